@@ -1,0 +1,1 @@
+"""Runs AscendCL and aclnn host programs on a CPU."""

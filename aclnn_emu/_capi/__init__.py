@@ -1,0 +1,1 @@
+"""The C boundary: decodes arguments, looks up handles, turns failures into statuses."""

@@ -1,0 +1,1 @@
+"""The two-phase layer: descriptors, parameter kinds, operators and executors."""

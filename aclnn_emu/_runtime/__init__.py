@@ -1,0 +1,1 @@
+"""The emulated machine: devices, memory, streams, events and their scheduler."""

@@ -1,0 +1,1 @@
+"""Lays out a toolkit root and compiles programs against it."""
