@@ -1,0 +1,1 @@
+"""The C kernels, as functions on NumPy arrays."""

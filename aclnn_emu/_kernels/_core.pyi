@@ -1,0 +1,22 @@
+"""Built by csrc/kernels/build.py; csrc/kernels/kernels.h declares what `lib` holds."""
+
+from typing import Any, Protocol
+
+from _cffi_backend import FFI
+
+class _Library(Protocol):
+    PUT_ASSIGN: int
+    PUT_ASSIGN_CHECK: int
+    PUT_ADD: int
+    PUT_ADD_TO_TOTAL: int
+    PUT_DONE: int
+    PUT_OUT_OF_MEMORY: int
+
+    def fill_uniform(self, job: FFI.CData, threads: int, /) -> None: ...
+    def quant_scatter(self, job: FFI.CData, threads: int, /) -> None: ...
+    def index_bounds(self, index: FFI.CData, threads: int, /) -> Any: ...
+    def index_put(self, job: FFI.CData, threads: int, /) -> int: ...
+    def use_instruction_set(self, choice: int, /) -> FFI.CData: ...
+
+ffi: FFI
+lib: _Library

@@ -1,0 +1,111 @@
+"""Uniform random numbers from Philox4x32-10, by each of the vendor's recipes."""
+
+import enum
+import math
+import struct
+from collections.abc import Iterator
+
+from aclnn_emu._base.dtypes import DType
+from aclnn_emu._kernels._core import ffi, lib
+from aclnn_emu._kernels.views import Array, view
+
+_THREADS_PER_GRID = 78 * 2048
+_LONGEST_REACH = 2**31 - 1  # the threaded kernel addresses bytes with 32-bit integers
+_WORD = 1 << 64
+
+
+class Recipe(enum.Enum):
+    PYTORCH = enum.auto()
+    COMPAT = enum.auto()
+    CHAIN = enum.auto()
+    DSA = enum.auto()
+
+
+def generation_type(dtype: DType) -> DType:
+    return dtype if dtype in (DType.FLOAT16, DType.BF16) else DType.FLOAT
+
+
+def _rounded(x: float, dtype: DType = DType.FLOAT) -> float:
+    """To float32 and then to `dtype`, to nearest even."""
+    try:
+        packed = struct.pack("<f", x)
+        if dtype is DType.BF16:
+            bits = int.from_bytes(packed, "little")
+            packed = struct.pack("<I", (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000)
+        (x,) = struct.unpack("<f", packed)
+        if dtype is DType.FLOAT16:
+            (x,) = struct.unpack("<e", struct.pack("<e", x))
+    except OverflowError:
+        return math.copysign(math.inf, x)
+    return x
+
+
+def span_of(recipe: Recipe, dtype: DType, low: float, high: float) -> float:
+    """The factor that scales the unit interval. Rounding the bounds can make it infinite."""
+    generated = generation_type(dtype)
+    if recipe is Recipe.CHAIN:
+        return _rounded(high - low)
+    if recipe is Recipe.COMPAT:
+        span = _rounded(high) - _rounded(low)
+        return _rounded(span, DType.FLOAT if generated is DType.BF16 else generated)
+    return _rounded(_rounded(high, generated) - _rounded(low, generated), generated)
+
+
+def _halves(first: int, count: int, itemsize: int) -> Iterator[tuple[int, int]]:
+    if (count - 1) * itemsize + 1 <= _LONGEST_REACH:
+        yield first, count
+    else:
+        yield from _halves(first, count // 2, itemsize)
+        yield from _halves(first + count // 2, count - count // 2, itemsize)
+
+
+def _offsets_used(count: int) -> int:
+    return 4 * -(-count // (4 * _THREADS_PER_GRID))
+
+
+def _threaded_pieces(size: int, itemsize: int, offset: int) -> Iterator[tuple[int, int, int]]:
+    """The first position, length and low counter of each launch that hardware makes."""
+    for first, count in _halves(0, size, itemsize):
+        if first == 0 and count < size:
+            offset += _offsets_used(size)
+        yield first, count, (offset + 3) % _WORD // 4
+        offset += _offsets_used(count)
+
+
+def fill_uniform(
+    out: Array,
+    dtype: DType,
+    recipe: Recipe,
+    bounds: tuple[float, float],
+    seed: int,
+    offset: int,
+    tensor_offset: int = 0,
+    threads: int = 1,
+) -> None:
+    """Fills a non-empty array. The bounds and their span are finite in the generation type."""
+    low, high = bounds
+    generated = generation_type(dtype)
+    stays_float32 = recipe is Recipe.COMPAT and generated is DType.BF16
+    distribution = {
+        "generated": generated,
+        "curand": recipe is Recipe.PYTORCH,
+        "round_product": not stays_float32,
+        "from": _rounded(low, DType.FLOAT if stays_float32 else generated),
+        "to": _rounded(high, generated),
+        "span": span_of(recipe, dtype, low, high),
+    }
+    job = ffi.new(
+        "struct uniform *",
+        {"out": view(out), "dtype": dtype, "seed": seed, "distribution": distribution},
+    )
+    offset = (offset + tensor_offset) % _WORD
+    if recipe is Recipe.PYTORCH:
+        job.threads_per_grid = _THREADS_PER_GRID
+        pieces = list(_threaded_pieces(out.size, generated.itemsize, offset))
+    else:
+        job.counter_high = offset
+        # These two recipes add the offset tensor to both halves of the counter.
+        pieces = [(0, out.size, 0 if recipe is Recipe.DSA else tensor_offset % _WORD)]
+    for piece in pieces:
+        job.first, job.count, job.counter_low = piece
+        lib.fill_uniform(job, threads)

@@ -1,0 +1,28 @@
+"""NumPy arrays as the kernels' `struct view`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from aclnn_emu._kernels._core import ffi
+
+Array = NDArray[Any]
+View = tuple[object, int, int, Sequence[int], Sequence[int]]
+
+_BYTES = ffi.typeof("char *")
+
+
+def view(array: Array) -> View:
+    """The initialiser of a view. The caller keeps the array alive."""
+    return view_from(array, array.shape, array.strides)
+
+
+def view_from(array: Array, shape: Sequence[int], strides: Sequence[int]) -> View:
+    """Another view that starts at the array's first element."""
+    return ffi.cast(_BYTES, array.ctypes.data), array.itemsize, len(shape), shape, strides
+
+
+def steps(shape: Sequence[int], strides: Sequence[int]) -> View:
+    """A view that only computes offsets."""
+    return ffi.NULL, 1, len(shape), shape, strides

@@ -1,0 +1,52 @@
+/* AVX2 with FMA and F16C. The pragmas keep these instructions out of every other file. */
+#if defined(__x86_64__)
+#include <immintrin.h>
+
+#include "../loops.h"
+
+#if defined(__clang__)
+#pragma clang attribute push(__attribute__((target("avx2,fma,f16c"))), apply_to = function)
+#else
+#pragma GCC target("avx2,fma,f16c")
+#endif
+
+#define LANES 8
+#include "../loops/types.h"
+
+INLINE void multiply_wide(u32v a, uint32_t b, u32v *high, u32v *low)
+{
+    __m256i x = (__m256i)a, factor = (__m256i)splat_bits(b);
+    __m256 first = (__m256)_mm256_mul_epu32(_mm256_unpacklo_epi32(x, x), factor);
+    __m256 second = (__m256)_mm256_mul_epu32(_mm256_unpackhi_epi32(x, x), factor);
+    *high = (u32v)_mm256_shuffle_ps(first, second, _MM_SHUFFLE(3, 1, 3, 1));
+    *low = (u32v)_mm256_shuffle_ps(first, second, _MM_SHUFFLE(2, 0, 2, 0));
+}
+
+INLINE f32v fused_multiply_add(f32v a, f32v b, f32v c) { return _mm256_fmadd_ps(a, b, c); }
+INLINE f32v lesser(f32v a, f32v b) { return _mm256_min_ps(a, b); }
+INLINE f32v greater(f32v a, f32v b) { return _mm256_max_ps(a, b); }
+INLINE f32v from_float16(u16v bits) { return _mm256_cvtph_ps((__m128i)bits); }
+INLINE u16v to_float16(f32v x) { return (u16v)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
+INLINE u32v widen(u16v x) { return (u32v)_mm256_cvtepu16_epi32((__m128i)x); }
+
+INLINE u16v narrow(u32v x)
+{
+    return (u16v)_mm_packus_epi32(_mm256_castsi256_si128((__m256i)x),
+                                  _mm256_extracti128_si256((__m256i)x, 1));
+}
+
+INLINE void store_low_bytes(void *out, u32v x)
+{
+    __m256i packed = _mm256_shuffle_epi8((__m256i)x, _mm256_set1_epi32(0x0C080400));
+    packed = _mm256_permutevar8x32_epi32(packed, _mm256_setr_epi32(0, 4, 0, 0, 0, 0, 0, 0));
+    STORE(int64_t, out, packed[0]);
+}
+
+#include "../loops/all.h"
+
+const struct loops avx2_loops = LOOPS("avx2");
+
+#if defined(__clang__)
+#pragma clang attribute pop
+#endif
+#endif

@@ -1,0 +1,106 @@
+/* The kernels' interface. build.py hands this file to cffi, without its preprocessor lines. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { MAX_RANK = 8 };
+
+/* The values of aclDataType. */
+enum dtype {
+    DT_FLOAT = 0,
+    DT_FLOAT16 = 1,
+    DT_INT8 = 2,
+    DT_INT32 = 3,
+    DT_UINT8 = 4,
+    DT_INT16 = 6,
+    DT_INT64 = 9,
+    DT_DOUBLE = 11,
+    DT_BOOL = 12,
+    DT_BF16 = 27,
+    DT_HIFLOAT8 = 34,
+    DT_FLOAT8_E5M2 = 35,
+    DT_FLOAT8_E4M3FN = 36
+};
+
+/* Strides are in bytes, and `data` may be unaligned. No view is empty. An output overlaps neither
+   itself nor an input. */
+struct view {
+    char *data;
+    int itemsize;
+    int rank;
+    int64_t shape[MAX_RANK];
+    int64_t strides[MAX_RANK];
+};
+
+/* How a random word becomes a value. */
+struct distribution {
+    enum dtype generated; /* FLOAT, FLOAT16 or BF16 */
+    bool curand;          /* cuRAND's unit interval and a fused multiply-add; else the low bits */
+    bool round_product;   /* without `curand`: round to `generated` between multiply and add */
+    float from, to, span;
+};
+
+struct uniform {
+    struct view out;
+    enum dtype dtype;
+    int64_t first, count; /* the row-major positions to fill; the stream starts at `first` */
+    uint64_t seed, counter_low, counter_high;
+    int64_t threads_per_grid; /* of the threaded layout; 0 selects the linear one */
+    struct distribution distribution;
+};
+
+void fill_uniform(const struct uniform *job, int threads);
+
+/* Window `i` of the updates starts `i * update_step` bytes after `update`, and lands `offsets[i]`
+   bytes after `window`. Windows are disjoint. */
+struct quant_scatter {
+    struct view window, update, scales;
+    struct view zero_points; /* absent if `data` is null */
+    enum dtype target_dtype, update_dtype, scale_dtype, zero_point_dtype;
+    int64_t windows, update_step;
+    const int64_t *offsets;
+};
+
+void quant_scatter(const struct quant_scatter *job, int threads);
+
+struct bounds {
+    int64_t least, greatest;
+};
+
+/* The extremes of an INT32 or INT64 view. */
+struct bounds index_bounds(const struct view *index, int threads);
+
+/* One indexed dimension of the target. Every entry of `index` lies in [-size, size). */
+struct axis {
+    struct view index;
+    int64_t size, stride;
+};
+
+enum put_mode {
+    PUT_ASSIGN,       /* the last value wins */
+    PUT_ASSIGN_CHECK, /* the same, and look for a place that is given different values */
+    PUT_ADD,          /* ((target + v0) + v1) + ... */
+    PUT_ADD_TO_TOTAL  /* (v0 + v1 + ...) + target */
+};
+
+/* Each position of the indices, or each true entry of the mask, names one slice of the target. */
+struct index_put {
+    enum dtype dtype;
+    enum put_mode mode;
+    struct view target_slice, value_slice; /* of one shape */
+    struct view value_steps;               /* where each position's value slice starts */
+    int axis_count;                        /* 0 selects the mask */
+    struct axis axes[MAX_RANK];            /* with indices of the shape of `value_steps` */
+    struct bounds offsets;                 /* no slice starts outside these byte offsets */
+    struct view mask, mask_steps;          /* where each entry's target slice starts */
+    int64_t scratch_budget;                /* bytes */
+};
+
+enum { PUT_DONE = -1, PUT_OUT_OF_MEMORY = -2 };
+
+/* Returns one of the above, or a position whose slice was given different values. */
+int64_t index_put(const struct index_put *job, int threads);
+
+/* For tests. Choice 0 is the portable one, and the last is the default. Returns the name of the
+   instruction set now in use, or null, with no change, if this CPU has no such choice. */
+const char *use_instruction_set(int choice);

@@ -1,0 +1,8 @@
+/* Every loop, compiled for the instruction set of the file that includes this. */
+#include "floats.h"
+
+#include "quantize.h"
+#include "random.h"
+#include "scatter.h"
+
+#define LOOPS(name) {name, philox, interleave, distribute, to_float, quantize, widen_bounds, move}
