@@ -16,7 +16,7 @@ Shape = tuple[int, ...]
 
 # Temporary memory, as a share of the operands' and in bytes at least.
 _SCRATCH_SHARE, _LEAST_SCRATCH = 0.06, 1 << 19
-_LISTING_SHARE, _LEAST_LISTING = 0.02, 1 << 16
+_LISTING_SHARE, _LEAST_LISTING = 0.02, 1 << 19
 
 
 class Mode(enum.Enum):
@@ -146,6 +146,14 @@ class Selection:
         terms = [np.mod(picks, shape[d], dtype=np.int64) * strides[d] for _, d, picks in self.axes]
         return np.ravel(sum(terms[1:], terms[0]))
 
+    def place_at(self, position: Shape) -> list[int | str]:
+        """The subscripts of the slice at one position of the indices."""
+        place: list[int | str] = [":"] * self.target.ndim
+        for _, dimension, picks in self.axes:
+            index = int(np.broadcast_to(picks, self._positions)[position])
+            place[dimension] = index % self.target.shape[dimension]
+        return place
+
     def put(self, values: Array, dtype: DType, mode: Mode, threads: int = 1) -> Shape | None:
         """`values` broadcasts to `shape`. Returns a position whose slice gets different values.
 
@@ -158,7 +166,7 @@ class Selection:
         # An axis of size 1 moves nothing, and 0-D masks could add more than the kernel takes.
         axes = [axis for axis in self.axes if target.shape[axis.dimension] > 1] or self.axes[:1]
         picks = [axis.picks for axis in axes]
-        if mode is Mode.FIRST_WINS and axes:
+        if mode is Mode.FIRST_WINS and axes and self.count > 1:
             values = _reversed(values, self.shape, range(first, last))
             picks = [_reversed(index, positions, range(len(positions))) for index in picks]
             strides = values.strides
@@ -196,9 +204,7 @@ class Selection:
 
 
 def _reversed(array: Array, shape: Shape, dimensions: range) -> Array:
-    # The ellipsis keeps a 0-D array from becoming a scalar.
-    order = [slice(None, None, -1 if d in dimensions else 1) for d in range(len(shape))]
-    return np.broadcast_to(array, shape)[(*order, ...)]
+    return np.flip(np.broadcast_to(array, shape), tuple(dimensions))
 
 
 def _unravel(position: int, shape: Shape) -> Shape:

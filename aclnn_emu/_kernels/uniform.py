@@ -4,6 +4,7 @@ import enum
 import math
 import struct
 from collections.abc import Iterator
+from typing import Any
 
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._kernels._core import ffi, lib
@@ -32,9 +33,9 @@ def _rounded(x: float, dtype: DType = DType.FLOAT) -> float:
         if dtype is DType.BF16:
             bits = int.from_bytes(packed, "little")
             packed = struct.pack("<I", (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000)
-        (x,) = struct.unpack("<f", packed)
+        x = float(*struct.unpack("<f", packed))
         if dtype is DType.FLOAT16:
-            (x,) = struct.unpack("<e", struct.pack("<e", x))
+            x = float(*struct.unpack("<e", struct.pack("<e", x)))
     except OverflowError:
         return math.copysign(math.inf, x)
     return x
@@ -94,7 +95,7 @@ def fill_uniform(
         "to": _rounded(high, generated),
         "span": span_of(recipe, dtype, low, high),
     }
-    job = ffi.new(
+    job: Any = ffi.new(
         "struct uniform *",
         {"out": view(out), "dtype": dtype, "seed": seed, "distribution": distribution},
     )

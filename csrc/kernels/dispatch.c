@@ -5,7 +5,7 @@
 #include <cpuid.h>
 #endif
 
-static const struct loops *choices[2], *current;
+static const struct loops *choices[3], *current;
 static int choice_count;
 
 __attribute__((constructor)) static void detect(void)
@@ -16,8 +16,12 @@ __attribute__((constructor)) static void detect(void)
     unsigned a, b, c, d;
     __builtin_cpu_init();
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-        __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C))
+        __builtin_cpu_supports("bmi2") && __get_cpuid(1, &a, &b, &c, &d) && (c & bit_F16C))
         choices[choice_count++] = &avx2_loops;
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+        __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+        __builtin_cpu_supports("bmi2"))
+        choices[choice_count++] = &avx512_loops;
 #elif defined(__aarch64__)
     choices[choice_count++] = &neon_loops;
 #endif

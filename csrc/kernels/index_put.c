@@ -5,22 +5,22 @@
 #include "index_sums.h"
 #include "parallel.h"
 
-enum { LONGEST_RUN = 4096, FEW_POSITIONS = 16, MOST_CELLS = 1 << 30 };
+enum { LONGEST_RUN = 4096, SHORTEST_SCAN = 32 };
 
 struct putting {
     struct index_put job;
     enum operation operation;
     /* A slice is rows of `row.length` elements, each cut into `runs_per_row` runs. */
     struct view target_rows, value_rows;
-    struct moves row;
+    struct run row;
     int64_t runs_per_row, runs;
     struct range keys;
     int64_t items;
     bool split_keys;
     char *scratch;
     int64_t scratch_per_worker;
-    int64_t cells; /* of sums; 0 if the target is updated in place */
-    int key_shift; /* distinct keys rarely agree above this bit */
+    struct sums_plan sums;               /* no cells if the target is updated in place */
+    int key_shift;                       /* for the marks */
     int64_t first_conflict[MAX_WORKERS]; /* a run, or `runs` for none */
 };
 
@@ -55,59 +55,59 @@ static int64_t smallest_indexed_stride(const struct index_put *job)
     return smallest;
 }
 
-/* Takes as the row the slice's densest dimension, and those that continue it in both operands. If
-   the indices step more finely than any, as in x[:, i], they make the better inner loop. */
-static void choose_row(struct putting *p, int64_t positions)
+/* Takes dimension `first` of the slice as the row, with those that continue it in both operands.
+   Without one, at -1, a row is a single element. */
+static void take_row(struct putting *p, int first)
 {
     struct view target = p->job.target_slice, values = p->job.value_slice;
-    struct moves *row = &p->row;
-    row->length = 1;
-    row->target_stride = positions < FEW_POSITIONS ? INT64_MAX : smallest_indexed_stride(&p->job);
-    for (int d = 0; d < target.rank; d++)
-        if (target.shape[d] > 1 && target.strides[d] < row->target_stride) {
-            row->target_stride = target.strides[d];
-            row->source_stride = values.strides[d];
-        }
-    for (int d = 0; d < target.rank; d++)
-        if (target.shape[d] > 1 && target.strides[d] == row->length * row->target_stride &&
-            values.strides[d] == row->length * row->source_stride) {
-            row->length *= target.shape[d];
+    struct run row = {NULL, NULL, first < 0 ? target.itemsize : target.strides[first],
+                      first < 0 ? target.itemsize : values.strides[first], 1};
+    for (int d = 0; first >= 0 && d < target.rank; d++)
+        if (target.shape[d] > 1 && target.strides[d] == row.length * row.target_stride &&
+            values.strides[d] == row.length * row.source_stride) {
+            row.length *= target.shape[d];
             target.shape[d] = values.shape[d] = 1;
             d = -1;
         }
-    if (row->length == 1)
-        row->target_stride = row->source_stride = target.itemsize;
+    p->row = row;
     p->target_rows = view_merged(&target);
     p->value_rows = view_merged(&values);
-    p->runs_per_row = ceil_div(row->length, LONGEST_RUN);
+    p->runs_per_row = ceil_div(row.length, LONGEST_RUN);
     p->runs = p->runs_per_row * view_size(&target);
 }
 
-static struct moves run_at(const struct putting *p, int64_t number)
+/* The slice's densest dimension makes the best inner loop, unless the indices step more finely
+   still, as in x[:, i], or the two together are too short to pay for starting a scan. */
+static void choose_row(struct putting *p, int64_t positions)
+{
+    const struct view *slice = &p->job.target_slice;
+    int64_t finest = smallest_indexed_stride(&p->job), most = 1;
+    int densest = -1, longest = -1;
+    for (int d = 0; d < slice->rank; d++) {
+        if (slice->shape[d] > 1 && slice->strides[d] < finest)
+            finest = slice->strides[densest = d];
+        if (slice->shape[d] > most)
+            most = slice->shape[longest = d];
+    }
+    take_row(p, densest);
+    if (p->row.length * positions < SHORTEST_SCAN && p->row.length < most)
+        take_row(p, longest);
+}
+
+static struct run run_at(const struct putting *p, int64_t number)
 {
     int64_t row = number / p->runs_per_row, first = number % p->runs_per_row * LONGEST_RUN;
-    struct moves run = p->row;
-    run.target = p->target_rows.data + view_offset(&p->target_rows, row) + first * run.target_stride;
+    struct run run = p->row;
+    run.target =
+        p->target_rows.data + view_offset(&p->target_rows, row) + first * run.target_stride;
     run.source = p->value_rows.data + view_offset(&p->value_rows, row) + first * run.source_stride;
     run.length = min64(LONGEST_RUN, run.length - first);
     return run;
 }
 
-/* Marks the scan's slices in the bitmap; true if one may have been marked before. */
-static bool mark(const struct scan *scan, int key_shift, uint64_t *restrict seen)
+static bool run_differs(const struct run *run, int64_t to, int64_t from, int itemsize)
 {
-    uint64_t repeated = 0;
-    for (int64_t i = 0; i < scan->count; i++) {
-        uint64_t slot = (uint64_t)(scan->moves[i].target - scan->keys.begin) >> key_shift;
-        repeated |= seen[slot / 64] & UINT64_C(1) << slot % 64;
-        seen[slot / 64] |= UINT64_C(1) << slot % 64;
-    }
-    return repeated;
-}
-
-static bool run_differs(const struct moves *run, struct move move, int itemsize)
-{
-    const char *target = run->target + move.target, *source = run->source + move.source;
+    const char *target = run->target + to, *source = run->source + from;
     if (run->target_stride == itemsize && run->source_stride == itemsize)
         return memcmp(target, source, (size_t)(run->length * itemsize));
     for (int64_t i = 0; i < run->length; i++)
@@ -118,13 +118,14 @@ static bool run_differs(const struct moves *run, struct move move, int itemsize)
 
 /* Once a run is written, a value that the target does not hold has lost to a different one.
    Returns the offset of the first such slice, or -1. */
-static int64_t find_loser(const struct putting *p, const struct moves *run, struct scan *scan,
+static int64_t find_loser(const struct putting *p, const struct run *run, struct scan *scan,
                           struct range keys)
 {
     for (scan_start(scan, &p->job, keys); scan_next(scan);)
-        for (int64_t i = 0; i < scan->count; i++)
-            if (run_differs(run, scan->moves[i], p->target_rows.itemsize))
-                return scan->moves[i].target;
+        for (int64_t i = 0; i < scan->moves.count; i++)
+            if (run_differs(run, scan->moves.targets[i], scan->moves.sources[i],
+                            p->target_rows.itemsize))
+                return scan->moves.targets[i];
     return -1;
 }
 
@@ -141,25 +142,23 @@ static void put_item(void *context, int worker, int64_t item)
     struct range *split = p->split_keys ? &keys : &runs;
     *split = share(*split, item, p->items);
     void *scratch = p->scratch ? p->scratch + worker * p->scratch_per_worker : NULL;
-    bool check = p->job.mode == PUT_ASSIGN_CHECK, repeats = !scratch;
+    bool check = p->job.mode == PUT_ASSIGN_CHECK;
+    struct marks marks = {scratch, keys.begin, p->key_shift, .repeated = !scratch};
     if (check && scratch)
         memset(scratch, 0, (size_t)p->scratch_per_worker);
 
     struct scan scan;
     for (int64_t number = runs.begin; number < runs.end && keys.begin < keys.end; number++) {
-        struct moves run = run_at(p, number);
-        if (p->cells) {
-            put_through_sums(&p->job, run, keys, scratch, p->cells);
+        struct run run = run_at(p, number);
+        if (p->sums.cells) {
+            put_through_sums(&p->job, &run, keys, &p->sums, scratch);
             continue;
         }
-        run.list = scan.moves;
-        for (scan_start(&scan, &p->job, keys); scan_next(&scan);) {
-            if (check && !repeats && number == runs.begin)
-                repeats = mark(&scan, p->key_shift, scratch);
-            run.count = scan.count;
-            current_loops()->move(p->operation, &run);
-        }
-        if (check && repeats && number < p->first_conflict[worker] &&
+        for (scan_start(&scan, &p->job, keys); scan_next(&scan);)
+            current_loops()->move(p->operation, &run, scan.moves.targets, scan.moves.sources,
+                                  scan.moves.count,
+                                  check && !marks.repeated && number == runs.begin ? &marks : NULL);
+        if (check && marks.repeated && number < p->first_conflict[worker] &&
             find_loser(p, &run, &scan, keys) >= 0)
             p->first_conflict[worker] = number;
     }
@@ -182,12 +181,8 @@ static void plan_scratch(struct putting *p, int64_t positions, int workers)
     const struct index_put *job = &p->job;
     int64_t allowed = job->scratch_budget / workers, length = min64(LONGEST_RUN, p->row.length);
     if (needs_sums(job)) {
-        int64_t slices = job->axis_count ? 1 : positions;
-        for (int a = 0; a < job->axis_count; a++)
-            slices *= job->axes[a].size;
-        int64_t affordable = max64(1, allowed / sums_scratch_size(job->dtype, length, 1));
-        p->cells = min64(min64(positions, slices), min64(affordable, MOST_CELLS));
-        p->scratch_per_worker = sums_scratch_size(job->dtype, length, p->cells);
+        p->sums = plan_sums(job, length, allowed);
+        p->scratch_per_worker = p->sums.bytes;
     } else if (job->mode == PUT_ASSIGN_CHECK) {
         /* A bitmap proves most indices free of repeats. Where it would cost more than the work,
            the values are compared instead. */
@@ -208,7 +203,7 @@ static int64_t conflicting_position(const struct putting *p, int workers)
     if (first == p->runs)
         return PUT_DONE;
     struct scan scan;
-    struct moves run = run_at(p, first);
+    struct run run = run_at(p, first);
     return first_position_of(&p->job, find_loser(p, &run, &scan, p->keys));
 }
 

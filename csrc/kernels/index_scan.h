@@ -6,25 +6,18 @@
 #pragma once
 #include "loops.h"
 
-enum { SCAN_TILE = 1024 };
-
-struct range {
-    int64_t begin, end;
-};
-
 struct scan {
     const struct index_put *job; /* with merged views */
     struct range keys;
     int64_t position, end;
     int64_t taken; /* true entries of the mask before `position` */
-    int64_t count;
-    struct move moves[SCAN_TILE];
+    struct move_list moves;
 };
 
 struct range all_keys(const struct index_put *job);
 void scan_start(struct scan *scan, const struct index_put *job, struct range keys);
 
-/* Fills `moves` and `count`, which may be 0. False at the end. */
+/* Fills `moves`, perhaps with none. False at the end. */
 bool scan_next(struct scan *scan);
 
 /* The first position of the indices that names the slice at `offset`. */

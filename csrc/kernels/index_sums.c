@@ -1,140 +1,195 @@
 #include "index_sums.h"
 
 /* Twice as many buckets as cells keeps the probes short. */
-enum { BUCKETS_PER_CELL = 2, PROBES_AHEAD = 16 };
+enum { BUCKETS_PER_CELL = 2, PROBES_AHEAD = 16, MOST_CELLS = 1 << 30 };
 
 struct table {
     const struct index_put *job;
-    struct moves run;
-    enum operation add, store;
-    int64_t sum_size, capacity, used;
-    int64_t *owners;   /* by cell: the slice's offset in the target */
-    uint32_t *buckets; /* a cell's number plus one, or zero */
+    struct sums_plan plan;
+    int64_t cell_size;
     char *sums;
+    enum operation add, store;
+    struct run values_to_sums, target_to_sums, sums_to_target;
+
+    int64_t used; /* no later cell is taken */
+    /* If hashed: */
+    int64_t *owners;   /* by cell: the slice's offset */
+    uint32_t *buckets; /* a cell's number plus one, or zero */
+    /* If not: */
+    int64_t origin; /* the offset of cell 0 */
+    bool *taken;    /* by cell */
 };
 
-static int64_t sum_size_of(enum dtype dtype) { return dtype == DT_DOUBLE ? 8 : 4; }
+static int sum_size_of(enum dtype dtype) { return dtype == DT_DOUBLE ? 8 : 4; }
 
-int64_t sums_scratch_size(enum dtype dtype, int64_t length, int64_t cells)
+struct sums_plan plan_sums(const struct index_put *job, int64_t length, int64_t allowed)
 {
-    return cells * (8 + 4 * BUCKETS_PER_CELL + length * sum_size_of(dtype));
-}
+    int64_t positions = view_size(&job->value_steps), slices = job->axis_count ? 1 : positions;
+    uint64_t strides = UINT64_C(1) << 62;
+    for (int a = 0; a < job->axis_count; a++) {
+        slices *= job->axes[a].size;
+        strides |= (uint64_t)job->axes[a].stride;
+    }
+    struct sums_plan plan = {.shift = __builtin_ctzll(strides)};
+    int64_t places = ((job->offsets.greatest - job->offsets.least) >> plan.shift) + 1;
+    int64_t sum_bytes = length * sum_size_of(job->dtype), needed = min64(positions, slices);
+    int64_t direct_bytes = sum_bytes + 1, hashed_bytes = sum_bytes + 8 + 4 * BUCKETS_PER_CELL;
+    plan.hashed = !job->axis_count || places * direct_bytes > 2 * needed * hashed_bytes;
 
-INLINE int64_t cell_offset(const struct table *t, int64_t cell)
-{
-    return cell * t->run.length * t->sum_size;
+    int64_t cell_bytes = plan.hashed ? hashed_bytes : direct_bytes;
+    plan.cells = min64(plan.hashed ? needed : places, min64(allowed / cell_bytes + 1, MOST_CELLS));
+    plan.bytes = plan.cells * cell_bytes;
+    return plan;
 }
 
 INLINE uint64_t first_bucket(const struct table *t, int64_t owner)
 {
     uint64_t hash = (uint64_t)owner * 0x9E3779B97F4A7C15;
     hash = (hash ^ hash >> 32) * 0x9E3779B97F4A7C15 >> 32;
-    return hash * (uint64_t)(BUCKETS_PER_CELL * t->capacity) >> 32;
+    return hash * (uint64_t)(BUCKETS_PER_CELL * t->plan.cells) >> 32;
 }
 
 /* The cell of a slice, new if need be; -1 if none is left. */
-INLINE int64_t cell_of(struct table *t, int64_t owner)
+INLINE int64_t hashed_cell(struct table *t, int64_t owner)
 {
-    uint64_t bucket = first_bucket(t, owner), buckets = (uint64_t)(BUCKETS_PER_CELL * t->capacity);
+    uint64_t bucket = first_bucket(t, owner), buckets = BUCKETS_PER_CELL * (uint64_t)t->plan.cells;
     for (; t->buckets[bucket]; bucket = bucket + 1 == buckets ? 0 : bucket + 1)
         if (t->owners[t->buckets[bucket] - 1] == owner)
             return t->buckets[bucket] - 1;
-    if (t->used == t->capacity)
+    if (t->used == t->plan.cells)
         return -1;
     t->owners[t->used++] = owner;
     t->buckets[bucket] = (uint32_t)t->used;
     return t->used - 1;
 }
 
+/* Points the moves at cells. Lists in `fresh` the move from the target to each cell not seen
+   before. False if the cells ran out. */
+static bool redirect(struct table *table, struct move_list *restrict moves,
+                     struct move_list *restrict fresh)
+{
+    struct table t = *table;
+    fresh->count = 0;
+    for (int64_t i = 0; i < moves->count; i++) {
+        int64_t owner = moves->targets[i], cell;
+        bool is_new;
+        if (t.plan.hashed) {
+            int64_t coming = moves->targets[min64(i + PROBES_AHEAD, moves->count - 1)],
+                    used = t.used;
+            __builtin_prefetch(&t.buckets[first_bucket(&t, coming)]);
+            if ((cell = hashed_cell(&t, owner)) < 0)
+                return false;
+            is_new = cell == used;
+        } else {
+            cell = (owner - t.origin) >> t.plan.shift;
+            is_new = !t.taken[cell];
+            t.taken[cell] = true;
+        }
+        moves->targets[i] = fresh->targets[fresh->count] = cell * t.cell_size;
+        fresh->sources[fresh->count] = owner;
+        fresh->count += is_new;
+    }
+    table->used = t.used;
+    return true;
+}
+
 /* Negative zero is the sum of nothing: adding to it keeps every value, zeros of both signs too. */
-static void clear_cells(const struct table *t, int64_t first)
+static void clear_cells(const struct table *t, const struct move_list *cells)
 {
-    char *end = t->sums + cell_offset(t, t->used), *at = t->sums + cell_offset(t, first);
-    if (t->sum_size == 4)
-        for (; at < end; at += 4)
-            STORE(float, at, -0.0f);
-    else
-        for (; at < end; at += 8)
-            STORE(double, at, -0.0);
+    static const float single = -0.0f;
+    static const double wide = -0.0;
+    struct run run = t->values_to_sums;
+    bool is_wide = run.target_stride == 8;
+    run.source = is_wide ? (const char *)&wide : (const char *)&single;
+    run.source_stride = 0;
+    static const int64_t no_offsets[LIST_TILE];
+    current_loops()->move(is_wide ? COPY_64 : COPY_32, &run, cells->targets, no_offsets,
+                          cells->count, NULL);
 }
 
-static void add_to_cells(const struct table *t, const char *source, int64_t stride,
-                         const struct move *list, int64_t count)
+static void apply(enum operation operation, const struct run *run, const struct move_list *list)
 {
-    struct moves moves = {t->sums, source, t->sum_size, stride, t->run.length, list, count};
-    current_loops()->move(t->add, &moves);
-}
-
-/* Adds the target to cells `first` to `first + count`, at most a tile of them. */
-static void add_target(const struct table *t, int64_t first, int64_t count)
-{
-    struct move list[SCAN_TILE];
-    for (int64_t i = 0; i < count; i++)
-        list[i] = (struct move){cell_offset(t, first + i), t->owners[first + i]};
-    add_to_cells(t, t->run.target, t->run.target_stride, list, count);
+    current_loops()->move(operation, run, list->targets, list->sources, list->count, NULL);
 }
 
 static bool collect(struct table *t, struct range keys)
 {
+    if (t->plan.hashed) {
+        t->used = 0;
+        memset(t->buckets, 0, (size_t)t->plan.cells * BUCKETS_PER_CELL * sizeof *t->buckets);
+    } else {
+        t->origin = ceil_div(keys.begin, INT64_C(1) << t->plan.shift) << t->plan.shift;
+        t->used = ceil_div(max64(0, keys.end - t->origin), INT64_C(1) << t->plan.shift);
+        memset(t->taken, 0, (size_t)t->used);
+    }
     struct scan scan;
-    t->used = 0;
-    memset(t->buckets, 0, (size_t)t->capacity * BUCKETS_PER_CELL * sizeof *t->buckets);
+    struct move_list fresh;
     for (scan_start(&scan, t->job, keys); scan_next(&scan);) {
-        int64_t first_new = t->used;
-        for (int64_t i = 0; i < scan.count; i++) {
-            int64_t coming = scan.moves[min64(i + PROBES_AHEAD, scan.count - 1)].target;
-            __builtin_prefetch(&t->buckets[first_bucket(t, coming)]);
-            int64_t cell = cell_of(t, scan.moves[i].target);
-            if (cell < 0)
-                return false;
-            scan.moves[i].target = cell_offset(t, cell);
-        }
-        clear_cells(t, first_new);
+        if (!redirect(t, &scan.moves, &fresh))
+            return false;
+        clear_cells(t, &fresh);
         if (t->job->mode == PUT_ADD)
-            add_target(t, first_new, t->used - first_new);
-        add_to_cells(t, t->run.source, t->run.source_stride, scan.moves, scan.count);
+            apply(t->add, &t->target_to_sums, &fresh);
+        apply(t->add, &t->values_to_sums, &scan.moves);
     }
     return true;
 }
 
 static void store_cells(const struct table *t)
 {
-    struct move list[SCAN_TILE];
-    for (int64_t first = 0; first < t->used; first += SCAN_TILE) {
-        int64_t count = min64(SCAN_TILE, t->used - first);
+    int64_t cells[LIST_TILE], owners[LIST_TILE];
+    for (int64_t cell = 0; cell < t->used;) {
+        int64_t count = 0;
+        for (; count < LIST_TILE && cell < t->used; cell++) {
+            cells[count] = cell * t->cell_size;
+            owners[count] = t->plan.hashed ? t->owners[cell] : t->origin + (cell << t->plan.shift);
+            count += t->plan.hashed || t->taken[cell];
+        }
         if (t->job->mode == PUT_ADD_TO_TOTAL)
-            add_target(t, first, count);
-        for (int64_t i = 0; i < count; i++)
-            list[i] = (struct move){t->owners[first + i], cell_offset(t, first + i)};
-        struct moves moves = {t->run.target, t->sums, t->run.target_stride, t->sum_size,
-                              t->run.length, list,    count};
-        current_loops()->move(t->store, &moves);
+            current_loops()->move(t->add, &t->target_to_sums, cells, owners, count, NULL);
+        current_loops()->move(t->store, &t->sums_to_target, owners, cells, count, NULL);
     }
 }
 
-void put_through_sums(const struct index_put *job, struct moves run, struct range keys,
-                      void *scratch, int64_t cells)
+static struct table table_for(const struct index_put *job, const struct run *run,
+                              const struct sums_plan *plan, void *scratch)
 {
-    struct table t = {.job = job, .run = run, .sum_size = sum_size_of(job->dtype), .capacity = cells};
-    t.owners = scratch;
-    t.buckets = (uint32_t *)(t.owners + cells);
-    t.sums = (char *)(t.buckets + BUCKETS_PER_CELL * cells);
+    int sum_size = sum_size_of(job->dtype);
+    struct table t = {.job = job, .plan = *plan, .cell_size = run->length * sum_size};
+    if (plan->hashed) {
+        t.owners = scratch;
+        t.buckets = (uint32_t *)(t.owners + plan->cells);
+        t.sums = (char *)(t.buckets + BUCKETS_PER_CELL * plan->cells);
+    } else {
+        t.sums = scratch;
+        t.taken = (bool *)(t.sums + plan->cells * t.cell_size);
+    }
+    t.values_to_sums = (struct run){t.sums, run->source, sum_size, run->source_stride, run->length};
+    t.target_to_sums = (struct run){t.sums, run->target, sum_size, run->target_stride, run->length};
+    t.sums_to_target = (struct run){run->target, t.sums, run->target_stride, sum_size, run->length};
     switch (job->dtype) {
     case DT_FLOAT16: t.add = ADD_FLOAT16_TO_FLOAT, t.store = ROUND_TO_FLOAT16; break;
     case DT_BF16: t.add = ADD_BF16_TO_FLOAT, t.store = ROUND_TO_BF16; break;
     case DT_DOUBLE: t.add = ADD_DOUBLE, t.store = COPY_64; break;
     default: t.add = ADD_FLOAT, t.store = COPY_32;
     }
+    return t;
+}
 
-    for (int64_t width = keys.end - keys.begin; keys.begin < keys.end;) {
+void put_through_sums(const struct index_put *job, const struct run *run, struct range keys,
+                      const struct sums_plan *plan, void *scratch)
+{
+    struct table t = table_for(job, run, plan, scratch);
+    int64_t width = plan->hashed ? keys.end - keys.begin : plan->cells << plan->shift;
+    while (keys.begin < keys.end) {
         width = min64(width, keys.end - keys.begin);
         if (!collect(&t, (struct range){keys.begin, keys.begin + width})) {
-            width /= 2;
+            width /= 2; /* nothing has reached the target yet */
             continue;
         }
         store_cells(&t);
         keys.begin += width;
-        if (t.used < cells / 3)
+        if (plan->hashed && t.used < plan->cells / 3)
             width *= 2;
     }
 }

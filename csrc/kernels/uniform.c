@@ -1,4 +1,4 @@
-/* Lays Philox's words out over a view. A value depends only on its position, so any split agrees. */
+/* Lays Philox's words out over a view. Values depend on position alone, so any split agrees. */
 #include "loops.h"
 #include "parallel.h"
 

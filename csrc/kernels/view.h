@@ -11,9 +11,17 @@ INLINE int64_t max64(int64_t a, int64_t b) { return a > b ? a : b; }
 INLINE int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 /* Unaligned access to one scalar. */
-#define LOAD(type, address) __extension__({ type got_; memcpy(&got_, address, sizeof got_); got_; })
-#define STORE(type, address, value) \
-    do { type put_ = (value); memcpy(address, &put_, sizeof put_); } while (0)
+#define LOAD(type, address)                                                                        \
+    __extension__({                                                                                \
+        type got_;                                                                                 \
+        memcpy(&got_, address, sizeof got_);                                                       \
+        got_;                                                                                      \
+    })
+#define STORE(type, address, value)                                                                \
+    do {                                                                                           \
+        type put_ = (value);                                                                       \
+        memcpy(address, &put_, sizeof put_);                                                       \
+    } while (0)
 
 int64_t view_size(const struct view *view);
 

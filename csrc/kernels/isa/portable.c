@@ -22,6 +22,7 @@ INLINE f32v fused_multiply_add(f32v a, f32v b, f32v c)
 
 INLINE f32v lesser(f32v a, f32v b) { return (f32v)choose(a < b, (u32v)a, (u32v)b); }
 INLINE f32v greater(f32v a, f32v b) { return (f32v)choose(a > b, (u32v)a, (u32v)b); }
+INLINE f32v from_unsigned(u32v x) { return __builtin_convertvector(x, f32v); }
 INLINE u32v widen(u16v x) { return __builtin_convertvector(x, u32v); }
 INLINE u16v narrow(u32v x) { return __builtin_convertvector(x, u16v); }
 
@@ -48,6 +49,13 @@ INLINE void store_low_bytes(void *out, u32v x)
 {
     for (int i = 0; i < LANES; i++)
         ((uint8_t *)out)[i] = (uint8_t)x[i];
+}
+
+INLINE int store_kept(int64_t *out, i64v wanted, i64v x)
+{
+    out[0] = x[0];
+    out[wanted[0] < 0] = x[1];
+    return (wanted[0] < 0) + (wanted[1] < 0);
 }
 
 #include "../loops/all.h"

@@ -4,5 +4,8 @@
 #include "quantize.h"
 #include "random.h"
 #include "scatter.h"
+#include "select.h"
 
-#define LOOPS(name) {name, philox, interleave, distribute, to_float, quantize, widen_bounds, move}
+#define LOOPS(name)                                                                                \
+    {name,         philox,      interleave,     distribute,  to_float, quantize,                   \
+     widen_bounds, add_offsets, select_offsets, select_true, move}

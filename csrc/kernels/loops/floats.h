@@ -61,7 +61,11 @@ INLINE void store_floats(enum dtype dtype, void *out, int64_t stride, int64_t co
 #define FOR_EACH_VECTOR(count, ...)                                                                \
     do {                                                                                           \
         int64_t at = 0;                                                                            \
-        for (const int64_t lanes = LANES; at + lanes <= (count); at += lanes) { __VA_ARGS__; }     \
+        for (const int64_t lanes = LANES; at + lanes <= (count); at += lanes) {                    \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
         const int64_t lanes = (count) % LANES;                                                     \
-        if (lanes > 0) { __VA_ARGS__; }                                                            \
+        if (lanes > 0) {                                                                           \
+            __VA_ARGS__;                                                                           \
+        }                                                                                          \
     } while (0)

@@ -11,7 +11,10 @@ static void to_float(enum dtype dtype, const char *in, int64_t count, float *out
     });
 }
 
-INLINE f32v magnitude(f32v y, float limit) { return lesser((f32v)((u32v)y << 1 >> 1), splat(limit)); }
+INLINE f32v magnitude(f32v y, float limit)
+{
+    return lesser((f32v)((u32v)y << 1 >> 1), splat(limit));
+}
 INLINE u32v sign_bit(f32v y) { return (u32v)y >> 31 << 7; }
 
 INLINE u32v int8_code(f32v y)
@@ -97,8 +100,7 @@ static void quantize(enum dtype from, enum dtype to, const char *in, const float
         CASE(DT_FLOAT8_E4M3FN);
         CASE(DT_FLOAT8_E5M2);
         CASE(DT_HIFLOAT8);
-    default:
-        CASE(DT_INT8);
+    default: CASE(DT_INT8);
     }
 #undef CASE
 }

@@ -61,10 +61,7 @@ static void interleave(const struct philox_tile *restrict tile, uint32_t *restri
 
 INLINE f32v curand_value(enum dtype dtype, struct distribution how, u32v word)
 {
-    /* Both halves convert exactly, so their sum is the word rounded once. */
-    f32v high = __builtin_convertvector((i32v)(word >> 16), f32v);
-    f32v low = __builtin_convertvector((i32v)(word & 0xFFFF), f32v);
-    f32v unit = (high * 0x1p16f + low) * 0x1p-32f + 0x1p-33f;
+    f32v unit = from_unsigned(word) * 0x1p-32f + 0x1p-33f;
     f32v value = fused_multiply_add(unit, splat(how.span), splat(how.from));
     return (f32v)choose(round_floats(dtype, value) == how.to, (u32v)splat(how.from), (u32v)value);
 }
@@ -82,6 +79,8 @@ INLINE void distribute_as(enum dtype dtype, struct distribution how, const uint3
 {
     int size = float_size(dtype);
     FOR_EACH_VECTOR(count, {
+        /* The next tile's place, which can arrive while its words are being made. */
+        __builtin_prefetch((const void *)((uintptr_t)out + (at + count) * size), 1);
         u32v word = load_words(words + at, 4, lanes);
         f32v value = how.curand ? curand_value(dtype, how, word) : low_bits_value(dtype, how, word);
         store_floats(dtype, out + at * size, size, lanes, value);

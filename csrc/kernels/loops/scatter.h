@@ -1,19 +1,13 @@
 /* Moving runs of elements to scattered places. The compiler vectorises the scalar loops here. */
 
-static void widen_bounds(int itemsize, const char *in, int64_t count, struct bounds *bounds)
-{
-    int64_t least = bounds->least, greatest = bounds->greatest;
-    for (int64_t i = 0; i < count; i++) {
-        int64_t index = itemsize == 4 ? LOAD(int32_t, in + 4 * i) : LOAD(int64_t, in + 8 * i);
-        least = min64(least, index);
-        greatest = max64(greatest, index);
-    }
-    *bounds = (struct bounds){least, greatest};
-}
+#define SETTLE_NAN(x)                                                                              \
+    __extension__({                                                                                \
+        __auto_type sum_ = (x);                                                                    \
+        sum_ == sum_ ? sum_ : __builtin_nanf("");                                                  \
+    })
 
-#define SETTLE_NAN(x) __extension__({ __auto_type sum_ = (x); sum_ == sum_ ? sum_ : __builtin_nanf(""); })
-
-INLINE void add_to_floats(enum dtype dtype, char *sums, const char *in, int64_t stride, int64_t count)
+INLINE void add_to_floats(enum dtype dtype, char *sums, const char *in, int64_t stride,
+                          int64_t count)
 {
     FOR_EACH_VECTOR(count, {
         f32v sum = load_floats(DT_FLOAT, sums + 4 * at, 4, lanes) +
@@ -51,7 +45,9 @@ INLINE void move_run(enum operation operation, char *restrict target, int64_t ta
     case OR_BOOL: EACH(uint8_t, (old | value) != 0);
     case ADD_FLOAT: EACH(float, SETTLE_NAN(old + value));
     case ADD_DOUBLE: EACH(double, SETTLE_NAN(old + value));
-    case ADD_FLOAT16_TO_FLOAT: add_to_floats(DT_FLOAT16, target, source, source_stride, length); break;
+    case ADD_FLOAT16_TO_FLOAT:
+        add_to_floats(DT_FLOAT16, target, source, source_stride, length);
+        break;
     case ADD_BF16_TO_FLOAT: add_to_floats(DT_BF16, target, source, source_stride, length); break;
     case ROUND_TO_FLOAT16: round_sums(DT_FLOAT16, target, target_stride, source, length); break;
     case ROUND_TO_BF16: round_sums(DT_BF16, target, target_stride, source, length); break;
@@ -61,41 +57,70 @@ INLINE void move_run(enum operation operation, char *restrict target, int64_t ta
 
 enum { CACHE_LINE = 64, LINES_AHEAD = 32 };
 
+/* The arguments of `move`. */
+struct moves {
+    struct run run;
+    const int64_t *targets, *sources;
+    int64_t count;
+    struct marks *marks;
+};
+
+INLINE uint64_t slot_of(const struct marks *marks, int64_t target)
+{
+    return (uint64_t)(target - marks->origin) >> marks->shift;
+}
+
+/* Marking rides along here because this loop mostly waits for memory. */
 INLINE void move_runs(enum operation operation, struct moves m, int64_t target_stride,
                       int64_t source_stride, int64_t length)
 {
     /* The CPU cannot guess where the next runs start, but follows a long one unaided. */
-    int64_t target_span = min64((length - 1) * target_stride, LINES_AHEAD / 2 * CACHE_LINE);
-    int64_t source_span = min64((length - 1) * source_stride, LINES_AHEAD / 2 * CACHE_LINE);
+    int64_t target_span = min64((length - 1) * target_stride, LINES_AHEAD / 4 * CACHE_LINE);
+    int64_t source_span = min64((length - 1) * source_stride, LINES_AHEAD / 4 * CACHE_LINE);
     int64_t ahead = LINES_AHEAD / (1 + target_span / CACHE_LINE);
-    for (int64_t i = 0; i < m.count; i++) {
-        struct move coming = m.list[min64(i + ahead, m.count - 1)];
-        for (int64_t byte = 0; byte <= target_span; byte += CACHE_LINE)
-            __builtin_prefetch(m.target + coming.target + byte, 1);
-        for (int64_t byte = 0; byte < source_span; byte += CACHE_LINE)
-            __builtin_prefetch(m.source + coming.source + byte);
-        move_run(operation, m.target + m.list[i].target, target_stride,
-                 m.source + m.list[i].source, source_stride, length);
+    struct marks marks = operation <= COPY_64 && m.marks ? *m.marks : (struct marks){0};
+    for (int64_t coming = 0, i = -ahead; i < m.count; coming++, i++) {
+        if (coming < m.count) {
+            for (int64_t byte = 0; byte <= target_span; byte += CACHE_LINE)
+                __builtin_prefetch(m.run.target + m.targets[coming] + byte);
+            for (int64_t byte = 0; byte <= source_span; byte += CACHE_LINE)
+                __builtin_prefetch(m.run.source + m.sources[coming] + byte);
+            if (marks.bits)
+                __builtin_prefetch(&marks.bits[slot_of(&marks, m.targets[coming]) / 64]);
+        }
+        if (i < 0)
+            continue;
+        move_run(operation, m.run.target + m.targets[i], target_stride, m.run.source + m.sources[i],
+                 source_stride, length);
+        if (marks.bits) {
+            uint64_t slot = slot_of(&marks, m.targets[i]), *word = &marks.bits[slot / 64];
+            marks.repeated |= *word >> slot % 64 & 1;
+            *word |= UINT64_C(1) << slot % 64;
+        }
     }
+    if (marks.bits)
+        m.marks->repeated = marks.repeated;
 }
 
 /* Constant strides and lengths let the compiler specialise the common shapes. */
 INLINE void move_as(enum operation operation, int target_size, int source_size, struct moves m)
 {
-    if (m.length == 1)
+    if (m.run.length == 1)
         move_runs(operation, m, 0, 0, 1);
-    else if (m.target_stride == target_size && m.source_stride == source_size)
-        move_runs(operation, m, target_size, source_size, m.length);
-    else if (m.target_stride == target_size && m.source_stride == 0)
-        move_runs(operation, m, target_size, 0, m.length);
+    else if (m.run.target_stride == target_size && m.run.source_stride == source_size)
+        move_runs(operation, m, target_size, source_size, m.run.length);
+    else if (m.run.target_stride == target_size && m.run.source_stride == 0)
+        move_runs(operation, m, target_size, 0, m.run.length);
     else
-        move_runs(operation, m, m.target_stride, m.source_stride, m.length);
+        move_runs(operation, m, m.run.target_stride, m.run.source_stride, m.run.length);
 }
 
-static void move(enum operation operation, const struct moves *moves)
+static void move(enum operation operation, const struct run *run, const int64_t *targets,
+                 const int64_t *sources, int64_t count, struct marks *marks)
 {
-#define CASE(name, target_size, source_size) \
-    case name: move_as(name, target_size, source_size, *moves); break
+    struct moves moves = {*run, targets, sources, count, marks};
+#define CASE(name, target_size, source_size)                                                       \
+    case name: move_as(name, target_size, source_size, moves); break
     switch (operation) {
         CASE(COPY_8, 1, 1);
         CASE(COPY_16, 2, 2);

@@ -7,6 +7,8 @@
 typedef float f32v __attribute__((vector_size(4 * LANES)));
 typedef int32_t i32v __attribute__((vector_size(4 * LANES)));
 typedef uint32_t u32v __attribute__((vector_size(4 * LANES)));
+typedef int64_t i64v __attribute__((vector_size(4 * LANES))); /* half as many lanes */
+typedef uint64_t u64v __attribute__((vector_size(4 * LANES)));
 typedef uint16_t u16v __attribute__((vector_size(2 * LANES)));
 
 INLINE void multiply_wide(u32v a, uint32_t b, u32v *high, u32v *low);
@@ -14,6 +16,7 @@ INLINE f32v fused_multiply_add(f32v a, f32v b, f32v c);
 /* Neither operand is NaN. */
 INLINE f32v lesser(f32v a, f32v b);
 INLINE f32v greater(f32v a, f32v b);
+INLINE f32v from_unsigned(u32v x);
 INLINE f32v from_float16(u16v bits);
 /* To nearest even. Of NaNs, only the positive quiet one must convert alike everywhere. */
 INLINE u16v to_float16(f32v x);
@@ -21,6 +24,8 @@ INLINE u32v widen(u16v x);
 /* Every lane fits. */
 INLINE u16v narrow(u32v x);
 INLINE void store_low_bytes(void *out, u32v x);
+/* Packs and counts the lanes of `x` in which `wanted` is negative. May write a whole vector. */
+INLINE int store_kept(int64_t *out, i64v wanted, i64v x);
 
 /* `mask` is the result of a comparison. */
 INLINE u32v choose(i32v mask, u32v yes, u32v no) { return ((u32v)mask & yes) | (~(u32v)mask & no); }
