@@ -3,7 +3,7 @@
 #include "view.h"
 
 /* Blocks per call of `philox`, at most. */
-enum { PHILOX_TILE = 128 };
+enum { PHILOX_TILE = 192 };
 
 struct philox_tile {
     uint32_t words[4][PHILOX_TILE];

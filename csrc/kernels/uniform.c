@@ -2,7 +2,7 @@
 #include "loops.h"
 #include "parallel.h"
 
-enum { BLOCKS_PER_ITEM = 1 << 14, TILE_WORDS = 4 * PHILOX_TILE };
+enum { BLOCKS_PER_ITEM = 128 * PHILOX_TILE, TILE_WORDS = 4 * PHILOX_TILE };
 
 struct filling {
     struct uniform job;

@@ -1,4 +1,5 @@
 /* Scaling, and saturating conversion to the 8-bit types. A code is the low byte of its lane. */
+#include "../hifloat8.h"
 
 static void to_float(enum dtype dtype, const char *in, int64_t count, float *out)
 {
@@ -32,31 +33,12 @@ INLINE u32v float8_code(f32v y, int mantissa_bits, int bias, float largest)
     return choose((i32v)x < (128 - bias) << 23, subnormal, normal) | sign_bit(y);
 }
 
-INLINE i32v exponent_of(u32v bits) { return (i32v)(bits >> 23) - 127; }
-INLINE i32v absolute(i32v x) { return (x ^ (x >> 31)) - (x >> 31); }
-
-/* HIFLOAT8 tapers from 3 bits to none as the exponent leaves 0. A true comparison is -1. */
-INLINE u32v hifloat8_mantissa_bits(i32v exponent)
+/* Not the code yet, but its place in `hifloat8_codes`. */
+INLINE u32v hifloat8_key(f32v y)
 {
-    i32v distance = absolute(exponent);
-    return (u32v)(3 + (distance > 3) + (distance > 7) + (distance > 15));
-}
-
-INLINE u32v hifloat8_code(f32v y)
-{
-    u32v x = (u32v)magnitude(y, 32768);
-    u32v rounded = x + (splat_bits(1 << 22) >> hifloat8_mantissa_bits(exponent_of(x)));
-    i32v exponent = exponent_of(rounded);
-    u32v width = hifloat8_mantissa_bits(exponent), distance = (u32v)absolute(exponent);
-    /* The code of 2^exponent; each width has its own block of codes, positive exponents first. */
-    u32v power = choose(width == 3, choose(distance < 2, splat_bits(0x08), splat_bits(0x10)),
-                        choose(width == 2, splat_bits(0x30), splat_bits(0x50))) +
-                 (distance << width) +
-                 ((u32v)(exponent < 0) & choose(distance < 2, splat_bits(0x08), splat_bits(0x10)));
-    u32v normal = power + ((rounded & 0x7FFFFF) >> (23 - width));
-    u32v subnormal = choose(exponent < -22, splat_bits(1), (u32v)(exponent + 23));
-    u32v code = choose(exponent < -15, subnormal, normal) | sign_bit(y);
-    return code & (u32v)((f32v)x >= 0x1p-23f);
+    f32v x = greater(magnitude(y, HIFLOAT8_LARGEST), splat(HIFLOAT8_NEGLIGIBLE));
+    u32v key = ((u32v)x >> HIFLOAT8_IGNORED_BITS) - (uint32_t)HIFLOAT8_FIRST_KEY;
+    return key + ((u32v)y >> 31) * (uint32_t)HIFLOAT8_NEGATIVE;
 }
 
 INLINE u32v code_of(enum dtype dtype, f32v y)
@@ -65,7 +47,7 @@ INLINE u32v code_of(enum dtype dtype, f32v y)
     switch (dtype) {
     case DT_FLOAT8_E4M3FN: return float8_code(y, 3, 7, 448);
     case DT_FLOAT8_E5M2: return float8_code(y, 2, 15, 57344);
-    case DT_HIFLOAT8: return hifloat8_code(y);
+    case DT_HIFLOAT8: return hifloat8_key(y);
     default: return int8_code(y);
     }
 }
@@ -78,7 +60,10 @@ INLINE void quantize_as(enum dtype from, enum dtype to, const char *in, const fl
         f32v x = load_floats(from, in + 2 * at, 2, lanes);
         f32v scale = load_floats(DT_FLOAT, scales + at, 4, lanes);
         u32v code = code_of(to, x / scale + load_floats(DT_FLOAT, zero_points + at, 4, lanes));
-        if (lanes == LANES)
+        if (to == DT_HIFLOAT8)
+            for (int64_t i = 0; i < lanes; i++)
+                out[at + i] = (char)hifloat8_codes[code[i]];
+        else if (lanes == LANES)
             store_low_bytes(out + at, code);
         else
             for (int64_t i = 0; i < lanes; i++)

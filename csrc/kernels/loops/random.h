@@ -1,7 +1,7 @@
 /* Philox4x32-10 (Salmon, Moraes, Dror and Shaw, SC 2011), and the way from its words to values. */
 
 /* Independent vectors in flight: a round is one long chain of dependent instructions. */
-enum { PHILOX_WAYS = 2, PHILOX_ROUNDS = 10 };
+enum { PHILOX_WAYS = 3, PHILOX_ROUNDS = 10 };
 _Static_assert(PHILOX_TILE % (PHILOX_WAYS * LANES) == 0, "a tile holds whole steps");
 
 INLINE void philox_round(u32v x[4], const u32v key[2])
