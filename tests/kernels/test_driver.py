@@ -7,17 +7,12 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.programs import require_tool
 
 HERE = Path(__file__).parent
 KERNELS = HERE.parents[1] / "csrc" / "kernels"
 FLAGS = ["-std=gnu11", "-ffp-contract=off", "-pthread", "-Wall", "-Wextra", "-Werror"]
 SANITIZERS = ["-Og", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
-
-
-def require(*programs):
-    for program in programs:
-        if not shutil.which(program):
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs {program}")
 
 
 def output_of(*command):
@@ -28,7 +23,8 @@ def output_of(*command):
 
 def digests(folder, compiler, flags, runner=()):
     """By instruction set, then by kernel."""
-    require(compiler, *runner)
+    for tool in (compiler, *runner):
+        require_tool(shutil.which(tool), tool)
     program, sources = folder / "driver", [HERE / "driver.c", *KERNELS.rglob("*.c")]
     output_of(compiler, *FLAGS, *flags, "-I", KERNELS, *sources, "-lm", "-o", program)
     found = {}
