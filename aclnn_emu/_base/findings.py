@@ -1,0 +1,84 @@
+"""What the emulator tells the user: findings, and the failures that carry them."""
+
+from collections.abc import Sequence
+from types import CodeType
+from typing import NamedTuple
+
+from aclnn_emu._base import rules
+from aclnn_emu._base.rules import Rule
+from aclnn_emu._base.status import Status
+
+# Innermost first: return addresses, then the frames of a Python caller.
+Stack = tuple[int | tuple[CodeType, int], ...]
+
+
+class Origin:
+    """A place in the program: the function that it called, and its stack at the time."""
+
+    __slots__ = ("api", "stack")
+
+    def __init__(self, api: str, stack: Stack) -> None:
+        self.api = api
+        self.stack = stack
+
+
+class Party(NamedTuple):
+    """One line of a finding's history, such as the launch that wrote the bytes."""
+
+    role: str
+    origin: Origin
+    note: str = ""
+
+
+class Finding(NamedTuple):
+    rule: Rule
+    message: str
+    history: Sequence[Party]  # the offending call comes first
+    detail: str = ""
+    fix: str = ""  # if more exact than the rule's
+    status: int = 0
+    repeats: int = 1
+
+
+class Failure(Exception):
+    """Ends a call or a task with a status. The message leaves out the function's name."""
+
+    def __init__(
+        self,
+        status: Status,
+        message: str,
+        rule: Rule | None = rules.CALL_FAILED,
+        history: Sequence[Party] = (),
+        fix: str = "",
+    ) -> None:
+        """A rule of None marks a status that correct programs expect."""
+        self.status = status
+        self.message = message
+        self.rule = rule
+        self.history = history
+        self.fix = fix
+
+    def with_status(self, status: Status) -> "Failure":
+        return Failure(status, self.message, self.rule, self.history, self.fix)
+
+    def finding(self, origin: Origin) -> Finding | None:
+        if self.rule is None:
+            return None
+        history = (Party("called", origin), *self.history)
+        message = f"{origin.api}: {self.message}"
+        return Finding(self.rule, message, history, fix=self.fix, status=self.status)
+
+
+def unsupported(what: str, status: Status = Status.RT_FEATURE_NOT_SUPPORT) -> Failure:
+    return Failure(status, f"the emulator does not implement {what}", rules.UNSUPPORTED)
+
+
+def internal_failure(error: Exception, status: Status) -> Failure:
+    """Stands in for an exception of ours, which must not reach the program."""
+    if isinstance(error, MemoryError):
+        return Failure(status, "the host has too little memory to emulate this", rules.UNSUPPORTED)
+    place = error.__traceback__
+    while place and place.tb_next:
+        place = place.tb_next
+    where = f" in {place.tb_frame.f_globals['__name__']}, line {place.tb_lineno}" if place else ""
+    return Failure(status, f"{type(error).__name__}{where}: {error}", rules.INTERNAL)

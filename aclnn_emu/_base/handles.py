@@ -1,0 +1,97 @@
+"""Handles are numbers that are never reused, so a stale or foreign one can always be named."""
+
+import itertools
+from collections import Counter, OrderedDict
+from typing import ClassVar, TypeVar
+
+from aclnn_emu._base import rules
+from aclnn_emu._base.findings import Failure, Origin, Party
+from aclnn_emu._base.rules import Rule
+from aclnn_emu._base.status import Status
+
+_FIRST_HANDLE = 0x0ACE_0000_0000
+_REMEMBERED_DEAD = 4096
+# Shared by all machines, so that a handle from an earlier one is invalid in the next.
+_handles = itertools.count(_FIRST_HANDLE, 64)
+
+
+class Handled:
+    """An object that the program holds a handle to."""
+
+    __slots__ = ("handle", "number", "created_by", "destroyed_by")
+    kind: ClassVar[str]  # as in "stream #2"
+    c_type: ClassVar[str]
+    if_null: ClassVar[Status] = Status.INVALID_PARAM
+    if_invalid: ClassVar[Status] = Status.RT_INVALID_HANDLE
+
+    handle: int
+    number: int
+    created_by: Origin
+    destroyed_by: Party | None
+
+    def __str__(self) -> str:
+        return f"{self.kind} #{self.number}"
+
+    @property
+    def must_be_destroyed(self) -> bool:
+        return True
+
+    def history(self) -> list[Party]:
+        created = Party("created", self.created_by)
+        return [self.destroyed_by, created] if self.destroyed_by else [created]
+
+    def rule_when_dead(self) -> Rule:
+        return rules.HANDLE_INVALID
+
+
+H = TypeVar("H", bound=Handled)
+
+
+class HandleTable:
+    def __init__(self) -> None:
+        self.live: dict[int, Handled] = {}
+        self._dead: OrderedDict[int, Handled] = OrderedDict()
+        self._made: Counter[str] = Counter()
+
+    def add(self, item: H, origin: Origin) -> H:
+        item.handle = handle = next(_handles)
+        item.number = self._made[item.kind] = self._made[item.kind] + 1
+        item.created_by = origin
+        item.destroyed_by = None
+        self.live[handle] = item
+        return item
+
+    def remove(
+        self, item: Handled, origin: Origin, role: str = "destroyed", note: str = ""
+    ) -> None:
+        item.destroyed_by = Party(role, origin, note)
+        dead = self._dead
+        dead[item.handle] = self.live.pop(item.handle)
+        if len(dead) > _REMEMBERED_DEAD:
+            dead.popitem(last=False)
+
+    def get(self, handle: int, kind: type[H], name: str, status: Status | None = None) -> H:
+        """`status` replaces the kind's own for a null or invalid handle."""
+        item = self.live.get(handle)
+        if isinstance(item, kind):
+            return item
+        if not handle:
+            raise Failure(status or kind.if_null, f"{name} is null; it must be an {kind.c_type}")
+        raise self._invalid(handle, kind, name, status or kind.if_invalid)
+
+    def _invalid(self, handle: int, kind: type[Handled], name: str, status: Status) -> Failure:
+        item = self.live.get(handle) or self._dead.get(handle)
+        if item is None:
+            message = f"{name} is {handle:#x}, which is no live {kind.c_type}"
+            return Failure(status, message, rules.HANDLE_INVALID)
+        if not isinstance(item, kind):
+            message = f"{name} is an {item.c_type} ({item}), expected an {kind.c_type}"
+            return Failure(status, message, rules.HANDLE_INVALID, item.history())
+        return dead_handle(item, name, status)
+
+
+def dead_handle(item: Handled, name: str, status: Status) -> Failure:
+    assert item.destroyed_by
+    role, origin, note = item.destroyed_by
+    message = f"{name} is {item}, which {origin.api} {role} {note}".rstrip()
+    return Failure(status, message, item.rule_when_dead(), item.history())

@@ -1,0 +1,204 @@
+"""Every kind of finding. The ids are public: programs, reports and suppressions name them."""
+
+import enum
+from typing import NamedTuple
+
+
+class Severity(enum.IntEnum):
+    NOTE = 0
+    WARNING = 1
+    ERROR = 2
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+class Rule(NamedTuple):
+    id: str
+    severity: Severity
+    summary: str  # completes "The program ..."
+    fix: str
+
+
+RULES: dict[str, Rule] = {}
+
+
+def _rule(rule_id: str, severity: Severity, summary: str, fix: str) -> Rule:
+    RULES[rule_id] = Rule(rule_id, severity, summary, fix)
+    return RULES[rule_id]
+
+
+_NOTE, _WARNING, _ERROR = Severity
+
+CALL_FAILED = _rule(
+    "call.failed",
+    _NOTE,
+    "got a non-zero status",
+    "correct the call as the message says, and check its status",
+)
+UNSUPPORTED = _rule(
+    "emulator.unsupported",
+    _ERROR,
+    "used something that the emulator lacks",
+    "avoid it under the emulator, or run this part on hardware",
+)
+INTERNAL = _rule(
+    "emulator.internal",
+    _ERROR,
+    "met a fault in the emulator itself",
+    "report this message to the aclnn-emu project, with the program if you can",
+)
+PRODUCT_UNLISTED = _rule(
+    "product.unlisted",
+    _WARNING,
+    "named a product with --soc, and used an operator that the vendor marks unsupported there",
+    "use another operator on this product, or confirm this one on the card",
+)
+PRODUCT_UNPORTABLE = _rule(
+    "product.unportable",
+    _WARNING,
+    "named no product, and broke a published limit that only the 950 lifts",
+    "keep to the limit, or say --soc 950 if the program is for that product alone",
+)
+OPERATOR_UNSPECIFIED = _rule(
+    "operator.unspecified",
+    _WARNING,
+    "gave an operator arguments for which the vendor's documents promise no result",
+    "keep to the documented form, or confirm the result on the card",
+)
+HOST_ACCESS = _rule(
+    "memory.host-access",
+    _ERROR,
+    "dereferenced a device address",
+    "move the bytes with aclrtMemcpy, and use the copy in host memory",
+)
+NOT_DEVICE = _rule(
+    "memory.not-device",
+    _ERROR,
+    "gave host memory where device memory is needed",
+    "allocate with aclrtMalloc, and copy the data there with aclrtMemcpy",
+)
+OUT_OF_BOUNDS = _rule(
+    "memory.out-of-bounds",
+    _ERROR,
+    "has a view, copy or fill that leaves the size that it allocated",
+    "allocate enough; sizes of memory count bytes, while shapes, strides and offsets count "
+    "elements",
+)
+USE_AFTER_FREE = _rule(
+    "memory.use-after-free",
+    _ERROR,
+    "used a freed block, or freed one that queued work uses",
+    "free a block only after synchronising the last work that uses it",
+)
+INVALID_FREE = _rule(
+    "memory.invalid-free",
+    _ERROR,
+    "freed twice, or freed an interior or foreign pointer",
+    "free each block once, by the pointer that its allocation gave, with the matching function",
+)
+UNINITIALIZED = _rule(
+    "memory.uninitialized",
+    _WARNING,
+    "read device bytes that nothing wrote",
+    "write them first, with aclrtMemcpy, aclrtMemset or an operator",
+)
+OVERLAP = _rule(
+    "memory.overlap",
+    _WARNING,
+    "has an output or workspace that overlaps another operand unsafely",
+    "give it memory of its own",
+)
+COPY_KIND = _rule(
+    "memory.copy-kind",
+    _WARNING,
+    "named a direction that contradicts the pointers",
+    "name the true direction, and check that the destination comes first",
+)
+PEER_ACCESS = _rule(
+    "memory.peer-access",
+    _WARNING,
+    "used one device's memory from another without peer access",
+    "allocate on the device that does the work, or call aclrtDeviceEnablePeerAccess first",
+)
+MISSING_SYNC = _rule(
+    "stream.missing-sync",
+    _ERROR,
+    "touched, from the host or by a synchronous call, bytes that queued work uses",
+    "call aclrtSynchronizeStream on that stream first",
+)
+RACE = _rule(
+    "stream.race",
+    _ERROR,
+    "has unordered tasks on the same bytes, one of them writing",
+    "record an event after the first task, and make the other stream wait for it",
+)
+DEADLOCK = _rule(
+    "stream.deadlock",
+    _ERROR,
+    "waits in a closed cycle, or with every thread blocked in the emulator",
+    "queue the record that the wait needs, ahead of anything that depends on the wait",
+)
+WORKSPACE_TOO_SMALL = _rule(
+    "workspace.too-small",
+    _ERROR,
+    "gave phase 2 less than phase 1 asked for, by size argument or by allocation",
+    "allocate the size that phase 1 returns; hardware may ask for none here, but any release "
+    "or shape may change that",
+)
+EXECUTOR_REUSED = _rule(
+    "executor.reused",
+    _ERROR,
+    "ran or destroyed a consumed executor",
+    "call phase 1 again for each run, or call aclSetAclOpExecutorRepeatable right after it",
+)
+EXECUTOR_MISMATCH = _rule(
+    "executor.mismatch",
+    _ERROR,
+    "gave phase 2 another operator's executor",
+    "pass each executor to the operator whose phase 1 made it",
+)
+HANDLE_INVALID = _rule(
+    "handle.invalid",
+    _ERROR,
+    "used a destroyed handle, or one of another kind",
+    "check the order of the arguments, and destroy each handle once, after its last use",
+)
+INDEX_OUT_OF_RANGE = _rule(
+    "index.out-of-range",
+    _ERROR,
+    "indexed outside a tensor",
+    "keep every index in range; drop padding and placeholder values before the call",
+)
+INDEX_DUPLICATE = _rule(
+    "index.duplicate",
+    _WARNING,
+    "wrote different values to one place, in an order that hardware does not fix",
+    "remove the duplicates, accumulate, or turn on ACL_OPT_DETERMINISTIC",
+)
+PRECISION_OVERFLOW = _rule(
+    "precision.overflow",
+    _WARNING,
+    "chose a cubeMathType that turns finite inputs into infinities",
+    "pass cubeMathType 0 to keep the dtype, or scale the inputs",
+)
+MEMORY_LEAK = _rule(
+    "memory.leak",
+    _WARNING,
+    "ended with live blocks",
+    "free every block, on error paths too, before resetting the device",
+)
+HANDLE_LEAK = _rule(
+    "handle.leak",
+    _WARNING,
+    "ended with live descriptors, executors, streams or events",
+    "destroy every handle, on error paths too; a list destroys its members, and phase 2 its "
+    "executor",
+)
+RESOURCE_ORDER = _rule(
+    "resource.order",
+    _WARNING,
+    "used the API before aclInit, or released things after their device or aclFinalize",
+    "call aclInit first; at the end release everything, then reset the device, then call "
+    "aclFinalize",
+)

@@ -1,0 +1,50 @@
+/* The functions that Python calls; aclnn_emu/_base/shim.pyi describes them. */
+#include "shim.h"
+
+static PyObject *view(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    unsigned long long address;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(args, "Kn", &address, &size)) {
+        return NULL;
+    }
+    return PyMemoryView_FromMemory((char *)address, size, PyBUF_WRITE);
+}
+
+#define FAST(function) (PyCFunction)(void (*)(void))(function), METH_FASTCALL, NULL
+
+static PyMethodDef methods[] = {
+    {"read", FAST(read_bytes)},
+    {"read_string", FAST(read_string)},
+    {"write", FAST(write_bytes)},
+    {"copy_rows", FAST(copy_rows)},
+    {"fill_words", FAST(fill_words)},
+    {"view", view, METH_VARARGS, NULL},
+    {"map_pages", map_pages, METH_VARARGS, NULL},
+    {"unmap_pages", unmap_pages, METH_VARARGS, NULL},
+    {"protect_pages", protect_pages, METH_VARARGS, NULL},
+    {"new_array", new_array, METH_O, NULL},
+    {"invoke", invoke, METH_VARARGS, NULL},
+    {"start_thread", start_thread, METH_O, NULL},
+    {"claim_faults", claim_faults, METH_NOARGS, NULL},
+    {"next_fault", next_fault, METH_NOARGS, NULL},
+    {"answer_fault", answer_fault, METH_O, NULL},
+    {"locate", locate, METH_O, NULL},
+    {"note_finding", note_finding, METH_O, NULL},
+    {"close", close_emulator, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
+};
+
+static struct PyModuleDef definition = {
+    PyModuleDef_HEAD_INIT, .m_name = "aclnn_emu._base.shim", .m_size = -1, .m_methods = methods};
+
+PyMODINIT_FUNC PyInit_shim(void)
+{
+    PyObject *module = PyModule_Create(&definition);
+    bad_address_error = PyErr_NewException("aclnn_emu._base.shim.BadAddress", NULL, NULL);
+    if (!module || PyModule_AddObjectRef(module, "BadAddress", bad_address_error) < 0 ||
+        PyModule_AddIntConstant(module, "IDENTITY", (long)&process) < 0) {
+        Py_CLEAR(module);
+    }
+    return module;
+}
