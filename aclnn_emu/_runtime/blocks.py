@@ -1,0 +1,146 @@
+"""Blocks of memory, and accesses to them."""
+
+import enum
+import mmap
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aclnn_emu._base import shim
+from aclnn_emu._base.findings import Origin, Party
+from aclnn_emu._base.footprint import Pattern
+from aclnn_emu._base.intervals import Intervals
+
+if TYPE_CHECKING:
+    from aclnn_emu._runtime.devices import Device
+
+Bytes = NDArray[np.uint8]
+
+NO_ACCESS = 0
+READ_ONLY = mmap.PROT_READ
+READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
+
+
+def round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+class _Pages:
+    """A mapping that lasts as long as an array uses it."""
+
+    def __init__(self, size: int) -> None:
+        self._range = (shim.map_pages(size, READ_WRITE), size)
+        self._unmap = shim.unmap_pages
+        data = (self._range[0], False)
+        self.__array_interface__ = {"version": 3, "typestr": "|u1", "data": data, "shape": (size,)}
+
+    def __del__(self) -> None:
+        if hasattr(self, "_unmap"):
+            self._unmap(*self._range)
+
+
+def own_pages(size: int) -> Bytes:
+    """Zeroed bytes that cost memory only once they are written."""
+    return np.asarray(_Pages(size))
+
+
+def address_of(array: NDArray[Any]) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def borrowed(address: int, size: int) -> Bytes:
+    return np.frombuffer(shim.view(address, size), np.uint8)
+
+
+class BlockKind(enum.Enum):
+    DEVICE = "device block"
+    VIRTUAL = "reserved range"
+    MAPPED_HOST = "mapped host block"  # host memory under a device address
+    PINNED = "pinned block"
+    REGISTERED = "registered block"
+
+
+class Block:
+    """`address` is what the program holds; `backing` is where the bytes are, at `location`."""
+
+    __slots__ = (
+        "kind",
+        "number",
+        "address",
+        "size",
+        "padded_size",
+        "backing",
+        "location",
+        "is_host",
+        "device",
+        "allocated_by",
+        "freed_by",
+        "mapped",
+        "notes",
+    )
+
+    def __init__(
+        self,
+        kind: BlockKind,
+        number: int,
+        size: int,
+        backing: Bytes,
+        device: "Device | None",
+        origin: Origin,
+    ) -> None:
+        self.kind = kind
+        self.number = number
+        self.size = size
+        self.padded_size = backing.size
+        self.backing: Bytes | None = backing  # queued tasks keep their own reference
+        self.address = self.location = address_of(backing)
+        self.is_host = kind in (BlockKind.PINNED, BlockKind.REGISTERED)
+        self.device = device
+        self.allocated_by = origin
+        self.freed_by: Origin | None = None
+        self.mapped = Intervals() if kind is BlockKind.VIRTUAL else None
+        self.notes: dict[object, Any] = {}  # what each observer keeps about this block
+
+    def __str__(self) -> str:
+        return f"{self.kind.value} #{self.number} ({self.size} bytes)"
+
+    def history(self) -> list[Party]:
+        allocated = Party("allocated", self.allocated_by)
+        return [Party("freed", self.freed_by), allocated] if self.freed_by else [allocated]
+
+
+READ = 1
+WRITE = 2
+UPDATE = READ | WRITE
+SCRATCH = 4 | WRITE  # leaves nothing that the program may read
+SIGNAL = 8  # writes a word that other streams wait on, which is no race
+
+
+class Access:
+    """`pattern` placed at `start` in `block`; `name` is the argument that names the bytes."""
+
+    __slots__ = ("block", "start", "pattern", "mode", "name", "is_exact")
+
+    def __init__(
+        self,
+        block: Block,
+        start: int,
+        pattern: Pattern,
+        mode: int,
+        name: str,
+        is_exact: bool = True,
+    ) -> None:
+        self.block = block
+        self.start = start
+        self.pattern = pattern
+        self.mode = mode
+        self.name = name
+        self.is_exact = is_exact  # if not, only some unknown part of the pattern is touched
+
+    @property
+    def end(self) -> int:
+        return self.start + self.pattern.extent
+
+    def __str__(self) -> str:
+        return f"{self.name} covers bytes {self.start}..{self.end} of {self.block}"

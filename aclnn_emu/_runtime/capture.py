@@ -1,0 +1,149 @@
+"""Graph capture: turns what streams are given into a model, and forbids what it cannot store."""
+
+import enum
+from typing import TYPE_CHECKING, NamedTuple
+
+from aclnn_emu._base.findings import Failure, Origin, Party
+from aclnn_emu._base.status import Status
+from aclnn_emu._runtime.events import Event
+from aclnn_emu._runtime.models import GroupRecorder, Model
+from aclnn_emu._runtime.streams import Command, DefaultStream, Stream
+from aclnn_emu._runtime.tasks import Await, Fire, Signal, Task
+
+if TYPE_CHECKING:
+    from aclnn_emu._runtime.calls import Call
+
+Progress = dict[Stream, int]  # how many steps of each stream come before a point
+
+
+class CaptureMode(enum.IntEnum):
+    GLOBAL = 0
+    THREAD_LOCAL = 1
+    RELAXED = 2
+
+
+class CapturedRecord(NamedTuple):
+    capture: "Capture"
+    progress: Progress
+    signal: list[Signal]  # holds that of the replay being issued
+
+
+class Capture:
+    def __init__(self, call: "Call", stream: Stream, mode: CaptureMode) -> None:
+        self.began = call
+        self.stream = stream
+        self.mode = mode
+        self.is_open = True
+        self.is_invalidated = False
+        self.model = call.machine.handles.add(Model(stream.context, is_captured=True), call)
+        self._progress: dict[Stream, Progress] = {}
+        self._attach(stream)
+        stream.context.captures.append(self)
+
+    def failure(self, status: Status, message: str) -> Failure:
+        fix = "move this call out of the capture, or end the capture first"
+        return Failure(status, message, history=[Party("capturing", self.began)], fix=fix)
+
+    def invalidate(self, status: Status, message: str) -> Failure:
+        self.is_invalidated = True
+        return self.failure(status, message)
+
+    def add(self, stream: Stream, step: Task | Command) -> None:
+        if self.is_invalidated:
+            message = "an earlier error has invalidated the capture"
+            raise self.failure(Status.RT_STREAM_CAPTURE_INVALIDATED, message)
+        self.model.add(stream, step)
+        self._progress[stream][stream] += 1
+
+    def detach(self, stream: Stream) -> None:
+        """One of its streams goes with its context."""
+        self._close()
+
+    def record(self, origin: Origin, stream: Stream, event: Event) -> None:
+        signal = [Signal()]
+
+        def fire(lane: Stream) -> None:
+            signal[0] = Signal()
+            lane.enqueue(Fire(origin, signal[0], lane))
+
+        stream.issue(fire)
+        event.captured = CapturedRecord(self, dict(self._progress[stream]), signal)
+
+    def wait(self, origin: Origin, stream: Stream, event: Event) -> None:
+        """A stream outside the capture joins it by this wait."""
+        record = event.captured
+        assert record
+        if stream not in self._progress:
+            if isinstance(stream, DefaultStream):
+                message = f"the default stream cannot wait for {event}, which is captured"
+                raise self.invalidate(Status.RT_STREAM_CAPTURE_IMPLICIT, message)
+            if stream.recorder:
+                message = f"{event} belongs to another capture than {stream}"
+                raise self.invalidate(Status.STREAM_CAPTURE_CONFLICT, message)
+            self._attach(stream)
+        stream.issue(lambda lane: lane.enqueue(Await(origin, record.signal[0], event)))
+        progress = self._progress[stream]
+        for other, count in record.progress.items():
+            progress[other] = max(count, progress.get(other, 0))
+
+    def end(self, call: "Call") -> Model:
+        problem = self._problem(call)
+        self._close()
+        if problem:
+            self.model.destroy(call)
+            raise problem
+        return self.model
+
+    def _problem(self, call: "Call") -> Failure | None:
+        history = [Party("capturing", self.began)]
+        if call.thread is not self.began.thread and self.mode is not CaptureMode.RELAXED:
+            message = f"{self.began.thread} began the capture in mode {self.mode.name}"
+            return Failure(Status.RT_STREAM_CAPTURE_WRONG_THREAD, message, history=history)
+        if self.is_invalidated:
+            message = "an earlier error has invalidated the capture"
+            return Failure(Status.RT_STREAM_CAPTURE_INVALIDATED, message, history=history)
+        for stream, progress in self._progress.items():
+            if isinstance(stream.recorder, GroupRecorder):
+                message = f"{stream} has a task group open"
+                return Failure(Status.STREAM_TASK_GROUP_STATUS, message, history=history)
+            if self._progress[self.stream].get(stream, 0) < progress[stream]:
+                message = (
+                    f"{stream} joined the capture, but {self.stream} does not wait for its end"
+                )
+                return Failure(Status.RT_STREAM_UNJOINED, message, history=history)
+        return None
+
+    def _attach(self, stream: Stream) -> None:
+        stream.recorder = self
+        self.model.attach(stream)
+        self._progress[stream] = {stream: 0}
+
+    def _close(self) -> None:
+        self.is_open = False
+        self.model.is_complete = True
+        self.stream.context.captures.remove(self)
+        for stream in self._progress:
+            stream.recorder = None
+
+
+def capture_of(stream: Stream) -> Capture | None:
+    recorder = stream.recorder
+    if isinstance(recorder, GroupRecorder):
+        recorder = recorder.outer
+    return recorder if isinstance(recorder, Capture) else None
+
+
+def require_not_capturing(stream: Stream) -> None:
+    if stream.recorder and (capture := capture_of(stream)):
+        raise capture.failure(Status.RT_STREAM_CAPTURED, f"{stream} is being captured")
+
+
+def require_synchronous_allowed(call: "Call", status: Status) -> None:
+    """The calling thread's own mode decides which captures forbid it to touch memory at once."""
+    mode = call.thread.capture_mode
+    for capture in call.context().captures:
+        is_own = capture.began.thread is call.thread and capture.mode is not CaptureMode.RELAXED
+        is_global = mode == CaptureMode.GLOBAL and capture.mode is CaptureMode.GLOBAL
+        if mode != CaptureMode.RELAXED and (is_own or is_global):
+            message = f"the capture of {capture.stream} in mode {capture.mode.name} forbids this"
+            raise capture.failure(status, message)

@@ -1,0 +1,129 @@
+"""Events and notifies.
+
+A wait is tied to its record when the two are submitted, not when they run, so the order that
+they establish is the same under every schedule.
+"""
+
+import enum
+from collections import deque
+from typing import TYPE_CHECKING
+
+from aclnn_emu._base.findings import Origin
+from aclnn_emu._runtime.devices import Device, DeviceResource
+from aclnn_emu._runtime.streams import Stream
+from aclnn_emu._runtime.tasks import Await, Fire, Signal
+
+if TYPE_CHECKING:
+    from aclnn_emu._runtime.capture import CapturedRecord
+
+
+class EventFlag(enum.IntFlag):
+    SYNC = 0x01
+    CAPTURE_STREAM_PROGRESS = 0x02
+    TIME_LINE = 0x08
+    DEVICE_USE_ONLY = 0x10
+    EXTERNAL = 0x20
+    IPC = 0x40
+
+
+class Event(DeviceResource):
+    """The kind that aclrtCreateEvent makes: a wait follows the latest record."""
+
+    kind = "event"
+    c_type = "aclrtEvent"
+    resource = "events"
+
+    def __init__(self, device: Device, flags: EventFlag) -> None:
+        super().__init__(device)
+        self.flags = flags
+        self.latest: Signal | None = None
+        self.last_reset: Signal | None = None
+        self.last_wait: Signal | None = None
+        self.captured: CapturedRecord | None = None
+
+    def record(self, origin: Origin, stream: Stream) -> None:
+        self.latest = self._signal_to_fire()
+        self.last_reset = None
+        stream.enqueue(Fire(origin, self.latest, stream))
+
+    def wait(self, origin: Origin, stream: Stream, timeout: float) -> None:
+        self.last_wait = self._signal_to_await()
+        if self.last_wait:
+            stream.enqueue(Await(origin, self.last_wait, self, timeout))
+
+    def reset(self, origin: Origin, stream: Stream) -> None:
+        self.last_reset = Signal()
+        stream.enqueue(Fire(origin, self.last_reset, stream))
+
+    def _signal_to_fire(self) -> Signal:
+        return Signal()
+
+    def _signal_to_await(self) -> Signal | None:
+        return self.latest
+
+
+class ExEvent(Event):
+    """The kind that aclrtCreateEventExWithFlag makes: a wait before any record is dropped."""
+
+
+class LatchedEvent(Event):
+    """The kind that aclrtCreateEventWithFlag makes: set from its first record until a reset."""
+
+    def __init__(self, device: Device, flags: EventFlag) -> None:
+        super().__init__(device, flags)
+        self._latch: Signal | None = None
+        self._awaited: deque[Signal] = deque()  # latches that still need their record
+
+    def reset(self, origin: Origin, stream: Stream) -> None:
+        self._latch = None
+        super().reset(origin, stream)
+
+    def _signal_to_fire(self) -> Signal:
+        if self._awaited:
+            return self._awaited.popleft()
+        signal = Signal()
+        self._latch = self._latch or signal
+        return signal
+
+    def _signal_to_await(self) -> Signal:
+        if self._latch is None:
+            self._latch = Signal()
+            self._awaited.append(self._latch)
+        return self._latch
+
+
+class Notify(DeviceResource):
+    """A one-bit flag: each wait takes one record, in the order of submission."""
+
+    kind = "notify"
+    c_type = "aclrtNotify"
+    resource = "notifies"
+
+    def __init__(self, device: Device) -> None:
+        super().__init__(device)
+        self._recorded: deque[Signal] = deque()
+        self._awaited: deque[Signal] = deque()
+
+    def record(self, origin: Origin, stream: Stream) -> None:
+        if self._awaited:
+            signal = self._awaited.popleft()
+        else:
+            signal = Signal()
+            self._recorded.append(signal)
+        stream.enqueue(Fire(origin, signal, stream))
+        self._merge_records()
+
+    def wait(self, origin: Origin, stream: Stream, timeout: float) -> None:
+        self._merge_records()
+        if self._recorded:
+            signal = self._recorded.popleft()
+        else:
+            signal = Signal()
+            self._awaited.append(signal)
+        stream.enqueue(Await(origin, signal, self, timeout))
+
+    def _merge_records(self) -> None:
+        """A record that runs while the flag is still set is lost."""
+        recorded = self._recorded
+        while len(recorded) > 1 and recorded[0].is_ready() and recorded[1].is_ready():
+            recorded.popleft()

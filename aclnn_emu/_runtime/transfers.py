@@ -1,0 +1,136 @@
+"""Copies, fills and other tasks on plain bytes."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from aclnn_emu._base import rules, shim
+from aclnn_emu._base.findings import Failure, Origin
+from aclnn_emu._base.footprint import Pattern
+from aclnn_emu._base.status import Status
+from aclnn_emu._runtime.blocks import Access, Block, Bytes
+from aclnn_emu._runtime.streams import Stream
+from aclnn_emu._runtime.tasks import Task, Work
+from aclnn_emu._runtime.timeline import Moment
+
+if TYPE_CHECKING:
+    from aclnn_emu._runtime.calls import Call
+
+_WORD = (1 << 64) - 1
+
+
+class Span(NamedTuple):
+    """One end of a transfer. `access` is None for pageable memory."""
+
+    name: str
+    location: int
+    access: Access | None
+    backing: Bytes | None  # keeps the bytes in place, whatever the program frees
+
+    @property
+    def is_device(self) -> bool:
+        return self.access is not None and not self.access.block.is_host
+
+
+def span(call: "Call", address: int, pattern: Pattern, mode: int, name: str) -> Span:
+    access = call.machine.memory.access(call, address, 0, pattern, mode, name)
+    if access is None:
+        return Span(name, address, None, None)
+    return Span(name, access.block.location + access.start, access, access.block.backing)
+
+
+class Transfer(Work):
+    __slots__ = ("_spans", "_move")
+
+    def __init__(self, origin: Origin, spans: Sequence[Span], move: Callable[[], None]) -> None:
+        super().__init__(origin, [span.access for span in spans if span.access])
+        self._spans = spans
+        self._move = move
+
+    def perform(self, stream: Stream) -> None:
+        self._move_guarded(Status.RT_SYS_DMA)
+
+    def run_now(self, call: "Call") -> None:
+        """On the host's timeline, waiting for no stream."""
+        machine = call.machine
+        for before in machine.observers.accessing:
+            before(call, self.accesses)
+        try:
+            self._move_guarded(Status.RT_PARAM_INVALID)
+        finally:
+            machine.host.step()
+            for after in machine.observers.accessed:
+                after(machine.host, call, self.accesses)
+        if machine.scheduler.busy:
+            machine.scheduler.notice_change()  # a stream may wait on these bytes
+
+    def _move_guarded(self, status: Status) -> None:
+        try:
+            self._move()
+        except shim.BadAddress:
+            ends = [f"{end.name} ({end.location:#x})" for end in self._spans if not end.is_device]
+            message = f"the host range at {' or '.join(ends)} is not all accessible"
+            raise Failure(status, message, rules.OUT_OF_BOUNDS) from None
+
+
+class ValueWrite(Transfer):
+    __slots__ = ("_word",)
+
+    def __init__(self, origin: Origin, word: Span, value: int) -> None:
+        data = value.to_bytes(8, "little")
+        super().__init__(origin, [word], lambda: shim.write(word.location, data))
+        self._word = (word, value)
+
+    def perform(self, stream: Stream) -> None:
+        super().perform(stream)
+        word, value = self._word
+        assert word.access
+        _writers(word.access.block)[word.access.start] = (value, stream.moment())
+
+
+def _writers(block: Block) -> dict[int, tuple[int, Moment]]:
+    """The last value write to each word of the block."""
+    writers: dict[int, tuple[int, Moment]] = block.notes.setdefault(ValueWrite, {})
+    return writers
+
+
+WAIT_CONDITIONS: dict[int, Callable[[int, int], bool]] = {
+    0: lambda word, value: (word - value) & _WORD < 1 << 63,
+    1: lambda word, value: word == value,
+    2: lambda word, value: word & value != 0,
+    3: lambda word, value: word | value != _WORD,
+}
+
+
+class ValueWait(Task):
+    __slots__ = ("_word", "_value", "_condition")
+
+    def __init__(self, origin: Origin, word: Span, value: int, flag: int) -> None:
+        super().__init__(origin)
+        self._word = word
+        self._value = value
+        self._condition = WAIT_CONDITIONS[flag]
+
+    def __str__(self) -> str:
+        assert self._word.access
+        return f"a value at byte {self._word.access.start} of {self._word.access.block}"
+
+    def _read(self) -> int:
+        return int.from_bytes(shim.read(self._word.location, 8), "little")
+
+    def is_ready(self) -> bool:
+        return self._condition(self._read(), self._value)
+
+    def execute(self, stream: Stream) -> None:
+        access = self._word.access
+        assert access
+        value, moment = _writers(access.block).get(access.start, (None, None))
+        if moment and value == self._read():
+            stream.join(moment)
+            return
+        # Some copy, operator or host call set the word. Not knowing which, follow them all.
+        machine = stream.machine
+        stream.join(machine.host.moment())
+        for device in machine.devices:
+            for context in device.contexts:
+                for other in context.streams:
+                    stream.join(other.moment())
