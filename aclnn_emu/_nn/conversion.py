@@ -1,0 +1,60 @@
+"""Between the bytes of a dtype and the NumPy type in which mathematics is done on it."""
+
+from typing import Any
+
+import numpy as np
+
+from aclnn_emu._base.dtypes import Category, DType, dtypes
+from aclnn_emu._base.findings import unsupported
+from aclnn_emu._base.status import Status
+from aclnn_emu._nn.descriptors import ScalarValue
+from aclnn_emu._nn.launch import Array
+
+_NATIVE = dtypes(
+    "FLOAT FLOAT16 DOUBLE INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 BOOL COMPLEX64 "
+    "COMPLEX128"
+)
+_IN_ML_DTYPES = {
+    DType.BF16: "bfloat16",
+    DType.FLOAT8_E5M2: "float8_e5m2",
+    DType.FLOAT8_E4M3FN: "float8_e4m3fn",
+}
+
+
+def numpy_type(dtype: DType) -> np.dtype[Any]:
+    if dtype in _NATIVE:
+        return np.dtype(dtype.storage)
+    if dtype not in _IN_ML_DTYPES:
+        raise unsupported(f"arithmetic on {dtype}", Status.INNER_NULLPTR)
+    import ml_dtypes  # slow to import, and most programs never need it
+
+    found: np.dtype[Any] = np.dtype(getattr(ml_dtypes, _IN_ML_DTYPES[dtype]))
+    return found
+
+
+def compute_type(dtype: DType) -> np.dtype[Any]:
+    """Narrow floats compute in float32, and round once at the end."""
+    is_narrow = dtype.category is Category.FLOATING and dtype.bits < 32
+    return np.dtype(np.float32) if is_narrow else numpy_type(dtype)
+
+
+def convert(values: Array, target: np.dtype[Any]) -> Array:
+    if values.dtype.kind == "c" and target.kind not in "cb":
+        values = values.real
+    return values.astype(target, copy=False)
+
+
+def load(array: Array, dtype: DType, promoted: DType) -> Array:
+    """An operand as the promoted dtype holds it, ready to compute with."""
+    values = convert(array.view(numpy_type(dtype)), numpy_type(promoted))
+    return convert(values, compute_type(promoted))
+
+
+def store(result: Array, promoted: DType, out: Array, dtype: DType) -> None:
+    target = numpy_type(dtype)
+    out.view(target)[...] = convert(convert(np.asarray(result), numpy_type(promoted)), target)
+
+
+def scalar_as(value: ScalarValue, target: np.dtype[Any]) -> Array:
+    with np.errstate(all="ignore"):
+        return convert(np.frombuffer(value.data, numpy_type(value.dtype)), target).reshape(())

@@ -1,0 +1,190 @@
+"""The two phases: the first makes an executor from descriptors, the second a task from that."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from aclnn_emu._base import rules
+from aclnn_emu._base.findings import Failure, Finding, Party
+from aclnn_emu._base.footprint import dense
+from aclnn_emu._base.handles import Handled, dead_handle
+from aclnn_emu._base.rules import Rule
+from aclnn_emu._base.status import Status
+from aclnn_emu._nn.descriptors import Descriptor, Tensor
+from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._nn.operators import Modes, Operator, Plan
+from aclnn_emu._nn.parameters import invalid
+from aclnn_emu._runtime.blocks import READ, SCRATCH, Access
+from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.streams import Stream
+from aclnn_emu._runtime.tasks import Doomed
+
+DETERMINISTIC = 0  # ACL_OPT_DETERMINISTIC
+
+_cached_plan = functools.lru_cache(maxsize=4096)(Operator.plan)
+_modes = functools.cache(Modes)
+
+
+class Executor(Handled):
+    __slots__ = ("operator", "plan", "workspace", "descriptors", "is_repeatable")
+    kind = "executor"
+    c_type = "aclOpExecutor"
+    if_null = Status.PARAM_NULLPTR
+    if_invalid = Status.PARAM_INVALID
+
+    def __init__(
+        self, operator: Operator, plan: Plan, workspace: int, descriptors: list[Descriptor]
+    ) -> None:
+        self.operator = operator
+        self.plan = plan
+        self.workspace = workspace
+        self.descriptors = descriptors
+        self.is_repeatable = False
+
+    def rule_when_dead(self) -> Rule:
+        was_consumed = self.destroyed_by and self.destroyed_by.role == "consumed"
+        return rules.EXECUTOR_REUSED if was_consumed else rules.HANDLE_INVALID
+
+
+def prepare(call: Call, operator: Operator, arguments: Sequence[Any]) -> Executor:
+    """Phase 1. It reads descriptors only, and needs no device."""
+    machine = call.machine
+    family, handles, context = machine.product.family, machine.handles, call.thread.context
+    if operator.exclusive and family not in operator.products:
+        raise invalid(f"it exists only on {', '.join(operator.products)}, not on {family}")
+    descriptors: list[Descriptor] = []
+    decoded = [
+        parameter.decode(raw, handles, descriptors)
+        for parameter, raw in zip(operator.parameters, arguments, strict=True)
+    ]
+    modes = _modes(
+        family,
+        machine.settings.names_product,
+        machine.pytorch_random,
+        bool(machine.options.get(DETERMINISTIC)),
+        bool(context and context.options.get(DETERMINISTIC)),
+    )
+    plan = _cached_plan(operator, modes, tuple(decoded))
+    for rule, message in plan.warnings:
+        machine.report(Finding(rule, f"{operator.name}: {message}", [Party("called", call)]))
+    workspace = plan.workspace if machine.settings.workspace == "needed" else 0
+    return handles.add(Executor(operator, plan, workspace, descriptors), call)
+
+
+def launch(
+    call: Call, operator: Operator, workspace: int, size: int, handle: int, stream_handle: int
+) -> None:
+    """Phase 2. Whatever its outcome, it consumes an executor that is not repeatable."""
+    handles = call.machine.handles
+    executor = handles.get(handle, Executor, "executor")
+    if executor.operator is not operator:
+        message = f"{executor} was made for {executor.operator.name}"
+        raise Failure(Status.PARAM_INVALID, message, rules.EXECUTOR_MISMATCH, executor.history())
+    is_null = size > 0 and not workspace
+    if is_null or not executor.is_repeatable:
+        handles.remove(executor, call, "consumed")
+    if is_null or size < executor.workspace:
+        raise _short_workspace(executor, size, is_null)
+    for descriptor in executor.descriptors:
+        if descriptor.destroyed_by:
+            raise dead_handle(descriptor, f"an argument of {executor}", Status.PARAM_INVALID)
+    try:
+        stream = call.stream(stream_handle)
+    except Failure as failure:
+        raise failure.with_status(Status.RUNTIME_ERROR) from None
+    if executor.plan.detail is not None:
+        _enqueue(call, stream, executor, workspace)
+
+
+def _short_workspace(executor: Executor, size: int, is_null: bool) -> Failure:
+    given = f"workspace is null with size {size}" if is_null else f"workspaceSize is {size}"
+    message = f"{given}, but phase 1 asked for {executor.workspace} bytes"
+    status = Status.PARAM_NULLPTR if is_null else Status.PARAM_INVALID
+    return Failure(status, message, rules.WORKSPACE_TOO_SMALL, executor.history()[-1:])
+
+
+def _scratch(call: Call, executor: Executor, address: int) -> Access:
+    size, memory = executor.workspace, call.machine.memory
+    block = memory.live.get(address) or memory.find(address)
+    if block and not block.freed_by and address + size > block.address + block.size:
+        room = max(0, block.address + block.size - address)
+        message = f"workspace has {room} bytes in {block}, but phase 1 asked for {size}"
+        history = [*executor.history()[-1:], *block.history()]
+        raise Failure(Status.PARAM_INVALID, message, rules.WORKSPACE_TOO_SMALL, history)
+    try:
+        access = memory.access(call, address, 0, dense(size), SCRATCH, "workspace")
+        return _on_device(access, address, "workspace")
+    except Failure as failure:
+        raise failure.with_status(Status.PARAM_INVALID) from None
+
+
+def _on_device(access: Access | None, address: int, name: str) -> Access:
+    if access and not access.block.is_host:
+        return access
+    where = "is null" if not address else f"is in {access.block if access else 'host memory'}"
+    message = f"the data of {name} {where}; an operator needs device memory"
+    history = access.block.history() if access else ()
+    raise Failure(Status.PARAM_INVALID, message, rules.NOT_DEVICE, history)
+
+
+def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> None:
+    machine, operator, plan = call.machine, executor.operator, executor.plan
+    scratch = _scratch(call, executor, workspace) if executor.workspace else None
+    tensors = [each for each in executor.descriptors if isinstance(each, Tensor)]
+    arrays: list[Array] = []
+    accesses: list[Access] = []
+    for tensor, (name, layout, mode) in zip(tensors, plan.operands, strict=True):
+        if not layout.size:
+            arrays.append(np.empty(layout.shape, layout.numpy_dtype))
+            continue
+        address = tensor.address
+        try:
+            access = machine.memory.access(
+                call, address, layout.byte_offset, layout.pattern, mode, name
+            )
+            if access is None or access.block.is_host:
+                access = _on_device(access, address, name)
+        except Failure as failure:
+            _doom(call, stream, failure, tensor)
+            return
+        accesses.append(access)
+        backing, strides = access.block.backing, layout.byte_strides
+        arrays.append(np.ndarray(layout.shape, layout.numpy_dtype, backing, access.start, strides))
+    if scratch:
+        accesses.append(scratch)
+    aliased = []
+    if len({access.block for access in accesses}) < len(accesses):
+        for first, second in _unsafe_pairs(operator, plan, accesses):
+            aliased += [first.name] if first.mode == READ else []
+            for observer in machine.observers.overlapping:
+                observer(call, first, second)
+    stream.enqueue(Launch(call, operator, plan, arrays, accesses, aliased))
+
+
+def _unsafe_pairs(
+    operator: Operator, plan: Plan, accesses: list[Access]
+) -> Iterator[tuple[Access, Access]]:
+    """Operands whose extents meet, the second one written, unless in a harmless way."""
+    walks = {name: layout.walk for name, layout, _ in plan.operands if operator.elementwise}
+    for position, written in enumerate(accesses):
+        if written.mode == READ:
+            continue
+        for other_position, other in enumerate(accesses):
+            if other.block is not written.block or not (
+                other.start < written.end and written.start < other.end
+            ):
+                continue
+            is_in_place = other.start == written.start and (
+                walks.get(other.name, other) == walks.get(written.name, written)
+            )
+            if not is_in_place and (other.mode == READ or other_position < position):
+                yield other, written
+
+
+def _doom(call: Call, stream: Stream, failure: Failure, tensor: Tensor) -> None:
+    """Hardware accepts the launch and faults later."""
+    failure.history = [Party("described", tensor.created_by, str(tensor.layout)), *failure.history]
+    call.machine.report_failure(call, failure.with_status(Status.RT_VECTOR_CORE_EXCEPTION))
+    stream.enqueue(Doomed(call, Status.RT_VECTOR_CORE_EXCEPTION, failure.message))

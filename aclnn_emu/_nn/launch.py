@@ -1,0 +1,114 @@
+"""An operator's task on a stream: runs its body on views of device memory."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from aclnn_emu._base import rules
+from aclnn_emu._base.findings import Failure, Finding, Party
+from aclnn_emu._base.footprint import Offsets, Pattern, strided
+from aclnn_emu._base.rules import Rule
+from aclnn_emu._base.status import Status
+from aclnn_emu._nn.operators import Operator, Plan
+from aclnn_emu._nn.parameters import Input, InputList
+from aclnn_emu._runtime.blocks import UPDATE, WRITE, Access
+from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.streams import Stream
+from aclnn_emu._runtime.tasks import Work
+
+Array = NDArray[Any]
+
+# A scatter into more windows than this does not list them for the checker.
+MAX_WINDOWS = 1 << 16
+
+
+def fault(message: str, rule: Rule = rules.INDEX_OUT_OF_RANGE) -> Failure:
+    """What a body raises where hardware would fault; the next synchronisation returns it."""
+    return Failure(Status.RT_VECTOR_CORE_EXCEPTION, message, rule)
+
+
+class Launch(Work):
+    """The body's first argument. `plan` is what the operator's check returned."""
+
+    __slots__ = ("plan", "_call", "_operator", "_phase1", "_arrays", "_aliased", "_touched")
+
+    def __init__(
+        self,
+        call: Call,
+        operator: Operator,
+        plan: Plan,
+        arrays: list[Array],
+        accesses: list[Access],
+        aliased: Sequence[str],
+    ) -> None:
+        self.origin = self._call = call
+        self.accesses = accesses
+        self.plan = plan.detail
+        self._operator = operator
+        self._phase1 = plan
+        self._arrays = arrays
+        self._aliased = aliased  # inputs that may share bytes with an output
+        self._touched: list[Access] | None = None
+
+    @property
+    def threads(self) -> int:
+        return self._call.machine.settings.threads
+
+    def wants(self, rule: Rule) -> bool:
+        """Whether a finding under the rule would be shown; if not, a body need not look."""
+        return rule.id in self._call.machine.settings.checks
+
+    def warn(self, rule: Rule, message: str) -> None:
+        history = [Party("called", self.origin)]
+        self._call.machine.report(Finding(rule, f"{self.origin.api}: {message}", history))
+
+    def narrow(
+        self,
+        name: str,
+        starts: Offsets | None,
+        shape: Iterable[int] = (),
+        byte_strides: Iterable[int] = (),
+        *,
+        itemsize: int = 1,
+        reads: bool = False,
+    ) -> None:
+        """Says that only equal windows of an output were written, and perhaps read.
+
+        `starts` are their byte offsets from the view's first element, or None if there are more
+        than MAX_WINDOWS of them.
+        """
+        touched = self._touched = self._touched or list(self.accesses)
+        position = next(at for at, access in enumerate(touched) if access.name == name)
+        whole, mode = touched[position], UPDATE if reads else WRITE
+        if starts is None or starts.size > MAX_WINDOWS:
+            touched[position] = Access(whole.block, whole.start, whole.pattern, mode, name, False)
+        elif not starts.size:
+            del touched[position]
+        else:
+            window, lowest = strided(itemsize, shape, byte_strides), int(starts.min())
+            if starts.size > 1:
+                window = Pattern(window.run, window.axes, starts.ravel() - lowest)
+            touched[position] = Access(whole.block, whole.start + lowest, window, mode, name)
+
+    def perform(self, stream: Stream) -> Sequence[Access] | None:
+        arrays = self._arrays
+        if self._aliased:
+            arrays = [
+                array.copy() if operand.name in self._aliased else array
+                for array, operand in zip(arrays, self._phase1.operands, strict=True)
+            ]
+        remaining = iter(arrays)
+        arguments = [
+            value
+            if value is None or not isinstance(parameter, Input)
+            else tuple([next(remaining) for _ in value])
+            if isinstance(parameter, InputList)
+            else next(remaining)
+            for parameter, value in zip(self._operator.parameters, self._phase1.values, strict=True)
+        ]
+        self._touched = None
+        with np.errstate(all="ignore"):
+            self._operator.body(self, *arguments)
+        return self._touched

@@ -1,0 +1,58 @@
+"""How dtypes and shapes combine."""
+
+import itertools
+
+from aclnn_emu._base.dtypes import Category, DType, dtypes
+from aclnn_emu._nn.layout import Layout, Shape
+from aclnn_emu._nn.parameters import invalid
+
+_WIDE_UNSIGNED = dtypes("UINT16 UINT32 UINT64")
+_COMPLEX_OF = {
+    DType.FLOAT16: DType.COMPLEX32,
+    DType.BF16: DType.COMPLEX64,
+    DType.FLOAT: DType.COMPLEX64,
+    DType.DOUBLE: DType.COMPLEX128,
+}
+
+
+def promote(a: DType, b: DType) -> DType:
+    """The vendor's PromoteType; UNDEFINED where it has no answer."""
+    if a is b:
+        return a
+    if max(a, b) >= DType.HIFLOAT8:
+        return DType.FLOAT
+    if a in _WIDE_UNSIGNED and b in (DType.COMPLEX64, DType.COMPLEX128):
+        return DType.COMPLEX128 if a is DType.UINT64 else b
+    if {a, b} & _WIDE_UNSIGNED or Category.OTHER in (a.category, b.category):
+        return DType.UNDEFINED
+    lower, higher = sorted((a, b), key=lambda dtype: (dtype.category, dtype.bits))
+    if (lower.category, higher.category) == (Category.FLOATING, Category.COMPLEX):
+        return promote(_COMPLEX_OF[lower], higher)
+    if (lower.category, lower.bits) == (higher.category, higher.bits):
+        return DType.INT16 if lower.category is Category.INTEGER else DType.FLOAT
+    return higher
+
+
+def can_cast(source: DType, target: DType) -> bool:
+    """Narrowing is allowed; moving to a lower category is not."""
+    return source.category <= target.category
+
+
+def require_cast(source: DType, name: str, target: DType) -> None:
+    if not can_cast(source, target):
+        raise invalid(f"{name} has dtype {target}, to which the result's {source} cannot be cast")
+
+
+def broadcast(*shapes: Shape) -> Shape | None:
+    sizes = []
+    for column in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        distinct = set(column) - {1}
+        if len(distinct) > 1:
+            return None
+        sizes.append(distinct.pop() if distinct else 1)
+    return tuple(reversed(sizes))
+
+
+def require_shape(name: str, layout: Layout, expected: Shape) -> None:
+    if layout.shape != expected:
+        raise invalid(f"{name} has shape {list(layout.shape)}; it must be {list(expected)}")
