@@ -1,0 +1,61 @@
+"""Finds calls outside aclInit and aclFinalize, and what is still alive at the end."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from aclnn_emu._base import rules
+from aclnn_emu._base.findings import Finding, Party
+from aclnn_emu._base.handles import Handled
+from aclnn_emu._runtime.blocks import Block, BlockKind
+from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.machine import Machine
+
+# Queries and process-wide settings, which libraries use at any time.
+_HARMLESS = ("aclrtGet", "aclrtPeek", "aclrtSetSysParam", "aclrtSetDeviceSatMode", "aclrtProcess")
+
+
+class CallOrderChecker:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        self._has_warned = False
+        machine.observers.called.append(self.on_called)
+
+    def on_called(self, call: Call) -> None:
+        machine = self._machine
+        if machine.init_count or call.api.startswith(_HARMLESS):
+            return
+        if not call.api.startswith(("aclrt", "aclmdlRI")):
+            return
+        history = [Party("called", call)]
+        if machine.finalized_by:
+            history.append(Party("finalised", machine.finalized_by))
+            message = f"{call.api} is called after {machine.finalized_by.api}"
+            machine.report(Finding(rules.RESOURCE_ORDER, message, history))
+        elif not self._has_warned:
+            self._has_warned = True
+            message, fix = f"{call.api} is called before aclInit", "call aclInit first"
+            machine.report(Finding(rules.RESOURCE_ORDER, message, history, fix=fix))
+
+
+def leaks(machine: Machine) -> Iterator[Finding]:
+    """One finding for each place that made something. A device reset excuses nothing."""
+    memory = machine.memory
+    blocks: defaultdict[object, list[Block]] = defaultdict(list)
+    for block in (*memory.orphans.values(), *memory.live.values()):
+        if block.kind is not BlockKind.MAPPED_HOST:
+            blocks[block.allocated_by.api, block.allocated_by.stack].append(block)
+    for first, *others in blocks.values():
+        total = first.size + sum(block.size for block in others)
+        more = f", nor {len(others)} more from the same place ({total} bytes in all)"
+        message = f"{first} is never freed{more if others else ''}"
+        history = [Party("allocated", first.allocated_by)]
+        yield Finding(rules.MEMORY_LEAK, message, history, repeats=1 + len(others))
+    handles: defaultdict[object, list[Handled]] = defaultdict(list)
+    for item in (*machine.orphans.values(), *machine.handles.live.values()):
+        if item.must_be_destroyed:
+            handles[item.kind, item.created_by.stack].append(item)
+    for item, *rest in handles.values():
+        more = f", nor {len(rest)} more from the same place" if rest else ""
+        message = f"{item} (an {item.c_type}) is never destroyed{more}"
+        history = [Party("created", item.created_by)]
+        yield Finding(rules.HANDLE_LEAK, message, history, repeats=1 + len(rest))

@@ -1,0 +1,184 @@
+"""Finds accesses to the same bytes that nothing orders, whichever of them happened to run first."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from aclnn_emu._base import rules
+from aclnn_emu._base.findings import Finding, Origin, Party
+from aclnn_emu._base.footprint import Pattern, common_bytes
+from aclnn_emu._checks.range_index import RangeIndex
+from aclnn_emu._runtime.blocks import SIGNAL, WRITE, Access, Block
+from aclnn_emu._runtime.machine import Machine
+from aclnn_emu._runtime.streams import Stream
+from aclnn_emu._runtime.timeline import Timeline
+
+# These bound time and memory. Beyond them the oldest accesses are forgotten, or not compared.
+_LOG_CAPACITY = 8192  # distinct accesses by one timeline to one block
+_WINDOWS_PER_ENTRY = 32
+_MAX_COMPARED = 256
+
+HOST_CODE = "host code"  # in place of a function's name
+
+
+class _Entry(NamedTuple):
+    timeline: Timeline
+    position: int
+    submitted: int  # on the host's timeline
+    origin: Origin
+    access: Access
+
+    def party(self) -> Party:
+        role = "written" if self.access.mode & WRITE else "read"
+        if self.origin.api == HOST_CODE:
+            noticer = self.access.name
+            if noticer:
+                return Party(
+                    "noticed", Origin(noticer, self.origin.stack), "the write came earlier"
+                )
+            return Party("touched", self.origin)
+        return Party(role, self.origin, f"{self.timeline}, argument {self.access.name}")
+
+
+def _weight(pattern: Pattern) -> int:
+    return 1 if pattern.starts is None else 1 + pattern.starts.size // _WINDOWS_PER_ENTRY
+
+
+class _Log(RangeIndex[_Entry]):
+    """One timeline's latest access to each set of bytes in one block."""
+
+    __slots__ = ("newest", "weight")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.newest = 0
+        self.weight = 0
+
+    def insert(self, key: object, entry: _Entry) -> None:
+        self.add(key, entry.access.start, entry.access.end, entry)
+        self.weight += _weight(entry.access.pattern)
+        while self.weight > _LOG_CAPACITY:
+            oldest_key, oldest = next(iter(self.values.items()))
+            self.remove(oldest_key, oldest.access.start, oldest.access.end)
+            self.weight -= _weight(oldest.access.pattern)
+
+
+def _shared_bytes(a: Access, b: Access) -> tuple[int, int] | None:
+    if a.is_exact and b.is_exact:
+        return common_bytes(a.start, a.pattern, b.start, b.pattern)
+    vague, other = (b, a) if a.is_exact else (a, b)
+    is_solid = other.is_exact and other.pattern.run == other.pattern.extent
+    is_covered = is_solid and other.start <= vague.start and vague.end <= other.end
+    return (vague.start, vague.end) if is_covered else None
+
+
+class OrderingChecker:
+    def __init__(self, machine: Machine) -> None:
+        self._machine = machine
+        machine.observers.accessed.append(self.on_accessed)
+        machine.observers.freeing.append(self.on_freeing)
+
+    def on_accessed(
+        self, timeline: Timeline, origin: Origin, accesses: Sequence[Access], position: int = 0
+    ) -> None:
+        """A position dates the accesses earlier than the timeline's present."""
+        position = position or timeline.position
+        # Only a task that is queued already can fail to follow what the host does now.
+        is_kept = timeline is not self._machine.host or self._machine.scheduler.busy
+        reported: list[Origin] = []
+        for access in accesses:
+            block, mode = access.block, access.mode
+            if mode == SIGNAL:
+                continue
+            entry = _Entry(timeline, position, timeline.host_position, origin, access)
+            if block.freed_by or block.mapped is not None:
+                self._check_present(entry)
+            logs: dict[Timeline, _Log] = block.notes.get(self) or block.notes.setdefault(self, {})
+            log = logs.get(timeline)
+            if len(logs) > (log is not None):
+                self._compare(logs, entry, reported)
+            if is_kept:
+                if log is None:
+                    log = logs[timeline] = _Log()
+                if position > log.newest:
+                    log.newest = position
+                key = (access.start, access.pattern, mode & WRITE, access.is_exact)
+                if key in log.values:
+                    log.values[key] = entry
+                    log.values.move_to_end(key)
+                else:
+                    log.insert(key, entry)
+
+    def _compare(self, logs: dict[Timeline, _Log], entry: _Entry, reported: list[Origin]) -> None:
+        machine, timeline, access = self._machine, entry.timeline, entry.access
+        for other, log in list(logs.items()):
+            if other is timeline:
+                continue
+            if timeline.follows(other, log.newest):
+                if not machine.scheduler.busy and machine.host.follows(other, log.newest):
+                    del logs[other]  # everything from now on follows it
+                continue
+            rivals = [
+                rival
+                for rival in log.overlapping(access.start, access.end)
+                if (rival.access.mode | access.mode) & WRITE
+                and not timeline.follows(other, rival.position)
+            ]
+            rivals.sort(key=lambda rival: -rival.position)
+            for rival in rivals[:_MAX_COMPARED]:
+                if shared := _shared_bytes(access, rival.access):
+                    if rival.origin not in reported:
+                        reported.append(rival.origin)
+                        machine.report(self._conflict(entry, rival, shared))
+                    break
+
+    def _conflict(self, a: _Entry, b: _Entry, shared: tuple[int, int]) -> Finding:
+        host = self._machine.host
+        first, second = sorted((a, b), key=lambda each: (each.timeline is host, each.submitted))
+        block = a.access.block
+        detail = f"both use bytes {shared[0]}..{shared[1]} of {block}"
+        history = [second.party(), first.party(), *block.history()]
+        does = "writes" if second.access.mode & WRITE else "reads"
+        if second.origin.api == HOST_CODE and does == "reads":
+            does = "touches"  # a page fault does not say which
+        doing = "writing" if first.access.mode & WRITE else "reading"
+        conflict = f"{does} memory that {first.origin.api} on {first.timeline} may still be {doing}"
+        assert isinstance(first.timeline, Stream)
+        earlier = first.timeline.reports_to
+        if second.timeline is host:
+            message = f"{second.origin.api} {conflict}"
+            fix = f"call aclrtSynchronizeStream on {earlier} first"
+            return Finding(rules.MISSING_SYNC, message, history, detail, fix)
+        message = f"{second.origin.api} on {second.timeline} {conflict}"
+        fix = (
+            f"call aclrtRecordEvent on {first.timeline} after its task, and aclrtStreamWaitEvent "
+            f"on {second.timeline} before this one"
+        )
+        return Finding(rules.RACE, message, history, detail, fix)
+
+    def on_freeing(self, origin: Origin, block: Block, start: int, end: int) -> None:
+        host = self._machine.host
+        logs: dict[Timeline, _Log] = block.notes.get(self, {})
+        for timeline, log in logs.items():
+            if not host.follows(timeline, log.newest):
+                uses = log.overlapping(start, end)
+                last = max(uses, key=lambda entry: entry.position, default=None)
+                if last and not host.follows(timeline, last.position):
+                    self._report_freed(origin, last)
+        if block.mapped is None:
+            logs.clear()
+
+    def _check_present(self, entry: _Entry) -> None:
+        """A task that runs after the free was queued or captured before it."""
+        access, block = entry.access, entry.access.block
+        if block.freed_by:
+            self._report_freed(block.freed_by, entry)
+        elif block.mapped is not None and block.mapped.first_gap(access.start, access.end):
+            message = f"{entry.origin.api} on {entry.timeline} uses memory that has been unmapped"
+            history = [entry.party(), *block.history()]
+            self._machine.report(Finding(rules.USE_AFTER_FREE, message, history, str(access)))
+
+    def _report_freed(self, free: Origin, use: _Entry) -> None:
+        block = use.access.block
+        message = f"{free.api} releases {block} while {use.origin.api} on {use.timeline} needs it"
+        history = [Party("freed", free), use.party(), Party("allocated", block.allocated_by)]
+        self._machine.report(Finding(rules.USE_AFTER_FREE, message, history, str(use.access)))

@@ -1,0 +1,130 @@
+"""Locates findings, drops the unwanted, collapses repeats, and writes out the rest."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from aclnn_emu._base import shim
+from aclnn_emu._base.findings import Finding
+from aclnn_emu._base.settings import Settings
+from aclnn_emu._checks.locations import Symbolizer
+from aclnn_emu._checks.records import FORMAT_VERSION, Record, Step, location_of
+from aclnn_emu._checks.rendering import render, stderr_has_colour, summary, write_to_stderr
+from aclnn_emu._checks.report_file import ReportFile, encode
+from aclnn_emu._checks.suppressions import load_suppressions
+
+
+class Epilogue(NamedTuple):
+    text: bytes
+    report_path: bytes
+    report_lines: bytes
+    is_failing: bool
+
+
+class _Shown:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self.line = b""
+        self.offset: int | None = None
+
+
+class Reporter:
+    def __init__(self, settings: Settings, verdict_path: str | None) -> None:
+        self._settings = settings
+        self._verdict_path = verdict_path
+        self._suppressions = load_suppressions(settings.suppress) if settings.suppress else []
+        self._file = ReportFile(settings.report) if settings.report else None
+        self._symbolizer = Symbolizer()
+        self._by_stacks: dict[object, _Shown | None] = {}  # None marks a suppressed one
+        self._by_lines: dict[object, _Shown] = {}  # an unrolled loop has many stacks
+        self.records: list[Record] = []
+
+    def report(self, finding: Finding) -> None:
+        shown = self._admit(finding)
+        if shown is None:
+            return
+        is_new = shown.record["count"] == finding.repeats
+        if is_new:
+            write_to_stderr(render(shown.record, stderr_has_colour()))
+            is_failing = self._fails(finding)
+            shim.note_finding(is_failing)
+            if is_failing and self._verdict_path:
+                with contextlib.suppress(OSError):  # the launcher may have ended
+                    os.close(os.open(self._verdict_path, os.O_WRONLY | os.O_CREAT, 0o600))
+        if self._file:
+            self._store(self._file, shown, is_new)
+
+    def summarize(self) -> None:
+        write_to_stderr(summary(self.records))
+
+    def epilogue(self, findings: Iterable[Finding]) -> Epilogue:
+        known = len(self.records)
+        admitted = [finding for finding in findings if self._admit(finding)]
+        records = self.records[known:]
+        text = "".join(render(record, stderr_has_colour()) for record in records)
+        return Epilogue(
+            os.fsencode(text and text + summary(self.records)),
+            os.fsencode(self._file.path if self._file else ""),
+            b"".join(map(encode, records)),
+            any(map(self._fails, admitted)),
+        )
+
+    def _fails(self, finding: Finding) -> bool:
+        level = self._settings.fail_on
+        return level is not None and finding.rule.severity >= level
+
+    def _admit(self, finding: Finding) -> _Shown | None:
+        """Counts it, unless it is unwanted. A repeat differs at most in its numbers."""
+        if finding.rule.id not in self._settings.checks:
+            return None
+        kind = (finding.rule.id, finding.status, re.sub(r"0x\w+|-?\d+", "", finding.message))
+        key = (kind, *(party.origin.stack for party in finding.history))
+        if key not in self._by_stacks:
+            self._by_stacks[key] = self._first_seen(kind, finding)
+        shown = self._by_stacks[key]
+        if shown:
+            shown.record["count"] += finding.repeats
+        return shown
+
+    def _first_seen(self, kind: object, finding: Finding) -> _Shown | None:
+        record = self._record(finding)
+        if any(suppression.matches(record) for suppression in self._suppressions):
+            return None
+        key = (kind, *(tuple(map(location_of, step["frames"])) for step in record["history"]))
+        if key not in self._by_lines:
+            self._by_lines[key] = _Shown(record)
+            self.records.append(record)
+        return self._by_lines[key]
+
+    def _record(self, finding: Finding) -> Record:
+        stacks = self._symbolizer.frames(party.origin.stack for party in finding.history)
+        history = [
+            Step(role=party.role, api=party.origin.api, note=party.note, frames=frames)
+            for party, frames in zip(finding.history, stacks, strict=True)
+        ]
+        return Record(
+            version=FORMAT_VERSION,
+            rule=finding.rule.id,
+            severity=str(finding.rule.severity),
+            message=finding.message,
+            location=next((location_of(frames[0]) for frames in stacks if frames), ""),
+            detail=finding.detail,
+            fix=finding.fix or finding.rule.fix,
+            status=int(finding.status),
+            pid=os.getpid(),
+            history=history,
+            count=0,
+        )
+
+    def _store(self, file: ReportFile, shown: _Shown, is_new: bool) -> None:
+        try:
+            if is_new:
+                shown.line = encode(shown.record)
+                shown.offset = file.append(shown.line)
+            elif shown.offset is not None:
+                file.update_count(shown.offset, shown.line, shown.record["count"])
+        except OSError as error:
+            shown.offset = None
+            write_to_stderr(f"aclnn-emu: error: cannot write to {file.path}: {error.strerror}\n")

@@ -1,0 +1,89 @@
+"""Reads a file of findings to ignore. docs/reports.md describes the format."""
+
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from aclnn_emu._base.rules import RULES
+from aclnn_emu._base.settings import SettingError
+from aclnn_emu._checks.records import Frame, Record
+
+FORMAT_VERSION = 1
+_MAX_SIZE = 1 << 20
+
+
+class Suppression(NamedTuple):
+    rule: str
+    function: str = ""
+    file: str = ""
+    reason: str = ""
+
+    def matches(self, record: Record) -> bool:
+        """One frame, of any party, must match both the function and the file."""
+        steps = record["history"]
+        frames = [Frame(function=step["api"]) for step in steps]
+        frames += [frame for step in steps for frame in step["frames"]]
+        is_anywhere = not (self.function or self.file)
+        return fnmatchcase(record["rule"], self.rule.lower()) and (
+            is_anywhere or any(map(self._matches_frame, frames))
+        )
+
+    def _matches_frame(self, frame: Frame) -> bool:
+        paths = (frame.get("file", ""), frame.get("module", ""))
+        return _ends_with(frame.get("function", ""), self.function, "::") and any(
+            _ends_with(path, self.file, "/") for path in paths
+        )
+
+
+def _ends_with(name: str, pattern: str, separator: str) -> bool:
+    """Whether the pattern matches the name, or its last whole parts."""
+    if not pattern or name == pattern or name.endswith(separator + pattern):
+        return True
+    return bool(name) and (
+        fnmatchcase(name, pattern) or fnmatchcase(name, f"*{separator}{pattern}")
+    )
+
+
+def _entry(fields: object) -> Suppression:
+    if not isinstance(fields, dict) or not all(isinstance(value, str) for value in fields.values()):
+        raise ValueError("must be a table whose values are strings")
+    if unknown := sorted(fields.keys() - set(Suppression._fields)):
+        raise ValueError(f"has the key {unknown[0]!r}; allowed: {', '.join(Suppression._fields)}")
+    if not any(fnmatchcase(rule, fields.get("rule", "").lower()) for rule in RULES):
+        raise ValueError(f"has rule = {fields.get('rule', '')!r}; allowed: {', '.join(RULES)}")
+    return Suppression(**fields)
+
+
+def _parse(text: str) -> list[Suppression]:
+    import tomllib
+
+    document = tomllib.loads(text)
+    version, entries = document.pop("version", FORMAT_VERSION), document.pop("suppress", [])
+    if version != FORMAT_VERSION:
+        raise ValueError(f"it has version = {version!r}, but this release reads {FORMAT_VERSION}")
+    if document or not isinstance(entries, list):
+        raise ValueError("it may hold only `version` and [[suppress]] tables")
+    suppressions = []
+    for number, fields in enumerate(entries, 1):
+        try:
+            suppressions.append(_entry(fields))
+        except ValueError as error:
+            raise ValueError(f"[[suppress]] number {number} {error}") from None
+    return suppressions
+
+
+def load_suppressions(path: str) -> list[Suppression]:
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            text = file.read(_MAX_SIZE + 1)
+        if len(text) > _MAX_SIZE:
+            raise ValueError(f"it has more than {_MAX_SIZE} characters")
+        return _parse(text)
+    except OSError as error:
+        reason = error.strerror
+    except UnicodeDecodeError:
+        reason = "it is not UTF-8, as TOML must be"
+    except RecursionError:
+        reason = "it is nested too deeply"
+    except ValueError as error:
+        reason = str(error)
+    raise SettingError(f"cannot use the suppressions in {path}: {reason}")
