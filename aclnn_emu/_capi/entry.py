@@ -1,0 +1,112 @@
+"""What the shim calls: start, bind each function to a handler, and finish."""
+
+import atexit
+import gc
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from aclnn_emu._base import shim
+from aclnn_emu._base.findings import Failure, Stack, internal_failure, unsupported
+from aclnn_emu._base.settings import SettingError
+from aclnn_emu._base.status import Status
+from aclnn_emu._capi import functions  # noqa: F401  (fills the registry)
+from aclnn_emu._capi.errors import remember
+from aclnn_emu._capi.operators import phase_of
+from aclnn_emu._capi.process import process
+from aclnn_emu._capi.registry import FUNCTIONS, Function
+from aclnn_emu._checks.locations import python_frames
+from aclnn_emu._checks.rendering import write_to_stderr
+from aclnn_emu._runtime.calls import Call
+
+_BAD_SETTING, _CANNOT_START = 2, 125
+
+
+def start(root: bytes, is_hosted: int, identity: int) -> int:
+    """Returns the exit status if the emulator cannot serve, after saying why."""
+    if identity != shim.IDENTITY:
+        write_to_stderr(
+            f"aclnn-emu: error: {os.fsdecode(root)} belongs to another installation than this "
+            "Python's\n  fix: use the root that this Python's `aclnn-emu config --root` prints\n"
+        )
+        return _CANNOT_START
+    if not process.root:
+        try:
+            if not process.is_started:
+                process.new_machine(os.environ)
+        except SettingError as error:
+            write_to_stderr(f"aclnn-emu: error: {error}\n")
+            return _BAD_SETTING
+        process.root, process.is_hosted = os.fsdecode(root), bool(is_hosted)
+        if is_hosted:
+            atexit.register(_finish_with_interpreter)
+        else:
+            warnings.simplefilter("ignore")
+            gc.freeze()  # later collections need not walk all that was imported
+            gc.enable()
+    return 0
+
+
+def _not_implemented(call: Call, *arguments: object) -> None:
+    raise unsupported("this function")
+
+
+def bind(name: str, module: str) -> Callable[..., int | float | None]:
+    function = phase_of(name, module) if module else FUNCTIONS.get(name)
+    handler, has_status, on_failure = function or Function(_not_implemented)
+    is_hosted = process.is_hosted
+
+    def enter(stack: Stack, *arguments: Any) -> int | float | None:
+        machine = process.machine
+        if is_hosted:
+            stack += python_frames(sys._getframe().f_back)
+        with machine.lock:
+            try:
+                thread = machine.threads.current
+            except AttributeError:
+                thread = machine.new_thread()
+            call = Call(name, stack, machine, thread)
+            machine.calls += 1
+            observers = machine.observers
+            try:
+                for before in observers.called:
+                    before(call)
+                result, status = handler(call, *arguments), 0
+            except Exception as error:
+                status = _fail(call, error)
+                result = status if has_status else on_failure
+            for after in observers.returned:
+                after(call, status)
+            return result
+
+    return enter
+
+
+def _fail(call: Call, error: Exception) -> int:
+    if not isinstance(error, Failure):
+        is_aclnn = call.api.startswith("aclnn")
+        error = internal_failure(error, Status.INNER if is_aclnn else Status.INTERNAL_ERROR)
+    remember(call, error)
+    call.machine.report_failure(call, error)
+    return error.status
+
+
+def settle() -> None:
+    with process.machine.lock:
+        process.checkers.settle()
+
+
+def finish() -> None:
+    with process.machine.lock:
+        process.checkers.finish()
+
+
+def _finish_with_interpreter() -> None:
+    """Finalisers and static destructors may still release things, and we will not see them.
+
+    So the shim holds the leak reports back, and drops them if such a call comes.
+    """
+    with process.machine.lock:
+        shim.close(*process.checkers.finish_later())

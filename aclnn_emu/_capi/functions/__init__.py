@@ -1,0 +1,16 @@
+"""The runtime's C functions, by topic. Importing this package registers them all."""
+
+from aclnn_emu._capi.functions import (  # noqa: F401
+    callbacks,
+    copies,
+    descriptors,
+    devices,
+    events,
+    lifecycle,
+    memory,
+    models,
+    properties,
+    streams,
+    utilities,
+    virtual_memory,
+)

@@ -1,0 +1,116 @@
+"""Host functions, subscribed callbacks and exception callbacks."""
+
+import threading
+from collections.abc import Callable
+
+from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.status import Status
+from aclnn_emu._capi.arguments import deadline_after, require, require_value
+from aclnn_emu._capi.registry import FUNCTIONS, Function, api
+from aclnn_emu._runtime.callbacks import ExceptionInfo, Inbox
+from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.streams import DeviceFault, Stream
+
+_NO_INFO = 0xFFFFFFFF
+
+
+def _mixed(stream: Stream) -> Failure:
+    message = f"{stream} cannot both run host functions and be subscribed, or be subscribed twice"
+    return Failure(Status.RT_STREAM_SUBSCRIBE, message)
+
+
+@api
+def aclrtLaunchHostFunc(call: Call, handle: int, function: int, argument: int) -> None:
+    require(Status.RT_PARAM_INVALID, fn=function)
+    stream = call.stream(handle)
+    if stream.subscriber:
+        raise _mixed(stream)
+    stream.runs_host_functions = True
+    inbox = call.machine.callbacks.host_function_inbox(stream)
+    stream.issue(lambda lane: inbox.launch(call, lane, function, argument, blocks=True))
+
+
+@api
+def aclrtSubscribeReport(call: Call, thread: int, handle: int) -> None:
+    stream = call.stream(handle)
+    if stream.subscriber or stream.runs_host_functions:
+        raise _mixed(stream)
+    inbox = call.machine.callbacks.subscribers.setdefault(thread, Inbox(call.machine))
+    inbox.streams.append(stream)
+    stream.subscriber = inbox
+
+
+@api
+def aclrtUnSubscribeReport(call: Call, thread: int, handle: int) -> None:
+    stream = call.any_stream(handle)
+    stream.require_own(call)
+    if stream.subscriber is None or stream.subscriber is not call.machine.callbacks.subscribers.get(
+        thread
+    ):
+        raise Failure(Status.RT_STREAM_SUBSCRIBE, f"that thread is not subscribed to {stream}")
+    call.machine.callbacks.unsubscribe(stream)
+
+
+@api
+def aclrtLaunchCallback(call: Call, function: int, argument: int, blocks: int, handle: int) -> None:
+    require_value("blockType", blocks, (0, 1))
+    require(Status.RT_PARAM_INVALID, fn=function)
+    stream = call.stream(handle)
+    if stream.runs_host_functions:
+        raise _mixed(stream)
+    inbox = stream.subscriber
+    if inbox is None:
+        message = f"no thread is subscribed to {stream}"
+        raise Failure(Status.RT_STREAM_NO_CB_REG, message, fix="call aclrtSubscribeReport first")
+    stream.issue(lambda lane: inbox.launch(call, lane, function, argument, bool(blocks)))
+
+
+@api
+def aclrtProcessReport(call: Call, timeout: int) -> None:
+    deadline = deadline_after(timeout, Status.INVALID_PARAM)
+    inbox = call.machine.callbacks.subscribers.get(threading.get_ident())
+    if inbox is None:
+        # A correct serving thread starts polling before it is subscribed.
+        raise Failure(Status.RT_THREAD_SUBSCRIBE, "this thread is not subscribed", rule=None)
+    call.machine.scheduler.wait(call, inbox, deadline, Status.RT_REPORT_TIMEOUT)
+    if not inbox.jobs:
+        raise Failure(Status.RT_THREAD_SUBSCRIBE, "this thread was unsubscribed", rule=None)
+    while inbox.jobs:
+        inbox.run_next()
+
+
+@api
+def aclrtSetExceptionInfoCallback(call: Call, callback: int) -> None:
+    call.machine.callbacks.exception_callback = callback
+
+
+@api
+def aclrtExceptionInfoCallbackRegister(call: Call, callback: int) -> None:
+    require(callback=callback)
+    call.machine.callbacks.registered_exception_callbacks[callback] = None
+
+
+@api
+def aclrtExceptionInfoCallbackUnregister(call: Call, callback: int) -> None:
+    require(callback=callback)
+    call.machine.callbacks.registered_exception_callbacks.pop(callback, None)
+
+
+def _declare_getter(what: str, field: Callable[[DeviceFault], int]) -> None:
+    def getter(call: Call, handle: int) -> int:
+        if not handle:
+            return _NO_INFO
+        return field(call.machine.handles.get(handle, ExceptionInfo, "info").fault)
+
+    FUNCTIONS[f"aclrtGet{what}FromExceptionInfo"] = Function(getter, False, _NO_INFO)
+
+
+def _thread_id(fault: DeviceFault) -> int:
+    return fault.origin.thread.native_id if isinstance(fault.origin, Call) else _NO_INFO
+
+
+_declare_getter("TaskId", lambda fault: fault.task_id)
+_declare_getter("StreamId", lambda fault: fault.stream.id)
+_declare_getter("ThreadId", _thread_id)
+_declare_getter("DeviceId", lambda fault: fault.stream.context.device.id)
+_declare_getter("ErrorCode", lambda fault: fault.failure.status)

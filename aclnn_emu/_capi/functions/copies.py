@@ -1,0 +1,276 @@
+"""Copies and fills, at once or on a stream, and the other tasks on plain bytes."""
+
+import enum
+from typing import Any
+
+import numpy as np
+
+from aclnn_emu._base import rules, shim
+from aclnn_emu._base.dtypes import dtype_of, dtypes
+from aclnn_emu._base.findings import Failure, Finding, Party
+from aclnn_emu._base.footprint import dense, strided
+from aclnn_emu._base.status import Status
+from aclnn_emu._capi.arguments import require, require_value
+from aclnn_emu._capi.registry import alias, api
+from aclnn_emu._nn.conversion import load, store
+from aclnn_emu._runtime.blocks import READ, SIGNAL, UPDATE, WRITE, borrowed
+from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.capture import capture_of, require_synchronous_allowed
+from aclnn_emu._runtime.streams import Stream
+from aclnn_emu._runtime.transfers import (
+    WAIT_CONDITIONS,
+    Span,
+    Transfer,
+    ValueWait,
+    ValueWrite,
+    span,
+)
+
+_MAX_WIDTH, _MAX_HEIGHT = 5_000_000, 5 << 20
+_REDUCTIONS: dict[int, Any] = {10: np.add, 11: np.maximum, 12: np.minimum, 13: lambda old, new: new}
+_REDUCIBLE = dtypes("INT8 INT16 INT32 FLOAT16 FLOAT BF16")
+
+
+class Kind(enum.IntEnum):
+    HOST_TO_HOST = 0
+    HOST_TO_DEVICE = 1
+    DEVICE_TO_HOST = 2
+    DEVICE_TO_DEVICE = 3
+    DEFAULT = 4
+    HOST_TO_BUF_TO_DEVICE = 5
+
+
+class _Copy:
+    def __init__(
+        self,
+        call: Call,
+        addresses: tuple[int, int],
+        width: int,
+        height: int = 1,
+        pitches: tuple[int, int] = (0, 0),
+    ) -> None:
+        patterns = [
+            strided(width, [height], [pitch]) if height > 1 else dense(width) for pitch in pitches
+        ]
+        self.call = call
+        self.target = target = span(call, addresses[0], patterns[0], WRITE, "dst")
+        self.source = source = span(call, addresses[1], patterns[1], READ, "src")
+        self.direction = Kind(2 * source.is_device + target.is_device)
+        self.task = Transfer(
+            call,
+            (source, target),
+            lambda: shim.copy_rows(target.location, source.location, width, height, *pitches),
+        )
+
+    def _contradiction(self, kind: int) -> str:
+        named = Kind.HOST_TO_DEVICE if kind == Kind.HOST_TO_BUF_TO_DEVICE else kind
+        if named in (Kind.DEFAULT, self.direction):
+            return ""
+        return (
+            f"kind is ACL_MEMCPY_{Kind(kind).name}, but the pointers make it "
+            f"ACL_MEMCPY_{self.direction.name}"
+        )
+
+    def warn_of(self, kind: int) -> None:
+        if message := self._contradiction(kind):
+            call = self.call
+            history = [Party("called", call)]
+            call.machine.report(Finding(rules.COPY_KIND, f"{call.api}: {message}", history))
+
+    def refuse(self, kind: int, status: Status, reason: str) -> Failure:
+        contradiction = self._contradiction(kind)
+        if contradiction:
+            return Failure(status, f"{contradiction}; {reason}", rules.COPY_KIND)
+        return Failure(status, reason)
+
+    def queue(self, kind: int, stream: Stream) -> None:
+        """With pageable memory, the copy waits for the stream and is done on return."""
+        call, source, target = self.call, self.source, self.target
+        if (source.access is None) != (target.access is None):
+            # The runtime takes a pageable end for device memory if the kind says so.
+            mistaken = self.direction | (2 if source.access is None else 1)
+            if kind not in (Kind.DEFAULT, Kind.HOST_TO_BUF_TO_DEVICE, self.direction, mistaken):
+                raise self.refuse(kind, Status.RT_PARAM_INVALID, "the known end contradicts it")
+        if self.direction is Kind.HOST_TO_HOST:
+            reason = "a copy within host memory cannot be queued; use aclrtMemcpy"
+            raise self.refuse(kind, Status.RT_FEATURE_NOT_SUPPORT, reason)
+        self.warn_of(kind)
+        if source.access and target.access:
+            stream.enqueue(self.task)
+            return
+        if capture := capture_of(stream):
+            message = "a copy with pageable memory cannot be captured; use aclrtMallocHost"
+            raise capture.failure(Status.RT_PARAM_INVALID, message)
+        require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_BLOCK_ASYNC)
+        stream.synchronize(call)
+        self.task.run_now(call)
+
+
+def _require_fits(count: int, limit: int, name: str) -> None:
+    if count > limit:
+        raise Failure(Status.RT_PARAM_INVALID, f"count is {count}, but {name} is only {limit}")
+
+
+def _has_work(target: int, limit: int, source: int, count: int, kind: int) -> bool:
+    if count:
+        require(dst=target, src=source)
+        require_value("kind", kind, range(len(Kind)))
+        _require_fits(count, limit, "destMax")
+    return count > 0 and target != source
+
+
+@api
+def aclrtMemcpy(call: Call, target: int, limit: int, source: int, count: int, kind: int) -> None:
+    if _has_work(target, limit, source, count, kind):
+        require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
+        copy = _Copy(call, (target, source), count)
+        copy.warn_of(kind)
+        copy.task.run_now(call)
+
+
+@api
+def aclrtMemcpyAsync(
+    call: Call, target: int, limit: int, source: int, count: int, kind: int, handle: int
+) -> None:
+    if _has_work(target, limit, source, count, kind):
+        stream = call.stream(handle)
+        _Copy(call, (target, source), count).queue(kind, stream)
+
+
+alias("aclrtMemcpyAsyncWithCondition", aclrtMemcpyAsync)
+
+
+def _copy_2d(call: Call, arguments: tuple[int, ...], kinds: tuple[Kind, ...]) -> _Copy | None:
+    target, target_pitch, source, source_pitch, width, height, kind = arguments
+    if not (width and height):
+        return None
+    require(dst=target, src=source)
+    if width > min(target_pitch, source_pitch):
+        message = f"width is {width}, above dpitch {target_pitch} or spitch {source_pitch}"
+        raise Failure(Status.INVALID_PARAM, message)
+    require_value("kind", kind, range(1, 5))
+    if width > _MAX_WIDTH or height > _MAX_HEIGHT:
+        message = f"width is {width} and height {height}; at most {_MAX_WIDTH} and {_MAX_HEIGHT}"
+        raise Failure(Status.RT_PARAM_INVALID, message)
+    require_value("kind", kind, (*kinds, Kind.DEFAULT), Status.RT_FEATURE_NOT_SUPPORT)
+    call.context()
+    copy = _Copy(call, (target, source), width, height, (target_pitch, source_pitch))
+    if copy.direction not in kinds:
+        reason = f"this function cannot copy {copy.direction.name}"
+        raise copy.refuse(kind, Status.RT_PARAM_INVALID, reason)
+    return copy
+
+
+@api
+def aclrtMemcpy2d(call: Call, *arguments: int) -> None:
+    if copy := _copy_2d(call, arguments, (Kind.HOST_TO_DEVICE, Kind.DEVICE_TO_HOST)):
+        require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
+        copy.warn_of(arguments[-1])
+        copy.task.run_now(call)
+
+
+@api
+def aclrtMemcpy2dAsync(call: Call, *arguments: int) -> None:
+    kinds: tuple[Kind, ...] = (Kind.HOST_TO_DEVICE, Kind.DEVICE_TO_HOST)
+    if call.machine.product.has_bf16:
+        kinds += (Kind.DEVICE_TO_DEVICE,)
+    if copy := _copy_2d(call, arguments[:-1], kinds):
+        copy.queue(arguments[-2], call.stream(arguments[-1]))
+
+
+def _known(call: Call, name: str, address: int, size: int, mode: int, status: Status) -> Span:
+    found = span(call, address, dense(size), mode, name)
+    if found.access is None:
+        raise Failure(status, f"{name} is in pageable host memory", rules.NOT_DEVICE)
+    return found
+
+
+def _on_device(call: Call, name: str, address: int, size: int, mode: int) -> Span:
+    found = _known(call, name, address, size, mode, Status.RT_PARAM_INVALID)
+    if not found.is_device:
+        raise Failure(Status.RT_PARAM_INVALID, f"{name} is in host memory", rules.NOT_DEVICE)
+    return found
+
+
+def _fill(call: Call, address: int, word: int, size: int, status: Status, *stream: int) -> None:
+    """Queued if a stream is given."""
+    if stream:
+        queue = call.stream(*stream)
+    else:
+        require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
+    target = _known(call, "devPtr", address, size, WRITE, status)
+    task = Transfer(call, [target], lambda: shim.fill_words(target.location, word, size))
+    if stream:
+        queue.enqueue(task)
+    else:
+        task.run_now(call)
+
+
+@api
+def aclrtMemset(call: Call, address: int, limit: int, value: int, count: int, *stream: int) -> None:
+    if count:
+        require(devPtr=address)
+        _require_fits(count, limit, "maxCount")
+        _fill(call, address, (value & 0xFF) * 0x01010101, count, Status.RT_PARAM_INVALID, *stream)
+
+
+@api
+def aclrtMemsetD32(
+    call: Call, address: int, limit: int, word: int, count: int, *stream: int
+) -> None:
+    if count:
+        require(ptr=address)
+        if address % 4 or 4 * count > limit:
+            message = f"ptr must be a multiple of 4, and {count} words must fit memSize {limit}"
+            raise Failure(Status.INVALID_PARAM, message)
+        _fill(call, address, word, 4 * count, Status.INVALID_PARAM, *stream)
+
+
+alias("aclrtMemsetAsync", aclrtMemset)
+alias("aclrtMemsetD32Async", aclrtMemsetD32)
+
+
+def _word(call: Call, address: int) -> Span:
+    if address % 8:
+        raise Failure(Status.RT_PARAM_INVALID, f"devAddr is {address:#x}, no multiple of 8")
+    return _on_device(call, "devAddr", address, 8, SIGNAL)
+
+
+@api
+def aclrtValueWrite(call: Call, address: int, value: int, flag: int, handle: int) -> None:
+    require(devAddr=address)
+    require_value("flag", flag, [0], Status.RT_PARAM_INVALID)
+    stream = call.stream(handle)
+    stream.enqueue(ValueWrite(call, _word(call, address), value))
+
+
+@api
+def aclrtValueWait(call: Call, address: int, value: int, flag: int, handle: int) -> None:
+    require(devAddr=address)
+    require_value("flag", flag, WAIT_CONDITIONS, Status.RT_PARAM_INVALID)
+    stream = call.stream(handle)
+    stream.enqueue(ValueWait(call, _word(call, address), value, flag))
+
+
+@api
+def aclrtReduceAsync(
+    call: Call, dst: int, src: int, size: int, kind: int, code: int, handle: int, reserve: int
+) -> None:
+    require(dst=dst, src=src)
+    require_value("reserve", reserve, [0])
+    require_value("kind", kind, _REDUCTIONS, Status.RT_PARAM_INVALID)
+    require_value("type", code, sorted(_REDUCIBLE), Status.RT_FEATURE_NOT_SUPPORT)
+    dtype = dtype_of(code)
+    if not size or size % dtype.itemsize:
+        message = f"count is {size}; it must be the bytes of one or more {dtype} elements"
+        raise Failure(Status.RT_PARAM_INVALID, message)
+    stream = call.stream(handle)
+    ends = [_on_device(call, "dst", dst, size, UPDATE), _on_device(call, "src", src, size, READ)]
+
+    def reduce() -> None:
+        old, new = (borrowed(end.location, size).view(dtype.storage) for end in ends)
+        with np.errstate(all="ignore"):
+            result = _REDUCTIONS[kind](load(old, dtype, dtype), load(new, dtype, dtype))
+            store(result, dtype, old, dtype)
+
+    stream.enqueue(Transfer(call, ends, reduce))

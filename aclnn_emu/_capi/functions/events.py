@@ -1,0 +1,275 @@
+"""Events and notifies."""
+
+from functools import partial
+
+from aclnn_emu._base.findings import Failure, unsupported
+from aclnn_emu._base.status import Status
+from aclnn_emu._capi.arguments import deadline_after, put, require, require_value
+from aclnn_emu._capi.registry import api
+from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.capture import capture_of
+from aclnn_emu._runtime.events import Event, EventFlag, ExEvent, LatchedEvent, Notify
+from aclnn_emu._runtime.streams import Stream
+from aclnn_emu._runtime.tasks import Signal
+
+_LONE_FLAGS = EventFlag.EXTERNAL | EventFlag.DEVICE_USE_ONLY | EventFlag.IPC
+_WAITABLE = EventFlag.SYNC | _LONE_FLAGS
+_EXTERNAL = 1  # ACL_EVENT_RECORD_EXTERNAL and ACL_EVENT_WAIT_EXTERNAL
+
+
+def _create(call: Call, result: int, kind: type[Event], flags: int, foreign: int = 0) -> None:
+    require(event=result)
+    if not 0 < flags < 0x80 or (flags & _LONE_FLAGS and flags.bit_count() > 1) or flags & foreign:
+        message = f"flag is {flags:#x}, which is no combination that this function takes"
+        raise Failure(Status.RT_PARAM_INVALID, message)
+    if flags & EventFlag.IPC:
+        raise unsupported("events shared between processes")
+    event = kind(call.context().device, EventFlag(flags))
+    put(call, "event", result, "Q", call.machine.handles.add(event, call).handle)
+
+
+@api
+def aclrtCreateEvent(call: Call, result: int) -> None:
+    _create(call, result, Event, EventFlag.SYNC | EventFlag.TIME_LINE)
+
+
+@api
+def aclrtCreateEventWithFlag(call: Call, result: int, flags: int) -> None:
+    _create(call, result, LatchedEvent, flags, EventFlag.IPC)
+
+
+@api
+def aclrtCreateEventExWithFlag(call: Call, result: int, flags: int) -> None:
+    _create(call, result, ExEvent, flags, EventFlag.EXTERNAL | EventFlag.DEVICE_USE_ONLY)
+
+
+def _event(call: Call, handle: int, name: str = "event") -> Event:
+    return call.machine.handles.get(handle, Event, name)
+
+
+def _uncaptured(call: Call, handle: int, name: str = "event") -> Event:
+    event = _event(call, handle, name)
+    if event.captured:
+        message = f"{event} was last recorded in a capture, where nothing runs"
+        raise event.captured.capture.failure(Status.RT_EVENT_CAPTURED, message)
+    return event
+
+
+def _require_waitable(event: Event) -> None:
+    if not event.flags & _WAITABLE:
+        message = f"{event} was created without ACL_EVENT_SYNC"
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message, history=event.history())
+
+
+def _is_inside_capture(event: Event, stream: Stream, flag: int) -> bool:
+    """Whether the call links the streams of a capture, and not a replay with the outside."""
+    capture = capture_of(stream)
+    if capture is None or event.flags & EventFlag.EXTERNAL:
+        return False
+    if not isinstance(event, ExEvent):
+        message = f"{event} cannot be captured; create it with aclrtCreateEventExWithFlag"
+        raise capture.failure(Status.RT_FEATURE_NOT_SUPPORT, message)
+    return flag != _EXTERNAL
+
+
+@api
+def aclrtDestroyEvent(call: Call, handle: int) -> None:
+    _event(call, handle).destroy(call)
+
+
+@api
+def aclrtRecordEventWithFlag(call: Call, handle: int, stream_handle: int, flag: int) -> None:
+    event = _event(call, handle)
+    require_value("flag", flag, (0, _EXTERNAL), Status.RT_PARAM_INVALID)
+    stream = call.stream(stream_handle)
+    if _is_inside_capture(event, stream, flag) and (capture := capture_of(stream)):
+        capture.record(call, stream, event)
+        return
+    if (
+        event.captured
+        and event.captured.capture.is_open
+        and stream is stream.context.default_stream
+    ):
+        message = f"the default stream cannot record {event}, which is captured"
+        raise event.captured.capture.invalidate(Status.RT_STREAM_CAPTURE_IMPLICIT, message)
+    event.captured = None
+    stream.issue(partial(event.record, call))
+
+
+@api
+def aclrtRecordEvent(call: Call, handle: int, stream: int) -> None:
+    aclrtRecordEventWithFlag(call, handle, stream, 0)
+
+
+@api
+def aclrtStreamWaitEventWithFlag(
+    call: Call, stream_handle: int, handle: int, timeout: int, flag: int
+) -> None:
+    event = _event(call, handle)
+    require_value("flag", flag, (0, _EXTERNAL), Status.RT_PARAM_INVALID)
+    _require_waitable(event)
+    stream = call.stream(stream_handle)
+    is_inside = _is_inside_capture(event, stream, flag)
+    if event.captured and event.captured.capture.is_open and flag != _EXTERNAL:
+        event.captured.capture.wait(call, stream, event)
+        return
+    if is_inside and (capture := capture_of(stream)):
+        if event.latest is None and event.captured is None:
+            return  # never recorded, so the wait is dropped
+        message = f"{event} was recorded outside the capture"
+        raise capture.invalidate(Status.RT_CAPTURE_DEPENDENCY, message)
+    _uncaptured(call, handle)
+    if type(event) is Event and event.latest is None and stream.recorder is None:
+        message = f"{event} has never been recorded"
+        raise Failure(Status.RT_PARAM_INVALID, message, history=event.history())
+    stream.issue(partial(event.wait, call, timeout=timeout or call.machine.op_wait_seconds))
+
+
+@api
+def aclrtStreamWaitEventWithTimeout(call: Call, stream: int, handle: int, seconds: int) -> None:
+    _event(call, handle)
+    if seconds < 0:
+        raise Failure(Status.RT_PARAM_INVALID, f"timeout is {seconds}; it cannot be negative")
+    aclrtStreamWaitEventWithFlag(call, stream, handle, seconds, 0)
+
+
+@api
+def aclrtStreamWaitEvent(call: Call, stream: int, handle: int) -> None:
+    aclrtStreamWaitEventWithFlag(call, stream, handle, 0, 0)
+
+
+@api
+def aclrtResetEvent(call: Call, handle: int, stream_handle: int) -> None:
+    event = _event(call, handle)
+    if isinstance(event, ExEvent):
+        message = f"{event} comes from aclrtCreateEventExWithFlag, and needs no reset"
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
+    _require_waitable(event)
+    stream = call.stream(stream_handle)
+    _is_inside_capture(event, stream, 0)
+    stream.issue(partial(event.reset, call))
+
+
+def _learn(call: Call, signal: Signal) -> None:
+    assert signal.moment
+    assert signal.sender
+    call.machine.learn(call, signal.moment)
+    signal.sender.require_running()
+
+
+@api
+def aclrtSynchronizeEventWithTimeout(call: Call, handle: int, timeout: int) -> None:
+    event = _uncaptured(call, handle)
+    deadline = deadline_after(timeout)
+    if event.flags & EventFlag.EXTERNAL:
+        message = f"{event} is external, so only a stream can wait for it"
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
+    if signal := event.latest:
+        call.machine.scheduler.wait(call, signal, deadline, Status.RT_EVENT_SYNC_TIMEOUT)
+        _learn(call, signal)
+
+
+@api
+def aclrtSynchronizeEvent(call: Call, handle: int) -> None:
+    aclrtSynchronizeEventWithTimeout(call, handle, -1)
+
+
+def _has_come(call: Call, signal: Signal) -> bool:
+    has_come = call.machine.scheduler.poll(signal)
+    if has_come:
+        _learn(call, signal)
+    return has_come
+
+
+@api
+def aclrtQueryEventStatus(call: Call, handle: int, result: int) -> None:
+    require(status=result)
+    event = _uncaptured(call, handle)
+    is_complete = _has_come(call, event.latest) if event.latest else isinstance(event, ExEvent)
+    is_reset = event.last_reset is not None and event.last_reset.is_ready()
+    put(call, "status", result, "i", is_complete and not is_reset)
+
+
+@api
+def aclrtQueryEvent(call: Call, handle: int, result: int) -> None:
+    require(status=result)
+    event = _event(call, handle)
+    if isinstance(event, ExEvent):
+        message = f"{event} comes from aclrtCreateEventExWithFlag; use aclrtQueryEventStatus"
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
+    put(call, "status", result, "i", bool(event.latest and not _has_come(call, event.latest)))
+
+
+@api
+def aclrtQueryEventWaitStatus(call: Call, handle: int, result: int) -> None:
+    require(status=result)
+    awaited = _uncaptured(call, handle).last_wait
+    put(call, "status", result, "i", bool(awaited and not _has_come(call, awaited)))
+
+
+def _timestamp(call: Call, handle: int, name: str) -> float:
+    event = _uncaptured(call, handle, name)
+    if event.latest is None:
+        raise Failure(Status.RT_INTERNAL_ERROR, f"{name} is {event}, which has never been recorded")
+    if not event.flags & EventFlag.TIME_LINE:
+        message = f"{name} is {event}, which was created without ACL_EVENT_TIME_LINE"
+        raise Failure(Status.RT_EVENT_TIMESTAMP_INVALID, message)
+    if not call.machine.scheduler.poll(event.latest):
+        message = f"{name} is {event}, whose record has not run; synchronise it first"
+        raise Failure(Status.RT_EVENT_TIMESTAMP_INVALID, message)
+    return event.latest.fired_at - call.machine.started_at
+
+
+@api
+def aclrtEventElapsedTime(call: Call, result: int, start: int, end: int) -> None:
+    require(ms=result, startEvent=start, endEvent=end)
+    began = _timestamp(call, start, "startEvent")
+    put(call, "ms", result, "f", (_timestamp(call, end, "endEvent") - began) * 1e3)
+
+
+@api
+def aclrtEventGetTimestamp(call: Call, handle: int, result: int) -> None:
+    require(timestamp=result)
+    put(call, "timestamp", result, "Q", int(_timestamp(call, handle, "event") * 1e6))
+
+
+@api
+def aclrtGetEventId(call: Call, handle: int, result: int) -> None:
+    put(call, "eventId", result, "I", _event(call, handle).number)
+
+
+def _notify(call: Call, handle: int) -> Notify:
+    return call.machine.handles.get(handle, Notify, "notify")
+
+
+@api
+def aclrtCreateNotify(call: Call, result: int, flag: int) -> None:
+    require(notify=result)
+    require_value("flag", flag, (0, 1), Status.RT_PARAM_INVALID)
+    notify = call.machine.handles.add(Notify(call.context().device), call)
+    put(call, "notify", result, "Q", notify.handle)
+
+
+@api
+def aclrtDestroyNotify(call: Call, handle: int) -> None:
+    notify = _notify(call, handle)
+    if notify.device.contexts:  # otherwise the late release is the better explanation
+        call.context()
+    notify.destroy(call)
+
+
+@api
+def aclrtRecordNotify(call: Call, handle: int, stream: int) -> None:
+    record = partial(_notify(call, handle).record, call)
+    call.stream(stream).issue(record)
+
+
+@api
+def aclrtWaitAndResetNotify(call: Call, handle: int, stream: int, seconds: int) -> None:
+    wait = partial(_notify(call, handle).wait, call, timeout=seconds)
+    call.stream(stream).issue(wait)
+
+
+@api
+def aclrtGetNotifyId(call: Call, handle: int, result: int) -> None:
+    put(call, "notifyId", result, "I", _notify(call, handle).number)

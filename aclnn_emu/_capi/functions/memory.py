@@ -1,0 +1,177 @@
+"""Device, pinned and registered memory."""
+
+import mmap
+
+from aclnn_emu._base import rules
+from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.status import Status
+from aclnn_emu._capi.arguments import put, read, require, require_size, require_value
+from aclnn_emu._capi.functions.devices import aclrtSynchronizeDevice
+from aclnn_emu._capi.registry import alias, api
+from aclnn_emu._runtime.blocks import Block, BlockKind, round_up
+from aclnn_emu._runtime.calls import Call
+
+_GIGABYTE_PAGE_POLICIES = (6, 7)
+_HOST, _DEVICE, _UNREGISTERED = 0, 1, 2
+_MAPPED = 0x2
+DDR_ATTRIBUTES = (0, 2, 3, 6, 7)
+
+
+def _allocate(call: Call, result: int, size: int, padding: int) -> None:
+    require(devPtr=result)
+    require_size(size)
+    device = call.context().device
+    block = call.machine.memory.allocate_device(call, device, size, round_up(size, 32) + padding)
+    put(call, "devPtr", result, "Q", block.address)
+
+
+@api
+def aclrtMalloc(call: Call, result: int, size: int, policy: int) -> None:
+    is_tight = call.machine.product.family == "950" or policy & 0xFF in _GIGABYTE_PAGE_POLICIES
+    _allocate(call, result, size, 0 if is_tight else 32)
+
+
+@api
+def aclrtMallocAlign32(call: Call, result: int, size: int, *policy: int) -> None:
+    _allocate(call, result, size, 0)
+
+
+alias("aclrtMallocCached", aclrtMalloc)
+alias("aclrtMallocWithCfg", aclrtMallocAlign32)
+
+
+@api
+def aclrtFree(call: Call, address: int) -> None:
+    memory = call.machine.memory
+    memory.free(call, memory.owned(address, BlockKind.DEVICE, "devPtr"))
+
+
+@api
+def aclrtFreeWithDevSync(call: Call, address: int) -> None:
+    call.machine.memory.owned(address, BlockKind.DEVICE, "devPtr")
+    aclrtSynchronizeDevice(call)
+    aclrtFree(call, address)
+
+
+@api
+def aclrtMallocHost(call: Call, result: int, size: int, *configuration: int) -> None:
+    require(hostPtr=result)
+    require_size(size)
+    call.context()
+    put(call, "hostPtr", result, "Q", call.machine.memory.allocate_pinned(call, size).address)
+
+
+alias("aclrtMallocHostWithCfg", aclrtMallocHost)
+
+
+@api
+def aclrtFreeHost(call: Call, address: int) -> None:
+    memory = call.machine.memory
+    block = memory.owned(address, BlockKind.PINNED, "hostPtr")
+    if address in call.machine.host_registrations:
+        aclrtHostUnregister(call, address)
+    memory.free(call, block)
+
+
+@api
+def aclrtFreeHostWithDevSync(call: Call, address: int) -> None:
+    call.machine.memory.owned(address, BlockKind.PINNED, "hostPtr")
+    aclrtSynchronizeDevice(call)
+    aclrtFreeHost(call, address)
+
+
+@api
+def aclrtHostRegisterV2(call: Call, address: int, size: int, flags: int) -> None:
+    require(ptr=address)
+    require_size(size)
+    call.context()
+    machine, memory = call.machine, call.machine.memory
+    if address % 4096 or address in memory.addresses:
+        message = f"ptr is {address:#x}; it must be host memory at a multiple of 4096"
+        raise Failure(Status.RT_PARAM_INVALID, message)
+    block = memory.find(address)
+    is_pinned = block and block.kind is BlockKind.PINNED and not block.freed_by
+    if block and is_pinned and address + size > block.address + block.size:
+        raise Failure(
+            Status.RT_PARAM_INVALID, f"size is {size}, beyond {block}", rules.OUT_OF_BOUNDS
+        )
+    if address in machine.host_registrations or (
+        not is_pinned and (block or memory.has_host_block_within(address, size))
+    ):
+        message = f"part of the {size} bytes at ptr is registered already"
+        raise Failure(Status.HOST_MEMORY_ALREADY_REGISTERED, message)
+    if block is None:
+        read(call, "the end of ptr", address + size - 1, 1)
+        block = memory.register(call, address, size)
+    assert block.backing is not None
+    backing = block.backing[address - block.address :][:size]
+    machine.host_registrations[address] = (
+        memory.add(BlockKind.MAPPED_HOST, size, backing, None, call) if flags & _MAPPED else None
+    )
+
+
+@api
+def aclrtHostRegister(call: Call, address: int, size: int, kind: int, result: int) -> None:
+    require(devPtr=result)
+    aclrtHostRegisterV2(call, address, size, _MAPPED)
+    aclrtHostGetDevicePointer(call, address, result, 0)
+
+
+@api
+def aclrtHostGetDevicePointer(call: Call, address: int, result: int, flag: int) -> None:
+    require(pHost=address, pDevice=result)
+    require_value("flag", flag, [0])
+    for start, mapped in call.machine.host_registrations.items():
+        if mapped and start <= address < start + mapped.size:
+            put(call, "pDevice", result, "Q", mapped.address + address - start)
+            return
+    raise Failure(Status.RT_PARAM_INVALID, "pHost is not registered with ACL_HOST_REG_MAPPED")
+
+
+@api
+def aclrtHostUnregister(call: Call, address: int) -> None:
+    require(ptr=address)
+    machine, memory = call.machine, call.machine.memory
+    if address not in machine.host_registrations:
+        raise Failure(Status.HOST_MEMORY_NOT_REGISTERED, f"ptr is {address:#x}, not registered")
+    machine.scheduler.settle()  # the program may release these pages next
+    for block in (machine.host_registrations.pop(address), memory.live.get(address)):
+        if block and block.kind is not BlockKind.PINNED:
+            memory.free(call, block)
+
+
+def _live_block(call: Call, address: int) -> Block | None:
+    block = call.machine.memory.find(address)
+    is_inside = block and not block.freed_by and address < block.address + block.padded_size
+    return block if is_inside else None
+
+
+@api
+def aclrtPointerGetAttributes(call: Call, address: int, result: int) -> None:
+    require(ptr=address, attributes=result)
+    block = _live_block(call, address)
+    device = block and (block.device or call.machine.virtual_memory.device_at(address))
+    location = _UNREGISTERED if block is None else _HOST if block.is_host else _DEVICE
+    page_size = mmap.PAGESIZE if block else 0
+    put(call, "attributes", result, "III16x", device.id if device else 0, location, page_size)
+
+
+@api
+def aclrtMemGetAddressRange(call: Call, address: int, base: int, size: int) -> None:
+    require(ptr=address)
+    block = _live_block(call, address)
+    if block is None:
+        raise Failure(Status.RT_PARAM_INVALID, f"ptr is {address:#x}, which is in no live block")
+    for name, pointer, value in (("pbase", base, block.address), ("psize", size, block.size)):
+        if pointer:
+            put(call, name, pointer, "Q", value)
+
+
+@api
+def aclrtGetMemInfo(call: Call, attribute: int, free: int, total: int) -> None:
+    require(free=free, total=total)
+    require_value("attr", attribute, range(18), Status.RT_INVALID_MEMORY_TYPE)
+    device = call.context().device
+    is_absent = attribute in DDR_ATTRIBUTES and call.machine.product.has_bf16
+    put(call, "free", free, "Q", 0 if is_absent else device.capacity - device.used)
+    put(call, "total", total, "Q", 0 if is_absent else device.capacity)

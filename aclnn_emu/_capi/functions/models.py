@@ -1,0 +1,291 @@
+"""Capturing, building, updating and replaying models."""
+
+import os
+import time
+
+from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.status import Status
+from aclnn_emu._capi.arguments import deadline_after, get, put, read_text, require, require_value
+from aclnn_emu._capi.registry import api
+from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.capture import Capture, CaptureMode, capture_of, require_not_capturing
+from aclnn_emu._runtime.models import (
+    GroupRecorder,
+    Model,
+    RunGroup,
+    TaskGroup,
+    Unbound,
+    UpdateGroup,
+)
+from aclnn_emu._runtime.streams import DefaultStream, Stream
+from aclnn_emu._runtime.tasks import Task
+
+_HEAD, _NOT_HEAD = 0, 0x7FFFFFFF
+_DESTROY_PATIENCE_SECONDS = 10
+
+
+def _explicit(call: Call, handle: int) -> Stream:
+    require(stream=handle)
+    return call.stream(handle)
+
+
+def _model(call: Call, handle: int) -> Model:
+    return call.machine.handles.get(handle, Model, "modelRI")
+
+
+def _own_model(call: Call, handle: int) -> Model:
+    model, current = _model(call, handle), call.context()
+    if model.context is not current:
+        message = f"{model} belongs to {model.context}, but {current} is current"
+        raise Failure(Status.RT_MODEL_CONTEXT, message, history=model.history())
+    if model.is_captured and not model.is_complete:
+        message = f"{model} is still being captured"
+        raise Failure(Status.RT_MODEL_CAPTURED, message, history=model.history())
+    return model
+
+
+def _capture(stream: Stream) -> Capture:
+    capture = capture_of(stream)
+    if capture is None:
+        raise Failure(Status.RT_STREAM_NOT_CAPTURED, f"{stream} is not being captured")
+    return capture
+
+
+def _require_ordinary(stream: Stream) -> None:
+    require_not_capturing(stream)
+    if stream.recorder:
+        raise Failure(Status.RT_STREAM_MODEL, f"{stream} holds its tasks for a model")
+
+
+@api
+def aclmdlRICaptureBegin(call: Call, handle: int, mode: int) -> None:
+    require(stream=handle)
+    require_value("mode", mode, range(3), Status.RT_PARAM_INVALID)
+    stream = call.stream(handle)
+    if isinstance(stream, DefaultStream):
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, "the default stream cannot be captured")
+    _require_ordinary(stream)
+    Capture(call, stream, CaptureMode(mode))
+
+
+@api
+def aclmdlRICaptureEnd(call: Call, handle: int, result: int) -> None:
+    require(stream=handle)
+    require(Status.RT_PARAM_INVALID, modelRI=result)
+    stream = call.stream(handle)
+    capture = _capture(stream)
+    if capture.stream is not stream:
+        message = f"{capture.stream} began the capture, and must end it"
+        raise capture.failure(Status.RT_STREAM_CAPTURE_UNMATCHED, message)
+    put(call, "modelRI", result, "Q", 0)
+    put(call, "modelRI", result, "Q", capture.end(call).handle)
+
+
+@api
+def aclmdlRICaptureGetInfo(call: Call, handle: int, status: int, model: int) -> None:
+    require(status=status or model)
+    capture = capture_of(call.any_stream(handle))
+    if status:
+        put(call, "status", status, "i", 1 + capture.is_invalidated if capture else 0)
+    if model:
+        put(call, "modelRI", model, "Q", capture.model.handle if capture else 0)
+
+
+@api
+def aclmdlRICaptureThreadExchangeMode(call: Call, pointer: int) -> None:
+    (mode,) = get(call, "mode", pointer, "i")
+    require_value("mode", mode, range(3), Status.RT_PARAM_INVALID)
+    put(call, "mode", pointer, "i", call.thread.capture_mode)
+    call.thread.capture_mode = mode
+
+
+def _runnable(call: Call, handle: int) -> Model:
+    model = _own_model(call, handle)
+    if not model.is_complete:
+        raise Failure(Status.RT_PARAM_INVALID, f"{model} needs aclmdlRIBuildEnd first")
+    return model
+
+
+@api
+def aclmdlRIExecuteAsync(call: Call, handle: int, stream_handle: int) -> None:
+    _model(call, handle)
+    stream = call.stream(stream_handle)
+    _require_ordinary(stream)
+    _runnable(call, handle).launch(call, stream)
+
+
+@api
+def aclmdlRIExecute(call: Call, handle: int, timeout: int) -> None:
+    model, deadline = _runnable(call, handle), deadline_after(timeout)
+    if model.is_captured:
+        message = f"{model} was captured; run it with aclmdlRIExecuteAsync"
+        raise Failure(Status.RT_PARAM_INVALID, message)
+    stream = Stream(model.context).open(call)
+    try:
+        model.launch(call, stream)
+        stream.synchronize(call, deadline)
+    finally:
+        stream.close(call)
+
+
+@api
+def aclmdlRIDestroy(call: Call, handle: int) -> None:
+    machine, model = call.machine, _model(call, handle)
+    if closing := model.context.destroyed_by:
+        machine.released_late(call, str(model), closing.origin)
+    elif replay := _own_model(call, handle).last_replay:
+        deadline = time.monotonic() + _DESTROY_PATIENCE_SECONDS
+        machine.scheduler.wait(call, replay, deadline, Status.RT_MODEL_RUNNING)
+    _model(call, handle).destroy(call)
+
+
+def _open_group(stream: Stream, is_update: bool) -> GroupRecorder:
+    recorder = stream.recorder
+    if not isinstance(recorder, GroupRecorder) or (recorder.updates is not None) != is_update:
+        raise Failure(Status.STREAM_TASK_GROUP_STATUS, f"{stream} has no such task group open")
+    stream.recorder = recorder.outer
+    return recorder
+
+
+def _require_no_group(stream: Stream) -> None:
+    if isinstance(stream.recorder, GroupRecorder):
+        raise Failure(Status.STREAM_TASK_GROUP_STATUS, f"{stream} has a task group open already")
+
+
+@api
+def aclmdlRICaptureTaskGrpBegin(call: Call, handle: int) -> None:
+    stream = _explicit(call, handle)
+    _capture(stream)
+    _require_no_group(stream)
+    GroupRecorder(stream, None)
+
+
+@api
+def aclmdlRICaptureTaskGrpEnd(call: Call, handle: int, result: int) -> None:
+    require(handle=result)
+    stream = _explicit(call, handle)
+    model, group = _capture(stream).model, TaskGroup()
+    group.tasks = _open_group(stream, is_update=False).tasks
+    model.groups.append(call.machine.handles.add(group, call))
+    stream.enqueue(RunGroup(call, group))
+    put(call, "handle", result, "Q", group.handle)
+
+
+@api
+def aclmdlRICaptureTaskUpdateBegin(call: Call, handle: int, group_handle: int) -> None:
+    stream = _explicit(call, handle)
+    group = call.machine.handles.get(group_handle, TaskGroup, "handle")
+    _require_no_group(stream)
+    _require_ordinary(stream)
+    GroupRecorder(stream, group)
+
+
+@api
+def aclmdlRICaptureTaskUpdateEnd(call: Call, handle: int) -> None:
+    stream = _explicit(call, handle)
+    recorder = _open_group(stream, is_update=True)
+    assert recorder.updates
+    if len(recorder.tasks) != len(recorder.updates.tasks):
+        wanted = len(recorder.updates.tasks)
+        message = f"the update has {len(recorder.tasks)} tasks, but the group has {wanted}"
+        raise Failure(Status.STREAM_TASK_GROUP_STATUS, message)
+    stream.enqueue(UpdateGroup(call, recorder.updates, recorder.tasks))
+
+
+@api
+def aclmdlRIBuildBegin(call: Call, result: int, flag: int) -> None:
+    require(modelRI=result)
+    require_value("flag", flag, [0])
+    model = call.machine.handles.add(Model(call.context(), is_captured=False), call)
+    put(call, "modelRI", result, "Q", model.handle)
+
+
+@api
+def aclmdlRIBindStream(call: Call, handle: int, stream_handle: int, flag: int) -> None:
+    model, stream = _own_model(call, handle), _explicit(call, stream_handle)
+    require_value("flag", flag, (_HEAD, _NOT_HEAD), Status.RT_PARAM_INVALID)
+    held = stream.recorder
+    if not isinstance(held, Unbound) or model.is_captured or stream in model.lanes:
+        message = f"{stream} must be ACL_STREAM_PERSISTENT and unbound, and {model} a built one"
+        raise Failure(Status.RT_STREAM_MODEL, message)
+    model.attach(stream, flag == _HEAD)
+    stream.recorder = model
+    for step in held.steps:
+        model.add(stream, step)
+
+
+def _bound(call: Call, model: Model, handle: int) -> Stream:
+    stream = _explicit(call, handle)
+    if stream.recorder is not model:
+        raise Failure(Status.RT_STREAM_MODEL, f"{stream} is not bound to {model}")
+    return stream
+
+
+@api
+def aclmdlRIUnbindStream(call: Call, handle: int, stream: int) -> None:
+    model = _own_model(call, handle)
+    model.detach(_bound(call, model, stream))
+
+
+@api
+def aclmdlRIEndTask(call: Call, handle: int, stream: int) -> None:
+    """A replay ends when all its started lanes do, so this marker has nothing to do."""
+    _bound(call, _own_model(call, handle), stream).enqueue(Task(call))
+
+
+@api
+def aclmdlRIBuildEnd(call: Call, handle: int, reserve: int) -> None:
+    require_value("reserve", reserve, [0])
+    _own_model(call, handle).is_complete = True
+
+
+@api
+def aclrtActiveStream(call: Call, target: int, handle: int) -> None:
+    stream = _explicit(call, handle)
+    model = stream.recorder
+    if not isinstance(model, Model):
+        raise Failure(Status.RT_STREAM_MODEL, f"{stream} is not bound to a model")
+    lane = model.lanes[_bound(call, model, target)]
+    stream.issue(lambda after: model.start(call, [lane], after))
+
+
+@api
+def aclmdlRIGetId(call: Call, handle: int, result: int) -> None:
+    put(call, "modelRIId", result, "I", _model(call, handle).number)
+
+
+@api
+def aclmdlRISetName(call: Call, handle: int, name: int) -> None:
+    _model(call, handle).name = read_text(call, "name", name)
+
+
+@api
+def aclmdlRIGetName(call: Call, handle: int, room: int, result: int) -> None:
+    name = os.fsencode(_model(call, handle).name)
+    if len(name) >= room:
+        raise Failure(Status.RT_PARAM_INVALID, f"maxLen is {room}; the name needs {len(name) + 1}")
+    put(call, "name", result, f"{len(name) + 1}s", name)
+
+
+@api
+def aclmdlRIDebugJsonPrint(call: Call, handle: int, path_pointer: int, flags: int) -> None:
+    """Writes the model's steps in the Trace Event format, with a unit of time for each."""
+    import json
+
+    model, path = _model(call, handle), read_text(call, "path", path_pointer)
+    events = [
+        {
+            "name": step.origin.api if isinstance(step, Task) else "synchronisation",
+            "ph": "X",
+            "pid": str(model),
+            "tid": lane.recorded_on,
+            "ts": position,
+            "dur": 1,
+        }
+        for position, (lane, step) in enumerate(model.steps)
+    ]
+    try:
+        with open(path, "w") as file:
+            json.dump(events, file, indent=1)
+    except OSError as error:
+        raise Failure(Status.RT_PARAM_INVALID, f"cannot write {path!r}: {error.strerror}") from None

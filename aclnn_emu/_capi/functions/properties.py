@@ -1,0 +1,210 @@
+"""What the product is and can do, and the limits that a program sets on it."""
+
+import functools
+
+from aclnn_emu._base.findings import Failure, unsupported
+from aclnn_emu._base.products import find_product
+from aclnn_emu._base.status import Status
+from aclnn_emu._capi.arguments import put, read_text, require, require_value
+from aclnn_emu._capi.errors import c_string
+from aclnn_emu._capi.registry import api, value_api
+from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.streams import Stream
+
+_RUNS_ON_HOST = 1
+_ERROR_INFO_SIZE = 2576
+_SIMT_ATTRIBUTES = range(202, 213)
+_lasting_string = functools.cache(c_string)
+
+
+@value_api
+def aclrtGetSocName(call: Call) -> int:
+    return _lasting_string(call.machine.product.soc)[1]
+
+
+@api
+def aclrtGetRunMode(call: Call, result: int) -> None:
+    put(call, "runMode", result, "i", _RUNS_ON_HOST)
+
+
+@api
+def aclrtGetDeviceInfo(call: Call, device_id: int, attribute: int, result: int) -> None:
+    require(value=result)
+    device, product = call.machine.device(device_id), call.machine.product
+    values = {
+        1: product.ai_cpus,
+        101: product.cube_cores,
+        102: product.cube_cores,
+        201: product.vector_cores,
+        301: device.capacity,
+        302: product.l2_cache,
+        402: device.physical_id,
+        501: 0,
+        601: product.limits.arch,
+    }
+    if product.family != "950":
+        values |= {number: 0 for number in _SIMT_ATTRIBUTES if number != 204}
+    if attribute not in values and (attribute in _SIMT_ATTRIBUTES or 401 <= attribute <= 409):
+        raise unsupported(f"device attribute {attribute}")
+    require_value("attr", attribute, values, Status.RT_PARAM_INVALID)
+    put(call, "value", result, "q", values[attribute])
+
+
+@api
+def aclGetDeviceCapability(call: Call, device_id: int, kind: int, result: int) -> None:
+    require(value=result)
+    require_value("deviceInfo", kind, range(3))
+    aclrtGetDeviceInfo(call, device_id, (101, 201, 302)[kind], result)
+
+
+@api
+def aclrtGetDeviceCapability(call: Call, device_id: int, feature: int, result: int) -> None:
+    """Both features concern device kernels or other processes, so neither is offered."""
+    require(value=result)
+    call.machine.device(device_id)
+    require_value("devFeatureType", feature, (1, 21), Status.RT_PARAM_INVALID)
+    put(call, "value", result, "i", 0)
+
+
+@api
+def aclrtCheckArchCompatibility(call: Call, soc: int, result: int) -> None:
+    require(socVersion=soc, canCompatible=result)
+    name = read_text(call, "socVersion", soc)
+    product = find_product(name)
+    if product is None:
+        raise Failure(Status.RT_PARAM_INVALID, f"socVersion is {name!r}, which is no known SoC")
+    is_same = product.limits.arch == call.machine.product.limits.arch
+    put(call, "canCompatible", result, "i", is_same)
+
+
+@api
+def aclrtQueryDeviceStatus(call: Call, device_id: int, result: int) -> None:
+    require(deviceStatus=result)
+    call.machine.device(device_id)
+    put(call, "deviceStatus", result, "i", 0)
+
+
+@api
+def aclrtGetErrorVerbose(call: Call, device_id: int, result: int) -> None:
+    """An emulated device has no hardware faults."""
+    require(errorInfo=result)
+    call.machine.device(device_id)
+    put(call, "errorInfo", result, f"{_ERROR_INFO_SIZE}x")
+
+
+@api
+def aclrtDeviceGetStreamPriorityRange(call: Call, least: int, greatest: int) -> None:
+    call.context()
+    for name, pointer, priority in (("leastPriority", least, 7), ("greatestPriority", greatest, 0)):
+        if pointer:
+            put(call, name, pointer, "i", priority)
+
+
+@api
+def aclrtSetDeviceSatMode(call: Call, mode: int) -> None:
+    require_value("mode", mode, (0, 1), Status.RT_PARAM_INVALID)
+    product, saturates = call.machine.product, mode == 0
+    if product.family not in ("A2", "A3") and saturates == product.has_bf16:
+        message = f"mode is {mode}, which {product.soc} does not have"
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
+    call.machine.saturates = saturates
+
+
+@api
+def aclrtGetDeviceSatMode(call: Call, result: int) -> None:
+    put(call, "mode", result, "i", not call.machine.saturates)
+
+
+@api
+def aclrtGetLogicDevIdByUserDevId(call: Call, user_id: int, result: int) -> None:
+    require(result=result)
+    put(call, "result", result, "i", call.machine.device(user_id).physical_id)
+
+
+@api
+def aclrtGetUserDevIdByLogicDevId(call: Call, physical_id: int, result: int) -> None:
+    require(result=result)
+    user_ids = {device.physical_id: device.id for device in call.machine.devices}
+    require_value("the device id", physical_id, user_ids, Status.RT_INVALID_DEVICEID)
+    put(call, "result", result, "i", user_ids[physical_id])
+
+
+def _cores(call: Call, kind: int) -> int:
+    require_value("type", kind, (0, 1), Status.RT_PARAM_INVALID)
+    return (call.machine.product.cube_cores, call.machine.product.vector_cores)[kind]
+
+
+def _set_limit(call: Call, limits: dict[int, int], kind: int, value: int) -> None:
+    require_value("value", value, range(_cores(call, kind) + 1), Status.RT_PARAM_INVALID)
+    limits[kind] = value
+
+
+def _put_limit(call: Call, limits: dict[int, int], kind: int, result: int) -> None:
+    put(call, "value", result, "I", limits.get(kind, _cores(call, kind)))
+
+
+def _limits_of(stream: Stream) -> dict[int, int]:
+    return stream.context.device.core_limits | stream.core_limits
+
+
+@api
+def aclrtSetDeviceResLimit(call: Call, device_id: int, kind: int, value: int) -> None:
+    _set_limit(call, call.machine.device(device_id).core_limits, kind, value)
+
+
+@api
+def aclrtGetDeviceResLimit(call: Call, device_id: int, kind: int, result: int) -> None:
+    require(value=result)
+    _put_limit(call, call.machine.device(device_id).core_limits, kind, result)
+
+
+@api
+def aclrtResetDeviceResLimit(call: Call, device_id: int) -> None:
+    call.machine.device(device_id).core_limits.clear()
+
+
+@api
+def aclrtSetStreamResLimit(call: Call, stream: int, kind: int, value: int) -> None:
+    _set_limit(call, call.any_stream(stream).core_limits, kind, value)
+
+
+@api
+def aclrtGetStreamResLimit(call: Call, stream: int, kind: int, result: int) -> None:
+    require(value=result)
+    _put_limit(call, _limits_of(call.any_stream(stream)), kind, result)
+
+
+@api
+def aclrtResetStreamResLimit(call: Call, stream: int) -> None:
+    call.any_stream(stream).core_limits.clear()
+
+
+@api
+def aclrtUseStreamResInCurrentThread(call: Call, stream: int) -> None:
+    call.thread.resource_stream = call.any_stream(stream)
+
+
+@api
+def aclrtUnuseStreamResInCurrentThread(call: Call, stream: int) -> None:
+    if call.thread.resource_stream is call.any_stream(stream):
+        call.thread.resource_stream = None
+
+
+@api
+def aclrtGetResInCurrentThread(call: Call, kind: int, result: int) -> None:
+    require(value=result)
+    stream = call.thread.resource_stream
+    limits = _limits_of(stream) if stream else call.context().device.core_limits
+    _put_limit(call, limits, kind, result)
+
+
+@api
+def aclrtGetStreamAvailableNum(call: Call, result: int) -> None:
+    require(streamCount=result)
+    put(call, "streamCount", result, "I", call.context().device.available("streams"))
+
+
+@api
+def aclrtGetEventAvailNum(call: Call, result: int) -> None:
+    require(eventCount=result)
+    put(call, "eventCount", result, "I", call.context().device.available("events"))

@@ -1,0 +1,191 @@
+"""Streams: creation, waiting, queries and failure modes."""
+
+import enum
+
+from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.status import Status
+from aclnn_emu._capi.arguments import deadline_after, get, put, require, require_value
+from aclnn_emu._capi.registry import api
+from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.capture import require_not_capturing
+from aclnn_emu._runtime.models import Unbound
+from aclnn_emu._runtime.streams import DefaultStream, Drained, Stream
+
+_LOWEST_PRIORITY = 7
+_FAILURE_MODE, _PRIORITY = 1, 5  # of aclrtStreamAttr
+
+
+class StreamFlag(enum.IntFlag):
+    FAST_LAUNCH = 0x01
+    FAST_SYNC = 0x02
+    PERSISTENT = 0x04
+    HUGE = 0x08
+    CPU_SCHEDULE = 0x10
+    DEVICE_USE_ONLY = 0x20
+
+
+_ALL_FLAGS = 0x3F
+_NEVER_WAITED_FOR = int(
+    StreamFlag.PERSISTENT | StreamFlag.CPU_SCHEDULE | StreamFlag.DEVICE_USE_ONLY
+)
+
+
+@api
+def aclrtCreateStreamWithConfig(call: Call, result: int, priority: int, flags: int) -> None:
+    require(stream=result)
+    flags &= _ALL_FLAGS
+    if flags & StreamFlag.DEVICE_USE_ONLY and flags != StreamFlag.DEVICE_USE_ONLY:
+        message = f"flag is {flags:#x}; ACL_STREAM_DEVICE_USE_ONLY must stand alone"
+        raise Failure(Status.RT_PARAM_INVALID, message)
+    stream = Stream(call.context(), min(priority, _LOWEST_PRIORITY), flags).open(call)
+    if flags & StreamFlag.PERSISTENT:
+        stream.recorder = Unbound()
+    put(call, "stream", result, "Q", stream.handle)
+
+
+@api
+def aclrtCreateStream(call: Call, result: int) -> None:
+    aclrtCreateStreamWithConfig(call, result, 0, 0)
+
+
+def _destroy(call: Call, handle: int, waits: bool) -> None:
+    require(stream=handle)
+    call.machine.orphans.pop(handle, None)
+    stream = call.any_stream(handle)
+    stream.require_own(call)
+    require_not_capturing(stream)
+    if isinstance(stream, DefaultStream):
+        raise Failure(Status.RT_PARAM_INVALID, f"stream is {stream}, which goes with its context")
+    if waits:
+        stream.wait_quietly(call)
+    call.any_stream(handle).close(call)  # another thread may have been faster
+
+
+@api
+def aclrtDestroyStream(call: Call, handle: int) -> None:
+    _destroy(call, handle, waits=True)
+
+
+@api
+def aclrtDestroyStreamForce(call: Call, handle: int) -> None:
+    _destroy(call, handle, waits=False)
+
+
+def _observed(call: Call, handle: int) -> Stream:
+    """It may belong to another context, but the thread needs one."""
+    stream = call.any_stream(handle)
+    call.context()
+    require_not_capturing(stream)
+    return stream
+
+
+@api
+def aclrtSynchronizeStreamWithTimeout(call: Call, handle: int, timeout: int) -> None:
+    deadline = deadline_after(timeout)
+    stream = _observed(call, handle)
+    if not stream.flags & _NEVER_WAITED_FOR:
+        stream.synchronize(call, deadline)
+
+
+@api
+def aclrtSynchronizeStream(call: Call, handle: int) -> None:
+    aclrtSynchronizeStreamWithTimeout(call, handle, -1)
+
+
+@api
+def aclrtStreamQuery(call: Call, handle: int, result: int) -> None:
+    require(status=result)
+    stream = _observed(call, handle)
+    stream.require_running()
+    is_complete = call.machine.scheduler.poll(Drained(stream))
+    if is_complete:
+        call.machine.learn(call, stream.moment())
+    put(call, "status", result, "i", not is_complete)
+
+
+@api
+def aclrtStreamAbort(call: Call, handle: int) -> None:
+    stream = call.any_stream(handle)
+    stream.require_own(call)
+    stream.aborts += 1
+    call.machine.scheduler.drop(stream)
+    call.machine.learn(call, stream.moment())
+
+
+@api
+def aclrtStreamGetId(call: Call, handle: int, result: int) -> None:
+    require(streamId=result)
+    put(call, "streamId", result, "i", call.any_stream(handle).id)
+
+
+@api
+def aclrtStreamGetFlags(call: Call, handle: int, result: int) -> None:
+    require(flags=result)
+    put(call, "flags", result, "I", call.any_stream(handle).flags)
+
+
+@api
+def aclrtStreamGetPriority(call: Call, handle: int, result: int) -> None:
+    require(priority=result)
+    put(call, "priority", result, "I", call.any_stream(handle).priority)
+
+
+@api
+def aclrtSetStreamFailureMode(call: Call, handle: int, mode: int) -> None:
+    stream = call.any_stream(handle)
+    stream.require_own(call)
+    if stream.stops_on_failure and not mode & 1:
+        message = f"{stream} stops on failure, and cannot go back to continuing"
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
+    stream.stops_on_failure = bool(mode & 1)
+
+
+@api
+def aclrtSetStreamAttribute(call: Call, handle: int, attribute: int, pointer: int) -> None:
+    require(value=pointer)
+    require_value("stmAttrType", attribute, range(1, 6), Status.RT_PARAM_INVALID)
+    (value,) = get(call, "value", pointer, "I")
+    if attribute == _FAILURE_MODE:
+        aclrtSetStreamFailureMode(call, handle, value)
+    elif attribute == _PRIORITY:
+        call.any_stream(handle).priority = min(value, _LOWEST_PRIORITY)
+    else:
+        call.any_stream(handle).attributes[attribute] = value
+
+
+@api
+def aclrtGetStreamAttribute(call: Call, handle: int, attribute: int, result: int) -> None:
+    require(value=result)
+    require_value("stmAttrType", attribute, range(1, 6), Status.RT_PARAM_INVALID)
+    stream = call.any_stream(handle)
+    values = {_FAILURE_MODE: stream.stops_on_failure, _PRIORITY: stream.priority}
+    put(call, "value", result, "Q", (stream.attributes | values).get(attribute, 0))
+
+
+@api
+def aclrtSetOpWaitTimeout(call: Call, seconds: int) -> None:
+    call.machine.op_wait_seconds = seconds
+
+
+@api
+def aclrtSetOpExecuteTimeOutV2(call: Call, microseconds: int, result: int) -> None:
+    """Stored and not enforced: the emulator's times say nothing of hardware."""
+    put(call, "actualTimeout", result, "Q", microseconds)
+    call.machine.op_execute_microseconds = microseconds
+
+
+@api
+def aclrtSetOpExecuteTimeOutWithMs(call: Call, milliseconds: int) -> None:
+    call.machine.op_execute_microseconds = milliseconds * 1000
+
+
+@api
+def aclrtSetOpExecuteTimeOut(call: Call, seconds: int) -> None:
+    aclrtSetOpExecuteTimeOutWithMs(call, seconds * 1000)
+
+
+@api
+def aclrtGetOpExecuteTimeout(call: Call, result: int) -> None:
+    put(
+        call, "timeoutMs", result, "I", min(call.machine.op_execute_microseconds // 1000, 2**32 - 1)
+    )

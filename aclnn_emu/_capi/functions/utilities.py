@@ -1,0 +1,141 @@
+"""Versions, half-precision helpers, data buffers and the application log."""
+
+import math
+import os
+import struct
+
+import numpy as np
+
+from aclnn_emu._base.dtypes import DType, dtype_of
+from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.handles import Handled
+from aclnn_emu._base.status import Status
+from aclnn_emu._capi.arguments import put, read_text, require, require_value
+from aclnn_emu._capi.process import process
+from aclnn_emu._capi.registry import alias, api, value_api
+from aclnn_emu._runtime.blocks import address_of
+from aclnn_emu._runtime.calls import Call
+
+_LARGEST_HALF = 65504.0
+_CANN_ATTRIBUTES = np.arange(3, dtype=np.int32)  # INF_NAN, BF16, JIT_COMPILE
+
+
+@value_api
+def aclFloatToFloat16(call: Call, value: float) -> int:
+    """Saturates: infinities and NaN become the largest finite value too."""
+    if not abs(value) < _LARGEST_HALF:
+        value = math.copysign(_LARGEST_HALF, value)
+    return int.from_bytes(struct.pack("<e", value), "little")
+
+
+@value_api
+def aclFloat16ToFloat(call: Call, bits: int) -> float:
+    """The highest exponent is an ordinary one here."""
+    exponent, fraction = bits >> 10 & 0x1F, bits & 0x3FF
+    magnitude = math.ldexp(fraction + (0x400 if exponent else 0), max(exponent, 1) - 25)
+    return -magnitude if bits & 0x8000 else magnitude
+
+
+@value_api
+def aclDataTypeSize(call: Call, code: int) -> int:
+    dtype = dtype_of(code)
+    if code in (DType.UNDEFINED, DType.STRING):
+        return 0
+    is_unlisted = dtype is DType.UNDEFINED or dtype >= DType.FLOAT6_E3M2
+    return 8 if is_unlisted else dtype.itemsize
+
+
+class DataBuffer(Handled):
+    kind = "data buffer"
+    c_type = "aclDataBuffer"
+    if_invalid = Status.INVALID_PARAM
+
+    def __init__(self, address: int, size: int) -> None:
+        self.address = address
+        self.size = size
+
+
+def _buffer(call: Call, handle: int) -> DataBuffer:
+    return call.machine.handles.get(handle, DataBuffer, "dataBuffer")
+
+
+@value_api
+def aclCreateDataBuffer(call: Call, address: int, size: int) -> int:
+    return call.machine.handles.add(DataBuffer(address, size), call).handle
+
+
+@api
+def aclDestroyDataBuffer(call: Call, handle: int) -> None:
+    call.machine.handles.remove(_buffer(call, handle), call)
+
+
+@api
+def aclUpdateDataBuffer(call: Call, handle: int, address: int, size: int) -> None:
+    buffer = _buffer(call, handle)
+    buffer.address, buffer.size = address, size
+
+
+@value_api
+def aclGetDataBufferAddr(call: Call, handle: int) -> int:
+    return handle and _buffer(call, handle).address
+
+
+@value_api
+def aclGetDataBufferSizeV2(call: Call, handle: int) -> int:
+    return handle and _buffer(call, handle).size
+
+
+alias("aclGetDataBufferSize", aclGetDataBufferSizeV2)
+
+
+@value_api
+def aclAppLog(call: Call, *arguments: int) -> None:
+    """Hardware writes to the toolkit's log files, which the emulator does not keep."""
+
+
+@api
+def aclrtGetVersion(call: Call, major: int, minor: int, patch: int) -> None:
+    require(majorVersion=major, minorVersion=minor, patchVersion=patch)
+    for pointer, number in ((major, 1), (minor, 17), (patch, 0)):
+        put(call, "the version", pointer, "i", number)
+
+
+def _package_version(call: Call, name_pointer: int) -> str:
+    """From the loaded toolkit, so that a program needs no ASCEND_HOME_PATH."""
+    name = read_text(call, "pkgName", name_pointer)
+    folder = os.path.join(process.root, "share", "info")
+    packages = {package.replace("-", "_"): package for package in sorted(os.listdir(folder))}
+    package = packages.get(name.replace("-", "_"))
+    if package is None:
+        message = f"pkgName is {name!r}; the toolkit has {', '.join(packages.values())}"
+        raise Failure(Status.INVALID_FILE, message)
+    with open(os.path.join(folder, package, "version.info")) as file:
+        return file.readline().removeprefix("Version=").strip()
+
+
+@api
+def aclsysGetVersionStr(call: Call, name: int, result: int) -> None:
+    require(pkgName=name, versionStr=result)
+    text = _package_version(call, name).encode()
+    put(call, "versionStr", result, f"{len(text) + 1}s", text)
+
+
+@api
+def aclsysGetVersionNum(call: Call, name: int, result: int) -> None:
+    require(pkgName=name, versionNum=result)
+    major, minor, patch = map(int, _package_version(call, name).split("."))
+    put(call, "versionNum", result, "i", major * 10**7 + minor * 10**5 + patch * 10**3)
+
+
+@api
+def aclGetCannAttributeList(call: Call, result: int, count: int) -> None:
+    require(cannAttrList=result, num=count)
+    put(call, "cannAttrList", result, "Q", address_of(_CANN_ATTRIBUTES))
+    put(call, "num", count, "Q", _CANN_ATTRIBUTES.size)
+
+
+@api
+def aclGetCannAttribute(call: Call, attribute: int, result: int) -> None:
+    require(value=result)
+    require_value("cannAttr", attribute, range(_CANN_ATTRIBUTES.size))
+    put(call, "value", result, "i", attribute != 2 and call.machine.product.has_bf16)

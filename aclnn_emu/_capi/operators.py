@@ -1,0 +1,111 @@
+"""Both phases of every operator, and the calls on executors."""
+
+import importlib
+from typing import Any
+
+from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.status import Status
+from aclnn_emu._capi.arguments import put, require, require_value
+from aclnn_emu._capi.registry import Function, alias, api, value_api
+from aclnn_emu._nn.descriptors import Tensor, TensorList
+from aclnn_emu._nn.executor import Executor, launch, prepare
+from aclnn_emu._nn.operators import OPERATORS
+from aclnn_emu._runtime.calls import Call
+
+PHASE_1 = "GetWorkspaceSize"
+
+
+def phase_of(name: str, module: str) -> Function:
+    """`module` is where the operator was when the toolkit root was laid out."""
+    operator_name = name.removesuffix(PHASE_1)
+    try:
+        importlib.import_module(module)
+        operator = OPERATORS[operator_name]
+    except (ModuleNotFoundError, KeyError):
+        from aclnn_emu._ops import all_operators
+
+        operator = all_operators()[operator_name]
+
+    def first_phase(call: Call, *arguments: Any) -> None:
+        size_pointer, executor_pointer = arguments[-2:]
+        if not (size_pointer and executor_pointer):
+            require(Status.PARAM_NULLPTR, workspaceSize=size_pointer, executor=executor_pointer)
+        executor = prepare(call, operator, arguments[:-2])
+        try:
+            put(call, "workspaceSize", size_pointer, "Q", executor.workspace)
+            put(call, "executor", executor_pointer, "Q", executor.handle)
+        except Failure:
+            call.machine.handles.remove(executor, call)
+            raise
+
+    def second_phase(call: Call, workspace: int, size: int, executor: int, stream: int) -> None:
+        launch(call, operator, workspace, size, executor, stream)
+
+    return Function(second_phase if name == operator_name else first_phase)
+
+
+def _executor(call: Call, handle: int) -> Executor:
+    require(Status.INNER_NULLPTR, executor=handle)
+    return call.machine.handles.get(handle, Executor, "executor", Status.INNER)
+
+
+@api
+def aclSetAclOpExecutorRepeatable(call: Call, handle: int) -> None:
+    executor = _executor(call, handle)
+    if reason := executor.plan.single_use_because:
+        message = f"{executor} cannot repeat, since {reason}"
+        fix = "call phase 1 for each run"
+        raise Failure(Status.INNER, message, history=executor.history(), fix=fix)
+    executor.is_repeatable = True
+
+
+@api
+def aclDestroyAclOpExecutor(call: Call, handle: int) -> None:
+    call.machine.handles.remove(_executor(call, handle), call)
+
+
+@api
+def aclSetTensorAddr(call: Call, executor: int, index: int, tensor: int, address: int) -> None:
+    """As with the vendor's built-in operators, the descriptor selects the slot, not the index."""
+    require(Status.INNER_NULLPTR, tensor=tensor)
+    call.machine.handles.get(tensor, Tensor, "tensor").address = address
+    _executor(call, executor)
+
+
+@api
+def aclSetDynamicTensorAddr(
+    call: Call, executor: int, ir_index: int, position: int, tensors: int, address: int
+) -> None:
+    require(Status.INNER_NULLPTR, tensors=tensors)
+    members = call.machine.handles.get(tensors, TensorList, "tensors").values
+    if position >= len(members):
+        message = f"relativeIndex is {position}, but the list has {len(members)} tensors"
+        raise Failure(Status.PARAM_INVALID, message)
+    aclSetTensorAddr(call, executor, ir_index, members[position], address)
+
+
+for _initial in "aA":
+    for _role in ("", "Input", "Output"):
+        alias(f"{_initial}clSet{_role}TensorAddr", aclSetTensorAddr)
+        alias(f"{_initial}clSetDynamic{_role}TensorAddr", aclSetDynamicTensorAddr)
+
+
+@api
+def aclnnInit(call: Call, configuration: int) -> None:
+    """The operators need no loading, and the one setting concerns device kernels."""
+
+
+@api
+def aclnnFinalize(call: Call) -> None:
+    """There are no caches that a program could notice."""
+
+
+@api
+def aclnnSetPytorchRandom(call: Call, mode: int) -> None:
+    require_value("pytorchRandom", mode, (0, 1), Status.PARAM_INVALID)
+    call.machine.pytorch_random = bool(mode)
+
+
+@value_api
+def aclnnGetPytorchRandom(call: Call) -> int:
+    return int(call.machine.pytorch_random)
