@@ -12,7 +12,7 @@ class BuildWithToolkitSources(build_py):
         super().run()
         if not self.editable_mode:
             packed = Path(self.build_lib, "aclnn_emu", "_toolkit", "sources")
-            for folder in ("include", "csrc/toolkit"):
+            for folder in ("include", "csrc/toolkit", "samples/mistakes"):
                 shutil.copytree(folder, packed / folder, dirs_exist_ok=True)
 
 

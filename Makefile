@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+NATIVE := $(shell find csrc/shim csrc/kernels csrc/toolkit -type f ! -name '*.pyc')
+SAMPLES := $(sort $(wildcard samples/*.c samples/*.cpp))
+
+.PHONY: sample test lint bench docs clean
+
+sample: $(VENV)/.installed
+	@for sample in $(SAMPLES); do \
+		echo "$$ aclnn-emu run $$sample"; \
+		$(BIN)/aclnn-emu run --fail-on warning "$$sample" || exit; \
+	done
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest -q -n auto
+
+lint: $(VENV)/.lint $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.bench
+	$(BIN)/python -m benchmarks
+
+docs: $(VENV)/.installed
+	$(BIN)/python docs/generate.py
+
+clean:
+	rm -rf $(VENV) build *.egg-info
+	find aclnn_emu -name '*.so' -delete
+
+$(VENV)/.installed: pyproject.toml setup.py $(NATIVE)
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.installed
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@

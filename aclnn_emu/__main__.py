@@ -1,0 +1,5 @@
+import sys
+
+from aclnn_emu._cli.main import main
+
+sys.exit(main())

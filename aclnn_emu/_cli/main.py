@@ -1,0 +1,115 @@
+"""Parses the command line. Only the commands that need NumPy load it."""
+
+import argparse
+import importlib
+import os
+import sys
+from typing import NoReturn
+
+from aclnn_emu._base.settings import ALL_SETTINGS, SettingError
+from aclnn_emu._toolkit.problems import ToolkitError
+
+BAD_USAGE, CANNOT_START, INTERRUPTED = 2, 125, 130
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(BAD_USAGE, f"aclnn-emu: error: {message}\n  fix: see `{self.prog} --help`\n")
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> None:
+        from importlib.metadata import version
+
+        print("aclnn-emu", version("aclnn-emu"))
+        parser.exit()
+
+
+def _parser() -> argparse.ArgumentParser:
+    about = "Runs AscendCL and aclnn host programs on the CPU, and reports their mistakes."
+    parser = _Parser(prog="aclnn-emu", description=about, allow_abbrev=False)
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, module: str, about: str, usage: str | None = None) -> _Parser:
+        added = commands.add_parser(
+            name, help=about, description=about, usage=usage, allow_abbrev=False
+        )
+        added.set_defaults(handler=(module, name))
+        return added
+
+    usage = "aclnn-emu run [settings] SOURCE... | PROGRAM [-- ARGS]"
+    run = command("run", "run", "compile sources if given, and run the program", usage)
+    run.add_argument("targets", nargs="*", metavar="SOURCE... | PROGRAM")
+    run.add_argument("--sanitize", action="store_true", help="build with ASan and UBSan")
+    for setting in ALL_SETTINGS:
+        default = f"; default {setting.default}" if setting.default else ""
+        run.add_argument(
+            setting.flag,
+            metavar=setting.metavar,
+            help=f"{setting.about} ({setting.variable}{default})",
+        )
+
+    config = command("config", "toolkit", "print the toolkit root, or flags for a build")
+    config.add_argument("--root", action="store_true", help="the folder that stands in for CANN")
+    config.add_argument("--cflags", action="store_true", help="flags for the compiler")
+    config.add_argument("--libs", action="store_true", help="flags for the linker")
+    command("env", "toolkit", "print the shell lines of the toolkit's set_env.sh")
+    ops = command("ops", "reference", "list the operators")
+    ops.add_argument("pattern", nargs="?", default="", help="part of a name; * and ? work too")
+    ops.add_argument("--json", action="store_true", help="print a list of objects")
+    explain = command("explain", "reference", "say what a rule, status or operator means")
+    explain.add_argument("topic", metavar="RULE | STATUS | OPERATOR")
+    command("doctor", "doctor", "check the compilers, libpython and the toolkit")
+    return parser
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    """Settings may stand anywhere before `--`; what follows it is the program's."""
+    parser = _parser()
+    if words[:1] != ["run"]:
+        return parser.parse_args(words)
+    end = words.index("--") if "--" in words else len(words)
+    options, others = parser.parse_known_args(_join_negative_lists(words[:end]))
+    if unknown := [word for word in others if word.startswith("-")]:
+        raise SettingError(
+            f"{unknown[0]} is no setting\n"
+            "  fix: see `aclnn-emu run --help`; the program's own options go after --"
+        )
+    options.targets += others
+    options.arguments = words[end + 1 :]
+    return options
+
+
+def _join_negative_lists(words: list[str]) -> list[str]:
+    """argparse would take the value in `--checks -handle.leak` for an option."""
+    joined: list[str] = []
+    for word in words:
+        if joined[-1:] == ["--checks"] and not word.startswith("--"):
+            joined[-1] += "=" + word
+        else:
+            joined.append(word)
+    return joined
+
+
+def main() -> int:
+    try:
+        options = _parse(sys.argv[1:])
+        module, name = options.handler
+        status: int = getattr(importlib.import_module(f"aclnn_emu._cli.{module}"), name)(options)
+        sys.stdout.flush()
+    except SettingError as error:
+        print(f"aclnn-emu: error: {error}", file=sys.stderr)
+        return BAD_USAGE
+    except ToolkitError as error:
+        print(f"{error.compiler_output}aclnn-emu: error: {error}", file=sys.stderr)
+        return CANNOT_START
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader has enough
+        return 0
+    except OSError as error:
+        print(f"aclnn-emu: error: {error}", file=sys.stderr)
+        return CANNOT_START
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    return status

@@ -1,0 +1,79 @@
+"""The commands that describe operators, rules and statuses."""
+
+import difflib
+import json
+import textwrap
+from argparse import Namespace
+from fnmatch import fnmatchcase
+
+from aclnn_emu._base.rules import RULES, Rule
+from aclnn_emu._base.settings import SettingError
+from aclnn_emu._cli.statuses import explain_status
+from aclnn_emu._nn.operators import Operator
+from aclnn_emu._ops import all_operators
+from aclnn_emu._toolkit.generate import operator_prototypes
+from aclnn_emu._toolkit.mistakes import snippets
+from aclnn_emu._toolkit.prototypes import status_codes
+
+
+def ops(options: Namespace) -> int:
+    pattern = f"*{options.pattern.lower()}*"
+    found = [each for each in all_operators().values() if fnmatchcase(each.name.lower(), pattern)]
+    if options.json:
+        listed = [
+            {
+                "name": each.name,
+                "header": "aclnnop/" + each.header,
+                "summary": each.summary,
+                "products": list(each.products),
+            }
+            for each in found
+        ]
+        print(json.dumps(listed, indent=2))
+        return 0
+    names = max((len(each.name) for each in found), default=0)
+    headers = max((len(each.header) for each in found), default=0)
+    for each in found:
+        print(f"{each.name:<{names}}  {each.header:<{headers}}  {each.summary}")
+    return 0
+
+
+def _explain_rule(rule: Rule) -> str:
+    text = f"{rule.id} ({rule.severity}): the program {rule.summary}.\n\n"
+    text += textwrap.fill(f"Fix: {rule.fix}.", 96) + "\n"
+    for title, snippet in zip(("Wrong", "Right"), snippets(rule.id), strict=False):
+        text += f"\n{title}:\n{textwrap.indent(snippet, '    ')}"
+    return text
+
+
+def _explain_operator(operator: Operator) -> str:
+    lines = [f"{operator.name}: {operator.summary}", "", f'#include "aclnnop/{operator.header}"']
+    for prototype in operator_prototypes(operator):
+        lines.append(textwrap.fill(prototype.declaration() + ";", 96, subsequent_indent="    "))
+    lines += ["", f"Products: {', '.join(operator.products)}"]
+    lines += [f"{each.name}: {each.describe()}" for each in operator.parameters if each.describe()]
+    return "\n".join(lines) + "\n"
+
+
+def explain(options: Namespace) -> int:
+    topic = options.topic.strip().lower()
+    operators = {name.lower(): operator for name, operator in all_operators().items()}
+    name = topic.removesuffix("getworkspacesize")
+    codes = {str(code): code for code in status_codes().values()}
+    codes |= {status.lower(): code for status, code in status_codes().items()}
+    if topic in RULES:
+        text = _explain_rule(RULES[topic])
+    elif topic in codes:
+        text = explain_status(codes[topic])
+    elif operator := operators.get(name) or operators.get("aclnn" + name):
+        text = _explain_operator(operator)
+    else:
+        known = [*RULES, *(operator.name for operator in operators.values()), *status_codes()]
+        close = difflib.get_close_matches(options.topic[:100], known)
+        hint = f"did you mean {' or '.join(close)}? " if close else ""
+        raise SettingError(
+            f"{options.topic!r} is no rule, status or operator that the emulator knows\n"
+            f"  fix: {hint}`aclnn-emu ops` lists the operators; the rules are {', '.join(RULES)}"
+        )
+    print(text, end="")
+    return 0

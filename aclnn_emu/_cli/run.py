@@ -1,0 +1,106 @@
+"""The run command: builds if need be, starts the program, and decides the exit status."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+from aclnn_emu._base.settings import ALL_SETTINGS, VERDICT_VARIABLE, SettingError, Settings
+from aclnn_emu._checks.report_file import ReportFile
+from aclnn_emu._checks.suppressions import load_suppressions
+from aclnn_emu._toolkit.problems import ToolkitError
+from aclnn_emu._toolkit.programs import build, is_source
+from aclnn_emu._toolkit.root import environment, toolkit_root
+
+FAILED_BY_FINDINGS = 70
+_LINKABLE = (".o", ".a", ".so")
+
+
+def run(options: Namespace) -> int:
+    variables = _setting_variables(options)
+    if not options.targets + options.arguments:
+        raise SettingError("run needs source files or a program")
+    root = toolkit_root()
+    command = _command(root, options)
+    with tempfile.TemporaryDirectory() as scratch:
+        verdict = os.path.join(scratch, "failed")
+        status = _wait_for(command, environment(root) | variables | {VERDICT_VARIABLE: verdict})
+        has_failed = os.path.exists(verdict)
+    if status < 0:
+        name = signal.strsignal(-status)
+        print(f"aclnn-emu: the program ended by signal {-status} ({name})", file=sys.stderr)
+        return 128 - status
+    return FAILED_BY_FINDINGS if has_failed and not status else status
+
+
+def _setting_variables(options: Namespace) -> dict[str, str]:
+    """Checked here, so that a bad value stops the run before anything is built."""
+    variables = {}
+    for setting in ALL_SETTINGS:
+        text, source = getattr(options, setting.name), setting.flag
+        if text is None:
+            text, source = os.environ.get(setting.variable) or None, setting.variable
+        if text is not None:
+            value = setting.parse(text, source)
+            # The program may change its folder before its first call.
+            variables[setting.variable] = (value or "") if setting.is_path else text
+    settings = Settings(variables)
+    if settings.suppress:
+        load_suppressions(settings.suppress)
+    if settings.report:
+        ReportFile(settings.report)
+    return variables
+
+
+def _command(root: Path, options: Namespace) -> list[str]:
+    targets: list[str] = options.targets
+    if targets and is_source(targets[0]):
+        if others := [
+            each for each in targets if not (is_source(each) or each.endswith(_LINKABLE))
+        ]:
+            raise SettingError(
+                f"{others[0]!r} is no C or C++ source\n  fix: put the program's arguments after --"
+            )
+        sources = [each for each in targets if is_source(each)]
+        libraries = [os.path.abspath(each) for each in targets if not is_source(each)]
+        program, said = build(root, sources, sanitize=options.sanitize, libraries=libraries)
+        print(said, end="", file=sys.stderr, flush=True)
+        return [str(program), *options.arguments]
+    if options.sanitize:
+        raise SettingError("--sanitize needs source files, since it changes how they are built")
+    name, *arguments = targets + options.arguments
+    if name.lower().endswith(".py") and os.path.isfile(name):
+        return [sys.executable, name, *arguments]
+    found = os.path.abspath(name) if os.path.isfile(name) else shutil.which(name)
+    if not found:
+        fix = "name a program, or source files that end in .c or .cpp"
+        raise ToolkitError(f"there is no file or command {name!r}", fix)
+    return [found, *arguments]
+
+
+def _wait_for(command: list[str], variables: dict[str, str]) -> int:
+    try:
+        child = subprocess.Popen(command, env=variables, close_fds=False)
+    except OSError as error:
+        fix = "name an executable built for this machine, or source files that end in .c or .cpp"
+        raise ToolkitError(f"cannot start {command[0]}: {error.strerror}", fix) from None
+    # A terminal sends its signals to the program as well; pass on only the others.
+    is_foreground = _is_in_foreground()
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):
+        if is_foreground and number in (signal.SIGINT, signal.SIGQUIT):
+            signal.signal(number, signal.SIG_IGN)
+        else:
+            signal.signal(number, lambda number, _: child.send_signal(number))
+    return child.wait()
+
+
+def _is_in_foreground() -> bool:
+    try:
+        with open("/dev/tty") as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

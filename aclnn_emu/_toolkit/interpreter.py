@@ -1,0 +1,39 @@
+"""Finds what a C program needs in order to start this Python."""
+
+import importlib.util
+import os
+import sys
+
+from aclnn_emu._toolkit.problems import ToolkitError
+from aclnn_emu._toolkit.sources import PACKAGE
+
+_DEPENDENCIES = ("numpy", "ml_dtypes", "_cffi_backend")
+
+
+def libpython() -> str:
+    from find_libpython import find_libpython
+
+    path: str | None = find_libpython()
+    # For an interpreter without a shared library, it may name the executable or an archive.
+    if not path or not any(mark in os.path.basename(path) for mark in (".so", ".dylib", "Python")):
+        version = "{}.{}".format(*sys.version_info)
+        fix = (
+            f"install it (Debian and Ubuntu: `apt install libpython{version}`; pyenv: rebuild "
+            "with PYTHON_CONFIGURE_OPTS=--enable-shared), or use a Python from conda-forge"
+        )
+        raise ToolkitError(f"{sys.executable} has no shared library, libpython{version}", fix)
+    return path
+
+
+def import_paths() -> list[str]:
+    """An isolated interpreter ignores PYTHONPATH and the user's packages, so name ours."""
+    paths = [str(PACKAGE.parent)]
+    for name in _DEPENDENCIES:
+        spec = importlib.util.find_spec(name)
+        if spec is None or spec.origin is None:
+            raise ToolkitError(
+                f"the Python module {name} is missing", "reinstall aclnn-emu with pip"
+            )
+        folder = os.path.dirname(spec.origin)
+        paths.append(os.path.dirname(folder) if spec.submodule_search_locations else folder)
+    return list(dict.fromkeys(paths))

@@ -1,0 +1,131 @@
+"""Lays out a toolkit root as builds for hardware expect to find one."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from aclnn_emu._base import shim
+from aclnn_emu._ops import all_operators
+from aclnn_emu._toolkit import generate, interpreter
+from aclnn_emu._toolkit.compilers import compiler, usual_compiler
+from aclnn_emu._toolkit.problems import ToolkitError
+from aclnn_emu._toolkit.root import LIBRARY, shell_lines
+from aclnn_emu._toolkit.sources import INCLUDE, LIBRARY_SOURCES, ROOT_FILES
+
+# All are links to one library, so they share one state and each has every symbol.
+LIBRARY_NAMES = (
+    "ascendcl acl_rt acl_rt_impl runtime nnopbase acl_op_compiler opapi opapi_math opapi_nn "
+    "opapi_cv opapi_transformer aclnn_math aclnn_ops_infer aclnn_ops_train aclnn_rand aclnn_fft "
+    "aclnn_sparse ge_runner graph hccl acl_tdt_channel"
+)
+CANN_VERSION = "9.1.0"
+_PACKAGES = dict.fromkeys(["runtime", "ops_math", "ops_nn", "ops_cv"], CANN_VERSION) | {
+    "opbase": "9.0.0"
+}
+_FOLDERS = "bin lib64/cmake devlib opp/lib64 toolkit compiler python/site-packages"
+
+
+def lay_out(root: Path) -> None:
+    """Builds beside the root and moves each file in, so that running programs are undisturbed."""
+    with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
+        staged = Path(scratch, "root")
+        _write_headers(staged / "include")
+        _write_files(staged, root)
+        _build_library(staged, root, Path(scratch))
+        _make_links(staged)
+        _move_into(staged, root)
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, "utf-8")
+
+
+def _write_headers(include: Path) -> None:
+    shutil.copytree(INCLUDE, include, copy_function=shutil.copyfile)
+    for name, text in generate.operator_headers(all_operators().values()).items():
+        _write(include / "aclnnop" / name, text)
+
+
+def _write_files(staged: Path, root: Path) -> None:
+    for folder in _FOLDERS.split():
+        (staged / folder).mkdir(parents=True)
+    for path in ROOT_FILES.rglob("*"):
+        if path.is_file() and "__pycache__" not in path.parts:
+            text = path.read_text("utf-8").replace("@ROOT@", str(root))
+            _write(staged / path.relative_to(ROOT_FILES), text)
+    _write(staged / "set_env.sh", shell_lines(root))
+    for package, version in _PACKAGES.items():
+        _write(staged / "share/info" / package / "version.info", f"Version={version}\n")
+    _write(staged / _platform() / "ascend_toolkit_install.info", f"version={CANN_VERSION}\n")
+
+
+def _platform() -> str:
+    return f"{os.uname().machine}-linux"
+
+
+def _make_links(staged: Path) -> None:
+    links = {f"lib64/lib{name}.so": LIBRARY for name in LIBRARY_NAMES.split()}
+    links |= {
+        f"{_platform()}/{name}": f"../{name}"
+        for name in ("bin", "include", "lib64", "devlib", "tikcpp")
+    }
+    links |= {"bin/setenv.bash": "../set_env.sh", "runtime/include": "../include"}
+    links |= {
+        "runtime/lib64": "../lib64",
+        "runtime/version.info": "../share/info/runtime/version.info",
+    }
+    for header in os.listdir(staged / "include/aclnnop"):
+        links[f"include/aclnnop/level2/{header}"] = f"../{header}"
+    for name, target in links.items():
+        (staged / name).parent.mkdir(exist_ok=True)
+        (staged / name).symlink_to(target)
+
+
+def _build_library(staged: Path, root: Path, scratch: Path) -> None:
+    fields = {
+        "root": str(root),
+        "python": sys.executable,
+        "python_version": "{}.{}.".format(*sys.version_info),
+        "libpython": interpreter.libpython(),
+        "shim": shim.__file__,
+    }
+    source = scratch / "stubs.c"
+    stubs = generate.stubs(all_operators().values())
+    _write(source, stubs + generate.installation(fields, interpreter.import_paths()))
+    # Programs record this name. As an absolute path, it needs no rpath and no LD_LIBRARY_PATH.
+    name = root / "lib64" / LIBRARY
+    if sys.platform == "darwin":
+        linking = ["-dynamiclib", "-install_name", str(name)]
+    else:
+        linking = ["-shared", f"-Wl,-soname,{name}", "-Wl,-z,nodelete", "-ldl"]
+    command = [
+        *(usual_compiler("CC") or compiler("CC")),  # CC may be meant for another target
+        *("-std=gnu11", "-fPIC", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"),
+        *(["-Werror"] if os.environ.get("_ACLNN_EMU_STRICT") else []),
+        *(f"-I{folder}" for folder in (staged / "include", LIBRARY_SOURCES)),
+        *(str(path) for path in (source, *sorted(LIBRARY_SOURCES.glob("*.c")))),
+        *("-o", str(staged / "lib64" / LIBRARY), *linking),
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        problem = f"{command[0]} cannot build the toolkit's library:\n{result.stderr[-2000:]}"
+        raise ToolkitError(problem.strip(), "install the C library's headers, such as libc6-dev")
+
+
+def _move_into(staged: Path, root: Path) -> None:
+    root.mkdir(exist_ok=True)
+    for name in os.listdir(staged):
+        source, target = staged / name, root / name
+        if source.is_dir() and not source.is_symlink():
+            _move_into(source, target)
+        elif not _is_unchanged(source, target):  # an untouched header spares users a rebuild
+            source.replace(target)
+
+
+def _is_unchanged(source: Path, target: Path) -> bool:
+    is_file = not source.is_symlink() and target.is_file()
+    return is_file and source.read_bytes() == target.read_bytes()

@@ -1,0 +1,123 @@
+"""The toolkit root of this installation: where it is, and whether it is up to date."""
+
+import fcntl
+import os
+import re
+import shlex
+import sys
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from aclnn_emu._toolkit.problems import ToolkitError
+from aclnn_emu._toolkit.sources import INCLUDE, LIBRARY_SOURCES, PACKAGE
+
+STAMP = ".stamp"
+LIBRARY = "libaclnn_emu.so"
+ROOT_VARIABLES = (
+    "ASCEND_HOME_PATH",
+    "ASCEND_TOOLKIT_HOME",
+    "ASCEND_AICPU_PATH",
+    # The vendor's script leaves these two unset, and its samples then assume /usr/local/Ascend.
+    "ASCEND_CUSTOM_PATH",
+    "ASCEND_INSTALL_PATH",
+)
+FOLDER_VARIABLES = {"ASCEND_OPP_PATH": "opp", "TOOLCHAIN_HOME": "toolkit"}
+SEARCH_PATHS = {
+    "LD_LIBRARY_PATH": "lib64",
+    "PATH": "bin",
+    "PYTHONPATH": "python/site-packages",
+    "CMAKE_PREFIX_PATH": "lib64/cmake",
+}
+
+
+def _is_usable(folder: Path) -> bool:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder.stat().st_uid == os.geteuid() and os.access(folder, os.W_OK)
+    except OSError:
+        return False
+
+
+def cache_folder() -> Path:
+    """Its path must survive an unquoted `$(aclnn-emu config --cflags)`, and a search path."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "aclnn-emu")
+    private = f"aclnn-emu-{os.geteuid()}"
+    for folder in (home, Path(os.environ.get("TMPDIR", "/tmp"), private), Path("/tmp", private)):
+        if re.fullmatch(r"/[\w./@+=-]*", str(folder)) and _is_usable(folder):
+            return folder
+    fix = "set XDG_CACHE_HOME to a folder of yours whose path has no spaces"
+    raise ToolkitError(f"cannot use {home} for the toolkit", fix)
+
+
+def _files(folder: str) -> Iterator[str]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if not entry.is_dir():
+            status = entry.stat()
+            yield f"{entry.path} {status.st_size} {status.st_mtime_ns}"
+        elif entry.name != "__pycache__":
+            yield from _files(entry.path)
+
+
+def _fingerprint() -> str:
+    folders = [INCLUDE, LIBRARY_SOURCES, *(PACKAGE / name for name in ("_toolkit", "_ops", "_nn"))]
+    files = [line for folder in folders for line in _files(str(folder))]
+    return ascii([sys.version, os.path.realpath(sys.executable), *files])
+
+
+def toolkit_root() -> Path:
+    """Lays it out on first use and after an upgrade, always in the same place."""
+    installation = os.fsencode(f"{sys.prefix} {PACKAGE} {os.uname().machine}")
+    root = cache_folder() / f"toolkit-{zlib.crc32(installation):08x}"
+    fingerprint = _fingerprint()
+
+    def is_current() -> bool:
+        stamp = root / STAMP
+        is_whole = stamp.exists() and (root / "lib64" / LIBRARY).exists()
+        return is_whole and stamp.read_text() == fingerprint
+
+    try:
+        if not is_current():
+            with open(f"{root}.lock", "w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                if not is_current():
+                    from aclnn_emu._toolkit.layout import lay_out  # loads NumPy
+
+                    lay_out(root)
+                    (root / STAMP).write_text(fingerprint)
+    except OSError as error:
+        fix = "make room there, or set XDG_CACHE_HOME to another folder"
+        raise ToolkitError(f"cannot lay out the toolkit in {root}: {error}", fix) from None
+    return root
+
+
+def compile_flags(root: Path) -> list[str]:
+    return [f"-I{root}/include{folder}" for folder in ("", "/aclnn", "/aclnnop")]
+
+
+def link_flags(root: Path) -> list[str]:
+    return [f"-L{root}/lib64", "-lopapi", "-lnnopbase", "-lascendcl"]
+
+
+def _fixed_variables(root: Path) -> dict[str, str]:
+    folders = {name: f"{root}/{folder}" for name, folder in FOLDER_VARIABLES.items()}
+    return dict.fromkeys(ROOT_VARIABLES, str(root)) | folders
+
+
+def environment(root: Path) -> dict[str, str]:
+    """This process's variables, as set_env.sh would leave them."""
+    variables = dict(os.environ) | _fixed_variables(root)
+    for name, folder in SEARCH_PATHS.items():
+        variables[name] = os.pathsep.join(filter(None, [f"{root}/{folder}", variables.get(name)]))
+    return variables
+
+
+def shell_lines(root: Path) -> str:
+    lines = [
+        f"export {name}={shlex.quote(value)}" for name, value in _fixed_variables(root).items()
+    ]
+    lines += [
+        f'export {name}={shlex.quote(f"{root}/{folder}")}"${{{name}:+:${name}}}"'
+        for name, folder in SEARCH_PATHS.items()
+    ]
+    return "\n".join(lines) + "\n"

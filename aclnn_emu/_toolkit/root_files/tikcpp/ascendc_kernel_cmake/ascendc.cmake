@@ -1,0 +1,1 @@
+# Host-only projects include this file. Ascend C kernels cannot be built here.
