@@ -1,0 +1,37 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Not the user's cache, and not the checkout, whose path may have spaces.
+os.environ["XDG_CACHE_HOME"] = str(Path(tempfile.gettempdir(), f"aclnn-emu-tests-{os.geteuid()}"))
+os.environ["_ACLNN_EMU_STRICT"] = "1"
+
+from support.library import Acl
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def acl():
+    """A fresh default machine, initialised, with device 0 set. For others, call Acl."""
+    return Acl()
+
+
+@pytest.fixture(params=["eager", "late", "random:7"])
+def schedule(request):
+    return request.param
+
+
+def pytest_sessionfinish():
+    """Tests need not clean up, so the last machine's leaks are not news."""
+    Acl(start=False)

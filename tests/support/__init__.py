@@ -1,0 +1,1 @@
+"""Two ways into the C ABI for tests: ctypes in this process, and compiled programs."""
