@@ -127,6 +127,7 @@ class Selection:
         self.slice_strides = [target.strides[d] for d in whole]
         # The least and greatest index along each indexed dimension, negative ones resolved.
         self.reach = {d: (0, target.shape[d] - 1) for d in self.dimensions}
+        self._counted_from_end: set[int] = set()  # the dimensions with a negative index
 
     def find_stray(self, threads: int = 1) -> Stray | None:
         for axis in self.axes:
@@ -136,14 +137,19 @@ class Selection:
             if least < -size or greatest >= size:
                 position = _first_outside(axis.picks, size)
                 return Stray(axis, position, int(axis.picks[position]))
+            if least < 0:
+                self._counted_from_end.add(axis.dimension)
             if least >= 0 or greatest < 0:
                 self.reach[axis.dimension] = (least % size, greatest % size)
         return None
 
     def offsets(self) -> NDArray[np.int64]:
         """Where each slice starts in the target, in bytes. Not for a lone, full mask."""
-        shape, strides = self.target.shape, self.target.strides
-        terms = [np.mod(picks, shape[d], dtype=np.int64) * strides[d] for _, d, picks in self.axes]
+        terms = []
+        for _, dimension, picks in self.axes:
+            if dimension in self._counted_from_end:
+                picks = np.mod(picks, self.target.shape[dimension], dtype=np.int64)
+            terms.append(np.multiply(picks, self.target.strides[dimension], dtype=np.int64))
         return np.ravel(sum(terms[1:], terms[0]))
 
     def place_at(self, position: Shape) -> list[int | str]:

@@ -199,9 +199,10 @@ def _require_disjoint(placement: _Placement, batches: Offsets, starts: Offsets) 
     target, updates, axis = placement
     length = updates.shape[axis]
     places = batches * target.shape[axis] + starts
-    order = np.argsort(places, kind="stable")
-    clashes = np.flatnonzero(np.diff(places[order]) < length)
+    places.sort()
+    clashes = np.flatnonzero(np.diff(places) < length)
     if clashes.size:
+        order = np.lexsort((starts, batches))
         first, second = sorted(order[clashes[0] : clashes[0] + 2])
         failure = fault(
             f"indices[{first}] is [{batches[first]},{starts[first]}] and indices[{second}] is "
@@ -226,7 +227,11 @@ def _window_offsets(placement: _Placement, indices: Array) -> Offsets:
     _require_within(starts, room - length, "[1]" if has_batches else "", meaning)
     if has_batches:
         _require_disjoint(placement, batches, starts)
-    return batches * target.byte_strides[0] + starts * target.byte_strides[axis]
+    # In place, since with short windows these arrays rival the operands in size.
+    batches *= target.byte_strides[0]
+    starts *= target.byte_strides[axis]
+    starts += batches
+    return starts
 
 
 def _scatter(

@@ -7,7 +7,7 @@ from support.library import Acl
 
 
 def index_put(row):
-    return "aclnnIndexPutImpl", [dense("INT64", [row, row + 4])], dense("INT8", 1), False, False
+    return "aclnnIndexPutImpl", [dense("INT64", [row, row - 5])], dense("INT8", 1), False, False
 
 
 def quant_scatter(row):
