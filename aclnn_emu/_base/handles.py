@@ -1,7 +1,8 @@
 """Handles are numbers that are never reused, so a stale or foreign one can always be named."""
 
 import itertools
-from collections import Counter, OrderedDict
+from collections import defaultdict, deque
+from collections.abc import Iterator
 from typing import ClassVar, TypeVar
 
 from aclnn_emu._base import rules
@@ -50,12 +51,12 @@ H = TypeVar("H", bound=Handled)
 class HandleTable:
     def __init__(self) -> None:
         self.live: dict[int, Handled] = {}
-        self._dead: OrderedDict[int, Handled] = OrderedDict()
-        self._made: Counter[str] = Counter()
+        self._dead: deque[Handled] = deque(maxlen=_REMEMBERED_DEAD)
+        self._numbers: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
 
     def add(self, item: H, origin: Origin) -> H:
         item.handle = handle = next(_handles)
-        item.number = self._made[item.kind] = self._made[item.kind] + 1
+        item.number = next(self._numbers[item.kind])
         item.created_by = origin
         item.destroyed_by = None
         self.live[handle] = item
@@ -64,11 +65,8 @@ class HandleTable:
     def remove(
         self, item: Handled, origin: Origin, role: str = "destroyed", note: str = ""
     ) -> None:
-        item.destroyed_by = Party(role, origin, note)
-        dead = self._dead
-        dead[item.handle] = self.live.pop(item.handle)
-        if len(dead) > _REMEMBERED_DEAD:
-            dead.popitem(last=False)
+        item.destroyed_by = tuple.__new__(Party, (role, origin, note))  # a third of Party()'s cost
+        self._dead.append(self.live.pop(item.handle))
 
     def get(self, handle: int, kind: type[H], name: str, status: Status | None = None) -> H:
         """`status` replaces the kind's own for a null or invalid handle."""
@@ -80,7 +78,9 @@ class HandleTable:
         raise self._invalid(handle, kind, name, status or kind.if_invalid)
 
     def _invalid(self, handle: int, kind: type[Handled], name: str, status: Status) -> Failure:
-        item = self.live.get(handle) or self._dead.get(handle)
+        item = self.live.get(handle) or next(
+            (dead for dead in reversed(self._dead) if dead.handle == handle), None
+        )
         if item is None:
             message = f"{name} is {handle:#x}, which is no live {kind.c_type}"
             return Failure(status, message, rules.HANDLE_INVALID)

@@ -1,30 +1,32 @@
 """The two phases: the first makes an executor from descriptors, the second a task from that."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure, Finding, Party
-from aclnn_emu._base.footprint import dense
 from aclnn_emu._base.handles import Handled, dead_handle
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
+from aclnn_emu._nn.binding import bindings_of
 from aclnn_emu._nn.descriptors import Descriptor, Tensor
 from aclnn_emu._nn.launch import Array, Launch
 from aclnn_emu._nn.operators import Modes, Operator, Plan
 from aclnn_emu._nn.parameters import invalid
-from aclnn_emu._runtime.blocks import READ, SCRATCH, Access
+from aclnn_emu._runtime.blocks import READ, Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.streams import Stream
 from aclnn_emu._runtime.tasks import Doomed
 
 DETERMINISTIC = 0  # ACL_OPT_DETERMINISTIC
 
-_cached_plan = functools.lru_cache(maxsize=4096)(Operator.plan)
-_modes = functools.cache(Modes)
+
+@functools.lru_cache(maxsize=4096)
+def _plan(operator: Operator, modes: tuple[Any, ...], *decoded: Hashable) -> Plan:
+    return operator.plan(Modes(*modes), decoded)
 
 
 class Executor(Handled):
@@ -50,26 +52,25 @@ class Executor(Handled):
 
 def prepare(call: Call, operator: Operator, arguments: Sequence[Any]) -> Executor:
     """Phase 1. It reads descriptors only, and needs no device."""
-    machine = call.machine
+    machine, settings = call.machine, call.machine.settings
     family, handles, context = machine.product.family, machine.handles, call.thread.context
     if operator.exclusive and family not in operator.products:
         raise invalid(f"it exists only on {', '.join(operator.products)}, not on {family}")
     descriptors: list[Descriptor] = []
-    decoded = [
-        parameter.decode(raw, handles, descriptors)
-        for parameter, raw in zip(operator.parameters, arguments, strict=True)
-    ]
-    modes = _modes(
+    decoded = []
+    for position, decode in enumerate(operator.decoders):
+        decoded.append(decode(arguments[position], handles, descriptors))
+    modes = (
         family,
-        machine.settings.names_product,
+        settings.names_product,
         machine.pytorch_random,
-        bool(machine.options.get(DETERMINISTIC)),
-        bool(context and context.options.get(DETERMINISTIC)),
+        machine.options.get(DETERMINISTIC, 0) > 0,
+        context is not None and context.options.get(DETERMINISTIC, 0) > 0,
     )
-    plan = _cached_plan(operator, modes, tuple(decoded))
+    plan = _plan(operator, modes, *decoded)
     for rule, message in plan.warnings:
         machine.report(Finding(rule, f"{operator.name}: {message}", [Party("called", call)]))
-    workspace = plan.workspace if machine.settings.workspace == "needed" else 0
+    workspace = plan.workspace if settings.workspace == "needed" else 0
     return handles.add(Executor(operator, plan, workspace, descriptors), call)
 
 
@@ -106,59 +107,52 @@ def _short_workspace(executor: Executor, size: int, is_null: bool) -> Failure:
 
 
 def _scratch(call: Call, executor: Executor, address: int) -> Access:
-    size, memory = executor.workspace, call.machine.memory
-    block = memory.live.get(address) or memory.find(address)
+    size, block = executor.workspace, call.machine.memory.find(address)
     if block and not block.freed_by and address + size > block.address + block.size:
         room = max(0, block.address + block.size - address)
         message = f"workspace has {room} bytes in {block}, but phase 1 asked for {size}"
         history = [*executor.history()[-1:], *block.history()]
         raise Failure(Status.PARAM_INVALID, message, rules.WORKSPACE_TOO_SMALL, history)
     try:
-        access = memory.access(call, address, 0, dense(size), SCRATCH, "workspace")
-        return _on_device(access, address, "workspace")
+        return bindings_of(call.machine).bind_workspace(call, size, address)
     except Failure as failure:
         raise failure.with_status(Status.PARAM_INVALID) from None
 
 
-def _on_device(access: Access | None, address: int, name: str) -> Access:
-    if access and not access.block.is_host:
-        return access
-    where = "is null" if not address else f"is in {access.block if access else 'host memory'}"
-    message = f"the data of {name} {where}; an operator needs device memory"
-    history = access.block.history() if access else ()
-    raise Failure(Status.PARAM_INVALID, message, rules.NOT_DEVICE, history)
-
-
 def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> None:
-    machine, operator, plan = call.machine, executor.operator, executor.plan
-    scratch = _scratch(call, executor, workspace) if executor.workspace else None
-    tensors = [each for each in executor.descriptors if isinstance(each, Tensor)]
+    operator, plan, bindings = executor.operator, executor.plan, bindings_of(call.machine)
     arrays: list[Array] = []
     accesses: list[Access] = []
-    for tensor, (name, layout, mode) in zip(tensors, plan.operands, strict=True):
-        if not layout.size:
-            arrays.append(np.empty(layout.shape, layout.numpy_dtype))
+    blocks = set()
+    scratch = None
+    if size := executor.workspace:
+        scratch = bindings.workspaces.get((size, workspace)) or _scratch(call, executor, workspace)
+    for tensor in executor.descriptors:
+        if type(tensor) is not Tensor:
             continue
-        address = tensor.address
-        try:
-            access = machine.memory.access(
-                call, address, layout.byte_offset, layout.pattern, mode, name
-            )
-            if access is None or access.block.is_host:
-                access = _on_device(access, address, name)
-        except Failure as failure:
-            _doom(call, stream, failure, tensor)
-            return
+        operand = plan.operands[len(arrays)]
+        binding = bindings.operands.get((operand, tensor.address))
+        if binding is None:
+            if not operand.layout.size:
+                arrays.append(np.empty(operand.layout.shape, operand.layout.numpy_dtype))
+                continue
+            try:
+                binding = bindings.bind_operand(call, operand, tensor.address)
+            except Failure as failure:
+                _doom(call, stream, failure, tensor)
+                return
+        access, array = binding
         accesses.append(access)
-        backing, strides = access.block.backing, layout.byte_strides
-        arrays.append(np.ndarray(layout.shape, layout.numpy_dtype, backing, access.start, strides))
+        arrays.append(array)
+        blocks.add(access.block)
     if scratch:
         accesses.append(scratch)
+        blocks.add(scratch.block)
     aliased = []
-    if len({access.block for access in accesses}) < len(accesses):
+    if len(blocks) < len(accesses):
         for first, second in _unsafe_pairs(operator, plan, accesses):
             aliased += [first.name] if first.mode == READ else []
-            for observer in machine.observers.overlapping:
+            for observer in call.machine.observers.overlapping:
                 observer(call, first, second)
     stream.enqueue(Launch(call, operator, plan, arrays, accesses, aliased))
 
@@ -167,7 +161,7 @@ def _unsafe_pairs(
     operator: Operator, plan: Plan, accesses: list[Access]
 ) -> Iterator[tuple[Access, Access]]:
     """Operands whose extents meet, the second one written, unless in a harmless way."""
-    walks = {name: layout.walk for name, layout, _ in plan.operands if operator.elementwise}
+    walks = {each.name: each.layout.walk for each in plan.operands if operator.elementwise}
     for position, written in enumerate(accesses):
         if written.mode == READ:
             continue

@@ -1,5 +1,6 @@
 """An operator's task on a stream: runs its body on views of device memory."""
 
+import contextvars
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,7 +13,6 @@ from aclnn_emu._base.footprint import Offsets, Pattern, strided
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.operators import Operator, Plan
-from aclnn_emu._nn.parameters import Input, InputList
 from aclnn_emu._runtime.blocks import UPDATE, WRITE, Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.streams import Stream
@@ -22,6 +22,10 @@ Array = NDArray[Any]
 
 # A scatter into more windows than this does not list them for the checker.
 MAX_WINDOWS = 1 << 16
+
+# Bodies run in this context, which costs a tenth of np.errstate and leaves the program's alone.
+_QUIET_NUMPY = contextvars.Context()
+_QUIET_NUMPY.run(np.seterr, all="ignore")
 
 
 def fault(message: str, rule: Rule = rules.INDEX_OUT_OF_RANGE) -> Failure:
@@ -99,16 +103,6 @@ class Launch(Work):
                 array.copy() if operand.name in self._aliased else array
                 for array, operand in zip(arrays, self._phase1.operands, strict=True)
             ]
-        remaining = iter(arrays)
-        arguments = [
-            value
-            if value is None or not isinstance(parameter, Input)
-            else tuple([next(remaining) for _ in value])
-            if isinstance(parameter, InputList)
-            else next(remaining)
-            for parameter, value in zip(self._operator.parameters, self._phase1.values, strict=True)
-        ]
         self._touched = None
-        with np.errstate(all="ignore"):
-            self._operator.body(self, *arguments)
+        _QUIET_NUMPY.copy().run(self._operator.body, self, *self._phase1.arguments(arrays))
         return self._touched

@@ -1,7 +1,7 @@
 """An operator is one declaration; its header, stub, checks and byte ranges derive from it."""
 
 import math
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from aclnn_emu._base import rules
@@ -10,7 +10,7 @@ from aclnn_emu._base.products import FAMILIES
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.layout import Layout
-from aclnn_emu._nn.parameters import Input, Parameter, invalid
+from aclnn_emu._nn.parameters import Input, InputList, Parameter, invalid
 from aclnn_emu._runtime.blocks import WRITE, round_up
 
 MAX_RANK = 8
@@ -47,10 +47,17 @@ def workspace_slot(size: int) -> int:
     return round_up(size + 32, 512)
 
 
-class Operand(NamedTuple):
-    name: str
-    layout: Layout
-    mode: int
+class Operand:
+    """A tensor argument, or one member of a list."""
+
+    __slots__ = ("name", "layout", "mode", "position", "is_member")
+
+    def __init__(self, name: str, layout: Layout, parameter: Input, position: int) -> None:
+        self.name = name
+        self.layout = layout
+        self.mode = parameter.mode
+        self.position = position  # of its parameter
+        self.is_member = isinstance(parameter, InputList)
 
 
 class Plan(NamedTuple):
@@ -62,6 +69,18 @@ class Plan(NamedTuple):
     values: tuple[Any, ...]
     operands: list[Operand]
     single_use_because: str = ""
+
+    def arguments(self, arrays: Sequence[object]) -> list[Any]:
+        """For the body: the values, with an array in the place of each operand."""
+        arguments = list(self.values)
+        members: dict[int, list[object]] = {}
+        for index, operand in enumerate(self.operands):
+            if operand.is_member:
+                arguments[operand.position] = members.setdefault(operand.position, [])
+                members[operand.position].append(arrays[index])
+            else:
+                arguments[operand.position] = arrays[index]
+        return arguments
 
 
 class Operator:
@@ -84,6 +103,7 @@ class Operator:
         self.products = products
         self.exclusive = exclusive
         self.elementwise = elementwise
+        self.decoders = [parameter.decode for parameter in parameters]
         self.module = body.__module__
         self.summary = (body.__doc__ or "").strip().partition("\n")[0]
 
@@ -91,16 +111,16 @@ class Operator:
         """Phase 1, after the null checks: dtypes, the operator's check, then the views."""
         pairs = list(zip(self.parameters, decoded, strict=True))
         operands = [
-            Operand(name, layout, parameter.mode)
-            for parameter, value in pairs
+            Operand(name, layout, parameter, position)
+            for position, (parameter, value) in enumerate(pairs)
             if isinstance(parameter, Input)
             for name, layout in parameter.operands(value)
         ]
         for parameter, value in pairs:
             parameter.check(value, modes.family)
-        for name, layout, _ in operands:
-            if min(layout.shape, default=0) < 0:
-                raise invalid(f"{name} is {layout}; a size cannot be negative")
+        for operand in operands:
+            if min(operand.layout.shape, default=0) < 0:
+                raise invalid(f"{operand.name} is {operand.layout}; a size cannot be negative")
         planning = Planning(modes)
         values = tuple(parameter.restore(value) for parameter, value in pairs)
         detail = self.check(planning, *values)
@@ -111,8 +131,8 @@ class Operator:
         if detail is None:
             return Plan(None, 0, planning.warnings, values, operands)
         for operand in operands:
-            _check_view(*operand)
-        written = sum(layout.nbytes for _, layout, mode in operands if mode & WRITE)
+            _check_view(operand.name, operand.layout, operand.mode)
+        written = sum(operand.layout.nbytes for operand in operands if operand.mode & WRITE)
         workspace = planning.workspace or workspace_slot(min(written, _LARGEST_USUAL_WORKSPACE))
         reason = planning.single_use_because
         return Plan(detail, workspace, planning.warnings, values, operands, reason)

@@ -141,9 +141,11 @@ class Input(_Typed):
         self.optional = optional
 
     def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
-        if not raw and self.optional:
-            return None
-        tensor = handles.get(raw, Tensor, self.name)
+        tensor = handles.live.get(raw)
+        if type(tensor) is not Tensor:
+            if not raw and self.optional:
+                return None
+            tensor = handles.get(raw, Tensor, self.name)
         used.append(tensor)
         return tensor.layout
 
@@ -163,7 +165,7 @@ class InOut(Output):
 
 
 class InputList(Input):
-    """Arrives as a tuple. `dtypes` only describes it: the operator checks the members."""
+    """Arrives as a sequence. `dtypes` only describes it: the operator checks the members."""
 
     usual_c_type = "const aclTensorList *"
 

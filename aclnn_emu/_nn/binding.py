@@ -1,0 +1,78 @@
+"""Ties operands to device memory. Programs repeat their launches, so a valid tie is kept."""
+
+import functools
+
+import numpy as np
+
+from aclnn_emu._base import rules
+from aclnn_emu._base.findings import Failure, Origin
+from aclnn_emu._base.footprint import Pattern, dense
+from aclnn_emu._base.status import Status
+from aclnn_emu._nn.launch import Array
+from aclnn_emu._nn.operators import Operand
+from aclnn_emu._runtime.blocks import SCRATCH, Access, Block
+from aclnn_emu._runtime.machine import Machine
+
+_CAPACITY = 1 << 14
+
+Binding = tuple[Access, Array]
+
+
+class Bindings:
+    """Each entry lasts until some of its block is freed or unmapped."""
+
+    def __init__(self, machine: Machine) -> None:
+        self._memory = machine.memory
+        self.operands: dict[tuple[Operand, int], Binding] = {}  # with the data's address
+        self.workspaces: dict[tuple[int, int], Access] = {}  # by size and address
+        self._keys: dict[Block, list[tuple[Operand | int, int]]] = {}
+        machine.observers.freeing.append(self._forget)
+
+    def bind_operand(self, origin: Origin, operand: Operand, address: int) -> Binding:
+        layout = operand.layout
+        access = self._on_device(
+            origin, address, layout.byte_offset, layout.pattern, operand.mode, operand.name
+        )
+        backing, strides = access.block.backing, layout.byte_strides
+        array: Array = np.ndarray(layout.shape, layout.numpy_dtype, backing, access.start, strides)
+        if self._keep(access, (operand, address)):
+            self.operands[operand, address] = (access, array)
+        return access, array
+
+    def bind_workspace(self, origin: Origin, size: int, address: int) -> Access:
+        access = self._on_device(origin, address, 0, dense(size), SCRATCH, "workspace")
+        if self._keep(access, (size, address)):
+            self.workspaces[size, address] = access
+        return access
+
+    def _on_device(
+        self, origin: Origin, address: int, offset: int, pattern: Pattern, mode: int, name: str
+    ) -> Access:
+        access = self._memory.access(origin, address, offset, pattern, mode, name)
+        if access and not access.block.is_host:
+            return access
+        where = "is null" if not address else f"is in {access.block if access else 'host memory'}"
+        message = f"the data of {name} {where}; an operator needs device memory"
+        history = access.block.history() if access else ()
+        raise Failure(Status.PARAM_INVALID, message, rules.NOT_DEVICE, history)
+
+    def _keep(self, access: Access, key: tuple[Operand | int, int]) -> bool:
+        if access.end > access.block.size:
+            return False  # an overrun into the padding is reported each time
+        if len(self.operands) + len(self.workspaces) >= _CAPACITY:
+            for table in (self.operands, self.workspaces, self._keys):
+                table.clear()
+        self._keys.setdefault(access.block, []).append(key)
+        return True
+
+    def _forget(self, origin: Origin, block: Block, start: int, end: int) -> None:
+        for what, address in self._keys.pop(block, ()):
+            if isinstance(what, Operand):
+                del self.operands[what, address]
+            else:
+                del self.workspaces[what, address]
+
+
+@functools.lru_cache(maxsize=1)
+def bindings_of(machine: Machine) -> Bindings:
+    return Bindings(machine)
