@@ -43,7 +43,11 @@ def _weight(pattern: Pattern) -> int:
     return 1 if pattern.starts is None else 1 + pattern.starts.size // _WINDOWS_PER_ENTRY
 
 
-class _Log(RangeIndex[_Entry]):
+# An entry as a log holds it: a plain tuple is much cheaper to make.
+_Fields = tuple[Timeline, int, int, Origin, Access]
+
+
+class _Log(RangeIndex[_Fields]):
     """One timeline's latest access to each set of bytes in one block."""
 
     __slots__ = ("newest", "weight")
@@ -53,13 +57,23 @@ class _Log(RangeIndex[_Entry]):
         self.newest = 0
         self.weight = 0
 
-    def insert(self, key: object, entry: _Entry) -> None:
-        self.add(key, entry.access.start, entry.access.end, entry)
-        self.weight += _weight(entry.access.pattern)
+    def insert(self, key: object, fields: _Fields) -> None:
+        access = fields[-1]
+        self.add(key, access.start, access.end, fields)
+        self.weight += _weight(access.pattern)
         while self.weight > _LOG_CAPACITY:
-            oldest_key, oldest = next(iter(self.values.items()))
-            self.remove(oldest_key, oldest.access.start, oldest.access.end)
-            self.weight -= _weight(oldest.access.pattern)
+            key, (*_, access) = next(iter(self.values.items()))
+            self.remove(key, access.start, access.end)
+            self.weight -= _weight(access.pattern)
+
+    def unordered(self, timeline: Timeline, start: int, end: int, writes: bool) -> list[_Entry]:
+        """The entries that could conflict with an access by the timeline, the newest first."""
+        entries = [
+            _Entry(*fields)
+            for fields in self.overlapping(start, end)
+            if (writes or fields[-1].mode & WRITE) and not timeline.follows(fields[0], fields[1])
+        ]
+        return sorted(entries, key=lambda entry: -entry.position)
 
 
 def _shared_bytes(a: Access, b: Access) -> tuple[int, int] | None:
@@ -89,13 +103,13 @@ class OrderingChecker:
             block, mode = access.block, access.mode
             if mode == SIGNAL:
                 continue
-            entry = _Entry(timeline, position, timeline.host_position, origin, access)
+            fields = (timeline, position, timeline.host_position, origin, access)
             if block.freed_by or block.mapped is not None:
-                self._check_present(entry)
+                self._check_present(_Entry(*fields))
             logs: dict[Timeline, _Log] = block.notes.get(self) or block.notes.setdefault(self, {})
             log = logs.get(timeline)
             if len(logs) > (log is not None):
-                self._compare(logs, entry, reported)
+                self._compare(logs, _Entry(*fields), reported)
             if is_kept:
                 if log is None:
                     log = logs[timeline] = _Log()
@@ -103,10 +117,10 @@ class OrderingChecker:
                     log.newest = position
                 key = (access.start, access.pattern, mode & WRITE, access.is_exact)
                 if key in log.values:
-                    log.values[key] = entry
+                    log.values[key] = fields
                     log.values.move_to_end(key)
                 else:
-                    log.insert(key, entry)
+                    log.insert(key, fields)
 
     def _compare(self, logs: dict[Timeline, _Log], entry: _Entry, reported: list[Origin]) -> None:
         machine, timeline, access = self._machine, entry.timeline, entry.access
@@ -117,13 +131,7 @@ class OrderingChecker:
                 if not machine.scheduler.busy and machine.host.follows(other, log.newest):
                     del logs[other]  # everything from now on follows it
                 continue
-            rivals = [
-                rival
-                for rival in log.overlapping(access.start, access.end)
-                if (rival.access.mode | access.mode) & WRITE
-                and not timeline.follows(other, rival.position)
-            ]
-            rivals.sort(key=lambda rival: -rival.position)
+            rivals = log.unordered(timeline, access.start, access.end, bool(access.mode & WRITE))
             for rival in rivals[:_MAX_COMPARED]:
                 if shared := _shared_bytes(access, rival.access):
                     if rival.origin not in reported:
@@ -160,9 +168,7 @@ class OrderingChecker:
         logs: dict[Timeline, _Log] = block.notes.get(self, {})
         for timeline, log in logs.items():
             if not host.follows(timeline, log.newest):
-                uses = log.overlapping(start, end)
-                last = max(uses, key=lambda entry: entry.position, default=None)
-                if last and not host.follows(timeline, last.position):
+                for last in log.unordered(host, start, end, writes=True)[:1]:
                     self._report_freed(origin, last)
         if block.mapped is None:
             logs.clear()
