@@ -55,6 +55,16 @@ def store(result: Array, promoted: DType, out: Array, dtype: DType) -> None:
     out.view(target)[...] = convert(convert(np.asarray(result), numpy_type(promoted)), target)
 
 
+def rounded(values: Any, dtype: DType) -> Array:
+    """The nearest values that the dtype holds, in its compute type."""
+    return convert(convert(np.asarray(values), numpy_type(dtype)), compute_type(dtype))
+
+
 def scalar_as(value: ScalarValue, target: np.dtype[Any]) -> Array:
     with np.errstate(all="ignore"):
         return convert(np.frombuffer(value.data, numpy_type(value.dtype)), target).reshape(())
+
+
+def number(value: ScalarValue) -> Any:
+    """As a Python bool, int, float or complex."""
+    return scalar_as(value, compute_type(value.dtype)).item()

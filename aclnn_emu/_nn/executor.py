@@ -14,10 +14,12 @@ from aclnn_emu._base.status import Status
 from aclnn_emu._nn.binding import bindings_of
 from aclnn_emu._nn.descriptors import Descriptor, Tensor
 from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._nn.layout import Layout, row_major
 from aclnn_emu._nn.operators import Modes, Operator, Plan
 from aclnn_emu._nn.parameters import invalid
 from aclnn_emu._runtime.blocks import READ, Access
 from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.capture import require_not_capturing
 from aclnn_emu._runtime.streams import Stream
 from aclnn_emu._runtime.tasks import Doomed
 
@@ -154,7 +156,27 @@ def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> 
             aliased += [first.name] if first.mode == READ else []
             for observer in call.machine.observers.overlapping:
                 observer(call, first, second)
-    stream.enqueue(Launch(call, operator, plan, arrays, accesses, aliased))
+    task = Launch(call, operator, plan, arrays, accesses, aliased)
+    if operator.resizes:
+        _run_and_resize(call, stream, executor, task)
+    else:
+        stream.enqueue(task)
+
+
+def _run_and_resize(call: Call, stream: Stream, executor: Executor, task: Launch) -> None:
+    try:
+        require_not_capturing(stream)
+        stream.enqueue(task)
+        stream.synchronize(call)
+    except Failure as failure:
+        raise failure.with_status(Status.RUNTIME_ERROR) from None
+    tensors = [each for each in executor.descriptors if isinstance(each, Tensor)]
+    for tensor, operand in zip(tensors, executor.plan.operands, strict=True):
+        if (shape := task.shapes.get(operand.name)) is not None:
+            old = operand.layout
+            tensor.layout = Layout(
+                shape, row_major(shape), old.offset, old.dtype, old.format, shape
+            )
 
 
 def _unsafe_pairs(

@@ -36,7 +36,16 @@ def fault(message: str, rule: Rule = rules.INDEX_OUT_OF_RANGE) -> Failure:
 class Launch(Work):
     """The body's first argument. `plan` is what the operator's check returned."""
 
-    __slots__ = ("plan", "_call", "_operator", "_phase1", "_arrays", "_aliased", "_touched")
+    __slots__ = (
+        "plan",
+        "_call",
+        "_operator",
+        "_phase1",
+        "_arrays",
+        "_aliased",
+        "_touched",
+        "shapes",
+    )
 
     def __init__(
         self,
@@ -55,6 +64,7 @@ class Launch(Work):
         self._arrays = arrays
         self._aliased = aliased  # inputs that may share bytes with an output
         self._touched: list[Access] | None = None
+        self.shapes: dict[str, tuple[int, ...]] = {}  # of the outputs that depend on data
 
     @property
     def threads(self) -> int:
@@ -84,7 +94,9 @@ class Launch(Work):
         than MAX_WINDOWS of them.
         """
         touched = self._touched = self._touched or list(self.accesses)
-        position = next(at for at, access in enumerate(touched) if access.name == name)
+        position = next((at for at, each in enumerate(touched) if each.name == name), None)
+        if position is None:
+            return  # an empty tensor
         whole, mode = touched[position], UPDATE if reads else WRITE
         if starts is None or starts.size > MAX_WINDOWS:
             touched[position] = Access(whole.block, whole.start, whole.pattern, mode, name, False)

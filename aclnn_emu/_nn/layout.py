@@ -12,7 +12,17 @@ from aclnn_emu._base.footprint import Pattern, strided
 Shape = tuple[int, ...]
 
 ND = 2
-PRIVATE_FORMATS = frozenset({3, 4, 12, 29, 32, 33, 50, 51, 52, 53, 54})
+_PRIVATE = {
+    3: "NC1HWC0",
+    4: "FRACTAL_Z",
+    12: "NC1HWC0_C04",
+    29: "FRACTAL_NZ",
+    32: "NDC1HWC0",
+    33: "FRACTAL_Z_3D",
+} | {50 + at: f"FRACTAL_NZ_C0_{size}" for at, size in enumerate((16, 32, 2, 4, 8))}
+_PLAIN = {0: "NCHW", 1: "NHWC", ND: "ND", 16: "HWCN", 27: "NDHWC", 30: "NCDHW", 35: "NC", 47: "NCL"}
+FORMATS = {-1: "UNDEFINED"} | _PLAIN | _PRIVATE
+PRIVATE_FORMATS = frozenset(_PRIVATE)
 _MAX_CHECKED_RUNS = 1 << 20
 
 
@@ -34,6 +44,7 @@ class Layout:
         self.offset = offset
         self.dtype = dtype_of(dtype)
         self.format = form
+        self.format_name = FORMATS.get(form, str(form))
         self.storage_shape = storage
         self.rank = len(shape)
         self.size: int = math.prod(shape)

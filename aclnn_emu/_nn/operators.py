@@ -10,7 +10,7 @@ from aclnn_emu._base.products import FAMILIES
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.layout import Layout
-from aclnn_emu._nn.parameters import Input, InputList, Parameter, invalid
+from aclnn_emu._nn.parameters import Input, Output, Parameter, invalid
 from aclnn_emu._runtime.blocks import WRITE, round_up
 
 MAX_RANK = 8
@@ -57,7 +57,7 @@ class Operand:
         self.layout = layout
         self.mode = parameter.mode
         self.position = position  # of its parameter
-        self.is_member = isinstance(parameter, InputList)
+        self.is_member = parameter.is_list
 
 
 class Plan(NamedTuple):
@@ -104,6 +104,9 @@ class Operator:
         self.exclusive = exclusive
         self.elementwise = elementwise
         self.decoders = [parameter.decode for parameter in parameters]
+        self.resizes = any(isinstance(each, Output) and each.resized for each in parameters)
+        self.max_rank = MAX_RANK
+        self.gaps = ""  # documented modes that report emulator.unsupported
         self.module = body.__module__
         self.summary = (body.__doc__ or "").strip().partition("\n")[0]
 
@@ -114,7 +117,7 @@ class Operator:
             Operand(name, layout, parameter, position)
             for position, (parameter, value) in enumerate(pairs)
             if isinstance(parameter, Input)
-            for name, layout in parameter.operands(value)
+            for name, layout in parameter.members(value)
         ]
         for parameter, value in pairs:
             parameter.check(value, modes.family)
@@ -131,17 +134,21 @@ class Operator:
         if detail is None:
             return Plan(None, 0, planning.warnings, values, operands)
         for operand in operands:
-            _check_view(operand.name, operand.layout, operand.mode)
+            _check_view(operand.name, operand.layout, operand.mode, self.max_rank)
         written = sum(operand.layout.nbytes for operand in operands if operand.mode & WRITE)
         workspace = planning.workspace or workspace_slot(min(written, _LARGEST_USUAL_WORKSPACE))
         reason = planning.single_use_because
         return Plan(detail, workspace, planning.warnings, values, operands, reason)
 
 
-def _check_view(name: str, layout: Layout, mode: int) -> None:
+def require_rank_at_most(name: str, layout: Layout, max_rank: int) -> None:
+    if layout.rank > max_rank:
+        raise invalid(f"{name} has {layout.rank} dimensions; at most {max_rank} are allowed")
+
+
+def _check_view(name: str, layout: Layout, mode: int, max_rank: int) -> None:
     view = f"{name} is {layout} with strides {list(layout.strides)} and offset {layout.offset}"
-    if layout.rank > MAX_RANK:
-        raise invalid(f"{name} has {layout.rank} dimensions; at most {MAX_RANK} are allowed")
+    require_rank_at_most(name, layout, max_rank)
     if math.prod(filter(None, layout.shape)) * layout.dtype.itemsize > _MAX_BYTES:
         raise invalid(f"{name} is {layout}, which is beyond 2^62 bytes")
     if not layout.size:

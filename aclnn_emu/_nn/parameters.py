@@ -1,20 +1,25 @@
 """Kinds of operator parameter. Each knows its C type, its decoding and its own checks."""
 
 import struct
-from collections.abc import Collection, Hashable, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Hashable, Mapping
+from typing import Any, ClassVar
 
 from aclnn_emu._base import shim
-from aclnn_emu._base.dtypes import DType, dtype_of
+from aclnn_emu._base.dtypes import DType, dtype_of, dtypes
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.handles import HandleTable
 from aclnn_emu._base.status import Status
-from aclnn_emu._nn.descriptors import Descriptor, Scalar, ScalarValue, Tensor, TensorList
-from aclnn_emu._nn.layout import Layout
+from aclnn_emu._nn import descriptors
+from aclnn_emu._nn.descriptors import Descriptor, Scalar, ScalarList, Tensor, TensorList
+from aclnn_emu._nn.layout import Layout, Shape
 from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE
 
 # The same on every product, or by product family with "*" for the others.
 DTypes = Collection[DType] | Mapping[str, Collection[DType]]
+
+# The name of the parameter whose shape it is, or a function of the arguments; None is any shape.
+ShapeRule = str | Callable[[Any], Shape | None] | None
+INDEX_TYPES = dtypes("INT32 INT64")
 
 
 def invalid(message: str) -> Failure:
@@ -41,11 +46,21 @@ def require_dtype(name: str, dtype: DType, allowed: DTypes, family: str) -> None
 
 
 class Parameter:
-    """Phase 1 sees what `decode` returns, which describes the argument without its data."""
+    """Phase 1 sees what `decode` returns, which describes the argument without its data.
 
-    def __init__(self, name: str, c_type: str) -> None:
+    `alias` is the name under which rules know it, where the vendor's is irregular.
+    """
+
+    usual_c_type: ClassVar[str]
+
+    def __init__(
+        self, name: str, c_type: str = "", *, const: bool | None = None, alias: str = ""
+    ) -> None:
         self.name = name
-        self.c_type = c_type
+        self.alias = alias or name
+        self.c_type = c_type or self.usual_c_type
+        if const is not None:
+            self.c_type = "const " * const + self.c_type.removeprefix("const ")
 
     def decode(self, raw: Any, handles: HandleTable, used: list[Descriptor]) -> Hashable:
         """Appends to `used` each descriptor that must live until phase 2."""
@@ -53,10 +68,6 @@ class Parameter:
 
     def check(self, value: Any, family: str) -> None:
         pass
-
-    def operands(self, value: Any) -> list[tuple[str, Layout]]:
-        """Its tensors with their names, in the order in which `decode` used them."""
-        return []
 
     def restore(self, value: Any) -> Any:
         """The decoded value as a check and a body want it."""
@@ -67,14 +78,53 @@ class Parameter:
 
 
 class Value(Parameter):
-    """An integer or a bool, passed by value."""
+    """An integer, passed by value."""
+
+    usual_c_type = "int64_t"
+
+    def __init__(
+        self, name: str, c_type: str = "", *, choices: Collection[int] = (), **options: Any
+    ) -> None:
+        super().__init__(name, c_type, **options)
+        self.choices = choices
 
     def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
         return raw
 
+    def check(self, value: int, family: str) -> None:
+        if self.choices and value not in self.choices:
+            raise invalid(f"{self.name} is {value}; allowed: {self.describe()}")
+
+    def describe(self) -> str:
+        return _listed(self.choices)
+
+
+def _listed(numbers: Collection[int]) -> str:
+    if isinstance(numbers, range) and len(numbers) > 2:
+        return f"{numbers[0]} to {numbers[-1]}"
+    return ", ".join(str(int(number)) for number in numbers)
+
+
+class Bool(Value):
+    usual_c_type = "bool"
+
+    def restore(self, value: int) -> bool:
+        return bool(value)
+
+
+class Axis(Value):
+    """A dimension of the tensor `of`, or with `extra`, of one with that many more."""
+
+    def __init__(self, name: str, of: str = "self", extra: int = 0, **options: Any) -> None:
+        super().__init__(name, **options)
+        self.of = of
+        self.extra = extra
+
 
 class Real(Parameter):
     """A float or a double, passed by value. Its bits tell -0.0 from 0.0, and equal NaNs."""
+
+    usual_c_type = "double"
 
     def decode(self, raw: float, handles: HandleTable, used: list[Descriptor]) -> Hashable:
         return struct.pack("d", raw)
@@ -84,6 +134,8 @@ class Real(Parameter):
 
 
 class DataType(Parameter):
+    usual_c_type = "aclDataType"
+
     def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
         return dtype_of(raw)
 
@@ -91,8 +143,7 @@ class DataType(Parameter):
 class Text(Parameter):
     """A C string, or None for a null pointer."""
 
-    def __init__(self, name: str, c_type: str = "const char *") -> None:
-        super().__init__(name, c_type)
+    usual_c_type = "const char *"
 
     def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
         try:
@@ -101,14 +152,83 @@ class Text(Parameter):
             raise invalid(f"{self.name} is {raw:#x}, where no text can be read") from None
 
 
-class _Typed(Parameter):
-    def __init__(self, name: str, c_type: str, dtypes: DTypes | None) -> None:
-        super().__init__(name, c_type)
-        self.dtypes = dtypes
+class Pointer(Parameter):
+    """A descriptor. With `optional`, a null pointer arrives as None."""
 
-    def check(self, value: Layout | ScalarValue | None, family: str) -> None:
-        if value is not None and self.dtypes is not None:
-            require_dtype(self.name, value.dtype, self.dtypes, family)
+    def __init__(self, name: str, *, optional: bool = False, **options: Any) -> None:
+        super().__init__(name, **options)
+        self.optional = optional
+
+
+class Ints(Pointer):
+    """Arrives as a tuple."""
+
+    usual_c_type = "const aclIntArray *"
+    kind: ClassVar[type[descriptors.ValueArray]] = descriptors.IntArray
+
+    def __init__(self, name: str, *, lengths: Collection[int] = (), **options: Any) -> None:
+        super().__init__(name, **options)
+        self.lengths = lengths
+
+    def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
+        if not raw and self.optional:
+            return None
+        array = handles.get(raw, self.kind, self.name)
+        used.append(array)
+        return array.values
+
+    def check(self, value: tuple[int, ...] | None, family: str) -> None:
+        if value is not None and self.lengths and len(value) not in self.lengths:
+            raise invalid(f"{self.name} has {len(value)} values; allowed: {_listed(self.lengths)}")
+
+
+class Floats(Ints):
+    usual_c_type = "const aclFloatArray *"
+    kind = descriptors.FloatArray
+
+
+class Bools(Ints):
+    usual_c_type = "const aclBoolArray *"
+    kind = descriptors.BoolArray
+
+
+class Axes(Ints):
+    """Distinct dimensions of the tensor `of`."""
+
+    def __init__(self, name: str, of: str = "self", **options: Any) -> None:
+        super().__init__(name, **options)
+        self.of = of
+
+
+class Typed(Pointer):
+    """Has a dtype. With `promotes`, that takes part in choosing the type to compute in."""
+
+    usually_promotes = True
+    is_list = False
+
+    def __init__(
+        self,
+        name: str,
+        dtypes: DTypes | None = None,
+        *,
+        promotes: bool | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(name, **options)
+        self.dtypes = dtypes
+        self.promotes = self.usually_promotes if promotes is None else promotes
+
+    def members(self, value: Any) -> list[tuple[str, Any]]:
+        """Its tensors or scalars with their names, in the order in which `decode` used them."""
+        if self.is_list and value:
+            return [(f"{self.name}[{position}]", each) for position, each in enumerate(value)]
+        return [] if self.is_list or value is None else [(self.name, value)]
+
+    def check(self, value: Any, family: str) -> None:
+        for name, member in self.members(value) if self.dtypes is not None else ():
+            # An empty tensor in a list is a placeholder, of any dtype.
+            if not (self.is_list and isinstance(member, Layout) and not member.size):
+                require_dtype(name, member.dtype, self.dtypes or (), family)
 
     def describe(self) -> str:
         by_family = self.dtypes if isinstance(self.dtypes, Mapping) else {"*": self.dtypes or ()}
@@ -117,69 +237,137 @@ class _Typed(Parameter):
             for family, dtypes in sorted(by_family.items(), key=lambda item: item[0])
         )
 
+    def _list(
+        self,
+        raw: int,
+        kind: type[descriptors.DescriptorList],
+        handles: HandleTable,
+        used: list[Descriptor],
+    ) -> list[Any]:
+        owner = handles.get(raw, kind, self.name)
+        members = [
+            handles.get(member, kind.member, f"{self.name}[{position}]")
+            for position, member in enumerate(owner.values)
+        ]
+        used += (owner, *members)
+        return members
 
-class ScalarInput(_Typed):
-    def __init__(self, name: str, dtypes: DTypes | None = None) -> None:
-        super().__init__(name, "const aclScalar *", dtypes)
+
+class ScalarInput(Typed):
+    usual_c_type = "const aclScalar *"
+    usually_promotes = False
 
     def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
+        if not raw and self.optional:
+            return None
         scalar = handles.get(raw, Scalar, self.name)
         used.append(scalar)
         return scalar.value
 
 
-class Input(_Typed):
-    """A tensor that is read. With `optional`, a null pointer arrives as None."""
+class ScalarInputList(ScalarInput):
+    usual_c_type = "const aclScalarList *"
+    is_list = True
+
+    def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
+        if not raw and self.optional:
+            return None
+        return tuple(each.value for each in self._list(raw, ScalarList, handles, used))
+
+
+class Input(Typed):
+    """A tensor that is read. `formats` names those allowed, as in "ND NCHW"."""
 
     mode = READ
     usual_c_type = "const aclTensor *"
 
     def __init__(
-        self, name: str, dtypes: DTypes | None = None, *, optional: bool = False, c_type: str = ""
+        self,
+        name: str,
+        dtypes: DTypes | None = None,
+        *,
+        ranks: Collection[int] = (),
+        shape: ShapeRule = None,
+        formats: str = "",
+        **options: Any,
     ) -> None:
-        super().__init__(name, c_type or self.usual_c_type, dtypes)
-        self.optional = optional
+        super().__init__(name, dtypes, **options)
+        self.ranks = ranks
+        self.shape = shape
+        self.formats = formats.split()
 
     def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
         tensor = handles.live.get(raw)
-        if type(tensor) is not Tensor:
+        if type(tensor) is not Tensor or self.is_list:
             if not raw and self.optional:
                 return None
+            if self.is_list:
+                return tuple(each.layout for each in self._list(raw, TensorList, handles, used))
             tensor = handles.get(raw, Tensor, self.name)
         used.append(tensor)
         return tensor.layout
 
-    def operands(self, value: Any) -> list[tuple[str, Layout]]:
-        return [] if value is None else [(self.name, value)]
+    def check(self, value: Any, family: str) -> None:
+        super().check(value, family)
+        for name, layout in self.members(value):
+            if self.ranks and layout.rank not in self.ranks:
+                raise invalid(f"{name} is {layout}; allowed ranks: {_listed(self.ranks)}")
+            form = layout.format_name
+            if self.formats and form not in self.formats:
+                raise invalid(f"{name} has format {form}; allowed: {', '.join(self.formats)}")
+
+
+class Indices(Input):
+    """A tensor of positions, which keeps its own dtype."""
+
+    usually_promotes = False
+
+    def __init__(self, name: str, dtypes: DTypes = INDEX_TYPES, **options: Any) -> None:
+        super().__init__(name, dtypes, **options)
 
 
 class Output(Input):
-    """A tensor that is written and not read."""
+    """A tensor that is written and not read.
+
+    With `casts`, the promoted dtype must be castable to its own. With `resized`, its shape depends
+    on data: phase 2 waits for the result, and gives the descriptor the result's shape.
+    """
 
     mode = WRITE
     usual_c_type = "aclTensor *"
+    usually_promotes = False
+
+    def __init__(
+        self,
+        name: str,
+        dtypes: DTypes | None = None,
+        *,
+        casts: bool = False,
+        resized: bool = False,
+        **options: Any,
+    ) -> None:
+        super().__init__(name, dtypes, **options)
+        self.casts = casts
+        self.resized = resized
 
 
 class InOut(Output):
     mode = UPDATE
+    usually_promotes = True
 
 
 class InputList(Input):
-    """Arrives as a sequence. `dtypes` only describes it: the operator checks the members."""
+    """Arrives as a sequence."""
 
     usual_c_type = "const aclTensorList *"
+    is_list = True
 
-    def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
-        tensors = handles.get(raw, TensorList, self.name)
-        members = [
-            handles.get(member, Tensor, f"{self.name}[{position}]")
-            for position, member in enumerate(tensors.values)
-        ]
-        used += (tensors, *members)
-        return tuple(member.layout for member in members)
 
-    def check(self, value: Any, family: str) -> None:
-        pass
+class OutputList(Output):
+    usual_c_type = "aclTensorList *"
+    is_list = True
 
-    def operands(self, value: Any) -> list[tuple[str, Layout]]:
-        return [(f"{self.name}[{position}]", layout) for position, layout in enumerate(value)]
+
+class InOutList(InOut):
+    usual_c_type = "aclTensorList *"
+    is_list = True

@@ -33,6 +33,15 @@ def promote(a: DType, b: DType) -> DType:
     return higher
 
 
+def promote_with_scalar(tensor: DType, scalar: DType) -> DType:
+    """A scalar matters only if it is of a higher category, and then as that one's usual type."""
+    if scalar.category <= tensor.category:
+        return tensor
+    if scalar.category is Category.COMPLEX:
+        return DType.COMPLEX128 if tensor is DType.DOUBLE else DType.COMPLEX64
+    return promote(tensor, DType.FLOAT if scalar.category is Category.FLOATING else scalar)
+
+
 def can_cast(source: DType, target: DType) -> bool:
     """Narrowing is allowed; moving to a lower category is not."""
     return source.category <= target.category

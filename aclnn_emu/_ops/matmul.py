@@ -102,6 +102,7 @@ def _rounded(launch: Launch, name: str, values: Array) -> Array:
     Output("out", _FLOATS),
     Value("cubeMathType", "int8_t"),
     check=_check,
+    products="310P 910 A2 A3 950",
 )
 def matmul(launch: Launch, self: Array, mat2: Array, out: Array, mode: int) -> None:
     """Matrix product with broadcast batches; cubeMathType rounds FLOAT inputs as hardware does."""

@@ -1,0 +1,122 @@
+"""Runs a body that holds only mathematics: loads its inputs, and stores what it returns."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from aclnn_emu._base import rules
+from aclnn_emu._nn.arguments import Arguments
+from aclnn_emu._nn.conversion import compute_type, convert, numpy_type, scalar_as
+from aclnn_emu._nn.launch import Array, Launch, fault
+from aclnn_emu._nn.layout import Layout
+from aclnn_emu._nn.parameters import Axes, Axis, Input, Output, Parameter, ScalarInput
+from aclnn_emu._runtime.blocks import READ
+
+_Loader = Callable[[Any], Any]
+
+
+class Computation:
+    """All that can be settled in phase 1, so that a launch only converts and calls."""
+
+    def __init__(
+        self,
+        body: Callable[..., Any],
+        parameters: Sequence[Parameter],
+        a: Arguments,
+        *,
+        widens: bool,
+    ) -> None:
+        self._promoted = a.promoted
+        self._type_of = compute_type if widens else numpy_type
+        has_axes = {each.of for each in parameters if isinstance(each, Axis | Axes)}
+        self._inputs: list[Any] = []
+        self._tensors: list[tuple[int, int, _Loader | None]] = []  # input, parameter, conversion
+        self._outputs: list[tuple[int, Output, Any]] = []
+        for position, parameter in enumerate(parameters):
+            value = a[parameter.alias]
+            if isinstance(parameter, Output):
+                self._outputs.append((position, parameter, value))
+                for _, layout in parameter.members(value):
+                    numpy_type(layout.dtype)  # refuses now what could not be stored
+            if isinstance(parameter, Input) and not parameter.mode & READ:
+                continue
+            if isinstance(parameter, Input) and value is not None:
+                loader = self._loader(parameter, value, parameter.alias in has_axes)
+                self._tensors.append((len(self._inputs), position, loader))
+            elif isinstance(parameter, ScalarInput) and value is not None:
+                kind = self._type_of(a.promoted)
+                scalars = [scalar_as(each, kind)[()] for _, each in parameter.members(value)]
+                value = scalars if parameter.is_list else scalars[0]
+            self._inputs.append(value)
+        code = getattr(body, "__code__", None)
+        wanted = code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount] if code else ()
+        keywords = {name: a[name] for name in wanted if name in a}
+        self._body = functools.partial(body, **keywords) if keywords else body
+        self._wants_launch = "launch" in wanted
+        self._writes_in_place = isinstance(body, np.ufunc) or "into" in wanted
+        self._is_ufunc = isinstance(body, np.ufunc)
+        self._writes_in_place &= self._takes_result_as_is()
+
+    def _takes_result_as_is(self) -> bool:
+        (_, _, layout), *others = self._outputs
+        is_single = not others and isinstance(layout, Layout) and layout.dtype is self._promoted
+        return is_single and layout.numpy_dtype == self._type_of(self._promoted)
+
+    def _loader(self, parameter: Input, value: Any, needs_axis: bool) -> _Loader | None:
+        if parameter.is_list:
+            loaders = [self._convert(parameter, each, needs_axis) or np.asarray for each in value]
+            return lambda arrays: [load(each) for load, each in zip(loaders, arrays, strict=True)]
+        return self._convert(parameter, value, needs_axis)
+
+    def _convert(self, parameter: Input, layout: Layout, needs_axis: bool) -> _Loader | None:
+        dtype = self._promoted if parameter.promotes else layout.dtype
+        own, held, working = numpy_type(layout.dtype), numpy_type(dtype), self._type_of(dtype)
+        shape = layout.shape or (1,) * needs_axis
+        if layout.numpy_dtype == own == held == working and shape == layout.shape:
+            return None
+        return lambda array: convert(convert(array.view(own), held), working).reshape(shape)
+
+    def run(self, launch: Launch, *arguments: Any) -> None:
+        inputs = self._inputs.copy()
+        for slot, position, load in self._tensors:
+            inputs[slot] = load(arguments[position]) if load else arguments[position]
+        keywords: dict[str, Any] = {"launch": launch} if self._wants_launch else {}
+        if self._writes_in_place:
+            out = keywords["out" if self._is_ufunc else "into"] = arguments[self._outputs[0][0]]
+            results = self._body(*inputs, **keywords)
+            if results is out:
+                return
+        else:
+            results = self._body(*inputs, **keywords)
+        if len(self._outputs) == 1:
+            results = [results]
+        for (position, parameter, value), result in zip(self._outputs, results, strict=True):
+            arrays = arguments[position] if parameter.is_list else [arguments[position]]
+            for at, (name, layout) in enumerate(parameter.members(value)):
+                each = result[at] if parameter.is_list and result is not None else result
+                if each is None:
+                    launch.narrow(name, np.empty(0, np.int64))
+                elif each is not arrays[at]:
+                    self._store(launch, parameter, layout, np.asarray(each), arrays[at])
+
+    def _store(
+        self, launch: Launch, parameter: Output, layout: Layout, result: Array, array: Array
+    ) -> None:
+        if parameter.casts:
+            result = convert(result, numpy_type(self._promoted))
+        target = array.view(numpy_type(layout.dtype))
+        result = convert(result, target.dtype)
+        if parameter.resized:
+            _store_resized(launch, parameter.name, result, target)
+        elif target.size:
+            target[...] = result.reshape(target.shape) if result.size == target.size else result
+
+
+def _store_resized(launch: Launch, name: str, result: Array, target: Array) -> None:
+    if result.size > target.size:
+        message = f"{name} holds {target.size} elements, but the result has {result.size}"
+        raise fault(message, rules.OUT_OF_BOUNDS)
+    target.flat[: result.size] = result.ravel()
+    launch.shapes[name] = result.shape
