@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 NATIVE := $(shell find csrc/shim csrc/kernels csrc/toolkit -type f ! -name '*.pyc')
 SAMPLES := $(sort $(wildcard samples/*.c samples/*.cpp))
 
-.PHONY: sample test lint bench docs clean
+.PHONY: sample test test-all lint bench docs clean
 
 sample: $(VENV)/.installed
 	@for sample in $(SAMPLES); do \
@@ -13,7 +13,10 @@ sample: $(VENV)/.installed
 	done
 
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -q -n auto
+	$(BIN)/python -m pytest -q -n auto --ignore tests/oracles
+
+test-all: test $(VENV)/.bench
+	$(BIN)/python -m pytest -q -n auto tests/oracles
 
 lint: $(VENV)/.lint $(VENV)/.test
 	$(BIN)/ruff check .
