@@ -202,3 +202,9 @@ RESOURCE_ORDER = _rule(
     "call aclInit first; at the end release everything, then reset the device, then call "
     "aclFinalize",
 )
+FAULT_UNFIRED = _rule(
+    "fault.unfired",
+    _ERROR,
+    "never made the call that --fault was to fail",
+    "check the function's name and the call's number; the error path went untested",
+)
