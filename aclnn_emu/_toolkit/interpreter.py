@@ -7,7 +7,7 @@ import sys
 from aclnn_emu._toolkit.problems import ToolkitError
 from aclnn_emu._toolkit.sources import PACKAGE
 
-_DEPENDENCIES = ("numpy", "ml_dtypes", "_cffi_backend")
+_DEPENDENCIES = ("numpy", "scipy", "ml_dtypes", "_cffi_backend")
 
 
 def libpython() -> str:
