@@ -13,6 +13,10 @@ View = tuple[object, int, int, Sequence[int], Sequence[int]]
 _BYTES = ffi.typeof("char *")
 
 
+def start_of(array: Array) -> object:
+    return ffi.cast(_BYTES, array.ctypes.data)
+
+
 def view(array: Array) -> View:
     """The initialiser of a view. The caller keeps the array alive."""
     return view_from(array, array.shape, array.strides)
@@ -20,7 +24,7 @@ def view(array: Array) -> View:
 
 def view_from(array: Array, shape: Sequence[int], strides: Sequence[int]) -> View:
     """Another view that starts at the array's first element."""
-    return ffi.cast(_BYTES, array.ctypes.data), array.itemsize, len(shape), shape, strides
+    return start_of(array), array.itemsize, len(shape), shape, strides
 
 
 def steps(shape: Sequence[int], strides: Sequence[int]) -> View:

@@ -19,6 +19,7 @@ _IN_ML_DTYPES = {
     DType.FLOAT8_E5M2: "float8_e5m2",
     DType.FLOAT8_E4M3FN: "float8_e4m3fn",
 }
+_WORTH_THE_KERNEL = 2048  # elements
 
 
 def numpy_type(dtype: DType) -> np.dtype[Any]:
@@ -38,7 +39,28 @@ def compute_type(dtype: DType) -> np.dtype[Any]:
     return np.dtype(np.float32) if is_narrow else numpy_type(dtype)
 
 
+def _suits_kernel(values: Array, target: np.dtype[Any]) -> bool:
+    return values.size >= _WORTH_THE_KERNEL and values.dtype.char + target.char in ("ef", "fe")
+
+
+def _recoded(values: Array, out: Array | None = None) -> Array:
+    from aclnn_emu._kernels.float16 import recoded  # most programs need no kernel
+
+    return recoded(values, out)
+
+
+def assign(target: Array, values: Array) -> None:
+    """Converts and stores, in one pass where it can. The values broadcast."""
+    is_dense = values.flags.c_contiguous and target.flags.c_contiguous
+    if is_dense and values.shape == target.shape and _suits_kernel(values, target.dtype):
+        _recoded(values, target)
+    else:
+        target[...] = convert(values, target.dtype)
+
+
 def convert(values: Array, target: np.dtype[Any]) -> Array:
+    if _suits_kernel(values, target):
+        return _recoded(values)
     if values.dtype.kind == "c" and target.kind not in "cb":
         values = values.real
     return values.astype(target, copy=False)

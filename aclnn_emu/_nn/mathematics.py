@@ -8,7 +8,7 @@ import numpy as np
 
 from aclnn_emu._base import rules
 from aclnn_emu._nn.arguments import Arguments
-from aclnn_emu._nn.conversion import compute_type, convert, numpy_type, scalar_as
+from aclnn_emu._nn.conversion import assign, compute_type, convert, numpy_type, scalar_as
 from aclnn_emu._nn.launch import Array, Launch, fault
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.parameters import Axes, Axis, Input, Output, Parameter, ScalarInput
@@ -104,14 +104,13 @@ class Computation:
     def _store(
         self, launch: Launch, parameter: Output, layout: Layout, result: Array, array: Array
     ) -> None:
-        if parameter.casts:
+        if parameter.casts and layout.dtype is not self._promoted:
             result = convert(result, numpy_type(self._promoted))
         target = array.view(numpy_type(layout.dtype))
-        result = convert(result, target.dtype)
         if parameter.resized:
-            _store_resized(launch, parameter.name, result, target)
+            _store_resized(launch, parameter.name, convert(result, target.dtype), target)
         elif target.size:
-            target[...] = result.reshape(target.shape) if result.size == target.size else result
+            assign(target, result.reshape(target.shape) if result.size == target.size else result)
 
 
 def _store_resized(launch: Launch, name: str, result: Array, target: Array) -> None:

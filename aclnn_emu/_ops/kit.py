@@ -21,7 +21,7 @@ from aclnn_emu._nn.constraints import (
     same_rank,
     same_shape,
 )
-from aclnn_emu._nn.conversion import number, rounded
+from aclnn_emu._nn.conversion import assign, convert, number, rounded
 from aclnn_emu._nn.declarations import Declaration, op
 from aclnn_emu._nn.indexing import checked
 from aclnn_emu._nn.launch import Array, Launch, fault
@@ -106,12 +106,14 @@ __all__ = [
     "Shape",
     "Text",
     "Value",
+    "assign",
     "broadcast",
     "broadcast_of",
     "can_cast",
     "castable",
     "checked",
     "common",
+    "convert",
     "done_if_empty",
     "dtype_from",
     "dtypes",

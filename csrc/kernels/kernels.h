@@ -101,6 +101,9 @@ enum { PUT_DONE = -1, PUT_OUT_OF_MEMORY = -2 };
 /* Returns one of the above, or a position whose slice was given different values. */
 int64_t index_put(const struct index_put *job, int threads);
 
+/* Dense elements, from FLOAT16 to FLOAT or from FLOAT to FLOAT16. A NaN may lose its payload. */
+void convert_float16(enum dtype from, const char *in, int64_t count, char *out);
+
 /* For tests. Choice 0 is the portable one, and the last is the default. Returns the name of the
    instruction set now in use, or null, with no change, if this CPU has no such choice. */
 const char *use_instruction_set(int choice);

@@ -79,6 +79,7 @@ struct loops {
     /* In the order given. `marks` may be null, and only copies keep them. */
     void (*move)(enum operation operation, const struct run *run, const int64_t *targets,
                  const int64_t *sources, int64_t count, struct marks *marks);
+    void (*recode)(enum dtype from, const char *in, int64_t count, char *out);
 };
 
 extern const struct loops portable_loops, avx2_loops, avx512_loops, neon_loops;

@@ -74,6 +74,19 @@ static void finish(const struct view *result)
         free(buffers[--buffer_count]);
 }
 
+static void float16_case(bool large, int threads)
+{
+    (void)threads;
+    int64_t count = large ? 100003 : 1 + below(70);
+    struct view singles = matrix(4, 1, count), halves = matrix(2, 1, count);
+    /* Without the top bit of the exponent there is no NaN, whose payload may differ. */
+    for (int64_t at = 0; at < count; at++)
+        singles.data[4 * at + 3] &= (char)0xBF;
+    convert_float16(DT_FLOAT, singles.data, count, halves.data);
+    convert_float16(DT_FLOAT16, halves.data, count, singles.data);
+    finish(&singles);
+}
+
 static void uniform_case(bool large, int threads)
 {
     static const enum dtype dtypes[] = {DT_FLOAT, DT_FLOAT16, DT_BF16,  DT_DOUBLE, DT_INT8,
@@ -215,7 +228,8 @@ int main(void)
         int cases, large_cases;
     } kernels[] = {{"uniform", uniform_case, 300, 2},
                    {"quant_scatter", quant_scatter_case, 200, 1},
-                   {"index_put", index_put_case, 400, 8}};
+                   {"index_put", index_put_case, 400, 8},
+                   {"float16", float16_case, 100, 1}};
     const char *name;
     int failures = 0;
     for (int choice = 0; (name = use_instruction_set(choice)); choice++)

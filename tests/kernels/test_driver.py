@@ -39,7 +39,7 @@ def native(tmp_path_factory):
 
 
 def test_every_instruction_set_matches_the_portable_path_under_the_sanitizers(native):
-    assert set(native["portable"]) == {"uniform", "quant_scatter", "index_put"}
+    assert set(native["portable"]) == {"uniform", "quant_scatter", "index_put", "float16"}
     assert all(each == native["portable"] for each in native.values())
 
 

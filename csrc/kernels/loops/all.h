@@ -8,4 +8,4 @@
 
 #define LOOPS(name)                                                                                \
     {name,         philox,      interleave,     distribute,  to_float, quantize,                   \
-     widen_bounds, add_offsets, select_offsets, select_true, move}
+     widen_bounds, add_offsets, select_offsets, select_true, move,     recode}

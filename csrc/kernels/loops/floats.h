@@ -69,3 +69,13 @@ INLINE void store_floats(enum dtype dtype, void *out, int64_t stride, int64_t co
             __VA_ARGS__;                                                                           \
         }                                                                                          \
     } while (0)
+
+static void recode(enum dtype from, const char *in, int64_t count, char *out)
+{
+    if (from == DT_FLOAT16)
+        FOR_EACH_VECTOR(count, store_floats(DT_FLOAT, out + 4 * at, 4, lanes,
+                                            load_floats(DT_FLOAT16, in + 2 * at, 2, lanes)));
+    else
+        FOR_EACH_VECTOR(count, store_floats(DT_FLOAT16, out + 2 * at, 2, lanes,
+                                            load_floats(DT_FLOAT, in + 4 * at, 4, lanes)));
+}
