@@ -63,6 +63,7 @@ class Status(enum.IntEnum):
     PARAM_INVALID = 161002
     RUNTIME_ERROR = 361001
     INNER = 561000
+    INNER_TILING_ERROR = 561002
     INNER_NULLPTR = 561103
 
     @property

@@ -13,7 +13,7 @@ from aclnn_emu._base.footprint import Offsets, Pattern, strided
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.operators import Operator, Plan
-from aclnn_emu._runtime.blocks import UPDATE, WRITE, Access
+from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.streams import Stream
 from aclnn_emu._runtime.tasks import Work
@@ -88,7 +88,7 @@ class Launch(Work):
         itemsize: int = 1,
         reads: bool = False,
     ) -> None:
-        """Says that only equal windows of an output were written, and perhaps read.
+        """Says that only equal windows of an operand were used: if an output, perhaps read too.
 
         `starts` are their byte offsets from the view's first element, or None if there are more
         than MAX_WINDOWS of them.
@@ -97,7 +97,8 @@ class Launch(Work):
         position = next((at for at, each in enumerate(touched) if each.name == name), None)
         if position is None:
             return  # an empty tensor
-        whole, mode = touched[position], UPDATE if reads else WRITE
+        whole = touched[position]
+        mode = READ if whole.mode == READ else UPDATE if reads else WRITE
         if starts is None or starts.size > MAX_WINDOWS:
             touched[position] = Access(whole.block, whole.start, whole.pattern, mode, name, False)
         elif not starts.size:

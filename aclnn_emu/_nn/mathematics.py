@@ -99,16 +99,26 @@ class Computation:
                 if each is None:
                     launch.narrow(name, np.empty(0, np.int64))
                 elif each is not arrays[at]:
-                    self._store(launch, parameter, layout, np.asarray(each), arrays[at])
+                    self._store(launch, parameter, name, layout, np.asarray(each), arrays[at])
 
     def _store(
-        self, launch: Launch, parameter: Output, layout: Layout, result: Array, array: Array
+        self,
+        launch: Launch,
+        parameter: Output,
+        name: str,
+        layout: Layout,
+        result: Array,
+        array: Array,
     ) -> None:
         if parameter.casts and layout.dtype is not self._promoted:
             result = convert(result, numpy_type(self._promoted))
         target = array.view(numpy_type(layout.dtype))
         if parameter.resized:
             _store_resized(launch, parameter.name, convert(result, target.dtype), target)
+        elif parameter.spare and result.size < target.size:
+            target.flat[: result.size] = convert(result, target.dtype).ravel()
+            starts = np.zeros(min(result.size, 1), np.int64) if layout.is_contiguous else None
+            launch.narrow(name, starts, itemsize=result.size * target.itemsize)
         elif target.size:
             assign(target, result.reshape(target.shape) if result.size == target.size else result)
 

@@ -330,7 +330,8 @@ class Output(Input):
     """A tensor that is written and not read.
 
     With `casts`, the promoted dtype must be castable to its own. With `resized`, its shape depends
-    on data: phase 2 waits for the result, and gives the descriptor the result's shape.
+    on data: phase 2 waits for the result, and gives the descriptor the result's shape. With
+    `spare`, it may be larger than the result, which fills its first elements.
     """
 
     mode = WRITE
@@ -344,11 +345,13 @@ class Output(Input):
         *,
         casts: bool = False,
         resized: bool = False,
+        spare: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(name, dtypes, **options)
         self.casts = casts
         self.resized = resized
+        self.spare = spare
 
 
 class InOut(Output):
