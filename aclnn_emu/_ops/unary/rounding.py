@@ -1,0 +1,101 @@
+"""Rounding, and replacing the values that are not finite."""
+
+import numpy as np
+
+from aclnn_emu._ops.kit import (
+    ALL_FLOATS,
+    BOOL,
+    FLOATS,
+    INTEGERS,
+    REALS,
+    WIDE_UNSIGNED,
+    Array,
+    Input,
+    Output,
+    Real,
+    Value,
+    dtypes,
+    op,
+)
+from aclnn_emu._ops.unary.functions import on_floats
+from aclnn_emu._ops.unary.table import (
+    PLAIN_FORMAT,
+    SAME_DTYPE,
+    SINCE_910,
+    SINCE_A2,
+    only_on,
+    unary,
+)
+
+_ROUNDED = ALL_FLOATS | dtypes("INT32 INT64")
+_TRUNCATED = {"*": FLOATS, "950": FLOATS | dtypes("INT8 UINT8 INT32")}
+
+unary("Ceil", "Rounds up.", np.ceil, ALL_FLOATS)
+unary("Trunc", "Rounds toward zero.", on_floats(np.trunc), _TRUNCATED)
+unary(
+    "Floor",
+    "Rounds down.",
+    on_floats(np.floor),
+    REALS | WIDE_UNSIGNED,
+    products=SINCE_910,
+    rules=[PLAIN_FORMAT],
+)
+unary(
+    "Round",
+    "Rounds to the nearest integer, ties to even.",
+    on_floats(np.rint),
+    _ROUNDED,
+    products=SINCE_910,
+    rules=[PLAIN_FORMAT],
+    const=["selfRef"],
+)
+
+
+def _nearest_multiple(x: Array, step: int) -> Array:
+    if step > np.iinfo(x.dtype).max:
+        return np.zeros_like(x)
+    quotient, rest = np.divmod(x, step)
+    result: Array = (quotient + (rest + (quotient & 1) > step - rest)) * step
+    return result
+
+
+@op(
+    "aclnnRoundDecimals",
+    "aclnn_round.h",
+    Input("self", _ROUNDED),
+    Value("decimals"),
+    Output("out", _ROUNDED, shape="self"),
+    rules=[SAME_DTYPE, PLAIN_FORMAT],
+    elementwise=True,
+    products=SINCE_910,
+)
+def round_decimals(self: Array, decimals: int) -> Array:
+    """Rounds to a number of decimal places, which may be negative; ties go to even."""
+    if self.dtype.kind == "i":
+        return self if decimals >= 0 else _nearest_multiple(self, 10 ** min(-decimals, 19))
+    scale = np.power(10.0, float(abs(decimals))).astype(self.dtype)
+    result: Array = np.rint(self / scale) * scale if decimals < 0 else np.rint(self * scale) / scale
+    return result
+
+
+round_decimals.in_place()
+
+
+@op(
+    "aclnnNanToNum",
+    "aclnn_nan_to_num.h",
+    Input("self", FLOATS | INTEGERS | BOOL),
+    Real("nan", "float"),
+    Real("posinf", "float"),
+    Real("neginf", "float"),
+    Output("out", FLOATS | INTEGERS | BOOL, shape="self"),
+    rules=[only_on(SINCE_A2), SAME_DTYPE],
+    elementwise=True,
+    products=SINCE_A2,
+)
+def nan_to_num(self: Array, nan: float, posinf: float, neginf: float) -> Array:
+    """Replaces NaN and each infinity with a given value."""
+    return np.nan_to_num(self, nan=nan, posinf=posinf, neginf=neginf)
+
+
+nan_to_num.in_place()

@@ -1,0 +1,49 @@
+import torch
+from support.differential import T, differential, oracle
+
+# Each has the name of its counterpart in PyTorch.
+_PLAIN = (
+    "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Digamma Erf Erfc Exp Expm1 IsFinite IsInf "
+    "IsNegInf IsPosInf Lgamma Log Log10 Log1p Log2 Neg Reciprocal Round Rsqrt Sin Sinh Sqrt "
+    "Square Tan Tanh Trunc"
+)
+
+
+def _counterpart(name):
+    function = getattr(torch, name.lower())
+    if name == "Abs":
+        return lambda x: x if x.dtype == torch.bool else function(x)
+    return function
+
+
+def _round_decimals(x, decimals):
+    return torch.round(x.double(), decimals=decimals).to(x.dtype)
+
+
+test = differential(
+    *(oracle("aclnn" + name, _counterpart(name)) for name in _PLAIN.split()),
+    oracle("aclnnFloor", lambda x: torch.floor(x.double()).to(x.dtype)),
+    oracle("aclnnSinc", torch.sinc, signed_zeros=False),  # its zeros are rounding residue
+    oracle("aclnnSign", torch.sgn),
+    oracle("aclnnSignbit", lambda x: torch.signbit(x.double())),
+    oracle("aclnnReal", torch.real, soc="A2"),
+    oracle("aclnnAngleV2", torch.angle),
+    oracle("aclnnTanhBackward", torch.ops.aten.tanh_backward),
+    oracle(
+        "aclnnRoundDecimals",
+        _round_decimals,
+        (T(3, 4), 2),
+        (T(edges=0), 0),
+        (T(edges=0), 1),
+        (T(values=[5, 15, 25, -25, -35, 14, 26, -4]), -1),
+        (T(9, low=-3000, high=3000), -2),
+        (T(4), -30),
+    ),
+    oracle(
+        "aclnnNanToNum",
+        torch.nan_to_num,
+        (T(edges=0), 0.25, 100.0, -7.0),
+        (T(edges=0), float("inf"), float("-inf"), float("nan")),
+        (T(), 0.0, 1.0, 2.0),
+    ),
+)
