@@ -5,13 +5,14 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Generic, Self, TypeVar, overload
 
+from aclnn_emu._base.faults import parse_faults
 from aclnn_emu._base.products import FAMILIES, PRODUCTS, Product, find_product
 from aclnn_emu._base.rules import RULES, Severity
 
 T = TypeVar("T")
 
 
-class SettingError(Exception):
+class SettingError(ValueError):
     """A value that the user must correct; the message says how."""
 
 
@@ -56,6 +57,11 @@ class Setting(Generic[T]):
             raise SettingError(
                 f"{source} cannot be {text!r}{reason}\n  accepted: {self.accepted}"
             ) from None
+
+    def checked(self, text: str, source: str) -> str:
+        """For its variable. A path becomes absolute, as the program may change its folder."""
+        value = self.parse(text or self.default, source)
+        return str(value or "") if self.is_path else text
 
 
 def _choice(choices: Mapping[str, T]) -> Callable[[str], T]:
@@ -167,6 +173,12 @@ class Settings:
         "error",
     )
     report = Setting("a file to append findings to, as JSON lines", "FILE", "a path", _path)
+    fault = Setting(
+        "calls to fail, each as FUNCTION[@NTH][=STATUS]",
+        "LIST",
+        "a list such as aclrtMalloc@3=207001,aclnnAdd,device@2",
+        parse_faults,
+    )
     workspace = Setting(
         "whether operators ask for a workspace",
         "MODE",
@@ -186,5 +198,22 @@ class Settings:
 
 ALL_SETTINGS = tuple(value for value in vars(Settings).values() if isinstance(value, Setting))
 
+
+def variables_for(values: Mapping[str, object]) -> dict[str, str]:
+    """From settings by name, as in `soc="A2"`. None leaves one unset; a list joins with commas."""
+    by_name = {setting.name: setting for setting in ALL_SETTINGS}
+    variables = {}
+    for name, value in values.items():
+        if name not in by_name:
+            raise SettingError(f"{name} is no setting\n  accepted: {', '.join(by_name)}")
+        if value is not None:
+            items = value if isinstance(value, list | tuple) else [value]
+            text = ",".join(str(int(item) if isinstance(item, bool) else item) for item in items)
+            variables[by_name[name].variable] = by_name[name].checked(text, name)
+    return variables
+
+
 # The launcher names a file here, which a failing finding creates. Private.
 VERDICT_VARIABLE = "_ACLNN_EMU_VERDICT"
+# A file to which each call appends a line. Private.
+CALL_LOG_VARIABLE = "_ACLNN_EMU_CALL_LOG"

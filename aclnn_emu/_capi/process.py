@@ -2,13 +2,47 @@
 
 from collections.abc import Mapping
 
+from aclnn_emu._base.settings import CALL_LOG_VARIABLE
+from aclnn_emu._capi.call_log import CallLog
+from aclnn_emu._capi.faults import FaultInjector
+from aclnn_emu._capi.verdict import DeferredVerdict
 from aclnn_emu._checks.checkers import Checkers
+from aclnn_emu._checks.reporter import Epilogue
 from aclnn_emu._runtime.machine import Machine
+
+
+class Supervision(Checkers):
+    """The checkers, and what else has a word to say when a machine's run ends."""
+
+    def __init__(self, machine: Machine, variables: Mapping[str, str]) -> None:
+        super().__init__(machine, variables)
+        self.faults = FaultInjector(machine)
+        self.verdict: DeferredVerdict | None = None  # once the C test interface is in use
+        if path := variables.get(CALL_LOG_VARIABLE):
+            machine.observers.returned.append(CallLog(path).on_returned)
+
+    def report_leaks(self) -> None:
+        super().report_leaks()
+        self._conclude()
+
+    def finish_later(self) -> Epilogue:
+        if self.verdict:  # it must see the leaks, so they cannot wait
+            self.finish()
+            return self.reporter.epilogue(())
+        self.settle()
+        self._conclude()
+        return super().finish_later()
+
+    def _conclude(self) -> None:
+        for finding in self.faults.take_unfired():
+            self.reporter.report(finding)
+        if self.verdict:
+            self.verdict.pronounce(self.reporter.records)
 
 
 class Process:
     machine: Machine
-    checkers: Checkers
+    checkers: Supervision
 
     def __init__(self) -> None:
         self.root = ""  # of the toolkit whose library was loaded
@@ -18,7 +52,7 @@ class Process:
     def new_machine(self, variables: Mapping[str, str]) -> Machine:
         """Replaces the machine, unless the settings are bad. No other thread may be in a call."""
         machine = Machine(variables)
-        checkers = Checkers(machine, variables)
+        checkers = Supervision(machine, variables)
         if self.is_started:
             with self.machine.lock:
                 self.machine.close()

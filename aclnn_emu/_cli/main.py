@@ -42,6 +42,11 @@ def _parser() -> argparse.ArgumentParser:
     run = command("run", "run", "compile sources if given, and run the program", usage)
     run.add_argument("targets", nargs="*", metavar="SOURCE... | PROGRAM")
     run.add_argument("--sanitize", action="store_true", help="build with ASan and UBSan")
+    run.add_argument(
+        "--fault-sweep",
+        action="store_true",
+        help="fail each call in turn, and list the error paths that go wrong",
+    )
     for setting in ALL_SETTINGS:
         default = f"; default {setting.default}" if setting.default else ""
         run.add_argument(

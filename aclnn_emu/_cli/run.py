@@ -9,7 +9,13 @@ import tempfile
 from argparse import Namespace
 from pathlib import Path
 
-from aclnn_emu._base.settings import ALL_SETTINGS, VERDICT_VARIABLE, SettingError, Settings
+from aclnn_emu._base.settings import (
+    ALL_SETTINGS,
+    CALL_LOG_VARIABLE,
+    VERDICT_VARIABLE,
+    SettingError,
+    Settings,
+)
 from aclnn_emu._checks.report_file import ReportFile
 from aclnn_emu._checks.suppressions import load_suppressions
 from aclnn_emu._toolkit.problems import ToolkitError
@@ -24,17 +30,43 @@ def run(options: Namespace) -> int:
     variables = _setting_variables(options)
     if not options.targets + options.arguments:
         raise SettingError("run needs source files or a program")
+    settings = Settings(variables)
+    if options.fault_sweep and settings.fault:
+        raise SettingError("--fault-sweep chooses the faults itself, so leave --fault out")
     root = toolkit_root()
-    command = _command(root, options)
-    with tempfile.TemporaryDirectory() as scratch:
-        verdict = os.path.join(scratch, "failed")
-        status = _wait_for(command, environment(root) | variables | {VERDICT_VARIABLE: verdict})
-        has_failed = os.path.exists(verdict)
+    if settings.fault:
+        from aclnn_emu._toolkit.functions import check_faults
+
+        check_faults(root, settings.fault)
+    command, variables = _command(root, options), environment(root) | variables
+    if options.fault_sweep:
+        from aclnn_emu._cli.sweep import sweep
+
+        status, has_failed = sweep(command, variables)
+        has_failed &= settings.fail_on is not None
+    else:
+        status, has_failed = _run_plainly(command, variables, settings)
     if status < 0:
         name = signal.strsignal(-status)
         print(f"aclnn-emu: the program ended by signal {-status} ({name})", file=sys.stderr)
         return 128 - status
     return FAILED_BY_FINDINGS if has_failed and not status else status
+
+
+def _run_plainly(
+    command: list[str], variables: dict[str, str], settings: Settings
+) -> tuple[int, bool]:
+    with tempfile.TemporaryDirectory() as scratch:
+        verdict, log = os.path.join(scratch, "failed"), os.path.join(scratch, "calls")
+        private = {VERDICT_VARIABLE: verdict} | ({CALL_LOG_VARIABLE: log} if settings.fault else {})
+        status = _wait_for(command, variables | private)
+        if settings.fault and not os.path.exists(log):  # no emulator ran that could have said so
+            from aclnn_emu._checks.reporter import Reporter
+
+            reporter = Reporter(settings, verdict)
+            for fault in settings.fault:
+                reporter.report(fault.unfired(0))
+        return status, os.path.exists(verdict)
 
 
 def _setting_variables(options: Namespace) -> dict[str, str]:
@@ -45,9 +77,7 @@ def _setting_variables(options: Namespace) -> dict[str, str]:
         if text is None:
             text, source = os.environ.get(setting.variable) or None, setting.variable
         if text is not None:
-            value = setting.parse(text, source)
-            # The program may change its folder before its first call.
-            variables[setting.variable] = (value or "") if setting.is_path else text
+            variables[setting.variable] = setting.checked(text, source)
     settings = Settings(variables)
     if settings.suppress:
         load_suppressions(settings.suppress)
@@ -86,8 +116,9 @@ def _wait_for(command: list[str], variables: dict[str, str]) -> int:
     try:
         child = subprocess.Popen(command, env=variables, close_fds=False)
     except OSError as error:
-        fix = "name an executable built for this machine, or source files that end in .c or .cpp"
-        raise ToolkitError(f"cannot start {command[0]}: {error.strerror}", fix) from None
+        from aclnn_emu._toolkit.runs import cannot_start
+
+        raise cannot_start(command, error) from None
     # A terminal sends its signals to the program as well; pass on only the others.
     is_foreground = _is_in_foreground()
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM, signal.SIGHUP):

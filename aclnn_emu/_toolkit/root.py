@@ -28,6 +28,7 @@ SEARCH_PATHS = {
     "PATH": "bin",
     "PYTHONPATH": "python/site-packages",
     "CMAKE_PREFIX_PATH": "lib64/cmake",
+    "PKG_CONFIG_PATH": "lib64/pkgconfig",
 }
 
 

@@ -5,6 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* Tells code that it is built against the emulator, and may include aclnn_emu.h. */
+#ifndef ACLNN_EMU
+#define ACLNN_EMU 1
+#endif
+
 #define ACL_FUNC_VISIBILITY __attribute__((visibility("default")))
 #define ACL_DEPRECATED __attribute__((deprecated))
 #define ACL_DEPRECATED_MESSAGE(message) __attribute__((deprecated(message)))

@@ -11,6 +11,7 @@ from aclnn_emu._capi.functions import (  # noqa: F401
     models,
     properties,
     streams,
+    testing,
     utilities,
     virtual_memory,
 )

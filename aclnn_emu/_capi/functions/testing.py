@@ -1,0 +1,109 @@
+"""The C test interface, which aclnn_emu.h declares."""
+
+import os
+import shlex
+from collections.abc import Iterator
+
+from aclnn_emu._base.faults import parse_fault
+from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.handles import Handled
+from aclnn_emu._base.rules import RULES, Severity
+from aclnn_emu._base.settings import VERDICT_VARIABLE, SettingError, Settings, variables_for
+from aclnn_emu._base.status import Status
+from aclnn_emu._capi.arguments import read_text
+from aclnn_emu._capi.faults import Pending
+from aclnn_emu._capi.process import process
+from aclnn_emu._capi.registry import FUNCTIONS, Function, api
+from aclnn_emu._capi.verdict import DeferredVerdict, tally
+from aclnn_emu._runtime.blocks import BlockKind
+from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.machine import Machine
+
+_MEMORY = "memory"
+
+
+def _flags(text: str) -> dict[str, str]:
+    words, values = iter(shlex.split(text)), {}
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if not flag.startswith("--") or not (equals or (value := next(words, ""))):
+            raise ValueError(f'{word!r} is no setting with a value, as in "--soc A2"')
+        values[flag.removeprefix("--").replace("-", "_")] = value
+    return values
+
+
+def aclnn_emu_reset(call: Call, flags: int) -> int:
+    ended = process.checkers
+    try:
+        given = variables_for(_flags(read_text(call, "settings", flags) if flags else ""))
+        variables = {**os.environ, Settings.fault.variable: "", **given}
+        level = Settings(variables).fail_on
+    except (ValueError, SettingError) as error:
+        raise Failure(Status.INVALID_PARAM, " ".join(str(error).split())) from None
+    # A fault that the command line names counts the calls of the whole process.
+    lasting = [each for each in ended.faults.pending if each.origin is None]
+    ended.faults.pending = [each for each in ended.faults.pending if each.origin]
+    ended.finish()
+    try:
+        process.new_machine(variables | {Settings.fail_on.variable: "never"})
+    except SettingError as error:
+        raise Failure(Status.INVALID_PARAM, str(error)) from None
+    process.checkers.verdict = DeferredVerdict(level, variables.get(VERDICT_VARIABLE))
+    for pending in process.checkers.faults.pending:
+        pending.origin = call
+    for pending in lasting:
+        process.checkers.faults.add(pending)
+    found = tally(ended.reporter.records, Severity.WARNING)
+    return (found - ended.verdict.claimed if ended.verdict else found).total()
+
+
+@api
+def aclnn_emu_inject_fault(call: Call, function: int, nth: int, status: int) -> None:
+    text = f"{read_text(call, 'function', function)}@{nth}" + (f"={status}" if status else "")
+    try:
+        process.checkers.faults.add(Pending(parse_fault(text), call))
+    except ValueError as error:
+        raise Failure(Status.INVALID_PARAM, str(error)) from None
+
+
+def aclnn_emu_count_findings(call: Call, rule_pointer: int) -> int:
+    records, verdict = process.checkers.reporter.records, process.checkers.verdict
+    if not rule_pointer:
+        return tally(records, Severity.WARNING).total()
+    rule = read_text(call, "rule", rule_pointer).lower()
+    if rule not in RULES:
+        raise Failure(Status.INVALID_PARAM, f"rule is {rule!r}; allowed: {', '.join(RULES)}")
+    count = tally(records)[rule]
+    if verdict:
+        verdict.claimed[rule] = count
+    return count
+
+
+def _c_types(kind: type[Handled] = Handled) -> Iterator[str]:
+    for subclass in kind.__subclasses__():
+        if "c_type" in vars(subclass):
+            yield subclass.c_type
+        yield from _c_types(subclass)
+
+
+def count_live(machine: Machine, kind: str | None) -> int:
+    """What would leak if the run ended now. Raises ValueError for an unknown kind."""
+    known = sorted({_MEMORY, *_c_types()})
+    if kind is not None and kind.lower() not in map(str.lower, known):
+        raise ValueError(f"kind is {kind!r}; allowed: {', '.join(known)}")
+    blocks = (*machine.memory.orphans.values(), *machine.memory.live.values())
+    items = (*machine.orphans.values(), *machine.handles.live.values())
+    live = [_MEMORY for block in blocks if block.kind is not BlockKind.MAPPED_HOST]
+    live += [item.c_type.lower() for item in items if item.must_be_destroyed]
+    return len(live) if kind is None else live.count(kind.lower())
+
+
+def aclnn_emu_count_live(call: Call, kind: int) -> int:
+    try:
+        return count_live(call.machine, read_text(call, "kind", kind) if kind else None)
+    except ValueError as error:
+        raise Failure(Status.INVALID_PARAM, str(error)) from None
+
+
+for _counter in (aclnn_emu_reset, aclnn_emu_count_findings, aclnn_emu_count_live):
+    FUNCTIONS[_counter.__name__] = Function(_counter, has_status=False, on_failure=-1)
