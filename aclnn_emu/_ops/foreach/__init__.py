@@ -1,0 +1,1 @@
+"""Operators that apply one function to each tensor of a list."""

@@ -1,0 +1,1 @@
+"""Optimisers, loss scaling and fake quantisation."""

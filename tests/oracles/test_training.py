@@ -1,0 +1,124 @@
+import torch
+from support.differential import T, differential, oracle
+
+
+def _tensors(**options):
+    return [T(3, 4, **options), T(5, **options)]
+
+
+def _one(value, dtype=None):
+    return T(values=[value], dtype=dtype)
+
+
+def _floats(tensors):
+    return [each.float() for each in tensors or ()]
+
+
+def _update_scale(scale, tracker, found_inf, *factors):
+    scale, tracker = scale.float(), tracker.clone()
+    torch._amp_update_scale_(scale, tracker, found_inf.float(), *factors)
+    return scale, tracker
+
+
+def _unscale(gradients, found_inf, inverse):
+    gradients, found_inf = _floats(gradients), found_inf.float()
+    torch._amp_foreach_non_finite_check_and_unscale_(gradients, found_inf, inverse.float())
+    return gradients, found_inf
+
+
+def _sgd(parameters, gradients, buffers, scale, *settings):
+    names = ["weight_decay", "momentum", "lr", "dampening", "nesterov", "maximize", "is_first_step"]
+    lists = _floats(parameters), _floats(gradients), _floats(buffers)
+    scale = None if scale is None else scale.float()
+    torch._fused_sgd_(*lists, **dict(zip(names, settings, strict=True)), grad_scale=scale)
+    return *lists[:2], lists[2] or None
+
+
+def _adamw(parameters, gradients, means, squares, maxima, steps, scale, found_inf, *settings):
+    names = ["lr", "beta1", "beta2", "weight_decay", "eps", "amsgrad", "maximize"]
+    options = dict(zip(names, settings, strict=True))
+    options["grad_scale"] = None if scale is None else scale.float()
+    options["found_inf"] = None if found_inf is None else found_inf.float()
+    lists = [_floats(each) for each in (parameters, gradients, means, squares, maxima)]
+    # The vendor's kernel adds the step that it takes; PyTorch's caller has done so.
+    steps = [each.float() + 1 for each in steps]
+    torch._fused_adamw_(*lists[:4], lists[4] if options["amsgrad"] else [], steps, **options)
+    return lists[0], lists[2], lists[3], lists[4] or None
+
+
+def _adamw_case(maxima, step_type, *rest):
+    steps = [_one(0, step_type), _one(7, step_type)]
+    return _tensors(), _tensors(), _tensors(), _tensors(low=0.1), maxima, steps, *rest
+
+
+def _per_tensor(x, scale, zero, enabled, low, high):
+    return (
+        torch._fake_quantize_per_tensor_affine_cachemask_tensor_qparams(
+            x.float(), scale.float(), zero, torch.tensor([int(enabled)]), low, high
+        )
+        if enabled >= 1
+        else (x, torch.ones_like(x, dtype=torch.bool))
+    )
+
+
+def _per_channel(x, scale, zero, axis, low, high):
+    zero = zero.float() if zero.is_floating_point() else zero
+    function = torch.ops.aten.fake_quantize_per_channel_affine_cachemask
+    return function(x.float(), scale.float(), zero, axis % x.ndim, low, high)
+
+
+_TIES = T(values=[[-2.25, -0.75, -0.25], [0.25, 0.75, 1.25], [1.75, 100, -100]])
+
+test = differential(
+    oracle(
+        "aclnnAmpUpdateScale",
+        _update_scale,
+        (_one(1024), _one(3), _one(0), 2.0, 0.5, 4),
+        (_one(1024), _one(2), _one(0), 2.0, 0.5, 4),
+        (_one(1024), _one(3), _one(1), 2.0, 0.25, 4),
+        (_one(1024), _one(0), _one(0), 1e37, 0.5, 1),
+    ),
+    oracle(
+        "aclnnForeachNonFiniteCheckAndUnscale",
+        _unscale,
+        (_tensors(), _one(0), _one(0.3)),
+        (_tensors(), _one(1), _one(2)),
+        ([T(4), T(edges=0)], _one(0), _one(0.5)),
+    ),
+    oracle(
+        "aclnnFusedSgd",
+        _sgd,
+        (_tensors(), _tensors(), _tensors(), _one(4), 0.1, 0.9, 0.05, 0.25, False, False, False),
+        (_tensors(), _tensors(), _tensors(), None, 0.0, 0.9, 0.5, 0.0, True, True, False),
+        (_tensors(), _tensors(), _tensors(), None, 0.1, 0.5, 0.5, 0.25, False, False, True),
+        (_tensors(), _tensors(), None, _one(3), 0.2, 0.0, 0.1, 0.0, False, True, False),
+    ),
+    oracle(
+        "aclnnFusedAdamw",
+        _adamw,
+        _adamw_case(
+            _tensors(low=0), "FLOAT", _one(4), _one(0), 0.1, 0.9, 0.99, 0.1, 1e-8, True, True
+        ),
+        _adamw_case(None, "INT64", None, None, 0.2, 0.8, 0.999, 0.0, 1e-3, False, False),
+        _adamw_case(_tensors(), "FLOAT", None, None, 0.2, 0.8, 0.9, 0.5, 1e-8, False, False),
+        _adamw_case(
+            _tensors(low=0), "FLOAT", None, _one(1), 0.1, 0.9, 0.99, 0.1, 1e-8, True, False
+        ),
+    ),
+    oracle(
+        "aclnnFakeQuantPerTensorAffineCachemask",
+        _per_tensor,
+        (T(4, 5), _one(0.3), _one(2), 1.0, -4, 7),
+        (_TIES, _one(0.5), _one(1), 1.0, -3, 4),
+        (T(4, 5), _one(0.3), _one(2), 0.5, -4, 7),
+        soc="A2",
+    ),
+    oracle(
+        "aclnnFakeQuantPerChannelAffineCachemask",
+        _per_channel,
+        (T(2, 3, 4), T(3, low=0.1, high=1), T(3, dtype="INT32"), 1, -4, 7),
+        (T(2, 3, 4), T(4, low=0.1, high=1), T(4, dtype="FLOAT"), -1, -4, 7),
+        (_TIES, T(values=[0.5] * 3), T(values=[0, 1, 2], dtype="INT32"), 0, -3, 4),
+        soc="A2",
+    ),
+)
