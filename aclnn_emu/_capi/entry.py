@@ -5,8 +5,6 @@ import gc
 import os
 import sys
 import warnings
-from collections.abc import Callable
-from typing import Any
 
 from aclnn_emu._base import shim
 from aclnn_emu._base.findings import Failure, Stack, internal_failure, unsupported
@@ -16,7 +14,7 @@ from aclnn_emu._capi import functions  # noqa: F401  (fills the registry)
 from aclnn_emu._capi.errors import remember
 from aclnn_emu._capi.operators import phase_of
 from aclnn_emu._capi.process import process
-from aclnn_emu._capi.registry import FUNCTIONS, Function
+from aclnn_emu._capi.registry import FUNCTIONS, Function, Handler
 from aclnn_emu._checks.locations import python_frames
 from aclnn_emu._checks.rendering import write_to_stderr
 from aclnn_emu._runtime.calls import Call
@@ -53,38 +51,18 @@ def _not_implemented(call: Call, *arguments: object) -> None:
     raise unsupported("this function")
 
 
-def bind(name: str, module: str) -> Callable[..., int | float | None]:
+def bind(name: str, module: str) -> tuple[str, Handler, int | None]:
+    """For csrc/shim/dispatch.c. The last is the result after a failure, if that is no status."""
     function = phase_of(name, module) if module else FUNCTIONS.get(name)
     handler, has_status, on_failure = function or Function(_not_implemented)
-    is_hosted = process.is_hosted
-
-    def enter(stack: Stack, *arguments: Any) -> int | float | None:
-        machine = process.machine
-        if is_hosted:
-            stack += python_frames(sys._getframe().f_back)
-        with machine.lock:
-            try:
-                thread = machine.threads.current
-            except AttributeError:
-                thread = machine.new_thread()
-            call = Call(name, stack, machine, thread)
-            machine.calls += 1
-            observers = machine.observers
-            try:
-                for before in observers.called:
-                    before(call)
-                result, status = handler(call, *arguments), 0
-            except Exception as error:
-                status = _fail(call, error)
-                result = status if has_status else on_failure
-            for after in observers.returned:
-                after(call, status)
-            return result
-
-    return enter
+    return name, handler, None if has_status else on_failure
 
 
-def _fail(call: Call, error: Exception) -> int:
+def with_python_frames(stack: Stack) -> Stack:
+    return stack + python_frames(sys._getframe().f_back)
+
+
+def fail(call: Call, error: Exception) -> int:
     if not isinstance(error, Failure):
         is_aclnn = call.api.startswith("aclnn")
         error = internal_failure(error, Status.INNER if is_aclnn else Status.INTERNAL_ERROR)

@@ -64,7 +64,7 @@ class Inbox(Goal):
         # A callback may tell any thread that the stream has come this far.
         machine.learn(job.call, job.moment)
         machine.invoke(job.function, job.argument)
-        self._quiet_at = machine.calls if was_quiet else -1
+        self._quiet_at = shim.count_calls() if was_quiet else -1
         job.finished.fire(machine.host.moment())
         machine.scheduler.notice_change()
 
@@ -75,15 +75,15 @@ class Inbox(Goal):
         """
         machine = self.machine
         while (
-            machine.calls != self._quiet_at
+            shim.count_calls() != self._quiet_at
             and machine.scheduler.demands == job.demands
             and not any(goal.source() for goal, _ in machine.scheduler.blocked.values())
             and job.call.thread.native_id != threading.get_native_id()
             and time.monotonic() < job.due_at + _LONGEST_DELAY_SECONDS
         ):
-            self._quiet_at = machine.calls
+            self._quiet_at = shim.count_calls()
             machine.callbacks.hurried.wait(_QUIET_SECONDS)
-        return machine.calls == self._quiet_at
+        return shim.count_calls() == self._quiet_at
 
     def serve_until_closed(self) -> None:
         with self.machine.lock:

@@ -3,7 +3,7 @@
 import threading
 from typing import TYPE_CHECKING
 
-from aclnn_emu._base.findings import Failure, Origin, Stack
+from aclnn_emu._base.findings import Failure, Origin
 from aclnn_emu._base.status import Status
 from aclnn_emu._runtime.devices import Context
 from aclnn_emu._runtime.streams import Stream
@@ -28,13 +28,13 @@ class HostThread:
 
 
 class Call(Origin):
-    __slots__ = ("machine", "thread")
+    """The shim makes it."""
 
-    def __init__(self, api: str, stack: Stack, machine: "Machine", thread: HostThread) -> None:
-        self.api = api
-        self.stack = stack
-        self.machine = machine
-        self.thread = thread
+    __slots__ = ("machine", "thread", "arguments")
+
+    machine: "Machine"
+    thread: HostThread
+    arguments: tuple[int | float, ...]
 
     def context(self) -> Context:
         context = self.thread.context

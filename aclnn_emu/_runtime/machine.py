@@ -30,7 +30,6 @@ class Machine:
         self.lock = threading.RLock()
         self.changed = threading.Condition(self.lock)
         self.started_at = time.monotonic()
-        self.calls = 0
         self.observers = Observers()
         self.handles = HandleTable()
         self.orphans: dict[int, Handled] = {}  # went with their context; never destroyed

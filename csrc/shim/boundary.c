@@ -56,8 +56,7 @@ void enter_emulator(struct visit *visit)
     this_thread.findings = 0;
     this_thread.program_modes = &visit->modes;
     pause_leak_checks();
-    fegetenv(&visit->modes);
-    fesetenv(FE_DFL_ENV);
+    use_default_float_modes(&visit->modes);
     if (!Py_IsInitialized() && !start_interpreter()) {
         fflush(NULL);
         _Exit(EMU_EXIT_CANNOT_START);
@@ -72,7 +71,7 @@ void leave_emulator(struct visit *visit)
 {
     int findings = this_thread.findings;
     PyGILState_Release(visit->lock);
-    fesetenv(&visit->modes);
+    restore_float_modes(&visit->modes);
     resume_leak_checks();
     this_thread.inside = visit->outer.inside;
     this_thread.findings = visit->outer.findings;
@@ -107,14 +106,13 @@ PyObject *invoke(PyObject *Py_UNUSED(module), PyObject *args)
         return NULL;
     }
     Py_BEGIN_ALLOW_THREADS
-    fesetenv(this_thread.program_modes);
+    restore_float_modes(this_thread.program_modes);
     resume_leak_checks();
     this_thread.inside = 0;
     ((void (*)(uintptr_t, uintptr_t, uintptr_t))function)(first, second, third);
     this_thread.inside = 1;
     pause_leak_checks();
-    fegetenv(this_thread.program_modes);
-    fesetenv(FE_DFL_ENV);
+    use_default_float_modes(this_thread.program_modes);
     Py_END_ALLOW_THREADS
     Py_RETURN_NONE;
 }

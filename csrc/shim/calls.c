@@ -71,7 +71,8 @@ static PyObject *import_entry(void)
         }
         Py_XDECREF(item);
     }
-    return PyImport_ImportModule("aclnn_emu._capi.entry");
+    PyObject *entry = PyImport_ImportModule("aclnn_emu._capi.entry");
+    return entry && prepare_dispatch(entry) ? entry : NULL;
 }
 
 /* Python answers with an exit status, after saying why, if it cannot serve. */
@@ -116,20 +117,20 @@ static PyObject *run_handler(struct emu_function *function, const uint64_t *args
             return NULL;
         }
     }
-    size_t count = strlen(function->signature);
-    PyObject *boxed[count];
-    size_t made = 0;
-    for (; made < count; ++made) {
-        boxed[made] = made ? box(function->signature[made], args[made - 1]) : stack_of(caller);
-        if (!boxed[made]) {
-            break;
+    const char *kinds = function->signature + 1;
+    PyObject *arguments = PyTuple_New(strlen(kinds));
+    for (size_t i = 0; arguments && kinds[i]; ++i) {
+        PyObject *boxed = box(kinds[i], args[i]);
+        if (!boxed) {
+            Py_CLEAR(arguments);
+        } else {
+            PyTuple_SET_ITEM(arguments, i, boxed);
         }
     }
-    PyObject *result =
-        made == count ? PyObject_Vectorcall(function->handler, boxed, count, NULL) : NULL;
-    while (made > 0) {
-        Py_DECREF(boxed[--made]);
-    }
+    PyObject *stack = arguments ? stack_of(caller) : NULL;
+    PyObject *result = stack ? dispatch(function->handler, stack, arguments) : NULL;
+    Py_XDECREF(stack);
+    Py_XDECREF(arguments);
     return result;
 }
 

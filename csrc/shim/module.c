@@ -29,6 +29,7 @@ static PyMethodDef methods[] = {
     {"claim_faults", claim_faults, METH_NOARGS, NULL},
     {"next_fault", next_fault, METH_NOARGS, NULL},
     {"answer_fault", answer_fault, METH_O, NULL},
+    {"count_calls", count_calls, METH_NOARGS, NULL},
     {"locate", locate, METH_O, NULL},
     {"note_finding", note_finding, METH_O, NULL},
     {"close", close_emulator, METH_VARARGS, NULL},

@@ -5,12 +5,12 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 
-#include <fenv.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 
 #include "bridge.h"
+#include "float_modes.h"
 
 enum { MAX_FRAMES = 16 };
 
@@ -18,7 +18,7 @@ struct thread_state {
     int inside;             /* running the emulator's code, not the program's */
     int findings;           /* made since the debugger's hook last ran */
     int keeps_python_state;
-    fenv_t *program_modes;  /* the floating-point modes that the program set */
+    float_modes *program_modes;
     sigjmp_buf *on_fault;   /* set while touching memory through the program's pointer */
 };
 extern _Thread_local struct thread_state this_thread;
@@ -34,7 +34,7 @@ extern struct process_state process;
 /* boundary.c: crossing between the program and the emulator. */
 struct visit {
     struct thread_state outer;
-    fenv_t modes;
+    float_modes modes;
     int error_number;
     PyGILState_STATE lock;
 };
@@ -50,6 +50,11 @@ PyObject *new_array(PyObject *module, PyObject *size);
 int start_interpreter(void);
 PyObject *note_finding(PyObject *module, PyObject *failing);
 PyObject *close_emulator(PyObject *module, PyObject *args);
+
+/* dispatch.c. A binding is what aclnn_emu._capi.entry.bind returns. */
+int prepare_dispatch(PyObject *entry);
+PyObject *dispatch(PyObject *binding, PyObject *native_stack, PyObject *arguments);
+PyObject *count_calls(PyObject *module, PyObject *unused);
 
 /* stacks.c */
 PyObject *stack_of(struct emu_caller caller);

@@ -49,14 +49,16 @@ def aclCreateTensor(
     storage_rank: int,
     data: int,
 ) -> int:
-    layout = layout_of(
-        _sizes(call, "viewDims", shape, rank),
-        read(call, "stride", strides, rank * 8) if strides else None,
-        offset,
-        dtype,
-        form,
-        _sizes(call, "storageDims", storage, storage_rank),
-    )
+    try:  # the commonest call of all, so it names a bad argument only on a second try
+        if rank > MAX_DIMENSIONS or storage_rank > MAX_DIMENSIONS:
+            raise shim.BadAddress
+        sizes, stored = shim.read(shape, rank * 8), shim.read(storage, storage_rank * 8)
+        steps = shim.read(strides, rank * 8) if strides else None
+    except shim.BadAddress:
+        sizes = _sizes(call, "viewDims", shape, rank)
+        stored = _sizes(call, "storageDims", storage, storage_rank)
+        steps = read(call, "stride", strides, rank * 8) if strides else None
+    layout = layout_of(sizes, steps, offset, dtype, form, stored)
     return call.machine.handles.add(Tensor(layout, data), call).handle
 
 
