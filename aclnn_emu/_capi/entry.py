@@ -12,6 +12,7 @@ from aclnn_emu._base.settings import SettingError
 from aclnn_emu._base.status import Status
 from aclnn_emu._capi import functions  # noqa: F401  (fills the registry)
 from aclnn_emu._capi.errors import remember
+from aclnn_emu._capi.faults import InjectedFailure
 from aclnn_emu._capi.operators import phase_of
 from aclnn_emu._capi.process import process
 from aclnn_emu._capi.registry import FUNCTIONS, Function, Handler
@@ -63,7 +64,9 @@ def with_python_frames(stack: Stack) -> Stack:
 
 
 def fail(call: Call, error: Exception) -> int:
-    if not isinstance(error, Failure):
+    if isinstance(error, InjectedFailure):
+        error.take_effect(call, call.arguments)
+    elif not isinstance(error, Failure):
         is_aclnn = call.api.startswith("aclnn")
         error = internal_failure(error, Status.INNER if is_aclnn else Status.INTERNAL_ERROR)
     remember(call, error)

@@ -60,9 +60,10 @@ class Computation:
         self._writes_in_place &= self._takes_result_as_is()
 
     def _takes_result_as_is(self) -> bool:
-        (_, _, layout), *others = self._outputs
-        is_single = not others and isinstance(layout, Layout) and layout.dtype is self._promoted
-        return is_single and layout.numpy_dtype == self._type_of(self._promoted)
+        layout = self._outputs[0][-1]
+        if not isinstance(layout, Layout) or (self._is_ufunc and len(self._outputs) > 1):
+            return False
+        return layout.dtype is self._promoted and layout.numpy_dtype == self._type_of(self._promoted)
 
     def _loader(self, parameter: Input, value: Any, needs_axis: bool) -> _Loader | None:
         if parameter.is_list:
