@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from aclnn_emu._base.dtypes import DType
-from benchmarks.device import DEVICE_TO_HOST, HOST_TO_DEVICE, Device, session
+from benchmarks.device import DEVICE_TO_HOST, HOST_TO_DEVICE, Device
 from benchmarks.timing import at_least, at_most, fastest, skipped
 from benchmarks.workloads import (
     ROW,
@@ -130,20 +130,11 @@ def target_size() -> Iterator[bool]:
         yield at_most(f"{name}: time in 1 GiB over 1 MiB", large / small, 1.2)
 
 
-def growth() -> Iterator[bool]:
+def many_elements() -> Iterator[bool]:
     for name, make in GROWING_CALLS.items():
         with Device() as device:
             large, small = fastest(make(device, 10).run, make(device, 1).run, rounds=5)
         yield at_most(f"{name}: time for ten times the elements", large / small, 12)
 
 
-def main() -> int:
-    """Returns 1 if a floor was missed."""
-    with session():
-        groups = (against_pytorch, against_numpy, against_memcpy, memory, target_size, growth)
-        verdicts = [held for group in groups for held in group()]
-    return int(not all(verdicts))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+GROUPS = (against_pytorch, against_numpy, against_memcpy, memory, target_size, many_elements)

@@ -1,0 +1,13 @@
+"""Runs every benchmark, or the groups that the arguments name. Exits 1 if a floor is missed."""
+
+import sys
+
+from benchmarks import kernels, overhead
+from benchmarks.device import session
+
+groups = {group.__name__: group for module in (kernels, overhead) for group in module.GROUPS}
+if unknown := set(sys.argv[1:]) - groups.keys():
+    sys.exit(f"there is no group {unknown.pop()}; the groups are {', '.join(groups)}")
+with session():
+    verdicts = [held for name in sys.argv[1:] or groups for held in groups[name]()]
+sys.exit(not all(verdicts))
