@@ -27,7 +27,7 @@ lint: $(VENV)/.lint $(VENV)/.test
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks
 
-docs: $(VENV)/.installed
+docs: $(VENV)/.test $(VENV)/.bench
 	$(BIN)/python docs/generate.py
 
 clean:
