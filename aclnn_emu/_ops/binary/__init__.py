@@ -1,0 +1,1 @@
+"""Elementwise operators on two or more operands, and conversion between dtypes."""

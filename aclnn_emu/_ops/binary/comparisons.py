@@ -1,0 +1,119 @@
+"""The six comparisons, each with a tensor or a scalar, and each in place too."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from aclnn_emu._ops.binary.operands import (
+    EVERY_NUMBER,
+    ORDERED,
+    elementwise,
+    promoted_in,
+    result,
+    scalar,
+)
+from aclnn_emu._ops.binary.promotions import (
+    Variant,
+    before_950,
+    by_category,
+    is_complex,
+    is_floating,
+    rank_zero_as_scalar,
+    rounds,
+    survives,
+)
+from aclnn_emu._ops.kit import (
+    BOOL,
+    NUMBERS,
+    REALS,
+    Arguments,
+    DType,
+    DTypes,
+    Input,
+    done_if_empty,
+    dtypes,
+    promote,
+)
+
+
+def _for_equality(a: Arguments, tensor: DType, scalar: DType) -> DType:
+    if is_complex(scalar) and not is_complex(tensor):
+        return promote(tensor, scalar)
+    return by_category(a, tensor, scalar)
+
+
+def _for_greater(a: Arguments, tensor: DType, scalar: DType) -> DType:
+    is_narrowed = scalar is DType.DOUBLE and is_floating(tensor) and survives(a.other, tensor)
+    return tensor if is_narrowed else promote(tensor, scalar)
+
+
+def _for_less(a: Arguments, tensor: DType, scalar: DType) -> DType:
+    if is_floating(tensor):
+        return tensor
+    return DType.FLOAT if scalar is DType.DOUBLE else promote(tensor, scalar)
+
+
+class _Comparison(NamedTuple):
+    stem: str
+    symbol: str
+    function: np.ufunc
+    variant: Variant
+    dtypes: DTypes
+    products: str
+    const_in_place: str = ""  # the forms whose selfRef is declared const
+    takes_any_out: bool = False  # the 950 always does; elsewhere it may be limited as the inputs
+    skips_checks_if_empty: bool = False
+
+
+def _out_dtypes(row: _Comparison) -> DTypes:
+    if row.takes_any_out:
+        return EVERY_NUMBER
+    by_family: Mapping[str, Collection[DType]] = (
+        row.dtypes if isinstance(row.dtypes, Mapping) else {"*": row.dtypes}
+    )
+    return {**by_family, "950": EVERY_NUMBER}
+
+
+def _declare(row: _Comparison) -> None:
+    header, checked = f"aclnn_{row.stem.lower()}", promoted_in(row.dtypes)
+    with_tensor = elementwise(
+        f"aclnn{row.stem}Tensor",
+        f"{header}_tensor.h",
+        Input("self", row.dtypes),
+        Input("other", row.dtypes),
+        result(_out_dtypes(row), casts=False),
+        rules=[done_if_empty("self", "other"), checked] if row.skips_checks_if_empty else [checked],
+        promotion=rank_zero_as_scalar,
+        products=row.products,
+        summary=f"self {row.symbol} other.",
+    )(row.function)
+    with_scalar = with_tensor.variant(
+        f"aclnn{row.stem}Scalar",
+        scalar("other", row.dtypes),
+        header=f"{header}_scalar.h",
+        rules=[checked, rounds("other")],
+        promotion=before_950(row.variant),
+        summary=f"self {row.symbol} other, for a scalar other.",
+    )
+    with_tensor.in_place(dtypes=row.dtypes, const="Tensor" in row.const_in_place)
+    with_scalar.in_place(dtypes=row.dtypes, const="Scalar" in row.const_in_place)
+
+
+_NE = {"*": NUMBERS, "950": NUMBERS | {DType.UINT64}}
+_EQ = _NE | dict.fromkeys(("310P", "310B", "910"), NUMBERS | dtypes("UINT32 UINT64"))
+_LE = {"*": REALS | BOOL | {DType.UINT16}, "950": ORDERED - {DType.UINT32}}
+_TRAINING = "910 A2 A3 950"
+_USUAL = "310P " + _TRAINING
+
+for row in (
+    _Comparison("Eq", "==", np.equal, _for_equality, _EQ, _TRAINING, "Tensor Scalar"),
+    _Comparison(
+        "Ne", "!=", np.not_equal, _for_equality, _NE, _TRAINING, skips_checks_if_empty=True
+    ),
+    _Comparison("Gt", ">", np.greater, _for_greater, ORDERED, _USUAL, "Tensor", takes_any_out=True),
+    _Comparison("Ge", ">=", np.greater_equal, _for_greater, ORDERED, _USUAL, takes_any_out=True),
+    _Comparison("Lt", "<", np.less, _for_less, ORDERED, "310B " + _TRAINING, "Tensor Scalar"),
+    _Comparison("Le", "<=", np.less_equal, _for_less, _LE, _USUAL, skips_checks_if_empty=True),
+):
+    _declare(row)

@@ -1,0 +1,18 @@
+"""Rounded division, as several operators need it."""
+
+import numpy as np
+
+from aclnn_emu._base import rules
+from aclnn_emu._ops.kit import Array, Launch
+
+
+def report_zero_divisor(launch: Launch, name: str, divisor: Array) -> None:
+    if divisor.dtype.kind in "iu" and not divisor.all():
+        message = f"{name} holds a zero, and integer division by zero has no documented result"
+        launch.warn(rules.OPERATOR_UNSPECIFIED, message)
+
+
+def truncated_quotient(dividend: Array, divisor: Array) -> Array:
+    if dividend.dtype.kind == "f":
+        return np.asarray(np.trunc(dividend / divisor))
+    return np.asarray((dividend - np.fmod(dividend, divisor)) // divisor)

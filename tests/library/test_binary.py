@@ -1,0 +1,129 @@
+"""What PyTorch cannot show of the elementwise operators: the vendor's own rules, and findings."""
+
+import numpy as np
+import pytest
+from support.library import Acl
+
+from aclnn_emu._base.dtypes import DType
+
+INVALID, REFUSED = 161002, 561103
+
+
+def run(acl, name, *inputs, out, out_dtype=None):
+    tensors = [acl.tensor(each)[0] if isinstance(each, np.ndarray) else each for each in inputs]
+    result, address = acl.tensor(out, out_dtype)
+    assert acl.run(name, *tensors, result) == 0
+    return acl.download(address, out.shape, out.dtype).tolist()
+
+
+def ints(*values):
+    return np.array(values, np.int32)
+
+
+@pytest.mark.parametrize("source", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("target", ["int32", "int64"])
+def test_a_cast_to_integers_saturates_and_turns_nan_into_zero(acl, source, target):
+    x, limits = np.array([np.nan, np.inf, -np.inf, -2.75], source), np.iinfo(target)
+    actual = run(acl, "aclnnCast", x, DType[target.upper()], out=np.ones(4, target))
+    assert actual == [0, limits.max, limits.min, -2]
+
+
+# Codes of the published format: the ends of its range, of each width of mantissa, and specials.
+HIFLOAT8 = {
+    0x00: 0.0,
+    0x01: 2.0**-22,
+    0x07: 2.0**-16,
+    0x08: 1.0,
+    0x09: 1.125,
+    0x10: 2.0,
+    0x18: 0.5,
+    0x2F: 15.0,
+    0x40: 16.0,
+    0x4F: 224.0,
+    0x60: 256.0,
+    0x6E: 2.0**15,
+    0x6F: np.inf,
+    0x7E: 2.0**-15,
+    0x88: -1.0,
+    0xEF: -np.inf,
+}
+
+
+def test_hifloat8_codes_decode():
+    acl, codes = Acl(soc="950"), np.array([*HIFLOAT8, 0x80], np.uint8)
+    x, _ = acl.tensor(codes, "HIFLOAT8")
+    actual = run(acl, "aclnnCast", x, DType.FLOAT, out=np.ones(codes.size, "f4"))
+    np.testing.assert_array_equal(actual, [*HIFLOAT8.values(), np.nan])
+
+
+def test_hifloat8_rounds_ties_away_from_zero():
+    expected = {value: code for code, value in HIFLOAT8.items()}
+    expected |= {1.0625: 0x09, 1.06: 0x08, -1.0625: 0x89, -1e-9: 0, 40960: 0x6F, np.nan: 0x80}
+    x, out = np.array([*expected], "f4"), np.ones(len(expected), "u1")
+    actual = run(Acl(soc="950"), "aclnnCast", x, DType.HIFLOAT8, out=out, out_dtype="HIFLOAT8")
+    assert actual == [*expected.values()]
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "rule"),
+    [
+        ("INT32", "INT4", "emulator.unsupported"),
+        ("FLOAT4_E2M1", "FLOAT", "emulator.unsupported"),
+        ("INT32", "HIFLOAT8", "call.failed"),
+        ("COMPLEX32", "FLOAT", "call.failed"),
+    ],
+)
+def test_casts_that_are_left_out_or_have_no_kernel(source, target, rule):
+    acl = Acl(soc="950")
+    x, out = (acl.describe(None, [4], each) for each in (source, target))
+    assert acl.prepare("aclnnCast", x, DType[target], out)[0] == REFUSED
+    assert acl.rules == [rule]
+
+
+def test_halves_pair_into_complex32(acl):
+    real, imag = np.array([1, -2], "f2"), np.array([np.inf], "f2")
+    actual = run(acl, "aclnnComplex", real, imag, out=np.ones(2, "u4"), out_dtype="COMPLEX32")
+    assert actual == [0x7C00_3C00, 0x7C00_C000]
+
+
+def test_an_integer_remainder_by_zero_is_the_dividend(acl):
+    operands = ints(7, -7, 7), ints(0, 0, -3)
+    assert run(acl, "aclnnRemainderTensorTensor", *operands, out=ints(1, 1, 1)) == [7, -7, -2]
+    assert acl.rules == []
+
+
+@pytest.mark.parametrize(
+    ("name", "second", "more", "first_result"),
+    [
+        ("aclnnFloorDivide", 0, (), 4),
+        ("aclnnFmodTensor", 0, (), 1),
+        ("aclnnDivMod", 0, (2,), 4),
+        ("aclnnLeftShift", 32, (), 36),
+        ("aclnnRightShift", -1, (), 2),
+    ],
+)
+def test_operands_without_a_documented_result_are_reported(acl, name, second, more, first_result):
+    assert run(acl, name, ints(9, 9), ints(2, second), *more, out=ints(0, 0))[0] == first_result
+    assert acl.rules == ["operator.unspecified"]
+
+
+@pytest.mark.parametrize(
+    ("soc", "dtype", "exponent", "status"),
+    [
+        ("950", "INT32", np.int64(-1), INVALID),
+        ("950", "INT8", np.int64(128), INVALID),
+        ("950", "FLOAT16", np.float32(1e6), INVALID),
+        ("950", "FLOAT16", np.float32("inf"), 0),
+        ("A2", "INT32", np.int64(-1), 0),
+    ],
+)
+def test_the_950_checks_the_range_of_an_exponent(soc, dtype, exponent, status):
+    acl = Acl(soc=soc)
+    x = acl.describe(None, [4], dtype)
+    assert acl.prepare("aclnnInplacePowTensorScalar", x, acl.scalar(exponent))[0] == status
+
+
+@pytest.mark.parametrize(("step", "status"), [(1, 0), (2, INVALID)])
+def test_logical_not_takes_nine_dimensions_if_they_are_contiguous(acl, step, status):
+    x = acl.describe(None, [1] * 8 + [2], "BOOL", [step] * 9, storage=[4])
+    assert acl.prepare("aclnnInplaceLogicalNot", x)[0] == status
