@@ -69,3 +69,18 @@ def test_only_the_first_sgd_step_takes_fresh_momentum_buffers(is_first, rules):
     lists = _ones(acl, 4), _ones(acl, 4), buffers
     assert acl.run("aclnnFusedSgd", *lists, None, 0, 0.9, 0.1, 0, False, False, is_first) == 0
     assert acl.rules == rules
+
+
+@pytest.mark.parametrize("soc, expected", [("A2", 0), ("950", 2**-12)])
+def test_a_double_scalar_becomes_float16_before_the_950(soc, expected):
+    acl = Acl(soc=soc)
+    x, (address,) = _list(acl, np.array([-1], "f2"))
+    assert acl.run("aclnnForeachAddScalarV2", x, acl.scalar(1 + 2**-12), x) == 0
+    assert acl.download(address, (), "f2") == expected
+
+
+@pytest.mark.parametrize("bound, status", [(65504.0, 0), (65505.0, INVALID), (-np.inf, INVALID)])
+def test_a_bound_must_fit_the_tensors(bound, status):
+    acl = Acl()
+    x = _ones(acl, 2, dtype="f2")
+    assert acl.prepare("aclnnForeachMaximumScalarV2", x, acl.scalar(bound), x)[0] == status

@@ -1,5 +1,5 @@
 import torch
-from support.differential import T, differential, oracle
+from support.differential import S, T, differential, oracle
 
 _UNARY = (
     "Abs Acos Asin Atan Cos Cosh Erf Erfc Log Log10 Log1p Log2 Neg Reciprocal Sigmoid Sign Sin "
@@ -52,4 +52,72 @@ test_one_list = differential(
         ([T(5), T(2, 3), T(edges=0)], float("inf")),
         soc="950",
     ),
+)
+
+
+def _by_value(function):
+    """A tensor of one scalar, or of one for each member, as PyTorch wants it."""
+
+    def call(*operands):
+        *lists, factor = operands
+        if isinstance(factor, torch.Tensor):
+            factor = factor.item() if factor.numel() == 1 else factor.tolist()
+        return function(*lists, factor)
+
+    return call
+
+
+def _with_alpha(function):
+    return lambda x1, x2, alpha: function(x1, x2, alpha=alpha)
+
+
+def _combining(name, function, lists, *, saturates=False, whole=True):
+    """The oracles of an operator, whose name tells how it takes its factor, if it has one."""
+    function = _by_value(_saturated(function) if saturates else function)
+    spread = {"low": -120, "high": 120} if saturates else {}
+    lists = [_tensors(edges, **spread) for edges in range(lists)]
+    soc = "950" if name.endswith("Inplace") else "A2"
+    floats, integers = "FLOAT FLOAT16 BF16", "INT8 INT16 INT32 UINT8"
+    if name.startswith("Addc") and name.endswith("List"):
+        factors = {"": T(values=[2, -1, 3, 1])}
+    elif name.endswith("ScalarList"):
+        factors = {floats: [2.0, -1.0, 0.75, 3.0], integers: [2, 0, 3, 1]}
+    elif name.endswith("V2"):
+        factors = {floats: S(1.5, "DOUBLE"), integers: S(3, "INT32")}
+    else:
+        factors = {"": T(values=[3])}
+    for dtypes, factor in factors.items():
+        if whole or dtypes != integers:
+            yield _foreach(name, function, (*lists, factor), dtypes=dtypes, soc=soc)
+
+
+def _oracles_with_factors():
+    for base in ("Add", "Sub", "Mul", "Div", "Pow", "Maximum", "Minimum"):
+        forms = ["Scalar", "ScalarV2", "ScalarList"] + ["ScalarInplace"] * (base in ("Sub", "Mul"))
+        options = {"saturates": base == "Add", "whole": base != "Div"}
+        for form in forms:
+            yield from _combining(base + form, _in_torch(base), 1, **options)
+    for base in ("Add", "Sub"):
+        for form in ("List", "ListV2", "ListInplace"):
+            yield from _combining(base + form, _with_alpha(_in_torch(base)), 2, saturates=True)
+    for base in ("Addcmul", "Addcdiv"):
+        for form in ("Scalar", "ScalarV2", "ScalarList", "List"):
+            yield from _combining(base + form, _in_torch(base), 3, whole=base == "Addcmul")
+
+
+_PAIR = _tensors(0), _tensors(1)
+_FINITE = [T(3, 4), T()]
+
+test_with_factors = differential(*_oracles_with_factors())
+test_several_lists = differential(
+    *(_foreach(base + "List", _in_torch(base), _PAIR) for base in ("Mul", "Div", "Pow")),
+    *(
+        _foreach(base + "List", _in_torch(base), _PAIR, signed_zeros=False)
+        for base in ("Maximum", "Minimum")
+    ),
+    *(_foreach(base + "ListInplace", _in_torch(base), _PAIR, soc="950") for base in ("Mul", "Div")),
+    _foreach("LerpList", torch._foreach_lerp, (_FINITE, _FINITE, _FINITE)),
+    _foreach("LerpScalar", torch._foreach_lerp, (_FINITE, _FINITE, 0.3), (_FINITE, _FINITE, 1.0)),
+    _foreach("PowScalarAndTensor", torch._foreach_pow, (1.5, _tensors()), skip="INT32"),
+    _foreach("PowScalarAndTensor", torch._foreach_pow, (3, _tensors()), dtypes="INT32"),
 )

@@ -1,0 +1,118 @@
+"""Foreach operators that combine a list with other lists, or with scalars."""
+
+import functools
+
+import numpy as np
+
+from aclnn_emu._ops.binary.addition import add, sub
+from aclnn_emu._ops.binary.blends import addcdiv, addcmul, lerp
+from aclnn_emu._ops.binary.powers import power
+from aclnn_emu._ops.foreach.factors import (
+    EACH_IN_LIST,
+    EACH_IN_TENSOR,
+    in_tensor,
+    narrowed,
+    wide_scalar,
+)
+from aclnn_emu._ops.foreach.table import SMALL_INTEGERS, WITH_INT32, foreach, small_before_950
+from aclnn_emu._ops.kit import FLOATS
+
+_BEFORE_950 = "A2 A3"
+_WITH_SMALL = WITH_INT32 | SMALL_INTEGERS
+_SMALL_BEFORE_950 = small_before_950(WITH_INT32)
+_FLOAT_TENSOR = in_tensor(float_on_950=True)
+_FLOAT_SCALAR = narrowed(float_on_950=True)
+
+# The last column is the scalar of the V2 form.
+for _name, _result, _function, _scalar in (
+    ("Sub", "x - scalar", np.subtract, narrowed()),
+    ("Pow", "x to the power of scalar", power, narrowed()),
+    ("Maximum", "The larger of x and scalar", np.maximum, narrowed(fits=True)),
+    ("Minimum", "The smaller of x and scalar", np.minimum, narrowed(fits=True)),
+):
+    _row = functools.partial(foreach, function=_function, allowed=WITH_INT32)
+    _row(_name + "Scalar", f"{_result}, for each tensor.", factor=in_tensor(), products=_BEFORE_950)
+    _row(_name + "ScalarV2", f"{_result}, for each tensor.", factor=_scalar)
+    _row(_name + "ScalarList", f"{_result}, with a scalar for each tensor.", factor=EACH_IN_LIST)
+
+_add = functools.partial(foreach, summary="x + scalar, for each tensor.", function=np.add)
+_add("AddScalar", allowed=_SMALL_BEFORE_950, factor=_FLOAT_TENSOR, saturates=True)
+_add("AddScalarV2", allowed=_SMALL_BEFORE_950, factor=_FLOAT_SCALAR, saturates=True)
+foreach("AddScalarList", "Adds its own scalar to each tensor.", np.add, WITH_INT32, EACH_IN_LIST)
+
+foreach("SubScalarInplace", "x - scalar, in place.", np.subtract, WITH_INT32, _FLOAT_TENSOR)
+
+_mul = functools.partial(foreach, function=np.multiply, allowed=WITH_INT32)
+_mul("MulScalar", "x * scalar, for each tensor.", factor=_FLOAT_TENSOR)
+_mul("MulScalarV2", "x * scalar, for each tensor.", factor=_FLOAT_SCALAR)
+_mul("MulScalarInplace", "x * scalar, in place.", factor=_FLOAT_TENSOR)
+_mul("MulScalarList", "Multiplies each tensor by its own scalar.", factor=EACH_IN_LIST)
+
+_div = functools.partial(foreach, function=np.divide)
+_div("DivScalar", "x / scalar, for each tensor.", factor=in_tensor(wide=True), strict=True)
+_div("DivScalarV2", "x / scalar, for each tensor.", factor=narrowed())
+_div("DivScalarList", "Divides each tensor by its own scalar.", factor=EACH_IN_LIST)
+
+foreach(
+    "PowScalarAndTensor",
+    "scalar to the power of x, for each tensor.",
+    power,
+    WITH_INT32,
+    wide_scalar("scalar"),
+    factor_first=True,
+)
+
+_pairs = functools.partial(foreach, lists="x1 x2")
+_pairs("MulList", "x1 * x2, for each pair.", np.multiply, _WITH_SMALL, strict=True)
+_pairs("MulListInplace", "x1 * x2, in place.", np.multiply, WITH_INT32)
+_pairs("DivList", "x1 / x2, for each pair.", np.divide, strict=True)
+_pairs("DivListInplace", "x1 / x2, in place.", np.divide)
+_pairs("PowList", "x1 to the power of x2, for each pair.", power, WITH_INT32)
+_pairs("MaximumList", "The larger of x1 and x2, for each pair.", np.maximum, WITH_INT32)
+_pairs("MinimumList", "The smaller of x1 and x2, for each pair.", np.minimum, WITH_INT32)
+
+_sum = functools.partial(_pairs, summary="x1 + alpha * x2, for each pair.", function=add)
+_sum(
+    "AddList",
+    allowed=_SMALL_BEFORE_950,
+    factor=in_tensor("alpha", wide=True),
+    strict=True,
+    saturates=True,
+)
+_sum("AddListV2", allowed=_WITH_SMALL, factor=narrowed("alpha"), saturates=True)
+_pairs("AddListInplace", "x1 + alpha * x2, in place.", add, WITH_INT32, in_tensor("alpha"))
+
+_difference = functools.partial(
+    _pairs, summary="x1 - alpha * x2, for each pair.", function=sub, saturates=True
+)
+_difference("SubList", allowed=_SMALL_BEFORE_950, factor=in_tensor("alpha"), products=_BEFORE_950)
+_difference("SubListV2", allowed=_WITH_SMALL, factor=narrowed("alpha"))
+_pairs("SubListInplace", "x1 - alpha * x2, in place.", sub, WITH_INT32, in_tensor("alpha"))
+
+_lerp = functools.partial(foreach, function=lerp, strict=True)
+_lerp("LerpList", "x1 + weight * (x2 - x1), for each triple.", lists="x1 x2 weight")
+_lerp(
+    "LerpScalar",
+    "x1 + weight * (x2 - x1), for each pair.",
+    factor=wide_scalar("weight"),
+    lists="x1 x2",
+)
+
+_ONE = ", for each triple."
+_EACH = ", with a scalar for each triple."
+
+_addcmul = functools.partial(foreach, function=addcmul, allowed=WITH_INT32, lists="x1 x2 x3")
+_PRODUCT = "x1 + scalar * x2 * x3"
+_addcmul("AddcmulScalar", _PRODUCT + _ONE, factor=_FLOAT_TENSOR)
+_addcmul("AddcmulScalarV2", _PRODUCT + _ONE, factor=_FLOAT_SCALAR)
+_addcmul("AddcmulScalarList", _PRODUCT + _EACH, factor=EACH_IN_TENSOR)
+_addcmul("AddcmulList", _PRODUCT + _EACH, factor=EACH_IN_TENSOR)
+
+# It needs the launch only to report an integer divisor of zero.
+_float_addcdiv = functools.partial(addcdiv, launch=None)
+_addcdiv = functools.partial(foreach, function=_float_addcdiv, allowed=FLOATS, lists="x1 x2 x3")
+_QUOTIENT = "x1 + scalar * x2 / x3"
+_addcdiv("AddcdivScalar", _QUOTIENT + _ONE, factor=in_tensor(wide=True), strict=True)
+_addcdiv("AddcdivScalarV2", _QUOTIENT + _ONE, factor=narrowed())
+_addcdiv("AddcdivScalarList", _QUOTIENT + _EACH, factor=EACH_IN_TENSOR, strict=True)
+_addcdiv("AddcdivList", _QUOTIENT + _EACH, factor=EACH_IN_TENSOR)
