@@ -1,0 +1,1 @@
+"""Operators that fill a tensor from a few numbers."""

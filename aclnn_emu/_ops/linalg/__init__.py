@@ -1,0 +1,1 @@
+"""Products of vectors, factorisations, linear systems and Fourier transforms."""
