@@ -18,7 +18,6 @@ from aclnn_emu._ops.kit import (
     Array,
     Constraint,
     DType,
-    Layout,
     NothingToDo,
     Output,
     Real,
@@ -63,7 +62,9 @@ def _check_progression(*, is_closed: bool) -> Constraint:
         a.first, _, a.stride = _read(a, exact)
         # Callers count in single or in double precision, and the two may differ by one.
         lengths = [_length(*_read(a, kind), is_closed) for kind in (checked_as, exact)]
+        a.length = a.out.size
         if a.out.size not in lengths:
+            a.length = int(min(a.out.size, max(0, lengths[1])))
             message = f"out holds {a.out.size} elements, but the range has {lengths[0]:.0f}"
             a.planning.warn(OPERATOR_UNSPECIFIED, message)
 
@@ -76,17 +77,17 @@ def _check_progression(*, is_closed: bool) -> Constraint:
     ScalarInput("start", _SCALARS),
     ScalarInput("end", _SCALARS),
     ScalarInput("step", _SCALARS),
-    Output("out", _STEPPED),
+    Output("out", _STEPPED, spare=True),
     rules=[_check_progression(is_closed=False)],
 )
-def arange(*_: Any, first: Any, stride: Any, out: Layout) -> Any:
+def arange(*_: Any, first: Any, stride: Any, length: int) -> Any:
     """Values from start, a step apart, up to but without end."""
-    return first + stride * np.arange(out.size)
+    return first + stride * np.arange(length)
 
 
 arange.variant(
     "aclnnRange",
-    Output("out", _STEPPED, ranks=range(1, 9)),
+    Output("out", _STEPPED, spare=True, ranks=range(1, 9)),
     header="aclnn_range.h",
     rules=[_check_progression(is_closed=True)],
     products="310P 310B 910 A2 A3 950",

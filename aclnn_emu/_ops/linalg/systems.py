@@ -62,6 +62,8 @@ def _substitute(lower: Array, x: Array, has_unit_diagonal: bool) -> None:
 
 def _check_system(a: Arguments) -> None:
     require_square("A", a.A)
+    if a.unitriangular and a.self.dtype is not DType.FLOAT:
+        raise invalid(f"self has dtype {a.self.dtype}; with unitriangular it must be FLOAT")
     batch = broadcast(a.self.shape[:-2], a.A.shape[:-2])
     if a.self.shape[-2] != a.A.shape[-1] or batch is None:
         raise invalid(

@@ -6,7 +6,6 @@ import numpy as np
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
-from aclnn_emu._nn.conversion import numpy_type
 from aclnn_emu._ops.kit import (
     FLOATS,
     INTEGERS,
@@ -19,7 +18,6 @@ from aclnn_emu._ops.kit import (
     DType,
     Indices,
     Input,
-    Launch,
     Output,
     ScalarInput,
     checked,
@@ -27,6 +25,7 @@ from aclnn_emu._ops.kit import (
     invalid,
     not_empty,
     op,
+    rounded,
 )
 from aclnn_emu._ops.reduction.conditions import as_float
 
@@ -92,36 +91,26 @@ def search_sorted(
 def _read_needle(a: Arguments) -> None:
     """The vendor reads the scalar as a float, and casts that to the dtype of the sequence."""
     with np.errstate(all="ignore"):
-        a.needle = np.float32([as_float(a.self)]).astype(numpy_type(a.sortedSequence.dtype))
+        a.needle = rounded([as_float(a.self)], a.sortedSequence.dtype)
 
 
 @op(
     "aclnnSearchSorteds",
     "aclnn_searchsorted.h",
-    Input("sortedSequence", _SEARCHED, ranks=[1], promotes=False),
+    Input("sortedSequence", _SEARCHED, ranks=[1]),
     ScalarInput("self", NUMBERS | WIDE_UNSIGNED),
     Bool("outInt32", const=True),
     Bool("right", const=True),
     Indices("sorter", dtypes("INT64"), optional=True, shape="sortedSequence"),
-    Output("out", _POSITIONS),
+    Output("out", _POSITIONS, spare=True),
     rules=[not_empty("out"), _out_follows_flag, _read_needle],
     products="910 A2 A3",
 )
 def search_sorted_scalar(
-    sequence: Array,
-    self: Any,
-    out_int32: bool,
-    right: bool,
-    sorter: Array | None,
-    *,
-    needle: Array,
-    into: Array,
-    launch: Launch,
-) -> Array:
+    sequence: Array, self: Any, out_int32: bool, right: bool, sorter: Array | None, *, needle: Array
+) -> Any:
     """Where a scalar would be inserted in a sorted sequence. It writes one element."""
-    into.flat[:1] = _insertion_points(sequence, needle, right, sorter)
-    launch.narrow("out", np.zeros(1, np.int64), itemsize=into.itemsize)
-    return into
+    return _insertion_points(sequence, needle, right, sorter)
 
 
 def _exists_only_on_950(a: Arguments) -> None:

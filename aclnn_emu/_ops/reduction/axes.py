@@ -24,7 +24,7 @@ _LONGEST_SERIAL_SUM = 256
 
 def select_axes(a: Arguments) -> None:
     """Adds `axes` and `reduced_shape`. Naming no axis means all, unless `noop` is set."""
-    named, keep, noop = (a[name] if name in a else None for name in ("dim", "keep", "noop"))
+    named, keep, noop = (getattr(a, name, None) for name in ("dim", "keep", "noop"))
     named = (named,) if isinstance(named, int) else named
     if not named and not noop:
         named = range(a.self.rank)

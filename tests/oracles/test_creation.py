@@ -1,0 +1,81 @@
+import pytest
+import torch
+from support.differential import S, T, differential, oracle
+
+pytestmark = pytest.mark.filterwarnings("ignore:torch.range is deprecated")
+
+FLOATS = "FLOAT FLOAT16 BF16 DOUBLE"
+INTEGERS = "INT8 UINT8 INT16 INT32 INT64"
+STEPS = [(0, 10, 3), (7, -5, -2), (0, 9, 3)]
+FRACTIONS = [(0.5, 3.0, 0.25), (1.0, -1.0, -0.375), (S(0, "DOUBLE"), 1, S(0.1, "DOUBLE"))]
+
+
+def for_each(dtypes, name, function, *cases):
+    """For the operators that have no input tensor to take a dtype from."""
+    return [
+        oracle(name, function, *cases, dtypes=dtype, outputs=(dtype,)) for dtype in dtypes.split()
+    ]
+
+
+def in_double(function):
+    return lambda *arguments: function(*arguments, dtype=torch.float64)
+
+
+def in_int64(function):
+    return lambda *arguments: function(*arguments, dtype=torch.int64)
+
+
+def one_hot(x, count, on, off, axis):
+    is_known = (x >= 0) & (x < count)
+    hot = torch.nn.functional.one_hot(x.long() * is_known, count).bool() & is_known[..., None]
+    return torch.where(hot, on.flatten()[0], off.flatten()[0]).movedim(-1, axis)
+
+
+test = differential(
+    *for_each(
+        "FLOAT BF16 INT8 BOOL COMPLEX64",
+        "aclnnInplaceFillScalar",
+        lambda value: torch.full((2, 3), value),
+        (2.5,),
+        (-3,),
+        (True,),
+    ),
+    *for_each(
+        "FLOAT16 INT64 BOOL",
+        "aclnnInplaceFillTensor",
+        lambda value: torch.empty(2, 3).fill_(value.squeeze()),
+        (T(dtype="FLOAT"),),
+        (T(1, dtype="INT32"),),
+    ),
+    *for_each("FLOAT BF16 BOOL COMPLEX128", "aclnnInplaceZero", lambda: torch.zeros(2, 3), ()),
+    *for_each("FLOAT16 INT16 BOOL", "aclnnInplaceOne", lambda: torch.ones(2, 3), ()),
+    *for_each("FLOAT BF16 INT64 BOOL", "aclnnEye", torch.eye, (3, 4), (4, 2), (0, 2)),
+    *for_each(FLOATS, "aclnnArange", in_double(torch.arange), *STEPS, *FRACTIONS, (1, 1, 1)),
+    *for_each("INT32 INT64", "aclnnArange", torch.arange, *STEPS),
+    *for_each("INT64", "aclnnArange", torch.arange, (2**60, 2**60 + 5, 1)),
+    *for_each("FLOAT DOUBLE", "aclnnRange", in_double(torch.range), *STEPS, *FRACTIONS),
+    *for_each("INT32 INT64", "aclnnRange", in_int64(torch.range), *STEPS, (1, 1, 1)),
+    *for_each(
+        FLOATS,
+        "aclnnLinspace",
+        in_double(torch.linspace),
+        *[(-1.5, 4, steps) for steps in (7, 2, 1, 0)],
+    ),
+    *for_each(INTEGERS, "aclnnLinspace", in_int64(torch.linspace), (1, 20, 7), (9, 0, 5)),
+    *for_each(
+        "FLOAT FLOAT16 BF16",
+        "aclnnLogSpace",
+        in_double(torch.logspace),
+        (-1, 2.5, 6, 10.0),
+        (3, 0, 1, 2.0),
+    ),
+    *[
+        oracle(
+            "aclnnOneHot",
+            one_hot,
+            *[(T(3, 4, high=7), 5, T(2, dtype=dtype), T(dtype=dtype), axis) for axis in (-1, 0, 1)],
+            outputs=(dtype,),
+        )
+        for dtype in ("FLOAT16", "INT32")
+    ],
+)

@@ -1,0 +1,147 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from support.differential import T, differential, oracle
+from support.library import Acl
+
+pytestmark = pytest.mark.filterwarnings("ignore:torch.triangular_solve is deprecated")
+
+RANDOM = np.random.default_rng(0)
+FLAGS = list(itertools.product((False, True), repeat=2))
+
+
+def dominant(*shape):
+    """Well conditioned, and positive definite in either triangle."""
+    return T(*shape, values=RANDOM.uniform(-0.5, 0.5, shape) + 4 * np.eye(shape[-1]))
+
+
+def addr(x, vec1, vec2, beta, alpha):
+    factors = {"beta": beta, "alpha": alpha}
+    return torch.addr(x, vec1, vec2, **{k: v for k, v in factors.items() if v is not None})
+
+
+def cross(x, other, dim):
+    return torch.linalg.cross(*torch.broadcast_tensors(x, other), dim=dim % x.ndim - x.ndim)
+
+
+def slogdet(x):
+    sign, magnitude = torch.linalg.slogdet(x)
+    return sign, magnitude.to(x.dtype)
+
+
+def cholesky(x, upper):
+    return torch.linalg.cholesky(x.mT).mT if upper else torch.linalg.cholesky(x)
+
+
+def singular_values(x, is_full, wants_vectors):
+    untouched = torch.ones(1, dtype=x.dtype)
+    return torch.linalg.svdvals(x).to(x.dtype), untouched, untouched
+
+
+def rfft(x, n, dim, norm):
+    mode = {1: "backward", 2: "forward", 3: "ortho"}[norm]
+    return torch.view_as_real(torch.fft.rfft(x, None if n == -1 else n, dim, mode))
+
+
+def stft(x, window, length, hop, window_length, normalized, onesided, returns_complex):
+    window = torch.ones(window_length, dtype=x.dtype) if window is None else window
+    options = {"center": False, "normalized": normalized, "onesided": onesided}
+    spectrum = torch.stft(x, length, hop, window_length, window, return_complex=True, **options)
+    return spectrum if returns_complex else torch.view_as_real(spectrum)
+
+
+MATRICES = [T(2, 4, 3), T(2, 5), T(3, 0)]
+SIGNED = [(T(2, 2, values=[0, 2, 3, 1]),), (T(2, 2, values=[1, 2, 2, 4]),)]
+
+test = differential(
+    oracle("aclnnDot", torch.dot, (T(9), T(9)), (T(0), T(0))),
+    oracle("aclnnGer", torch.outer, (T(3), T(4)), (T(0), T(2)), (T(9, edges=0), T(9, edges=0))),
+    oracle(
+        "aclnnAddr",
+        addr,
+        (T(3, 4), T(3), T(4), 2, 3),
+        (T(4), T(3), T(4), None, None),
+        (T(3, 4, edges=0), T(3), T(4), 0, None),
+        skip="BOOL",
+        signed_zeros=False,
+    ),
+    oracle("aclnnAddr", addr, (T(3, 4), T(3), T(4), True, True), dtypes="BOOL"),
+    oracle("aclnnLinalgCross", cross, (T(4, 3), T(4, 3), -1), (T(3, 1), T(2, 3, 4), 0)),
+    oracle("aclnnLinalgCross", cross, (T(4, 1), T(4, 3), 1), soc="A2", dtypes="FLOAT"),
+    oracle("aclnnTrace", lambda x: x.diagonal().sum(), (T(3, 5),), (T(0, 2),)),
+    oracle(
+        "aclnnTriangularSolve",
+        torch.triangular_solve,
+        *[(T(2, 1, 5, 3), dominant(3, 5, 5), *flags, False) for flags in FLAGS],
+        *[(T(2, 2), T(2, 2, low=1), *flags, False) for flags in FLAGS],
+    ),
+    oracle(
+        "aclnnTriangularSolve",
+        torch.triangular_solve,
+        *[(T(7, 2), dominant(7, 7), *flags, True) for flags in FLAGS],
+        dtypes="FLOAT",
+    ),
+    oracle("aclnnInverse", torch.linalg.inv, (dominant(2, 4, 4),), (T(2, 2, low=1),), (T(0, 0),)),
+    oracle("aclnnSlogdet", slogdet, (dominant(2, 3, 4, 4),), (T(3, 3),), *SIGNED),
+    oracle("aclnnLogdet", torch.logdet, (dominant(*[1] * 7, 2, 4, 4),), (T(3, 3),)),
+    oracle("aclnnLogdet", torch.logdet, *SIGNED, dtypes="FLOAT"),
+    oracle("aclnnLinalgCholesky", cholesky, (dominant(2, 4, 4), False), (dominant(3, 3), True)),
+    oracle(
+        "aclnnQr",
+        lambda x, some: torch.linalg.qr(x, "reduced" if some else "complete"),
+        *itertools.product(MATRICES, (True, False)),
+    ),
+    oracle(
+        "aclnnLinalgQr",
+        lambda x, mode: torch.linalg.qr(x, ("reduced", "complete", "r")[mode]),
+        *itertools.product(MATRICES, range(3)),
+    ),
+    oracle("aclnnSvd", singular_values, (T(2, 4, 3), True, False), (T(2, 5), False, False)),
+    oracle(
+        "aclRfft1D",
+        rfft,
+        (T(3, 8), 8, -1, 1),
+        (T(5, 2, 3), 9, 0, 2),
+        (T(2, 9), 6, 1, 3),
+        (T(7), -1, 0, 1),
+    ),
+    oracle(
+        "aclStft",
+        stft,
+        (T(2, 20), T(8), 8, 3, 8, False, False, True),
+        (T(20), T(5), 8, 4, 5, True, False, False),
+        (T(20), None, 7, 2, 4, False, False, True),
+    ),
+    oracle(
+        "aclStft",
+        stft,
+        (T(2, 20), T(7), 7, 3, 7, True, True, False),
+        (T(20), None, 8, 5, 8, False, True, True),
+        dtypes="FLOAT DOUBLE",
+    ),
+)
+
+
+@pytest.mark.parametrize("is_full", [False, True])
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
+@pytest.mark.parametrize("shape", [(2, 5, 3), (2, 4)])
+def test_singular_vectors_are_unitary_and_rebuild_the_matrix(shape, dtype, is_full):
+    """Their signs are a library's choice, so they cannot be compared one by one."""
+    acl = Acl()
+    x = torch.randn(shape, dtype=dtype, generator=torch.Generator().manual_seed(0))
+    u, sigma, v_adjoint = torch.linalg.svd(x, is_full)
+    blanks = [np.zeros(each.shape, x.numpy().dtype) for each in (sigma, u, v_adjoint.mT)]
+    handles, addresses = zip(*map(acl.tensor, blanks), strict=True)
+    assert acl.run("aclnnSvd", acl.tensor(x.numpy())[0], is_full, True, *handles) == 0
+    ours, u, v = (
+        torch.from_numpy(acl.download(address, blank.shape, blank.dtype))
+        for address, blank in zip(addresses, blanks, strict=True)
+    )
+    rank = sigma.shape[-1]
+    torch.testing.assert_close(ours, sigma.to(dtype))
+    torch.testing.assert_close(u[..., :rank] * ours[..., None, :] @ v[..., :rank].mH, x)
+    for each in (u, v):
+        gram = each.mH @ each
+        torch.testing.assert_close(gram, torch.eye(gram.shape[-1], dtype=dtype).expand_as(gram))

@@ -1,0 +1,88 @@
+import math
+
+import pytest
+import torch
+from support.differential import T, differential, oracle
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*degrees of freedom")
+
+CASES = [
+    (T(3, 4, 5), [0, -1], 1, True),
+    (T(3, 4), [], 0, False),
+    (T(3, 4), None, 1, True),
+    (T(2, 50, low=100, high=104), [1], 1, False),
+    (T(0, 4), [0], 1, False),
+    (T(3, 1), [1], 1, False),
+    (T(), [0], 0, False),
+]
+CORRECTED = [*CASES, (T(3, 6), [1], 3, False), (T(3, 2), [1], 2, False), (T(5), [0], -1, False)]
+ORDERS = [2.0, 1.0, 0.0, 3.0, 0.5, -1.5, math.inf, -math.inf]
+NORMS = [
+    *[(T(3, 4, 2), order, [0, 2], False) for order in ORDERS],
+    (T(3, 4), 2.0, [], True),
+    (T(), 2.0, [0], False),
+    (T(0, 3), 2.0, [0], False),
+    *[(T(20, 2, edges=0), order, [1], False) for order in (0.0, 2.0, math.inf)],
+]
+
+
+def moments(function):
+    return lambda x, dims, correction, keep: function(
+        x, dims or None, correction=int(correction), keepdim=keep
+    )
+
+
+def norm(x, order, dims, keep, dtype=None):
+    return torch.linalg.vector_norm(x, order, dims or None, keep)
+
+
+def cdist_backward(grad, x1, x2, distances, p):
+    return torch.ops.aten._cdist_backward(grad, x1, x2, math.inf if p == -1 else p, distances)
+
+
+def distance(p):
+    return (T(2, 3, 4), T(2, 3, 5), T(1, 4, 5), T(2, 3, 4, low=2, high=6), p)
+
+
+FARTHEST = (T(1, 2), T(1, 2, values=[0, 1]), T(2, 2, values=[3, 2, 1, -1]), T(1, 2, values=[3, 2]))
+SAME_POINT = (T(1, 1), T(1, 2, values=[1, 2]), T(1, 2, values=[1, 2]), T(1, 1, values=[0]))
+PAIRS = [(T(5, 3), p) for p in (2.0, 0.0, 1.0, 1.5, math.inf)] + [(T(1, 3), 2.0), (T(3, 0), 2.0)]
+
+test = differential(
+    oracle("aclnnVar", moments(torch.var), *CASES),
+    oracle("aclnnVarCorrection", moments(torch.var), *CORRECTED),
+    oracle("aclnnVarMean", moments(torch.var_mean), *CORRECTED),
+    oracle("aclnnStd", moments(torch.std), *CORRECTED),
+    oracle("aclnnStdMeanCorrection", moments(torch.std_mean), *CORRECTED),
+    oracle("aclnnNorm", norm, *NORMS),
+    oracle(
+        "aclnnNorm",
+        lambda x, order, dims, keep: norm(x.double(), order * math.inf, dims, keep),
+        (T(3, 4), 2.0**31, [1], False),
+        (T(3, 4), -(2.0**31), [1], False),
+        soc="A2",
+        dtypes="FLOAT INT32",
+    ),
+    oracle(
+        "aclnnLinalgVectorNorm", norm, *[(*case, "FLOAT") for case in NORMS], outputs=("FLOAT",)
+    ),
+    oracle(
+        "aclnnCdist",
+        lambda x1, x2, p, mode: torch.cdist(x1, x2, p, "donot_use_mm_for_euclid_dist"),
+        *[(T(2, 1, 3, 4), T(3, 5, 4), p, 2) for p in (2.0, 0.0, 1.0, 0.5, 3.0, math.inf)],
+        (T(3, 40, 64), T(3, 70, 64), 2.0, 2),
+        (T(2, 0), T(3, 0), 1.0, 0),
+        (T(0, 2), T(3, 2), 1.0, 0),
+    ),
+    oracle(
+        "aclnnCdistBackward",
+        cdist_backward,
+        *map(distance, (2.0, 0.0, 1.0, 0.5, 1.5, 3.0)),
+        (*FARTHEST, math.inf),
+        (*FARTHEST, -1.0),
+        (*SAME_POINT, 2.0),
+        (T(3, 40, 70), T(3, 40, 64), T(3, 70, 64), T(3, 40, 70, low=15, high=25), 2.0),
+    ),
+    oracle("aclnnPdist", torch.pdist, *PAIRS),
+    oracle("aclnnPdistForward", torch.pdist, *PAIRS),
+)
