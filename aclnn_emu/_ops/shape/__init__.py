@@ -1,0 +1,1 @@
+"""Operators that move elements to places which their arguments fix in phase 1."""
