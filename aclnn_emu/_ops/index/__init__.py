@@ -1,0 +1,1 @@
+"""Operators whose data decide which elements they read or write."""

@@ -1,0 +1,201 @@
+"""The places that indices name in a tensor. Work on them costs nothing for the rest of it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from aclnn_emu._base import rules
+from aclnn_emu._nn.conversion import compute_type, numpy_type
+from aclnn_emu._ops.kit import (
+    Arguments,
+    Array,
+    DType,
+    Indices,
+    Launch,
+    Layout,
+    Shape,
+    convert,
+    invalid,
+    left_out,
+)
+from aclnn_emu._ops.shape.moving import narrow_input, resized
+
+_MOST_BROADCAST_INDICES = 1 << 30
+
+
+class IndicesOrEmpty(Indices):
+    """An empty one may have any dtype."""
+
+    def check(self, value: Layout, family: str) -> None:
+        if value.size:
+            super().check(value, family)
+
+
+class Places(NamedTuple):
+    """`view[positions]`, where the view starts at the tensor's first element."""
+
+    view: Array
+    positions: Array
+
+    def values(self) -> Array:
+        found: Array = self.view[self.positions]
+        return found
+
+    def mark_read(self, launch: Launch, name: str, tensor: Array) -> None:
+        """Tells the checker that the rest of an input was not read."""
+        starts = self.positions * self.view.strides[0]
+        narrow_input(launch, name, tensor, starts, self.view[0, ...])
+
+
+def slices(tensor: Array, dim: int, positions: Array) -> Places:
+    """Whole slices across one dimension, which changes places with the first."""
+    return Places(tensor.swapaxes(0, dim), positions.flatten())
+
+
+def elements(tensor: Array, coordinates: list[Array] | tuple[Array, ...]) -> Places:
+    """Single elements, from one array for each dimension. The arrays broadcast together."""
+    steps = [stride // tensor.itemsize for stride in tensor.strides]
+    span = 1 + sum((size - 1) * step for size, step in zip(tensor.shape, steps, strict=True))
+    terms = sorted(
+        (each * step for each, step in zip(coordinates, steps, strict=True)), key=np.size
+    )
+    return Places(as_strided(tensor, (span,), (tensor.itemsize,)), np.ravel(sum(terms)))
+
+
+def at_flat(tensor: Array, positions: Array) -> Places:
+    """Single elements, by their row-major positions."""
+    if tensor.flags.c_contiguous:
+        return Places(tensor.reshape(-1), positions.flatten())
+    return elements(tensor, np.unravel_index(positions.ravel(), tensor.shape))
+
+
+def along_index(tensor: Array, dim: int, index: Array) -> Places:
+    """For each element of index, the one at its own place, but at its value along dim."""
+    grid = np.indices(resized(index.shape, dim, 1), sparse=True)
+    return elements(tensor, [*grid[:dim], index, *grid[dim + 1 :]])
+
+
+def check_extents(a: Arguments, name: str, but: int | None = None) -> None:
+    """The index must fit inside another tensor, except along one dimension."""
+    for axis, (size, room) in enumerate(zip(a.index.shape, a[name].shape, strict=False)):
+        if size > room and axis != but:
+            raise invalid(
+                f"index is {a.index}, which exceeds {a.name_of(name)} {a[name]} in dimension {axis}"
+            )
+
+
+def accumulate(ufunc: np.ufunc, totals: Array, slots: Array, values: Array) -> None:
+    """`ufunc.at` on the rows of a dense array, as single elements: only that form is fast."""
+    width = totals[0].size
+    if totals.ndim > 1:
+        slots = np.add.outer(slots * width, np.arange(width)).ravel()
+    ufunc.at(totals.reshape(-1), slots, values.ravel())
+
+
+def _first_conflict(positions: Array, values: Array) -> tuple[int, int] | None:
+    """Two entries that write different bytes to one place."""
+    ordered = np.sort(positions)
+    repeats = np.flatnonzero(ordered[1:] == ordered[:-1])
+    if not repeats.size:
+        return None
+    order = np.argsort(positions, kind="stable")
+    pairs = order[repeats], order[repeats + 1]
+    earlier, later = (
+        np.ascontiguousarray(values[each]).reshape(repeats.size, -1).view(np.uint8)
+        for each in pairs
+    )
+    conflicts = np.flatnonzero((earlier != later).any(1))
+    return (pairs[0][conflicts[0]], pairs[1][conflicts[0]]) if conflicts.size else None
+
+
+class Update:
+    """What phase 1 knows about an operator that changes some places of self, or of a copy."""
+
+    def __init__(self, a: Arguments) -> None:
+        modes = a.planning.modes
+        self.source_name = a.name_of("self")
+        self.target_name = a.name_of("out") if "out" in a else self.source_name
+        self.dtype: DType = a.self.dtype
+        is_950 = a.family == "950"
+        self.is_ordered = modes.context_deterministic if is_950 else modes.process_deterministic
+
+    def numbers(self, bits: Array) -> Array:
+        """An operand that arrived as it is stored, ready to compute with."""
+        return convert(np.asarray(bits).view(numpy_type(self.dtype)), compute_type(self.dtype))
+
+
+def plan_update(a: Arguments) -> None:
+    """A rule: gives the body `update`."""
+    a.update = Update(a)
+    index = a.index
+    if isinstance(index, Layout) and index.size > _MOST_BROADCAST_INDICES and index.overlaps_itself:
+        raise left_out(f"an index that is broadcast to {index}; the limit is 2^30 elements")
+
+
+class Target:
+    """The output of an update, as `array`, which has at least one dimension."""
+
+    def __init__(self, launch: Launch, update: Update, source: Array, into: Array) -> None:
+        self._launch = launch
+        self._update = update
+        self._source = source
+        self.array = np.atleast_1d(into)
+
+    def write(self, places: Places, values: Any, index_shape: Shape = ()) -> None:
+        """`values` is a scalar, or has an entry for each position. The last write wins."""
+        values = self._begin(places, values, reads=False)
+        places.view[places.positions] = values
+        is_checked = not self._update.is_ordered and self._launch.wants(rules.INDEX_DUPLICATE)
+        if is_checked and values.ndim and (conflict := _first_conflict(places.positions, values)):
+            first, second = np.transpose(np.unravel_index(conflict, index_shape)).tolist()
+            self._launch.warn(
+                rules.INDEX_DUPLICATE,
+                f"index{first} and index{second} name one place of {self._update.target_name}, "
+                "with different values; the last one wins here, but on hardware any one may",
+            )
+
+    def combine(
+        self,
+        places: Places,
+        values: Array,
+        ufunc: np.ufunc,
+        *,
+        includes_old: bool = True,
+        averages: bool = False,
+    ) -> None:
+        """Reduces in the dtype of `values`, and rounds once."""
+        values = self._begin(places, values, reads=includes_old)
+        view = places.view.view(numpy_type(self._update.dtype))
+        values = np.broadcast_to(values, (places.positions.size, *view.shape[1:]))
+        if view.ndim == 1 and view.dtype == values.dtype and includes_old and not averages:
+            ufunc.at(view, places.positions, values)
+            return
+        touched, slots = np.unique(places.positions, return_inverse=True)
+        totals = np.ascontiguousarray(convert(view[touched], values.dtype))
+        if not includes_old:
+            totals[slots] = values if ufunc.identity is None else ufunc.identity
+        if touched.size == slots.size:
+            totals[slots] = ufunc(totals[slots], values)
+        else:
+            accumulate(ufunc, totals, slots, values)
+        if averages:
+            counts = np.bincount(slots) + includes_old
+            totals = totals / counts if totals.dtype.kind in "fc" else totals // counts
+        view[touched] = convert(totals, view.dtype)
+
+    def _begin(self, places: Places, values: Any, *, reads: bool) -> Array:
+        """Starts the output as a copy of self, unless they are one; returns values safe from it."""
+        update, (view, positions) = self._update, places
+        safe: Array = np.array(values, copy=np.may_share_memory(values, self.array) or None)
+        if not np.may_share_memory(self._source, self.array):
+            self.array[...] = self._source
+            return safe
+        if update.source_name != update.target_name:
+            self._launch.narrow(update.source_name, np.empty(0, np.int64))
+        window = view.shape[1:], view.strides[1:]
+        starts = positions * view.strides[0]
+        self._launch.narrow(
+            update.target_name, starts, *window, itemsize=view.itemsize, reads=reads
+        )
+        return safe

@@ -1,0 +1,165 @@
+import torch
+from support.differential import T, differential, oracle
+from support.movement import index, via_int64
+from torch.nn.functional import embedding
+
+
+def whole_if_empty(indices):
+    return tuple(each if each.numel() else slice(None) for each in indices)
+
+
+def gather_v2(x, dim, positions):
+    if not x.ndim:
+        return x
+    return x[(*[slice(None)] * (dim % x.ndim), torch.atleast_1d(positions).long())]
+
+
+def gather(x, dim, positions):
+    return torch.gather(x, dim, positions.long() % (x.shape[dim] if x.ndim else 1))
+
+
+def embedding_gradient(grad, indices, rows, padding, scales):
+    padding = padding if padding < rows else -1
+    return torch.ops.aten.embedding_dense_backward(grad, indices.long(), rows, padding, scales)
+
+
+def embedding_bag(is_950):
+    def function(weight, indices, offsets, scales, mode, sparse, factors, has_last, padding):
+        indices, offsets = indices.long(), offsets.long()
+        if indices.ndim == 2:
+            offsets = torch.arange(len(indices)) * indices.shape[1]
+        indices = indices.flatten()
+        arguments = scales, mode, sparse, factors, has_last, padding
+        output, _, _, chosen = torch.ops.aten._embedding_bag(weight, indices, offsets, *arguments)
+        bags = torch.bucketize(torch.arange(len(indices)), offsets, right=True) - 1
+        sizes = torch.bincount(bags[indices != padding], minlength=len(output) + is_950 * has_last)
+        sizes = sizes * (is_950 or mode != 0)
+        others = sizes[:0] if is_950 else sizes
+        return output, bags, sizes, chosen[: len(output)] if mode == 2 else others
+
+    return function
+
+
+IDS = index([4, 0, 2, 2, 1, 3, 1])
+BAGS = [
+    (T(5, 3), IDS, index(offsets, "INT32"), False, mode, False, None, len(offsets) == 5, padding)
+    for mode in (0, 1, 2)
+    for offsets, padding in (([0, 2, 2, 6], -1), ([0, 2, 2, 6, 7], 1))
+] + [(T(5, 3), IDS, index([0, 3]), False, 0, False, T(7), False, 2)]
+NOTHING = T(0, dtype="INT64")
+MASK = T(values=[[1, 0, 1], [0, 0, 1]], dtype="BOOL")
+COUNTS = index([2, 0, 1])
+
+test = differential(
+    oracle(
+        "aclnnGatherV2",
+        via_int64(gather_v2),
+        (T(3, 5, 2), 1, index([[4, 0], [-1, 2]])),
+        (T(4, 3), 0, index([3, 3, 1], "INT32")),
+        (T(4, 3), -1, index(2)),
+        (T(), 0, index(0)),
+        (T(4, 3), 0, NOTHING),
+    ),
+    oracle(
+        "aclnnIndexSelect",
+        via_int64(torch.index_select),
+        (T(3, 5, 2), -2, index([4, 0, 4])),
+        (T(4, 3), 0, index([3, 1], "INT32")),
+        (T(4), 0, index(2)),
+        (T(), 0, index([0])),
+        (T(4, 3), 1, NOTHING),
+    ),
+    oracle(
+        "aclnnGather",
+        via_int64(gather),
+        (T(3, 4), 1, index([[3, 0, -1, 1, 1], [2, 2, 0, -4, 1]])),
+        (T(3, 2, 4), 0, T(5, 2, 3, dtype="INT32", low=0, high=3)),
+        (T(), 0, index([0, 0])),
+        (T(3), 0, index(1)),
+    ),
+    oracle(
+        "aclnnTake",
+        via_int64(lambda x, positions: torch.take(x, positions.long())),
+        (T(3, 4), index([[11, 0], [-2, 5]])),
+        (T(), index(0, "INT32")),
+        (T(3), NOTHING),
+    ),
+    oracle(
+        "aclnnIndex",
+        lambda x, indices: x[whole_if_empty(indices)],
+        (T(3, 4, 2), [index([[2], [-1]]), index([0, 3, 1])]),
+        (T(3, 4, 2), [NOTHING, index([3, 0], "INT32")]),
+        (T(2, 3, 4, 2), [index([1, 0, 1]), NOTHING, index([3, 0, 2])]),
+        (T(2, 3, 4), [MASK]),
+        (T(4, 2, 3), [index([3]), MASK]),
+        (T(3, 2), [index(1)]),
+    ),
+    oracle(
+        "aclnnEmbedding",
+        lambda weight, indices: embedding(indices, weight),
+        (T(5, 3), index([[4, 0], [2, 4]])),
+        (T(5, 3), index(1, "INT32")),
+        (T(5, 3), NOTHING),
+    ),
+    oracle(
+        "aclnnEmbeddingDenseBackward",
+        embedding_gradient,
+        (T(7, 3), IDS, 6, 2, False),
+        (T(2, 2, 3), index([[1, 1], [0, 1]], "FLOAT"), 3, 2**64 - 1, True),
+        (T(0, 3), NOTHING, 2, 0, True),
+    ),
+    oracle("aclnnEmbeddingBag", embedding_bag(False), *BAGS, soc="A2"),
+    oracle(
+        "aclnnEmbeddingBag",
+        embedding_bag(True),
+        *BAGS,
+        (T(5, 3), index([[4, 0, 1], [2, 2, 3]]), index([0, 3]), False, 1, False, None, False, 0),
+    ),
+    oracle(
+        "aclnnMaskedSelect",
+        via_int64(lambda x, mask: torch.masked_select(x, mask.bool())),
+        (T(2, 3), MASK),
+        (T(3), T(values=[[2], [0]], dtype="UINT8")),
+        (T(6), T(values=False, dtype="BOOL")),
+        outputs=(T(6),),
+    ),
+    *(
+        oracle(name, function, (T(2, 3, 2),), (T(edges=0),), (T(),), outputs=(T(300, 2),))
+        for name, function in (
+            ("aclnnNonzero", lambda x: x.to(torch.complex128).nonzero()),
+            ("aclnnNonzeroV2", lambda x: x.to(torch.complex128).nonzero().T),
+        )
+    ),
+    oracle(
+        "aclnnRepeatInterleave",
+        via_int64(lambda x, repeats, size: x.repeat_interleave(repeats, output_size=size)),
+        (T(3, 1), COUNTS, 3),
+        (T(2, 2), index([3], "INT32"), 12),
+        (T(), index(2), 2),
+    ),
+    oracle(
+        "aclnnRepeatInterleaveWithDim",
+        via_int64(lambda x, repeats, dim, size: x.repeat_interleave(repeats, dim)),
+        (T(2, 3), COUNTS, -1, 3),
+        (T(2, 3), index(2), 0, 4),
+    ),
+    oracle(
+        "aclnnRepeatInterleaveInt",
+        via_int64(lambda x, repeats, size: x.repeat_interleave(repeats)),
+        (T(2, 3), 2, 12),
+        (T(2, 3), 1, 0),
+        (T(2), 0, 0),
+    ),
+    oracle(
+        "aclnnRepeatInterleaveIntWithDim",
+        via_int64(lambda x, repeats, dim, size: x.repeat_interleave(repeats, dim)),
+        (T(2, 3), 2, -1, 6),
+        (T(2, 3), 3, 0, 6),
+        (T(2, 3), 1, 0, 99),
+    ),
+    oracle(
+        "aclnnRepeatInterleaveTensor",
+        lambda repeats, size: torch.repeat_interleave(repeats),
+        (T(values=[2, 0, 3]), 5),
+    ),
+)

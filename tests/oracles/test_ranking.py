@@ -1,0 +1,70 @@
+"""PyTorch leaves ties open, so positions come from its stable sort, as in the vendor's code."""
+
+import torch
+from support.differential import T, differential, oracle
+from support.movement import via_int64
+
+
+def topk(x, k, dim, largest, is_sorted):
+    order = x.argsort(dim=dim, descending=largest, stable=True)
+    return x.topk(k, dim, largest).values, order.narrow(dim, 0, k) if x.ndim else order
+
+
+def at_rank(x, dim, ranks, values):
+    if not x.ndim:
+        return values, torch.tensor(0)
+    return values, x.argsort(dim=dim, stable=True).gather(dim, ranks).reshape(values.shape)
+
+
+def kthvalue(x, k, dim, keep):
+    ranks = torch.full(x.sum(dim, keepdim=True).shape, k - 1)
+    return at_rank(x, dim, ranks, x.kthvalue(k, dim, keep).values)
+
+
+def nanmedian(x, dim, keep):
+    numbers = (~x.isnan()).sum(dim, keepdim=True)
+    return at_rank(x, dim, (numbers - 1).clamp(min=0) // 2, x.nanmedian(dim, keep).values)
+
+
+def median(x, dim, keep):
+    values, positions = x.median(dim, keep)
+    return values, positions.where(values.isnan(), nanmedian(x, dim, keep)[1])
+
+
+ALONG = [
+    (T(3, 8), -1, False),
+    (T(2, 5, 3), 1, True),
+    (T(4, 9, edges=0), 1, False),
+    (T(edges=0), 0, True),
+    (T(), 0, False),
+]
+WHOLE = [(T(3, 4),), (T(7),), (T(edges=0),), (T(),)]
+
+test = differential(
+    oracle(
+        "aclnnTopk",
+        via_int64(topk),
+        (T(3, 20), 5, -1, True, True),
+        (T(2, 6, 3), 2, 1, False, False),
+        (T(4, 30, edges=0), 17, 1, True, True),
+        (T(30, 4, edges=0), 30, 0, False, True),
+        (T(4), 0, 0, True, True),
+        (T(), 1, 0, True, True),
+        signed_zeros=False,
+    ),
+    oracle(
+        "aclnnKthvalue",
+        via_int64(kthvalue),
+        (T(3, 8), 3, -1, False),
+        (T(2, 5, 3), 5, 1, True),
+        (T(6, 30, edges=0), 29, 1, False),
+        (T(6, 30, edges=0), 14, 1, False),
+        (T(), 1, 0, False),
+        signed_zeros=False,
+    ),
+    oracle("aclnnMedian", torch.median, *WHOLE, signed_zeros=False),
+    oracle("aclnnMedian", torch.median, (T(0, 2),), dtypes="FLOAT BF16 INT8 INT32 INT64"),
+    oracle("aclnnNanMedian", torch.nanmedian, *WHOLE, signed_zeros=False),
+    oracle("aclnnMedianDim", median, *ALONG, signed_zeros=False),
+    oracle("aclnnNanMedianDim", nanmedian, *ALONG, signed_zeros=False),
+)

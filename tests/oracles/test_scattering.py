@@ -1,0 +1,136 @@
+import torch
+from support.differential import T, differential, oracle
+from support.movement import index, via_int64
+
+REDUCTIONS = {1: "sum", 2: "prod", 3: "amax", 4: "amin", 5: "mean"}
+
+
+def scatter(x, dim, positions, src, reduce=1, includes_self=True):
+    positions = positions.long()
+    if not isinstance(src, torch.Tensor):
+        src = torch.full(positions.shape, src).to(x.dtype)
+    if reduce == 0:
+        return x.scatter(dim, positions, src)
+    return x.scatter_reduce(dim, positions, src, REDUCTIONS[reduce], include_self=includes_self)
+
+
+def index_add(x, dim, positions, source, alpha, mode=1):
+    """Mode 0 is documented to ignore alpha."""
+    return x.index_add(dim, positions, source, alpha=alpha if mode else 1)
+
+
+def index_fill(x, dim, positions, value):
+    """Positions out of range are documented to be skipped."""
+    positions, size = torch.as_tensor(positions).long().flatten(), (x.shape or [1])[dim]
+    return x.index_fill(dim, positions[(positions >= -size) & (positions < size)], value)
+
+
+def index_put(x, indices, values, accumulate, unsafe):
+    indices = [each if each.numel() else None for each in indices]
+    return torch.ops.aten.index_put(x, indices, values, bool(accumulate))
+
+
+def mask(*shape, dtype="BOOL"):
+    return T(*shape, dtype=dtype, low=0, high=2)
+
+
+NOTHING = T(0, dtype="INT64")
+DISTINCT = index([[3, 0, 1], [1, 2, 0]])
+REPEATED = index([[1, 0, 1], [1, 2, 1], [1, 0, 0], [0, 0, 1]], "INT32")
+REDUCED = [(T(3, 4), 0, REPEATED, T(4, 5)), (T(3, 4), -1, DISTINCT, T(2, 3))]
+SUMS = [
+    (T(4, 3), 0, index([2, 0, 2, 2]), T(4, 3), 2),
+    (T(2, 4, 3), -2, index([3, 1], "INT32"), T(2, 2, 3), 1),
+    (T(5), 0, index([1, 1, 4]), T(3), 3),
+    (T(), 0, index(0), T(), 1),
+]
+MASKED = [(T(3, 4), mask(3, 4)), (T(2, 3, 4), mask(3, 1)), (T(), mask()), (T(0, 2), mask(2))]
+
+test = differential(
+    oracle(
+        "aclnnIndexCopy",
+        via_int64(lambda x, dim, positions, source: x.index_copy(dim, positions.long(), source)),
+        (T(5, 3), 0, index([4, 0]), T(2, 3)),
+        (T(2, 3, 4), -1, index([1, 3, 0], "INT32"), T(2, 3, 3)),
+        (T(3), 0, index(2), T()),
+        (T(), 0, index([0]), T()),
+    ),
+    oracle("aclnnIndexAdd", index_add, *SUMS),
+    oracle("aclnnIndexAddV2", index_add, *[(*case, 1) for case in SUMS], skip="BOOL"),
+    oracle("aclnnIndexAddV2", index_add, (*SUMS[0], 0), dtypes="FLOAT FLOAT16 BF16 INT16 INT32"),
+    oracle(
+        "aclnnIndexFill",
+        index_fill,
+        (T(4, 3), 0, index([3, -4, 3]), 5),
+        (T(2, 3, 4), -1, index([1, 4, -5], "INT32"), 0),
+        (T(), 0, index(0), 7),
+        (T(3), 0, NOTHING, 7),
+    ),
+    oracle(
+        "aclnnIndexFillTensor",
+        index_fill,
+        (T(4, 3), 0, [3, -4, 3], 5),
+        (T(2, 3, 4), -1, [1], 0),
+        (T(), -1, [0], 7),
+        (T(3), 0, [], 7),
+    ),
+    oracle(
+        "aclnnScatter",
+        scatter,
+        (T(3, 4), 1, DISTINCT, T(3, 5), 0),
+        *[(*case, reduce) for case in REDUCED for reduce in (1, 2)],
+        (T(), 0, index(0), T(), 0),
+        (T(3), 0, NOTHING, T(2), 0),
+    ),
+    oracle(
+        "aclnnScatterValue",
+        scatter,
+        *[(T(3, 4), 0, REPEATED, 2, reduce) for reduce in (0, 1, 2)],
+        (T(), 0, index(0), 3, 0),
+    ),
+    oracle("aclnnScatterAdd", scatter, *REDUCED),
+    oracle(
+        "aclnnScatterReduce",
+        scatter,
+        *[(*REDUCED[0], reduce, flag) for reduce in REDUCTIONS for flag in (True, False)],
+        (*REDUCED[1], 0, False),
+        (*REDUCED[1], 5, True),
+        (T(3, 4, edges=0), 0, REPEATED, T(4, 3, edges=1), 3, True),
+        skip="BOOL COMPLEX64 COMPLEX128",
+        signed_zeros=False,
+    ),
+    oracle(
+        "aclnnInplacePut",
+        lambda x, positions, source, adds: x.put(positions.long(), source, adds),
+        (T(3, 4), index([[11, 0], [-2, 5]]), T(4), False),
+        (T(), index(0, "INT32"), T(), False),
+    ),
+    oracle(
+        "aclnnInplacePut",
+        lambda x, positions, source, adds: x.put(positions, source, adds),
+        (T(3, 4), index([7, 0, 7, 7]), T(2, 2), True),
+        skip="BF16",
+    ),
+    oracle(
+        "aclnnIndexPutImpl",
+        index_put,
+        (T(4, 3), [index([3, -4])], T(2, 3), 0, 0),
+        (T(4, 3), [index([1, 1, 2]), index([0, 0, -1])], T(3, low=0), 1, 0),
+        (T(2, 4, 3), [NOTHING, index([[2], [0]], "INT32")], T(3), 0, 0),
+        (T(3, 4), [T(values=[1, 0, 1], dtype="BOOL")], T(), 0, 0),
+        slack=2,  # its narrow sums round after each addition
+    ),
+    oracle("aclnnInplaceMaskedFillScalar", torch.masked_fill, *[(*each, 5) for each in MASKED]),
+    oracle(
+        "aclnnInplaceMaskedFillTensor",
+        lambda x, where, value: x.masked_fill(where, value.to(x.dtype)),
+        *[(*each, T()) for each in MASKED],
+        (*MASKED[0], T(dtype="INT32")),
+    ),
+    oracle(
+        "aclnnInplaceMaskedScatter",
+        lambda x, where, source: x.masked_scatter(where.bool(), source),
+        *[(*each, T(5, 5)) for each in MASKED],
+        (T(4), mask(4, dtype="UINT8"), T(4)),
+    ),
+)
