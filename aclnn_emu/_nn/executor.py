@@ -70,6 +70,8 @@ def prepare(call: Call, operator: Operator, arguments: Sequence[Any]) -> Executo
         context is not None and context.options.get(DETERMINISTIC, 0) > 0,
     )
     plan = _plan(operator, modes, *decoded)
+    if plan.redescribed:
+        next(each for each in descriptors if isinstance(each, Tensor)).layout = plan.redescribed
     for rule, message in plan.warnings:
         machine.report(Finding(rule, f"{operator.name}: {message}", [Party("called", call)]))
     workspace = plan.workspace if settings.workspace == "needed" else 0

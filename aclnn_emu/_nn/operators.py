@@ -37,6 +37,7 @@ class Planning:
         self.workspace: int | None = None  # bytes; by default, what the outputs take
         self.warnings: list[tuple[Rule, str]] = []
         self.single_use_because = ""  # set if the executor cannot be made repeatable
+        self.redescribed: Layout | None = None  # what the first tensor's descriptor becomes
 
     def warn(self, rule: Rule, message: str) -> None:
         self.warnings.append((rule, message))
@@ -69,6 +70,7 @@ class Plan(NamedTuple):
     values: tuple[Any, ...]
     operands: list[Operand]
     single_use_because: str = ""
+    redescribed: Layout | None = None
 
     def arguments(self, arrays: Sequence[object]) -> list[Any]:
         """For the body: the values, with an array in the place of each operand."""
@@ -137,8 +139,8 @@ class Operator:
             _check_view(operand.name, operand.layout, operand.mode, self.max_rank)
         written = sum(operand.layout.nbytes for operand in operands if operand.mode & WRITE)
         workspace = planning.workspace or workspace_slot(min(written, _LARGEST_USUAL_WORKSPACE))
-        reason = planning.single_use_because
-        return Plan(detail, workspace, planning.warnings, values, operands, reason)
+        extras = planning.single_use_because, planning.redescribed
+        return Plan(detail, workspace, planning.warnings, values, operands, *extras)
 
 
 def require_rank_at_most(name: str, layout: Layout, max_rank: int) -> None:

@@ -47,7 +47,8 @@ def _write(path: Path, text: str) -> None:
 def _write_headers(include: Path) -> None:
     shutil.copytree(INCLUDE, include, copy_function=shutil.copyfile)
     for name, text in generate.operator_headers(all_operators().values()).items():
-        _write(include / "aclnnop" / name, text)
+        path = include / "aclnnop" / name  # a hand-written one adds single-phase functions
+        _write(path, (path.read_text("utf-8") if path.exists() else "") + text)
 
 
 def _write_files(staged: Path, root: Path) -> None:

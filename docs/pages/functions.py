@@ -23,5 +23,7 @@ def page() -> str:
     text = _INTRODUCTION.format(done=done, declared=len(names), unexported=UNEXPORTED_HEADER)
     for header, names in by_header.items():
         text += f"\n## {header}\n\n| Function | Implemented |\n|---|---|\n"
-        text += "".join(f"| `{name}` | {'yes' if name in FUNCTIONS else 'no'} |\n" for name in names)
+        text += "".join(
+            f"| `{name}` | {'yes' if name in FUNCTIONS else 'no'} |\n" for name in names
+        )
     return text

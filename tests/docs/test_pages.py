@@ -20,7 +20,9 @@ def test_a_generated_page_is_current(name, monkeypatch):
 
 
 def test_the_coverage_page_has_a_row_with_evidence_for_each_operator():
-    rows = re.findall(r"(?m)^\| `(\w+)` \|.*\| ([\w ]+) \| [\d/]* \|$", (DOCS / "coverage.md").read_text())
+    rows = re.findall(
+        r"(?m)^\| `(\w+)` \|.*\| ([\w ]+) \| [\d/]* \|$", (DOCS / "coverage.md").read_text()
+    )
     assert sorted(name for name, oracle in rows if oracle != "none") == list(all_operators())
 
 

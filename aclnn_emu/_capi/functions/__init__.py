@@ -1,6 +1,7 @@
 """The runtime's C functions, by topic. Importing this package registers them all."""
 
 from aclnn_emu._capi.functions import (  # noqa: F401
+    batches,
     callbacks,
     copies,
     descriptors,

@@ -1,0 +1,109 @@
+"""The objects that runtime tests need, each made when it is first named."""
+
+import ctypes
+import mmap
+import struct
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+
+import numpy as np
+from support.library import D2D, D2H, H2D, H2H
+
+CALLBACK = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+
+def _made_by(function, *arguments):
+    return cached_property(lambda scene: scene.acl.make(function, *arguments))
+
+
+class Scene:
+    H2H, H2D, D2H, D2D = H2H, H2D, D2H, D2D
+    GRANULE = 2 << 20
+    callback = CALLBACK(lambda _: None)
+
+    stream = _made_by("aclrtCreateStream")
+    side = _made_by("aclrtCreateStream")
+    default_stream = _made_by("aclrtCtxGetCurrentDefaultStream")
+    primary = _made_by("aclrtGetCurrentContext")
+    context = _made_by("aclrtCreateContext", 0)  # and it becomes current
+    event = _made_by("aclrtCreateEvent")
+    latched = _made_by("aclrtCreateEventWithFlag", 1)
+    timer = _made_by("aclrtCreateEventWithFlag", 8)
+    ex = _made_by("aclrtCreateEventExWithFlag", 1)
+    notify = _made_by("aclrtCreateNotify", 0)
+    pinned = _made_by("aclrtMallocHost", 64)
+    workspace = _made_by("aclrtMalloc", 1024, 0)
+    reserved = _made_by("aclrtReserveMemAddress", 2 * GRANULE, 0, None, 1)
+
+    def __init__(self, acl, folder=None):
+        self.acl, self._folder = acl, folder
+        self.out = (ctypes.c_uint64 * 8)()
+        self._pages = mmap.mmap(-1, 8192)
+        self.page = ctypes.addressof(ctypes.c_char.from_buffer(self._pages))
+        self.host = self.page + 4096
+        self.this_thread = threading.get_ident()
+
+    def __getattr__(self, name):
+        return getattr(self.acl, name)
+
+    @cached_property
+    def block(self):
+        return self.upload(np.zeros(64, np.uint8))
+
+    @cached_property
+    def physical(self):
+        return self.make("aclrtMallocPhysical", self.GRANULE, self.properties(), 0)
+
+    @cached_property
+    def tensor(self):
+        return self.describe(self.block, [2], "FLOAT")
+
+    @cached_property
+    def tensors(self):
+        return self.tensor_list([self.tensor])
+
+    @cached_property
+    def executor(self):
+        return self.prepare("aclnnMul", self.tensor, self.tensor, self.tensor)[2]
+
+    @cached_property
+    def blocked(self):
+        """The stream, waiting for the notify."""
+        self.ok("aclrtWaitAndResetNotify", self.notify, self.stream, 0)
+        return self.stream
+
+    @cached_property
+    def faulted(self):
+        """The stream, with a task that indexes out of range."""
+        indices = self.tensor_list([self.acl.tensor(np.int64([5]))[0]])
+        value = self.acl.tensor(np.float32([1]))[0]
+        self.launch("aclnnIndexPutImpl", self.tensor, indices, value, 0, 0, stream=self.stream)
+        return self.stream
+
+    @cached_property
+    def capturing(self):
+        self.ok("aclmdlRICaptureBegin", self.stream, 0)
+        return self.stream
+
+    @cached_property
+    def model(self):
+        self.ok("aclmdlRICaptureBegin", self.side, 0)
+        return self.ask("aclmdlRICaptureEnd", self.side, kind=ctypes.c_void_p)
+
+    def file(self, text):
+        path = self._folder / "acl.json"
+        path.write_text(text)
+        return bytes(path)
+
+    def word(self, value):
+        return ctypes.byref(ctypes.c_int(value))
+
+    def properties(self, attribute=4, location=1):
+        return struct.pack("IIIII4xQ", 0, 0, attribute, 0, location, 0)
+
+    def in_thread(self, function, *arguments, device=None):
+        with ThreadPoolExecutor(1) as thread:
+            if device is not None:
+                thread.submit(self.ok, "aclrtSetDevice", device).result()
+            return thread.submit(function, *arguments).result()
