@@ -1,5 +1,6 @@
 """What PyTorch cannot show of the elementwise operators: the vendor's own rules, and findings."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 from support.library import Acl
@@ -64,19 +65,53 @@ def test_hifloat8_rounds_ties_away_from_zero():
     assert actual == [*expected.values()]
 
 
+def to_nibbles(acl, values, dtype):
+    """The packed bytes, in a block of just their size, and a descriptor of them."""
+    size = (values.size + 1) // 2
+    address = acl.malloc(size)
+    packed = acl.describe(address, values.shape, dtype)
+    assert acl.run("aclnnCast", acl.tensor(values)[0], DType[dtype], packed) == 0
+    return acl.download(address, size, np.uint8).tolist(), packed
+
+
+def test_int4_packs_the_low_bits():
+    acl = Acl(soc="950")
+    assert to_nibbles(acl, ints(1, 2, -1, 7, -8, 19).reshape(3, 2), "INT4")[0] == [0x21, 0x7F, 0x38]
+    assert acl.rules == []
+
+
+def test_float4_e2m1_agrees_with_ml_dtypes():
+    acl, values = Acl(soc="950"), np.arange(-64, 65, dtype="f4") / 8
+    expected = values.astype(ml_dtypes.float4_e2m1fn)
+    stored, packed = to_nibbles(acl, values, "FLOAT4_E2M1")
+    codes = [half for byte in stored for half in (byte % 16, byte // 16)]
+    assert codes[:-1] == expected.view(np.uint8).tolist()
+    back = run(acl, "aclnnCast", packed, DType.FLOAT16, out=np.ones(values.size, "f2"))
+    assert back == expected.astype("f2").tolist()
+    assert acl.rules == []
+
+
+def test_float4_e1m2_counts_quarters():
+    acl, values = Acl(soc="950"), np.array([0.25, -1.75, 0.375, 0.625, 9, np.nan], "f2")
+    stored, packed = to_nibbles(acl, values, "FLOAT4_E1M2")
+    assert stored == [0xF1, 0x22, 0x07]
+    back = run(acl, "aclnnCast", packed, DType.FLOAT, out=np.ones(6, "f4"))
+    assert back == [0.25, -1.75, 0.5, 0.5, 1.75, 0]
+
+
 @pytest.mark.parametrize(
-    ("source", "target", "rule"),
+    ("source", "target", "size", "step", "status", "rule"),
     [
-        ("INT32", "INT4", "emulator.unsupported"),
-        ("FLOAT4_E2M1", "FLOAT", "emulator.unsupported"),
-        ("INT32", "HIFLOAT8", "call.failed"),
-        ("COMPLEX32", "FLOAT", "call.failed"),
+        ("FLOAT", "FLOAT4_E2M1", 4, 2, REFUSED, "emulator.unsupported"),
+        ("INT32", "INT4", 3, 1, INVALID, "call.failed"),
+        ("INT32", "HIFLOAT8", 4, 1, REFUSED, "call.failed"),
+        ("COMPLEX32", "FLOAT", 4, 1, REFUSED, "call.failed"),
     ],
 )
-def test_casts_that_are_left_out_or_have_no_kernel(source, target, rule):
+def test_casts_that_are_left_out_or_have_no_kernel(source, target, size, step, status, rule):
     acl = Acl(soc="950")
-    x, out = (acl.describe(None, [4], each) for each in (source, target))
-    assert acl.prepare("aclnnCast", x, DType[target], out)[0] == REFUSED
+    x, out = acl.describe(None, [size], source), acl.describe(None, [size], target, [step], 0, [8])
+    assert acl.prepare("aclnnCast", x, DType[target], out)[0] == status
     assert acl.rules == [rule]
 
 

@@ -5,7 +5,7 @@ from support.differential import S, T, differential, oracle
 
 EDGES = (T(edges=0), T(edges=1))
 PAIRS = [(T(2, 3, 4), T(3, 1)), (T(), T()), (T(0, 3), T(3)), EDGES]
-WITH_SCALARS = [(T(edges=0), 1), (T(), 2)]
+WITH_SCALARS = [(T(3, 4), 1), (T(edges=0), 1), (T(), 2)]
 UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)
 BITS = [(T(3, 4, low=-100, high=100), T(4, low=-100, high=100)), (T(), T())]
 SHIFTS = [(T(3, 8, low=-100, high=100), T(8, low=0, high=8)), (T(), T(low=0))]
@@ -38,7 +38,7 @@ def bitwise():
         yield oracle(f"aclnnLogical{stem}", getattr(torch, "logical_" + stem.lower()), *PAIRS)
 
 
-BOUNDS = [(T(edges=0), 1), (T(3, 4), 0.5), (T(), 2), (T(3), float("nan"))]
+BOUNDS = [(T(3, 4), 1), (T(edges=0), 1), (T(3, 4), 0.5), (T(), 2), (T(3), float("nan"))]
 
 test = differential(
     *comparisons(),
@@ -65,9 +65,9 @@ test = differential(
     oracle(
         "aclnnEqual",
         lambda x, y: torch.tensor([via_signed(torch.equal)(x, y)]),
+        (T(values=[1, 0]), T(values=[1, 0])),
         EDGES,
         (T(edges=0), T(edges=0)),
-        (T(values=[1, 0]), T(values=[1, 0])),
         (T(values=[1, 1]), T(values=[1])),
         (T(0, 2), T(0, 2)),
         (T(0, 2), T(2, 0)),
@@ -75,6 +75,7 @@ test = differential(
     oracle(
         "aclnnIsInScalarTensor",
         lambda x, among, unique, invert: torch.isin(x, among, invert=invert),
+        (1, T(12), False, False),
         (3, T(edges=0), False, False),
         (4, T(edges=0), True, False),
         (1.5, T(values=[1, 2]), False, True),
@@ -84,14 +85,15 @@ test = differential(
     oracle(
         "aclnnIsInTensorScalar",
         lambda x, among, unique, invert: torch.isin(x, among, invert=invert),
+        (T(3, 4), 1, False, False),
         (T(edges=0), 1, False, False),
         (T(edges=0), 1.5, True, True),
     ),
     oracle(
         "aclnnClamp",
         torch.clamp,
-        (T(edges=0), 1, 2),
         (T(3, 4), 2, 1),
+        (T(edges=0), 1, 2),
         (T(3, 4), None, 0.5),
         (T(), S(1, "INT32"), None),
         (T(3), 0, float("nan")),

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aclnn_emu._nn.parameters import require_dtype
-from aclnn_emu._ops.binary import hifloat8
+from aclnn_emu._ops.binary import hifloat8, nibbles
 from aclnn_emu._ops.binary.operands import EVERY_NUMBER, as_bits, elementwise
 from aclnn_emu._ops.kit import (
     FLOATS,
@@ -12,15 +12,13 @@ from aclnn_emu._ops.kit import (
     Category,
     DataType,
     DType,
-    Input,
-    Output,
     convert,
     done_if_empty,
     dtypes,
     invalid,
     left_out,
     refused,
-    same_shape,
+    require_shape,
 )
 
 _FLOAT8 = dtypes("HIFLOAT8 FLOAT8_E5M2 FLOAT8_E4M3FN")
@@ -39,13 +37,18 @@ _PARTNERS = {
     **dict.fromkeys(_FLOAT8, FLOATS | _FLOAT4),
     **dict.fromkeys(_FLOAT4, FLOATS | _FLOAT8),
 }
-_UNKNOWN_TO_NUMPY = dtypes("COMPLEX32 HIFLOAT8")
+_UNKNOWN_TO_NUMPY = dtypes("COMPLEX32 HIFLOAT8 INT4") | _FLOAT4
 
 
-def _target_is_allowed(a: Arguments) -> None:
+def _dtype_and_shape(a: Arguments) -> None:
     require_dtype("dtype", a.dtype, _TARGETS, a.family)
-    if a.out.dtype is DType.INT4 and not a.self.is_contiguous:
-        raise invalid(f"self has strides {list(a.self.strides)}; for INT4 it must be contiguous")
+    self, out = nibbles.described(a.self), nibbles.described(a.out)
+    require_shape("out", out, self.shape)
+    if out.dtype is DType.INT4 and not self.is_contiguous:
+        raise invalid(f"self has strides {list(self.strides)}; for INT4 it must be contiguous")
+    if out.dtype is DType.INT4 and self.size and (self.shape or (1,))[-1] % 2:
+        raise invalid(f"self is {self}; for INT4 its last size must be even")
+    a.source, a.count = self.dtype, self.size
 
 
 def _has_kernel(a: Arguments) -> None:
@@ -56,12 +59,12 @@ def _has_kernel(a: Arguments) -> None:
         if one in _PARTNERS and other not in _PARTNERS[one] | {one}:
             partners = ", ".join(map(str, sorted(_PARTNERS[one])))
             raise refused(f"{source} does not convert to {target}; {one} pairs with: {partners}")
-    if min(source.bits, target.bits) < 8:
-        raise left_out(f"a cast from {source} to {target}, which packs two elements in a byte")
+    for layout in (a.self, a.out):
+        if layout.dtype.bits == 4 and not layout.is_contiguous:
+            raise left_out(f"a tensor of {layout.dtype} that is not contiguous")
 
 
 def _unknown_dtypes_as_bits(a: Arguments) -> None:
-    a.source = a.self.dtype
     for name in ("self", "out"):
         if a[name].dtype in _UNKNOWN_TO_NUMPY:
             setattr(a, name, as_bits(a[name]))
@@ -83,34 +86,45 @@ def _truncated(values: Array, target: DType) -> Array:
     return whole
 
 
+def _decoded(stored: Array, dtype: DType, count: int) -> Array:
+    if dtype is DType.HIFLOAT8:
+        return hifloat8.decode(stored)
+    if dtype is DType.COMPLEX32:
+        return stored.ravel().view(np.float16).astype(np.float32).view(np.complex64)
+    return nibbles.decode(nibbles.unpack(stored, count), dtype)
+
+
+def _encoded(values: Array, dtype: DType) -> Array:
+    if dtype is DType.HIFLOAT8:
+        return hifloat8.encode(convert(values, np.dtype(np.float32)))
+    if dtype is DType.COMPLEX32:
+        parts = values.astype(np.complex64).ravel().view(np.float32)
+        return parts.astype(np.float16).view(np.uint32)
+    return nibbles.pack(values if dtype is DType.INT4 else nibbles.encode(values, dtype))
+
+
 @elementwise(
     "aclnnCast",
     "aclnn_cast.h",
-    Input("self", _SOURCES, promotes=False),
+    nibbles.PackableInput("self", _SOURCES, promotes=False),
     DataType("dtype", const=True),
-    Output("out"),
+    nibbles.PackableOutput("out"),
     rules=[
-        _target_is_allowed,
-        same_shape("self", "out"),
+        _dtype_and_shape,
         done_if_empty("self"),
         _has_kernel,
         _unknown_dtypes_as_bits,
     ],
     widens=False,
-    gaps="INT4, FLOAT4_E2M1 and FLOAT4_E1M2",
+    gaps="4-bit tensors that are not contiguous",
 )
-def cast(self: Array, dtype: DType, *, source: DType) -> Array:
+def cast(self: Array, dtype: DType, *, source: DType, count: int) -> Array:
     """Converts each element to dtype. A float loses its fraction, and NaN becomes the integer 0."""
     if source is dtype:
         return self
-    if source is DType.HIFLOAT8:
-        return hifloat8.decode(self)
-    if dtype is DType.HIFLOAT8:
-        return hifloat8.encode(convert(self, np.dtype(np.float32)))
-    if source is DType.COMPLEX32:
-        return self.ravel().view(np.float16).astype(np.float32).view(np.complex64)
-    if dtype is DType.COMPLEX32:
-        return self.astype(np.complex64).ravel().view(np.float32).astype(np.float16).view(np.uint32)
+    values = _decoded(self, source, count) if source in _UNKNOWN_TO_NUMPY else self
+    if dtype in _UNKNOWN_TO_NUMPY:
+        return _encoded(values, dtype)
     if source.category >= Category.FLOATING and dtype.category is Category.INTEGER:
-        return _truncated(self, dtype)
-    return self
+        return _truncated(values, dtype)
+    return values

@@ -60,7 +60,7 @@ def as_promoted(values: Array, promoted: DType, out: Layout) -> Array:
 def as_bits(layout: Layout) -> Layout:
     """For a dtype that NumPy lacks: the body then gets, or returns, unsigned integers."""
     bits = copy.copy(layout)
-    bits.dtype = DType[f"UINT{layout.dtype.bits}"]
+    bits.dtype = DType[f"UINT{8 * layout.dtype.itemsize}"]
     return bits
 
 

@@ -63,7 +63,8 @@ def clamp(
     self: Array, low: Array | None, high: Array | None, *, into: Array | None = None
 ) -> Array:
     """Limits self to bounds, of which one may be null. The upper one prevails."""
-    return self.clip(low, high, into)
+    limited: Array = np.clip(self, low, high, into)
+    return limited
 
 
 elementwise(
