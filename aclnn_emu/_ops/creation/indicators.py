@@ -1,5 +1,7 @@
 """Tensors that mark positions: the identity and one-hot codes."""
 
+from typing import Any
+
 import numpy as np
 
 from aclnn_emu._ops.kit import (
@@ -9,6 +11,7 @@ from aclnn_emu._ops.kit import (
     Arguments,
     Array,
     Input,
+    Launch,
     Output,
     Value,
     done_if_empty,
@@ -64,7 +67,11 @@ def _check_classes(a: Arguments) -> None:
     ],
     widens=False,
 )
-def one_hot(self: Array, class_count: int, on: Array, off: Array, axis: int) -> Array:
+def one_hot(
+    self: Array, class_count: int, on: Array, off: Array, axis: int, *, launch: Launch
+) -> Any:
     """onValue at each element's class, along a new axis; all offValue if it has no such class."""
+    for name in ("onValue", "offValue"):
+        launch.narrow(name, np.zeros(1, np.int64), itemsize=on.itemsize)
     classes = np.arange(class_count).reshape(-1, *[1] * (self.ndim - axis))
     return np.where(np.expand_dims(self, axis) == classes, on.flat[0], off.flat[0])

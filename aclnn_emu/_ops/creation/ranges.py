@@ -15,7 +15,6 @@ from aclnn_emu._ops.kit import (
     REALS,
     WIDE_UNSIGNED,
     Arguments,
-    Array,
     Constraint,
     DType,
     NothingToDo,
@@ -40,7 +39,8 @@ def _read(a: Arguments, kind: type[np.generic]) -> list[Any]:
     return [scalar_as(a[name], np.dtype(kind))[()] for name in ("start", "end", "step")]
 
 
-def _length(start: Any, end: Any, step: Any, is_closed: bool) -> Any:
+def _length(numbers: list[Any], is_closed: bool) -> Any:
+    start, end, step = numbers
     if isinstance(step, np.integer):
         whole, rest = divmod(int(end) - int(start), int(step))
         return whole + (is_closed or rest != 0)
@@ -61,7 +61,7 @@ def _check_progression(*, is_closed: bool) -> Constraint:
             raise invalid(f"step is {step}, which leads away from end: {start} to {end}")
         a.first, _, a.stride = _read(a, exact)
         # Callers count in single or in double precision, and the two may differ by one.
-        lengths = [_length(*_read(a, kind), is_closed) for kind in (checked_as, exact)]
+        lengths = [_length(_read(a, kind), is_closed) for kind in (checked_as, exact)]
         a.length = a.out.size
         if a.out.size not in lengths:
             a.length = int(min(a.out.size, max(0, lengths[1])))
@@ -95,7 +95,7 @@ arange.variant(
 )
 
 
-def _spaced(start: Any, end: Any, steps: int, dtype: DType) -> Array:
+def _spaced(start: Any, end: Any, steps: int, dtype: DType) -> Any:
     """Each half counts from its own end, so that both ends are exact."""
     first, last = rounded([start, end], dtype).astype(np.float64)
     if steps == 1:
@@ -149,6 +149,6 @@ def linspace(start: Any, end: Any, steps: int, *, promoted: DType) -> Any:
     rules=[_check_steps],
     products="A2 A3 950",
 )
-def logspace(start: Any, end: Any, steps: int, base: float, *, promoted: DType) -> Array:
+def logspace(start: Any, end: Any, steps: int, base: float, *, promoted: DType) -> Any:
     """Powers of a base, with evenly spaced exponents from start to end."""
     return np.power(base, _spaced(start, end, steps, promoted))

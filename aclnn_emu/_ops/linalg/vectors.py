@@ -18,6 +18,8 @@ from aclnn_emu._ops.kit import (
     Category,
     DType,
     Input,
+    Launch,
+    Layout,
     Output,
     ScalarInput,
     broadcast,
@@ -92,12 +94,20 @@ def _self_spreads_over_product(a: Arguments) -> None:
     products=_NOT_310P,
     elementwise=True,
 )
-def addr(self: Array, vec1: Array, vec2: Array, beta: Any, alpha: Any) -> Any:
+def addr(
+    self: Array, vec1: Array, vec2: Array, beta: Any, alpha: Any, *, out: Layout, launch: Launch
+) -> Any:
     """beta * self + alpha * outer(vec1, vec2). With beta zero, self is ignored, NaN included."""
     product = np.outer(vec1 if alpha is None else alpha * vec1, vec2)
     if beta is None:
         return self + product
-    return beta * self + product if beta else product
+    if beta:
+        return beta * self + product
+    # It may well be uninitialised: self is not read, and the twin's selfRef is only written.
+    launch.narrow("self", np.empty(0, np.int64))
+    whole = np.zeros(1, np.int64)
+    launch.narrow("selfRef", whole, out.shape, out.byte_strides, itemsize=out.dtype.itemsize)
+    return product
 
 
 addr.in_place()

@@ -35,7 +35,7 @@ def _order(values: Array, axis: int, descending: bool) -> Array:
     if not descending:
         return np.argsort(values, axis, "stable")
     mirrored = np.argsort(np.flip(values, axis), axis, "stable")
-    return values.shape[axis] - 1 - np.flip(mirrored, axis)
+    return np.asarray(values.shape[axis] - 1 - np.flip(mirrored, axis))
 
 
 def _length(a: Arguments) -> int | None:

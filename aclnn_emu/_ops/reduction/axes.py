@@ -4,6 +4,7 @@ Declarations give their parameters the aliases `dim`, `keep` and `noop`; each ma
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +25,8 @@ _LONGEST_SERIAL_SUM = 256
 
 def select_axes(a: Arguments) -> None:
     """Adds `axes` and `reduced_shape`. Naming no axis means all, unless `noop` is set."""
-    named, keep, noop = (getattr(a, name, None) for name in ("dim", "keep", "noop"))
+    named: Any
+    named, keep, noop = (getattr(a, name, ()) for name in ("dim", "keep", "noop"))
     named = (named,) if isinstance(named, int) else named
     if not named and not noop:
         named = range(a.self.rank)

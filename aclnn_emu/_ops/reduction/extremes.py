@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.status import Status
 from aclnn_emu._ops.kit import (
     BOOL,
     FLOATS,
@@ -20,6 +22,7 @@ from aclnn_emu._ops.kit import (
     Ints,
     Output,
     Shape,
+    Value,
     done_if_empty,
     dtypes,
     invalid,
@@ -148,9 +151,20 @@ op(
 )(_position(np.argmin))
 
 
-def _one_axis_if_empty(a: Arguments) -> None:
-    if not a.self.size and len(a.dim) != 1:
-        raise invalid(f"self is empty, so dim must name one dimension, not {len(a.dim)}")
+def _check_aminmax_axes(a: Arguments) -> None:
+    """The vendor itself checks only a single axis, and its size only if it is not negative."""
+    named = (a.dim,) if isinstance(a.dim, int) else a.dim
+    if len(named) != 1 and not a.self.size:
+        raise invalid(f"self is empty, so dim must name one dimension, not {len(named)}")
+    a.dim = named
+    try:
+        merge_repeated_axes(a)
+    except Failure as failure:
+        status = failure.status if len(named) == 1 else Status.PARAM_NULLPTR
+        raise Failure(status, failure.message) from None
+    select_axes(a)
+    if min(named, default=0) >= 0:
+        no_empty_axis(a)
 
 
 def _copy_if_no_axis(a: Arguments) -> None:
@@ -163,15 +177,15 @@ for _name, _header, _parameters, _rules, _products, _summary in (
         "aclnnAminmax",
         "aclnn_aminmax.h",
         [Ints("dim"), Bool("keepDim", alias="keep")],
-        [_one_axis_if_empty, merge_repeated_axes, _copy_if_no_axis, select_axes, no_empty_axis],
+        [_copy_if_no_axis, _check_aminmax_axes],
         "310P 910 A2 A3 950",
         "over some axes",
     ),
     (
         "aclnnAminmaxDim",
         "aclnn_aminmax_dim.h",
-        [Axis("dim", const=True), Bool("keepDim", alias="keep")],
-        [select_axes, no_empty_axis],
+        [Value("dim", const=True), Bool("keepDim", alias="keep")],
+        [_check_aminmax_axes],
         "910 A2 A3 950",
         "along one axis",
     ),

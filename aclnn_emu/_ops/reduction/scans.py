@@ -122,7 +122,7 @@ op(
 def _running(extreme: np.ufunc) -> Callable[[Array, int], tuple[Array, Array]]:
     def body(self: Array, dim: int) -> tuple[Array, Array]:
         is_record = (self == extreme.accumulate(self, dim)) | np.isnan(self)
-        positions = np.indices(self.shape, sparse=True)[dim]
+        positions: Array = np.indices(self.shape, sparse=True)[dim]
         indices = np.maximum.accumulate(is_record * positions, dim)
         return np.take_along_axis(self, indices, dim), indices
 

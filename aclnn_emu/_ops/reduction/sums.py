@@ -132,14 +132,14 @@ op(
     rules=[dtype_among(_AVERAGED), castable("self", "dtype"), castable("dtype", "out"), *_REDUCES],
     promotion=dtype_from("dtype"),
 )
-def mean(self: Array, *_: Any, axes: Shape) -> Array | float:
+def mean(self: Array, *_: Any, axes: Shape) -> Any:
     """Mean over some axes, or over all if none is named. Integers round towards zero."""
     if not self.size:
         return np.nan
     count = count_along(self, axes)
     if self.dtype.kind in "fc":
         return sum_along(self, axes) / count
-    total: Array = np.sum(self, axes, np.int64)
+    total = np.sum(self, axes, np.int64)
     return (total - np.fmod(total, count)) // count
 
 
