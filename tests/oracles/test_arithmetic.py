@@ -104,6 +104,7 @@ test = differential(
     oracle(
         "aclnnRemainderScalarTensor",
         torch.remainder,
+        (7, T(3, 4, low=1)),
         (7, T(edges=0)),
         (-7.5, T(3, 4, low=1)),
         skip="BOOL INT8 UINT8 INT16",
