@@ -36,7 +36,7 @@ class Checkers:
         if wanted(rules.RESOURCE_ORDER):
             CallOrderChecker(machine)
         if wanted(rules.HOST_ACCESS, rules.MISSING_SYNC, rules.USE_AFTER_FREE):
-            FaultJudge(machine, self._pinned)
+            FaultJudge(machine, self._pinned, self.reporter)
 
     def settle(self) -> None:
         """Runs what is still queued, so that its mistakes show under every schedule."""
@@ -46,7 +46,7 @@ class Checkers:
 
     def report_leaks(self) -> None:
         self.settle()
-        for finding in leaks(self._machine):
+        for finding in self.reporter.located(leaks(self._machine)):
             self.reporter.report(finding)
 
     def finish(self) -> None:
@@ -56,5 +56,7 @@ class Checkers:
     def finish_later(self) -> Epilogue:
         """Like `finish`, but hands the leak reports over instead of writing them."""
         self.settle()
-        self.reporter.summarize()
-        return self.reporter.epilogue(leaks(self._machine))
+        epilogue = self.reporter.epilogue(leaks(self._machine))
+        if not epilogue.text:  # else that ends with the summary
+            self.reporter.summarize()
+        return epilogue

@@ -4,26 +4,34 @@ import enum
 import sys
 
 from aclnn_emu._base import rules, shim
-from aclnn_emu._base.findings import Finding, Origin, Party
+from aclnn_emu._base.findings import Finding, Origin, Party, internal_failure
+from aclnn_emu._base.status import Status
 from aclnn_emu._checks.locations import python_frames
 from aclnn_emu._checks.ordering import HOST_CODE
 from aclnn_emu._checks.pinned import PinnedWatch
+from aclnn_emu._checks.reporter import Reporter
 from aclnn_emu._runtime.blocks import READ_WRITE, Block
 from aclnn_emu._runtime.machine import Machine
+
+# free() and delete[] read a header just before the pointer that they are given.
+_HEADER_BYTES = 32
 
 
 class Verdict(enum.IntEnum):
     NOT_OURS = 0
     RETRY = 1
     END_PROCESS = 2
+    WAIT = 3  # ours, and the verdict follows, however long that takes
 
 
 class FaultJudge:
     _current: "FaultJudge | None" = None  # one thread serves whichever machine allocated last
 
-    def __init__(self, machine: Machine, pinned: PinnedWatch | None) -> None:
+    def __init__(self, machine: Machine, pinned: PinnedWatch | None, reporter: Reporter) -> None:
         self._machine = machine
         self._pinned = pinned
+        self._reporter = reporter
+        self._retried: dict[int, object] = {}  # by thread, its last fault that no guard explained
         machine.observers.allocated.append(self.on_allocated)
 
     def on_allocated(self, block: Block) -> None:
@@ -38,31 +46,61 @@ class FaultJudge:
             address, stack, thread = shim.next_fault()
             origin = Origin(HOST_CODE, stack + python_frames(sys._current_frames().get(thread)))
             judge, verdict = FaultJudge._current, Verdict.NOT_OURS
+            assert judge
             try:
-                assert judge
-                with judge._machine.lock:
-                    verdict = judge._judge(origin, address)
+                verdict = judge._judge(origin, address, thread)
+            except Exception as error:
+                failure = internal_failure(error, Status.RT_INTERNAL_ERROR)
+                judge._machine.report_failure(origin, failure)
             finally:
                 shim.answer_fault(verdict)
 
-    def _judge(self, origin: Origin, address: int) -> Verdict:
-        machine = self._machine
-        block = machine.memory.find(address)
-        history = [Party("touched", origin), *(block.history() if block else ())]
+    def _judge(self, origin: Origin, address: int, thread: int) -> Verdict:
+        machine, memory = self._machine, self._machine.memory
+        if self._is_in_block(address):
+            shim.answer_fault(Verdict.WAIT)  # another thread's operator may hold the lock for long
+        with machine.lock:
+            ahead = memory.addresses.find(address + _HEADER_BYTES)
+            if ahead and ahead.address > address:
+                return self._on_device(origin, ahead, address)
+            block = memory.find(address)
+            if address in memory.addresses:
+                return self._on_device(origin, block, address)
+            return self._on_host(origin, block, address, thread) if block else Verdict.NOT_OURS
+
+    def _is_in_block(self, address: int) -> bool:
+        """Asked without the lock, so another thread may be changing the tables."""
+        try:
+            return self._machine.memory.find(address) is not None
+        except LookupError:
+            return False
+
+    def _on_device(self, origin: Origin, block: Block | None, address: int) -> Verdict:
         place = f"byte {address - block.address} of {block}" if block else "a device address"
-        if address in machine.memory.addresses:
-            if rules.HOST_ACCESS.id not in machine.settings.checks:
-                return Verdict.NOT_OURS
-            message = f"host code dereferences {place}, which only the device can reach"
-            detail = "the program cannot go on, and ends here"
-            machine.report(Finding(rules.HOST_ACCESS, message, history, detail))
-            return Verdict.END_PROCESS
-        if block and block.freed_by:
-            message = f"host code touches {place} after {block.freed_by.api}"
-            machine.report(Finding(rules.USE_AFTER_FREE, message, history))
+        message = f"host code dereferences {place}, which only the device can reach"
+        history = [Party("touched", origin), *(block.history() if block else ())]
+        is_header = block and address < block.address
+        fix = "release device memory with aclrtFree, not with free or delete" if is_header else ""
+        detail = "the program cannot go on, and ends here"
+        finding = Finding(rules.HOST_ACCESS, message, history, detail, fix)
+        if not self._reporter.wants(finding):
+            return Verdict.NOT_OURS  # then it is the crash that hardware gives
+        self._machine.report(finding)
+        self._reporter.summarize()
+        return Verdict.END_PROCESS
+
+    def _on_host(self, origin: Origin, block: Block, address: int, thread: int) -> Verdict:
+        offset, pinned = address - block.address, self._pinned
+        if block.freed_by:
+            message = f"host code touches byte {offset} of {block} after {block.freed_by.api}"
+            history = [Party("touched", origin), *block.history()]
+            self._machine.report(Finding(rules.USE_AFTER_FREE, message, history))
             shim.protect_pages(block.address, block.padded_size, READ_WRITE)
-        elif block and self._pinned:
-            self._pinned.on_fault(origin, block, address - block.address)
-        else:
+        elif pinned and pinned.on_fault(origin, block, offset):
+            return Verdict.RETRY
+        # Our protection may have gone since the fault. If the same one comes again, it is not ours.
+        fault = (block, offset, pinned and pinned.protections)
+        if self._retried.pop(thread, None) == fault:
             return Verdict.NOT_OURS
+        self._retried[thread] = fault
         return Verdict.RETRY

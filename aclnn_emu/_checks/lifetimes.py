@@ -30,11 +30,22 @@ class CallOrderChecker:
         if machine.finalized_by:
             history.append(Party("finalised", machine.finalized_by))
             message = f"{call.api} is called after {machine.finalized_by.api}"
-            machine.report(Finding(rules.RESOURCE_ORDER, message, history))
+            detail = ""
+            if subject := self._subject(call):
+                detail = f"it is given {subject}"
+                history += subject.history()[-1:]
+            machine.report(Finding(rules.RESOURCE_ORDER, message, history, detail))
         elif not self._has_warned:
             self._has_warned = True
             message, fix = f"{call.api} is called before aclInit", "call aclInit first"
             machine.report(Finding(rules.RESOURCE_ORDER, message, history, fix=fix))
+
+    def _subject(self, call: Call) -> Block | Handled | None:
+        """What the first argument names, as a function that releases something takes it there."""
+        machine, memory = self._machine, self._machine.memory
+        first = next((each for each in call.arguments[:1] if isinstance(each, int)), 0)
+        block = memory.live.get(first) or memory.orphans.get(first)
+        return block or machine.handles.live.get(first) or machine.orphans.get(first)
 
 
 def leaks(machine: Machine) -> Iterator[Finding]:

@@ -1,11 +1,13 @@
-"""Turns recorded stacks into files, lines and functions. Only a report pays for this."""
+"""Turns recorded stacks into the program's own frames. Only a report pays for this."""
 
+import contextlib
 import os
 import re
-import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from types import CodeType, FrameType
+
+import numpy as np
 
 from aclnn_emu._base import shim
 from aclnn_emu._base.findings import Stack
@@ -13,11 +15,21 @@ from aclnn_emu._checks.records import Frame
 
 _MAX_PYTHON_FRAMES = 8
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_TIMEOUT_SECONDS = 15
-# What calls a program's code, and is of no interest to its author.
-_INTERPRETER = re.compile(r"(libffi|_ctypes|_cffi_backend|libpython|shim\.cpython)|python[\d.]*$")
-_SYSTEM = re.compile(r"(libc|libpthread|libstdc\+\+|libc\+\+|lib[atl]san|libclang_rt|ld)[.-]")
-_SYSTEM_SOURCE = re.compile(r"/include/c\+\+/|/libsanitizer/|/compiler-rt/")
+_UNLOADED = "an unloaded library"
+
+# What calls a program's code or is called by it, and is of no interest to its author.
+_INTERPRETER = re.compile(
+    r"(libffi|_ctypes|_cffi_backend|libpython|shim\.cpython).*\.so|python[\d.]*t?$"
+)
+_SYSTEM_MODULE = re.compile(
+    r"(lib(c|m|pthread|gcc_s|gomp|stdc\+\+|c\+\+|[atl]san|ubsan)(-[\d.]+)?|libclang_rt.*|ld-.*)\.so"
+)
+_SYSTEM_SOURCE = re.compile(r"/include/(c\+\+|([^/]+/)?bits)/|/libsanitizer/|/compiler-rt/")
+_SYSTEM_FUNCTION = re.compile(r"_start$|std::|__(asan|sanitizer|interceptor|interception)")
+_PYTHON_LIBRARY = re.compile(
+    rf"<frozen |{re.escape(os.path.dirname(os.__file__))}/(?!(site|dist)-packages/)"
+    rf"|{re.escape(os.path.dirname(np.__file__))}/|.*/(_pytest|pluggy)/"
+)
 
 
 def python_frames(frame: FrameType | None) -> tuple[tuple[CodeType, int], ...]:
@@ -34,53 +46,32 @@ def _python_frame(code: CodeType, instruction: int) -> Frame:
     return {"function": code.co_qualname, "file": code.co_filename, "line": line or 0}
 
 
-def _program_path() -> str:
-    return os.readlink("/proc/self/exe") if sys.platform == "linux" else ""
+def _module_at(address: int) -> tuple[str, int]:
+    """The loader has no name for the program, and a relative one is stale after chdir."""
+    module, offset = shim.locate(address) or (_UNLOADED, address)
+    if module != _UNLOADED and not os.path.isabs(module):
+        with contextlib.suppress(OSError), open("/proc/self/maps", "rb") as mappings:
+            for line in mappings:
+                span, *_, path = line.rstrip(b"\n").split(maxsplit=5)
+                start, end = (int(edge, 16) for edge in span.split(b"-"))
+                if start <= address < end:
+                    return os.fsdecode(path), offset
+    return module or "the program", offset
 
 
-def _addr2line(module: str, offsets: list[int]) -> list[list[Frame]]:
-    """For each offset, the functions inlined there, innermost first. Empty without binutils."""
-    import shutil
-    import subprocess
-
-    tool = shutil.which("addr2line") or shutil.which("addr2line", path=os.defpath)
-    try:
-        output = subprocess.run(
-            [tool or "addr2line", "-a", "-f", "-i", "-C", "-e", module, *map(hex, offsets)],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env={},
-            timeout=_TIMEOUT_SECONDS,
-        ).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        output = b""
-    answers = re.split(r"(?m)^0x[0-9a-f]+\n", os.fsdecode(output))[1:]
-    return [_parse(answer.split("\n")) for answer in answers]
-
-
-def _parse(lines: list[str]) -> list[Frame]:
-    frames = []
-    for function, place in zip(lines[::2], lines[1::2], strict=False):
-        frame: Frame = {} if function == "??" else {"function": _plain_name(function)}
-        if match := re.fullmatch(r"(.+):([1-9]\d*)( \(.*)?", place):
-            frame |= {"file": os.path.normpath(match[1]), "line": int(match[2])}
-        frames.append(frame)
-    return frames
-
-
-def _plain_name(function: str) -> str:
-    """Without result type, template arguments and parameters."""
-    name, count = function.replace("(anonymous namespace)::", ""), 1
-    while count and "operator" not in name:
-        name, count = re.subn(r"<[^<>]*>|\([^()]*\)( const)?|\[[^][]*\]", "", name)
-    return name if "operator" in name else (name.split() or [function])[-1]
+def _is_system(frame: Frame) -> bool:
+    if "file" in frame:
+        return bool(_SYSTEM_SOURCE.search(frame["file"]))
+    return bool(_SYSTEM_FUNCTION.match(frame.get("function", "")))
 
 
 class Symbolizer:
     def __init__(self) -> None:
         self._known: dict[int, list[Frame] | None] = {}  # None marks the interpreter
+        self._unreadable = {_UNLOADED}  # asking again could cost another timeout
 
     def frames(self, stacks: Iterable[Stack]) -> list[list[Frame]]:
+        """Each call reads a module's debug information at most once."""
         stacks = list(stacks)
         self._look_up({entry for stack in stacks for entry in stack if isinstance(entry, int)})
         return [self._resolve(stack) for stack in stacks]
@@ -94,25 +85,34 @@ class Symbolizer:
             frames += found
             if found and found[-1].get("function") == "main":
                 break
-        return frames + [_python_frame(*entry) for entry in stack if isinstance(entry, tuple)]
+        return frames + [
+            _python_frame(*entry)
+            for entry in stack
+            if isinstance(entry, tuple) and not _PYTHON_LIBRARY.match(entry[0].co_filename)
+        ]
 
     def _look_up(self, addresses: set[int]) -> None:
+        from aclnn_emu._checks.symbols import look_up  # a silent run need not load it
+
         by_module: defaultdict[str, dict[int, int]] = defaultdict(dict)
         for address in addresses - self._known.keys():
             # A return address lies just past the call, perhaps on the next line.
-            module, offset = shim.locate(address - 1) or ("an unloaded library", address - 1)
-            module = module or _program_path()
-            if _INTERPRETER.match(os.path.basename(module)):
+            module, offset = _module_at(address - 1)
+            name = os.path.basename(module)
+            if _INTERPRETER.match(name):
                 self._known[address] = None
-            elif _SYSTEM.match(os.path.basename(module)):
+            elif _SYSTEM_MODULE.match(name) or _PYTHON_LIBRARY.match(module):
                 self._known[address] = []
             else:
                 by_module[module][address] = offset
         for module, offsets in by_module.items():
-            answers = iter(_addr2line(module, list(offsets.values())))
+            found = [] if module in self._unreadable else look_up(module, list(offsets.values()))
+            if not found:
+                self._unreadable.add(module)
+            answers = iter(found)
             for address, offset in offsets.items():
                 self._known[address] = [
                     frame | {"module": module, "offset": offset}
                     for frame in next(answers, None) or [Frame()]
-                    if not _SYSTEM_SOURCE.search(frame.get("file", ""))
+                    if not _is_system(frame)
                 ]

@@ -14,6 +14,9 @@ from aclnn_emu._runtime.timeline import Timeline
 
 # These bound time and memory. Beyond them the oldest accesses are forgotten, or not compared.
 _LOG_CAPACITY = 8192  # distinct accesses by one timeline to one block
+_FIRST_ROOM = 64
+_SHARED_ROOM = 1 << 15  # once logs have grown by this much, they first shed what cannot race
+_MAX_LOGS = 64  # of one block; beyond this, those that the host has waited for go
 _WINDOWS_PER_ENTRY = 32
 _MAX_COMPARED = 256
 
@@ -50,19 +53,25 @@ _Fields = tuple[Timeline, int, int, Origin, Access]
 class _Log(RangeIndex[_Fields]):
     """One timeline's latest access to each set of bytes in one block."""
 
-    __slots__ = ("newest", "weight")
+    __slots__ = ("newest", "weight", "room")
 
     def __init__(self) -> None:
         super().__init__()
         self.newest = 0
         self.weight = 0
+        self.room = _FIRST_ROOM
 
     def insert(self, key: object, fields: _Fields) -> None:
         access = fields[-1]
         self.add(key, access.start, access.end, fields)
         self.weight += _weight(access.pattern)
-        while self.weight > _LOG_CAPACITY:
-            key, (*_, access) = next(iter(self.values.items()))
+
+    def shed(self, through: int) -> None:
+        """Drops the entries up to a position, and the oldest ones beyond the capacity."""
+        while self.values:
+            key, (_, position, _, _, access) = next(iter(self.values.items()))
+            if position > through and self.weight <= _LOG_CAPACITY:
+                break
             self.remove(key, access.start, access.end)
             self.weight -= _weight(access.pattern)
 
@@ -88,6 +97,7 @@ def _shared_bytes(a: Access, b: Access) -> tuple[int, int] | None:
 class OrderingChecker:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
+        self._grown = 0
         machine.observers.accessed.append(self.on_accessed)
         machine.observers.freeing.append(self.on_freeing)
 
@@ -95,9 +105,9 @@ class OrderingChecker:
         self, timeline: Timeline, origin: Origin, accesses: Sequence[Access], position: int = 0
     ) -> None:
         """A position dates the accesses earlier than the timeline's present."""
+        # Only a task that is queued already, or about to run, can fail to follow the host.
+        is_kept = timeline is not self._machine.host or position or self._machine.scheduler.busy
         position = position or timeline.position
-        # Only a task that is queued already can fail to follow what the host does now.
-        is_kept = timeline is not self._machine.host or self._machine.scheduler.busy
         reported: list[Origin] = []
         for access in accesses:
             block, mode = access.block, access.mode
@@ -121,6 +131,24 @@ class OrderingChecker:
                     log.values.move_to_end(key)
                 else:
                     log.insert(key, fields)
+                    if log.weight > log.room:
+                        self._make_room(log, timeline)
+
+    def _make_room(self, log: _Log, timeline: Timeline) -> None:
+        """Old entries are kept while there is room, since updating one is cheaper than adding."""
+        is_tight = self._grown >= _SHARED_ROOM
+        log.shed(self._followed_by_all(timeline) if is_tight else 0)
+        if log.room < _LOG_CAPACITY and 2 * log.weight > log.room:
+            self._grown += log.room
+            log.room *= 2
+
+    def _followed_by_all(self, timeline: Timeline) -> int:
+        """The last position on the timeline that every task yet to run comes after."""
+        host = self._machine.host
+        heads = [each.queue[0] for each in self._machine.scheduler.busy if each is not timeline]
+        if timeline is host:
+            return min((submitted for _, _, submitted in heads), default=0)
+        return min(clock.get(timeline, 0) for clock in (host.clock, *(head[1] for head in heads)))
 
     def _compare(self, logs: dict[Timeline, _Log], entry: _Entry, reported: list[Origin]) -> None:
         machine, timeline, access = self._machine, entry.timeline, entry.access
@@ -128,8 +156,9 @@ class OrderingChecker:
             if other is timeline:
                 continue
             if timeline.follows(other, log.newest):
-                if not machine.scheduler.busy and machine.host.follows(other, log.newest):
-                    del logs[other]  # everything from now on follows it
+                may_go = not machine.scheduler.busy or len(logs) > _MAX_LOGS
+                if may_go and machine.host.follows(other, log.newest):
+                    self._grown -= logs.pop(other).room - _FIRST_ROOM
                 continue
             rivals = log.unordered(timeline, access.start, access.end, bool(access.mode & WRITE))
             for rival in rivals[:_MAX_COMPARED]:
@@ -170,6 +199,8 @@ class OrderingChecker:
             if not host.follows(timeline, log.newest):
                 for last in log.unordered(host, start, end, writes=True)[:1]:
                     self._report_freed(origin, last)
+            if log.room > _FIRST_ROOM and block.mapped is None:
+                self._grown -= log.room - _FIRST_ROOM
         if block.mapped is None:
             logs.clear()
 

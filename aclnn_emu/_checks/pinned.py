@@ -90,6 +90,7 @@ class PinnedWatch:
         self._ordering = ordering
         self._by_stream: dict[Timeline, OrderedDict[Hashable, _Guard]] = {}
         self._count = 0
+        self.protections = 0  # counts the times that pages were protected
         observers = machine.observers
         observers.queued.append(self.on_queued)
         observers.accessing.append(self.on_accessing)
@@ -107,10 +108,19 @@ class PinnedWatch:
     def on_accessing(self, origin: Origin, accesses: Sequence[Access]) -> None:
         if self._count:
             for access in accesses:
-                if guards := self._guards(access.block, access.start, access.end):
+                block = access.block
+                if not block.is_host:
+                    if block.kind is BlockKind.MAPPED_HOST:
+                        self._give_up(origin, block)
+                elif guards := self._guards(block, access.start, access.end):
                     for guard in guards:
                         self._compare(origin, guard)
-                    self._open(access.block, access.start, access.end)
+                    self._open(block, access.start, access.end)
+
+    def _give_up(self, origin: Origin, alias: Block) -> None:
+        """Tasks reach a mapped block by a second address, and would be taken for host code."""
+        if block := self._machine.memory.find(alias.location):
+            self.on_freeing(origin, block, 0, block.padded_size)
 
     def on_accessed(self, timeline: Timeline, origin: Origin, accesses: Sequence[Access]) -> None:
         for access in accesses:
@@ -137,22 +147,23 @@ class PinnedWatch:
                 self._compare(origin, guard)
                 self._release(guard)
 
-    def on_fault(self, origin: Origin, block: Block, offset: int) -> None:
-        """Lets the access go on. If a read-only guard remains, a write will fault again."""
+    def on_fault(self, origin: Origin, block: Block, offset: int) -> bool:
+        """Lifts the guard that caused it, if any. Past a read-only one, a write faults again."""
         guards = [
             guard
             for guard in self._guards(block, offset - offset % _PAGE, offset + 1)
             if guard.is_armed and offset in guard.pages
         ]
-        strictest = min((guard.protection for guard in guards), default=READ_WRITE)
-        if guards:
-            mode = READ if strictest == NO_ACCESS else WRITE
-            self._touch(origin, block, offset, mode, self._machine.host.step())
+        if not guards:
+            return False
+        strictest = min(guard.protection for guard in guards)
+        mode = READ if strictest == NO_ACCESS else WRITE
+        self._touch(origin, block, offset, mode, self._machine.host.step())
         for guard in guards:
             if guard.protection == strictest:
                 guard.is_armed = False
                 self._reprotect(block, guard.pages.start, guard.pages.stop)
-        self._reprotect(block, offset, offset + 1)
+        return True
 
     def _guards(self, block: Block, start: int, end: int) -> list[_Guard]:
         index: RangeIndex[_Guard] | None = block.notes.get(self)
@@ -164,7 +175,8 @@ class PinnedWatch:
         guard = self._by_stream[stream].get(key) if stream in self._by_stream else None
         if guard is None:
             is_crowded = len(self._guards(block, access.start, access.end)) >= _MAX_OVERLAPPING
-            if is_crowded or self._count >= _MAX_GUARDS or block.freed_by:
+            is_full = is_crowded or self._count >= _MAX_GUARDS
+            if is_full or block.freed_by or self._machine.host_registrations.get(block.address):
                 return
             guard = _Guard(key, stream, access)
             self._by_stream.setdefault(stream, OrderedDict())[key] = guard
@@ -219,4 +231,5 @@ class PinnedWatch:
             low = max(guard.pages.start, start - start % _PAGE)
             high = min(guard.pages.stop, round_up(end, _PAGE))
             if guard.is_armed and low < high and shim.claim_faults():
+                self.protections += 1
                 shim.protect_pages(guard.access.block.location + low, high - low, guard.protection)

@@ -38,3 +38,8 @@ def location_of(frame: Frame) -> str:
     if "file" in frame:
         return f"{frame['file']}:{frame['line']}"
     return f"{frame['module']}+{frame['offset']:#x}"
+
+
+def place_of(frames: list[Frame]) -> str:
+    """The innermost line of source, or failing that the innermost module and offset."""
+    return location_of(next((frame for frame in frames if "file" in frame), frames[0]))

@@ -30,8 +30,15 @@ def _printable(text: str) -> str:
 def _place(frame: Frame) -> str:
     location = location_of(frame)
     with contextlib.suppress(OSError):
-        location = location.removeprefix(os.path.join(os.getcwd(), ""))
+        location = location.removeprefix(os.getcwd() + os.sep)
     return f"{location} in {frame['function']}" if "function" in frame else location
+
+
+def _shown(frames: list[Frame]) -> list[Frame]:
+    """A library's frames without lines must not crowd out those of its caller."""
+    with_lines = [frame for frame in frames[1:] if "file" in frame]
+    is_crowded = len(frames) > _SHOWN_FRAMES and with_lines
+    return (frames[:1] + with_lines if is_crowded else frames)[:_SHOWN_FRAMES]
 
 
 def render(record: Record, colour: bool = False) -> str:
@@ -47,10 +54,13 @@ def render(record: Record, colour: bool = False) -> str:
     lines = [record["detail"]] if record["detail"] else []
     width = max((len(step["api"]) for step in record["history"]), default=0)
     for step in record["history"]:
-        first, *callers = [_place(frame) for frame in step["frames"][:_SHOWN_FRAMES]] or [""]
+        first, *callers = [_place(frame) for frame in _shown(step["frames"])] or [""]
         note = f"  ({step['note']})" if step["note"] else ""
         lines.append(f"{step['role']:<10} {step['api']:<{width}}  {first}{note}".rstrip())
         lines += [f"{'':<10} {'from':>{width}}  {caller}" for caller in callers]
+    frames = [frame for step in record["history"] for frame in step["frames"]]
+    if frames and not any("file" in frame for frame in frames):
+        lines.append("for files and lines, build with -g and have addr2line (binutils) installed")
     lines += [f"fix: {record['fix']}", f"more: aclnn-emu explain {record['rule']}"]
     return f"aclnn-emu: {label}: {message}\n" + "".join(f"  {_printable(line)}\n" for line in lines)
 

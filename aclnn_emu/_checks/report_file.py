@@ -1,5 +1,6 @@
 """Appends records to a file of JSON lines that other processes may share."""
 
+import contextlib
 import fcntl
 import os
 
@@ -30,7 +31,8 @@ class ReportFile:
     def append(self, line: bytes) -> int | None:
         """Returns where the line starts, if the file has places."""
         with open(self.path, "ab", buffering=0) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
+            with contextlib.suppress(OSError):  # some network file systems have no locks
+                fcntl.flock(file, fcntl.LOCK_EX)
             file.write(line)
             return file.tell() - len(line) if file.seekable() else None
 

@@ -10,7 +10,7 @@ from aclnn_emu._base import shim
 from aclnn_emu._base.findings import Finding
 from aclnn_emu._base.settings import Settings
 from aclnn_emu._checks.locations import Symbolizer
-from aclnn_emu._checks.records import FORMAT_VERSION, Record, Step, location_of
+from aclnn_emu._checks.records import FORMAT_VERSION, Record, Step, location_of, place_of
 from aclnn_emu._checks.rendering import render, stderr_has_colour, summary, write_to_stderr
 from aclnn_emu._checks.report_file import ReportFile, encode
 from aclnn_emu._checks.suppressions import load_suppressions
@@ -46,22 +46,33 @@ class Reporter:
         if shown is None:
             return
         is_new = shown.record["count"] == finding.repeats
+        # The file comes first, since writing to a closed pipe may end the program.
+        if self._file:
+            self._store(self._file, shown, is_new)
         if is_new:
-            write_to_stderr(render(shown.record, stderr_has_colour()))
             is_failing = self._fails(finding)
             shim.note_finding(is_failing)
             if is_failing and self._verdict_path:
                 with contextlib.suppress(OSError):  # the launcher may have ended
                     os.close(os.open(self._verdict_path, os.O_WRONLY | os.O_CREAT, 0o600))
-        if self._file:
-            self._store(self._file, shown, is_new)
+            write_to_stderr(render(shown.record, stderr_has_colour()))
+
+    def wants(self, finding: Finding) -> bool:
+        is_enabled = finding.rule.id in self._settings.checks
+        return is_enabled and not self._is_suppressed(self._record(finding))
+
+    def located(self, findings: Iterable[Finding]) -> list[Finding]:
+        """The enabled ones, looked up together: debug information is slow to read."""
+        enabled = [finding for finding in findings if finding.rule.id in self._settings.checks]
+        self._symbolizer.frames(party.origin.stack for each in enabled for party in each.history)
+        return enabled
 
     def summarize(self) -> None:
         write_to_stderr(summary(self.records))
 
     def epilogue(self, findings: Iterable[Finding]) -> Epilogue:
         known = len(self.records)
-        admitted = [finding for finding in findings if self._admit(finding)]
+        admitted = [finding for finding in self.located(findings) if self._admit(finding)]
         records = self.records[known:]
         text = "".join(render(record, stderr_has_colour()) for record in records)
         return Epilogue(
@@ -90,13 +101,16 @@ class Reporter:
 
     def _first_seen(self, kind: object, finding: Finding) -> _Shown | None:
         record = self._record(finding)
-        if any(suppression.matches(record) for suppression in self._suppressions):
+        if self._is_suppressed(record):
             return None
         key = (kind, *(tuple(map(location_of, step["frames"])) for step in record["history"]))
         if key not in self._by_lines:
             self._by_lines[key] = _Shown(record)
             self.records.append(record)
         return self._by_lines[key]
+
+    def _is_suppressed(self, record: Record) -> bool:
+        return any(suppression.matches(record) for suppression in self._suppressions)
 
     def _record(self, finding: Finding) -> Record:
         stacks = self._symbolizer.frames(party.origin.stack for party in finding.history)
@@ -109,7 +123,7 @@ class Reporter:
             rule=finding.rule.id,
             severity=str(finding.rule.severity),
             message=finding.message,
-            location=next((location_of(frames[0]) for frames in stacks if frames), ""),
+            location=next((place_of(frames) for frames in stacks if frames), ""),
             detail=finding.detail,
             fix=finding.fix or finding.rule.fix,
             status=int(finding.status),

@@ -1,5 +1,6 @@
 """Reads a file of findings to ignore. docs/reports.md describes the format."""
 
+import os
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -23,15 +24,20 @@ class Suppression(NamedTuple):
         frames = [Frame(function=step["api"]) for step in steps]
         frames += [frame for step in steps for frame in step["frames"]]
         is_anywhere = not (self.function or self.file)
-        return fnmatchcase(record["rule"], self.rule.lower()) and (
+        return fnmatchcase(record["rule"], self.rule) and (
             is_anywhere or any(map(self._matches_frame, frames))
         )
 
     def _matches_frame(self, frame: Frame) -> bool:
         paths = (frame.get("file", ""), frame.get("module", ""))
         return _ends_with(frame.get("function", ""), self.function, "::") and any(
-            _ends_with(path, self.file, "/") for path in paths
+            _ends_with(part, self.file, "/") for path in paths for part in _with_folders(path)
         )
+
+
+def _with_folders(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[:count]) for count in range(len(parts), 0, -1)]
 
 
 def _ends_with(name: str, pattern: str, separator: str) -> bool:
@@ -44,13 +50,24 @@ def _ends_with(name: str, pattern: str, separator: str) -> bool:
 
 
 def _entry(fields: object) -> Suppression:
+    from aclnn_emu._checks.symbols import plain_name
+
     if not isinstance(fields, dict) or not all(isinstance(value, str) for value in fields.values()):
         raise ValueError("must be a table whose values are strings")
     if unknown := sorted(fields.keys() - set(Suppression._fields)):
         raise ValueError(f"has the key {unknown[0]!r}; allowed: {', '.join(Suppression._fields)}")
-    if not any(fnmatchcase(rule, fields.get("rule", "").lower()) for rule in RULES):
-        raise ValueError(f"has rule = {fields.get('rule', '')!r}; allowed: {', '.join(RULES)}")
-    return Suppression(**fields)
+    if "rule" not in fields:
+        raise ValueError('has no rule; write rule = "*" for all of them')
+    if blank := [key for key in ("function", "file") if not fields.get(key, "*").strip()]:
+        raise ValueError(f"has an empty {blank[0]}; leave the key out to match any")
+    given = Suppression(**{key: value.strip() for key, value in fields.items()})
+    if not any(fnmatchcase(rule, given.rule.lower()) for rule in RULES):
+        raise ValueError(f"has rule = {given.rule!r}; allowed: {', '.join(RULES)}")
+    return given._replace(
+        rule=given.rule.lower(),
+        function=plain_name(given.function) if "(" in given.function else given.function,
+        file=given.file and os.path.normpath(given.file),
+    )
 
 
 def _parse(text: str) -> list[Suppression]:
@@ -60,8 +77,11 @@ def _parse(text: str) -> list[Suppression]:
     version, entries = document.pop("version", FORMAT_VERSION), document.pop("suppress", [])
     if version != FORMAT_VERSION:
         raise ValueError(f"it has version = {version!r}, but this release reads {FORMAT_VERSION}")
-    if document or not isinstance(entries, list):
-        raise ValueError("it may hold only `version` and [[suppress]] tables")
+    if document:
+        key = next(iter(document))
+        raise ValueError(f"it has the key {key!r}; allowed: version, and [[suppress]] tables")
+    if not isinstance(entries, list):
+        raise ValueError("each entry must start with [[suppress]], in double brackets")
     suppressions = []
     for number, fields in enumerate(entries, 1):
         try:

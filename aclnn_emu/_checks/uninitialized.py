@@ -41,7 +41,7 @@ class UninitializedChecker:
                 continue
             edges, start = written.edges, access.start
             if access.mode == SCRATCH:
-                if edges:
+                if edges and len(edges) < _MAX_EDGES:
                     written.remove(start, access.end)
             elif not (edges and edges[0] <= start and start + access.pattern.extent <= edges[1]):
                 incomplete.append((access, written))

@@ -8,7 +8,7 @@
 #include <unistd.h>
 #include <unwind.h>
 
-enum verdict { PENDING = -1, NOT_OURS, RETRY, END_PROCESS };
+enum verdict { PENDING = -1, NOT_OURS, RETRY, END_PROCESS, WAIT };
 enum { GENERATIONS = 6, PATIENCE_SECONDS = 20 };
 
 struct fault {
@@ -50,6 +50,9 @@ static void ask_judge(struct fault *fault)
     /* A crash inside malloc may hold a lock that the judge needs; it must still end. */
     struct timespec deadline = {.tv_sec = time(NULL) + PATIENCE_SECONDS};
     while (fault->verdict == PENDING && !pthread_cond_timedwait(&changed, &lock, &deadline)) {
+    }
+    while (fault->verdict == WAIT) {
+        pthread_cond_wait(&changed, &lock);
     }
     asked = NULL;
     pthread_mutex_unlock(&lock);
