@@ -1,0 +1,23 @@
+/* An index is one past the last element. */
+#include "aclnnop/aclnn_index_put_impl.h"
+#include "sample.h"
+
+int main(void)
+{
+    start();
+    float numbers[] = {10, 20, 30};
+    aclTensor *values = TENSOR(upload(numbers, sizeof numbers), ACL_FLOAT, 3);
+    /* snippet */
+    aclTensor *cache = float_zeros(8);
+#ifdef FIXED
+    aclTensorList *indices = index_list((int64_t[]){5, 6, 7}, 3);
+#else
+    aclTensorList *indices = index_list((int64_t[]){6, 7, 8}, 3);
+#endif
+    LAUNCH(aclnnIndexPutImpl, stream, cache, indices, values, false, false);
+    /* end */
+    aclrtSynchronizeStream(stream); /* returns the device fault */
+    CHECK(aclDestroyTensorList(indices));
+    finish();
+    return 0;
+}
