@@ -1,0 +1,114 @@
+"""Findings name the program's own files, lines and functions."""
+
+import ctypes
+import re
+import shutil
+import sys
+
+import pytest
+from support.library import Acl
+from support.programs import compile_program, execute, require_tool, run_program
+
+from aclnn_emu._checks.symbols import plain_name
+from aclnn_emu._toolkit.root import toolkit_root
+
+
+def places(step):
+    return [f"{frame['file']}:{frame['line']}" for frame in step["frames"]]
+
+
+def leak_of(program, folder):
+    outcome = run_program(program, folder)
+    assert outcome.rules == ["memory.leak"], outcome.stderr
+    return outcome.findings[0], outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags"),
+    [("g++", "-O0"), ("g++", "-O2 -gz"), ("g++", "-gdwarf-4 -no-pie"), ("clang++", "-O0")],
+)
+def test_frames_lead_past_helpers_and_the_standard_library(
+    compiler, flags, source, tmp_path, monkeypatch
+):
+    require_tool(shutil.which(compiler), compiler)
+    monkeypatch.setenv("CXX", compiler)
+    names = source("names.cpp")
+    (step,) = leak_of(names.built(*flags.split()), tmp_path)[0]["history"]
+    callers = [names.place(mark) for mark in ("pool", "main", "run", "main")]
+    assert places(step) == [source("helpers.h").place("helper"), *callers]
+    functions = [frame["function"] for frame in step["frames"]]
+    assert functions[0] == "CreateAclTensor"
+    assert functions[1].endswith("operator()")
+    assert functions[3:] == ["engine::run_operator", "main"]
+
+
+def test_paths_with_spaces_and_chinese(source, tmp_path):
+    folder = tmp_path / "my 项目 (1): a"
+    folder.mkdir()
+    text = source("plugin.c").path.read_text()
+    main = "int main(void) { aclInit(0); aclrtSetDevice(0); return plugin_allocate(); }\n"
+    (folder / "主 file.c").write_bytes((text + main).replace("\n", "\r\n").encode("utf-8-sig"))
+    program = shutil.copy(compile_program(folder / "主 file.c"), folder / "libc-like name")
+    record, text = leak_of(program, folder)
+    line = source("plugin.c").line("plugin")
+    assert record["location"] == f"{folder}/主 file.c:{line}"
+    assert f"aclrtMalloc  主 file.c:{line} in plugin_allocate\n" in text
+
+
+def test_without_debug_information_the_offset_leads_to_the_line(source, tmp_path):
+    whole, stripped = source("names.cpp").built("-O0"), tmp_path / "stripped"
+    assert execute(["strip", "-o", stripped, whole]).status == 0
+    record, text = leak_of(stripped, tmp_path)
+    module, offset = record["location"].rsplit("+", 1)
+    assert module == str(stripped)
+    assert f"stripped+{offset}" in text
+    assert "build with -g" in text
+    line = execute(["addr2line", "-e", whole, offset]).stdout.split(":")[1].split()[0]
+    assert int(line) == source("helpers.h").line("helper")
+
+
+@pytest.mark.parametrize("tool", [None, "/bin/false", "/no/such/tool"])
+def test_without_a_working_addr2line_there_is_module_and_offset(tool, source, monkeypatch):
+    acl, plugin = Acl(), source("plugin.c").built(shared=True)
+    assert ctypes.CDLL(str(plugin)).plugin_allocate() == 0
+    monkeypatch.setattr(shutil, "which", lambda *_, **__: tool)
+    assert acl.finish() == ["memory.leak"]
+    native, python, *_ = acl.findings[0]["history"][0]["frames"]
+    assert native.keys() == {"module", "offset"}
+    assert native["module"] == str(plugin)
+    assert python["file"] == __file__
+
+
+def test_a_python_program_gets_its_own_lines_only(source, tmp_path):
+    caller, plugin = source("caller.py"), source("plugin.c")
+    library = toolkit_root() / "lib64" / "libascendcl.so"
+    command = [sys.executable, caller.path, library, plugin.built(shared=True)]
+    outcome = execute(command, report=tmp_path / "report")
+    assert [places(record["history"][0]) for record in outcome.findings] == [
+        [caller.place("thread")],
+        [caller.place("ctypes")],
+        [caller.place("numpy")],
+        [plugin.place("plugin"), caller.place("leak")],
+    ], outcome.stderr
+    assert places(outcome.findings[1]["history"][1])[0] == caller.place("copy")
+    assert (outcome.status, outcome.stdout) == (70, "64\n")
+    assert re.findall(r"\d errors, .*", outcome.stderr) == ["3 errors, 1 warning"]
+
+
+@pytest.mark.parametrize(
+    ("demangled", "plain"),
+    [
+        ("int CreateAclTensor<float>(std::vector<float, A<float> > const&)", "CreateAclTensor"),
+        ("ops::run_operator(int)", "ops::run_operator"),
+        ("(anonymous namespace)::Pool::take(unsigned long) const &", "Pool::take"),
+        ("Buffer::~Buffer()", "Buffer::~Buffer"),
+        ("Log& operator<< <int>(Log&, int)", "operator<<"),
+        ("Pool<int>::operator[](int)", "Pool::operator[]"),
+        ("Pool::operator new(unsigned long)", "Pool::operator new"),
+        ("main::{lambda(int)#1}::operator()(int) const", "main::{lambda#1}::operator()"),
+        ("name[abi:cxx11](void (*)(int)) [clone .cold]", "name"),
+        ("upload.constprop.0.isra.0", "upload"),
+    ],
+)
+def test_names_are_plain(demangled, plain):
+    assert plain_name(demangled) == plain

@@ -1,0 +1,199 @@
+"""The host's own accesses: to pinned memory that a queued copy uses, and to device memory."""
+
+import ctypes
+import mmap
+import signal
+
+import numpy as np
+import pytest
+from support.library import D2H, H2D, Acl
+
+PAGE = mmap.PAGESIZE
+MISSING = ["stream.missing-sync"]
+
+
+class Staging:
+    """A pinned block of ones, and a device block of twos."""
+
+    def __init__(self, size, **settings):
+        self.acl = acl = Acl(**settings)
+        self.stream = acl.make("aclrtCreateStream")
+        self.device = acl.upload(np.full(size, 2, np.uint8))
+        self.pinned = acl.make("aclrtMallocHost", size)
+        self.bytes = (ctypes.c_uint8 * size).from_address(self.pinned)
+        ctypes.memset(self.pinned, 1, size)
+
+    def copy(self, kind, start, end):
+        ends = [self.pinned + start, self.device + start]
+        target, source = ends if kind == D2H else ends[::-1]
+        self.acl.ok("aclrtMemcpyAsync", target, end - start, source, end - start, kind, self.stream)
+
+    def rules(self):
+        self.acl.ok("aclrtSynchronizeStream", self.stream)
+        return self.acl.rules
+
+
+@pytest.mark.parametrize("size", [4, PAGE, 3 * PAGE + 100])
+def test_reading_before_the_download_is_waited_for(size, schedule):
+    staging = Staging(size, schedule=schedule)
+    staging.copy(D2H, 0, size)
+    seen = staging.bytes[size - 1]
+    assert seen in {"eager": [2], "late": [1]}.get(schedule, [1, 2])
+    assert staging.rules() == MISSING
+    assert set(staging.bytes) == {2}
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "written"),
+    [(0, 3 * PAGE, PAGE), (8, 40, 39), (100, 2 * PAGE + 50, 100), (100, 2 * PAGE + 50, 2 * PAGE)],
+)
+def test_refilling_before_the_upload_is_waited_for(start, end, written, schedule):
+    staging = Staging(3 * PAGE, schedule=schedule)
+    staging.copy(H2D, start, end)
+    assert staging.bytes[written] == 1
+    assert staging.acl.rules == []
+    staging.bytes[written] = 7
+    assert staging.rules() == MISSING
+    assert f"bytes {written}..{written + 1} of pinned block" in staging.acl.findings[0]["detail"]
+
+
+@pytest.mark.parametrize("kind", [D2H, H2D])
+def test_the_neighbours_of_a_copy_are_free_to_use(kind, schedule):
+    staging = Staging(3 * PAGE, schedule=schedule)
+    staging.copy(kind, 100, 2 * PAGE + 50)
+    staging.bytes[99] = staging.bytes[2 * PAGE + 50] = 7
+    assert staging.rules() == []
+
+
+def test_a_read_of_a_shared_page_goes_unseen_but_late_shows_the_stale_byte():
+    staging = Staging(PAGE, schedule="late")
+    staging.copy(D2H, 0, 32)
+    assert staging.bytes[0] == 1
+    assert staging.rules() == []
+
+
+@pytest.mark.parametrize("half", [64, 2 * PAGE])
+@pytest.mark.parametrize("waits", [True, False])
+def test_double_buffering_needs_its_event(half, waits, schedule):
+    staging = Staging(2 * half, schedule=schedule)
+    acl = staging.acl
+    events = [acl.make("aclrtCreateEvent") for _ in range(2)]
+    for step in range(6):
+        start, event = step % 2 * half, events[step % 2]
+        if waits and step >= 2:
+            acl.ok("aclrtSynchronizeEvent", event)
+        ctypes.memset(staging.pinned + start, 10 + step, half)
+        staging.copy(H2D, start, start + half)
+        acl.ok("aclrtRecordEvent", event, staging.stream)
+    assert set(staging.rules()) == set([] if waits else MISSING)
+
+
+@pytest.mark.parametrize(("written", "expected"), [(32 + 7, MISSING), (32 + 8, [])])
+def test_only_the_rows_of_a_2d_copy_are_watched(written, expected, schedule):
+    staging = Staging(128, schedule=schedule)
+    arguments = (staging.device, 8, staging.pinned, 32, 8, 4, H2D, staging.stream)
+    staging.acl.ok("aclrtMemcpy2dAsync", *arguments)
+    staging.bytes[written] = 7
+    assert staging.rules() == expected
+
+
+def test_registered_memory_is_watched(schedule):
+    acl, pages = Acl(schedule=schedule), mmap.mmap(-1, PAGE)
+    address = np.frombuffer(pages, np.uint8).ctypes.data
+    acl.ok("aclrtHostRegisterV2", address, PAGE, 0x10000000)
+    acl.ok("aclrtMemcpyAsync", acl.malloc(PAGE), PAGE, address, PAGE, H2D, None)
+    pages[5] = 1
+    acl.ok("aclrtSynchronizeDevice")
+    acl.ok("aclrtHostUnregister", address)
+    assert acl.rules == MISSING
+
+
+@pytest.mark.parametrize("copies_first", [True, False])
+def test_an_operator_may_use_a_mapped_block_after_a_copy_into_it(copies_first, schedule):
+    staging = Staging(PAGE, schedule=schedule)
+    acl = staging.acl
+    if copies_first:
+        staging.copy(D2H, 0, PAGE)
+    alias = acl.ask("aclrtHostRegister", staging.pinned, PAGE, 0, kind=ctypes.c_uint64)
+    if not copies_first:
+        staging.copy(D2H, 0, PAGE)
+    tensor = acl.describe(alias, [PAGE], "UINT8")
+    acl.launch("aclnnMul", tensor, tensor, tensor, stream=staging.stream)
+    assert staging.rules() == []
+    assert set(staging.bytes) == {4}
+
+
+@pytest.mark.parametrize("waits", [True, False])
+def test_a_replayed_copy_is_watched(waits, schedule):
+    staging = Staging(64, schedule=schedule)
+    acl = staging.acl
+    acl.ok("aclmdlRICaptureBegin", staging.stream, 0)
+    staging.copy(H2D, 0, 64)
+    model = acl.ask("aclmdlRICaptureEnd", staging.stream, kind=ctypes.c_uint64)
+    for step in range(3):
+        staging.bytes[0] = 10 + step
+        acl.ok("aclmdlRIExecuteAsync", model, staging.stream)
+        if waits:
+            acl.ok("aclrtSynchronizeStream", staging.stream)
+    assert set(staging.rules()) == set([] if waits else MISSING)
+
+
+def test_pageable_memory_is_done_with_on_return(schedule):
+    acl, host = Acl(schedule=schedule), np.zeros(PAGE, np.uint8)
+    device = acl.upload(np.full(PAGE, 2, np.uint8))
+    acl.ok("aclrtMemcpyAsync", host.ctypes.data, PAGE, device, PAGE, D2H, None)
+    assert set(host) == {2}
+    assert acl.rules == []
+
+
+def test_both_lines_are_named_and_the_program_goes_on(host, host_source):
+    outcome = host("early_read", schedule="late")
+    assert (outcome.status, outcome.stdout) == (70, "first 0\nthen 42\n")
+    touch, copy, _ = (step["frames"][0]["line"] for step in outcome.findings[0]["history"])
+    assert (touch, copy) == (host_source.line("read"), host_source.line("copy"))
+
+
+def test_threads_that_read_at_once_all_go_on(host, host_source):
+    outcome = host("threads")
+    assert (outcome.status, outcome.stdout, outcome.rules) == (70, "then 42\n", MISSING)
+    assert outcome.findings[0]["location"] == host_source.place("thread")
+
+
+@pytest.mark.parametrize("scenario", ["waited_by_another_thread", "read_in_callback"])
+def test_other_ways_to_wait_are_silent(scenario, host):
+    outcome = host(scenario, schedule="late")
+    assert (outcome.status, outcome.stdout, outcome.stderr) == (0, "first 42\nthen 42\n", "")
+
+
+def test_the_programs_handler_gets_its_own_faults_and_not_ours(host):
+    outcome = host("with_own_handler")
+    assert outcome.stdout == "first 42\nthen 42\n" + "handled\n" * 3
+    assert outcome.rules == MISSING
+
+
+def test_a_system_call_on_a_protected_page_fails(host):
+    assert host("system_call").stdout == "wrote -1\nthen 42\n"
+    assert host("system_call", checks="-stream.missing-sync").stdout == "wrote 32\nthen 42\n"
+
+
+@pytest.mark.parametrize(
+    ("scenario", "rule", "mark", "words"),
+    [
+        ("freed_pinned", "memory.use-after-free", "stale", "byte 4 of pinned block"),
+        ("dereference", "memory.host-access", "dereference", "before\n"),
+        ("wrong_free", "memory.host-access", "free", "with aclrtFree"),
+    ],
+)
+def test_memory_that_the_host_may_not_touch(scenario, rule, mark, words, host, host_source):
+    outcome = host(scenario)
+    assert (outcome.status, outcome.rules) == (70, [rule])
+    assert outcome.findings[0]["location"] == host_source.place(mark)
+    assert words in outcome.stdout + outcome.stderr
+    assert outcome.stderr.endswith("aclnn-emu: 1 error, 0 warnings\n")
+
+
+def test_an_unreported_dereference_crashes_as_on_hardware(host, tmp_path):
+    (tmp_path / "ignore.toml").write_text('[[suppress]]\nrule = "memory.host-access"')
+    for settings in ({"checks": "none"}, {"suppress": "ignore.toml"}):
+        outcome = host("dereference", **settings)
+        assert (outcome.status, outcome.stderr) == (-signal.SIGSEGV, "")
