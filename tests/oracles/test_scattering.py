@@ -118,7 +118,6 @@ test = differential(
         (T(4, 3), [index([1, 1, 2]), index([0, 0, -1])], T(3, low=0), 1, 0),
         (T(2, 4, 3), [NOTHING, index([[2], [0]], "INT32")], T(3), 0, 0),
         (T(3, 4), [T(values=[1, 0, 1], dtype="BOOL")], T(), 0, 0),
-        slack=2,  # its narrow sums round after each addition
     ),
     oracle("aclnnInplaceMaskedFillScalar", torch.masked_fill, *[(*each, 5) for each in MASKED]),
     oracle(

@@ -47,11 +47,12 @@ def take_slices(
     launch: Launch, name: str, table: Array, dim: int, positions: Array, into: Array
 ) -> Array:
     slices(table, dim, positions).mark_read(launch, name, table)
-    shape = resized(table.shape, dim, *positions.shape)
     if table.flags.carray and into.flags.carray:  # else `take` would first copy the whole table
+        shape = resized(table.shape, dim, *positions.shape)
         table.take(positions, dim, into.reshape(shape), "clip")
         return into
-    return table[along(dim, positions)]
+    taken: Array = table[along(dim, positions)]
+    return taken
 
 
 def _check_gather_v2(a: Arguments) -> None:

@@ -117,8 +117,8 @@ class Update:
         self.source_name = a.name_of("self")
         self.target_name = a.name_of("out") if "out" in a else self.source_name
         self.dtype: DType = a.self.dtype
-        is_950 = a.family == "950"
-        self.is_ordered = modes.context_deterministic if is_950 else modes.process_deterministic
+        # The vendor's pages name the context's option, and its code reads the process's.
+        self.is_ordered = modes.context_deterministic or modes.process_deterministic
 
     def numbers(self, bits: Array) -> Array:
         """An operand that arrived as it is stored, ready to compute with."""

@@ -205,7 +205,7 @@ def _index_fill(
     target = Target(launch, update, self, into)
     size, positions = target.array.shape[dim], np.asarray(index, np.int64)
     positions = positions[(positions >= -size) & (positions < size)]
-    target.write(slices(target.array, dim, checked("index", positions, size, wraps=True)), value)
+    target.write(slices(target.array, dim, positions % size), value)
     return into
 
 

@@ -1,0 +1,196 @@
+"""What PyTorch cannot show about the shape and index operators: findings, cost and raw dtypes."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+from support.library import Acl, int64s
+
+FAULT = 507035
+TABLE = np.arange(12, dtype=np.float32).reshape(4, 3)
+
+
+def arguments_for(acl, values):
+    """An array is a tensor, a list a tensor list, a tuple an int array, a float a scalar."""
+
+    def argument(value):
+        if isinstance(value, np.ndarray):
+            return acl.tensor(value)[0]
+        if isinstance(value, list):
+            return acl.tensor_list(list(map(argument, value)))
+        if isinstance(value, tuple):
+            return acl.aclCreateIntArray(int64s(value), len(value))
+        return acl.scalar(value) if isinstance(value, float) else value
+
+    return list(map(argument, values))
+
+
+def run(acl, name, *values):
+    return acl.run(name, *arguments_for(acl, values))
+
+
+def zeros(*shape, dtype=np.float32):
+    return np.zeros(shape, dtype)
+
+
+def ids(*values):
+    return np.array(values, np.int64)
+
+
+def bag(indices, offsets):
+    counts = [zeros(size, dtype=np.int64) for size in (len(indices), len(offsets), len(offsets))]
+    return (
+        TABLE,
+        indices,
+        offsets,
+        False,
+        0,
+        False,
+        None,
+        False,
+        -1,
+        zeros(len(offsets), 3),
+        *counts,
+    )
+
+
+FAULTS = [
+    ("aclnnGatherV2", (TABLE, 0, ids(0, -5), zeros(2, 3)), "index[1] is -5"),
+    ("aclnnIndexSelect", (TABLE, 0, ids(-1), zeros(1, 3)), "index[0] is -1"),
+    ("aclnnGather", (TABLE, 1, ids([0, 3]), zeros(1, 2)), "index[0, 1] is 3"),
+    ("aclnnTake", (TABLE, ids(12), zeros(1)), "index[0] is 12"),
+    ("aclnnEmbedding", (TABLE, ids(4), zeros(1, 3)), "indices[0] is 4"),
+    ("aclnnEmbeddingDenseBackward", (zeros(1, 3), ids(4), 4, 0, False, TABLE), "indices[0] is 4"),
+    ("aclnnEmbeddingBag", bag(ids(0, 4), ids(0)), "indices[1] is 4"),
+    ("aclnnEmbeddingBag", bag(ids(0, 1), ids(0, 3)), "offsets[1] is 3"),
+    ("aclnnEmbeddingBag", bag(ids(0, 1), ids(0, 2, 1)), "offsets[2] is 1"),
+    ("aclnnIndex", (TABLE, [ids(0), ids(3)], zeros(1)), "indices[1][0] is 3"),
+    ("aclnnIndex", (TABLE, [np.ones(4, bool)], zeros(2, 3)), "select 12 elements"),
+    ("aclnnIndex", (TABLE, [np.ones(3, bool)], zeros(3, 3)), "mask of shape [3]"),
+    ("aclnnInplaceIndexCopy", (TABLE, 0, ids(-1), zeros(1, 3)), "index[0] is -1"),
+    ("aclnnIndexAdd", (TABLE, 0, ids(4), zeros(1, 3), 1.0, TABLE), "index[0] is 4"),
+    ("aclnnInplaceScatter", (TABLE, 0, ids([4]), zeros(1, 1), 1), "index[0, 0] is 4"),
+    ("aclnnInplacePut", (TABLE, ids(12), zeros(1), False), "index[0] is 12"),
+    ("aclnnInplaceMaskedScatter", (TABLE, np.ones(3, bool), zeros(11)), "selects 12"),
+    ("aclnnRepeatInterleave", (zeros(2), ids(1, 2), 4, zeros(4)), "gives 3 positions"),
+    ("aclnnRepeatInterleaveTensor", (ids(2, -1), 2, ids(0, 0)), "repeats[1] is -1"),
+]
+
+
+@pytest.mark.parametrize(("name", "values", "cause"), FAULTS)
+def test_a_bad_index_faults_and_is_named(acl, name, values, cause):
+    workspace = acl.launch(name, *arguments_for(acl, values))
+    assert workspace and acl.aclrtSynchronizeStream(None) == FAULT
+    assert acl.rules == ["index.out-of-range"]
+    assert cause in acl.findings[0]["message"]
+
+
+WRITERS = {
+    "aclnnInplaceIndexCopy": lambda at, values: (0, at, values),
+    "aclnnInplaceScatter": lambda at, values: (0, at, values, 0),
+    "aclnnInplacePut": lambda at, values: (at, values, False),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize(
+    ("last", "is_deterministic", "rules"),
+    [(7, False, []), (9, False, ["index.duplicate"]), (9, True, [])],
+)
+def test_different_values_for_one_place_are_reported(acl, name, last, is_deterministic, rules):
+    acl.ok("aclrtSetSysParamOpt", 0, is_deterministic)
+    target, address = acl.tensor(zeros(3))
+    values = np.array([7, 8, last], np.float32)
+    assert run(acl, name, target, *WRITERS[name](ids(2, 0, 2), values)) == 0
+    assert acl.download(address, 3, np.float32).tolist() == [8, 0, last]
+    assert acl.rules == rules
+    assert all("index[0] and index[2]" in each["message"] for each in acl.findings)
+
+
+READERS = {
+    "aclnnIndexSelect": lambda table, row: (table, 0, ids(row)),
+    "aclnnGatherV2": lambda table, row: (table, 0, ids(row)),
+    "aclnnEmbedding": lambda table, row: (table, ids(row)),
+    "aclnnIndex": lambda table, row: (table, [ids(row)]),
+    "aclnnGather": lambda table, row: (table, 0, ids([row] * 3)),
+    "aclnnTake": lambda table, row: (table, ids([0, 1, 2]) + 3 * row),
+    "aclnnSlice": lambda table, row: (table, 0, row, row + 1, 1),
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_only_the_rows_used_of_a_cache_count_as_written_or_read(acl, name):
+    cache = acl.describe(acl.malloc(TABLE.nbytes), TABLE.shape, "FLOAT")
+    run(acl, "aclnnInplaceIndexCopy", cache, 0, ids(2), zeros(1, 3))
+    run(acl, "aclnnIndexFillTensor", cache, 0, (0,), 1.0, cache)
+    for row in (0, 2):
+        run(acl, name, *READERS[name](cache, row), zeros(1, 3))
+    assert acl.rules == []
+    run(acl, name, *READERS[name](cache, 1), zeros(1, 3))
+    assert acl.rules == ["memory.uninitialized"]
+
+
+@pytest.mark.parametrize("dtype", ["FLOAT16", "BF16"])
+@pytest.mark.parametrize("width", [512, 500])
+def test_a_few_rows_of_a_large_table_take_little_memory(acl, dtype, width):
+    size = 8192 * 512
+    address = acl.upload(zeros(size, dtype=np.uint16))
+    table = acl.describe(address, (8192, width), dtype, (512, 1), storage=(size,))
+    rows = acl.tensor(zeros(2, width, dtype=np.uint16), dtype)[0]
+    at = ids(8000, 3)
+    calls = [
+        ("aclnnInplaceIndexCopy", table, 0, at, rows),
+        ("aclnnInplaceIndexFillTensor", table, 0, (5, 6), 1.0),
+        ("aclnnIndexAdd", table, 0, at, rows, 2.0, table),
+        ("aclnnInplaceScatterValue", table, 0, ids([7]), 1.0, 1),
+        ("aclnnIndexSelect", table, 0, at, rows),
+        ("aclnnGatherV2", table, 0, at, rows),
+        ("aclnnEmbedding", table, at, rows),
+    ]
+    for call in calls:
+        run(acl, *call)  # so that imports do not count
+        tracemalloc.start()
+        try:
+            assert run(acl, *call) == 0
+            peak = tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+        assert peak < size // 8, call[0]
+    assert acl.rules == []
+
+
+def test_a_source_that_is_the_output_is_read_first(acl):
+    out, address = acl.tensor(np.array([1, 2, 3], np.float32))
+    run(acl, "aclnnIndexCopy", zeros(3), 0, ids(2, 0, 1), out, out)
+    assert acl.download(address, 3, np.float32).tolist() == [2, 3, 1]
+
+
+def test_a_pad_gradient_does_not_read_self(acl):
+    unwritten = acl.describe(acl.malloc(12), (1, 3), "FLOAT")
+    run(acl, "aclnnReflectionPad1dBackward", zeros(1, 5), unwritten, (1, 1), zeros(1, 3))
+    assert acl.rules == []
+
+
+@pytest.mark.parametrize("dtype", ["HIFLOAT8", "FLOAT8_E8M0", "FLOAT8_E4M3FN"])
+def test_eight_bit_floats_move_bit_for_bit(dtype):
+    acl = Acl(soc="950")
+    data = acl.tensor(np.array([1, 127, 255], np.uint8), dtype)[0]
+    padded = acl.tensor(np.ones(4, np.uint8), dtype)[0]
+    out, address = acl.tensor(np.ones(7, np.uint8), dtype)
+    run(acl, "aclnnConstantPadNd", data, (1, 0), 0.0, padded)
+    run(acl, "aclnnCat", [padded, data], 0, out)
+    assert acl.download(address, 7, np.uint8).tolist() == [0, 1, 127, 255, 1, 127, 255]
+
+
+def test_four_bit_floats_are_left_out():
+    acl = Acl(soc="950")
+    half, whole = (acl.describe(None, (size,), "FLOAT4_E2M1") for size in (2, 4))
+    assert acl.prepare("aclnnCat", acl.tensor_list([half, half]), 0, whole)[0] == 561103
+    assert acl.rules == ["emulator.unsupported"]
+
+
+def test_nonzero_reports_an_output_that_is_too_small(acl):
+    arguments = arguments_for(acl, [TABLE, zeros(4, 2, dtype=np.int64)])
+    _, size, executor = acl.prepare("aclnnNonzero", *arguments)
+    assert acl.aclnnNonzero(acl.malloc(size), size, executor, None) != 0
+    assert acl.rules == ["memory.out-of-bounds"]
