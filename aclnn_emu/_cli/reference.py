@@ -6,6 +6,7 @@ import textwrap
 from argparse import Namespace
 from fnmatch import fnmatchcase
 
+from aclnn_emu._base.prototypes import status_codes
 from aclnn_emu._base.rules import RULES, Rule
 from aclnn_emu._base.settings import SettingError
 from aclnn_emu._cli.statuses import explain_status
@@ -13,7 +14,6 @@ from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
 from aclnn_emu._toolkit.generate import operator_prototypes
 from aclnn_emu._toolkit.mistakes import snippets
-from aclnn_emu._toolkit.prototypes import status_codes
 
 
 def ops(options: Namespace) -> int:

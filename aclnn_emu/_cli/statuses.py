@@ -1,7 +1,7 @@
 """What the common statuses mean, and what to do about them."""
 
+from aclnn_emu._base.prototypes import status_codes
 from aclnn_emu._base.status import Status
-from aclnn_emu._toolkit.prototypes import status_codes
 
 _CAPTURE = "Move the call out of the capture, or end the capture first."
 _ADVICE: dict[int, str] = {

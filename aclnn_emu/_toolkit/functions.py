@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from aclnn_emu._base.faults import DEVICE, Fault
+from aclnn_emu._base.prototypes import runtime_prototypes
 from aclnn_emu._base.settings import SettingError
-from aclnn_emu._toolkit.prototypes import runtime_prototypes
 
 
 def operator_names(root: Path) -> list[str]:

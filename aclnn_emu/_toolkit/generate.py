@@ -5,14 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from aclnn_emu._base.status import Status
-from aclnn_emu._nn.operators import Operator
-from aclnn_emu._toolkit.prototypes import (
+from aclnn_emu._base.prototypes import (
     UNEXPORTED_HEADER,
     Prototype,
     record_types,
     runtime_prototypes,
 )
+from aclnn_emu._base.status import Status
+from aclnn_emu._nn.operators import Operator
 
 _STATUS_TYPES = ("aclError", "aclnnStatus")
 _SIGNED = re.compile(r"int(8|16|32|64)_t|int|aclDataType|aclFormat|aclCannAttr|aclDeviceInfo")

@@ -8,12 +8,12 @@ import tempfile
 from pathlib import Path
 
 from aclnn_emu._base import shim
+from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, ROOT_FILES
 from aclnn_emu._ops import all_operators
 from aclnn_emu._toolkit import generate, interpreter
 from aclnn_emu._toolkit.compilers import compiler, usual_compiler
 from aclnn_emu._toolkit.problems import ToolkitError
 from aclnn_emu._toolkit.root import LIBRARY, shell_lines
-from aclnn_emu._toolkit.sources import INCLUDE, LIBRARY_SOURCES, ROOT_FILES
 
 # All are links to one library, so they share one state and each has every symbol.
 LIBRARY_NAMES = (

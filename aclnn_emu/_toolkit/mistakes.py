@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from aclnn_emu._toolkit.sources import MISTAKES
+from aclnn_emu._base.sources import MISTAKES
 
 _SETTINGS = re.compile(r"/\* Run with (.*) \*/\n")
 _SNIPPET = re.compile(r"(?ms)^ */\* snippet \*/\n(.*?)^ */\* end \*/")

@@ -9,8 +9,8 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, PACKAGE
 from aclnn_emu._toolkit.problems import ToolkitError
-from aclnn_emu._toolkit.sources import INCLUDE, LIBRARY_SOURCES, PACKAGE
 
 STAMP = ".stamp"
 LIBRARY = "libaclnn_emu.so"

@@ -3,8 +3,8 @@
 from collections import defaultdict
 
 import aclnn_emu._capi.entry  # noqa: F401  (fills the registry)
+from aclnn_emu._base.prototypes import UNEXPORTED_HEADER, runtime_prototypes
 from aclnn_emu._capi.registry import FUNCTIONS
-from aclnn_emu._toolkit.prototypes import UNEXPORTED_HEADER, runtime_prototypes
 
 _INTRODUCTION = """# Functions
 

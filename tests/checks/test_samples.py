@@ -7,8 +7,8 @@ import pytest
 from support.programs import REPOSITORY, STRICT, cli, compile_program, run_program
 
 from aclnn_emu._base.rules import FAULT_UNFIRED, INTERNAL, RULES, Severity
+from aclnn_emu._base.sources import MISTAKES
 from aclnn_emu._toolkit import mistakes
-from aclnn_emu._toolkit.sources import MISTAKES
 
 # No program can bring about a fault of the emulator on purpose.
 SAMPLED = [rule for rule in RULES if rule != INTERNAL.id]

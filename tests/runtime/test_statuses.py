@@ -9,7 +9,7 @@ import pytest
 from runtime.scene import Scene
 from support.library import Acl
 
-from aclnn_emu._toolkit.prototypes import UNEXPORTED_HEADER, runtime_prototypes
+from aclnn_emu._base.prototypes import UNEXPORTED_HEADER, runtime_prototypes
 
 
 def cases():

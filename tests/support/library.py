@@ -6,10 +6,10 @@ import functools
 import numpy as np
 
 from aclnn_emu._base.dtypes import DType
+from aclnn_emu._base.prototypes import UNEXPORTED_HEADER, runtime_prototypes
 from aclnn_emu._capi.process import process
 from aclnn_emu._ops import all_operators
 from aclnn_emu._toolkit.generate import operator_prototypes
-from aclnn_emu._toolkit.prototypes import UNEXPORTED_HEADER, runtime_prototypes
 from aclnn_emu._toolkit.root import toolkit_root
 
 H2H, H2D, D2H, D2D = range(4)

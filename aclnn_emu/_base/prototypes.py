@@ -1,0 +1,63 @@
+"""Reads the functions and status codes that the headers declare."""
+
+import functools
+import re
+from typing import NamedTuple
+
+from aclnn_emu._base.sources import INCLUDE
+
+# Only the runtime for embedded chips defines these, so the libraries lack them.
+UNEXPORTED_HEADER = "acl/rt/embedded.h"
+
+
+class Prototype(NamedTuple):
+    name: str
+    result: str
+    parameters: tuple[tuple[str, str], ...]  # type and name
+    header: str
+    is_variadic: bool = False
+
+    def declaration(self) -> str:
+        parameters = [_declare(*parameter) for parameter in self.parameters]
+        listed = ", ".join(parameters + ["..."] * self.is_variadic) or "void"
+        return f"{_declare(self.result, self.name)}({listed})"
+
+
+def _declare(c_type: str, name: str) -> str:
+    return c_type + name if c_type.endswith("*") else f"{c_type} {name}"
+
+
+def _split(declaration: str) -> tuple[str, str]:
+    c_type, name = re.findall(r"(.*?)(\w+)$", " ".join(declaration.split()))[0]
+    return c_type.strip(), name
+
+
+@functools.cache
+def _headers() -> dict[str, str]:
+    paths = sorted(INCLUDE.rglob("*.h"))
+    return {path.relative_to(INCLUDE).as_posix(): path.read_text("utf-8") for path in paths}
+
+
+def runtime_prototypes() -> list[Prototype]:
+    prototypes = []
+    for header, text in _headers().items():
+        for head, listed in re.findall(
+            r"(?m)^(?:ACL_FUNC_VISIBILITY|ACLNN_API) ([^(]+)\(([^;]*)\);", text
+        ):
+            items = [item.strip() for item in listed.split(",")]
+            parameters = tuple(_split(item) for item in items if item not in ("void", "..."))
+            result, name = _split(head)
+            prototypes.append(Prototype(name, result, parameters, header, "..." in items))
+    return prototypes
+
+
+def record_types() -> set[str]:
+    """The structures, which a stub cannot pass on by value."""
+    text = "".join(_headers().values())
+    defined = re.findall(r"(?ms)^typedef (?:struct|union) (?:\w+ )?\{.*?^\} (\w+);", text)
+    return {*defined, *re.findall(r"typedef struct \w+ (\w+);", text)}
+
+
+def status_codes() -> dict[str, int]:
+    pattern = r"\b(ACL_SUCCESS|ACL_ERROR_\w+|ACLNN_ERR_\w+|ACLNN_SUCCESS)(?: =)? (\d+)"
+    return {name: int(code) for name, code in re.findall(pattern, "".join(_headers().values()))}
