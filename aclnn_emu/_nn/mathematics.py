@@ -63,7 +63,9 @@ class Computation:
         layout = self._outputs[0][-1]
         if not isinstance(layout, Layout) or (self._is_ufunc and len(self._outputs) > 1):
             return False
-        return layout.dtype is self._promoted and layout.numpy_dtype == self._type_of(self._promoted)
+        return layout.dtype is self._promoted and layout.numpy_dtype == self._type_of(
+            self._promoted
+        )
 
     def _loader(self, parameter: Input, value: Any, needs_axis: bool) -> _Loader | None:
         if parameter.is_list:

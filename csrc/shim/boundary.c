@@ -117,33 +117,50 @@ PyObject *invoke(PyObject *Py_UNUSED(module), PyObject *args)
     Py_RETURN_NONE;
 }
 
-static void *run_thread(void *function)
+struct birth {
+    PyObject *function;
+    PyThread_type_lock unborn;
+};
+
+static void *run_thread(void *argument)
 {
+    struct birth *birth = argument;
     struct visit visit;
     enter_emulator(&visit);
+    PyObject *function = Py_NewRef(birth->function);
+    PyThread_release_lock(birth->unborn);
     PyObject *result = PyObject_CallNoArgs(function);
     if (!result) {
         PyErr_WriteUnraisable(function);
     }
     Py_XDECREF(result);
-    Py_DECREF((PyObject *)function);
+    Py_DECREF(function);
     leave_emulator(&visit);
     return NULL;
 }
 
+/* Waits until the thread has joined the interpreter, which might otherwise be gone by then. */
 PyObject *start_thread(PyObject *Py_UNUSED(module), PyObject *function)
 {
+    struct birth birth = {function, PyThread_allocate_lock()};
+    if (!birth.unborn) {
+        return PyErr_NoMemory();
+    }
     pthread_t thread;
     sigset_t previous;
+    PyThread_acquire_lock(birth.unborn, WAIT_LOCK);
     block_asynchronous_signals(&previous);
-    errno = pthread_create(&thread, NULL, run_thread, Py_NewRef(function));
+    int error = pthread_create(&thread, NULL, run_thread, &birth);
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (errno) {
-        Py_DECREF(function);
-        return PyErr_SetFromErrno(PyExc_OSError);
+    if (!error) {
+        pthread_detach(thread);
+        Py_BEGIN_ALLOW_THREADS
+        PyThread_acquire_lock(birth.unborn, WAIT_LOCK);
+        Py_END_ALLOW_THREADS
     }
-    pthread_detach(thread);
-    Py_RETURN_NONE;
+    PyThread_free_lock(birth.unborn);
+    errno = error;
+    return error ? PyErr_SetFromErrno(PyExc_OSError) : Py_NewRef(Py_None);
 }
 
 /* A C++ program releases the array with delete[], and a C program with free. */

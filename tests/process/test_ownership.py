@@ -114,3 +114,12 @@ def test_a_call_after_the_hosting_python_has_gone(tmp_path):
     library = build_plain(tmp_path, text, "-shared", "-fPIC", str(LIBRARY))
     script = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).start(), flush=True)"
     assert execute([sys.executable, "-c", script, library])[:3] == (0, "0\n0\n", "")
+
+
+def test_a_hosting_python_that_ends_before_our_thread_has_begun():
+    script = """import ctypes, sys
+sys.setswitchinterval(100)
+acl, block = ctypes.PyDLL(sys.argv[1]), ctypes.c_void_p()  # PyDLL keeps the interpreter lock
+acl.aclInit(None), acl.aclrtSetDevice(0), acl.aclrtMalloc(ctypes.byref(block), 8, 0)
+acl.aclrtFree(block)"""
+    assert execute([sys.executable, "-c", script, LIBRARY])[:3] == (0, "", "")
