@@ -4,6 +4,7 @@ A sequence starts in file 1 (DWARF 5, section 6.2.2), but binutils 2.40 starts i
 it puts a helper from a header into the source file that includes it, at the header's line.
 """
 
+import contextlib
 import mmap
 import os
 import struct
@@ -133,7 +134,9 @@ class LineTable:
     def true_file(self, named: str, offset: int) -> str:
         for unit in self._units.get(named, ()):
             if unit not in self._openings:
-                self._openings[unit] = list(unit.openings())
+                self._openings[unit] = []
+                with contextlib.suppress(LookupError, ZeroDivisionError):  # a damaged program
+                    self._openings[unit] = list(unit.openings())
             # The linker leaves the sequences of discarded functions at address 0.
             if any(opening.start and offset in opening for opening in self._openings[unit]):
                 return unit.files[1]
