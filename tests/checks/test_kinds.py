@@ -203,9 +203,9 @@ def test_17_unwritten_padding(acl, wrong):
 
 
 def test_18_one_strided_view_as_input_and_output(acl, wrong):
-    view = acl.describe(acl.upload(np.ones(16, np.float32)), [8], "FLOAT", [2], storage=[16])
+    view = acl.describe(acl.upload(np.ones(16, np.float32)), [2, 2], "FLOAT", [8, 2], 0, [16])
     if wrong:
-        acl.run("aclnnCumsum", view, 0, DType.FLOAT, view)
+        acl.run("aclnnMatmul", view, ones(acl, 2, 2), view, 0)
     else:
         acl.run("aclnnMul", view, view, view)  # each element depends on itself alone
     expect(acl, wrong, "memory.overlap", "out overlaps self")
