@@ -57,5 +57,9 @@ def parse_fault(text: str) -> Fault:
     )
 
 
+def fault_of(function: str, nth: int, status: int | str | None) -> Fault:
+    return parse_fault(f"{function}@{nth}" + (f"={status}" if status else ""))
+
+
 def parse_faults(text: str) -> tuple[Fault, ...]:
     return tuple(parse_fault(item) for item in re.split("[,\uff0c]", text) if item.strip())

@@ -33,9 +33,12 @@ class Supervision(Checkers):
         self._conclude()
         return super().finish_later()
 
-    def _conclude(self) -> None:
+    def report_unfired(self) -> None:
         for finding in self.faults.take_unfired():
             self.reporter.report(finding)
+
+    def _conclude(self) -> None:
+        self.report_unfired()
         if self.verdict:
             self.verdict.pronounce(self.reporter.records)
 

@@ -168,7 +168,8 @@ def sweep(command: list[str], variables: dict[str, str]) -> tuple[int, bool]:
         return 0, True
     more = f"; {left_out} repeats from the same places are left out" if left_out else ""
     _say(f"fault sweep: {len(faults)} calls and launches can fail{more}")
-    problems, unreached = [], 0
+    problems: list[Problem] = []
+    unreached = 0
     baseline, progress = _tally(first.records), _Progress(len(faults))
     for position, fault in enumerate(faults, 1):
         progress.show(position, fault)

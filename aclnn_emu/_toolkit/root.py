@@ -66,6 +66,14 @@ def _fingerprint() -> str:
     return ascii([sys.version, os.path.realpath(sys.executable), *files])
 
 
+def _lay_out(root: Path) -> None:
+    from aclnn_emu._toolkit.interpreter import import_paths
+    from aclnn_emu._toolkit.layout import lay_out  # loads NumPy
+
+    lay_out(root)
+    (root / ".import-paths").write_bytes(os.fsencode("\0".join(import_paths())))  # for `import acl`
+
+
 def toolkit_root() -> Path:
     """Lays it out on first use and after an upgrade, always in the same place."""
     installation = os.fsencode(f"{sys.prefix} {PACKAGE} {os.uname().machine}")
@@ -82,9 +90,7 @@ def toolkit_root() -> Path:
             with open(f"{root}.lock", "w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 if not is_current():
-                    from aclnn_emu._toolkit.layout import lay_out  # loads NumPy
-
-                    lay_out(root)
+                    _lay_out(root)
                     (root / STAMP).write_text(fingerprint)
     except OSError as error:
         fix = "make room there, or set XDG_CACHE_HOME to another folder"

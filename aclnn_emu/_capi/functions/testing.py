@@ -2,9 +2,9 @@
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
-from aclnn_emu._base.faults import parse_fault
+from aclnn_emu._base.faults import fault_of
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.handles import Handled
 from aclnn_emu._base.rules import RULES, Severity
@@ -59,9 +59,9 @@ def aclnn_emu_reset(call: Call, flags: int) -> int:
 
 @api
 def aclnn_emu_inject_fault(call: Call, function: int, nth: int, status: int) -> None:
-    text = f"{read_text(call, 'function', function)}@{nth}" + (f"={status}" if status else "")
+    name = read_text(call, "function", function)
     try:
-        process.checkers.faults.add(Pending(parse_fault(text), call))
+        process.checkers.faults.add(Pending(fault_of(name, nth, status), call))
     except ValueError as error:
         raise Failure(Status.INVALID_PARAM, str(error)) from None
 
@@ -86,15 +86,16 @@ def _c_types(kind: type[Handled] = Handled) -> Iterator[str]:
         yield from _c_types(subclass)
 
 
-def count_live(machine: Machine, kind: str | None) -> int:
+def count_live(machine: Machine, kind: str | None, ignored: Container[int] = ()) -> int:
     """What would leak if the run ended now. Raises ValueError for an unknown kind."""
     known = sorted({_MEMORY, *_c_types()})
     if kind is not None and kind.lower() not in map(str.lower, known):
         raise ValueError(f"kind is {kind!r}; allowed: {', '.join(known)}")
     blocks = (*machine.memory.orphans.values(), *machine.memory.live.values())
     items = (*machine.orphans.values(), *machine.handles.live.values())
-    live = [_MEMORY for block in blocks if block.kind is not BlockKind.MAPPED_HOST]
-    live += [item.c_type.lower() for item in items if item.must_be_destroyed]
+    kinds = {block.address: _MEMORY for block in blocks if block.kind is not BlockKind.MAPPED_HOST}
+    kinds |= {item.handle: item.c_type.lower() for item in items if item.must_be_destroyed}
+    live = [each for key, each in kinds.items() if key not in ignored]
     return len(live) if kind is None else live.count(kind.lower())
 
 

@@ -1,0 +1,1 @@
+"""The pytest plugin. docs/testing.md is its manual."""
