@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from aclnn_emu._api.results import AclError
+from aclnn_emu._base.prototypes import Prototype
 from aclnn_emu._base.status import Status
 from aclnn_emu._capi.process import process
 from aclnn_emu._runtime.devices import Context
 from aclnn_emu._toolkit.library import bound, prototypes
-from aclnn_emu._toolkit.prototypes import Prototype
 
 
 class Session:

@@ -1,9 +1,9 @@
 """Decides the exit status late, so that a test can first claim the findings that it provoked."""
 
 import contextlib
+import os
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
 
 from aclnn_emu._base import shim
 from aclnn_emu._base.rules import RULES, Severity
@@ -30,4 +30,4 @@ class DeferredVerdict:
             shim.note_finding(True)
             if self._verdict_path:
                 with contextlib.suppress(OSError):  # the launcher may have ended
-                    Path(self._verdict_path).touch()
+                    os.close(os.open(self._verdict_path, os.O_WRONLY | os.O_CREAT, 0o600))

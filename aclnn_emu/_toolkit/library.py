@@ -5,7 +5,7 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from aclnn_emu._toolkit.prototypes import Prototype, runtime_prototypes
+from aclnn_emu._base.prototypes import Prototype, runtime_prototypes
 from aclnn_emu._toolkit.root import LIBRARY
 
 _BY_VALUE: dict[str, Any] = {

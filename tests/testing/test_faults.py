@@ -7,10 +7,10 @@ import pytest
 from support.library import Acl
 
 from aclnn_emu._base.faults import Fault, parse_faults
+from aclnn_emu._base.prototypes import UNEXPORTED_HEADER, runtime_prototypes
 from aclnn_emu._base.settings import SettingError, Settings
 from aclnn_emu._capi.process import process
 from aclnn_emu._capi.registry import FUNCTIONS
-from aclnn_emu._toolkit.prototypes import UNEXPORTED_HEADER, runtime_prototypes
 
 VALUES = np.arange(4, dtype=np.float32)
 
