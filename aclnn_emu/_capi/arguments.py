@@ -2,12 +2,15 @@
 
 import struct
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from aclnn_emu._base import rules, shim
 from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.footprint import dense
 from aclnn_emu._base.status import Status
+from aclnn_emu._runtime.blocks import READ, WRITE
 from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.transfers import Transfer, span
 
 _RUNTIME_PREFIXES = (
     "aclrt",
@@ -64,11 +67,24 @@ def _inaccessible(call: Call, name: str, address: int) -> Failure:
     return Failure(status, message, rules.OUT_OF_BOUNDS, fix="pass a valid pointer and count")
 
 
+def _retry_watched(
+    call: Call, name: str, address: int, size: int, mode: int, move: Callable[[], None]
+) -> None:
+    """A pinned page may be protected for a queued copy. Then this is a copy by the host."""
+    block = call.machine.memory.find(address)
+    if not (block and block.is_host):
+        raise _inaccessible(call, name, address) from None
+    Transfer(call, [span(call, address, dense(size), mode, name)], move).run_now(call)
+
+
 def read(call: Call, name: str, address: int, size: int) -> bytes:
     try:
         return shim.read(address, size)
     except shim.BadAddress:
-        raise _inaccessible(call, name, address) from None
+        pass
+    copy = bytearray()
+    _retry_watched(call, name, address, size, READ, lambda: copy.extend(shim.read(address, size)))
+    return bytes(copy)
 
 
 def read_text(call: Call, name: str, address: int) -> str:
@@ -87,4 +103,5 @@ def put(call: Call, name: str, address: int, layout: str, *values: float | bytes
     try:
         shim.write(address, struct.pack(layout, *values))
     except shim.BadAddress:
-        raise _inaccessible(call, name, address) from None
+        data = struct.pack(layout, *values)
+        _retry_watched(call, name, address, len(data), WRITE, lambda: shim.write(address, data))

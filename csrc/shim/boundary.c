@@ -170,7 +170,7 @@ PyObject *new_array(PyObject *Py_UNUSED(module), PyObject *size)
     if (PyErr_Occurred()) {
         return NULL;
     }
-    int is_cxx = dlsym(RTLD_DEFAULT, "_ZSt4cout") != NULL;
+    int is_cxx = dlsym(RTLD_DEFAULT, "_ZSt4cout") && program_needs_cxx();
     void *(*allocate)(size_t) = is_cxx ? (void *(*)(size_t))dlsym(RTLD_DEFAULT, "_Znam") : malloc;
     resume_leak_checks();
     void *array = allocate(bytes ? bytes : 1);

@@ -59,6 +59,7 @@ PyObject *count_calls(PyObject *module, PyObject *unused);
 /* stacks.c */
 PyObject *stack_of(struct emu_caller caller);
 PyObject *tuple_of_frames(void *const *frames, int count);
+int program_needs_cxx(void);
 PyObject *locate(PyObject *module, PyObject *address);
 
 /* faults.c */

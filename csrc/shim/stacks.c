@@ -126,3 +126,43 @@ PyObject *locate(PyObject *Py_UNUSED(module), PyObject *address)
     return Py_BuildValue("NK", PyUnicode_DecodeFSDefault(search.path),
                          (unsigned long long)(search.address - search.bias));
 }
+
+#ifndef __APPLE__
+/* Stops at our own module, since those after it are NumPy's. */
+static int find_cxx_user(struct dl_phdr_info *module, size_t size, void *is_found)
+{
+    struct module_search ours = {.address = (uintptr_t)known};
+    if (strstr(module->dlpi_name, "san.so") || match_module(module, size, &ours)) {
+        return ours.path != NULL;
+    }
+    for (int i = 0; i < module->dlpi_phnum; ++i) {
+        if (module->dlpi_phdr[i].p_type != PT_DYNAMIC) {
+            continue;
+        }
+        const ElfW(Dyn) *first = (void *)(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr), *entry;
+        uintptr_t names = 0;
+        for (entry = first; entry->d_tag != DT_NULL; ++entry) {
+            names = entry->d_tag == DT_STRTAB ? entry->d_un.d_ptr : names;
+        }
+        names += names < module->dlpi_addr ? module->dlpi_addr : 0; /* not every loader adds it */
+        for (entry = first; entry->d_tag != DT_NULL; ++entry) {
+            if (entry->d_tag == DT_NEEDED && strstr((char *)names + entry->d_un.d_val, "c++.so")) {
+                return *(int *)is_found = 1;
+            }
+        }
+    }
+    return 0;
+}
+#endif
+
+/* GCC's UBSan brings the C++ library into a C program too, so its presence says nothing. */
+int program_needs_cxx(void)
+{
+#ifdef __APPLE__
+    return 1;
+#else
+    int is_found = 0;
+    dl_iterate_phdr(find_cxx_user, &is_found);
+    return is_found;
+#endif
+}

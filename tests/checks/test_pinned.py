@@ -138,6 +138,13 @@ def test_a_replayed_copy_is_watched(waits, schedule):
     assert set(staging.rules()) == set([] if waits else MISSING)
 
 
+def test_an_argument_that_points_into_a_download(schedule):
+    staging = Staging(8, schedule=schedule)
+    staging.copy(D2H, 0, 8)
+    assert staging.acl.aclCreateIntArray(staging.pinned, 1)
+    assert staging.rules() == MISSING
+
+
 def test_pageable_memory_is_done_with_on_return(schedule):
     acl, host = Acl(schedule=schedule), np.zeros(PAGE, np.uint8)
     device = acl.upload(np.full(PAGE, 2, np.uint8))

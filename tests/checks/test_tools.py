@@ -16,6 +16,11 @@ def test_a_correct_program_has_no_sanitizer_report(sanitized, tmp_path):
     assert (outcome.status, outcome.stderr) == (0, "")
 
 
+def test_a_cxx_program_may_delete_what_we_allocate(source, tmp_path):
+    outcome = run_program(source("shape.cpp").built(sanitize=True), tmp_path)
+    assert (outcome.status, outcome.stderr) == (0, "")
+
+
 @pytest.mark.parametrize(("scenario", "mark"), [("early_read", "read"), ("dereference",) * 2])
 def test_our_findings_come_alone_under_the_sanitizers(
     scenario, mark, sanitized, host_source, tmp_path

@@ -201,7 +201,11 @@ static void host_leak(void)
 static void correct(void)
 {
     aclTensor *x = float_zeros(COUNT), *y = float_zeros(COUNT);
+    int64_t *shape;
+    uint64_t rank;
     LAUNCH(aclnnMul, stream, x, x, y);
+    CHECK(aclGetViewShape(x, &shape, &rank));
+    free(shape);
     waited_by_another_thread();
     read_in_callback();
 }
