@@ -8,6 +8,7 @@ from aclnn_emu._capi.functions import (  # noqa: F401
     devices,
     events,
     lifecycle,
+    matmul_weights,
     memory,
     models,
     properties,

@@ -1,0 +1,83 @@
+"""What `cubeMathType` does to the inputs of a product."""
+
+import enum
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aclnn_emu._base import rules
+from aclnn_emu._ops.kit import Arguments, Array, DType, Launch, Value, convert, invalid, promote
+
+FLOAT16, FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
+MATH_TYPE = Value("cubeMathType", "int8_t")
+# Fraction bits of HFLOAT32. The other products multiply FLOAT inputs only as FLOAT16.
+_HF32_BITS = {"A2": 11, "A3": 11, "310B": 11, "950": 10}
+_FRACTION_BITS = 23
+
+
+class CubeMath(enum.IntEnum):
+    KEEP_DTYPE = 0
+    ALLOW_FP32_DOWN_PRECISION = 1
+    USE_FP16 = 2
+    USE_HF32 = 3
+    USE_FP32_ADD = 4
+
+
+class Cube(NamedTuple):
+    """The precision in which the unit sees its inputs."""
+
+    as_float16: bool = False
+    fraction_bits: int = _FRACTION_BITS
+
+    def takes_as_is(self, dtype: np.dtype[Any]) -> bool:
+        return dtype == FLOAT32 and self == EXACT
+
+    def load(self, launch: Launch, name: str, values: Array) -> Array:
+        """As float32, rounded as the unit rounds them."""
+        if self.as_float16 and values.dtype != FLOAT16:
+            return _through_float16(launch, name, convert(values, FLOAT32))
+        if self.fraction_bits < _FRACTION_BITS and values.dtype == FLOAT32:
+            return _shortened(values, _FRACTION_BITS - self.fraction_bits)
+        return convert(values, FLOAT32)
+
+
+EXACT = Cube()
+
+
+def _through_float16(launch: Launch, name: str, values: Array) -> Array:
+    narrow = convert(convert(values, FLOAT16), FLOAT32)
+    lost = np.isinf(narrow)
+    if lost.any() and (lost := lost & np.isfinite(values)).any():
+        message = f"{name} holds {values[lost][0]:g}, but is multiplied as FLOAT16 (at most 65504)"
+        launch.warn(rules.PRECISION_OVERFLOW, message)
+    return narrow
+
+
+def _shortened(values: Array, dropped_bits: int) -> Array:
+    bits: Array = values.view(np.uint32) + np.uint32(1 << dropped_bits - 1)
+    bits &= ~np.uint32((1 << dropped_bits) - 1)
+    np.copyto(bits.view(FLOAT32), values, where=np.isnan(values))
+    return bits.view(FLOAT32)
+
+
+def cube_for(
+    a: Arguments, *dtypes: DType, modes: range = range(5), narrows_bf16: bool = False
+) -> Cube:
+    """Checks `a.cubeMathType` for inputs of these dtypes."""
+    mode, dtype, bits = a.cubeMathType, functools.reduce(promote, dtypes), _HF32_BITS.get(a.family)
+    if mode not in modes:
+        raise invalid(f"cubeMathType is {mode}; allowed: {modes[0]} to {modes[-1]}")
+    if dtype is not DType.FLOAT:
+        return Cube(as_float16=narrows_bf16 and dtype is DType.BF16 and mode == CubeMath.USE_FP16)
+    lowers = mode in (CubeMath.ALLOW_FP32_DOWN_PRECISION, CubeMath.USE_FP16)
+    if bits is None and not lowers:
+        raise invalid(f"cubeMathType is {mode}; for FLOAT on {a.family} it must be 1 or 2")
+    if bits is None or mode == CubeMath.USE_FP16:
+        return Cube(as_float16=True)
+    return Cube(fraction_bits=bits) if lowers or mode == CubeMath.USE_HF32 else EXACT
+
+
+def in_float(a: Arguments, dtype: DType) -> DType:
+    """The promotion of a body that loads its own inputs: only scalars arrive converted."""
+    return DType.FLOAT

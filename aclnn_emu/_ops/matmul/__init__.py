@@ -1,0 +1,1 @@
+"""Matrix products, which run on the cube unit."""
