@@ -1,0 +1,1 @@
+"""Convolutions, and the unfolding of windows that underlies them."""
