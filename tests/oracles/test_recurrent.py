@@ -1,0 +1,77 @@
+import torch
+from support.differential import T, differential, oracle
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+WIDTH = 3
+
+
+def case(gates, x, layers, *, has_bias=True, both=False, initial=None, sizes=None, **flags):
+    params = []
+    for layer in range(layers):
+        inputs = WIDTH * (1 + both) if layer else x.shape[-1]
+        shapes = [(inputs,), (WIDTH,), (), ()][: 4 if has_bias else 2] * (1 + both)
+        params += [T(gates * WIDTH, *shape, low=-1, high=1) for shape in shapes]
+    train, batch_first = flags.get("train", False), flags.get("batch_first", False)
+    return x, params, initial, sizes, has_bias, layers, 0.0, train, both, batch_first
+
+
+def _zeros(x, layers, both, batch_first):
+    return x.new_zeros(layers * (1 + both), x.shape[not batch_first], WIDTH)
+
+
+def _projections(x, params, first, hidden):
+    """Of the input and of the previous hidden state, at each step of a single forward layer."""
+    previous = torch.cat([first, hidden[:-1]])
+    return x @ params[0].T + params[2], previous @ params[1].T + params[3]
+
+
+def _lstm(x, params, initial, sizes, has_bias, layers, dropout, train, both, batch_first):
+    options = (params, has_bias, layers, 0.0, False, both)
+    if sizes is not None:
+        x = x.unflatten(0, (len(sizes), -1))
+        packed = pack_padded_sequence(x, (sizes[:, None] > torch.arange(x.shape[1])).sum(0))
+        data, *finals = torch.lstm(packed.data, packed.batch_sizes, initial, *options)
+        return pad_packed_sequence(packed._replace(data=data))[0], *finals, *[None] * 7
+    initial = initial or [_zeros(x, layers, both, batch_first)] * 2
+    results = torch.lstm(x, initial, *options, batch_first)
+    if not train:
+        return *results, *[None] * 7
+    i, f, j, o = sum(_projections(x, params, initial[0], results[0])).chunk(4, -1)
+    c = torch.cat([torch.lstm(x[: t + 1], initial, *options, False)[2] for t in range(len(x))])
+    kept = (i.sigmoid(), j.tanh(), f.sigmoid(), o.sigmoid(), results[0], c, c.tanh())
+    return *results, *([each] for each in kept)
+
+
+def _gru(x, params, initial, sizes, has_bias, layers, dropout, train, both, batch_first):
+    initial = _zeros(x, layers, both, batch_first) if initial is None else initial
+    results = torch.gru(x, initial, params, has_bias, layers, 0.0, False, both, batch_first)
+    if not train:
+        return *results, *[None] * 5
+    (xr, xz, xn), (hr, hz, hn) = (
+        p.chunk(3, -1) for p in _projections(x, params, initial, results[0])
+    )
+    r, z = (xr + hr).sigmoid(), (xz + hz).sigmoid()
+    return *results, *([each] for each in (r, z, (xn + r * hn).tanh(), hn, results[0]))
+
+
+test = differential(
+    oracle(
+        "aclnnLSTM",
+        _lstm,
+        case(4, T(4, 2, 5), 1, initial=[T(1, 2, WIDTH)] * 2, train=True),
+        case(4, T(2, 4, 5), 2, both=True, batch_first=True),
+        case(4, T(4, 2, 5), 2, has_bias=False, initial=[T(2, 2, WIDTH)] * 2),
+        case(
+            *(4, T(12, 5), 2),
+            **{"both": True, "initial": [T(4, 3, WIDTH)] * 2},
+            sizes=T(values=[3, 3, 2, 1], dtype="INT64"),
+        ),
+    ),
+    oracle(
+        "aclnnGRU",
+        _gru,
+        case(3, T(4, 2, 5), 1, initial=T(1, 2, WIDTH), train=True),
+        case(3, T(2, 4, 5), 2, both=True, batch_first=True),
+        case(3, T(4, 2, 5), 2, has_bias=False, initial=T(2, 2, WIDTH)),
+    ),
+)
