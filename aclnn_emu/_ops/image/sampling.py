@@ -1,0 +1,226 @@
+"""Samples images at the points of a grid, whose coordinates run from -1 to 1, last axis first."""
+
+import enum
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aclnn_emu._ops.image.filters import CUBIC_SHARPNESS, cubic
+from aclnn_emu._ops.image.separable import matrix_of
+from aclnn_emu._ops.kit import (
+    ALL_FLOATS,
+    FLOATS,
+    Arguments,
+    Array,
+    Bool,
+    Bools,
+    Constraint,
+    DType,
+    Input,
+    Ints,
+    Output,
+    Parameter,
+    Shape,
+    Value,
+    invalid,
+    not_empty,
+    op,
+    require_shape,
+    same_dtype,
+)
+from aclnn_emu._ops.spatial import Image, at_least
+
+
+class Interpolation(enum.IntEnum):
+    LINEAR = 0
+    NEAREST = 1
+    CUBIC = 2
+
+
+class Outside(enum.IntEnum):
+    ZEROS = 0
+    BORDER = 1
+    REFLECTION = 2
+
+
+class _Taps(NamedTuple):
+    """Along one axis, a row for each point."""
+
+    sources: Array
+    weights: Array
+    slopes: Array  # of the weights, by the grid's coordinate
+
+
+def _cubic_slope(distance: Array) -> Array:
+    x, sharpness = np.abs(distance), CUBIC_SHARPNESS
+    near = (3 * (sharpness + 2) * x - 2 * (sharpness + 3)) * x
+    slope: Array = np.where(x < 1, near, ((3 * x - 10) * x + 8) * sharpness) * np.sign(distance)
+    return slope
+
+
+class Sampler(NamedTuple):
+    image: Image
+    interpolation: int
+    outside: int
+    aligns_corners: bool
+
+    def _bounded(self, x: Array, size: int) -> tuple[Array, Any]:
+        """Coordinates brought inside, and their slope."""
+        if self.outside == Outside.ZEROS:
+            return x, 1
+        slope: Any = 1
+        if self.outside == Outside.REFLECTION:
+            edge, span = (0.0, size - 1) if self.aligns_corners else (-0.5, size)
+            turns, rest = np.divmod(np.abs(x - edge), max(span, 1))
+            slope = np.where((turns % 2 == 1) == (x < edge), 1, -1).astype(x.dtype)
+            x = np.where(turns % 2 == 1, span - rest, rest) + edge
+        return np.fmin(np.fmax(x, 0), size - 1), slope * ((x > 0) & (x < size - 1))
+
+    def _taps(self, coordinates: Array, size: int) -> _Taps:
+        scale = (size - self.aligns_corners) / 2
+        x = (coordinates[:, None] + 1) * scale - (0 if self.aligns_corners else 0.5)
+        if self.interpolation == Interpolation.CUBIC:
+            sources = np.floor(x) + np.arange(-1, 3, dtype=x.dtype)
+            slopes = _cubic_slope(x - sources) * scale
+            return _Taps(self._bounded(sources, size)[0], cubic(x - sources), slopes)
+        x, slope = self._bounded(x, size)
+        if self.interpolation == Interpolation.NEAREST:
+            return _Taps(np.rint(x), np.ones_like(x), np.zeros_like(x))
+        sources = np.floor(x) + np.arange(2, dtype=x.dtype)
+        slopes = np.broadcast_to(np.array([-scale, scale], x.dtype) * slope, sources.shape)
+        return _Taps(sources, 1 - np.abs(x - sources), slopes)
+
+    def matrices(self, grid: Array, *, with_slopes: bool = False) -> list[Any]:
+        """From all the images' pixels to all the points; then its slope by each coordinate."""
+        sizes, points = self.image.size, grid.reshape(-1, grid.shape[-1])
+        axes = [self._taps(points[:, -1 - at], size) for at, size in enumerate(sizes)]
+        sources = np.repeat(np.arange(len(grid)), len(points) // len(grid))[:, None]
+        used = np.ones(sources.shape, bool)
+        for taps, size in zip(axes, sizes, strict=True):
+            is_inside = (taps.sources >= 0) & (taps.sources < size)
+            positions = np.where(is_inside, taps.sources, 0).astype(np.int64)
+            sources = _pairs(np.add, sources * size, positions)
+            used = _pairs(np.logical_and, used, is_inside)
+        matrices = []
+        for sloped in [None, *reversed(axes * with_slopes)]:
+            factors = [taps.slopes if taps is sloped else taps.weights for taps in axes]
+            weights = functools.reduce(functools.partial(_pairs, np.multiply), factors)
+            matrices.append(matrix_of(sources, weights, len(grid) * math.prod(sizes), used))
+        return matrices
+
+    def to_rows(self, images: Array) -> Array:
+        """A row of channels for each pixel."""
+        pixels = images if self.image.has_channels_last else np.moveaxis(images, 1, -1)
+        return pixels.reshape(math.prod(pixels.shape[:-1]), pixels.shape[-1])
+
+    def from_rows(self, rows: Array, size: Shape) -> Array:
+        pixels = rows.reshape(self.image.outer[0], *size, self.image.outer[1])
+        return pixels if self.image.has_channels_last else np.moveaxis(pixels, -1, 1)
+
+
+def _pairs(operation: np.ufunc, left: Array, right: Array) -> Array:
+    combined: Array = operation(left[:, :, None], right[:, None, :])
+    return combined.reshape(len(left), left.shape[1] * right.shape[1])
+
+
+def _sample(x: Array, grid: Array, *modes: int, sampler: Sampler) -> Array:
+    return sampler.from_rows(sampler.matrices(grid)[0] @ sampler.to_rows(x), grid.shape[1:-1])
+
+
+def _gradients(
+    grad: Array, x: Array, grid: Array, *modes: object, sampler: Sampler, outputMask: Shape
+) -> list[Array | None]:
+    weights, *slopes = sampler.matrices(grid, with_slopes=bool(outputMask[1]))
+    rows, results = sampler.to_rows(grad), list[Array | None]([None, None])
+    if outputMask[0]:
+        results[0] = sampler.from_rows(weights.T @ rows, sampler.image.size)
+    if outputMask[1]:
+        pixels = sampler.to_rows(x)
+        results[1] = np.stack([np.vecdot(each @ pixels, rows) for each in slopes], -1)
+    return results
+
+
+def _plan(axes: int, sampled: str) -> Constraint:
+    def rule(a: Arguments) -> None:
+        image = Image.of(a.input, axes, heeds_format=axes == 3)
+        if not all(image.size):
+            raise invalid(f"input is {a.input}; its images cannot be empty")
+        size = a.grid.shape[1:-1]
+        require_shape("grid", a.grid, (image.outer[0], *size, axes))
+        require_shape(sampled, a[sampled], image.shape_with(size))
+        a.sampler = Sampler(image, a.interpolationMode, a.paddingMode, a.alignCorners)
+
+    return rule
+
+
+def _cubic_needs_vector_core(a: Arguments) -> None:
+    lacks_it = a.input.dtype is DType.DOUBLE or a.family not in ("A2", "A3", "950")
+    if a.interpolationMode == Interpolation.CUBIC and lacks_it and a.out.size:
+        raise invalid(f"interpolationMode is 2, which {a.family} lacks for {a.input.dtype}")
+
+
+def _inputs(axes: int, formats: str = "") -> list[Parameter]:
+    return [
+        Input("input", ALL_FLOATS, ranks=[axes + 2], formats=formats),
+        Input("grid", ALL_FLOATS, ranks=[axes + 2]),
+        Value("interpolationMode", choices=range(3 if axes == 2 else 2)),
+        Value("paddingMode", choices=range(3)),
+        Bool("alignCorners"),
+    ]
+
+
+for _axes, _formats, _products in ((2, "", "310P 310B "), (3, "NCDHW NDHWC ND", "")):
+    op(
+        f"aclnnGridSampler{_axes}D",
+        f"aclnn_grid_sampler{_axes}d.h",
+        *_inputs(_axes, _formats),
+        Output("out", formats=_formats),
+        rules=[same_dtype("input", "grid", "out"), _plan(_axes, "out"), _cubic_needs_vector_core],
+        products=_products + "910 A2 A3 950",
+        summary=f"Samples {_axes}-D images at the points of a grid.",
+    )(_sample)
+    op(
+        f"aclnnGridSampler{_axes}DBackward",
+        f"aclnn_grid_sampler{_axes}d_backward.h",
+        Input("gradOutput", ALL_FLOATS),
+        *_inputs(_axes),
+        Bools("outputMask", lengths=[2]),
+        Output("inputGrad", shape="input"),
+        Output("gridGrad", shape="grid"),
+        rules=[
+            same_dtype("input", "grid", "gradOutput", "inputGrad", "gridGrad"),
+            _plan(_axes, "gradOutput"),
+        ],
+        products="910 A2 A3 950",
+        summary=f"The gradients of aclnnGridSampler{_axes}D, as outputMask selects them.",
+    )(_gradients)
+
+
+def _grid_shape(a: Arguments) -> Shape:
+    batch, _, *size = at_least(a, "size", 0)
+    require_shape("theta", a.theta, (batch, len(size), len(size) + 1))
+    return (batch, *size, len(size))
+
+
+@op(
+    "aclnnAffineGrid",
+    "aclnn_affine_grid.h",
+    Input("theta", FLOATS),
+    Ints("size", lengths=[4, 5]),
+    Bool("alignCorners"),
+    Output("out", shape=_grid_shape),
+    rules=[same_dtype("theta", "out"), not_empty("theta")],
+    products="910 A2 A3",
+)
+def affine_grid(theta: Array, size: Shape, aligns_corners: bool) -> Array:
+    """The grid of points to which a batch of affine matrices takes the pixels of an image."""
+    lines = [
+        (2 * np.arange(count, dtype=theta.dtype) + 1 - count) / max(count - aligns_corners, 1)
+        for count in size[2:]
+    ]
+    coordinates = np.meshgrid(*lines, indexing="ij")[::-1]
+    points = np.stack([*coordinates, np.ones_like(coordinates[0])], -1)
+    result: Array = points.reshape(-1, theta.shape[2]) @ theta.mT
+    return result

@@ -1,0 +1,34 @@
+"""A linear map of images that acts on each axis alone, as one sparse matrix an axis.
+
+Its gradient is the same with each matrix transposed.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from aclnn_emu._ops.kit import Array
+
+
+def matrix_of(sources: Array, weights: Array, size: int, used: Array | None = None) -> Any:
+    """Each row of the arguments lists the elements that one result combines."""
+    from scipy.sparse import csr_array
+
+    used = np.ones(sources.shape, bool) if used is None else used
+    starts = np.concatenate([[0], np.cumsum(used.sum(1))])
+    entries = (np.broadcast_to(weights, sources.shape)[used], sources[used], starts)
+    return csr_array(entries, shape=(len(sources), size))
+
+
+def along_axes(matrices: Sequence[Any], planes: Array, *, transposed: bool = False) -> Array:
+    """Applies the matrices to the last axes; those that shrink most go first."""
+    maps = [each.T if transposed else each for each in matrices]
+    # With the planes innermost, every later rearrangement copies whole runs.
+    outer = planes.ndim - len(maps)
+    result = np.moveaxis(planes, range(outer), range(-outer, 0))
+    for axis in sorted(range(len(maps)), key=lambda at: maps[at].shape[0] / maps[at].shape[1]):
+        moved = np.moveaxis(result, axis, 0)
+        product = maps[axis] @ moved.reshape(len(moved), -1)
+        result = np.moveaxis(product.reshape(-1, *moved.shape[1:]), 0, axis)
+    return np.moveaxis(result, range(-outer, 0), range(outer))

@@ -1,0 +1,228 @@
+import torch
+import torch.nn.functional as F
+from support.differential import T, differential, oracle
+from support.library import int64s
+
+aten = torch.ops.aten
+
+
+def image(*shape, **options):
+    return T(*shape, format={3: "NCL", 4: "NCHW", 5: "NCDHW"}[len(shape)], **options)
+
+
+def places(*shape, area):
+    return T(*shape, dtype="INT32", low=0, high=area, format=image(*shape).format)
+
+
+def _averaging(function, count):
+    """The oracle's divisor is None where the operator's is 0, and it has no cubeMathType."""
+    return lambda *given: function(*given[: count - 1], given[count - 1] or None)
+
+
+def _max_pool(x, kernel, strides, auto_pad, pads, dilations, ceil_mode):
+    top, left, bottom, right = (list(pads) or [0]) * (4 // (len(pads) or 1))
+    padded = F.pad(x.double(), [left, right, top, bottom], value=-torch.inf)
+    return F.max_pool2d(padded, kernel, strides or 1, ceil_mode=bool(ceil_mode)).to(x.dtype)
+
+
+def _routed(axes):
+    """The indices are arbitrary here, so the gradient is that of gathering by them."""
+
+    def gradient(grad, x, indices, *window):
+        sums = torch.zeros_like(x).flatten(-axes)
+        return sums.scatter_add(-1, indices.flatten(-axes).long(), grad.flatten(-axes)).view(
+            x.shape
+        )
+
+    return gradient
+
+
+def _channels_last(function):
+    return lambda x, *others: [each.movedim(1, -1) for each in function(x.movedim(-1, 1), *others)]
+
+
+TIES = {"values": [0, 1, 1, 0, 1, 0] * 6}
+
+test = differential(
+    oracle(
+        "aclnnAvgPool2d",
+        _averaging(aten.avg_pool2d, 7),
+        (image(2, 2, 6, 7), [3, 2], [2, 2], [1, 1], True, True, 0, 0),
+        (image(2, 6, 7), [3], [], [1], True, False, 0, 1),
+        (image(1, 1, 5, 5), [2, 2], [1], [0], False, True, -3, 0),
+        (image(0, 1, 5, 5), [2, 2], [1], [0], False, True, 0, 0),
+        (image(1, 1, 6, 6, edges=0), [1, 2], [1, 1], [0, 1], False, False, 0, 0),
+        signed_zeros=False,
+    ),
+    oracle(
+        "aclnnAvgPool3d",
+        _averaging(aten.avg_pool3d, 7),
+        (image(1, 2, 4, 6, 5), [2, 3, 2], [1, 2, 2], [1, 1, 0], True, True, 0),
+        (image(2, 4, 4, 5), [3], [], [1], True, False, 0),
+        (image(2, 4, 4, 5), [2], [1], [0], False, False, 5),
+    ),
+    oracle(
+        "aclnnAvgPool2dBackward",
+        _averaging(aten.avg_pool2d_backward, 8),
+        (image(2, 2, 4, 4), image(2, 2, 6, 7), [3, 2], [2, 2], [1, 1], True, True, 0, 0),
+        (image(2, 3, 3), image(2, 6, 7), [3], [], [1], True, False, 0, 0),
+        (image(1, 1, 2, 2), image(1, 1, 5, 5), [2], [2], [0], False, True, 3, 0),
+    ),
+    oracle(
+        "aclnnAvgPool3dBackward",
+        _averaging(aten.avg_pool3d_backward, 8),
+        (
+            image(1, 2, 5, 4, 3),
+            image(1, 2, 4, 6, 5),
+            [2, 3, 2],
+            [1, 2, 2],
+            [1, 1, 0],
+            True,
+            True,
+            0,
+        ),
+        (image(2, 2, 2, 2), image(2, 4, 4, 5), [3], [], [1], False, False, 0),
+    ),
+    oracle(
+        "aclnnAdaptiveAvgPool2d",
+        F.adaptive_avg_pool2d,
+        (image(2, 2, 7, 5), [3, 4]),
+        (image(2, 3, 4), [7, 1]),
+    ),
+    oracle(
+        "aclnnAdaptiveAvgPool3d",
+        F.adaptive_avg_pool3d,
+        (image(1, 2, 5, 3, 7), [2, 4, 3]),
+        (image(2, 2, 3, 4), [1, 1, 1]),
+    ),
+    oracle(
+        "aclnnAdaptiveAvgPool2dBackward",
+        aten._adaptive_avg_pool2d_backward,
+        (image(2, 2, 3, 4), image(2, 2, 7, 5)),
+        (image(2, 7, 1), image(2, 3, 4)),
+    ),
+    oracle(
+        "aclnnAdaptiveAvgPool3dBackward",
+        aten._adaptive_avg_pool3d_backward,
+        (image(1, 2, 2, 4, 3), image(1, 2, 5, 3, 7)),
+        (image(2, 1, 1, 1), image(2, 2, 3, 4)),
+        skip="DOUBLE",
+    ),
+    oracle(
+        "aclnnMaxPool",
+        _max_pool,
+        (T(2, 2, 6, 7), [3, 2], [2, 1], 0, [1, 0, 2, 1], [1, 1], 0),
+        (T(2, 6, 7), [3], [2], 0, [], [], 1),
+        (T(2, 5, 4), [2, 3], [], 0, [0, 1], [1], 0),
+        (T(1, 8, 8, edges=0), [2], [1], 0, [1], [1], 0),
+        signed_zeros=False,
+    ),
+    oracle(
+        "aclnnMaxPool2dWithIndices",
+        aten.max_pool2d_with_indices,
+        (image(2, 2, 6, 7), [3, 2], [2, 2], [1, 1], [1, 1], True),
+        (image(2, 7, 8), [3], [], [1], [2], False),
+        (image(1, 6, 6, **TIES), [3], [1], [1], [1], False),
+        (image(2, 8, 8, edges=0), [3, 2], [1], [1], [1], False),
+        signed_zeros=False,
+    ),
+    oracle(
+        "aclnnMaxPool3dWithArgmax",
+        aten.max_pool3d_with_indices,
+        (image(1, 2, 4, 6, 5), [2, 3, 2], [1, 2, 2], [1, 1, 0], [1], True),
+        (image(1, 3, 3, 4, **TIES), [2], [1], [1], [1, 2, 1], False),
+        (image(1, 4, 5, 5, edges=0), [2], [], [0], [1], False),
+        signed_zeros=False,
+    ),
+    oracle(
+        "aclnnAdaptiveMaxPool2d",
+        aten.adaptive_max_pool2d,
+        (image(2, 2, 7, 5), [3, 4]),
+        (image(1, 6, 6, **TIES), [4, 7]),
+        (image(2, 8, 8, edges=0), [3, 5]),
+        signed_zeros=False,
+    ),
+    oracle(
+        "aclnnAdaptiveMaxPool3d",
+        lambda x, size: aten.adaptive_max_pool3d(x, size * (3 // len(size))),
+        (image(1, 2, 5, 3, 7), [2, 4, 3]),
+        (image(1, 3, 3, 4, **TIES), [2]),
+    ),
+    oracle(
+        "aclnnMaxPool2dWithIndicesBackward",
+        _routed(2),
+        (
+            image(2, 2, 3, 3),
+            image(2, 2, 4, 4),
+            places(2, 2, 3, 3, area=16),
+            [2],
+            [1],
+            [0],
+            [1],
+            False,
+        ),
+    ),
+    oracle(
+        "aclnnMaxPool3dWithArgmaxBackward",
+        _routed(3),
+        (
+            image(2, 2, 2, 2),
+            image(2, 3, 3, 3),
+            places(2, 2, 2, 2, area=27),
+            [2],
+            [1],
+            [0],
+            [1],
+            False,
+        ),
+    ),
+    oracle(
+        "aclnnAdaptiveMaxPool2dBackward",
+        _routed(2),
+        (image(2, 3, 3), image(2, 2, 4), places(2, 3, 3, area=8)),
+    ),
+    oracle(
+        "aclnnAdaptiveMaxPool3dBackward",
+        _routed(3),
+        (image(1, 2, 2, 2, 2), image(1, 2, 3, 2, 3), places(1, 2, 2, 2, 2, area=18)),
+    ),
+    oracle(
+        "aclnnMaxUnpool2d",
+        lambda x, indices, size: aten.max_unpool2d(x.double(), indices, size).to(x.dtype),
+        (T(2, 1, 2), T(2, 1, 2, dtype="INT64", values=[5, 0, 2, 3]), [2, 3]),
+    ),
+)
+test_channels_last = differential(
+    oracle(
+        "aclnnMaxPool2dWithIndices",
+        _channels_last(aten.max_pool2d_with_indices),
+        (T(2, 5, 6, 3, format="NHWC"), [3, 2], [2], [1], [1], False),
+        dtypes="FLOAT",
+    ),
+    oracle(
+        "aclnnMaxPool2dWithIndicesBackward",
+        lambda *given: _routed(2)(
+            *(each.movedim(-1, 1).contiguous() for each in given[:3])
+        ).movedim(1, -1),
+        (
+            T(2, 3, 3, 2, format="NHWC"),
+            T(2, 4, 4, 2, format="NHWC"),
+            places(2, 3, 3, 2, area=16),
+            *([2], [1], [0], [1], False),
+        ),
+        dtypes="FLOAT",
+    ),
+)
+
+
+def test_unpooling_in_3d(acl):
+    """Apart from the others, since its output cannot be strided."""
+    x = torch.arange(96.0).mul(37).remainder(97).view(1, 2, 4, 2, 6)
+    pooled, indices = F.max_pool3d(x, 2, return_indices=True)
+    tensors = [acl.tensor(each.numpy())[0] for each in (pooled, indices)]
+    arrays = [acl.aclCreateIntArray(int64s(each), 3) for each in (x.shape[2:], [2] * 3, [0] * 3)]
+    out, address = acl.tensor(x.numpy())
+    assert acl.run("aclnnMaxUnpool3d", *tensors, *arrays, out) == 0
+    assert (
+        acl.download(address, x.shape, "f4").tolist() == F.max_unpool3d(pooled, indices, 2).tolist()
+    )

@@ -1,0 +1,145 @@
+import itertools
+
+import torch
+import torch.nn.functional as F
+from support.differential import T, differential, oracle
+
+aten = torch.ops.aten
+FORMATS = {1: "NCL", 2: "NCHW", 3: "NCDHW"}
+# The size before, the size after, and scales that give it without being the ratio.
+SIZES = [((3, 5, 4), (7, 8, 6), (2.4, 1.7, 1.6)), ((9, 11, 7), (2, 4, 3), (0.3, 0.4, 0.45))]
+UPSAMPLERS = {
+    "Nearest1d": ("upsample_nearest1d", "Nearest1dBackward"),
+    "Nearest1dV2": ("upsample_nearest1d", None),
+    "Nearest2d": ("upsample_nearest2d", "Nearest2dBackward"),
+    "Nearest2dV2": ("upsample_nearest2d", None),
+    "Nearest3d": ("upsample_nearest3d", "Nearest3dBackward"),
+    "NearestExact1d": ("_upsample_nearest_exact1d", "NearestExact1dBackward"),
+    "NearestExact2d": ("_upsample_nearest_exact2d", "NearestExact2dBackward"),
+    "NearestExact3d": ("_upsample_nearest_exact3d", "NearestExact3dBackward"),
+    "Linear1d": ("upsample_linear1d", "Linear1dBackward"),
+    "Bilinear2d": ("upsample_bilinear2d", "Bilinear2dBackward Bilinear2dBackwardV2"),
+    "Trilinear3d": ("upsample_trilinear3d", "Trilinear3dBackward"),
+    "Bicubic2d": ("upsample_bicubic2d", "Bicubic2dBackward"),
+    "Bilinear2dAA": ("_upsample_bilinear2d_aa", "Bilinear2dAABackward"),
+    "Bicubic2dAA": ("_upsample_bicubic2d_aa", "Bicubic2dAAGrad"),
+}
+
+
+def _without_zero_scales(function):
+    return lambda *given: function(*(None if type(n) is float and not n else n for n in given))
+
+
+def _cases(name, axes, is_gradient):
+    corners = [()] if "Nearest" in name else [(False,), (True,)]
+    has_scales = name not in ("Nearest1d", "Nearest2d")
+    for (size, new, scales), corner, uses in itertools.product(
+        SIZES, corners, range(1 + has_scales)
+    ):
+        before, after = (2, 2, *size[:axes]), (2, 2, *new[:axes])
+        given = [uses * scale for scale in scales[:axes]] * has_scales
+        tensor = T(*(after if is_gradient else before), format=FORMATS[axes])
+        yield (tensor, after[2:], *[before] * is_gradient, *corner, *given)
+
+
+def _upsamplers():
+    for name, (counterpart, gradients) in UPSAMPLERS.items():
+        axes = int(next(letter for letter in name if letter.isdigit()))
+        for each in (name, *(gradients or "").split()):
+            function = getattr(aten, counterpart + "_backward" * (each != name))
+            cases = _cases(each, axes, each != name)
+            skip = "DOUBLE" * (each == "Bilinear2d")
+            yield oracle("aclnnUpsample" + each, _without_zero_scales(function), *cases, skip=skip)
+
+
+def _channels_last(function):
+    function = _without_zero_scales(function)
+    return lambda x, *others: function(x.movedim(-1, 1), *others).movedim(1, -1)
+
+
+def _resize(x, scales, mode):
+    return F.interpolate(
+        x, [int(n * s) for n, s in zip(x.shape, scales, strict=True)][2:], mode=mode
+    )
+
+
+def _sampling_cases(axes, *, is_gradient=False, interpolations=2):
+    size, points = (3, 4, 5)[:axes], (2, 3, 4)[:axes]
+    for modes in itertools.product(range(interpolations), range(3), (False, True)):
+        tensors = (T(2, 3, *size), T(2, *points, axes, low=-2.5, high=2.5))
+        yield (T(2, 3, *points), *tensors, *modes, [True, True]) if is_gradient else tensors + modes
+
+
+test_upsamplers = differential(*_upsamplers())
+test_channels_last = differential(
+    oracle(
+        "aclnnUpsampleNearest2d",
+        _channels_last(aten.upsample_nearest2d),
+        (T(2, 3, 4, 2, format="NHWC"), [5, 3]),
+        dtypes="FLOAT",
+    ),
+    oracle(
+        "aclnnUpsampleBilinear2d",
+        _channels_last(aten.upsample_bilinear2d),
+        (T(2, 3, 4, 2, format="NHWC"), [5, 4], False, 0.0, 0.0),
+        (T(1, 3, 4, 2, format="NHWC"), [1, 1], True, 0.0, 0.0),
+        dtypes="DOUBLE",
+    ),
+    oracle(
+        "aclnnUpsampleNearest2dBackward",
+        _channels_last(
+            lambda g, size, n, *scales: aten.upsample_nearest2d_backward(
+                g, size, [n[0], n[3], *n[1:3]]
+            )
+        ),
+        (T(2, 5, 3, 2, format="NHWC"), [5, 3], [2, 3, 4, 2], 0.0, 0.0),
+        dtypes="FLOAT",
+    ),
+    oracle(
+        "aclnnUpsampleTrilinear3dBackward",
+        _channels_last(aten.upsample_trilinear3d_backward),
+        (T(1, 5, 3, 4, 2, format="NDHWC"), [5, 3, 4], [1, 2, 2, 4, 3], False, 0.0, 0.0, 0.0),
+        dtypes="FLOAT",
+    ),
+    oracle(
+        "aclnnGridSampler3D",
+        _channels_last(aten.grid_sampler_3d),
+        (T(2, 3, 4, 5, 2, format="NDHWC"), T(2, 2, 1, 3, 3, low=-1, high=1), 0, 0, False),
+        dtypes="FLOAT",
+    ),
+)
+test = differential(
+    oracle(
+        "aclnnResize",
+        _resize,
+        (T(2, 2, 4, 5, format="NCHW"), [1.0, 1.0, 1.5, 2.0], "bilinear"),
+        (T(1, 2, 4, 5, format="NCHW"), [1.0, 1.0, 0.5, 1.5], "nearest"),
+    ),
+    oracle(
+        "aclnnGridSampler2D",
+        aten.grid_sampler_2d,
+        *_sampling_cases(2, interpolations=3),
+        (T(1, 1, 1, 3), T(1, 1, 3, 2, values=[-1, -1, 1, 1, 0.5, 0]), 1, 2, True),
+        skip="DOUBLE",
+    ),
+    oracle("aclnnGridSampler3D", aten.grid_sampler_3d, *_sampling_cases(3)),
+    oracle(
+        "aclnnGridSampler2DBackward",
+        aten.grid_sampler_2d_backward,
+        *_sampling_cases(2, is_gradient=True, interpolations=3),
+        slack=8,
+    ),
+    oracle(
+        "aclnnGridSampler3DBackward",
+        aten.grid_sampler_3d_backward,
+        *_sampling_cases(3, is_gradient=True),
+        slack=8,
+    ),
+    oracle(
+        "aclnnAffineGrid",
+        F.affine_grid,
+        (T(2, 2, 3), [2, 1, 3, 4], False),
+        (T(1, 3, 4), [1, 2, 2, 3, 4], True),
+        (T(1, 2, 3), [1, 1, 1, 4], False),
+    ),
+)
