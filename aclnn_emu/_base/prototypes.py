@@ -8,6 +8,7 @@ from aclnn_emu._base.sources import INCLUDE
 
 # Only the runtime for embedded chips defines these, so the libraries lack them.
 UNEXPORTED_HEADER = "acl/rt/embedded.h"
+_GRAPH_PREFIX = "aclnn_emu_private_"
 
 
 class Prototype(NamedTuple):
@@ -16,11 +17,12 @@ class Prototype(NamedTuple):
     parameters: tuple[tuple[str, str], ...]  # type and name
     header: str
     is_variadic: bool = False
+    prefix: str = ""  # of the symbol; findings and settings use the name alone
 
     def declaration(self) -> str:
         parameters = [_declare(*parameter) for parameter in self.parameters]
         listed = ", ".join(parameters + ["..."] * self.is_variadic) or "void"
-        return f"{_declare(self.result, self.name)}({listed})"
+        return f"{_declare(self.result, self.prefix + self.name)}({listed})"
 
 
 def _declare(c_type: str, name: str) -> str:
@@ -38,17 +40,25 @@ def _headers() -> dict[str, str]:
     return {path.relative_to(INCLUDE).as_posix(): path.read_text("utf-8") for path in paths}
 
 
-def runtime_prototypes() -> list[Prototype]:
+def _marked(marker: str, prefix: str = "") -> list[Prototype]:
     prototypes = []
     for header, text in _headers().items():
-        for head, listed in re.findall(
-            r"(?m)^(?:ACL_FUNC_VISIBILITY|ACLNN_API) ([^(]+)\(([^;]*)\);", text
-        ):
+        for head, listed in re.findall(rf"(?m)^(?:{marker}) ([^(]+)\(([^;]*)\);", text):
             items = [item.strip() for item in listed.split(",")]
             parameters = tuple(_split(item) for item in items if item not in ("void", "..."))
-            result, name = _split(head)
-            prototypes.append(Prototype(name, result, parameters, header, "..." in items))
+            result, symbol = _split(head)
+            name = symbol.removeprefix(prefix)
+            prototypes.append(Prototype(name, result, parameters, header, "..." in items, prefix))
     return prototypes
+
+
+def runtime_prototypes() -> list[Prototype]:
+    return _marked("ACL_FUNC_VISIBILITY|ACLNN_API")
+
+
+def graph_prototypes() -> list[Prototype]:
+    """The private functions behind the `ge::` classes, each named after the one that it serves."""
+    return _marked("ACLNN_EMU_GRAPH_CALL", _GRAPH_PREFIX)
 
 
 def record_types() -> set[str]:

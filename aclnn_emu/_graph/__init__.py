@@ -1,0 +1,1 @@
+"""Graph mode: orders the nodes of a GE IR graph, and lowers each onto the aclnn operators."""
