@@ -36,8 +36,9 @@ class Machine:
         variables = dict(os.environ) | variables_for(settings)
         if not (variables.get(VERDICT_VARIABLE) or variables.get(Settings.fail_on.variable)):
             variables[Settings.fail_on.variable] = "never"  # a library leaves the exit status alone
-        root = Path(process.root) if process.root else toolkit_root()
-        check_faults(root, Settings(variables).fault)
+        chosen = Settings(variables)
+        root = Path(process.root) if process.root and not chosen.ops else toolkit_root(variables)
+        check_faults(root, chosen.fault)
         if Machine._open:
             Machine._open.close()
         process.new_machine(variables)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from aclnn_emu._api.arguments import Marshaller, in_order
 from aclnn_emu._api.session import Session
-from aclnn_emu._nn.operators import OPERATORS, Operator
+from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
 from aclnn_emu._toolkit.functions import suggestion
 from aclnn_emu._toolkit.generate import operator_prototypes
@@ -18,11 +18,12 @@ def _key(name: str) -> str:
 
 
 @functools.cache
-def _find(name: str) -> Operator:
-    by_key = {_key(each.name): each for each in all_operators().values()}
-    found = OPERATORS.get(name) or by_key.get(_key(name))
+def _find(name: str, user_files: tuple[str, ...]) -> Operator:
+    operators = all_operators(user_files)
+    by_key = {_key(each.name): each for each in operators.values()}
+    found = operators.get(name) or by_key.get(_key(name))
     if found is None:
-        hint = suggestion(name, OPERATORS)
+        hint = suggestion(name, operators)
         raise ValueError(f"the emulator has no operator {name!r}; {hint}see `aclnn-emu ops`")
     return found
 
@@ -33,7 +34,7 @@ class Executor:
     def __init__(
         self, session: Session, name: str, values: Sequence[object], named: Mapping[str, object]
     ) -> None:
-        op = _find(name)
+        op = _find(name, session.machine.settings.ops)
         first_phase, self._second_phase = operator_prototypes(op)
         self._session = session
         self._held = held = Marshaller(session)

@@ -61,6 +61,8 @@ class Setting(Generic[T]):
     def checked(self, text: str, source: str) -> str:
         """For its variable. A path becomes absolute, as the program may change its folder."""
         value = self.parse(text or self.default, source)
+        if self.metavar == "FILES" and isinstance(value, tuple):
+            return ",".join(value)
         return str(value or "") if self.is_path else text
 
 
@@ -126,6 +128,13 @@ def _path(text: str) -> str | None:
     return os.path.abspath(os.path.expanduser(text)) if text else None
 
 
+def _python_files(text: str) -> tuple[str, ...]:
+    paths = tuple(filter(None, (_path(each.strip()) for each in text.split(","))))
+    if absent := [path for path in paths if not os.path.isfile(path)]:
+        raise ValueError(f"there is no file {absent[0]}")
+    return paths
+
+
 def _threads(text: str) -> int:
     if text:
         return _integer(text, 1, 1024)
@@ -186,6 +195,12 @@ class Settings:
         _choice({"needed": "needed", "zero": "zero"}),
         "needed",
     )
+    ops = Setting(
+        "Python files that declare your own operators",
+        "FILES",
+        "paths, with commas between them",
+        _python_files,
+    )
     threads = Setting("kernel threads, by default the usable cores", "N", "1 to 1024", _threads)
 
     def __init__(self, variables: Mapping[str, str]) -> None:
@@ -217,3 +232,7 @@ def variables_for(values: Mapping[str, object]) -> dict[str, str]:
 VERDICT_VARIABLE = "_ACLNN_EMU_VERDICT"
 # A file to which each call appends a line. Private.
 CALL_LOG_VARIABLE = "_ACLNN_EMU_CALL_LOG"
+
+
+def user_operator_files(variables: Mapping[str, str] = os.environ) -> tuple[str, ...]:
+    return Settings.ops.parse(variables.get(Settings.ops.variable, ""), Settings.ops.variable)

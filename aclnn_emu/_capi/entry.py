@@ -52,10 +52,10 @@ def _not_implemented(call: Call, *arguments: object) -> None:
     raise unsupported("this function")
 
 
-def bind(name: str, module: str) -> tuple[str, Handler, int | None]:
+def bind(name: str, module: bytes, returns_status: int) -> tuple[str, Handler, int | None]:
     """For csrc/shim/dispatch.c. The last is the result after a failure, if that is no status."""
-    function = phase_of(name, module) if module else FUNCTIONS.get(name)
-    handler, has_status, on_failure = function or Function(_not_implemented)
+    function = phase_of(name, os.fsdecode(module)) if module else FUNCTIONS.get(name)
+    handler, has_status, on_failure = function or Function(_not_implemented, bool(returns_status))
     return name, handler, None if has_status else on_failure
 
 

@@ -9,22 +9,30 @@ from aclnn_emu._capi.arguments import put, require, require_value
 from aclnn_emu._capi.registry import Function, alias, api, value_api
 from aclnn_emu._nn.descriptors import Tensor, TensorList
 from aclnn_emu._nn.executor import Executor, launch, prepare
-from aclnn_emu._nn.operators import OPERATORS
+from aclnn_emu._nn.operators import OPERATORS, Operator
 from aclnn_emu._runtime.calls import Call
 
 PHASE_1 = "GetWorkspaceSize"
 
 
-def phase_of(name: str, module: str) -> Function:
-    """`module` is where the operator was when the toolkit root was laid out."""
-    operator_name = name.removesuffix(PHASE_1)
+def _find(name: str, module: str) -> Operator:
+    """`module`, or the user's file, is where it was when the toolkit root was laid out."""
+    if module.startswith("/"):
+        from aclnn_emu._nn.stand_ins import stand_ins
+
+        return stand_ins([module])[name]
     try:
         importlib.import_module(module)
-        operator = OPERATORS[operator_name]
+        return OPERATORS[name]
     except (ModuleNotFoundError, KeyError):
         from aclnn_emu._ops import all_operators
 
-        operator = all_operators()[operator_name]
+        return all_operators()[name]
+
+
+def phase_of(name: str, module: str) -> Function:
+    operator_name = name.removesuffix(PHASE_1)
+    operator = _find(operator_name, module)
 
     def first_phase(call: Call, *arguments: Any) -> None:
         size_pointer, executor_pointer = arguments[-2:]

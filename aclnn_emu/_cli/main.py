@@ -4,9 +4,9 @@ import argparse
 import importlib
 import os
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
-from aclnn_emu._base.settings import ALL_SETTINGS, SettingError
+from aclnn_emu._base.settings import ALL_SETTINGS, Setting, SettingError, Settings
 from aclnn_emu._toolkit.problems import ToolkitError
 
 BAD_USAGE, CANNOT_START, INTERRUPTED = 2, 125, 130
@@ -23,6 +23,24 @@ class _Version(argparse.Action):
 
         print("aclnn-emu", version("aclnn-emu"))
         parser.exit()
+
+
+class _Listed(argparse.Action):
+    """A repeated flag adds to its list."""
+
+    def __call__(self, parser: object, options: object, value: object, flag: object = None) -> None:
+        earlier = getattr(options, self.dest)
+        setattr(options, self.dest, f"{earlier},{value}" if earlier else value)
+
+
+def _add_setting(command: _Parser, setting: Setting[Any]) -> None:
+    default = f"; default {setting.default}" if setting.default else ""
+    command.add_argument(
+        setting.flag,
+        action=_Listed if setting in (Settings.ops, Settings.fault) else "store",
+        metavar=setting.metavar,
+        help=f"{setting.about} ({setting.variable}{default})",
+    )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -48,23 +66,20 @@ def _parser() -> argparse.ArgumentParser:
         help="fail each call in turn, and list the error paths that go wrong",
     )
     for setting in ALL_SETTINGS:
-        default = f"; default {setting.default}" if setting.default else ""
-        run.add_argument(
-            setting.flag,
-            metavar=setting.metavar,
-            help=f"{setting.about} ({setting.variable}{default})",
-        )
+        _add_setting(run, setting)
 
     config = command("config", "toolkit", "print the toolkit root, or flags for a build")
     config.add_argument("--root", action="store_true", help="the folder that stands in for CANN")
     config.add_argument("--cflags", action="store_true", help="flags for the compiler")
     config.add_argument("--libs", action="store_true", help="flags for the linker")
-    command("env", "toolkit", "print the shell lines of the toolkit's set_env.sh")
+    env = command("env", "toolkit", "print the shell lines of the toolkit's set_env.sh")
     ops = command("ops", "reference", "list the operators")
     ops.add_argument("pattern", nargs="?", default="", help="part of a name; * and ? work too")
     ops.add_argument("--json", action="store_true", help="print a list of objects")
     explain = command("explain", "reference", "say what a rule, status or operator means")
     explain.add_argument("topic", metavar="RULE | STATUS | OPERATOR")
+    for each in (config, env, ops, explain):
+        _add_setting(each, Settings.ops)
     command("doctor", "doctor", "check the compilers, libpython and the toolkit")
     return parser
 
@@ -100,6 +115,8 @@ def _join_negative_lists(words: list[str]) -> list[str]:
 def main() -> int:
     try:
         options = _parse(sys.argv[1:])
+        if files := getattr(options, "ops", None):  # they select the toolkit root
+            os.environ[Settings.ops.variable] = Settings.ops.checked(files, Settings.ops.flag)
         module, name = options.handler
         status: int = getattr(importlib.import_module(f"aclnn_emu._cli.{module}"), name)(options)
         sys.stdout.flush()

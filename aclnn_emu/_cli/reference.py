@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 
 from aclnn_emu._base.prototypes import status_codes
 from aclnn_emu._base.rules import RULES, Rule
-from aclnn_emu._base.settings import SettingError
+from aclnn_emu._base.settings import SettingError, user_operator_files
 from aclnn_emu._cli.statuses import explain_status
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
@@ -18,7 +18,11 @@ from aclnn_emu._toolkit.mistakes import snippets
 
 def ops(options: Namespace) -> int:
     pattern = f"*{options.pattern.lower()}*"
-    found = [each for each in all_operators().values() if fnmatchcase(each.name.lower(), pattern)]
+    found = [
+        each
+        for each in all_operators(user_operator_files()).values()
+        if fnmatchcase(each.name.lower(), pattern)
+    ]
     if options.json:
         listed = [
             {
@@ -57,7 +61,9 @@ def _explain_operator(operator: Operator) -> str:
 
 def explain(options: Namespace) -> int:
     topic = options.topic.strip().lower()
-    operators = {name.lower(): operator for name, operator in all_operators().items()}
+    operators = {
+        name.lower(): operator for name, operator in all_operators(user_operator_files()).items()
+    }
     name = topic.removesuffix("getworkspacesize")
     codes = {str(code): code for code in status_codes().values()}
     codes |= {status.lower(): code for status, code in status_codes().items()}

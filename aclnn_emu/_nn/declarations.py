@@ -56,6 +56,7 @@ class Declaration:
         body: Callable[..., Any],
         options: Options,
         aliases: dict[str, str] | None = None,
+        listed: bool = True,
     ) -> None:
         self.name = name
         self.header = header
@@ -66,14 +67,15 @@ class Declaration:
         self._aliases = aliases or {}
         families = tuple(options.get("products", _USUAL_PRODUCTS).split())
         is_elementwise = options.get("elementwise", False)
-        operator = OPERATORS[name] = Operator(
+        operator = self.operator = Operator(
             name, header, self.parameters, self._check, _run, families, False, is_elementwise
         )
         operator.module = _module_being_imported()
         operator.summary = options.get("summary") or (body.__doc__ or "").strip().partition("\n")[0]
         operator.max_rank = options.get("max_rank", MAX_RANK)
         operator.gaps = options.get("gaps", "")
-        DECLARATIONS[name] = self
+        if listed:
+            OPERATORS[name], DECLARATIONS[name] = operator, self
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.body(*arguments, **keywords)

@@ -12,6 +12,7 @@ from aclnn_emu._base.faults import fault_of
 from aclnn_emu._base.settings import ALL_SETTINGS, Settings, variables_for
 from aclnn_emu._pytest.judge import Found, Judge, explaining, fail
 from aclnn_emu._pytest.programs import Build, Program
+from aclnn_emu._toolkit.root import toolkit_root
 
 StrPath = str | os.PathLike[str]
 
@@ -54,7 +55,9 @@ class Harness:
         """Compiles C and C++ files, unless the cache has them."""
         paths = [str(self._find(each)) for each in (source, *sources)]
         recipe = Build(paths, _words(flags), _words(libraries), shared, sanitize)
-        return Program(recipe.make(), self._variables, self._judge, recipe)
+        with explaining():
+            root = toolkit_root(self._variables)
+        return Program(recipe.make(root), self._variables, self._judge, recipe)
 
     def program(self, path: StrPath) -> Program:
         """An executable or a shared library that is built already, or a Python script."""

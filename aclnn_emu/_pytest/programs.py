@@ -30,13 +30,13 @@ class Build(NamedTuple):
     shared: bool = False
     sanitize: bool = False
 
-    def make(self) -> Path:
+    def make(self, root: Path) -> Path:
         for source in self.sources:
             if not is_source(source):
                 fail(f"{source} is no C or C++ source; see `libraries=` and `aclnn.program`")
         with explaining():
             path, said = build(
-                toolkit_root(),
+                root,
                 self.sources,
                 sanitize=self.sanitize,
                 shared=self.shared,
@@ -92,8 +92,8 @@ class Program:
         """For a shared library, the first argument names the function that stands for main."""
         words, folder, env = list(map(str, arguments)), Path(cwd or ".").absolute(), dict(env or {})
         with explaining(), tempfile.TemporaryFile() as stdin:
-            root = toolkit_root()
             chosen = self._settings(faults, env, settings)
+            root = toolkit_root(chosen)
             parsed = Settings(chosen)
             check_faults(root, parsed.fault)
             executable, recipe = self._executable(root, words)
@@ -135,7 +135,7 @@ class Program:
         if not words:
             fail(f"{self.path.name} is a shared library, so `run` needs the name of a function")
         sanitize = bool(self._recipe and self._recipe.sanitize)
-        caller = Build([str(root / _CALLER)], [], [], sanitize=sanitize).make()
+        caller = Build([str(root / _CALLER)], [], [], sanitize=sanitize).make(root)
         return [str(caller), str(self.path)], None
 
 

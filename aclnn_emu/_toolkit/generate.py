@@ -87,7 +87,8 @@ def _stub(prototype: Prototype, module: str, records: set[str]) -> str:
         forward = f"emu_to_double({forward})"
     return (
         f"{prototype.declaration()}\n{{\n"
-        f'    static struct emu_function emu_this = {{"{name}", "{module}", "{signature}", '
+        f'    static struct emu_function emu_this = {{"{name}", {_c_string(module)}, '
+        f'"{signature}", '
         f"{if_broken}, {if_closed}, 0}};\n"
         f"    {'' if result == 'void' else 'return '}({result}){forward};\n}}\n"
     )

@@ -9,17 +9,18 @@ from pathlib import Path
 
 from aclnn_emu._base import shim
 from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, ROOT_FILES
+from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
 from aclnn_emu._toolkit import generate, interpreter
 from aclnn_emu._toolkit.compilers import compiler, usual_compiler
 from aclnn_emu._toolkit.problems import ToolkitError
-from aclnn_emu._toolkit.root import LIBRARY, shell_lines
+from aclnn_emu._toolkit.root import CUSTOM_PACKAGE, LIBRARY, shell_lines
 
 # All are links to one library, so they share one state and each has every symbol.
 LIBRARY_NAMES = (
     "ascendcl acl_rt acl_rt_impl runtime nnopbase acl_op_compiler opapi opapi_math opapi_nn "
     "opapi_cv opapi_transformer aclnn_math aclnn_ops_infer aclnn_ops_train aclnn_rand aclnn_fft "
-    "aclnn_sparse ge_runner graph hccl acl_tdt_channel"
+    "aclnn_sparse ge_runner graph hccl acl_tdt_channel cust_opapi"
 )
 CANN_VERSION = "9.1.0"
 _PACKAGES = dict.fromkeys(["runtime", "ops_math", "ops_nn", "ops_cv"], CANN_VERSION) | {
@@ -28,13 +29,14 @@ _PACKAGES = dict.fromkeys(["runtime", "ops_math", "ops_nn", "ops_cv"], CANN_VERS
 _FOLDERS = "bin lib64/cmake devlib opp/lib64 toolkit compiler python/site-packages"
 
 
-def lay_out(root: Path) -> None:
+def lay_out(root: Path, user_files: tuple[str, ...]) -> None:
     """Builds beside the root and moves each file in, so that running programs are undisturbed."""
+    operators = list(all_operators(user_files).values())
     with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
         staged = Path(scratch, "root")
-        _write_headers(staged / "include")
+        _write_headers(staged / "include", operators)
         _write_files(staged, root)
-        _build_library(staged, root, Path(scratch))
+        _build_library(staged, root, Path(scratch), operators)
         _make_links(staged)
         _move_into(staged, root)
 
@@ -44,9 +46,9 @@ def _write(path: Path, text: str) -> None:
     path.write_text(text, "utf-8")
 
 
-def _write_headers(include: Path) -> None:
+def _write_headers(include: Path, operators: list[Operator]) -> None:
     shutil.copytree(INCLUDE, include, copy_function=shutil.copyfile)
-    for name, text in generate.operator_headers(all_operators().values()).items():
+    for name, text in generate.operator_headers(operators).items():
         path = include / "aclnnop" / name  # a hand-written one adds single-phase functions
         _write(path, (path.read_text("utf-8") if path.exists() else "") + text)
 
@@ -79,14 +81,16 @@ def _make_links(staged: Path) -> None:
         "runtime/lib64": "../lib64",
         "runtime/version.info": "../share/info/runtime/version.info",
     }
+    links[f"{CUSTOM_PACKAGE}/op_api/lib"] = "../../../../lib64"
+    links[f"{CUSTOM_PACKAGE}/op_api/include"] = "../../../../include/aclnnop"
     for header in os.listdir(staged / "include/aclnnop"):
         links[f"include/aclnnop/level2/{header}"] = f"../{header}"
     for name, target in links.items():
-        (staged / name).parent.mkdir(exist_ok=True)
+        (staged / name).parent.mkdir(parents=True, exist_ok=True)
         (staged / name).symlink_to(target)
 
 
-def _build_library(staged: Path, root: Path, scratch: Path) -> None:
+def _build_library(staged: Path, root: Path, scratch: Path, operators: list[Operator]) -> None:
     fields = {
         "root": str(root),
         "python": sys.executable,
@@ -95,7 +99,7 @@ def _build_library(staged: Path, root: Path, scratch: Path) -> None:
         "shim": shim.__file__,
     }
     source = scratch / "stubs.c"
-    stubs = generate.stubs(all_operators().values())
+    stubs = generate.stubs(operators)
     _write(source, stubs + generate.installation(fields, interpreter.import_paths()))
     # Programs record this name. As an absolute path, it needs no rpath and no LD_LIBRARY_PATH.
     name = root / "lib64" / LIBRARY

@@ -6,9 +6,10 @@ import re
 import shlex
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from aclnn_emu._base.settings import user_operator_files
 from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, PACKAGE
 from aclnn_emu._toolkit.problems import ToolkitError
 
@@ -23,8 +24,10 @@ ROOT_VARIABLES = (
     "ASCEND_INSTALL_PATH",
 )
 FOLDER_VARIABLES = {"ASCEND_OPP_PATH": "opp", "TOOLCHAIN_HOME": "toolkit"}
+CUSTOM_PACKAGE = "opp/vendors/customize"
 SEARCH_PATHS = {
     "LD_LIBRARY_PATH": "lib64",
+    "ASCEND_CUSTOM_OPP_PATH": CUSTOM_PACKAGE,
     "PATH": "bin",
     "PYTHONPATH": "python/site-packages",
     "CMAKE_PREFIX_PATH": "lib64/cmake",
@@ -60,25 +63,32 @@ def _files(folder: str) -> Iterator[str]:
             yield from _files(entry.path)
 
 
-def _fingerprint() -> str:
+def _fingerprint(user_files: tuple[str, ...]) -> str:
     folders = [INCLUDE, LIBRARY_SOURCES, *(PACKAGE / name for name in ("_toolkit", "_ops", "_nn"))]
     files = [line for folder in folders for line in _files(str(folder))]
+    files += [str(zlib.crc32(Path(path).read_bytes())) for path in user_files]
     return ascii([sys.version, os.path.realpath(sys.executable), *files])
 
 
-def _lay_out(root: Path) -> None:
+def _lay_out(root: Path, user_files: tuple[str, ...]) -> None:
     from aclnn_emu._toolkit.interpreter import import_paths
     from aclnn_emu._toolkit.layout import lay_out  # loads NumPy
 
-    lay_out(root)
+    lay_out(root, user_files)
     (root / ".import-paths").write_bytes(os.fsencode("\0".join(import_paths())))  # for `import acl`
 
 
-def toolkit_root() -> Path:
-    """Lays it out on first use and after an upgrade, always in the same place."""
-    installation = os.fsencode(f"{sys.prefix} {PACKAGE} {os.uname().machine}")
+def toolkit_root(variables: Mapping[str, str] = os.environ) -> Path:
+    """Lays it out on first use and after an upgrade, always in the same place.
+
+    Each set of files with the user's own operators has a root of its own.
+    """
+    user_files = user_operator_files(variables)
+    installation = os.fsencode(
+        " ".join([sys.prefix, str(PACKAGE), os.uname().machine, *user_files])
+    )
     root = cache_folder() / f"toolkit-{zlib.crc32(installation):08x}"
-    fingerprint = _fingerprint()
+    fingerprint = _fingerprint(user_files)
 
     def is_current() -> bool:
         stamp = root / STAMP
@@ -90,7 +100,7 @@ def toolkit_root() -> Path:
             with open(f"{root}.lock", "w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 if not is_current():
-                    _lay_out(root)
+                    _lay_out(root, user_files)
                     (root / STAMP).write_text(fingerprint)
     except OSError as error:
         fix = "make room there, or set XDG_CACHE_HOME to another folder"

@@ -111,8 +111,8 @@ static PyObject *run_handler(struct emu_function *function, const uint64_t *args
                              struct emu_caller caller)
 {
     if (!function->handler) {
-        function->handler =
-            PyObject_CallMethod(entry_module, "bind", "ss", function->name, function->module);
+        function->handler = PyObject_CallMethod(entry_module, "bind", "syi", function->name,
+                                                function->module, function->if_broken != 0);
         if (!function->handler) {
             return NULL;
         }
@@ -216,6 +216,7 @@ static int finish(void)
     process.closed = 1;
     if (epilogue.text && !process.called_when_closed && !process.forked) {
         write_epilogue();
+        epilogue.text = NULL;
     }
     return process.failing && !process.forked;
 }
@@ -227,6 +228,9 @@ static void mark_child(void)
 
 static int start(const struct emu_install *install, int hosted, void (*on_finding)(void))
 {
+    if (process.install) {
+        return 1; /* a second root, with other operators of the user's, joins the first */
+    }
     process.install = install;
     process.hosted = hosted;
     process.on_finding = on_finding;

@@ -17,7 +17,8 @@ others link, return 207000 or a null value, and report `emulator.unsupported`. T
 def page() -> str:
     by_header = defaultdict(list)
     for prototype in runtime_prototypes():
-        by_header[prototype.header].append(prototype.name)
+        if prototype.header != "aclnn_emu.h":
+            by_header[prototype.header].append(prototype.name)
     names = [name for each in by_header.values() for name in each]
     done = sum(name in FUNCTIONS for name in names)
     text = _INTRODUCTION.format(done=done, declared=len(names), unexported=UNEXPORTED_HEADER)
