@@ -23,9 +23,9 @@ LIBRARY_NAMES = (
     "aclnn_sparse ge_runner graph hccl acl_tdt_channel cust_opapi"
 )
 CANN_VERSION = "9.1.0"
-_PACKAGES = dict.fromkeys(["runtime", "ops_math", "ops_nn", "ops_cv"], CANN_VERSION) | {
-    "opbase": "9.0.0"
-}
+_PACKAGES = dict.fromkeys(
+    ["runtime", "ops_math", "ops_nn", "ops_cv", "ops_transformer", "ops_legacy"], CANN_VERSION
+) | {"opbase": "9.0.0"}
 _FOLDERS = "bin lib64/cmake devlib opp/lib64 toolkit compiler python/site-packages"
 
 

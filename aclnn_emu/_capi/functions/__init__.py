@@ -15,5 +15,6 @@ from aclnn_emu._capi.functions import (  # noqa: F401
     streams,
     testing,
     utilities,
+    versions,
     virtual_memory,
 )

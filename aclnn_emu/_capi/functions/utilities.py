@@ -1,17 +1,14 @@
-"""Versions, half-precision helpers, data buffers and the application log."""
+"""Half-precision helpers, data buffers, the application log and the toolkit's attributes."""
 
 import math
-import os
 import struct
 
 import numpy as np
 
 from aclnn_emu._base.dtypes import DType, dtype_of
-from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.handles import Handled
 from aclnn_emu._base.status import Status
-from aclnn_emu._capi.arguments import put, read_text, require, require_value
-from aclnn_emu._capi.process import process
+from aclnn_emu._capi.arguments import put, require, require_value
 from aclnn_emu._capi.registry import alias, api, value_api
 from aclnn_emu._runtime.blocks import address_of
 from aclnn_emu._runtime.calls import Call
@@ -91,40 +88,6 @@ alias("aclGetDataBufferSize", aclGetDataBufferSizeV2)
 @value_api
 def aclAppLog(call: Call, *arguments: int) -> None:
     """Hardware writes to the toolkit's log files, which the emulator does not keep."""
-
-
-@api
-def aclrtGetVersion(call: Call, major: int, minor: int, patch: int) -> None:
-    require(majorVersion=major, minorVersion=minor, patchVersion=patch)
-    for pointer, number in ((major, 1), (minor, 17), (patch, 0)):
-        put(call, "the version", pointer, "i", number)
-
-
-def _package_version(call: Call, name_pointer: int) -> str:
-    """From the loaded toolkit, so that a program needs no ASCEND_HOME_PATH."""
-    name = read_text(call, "pkgName", name_pointer)
-    folder = os.path.join(process.root, "share", "info")
-    packages = {package.replace("-", "_"): package for package in sorted(os.listdir(folder))}
-    package = packages.get(name.replace("-", "_"))
-    if package is None:
-        message = f"pkgName is {name!r}; the toolkit has {', '.join(packages.values())}"
-        raise Failure(Status.INVALID_FILE, message)
-    with open(os.path.join(folder, package, "version.info")) as file:
-        return file.readline().removeprefix("Version=").strip()
-
-
-@api
-def aclsysGetVersionStr(call: Call, name: int, result: int) -> None:
-    require(pkgName=name, versionStr=result)
-    text = _package_version(call, name).encode()
-    put(call, "versionStr", result, f"{len(text) + 1}s", text)
-
-
-@api
-def aclsysGetVersionNum(call: Call, name: int, result: int) -> None:
-    require(pkgName=name, versionNum=result)
-    major, minor, patch = map(int, _package_version(call, name).split("."))
-    put(call, "versionNum", result, "i", major * 10**7 + minor * 10**5 + patch * 10**3)
 
 
 @api
