@@ -3,16 +3,12 @@
 import enum
 import math
 import struct
-from collections.abc import Iterator
 from typing import Any
 
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._kernels._core import ffi, lib
+from aclnn_emu._kernels.philox import THREADS_PER_GRID, WORD, aligned, launches
 from aclnn_emu._kernels.views import Array, view
-
-_THREADS_PER_GRID = 78 * 2048
-_LONGEST_REACH = 2**31 - 1  # the threaded kernel addresses bytes with 32-bit integers
-_WORD = 1 << 64
 
 
 class Recipe(enum.Enum):
@@ -20,6 +16,14 @@ class Recipe(enum.Enum):
     COMPAT = enum.auto()
     CHAIN = enum.auto()
     DSA = enum.auto()
+
+
+def recipe_for(family: str, pytorch_random: bool, dtype: DType) -> Recipe:
+    if family in ("A2", "A3"):
+        return Recipe.DSA
+    if family != "950" or dtype is DType.DOUBLE:
+        return Recipe.CHAIN
+    return Recipe.PYTORCH if pytorch_random else Recipe.COMPAT
 
 
 def generation_type(dtype: DType) -> DType:
@@ -52,27 +56,6 @@ def span_of(recipe: Recipe, dtype: DType, low: float, high: float) -> float:
     return _rounded(_rounded(high, generated) - _rounded(low, generated), generated)
 
 
-def _halves(first: int, count: int, itemsize: int) -> Iterator[tuple[int, int]]:
-    if (count - 1) * itemsize + 1 <= _LONGEST_REACH:
-        yield first, count
-    else:
-        yield from _halves(first, count // 2, itemsize)
-        yield from _halves(first + count // 2, count - count // 2, itemsize)
-
-
-def _offsets_used(count: int) -> int:
-    return 4 * -(-count // (4 * _THREADS_PER_GRID))
-
-
-def _threaded_pieces(size: int, itemsize: int, offset: int) -> Iterator[tuple[int, int, int]]:
-    """The first position, length and low counter of each launch that hardware makes."""
-    for first, count in _halves(0, size, itemsize):
-        if first == 0 and count < size:
-            offset += _offsets_used(size)
-        yield first, count, (offset + 3) % _WORD // 4
-        offset += _offsets_used(count)
-
-
 def fill_uniform(
     out: Array,
     dtype: DType,
@@ -99,14 +82,17 @@ def fill_uniform(
         "struct uniform *",
         {"out": view(out), "dtype": dtype, "seed": seed, "distribution": distribution},
     )
-    offset = (offset + tensor_offset) % _WORD
+    offset = (offset + tensor_offset) % WORD
     if recipe is Recipe.PYTORCH:
-        job.threads_per_grid = _THREADS_PER_GRID
-        pieces = list(_threaded_pieces(out.size, generated.itemsize, offset))
+        job.threads_per_grid = THREADS_PER_GRID
+        pieces = [
+            (first, count, aligned(start) // 4)
+            for first, count, start in launches(out.size, generated.itemsize, offset)
+        ]
     else:
         job.counter_high = offset
         # These two recipes add the offset tensor to both halves of the counter.
-        pieces = [(0, out.size, 0 if recipe is Recipe.DSA else tensor_offset % _WORD)]
+        pieces = [(0, out.size, 0 if recipe is Recipe.DSA else tensor_offset % WORD)]
     for piece in pieces:
         job.first, job.count, job.counter_low = piece
         lib.fill_uniform(job, threads)

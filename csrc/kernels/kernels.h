@@ -51,6 +51,11 @@ struct uniform {
 
 void fill_uniform(const struct uniform *job, int threads);
 
+/* The four words of each of `count` blocks. The 128-bit counter starts at (`low`, `high`) and
+   counts up; with `steps_high`, its high half does. */
+void philox_blocks(uint64_t seed, uint64_t low, uint64_t high, bool steps_high, int64_t count,
+                   uint32_t *out);
+
 /* Window `i` of the updates starts `i * update_step` bytes after `update`, and lands `offsets[i]`
    bytes after `window`. Windows are disjoint. */
 struct quant_scatter {

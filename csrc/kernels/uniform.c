@@ -1,4 +1,6 @@
 /* Lays Philox's words out over a view. Values depend on position alone, so any split agrees. */
+#include <string.h>
+
 #include "loops.h"
 #include "parallel.h"
 
@@ -109,4 +111,26 @@ void fill_uniform(const struct uniform *job, int threads)
         filling.blocks = job->count / (4 * grid) * grid + min64(job->count % (4 * grid), grid);
     run_parallel(fill_item, &filling, ceil_div(filling.blocks, BLOCKS_PER_ITEM),
                  workers_for(32 * filling.blocks, threads));
+}
+
+void philox_blocks(uint64_t seed, uint64_t low, uint64_t high, bool steps_high, int64_t count,
+                   uint32_t *out)
+{
+    const struct loops *loops = current_loops();
+    int stepping = steps_high ? 2 : 0;
+    struct philox_tile tile = {0};
+    uint32_t words[TILE_WORDS];
+    while (count > 0) {
+        uint32_t counter[4] = {(uint32_t)low, low >> 32, (uint32_t)high, high >> 32};
+        int64_t taken = min64(min64(count, PHILOX_TILE), (INT64_C(1) << 32) - counter[stepping]);
+        loops->philox(seed, counter, stepping, taken, &tile);
+        loops->interleave(&tile, words);
+        memcpy(out, words, (size_t)taken * sizeof(counter));
+        out += 4 * taken;
+        count -= taken;
+        if (steps_high)
+            high += (uint64_t)taken;
+        else if ((low += (uint64_t)taken) == 0)
+            high++;
+    }
 }

@@ -7,7 +7,7 @@ import numpy as np
 
 from aclnn_emu._base import rules
 from aclnn_emu._base.dtypes import Category, DType, dtypes
-from aclnn_emu._kernels.uniform import Recipe, fill_uniform, generation_type, span_of
+from aclnn_emu._kernels.uniform import Recipe, fill_uniform, generation_type, recipe_for, span_of
 from aclnn_emu._nn.launch import Array, Launch
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.operators import MAX_RANK, Planning, operator, workspace_slot
@@ -37,14 +37,6 @@ _DOUBLE_KERNEL_WORKSPACE = 16 << 20
 class _Draw(NamedTuple):
     dtype: DType
     recipe: Recipe
-
-
-def _recipe(planning: Planning, dtype: DType) -> Recipe:
-    if planning.family in ("A2", "A3"):
-        return Recipe.DSA
-    if planning.family != "950" or dtype is DType.DOUBLE:
-        return Recipe.CHAIN
-    return Recipe.PYTORCH if planning.modes.pytorch_random else Recipe.COMPAT
 
 
 def _check_common(out: Layout, low: float, high: float) -> None:
@@ -88,7 +80,7 @@ def _plan(planning: Planning, products: str, out: Layout, low: float, high: floa
     if planning.family not in products.split():
         listed = products.replace(" ", ", ")
         raise refused(f"there is no kernel for {planning.family}; there is for {listed}")
-    recipe = _recipe(planning, out.dtype)
+    recipe = recipe_for(planning.family, planning.modes.pytorch_random, out.dtype)
     _check_bounds(recipe, out.dtype, low, high)
     planning.workspace = _workspace(planning, out, recipe)
     return _Draw(out.dtype, recipe)

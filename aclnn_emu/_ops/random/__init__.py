@@ -1,0 +1,1 @@
+"""Random numbers. docs/random.md says which generator each operator and product uses."""

@@ -1,0 +1,43 @@
+"""Exponential numbers."""
+
+import numpy as np
+
+from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.status import Status
+from aclnn_emu._kernels.philox import fill_across, fill_threaded
+from aclnn_emu._ops.kit import FLOATS, Arguments, Array, Layout, Output, Real, Value, invalid, op
+from aclnn_emu._ops.random.keys import BY_VALUE, TENSOR_PRODUCTS
+from aclnn_emu._ops.random.values import exponential_lane
+
+
+def _check(a: Arguments) -> None:
+    if not a.rate > 0:
+        raise invalid(f"lambda is {a.rate}; it must be above 0")
+    if a.out.size and a.count != a.out.size:
+        message = f"count is {a.count}; it must be the number of elements in selfRef, {a.out.size}"
+        raise Failure(Status.INNER_TILING_ERROR, message)
+    if a.out.size and a.family == "950" and a.offset % 4:
+        message = f"offset is {a.offset}; on 950 it must be a multiple of 4"
+        raise Failure(Status.INNER_TILING_ERROR, message)
+
+
+@op(
+    "aclnnSimThreadExponential",
+    "aclnn_sim_thread_exponential.h",
+    *(Output("selfRef", FLOATS, alias="out"), Value("count"), Real("lambda", alias="rate")),
+    *BY_VALUE,
+    rules=[_check],
+    products=TENSOR_PRODUCTS,
+)
+def exponential(
+    count: int, rate: float, seed: int, offset: int, *, out: Layout, family: str
+) -> Array:
+    """Fills a tensor with exponential random numbers."""
+    values = np.empty(count, np.float32)
+    if family == "950":
+        fill_threaded(values, out.dtype.itemsize, seed, offset, exponential_lane)
+        values *= 1 / np.float32(rate)
+    else:
+        fill_across(values, seed, offset, exponential_lane)
+        values /= np.float32(rate)
+    return values

@@ -1,0 +1,205 @@
+"""Random whole numbers, in any dtype."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from aclnn_emu._kernels.philox import WORD, fill_threaded, low_bits_unit, paired
+from aclnn_emu._kernels.uniform import Recipe, generation_type
+from aclnn_emu._ops.kit import (
+    BOOL,
+    COMPLEX,
+    FLOATS,
+    REALS,
+    Arguments,
+    Array,
+    Category,
+    DType,
+    Launch,
+    Output,
+    Value,
+    done_if_empty,
+    invalid,
+    op,
+    refused,
+    rounded,
+)
+from aclnn_emu._ops.random.keys import (
+    BY_VALUE,
+    DSA_FAMILIES,
+    INT64,
+    TENSOR_PRODUCTS,
+    TRAINING_PRODUCTS,
+    WHOLE_WORDS,
+    Key,
+    on_device,
+    read_key,
+    recipe_of,
+    require_key_tensors,
+    unspecified,
+)
+from aclnn_emu._ops.random.values import truncated
+
+_DIGITS = {DType.BF16: 8, DType.FLOAT16: 11, DType.FLOAT: 24, DType.DOUBLE: 53}
+_LARGEST_FLOAT16 = 65504
+_NEEDS_TWO_WORDS = 1 << 28  # a range from this size on
+
+
+class _Draw(NamedTuple):
+    recipe: Recipe
+    family: str
+    dtype: DType
+    size: int
+    low: int
+    high: int  # left out
+    is_wide: bool  # a value takes 64 random bits
+
+    def values(self, launch: Launch, key: Key) -> Array:
+        if self.recipe is Recipe.PYTORCH:
+            key.warn_unless_aligned(launch)
+            return self._remainders(key)
+        values = self._scaled(key.linear_words(self.family, self.size))
+        if self.dtype is DType.BOOL:
+            return np.asarray(np.rint(values))
+        if self.recipe is Recipe.COMPAT and self.dtype in FLOATS:
+            return values
+        whole = truncated(values, DType.INT64)
+        # Whether the DSA unit's rounding can leave the range is unknown.
+        return whole.clip(self.low, self.high - 1) if self.recipe is Recipe.DSA else whole
+
+    def _remainders(self, key: Key) -> Array:
+        def transform(words: Array, lane: int) -> Array:
+            bits = paired(words, lane) if self.is_wide else words[:, lane]
+            return bits % (self.high - self.low) + np.uint64(self.low % WORD)
+
+        values, lanes = np.empty(self.size, np.uint64), 2 if self.is_wide else 4
+        fill_threaded(values, self.dtype.itemsize, key.seed, key.offset, transform, lanes)
+        return values.view(np.int64)
+
+    def _scaled(self, words: Array) -> Array:
+        low, high = np.float32(self.low), np.float32(self.high)
+        if self.recipe is Recipe.DSA:
+            return low_bits_unit(words) * (high - low) + low
+        is_compat = self.recipe is Recipe.COMPAT
+        working = DType.FLOAT16 if self.dtype is DType.FLOAT16 else DType.FLOAT
+        unit = low_bits_unit(
+            words, _DIGITS[generation_type(self.dtype) if is_compat else working] - 1
+        )
+        start, end = (rounded(each, working) for each in (low, high))
+        rest = rounded(rounded(unit * start, working) - start, working)
+        return rounded(rounded(unit * end, working) - rest, working)
+
+
+def _limits(dtype: DType) -> tuple[int, int]:
+    if dtype is DType.BOOL:
+        return 0, 1
+    if dtype is DType.FLOAT16:
+        return -_LARGEST_FLOAT16, _LARGEST_FLOAT16
+    limits = np.iinfo(dtype.storage if dtype.category is Category.INTEGER else np.int64)
+    return limits.min, limits.max
+
+
+def _representable_range(dtype: DType, low: int, high: int) -> tuple[int, int]:
+    """Moves inward a bound that a float dtype would round past."""
+    if dtype not in _DIGITS:
+        return low, high
+
+    def nearest(value: int) -> int:
+        return int(rounded(float(value), dtype))
+
+    def spacing(value: int) -> int:
+        return 1 << abs(value).bit_length() - _DIGITS[dtype]
+
+    if dtype is DType.FLOAT16:
+        low, high = (
+            min(max(each, -_LARGEST_FLOAT16), _LARGEST_FLOAT16 + 1) for each in (low, high)
+        )
+    if nearest(low + 1) < low:
+        low = nearest(low + 1) + spacing(low + 1)
+    if nearest(high - 1) >= high:
+        high = nearest(high - 1) - spacing(high - 1)
+    return low, high
+
+
+def _ascending(a: Arguments) -> None:
+    if a.low >= a.high:
+        raise invalid(f"from is {a.low}, but must be below to, which is {a.high}")
+
+
+def _plan_range(a: Arguments) -> None:
+    dtype, bounds = a.out.dtype, f"from is {a.low} and to is {a.high}"
+    least, greatest = _limits(dtype)
+    if a.low < least or a.high - 1 > greatest:
+        unspecified(a, f"{bounds}, but {dtype} holds only {least} to {greatest}")
+    low, high = _representable_range(dtype, a.low, a.high)
+    if low >= high:
+        raise invalid(f"{bounds}; no range is left once they are rounded to {dtype}")
+    recipe = recipe_of(a, dtype)
+    if recipe is Recipe.COMPAT and dtype in FLOATS:
+        unspecified(a, f"in mode 0 of aclnnSetPytorchRandom, {dtype} results keep their fractions")
+    a.draw = _Draw(recipe, a.family, dtype, a.out.size, low, high, high - low >= _NEEDS_TWO_WORDS)
+
+
+def _plan_whole_dtype(a: Arguments) -> None:
+    dtype = a.out.dtype
+    if dtype is DType.DOUBLE or dtype in COMPLEX:
+        dtype = DType.INT32
+    greatest = 1 << _DIGITS[dtype] if dtype in FLOATS else _limits(dtype)[1]
+    is_wide = dtype is DType.INT64
+    a.draw = _Draw(Recipe.PYTORCH, a.family, dtype, a.out.size, 0, greatest + 1, is_wide)
+
+
+def _range_key_tensors(a: Arguments) -> None:
+    require_key_tensors(a, WHOLE_WORDS)
+    if a.family not in DSA_FAMILIES and {a.seedTensor.dtype, a.offsetTensor.dtype} != INT64:
+        raise refused(f"on {a.family}, seedTensor and offsetTensor must both have dtype INT64")
+
+
+def _by_value(*arguments: int, launch: Launch, draw: _Draw) -> Array:
+    return draw.values(launch, Key(*arguments[-2:]))
+
+
+def _from_device(*arguments: Any, launch: Launch, draw: _Draw) -> Array:
+    return draw.values(launch, read_key(*arguments[-3:]))
+
+
+_HEADER = "aclnn_random.h"
+_DTYPES = {"*": REALS | BOOL | COMPLEX, "950": REALS | BOOL}
+_SELF = Output("selfRef", _DTYPES, const=True, alias="out")
+_RANGE = Value("from", alias="low"), Value("to", alias="high")
+_IN_RANGE = "Fills a tensor with random whole numbers in [from, to)"
+_IN_DTYPE = "Fills a tensor with random whole numbers from 0 to the dtype's limit"
+_ON_DEVICE = ", reading the seed and offset on the device."
+
+op(
+    "aclnnInplaceRandom",
+    _HEADER,
+    *(_SELF, *_RANGE, *BY_VALUE),
+    rules=[_ascending, done_if_empty("out"), _plan_range],
+    products=TRAINING_PRODUCTS,
+    summary=_IN_RANGE + ".",
+)(_by_value)
+op(
+    "aclnnInplaceRandomTensor",
+    _HEADER,
+    *(_SELF, *_RANGE, *on_device(optional=True)),
+    rules=[_ascending, done_if_empty("out"), _range_key_tensors, _plan_range],
+    products=TENSOR_PRODUCTS,
+    summary=_IN_RANGE + _ON_DEVICE,
+)(_from_device)
+op(
+    "aclnnInplaceRandomWithoutFromTo",
+    _HEADER,
+    *(_SELF, *BY_VALUE),
+    rules=[_plan_whole_dtype],
+    products="950",
+    summary=_IN_DTYPE + ".",
+)(_by_value)
+op(
+    "aclnnInplaceRandomWithoutFromToTensor",
+    _HEADER,
+    *(_SELF, *on_device(optional=True)),
+    rules=[done_if_empty("out"), lambda a: require_key_tensors(a, INT64), _plan_whole_dtype],
+    products="950",
+    summary=_IN_DTYPE + _ON_DEVICE,
+)(_from_device)
