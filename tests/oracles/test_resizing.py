@@ -110,6 +110,13 @@ test_channels_last = differential(
 )
 test = differential(
     oracle(
+        "aclnnUpsampleBicubic2dBackward",
+        _without_zero_scales(aten.upsample_bicubic2d_backward),
+        (T(1, 2, 3, 4), [3, 4], [1, 2, 2, 3], False, 0.0, 0.0),
+        (T(1, 2, 3, 300), [3, 300], [1, 2, 5, 70], False, 0.0, 0.0),  # too long to be dense
+        dtypes="FLOAT",
+    ),
+    oracle(
         "aclnnResize",
         _resize,
         (T(2, 2, 4, 5, format="NCHW"), [1.0, 1.0, 1.5, 2.0], "bilinear"),

@@ -3,12 +3,15 @@
 Its gradient is the same with each matrix transposed.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from aclnn_emu._ops.kit import Array
+
+_LARGEST_DENSE = 256
 
 
 def matrix_of(sources: Array, weights: Array, size: int, used: Array | None = None) -> Any:
@@ -21,9 +24,25 @@ def matrix_of(sources: Array, weights: Array, size: int, used: Array | None = No
     return csr_array(entries, shape=(len(sources), size))
 
 
+def _densely(maps: Sequence[Any], planes: Array) -> Array:
+    """On BLAS, with no rearrangement: faster while the axes are short."""
+    outer, result = planes.shape[: -len(maps)], planes
+    for at, each in reversed(list(enumerate(maps))):
+        inner = math.prod(later.shape[0] for later in maps[at + 1 :])
+        if inner == 1:
+            result = result.reshape(-1, each.shape[1]) @ each.toarray().T
+        else:
+            result = each.toarray() @ result.reshape(-1, each.shape[1], inner)
+    return result.reshape(*outer, *(each.shape[0] for each in maps))
+
+
 def along_axes(matrices: Sequence[Any], planes: Array, *, transposed: bool = False) -> Array:
-    """Applies the matrices to the last axes; those that shrink most go first."""
+    """Applies the matrices to the last axes."""
     maps = [each.T if transposed else each for each in matrices]
+    if max(max(each.shape) for each in maps) <= _LARGEST_DENSE:
+        result = _densely(maps, planes)
+        if np.isfinite(result).all():  # else the zeros of a dense matrix have spread NaN
+            return result
     # With the planes innermost, every later rearrangement copies whole runs.
     outer = planes.ndim - len(maps)
     result = np.moveaxis(planes, range(outer), range(-outer, 0))

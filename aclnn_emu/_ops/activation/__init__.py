@@ -1,0 +1,1 @@
+"""Activation functions, softmax and gated units, with their gradients."""

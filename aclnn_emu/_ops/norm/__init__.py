@@ -1,0 +1,1 @@
+"""Normalisation layers, with their gradients."""

@@ -1,0 +1,46 @@
+"""The statistics that normalisation layers share, and the gradient that flows through them."""
+
+import math
+
+import numpy as np
+
+from aclnn_emu._ops.kit import Array, Shape
+
+
+def count(x: Array, axes: Shape) -> int:
+    return math.prod(x.shape[axis] for axis in axes)
+
+
+def total(x: Array, axes: Shape) -> Array:
+    """Keeps the axes. Sums in double, since NumPy sums pairwise only along the last axis."""
+    return np.asarray(x.sum(axes, np.float64, keepdims=True), x.dtype)
+
+
+def average(x: Array, axes: Shape) -> Array:
+    return total(x, axes) / count(x, axes)
+
+
+def moments(x: Array, axes: Shape) -> tuple[Array, Array, Array]:
+    """The deviations from the mean, the mean, and the biased variance."""
+    mean = average(x, axes)
+    deviations = x - mean
+    return deviations, mean, average(np.square(deviations), axes)
+
+
+def inverse_deviation(variance: Array, eps: float) -> Array:
+    return np.asarray(1 / np.sqrt(variance + eps))
+
+
+def apply_affine(x: Array, weight: Array | None, bias: Array | None) -> Array:
+    """In place."""
+    if weight is not None:
+        x *= weight
+    if bias is not None:
+        x += bias
+    return x
+
+
+def input_gradient(grad: Array, standardized: Array, rstd: Array, axes: Shape) -> Array:
+    """From the gradient of (x - mean) * rstd, where mean and rstd depend on x."""
+    through_variance = standardized * average(grad * standardized, axes)
+    return np.asarray((grad - average(grad, axes) - through_variance) * rstd)

@@ -1,0 +1,239 @@
+import torch
+import torch.nn.functional as F
+from support.differential import T, differential, oracle
+
+aten = torch.ops.aten
+REDUCTIONS = ("none", "mean", "sum")
+UNTOUCHED = torch.ones((), dtype=torch.double)  # what an output holds before the call
+PAIRS = [(T(3, 4), T(3, 4)), (T(3, 1), T(4)), (T(), T()), (T(0, 4), T(4))]
+
+
+def each_reduction(inputs, *after):
+    return [(*case, reduction, *after) for case in inputs for reduction in range(3)]
+
+
+def with_gradients(inputs, *after):
+    return [
+        (T() if reduction else T(*case[0].shape), *case, reduction, *after)
+        for case in inputs
+        for reduction in range(3)
+    ]
+
+
+def unit(*shape):
+    return T(*shape, low=0.05, high=0.95)
+
+
+def labels(*shape, classes=4, dtype="INT64"):
+    return T(*shape, dtype=dtype, low=0, high=classes)
+
+
+def broadcasting(loss):
+    return lambda x, y, *rest: loss(*torch.broadcast_tensors(x, y), *rest)
+
+
+def mse_loss_out(x, y, reduction):
+    losses = broadcasting(aten.mse_loss)(x, y, 0)
+    return (losses, losses.mean(0), losses.sum(0))[reduction]
+
+
+def kl_div(x, y, reduction, log_target):
+    losses = aten.kl_div(x, y, 0, log_target=log_target)
+    return (
+        losses.sum() / len(losses)
+        if reduction == 3
+        else aten.kl_div(x, y, reduction, log_target=log_target)
+    )
+
+
+def nll_loss(forward):
+    def function(x, target, weight, reduction, ignored):
+        loss, total = forward(x, target.long(), weight, reduction, ignored)
+        return loss, total if reduction else UNTOUCHED
+
+    return function
+
+
+def nll_loss_backward(backward):
+    return lambda grad, x, target, *rest: backward(grad, x, target.long(), *rest)
+
+
+def softmax_cross_entropy(x, probabilities):
+    probabilities = probabilities.expand(x.shape)
+    return F.cross_entropy(x, probabilities, reduction="none"), x.softmax(1) - probabilities
+
+
+def cross_entropy(x, target, weight, reduction, ignored, smoothing, zloss_scale, return_zloss):
+    options = {"ignore_index": ignored, "label_smoothing": smoothing}
+    loss = F.cross_entropy(x, target.long(), weight, reduction=reduction or "mean", **options)
+    return loss.flatten(), x.log_softmax(1), UNTOUCHED, UNTOUCHED
+
+
+def ctc_loss(alignment):
+    def function(log_probs, targets, times, lengths, blank, zero_infinity):
+        batched = log_probs if log_probs.ndim == 3 else log_probs[:, None]
+        losses, alphas = aten._ctc_loss(batched, targets.long(), times, lengths, blank)
+        alphas = F.pad(alphas, (0, -alphas.shape[2] % alignment))
+        for sample, (time, length) in enumerate(zip(times, lengths, strict=True)):
+            # PyTorch leaves these uninitialised.
+            alphas[sample, time:] = alphas[sample, :, 2 * length + 1 :] = -torch.inf
+        losses = losses.nan_to_num(posinf=0) if zero_infinity else losses
+        return losses.reshape(log_probs.shape[1:-1]), alphas
+
+    return function
+
+
+def ctc_gradient_case(targets, times, lengths, blank, zero_infinity):
+    scores = torch.randn(6, len(times), 4, generator=torch.Generator().manual_seed(0))
+    log_probs, targets = scores.double().log_softmax(2), torch.tensor(targets)
+    losses, alphas = ctc_loss(1)(log_probs, targets, times, lengths, blank, False)
+    log_probs, losses, alphas = (T(values=each.numpy()) for each in (log_probs, losses, alphas))
+    targets = T(dtype="INT64", values=targets.numpy())
+    return T(len(times)), log_probs, targets, times, lengths, losses, alphas, blank, zero_infinity
+
+
+EDGES = (T(edges=0), T(edges=1), 0)
+SAME_SHAPES = [PAIRS[0], PAIRS[2]]
+CERTAIN = (T(4, values=[0, 0, 1, 1]), T(4, values=[0, 1, 0, 1]))
+
+test_elementwise = differential(
+    oracle("aclnnMseLoss", broadcasting(aten.mse_loss), *each_reduction(PAIRS), EDGES),
+    oracle("aclnnMseLossOut", mse_loss_out, *each_reduction(PAIRS[:3])),
+    oracle(
+        "aclnnMseLossBackward",
+        aten.mse_loss_backward,
+        *with_gradients([*SAME_SHAPES, (T(3, 4), T(4))]),
+    ),
+    oracle(
+        "aclnnL1Loss",
+        broadcasting(aten.l1_loss),
+        *each_reduction(PAIRS),
+        EDGES,
+        dtypes="FLOAT FLOAT16 BF16",
+    ),
+    oracle(
+        "aclnnSmoothL1Loss",
+        broadcasting(aten.smooth_l1_loss),
+        *each_reduction(PAIRS, 1.5),
+        (*EDGES, 0.5),
+        (*PAIRS[0], 1, 0.0),
+    ),
+    oracle(
+        "aclnnSmoothL1LossBackward",
+        aten.smooth_l1_loss_backward,
+        *with_gradients([*SAME_SHAPES, (T(3, 4), T(4))], 1.5),
+        (T(), *PAIRS[0], 2, 0.0),
+    ),
+    oracle("aclnnSoftMarginLoss", broadcasting(aten.soft_margin_loss), *each_reduction(PAIRS)),
+    oracle(
+        "aclnnSoftMarginLossBackward", aten.soft_margin_loss_backward, *with_gradients(SAME_SHAPES)
+    ),
+    oracle(
+        "aclnnKlDiv",
+        kl_div,
+        *[(T(3, 4), unit(4), reduction, log) for reduction in range(4) for log in (False, True)],
+        *[(T(*shape), T(*shape), 3, False) for shape in ((0, 2), (2, 0))],
+        (T(3), T(values=[0, -1, 1]), 0, False),
+    ),
+    oracle(
+        "aclnnBinaryCrossEntropy",
+        aten.binary_cross_entropy,
+        *each_reduction([(unit(3, 4), unit(3, 4), T(4)), (*CERTAIN, None), (T(0), T(0), None)]),
+    ),
+    oracle(
+        "aclnnBinaryCrossEntropyBackward",
+        aten.binary_cross_entropy_backward,
+        *with_gradients([(unit(3, 4), unit(3, 4), T(4)), (*CERTAIN, None)]),
+    ),
+    oracle(
+        "aclnnBinaryCrossEntropyWithLogits",
+        aten.binary_cross_entropy_with_logits,
+        *each_reduction(
+            [
+                (T(3, 4), unit(3, 4), T(3, 1), unit(4)),
+                (T(3, 4, low=-200, high=200), unit(3, 4), None, None),
+                (T(0), T(0), None, None),
+            ]
+        ),
+    ),
+)
+
+ROWS = [
+    (T(9, 4), labels(9), unit(4)),
+    (T(9, 4), labels(9, dtype="UINT8"), unit(4)),
+    (T(4), T(dtype="INT32", values=2), unit(4)),
+    (T(2, 4), T(dtype="INT64", values=[1, 1]), unit(4)),
+    (T(0, 4), labels(0), unit(4)),
+]
+PIXELS = [(T(2, 4, 3, 5), labels(2, 3, 5), unit(4))]
+TOTAL_WEIGHT = T(low=1, high=2)
+PADDED = T(dtype="INT64", values=[[1, 1, 2], [3, 2, 99], [2, 2, 2], [0, 0, 0]])
+SEQUENCES = [
+    (T(6, 4, 4, high=0), PADDED, [6, 5, 4, 3], [3, 2, 3, 0], 0, False),
+    (T(6, 4, 4, high=0), PADDED, [6, 5, 4, 0], [3, 2, 3, 0], 0, True),
+    (T(5, 2, 3, high=0), T(dtype="INT32", values=[0, 1, 0]), [5, 2], [2, 1], 2, False),
+    (T(5, 3, high=0), T(dtype="FLOAT", values=[2, 1]), [5], [2], 0, False),
+]
+
+test_of_classes = differential(
+    oracle("aclnnNLLLoss", nll_loss(aten.nll_loss_forward), *each_reduction(ROWS, 1)),
+    oracle("aclnnNLLLoss2d", nll_loss(aten.nll_loss2d_forward), *each_reduction(PIXELS, 1)),
+    oracle(
+        "aclnnNLLLossBackward",
+        nll_loss_backward(aten.nll_loss_backward),
+        (T(9), *ROWS[0], 0, 1, TOTAL_WEIGHT),
+        (T(), *ROWS[1], 1, -100, TOTAL_WEIGHT),
+        (T(1), *ROWS[0], 2, 3, TOTAL_WEIGHT),
+        (T(), *ROWS[2], 0, 1, TOTAL_WEIGHT),
+    ),
+    oracle(
+        "aclnnNLLLoss2dBackward",
+        nll_loss_backward(aten.nll_loss2d_backward),
+        (T(2, 3, 5), *PIXELS[0], 0, 1, TOTAL_WEIGHT),
+        (T(), *PIXELS[0], 1, 2, TOTAL_WEIGHT),
+        (T(), *PIXELS[0], 2, -100, TOTAL_WEIGHT),
+    ),
+    oracle(
+        "aclnnSoftmaxCrossEntropyWithLogits",
+        softmax_cross_entropy,
+        (T(3, 4), unit(3, 4)),
+        (T(3, 4, low=500, high=510), unit(1, 4)),
+    ),
+    oracle(
+        "aclnnCrossEntropyLoss",
+        cross_entropy,
+        *[(*ROWS[0], name, 1, 0.25, 0.0, False) for name in REDUCTIONS],
+        (T(9, 4), labels(9, dtype="INT32"), None, None, -100, 0.0, 0.5, True),
+    ),
+    oracle(
+        "aclnnMultilabelMarginLoss",
+        lambda x, target, reduction: aten.multilabel_margin_loss_forward(
+            x, target.long(), reduction
+        ),
+        *each_reduction(
+            [
+                (T(3, 4), T(dtype="INT64", values=[[3, 0, -1, 1], [-1, 2, 2, 2], [1, 1, 2, 0]])),
+                (T(4), T(dtype="INT32", values=[2, -1, 0, 0])),
+            ]
+        ),
+    ),
+    oracle("aclnnCtcLoss", ctc_loss(1), *SEQUENCES),
+    oracle(
+        "aclnnCtcLossBackward",
+        aten._ctc_loss_backward,
+        ctc_gradient_case([[1, 1, 2], [3, 2, 0], [0, 0, 0]], [6, 4, 3], [3, 2, 0], 0, False),
+        ctc_gradient_case([0, 1, 2, 2, 2], [5, 4], [2, 3], 3, True),
+        ctc_gradient_case([0, 1, 2, 2, 2], [5, 4], [2, 3], 3, False),
+    ),
+)
+
+test_other_modes = differential(
+    oracle("aclnnCtcLoss", ctc_loss(8), SEQUENCES[0], soc="A2"),
+    oracle(
+        "aclnnL1Loss",
+        lambda x, y, reduction: (x - y).abs().sum() if reduction else (x - y).abs(),
+        (*PAIRS[1], 0),
+        (*PAIRS[1], 2),
+        dtypes="INT64",
+    ),
+)
