@@ -21,7 +21,7 @@ Transform = Callable[[Array, int], Array]
 
 def _blocks(seed: int, low: int, high: int, steps_high: bool, count: int) -> Array:
     words = np.empty((count, 4), np.uint32)
-    out = ffi.from_buffer("uint32_t[]", words)
+    out = ffi.from_buffer("uint32_t[]", words.data)
     lib.philox_blocks(seed % WORD, low % WORD, high % WORD, steps_high, count, out)
     return words
 
@@ -108,4 +108,4 @@ def low_bits_unit(words: Array, bits: int = 23) -> Array:
 
 def paired(words: Array, lane: int) -> Array:
     """A transform that makes two 64-bit values of a block, each with the first word on top."""
-    return words[:, 2 * lane].astype(np.uint64) << 32 | words[:, 2 * lane + 1]
+    return np.asarray(words[:, 2 * lane].astype(np.uint64) << 32 | words[:, 2 * lane + 1])

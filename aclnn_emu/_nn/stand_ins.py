@@ -123,7 +123,7 @@ def declare(
     ).operator
 
 
-def _shape(rule: str | Callable[[Any], Sequence[int]], a: Arguments) -> Any:
+def _shape(rule: str | Callable[[Any], Sequence[int] | None], a: Arguments) -> Any:
     return getattr(getattr(a.seen, rule), "shape", None) if isinstance(rule, str) else rule(a.seen)
 
 

@@ -4,7 +4,7 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._capi.arguments import get, put, require, require_value
 from aclnn_emu._capi.functions.copies import Kind, aclrtMemcpy, aclrtMemcpyAsync
-from aclnn_emu._capi.registry import alias, api
+from aclnn_emu._capi.registry import Handler, alias, api
 from aclnn_emu._runtime.calls import Call
 
 _MAX_COPIES = 4096
@@ -19,11 +19,12 @@ def _copy_each(call: Call, batch: tuple[int, ...], failed: int, *stream: int) ->
     require_value("numBatches", count, range(1, _MAX_COPIES + 1))
     require_value("numAttrs", attribute_count, range(1, count + 1), Status.RT_PARAM_INVALID)
     copies = zip(*(get(call, *column, f"{count}Q") for column in columns.items()), strict=True)
+    copier: Handler = aclrtMemcpyAsync if stream else aclrtMemcpy
     index = _NO_INDEX
     try:
         for position, copy in enumerate(copies):
             index = position
-            (aclrtMemcpyAsync if stream else aclrtMemcpy)(call, *copy, Kind.DEFAULT, *stream)
+            copier(call, *copy, Kind.DEFAULT, *stream)
         index = _NO_INDEX
     except Failure as failure:
         failure.message = f"in copy {index}, {failure.message}"

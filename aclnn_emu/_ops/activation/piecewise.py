@@ -73,7 +73,7 @@ relu.in_place()
 )
 def add_relu(self: Array, other: Array, alpha: Array, *, into: Array | None = None) -> Array:
     """The positive part of self + alpha * other."""
-    return np.maximum(self + alpha * other, 0, out=into)
+    return np.asarray(np.maximum(self + alpha * other, 0, out=into))
 
 
 add_relu.in_place(dtypes=_FLOATS_AND_INTEGERS)
@@ -198,7 +198,7 @@ hardsigmoid.in_place(first="self", const=True)
 )
 def hardswish(self: Array, *, into: Array | None = None) -> Array:
     """self * hardsigmoid(self)."""
-    return np.multiply(self, hardsigmoid.body(self), out=into)
+    return np.asarray(np.multiply(self, hardsigmoid.body(self), out=into))
 
 
 hardswish.in_place(first="self", const=True)
@@ -229,7 +229,7 @@ def hardshrink(self: Array, lambd: Array) -> Array:
 )
 def softshrink(self: Array, lambd: Array, *, into: Array | None = None) -> Array:
     """Moves towards zero by lambd, and no further than zero."""
-    return np.subtract(self, np.clip(self, -lambd, lambd), out=into)
+    return np.asarray(np.subtract(self, np.clip(self, -lambd, lambd), out=into))
 
 
 def _heaviside_operands(a: Arguments) -> None:

@@ -104,9 +104,9 @@ def layer_norm(
     weight, bias = (None if each is None else widened(each) for each in (weight, bias))
     for index, result in blocks(out, len(shape)) if input.size else ():
         rows, mean, rstd = widened(input[index]).reshape(-1, length), means[index], rstds[index]
-        mean.flat = rows.sum(1) / length
+        mean.flat[:] = rows.sum(1) / length
         deviations = rows - mean.reshape(-1, 1)
-        rstd.flat = inverse_deviation(np.vecdot(deviations, deviations) / length, eps)
+        rstd.flat[:] = inverse_deviation(np.vecdot(deviations, deviations) / length, eps)
         np.multiply(deviations.reshape(result.shape), rstd, out=result)
         apply_affine(result, weight, bias)
     return out, means, rstds

@@ -36,7 +36,7 @@ def _normalized(x: Array, gamma: Array, epsilon: float, out: Array) -> tuple[Arr
     for index, result in blocks(out, gamma.ndim):
         block, rstd = widened(x[index]), rstds[index]
         rows = block.reshape(-1, gamma.size)
-        rstd.flat = inverse_deviation(np.vecdot(rows, rows) / gamma.size, epsilon)
+        rstd.flat[:] = inverse_deviation(np.vecdot(rows, rows) / gamma.size, epsilon)
         np.multiply(block, rstd, out=result)
         result *= gamma
     return out, rstds

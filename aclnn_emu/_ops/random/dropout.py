@@ -54,7 +54,7 @@ def _kept_share(probability: float, dtype: DType, family: str) -> np.float32:
     """The kernel gets it in the tensor's dtype. Exactly 0 or 1 means that no mask is read."""
     share = np.float32(rounded(np.float32(1 - probability), dtype))
     if is_certain(probability):
-        return np.rint(share)
+        return np.float32(np.rint(share))
     # Only the 950's kernel is known to skip the mask when the share rounds to 1.
     return share if family == "950" else min(share, np.nextafter(np.float32(1), np.float32(0)))
 

@@ -70,7 +70,7 @@ class _Draw(NamedTuple):
     def _remainders(self, key: Key) -> Array:
         def transform(words: Array, lane: int) -> Array:
             bits = paired(words, lane) if self.is_wide else words[:, lane]
-            return bits % (self.high - self.low) + np.uint64(self.low % WORD)
+            return np.asarray(bits % (self.high - self.low) + np.uint64(self.low % WORD))
 
         values, lanes = np.empty(self.size, np.uint64), 2 if self.is_wide else 4
         fill_threaded(values, self.dtype.itemsize, key.seed, key.offset, transform, lanes)

@@ -38,7 +38,7 @@ def _keys(n: int, seed: int, offset: int) -> Array:
         key = paired(words, lane) % (2**width - 1)
         # The kernel adds the least signed value, which shows only in the sign bit, and sorts
         # as signed. The two cancel.
-        return key & 2**bits - 1
+        return np.asarray(key & 2**bits - 1)
 
     keys = np.empty(n, f"u{width // 8}")
     fill_across(keys, seed, offset, key_of, lanes=2)
