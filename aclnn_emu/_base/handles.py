@@ -77,10 +77,14 @@ class HandleTable:
             raise Failure(status or kind.if_null, f"{name} is null; it must be an {kind.c_type}")
         raise self._invalid(handle, kind, name, status or kind.if_invalid)
 
-    def _invalid(self, handle: int, kind: type[Handled], name: str, status: Status) -> Failure:
-        item = self.live.get(handle) or next(
+    def find(self, handle: int) -> Handled | None:
+        """The object, live or lately destroyed."""
+        return self.live.get(handle) or next(
             (dead for dead in reversed(self._dead) if dead.handle == handle), None
         )
+
+    def _invalid(self, handle: int, kind: type[Handled], name: str, status: Status) -> Failure:
+        item = self.find(handle)
         if item is None:
             message = f"{name} is {handle:#x}, which is no live {kind.c_type}"
             return Failure(status, message, rules.HANDLE_INVALID)

@@ -12,7 +12,7 @@ from aclnn_emu._base.findings import Failure, Finding, Party
 from aclnn_emu._base.footprint import Offsets, Pattern, strided
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
-from aclnn_emu._nn.operators import Operator, Plan
+from aclnn_emu._nn.operators import Operand, Operator, Plan
 from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.streams import Stream
@@ -69,6 +69,9 @@ class Launch(Work):
     @property
     def threads(self) -> int:
         return self._call.machine.settings.threads
+
+    def tensors(self) -> Iterable[tuple[Operand, Array]]:
+        return zip(self._phase1.operands, self._arrays, strict=True)
 
     def wants(self, rule: Rule) -> bool:
         """Whether a finding under the rule would be shown; if not, a body need not look."""

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from aclnn_emu._base.findings import Finding, Origin
+from aclnn_emu._base.findings import Failure, Finding, Origin
+from aclnn_emu._base.handles import Handled
 from aclnn_emu._runtime.blocks import Access, Block
 from aclnn_emu._runtime.timeline import Moment, Timeline
 
@@ -35,3 +36,14 @@ class Observers:
         # The host is about to learn that everything before a moment is done.
         self.learning: list[Callable[[Origin, Moment], None]] = []
         self.found: list[Callable[[Finding], None]] = []
+        # A capture or a model takes what the stream would have queued.
+        self.recorded: list[Callable[[Stream], None]] = []
+
+        # These lie on the way of every call, so they are silent until announcing.py is installed.
+        self.made: list[Callable[[Handled], None]] = []
+        self.destroyed: list[Callable[[Handled], None]] = []
+        self.submitted: list[Callable[[Stream, Task], None]] = []
+        # A stream's oldest task starts and ends, perhaps with a fault, or will never run.
+        self.running: list[Callable[[Stream, Task], None]] = []
+        self.ran: list[Callable[[Stream, Task, Failure | None], None]] = []
+        self.dropped: list[Callable[[Stream], None]] = []

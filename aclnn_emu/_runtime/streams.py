@@ -98,13 +98,18 @@ class Stream(Handled, Timeline):
         if self.recorder is None:
             self.machine.scheduler.submit(self, task)
         else:
-            self.recorder.add(self, task)
+            self._record(self.recorder, task)
 
     def issue(self, command: Command) -> None:
         if self.recorder is None:
             command(self)
         else:
-            self.recorder.add(self, command)
+            self._record(self.recorder, command)
+
+    def _record(self, recorder: Recorder, step: Task | Command) -> None:
+        recorder.add(self, step)
+        for observer in self.machine.observers.recorded:
+            observer(self)
 
     def wait(self, call: "Call", deadline: float | None = None) -> None:
         """Blocks until what is queued now has run."""

@@ -1,0 +1,39 @@
+"""The lines of source around each call, so that a trace needs no other file."""
+
+import contextlib
+import functools
+import os
+import re
+
+_CONTEXT = 10  # lines before and after
+_LONGEST_LINE = 240
+_LARGEST_FILE = 16 << 20
+
+
+@functools.lru_cache(maxsize=8)
+def _lines(path: str) -> list[str]:
+    try:
+        if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_FILE:
+            return []
+        with open(path, "rb") as file:
+            data = file.read()
+    except OSError:
+        return []
+    text = data.decode("latin-1")
+    for encoding in ("gb18030", "utf-8-sig"):  # the last that fits wins
+        with contextlib.suppress(UnicodeDecodeError):
+            text = data.decode(encoding)
+    return re.split(r"\r\n|\r|\n", text.rstrip("\r\n"))
+
+
+class Excerpts:
+    def __init__(self) -> None:
+        self._given: dict[str, set[int]] = {}
+
+    def around(self, path: str, line: int) -> dict[str, str]:
+        """By number, the lines that it has not given before."""
+        lines, given = _lines(path), self._given.setdefault(path, set())
+        wanted = range(max(1, line - _CONTEXT), min(len(lines), line + _CONTEXT) + 1)
+        new = {str(at): lines[at - 1][:_LONGEST_LINE] for at in wanted if at not in given}
+        given.update(wanted)
+        return new
