@@ -70,6 +70,7 @@ public:
     ~Tensor() { aclDestroyTensor(descriptor_); }
 
     aclTensor *get() const { return descriptor_; }
+    void *data() const { return buffer_.address; }
 
     // For a tensor list, which destroys its members.
     aclTensor *release()

@@ -10,7 +10,6 @@ from aclnn_emu._api.session import Session
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
 from aclnn_emu._toolkit.functions import suggestion
-from aclnn_emu._toolkit.generate import operator_prototypes
 
 
 def _key(name: str) -> str:
@@ -35,7 +34,7 @@ class Executor:
         self, session: Session, name: str, values: Sequence[object], named: Mapping[str, object]
     ) -> None:
         op = _find(name, session.machine.settings.ops)
-        first_phase, self._second_phase = operator_prototypes(op)
+        first_phase, self._second_phase = op.prototypes()
         self._session = session
         self._held = held = Marshaller(session)
         weakref.finalize(self, session.dropped.extend, held.made)

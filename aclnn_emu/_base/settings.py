@@ -49,6 +49,11 @@ class Setting(Generic[T]):
     def is_path(self) -> bool:
         return self.metavar == "FILE"
 
+    @property
+    def is_switch(self) -> bool:
+        """Its flag takes no value, and stands for 1."""
+        return not self.metavar
+
     def parse(self, text: str, source: str) -> T:
         try:
             return self._parse(text if self.is_path else text.strip())
@@ -73,6 +78,9 @@ def _choice(choices: Mapping[str, T]) -> Callable[[str], T]:
         return choices[text.lower()]
 
     return parse
+
+
+_switch = _choice({"0": False, "1": True})
 
 
 def _integer(text: str, lowest: int, highest: int) -> int:
@@ -157,11 +165,7 @@ class Settings:
         _size,
     )
     pytorch_random = Setting(
-        "the starting mode of aclnnSetPytorchRandom",
-        "0|1",
-        "0, 1",
-        _choice({"0": False, "1": True}),
-        "1",
+        "the starting mode of aclnnSetPytorchRandom", "0|1", "0, 1", _switch, "1"
     )
     schedule = Setting(
         "when queued tasks run", "WHEN", "eager, late, random:SEED", _schedule, "eager"
@@ -182,6 +186,8 @@ class Settings:
         "error",
     )
     report = Setting("a file to append findings to, as JSON lines", "FILE", "a path", _path)
+    trace = Setting("a file to write a trace to, for `view` or Perfetto", "FILE", "a path", _path)
+    verbose = Setting("whether to narrate each call on standard error", "", "0, 1", _switch, "0")
     fault = Setting(
         "calls to fail, each as FUNCTION[@NTH][=STATUS]",
         "LIST",

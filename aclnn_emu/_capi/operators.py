@@ -9,10 +9,8 @@ from aclnn_emu._capi.arguments import put, require, require_value
 from aclnn_emu._capi.registry import Function, alias, api, value_api
 from aclnn_emu._nn.descriptors import Tensor, TensorList
 from aclnn_emu._nn.executor import Executor, launch, prepare
-from aclnn_emu._nn.operators import OPERATORS, Operator
+from aclnn_emu._nn.operators import OPERATORS, PHASE_1, Operator
 from aclnn_emu._runtime.calls import Call
-
-PHASE_1 = "GetWorkspaceSize"
 
 
 def _find(name: str, module: str) -> Operator:

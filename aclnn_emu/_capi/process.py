@@ -20,8 +20,16 @@ class Supervision(Checkers):
         self.verdict: DeferredVerdict | None = None  # once the C test interface is in use
         if path := variables.get(CALL_LOG_VARIABLE):
             machine.observers.returned.append(CallLog(path).on_returned)
+        self._chronicle = None
+        if machine.settings.trace or machine.settings.verbose:
+            from aclnn_emu._trace.attaching import attach
+
+            self._chronicle = attach(machine, self.reporter)
 
     def report_leaks(self) -> None:
+        self.settle()
+        if self._chronicle:
+            self._chronicle.finish()
         super().report_leaks()
         self._conclude()
 
@@ -30,6 +38,8 @@ class Supervision(Checkers):
             self.finish()
             return self.reporter.epilogue(())
         self.settle()
+        if self._chronicle:
+            self._chronicle.finish()
         self._conclude()
         return super().finish_later()
 

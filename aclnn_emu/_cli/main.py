@@ -34,6 +34,10 @@ class _Listed(argparse.Action):
 
 
 def _add_setting(command: _Parser, setting: Setting[Any]) -> None:
+    if setting.is_switch:
+        about = f"{setting.about.removeprefix('whether to ')} ({setting.variable}=1)"
+        command.add_argument(setting.flag, action="store_const", const="1", help=about)
+        return
     default = f"; default {setting.default}" if setting.default else ""
     command.add_argument(
         setting.flag,
@@ -80,6 +84,9 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("topic", metavar="RULE | STATUS | OPERATOR")
     for each in (config, env, ops, explain):
         _add_setting(each, Settings.ops)
+    view = command("view", "view", "draw a trace as one HTML page")
+    view.add_argument("trace", metavar="TRACE", help="a file that `run --trace` wrote")
+    view.add_argument("-o", "--output", metavar="FILE", help="the page; by default TRACE as .html")
     command("doctor", "doctor", "check the compilers, libpython and the toolkit")
     return parser
 

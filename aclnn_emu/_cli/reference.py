@@ -12,7 +12,6 @@ from aclnn_emu._base.settings import SettingError, user_operator_files
 from aclnn_emu._cli.statuses import explain_status
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
-from aclnn_emu._toolkit.generate import operator_prototypes
 from aclnn_emu._toolkit.mistakes import snippets
 
 
@@ -52,7 +51,7 @@ def _explain_rule(rule: Rule) -> str:
 
 def _explain_operator(operator: Operator) -> str:
     lines = [f"{operator.name}: {operator.summary}", "", f'#include "aclnnop/{operator.header}"']
-    for prototype in operator_prototypes(operator):
+    for prototype in operator.prototypes():
         lines.append(textwrap.fill(prototype.declaration() + ";", 96, subsequent_indent="    "))
     lines += ["", f"Products: {', '.join(operator.products)}"]
     lines += [f"{each.name}: {each.describe()}" for each in operator.parameters if each.describe()]

@@ -33,6 +33,11 @@ def run(options: Namespace) -> int:
     settings = Settings(variables)
     if options.fault_sweep and settings.fault:
         raise SettingError("--fault-sweep chooses the faults itself, so leave --fault out")
+    if options.fault_sweep and (settings.trace or settings.verbose):
+        raise SettingError(
+            "--fault-sweep makes many runs, so it takes neither --trace nor --verbose\n"
+            "  fix: trace one of them, with the --fault that the sweep prints"
+        )
     root = toolkit_root()
     if settings.fault:
         from aclnn_emu._toolkit.functions import check_faults
@@ -83,6 +88,10 @@ def _setting_variables(options: Namespace) -> dict[str, str]:
         load_suppressions(settings.suppress)
     if settings.report:
         ReportFile(settings.report)
+    if settings.trace:
+        from aclnn_emu._trace import trace_file
+
+        trace_file.begin(settings.trace, may_join=False)
     return variables
 
 

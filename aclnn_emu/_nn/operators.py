@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.products import FAMILIES
+from aclnn_emu._base.prototypes import Prototype
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.layout import Layout
@@ -14,6 +15,14 @@ from aclnn_emu._nn.parameters import Input, Output, Parameter, invalid
 from aclnn_emu._runtime.blocks import WRITE, round_up
 
 MAX_RANK = 8
+PHASE_1 = "GetWorkspaceSize"
+_PHASE_1_RESULTS = (("uint64_t *", "workspaceSize"), ("aclOpExecutor **", "executor"))
+_PHASE_2_PARAMETERS = (
+    ("void *", "workspace"),
+    ("uint64_t", "workspaceSize"),
+    ("aclOpExecutor *", "executor"),
+    ("aclrtStream", "stream"),
+)
 _MAX_BYTES = 1 << 62
 _LARGEST_USUAL_WORKSPACE = 16 << 20
 
@@ -111,6 +120,15 @@ class Operator:
         self.gaps = ""  # documented modes that report emulator.unsupported
         self.module = body.__module__
         self.summary = (body.__doc__ or "").strip().partition("\n")[0]
+
+    def prototypes(self) -> tuple[Prototype, Prototype]:
+        """Of phase 1 and phase 2."""
+        header = "aclnnop/" + self.header
+        own = [(parameter.c_type, parameter.name) for parameter in self.parameters]
+        return (
+            Prototype(self.name + PHASE_1, "aclnnStatus", (*own, *_PHASE_1_RESULTS), header),
+            Prototype(self.name, "aclnnStatus", _PHASE_2_PARAMETERS, header),
+        )
 
     def plan(self, modes: Modes, decoded: tuple[Hashable, ...]) -> Plan:
         """Phase 1, after the null checks: dtypes, the operator's check, then the views."""

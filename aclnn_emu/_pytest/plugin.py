@@ -25,7 +25,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         about = setting.about.replace("%", "%%")
         if setting.name == "fail_on":
             about = "the severity at which an unexpected finding fails a test; default warning"
-        group.addoption(_option(setting.flag), metavar=setting.metavar, help=about)
+        if setting.is_switch:
+            group.addoption(_option(setting.flag), action="store_const", const="1", help=about)
+        else:
+            group.addoption(_option(setting.flag), metavar=setting.metavar, help=about)
 
 
 def pytest_configure(config: pytest.Config) -> None:

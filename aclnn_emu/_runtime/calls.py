@@ -30,11 +30,13 @@ class HostThread:
 class Call(Origin):
     """The shim makes it."""
 
-    __slots__ = ("machine", "thread", "arguments")
+    __slots__ = ("machine", "thread", "arguments", "result", "number")
 
     machine: "Machine"
     thread: HostThread
     arguments: tuple[int | float, ...]
+    result: int | float | None  # once it has returned
+    number: int  # only in a run that is narrated or traced
 
     def context(self) -> Context:
         context = self.thread.context

@@ -26,27 +26,11 @@ _STANDARD_HEADERS = {
 }
 
 
-def operator_prototypes(operator: Operator) -> tuple[Prototype, Prototype]:
-    header = "aclnnop/" + operator.header
-    first = [(parameter.c_type, parameter.name) for parameter in operator.parameters]
-    first += [("uint64_t *", "workspaceSize"), ("aclOpExecutor **", "executor")]
-    second = (
-        ("void *", "workspace"),
-        ("uint64_t", "workspaceSize"),
-        ("aclOpExecutor *", "executor"),
-        ("aclrtStream", "stream"),
-    )
-    return (
-        Prototype(operator.name + "GetWorkspaceSize", "aclnnStatus", tuple(first), header),
-        Prototype(operator.name, "aclnnStatus", second, header),
-    )
-
-
 def operator_headers(operators: Iterable[Operator]) -> dict[str, str]:
     bodies: defaultdict[str, str] = defaultdict(str)
     for operator in operators:
         bodies[operator.header] += f"/* {operator.summary.replace('*/', '* /')} */\n"
-        for prototype in operator_prototypes(operator):
+        for prototype in operator.prototypes():
             bodies[operator.header] += f"ACLNN_API {prototype.declaration()};\n"
         bodies[operator.header] += "\n"
     return {header: _header(header, body) for header, body in bodies.items()}
@@ -96,7 +80,7 @@ def _stub(prototype: Prototype, module: str, records: set[str]) -> str:
 
 def stubs(operators: Iterable[Operator]) -> str:
     functions = [(each, "") for each in runtime_prototypes() if each.header != UNEXPORTED_HEADER]
-    functions += [(each, op.module) for op in operators for each in operator_prototypes(op)]
+    functions += [(each, op.module) for op in operators for each in op.prototypes()]
     headers = sorted({prototype.header for prototype, _ in functions})
     records = record_types()
     return "".join(

@@ -51,6 +51,10 @@ def _is_handle(c_type: str) -> bool:
     return c_type in set(_handle_types()) and is_pointer == (c_type.rstrip("*") in _records())
 
 
+def _bare(c_type: str) -> str:
+    return re.sub(r"\bconst\b| ", "", c_type)
+
+
 def _is_element(c_type: str) -> bool:
     return c_type in _NUMBERS or c_type in enumerations() or c_type == "void*" or _is_handle(c_type)
 
@@ -61,7 +65,7 @@ def _parameters(function: str) -> list[_Parameter]:
     names = [name for _, name in declared]
     parameters = []
     for c_type, name in declared:
-        bare = re.sub(r"\bconst\b| ", "", c_type)
+        bare = _bare(c_type)
         is_read = c_type.startswith("const ") or name in _BATCHES or name == "attrsIndexes"
         if c_type == "const char *":
             parameters.append(_Parameter(name, "text"))
@@ -99,6 +103,17 @@ def outputs(call: Call) -> dict[str, str]:
         for parameter, raw in zip(_parameters(call.api), call.arguments, strict=False)
         if parameter.is_output and raw and (elements := _read(call, parameter, int(raw), 1))
     }
+
+
+def result(call: Call) -> str:
+    """Of a function that returns a value and no status."""
+    c_type = signature(call.api).result
+    if c_type == "void":
+        return ""
+    bare = "text" if c_type == "const char *" else _bare(c_type)
+    if _is_handle(bare) and (item := call.machine.handles.find(int(call.result or 0))):
+        return str(item)
+    return _value(call, _Parameter("", bare), call.result or 0)
 
 
 def _read(call: Call, parameter: _Parameter, address: int, count: int) -> list[str] | None:

@@ -122,7 +122,7 @@ class Chronicle:
         if status:
             story.result = status_name(story.status) if success else "failed"
         else:
-            story.result, story.outputs = success or story.result, arguments.outputs(call)
+            story.result, story.outputs = success or arguments.result(call), arguments.outputs(call)
         for listener in self._listeners:
             listener.call_ended(story)
 
@@ -131,8 +131,6 @@ class Chronicle:
             self._prepared[item] = (_number_of(item.created_by), self._now())
         elif isinstance(item, Tensor) and (block := self._machine.memory.find(item.address)):
             note_dtype(block, item.layout.dtype)
-        if (during := self._during) and signature(during.name).result == f"{item.c_type} *":
-            during.result = str(item)
         self._tell(changes.made(self._machine, item))
 
     def _on_destroyed(self, item: Handled) -> None:

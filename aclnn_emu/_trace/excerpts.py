@@ -1,9 +1,8 @@
 """The lines of source around each call, so that a trace needs no other file."""
 
-import contextlib
 import functools
 import os
-import re
+from pathlib import Path
 
 _CONTEXT = 10  # lines before and after
 _LONGEST_LINE = 240
@@ -15,15 +14,9 @@ def _lines(path: str) -> list[str]:
     try:
         if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_FILE:
             return []
-        with open(path, "rb") as file:
-            data = file.read()
+        return Path(path).read_text("utf-8-sig", "replace").rstrip("\n").split("\n")
     except OSError:
         return []
-    text = data.decode("latin-1")
-    for encoding in ("gb18030", "utf-8-sig"):  # the last that fits wins
-        with contextlib.suppress(UnicodeDecodeError):
-            text = data.decode(encoding)
-    return re.split(r"\r\n|\r|\n", text.rstrip("\r\n"))
 
 
 class Excerpts:

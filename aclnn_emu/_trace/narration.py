@@ -38,9 +38,9 @@ def _outcome(call: CallStory) -> str:
 
 
 def _value_lines(values: Iterable[Values]) -> Iterator[str]:
-    for name, _, mode, before, after in values:
+    for name, _, mode, before, after, start in values:
         shown = {"reads": before, "writes": after}.get(mode, f"{before} -> {after}")
-        yield f"{mode} {name} = {shown}"
+        yield f"{mode} {name}{f' from element {start}' if start else ''} = {shown}"
 
 
 class Narrator:

@@ -5,17 +5,8 @@ import re
 
 from aclnn_emu._base.prototypes import Prototype, runtime_prototypes, status_codes
 from aclnn_emu._base.sources import INCLUDE
-from aclnn_emu._nn.operators import OPERATORS
+from aclnn_emu._nn.operators import OPERATORS, PHASE_1
 from aclnn_emu._nn.parameters import Text
-
-_PHASE_1 = "GetWorkspaceSize"
-_PHASE_1_RESULTS = (("uint64_t *", "workspaceSize"), ("aclOpExecutor **", "executor"))
-_PHASE_2 = (
-    ("void *", "workspace"),
-    ("uint64_t", "workspaceSize"),
-    ("aclOpExecutor *", "executor"),
-    ("aclrtStream", "stream"),
-)
 
 
 @functools.cache
@@ -25,16 +16,15 @@ def _runtime() -> dict[str, Prototype]:
 
 def signature(name: str) -> Prototype:
     """One that no header of ours declares has no parameters to show."""
-    operator = OPERATORS.get(name.removesuffix(_PHASE_1))
+    operator = OPERATORS.get(name.removesuffix(PHASE_1))
     if operator is None:
         return _runtime().get(name) or Prototype(name, "void", (), "")
+    first, second = operator.prototypes()
     if name == operator.name:
-        return Prototype(name, "aclnnStatus", _PHASE_2, operator.header)
-    own = [
-        ("const char *" if isinstance(each, Text) else each.c_type, each.name)
-        for each in operator.parameters
-    ]
-    return Prototype(name, "aclnnStatus", (*own, *_PHASE_1_RESULTS), operator.header)
+        return second
+    texts = {each.name for each in operator.parameters if isinstance(each, Text)}
+    typed = [("const char *" if each in texts else c_type, each) for c_type, each in first.parameters]
+    return first._replace(parameters=tuple(typed))
 
 
 @functools.cache

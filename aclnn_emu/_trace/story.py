@@ -32,7 +32,8 @@ class Values(NamedTuple):
     layout: str
     mode: str
     before: str
-    after: str = ""
+    after: str
+    start: int  # the position of the first value shown
 
 
 @dataclass

@@ -15,6 +15,7 @@ from aclnn_emu._trace.story import Values
 
 SHOWN = 8  # values of a tensor, or members of a list
 MAX_TENSORS = 16  # of a task
+_SMALL = 1 << 16  # elements of a tensor that is compared whole
 # Host memory is left alone: reading it could trip the guard of a checker.
 _READABLE = (BlockKind.DEVICE, BlockKind.VIRTUAL)
 
@@ -31,15 +32,15 @@ def number_text(value: complex) -> str:
     return str(value).lower() if isinstance(value, int) else f"{value:.6g}"
 
 
-def first_values(array: Array, dtype: DType) -> str:
+def first_values(array: Array, dtype: DType, start: int = 0) -> str:
     """In row-major order of the view. A dtype that NumPy lacks shows its bits."""
-    head = array.flat[:SHOWN]
+    head, count = array.flat[start : start + SHOWN], array.size - start
     try:
         with np.errstate(all="ignore"):
             numbers = head.view(numpy_type(dtype)).astype(compute_type(dtype)).tolist()
     except Failure:
-        return listed((f"{bits:#04x}" for bits in head.tolist()), array.size)
-    return listed(map(number_text, numbers), array.size)
+        return listed((f"{bits:#04x}" for bits in head.tolist()), count)
+    return listed(map(number_text, numbers), count)
 
 
 def note_dtype(block: Block, dtype: DType) -> None:
@@ -63,15 +64,26 @@ class Snapshot:
         readable = [access for access in accesses if access.block.kind in _READABLE]
         views = _operands(task, readable) if isinstance(task, Launch) else _copied(readable)
         self._views = views if len(views) <= MAX_TENSORS else _first_and_last(views)
-        self._before = [first_values(view.array, view.dtype) for view in self._views]
+        self._before = [_remembered(view) for view in self._views]
 
     def compared(self) -> list[Values]:
-        return [
-            Values(name, layout, mode_name(mode), before, first_values(array, dtype))
-            for (name, layout, mode, array, dtype), before in zip(
-                self._views, self._before, strict=True
-            )
-        ]
+        return [_compared(*pair) for pair in zip(self._views, self._before, strict=True)]
+
+
+def _remembered(view: _View) -> Array:
+    is_small_output = view.mode != READ and view.array.size <= _SMALL
+    return view.array.flat[: _SMALL if is_small_output else SHOWN + 1]
+
+
+def _compared(view: _View, before: Array) -> Values:
+    """A scatter seldom changes the first values, so they start at the first that it does change."""
+    name, layout, mode, array, dtype = view
+    after = array.flat[: before.size]
+    changed = np.flatnonzero(before.view(np.uint8) != after.view(np.uint8))
+    first = int(changed[0]) // array.itemsize if changed.size else 0
+    start = first if first >= SHOWN and before.size == array.size else 0
+    shown = (first_values(each, dtype, start) for each in (before, after))
+    return Values(name, layout, mode_name(mode), next(shown), next(shown), start)
 
 
 def _first_and_last(views: list[_View]) -> list[_View]:

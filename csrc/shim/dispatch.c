@@ -4,7 +4,7 @@
 
 #define NAMES(X) \
     X(machine) X(lock) X(acquire) X(release) X(threads) X(current) X(new_thread) X(api) X(stack) \
-    X(thread) X(arguments) X(observers) X(called) X(returned)
+    X(thread) X(arguments) X(result) X(observers) X(called) X(returned)
 #define FIELD(name) PyObject *name;
 static struct {
     NAMES(FIELD)
@@ -106,7 +106,8 @@ static PyObject *observed(PyObject *binding, PyObject *observers, PyObject *call
     if (status && !result) {
         result = Py_NewRef(on_failure == Py_None ? status : on_failure);
     }
-    if (!status || !announce(observers, names.returned, (PyObject *[]){call, status}, 2)) {
+    if (!status || PyObject_GenericSetAttr(call, names.result, result) ||
+        !announce(observers, names.returned, (PyObject *[]){call, status}, 2)) {
         Py_CLEAR(result);
     }
     Py_XDECREF(status);

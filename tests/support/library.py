@@ -9,7 +9,6 @@ from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.prototypes import UNEXPORTED_HEADER, runtime_prototypes
 from aclnn_emu._capi.process import process
 from aclnn_emu._ops import all_operators
-from aclnn_emu._toolkit.generate import operator_prototypes
 from aclnn_emu._toolkit.root import toolkit_root
 
 H2H, H2D, D2H, D2D = range(4)
@@ -41,7 +40,7 @@ def _ctype(name):
 def load_library():
     library = ctypes.CDLL(str(toolkit_root() / "lib64" / "libascendcl.so"))
     prototypes = [each for each in runtime_prototypes() if each.header != UNEXPORTED_HEADER]
-    prototypes += [each for op in all_operators().values() for each in operator_prototypes(op)]
+    prototypes += [each for op in all_operators().values() for each in op.prototypes()]
     for prototype in prototypes:
         function = getattr(library, prototype.name)
         function.restype = _ctype(prototype.result)
