@@ -12,7 +12,9 @@ def view(options: Namespace) -> int:
     page, omissions = draw(options.trace)
     output = Path(options.output or Path(options.trace).with_suffix(".html"))
     if output.exists() and output.samefile(options.trace):
-        raise SettingError(f"the page would replace the trace {output}\n  fix: name another with -o")
+        raise SettingError(
+            f"the page would replace the trace {output}\n  fix: name another with -o"
+        )
     try:
         output.write_text(page, "utf-8")
     except OSError as error:

@@ -156,7 +156,9 @@ class Chronicle:
             call=number,
             queued=self._now(),
             executor=during.executor if during and during.number == number else "",
-            uses=[Use(each.name, block_label(each.block), mode_name(each.mode)) for each in accesses],
+            uses=[
+                Use(each.name, block_label(each.block), mode_name(each.mode)) for each in accesses
+            ],
             awaits=str(task) if isinstance(task, Await | ValueWait) else "",
         )
         self._queues.setdefault(stream, deque()).append(story)

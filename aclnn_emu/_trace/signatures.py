@@ -23,7 +23,9 @@ def signature(name: str) -> Prototype:
     if name == operator.name:
         return second
     texts = {each.name for each in operator.parameters if isinstance(each, Text)}
-    typed = [("const char *" if each in texts else c_type, each) for c_type, each in first.parameters]
+    typed = [
+        ("const char *" if each in texts else c_type, each) for c_type, each in first.parameters
+    ]
     return first._replace(parameters=tuple(typed))
 
 

@@ -114,6 +114,7 @@ class Run:
 
     def _task_began(self, event: Event, facts: Record) -> None:
         task, asked = self._tasks[facts["task"]], self._calls.get(facts["call"])
+        during = self._calls.get(facts["during"])
         task["ran"] = self._add_step(
             "task",
             event,
@@ -121,7 +122,7 @@ class Run:
             site=None if asked is None else self.steps[asked]["site"],
             cause=task["queued"],
             asked=asked,
-            during=self._calls.get(facts["during"]),
+            during=None if during == task["queued"] else during,  # on a card, queueing never waits
         )
         self._task_times[event["tid"]].append((float(event["ts"]), self._now))
 

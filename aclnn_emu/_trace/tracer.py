@@ -1,9 +1,10 @@
-"""Turns a run into trace events. docs/tracing.md describes them; reading.py reads them."""
+"""Turns a run into trace events. docs/tracing.md describes them; steps.py reads them."""
 
 import itertools
 import os
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 from aclnn_emu._base.findings import Finding
@@ -23,7 +24,7 @@ def _program_name() -> str:
     if script := sys.argv[0] if getattr(sys, "argv", None) else "":
         return os.path.basename(script)
     has_link = os.path.exists("/proc/self/exe")
-    return os.path.basename(os.path.realpath("/proc/self/exe")) if has_link else "program"
+    return Path("/proc/self/exe").resolve().name.removesuffix(".out") if has_link else "program"
 
 
 def _working_folder() -> str:

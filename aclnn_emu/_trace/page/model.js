@@ -2,7 +2,7 @@
 
 const PHASE_1 = "GetWorkspaceSize";
 const SEVERITIES = ["error", "warning", "note"];
-const WIDTH = { minor: 11, gap: 5, flowGap: 12, letter: 7.6, padding: 16, longestLabel: 22 };
+const WIDTH = { minor: 11, gap: 5, flowGap: 12, letter: 7.8, padding: 16, longestLabel: 22 };
 
 function categoryOf(run, step) {
   if (step.kind === "finding") return severityOf(run.findings[step.finding]);
@@ -61,6 +61,9 @@ function prepare(run) {
   run.sources = new Map(run.sources);
   run.taskNumbered = new Map(run.tasks.map((task) => [task.number, task]));
   run.tasksOfExecutor = Map.groupBy(run.tasks, (task) => task.executor);
+  for (const step of run.steps) {
+    if (Number.isInteger(step.during)) run.steps[step.during].lastTask = step;
+  }
   markParties(run);
   layOut(run);
   return run;

@@ -5,6 +5,7 @@ const LESSONS = {
   phase1: "Phase 1 checks the descriptors and plans. It reads no data and computes nothing.",
   phase2: "Phase 2 puts a task on the stream's queue. It does not wait for the result.",
   task: "The stream runs its oldest task. Only now is the data read and written.",
+  blocking: "The host stays in this call until the tasks that it needs have run.",
 };
 
 function listing(run, frame, reach, hue) {
@@ -32,7 +33,7 @@ function stack(run, site, reach, hue, lead) {
   const [inner, ...callers] = run.sites[site] ?? [];
   if (!inner) return html("p", "quiet", lead, "No source line: build the program with -g.");
   return [
-    [place(lead, inner), listing(run, inner, callers.length ? Math.min(reach, 3) : reach, hue)],
+    [place(lead, inner), listing(run, inner, callers.length ? reach >> 1 : reach, hue)],
     ...callers.map((frame) => [place(quiet("called from "), frame), listing(run, frame, 0, hue)]),
   ].flat();
 }
@@ -44,7 +45,7 @@ function drawSource(run, step) {
   }
   const partyStack = (party, index) => {
     const hue = index < 2 ? step.category : "other";
-    return stack(run, party.site, index < 2 ? 2 : 0, hue, html("span", "", chip(hue, party.role), " "));
+    return stack(run, party.site, index < 2 ? 1 : 0, hue, html("span", "", chip(hue, party.role), " "));
   };
   fill("source", run.findings[step.finding].parties.map(partyStack));
 }
@@ -67,10 +68,11 @@ function activity(run, step) {
   const unlisted = (step.changes?.length ?? 0) - changes.length;
   if (unlisted) changes.push(`and ${counted(unlisted, "more change")}`);
   const during = run.steps[step.during];
+  const lesson = step.lastTask && /Synchronize/.test(step.name) ? LESSONS.blocking : LESSONS[step.category];
   return [
     html("div", "", chip(step.category, roleOf(step)), quiet(` on ${step.lane} `), outcome(step)),
     html("h3", "", step.name),
-    !step.failed && LESSONS[step.category] && html("p", `lesson ${step.category}`, LESSONS[step.category]),
+    !step.failed && lesson && html("p", `lesson ${step.category}`, lesson),
     during && html("p", "", quiet("The host is in "), link(during.category, during.name, during.index)),
     step.blamedBy?.map((each) => html("p", "", quiet("A party to "), link(severityOf(each), each.rule, each.step))),
     headed("Values", table((step.values ?? []).flatMap(valueRows))),

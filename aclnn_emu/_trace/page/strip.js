@@ -1,6 +1,6 @@
 // The timeline: a lane for each thread and stream, a box for each step. Only what fits is drawn.
 
-const LANE = { top: 18, height: 50, box: 34, minorBox: 20, most: 12 };
+const LANE = { top: 14, height: 56, box: 34, minorBox: 20, most: 12 };
 const laneRank = (name) => (name.startsWith("thread") ? 0 : name === "findings" ? 2 : 1);
 const byLane = (a, b) => laneRank(a) - laneRank(b) || a.localeCompare(b, "en", { numeric: true });
 
@@ -35,13 +35,17 @@ function flow(from, to, yOf, classes) {
   const edge = (step) => (step.isMajor ? LANE.box : LANE.minorBox) / 2;
   const down = Math.sign(y2 - y1) || -1;
   const start = y1 + down * edge(from);
-  const [endX, endY] = y1 === y2 ? [x2, y2 - edge(to)] : [to.x, y2];
-  const bend = y1 === y2 ? `C${x1},${start - 24} ${x2},${endY - 24}` : `C${x1},${y2} ${x1},${y2}`;
+  const end = y1 === y2 ? y2 - edge(to) : y2 - down * edge(to);
+  // Between lanes it runs in the gap before its target's lane, where no box lies.
+  const level = end - down * (6 + (to.index % 3) * 3);
+  const turn = Math.min(10, (x2 - x1) / 2);
+  const across = `V${level - down * 6} Q${x1},${level} ${x1 + turn},${level} H${x2 - turn} Q${x2},${level}`;
+  const bend = y1 === y2 ? `C${x1},${start - 22} ${x2},${end - 22}` : across;
   return svg(
     "g",
     { class: `flow ${classes}` },
-    svg("path", { d: `M${x1},${start} ${bend} ${endX},${endY}` }),
-    svg("circle", { cx: endX, cy: endY, r: 3.2 }),
+    svg("path", { d: `M${x1},${start} ${bend} ${x2},${end}` }),
+    svg("circle", { cx: x2, cy: end, r: 3.2 }),
   );
 }
 
@@ -56,14 +60,23 @@ function flowsInto(run, step, yOf, at) {
   return [from(step.cause, run.steps[step.cause]?.category), from(step.releasedBy, "wait")];
 }
 
+// The host stays in a call while the tasks that it waits for run.
+function stay(step, y) {
+  const x2 = step.lastTask.x + step.lastTask.width;
+  return svg("line", { class: `stay ${step.category}`, x1: step.x + step.width, x2, y1: y, y2: y });
+}
+
 // `shift` is how far the user has scrolled from the current step.
 function drawStrip(run, at, shift) {
   const strip = byId("strip");
   const current = run.steps[at];
   const width = byId("timeline").clientWidth - Math.max(byId("lanes").offsetWidth, 110);
-  const centred = current.x + current.width / 2 - width * 0.6;
+  const centred = current.x + current.width / 2 - width * 0.7;
   const left = Math.max(0, Math.min(centred + shift, run.width - width));
   const visible = run.steps.filter((step) => step.x + step.width > left && step.x < left + width);
+  const inView = new Set(visible.map((step) => step.index));
+  const linked = run.steps.filter((step) => inView.has(step.index) || inView.has(step.cause));
+  const stays = run.steps.filter(({ x, lastTask }) => lastTask?.x > left && x < left + width);
   const lanes = lanesOf(run, visible);
   const ys = new Map(lanes.map((lane, index) => [lane, LANE.top + (index + 0.5) * LANE.height]));
   const yOf = (step) => ys.get(step.lane);
@@ -75,7 +88,8 @@ function drawStrip(run, at, shift) {
     { transform: `translate(${-left})` },
     svg("rect", { class: "cursor", x: current.x - 5, width: current.width + 10, height }),
     [...ys.values()].map((y) => svg("line", { class: "rail", x1: left, x2: left + width, y1: y, y2: y })),
-    visible.map((step) => flowsInto(run, step, yOf, at)),
+    stays.filter((step) => ys.has(step.lane)).map((step) => stay(step, yOf(step))),
+    linked.map((step) => flowsInto(run, step, yOf, at)),
     visible.map((step) => box(step, yOf(step), at)),
   );
   strip.replaceChildren(drawing);
