@@ -66,6 +66,8 @@ class Status(enum.IntEnum):
     INNER_TILING_ERROR = 561002
     INNER_NULLPTR = 561103
 
+    GRAPH_FAILED = 0xFFFFFFFF
+
     @property
     def is_aclnn(self) -> bool:
         return self // 1000 % 100 == 61
@@ -77,4 +79,6 @@ class Status(enum.IntEnum):
 
     @property
     def c_name(self) -> str:
+        if self is Status.GRAPH_FAILED:
+            return "ge::FAILED"
         return ("ACLNN_ERR_" if self.is_aclnn else "ACL_ERROR_") + self.name

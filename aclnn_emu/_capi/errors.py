@@ -20,6 +20,7 @@ _TITLES = {
     Status.RUNTIME_ERROR: "AclNN_Runtime_Error(EZ9903)",
     Status.INNER: "AclNN_Inner_Error(EZ9999)",
     Status.INNER_NULLPTR: "AclNN_Inner_Error(EZ9999)",
+    Status.GRAPH_FAILED: "Graph_Error",
     Status.RT_STREAM_CONTEXT: "Execution_Error_Invalid_Context(EE1010)",
     Status.RT_STREAM_SYNC_TIMEOUT: "Execution_Error_Timeout(EE1002)",
     Status.RT_EVENT_SYNC_TIMEOUT: "Execution_Error_Timeout(EE1002)",

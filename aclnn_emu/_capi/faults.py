@@ -24,6 +24,7 @@ _TIMEOUTS = (Status.RT_WAIT_TIMEOUT, Status.RT_STREAM_SYNC_TIMEOUT, Status.RT_EV
 _TYPICAL = {
     _PHASE_1 + "$": Status.PARAM_INVALID,
     "^aclrt(Malloc|ReserveMem|MapMem|HostRegister)": Status.RT_MEMORY_ALLOCATION,
+    "^GE|Graph$|Session$": Status.GRAPH_FAILED,
     "^aclrtCreateStream": Status.RT_NO_STREAM_RESOURCE,
     "^aclrtCreateEvent": Status.RT_NO_EVENT_RESOURCE,
     "^aclrtCreateNotify": Status.RT_NO_NOTIFY_RESOURCE,

@@ -24,8 +24,10 @@ _INTERPRETER = re.compile(
 _SYSTEM_MODULE = re.compile(
     r"(lib(c|m|pthread|gcc_s|gomp|stdc\+\+|c\+\+|[atl]san|ubsan)(-[\d.]+)?|libclang_rt.*|ld-.*)\.so"
 )
-_SYSTEM_SOURCE = re.compile(r"/include/(c\+\+|([^/]+/)?bits)/|/libsanitizer/|/compiler-rt/")
-_SYSTEM_FUNCTION = re.compile(r"_start$|std::|__(asan|sanitizer|interceptor|interception)")
+_SYSTEM_SOURCE = re.compile(
+    r"/include/(c\+\+|([^/]+/)?bits)/|/libsanitizer/|/compiler-rt/|/aclnn_emu_graph/"
+)
+_SYSTEM_FUNCTION = re.compile(r"_start$|std::|ge::|__(asan|sanitizer|interceptor|interception)")
 _PYTHON_LIBRARY = re.compile(
     rf"<frozen |{re.escape(os.path.dirname(os.__file__))}/(?!(site|dist)-packages/)"
     rf"|{re.escape(os.path.dirname(np.__file__))}/|.*/(_pytest|pluggy)/"

@@ -10,9 +10,14 @@ from aclnn_emu._base.prototypes import status_codes
 from aclnn_emu._base.rules import RULES, Rule
 from aclnn_emu._base.settings import SettingError, user_operator_files
 from aclnn_emu._cli.statuses import explain_status
+from aclnn_emu._graph.forms import FORMS
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
 from aclnn_emu._toolkit.mistakes import snippets
+
+
+def _graph_types(operator: Operator) -> list[str]:
+    return [form.type for form in FORMS.values() if operator.name in form.counterparts]
 
 
 def ops(options: Namespace) -> int:
@@ -20,7 +25,7 @@ def ops(options: Namespace) -> int:
     found = [
         each
         for each in all_operators(user_operator_files()).values()
-        if fnmatchcase(each.name.lower(), pattern)
+        if any(fnmatchcase(name.lower(), pattern) for name in (each.name, *_graph_types(each)))
     ]
     if options.json:
         listed = [
@@ -29,6 +34,7 @@ def ops(options: Namespace) -> int:
                 "header": "aclnnop/" + each.header,
                 "summary": each.summary,
                 "products": list(each.products),
+                "graph": _graph_types(each),
             }
             for each in found
         ]
@@ -37,7 +43,8 @@ def ops(options: Namespace) -> int:
     names = max((len(each.name) for each in found), default=0)
     headers = max((len(each.header) for each in found), default=0)
     for each in found:
-        print(f"{each.name:<{names}}  {each.header:<{headers}}  {each.summary}")
+        graph = f" [graph: {', '.join(types)}]" if (types := _graph_types(each)) else ""
+        print(f"{each.name:<{names}}  {each.header:<{headers}}  {each.summary}{graph}")
     return 0
 
 

@@ -1,1 +1,1 @@
-"""Graph mode: orders the nodes of a GE IR graph, and lowers each onto the aclnn operators."""
+"""Graph mode: checks and orders what the `ge::` classes record, and runs it on the operators."""

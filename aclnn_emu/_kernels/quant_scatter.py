@@ -20,6 +20,7 @@ def quant_scatter(
     scales: Array,
     zero_points: Array | None,
     threads: int = 1,
+    multiplies: bool = False,
 ) -> None:
     """Writes `updates[i]` from `offsets[i]` bytes into the target on, with its strides.
 
@@ -36,6 +37,7 @@ def quant_scatter(
         "update_dtype": update_dtype,
         "scale_dtype": scale_dtype,
         "zero_point_dtype": zero_point_dtype,
+        "multiplies": multiplies,
         "windows": len(updates),
         "update_step": updates.strides[0],
         "offsets": ffi.from_buffer("int64_t[]", offsets.data),

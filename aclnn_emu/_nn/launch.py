@@ -113,6 +113,10 @@ class Launch(Work):
             touched[position] = Access(whole.block, whole.start + lowest, window, mode, name)
 
     def perform(self, stream: Stream) -> Sequence[Access] | None:
+        self.compute()
+        return self._touched
+
+    def compute(self) -> None:
         arrays = self._arrays
         if self._aliased:
             arrays = [
@@ -121,4 +125,3 @@ class Launch(Work):
             ]
         self._touched = None
         _QUIET_NUMPY.copy().run(self._operator.body, self, *self._phase1.arguments(arrays))
-        return self._touched

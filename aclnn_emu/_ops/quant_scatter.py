@@ -47,6 +47,7 @@ class _Placement(NamedTuple):
     target: Layout
     updates: Layout
     axis: int
+    multiplies: bool = False  # by the scales, which only a graph can ask for
 
 
 def _check_agreement(tensors: _Tensors) -> None:
@@ -196,7 +197,7 @@ def _require_within(values: Offsets, last: int, column: str, meaning: str) -> No
 
 
 def _require_disjoint(placement: _Placement, batches: Offsets, starts: Offsets) -> None:
-    target, updates, axis = placement
+    target, updates, axis, _ = placement
     length = updates.shape[axis]
     places = batches * target.shape[axis] + starts
     places.sort()
@@ -214,7 +215,7 @@ def _require_disjoint(placement: _Placement, batches: Offsets, starts: Offsets) 
 
 
 def _window_offsets(placement: _Placement, indices: Array) -> Offsets:
-    target, updates, axis = placement
+    target, updates, axis, _ = placement
     has_batches = indices.ndim == 2
     starts = (indices[:, 1] if has_batches else indices).astype(np.int64).reshape(-1)
     if has_batches:
@@ -254,6 +255,7 @@ def _scatter(
         scales,
         zero_points if zero_points is not None and zero_points.size else None,
         launch.threads,
+        placement.multiplies,
     )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from aclnn_emu._base.faults import DEVICE, Fault
-from aclnn_emu._base.prototypes import runtime_prototypes
+from aclnn_emu._base.prototypes import graph_prototypes, runtime_prototypes
 from aclnn_emu._base.settings import SettingError
 
 
@@ -25,6 +25,7 @@ def check_faults(root: Path, faults: Iterable[Fault]) -> None:
     """A misspelt function should stop the run, not come to light after it."""
     for fault in faults:
         known = [DEVICE, *(each.name for each in runtime_prototypes() if "_" not in each.name)]
+        known += [each.name for each in graph_prototypes()]
         if fault.function.lower() not in map(str.lower, known):
             known += [
                 each + phase for each in operator_names(root) for phase in ("", "GetWorkspaceSize")

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from aclnn_emu._base.prototypes import (
     UNEXPORTED_HEADER,
     Prototype,
+    graph_prototypes,
     record_types,
     runtime_prototypes,
 )
@@ -64,7 +65,8 @@ def _stub(prototype: Prototype, module: str, records: set[str]) -> str:
     ]
     signature = "".join(map(_kind, [result, *(c_type for c_type, _ in prototype.parameters)]))
     failure = Status.INNER if result == "aclnnStatus" else Status.INTERNAL_ERROR
-    if_broken = failure.value if result in _STATUS_TYPES else 0
+    has_status = result in _STATUS_TYPES or (prototype.prefix and result == "int")
+    if_broken = failure.value if has_status else 0
     if_closed = 0 if _RELEASES.search(name) else if_broken
     forward = f"emu_forward(&emu_this, (uint64_t[]){{{', '.join(values) or 0}}}, EMU_CALLER)"
     if _kind(result) == "d":
@@ -80,6 +82,7 @@ def _stub(prototype: Prototype, module: str, records: set[str]) -> str:
 
 def stubs(operators: Iterable[Operator]) -> str:
     functions = [(each, "") for each in runtime_prototypes() if each.header != UNEXPORTED_HEADER]
+    functions += [(each, "") for each in graph_prototypes()]
     functions += [(each, op.module) for op in operators for each in op.prototypes()]
     headers = sorted({prototype.header for prototype, _ in functions})
     records = record_types()

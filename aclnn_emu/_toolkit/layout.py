@@ -13,6 +13,7 @@ from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
 from aclnn_emu._toolkit import generate, interpreter
 from aclnn_emu._toolkit.compilers import compiler, usual_compiler
+from aclnn_emu._toolkit.graph_headers import graph_headers
 from aclnn_emu._toolkit.problems import ToolkitError
 from aclnn_emu._toolkit.root import CUSTOM_PACKAGE, LIBRARY, shell_lines
 
@@ -20,7 +21,7 @@ from aclnn_emu._toolkit.root import CUSTOM_PACKAGE, LIBRARY, shell_lines
 LIBRARY_NAMES = (
     "ascendcl acl_rt acl_rt_impl runtime nnopbase acl_op_compiler opapi opapi_math opapi_nn "
     "opapi_cv opapi_transformer aclnn_math aclnn_ops_infer aclnn_ops_train aclnn_rand aclnn_fft "
-    "aclnn_sparse ge_runner graph hccl acl_tdt_channel cust_opapi"
+    "aclnn_sparse ge_runner ge_compiler graph graph_base hccl acl_tdt_channel cust_opapi"
 )
 CANN_VERSION = "9.1.0"
 _PACKAGES = dict.fromkeys(
@@ -35,6 +36,8 @@ def lay_out(root: Path, user_files: tuple[str, ...]) -> None:
     with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
         staged = Path(scratch, "root")
         _write_headers(staged / "include", operators)
+        for name, text in graph_headers().items():
+            _write(staged / name, text)
         _write_files(staged, root)
         _build_library(staged, root, Path(scratch), operators)
         _make_links(staged)
@@ -81,6 +84,10 @@ def _make_links(staged: Path) -> None:
         "runtime/lib64": "../lib64",
         "runtime/version.info": "../share/info/runtime/version.info",
     }
+    links |= {
+        f"include/external/{name}": f"../{name}" for name in ("graph", "ge", "aclnn_emu_graph")
+    }
+    links["opp/built-in/op_graph/inc"] = "../op_proto/inc"
     links[f"{CUSTOM_PACKAGE}/op_api/lib"] = "../../../../lib64"
     links[f"{CUSTOM_PACKAGE}/op_api/include"] = "../../../../include/aclnnop"
     for header in os.listdir(staged / "include/aclnnop"):

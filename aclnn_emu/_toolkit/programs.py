@@ -56,7 +56,7 @@ def build(
         [
             *driver(_is_c(source)),
             *words_of("CPPFLAGS"),
-            *compile_flags(root),
+            *compile_flags(root, comes_last=True),
             *("-c", "-x", "c" if _is_c(source) else "c++", os.path.abspath(source)),
         ]
         for source in sources

@@ -14,6 +14,7 @@ from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, PACKAGE
 from aclnn_emu._toolkit.problems import ToolkitError
 
 STAMP = ".stamp"
+_GENERATING = ("_toolkit", "_ops", "_nn", "_graph")  # the packages that a root derives from
 LIBRARY = "libaclnn_emu.so"
 ROOT_VARIABLES = (
     "ASCEND_HOME_PATH",
@@ -25,6 +26,7 @@ ROOT_VARIABLES = (
 )
 FOLDER_VARIABLES = {"ASCEND_OPP_PATH": "opp", "TOOLCHAIN_HOME": "toolkit"}
 CUSTOM_PACKAGE = "opp/vendors/customize"
+PROTO_FOLDER = "opp/built-in/op_proto/inc"
 SEARCH_PATHS = {
     "LD_LIBRARY_PATH": "lib64",
     "ASCEND_CUSTOM_OPP_PATH": CUSTOM_PACKAGE,
@@ -64,7 +66,7 @@ def _files(folder: str) -> Iterator[str]:
 
 
 def _fingerprint(user_files: tuple[str, ...]) -> str:
-    folders = [INCLUDE, LIBRARY_SOURCES, *(PACKAGE / name for name in ("_toolkit", "_ops", "_nn"))]
+    folders = [INCLUDE, LIBRARY_SOURCES, *(PACKAGE / name for name in _GENERATING)]
     files = [line for folder in folders for line in _files(str(folder))]
     files += [str(zlib.crc32(Path(path).read_bytes())) for path in user_files]
     return ascii([sys.version, os.path.realpath(sys.executable), *files])
@@ -108,8 +110,13 @@ def toolkit_root(variables: Mapping[str, str] = os.environ) -> Path:
     return root
 
 
-def compile_flags(root: Path) -> list[str]:
-    return [f"-I{root}/include{folder}" for folder in ("", "/aclnn", "/aclnnop")]
+def compile_flags(root: Path, *, comes_last: bool = False) -> list[str]:
+    """Graph mode has headers such as types.h, which must not hide a program's own."""
+    graph_flag = "-I" if comes_last else "-idirafter"
+    return [
+        *(f"-I{root}/include{folder}" for folder in ("", "/aclnn", "/aclnnop")),
+        *(f"{graph_flag}{root}/{each}" for each in ("include/graph", "include/ge", PROTO_FOLDER)),
+    ]
 
 
 def link_flags(root: Path) -> list[str]:

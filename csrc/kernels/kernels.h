@@ -62,6 +62,7 @@ struct quant_scatter {
     struct view window, update, scales;
     struct view zero_points; /* absent if `data` is null */
     enum dtype target_dtype, update_dtype, scale_dtype, zero_point_dtype;
+    bool multiplies; /* by the scales; else it divides */
     int64_t windows, update_step;
     const int64_t *offsets;
 };

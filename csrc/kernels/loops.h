@@ -66,8 +66,8 @@ struct loops {
                        char *out);
     /* From FLOAT, BF16 or INT32. */
     void (*to_float)(enum dtype dtype, const char *in, int64_t count, float *out);
-    void (*quantize)(enum dtype from, enum dtype to, const char *in, const float *scales,
-                     const float *zero_points, int64_t count, char *out);
+    void (*quantize)(enum dtype from, enum dtype to, bool multiplies, const char *in,
+                     const float *scales, const float *zero_points, int64_t count, char *out);
     void (*widen_bounds)(int itemsize, const char *in, int64_t count, struct bounds *bounds);
     void (*add_offsets)(const struct axis *axis, const char *entries, int64_t count,
                         int64_t *offsets);

@@ -63,7 +63,7 @@ static void scatter_item(void *context, int worker, int64_t item)
             __builtin_prefetch(job->window.data + job->offsets[window + WINDOWS_AHEAD], 1);
 
         char staged_in[2 * TILE], staged_out[TILE], *dense = view_dense(&target, position, count);
-        s->loops->quantize(job->update_dtype, job->target_dtype,
+        s->loops->quantize(job->update_dtype, job->target_dtype, job->multiplies,
                            view_read(&update, position, count, staged_in), factors.scales,
                            factors.zero_points, count, dense ? dense : staged_out);
         if (!dense)

@@ -7,6 +7,7 @@ from aclnn_emu._capi.functions import (  # noqa: F401
     descriptors,
     devices,
     events,
+    graphs,
     lifecycle,
     matmul_weights,
     memory,

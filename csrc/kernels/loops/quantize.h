@@ -52,14 +52,15 @@ INLINE u32v code_of(enum dtype dtype, f32v y)
     }
 }
 
-INLINE void quantize_as(enum dtype from, enum dtype to, const char *in, const float *scales,
-                        const float *zero_points, int64_t count, char *out)
+INLINE void quantize_as(enum dtype from, enum dtype to, bool multiplies, const char *in,
+                        const float *scales, const float *zero_points, int64_t count, char *out)
 {
     FOR_EACH_VECTOR(count, {
         __builtin_prefetch((const void *)((uintptr_t)in + 2 * at + 2048));
         f32v x = load_floats(from, in + 2 * at, 2, lanes);
         f32v scale = load_floats(DT_FLOAT, scales + at, 4, lanes);
-        u32v code = code_of(to, x / scale + load_floats(DT_FLOAT, zero_points + at, 4, lanes));
+        f32v scaled = multiplies ? x * scale : x / scale;
+        u32v code = code_of(to, scaled + load_floats(DT_FLOAT, zero_points + at, 4, lanes));
         if (to == DT_HIFLOAT8)
             for (int64_t i = 0; i < lanes; i++)
                 out[at + i] = (char)hifloat8_codes[code[i]];
@@ -71,15 +72,15 @@ INLINE void quantize_as(enum dtype from, enum dtype to, const char *in, const fl
     });
 }
 
-static void quantize(enum dtype from, enum dtype to, const char *in, const float *scales,
-                     const float *zero_points, int64_t count, char *out)
+static void quantize(enum dtype from, enum dtype to, bool multiplies, const char *in,
+                     const float *scales, const float *zero_points, int64_t count, char *out)
 {
 #define CASE(target)                                                                               \
     case target:                                                                                   \
         if (from == DT_BF16)                                                                       \
-            quantize_as(DT_BF16, target, in, scales, zero_points, count, out);                     \
+            quantize_as(DT_BF16, target, multiplies, in, scales, zero_points, count, out);         \
         else                                                                                       \
-            quantize_as(DT_FLOAT16, target, in, scales, zero_points, count, out);                  \
+            quantize_as(DT_FLOAT16, target, multiplies, in, scales, zero_points, count, out);      \
         break
     switch (to) {
         CASE(DT_FLOAT8_E4M3FN);

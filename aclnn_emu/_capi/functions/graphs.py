@@ -1,0 +1,167 @@
+"""What the `ge::` classes call. Graph mode itself is imported only when a program uses it."""
+
+import functools
+import itertools
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from aclnn_emu._base import shim
+from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.status import Status
+from aclnn_emu._capi.arguments import put
+from aclnn_emu._capi.errors import aclGetRecentErrMsg
+from aclnn_emu._capi.registry import alias, api
+from aclnn_emu._nn.layout import ND
+from aclnn_emu._nn.parameters import invalid
+from aclnn_emu._runtime.blocks import address_of
+from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.machine import Machine
+
+if TYPE_CHECKING:
+    from aclnn_emu._graph.records import Graph
+
+_DEVICE_OPTION = "ge.exec.deviceId"
+
+
+class _Session:
+    def __init__(self) -> None:
+        self.graphs: dict[int, Graph] = {}
+        self.results: dict[int, object] = {}  # by thread, until the program has copied them
+
+
+class _Engine:
+    def __init__(self) -> None:
+        self.is_initialized = False
+        self.sessions: dict[int, _Session] = {}
+        self.numbers = itertools.count(1)
+
+
+@functools.lru_cache(maxsize=1)
+def _engine(machine: Machine) -> _Engine:
+    return _Engine()
+
+
+def _graph_api(handler: Callable[..., None]) -> Callable[..., None]:
+    """Graph mode has one status for all failures."""
+
+    @functools.wraps(handler)
+    def failing_alike(call: Call, *arguments: int) -> None:
+        try:
+            handler(call, *arguments)
+        except Failure as failure:
+            raise failure.with_status(Status.GRAPH_FAILED) from None
+
+    return api(failing_alike)
+
+
+def _sent(address: int, size: int) -> Any:
+    return json.loads(os.fsdecode(shim.read(address, size)), strict=False)
+
+
+def _check_options(call: Call, address: int, size: int) -> None:
+    device, count = dict(_sent(address, size)).get(_DEVICE_OPTION, "0"), len(call.machine.devices)
+    if device.strip() not in map(str, range(count)):
+        raise invalid(f'{_DEVICE_OPTION} is "{device}"; allowed: 0 to {count - 1}')
+
+
+def _session(call: Call, number: int) -> _Session:
+    if number not in (sessions := _engine(call.machine).sessions):
+        raise invalid("the session is not open: make it after GEInitialize and before GEFinalize")
+    return sessions[number]
+
+
+def _graph(session: _Session, identity: int) -> "Graph":
+    if identity not in session.graphs:
+        raise invalid(f"the session has no graph {identity}; AddGraph gives it one")
+    return session.graphs[identity]
+
+
+@_graph_api
+def GEInitialize(call: Call, options: int, size: int) -> None:
+    _check_options(call, options, size)
+    _engine(call.machine).is_initialized = True
+
+
+@_graph_api
+def GEFinalize(call: Call) -> None:
+    engine = _engine(call.machine)
+    engine.is_initialized = False
+    engine.sessions.clear()
+
+
+alias("GEGetErrorMsgV2", aclGetRecentErrMsg)
+
+
+@_graph_api
+def CreateSession(call: Call, options: int, size: int, result: int) -> None:
+    engine = _engine(call.machine)
+    if not engine.is_initialized:
+        raise invalid("GEInitialize has not been called")
+    _check_options(call, options, size)
+    number = next(engine.numbers)
+    engine.sessions[number] = _Session()
+    put(call, "session", result, "Q", number)
+
+
+@_graph_api
+def DestroySession(call: Call, session: int) -> None:
+    _engine(call.machine).sessions.pop(session, None)
+
+
+@_graph_api
+def AddGraph(call: Call, session: int, identity: int, address: int, size: int) -> None:
+    from aclnn_emu._graph.records import graph_of
+
+    graphs, graph = _session(call, session).graphs, graph_of(_sent(address, size))
+    if identity in graphs:
+        raise invalid(f"the session already has a graph {identity}")
+    if not graph.inputs or graph.outputs_came_first:
+        raise invalid(f'graph "{graph.name}" needs SetInputs, with a node, before SetOutputs')
+    graphs[identity] = graph
+
+
+@_graph_api
+def RemoveGraph(call: Call, number: int, identity: int) -> None:
+    session = _session(call, number)
+    _graph(session, identity)
+    del session.graphs[identity]
+
+
+@_graph_api
+def RunGraph(call: Call, number: int, identity: int, feeds: int, size: int, results: int) -> None:
+    from aclnn_emu._graph.execution import run_graph
+    from aclnn_emu._graph.records import host_tensor
+
+    session = _session(call, number)
+    tensors = [host_tensor(each) for each in _sent(feeds, size)]
+    values = run_graph(call, _graph(session, identity), tensors)
+    words = [len(values)]
+    for array, dtype in values:
+        words += [dtype, ND, address_of(array), array.nbytes, array.ndim, *array.shape]
+    listing = np.array(words, np.int64)
+    session.results[call.thread.number] = (listing, values)
+    put(call, "results", results, "Q", address_of(listing))
+
+
+@_graph_api
+def aclgrphDumpGraph(call: Call, address: int, size: int, file: int, length: int) -> None:
+    from aclnn_emu._graph.dump import described
+    from aclnn_emu._graph.records import graph_of
+
+    try:
+        name = shim.read_string(file)
+    except shim.BadAddress:
+        raise invalid(f"file is {file:#x}, where no text can be read") from None
+    if (actual := len(os.fsencode(name))) != length:
+        raise invalid(f"len is {length}, but the file's name has {actual} bytes")
+    try:
+        Path(f"{name}.txt").write_text(
+            described(graph_of(_sent(address, size))), "utf-8", "replace"
+        )
+    except OSError as error:
+        raise invalid(f"cannot write {name}.txt: {error.strerror}") from None

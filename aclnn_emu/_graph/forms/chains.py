@@ -1,0 +1,39 @@
+"""For the rows that take several operators."""
+
+from typing import Any
+
+from aclnn_emu._base.dtypes import Category, DType
+from aclnn_emu._graph.lowering import Lowering
+from aclnn_emu._graph.signatures import Lower
+from aclnn_emu._graph.values import Value
+
+
+def rounding_once(lower: Lower, *, integers_too: bool = False) -> Lower:
+    """Narrow floats go through the chain as FLOAT, and with `integers_too` integers as DOUBLE."""
+
+    def wide(dtype: DType) -> DType:
+        if dtype.category is Category.INTEGER and integers_too:
+            return DType.DOUBLE
+        return DType.FLOAT if dtype in (DType.FLOAT16, DType.BF16) else dtype
+
+    def widened(g: Lowering, first: Value, *others: Any) -> Value:
+        arguments = [
+            g.cast(each, wide(each.dtype)) if isinstance(each, Value) else each
+            for each in (first, *others)
+        ]
+        return g.cast(lower(g, *arguments), first.dtype)
+
+    return widened
+
+
+def affine(g: Lowering, x: Value, scale: float, shift: float) -> Any:
+    scaled = x if scale == 1 else g.Muls(x, scale)
+    return scaled if shift == 0 else g.Adds(scaled, shift, 1)
+
+
+def zero_where(g: Lowering, condition: Value, x: Value) -> Any:
+    return g.SWhere(condition, g.InplaceZero(x), x, dtype=x.dtype)
+
+
+def is_zero(g: Lowering, x: Value) -> Any:
+    return g.EqScalar(x, 0, dtype=DType.BOOL)
