@@ -9,6 +9,7 @@ from aclnn_emu._base.status import Status
 
 # Stands where a function would: an operator's launch succeeds, and its task faults.
 DEVICE = "device"
+_FUNCTION = re.compile(rf"(?i)acl\w*|GE(Initialize|Finalize)|\w+(Graph|Session)|{DEVICE}")
 _FORM = re.compile(r"(\w+)\s*(?:@\s*([^=]*?))?\s*(?:=\s*(.*))?", re.ASCII)
 
 
@@ -47,7 +48,7 @@ def _status(text: str) -> int:
 def parse_fault(text: str) -> Fault:
     """Raises ValueError with the reason."""
     match = _FORM.fullmatch(text.strip())
-    if not match or not (match[1].lower().startswith("acl") or match[1].lower() == DEVICE):
+    if not match or not _FUNCTION.fullmatch(match[1]):
         raise ValueError(f"{text.strip()!r} does not start with an AscendCL function or {DEVICE}")
     function, nth, status = match.groups()
     return Fault(

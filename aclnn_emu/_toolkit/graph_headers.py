@@ -22,11 +22,13 @@ _FAMILIES = (
     "split_combination_ops transformation_ops pad_ops random_ops stateless_random_ops bitwise_ops "
     "matrix_calculation_ops nn_ops ops_proto_legacy ops_proto_math ops_proto_nn"
 )
-# Nearly every program includes the first two, and needs nothing from them.
-_WITHOUT_OPERATORS = "nn_other experiment_ops state_ops nn_training_ops nn_detect_ops ops_proto_cv"
-_ARRAY_OPERATORS = (
-    "Data Const Constant Identity IdentityN Shape ShapeN Rank Reshape Squeeze Unsqueeze"
-)
+# Nearly every program includes the first three, so they hold few classes and compile quickly.
+_SELECTIONS = {
+    "array_ops": "Data Const Constant Identity IdentityN Shape ShapeN Rank Reshape Expand "
+    "Squeeze SqueezeV2 SqueezeV3 Unsqueeze UnsqueezeV2 UnsqueezeV3",
+    "experiment_ops": "Pows IndexPutV2 QuantUpdateScatter",
+    "nn_other state_ops nn_training_ops nn_detect_ops nn_norm ops_proto_cv": "Data",
+}
 _DATA = Form("Data", ["x"], ["y"], [Attribute("index", "Int", 0)], id, [], "")
 _PORTS = {"?": "OPTIONAL_", "*": "DYNAMIC_"}
 
@@ -75,11 +77,9 @@ def graph_headers() -> dict[str, str]:
     """By their paths in a toolkit root."""
     protos = {_proto_name(form.type): _proto(form) for form in (_DATA, *FORMS.values())}
     protos["all_ops"] = _including(list(protos))
-    protos["array_ops"] = _including(list(map(_proto_name, _ARRAY_OPERATORS.split())))
     protos |= dict.fromkeys(_FAMILIES.split(), _including(["all_ops"]))
-    protos |= dict.fromkeys(
-        _WITHOUT_OPERATORS.split(), _including(["aclnn_emu_graph/registration"])
-    )
+    for names, types in _SELECTIONS.items():
+        protos |= dict.fromkeys(names.split(), _including(list(map(_proto_name, types.split()))))
     headers = {f"{PROTO_FOLDER}/{name}.h": text for name, text in protos.items()}
     for ours, spellings in _SPELLINGS.items():
         for name in spellings.split():

@@ -140,7 +140,7 @@ class Run:
             self._task_changed(facts, owner)
         elif facts["kind"] in ("block", "executor", "stream"):
             thing = _texts(facts, "kind", "subject", "note") | {"bytes": int(facts["bytes"])}
-            thing = self._things.setdefault(thing["subject"], thing | {"states": []})
+            thing = self._things.setdefault(str(facts["subject"]), thing | {"states": []})
             thing["states"].append((self._now, str(facts["state"])))
 
     def _task_changed(self, facts: Record, owner: int) -> None:

@@ -29,6 +29,10 @@ const graphStatus GRAPH_FAILED = 0xFFFFFFFF;
 const graphStatus GRAPH_PARAM_INVALID = 50331649;
 const graphStatus GRAPH_NOT_CHANGED = 1343242304;
 
+/* Options of the graph compiler. They are accepted, and change nothing. */
+const char *const OO_LEVEL = "ge.oo.level";
+const char *const OO_CONSTANT_FOLDING = "ge.oo.constantFolding";
+
 const int64_t UNKNOWN_DIM = -1;
 const int64_t UNKNOWN_DIM_NUM = -2;
 const std::vector<int64_t> UNKNOWN_RANK = {UNKNOWN_DIM_NUM};

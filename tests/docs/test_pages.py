@@ -12,7 +12,7 @@ DOCS = REPOSITORY / "docs"
 PAGES = [REPOSITORY / "README.md", *sorted(DOCS.rglob("*.md"))]
 
 
-@pytest.mark.parametrize("name", ["functions", "rules", "settings"])
+@pytest.mark.parametrize("name", ["functions", "ir-operators", "rules", "settings"])
 def test_a_generated_page_is_current(name, monkeypatch):
     monkeypatch.syspath_prepend(DOCS)
     expected = importlib.import_module("generate").rendered(name)

@@ -27,8 +27,8 @@ _SCALARS = {
     "size_t": ctypes.c_size_t,
     "const char *": ctypes.c_char_p,
 }
-_BY_NUMPY_NAME = {np.dtype(each.storage).name: each for each in reversed(DType) if 0 <= each < 18}
-_BY_NUMPY_NAME["bfloat16"] = DType.BF16
+BY_NUMPY_NAME = {np.dtype(each.storage).name: each for each in reversed(DType) if 0 <= each < 18}
+BY_NUMPY_NAME["bfloat16"] = DType.BF16
 
 
 def _ctype(name):
@@ -141,12 +141,12 @@ class Acl:
         """Uploads a dense array. Returns its descriptor and its address."""
         array = np.asarray(array)
         address = self.upload(array)
-        dtype = _BY_NUMPY_NAME[array.dtype.name] if dtype is None else dtype
+        dtype = BY_NUMPY_NAME[array.dtype.name] if dtype is None else dtype
         return self.describe(address, array.shape, dtype), address
 
     def scalar(self, value):
         value = np.array(value)
-        return self.aclCreateScalar(value.ctypes.data, _BY_NUMPY_NAME[value.dtype.name])
+        return self.aclCreateScalar(value.ctypes.data, BY_NUMPY_NAME[value.dtype.name])
 
     def tensor_list(self, tensors):
         return self.aclCreateTensorList((ctypes.c_void_p * len(tensors))(*tensors), len(tensors))

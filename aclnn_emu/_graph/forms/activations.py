@@ -5,7 +5,7 @@ from typing import Any
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.findings import unsupported
 from aclnn_emu._graph.forms.chains import affine, rounding_once
-from aclnn_emu._graph.lowering import Lowering
+from aclnn_emu._graph.lowering import Lowering, broadcast_shape
 from aclnn_emu._graph.signatures import direct, form
 from aclnn_emu._graph.values import Value
 from aclnn_emu._nn.layout import Shape
@@ -24,12 +24,10 @@ direct("SoftplusV2", "x >y beta=1.0 threshold=20.0", "Softplus")
 direct("HardShrink", "input_x >output_y lambd=0.5", "Hardshrink")
 direct("SoftShrink", "input_x >output_y lambd=0.5", "Softshrink")
 direct("ReluGrad", "gradients features >backprops", "ThresholdBackward", 0)
-direct("Relu6Grad", "gradients features >backprops", "HardtanhBackward", 0.0, 6.0)
 direct("ThresholdGradV2D", "gradients features >backprops threshold:Float", "ThresholdBackward")
 direct("LeakyReluGrad", "gradients features >backprops negative_slope=0.0", "LeakyReluBackward", 0)
 direct("SeluGrad", "gradients outputs >y", "SeluBackward")
 direct("SiluGrad", "dy x >dx", "SiluBackward")
-direct("SoftplusGrad", "gradients features >backprops", "SoftplusBackward", 1.0, 20.0)
 direct(
     "SoftplusV2Grad",
     "input_gradients input_features >output_backprops beta=1.0 threshold=20.0",
@@ -61,6 +59,17 @@ def _magnitude_plus_one(g: Lowering, x: Value) -> Any:
     return g.Adds(g.Abs(x), 1, 1)
 
 
+def _broadcasting_gradient(operator_type: str, operator: str, *more: float) -> None:
+    def lower(g: Lowering, *tensors: Value) -> Any:
+        shape = broadcast_shape(tensors)
+        full = [x if x.shape == shape else g.Expand(x, shape, shape=shape) for x in tensors]
+        return getattr(g, operator)(*full, *more)
+
+    form(operator_type, "gradients features >backprops", operator, lower)
+
+
+_broadcasting_gradient("Relu6Grad", "HardtanhBackward", 0.0, 6.0)
+_broadcasting_gradient("SoftplusGrad", "SoftplusBackward", 1.0, 20.0)
 form("GeluV2", "x >y approximate='none'", "GeluV2", _gelu)
 form("ThresholdV2", "x threshold value? >y", "Threshold", _threshold)
 form("SoftmaxV2", "x >y axes=[-1] half_to_float=False", "Softmax", _softmax)
@@ -142,5 +151,5 @@ _CHAINED = (
 )
 for _row in _REARRANGED:
     form(*_row)
-for *_names, _lower in _CHAINED:
-    form(_names[0], _names[1], _names[2], rounding_once(_lower, integers_too=True))
+for _type, _signature, _operator, _lower in _CHAINED:
+    form(_type, _signature, _operator, rounding_once(_lower, integers_too=True))

@@ -51,9 +51,14 @@ direct("Addcmul", "input_data x1 x2 value >y", "Addcmul")
 direct("Addcdiv", "input_data x1 x2 value >y", "Addcdiv")
 direct("ClipByValue ClipByValueV2", "x clip_value_min clip_value_max >y", "ClampTensor")
 direct("SelectV2", "condition then else >result", "SWhere")
-direct("MaskedFill", "x mask value >y", "InplaceMaskedFillTensor")
 direct("IsClose", f"{_PAIR} rtol=1e-5 atol=1e-8 equal_nan=False", "IsClose", dtype=DType.BOOL)
 direct("TensorEqual", "input_x input_y >output_z", "Equal", shape=(1,), dtype=DType.BOOL)
+form(
+    "MaskedFill",
+    "x mask value >y",
+    "InplaceMaskedFillTensor",
+    lambda g, x, mask, value: g.SWhere(mask, g.cast(value, x.dtype), x),
+)
 form("AddN", "x* >y N:Int", "Sum", lambda g, tensors, _: g.Sum(tensors))
 
 

@@ -31,8 +31,12 @@ def affine(g: Lowering, x: Value, scale: float, shift: float) -> Any:
     return scaled if shift == 0 else g.Adds(scaled, shift, 1)
 
 
+def filled_like(g: Lowering, x: Value, number: float) -> Any:
+    return g.InplaceFillScalar(number, shape=x.shape, dtype=x.dtype)
+
+
 def zero_where(g: Lowering, condition: Value, x: Value) -> Any:
-    return g.SWhere(condition, g.InplaceZero(x), x, dtype=x.dtype)
+    return g.SWhere(condition, filled_like(g, x, 0), x, dtype=x.dtype)
 
 
 def is_zero(g: Lowering, x: Value) -> Any:

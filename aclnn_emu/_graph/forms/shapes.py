@@ -4,8 +4,11 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from aclnn_emu._base.dtypes import DType, dtype_of
 from aclnn_emu._base.findings import unsupported
+from aclnn_emu._graph.forms.chains import filled_like
 from aclnn_emu._graph.lowering import Lowering, broadcast_shape
 from aclnn_emu._graph.signatures import direct, form
 from aclnn_emu._graph.values import Value, checked_shape, constant
@@ -91,9 +94,7 @@ def _split(g: Lowering, x: Value, axis: int, count: int) -> list[Value]:
     if count != g.output_count or not (count and x.rank) or x.shape[axis] % count:
         problem = f"{count} equal parts along axis {axis}, for {g.output_count} outputs"
         raise invalid(f"x is {x}, which cannot be split into {problem}")
-    step = x.shape[axis] // count
-    shape = _resized(x.shape, axis, step)
-    return [g.Slice(x, axis, at * step, (at + 1) * step, 1, shape=shape) for at in range(count)]
+    return [Value(part.copy(), x.dtype) for part in np.split(x.array, count, axis)]
 
 
 def _unpack(g: Lowering, x: Value, count: int, axis: int) -> list[Value]:
@@ -108,7 +109,7 @@ def _gather(g: Lowering, x: Value, indices: Value, axis: Value, batches: int, *_
 
 
 def _fill(g: Lowering, sizes: Value, value: Value) -> Any:
-    return g.InplaceFillScalar(g.empty(sizes.integers("dims"), value.dtype), value)
+    return g.InplaceFillScalar(value, shape=sizes.integers("dims"))
 
 
 def _shape(g: Lowering, x: Value, code: int) -> Value:
@@ -167,9 +168,9 @@ form(
     _gather,
 )
 form("Fill", "dims value >y", "InplaceFillScalar", _fill)
-direct("Fills", "x >y value:Float", "InplaceFillScalar")
-direct("ZerosLike", "x >y", "InplaceZero")
-direct("OnesLike", "x >y", "InplaceOne")
+form("Fills", "x >y value:Float", "InplaceFillScalar", filled_like)
+form("ZerosLike", "x >y", "InplaceZero", lambda g, x: filled_like(g, x, 0))
+form("OnesLike", "x >y", "InplaceOne", lambda g, x: filled_like(g, x, 1))
 direct("Tril", "x >y diagonal=0", "Tril")
 direct("Triu", "x >y diagonal=0", "Triu")
 direct("Roll", "x >y shifts:ListInt dims=[]", "Roll")

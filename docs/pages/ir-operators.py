@@ -1,0 +1,32 @@
+"""Every IR operator of graph mode, with its signature."""
+
+from aclnn_emu._graph.forms import FORMS
+from aclnn_emu._graph.signatures import Attribute, Form
+
+_INTRODUCTION = """# IR operators
+
+[Graph mode](graphs.md) has these {count} types, and `Data`. An input with `?` is optional, and one
+with `*` dynamic. An attribute without a default is required. `make test-all` compares each type with
+PyTorch, and the three founding ones with NumPy or their aclnn form.
+
+| Type | Inputs | Outputs | Attributes |
+|---|---|---|---|
+"""
+
+
+def _attribute(attribute: Attribute) -> str:
+    name, _, default = attribute
+    shown = list(default) if isinstance(default, tuple) else default
+    return name if default is None else f"{name}={shown}"
+
+
+def _row(form: Form) -> str:
+    cells = (form.inputs, form.outputs, list(map(_attribute, form.attributes)))
+    listed = (f"`{', '.join(words)}`" if words else "" for words in cells)
+    return f"| `{form.type}` | {' | '.join(listed)} |\n"
+
+
+def page() -> str:
+    return _INTRODUCTION.format(count=len(FORMS)) + "".join(
+        _row(FORMS[each]) for each in sorted(FORMS)
+    )
