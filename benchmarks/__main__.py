@@ -2,10 +2,12 @@
 
 import sys
 
-from benchmarks import kernels, overhead
+from benchmarks import kernels, library, overhead
 from benchmarks.device import session
 
-groups = {group.__name__: group for module in (kernels, overhead) for group in module.GROUPS}
+groups = {
+    group.__name__: group for module in (kernels, library, overhead) for group in module.GROUPS
+}
 if unknown := set(sys.argv[1:]) - groups.keys():
     sys.exit(f"there is no group {unknown.pop()}; the groups are {', '.join(groups)}")
 with session():

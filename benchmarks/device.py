@@ -20,8 +20,8 @@ class Device:
 
     def __init__(self) -> None:
         self._library = ctypes.CDLL(str(toolkit_root() / "lib64" / "libopapi.so"))
-        self._library.aclCreateTensor.restype = c_void_p
-        self._library.aclCreateTensorList.restype = c_void_p
+        for kind in ("Tensor", "TensorList", "IntArray", "Scalar"):
+            getattr(self._library, "aclCreate" + kind).restype = c_void_p
         self._cleanup = contextlib.ExitStack()
 
     def call(self, name: str, *arguments: object) -> None:
@@ -46,16 +46,25 @@ class Device:
         self._cleanup.callback(self.call, "aclDestroyTensor", tensor)
         return tensor
 
-    def tensor(self, dtype: DType, array: NDArray[Any]) -> c_void_p:
-        tensor = self._upload(dtype, array)
+    def tensor(self, dtype: DType, array: NDArray[Any], form: int = ND) -> c_void_p:
+        tensor = self._upload(dtype, array, form)
         self._cleanup.callback(self.call, "aclDestroyTensor", tensor)
         return tensor
 
     def list_of_one(self, dtype: DType, array: NDArray[Any]) -> c_void_p:
         member = self._upload(dtype, array)
-        tensors = c_void_p(self._library.aclCreateTensorList(byref(member), c_uint64(1)))
-        self._cleanup.callback(self.call, "aclDestroyTensorList", tensors)
-        return tensors
+        return self._made("TensorList", byref(member), c_uint64(1))
+
+    def ints(self, *values: int) -> c_void_p:
+        return self._made("IntArray", (c_int64 * len(values))(*values), c_uint64(len(values)))
+
+    def scalar(self, value: float) -> c_void_p:
+        return self._made("Scalar", byref(ctypes.c_float(value)), int(DType.FLOAT))
+
+    def _made(self, kind: str, *arguments: object) -> c_void_p:
+        handle = c_void_p(getattr(self._library, "aclCreate" + kind)(*arguments))
+        self._cleanup.callback(self.call, "aclDestroy" + kind, handle)
+        return handle
 
     def operator(self, name: str, *arguments: object) -> Callable[[], None]:
         """A function that runs both phases and synchronises."""
@@ -75,18 +84,24 @@ class Device:
 
         return run
 
-    def _upload(self, dtype: DType, array: NDArray[Any]) -> c_void_p:
+    def _upload(self, dtype: DType, array: NDArray[Any], form: int = ND) -> c_void_p:
         address = self.allocate(array.nbytes)
         self.copy(address, c_void_p(array.ctypes.data), array.nbytes, HOST_TO_DEVICE)
-        return self._describe(dtype, array.shape, row_major(array.shape), array.size, address)
+        return self._describe(dtype, array.shape, row_major(array.shape), array.size, address, form)
 
     def _describe(
-        self, dtype: DType, shape: Sequence[int], strides: Sequence[int], size: int, data: c_void_p
+        self,
+        dtype: DType,
+        shape: Sequence[int],
+        strides: Sequence[int],
+        size: int,
+        data: c_void_p,
+        form: int = ND,
     ) -> c_void_p:
         sizes = c_int64 * len(shape)
         view = sizes(*shape), c_uint64(len(shape)), int(dtype), sizes(*strides), c_int64(0)
         storage = byref(c_int64(size)), c_uint64(1)
-        return c_void_p(self._library.aclCreateTensor(*view, ND, *storage, data))
+        return c_void_p(self._library.aclCreateTensor(*view, form, *storage, data))
 
     def __enter__(self) -> "Device":
         return self

@@ -1,0 +1,116 @@
+"""Ten typical operators at a model's sizes, through the C ABI with checks on, against PyTorch."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from aclnn_emu._base.dtypes import DType
+from benchmarks.device import Device
+from benchmarks.timing import Work, at_most, fastest
+
+FLOAT, FLOAT16 = DType.FLOAT, DType.FLOAT16
+TOKENS, WIDTH = 1024, 4096
+KEEP_DTYPE = 0  # cubeMathType
+NCHW = 0
+
+Pair = tuple[Work, Work]  # ours, and PyTorch's
+
+
+def _both(device: Device, dtype: DType, *shape: int, form: int = 2) -> tuple[Any, Any]:
+    values = np.random.default_rng(0).standard_normal(shape, np.float32).astype(dtype.storage)
+    return device.tensor(dtype, values, form), torch.tensor(values)
+
+
+def matmul(device: Device) -> Pair:
+    (x, theirs), (w, weight) = (_both(device, FLOAT, rows, 2048) for rows in (TOKENS, 2048))
+    out, result = _both(device, FLOAT, TOKENS, 2048)
+    ours = device.operator("aclnnMatmul", x, w, out, KEEP_DTYPE)
+    return ours, lambda: torch.matmul(theirs, weight, out=result)
+
+
+def convolution(device: Device) -> Pair:
+    x, theirs = _both(device, FLOAT, 8, 64, 56, 56, form=NCHW)
+    w, weight = _both(device, FLOAT, 64, 64, 3, 3, form=NCHW)
+    out, _ = _both(device, FLOAT, 8, 64, 56, 56, form=NCHW)
+    ones, zeros = device.ints(1, 1), device.ints(0, 0)
+    geometry = (ones, ones, ones, False, zeros, 1)
+    ours = device.operator("aclnnConvolution", x, w, None, *geometry, out, KEEP_DTYPE)
+    return ours, lambda: functional.conv2d(theirs, weight, padding=1)
+
+
+def add(device: Device) -> Pair:
+    (x, first), (y, second), (out, _) = (_both(device, FLOAT16, TOKENS, WIDTH) for _ in range(3))
+    return device.operator("aclnnAdd", x, y, device.scalar(1.0), out), lambda: first + second
+
+
+def cast(device: Device) -> Pair:
+    x, theirs = _both(device, FLOAT, TOKENS, WIDTH)
+    out = device.zeros(FLOAT16, TOKENS, WIDTH)
+    return device.operator("aclnnCast", x, int(FLOAT16), out), theirs.half
+
+
+def silu(device: Device) -> Pair:
+    (x, theirs), (out, _) = (_both(device, FLOAT, TOKENS, WIDTH) for _ in range(2))
+    return device.operator("aclnnSilu", x, out), lambda: functional.silu(theirs)
+
+
+def softmax(device: Device) -> Pair:
+    (x, theirs), (out, _) = (_both(device, FLOAT, 16, 512, 512) for _ in range(2))
+    return device.operator("aclnnSoftmax", x, -1, out), lambda: theirs.softmax(-1)
+
+
+def rms_norm(device: Device) -> Pair:
+    (x, theirs), (out, _) = (_both(device, FLOAT, TOKENS, WIDTH) for _ in range(2))
+    gamma, weight = _both(device, FLOAT, WIDTH)
+    ours = device.operator("aclnnRmsNorm", x, gamma, 1e-6, out, device.zeros(FLOAT, TOKENS, 1))
+    return ours, lambda: functional.rms_norm(theirs, [WIDTH], weight, 1e-6)
+
+
+def reduce_sum(device: Device) -> Pair:
+    x, theirs = _both(device, FLOAT, TOKENS, WIDTH)
+    out = device.zeros(FLOAT, TOKENS)
+    ours = device.operator("aclnnReduceSum", x, device.ints(1), False, int(FLOAT), out)
+    return ours, lambda: theirs.sum(1)
+
+
+def embedding(device: Device) -> Pair:
+    table, theirs = _both(device, FLOAT16, 32000, 1024)
+    tokens = np.random.default_rng(0).integers(32000, size=4 * TOKENS)
+    indices, out = device.tensor(DType.INT64, tokens), device.zeros(FLOAT16, 4 * TOKENS, 1024)
+    chosen = torch.tensor(tokens)
+    ours = device.operator("aclnnEmbedding", table, indices, out)
+    return ours, lambda: functional.embedding(chosen, theirs)
+
+
+def permute(device: Device) -> Pair:
+    x, theirs = _both(device, FLOAT16, 1, TOKENS, 32, 128)
+    out = device.zeros(FLOAT16, 1, 32, TOKENS, 128)
+    ours = device.operator("aclnnPermute", x, device.ints(0, 2, 1, 3), out)
+    return ours, lambda: theirs.permute(0, 2, 1, 3).contiguous()
+
+
+OPERATORS: dict[str, Callable[[Device], Pair]] = {
+    "Matmul, FLOAT [1024,2048] by [2048,2048]": matmul,
+    "Convolution, FLOAT [8,64,56,56] by 3x3": convolution,
+    "Add, FLOAT16 [1024,4096]": add,
+    "Cast to FLOAT16, [1024,4096]": cast,
+    "Silu, FLOAT [1024,4096]": silu,
+    "Softmax, FLOAT [16,512,512]": softmax,
+    "RmsNorm, FLOAT [1024,4096]": rms_norm,
+    "ReduceSum of rows, FLOAT [1024,4096]": reduce_sum,
+    "Embedding, 4096 FLOAT16 rows of 1024": embedding,
+    "Permute heads, FLOAT16 [1,1024,32,128]": permute,
+}
+
+
+def typical_operators() -> Iterator[bool]:
+    for name, make in OPERATORS.items():
+        with Device() as device:
+            ours, theirs = fastest(*make(device), pause=0.15)
+        yield at_most(f"{name}: time over PyTorch's", ours / theirs, 3)
+
+
+GROUPS = (typical_operators,)
