@@ -5,38 +5,18 @@ it puts a helper from a header into the source file that includes it, at the hea
 """
 
 import contextlib
-import mmap
 import os
 import struct
 import zlib
 from collections.abc import Iterator
 
-_COMPRESSED, _COMPRESSION_HEADER = 0x800, 24
+from aclnn_emu._checks.elf import sections, text_at
+
 _PATH, _DIRECTORY = 1, 2
 _STRING, _LINE_STRING = 0x08, 0x1F
 _FORM_SIZES = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x1E: 16, _LINE_STRING: 4}
 _EXTENDED, _COPY, _ADVANCE, _SET_FILE, _CONSTANT_ADVANCE, _FIXED_ADVANCE = 0, 1, 2, 4, 8, 9
 _END_SEQUENCE, _SET_ADDRESS = 1, 2
-
-
-def _text_at(data: bytes, start: int) -> bytes:
-    return data[start : data.index(0, start)]
-
-
-def _sections(module: str, *wanted: bytes) -> list[bytes]:
-    """Of a little-endian ELF64 file."""
-    with open(module, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as image:
-        table, size, count, names_at = struct.unpack_from("<40xQ10xHHH", image)
-        headers = [struct.unpack_from("<I4xQ8xQQ", image, table + n * size) for n in range(count)]
-        *_, start, length = headers[names_at]
-        names = image[start : start + length]
-        by_name = {_text_at(names, name): rest for name, *rest in headers}
-        return [
-            zlib.decompress(image[start + _COMPRESSION_HEADER : start + length])
-            if flags & _COMPRESSED
-            else image[start : start + length]
-            for flags, start, length in (by_name[name] for name in wanted)
-        ]
 
 
 class _Unit:
@@ -72,14 +52,14 @@ class _Unit:
             path, folder = b"", 0
             for content, form in fields:
                 if form == _STRING:
-                    path = _text_at(self._data, self._at)
+                    path = text_at(self._data, self._at)
                     self._at += len(path) + 1
                     continue
                 value = self._fixed(_FORM_SIZES[form]) if form in _FORM_SIZES else self._varying()
                 if content == _DIRECTORY:
                     folder = value
                 elif content == _PATH:
-                    path = _text_at(self._strings, value)
+                    path = text_at(self._strings, value)
             yield os.fsdecode(path), folder
 
     def openings(self) -> Iterator[range]:
@@ -120,7 +100,7 @@ class LineTable:
         self._units: dict[str, list[_Unit]] = {}  # by file 0, where file 1 differs from it
         self._openings: dict[_Unit, list[range]] = {}
         try:
-            lines, strings = _sections(module, b".debug_line", b".debug_line_str")
+            lines, strings = sections(module, b".debug_line", b".debug_line_str")
             start = 0
             while start < len(lines):
                 size, version = struct.unpack_from("<IH", lines, start)

@@ -4,6 +4,7 @@ import functools
 import os
 import re
 
+from aclnn_emu._checks.elf import function_ranges
 from aclnn_emu._checks.line_table import LineTable
 from aclnn_emu._checks.records import Frame
 
@@ -44,10 +45,19 @@ def look_up(module: str, offsets: list[int]) -> list[list[Frame]]:
     for offset, frames in zip(offsets, found, strict=False):
         if frames and "file" in frames[0]:
             frames[0]["file"] = _line_table(module).true_file(frames[0]["file"], offset)
+        elif frames and not _is_in_a_named_function(module, offset):
+            frames[0].pop("function", None)
     return found
 
 
 _line_table = functools.lru_cache(maxsize=16)(LineTable)
+_function_ranges = functools.lru_cache(maxsize=16)(function_ranges)
+
+
+def _is_in_a_named_function(module: str, offset: int) -> bool:
+    """In a stripped module addr2line names the nearest export, even if that ends earlier."""
+    ranges = _function_ranges(module)
+    return ranges is None or any(offset in each for each in ranges)
 
 
 def _parse(lines: list[str]) -> list[Frame]:

@@ -14,7 +14,7 @@ _BYTES = ffi.typeof("char *")
 
 
 def start_of(array: Array) -> object:
-    return ffi.cast(_BYTES, array.ctypes.data)
+    return ffi.cast(_BYTES, array.__array_interface__["data"][0])
 
 
 def view(array: Array) -> View:

@@ -35,6 +35,7 @@ class Options(TypedDict, total=False):
     promotion: Promotion
     widens: bool  # false for bodies that only move data: narrow floats then stay narrow
     elementwise: bool  # an output may be the very view of an input
+    blockwise: bool | str  # also computable in blocks: of any kind, or of whole lanes of this axis
     products: str  # the families for which the vendor lists it; usually all but 310B
     max_rank: int
     summary: str  # by default, the first line of the body's docstring
@@ -66,7 +67,7 @@ class Declaration:
         self.twin_of: Declaration | None = None
         self._aliases = aliases or {}
         families = tuple(options.get("products", _USUAL_PRODUCTS).split())
-        is_elementwise = options.get("elementwise", False)
+        is_elementwise = options.get("elementwise", bool(options.get("blockwise")))
         operator = self.operator = Operator(
             name, header, self.parameters, self._check, _run, families, False, is_elementwise
         )
@@ -153,7 +154,8 @@ class Declaration:
                     planning.single_use_because = "the shape of its output depends on data"
         if not has_work:
             return None
-        return Computation(self.body, self.parameters, a, widens=self.options.get("widens", True))
+        widens, blockwise = self.options.get("widens", True), self.options.get("blockwise", False)
+        return Computation(self.body, self.parameters, a, widens=widens, blockwise=blockwise)
 
     def _arguments(self, planning: Planning, values: tuple[Any, ...]) -> Arguments:
         by_alias = {each.alias: value for each, value in zip(self.parameters, values, strict=True)}

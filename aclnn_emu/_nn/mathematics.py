@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._nn import blocks
 from aclnn_emu._nn.arguments import Arguments
 from aclnn_emu._nn.conversion import assign, compute_type, convert, numpy_type, scalar_as
 from aclnn_emu._nn.launch import Array, Launch, fault
-from aclnn_emu._nn.layout import Layout
+from aclnn_emu._nn.layout import Layout, Shape
 from aclnn_emu._nn.parameters import Axes, Axis, Input, Output, Parameter, ScalarInput
+from aclnn_emu._nn.promotion import broadcast
 from aclnn_emu._runtime.blocks import READ
 
 _Loader = Callable[[Any], Any]
@@ -27,6 +29,7 @@ class Computation:
         a: Arguments,
         *,
         widens: bool,
+        blockwise: bool | str,
     ) -> None:
         self._promoted = a.promoted
         self._type_of = compute_type if widens else numpy_type
@@ -58,6 +61,20 @@ class Computation:
         self._writes_in_place = isinstance(body, np.ufunc) or "into" in wanted
         self._is_ufunc = isinstance(body, np.ufunc)
         self._writes_in_place &= self._takes_result_as_is()
+        self._cut: tuple[Shape, int] | None = None  # the output's shape, and its uncut axes
+        if blockwise and self._can_be_cut([a[each.alias] for each in parameters]):
+            shape = self._outputs[0][-1].shape
+            self._cut = (shape, 0 if blockwise is True else len(shape) - a[blockwise])
+
+    def _can_be_cut(self, values: list[Any]) -> bool:
+        _, parameter, layout = self._outputs[0]
+        if self._wants_launch or len(self._outputs) > 1 or parameter.is_list:
+            return False
+        tensors = [values[position] for _, position, _ in self._tensors]
+        return layout.size > blocks.BLOCK_ELEMENTS and all(
+            isinstance(each, Layout) and broadcast(each.shape, layout.shape) == layout.shape
+            for each in tensors
+        )
 
     def _takes_result_as_is(self) -> bool:
         layout = self._outputs[0][-1]
@@ -76,12 +93,24 @@ class Computation:
     def _convert(self, parameter: Input, layout: Layout, needs_axis: bool) -> _Loader | None:
         dtype = self._promoted if parameter.promotes else layout.dtype
         own, held, working = numpy_type(layout.dtype), numpy_type(dtype), self._type_of(dtype)
-        shape = layout.shape or (1,) * needs_axis
-        if layout.numpy_dtype == own == held == working and shape == layout.shape:
+        if needs_axis and not layout.rank:
+            return lambda array: convert(convert(array.view(own), held), working)[None]
+        if layout.numpy_dtype == own == held == working:
             return None
-        return lambda array: convert(convert(array.view(own), held), working).reshape(shape)
+        return lambda array: convert(convert(array.view(own), held), working)
 
     def run(self, launch: Launch, *arguments: Any) -> None:
+        if self._cut is None:
+            self._run_whole(launch, arguments)
+            return
+        shape, whole_axes = self._cut
+
+        def run_block(index: blocks.Index) -> None:
+            self._run_whole(launch, [_block_of(each, index, len(shape)) for each in arguments])
+
+        blocks.run_blocks(run_block, list(blocks.block_indexes(shape, whole_axes)), launch.threads)
+
+    def _run_whole(self, launch: Launch, arguments: Sequence[Any]) -> None:
         inputs = self._inputs.copy()
         for slot, position, load in self._tensors:
             inputs[slot] = load(arguments[position]) if load else arguments[position]
@@ -124,6 +153,14 @@ class Computation:
             launch.narrow(name, starts, itemsize=result.size * target.itemsize)
         elif target.size:
             assign(target, result.reshape(target.shape) if result.size == target.size else result)
+
+
+def _block_of(argument: Any, index: blocks.Index, rank: int) -> Any:
+    """An axis that is broadcast stays as it is."""
+    if not isinstance(argument, np.ndarray) or not argument.ndim:
+        return argument
+    cuts = zip(index[rank - argument.ndim :], argument.shape, strict=False)
+    return argument[tuple(cut if size > 1 else slice(None) for cut, size in cuts)]
 
 
 def _store_resized(launch: Launch, name: str, result: Array, target: Array) -> None:

@@ -6,8 +6,8 @@ from aclnn_emu._graph.signatures import Attribute, Form
 _INTRODUCTION = """# IR operators
 
 [Graph mode](graphs.md) has these {count} types, and `Data`. An input with `?` is optional, and one
-with `*` dynamic. An attribute without a default is required. `make test-all` compares each type with
-PyTorch, and the three founding ones with NumPy or their aclnn form.
+with `*` dynamic. An attribute without a default is required. `make test-all` compares each type
+with PyTorch, and the three founding ones with NumPy or their aclnn form.
 
 | Type | Inputs | Outputs | Attributes |
 |---|---|---|---|

@@ -67,6 +67,20 @@ def test_without_debug_information_the_offset_leads_to_the_line(source, tmp_path
     assert int(line) == source("helpers.h").line("helper")
 
 
+def test_a_stripped_library_does_not_lend_a_hidden_function_its_neighbours_name(acl, tmp_path):
+    (tmp_path / "hidden.c").write_text(
+        '#include "acl/acl.h"\nvoid neighbour(void) {}\nstatic void *block;\n'
+        "static int hidden(void) { return aclrtMalloc(&block, 8, 0); }\n"
+        "int exported(void) { return hidden(); }\n"
+    )
+    whole, stripped = compile_program(tmp_path / "hidden.c", shared=True), tmp_path / "hidden.so"
+    assert execute(["strip", "-o", stripped, whole]).status == 0
+    assert ctypes.CDLL(str(stripped)).exported() == 0
+    assert acl.finish() == ["memory.leak"]
+    frames = acl.findings[0]["history"][0]["frames"]
+    assert [frame.get("function") for frame in frames[:2]] == [None, "exported"]
+
+
 @pytest.mark.parametrize("tool", [None, "/bin/false", "/no/such/tool"])
 def test_without_a_working_addr2line_there_is_module_and_offset(tool, source, monkeypatch):
     acl, plugin = Acl(), source("plugin.c").built(shared=True)

@@ -122,9 +122,10 @@ def test_conversion_needs_room_for_the_padding(acl):
     assert "memory.out-of-bounds" in acl.rules
 
 
-@pytest.mark.parametrize(("depth", "columns"), [(20, 17), (2100, 150)])
-def test_products_take_tiled_weights(acl, depth, columns):
-    x, weight = small(3, depth), small(depth, columns)
+@pytest.mark.parametrize("rows", [1, 3])
+@pytest.mark.parametrize(("depth", "columns"), [(20, 17), (2100, 150), (2112, 160)])
+def test_products_take_tiled_weights(acl, rows, depth, columns):
+    x, weight = small(rows, depth), small(depth, columns)
     left, expected = acl.tensor(x)[0], x.astype(int) @ weight.astype(int)
     converted = tiled(acl, weight)[0]
     # As ggml does: convert [n, k], then describe it anew, transposed, with a flat storage shape.

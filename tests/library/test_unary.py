@@ -37,3 +37,19 @@ def test_a_wider_output_gains_no_precision(operator):
 @pytest.mark.parametrize("operator", ["aclnnFloor", "aclnnRound"])
 def test_rounding_keeps_every_bit_of_an_integer(operator):
     assert _apply(Acl(), operator, np.array([2**62 + 1]), "i8") == [2**62 + 1]
+
+
+@pytest.mark.parametrize(("dtype", "name", "step"), [("f4", "FLOAT", 4), ("i8", "INT64", 8)])
+def test_negation_from_one_strided_view_into_another(acl, dtype, name, step):
+    values = np.arange(9 * step).astype(dtype)
+    address = acl.upload(np.zeros(18, dtype))
+    x = acl.describe(acl.upload(values), [9], name, [step], 0, values.shape)
+    assert acl.run("aclnnNeg", x, acl.describe(address, [9], name, [2], 0, [18])) == 0
+    assert acl.download(address, 18, dtype)[::2].tolist() == [-step * at for at in range(9)]
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_large_tensor_is_computed_in_blocks_with_the_same_result(threads):
+    values = np.random.default_rng(0).integers(0, 2000, (3, 700, 1001)).astype(np.float16)
+    expected = np.sqrt(values.astype("f8")).astype("f2").tolist()
+    assert _apply(Acl(threads=threads), "aclnnSqrt", values, "f2") == expected

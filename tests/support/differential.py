@@ -4,14 +4,17 @@ The oracle gets the operator's inputs in order, floats widened to double, and re
 Each case runs for every dtype of the first typed parameter, on dense and on strided tensors.
 """
 
+import contextlib
 import itertools
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
 
 from aclnn_emu._base.dtypes import Category, DType
+from aclnn_emu._nn import blocks
 from aclnn_emu._nn import parameters as kinds
 from aclnn_emu._nn.conversion import numpy_type
 from aclnn_emu._nn.declarations import DECLARATIONS
@@ -141,6 +144,11 @@ def _compare(actual, expected, tolerance, signed_zeros, where):
         np.testing.assert_array_equal(np.signbit(actual[zeros]), np.signbit(expected[zeros]), where)
 
 
+def _in_tiny_blocks():
+    """So that small cases take the path of large tensors."""
+    return mock.patch.object(blocks, "BLOCK_ELEMENTS", 5)
+
+
 def _test(subject):
     operator, acl = all_operators()[subject.name], Acl(soc=subject.soc, checks="all,-product.*")
     typed = next(each for each in operator.parameters if isinstance(each, kinds.Input))
@@ -161,7 +169,9 @@ def _test(subject):
             continue
         call.add_outputs(expected, subject.outputs)
         where = f"{subject.name}, {dtype}, case {number}, {'strided' if is_strided else 'dense'}"
-        for actual, wanted, own in call.run(acl, is_strided, where):
+        with _in_tiny_blocks() if is_strided else contextlib.nullcontext():
+            outputs = list(call.run(acl, is_strided, where))
+        for actual, wanted, own in outputs:
             tolerance = max(TOLERANCES.get(each, 0) for each in (own, *call.float_dtypes))
             signed_zeros = subject.signed_zeros and call.has_edges
             _compare(actual, wanted, tolerance * subject.slack, signed_zeros, where)

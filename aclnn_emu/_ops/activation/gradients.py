@@ -370,4 +370,4 @@ def _logit_shapes(a: Arguments) -> None:
 def logit_grad(x: Array, dy: Array, eps: float) -> Array:
     """The gradient of aclnnLogit."""
     margin, outside = (eps, 0) if eps >= 0 else (0, np.nan)
-    return np.where((x < margin) | (x > 1 - margin), outside, dy / (x * (1 - x)))
+    return np.where((x < margin) | (x > 1 - margin), outside, dy / np.abs(x * (1 - x)))

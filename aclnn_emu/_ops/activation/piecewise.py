@@ -50,7 +50,7 @@ _HARDSIGMOID_TYPES = FLOATS | dtypes("INT32")
     Output("out", _RELU_TYPES, shape="self", const=True),
     rules=[_SAME_DTYPE],
     products=NOT_310P,
-    elementwise=True,
+    blockwise=True,
 )
 def relu(self: Array, *, into: Array | None = None) -> Array:
     """The positive part."""
@@ -69,7 +69,7 @@ relu.in_place()
     Output("out", NUMBERS, shape=broadcast_of("self", "other"), casts=True),
     rules=[castable("alpha", "promoted")],
     products=NOT_310P,
-    elementwise=True,
+    blockwise=True,
 )
 def add_relu(self: Array, other: Array, alpha: Array, *, into: Array | None = None) -> Array:
     """The positive part of self + alpha * other."""
@@ -86,7 +86,7 @@ add_relu.in_place(dtypes=_FLOATS_AND_INTEGERS)
     ScalarInput("negativeSlope"),
     Output("out", FRACTIONAL, shape="self", casts=True),
     products=NOT_310P,
-    elementwise=True,
+    blockwise=True,
 )
 def leaky_relu(self: Array, negative_slope: Array) -> Array:
     """Scales the negative values."""
@@ -134,7 +134,7 @@ def _castable_before_950(a: Arguments) -> None:
     Output("out", NUMBERS, shape="self"),
     rules=[_castable_before_950],
     products=NOT_310P,
-    elementwise=True,
+    blockwise=True,
 )
 def threshold(self: Array, threshold: Array, value: Array, *, promoted: DType) -> Array:
     """Replaces what is not above a threshold. Both scalars take the tensor's dtype."""
@@ -160,7 +160,7 @@ def _ordered_bounds(a: Arguments) -> None:
     ScalarInput("clipValueMax", REALS),
     Output("out", REALS, shape="self"),
     rules=[_SAME_DTYPE, _ordered_bounds],
-    elementwise=True,
+    blockwise=True,
 )
 def hardtanh(self: Array, low: Array, high: Array, *, into: Array | None = None) -> Array:
     """Clips to a range."""
@@ -177,7 +177,7 @@ hardtanh.in_place()
     Output("out", _HARDSIGMOID_TYPES, shape="self"),
     rules=[_SAME_DTYPE, same_format("self", "out")],
     products=NOT_310P,
-    elementwise=True,
+    blockwise=True,
 )
 def hardsigmoid(self: Array) -> Array:
     """A ramp from 0 at -3 to 1 at 3. An integer result is truncated."""
@@ -194,7 +194,7 @@ hardsigmoid.in_place(first="self", const=True)
     Output("out", FLOATS, shape="self", casts=True, const=True),
     products=NOT_310P,
     max_rank=ANY_RANK,
-    elementwise=True,
+    blockwise=True,
 )
 def hardswish(self: Array, *, into: Array | None = None) -> Array:
     """self * hardsigmoid(self)."""
@@ -211,7 +211,7 @@ hardswish.in_place(first="self", const=True)
     ScalarInput("lambd"),
     Output("out", FLOATS, shape="self", casts=True),
     products=NOT_950,
-    elementwise=True,
+    blockwise=True,
 )
 def hardshrink(self: Array, lambd: Array) -> Array:
     """Zeroes what is within lambd of zero."""
@@ -225,7 +225,7 @@ def hardshrink(self: Array, lambd: Array) -> Array:
     real_scalar("lambd"),
     Output("out", FLOATS, shape="self", casts=True),
     rules=[not_negative("lambd")],
-    elementwise=True,
+    blockwise=True,
 )
 def softshrink(self: Array, lambd: Array, *, into: Array | None = None) -> Array:
     """Moves towards zero by lambd, and no further than zero."""
@@ -251,7 +251,7 @@ def _heaviside_operands(a: Arguments) -> None:
     Output("out", FLOATS),
     rules=[_heaviside_operands],
     products="A2 A3",
-    elementwise=True,
+    blockwise=True,
 )
 def heaviside(input: Array, values: Array) -> Array:
     """A step from 0 to 1, with the given values at zero."""

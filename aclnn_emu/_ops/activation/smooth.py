@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.blocks import blocks, destination, widened
+from aclnn_emu._ops.activation.blocks import destination
 from aclnn_emu._ops.activation.checks import (
     ANY_RANK,
     FRACTIONAL,
@@ -43,8 +43,7 @@ _SELU_TYPES = FLOATS | dtypes("INT8 INT32")
 
 def _applied(curve: Callable[[Array, Array], None], x: Array, into: Array | None) -> Array:
     out = destination(into, x)
-    for index, result in blocks(out):
-        curve(widened(x[index]), result)
+    curve(np.atleast_1d(x), np.atleast_1d(out))
     return out
 
 
@@ -55,8 +54,7 @@ def _applied(curve: Callable[[Array, Array], None], x: Array, into: Array | None
     Output("out", FLOATS, shape="self"),
     rules=[_SAME_DTYPE],
     max_rank=ANY_RANK,
-    widens=False,
-    elementwise=True,
+    blockwise=True,
 )
 def silu(self: Array, *, into: Array | None = None) -> Array:
     """self * sigmoid(self)."""
@@ -69,8 +67,7 @@ def silu(self: Array, *, into: Array | None = None) -> Array:
     Input("self", FLOATS),
     Output("out", FLOATS, shape="self"),
     rules=[_SAME_DTYPE, plain_format("self", "out")],
-    widens=False,
-    elementwise=True,
+    blockwise=True,
 )
 def gelu(self: Array, *, into: Array | None = None) -> Array:
     """GELU in its tanh form, which is not PyTorch's default."""
@@ -84,8 +81,7 @@ def gelu(self: Array, *, into: Array | None = None) -> Array:
     Value("approximate"),
     Output("y", FLOATS, shape="x"),
     rules=[same_dtype("x", "y")],
-    widens=False,
-    elementwise=True,
+    blockwise=True,
 )
 def gelu_v2(x: Array, approximate: int, *, into: Array | None = None) -> Array:
     """GELU: in its tanh form if approximate is 1, and otherwise exact."""
@@ -102,7 +98,7 @@ def _integers_take_out_dtype(a: Arguments, dtype: DType) -> DType:
     Input("self", NUMBERS),
     Output("out", FRACTIONAL, shape="self"),
     promotion=_integers_take_out_dtype,
-    elementwise=True,
+    blockwise=True,
 )
 def sigmoid(self: Array, *, into: Array | None = None) -> Array:
     """1 / (1 + exp(-self))."""
@@ -119,7 +115,7 @@ log_sigmoid = op(
     rules=[_SAME_DTYPE],
     products=NOT_310P,
     max_rank=ANY_RANK,
-    elementwise=True,
+    blockwise=True,
     summary="The logarithm of the sigmoid.",
 )(curves.log_sigmoid)
 
@@ -131,7 +127,7 @@ log_sigmoid = op(
     Output("buffer", optional=True),
     rules=[_SAME_DTYPE],
     max_rank=ANY_RANK,
-    elementwise=True,
+    blockwise=True,
 )
 def log_sigmoid_forward(self: Array) -> tuple[Array, None]:
     """The logarithm of the sigmoid. The buffer is not written."""
@@ -146,7 +142,7 @@ def log_sigmoid_forward(self: Array) -> tuple[Array, None]:
     real_scalar("scale"),
     real_scalar("inputScale"),
     Output("out", FRACTIONAL, shape="self", casts=True),
-    elementwise=True,
+    blockwise=True,
 )
 def elu(self: Array, alpha: Array, scale: Array, input_scale: Array) -> Array:
     """Exponential linear unit."""
@@ -172,7 +168,7 @@ def _alpha_divides(a: Arguments) -> None:
     Output("out", FRACTIONAL, shape="self", casts=True),
     rules=[_alpha_divides],
     products=NOT_310P,
-    elementwise=True,
+    blockwise=True,
 )
 def celu(self: Array, alpha: Array) -> Array:
     """Exponential linear unit with a continuous slope."""
@@ -189,7 +185,7 @@ celu.in_place(dtypes=FLOATS)
     Output("out", _SELU_TYPES, shape="self"),
     products="910 A2 A3",
     max_rank=ANY_RANK,
-    elementwise=True,
+    blockwise=True,
 )
 def selu(self: Array) -> Array:
     """Scaled exponential linear unit. An integer result is truncated."""
@@ -209,12 +205,12 @@ selu.in_place()
     real_scalar("threshold"),
     Output("out", FRACTIONAL, shape="self", casts=True),
     products=NOT_950,
-    elementwise=True,
+    blockwise=True,
 )
 def softplus(self: Array, beta: Array, threshold: Array) -> Array:
     """log(1 + exp(beta * self)) / beta, or self where beta * self exceeds the threshold."""
     scaled = self * beta
-    return np.where(scaled > threshold, self, -curves.log_sigmoid(-scaled) / beta)
+    return np.where(scaled > threshold, self, (0 - curves.log_sigmoid(-scaled)) / beta)
 
 
 @op(
@@ -224,7 +220,7 @@ def softplus(self: Array, beta: Array, threshold: Array) -> Array:
     Output("out", FLOATS, shape="self"),
     rules=[_SAME_DTYPE],
     products=NOT_310P,
-    elementwise=True,
+    blockwise=True,
 )
 def mish(self: Array, *, into: Array | None = None) -> Array:
     """self * tanh(softplus(self))."""
@@ -241,13 +237,13 @@ mish.in_place()
     Output("out", FRACTIONAL, shape="self", casts=True),
     promotion=int_to_float,
     products=NOT_310P,
-    elementwise=True,
+    blockwise=True,
 )
 def erfinv(self: Array) -> Array:
     """The inverse of the error function."""
     from scipy import special
 
-    return np.asarray(special.erfinv(self))
+    return np.asarray(np.copysign(special.erfinv(self), self))
 
 
 erfinv.in_place(dtypes=FLOATS, const=True)
@@ -264,7 +260,7 @@ erfinv.in_place(dtypes=FLOATS, const=True)
         lambda a: require_result_shape(a, "out", a.input.shape, tiling_error),
     ],
     products="A2 A3 950",
-    elementwise=True,
+    blockwise=True,
 )
 def logit(input: Array, eps: float) -> Array:
     """Log-odds, after clipping to [eps, 1 - eps] unless eps is negative."""

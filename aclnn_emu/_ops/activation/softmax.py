@@ -3,7 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.blocks import blocks, destination, widened
+from aclnn_emu._ops.activation.blocks import destination
 from aclnn_emu._ops.kit import (
     ALL_FLOATS,
     FLOATS,
@@ -29,17 +29,14 @@ from aclnn_emu._ops.kit import (
     Output("out", ALL_FLOATS, shape="self"),
     rules=[done_if_empty("self")],
     products="310P 310B 910 A2 A3 950",
-    widens=False,
-    elementwise=True,
+    blockwise="dim",
 )
 def softmax(self: Array, dim: int, *, into: Array | None = None) -> Array:
     """Exponentials that sum to 1 along one axis."""
-    out, axis = destination(into, self), dim - self.ndim
-    for index, result in blocks(out, -axis):
-        x = widened(self[index])
-        np.subtract(x, x.max(axis, keepdims=True), out=result)
-        np.exp(result, out=result)
-        result *= 1 / result.sum(axis, keepdims=True)
+    out = np.atleast_1d(destination(into, self))
+    np.subtract(self, self.max(dim, keepdims=True), out=out)
+    np.exp(out, out=out)
+    out *= 1 / out.sum(dim, keepdims=True)
     return out
 
 
@@ -50,7 +47,7 @@ def softmax(self: Array, dim: int, *, into: Array | None = None) -> Array:
     Axis("dim"),
     Output("out", ALL_FLOATS, shape="self"),
     promotion=dtype_from("out"),
-    elementwise=True,
+    blockwise="dim",
 )
 def log_softmax(self: Array, dim: int) -> Array:
     """The logarithm of softmax, computed in the dtype of out."""

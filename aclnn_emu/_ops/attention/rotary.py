@@ -67,7 +67,7 @@ def rotary_position_embedding(x: Array, cos: Array, sin: Array, mode: int) -> Ar
     blocks = {Pairing.INTERLEAVE: x.shape[-1] // 2, Pairing.QUARTER: 2}.get(Pairing(mode), 1)
     pairs = x.reshape(*x.shape[:-1], blocks, 2, -1)
     rotated = np.empty(pairs.shape, x.dtype)
-    np.negative(pairs[..., 1, :], out=rotated[..., 0, :])
+    rotated[..., 0, :] = -pairs[..., 1, :]
     rotated[..., 1, :] = pairs[..., 0, :]
     result: Array = rotated.reshape(x.shape)
     result *= sin

@@ -116,6 +116,7 @@ def _encoded(values: Array, dtype: DType) -> Array:
         _unknown_dtypes_as_bits,
     ],
     widens=False,
+    blockwise=False,
     gaps="4-bit tensors that are not contiguous",
 )
 def cast(self: Array, dtype: DType, *, source: DType, count: int) -> Array:

@@ -49,6 +49,7 @@ def elementwise(
     name: str, header: str, *parameters: Parameter, **options: Unpack[Options]
 ) -> Callable[[Callable[..., Any]], Declaration]:
     options["elementwise"] = True
+    options.setdefault("blockwise", True)
     return op(name, header, *parameters, **options)
 
 

@@ -35,7 +35,7 @@ from aclnn_emu._ops.kit import (
     plain_format,
     refused,
 )
-from aclnn_emu._ops.unary.functions import sign, special
+from aclnn_emu._ops.unary.functions import negative, sign, special
 from aclnn_emu._ops.unary.table import SINCE_A2, only_on
 
 _COPIED = REALS | BOOL | dtypes("UINT16 UINT32")
@@ -65,7 +65,7 @@ for _name, _what, _function in (
 foreach("Sqrt", "Square root of each tensor.", np.sqrt, strict=True)
 foreach("Exp", "Exponential of each tensor.", np.exp, small_before_950(FLOATS), saturates=True)
 foreach("Expm1", "exp(x) - 1 of each tensor.", np.expm1, small_before_950(FLOATS), saturates=True)
-foreach("Neg", "Negates each tensor.", np.negative, small_before_950(WITH_INT32))
+foreach("Neg", "Negates each tensor.", negative, small_before_950(WITH_INT32))
 foreach("Sign", "Sign of each tensor.", sign, FLOATS | dtypes("INT8 INT32 INT64"))
 foreach("ACosInplace", "aclnnForeachAcos, in place.", np.arccos)
 foreach("LogInplace", "aclnnForeachLog, in place.", np.log)

@@ -1,6 +1,7 @@
 """A product on BLAS. A large right operand is converted in pieces that stay in the cache."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from aclnn_emu._ops.matmul.storage import (
     COLUMN_ALIGNMENT,
     FRACTAL_NZ,
     Storage,
+    Tiles,
     columns_of,
     view_of,
 )
@@ -47,6 +49,20 @@ def multiply_in_pieces(left: Array, shape: Shape, columns: Callable[[int, int], 
     return np.concatenate([multiply(left, columns(at, min(at + step, count))) for at in starts], -1)
 
 
+def _suits_strips(left: Array, layout: Layout, strips: Array) -> bool:
+    if not (isinstance(layout, Tiles) and layout.is_transposed and strips.ndim == 3):
+        return False
+    depth, columns = layout.view.shape
+    return left.shape == (1, depth) and columns * depth == strips.size
+
+
+def _multiply_by_strips(row: Array, strips: Array, load: Callable[[Array], Array]) -> Array:
+    """A decoding step. To put the tiles back into rows would cost more than the product."""
+    parts, step = row.reshape(len(strips), -1, 1), max(_PIECE_ELEMENTS // strips[0].size, 1)
+    pieces = (slice(at, at + step) for at in range(0, len(strips), step))
+    return np.asarray(sum((load(strips[each]) @ parts[each]).sum(0) for each in pieces)).T
+
+
 class Product(NamedTuple):
     """Multiplies two operands, which arrive in their own dtypes."""
 
@@ -60,6 +76,9 @@ class Product(NamedTuple):
         left = cube.load(launch, self.left_name, left)
         if right.ndim == 1 or (cube.takes_as_is(right.dtype) and not is_packed):
             return multiply(left, cube.load(launch, self.right_name, right))
+
+        if _suits_strips(left, self.right, right):
+            return _multiply_by_strips(left, right, partial(cube.load, launch, self.right_name))
 
         def columns(start: int, stop: int) -> Array:
             return cube.load(launch, self.right_name, columns_of(self.right, right, start, stop))

@@ -59,7 +59,7 @@ class Storage(Layout):
         raise NotImplementedError
 
 
-class _Tiles(Storage):
+class Tiles(Storage):
     def __init__(self, view: Layout) -> None:
         shape = swapped(view.shape) if is_transposed(view) else view.shape
         *batch, strips, tiles, rows, width = tiled_shape(shape, view.dtype.itemsize)
@@ -117,7 +117,7 @@ def _operand_of(layout: Layout) -> Layout:
             return layout
         return _Nibbles(_int4_view(layout) if layout.dtype is DType.INT32 else layout)
     if layout.format == FRACTAL_NZ:
-        return _Tiles(layout)
+        return Tiles(layout)
     if layout.rank == 2 and is_transposed(layout):
         # Hardware takes it as it lies, without the look at the storage shape that a copy needs.
         storage = (layout.offset + math.prod(layout.shape),)

@@ -35,3 +35,8 @@ def sign(x: Array) -> Array:
     """NaN is neither above nor below zero, so it gives zero."""
     result: Array = np.sign(x) if x.dtype.kind == "c" else np.subtract(x > 0, x < 0, dtype=np.int8)
     return result
+
+
+def negative(x: Array) -> Array:
+    """Never into a strided output, which NumPy 2.4 fills wrongly for some strides of the input."""
+    return np.asarray(-x)

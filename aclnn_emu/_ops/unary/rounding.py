@@ -66,7 +66,7 @@ def _nearest_multiple(x: Array, step: int) -> Array:
     Value("decimals"),
     Output("out", _ROUNDED, shape="self"),
     rules=[SAME_DTYPE, PLAIN_FORMAT],
-    elementwise=True,
+    blockwise=True,
     products=SINCE_910,
 )
 def round_decimals(self: Array, decimals: int) -> Array:
@@ -90,7 +90,7 @@ round_decimals.in_place()
     Real("neginf", "float"),
     Output("out", FLOATS | INTEGERS | BOOL, shape="self"),
     rules=[only_on(SINCE_A2), SAME_DTYPE],
-    elementwise=True,
+    blockwise=True,
     products=SINCE_A2,
 )
 def nan_to_num(self: Array, nan: float, posinf: float, neginf: float) -> Array:

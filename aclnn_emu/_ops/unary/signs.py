@@ -17,7 +17,7 @@ from aclnn_emu._ops.kit import (
     dtypes,
     int_to_float,
 )
-from aclnn_emu._ops.unary.functions import sign
+from aclnn_emu._ops.unary.functions import negative, sign
 from aclnn_emu._ops.unary.table import (
     PLAIN_FORMAT,
     SAME_FORMAT,
@@ -102,7 +102,7 @@ unary(
 unary(
     "Neg",
     "-x.",
-    np.negative,
+    negative,
     ALL_FLOATS | COMPLEX | dtypes("INT8 INT32 INT64"),
     REALS | COMPLEX | WIDE_UNSIGNED,
     SINCE_910 + " 310B",

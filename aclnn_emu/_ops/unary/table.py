@@ -108,7 +108,7 @@ def unary(
         ),
         rules=[*rules] if gives else [SAME_DTYPE, *rules],
         promotion=promotion,
-        elementwise=True,
+        blockwise=True,
         products=products,
         max_rank=max_rank,
         summary=summary,

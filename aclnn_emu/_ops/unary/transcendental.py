@@ -158,7 +158,7 @@ _gamma("Digamma", "Derivative of the gamma function's logarithm.", special("diga
     Input("output", ALL_FLOATS),
     Output("gradInput", ALL_FLOATS, shape=broadcast_of("gradOutput", "output")),
     rules=[same_dtype("gradOutput", "output", "gradInput")],
-    elementwise=True,
+    blockwise=True,
 )
 def tanh_backward(gradient: Array, output: Array) -> Array:
     """Gradient of tanh, from its output."""

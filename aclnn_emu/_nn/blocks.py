@@ -1,0 +1,63 @@
+"""Cuts large work into blocks, whose temporaries stay in cache, and shares them among threads."""
+
+import contextlib
+import contextvars
+import itertools
+import math
+import queue
+from collections.abc import Callable, Iterator, Sequence
+
+from aclnn_emu._base import shim
+from aclnn_emu._nn.layout import Shape
+
+BLOCK_ELEMENTS = 1 << 17
+_BLOCKS_A_THREAD = 4
+_MOST_THREADS = 4  # beyond that they mostly wait for the interpreter lock
+
+Index = tuple[slice, ...]
+
+
+def block_indexes(shape: Shape, whole_axes: int = 0) -> Iterator[Index]:
+    """The last `whole_axes` axes are never cut. A block keeps the rank."""
+    uncut = len(shape) - whole_axes
+    while uncut and math.prod(shape[uncut - 1 :]) <= BLOCK_ELEMENTS:
+        uncut -= 1
+    steps = [1] * uncut
+    if uncut:
+        steps[-1] = max(1, BLOCK_ELEMENTS // max(1, math.prod(shape[uncut:])))
+    cuts = [
+        [slice(start, start + step) for start in range(0, size, step)]
+        for size, step in zip(shape, steps, strict=False)
+    ]
+    return itertools.product(*cuts)
+
+
+def run_blocks(work: Callable[[Index], None], indexes: Sequence[Index], threads: int) -> None:
+    """If several blocks fail, the first one's error is raised, whichever thread met it."""
+    pending, errors = enumerate(indexes), {}
+    finished: queue.SimpleQueue[None] = queue.SimpleQueue()
+    context = contextvars.copy_context()
+
+    def drain() -> None:
+        try:
+            for position, index in pending:
+                try:
+                    context.copy().run(work, index)
+                except Exception as error:
+                    errors[position] = error
+                    break
+        finally:
+            finished.put(None)
+
+    workers = 1
+    with contextlib.suppress(OSError):  # with no more threads to be had, fewer do the work
+        while workers < min(threads, _MOST_THREADS, len(indexes) // _BLOCKS_A_THREAD):
+            shim.start_thread(drain)
+            workers += 1
+    try:
+        drain()
+    finally:
+        for _ in range(workers):
+            finished.get()
+    if errors:
+        raise errors[min(errors)]
