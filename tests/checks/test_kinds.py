@@ -211,11 +211,19 @@ def test_18_one_strided_view_as_input_and_output(acl, wrong):
     expect(acl, wrong, "memory.overlap", "out overlaps self")
 
 
-def test_19_fractal_nz_is_refused(acl):
-    weight = acl.describe(acl.malloc(512), [16, 16], "FLOAT16", form=FRACTAL_NZ)
-    x, out = (ones(acl, 16, 16, dtype=np.float16) for _ in range(2))
-    assert acl.prepare("aclnnMatmul", x, weight, out, 0)[0] != 0
-    expect(acl, True, "emulator.unsupported", "FRACTAL_NZ")
+def test_19_conversion_of_a_weight_that_is_half_uploaded(acl, wrong):
+    address = acl.malloc(512)
+    acl.ok("aclrtMemset", address, 512, 0, 256 if wrong else 512)
+    assert acl.run("aclnnTransMatmulWeight", acl.describe(address, [16, 16], "FLOAT16")) == 0
+    expect(acl, wrong, "memory.uninitialized", "256..512")
+
+
+def test_19_tiled_weight_with_one_column(acl, wrong):
+    columns = 1 if wrong else 16
+    weight = acl.describe(acl.malloc(512), [1, 16, columns], "FLOAT16", form=FRACTAL_NZ)
+    x, out = (ones(acl, 1, 2, size, dtype=np.float16) for size in (16, columns))
+    assert bool(acl.prepare("aclnnBatchMatMul", x, weight, out, 0)[0]) == wrong
+    expect(acl, wrong, "call.failed", "FRACTAL_NZ", "size of 1")
 
 
 def test_20_cube_math_type_that_overflows(acl, wrong):
