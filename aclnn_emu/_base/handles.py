@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import ClassVar, TypeVar
 
 from aclnn_emu._base import rules
-from aclnn_emu._base.findings import Failure, Origin, Party
+from aclnn_emu._base.findings import Failure, Origin, Party, Stack
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 
@@ -22,6 +22,7 @@ class Handled:
     __slots__ = ("handle", "number", "created_by", "destroyed_by")
     kind: ClassVar[str]  # as in "stream #2"
     c_type: ClassVar[str]
+    is_short_lived: ClassVar[bool] = False  # and, once dead, needs none of its own fields
     if_null: ClassVar[Status] = Status.INVALID_PARAM
     if_invalid: ClassVar[Status] = Status.RT_INVALID_HANDLE
 
@@ -48,10 +49,27 @@ class Handled:
 H = TypeVar("H", bound=Handled)
 
 
+# The handle, the type and the number; the function and the stack that made it; and its end.
+_Epitaph = tuple[int, type[Handled], int, str, Stack, str, str, Stack, str]
+
+
+def _remains(epitaph: _Epitaph) -> Handled:
+    handle, kind, number, maker, made_at, role, ender, ended_at, note = epitaph
+    item = kind.__new__(kind)
+    item.handle, item.number, item.created_by = handle, number, Origin(maker, made_at)
+    item.destroyed_by = Party(role, Origin(ender, ended_at), note)
+    return item
+
+
 class HandleTable:
+    """Thousands of dead descriptors, kept whole, would push the live ones out of the cache."""
+
+    _keeps_the_dead_whole = False
+
     def __init__(self) -> None:
         self.live: dict[int, Handled] = {}
         self._dead: deque[Handled] = deque(maxlen=_REMEMBERED_DEAD)
+        self._epitaphs: deque[_Epitaph] = deque(maxlen=_REMEMBERED_DEAD)
         self._numbers: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
 
     def add(self, item: H, origin: Origin) -> H:
@@ -66,7 +84,24 @@ class HandleTable:
         self, item: Handled, origin: Origin, role: str = "destroyed", note: str = ""
     ) -> None:
         item.destroyed_by = tuple.__new__(Party, (role, origin, note))  # a third of Party()'s cost
-        self._dead.append(self.live.pop(item.handle))
+        del self.live[item.handle]
+        if item.is_short_lived and not self._keeps_the_dead_whole:
+            made = item.created_by
+            self._epitaphs.append(
+                (
+                    item.handle,
+                    type(item),
+                    item.number,
+                    made.api,
+                    made.stack,
+                    role,
+                    origin.api,
+                    origin.stack,
+                    note,
+                )
+            )
+        else:
+            self._dead.append(item)
 
     def get(self, handle: int, kind: type[H], name: str, status: Status | None = None) -> H:
         """`status` replaces the kind's own for a null or invalid handle."""
@@ -79,9 +114,9 @@ class HandleTable:
 
     def find(self, handle: int) -> Handled | None:
         """The object, live or lately destroyed."""
-        return self.live.get(handle) or next(
-            (dead for dead in reversed(self._dead) if dead.handle == handle), None
-        )
+        whole = (dead for dead in reversed(self._dead) if dead.handle == handle)
+        others = (_remains(each) for each in reversed(self._epitaphs) if each[0] == handle)
+        return self.live.get(handle) or next(whole, None) or next(others, None)
 
     def _invalid(self, handle: int, kind: type[Handled], name: str, status: Status) -> Failure:
         item = self.find(handle)

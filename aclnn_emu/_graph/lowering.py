@@ -123,4 +123,4 @@ class Lowering:
             plan = plan._replace(detail=adjust(plan.detail)) if adjust else plan
             pairs = zip(operator.parameters, arguments, strict=True)
             operands = _tensors([each for parameter, each in pairs if isinstance(parameter, Input)])
-            Launch(call, operator, plan, [each.array for each in operands], [], ()).compute()
+            Launch(call, operator, plan, [each.array for each in operands], [], ()).perform()

@@ -4,7 +4,7 @@ import contextlib
 import contextvars
 import itertools
 import math
-import queue
+import threading
 from collections.abc import Callable, Iterator, Sequence
 
 from aclnn_emu._base import shim
@@ -35,7 +35,7 @@ def block_indexes(shape: Shape, whole_axes: int = 0) -> Iterator[Index]:
 def run_blocks(work: Callable[[Index], None], indexes: Sequence[Index], threads: int) -> None:
     """If several blocks fail, the first one's error is raised, whichever thread met it."""
     pending, errors = enumerate(indexes), {}
-    finished: queue.SimpleQueue[None] = queue.SimpleQueue()
+    finished = threading.Semaphore(0)
     context = contextvars.copy_context()
 
     def drain() -> None:
@@ -47,7 +47,7 @@ def run_blocks(work: Callable[[Index], None], indexes: Sequence[Index], threads:
                     errors[position] = error
                     break
         finally:
-            finished.put(None)
+            finished.release()
 
     workers = 1
     with contextlib.suppress(OSError):  # with no more threads to be had, fewer do the work
@@ -58,6 +58,6 @@ def run_blocks(work: Callable[[Index], None], indexes: Sequence[Index], threads:
         drain()
     finally:
         for _ in range(workers):
-            finished.get()
+            finished.acquire()
     if errors:
         raise errors[min(errors)]

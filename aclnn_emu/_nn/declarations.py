@@ -43,7 +43,7 @@ class Options(TypedDict, total=False):
 
 
 def _run(launch: Launch, *arguments: Any) -> None:
-    launch.plan.run(launch, *arguments)
+    launch.plan.run(launch, arguments)
 
 
 class Declaration:

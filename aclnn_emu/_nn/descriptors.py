@@ -10,6 +10,7 @@ from aclnn_emu._nn.layout import Layout
 
 class Descriptor(Handled):
     __slots__ = ()
+    is_short_lived = True
     if_null = Status.PARAM_NULLPTR
     if_invalid = Status.PARAM_INVALID
 

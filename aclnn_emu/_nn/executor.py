@@ -35,6 +35,7 @@ class Executor(Handled):
     __slots__ = ("operator", "plan", "workspace", "descriptors", "is_repeatable")
     kind = "executor"
     c_type = "aclOpExecutor"
+    is_short_lived = True
     if_null = Status.PARAM_NULLPTR
     if_invalid = Status.PARAM_INVALID
 

@@ -112,11 +112,7 @@ class Launch(Work):
                 window = Pattern(window.run, window.axes, starts.ravel() - lowest)
             touched[position] = Access(whole.block, whole.start + lowest, window, mode, name)
 
-    def perform(self, stream: Stream) -> Sequence[Access] | None:
-        self.compute()
-        return self._touched
-
-    def compute(self) -> None:
+    def perform(self, stream: Stream | None = None) -> Sequence[Access] | None:
         arrays = self._arrays
         if self._aliased:
             arrays = [
@@ -125,3 +121,4 @@ class Launch(Work):
             ]
         self._touched = None
         _QUIET_NUMPY.copy().run(self._operator.body, self, *self._phase1.arguments(arrays))
+        return self._touched

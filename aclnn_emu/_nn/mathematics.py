@@ -61,10 +61,11 @@ class Computation:
         self._writes_in_place = isinstance(body, np.ufunc) or "into" in wanted
         self._is_ufunc = isinstance(body, np.ufunc)
         self._writes_in_place &= self._takes_result_as_is()
-        self._cut: tuple[Shape, int] | None = None  # the output's shape, and its uncut axes
+        self.run: Callable[[Launch, Sequence[Any]], None] = self._run_whole
         if blockwise and self._can_be_cut([a[each.alias] for each in parameters]):
             shape = self._outputs[0][-1].shape
-            self._cut = (shape, 0 if blockwise is True else len(shape) - a[blockwise])
+            whole_axes = 0 if blockwise is True else len(shape) - a[blockwise]
+            self.run = functools.partial(self._run_in_blocks, shape, whole_axes)
 
     def _can_be_cut(self, values: list[Any]) -> bool:
         _, parameter, layout = self._outputs[0]
@@ -99,12 +100,9 @@ class Computation:
             return None
         return lambda array: convert(convert(array.view(own), held), working)
 
-    def run(self, launch: Launch, *arguments: Any) -> None:
-        if self._cut is None:
-            self._run_whole(launch, arguments)
-            return
-        shape, whole_axes = self._cut
-
+    def _run_in_blocks(
+        self, shape: Shape, whole_axes: int, launch: Launch, arguments: Sequence[Any]
+    ) -> None:
         def run_block(index: blocks.Index) -> None:
             self._run_whole(launch, [_block_of(each, index, len(shape)) for each in arguments])
 

@@ -17,6 +17,8 @@ def install(machine: Machine) -> None:
 
 
 class _AnnouncingHandles(HandleTable):
+    _keeps_the_dead_whole = True  # a finding's parties must keep their calls' numbers
+
     def __init__(self, observers: Observers) -> None:
         super().__init__()
         self._observers = observers

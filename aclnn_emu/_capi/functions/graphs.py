@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -60,6 +59,8 @@ def _graph_api(handler: Callable[..., None]) -> Callable[..., None]:
 
 
 def _sent(address: int, size: int) -> Any:
+    import json
+
     return json.loads(os.fsdecode(shim.read(address, size)), strict=False)
 
 
