@@ -10,12 +10,12 @@ from aclnn_emu._base import shim
 from aclnn_emu._base.findings import Failure, Stack, internal_failure, unsupported
 from aclnn_emu._base.settings import SettingError
 from aclnn_emu._base.status import Status
-from aclnn_emu._capi import functions  # noqa: F401  (fills the registry)
 from aclnn_emu._capi.errors import remember
 from aclnn_emu._capi.faults import InjectedFailure
+from aclnn_emu._capi.functions import find_function
 from aclnn_emu._capi.operators import phase_of
 from aclnn_emu._capi.process import process
-from aclnn_emu._capi.registry import FUNCTIONS, Function, Handler
+from aclnn_emu._capi.registry import Function, Handler
 from aclnn_emu._checks.locations import python_frames
 from aclnn_emu._checks.rendering import write_to_stderr
 from aclnn_emu._runtime.calls import Call
@@ -54,7 +54,7 @@ def _not_implemented(call: Call, *arguments: object) -> None:
 
 def bind(name: str, module: bytes, returns_status: int) -> tuple[str, Handler, int | None]:
     """For csrc/shim/dispatch.c. The last is the result after a failure, if that is no status."""
-    function = phase_of(name, os.fsdecode(module)) if module else FUNCTIONS.get(name)
+    function = phase_of(name, os.fsdecode(module)) if module else find_function(name)
     handler, has_status, on_failure = function or Function(_not_implemented, bool(returns_status))
     return name, handler, None if has_status else on_failure
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 from aclnn_emu._base.settings import CALL_LOG_VARIABLE
-from aclnn_emu._capi.call_log import CallLog
 from aclnn_emu._capi.faults import FaultInjector
 from aclnn_emu._capi.verdict import DeferredVerdict
 from aclnn_emu._checks.checkers import Checkers
@@ -19,6 +18,8 @@ class Supervision(Checkers):
         self.faults = FaultInjector(machine)
         self.verdict: DeferredVerdict | None = None  # once the C test interface is in use
         if path := variables.get(CALL_LOG_VARIABLE):
+            from aclnn_emu._capi.call_log import CallLog
+
             machine.observers.returned.append(CallLog(path).on_returned)
         self._chronicle = None
         if machine.settings.trace or machine.settings.verbose:

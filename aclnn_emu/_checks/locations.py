@@ -75,7 +75,8 @@ class Symbolizer:
     def frames(self, stacks: Iterable[Stack]) -> list[list[Frame]]:
         """Each call reads a module's debug information at most once."""
         stacks = list(stacks)
-        self._look_up({entry for stack in stacks for entry in stack if isinstance(entry, int)})
+        if addresses := {entry for stack in stacks for entry in stack if isinstance(entry, int)}:
+            self._look_up(addresses)
         return [self._resolve(stack) for stack in stacks]
 
     def _resolve(self, stack: Stack) -> list[Frame]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import aclnn_emu._capi.entry  # noqa: F401  (fills the registry)
 from aclnn_emu._base.prototypes import UNEXPORTED_HEADER, runtime_prototypes
-from aclnn_emu._capi.registry import FUNCTIONS
+from aclnn_emu._capi.functions import find_function
 
 _INTRODUCTION = """# Functions
 
@@ -20,11 +20,11 @@ def page() -> str:
         if prototype.header != "aclnn_emu.h":
             by_header[prototype.header].append(prototype.name)
     names = [name for each in by_header.values() for name in each]
-    done = sum(name in FUNCTIONS for name in names)
+    done = sum(bool(find_function(name)) for name in names)
     text = _INTRODUCTION.format(done=done, declared=len(names), unexported=UNEXPORTED_HEADER)
     for header, names in by_header.items():
         text += f"\n## {header}\n\n| Function | Implemented |\n|---|---|\n"
         text += "".join(
-            f"| `{name}` | {'yes' if name in FUNCTIONS else 'no'} |\n" for name in names
+            f"| `{name}` | {'yes' if find_function(name) else 'no'} |\n" for name in names
         )
     return text

@@ -9,8 +9,8 @@ from support.library import Acl
 from aclnn_emu._base.faults import Fault, parse_faults
 from aclnn_emu._base.prototypes import UNEXPORTED_HEADER, runtime_prototypes
 from aclnn_emu._base.settings import SettingError, Settings
+from aclnn_emu._capi.functions import find_function
 from aclnn_emu._capi.process import process
-from aclnn_emu._capi.registry import FUNCTIONS
 
 VALUES = np.arange(4, dtype=np.float32)
 
@@ -61,7 +61,7 @@ def test_every_runtime_function_can_fail():
         result = function(*(kind() for kind in function.argtypes))
         if each.result in ("aclError", "aclnnStatus") and "LastError" not in each.name:
             assert result >= 100000, each.name
-        elif each.result.endswith("*") and each.name in FUNCTIONS:
+        elif each.result.endswith("*") and find_function(each.name):
             assert not result, each.name
     assert acl.finish() == []
 

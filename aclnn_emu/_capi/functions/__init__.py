@@ -1,21 +1,18 @@
-"""The runtime's C functions, by topic. Importing this package registers them all."""
+"""The runtime's C functions, by topic. Importing a module registers its functions."""
 
-from aclnn_emu._capi.functions import (  # noqa: F401
-    batches,
-    callbacks,
-    copies,
-    descriptors,
-    devices,
-    events,
-    graphs,
-    lifecycle,
-    matmul_weights,
-    memory,
-    models,
-    properties,
-    streams,
-    testing,
-    utilities,
-    versions,
-    virtual_memory,
+import importlib
+
+from aclnn_emu._capi.registry import FUNCTIONS, Function
+
+# The commonest first, since a program loads them only until it has found what it calls.
+_TOPICS = (
+    "lifecycle devices streams memory copies descriptors utilities events properties callbacks "
+    "virtual_memory models matmul_weights batches versions graphs testing"
 )
+
+
+def find_function(name: str) -> Function | None:
+    for topic in _TOPICS.split():
+        if name not in FUNCTIONS:
+            importlib.import_module(f"{__name__}.{topic}")
+    return FUNCTIONS.get(name)

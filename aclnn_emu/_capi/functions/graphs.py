@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import json
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -59,8 +60,6 @@ def _graph_api(handler: Callable[..., None]) -> Callable[..., None]:
 
 
 def _sent(address: int, size: int) -> Any:
-    import json
-
     return json.loads(os.fsdecode(shim.read(address, size)), strict=False)
 
 
