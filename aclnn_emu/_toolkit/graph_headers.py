@@ -26,7 +26,7 @@ _FAMILIES = (
 _SELECTIONS = {
     "array_ops": "Data Const Constant Identity IdentityN Shape ShapeN Rank Reshape Expand "
     "Squeeze SqueezeV2 SqueezeV3 Unsqueeze UnsqueezeV2 UnsqueezeV3",
-    "experiment_ops": "Pows IndexPutV2 QuantUpdateScatter",
+    "experiment_ops": "ConcatV2 Pows IndexPutV2 QuantUpdateScatter",
     "nn_other state_ops nn_training_ops nn_detect_ops nn_norm ops_proto_cv": "Data",
 }
 _DATA = Form("Data", ["x"], ["y"], [Attribute("index", "Int", 0)], id, [], "")

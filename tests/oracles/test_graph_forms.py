@@ -152,6 +152,7 @@ case("SoftmaxV2", [X], lambda x: x.softmax(1), axes=[1])
 case("LogSoftmaxV2", [X], lambda x: x.log_softmax(-1))
 for name in ("Relu", "Relu6", "Silu", "Softplus", "Softsign", "Mish"):
     case(name + "Grad", [Y, 3 * X], gradient(getattr(F, name.lower())))
+case("Relu6Grad", [ONE, ODD], lambda dy, x: dy * ((x > 0) & (x < 6)))
 case("SoftplusGrad", [Y, ROW], gradient(F.softplus))
 case("GeluGrad", [Y, X, Z], lambda dy, x, _: gradient(tanh_gelu)(dy, x))
 case("LeakyReluGrad", [Y, X], gradient(lambda x: F.leaky_relu(x, 0.25)), negative_slope=0.25)
@@ -256,6 +257,14 @@ def test_form(name, inputs, oracle, attributes, dtype, tolerance, acl):
         assert actual.shape == wanted.shape
         assert actual.dtype == (dtype if wanted.dtype == np.float64 else wanted.dtype)
         np.testing.assert_allclose(np.float64(actual), np.float64(wanted), tolerance, tolerance)
+
+
+@pytest.mark.parametrize("conjugates", [False, True])
+def test_a_complex_gradient_conjugates_only_if_asked(conjugates, acl):
+    y, dy = np.complex64(X + 1j * Y), np.complex64(Z - 1j * X)
+    (actual,) = run_node(acl, "SigmoidGrad", y, dy, complex_conj=conjugates)
+    slope = y * (1 - y)
+    np.testing.assert_allclose(actual, dy * (slope.conj() if conjugates else slope), 1e-5)
 
 
 def test_every_form_has_a_case():

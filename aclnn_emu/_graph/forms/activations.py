@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.findings import unsupported
-from aclnn_emu._graph.forms.chains import affine, rounding_once
+from aclnn_emu._graph.forms.chains import affine, filled_like, rounding_once
 from aclnn_emu._graph.lowering import Lowering, broadcast_shape
 from aclnn_emu._graph.signatures import direct, form
 from aclnn_emu._graph.values import Value
@@ -59,17 +61,25 @@ def _magnitude_plus_one(g: Lowering, x: Value) -> Any:
     return g.Adds(g.Abs(x), 1, 1)
 
 
-def _broadcasting_gradient(operator_type: str, operator: str, *more: float) -> None:
-    def lower(g: Lowering, *tensors: Value) -> Any:
-        shape = broadcast_shape(tensors)
-        full = [x if x.shape == shape else g.Expand(x, shape, shape=shape) for x in tensors]
-        return getattr(g, operator)(*full, *more)
-
-    form(operator_type, "gradients features >backprops", operator, lower)
+def _conjugated_unless(conjugates: bool, y: Value) -> Value:
+    """The aclnn gradients always conjugate, so doing it first undoes that."""
+    return y if conjugates else Value(np.array(y.array.conj()), y.dtype)
 
 
-_broadcasting_gradient("Relu6Grad", "HardtanhBackward", 0.0, 6.0)
-_broadcasting_gradient("SoftplusGrad", "SoftplusBackward", 1.0, 20.0)
+def _relu6_gradient(g: Lowering, dy: Value, x: Value) -> Any:
+    """Unlike aclnnHardtanhBackward, it gives 0 where x is NaN."""
+    inside = g.LogicalAnd(g.GtScalar(x, 0, dtype=DType.BOOL), g.LtScalar(x, 6, dtype=DType.BOOL))
+    return g.SWhere(inside, dy, filled_like(g, dy, 0))
+
+
+def _softplus_gradient(g: Lowering, *tensors: Value) -> Any:
+    shape = broadcast_shape(tensors)
+    full = [x if x.shape == shape else g.Expand(x, shape, shape=shape) for x in tensors]
+    return g.SoftplusBackward(*full, 1.0, 20.0)
+
+
+form("Relu6Grad", "gradients features >backprops", "HardtanhBackward", _relu6_gradient)
+form("SoftplusGrad", "gradients features >backprops", "SoftplusBackward", _softplus_gradient)
 form("GeluV2", "x >y approximate='none'", "GeluV2", _gelu)
 form("ThresholdV2", "x threshold value? >y", "Threshold", _threshold)
 form("SoftmaxV2", "x >y axes=[-1] half_to_float=False", "Softmax", _softmax)
@@ -98,13 +108,13 @@ _REARRANGED = (
         "SigmoidGrad",
         "y dy >z complex_conj=False",
         "SigmoidBackward",
-        lambda g, y, dy, _: g.SigmoidBackward(dy, y),
+        lambda g, y, dy, conjugates: g.SigmoidBackward(dy, _conjugated_unless(conjugates, y)),
     ),
     (
         "TanhGrad",
         "y dy >z complex_conj=False",
         "TanhBackward",
-        lambda g, y, dy, _: g.TanhBackward(dy, y),
+        lambda g, y, dy, conjugates: g.TanhBackward(dy, _conjugated_unless(conjugates, y)),
     ),
     (
         "EluGrad",
