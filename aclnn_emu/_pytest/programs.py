@@ -166,7 +166,10 @@ def _shell_line(
     """From the sources where it can be, so that a line from CI works elsewhere."""
     words = ["aclnn-emu", "run"]
     for setting in ALL_SETTINGS:
-        if text := chosen.get(setting.variable):
+        text = chosen.get(setting.variable)
+        if setting.is_switch:
+            words += [setting.flag] * (text == "1")
+        elif text:
             words.append(f"{setting.flag}={text}")
     if recipe:
         here = os.path.join(folder or Path.cwd(), "")

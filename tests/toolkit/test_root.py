@@ -17,7 +17,8 @@ RIGHT = "result is right\n"
 )
 def test_each_sample_is_right_and_silent(sample, tmp_path):
     strict = {"CFLAGS": " ".join(["-std=c99", *STRICT]), "CXXFLAGS": " ".join(STRICT)}
-    for settings in ([], ["--soc", "a2", "--schedule", "late"], ["--workspace", "zero"]):
+    soc = "950" if sample.name == "graph.cpp" else "a2"  # StatelessUniform exists nowhere else
+    for settings in ([], ["--soc", soc, "--schedule", "late"], ["--workspace", "zero"]):
         outcome = cli("run", *settings, sample, env=strict, cwd=tmp_path)
         assert (outcome.status, outcome.stderr) == (0, "")
         assert outcome.stdout.endswith(RIGHT)

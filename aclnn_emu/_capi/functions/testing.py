@@ -26,6 +26,8 @@ def _flags(text: str) -> dict[str, str]:
     words, values = iter(shlex.split(text)), {}
     for word in words:
         flag, equals, value = word.partition("=")
+        if word == Settings.verbose.flag:
+            equals, value = "=", "1"
         if not flag.startswith("--") or not (equals or (value := next(words, ""))):
             raise ValueError(f'{word!r} is no setting with a value, as in "--soc A2"')
         values[flag.removeprefix("--").replace("-", "_")] = value
