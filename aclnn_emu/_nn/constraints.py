@@ -129,6 +129,10 @@ def normal_axis(name: str, axis: int, rank: int) -> int:
     return axis % rank
 
 
+def in_float(a: Arguments, dtype: DType) -> DType:
+    return DType.FLOAT
+
+
 def common(a: Arguments, dtype: DType) -> DType:
     """The usual promotion: what the tensors and the promoting scalars combine to."""
     return dtype

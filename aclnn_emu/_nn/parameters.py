@@ -32,6 +32,11 @@ def refused(message: str) -> Failure:
     return Failure(Status.INNER_NULLPTR, message)
 
 
+def tiling_error(message: str) -> Failure:
+    """What an operator without checks of its own returns when its kernel's tiling refuses."""
+    return Failure(Status.INNER_TILING_ERROR, message)
+
+
 def missing(name: str) -> Failure:
     return Failure(Status.PARAM_NULLPTR, f"{name} is null")
 

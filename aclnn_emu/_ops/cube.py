@@ -76,8 +76,3 @@ def cube_for(
     if bits is None or mode == CubeMath.USE_FP16:
         return Cube(as_float16=True)
     return Cube(fraction_bits=bits) if lowers or mode == CubeMath.USE_HF32 else EXACT
-
-
-def in_float(a: Arguments, dtype: DType) -> DType:
-    """The promotion of a body that loads its own inputs: only scalars arrive converted."""
-    return DType.FLOAT

@@ -10,6 +10,7 @@ from aclnn_emu._nn.constraints import (
     common,
     done_if_empty,
     dtype_from,
+    in_float,
     int_to_float,
     left_out,
     normal_axis,
@@ -51,6 +52,7 @@ from aclnn_emu._nn.parameters import (
     invalid,
     missing,
     refused,
+    tiling_error,
 )
 from aclnn_emu._nn.promotion import broadcast, can_cast, promote, require_shape
 
@@ -118,6 +120,7 @@ __all__ = [
     "dtype_from",
     "dtypes",
     "fault",
+    "in_float",
     "int_to_float",
     "invalid",
     "left_out",
@@ -136,4 +139,5 @@ __all__ = [
     "same_format",
     "same_rank",
     "same_shape",
+    "tiling_error",
 ]

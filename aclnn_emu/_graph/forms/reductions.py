@@ -11,6 +11,7 @@ from aclnn_emu._graph.signatures import Lower, form
 from aclnn_emu._graph.values import Value
 from aclnn_emu._nn.constraints import normal_axis, reduced
 from aclnn_emu._nn.layout import Shape
+from aclnn_emu._ops.shape.moving import resized
 
 
 def _normal(x: Value, axes: Iterable[int]) -> Shape:
@@ -136,7 +137,7 @@ def _cumprod(g: Lowering, x: Value, axis: Value, exclusive: bool, reverse: bool)
 
 def _top(g: Lowering, x: Value, k: Value, sort: bool, axis: int, largest: bool, code: int) -> Any:
     count, (axis,) = k.integer("k"), _normal(x, [axis])
-    shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
+    shape = resized(x.shape, axis, count)
     outputs = [(shape, x.dtype), (shape, DType.INT64)]
     values, indices = g.Topk(x, count, axis, largest, sort, outputs=outputs)
     return [values, g.cast(indices, dtype_of(code))]

@@ -15,14 +15,11 @@ from aclnn_emu._graph.values import Value, checked_shape, constant
 from aclnn_emu._nn.constraints import normal_axis
 from aclnn_emu._nn.layout import Shape
 from aclnn_emu._nn.parameters import invalid
+from aclnn_emu._ops.shape.moving import resized
 
 
 def _axes(axes: Iterable[int], rank: int) -> list[int]:
     return [normal_axis("an axis", each, rank) for each in axes]
-
-
-def _resized(shape: Shape, axis: int, *sizes: int) -> Shape:
-    return (*shape[:axis], *sizes, *shape[axis + 1 :])
 
 
 def _reshape(g: Lowering, x: Value, shape: Value, axis: int, count: int) -> Value:
@@ -82,7 +79,7 @@ def _tile(g: Lowering, x: Value, multiples: Value) -> Any:
 def _concat(g: Lowering, tensors: list[Value], axis: int, _: int = 0) -> Any:
     (axis,) = _axes([axis], tensors[0].rank)
     length = sum(each.shape[axis] for each in tensors if axis < each.rank)
-    return g.Cat(tensors, axis, shape=_resized(tensors[0].shape, axis, length))
+    return g.Cat(tensors, axis, shape=resized(tensors[0].shape, axis, length))
 
 
 def _pack(g: Lowering, tensors: list[Value], axis: int, _: int) -> Any:
@@ -105,7 +102,7 @@ def _gather(g: Lowering, x: Value, indices: Value, axis: Value, batches: int, *_
     if batches:
         raise unsupported("a GatherV2 with batch_dims")
     (at,) = _axes([axis.integer("axis")], x.rank)
-    return g.GatherV2(x, at, indices, shape=_resized(x.shape, at, *indices.shape), dtype=x.dtype)
+    return g.GatherV2(x, at, indices, shape=resized(x.shape, at, *indices.shape), dtype=x.dtype)
 
 
 def _fill(g: Lowering, sizes: Value, value: Value) -> Any:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._base.findings import Failure
-from aclnn_emu._base.status import Status
 from aclnn_emu._ops.kit import (
     ALL_FLOATS,
     BOOL,
@@ -32,11 +31,6 @@ ANY_RANK = 25  # all that a descriptor holds
 
 def real_scalar(name: str) -> ScalarInput:
     return ScalarInput(name, REALS | BOOL | WIDE_UNSIGNED)
-
-
-def tiling_error(message: str) -> Failure:
-    """What an operator that is a single kernel returns for a wrong shape or value."""
-    return Failure(Status.INNER_TILING_ERROR, message)
 
 
 def require_result_shape(

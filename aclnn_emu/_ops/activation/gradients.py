@@ -15,7 +15,6 @@ from aclnn_emu._ops.activation.checks import (
     promotes_to,
     real_scalar,
     require_result_shape,
-    tiling_error,
     unread,
 )
 from aclnn_emu._ops.activation.piecewise import along_channels, one_weight_a_channel
@@ -48,6 +47,7 @@ from aclnn_emu._ops.kit import (
     require_shape,
     same_dtype,
     same_shape,
+    tiling_error,
 )
 
 _ONE_DTYPE = same_dtype("gradOutput", "self", "out")

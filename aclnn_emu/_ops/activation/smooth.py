@@ -13,7 +13,6 @@ from aclnn_emu._ops.activation.checks import (
     NOT_950,
     real_scalar,
     require_result_shape,
-    tiling_error,
 )
 from aclnn_emu._ops.kit import (
     ALL_FLOATS,
@@ -35,6 +34,7 @@ from aclnn_emu._ops.kit import (
     op,
     plain_format,
     same_dtype,
+    tiling_error,
 )
 
 _SAME_DTYPE = same_dtype("self", "out")

@@ -3,17 +3,11 @@
 from collections.abc import Callable, Iterator
 
 from aclnn_emu._base.findings import Failure
-from aclnn_emu._base.status import Status
-from aclnn_emu._ops.kit import Arguments, Constraint, Layout, invalid
+from aclnn_emu._ops.kit import Arguments, Constraint, Layout, invalid, tiling_error
 
 Refusal = Callable[[str], Failure]
 
 _MAX_TENSORS = 256
-
-
-def untileable(message: str) -> Failure:
-    """What an operator without checks of its own returns when its kernel's tiling refuses."""
-    return Failure(Status.INNER_TILING_ERROR, message)
 
 
 def pairs(a: Arguments, first: str, other: str) -> Iterator[tuple[str, Layout, str, Layout]]:
@@ -67,7 +61,7 @@ def short_enough(name: str, refusal: Refusal) -> Constraint:
     return rule
 
 
-def single_element(*names: str, refusal: Refusal = untileable) -> Constraint:
+def single_element(*names: str, refusal: Refusal = tiling_error) -> Constraint:
     """Each names a tensor, or a list of them."""
 
     def rule(a: Arguments) -> None:

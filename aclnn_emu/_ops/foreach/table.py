@@ -18,7 +18,6 @@ from aclnn_emu._ops.foreach.lists import (
     same_length,
     same_shapes,
     short_enough,
-    untileable,
 )
 from aclnn_emu._ops.kit import (
     FLOATS,
@@ -37,6 +36,7 @@ from aclnn_emu._ops.kit import (
     op,
     plain_format,
     refused,
+    tiling_error,
 )
 from aclnn_emu._ops.unary.table import SINCE_A2, header_of, only_on
 
@@ -133,7 +133,7 @@ def foreach(
     if not is_in_place:
         parameters.append(OutputList("out", allowed, const=not strict, spare=not strict))
 
-    own, tiling = (invalid, refused) if strict else (untileable, untileable)
+    own, tiling = (invalid, refused) if strict else (tiling_error, tiling_error)
     checks = [
         same_length("x", *rest, refusal=own),
         first_dtype(allowed),

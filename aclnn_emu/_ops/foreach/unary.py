@@ -3,13 +3,7 @@
 import numpy as np
 
 from aclnn_emu._base import rules
-from aclnn_emu._ops.foreach.lists import (
-    one_dtype,
-    same_length,
-    short_enough,
-    single_element,
-    untileable,
-)
+from aclnn_emu._ops.foreach.lists import one_dtype, same_length, short_enough, single_element
 from aclnn_emu._ops.foreach.table import (
     WITH_INT32,
     alike,
@@ -34,6 +28,7 @@ from aclnn_emu._ops.kit import (
     op,
     plain_format,
     refused,
+    tiling_error,
 )
 from aclnn_emu._ops.unary.functions import negative, sign, special
 from aclnn_emu._ops.unary.table import SINCE_A2, only_on
@@ -75,7 +70,7 @@ foreach("LogInplace", "aclnnForeachLog, in place.", np.log)
     "aclnnForeachZeroInplace",
     "aclnn_foreach_zero_inplace.h",
     OutputList("x", WITH_INT32 | {DType.INT16}, const=True),
-    rules=[one_dtype("x", refusal=untileable), short_enough("x", untileable)],
+    rules=[one_dtype("x", refusal=tiling_error), short_enough("x", tiling_error)],
     products=SINCE_A2,
 )
 def zero(*, x: tuple[object, ...]) -> list[int]:
@@ -130,12 +125,12 @@ def _order(a: Arguments) -> None:
     ScalarInput("scalar", dtypes("FLOAT DOUBLE INT64")),
     OutputList("out", FLOATS, const=True),
     rules=[
-        same_length("x", "out", refusal=untileable),
+        same_length("x", "out", refusal=tiling_error),
         first_dtype(FLOATS),
         alike("out"),
-        one_dtype("x", "out", refusal=untileable),
+        one_dtype("x", "out", refusal=tiling_error),
         single_element("out"),
-        short_enough("x", untileable),
+        short_enough("x", tiling_error),
         _order,
     ],
     products=SINCE_A2,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.checks import NOT_310P, require_result_shape, tiling_error
+from aclnn_emu._ops.activation.checks import NOT_310P, require_result_shape
 from aclnn_emu._ops.kit import (
     FLOATS,
     Arguments,
@@ -24,6 +24,7 @@ from aclnn_emu._ops.kit import (
     refused,
     require_shape,
     same_dtype,
+    tiling_error,
 )
 from aclnn_emu._ops.loss.likelihood import Labels
 from aclnn_emu._ops.loss.reductions import MEAN, NONE, SUM, reduce_losses

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._nn.conversion import compute_type, convert
-from aclnn_emu._ops.cube import FLOAT32, MATH_TYPE, CubeMath, cube_for, in_float
+from aclnn_emu._ops.cube import FLOAT32, MATH_TYPE, CubeMath, cube_for
 from aclnn_emu._ops.kit import (
     BOOL,
     FLOATS,
@@ -24,6 +24,7 @@ from aclnn_emu._ops.kit import (
     broadcast,
     can_cast,
     done_if_empty,
+    in_float,
     invalid,
     number,
     op,

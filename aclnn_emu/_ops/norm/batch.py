@@ -40,12 +40,12 @@ from aclnn_emu._ops.kit import (
 from aclnn_emu._ops.norm.checks import require_float_or_like, wanted_outputs
 from aclnn_emu._ops.norm.moments import (
     apply_affine,
-    count,
     input_gradient,
     inverse_deviation,
     moments,
     total,
 )
+from aclnn_emu._ops.reduction.axes import count_along
 
 _RUNNING = ("runningMean", "runningVar")
 _SAVED = ("saveMean", "saveInvstd")
@@ -138,7 +138,7 @@ def batch_norm(
     apply_affine(result, rstd * _spread(weight, 1, axes), _spread(bias, 0, axes))
     if not training:
         return None, None, result, None, None
-    unbiased = variance * count(input, axes) / (count(input, axes) - 1)
+    unbiased = variance * count_along(input, axes) / (count_along(input, axes) - 1)
     return (
         (1 - momentum) * old_mean + momentum * mean,
         (1 - momentum) * old_variance + momentum * unbiased,

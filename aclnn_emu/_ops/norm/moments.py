@@ -1,14 +1,9 @@
 """The statistics that normalisation layers share, and the gradient that flows through them."""
 
-import math
-
 import numpy as np
 
 from aclnn_emu._ops.kit import Array, Shape
-
-
-def count(x: Array, axes: Shape) -> int:
-    return math.prod(x.shape[axis] for axis in axes)
+from aclnn_emu._ops.reduction.axes import count_along
 
 
 def total(x: Array, axes: Shape) -> Array:
@@ -17,7 +12,7 @@ def total(x: Array, axes: Shape) -> Array:
 
 
 def average(x: Array, axes: Shape) -> Array:
-    return total(x, axes) / count(x, axes)
+    return total(x, axes) / count_along(x, axes)
 
 
 def moments(x: Array, axes: Shape) -> tuple[Array, Array, Array]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from aclnn_emu._ops.activation.blocks import blocks, destination, widened
-from aclnn_emu._ops.activation.checks import require_result_shape, tiling_error
+from aclnn_emu._ops.activation.checks import require_result_shape
 from aclnn_emu._ops.kit import (
     FLOATS,
     Arguments,
@@ -21,6 +21,7 @@ from aclnn_emu._ops.kit import (
     refused,
     same_dtype,
     same_shape,
+    tiling_error,
 )
 from aclnn_emu._ops.norm.checks import require_float_or_like
 from aclnn_emu._ops.norm.layer import statistics_shape

@@ -78,7 +78,3 @@ def unwritten_if_empty(source: str, *outputs: str) -> Constraint:
         raise NothingToDo
 
     return rule
-
-
-def in_single_precision(a: Arguments, dtype: DType) -> DType:
-    return DType.FLOAT

@@ -20,11 +20,12 @@ from aclnn_emu._ops.kit import (
     Output,
     ScalarInput,
     Shape,
+    in_float,
     invalid,
     op,
 )
 from aclnn_emu._ops.reduction.axes import exactly_reduced, select_axes, sum_along
-from aclnn_emu._ops.reduction.conditions import as_float, in_single_precision, out_has_dtype
+from aclnn_emu._ops.reduction.conditions import as_float, out_has_dtype
 
 # Before the 950, any other dtype is cast to FLOAT and back.
 _NORMED = {"950": FLOATS, "*": NUMBERS}
@@ -71,7 +72,7 @@ _RULES = [select_axes, exactly_reduced("out"), _read_order]
     Bool("keepdim", alias="keep"),
     Output("out", _NORMED),
     rules=_RULES,
-    promotion=in_single_precision,
+    promotion=in_float,
     products="310P 310B 910 A2 A3 950",
 )
 def norm(self: Array, *_: Any, order: float, axes: Shape) -> Array:
@@ -89,7 +90,7 @@ op(
     DataType("dtype", const=True),
     Output("out", _REAL_NORMED),
     rules=[out_has_dtype, _only_widens_on_950, *_RULES],
-    promotion=in_single_precision,
+    promotion=in_float,
     products="310B 910 A2 A3 950",
     summary="The p-norm over some axes, in a chosen dtype.",
 )(norm.body)

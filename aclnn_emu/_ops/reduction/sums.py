@@ -24,6 +24,7 @@ from aclnn_emu._ops.kit import (
     Shape,
     castable,
     dtype_from,
+    in_float,
     invalid,
     op,
     plain_format,
@@ -39,13 +40,7 @@ from aclnn_emu._ops.reduction.axes import (
     select_spatial_axes,
     sum_along,
 )
-from aclnn_emu._ops.reduction.conditions import (
-    dtype_among,
-    in_single_precision,
-    only_on,
-    out_has_dtype,
-    require_fit,
-)
+from aclnn_emu._ops.reduction.conditions import dtype_among, only_on, out_has_dtype, require_fit
 
 _AVERAGED = REALS | COMPLEX
 _NANSUM_TYPES = {"950": FLOATS, "*": FLOATS | INTEGERS | BOOL}
@@ -184,7 +179,7 @@ def _plain_on_950(a: Arguments) -> None:
     Bool("keepDim", alias="keep"),
     Output("out", FLOATS),
     rules=[select_axes, exactly_reduced("out"), _plain_on_950],
-    promotion=in_single_precision,
+    promotion=in_float,
 )
 def log_sum_exp(self: Array, *_: Any, axes: Shape) -> Any:
     """Logarithm of the sum of exponentials over some axes."""

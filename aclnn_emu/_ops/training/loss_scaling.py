@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aclnn_emu._ops.foreach.lists import one_dtype, short_enough, single_element, untileable
+from aclnn_emu._ops.foreach.lists import one_dtype, short_enough, single_element
 from aclnn_emu._ops.kit import (
     FLOATS,
     Arguments,
@@ -16,6 +16,7 @@ from aclnn_emu._ops.kit import (
     dtypes,
     op,
     same_dtype,
+    tiling_error,
 )
 
 _FLOAT = dtypes("FLOAT")
@@ -24,7 +25,7 @@ _INT32 = dtypes("INT32")
 
 def _interval_in_range(a: Arguments) -> None:
     if not 1 <= a.growthInterval < 2**31:
-        raise untileable(f"growthInterval is {a.growthInterval}; allowed: 1 to {2**31 - 1}")
+        raise tiling_error(f"growthInterval is {a.growthInterval}; allowed: 1 to {2**31 - 1}")
 
 
 @op(
@@ -66,8 +67,8 @@ def update_scale(
     InOut("foundInf", _FLOAT, const=True, promotes=False),
     Input("invScale", _FLOAT, promotes=False),
     rules=[
-        one_dtype("scaledGrads", refusal=untileable),
-        short_enough("scaledGrads", untileable),
+        one_dtype("scaledGrads", refusal=tiling_error),
+        short_enough("scaledGrads", tiling_error),
         single_element("foundInf", "invScale"),
     ],
     products="310P A2 A3 950",
