@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from aclnn_emu._base.sources import INCLUDE
+from aclnn_emu._base.status import Status
 
 # Only the runtime for embedded chips defines these, so the libraries lack them.
 UNEXPORTED_HEADER = "acl/rt/embedded.h"
@@ -70,4 +71,5 @@ def record_types() -> set[str]:
 
 def status_codes() -> dict[str, int]:
     pattern = r"\b(ACL_SUCCESS|ACL_ERROR_\w+|ACLNN_ERR_\w+|ACLNN_SUCCESS)(?: =)? (\d+)"
-    return {name: int(code) for name, code in re.findall(pattern, "".join(_headers().values()))}
+    found = re.findall(pattern, "".join(_headers().values()))
+    return {name: int(code) for name, code in found} | {"ge::FAILED": Status.GRAPH_FAILED.value}

@@ -11,6 +11,7 @@ from aclnn_emu._base.rules import RULES, Rule
 from aclnn_emu._base.settings import SettingError, user_operator_files
 from aclnn_emu._cli.statuses import explain_status
 from aclnn_emu._graph.forms import FORMS
+from aclnn_emu._graph.signatures import Form
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
 from aclnn_emu._toolkit.mistakes import snippets
@@ -61,8 +62,21 @@ def _explain_operator(operator: Operator) -> str:
     for prototype in operator.prototypes():
         lines.append(textwrap.fill(prototype.declaration() + ";", 96, subsequent_indent="    "))
     lines += ["", f"Products: {', '.join(operator.products)}"]
+    if types := _graph_types(operator):
+        lines.append(f"In a graph: {', '.join(types)}")
     lines += [f"{each.name}: {each.describe()}" for each in operator.parameters if each.describe()]
     return "\n".join(lines) + "\n"
+
+
+def _explain_form(form: Form) -> str:
+    parts = {
+        "Inputs": form.inputs,
+        "Outputs": form.outputs,
+        "Attributes": list(map(str, form.attributes)),
+        "As an aclnn call": form.counterparts,
+    }
+    lines = [f"{title}: {', '.join(words)}\n" for title, words in parts.items() if words]
+    return f"{form.type}: an IR operator of graph mode.\n\n{''.join(lines)}"
 
 
 def explain(options: Namespace) -> int:
@@ -79,6 +93,8 @@ def explain(options: Namespace) -> int:
         text = explain_status(codes[topic])
     elif operator := operators.get(name) or operators.get("aclnn" + name):
         text = _explain_operator(operator)
+    elif form := next((each for each in FORMS.values() if each.type.lower() == topic), None):
+        text = _explain_form(form)
     else:
         known = [*RULES, *(operator.name for operator in operators.values()), *status_codes()]
         close = difflib.get_close_matches(options.topic[:100], known)

@@ -86,6 +86,8 @@ def _setting_variables(options: Namespace) -> dict[str, str]:
     settings = Settings(variables)
     if settings.suppress:
         load_suppressions(settings.suppress)
+    if settings.report and is_source(settings.report):
+        raise SettingError(f"--report takes a file to write to, but {settings.report} is a source")
     if settings.report:
         ReportFile(settings.report)
     if settings.trace:

@@ -19,6 +19,10 @@ class Attribute(NamedTuple):
     kind: str  # as REG_OP spells it
     default: Any  # None if it is required
 
+    def __str__(self) -> str:
+        shown = list(self.default) if isinstance(self.default, tuple) else self.default
+        return self.name if shown is None else f"{self.name}={shown}"
+
 
 class Form(NamedTuple):
     """`lower` takes a Lowering, the inputs and the attributes, and returns the outputs."""

@@ -28,7 +28,7 @@ from aclnn_emu._trace.signatures import signature, status_name
 from aclnn_emu._trace.story import CallStory, Change, Listener, Point, Site, TaskStory, Use, Witness
 from aclnn_emu._trace.values import MAX_TENSORS, Snapshot, mode_name, note_dtype
 
-_SUCCESS = {"aclError": "ACL_SUCCESS", "aclnnStatus": "ACLNN_SUCCESS"}
+_SUCCESS = {"aclError": "ACL_SUCCESS", "aclnnStatus": "ACLNN_SUCCESS", "Status": "ge::SUCCESS"}
 
 
 def _number_of(origin: Origin) -> int:

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from aclnn_emu._base.prototypes import Prototype, runtime_prototypes, status_codes
+from aclnn_emu._base.prototypes import Prototype, graph_prototypes, runtime_prototypes, status_codes
 from aclnn_emu._base.sources import INCLUDE
 from aclnn_emu._nn.operators import OPERATORS, PHASE_1
 from aclnn_emu._nn.parameters import Text
@@ -11,7 +11,12 @@ from aclnn_emu._nn.parameters import Text
 
 @functools.cache
 def _runtime() -> dict[str, Prototype]:
-    return {prototype.name: prototype for prototype in runtime_prototypes()}
+    """The private parameters of graph mode would tell the user nothing."""
+    graph = [
+        each._replace(result="Status" if each.result == "int" else each.result, parameters=())
+        for each in graph_prototypes()
+    ]
+    return {prototype.name: prototype for prototype in (*runtime_prototypes(), *graph)}
 
 
 def signature(name: str) -> Prototype:

@@ -51,6 +51,12 @@ def _is_in_use(path: str, file: int) -> bool:
     return True
 
 
+def _may_be_replaced(path: str, file: int) -> bool:
+    """In `run --trace prog.cpp`, the user took the flag for one without a value."""
+    start = os.pread(file, 512, 0)
+    return not start or HEADER.encode() in start or path.lower().endswith(".json")
+
+
 def begin(path: str, *, may_join: bool) -> None:
     """Replaces the file, unless this process may join a trace that is still being written."""
     facts = {"version": FORMAT_VERSION, "note": _TIMES, "owner": os.getpid()}
@@ -59,6 +65,8 @@ def begin(path: str, *, may_join: bool) -> None:
         with _locked(path, os.O_CREAT) as file:
             if not stat.S_ISREG(os.fstat(file).st_mode):
                 raise OSError(errno.ESPIPE, "it is no regular file")
+            if not _may_be_replaced(path, file):
+                raise OSError(errno.EEXIST, "it holds something else; name a new file or a .json")
             if not (may_join and _is_in_use(path, file)):
                 os.ftruncate(file, 0)
                 os.write(file, f"[{_encode(header)}".encode() + _TAIL)

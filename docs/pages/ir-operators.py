@@ -1,7 +1,7 @@
 """Every IR operator of graph mode, with its signature."""
 
 from aclnn_emu._graph.forms import FORMS
-from aclnn_emu._graph.signatures import Attribute, Form
+from aclnn_emu._graph.signatures import Form
 
 _INTRODUCTION = """# IR operators
 
@@ -14,14 +14,8 @@ with PyTorch, and the three founding ones with NumPy or their aclnn form.
 """
 
 
-def _attribute(attribute: Attribute) -> str:
-    name, _, default = attribute
-    shown = list(default) if isinstance(default, tuple) else default
-    return name if default is None else f"{name}={shown}"
-
-
 def _row(form: Form) -> str:
-    cells = (form.inputs, form.outputs, list(map(_attribute, form.attributes)))
+    cells = (form.inputs, form.outputs, list(map(str, form.attributes)))
     listed = (f"`{', '.join(words)}`" if words else "" for words in cells)
     return f"| `{form.type}` | {' | '.join(listed)} |\n"
 

@@ -66,7 +66,7 @@ def test_the_dump_names_nodes_edges_and_attributes(program, tmp_path):
 def test_a_run_can_be_made_to_fail_and_can_be_traced(program, tmp_path):
     outcome = cli("run", "--fault", "RunGraph", "--verbose", program, "indexed", cwd=tmp_path)
     assert "failed: " in outcome.stdout and "injected fault" in outcome.stdout
-    assert "AddGraph" in outcome.stderr
+    assert "AddGraph() -> ge::SUCCESS" in outcome.stderr
 
 
 def test_the_vendors_way_of_building(tmp_path):
@@ -89,5 +89,6 @@ def test_the_flags_do_not_hide_a_programs_own_types_h(tmp_path):
 
 def test_ops_shows_the_graph_forms():
     assert "[graph: StatelessUniform]" in cli("ops", "statelessuniform").stdout
+    assert "Attributes: dtype=FLOAT" in cli("explain", "StatelessUniform").stdout
     listed = {each["name"] for each in json.loads(cli("ops", "--json").stdout) if each["graph"]}
     assert listed == {name for form in FORMS.values() for name in form.counterparts}

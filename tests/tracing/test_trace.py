@@ -92,6 +92,15 @@ def test_processes_of_one_run_share_it_and_the_next_run_replaces_it(tmp_path):
         assert len({each["pid"] for each in slices_of(events_of(path))}) == 2
 
 
+@pytest.mark.parametrize("flag", ["--trace", "--report"])
+def test_a_source_that_is_taken_for_the_flags_value_is_kept(flag, tmp_path):
+    source = tmp_path / "main.cpp"
+    source.write_text("int main() {}")
+    outcome = cli("run", flag, source)
+    assert (outcome.status, source.read_text()) == (2, "int main() {}")
+    assert "main.cpp" in outcome.stderr
+
+
 def test_a_path_that_cannot_be_written_stops_the_run(tmp_path):
     outcome = cli("run", "--trace", tmp_path / "absent" / "trace.json", "true")
     assert outcome.status == 2

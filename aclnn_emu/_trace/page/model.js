@@ -7,7 +7,7 @@ const WIDTH = { minor: 11, gap: 5, flowGap: 12, letter: 7.8, padding: 16, longes
 function categoryOf(run, step) {
   if (step.kind === "finding") return severityOf(run.findings[step.finding]);
   if (/Synchronize|Wait|RecordEvent|RecordNotify|^wait for/.test(step.name)) return "wait";
-  if (step.kind === "task") return "task";
+  if (step.kind === "task") return step.name.startsWith("aclmdlRI") ? "wait" : "task";
   if (step.name.endsWith(PHASE_1)) return "phase1";
   if (step.arguments.some(([name]) => name === "workspaceSize")) return "phase2";
   return /Memcpy|Memset/.test(step.name) ? "copy" : "other";

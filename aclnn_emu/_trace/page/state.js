@@ -18,7 +18,7 @@ function capped(items, most, isNotable, rowOf) {
 function queues(run, at, waiting) {
   const byStream = Map.groupBy(waiting, (task) => task.stream);
   const taskChip = (task) => {
-    const label = `${task.number} ${task.awaits ? `wait for ${task.awaits}` : labelOf({ name: task.api })}`;
+    const label = `${task.number} ${labelOf({ name: task.awaits ? `wait for ${task.awaits}` : task.api })}`;
     const hue = task.ran === at ? "task" : task.awaits ? "wait" : "phase2";
     return html("span", "", link(hue, task.ran === at ? `▶ ${label}` : label, task.ran ?? task.queued), " ");
   };
