@@ -9,9 +9,7 @@ from aclnn_emu._base.status import Status
 
 # Stands where a function would: an operator's launch succeeds, and its task faults.
 DEVICE = "device"
-_FUNCTION = re.compile(
-    rf"(?i)(acl|rt|Msprof)\w*|GE(Initial|Final)ize|\w+(Graph|Session)|{DEVICE}"
-)
+_FUNCTION = re.compile(rf"(?i)(acl|rt|Msprof)\w*|GE(Initial|Final)ize|\w+(Graph|Session)|{DEVICE}")
 _FORM = re.compile(r"(\w+)\s*(?:@\s*([^=]*?))?\s*(?:=\s*(.*))?", re.ASCII)
 
 
