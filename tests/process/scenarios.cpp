@@ -173,6 +173,7 @@ static void float_modes()
 
 static void process_state()
 {
+    signal(SIGINT, SIG_DFL); // a background job starts with it ignored
     errno = 42;
     Device device;
     int error_number = errno;
