@@ -119,7 +119,7 @@ class Machine:
         self._session.close()
         del self._calls[count:]
         with machine.lock:
-            self._checkers.finish()
+            self._checkers.close()
         process.new_machine(self._variables)
 
     def __enter__(self) -> Self:

@@ -181,8 +181,8 @@ class Settings:
     fail_on = Setting[Severity | None](
         "the severity that turns exit status 0 into 70",
         "LEVEL",
-        "error, warning, never",
-        _choice({"error": Severity.ERROR, "warning": Severity.WARNING, "never": None}),
+        "error, warning, note, never",
+        _choice({str(each): each for each in Severity} | {"never": None}),
         "error",
     )
     report = Setting("a file to append findings to, as JSON lines", "FILE", "a path", _path)

@@ -2,21 +2,25 @@
 
 from collections.abc import Mapping
 
-from aclnn_emu._base.settings import CALL_LOG_VARIABLE
+from aclnn_emu._base.settings import CALL_LOG_VARIABLE, VERDICT_VARIABLE
 from aclnn_emu._capi.faults import FaultInjector
-from aclnn_emu._capi.verdict import DeferredVerdict
 from aclnn_emu._checks.checkers import Checkers
-from aclnn_emu._checks.reporter import Epilogue
+from aclnn_emu._checks.exit_status import ExitStatus
+from aclnn_emu._checks.lifetimes import leaks
+from aclnn_emu._checks.reporter import Reporter
 from aclnn_emu._runtime.machine import Machine
 
 
-class Supervision(Checkers):
-    """The checkers, and what else has a word to say when a machine's run ends."""
+class CheckedRun:
+    """One machine's run: what is attached to the machine, and the steps that end the run."""
 
     def __init__(self, machine: Machine, variables: Mapping[str, str]) -> None:
-        super().__init__(machine, variables)
+        self._machine = machine
+        self.exit_status = ExitStatus(machine.settings.fail_on, variables.get(VERDICT_VARIABLE))
+        self.reporter = Reporter(machine.settings, self.exit_status.on_reported)
+        machine.observers.found.append(self.reporter.report)
+        self._checkers = Checkers(machine, self.reporter)
         self.faults = FaultInjector(machine)
-        self.verdict: DeferredVerdict | None = None  # once the C test interface is in use
         if path := variables.get(CALL_LOG_VARIABLE):
             from aclnn_emu._capi.call_log import CallLog
 
@@ -27,36 +31,50 @@ class Supervision(Checkers):
 
             self._chronicle = attach(machine, self.reporter)
 
-    def report_leaks(self) -> None:
-        self.settle()
-        if self._chronicle:
-            self._chronicle.finish()
-        super().report_leaks()
-        self._conclude()
-
-    def finish_later(self) -> Epilogue:
-        if self.verdict:  # it must see the leaks, so they cannot wait
-            self.finish()
-            return self.reporter.epilogue(())
-        self.settle()
-        if self._chronicle:
-            self._chronicle.finish()
-        self._conclude()
-        return super().finish_later()
+    def settle(self) -> None:
+        self._checkers.settle()
 
     def report_unfired(self) -> None:
         for finding in self.faults.take_unfired():
             self.reporter.report(finding)
 
-    def _conclude(self) -> None:
+    def report_leaks(self) -> None:
+        self._stop_watching()
+        for finding in self.reporter.located(leaks(self._machine)):
+            self.reporter.report(finding)
         self.report_unfired()
-        if self.verdict:
-            self.verdict.pronounce(self.reporter.records)
+        self.exit_status.on_machine_ended(self.reporter.records)
+
+    def close(self) -> None:
+        """Ends the run, though not the process."""
+        self.report_leaks()
+        self.reporter.summarize()
+
+    def finish(self) -> None:
+        """Ends the process's last run."""
+        self.close()
+
+    def finish_later(self) -> tuple[bytes, bytes, bytes, bool]:
+        """Like `finish`, but hands the leak reports over, as the arguments of `shim.close`."""
+        if self.exit_status.allows_claims:  # the claims are weighed now, so nothing can wait
+            self.finish()
+            return b"", b"", b"", False
+        self._stop_watching()
+        self.report_unfired()
+        held = self.reporter.hold_back(leaks(self._machine))
+        if not held.text:  # else that ends with the summary
+            self.reporter.summarize()
+        return held.text, held.report_path, held.report_lines, self.exit_status.fails(held.records)
+
+    def _stop_watching(self) -> None:
+        self.settle()
+        if self._chronicle:
+            self._chronicle.finish()
 
 
 class Process:
     machine: Machine
-    checkers: Supervision
+    checkers: CheckedRun
 
     def __init__(self) -> None:
         self.root = ""  # of the toolkit whose library was loaded
@@ -66,7 +84,7 @@ class Process:
     def new_machine(self, variables: Mapping[str, str]) -> Machine:
         """Replaces the machine, unless the settings are bad. No other thread may be in a call."""
         machine = Machine(variables)
-        checkers = Supervision(machine, variables)
+        checkers = CheckedRun(machine, variables)
         if self.is_started:
             with self.machine.lock:
                 self.machine.close()

@@ -1,29 +1,24 @@
-"""Attaches the enabled checkers and the reporter to a machine, and ends its run."""
-
-from collections.abc import Mapping
+"""Attaches the enabled checkers to a machine."""
 
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Origin
 from aclnn_emu._base.rules import Rule
-from aclnn_emu._base.settings import VERDICT_VARIABLE
 from aclnn_emu._checks.host_faults import FaultJudge
-from aclnn_emu._checks.lifetimes import CallOrderChecker, leaks
+from aclnn_emu._checks.lifetimes import CallOrderChecker
 from aclnn_emu._checks.operands import OperandChecker
 from aclnn_emu._checks.ordering import OrderingChecker
 from aclnn_emu._checks.pinned import PinnedWatch
-from aclnn_emu._checks.reporter import Epilogue, Reporter
+from aclnn_emu._checks.reporter import Reporter
 from aclnn_emu._checks.uninitialized import UninitializedChecker
 from aclnn_emu._runtime.machine import Machine
 
 
 class Checkers:
-    def __init__(self, machine: Machine, variables: Mapping[str, str]) -> None:
+    def __init__(self, machine: Machine, reporter: Reporter) -> None:
         def wanted(*candidates: Rule) -> bool:
             return any(rule.id in machine.settings.checks for rule in candidates)
 
         self._machine = machine
-        self.reporter = Reporter(machine.settings, variables.get(VERDICT_VARIABLE))
-        machine.observers.found.append(self.reporter.report)
         self._pinned = None
         if wanted(rules.MISSING_SYNC, rules.RACE, rules.USE_AFTER_FREE):
             ordering = OrderingChecker(machine)
@@ -36,27 +31,10 @@ class Checkers:
         if wanted(rules.RESOURCE_ORDER):
             CallOrderChecker(machine)
         if wanted(rules.HOST_ACCESS, rules.MISSING_SYNC, rules.USE_AFTER_FREE):
-            FaultJudge(machine, self._pinned, self.reporter)
+            FaultJudge(machine, self._pinned, reporter)
 
     def settle(self) -> None:
         """Runs what is still queued, so that its mistakes show under every schedule."""
         self._machine.scheduler.settle()
         if self._pinned:
             self._pinned.finish(Origin("exit", ()))
-
-    def report_leaks(self) -> None:
-        self.settle()
-        for finding in self.reporter.located(leaks(self._machine)):
-            self.reporter.report(finding)
-
-    def finish(self) -> None:
-        self.report_leaks()
-        self.reporter.summarize()
-
-    def finish_later(self) -> Epilogue:
-        """Like `finish`, but hands the leak reports over instead of writing them."""
-        self.settle()
-        epilogue = self.reporter.epilogue(leaks(self._machine))
-        if not epilogue.text:  # else that ends with the summary
-            self.reporter.summarize()
-        return epilogue

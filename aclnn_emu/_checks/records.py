@@ -1,6 +1,10 @@
 """A finding as reports store it. docs/reports.md describes the format."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import TypedDict
+
+from aclnn_emu._base.rules import CALL_FAILED
 
 FORMAT_VERSION = 1
 
@@ -32,6 +36,19 @@ class Record(TypedDict):
     pid: int
     history: list[Step]
     count: int
+
+
+def tally(records: Iterable[Record]) -> Counter[str]:
+    """By rule, with repeats."""
+    counts: Counter[str] = Counter()
+    for record in records:
+        counts[record["rule"]] += record["count"]
+    return counts
+
+
+def is_injected(rule: str, message: str) -> bool:
+    """Whether a finding only says that a fault has fired, as the user asked."""
+    return rule == CALL_FAILED.id and " by the injected fault " in message
 
 
 def location_of(frame: Frame) -> str:

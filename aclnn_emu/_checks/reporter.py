@@ -1,12 +1,10 @@
 """Locates findings, drops the unwanted, collapses repeats, and writes out the rest."""
 
-import contextlib
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from aclnn_emu._base import shim
 from aclnn_emu._base.findings import Finding
 from aclnn_emu._base.settings import Settings
 from aclnn_emu._checks.locations import Symbolizer
@@ -16,11 +14,13 @@ from aclnn_emu._checks.report_file import ReportFile, encode
 from aclnn_emu._checks.suppressions import load_suppressions
 
 
-class Epilogue(NamedTuple):
+class HeldBack(NamedTuple):
+    """Reports that are ready to be written, but may yet prove wrong."""
+
     text: bytes
     report_path: bytes
     report_lines: bytes
-    is_failing: bool
+    records: list[Record]
 
 
 class _Shown:
@@ -31,9 +31,9 @@ class _Shown:
 
 
 class Reporter:
-    def __init__(self, settings: Settings, verdict_path: str | None) -> None:
+    def __init__(self, settings: Settings, on_reported: Callable[[Record], None]) -> None:
         self._settings = settings
-        self._verdict_path = verdict_path
+        self._on_reported = on_reported
         self._suppressions = load_suppressions(settings.suppress) if settings.suppress else []
         self._file = ReportFile(settings.report) if settings.report else None
         self._symbolizer = Symbolizer()
@@ -50,11 +50,7 @@ class Reporter:
         if self._file:
             self._store(self._file, shown, is_new)
         if is_new:
-            is_failing = self._fails(finding)
-            shim.note_finding(is_failing)
-            if is_failing and self._verdict_path:
-                with contextlib.suppress(OSError):  # the launcher may have ended
-                    os.close(os.open(self._verdict_path, os.O_WRONLY | os.O_CREAT, 0o600))
+            self._on_reported(shown.record)
             write_to_stderr(render(shown.record, stderr_has_colour()))
 
     def wants(self, finding: Finding) -> bool:
@@ -70,21 +66,18 @@ class Reporter:
     def summarize(self) -> None:
         write_to_stderr(summary(self.records))
 
-    def epilogue(self, findings: Iterable[Finding]) -> Epilogue:
+    def hold_back(self, findings: Iterable[Finding]) -> HeldBack:
         known = len(self.records)
-        admitted = [finding for finding in self.located(findings) if self._admit(finding)]
+        for finding in self.located(findings):
+            self._admit(finding)
         records = self.records[known:]
         text = "".join(render(record, stderr_has_colour()) for record in records)
-        return Epilogue(
+        return HeldBack(
             os.fsencode(text and text + summary(self.records)),
             os.fsencode(self._file.path if self._file else ""),
             b"".join(map(encode, records)),
-            any(map(self._fails, admitted)),
+            records,
         )
-
-    def _fails(self, finding: Finding) -> bool:
-        level = self._settings.fail_on
-        return level is not None and finding.rule.severity >= level
 
     def _admit(self, finding: Finding) -> _Shown | None:
         """Counts it, unless it is unwanted. A repeat differs at most in its numbers."""

@@ -16,13 +16,13 @@ from aclnn_emu._base.settings import (
     SettingError,
     Settings,
 )
+from aclnn_emu._checks.exit_status import ExitStatus
 from aclnn_emu._checks.report_file import ReportFile
 from aclnn_emu._checks.suppressions import load_suppressions
 from aclnn_emu._toolkit.problems import ToolkitError
 from aclnn_emu._toolkit.programs import build, is_source
 from aclnn_emu._toolkit.root import environment, toolkit_root
 
-FAILED_BY_FINDINGS = 70
 _LINKABLE = (".o", ".a", ".so")
 
 
@@ -54,8 +54,7 @@ def run(options: Namespace) -> int:
     if status < 0:
         name = signal.strsignal(-status)
         print(f"aclnn-emu: the program ended by signal {-status} ({name})", file=sys.stderr)
-        return 128 - status
-    return FAILED_BY_FINDINGS if has_failed and not status else status
+    return ExitStatus.of_launcher(status, has_failed)
 
 
 def _run_plainly(
@@ -68,7 +67,7 @@ def _run_plainly(
         if settings.fault and not os.path.exists(log):  # no emulator ran that could have said so
             from aclnn_emu._checks.reporter import Reporter
 
-            reporter = Reporter(settings, verdict)
+            reporter = Reporter(settings, ExitStatus(settings.fail_on, verdict).on_reported)
             for fault in settings.fault:
                 reporter.report(fault.unfired(0))
         return status, os.path.exists(verdict)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from aclnn_emu._base import rules
 from aclnn_emu._base.faults import DEVICE, Fault
 from aclnn_emu._base.settings import Settings
+from aclnn_emu._checks.exit_status import ExitStatus
 from aclnn_emu._checks.records import Record, Step, location_of
 from aclnn_emu._toolkit.runs import LoggedCall, Outcome, append_to_report, run_once, signal_name
 
@@ -187,6 +188,4 @@ def sweep(command: list[str], variables: dict[str, str]) -> tuple[int, bool]:
         print(
             f"  more: replace --fault-sweep with, say, --fault {problems[0].fault}", file=sys.stderr
         )
-    level = settings.fail_on or rules.Severity.ERROR
-    fails_anyway = any(rules.RULES[each["rule"]].severity >= level for each in first.records)
-    return 0, bool(problems) or fails_anyway
+    return 0, bool(problems) or ExitStatus(settings.fail_on, None).fails(first.records)

@@ -9,6 +9,7 @@ import pytest
 from aclnn_emu._api.results import AclError, Finding
 from aclnn_emu._base.rules import RULES, Severity
 from aclnn_emu._base.settings import SettingError
+from aclnn_emu._checks.exit_status import is_failing
 from aclnn_emu._toolkit.functions import suggestion
 from aclnn_emu._toolkit.problems import ToolkitError
 
@@ -47,7 +48,7 @@ class Judge:
             claims = [found for rules, found in self._expectations if finding.rule in rules]
             for found in claims:
                 found.append(finding)
-            if not claims and level is not None and RULES[finding.rule].severity >= level:
+            if not claims and is_failing(finding.rule, finding.message, level):
                 failing.append(finding)
         return failing
 

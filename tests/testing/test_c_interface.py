@@ -83,3 +83,18 @@ def test_cmake_finds_this_version_with_the_root_as_prefix(tmp_path):
     )
     outcome = execute(["cmake", ".", f"-DCMAKE_PREFIX_PATH={toolkit_root()}"], cwd=tmp_path)
     assert outcome.status == 0, outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "status"),
+    [
+        ("unchecked", {"fail_on": "note"}, 70),
+        ("unchecked", {"fail_on": "warning"}, 0),
+        ("leak", {"fail_on": "note", "fault": "aclrtMalloc"}, 0),
+    ],
+)
+def test_fail_on_note_counts_failed_calls_but_not_injected_ones(
+    name, settings, status, scenarios, tmp_path
+):
+    outcome = run_program(scenarios, tmp_path, name, **settings)
+    assert (outcome.status, outcome.rules) == (status, ["call.failed"])

@@ -7,14 +7,14 @@ from collections.abc import Container, Iterator
 from aclnn_emu._base.faults import fault_of
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.handles import Handled
-from aclnn_emu._base.rules import RULES, Severity
-from aclnn_emu._base.settings import VERDICT_VARIABLE, SettingError, Settings, variables_for
+from aclnn_emu._base.rules import RULES
+from aclnn_emu._base.settings import SettingError, Settings, variables_for
 from aclnn_emu._base.status import Status
 from aclnn_emu._capi.arguments import read_text
 from aclnn_emu._capi.faults import Pending
 from aclnn_emu._capi.process import process
 from aclnn_emu._capi.registry import FUNCTIONS, Function, api
-from aclnn_emu._capi.verdict import DeferredVerdict, tally
+from aclnn_emu._checks.records import Record, tally
 from aclnn_emu._runtime.blocks import BlockKind
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
@@ -34,29 +34,32 @@ def _flags(text: str) -> dict[str, str]:
     return values
 
 
+def _without_notes(records: list[Record]) -> list[Record]:
+    return [record for record in records if record["severity"] != "note"]
+
+
 def aclnn_emu_reset(call: Call, flags: int) -> int:
     ended = process.checkers
     try:
         given = variables_for(_flags(read_text(call, "settings", flags) if flags else ""))
         variables = {**os.environ, Settings.fault.variable: "", **given}
-        level = Settings(variables).fail_on
+        Settings(variables)
     except (ValueError, SettingError) as error:
         raise Failure(Status.INVALID_PARAM, " ".join(str(error).split())) from None
     # A fault that the command line names counts the calls of the whole process.
     lasting = [each for each in ended.faults.pending if each.origin is None]
     ended.faults.pending = [each for each in ended.faults.pending if each.origin]
-    ended.finish()
+    ended.close()
     try:
-        process.new_machine(variables | {Settings.fail_on.variable: "never"})
+        process.new_machine(variables)
     except SettingError as error:
         raise Failure(Status.INVALID_PARAM, str(error)) from None
-    process.checkers.verdict = DeferredVerdict(level, variables.get(VERDICT_VARIABLE))
+    process.checkers.exit_status.allows_claims = True
     for pending in process.checkers.faults.pending:
         pending.origin = call
     for pending in lasting:
         process.checkers.faults.add(pending)
-    found = tally(ended.reporter.records, Severity.WARNING)
-    return (found - ended.verdict.claimed if ended.verdict else found).total()
+    return ended.exit_status.unclaimed(_without_notes(ended.reporter.records)).total()
 
 
 @api
@@ -69,15 +72,14 @@ def aclnn_emu_inject_fault(call: Call, function: int, nth: int, status: int) -> 
 
 
 def aclnn_emu_count_findings(call: Call, rule_pointer: int) -> int:
-    records, verdict = process.checkers.reporter.records, process.checkers.verdict
+    records = process.checkers.reporter.records
     if not rule_pointer:
-        return tally(records, Severity.WARNING).total()
+        return tally(_without_notes(records)).total()
     rule = read_text(call, "rule", rule_pointer).lower()
     if rule not in RULES:
         raise Failure(Status.INVALID_PARAM, f"rule is {rule!r}; allowed: {', '.join(RULES)}")
     count = tally(records)[rule]
-    if verdict:
-        verdict.claimed[rule] = count
+    process.checkers.exit_status.claim(rule, count)
     return count
 
 

@@ -80,6 +80,8 @@ int scenario(int argc, char **argv)
         }
     } else if (!strcmp(name, "leak")) {
         allocate(&block);
+    } else if (!strcmp(name, "unchecked")) {
+        aclrtSetDevice(99);
     } else if (!strcmp(name, "abort")) {
         abort();
     } else if (!strcmp(name, "pause")) {
