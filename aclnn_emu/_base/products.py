@@ -1,4 +1,8 @@
-"""Ascend products, with the nominal figures of the vendor's platform files."""
+"""Ascend products: what each family can do, and the figures of the vendor's platform files.
+
+Other code asks for a capability, never for a family's name. No capability has a default, so a
+new family must state each one.
+"""
 
 import re
 from typing import NamedTuple
@@ -7,26 +11,178 @@ _GIB = 1 << 30
 _MIB = 1 << 20
 
 
-class Family(NamedTuple):
-    name: str
+class Chip(NamedTuple):
+    """What all products of one family share."""
+
+    family: str
     default_soc: str
     arch: int
     streams: int
     events: int
     notifies: int
+    # Numbers
+    has_bf16: bool
+    has_infinities: bool  # and NaN; then overflow gives them by default
+    can_saturate: bool  # overflow may give the largest finite number
+    hf32_bits: int | None  # fraction bits of HFLOAT32; without it the cube takes only FLOAT16
+    # Cores. The vendor writes an operator anew for each kind of vector core, with other limits.
+    has_split_cores: bool  # cube and vector cores are apart, which many later kernels need
+    has_buffer_kernels: bool  # split cores whose vector kernels work in the unified buffer
+    has_register_kernels: bool  # split cores whose vector kernels work in registers
+    has_simt: bool  # it runs threads as a GPU does, and draws random numbers with them
+    has_dsa: bool  # a unit of its own draws random numbers
+    # Kernels that some families lack
+    reduces_int64: bool  # else extremes of INT64 are found in FLOAT
+    sorts_float: bool  # else FLOAT is sorted as FLOAT16
+    has_every_convolution: bool  # else only the 2-D one that is not transposed
+    has_quantized_matmul: bool
+    has_inference_weights: bool  # the cube takes weights laid out ahead: FRACTAL_Z, NZ as [n, k]
+    # The runtime
+    has_ddr: bool  # beside, or in place of, high-bandwidth memory
+    copies_2d_within_device: bool
+    pads_allocations: bool  # aclrtMalloc adds 32 bytes
 
 
-FAMILIES = {
-    family.name: family
-    for family in (
-        Family("310P", "Ascend310P3", 2002, 1024, 1023, 1024),
-        Family("310B", "Ascend310B1", 3002, 512, 65536, 2048),
-        Family("910", "Ascend910A", 1001, 2048, 65535, 1024),
-        Family("A2", "Ascend910B3", 2201, 1984, 65536, 8192),
-        Family("A3", "Ascend910_9391", 2201, 1984, 65536, 8192),
-        Family("950", "Ascend950PR_9599", 3510, 1984, 65536, 65535),
-    )
-}
+_310P = Chip(
+    family="310P",
+    default_soc="Ascend310P3",
+    arch=2002,
+    streams=1024,
+    events=1023,
+    notifies=1024,
+    has_bf16=False,
+    has_infinities=False,
+    can_saturate=True,
+    hf32_bits=None,
+    has_split_cores=False,
+    has_buffer_kernels=False,
+    has_register_kernels=False,
+    has_simt=False,
+    has_dsa=False,
+    reduces_int64=False,
+    sorts_float=True,
+    has_every_convolution=True,
+    has_quantized_matmul=True,
+    has_inference_weights=True,
+    has_ddr=True,
+    copies_2d_within_device=False,
+    pads_allocations=True,
+)
+_310B = Chip(
+    family="310B",
+    default_soc="Ascend310B1",
+    arch=3002,
+    streams=512,
+    events=65536,
+    notifies=2048,
+    has_bf16=False,
+    has_infinities=False,
+    can_saturate=True,
+    hf32_bits=11,
+    has_split_cores=False,
+    has_buffer_kernels=False,
+    has_register_kernels=False,
+    has_simt=False,
+    has_dsa=False,
+    reduces_int64=False,
+    sorts_float=True,
+    has_every_convolution=False,
+    has_quantized_matmul=False,
+    has_inference_weights=False,
+    has_ddr=True,
+    copies_2d_within_device=False,
+    pads_allocations=True,
+)
+_910 = Chip(
+    family="910",
+    default_soc="Ascend910A",
+    arch=1001,
+    streams=2048,
+    events=65535,
+    notifies=1024,
+    has_bf16=False,
+    has_infinities=False,
+    can_saturate=True,
+    hf32_bits=None,
+    has_split_cores=False,
+    has_buffer_kernels=False,
+    has_register_kernels=False,
+    has_simt=False,
+    has_dsa=False,
+    reduces_int64=True,
+    sorts_float=False,
+    has_every_convolution=True,
+    has_quantized_matmul=False,
+    has_inference_weights=False,
+    has_ddr=True,
+    copies_2d_within_device=False,
+    pads_allocations=True,
+)
+_A2 = Chip(
+    family="A2",
+    default_soc="Ascend910B3",
+    arch=2201,
+    streams=1984,
+    events=65536,
+    notifies=8192,
+    has_bf16=True,
+    has_infinities=True,
+    can_saturate=True,
+    hf32_bits=11,
+    has_split_cores=True,
+    has_buffer_kernels=True,
+    has_register_kernels=False,
+    has_simt=False,
+    has_dsa=True,
+    reduces_int64=True,
+    sorts_float=True,
+    has_every_convolution=True,
+    has_quantized_matmul=True,
+    has_inference_weights=False,
+    has_ddr=False,
+    copies_2d_within_device=True,
+    pads_allocations=True,
+)
+_A3 = _A2._replace(family="A3", default_soc="Ascend910_9391")  # the same cores
+_950 = Chip(
+    family="950",
+    default_soc="Ascend950PR_9599",
+    arch=3510,
+    streams=1984,
+    events=65536,
+    notifies=65535,
+    has_bf16=True,
+    has_infinities=True,
+    can_saturate=False,
+    hf32_bits=10,
+    has_split_cores=True,
+    has_buffer_kernels=False,
+    has_register_kernels=True,
+    has_simt=True,
+    has_dsa=False,
+    reduces_int64=True,
+    sorts_float=True,
+    has_every_convolution=True,
+    has_quantized_matmul=True,
+    has_inference_weights=False,
+    has_ddr=False,
+    copies_2d_within_device=True,
+    pads_allocations=False,
+)
+
+FAMILIES = {chip.family: chip for chip in (_310P, _310B, _910, _A2, _A3, _950)}
+
+# The sets that recur in the vendor's support tables. They are spelled out, so that a new family
+# joins each by decision.
+EVERY_PRODUCT = "310P 310B 910 A2 A3 950"
+USUAL_PRODUCTS = "310P 910 A2 A3 950"
+BEFORE_950 = "310P 910 A2 A3"
+SINCE_910 = "910 A2 A3 950"
+SINCE_910_AND_310B = "310B 910 A2 A3 950"
+SINCE_A2 = "A2 A3 950"
+SINCE_A2_AND_310P = "310P A2 A3 950"
+FROM_910_TO_A3 = "910 A2 A3"
+A2_AND_A3 = "A2 A3"
 
 
 class Product(NamedTuple):
@@ -39,13 +195,8 @@ class Product(NamedTuple):
     l2_cache: int
 
     @property
-    def limits(self) -> Family:
+    def chip(self) -> Chip:
         return FAMILIES[self.family]
-
-    @property
-    def has_bf16(self) -> bool:
-        """Also whether it has infinities and NaN; the older products only saturate."""
-        return self.family in ("A2", "A3", "950")
 
 
 # Where the vendor gives no memory size, a product has that of its siblings, or 32 GiB.

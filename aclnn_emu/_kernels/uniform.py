@@ -6,6 +6,7 @@ import struct
 from typing import Any
 
 from aclnn_emu._base.dtypes import DType
+from aclnn_emu._base.products import FAMILIES
 from aclnn_emu._kernels._core import ffi, lib
 from aclnn_emu._kernels.philox import THREADS_PER_GRID, WORD, aligned, launches
 from aclnn_emu._kernels.views import Array, view
@@ -19,9 +20,10 @@ class Recipe(enum.Enum):
 
 
 def recipe_for(family: str, pytorch_random: bool, dtype: DType) -> Recipe:
-    if family in ("A2", "A3"):
+    chip = FAMILIES[family]
+    if chip.has_dsa:
         return Recipe.DSA
-    if family != "950" or dtype is DType.DOUBLE:
+    if not chip.has_simt or dtype is DType.DOUBLE:
         return Recipe.CHAIN
     return Recipe.PYTORCH if pytorch_random else Recipe.COMPAT
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from aclnn_emu._base.dtypes import DType
+from aclnn_emu._base.products import FAMILIES
 from aclnn_emu._nn.operators import Planning
 
 
@@ -20,6 +21,7 @@ class Arguments:
 
     def __init__(self, planning: Planning, values: dict[str, Any], c_names: dict[str, str]) -> None:
         vars(self).update(values, planning=planning, family=planning.family, _c_names=c_names)
+        self.chip = FAMILIES[planning.family]
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(f"the declaration has no parameter {name}")

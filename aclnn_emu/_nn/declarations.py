@@ -27,7 +27,6 @@ from aclnn_emu._nn.parameters import (
 from aclnn_emu._nn.promotion import promote, promote_with_scalar, require_cast, require_shape
 
 _USUAL_PRODUCTS = "310P 910 A2 A3 950"
-_WITHOUT_BF16 = ("310P", "310B", "910")
 
 
 class Options(TypedDict, total=False):
@@ -166,7 +165,7 @@ class Declaration:
         for parameter, value in zip(self.parameters, values, strict=True):
             for name, layout in parameter.members(value) if isinstance(parameter, Input) else ():
                 require_rank_at_most(name, layout, self.options.get("max_rank", MAX_RANK))
-                if layout.dtype is DType.BF16 and planning.family in _WITHOUT_BF16:
+                if layout.dtype is DType.BF16 and not a.chip.has_bf16:
                     lack = f"which {planning.family} lacks; use FLOAT16 or FLOAT there"
                     raise invalid(f"{name} has dtype BF16, {lack}")
             if isinstance(parameter, Axis | Axes) and value is not None:

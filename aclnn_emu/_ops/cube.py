@@ -11,8 +11,6 @@ from aclnn_emu._ops.kit import Arguments, Array, DType, Launch, Value, convert, 
 
 FLOAT16, FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
 MATH_TYPE = Value("cubeMathType", "int8_t")
-# Fraction bits of HFLOAT32. The other products multiply FLOAT inputs only as FLOAT16.
-_HF32_BITS = {"A2": 11, "A3": 11, "310B": 11, "950": 10}
 _FRACTION_BITS = 23
 
 
@@ -65,7 +63,7 @@ def cube_for(
     a: Arguments, *dtypes: DType, modes: range = range(5), narrows_bf16: bool = False
 ) -> Cube:
     """Checks `a.cubeMathType` for inputs of these dtypes."""
-    mode, dtype, bits = a.cubeMathType, functools.reduce(promote, dtypes), _HF32_BITS.get(a.family)
+    mode, dtype, bits = a.cubeMathType, functools.reduce(promote, dtypes), a.chip.hf32_bits
     if mode not in modes:
         raise invalid(f"cubeMathType is {mode}; allowed: {modes[0]} to {modes[-1]}")
     if dtype is not DType.FLOAT:

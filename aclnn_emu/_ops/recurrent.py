@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.products import A2_AND_A3
 from aclnn_emu._ops.kit import (
     Arguments,
     Array,
@@ -209,6 +210,6 @@ op(
     "aclnn_gru.h",
     *_parameters(_GRU, Input("hx", _TYPES, optional=True), "bidirection"),
     rules=[_fixed_lengths, _GRU.plan, done_if_empty("input", "output")],
-    products="A2 A3",
+    products=A2_AND_A3,
     summary="Gated recurrent units; in training it also gives the gates of each step.",
 )(_run)

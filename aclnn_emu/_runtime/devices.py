@@ -49,7 +49,7 @@ class Device:
         self.used += size
 
     def available(self, resource: str) -> int:
-        limit: int = getattr(self.machine.product.limits, resource)
+        limit: int = getattr(self.machine.product.chip, resource)
         return limit - self.in_use[resource]
 
     def take(self, resource: str) -> None:

@@ -52,7 +52,7 @@ class Machine:
         self.shared_messages: dict[tuple[Status, str], float] | None = None
         self.options: dict[int, int] = {}
         self.pytorch_random = self.settings.pytorch_random
-        self.saturates = not self.product.has_bf16
+        self.saturates = not self.product.chip.has_infinities
         self.op_wait_seconds = 0.0
         self.op_execute_microseconds = 1091 * 10**6
         self.host_registrations: dict[int, Block | None] = {}  # with the alias of a mapped one

@@ -172,7 +172,7 @@ def aclrtMemcpy2d(call: Call, *arguments: int) -> None:
 @api
 def aclrtMemcpy2dAsync(call: Call, *arguments: int) -> None:
     kinds: tuple[Kind, ...] = (Kind.HOST_TO_DEVICE, Kind.DEVICE_TO_HOST)
-    if call.machine.product.has_bf16:
+    if call.machine.product.chip.copies_2d_within_device:
         kinds += (Kind.DEVICE_TO_DEVICE,)
     if copy := _copy_2d(call, arguments[:-1], kinds):
         copy.queue(arguments[-2], call.stream(arguments[-1]))

@@ -19,7 +19,7 @@ def _put_size(call: Call, handle: int, itemsize: int, result: int, *, is_v2: boo
 
     require(Status.PARAM_NULLPTR, weightTensorSize=result)
     shape = call.machine.handles.get(handle, IntArray, "tensorShape").values
-    require_weight_rank("tensorShape", shape, call.machine.product.family, is_batched=is_v2)
+    require_weight_rank("tensorShape", shape, call.machine.product.chip, is_batched=is_v2)
     size = math.prod(tiled_shape(shape, itemsize))
     if min(shape) < is_v2 or size >= 1 << 63:
         allowed = f"sizes of at least {int(is_v2)}, and fewer than 2^63 elements"
@@ -35,7 +35,7 @@ def aclnnCalculateMatmulWeightSize(call: Call, shape: int, result: int) -> None:
 @api
 def aclnnCalculateMatmulWeightSizeV2(call: Call, shape: int, dtype: int, result: int) -> None:
     """Every dtype but the two 16-bit floats gets the tiles of INT8."""
-    family = call.machine.product.family
-    if family in ("910", "310B"):
-        raise Failure(Status.RUNTIME_ERROR, f"{family} lacks this function")
+    chip = call.machine.product.chip
+    if not chip.has_quantized_matmul:
+        raise Failure(Status.RUNTIME_ERROR, f"{chip.family} lacks this function")
     _put_size(call, shape, 2 if dtype in (DType.FLOAT16, DType.BF16) else 1, result, is_v2=True)

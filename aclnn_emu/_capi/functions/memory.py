@@ -27,7 +27,8 @@ def _allocate(call: Call, result: int, size: int, padding: int) -> None:
 
 @api
 def aclrtMalloc(call: Call, result: int, size: int, policy: int) -> None:
-    is_tight = call.machine.product.family == "950" or policy & 0xFF in _GIGABYTE_PAGE_POLICIES
+    pads = call.machine.product.chip.pads_allocations
+    is_tight = not pads or policy & 0xFF in _GIGABYTE_PAGE_POLICIES
     _allocate(call, result, size, 0 if is_tight else 32)
 
 
@@ -172,6 +173,6 @@ def aclrtGetMemInfo(call: Call, attribute: int, free: int, total: int) -> None:
     require(free=free, total=total)
     require_value("attr", attribute, range(18), Status.RT_INVALID_MEMORY_TYPE)
     device = call.context().device
-    is_absent = attribute in DDR_ATTRIBUTES and call.machine.product.has_bf16
+    is_absent = attribute in DDR_ATTRIBUTES and not call.machine.product.chip.has_ddr
     put(call, "free", free, "Q", 0 if is_absent else device.capacity - device.used)
     put(call, "total", total, "Q", 0 if is_absent else device.capacity)

@@ -40,9 +40,9 @@ def aclrtGetDeviceInfo(call: Call, device_id: int, attribute: int, result: int) 
         302: product.l2_cache,
         402: device.physical_id,
         501: 0,
-        601: product.limits.arch,
+        601: product.chip.arch,
     }
-    if product.family != "950":
+    if not product.chip.has_simt:
         values |= {number: 0 for number in _SIMT_ATTRIBUTES if number != 204}
     if attribute not in values and (attribute in _SIMT_ATTRIBUTES or 401 <= attribute <= 409):
         raise unsupported(f"device attribute {attribute}")
@@ -73,7 +73,7 @@ def aclrtCheckArchCompatibility(call: Call, soc: int, result: int) -> None:
     product = find_product(name)
     if product is None:
         raise Failure(Status.RT_PARAM_INVALID, f"socVersion is {name!r}, which is no known SoC")
-    is_same = product.limits.arch == call.machine.product.limits.arch
+    is_same = product.chip.arch == call.machine.product.chip.arch
     put(call, "canCompatible", result, "i", is_same)
 
 
@@ -104,7 +104,7 @@ def aclrtDeviceGetStreamPriorityRange(call: Call, least: int, greatest: int) -> 
 def aclrtSetDeviceSatMode(call: Call, mode: int) -> None:
     require_value("mode", mode, (0, 1), Status.RT_PARAM_INVALID)
     product, saturates = call.machine.product, mode == 0
-    if product.family not in ("A2", "A3") and saturates == product.has_bf16:
+    if not (product.chip.can_saturate if saturates else product.chip.has_infinities):
         message = f"mode is {mode}, which {product.soc} does not have"
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
     call.machine.saturates = saturates

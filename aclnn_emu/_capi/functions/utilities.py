@@ -101,4 +101,4 @@ def aclGetCannAttributeList(call: Call, result: int, count: int) -> None:
 def aclGetCannAttribute(call: Call, attribute: int, result: int) -> None:
     require(value=result)
     require_value("cannAttr", attribute, range(_CANN_ATTRIBUTES.size))
-    put(call, "value", result, "i", attribute != 2 and call.machine.product.has_bf16)
+    put(call, "value", result, "i", attribute != 2 and call.machine.product.chip.has_bf16)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.products import SINCE_910
 from aclnn_emu._ops.kit import (
     ALL_FLOATS,
     BOOL,
@@ -24,9 +25,9 @@ from aclnn_emu._ops.kit import (
 )
 
 FRACTIONAL = ALL_FLOATS | COMPLEX  # all that a floating result can be cast to
-NOT_310P = "910 A2 A3 950"
-NOT_950 = "310P 910 A2 A3"
 ANY_RANK = 25  # all that a descriptor holds
+
+NOT_310P = SINCE_910
 
 
 def real_scalar(name: str) -> ScalarInput:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_A2_AND_310P
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.blocks import blocks, destination, widened
 from aclnn_emu._ops.kit import (
@@ -43,7 +44,7 @@ def _halves(x: Array, axis: int) -> tuple[Array, Array]:
     Axis("dim"),
     Output("out", FLOATS, shape=_halved, const=True),
     rules=[same_dtype("self", "out")],
-    products="310P A2 A3 950",
+    products=SINCE_A2_AND_310P,
     widens=False,
 )
 def swi_glu(x: Array, dim: int, *, into: Array | None = None) -> Array:
@@ -71,7 +72,7 @@ def _one_dtype_unless_empty(a: Arguments) -> None:
     Output("out", FLOATS, shape=_halved),
     Output("outGelu", FLOATS, shape=_halved),
     rules=[_one_dtype_unless_empty],
-    products="310P A2 A3 950",
+    products=SINCE_A2_AND_310P,
     widens=False,
 )
 def ge_glu(

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import EVERY_PRODUCT, SINCE_910, SINCE_A2
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.checks import (
     ANY_RANK,
     FRACTIONAL,
-    NOT_310P,
     not_negative,
     out_is_not_cast,
     promotes_to,
@@ -140,7 +140,7 @@ def _prelu_gradient_shapes(a: Arguments) -> None:
         _prelu_gradient_shapes,
         done_if_empty("self"),
     ],
-    products=NOT_310P,
+    products=SINCE_910,
     elementwise=True,
 )
 def prelu_backward(grad: Array, self: Array, weight: Array) -> tuple[Array, Array]:
@@ -167,7 +167,7 @@ def _hardtanh_out(a: Arguments) -> None:
     ScalarInput("max"),
     Output("out", FLOATS),
     rules=[same_dtype("gradOutput", "self"), _ONE_SHAPE, done_if_empty("self"), _hardtanh_out],
-    products="310P 310B 910 A2 A3 950",
+    products=EVERY_PRODUCT,
     elementwise=True,
 )
 def hardtanh_backward(grad: Array, self: Array, low: Array, high: Array) -> Array:
@@ -183,7 +183,7 @@ def hardsigmoid_backward(grad: Array, self: Array) -> Array:
 
 
 @_gradient(
-    "Hardswish", "hardswish", FLOATS, out="out", rules=[_ONE_DTYPE, _ONE_SHAPE], products=NOT_310P
+    "Hardswish", "hardswish", FLOATS, out="out", rules=[_ONE_DTYPE, _ONE_SHAPE], products=SINCE_910
 )
 def hardswish_backward(grad: Array, self: Array) -> Array:
     # Unlike PyTorch's, the middle piece includes both of its ends.
@@ -200,7 +200,7 @@ _gradient(
     FLOATS,
     ScalarInput("lambd"),
     rules=[done_if_empty("gradOutput", "self")],
-    products=NOT_310P,
+    products=SINCE_910,
 )(_outside)
 
 _gradient(
@@ -235,7 +235,7 @@ def log_sigmoid_backward(grad: Array, self: Array, buffer: Array, *, launch: Lau
 
 
 def _mixes_only_on_950(a: Arguments) -> None:
-    if a.family != "950":
+    if not a.chip.has_register_kernels:
         _ONE_DTYPE(a)
         _ONE_SHAPE(a)
     _out_has_promoted_dtype(a)
@@ -246,7 +246,7 @@ def _out_has_promoted_dtype(a: Arguments) -> None:
         raise invalid(f"gradInput has dtype {a.out.dtype}; the inputs combine to {a.promoted}")
 
 
-@_gradient("Silu", "silu", FLOATS, rules=[_mixes_only_on_950], products=NOT_310P)
+@_gradient("Silu", "silu", FLOATS, rules=[_mixes_only_on_950], products=SINCE_910)
 def silu_backward(grad: Array, self: Array) -> Array:
     gate = curves.sigmoid(self)
     return np.asarray(grad * gate * (1 + self * (1 - gate)))
@@ -338,7 +338,7 @@ def _float_unless_alike(a: Arguments, dtype: DType) -> DType:
     forward=Input("self", REALS | BOOL),
     rules=[_ONE_SHAPE],
     promotion=_float_unless_alike,
-    products=NOT_310P,
+    products=SINCE_910,
 )
 def softplus_backward(grad: Array, self: Array, beta: Array, threshold: Array) -> Array:
     scaled = self * beta
@@ -364,7 +364,7 @@ def _logit_shapes(a: Arguments) -> None:
     Real("eps"),
     Output("out", FLOATS, const=True),
     rules=[same_dtype("x", "dy", "out"), _logit_shapes],
-    products="A2 A3 950",
+    products=SINCE_A2,
     elementwise=True,
 )
 def logit_grad(x: Array, dy: Array, eps: float) -> Array:

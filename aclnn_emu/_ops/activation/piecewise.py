@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import A2_AND_A3, BEFORE_950, SINCE_910
 from aclnn_emu._ops.activation.checks import (
     ANY_RANK,
     FRACTIONAL,
-    NOT_310P,
-    NOT_950,
     not_negative,
     real_scalar,
     require_result_dtype,
@@ -49,7 +48,7 @@ _HARDSIGMOID_TYPES = FLOATS | dtypes("INT32")
     Input("self", _RELU_TYPES),
     Output("out", _RELU_TYPES, shape="self", const=True),
     rules=[_SAME_DTYPE],
-    products=NOT_310P,
+    products=SINCE_910,
     blockwise=True,
 )
 def relu(self: Array, *, into: Array | None = None) -> Array:
@@ -68,7 +67,7 @@ relu.in_place()
     ScalarInput("alpha", const=False),
     Output("out", NUMBERS, shape=broadcast_of("self", "other"), casts=True),
     rules=[castable("alpha", "promoted")],
-    products=NOT_310P,
+    products=SINCE_910,
     blockwise=True,
 )
 def add_relu(self: Array, other: Array, alpha: Array, *, into: Array | None = None) -> Array:
@@ -85,7 +84,7 @@ add_relu.in_place(dtypes=_FLOATS_AND_INTEGERS)
     Input("self", ALL_FLOATS),
     ScalarInput("negativeSlope"),
     Output("out", FRACTIONAL, shape="self", casts=True),
-    products=NOT_310P,
+    products=SINCE_910,
     blockwise=True,
 )
 def leaky_relu(self: Array, negative_slope: Array) -> Array:
@@ -121,7 +120,7 @@ def prelu(self: Array, weight: Array) -> Array:
 
 
 def _castable_before_950(a: Arguments) -> None:
-    if a.family != "950":
+    if not a.chip.has_register_kernels:
         castable("self", "out")(a)
 
 
@@ -133,7 +132,7 @@ def _castable_before_950(a: Arguments) -> None:
     ScalarInput("value"),
     Output("out", NUMBERS, shape="self"),
     rules=[_castable_before_950],
-    products=NOT_310P,
+    products=SINCE_910,
     blockwise=True,
 )
 def threshold(self: Array, threshold: Array, value: Array, *, promoted: DType) -> Array:
@@ -176,7 +175,7 @@ hardtanh.in_place()
     Input("self", _HARDSIGMOID_TYPES),
     Output("out", _HARDSIGMOID_TYPES, shape="self"),
     rules=[_SAME_DTYPE, same_format("self", "out")],
-    products=NOT_310P,
+    products=SINCE_910,
     blockwise=True,
 )
 def hardsigmoid(self: Array) -> Array:
@@ -192,7 +191,7 @@ hardsigmoid.in_place(first="self", const=True)
     "aclnn_hardswish.h",
     Input("self", FLOATS),
     Output("out", FLOATS, shape="self", casts=True, const=True),
-    products=NOT_310P,
+    products=SINCE_910,
     max_rank=ANY_RANK,
     blockwise=True,
 )
@@ -210,7 +209,7 @@ hardswish.in_place(first="self", const=True)
     Input("self", FLOATS),
     ScalarInput("lambd"),
     Output("out", FLOATS, shape="self", casts=True),
-    products=NOT_950,
+    products=BEFORE_950,
     blockwise=True,
 )
 def hardshrink(self: Array, lambd: Array) -> Array:
@@ -250,7 +249,7 @@ def _heaviside_operands(a: Arguments) -> None:
     Input("values", FLOATS),
     Output("out", FLOATS),
     rules=[_heaviside_operands],
-    products="A2 A3",
+    products=A2_AND_A3,
     blockwise=True,
 )
 def heaviside(input: Array, values: Array) -> Array:

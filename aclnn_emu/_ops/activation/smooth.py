@@ -4,16 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from aclnn_emu._base.products import BEFORE_950, FROM_910_TO_A3, SINCE_910, SINCE_A2
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.blocks import destination
-from aclnn_emu._ops.activation.checks import (
-    ANY_RANK,
-    FRACTIONAL,
-    NOT_310P,
-    NOT_950,
-    real_scalar,
-    require_result_shape,
-)
+from aclnn_emu._ops.activation.checks import ANY_RANK, FRACTIONAL, real_scalar, require_result_shape
 from aclnn_emu._ops.kit import (
     ALL_FLOATS,
     BOOL,
@@ -113,7 +107,7 @@ log_sigmoid = op(
     Input("self", FLOATS),
     Output("out", FLOATS, shape="self"),
     rules=[_SAME_DTYPE],
-    products=NOT_310P,
+    products=SINCE_910,
     max_rank=ANY_RANK,
     blockwise=True,
     summary="The logarithm of the sigmoid.",
@@ -167,7 +161,7 @@ def _alpha_divides(a: Arguments) -> None:
     real_scalar("alpha"),
     Output("out", FRACTIONAL, shape="self", casts=True),
     rules=[_alpha_divides],
-    products=NOT_310P,
+    products=SINCE_910,
     blockwise=True,
 )
 def celu(self: Array, alpha: Array) -> Array:
@@ -183,7 +177,7 @@ celu.in_place(dtypes=FLOATS)
     "aclnn_selu.h",
     Input("self", _SELU_TYPES),
     Output("out", _SELU_TYPES, shape="self"),
-    products="910 A2 A3",
+    products=FROM_910_TO_A3,
     max_rank=ANY_RANK,
     blockwise=True,
 )
@@ -204,7 +198,7 @@ selu.in_place()
     real_scalar("beta"),
     real_scalar("threshold"),
     Output("out", FRACTIONAL, shape="self", casts=True),
-    products=NOT_950,
+    products=BEFORE_950,
     blockwise=True,
 )
 def softplus(self: Array, beta: Array, threshold: Array) -> Array:
@@ -219,7 +213,7 @@ def softplus(self: Array, beta: Array, threshold: Array) -> Array:
     Input("self", FLOATS),
     Output("out", FLOATS, shape="self"),
     rules=[_SAME_DTYPE],
-    products=NOT_310P,
+    products=SINCE_910,
     blockwise=True,
 )
 def mish(self: Array, *, into: Array | None = None) -> Array:
@@ -236,7 +230,7 @@ mish.in_place()
     Input("self", FLOATS | INTEGERS | BOOL),
     Output("out", FRACTIONAL, shape="self", casts=True),
     promotion=int_to_float,
-    products=NOT_310P,
+    products=SINCE_910,
     blockwise=True,
 )
 def erfinv(self: Array) -> Array:
@@ -259,7 +253,7 @@ erfinv.in_place(dtypes=FLOATS, const=True)
         same_dtype("input", "out"),
         lambda a: require_result_shape(a, "out", a.input.shape, tiling_error),
     ],
-    products="A2 A3 950",
+    products=SINCE_A2,
     blockwise=True,
 )
 def logit(input: Array, eps: float) -> Array:

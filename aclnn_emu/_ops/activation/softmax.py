@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import EVERY_PRODUCT
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.blocks import destination
 from aclnn_emu._ops.kit import (
@@ -28,7 +29,7 @@ from aclnn_emu._ops.kit import (
     Axis("dim"),
     Output("out", ALL_FLOATS, shape="self"),
     rules=[done_if_empty("self")],
-    products="310P 310B 910 A2 A3 950",
+    products=EVERY_PRODUCT,
     blockwise="dim",
 )
 def softmax(self: Array, dim: int, *, into: Array | None = None) -> Array:
@@ -55,7 +56,7 @@ def log_softmax(self: Array, dim: int) -> Array:
 
 
 def _done_if_empty_before_950(a: Arguments) -> None:
-    if a.family != "950":
+    if not a.chip.has_register_kernels:
         done_if_empty("gradOutput", "output")(a)
 
 

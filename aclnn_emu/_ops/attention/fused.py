@@ -2,6 +2,7 @@
 
 import enum
 
+from aclnn_emu._base.products import A2_AND_A3
 from aclnn_emu._ops.attention.caches import plan_scales
 from aclnn_emu._ops.attention.scores import Band, attend
 from aclnn_emu._ops.attention.sequences import plan_sequences
@@ -172,6 +173,6 @@ op(
         _plan_outputs,
     ],
     widens=False,
-    products="A2 A3",
+    products=A2_AND_A3,
     gaps="INT8 queries; 4-bit and 8-bit float keys; the antiquant modes 4 to 6",
 )(attend)

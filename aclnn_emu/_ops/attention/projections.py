@@ -2,6 +2,7 @@
 
 import math
 
+from aclnn_emu._base.products import SINCE_A2
 from aclnn_emu._ops.kit import (
     FLOATS,
     Arguments,
@@ -34,7 +35,7 @@ def _heads_shape(a: Arguments) -> Shape:
     Value("numHeads"),
     *(Output(name, FLOATS, const=True, shape=_heads_shape) for name in _OUTPUTS),
     rules=[same_dtype("qkv", "qkvBias", *_OUTPUTS), not_empty("qkvBias")],
-    products="A2 A3 950",
+    products=SINCE_A2,
 )
 def transform_bias_rescale_qkv(qkv: Array, bias: Array, heads: int) -> tuple[Array, Array, Array]:
     """Adds a bias, splits into heads, and divides the queries by the root of the head size."""

@@ -5,6 +5,7 @@ import enum
 import numpy as np
 
 from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.products import A2_AND_A3
 from aclnn_emu._base.status import Status
 from aclnn_emu._ops.kit import (
     FLOATS,
@@ -35,7 +36,7 @@ def _shapes(a: Arguments) -> None:
         if not condition:
             raise Failure(Status.INNER_TILING_ERROR, message)
 
-    is_950 = a.family == "950"
+    is_950 = a.chip.has_register_kernels
     modes, widest = (4, 1024) if is_950 else (2, 896 if a.mode == Pairing.HALF else None)
     require(0 <= a.mode < modes, f"mode is {a.mode}; allowed on {a.family}: 0 to {modes - 1}")
     require(a.x.rank == a.cos.rank == 4, f"x is {a.x} and cos is {a.cos}; each needs 4 dimensions")
@@ -58,7 +59,7 @@ def _shapes(a: Arguments) -> None:
     Output("out", FLOATS),
     rules=[same_dtype(*_TENSORS), plain_format(*_TENSORS), done_if_empty("x"), _shapes],
     elementwise=True,
-    products="A2 A3",
+    products=A2_AND_A3,
 )
 def rotary_position_embedding(x: Array, cos: Array, sin: Array, mode: int) -> Array:
     """x * cos + rotated(x) * sin; mode says which elements of the last axis form pairs."""

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, SINCE_910_AND_310B, USUAL_PRODUCTS
 from aclnn_emu._ops.binary.operands import elementwise, result, scalar
 from aclnn_emu._ops.binary.promotions import (
     NARROW,
@@ -44,7 +45,7 @@ def _alpha(rounded_before_950: Collection[DType] = ()) -> Constraint:
             castable("alpha", "promoted")(a)
         if number(a.alpha) == 1:
             a.alpha = None
-        elif a.family != "950" and a.promoted in rounded_before_950:
+        elif not a.chip.has_register_kernels and a.promoted in rounded_before_950:
             a.alpha = converted(a.alpha, a.promoted)
 
     return rule
@@ -55,7 +56,7 @@ def _with_scalar(variant: Variant) -> Promotion:
 
     def promotion(a: Arguments, documented: DType) -> DType:
         dtype = before_950(variant)(a, documented)
-        if a.family == "950" and dtype in NARROW:
+        if a.chip.has_register_kernels and dtype in NARROW:
             return dtype if survives(a.other, dtype) and survives(a.alpha, dtype) else DType.FLOAT
         return dtype
 
@@ -70,7 +71,7 @@ def _with_scalar(variant: Variant) -> Promotion:
     ScalarInput("alpha"),
     result(),
     rules=[_alpha({DType.BF16}), rounds("self", "other")],
-    products="910 A2 A3 950",
+    products=SINCE_910,
 )
 def add(self: Array, other: Array, alpha: Array | None, *, into: Array | None = None) -> Array:
     """self + alpha * other."""
@@ -83,10 +84,10 @@ adds = add.variant(
     "aclnnAdds",
     scalar("other"),
     promotion=_with_scalar(arithmetic),
-    products="310P 910 A2 A3 950",
+    products=USUAL_PRODUCTS,
     summary="self + alpha * other, for a scalar other.",
 )
-adds.in_place(const=True, products="910 A2 A3 950")
+adds.in_place(const=True, products=SINCE_910)
 
 
 def _floats_as_float(a: Arguments, tensor: DType, scalar: DType) -> DType:
@@ -112,7 +113,11 @@ add_v3.in_place(
 
 
 def _float_if_scaled(a: Arguments, dtype: DType) -> DType:
-    return DType.FLOAT if a.family != "950" and dtype in NARROW and number(a.alpha) != 1 else dtype
+    return (
+        DType.FLOAT
+        if not a.chip.has_register_kernels and dtype in NARROW and number(a.alpha) != 1
+        else dtype
+    )
 
 
 @elementwise(
@@ -124,7 +129,7 @@ def _float_if_scaled(a: Arguments, dtype: DType) -> DType:
     result(),
     rules=[_alpha(), rounds("other")],
     promotion=_float_if_scaled,
-    products="310B 910 A2 A3 950",
+    products=SINCE_910_AND_310B,
 )
 def sub(self: Array, other: Array, alpha: Array | None, *, into: Array | None = None) -> Array:
     """self - alpha * other."""
@@ -138,7 +143,7 @@ subs = sub.variant(
     "aclnnSubs",
     scalar("other"),
     promotion=_with_scalar(arithmetic),
-    products="310P 910 A2 A3 950",
+    products=USUAL_PRODUCTS,
     summary="self - alpha * other, for a scalar other.",
 )
 subs.in_place()
@@ -152,7 +157,7 @@ subs.in_place()
     ScalarInput("alpha"),
     result(),
     rules=[_alpha(NARROW), rounds("other")],
-    products="910 A2 A3 950",
+    products=SINCE_910,
 )
 def rsub(self: Array, other: Array, alpha: Array | None, *, into: Array | None = None) -> Array:
     """other - alpha * self."""
@@ -168,6 +173,6 @@ rsub.variant(
     "aclnnRsubs",
     scalar("other", NUMBERS - BOOL),
     promotion=_with_scalar(_real_scalar_by_category),
-    products="310P 910 A2 A3 950",
+    products=USUAL_PRODUCTS,
     summary="other - alpha * self, for a scalar other.",
 )

@@ -3,6 +3,7 @@
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.products import SINCE_910, SINCE_A2
 from aclnn_emu._ops.binary.operands import elementwise, one_plain_format, result, scalar
 from aclnn_emu._ops.binary.promotions import as_peers, before_950, everywhere
 from aclnn_emu._ops.kit import (
@@ -25,7 +26,6 @@ _SHIFTED = INTEGERS | WIDE_UNSIGNED
 _ALL = _SHIFTED | BOOL
 _WITH_UINT16 = INTEGERS | BOOL | {DType.UINT16}
 _WIDE_ON_950 = {"*": INTEGERS | BOOL, "950": _ALL}
-_TRAINING = "910 A2 A3 950"
 
 bitwise_and = elementwise(
     "aclnnBitwiseAndTensor",
@@ -36,7 +36,7 @@ bitwise_and = elementwise(
     rules=[plain_format("self", "other", "out")],
     summary="self & other.",
 )(np.bitwise_and)
-bitwise_and.in_place(const=True, products=_TRAINING)
+bitwise_and.in_place(const=True, products=SINCE_910)
 bitwise_and.variant(
     "aclnnBitwiseAndScalar",
     scalar("other", _WITH_UINT16),
@@ -44,7 +44,7 @@ bitwise_and.variant(
     rules=[plain_format("self", "out")],
     promotion=before_950(as_peers),
     summary="self & other, for a scalar other.",
-).in_place(const=True, products=_TRAINING)
+).in_place(const=True, products=SINCE_910)
 bitwise_and.variant(
     "aclnnBitwiseAndTensorOut",
     header="aclnn_bitwiseand.h",
@@ -105,7 +105,7 @@ def _report_long_shift(launch: Launch, bits: Array) -> None:
     Input("shiftBits", _SHIFTED, alias="other"),
     result(_SHIFTED),
     rules=[plain_format("self", "other", "out")],
-    products="A2 A3 950",
+    products=SINCE_A2,
 )
 def left_shift(self: Array, bits: Array, *, launch: Launch) -> Array:
     """self << shiftBits."""
@@ -128,7 +128,7 @@ left_shift.variant(
     Input("input", _SHIFTED, alias="self"),
     Input("shiftBits", _SHIFTED, alias="other"),
     result(_SHIFTED),
-    products="A2 A3 950",
+    products=SINCE_A2,
 )
 def right_shift(self: Array, bits: Array, *, launch: Launch) -> Array:
     """input >> shiftBits, which keeps the sign."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910
 from aclnn_emu._ops.binary.operands import (
     DESCRIPTOR_RANK,
     elementwise,
@@ -33,7 +34,7 @@ _DIVIDED = ALL_FLOATS | {DType.INT64}
 
 
 def _rounds_value(a: Arguments) -> None:
-    if not (a.family == "950" and a.self.dtype in NARROW and is_floating(a.value.dtype)):
+    if not (a.chip.has_register_kernels and a.self.dtype in NARROW and is_floating(a.value.dtype)):
         rounds("value")(a)
 
 
@@ -44,7 +45,7 @@ def _rounds_value(a: Arguments) -> None:
     ScalarInput("value"),
     Output("out", shape=broadcast_of(*_TERMS), casts=True),
     rules=[promoted_in(_MULTIPLIED), plain_format(*_TERMS, "out"), _rounds_value],
-    products="910 A2 A3 950",
+    products=SINCE_910,
 )
 def addcmul(self: Array, tensor1: Array, tensor2: Array, value: Array) -> Array:
     """self + value * tensor1 * tensor2."""
@@ -58,7 +59,7 @@ def addcmul(self: Array, tensor1: Array, tensor2: Array, value: Array) -> Array:
     ScalarInput("value"),
     Output("out", shape=broadcast_of(*_TERMS), casts=True, const=True),
     rules=[_rounds_value],
-    products="910 A2 A3 950",
+    products=SINCE_910,
 )
 def addcdiv(self: Array, tensor1: Array, tensor2: Array, value: Array, *, launch: Launch) -> Array:
     """self + value * tensor1 / tensor2. An integer quotient is rounded towards zero."""
@@ -100,7 +101,7 @@ lerps = lerp.variant(
         usual_rank_unless_contiguous("self", "end", "out"),
         not_on_950(rounds("weight")),
     ],
-    products="910 A2 A3 950",
+    products=SINCE_910,
     summary="self + weight * (end - self), for a scalar weight.",
 )
 lerps.in_place(dtypes=FLOATS)

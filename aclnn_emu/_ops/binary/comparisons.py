@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, SINCE_910_AND_310B, USUAL_PRODUCTS
 from aclnn_emu._ops.binary.operands import (
     EVERY_NUMBER,
     ORDERED,
@@ -103,17 +104,21 @@ def _declare(row: _Comparison) -> None:
 _NE = {"*": NUMBERS, "950": NUMBERS | {DType.UINT64}}
 _EQ = _NE | dict.fromkeys(("310P", "310B", "910"), NUMBERS | dtypes("UINT32 UINT64"))
 _LE = {"*": REALS | BOOL | {DType.UINT16}, "950": ORDERED - {DType.UINT32}}
-_TRAINING = "910 A2 A3 950"
-_USUAL = "310P " + _TRAINING
 
 for row in (
-    _Comparison("Eq", "==", np.equal, _for_equality, _EQ, _TRAINING, "Tensor Scalar"),
+    _Comparison("Eq", "==", np.equal, _for_equality, _EQ, SINCE_910, "Tensor Scalar"),
     _Comparison(
-        "Ne", "!=", np.not_equal, _for_equality, _NE, _TRAINING, skips_checks_if_empty=True
+        "Ne", "!=", np.not_equal, _for_equality, _NE, SINCE_910, skips_checks_if_empty=True
     ),
-    _Comparison("Gt", ">", np.greater, _for_greater, ORDERED, _USUAL, "Tensor", takes_any_out=True),
-    _Comparison("Ge", ">=", np.greater_equal, _for_greater, ORDERED, _USUAL, takes_any_out=True),
-    _Comparison("Lt", "<", np.less, _for_less, ORDERED, "310B " + _TRAINING, "Tensor Scalar"),
-    _Comparison("Le", "<=", np.less_equal, _for_less, _LE, _USUAL, skips_checks_if_empty=True),
+    _Comparison(
+        "Gt", ">", np.greater, _for_greater, ORDERED, USUAL_PRODUCTS, "Tensor", takes_any_out=True
+    ),
+    _Comparison(
+        "Ge", ">=", np.greater_equal, _for_greater, ORDERED, USUAL_PRODUCTS, takes_any_out=True
+    ),
+    _Comparison("Lt", "<", np.less, _for_less, ORDERED, SINCE_910_AND_310B, "Tensor Scalar"),
+    _Comparison(
+        "Le", "<=", np.less_equal, _for_less, _LE, USUAL_PRODUCTS, skips_checks_if_empty=True
+    ),
 ):
     _declare(row)

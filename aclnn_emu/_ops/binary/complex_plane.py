@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_A2_AND_310P
 from aclnn_emu._ops.binary.operands import (
     as_bits,
     as_promoted,
@@ -88,7 +89,7 @@ def from_parts(real: Array, imag: Array, *, out: Layout) -> Array:
     Input("angle", {DType.FLOAT}, alias="other"),
     result({DType.COMPLEX64}, casts=False),
     rules=[_ONE_FORMAT],
-    products="310P A2 A3 950",
+    products=SINCE_A2_AND_310P,
 )
 def polar(modulus: Array, angle: Array, *, out: Layout) -> Array:
     """Complex numbers from their moduli and angles."""

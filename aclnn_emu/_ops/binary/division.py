@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, SINCE_910_AND_310B
 from aclnn_emu._ops.binary.operands import as_promoted, elementwise, on_950, result, scalar
 from aclnn_emu._ops.binary.promotions import NARROW, as_peers, before_950, is_complex, rounds
 from aclnn_emu._ops.binary.quotients import report_zero_divisor, truncated_quotient
@@ -26,7 +27,6 @@ from aclnn_emu._ops.kit import (
 )
 
 _TRUE, _TRUNCATED, _FLOORED = range(3)
-_A2_AND_A3 = ("A2", "A3")
 
 
 def _bool_to_float(dtype: DType) -> DType:
@@ -43,7 +43,7 @@ def _out_holds_quotient(a: Arguments) -> None:
     """The earlier products look at the operands alone, so a true quotient may be cut to fit."""
     mode = a.mode if "mode" in a else _TRUE
     both = promote(a.self.dtype, a.other.dtype)
-    if a.family != "950":
+    if not a.chip.has_register_kernels:
         _require_out_holds(a, both if isinstance(a.other, Layout) else a.self.dtype)
     elif mode != _TRUNCATED:
         _require_out_holds(a, int_to_float(a, both) if mode == _TRUE else both)
@@ -62,7 +62,7 @@ _OF_TENSORS = [_out_holds_quotient, plain_format("self", "other", "out")]
     result(casts=False),
     rules=_OF_TENSORS,
     promotion=int_to_float,
-    products="310B 910 A2 A3 950",
+    products=SINCE_910_AND_310B,
 )
 def div(
     self: Array, other: Array, *, promoted: DType, out: Layout, into: Array | None = None
@@ -74,11 +74,11 @@ def div(
 def _true_by_scalar(a: Arguments, documented: DType) -> DType:
     dtype = int_to_float(a, a.self.dtype)
     dtype = promote(dtype, a.other.dtype) if is_complex(a.other.dtype) else dtype
-    return DType.FLOAT if a.family == "950" and dtype in NARROW else dtype
+    return DType.FLOAT if a.chip.has_register_kernels and dtype in NARROW else dtype
 
 
 def _has_mixed_kernel(a: Arguments) -> bool:
-    return a.family in _A2_AND_A3 and {a.self.dtype, a.other.dtype} <= FLOATS
+    return a.chip.has_buffer_kernels and {a.self.dtype, a.other.dtype} <= FLOATS
 
 
 def _rounds_unless_mixed(a: Arguments) -> None:
@@ -95,7 +95,7 @@ divs = div.variant(
     scalar("other", NUMBERS),
     rules=_OF_SCALAR,
     promotion=_true_by_scalar,
-    products="910 A2 A3 950",
+    products=SINCE_910,
     summary="self / other, for a scalar other.",
 )
 divs.in_place()
@@ -103,17 +103,17 @@ divs.in_place()
 
 def _by_mode(a: Arguments, dtype: DType) -> DType:
     """Unless they floor, the earlier products divide even INT64 and DOUBLE as FLOAT."""
-    if a.mode == _FLOORED or (a.family == "950" and a.mode == _TRUNCATED):
+    if a.mode == _FLOORED or (a.chip.has_register_kernels and a.mode == _TRUNCATED):
         return _bool_to_float(dtype)
-    if a.family == "950":
+    if a.chip.has_register_kernels:
         return int_to_float(a, dtype)
     is_int32 = a.self.dtype is a.other.dtype is DType.INT32
-    is_exact = is_int32 and a.mode == _TRUNCATED and a.family in _A2_AND_A3
+    is_exact = is_int32 and a.mode == _TRUNCATED and a.chip.has_buffer_kernels
     return dtype if is_exact or dtype in FLOATS or is_complex(dtype) else DType.FLOAT
 
 
 def _by_mode_and_scalar(a: Arguments, documented: DType) -> DType:
-    if a.family == "950":
+    if a.chip.has_register_kernels:
         return _by_mode(a, DType.FLOAT if documented in NARROW else documented)
     both = promote(a.self.dtype, a.other.dtype)
     counts = is_complex(both) or (a.mode == _FLOORED and not _has_mixed_kernel(a))
@@ -129,7 +129,7 @@ def _by_mode_and_scalar(a: Arguments, documented: DType) -> DType:
     result(casts=False),
     rules=_OF_TENSORS,
     promotion=_by_mode,
-    products="910 A2 A3 950",
+    products=SINCE_910,
 )
 def div_mod(
     self: Array, other: Array, mode: int, *, launch: Launch, promoted: DType, out: Layout
@@ -181,7 +181,7 @@ floor_divides = floor_divide.variant(
     "aclnnFloorDivides",
     scalar("other", REALS | BOOL),
     promotion=_floored_by_scalar,
-    products="910 A2 A3 950",
+    products=SINCE_910,
     summary="self / other, rounded down, for a scalar other.",
 )
 floor_divides.in_place()

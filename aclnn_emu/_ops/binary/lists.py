@@ -4,6 +4,8 @@ import functools
 
 import numpy as np
 
+from aclnn_emu._base.products import A2_AND_A3, SINCE_A2
+from aclnn_emu._ops.availability import only_on
 from aclnn_emu._ops.binary.operands import elementwise, require_uncast
 from aclnn_emu._ops.kit import (
     FLOATS,
@@ -44,8 +46,7 @@ def total(tensors: list[Array]) -> Array:
 
 
 def _first_is_like_out(a: Arguments) -> None:
-    if a.family not in ("A2", "A3", "950"):
-        raise invalid(f"the operator has no kernel on {a.family}; aclnnSum does the same")
+    only_on(SINCE_A2, "the operator has no kernel on {family}; aclnnSum does the same")(a)
     if a.tensors[0].dtype is not a.out.dtype:
         wanted = a.tensors[0].dtype
         raise invalid(f"out has dtype {a.out.dtype}; it must be that of tensors[0], {wanted}")
@@ -62,7 +63,7 @@ total.variant(
         same_shape("tensors"),
         plain_format("tensors"),
     ],
-    products="A2 A3",
+    products=A2_AND_A3,
     summary="The sum of tensors of one shape.",
 )
 

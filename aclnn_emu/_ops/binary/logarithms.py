@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import BEFORE_950, FROM_910_TO_A3
 from aclnn_emu._ops.binary.operands import (
     ORDERED,
     as_promoted,
@@ -61,7 +62,7 @@ def _scaled_unless_zero(x: Array, y: Array, logarithm: Array) -> Array:
     result(casts=False),
     rules=[rounds("self", "other")],
     promotion=int_to_float,
-    products="310P 910 A2 A3",
+    products=BEFORE_950,
 )
 def xlogy(self: Array, other: Array, *, promoted: DType, out: Layout) -> Array:
     """self * log(other), or 0 where self is 0 and other is a number."""
@@ -80,7 +81,7 @@ xlogy_of_scalar = xlogy.variant(
     result(),
     header="aclnn_x_log_y_scalar_other.h",
     promotion=everywhere(_at_most_float),
-    products="910 A2 A3",
+    products=FROM_910_TO_A3,
     summary="aclnnXLogYTensor, for a scalar other.",
 )
 xlogy_of_scalar.in_place()

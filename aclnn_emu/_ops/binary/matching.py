@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import FROM_910_TO_A3, SINCE_910
 from aclnn_emu._ops.binary.operands import (
     ORDERED,
     elementwise,
@@ -78,7 +79,7 @@ def _by_count(a: Arguments, tensor: DType, scalar: DType) -> DType:
     Output("out", BOOL, ranks=[0]),
     rules=[rounds("self")],
     promotion=everywhere(_by_count),
-    products="910 A2 A3",
+    products=FROM_910_TO_A3,
 )
 def is_among(element: Array, test_elements: Array, assume_unique: bool, invert: bool) -> bool:
     """Whether a scalar is among a tensor's elements."""
@@ -95,7 +96,7 @@ def is_among(element: Array, test_elements: Array, assume_unique: bool, invert: 
     result(BOOL, casts=False),
     rules=[rounds("other")],
     promotion=before_950(by_category),
-    products="910 A2 A3 950",
+    products=SINCE_910,
 )
 def is_scalar(element: Array, test_element: Array, assume_unique: bool, invert: bool) -> Array:
     """Whether each element is a given scalar."""

@@ -44,7 +44,7 @@ def _earlier_product(a: Arguments, tensor: DType, scalar: DType) -> DType:
 
 def _product_with_scalar(a: Arguments, documented: DType) -> DType:
     dtype = before_950(_earlier_product)(a, documented)
-    if a.family == "950" and dtype in NARROW and not is_floating(a.other.dtype):
+    if a.chip.has_register_kernels and dtype in NARROW and not is_floating(a.other.dtype):
         return dtype if survives(a.other, dtype) else DType.FLOAT
     return dtype
 

@@ -66,11 +66,11 @@ def as_bits(layout: Layout) -> Layout:
 
 
 def on_950(constraint: Constraint) -> Constraint:
-    return lambda a: a.family != "950" or constraint(a)
+    return lambda a: not a.chip.has_register_kernels or constraint(a)
 
 
 def not_on_950(constraint: Constraint) -> Constraint:
-    return lambda a: a.family == "950" or constraint(a)
+    return lambda a: a.chip.has_register_kernels or constraint(a)
 
 
 def promoted_in(allowed: DTypes) -> Constraint:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from aclnn_emu._base.products import EVERY_PRODUCT, SINCE_910_AND_310B
 from aclnn_emu._nn.conversion import numpy_type
 from aclnn_emu._nn.promotion import require_cast
 from aclnn_emu._ops.binary.operands import elementwise, on_950, result, scalar
@@ -31,8 +32,6 @@ from aclnn_emu._ops.kit import (
     promote,
 )
 
-_ALL_PRODUCTS = "310P 310B 910 A2 A3 950"
-
 
 def _operands_combine(a: Arguments) -> None:
     both = promote(a.self.dtype, a.other.dtype)
@@ -48,7 +47,7 @@ def _operands_combine(a: Arguments) -> None:
     Input("exponent", NUMBERS, alias="other"),
     result(),
     rules=[_operands_combine, rounds("self")],
-    products=_ALL_PRODUCTS,
+    products=EVERY_PRODUCT,
 )
 def power(self: Array, exponent: Array, *, into: Array | None = None) -> Array:
     """self to the power of exponent."""
@@ -103,7 +102,7 @@ exp2 = elementwise(
     Input("self", REALS | BOOL),
     Output("out", shape="self", casts=True),
     promotion=lambda a, dtype: DType.FLOAT if dtype is DType.BF16 else int_to_float(a, dtype),
-    products="310B 910 A2 A3 950",
+    products=SINCE_910_AND_310B,
     summary="2 to the power of self.",
 )(np.exp2)
 exp2.in_place(dtypes=ALL_FLOATS)

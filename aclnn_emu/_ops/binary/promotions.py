@@ -47,7 +47,9 @@ def everywhere(variant: Variant) -> Promotion:
 
 def before_950(variant: Variant) -> Promotion:
     earlier = everywhere(variant)
-    return lambda a, documented: documented if a.family == "950" else earlier(a, documented)
+    return lambda a, documented: (
+        documented if a.chip.has_register_kernels else earlier(a, documented)
+    )
 
 
 def as_peers(a: Arguments, tensor: DType, scalar: DType) -> DType:
@@ -74,7 +76,7 @@ def arithmetic(a: Arguments, tensor: DType, scalar: DType) -> DType:
 
 def rank_zero_as_scalar(a: Arguments, dtype: DType) -> DType:
     """For two tensors: on the 950, one without dimensions yields to one that has some."""
-    if a.family != "950" or bool(a.self.rank) == bool(a.other.rank):
+    if not a.chip.has_register_kernels or bool(a.self.rank) == bool(a.other.rank):
         return dtype
     tensor, scalar = (a.self, a.other) if a.self.rank else (a.other, a.self)
     return by_category(a, tensor.dtype, scalar.dtype)

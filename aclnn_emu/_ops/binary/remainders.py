@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910
 from aclnn_emu._ops.binary.operands import (
     BROADCAST,
     as_promoted,
@@ -52,7 +53,7 @@ def fmod(self: Array, other: Array, *, launch: Launch, promoted: DType, out: Lay
 
 
 def _fmod_by_scalar(a: Arguments, tensor: DType, scalar: DType) -> DType:
-    return (by_category if a.family == "950" else as_peers)(a, tensor, scalar)
+    return (by_category if a.chip.has_register_kernels else as_peers)(a, tensor, scalar)
 
 
 fmod.in_place()
@@ -61,7 +62,7 @@ fmod_scalar = fmod.variant(
     scalar("other", _FMOD),
     header="aclnn_fmod_scalar.h",
     promotion=everywhere(_fmod_by_scalar),
-    products="910 A2 A3 950",
+    products=SINCE_910,
     summary="The remainder with the sign of self, for a scalar other.",
 )
 fmod_scalar.in_place()
@@ -70,7 +71,7 @@ fmod_scalar.in_place()
 def _remainder_shape(a: Arguments) -> Shape:
     """The earlier products take [] and [1] for each other, unless the call is in place."""
     shape = BROADCAST(a)
-    is_lenient = a.family != "950" and a.name_of("out") == "out"
+    is_lenient = not a.chip.has_register_kernels and a.name_of("out") == "out"
     return a.out.shape if is_lenient and {shape, a.out.shape} <= {(), (1,)} else shape
 
 
@@ -94,14 +95,14 @@ remainder_by_scalar = remainder.variant(
     scalar("other", REALS | BOOL | WIDE_UNSIGNED),
     result(),
     promotion=everywhere(by_category),
-    products="910 A2 A3 950",
+    products=SINCE_910,
     summary="The remainder with the sign of a scalar other.",
 )
 remainder_by_scalar.in_place()
 
 
 def _remainder_of_scalar(a: Arguments, tensor: DType, scalar: DType) -> DType:
-    return by_category(a, tensor, scalar) if a.family == "950" else DType(a.out.dtype)
+    return by_category(a, tensor, scalar) if a.chip.has_register_kernels else DType(a.out.dtype)
 
 
 remainder.variant(
@@ -110,7 +111,7 @@ remainder.variant(
     result(_REMAINDER),
     rules=[castable("other", "out"), rounds("self")],
     promotion=everywhere(_remainder_of_scalar),
-    products="910 A2 A3 950",
+    products=SINCE_910,
     summary="The remainder of a scalar self, with the sign of other.",
 )
 
@@ -121,7 +122,7 @@ remainder.variant(
     Input("input", FLOATS | INTEGERS, alias="self"),
     Output("out", shape="self"),
     rules=[same_dtype("self", "out")],
-    products="910 A2 A3 950",
+    products=SINCE_910,
 )
 def frac(self: Array) -> Array:
     """The fractional part, with the sign of the input."""

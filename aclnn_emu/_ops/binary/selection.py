@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, USUAL_PRODUCTS
 from aclnn_emu._ops.binary.operands import (
     EVERY_NUMBER,
     elementwise,
@@ -37,7 +38,7 @@ def _has_a_bound(a: Arguments) -> None:
 
 
 def _in_out_dtype_before_950(a: Arguments, documented: DType) -> DType:
-    return documented if a.family == "950" else DType(a.out.dtype)
+    return documented if a.chip.has_register_kernels else DType(a.out.dtype)
 
 
 # Rounding keeps order, so a bound that stays in float gives what a rounded one would.
@@ -79,8 +80,8 @@ elementwise(
 )(clamp.body)
 
 for name, bound, tensor_bound, function, side, tensor_products in (
-    ("aclnnClampMin", "clipValueMin", "clipValueMin", np.maximum, "lower", "910 A2 A3 950"),
-    ("aclnnClampMax", "clipValueMax", "max", np.minimum, "upper", "310P 910 A2 A3 950"),
+    ("aclnnClampMin", "clipValueMin", "clipValueMin", np.maximum, "lower", SINCE_910),
+    ("aclnnClampMax", "clipValueMax", "max", np.minimum, "upper", USUAL_PRODUCTS),
 ):
     by_scalar = elementwise(
         name,
@@ -108,7 +109,11 @@ for name, bound, tensor_bound, function, side, tensor_products in (
 
 def _for_extremes(a: Arguments, dtype: DType) -> DType:
     """The 950 converts integers of one dtype to the output's before it compares them."""
-    if a.family == "950" and a.self.dtype is a.other.dtype and {dtype, a.out.dtype} <= INTEGERS:
+    if (
+        a.chip.has_register_kernels
+        and a.self.dtype is a.other.dtype
+        and {dtype, a.out.dtype} <= INTEGERS
+    ):
         return DType(a.out.dtype)
     return rank_zero_as_scalar(a, dtype)
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910
 from aclnn_emu._ops.convolution.correlation import Correlation
 from aclnn_emu._ops.convolution.forward import plan_time_major
 from aclnn_emu._ops.convolution.geometry import (
@@ -52,14 +53,14 @@ def _wanted_outputs(a: Arguments) -> None:
 
 
 def _dtypes_and_formats(a: Arguments) -> None:
-    if a.family == "950":
+    if a.chip.has_register_kernels:
         same_dtype("input", "gradInput")(a)
         same_dtype("gradOutput", "gradBias")(a)
         if a.weight.dtype.bits > 8:
             same_dtype("weight", "gradWeight")(a)
     for name in ("gradOutput", "input", "weight", "gradInput", "gradWeight"):
         require_format(a, name, FORMATS[a.input.rank], *["ND"] * (a.input.rank == 3))
-    if not a.transposed and a.family in ("A2", "A3", "950"):
+    if not a.transposed and a.chip.has_split_cores:
         require_format(a, "gradBias", "ND")
     dtypes = (a.gradOutput.dtype, a.input.dtype, a.weight.dtype)
     a.cube = cube_for(a, *dtypes, modes=range(4), narrows_bf16=True)
@@ -100,9 +101,9 @@ def _plan(a: Arguments) -> None:
 
 
 def _limits_in_3d(a: Arguments) -> None:
-    if a.input.rank < 5 or a.family == "950" or not a.gradOutput.size:
+    if a.input.rank < 5 or a.chip.has_register_kernels or not a.gradOutput.size:
         return
-    if a.family not in ("A2", "A3"):
+    if not a.chip.has_buffer_kernels:
         raise invalid(f"{a.family} lacks the gradients of a 3-D convolution")
     inputs = {a.gradOutput.dtype, a.input.dtype, a.weight.dtype}
     is_narrow = a.cube.as_float16 or (len(inputs) == 1 and inputs <= _HALVES)
@@ -169,7 +170,7 @@ def convolution_backward(
 def _plan_tbc(a: Arguments) -> None:
     plan_time_major(a, "input", "self")
     a.cube = cube_for(a, a.self.dtype, a.input.dtype, a.weight.dtype, modes=range(4))
-    if a.family == "950":
+    if a.chip.has_register_kernels:
         for name, gradient in zip(("input", "weight", "bias"), _GRADIENTS, strict=True):
             same_dtype(name, gradient)(a)
 
@@ -189,7 +190,7 @@ def _plan_tbc(a: Arguments) -> None:
     Output("gradBias", FLOATS, shape="bias", formats="ND"),
     rules=[not_empty("self"), _plan_tbc],
     widens=False,
-    products="910 A2 A3 950",
+    products=SINCE_910,
 )
 def conv_tbc_backward(
     grad: Array,

@@ -1,5 +1,6 @@
 """Convolutions."""
 
+from aclnn_emu._base.products import SINCE_A2
 from aclnn_emu._ops.convolution.correlation import Correlation
 from aclnn_emu._ops.convolution.geometry import (
     FORMATS,
@@ -40,13 +41,14 @@ _UNTRANSPOSED_TYPES = {"*": FLOATS, "950": FLOATS | {DType.HIFLOAT8}}
 
 def _formats(a: Arguments) -> None:
     rank = a.input.rank
-    also = ["NDHWC"] if rank == 5 and a.family != "950" else []
-    if a.weight.format_name == "FRACTAL_Z" and (rank, a.family, a.transposed) == (4, "310P", False):
+    is_plain_2d = rank == 4 and not a.transposed
+    also = ["NDHWC"] if rank == 5 and not a.chip.has_register_kernels else []
+    if a.weight.format_name == "FRACTAL_Z" and is_plain_2d and a.chip.has_inference_weights:
         raise left_out("a weight in FRACTAL_Z")
     for name in ("input", "weight", "output"):
         require_format(a, name, FORMATS[rank], *also)
-    if a.family == "310B" and (a.transposed or rank != 4):
-        raise invalid("310B has only the 2-D convolution that is not transposed")
+    if not (is_plain_2d or a.chip.has_every_convolution):
+        raise invalid(f"{a.family} has only the 2-D convolution that is not transposed")
 
 
 def _output_padding(a: Arguments) -> None:
@@ -69,7 +71,7 @@ def _output_padding(a: Arguments) -> None:
 def _plan(a: Arguments) -> None:
     axes = a.input.rank - 2
     a.image, a.kernel = Image.of(a.input, axes), Image.of(a.weight, axes)
-    if 0 in a.kernel.size and not (a.transposed and a.family == "950"):
+    if 0 in a.kernel.size and not (a.transposed and a.chip.has_register_kernels):
         raise invalid(f"weight is {a.weight}; its kernel cannot be empty")
     shape = plan_correlation(a, a.image, a.kernel, a.outputPadding)
     require_shape(a.name_of("output"), a.output, shape)
@@ -87,13 +89,13 @@ def _plan(a: Arguments) -> None:
 def _transposed_limits(a: Arguments) -> None:
     if not a.transposed:
         return
-    if not a.image.outer[1] or (a.family == "950" and 0 in a.image.size):
+    if not a.image.outer[1] or (a.chip.has_register_kernels and 0 in a.image.size):
         raise invalid(
             f"input is {a.input}; in a transposed convolution only its batch can be empty"
         )
     if a.bias and a.output.dtype.bits == 8:
         raise invalid(f"an output of dtype {a.output.dtype} takes no bias")
-    if a.family == "950" or not a.output.size:
+    if a.chip.has_register_kernels or not a.output.size:
         return
     margins = [each.reach - 1 - each.before for each in a.correlation.windows.slides[-2:]]
     lowest = 0 if a.input.rank == 5 else min(margins)
@@ -177,7 +179,7 @@ def _one_group_a_channel(a: Arguments) -> None:
     MATH_TYPE,
     rules=[same_dtype("input", "weight", "output"), _one_group_a_channel, _plan],
     widens=False,
-    products="A2 A3 950",
+    products=SINCE_A2,
     gaps=GAPS,
 )
 def depthwise(
@@ -213,7 +215,7 @@ def _plan_tbc(a: Arguments) -> None:
         raise invalid(f"weight is {a.weight}; its kernel cannot be empty")
     if a.self.size:
         a.correlation.windows.require_fit("self")
-    if a.family == "950":
+    if a.chip.has_register_kernels:
         require_format(a, "bias", "ND")
     a.cube = cube_for(a, a.self.dtype, narrows_bf16=True)
 
@@ -229,7 +231,7 @@ def _plan_tbc(a: Arguments) -> None:
     MATH_TYPE,
     rules=[same_dtype("self", "weight", "output"), _plan_tbc],
     widens=False,
-    products="A2 A3 950",
+    products=SINCE_A2,
     gaps=GAPS,
 )
 def conv_tbc(

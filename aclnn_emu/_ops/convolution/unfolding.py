@@ -2,6 +2,7 @@
 
 import math
 
+from aclnn_emu._base.products import SINCE_A2
 from aclnn_emu._ops.kit import (
     BOOL,
     FLOATS,
@@ -19,7 +20,6 @@ from aclnn_emu._ops.kit import (
 )
 from aclnn_emu._ops.spatial import Windows, at_least
 
-_PRODUCTS = "A2 A3 950"
 _WINDOW = [Ints(name, lengths=[2]) for name in ("kernelSize", "dilation", "padding", "stride")]
 
 
@@ -50,7 +50,7 @@ def _columns_shape(a: Arguments) -> Shape:
     *_WINDOW,
     Output("out", const=True, shape=_columns_shape),
     widens=False,
-    products=_PRODUCTS,
+    products=SINCE_A2,
     gaps="COMPLEX32",
 )
 def im2col(self: Array, *geometry: Shape, windows: Windows) -> Array:
@@ -75,7 +75,7 @@ def _image_shape(a: Arguments) -> Shape:
     Ints("inputSize", lengths=[2]),
     *_WINDOW,
     Output("out", FLOATS, shape=_image_shape),
-    products=_PRODUCTS,
+    products=SINCE_A2,
 )
 def col2im(columns: Array, *geometry: Shape, windows: Windows) -> Array:
     """Adds each column back into its window of an image."""

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import EVERY_PRODUCT, SINCE_A2
 from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
 from aclnn_emu._nn.conversion import scalar_as
 from aclnn_emu._ops.kit import (
@@ -90,7 +91,7 @@ arange.variant(
     Output("out", _STEPPED, spare=True, ranks=range(1, 9)),
     header="aclnn_range.h",
     rules=[_check_progression(is_closed=True)],
-    products="310P 310B 910 A2 A3 950",
+    products=EVERY_PRODUCT,
     summary="Values from start, a step apart, up to and with end.",
 )
 
@@ -147,7 +148,7 @@ def linspace(start: Any, end: Any, steps: int, *, promoted: DType) -> Any:
     Real("base"),
     Output("result", FLOATS, const=True, alias="out"),
     rules=[_check_steps],
-    products="A2 A3 950",
+    products=SINCE_A2,
 )
 def logspace(start: Any, end: Any, steps: int, base: float, *, promoted: DType) -> Any:
     """Powers of a base, with evenly spaced exponents from start to end."""

@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from aclnn_emu._base.products import A2_AND_A3
 from aclnn_emu._ops.binary.addition import add, sub
 from aclnn_emu._ops.binary.blends import addcdiv, addcmul, lerp
 from aclnn_emu._ops.binary.powers import power
@@ -17,7 +18,6 @@ from aclnn_emu._ops.foreach.factors import (
 from aclnn_emu._ops.foreach.table import SMALL_INTEGERS, WITH_INT32, foreach, small_before_950
 from aclnn_emu._ops.kit import FLOATS
 
-_BEFORE_950 = "A2 A3"
 _WITH_SMALL = WITH_INT32 | SMALL_INTEGERS
 _SMALL_BEFORE_950 = small_before_950(WITH_INT32)
 _FLOAT_TENSOR = in_tensor(float_on_950=True)
@@ -31,7 +31,7 @@ for _name, _result, _function, _scalar in (
     ("Minimum", "The smaller of x and scalar", np.minimum, narrowed(fits=True)),
 ):
     _row = functools.partial(foreach, function=_function, allowed=WITH_INT32)
-    _row(_name + "Scalar", f"{_result}, for each tensor.", factor=in_tensor(), products=_BEFORE_950)
+    _row(_name + "Scalar", f"{_result}, for each tensor.", factor=in_tensor(), products=A2_AND_A3)
     _row(_name + "ScalarV2", f"{_result}, for each tensor.", factor=_scalar)
     _row(_name + "ScalarList", f"{_result}, with a scalar for each tensor.", factor=EACH_IN_LIST)
 
@@ -85,7 +85,7 @@ _pairs("AddListInplace", "x1 + alpha * x2, in place.", add, WITH_INT32, in_tenso
 _difference = functools.partial(
     _pairs, summary="x1 - alpha * x2, for each pair.", function=sub, saturates=True
 )
-_difference("SubList", allowed=_SMALL_BEFORE_950, factor=in_tensor("alpha"), products=_BEFORE_950)
+_difference("SubList", allowed=_SMALL_BEFORE_950, factor=in_tensor("alpha"), products=A2_AND_A3)
 _difference("SubListV2", allowed=_WITH_SMALL, factor=narrowed("alpha"))
 _pairs("SubListInplace", "x1 - alpha * x2, in place.", sub, WITH_INT32, in_tensor("alpha"))
 

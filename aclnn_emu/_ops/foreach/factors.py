@@ -45,7 +45,9 @@ def _is_whole(a: Arguments) -> bool:
 
 def _kernel_types(a: Arguments, float_on_950: bool) -> frozenset[DType]:
     if a.x[0].dtype is DType.FLOAT16:
-        return dtypes("FLOAT16 FLOAT" if float_on_950 and a.family == "950" else "FLOAT16")
+        return dtypes(
+            "FLOAT16 FLOAT" if float_on_950 and a.chip.has_register_kernels else "FLOAT16"
+        )
     return dtypes("INT32" if _is_whole(a) else "FLOAT")
 
 

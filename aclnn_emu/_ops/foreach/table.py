@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_A2
 from aclnn_emu._nn.parameters import require_dtype
+from aclnn_emu._ops.availability import NOT_ALLOWED, only_on
 from aclnn_emu._ops.foreach.factors import Factor
 from aclnn_emu._ops.foreach.lists import (
     Refusal,
@@ -38,7 +40,7 @@ from aclnn_emu._ops.kit import (
     refused,
     tiling_error,
 )
-from aclnn_emu._ops.unary.table import SINCE_A2, header_of, only_on
+from aclnn_emu._ops.unary.table import header_of
 
 SMALL_INTEGERS = dtypes("INT8 INT16 UINT8")
 WITH_INT32 = FLOATS | {DType.INT32}
@@ -142,7 +144,7 @@ def foreach(
         same_shapes("x", *(rest if strict else others), refusal=own),
     ]
     if strict:
-        checks = [only_on(SINCE_A2), *checks, plain_format("x", *rest)]
+        checks = [only_on(SINCE_A2, NOT_ALLOWED), *checks, plain_format("x", *rest)]
     elif not is_in_place:
         checks.append(room_in_out(tiling))
     if factor:

@@ -3,6 +3,8 @@
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.products import SINCE_A2
+from aclnn_emu._ops.availability import NOT_ALLOWED, only_on
 from aclnn_emu._ops.foreach.lists import one_dtype, same_length, short_enough, single_element
 from aclnn_emu._ops.foreach.table import (
     WITH_INT32,
@@ -31,7 +33,6 @@ from aclnn_emu._ops.kit import (
     tiling_error,
 )
 from aclnn_emu._ops.unary.functions import negative, sign, special
-from aclnn_emu._ops.unary.table import SINCE_A2, only_on
 
 _COPIED = REALS | BOOL | dtypes("UINT16 UINT32")
 
@@ -91,7 +92,7 @@ def _copyable(a: Arguments) -> None:
     InputList("x", _COPIED),
     OutputList("out", _COPIED, spare=True),
     rules=[
-        only_on(SINCE_A2),
+        only_on(SINCE_A2, NOT_ALLOWED),
         same_length("x", "out"),
         first_dtype(_COPIED),
         one_dtype("x", "out"),
@@ -112,7 +113,9 @@ def copy(x: list[Array]) -> list[Array]:
 def _order(a: Arguments) -> None:
     """The kernels know two orders, three on the 950, and silently substitute for any other."""
     asked = number(a.scalar)
-    a.order = 1 if 1 <= asked < 2 else np.inf if asked == np.inf and a.family == "950" else 2
+    a.order = (
+        1 if 1 <= asked < 2 else np.inf if asked == np.inf and a.chip.has_register_kernels else 2
+    )
     if a.order != asked:
         message = f"scalar is {asked}, but on {a.family} the kernel computes the {a.order}-norm"
         a.planning.warn(rules.OPERATOR_UNSPECIFIED, message)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_A2, SINCE_A2_AND_310P
 from aclnn_emu._ops.cube import cube_for
 from aclnn_emu._ops.image.regions import Regions, adaptive, centred_windows, require_planes, sliding
 from aclnn_emu._ops.image.separable import along_axes, matrix_of
@@ -112,7 +113,7 @@ def _kernel_fits(a: Arguments) -> None:
 
 
 def _padding_like_kernel(a: Arguments) -> None:
-    is_excused = a.family == "950" and len(a.regions) == 2
+    is_excused = a.chip.has_register_kernels and len(a.regions) == 2
     if len(a.padding) != len(a.kernelSize) and not is_excused:
         raise invalid(f"padding has {len(a.padding)} values, and kernelSize {len(a.kernelSize)}")
 
@@ -147,7 +148,7 @@ op(
     *_window_parameters(),
     Output("out"),
     rules=[*_ALIKE, _windows(3, "out"), _kernel_fits],
-    products="310P A2 A3 950",
+    products=SINCE_A2_AND_310P,
     summary="Mean over 3-D windows.",
 )(_means)
 
@@ -189,7 +190,7 @@ op(
         _windows(3, "gradOutput"),
         _padding_like_kernel,
     ],
-    products="A2 A3 950",
+    products=SINCE_A2,
     summary="The gradient of aclnnAvgPool3d.",
 )(_gradient)
 
@@ -197,9 +198,9 @@ op(
 def _shares(axes: int) -> Constraint:
     def rule(a: Arguments) -> None:
         image = Image.of(a.self, axes, heeds_format=False)
-        may_be_empty = a.family == "950" and axes == 2
+        may_be_empty = a.chip.has_register_kernels and axes == 2
         adaptive(a, image, "out", at_least(a, "outputSize", 0 if may_be_empty else 1))
-        if not all(image.size) and a.family == "950":
+        if not all(image.size) and a.chip.has_register_kernels:
             raise invalid(f"self is {a.self}; its images cannot be empty")
         a.divisor = Divisor()
 
@@ -207,7 +208,7 @@ def _shares(axes: int) -> Constraint:
 
 
 def _volumes_not_empty(a: Arguments) -> None:
-    if not all(a.self.shape[a.family == "950" :]):
+    if not all(a.self.shape[a.chip.has_register_kernels :]):
         raise invalid(f"self is {a.self}; it cannot be empty on {a.family}")
 
 
@@ -220,11 +221,15 @@ def _shares_of_gradient(axes: int) -> Constraint:
     return rule
 
 
+# The dtypes for which no kernel spreads a gradient over several regions.
+_ONLY_GLOBAL = {"910": frozenset(DType), "310P": frozenset(), "*": frozenset({DType.DOUBLE})}
+
+
 def _limits_of_3d_gradient(a: Arguments) -> None:
     size = a.gradOutput.shape[-3:]
     if not all(size):
         not_empty("gradOutput")(a)
-    needs_one = a.family == "910" or (a.self.dtype is DType.DOUBLE and a.family != "310P")
+    needs_one = a.self.dtype in _ONLY_GLOBAL.get(a.family, _ONLY_GLOBAL["*"])
     if needs_one and size != (1, 1, 1):
         given = f"gradOutput is {a.gradOutput}"
         raise invalid(f"{given}; on {a.family} that dtype needs images of size [1, 1, 1]")
@@ -247,7 +252,7 @@ op(
     Ints("outputSize", lengths=[3]),
     Output("out"),
     rules=[*_ALIKE, _volumes_not_empty, _shares(3)],
-    products="310P A2 A3 950",
+    products=SINCE_A2_AND_310P,
     summary="Mean over the 3-D regions that give outputSize.",
 )(_means)
 

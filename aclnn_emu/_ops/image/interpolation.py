@@ -2,6 +2,7 @@
 
 import math
 
+from aclnn_emu._base.products import BEFORE_950, EVERY_PRODUCT, SINCE_910, SINCE_A2
 from aclnn_emu._ops.image.filters import Filter
 from aclnn_emu._ops.image.resizing import (
     all_scales_or_none,
@@ -36,7 +37,6 @@ from aclnn_emu._ops.spatial import Image
 
 _BF16_ON_950 = {"*": dtypes("FLOAT FLOAT16"), "950": FLOATS}
 _ONE_FORMAT = same_format("self", "out")
-_NEWER, _TRAINING = "A2 A3 950", "910 A2 A3 950"
 _NOT_TINY = ratio_within(0.02, math.inf)
 _MODES = {"nearest": Filter.NEAREST, "bilinear": Filter.LINEAR}
 _TOLERANCE = 1e-5
@@ -48,12 +48,12 @@ def _doubles_have_channels_last(a: Arguments) -> None:
 
 
 def _channels_last_only_on_950(a: Arguments) -> None:
-    if a.image.has_channels_last and a.family != "950":
+    if a.image.has_channels_last and not a.chip.has_register_kernels:
         raise invalid(f"{a.name_of('self')} has format NHWC, which {a.family} does not take here")
 
 
 def _may_narrow_on_950(a: Arguments) -> None:
-    if not (a.family == "950" and a.self.dtype is DType.FLOAT and a.out.dtype in FLOATS):
+    if not (a.chip.has_register_kernels and a.self.dtype is DType.FLOAT and a.out.dtype in FLOATS):
         same_dtype("self", "out")(a)
 
 
@@ -64,7 +64,7 @@ upsampler(
     scales="scale",
     scale_type="const double",
     const_corners=True,
-    products=_TRAINING,
+    products=SINCE_910,
 )
 upsampler(
     "Bilinear2d", "bilinear_2d", Filter.LINEAR, 2, ALL_FLOATS,
@@ -85,14 +85,14 @@ upsampler(
     formats="NCHW NHWC ND",
     scale_type="const double",
     const_corners=True,
-    products="310P 310B 910 A2 A3 950",
+    products=EVERY_PRODUCT,
 )
 upsampler(
     "Bilinear2dAA", "bilinear2d_aa", Filter.SMOOTH_LINEAR, 2, FLOATS,
     _ONE_FORMAT, not_empty("self"), scales_not_negative, _NOT_TINY,
     tensors="input out",
     formats="NCHW ND",
-    products=_NEWER,
+    products=SINCE_A2,
 )
 upsampler(
     "Bicubic2dAA", "bicubic2d_aa", Filter.SMOOTH_CUBIC, 2, FLOATS, has_channels, _NOT_TINY,
@@ -100,14 +100,14 @@ upsampler(
     formats="NCHW ND",
     scale_type="const double",
     const_corners=True,
-    products=_NEWER,
+    products=SINCE_A2,
 )
 
 upsampler(
     "Linear1dBackward", "linear_1d_backward", Filter.LINEAR, 1, FLOATS,
     ratio_within(0, 500), only_fitting_scales,
     tensors="gradOut out",
-    products=_TRAINING,
+    products=SINCE_910,
 )
 upsampler(
     "Bilinear2dBackward", "bilinear_2d_backward", Filter.LINEAR, 2, _BF16_ON_950,
@@ -127,7 +127,7 @@ upsampler(
     all_scales_or_none,
     tensors="gradOut gradInput",
     formats="ND NCDHW NDHWC",
-    products="310P 910 A2 A3",
+    products=BEFORE_950,
 )
 upsampler(
     "Bicubic2dBackward", "bicubic_2d_backward", Filter.CUBIC, 2, FLOATS,
@@ -135,7 +135,7 @@ upsampler(
     tensors="gradOut gradInput",
     formats="NCHW NHWC ND",
     const_corners=True,
-    products=_TRAINING,
+    products=SINCE_910,
 )
 for _name, _header, _filter in (
     ("Bilinear2dAABackward", "bilinear2d_aa_backward", Filter.SMOOTH_LINEAR),
@@ -146,7 +146,7 @@ for _name, _header, _filter in (
         _ONE_FORMAT, not_empty("self"), scales_not_negative, _NOT_TINY,
         tensors="gradOutput out",
         formats="NCHW ND",
-        products=_NEWER,
+        products=SINCE_A2,
     )
 # fmt: on
 
@@ -167,7 +167,7 @@ def _plan_resize(a: Arguments) -> None:
     scales = a.scales[1:3] if a.image.has_channels_last else a.scales[2:]
     for axis, scale in zip(a.resizings, scales, strict=True):
         low, high = axis.size * (scale - _TOLERANCE) - 1, axis.size * (scale + _TOLERANCE)
-        if a.family == "950" and not low < axis.new_size <= high:
+        if a.chip.has_register_kernels and not low < axis.new_size <= high:
             raise invalid(f"out is {a.out}, which is not self, {a.self}, times {list(a.scales)}")
 
 

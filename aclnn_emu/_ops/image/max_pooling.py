@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, SINCE_A2
 from aclnn_emu._ops.image.regions import Regions, adaptive, centred_windows, require_planes, sliding
 from aclnn_emu._ops.kit import (
     ALL_FLOATS,
@@ -35,7 +36,6 @@ from aclnn_emu._ops.kit import (
 )
 from aclnn_emu._ops.spatial import Image, Windows, at_least, per_axis
 
-_NEWER = "A2 A3 950"
 _INDICES = dtypes("INT32 INT64")
 _WIDE_ON_950 = {"*": dtypes("INT32"), "950": _INDICES}
 _WINDOW = [*map(Ints, ("kernelSize", "stride", "padding", "dilation")), Bool("ceilMode")]
@@ -127,7 +127,7 @@ op(
         plain_format("self"),
         _onnx_windows,
     ],
-    products="910 A2 A3 950",
+    products=SINCE_910,
     summary="Maximum over 2-D windows, with padding as in ONNX.",
 )(_maxima)
 
@@ -136,7 +136,7 @@ def _windows(axes: int, pooled: str) -> Constraint:
     def rule(a: Arguments) -> None:
         image = Image.of(a.self, axes)
         windows = centred_windows(a, image.size)
-        if set(a.dilation) != {1} and a.family != "950":
+        if set(a.dilation) != {1} and not a.chip.has_register_kernels:
             raise invalid(f"dilation is {list(a.dilation)}; on {a.family} each value must be 1")
         if axes == 3 and not a.self.size:
             raise NothingToDo
@@ -151,7 +151,7 @@ def _shares(axes: int) -> Constraint:
         image = Image.of(a.self, axes)
         if not all(a.self.shape[1:]) or not all(image.size):
             raise invalid(f"self is {a.self}; only its first size can be 0")
-        if len(a.outputSize) != axes and not (a.family == "950" and axes == 3):
+        if len(a.outputSize) != axes and not (a.chip.has_register_kernels and axes == 3):
             raise invalid(f"outputSize has {len(a.outputSize)} values; allowed: {axes}")
         size = per_axis(a, "outputSize", axes, 1, image.size)
         if axes == 2 and not a.self.size:
@@ -162,7 +162,7 @@ def _shares(axes: int) -> Constraint:
 
 
 def _positions_fit(a: Arguments) -> None:
-    is_narrow = a.indices.dtype is DType.INT32 or a.family != "950"
+    is_narrow = a.indices.dtype is DType.INT32 or not a.chip.has_register_kernels
     if is_narrow and math.prod(a.image.size) > _LARGEST_INT32:
         raise invalid(f"self is {a.self}; the positions in its images do not fit in INT32")
 
@@ -178,7 +178,7 @@ op(
     Output("out"),
     Output("indices", _INDICES, shape="out"),
     rules=[*_ALIKE, _windows(2, "out")],
-    products=_NEWER,
+    products=SINCE_A2,
     summary=f"Maximum over 2-D windows, {_POSITIONS}",
 )(_maxima_and_positions)
 
@@ -190,7 +190,7 @@ op(
     Output("out"),
     Output("indices", _WIDE_ON_950, shape="out"),
     rules=[*_ALIKE, same_format("self", "indices"), _windows(3, "out"), _positions_fit],
-    products=_NEWER,
+    products=SINCE_A2,
     summary=f"Maximum over 3-D windows, {_POSITIONS}",
 )(_maxima_and_positions)
 
@@ -202,7 +202,7 @@ op(
     Output("outputOut", alias="out"),
     Output("indicesOut", dtypes("INT64"), shape="out", alias="indices"),
     rules=[same_dtype("self", "out"), _shares(2)],
-    products="910 A2 A3 950",
+    products=SINCE_910,
     summary=f"Maximum over the 2-D regions that give outputSize, {_POSITIONS}",
 )(_maxima_and_positions)
 
@@ -214,7 +214,7 @@ op(
     Output("outputOut", alias="out"),
     Output("indicesOut", _WIDE_ON_950, shape="out", alias="indices"),
     rules=[*_ALIKE, _shares(3), _positions_fit],
-    products=_NEWER,
+    products=SINCE_A2,
     summary=f"Maximum over the 3-D regions that give outputSize, {_POSITIONS}",
 )(_maxima_and_positions)
 
@@ -247,13 +247,13 @@ def _declare_gradient(
             _planes_of_gradient(axes),
             *rules,
         ],
-        products=_NEWER,
+        products=SINCE_A2,
         summary=f"The gradient of aclnn{name}.",
     )(_gradient)
 
 
 def _halves_only_on_950(a: Arguments) -> None:
-    if a.self.dtype is not DType.FLOAT and a.family != "950":
+    if a.self.dtype is not DType.FLOAT and not a.chip.has_register_kernels:
         raise invalid(f"self has dtype {a.self.dtype}; allowed on {a.family}: FLOAT")
 
 

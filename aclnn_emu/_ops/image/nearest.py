@@ -2,6 +2,7 @@
 
 import math
 
+from aclnn_emu._base.products import SINCE_910, SINCE_A2, SINCE_A2_AND_310P
 from aclnn_emu._ops.image.filters import Filter
 from aclnn_emu._ops.image.resizing import (
     all_scales_or_none,
@@ -19,7 +20,6 @@ _PIXELS = ALL_FLOATS | {DType.UINT8}
 _EXACT_PIXELS = {"*": FLOATS | {DType.UINT8}, "950": FLOATS}
 _ONE_FORMAT = same_format("self", "out")
 _SKIPS_EMPTY = [done_if_empty("self", "out")]
-_NEWER, _NEWER_AND_310P = "A2 A3 950", "310P A2 A3 950"
 _NOT_TINY = ratio_within(0.02, math.inf, on_950=True)
 
 # fmt: off
@@ -48,18 +48,18 @@ upsampler(
 )
 upsampler(
     "NearestExact1d", "nearest_exact1d", _CENTRE, 1, _EXACT_PIXELS, not_empty("self"),
-    products=_NEWER_AND_310P,
+    products=SINCE_A2_AND_310P,
 )
 upsampler(
     "NearestExact2d", "nearest_exact2d", _CENTRE, 2, _EXACT_PIXELS, _ONE_FORMAT,
     first=_SKIPS_EMPTY,
     formats="NCHW NHWC ND",
-    products=_NEWER_AND_310P,
+    products=SINCE_A2_AND_310P,
 )
 upsampler(
     "NearestExact3d", "nearest_exact3d", _CENTRE, 3, FLOATS,
     has_channels, all_scales_or_none, scales_give_size(on_950=True),
-    products=_NEWER_AND_310P,
+    products=SINCE_A2_AND_310P,
 )
 
 upsampler(
@@ -74,13 +74,13 @@ upsampler(
 upsampler(
     "Nearest3dBackward", "nearest_3d_backward", _BEFORE, 3, ALL_FLOATS, all_scales_or_none,
     tensors="gradOut gradInput",
-    products="910 A2 A3 950",
+    products=SINCE_910,
 )
 upsampler(
     "NearestExact1dBackward", "nearest_exact1d_backward", _CENTRE, 1, FLOATS,
     _ONE_FORMAT, not_empty("self"), scales_not_negative, _NOT_TINY,
     tensors="gradOutput out",
-    products=_NEWER,
+    products=SINCE_A2,
 )
 upsampler(
     "NearestExact2dBackward", "nearest_exact2d_backward", _CENTRE, 2, FLOATS,
@@ -88,12 +88,12 @@ upsampler(
     first=_SKIPS_EMPTY,
     tensors="gradOutput out",
     formats="NCHW ND",
-    products=_NEWER,
+    products=SINCE_A2,
 )
 upsampler(
     "NearestExact3dBackward", "nearest_exact3d_backward", _CENTRE, 3, FLOATS,
     ratio_within(0, 50, on_950=True), all_scales_or_none,
     tensors="gradOut gradInput",
-    products=_NEWER,
+    products=SINCE_A2,
 )
 # fmt: on

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import USUAL_PRODUCTS
 from aclnn_emu._ops.image.filters import Filter, Resizing, matrix_for
 from aclnn_emu._ops.image.separable import along_axes
 from aclnn_emu._ops.kit import (
@@ -64,7 +65,7 @@ def _plan(a: Arguments, kind: Filter, scales: Sequence[str], axes: int) -> None:
     small, large = ("out", "self") if is_gradient else ("self", "out")
     require_shape(a.name_of(large), a[large], image.shape_with(new_size))
     require_shape(a.name_of(small), a[small], image.shape_with(image.size))
-    if a.family != "950" and max(*a.self.shape, *a.out.shape) > _LARGEST_SIZE:
+    if not a.chip.has_register_kernels and max(*a.self.shape, *a.out.shape) > _LARGEST_SIZE:
         raise invalid(f"a size of {a.self} or {a.out} is beyond 2^31 - 1, the limit on {a.family}")
     a.scales = [a[name] for name in scales] or [0] * axes
     rows = zip(image.size, new_size, a.scales, strict=True)
@@ -97,13 +98,13 @@ def _gives_size(axis: Resizing, tolerance: float = 0) -> bool:
 
 def only_fitting_scales(a: Arguments) -> None:
     """Before the 950, scales that do not give the size are dropped."""
-    if a.family != "950" and not all(map(_gives_size, a.resizings)):
+    if not a.chip.has_register_kernels and not all(map(_gives_size, a.resizings)):
         _ignore_scales(a)
 
 
 def scales_give_size(*, on_950: bool = False, includes_zero: bool = False) -> Constraint:
     def rule(a: Arguments) -> None:
-        for axis in a.resizings if on_950 or a.family != "950" else ():
+        for axis in a.resizings if on_950 or not a.chip.has_register_kernels else ():
             is_given = axis.scale > 0 or (includes_zero and axis.scale == 0)
             if is_given and not _gives_size(axis, _TOLERANCE * (not includes_zero)):
                 sizes = f"{axis.size} to {axis.new_size}"
@@ -116,7 +117,7 @@ def ratio_within(lowest: float, highest: float, *, on_950: bool = False) -> Cons
     """Limits how many times larger the resized images are."""
 
     def rule(a: Arguments) -> None:
-        for axis in a.resizings if on_950 or a.family != "950" else ():
+        for axis in a.resizings if on_950 or not a.chip.has_register_kernels else ():
             ratio = axis.scale if axis.scale > 0 else axis.new_size / axis.size
             if not lowest <= ratio <= highest:
                 limit = f"at least {lowest:g}" if ratio < lowest else f"at most {highest:g}"
@@ -138,7 +139,7 @@ def upsampler(
     scales: str | None = None,
     scale_type: str = "double",
     const_corners: bool = False,
-    products: str = "310P 910 A2 A3 950",
+    products: str = USUAL_PRODUCTS,
     out_dtypes: Constraint | None = None,
 ) -> None:
     """Declares one, or its gradient if `tensors` starts with one. `first` precede the shapes."""

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aclnn_emu._base.products import EVERY_PRODUCT, FROM_910_TO_A3, SINCE_910
 from aclnn_emu._ops.image.filters import CUBIC_SHARPNESS, cubic
 from aclnn_emu._ops.image.separable import matrix_of
 from aclnn_emu._ops.kit import (
@@ -156,7 +157,7 @@ def _plan(axes: int, sampled: str) -> Constraint:
 
 
 def _cubic_needs_vector_core(a: Arguments) -> None:
-    lacks_it = a.input.dtype is DType.DOUBLE or a.family not in ("A2", "A3", "950")
+    lacks_it = a.input.dtype is DType.DOUBLE or not a.chip.has_split_cores
     if a.interpolationMode == Interpolation.CUBIC and lacks_it and a.out.size:
         raise invalid(f"interpolationMode is 2, which {a.family} lacks for {a.input.dtype}")
 
@@ -171,14 +172,14 @@ def _inputs(axes: int, formats: str = "") -> list[Parameter]:
     ]
 
 
-for _axes, _formats, _products in ((2, "", "310P 310B "), (3, "NCDHW NDHWC ND", "")):
+for _axes, _formats, _products in ((2, "", EVERY_PRODUCT), (3, "NCDHW NDHWC ND", SINCE_910)):
     op(
         f"aclnnGridSampler{_axes}D",
         f"aclnn_grid_sampler{_axes}d.h",
         *_inputs(_axes, _formats),
         Output("out", formats=_formats),
         rules=[same_dtype("input", "grid", "out"), _plan(_axes, "out"), _cubic_needs_vector_core],
-        products=_products + "910 A2 A3 950",
+        products=_products,
         summary=f"Samples {_axes}-D images at the points of a grid.",
     )(_sample)
     op(
@@ -193,7 +194,7 @@ for _axes, _formats, _products in ((2, "", "310P 310B "), (3, "NCDHW NDHWC ND", 
             same_dtype("input", "grid", "gradOutput", "inputGrad", "gridGrad"),
             _plan(_axes, "gradOutput"),
         ],
-        products="910 A2 A3 950",
+        products=SINCE_910,
         summary=f"The gradients of aclnnGridSampler{_axes}D, as outputMask selects them.",
     )(_gradients)
 
@@ -212,7 +213,7 @@ def _grid_shape(a: Arguments) -> Shape:
     Bool("alignCorners"),
     Output("out", shape=_grid_shape),
     rules=[same_dtype("theta", "out"), not_empty("theta")],
-    products="910 A2 A3",
+    products=FROM_910_TO_A3,
 )
 def affine_grid(theta: Array, size: Shape, aligns_corners: bool) -> Array:
     """The grid of points to which a batch of affine matrices takes the pixels of an image."""

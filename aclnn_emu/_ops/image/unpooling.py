@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.products import SINCE_A2
 from aclnn_emu._ops.kit import (
     REALS,
     Arguments,
@@ -73,6 +74,6 @@ for _axes, _result, _others, _rules in (
         Output(_result, alias="out"),
         rules=[same_dtype("self", "out"), *_rules, _shapes],
         widens=False,
-        products="A2 A3 950",
+        products=SINCE_A2,
         summary=f"Puts each value at its index in a flattened {_axes}-D image of zeros.",
     )(_unpool)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from aclnn_emu._base.products import EVERY_PRODUCT, SINCE_910, Chip
 from aclnn_emu._ops.index.gathering import take_slices
 from aclnn_emu._ops.index.places import accumulate, slices
 from aclnn_emu._ops.kit import (
@@ -31,7 +32,7 @@ from aclnn_emu._ops.kit import (
     rounded,
     same_dtype,
 )
-from aclnn_emu._ops.shape.moving import ALL_PRODUCTS, FROM_910, PLAIN, mover, require_room
+from aclnn_emu._ops.shape.moving import PLAIN, mover, require_room
 
 _SUM, _MEAN = 0, 1  # any other mode is the maximum
 _POSITIONS = dtypes("INT32 INT64")
@@ -56,7 +57,7 @@ def _check_lookup(a: Arguments) -> None:
     Output("out", const=True),
     data=("weight", "out"),
     rules=[_check_lookup],
-    products=ALL_PRODUCTS,
+    products=EVERY_PRODUCT,
 )
 def embedding(weight: Array, indices: Array, *, into: Array, launch: Launch) -> Array:
     """The row of weight for each index."""
@@ -80,7 +81,7 @@ def _check_gradient(a: Arguments) -> None:
     Bool("scaleGradByFreq"),
     Output("out", FLOATS, const=True),
     rules=[_check_gradient, plain_format("grad", "indices", "out")],
-    products=FROM_910,
+    products=SINCE_910,
 )
 def embedding_gradient(grad: Array, indices: Array, rows: int, padding: int, scales: bool) -> Array:
     """Gradient of aclnnEmbedding for its weight."""
@@ -108,7 +109,7 @@ def _check_bag_inputs(a: Arguments) -> None:
         )
     if weights is not None:
         _require_size(a, "perSampleWeights", indices.size)
-    if a.family == "950":
+    if a.chip.has_register_kernels:
         return
     for name in ("indices", "perSampleWeights"):
         if a[name] is not None and a[name].rank > 1:
@@ -118,7 +119,7 @@ def _check_bag_inputs(a: Arguments) -> None:
 
 
 def _check_bag_outputs(a: Arguments) -> None:
-    is_950, indices = a.family == "950", a.indices
+    is_950, indices = a.chip.has_register_kernels, a.indices
     a.bags = a.offsets.size - a.includeLastOffset
     require_shape("output", a.output, (a.bags, a.weight.shape[1]))
     if a.offset2bag.size:
@@ -188,7 +189,7 @@ def embedding_bag(
     *,
     bags: int,
     promoted: DType,
-    family: str,
+    chip: Chip,
     launch: Launch,
 ) -> tuple[Array, Array, Array, Array | None]:
     """Sum (mode 0), mean (1) or maximum of the rows in each bag."""
@@ -213,7 +214,7 @@ def embedding_bag(
         chosen = np.zeros(output.shape, np.int64)
         chosen[filled] = positions[_first_maxima(rows, output, owners, starts)]
 
-    if family == "950":
+    if chip.has_register_kernels:
         return output, bag_of_each, np.pad(sizes, (0, int(has_last_offset))), chosen
     sizes *= mode != _SUM  # the older kernel does not count for a sum
     return output, bag_of_each, sizes, sizes if chosen is None else chosen

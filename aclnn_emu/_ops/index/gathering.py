@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from aclnn_emu._base.products import A2_AND_A3, EVERY_PRODUCT, SINCE_910
 from aclnn_emu._ops.index.places import IndicesOrEmpty, along_index, at_flat, check_extents, slices
 from aclnn_emu._ops.kit import (
     NUMBERS,
@@ -31,8 +32,6 @@ from aclnn_emu._ops.kit import (
 )
 from aclnn_emu._ops.shape.moving import (
     ALL_FLOAT8,
-    ALL_PRODUCTS,
-    FROM_910,
     PLAIN,
     along,
     more_on_950,
@@ -123,7 +122,7 @@ def _check_gather(a: Arguments) -> None:
     IndicesOrEmpty("index"),
     Output("out", shape="index"),
     rules=[_check_gather],
-    products="A2 A3",
+    products=A2_AND_A3,
 )
 def gather(self: Array, dim: int, index: Array, *, launch: Launch) -> Array:
     """Elements whose position along one dimension is given by index."""
@@ -146,7 +145,7 @@ def _check_take(a: Arguments) -> None:
     Output("out", shape="index"),
     rules=[_check_take, plain_format("self", "index", "out")],
     max_rank=25,
-    products=FROM_910,
+    products=SINCE_910,
 )
 def take(self: Array, index: Array, *, launch: Launch) -> Array:
     """Elements by their row-major position."""
@@ -192,7 +191,7 @@ def _key(self: Array, indices: list[Array]) -> list[Array | None]:
     InputList("indices", dtypes("INT32 INT64 BOOL"), promotes=False),
     Output("out"),
     rules=[plain_format("self", "indices", "out"), _check_index],
-    products=ALL_PRODUCTS,
+    products=EVERY_PRODUCT,
 )
 def index(self: Array, indices: list[Array], *, out: Layout, launch: Launch) -> Array:
     """self[indices], with positions or masks. An empty index takes a whole dimension."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_A2
 from aclnn_emu._ops.kit import (
     WIDE_UNSIGNED,
     Arguments,
@@ -22,7 +23,7 @@ from aclnn_emu._ops.kit import (
     require_shape,
     same_dtype,
 )
-from aclnn_emu._ops.shape.moving import BASIC, FROM_A2, more_on_950, mover, require_room, resized
+from aclnn_emu._ops.shape.moving import BASIC, more_on_950, mover, require_room, resized
 
 _HEADER = "aclnn_repeat_interleave.h"
 _REPEATED = more_on_950(BASIC, WIDE_UNSIGNED)
@@ -84,7 +85,7 @@ for _suffix, _repeats, _how in (
         Value("outputSize"),
         Output("out"),
         rules=[_check_flat],
-        products=FROM_A2,
+        products=SINCE_A2,
         summary=f"Repeats each element, {_how}.",
     )(_repeat_flat)
     mover(
@@ -96,7 +97,7 @@ for _suffix, _repeats, _how in (
         Value("outputSize"),
         Output("out"),
         rules=[_check_along],
-        products=FROM_A2,
+        products=SINCE_A2,
         summary=f"Repeats each slice along one dimension, {_how}.",
     )(_repeat_along)
 
@@ -113,7 +114,7 @@ def _check_vector(a: Arguments) -> None:
     Value("outputSize"),
     Output("out", shape=lambda a: (a.outputSize,)),
     rules=[same_dtype("repeats", "out"), _check_vector, done_if_empty("repeats", "out")],
-    products=FROM_A2,
+    products=SINCE_A2,
 )
 def repeat_positions(repeats: Array, size: int) -> Array:
     """Each position i, repeats[i] times."""

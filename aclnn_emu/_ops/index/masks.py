@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, SINCE_A2
 from aclnn_emu._ops.kit import (
     BOOL,
     FLOATS,
@@ -24,15 +25,7 @@ from aclnn_emu._ops.kit import (
     invalid,
     op,
 )
-from aclnn_emu._ops.shape.moving import (
-    FROM_910,
-    FROM_A2,
-    PLAIN,
-    more_on_950,
-    mover,
-    read_part,
-    require_room,
-)
+from aclnn_emu._ops.shape.moving import PLAIN, more_on_950, mover, read_part, require_room
 
 _FILLED = FLOATS | dtypes("INT8 INT32 INT64 BOOL")
 _MASKS = dtypes("BOOL UINT8")
@@ -58,7 +51,7 @@ masked_fill.variant(
     "aclnnInplaceMaskedFillTensor",
     Input("value", _FILLED, ranks=[0]),
     header="aclnn_masked_fill_tensor.h",
-    products=FROM_910,
+    products=SINCE_910,
 )
 
 
@@ -75,7 +68,7 @@ def _check_mask(a: Arguments) -> None:
     Input("source"),
     data=("selfRef", "source"),
     rules=[_check_mask],
-    products=FROM_A2,
+    products=SINCE_A2,
 )
 def masked_scatter(
     self: Array, mask: Array, source: Array, *, into: Array, launch: Launch
@@ -116,7 +109,7 @@ def masked_select(self: Array, mask: Array) -> Array:
 
 
 def _check_sizes(a: Arguments) -> None:
-    if a.family != "950" and max(a.self.shape, default=0) >= 1 << 31:
+    if not a.chip.has_register_kernels and max(a.self.shape, default=0) >= 1 << 31:
         raise invalid(f"self is {a.self}; on {a.family} each size must fit INT32")
 
 

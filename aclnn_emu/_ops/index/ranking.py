@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, USUAL_PRODUCTS
 from aclnn_emu._ops.kit import (
     FLOATS,
     INTEGERS,
@@ -24,7 +25,7 @@ from aclnn_emu._ops.kit import (
     op,
     same_dtype,
 )
-from aclnn_emu._ops.shape.moving import FROM_910, more_on_950, require_room, resized
+from aclnn_emu._ops.shape.moving import more_on_950, require_room, resized
 
 _RANKED = FLOATS | INTEGERS
 _POSITIONS = dtypes("INT64")
@@ -199,5 +200,5 @@ def _declare_medians(name: str, out: str, skips_nan: bool, products: str, summar
     )(along_dim)
 
 
-_declare_medians("Median", "valuesOut", False, "310P " + FROM_910, "The lower median")
-_declare_medians("NanMedian", "out", True, FROM_910, "The lower median, without NaNs,")
+_declare_medians("Median", "valuesOut", False, USUAL_PRODUCTS, "The lower median")
+_declare_medians("NanMedian", "out", True, SINCE_910, "The lower median, without NaNs,")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import A2_AND_A3, SINCE_A2
 from aclnn_emu._ops.index.places import (
     IndicesOrEmpty,
     Target,
@@ -36,7 +37,7 @@ from aclnn_emu._ops.kit import (
     not_empty,
     refused,
 )
-from aclnn_emu._ops.shape.moving import FROM_A2, mover, read_part, require_room
+from aclnn_emu._ops.shape.moving import mover, read_part, require_room
 
 _ADD, _MEAN = 1, 5
 # Any other value of `reduce` replaces.
@@ -57,7 +58,9 @@ def _check_scatter(a: Arguments) -> None:
         return
     for name in ("index", "src") if "src" in a else ("index",):
         ranks = {self.rank, a[name].rank}
-        if len(ranks) > 1 and not (ranks == {0, 1} and (a.family == "950" or "src" not in a)):
+        if len(ranks) > 1 and not (
+            ranks == {0, 1} and (a.chip.has_register_kernels or "src" not in a)
+        ):
             raise invalid(
                 f"{name} is {a[name]}; it needs as many dimensions as {a.name_of('self')} {self}"
             )
@@ -81,7 +84,7 @@ def _check_value(a: Arguments) -> None:
 
 def _check_reduction(a: Arguments) -> None:
     is_float_sum = a.self.dtype is DType.FLOAT and a.reduce == _ADD and a.includeSelf
-    if a.family in ("A2", "A3") and not is_float_sum:
+    if a.chip.has_buffer_kernels and not is_float_sum:
         raise invalid(
             f"{a.name_of('self')} has dtype {a.self.dtype}, reduce is {a.reduce} and includeSelf "
             f"is {a.includeSelf:d}; {a.family} takes only FLOAT, 1 and 1"
@@ -130,7 +133,7 @@ mover(
     data=_DATA,
     rules=[_check_scatter, plan_update],
     elementwise=True,
-    products=FROM_A2,
+    products=SINCE_A2,
     summary="Writes (reduce 0), adds (1) or multiplies (2) src, at positions along one dimension.",
 )(_scatter).in_place()
 mover(
@@ -143,7 +146,7 @@ mover(
     scalars=("value",),
     rules=[_check_value, _check_scatter, plan_update],
     elementwise=True,
-    products=FROM_A2,
+    products=SINCE_A2,
     summary="As aclnnScatter, with one value.",
 )(_scatter).in_place()
 mover(
@@ -155,7 +158,7 @@ mover(
     data=_DATA,
     rules=[_check_scatter, plan_update],
     elementwise=True,
-    products=FROM_A2,
+    products=SINCE_A2,
     summary="Adds src at positions along one dimension.",
 )(_scatter)
 mover(
@@ -169,7 +172,7 @@ mover(
     data=_DATA,
     rules=[_check_reduction, _check_scatter, plan_update],
     elementwise=True,
-    products="A2 A3",
+    products=A2_AND_A3,
     summary="As aclnnScatter, also with max (3), min (4) and mean (5), and with or without self.",
     gaps=_GAPS,
 )(_scatter).in_place()

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_A2
 from aclnn_emu._nn.conversion import compute_type, scalar_as
+from aclnn_emu._ops.availability import only_on
 from aclnn_emu._ops.index.places import Target, Update, plan_update, slices
 from aclnn_emu._ops.kit import (
     FLOATS,
@@ -32,7 +34,7 @@ from aclnn_emu._ops.kit import (
     same_format,
     same_shape,
 )
-from aclnn_emu._ops.shape.moving import FROM_A2, PLAIN, more_on_950, mover, resized
+from aclnn_emu._ops.shape.moving import PLAIN, more_on_950, mover, resized
 
 _ADDED_FAST = FLOATS | dtypes("INT16 INT32")
 _FILLED = more_on_950(FLOATS | dtypes("INT32 INT64 BOOL"), PLAIN)
@@ -69,7 +71,7 @@ def _source_slices(source: Array, self: Array, dim: int) -> Array:
         plan_update,
     ],
     elementwise=True,
-    products=FROM_A2,
+    products=SINCE_A2,
 )
 def index_copy(
     self: Array,
@@ -158,7 +160,7 @@ mover(
     data=("self", "source", "out"),
     rules=_ADD_RULES,
     elementwise=True,
-    products=FROM_A2,
+    products=SINCE_A2,
     summary="Adds the slices of source, times alpha.",
 )(_index_add)
 mover(
@@ -170,7 +172,7 @@ mover(
     data=("self", "source", "out"),
     rules=[_check_alpha, *_ADD_RULES, _plan_mode],
     elementwise=True,
-    products=FROM_A2,
+    products=SINCE_A2,
     summary="As aclnnIndexAdd; mode 0 ignores alpha, and the others add in double precision.",
 )(_index_add)
 
@@ -180,11 +182,6 @@ def _check_fill(a: Arguments) -> None:
         raise NothingToDo
     same_shape("self", "out")(a)
     a.dim = normal_axis("dim", a.dim, a.self.rank)
-
-
-def _check_product(a: Arguments) -> None:
-    if a.family not in FROM_A2.split():
-        raise invalid(f"it takes no dtype on {a.family}")
 
 
 def _check_real(a: Arguments) -> None:
@@ -218,9 +215,9 @@ mover(
     ScalarInput("value"),
     Output("out"),
     scalars=("value",),
-    rules=[_check_product, _check_fill, plan_update],
+    rules=[only_on(SINCE_A2, "it takes no dtype on {family}"), _check_fill, plan_update],
     elementwise=True,
-    products=FROM_A2,
+    products=SINCE_A2,
     summary="Fills slices with a value. As the vendor documents, it skips indices out of range.",
 )(_index_fill).in_place()
 mover(
@@ -234,6 +231,6 @@ mover(
     scalars=("value",),
     rules=[_check_real, _check_fill, _check_listed, plan_update],
     elementwise=True,
-    products=FROM_A2,
+    products=SINCE_A2,
     summary="Fills the slices that a host array names with a value.",
 )(_index_fill).in_place()

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import A2_AND_A3, FROM_910_TO_A3, SINCE_910, SINCE_A2
+from aclnn_emu._ops.availability import only_on
 from aclnn_emu._ops.kit import (
     FLOATS,
     Arguments,
@@ -24,7 +26,7 @@ from aclnn_emu._ops.kit import (
     same_shape,
 )
 from aclnn_emu._ops.linalg.systems import LAPACK_TYPES, MATRICES, nan_where_it_fails
-from aclnn_emu._ops.reduction.conditions import only_on, require_square
+from aclnn_emu._ops.reduction.conditions import require_square
 
 _QR_TYPES = LAPACK_TYPES | {DType.FLOAT16}
 _COMPLETE, _ONLY_R = 1, 2  # any other mode is the reduced one
@@ -44,7 +46,7 @@ def _check_cholesky_size(a: Arguments) -> None:
     Bool("upper"),
     Output("out", FLOATS),
     rules=[
-        only_on("A2 A3 950"),
+        only_on(SINCE_A2),
         same_dtype("self", "out"),
         same_format("self", "out"),
         plain_format("self"),
@@ -52,7 +54,7 @@ def _check_cholesky_size(a: Arguments) -> None:
         done_if_empty("self"),
         _check_cholesky_size,
     ],
-    products="A2 A3",
+    products=A2_AND_A3,
 )
 def cholesky(self: Array, upper: bool, *, launch: Launch) -> Array:
     """The triangular factor of each positive definite matrix."""
@@ -77,12 +79,12 @@ def _qr(self: Array, _: Any, *, is_complete: bool, wants_q: bool) -> Any:
 
 
 for _name, _header, _mode, _products, _summary in (
-    ("aclnnQr", "aclnn_qr.h", Bool("some"), "910 A2 A3 950", "reduced if some is true"),
+    ("aclnnQr", "aclnn_qr.h", Bool("some"), SINCE_910, "reduced if some is true"),
     (
         "aclnnLinalgQr",
         "aclnn_linalg_qr.h",
         Value("mode"),
-        "910 A2 A3",
+        FROM_910_TO_A3,
         "reduced (mode 0), complete (1) or only R (2)",
     ),
 ):
@@ -117,7 +119,7 @@ def _check_svd(a: Arguments) -> None:
     Output("u", LAPACK_TYPES),
     Output("v", LAPACK_TYPES),
     rules=[same_dtype("input", "sigma", "u", "v"), _check_svd, done_if_empty("input")],
-    products="A2 A3 950",
+    products=SINCE_A2,
 )
 def svd(matrices: Array, is_full: bool, wants_vectors: bool) -> tuple[Any, Any, Any]:
     """Singular value decomposition. v is not transposed."""

@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from aclnn_emu._base.products import A2_AND_A3, SINCE_A2
+from aclnn_emu._ops.availability import only_on
 from aclnn_emu._ops.kit import (
     COMPLEX,
     Arguments,
@@ -23,7 +25,7 @@ from aclnn_emu._ops.kit import (
     require_shape,
     same_dtype,
 )
-from aclnn_emu._ops.reduction.conditions import only_on, require_fit
+from aclnn_emu._ops.reduction.conditions import require_fit
 
 _SIGNALS = dtypes("FLOAT DOUBLE") | COMPLEX
 _LONGEST_RFFT = 1 << 18
@@ -67,8 +69,8 @@ def _check_rfft(a: Arguments) -> None:
     Value("dim"),
     Value("norm"),
     Output("out"),
-    rules=[only_on("A2 A3 950"), done_if_empty("self"), _check_rfft],
-    products="A2 A3",
+    rules=[only_on(SINCE_A2), done_if_empty("self"), _check_rfft],
+    products=A2_AND_A3,
 )
 def rfft(self: Array, n: int, dim: int, norm: int) -> Array:
     """The non-negative frequencies of a real signal, as pairs of real and imaginary parts."""
@@ -112,8 +114,8 @@ def _check_spectrogram(a: Arguments) -> None:
     Bool("normalized"),
     Bool("onesided"),
     Bool("returnComplex"),
-    rules=[only_on("A2 A3 950"), same_dtype("self", "window"), _check_frames, _check_spectrogram],
-    products="A2 A3 950",
+    rules=[only_on(SINCE_A2), same_dtype("self", "window"), _check_frames, _check_spectrogram],
+    products=SINCE_A2,
 )
 def stft(
     self: Array,

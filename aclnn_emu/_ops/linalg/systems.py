@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, SINCE_A2
 from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
 from aclnn_emu._ops.kit import (
     ALL_FLOATS,
@@ -86,7 +87,7 @@ def _check_system(a: Arguments) -> None:
     Output("xOut", LAPACK_TYPES),
     Output("mOut", LAPACK_TYPES, optional=True),
     rules=[same_dtype("self", "A", "xOut", "mOut"), _check_system, done_if_empty("self", "A")],
-    products="910 A2 A3 950",
+    products=SINCE_910,
 )
 def triangular_solve(
     self: Array, matrix: Array, upper: bool, transpose: bool, unitriangular: bool, *, xOut: Layout
@@ -110,7 +111,7 @@ def _square(a: Arguments) -> None:
     Input("self", LAPACK_TYPES | {DType.FLOAT16}),
     Output("out", ALL_FLOATS | COMPLEX),
     rules=[castable("self", "out"), same_shape("self", "out"), done_if_empty("self"), _square],
-    products="A2 A3 950",
+    products=SINCE_A2,
 )
 def inverse(self: Array, *, launch: Launch) -> Array:
     """The inverse of each matrix."""
@@ -147,7 +148,7 @@ def slogdet(self: Array) -> Any:
     Output("out", LAPACK_TYPES),
     rules=_one_for_each_matrix("out"),
     max_rank=ANY_RANK,
-    products="910 A2 A3 950",
+    products=SINCE_910,
 )
 def logdet(self: Array) -> Any:
     """The logarithm of each determinant: NaN for a negative one."""

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import EVERY_PRODUCT, SINCE_910
 from aclnn_emu._ops.kit import (
     ALL_FLOATS,
     BOOL,
@@ -37,7 +38,6 @@ _DOTTED = FLOATS | dtypes("INT8 UINT8 INT32")
 _OUTER = {"950": NUMBERS, "*": NUMBERS - {DType.BF16}}
 _UPDATED = REALS | BOOL
 _CROSSED = without_bf16_on_310b(REALS | COMPLEX)
-_NOT_310P = "910 A2 A3 950"
 
 
 @op(
@@ -59,7 +59,7 @@ def dot(self: Array, tensor: Array) -> Any:
     Input("self", _OUTER, ranks=[1]),
     Input("vec2", _OUTER, ranks=[1]),
     Output("out", NUMBERS | WIDE_UNSIGNED, casts=True, shape=lambda a: a.self.shape + a.vec2.shape),
-    products=_NOT_310P,
+    products=SINCE_910,
 )
 def outer(self: Array, vec2: Array, *, into: Array | None = None) -> Array:
     """Outer product of two vectors."""
@@ -91,7 +91,7 @@ def _self_spreads_over_product(a: Arguments) -> None:
     ScalarInput("alphaOptional", _UPDATED, optional=True),
     Output("out", _UPDATED, shape=lambda a: a.vec1.shape + a.vec2.shape),
     rules=[_check_factors, _self_spreads_over_product, done_if_empty("vec1", "vec2")],
-    products=_NOT_310P,
+    products=SINCE_910,
     elementwise=True,
 )
 def addr(
@@ -116,7 +116,7 @@ addr.in_place()
 def _find_components(a: Arguments) -> None:
     """dim counts the dimensions of self, which broadcasting aligns at the right."""
     a.axis = a.dim - a.self.rank
-    name = "self" if a.family == "950" else "out"
+    name = "self" if a.chip.has_register_kernels else "out"
     if a.out.size and a[name].shape[a.axis] != 3:
         raise invalid(f"{name} is {a[name]}; the dimension that dim names must have size 3")
 
@@ -133,7 +133,7 @@ def _find_components(a: Arguments) -> None:
         lambda a: require_shape("out", a.out, broadcast_of("self", "other")(a)),
         _find_components,
     ],
-    products="310P 310B 910 A2 A3 950",
+    products=EVERY_PRODUCT,
 )
 def cross(self: Array, other: Array, dim: int, *, axis: int) -> Array:
     """Cross product of the 3-vectors along one axis."""

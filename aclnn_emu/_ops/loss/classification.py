@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, SINCE_A2
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.checks import NOT_310P, require_result_shape
+from aclnn_emu._ops.activation.checks import require_result_shape
 from aclnn_emu._ops.kit import (
     FLOATS,
     Arguments,
@@ -96,7 +97,7 @@ def _cross_entropy_tiling(a: Arguments) -> None:
         for name in ("lossOut", "logProbOut", "zlossOut", "lseForZlossOut")
     ),
     rules=[same_dtype("input", "lossOut", "logProbOut"), _cross_entropy_tiling],
-    products="A2 A3 950",
+    products=SINCE_A2,
     elementwise=True,
 )
 def cross_entropy_loss(
@@ -144,7 +145,7 @@ def _multilabel_shapes(a: Arguments) -> None:
     Output("out", FLOATS),
     Output("isTarget", FLOATS),
     rules=[same_dtype("self", "out", "isTarget"), _multilabel_shapes, done_if_empty("self")],
-    products=NOT_310P,
+    products=SINCE_910,
 )
 def multilabel_margin_loss(self: Array, target: Array, reduction: int) -> tuple[Array, Array]:
     """Hinge loss of each true class against each other. A row's labels end at a negative one."""

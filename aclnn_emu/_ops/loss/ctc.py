@@ -109,7 +109,7 @@ def _sequences_fit(a: Arguments) -> None:
 
 
 def _within_narrow_limits(a: Arguments) -> None:
-    if a.family in ("A2", "A3") and a.logProbs.dtype in (DType.FLOAT16, DType.BF16):
+    if a.chip.has_buffer_kernels and a.logProbs.dtype in (DType.FLOAT16, DType.BF16):
         sizes = (a.logProbs.shape[-1], a.samples, (a.logAlpha.shape[2] - 1) // 2)
         for (what, limit), size in zip(_NARROW_LIMITS.items(), sizes, strict=True):
             if size > limit:
@@ -119,7 +119,7 @@ def _within_narrow_limits(a: Arguments) -> None:
 
 def _forward_outputs(a: Arguments) -> None:
     states = 2 * a.longest + 1
-    states += 0 if a.family == "950" else -states % _STATE_ALIGNMENT
+    states += 0 if a.chip.has_register_kernels else -states % _STATE_ALIGNMENT
     require_shape("negLogLikelihoodOut", a.negLogLikelihoodOut, a.logProbs.shape[1:-1])
     require_shape("logAlphaOut", a.logAlpha, (a.samples, a.logProbs.shape[0], states))
 

@@ -2,13 +2,9 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, SINCE_A2_AND_310P
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.checks import (
-    FRACTIONAL,
-    NOT_310P,
-    promotes_to,
-    require_result_shape,
-)
+from aclnn_emu._ops.activation.checks import FRACTIONAL, promotes_to, require_result_shape
 from aclnn_emu._ops.kit import (
     BOOL,
     FLOATS,
@@ -77,7 +73,7 @@ def mse_loss_out(self: Array, target: Array, reduction: int) -> Array:
     REDUCTION,
     Output("out", FLOATS, shape=_OF_ALL),
     rules=[same_dtype("self", "gradOutput", "target")],
-    products="310P A2 A3 950",
+    products=SINCE_A2_AND_310P,
     elementwise=True,
 )
 def mse_loss_backward(grad: Array, self: Array, target: Array, reduction: int) -> Array:
@@ -174,7 +170,7 @@ def soft_margin_loss(self: Array, target: Array, reduction: int) -> Array:
     *_PAIR,
     Value("reduction"),
     Output("out", FLOATS, shape=_OF_ALL),
-    products=NOT_310P,
+    products=SINCE_910,
     elementwise=True,
 )
 def soft_margin_loss_backward(grad: Array, self: Array, target: Array, reduction: int) -> Array:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from aclnn_emu._ops.activation.checks import FRACTIONAL, NOT_310P, require_result_shape, unread
+from aclnn_emu._base.products import SINCE_910
+from aclnn_emu._ops.activation.checks import FRACTIONAL, require_result_shape, unread
 from aclnn_emu._ops.kit import (
     FLOATS,
     Arguments,
@@ -131,7 +132,7 @@ def _backward_shapes(a: Arguments) -> None:
     Input("totalWeight", FLOATS),
     Output("out", FRACTIONAL, shape="self", casts=True),
     rules=[same_dtype("self", "gradOutput", "weight", "totalWeight"), _backward_shapes],
-    products=NOT_310P,
+    products=SINCE_910,
 )
 def nll_loss_backward(
     grad: Array,

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_A2_AND_310P
 from aclnn_emu._ops.kit import (
     Arguments,
     Array,
@@ -58,7 +59,7 @@ def _output_shape(a: Arguments) -> Shape:
     Text("equation"),
     Output("output", _TYPES, shape=_output_shape),
     rules=[_known_equation, same_dtype("tensors", "output")],
-    products="310P A2 A3 950",
+    products=SINCE_A2_AND_310P,
 )
 def einsum(tensors: list[Array], equation: str, *, promoted: DType) -> Array:
     """a,b->ab or abcd,abced->abce; the second multiplies integers as FLOAT16."""

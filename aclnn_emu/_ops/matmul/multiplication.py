@@ -89,7 +89,7 @@ class Product(NamedTuple):
 
 def product_of(a: Arguments, left: str, right: str) -> Product:
     """Checks `cubeMathType`. A2 and A3 know one more value, -1, which keeps the dtype."""
-    modes = range(-1 if a.family in ("A2", "A3") else 0, 5)
+    modes = range(-1 if a.chip.has_buffer_kernels else 0, 5)
     cube = cube_for(a, a[left].dtype, a[right].dtype, modes=modes)
     return Product(cube, a.name_of(left), a.name_of(right), a[right])
 

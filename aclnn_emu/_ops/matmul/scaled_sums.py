@@ -70,7 +70,7 @@ def _plain_addend(a: Arguments) -> None:
 
 
 def _adds_in_float(a: Arguments) -> None:
-    if a.cubeMathType == CubeMath.USE_FP32_ADD and a.family not in ("A2", "A3", "950"):
+    if a.cubeMathType == CubeMath.USE_FP32_ADD and not a.chip.has_split_cores:
         raise invalid(f"cubeMathType is 4, which {a.family} lacks")
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from aclnn_emu._base.handles import HandleTable
+from aclnn_emu._base.products import FAMILIES, SINCE_A2_AND_310P, Chip
 from aclnn_emu._nn.descriptors import Descriptor
 from aclnn_emu._nn.layout import row_major
 from aclnn_emu._nn.operators import Planning, operator
@@ -24,11 +25,11 @@ _TYPES = {
 }
 
 
-def require_weight_rank(name: str, shape: Shape, family: str, *, is_batched: bool) -> None:
+def require_weight_rank(name: str, shape: Shape, chip: Chip, *, is_batched: bool) -> None:
     """A2 and A3 take batches of any dtype."""
-    highest = _MAX_RANK if is_batched or family in ("A2", "A3") else 2
+    highest = _MAX_RANK if is_batched or chip.has_buffer_kernels else 2
     if not 2 <= len(shape) <= highest:
-        allowed = f"2 to {highest}" if highest > 2 else f"2 on {family}"
+        allowed = f"2 to {highest}" if highest > 2 else f"2 on {chip.family}"
         raise invalid(f"{name} has {len(shape)} dimensions; allowed: {allowed}")
 
 
@@ -56,7 +57,7 @@ def _check(planning: Planning, room: Layout) -> Layout | None:
     if not view.size:
         return None
     is_batched = view.dtype is DType.INT8
-    require_weight_rank("mmWeightRef", view.shape, planning.family, is_batched=is_batched)
+    require_weight_rank("mmWeightRef", view.shape, FAMILIES[planning.family], is_batched=is_batched)
     if min(view.byte_strides) < 0:
         raise invalid(f"mmWeightRef has strides {list(view.strides)}; none can be negative")
     tiles = tiled_shape(view.shape, view.dtype.itemsize)
@@ -70,7 +71,7 @@ def _check(planning: Planning, room: Layout) -> Layout | None:
     "aclnn_trans_matmul_weight.h",
     _GrowingWeight("mmWeightRef", _TYPES, formats="ND"),
     check=_check,
-    products="310P A2 A3 950",
+    products=SINCE_A2_AND_310P,
 )
 def trans_matmul_weight(launch: Launch, room: Array) -> None:
     """Rearranges a weight into FRACTAL_NZ, in place; phase 1 updates its descriptor."""

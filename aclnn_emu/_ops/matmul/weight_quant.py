@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.products import SINCE_A2_AND_310P
 from aclnn_emu._base.status import Status
 from aclnn_emu._ops.cube import FLOAT32
 from aclnn_emu._ops.kit import (
@@ -48,19 +49,19 @@ _MAX_SIZE = 65535  # of k and n, on A2 and A3
 
 
 def _product_has_it(a: Arguments) -> None:
-    if a.family in ("910", "310B"):
+    if not a.chip.has_quantized_matmul:
         raise Failure(Status.RUNTIME_ERROR, f"{a.family} lacks this operator")
-    if a.family in ("310P", "950") and (a.quant_scale or a.quant_offset):
+    if not a.chip.has_buffer_kernels and (a.quant_scale or a.quant_offset):
         message = f"quantScaleOptional and quantOffsetOptional must be null on {a.family}"
         raise Failure(Status.PARAM_NULLPTR, message)
 
 
 def _formats_and_strides(a: Arguments) -> None:
     weight = view_of(a.weight)
-    if weight.format == FRACTAL_NZ and a.family == "950":
+    if weight.format == FRACTAL_NZ and a.chip.has_register_kernels:
         raise invalid("weight has format FRACTAL_NZ, which 950 does not take here")
     may_be_transposed = {
-        "x": a.family != "950",
+        "x": not a.chip.has_register_kernels,
         "weight": True,
         "scale": is_transposed(weight),
         "offset": is_transposed(weight),
@@ -93,7 +94,9 @@ def _dtypes(a: Arguments) -> None:
     else:
         same_dtype("x", "scale", "offset")(a)
     allowed = {DType.FLOAT16} if a.x.dtype is DType.FLOAT16 else {DType.FLOAT}
-    if a.bias and a.bias.dtype not in allowed | ({a.x.dtype} if a.family == "950" else set()):
+    if a.bias and a.bias.dtype not in allowed | (
+        {a.x.dtype} if a.chip.has_register_kernels else set()
+    ):
         raise invalid(f"biasOptional has dtype {a.bias.dtype}, unfit for an x of {a.x.dtype}")
     is_per_channel = not a.group and not a.offset and a.scale.size == weight.shape[-1]
     if weight.dtype is DType.FLOAT8_E4M3FN and not is_per_channel:
@@ -101,17 +104,19 @@ def _dtypes(a: Arguments) -> None:
 
 
 def _matrix_shapes(a: Arguments) -> None:
-    weight, highest = view_of(a.weight), 6 if a.family == "310P" else 2
+    weight, highest = view_of(a.weight), 6 if a.chip.has_inference_weights else 2
     both = f"x is {a.x} and weight is {weight}"
     if not all(2 <= each.rank <= highest and each.size for each in (a.x, weight)):
         raise invalid(f"{both}; each must be a matrix that is not empty")
-    a.is_swapped = a.family == "310P" and weight.format == FRACTAL_NZ  # [n, k], as is its scale
+    a.is_swapped = (
+        a.chip.has_inference_weights and weight.format == FRACTAL_NZ
+    )  # [n, k], as is its scale
     shape = a.weight_shape = swapped(weight.shape) if a.is_swapped else weight.shape
     batch = broadcast(a.x.shape[:-2], shape[:-2])
     if a.x.shape[-1] != shape[-2] or batch is None:
         raise invalid(f"{both}, which cannot be multiplied")
     limited = (*shape, a.x.shape[0] * is_transposed(a.x))
-    if a.family in ("A2", "A3") and max(limited) > _MAX_SIZE:
+    if a.chip.has_buffer_kernels and max(limited) > _MAX_SIZE:
         raise invalid(f"{both}; k, n and a transposed m are at most {_MAX_SIZE} on {a.family}")
     if weight.dtype is DType.INT4 and shape[0 if is_transposed(weight) else 1] % 2:
         raise invalid(f"weight is {weight}; the size of its dense axis must be even")
@@ -174,7 +179,7 @@ def _apply(operation: np.ufunc, weight: Array, factors: Array, group: int) -> No
     Output("y", _HALVES | {DType.INT8}, const=True),
     rules=[_product_has_it, _formats_and_strides, _matrix_shapes, _dtypes, _parameter_shapes],
     widens=False,
-    products="310P A2 A3 950",
+    products=SINCE_A2_AND_310P,
     gaps="HIFLOAT8 and FLOAT4 weights; INT4 weights in FRACTAL_NZ",
 )
 def weight_quant_batch_matmul(

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.products import FROM_910_TO_A3, SINCE_910
 from aclnn_emu._base.status import Status
+from aclnn_emu._ops.availability import only_on
 from aclnn_emu._ops.kit import (
     FLOATS,
     INTEGERS,
@@ -79,7 +80,7 @@ def _rows_match(a: Arguments) -> None:
     Indices("sorter", dtypes("INT64"), optional=True, shape="sortedSequence"),
     Output("out", _POSITIONS, shape="self"),
     rules=[_out_follows_flag, _rows_match],
-    products="910 A2 A3 950",
+    products=SINCE_910,
 )
 def search_sorted(
     sequence: Array, self: Array, out_int32: bool, right: bool, sorter: Array | None
@@ -104,18 +105,13 @@ def _read_needle(a: Arguments) -> None:
     Indices("sorter", dtypes("INT64"), optional=True, shape="sortedSequence"),
     Output("out", _POSITIONS, spare=True),
     rules=[not_empty("out"), _out_follows_flag, _read_needle],
-    products="910 A2 A3",
+    products=FROM_910_TO_A3,
 )
 def search_sorted_scalar(
     sequence: Array, self: Any, out_int32: bool, right: bool, sorter: Array | None, *, needle: Array
 ) -> Any:
     """Where a scalar would be inserted in a sorted sequence. It writes one element."""
     return _insertion_points(sequence, needle, right, sorter)
-
-
-def _exists_only_on_950(a: Arguments) -> None:
-    if a.family != "950":
-        raise Failure(Status.INNER, f"it exists only on the 950, not on {a.family}")
 
 
 def _boundaries_outrank_a_scalar(a: Arguments, dtype: DType) -> DType:
@@ -131,7 +127,10 @@ def _boundaries_outrank_a_scalar(a: Arguments, dtype: DType) -> DType:
     Bool("outInt32", const=True),
     Bool("right", const=True),
     Output("out", _POSITIONS, shape="self"),
-    rules=[_exists_only_on_950, _out_follows_flag],
+    rules=[
+        only_on("950", "it exists only on the 950, not on {family}", Status.INNER),
+        _out_follows_flag,
+    ],
     promotion=_boundaries_outrank_a_scalar,
     products="950",
 )

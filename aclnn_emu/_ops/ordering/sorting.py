@@ -45,7 +45,7 @@ def _length(a: Arguments) -> int | None:
 def _check_length(a: Arguments) -> None:
     if (_length(a) or 0) > _LONGEST_AXIS:
         raise invalid(f"self is {a.self}; dimension {a.dim} may hold at most {_LONGEST_AXIS}")
-    if _length(a) == 1 and a.self.dtype is DType.BF16 and a.family != "950":
+    if _length(a) == 1 and a.self.dtype is DType.BF16 and not a.chip.has_register_kernels:
         raise invalid(f"self is {a.self}; only the 950 sorts BF16 along a dimension of size 1")
 
 
@@ -64,7 +64,7 @@ def argsort(self: Array, dim: int, descending: bool) -> Array:
 
 
 def _half_precision_on_910(a: Arguments, dtype: DType) -> DType:
-    is_narrowed = a.family == "910" and dtype is DType.FLOAT and (_length(a) or 0) > 1
+    is_narrowed = not a.chip.sorts_float and dtype is DType.FLOAT and (_length(a) or 0) > 1
     return DType.FLOAT16 if is_narrowed else dtype
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_A2, Chip
 from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
 from aclnn_emu._ops.kit import (
     BOOL,
@@ -29,7 +30,6 @@ from aclnn_emu._ops.kit import (
 
 _COMPARED = REALS | BOOL | WIDE_UNSIGNED
 _INT64 = dtypes("INT64")
-_PRODUCTS = "A2 A3 950"
 _FLATTENED = 1000  # as dim
 
 Groups = tuple[Array, Array, Array]  # the distinct items, each item's group, each group's size
@@ -52,11 +52,15 @@ def _groups(items: Array) -> Groups:
     return distinct, inverse, counts
 
 
-def _groups_of_elements(values: Array, family: str, launch: Launch) -> Groups:
-    if family != "950" and values.dtype.kind == "f" and launch.wants(OPERATOR_UNSPECIFIED):
+def _groups_of_elements(values: Array, chip: Chip, launch: Launch) -> Groups:
+    if (
+        not chip.has_register_kernels
+        and values.dtype.kind == "f"
+        and launch.wants(OPERATOR_UNSPECIFIED)
+    ):
         signs = np.signbit(values[values == 0])
         if signs.any() and not signs.all():
-            message = f"self holds both 0 and -0, which {family} may count as two values"
+            message = f"self holds both 0 and -0, which {chip.family} may count as two values"
             launch.warn(OPERATOR_UNSPECIFIED, message)
     return _groups(values.ravel())
 
@@ -78,13 +82,13 @@ def _check_outputs(a: Arguments) -> None:
     Output("valueOut", _COMPARED | COMPLEX, resized=True),
     Output("inverseOut", _INT64),
     rules=[_check_outputs, done_if_empty("self")],
-    products=_PRODUCTS,
+    products=SINCE_A2,
 )
 def unique(
-    self: Array, is_sorted: bool, returns_inverse: bool, *, family: str, launch: Launch
+    self: Array, is_sorted: bool, returns_inverse: bool, *, chip: Chip, launch: Launch
 ) -> tuple[Any, ...]:
     """The distinct elements, and where each element is among them."""
-    distinct, inverse, _ = _groups_of_elements(self, family, launch)
+    distinct, inverse, _ = _groups_of_elements(self, chip, launch)
     return distinct, inverse if returns_inverse else None
 
 
@@ -99,7 +103,7 @@ def unique(
     Output("inverseOut", _INT64),
     Output("countsOut", _INT64, resized=True),
     rules=[_check_outputs, done_if_empty("self")],
-    products=_PRODUCTS,
+    products=SINCE_A2,
 )
 def unique_with_counts(
     self: Array,
@@ -107,14 +111,14 @@ def unique_with_counts(
     returns_inverse: bool,
     returns_counts: bool,
     *,
-    family: str,
+    chip: Chip,
     promoted: DType,
     launch: Launch,
 ) -> tuple[Any, ...]:
     """aclnnUnique, and how often each value occurs."""
-    distinct, inverse, counts = _groups_of_elements(self, family, launch)
+    distinct, inverse, counts = _groups_of_elements(self, chip, launch)
     # The AI CPU kernel gives the inverse whenever it counts; the 950's own kernel does not.
-    runs_on_cpu = family != "950" or promoted in (DType.DOUBLE, DType.BOOL)
+    runs_on_cpu = not chip.has_register_kernels or promoted in (DType.DOUBLE, DType.BOOL)
     returns_inverse |= returns_counts and runs_on_cpu
     return distinct, inverse if returns_inverse else None, counts if returns_counts else None
 
@@ -134,7 +138,7 @@ def _axis_unless_flattened(a: Arguments) -> None:
     Output("inverseOut", _INT64, resized=True),
     Output("countsOut", _INT64, resized=True),
     rules=[same_dtype("self", "valueOut"), _axis_unless_flattened, done_if_empty("self")],
-    products=_PRODUCTS,
+    products=SINCE_A2,
 )
 def unique_consecutive(
     self: Array, returns_inverse: bool, returns_counts: bool, dim: int | None
@@ -160,7 +164,7 @@ def unique_consecutive(
     Output("inverseOut", _INT64, resized=True),
     Output("countsOut", _INT64, resized=True),
     rules=[same_dtype("self", "valueOut"), done_if_empty("self")],
-    products=_PRODUCTS,
+    products=SINCE_A2,
 )
 def unique_dim(self: Array, is_sorted: bool, returns_inverse: bool, dim: int) -> tuple[Any, ...]:
     """The distinct slices along one axis, where each slice is among them, and their counts."""

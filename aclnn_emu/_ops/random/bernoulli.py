@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.products import SINCE_910
 from aclnn_emu._kernels.philox import curand_unit, linear_words, thread_words
+from aclnn_emu._ops.availability import only_on
 from aclnn_emu._ops.kit import (
     ALL_FLOATS,
     BOOL,
@@ -29,7 +31,7 @@ from aclnn_emu._ops.kit import (
     same_dtype,
     same_shape,
 )
-from aclnn_emu._ops.random.keys import BY_VALUE, TRAINING_PRODUCTS, require_aligned, unspecified
+from aclnn_emu._ops.random.keys import BY_VALUE, require_aligned, unspecified
 
 _DTYPES = {"*": REALS | BOOL, "950": REALS | BOOL | WIDE_UNSIGNED}
 
@@ -51,13 +53,8 @@ def _many_probabilities(a: Arguments) -> None:
         )
 
 
-def _has_kernel(a: Arguments) -> None:
-    if a.family not in TRAINING_PRODUCTS.split():
-        raise invalid(f"{a.family} has no Bernoulli kernel for any dtype")
-
-
 def _choose_generator(a: Arguments) -> None:
-    a.is_threaded = a.family == "950" and a.out.dtype is not DType.DOUBLE
+    a.is_threaded = a.chip.has_simt and a.out.dtype is not DType.DOUBLE
     if a.is_threaded and a.out.size:
         require_aligned(a)
 
@@ -97,13 +94,18 @@ def _bernoulli_tensor(*arguments: Any, launch: Launch, out: Layout, is_threaded:
 
 
 def _declare(name: str, prob: Parameter, rule: Constraint, body: Any) -> None:
-    options: Any = {"products": TRAINING_PRODUCTS, "widens": False, "elementwise": True}
+    options: Any = {"products": SINCE_910, "widens": False, "elementwise": True}
     alike = same_dtype("self", "out"), same_shape("self", "out"), plain_format("self")
     op(
         f"aclnn{name}",
         "aclnn_bernoulli.h",
         *(Input("self", _DTYPES), prob, *BY_VALUE, Output("out", _DTYPES)),
-        rules=[_has_kernel, *alike, rule, _choose_generator],
+        rules=[
+            only_on(SINCE_910, "{family} has no Bernoulli kernel for any dtype"),
+            *alike,
+            rule,
+            _choose_generator,
+        ],
         **options,
     )(body)
     # Not a twin, which would count as reading selfRef.
@@ -111,7 +113,12 @@ def _declare(name: str, prob: Parameter, rule: Constraint, body: Any) -> None:
         f"aclnnInplace{name}",
         "aclnn_bernoulli.h",
         *(Output("selfRef", _DTYPES, const=True, alias="out"), prob, *BY_VALUE),
-        rules=[_has_kernel, plain_format("out"), rule, _choose_generator],
+        rules=[
+            only_on(SINCE_910, "{family} has no Bernoulli kernel for any dtype"),
+            plain_format("out"),
+            rule,
+            _choose_generator,
+        ],
         summary=f"aclnn{name}, in place.",
         **options,
     )(body)

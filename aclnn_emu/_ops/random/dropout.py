@@ -4,7 +4,9 @@ import sys
 
 import numpy as np
 
+from aclnn_emu._base.products import FROM_910_TO_A3, SINCE_910, Chip
 from aclnn_emu._kernels.philox import curand_unit, fill_across, grouped_words
+from aclnn_emu._ops.availability import only_on
 from aclnn_emu._ops.kit import (
     ALL_FLOATS,
     COMPLEX,
@@ -23,7 +25,7 @@ from aclnn_emu._ops.kit import (
     op,
     rounded,
 )
-from aclnn_emu._ops.random.keys import BY_VALUE, TRAINING_PRODUCTS, Key, require_aligned
+from aclnn_emu._ops.random.keys import BY_VALUE, Key, require_aligned
 from aclnn_emu._ops.random.masks import (
     MASK,
     constant_mask,
@@ -50,13 +52,17 @@ def _mask_fits(name: str, *, or_more: bool = False) -> Constraint:
     return lambda a: require_mask(a, name, a.self.size, or_more=or_more)
 
 
-def _kept_share(probability: float, dtype: DType, family: str) -> np.float32:
+def _kept_share(probability: float, dtype: DType, chip: Chip) -> np.float32:
     """The kernel gets it in the tensor's dtype. Exactly 0 or 1 means that no mask is read."""
     share = np.float32(rounded(np.float32(1 - probability), dtype))
     if is_certain(probability):
         return np.float32(np.rint(share))
     # Only the 950's kernel is known to skip the mask when the share rounds to 1.
-    return share if family == "950" else min(share, np.nextafter(np.float32(1), np.float32(0)))
+    return (
+        share
+        if chip.has_register_kernels
+        else min(share, np.nextafter(np.float32(1), np.float32(0)))
+    )
 
 
 def _masked(values: Array, mask: Array, share: np.float32) -> Array:
@@ -79,10 +85,10 @@ def _note_bits_read(launch: Launch, mask: Array, bits: int) -> None:
     elementwise=True,
 )
 def do_mask(
-    self: Array, mask: Array, prob: float, *, launch: Launch, promoted: DType, family: str
+    self: Array, mask: Array, prob: float, *, launch: Launch, promoted: DType, chip: Chip
 ) -> Array:
     """Zeroes the elements whose bit is clear, and divides the others by 1 - prob."""
-    share = _kept_share(prob, promoted, family)
+    share = _kept_share(prob, promoted, chip)
     _note_bits_read(launch, mask, 0 if share in (0, 1) else self.size)
     return _masked(self, mask, share)
 
@@ -100,7 +106,7 @@ op(
     *(_values("gradOutput"), _MASK_IN, Real("scale"), _result()),
     rules=[_scale_to_probability, _mask_fits("mask")],
     elementwise=True,
-    products=TRAINING_PRODUCTS,
+    products=SINCE_910,
     summary="The gradient of dropout: zero where the bit is clear, else scaled.",
 )(do_mask.body)
 
@@ -111,18 +117,18 @@ op(
     *(_values("input"), Real("p"), Bool("train"), *BY_VALUE, _result(), _MASK_OUT),
     rules=[is_probability("p"), _mask_fits("maskOut")],
     elementwise=True,
-    products="910 A2 A3",
+    products=FROM_910_TO_A3,
 )
 def dropout(
-    self: Array, p: float, train: bool, seed: int, offset: int, *, promoted: DType, family: str
+    self: Array, p: float, train: bool, seed: int, offset: int, *, promoted: DType, chip: Chip
 ) -> tuple[Array, Array | None]:
     """Zeroes elements at random, and divides the others by 1 - p."""
     if not train or p == 0:
         return self, None
     if p == 1:
         return np.zeros_like(self), None
-    mask = random_mask(Key(seed, offset), family, self.size, p)
-    return _masked(self, mask, _kept_share(p, promoted, family)), mask
+    mask = random_mask(Key(seed, offset), chip, self.size, p)
+    return _masked(self, mask, _kept_share(p, promoted, chip)), mask
 
 
 def _check_v3(a: Arguments) -> None:
@@ -163,16 +169,14 @@ def dropout_v3(
     return self * kept.reshape(self.shape) * (1 / share), packed(kept)
 
 
-def _only_950(a: Arguments) -> None:
-    if a.family != "950":
-        raise invalid(f"the product is {a.family}, but only 950 has this operator")
-
-
 @op(
     "aclnnDropoutV3Grad",
     "aclnn_dropout_v3_grad.h",
     *(_values("gradY"), _MASK_IN, Real("scale"), _result("gradX")),
-    rules=[_only_950, _mask_fits("mask")],
+    rules=[
+        only_on("950", "the product is {family}, but only 950 has this operator"),
+        _mask_fits("mask"),
+    ],
     elementwise=True,
     products="950",
 )

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, SINCE_A2, Chip
 from aclnn_emu._kernels.philox import WORD, fill_threaded, low_bits_unit, paired
 from aclnn_emu._kernels.uniform import Recipe, generation_type
 from aclnn_emu._ops.kit import (
@@ -26,10 +27,7 @@ from aclnn_emu._ops.kit import (
 )
 from aclnn_emu._ops.random.keys import (
     BY_VALUE,
-    DSA_FAMILIES,
     INT64,
-    TENSOR_PRODUCTS,
-    TRAINING_PRODUCTS,
     WHOLE_WORDS,
     Key,
     on_device,
@@ -47,7 +45,7 @@ _NEEDS_TWO_WORDS = 1 << 28  # a range from this size on
 
 class _Draw(NamedTuple):
     recipe: Recipe
-    family: str
+    chip: Chip
     dtype: DType
     size: int
     low: int
@@ -58,7 +56,7 @@ class _Draw(NamedTuple):
         if self.recipe is Recipe.PYTORCH:
             key.warn_unless_aligned(launch)
             return self._remainders(key)
-        values = self._scaled(key.linear_words(self.family, self.size))
+        values = self._scaled(key.linear_words(self.chip, self.size))
         if self.dtype is DType.BOOL:
             return np.asarray(np.rint(values))
         if self.recipe is Recipe.COMPAT and self.dtype in FLOATS:
@@ -137,7 +135,7 @@ def _plan_range(a: Arguments) -> None:
     recipe = recipe_of(a, dtype)
     if recipe is Recipe.COMPAT and dtype in FLOATS:
         unspecified(a, f"in mode 0 of aclnnSetPytorchRandom, {dtype} results keep their fractions")
-    a.draw = _Draw(recipe, a.family, dtype, a.out.size, low, high, high - low >= _NEEDS_TWO_WORDS)
+    a.draw = _Draw(recipe, a.chip, dtype, a.out.size, low, high, high - low >= _NEEDS_TWO_WORDS)
 
 
 def _plan_whole_dtype(a: Arguments) -> None:
@@ -146,12 +144,12 @@ def _plan_whole_dtype(a: Arguments) -> None:
         dtype = DType.INT32
     greatest = 1 << _DIGITS[dtype] if dtype in FLOATS else _limits(dtype)[1]
     is_wide = dtype is DType.INT64
-    a.draw = _Draw(Recipe.PYTORCH, a.family, dtype, a.out.size, 0, greatest + 1, is_wide)
+    a.draw = _Draw(Recipe.PYTORCH, a.chip, dtype, a.out.size, 0, greatest + 1, is_wide)
 
 
 def _range_key_tensors(a: Arguments) -> None:
     require_key_tensors(a, WHOLE_WORDS)
-    if a.family not in DSA_FAMILIES and {a.seedTensor.dtype, a.offsetTensor.dtype} != INT64:
+    if not a.chip.has_dsa and {a.seedTensor.dtype, a.offsetTensor.dtype} != INT64:
         raise refused(f"on {a.family}, seedTensor and offsetTensor must both have dtype INT64")
 
 
@@ -176,7 +174,7 @@ op(
     _HEADER,
     *(_SELF, *_RANGE, *BY_VALUE),
     rules=[_ascending, done_if_empty("out"), _plan_range],
-    products=TRAINING_PRODUCTS,
+    products=SINCE_910,
     summary=_IN_RANGE + ".",
 )(_by_value)
 op(
@@ -184,7 +182,7 @@ op(
     _HEADER,
     *(_SELF, *_RANGE, *on_device(optional=True)),
     rules=[_ascending, done_if_empty("out"), _range_key_tensors, _plan_range],
-    products=TENSOR_PRODUCTS,
+    products=SINCE_A2,
     summary=_IN_RANGE + _ON_DEVICE,
 )(_from_device)
 op(

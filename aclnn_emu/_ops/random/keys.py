@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.products import Chip
 from aclnn_emu._kernels.philox import WORD, linear_words
 from aclnn_emu._kernels.uniform import Recipe, recipe_for
 from aclnn_emu._nn.parameters import require_dtype
@@ -20,8 +21,6 @@ from aclnn_emu._ops.kit import (
     refused,
 )
 
-DSA_FAMILIES = ("A2", "A3")
-TRAINING_PRODUCTS, TENSOR_PRODUCTS = "910 A2 A3 950", "A2 A3 950"
 INT64, WHOLE_WORDS = dtypes("INT64"), dtypes("INT64 UINT64")
 BY_VALUE = Value("seed"), Value("offset")
 
@@ -31,9 +30,9 @@ class Key(NamedTuple):
     offset: int
     device_offset: int = 0  # the part of `offset` that a tensor held
 
-    def linear_words(self, family: str, count: int) -> Array:
+    def linear_words(self, chip: Chip, count: int) -> Array:
         # Without the DSA unit, the offset tensor is added to both halves of the counter.
-        first_block = 0 if family in DSA_FAMILIES else self.device_offset
+        first_block = 0 if chip.has_dsa else self.device_offset
         return linear_words(self.seed, self.offset, count, first_block)
 
     def warn_unless_aligned(self, launch: Launch) -> None:

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_A2, Chip
 from aclnn_emu._kernels.philox import curand_unit
 from aclnn_emu._ops.kit import (
     FLOATS,
@@ -25,8 +26,6 @@ from aclnn_emu._ops.kit import (
 )
 from aclnn_emu._ops.random.keys import (
     BY_VALUE,
-    DSA_FAMILIES,
-    TENSOR_PRODUCTS,
     WHOLE_WORDS,
     Key,
     on_device,
@@ -76,12 +75,12 @@ def constant_mask(elements: int, probability: float) -> Array:
     return np.full(mask_bytes(elements), 0xFF if probability < 0.5 else 0, np.uint8)
 
 
-def random_mask(key: Key, family: str, elements: int, probability: float) -> Array:
+def random_mask(key: Key, chip: Chip, elements: int, probability: float) -> Array:
     if is_certain(probability):
         return constant_mask(elements, probability)
     # The DSA unit is asked for the padding too.
-    count = 8 * mask_bytes(elements) if family in DSA_FAMILIES else elements
-    return packed(curand_unit(key.linear_words(family, count)) < np.float32(1 - probability))
+    count = 8 * mask_bytes(elements) if chip.has_dsa else elements
+    return packed(curand_unit(key.linear_words(chip, count)) < np.float32(1 - probability))
 
 
 def _covers_shape(a: Arguments) -> None:
@@ -97,7 +96,7 @@ def _draws(a: Arguments) -> bool:
 
 def _round_probability(a: Arguments) -> None:
     """Only the DSA unit takes the probability in probDataType."""
-    if a.family in DSA_FAMILIES and _draws(a):
+    if a.chip.has_dsa and _draws(a):
         if a.probDataType not in FLOATS:
             raise refused(f"probDataType is {a.probDataType}; allowed: FLOAT, FLOAT16, BF16")
         a.prob = float(rounded(np.float32(a.prob), a.probDataType))
@@ -115,10 +114,10 @@ _RULES = is_probability("prob"), _covers_shape
 
 @op("aclnnDropoutGenMask", _HEADER, *_FIRST, *BY_VALUE, _OUT, rules=_RULES)
 def gen_mask(
-    shape: Shape, prob: float, seed: int, offset: int, *_: DType, family: str, elements: int
+    shape: Shape, prob: float, seed: int, offset: int, *_: DType, chip: Chip, elements: int
 ) -> Array:
     """A random bit mask for dropout."""
-    return random_mask(Key(seed, offset), family, elements, prob)
+    return random_mask(Key(seed, offset), chip, elements, prob)
 
 
 op(
@@ -135,7 +134,7 @@ op(
     _HEADER,
     *(*_FIRST, *on_device(optional=True), DataType("probDataType"), _OUT),
     rules=[*_RULES, _key_tensors, _round_probability],
-    products=TENSOR_PRODUCTS,
+    products=SINCE_A2,
 )
 def gen_mask_tensor(
     shape: Shape,
@@ -145,10 +144,10 @@ def gen_mask_tensor(
     offset: int,
     prob_dtype: DType,
     *,
-    family: str,
+    chip: Chip,
     elements: int,
 ) -> Array:
     """A random bit mask for dropout, reading the seed and offset on the device."""
     if is_certain(prob):
         return constant_mask(elements, prob)
-    return random_mask(read_key(seed_tensor, offset_tensor, offset), family, elements, prob)
+    return random_mask(read_key(seed_tensor, offset_tensor, offset), chip, elements, prob)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.products import SINCE_A2
 from aclnn_emu._kernels.philox import (
     aligned,
     curand_unit,
@@ -30,9 +31,7 @@ from aclnn_emu._ops.kit import (
 )
 from aclnn_emu._ops.random.keys import (
     BY_VALUE,
-    DSA_FAMILIES,
     INT64,
-    TENSOR_PRODUCTS,
     WHOLE_WORDS,
     Key,
     on_device,
@@ -60,11 +59,11 @@ def _check(a: Arguments) -> None:
     if categories > _MOST_CATEGORIES:
         raise invalid(f"self has {categories} categories; at most {_MOST_CATEGORIES} are allowed")
     done_if_empty("self")(a)
-    a.is_threaded = a.family == "950" and a.self.dtype is not DType.DOUBLE
+    a.is_threaded = a.chip.has_simt and a.self.dtype is not DType.DOUBLE
 
 
 def _key_tensors(a: Arguments) -> None:
-    uses_dsa = a.family in DSA_FAMILIES and a.self.size > _MOST_FOR_AI_CPU
+    uses_dsa = a.chip.has_dsa and a.self.size > _MOST_FOR_AI_CPU
     require_key_tensors(a, WHOLE_WORDS if uses_dsa else INT64)
 
 
@@ -160,6 +159,6 @@ op(
     "aclnn_multinomial.h",
     *(*_FIRST, *on_device(), _OUT),
     rules=[_check, _key_tensors],
-    products=TENSOR_PRODUCTS,
+    products=SINCE_A2,
     summary="Draws indices from each row of weights, reading the seed and offset on the device.",
 )(_multinomial)

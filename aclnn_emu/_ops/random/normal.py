@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, SINCE_A2, Chip
 from aclnn_emu._kernels.philox import curand_unit, fill_threaded, low_bits_unit
 from aclnn_emu._kernels.uniform import Recipe
 from aclnn_emu._ops.kit import (
@@ -32,8 +33,6 @@ from aclnn_emu._ops.kit import (
 from aclnn_emu._ops.random.keys import (
     BY_VALUE,
     INT64,
-    TENSOR_PRODUCTS,
-    TRAINING_PRODUCTS,
     Key,
     on_device,
     read_key,
@@ -67,7 +66,7 @@ class _Noise(NamedTuple):
     """How a call makes its standard normal numbers."""
 
     recipe: Recipe
-    family: str
+    chip: Chip
     dtype: DType
     shape: Shape
 
@@ -78,9 +77,7 @@ class _Noise(NamedTuple):
             values = np.empty(size, np.float32)
             fill_threaded(values, self.dtype.itemsize, key.seed, key.offset, _normal_lane)
             return values.reshape(self.shape)
-        first, second = (
-            low_bits_unit(key.linear_words(self.family, size + size % 2)).reshape(-1, 2).T
-        )
+        first, second = low_bits_unit(key.linear_words(self.chip, size + size % 2)).reshape(-1, 2).T
         radius = _radius(np.maximum(first, _LEAST_UNIT))
         values = np.stack([radius * _wave(second, lane) for lane in (0, 1)], 1)
         return values.ravel()[:size].reshape(self.shape)
@@ -105,7 +102,7 @@ class _Noise(NamedTuple):
 def _noise_like(name: str) -> Constraint:
     def rule(a: Arguments) -> None:
         dtype = a[name].dtype if a[name].dtype in ALL_FLOATS else DType.FLOAT
-        a.noise = _Noise(recipe_of(a, dtype), a.family, dtype, a.out.shape)
+        a.noise = _Noise(recipe_of(a, dtype), a.chip, dtype, a.out.shape)
 
     return rule
 
@@ -128,7 +125,7 @@ _SELF = Output("selfRef", REALS | BOOL, const=True, alias="out")
     "aclnn_normal.h",
     *(_SELF, _MEAN, _STD, *BY_VALUE),
     rules=[_check_deviation, _noise_like("out")],
-    products=TRAINING_PRODUCTS,
+    products=SINCE_910,
 )
 def normal(
     mean: float, std: float, seed: int, offset: int, *, launch: Launch, noise: _Noise, out: Layout
@@ -147,7 +144,7 @@ def _key_vectors(a: Arguments) -> None:
     "aclnn_normal.h",
     *(_SELF, _MEAN, _STD, *on_device(INT64)),
     rules=[_key_vectors, _check_deviation, _noise_like("out")],
-    products=TENSOR_PRODUCTS,
+    products=SINCE_A2,
 )
 def normal_tensor(
     mean: float, std: float, *key: Any, launch: Launch, noise: _Noise, out: Layout
@@ -209,8 +206,8 @@ def normal_with_deviations(
 
 def _noise_for_both(a: Arguments) -> None:
     recipe = recipe_of(a, a.promoted)
-    is_shared = a.family == "950" and recipe is not Recipe.COMPAT and a.mean.size < a.out.size
-    a.noise = _Noise(recipe, a.family, a.promoted, (a.mean if is_shared else a.out).shape)
+    is_shared = a.chip.has_simt and recipe is not Recipe.COMPAT and a.mean.size < a.out.size
+    a.noise = _Noise(recipe, a.chip, a.promoted, (a.mean if is_shared else a.out).shape)
     if is_shared:
         unspecified(
             a,

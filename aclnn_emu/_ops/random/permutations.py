@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910
 from aclnn_emu._kernels.philox import THREADS_PER_GRID, fill_across, paired, thread_words
 from aclnn_emu._ops.kit import REALS, Arguments, Array, DType, Output, Value, op, refused
-from aclnn_emu._ops.random.keys import BY_VALUE, TRAINING_PRODUCTS, unspecified
+from aclnn_emu._ops.random.keys import BY_VALUE, unspecified
 
 # Every whole number up to these is exact.
 _LARGEST_EXACT = {DType.BF16: 2**8, DType.FLOAT16: 2**11, DType.FLOAT: 2**24, DType.DOUBLE: 2**53}
@@ -23,7 +24,7 @@ def _check(a: Arguments) -> None:
     exact = _LARGEST_EXACT.get(dtype) or np.iinfo(dtype.storage).max
     limit = _LARGEST_FLOAT16 if dtype is DType.FLOAT16 else 2**31 - 1
     limit = limit if dtype in _LARGEST_EXACT else min(limit, exact)
-    if a.family == "950" and dtype is not DType.DOUBLE and a.n > limit:
+    if a.chip.has_simt and dtype is not DType.DOUBLE and a.n > limit:
         raise refused(f"n is {a.n}; for {dtype} on 950 it may not exceed {limit}")
     if a.n - 1 > exact:
         unspecified(a, f"n is {a.n}, but {dtype} counts only to {exact}, so values will be wrong")
@@ -53,7 +54,7 @@ def _keys(n: int, seed: int, offset: int) -> Array:
     # Optional only because a null one has a status of its own.
     Output("out", REALS, shape=lambda a: (a.n,), optional=True),
     rules=[_check],
-    products=TRAINING_PRODUCTS,
+    products=SINCE_910,
 )
 def randperm(n: int, seed: int, offset: int) -> Array:
     """The numbers from 0 to n - 1, in random order."""

@@ -58,14 +58,6 @@ def out_has_dtype(a: Arguments) -> None:
         raise invalid(f"out has dtype {a.out.dtype}; it must be the dtype argument, {a.dtype}")
 
 
-def only_on(families: str) -> Constraint:
-    def rule(a: Arguments) -> None:
-        if a.family not in families.split():
-            raise invalid(f"it exists only on {', '.join(families.split())}, not on {a.family}")
-
-    return rule
-
-
 def unwritten_if_empty(source: str, *outputs: str) -> Constraint:
     """The vendor succeeds on an empty input and writes nothing, even if an output has room."""
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import FROM_910_TO_A3, SINCE_A2
+from aclnn_emu._ops.availability import only_on
 from aclnn_emu._ops.kit import (
     FLOATS,
     NUMBERS,
@@ -32,7 +34,7 @@ from aclnn_emu._ops.kit import (
     same_rank,
     same_shape,
 )
-from aclnn_emu._ops.reduction.conditions import as_float, only_on, require_fit
+from aclnn_emu._ops.reduction.conditions import as_float, require_fit
 from aclnn_emu._ops.reduction.norms import p_norm
 
 _NOT_BF16 = dtypes("FLOAT FLOAT16")
@@ -87,13 +89,13 @@ def _check_cdist(a: Arguments) -> None:
     Value("compute_mode"),
     Output("out", FLOATS, ranks=range(2, 9)),
     rules=[
-        only_on("A2 A3 950"),
+        only_on(SINCE_A2),
         same_dtype("x1", "x2", "out"),
         _rows_are_equally_long,
         _order_is_not_negative,
         _check_cdist,
     ],
-    products="A2 A3 950",
+    products=SINCE_A2,
 )
 def cdist(x1: Array, x2: Array, p: float, compute_mode: int) -> Array:
     """The p-norm distance from each row of x1 to each row of x2."""
@@ -140,7 +142,7 @@ def _slopes(differences: Array, distances: Array, p: float, dtype: DType) -> Any
         same_shape("x1", "out"),
         _check_cdist_backward,
     ],
-    products="A2 A3 950",
+    products=SINCE_A2,
 )
 def cdist_backward(
     grad: Array, x1: Array, x2: Array, distances: Array, p: float, *, promoted: DType
@@ -167,7 +169,7 @@ def _one_for_each_pair(a: Arguments) -> Shape:
     Real("p", "float"),
     Output("out", _NOT_BF16, shape=_one_for_each_pair),
     rules=[same_dtype("self", "out"), _order_is_not_negative],
-    products="910 A2 A3",
+    products=FROM_910_TO_A3,
 )
 def pdist(self: Array, p: float) -> Array:
     """The p-norm distance between each pair of rows."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.products import SINCE_910, USUAL_PRODUCTS
 from aclnn_emu._base.status import Status
 from aclnn_emu._ops.kit import (
     BOOL,
@@ -77,7 +78,7 @@ def _value_and_position(find: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _int64_as_float_on_small_products(a: Arguments, dtype: DType) -> DType:
-    return DType.FLOAT if dtype is DType.INT64 and a.family in ("310P", "310B") else dtype
+    return DType.FLOAT if dtype is DType.INT64 and not a.chip.reduces_int64 else dtype
 
 
 def _fills(*outputs: str) -> list[Constraint]:
@@ -178,7 +179,7 @@ for _name, _header, _parameters, _rules, _products, _summary in (
         "aclnn_aminmax.h",
         [Ints("dim"), Bool("keepDim", alias="keep")],
         [_copy_if_no_axis, _check_aminmax_axes],
-        "310P 910 A2 A3 950",
+        USUAL_PRODUCTS,
         "over some axes",
     ),
     (
@@ -186,7 +187,7 @@ for _name, _header, _parameters, _rules, _products, _summary in (
         "aclnn_aminmax_dim.h",
         [Value("dim", const=True), Bool("keepDim", alias="keep")],
         [_check_aminmax_axes],
-        "910 A2 A3 950",
+        SINCE_910,
         "along one axis",
     ),
     (
@@ -194,7 +195,7 @@ for _name, _header, _parameters, _rules, _products, _summary in (
         "aclnn_aminmax_all.h",
         [],
         [select_axes],
-        "910 A2 A3 950",
+        SINCE_910,
         "of all elements",
     ),
 ):

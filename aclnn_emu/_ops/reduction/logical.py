@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import EVERY_PRODUCT
 from aclnn_emu._ops.kit import (
     BOOL,
     REALS,
@@ -35,7 +36,7 @@ from aclnn_emu._ops.reduction.conditions import without_bf16_on_310b
     Bool("keepdim", alias="keep"),
     Output("out", dtypes("BOOL UINT8")),
     rules=[plain_format("self"), select_axes, exactly_reduced("out")],
-    products="310P 310B 910 A2 A3 950",
+    products=EVERY_PRODUCT,
 )
 def all_along(self: Array, *_: Any, axes: Shape) -> Any:
     """Whether every element is non-zero, over some axes, or over all if none is named."""

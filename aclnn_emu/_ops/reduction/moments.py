@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910
 from aclnn_emu._ops.kit import (
     FLOATS,
     Arguments,
@@ -27,7 +28,6 @@ from aclnn_emu._ops.reduction.axes import count_along, exactly_reduced, select_a
 from aclnn_emu._ops.reduction.conditions import require_fit
 
 _BF16_ONLY_ON_950 = {"950": FLOATS, "*": FLOATS - {DType.BF16}}
-_NOT_310P = "910 A2 A3 950"
 
 
 def _variance_and_mean(
@@ -63,7 +63,7 @@ def _exact_if_axes_are_named(*outputs: str) -> Constraint:
 
 
 def _same_dtypes_before_950(a: Arguments) -> None:
-    if a.family != "950":
+    if not a.chip.has_register_kernels:
         same_dtype("self", "stdOut", "meanOut")(a)
 
 
@@ -82,7 +82,7 @@ op(
     "aclnn_var.h",
     *_parameters(FLOATS, Bool("unbiased"), "out"),
     rules=[select_axes, exactly_reduced("out")],
-    products=_NOT_310P,
+    products=SINCE_910,
     summary="Variance over some axes, with or without Bessel's correction.",
 )(_without_mean(_variance_and_mean))
 
@@ -99,7 +99,7 @@ op(
     "aclnn_var_mean.h",
     *_parameters(_BF16_ONLY_ON_950, Value("correction"), "varOut", "meanOut"),
     rules=[select_axes, exactly_reduced("varOut", "meanOut")],
-    products=_NOT_310P,
+    products=SINCE_910,
     summary="Variance and mean over some axes.",
 )(_variance_and_mean)
 
@@ -116,6 +116,6 @@ op(
     "aclnn_std_mean_correction.h",
     *_parameters(FLOATS, Value("correction"), "stdOut", "meanOut"),
     rules=[_same_dtypes_before_950, select_axes, _exact_if_axes_are_named("stdOut", "meanOut")],
-    products=_NOT_310P,
+    products=SINCE_910,
     summary="Standard deviation and mean over some axes.",
 )(_deviation_and_mean)

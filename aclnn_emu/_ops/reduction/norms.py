@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import EVERY_PRODUCT, SINCE_910_AND_310B
 from aclnn_emu._ops.kit import (
     BOOL,
     FLOATS,
@@ -52,11 +53,15 @@ def p_norm(values: Array, order: float, axes: Shape) -> Array:
 def _read_order(a: Arguments) -> None:
     """Before the 950, the limits of int32 stand for the infinities."""
     order = as_float(a.p)
-    a.order = order * np.inf if abs(order) == _INFINITE_ORDER and a.family != "950" else order
+    a.order = (
+        order * np.inf
+        if abs(order) == _INFINITE_ORDER and not a.chip.has_register_kernels
+        else order
+    )
 
 
 def _only_widens_on_950(a: Arguments) -> None:
-    if a.family == "950" and a.out.dtype not in (a.self.dtype, DType.FLOAT):
+    if a.chip.has_register_kernels and a.out.dtype not in (a.self.dtype, DType.FLOAT):
         raise invalid(f"out has dtype {a.out.dtype}; it must be FLOAT or that of self")
 
 
@@ -73,7 +78,7 @@ _RULES = [select_axes, exactly_reduced("out"), _read_order]
     Output("out", _NORMED),
     rules=_RULES,
     promotion=in_float,
-    products="310P 310B 910 A2 A3 950",
+    products=EVERY_PRODUCT,
 )
 def norm(self: Array, *_: Any, order: float, axes: Shape) -> Array:
     """The p-norm over some axes, or over all if none is named."""
@@ -91,6 +96,6 @@ op(
     Output("out", _REAL_NORMED),
     rules=[out_has_dtype, _only_widens_on_950, *_RULES],
     promotion=in_float,
-    products="310B 910 A2 A3 950",
+    products=SINCE_910_AND_310B,
     summary="The p-norm over some axes, in a chosen dtype.",
 )(norm.body)

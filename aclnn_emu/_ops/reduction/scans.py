@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import A2_AND_A3, EVERY_PRODUCT, FROM_910_TO_A3
 from aclnn_emu._ops.kit import (
     BOOL,
     COMPLEX,
@@ -30,7 +31,6 @@ from aclnn_emu._ops.kit import (
 )
 from aclnn_emu._ops.reduction.conditions import ANY_RANK, out_has_dtype, without_bf16_on_310b
 
-_EVERY_PRODUCT = "310P 310B 910 A2 A3 950"
 _SUMMED = without_bf16_on_310b(REALS | COMPLEX)
 _MULTIPLIED = REALS | WIDE_UNSIGNED
 
@@ -50,7 +50,7 @@ def _running_sum(values: Array, axis: int) -> Array:
     DataType("dtype"),
     Output("out", _SUMMED, shape="self"),
     rules=[out_has_dtype],
-    products=_EVERY_PRODUCT,
+    products=EVERY_PRODUCT,
     promotion=dtype_from("dtype"),
     elementwise=True,
 )
@@ -68,7 +68,7 @@ def cumsum(self: Array, dim: int, dtype: DType) -> Array:
     Bool("reverse"),
     Output("out", _SUMMED, shape="self"),
     rules=[same_dtype("self", "out")],
-    products=_EVERY_PRODUCT,
+    products=EVERY_PRODUCT,
     elementwise=True,
 )
 def cumsum_v2(self: Array, dim: int, exclusive: bool, reverse: bool) -> Array:
@@ -97,7 +97,7 @@ def _out_has_dtype_if_given(a: Arguments) -> None:
     DataType("dtype", const=True),
     Output("out", _MULTIPLIED, shape="input"),
     rules=[_axis_from_scalar, _out_has_dtype_if_given],
-    products="A2 A3",
+    products=A2_AND_A3,
     promotion=dtype_from("out"),
     max_rank=ANY_RANK,
     elementwise=True,
@@ -113,7 +113,7 @@ op(
     InOut("input", _MULTIPLIED),
     ScalarInput("dim", dtypes("INT32 INT64")),
     rules=[_axis_from_scalar],
-    products="A2 A3",
+    products=A2_AND_A3,
     max_rank=ANY_RANK,
     summary="aclnnCumprod, in place.",
 )(cumprod.body)
@@ -130,8 +130,8 @@ def _running(extreme: np.ufunc) -> Callable[[Array, int], tuple[Array, Array]]:
 
 
 for _name, _extreme, _ranks, _products in (
-    ("max", np.maximum, range(1, 9), "910 A2 A3"),
-    ("min", np.minimum, range(9), _EVERY_PRODUCT),
+    ("max", np.maximum, range(1, 9), FROM_910_TO_A3),
+    ("min", np.minimum, range(9), EVERY_PRODUCT),
 ):
     op(
         f"aclnnCum{_name}",

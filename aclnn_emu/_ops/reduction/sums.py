@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_A2
+from aclnn_emu._ops.availability import only_on
 from aclnn_emu._ops.kit import (
     ALL_FLOATS,
     BOOL,
@@ -40,7 +42,7 @@ from aclnn_emu._ops.reduction.axes import (
     select_spatial_axes,
     sum_along,
 )
-from aclnn_emu._ops.reduction.conditions import dtype_among, only_on, out_has_dtype, require_fit
+from aclnn_emu._ops.reduction.conditions import dtype_among, out_has_dtype, require_fit
 
 _AVERAGED = REALS | COMPLEX
 _NANSUM_TYPES = {"950": FLOATS, "*": FLOATS | INTEGERS | BOOL}
@@ -78,9 +80,9 @@ def reduce_sum(self: Array, *_: Any, axes: Shape) -> Array | int:
     Bool("keepDim", alias="keep"),
     DataType("dtype"),
     Output("out", _NANSUM_TYPES),
-    rules=[only_on("A2 A3 950"), out_has_dtype, castable("self", "out"), *_REDUCES],
+    rules=[only_on(SINCE_A2), out_has_dtype, castable("self", "out"), *_REDUCES],
     promotion=dtype_from("dtype"),
-    products="A2 A3 950",
+    products=SINCE_A2,
 )
 def nansum(self: Array, *_: Any, axes: Shape) -> Array | int:
     """Sum over some axes, with NaN counted as zero."""
@@ -167,7 +169,7 @@ op(
 
 
 def _plain_on_950(a: Arguments) -> None:
-    if a.family == "950" and a.self.size:
+    if a.chip.has_register_kernels and a.self.size:
         plain_format("self")(a)
 
 

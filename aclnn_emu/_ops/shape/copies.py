@@ -2,6 +2,7 @@
 
 import math
 
+from aclnn_emu._base.products import EVERY_PRODUCT
 from aclnn_emu._ops.kit import (
     NUMBERS,
     WIDE_UNSIGNED,
@@ -21,15 +22,7 @@ from aclnn_emu._ops.kit import (
     refused,
     require_shape,
 )
-from aclnn_emu._ops.shape.moving import (
-    ALL_FLOAT8,
-    ALL_PRODUCTS,
-    BASIC,
-    FLOAT8,
-    as_bits,
-    mover,
-    require_room,
-)
+from aclnn_emu._ops.shape.moving import ALL_FLOAT8, BASIC, FLOAT8, as_bits, mover, require_room
 
 _COPIED = NUMBERS | WIDE_UNSIGNED | ALL_FLOAT8
 
@@ -42,7 +35,7 @@ _COPIED = NUMBERS | WIDE_UNSIGNED | ALL_FLOAT8
     rules=[as_bits("selfRef", "src")],
     widens=False,
     elementwise=True,
-    products=ALL_PRODUCTS,
+    products=EVERY_PRODUCT,
 )
 def copy(src: Array) -> Array:
     """Copies src, broadcast and converted."""
@@ -78,7 +71,7 @@ def _flattened(a: Arguments) -> Shape:
     Axis("axis"),
     Output("out", shape=_flattened),
     elementwise=True,
-    products=ALL_PRODUCTS,
+    products=EVERY_PRODUCT,
 )
 def flatten(self: Array, axis: int) -> Array:
     """A matrix, with the dimensions before axis as its rows."""

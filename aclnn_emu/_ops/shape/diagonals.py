@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import BEFORE_950, SINCE_910, SINCE_A2_AND_310P
 from aclnn_emu._nn.conversion import numpy_type
 from aclnn_emu._ops.kit import (
     WIDE_UNSIGNED,
@@ -30,15 +31,7 @@ from aclnn_emu._ops.kit import (
     refused,
     same_format,
 )
-from aclnn_emu._ops.shape.moving import (
-    FROM_910,
-    FROM_A2,
-    PLAIN,
-    more_on_950,
-    mover,
-    read_part,
-    require_room,
-)
+from aclnn_emu._ops.shape.moving import PLAIN, more_on_950, mover, read_part, require_room
 
 _TRIANGULAR = more_on_950(PLAIN | WIDE_UNSIGNED, dtypes("COMPLEX32 COMPLEX64"))
 _DIAGONAL = PLAIN | {DType.COMPLEX64}
@@ -69,7 +62,7 @@ def _without(self: Array, mask: Array, into: Array) -> Array:
     Output("out", shape="self"),
     rules=[same_format("self", "out")],
     elementwise=True,
-    products=FROM_910,
+    products=SINCE_910,
 )
 def tril(self: Array, diagonal: int, *, into: Array) -> Array:
     """Zeroes what is above a diagonal."""
@@ -121,7 +114,7 @@ def _check_diag(a: Arguments) -> None:
     Output("out", _DIAGONAL),
     rules=[done_if_empty("self"), lambda a: require_room("out", a.out, _square(a), refused)],
     widens=False,
-    products="310P 910 A2 A3",
+    products=BEFORE_950,
 )
 def diag_flat(self: Array, diagonal: int) -> Array:
     """A square matrix with all the elements on one diagonal."""
@@ -174,7 +167,7 @@ def _check_fill(a: Arguments) -> None:
     data=("selfRef",),
     scalars=("fillValue",),
     rules=[_check_fill],
-    products="310P " + FROM_A2,
+    products=SINCE_A2_AND_310P,
 )
 def fill_diagonal(self: Array, value: Any, wrap: bool, *, into: Array, launch: Launch) -> Array:
     """Fills the main diagonal; with wrap, it starts again down a tall matrix."""

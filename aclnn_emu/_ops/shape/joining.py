@@ -5,7 +5,9 @@ import math
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_A2
 from aclnn_emu._nn.parameters import require_dtype
+from aclnn_emu._ops.availability import only_on
 from aclnn_emu._ops.kit import (
     FLOATS,
     NUMBERS,
@@ -33,7 +35,6 @@ from aclnn_emu._ops.kit import (
 from aclnn_emu._ops.shape.moving import (
     ALL_FLOAT8,
     FLOAT4,
-    FROM_A2,
     PLAIN,
     as_bits,
     every_member,
@@ -140,8 +141,7 @@ def _chunk_size(shape: Shape, chunks: int) -> int:
 def _check_chunks(a: Arguments) -> None:
     if not a.tensors:
         raise NothingToDo
-    if a.family not in FROM_A2.split():
-        raise invalid(f"it takes no dtype on {a.family}")
+    only_on(SINCE_A2, "it takes no dtype on {family}")(a)
     if a.promoted is DType.FLOAT and a.out.dtype is not DType.FLOAT:
         raise invalid(f"out has dtype {a.out.dtype}; for FLOAT tensors it must be FLOAT")
     if not any(each.size for each in a.tensors):
@@ -166,7 +166,7 @@ def _check_chunks(a: Arguments) -> None:
         _check_chunks,
     ],
     widens=False,
-    products=FROM_A2,
+    products=SINCE_A2,
 )
 def chunk_cat(tensors: list[Array], dim: int, chunks: int) -> Array:
     """Cuts each tensor into chunks, padded with zeros; row i joins every tensor's chunk i."""

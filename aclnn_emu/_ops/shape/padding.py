@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.products import A2_AND_A3, SINCE_910, USUAL_PRODUCTS
 from aclnn_emu._ops.kit import (
     ALL_FLOATS,
     BOOL,
@@ -38,7 +39,6 @@ from aclnn_emu._ops.kit import (
 from aclnn_emu._ops.shape.moving import (
     ALL_FLOAT8,
     FLOAT4,
-    FROM_910,
     PLAIN,
     along,
     more_on_950,
@@ -221,12 +221,13 @@ def _folded(grad: Array, axis: int, sources: Array, before: int, shape: Shape) -
 
 _REFLECTED = {"*": PLAIN, "A2": NUMBERS, "A3": NUMBERS, "950": NUMBERS | _NEWER}
 _REPLICATED = more_on_950(NUMBERS - BOOL, BOOL | _NEWER)
-_USUAL = "310P " + FROM_910
 
 for _count in (1, 2, 3):
-    _declare_pad("Reflection", _count, _reflected, _REFLECTED, _USUAL if _count < 3 else FROM_910)
-    _declare_pad("Replication", _count, _replicated, _REPLICATED, _USUAL)
+    _declare_pad(
+        "Reflection", _count, _reflected, _REFLECTED, USUAL_PRODUCTS if _count < 3 else SINCE_910
+    )
+    _declare_pad("Replication", _count, _replicated, _REPLICATED, USUAL_PRODUCTS)
     _declare_gradient("Reflection", _count, _reflected)
     _declare_gradient("Replication", _count, _replicated)
 for _count in (2, 3):
-    _declare_pad("Circular", _count, _wrapped, FLOATS | dtypes("INT8 INT32"), "A2 A3")
+    _declare_pad("Circular", _count, _wrapped, FLOATS | dtypes("INT8 INT32"), A2_AND_A3)

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, SINCE_A2
 from aclnn_emu._ops.kit import (
     NUMBERS,
     WIDE_UNSIGNED,
@@ -22,16 +23,7 @@ from aclnn_emu._ops.kit import (
     same_rank,
     same_shape,
 )
-from aclnn_emu._ops.shape.moving import (
-    BASIC,
-    FLOAT8,
-    FROM_910,
-    FROM_A2,
-    more_on_950,
-    mover,
-    require_room,
-    resized,
-)
+from aclnn_emu._ops.shape.moving import BASIC, FLOAT8, more_on_950, mover, require_room, resized
 
 
 def _check_permutation(a: Arguments) -> None:
@@ -48,7 +40,7 @@ def _check_permutation(a: Arguments) -> None:
     Axes("dims"),
     Output("out"),
     rules=[same_rank("self", "out"), _check_permutation],
-    products=FROM_910,
+    products=SINCE_910,
 )
 def permute(self: Array, dims: Shape) -> Array:
     """Reorders the dimensions."""
@@ -61,7 +53,7 @@ def permute(self: Array, dims: Shape) -> Array:
     Input("self", more_on_950(NUMBERS, WIDE_UNSIGNED)),
     Axes("dims"),
     Output("out", shape="self"),
-    products=FROM_A2,
+    products=SINCE_A2,
 )
 def flip(self: Array, dims: Shape) -> Array:
     """Reverses some dimensions."""
@@ -132,7 +124,7 @@ def _check_groups(a: Arguments) -> None:
     Value("groups"),
     Output("out", shape="self"),
     rules=[_check_groups],
-    products=FROM_910,
+    products=SINCE_910,
 )
 def channel_shuffle(self: Array, groups: int, *, into: Array) -> Array:
     """Interleaves equal groups of channels."""

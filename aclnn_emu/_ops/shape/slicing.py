@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_910, SINCE_A2
 from aclnn_emu._ops.kit import (
     FLOATS,
     NUMBERS,
@@ -30,8 +31,6 @@ from aclnn_emu._ops.kit import (
 )
 from aclnn_emu._ops.shape.moving import (
     BASIC,
-    FROM_910,
-    FROM_A2,
     along,
     every_member,
     more_on_950,
@@ -84,7 +83,7 @@ mover(
     Value("step"),
     Output("out"),
     rules=[_one_slice],
-    products=FROM_910,
+    products=SINCE_910,
     summary="A range of one dimension.",
 )(_sliced)
 mover(
@@ -97,7 +96,7 @@ mover(
     Ints("steps"),
     Output("out"),
     rules=[_several_slices],
-    products=FROM_910,
+    products=SINCE_910,
     summary="Ranges of several dimensions.",
 )(_sliced)
 
@@ -162,7 +161,7 @@ op(
     OutputList("out", _SPLIT),
     rules=[every_member("out", _SPLIT), _given_pieces],
     widens=False,
-    products=FROM_910,
+    products=SINCE_910,
     summary="Splits into pieces of given sizes.",
 )(_split)
 
@@ -198,7 +197,7 @@ def _check_windows(a: Arguments) -> None:
     Value("step"),
     Output("gradIn", FLOATS, ranks=_WITH_DIMENSIONS, const=True),
     rules=[_check_windows],
-    products=FROM_A2,
+    products=SINCE_A2,
 )
 def unfold_grad(grad: Array, sizes: Shape, dim: int, size: int, step: int) -> Array:
     """Gradient of sliding windows along one dimension."""

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import A2_AND_A3
 from aclnn_emu._ops.foreach.lists import single_element
 from aclnn_emu._ops.kit import (
     BOOL,
@@ -49,7 +50,7 @@ def _quantize(x: Array, scale: Array, zero: Array, low: int, high: int) -> tuple
     *_RANGE_AND_OUTPUTS,
     rules=[single_element("scale", "zeroPoint", refusal=invalid), _ordered_range],
     elementwise=True,
-    products="A2 A3",
+    products=A2_AND_A3,
 )
 def per_tensor(
     self: Array, scale: Array, zero: Array, enabled: float, low: int, high: int
@@ -74,7 +75,7 @@ def _channels(a: Arguments) -> tuple[int]:
     *_RANGE_AND_OUTPUTS,
     rules=[_ordered_range],
     elementwise=True,
-    products="A2 A3",
+    products=A2_AND_A3,
 )
 def per_channel(
     self: Array, scale: Array, zero: Array, axis: int, low: int, high: int

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aclnn_emu._base.products import SINCE_A2, SINCE_A2_AND_310P
 from aclnn_emu._ops.foreach.lists import one_dtype, short_enough, single_element
 from aclnn_emu._ops.kit import (
     FLOATS,
@@ -46,7 +47,7 @@ def _interval_in_range(a: Arguments) -> None:
         _interval_in_range,
     ],
     elementwise=True,
-    products="A2 A3 950",
+    products=SINCE_A2,
 )
 def update_scale(
     scale: Array, tracker: Array, found_inf: Array, growth: float, backoff: float, interval: int
@@ -71,7 +72,7 @@ def update_scale(
         short_enough("scaledGrads", tiling_error),
         single_element("foundInf", "invScale"),
     ],
-    products="310P A2 A3 950",
+    products=SINCE_A2_AND_310P,
 )
 def unscale(
     gradients: list[Array], found_inf: Array, inverse: Array

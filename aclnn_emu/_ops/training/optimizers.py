@@ -3,6 +3,7 @@
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.products import SINCE_A2
 from aclnn_emu._nn.parameters import require_dtype
 from aclnn_emu._ops.foreach.lists import one_dtype, same_length, same_shapes
 from aclnn_emu._ops.kit import (
@@ -96,7 +97,7 @@ def _momentum_agrees(a: Arguments) -> None:
         *_parallel("gradsRef", "buffers"),
         same_shapes("paramsRef", "gradsRef", "buffers"),
     ],
-    products="A2 A3 950",
+    products=SINCE_A2,
 )
 def sgd(
     parameters: Arrays,
@@ -177,7 +178,7 @@ def _one_count_each(a: Arguments) -> None:
         _maxima_if_amsgrad,
         _one_count_each,
     ],
-    products="A2 A3 950",
+    products=SINCE_A2,
 )
 def adamw(
     parameters: Arrays,
