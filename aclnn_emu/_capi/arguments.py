@@ -12,16 +12,6 @@ from aclnn_emu._runtime.blocks import READ, WRITE
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.transfers import Transfer, span
 
-_RUNTIME_PREFIXES = (
-    "aclrt",
-    "aclmdl",
-    "aclsys",
-    "aclInit",
-    "aclFinalize",
-    "aclGetCann",
-    "aclGetDev",
-)
-
 
 def require(status: Status = Status.INVALID_PARAM, /, **pointers: int) -> None:
     for name, pointer in pointers.items():
@@ -56,8 +46,7 @@ def deadline_after(timeout: int, status: Status = Status.RT_PARAM_INVALID) -> fl
 
 
 def _inaccessible(call: Call, name: str, address: int) -> Failure:
-    is_aclnn = not call.api.startswith(_RUNTIME_PREFIXES)
-    status = Status.PARAM_INVALID if is_aclnn else Status.INVALID_PARAM
+    status = call.traits.layer.bad_pointer
     if not address:
         return Failure(status, f"{name} is null")
     if address in call.machine.memory.addresses:

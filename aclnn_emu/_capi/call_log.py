@@ -3,7 +3,7 @@
 import contextlib
 import os
 
-from aclnn_emu._capi.faults import TEST_INTERFACE, is_launch, is_worth_failing
+from aclnn_emu._base.traits import TESTING
 from aclnn_emu._runtime.calls import Call
 
 
@@ -14,10 +14,10 @@ class CallLog:
         self._path = path
 
     def on_returned(self, call: Call, status: int) -> None:
-        name = call.api
-        if name.startswith(TEST_INTERFACE):
+        name, traits = call.api, call.traits
+        if traits.layer is TESTING:
             return
-        kind = "launch" if is_launch(name) else "fallible" if is_worth_failing(name) else "other"
+        kind = "launch" if traits.is_launch else "fallible" if traits.may_fail else "other"
         line = f"{name} {status:d} {kind} {os.getpid()} {hash(call.stack)}\n"
         with contextlib.suppress(OSError), open(self._path, "ab", buffering=0) as file:
             file.write(line.encode())

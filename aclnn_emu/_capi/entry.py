@@ -9,7 +9,7 @@ import warnings
 from aclnn_emu._base import shim
 from aclnn_emu._base.findings import Failure, Stack, internal_failure, unsupported
 from aclnn_emu._base.settings import SettingError
-from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import UNIMPLEMENTED, Traits
 from aclnn_emu._capi.errors import remember
 from aclnn_emu._capi.faults import InjectedFailure
 from aclnn_emu._capi.functions import find_function
@@ -52,11 +52,13 @@ def _not_implemented(call: Call, *arguments: object) -> None:
     raise unsupported("this function")
 
 
-def bind(name: str, module: bytes, returns_status: int) -> tuple[str, Handler, int | None]:
-    """For csrc/shim/dispatch.c. The last is the result after a failure, if that is no status."""
+def bind(name: str, module: bytes, returns_status: int) -> tuple[str, Handler, int | None, Traits]:
+    """For csrc/shim/dispatch.c. The third is the result after a failure, if that is no status."""
     function = phase_of(name, os.fsdecode(module)) if module else find_function(name)
-    handler, has_status, on_failure = function or Function(_not_implemented, bool(returns_status))
-    return name, handler, None if has_status else on_failure
+    if function is None:
+        traits = UNIMPLEMENTED._replace(on_failure=None if returns_status else 0)
+        function = Function(_not_implemented, traits)
+    return name, function.handler, function.traits.on_failure, function.traits
 
 
 def with_python_frames(stack: Stack) -> Stack:
@@ -67,8 +69,7 @@ def fail(call: Call, error: Exception) -> int:
     if isinstance(error, InjectedFailure):
         error.take_effect(call, call.arguments)
     elif not isinstance(error, Failure):
-        is_aclnn = call.api.startswith("aclnn")
-        error = internal_failure(error, Status.INNER if is_aclnn else Status.INTERNAL_ERROR)
+        error = internal_failure(error, call.traits.layer.internal_error)
     remember(call, error)
     call.machine.report_failure(call, error)
     return error.status

@@ -7,8 +7,9 @@ import numpy as np
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import ACL, RUNTIME
 from aclnn_emu._capi.arguments import require_value
-from aclnn_emu._capi.registry import value_api
+from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.blocks import address_of
 from aclnn_emu._runtime.calls import Call
 
@@ -57,7 +58,7 @@ def _title(status: Status, text: str) -> str:
     )
 
 
-@value_api
+@api(ACL, on_failure=0, is_query=True)
 def aclGetRecentErrMsg(call: Call) -> int:
     store = _store(call)
     if not store:
@@ -86,7 +87,7 @@ def c_string(text: str) -> tuple[object, int]:
     return characters, address_of(characters)
 
 
-@value_api
+@api(RUNTIME, on_failure=0, is_query=True)
 def aclrtPeekAtLastError(call: Call, level: int) -> int:
     try:
         require_value("level", level, [0])
@@ -96,7 +97,7 @@ def aclrtPeekAtLastError(call: Call, level: int) -> int:
     return call.thread.last_error
 
 
-@value_api
+@api(RUNTIME, on_failure=0, is_query=True)
 def aclrtGetLastError(call: Call, level: int) -> int:
     status = aclrtPeekAtLastError(call, level)
     if level == 0:

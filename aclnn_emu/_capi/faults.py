@@ -1,6 +1,5 @@
 """Fails the calls and the launches that the user names."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,50 +12,8 @@ from aclnn_emu._runtime.blocks import Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 
-TEST_INTERFACE = "aclnn_emu_"
-_PHASE_1 = "GetWorkspaceSize"
-_RELEASE = re.compile(
-    r"Destroy|Free|Release|Unmap|Unregister|UnSubscribe|Unbind|DisablePeer|Finalize"
-    r"|ResetDevice(Force)?$"
-)
 _TIMEOUTS = (Status.RT_WAIT_TIMEOUT, Status.RT_STREAM_SYNC_TIMEOUT, Status.RT_EVENT_SYNC_TIMEOUT)
-# The first pattern that matches gives a function's typical status.
-_TYPICAL = {
-    _PHASE_1 + "$": Status.PARAM_INVALID,
-    "^aclrt(Malloc|ReserveMem|MapMem|HostRegister)": Status.RT_MEMORY_ALLOCATION,
-    "^GE|Graph$|Session$": Status.GRAPH_FAILED,
-    "^aclrtCreateStream": Status.RT_NO_STREAM_RESOURCE,
-    "^aclrtCreateEvent": Status.RT_NO_EVENT_RESOURCE,
-    "^aclrtCreateNotify": Status.RT_NO_NOTIFY_RESOURCE,
-    "^aclrt(SetDevice|CreateContext)$": Status.RT_INVALID_DEVICEID,
-    "^aclrtGetDeviceCount": Status.RT_NO_DEVICE,
-    "^aclrtSynchronize": Status.RT_VECTOR_CORE_EXCEPTION,
-    "^aclrtMem(cpy|set)": Status.RT_SYS_DMA,
-    "^aclmdlRIExecute": Status.RT_MODEL_EXECUTE,
-    "^acl(rt|mdlRI)": Status.RT_INTERNAL_ERROR,
-    "^aclnn|Tensor|Scalar|Array|Executor|^aclGet(View|Storage|Format|DataType$)": Status.INNER,
-    "": Status.INTERNAL_ERROR,
-}
 _FIX = "none; this tests how the program handles the failure"
-
-
-def is_launch(name: str) -> bool:
-    return name.startswith("aclnn") and name not in FUNCTIONS and not name.endswith(_PHASE_1)
-
-
-def is_worth_failing(name: str) -> bool:
-    """Whether a sound call can fail on hardware, and its caller can do something about it."""
-    if name not in FUNCTIONS:
-        return name.startswith("aclnn")
-    if name.startswith(("aclGet", TEST_INTERFACE, "aclrtProcessReport")) or _RELEASE.search(name):
-        return False
-    return FUNCTIONS[name].has_status or name.startswith("aclCreate")
-
-
-def _typical_status(name: str) -> Status:
-    if is_launch(name):
-        return Status.RUNTIME_ERROR
-    return next(status for pattern, status in _TYPICAL.items() if re.search(pattern, name))
 
 
 def _as_status(code: int) -> Status:
@@ -72,13 +29,13 @@ def _as_status(code: int) -> Status:
 class InjectedFailure(Failure):
     def take_effect(self, call: Call, arguments: Sequence[Any]) -> None:
         """Does what a failing call still does, so that no finding blames the program for it."""
-        if is_launch(call.api):
+        if call.traits.is_launch:
             executor = call.machine.handles.live.get(arguments[2])
             if isinstance(executor, Executor) and not executor.is_repeatable:
                 call.machine.handles.remove(executor, call, "consumed")
             return
-        waits = call.api.startswith("aclrtSynchronize") and self.status not in _TIMEOUTS
-        if call.api in FUNCTIONS and (waits or _RELEASE.search(call.api)):
+        waits = call.traits.waits and self.status not in _TIMEOUTS
+        if waits or call.traits.releases:
             try:
                 FUNCTIONS[call.api].handler(call, *arguments)
             except Failure as failure:
@@ -116,7 +73,7 @@ class FaultInjector:
         return (each.fault.unfired(each.seen, each.origin) for each in unfired)
 
     def _on_called(self, call: Call) -> None:
-        names = (call.api.lower(), DEVICE if is_launch(call.api) else "")
+        names = (call.api.lower(), DEVICE if call.traits.is_launch else "")
         due = []
         for pending in self.pending:
             if pending.function in names:
@@ -128,7 +85,7 @@ class FaultInjector:
                 else:
                     due.append(pending)
         if due:
-            status = self._fire(due, _typical_status(call.api))
+            status = self._fire(due, call.traits.typical_failure)
             raise InjectedFailure(status, f"fails by the injected fault {due[0].fault}", fix=_FIX)
 
     def _on_accessing(self, origin: Origin, accesses: Sequence[Access]) -> None:

@@ -5,8 +5,9 @@ from typing import Any
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import ACLNN, FIRST_PHASE, SECOND_PHASE
 from aclnn_emu._capi.arguments import put, require, require_value
-from aclnn_emu._capi.registry import Function, alias, api, value_api
+from aclnn_emu._capi.registry import Function, alias, api
 from aclnn_emu._nn.descriptors import Tensor, TensorList
 from aclnn_emu._nn.executor import Executor, launch, prepare
 from aclnn_emu._nn.operators import OPERATORS, PHASE_1, Operator
@@ -47,7 +48,9 @@ def phase_of(name: str, module: str) -> Function:
     def second_phase(call: Call, workspace: int, size: int, executor: int, stream: int) -> None:
         launch(call, operator, workspace, size, executor, stream)
 
-    return Function(second_phase if name == operator_name else first_phase)
+    if name == operator.name:
+        return Function(second_phase, SECOND_PHASE)
+    return Function(first_phase, FIRST_PHASE)
 
 
 def _executor(call: Call, handle: int) -> Executor:
@@ -55,7 +58,7 @@ def _executor(call: Call, handle: int) -> Executor:
     return call.machine.handles.get(handle, Executor, "executor", Status.INNER)
 
 
-@api
+@api(ACLNN)
 def aclSetAclOpExecutorRepeatable(call: Call, handle: int) -> None:
     executor = _executor(call, handle)
     if reason := executor.plan.single_use_because:
@@ -65,12 +68,12 @@ def aclSetAclOpExecutorRepeatable(call: Call, handle: int) -> None:
     executor.is_repeatable = True
 
 
-@api
+@api(ACLNN, releases=True)
 def aclDestroyAclOpExecutor(call: Call, handle: int) -> None:
     call.machine.handles.remove(_executor(call, handle), call)
 
 
-@api
+@api(ACLNN)
 def aclSetTensorAddr(call: Call, executor: int, index: int, tensor: int, address: int) -> None:
     """As with the vendor's built-in operators, the descriptor selects the slot, not the index."""
     require(Status.INNER_NULLPTR, tensor=tensor)
@@ -78,7 +81,7 @@ def aclSetTensorAddr(call: Call, executor: int, index: int, tensor: int, address
     _executor(call, executor)
 
 
-@api
+@api(ACLNN)
 def aclSetDynamicTensorAddr(
     call: Call, executor: int, ir_index: int, position: int, tensors: int, address: int
 ) -> None:
@@ -90,28 +93,34 @@ def aclSetDynamicTensorAddr(
     aclSetTensorAddr(call, executor, ir_index, members[position], address)
 
 
-for _initial in "aA":
-    for _role in ("", "Input", "Output"):
-        alias(f"{_initial}clSet{_role}TensorAddr", aclSetTensorAddr)
-        alias(f"{_initial}clSetDynamic{_role}TensorAddr", aclSetDynamicTensorAddr)
+alias("aclSetInputTensorAddr", aclSetTensorAddr)
+alias("aclSetOutputTensorAddr", aclSetTensorAddr)
+alias("AclSetTensorAddr", aclSetTensorAddr)
+alias("AclSetInputTensorAddr", aclSetTensorAddr)
+alias("AclSetOutputTensorAddr", aclSetTensorAddr)
+alias("aclSetDynamicInputTensorAddr", aclSetDynamicTensorAddr)
+alias("aclSetDynamicOutputTensorAddr", aclSetDynamicTensorAddr)
+alias("AclSetDynamicTensorAddr", aclSetDynamicTensorAddr)
+alias("AclSetDynamicInputTensorAddr", aclSetDynamicTensorAddr)
+alias("AclSetDynamicOutputTensorAddr", aclSetDynamicTensorAddr)
 
 
-@api
+@api(ACLNN)
 def aclnnInit(call: Call, configuration: int) -> None:
     """The operators need no loading, and the one setting concerns device kernels."""
 
 
-@api
+@api(ACLNN, releases=True)
 def aclnnFinalize(call: Call) -> None:
     """There are no caches that a program could notice."""
 
 
-@api
+@api(ACLNN)
 def aclnnSetPytorchRandom(call: Call, mode: int) -> None:
     require_value("pytorchRandom", mode, (0, 1), Status.PARAM_INVALID)
     call.machine.pytorch_random = bool(mode)
 
 
-@value_api
+@api(ACLNN, on_failure=0, is_query=True)
 def aclnnGetPytorchRandom(call: Call) -> int:
     return int(call.machine.pytorch_random)

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
+from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import Layer, Traits
+
 Handler = Callable[..., int | float | None]
 H = TypeVar("H", bound=Handler)
 
@@ -11,24 +14,49 @@ class Function(NamedTuple):
     """A handler takes the Call and the C arguments. Returning None means success."""
 
     handler: Handler
-    has_status: bool = True  # if not, a failure makes it return `on_failure`
-    on_failure: int = 0
+    traits: Traits
 
 
 FUNCTIONS: dict[str, Function] = {}
 
 
-def api(handler: H) -> H:
-    """Marks a function that returns a status."""
-    FUNCTIONS[handler.__name__] = Function(handler)
-    return handler
+class Declaration(NamedTuple):
+    """Decorates a handler that has its C function's name, or defines one under a given name."""
+
+    traits: Traits
+
+    def __call__(self, handler: H) -> H:
+        self.define(handler.__name__, handler)
+        return handler
+
+    def define(self, name: str, handler: Handler) -> None:
+        if name in FUNCTIONS:
+            raise ValueError(f"{name} is defined twice")
+        FUNCTIONS[name] = Function(handler, self.traits)
 
 
-def value_api(handler: H) -> H:
-    """Marks a function that returns a pointer or a value, and 0 if it fails."""
-    FUNCTIONS[handler.__name__] = Function(handler, has_status=False)
-    return handler
+def api(
+    layer: Layer,
+    *,
+    on_failure: int | None = None,
+    may_fail: bool | None = None,
+    typical_failure: Status | None = None,
+    releases: bool = False,
+    waits: bool = False,
+    needs_init: bool | None = None,
+    is_query: bool = False,
+) -> Declaration:
+    """Declares a C function. `Traits` explains the arguments."""
+    if may_fail is None:
+        may_fail = on_failure is None and not releases
+    if needs_init is None:
+        needs_init = layer.needs_init and not is_query
+    typical = typical_failure or layer.typical_failure
+    return Declaration(
+        Traits(layer, typical, on_failure, may_fail, releases, waits, needs_init, is_query)
+    )
 
 
 def alias(name: str, handler: Handler) -> None:
-    FUNCTIONS[name] = FUNCTIONS[handler.__name__]
+    """Another C name for a declared handler, with the same traits."""
+    Declaration(FUNCTIONS[handler.__name__].traits).define(name, handler)

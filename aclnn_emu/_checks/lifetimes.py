@@ -10,9 +10,6 @@ from aclnn_emu._runtime.blocks import Block, BlockKind
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 
-# Queries and process-wide settings, which libraries use at any time.
-_HARMLESS = ("aclrtGet", "aclrtPeek", "aclrtSetSysParam", "aclrtSetDeviceSatMode", "aclrtProcess")
-
 
 class CallOrderChecker:
     def __init__(self, machine: Machine) -> None:
@@ -22,9 +19,7 @@ class CallOrderChecker:
 
     def on_called(self, call: Call) -> None:
         machine = self._machine
-        if machine.init_count or call.api.startswith(_HARMLESS):
-            return
-        if not call.api.startswith(("aclrt", "aclmdlRI")):
+        if machine.init_count or not call.traits.needs_init:
             return
         history = [Party("called", call)]
         if machine.finalized_by:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from aclnn_emu._base.findings import Failure, Origin
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import Traits
 from aclnn_emu._runtime.devices import Context
 from aclnn_emu._runtime.streams import Stream
 
@@ -30,8 +31,9 @@ class HostThread:
 class Call(Origin):
     """The shim makes it."""
 
-    __slots__ = ("machine", "thread", "arguments", "result", "number")
+    __slots__ = ("traits", "machine", "thread", "arguments", "result", "number")
 
+    traits: Traits
     machine: "Machine"
     thread: HostThread
     arguments: tuple[int | float, ...]

@@ -13,12 +13,16 @@ from aclnn_emu._base.prototypes import (
     runtime_prototypes,
 )
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import FIRST_PHASE, Traits
+from aclnn_emu._capi.functions import find_function
 from aclnn_emu._nn.operators import Operator
 
-_STATUS_TYPES = ("aclError", "aclnnStatus")
+_FAILURES = {"aclError": Status.INTERNAL_ERROR, "aclnnStatus": Status.INNER}
+# Any other result of an unimplemented function counts as a status, so it never reads as success.
+_VALUES = re.compile(
+    r".*\*|void|size_t|uint64_t|float|double|aclFormat|aclDataType|aclrtAllocatorDesc|aclrtBinary"
+)
 _SIGNED = re.compile(r"int(8|16|32|64)_t|int|aclDataType|aclFormat|aclCannAttr|aclDeviceInfo")
-# After the emulator has shut down there is nothing left to release or to wait for.
-_RELEASES = re.compile(r"Destroy|Free|Release|Unmap|Un[Rr]egister|ResetDevice|Finalize|Synchronize")
 
 # Programs get these standard headers through the vendor's, and some rely on it.
 _STANDARD_HEADERS = {
@@ -55,6 +59,21 @@ def _kind(c_type: str) -> str:
     return "d" if bare in ("float", "double") else "i" if _SIGNED.fullmatch(bare) else "u"
 
 
+def _results_without_emulator(result: str, traits: Traits | None) -> tuple[int, int]:
+    """What a stub returns if the emulator cannot start, and once it has shut down."""
+    has_status = traits.has_status if traits else not _VALUES.fullmatch(result)
+    if_broken = int(_FAILURES.get(result, Status.INTERNAL_ERROR if has_status else 0))
+    # After the end there is nothing left to release or to wait for.
+    return if_broken, 0 if traits and (traits.releases or traits.waits) else if_broken
+
+
+def _traits(prototype: Prototype, module: str) -> Traits | None:
+    if module:
+        return FIRST_PHASE  # the phases differ in nothing that a stub holds
+    function = find_function(prototype.name)
+    return function.traits if function else None
+
+
 def _stub(prototype: Prototype, module: str, records: set[str]) -> str:
     name, result = prototype.name, prototype.result
     values = [
@@ -64,10 +83,7 @@ def _stub(prototype: Prototype, module: str, records: set[str]) -> str:
         for c_type, value in prototype.parameters
     ]
     signature = "".join(map(_kind, [result, *(c_type for c_type, _ in prototype.parameters)]))
-    failure = Status.INNER if result == "aclnnStatus" else Status.INTERNAL_ERROR
-    has_status = result in _STATUS_TYPES or (prototype.prefix and result == "int")
-    if_broken = failure.value if has_status else 0
-    if_closed = 0 if _RELEASES.search(name) else if_broken
+    if_broken, if_closed = _results_without_emulator(result, _traits(prototype, module))
     forward = f"emu_forward(&emu_this, (uint64_t[]){{{', '.join(values) or 0}}}, EMU_CALLER)"
     if _kind(result) == "d":
         forward = f"emu_to_double({forward})"

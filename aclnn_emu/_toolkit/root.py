@@ -14,7 +14,8 @@ from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, PACKAGE
 from aclnn_emu._toolkit.problems import ToolkitError
 
 STAMP = ".stamp"
-_GENERATING = ("_toolkit", "_ops", "_nn", "_graph")  # the packages that a root derives from
+# The packages that a root derives from.
+_GENERATING = ("_toolkit", "_capi", "_ops", "_nn", "_graph", "_base")
 LIBRARY = "libaclnn_emu.so"
 ROOT_VARIABLES = (
     "ASCEND_HOME_PATH",

@@ -13,7 +13,6 @@ from aclnn_emu._checks.locations import Symbolizer
 from aclnn_emu._checks.reporter import Reporter
 from aclnn_emu._nn.descriptors import Tensor
 from aclnn_emu._nn.executor import Executor
-from aclnn_emu._nn.operators import OPERATORS
 from aclnn_emu._runtime import announcing
 from aclnn_emu._runtime.blocks import Access, Block
 from aclnn_emu._runtime.calls import Call
@@ -24,11 +23,9 @@ from aclnn_emu._runtime.timeline import Timeline
 from aclnn_emu._runtime.transfers import ValueWait
 from aclnn_emu._trace import arguments, changes
 from aclnn_emu._trace.labels import block_label
-from aclnn_emu._trace.signatures import signature, status_name
+from aclnn_emu._trace.signatures import status_name
 from aclnn_emu._trace.story import CallStory, Change, Listener, Point, Site, TaskStory, Use, Witness
 from aclnn_emu._trace.values import MAX_TENSORS, Snapshot, mode_name, note_dtype
-
-_SUCCESS = {"aclError": "ACL_SUCCESS", "aclnnStatus": "ACLNN_SUCCESS", "Status": "ge::SUCCESS"}
 
 
 def _number_of(origin: Origin) -> int:
@@ -98,7 +95,7 @@ class Chronicle:
         call.number = next(self._call_numbers)
         site, given = self._site(call.stack), arguments.inputs(call)
         story = CallStory(call.number, call.api, str(call.thread), site, given)
-        if call.api in OPERATORS and (executor := self._executor(call.arguments[2])):
+        if call.traits.is_launch and (executor := self._executor(call.arguments[2])):
             story.executor, story.prepared = str(executor), self._prepared[executor]
         self._open.setdefault(threading.get_ident(), []).append(story)
         for listener in self._listeners:
@@ -118,7 +115,7 @@ class Chronicle:
             del self._open[threading.get_ident()]
         story.status = int(status)
         story.device_bytes = sum(device.used for device in self._machine.devices)
-        success = _SUCCESS.get(signature(call.api).result)
+        success = call.traits.layer.success if call.traits.has_status else ""
         if status:
             story.result = status_name(story.status) if success else "failed"
         else:

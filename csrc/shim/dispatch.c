@@ -4,7 +4,7 @@
 
 #define NAMES(X) \
     X(machine) X(lock) X(acquire) X(release) X(threads) X(current) X(new_thread) X(api) X(stack) \
-    X(thread) X(arguments) X(result) X(observers) X(called) X(returned)
+    X(thread) X(arguments) X(result) X(observers) X(called) X(returned) X(traits)
 #define FIELD(name) PyObject *name;
 static struct {
     NAMES(FIELD)
@@ -40,11 +40,13 @@ static PyObject *current_thread(PyObject *machine)
     return thread;
 }
 
-static PyObject *new_call(PyObject *api, PyObject *stack, PyObject *machine, PyObject *arguments)
+static PyObject *new_call(PyObject *binding, PyObject *stack, PyObject *machine,
+                          PyObject *arguments)
 {
     PyObject *thread = current_thread(machine);
     PyObject *call = thread ? PyType_GenericAlloc((PyTypeObject *)call_type, 0) : NULL;
-    if (call && (PyObject_GenericSetAttr(call, names.api, api) ||
+    if (call && (PyObject_GenericSetAttr(call, names.api, PyTuple_GET_ITEM(binding, 0)) ||
+                 PyObject_GenericSetAttr(call, names.traits, PyTuple_GET_ITEM(binding, 3)) ||
                  PyObject_GenericSetAttr(call, names.stack, stack) ||
                  PyObject_GenericSetAttr(call, names.machine, machine) ||
                  PyObject_GenericSetAttr(call, names.thread, thread) ||
@@ -117,7 +119,7 @@ static PyObject *observed(PyObject *binding, PyObject *observers, PyObject *call
 static PyObject *locked(PyObject *binding, PyObject *machine, PyObject *stack, PyObject *arguments)
 {
     calls_begun += 1;
-    PyObject *call = new_call(PyTuple_GET_ITEM(binding, 0), stack, machine, arguments);
+    PyObject *call = new_call(binding, stack, machine, arguments);
     PyObject *observers = call ? PyObject_GetAttr(machine, names.observers) : NULL;
     PyObject *result = observers ? observed(binding, observers, call, arguments) : NULL;
     Py_XDECREF(observers);

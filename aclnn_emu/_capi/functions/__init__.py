@@ -2,6 +2,8 @@
 
 import importlib
 
+# These register the functions on errors and on executors.
+from aclnn_emu._capi import errors, operators  # noqa: F401
 from aclnn_emu._capi.registry import FUNCTIONS, Function
 
 # The commonest first, since a program loads them only until it has found what it calls.

@@ -2,6 +2,7 @@
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import get, put, require, require_value
 from aclnn_emu._capi.functions.copies import Kind, aclrtMemcpy, aclrtMemcpyAsync
 from aclnn_emu._capi.registry import Handler, alias, api
@@ -34,12 +35,12 @@ def _copy_each(call: Call, batch: tuple[int, ...], failed: int, *stream: int) ->
             put(call, "failIndex", failed, "Q", index)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
 def aclrtMemcpyBatch(call: Call, *arguments: int) -> None:
     _copy_each(call, arguments[:8], *arguments[8:])
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
 def aclrtMemcpyBatchV2(call: Call, *arguments: int) -> None:
     _copy_each(call, arguments[:8], 0, *arguments[8:])
 

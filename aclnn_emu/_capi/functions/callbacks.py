@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, require, require_value
-from aclnn_emu._capi.registry import FUNCTIONS, Function, api
+from aclnn_emu._capi.registry import Handler, api
 from aclnn_emu._runtime.callbacks import ExceptionInfo, Inbox
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.streams import DeviceFault, Stream
@@ -19,7 +20,7 @@ def _mixed(stream: Stream) -> Failure:
     return Failure(Status.RT_STREAM_SUBSCRIBE, message)
 
 
-@api
+@api(RUNTIME)
 def aclrtLaunchHostFunc(call: Call, handle: int, function: int, argument: int) -> None:
     require(Status.RT_PARAM_INVALID, fn=function)
     stream = call.stream(handle)
@@ -30,7 +31,7 @@ def aclrtLaunchHostFunc(call: Call, handle: int, function: int, argument: int) -
     stream.issue(lambda lane: inbox.launch(call, lane, function, argument, blocks=True))
 
 
-@api
+@api(RUNTIME)
 def aclrtSubscribeReport(call: Call, thread: int, handle: int) -> None:
     stream = call.stream(handle)
     if stream.subscriber or stream.runs_host_functions:
@@ -40,7 +41,7 @@ def aclrtSubscribeReport(call: Call, thread: int, handle: int) -> None:
     stream.subscriber = inbox
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtUnSubscribeReport(call: Call, thread: int, handle: int) -> None:
     stream = call.any_stream(handle)
     stream.require_own(call)
@@ -51,7 +52,7 @@ def aclrtUnSubscribeReport(call: Call, thread: int, handle: int) -> None:
     call.machine.callbacks.unsubscribe(stream)
 
 
-@api
+@api(RUNTIME)
 def aclrtLaunchCallback(call: Call, function: int, argument: int, blocks: int, handle: int) -> None:
     require_value("blockType", blocks, (0, 1))
     require(Status.RT_PARAM_INVALID, fn=function)
@@ -65,7 +66,7 @@ def aclrtLaunchCallback(call: Call, function: int, argument: int, blocks: int, h
     stream.issue(lambda lane: inbox.launch(call, lane, function, argument, bool(blocks)))
 
 
-@api
+@api(RUNTIME, needs_init=False, may_fail=False)
 def aclrtProcessReport(call: Call, timeout: int) -> None:
     deadline = deadline_after(timeout, Status.INVALID_PARAM)
     inbox = call.machine.callbacks.subscribers.get(threading.get_ident())
@@ -79,38 +80,41 @@ def aclrtProcessReport(call: Call, timeout: int) -> None:
         inbox.run_next()
 
 
-@api
+@api(RUNTIME)
 def aclrtSetExceptionInfoCallback(call: Call, callback: int) -> None:
     call.machine.callbacks.exception_callback = callback
 
 
-@api
+@api(RUNTIME)
 def aclrtExceptionInfoCallbackRegister(call: Call, callback: int) -> None:
     require(callback=callback)
     call.machine.callbacks.registered_exception_callbacks[callback] = None
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtExceptionInfoCallbackUnregister(call: Call, callback: int) -> None:
     require(callback=callback)
     call.machine.callbacks.registered_exception_callbacks.pop(callback, None)
 
 
-def _declare_getter(what: str, field: Callable[[DeviceFault], int]) -> None:
+def _getter(field: Callable[[DeviceFault], int]) -> Handler:
     def getter(call: Call, handle: int) -> int:
         if not handle:
             return _NO_INFO
         return field(call.machine.handles.get(handle, ExceptionInfo, "info").fault)
 
-    FUNCTIONS[f"aclrtGet{what}FromExceptionInfo"] = Function(getter, False, _NO_INFO)
+    return getter
 
 
 def _thread_id(fault: DeviceFault) -> int:
     return fault.origin.thread.native_id if isinstance(fault.origin, Call) else _NO_INFO
 
 
-_declare_getter("TaskId", lambda fault: fault.task_id)
-_declare_getter("StreamId", lambda fault: fault.stream.id)
-_declare_getter("ThreadId", _thread_id)
-_declare_getter("DeviceId", lambda fault: fault.stream.context.device.id)
-_declare_getter("ErrorCode", lambda fault: fault.failure.status)
+_INFO = api(RUNTIME, on_failure=_NO_INFO, needs_init=False)
+_INFO.define("aclrtGetTaskIdFromExceptionInfo", _getter(lambda fault: fault.task_id))
+_INFO.define("aclrtGetStreamIdFromExceptionInfo", _getter(lambda fault: fault.stream.id))
+_INFO.define("aclrtGetThreadIdFromExceptionInfo", _getter(_thread_id))
+_INFO.define(
+    "aclrtGetDeviceIdFromExceptionInfo", _getter(lambda fault: fault.stream.context.device.id)
+)
+_INFO.define("aclrtGetErrorCodeFromExceptionInfo", _getter(lambda fault: fault.failure.status))

@@ -10,6 +10,7 @@ from aclnn_emu._base.dtypes import dtype_of, dtypes
 from aclnn_emu._base.findings import Failure, Finding, Party
 from aclnn_emu._base.footprint import dense, strided
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import require, require_value
 from aclnn_emu._capi.registry import alias, api
 from aclnn_emu._nn.conversion import load, store
@@ -119,7 +120,7 @@ def _has_work(target: int, limit: int, source: int, count: int, kind: int) -> bo
     return count > 0 and target != source
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
 def aclrtMemcpy(call: Call, target: int, limit: int, source: int, count: int, kind: int) -> None:
     if _has_work(target, limit, source, count, kind):
         require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
@@ -128,7 +129,7 @@ def aclrtMemcpy(call: Call, target: int, limit: int, source: int, count: int, ki
         copy.task.run_now(call)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
 def aclrtMemcpyAsync(
     call: Call, target: int, limit: int, source: int, count: int, kind: int, handle: int
 ) -> None:
@@ -161,7 +162,7 @@ def _copy_2d(call: Call, arguments: tuple[int, ...], kinds: tuple[Kind, ...]) ->
     return copy
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
 def aclrtMemcpy2d(call: Call, *arguments: int) -> None:
     if copy := _copy_2d(call, arguments, (Kind.HOST_TO_DEVICE, Kind.DEVICE_TO_HOST)):
         require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
@@ -169,7 +170,7 @@ def aclrtMemcpy2d(call: Call, *arguments: int) -> None:
         copy.task.run_now(call)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
 def aclrtMemcpy2dAsync(call: Call, *arguments: int) -> None:
     kinds: tuple[Kind, ...] = (Kind.HOST_TO_DEVICE, Kind.DEVICE_TO_HOST)
     if call.machine.product.chip.copies_2d_within_device:
@@ -206,7 +207,7 @@ def _fill(call: Call, address: int, word: int, size: int, status: Status, *strea
         task.run_now(call)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
 def aclrtMemset(call: Call, address: int, limit: int, value: int, count: int, *stream: int) -> None:
     if count:
         require(devPtr=address)
@@ -214,7 +215,7 @@ def aclrtMemset(call: Call, address: int, limit: int, value: int, count: int, *s
         _fill(call, address, (value & 0xFF) * 0x01010101, count, Status.RT_PARAM_INVALID, *stream)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
 def aclrtMemsetD32(
     call: Call, address: int, limit: int, word: int, count: int, *stream: int
 ) -> None:
@@ -236,7 +237,7 @@ def _word(call: Call, address: int) -> Span:
     return _on_device(call, "devAddr", address, 8, SIGNAL)
 
 
-@api
+@api(RUNTIME)
 def aclrtValueWrite(call: Call, address: int, value: int, flag: int, handle: int) -> None:
     require(devAddr=address)
     require_value("flag", flag, [0], Status.RT_PARAM_INVALID)
@@ -244,7 +245,7 @@ def aclrtValueWrite(call: Call, address: int, value: int, flag: int, handle: int
     stream.enqueue(ValueWrite(call, _word(call, address), value))
 
 
-@api
+@api(RUNTIME)
 def aclrtValueWait(call: Call, address: int, value: int, flag: int, handle: int) -> None:
     require(devAddr=address)
     require_value("flag", flag, WAIT_CONDITIONS, Status.RT_PARAM_INVALID)
@@ -252,7 +253,7 @@ def aclrtValueWait(call: Call, address: int, value: int, flag: int, handle: int)
     stream.enqueue(ValueWait(call, _word(call, address), value, flag))
 
 
-@api
+@api(RUNTIME)
 def aclrtReduceAsync(
     call: Call, dst: int, src: int, size: int, kind: int, code: int, handle: int, reserve: int
 ) -> None:

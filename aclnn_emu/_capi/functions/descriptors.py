@@ -7,8 +7,9 @@ from aclnn_emu._base import shim
 from aclnn_emu._base.dtypes import Category, DType, dtype_of
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import ACLNN
 from aclnn_emu._capi.arguments import get, put, read, require
-from aclnn_emu._capi.registry import FUNCTIONS, Function, api, value_api
+from aclnn_emu._capi.registry import Handler, api
 from aclnn_emu._nn.descriptors import (
     BoolArray,
     Descriptor,
@@ -36,7 +37,7 @@ def _sizes(call: Call, name: str, address: int, count: int) -> bytes:
     return read(call, name, address, count * 8)
 
 
-@value_api
+@api(ACLNN, on_failure=0, may_fail=True)
 def aclCreateTensor(
     call: Call,
     shape: int,
@@ -62,7 +63,7 @@ def aclCreateTensor(
     return call.machine.handles.add(Tensor(layout, data), call).handle
 
 
-@api
+@api(ACLNN)
 def aclInitTensor(
     call: Call,
     handle: int,
@@ -88,7 +89,7 @@ def aclInitTensor(
     tensor.address = data or tensor.address
 
 
-@value_api
+@api(ACLNN, on_failure=0, may_fail=True)
 def aclCreateScalar(call: Call, value: int, code: int) -> int:
     dtype = dtype_of(code)
     require(Status.PARAM_NULLPTR, value=value)
@@ -104,7 +105,7 @@ def _elements(call: Call, address: int, count: int, element: str) -> tuple[int, 
     return get(call, "value", address, f"{count}{element}") if address else ()
 
 
-def _declare_destroy(kind: type[Descriptor]) -> None:
+def _destroyer(kind: type[Descriptor]) -> Handler:
     name = kind.kind.split()[-1]
 
     def destroy(call: Call, handle: int) -> None:
@@ -115,7 +116,7 @@ def _declare_destroy(kind: type[Descriptor]) -> None:
             if isinstance(descriptor, DescriptorList):
                 _destroy_members(call, descriptor)
 
-    FUNCTIONS["aclDestroy" + kind.__name__] = Function(destroy)
+    return destroy
 
 
 def _destroy_members(call: Call, owner: DescriptorList) -> None:
@@ -133,31 +134,33 @@ def _destroy_members(call: Call, owner: DescriptorList) -> None:
         raise failures[0]
 
 
-def _declare_sequence(kind: type[ValueArray]) -> None:
+def _creator(kind: type[ValueArray]) -> Handler:
     def create(call: Call, address: int, count: int) -> int:
         descriptor = kind(_elements(call, address, count, kind.element))
         return call.machine.handles.add(descriptor, call).handle
 
+    return create
+
+
+def _size_getter(kind: type[ValueArray]) -> Handler:
     def get_size(call: Call, handle: int, size: int) -> None:
         require(Status.PARAM_NULLPTR, size=size)
         descriptor = call.machine.handles.get(handle, kind, kind.kind)
         put(call, "size", size, "Q", len(descriptor.values))
 
-    FUNCTIONS["aclCreate" + kind.__name__] = Function(create, has_status=False)
-    FUNCTIONS[f"aclGet{kind.__name__}Size"] = Function(get_size)
-    _declare_destroy(kind)
+    return get_size
 
 
-def _declare_getter(name: str, layout: str, field: Callable[[Tensor], int]) -> None:
+def _getter(layout: str, field: Callable[[Tensor], int]) -> Handler:
     def getter(call: Call, handle: int, result: int) -> None:
         require(Status.PARAM_NULLPTR, result=result)
         tensor = call.machine.handles.get(handle, Tensor, "tensor")
         put(call, "result", result, layout, field(tensor))
 
-    FUNCTIONS[name] = Function(getter)
+    return getter
 
 
-def _declare_array_getter(name: str, field: Callable[[Layout], Shape]) -> None:
+def _array_getter(field: Callable[[Layout], Shape]) -> Handler:
     def getter(call: Call, handle: int, values: int, count: int) -> None:
         require(Status.PARAM_NULLPTR, values=values, count=count)
         sizes = field(call.machine.handles.get(handle, Tensor, "tensor").layout)
@@ -166,22 +169,40 @@ def _declare_array_getter(name: str, field: Callable[[Layout], Shape]) -> None:
         put(call, "values", array, f"{len(sizes)}Q", *(size % 2**64 for size in sizes))
         put(call, "values", values, "Q", array)
 
-    FUNCTIONS[name] = Function(getter)
+    return getter
 
 
-@api
+@api(ACLNN)
 def aclSetRawTensorAddr(call: Call, handle: int, address: int) -> None:
     call.machine.handles.get(handle, Tensor, "tensor").address = address
 
 
-_declare_destroy(Tensor)
-_declare_destroy(Scalar)
-for _kind in (IntArray, FloatArray, BoolArray, TensorList, ScalarList):
-    _declare_sequence(_kind)
-_declare_getter("aclGetViewOffset", "q", lambda tensor: tensor.layout.offset)
-_declare_getter("aclGetFormat", "i", lambda tensor: tensor.layout.format)
-_declare_getter("aclGetDataType", "i", lambda tensor: tensor.layout.dtype)
-_declare_getter("aclGetRawTensorAddr", "Q", lambda tensor: tensor.address)
-_declare_array_getter("aclGetViewShape", lambda layout: layout.shape)
-_declare_array_getter("aclGetViewStrides", lambda layout: layout.strides)
-_declare_array_getter("aclGetStorageShape", lambda layout: layout.storage_shape)
+_CREATES = api(ACLNN, on_failure=0, may_fail=True)
+_CREATES.define("aclCreateIntArray", _creator(IntArray))
+_CREATES.define("aclCreateFloatArray", _creator(FloatArray))
+_CREATES.define("aclCreateBoolArray", _creator(BoolArray))
+_CREATES.define("aclCreateTensorList", _creator(TensorList))
+_CREATES.define("aclCreateScalarList", _creator(ScalarList))
+
+_DESTROYS = api(ACLNN, releases=True)
+_DESTROYS.define("aclDestroyTensor", _destroyer(Tensor))
+_DESTROYS.define("aclDestroyScalar", _destroyer(Scalar))
+_DESTROYS.define("aclDestroyIntArray", _destroyer(IntArray))
+_DESTROYS.define("aclDestroyFloatArray", _destroyer(FloatArray))
+_DESTROYS.define("aclDestroyBoolArray", _destroyer(BoolArray))
+_DESTROYS.define("aclDestroyTensorList", _destroyer(TensorList))
+_DESTROYS.define("aclDestroyScalarList", _destroyer(ScalarList))
+
+_GETS = api(ACLNN, may_fail=False)
+_GETS.define("aclGetIntArraySize", _size_getter(IntArray))
+_GETS.define("aclGetFloatArraySize", _size_getter(FloatArray))
+_GETS.define("aclGetBoolArraySize", _size_getter(BoolArray))
+_GETS.define("aclGetTensorListSize", _size_getter(TensorList))
+_GETS.define("aclGetScalarListSize", _size_getter(ScalarList))
+_GETS.define("aclGetViewOffset", _getter("q", lambda tensor: tensor.layout.offset))
+_GETS.define("aclGetFormat", _getter("i", lambda tensor: tensor.layout.format))
+_GETS.define("aclGetDataType", _getter("i", lambda tensor: tensor.layout.dtype))
+_GETS.define("aclGetRawTensorAddr", _getter("Q", lambda tensor: tensor.address))
+_GETS.define("aclGetViewShape", _array_getter(lambda layout: layout.shape))
+_GETS.define("aclGetViewStrides", _array_getter(lambda layout: layout.strides))
+_GETS.define("aclGetStorageShape", _array_getter(lambda layout: layout.storage_shape))

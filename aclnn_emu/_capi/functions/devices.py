@@ -2,6 +2,7 @@
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, put, require, require_value
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
@@ -9,7 +10,7 @@ from aclnn_emu._runtime.capture import require_not_capturing
 from aclnn_emu._runtime.devices import Context, Device
 
 
-@api
+@api(RUNTIME, is_query=True, typical_failure=Status.RT_NO_DEVICE)
 def aclrtGetDeviceCount(call: Call, count: int) -> None:
     require(count=count)
     put(call, "count", count, "I", len(call.machine.devices))
@@ -18,12 +19,12 @@ def aclrtGetDeviceCount(call: Call, count: int) -> None:
         raise Failure(Status.RT_NO_DEVICE, message, fix="correct the variable, or raise --devices")
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_INVALID_DEVICEID)
 def aclrtSetDevice(call: Call, device_id: int) -> None:
     call.thread.context = call.machine.device(device_id).retain(call)
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetDevice(call: Call, device_id: int) -> None:
     require(deviceId=device_id)
     context, default = call.thread.context, call.machine.default_device
@@ -32,24 +33,24 @@ def aclrtGetDevice(call: Call, device_id: int) -> None:
     put(call, "deviceId", device_id, "i", default)
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtResetDevice(call: Call, device_id: int) -> None:
     call.machine.device(device_id).release(call, force=False)
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtResetDeviceForce(call: Call, device_id: int) -> None:
     call.machine.device(device_id).release(call, force=True)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_INVALID_DEVICEID)
 def aclrtCreateContext(call: Call, result: int, device_id: int) -> None:
     require(context=result)
     call.thread.context = Context(call.machine.device(device_id), call)
     put(call, "context", result, "Q", call.thread.context.handle)
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtDestroyContext(call: Call, handle: int) -> None:
     require(context=handle)
     context = call.machine.handles.get(handle, Context, "context", Status.RT_CONTEXT_NULL)
@@ -59,30 +60,30 @@ def aclrtDestroyContext(call: Call, handle: int) -> None:
     context.destroy(call)
 
 
-@api
+@api(RUNTIME)
 def aclrtSetCurrentContext(call: Call, handle: int) -> None:
     call.thread.context = call.machine.handles.get(handle, Context, "context")
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetCurrentContext(call: Call, result: int) -> None:
     require(context=result)
     put(call, "context", result, "Q", call.context().handle)
 
 
-@api
+@api(RUNTIME)
 def aclrtCtxGetCurrentDefaultStream(call: Call, result: int) -> None:
     require(stream=result)
     put(call, "stream", result, "Q", call.context().default_stream.handle)
 
 
-@api
+@api(RUNTIME, is_query=True)
 def aclrtGetPrimaryCtxState(call: Call, device_id: int, flags: int, active: int) -> None:
     require(active=active)
     put(call, "active", active, "i", call.machine.device(device_id).primary is not None)
 
 
-@api
+@api(RUNTIME, waits=True, typical_failure=Status.RT_VECTOR_CORE_EXCEPTION)
 def aclrtSynchronizeDeviceWithTimeout(call: Call, timeout: int) -> None:
     deadline = deadline_after(timeout)
     streams = list(call.context().streams)
@@ -100,7 +101,7 @@ def aclrtSynchronizeDeviceWithTimeout(call: Call, timeout: int) -> None:
     streams[0].require_running()
 
 
-@api
+@api(RUNTIME, waits=True, typical_failure=Status.RT_VECTOR_CORE_EXCEPTION)
 def aclrtSynchronizeDevice(call: Call) -> None:
     aclrtSynchronizeDeviceWithTimeout(call, -1)
 
@@ -111,27 +112,27 @@ def _peer(call: Call, device: Device, peer_id: int) -> Device:
     return call.machine.device(peer_id)
 
 
-@api
+@api(RUNTIME)
 def aclrtDeviceCanAccessPeer(call: Call, result: int, device_id: int, peer_id: int) -> None:
     require(canAccessPeer=result)
     _peer(call, call.machine.device(device_id), peer_id)
     put(call, "canAccessPeer", result, "i", 1)
 
 
-@api
+@api(RUNTIME)
 def aclrtDeviceEnablePeerAccess(call: Call, peer_id: int, flags: int) -> None:
     require_value("flags", flags, [0], Status.FEATURE_UNSUPPORTED)
     device = call.context().device
     device.peers.add(_peer(call, device, peer_id))
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtDeviceDisablePeerAccess(call: Call, peer_id: int) -> None:
     device = call.context().device
     device.peers.discard(_peer(call, device, peer_id))
 
 
-@api
+@api(RUNTIME)
 def aclrtDevicePeerAccessStatus(call: Call, device_id: int, peer_id: int, result: int) -> None:
     require(status=result)
     device = call.machine.device(device_id)

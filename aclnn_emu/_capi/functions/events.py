@@ -4,6 +4,7 @@ from functools import partial
 
 from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, put, require, require_value
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
@@ -28,17 +29,17 @@ def _create(call: Call, result: int, kind: type[Event], flags: int, foreign: int
     put(call, "event", result, "Q", call.machine.handles.add(event, call).handle)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_NO_EVENT_RESOURCE)
 def aclrtCreateEvent(call: Call, result: int) -> None:
     _create(call, result, Event, EventFlag.SYNC | EventFlag.TIME_LINE)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_NO_EVENT_RESOURCE)
 def aclrtCreateEventWithFlag(call: Call, result: int, flags: int) -> None:
     _create(call, result, LatchedEvent, flags, EventFlag.IPC)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_NO_EVENT_RESOURCE)
 def aclrtCreateEventExWithFlag(call: Call, result: int, flags: int) -> None:
     _create(call, result, ExEvent, flags, EventFlag.EXTERNAL | EventFlag.DEVICE_USE_ONLY)
 
@@ -72,12 +73,12 @@ def _is_inside_capture(event: Event, stream: Stream, flag: int) -> bool:
     return flag != _EXTERNAL
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtDestroyEvent(call: Call, handle: int) -> None:
     _event(call, handle).destroy(call)
 
 
-@api
+@api(RUNTIME)
 def aclrtRecordEventWithFlag(call: Call, handle: int, stream_handle: int, flag: int) -> None:
     event = _event(call, handle)
     require_value("flag", flag, (0, _EXTERNAL), Status.RT_PARAM_INVALID)
@@ -96,12 +97,12 @@ def aclrtRecordEventWithFlag(call: Call, handle: int, stream_handle: int, flag: 
     stream.issue(partial(event.record, call))
 
 
-@api
+@api(RUNTIME)
 def aclrtRecordEvent(call: Call, handle: int, stream: int) -> None:
     aclrtRecordEventWithFlag(call, handle, stream, 0)
 
 
-@api
+@api(RUNTIME)
 def aclrtStreamWaitEventWithFlag(
     call: Call, stream_handle: int, handle: int, timeout: int, flag: int
 ) -> None:
@@ -125,7 +126,7 @@ def aclrtStreamWaitEventWithFlag(
     stream.issue(partial(event.wait, call, timeout=timeout or call.machine.op_wait_seconds))
 
 
-@api
+@api(RUNTIME)
 def aclrtStreamWaitEventWithTimeout(call: Call, stream: int, handle: int, seconds: int) -> None:
     _event(call, handle)
     if seconds < 0:
@@ -133,12 +134,12 @@ def aclrtStreamWaitEventWithTimeout(call: Call, stream: int, handle: int, second
     aclrtStreamWaitEventWithFlag(call, stream, handle, seconds, 0)
 
 
-@api
+@api(RUNTIME)
 def aclrtStreamWaitEvent(call: Call, stream: int, handle: int) -> None:
     aclrtStreamWaitEventWithFlag(call, stream, handle, 0, 0)
 
 
-@api
+@api(RUNTIME)
 def aclrtResetEvent(call: Call, handle: int, stream_handle: int) -> None:
     event = _event(call, handle)
     if isinstance(event, ExEvent):
@@ -157,7 +158,7 @@ def _learn(call: Call, signal: Signal) -> None:
     signal.sender.require_running()
 
 
-@api
+@api(RUNTIME, waits=True, typical_failure=Status.RT_VECTOR_CORE_EXCEPTION)
 def aclrtSynchronizeEventWithTimeout(call: Call, handle: int, timeout: int) -> None:
     event = _uncaptured(call, handle)
     deadline = deadline_after(timeout)
@@ -169,7 +170,7 @@ def aclrtSynchronizeEventWithTimeout(call: Call, handle: int, timeout: int) -> N
         _learn(call, signal)
 
 
-@api
+@api(RUNTIME, waits=True, typical_failure=Status.RT_VECTOR_CORE_EXCEPTION)
 def aclrtSynchronizeEvent(call: Call, handle: int) -> None:
     aclrtSynchronizeEventWithTimeout(call, handle, -1)
 
@@ -181,7 +182,7 @@ def _has_come(call: Call, signal: Signal) -> bool:
     return has_come
 
 
-@api
+@api(RUNTIME)
 def aclrtQueryEventStatus(call: Call, handle: int, result: int) -> None:
     require(status=result)
     event = _uncaptured(call, handle)
@@ -190,7 +191,7 @@ def aclrtQueryEventStatus(call: Call, handle: int, result: int) -> None:
     put(call, "status", result, "i", is_complete and not is_reset)
 
 
-@api
+@api(RUNTIME)
 def aclrtQueryEvent(call: Call, handle: int, result: int) -> None:
     require(status=result)
     event = _event(call, handle)
@@ -200,7 +201,7 @@ def aclrtQueryEvent(call: Call, handle: int, result: int) -> None:
     put(call, "status", result, "i", bool(event.latest and not _has_come(call, event.latest)))
 
 
-@api
+@api(RUNTIME)
 def aclrtQueryEventWaitStatus(call: Call, handle: int, result: int) -> None:
     require(status=result)
     awaited = _uncaptured(call, handle).last_wait
@@ -220,20 +221,20 @@ def _timestamp(call: Call, handle: int, name: str) -> float:
     return event.latest.fired_at - call.machine.started_at
 
 
-@api
+@api(RUNTIME)
 def aclrtEventElapsedTime(call: Call, result: int, start: int, end: int) -> None:
     require(ms=result, startEvent=start, endEvent=end)
     began = _timestamp(call, start, "startEvent")
     put(call, "ms", result, "f", (_timestamp(call, end, "endEvent") - began) * 1e3)
 
 
-@api
+@api(RUNTIME)
 def aclrtEventGetTimestamp(call: Call, handle: int, result: int) -> None:
     require(timestamp=result)
     put(call, "timestamp", result, "Q", int(_timestamp(call, handle, "event") * 1e6))
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetEventId(call: Call, handle: int, result: int) -> None:
     put(call, "eventId", result, "I", _event(call, handle).number)
 
@@ -242,7 +243,7 @@ def _notify(call: Call, handle: int) -> Notify:
     return call.machine.handles.get(handle, Notify, "notify")
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_NO_NOTIFY_RESOURCE)
 def aclrtCreateNotify(call: Call, result: int, flag: int) -> None:
     require(notify=result)
     require_value("flag", flag, (0, 1), Status.RT_PARAM_INVALID)
@@ -250,7 +251,7 @@ def aclrtCreateNotify(call: Call, result: int, flag: int) -> None:
     put(call, "notify", result, "Q", notify.handle)
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtDestroyNotify(call: Call, handle: int) -> None:
     notify = _notify(call, handle)
     if notify.device.contexts:  # otherwise the late release is the better explanation
@@ -258,18 +259,18 @@ def aclrtDestroyNotify(call: Call, handle: int) -> None:
     notify.destroy(call)
 
 
-@api
+@api(RUNTIME)
 def aclrtRecordNotify(call: Call, handle: int, stream: int) -> None:
     record = partial(_notify(call, handle).record, call)
     call.stream(stream).issue(record)
 
 
-@api
+@api(RUNTIME)
 def aclrtWaitAndResetNotify(call: Call, handle: int, stream: int, seconds: int) -> None:
     wait = partial(_notify(call, handle).wait, call, timeout=seconds)
     call.stream(stream).issue(wait)
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetNotifyId(call: Call, handle: int, result: int) -> None:
     put(call, "notifyId", result, "I", _notify(call, handle).number)

@@ -13,9 +13,10 @@ import numpy as np
 from aclnn_emu._base import shim
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import GRAPH
 from aclnn_emu._capi.arguments import put
 from aclnn_emu._capi.errors import aclGetRecentErrMsg
-from aclnn_emu._capi.registry import alias, api
+from aclnn_emu._capi.registry import api
 from aclnn_emu._nn.layout import ND
 from aclnn_emu._nn.parameters import invalid
 from aclnn_emu._runtime.blocks import address_of
@@ -46,7 +47,7 @@ def _engine(machine: Machine) -> _Engine:
     return _Engine()
 
 
-def _graph_api(handler: Callable[..., None]) -> Callable[..., None]:
+def _with_one_status(handler: Callable[..., None]) -> Callable[..., None]:
     """Graph mode has one status for all failures."""
 
     @functools.wraps(handler)
@@ -56,7 +57,7 @@ def _graph_api(handler: Callable[..., None]) -> Callable[..., None]:
         except Failure as failure:
             raise failure.with_status(Status.GRAPH_FAILED) from None
 
-    return api(failing_alike)
+    return failing_alike
 
 
 def _sent(address: int, size: int) -> Any:
@@ -81,23 +82,26 @@ def _graph(session: _Session, identity: int) -> "Graph":
     return session.graphs[identity]
 
 
-@_graph_api
+@api(GRAPH)
+@_with_one_status
 def GEInitialize(call: Call, options: int, size: int) -> None:
     _check_options(call, options, size)
     _engine(call.machine).is_initialized = True
 
 
-@_graph_api
+@api(GRAPH, releases=True)
+@_with_one_status
 def GEFinalize(call: Call) -> None:
     engine = _engine(call.machine)
     engine.is_initialized = False
     engine.sessions.clear()
 
 
-alias("GEGetErrorMsgV2", aclGetRecentErrMsg)
+api(GRAPH, on_failure=0, is_query=True).define("GEGetErrorMsgV2", aclGetRecentErrMsg)
 
 
-@_graph_api
+@api(GRAPH)
+@_with_one_status
 def CreateSession(call: Call, options: int, size: int, result: int) -> None:
     engine = _engine(call.machine)
     if not engine.is_initialized:
@@ -108,12 +112,14 @@ def CreateSession(call: Call, options: int, size: int, result: int) -> None:
     put(call, "session", result, "Q", number)
 
 
-@_graph_api
+@api(GRAPH, releases=True)
+@_with_one_status
 def DestroySession(call: Call, session: int) -> None:
     _engine(call.machine).sessions.pop(session, None)
 
 
-@_graph_api
+@api(GRAPH)
+@_with_one_status
 def AddGraph(call: Call, session: int, identity: int, address: int, size: int) -> None:
     from aclnn_emu._graph.records import graph_of
 
@@ -125,14 +131,16 @@ def AddGraph(call: Call, session: int, identity: int, address: int, size: int) -
     graphs[identity] = graph
 
 
-@_graph_api
+@api(GRAPH)
+@_with_one_status
 def RemoveGraph(call: Call, number: int, identity: int) -> None:
     session = _session(call, number)
     _graph(session, identity)
     del session.graphs[identity]
 
 
-@_graph_api
+@api(GRAPH)
+@_with_one_status
 def RunGraph(call: Call, number: int, identity: int, feeds: int, size: int, results: int) -> None:
     from aclnn_emu._graph.execution import run_graph
     from aclnn_emu._graph.records import host_tensor
@@ -148,7 +156,8 @@ def RunGraph(call: Call, number: int, identity: int, feeds: int, size: int, resu
     put(call, "results", results, "Q", address_of(listing))
 
 
-@_graph_api
+@api(GRAPH)
+@_with_one_status
 def aclgrphDumpGraph(call: Call, address: int, size: int, file: int, length: int) -> None:
     from aclnn_emu._graph.dump import described
     from aclnn_emu._graph.records import graph_of

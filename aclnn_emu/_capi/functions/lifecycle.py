@@ -2,6 +2,7 @@
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import ACL, RUNTIME
 from aclnn_emu._capi.arguments import put, read_text, require, require_value
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
@@ -43,7 +44,7 @@ def _configure(call: Call, path: str, content: bytes) -> None:
     call.machine.default_device = None if device is None else int(device)
 
 
-@api
+@api(ACL)
 def aclInit(call: Call, path_pointer: int) -> None:
     machine = call.machine
     if machine.init_count:
@@ -60,7 +61,7 @@ def aclInit(call: Call, path_pointer: int) -> None:
     machine.init_count, machine.finalized_by = 1, None
 
 
-@api
+@api(ACL, releases=True)
 def aclFinalize(call: Call) -> None:
     machine = call.machine
     if machine.finalized_by:
@@ -68,7 +69,7 @@ def aclFinalize(call: Call) -> None:
     machine.init_count, machine.finalized_by, machine.default_device = 0, call, None
 
 
-@api
+@api(ACL, releases=True)
 def aclFinalizeReference(call: Call, count: int) -> None:
     machine = call.machine
     remaining = machine.init_count - 1
@@ -81,21 +82,21 @@ def aclFinalizeReference(call: Call, count: int) -> None:
         aclFinalize(call)
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtSetSysParamOpt(call: Call, option: int, value: int) -> None:
     require_value("opt", option, _OPTION_VALUES)
     require_value("value", value, _OPTION_VALUES[option], Status.RT_PARAM_INVALID)
     call.machine.options[option] = value
 
 
-@api
+@api(RUNTIME, is_query=True)
 def aclrtGetSysParamOpt(call: Call, option: int, value: int) -> None:
     require(value=value)
     require_value("opt", option, _OPTION_VALUES)
     put(call, "value", value, "q", call.machine.options.get(option, 0))
 
 
-@api
+@api(RUNTIME)
 def aclrtCtxSetSysParamOpt(call: Call, option: int, value: int) -> None:
     """Sets the process's value too."""
     require_value("opt", option, _CONTEXT_OPTIONS)
@@ -103,7 +104,7 @@ def aclrtCtxSetSysParamOpt(call: Call, option: int, value: int) -> None:
     call.context().options[option] = call.machine.options[option] = value
 
 
-@api
+@api(RUNTIME)
 def aclrtCtxGetSysParamOpt(call: Call, option: int, value: int) -> None:
     require(value=value)
     require_value("opt", option, _CONTEXT_OPTIONS)

@@ -5,6 +5,7 @@ import math
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import ACLNN
 from aclnn_emu._capi.arguments import put, require
 from aclnn_emu._capi.registry import api
 from aclnn_emu._nn.descriptors import IntArray
@@ -27,12 +28,12 @@ def _put_size(call: Call, handle: int, itemsize: int, result: int, *, is_v2: boo
     put(call, "weightTensorSize", result, "Q", size)
 
 
-@api
+@api(ACLNN)
 def aclnnCalculateMatmulWeightSize(call: Call, shape: int, result: int) -> None:
     _put_size(call, shape, DType.FLOAT16.itemsize, result, is_v2=False)
 
 
-@api
+@api(ACLNN)
 def aclnnCalculateMatmulWeightSizeV2(call: Call, shape: int, dtype: int, result: int) -> None:
     """Every dtype but the two 16-bit floats gets the tiles of INT8."""
     chip = call.machine.product.chip

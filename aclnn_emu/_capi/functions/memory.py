@@ -5,6 +5,7 @@ import mmap
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import put, read, require, require_size, require_value
 from aclnn_emu._capi.functions.devices import aclrtSynchronizeDevice
 from aclnn_emu._capi.registry import alias, api
@@ -25,14 +26,14 @@ def _allocate(call: Call, result: int, size: int, padding: int) -> None:
     put(call, "devPtr", result, "Q", block.address)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtMalloc(call: Call, result: int, size: int, policy: int) -> None:
     pads = call.machine.product.chip.pads_allocations
     is_tight = not pads or policy & 0xFF in _GIGABYTE_PAGE_POLICIES
     _allocate(call, result, size, 0 if is_tight else 32)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtMallocAlign32(call: Call, result: int, size: int, *policy: int) -> None:
     _allocate(call, result, size, 0)
 
@@ -41,20 +42,20 @@ alias("aclrtMallocCached", aclrtMalloc)
 alias("aclrtMallocWithCfg", aclrtMallocAlign32)
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtFree(call: Call, address: int) -> None:
     memory = call.machine.memory
     memory.free(call, memory.owned(address, BlockKind.DEVICE, "devPtr"))
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtFreeWithDevSync(call: Call, address: int) -> None:
     call.machine.memory.owned(address, BlockKind.DEVICE, "devPtr")
     aclrtSynchronizeDevice(call)
     aclrtFree(call, address)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtMallocHost(call: Call, result: int, size: int, *configuration: int) -> None:
     require(hostPtr=result)
     require_size(size)
@@ -65,7 +66,7 @@ def aclrtMallocHost(call: Call, result: int, size: int, *configuration: int) -> 
 alias("aclrtMallocHostWithCfg", aclrtMallocHost)
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtFreeHost(call: Call, address: int) -> None:
     memory = call.machine.memory
     block = memory.owned(address, BlockKind.PINNED, "hostPtr")
@@ -74,14 +75,14 @@ def aclrtFreeHost(call: Call, address: int) -> None:
     memory.free(call, block)
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtFreeHostWithDevSync(call: Call, address: int) -> None:
     call.machine.memory.owned(address, BlockKind.PINNED, "hostPtr")
     aclrtSynchronizeDevice(call)
     aclrtFreeHost(call, address)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtHostRegisterV2(call: Call, address: int, size: int, flags: int) -> None:
     require(ptr=address)
     require_size(size)
@@ -111,14 +112,14 @@ def aclrtHostRegisterV2(call: Call, address: int, size: int, flags: int) -> None
     )
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtHostRegister(call: Call, address: int, size: int, kind: int, result: int) -> None:
     require(devPtr=result)
     aclrtHostRegisterV2(call, address, size, _MAPPED)
     aclrtHostGetDevicePointer(call, address, result, 0)
 
 
-@api
+@api(RUNTIME)
 def aclrtHostGetDevicePointer(call: Call, address: int, result: int, flag: int) -> None:
     require(pHost=address, pDevice=result)
     require_value("flag", flag, [0])
@@ -129,7 +130,7 @@ def aclrtHostGetDevicePointer(call: Call, address: int, result: int, flag: int) 
     raise Failure(Status.RT_PARAM_INVALID, "pHost is not registered with ACL_HOST_REG_MAPPED")
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtHostUnregister(call: Call, address: int) -> None:
     require(ptr=address)
     machine, memory = call.machine, call.machine.memory
@@ -147,7 +148,7 @@ def _live_block(call: Call, address: int) -> Block | None:
     return block if is_inside else None
 
 
-@api
+@api(RUNTIME)
 def aclrtPointerGetAttributes(call: Call, address: int, result: int) -> None:
     require(ptr=address, attributes=result)
     block = _live_block(call, address)
@@ -157,7 +158,7 @@ def aclrtPointerGetAttributes(call: Call, address: int, result: int) -> None:
     put(call, "attributes", result, "III16x", device.id if device else 0, location, page_size)
 
 
-@api
+@api(RUNTIME)
 def aclrtMemGetAddressRange(call: Call, address: int, base: int, size: int) -> None:
     require(ptr=address)
     block = _live_block(call, address)
@@ -168,7 +169,7 @@ def aclrtMemGetAddressRange(call: Call, address: int, base: int, size: int) -> N
             put(call, name, pointer, "Q", value)
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetMemInfo(call: Call, attribute: int, free: int, total: int) -> None:
     require(free=free, total=total)
     require_value("attr", attribute, range(18), Status.RT_INVALID_MEMORY_TYPE)

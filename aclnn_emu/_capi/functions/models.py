@@ -5,6 +5,7 @@ import time
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, get, put, read_text, require, require_value
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
@@ -57,7 +58,7 @@ def _require_ordinary(stream: Stream) -> None:
         raise Failure(Status.RT_STREAM_MODEL, f"{stream} holds its tasks for a model")
 
 
-@api
+@api(RUNTIME)
 def aclmdlRICaptureBegin(call: Call, handle: int, mode: int) -> None:
     require(stream=handle)
     require_value("mode", mode, range(3), Status.RT_PARAM_INVALID)
@@ -68,7 +69,7 @@ def aclmdlRICaptureBegin(call: Call, handle: int, mode: int) -> None:
     Capture(call, stream, CaptureMode(mode))
 
 
-@api
+@api(RUNTIME)
 def aclmdlRICaptureEnd(call: Call, handle: int, result: int) -> None:
     require(stream=handle)
     require(Status.RT_PARAM_INVALID, modelRI=result)
@@ -81,7 +82,7 @@ def aclmdlRICaptureEnd(call: Call, handle: int, result: int) -> None:
     put(call, "modelRI", result, "Q", capture.end(call).handle)
 
 
-@api
+@api(RUNTIME)
 def aclmdlRICaptureGetInfo(call: Call, handle: int, status: int, model: int) -> None:
     require(status=status or model)
     capture = capture_of(call.any_stream(handle))
@@ -91,7 +92,7 @@ def aclmdlRICaptureGetInfo(call: Call, handle: int, status: int, model: int) -> 
         put(call, "modelRI", model, "Q", capture.model.handle if capture else 0)
 
 
-@api
+@api(RUNTIME)
 def aclmdlRICaptureThreadExchangeMode(call: Call, pointer: int) -> None:
     (mode,) = get(call, "mode", pointer, "i")
     require_value("mode", mode, range(3), Status.RT_PARAM_INVALID)
@@ -106,7 +107,7 @@ def _runnable(call: Call, handle: int) -> Model:
     return model
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_MODEL_EXECUTE)
 def aclmdlRIExecuteAsync(call: Call, handle: int, stream_handle: int) -> None:
     _model(call, handle)
     stream = call.stream(stream_handle)
@@ -114,7 +115,7 @@ def aclmdlRIExecuteAsync(call: Call, handle: int, stream_handle: int) -> None:
     _runnable(call, handle).launch(call, stream)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_MODEL_EXECUTE)
 def aclmdlRIExecute(call: Call, handle: int, timeout: int) -> None:
     model, deadline = _runnable(call, handle), deadline_after(timeout)
     if model.is_captured:
@@ -128,7 +129,7 @@ def aclmdlRIExecute(call: Call, handle: int, timeout: int) -> None:
         stream.close(call)
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclmdlRIDestroy(call: Call, handle: int) -> None:
     machine, model = call.machine, _model(call, handle)
     if closing := model.context.destroyed_by:
@@ -152,7 +153,7 @@ def _require_no_group(stream: Stream) -> None:
         raise Failure(Status.STREAM_TASK_GROUP_STATUS, f"{stream} has a task group open already")
 
 
-@api
+@api(RUNTIME)
 def aclmdlRICaptureTaskGrpBegin(call: Call, handle: int) -> None:
     stream = _explicit(call, handle)
     _capture(stream)
@@ -160,7 +161,7 @@ def aclmdlRICaptureTaskGrpBegin(call: Call, handle: int) -> None:
     GroupRecorder(stream, None)
 
 
-@api
+@api(RUNTIME)
 def aclmdlRICaptureTaskGrpEnd(call: Call, handle: int, result: int) -> None:
     require(handle=result)
     stream = _explicit(call, handle)
@@ -171,7 +172,7 @@ def aclmdlRICaptureTaskGrpEnd(call: Call, handle: int, result: int) -> None:
     put(call, "handle", result, "Q", group.handle)
 
 
-@api
+@api(RUNTIME)
 def aclmdlRICaptureTaskUpdateBegin(call: Call, handle: int, group_handle: int) -> None:
     stream = _explicit(call, handle)
     group = call.machine.handles.get(group_handle, TaskGroup, "handle")
@@ -180,7 +181,7 @@ def aclmdlRICaptureTaskUpdateBegin(call: Call, handle: int, group_handle: int) -
     GroupRecorder(stream, group)
 
 
-@api
+@api(RUNTIME)
 def aclmdlRICaptureTaskUpdateEnd(call: Call, handle: int) -> None:
     stream = _explicit(call, handle)
     recorder = _open_group(stream, is_update=True)
@@ -192,7 +193,7 @@ def aclmdlRICaptureTaskUpdateEnd(call: Call, handle: int) -> None:
     stream.enqueue(UpdateGroup(call, recorder.updates, recorder.tasks))
 
 
-@api
+@api(RUNTIME)
 def aclmdlRIBuildBegin(call: Call, result: int, flag: int) -> None:
     require(modelRI=result)
     require_value("flag", flag, [0])
@@ -200,7 +201,7 @@ def aclmdlRIBuildBegin(call: Call, result: int, flag: int) -> None:
     put(call, "modelRI", result, "Q", model.handle)
 
 
-@api
+@api(RUNTIME)
 def aclmdlRIBindStream(call: Call, handle: int, stream_handle: int, flag: int) -> None:
     model, stream = _own_model(call, handle), _explicit(call, stream_handle)
     require_value("flag", flag, (_HEAD, _NOT_HEAD), Status.RT_PARAM_INVALID)
@@ -221,25 +222,25 @@ def _bound(call: Call, model: Model, handle: int) -> Stream:
     return stream
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclmdlRIUnbindStream(call: Call, handle: int, stream: int) -> None:
     model = _own_model(call, handle)
     model.detach(_bound(call, model, stream))
 
 
-@api
+@api(RUNTIME)
 def aclmdlRIEndTask(call: Call, handle: int, stream: int) -> None:
     """A replay ends when all its started lanes do, so this marker has nothing to do."""
     _bound(call, _own_model(call, handle), stream).enqueue(Task(call))
 
 
-@api
+@api(RUNTIME)
 def aclmdlRIBuildEnd(call: Call, handle: int, reserve: int) -> None:
     require_value("reserve", reserve, [0])
     _own_model(call, handle).is_complete = True
 
 
-@api
+@api(RUNTIME)
 def aclrtActiveStream(call: Call, target: int, handle: int) -> None:
     stream = _explicit(call, handle)
     model = stream.recorder
@@ -249,17 +250,17 @@ def aclrtActiveStream(call: Call, target: int, handle: int) -> None:
     stream.issue(lambda after: model.start(call, [lane], after))
 
 
-@api
+@api(RUNTIME)
 def aclmdlRIGetId(call: Call, handle: int, result: int) -> None:
     put(call, "modelRIId", result, "I", _model(call, handle).number)
 
 
-@api
+@api(RUNTIME)
 def aclmdlRISetName(call: Call, handle: int, name: int) -> None:
     _model(call, handle).name = read_text(call, "name", name)
 
 
-@api
+@api(RUNTIME)
 def aclmdlRIGetName(call: Call, handle: int, room: int, result: int) -> None:
     name = os.fsencode(_model(call, handle).name)
     if len(name) >= room:
@@ -267,7 +268,7 @@ def aclmdlRIGetName(call: Call, handle: int, room: int, result: int) -> None:
     put(call, "name", result, f"{len(name) + 1}s", name)
 
 
-@api
+@api(RUNTIME)
 def aclmdlRIDebugJsonPrint(call: Call, handle: int, path_pointer: int, flags: int) -> None:
     """Writes the model's steps in the Trace Event format, with a unit of time for each."""
     import json

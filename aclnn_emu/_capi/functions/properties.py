@@ -5,9 +5,10 @@ import functools
 from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.products import find_product
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import ACL, RUNTIME
 from aclnn_emu._capi.arguments import put, read_text, require, require_value
 from aclnn_emu._capi.errors import c_string
-from aclnn_emu._capi.registry import api, value_api
+from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.streams import Stream
 
@@ -17,17 +18,17 @@ _SIMT_ATTRIBUTES = range(202, 213)
 _lasting_string = functools.cache(c_string)
 
 
-@value_api
+@api(RUNTIME, on_failure=0, is_query=True)
 def aclrtGetSocName(call: Call) -> int:
     return _lasting_string(call.machine.product.soc)[1]
 
 
-@api
+@api(RUNTIME, is_query=True)
 def aclrtGetRunMode(call: Call, result: int) -> None:
     put(call, "runMode", result, "i", _RUNS_ON_HOST)
 
 
-@api
+@api(RUNTIME, is_query=True)
 def aclrtGetDeviceInfo(call: Call, device_id: int, attribute: int, result: int) -> None:
     require(value=result)
     device, product = call.machine.device(device_id), call.machine.product
@@ -50,14 +51,14 @@ def aclrtGetDeviceInfo(call: Call, device_id: int, attribute: int, result: int) 
     put(call, "value", result, "q", values[attribute])
 
 
-@api
+@api(ACL, is_query=True, may_fail=False)
 def aclGetDeviceCapability(call: Call, device_id: int, kind: int, result: int) -> None:
     require(value=result)
     require_value("deviceInfo", kind, range(3))
     aclrtGetDeviceInfo(call, device_id, (101, 201, 302)[kind], result)
 
 
-@api
+@api(RUNTIME, is_query=True)
 def aclrtGetDeviceCapability(call: Call, device_id: int, feature: int, result: int) -> None:
     """Both features concern device kernels or other processes, so neither is offered."""
     require(value=result)
@@ -66,7 +67,7 @@ def aclrtGetDeviceCapability(call: Call, device_id: int, feature: int, result: i
     put(call, "value", result, "i", 0)
 
 
-@api
+@api(RUNTIME)
 def aclrtCheckArchCompatibility(call: Call, soc: int, result: int) -> None:
     require(socVersion=soc, canCompatible=result)
     name = read_text(call, "socVersion", soc)
@@ -77,14 +78,14 @@ def aclrtCheckArchCompatibility(call: Call, soc: int, result: int) -> None:
     put(call, "canCompatible", result, "i", is_same)
 
 
-@api
+@api(RUNTIME)
 def aclrtQueryDeviceStatus(call: Call, device_id: int, result: int) -> None:
     require(deviceStatus=result)
     call.machine.device(device_id)
     put(call, "deviceStatus", result, "i", 0)
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetErrorVerbose(call: Call, device_id: int, result: int) -> None:
     """An emulated device has no hardware faults."""
     require(errorInfo=result)
@@ -92,7 +93,7 @@ def aclrtGetErrorVerbose(call: Call, device_id: int, result: int) -> None:
     put(call, "errorInfo", result, f"{_ERROR_INFO_SIZE}x")
 
 
-@api
+@api(RUNTIME)
 def aclrtDeviceGetStreamPriorityRange(call: Call, least: int, greatest: int) -> None:
     call.context()
     for name, pointer, priority in (("leastPriority", least, 7), ("greatestPriority", greatest, 0)):
@@ -100,7 +101,7 @@ def aclrtDeviceGetStreamPriorityRange(call: Call, least: int, greatest: int) -> 
             put(call, name, pointer, "i", priority)
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtSetDeviceSatMode(call: Call, mode: int) -> None:
     require_value("mode", mode, (0, 1), Status.RT_PARAM_INVALID)
     product, saturates = call.machine.product, mode == 0
@@ -110,18 +111,18 @@ def aclrtSetDeviceSatMode(call: Call, mode: int) -> None:
     call.machine.saturates = saturates
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetDeviceSatMode(call: Call, result: int) -> None:
     put(call, "mode", result, "i", not call.machine.saturates)
 
 
-@api
+@api(RUNTIME, is_query=True)
 def aclrtGetLogicDevIdByUserDevId(call: Call, user_id: int, result: int) -> None:
     require(result=result)
     put(call, "result", result, "i", call.machine.device(user_id).physical_id)
 
 
-@api
+@api(RUNTIME, is_query=True)
 def aclrtGetUserDevIdByLogicDevId(call: Call, physical_id: int, result: int) -> None:
     require(result=result)
     user_ids = {device.physical_id: device.id for device in call.machine.devices}
@@ -147,50 +148,50 @@ def _limits_of(stream: Stream) -> dict[int, int]:
     return stream.context.device.core_limits | stream.core_limits
 
 
-@api
+@api(RUNTIME)
 def aclrtSetDeviceResLimit(call: Call, device_id: int, kind: int, value: int) -> None:
     _set_limit(call, call.machine.device(device_id).core_limits, kind, value)
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetDeviceResLimit(call: Call, device_id: int, kind: int, result: int) -> None:
     require(value=result)
     _put_limit(call, call.machine.device(device_id).core_limits, kind, result)
 
 
-@api
+@api(RUNTIME)
 def aclrtResetDeviceResLimit(call: Call, device_id: int) -> None:
     call.machine.device(device_id).core_limits.clear()
 
 
-@api
+@api(RUNTIME)
 def aclrtSetStreamResLimit(call: Call, stream: int, kind: int, value: int) -> None:
     _set_limit(call, call.any_stream(stream).core_limits, kind, value)
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetStreamResLimit(call: Call, stream: int, kind: int, result: int) -> None:
     require(value=result)
     _put_limit(call, _limits_of(call.any_stream(stream)), kind, result)
 
 
-@api
+@api(RUNTIME)
 def aclrtResetStreamResLimit(call: Call, stream: int) -> None:
     call.any_stream(stream).core_limits.clear()
 
 
-@api
+@api(RUNTIME)
 def aclrtUseStreamResInCurrentThread(call: Call, stream: int) -> None:
     call.thread.resource_stream = call.any_stream(stream)
 
 
-@api
+@api(RUNTIME)
 def aclrtUnuseStreamResInCurrentThread(call: Call, stream: int) -> None:
     if call.thread.resource_stream is call.any_stream(stream):
         call.thread.resource_stream = None
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetResInCurrentThread(call: Call, kind: int, result: int) -> None:
     require(value=result)
     stream = call.thread.resource_stream
@@ -198,13 +199,13 @@ def aclrtGetResInCurrentThread(call: Call, kind: int, result: int) -> None:
     _put_limit(call, limits, kind, result)
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetStreamAvailableNum(call: Call, result: int) -> None:
     require(streamCount=result)
     put(call, "streamCount", result, "I", call.context().device.available("streams"))
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetEventAvailNum(call: Call, result: int) -> None:
     require(eventCount=result)
     put(call, "eventCount", result, "I", call.context().device.available("events"))

@@ -4,6 +4,7 @@ import enum
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, get, put, require, require_value
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
@@ -30,7 +31,7 @@ _NEVER_WAITED_FOR = int(
 )
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_NO_STREAM_RESOURCE)
 def aclrtCreateStreamWithConfig(call: Call, result: int, priority: int, flags: int) -> None:
     require(stream=result)
     flags &= _ALL_FLAGS
@@ -43,7 +44,7 @@ def aclrtCreateStreamWithConfig(call: Call, result: int, priority: int, flags: i
     put(call, "stream", result, "Q", stream.handle)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_NO_STREAM_RESOURCE)
 def aclrtCreateStream(call: Call, result: int) -> None:
     aclrtCreateStreamWithConfig(call, result, 0, 0)
 
@@ -61,12 +62,12 @@ def _destroy(call: Call, handle: int, waits: bool) -> None:
     call.any_stream(handle).close(call)  # another thread may have been faster
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtDestroyStream(call: Call, handle: int) -> None:
     _destroy(call, handle, waits=True)
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtDestroyStreamForce(call: Call, handle: int) -> None:
     _destroy(call, handle, waits=False)
 
@@ -79,7 +80,7 @@ def _observed(call: Call, handle: int) -> Stream:
     return stream
 
 
-@api
+@api(RUNTIME, waits=True, typical_failure=Status.RT_VECTOR_CORE_EXCEPTION)
 def aclrtSynchronizeStreamWithTimeout(call: Call, handle: int, timeout: int) -> None:
     deadline = deadline_after(timeout)
     stream = _observed(call, handle)
@@ -87,12 +88,12 @@ def aclrtSynchronizeStreamWithTimeout(call: Call, handle: int, timeout: int) -> 
         stream.synchronize(call, deadline)
 
 
-@api
+@api(RUNTIME, waits=True, typical_failure=Status.RT_VECTOR_CORE_EXCEPTION)
 def aclrtSynchronizeStream(call: Call, handle: int) -> None:
     aclrtSynchronizeStreamWithTimeout(call, handle, -1)
 
 
-@api
+@api(RUNTIME)
 def aclrtStreamQuery(call: Call, handle: int, result: int) -> None:
     require(status=result)
     stream = _observed(call, handle)
@@ -103,7 +104,7 @@ def aclrtStreamQuery(call: Call, handle: int, result: int) -> None:
     put(call, "status", result, "i", not is_complete)
 
 
-@api
+@api(RUNTIME)
 def aclrtStreamAbort(call: Call, handle: int) -> None:
     stream = call.any_stream(handle)
     stream.require_own(call)
@@ -112,25 +113,25 @@ def aclrtStreamAbort(call: Call, handle: int) -> None:
     call.machine.learn(call, stream.moment())
 
 
-@api
+@api(RUNTIME)
 def aclrtStreamGetId(call: Call, handle: int, result: int) -> None:
     require(streamId=result)
     put(call, "streamId", result, "i", call.any_stream(handle).id)
 
 
-@api
+@api(RUNTIME)
 def aclrtStreamGetFlags(call: Call, handle: int, result: int) -> None:
     require(flags=result)
     put(call, "flags", result, "I", call.any_stream(handle).flags)
 
 
-@api
+@api(RUNTIME)
 def aclrtStreamGetPriority(call: Call, handle: int, result: int) -> None:
     require(priority=result)
     put(call, "priority", result, "I", call.any_stream(handle).priority)
 
 
-@api
+@api(RUNTIME)
 def aclrtSetStreamFailureMode(call: Call, handle: int, mode: int) -> None:
     stream = call.any_stream(handle)
     stream.require_own(call)
@@ -140,7 +141,7 @@ def aclrtSetStreamFailureMode(call: Call, handle: int, mode: int) -> None:
     stream.stops_on_failure = bool(mode & 1)
 
 
-@api
+@api(RUNTIME)
 def aclrtSetStreamAttribute(call: Call, handle: int, attribute: int, pointer: int) -> None:
     require(value=pointer)
     require_value("stmAttrType", attribute, range(1, 6), Status.RT_PARAM_INVALID)
@@ -153,7 +154,7 @@ def aclrtSetStreamAttribute(call: Call, handle: int, attribute: int, pointer: in
         call.any_stream(handle).attributes[attribute] = value
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetStreamAttribute(call: Call, handle: int, attribute: int, result: int) -> None:
     require(value=result)
     require_value("stmAttrType", attribute, range(1, 6), Status.RT_PARAM_INVALID)
@@ -162,29 +163,29 @@ def aclrtGetStreamAttribute(call: Call, handle: int, attribute: int, result: int
     put(call, "value", result, "Q", (stream.attributes | values).get(attribute, 0))
 
 
-@api
+@api(RUNTIME)
 def aclrtSetOpWaitTimeout(call: Call, seconds: int) -> None:
     call.machine.op_wait_seconds = seconds
 
 
-@api
+@api(RUNTIME)
 def aclrtSetOpExecuteTimeOutV2(call: Call, microseconds: int, result: int) -> None:
     """Stored and not enforced: the emulator's times say nothing of hardware."""
     put(call, "actualTimeout", result, "Q", microseconds)
     call.machine.op_execute_microseconds = microseconds
 
 
-@api
+@api(RUNTIME)
 def aclrtSetOpExecuteTimeOutWithMs(call: Call, milliseconds: int) -> None:
     call.machine.op_execute_microseconds = milliseconds * 1000
 
 
-@api
+@api(RUNTIME)
 def aclrtSetOpExecuteTimeOut(call: Call, seconds: int) -> None:
     aclrtSetOpExecuteTimeOutWithMs(call, seconds * 1000)
 
 
-@api
+@api(RUNTIME, needs_init=False)
 def aclrtGetOpExecuteTimeout(call: Call, result: int) -> None:
     put(
         call, "timeoutMs", result, "I", min(call.machine.op_execute_microseconds // 1000, 2**32 - 1)

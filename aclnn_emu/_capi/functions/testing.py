@@ -10,11 +10,12 @@ from aclnn_emu._base.handles import Handled
 from aclnn_emu._base.rules import RULES
 from aclnn_emu._base.settings import SettingError, Settings, variables_for
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import TESTING
 from aclnn_emu._capi.arguments import read_text
 from aclnn_emu._capi.faults import Pending
 from aclnn_emu._capi.process import process
-from aclnn_emu._capi.registry import FUNCTIONS, Function, api
 from aclnn_emu._checks.records import Record, tally
+from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.blocks import BlockKind
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
@@ -38,6 +39,7 @@ def _without_notes(records: list[Record]) -> list[Record]:
     return [record for record in records if record["severity"] != "note"]
 
 
+@api(TESTING, on_failure=-1)
 def aclnn_emu_reset(call: Call, flags: int) -> int:
     ended = process.checkers
     try:
@@ -62,7 +64,7 @@ def aclnn_emu_reset(call: Call, flags: int) -> int:
     return ended.exit_status.unclaimed(_without_notes(ended.reporter.records)).total()
 
 
-@api
+@api(TESTING, may_fail=False)
 def aclnn_emu_inject_fault(call: Call, function: int, nth: int, status: int) -> None:
     name = read_text(call, "function", function)
     try:
@@ -71,6 +73,7 @@ def aclnn_emu_inject_fault(call: Call, function: int, nth: int, status: int) -> 
         raise Failure(Status.INVALID_PARAM, str(error)) from None
 
 
+@api(TESTING, on_failure=-1)
 def aclnn_emu_count_findings(call: Call, rule_pointer: int) -> int:
     records = process.checkers.reporter.records
     if not rule_pointer:
@@ -103,12 +106,9 @@ def count_live(machine: Machine, kind: str | None, ignored: Container[int] = ())
     return len(live) if kind is None else live.count(kind.lower())
 
 
+@api(TESTING, on_failure=-1)
 def aclnn_emu_count_live(call: Call, kind: int) -> int:
     try:
         return count_live(call.machine, read_text(call, "kind", kind) if kind else None)
     except ValueError as error:
         raise Failure(Status.INVALID_PARAM, str(error)) from None
-
-
-for _counter in (aclnn_emu_reset, aclnn_emu_count_findings, aclnn_emu_count_live):
-    FUNCTIONS[_counter.__name__] = Function(_counter, has_status=False, on_failure=-1)

@@ -4,6 +4,7 @@ import os
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import ACL, RUNTIME
 from aclnn_emu._capi.arguments import put, read_text, require, require_value
 from aclnn_emu._capi.process import process
 from aclnn_emu._capi.registry import api
@@ -22,7 +23,7 @@ _PACKAGES = (
 )
 
 
-@api
+@api(RUNTIME, is_query=True)
 def aclrtGetVersion(call: Call, major: int, minor: int, patch: int) -> None:
     require(majorVersion=major, minorVersion=minor, patchVersion=patch)
     for pointer, number in ((major, 1), (minor, 17), (patch, 0)):
@@ -41,21 +42,21 @@ def _package_version(name: str) -> str:
         return file.readline().removeprefix("Version=").strip()
 
 
-@api
+@api(ACL, is_query=True)
 def aclsysGetVersionStr(call: Call, name: int, result: int) -> None:
     require(pkgName=name, versionStr=result)
     text = _package_version(read_text(call, "pkgName", name)).encode()
     put(call, "versionStr", result, f"{len(text) + 1}s", text)
 
 
-@api
+@api(ACL, is_query=True)
 def aclsysGetVersionNum(call: Call, name: int, result: int) -> None:
     require(pkgName=name, versionNum=result)
     major, minor, patch = map(int, _package_version(read_text(call, "pkgName", name)).split("."))
     put(call, "versionNum", result, "i", major * 10**7 + minor * 10**5 + patch * 10**3)
 
 
-@api
+@api(ACL, is_query=True)
 def aclsysGetCANNVersion(call: Call, name: int, result: int) -> None:
     require(version=result)
     require_value("name", name, range(len(_PACKAGES)))

@@ -4,6 +4,7 @@ import struct
 
 from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.status import Status
+from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import put, read, require, require_size, require_value
 from aclnn_emu._capi.functions.memory import DDR_ATTRIBUTES
 from aclnn_emu._capi.registry import api
@@ -25,7 +26,7 @@ def _device_of(call: Call, properties: bytes) -> Device:
     return call.machine.device(device_id)
 
 
-@api
+@api(RUNTIME)
 def aclrtMemGetAllocationGranularity(call: Call, properties: int, option: int, result: int) -> None:
     require(prop=properties, granularity=result)
     _device_of(call, read(call, "prop", properties, _PROPERTIES.size))
@@ -33,7 +34,7 @@ def aclrtMemGetAllocationGranularity(call: Call, properties: int, option: int, r
     put(call, "granularity", result, "Q", GRANULE)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtReserveMemAddress(
     call: Call, result: int, size: int, alignment: int, expected: int, flags: int
 ) -> None:
@@ -45,13 +46,13 @@ def aclrtReserveMemAddress(
     put(call, "virPtr", result, "Q", call.machine.virtual_memory.reserve(call, size).address)
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtReleaseMemAddress(call: Call, address: int) -> None:
     block = call.machine.memory.owned(address, BlockKind.VIRTUAL, "virPtr")
     call.machine.virtual_memory.release(call, block)
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtMallocPhysical(call: Call, result: int, size: int, pointer: int, flags: int) -> None:
     require(handle=result, prop=pointer)
     require_size(size)
@@ -65,12 +66,12 @@ def aclrtMallocPhysical(call: Call, result: int, size: int, pointer: int, flags:
     put(call, "handle", result, "Q", physical.handle)
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtFreePhysical(call: Call, handle: int) -> None:
     call.machine.virtual_memory.free(call, call.machine.handles.get(handle, Physical, "handle"))
 
 
-@api
+@api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtMapMem(call: Call, address: int, size: int, offset: int, handle: int, flags: int) -> None:
     require(virPtr=address, handle=handle)
     require_size(size)
@@ -80,13 +81,13 @@ def aclrtMapMem(call: Call, address: int, size: int, offset: int, handle: int, f
     call.machine.virtual_memory.map(address, size, physical)
 
 
-@api
+@api(RUNTIME, releases=True)
 def aclrtUnmapMem(call: Call, address: int) -> None:
     require(virPtr=address)
     call.machine.virtual_memory.unmap(call, address)
 
 
-@api
+@api(RUNTIME)
 def aclrtMemSetAccess(call: Call, address: int, size: int, descriptions: int, count: int) -> None:
     """Every device may read and write mapped memory already, so only that can be granted."""
     require(virPtr=address, desc=descriptions)
@@ -102,7 +103,7 @@ def aclrtMemSetAccess(call: Call, address: int, size: int, descriptions: int, co
         call.machine.device(device_id)
 
 
-@api
+@api(RUNTIME)
 def aclrtMemGetAllocationPropertiesFromHandle(call: Call, handle: int, result: int) -> None:
     properties = call.machine.handles.get(handle, Physical, "handle").properties
     put(call, "prop", result, f"{len(properties)}s", properties)
