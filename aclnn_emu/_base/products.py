@@ -198,6 +198,16 @@ class Product(NamedTuple):
     def chip(self) -> Chip:
         return FAMILIES[self.family]
 
+    @property
+    def note(self) -> str:
+        """A line for whoever chose it, if its name is often taken for another product's."""
+        if self.soc != "Ascend910B":
+            return ""
+        return (
+            "aclnn-emu: note: 910B is the first-generation Ascend 910, which has no BF16; "
+            "for an Atlas A2 card (910B1 to 910B4), use --soc A2\n"
+        )
+
 
 # Where the vendor gives no memory size, a product has that of its siblings, or 32 GiB.
 _ROWS = (

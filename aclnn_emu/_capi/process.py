@@ -7,6 +7,7 @@ from aclnn_emu._capi.faults import FaultInjector
 from aclnn_emu._checks.checkers import Checkers
 from aclnn_emu._checks.exit_status import ExitStatus
 from aclnn_emu._checks.lifetimes import leaks
+from aclnn_emu._checks.rendering import write_to_stderr
 from aclnn_emu._checks.reporter import Reporter
 from aclnn_emu._runtime.machine import Machine
 
@@ -80,11 +81,15 @@ class Process:
         self.root = ""  # of the toolkit whose library was loaded
         self.is_hosted = False  # the interpreter is the program's
         self.is_started = False
+        self._has_noted_product = False
 
     def new_machine(self, variables: Mapping[str, str]) -> Machine:
         """Replaces the machine, unless the settings are bad. No other thread may be in a call."""
         machine = Machine(variables)
         checkers = CheckedRun(machine, variables)
+        if machine.product.note and not self._has_noted_product:
+            self._has_noted_product = True
+            write_to_stderr(machine.product.note)
         if self.is_started:
             with self.machine.lock:
                 self.machine.close()

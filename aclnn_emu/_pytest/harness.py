@@ -27,9 +27,10 @@ class Harness:
         request: pytest.FixtureRequest,
         options: Mapping[str, object],
         marked: Mapping[str, object],
+        notes: set[str],
     ) -> None:
         self._folders = (request.path.parent, request.config.rootpath, Path.cwd())
-        self._judge = Judge()
+        self._judge = Judge(notes)
         inherited = {each.name: os.environ.get(each.variable) or None for each in ALL_SETTINGS}
         self._variables = {Settings.fail_on.variable: "warning"}
         with explaining():

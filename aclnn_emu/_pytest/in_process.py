@@ -12,6 +12,7 @@ import pytest
 
 from aclnn_emu._api import Finding, Machine
 from aclnn_emu._base.settings import ALL_SETTINGS, Settings
+from aclnn_emu._capi.process import process
 from aclnn_emu._pytest.harness import Harness
 from aclnn_emu._pytest.judge import explaining, fail
 
@@ -61,6 +62,7 @@ def watched_machine(harness: Harness, request: pytest.FixtureRequest) -> Iterato
     settings = {each.name: harness._variables.get(each.variable) for each in ALL_SETTINGS}
     with explaining():
         machine = Machine(**settings | {"fail_on": "never"})  # the test fails, not pytest's process
+    harness._judge.notes.add(process.machine.product.note)
     watch = _Watch(harness, machine, request)
     harness._judge.poll = watch.poll
     request.config.pluginmanager.register(watch)

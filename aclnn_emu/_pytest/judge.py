@@ -37,7 +37,8 @@ class Found(list[Finding]):
 
 
 class Judge:
-    def __init__(self) -> None:
+    def __init__(self, notes: set[str]) -> None:
+        self.notes = notes  # shown once, after all tests: pytest hides a passing test's output
         self._expectations: list[tuple[tuple[str, ...], Found]] = []
         # Hands over what the machine in this process has found since it was last asked.
         self.poll: Callable[[], None] = lambda: None

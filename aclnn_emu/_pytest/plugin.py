@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from aclnn_emu._api import Machine
     from aclnn_emu._pytest.harness import Harness
 
+_NOTES = pytest.StashKey[set[str]]()
+
 
 def _option(flag: str) -> str:
     return flag.replace("--", "--aclnn-", 1)
@@ -32,6 +34,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.stash[_NOTES] = set()
     config.addinivalue_line(
         "markers",
         "aclnn(**settings): emulator settings for a test; a list runs it once for each value",
@@ -43,6 +46,11 @@ def pytest_configure(config: pytest.Config) -> None:
                 setattr(config.option, name, setting.checked(text, _option(setting.flag)))
             except SettingError as error:
                 raise pytest.UsageError(str(error)) from None
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    for note in sorted(filter(None, terminalreporter.config.stash[_NOTES])):
+        terminalreporter.write_line(note.rstrip())
 
 
 def _marked(node: pytest.Item) -> dict[str, object]:
@@ -74,7 +82,8 @@ def aclnn(request: pytest.FixtureRequest) -> Harness:
     options = {
         each.name: getattr(request.config.option, "aclnn_" + each.name) for each in ALL_SETTINGS
     }
-    return Harness(request, options, _marked(request.node) | getattr(request, "param", {}))
+    marked = _marked(request.node) | getattr(request, "param", {})
+    return Harness(request, options, marked, request.config.stash[_NOTES])
 
 
 @pytest.fixture

@@ -95,6 +95,7 @@ class Program:
             chosen = self._settings(faults, env, settings)
             root = toolkit_root(chosen)
             parsed = Settings(chosen)
+            self._judge.notes.add(parsed.soc.note)
             check_faults(root, parsed.fault)
             executable, recipe = self._executable(root, words)
             stdin.write(input.encode() if isinstance(input, str) else input)
