@@ -51,7 +51,7 @@ INTERNAL = _rule(
 PRODUCT_UNLISTED = _rule(
     "product.unlisted",
     _WARNING,
-    "named a product with --soc, and used an operator that the vendor marks unsupported there",
+    "named a product with --soc, and used an operator that the vendor's page and source deny it",
     "use another operator on this product, or confirm this one on the card",
 )
 PRODUCT_UNPORTABLE = _rule(

@@ -6,6 +6,7 @@ import textwrap
 from argparse import Namespace
 from fnmatch import fnmatchcase
 
+from aclnn_emu._base.products import FAMILIES
 from aclnn_emu._base.prototypes import status_codes
 from aclnn_emu._base.rules import RULES, Rule
 from aclnn_emu._base.settings import SettingError, user_operator_files
@@ -35,6 +36,7 @@ def ops(options: Namespace) -> int:
                 "header": "aclnnop/" + each.header,
                 "summary": each.summary,
                 "products": list(each.products),
+                "ruled_out": each.ruled_out,
                 "graph": _graph_types(each),
             }
             for each in found
@@ -62,6 +64,12 @@ def _explain_operator(operator: Operator) -> str:
     for prototype in operator.prototypes():
         lines.append(textwrap.fill(prototype.declaration() + ";", 96, subsequent_indent="    "))
     lines += ["", f"Products: {', '.join(operator.products)}"]
+    if operator.ruled_out:
+        lines.append(f"Ruled out: {', '.join(operator.ruled_out)}")
+    if doubtful := [
+        each for each in FAMILIES if each not in (*operator.products, *operator.ruled_out)
+    ]:
+        lines.append(f"Not listed by the vendor, but may work: {', '.join(doubtful)}")
     if types := _graph_types(operator):
         lines.append(f"In a graph: {', '.join(types)}")
     lines += [f"{each.name}: {each.describe()}" for each in operator.parameters if each.describe()]

@@ -12,6 +12,7 @@ from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.parameters import Input, Output, Parameter, invalid
+from aclnn_emu._nn.ruled_out import RULED_OUT
 from aclnn_emu._runtime.blocks import WRITE, round_up
 
 MAX_RANK = 8
@@ -112,6 +113,7 @@ class Operator:
         self.check = check
         self.body = body
         self.products = products
+        self.ruled_out = [each for each in RULED_OUT.get(name, ()) if each not in products]
         self.exclusive = exclusive
         self.elementwise = elementwise
         self.decoders = [parameter.decode for parameter in parameters]
@@ -147,7 +149,7 @@ class Operator:
         planning = Planning(modes)
         values = tuple(parameter.restore(value) for parameter, value in pairs)
         detail = self.check(planning, *values)
-        if modes.names_product and modes.family not in self.products:
+        if modes.names_product and modes.family in self.ruled_out:
             listed = ", ".join(self.products)
             message = f"the vendor lists it for {listed}, but not for {modes.family}"
             planning.warn(rules.PRODUCT_UNLISTED, message)

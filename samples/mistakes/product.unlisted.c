@@ -1,24 +1,23 @@
 /* Run with --soc 310P */
-/* The vendor lists aclnnMul for this product, but not aclnnAdd. */
-#include "aclnnop/aclnn_add.h"
+/* This product has a kernel for aclnnGeTensor, but none for aclnnHeaviside. */
+#include "aclnnop/aclnn_ge_tensor.h"
+#include "aclnnop/aclnn_heaviside.h"
 #include "sample.h"
 
 int main(void)
 {
     start();
-    aclTensor *x = float_zeros(COUNT), *y = float_zeros(COUNT);
-    float one = 1, values[COUNT] = {2, 2, 2, 2, 2, 2, 2, 2};
-    aclTensor *twos = TENSOR(upload(values, BYTES), ACL_FLOAT, COUNT);
-    aclScalar *alpha = aclCreateScalar(&one, ACL_FLOAT);
-    (void)twos;
+    aclTensor *x = float_zeros(COUNT), *zeros = float_zeros(COUNT), *step = float_zeros(COUNT);
+    float values[COUNT] = {1, 1, 1, 1, 1, 1, 1, 1};
+    aclTensor *ones = TENSOR(upload(values, BYTES), ACL_FLOAT, COUNT);
+    (void)zeros, (void)ones;
     /* snippet */
 #ifdef FIXED
-    LAUNCH(aclnnMul, stream, x, twos, y);
+    LAUNCH(aclnnGeTensor, stream, x, zeros, step);
 #else
-    LAUNCH(aclnnAdd, stream, x, x, alpha, y);
+    LAUNCH(aclnnHeaviside, stream, x, ones, step);
 #endif
     /* end */
-    CHECK(aclDestroyScalar(alpha));
     finish();
     return 0;
 }
