@@ -20,10 +20,11 @@ class Function(NamedTuple):
 FUNCTIONS: dict[str, Function] = {}
 
 
-class Declaration(NamedTuple):
+class Declaration:
     """Decorates a handler that has its C function's name, or defines one under a given name."""
 
-    traits: Traits
+    def __init__(self, traits: Traits) -> None:
+        self.traits = traits
 
     def __call__(self, handler: H) -> H:
         self.define(handler.__name__, handler)

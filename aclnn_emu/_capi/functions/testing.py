@@ -14,8 +14,8 @@ from aclnn_emu._base.traits import TESTING
 from aclnn_emu._capi.arguments import read_text
 from aclnn_emu._capi.faults import Pending
 from aclnn_emu._capi.process import process
-from aclnn_emu._checks.records import Record, tally
 from aclnn_emu._capi.registry import api
+from aclnn_emu._checks.records import Record, tally
 from aclnn_emu._runtime.blocks import BlockKind
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
