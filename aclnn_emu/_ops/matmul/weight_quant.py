@@ -108,9 +108,8 @@ def _matrix_shapes(a: Arguments) -> None:
     both = f"x is {a.x} and weight is {weight}"
     if not all(2 <= each.rank <= highest and each.size for each in (a.x, weight)):
         raise invalid(f"{both}; each must be a matrix that is not empty")
-    a.is_swapped = (
-        a.chip.has_inference_weights and weight.format == FRACTAL_NZ
-    )  # [n, k], as is its scale
+    # Such a weight is [n, k], as is its scale.
+    a.is_swapped = a.chip.has_inference_weights and weight.format == FRACTAL_NZ
     shape = a.weight_shape = swapped(weight.shape) if a.is_swapped else weight.shape
     batch = broadcast(a.x.shape[:-2], shape[:-2])
     if a.x.shape[-1] != shape[-2] or batch is None:

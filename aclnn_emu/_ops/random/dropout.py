@@ -58,11 +58,8 @@ def _kept_share(probability: float, dtype: DType, chip: Chip) -> np.float32:
     if is_certain(probability):
         return np.float32(np.rint(share))
     # Only the 950's kernel is known to skip the mask when the share rounds to 1.
-    return (
-        share
-        if chip.has_register_kernels
-        else min(share, np.nextafter(np.float32(1), np.float32(0)))
-    )
+    below_one = np.nextafter(np.float32(1), np.float32(0))
+    return share if chip.has_register_kernels else min(share, below_one)
 
 
 def _masked(values: Array, mask: Array, share: np.float32) -> Array:
