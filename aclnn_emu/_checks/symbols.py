@@ -1,11 +1,8 @@
 """Asks binutils which function and line an offset in a module belongs to."""
 
-import functools
 import os
 import re
 
-from aclnn_emu._checks.elf import function_ranges
-from aclnn_emu._checks.line_table import LineTable
 from aclnn_emu._checks.records import Frame
 
 _TOOLS = ("addr2line", "llvm-addr2line")
@@ -27,6 +24,9 @@ def look_up(module: str, offsets: list[int]) -> list[list[Frame]]:
     """For each offset, the functions inlined there, innermost first. Empty if it cannot tell."""
     import subprocess
 
+    from aclnn_emu._checks.elf import is_in_a_named_function  # these two load pyelftools
+    from aclnn_emu._checks.line_table import true_file
+
     tool = _find_tool()
     if tool is None:
         return []
@@ -44,20 +44,10 @@ def look_up(module: str, offsets: list[int]) -> list[list[Frame]]:
     found = [_parse(answer.split("\n")) for answer in answers]
     for offset, frames in zip(offsets, found, strict=False):
         if frames and "file" in frames[0]:
-            frames[0]["file"] = _line_table(module).true_file(frames[0]["file"], offset)
-        elif frames and not _is_in_a_named_function(module, offset):
+            frames[0]["file"] = true_file(module, frames[0]["file"], offset)
+        elif frames and not is_in_a_named_function(module, offset):
             frames[0].pop("function", None)
     return found
-
-
-_line_table = functools.lru_cache(maxsize=16)(LineTable)
-_function_ranges = functools.lru_cache(maxsize=16)(function_ranges)
-
-
-def _is_in_a_named_function(module: str, offset: int) -> bool:
-    """In a stripped module addr2line names the nearest export, even if that ends earlier."""
-    ranges = _function_ranges(module)
-    return ranges is None or any(offset in each for each in ranges)
 
 
 def _parse(lines: list[str]) -> list[Frame]:

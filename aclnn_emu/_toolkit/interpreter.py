@@ -7,7 +7,7 @@ import sys
 from aclnn_emu._base.sources import PACKAGE
 from aclnn_emu._toolkit.problems import ToolkitError
 
-_DEPENDENCIES = ("numpy", "scipy", "ml_dtypes", "_cffi_backend")
+_DEPENDENCIES = ("numpy", "scipy", "ml_dtypes", "_cffi_backend", "elftools", "pycparser")
 
 
 def libpython() -> str:

@@ -6,9 +6,11 @@ import shutil
 import sys
 
 import pytest
+from elftools.dwarf.lineprogram import LineProgram
 from support.library import Acl
 from support.programs import compile_program, execute, require_tool, run_program
 
+from aclnn_emu._checks.line_table import true_file
 from aclnn_emu._checks.symbols import plain_name
 from aclnn_emu._toolkit.root import toolkit_root
 
@@ -126,3 +128,24 @@ def test_a_python_program_gets_its_own_lines_only(source, tmp_path):
 )
 def test_names_are_plain(demangled, plain):
     assert plain_name(demangled) == plain
+
+
+def test_only_the_beginning_of_one_units_lines_is_decoded(tmp_path, monkeypatch):
+    (tmp_path / "helper.h").write_text("static int helper(void) { return 1; }\n")
+    for name in ("first", "second", "third"):
+        body = "sum += helper();\n" * 3000
+        text = f'#include "helper.h"\nint {name}(int sum) {{\n{body}return sum; }}\n'
+        (tmp_path / f"{name}.c").write_text(text)
+    command = ["gcc", "-gdwarf-5", "-shared", "-fPIC", "first.c", "second.c", "third.c"]
+    assert execute(command, cwd=tmp_path).status == 0
+    module, named = str(tmp_path / "a.out"), str(tmp_path / "second.c")
+    symbols = [line.split() for line in execute(["nm", "-n", module]).stdout.splitlines()]
+    at = [words[-1] for words in symbols].index("second")
+    helper, second, after = (int(words[0], 16) for words in symbols[at - 1 : at + 2])
+    decoded, decode = [], LineProgram.get_entries
+    monkeypatch.setattr(
+        LineProgram, "get_entries", lambda self: decoded.extend(decode(self)) or decode(self)
+    )
+    assert true_file(module, named, helper + 1) == str(tmp_path / "helper.h")
+    assert [true_file(module, named, offset) for offset in (second, after - 1)] == [named] * 2
+    assert 0 < len(decoded) < 1000
