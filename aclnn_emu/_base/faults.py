@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Finding, Origin, Party
+from aclnn_emu._base.prototypes import is_exported
 from aclnn_emu._base.status import Status
 
 # Stands where a function would: an operator's launch succeeds, and its task faults.
 DEVICE = "device"
-_FUNCTION = re.compile(rf"(?i)(acl|rt|Msprof)\w*|GE(Initial|Final)ize|\w+(Graph|Session)|{DEVICE}")
 _FORM = re.compile(r"(\w+)\s*(?:@\s*([^=]*?))?\s*(?:=\s*(.*))?", re.ASCII)
 
 
@@ -45,10 +45,15 @@ def _status(text: str) -> int:
     return named.get(text.upper()) or _positive(text, what)
 
 
+def _could_be_failed(name: str) -> bool:
+    """Operators are in no hand-written header, so their namespace passes as a whole."""
+    return name == DEVICE or name.startswith("acl") or is_exported(name)
+
+
 def parse_fault(text: str) -> Fault:
     """Raises ValueError with the reason."""
     match = _FORM.fullmatch(text.strip())
-    if not match or not _FUNCTION.fullmatch(match[1]):
+    if not match or not _could_be_failed(match[1].lower()):
         raise ValueError(f"{text.strip()!r} does not start with an AscendCL function or {DEVICE}")
     function, nth, status = match.groups()
     return Fault(

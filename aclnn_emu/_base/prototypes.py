@@ -1,15 +1,21 @@
-"""Reads the functions and status codes that the headers declare."""
+"""The functions, types and status codes that the headers declare."""
 
 import functools
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from aclnn_emu._base.c_types import BUILT_IN, POINTER, RECORD
 from aclnn_emu._base.sources import INCLUDE
 from aclnn_emu._base.status import Status
 
 # Only the runtime for embedded chips defines these, so the libraries lack them.
 UNEXPORTED_HEADER = "acl/rt/embedded.h"
 _GRAPH_PREFIX = "aclnn_emu_private_"
+# One of these begins the declaration of each exported function. A header with one must be C.
+_EXPORTS = r"(?m)^(?:ACL_FUNC_VISIBILITY|ACLNN_API|ACLNN_EMU_GRAPH_CALL) "
+PARSED_HEADERS = "share/aclnn-emu/headers.json"  # in a root
 
 
 class Prototype(NamedTuple):
@@ -30,46 +36,80 @@ def _declare(c_type: str, name: str) -> str:
     return c_type + name if c_type.endswith("*") else f"{c_type} {name}"
 
 
-def _split(declaration: str) -> tuple[str, str]:
-    c_type, name = re.findall(r"(.*?)(\w+)$", " ".join(declaration.split()))[0]
-    return c_type.strip(), name
-
-
 @functools.cache
 def _headers() -> dict[str, str]:
     paths = sorted(INCLUDE.rglob("*.h"))
     return {path.relative_to(INCLUDE).as_posix(): path.read_text("utf-8") for path in paths}
 
 
-def _marked(marker: str, prefix: str = "") -> list[Prototype]:
-    prototypes = []
-    for header, text in _headers().items():
-        for head, listed in re.findall(rf"(?m)^(?:{marker}) ([^(]+)\(([^;]*)\);", text):
-            items = [item.strip() for item in listed.split(",")]
-            parameters = tuple(_split(item) for item in items if item not in ("void", "..."))
-            result, symbol = _split(head)
-            name = symbol.removeprefix(prefix)
-            prototypes.append(Prototype(name, result, parameters, header, "..." in items, prefix))
-    return prototypes
+def parse_headers(compiler: Sequence[str] = ("cc",)) -> dict[str, Any]:
+    from aclnn_emu._base import headers  # loads pycparser
+
+    exporting = [name for name, text in _headers().items() if re.search(_EXPORTS, text)]
+    return headers.read(INCLUDE, exporting, compiler)
+
+
+_root: Path | None = None
+
+
+def use_root(root: Path) -> None:
+    """From now on the answers come from what this root stores."""
+    global _root
+    _root = root
+    _parsed.cache_clear()
+
+
+@functools.cache
+def _parsed() -> Any:
+    """Only a script without a root, or a root of an earlier release, makes this parse."""
+    if not (_root and (_root / PARSED_HEADERS).exists()):
+        return parse_headers()
+    import json
+
+    return json.loads((_root / PARSED_HEADERS).read_bytes())
+
+
+def _prototypes() -> list[Prototype]:
+    return [
+        Prototype(**each | {"parameters": tuple(map(tuple, each["parameters"]))})
+        for each in _parsed()["functions"]
+    ]
 
 
 def runtime_prototypes() -> list[Prototype]:
-    return _marked("ACL_FUNC_VISIBILITY|ACLNN_API")
+    return [each for each in _prototypes() if not each.name.startswith(_GRAPH_PREFIX)]
 
 
 def graph_prototypes() -> list[Prototype]:
     """The private functions behind the `ge::` classes, each named after the one that it serves."""
-    return _marked("ACLNN_EMU_GRAPH_CALL", _GRAPH_PREFIX)
+    return [
+        each._replace(name=each.name.removeprefix(_GRAPH_PREFIX), prefix=_GRAPH_PREFIX)
+        for each in _prototypes()
+        if each.name.startswith(_GRAPH_PREFIX)
+    ]
 
 
-def record_types() -> set[str]:
-    """The structures, which a stub cannot pass on by value."""
-    text = "".join(_headers().values())
-    defined = re.findall(r"(?ms)^typedef (?:struct|union) (?:\w+ )?\{.*?^\} (\w+);", text)
-    return {*defined, *re.findall(r"typedef struct \w+ (\w+);", text)}
+def code_of(c_type: str) -> str:
+    """One of `c_types`. A type that no header defines is taken for an opaque structure."""
+    bare = c_type.removeprefix("const ")
+    if "*" in bare:
+        return POINTER
+    return BUILT_IN.get(bare) or str(_parsed()["types"].get(bare, RECORD))
+
+
+def enumerators() -> dict[str, dict[str, int]]:
+    """By the name of the type."""
+    return dict(_parsed()["enumerations"])
+
+
+def is_exported(function: str) -> bool:
+    """In any letter case. Settings ask this before there is a root, so it only searches text."""
+    pattern = re.compile(rf"{_EXPORTS}.*\b(?:{_GRAPH_PREFIX})?(?i:{re.escape(function)})\(")
+    return any(pattern.search(text) for text in _headers().values())
 
 
 def status_codes() -> dict[str, int]:
+    """Most are macros, which a C parser never sees."""
     pattern = r"\b(ACL_SUCCESS|ACL_ERROR_\w+|ACLNN_ERR_\w+|ACLNN_SUCCESS)(?: =)? (\d+)"
     found = re.findall(pattern, "".join(_headers().values()))
     return {name: int(code) for name, code in found} | {"ge::FAILED": Status.GRAPH_FAILED.value}

@@ -9,6 +9,6 @@ _TOP = _PACKED if _PACKED.is_dir() else PACKAGE.parent
 
 INCLUDE = _TOP / "include"
 LIBRARY_SOURCES = _TOP / "csrc" / "toolkit"
-# Copied into the root as they are, but for @ROOT@.
+# Copied into the root as they are, but for @ROOT@ and "@IMPORT_PATHS@".
 ROOT_FILES = PACKAGE / "_toolkit" / "root_files"
 MISTAKES = _TOP / "samples" / "mistakes"

@@ -5,9 +5,11 @@ import gc
 import os
 import sys
 import warnings
+from pathlib import Path
 
 from aclnn_emu._base import shim
 from aclnn_emu._base.findings import Failure, Stack, internal_failure, unsupported
+from aclnn_emu._base.prototypes import use_root
 from aclnn_emu._base.settings import SettingError
 from aclnn_emu._base.traits import UNIMPLEMENTED, Traits
 from aclnn_emu._capi.errors import remember
@@ -32,6 +34,7 @@ def start(root: bytes, is_hosted: int, identity: int) -> int:
         )
         return _CANNOT_START
     if not process.root:
+        use_root(Path(os.fsdecode(root)))
         try:
             if not process.is_started:
                 process.new_machine(os.environ)

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
+from aclnn_emu._base.prototypes import use_root
 from aclnn_emu._pyacl import util
 from aclnn_emu._pyacl.functions import GENERAL, RUNTIME, callback_launcher, wrap
 
@@ -24,6 +25,7 @@ def _fill(module: ModuleType, members: Mapping[str, object]) -> ModuleType:
 
 def populate(acl: ModuleType, root: Path) -> None:
     """Makes no call, so that a program may still fork."""
+    use_root(root)
 
     def wrapped(table: Mapping[str, str]) -> dict[str, Callable[..., object]]:
         return {name: wrap(root, name, c_name) for name, c_name in table.items()}

@@ -5,11 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
+from aclnn_emu._base.c_types import FLOATING, POINTER, RECORD, SIGNED, VOID
 from aclnn_emu._base.prototypes import (
     UNEXPORTED_HEADER,
     Prototype,
+    code_of,
     graph_prototypes,
-    record_types,
     runtime_prototypes,
 )
 from aclnn_emu._base.status import Status
@@ -18,11 +19,9 @@ from aclnn_emu._capi.functions import find_function
 from aclnn_emu._nn.operators import Operator
 
 _FAILURES = {"aclError": Status.INTERNAL_ERROR, "aclnnStatus": Status.INNER}
-# Any other result of an unimplemented function counts as a status, so it never reads as success.
-_VALUES = re.compile(
-    r".*\*|void|size_t|uint64_t|float|double|aclFormat|aclDataType|aclrtAllocatorDesc|aclrtBinary"
-)
-_SIGNED = re.compile(r"int(8|16|32|64)_t|int|aclDataType|aclFormat|aclCannAttr|aclDeviceInfo")
+# An unimplemented function's result is a status, which must not read as success, unless it is a
+# pointer, nothing, or one of these.
+_VALUES = ("size_t", "uint64_t", "float", "double", "aclFormat", "aclDataType")
 
 # Programs get these standard headers through the vendor's, and some rely on it.
 _STANDARD_HEADERS = {
@@ -55,13 +54,14 @@ def _header(name: str, body: str) -> str:
 
 
 def _kind(c_type: str) -> str:
-    bare = c_type.removeprefix("const ")
-    return "d" if bare in ("float", "double") else "i" if _SIGNED.fullmatch(bare) else "u"
+    code = code_of(c_type)
+    return "d" if code in FLOATING else "i" if code in SIGNED else "u"
 
 
 def _results_without_emulator(result: str, traits: Traits | None) -> tuple[int, int]:
     """What a stub returns if the emulator cannot start, and once it has shut down."""
-    has_status = traits.has_status if traits else not _VALUES.fullmatch(result)
+    is_value = code_of(result) in (POINTER, VOID) or result in _VALUES
+    has_status = traits.has_status if traits else not is_value
     if_broken = int(_FAILURES.get(result, Status.INTERNAL_ERROR if has_status else 0))
     # After the end there is nothing left to release or to wait for.
     return if_broken, 0 if traits and (traits.releases or traits.waits) else if_broken
@@ -74,12 +74,12 @@ def _traits(prototype: Prototype, module: str) -> Traits | None:
     return function.traits if function else None
 
 
-def _stub(prototype: Prototype, module: str, records: set[str]) -> str:
+def _stub(prototype: Prototype, module: str) -> str:
     name, result = prototype.name, prototype.result
     values = [
         f"emu_from_double({value})"
         if _kind(c_type) == "d"
-        else f"(uint64_t){'&' * (c_type.removeprefix('const ') in records)}{value}"
+        else f"(uint64_t){'&' * (code_of(c_type) == RECORD)}{value}"
         for c_type, value in prototype.parameters
     ]
     signature = "".join(map(_kind, [result, *(c_type for c_type, _ in prototype.parameters)]))
@@ -101,10 +101,9 @@ def stubs(operators: Iterable[Operator]) -> str:
     functions += [(each, "") for each in graph_prototypes()]
     functions += [(each, op.module) for op in operators for each in op.prototypes()]
     headers = sorted({prototype.header for prototype, _ in functions})
-    records = record_types()
     return "".join(
         [f'#include "{header}"\n' for header in ("bridge.h", *headers)]
-        + [_stub(prototype, module, records) for prototype, module in functions]
+        + [_stub(prototype, module) for prototype, module in functions]
     )
 
 

@@ -1,5 +1,6 @@
 """Lays out a toolkit root as builds for hardware expect to find one."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -8,11 +9,13 @@ import tempfile
 from pathlib import Path
 
 from aclnn_emu._base import shim
+from aclnn_emu._base.prototypes import PARSED_HEADERS, parse_headers, use_root
 from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, ROOT_FILES
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
 from aclnn_emu._toolkit import generate, interpreter
 from aclnn_emu._toolkit.compilers import compiler, usual_compiler
+from aclnn_emu._toolkit.contents import record_contents
 from aclnn_emu._toolkit.graph_headers import graph_headers
 from aclnn_emu._toolkit.problems import ToolkitError
 from aclnn_emu._toolkit.root import CUSTOM_PACKAGE, LIBRARY, shell_lines
@@ -35,18 +38,34 @@ def lay_out(root: Path, user_files: tuple[str, ...]) -> None:
     operators = list(all_operators(user_files).values())
     with tempfile.TemporaryDirectory(dir=root.parent) as scratch:
         staged = Path(scratch, "root")
+        _write(staged / PARSED_HEADERS, _parsed_headers())
+        use_root(staged)
         _write_headers(staged / "include", operators)
         for name, text in graph_headers().items():
             _write(staged / name, text)
         _write_files(staged, root)
         _build_library(staged, root, Path(scratch), operators)
         _make_links(staged)
+        record_contents(staged)
         _move_into(staged, root)
+
+
+def _compiler() -> list[str]:
+    return usual_compiler("CC") or compiler("CC")  # CC may be meant for another target
 
 
 def _write(path: Path, text: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(text, "utf-8")
+
+
+def _parsed_headers() -> str:
+    try:
+        return json.dumps(parse_headers(_compiler()))
+    except subprocess.CalledProcessError as error:
+        said = error.stderr.decode(errors="replace")[-2000:]
+        problem = f"{error.cmd[0]} cannot read the toolkit's headers:\n{said}"
+        raise ToolkitError(problem.strip(), "repair or reinstall that compiler") from None
 
 
 def _write_headers(include: Path, operators: list[Operator]) -> None:
@@ -59,9 +78,11 @@ def _write_headers(include: Path, operators: list[Operator]) -> None:
 def _write_files(staged: Path, root: Path) -> None:
     for folder in _FOLDERS.split():
         (staged / folder).mkdir(parents=True)
+    import_paths = ", ".join(map(ascii, interpreter.import_paths()))
     for path in ROOT_FILES.rglob("*"):
         if path.is_file() and "__pycache__" not in path.parts:
             text = path.read_text("utf-8").replace("@ROOT@", str(root))
+            text = text.replace('"@IMPORT_PATHS@"', import_paths)
             _write(staged / path.relative_to(ROOT_FILES), text)
     _write(staged / "set_env.sh", shell_lines(root))
     for package, version in _PACKAGES.items():
@@ -115,7 +136,7 @@ def _build_library(staged: Path, root: Path, scratch: Path, operators: list[Oper
     else:
         linking = ["-shared", f"-Wl,-soname,{name}", "-Wl,-z,nodelete", "-ldl"]
     command = [
-        *(usual_compiler("CC") or compiler("CC")),  # CC may be meant for another target
+        *_compiler(),
         *("-std=gnu11", "-fPIC", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"),
         *(["-Werror"] if os.environ.get("_ACLNN_EMU_STRICT") else []),
         *(f"-I{folder}" for folder in (staged / "include", LIBRARY_SOURCES)),

@@ -5,31 +5,22 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from aclnn_emu._base.prototypes import Prototype, runtime_prototypes
+from aclnn_emu._base.c_types import RECORD, VOID
+from aclnn_emu._base.prototypes import Prototype, code_of, runtime_prototypes
 from aclnn_emu._toolkit.root import LIBRARY
 
-_BY_VALUE: dict[str, Any] = {
-    **{
-        f"{sign}int{bits}_t": getattr(ctypes, f"c_{sign}int{bits}")
-        for sign in ("", "u")
-        for bits in (8, 16, 32, 64)
-    },
-    "float": ctypes.c_float,
-    "double": ctypes.c_double,
-    "bool": ctypes.c_bool,
-    "size_t": ctypes.c_size_t,
-    "aclFloat16": ctypes.c_uint16,
-    "char *": ctypes.c_char_p,
-    **dict.fromkeys(
-        ["aclrtStream", "aclrtEvent", "aclrtContext", "aclrtCallback"], ctypes.c_void_p
-    ),
-}
+_BY_CODE: dict[str, Any] = {
+    kind._type_: kind
+    for kind in (
+        *(getattr(ctypes, f"c_{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)),
+        *(ctypes.c_bool, ctypes.c_float, ctypes.c_double, ctypes.c_void_p),
+    )
+} | {VOID: None, RECORD: ctypes.c_void_p}
 
 
 def ctype_of(c_type: str) -> Any:
-    """What is neither listed nor a pointer is a status or an enumeration."""
-    bare = c_type.removeprefix("const ")
-    return _BY_VALUE.get(bare, ctypes.c_void_p if "*" in bare else ctypes.c_int)
+    is_text = c_type.removeprefix("const ") == "char *"
+    return ctypes.c_char_p if is_text else _BY_CODE[code_of(c_type)]
 
 
 @functools.cache

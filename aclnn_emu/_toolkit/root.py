@@ -9,8 +9,10 @@ import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from aclnn_emu._base.prototypes import use_root
 from aclnn_emu._base.settings import user_operator_files
 from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, PACKAGE
+from aclnn_emu._toolkit.contents import missing_from
 from aclnn_emu._toolkit.problems import ToolkitError
 
 STAMP = ".stamp"
@@ -74,29 +76,28 @@ def _fingerprint(user_files: tuple[str, ...]) -> str:
 
 
 def _lay_out(root: Path, user_files: tuple[str, ...]) -> None:
-    from aclnn_emu._toolkit.interpreter import import_paths
     from aclnn_emu._toolkit.layout import lay_out  # loads NumPy
 
     lay_out(root, user_files)
-    (root / ".import-paths").write_bytes(os.fsencode("\0".join(import_paths())))  # for `import acl`
 
 
-def toolkit_root(variables: Mapping[str, str] = os.environ) -> Path:
-    """Lays it out on first use and after an upgrade, always in the same place.
-
-    Each set of files with the user's own operators has a root of its own.
-    """
+def root_path(variables: Mapping[str, str] = os.environ) -> Path:
+    """Each set of files with the user's own operators has a root of its own."""
     user_files = user_operator_files(variables)
     installation = os.fsencode(
         " ".join([sys.prefix, str(PACKAGE), os.uname().machine, *user_files])
     )
-    root = cache_folder() / f"toolkit-{zlib.crc32(installation):08x}"
+    return cache_folder() / f"toolkit-{zlib.crc32(installation):08x}"
+
+
+def toolkit_root(variables: Mapping[str, str] = os.environ) -> Path:
+    """Lays it out on first use, after an upgrade and when it has lost a file, in the same place."""
+    user_files, root = user_operator_files(variables), root_path(variables)
     fingerprint = _fingerprint(user_files)
 
     def is_current() -> bool:
         stamp = root / STAMP
-        is_whole = stamp.exists() and (root / "lib64" / LIBRARY).exists()
-        return is_whole and stamp.read_text() == fingerprint
+        return stamp.exists() and stamp.read_text() == fingerprint and not missing_from(root)
 
     try:
         if not is_current():
@@ -108,6 +109,7 @@ def toolkit_root(variables: Mapping[str, str] = os.environ) -> Path:
     except OSError as error:
         fix = "make room there, or set XDG_CACHE_HOME to another folder"
         raise ToolkitError(f"cannot lay out the toolkit in {root}: {error}", fix) from None
+    use_root(root)
     return root
 
 

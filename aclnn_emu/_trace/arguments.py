@@ -7,17 +7,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from aclnn_emu._base import shim
+from aclnn_emu._base.c_types import POINTER, RECORD, VOID
 from aclnn_emu._base.handles import Handled
-from aclnn_emu._base.prototypes import record_types
+from aclnn_emu._base.prototypes import code_of
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._trace.labels import handle_label, place_label
 from aclnn_emu._trace.signatures import enumerations, signature
 from aclnn_emu._trace.values import SHOWN, listed, number_text
 
-_NUMBERS = {"bool": "?", "float": "f", "double": "d", "int": "i", "size_t": "N"}
-_NUMBERS |= {"aclError": "i", "aclFloat16": "H"}
-_NUMBERS |= {f"int{8 << power}_t": code for power, code in enumerate("bhiq")}
-_NUMBERS |= {f"uint{8 << power}_t": code for power, code in enumerate("BHIQ")}
 # For each array, the parameter that holds its length.
 _LENGTHS = {"viewDims": "viewDimsNum", "stride": "viewDimsNum", "storageDims": "storageDimsNum"}
 _LENGTHS |= {"value": "size", "attrsIndexes": "numAttrs"}
@@ -41,14 +38,17 @@ def _handle_types(kind: type[Handled] = Handled) -> Iterator[str]:
         yield from _handle_types(each)
 
 
-_records = functools.cache(record_types)
+@functools.cache
+def _is_number(c_type: str) -> bool:
+    is_named = c_type == "char" or c_type in enumerations()
+    return code_of(c_type) not in (POINTER, RECORD, VOID) and not is_named
 
 
 @functools.cache
 def _is_handle(c_type: str) -> bool:
     """The headers make a handle either a `void *` or a pointer to a structure."""
     is_pointer = c_type.endswith("*")
-    return c_type in set(_handle_types()) and is_pointer == (c_type.rstrip("*") in _records())
+    return c_type in set(_handle_types()) and is_pointer == (code_of(c_type.rstrip("*")) == RECORD)
 
 
 def _bare(c_type: str) -> str:
@@ -56,7 +56,7 @@ def _bare(c_type: str) -> str:
 
 
 def _is_element(c_type: str) -> bool:
-    return c_type in _NUMBERS or c_type in enumerations() or c_type == "void*" or _is_handle(c_type)
+    return _is_number(c_type) or c_type in enumerations() or c_type == "void*" or _is_handle(c_type)
 
 
 @functools.cache
@@ -117,7 +117,7 @@ def result(call: Call) -> str:
 
 
 def _read(call: Call, parameter: _Parameter, address: int, count: int) -> list[str] | None:
-    code = _NUMBERS.get(parameter.c_type, "I" if parameter.c_type in enumerations() else "Q")
+    code = code_of(parameter.c_type)
     try:
         data = shim.read(address, count * struct.calcsize(code))
     except shim.BadAddress:
@@ -129,7 +129,7 @@ def _value(call: Call, parameter: _Parameter, raw: float) -> str:
     c_type = parameter.c_type
     if parameter.name in _VARYING:
         return "(varies)"
-    if c_type in _NUMBERS:
+    if _is_number(c_type):
         return number_text(bool(raw) if c_type == "bool" else raw)
     word = int(raw)
     if c_type in enumerations():

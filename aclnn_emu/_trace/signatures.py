@@ -1,10 +1,14 @@
 """The names and C types of a function's parameters, and the names of the headers' constants."""
 
 import functools
-import re
 
-from aclnn_emu._base.prototypes import Prototype, graph_prototypes, runtime_prototypes, status_codes
-from aclnn_emu._base.sources import INCLUDE
+from aclnn_emu._base.prototypes import (
+    Prototype,
+    enumerators,
+    graph_prototypes,
+    runtime_prototypes,
+    status_codes,
+)
 from aclnn_emu._nn.operators import OPERATORS, PHASE_1
 from aclnn_emu._nn.parameters import Text
 
@@ -37,12 +41,10 @@ def signature(name: str) -> Prototype:
 @functools.cache
 def enumerations() -> dict[str, dict[int, str]]:
     """By type, the first name of each value, as 32 unsigned bits."""
-    text = "".join(path.read_text("utf-8") for path in sorted(INCLUDE.rglob("*.h")))
-    found = {}
-    for body, c_type in re.findall(r"typedef enum[^{;]*\{([^}]*)\} (\w+);", text):
-        members = re.findall(r"(\w+) = (-?0x[0-9A-Fa-f]+|-?\d+)U?\s*(?:,|$)", body)
-        found[c_type] = {int(value, 0) & 0xFFFFFFFF: name for name, value in reversed(members)}
-    return found
+    return {
+        c_type: {value & 0xFFFFFFFF: name for name, value in reversed(members.items())}
+        for c_type, members in enumerators().items()
+    }
 
 
 @functools.cache

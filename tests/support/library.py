@@ -9,31 +9,18 @@ from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.prototypes import UNEXPORTED_HEADER, runtime_prototypes
 from aclnn_emu._capi.process import process
 from aclnn_emu._ops import all_operators
+from aclnn_emu._toolkit.library import ctype_of
 from aclnn_emu._toolkit.root import toolkit_root
 
 H2H, H2D, D2H, D2D = range(4)
 ND = 2
-_SCALARS = {
-    "float": ctypes.c_float,
-    "double": ctypes.c_double,
-    "bool": ctypes.c_bool,
-    "aclError": ctypes.c_int,
-    "aclnnStatus": ctypes.c_int,
-    "aclFloat16": ctypes.c_uint16,
-    "int32_t": ctypes.c_int32,
-    "uint32_t": ctypes.c_uint32,
-    "int64_t": ctypes.c_int64,
-    "uint64_t": ctypes.c_uint64,
-    "size_t": ctypes.c_size_t,
-    "const char *": ctypes.c_char_p,
-}
 BY_NUMPY_NAME = {np.dtype(each.storage).name: each for each in reversed(DType) if 0 <= each < 18}
 BY_NUMPY_NAME["bfloat16"] = DType.BF16
 
 
 def _ctype(name):
-    """Anything else fits a register, so it takes an int, None or byref alike."""
-    return _SCALARS.get(name) or _SCALARS.get(name.removeprefix("const "), ctypes.c_void_p)
+    """Tests also pass addresses as numbers, which c_char_p refuses."""
+    return ctypes.c_void_p if name == "char *" else ctype_of(name)
 
 
 @functools.cache

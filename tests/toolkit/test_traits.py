@@ -50,7 +50,7 @@ def test_a_query_needs_no_init_and_opens_no_device():
 @pytest.mark.parametrize("name", ["HcclAllReduce", "HcclCommDestroy"])
 @pytest.mark.parametrize("result", ["HcclResult", "int32_t", "rtError_t"])
 def test_an_unimplemented_function_of_any_status_type_fails(tmp_path, name, result):
-    stub = generate._stub(Prototype(name, result, (), "hccl.h"), "", set())
+    stub = generate._stub(Prototype(name, result, (), "hccl.h"), "")
     source = f"""#include "bridge.h"
         typedef enum {{ HCCL_SUCCESS }} HcclResult;
         typedef int rtError_t;
