@@ -11,15 +11,25 @@ from pathlib import Path
 
 from aclnn_emu._base.settings import SettingError, Settings
 from aclnn_emu._toolkit.compilers import compiler
+from aclnn_emu._toolkit.contents import missing_from
 from aclnn_emu._toolkit.interpreter import libpython
 from aclnn_emu._toolkit.problems import ToolkitError
 from aclnn_emu._toolkit.programs import build
-from aclnn_emu._toolkit.root import toolkit_root
+from aclnn_emu._toolkit.root import root_path, toolkit_root
 
 _CANNOT_START = 125
 _PROGRAM = """#include "acl/acl.h"
 int main() { return aclInit(nullptr) || aclrtSetDevice(0) || aclrtResetDevice(0) || aclFinalize(); }
 """
+
+
+def _try_root() -> str:
+    missing = missing_from(root_path()) if root_path().exists() else []
+    root = toolkit_root()
+    if not missing:
+        return str(root)
+    more = f" and {len(missing) - 1} more" if missing[1:] else ""
+    return f"{root} (laid out again, as it had lost {missing[0]}{more})"
 
 
 def _try_program() -> str:
@@ -52,7 +62,7 @@ def doctor(options: Namespace) -> int:
         _check("C++ compiler", lambda: " ".join(compiler("CXX"))),
         _check("settings", lambda: Settings(os.environ).soc.soc),
     ]
-    is_well = all(results) and _check("toolkit", toolkit_root) and _check("a program", _try_program)
+    is_well = all(results) and _check("toolkit", _try_root) and _check("a program", _try_program)
     if not shutil.which("addr2line"):
         print("note    findings lack file and line without addr2line\n  fix: install binutils")
     return 0 if is_well else _CANNOT_START
