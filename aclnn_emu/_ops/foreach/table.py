@@ -87,7 +87,7 @@ def _small_as_float(a: Arguments) -> None:
 
 
 def _mapped(function: Callable[..., Array], factor_at: int | None) -> Callable[..., list[Array]]:
-    def body(*operands: Any, limits: np.iinfo[Any] | None = None) -> list[Array]:
+    def body(*operands: Any, limits: "np.iinfo[Any] | None" = None) -> list[Array]:
         columns = list(operands)
         if factor_at is not None:
             factor = columns.pop(factor_at)
