@@ -30,7 +30,7 @@ setup(
             depends=_files("csrc/shim/*.h", "csrc/toolkit/*.h"),
             include_dirs=["csrc/toolkit"],
             libraries=["m"],
-            extra_compile_args=["-std=gnu11", "-fvisibility=hidden"],
+            extra_compile_args=["-std=gnu11", "-fvisibility=hidden", "-fexceptions"],
         )
     ],
 )

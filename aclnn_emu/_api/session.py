@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from aclnn_emu._api.results import AclError
+from aclnn_emu._base import shim
 from aclnn_emu._base.prototypes import Prototype
 from aclnn_emu._base.status import Status
 from aclnn_emu._capi.process import process
@@ -36,7 +37,7 @@ class Session:
 
     def _error(self, name: str, status: int) -> AclError:
         """Leaves the messages of the host code's own calls for aclGetRecentErrMsg."""
-        thread = getattr(self.machine.threads, "current", None)
+        thread = self.machine.threads.get(shim.thread_serial())
         messages = self.machine.shared_messages or (thread.messages if thread else {})
         for key in reversed(messages):
             if key[1].startswith(name + ": "):
@@ -59,7 +60,7 @@ class Session:
         return address.value
 
     def _context(self) -> Context | None:
-        thread = getattr(self.machine.threads, "current", None)
+        thread = self.machine.threads.get(shim.thread_serial())
         context: Context | None = thread.context if thread else None
         return context if context and not context.destroyed_by else None
 

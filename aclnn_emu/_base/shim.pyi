@@ -1,6 +1,7 @@
 """Native helpers, from csrc/shim. Addresses are plain integers."""
 
 from collections.abc import Callable
+from threading import RLock
 
 IDENTITY: int  # tells two loaded copies of this module apart
 
@@ -27,6 +28,12 @@ def claim_faults() -> bool: ...  # promises that a thread serves next_fault
 def next_fault() -> tuple[int, tuple[int, ...], int]: ...  # address, stack, thread
 def answer_fault(verdict: int, /) -> None: ...
 def count_calls() -> int: ...  # that the process has begun
+def thread_serial() -> int: ...  # of the calling thread; never used again
+
+# A thread that has taken the machine's lock back calls one of these before it runs a task. Both may
+# release the lock for a while, to let a fork or the exit pass.
+def give_way(lock: RLock, /) -> None: ...
+def after_nap(lock: RLock, /) -> str: ...  # what must end the wait, if anything
 def locate(address: int, /) -> tuple[str, int] | None: ...  # module ("" is the program), offset
 def note_finding(failing: bool, /) -> None: ...
 def close(text: bytes, report_path: bytes, report_lines: bytes, failing: bool, /) -> None: ...

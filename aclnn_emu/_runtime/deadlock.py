@@ -1,13 +1,12 @@
 """Tells a wait that can never end from one that is only long."""
 
-import os
-import threading
 import time
 from typing import TYPE_CHECKING
 
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure, Party
 from aclnn_emu._base.status import Status
+from aclnn_emu._runtime import os_threads
 from aclnn_emu._runtime.streams import Stream
 from aclnn_emu._runtime.tasks import Await, Goal
 
@@ -18,8 +17,6 @@ if TYPE_CHECKING:
 # How long the picture must stay the same. A running thread could still break a cycle.
 _STILL_SECONDS = 0.1
 _CYCLE_SECONDS = 2.0
-_FUTEX_CALL = {"x86_64": "202", "aarch64": "98"}
-_FUTEX_WAIT, _FUTEX_WAIT_BITSET, _FUTEX_COMMAND, _FUTEX_PRIVATE = 0, 9, 0x7F, 0x80
 
 
 class DeadlockWatch:
@@ -67,13 +64,7 @@ class DeadlockWatch:
         heads = (stream.queue[0][0] for stream in scheduler.busy)
         if any(isinstance(task, Await) and task.timeout for task in heads):
             return None
-        inside = {threading.get_native_id(), *(call.thread.native_id for call in scheduler.blocked)}
-        try:
-            threads = {int(name) for name in os.listdir("/proc/self/task")}
-            states = {thread: _sleep_state(thread, threads) for thread in threads - inside}
-        except OSError:
-            return None
-        return states if all(states.values()) else None
+        return os_threads.sleepers([call.thread.native_id for call in scheduler.blocked])
 
     def _failure(self, status: Status, chain: list[Stream], is_cycle: bool) -> Failure:
         history, links = [], []
@@ -87,20 +78,3 @@ class DeadlockWatch:
             reason = "nothing queued provides that, and every thread is blocked"
         message = f"this wait can never end: {', '.join(links) or 'it needs a task'}; {reason}"
         return Failure(status, message, rules.DEADLOCK, history)
-
-
-def _sleep_state(thread: int, threads: set[int]) -> str:
-    """Empty unless only another thread of this process can wake it; changes whenever it runs."""
-    with open(f"/proc/self/task/{thread}/status", errors="replace") as file:
-        status = file.read()
-    if "\nState:\tZ" in status:
-        return "ended"
-    with open(f"/proc/self/task/{thread}/syscall") as file:
-        number, *arguments = file.read().split()
-    if number != _FUTEX_CALL.get(os.uname().machine):
-        return ""
-    operation, value, timeout = (int(argument, 16) for argument in arguments[1:4])
-    is_wait = operation & _FUTEX_COMMAND in (_FUTEX_WAIT, _FUTEX_WAIT_BITSET)
-    is_local = operation & _FUTEX_PRIVATE or value in threads  # pthread_join waits on a thread id
-    switches = status.partition("voluntary_ctxt_switches")[2]
-    return f"asleep {switches}" if is_wait and is_local and not timeout else ""

@@ -16,6 +16,7 @@ from aclnn_emu._runtime.calls import HostThread
 from aclnn_emu._runtime.devices import Device, visible_devices
 from aclnn_emu._runtime.memory import Memory
 from aclnn_emu._runtime.observers import Observers
+from aclnn_emu._runtime.os_threads import still_running
 from aclnn_emu._runtime.scheduler import Scheduler
 from aclnn_emu._runtime.timeline import HostTimeline, Moment
 from aclnn_emu._runtime.virtual_memory import VirtualMemory
@@ -39,7 +40,7 @@ class Machine:
         self.scheduler = Scheduler(self)
         self.callbacks = Callbacks(self)
         self.stream_ids = itertools.count()
-        self.threads = threading.local()
+        self.threads: dict[int, HostThread] = {}  # by shim.thread_serial()
         self._thread_numbers = itertools.count(1)
         visible = visible_devices(self.settings.devices, variables.get("ASCEND_RT_VISIBLE_DEVICES"))
         self.devices = [Device(self, *ids) for ids in enumerate(visible)]
@@ -58,8 +59,17 @@ class Machine:
         self.host_registrations: dict[int, Block | None] = {}  # with the alias of a mapped one
 
     def new_thread(self) -> HostThread:
-        thread = self.threads.current = HostThread(next(self._thread_numbers))
+        """A thread's record outlives its Python state, since its destructors may still call."""
+        if len(self.threads) % 64 == 63:
+            self.threads = still_running(self.threads)
+        thread = self.threads[shim.thread_serial()] = HostThread(next(self._thread_numbers))
         return thread
+
+    def before_fork(self) -> None:
+        """Called with the lock held. No call or task runs from here until the fork is done."""
+
+    def after_fork(self) -> None:
+        """Called with the lock held: in the parent, and in a child that may use the machine."""
 
     def device(self, device_id: int) -> Device:
         if not 0 <= device_id < len(self.devices):
@@ -81,6 +91,7 @@ class Machine:
             shim.invoke(function, *arguments)
         finally:
             self.lock.acquire()
+        shim.give_way(self.lock)
 
     def report(self, finding: Finding) -> None:
         for observer in self.observers.found:

@@ -3,6 +3,7 @@
 import time
 from typing import TYPE_CHECKING
 
+from aclnn_emu._base import shim
 from aclnn_emu._base.findings import Failure, internal_failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._runtime.deadlock import DeadlockWatch
@@ -116,6 +117,8 @@ class Scheduler:
             self._machine.changed.wait(nap)
         finally:
             del self.blocked[call]
+        if reason := shim.after_nap(self._machine.lock):
+            raise Failure(Status.RT_INTERNAL_ERROR, f"the wait was ended by {reason}", rule=None)
 
     def _demand(self) -> None:
         self.demands += 1

@@ -3,7 +3,7 @@
 #include "shim.h"
 
 #define NAMES(X) \
-    X(machine) X(lock) X(acquire) X(release) X(threads) X(current) X(new_thread) X(api) X(stack) \
+    X(machine) X(lock) X(acquire) X(release) X(threads) X(new_thread) X(api) X(stack) \
     X(thread) X(arguments) X(result) X(observers) X(called) X(returned) X(traits)
 #define FIELD(name) PyObject *name;
 static struct {
@@ -28,13 +28,24 @@ PyObject *count_calls(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
     return PyLong_FromUnsignedLongLong(calls_begun);
 }
 
+/* Unlike a thread's id, this is never used again. */
+PyObject *thread_serial(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
+{
+    static long issued;
+    if (!this_thread.serial) {
+        this_thread.serial = ++issued;
+    }
+    return PyLong_FromLong(this_thread.serial);
+}
+
 static PyObject *current_thread(PyObject *machine)
 {
     PyObject *threads = PyObject_GetAttr(machine, names.threads);
-    PyObject *thread = threads ? PyObject_GetAttr(threads, names.current) : NULL;
+    PyObject *serial = threads ? thread_serial(NULL, NULL) : NULL;
+    PyObject *thread = serial ? Py_XNewRef(PyDict_GetItemWithError(threads, serial)) : NULL;
+    Py_XDECREF(serial);
     Py_XDECREF(threads);
-    if (!thread && PyErr_ExceptionMatches(PyExc_AttributeError)) {
-        PyErr_Clear();
+    if (!thread && !PyErr_Occurred()) {
         thread = PyObject_CallMethodNoArgs(machine, names.new_thread);
     }
     return thread;

@@ -18,6 +18,7 @@ struct thread_state {
     int inside;             /* running the emulator's code, not the program's */
     int findings;           /* made since the debugger's hook last ran */
     int keeps_python_state;
+    long serial;
     float_modes *program_modes;
     sigjmp_buf *on_fault;   /* set while touching memory through the program's pointer */
 };
@@ -54,7 +55,12 @@ PyObject *close_emulator(PyObject *module, PyObject *args);
 /* dispatch.c. A binding is what aclnn_emu._capi.entry.bind returns. */
 int prepare_dispatch(PyObject *entry);
 PyObject *dispatch(PyObject *binding, PyObject *native_stack, PyObject *arguments);
+PyObject *thread_serial(PyObject *module, PyObject *unused);
 PyObject *count_calls(PyObject *module, PyObject *unused);
+
+/* pause.c */
+PyObject *give_way(PyObject *module, PyObject *lock);
+PyObject *after_nap(PyObject *module, PyObject *lock);
 
 /* stacks.c */
 PyObject *stack_of(struct emu_caller caller);
