@@ -1,5 +1,6 @@
 """The doctor command: tries each thing that a run needs, and names the fix."""
 
+import importlib
 import os
 import shutil
 import subprocess
@@ -12,8 +13,8 @@ from pathlib import Path
 from aclnn_emu._base.settings import SettingError, Settings
 from aclnn_emu._toolkit.compilers import compiler
 from aclnn_emu._toolkit.contents import missing_from
-from aclnn_emu._toolkit.interpreter import libpython
-from aclnn_emu._toolkit.problems import ToolkitError
+from aclnn_emu._toolkit.interpreter import DEPENDENCIES, libpython
+from aclnn_emu._toolkit.problems import ToolkitError, broken_installation
 from aclnn_emu._toolkit.programs import build
 from aclnn_emu._toolkit.root import root_path, toolkit_root
 
@@ -21,6 +22,16 @@ _CANNOT_START = 125
 _PROGRAM = """#include "acl/acl.h"
 int main() { return aclInit(nullptr) || aclrtSetDevice(0) || aclrtResetDevice(0) || aclFinalize(); }
 """
+
+
+def _try_packages() -> str:
+    """Another package's installation may have replaced or removed one."""
+    try:
+        for name in (*DEPENDENCIES, "aclnn_emu._ops"):
+            importlib.import_module(name)
+    except ImportError as error:
+        raise broken_installation(error) from None
+    return f"NumPy {sys.modules['numpy'].__version__}, SciPy {sys.modules['scipy'].__version__}"
 
 
 def _try_root() -> str:
@@ -57,6 +68,7 @@ def _check(name: str, probe: Callable[[], object]) -> bool:
 def doctor(options: Namespace) -> int:
     results = [
         _check("Python", lambda: f"{sys.executable} ({sys.version.split()[0]})"),
+        _check("packages", _try_packages),
         _check("libpython", libpython),
         _check("C compiler", lambda: " ".join(compiler("CC"))),
         _check("C++ compiler", lambda: " ".join(compiler("CXX"))),

@@ -7,7 +7,7 @@ import sys
 from typing import Any, NoReturn
 
 from aclnn_emu._base.settings import ALL_SETTINGS, Setting, SettingError, Settings
-from aclnn_emu._toolkit.problems import ToolkitError
+from aclnn_emu._toolkit.problems import ToolkitError, broken_installation
 
 BAD_USAGE, CANNOT_START, INTERRUPTED = 2, 125, 130
 
@@ -132,6 +132,9 @@ def main() -> int:
         return BAD_USAGE
     except ToolkitError as error:
         print(f"{error.compiler_output}aclnn-emu: error: {error}", file=sys.stderr)
+        return CANNOT_START
+    except ImportError as error:
+        print(f"aclnn-emu: error: {broken_installation(error)}", file=sys.stderr)
         return CANNOT_START
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # the reader has enough

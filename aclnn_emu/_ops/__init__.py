@@ -3,7 +3,13 @@
 import importlib
 from collections.abc import Iterable
 
+import numpy as np
+
 from aclnn_emu._nn.operators import OPERATORS, Operator
+
+# A Python client brings its own NumPy. Version 1 promotes by value, so results would be wrong.
+if np.__version__.startswith("1."):
+    raise ImportError(f"operators need NumPy 2, but {np.__path__[0]} is {np.__version__}")
 
 
 def all_operators(user_files: Iterable[str] = ()) -> dict[str, Operator]:

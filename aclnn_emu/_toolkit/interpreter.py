@@ -7,7 +7,7 @@ import sys
 from aclnn_emu._base.sources import PACKAGE
 from aclnn_emu._toolkit.problems import ToolkitError
 
-_DEPENDENCIES = ("numpy", "scipy", "ml_dtypes", "_cffi_backend", "elftools", "pycparser")
+DEPENDENCIES = ("numpy", "scipy", "ml_dtypes", "_cffi_backend", "elftools", "pycparser")
 
 
 def libpython() -> str:
@@ -28,7 +28,7 @@ def libpython() -> str:
 def import_paths() -> list[str]:
     """An isolated interpreter ignores PYTHONPATH and the user's packages, so name ours."""
     paths = [str(PACKAGE.parent)]
-    for name in _DEPENDENCIES:
+    for name in DEPENDENCIES:
         spec = importlib.util.find_spec(name)
         if spec is None or spec.origin is None:
             raise ToolkitError(

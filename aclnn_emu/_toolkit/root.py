@@ -13,7 +13,7 @@ from aclnn_emu._base.prototypes import use_root
 from aclnn_emu._base.settings import user_operator_files
 from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, PACKAGE
 from aclnn_emu._toolkit.contents import missing_from
-from aclnn_emu._toolkit.problems import ToolkitError
+from aclnn_emu._toolkit.problems import ToolkitError, broken_installation
 
 STAMP = ".stamp"
 # The packages that a root derives from.
@@ -76,8 +76,10 @@ def _fingerprint(user_files: tuple[str, ...]) -> str:
 
 
 def _lay_out(root: Path, user_files: tuple[str, ...]) -> None:
-    from aclnn_emu._toolkit.layout import lay_out  # loads NumPy
-
+    try:
+        from aclnn_emu._toolkit.layout import lay_out  # loads NumPy
+    except ImportError as error:
+        raise broken_installation(error) from None
     lay_out(root, user_files)
 
 

@@ -62,3 +62,14 @@ def test_a_build_that_lost_a_file_is_made_again(root, cache, tmp_path):
         path.unlink()
         outcome = cli("run", "program.c", env=cache, cwd=tmp_path)
         assert (outcome.status, outcome.stderr, path.exists()) == (0, "", True), path.name
+
+
+@pytest.mark.parametrize("command", [["doctor"], ["config", "--root"], ["ops"]], ids=" ".join)
+def test_a_downgrade_to_numpy_1_is_named(command, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import numpy, scipy\nnumpy.__version__ = '1.26.4'\n"
+    )
+    outcome = cli(*command, env={"PYTHONPATH": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)})
+    said = outcome.stdout + outcome.stderr
+    assert (outcome.status, "Traceback" in said) == (125, False), said
+    assert "operators need NumPy 2" in said and "a venv of its own" in said
