@@ -236,6 +236,8 @@ def variables_for(values: Mapping[str, object]) -> dict[str, str]:
 
 # The launcher names a file here, which a failing finding creates. Private.
 VERDICT_VARIABLE = "_ACLNN_EMU_VERDICT"
+# A file to which each process appends how often its suppressions matched. Private.
+SUPPRESSION_LOG_VARIABLE = "_ACLNN_EMU_SUPPRESSION_LOG"
 # A file to which each call appends a line. Private.
 CALL_LOG_VARIABLE = "_ACLNN_EMU_CALL_LOG"
 

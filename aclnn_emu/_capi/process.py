@@ -1,24 +1,36 @@
 """The life of the emulator in this process: its current machine, and how the run ends."""
 
+import os
+from collections import Counter
 from collections.abc import Mapping
 
-from aclnn_emu._base.settings import CALL_LOG_VARIABLE, VERDICT_VARIABLE
+from aclnn_emu._base.settings import (
+    CALL_LOG_VARIABLE,
+    SUPPRESSION_LOG_VARIABLE,
+    VERDICT_VARIABLE,
+    Settings,
+)
 from aclnn_emu._capi.faults import FaultInjector
 from aclnn_emu._checks.checkers import Checkers
 from aclnn_emu._checks.exit_status import ExitStatus
 from aclnn_emu._checks.lifetimes import leaks
 from aclnn_emu._checks.rendering import write_to_stderr
 from aclnn_emu._checks.reporter import Reporter
+from aclnn_emu._checks.suppression_use import SuppressionUse
 from aclnn_emu._runtime.machine import Machine
 
 
 class CheckedRun:
     """One machine's run: what is attached to the machine, and the steps that end the run."""
 
-    def __init__(self, machine: Machine, variables: Mapping[str, str]) -> None:
+    def __init__(
+        self, machine: Machine, variables: Mapping[str, str], use: SuppressionUse | None
+    ) -> None:
         self._machine = machine
+        self._suppression_use = use
+        self.call_counts: Counter[str] | None = None  # once the C test interface is in use
         self.exit_status = ExitStatus(machine.settings.fail_on, variables.get(VERDICT_VARIABLE))
-        self.reporter = Reporter(machine.settings, self.exit_status.on_reported)
+        self.reporter = Reporter(machine.settings, self.exit_status.on_reported, use)
         machine.observers.found.append(self.reporter.report)
         self._checkers = Checkers(machine, self.reporter)
         self.faults = FaultInjector(machine)
@@ -53,7 +65,9 @@ class CheckedRun:
 
     def finish(self) -> None:
         """Ends the process's last run."""
-        self.close()
+        self.report_leaks()
+        self._show_suppression_use()
+        self.reporter.summarize()
 
     def finish_later(self) -> tuple[bytes, bytes, bytes, bool]:
         """Like `finish`, but hands the leak reports over, as the arguments of `shim.close`."""
@@ -63,9 +77,14 @@ class CheckedRun:
         self._stop_watching()
         self.report_unfired()
         held = self.reporter.hold_back(leaks(self._machine))
+        self._show_suppression_use()
         if not held.text:  # else that ends with the summary
             self.reporter.summarize()
         return held.text, held.report_path, held.report_lines, self.exit_status.fails(held.records)
+
+    def _show_suppression_use(self) -> None:
+        if self._suppression_use:
+            self._suppression_use.finish()
 
     def _stop_watching(self) -> None:
         self.settle()
@@ -81,12 +100,18 @@ class Process:
         self.root = ""  # of the toolkit whose library was loaded
         self.is_hosted = False  # the interpreter is the program's
         self.is_started = False
+        self.reset_text = ""  # the findings that the last aclnn_emu_reset counted
+        self.lent_text: object = None  # what the C test interface last pointed to
+        self._suppression_use: SuppressionUse | None = None  # of the process's own file
         self._has_noted_product = False
 
     def new_machine(self, variables: Mapping[str, str]) -> Machine:
         """Replaces the machine, unless the settings are bad. No other thread may be in a call."""
         machine = Machine(variables)
-        checkers = CheckedRun(machine, variables)
+        path = Settings.suppress.parse(os.environ.get(Settings.suppress.variable, ""), "")
+        if path and path == machine.settings.suppress and not self._suppression_use:
+            self._suppression_use = SuppressionUse(path, os.environ.get(SUPPRESSION_LOG_VARIABLE))
+        checkers = CheckedRun(machine, variables, self._suppression_use)
         if machine.product.note and not self._has_noted_product:
             self._has_noted_product = True
             write_to_stderr(machine.product.note)

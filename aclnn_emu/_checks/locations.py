@@ -1,6 +1,7 @@
 """Turns recorded stacks into the program's own frames. Only a report pays for this."""
 
 import contextlib
+import functools
 import os
 import re
 from collections import defaultdict
@@ -32,13 +33,23 @@ _PYTHON_LIBRARY = re.compile(
     rf"<frozen |{re.escape(os.path.dirname(os.__file__))}/(?!(site|dist)-packages/)"
     rf"|{re.escape(os.path.dirname(np.__file__))}/|.*/(_pytest|pluggy)/"
 )
+_FRAMEWORK = re.compile(r".*/(site|dist)-packages/(torch|torch_npu)/")
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_the_programs(path: str) -> bool:
+    return not (path.startswith(_PACKAGE) or _PYTHON_LIBRARY.match(path) or _FRAMEWORK.match(path))
 
 
 def python_frames(frame: FrameType | None) -> tuple[tuple[CodeType, int], ...]:
+    """The program's own, however many of a library's lie between them and the call."""
     frames: list[tuple[CodeType, int]] = []
     while frame and len(frames) < _MAX_PYTHON_FRAMES:
-        if not frame.f_code.co_filename.startswith(_PACKAGE):
-            frames.append((frame.f_code, frame.f_lasti))
+        code = frame.f_code
+        if _is_the_programs(code.co_filename):
+            frames.append((code, frame.f_lasti))
+        elif code.co_name == "pytest_pyfunc_call":  # beyond a test there is only pytest
+            break
         frame = frame.f_back
     return tuple(frames)
 
@@ -70,6 +81,7 @@ def _is_system(frame: Frame) -> bool:
 class Symbolizer:
     def __init__(self) -> None:
         self._known: dict[int, list[Frame] | None] = {}  # None marks the interpreter
+        self._in_framework: dict[int, Frame] = {}
         self._unreadable = {_UNLOADED}  # asking again could cost another timeout
 
     def frames(self, stacks: Iterable[Stack]) -> list[list[Frame]]:
@@ -88,11 +100,10 @@ class Symbolizer:
             frames += found
             if found and found[-1].get("function") == "main":
                 break
-        return frames + [
-            _python_frame(*entry)
-            for entry in stack
-            if isinstance(entry, tuple) and not _PYTHON_LIBRARY.match(entry[0].co_filename)
-        ]
+        frames += [_python_frame(*entry) for entry in stack if isinstance(entry, tuple)]
+        # A framework's own thread has nothing else to be told apart and suppressed by.
+        addresses = (entry for entry in stack if isinstance(entry, int))
+        return frames or [self._in_framework[at] for at in addresses if at in self._in_framework]
 
     def _look_up(self, addresses: set[int]) -> None:
         from aclnn_emu._checks.symbols import look_up  # a silent run need not load it
@@ -106,6 +117,9 @@ class Symbolizer:
                 self._known[address] = None
             elif _SYSTEM_MODULE.match(name) or _PYTHON_LIBRARY.match(module):
                 self._known[address] = []
+            elif _FRAMEWORK.match(module):
+                self._known[address] = []
+                self._in_framework[address] = Frame(module=module, offset=offset)
             else:
                 by_module[module][address] = offset
         for module, offsets in by_module.items():

@@ -1,10 +1,11 @@
 """A finding as reports store it. docs/reports.md describes the format."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypedDict
 
-from aclnn_emu._base.rules import CALL_FAILED
+from aclnn_emu._base.rules import CALL_FAILED, Severity
 
 FORMAT_VERSION = 1
 
@@ -38,6 +39,10 @@ class Record(TypedDict):
     count: int
 
 
+# Told of each reported finding and repeat in this process, with its machine's --fail-on.
+LISTENERS: list[Callable[[Record, Severity | None], None]] = []
+
+
 def tally(records: Iterable[Record]) -> Counter[str]:
     """By rule, with repeats."""
     counts: Counter[str] = Counter()
@@ -57,6 +62,11 @@ def location_of(frame: Frame) -> str:
     return f"{frame['module']}+{frame['offset']:#x}"
 
 
-def place_of(frames: list[Frame]) -> str:
-    """The innermost line of source, or failing that the innermost module and offset."""
-    return location_of(next((frame for frame in frames if "file" in frame), frames[0]))
+def without_numbers(message: str) -> str:
+    return re.sub(r"0x\w+|-?\d+", "", message)
+
+
+def identity_of(record: Record) -> object:
+    """Equal for repeats, which have the same lines and differ at most in their numbers."""
+    lines = (tuple(map(location_of, step["frames"])) for step in record["history"])
+    return record["rule"], record["status"], without_numbers(record["message"]), *lines

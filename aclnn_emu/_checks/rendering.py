@@ -3,12 +3,15 @@
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
+from aclnn_emu._base.rules import Severity
 from aclnn_emu._checks.records import Frame, Record, location_of
 
 _STDERR = 2
 _SHOWN_FRAMES = 5
+_MANY_FINDINGS = 10  # from here on, the first have scrolled away
+_SHOWN_PLACES = 10
 _COLOURS = {"error": "1;31", "warning": "1;35", "note": "1;36"}
 
 
@@ -22,15 +25,25 @@ def write_to_stderr(text: str) -> None:
         stream.write(os.fsencode(text))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Names come from the user's files, and must not steer the terminal."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
 
 
-def _place(frame: Frame) -> str:
-    location = location_of(frame)
+def short_path(path: str) -> str:
     with contextlib.suppress(OSError):
-        location = location.removeprefix(os.getcwd() + os.sep)
+        return path.removeprefix(os.path.join(os.getcwd(), ""))
+    return path
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    cells = [list(map(printable, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "".join(f"  {'  '.join(map(str.ljust, row, widths))}".rstrip() + "\n" for row in cells)
+
+
+def _place(frame: Frame) -> str:
+    location = short_path(location_of(frame))
     return f"{location} in {frame['function']}" if "function" in frame else location
 
 
@@ -42,8 +55,8 @@ def _shown(frames: list[Frame]) -> list[Frame]:
 
 
 def render(record: Record, colour: bool = False) -> str:
-    label = f"{record['severity']}[{record['rule']}]"
-    message = _printable(record["message"])
+    label = printable(f"{record['severity']}[{record['rule']}]")
+    message = printable(record["message"])
     if record["status"]:
         message += f" (status {record['status']})"
     if colour:
@@ -62,20 +75,43 @@ def render(record: Record, colour: bool = False) -> str:
     if frames and not any("file" in frame for frame in frames):
         lines.append("for files and lines, build with -g and have addr2line (binutils) installed")
     lines += [f"fix: {record['fix']}", f"more: aclnn-emu explain {record['rule']}"]
-    return f"aclnn-emu: {label}: {message}\n" + "".join(f"  {_printable(line)}\n" for line in lines)
+    return f"aclnn-emu: {label}: {message}\n" + "".join(f"  {printable(line)}\n" for line in lines)
 
 
-def summary(records: Iterable[Record]) -> str:
-    """Empty if there is nothing but notes."""
-    severities: Counter[str] = Counter()
+def by_rule_and_place(records: Sequence[Record], limit: int | None = None) -> str:
+    """A table with the gravest rules first, and under each its most frequent places."""
+    counts: Counter[tuple[str, str, str]] = Counter()
+    for record in records:
+        counts[record["severity"], record["rule"], record["location"]] += record["count"]
+    keys = sorted(counts, key=lambda key: (-Severity[key[0].upper()], key[1], -counts[key]))
+    ranks: Counter[str] = Counter()
+    rank_of = {}
+    for key in keys:
+        ranks[key[1]] += 1
+        rank_of[key] = ranks[key[1]]
+    kept = set(sorted(keys, key=rank_of.__getitem__)[:limit])  # no rule crowds out another
+    rows = [("SEVERITY", "RULE", "TIMES", "PLACE")]
+    rows += [(*key[:2], str(counts[key]), short_path(key[2])) for key in keys if key in kept]
+    more = f"  and {len(keys) - len(kept)} more; `aclnn-emu report` lists all of a --report file\n"
+    return table(rows) + more * (len(kept) < len(keys)) if keys else ""
+
+
+def totals(records: Sequence[Record], with_notes: bool = False) -> str:
+    counts = Counter(record["severity"] for record in records)
+    kinds = ("error", "warning", "note")[: 2 + with_notes]
+    return ", ".join(f"{counts[kind]} {kind}{'s' * (counts[kind] != 1)}" for kind in kinds)
+
+
+def summary(records: Sequence[Record]) -> str:
+    """What a run ends with. Empty if there is nothing but a few notes."""
     repeats: Counter[str] = Counter()
     for record in records:
-        severities[record["severity"]] += 1
         repeats[record["rule"]] += record["count"] - 1
-    if not (severities["error"] or severities["warning"] or +repeats):
+    are_many = len(records) >= _MANY_FINDINGS
+    if not (are_many or +repeats or any(record["severity"] != "note" for record in records)):
         return ""
-    counts = (
-        f"{severities[kind]} {kind}{'s' * (severities[kind] != 1)}" for kind in ("error", "warning")
-    )
     hidden = ", ".join(f"{count} of {rule}" for rule, count in (+repeats).items())
-    return f"aclnn-emu: {', '.join(counts)}{f'; repeats not shown: {hidden}' if hidden else ''}\n"
+    text = f"aclnn-emu: {totals(records)}{f'; repeats not shown: {hidden}' if hidden else ''}\n"
+    if are_many:
+        return f"aclnn-emu: summary\n{by_rule_and_place(records, _SHOWN_PLACES)}{text}"
+    return text

@@ -1,16 +1,25 @@
 """Locates findings, drops the unwanted, collapses repeats, and writes out the rest."""
 
 import os
-import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from aclnn_emu._base.findings import Finding
 from aclnn_emu._base.settings import Settings
 from aclnn_emu._checks.locations import Symbolizer
-from aclnn_emu._checks.records import FORMAT_VERSION, Record, Step, location_of, place_of
+from aclnn_emu._checks.places import telling_frame
+from aclnn_emu._checks.records import (
+    FORMAT_VERSION,
+    LISTENERS,
+    Record,
+    Step,
+    identity_of,
+    location_of,
+    without_numbers,
+)
 from aclnn_emu._checks.rendering import render, stderr_has_colour, summary, write_to_stderr
 from aclnn_emu._checks.report_file import ReportFile, encode
+from aclnn_emu._checks.suppression_use import SuppressionUse
 from aclnn_emu._checks.suppressions import load_suppressions
 
 
@@ -31,13 +40,19 @@ class _Shown:
 
 
 class Reporter:
-    def __init__(self, settings: Settings, on_reported: Callable[[Record], None]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        on_reported: Callable[[Record], None],
+        use: SuppressionUse | None = None,
+    ) -> None:
         self._settings = settings
         self._on_reported = on_reported
         self._suppressions = load_suppressions(settings.suppress) if settings.suppress else []
+        self._use = use if use and use.path == settings.suppress else None
         self._file = ReportFile(settings.report) if settings.report else None
         self._symbolizer = Symbolizer()
-        self._by_stacks: dict[object, _Shown | None] = {}  # None marks a suppressed one
+        self._by_stacks: dict[object, _Shown | list[int]] = {}  # or the suppressions that match
         self._by_lines: dict[object, _Shown] = {}  # an unrolled loop has many stacks
         self.records: list[Record] = []
 
@@ -49,13 +64,15 @@ class Reporter:
         # The file comes first, since writing to a closed pipe may end the program.
         if self._file:
             self._store(self._file, shown, is_new)
+        for listener in LISTENERS:
+            listener(shown.record, self._settings.fail_on)
         if is_new:
             self._on_reported(shown.record)
             write_to_stderr(render(shown.record, stderr_has_colour()))
 
     def wants(self, finding: Finding) -> bool:
         is_enabled = finding.rule.id in self._settings.checks
-        return is_enabled and not self._is_suppressed(self._record(finding))
+        return is_enabled and not self._matching(self._record(finding))
 
     def located(self, findings: Iterable[Finding]) -> list[Finding]:
         """The enabled ones, looked up together: debug information is slow to read."""
@@ -83,27 +100,30 @@ class Reporter:
         """Counts it, unless it is unwanted. A repeat differs at most in its numbers."""
         if finding.rule.id not in self._settings.checks:
             return None
-        kind = (finding.rule.id, finding.status, re.sub(r"0x\w+|-?\d+", "", finding.message))
+        kind = (finding.rule.id, finding.status, without_numbers(finding.message))
         key = (kind, *(party.origin.stack for party in finding.history))
         if key not in self._by_stacks:
-            self._by_stacks[key] = self._first_seen(kind, finding)
+            self._by_stacks[key] = self._first_seen(finding)
         shown = self._by_stacks[key]
-        if shown:
+        if isinstance(shown, _Shown):
             shown.record["count"] += finding.repeats
-        return shown
+            return shown
+        if self._use:
+            self._use.add(shown, finding.repeats)
+        return None
 
-    def _first_seen(self, kind: object, finding: Finding) -> _Shown | None:
+    def _first_seen(self, finding: Finding) -> _Shown | list[int]:
         record = self._record(finding)
-        if self._is_suppressed(record):
-            return None
-        key = (kind, *(tuple(map(location_of, step["frames"])) for step in record["history"]))
+        if matching := self._matching(record):
+            return matching
+        key = identity_of(record)
         if key not in self._by_lines:
             self._by_lines[key] = _Shown(record)
             self.records.append(record)
         return self._by_lines[key]
 
-    def _is_suppressed(self, record: Record) -> bool:
-        return any(suppression.matches(record) for suppression in self._suppressions)
+    def _matching(self, record: Record) -> list[int]:
+        return [at for at, each in enumerate(self._suppressions) if each.matches(record)]
 
     def _record(self, finding: Finding) -> Record:
         stacks = self._symbolizer.frames(party.origin.stack for party in finding.history)
@@ -111,12 +131,13 @@ class Reporter:
             Step(role=party.role, api=party.origin.api, note=party.note, frames=frames)
             for party, frames in zip(finding.history, stacks, strict=True)
         ]
+        frame = telling_frame(finding.rule.id, history)
         return Record(
             version=FORMAT_VERSION,
             rule=finding.rule.id,
             severity=str(finding.rule.severity),
             message=finding.message,
-            location=next((place_of(frames) for frames in stacks if frames), ""),
+            location=location_of(frame) if frame else "",
             detail=finding.detail,
             fix=finding.fix or finding.rule.fix,
             status=int(finding.status),

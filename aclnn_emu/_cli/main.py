@@ -69,6 +69,13 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="fail each call in turn, and list the error paths that go wrong",
     )
+    run.add_argument(
+        "--sweep-only",
+        action=_Listed,
+        metavar="LIST",
+        help="the functions that the sweep fails, such as aclrtMalloc,aclnn*,device",
+    )
+    run.add_argument("--sweep-jobs", metavar="N", help="runs of the sweep at a time; default 1")
     for setting in ALL_SETTINGS:
         _add_setting(run, setting)
 
@@ -87,25 +94,49 @@ def _parser() -> argparse.ArgumentParser:
     view = command("view", "view", "draw a trace as one HTML page")
     view.add_argument("trace", metavar="TRACE", help="a file that `run --trace` wrote")
     view.add_argument("-o", "--output", metavar="FILE", help="the page; by default TRACE as .html")
+    report = command("report", "report", "sum up report files, or convert them for CI")
+    report.add_argument("files", nargs="+", metavar="FILE", help="files that `run --report` wrote")
+    report.add_argument(
+        "--format",
+        type=str.lower,
+        choices=("summary", "sarif", "junit", "suppressions"),
+        default="summary",
+        help="what to print; default summary",
+    )
     command("doctor", "doctor", "check the compilers, libpython and the toolkit")
     return parser
 
 
 def _parse(words: list[str]) -> argparse.Namespace:
-    """Settings may stand anywhere before `--`; what follows it is the program's."""
+    """Settings may stand anywhere before the program's arguments.
+
+    Those follow `--`, or begin at the first option after a program's name that is not ours.
+    """
     parser = _parser()
     if words[:1] != ["run"]:
         return parser.parse_args(words)
-    end = words.index("--") if "--" in words else len(words)
+    from aclnn_emu._toolkit.programs import is_source
+
+    end = next((at for at in range(1, len(words)) if _is_foreign(parser, words, at)), len(words))
     options, others = parser.parse_known_args(_join_negative_lists(words[:end]))
-    if unknown := [word for word in others if word.startswith("-")]:
+    options.targets += others
+    options.arguments = words[end:]
+    if options.arguments[:1] == ["--"]:
+        del options.arguments[0]
+    elif options.arguments and (not options.targets or is_source(options.targets[0])):
         raise SettingError(
-            f"{unknown[0]} is no setting\n"
+            f"{words[end]} is no setting\n"
             "  fix: see `aclnn-emu run --help`; the program's own options go after --"
         )
-    options.targets += others
-    options.arguments = words[end + 1 :]
     return options
+
+
+def _is_foreign(parser: argparse.ArgumentParser, words: list[str], at: int) -> bool:
+    word = words[at]
+    if word == "--":
+        return True
+    is_option = word.startswith("-") and words[at - 1] != "--checks"
+    return is_option and word in parser.parse_known_args(["run", word, "VALUE"])[1]
 
 
 def _join_negative_lists(words: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """The run command: builds if need be, starts the program, and decides the exit status."""
 
+import contextlib
 import os
 import shutil
 import signal
@@ -7,17 +8,20 @@ import subprocess
 import sys
 import tempfile
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 from aclnn_emu._base.settings import (
     ALL_SETTINGS,
     CALL_LOG_VARIABLE,
+    SUPPRESSION_LOG_VARIABLE,
     VERDICT_VARIABLE,
     SettingError,
     Settings,
 )
 from aclnn_emu._checks.exit_status import ExitStatus
 from aclnn_emu._checks.report_file import ReportFile
+from aclnn_emu._checks.suppression_use import SuppressionUse
 from aclnn_emu._checks.suppressions import load_suppressions
 from aclnn_emu._toolkit.problems import ToolkitError
 from aclnn_emu._toolkit.programs import build, is_source
@@ -38,39 +42,55 @@ def run(options: Namespace) -> int:
             "--fault-sweep makes many runs, so it takes neither --trace nor --verbose\n"
             "  fix: trace one of them, with the --fault that the sweep prints"
         )
+    if not options.fault_sweep and (options.sweep_only, options.sweep_jobs) != (None, None):
+        raise SettingError("--sweep-only and --sweep-jobs need --fault-sweep")
     root = toolkit_root()
     if settings.fault:
         from aclnn_emu._toolkit.functions import check_faults
 
         check_faults(root, settings.fault)
     command, variables = _command(root, options), environment(root) | variables
-    if options.fault_sweep:
-        from aclnn_emu._cli.sweep import sweep
+    with tempfile.TemporaryDirectory() as scratch, _summing_suppressions(settings, scratch) as log:
+        if options.fault_sweep:
+            from aclnn_emu._cli.sweep import sweep
 
-        status, has_failed = sweep(command, variables)
-        has_failed &= settings.fail_on is not None
-    else:
-        status, has_failed = _run_plainly(command, variables, settings)
+            status, has_failed = sweep(
+                command, variables | log, options.sweep_only, options.sweep_jobs
+            )
+            has_failed &= settings.fail_on is not None
+        else:
+            status, has_failed = _run_plainly(command, variables | log, settings, scratch)
     if status < 0:
         name = signal.strsignal(-status)
         print(f"aclnn-emu: the program ended by signal {-status} ({name})", file=sys.stderr)
     return ExitStatus.of_launcher(status, has_failed)
 
 
-def _run_plainly(
-    command: list[str], variables: dict[str, str], settings: Settings
-) -> tuple[int, bool]:
-    with tempfile.TemporaryDirectory() as scratch:
-        verdict, log = os.path.join(scratch, "failed"), os.path.join(scratch, "calls")
-        private = {VERDICT_VARIABLE: verdict} | ({CALL_LOG_VARIABLE: log} if settings.fault else {})
-        status = _wait_for(command, variables | private)
-        if settings.fault and not os.path.exists(log):  # no emulator ran that could have said so
-            from aclnn_emu._checks.reporter import Reporter
+@contextlib.contextmanager
+def _summing_suppressions(settings: Settings, scratch: str) -> Iterator[dict[str, str]]:
+    """An entry is unused only if no process, and no run of a sweep, has used it."""
+    if not settings.suppress:
+        yield {}
+        return
+    use, log = SuppressionUse(settings.suppress, None), os.path.join(scratch, "suppressed")
+    yield {SUPPRESSION_LOG_VARIABLE: log}
+    use.read_log(log)
+    use.finish()
 
-            reporter = Reporter(settings, ExitStatus(settings.fail_on, verdict).on_reported)
-            for fault in settings.fault:
-                reporter.report(fault.unfired(0))
-        return status, os.path.exists(verdict)
+
+def _run_plainly(
+    command: list[str], variables: dict[str, str], settings: Settings, scratch: str
+) -> tuple[int, bool]:
+    verdict, log = os.path.join(scratch, "failed"), os.path.join(scratch, "calls")
+    private = {VERDICT_VARIABLE: verdict} | ({CALL_LOG_VARIABLE: log} if settings.fault else {})
+    status = _wait_for(command, variables | private)
+    if settings.fault and not os.path.exists(log):  # no emulator ran that could have said so
+        from aclnn_emu._checks.reporter import Reporter
+
+        reporter = Reporter(settings, ExitStatus(settings.fail_on, verdict).on_reported)
+        for fault in settings.fault:
+            reporter.report(fault.unfired(0))
+    return status, os.path.exists(verdict)
 
 
 def _setting_variables(options: Namespace) -> dict[str, str]:

@@ -6,16 +6,24 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from aclnn_emu._base.settings import CALL_LOG_VARIABLE, VERDICT_VARIABLE, Settings
+from aclnn_emu._base.settings import (
+    CALL_LOG_VARIABLE,
+    SUPPRESSION_LOG_VARIABLE,
+    VERDICT_VARIABLE,
+    Settings,
+)
 from aclnn_emu._checks.records import Record
 from aclnn_emu._checks.report_file import ReportFile, encode
 from aclnn_emu._toolkit.problems import ToolkitError
 
 MAX_OUTPUT = 64 << 20
+_POLL_SECONDS = 0.05
 
 
 class LoggedCall(NamedTuple):
@@ -46,8 +54,12 @@ def run_once(
     timeout: float | None,
     stdin: IO[bytes] | int = subprocess.DEVNULL,
     folder: Path | None = None,
+    stop: threading.Event | None = None,
 ) -> Outcome:
-    """Output goes to files, since a child that outlives the program would hold a pipe open."""
+    """Output goes to files, since a child that outlives the program would hold a pipe open.
+
+    Another thread may set `stop`, which ends the program as a timeout does.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         out, err, report, log = (Path(scratch, name) for name in ("out", "err", "report", "log"))
         ours = {
@@ -60,7 +72,7 @@ def run_once(
             try:
                 child = subprocess.Popen(
                     command,
-                    env={**variables, **ours},
+                    env={SUPPRESSION_LOG_VARIABLE: os.devnull, **variables, **ours},
                     cwd=folder,
                     stdin=stdin,
                     stdout=stdout,
@@ -69,23 +81,25 @@ def run_once(
                 )
             except OSError as error:
                 raise cannot_start(command, error) from None
-        has_timed_out = _wait(child, timeout)
+        has_timed_out = _wait(child, timeout, stop or threading.Event())
         calls = [LoggedCall(n, int(s), *rest) for n, s, *rest in map(str.split, _lines(log))]
         records = [json.loads(line) for line in _lines(report)]
         return Outcome(child.returncode, has_timed_out, _text(out), _text(err), records, calls)
 
 
-def _wait(child: "subprocess.Popen[bytes]", timeout: float | None) -> bool:
+def _wait(child: "subprocess.Popen[bytes]", timeout: float | None, stop: threading.Event) -> bool:
+    started = time.monotonic()
     try:
-        child.wait(timeout)
-    except subprocess.TimeoutExpired:
+        while not stop.is_set() and (timeout is None or time.monotonic() - started < timeout):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(_POLL_SECONDS)
+                return False
         return True
     finally:
         if child.returncode is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
             child.wait()
-    return False
 
 
 def _lines(path: Path) -> list[str]:

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import runpy
 import shutil
 import sys
 
@@ -11,6 +12,7 @@ from support.library import Acl
 from support.programs import compile_program, execute, require_tool, run_program
 
 from aclnn_emu._checks.line_table import true_file
+from aclnn_emu._checks.places import telling_frame
 from aclnn_emu._checks.symbols import plain_name
 from aclnn_emu._toolkit.root import toolkit_root
 
@@ -149,3 +151,54 @@ def test_only_the_beginning_of_one_units_lines_is_decoded(tmp_path, monkeypatch)
     assert true_file(module, named, helper + 1) == str(tmp_path / "helper.h")
     assert [true_file(module, named, offset) for offset in (second, after - 1)] == [named] * 2
     assert 0 < len(decoded) < 1000
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize(
+    ("name", "rule"),
+    [
+        ("leak", "memory.leak"),
+        ("own", "memory.leak"),
+        ("twice", "memory.invalid-free"),
+        ("early", "memory.use-after-free"),
+        ("late", "resource.order"),
+    ],
+)
+def test_the_location_is_outside_shared_wrappers(name, rule, level, source, tmp_path):
+    wrappers = source("wrappers.cpp")
+    (record,) = run_program(wrappers.built(level), tmp_path, name).findings
+    assert (record["rule"], record["location"]) == (rule, wrappers.place(name))
+
+
+@pytest.mark.parametrize(
+    ("function", "is_passed_over"),
+    [
+        ("CreateAclTensor", True),
+        ("ggml_cann_create_tensor", True),
+        ("Pool::alloc", True),
+        ("copy_to_device", True),
+        ("DeviceBuffer::DeviceBuffer", True),
+        ("gpu::TensorGuard::~TensorGuard", True),
+        ("Buffer.__init__", True),
+        ("kv_cache_create", False),
+        ("create_model", False),
+        ("Engine::~Engine", False),
+        ("Engine::Engine", False),
+        ("run", False),
+    ],
+)
+def test_a_wrapper_is_known_by_its_name(function, is_passed_over):
+    frames = [{"function": name, "file": "a.cpp", "line": 1} for name in (function, "main")]
+    history = [{"role": "allocated", "api": "aclrtMalloc", "note": "", "frames": frames}]
+    assert telling_frame("memory.leak", history) is frames[is_passed_over]
+
+
+def test_a_frameworks_frames_are_left_out_and_crowd_out_nothing(acl, source, tmp_path):
+    package = tmp_path / "site-packages" / "torch_npu"
+    package.mkdir(parents=True)
+    library = shutil.copy(source("plugin.c").built(shared=True), package / "libtorch_npu.so")
+    (package / "deep.py").write_text("def call(f, n):\n    return call(f, n - 1) if n else f()\n")
+    call = runpy.run_path(str(package / "deep.py"))["call"]
+    assert call(ctypes.CDLL(str(library)).plugin_allocate, 20) == 0
+    assert acl.finish() == ["memory.leak"]
+    assert [frame["file"] for frame in acl.findings[0]["history"][0]["frames"]] == [__file__]

@@ -3,13 +3,14 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 from support.library import Acl
-from support.programs import cli
+from support.programs import COMMAND, cli, execute
 
 from aclnn_emu._base.settings import SettingError
 from aclnn_emu._checks.rendering import render
@@ -208,3 +209,60 @@ def test_stored_suppressions_still_match():
     suppressions = load_suppressions(str(STORED / "suppressions-1.toml"))
     matches = [[each.matches(record) for each in suppressions] for record in stored_records()]
     assert matches == [[True, False, False], [False, True, True]]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("a" + ".a" * 500_000 + " = 1", "line 1 is nested too deeply; the limit is 8"),
+        ("\n['a'" + ' . "a"' * 100_000 + "]", "line 2 is nested too deeply"),
+        ('a = """\n"#"""\nb = {c' + ".c" * 100_000 + " = 1}", "line 3 is nested too deeply"),
+        ("a = " + "{a = " * 100_000, "nested too deeply"),
+        (f'[[suppress]]\nrule = "*"\nfunction = "{"(" * 400_000 + ")" * 400_000}"', "4096"),
+        (f'[[suppress]]\nrule = "{"[" * 4000}"', "128 opening brackets"),
+    ],
+    ids=range(6),
+)
+def test_a_small_suppression_file_that_would_explode_is_refused(text, words, tmp_path):
+    (tmp_path / "s.toml").write_text(text)
+    command = ["sh", "-c", 'ulimit -d 1048576; exec "$@"', "sh", *COMMAND]
+    outcome = execute([*command, "run", "--suppress", tmp_path / "s.toml", "true"])
+    assert outcome.status == 2
+    assert "s.toml: " in outcome.stderr
+    assert words in outcome.stderr
+
+
+def test_dots_and_brackets_in_strings_and_comments_are_no_nesting(tmp_path):
+    marks = "[{." * 20
+    reasons = [f'"\\"{marks}"', f"'{marks}\\'", f'"""\n""{marks}""""', f"'''\n''{marks}''''"]
+    path = tmp_path / "s.toml"
+    path.write_text("".join(f'[[suppress]] # {marks}\nrule="*"\nreason={r}\n' for r in reasons))
+    assert [marks in each.reason for each in load_suppressions(str(path))] == [True] * 4
+
+
+def test_the_end_of_a_run_says_how_often_each_suppression_matched(host, host_program, tmp_path):
+    path = tmp_path / "known.toml"
+    rules = ["memory.*", "stream.race", BAD_FREE]
+    path.write_text("".join(f'[[suppress]]\nrule = "{rule}"\n' for rule in rules))
+
+    def counts(outcome):
+        assert outcome.stderr.count("2 of 3 suppressions in known.toml matched") == 1
+        return re.findall(r"(?m)^  \d +(\w+) ", outcome.stderr)
+
+    assert counts(host("repeat", suppress=path)) == ["100", "never", "100"]
+    script = ["sh", "-c", '"$0" repeat; "$0" correct; "$0" repeat', host_program]
+    assert counts(cli("run", "--suppress", path, *script, cwd=tmp_path)) == ["200", "never", "200"]
+    killed = cli("run", "--suppress", path, host_program, "killed", cwd=tmp_path)
+    assert counts(killed).count("never") == 1
+
+
+@pytest.mark.parametrize(("count", "rows"), [(8, 0), (9, 10), (30, 10)])
+def test_a_run_with_many_findings_ends_with_a_short_summary(count, rows, tmp_path):
+    start = "void *p; aclInit(0); aclrtSetDevice(0); aclrtMalloc(&p, 8, 0);\n"
+    frees = "aclrtFree((void *)64);\n" * count
+    (tmp_path / "a.c").write_text(f'#include "acl/acl.h"\nint main(void) {{\n{start}{frees}}}\n')
+    text = cli("run", "a.c", cwd=tmp_path).stderr
+    table = re.findall(r"(?m)^  (?:error|warning) +(\S+) +1 +a\.c:\d+$", text)
+    assert table == ([BAD_FREE] * 9 + ["memory.leak"])[:rows]
+    assert ("and 21 more" in text) == (count == 30)
+    assert text.endswith(f"aclnn-emu: {count} errors, 1 warning\n")

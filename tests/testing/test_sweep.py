@@ -3,7 +3,8 @@
 import json
 import re
 
-from support.programs import cli
+import pytest
+from support.programs import COMMAND, cli, execute
 
 from aclnn_emu._base.faults import Fault
 from aclnn_emu._cli import sweep
@@ -75,3 +76,39 @@ def test_an_unfired_fault_fails_the_run_even_if_no_call_is_made(scenarios):
         outcome = cli("run", "--fault", "aclrtMalloc@2", scenarios, "--", name)
         assert outcome.status == 70
         assert outcome.stderr.count("error[fault.unfired]") == 1
+
+
+def test_a_sweep_of_some_functions_in_parallel_shows_a_repeated_leak_once(scenarios, tmp_path):
+    report = tmp_path / "report.jsonl"
+    options = ["--sweep-only", "ACLRTMEMSET, aclrtSync*", "--sweep-jobs", "2", "--report", report]
+    outcome = cli("run", "--fault-sweep", *options, scenarios, "early-returns")
+    assert "4 of 4 error paths go wrong" in outcome.stderr
+    assert rows(outcome.stderr) == [("aclrtMemset@1", "scenarios.c", "leaks")]
+    assert "also on 3 more paths" in outcome.stderr
+    assert len(report.read_text().splitlines()) == 1
+
+
+def test_parallel_runs_overlap_and_each_reads_the_whole_input(scenarios, tmp_path):
+    (tmp_path / "input").write_text("text\n")
+    script = """read word; echo "$word" >> read; touch "began$ACLNN_EMU_FAULT"
+        [ -z "$ACLNN_EMU_FAULT" ] || until [ "$(ls began?* | wc -l)" = 3 ]; do sleep 0.1; done
+        echo >> ended; exec "$0" early-returns"""
+    options = ["--fault-sweep", "--sweep-only=aclrtMemset", "--sweep-jobs=3"]
+    command = [*COMMAND, "run", *options, "--", "sh", "-c", script, scenarios]
+    execute(["sh", "-c", '"$@" < input', "sh", *command], cwd=tmp_path)
+    assert (tmp_path / "read").read_text() == "text\n" * 4
+    assert (tmp_path / "ended").read_text() == "\n" * 4
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--fault-sweep", "--sweep-only", "aclrtMaloc"], "accepted: aclInit, aclrtMalloc"),
+        (["--fault-sweep", "--sweep-jobs", "0"], "1 to 1024"),
+        (["--sweep-jobs", "2"], "need --fault-sweep"),
+    ],
+)
+def test_bad_options_of_the_sweep_are_refused(options, words, scenarios):
+    outcome = cli("run", *options, scenarios, "leak")
+    assert outcome.status == 2
+    assert words in outcome.stderr

@@ -80,6 +80,9 @@ int scenario(int argc, char **argv)
         }
     } else if (!strcmp(name, "leak")) {
         allocate(&block);
+    } else if (!strcmp(name, "early-returns")) {
+        return allocate(&block) || aclrtMemset(block, 64, 1, 64) || aclrtMemset(block, 64, 2, 64) ||
+               aclrtMemset(block, 64, 3, 64) || aclrtSynchronizeDevice() || aclrtFree(block);
     } else if (!strcmp(name, "unchecked")) {
         aclrtSetDevice(99);
     } else if (!strcmp(name, "abort")) {
