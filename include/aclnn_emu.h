@@ -14,6 +14,10 @@ extern "C" {
  * aclnn_emu_count_findings has claimed, or -1 for bad settings. */
 ACL_FUNC_VISIBILITY int64_t aclnn_emu_reset(const char *settings);
 
+/* The text of the findings that the last aclnn_emu_reset counted; empty if it returned 0. It is
+ * valid until the next call of this function or of aclnn_emu_findings_text. */
+ACL_FUNC_VISIBILITY const char *aclnn_emu_reset_text(void);
+
 /* Makes the nth call of `function` from now on fail; the next is 1. Status 0 stands for the
  * function's typical one. The function "device" makes the nth launch fault on the device. */
 ACL_FUNC_VISIBILITY aclError aclnn_emu_inject_fault(const char *function, int32_t nth,
@@ -22,6 +26,15 @@ ACL_FUNC_VISIBILITY aclError aclnn_emu_inject_fault(const char *function, int32_
 /* Counts the findings under a rule since the last reset, and claims them: they no longer fail the
  * process. NULL counts all errors and warnings, and claims none. Returns -1 for an unknown rule. */
 ACL_FUNC_VISIBILITY int64_t aclnn_emu_count_findings(const char *rule);
+
+/* The text of the findings under a rule since the last reset, as standard error shows it, or for
+ * NULL of all errors and warnings. It claims none, and is valid until the next call of this
+ * function or of aclnn_emu_reset_text. Returns NULL for an unknown rule. */
+ACL_FUNC_VISIBILITY const char *aclnn_emu_findings_text(const char *rule);
+
+/* Counts the calls of a function since the last reset, failed ones too. `*` and `?` work as in the
+ * shell, and NULL counts all. Returns -1 before the first reset. */
+ACL_FUNC_VISIBILITY int64_t aclnn_emu_count_calls(const char *function);
 
 /* Counts what the program has yet to release: "memory" for blocks, a handle type such as
  * "aclTensor" or "aclrtStream", or NULL for everything. Returns -1 for an unknown kind. */

@@ -1,18 +1,17 @@
-// Tests the cache with GoogleTest, through the emulator's C test interface.
-#include <gtest/gtest.h>
-
+// Tests the cache with GoogleTest, on the emulator's fixture: a finding fails its test.
 #include <vector>
 
-#include "aclnn_emu.h"
+#include "aclnn_emu/gtest.h"
 #include "kv_cache.h"
 
-class KvCacheTest : public testing::Test {
+class KvCacheTest : public aclnn_emu::Test {
 protected:
     static constexpr int kCapacity = 4, kChannels = 32;
 
+    KvCacheTest() : Test("--soc A2 --schedule late") {}
+
     void SetUp() override
     {
-        ASSERT_EQ(aclnn_emu_reset("--soc A2 --schedule late"), 0);
         ASSERT_EQ(aclInit(nullptr), ACL_SUCCESS);
         ASSERT_EQ(aclrtSetDevice(0), ACL_SUCCESS);
         const std::vector<aclFloat16> values(kChannels, aclFloatToFloat16(3.0f));
@@ -25,7 +24,6 @@ protected:
     {
         kv_cache_destroy(cache);
         aclrtFree(token);
-        EXPECT_EQ(aclnn_emu_reset(nullptr), 0) << "standard error lists the findings";
     }
 
     aclError Create()
@@ -46,6 +44,7 @@ TEST_F(KvCacheTest, QuantisesWhatIsAppended)
     ASSERT_EQ(kv_cache_read(cache, codes[0]), ACL_SUCCESS);
     EXPECT_EQ(codes[0][0], 6);
     EXPECT_EQ(codes[1][0], 0);
+    EXPECT_EQ(aclnn_emu_count_calls("aclrtSynchronize*"), 1);
 }
 
 TEST_F(KvCacheTest, KeepsNothingWhenMemoryRunsOut)

@@ -1,6 +1,7 @@
 """aclnn_emu.h, and the files by which build systems find the toolkit."""
 
 import ctypes
+import re
 import shlex
 import shutil
 import tomllib
@@ -98,3 +99,35 @@ def test_fail_on_note_counts_failed_calls_but_not_injected_ones(
 ):
     outcome = run_program(scenarios, tmp_path, name, **settings)
     assert (outcome.status, outcome.rules) == (status, ["call.failed"])
+
+
+def test_a_test_can_fetch_the_text_of_findings(acl):
+    acl.aclnn_emu_reset(b"--fail-on never")
+    assert acl.aclnn_emu_findings_text(None) == acl.aclnn_emu_reset_text() == b""
+    acl.ok("aclInit", None)
+    acl.ok("aclrtSetDevice", 0)
+    acl.aclrtFree(acl.malloc(8) + 1)
+    acl.aclrtSetDevice(99)
+    for rule in (None, b"Memory.Invalid-Free"):
+        text = acl.aclnn_emu_findings_text(rule)
+        assert text.startswith(b"aclnn-emu: error[memory.invalid-free]: aclrtFree")
+        assert b"test_c_interface.py:" in text and b"call.failed" not in text
+    assert b"the device id is 99" in acl.aclnn_emu_findings_text(b"call.failed")
+    assert acl.aclnn_emu_findings_text(b"stream.rice") is None
+    acl.aclnn_emu_count_findings(b"memory.invalid-free")
+    assert acl.aclnn_emu_reset(b"--fail-on never") == 1
+    assert re.findall(rb"(?m)^aclnn-emu: (\S+):", acl.aclnn_emu_reset_text()) == [
+        b"warning[memory.leak]"
+    ]
+
+
+def test_calls_are_counted_from_a_reset(acl):
+    assert acl.aclnn_emu_count_calls(None) == -1
+    acl.aclnn_emu_reset(b"--fail-on never")
+    acl.aclInit(None)
+    acl.aclrtSetDevice(0)
+    acl.aclrtSetDevice(99)
+    patterns = (b"aclrtSetDevice", b"ACLINIT", b"aclrt*", b"aclrtMalloc", None)
+    assert [acl.aclnn_emu_count_calls(each) for each in patterns] == [2, 1, 2, 0, 3]
+    acl.aclnn_emu_reset(b"--fail-on never")
+    assert acl.aclnn_emu_count_calls(None) == 0

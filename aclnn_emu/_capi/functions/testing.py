@@ -2,7 +2,11 @@
 
 import os
 import shlex
-from collections.abc import Container, Iterator
+from collections import Counter
+from collections.abc import Container, Iterable, Iterator
+from fnmatch import fnmatchcase
+
+import numpy as np
 
 from aclnn_emu._base.faults import fault_of
 from aclnn_emu._base.findings import Failure
@@ -16,7 +20,8 @@ from aclnn_emu._capi.faults import Pending
 from aclnn_emu._capi.process import process
 from aclnn_emu._capi.registry import api
 from aclnn_emu._checks.records import Record, tally
-from aclnn_emu._runtime.blocks import BlockKind
+from aclnn_emu._checks.rendering import render
+from aclnn_emu._runtime.blocks import BlockKind, address_of
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 
@@ -61,7 +66,35 @@ def aclnn_emu_reset(call: Call, flags: int) -> int:
         pending.origin = call
     for pending in lasting:
         process.checkers.faults.add(pending)
-    return ended.exit_status.unclaimed(_without_notes(ended.reporter.records)).total()
+    process.checkers.call_counts = _count_calls_of(process.machine)
+    unclaimed = ended.exit_status.unclaimed(_without_notes(ended.reporter.records))
+    process.reset_text = _text(each for each in ended.reporter.records if unclaimed[each["rule"]])
+    return unclaimed.total()
+
+
+def _count_calls_of(machine: Machine) -> Counter[str]:
+    counts: Counter[str] = Counter()
+
+    def count(call: Call, status: int) -> None:
+        if call.traits.layer is not TESTING:
+            counts[call.api] += 1
+
+    machine.observers.returned.append(count)
+    return counts
+
+
+def _text(records: Iterable[Record]) -> str:
+    return "".join(map(render, records))
+
+
+def _lend(text: str) -> int:
+    buffer = process.lent_text = np.frombuffer(text.encode() + b"\0", np.uint8)
+    return address_of(buffer)
+
+
+@api(TESTING, on_failure=0)
+def aclnn_emu_reset_text(call: Call) -> int:
+    return _lend(process.reset_text)
 
 
 @api(TESTING, may_fail=False)
@@ -73,14 +106,38 @@ def aclnn_emu_inject_fault(call: Call, function: int, nth: int, status: int) -> 
         raise Failure(Status.INVALID_PARAM, str(error)) from None
 
 
+def _rule(call: Call, pointer: int) -> str:
+    rule = read_text(call, "rule", pointer).lower()
+    if rule not in RULES:
+        raise Failure(Status.INVALID_PARAM, f"rule is {rule!r}; allowed: {', '.join(RULES)}")
+    return rule
+
+
+@api(TESTING, on_failure=0)
+def aclnn_emu_findings_text(call: Call, rule_pointer: int) -> int:
+    records = process.checkers.reporter.records
+    if not rule_pointer:
+        return _lend(_text(_without_notes(records)))
+    rule = _rule(call, rule_pointer)
+    return _lend(_text(record for record in records if record["rule"] == rule))
+
+
+@api(TESTING, on_failure=-1)
+def aclnn_emu_count_calls(call: Call, function: int) -> int:
+    counts = process.checkers.call_counts
+    if counts is None:
+        fix = "call aclnn_emu_reset first"
+        raise Failure(Status.INVALID_PARAM, "calls are counted only after a reset", fix=fix)
+    pattern = read_text(call, "function", function).lower() if function else "*"
+    return sum(count for name, count in counts.items() if fnmatchcase(name.lower(), pattern))
+
+
 @api(TESTING, on_failure=-1)
 def aclnn_emu_count_findings(call: Call, rule_pointer: int) -> int:
     records = process.checkers.reporter.records
     if not rule_pointer:
         return tally(_without_notes(records)).total()
-    rule = read_text(call, "rule", rule_pointer).lower()
-    if rule not in RULES:
-        raise Failure(Status.INVALID_PARAM, f"rule is {rule!r}; allowed: {', '.join(RULES)}")
+    rule = _rule(call, rule_pointer)
     count = tally(records)[rule]
     process.checkers.exit_status.claim(rule, count)
     return count
