@@ -43,7 +43,7 @@ class _Watch:
         self._seen = counts
         self._failing += self._judge.unexpected(news, self._level)
 
-    def pronounce(self) -> None:
+    def fail_on_findings(self) -> None:
         self.poll()
         if self._failing:
             fail(*self._failing, f"reproduce: {self._command}")
@@ -52,7 +52,7 @@ class _Watch:
     def pytest_runtest_call(self) -> Generator[None, Any, Any]:
         self.has_failed = True  # a test that stops early leaks, which is no news
         result = yield
-        self.pronounce()
+        self.fail_on_findings()
         self.has_failed = False
         return result
 
@@ -76,4 +76,4 @@ def watched_machine(harness: Harness, request: pytest.FixtureRequest) -> Iterato
             gc.collect()  # a Python object may release things when it goes
         machine.close()
     if not watch.has_failed:
-        watch.pronounce()
+        watch.fail_on_findings()

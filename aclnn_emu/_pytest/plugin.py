@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import pytest
 
-from aclnn_emu._base.settings import ALL_SETTINGS, SettingError
+from aclnn_emu._base.settings import ALL_SETTINGS, VERDICT_VARIABLE, SettingError
 
 if TYPE_CHECKING:
     from aclnn_emu._api import Machine
@@ -34,6 +35,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if os.environ.get(VERDICT_VARIABLE):  # only `aclnn-emu run` sets it
+        from aclnn_emu._pytest.launched import LaunchedRun
+
+        config.pluginmanager.register(LaunchedRun())
     config.stash[_NOTES] = set()
     config.addinivalue_line(
         "markers",

@@ -2,13 +2,15 @@
 
 import importlib
 import os
+import re
 import shutil
 import sys
 import tomllib
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support.programs import REPOSITORY, execute
+import pytest
+from support.programs import REPOSITORY, cli, execute
 
 from aclnn_emu._base.settings import ALL_SETTINGS
 
@@ -70,3 +72,29 @@ def test_the_entry_point_names_the_plugin():
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
     (module,) = project["entry-points"]["pytest11"].values()
     assert hasattr(importlib.import_module(module), "aclnn_machine")
+
+
+@pytest.mark.parametrize("workers", [[], ["-p", "xdist.plugin", "-n", "1"]])
+def test_under_the_launcher_a_finding_fails_the_test_that_made_it(workers, tmp_path):
+    shutil.copy(Path(__file__).parent / "programs" / "launched_cases.py", tmp_path)
+    options = ["-p", "aclnn_emu._pytest.plugin", *workers, "--junitxml=out.xml", "--verbose"]
+    command = ["run", sys.executable, "--soc", "A2", "-m", "pytest", *options, "launched_cases.py"]
+    outcome = cli(*command, cwd=tmp_path, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
+    assert outcome.status == 1, outcome.stderr
+    endings = {
+        case.get("name"): [(each.tag, "error[memory.invalid-free]" in each.text) for each in case]
+        for case in ElementTree.parse(tmp_path / "out.xml").iter("testcase")
+    }
+    assert endings == {
+        "test_clean": [],
+        "test_bad_free[1]": [("failure", True)],
+        "test_bad_free[2]": [("failure", True)],
+        "test_fails_anyway": [("failure", False)],
+        "test_teardown": [("error", True)],
+        "test_note": [],
+    }
+    assert "test_clean" in outcome.stdout  # --verbose was pytest's
+    failures, _, others = outcome.stdout.partition("other findings of aclnn-emu")
+    assert "in test_fails_anyway" in failures
+    assert re.search(r"outside the tests\n.*the device id is 98", others)
+    assert re.search(r"::test_note\n.*the device id is 99", others)
