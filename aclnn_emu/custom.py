@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._nn import parameters as kinds
-from aclnn_emu._nn.stand_ins import declare
+from aclnn_emu._nn.user_operators import declare
 
 __all__ = ["InOut", "Input", "InputList", "Ints", "Output", "Scalar", "Value", "op"]
 

@@ -17,11 +17,11 @@ from aclnn_emu._runtime.calls import Call
 def _find(name: str, module: str) -> Operator:
     """`module`, or the user's file, is where it was when the toolkit root was laid out."""
     if module.startswith("/"):
-        from aclnn_emu._nn.stand_ins import stand_ins
+        from aclnn_emu._nn.user_operators import user_operators
 
-        return stand_ins([module])[name]
+        return user_operators([module])[name]
     try:
-        importlib.import_module(module)
+        importlib.import_module(module or "aclnn_emu._ops")
         return OPERATORS[name]
     except (ModuleNotFoundError, KeyError):
         from aclnn_emu._ops import all_operators

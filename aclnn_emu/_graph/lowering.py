@@ -2,7 +2,7 @@
 
 import functools
 import struct
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,8 +15,9 @@ from aclnn_emu._graph.values import Value, checked_shape, constant
 from aclnn_emu._nn.descriptors import ScalarValue
 from aclnn_emu._nn.launch import Launch
 from aclnn_emu._nn.layout import Shape
-from aclnn_emu._nn.operators import Modes, Operator
+from aclnn_emu._nn.operators import Operator
 from aclnn_emu._nn.parameters import InOut, Input, Output, Parameter, Real, ScalarInput, invalid
+from aclnn_emu._nn.plans import Modes
 from aclnn_emu._nn.promotion import promote
 from aclnn_emu._ops import all_operators
 from aclnn_emu._runtime.calls import Call
@@ -86,7 +87,7 @@ class Lowering:
         shape: Shape | None = None,
         dtype: DType | None = None,
         outputs: Sequence[tuple[Shape, DType]] = (),
-        adjust: Callable[[Any], Any] | None = None,
+        fixed: Mapping[str, Any] | None = None,
     ) -> Any:
         given, tensors, specified = list(inputs), _tensors(inputs), list(outputs)
         arguments, results = [], []
@@ -104,23 +105,22 @@ class Lowering:
                 )
             arguments.append(results[-1] if isinstance(parameter, Output) else given.pop(0))
         try:
-            self._launch(operator, arguments, adjust)
+            self._launch(operator, arguments, fixed)
         except Failure as failure:
             failure.message += f" (as {operator.name})"
             raise
         return results[0] if len(results) == 1 else results
 
     def _launch(
-        self, operator: Operator, arguments: list[Any], adjust: Callable[[Any], Any] | None
+        self, operator: Operator, arguments: list[Any], fixed: Mapping[str, Any] | None
     ) -> None:
         call, modes = self._call, Modes(self.family, False, True, False, False)
-        plan = operator.plan(modes, tuple(map(_decoded, operator.parameters, arguments)))
+        plan = operator.plan(modes, tuple(map(_decoded, operator.parameters, arguments)), fixed)
         for rule, message in plan.warnings:
             if rule not in _NOT_OF_GRAPHS:
                 text = f"{call.api}: {self.subject}: {message}"
                 call.machine.report(Finding(rule, text, [Party("called", call)]))
-        if plan.detail is not None:
-            plan = plan._replace(detail=adjust(plan.detail)) if adjust else plan
+        if plan.run is not None:
             pairs = zip(operator.parameters, arguments, strict=True)
             operands = _tensors([each for parameter, each in pairs if isinstance(parameter, Input)])
-            Launch(call, operator, plan, [each.array for each in operands], [], ()).perform()
+            Launch(call, plan, [each.array for each in operands], [], ()).perform()

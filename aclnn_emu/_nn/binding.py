@@ -9,7 +9,7 @@ from aclnn_emu._base.findings import Failure, Origin
 from aclnn_emu._base.footprint import Pattern, dense
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.launch import Array
-from aclnn_emu._nn.operators import Operand
+from aclnn_emu._nn.plans import Operand
 from aclnn_emu._runtime.blocks import SCRATCH, Access, Block
 from aclnn_emu._runtime.machine import Machine
 

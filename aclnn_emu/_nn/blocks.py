@@ -6,13 +6,19 @@ import itertools
 import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
 
 from aclnn_emu._base import shim
+from aclnn_emu._nn.conversion import assign, convert
+from aclnn_emu._nn.launch import Array
 from aclnn_emu._nn.layout import Shape
 
 BLOCK_ELEMENTS = 1 << 17
 _BLOCKS_A_THREAD = 4
 _MOST_THREADS = 4  # beyond that they mostly wait for the interpreter lock
+_FLOAT32 = np.dtype(np.float32)
 
 Index = tuple[slice, ...]
 
@@ -61,3 +67,30 @@ def run_blocks(work: Callable[[Index], None], indexes: Sequence[Index], threads:
             finished.acquire()
     if errors:
         raise errors[min(errors)]
+
+
+def widened(values: Array) -> Array:
+    """For a body declared with `widens=False`: FLOAT16 and BF16 as float32."""
+    return convert(values, _FLOAT32) if values.itemsize < _FLOAT32.itemsize else values
+
+
+def destination(into: Array | None, like: Array) -> Array:
+    return np.empty(like.shape, like.dtype) if into is None else into
+
+
+def blocks(out: Array, whole_axes: int = 0) -> Iterator[tuple[tuple[Any, ...], Array]]:
+    """Yields each block's index, and an array to fill for it, in at least float32.
+
+    It is for the bodies that `blockwise` cannot serve, such as those with several outputs.
+    The last `whole_axes` axes are never cut. `out` may be an input too, so a caller reads a block
+    before it writes it. A block has one more axis in front.
+    """
+    for cuts in block_indexes(out.shape, whole_axes):
+        index = (None, *cuts)  # the new axis keeps a 0-D result from becoming a scalar
+        target = out[index]
+        if out.itemsize >= _FLOAT32.itemsize:
+            yield index, target
+        else:
+            wide = np.empty(target.shape, _FLOAT32)
+            yield index, wide
+            assign(target, wide)

@@ -8,6 +8,7 @@ from aclnn_emu._base.dtypes import Category, DType, dtypes
 from aclnn_emu._base.findings import unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.descriptors import ScalarValue
+from aclnn_emu._nn.infos import ScalarInfo
 from aclnn_emu._nn.launch import Array
 
 _NATIVE = dtypes(
@@ -82,11 +83,11 @@ def rounded(values: Any, dtype: DType) -> Array:
     return convert(convert(np.asarray(values), numpy_type(dtype)), compute_type(dtype))
 
 
-def scalar_as(value: ScalarValue, target: np.dtype[Any]) -> Array:
+def scalar_as(value: ScalarValue | ScalarInfo, target: np.dtype[Any]) -> Array:
     with np.errstate(all="ignore"):
         return convert(np.frombuffer(value.data, numpy_type(value.dtype)), target).reshape(())
 
 
-def number(value: ScalarValue) -> Any:
+def number(value: ScalarValue | ScalarInfo) -> Any:
     """As a Python bool, int, float or complex."""
     return scalar_as(value, compute_type(value.dtype)).item()

@@ -15,8 +15,9 @@ from aclnn_emu._nn.binding import bindings_of
 from aclnn_emu._nn.descriptors import Descriptor, Tensor
 from aclnn_emu._nn.launch import Array, Launch
 from aclnn_emu._nn.layout import Layout, row_major
-from aclnn_emu._nn.operators import Modes, Operator, Plan
+from aclnn_emu._nn.operators import Operator
 from aclnn_emu._nn.parameters import invalid
+from aclnn_emu._nn.plans import Modes, Plan
 from aclnn_emu._runtime.blocks import READ, Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import require_not_capturing
@@ -100,7 +101,7 @@ def launch(
         stream = call.stream(stream_handle)
     except Failure as failure:
         raise failure.with_status(Status.RUNTIME_ERROR) from None
-    if executor.plan.detail is not None:
+    if executor.plan.run is not None:
         _enqueue(call, stream, executor, workspace)
 
 
@@ -159,7 +160,7 @@ def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> 
             aliased += [first.name] if first.mode == READ else []
             for observer in call.machine.observers.overlapping:
                 observer(call, first, second)
-    task = Launch(call, operator, plan, arrays, accesses, aliased)
+    task = Launch(call, plan, arrays, accesses, aliased)
     if operator.resizes:
         _run_and_resize(call, stream, executor, task)
     else:
@@ -186,7 +187,7 @@ def _unsafe_pairs(
     operator: Operator, plan: Plan, accesses: list[Access]
 ) -> Iterator[tuple[Access, Access]]:
     """Operands whose extents meet, the second one written, unless in a harmless way."""
-    walks = {each.name: each.layout.walk for each in plan.operands if operator.elementwise}
+    walks = {each.name: each.layout.walk for each in plan.operands if operator.may_alias}
     for position, written in enumerate(accesses):
         if written.mode == READ:
             continue

@@ -12,7 +12,7 @@ from aclnn_emu._base.findings import Failure, Finding, Party
 from aclnn_emu._base.footprint import Offsets, Pattern, strided
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
-from aclnn_emu._nn.operators import Operand, Operator, Plan
+from aclnn_emu._nn.plans import Operand, Plan
 from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.streams import Stream
@@ -28,19 +28,21 @@ _QUIET_NUMPY = contextvars.Context()
 _QUIET_NUMPY.run(np.seterr, all="ignore")
 
 
-def fault(message: str, rule: Rule = rules.INDEX_OUT_OF_RANGE) -> Failure:
-    """What a body raises where hardware would fault; the next synchronisation returns it."""
+def device_error(message: str, rule: Rule = rules.INDEX_OUT_OF_RANGE) -> Failure:
+    """What a body raises where hardware would stop; the next synchronisation returns it."""
     return Failure(Status.RT_VECTOR_CORE_EXCEPTION, message, rule)
 
 
 class Launch(Work):
-    """The body's first argument. `plan` is what the operator's check returned."""
+    """One run of a plan on a stream. A body that takes `launch` talks to the checkers through it.
+
+    It holds an array for each of the plan's operands. A captured launch is performed many times,
+    so what a body narrows lasts only for one `perform`.
+    """
 
     __slots__ = (
-        "plan",
         "_call",
-        "_operator",
-        "_phase1",
+        "_plan",
         "_arrays",
         "_aliased",
         "_touched",
@@ -50,7 +52,6 @@ class Launch(Work):
     def __init__(
         self,
         call: Call,
-        operator: Operator,
         plan: Plan,
         arrays: list[Array],
         accesses: list[Access],
@@ -58,9 +59,7 @@ class Launch(Work):
     ) -> None:
         self.origin = self._call = call
         self.accesses = accesses
-        self.plan = plan.detail
-        self._operator = operator
-        self._phase1 = plan
+        self._plan = plan
         self._arrays = arrays
         self._aliased = aliased  # inputs that may share bytes with an output
         self._touched: list[Access] | None = None
@@ -71,7 +70,7 @@ class Launch(Work):
         return self._call.machine.settings.threads
 
     def tensors(self) -> Iterable[tuple[Operand, Array]]:
-        return zip(self._phase1.operands, self._arrays, strict=True)
+        return zip(self._plan.operands, self._arrays, strict=True)
 
     def wants(self, rule: Rule) -> bool:
         """Whether a finding under the rule would be shown; if not, a body need not look."""
@@ -112,13 +111,19 @@ class Launch(Work):
                 window = Pattern(window.run, window.axes, starts.ravel() - lowest)
             touched[position] = Access(whole.block, whole.start + lowest, window, mode, name)
 
+    def unused(self, *names: str) -> None:
+        """Says that these operands were neither read nor written."""
+        for name in names:
+            self.narrow(name, np.empty(0, np.int64))
+
     def perform(self, stream: Stream | None = None) -> Sequence[Access] | None:
         arrays = self._arrays
         if self._aliased:
             arrays = [
                 array.copy() if operand.name in self._aliased else array
-                for array, operand in zip(arrays, self._phase1.operands, strict=True)
+                for array, operand in zip(arrays, self._plan.operands, strict=True)
             ]
         self._touched = None
-        _QUIET_NUMPY.copy().run(self._operator.body, self, *self._phase1.arguments(arrays))
+        if run := self._plan.run:
+            _QUIET_NUMPY.copy().run(run, self, arrays)
         return self._touched

@@ -1,19 +1,48 @@
-"""An operator is one declaration; its header, stub, checks and byte ranges derive from it."""
+"""An operator is one declaration; its header, stub, checks and byte ranges derive from it.
 
+docs/adding-operators.md is the guide.
+"""
+
+import functools
 import math
-from collections.abc import Callable, Collection, Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar
+import re
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.findings import Failure
-from aclnn_emu._base.products import FAMILIES
+from aclnn_emu._base.products import FAMILIES, USUAL_PRODUCTS, Chip
 from aclnn_emu._base.prototypes import Prototype
-from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
+from aclnn_emu._nn.bodies import BoundBody, Run, bind_direct
+from aclnn_emu._nn.checks import common
 from aclnn_emu._nn.layout import Layout
-from aclnn_emu._nn.parameters import Input, Output, Parameter, invalid
+from aclnn_emu._nn.parameters import (
+    Axes,
+    Axis,
+    DTypes,
+    InOut,
+    InOutList,
+    Input,
+    Output,
+    Parameter,
+    ScalarInput,
+    Typed,
+    invalid,
+)
+from aclnn_emu._nn.plans import Modes, NothingToDo, Operand, Plan, Planning, workspace_slot
+from aclnn_emu._nn.promotion import (
+    normal_axis,
+    promote,
+    promote_with_scalar,
+    require_cast,
+    require_named_shape,
+)
 from aclnn_emu._nn.ruled_out import RULED_OUT
-from aclnn_emu._runtime.blocks import WRITE, round_up
+from aclnn_emu._nn.steps import Function, Step, given, step_of
+from aclnn_emu._nn.validation import require_known, validate_names, validate_parameters
+from aclnn_emu._runtime.blocks import READ, WRITE
 
 MAX_RANK = 8
 PHASE_1 = "GetWorkspaceSize"
@@ -28,100 +57,107 @@ _MAX_BYTES = 1 << 62
 _LARGEST_USUAL_WORKSPACE = 16 << 20
 
 
-class Modes(NamedTuple):
-    """All that phase 1 may depend on, besides its arguments."""
-
-    family: str
-    names_product: bool  # the user chose it, with --soc
-    pytorch_random: bool
-    process_deterministic: bool
-    context_deterministic: bool
-
-
-class Planning:
-    """Given to an operator's check, which must be a pure function: its outcome is cached."""
-
-    def __init__(self, modes: Modes) -> None:
-        self.modes = modes
-        self.family = modes.family
-        self.workspace: int | None = None  # bytes; by default, what the outputs take
-        self.warnings: list[tuple[Rule, str]] = []
-        self.single_use_because = ""  # set if the executor cannot be made repeatable
-        self.redescribed: Layout | None = None  # what the first tensor's descriptor becomes
-
-    def warn(self, rule: Rule, message: str) -> None:
-        self.warnings.append((rule, message))
+class Options(TypedDict, total=False):
+    checks: Sequence[Function]  # run in order, after each parameter's own constraints
+    promotion: Function  # gives `promoted`, the dtype to compute in
+    fixed: Mapping[str, Any]  # constants by name; a parameter named here leaves the prototype
+    products: str  # the families for which the vendor lists it; usually all but 310B
+    exclusive: bool  # the others refuse it before they look at any argument
+    max_rank: int
+    usual_checks: bool  # false: no early check of ranks and BF16, and no promotion
+    widens: bool  # false for bodies that only move data: narrow floats then stay narrow
+    may_alias: bool  # an output may be the very view of an input
+    blockwise: bool | str  # also computable in blocks: of any kind, or of whole lanes of this axis
+    direct: bool  # the body gets all tensors unconverted, and writes the outputs itself
+    summary: str  # by default, the first line of the body's docstring
+    gaps: str  # the documented modes that it leaves out
 
 
-def workspace_slot(size: int) -> int:
-    """What one temporary of this size takes in a workspace."""
-    return round_up(size + 32, 512)
-
-
-class Operand:
-    """A tensor argument, or one member of a list."""
-
-    __slots__ = ("name", "layout", "mode", "position", "is_member")
-
-    def __init__(self, name: str, layout: Layout, parameter: Input, position: int) -> None:
-        self.name = name
-        self.layout = layout
-        self.mode = parameter.mode
-        self.position = position  # of its parameter
-        self.is_member = parameter.is_list
-
-
-class Plan(NamedTuple):
-    """The outcome of phase 1. `detail` is what the check returned: None if there is no work."""
-
-    detail: Any
-    workspace: int
-    warnings: list[tuple[Rule, str]]
-    values: tuple[Any, ...]
-    operands: list[Operand]
-    single_use_because: str = ""
-    redescribed: Layout | None = None
-
-    def arguments(self, arrays: Sequence[object]) -> list[Any]:
-        """For the body: the values, with an array in the place of each operand."""
-        arguments = list(self.values)
-        members: dict[int, list[object]] = {}
-        for index, operand in enumerate(self.operands):
-            if operand.is_member:
-                arguments[operand.position] = members.setdefault(operand.position, [])
-                members[operand.position].append(arrays[index])
-            else:
-                arguments[operand.position] = arrays[index]
-        return arguments
+OPERATORS: dict[str, "Operator"] = {}
 
 
 class Operator:
+    """One aclnn function pair: its parameters, its phase 1 and its body.
+
+    Each function of the declaration takes its arguments by name, and making the operator proves
+    that every name exists by the time that the function runs. `parameters` are those of the C
+    prototype, in order; `declared` also has the fixed ones. Nothing changes afterwards, except
+    that the loader fills in `module`. Calling an operator calls its body.
+    """
+
     def __init__(
         self,
         name: str,
         header: str,
-        parameters: tuple[Parameter, ...],
-        check: Callable[..., Any],
-        body: Callable[..., None],
-        products: Collection[str],
-        exclusive: bool,
-        elementwise: bool,
+        parameters: Iterable[Parameter],
+        body: Function,
+        options: Options,
+        twin_of: "Operator | None" = None,
+        module: str = "",
     ) -> None:
         self.name = name
-        self.header = header
-        self.parameters = parameters
-        self.check = check
+        self.header = header or re.sub("(?=[A-Z])", "_", name).lower() + ".h"
+        self.declared = tuple(parameters)
         self.body = body
-        self.products = products
-        self.ruled_out = [each for each in RULED_OUT.get(name, ()) if each not in products]
-        self.exclusive = exclusive
-        self.elementwise = elementwise
-        self.decoders = [parameter.decode for parameter in parameters]
-        self.resizes = any(isinstance(each, Output) and each.resized for each in parameters)
-        self.max_rank = MAX_RANK
-        self.gaps = ""  # documented modes that report emulator.unsupported
-        self.module = body.__module__
-        self.summary = (body.__doc__ or "").strip().partition("\n")[0]
+        self.options = options
+        self.twin_of = twin_of  # the operator that this one does in place
+        self.module = module  # importing it declares the operator
+        self.fixed = options.get("fixed", {})
+        self.parameters = tuple(each for each in self.declared if each.alias not in self.fixed)
+        self.decoders = [parameter.decode for parameter in self.parameters]
+        self.products = tuple(options.get("products", USUAL_PRODUCTS).split())
+        self.ruled_out = [each for each in RULED_OUT.get(name, ()) if each not in self.products]
+        self.exclusive = options.get("exclusive", False)
+        self.may_alias = options.get("may_alias", bool(options.get("blockwise")))
+        self.max_rank = options.get("max_rank", MAX_RANK)
+        self.gaps = options.get("gaps", "")
+        self.resizes = any(isinstance(each, Output) and each.resized for each in self.parameters)
+        self._tensors = [each for each in self.parameters if isinstance(each, Input)]
+        # In a twin, the output's alias is a second name of the first tensor.
+        self.synonyms = (
+            {_only_output(twin_of.parameters).alias: self._tensors[0]} if twin_of else {}
+        )
+        self._names = {each.alias: each.name for each in self.declared}
+        self._names |= {alias: each.name for alias, each in self.synonyms.items()}
+        try:
+            self._read_functions()
+            self._validate()
+        except ValueError as error:
+            raise ValueError(f"{name}: {error}") from None
+        docstring = self.body_step.function.__doc__ or ""
+        self.summary = options.get("summary") or docstring.strip().partition("\n")[0]
+
+    def _read_functions(self) -> None:
+        options = self.options
+        inputs = [
+            each.alias for each in self.declared if not isinstance(each, Input) or each.mode & READ
+        ]
+        self.body_step = step_of(self.body, inputs)
+        is_usual = options.get("usual_checks", True)
+        self.promotion = step_of(options.get("promotion", common)) if is_usual else None
+        self.checks = [step_of(each) for each in options.get("checks", ())]
+        self.shapes = {
+            each.alias: given(_shape_of, rule) if isinstance(rule, str) else step_of(rule)
+            for each in self._tensors
+            if (rule := each.shape)
+        }
+
+    def _validate(self) -> None:
+        options = self.options
+        require_known("unknown option", options, Options.__optional_keys__)
+        require_known("unknown product", self.products, FAMILIES)
+        validate_parameters(self.declared, self.fixed)
+        names = {*self._names, *self.fixed}
+        known = validate_names(
+            names, self.promotion, self.checks, self.shapes.values(), self.body_step
+        )
+        if isinstance(axis := options.get("blockwise"), str):
+            require_known("blockwise names the unknown value", [axis], known)
+        if "promoted" not in known and not options.get("direct"):
+            raise ValueError("without the usual checks, provide promoted or make the body direct")
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        return self.body_step.function(*arguments, **keywords)
 
     def prototypes(self) -> tuple[Prototype, Prototype]:
         """Of phase 1 and phase 2."""
@@ -132,12 +168,70 @@ class Operator:
             Prototype(self.name, "aclnnStatus", _PHASE_2_PARAMETERS, header),
         )
 
-    def plan(self, modes: Modes, decoded: tuple[Hashable, ...]) -> Plan:
-        """Phase 1, after the null checks: dtypes, the operator's check, then the views."""
+    def variant(
+        self,
+        name: str,
+        *replacements: Parameter,
+        header: str = "",
+        parameters: Iterable[Parameter] = (),
+        body: Function | None = None,
+        **options: Unpack[Options],
+    ) -> Self:
+        """Declares the same, but for the parameters with these aliases and the options given.
+
+        `parameters` replaces the whole list. `fixed` adds to this operator's constants, except
+        that a parameter which is replaced or listed anew is no longer fixed.
+        """
+        listed = tuple(parameters)
+        anew = {each.alias for each in (*replacements, *listed)}
+        kept = {alias: value for alias, value in self.fixed.items() if alias not in anew}
+        merged = self.options | options | {"fixed": {**kept, **options.get("fixed", {})}}
+        declared = _replaced(listed or self.declared, replacements, name)
+        return register(
+            type(self)(name, header or self.header, declared, body or self.body, merged)
+        )
+
+    def in_place(
+        self,
+        *replacements: Parameter,
+        name: str = "",
+        first: str = "selfRef",
+        dtypes: DTypes | None = None,
+        const: bool = False,
+        header: str = "",
+        **options: Unpack[Options],
+    ) -> Self:
+        """Declares the twin whose first tensor is also its output, and has both their aliases."""
+        name = name or self.name.replace("aclnn", "aclnnInplace", 1)
+        declared = _replaced(self.declared, replacements, name)
+        passed = [each for each in declared if each.alias not in self.fixed]
+        source = next(each for each in passed if isinstance(each, Input))
+        out = _only_output(passed)
+        target = (InOutList if source.is_list else InOut)(
+            first,
+            dtypes or out.dtypes or source.dtypes,
+            const=const,
+            alias=source.alias,
+            ranks=source.ranks,
+            formats=" ".join(source.formats),
+            shape=out.shape,
+            casts=out.casts,
+            any_shape=out.any_shape,
+            broadcasts=out.broadcasts,
+        )
+        declared = [target if each is source else each for each in declared if each is not out]
+        merged = self.options | {"summary": f"{self.name}, in place."} | options
+        merged["fixed"] = {**self.fixed, **options.get("fixed", {})}
+        return register(type(self)(name, header or self.header, declared, self.body, merged, self))
+
+    def plan(
+        self, modes: Modes, decoded: Sequence[Hashable], fixed: Mapping[str, Any] | None = None
+    ) -> Plan:
+        """Phase 1, after the null checks. `fixed` gives the operator's constants other values."""
         pairs = list(zip(self.parameters, decoded, strict=True))
         operands = [
-            Operand(name, layout, parameter, position)
-            for position, (parameter, value) in enumerate(pairs)
+            Operand(name, layout, parameter)
+            for parameter, value in pairs
             if isinstance(parameter, Input)
             for name, layout in parameter.members(value)
         ]
@@ -146,21 +240,152 @@ class Operator:
         for operand in operands:
             if min(operand.layout.shape, default=0) < 0:
                 raise invalid(f"{operand.name} is {operand.layout}; a size cannot be negative")
-        planning = Planning(modes)
-        values = tuple(parameter.restore(value) for parameter, value in pairs)
-        detail = self.check(planning, *values)
+        planning = Planning(modes, self._names)
+        values = self._values(planning, pairs)
+        values.update(fixed or ())
+        run = self._bind(operands, values) if self._check(planning, values) else None
         if modes.names_product and modes.family in self.ruled_out:
             listed = ", ".join(self.products)
             message = f"the vendor lists it for {listed}, but not for {modes.family}"
             planning.warn(rules.PRODUCT_UNLISTED, message)
-        if detail is None:
-            return Plan(None, 0, planning.warnings, values, operands)
+        if run is None:
+            return Plan(None, 0, planning.warnings, operands)
         for operand in operands:
             _check_view(operand.name, operand.layout, operand.mode, self.max_rank)
         written = sum(operand.layout.nbytes for operand in operands if operand.mode & WRITE)
         workspace = planning.workspace or workspace_slot(min(written, _LARGEST_USUAL_WORKSPACE))
         extras = planning.single_use_because, planning.redescribed
-        return Plan(detail, workspace, planning.warnings, values, operands, *extras)
+        return Plan(run, workspace, planning.warnings, operands, *extras)
+
+    def _values(self, planning: Planning, pairs: list[tuple[Parameter, Any]]) -> dict[str, Any]:
+        values = {parameter.alias: parameter.restore(value) for parameter, value in pairs}
+        values.update({alias: values[each.alias] for alias, each in self.synonyms.items()})
+        values.update(self.fixed, planning=planning, chip=planning.chip)
+        return values
+
+    def _check(self, planning: Planning, values: dict[str, Any]) -> bool:
+        """Adds to `values` what the checks provide. Returns whether there is work."""
+        for parameter in self.parameters:
+            value = values[parameter.alias]
+            if isinstance(parameter, Input) and self.promotion:
+                for name, layout in parameter.members(value):
+                    _check_usual(name, layout, self.max_rank, planning.chip)
+            elif isinstance(parameter, Axis | Axes) and value is not None:
+                values[parameter.alias] = _normal_axes(parameter, value, values[parameter.of])
+        try:
+            if self.promotion:
+                self._promote(self.promotion, values)
+            for check in self.checks:
+                result = check.evaluate(values)
+                if len(check.provides) == 1:
+                    values[check.provides[0]] = result
+                elif check.provides:
+                    values.update(zip(check.provides, result, strict=True))
+        except NothingToDo:
+            return False
+        if self.resizes:
+            planning.single_use_because = "the shape of its output depends on data"
+        return self._check_tensors(values)
+
+    def _promote(self, promotion: Step, values: dict[str, Any]) -> None:
+        def dtypes_of(kind: type[Typed], promoting: bool = True) -> list[DType]:
+            return [
+                member.dtype
+                for each in self.parameters
+                if isinstance(each, kind) and (each.promotes or not promoting)
+                for _, member in each.members(values[each.alias])
+            ]
+
+        tensors = dtypes_of(Input) or dtypes_of(Output, promoting=False)[:1] or [DType.FLOAT]
+        scalars = dtypes_of(ScalarInput)
+        values["combined"] = functools.reduce(
+            promote_with_scalar, scalars, functools.reduce(promote, tensors)
+        )
+        values["promoted"] = promotion.evaluate(values)
+        if values["promoted"] is DType.UNDEFINED:
+            raise invalid(f"the dtypes {', '.join(map(str, tensors + scalars))} do not combine")
+
+    def _check_tensors(self, values: dict[str, Any]) -> bool:
+        """Applies `casts=` and `shape=`. Returns whether any output has room for a result."""
+        has_work = False
+        for parameter in self._tensors:
+            rule = self.shapes.get(parameter.alias)
+            for name, layout in parameter.members(values[parameter.alias]):
+                if isinstance(parameter, Output):
+                    has_work |= parameter.resized or layout.size > 0
+                    if parameter.casts:
+                        require_cast(values["promoted"], name, layout.dtype)
+                if rule and (expected := rule.evaluate(values)) is not None:
+                    require_named_shape(name, layout, tuple(expected))
+        return has_work
+
+    def _bind(self, operands: list[Operand], values: dict[str, Any]) -> Run:
+        options = self.options
+        arguments = self._body_for(values), self.declared, operands, values
+        if options.get("direct"):
+            return bind_direct(*arguments, self.synonyms)
+        widens, blockwise = options.get("widens", True), options.get("blockwise", False)
+        return BoundBody(*arguments, widens=widens, blockwise=blockwise).run
+
+    def _body_for(self, values: dict[str, Any]) -> Step:
+        return self.body_step
+
+
+_Kind = TypeVar("_Kind", bound=Operator)
+
+
+def op(
+    name: str, header: str, *parameters: Parameter, **options: Unpack[Options]
+) -> Callable[[Function], Operator]:
+    """Declares an operator, with the vendor's parameters in the vendor's order.
+
+    An empty header stands for the usual one: aclnn_rms_norm.h for aclnnRmsNorm.
+    """
+    return lambda body: register(Operator(name, header, parameters, body, options))
+
+
+def register(operator: _Kind) -> _Kind:
+    if OPERATORS.setdefault(operator.name, operator) is not operator:
+        raise ValueError(f"{operator.name} is declared twice")
+    return operator
+
+
+def _only_output(parameters: Iterable[Parameter]) -> Output:
+    (out,) = (each for each in parameters if isinstance(each, Output))
+    return out
+
+
+def _replaced(
+    parameters: Sequence[Parameter], replacements: Iterable[Parameter], operator: str
+) -> list[Parameter]:
+    by_alias = {each.alias: each for each in replacements}
+    aliases = [each.alias for each in parameters]
+    require_known(f"{operator} replaces the unknown parameter", by_alias, aliases)
+    return [by_alias.get(each.alias, each) for each in parameters]
+
+
+def _shape_of(value: Any) -> Any:
+    """What `shape="name"` means: the shape of that tensor, or that value itself."""
+    return getattr(value, "shape", value)
+
+
+def _normal_axes(parameter: Axis | Axes, value: Any, tensors: Any) -> Any:
+    members = tensors if type(tensors) is tuple else [tensors]
+    rank = max((each.rank for each in members), default=0)
+    if isinstance(parameter, Axis):
+        return normal_axis(parameter.name, value, rank + parameter.extra)
+    axes = tuple(normal_axis(f"a value of {parameter.name}", axis, rank) for axis in value)
+    if len(set(axes)) < len(axes):
+        raise invalid(f"{parameter.name} is {list(value)}, which names a dimension twice")
+    return axes
+
+
+def _check_usual(name: str, layout: Layout, max_rank: int, chip: Chip) -> None:
+    require_rank_at_most(name, layout, max_rank)
+    if layout.dtype is DType.BF16 and not chip.has_bf16:
+        raise invalid(
+            f"{name} has dtype BF16, which {chip.family} lacks; use FLOAT16 or FLOAT there"
+        )
 
 
 def require_rank_at_most(name: str, layout: Layout, max_rank: int) -> None:
@@ -188,40 +413,3 @@ def _check_view(name: str, layout: Layout, mode: int, max_rank: int) -> None:
     if mode & WRITE and layout.overlaps_itself:
         message = f"{view}, so several of its elements share memory"
         raise Failure(Status.PARAM_INVALID, message, rules.OVERLAP)
-
-
-OPERATORS: dict[str, Operator] = {}
-
-Body = TypeVar("Body", bound=Callable[..., None])
-
-
-def operator(
-    name: str,
-    header: str,
-    *parameters: Parameter,
-    check: Callable[..., Any],
-    products: str = " ".join(FAMILIES),
-    exclusive: bool = False,
-    elementwise: bool = False,
-) -> Callable[[Body], Body]:
-    """Declares an operator, with the vendor's parameter names in the vendor's order.
-
-    `check(planning, *arguments)` is phase 1. It sees each tensor as a Layout, raises Failure, and
-    returns what the body needs to know, or None if there is nothing to do.
-
-    The decorated `body(launch, *arguments)` runs on the stream. It sees each tensor as an array
-    in the dtype's storage type; no input shares memory with an output, unless `elementwise` is
-    set and they are the same view.
-
-    `products` are the families for which the vendor lists it. With `exclusive`, the others refuse
-    it before they look at any argument.
-    """
-
-    def declare(body: Body) -> Body:
-        families = tuple(products.split())
-        OPERATORS[name] = Operator(
-            name, header, parameters, check, body, families, exclusive, elementwise
-        )
-        return body
-
-    return declare

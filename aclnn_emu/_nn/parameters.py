@@ -1,7 +1,7 @@
 """Kinds of operator parameter. Each knows its C type, its decoding and its own checks."""
 
 import struct
-from collections.abc import Callable, Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any, ClassVar
 
 from aclnn_emu._base import shim
@@ -11,14 +11,16 @@ from aclnn_emu._base.handles import HandleTable
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn import descriptors
 from aclnn_emu._nn.descriptors import Descriptor, Scalar, ScalarList, Tensor, TensorList
-from aclnn_emu._nn.layout import Layout, Shape
+from aclnn_emu._nn.infos import ScalarInfo, TensorInfo
+from aclnn_emu._nn.layout import Layout
+from aclnn_emu._nn.steps import Function
 from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE
 
 # The same on every product, or by product family with "*" for the others.
 DTypes = Collection[DType] | Mapping[str, Collection[DType]]
 
-# The name of the parameter whose shape it is, or a function of the arguments; None is any shape.
-ShapeRule = str | Callable[[Any], Shape | None] | None
+# The name of a tensor or of a provided shape, or a function that gives it; None is any shape.
+ShapeRule = str | Function | None
 INDEX_TYPES = dtypes("INT32 INT64")
 
 
@@ -51,9 +53,10 @@ def require_dtype(name: str, dtype: DType, allowed: DTypes, family: str) -> None
 
 
 class Parameter:
-    """Phase 1 sees what `decode` returns, which describes the argument without its data.
+    """One parameter of an operator's C prototype. Several operators may share it.
 
-    `alias` is the name under which rules know it, where the vendor's is irregular.
+    `decode` turns the C argument into a hashable description without device data, by which plans
+    are cached. `alias` is the name by which checks and the body take it; by default the vendor's.
     """
 
     usual_c_type: ClassVar[str]
@@ -75,7 +78,7 @@ class Parameter:
         pass
 
     def restore(self, value: Any) -> Any:
-        """The decoded value as a check and a body want it."""
+        """The decoded value as a check wants it."""
         return value
 
     def describe(self) -> str:
@@ -229,6 +232,15 @@ class Typed(Pointer):
             return [(f"{self.name}[{position}]", each) for position, each in enumerate(value)]
         return [] if self.is_list or value is None else [(self.name, value)]
 
+    def restore(self, value: Any) -> Any:
+        if value is None:
+            return None
+        infos = tuple(self._info(*each) for each in self.members(value))
+        return infos if self.is_list else infos[0]
+
+    def _info(self, name: str, member: Any) -> object:
+        raise NotImplementedError
+
     def check(self, value: Any, family: str) -> None:
         for name, member in self.members(value) if self.dtypes is not None else ():
             # An empty tensor in a list is a placeholder, of any dtype.
@@ -268,6 +280,9 @@ class ScalarInput(Typed):
         scalar = handles.get(raw, Scalar, self.name)
         used.append(scalar)
         return scalar.value
+
+    def _info(self, name: str, member: descriptors.ScalarValue) -> ScalarInfo:
+        return ScalarInfo(name, member.dtype, member.data)
 
 
 class ScalarInputList(ScalarInput):
@@ -312,6 +327,9 @@ class Input(Typed):
         used.append(tensor)
         return tensor.layout
 
+    def _info(self, name: str, member: Layout) -> TensorInfo:
+        return TensorInfo(name, member)
+
     def check(self, value: Any, family: str) -> None:
         super().check(value, family)
         for name, layout in self.members(value):
@@ -334,9 +352,13 @@ class Indices(Input):
 class Output(Input):
     """A tensor that is written and not read.
 
-    With `casts`, the promoted dtype must be castable to its own. With `resized`, its shape depends
-    on data: phase 2 waits for the result, and gives the descriptor the result's shape. With
-    `spare`, it may be larger than the result, which fills its first elements.
+    With `casts`, the promoted dtype must be castable to its own. The result must have its shape,
+    unless the vendor leaves that free in one of these ways:
+
+    - `any_shape`: it has as many elements as the result, and takes them in row-major order.
+    - `spare`: it has at least as many, and the result fills its first ones.
+    - `broadcasts`: the result is broadcast to it.
+    - `resized`: phase 2 waits for the result, and gives the descriptor the result's shape.
     """
 
     mode = WRITE
@@ -351,12 +373,16 @@ class Output(Input):
         casts: bool = False,
         resized: bool = False,
         spare: bool = False,
+        any_shape: bool = False,
+        broadcasts: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(name, dtypes, **options)
         self.casts = casts
         self.resized = resized
         self.spare = spare
+        self.any_shape = any_shape
+        self.broadcasts = broadcasts
 
 
 class InOut(Output):

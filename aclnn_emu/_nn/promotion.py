@@ -62,6 +62,21 @@ def broadcast(*shapes: Shape) -> Shape | None:
     return tuple(reversed(sizes))
 
 
-def require_shape(name: str, layout: Layout, expected: Shape) -> None:
+def require_named_shape(name: str, layout: Layout, expected: Shape) -> None:
     if layout.shape != expected:
         raise invalid(f"{name} has shape {list(layout.shape)}; it must be {list(expected)}")
+
+
+def reduced(shape: Shape, axes: Shape, keep: bool) -> Shape:
+    """The shape that a reduction leaves."""
+    return tuple(
+        1 if at in axes else size for at, size in enumerate(shape) if keep or at not in axes
+    )
+
+
+def normal_axis(name: str, axis: int, rank: int) -> int:
+    """A tensor without dimensions counts as having one."""
+    rank = max(rank, 1)
+    if not -rank <= axis < rank:
+        raise invalid(f"{name} is {axis}; allowed: {-rank} to {rank - 1}")
+    return axis % rank

@@ -2,7 +2,7 @@
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
-from aclnn_emu._ops.kit import Arguments, Constraint
+from aclnn_emu._ops.old_kit import Arguments, Constraint
 
 NOT_ALLOWED = "the product is {family}; allowed: {products}"
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_emu._base import rules
-from aclnn_emu._ops.kit import Arguments, Array, DType, Launch, Value, convert, invalid, promote
+from aclnn_emu._ops.old_kit import Arguments, Array, DType, Launch, Value, convert, invalid, promote
 
 FLOAT16, FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
 MATH_TYPE = Value("cubeMathType", "int8_t")

@@ -5,22 +5,16 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from aclnn_emu._base import rules
-from aclnn_emu._base.dtypes import DType, dtypes
-from aclnn_emu._base.findings import Failure, unsupported
-from aclnn_emu._base.status import Status
+from aclnn_emu._base.findings import unsupported
 from aclnn_emu._kernels.index_put import Mode, Selection, broadcast_shape, selected_shape
-from aclnn_emu._nn.launch import MAX_WINDOWS, Array, Launch, fault
-from aclnn_emu._nn.layout import Layout, Shape
-from aclnn_emu._nn.operators import MAX_RANK, Planning, operator, workspace_slot
-from aclnn_emu._nn.parameters import InOut, Input, InputList, Value, invalid, refused, require_dtype
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, invalid, op
 
-_WITHOUT_BF16 = dtypes("FLOAT FLOAT16 DOUBLE INT8 UINT8 INT16 INT32 INT64 BOOL")
+_WITHOUT_BF16 = kit.dtypes("FLOAT FLOAT16 DOUBLE INT8 UINT8 INT16 INT32 INT64 BOOL")
 _DTYPES = {"*": _WITHOUT_BF16 | {DType.BF16}, "910": _WITHOUT_BF16}
-_INDEX_DTYPES = dtypes("INT32 INT64 BOOL")
-_WIDENED_SUMS = dtypes("FLOAT16 BF16 INT8 UINT8")
-_AI_CPU_DTYPES = dtypes("DOUBLE INT16")
-_PRODUCTS = "910 A2 A3 950"
+_INDEX_DTYPES = kit.dtypes("INT32 INT64 BOOL")
+_WIDENED_SUMS = kit.dtypes("FLOAT16 BF16 INT8 UINT8")
+_AI_CPU_DTYPES = kit.dtypes("DOUBLE INT16")
 _MOST_VECTOR_CORE_INDICES = 60_000_000
 _KERNEL_WORKSPACE = 16 << 20
 
@@ -29,24 +23,19 @@ _MOST_WRITES = 1 << 32
 
 
 class _Call(NamedTuple):
-    target: Layout
-    indices: tuple[Layout, ...]
-    values: Layout
+    target: TensorInfo
+    indices: tuple[TensorInfo, ...]
+    values: TensorInfo
     accumulate: bool
 
     @property
-    def given(self) -> list[Layout]:
+    def given(self) -> list[TensorInfo]:
         """The indices that are not placeholders."""
         return [index for index in self.indices if index.size]
 
     @property
     def has_mask(self) -> bool:
         return any(index.dtype is DType.BOOL for index in self.given)
-
-
-class _Put(NamedTuple):
-    call: _Call
-    mode: Mode
 
 
 def _listed(sizes: Sequence[int]) -> str:
@@ -69,46 +58,47 @@ def _misfit(call: _Call, integers_take_one: bool) -> str | None:
     return None
 
 
-def _check_arguments(call: _Call, family: str) -> None:
+def _check_arguments(call: _Call, chip: kit.Chip) -> None:
     target, indices, values, _ = call
     for entry, index in enumerate(indices):
         if index.size:
-            require_dtype(f"indices[{entry}]", index.dtype, _INDEX_DTYPES, family)
+            kit.require_dtype(f"indices[{entry}]", index.dtype, _INDEX_DTYPES, chip.family)
     if values.dtype is not target.dtype:
         raise invalid(f"values has dtype {values.dtype}; it must be selfRef's, {target.dtype}")
-    if target.rank > MAX_RANK:
-        raise invalid(f"selfRef has {target.rank} dimensions; at most {MAX_RANK} are allowed")
+    if target.rank > kit.MAX_RANK:
+        raise invalid(f"selfRef has {target.rank} dimensions; at most {kit.MAX_RANK} are allowed")
     if len(indices) > target.rank:
         raise invalid(
             f"indices has {len(indices)} entries; selfRef {target} takes at most {target.rank}"
         )
     if call.has_mask and (misfit := _misfit(call, integers_take_one=False)):
         raise invalid(misfit)
+    kit.stop_if_empty(target, values)
+    if not target.rank:
+        raise invalid("selfRef has no dimensions; it must have at least one")
+    if not call.given:
+        raise kit.NothingToDo
 
 
-def _check_kernel(call: _Call, family: str) -> None:
+def _check_kernel(call: _Call, chip: kit.Chip) -> None:
     """Refuses what the vendor's code accepts and then gets wrong."""
-    if family not in _PRODUCTS.split():
-        raise refused(
-            f"there is no kernel for {family}; there is for {_PRODUCTS.replace(' ', ', ')}"
-        )
-    if family != "950" and not call.indices[-1].size:
-        raise refused(
-            f"indices[{len(call.indices) - 1}] is empty and ends the list, which makes {family} "
-            "index the wrong dimension; leave trailing placeholders out"
+    if not chip.has_register_kernels and not call.indices[-1].size:
+        raise kit.refused(
+            f"indices[{len(call.indices) - 1}] is empty and ends the list, which makes "
+            f"{chip.family} index the wrong dimension; leave trailing placeholders out"
         )
     if {DType.INT32, DType.INT64} <= {index.dtype for index in call.given}:
-        raise refused("indices mixes INT32 and INT64 entries; the kernels read only one type")
+        raise kit.refused("indices mixes INT32 and INT64 entries; the kernels read only one type")
     if call.has_mask and (misfit := _misfit(call, integers_take_one=True)):
-        raise refused(misfit)
+        raise kit.refused(misfit)
 
 
-def _unbroadcastable(shapes: Sequence[Shape], error: Callable[[str], Failure]) -> Failure:
+def _unbroadcastable(shapes: Sequence[Shape], error: Callable[[str], kit.Failure]) -> kit.Failure:
     listed = ", ".join(map(_listed, shapes))
     return error(f"indices select positions of the shapes {listed}, which must broadcast together")
 
 
-def _check_selection(call: _Call, shape: Shape, error: Callable[[str], Failure]) -> None:
+def _check_selection(call: _Call, shape: Shape, error: Callable[[str], kit.Failure]) -> None:
     if broadcast_shape([shape, call.values.shape]) != shape:
         raise error(
             f"values is {call.values}; it must broadcast to {_listed(shape)}, which indices select "
@@ -118,7 +108,7 @@ def _check_selection(call: _Call, shape: Shape, error: Callable[[str], Failure])
         raise unsupported(
             f"indices that select {_listed(shape)} elements; the limit is 2^32, or the size of "
             "selfRef if that is larger",
-            Status.INNER_NULLPTR,
+            kit.Status.INNER_NULLPTR,
         )
 
 
@@ -127,7 +117,7 @@ def _runs_on_ai_cpu(call: _Call) -> bool:
     return (
         call.has_mask
         or call.target.dtype in _AI_CPU_DTYPES
-        or call.values.rank >= MAX_RANK
+        or call.values.rank >= kit.MAX_RANK
         or max(index.size for index in call.given) > _MOST_VECTOR_CORE_INDICES
     )
 
@@ -159,7 +149,7 @@ def _check_in_place(call: _Call, positions: Shape, shape: Shape) -> None:
     ]
     for name, layout, needed in (("values", call.values, shape), *needs):
         if layout.size != math.prod(needed):
-            raise refused(
+            raise kit.refused(
                 f"{name} is {layout} and needs broadcasting to {_listed(needed)}, which the 950 "
                 "skips when an argument is not contiguous; expand it, or pass contiguous tensors"
             )
@@ -174,28 +164,13 @@ def _workspace(call: _Call, selected: int, in_place: bool) -> int:
             sizes.append(selected * values.dtype.itemsize)
     if call.accumulate and target.dtype in _WIDENED_SUMS:
         sizes += (4 * target.size, 4 * values.size)
-    return sum(map(workspace_slot, sizes))
+    return sum(map(kit.workspace_slot, sizes))
 
 
-def _check(
-    planning: Planning,
-    target: Layout,
-    indices: tuple[Layout, ...],
-    values: Layout,
-    accumulate: bool,
-    unsafe: bool,
-) -> _Put | None:
-    call, modes = _Call(target, indices, values, bool(accumulate)), planning.modes
-    _check_arguments(call, planning.family)
-    if not target.size or not values.size:
-        return None
-    if not target.rank:
-        raise invalid("selfRef has no dimensions; it must have at least one")
-    if not call.given:
-        return None
-    _check_kernel(call, planning.family)
-
-    is_950 = planning.family == "950"
+def _mode(call: _Call, chip: kit.Chip, planning: kit.Planning) -> Mode:
+    """Also checks what the indices select, and sizes the workspace."""
+    target, indices, _, accumulate = call
+    is_950, modes = chip.has_register_kernels, planning.modes
     deterministic = modes.context_deterministic if is_950 else modes.process_deterministic
     on_950_cores = is_950 and not _runs_on_ai_cpu(call)
     in_place = on_950_cores and not deterministic and _works_in_place(call)
@@ -204,69 +179,76 @@ def _check(
         shapes = [index.shape for index in call.given]
         positions = broadcast_shape(shapes)
         if positions is None:
-            raise _unbroadcastable(shapes, refused)
+            raise _unbroadcastable(shapes, kit.refused)
         dimensions = [entry for entry, index in enumerate(indices) if index.size]
         shape = selected_shape(target.shape, dimensions, positions)
-        _check_selection(call, shape, refused)
+        _check_selection(call, shape, kit.refused)
         if in_place:
             _check_in_place(call, positions, shape)
         selected = math.prod(shape)
     planning.workspace = _workspace(call, selected, in_place)
 
     if accumulate:
-        return _Put(call, Mode.ADD_TO_TOTAL if deterministic else Mode.ADD)
+        return Mode.ADD_TO_TOTAL if deterministic else Mode.ADD
     if deterministic:
-        return _Put(call, Mode.FIRST_WINS if on_950_cores else Mode.LAST_WINS)
-    return _Put(call, Mode.LAST_WINS_CHECKED)
+        return Mode.FIRST_WINS if on_950_cores else Mode.LAST_WINS
+    return Mode.LAST_WINS_CHECKED
 
 
-def _select(launch: Launch, call: _Call, target: Array, indices: Sequence[Array]) -> Selection:
+def _select(launch: kit.Launch, call: _Call, target: Array, indices: Sequence[Array]) -> Selection:
     selection = Selection(target, [index if index.size else None for index in indices])
     if call.has_mask:
         if selection.positions is None:
-            raise _unbroadcastable(selection.index_shapes, _shape_fault)
-        _check_selection(call, selection.shape, _shape_fault)
+            raise _unbroadcastable(selection.index_shapes, _shape_error)
+        _check_selection(call, selection.shape, _shape_error)
     if selection.count and (stray := selection.find_stray(launch.threads)):
         entry, dimension, _ = stray.axis
         size = selection.target.shape[dimension]
-        raise fault(
+        raise kit.device_error(
             f"indices[{entry}] holds {stray.value} at {_listed(stray.position)}; dimension "
             f"{dimension} of selfRef {call.target} takes indices in [{-size}, {size - 1}]"
         )
     return selection
 
 
-def _shape_fault(message: str) -> Failure:
-    failure = fault(message)
+def _shape_error(message: str) -> kit.Failure:
+    failure = kit.device_error(message)
     failure.fix = (
         "a mask selects as many positions as it has true entries; match the shapes to that"
     )
     return failure
 
 
-@operator(
+@op(
     "aclnnIndexPutImpl",
     "aclnn_index_put_impl.h",
-    InOut("selfRef", _DTYPES),
-    InputList("indices", _INDEX_DTYPES),
+    kit.InOut("selfRef", _DTYPES, alias="target"),
+    kit.InputList("indices", _INDEX_DTYPES),
     Input("values", _DTYPES),
-    Value("accumulate", "const bool"),
-    Value("unsafe", "const bool"),
-    check=_check,
-    products=_PRODUCTS,
+    kit.Bool("accumulate", "const bool"),
+    kit.Bool("unsafe", "const bool"),
+    checks=[
+        kit.provide("call", _Call),
+        _check_arguments,
+        kit.has_kernel(kit.SINCE_910),
+        _check_kernel,
+        kit.provide("mode", _mode),
+    ],
+    products=kit.SINCE_910,
+    usual_checks=False,
+    direct=True,
 )
 def index_put(
-    launch: Launch,
     target: Array,
     indices: Sequence[Array],
     values: Array,
-    accumulate: bool,
-    unsafe: bool,
+    call: _Call,
+    mode: Mode,
+    launch: kit.Launch,
 ) -> None:
     """Writes or adds values at the positions that index tensors or masks name."""
-    call, mode = launch.plan
     selection = _select(launch, call, target, indices)
-    is_listed = selection.mask is None and selection.count <= MAX_WINDOWS
+    is_listed = selection.mask is None and selection.count <= kit.MAX_WINDOWS
     launch.narrow(
         "selfRef",
         selection.offsets() if is_listed else None,
@@ -277,13 +259,13 @@ def index_put(
     )
     if not selection.count:
         return
-    if mode is Mode.LAST_WINS_CHECKED and not launch.wants(rules.INDEX_DUPLICATE):
+    if mode is Mode.LAST_WINS_CHECKED and not launch.wants(kit.rules.INDEX_DUPLICATE):
         mode = Mode.LAST_WINS
     position = selection.put(values, call.target.dtype, mode, launch.threads)
     if position is not None:
         place = ",".join(map(str, selection.place_at(position)))
         launch.warn(
-            rules.INDEX_DUPLICATE,
+            kit.rules.INDEX_DUPLICATE,
             f"indices name selfRef[{place}] at position {_listed(position)} and again later, with "
             "different values; the last one wins here, but on hardware any one may",
         )

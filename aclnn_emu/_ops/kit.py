@@ -1,32 +1,74 @@
-"""Everything that a declaration needs, under one import."""
+"""Everything that a family of operators needs. docs/adding-operators.md is the guide.
 
+A family imports by name the few words that nearly every declaration has, and writes `kit.` before
+the others. All names here are for export, which pyproject.toml tells ruff and mypy.
+"""
+
+from aclnn_emu._base import rules
 from aclnn_emu._base.dtypes import Category, DType, dtypes
-from aclnn_emu._nn.arguments import Arguments, NothingToDo
-from aclnn_emu._nn.constraints import (
-    Constraint,
-    Promotion,
+from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.products import (
+    A2_AND_A3,
+    BEFORE_950,
+    EVERY_PRODUCT,
+    FROM_910_TO_A3,
+    SINCE_910,
+    SINCE_910_AND_310B,
+    SINCE_A2,
+    SINCE_A2_AND_310P,
+    USUAL_PRODUCTS,
+    Chip,
+)
+from aclnn_emu._base.status import Status
+from aclnn_emu._nn.blocks import block_indexes, blocks, destination, widened
+from aclnn_emu._nn.checks import (
+    NOT_ALLOWED,
     broadcast_of,
+    broadcast_shape,
     castable,
     common,
     done_if_empty,
     dtype_from,
+    has_kernel,
     in_float,
     int_to_float,
     left_out,
-    normal_axis,
     not_empty,
+    not_negative,
+    only_on,
+    out_is_not_cast,
     plain_format,
-    reduced,
+    promotes_to,
+    require_castable,
+    require_not_empty,
+    require_plain_format,
+    require_result_dtype,
+    require_result_shape,
+    require_same_dtype,
+    require_same_format,
+    require_same_rank,
+    require_same_shape,
+    require_shape,
     same_dtype,
     same_format,
     same_rank,
     same_shape,
+    stop_if_empty,
 )
-from aclnn_emu._nn.conversion import assign, convert, number, rounded
-from aclnn_emu._nn.declarations import Declaration, op
+from aclnn_emu._nn.conversion import (
+    assign,
+    compute_type,
+    convert,
+    number,
+    numpy_type,
+    rounded,
+    scalar_as,
+)
 from aclnn_emu._nn.indexing import checked
-from aclnn_emu._nn.launch import Array, Launch, fault
-from aclnn_emu._nn.layout import Layout, Shape
+from aclnn_emu._nn.infos import ScalarInfo, TensorInfo
+from aclnn_emu._nn.launch import MAX_WINDOWS, Array, Launch, device_error
+from aclnn_emu._nn.layout import ND, Layout, Shape, row_major
+from aclnn_emu._nn.operators import MAX_RANK, Operator, Options, op, require_rank_at_most
 from aclnn_emu._nn.parameters import (
     Axes,
     Axis,
@@ -52,9 +94,12 @@ from aclnn_emu._nn.parameters import (
     invalid,
     missing,
     refused,
+    require_dtype,
     tiling_error,
 )
-from aclnn_emu._nn.promotion import broadcast, can_cast, promote, require_shape
+from aclnn_emu._nn.plans import NothingToDo, Planning, workspace_slot
+from aclnn_emu._nn.promotion import broadcast, can_cast, normal_axis, promote, reduced, require_cast
+from aclnn_emu._nn.steps import Function, Step, given, provide
 
 FLOATS = dtypes("FLOAT FLOAT16 BF16")
 ALL_FLOATS = FLOATS | {DType.DOUBLE}
@@ -65,79 +110,4 @@ BOOL = dtypes("BOOL")
 COMPLEX = dtypes("COMPLEX64 COMPLEX128")
 REALS = ALL_FLOATS | INTEGERS
 NUMBERS = REALS | BOOL | COMPLEX
-
-__all__ = [
-    "ALL_FLOATS",
-    "BOOL",
-    "COMPLEX",
-    "FLOATS",
-    "INTEGERS",
-    "NUMBERS",
-    "REALS",
-    "SIGNED",
-    "WIDE_UNSIGNED",
-    "Arguments",
-    "Array",
-    "Axes",
-    "Axis",
-    "Bool",
-    "Bools",
-    "Category",
-    "Constraint",
-    "DType",
-    "DTypes",
-    "DataType",
-    "Declaration",
-    "Floats",
-    "InOut",
-    "InOutList",
-    "Indices",
-    "Input",
-    "InputList",
-    "Ints",
-    "Launch",
-    "Layout",
-    "NothingToDo",
-    "Output",
-    "OutputList",
-    "Parameter",
-    "Promotion",
-    "Real",
-    "ScalarInput",
-    "ScalarInputList",
-    "Shape",
-    "Text",
-    "Value",
-    "assign",
-    "broadcast",
-    "broadcast_of",
-    "can_cast",
-    "castable",
-    "checked",
-    "common",
-    "convert",
-    "done_if_empty",
-    "dtype_from",
-    "dtypes",
-    "fault",
-    "in_float",
-    "int_to_float",
-    "invalid",
-    "left_out",
-    "missing",
-    "normal_axis",
-    "not_empty",
-    "number",
-    "op",
-    "plain_format",
-    "promote",
-    "reduced",
-    "refused",
-    "require_shape",
-    "rounded",
-    "same_dtype",
-    "same_format",
-    "same_rank",
-    "same_shape",
-    "tiling_error",
-]
+ANY_RANK = 25  # all that a descriptor holds

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from aclnn_emu._ops.kit import Arguments, Array, Layout, Shape, invalid
+from aclnn_emu._ops.old_kit import Arguments, Array, Layout, Shape, invalid
 
 _CHANNELS_LAST = ("NHWC", "NDHWC")
 

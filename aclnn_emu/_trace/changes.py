@@ -18,7 +18,7 @@ def made(machine: Machine, item: Handled) -> Change:
     if isinstance(item, Executor):
         name, size = item.operator.name, item.workspace
         needs = f"a workspace of {size} bytes" if size else "no workspace"
-        work = "has nothing to compute" if item.plan.detail is None else "nothing is computed yet"
+        work = "has nothing to compute" if item.plan.run is None else "nothing is computed yet"
         text = f"{item} made for {name}: it needs {needs}, and {work}"
         return Change(item.kind, str(item), "made", text, name, size)
     note = contents(machine, item)

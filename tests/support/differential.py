@@ -17,7 +17,6 @@ from aclnn_emu._base.dtypes import Category, DType
 from aclnn_emu._nn import blocks
 from aclnn_emu._nn import parameters as kinds
 from aclnn_emu._nn.conversion import numpy_type
-from aclnn_emu._nn.declarations import DECLARATIONS
 from aclnn_emu._ops import all_operators
 from support.library import Acl
 from support.operands import SAME, Call, S, T, dtypes_of, mutations
@@ -58,11 +57,10 @@ def oracle(name, function, *cases, **options):
 
 def differential(*oracles):
     """A test of these operators, and of their in-place twins that have no oracle of their own."""
-    all_operators()
     named = {each.name: each for each in oracles}
     twins = {
         name: named[each.twin_of.name]._replace(name=name, outputs=())
-        for name, each in DECLARATIONS.items()
+        for name, each in all_operators().items()
         if each.twin_of and each.twin_of.name in named and name not in named
     }
     ORACLES.update(named | twins)
@@ -78,7 +76,7 @@ def differential(*oracles):
 
 def _automatic_cases(subject, operator):
     for shape, variant in (((3, 4), 0), ((2, 1, 5), 1), ((), 0), ((0, 3), 1), (None, 0)):
-        if shape is None and not operator.elementwise:
+        if shape is None and not operator.may_alias:
             continue
         case, tensors = [], itertools.count()
         for parameter in operator.parameters:
@@ -157,7 +155,6 @@ def _test(subject):
     names = names if subject.dtypes else [each.name for each in allowed]
     tested = [DType[name] for name in names if name not in subject.skip.split()]
     cases = subject.cases or tuple(_automatic_cases(subject, operator))
-    is_twin = subject.name in DECLARATIONS and DECLARATIONS[subject.name].twin_of
     calls = []
     for dtype, (number, case), is_strided in itertools.product(tested, enumerate(cases), (0, 1)):
         call = Call(operator, case, dtype, subject.soc, seed=number)
@@ -165,7 +162,7 @@ def _test(subject):
             continue  # libraries disagree on complex infinities
         results = subject.function(*_for_torch(call.inputs))
         expected = _to_numpy(results if len(call.output_parameters) > 1 else [results])
-        if is_twin and not call.fits_in_place(expected[0]):
+        if operator.twin_of and not call.fits_in_place(expected[0]):
             continue
         call.add_outputs(expected, subject.outputs)
         where = f"{subject.name}, {dtype}, case {number}, {'strided' if is_strided else 'dense'}"

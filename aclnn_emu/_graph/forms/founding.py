@@ -36,7 +36,7 @@ def _quant_scatter(g: Lowering, *arguments: Any) -> Any:
         raise invalid(f"indices is {tensors[1]}; it may not be empty")
     return g.InplaceQuantScatterV2(
         *(*tensors, axis, quant_axis, _UPDATE, round_mode),
-        adjust=lambda placement: placement._replace(multiplies=multiplies),
+        fixed={"multiplies": multiplies},
     )
 
 

@@ -9,8 +9,8 @@ from aclnn_emu._graph.forms.chains import rounding_once
 from aclnn_emu._graph.lowering import Lowering
 from aclnn_emu._graph.signatures import Lower, form
 from aclnn_emu._graph.values import Value
-from aclnn_emu._nn.constraints import normal_axis, reduced
 from aclnn_emu._nn.layout import Shape
+from aclnn_emu._nn.promotion import normal_axis, reduced
 from aclnn_emu._ops.shape.moving import resized
 
 

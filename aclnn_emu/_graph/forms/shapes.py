@@ -12,9 +12,9 @@ from aclnn_emu._graph.forms.chains import filled_like
 from aclnn_emu._graph.lowering import Lowering, broadcast_shape
 from aclnn_emu._graph.signatures import direct, form
 from aclnn_emu._graph.values import Value, checked_shape, constant
-from aclnn_emu._nn.constraints import normal_axis
 from aclnn_emu._nn.layout import Shape
 from aclnn_emu._nn.parameters import invalid
+from aclnn_emu._nn.promotion import normal_axis
 from aclnn_emu._ops.shape.moving import resized
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.products import SINCE_910
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     BOOL,
     COMPLEX,

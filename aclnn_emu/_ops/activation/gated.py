@@ -3,9 +3,9 @@
 import numpy as np
 
 from aclnn_emu._base.products import SINCE_A2_AND_310P
+from aclnn_emu._nn.blocks import blocks, destination, widened
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.blocks import blocks, destination, widened
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     FLOATS,
     Arguments,

@@ -18,7 +18,7 @@ from aclnn_emu._ops.activation.checks import (
     unread,
 )
 from aclnn_emu._ops.activation.piecewise import along_channels, one_weight_a_channel
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     BOOL,
     FLOATS,

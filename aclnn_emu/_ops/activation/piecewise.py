@@ -11,7 +11,7 @@ from aclnn_emu._ops.activation.checks import (
     require_result_dtype,
     require_result_shape,
 )
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     FLOATS,
     INTEGERS,

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._base.products import BEFORE_950, FROM_910_TO_A3, SINCE_910, SINCE_A2
+from aclnn_emu._nn.blocks import destination
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.blocks import destination
 from aclnn_emu._ops.activation.checks import ANY_RANK, FRACTIONAL, real_scalar, require_result_shape
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     BOOL,
     FLOATS,

@@ -7,7 +7,7 @@ import numpy as np
 
 from aclnn_emu._ops.attention.sequences import Sequences, by_heads
 from aclnn_emu._ops.cube import FLOAT32
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     Arguments,
     Array,
     DType,

@@ -6,7 +6,7 @@ from aclnn_emu._base.products import A2_AND_A3
 from aclnn_emu._ops.attention.caches import plan_scales
 from aclnn_emu._ops.attention.scores import Band, attend
 from aclnn_emu._ops.attention.sequences import plan_sequences
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     Arguments,
     Bool,

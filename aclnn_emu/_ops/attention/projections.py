@@ -3,7 +3,7 @@
 import math
 
 from aclnn_emu._base.products import SINCE_A2
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     Arguments,
     Array,

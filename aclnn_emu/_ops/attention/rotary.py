@@ -7,7 +7,7 @@ import numpy as np
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.products import A2_AND_A3
 from aclnn_emu._base.status import Status
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     Arguments,
     Array,

@@ -7,7 +7,7 @@ import numpy as np
 from aclnn_emu._ops.attention.caches import Cache
 from aclnn_emu._ops.attention.sequences import Sequences, by_heads
 from aclnn_emu._ops.cube import FLOAT32
-from aclnn_emu._ops.kit import Array, Launch, Shape, convert
+from aclnn_emu._ops.old_kit import Array, Launch, Shape, convert
 
 _SCORE_ELEMENTS = 1 << 21
 

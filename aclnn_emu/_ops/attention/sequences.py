@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from aclnn_emu._ops.kit import Arguments, Array, Layout, Shape, invalid, require_shape
+from aclnn_emu._ops.old_kit import Arguments, Array, Layout, Shape, invalid, require_shape
 
 LAYOUTS = ("BSH", "BSND", "BNSD", "BNSD_BSND")
 

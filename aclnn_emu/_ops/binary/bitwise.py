@@ -6,7 +6,7 @@ from aclnn_emu._base import rules
 from aclnn_emu._base.products import SINCE_910, SINCE_A2
 from aclnn_emu._ops.binary.operands import elementwise, one_plain_format, result, scalar
 from aclnn_emu._ops.binary.promotions import as_peers, before_950, everywhere
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     INTEGERS,
     WIDE_UNSIGNED,

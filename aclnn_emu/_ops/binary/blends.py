@@ -12,7 +12,7 @@ from aclnn_emu._ops.binary.operands import (
 )
 from aclnn_emu._ops.binary.promotions import NARROW, is_floating, rounds
 from aclnn_emu._ops.binary.quotients import report_zero_divisor, truncated_quotient
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     FLOATS,
     REALS,

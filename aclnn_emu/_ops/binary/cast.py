@@ -5,7 +5,7 @@ import numpy as np
 from aclnn_emu._nn.parameters import require_dtype
 from aclnn_emu._ops.binary import hifloat8, nibbles
 from aclnn_emu._ops.binary.operands import EVERY_NUMBER, as_bits, elementwise
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     Arguments,
     Array,

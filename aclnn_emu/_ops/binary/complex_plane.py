@@ -11,7 +11,7 @@ from aclnn_emu._ops.binary.operands import (
     one_plain_format,
     result,
 )
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     COMPLEX,
     REALS,

@@ -6,7 +6,7 @@ from aclnn_emu._base.products import SINCE_910, SINCE_910_AND_310B
 from aclnn_emu._ops.binary.operands import as_promoted, elementwise, on_950, result, scalar
 from aclnn_emu._ops.binary.promotions import NARROW, as_peers, before_950, is_complex, rounds
 from aclnn_emu._ops.binary.quotients import report_zero_divisor, truncated_quotient
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     FLOATS,
     NUMBERS,

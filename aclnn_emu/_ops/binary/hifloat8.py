@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aclnn_emu._ops.kit import Array
+from aclnn_emu._ops.old_kit import Array
 
 _SIGN = _NAN = 0x80  # there is no negative zero
 _INFINITY = 0x6F

@@ -13,7 +13,7 @@ from aclnn_emu._ops.binary.operands import (
     scalar,
 )
 from aclnn_emu._ops.binary.promotions import everywhere, rounds
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     FLOATS,
     INTEGERS,

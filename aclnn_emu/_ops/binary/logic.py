@@ -10,7 +10,7 @@ from aclnn_emu._ops.binary.operands import (
     result,
     usual_rank_unless_contiguous,
 )
-from aclnn_emu._ops.kit import BOOL, COMPLEX, NUMBERS, REALS, Arguments, DType, Input, Output
+from aclnn_emu._ops.old_kit import BOOL, COMPLEX, NUMBERS, REALS, Arguments, DType, Input, Output
 
 
 def _truth(a: Arguments, dtype: DType) -> DType:

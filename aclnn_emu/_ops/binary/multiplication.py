@@ -18,7 +18,7 @@ from aclnn_emu._ops.binary.promotions import (
     rounds,
     survives,
 )
-from aclnn_emu._ops.kit import NUMBERS, Arguments, Array, DType, Input, Layout, castable
+from aclnn_emu._ops.old_kit import NUMBERS, Arguments, Array, DType, Input, Layout, castable
 
 
 @elementwise(

@@ -7,7 +7,7 @@ import numpy as np
 
 from aclnn_emu._base.handles import HandleTable
 from aclnn_emu._nn.descriptors import Descriptor
-from aclnn_emu._ops.kit import Array, DType, Input, Layout, Output, rounded
+from aclnn_emu._ops.old_kit import Array, DType, Input, Layout, Output, rounded
 
 _SIGN = 8
 _MAGNITUDES = {

@@ -4,10 +4,9 @@ import copy
 from collections.abc import Callable
 from typing import Any, Unpack
 
-from aclnn_emu._nn.declarations import Options
 from aclnn_emu._nn.operators import MAX_RANK, require_rank_at_most
 from aclnn_emu._nn.parameters import require_dtype
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     NUMBERS,
     REALS,
@@ -19,6 +18,7 @@ from aclnn_emu._ops.kit import (
     DType,
     DTypes,
     Layout,
+    Options,
     Output,
     Parameter,
     ScalarInput,

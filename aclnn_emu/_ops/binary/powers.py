@@ -15,7 +15,7 @@ from aclnn_emu._ops.binary.promotions import (
     is_complex,
     rounds,
 )
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     BOOL,
     NUMBERS,

@@ -10,7 +10,7 @@ import numpy as np
 
 from aclnn_emu._nn.conversion import numpy_type, scalar_as
 from aclnn_emu._nn.descriptors import ScalarValue
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     Arguments,
     Category,
     Constraint,

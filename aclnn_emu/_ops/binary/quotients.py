@@ -3,7 +3,7 @@
 import numpy as np
 
 from aclnn_emu._base import rules
-from aclnn_emu._ops.kit import Array, Launch
+from aclnn_emu._ops.old_kit import Array, Launch
 
 
 def report_zero_divisor(launch: Launch, name: str, divisor: Array) -> None:

@@ -13,7 +13,7 @@ from aclnn_emu._ops.binary.operands import (
 )
 from aclnn_emu._ops.binary.promotions import as_peers, by_category, everywhere, rounds
 from aclnn_emu._ops.binary.quotients import report_zero_divisor
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     BOOL,
     FLOATS,

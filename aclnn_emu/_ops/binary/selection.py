@@ -12,7 +12,7 @@ from aclnn_emu._ops.binary.operands import (
     scalar,
 )
 from aclnn_emu._ops.binary.promotions import rank_zero_as_scalar
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     INTEGERS,
     REALS,

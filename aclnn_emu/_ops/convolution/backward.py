@@ -16,7 +16,7 @@ from aclnn_emu._ops.convolution.geometry import (
     require_length,
 )
 from aclnn_emu._ops.cube import FLOAT32, MATH_TYPE, Cube, cube_for
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     Arguments,
     Array,

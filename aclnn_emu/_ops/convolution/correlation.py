@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aclnn_emu._ops.kit import Array
+from aclnn_emu._ops.old_kit import Array
 from aclnn_emu._ops.spatial import Windows
 
 _UNFOLDED_ELEMENTS = 1 << 20

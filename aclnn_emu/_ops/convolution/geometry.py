@@ -1,7 +1,7 @@
 """The checks that a convolution shares with its gradient."""
 
 from aclnn_emu._ops.convolution.correlation import Correlation
-from aclnn_emu._ops.kit import FLOATS, Arguments, Shape, dtypes, invalid
+from aclnn_emu._ops.old_kit import FLOATS, Arguments, Shape, dtypes, invalid
 from aclnn_emu._ops.spatial import Image, Slide, Windows, at_least
 
 TYPES = {"*": FLOATS, "950": FLOATS | dtypes("HIFLOAT8 FLOAT8_E4M3FN")}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     NUMBERS,
     REALS,

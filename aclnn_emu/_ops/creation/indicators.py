@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     FLOATS,
     INTEGERS,

@@ -7,7 +7,7 @@ import numpy as np
 from aclnn_emu._base.products import EVERY_PRODUCT, SINCE_A2
 from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
 from aclnn_emu._nn.conversion import scalar_as
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     BOOL,
     FLOATS,

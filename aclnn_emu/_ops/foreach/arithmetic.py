@@ -16,7 +16,7 @@ from aclnn_emu._ops.foreach.factors import (
     wide_scalar,
 )
 from aclnn_emu._ops.foreach.table import SMALL_INTEGERS, WITH_INT32, foreach, small_before_950
-from aclnn_emu._ops.kit import FLOATS
+from aclnn_emu._ops.old_kit import FLOATS
 
 _WITH_SMALL = WITH_INT32 | SMALL_INTEGERS
 _SMALL_BEFORE_950 = small_before_950(WITH_INT32)

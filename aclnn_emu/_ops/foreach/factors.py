@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aclnn_emu._ops.foreach.lists import Refusal, same_length, single_element
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     Arguments,
     Category,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from aclnn_emu._base.findings import Failure
-from aclnn_emu._ops.kit import Arguments, Constraint, Layout, invalid, tiling_error
+from aclnn_emu._ops.old_kit import Arguments, Constraint, Layout, invalid, tiling_error
 
 Refusal = Callable[[str], Failure]
 

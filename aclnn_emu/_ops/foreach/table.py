@@ -21,7 +21,7 @@ from aclnn_emu._ops.foreach.lists import (
     same_shapes,
     short_enough,
 )
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     Arguments,
     Array,
@@ -40,7 +40,6 @@ from aclnn_emu._ops.kit import (
     refused,
     tiling_error,
 )
-from aclnn_emu._ops.unary.table import header_of
 
 SMALL_INTEGERS = dtypes("INT8 INT16 UINT8")
 WITH_INT32 = FLOATS | {DType.INT32}
@@ -152,7 +151,7 @@ def foreach(
     checks.append(short_enough("x", tiling))
     op(
         "aclnnForeach" + name,
-        header_of("Foreach" + name),
+        "",
         *parameters,
         rules=checks + [_small_as_float] * saturates,
         elementwise=True,

@@ -14,7 +14,7 @@ from aclnn_emu._ops.foreach.table import (
     room_in_out,
     small_before_950,
 )
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     FLOATS,
     REALS,

@@ -10,7 +10,7 @@ from aclnn_emu._base.products import SINCE_A2, SINCE_A2_AND_310P
 from aclnn_emu._ops.cube import cube_for
 from aclnn_emu._ops.image.regions import Regions, adaptive, centred_windows, require_planes, sliding
 from aclnn_emu._ops.image.separable import along_axes, matrix_of
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     FLOATS,
     Arguments,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_emu._ops.image.separable import matrix_of
-from aclnn_emu._ops.kit import Array
+from aclnn_emu._ops.old_kit import Array
 
 CUBIC_SHARPNESS = -0.75
 _SMOOTH_CUBIC_SHARPNESS = -0.5

@@ -15,7 +15,7 @@ from aclnn_emu._ops.image.resizing import (
     sized,
     upsampler,
 )
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     FLOATS,
     Arguments,

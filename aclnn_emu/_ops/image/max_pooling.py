@@ -7,7 +7,7 @@ import numpy as np
 
 from aclnn_emu._base.products import SINCE_910, SINCE_A2
 from aclnn_emu._ops.image.regions import Regions, adaptive, centred_windows, require_planes, sliding
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     FLOATS,
     INTEGERS,

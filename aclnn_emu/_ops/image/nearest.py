@@ -13,7 +13,7 @@ from aclnn_emu._ops.image.resizing import (
     scales_not_negative,
     upsampler,
 )
-from aclnn_emu._ops.kit import ALL_FLOATS, FLOATS, DType, done_if_empty, not_empty, same_format
+from aclnn_emu._ops.old_kit import ALL_FLOATS, FLOATS, DType, done_if_empty, not_empty, same_format
 
 _BEFORE, _CENTRE = Filter.NEAREST, Filter.NEAREST_EXACT
 _PIXELS = ALL_FLOATS | {DType.UINT8}

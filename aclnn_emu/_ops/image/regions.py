@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aclnn_emu._ops.kit import Arguments, Array, Shape, invalid, require_shape
+from aclnn_emu._ops.old_kit import Arguments, Array, Shape, invalid, require_shape
 from aclnn_emu._ops.spatial import Image, Slide, Windows, per_axis
 
 _LONGEST_REACH = 1 << 40

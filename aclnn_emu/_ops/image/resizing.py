@@ -9,7 +9,7 @@ import numpy as np
 from aclnn_emu._base.products import USUAL_PRODUCTS
 from aclnn_emu._ops.image.filters import Filter, Resizing, matrix_for
 from aclnn_emu._ops.image.separable import along_axes
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     Arguments,
     Array,
     Bool,

@@ -10,7 +10,7 @@ import numpy as np
 from aclnn_emu._base.products import EVERY_PRODUCT, FROM_910_TO_A3, SINCE_910
 from aclnn_emu._ops.image.filters import CUBIC_SHARPNESS, cubic
 from aclnn_emu._ops.image.separable import matrix_of
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     FLOATS,
     Arguments,

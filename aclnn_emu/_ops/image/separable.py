@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_emu._ops.kit import Array
+from aclnn_emu._ops.old_kit import Array
 
 _LARGEST_DENSE = 256
 

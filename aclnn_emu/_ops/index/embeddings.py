@@ -7,7 +7,7 @@ import numpy as np
 from aclnn_emu._base.products import EVERY_PRODUCT, SINCE_910, Chip
 from aclnn_emu._ops.index.gathering import take_slices
 from aclnn_emu._ops.index.places import accumulate, slices
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     INTEGERS,
     NUMBERS,

@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._base.products import A2_AND_A3, EVERY_PRODUCT, SINCE_910
 from aclnn_emu._ops.index.places import IndicesOrEmpty, along_index, at_flat, check_extents, slices
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     NUMBERS,
     WIDE_UNSIGNED,
     Arguments,

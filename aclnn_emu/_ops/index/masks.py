@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base.products import SINCE_910, SINCE_A2
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     FLOATS,
     WIDE_UNSIGNED,

@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from aclnn_emu._base import rules
 from aclnn_emu._nn.conversion import compute_type, numpy_type
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     Arguments,
     Array,
     DType,

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._base.products import SINCE_910, USUAL_PRODUCTS
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     INTEGERS,
     REALS,

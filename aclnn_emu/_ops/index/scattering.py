@@ -14,7 +14,7 @@ from aclnn_emu._ops.index.places import (
     check_extents,
     plan_update,
 )
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     COMPLEX,
     NUMBERS,
     Arguments,

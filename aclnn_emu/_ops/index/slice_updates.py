@@ -8,7 +8,7 @@ from aclnn_emu._base.products import SINCE_A2
 from aclnn_emu._nn.conversion import compute_type, scalar_as
 from aclnn_emu._ops.availability import only_on
 from aclnn_emu._ops.index.places import Target, Update, plan_update, slices
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     NUMBERS,
     Arguments,

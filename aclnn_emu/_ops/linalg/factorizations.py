@@ -6,7 +6,8 @@ import numpy as np
 
 from aclnn_emu._base.products import A2_AND_A3, FROM_910_TO_A3, SINCE_910, SINCE_A2
 from aclnn_emu._ops.availability import only_on
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.linalg.systems import LAPACK_TYPES, MATRICES, nan_where_it_fails
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     Arguments,
     Array,
@@ -25,7 +26,6 @@ from aclnn_emu._ops.kit import (
     same_format,
     same_shape,
 )
-from aclnn_emu._ops.linalg.systems import LAPACK_TYPES, MATRICES, nan_where_it_fails
 from aclnn_emu._ops.reduction.conditions import require_square
 
 _QR_TYPES = LAPACK_TYPES | {DType.FLOAT16}

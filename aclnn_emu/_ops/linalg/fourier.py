@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._base.products import A2_AND_A3, SINCE_A2
 from aclnn_emu._ops.availability import only_on
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     COMPLEX,
     Arguments,
     Array,

@@ -8,7 +8,7 @@ import numpy as np
 
 from aclnn_emu._base.products import SINCE_910, SINCE_A2
 from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     COMPLEX,
     Arguments,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base.products import EVERY_PRODUCT, SINCE_910
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     BOOL,
     COMPLEX,

@@ -4,7 +4,8 @@ import numpy as np
 
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.checks import ANY_RANK, require_result_shape
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.loss.reductions import NONE, REDUCTION, reduce_losses, share
+from aclnn_emu._ops.old_kit import (
     BOOL,
     FLOATS,
     REALS,
@@ -25,7 +26,6 @@ from aclnn_emu._ops.kit import (
     same_format,
     same_shape,
 )
-from aclnn_emu._ops.loss.reductions import NONE, REDUCTION, reduce_losses, share
 
 _LOWEST_LOGARITHM = -100
 _SMALLEST_DIVISOR = 1e-12

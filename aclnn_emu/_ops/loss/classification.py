@@ -5,7 +5,9 @@ import numpy as np
 from aclnn_emu._base.products import SINCE_910, SINCE_A2
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.checks import require_result_shape
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.loss.likelihood import Labels
+from aclnn_emu._ops.loss.reductions import MEAN, NONE, SUM, reduce_losses
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     Arguments,
     Array,
@@ -27,8 +29,6 @@ from aclnn_emu._ops.kit import (
     same_dtype,
     tiling_error,
 )
-from aclnn_emu._ops.loss.likelihood import Labels
-from aclnn_emu._ops.loss.reductions import MEAN, NONE, SUM, reduce_losses
 
 _REDUCTIONS = {"none": NONE, "mean": MEAN, "sum": SUM, None: MEAN}
 

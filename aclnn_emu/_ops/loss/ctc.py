@@ -6,7 +6,7 @@ lattice are indexed by sample, time and state, hold logarithms, and are -inf bey
 
 import numpy as np
 
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     Arguments,
     Array,

@@ -5,7 +5,8 @@ import numpy as np
 from aclnn_emu._base.products import SINCE_910, SINCE_A2_AND_310P
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.checks import FRACTIONAL, promotes_to, require_result_shape
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.loss.reductions import MEAN, NONE, REDUCTION, SUM, reduce_losses, share
+from aclnn_emu._ops.old_kit import (
     BOOL,
     FLOATS,
     INTEGERS,
@@ -27,7 +28,6 @@ from aclnn_emu._ops.kit import (
     require_shape,
     same_dtype,
 )
-from aclnn_emu._ops.loss.reductions import MEAN, NONE, REDUCTION, SUM, reduce_losses, share
 
 _BATCH_MEAN = 3
 _PAIR = (Input("self", FLOATS), Input("target", FLOATS))

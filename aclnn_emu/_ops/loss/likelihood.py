@@ -4,7 +4,8 @@ import numpy as np
 
 from aclnn_emu._base.products import SINCE_910
 from aclnn_emu._ops.activation.checks import FRACTIONAL, require_result_shape, unread
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.loss.reductions import MEAN, NONE, REDUCTION
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     Arguments,
     Array,
@@ -21,7 +22,6 @@ from aclnn_emu._ops.kit import (
     require_shape,
     same_dtype,
 )
-from aclnn_emu._ops.loss.reductions import MEAN, NONE, REDUCTION
 
 _LABEL_TYPES = dtypes("UINT8 INT32 INT64")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aclnn_emu._ops.kit import Array, Value
+from aclnn_emu._ops.old_kit import Array, Value
 
 NONE, MEAN, SUM = range(3)
 REDUCTION = Value("reduction", choices=(NONE, MEAN, SUM))

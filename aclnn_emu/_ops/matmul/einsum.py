@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from aclnn_emu._base.products import SINCE_A2_AND_310P
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     Arguments,
     Array,
     Category,

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from aclnn_emu._ops.cube import Cube, cube_for
-from aclnn_emu._ops.kit import Arguments, Array, Launch, Layout, Shape, left_out
 from aclnn_emu._ops.matmul.storage import (
     COLUMN_ALIGNMENT,
     FRACTAL_NZ,
@@ -16,6 +15,7 @@ from aclnn_emu._ops.matmul.storage import (
     columns_of,
     view_of,
 )
+from aclnn_emu._ops.old_kit import Arguments, Array, Launch, Layout, Shape, left_out
 
 _PIECE_ELEMENTS = 1 << 18
 _TILED_FORMATS = "FRACTAL", "NC1HWC0", "NDC1HWC0"

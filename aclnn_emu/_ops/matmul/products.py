@@ -4,7 +4,9 @@ import math
 
 from aclnn_emu._base import rules
 from aclnn_emu._ops.cube import EXACT, MATH_TYPE
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.matmul.multiplication import Product, product_of, refuse_other_tiles
+from aclnn_emu._ops.matmul.storage import FRACTAL_NZ, Storage, Weight, view_of
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     Arguments,
     Array,
@@ -20,8 +22,6 @@ from aclnn_emu._ops.kit import (
     require_shape,
     same_dtype,
 )
-from aclnn_emu._ops.matmul.multiplication import Product, product_of, refuse_other_tiles
-from aclnn_emu._ops.matmul.storage import FRACTAL_NZ, Storage, Weight, view_of
 
 _MAX_RANK = 6
 _GAPS = "tiled formats, other than FRACTAL_NZ for the right operand"

@@ -6,7 +6,10 @@ import numpy as np
 
 from aclnn_emu._nn.conversion import compute_type, convert
 from aclnn_emu._ops.cube import FLOAT32, MATH_TYPE, CubeMath, cube_for
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.matmul.multiplication import Product, product_of, refuse_other_tiles
+from aclnn_emu._ops.matmul.products import product_shape
+from aclnn_emu._ops.matmul.storage import FRACTAL_NZ, Weight, view_of
+from aclnn_emu._ops.old_kit import (
     BOOL,
     FLOATS,
     REALS,
@@ -32,9 +35,6 @@ from aclnn_emu._ops.kit import (
     require_shape,
     same_format,
 )
-from aclnn_emu._ops.matmul.multiplication import Product, product_of, refuse_other_tiles
-from aclnn_emu._ops.matmul.products import product_shape
-from aclnn_emu._ops.matmul.storage import FRACTAL_NZ, Weight, view_of
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _NOWHERE = np.empty(0, np.int64)

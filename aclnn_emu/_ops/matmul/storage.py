@@ -13,7 +13,7 @@ import numpy as np
 from aclnn_emu._base.handles import HandleTable
 from aclnn_emu._nn.descriptors import Descriptor
 from aclnn_emu._nn.layout import ND, row_major
-from aclnn_emu._ops.kit import Array, DType, Input, Layout, Shape
+from aclnn_emu._ops.old_kit import Array, DType, Input, Layout, Shape
 
 FRACTAL_NZ = 29
 TILE_ROWS = 16

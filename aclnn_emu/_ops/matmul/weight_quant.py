@@ -8,7 +8,16 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.products import SINCE_A2_AND_310P
 from aclnn_emu._base.status import Status
 from aclnn_emu._ops.cube import FLOAT32
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.matmul.multiplication import multiply_in_pieces
+from aclnn_emu._ops.matmul.storage import (
+    FRACTAL_NZ,
+    Weight,
+    columns_of,
+    is_transposed,
+    swapped,
+    view_of,
+)
+from aclnn_emu._ops.old_kit import (
     Arguments,
     Array,
     DType,
@@ -25,15 +34,6 @@ from aclnn_emu._ops.kit import (
     require_shape,
     same_dtype,
     same_shape,
-)
-from aclnn_emu._ops.matmul.multiplication import multiply_in_pieces
-from aclnn_emu._ops.matmul.storage import (
-    FRACTAL_NZ,
-    Weight,
-    columns_of,
-    is_transposed,
-    swapped,
-    view_of,
 )
 
 _HALVES = dtypes("FLOAT16 BF16")

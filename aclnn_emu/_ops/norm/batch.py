@@ -5,39 +5,9 @@ Despite its name, saveInvstd holds the biased variance on every product but the 
 
 import numpy as np
 
-from aclnn_emu._base.findings import Failure
-from aclnn_emu._base.status import Status
-from aclnn_emu._ops.activation.checks import (
-    NOT_310P,
-    out_is_not_cast,
-    require_result_dtype,
-    require_result_shape,
-    unread,
-)
-from aclnn_emu._ops.kit import (
-    FLOATS,
-    Arguments,
-    Array,
-    Bool,
-    Bools,
-    InOut,
-    Input,
-    Launch,
-    Output,
-    Real,
-    Shape,
-    Value,
-    done_if_empty,
-    invalid,
-    missing,
-    op,
-    plain_format,
-    require_shape,
-    same_dtype,
-    same_format,
-    same_shape,
-)
-from aclnn_emu._ops.norm.checks import require_float_or_like, wanted_outputs
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.norm.checks import Wanted, require_float_or_like, wanted_gradients
 from aclnn_emu._ops.norm.moments import (
     apply_affine,
     input_gradient,
@@ -52,28 +22,29 @@ _SAVED = ("saveMean", "saveInvstd")
 
 
 def _per_channel(name: str) -> Input:
-    return Input(name, FLOATS, optional=True, promotes=False)
+    return Input(name, kit.FLOATS, optional=True, promotes=False)
 
 
-def _find_channels(a: Arguments, *vectors: str) -> int:
-    """Also gives the body `axes`, which are all the others."""
-    x = a.input
-    if x.rank < 2:
-        raise invalid(f"input is {x}; allowed ranks: 2 to 8")
-    plain_format("input")(a)
-    channels_last = a.family == "950" and x.format_name in ("NHWC", "NDHWC")
-    axis = x.rank - 1 if channels_last else 1
-    a.axes = tuple(each for each in range(x.rank) if each != axis)
-    for name in vectors:
-        if a[name]:
-            require_shape(name, a[name], (x.shape[axis],))
-    return int(x.shape[axis])
+def _channel_axis(input: TensorInfo, chip: kit.Chip) -> int:
+    if input.rank < 2:
+        raise invalid(f"input is {input}; allowed ranks: 2 to 8")
+    kit.require_plain_format(input)
+    channels_last = chip.has_register_kernels and input.format_name in ("NHWC", "NDHWC")
+    return input.rank - 1 if channels_last else 1
 
 
-def _require_volume_format(a: Arguments) -> None:
-    allowed = ("NCDHW", "NDHWC") if a.family == "950" else ("NCDHW",)
-    if a.input.rank == 5 and a.input.format_name not in allowed:
-        form = a.input.format_name
+def _other_axes(input: TensorInfo, chip: kit.Chip, *vectors: TensorInfo | None) -> Shape:
+    """All but the axis of the channels, along which each of the vectors must lie."""
+    axis = _channel_axis(input, chip)
+    for each in vectors:
+        kit.require_shape(each, (input.shape[axis],))
+    return tuple(each for each in range(input.rank) if each != axis)
+
+
+def _require_volume_format(input: TensorInfo, chip: kit.Chip) -> None:
+    allowed = ("NCDHW", "NDHWC") if chip.has_register_kernels else ("NCDHW",)
+    if input.rank == 5 and input.format_name not in allowed:
+        form = input.format_name
         raise invalid(f"input has 5 dimensions and format {form}; allowed: {', '.join(allowed)}")
 
 
@@ -84,53 +55,64 @@ def _spread(vector: Array | None, default: float, axes: Shape) -> Array:
     )
 
 
-def _forward_operands(a: Arguments) -> None:
-    for name in _SAVED:
-        if a.training and a[name] is None:
-            raise missing(name)
-    a.axes = ()
-    if a.input.size:
-        same_format("input", "out")(a)
-        same_shape("input", "out")(a)
-        _require_volume_format(a)
-        _find_channels(a, "weight", "bias", *_RUNNING, *(_SAVED if a.training else ()))
-        out_is_not_cast(a)
+def _forward_axes(
+    input: TensorInfo,
+    weight: TensorInfo | None,
+    bias: TensorInfo | None,
+    runningMean: TensorInfo | None,
+    runningVar: TensorInfo | None,
+    training: bool,
+    out: TensorInfo,
+    saveMean: TensorInfo | None,
+    saveInvstd: TensorInfo | None,
+    chip: kit.Chip,
+) -> Shape:
+    saved = (saveMean, saveInvstd) if training else ()
+    if None in saved:
+        raise kit.missing(_SAVED[saved.index(None)])
+    if not input.size:
+        return ()
+    kit.require_same_format(input, out)
+    kit.require_same_shape(input, out)
+    _require_volume_format(input, chip)
+    axes = _other_axes(input, chip, weight, bias, runningMean, runningVar, *saved)
+    kit.require_result_dtype(out, input.dtype)
+    return axes
 
 
 @op(
     "aclnnBatchNorm",
     "aclnn_batch_norm.h",
-    Input("input", FLOATS),
+    Input("input", kit.FLOATS),
     _per_channel("weight"),
     _per_channel("bias"),
-    InOut("runningMean", FLOATS, optional=True, promotes=False),
-    InOut("runningVar", FLOATS, optional=True, promotes=False),
-    Bool("training"),
-    Real("momentum"),
-    Real("eps"),
-    Output("output", FLOATS, alias="out"),
-    Output("saveMean", FLOATS, optional=True),
-    Output("saveInvstd", FLOATS, optional=True),
-    rules=[_forward_operands],
-    elementwise=True,
+    kit.InOut("runningMean", kit.FLOATS, optional=True, promotes=False),
+    kit.InOut("runningVar", kit.FLOATS, optional=True, promotes=False),
+    kit.Bool("training"),
+    kit.Real("momentum"),
+    kit.Real("eps"),
+    Output("output", kit.FLOATS, alias="out"),
+    Output("saveMean", kit.FLOATS, optional=True, broadcasts=True),
+    Output("saveInvstd", kit.FLOATS, optional=True, broadcasts=True),
+    checks=[kit.provide("axes", _forward_axes)],
+    may_alias=True,
 )
 def batch_norm(
     input: Array,
     weight: Array | None,
     bias: Array | None,
-    running_mean: Array | None,
-    running_var: Array | None,
+    runningMean: Array | None,
+    runningVar: Array | None,
     training: bool,
     momentum: float,
     eps: float,
-    *,
     axes: Shape,
-    family: str,
+    chip: kit.Chip,
 ) -> tuple[Array | float | None, ...]:
     """Standardises each channel. Before the 950, saveInvstd receives the variance."""
     if not input.size:
         return None, None, None, 0.0, np.nan
-    old_mean, old_variance = _spread(running_mean, 0, axes), _spread(running_var, 1, axes)
+    old_mean, old_variance = _spread(runningMean, 0, axes), _spread(runningVar, 1, axes)
     result, mean, variance = (
         moments(input, axes) if training else (input - old_mean, old_mean, old_variance)
     )
@@ -140,110 +122,132 @@ def batch_norm(
         return None, None, result, None, None
     unbiased = variance * count_along(input, axes) / (count_along(input, axes) - 1)
     return (
-        (1 - momentum) * old_mean + momentum * mean,
-        (1 - momentum) * old_variance + momentum * unbiased,
+        ((1 - momentum) * old_mean + momentum * mean).ravel(),
+        ((1 - momentum) * old_variance + momentum * unbiased).ravel(),
         result,
-        mean,
-        rstd if family == "950" else variance,
+        mean.ravel(),
+        (rstd if chip.has_register_kernels else variance).ravel(),
     )
 
 
-def _backward_operands(a: Arguments) -> None:
-    if len(a.outputMask) < 3 or (a.family == "950" and len(a.outputMask) > 3):
+def _mask_length(outputMask: tuple[bool, ...], chip: kit.Chip) -> None:
+    if len(outputMask) < 3 or (chip.has_register_kernels and len(outputMask) > 3):
         # The vendor checks this along with the null pointers.
-        message = f"outputMask has {len(a.outputMask)} values; allowed: 3"
-        raise Failure(Status.PARAM_NULLPTR, message)
-    wanted = wanted_outputs(a, "gradInput", "gradWeight", "gradBias")
-    data = ("gradOut", "input", *(name for name in wanted if name == "gradInput"))
-    vectors = [name for name in wanted if name != "gradInput"]
-    same_dtype("gradOut", "input")(a)
-    same_format(*data)(a)
-    same_shape(*data)(a)
-    channels = _find_channels(a, "weight", *_RUNNING)
-    if a.family == "950":
-        _require_volume_format(a)
-        _stricter_on_950(a, data, vectors)
-    if "gradInput" in wanted:
-        require_result_dtype(a, "gradInput", a.input.dtype)
-    for name in (*vectors, *(_SAVED if a.training else ())):
-        if a[name] and a[name].size != channels:
-            require_result_shape(a, name, (channels,))
+        message = f"outputMask has {len(outputMask)} values; allowed: 3"
+        raise kit.Failure(kit.Status.PARAM_NULLPTR, message)
 
 
-def _stricter_on_950(a: Arguments, data: tuple[str, ...], vectors: list[str]) -> None:
-    require_float_or_like(a, "gradOut", "weight", *_RUNNING, *_SAVED)
-    require_float_or_like(a, "weight", *vectors)
-    for names in (data, _RUNNING, _SAVED, ("gradWeight", "gradBias")):
-        same_dtype(*names)(a)
-    saved = [name for name in _SAVED if a[name] and (a.training or a[name].shape != (0,))]
-    _find_channels(a, *saved, *vectors)
+def _data_agree(gradOut: TensorInfo, input: TensorInfo, wanted: Wanted) -> None:
+    kit.require_same_dtype(gradOut, input)
+    kit.require_same_format(gradOut, input, wanted.of_input)
+    kit.require_same_shape(gradOut, input, wanted.of_input)
 
 
-_BACKWARD_INPUTS = (
-    Input("gradOut", FLOATS),
-    Input("input", FLOATS),
-    *map(_per_channel, ("weight", *_RUNNING, *_SAVED)),
-    Bool("training"),
-    Real("eps"),
-    Bools("outputMask"),
-)
-_BACKWARD_OUTPUTS = [
-    Output(name, FLOATS, optional=True) for name in ("gradInput", "gradWeight", "gradBias")
-]
-_BACKWARD_RULES = [done_if_empty("gradOut", "input"), _backward_operands]
+def _stricter_on_950(
+    gradOut: TensorInfo,
+    input: TensorInfo,
+    weight: TensorInfo | None,
+    runningMean: TensorInfo | None,
+    runningVar: TensorInfo | None,
+    saveMean: TensorInfo | None,
+    saveInvstd: TensorInfo | None,
+    training: bool,
+    gradWeight: TensorInfo | None,
+    gradBias: TensorInfo | None,
+    wanted: Wanted,
+    chip: kit.Chip,
+) -> None:
+    if not chip.has_register_kernels:
+        return
+    running, saved = (runningMean, runningVar), (saveMean, saveInvstd)
+    _require_volume_format(input, chip)
+    require_float_or_like(gradOut, weight, *running, *saved)
+    require_float_or_like(weight, wanted.of_weight, wanted.of_bias)
+    for alike in ((gradOut, input, wanted.of_input), running, saved, (gradWeight, gradBias)):
+        kit.require_same_dtype(*alike)
+    used = [each for each in saved if each and (training or each.shape != (0,))]
+    _other_axes(input, chip, *used, wanted.of_weight, wanted.of_bias)
+
+
+def _gradients_fit(
+    input: TensorInfo,
+    saveMean: TensorInfo | None,
+    saveInvstd: TensorInfo | None,
+    training: bool,
+    wanted: Wanted,
+    chip: kit.Chip,
+) -> None:
+    kit.require_result_dtype(wanted.of_input, input.dtype)
+    channels = input.shape[_channel_axis(input, chip)]
+    for each in (wanted.of_weight, wanted.of_bias, *((saveMean, saveInvstd) if training else ())):
+        if each and each.size != channels:
+            kit.require_result_shape(each, (channels,))
 
 
 @op(
-    "aclnnBatchNormBackward",
-    "aclnn_batch_norm_backward.h",
-    *_BACKWARD_INPUTS,
-    *_BACKWARD_OUTPUTS,
-    rules=_BACKWARD_RULES,
-    products=NOT_310P,
-    elementwise=True,
+    "aclnnFastBatchNormBackward",
+    "aclnn_fast_batch_norm_backward.h",
+    Input("gradOut", kit.FLOATS),
+    Input("input", kit.FLOATS),
+    *map(_per_channel, ("weight", *_RUNNING, *_SAVED)),
+    kit.Bool("training"),
+    kit.Real("eps"),
+    kit.Bools("outputMask"),
+    kit.Value("version", "int"),
+    Output("gradInput", kit.FLOATS, optional=True),
+    Output("gradWeight", kit.FLOATS, optional=True, any_shape=True),
+    Output("gradBias", kit.FLOATS, optional=True, any_shape=True),
+    checks=[
+        kit.done_if_empty("gradOut", "input"),
+        _mask_length,
+        wanted_gradients("gradInput", "gradWeight", "gradBias"),
+        _data_agree,
+        kit.provide("axes", kit.given(_other_axes, "input", "chip", "weight", *_RUNNING)),
+        _stricter_on_950,
+        _gradients_fit,
+    ],
+    products="A2",
+    may_alias=True,
+    summary="aclnnBatchNormBackward. Both versions compute alike.",
 )
 def batch_norm_backward(
-    grad: Array,
+    gradOut: Array,
     input: Array,
     weight: Array | None,
-    running_mean: Array | None,
-    running_var: Array | None,
-    save_mean: Array | None,
-    save_invstd: Array | None,
+    runningMean: Array | None,
+    runningVar: Array | None,
+    saveMean: Array | None,
+    saveInvstd: Array | None,
     training: bool,
     eps: float,
-    mask: tuple[bool, ...],
-    version: int = 0,
-    *,
+    wanted: Wanted,
     axes: Shape,
-    family: str,
-    launch: Launch,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array | None, Array | None, Array | None]:
     """The gradients of aclnnBatchNorm. Before the 950, saveInvstd is the variance."""
-    unread(launch, *(_RUNNING if training else _SAVED))
-    mean, spread = (save_mean, save_invstd) if training else (running_mean, running_var)
+    launch.unused(*(_RUNNING if training else _SAVED))
+    mean, spread = (saveMean, saveInvstd) if training else (runningMean, runningVar)
     rstd = _spread(spread, 1, axes)
-    if family != "950" or not training:
+    if not (chip.has_register_kernels and training):
         rstd = inverse_deviation(rstd, eps)
     standardized = (input - _spread(mean, 0, axes)) * rstd
     scale, of_input = rstd * _spread(weight, 1, axes), None
-    if mask[0]:
-        of_input = input_gradient(grad, standardized, scale, axes) if training else grad * scale
+    if wanted.of_input:
+        of_input = (
+            input_gradient(gradOut, standardized, scale, axes) if training else gradOut * scale
+        )
     return (
         of_input,
-        total(grad * standardized, axes) if mask[1] else None,
-        total(grad, axes) if mask[2] else None,
+        total(gradOut * standardized, axes) if wanted.of_weight else None,
+        total(gradOut, axes) if wanted.of_bias else None,
     )
 
 
-op(
-    "aclnnFastBatchNormBackward",
-    "aclnn_fast_batch_norm_backward.h",
-    *_BACKWARD_INPUTS,
-    Value("version", "int"),
-    *_BACKWARD_OUTPUTS,
-    rules=_BACKWARD_RULES,
-    products="A2",
-    elementwise=True,
-    summary="aclnnBatchNormBackward. Both versions compute alike.",
-)(batch_norm_backward.body)
+batch_norm_backward.variant(
+    "aclnnBatchNormBackward",
+    header="aclnn_batch_norm_backward.h",
+    fixed={"version": 0},
+    products=kit.SINCE_910,
+    summary="",
+)

@@ -1,27 +1,38 @@
 """Checks that normalisation layers have in common."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
-from aclnn_emu._base.findings import Failure
-from aclnn_emu._ops.kit import Arguments, DType, invalid, missing
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import DType, TensorInfo, invalid
 
 
-def require_float_or_like(a: Arguments, reference: str, *names: str) -> None:
+def require_float_or_like(reference: TensorInfo | None, *others: TensorInfo | None) -> None:
     """Parameters and statistics may be wider than the data."""
-    for name in names:
-        if a[name] and a[reference] and a[name].dtype not in (DType.FLOAT, a[reference].dtype):
+    for each in others:
+        if each and reference and each.dtype not in (DType.FLOAT, reference.dtype):
             raise invalid(
-                f"{a.name_of(name)} has dtype {a[name].dtype}; "
-                f"it must be FLOAT or that of {a.name_of(reference)}, {a[reference].dtype}"
+                f"{each.name} has dtype {each.dtype}; "
+                f"it must be FLOAT or that of {reference.name}, {reference.dtype}"
             )
 
 
-def wanted_outputs(
-    a: Arguments, *names: str, error: Callable[[str], Failure] = missing
-) -> list[str]:
-    """Those that outputMask asks for, which cannot be null."""
-    wanted = [name for name, is_wanted in zip(names, a.outputMask, strict=False) if is_wanted]
-    for name in wanted:
-        if a[name] is None:
-            raise error(a.name_of(name))
-    return wanted
+class Wanted(NamedTuple):
+    """The gradients that outputMask asks for, with None for the others."""
+
+    of_input: TensorInfo | None
+    of_weight: TensorInfo | None
+    of_bias: TensorInfo | None
+
+
+def wanted_gradients(*names: str, error: Callable[[str], kit.Failure] = kit.missing) -> kit.Step:
+    """Provides `wanted`, from the three outputs. One that is wanted cannot be null."""
+
+    def find(outputMask: tuple[bool, ...], *outputs: TensorInfo | None) -> Wanted:
+        rows = list(zip(names, outputs, outputMask, strict=False))
+        for name, output, is_wanted in rows:
+            if is_wanted and output is None:
+                raise error(name)
+        return Wanted(*(output if is_wanted else None for _, output, is_wanted in rows))
+
+    return kit.provide("wanted", kit.given(find, "outputMask", *names))

@@ -4,29 +4,9 @@ import math
 
 import numpy as np
 
-from aclnn_emu._ops.activation.checks import NOT_310P, require_result_shape
-from aclnn_emu._ops.kit import (
-    FLOATS,
-    Arguments,
-    Array,
-    Bools,
-    DType,
-    Input,
-    Output,
-    Real,
-    Text,
-    Value,
-    done_if_empty,
-    invalid,
-    missing,
-    op,
-    plain_format,
-    refused,
-    require_shape,
-    same_dtype,
-    same_format,
-)
-from aclnn_emu._ops.norm.checks import require_float_or_like, wanted_outputs
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.norm.checks import Wanted, require_float_or_like, wanted_gradients
 from aclnn_emu._ops.norm.moments import (
     apply_affine,
     input_gradient,
@@ -35,159 +15,199 @@ from aclnn_emu._ops.norm.moments import (
     total,
 )
 
-_SIZES = (Value("N"), Value("C"), Value("HxW"), Value("group"))
+_SIZES = (kit.Value("N"), kit.Value("C"), kit.Value("HxW"), kit.Value("group"))
 _WITHIN_GROUP = (2, 3)  # of (sample, group, channel of the group, position)
 _MOST_CHANNELS, _MOST_IN_GROUP = 240_000, 8000  # of the gradient, on A2 and A3
-_INSTANCE_TYPES = FLOATS - {DType.BF16}
+_INSTANCE_PRODUCTS = "310P"
+_INSTANCE_TYPES = kit.FLOATS - {DType.BF16}
 
 
-def _whole_groups(a: Arguments) -> None:
-    if a.group <= 0 or a.C % a.group:
-        raise invalid(f"group is {a.group}; it must be positive and divide C, {a.C}")
+def _whole_groups(C: int, group: int) -> None:
+    if group <= 0 or C % group:
+        raise invalid(f"group is {group}; it must be positive and divide C, {C}")
 
 
-def _sizes_describe_self(a: Arguments) -> None:
-    sizes = (*a.self.shape[:2], math.prod(a.self.shape[2:]))
-    for name, size in zip(("N", "C", "HxW"), sizes, strict=True):
-        if a[name] != size:
-            raise invalid(f"{name} is {a[name]}; self is {a.self}, so it must be {size}")
-    if not a.eps > 0:
-        raise invalid(f"eps is {a.eps}; it must be positive")
-    if a.self.format_name in ("NHWC", "HWCN", "NDHWC"):
-        raise invalid(f"self has format {a.self.format_name}; its channels must come second")
+def _sizes_describe_self(self: TensorInfo, N: int, C: int, HxW: int, eps: float) -> None:
+    sizes = (*self.shape[:2], math.prod(self.shape[2:]))
+    for (name, value), size in zip({"N": N, "C": C, "HxW": HxW}.items(), sizes, strict=True):
+        if value != size:
+            raise invalid(f"{name} is {value}; self is {self}, so it must be {size}")
+    if not eps > 0:
+        raise invalid(f"eps is {eps}; it must be positive")
+    if self.format_name in ("NHWC", "HWCN", "NDHWC"):
+        raise invalid(f"self has format {self.format_name}; its channels must come second")
 
 
 @op(
     "aclnnGroupNorm",
     "aclnn_group_norm.h",
-    Input("self", FLOATS, ranks=range(2, 9)),
-    Input("gamma", FLOATS, optional=True, shape=lambda a: (a.C,)),
-    Input("beta", FLOATS, optional=True, shape=lambda a: (a.C,)),
+    Input("self", kit.FLOATS, ranks=range(2, 9)),
+    Input("gamma", kit.FLOATS, optional=True, shape=lambda C: (C,)),
+    Input("beta", kit.FLOATS, optional=True, shape=lambda C: (C,)),
     *_SIZES,
-    Real("eps"),
-    Output("out", FLOATS, shape="self"),
-    Output("meanOut", FLOATS, shape=lambda a: (a.N, a.group)),
-    Output("rstdOut", FLOATS, shape="meanOut"),
-    rules=[
-        same_dtype("self", "gamma", "beta", "out", "meanOut", "rstdOut"),
+    kit.Real("eps"),
+    Output("out", kit.FLOATS, shape="self"),
+    Output("meanOut", kit.FLOATS, shape=lambda N, group: (N, group)),
+    Output("rstdOut", kit.FLOATS, shape="meanOut"),
+    checks=[
+        kit.same_dtype("self", "gamma", "beta", "out", "meanOut", "rstdOut"),
         _whole_groups,
         _sizes_describe_self,
-        same_format("self", "out"),
-        plain_format("self"),
+        kit.same_format("self", "out"),
+        kit.plain_format("self"),
     ],
-    elementwise=True,
+    may_alias=True,
 )
 def group_norm(
-    self: Array,
-    gamma: Array | None,
-    beta: Array | None,
-    samples: int,
-    channels: int,
-    positions: int,
-    groups: int,
-    eps: float,
-) -> tuple[Array | None, Array | float, Array | float]:
+    self: Array, gamma: Array | None, beta: Array | None, N: int, HxW: int, group: int, eps: float
+) -> tuple[Array | None, Array, Array]:
     """Standardises each group of channels of each sample, then scales and shifts."""
     if not self.size:
-        return None, 0.0, np.nan
-    result, mean, variance = moments(self.reshape(samples, groups, -1, positions), _WITHIN_GROUP)
+        return None, np.zeros((N, group)), np.full((N, group), np.nan)
+    result, mean, variance = moments(self.reshape(N, group, -1, HxW), _WITHIN_GROUP)
     rstd = inverse_deviation(variance, eps)
-    gamma, beta = (None if each is None else each.reshape(groups, -1, 1) for each in (gamma, beta))
-    return apply_affine(result, rstd if gamma is None else rstd * gamma, beta), mean, rstd
+    gamma, beta = (None if each is None else each.reshape(group, -1, 1) for each in (gamma, beta))
+    apply_affine(result, rstd if gamma is None else rstd * gamma, beta)
+    return result.reshape(self.shape), mean.reshape(N, group), rstd.reshape(N, group)
 
 
-def _group_gradients_fit(a: Arguments) -> None:
-    wanted = wanted_outputs(
-        a,
-        "gradInput",
-        "gradGammaOut",
-        "gradBetaOut",
-        error=lambda name: invalid(f"{name} is null, but outputMask asks for it"),
-    )
-    require_float_or_like(a, "gradOut", "mean")
-    same_dtype("gradOut", "input", *(() if a.family == "950" else ("mean",)))(a)
-    same_dtype("mean", "rstd", "gamma")(a)
-    for name in wanted:
-        same_dtype("input" if name == "gradInput" else "mean", name)(a)
-        of_gamma = a.gamma.shape if a.gamma else (a.C,)
-        require_shape(name, a[name], a.input.shape if name == "gradInput" else of_gamma)
+def _gradients_fit(
+    gradOut: TensorInfo,
+    input: TensorInfo,
+    mean: TensorInfo,
+    rstd: TensorInfo,
+    gamma: TensorInfo | None,
+    C: int,
+    wanted: Wanted,
+    chip: kit.Chip,
+) -> None:
+    require_float_or_like(gradOut, mean)
+    kit.require_same_dtype(gradOut, input, None if chip.has_register_kernels else mean)
+    kit.require_same_dtype(mean, rstd, gamma)
+    kit.require_same_dtype(input, wanted.of_input)
+    kit.require_shape(wanted.of_input, input.shape)
+    for each in (wanted.of_weight, wanted.of_bias):
+        kit.require_same_dtype(mean, each)
+        kit.require_shape(each, gamma.shape if gamma else (C,))
 
 
-def _sizes_describe_operands(a: Arguments) -> None:
-    if min(a.N, a.C, a.HxW) < 0:
-        raise invalid(f"N, C and HxW are {a.N}, {a.C} and {a.HxW}; none can be negative")
-    if a.family in ("A2", "A3") and min(_MOST_CHANNELS, _MOST_IN_GROUP * a.group) < a.C:
+def _sizes_are_allowed(N: int, C: int, HxW: int, group: int, chip: kit.Chip) -> None:
+    if min(N, C, HxW) < 0:
+        raise invalid(f"N, C and HxW are {N}, {C} and {HxW}; none can be negative")
+    if chip.has_buffer_kernels and min(_MOST_CHANNELS, _MOST_IN_GROUP * group) < C:
         allowed = f"{_MOST_CHANNELS}, and {_MOST_IN_GROUP} in a group"
-        raise invalid(f"C is {a.C} in {a.group} groups; allowed on {a.family}: {allowed}")
-    data, statistics = a.N * a.C * a.HxW, a.N * a.group
-    sizes = {"gradOut": data, "input": data, "mean": statistics, "rstd": statistics, "gamma": a.C}
-    for name, size in sizes.items():
-        if a[name] and a[name].size != size:
-            raise invalid(f"{name} is {a[name]}; N, C, HxW and group give it {size} elements")
-    if a.family != "950" or not a.C:
-        done_if_empty("input")(a)
+        raise invalid(f"C is {C} in {group} groups; allowed on {chip.family}: {allowed}")
+
+
+def _sizes_describe_operands(
+    gradOut: TensorInfo,
+    input: TensorInfo,
+    mean: TensorInfo,
+    rstd: TensorInfo,
+    gamma: TensorInfo | None,
+    N: int,
+    C: int,
+    HxW: int,
+    group: int,
+    chip: kit.Chip,
+) -> None:
+    data, statistics = N * C * HxW, N * group
+    sizes = (gradOut, data), (input, data), (mean, statistics), (rstd, statistics), (gamma, C)
+    for each, size in sizes:
+        if each and each.size != size:
+            raise invalid(f"{each.name} is {each}; N, C, HxW and group give it {size} elements")
+    if not (chip.has_register_kernels and C):
+        kit.stop_if_empty(input)
 
 
 @op(
     "aclnnGroupNormBackward",
     "aclnn_group_norm_backward.h",
-    Input("gradOut", FLOATS),
-    Input("input", FLOATS),
-    Input("mean", FLOATS),
-    Input("rstd", FLOATS),
-    Input("gamma", FLOATS, optional=True),
+    Input("gradOut", kit.FLOATS),
+    Input("input", kit.FLOATS),
+    Input("mean", kit.FLOATS),
+    Input("rstd", kit.FLOATS),
+    Input("gamma", kit.FLOATS, optional=True),
     *_SIZES,
-    Bools("outputMask", lengths=[3]),
-    Output("gradInput", FLOATS, optional=True),
-    Output("gradGammaOut", FLOATS, optional=True),
-    Output("gradBetaOut", FLOATS, optional=True),
-    rules=[_group_gradients_fit, _whole_groups, _sizes_describe_operands],
-    products=NOT_310P,
-    elementwise=True,
+    kit.Bools("outputMask", lengths=[3]),
+    Output("gradInput", kit.FLOATS, optional=True),
+    Output("gradGammaOut", kit.FLOATS, optional=True),
+    Output("gradBetaOut", kit.FLOATS, optional=True),
+    checks=[
+        wanted_gradients(
+            "gradInput",
+            "gradGammaOut",
+            "gradBetaOut",
+            error=lambda name: invalid(f"{name} is null, but outputMask asks for it"),
+        ),
+        _gradients_fit,
+        _whole_groups,
+        _sizes_are_allowed,
+        _sizes_describe_operands,
+    ],
+    products=kit.SINCE_910,
+    may_alias=True,
 )
 def group_norm_backward(
-    grad: Array,
+    gradOut: Array,
     input: Array,
     mean: Array,
     rstd: Array,
     gamma: Array | None,
-    samples: int,
-    channels: int,
-    positions: int,
-    groups: int,
-    mask: tuple[bool, ...],
+    N: int,
+    C: int,
+    HxW: int,
+    group: int,
+    wanted: Wanted,
 ) -> tuple[Array | None, Array | None, Array | None]:
     """The gradients of aclnnGroupNorm."""
-    shape = (samples, groups, channels // groups, positions)
-    grad, rstd = grad.reshape(shape), rstd.reshape(samples, groups, 1, 1)
+    shape = (N, group, C // group, HxW)
+    grad, rstd = gradOut.reshape(shape), rstd.reshape(N, group, 1, 1)
     standardized = (input.reshape(shape) - mean.reshape(rstd.shape)) * rstd
-    scaled = grad if gamma is None else grad * gamma.reshape(groups, -1, 1)
+    scaled = grad if gamma is None else grad * gamma.reshape(group, -1, 1)
+    of_input = None
+    if wanted.of_input:
+        of_input = input_gradient(scaled, standardized, rstd, _WITHIN_GROUP).reshape(input.shape)
+    channels = (C,) if gamma is None else gamma.shape
     return (
-        input_gradient(scaled, standardized, rstd, _WITHIN_GROUP) if mask[0] else None,
-        total(grad * standardized, (0, 3)) if mask[1] else None,
-        total(grad, (0, 3)) if mask[2] else None,
+        of_input,
+        total(grad * standardized, (0, 3)).reshape(channels) if wanted.of_weight else None,
+        total(grad, (0, 3)).reshape(channels) if wanted.of_bias else None,
     )
 
 
-def _instance_layout(a: Arguments) -> None:
-    if a.dataFormat is None:
-        raise missing("dataFormat")
-    if not a.dataFormat.startswith(("NCHW", "NHWC")):
-        raise invalid(f'dataFormat is "{a.dataFormat}"; allowed: "NCHW", "NHWC"')
-    if a.planning.modes.names_product and a.family != "310P":
-        raise invalid(f"the product is {a.family}; the operator exists only on 310P")
-    a.channel_axis = 1 if a.dataFormat.startswith("NCHW") else 3
-    require_shape("gamma", a.gamma, (a.x.shape[a.channel_axis],))
+def _instance_channel_axis(
+    x: TensorInfo, gamma: TensorInfo, dataFormat: str | None, chip: kit.Chip, planning: kit.Planning
+) -> int:
+    if dataFormat is None:
+        raise kit.missing("dataFormat")
+    if not dataFormat.startswith(("NCHW", "NHWC")):
+        raise invalid(f'dataFormat is "{dataFormat}"; allowed: "NCHW", "NHWC"')
+    if planning.modes.names_product and chip.family not in _INSTANCE_PRODUCTS.split():
+        raise invalid(
+            f"the product is {chip.family}; the operator exists only on {_INSTANCE_PRODUCTS}"
+        )
+    axis = 1 if dataFormat.startswith("NCHW") else 3
+    kit.require_shape(gamma, (x.shape[axis],))
+    return axis
 
 
-def _instance_shapes(a: Arguments) -> None:
-    if a.beta.shape != a.gamma.shape:
-        raise refused(f"beta is {a.beta}; it must have the shape of gamma, {a.gamma}")
-    samples, channels = a.x.shape[0], a.gamma.size
-    require_result_shape(a, "y", a.x.shape)
-    shape = (samples, channels, 1, 1) if a.channel_axis == 1 else (samples, 1, 1, channels)
-    for name in ("mean", "variance"):
-        require_result_shape(a, name, shape)
+def _instance_shapes(
+    x: TensorInfo,
+    gamma: TensorInfo,
+    beta: TensorInfo,
+    y: TensorInfo,
+    mean: TensorInfo,
+    variance: TensorInfo,
+    channel_axis: int,
+) -> None:
+    if beta.shape != gamma.shape:
+        raise kit.refused(f"beta is {beta}; it must have the shape of gamma, {gamma}")
+    samples, channels = x.shape[0], gamma.size
+    kit.require_result_shape(y, x.shape)
+    shape = (samples, channels, 1, 1) if channel_axis == 1 else (samples, 1, 1, channels)
+    kit.require_result_shape(mean, shape)
+    kit.require_result_shape(variance, shape)
 
 
 @op(
@@ -196,22 +216,22 @@ def _instance_shapes(a: Arguments) -> None:
     Input("x", _INSTANCE_TYPES, ranks=[4]),
     Input("gamma", _INSTANCE_TYPES),
     Input("beta", _INSTANCE_TYPES, ranks=[1]),
-    Text("dataFormat"),
-    Real("eps"),
+    kit.Text("dataFormat"),
+    kit.Real("eps"),
     Output("y", _INSTANCE_TYPES),
     Output("mean", _INSTANCE_TYPES),
     Output("variance", _INSTANCE_TYPES),
-    rules=[
-        _instance_layout,
-        same_dtype("x", "gamma", "beta", "y", "mean", "variance"),
-        done_if_empty("x", "beta", "y", "mean", "variance"),
+    checks=[
+        kit.provide("channel_axis", _instance_channel_axis),
+        kit.same_dtype("x", "gamma", "beta", "y", "mean", "variance"),
+        kit.done_if_empty("x", "beta", "y", "mean", "variance"),
         _instance_shapes,
     ],
-    products="310P",
-    elementwise=True,
+    products=_INSTANCE_PRODUCTS,
+    may_alias=True,
 )
 def instance_norm(
-    x: Array, gamma: Array, beta: Array, data_format: str, eps: float, *, channel_axis: int
+    x: Array, gamma: Array, beta: Array, eps: float, channel_axis: int
 ) -> tuple[Array, Array, Array]:
     """Standardises each channel of each sample, then scales and shifts."""
     axes, shape = ((2, 3), (-1, 1, 1)) if channel_axis == 1 else ((1, 2), (-1,))

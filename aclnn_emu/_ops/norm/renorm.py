@@ -2,27 +2,8 @@
 
 import numpy as np
 
-from aclnn_emu._ops.activation.blocks import widened
-from aclnn_emu._ops.activation.checks import NOT_310P, not_negative
-from aclnn_emu._ops.kit import (
-    FLOATS,
-    Arguments,
-    Array,
-    Axis,
-    Indices,
-    InOut,
-    Input,
-    Launch,
-    Output,
-    Real,
-    ScalarInput,
-    checked,
-    done_if_empty,
-    invalid,
-    op,
-    same_dtype,
-    same_format,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 
 _GUARD = 1e-7  # added to the norm that divides
 
@@ -38,58 +19,57 @@ def _limited(x: Array, p: float, axis: int, limit: float) -> Array:
 @op(
     "aclnnRenorm",
     "aclnn_renorm.h",
-    Input("self", FLOATS, ranks=range(2, 9)),
-    ScalarInput("p"),
-    Axis("dim"),
-    ScalarInput("maxNorm"),
-    Output("out", FLOATS, shape="self"),
-    rules=[
-        same_dtype("self", "out"),
-        same_format("self", "out"),
-        not_negative("p"),
-        not_negative("maxNorm"),
+    Input("self", kit.FLOATS, ranks=range(2, 9)),
+    kit.ScalarInput("p"),
+    kit.Axis("dim"),
+    kit.ScalarInput("maxNorm"),
+    Output("out", kit.FLOATS, shape="self"),
+    checks=[
+        kit.same_dtype("self", "out"),
+        kit.same_format("self", "out"),
+        kit.not_negative("p"),
+        kit.not_negative("maxNorm"),
     ],
-    products=NOT_310P,
-    elementwise=True,
+    products=kit.SINCE_910,
+    may_alias=True,
 )
-def renorm(self: Array, p: Array, dim: int, max_norm: Array) -> Array:
+def renorm(self: Array, p: Array, dim: int, maxNorm: Array) -> Array:
     """Limits the p-norm of each slice along one axis."""
-    return _limited(self, float(p), dim, float(max_norm))
+    return _limited(self, float(p), dim, float(maxNorm))
 
 
 renorm.in_place()
 
 
-def _not_fractal(a: Arguments) -> None:
-    for name in ("selfRef", "indices"):
-        if a[name].format_name == "FRACTAL_NZ":
-            raise invalid(f"{name} has the private format FRACTAL_NZ")
+def _not_fractal(table: TensorInfo, indices: TensorInfo) -> None:
+    for each in (table, indices):
+        if each.format_name == "FRACTAL_NZ":
+            raise invalid(f"{each.name} has the private format FRACTAL_NZ")
 
 
 @op(
     "aclnnEmbeddingRenorm",
     "aclnn_embedding_renorm.h",
-    InOut("selfRef", FLOATS, ranks=[2]),
-    Indices("indices"),
-    Real("maxNorm"),
-    Real("normType"),
-    rules=[_not_fractal, done_if_empty("indices")],
-    products=NOT_310P,
+    kit.InOut("selfRef", kit.FLOATS, alias="table", ranks=[2]),
+    kit.Indices("indices"),
+    kit.Real("maxNorm"),
+    kit.Real("normType"),
+    checks=[_not_fractal, kit.done_if_empty("indices")],
+    products=kit.SINCE_910,
     widens=False,
 )
 def embedding_renorm(
     table: Array,
     indices: Array,
-    max_norm: float,
-    p: float,
-    *,
-    launch: Launch,
-    into: Array | None = None,
+    maxNorm: float,
+    normType: float,
+    launch: kit.Launch,
+    into: Array | None,
 ) -> Array:
     """Limits the p-norm of the rows that the indices name, in place."""
-    rows = np.unique(checked("indices", indices, len(table)))
+    rows = np.unique(kit.checked("indices", indices, len(table)))
     out = table.copy() if into is None else into
-    out[rows] = _limited(widened(table[rows]), p, 0, max_norm)
+    out[rows] = _limited(kit.widened(table[rows]), normType, 0, maxNorm)
     starts, row = rows * table.strides[0], table[0]
     launch.narrow("selfRef", starts, row.shape, row.strides, itemsize=row.itemsize, reads=True)
     return out

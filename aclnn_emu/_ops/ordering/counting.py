@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     INTEGERS,
     NUMBERS,

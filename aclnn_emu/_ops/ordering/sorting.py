@@ -4,7 +4,7 @@ import numpy as np
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     FLOATS,
     INTEGERS,

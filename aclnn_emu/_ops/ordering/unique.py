@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._base.products import SINCE_A2, Chip
 from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     COMPLEX,
     REALS,

@@ -8,7 +8,7 @@ from aclnn_emu._base import rules
 from aclnn_emu._base.products import SINCE_910
 from aclnn_emu._kernels.philox import curand_unit, linear_words, thread_words
 from aclnn_emu._ops.availability import only_on
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     BOOL,
     REALS,

@@ -7,7 +7,7 @@ import numpy as np
 from aclnn_emu._base.products import FROM_910_TO_A3, SINCE_910, Chip
 from aclnn_emu._kernels.philox import curand_unit, fill_across, grouped_words
 from aclnn_emu._ops.availability import only_on
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     COMPLEX,
     FLOATS,

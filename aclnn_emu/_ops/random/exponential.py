@@ -6,7 +6,17 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.products import SINCE_A2, Chip
 from aclnn_emu._base.status import Status
 from aclnn_emu._kernels.philox import fill_across, fill_threaded
-from aclnn_emu._ops.kit import FLOATS, Arguments, Array, Layout, Output, Real, Value, invalid, op
+from aclnn_emu._ops.old_kit import (
+    FLOATS,
+    Arguments,
+    Array,
+    Layout,
+    Output,
+    Real,
+    Value,
+    invalid,
+    op,
+)
 from aclnn_emu._ops.random.keys import BY_VALUE
 from aclnn_emu._ops.random.values import exponential_lane
 

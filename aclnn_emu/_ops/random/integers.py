@@ -7,7 +7,7 @@ import numpy as np
 from aclnn_emu._base.products import SINCE_910, SINCE_A2, Chip
 from aclnn_emu._kernels.philox import WORD, fill_threaded, low_bits_unit, paired
 from aclnn_emu._kernels.uniform import Recipe, generation_type
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     COMPLEX,
     FLOATS,

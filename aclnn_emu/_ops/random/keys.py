@@ -8,7 +8,7 @@ from aclnn_emu._base.products import Chip
 from aclnn_emu._kernels.philox import WORD, linear_words
 from aclnn_emu._kernels.uniform import Recipe, recipe_for
 from aclnn_emu._nn.parameters import require_dtype
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     Arguments,
     Array,
     DType,

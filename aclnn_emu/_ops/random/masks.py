@@ -7,7 +7,7 @@ import numpy as np
 
 from aclnn_emu._base.products import SINCE_A2, Chip
 from aclnn_emu._kernels.philox import curand_unit
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     Arguments,
     Array,

@@ -13,7 +13,7 @@ from aclnn_emu._kernels.philox import (
     linear_words,
     thread_words,
 )
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     Arguments,
     Array,

@@ -8,7 +8,7 @@ import numpy as np
 from aclnn_emu._base.products import SINCE_910, SINCE_A2, Chip
 from aclnn_emu._kernels.philox import curand_unit, fill_threaded, low_bits_unit
 from aclnn_emu._kernels.uniform import Recipe
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     BOOL,
     REALS,

@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._base.products import SINCE_910
 from aclnn_emu._kernels.philox import THREADS_PER_GRID, fill_across, paired, thread_words
-from aclnn_emu._ops.kit import REALS, Arguments, Array, DType, Output, Value, op, refused
+from aclnn_emu._ops.old_kit import REALS, Arguments, Array, DType, Output, Value, op, refused
 from aclnn_emu._ops.random.keys import BY_VALUE, unspecified
 
 # Every whole number up to these is exact.

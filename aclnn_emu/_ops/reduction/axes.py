@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     Arguments,
     Array,
     Constraint,

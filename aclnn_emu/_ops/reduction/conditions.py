@@ -9,7 +9,7 @@ from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
 from aclnn_emu._nn.conversion import scalar_as
 from aclnn_emu._nn.descriptors import ScalarValue
 from aclnn_emu._nn.parameters import require_dtype
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     Arguments,
     Constraint,
     DType,

@@ -8,7 +8,7 @@ import numpy as np
 
 from aclnn_emu._base.products import FROM_910_TO_A3, SINCE_A2
 from aclnn_emu._ops.availability import only_on
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     NUMBERS,
     WIDE_UNSIGNED,

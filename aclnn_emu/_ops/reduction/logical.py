@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base.products import EVERY_PRODUCT
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     REALS,
     Array,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base.products import A2_AND_A3, EVERY_PRODUCT, FROM_910_TO_A3
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     COMPLEX,
     NUMBERS,

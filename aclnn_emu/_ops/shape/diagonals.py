@@ -7,7 +7,7 @@ import numpy as np
 
 from aclnn_emu._base.products import BEFORE_950, SINCE_910, SINCE_A2_AND_310P
 from aclnn_emu._nn.conversion import numpy_type
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     WIDE_UNSIGNED,
     Arguments,
     Array,

@@ -7,10 +7,9 @@ import numpy as np
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._nn.conversion import numpy_type, scalar_as
-from aclnn_emu._nn.declarations import Options
 from aclnn_emu._nn.descriptors import ScalarValue
 from aclnn_emu._nn.parameters import require_dtype
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     FLOATS,
     INTEGERS,
@@ -22,6 +21,7 @@ from aclnn_emu._ops.kit import (
     DTypes,
     Launch,
     Layout,
+    Options,
     Parameter,
     Shape,
     dtypes,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base.products import A2_AND_A3, SINCE_910, USUAL_PRODUCTS
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     ALL_FLOATS,
     BOOL,
     COMPLEX,

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from aclnn_emu._base.products import SINCE_910, SINCE_A2
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     NUMBERS,
     WIDE_UNSIGNED,
     Arguments,

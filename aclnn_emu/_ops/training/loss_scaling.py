@@ -4,7 +4,7 @@ import numpy as np
 
 from aclnn_emu._base.products import SINCE_A2, SINCE_A2_AND_310P
 from aclnn_emu._ops.foreach.lists import one_dtype, short_enough, single_element
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     FLOATS,
     Arguments,
     Array,

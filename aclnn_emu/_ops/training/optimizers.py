@@ -6,7 +6,7 @@ from aclnn_emu._base import rules
 from aclnn_emu._base.products import SINCE_A2
 from aclnn_emu._nn.parameters import require_dtype
 from aclnn_emu._ops.foreach.lists import one_dtype, same_length, same_shapes
-from aclnn_emu._ops.kit import (
+from aclnn_emu._ops.old_kit import (
     BOOL,
     FLOATS,
     REALS,

@@ -2,51 +2,31 @@
 
 import numpy as np
 
-from aclnn_emu._ops.kit import (
-    ALL_FLOATS,
-    BOOL,
-    FLOATS,
-    INTEGERS,
-    REALS,
-    WIDE_UNSIGNED,
-    Array,
-    Input,
-    Output,
-    Real,
-    Value,
-    dtypes,
-    op,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, op
 from aclnn_emu._ops.unary.functions import on_floats
-from aclnn_emu._ops.unary.table import (
-    PLAIN_FORMAT,
-    SAME_DTYPE,
-    SINCE_910,
-    SINCE_A2,
-    only_on,
-    unary,
-)
+from aclnn_emu._ops.unary.table import PLAIN_FORMAT, SAME_DTYPE, unary
 
-_ROUNDED = ALL_FLOATS | dtypes("INT32 INT64")
-_TRUNCATED = {"*": FLOATS, "950": FLOATS | dtypes("INT8 UINT8 INT32")}
+_ROUNDED = kit.ALL_FLOATS | kit.dtypes("INT32 INT64")
+_TRUNCATED = {"*": kit.FLOATS, "950": kit.FLOATS | kit.dtypes("INT8 UINT8 INT32")}
 
-unary("Ceil", "Rounds up.", np.ceil, ALL_FLOATS)
+unary("Ceil", "Rounds up.", np.ceil, kit.ALL_FLOATS)
 unary("Trunc", "Rounds toward zero.", on_floats(np.trunc), _TRUNCATED)
 unary(
     "Floor",
     "Rounds down.",
     on_floats(np.floor),
-    REALS | WIDE_UNSIGNED,
-    products=SINCE_910,
-    rules=[PLAIN_FORMAT],
+    kit.REALS | kit.WIDE_UNSIGNED,
+    products=kit.SINCE_910,
+    checks=[PLAIN_FORMAT],
 )
 unary(
     "Round",
     "Rounds to the nearest integer, ties to even.",
     on_floats(np.rint),
     _ROUNDED,
-    products=SINCE_910,
-    rules=[PLAIN_FORMAT],
+    products=kit.SINCE_910,
+    checks=[PLAIN_FORMAT],
     const=["selfRef"],
 )
 
@@ -63,11 +43,11 @@ def _nearest_multiple(x: Array, step: int) -> Array:
     "aclnnRoundDecimals",
     "aclnn_round.h",
     Input("self", _ROUNDED),
-    Value("decimals"),
+    kit.Value("decimals"),
     Output("out", _ROUNDED, shape="self"),
-    rules=[SAME_DTYPE, PLAIN_FORMAT],
+    checks=[SAME_DTYPE, PLAIN_FORMAT],
     blockwise=True,
-    products=SINCE_910,
+    products=kit.SINCE_910,
 )
 def round_decimals(self: Array, decimals: int) -> Array:
     """Rounds to a number of decimal places, which may be negative; ties go to even."""
@@ -84,14 +64,14 @@ round_decimals.in_place()
 @op(
     "aclnnNanToNum",
     "aclnn_nan_to_num.h",
-    Input("self", FLOATS | INTEGERS | BOOL),
-    Real("nan", "float"),
-    Real("posinf", "float"),
-    Real("neginf", "float"),
-    Output("out", FLOATS | INTEGERS | BOOL, shape="self"),
-    rules=[only_on(SINCE_A2), SAME_DTYPE],
+    Input("self", kit.FLOATS | kit.INTEGERS | kit.BOOL),
+    kit.Real("nan", "float"),
+    kit.Real("posinf", "float"),
+    kit.Real("neginf", "float"),
+    Output("out", kit.FLOATS | kit.INTEGERS | kit.BOOL, shape="self"),
+    checks=[kit.only_on(kit.SINCE_A2, kit.NOT_ALLOWED), SAME_DTYPE],
     blockwise=True,
-    products=SINCE_A2,
+    products=kit.SINCE_A2,
 )
 def nan_to_num(self: Array, nan: float, posinf: float, neginf: float) -> Array:
     """Replaces NaN and each infinity with a given value."""

@@ -2,28 +2,12 @@
 
 import numpy as np
 
-from aclnn_emu._ops.kit import (
-    ALL_FLOATS,
-    BOOL,
-    COMPLEX,
-    FLOATS,
-    INTEGERS,
-    REALS,
-    WIDE_UNSIGNED,
-    Arguments,
-    Array,
-    DType,
-    Layout,
-    dtypes,
-    int_to_float,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, TensorInfo
 from aclnn_emu._ops.unary.functions import negative, sign
 from aclnn_emu._ops.unary.table import (
     PLAIN_FORMAT,
     SAME_FORMAT,
-    SINCE_910,
-    SINCE_A2,
-    only_on,
     out_has,
     plain_format_on_950,
     unary,
@@ -34,21 +18,23 @@ _PART_OF = {
     DType.COMPLEX64: DType.FLOAT,
     DType.COMPLEX128: DType.DOUBLE,
 }
-_ABS_ON_A2 = REALS | BOOL | {DType.COMPLEX64}
-_REAL_ON_950 = dtypes("FLOAT FLOAT16 COMPLEX32 COMPLEX64")
-_REAL_ON_A2 = _REAL_ON_950 | COMPLEX
+_ABS_ON_A2 = kit.REALS | kit.BOOL | {DType.COMPLEX64}
+_REAL_ON_950 = kit.dtypes("FLOAT FLOAT16 COMPLEX32 COMPLEX64")
+_REAL_ON_A2 = _REAL_ON_950 | kit.COMPLEX
 
 
-def _part(a: Arguments, dtype: DType) -> DType:
+def _part(dtype: DType) -> DType:
     return _PART_OF.get(dtype, dtype)
 
 
-def _complex32_as_bits(a: Arguments) -> None:
+def _complex32_as_bits(self: TensorInfo, promoted: DType) -> tuple[TensorInfo, DType]:
     """NumPy has no such type, so the body gets UINT32, which no caller can pass."""
-    x = a.self
-    if x.dtype is DType.COMPLEX32:
-        a.promoted = DType.UINT32
-        a.self = Layout(x.shape, x.strides, x.offset, a.promoted, x.format, x.storage_shape)
+    if self.dtype is DType.COMPLEX32:
+        return self.retyped(DType.UINT32), DType.UINT32
+    return self, promoted
+
+
+_AS_BITS = kit.provide(("self", "promoted"), _complex32_as_bits)
 
 
 def _unpacked(x: Array) -> Array:
@@ -57,12 +43,12 @@ def _unpacked(x: Array) -> Array:
     return x[..., None].view(np.float16).astype(np.float32, order="C").view(np.complex64)[..., 0]
 
 
-def _absolute(x: Array, *, into: Array | None = None) -> Array:
+def _absolute(x: Array, /, into: Array | None) -> Array:
     result: Array = np.abs(_unpacked(x), out=into)
     return result
 
 
-def _angle(x: Array) -> Array:
+def _angle(x: Array, /) -> Array:
     if x.dtype.kind == "c":
         return np.angle(x)
     return np.where(np.isnan(x), x, np.where(x < 0, np.pi, 0))
@@ -72,30 +58,35 @@ unary(
     "Abs",
     "Magnitude.",
     _absolute,
-    {"*": REALS | BOOL, "A2": _ABS_ON_A2, "A3": _ABS_ON_A2, "950": _ABS_ON_A2 | {DType.COMPLEX32}},
-    REALS | BOOL,
-    rules=[out_has(_part), SAME_FORMAT, PLAIN_FORMAT, _complex32_as_bits],
+    {
+        "*": kit.REALS | kit.BOOL,
+        "A2": _ABS_ON_A2,
+        "A3": _ABS_ON_A2,
+        "950": _ABS_ON_A2 | {DType.COMPLEX32},
+    },
+    kit.REALS | kit.BOOL,
+    checks=[out_has(_part), SAME_FORMAT, PLAIN_FORMAT, _AS_BITS],
     names="self out",
 )
 unary(
     "Real",
     "The real part.",
-    lambda x: _unpacked(x).real,
-    {"*": COMPLEX, "A2": _REAL_ON_A2, "A3": _REAL_ON_A2, "950": _REAL_ON_950},
-    dtypes("FLOAT FLOAT16 DOUBLE"),
-    "910 A2 A3",
-    rules=[out_has(_part), plain_format_on_950, _complex32_as_bits],
+    lambda x, /: _unpacked(x).real,
+    {"*": kit.COMPLEX, "A2": _REAL_ON_A2, "A3": _REAL_ON_A2, "950": _REAL_ON_950},
+    kit.dtypes("FLOAT FLOAT16 DOUBLE"),
+    kit.FROM_910_TO_A3,
+    checks=[out_has(_part), plain_format_on_950, _AS_BITS],
     names="self out",
 )
 unary(
     "AngleV2",
     "The argument of a complex number; pi for a negative real one.",
     _angle,
-    FLOATS | INTEGERS | dtypes("BOOL COMPLEX64"),
-    FLOATS,
-    SINCE_A2,
-    rules=[out_has(lambda a, dtype: _part(a, int_to_float(a, dtype)))],
-    promotion=int_to_float,
+    kit.FLOATS | kit.INTEGERS | kit.dtypes("BOOL COMPLEX64"),
+    kit.FLOATS,
+    kit.SINCE_A2,
+    checks=[out_has(lambda dtype: _part(kit.int_to_float(dtype)))],
+    promotion=kit.int_to_float,
     names="x out",
     const=["out"],
 )
@@ -103,17 +94,17 @@ unary(
     "Neg",
     "-x.",
     negative,
-    ALL_FLOATS | COMPLEX | dtypes("INT8 INT32 INT64"),
-    REALS | COMPLEX | WIDE_UNSIGNED,
-    SINCE_910 + " 310B",
+    kit.ALL_FLOATS | kit.COMPLEX | kit.dtypes("INT8 INT32 INT64"),
+    kit.REALS | kit.COMPLEX | kit.WIDE_UNSIGNED,
+    kit.SINCE_910_AND_310B,
     casts=True,
 )
 unary(
     "Sign",
     "-1, 0 or 1, and 0 for NaN; x / |x| for a complex number.",
     sign,
-    ALL_FLOATS | COMPLEX | dtypes("INT32 INT64 BOOL"),
-    products=SINCE_A2,
+    kit.ALL_FLOATS | kit.COMPLEX | kit.dtypes("INT32 INT64 BOOL"),
+    products=kit.SINCE_A2,
     names="self result",
     max_rank=25,
 )
@@ -121,8 +112,8 @@ unary(
     "Square",
     "x * x.",
     np.square,
-    FLOATS | dtypes("INT32 INT64"),
+    kit.FLOATS | kit.dtypes("INT32 INT64"),
     products="950",
-    rules=[only_on("950"), SAME_FORMAT, PLAIN_FORMAT],
+    checks=[kit.only_on("950", kit.NOT_ALLOWED), SAME_FORMAT, PLAIN_FORMAT],
     names="self out",
 )

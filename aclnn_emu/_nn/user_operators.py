@@ -1,11 +1,12 @@
 """The user's own operators: loads their files, and keeps their code apart from our internals."""
 
+import contextlib
 import copy
 import functools
 import re
 import runpy
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -13,16 +14,18 @@ import numpy as np
 
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.products import EVERY_PRODUCT
 from aclnn_emu._base.settings import SettingError
 from aclnn_emu._base.status import Status
-from aclnn_emu._nn.arguments import Arguments
+from aclnn_emu._nn.bodies import Run, WrongResult
 from aclnn_emu._nn.conversion import number
-from aclnn_emu._nn.declarations import Declaration, Options
-from aclnn_emu._nn.descriptors import ScalarValue
-from aclnn_emu._nn.launch import fault
+from aclnn_emu._nn.infos import ScalarInfo
+from aclnn_emu._nn.launch import Array, Launch, device_error
 from aclnn_emu._nn.layout import Layout
-from aclnn_emu._nn.operators import Operator
+from aclnn_emu._nn.operators import Operator, Options
 from aclnn_emu._nn.parameters import Input, Output, Parameter, ScalarInput, invalid
+from aclnn_emu._nn.plans import Operand, Planning
+from aclnn_emu._nn.steps import given, provide
 from aclnn_emu._runtime.blocks import READ
 
 _RESERVED = ("workspaceSize", "executor")
@@ -37,7 +40,7 @@ class Described(NamedTuple):
 def _plain(value: Any) -> Any:
     if isinstance(value, Layout):
         return Described(value.shape, str(value.dtype))
-    if isinstance(value, ScalarValue):
+    if isinstance(value, ScalarInfo):
         return number(value)
     return tuple(map(_plain, value)) if type(value) is tuple else value
 
@@ -78,30 +81,61 @@ def _require_valid(name: str, header: str, parameters: Sequence[Parameter]) -> N
         raise ValueError(f"{name} needs an Output or an InOut")
 
 
+class _UserOperator(Operator):
+    """Reports an exception in its functions with the line of the user's file."""
+
+    @contextlib.contextmanager
+    def _explaining(self, status: Status) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            if isinstance(error, Failure | MemoryError) and not isinstance(error, WrongResult):
+                raise
+            fix = "correct the operator, or the shapes that it declares"
+            raise Failure(status, _explained(error, self.module), rules.INTERNAL, fix=fix) from None
+
+    def _check(self, planning: Planning, values: dict[str, Any]) -> bool:
+        with self._explaining(Status.INNER):
+            return super()._check(planning, values)
+
+    def _bind(self, operands: list[Operand], values: dict[str, Any]) -> Run:
+        run = super()._bind(operands, values)
+
+        def explained_run(launch: Launch, arrays: Sequence[Array]) -> None:
+            with self._explaining(Status.RT_INTERNAL_ERROR):
+                run(launch, arrays)
+
+        return explained_run
+
+
 def declare(
     name: str,
     header: str,
-    given: Sequence[Parameter],
+    listed: Sequence[Parameter],
     body: Callable[..., Any],
     check: Callable[[Any], object] | None,
-    elementwise: bool,
+    may_alias: bool,
 ) -> None:
     header = header or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower() + ".h"
-    _require_valid(name, header, given)
-    parameters = list(map(copy.copy, given))
+    _require_valid(name, header, listed)
+    parameters = list(map(copy.copy, listed))
     for each in parameters:
-        each.alias = "the " + each.name  # so that no name meets one that rules use
+        each.alias = "the " + each.name  # so that no name meets a reserved one
         if isinstance(each, Input) and each.shape:
             each.shape = functools.partial(_shape, each.shape)
+        if isinstance(each, Output):
+            each.any_shape = each.broadcasts = True
     inputs = [each for each in parameters if not isinstance(each, Input) or each.mode & READ]
 
-    def own_check(a: Arguments) -> None:
-        a.seen = SimpleNamespace(**{each.name: _plain(a[each.alias]) for each in parameters})
+    def own_check(*values: Any) -> SimpleNamespace:
+        pairs = zip(parameters, values, strict=True)
+        seen = SimpleNamespace(**{each.name: _plain(value) for each, value in pairs})
         try:
             if check:
-                check(a.seen)
+                check(seen)
         except ValueError as error:
             raise invalid(str(error)) from None
+        return seen
 
     def own_body(*values: Any, seen: SimpleNamespace) -> Any:
         arguments = [
@@ -113,31 +147,20 @@ def declare(
         try:
             return body(*arguments)
         except IndexError as error:
-            raise fault(str(error)) from None
+            raise device_error(str(error)) from None
 
-    summary = (body.__doc__ or "An operator of your own.").strip().partition("\n")[0]
-    options: Options = {"rules": [own_check], "elementwise": elementwise, "summary": summary}
-    options["products"] = "310P 310B 910 A2 A3 950"
-    _declared[name] = Declaration(
-        name, header, parameters, own_body, options, listed=False
-    ).operator
-
-
-def _shape(rule: str | Callable[[Any], Sequence[int] | None], a: Arguments) -> Any:
-    return getattr(getattr(a.seen, rule), "shape", None) if isinstance(rule, str) else rule(a.seen)
+    options: Options = {
+        "checks": [provide("seen", given(own_check, *(each.alias for each in parameters)))],
+        "may_alias": may_alias,
+        "summary": (body.__doc__ or "An operator of your own.").strip().partition("\n")[0],
+        "products": EVERY_PRODUCT,
+    }
+    step = given(own_body, *(each.alias for each in inputs))
+    _declared[name] = _UserOperator(name, header, parameters, step, options)
 
 
-def _blaming(path: str, function: Callable[..., Any], status: Status) -> Callable[..., Any]:
-    def guarded(*arguments: Any) -> Any:
-        try:
-            return function(*arguments)
-        except (Failure, MemoryError):
-            raise
-        except (Exception, SystemExit) as error:
-            fix = "correct the operator, or the shapes that it declares"
-            raise Failure(status, _explained(error, path), rules.INTERNAL, fix=fix) from None
-
-    return guarded
+def _shape(rule: Any, seen: SimpleNamespace) -> Any:
+    return getattr(getattr(seen, rule), "shape", None) if isinstance(rule, str) else rule(seen)
 
 
 @functools.cache
@@ -151,11 +174,9 @@ def _load(path: str) -> dict[str, Operator]:
         raise SettingError(f"{path} declares no operator\n  fix: use aclnn_emu.custom.op in it")
     for operator in _declared.values():
         operator.module = path
-        operator.check = _blaming(path, operator.check, Status.INNER)
-        operator.body = _blaming(path, operator.body, Status.RT_INTERNAL_ERROR)
     return dict(_declared)
 
 
-def stand_ins(paths: Iterable[str]) -> dict[str, Operator]:
+def user_operators(paths: Iterable[str]) -> dict[str, Operator]:
     """A later file's operator replaces an earlier one's."""
     return {name: operator for path in paths for name, operator in _load(path).items()}

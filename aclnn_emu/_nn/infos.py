@@ -1,0 +1,38 @@
+"""Tensors and scalars as phase 1 sees them: described, named, and without device data."""
+
+from typing import NamedTuple, NoReturn
+
+from aclnn_emu._base.dtypes import DType
+from aclnn_emu._nn.layout import Layout
+
+
+class TensorInfo(Layout):
+    """A tensor's layout, with the vendor's name for it, such as "self" or "tensors[2]".
+
+    It cannot be changed. `layout` is the shared object that it was made from.
+    """
+
+    name: str
+    layout: Layout
+
+    def __init__(self, name: str, layout: Layout) -> None:
+        vars(self).update(vars(layout), name=name, layout=layout)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"{self.name} cannot be changed; provide another in its place")
+
+    def __str__(self) -> str:
+        return str(self.layout)
+
+    def retyped(self, dtype: DType) -> "TensorInfo":
+        """The same bytes, as another dtype of the same size."""
+        view = self.shape, self.strides, self.offset
+        return TensorInfo(self.name, Layout(*view, dtype, self.format, self.storage_shape))
+
+
+class ScalarInfo(NamedTuple):
+    """An aclScalar, with the vendor's name for it. `number` gives its value."""
+
+    name: str
+    dtype: DType
+    data: bytes

@@ -1,0 +1,80 @@
+"""Phase 1 while it runs, `Planning`, and its outcome, a `Plan`."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from aclnn_emu._base.products import FAMILIES
+from aclnn_emu._base.rules import Rule
+from aclnn_emu._nn.layout import Layout
+from aclnn_emu._nn.parameters import Input
+from aclnn_emu._runtime.blocks import round_up
+
+
+class Modes(NamedTuple):
+    """All that phase 1 may depend on, besides its arguments."""
+
+    family: str
+    names_product: bool  # the user chose it, with --soc
+    pytorch_random: bool
+    process_deterministic: bool
+    context_deterministic: bool
+
+
+class Planning:
+    """What a check may know beyond the arguments, and what it may add to the plan.
+
+    Plans are cached by the arguments and the modes, so a check depends on nothing else, and has
+    no effect but through this object.
+    """
+
+    def __init__(self, modes: Modes, names: Mapping[str, str]) -> None:
+        self.modes = modes
+        self.chip = FAMILIES[modes.family]
+        self.workspace: int | None = None  # bytes; by default, what the outputs take
+        self.warnings: list[tuple[Rule, str]] = []
+        self.single_use_because = ""  # set if the executor cannot be made repeatable
+        self.redescribed: Layout | None = None  # what the first tensor's descriptor becomes
+        self._names = names
+
+    def warn(self, rule: Rule, message: str) -> None:
+        self.warnings.append((rule, message))
+
+    def name_of(self, alias: str) -> str:
+        """The vendor's name, for a message about a plain value. Tensors and scalars know theirs."""
+        return self._names.get(alias, alias)
+
+
+class NothingToDo(Exception):
+    """Raised by a check: phase 1 succeeds at once, and the launch writes nothing."""
+
+
+def workspace_slot(size: int) -> int:
+    """What one temporary of this size takes in a workspace."""
+    return round_up(size + 32, 512)
+
+
+class Operand:
+    """A tensor argument, or one member of a list: something that phase 2 binds to memory."""
+
+    __slots__ = ("name", "layout", "mode", "alias")
+
+    def __init__(self, name: str, layout: Layout, parameter: Input) -> None:
+        self.name = name
+        self.layout = layout
+        self.mode = parameter.mode
+        self.alias = parameter.alias
+
+
+class Plan(NamedTuple):
+    """The outcome of phase 1. Every executor with equal arguments shares it, so it never changes.
+
+    `run(launch, arrays)` does the work, given an array for each of `operands`, which are in the
+    order of the C arguments. It is None if there is no work.
+    """
+
+    run: Callable[..., None] | None
+    workspace: int
+    warnings: list[tuple[Rule, str]]
+    operands: list[Operand]
+    single_use_because: str = ""
+    redescribed: Layout | None = None
