@@ -11,7 +11,7 @@ from aclnn_emu._base import shim
 from aclnn_emu._base.prototypes import Prototype
 from aclnn_emu._base.status import Status
 from aclnn_emu._capi.process import process
-from aclnn_emu._runtime.devices import Context
+from aclnn_emu._runtime.streams import Context
 from aclnn_emu._toolkit.library import bound, prototypes
 
 

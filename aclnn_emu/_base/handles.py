@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, TypeVar
 
 from aclnn_emu._base import rules
@@ -47,14 +47,16 @@ class Handled:
 
 
 H = TypeVar("H", bound=Handled)
+_Listeners = Sequence[Callable[[Handled], None]]
 
 
-# The handle, the type and the number; the function and the stack that made it; and its end.
-_Epitaph = tuple[int, type[Handled], int, str, Stack, str, str, Stack, str]
+# What a message needs of a dead object: its handle, type and number; the function and the stack
+# that made it; and how it ended. A plain tuple, as that is the cheapest thing to make.
+_DeadHandle = tuple[int, type[Handled], int, str, Stack, str, str, Stack, str]
 
 
-def _remains(epitaph: _Epitaph) -> Handled:
-    handle, kind, number, maker, made_at, role, ender, ended_at, note = epitaph
+def _rebuilt(dead: _DeadHandle) -> Handled:
+    handle, kind, number, maker, made_at, role, ender, ended_at, note = dead
     item = kind.__new__(kind)
     item.handle, item.number, item.created_by = handle, number, Origin(maker, made_at)
     item.destroyed_by = Party(role, Origin(ender, ended_at), note)
@@ -62,14 +64,18 @@ def _remains(epitaph: _Epitaph) -> Handled:
 
 
 class HandleTable:
-    """Thousands of dead descriptors, kept whole, would push the live ones out of the cache."""
+    """The live objects by their handles, and the latest dead ones, so that misuse can be named.
 
-    _keeps_the_dead_whole = False
+    An object is in `live` exactly while its `destroyed_by` is None. Of a short-lived one only a
+    summary is kept afterwards: thousands of whole descriptors would crowd the CPU's cache.
+    """
 
-    def __init__(self) -> None:
+    def __init__(self, made: _Listeners = (), destroyed: _Listeners = ()) -> None:
+        self._made = made
+        self._destroyed = destroyed
         self.live: dict[int, Handled] = {}
         self._dead: deque[Handled] = deque(maxlen=_REMEMBERED_DEAD)
-        self._epitaphs: deque[_Epitaph] = deque(maxlen=_REMEMBERED_DEAD)
+        self._summaries: deque[_DeadHandle] = deque(maxlen=_REMEMBERED_DEAD)
         self._numbers: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
 
     def add(self, item: H, origin: Origin) -> H:
@@ -78,6 +84,9 @@ class HandleTable:
         item.created_by = origin
         item.destroyed_by = None
         self.live[handle] = item
+        if self._made:
+            for observer in self._made:
+                observer(item)
         return item
 
     def remove(
@@ -85,9 +94,9 @@ class HandleTable:
     ) -> None:
         item.destroyed_by = tuple.__new__(Party, (role, origin, note))  # a third of Party()'s cost
         del self.live[item.handle]
-        if item.is_short_lived and not self._keeps_the_dead_whole:
+        if item.is_short_lived and not self._destroyed:  # a trace needs the calls themselves
             made = item.created_by
-            self._epitaphs.append(
+            self._summaries.append(
                 (
                     item.handle,
                     type(item),
@@ -102,6 +111,8 @@ class HandleTable:
             )
         else:
             self._dead.append(item)
+            for observer in self._destroyed:
+                observer(item)
 
     def get(self, handle: int, kind: type[H], name: str, status: Status | None = None) -> H:
         """`status` replaces the kind's own for a null or invalid handle."""
@@ -115,7 +126,7 @@ class HandleTable:
     def find(self, handle: int) -> Handled | None:
         """The object, live or lately destroyed."""
         whole = (dead for dead in reversed(self._dead) if dead.handle == handle)
-        others = (_remains(each) for each in reversed(self._epitaphs) if each[0] == handle)
+        others = (_rebuilt(each) for each in reversed(self._summaries) if each[0] == handle)
         return self.live.get(handle) or next(whole, None) or next(others, None)
 
     def _invalid(self, handle: int, kind: type[Handled], name: str, status: Status) -> Failure:

@@ -63,7 +63,9 @@ def _retry_watched(
     block = call.machine.memory.find(address)
     if not (block and block.is_host):
         raise _inaccessible(call, name, address) from None
-    Transfer(call, [span(call, address, dense(size), mode, name)], move).run_now(call)
+    Transfer(
+        call, [span(call.machine.memory, call, address, dense(size), mode, name)], move
+    ).run_now(call.machine.scheduler)
 
 
 def read(call: Call, name: str, address: int, size: int) -> bytes:

@@ -5,12 +5,15 @@ import os
 
 from aclnn_emu._base.traits import TESTING
 from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.machine import Machine
+from aclnn_emu._runtime.observer import Observer
 
 
-class CallLog:
+class CallLog(Observer):
     """Opened for each line, as the program may crash, or close descriptors that it never opened."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, machine: Machine, path: str) -> None:
+        super().__init__(machine)
         self._path = path
 
     def on_returned(self, call: Call, status: int) -> None:

@@ -8,7 +8,6 @@ from aclnn_emu._base.findings import Failure, Finding, Origin
 from aclnn_emu._base.status import Status
 from aclnn_emu._capi.registry import FUNCTIONS
 from aclnn_emu._nn.executor import Executor
-from aclnn_emu._runtime.blocks import Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 
@@ -52,10 +51,10 @@ class Pending:
 
 
 class FaultInjector:
-    """It observes nothing until it has a fault."""
+    """It costs nothing until it has a fault."""
 
     def __init__(self, machine: Machine) -> None:
-        self._observers = machine.observers
+        self._injection = machine.injection
         self._is_attached = False
         self.pending: list[Pending] = []
         for fault in machine.settings.fault:
@@ -65,14 +64,14 @@ class FaultInjector:
         self.pending.append(pending)
         if not self._is_attached:
             self._is_attached = True
-            self._observers.called.append(self._on_called)
-            self._observers.accessing.insert(0, self._on_accessing)  # the others must not begin
+            self._injection.before_call.append(self._before_call)
+            self._injection.before_work.append(self._before_work)
 
     def take_unfired(self) -> Iterator[Finding]:
         unfired, self.pending = self.pending, []
         return (each.fault.unfired(each.seen, each.origin) for each in unfired)
 
-    def _on_called(self, call: Call) -> None:
+    def _before_call(self, call: Call) -> None:
         names = (call.api.lower(), DEVICE if call.traits.is_launch else "")
         due = []
         for pending in self.pending:
@@ -88,7 +87,7 @@ class FaultInjector:
             status = self._fire(due, call.traits.typical_failure)
             raise InjectedFailure(status, f"fails by the injected fault {due[0].fault}", fix=_FIX)
 
-    def _on_accessing(self, origin: Origin, accesses: Sequence[Access]) -> None:
+    def _before_work(self, origin: Origin) -> None:
         if due := [pending for pending in self.pending if pending.launch is origin]:
             status = self._fire(due, Status.RT_VECTOR_CORE_EXCEPTION)
             raise Failure(status, f"its task fails by the injected fault {due[0].fault}", fix=_FIX)

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 
+from aclnn_emu._base.findings import Finding
 from aclnn_emu._base.settings import (
     CALL_LOG_VARIABLE,
     SUPPRESSION_LOG_VARIABLE,
@@ -11,7 +12,7 @@ from aclnn_emu._base.settings import (
     Settings,
 )
 from aclnn_emu._capi.faults import FaultInjector
-from aclnn_emu._checks.checkers import Checkers
+from aclnn_emu._checks.checkers import attach_checkers
 from aclnn_emu._checks.exit_status import ExitStatus
 from aclnn_emu._checks.lifetimes import leaks
 from aclnn_emu._checks.rendering import write_to_stderr
@@ -31,29 +32,27 @@ class CheckedRun:
         self.call_counts: Counter[str] | None = None  # once the C test interface is in use
         self.exit_status = ExitStatus(machine.settings.fail_on, variables.get(VERDICT_VARIABLE))
         self.reporter = Reporter(machine.settings, self.exit_status.on_reported, use)
-        machine.observers.found.append(self.reporter.report)
-        self._checkers = Checkers(machine, self.reporter)
+        machine.parts[Reporter], machine.observers.show = self.reporter, self.reporter.report
+        attach_checkers(machine)
         self.faults = FaultInjector(machine)
         if path := variables.get(CALL_LOG_VARIABLE):
             from aclnn_emu._capi.call_log import CallLog
 
-            machine.observers.returned.append(CallLog(path).on_returned)
-        self._chronicle = None
+            CallLog(machine, path).attach()
         if machine.settings.trace or machine.settings.verbose:
             from aclnn_emu._trace.attaching import attach
 
-            self._chronicle = attach(machine, self.reporter)
+            attach(machine, self.reporter)
 
     def settle(self) -> None:
-        self._checkers.settle()
+        self._machine.settle()
 
     def report_unfired(self) -> None:
         for finding in self.faults.take_unfired():
             self.reporter.report(finding)
 
     def report_leaks(self) -> None:
-        self._stop_watching()
-        for finding in self.reporter.located(leaks(self._machine)):
+        for finding in self.reporter.located(self._leaks()):
             self.reporter.report(finding)
         self.report_unfired()
         self.exit_status.on_machine_ended(self.reporter.records)
@@ -74,9 +73,9 @@ class CheckedRun:
         if self.exit_status.allows_claims:  # the claims are weighed now, so nothing can wait
             self.finish()
             return b"", b"", b"", False
-        self._stop_watching()
+        found = self._leaks()
         self.report_unfired()
-        held = self.reporter.hold_back(leaks(self._machine))
+        held = self.reporter.hold_back(found)
         self._show_suppression_use()
         if not held.text:  # else that ends with the summary
             self.reporter.summarize()
@@ -86,10 +85,12 @@ class CheckedRun:
         if self._suppression_use:
             self._suppression_use.finish()
 
-    def _stop_watching(self) -> None:
+    def _leaks(self) -> list[Finding]:
         self.settle()
-        if self._chronicle:
-            self._chronicle.finish()
+        found = list(leaks(self._machine))
+        for finding in found:
+            self._machine.observers.announce_finding(finding)
+        return found
 
 
 class Process:

@@ -1,40 +1,26 @@
-"""Attaches the enabled checkers to a machine."""
+"""The list of checkers."""
 
-from aclnn_emu._base import rules
-from aclnn_emu._base.findings import Origin
-from aclnn_emu._base.rules import Rule
-from aclnn_emu._checks.host_faults import FaultJudge
+from aclnn_emu._checks.checker import Checker
+from aclnn_emu._checks.host_faults import PageFaultChecker
 from aclnn_emu._checks.lifetimes import CallOrderChecker
-from aclnn_emu._checks.operands import OperandChecker
+from aclnn_emu._checks.operands import OverlapChecker, PeerAccessChecker
 from aclnn_emu._checks.ordering import OrderingChecker
-from aclnn_emu._checks.pinned import PinnedWatch
-from aclnn_emu._checks.reporter import Reporter
+from aclnn_emu._checks.pinned import PinnedChecker
 from aclnn_emu._checks.uninitialized import UninitializedChecker
 from aclnn_emu._runtime.machine import Machine
 
+CHECKERS: tuple[type[Checker], ...] = (
+    OrderingChecker,
+    PinnedChecker,
+    UninitializedChecker,
+    OverlapChecker,
+    PeerAccessChecker,
+    CallOrderChecker,
+    PageFaultChecker,
+)
 
-class Checkers:
-    def __init__(self, machine: Machine, reporter: Reporter) -> None:
-        def wanted(*candidates: Rule) -> bool:
-            return any(rule.id in machine.settings.checks for rule in candidates)
 
-        self._machine = machine
-        self._pinned = None
-        if wanted(rules.MISSING_SYNC, rules.RACE, rules.USE_AFTER_FREE):
-            ordering = OrderingChecker(machine)
-            if wanted(rules.MISSING_SYNC):
-                self._pinned = PinnedWatch(machine, ordering)
-        if wanted(rules.UNINITIALIZED):
-            UninitializedChecker(machine)
-        if wanted(rules.OVERLAP, rules.PEER_ACCESS):
-            OperandChecker(machine)
-        if wanted(rules.RESOURCE_ORDER):
-            CallOrderChecker(machine)
-        if wanted(rules.HOST_ACCESS, rules.MISSING_SYNC, rules.USE_AFTER_FREE):
-            FaultJudge(machine, self._pinned, reporter)
-
-    def settle(self) -> None:
-        """Runs what is still queued, so that its mistakes show under every schedule."""
-        self._machine.scheduler.settle()
-        if self._pinned:
-            self._pinned.finish(Origin("exit", ()))
+def attach_checkers(machine: Machine) -> None:
+    for kind in CHECKERS:
+        if any(rule.id in machine.settings.checks for rule in kind.rules):
+            machine.part(kind).attach()

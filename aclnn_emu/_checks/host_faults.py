@@ -6,12 +6,14 @@ import sys
 from aclnn_emu._base import rules, shim
 from aclnn_emu._base.findings import Finding, Origin, Party, internal_failure
 from aclnn_emu._base.status import Status
+from aclnn_emu._checks.checker import Checker
 from aclnn_emu._checks.locations import python_frames
 from aclnn_emu._checks.ordering import HOST_CODE
-from aclnn_emu._checks.pinned import PinnedWatch
+from aclnn_emu._checks.pinned import PinnedChecker
 from aclnn_emu._checks.reporter import Reporter
-from aclnn_emu._runtime.blocks import READ_WRITE, Block
+from aclnn_emu._runtime.blocks import Block
 from aclnn_emu._runtime.machine import Machine
+from aclnn_emu._runtime.pages import READ_WRITE
 
 # free() and delete[] read a header just before the pointer that they are given.
 _HEADER_BYTES = 32
@@ -24,20 +26,21 @@ class Verdict(enum.IntEnum):
     WAIT = 3  # ours, and the verdict follows, however long that takes
 
 
-class FaultJudge:
-    _current: "FaultJudge | None" = None  # one thread serves whichever machine allocated last
+class PageFaultChecker(Checker):
+    rules = (rules.HOST_ACCESS, rules.MISSING_SYNC, rules.USE_AFTER_FREE)
+    # Signal handlers belong to the process, so one thread serves whichever machine allocated last.
+    _current: "PageFaultChecker | None" = None
 
-    def __init__(self, machine: Machine, pinned: PinnedWatch | None, reporter: Reporter) -> None:
-        self._machine = machine
-        self._pinned = pinned
-        self._reporter = reporter
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        self._pinned: PinnedChecker | None = machine.parts.get(PinnedChecker)
+        self._reporter: Reporter = machine.parts[Reporter]
         self._retried: dict[int, object] = {}  # by thread, its last fault that no guard explained
-        machine.observers.allocated.append(self.on_allocated)
 
     def on_allocated(self, block: Block) -> None:
-        if FaultJudge._current is None:
-            shim.start_thread(FaultJudge._serve)
-        FaultJudge._current = self
+        if PageFaultChecker._current is None:
+            shim.start_thread(PageFaultChecker._serve)
+        PageFaultChecker._current = self
         shim.claim_faults()
 
     @staticmethod
@@ -45,18 +48,18 @@ class FaultJudge:
         while True:
             address, stack, thread = shim.next_fault()
             origin = Origin(HOST_CODE, stack + python_frames(sys._current_frames().get(thread)))
-            judge, verdict = FaultJudge._current, Verdict.NOT_OURS
+            judge, verdict = PageFaultChecker._current, Verdict.NOT_OURS
             assert judge
             try:
                 verdict = judge._judge(origin, address, thread)
             except Exception as error:
                 failure = internal_failure(error, Status.RT_INTERNAL_ERROR)
-                judge._machine.report_failure(origin, failure)
+                judge.machine.report_failure(origin, failure)
             finally:
                 shim.answer_fault(verdict)
 
     def _judge(self, origin: Origin, address: int, thread: int) -> Verdict:
-        machine, memory = self._machine, self._machine.memory
+        machine, memory = self.machine, self.machine.memory
         if self._is_in_block(address):
             shim.answer_fault(Verdict.WAIT)  # another thread's operator may hold the lock for long
         with machine.lock:
@@ -71,7 +74,7 @@ class FaultJudge:
     def _is_in_block(self, address: int) -> bool:
         """Asked without the lock, so another thread may be changing the tables."""
         try:
-            return self._machine.memory.find(address) is not None
+            return self.machine.memory.find(address) is not None
         except LookupError:
             return False
 
@@ -85,7 +88,7 @@ class FaultJudge:
         finding = Finding(rules.HOST_ACCESS, message, history, detail, fix)
         if not self._reporter.wants(finding):
             return Verdict.NOT_OURS  # then it is the crash that hardware gives
-        self._machine.report(finding)
+        self.machine.report(finding)
         self._reporter.summarize()
         return Verdict.END_PROCESS
 
@@ -94,7 +97,7 @@ class FaultJudge:
         if block.freed_by:
             message = f"host code touches byte {offset} of {block} after {block.freed_by.api}"
             history = [Party("touched", origin), *block.history()]
-            self._machine.report(Finding(rules.USE_AFTER_FREE, message, history))
+            self.machine.report(Finding(rules.USE_AFTER_FREE, message, history))
             shim.protect_pages(block.address, block.padded_size, READ_WRITE)
         elif pinned and pinned.on_fault(origin, block, offset):
             return Verdict.RETRY

@@ -6,19 +6,18 @@ from collections.abc import Iterator
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Finding, Party
 from aclnn_emu._base.handles import Handled
+from aclnn_emu._checks.checker import Checker
 from aclnn_emu._runtime.blocks import Block, BlockKind
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 
 
-class CallOrderChecker:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        self._has_warned = False
-        machine.observers.called.append(self.on_called)
+class CallOrderChecker(Checker):
+    rules = (rules.RESOURCE_ORDER,)
+    _has_warned = False
 
     def on_called(self, call: Call) -> None:
-        machine = self._machine
+        machine = self.machine
         if machine.init_count or not call.traits.needs_init:
             return
         history = [Party("called", call)]
@@ -37,7 +36,7 @@ class CallOrderChecker:
 
     def _subject(self, call: Call) -> Block | Handled | None:
         """What the first argument names, as a function that releases something takes it there."""
-        machine, memory = self._machine, self._machine.memory
+        machine, memory = self.machine, self.machine.memory
         first = next((each for each in call.arguments[:1] if isinstance(each, int)), 0)
         block = memory.live.get(first) or memory.orphans.get(first)
         return block or machine.handles.live.get(first) or machine.orphans.get(first)

@@ -5,34 +5,38 @@ from collections.abc import Sequence
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Finding, Origin, Party
 from aclnn_emu._base.footprint import common_bytes
+from aclnn_emu._checks.checker import Checker
 from aclnn_emu._runtime.blocks import Access
-from aclnn_emu._runtime.machine import Machine
-from aclnn_emu._runtime.streams import Stream
+from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.timeline import Timeline
 
 
-class OperandChecker:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        machine.observers.overlapping.append(self.on_overlapping)
-        if len(machine.devices) > 1:
-            machine.observers.accessed.append(self.on_accessed)
+class OverlapChecker(Checker):
+    rules = (rules.OVERLAP,)
 
     def on_overlapping(self, origin: Origin, other: Access, written: Access) -> None:
         if shared := common_bytes(other.start, other.pattern, written.start, written.pattern):
             message = f"{origin.api}: {written.name} overlaps {other.name}, and may overwrite it"
             detail = f"both use bytes {shared[0]}..{shared[1]} of {written.block}"
             history = [Party("called", origin), *written.block.history()]
-            self._machine.report(Finding(rules.OVERLAP, message, history, detail))
+            self.machine.report(Finding(rules.OVERLAP, message, history, detail))
 
-    def on_accessed(self, timeline: Timeline, origin: Origin, accesses: Sequence[Access]) -> None:
+
+class PeerAccessChecker(Checker):
+    rules = (rules.PEER_ACCESS,)
+
+    def attach(self) -> None:
+        if len(self.machine.devices) > 1:
+            super().attach()
+
+    def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
         """A stream works from its own device, and a synchronous copy from that of its source."""
-        user = timeline.context.device if isinstance(timeline, Stream) else None
+        origin, user = task.origin, timeline.device if isinstance(timeline, TaskQueue) else None
         for access in accesses:
             owner = access.block.device
             user = user or owner
             if owner and user and not user.reaches(owner):
                 message = f"{origin.api} works on {user}, but {access.name} is on {owner}"
                 history = [Party("called", origin), *access.block.history()]
-                self._machine.report(Finding(rules.PEER_ACCESS, message, history, str(access)))
+                self.machine.report(Finding(rules.PEER_ACCESS, message, history, str(access)))
                 return

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Finding, Origin, Party
 from aclnn_emu._base.footprint import Pattern, common_bytes
+from aclnn_emu._checks.checker import Checker
 from aclnn_emu._checks.range_index import RangeIndex
 from aclnn_emu._runtime.blocks import SIGNAL, WRITE, Access, Block
-from aclnn_emu._runtime.machine import Machine
-from aclnn_emu._runtime.streams import Stream
+from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.timeline import Timeline
 
 # These bound time and memory. Beyond them the oldest accesses are forgotten, or not compared.
@@ -94,19 +94,19 @@ def _shared_bytes(a: Access, b: Access) -> tuple[int, int] | None:
     return (vague.start, vague.end) if is_covered else None
 
 
-class OrderingChecker:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        self._grown = 0
-        machine.observers.accessed.append(self.on_accessed)
-        machine.observers.freeing.append(self.on_freeing)
+class OrderingChecker(Checker):
+    rules = (rules.MISSING_SYNC, rules.RACE, rules.USE_AFTER_FREE)
+    _grown = 0
 
-    def on_accessed(
+    def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
+        self.add(timeline, task.origin, accesses)
+
+    def add(
         self, timeline: Timeline, origin: Origin, accesses: Sequence[Access], position: int = 0
     ) -> None:
         """A position dates the accesses earlier than the timeline's present."""
         # Only a task that is queued already, or about to run, can fail to follow the host.
-        is_kept = timeline is not self._machine.host or position or self._machine.scheduler.busy
+        is_kept = timeline is not self.machine.host or position or self.machine.scheduler.busy
         position = position or timeline.position
         reported: list[Origin] = []
         for access in accesses:
@@ -144,14 +144,12 @@ class OrderingChecker:
 
     def _followed_by_all(self, timeline: Timeline) -> int:
         """The last position on the timeline that every task yet to run comes after."""
-        host = self._machine.host
-        heads = [each.queue[0] for each in self._machine.scheduler.busy if each is not timeline]
-        if timeline is host:
-            return min((submitted for _, _, submitted in heads), default=0)
-        return min(clock.get(timeline, 0) for clock in (host.clock, *(head[1] for head in heads)))
+        host = self.machine.host
+        heads = [each.tasks[0][1] for each in self.machine.scheduler.busy if each is not timeline]
+        return timeline.known_by(min(heads, default=host.position))
 
     def _compare(self, logs: dict[Timeline, _Log], entry: _Entry, reported: list[Origin]) -> None:
-        machine, timeline, access = self._machine, entry.timeline, entry.access
+        machine, timeline, access = self.machine, entry.timeline, entry.access
         for other, log in list(logs.items()):
             if other is timeline:
                 continue
@@ -169,7 +167,7 @@ class OrderingChecker:
                     break
 
     def _conflict(self, a: _Entry, b: _Entry, shared: tuple[int, int]) -> Finding:
-        host = self._machine.host
+        host = self.machine.host
         first, second = sorted((a, b), key=lambda each: (each.timeline is host, each.submitted))
         block = a.access.block
         detail = f"both use bytes {shared[0]}..{shared[1]} of {block}"
@@ -179,7 +177,7 @@ class OrderingChecker:
             does = "touches"  # a page fault does not say which
         doing = "writing" if first.access.mode & WRITE else "reading"
         conflict = f"{does} memory that {first.origin.api} on {first.timeline} may still be {doing}"
-        assert isinstance(first.timeline, Stream)
+        assert isinstance(first.timeline, TaskQueue)
         earlier = first.timeline.reports_to
         if second.timeline is host:
             message = f"{second.origin.api} {conflict}"
@@ -193,7 +191,7 @@ class OrderingChecker:
         return Finding(rules.RACE, message, history, detail, fix)
 
     def on_freeing(self, origin: Origin, block: Block, start: int, end: int) -> None:
-        host = self._machine.host
+        host = self.machine.host
         logs: dict[Timeline, _Log] = block.notes.get(self, {})
         for timeline, log in logs.items():
             if not host.follows(timeline, log.newest):
@@ -212,10 +210,10 @@ class OrderingChecker:
         elif block.mapped is not None and block.mapped.first_gap(access.start, access.end):
             message = f"{entry.origin.api} on {entry.timeline} uses memory that has been unmapped"
             history = [entry.party(), *block.history()]
-            self._machine.report(Finding(rules.USE_AFTER_FREE, message, history, str(access)))
+            self.machine.report(Finding(rules.USE_AFTER_FREE, message, history, str(access)))
 
     def _report_freed(self, free: Origin, use: _Entry) -> None:
         block = use.access.block
         message = f"{free.api} releases {block} while {use.origin.api} on {use.timeline} needs it"
         history = [Party("freed", free), use.party(), Party("allocated", block.allocated_by)]
-        self._machine.report(Finding(rules.USE_AFTER_FREE, message, history, str(use.access)))
+        self.machine.report(Finding(rules.USE_AFTER_FREE, message, history, str(use.access)))

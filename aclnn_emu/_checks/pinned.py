@@ -10,16 +10,14 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from aclnn_emu._base import shim
+from aclnn_emu._base import rules, shim
 from aclnn_emu._base.findings import Origin
 from aclnn_emu._base.footprint import dense
+from aclnn_emu._checks.checker import Checker
 from aclnn_emu._checks.ordering import HOST_CODE, OrderingChecker
 from aclnn_emu._checks.range_index import RangeIndex
 from aclnn_emu._runtime.blocks import (
-    NO_ACCESS,
     READ,
-    READ_ONLY,
-    READ_WRITE,
     WRITE,
     Access,
     Block,
@@ -28,8 +26,8 @@ from aclnn_emu._runtime.blocks import (
     round_up,
 )
 from aclnn_emu._runtime.machine import Machine
-from aclnn_emu._runtime.streams import Stream
-from aclnn_emu._runtime.tasks import Task
+from aclnn_emu._runtime.pages import NO_ACCESS, READ_ONLY, READ_WRITE
+from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.timeline import Moment, Timeline
 
 # Each protected range may cost the process two of its 65,530 mappings.
@@ -84,21 +82,17 @@ class _Guard:
         return None
 
 
-class PinnedWatch:
-    def __init__(self, machine: Machine, ordering: OrderingChecker) -> None:
-        self._machine = machine
-        self._ordering = ordering
+class PinnedChecker(Checker):
+    rules = (rules.MISSING_SYNC,)
+
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        self._ordering = machine.part(OrderingChecker)
         self._by_stream: dict[Timeline, OrderedDict[Hashable, _Guard]] = {}
         self._count = 0
         self.protections = 0  # counts the times that pages were protected
-        observers = machine.observers
-        observers.queued.append(self.on_queued)
-        observers.accessing.append(self.on_accessing)
-        observers.accessed.append(self.on_accessed)
-        observers.learning.append(self.on_learning)
-        observers.freeing.append(self.on_freeing)
 
-    def on_queued(self, stream: Stream, task: Task) -> None:
+    def on_queued(self, stream: TaskQueue, task: Task) -> None:
         for access in task.accesses:
             if access.block.is_host:
                 self.on_accessing(task.origin, [access])
@@ -119,13 +113,13 @@ class PinnedWatch:
 
     def _give_up(self, origin: Origin, alias: Block) -> None:
         """Tasks reach a mapped block by a second address, and would be taken for host code."""
-        if block := self._machine.memory.find(alias.location):
+        if block := self.machine.memory.find(alias.location):
             self.on_freeing(origin, block, 0, block.padded_size)
 
-    def on_accessed(self, timeline: Timeline, origin: Origin, accesses: Sequence[Access]) -> None:
+    def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
         for access in accesses:
             if access.block.is_host:
-                if isinstance(timeline, Stream):
+                if isinstance(timeline, TaskQueue):
                     self._watch(timeline, timeline.position, access)
                 self._resume(access)
 
@@ -141,7 +135,8 @@ class PinnedWatch:
             self._compare(origin, guard)
             self._release(guard)
 
-    def finish(self, origin: Origin) -> None:
+    def on_ending(self) -> None:
+        origin = Origin("exit", ())
         for guards in list(self._by_stream.values()):
             for guard in list(guards.values()):
                 self._compare(origin, guard)
@@ -158,7 +153,7 @@ class PinnedWatch:
             return False
         strictest = min(guard.protection for guard in guards)
         mode = READ if strictest == NO_ACCESS else WRITE
-        self._touch(origin, block, offset, mode, self._machine.host.step())
+        self._touch(origin, block, offset, mode, self.machine.host.step())
         for guard in guards:
             if guard.protection == strictest:
                 guard.is_armed = False
@@ -169,14 +164,14 @@ class PinnedWatch:
         index: RangeIndex[_Guard] | None = block.notes.get(self)
         return list(index.overlapping(start, end)) if index else []
 
-    def _watch(self, stream: Stream, position: int, access: Access) -> None:
+    def _watch(self, stream: TaskQueue, position: int, access: Access) -> None:
         block = access.block
         key = (stream, block, access.start, access.pattern, access.mode)
         guard = self._by_stream[stream].get(key) if stream in self._by_stream else None
         if guard is None:
             is_crowded = len(self._guards(block, access.start, access.end)) >= _MAX_OVERLAPPING
             is_full = is_crowded or self._count >= _MAX_GUARDS
-            if is_full or block.freed_by or self._machine.host_registrations.get(block.address):
+            if is_full or block.freed_by or self.machine.memory.registrations.get(block.address):
                 return
             guard = _Guard(key, stream, access)
             self._by_stream.setdefault(stream, OrderedDict())[key] = guard
@@ -184,7 +179,7 @@ class PinnedWatch:
             self._count += 1
         guard.is_armed = True
         if position > guard.position:
-            guard.position, guard.since = position, self._machine.host.position
+            guard.position, guard.since = position, self.machine.host.position
             self._by_stream[stream].move_to_end(key)
 
     def _release(self, guard: _Guard) -> None:
@@ -216,7 +211,7 @@ class PinnedWatch:
         self, origin: Origin, block: Block, offset: int, mode: int, position: int, noticer: str = ""
     ) -> None:
         access = Access(block, offset, dense(1), mode, noticer)
-        self._ordering.on_accessed(self._machine.host, origin, [access], position)
+        self._ordering.add(self.machine.host, origin, [access], position)
 
     def _open(self, block: Block, start: int, end: int) -> None:
         low = start - start % _PAGE

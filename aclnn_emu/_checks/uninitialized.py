@@ -9,8 +9,9 @@ from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Finding, Origin, Party
 from aclnn_emu._base.footprint import MAX_RUNS
 from aclnn_emu._base.intervals import Intervals
+from aclnn_emu._checks.checker import Checker
 from aclnn_emu._runtime.blocks import READ, SCRATCH, WRITE, Access, Block, BlockKind
-from aclnn_emu._runtime.machine import Machine
+from aclnn_emu._runtime.queues import Task
 from aclnn_emu._runtime.timeline import Timeline
 
 # Beyond these, a write counts for its whole extent: a missed report rather than a false one.
@@ -18,12 +19,8 @@ _MAX_RUNS_MARKED = 4096
 _MAX_EDGES = 1 << 15
 
 
-class UninitializedChecker:
-    def __init__(self, machine: Machine) -> None:
-        self._machine = machine
-        machine.observers.allocated.append(self.on_allocated)
-        machine.observers.mapped.append(self.on_mapped)
-        machine.observers.accessed.append(self.on_accessed)
+class UninitializedChecker(Checker):
+    rules = (rules.UNINITIALIZED,)
 
     def on_allocated(self, block: Block) -> None:
         if block.kind in (BlockKind.DEVICE, BlockKind.VIRTUAL):
@@ -33,7 +30,7 @@ class UninitializedChecker:
         written: Intervals = block.notes[self]
         (written.add if may_hold_data else written.remove)(start, end)
 
-    def on_accessed(self, timeline: Timeline, origin: Origin, accesses: Sequence[Access]) -> None:
+    def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
         incomplete = []
         for access in accesses:
             written: Intervals | None = access.block.notes.get(self)
@@ -51,7 +48,7 @@ class UninitializedChecker:
                 and access.is_exact
                 and (gap := _first_unwritten(access, written))
             ):
-                self._report(timeline, origin, access, gap)
+                self._report(timeline, task.origin, access, gap)
                 _mark(access, written)  # once is enough
         for access, written in incomplete:
             if access.mode != READ:
@@ -64,7 +61,7 @@ class UninitializedChecker:
             block = access.block
             message = f"{origin.api} reads bytes {gap[0]}..{gap[1]} of {block}, which nothing wrote"
             history = [Party("read", origin, f"argument {access.name}"), *block.history()]
-            self._machine.report(Finding(rules.UNINITIALIZED, message, history, str(access)))
+            self.machine.report(Finding(rules.UNINITIALIZED, message, history, str(access)))
 
     def _has_queued_writer(self, timeline: Timeline, read: Access) -> bool:
         """Then the fault is one of ordering, and is reported as such."""
@@ -73,9 +70,9 @@ class UninitializedChecker:
             and other.mode & WRITE
             and other.start < read.end
             and read.start < other.end
-            for stream in self._machine.scheduler.busy
+            for stream in self.machine.scheduler.busy
             if stream is not timeline
-            for task, _, _ in stream.queue
+            for task, _ in stream.tasks
             for other in task.accesses
         )
 

@@ -1,7 +1,5 @@
 """Ties operands to device memory. Programs repeat their launches, so a valid tie is kept."""
 
-import functools
-
 import numpy as np
 
 from aclnn_emu._base import rules
@@ -26,7 +24,7 @@ class Bindings:
         self.operands: dict[tuple[Operand, int], Binding] = {}  # with the data's address
         self.workspaces: dict[tuple[int, int], Access] = {}  # by size and address
         self._keys: dict[Block, list[tuple[Operand | int, int]]] = {}
-        machine.observers.freeing.append(self._forget)
+        machine.memory.caches.append(self._forget)
 
     def bind_operand(self, origin: Origin, operand: Operand, address: int) -> Binding:
         layout = operand.layout
@@ -65,14 +63,9 @@ class Bindings:
         self._keys.setdefault(access.block, []).append(key)
         return True
 
-    def _forget(self, origin: Origin, block: Block, start: int, end: int) -> None:
+    def _forget(self, block: Block) -> None:
         for what, address in self._keys.pop(block, ()):
             if isinstance(what, Operand):
                 del self.operands[what, address]
             else:
                 del self.workspaces[what, address]
-
-
-@functools.lru_cache(maxsize=1)
-def bindings_of(machine: Machine) -> Bindings:
-    return Bindings(machine)

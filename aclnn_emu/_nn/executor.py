@@ -11,7 +11,7 @@ from aclnn_emu._base.findings import Failure, Finding, Party
 from aclnn_emu._base.handles import Handled, dead_handle
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
-from aclnn_emu._nn.binding import bindings_of
+from aclnn_emu._nn.binding import Bindings
 from aclnn_emu._nn.descriptors import Descriptor, Tensor
 from aclnn_emu._nn.launch import Array, Launch
 from aclnn_emu._nn.layout import Layout, row_major
@@ -22,7 +22,7 @@ from aclnn_emu._runtime.blocks import READ, Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import require_not_capturing
 from aclnn_emu._runtime.streams import Stream
-from aclnn_emu._runtime.tasks import Doomed
+from aclnn_emu._runtime.tasks import FailedTask
 
 DETERMINISTIC = 0  # ACL_OPT_DETERMINISTIC
 
@@ -120,13 +120,13 @@ def _scratch(call: Call, executor: Executor, address: int) -> Access:
         history = [*executor.history()[-1:], *block.history()]
         raise Failure(Status.PARAM_INVALID, message, rules.WORKSPACE_TOO_SMALL, history)
     try:
-        return bindings_of(call.machine).bind_workspace(call, size, address)
+        return call.machine.part(Bindings).bind_workspace(call, size, address)
     except Failure as failure:
         raise failure.with_status(Status.PARAM_INVALID) from None
 
 
 def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> None:
-    operator, plan, bindings = executor.operator, executor.plan, bindings_of(call.machine)
+    operator, plan, bindings = executor.operator, executor.plan, call.machine.part(Bindings)
     arrays: list[Array] = []
     accesses: list[Access] = []
     blocks = set()
@@ -145,7 +145,7 @@ def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> 
             try:
                 binding = bindings.bind_operand(call, operand, tensor.address)
             except Failure as failure:
-                _doom(call, stream, failure, tensor)
+                _fail_later(call, stream, failure, tensor)
                 return
         access, array = binding
         accesses.append(access)
@@ -203,8 +203,8 @@ def _unsafe_pairs(
                 yield other, written
 
 
-def _doom(call: Call, stream: Stream, failure: Failure, tensor: Tensor) -> None:
+def _fail_later(call: Call, stream: Stream, failure: Failure, tensor: Tensor) -> None:
     """Hardware accepts the launch and faults later."""
     failure.history = [Party("described", tensor.created_by, str(tensor.layout)), *failure.history]
     call.machine.report_failure(call, failure.with_status(Status.RT_VECTOR_CORE_EXCEPTION))
-    stream.enqueue(Doomed(call, Status.RT_VECTOR_CORE_EXCEPTION, failure.message))
+    stream.enqueue(FailedTask(call, Status.RT_VECTOR_CORE_EXCEPTION, failure.message))

@@ -15,7 +15,7 @@ from aclnn_emu._base.status import Status
 from aclnn_emu._nn.plans import Operand, Plan
 from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access
 from aclnn_emu._runtime.calls import Call
-from aclnn_emu._runtime.streams import Stream
+from aclnn_emu._runtime.queues import TaskQueue
 from aclnn_emu._runtime.tasks import Work
 
 Array = NDArray[Any]
@@ -116,7 +116,7 @@ class Launch(Work):
         for name in names:
             self.narrow(name, np.empty(0, np.int64))
 
-    def perform(self, stream: Stream | None = None) -> Sequence[Access] | None:
+    def perform(self, queue: TaskQueue | None = None) -> Sequence[Access] | None:
         arrays = self._arrays
         if self._aliased:
             arrays = [

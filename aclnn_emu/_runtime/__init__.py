@@ -1,1 +1,1 @@
-"""The emulated machine: devices, memory, streams, events and their scheduler."""
+"""The emulated machine. Its files read bottom up, in the order that pyproject.toml enforces."""

@@ -4,7 +4,8 @@ from bisect import bisect_right, insort
 from collections import deque
 
 from aclnn_emu._base import shim
-from aclnn_emu._runtime.blocks import NO_ACCESS, Block, round_up
+from aclnn_emu._runtime.blocks import Block, round_up
+from aclnn_emu._runtime.pages import NO_ACCESS
 
 _SMALLEST_SLOT = 4096
 _SMALLEST_ARENA = 1 << 30

@@ -1,8 +1,7 @@
 """Blocks of memory, and accesses to them."""
 
 import enum
-import mmap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,38 +10,13 @@ from aclnn_emu._base import shim
 from aclnn_emu._base.findings import Origin, Party
 from aclnn_emu._base.footprint import Pattern
 from aclnn_emu._base.intervals import Intervals
-
-if TYPE_CHECKING:
-    from aclnn_emu._runtime.devices import Device
+from aclnn_emu._runtime.devices import Device
 
 Bytes = NDArray[np.uint8]
-
-NO_ACCESS = 0
-READ_ONLY = mmap.PROT_READ
-READ_WRITE = mmap.PROT_READ | mmap.PROT_WRITE
 
 
 def round_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
-
-
-class _Pages:
-    """A mapping that lasts as long as an array uses it."""
-
-    def __init__(self, size: int) -> None:
-        self._range = (shim.map_pages(size, READ_WRITE), size)
-        self._unmap = shim.unmap_pages
-        data = (self._range[0], False)
-        self.__array_interface__ = {"version": 3, "typestr": "|u1", "data": data, "shape": (size,)}
-
-    def __del__(self) -> None:
-        if hasattr(self, "_unmap"):
-            self._unmap(*self._range)
-
-
-def own_pages(size: int) -> Bytes:
-    """Zeroed bytes that cost memory only once they are written."""
-    return np.asarray(_Pages(size))
 
 
 def address_of(array: NDArray[Any]) -> int:
@@ -86,7 +60,7 @@ class Block:
         number: int,
         size: int,
         backing: Bytes,
-        device: "Device | None",
+        device: Device | None,
         origin: Origin,
     ) -> None:
         self.kind = kind

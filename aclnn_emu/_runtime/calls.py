@@ -1,53 +1,36 @@
-"""A call into the emulator, and the host thread that makes it."""
+"""A call into the emulator."""
 
-import threading
-from typing import TYPE_CHECKING
-
-from aclnn_emu._base.findings import Failure, Origin
+from aclnn_emu._base.findings import Failure, Origin, Party
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import Traits
-from aclnn_emu._runtime.devices import Context
-from aclnn_emu._runtime.streams import Stream
-
-if TYPE_CHECKING:
-    from aclnn_emu._runtime.machine import Machine
-
-
-class HostThread:
-    def __init__(self, number: int) -> None:
-        self.number = number
-        self.native_id = threading.get_native_id()
-        self.context: Context | None = None
-        self.capture_mode = 0
-        self.resource_stream: Stream | None = None
-        self.last_error = 0
-        self.messages: dict[tuple[Status, str], float] = {}  # each with its time
-        self.shown_text: object = None  # what aclGetRecentErrMsg last pointed to
-
-    def __str__(self) -> str:
-        return f"thread #{self.number}"
+from aclnn_emu._runtime.machine import HostThread, Machine
+from aclnn_emu._runtime.streams import Context, Stream
 
 
 class Call(Origin):
-    """The shim makes it."""
+    """One call of a C function: every handler's first argument, and the origin of what it makes.
+
+    It has no constructor, since csrc/shim/dispatch.c sets its fields by name.
+    """
 
     __slots__ = ("traits", "machine", "thread", "arguments", "result", "number")
 
     traits: Traits
-    machine: "Machine"
+    machine: Machine
     thread: HostThread
     arguments: tuple[int | float, ...]
     result: int | float | None  # once it has returned
     number: int  # only in a run that is narrated or traced
 
     def context(self) -> Context:
-        context = self.thread.context
+        context, machine = self.thread.context, self.machine
         if context and not context.destroyed_by:
             return context
-        if context and context.is_primary and context.device.primary:
-            self.thread.context = context.device.primary
-        elif self.machine.default_device is not None:
-            self.thread.context = self.machine.device(self.machine.default_device).retain(self)
+        if context and context.is_primary and context.device in machine.contexts.primary:
+            self.thread.context = machine.contexts.primary[context.device]
+        elif machine.default_device is not None:
+            device = machine.device(machine.default_device)
+            self.thread.context = machine.contexts.retain(self, device)
         else:
             history = context.history()[:1] if context else ()
             fix = "call aclrtSetDevice on this thread; a thread inherits no device"
@@ -65,7 +48,18 @@ class Call(Origin):
         """A stream that this thread may queue work on."""
         stream = self.any_stream(handle)
         if stream.context is not self.thread.context:
-            stream.require_own(self)
+            self.require_own(stream)
         if stream.context.stopped_by:
             stream.require_running()
         return stream
+
+    def require_own(self, stream: Stream) -> None:
+        current = self.context()
+        if current is not stream.context:
+            message = (
+                f"{stream} belongs to {stream.context} on {stream.device}, but {current} on "
+                f"{current.device} is current"
+            )
+            fix = "make the stream's context current with aclrtSetDevice or aclrtSetCurrentContext"
+            history = [Party("created", stream.created_by)]
+            raise Failure(Status.RT_STREAM_CONTEXT, message, history=history, fix=fix)

@@ -1,17 +1,15 @@
 """Graph capture: turns what streams are given into a model, and forbids what it cannot store."""
 
 import enum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from aclnn_emu._base.findings import Failure, Origin, Party
 from aclnn_emu._base.status import Status
-from aclnn_emu._runtime.events import Event
+from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.models import GroupRecorder, Model
+from aclnn_emu._runtime.queues import Task
 from aclnn_emu._runtime.streams import Command, DefaultStream, Stream
-from aclnn_emu._runtime.tasks import Await, Fire, Signal, Task
-
-if TYPE_CHECKING:
-    from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.tasks import Await, Fire, Signal
 
 Progress = dict[Stream, int]  # how many steps of each stream come before a point
 
@@ -29,7 +27,7 @@ class CapturedRecord(NamedTuple):
 
 
 class Capture:
-    def __init__(self, call: "Call", stream: Stream, mode: CaptureMode) -> None:
+    def __init__(self, call: Call, stream: Stream, mode: CaptureMode) -> None:
         self.began = call
         self.stream = stream
         self.mode = mode
@@ -59,7 +57,7 @@ class Capture:
         """One of its streams goes with its context."""
         self._close()
 
-    def record(self, origin: Origin, stream: Stream, event: Event) -> None:
+    def record(self, origin: Origin, stream: Stream) -> CapturedRecord:
         signal = [Signal()]
 
         def fire(lane: Stream) -> None:
@@ -67,12 +65,10 @@ class Capture:
             lane.enqueue(Fire(origin, signal[0], lane))
 
         stream.issue(fire)
-        event.captured = CapturedRecord(self, dict(self._progress[stream]), signal)
+        return CapturedRecord(self, dict(self._progress[stream]), signal)
 
-    def wait(self, origin: Origin, stream: Stream, event: Event) -> None:
+    def wait(self, origin: Origin, stream: Stream, record: CapturedRecord, event: object) -> None:
         """A stream outside the capture joins it by this wait."""
-        record = event.captured
-        assert record
         if stream not in self._progress:
             if isinstance(stream, DefaultStream):
                 message = f"the default stream cannot wait for {event}, which is captured"
@@ -86,7 +82,7 @@ class Capture:
         for other, count in record.progress.items():
             progress[other] = max(count, progress.get(other, 0))
 
-    def end(self, call: "Call") -> Model:
+    def end(self, call: Call) -> Model:
         problem = self._problem(call)
         self._close()
         if problem:
@@ -94,7 +90,7 @@ class Capture:
             raise problem
         return self.model
 
-    def _problem(self, call: "Call") -> Failure | None:
+    def _problem(self, call: Call) -> Failure | None:
         history = [Party("capturing", self.began)]
         if call.thread is not self.began.thread and self.mode is not CaptureMode.RELAXED:
             message = f"{self.began.thread} began the capture in mode {self.mode.name}"
@@ -138,10 +134,11 @@ def require_not_capturing(stream: Stream) -> None:
         raise capture.failure(Status.RT_STREAM_CAPTURED, f"{stream} is being captured")
 
 
-def require_synchronous_allowed(call: "Call", status: Status) -> None:
+def require_synchronous_allowed(call: Call, status: Status) -> None:
     """The calling thread's own mode decides which captures forbid it to touch memory at once."""
     mode = call.thread.capture_mode
     for capture in call.context().captures:
+        assert isinstance(capture, Capture)
         is_own = capture.began.thread is call.thread and capture.mode is not CaptureMode.RELAXED
         is_global = mode == CaptureMode.GLOBAL and capture.mode is CaptureMode.GLOBAL
         if mode != CaptureMode.RELAXED and (is_own or is_global):

@@ -6,15 +6,32 @@ they establish is the same under every schedule.
 
 import enum
 from collections import deque
-from typing import TYPE_CHECKING
 
 from aclnn_emu._base.findings import Origin
-from aclnn_emu._runtime.devices import Device, DeviceResource
+from aclnn_emu._base.handles import Handled
+from aclnn_emu._runtime.capture import CapturedRecord
+from aclnn_emu._runtime.devices import Device
+from aclnn_emu._runtime.machine import Machine
 from aclnn_emu._runtime.streams import Stream
 from aclnn_emu._runtime.tasks import Await, Fire, Signal
 
-if TYPE_CHECKING:
-    from aclnn_emu._runtime.capture import CapturedRecord
+
+class DeviceResource(Handled):
+    """A handle that counts against a limit of its device, and should not outlive it."""
+
+    resource: str
+
+    def __init__(self, device: Device) -> None:
+        device.take(self.resource)
+        self.device = device
+        self._opening = len(device.closings)
+
+    def destroy(self, machine: Machine, origin: Origin) -> None:
+        device = self.device
+        device.in_use[self.resource] -= 1
+        machine.handles.remove(self, origin)
+        if len(device.closings) > self._opening:
+            machine.released_late(origin, str(self), device.closings[self._opening])
 
 
 class EventFlag(enum.IntFlag):

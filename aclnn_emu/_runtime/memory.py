@@ -3,29 +3,26 @@
 import mmap
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter, deque
-from typing import TYPE_CHECKING
+from collections.abc import Callable
 
 import numpy as np
 
-from aclnn_emu._base import rules, shim
+from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure, Finding, Origin, Party
 from aclnn_emu._base.footprint import Pattern
 from aclnn_emu._base.status import Status
 from aclnn_emu._runtime.address_space import AddressSpace
+from aclnn_emu._runtime.announcements import Announcements
 from aclnn_emu._runtime.blocks import (
-    NO_ACCESS,
     Access,
     Block,
     BlockKind,
     Bytes,
     borrowed,
-    own_pages,
     round_up,
 )
-
-if TYPE_CHECKING:
-    from aclnn_emu._runtime.devices import Device
-    from aclnn_emu._runtime.machine import Machine
+from aclnn_emu._runtime.devices import Device
+from aclnn_emu._runtime.pages import Pages, own_pages
 
 _SMALL_BLOCK = 64 << 10
 _REMEMBERED_PINNED = 64
@@ -37,8 +34,17 @@ def out_of_host_memory(size: int) -> Failure:
 
 
 class Memory:
-    def __init__(self, machine: "Machine") -> None:
-        self._machine = machine
+    """Every block, by its address. No byte is touched before `access` has validated its range.
+
+    A freed block stays findable for a while, with `freed_by` set, so that a stale pointer can be
+    named. Its bytes last as long as a queued or captured task holds its `backing`.
+    """
+
+    def __init__(self, observers: Announcements) -> None:
+        self.observers = observers
+        # Whoever keeps validated ranges is told here that a block's no longer hold.
+        self.caches: list[Callable[[Block], None]] = []
+        self.registrations: dict[int, Block | None] = {}  # with the alias of a mapped one
         self.addresses = AddressSpace()
         self.live: dict[int, Block] = {}
         # Blocks that went with their device, which the program has not freed itself.
@@ -48,7 +54,7 @@ class Memory:
         self._freed_pinned: deque[Block] = deque()
         self._made: Counter[BlockKind] = Counter()
 
-    def allocate_device(self, origin: Origin, device: "Device", size: int, padded: int) -> Block:
+    def allocate_device(self, origin: Origin, device: Device, size: int, padded: int) -> Block:
         device.charge(padded)
         try:
             backing = np.zeros(padded, np.uint8) if padded < _SMALL_BLOCK else own_pages(padded)
@@ -71,7 +77,7 @@ class Memory:
         return self.add(BlockKind.REGISTERED, size, borrowed(address, size), None, origin)
 
     def add(
-        self, kind: BlockKind, size: int, backing: Bytes, device: "Device | None", origin: Origin
+        self, kind: BlockKind, size: int, backing: Bytes, device: Device | None, origin: Origin
     ) -> Block:
         self._made[kind] += 1
         block = Block(kind, self._made[kind], size, backing, device, origin)
@@ -81,15 +87,12 @@ class Memory:
         else:
             self.addresses.place(block)
         self.live[block.address] = block
-        for observer in self._machine.observers.allocated:
+        for observer in self.observers.allocated:
             observer(block)
         return block
 
     def free(self, origin: Origin, block: Block) -> None:
-        if self.orphans.pop(block.address, None):
-            assert block.freed_by
-            self._machine.released_late(origin, str(block), block.freed_by)
-        else:
+        if not self.orphans.pop(block.address, None):
             self._release(origin, block)
         if block.kind is BlockKind.PINNED:
             self._quarantine(block)
@@ -100,15 +103,21 @@ class Memory:
         else:
             self.addresses.retire(block)
 
-    def reclaim(self, origin: Origin, device: "Device") -> None:
+    def reclaim(self, origin: Origin, device: Device) -> None:
         for block in [block for block in self.live.values() if block.device is device]:
             self._release(origin, block)
             block.backing = None
             self.orphans[block.address] = block
 
+    def withdraw(self, origin: Origin, block: Block, start: int, end: int) -> None:
+        """Comes before these bytes are freed or unmapped."""
+        for observer in self.observers.freeing:
+            observer(origin, block, start, end)
+        for forget in self.caches:
+            forget(block)
+
     def _release(self, origin: Origin, block: Block) -> None:
-        for observer in self._machine.observers.freeing:
-            observer(origin, block, 0, block.padded_size)
+        self.withdraw(origin, block, 0, block.padded_size)
         block.freed_by = origin
         del self.live[block.address]
         if block.device:
@@ -116,14 +125,16 @@ class Memory:
 
     def _quarantine(self, block: Block) -> None:
         """Keeps the address for a while, so that a stale pointer can be named."""
-        if not self._machine.scheduler.busy:
-            shim.map_pages(block.padded_size, NO_ACCESS, block.address)
+        assert block.backing is not None
+        pages, block.backing = block.backing.base, None
+        assert isinstance(pages, Pages)
+        block.notes[Pages] = pages.seal_when_unused()
         self._freed_pinned.append(block)
         if len(self._freed_pinned) > _REMEMBERED_PINNED:
             self._forget(self._freed_pinned.popleft())
 
     def _forget(self, block: Block) -> None:
-        block.backing = None
+        block.notes.pop(Pages, None)
         del self._host_blocks[block.address]
         del self._host_starts[bisect_left(self._host_starts, -block.address)]
 
@@ -191,7 +202,7 @@ class Memory:
             history = [Party("called", origin), *block.history()]
             detail = "hardware hides this, since the overrun stays in the block's padding"
             message = f"{origin.api}: {message}"
-            self._machine.report(Finding(rules.OUT_OF_BOUNDS, message, history, detail))
+            self.observers.report(Finding(rules.OUT_OF_BOUNDS, message, history, detail))
         if block.mapped is not None and (gap := block.mapped.first_gap(access.start, access.end)):
             message = f"{access}, but bytes {gap[0]}..{gap[1]} are not mapped"
             fix = "map physical memory there with aclrtMapMem"

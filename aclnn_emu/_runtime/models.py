@@ -4,9 +4,9 @@ from aclnn_emu._base.findings import Failure, Origin
 from aclnn_emu._base.handles import Handled
 from aclnn_emu._base.status import Status
 from aclnn_emu._runtime.blocks import Access
-from aclnn_emu._runtime.devices import Context
-from aclnn_emu._runtime.streams import Command, Stream
-from aclnn_emu._runtime.tasks import Await, Doomed, Fire, Signal, Task, Work
+from aclnn_emu._runtime.queues import Task, TaskQueue
+from aclnn_emu._runtime.streams import Command, Context, Stream
+from aclnn_emu._runtime.tasks import Await, FailedTask, Fire, Signal, Work
 
 
 class Lane(Stream):
@@ -71,7 +71,7 @@ class Model(Handled):
                     step(lane)
 
     def destroy(self, origin: Origin) -> None:
-        handles = self.context.device.machine.handles
+        handles = self.context.core.handles
         for stream, lane in self.lanes.items():
             if stream.recorder is self:
                 self.detach(stream)
@@ -112,9 +112,9 @@ class RunGroup(Task):
     def accesses(self) -> list[Access]:  # type: ignore[override]
         return [access for task in self._group.tasks for access in task.accesses]
 
-    def execute(self, stream: Stream) -> None:
+    def execute(self, queue: TaskQueue) -> None:
         for task in self._group.tasks:
-            task.execute(stream)
+            task.execute(queue)
 
 
 class GroupRecorder:
@@ -127,7 +127,7 @@ class GroupRecorder:
         stream.recorder = self
 
     def add(self, stream: Stream, step: Task | Command) -> None:
-        if not isinstance(step, Work | Doomed):
+        if not isinstance(step, Work | FailedTask):
             message = f"{stream} is inside a task group, which takes only operators and copies"
             raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
         self.tasks.append(step)
@@ -146,7 +146,7 @@ class UpdateGroup(Task):
         self._group = group
         self._tasks = tasks
 
-    def execute(self, stream: Stream) -> None:
+    def execute(self, queue: TaskQueue) -> None:
         self._group.tasks = self._tasks
 
 

@@ -1,19 +1,16 @@
 """Decides when queued tasks run, and blocks the host threads that wait for them."""
 
+import threading
 import time
-from typing import TYPE_CHECKING
 
 from aclnn_emu._base import shim
-from aclnn_emu._base.findings import Failure, internal_failure
+from aclnn_emu._base.findings import Failure, Origin, internal_failure
 from aclnn_emu._base.status import Status
-from aclnn_emu._runtime.deadlock import DeadlockWatch
-from aclnn_emu._runtime.streams import DeviceFault, Drained, Stream
-from aclnn_emu._runtime.tasks import Await, Goal, Task
-from aclnn_emu._runtime.timeline import Clock
-
-if TYPE_CHECKING:
-    from aclnn_emu._runtime.calls import Call
-    from aclnn_emu._runtime.machine import Machine
+from aclnn_emu._runtime.announcements import Announcements
+from aclnn_emu._runtime.deadlock import BlockedThread, DeadlockWatch
+from aclnn_emu._runtime.queues import DeviceFault, Drained, Goal, Task, TaskQueue
+from aclnn_emu._runtime.tasks import Await
+from aclnn_emu._runtime.timeline import HostTimeline, Moment
 
 # A full queue must make room, as on hardware; that bounds memory under the lazy schedules.
 QUEUE_DEPTH = 4096
@@ -21,65 +18,84 @@ _NAP_SECONDS = 0.02
 
 
 class Scheduler:
-    def __init__(self, machine: "Machine") -> None:
-        self._machine = machine
-        name, seed = machine.settings.schedule
+    """Runs queued tasks, on the thread that submits them or waits for them.
+
+    A queue's tasks run in order; across queues, the schedule chooses. `busy` holds exactly the
+    queues with a task that has not begun. Callers hold `lock`, the machine's, which a blocked
+    thread gives up.
+    """
+
+    def __init__(self, schedule: tuple[str, int], observers: Announcements) -> None:
+        name, seed = schedule
         self._is_eager = name == "eager"
         self._random = None
         if name == "random":
             import random
 
             self._random = random.Random(seed)
-        self.busy: dict[Stream, None] = {}  # streams with queued tasks
-        self.blocked: dict[Call, tuple[Goal, float | None]] = {}  # with their deadlines
+        self.observers = observers
+        self.host = HostTimeline()
+        self.lock = threading.RLock()
+        self.changed = threading.Condition(self.lock)  # a blocked thread's goal may be ready
+        self.demanded = threading.Condition(self.lock)
         self.demands = 0  # counts the times that the host has waited or polled in vain
-        self._owed: dict[Stream, Drained] = {}
+        self.busy: dict[TaskQueue, None] = {}
+        self.blocked: dict[Origin, BlockedThread] = {}
+        self._unattended: dict[TaskQueue, Drained] = {}
 
-    def submit(self, stream: Stream, task: Task) -> None:
-        clock, host_position = self._machine.host.moment()
-        stream.submitted += 1
-        if self._is_eager and not stream.queue and task.is_ready():
-            self._run(stream, task, clock, host_position)
+    def submit(self, queue: TaskQueue, task: Task) -> None:
+        for observer in self.observers.submitted:
+            observer(queue, task)
+        host_position = self.host.step()
+        queue.submitted += 1
+        if self._is_eager and not queue.tasks and task.is_ready():
+            self._run(queue, task, host_position)
         else:
-            stream.queue.append((task, clock, host_position))
-            self.busy[stream] = None
-            for observer in self._machine.observers.queued:
-                observer(stream, task)
-            if len(stream.queue) > QUEUE_DEPTH:
-                self._step_toward(stream)
+            queue.tasks.append((task, host_position))
+            self.busy[queue] = None
+            for observer in self.observers.queued:
+                observer(queue, task)
+            if len(queue.tasks) > QUEUE_DEPTH:
+                self._step_toward(queue)
             while self._random and self._random.random() < 0.5 and self._step_anywhere():
                 pass
         if self.busy or self.blocked:
             self.notice_change()
 
-    def owe(self, stream: Stream) -> None:
+    def learn(self, origin: Origin, moment: Moment) -> None:
+        """From now on, the host may rely on everything before the moment."""
+        for observer in self.observers.learning:
+            observer(origin, moment)
+        self.host.learn(moment, bool(self.busy))
+
+    def run_unattended(self, queue: TaskQueue) -> None:
         """What is queued must run with no further call, as a host callback waits for it."""
-        if stream.queue and not self._is_eager:
-            self._owed[stream] = Drained(stream)
+        if queue.tasks and not self._is_eager:
+            self._unattended[queue] = Drained(queue)
             self.notice_change()
 
     def notice_change(self) -> None:
         """Runs what the schedule now calls for, and wakes the waiting threads."""
         if self._is_eager:
             self.settle()
-        for stream, goal in list(self._owed.items()):
-            while not goal.is_ready() and self._step_toward(stream):
+        for queue, goal in list(self._unattended.items()):
+            while not goal.is_ready() and self._step_toward(queue):
                 pass
             if goal.is_ready():
-                del self._owed[stream]
+                del self._unattended[queue]
         if self.blocked:
-            self._machine.changed.notify_all()
+            self.changed.notify_all()
 
     def settle(self) -> None:
         """Runs every task that can run."""
         while self._step_anywhere():
             pass
 
-    def drop(self, stream: Stream) -> None:
+    def drop(self, queue: TaskQueue) -> None:
         """Empties a queue. The tasks that could have run by now do, under every schedule."""
-        while stream.queue and self._step_toward(stream):
+        while queue.tasks and self._step_toward(queue):
             pass
-        self._discard(stream)
+        self._discard(queue)
         self.notice_change()
 
     def poll(self, goal: Goal) -> bool:
@@ -91,8 +107,8 @@ class Scheduler:
             self.notice_change()
         return False
 
-    def wait(self, call: "Call", goal: Goal, deadline: float | None, expired: Status) -> None:
-        watch = DeadlockWatch(self, call, goal)
+    def wait(self, origin: Origin, goal: Goal, deadline: float | None, expired: Status) -> None:
+        watch = DeadlockWatch(self.busy, self.blocked, goal)
         while True:
             progressed = False
             while not goal.is_ready() and self._step_toward(goal.source()):
@@ -106,102 +122,109 @@ class Scheduler:
                 raise Failure(expired, "the wait timed out", rule=None)
             if deadline is None and (stuck := watch.check(expired)):
                 self._break_deadlock(*stuck)
-            self._block(call, goal, deadline, now)
+            self._block(origin, goal, deadline, now)
 
-    def _block(self, call: "Call", goal: Goal, deadline: float | None, now: float) -> None:
+    def _block(self, origin: Origin, goal: Goal, deadline: float | None, now: float) -> None:
         if goal.source():
             self._demand()
-        self.blocked[call] = (goal, deadline)
+        self.blocked[origin] = BlockedThread(goal, deadline, threading.get_native_id())
         try:
             nap = _NAP_SECONDS if deadline is None else min(_NAP_SECONDS, deadline - now)
-            self._machine.changed.wait(nap)
+            self.changed.wait(nap)
         finally:
-            del self.blocked[call]
-        if reason := shim.after_nap(self._machine.lock):
+            del self.blocked[origin]
+        if reason := shim.after_nap(self.lock):
             raise Failure(Status.RT_INTERNAL_ERROR, f"the wait was ended by {reason}", rule=None)
 
     def _demand(self) -> None:
         self.demands += 1
-        self._machine.callbacks.hurry()
+        self.demanded.notify_all()
 
-    def _break_deadlock(self, failure: Failure, streams: list[Stream]) -> None:
+    def _break_deadlock(self, failure: Failure, queues: list[TaskQueue]) -> None:
         """Drops the stuck queues, so that the program can clean up; their waiters fail too."""
-        awaited = {goal.source() for goal, _ in self.blocked.values()}
-        for stream in streams:
-            if stream in awaited:
-                stream.fault = DeviceFault(failure, stream.queue[0][0].origin, stream, 0)
-        for stream in streams:
-            self._discard(stream)
+        awaited = {thread.goal.source() for thread in self.blocked.values()}
+        for queue in queues:
+            if queue in awaited:
+                queue.fault = DeviceFault(failure, queue.head.origin, queue, 0)
+        for queue in queues:
+            self._discard(queue)
         self.notice_change()
         raise failure
 
-    def _step_toward(self, stream: Stream | None) -> bool:
-        """Runs one task, by preference one that the stream needs."""
+    def _step_toward(self, queue: TaskQueue | None) -> bool:
+        """Runs one task, by preference one that the queue needs."""
         visited = set()
-        while stream and stream.queue and stream not in visited and not self._random:
-            task = stream.queue[0][0]
+        while queue and queue.tasks and queue not in visited and not self._random:
+            task = queue.head
             if task.is_ready():
-                self._run_head(stream)
+                self._run_head(queue)
                 return True
-            visited.add(stream)
-            stream = task.source()
+            visited.add(queue)
+            queue = task.source()
         return self._step_anywhere()
 
     def _step_anywhere(self) -> bool:
-        ready = (stream for stream in self.busy if stream.queue[0][0].is_ready())
+        ready = (queue for queue in self.busy if queue.head.is_ready())
         if self._random:
             choices = list(ready)
-            stream = self._random.choice(choices) if choices else None
+            queue = self._random.choice(choices) if choices else None
         else:
-            stream = next(ready, None)
-        stream = stream or self._expired_stream()
-        if stream:
-            self._run_head(stream)
-        return stream is not None
+            queue = next(ready, None)
+        queue = queue or self._expired_queue()
+        if queue:
+            self._run_head(queue)
+        return queue is not None
 
-    def _expired_stream(self) -> Stream | None:
+    def _expired_queue(self) -> TaskQueue | None:
         """A wait's time starts only when nothing can run, so no schedule makes it expire."""
-        for stream in self.busy:
-            task = stream.queue[0][0]
+        for queue in self.busy:
+            task = queue.head
             if isinstance(task, Await) and task.timeout:
                 task.deadline = task.deadline or time.monotonic() + task.timeout
                 if time.monotonic() >= task.deadline:
-                    return stream
+                    return queue
         return None
 
-    def _run_head(self, stream: Stream) -> None:
-        entry = stream.queue.popleft()
-        if not stream.queue:
-            del self.busy[stream]
-        self._run(stream, *entry)
+    def _run_head(self, queue: TaskQueue) -> None:
+        entry = queue.tasks.popleft()
+        if not queue.tasks:
+            del self.busy[queue]
+        self._run(queue, *entry)
 
-    def _run(self, stream: Stream, task: Task, clock: Clock, host_position: int) -> None:
-        if clock is not stream.joined_clock:
-            stream.joined_clock = clock
-            stream.join((clock, host_position))
-        elif host_position > stream.host_position:
-            stream.host_position = host_position
-        stream.position += 1
+    def _run(self, queue: TaskQueue, task: Task, host_position: int) -> None:
+        if host_position > queue.host_position:
+            queue.host_position = host_position
+        queue.position += 1
+        for observer in self.observers.running:
+            observer(queue, task)
         try:
-            task.execute(stream)
+            task.execute(queue)
         except Failure as failure:
-            self._fault(stream, task, failure)
+            self._fail(queue, task, failure)
         except Exception as error:
-            self._fault(stream, task, internal_failure(error, Status.RT_INTERNAL_ERROR))
+            self._fail(queue, task, internal_failure(error, Status.RT_INTERNAL_ERROR))
+        else:
+            for observer in self.observers.ran:
+                observer(queue, task)
 
-    def _fault(self, stream: Stream, task: Task, failure: Failure) -> None:
-        self._machine.report_failure(task.origin, failure)
-        owner = stream.reports_to
-        if owner is not stream:
+    def _fail(self, queue: TaskQueue, task: Task, failure: Failure) -> None:
+        for observer in self.observers.failed:
+            observer(queue, task, failure)
+        self.observers.report_failure(task.origin, failure)
+        owner = queue.reports_to
+        if owner is not queue:
             failure = failure.with_status(Status.RT_MODEL_EXECUTE)
-        owner.fault = DeviceFault(failure, task.origin, owner, stream.position)
+        owner.fault = DeviceFault(failure, task.origin, owner, queue.position)
         if owner.stops_on_failure:
-            owner.context.stopped_by = owner.fault.surfaced()
-            for other in [other for other in self.busy if other.context is owner.context]:
+            owner.group.stopped_by = owner.fault.surfaced()
+            for other in [other for other in self.busy if other.group is owner.group]:
                 self._discard(other)
 
-    def _discard(self, stream: Stream) -> None:
-        self.busy.pop(stream, None)
-        while stream.queue:
-            stream.position += 1
-            stream.queue.popleft()[0].abandon(stream)
+    def _discard(self, queue: TaskQueue) -> None:
+        self.busy.pop(queue, None)
+        while queue.tasks:
+            queue.position += 1
+            task, _ = queue.tasks.popleft()
+            for observer in self.observers.dropped:
+                observer(queue, task)
+            task.abandon(queue)

@@ -1,43 +1,13 @@
-"""What a stream's queue holds: work on memory, and signals that order it."""
+"""The kinds of task: work on memory, and signals that order it."""
 
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from aclnn_emu._base.findings import Failure, Origin
 from aclnn_emu._base.status import Status
 from aclnn_emu._runtime.blocks import Access
+from aclnn_emu._runtime.queues import Goal, Task, TaskQueue
 from aclnn_emu._runtime.timeline import Moment
-
-if TYPE_CHECKING:
-    from aclnn_emu._runtime.streams import Stream
-
-
-class Goal:
-    """Something that a stream or a host thread can wait for."""
-
-    __slots__ = ()
-
-    def is_ready(self) -> bool:
-        return True
-
-    def source(self) -> "Stream | None":
-        """The stream that must advance, where that is known."""
-        return None
-
-
-class Task(Goal):
-    __slots__ = ("origin",)
-    accesses: Sequence[Access] = ()
-
-    def __init__(self, origin: Origin) -> None:
-        self.origin = origin
-
-    def execute(self, stream: "Stream") -> None:
-        """Raises Failure for a device fault."""
-
-    def abandon(self, stream: "Stream") -> None:
-        """Called in place of `execute` when the queue is dropped."""
 
 
 class Work(Task):
@@ -49,23 +19,25 @@ class Work(Task):
         self.origin = origin
         self.accesses = accesses
 
-    def execute(self, stream: "Stream") -> None:
-        observers = stream.machine.observers
+    def execute(self, queue: TaskQueue) -> None:
+        for inject in queue.injection.before_work:
+            inject(self.origin)
+        observers = queue.observers
         touched = self.accesses
         for before in observers.accessing:
             before(self.origin, touched)
         try:
-            touched = self.perform(stream) or touched
+            touched = self.perform(queue) or touched
         finally:
             for after in observers.accessed:
-                after(stream, self.origin, touched)
+                after(queue, self, touched)
 
-    def perform(self, stream: "Stream") -> Sequence[Access] | None:
+    def perform(self, queue: TaskQueue) -> Sequence[Access] | None:
         """Returns the bytes that it really touched, if they depend on data."""
         raise NotImplementedError
 
 
-class Doomed(Task):
+class FailedTask(Task):
     """Stands for work that would fault on hardware, and carries the fault to the next wait."""
 
     __slots__ = ("failure",)
@@ -74,7 +46,7 @@ class Doomed(Task):
         self.origin = origin
         self.failure = (status, message)
 
-    def execute(self, stream: "Stream") -> None:
+    def execute(self, queue: TaskQueue) -> None:
         raise Failure(*self.failure, rule=None)
 
 
@@ -85,13 +57,13 @@ class Signal(Goal):
 
     def __init__(self) -> None:
         self.moment: Moment | None = None
-        self.sender: Stream | None = None
+        self.sender: TaskQueue | None = None
         self.fired_at = 0.0
 
     def is_ready(self) -> bool:
         return self.moment is not None
 
-    def source(self) -> "Stream | None":
+    def source(self) -> TaskQueue | None:
         return self.sender
 
     def fire(self, moment: Moment) -> None:
@@ -102,16 +74,16 @@ class Signal(Goal):
 class Fire(Task):
     __slots__ = ("signal",)
 
-    def __init__(self, origin: Origin, signal: Signal, stream: "Stream") -> None:
+    def __init__(self, origin: Origin, signal: Signal, queue: TaskQueue) -> None:
         self.origin = origin
         self.signal = signal
-        signal.sender = stream
+        signal.sender = queue
 
-    def execute(self, stream: "Stream") -> None:
-        self.signal.fire(stream.moment())
+    def execute(self, queue: TaskQueue) -> None:
+        self.signal.fire(queue.moment())
 
-    def abandon(self, stream: "Stream") -> None:
-        self.execute(stream)
+    def abandon(self, queue: TaskQueue) -> None:
+        self.execute(queue)
 
 
 class Await(Task):
@@ -132,11 +104,11 @@ class Await(Task):
     def is_ready(self) -> bool:
         return self.signal.moment is not None
 
-    def source(self) -> "Stream | None":
+    def source(self) -> TaskQueue | None:
         return self.signal.sender
 
-    def execute(self, stream: "Stream") -> None:
+    def execute(self, queue: TaskQueue) -> None:
         if self.signal.moment is None:
             message = f"{self.what} did not come within {self.timeout:g} s"
             raise Failure(Status.RT_WAIT_TIMEOUT, message)
-        stream.join(self.signal.moment)
+        queue.join(self.signal.moment)

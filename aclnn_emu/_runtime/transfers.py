@@ -1,19 +1,18 @@
 """Copies, fills and other tasks on plain bytes."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from aclnn_emu._base import rules, shim
 from aclnn_emu._base.findings import Failure, Origin
 from aclnn_emu._base.footprint import Pattern
 from aclnn_emu._base.status import Status
 from aclnn_emu._runtime.blocks import Access, Block, Bytes
-from aclnn_emu._runtime.streams import Stream
-from aclnn_emu._runtime.tasks import Task, Work
-from aclnn_emu._runtime.timeline import Moment
-
-if TYPE_CHECKING:
-    from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.memory import Memory
+from aclnn_emu._runtime.queues import Task, TaskQueue
+from aclnn_emu._runtime.scheduler import Scheduler
+from aclnn_emu._runtime.tasks import Work
+from aclnn_emu._runtime.timeline import Moment, Timeline
 
 _WORD = (1 << 64) - 1
 
@@ -31,8 +30,10 @@ class Span(NamedTuple):
         return self.access is not None and not self.access.block.is_host
 
 
-def span(call: "Call", address: int, pattern: Pattern, mode: int, name: str) -> Span:
-    access = call.machine.memory.access(call, address, 0, pattern, mode, name)
+def span(
+    memory: Memory, origin: Origin, address: int, pattern: Pattern, mode: int, name: str
+) -> Span:
+    access = memory.access(origin, address, 0, pattern, mode, name)
     if access is None:
         return Span(name, address, None, None)
     return Span(name, access.block.location + access.start, access, access.block.backing)
@@ -46,22 +47,21 @@ class Transfer(Work):
         self._spans = spans
         self._move = move
 
-    def perform(self, stream: Stream) -> None:
+    def perform(self, queue: TaskQueue) -> None:
         self._move_guarded(Status.RT_SYS_DMA)
 
-    def run_now(self, call: "Call") -> None:
+    def run_now(self, scheduler: Scheduler) -> None:
         """On the host's timeline, waiting for no stream."""
-        machine = call.machine
-        for before in machine.observers.accessing:
-            before(call, self.accesses)
+        for before in scheduler.observers.accessing:
+            before(self.origin, self.accesses)
         try:
             self._move_guarded(Status.RT_PARAM_INVALID)
         finally:
-            machine.host.step()
-            for after in machine.observers.accessed:
-                after(machine.host, call, self.accesses)
-        if machine.scheduler.busy:
-            machine.scheduler.notice_change()  # a stream may wait on these bytes
+            scheduler.host.step()
+            for after in scheduler.observers.accessed:
+                after(scheduler.host, self, self.accesses)
+        if scheduler.busy:
+            scheduler.notice_change()  # a stream may wait on these bytes
 
     def _move_guarded(self, status: Status) -> None:
         try:
@@ -80,11 +80,11 @@ class ValueWrite(Transfer):
         super().__init__(origin, [word], lambda: shim.write(word.location, data))
         self._word = (word, value)
 
-    def perform(self, stream: Stream) -> None:
-        super().perform(stream)
+    def perform(self, queue: TaskQueue) -> None:
+        super().perform(queue)
         word, value = self._word
         assert word.access
-        _writers(word.access.block)[word.access.start] = (value, stream.moment())
+        _writers(word.access.block)[word.access.start] = (value, queue.moment())
 
 
 def _writers(block: Block) -> dict[int, tuple[int, Moment]]:
@@ -102,10 +102,18 @@ WAIT_CONDITIONS: dict[int, Callable[[int, int], bool]] = {
 
 
 class ValueWait(Task):
-    __slots__ = ("_word", "_value", "_condition")
+    __slots__ = ("_word", "_value", "_condition", "_timelines")
 
-    def __init__(self, origin: Origin, word: Span, value: int, flag: int) -> None:
+    def __init__(
+        self,
+        origin: Origin,
+        word: Span,
+        value: int,
+        flag: int,
+        timelines: Callable[[], Iterable[Timeline]],
+    ) -> None:
         super().__init__(origin)
+        self._timelines = timelines  # the host and every stream
         self._word = word
         self._value = value
         self._condition = WAIT_CONDITIONS[flag]
@@ -120,17 +128,13 @@ class ValueWait(Task):
     def is_ready(self) -> bool:
         return self._condition(self._read(), self._value)
 
-    def execute(self, stream: Stream) -> None:
+    def execute(self, queue: TaskQueue) -> None:
         access = self._word.access
         assert access
         value, moment = _writers(access.block).get(access.start, (None, None))
         if moment and value == self._read():
-            stream.join(moment)
+            queue.join(moment)
             return
         # Some copy, operator or host call set the word. Not knowing which, follow them all.
-        machine = stream.machine
-        stream.join(machine.host.moment())
-        for device in machine.devices:
-            for context in device.contexts:
-                for other in context.streams:
-                    stream.join(other.moment())
+        for timeline in self._timelines():
+            queue.join(timeline.moment())

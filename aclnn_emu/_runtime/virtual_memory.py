@@ -2,18 +2,15 @@
 
 import mmap
 import os
-from typing import TYPE_CHECKING
 
 from aclnn_emu._base import shim
 from aclnn_emu._base.findings import Failure, Origin
-from aclnn_emu._base.handles import Handled
+from aclnn_emu._base.handles import Handled, HandleTable
 from aclnn_emu._base.status import Status
-from aclnn_emu._runtime.blocks import READ_WRITE, Block, BlockKind, own_pages, round_up
+from aclnn_emu._runtime.blocks import Block, BlockKind, round_up
 from aclnn_emu._runtime.devices import Device
-from aclnn_emu._runtime.memory import out_of_host_memory
-
-if TYPE_CHECKING:
-    from aclnn_emu._runtime.machine import Machine
+from aclnn_emu._runtime.memory import Memory, out_of_host_memory
+from aclnn_emu._runtime.pages import READ_WRITE, own_pages
 
 GRANULE = 2 << 20
 _MAX_RESERVATION = 8 << 40
@@ -35,8 +32,9 @@ class Physical(Handled):
 
 
 class VirtualMemory:
-    def __init__(self, machine: "Machine") -> None:
-        self._machine = machine
+    def __init__(self, memory: Memory, handles: HandleTable) -> None:
+        self._memory = memory
+        self._handles = handles
         self._file = -1
         self._file_size = 0
         self.mappings: dict[int, Physical] = {}
@@ -47,7 +45,7 @@ class VirtualMemory:
             raise Failure(Status.RT_MEMORY_ALLOCATION, message)
         size = round_up(size, GRANULE)
         try:
-            return self._machine.memory.add(BlockKind.VIRTUAL, size, own_pages(size), None, origin)
+            return self._memory.add(BlockKind.VIRTUAL, size, own_pages(size), None, origin)
         except OSError:
             raise out_of_host_memory(size) from None
 
@@ -56,7 +54,7 @@ class VirtualMemory:
             start, end = block.mapped.edges[:2]
             message = f"bytes {start}..{end} of {block} are still mapped; unmap them first"
             raise Failure(Status.RT_PARAM_INVALID, message, history=block.history())
-        self._machine.memory.free(origin, block)
+        self._memory.free(origin, block)
 
     def allocate(self, origin: Origin, device: Device, size: int, properties: bytes) -> Physical:
         size = round_up(size, GRANULE)
@@ -66,10 +64,10 @@ class VirtualMemory:
         physical = Physical(device, size, self._file_size, properties)
         self._file_size += size
         os.ftruncate(self._file, self._file_size)
-        return self._machine.handles.add(physical, origin)
+        return self._handles.add(physical, origin)
 
     def free(self, origin: Origin, physical: Physical) -> None:
-        self._machine.handles.remove(physical, origin, "freed")
+        self._handles.remove(physical, origin, "freed")
         self._discard_if_unused(physical)
 
     def map(self, address: int, size: int, physical: Physical) -> None:
@@ -89,7 +87,7 @@ class VirtualMemory:
         block.mapped.add(start, start + size)
         self.mappings[address] = physical
         physical.mappings += 1
-        for observer in self._machine.observers.mapped:
+        for observer in self._memory.observers.mapped:
             observer(block, start, start + size, physical.was_mapped)
         physical.was_mapped = True
 
@@ -101,9 +99,7 @@ class VirtualMemory:
         if physical is None:
             message = f"virPtr is byte {start} of {block}, where no mapping starts"
             raise Failure(Status.RT_PARAM_INVALID, message)
-        self._machine.scheduler.settle()  # queued work cannot take these pages along
-        for observer in self._machine.observers.freeing:
-            observer(origin, block, start, start + physical.size)
+        self._memory.withdraw(origin, block, start, start + physical.size)
         shim.map_pages(physical.size, READ_WRITE, block.location + start)
         block.mapped.remove(start, start + physical.size)
         physical.mappings -= 1
@@ -118,7 +114,7 @@ class VirtualMemory:
             os.close(self._file)
 
     def _reservation(self, address: int) -> Block:
-        block = self._machine.memory.find(address)
+        block = self._memory.find(address)
         if block is None or block.kind is not BlockKind.VIRTUAL or block.freed_by:
             message = f"virPtr is {address:#x}, outside every range of aclrtReserveMemAddress"
             raise Failure(Status.RT_PARAM_INVALID, message)

@@ -10,7 +10,7 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._nn.conversion import compute_type, numpy_type
 from aclnn_emu._nn.launch import Array, Launch
 from aclnn_emu._runtime.blocks import READ, SCRATCH, UPDATE, Access, Block, BlockKind
-from aclnn_emu._runtime.tasks import Task
+from aclnn_emu._runtime.queues import Task
 from aclnn_emu._trace.story import Values
 
 SHOWN = 8  # values of a tensor, or members of a list

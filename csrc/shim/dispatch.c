@@ -4,7 +4,8 @@
 
 #define NAMES(X) \
     X(machine) X(lock) X(acquire) X(release) X(threads) X(new_thread) X(api) X(stack) \
-    X(thread) X(arguments) X(result) X(observers) X(called) X(returned) X(traits)
+    X(thread) X(arguments) X(result) X(observers) X(called) X(returned) X(traits) X(injection) \
+    X(before_call)
 #define FIELD(name) PyObject *name;
 static struct {
     NAMES(FIELD)
@@ -102,8 +103,8 @@ static PyObject *status_of_exception(PyObject *call)
     return status;
 }
 
-static PyObject *observed(PyObject *binding, PyObject *observers, PyObject *call,
-                          PyObject *arguments)
+static PyObject *observed(PyObject *binding, PyObject *observers, PyObject *injection,
+                          PyObject *call, PyObject *arguments)
 {
     PyObject *handler = PyTuple_GET_ITEM(binding, 1), *on_failure = PyTuple_GET_ITEM(binding, 2);
     size_t count = 1 + PyTuple_GET_SIZE(arguments);
@@ -112,7 +113,8 @@ static PyObject *observed(PyObject *binding, PyObject *observers, PyObject *call
     for (size_t i = 1; i < count; ++i) {
         passed[i] = PyTuple_GET_ITEM(arguments, i - 1);
     }
-    if (announce(observers, names.called, &call, 1)) {
+    if (announce(observers, names.called, &call, 1) &&
+        announce(injection, names.before_call, &call, 1)) {
         result = PyObject_Vectorcall(handler, passed, count, NULL);
     }
     PyObject *status = result ? PyLong_FromLong(0) : status_of_exception(call);
@@ -132,7 +134,9 @@ static PyObject *locked(PyObject *binding, PyObject *machine, PyObject *stack, P
     calls_begun += 1;
     PyObject *call = new_call(binding, stack, machine, arguments);
     PyObject *observers = call ? PyObject_GetAttr(machine, names.observers) : NULL;
-    PyObject *result = observers ? observed(binding, observers, call, arguments) : NULL;
+    PyObject *injection = observers ? PyObject_GetAttr(machine, names.injection) : NULL;
+    PyObject *result = injection ? observed(binding, observers, injection, call, arguments) : NULL;
+    Py_XDECREF(injection);
     Py_XDECREF(observers);
     Py_XDECREF(call);
     return result;

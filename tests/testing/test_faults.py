@@ -114,3 +114,4 @@ def test_without_a_fault_no_call_is_observed():
     Acl(checks="none")
     observers = process.machine.observers
     assert (observers.called, observers.returned, observers.accessing) == ([], [], [])
+    assert vars(process.machine.injection) == {"before_call": [], "before_work": []}

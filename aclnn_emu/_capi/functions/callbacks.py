@@ -8,9 +8,10 @@ from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, require, require_value
 from aclnn_emu._capi.registry import Handler, api
-from aclnn_emu._runtime.callbacks import ExceptionInfo, Inbox
+from aclnn_emu._runtime.callbacks import Callback, ExceptionInfo
 from aclnn_emu._runtime.calls import Call
-from aclnn_emu._runtime.streams import DeviceFault, Stream
+from aclnn_emu._runtime.queues import DeviceFault
+from aclnn_emu._runtime.streams import Stream
 
 _NO_INFO = 0xFFFFFFFF
 
@@ -24,30 +25,27 @@ def _mixed(stream: Stream) -> Failure:
 def aclrtLaunchHostFunc(call: Call, handle: int, function: int, argument: int) -> None:
     require(Status.RT_PARAM_INVALID, fn=function)
     stream = call.stream(handle)
-    if stream.subscriber:
+    if stream in call.machine.callbacks.subscribers:
         raise _mixed(stream)
     stream.runs_host_functions = True
-    inbox = call.machine.callbacks.host_function_inbox(stream)
-    stream.issue(lambda lane: inbox.launch(call, lane, function, argument, blocks=True))
+    inbox = call.machine.callbacks.host_function_inbox(stream.context)
+    callback = Callback(call, call.thread.native_id, function, argument)
+    stream.issue(lambda lane: inbox.launch(callback, lane, blocks=True))
 
 
 @api(RUNTIME)
 def aclrtSubscribeReport(call: Call, thread: int, handle: int) -> None:
     stream = call.stream(handle)
-    if stream.subscriber or stream.runs_host_functions:
+    if stream in call.machine.callbacks.subscribers or stream.runs_host_functions:
         raise _mixed(stream)
-    inbox = call.machine.callbacks.subscribers.setdefault(thread, Inbox(call.machine))
-    inbox.streams.append(stream)
-    stream.subscriber = inbox
+    call.machine.callbacks.subscribe(stream, thread)
 
 
 @api(RUNTIME, releases=True)
 def aclrtUnSubscribeReport(call: Call, thread: int, handle: int) -> None:
     stream = call.any_stream(handle)
-    stream.require_own(call)
-    if stream.subscriber is None or stream.subscriber is not call.machine.callbacks.subscribers.get(
-        thread
-    ):
+    call.require_own(stream)
+    if call.machine.callbacks.subscribers.get(stream) != thread:
         raise Failure(Status.RT_STREAM_SUBSCRIBE, f"that thread is not subscribed to {stream}")
     call.machine.callbacks.unsubscribe(stream)
 
@@ -59,17 +57,19 @@ def aclrtLaunchCallback(call: Call, function: int, argument: int, blocks: int, h
     stream = call.stream(handle)
     if stream.runs_host_functions:
         raise _mixed(stream)
-    inbox = stream.subscriber
-    if inbox is None:
+    callbacks = call.machine.callbacks
+    if stream not in callbacks.subscribers:
         message = f"no thread is subscribed to {stream}"
         raise Failure(Status.RT_STREAM_NO_CB_REG, message, fix="call aclrtSubscribeReport first")
-    stream.issue(lambda lane: inbox.launch(call, lane, function, argument, bool(blocks)))
+    inbox = callbacks.of_threads[callbacks.subscribers[stream]]
+    callback = Callback(call, call.thread.native_id, function, argument)
+    stream.issue(lambda lane: inbox.launch(callback, lane, bool(blocks)))
 
 
 @api(RUNTIME, needs_init=False, may_fail=False)
 def aclrtProcessReport(call: Call, timeout: int) -> None:
     deadline = deadline_after(timeout, Status.INVALID_PARAM)
-    inbox = call.machine.callbacks.subscribers.get(threading.get_ident())
+    inbox = call.machine.callbacks.of_threads.get(threading.get_ident())
     if inbox is None:
         # A correct serving thread starts polling before it is subscribed.
         raise Failure(Status.RT_THREAD_SUBSCRIBE, "this thread is not subscribed", rule=None)
@@ -112,9 +112,7 @@ def _thread_id(fault: DeviceFault) -> int:
 
 _INFO = api(RUNTIME, on_failure=_NO_INFO, needs_init=False)
 _INFO.define("aclrtGetTaskIdFromExceptionInfo", _getter(lambda fault: fault.task_id))
-_INFO.define("aclrtGetStreamIdFromExceptionInfo", _getter(lambda fault: fault.stream.id))
+_INFO.define("aclrtGetStreamIdFromExceptionInfo", _getter(lambda fault: fault.queue.id))
 _INFO.define("aclrtGetThreadIdFromExceptionInfo", _getter(_thread_id))
-_INFO.define(
-    "aclrtGetDeviceIdFromExceptionInfo", _getter(lambda fault: fault.stream.context.device.id)
-)
+_INFO.define("aclrtGetDeviceIdFromExceptionInfo", _getter(lambda fault: fault.queue.device.id))
 _INFO.define("aclrtGetErrorCodeFromExceptionInfo", _getter(lambda fault: fault.failure.status))

@@ -54,8 +54,12 @@ class _Copy:
             strided(width, [height], [pitch]) if height > 1 else dense(width) for pitch in pitches
         ]
         self.call = call
-        self.target = target = span(call, addresses[0], patterns[0], WRITE, "dst")
-        self.source = source = span(call, addresses[1], patterns[1], READ, "src")
+        self.target = target = span(
+            call.machine.memory, call, addresses[0], patterns[0], WRITE, "dst"
+        )
+        self.source = source = span(
+            call.machine.memory, call, addresses[1], patterns[1], READ, "src"
+        )
         self.direction = Kind(2 * source.is_device + target.is_device)
         self.task = Transfer(
             call,
@@ -104,7 +108,7 @@ class _Copy:
             raise capture.failure(Status.RT_PARAM_INVALID, message)
         require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_BLOCK_ASYNC)
         stream.synchronize(call)
-        self.task.run_now(call)
+        self.task.run_now(call.machine.scheduler)
 
 
 def _require_fits(count: int, limit: int, name: str) -> None:
@@ -126,7 +130,7 @@ def aclrtMemcpy(call: Call, target: int, limit: int, source: int, count: int, ki
         require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
         copy = _Copy(call, (target, source), count)
         copy.warn_of(kind)
-        copy.task.run_now(call)
+        copy.task.run_now(call.machine.scheduler)
 
 
 @api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
@@ -167,7 +171,7 @@ def aclrtMemcpy2d(call: Call, *arguments: int) -> None:
     if copy := _copy_2d(call, arguments, (Kind.HOST_TO_DEVICE, Kind.DEVICE_TO_HOST)):
         require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
         copy.warn_of(arguments[-1])
-        copy.task.run_now(call)
+        copy.task.run_now(call.machine.scheduler)
 
 
 @api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
@@ -180,7 +184,7 @@ def aclrtMemcpy2dAsync(call: Call, *arguments: int) -> None:
 
 
 def _known(call: Call, name: str, address: int, size: int, mode: int, status: Status) -> Span:
-    found = span(call, address, dense(size), mode, name)
+    found = span(call.machine.memory, call, address, dense(size), mode, name)
     if found.access is None:
         raise Failure(status, f"{name} is in pageable host memory", rules.NOT_DEVICE)
     return found
@@ -204,7 +208,7 @@ def _fill(call: Call, address: int, word: int, size: int, status: Status, *strea
     if stream:
         queue.enqueue(task)
     else:
-        task.run_now(call)
+        task.run_now(call.machine.scheduler)
 
 
 @api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
@@ -250,7 +254,9 @@ def aclrtValueWait(call: Call, address: int, value: int, flag: int, handle: int)
     require(devAddr=address)
     require_value("flag", flag, WAIT_CONDITIONS, Status.RT_PARAM_INVALID)
     stream = call.stream(handle)
-    stream.enqueue(ValueWait(call, _word(call, address), value, flag))
+    stream.enqueue(
+        ValueWait(call, _word(call, address), value, flag, call.machine.contexts.timelines)
+    )
 
 
 @api(RUNTIME)

@@ -7,7 +7,8 @@ from aclnn_emu._capi.arguments import deadline_after, put, require, require_valu
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import require_not_capturing
-from aclnn_emu._runtime.devices import Context, Device
+from aclnn_emu._runtime.devices import Device
+from aclnn_emu._runtime.streams import Context
 
 
 @api(RUNTIME, is_query=True, typical_failure=Status.RT_NO_DEVICE)
@@ -21,7 +22,7 @@ def aclrtGetDeviceCount(call: Call, count: int) -> None:
 
 @api(RUNTIME, typical_failure=Status.RT_INVALID_DEVICEID)
 def aclrtSetDevice(call: Call, device_id: int) -> None:
-    call.thread.context = call.machine.device(device_id).retain(call)
+    call.thread.context = call.machine.contexts.retain(call, call.machine.device(device_id))
 
 
 @api(RUNTIME, needs_init=False)
@@ -35,18 +36,18 @@ def aclrtGetDevice(call: Call, device_id: int) -> None:
 
 @api(RUNTIME, releases=True)
 def aclrtResetDevice(call: Call, device_id: int) -> None:
-    call.machine.device(device_id).release(call, force=False)
+    call.machine.contexts.release(call, call.machine.device(device_id), force=False)
 
 
 @api(RUNTIME, releases=True)
 def aclrtResetDeviceForce(call: Call, device_id: int) -> None:
-    call.machine.device(device_id).release(call, force=True)
+    call.machine.contexts.release(call, call.machine.device(device_id), force=True)
 
 
 @api(RUNTIME, typical_failure=Status.RT_INVALID_DEVICEID)
 def aclrtCreateContext(call: Call, result: int, device_id: int) -> None:
     require(context=result)
-    call.thread.context = Context(call.machine.device(device_id), call)
+    call.thread.context = call.machine.contexts.create(call, call.machine.device(device_id))
     put(call, "context", result, "Q", call.thread.context.handle)
 
 
@@ -57,7 +58,7 @@ def aclrtDestroyContext(call: Call, handle: int) -> None:
     if context.is_primary:
         message = f"{context} is the default context of {context.device}"
         raise Failure(Status.RT_CONTEXT_NULL, message, fix="release it with aclrtResetDevice")
-    context.destroy(call)
+    call.machine.contexts.destroy(call, context)
 
 
 @api(RUNTIME)
@@ -80,7 +81,9 @@ def aclrtCtxGetCurrentDefaultStream(call: Call, result: int) -> None:
 @api(RUNTIME, is_query=True)
 def aclrtGetPrimaryCtxState(call: Call, device_id: int, flags: int, active: int) -> None:
     require(active=active)
-    put(call, "active", active, "i", call.machine.device(device_id).primary is not None)
+    put(
+        call, "active", active, "i", call.machine.device(device_id) in call.machine.contexts.primary
+    )
 
 
 @api(RUNTIME, waits=True, typical_failure=Status.RT_VECTOR_CORE_EXCEPTION)

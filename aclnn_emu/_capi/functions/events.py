@@ -75,7 +75,7 @@ def _is_inside_capture(event: Event, stream: Stream, flag: int) -> bool:
 
 @api(RUNTIME, releases=True)
 def aclrtDestroyEvent(call: Call, handle: int) -> None:
-    _event(call, handle).destroy(call)
+    _event(call, handle).destroy(call.machine, call)
 
 
 @api(RUNTIME)
@@ -84,7 +84,7 @@ def aclrtRecordEventWithFlag(call: Call, handle: int, stream_handle: int, flag: 
     require_value("flag", flag, (0, _EXTERNAL), Status.RT_PARAM_INVALID)
     stream = call.stream(stream_handle)
     if _is_inside_capture(event, stream, flag) and (capture := capture_of(stream)):
-        capture.record(call, stream, event)
+        event.captured = capture.record(call, stream)
         return
     if (
         event.captured
@@ -112,7 +112,7 @@ def aclrtStreamWaitEventWithFlag(
     stream = call.stream(stream_handle)
     is_inside = _is_inside_capture(event, stream, flag)
     if event.captured and event.captured.capture.is_open and flag != _EXTERNAL:
-        event.captured.capture.wait(call, stream, event)
+        event.captured.capture.wait(call, stream, event.captured, event)
         return
     if is_inside and (capture := capture_of(stream)):
         if event.latest is None and event.captured is None:
@@ -154,7 +154,7 @@ def aclrtResetEvent(call: Call, handle: int, stream_handle: int) -> None:
 def _learn(call: Call, signal: Signal) -> None:
     assert signal.moment
     assert signal.sender
-    call.machine.learn(call, signal.moment)
+    call.machine.scheduler.learn(call, signal.moment)
     signal.sender.require_running()
 
 
@@ -254,9 +254,11 @@ def aclrtCreateNotify(call: Call, result: int, flag: int) -> None:
 @api(RUNTIME, releases=True)
 def aclrtDestroyNotify(call: Call, handle: int) -> None:
     notify = _notify(call, handle)
-    if notify.device.contexts:  # otherwise the late release is the better explanation
+    if call.machine.contexts.of_device[
+        notify.device
+    ]:  # otherwise the late release is the better explanation
         call.context()
-    notify.destroy(call)
+    notify.destroy(call.machine, call)
 
 
 @api(RUNTIME)

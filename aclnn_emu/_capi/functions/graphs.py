@@ -36,15 +36,10 @@ class _Session:
 
 
 class _Engine:
-    def __init__(self) -> None:
+    def __init__(self, machine: Machine) -> None:
         self.is_initialized = False
         self.sessions: dict[int, _Session] = {}
         self.numbers = itertools.count(1)
-
-
-@functools.lru_cache(maxsize=1)
-def _engine(machine: Machine) -> _Engine:
-    return _Engine()
 
 
 def _with_one_status(handler: Callable[..., None]) -> Callable[..., None]:
@@ -71,7 +66,7 @@ def _check_options(call: Call, address: int, size: int) -> None:
 
 
 def _session(call: Call, number: int) -> _Session:
-    if number not in (sessions := _engine(call.machine).sessions):
+    if number not in (sessions := call.machine.part(_Engine).sessions):
         raise invalid("the session is not open: make it after GEInitialize and before GEFinalize")
     return sessions[number]
 
@@ -86,13 +81,13 @@ def _graph(session: _Session, identity: int) -> "Graph":
 @_with_one_status
 def GEInitialize(call: Call, options: int, size: int) -> None:
     _check_options(call, options, size)
-    _engine(call.machine).is_initialized = True
+    call.machine.part(_Engine).is_initialized = True
 
 
 @api(GRAPH, releases=True)
 @_with_one_status
 def GEFinalize(call: Call) -> None:
-    engine = _engine(call.machine)
+    engine = call.machine.part(_Engine)
     engine.is_initialized = False
     engine.sessions.clear()
 
@@ -103,7 +98,7 @@ api(GRAPH, on_failure=0, is_query=True).define("GEGetErrorMsgV2", aclGetRecentEr
 @api(GRAPH)
 @_with_one_status
 def CreateSession(call: Call, options: int, size: int, result: int) -> None:
-    engine = _engine(call.machine)
+    engine = call.machine.part(_Engine)
     if not engine.is_initialized:
         raise invalid("GEInitialize has not been called")
     _check_options(call, options, size)
@@ -115,7 +110,7 @@ def CreateSession(call: Call, options: int, size: int, result: int) -> None:
 @api(GRAPH, releases=True)
 @_with_one_status
 def DestroySession(call: Call, session: int) -> None:
-    _engine(call.machine).sessions.pop(session, None)
+    call.machine.part(_Engine).sessions.pop(session, None)
 
 
 @api(GRAPH)

@@ -45,7 +45,10 @@ alias("aclrtMallocWithCfg", aclrtMallocAlign32)
 @api(RUNTIME, releases=True)
 def aclrtFree(call: Call, address: int) -> None:
     memory = call.machine.memory
-    memory.free(call, memory.owned(address, BlockKind.DEVICE, "devPtr"))
+    block = memory.owned(address, BlockKind.DEVICE, "devPtr")
+    if block.freed_by:  # it went with its device
+        call.machine.released_late(call, str(block), block.freed_by)
+    memory.free(call, block)
 
 
 @api(RUNTIME, releases=True)
@@ -70,7 +73,7 @@ alias("aclrtMallocHostWithCfg", aclrtMallocHost)
 def aclrtFreeHost(call: Call, address: int) -> None:
     memory = call.machine.memory
     block = memory.owned(address, BlockKind.PINNED, "hostPtr")
-    if address in call.machine.host_registrations:
+    if address in call.machine.memory.registrations:
         aclrtHostUnregister(call, address)
     memory.free(call, block)
 
@@ -97,7 +100,7 @@ def aclrtHostRegisterV2(call: Call, address: int, size: int, flags: int) -> None
         raise Failure(
             Status.RT_PARAM_INVALID, f"size is {size}, beyond {block}", rules.OUT_OF_BOUNDS
         )
-    if address in machine.host_registrations or (
+    if address in machine.memory.registrations or (
         not is_pinned and (block or memory.has_host_block_within(address, size))
     ):
         message = f"part of the {size} bytes at ptr is registered already"
@@ -107,7 +110,7 @@ def aclrtHostRegisterV2(call: Call, address: int, size: int, flags: int) -> None
         block = memory.register(call, address, size)
     assert block.backing is not None
     backing = block.backing[address - block.address :][:size]
-    machine.host_registrations[address] = (
+    machine.memory.registrations[address] = (
         memory.add(BlockKind.MAPPED_HOST, size, backing, None, call) if flags & _MAPPED else None
     )
 
@@ -123,7 +126,7 @@ def aclrtHostRegister(call: Call, address: int, size: int, kind: int, result: in
 def aclrtHostGetDevicePointer(call: Call, address: int, result: int, flag: int) -> None:
     require(pHost=address, pDevice=result)
     require_value("flag", flag, [0])
-    for start, mapped in call.machine.host_registrations.items():
+    for start, mapped in call.machine.memory.registrations.items():
         if mapped and start <= address < start + mapped.size:
             put(call, "pDevice", result, "Q", mapped.address + address - start)
             return
@@ -134,10 +137,10 @@ def aclrtHostGetDevicePointer(call: Call, address: int, result: int, flag: int) 
 def aclrtHostUnregister(call: Call, address: int) -> None:
     require(ptr=address)
     machine, memory = call.machine, call.machine.memory
-    if address not in machine.host_registrations:
+    if address not in machine.memory.registrations:
         raise Failure(Status.HOST_MEMORY_NOT_REGISTERED, f"ptr is {address:#x}, not registered")
     machine.scheduler.settle()  # the program may release these pages next
-    for block in (machine.host_registrations.pop(address), memory.live.get(address)):
+    for block in (machine.memory.registrations.pop(address), memory.live.get(address)):
         if block and block.kind is not BlockKind.PINNED:
             memory.free(call, block)
 

@@ -18,8 +18,8 @@ from aclnn_emu._runtime.models import (
     Unbound,
     UpdateGroup,
 )
+from aclnn_emu._runtime.queues import Task
 from aclnn_emu._runtime.streams import DefaultStream, Stream
-from aclnn_emu._runtime.tasks import Task
 
 _HEAD, _NOT_HEAD = 0, 0x7FFFFFFF
 _DESTROY_PATIENCE_SECONDS = 10

@@ -10,7 +10,8 @@ from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import require_not_capturing
 from aclnn_emu._runtime.models import Unbound
-from aclnn_emu._runtime.streams import DefaultStream, Drained, Stream
+from aclnn_emu._runtime.queues import Drained
+from aclnn_emu._runtime.streams import DefaultStream, Stream
 
 _LOWEST_PRIORITY = 7
 _FAILURE_MODE, _PRIORITY = 1, 5  # of aclrtStreamAttr
@@ -53,7 +54,7 @@ def _destroy(call: Call, handle: int, waits: bool) -> None:
     require(stream=handle)
     call.machine.orphans.pop(handle, None)
     stream = call.any_stream(handle)
-    stream.require_own(call)
+    call.require_own(stream)
     require_not_capturing(stream)
     if isinstance(stream, DefaultStream):
         raise Failure(Status.RT_PARAM_INVALID, f"stream is {stream}, which goes with its context")
@@ -100,17 +101,17 @@ def aclrtStreamQuery(call: Call, handle: int, result: int) -> None:
     stream.require_running()
     is_complete = call.machine.scheduler.poll(Drained(stream))
     if is_complete:
-        call.machine.learn(call, stream.moment())
+        call.machine.scheduler.learn(call, stream.moment())
     put(call, "status", result, "i", not is_complete)
 
 
 @api(RUNTIME)
 def aclrtStreamAbort(call: Call, handle: int) -> None:
     stream = call.any_stream(handle)
-    stream.require_own(call)
+    call.require_own(stream)
     stream.aborts += 1
     call.machine.scheduler.drop(stream)
-    call.machine.learn(call, stream.moment())
+    call.machine.scheduler.learn(call, stream.moment())
 
 
 @api(RUNTIME)
@@ -134,7 +135,7 @@ def aclrtStreamGetPriority(call: Call, handle: int, result: int) -> None:
 @api(RUNTIME)
 def aclrtSetStreamFailureMode(call: Call, handle: int, mode: int) -> None:
     stream = call.any_stream(handle)
-    stream.require_own(call)
+    call.require_own(stream)
     if stream.stops_on_failure and not mode & 1:
         message = f"{stream} stops on failure, and cannot go back to continuing"
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)

@@ -84,6 +84,7 @@ def aclrtMapMem(call: Call, address: int, size: int, offset: int, handle: int, f
 @api(RUNTIME, releases=True)
 def aclrtUnmapMem(call: Call, address: int) -> None:
     require(virPtr=address)
+    call.machine.scheduler.settle()  # queued work cannot take these pages along
     call.machine.virtual_memory.unmap(call, address)
 
 

@@ -8,17 +8,17 @@ from collections.abc import Sequence
 
 from aclnn_emu._base.findings import Failure, Finding, Origin, Stack
 from aclnn_emu._base.handles import Handled
-from aclnn_emu._checks.lifetimes import leaks
 from aclnn_emu._checks.locations import Symbolizer
 from aclnn_emu._checks.reporter import Reporter
 from aclnn_emu._nn.descriptors import Tensor
 from aclnn_emu._nn.executor import Executor
-from aclnn_emu._runtime import announcing
 from aclnn_emu._runtime.blocks import Access, Block
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
+from aclnn_emu._runtime.observer import Observer
+from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.streams import Stream
-from aclnn_emu._runtime.tasks import Await, Task
+from aclnn_emu._runtime.tasks import Await
 from aclnn_emu._runtime.timeline import Timeline
 from aclnn_emu._runtime.transfers import ValueWait
 from aclnn_emu._trace import arguments, changes
@@ -32,11 +32,11 @@ def _number_of(origin: Origin) -> int:
     return getattr(origin, "number", 0)
 
 
-class Chronicle:
+class TraceRecorder(Observer):
     """It remembers only what is live or queued, so its memory stays flat."""
 
     def __init__(self, machine: Machine, reporter: Reporter, listeners: list[Listener]) -> None:
-        self._machine = machine
+        super().__init__(machine)
         self._reporter = reporter
         self._listeners = listeners
         self._symbolizer = Symbolizer()
@@ -44,34 +44,9 @@ class Chronicle:
         self._call_numbers, self._task_numbers = itertools.count(1), itertools.count(1)
         self._open: dict[int, list[CallStory]] = {}  # by thread; a callback's calls nest
         self._prepared: dict[Handled, tuple[int, Point]] = {}
-        self._queues: dict[Stream, deque[TaskStory]] = {}
+        self._queues: dict[TaskQueue, deque[TaskStory]] = {}
         self._running: tuple[TaskStory, Snapshot] | None = None
         self._copying: Snapshot | None = None
-        self._has_finished = False
-        announcing.install(machine)
-        observers = machine.observers
-        observers.called.insert(0, self._on_called)  # an injected fault ends the list
-        observers.found.insert(0, self._on_found)  # a call is told before its findings
-        observers.returned.append(self._on_returned)
-        observers.made.append(self._on_made)
-        observers.destroyed.append(self._on_destroyed)
-        observers.allocated.append(lambda block: self._tell(changes.allocated(block)))
-        observers.mapped.append(self._on_mapped)
-        observers.freeing.append(self._on_freeing)
-        observers.recorded.append(lambda stream: self._tell(changes.recorded(stream)))
-        observers.submitted.append(self._on_submitted)
-        observers.running.append(self._on_running)
-        observers.ran.append(self._on_ran)
-        observers.dropped.append(lambda stream: self._tell(changes.dropped(self._next_of(stream))))
-        observers.accessing.append(self._on_accessing)
-        observers.accessed.append(self._on_accessed)
-
-    def finish(self) -> None:
-        """Leaks go straight to the reporter, past the observers."""
-        if not self._has_finished:
-            self._has_finished = True
-            for finding in leaks(self._machine):
-                self._on_found(finding)
 
     @property
     def _during(self) -> CallStory | None:
@@ -91,7 +66,7 @@ class Chronicle:
         for listener in self._listeners:
             listener.changed(self._during, change)
 
-    def _on_called(self, call: Call) -> None:
+    def on_called(self, call: Call) -> None:
         call.number = next(self._call_numbers)
         site, given = self._site(call.stack), arguments.inputs(call)
         story = CallStory(call.number, call.api, str(call.thread), site, given)
@@ -102,10 +77,10 @@ class Chronicle:
             listener.call_began(story)
 
     def _executor(self, handle: float) -> Executor | None:
-        item = self._machine.handles.live.get(int(handle))
+        item = self.machine.handles.live.get(int(handle))
         return item if isinstance(item, Executor) else None
 
-    def _on_returned(self, call: Call, status: int) -> None:
+    def on_returned(self, call: Call, status: int) -> None:
         is_repeating = call.api == "aclSetAclOpExecutorRepeatable" and not status
         if is_repeating and (executor := self._executor(call.arguments[0])):
             self._tell(changes.repeatable(executor))
@@ -114,7 +89,7 @@ class Chronicle:
         if not calls:
             del self._open[threading.get_ident()]
         story.status = int(status)
-        story.device_bytes = sum(device.used for device in self._machine.devices)
+        story.device_bytes = sum(device.used for device in self.machine.devices)
         success = call.traits.layer.success if call.traits.has_status else ""
         if status:
             story.result = status_name(story.status) if success else "failed"
@@ -123,33 +98,42 @@ class Chronicle:
         for listener in self._listeners:
             listener.call_ended(story)
 
-    def _on_made(self, item: Handled) -> None:
+    def on_made(self, item: Handled) -> None:
         if isinstance(item, Executor):
             self._prepared[item] = (_number_of(item.created_by), self._now())
-        elif isinstance(item, Tensor) and (block := self._machine.memory.find(item.address)):
+        elif isinstance(item, Tensor) and (block := self.machine.memory.find(item.address)):
             note_dtype(block, item.layout.dtype)
-        self._tell(changes.made(self._machine, item))
+        self._tell(changes.made(self.machine, item))
 
-    def _on_destroyed(self, item: Handled) -> None:
+    def on_destroyed(self, item: Handled) -> None:
         self._prepared.pop(item, None)
         self._tell(changes.destroyed(item))
 
-    def _on_mapped(self, block: Block, start: int, end: int, has_data: bool) -> None:
+    def on_allocated(self, block: Block) -> None:
+        self._tell(changes.allocated(block))
+
+    def on_recorded(self, stream: Stream) -> None:
+        self._tell(changes.recorded(stream))
+
+    def on_dropped(self, queue: TaskQueue, task: Task) -> None:
+        self._tell(changes.dropped(self._next_of(queue)))
+
+    def on_mapped(self, block: Block, start: int, end: int, may_hold_data: bool) -> None:
         self._tell(changes.mapping(block, start, end, "mapped"))
 
-    def _on_freeing(self, origin: Origin, block: Block, start: int, end: int) -> None:
+    def on_freeing(self, origin: Origin, block: Block, start: int, end: int) -> None:
         if origin.api == "aclrtUnmapMem":
             self._tell(changes.mapping(block, start, end, "unmapped"))
         else:
             self._tell(changes.freed(block))
 
-    def _on_submitted(self, stream: Stream, task: Task) -> None:
+    def on_submitted(self, queue: TaskQueue, task: Task) -> None:
         during, number = self._during, _number_of(task.origin)
         accesses = [*task.accesses[:MAX_TENSORS], *task.accesses[MAX_TENSORS:][-1:]]
         story = TaskStory(
             number=next(self._task_numbers),
             name=task.origin.api,
-            stream=str(stream),
+            stream=str(queue),
             call=number,
             queued=self._now(),
             executor=during.executor if during and during.number == number else "",
@@ -158,24 +142,30 @@ class Chronicle:
             ],
             awaits=str(task) if isinstance(task, Await | ValueWait) else "",
         )
-        self._queues.setdefault(stream, deque()).append(story)
+        self._queues.setdefault(queue, deque()).append(story)
         self._tell(changes.queued(story))
 
-    def _next_of(self, stream: Stream) -> TaskStory:
-        story = self._queues[stream].popleft()
-        if not self._queues[stream]:
-            del self._queues[stream]
+    def _next_of(self, queue: TaskQueue) -> TaskStory:
+        story = self._queues[queue].popleft()
+        if not self._queues[queue]:
+            del self._queues[queue]
         return story
 
-    def _on_running(self, stream: Stream, task: Task) -> None:
-        story = self._next_of(stream)
+    def on_running(self, queue: TaskQueue, task: Task) -> None:
+        story = self._next_of(queue)
         if isinstance(task, Await) and task.signal.sender and task.is_ready():
             story.released_by = Point(str(task.signal.sender), task.signal.fired_at)
         self._running = (story, Snapshot(task.accesses, task))
         for listener in self._listeners:
             listener.task_began(self._during, story)
 
-    def _on_ran(self, stream: Stream, task: Task, failure: Failure | None) -> None:
+    def on_ran(self, queue: TaskQueue, task: Task) -> None:
+        self._end_task(None)
+
+    def on_failed(self, queue: TaskQueue, task: Task, failure: Failure) -> None:
+        self._end_task(failure)
+
+    def _end_task(self, failure: Failure | None) -> None:
         assert self._running
         (story, snapshot), self._running = self._running, None
         story.values = snapshot.compared()
@@ -183,16 +173,16 @@ class Chronicle:
         for listener in self._listeners:
             listener.task_ended(self._during, story)
 
-    def _on_accessing(self, origin: Origin, accesses: Sequence[Access]) -> None:
+    def on_accessing(self, origin: Origin, accesses: Sequence[Access]) -> None:
         if not self._running:
             self._copying = Snapshot(accesses)
 
-    def _on_accessed(self, timeline: Timeline, origin: Origin, accesses: Sequence[Access]) -> None:
+    def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
         snapshot, self._copying = self._copying, None
         if snapshot and (during := self._during):
             during.values += snapshot.compared()[: MAX_TENSORS - len(during.values)]
 
-    def _on_found(self, finding: Finding) -> None:
+    def on_found(self, finding: Finding) -> None:
         if self._reporter.wants(finding):
             parties = [
                 Witness(role, origin.api, note, _number_of(origin), self._site(origin.stack))

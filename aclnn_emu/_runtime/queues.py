@@ -1,0 +1,116 @@
+"""A queue of tasks: all that the scheduler knows of a stream."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from aclnn_emu._base.findings import Failure, Origin
+from aclnn_emu._runtime.announcements import Announcements
+from aclnn_emu._runtime.blocks import Access
+from aclnn_emu._runtime.devices import Device
+from aclnn_emu._runtime.timeline import Timeline
+
+
+class Goal:
+    """Something that a stream or a host thread can wait for."""
+
+    __slots__ = ()
+
+    def is_ready(self) -> bool:
+        return True
+
+    def source(self) -> "TaskQueue | None":
+        """The queue that must advance, where that is known."""
+        return None
+
+
+class Task(Goal):
+    """Runs once it is the first of its queue and is ready. `accesses` are all that it may touch."""
+
+    __slots__ = ("origin",)
+    accesses: Sequence[Access] = ()
+
+    def __init__(self, origin: Origin) -> None:
+        self.origin = origin
+
+    def execute(self, queue: "TaskQueue") -> None:
+        """Raises Failure for a device fault."""
+
+    def abandon(self, queue: "TaskQueue") -> None:
+        """Called in place of `execute` when the queue is dropped."""
+
+
+class DeviceFault(NamedTuple):
+    """A task's failure, on its way to the next wait for the stream."""
+
+    failure: Failure
+    origin: Origin
+    queue: "TaskQueue"
+    task_id: int
+
+    def surfaced(self) -> Failure:
+        """The failure of the call that reveals it. Its cause has been reported already."""
+        message = f"{self.origin.api} failed on {self.queue}: {self.failure.message}"
+        return Failure(self.failure.status, message, rule=None)
+
+
+class Injection:
+    """Where fault injection steps in. Unlike an observer, these functions may raise Failure."""
+
+    def __init__(self) -> None:
+        self.before_call: list[Callable[..., None]] = []  # csrc/shim/dispatch.c passes the Call
+        self.before_work: list[Callable[[Origin], None]] = []
+
+
+class QueueGroup:
+    """The queues that stop together, after a device fault under ACL_STOP_ON_FAILURE."""
+
+    stopped_by: Failure | None = None
+
+
+class TaskQueue(Timeline):
+    """`position` counts the tasks that have begun or were dropped, and `submitted` all of them.
+
+    The difference is the length of `tasks`, which holds each with the host's step that submitted
+    it. Only the scheduler changes the three.
+    """
+
+    id: int  # as aclrtStreamGetId gives it
+
+    def __init__(
+        self, device: Device, group: QueueGroup, observers: Announcements, injection: Injection
+    ) -> None:
+        super().__init__()
+        self.device = device
+        self.group = group
+        self.observers = observers
+        self.injection = injection
+        self.tasks: deque[tuple[Task, int]] = deque()
+        self.submitted = 0
+        self.fault: DeviceFault | None = None
+        self.reports_to: TaskQueue = self  # a model's lane answers to the stream that launched it
+        self.stops_on_failure = False
+
+    @property
+    def head(self) -> Task:
+        return self.tasks[0][0]
+
+    def require_running(self) -> None:
+        if stop := self.group.stopped_by:
+            raise Failure(stop.status, f"the context is stopped, since {stop.message}", rule=None)
+
+
+class Drained(Goal):
+    """Ready once the tasks that the queue has now have run."""
+
+    __slots__ = ("queue", "position")
+
+    def __init__(self, queue: TaskQueue) -> None:
+        self.queue = queue
+        self.position = queue.submitted
+
+    def is_ready(self) -> bool:
+        return self.queue.position >= self.position
+
+    def source(self) -> TaskQueue:
+        return self.queue
