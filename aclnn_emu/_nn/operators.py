@@ -31,7 +31,7 @@ from aclnn_emu._nn.parameters import (
     Typed,
     invalid,
 )
-from aclnn_emu._nn.plans import Modes, NothingToDo, Operand, Plan, Planning, workspace_slot
+from aclnn_emu._nn.plans import Modes, NothingToDo, Operand, Plan, Planning, Use, workspace_slot
 from aclnn_emu._nn.promotion import (
     normal_axis,
     promote,
@@ -68,6 +68,8 @@ class Options(TypedDict, total=False):
     widens: bool  # false for bodies that only move data: narrow floats then stay narrow
     may_alias: bool  # an output may be the very view of an input
     blockwise: bool | str  # also computable in blocks: of any kind, or of whole lanes of this axis
+    copies: str  # the inputs whose elements it only moves: unwritten ones stay so, with no finding
+    masks: str  # the inputs of which only the elements that affect the result count as read
     direct: bool  # the body gets all tensors unconverted, and writes the outputs itself
     summary: str  # by default, the first line of the body's docstring
     gaps: str  # the documented modes that it leaves out
@@ -117,6 +119,8 @@ class Operator:
         self.synonyms = (
             {_only_output(twin_of.parameters).alias: self._tensors[0]} if twin_of else {}
         )
+        self._uses = dict.fromkeys(options.get("masks", "").split(), Use.MASKED)
+        self._uses |= dict.fromkeys(options.get("copies", "").split(), Use.COPIED)
         self._names = {each.alias: each.name for each in self.declared}
         self._names |= {alias: each.name for alias, each in self.synonyms.items()}
         try:
@@ -147,6 +151,7 @@ class Operator:
         require_known("unknown option", options, Options.__optional_keys__)
         require_known("unknown product", self.products, FAMILIES)
         validate_parameters(self.declared, self.fixed)
+        require_known("copies or masks names the unknown parameter", self._uses, self._names)
         names = {*self._names, *self.fixed}
         known = validate_names(
             names, self.promotion, self.checks, self.shapes.values(), self.body_step
@@ -230,7 +235,7 @@ class Operator:
         """Phase 1, after the null checks. `fixed` gives the operator's constants other values."""
         pairs = list(zip(self.parameters, decoded, strict=True))
         operands = [
-            Operand(name, layout, parameter)
+            Operand(name, layout, parameter, self._uses.get(parameter.alias, Use.READ))
             for parameter, value in pairs
             if isinstance(parameter, Input)
             for name, layout in parameter.members(value)

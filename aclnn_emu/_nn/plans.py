@@ -1,5 +1,6 @@
 """Phase 1 while it runs, `Planning`, and its outcome, a `Plan`."""
 
+import enum
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -53,16 +54,25 @@ def workspace_slot(size: int) -> int:
     return round_up(size + 32, 512)
 
 
+class Use(enum.Enum):
+    """What an operator does with an input's elements, which matters if nothing wrote them."""
+
+    READ = enum.auto()
+    MASKED = enum.auto()
+    COPIED = enum.auto()
+
+
 class Operand:
     """A tensor argument, or one member of a list: something that phase 2 binds to memory."""
 
-    __slots__ = ("name", "layout", "mode", "alias")
+    __slots__ = ("name", "layout", "mode", "alias", "use")
 
-    def __init__(self, name: str, layout: Layout, parameter: Input) -> None:
+    def __init__(self, name: str, layout: Layout, parameter: Input, use: Use) -> None:
         self.name = name
         self.layout = layout
         self.mode = parameter.mode
         self.alias = parameter.alias
+        self.use = use
 
 
 class Plan(NamedTuple):
