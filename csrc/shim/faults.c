@@ -15,7 +15,7 @@ struct fault {
     void *address;
     unsigned long thread;
     void *frames[MAX_FRAMES];
-    int depth, findings;
+    int depth, findings, is_past_handler;
     enum verdict verdict;
 };
 
@@ -31,7 +31,8 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argu
     struct fault *fault = argument;
     int interrupted = 0;
     uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
-    if (address && (fault->depth > 0 || interrupted)) {
+    fault->is_past_handler |= interrupted;
+    if (address && fault->is_past_handler && !is_in_wrapper(address - !interrupted)) {
         /* Like a return address, a frame points just past the instruction that it stands for. */
         fault->frames[fault->depth++] = (void *)(address + (interrupted != 0));
     }

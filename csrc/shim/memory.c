@@ -174,5 +174,7 @@ PyObject *protect_pages(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "KKi", &address, &size, &protection)) {
         return NULL;
     }
-    return PyBool_FromLong(mprotect((void *)address, size, protection) == 0);
+    int is_done = mprotect((void *)address, size, protection) == 0;
+    note_protection(address, size);
+    return PyBool_FromLong(is_done);
 }

@@ -10,7 +10,14 @@
 #include <stdatomic.h>
 
 #include "bridge.h"
+#include "clock.h"
 #include "float_modes.h"
+
+#if defined(__linux__) && defined(__GLIBC__) && (defined(__x86_64__) || defined(__aarch64__))
+#define CAN_REDIRECT_IMPORTS 1
+#else
+#define CAN_REDIRECT_IMPORTS 0
+#endif
 
 enum { MAX_FRAMES = 16 };
 
@@ -73,6 +80,20 @@ int install_fault_handler(void);
 PyObject *claim_faults(PyObject *module, PyObject *unused);
 PyObject *next_fault(PyObject *module, PyObject *unused);
 PyObject *answer_fault(PyObject *module, PyObject *verdict);
+
+/* imports.c. There is one table; a second call covers the modules loaded since the first. */
+struct redirection {
+    const char *name;
+    void *wrapper, *real;
+};
+int redirect_imports(struct redirection *table, size_t count);
+
+/* system_calls.c */
+int is_in_wrapper(uintptr_t address);
+void note_protection(uintptr_t address, size_t size);
+PyObject *hook_system_calls(PyObject *module, PyObject *unused);
+PyObject *share_page(PyObject *module, PyObject *address);
+PyObject *unshare_page(PyObject *module, PyObject *address);
 
 /* memory.c */
 extern PyObject *bad_address_error;
