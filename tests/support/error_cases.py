@@ -231,6 +231,7 @@ def raise_sites():
     return {
         (str(path), node.lineno)
         for path in FAMILIES.rglob("*.py")
+        if path != FAMILIES / "__init__.py"  # the loader
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Raise) and "NotImplementedError" not in ast.unparse(node)
     }
