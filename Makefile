@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 NATIVE := $(shell find csrc/shim csrc/kernels csrc/toolkit -type f ! -name '*.pyc')
 SAMPLES := $(sort $(wildcard samples/*.c samples/*.cpp))
 
-.PHONY: sample test test-all lint bench docs clean
+.PHONY: sample test test-all lint bench docs snapshots clean
 
 sample: $(VENV)/.installed
 	@for sample in $(SAMPLES); do \
@@ -29,6 +29,9 @@ bench: $(VENV)/.bench
 
 docs: $(VENV)/.test $(VENV)/.bench
 	$(BIN)/python docs/generate.py
+
+snapshots: $(VENV)/.test
+	cd tests && ../$(BIN)/python -m support.snapshots
 
 clean:
 	rm -rf $(VENV) build *.egg-info
