@@ -1,5 +1,6 @@
 """Fails the calls and the launches that the user names."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,7 +10,9 @@ from aclnn_emu._base.status import Status
 from aclnn_emu._capi.registry import FUNCTIONS
 from aclnn_emu._nn.executor import Executor
 from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.capture import capture_of
 from aclnn_emu._runtime.machine import Machine
+from aclnn_emu._runtime.streams import Stream
 
 _TIMEOUTS = (Status.RT_WAIT_TIMEOUT, Status.RT_STREAM_SYNC_TIMEOUT, Status.RT_EVENT_SYNC_TIMEOUT)
 _FIX = "none; this tests how the program handles the failure"
@@ -25,6 +28,14 @@ def _as_status(code: int) -> Status:
         return status
 
 
+def _discard_capture(call: Call, handle: int) -> None:
+    """As after any other failure to end it. Otherwise its stream could never be destroyed."""
+    stream = call.machine.handles.live.get(handle)
+    if isinstance(stream, Stream) and (capture := capture_of(stream)):
+        with contextlib.suppress(Failure):
+            capture.end(call).destroy(call)
+
+
 class InjectedFailure(Failure):
     def take_effect(self, call: Call, arguments: Sequence[Any]) -> None:
         """Does what a failing call still does, so that no finding blames the program for it."""
@@ -33,6 +44,8 @@ class InjectedFailure(Failure):
             if isinstance(executor, Executor) and not executor.is_repeatable:
                 call.machine.handles.remove(executor, call, "consumed")
             return
+        if call.api == "aclmdlRICaptureEnd":
+            _discard_capture(call, arguments[0])
         waits = call.traits.waits and self.status not in _TIMEOUTS
         if waits or call.traits.releases:
             try:

@@ -13,6 +13,7 @@ from aclnn_emu._base.settings import (
 )
 from aclnn_emu._capi.faults import FaultInjector
 from aclnn_emu._checks.checkers import attach_checkers
+from aclnn_emu._checks.consequences import Consequences
 from aclnn_emu._checks.exit_status import ExitStatus
 from aclnn_emu._checks.lifetimes import leaks
 from aclnn_emu._checks.rendering import write_to_stderr
@@ -33,6 +34,9 @@ class CheckedRun:
         self.exit_status = ExitStatus(machine.settings.fail_on, variables.get(VERDICT_VARIABLE))
         self.reporter = Reporter(machine.settings, self.exit_status.on_reported, use)
         machine.parts[Reporter], machine.observers.show = self.reporter, self.reporter.report
+        consequences = Consequences(machine)
+        consequences.attach()
+        self.reporter.is_consequence = consequences.includes
         attach_checkers(machine)
         self.faults = FaultInjector(machine)
         if path := variables.get(CALL_LOG_VARIABLE):

@@ -55,6 +55,7 @@ class Reporter:
         self._by_stacks: dict[object, _Shown | list[int]] = {}  # or the suppressions that match
         self._by_lines: dict[object, _Shown] = {}  # an unrolled loop has many stacks
         self.records: list[Record] = []
+        self.is_consequence: Callable[[Finding], bool] = lambda finding: False
 
     def report(self, finding: Finding) -> None:
         shown = self._admit(finding)
@@ -71,8 +72,10 @@ class Reporter:
             write_to_stderr(render(shown.record, stderr_has_colour()))
 
     def wants(self, finding: Finding) -> bool:
-        is_enabled = finding.rule.id in self._settings.checks
-        return is_enabled and not self._matching(self._record(finding))
+        return self._applies(finding) and not self._matching(self._record(finding))
+
+    def _applies(self, finding: Finding) -> bool:
+        return finding.rule.id in self._settings.checks and not self.is_consequence(finding)
 
     def located(self, findings: Iterable[Finding]) -> list[Finding]:
         """The enabled ones, looked up together: debug information is slow to read."""
@@ -98,7 +101,7 @@ class Reporter:
 
     def _admit(self, finding: Finding) -> _Shown | None:
         """Counts it, unless it is unwanted. A repeat differs at most in its numbers."""
-        if finding.rule.id not in self._settings.checks:
+        if not self._applies(finding):
             return None
         kind = (finding.rule.id, finding.status, without_numbers(finding.message))
         key = (kind, *(party.origin.stack for party in finding.history))
