@@ -11,7 +11,7 @@ from aclnn_emu._graph.signatures import Lower, form
 from aclnn_emu._graph.values import Value
 from aclnn_emu._nn.layout import Shape
 from aclnn_emu._nn.promotion import normal_axis, reduced
-from aclnn_emu._ops.shape.moving import resized
+from aclnn_emu._ops.moving import resized
 
 
 def _normal(x: Value, axes: Iterable[int]) -> Shape:

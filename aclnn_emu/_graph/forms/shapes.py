@@ -15,7 +15,7 @@ from aclnn_emu._graph.values import Value, checked_shape, constant
 from aclnn_emu._nn.layout import Shape
 from aclnn_emu._nn.parameters import invalid
 from aclnn_emu._nn.promotion import normal_axis
-from aclnn_emu._ops.shape.moving import resized
+from aclnn_emu._ops.moving import resized
 
 
 def _axes(axes: Iterable[int], rank: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""Rules for parallel lists of tensors."""
+"""Temporary: the old form of _ops/tensor_lists.py, which is the one to use."""
 
 from collections.abc import Callable, Iterator
 

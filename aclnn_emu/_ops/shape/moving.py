@@ -1,4 +1,4 @@
-"""What the operators that only move elements share."""
+"""Temporary: the old form of _ops/moving.py, which is the one to use. It goes with old_kit."""
 
 from collections.abc import Callable
 from typing import Any, Unpack
