@@ -1,12 +1,14 @@
 """Batches of images: their axes, and the windows that slide over them."""
 
+import itertools
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from aclnn_emu._ops.old_kit import Arguments, Array, Layout, Shape, invalid
+from aclnn_emu._ops.kit import Array, Layout, Shape, invalid
 
 _CHANNELS_LAST = ("NHWC", "NDHWC")
 
@@ -43,14 +45,18 @@ class Image(NamedTuple):
         return np.moveaxis(array, len(self.outer) - 1, -1) if self.has_channels_last else array
 
 
-def at_least(a: Arguments, name: str, lowest: int) -> Shape:
-    values: Shape = a[name]
+def require_at_least(name: str, values: Shape, lowest: int) -> Shape:
     if min(values, default=lowest) < lowest:
-        raise invalid(f"{a.name_of(name)} is {list(values)}; each value must be at least {lowest}")
+        raise invalid(f"{name} is {list(values)}; each value must be at least {lowest}")
     return values
 
 
-def per_axis(a: Arguments, name: str, axes: int, lowest: int, default: Shape = ()) -> Shape:
+def at_least(a: Any, name: str, lowest: int) -> Shape:
+    """For old_kit's declarations; it goes with them."""
+    return require_at_least(a.name_of(name), a[name], lowest)
+
+
+def per_axis(a: Any, name: str, axes: int, lowest: int, default: Shape = ()) -> Shape:
     """An array argument in which one value stands for all axes, and none for `default`."""
     values = at_least(a, name, lowest) if a[name] else default
     if len(values) not in (1, axes):
@@ -75,15 +81,37 @@ class Slide(NamedTuple):
         return self.dilation * (self.kernel - 1) + 1
 
     @property
+    def padded(self) -> int:
+        return self.before + self.size + self.after
+
+    @property
     def steps(self) -> int:
         """Not positive if the window does not fit. No extra window starts in the padding."""
         if self.limit is not None:
             return self.limit
-        room = self.before + self.size + self.after - self.reach
+        room = self.padded - self.reach
         if not self.rounds_up:
             return room // self.stride + 1
         last = -(-room // self.stride)
         return last + (last * self.stride < self.before + self.size)
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the windows miss most of the padding, which may then be too large to hold."""
+        return self.before + self.after > self.kernel * self.steps
+
+    def pieces(self) -> Iterator[tuple[slice, slice]]:
+        """Matching parts of a canvas and an image. A sparse canvas holds only [kernel, steps]."""
+        if not self.is_sparse:
+            yield slice(self.before, self.before + self.size), slice(None)
+            return
+        for offset in range(self.kernel):
+            start, row = offset * self.dilation - self.before, offset * self.steps
+            first = max(-(start // self.stride), 0)
+            end = min(-((start - self.size) // self.stride), self.steps)
+            if first < end:
+                inside = slice(start + first * self.stride, start + end * self.stride, self.stride)
+                yield slice(row + first, row + end), inside
 
 
 class Windows:
@@ -103,7 +131,7 @@ class Windows:
 
     def require_fit(self, name: str) -> None:
         if min(self.steps) < 1:
-            padded = [each.before + each.size + each.after for each in self.slides]
+            padded = [each.padded for each in self.slides]
             reach = [each.reach for each in self.slides]
             raise invalid(f"{name} is {padded} with its padding, but a window spans {reach}")
 
@@ -114,20 +142,44 @@ class Windows:
         inner = [slice(each.before, each.before + each.size) for each in self.slides]
         return canvas, canvas[tuple([slice(None)] * len(outer) + inner)]
 
+    def zeros(self, outer: Shape, dtype: np.dtype[np.generic]) -> Array:
+        """A canvas: room for all that the windows cover, the padding included."""
+        size = [each.kernel * each.steps if each.is_sparse else each.padded for each in self.slides]
+        return np.zeros((*outer, *size), dtype)
+
+    def _pieces(self) -> Iterator[tuple[Any, Any]]:
+        for pairs in itertools.product(*(each.pieces() for each in self.slides)):
+            on_canvas, in_image = zip(*pairs, strict=True)
+            yield (..., *on_canvas), (..., *in_image)
+
     def padded(self, images: Array) -> Array:
+        """The images on a canvas."""
         if not any(each.before or each.after for each in self.slides):
             return images
-        canvas, inner = self.canvas(images.shape[: -len(self.slides)], images.dtype)
-        inner[...] = images
+        canvas = self.zeros(images.shape[: -len(self.slides)], images.dtype)
+        for on_canvas, in_image in self._pieces():
+            canvas[on_canvas] = images[in_image]
         return canvas
 
+    def unpadded(self, canvas: Array) -> Array:
+        """The images, from a canvas into whose windows values were added."""
+        if not any(each.is_sparse for each in self.slides):
+            inner: Array = canvas[next(self._pieces())[0]]
+            return inner
+        images = np.zeros((*canvas.shape[: -len(self.slides)], *self.size), canvas.dtype)
+        for on_canvas, in_image in self._pieces():
+            images[in_image] += canvas[on_canvas]
+        return images
+
     def view(self, padded: Array) -> Array:
-        """Its axes are the outer ones, those of the kernel, and those of the steps."""
-        axes = len(self.slides)
-        pairs = list(zip(self.slides, padded.strides[-axes:], strict=True))
-        # An unused step may be too large to be a stride.
-        within = [stride * each.dilation * (each.kernel > 1) for each, stride in pairs]
-        between = [stride * each.stride * (each.steps > 1) for each, stride in pairs]
+        """Of a canvas. Its axes are the outer ones, those of the kernel, and those of the steps."""
+        axes, within, between = len(self.slides), [], []
+        for axis, each in enumerate(self.slides, -axes):
+            is_whole = padded.shape[axis] == each.padded
+            dilation, stride = (each.dilation, each.stride) if is_whole else (each.steps, 1)
+            # An unused step may be too large to be a stride.
+            within.append(padded.strides[axis] * dilation * (each.kernel > 1))
+            between.append(padded.strides[axis] * stride * (each.steps > 1))
         shape = (*padded.shape[:-axes], *self.kernel, *self.steps)
         bits = padded.view(f"V{padded.itemsize}")  # as_strided takes only NumPy's own dtypes
         strided = as_strided(bits, shape, (*padded.strides[:-axes], *within, *between))
