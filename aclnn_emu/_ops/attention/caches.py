@@ -1,23 +1,15 @@
 """Reads the keys or the values of one sequence: listed, paged, quantised or with a prefix."""
 
 import enum
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from aclnn_emu._ops.attention.sequences import Sequences, by_heads
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.sequences import Sequences, Tensors, by_heads
 from aclnn_emu._ops.cube import FLOAT32
-from aclnn_emu._ops.old_kit import (
-    Arguments,
-    Array,
-    DType,
-    Shape,
-    checked,
-    convert,
-    invalid,
-    left_out,
-    same_shape,
-)
+from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo, invalid
 
 
 class Scaling(enum.IntEnum):
@@ -29,15 +21,16 @@ class Scaling(enum.IntEnum):
     TOKEN_OF_HEAD = 3
 
 
-def _scale_shape(a: Arguments, name: str, size: int, mode: int, width: int) -> Shape:
+def _scale_shape(
+    sequences: Sequences, scale: TensorInfo, size: int, mode: int, width: int
+) -> Shape:
     """As [batch, heads, tokens, width]."""
-    sequences = a.sequences
     batch, heads = sequences.queries.batch, sequences.key_heads
     if mode in (4, 5, 6):
-        raise left_out(f"the antiquant mode {mode}")
+        raise kit.left_out(f"the antiquant mode {mode}")
     if mode not in list(Scaling):
         raise invalid(f"an antiquant mode is {mode}; allowed: 0 to 6")
-    tokens = a[name].shape[-1] if a[name].rank else 0
+    tokens = scale.shape[-1] if scale.rank else 0
     shape = {
         Scaling.CHANNEL: (1, heads, 1, width) if size > 1 else (1, 1, 1, 1),
         Scaling.TOKEN: (batch, 1, tokens, 1),
@@ -45,36 +38,48 @@ def _scale_shape(a: Arguments, name: str, size: int, mode: int, width: int) -> S
         Scaling.TOKEN_OF_HEAD: (batch, heads, tokens, 1),
     }[Scaling(mode)]
     is_short = mode % 2 and tokens < sequences.prefix_length + sequences.key_room
-    if size != np.prod(shape) or is_short:
-        raise invalid(f"{a.name_of(name)} is {a[name]}, unfit for the antiquant mode {mode}")
+    if size != math.prod(shape) or is_short:
+        raise invalid(f"{scale.name} is {scale}, unfit for the antiquant mode {mode}")
     return shape
 
 
-def plan_scales(a: Arguments) -> None:
-    """Sets `a.scale_shapes`, for the keys and for the values."""
-    for pair in (("key_scale", "value_scale"), ("key_offset", "value_offset")):
-        if bool(a[pair[0]]) != bool(a[pair[1]]):
-            raise invalid(f"{a.name_of(pair[0])} and {a.name_of(pair[1])} go together")
-    for prefix in ("", "key_", "value_"):
-        same_shape(prefix + "scale", prefix + "offset")(a)
-    is_quantised = a.key[0].dtype is DType.INT8
-    if is_quantised != bool(a.scale or a.key_scale):
-        raise invalid(f"key has dtype {a.key[0].dtype}; antiquant scales go with INT8, and only so")
-    widths = (a.sequences.queries.width, a.sequences.value_width)
-    if a.key_scale:
-        sources = [
-            ("key_scale", a.key_scale.size, a.keyAntiquantMode),
-            ("value_scale", a.value_scale.size, a.valueAntiquantMode),
-        ]
-    elif a.scale:
-        if a.scale.shape[:1] != (2,):
-            raise invalid(f"antiquantScaleOptional is {a.scale}; its first size must be 2")
-        sources = [("scale", a.scale.size // 2, a.antiquantMode)] * 2
+def scale_shapes(
+    sequences: Sequences,
+    key: Tensors,
+    scale: TensorInfo | None,
+    offset: TensorInfo | None,
+    key_scale: TensorInfo | None,
+    key_offset: TensorInfo | None,
+    value_scale: TensorInfo | None,
+    value_offset: TensorInfo | None,
+    antiquantMode: int,
+    keyAntiquantMode: int,
+    valueAntiquantMode: int,
+) -> tuple[Shape, Shape]:
+    """For the keys and for the values. Their own scales take precedence over the joint one."""
+    for what, first, second in (
+        ("Scale", key_scale, value_scale),
+        ("Offset", key_offset, value_offset),
+    ):
+        if bool(first) != bool(second):
+            names = f"keyAntiquant{what}Optional and valueAntiquant{what}Optional"
+            raise invalid(f"{names} go together")
+    for pair in ((scale, offset), (key_scale, key_offset), (value_scale, value_offset)):
+        kit.require_same_shape(*pair)
+    if (key[0].dtype is DType.INT8) != bool(scale or key_scale):
+        raise invalid(f"key has dtype {key[0].dtype}; antiquant scales go with INT8, and only so")
+    if key_scale and value_scale:
+        keys = key_scale, key_scale.size, keyAntiquantMode
+        values = value_scale, value_scale.size, valueAntiquantMode
+    elif not scale:
+        return (), ()
+    elif scale.shape[:1] == (2,):
+        keys = values = scale, scale.size // 2, antiquantMode
     else:
-        a.scale_shapes = [(), ()]
-        return
-    pairs = zip(sources, widths, strict=True)
-    a.scale_shapes = [_scale_shape(a, *source, width) for source, width in pairs]
+        raise invalid(f"antiquantScaleOptional is {scale}; its first size must be 2")
+    return _scale_shape(sequences, *keys, sequences.queries.width), _scale_shape(
+        sequences, *values, sequences.value_width
+    )
 
 
 class Cache(NamedTuple):
@@ -94,7 +99,7 @@ class Cache(NamedTuple):
         blocks = by_heads(self.tensors[0], "BNSD", heads)
         used = self.block_table[batch, : -(-span.stop // blocks.shape[2])]
         chosen = blocks.swapaxes(0, 1)[
-            :, checked(f"blockTableOptional[{batch}]", used, len(blocks))
+            :, kit.checked(f"blockTableOptional[{batch}]", used, len(blocks))
         ]
         return chosen.reshape(heads, -1, blocks.shape[3])[:, span]
 
@@ -104,10 +109,10 @@ class Cache(NamedTuple):
         if self.prefix is not None:
             prefix = by_heads(self.prefix, self.sequences.layout, self.sequences.key_heads)
             values = np.concatenate([prefix[0, :, : self.sequences.prefix_length], values], 1)
-        values = convert(values, FLOAT32)
+        values = kit.convert(values, FLOAT32)
         for operation, given in ((np.add, self.offset), (np.multiply, self.scale)):
             if given is not None and self.scale_shape:
                 factors = given.reshape(self.scale_shape)[batch % self.scale_shape[0]]
                 factors = factors[:, positions] if self.scale_shape[2] > 1 else factors
-                operation(values, convert(factors, FLOAT32), out=values)
+                operation(values, kit.convert(factors, FLOAT32), out=values)
         return values

@@ -2,42 +2,32 @@
 
 import math
 
-from aclnn_emu._base.products import SINCE_A2
-from aclnn_emu._ops.old_kit import (
-    FLOATS,
-    Arguments,
-    Array,
-    Input,
-    Output,
-    Shape,
-    Value,
-    invalid,
-    not_empty,
-    op,
-    same_dtype,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 
 _OUTPUTS = ("qOut", "kOut", "vOut")
 
 
-def _heads_shape(a: Arguments) -> Shape:
-    batch, tokens, width = a.qkv.shape
-    if a.numHeads < 1 or width % (3 * a.numHeads):
-        raise invalid(f"numHeads is {a.numHeads}; three times it must divide {width}, as in qkv")
-    return batch, a.numHeads, tokens, width // (3 * a.numHeads)
+def _heads_shape(qkv: TensorInfo, numHeads: int) -> Shape:
+    batch, tokens, width = qkv.shape
+    if numHeads < 1 or width % (3 * numHeads):
+        raise invalid(f"numHeads is {numHeads}; three times it must divide {width}, as in qkv")
+    return batch, numHeads, tokens, width // (3 * numHeads)
 
 
 @op(
     "aclnnTransformBiasRescaleQkv",
     "aclnn_transform_bias_rescale_qkv.h",
-    Input("qkv", FLOATS, ranks=[3]),
-    Input("qkvBias", FLOATS, shape=lambda a: a.qkv.shape[2:]),
-    Value("numHeads"),
-    *(Output(name, FLOATS, const=True, shape=_heads_shape) for name in _OUTPUTS),
-    rules=[same_dtype("qkv", "qkvBias", *_OUTPUTS), not_empty("qkvBias")],
-    products=SINCE_A2,
+    Input("qkv", kit.FLOATS, ranks=[3]),
+    Input("qkvBias", kit.FLOATS, shape=lambda qkv: qkv.shape[2:]),
+    kit.Value("numHeads"),
+    *(Output(name, kit.FLOATS, const=True, shape=_heads_shape) for name in _OUTPUTS),
+    checks=[kit.same_dtype("qkv", "qkvBias", *_OUTPUTS), kit.not_empty("qkvBias")],
+    products=kit.SINCE_A2,
 )
-def transform_bias_rescale_qkv(qkv: Array, bias: Array, heads: int) -> tuple[Array, Array, Array]:
+def transform_bias_rescale_qkv(
+    qkv: Array, qkvBias: Array, numHeads: int
+) -> tuple[Array, Array, Array]:
     """Adds a bias, splits into heads, and divides the queries by the root of the head size."""
-    q, k, v = (qkv + bias).reshape(*qkv.shape[:2], 3, heads, -1).transpose(2, 0, 3, 1, 4)
+    q, k, v = (qkv + qkvBias).reshape(*qkv.shape[:2], 3, numHeads, -1).transpose(2, 0, 3, 1, 4)
     return q / math.sqrt(q.shape[-1]), k, v

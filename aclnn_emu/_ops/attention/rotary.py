@@ -4,22 +4,8 @@ import enum
 
 import numpy as np
 
-from aclnn_emu._base.findings import Failure
-from aclnn_emu._base.products import A2_AND_A3
-from aclnn_emu._base.status import Status
-from aclnn_emu._ops.old_kit import (
-    FLOATS,
-    Arguments,
-    Array,
-    Input,
-    Output,
-    Value,
-    broadcast,
-    done_if_empty,
-    op,
-    plain_format,
-    same_dtype,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 
 _TENSORS = ("x", "cos", "sin", "out")
 
@@ -31,35 +17,43 @@ class Pairing(enum.IntEnum):
     INTERLEAVE_HALF = 3
 
 
-def _shapes(a: Arguments) -> None:
+def _shapes(
+    x: TensorInfo, cos: TensorInfo, sin: TensorInfo, out: TensorInfo, mode: int, chip: kit.Chip
+) -> None:
     def require(condition: object, message: str) -> None:
         if not condition:
-            raise Failure(Status.INNER_TILING_ERROR, message)
+            raise kit.tiling_error(message)
 
-    is_950 = a.chip.has_register_kernels
-    modes, widest = (4, 1024) if is_950 else (2, 896 if a.mode == Pairing.HALF else None)
-    require(0 <= a.mode < modes, f"mode is {a.mode}; allowed on {a.family}: 0 to {modes - 1}")
-    require(a.x.rank == a.cos.rank == 4, f"x is {a.x} and cos is {a.cos}; each needs 4 dimensions")
-    require(a.sin.shape == a.cos.shape, f"sin is {a.sin}; it must have the shape of cos, {a.cos}")
-    require(a.out.shape == a.x.shape, f"out is {a.out}; it must have the shape of x, {a.x}")
-    width, parts = a.x.shape[-1], 4 if a.mode == Pairing.QUARTER else 2
-    fits = broadcast(a.cos.shape, a.x.shape) == a.x.shape and a.cos.shape[-1] == width
-    require(fits, f"cos is {a.cos}; it must broadcast to x, {a.x}, and have its last size")
-    require(width % parts == 0, f"x is {a.x}; its last size must be a multiple of {parts}")
-    require(width <= (widest or width), f"x is {a.x}; its last size is at most {widest}")
+    modes, widest = 2, 896 if mode == Pairing.HALF else None
+    if chip.has_register_kernels:
+        modes, widest = 4, 1024
+    require(0 <= mode < modes, f"mode is {mode}; allowed on {chip.family}: 0 to {modes - 1}")
+    require(x.rank == cos.rank == 4, f"x is {x} and cos is {cos}; each needs 4 dimensions")
+    require(sin.shape == cos.shape, f"sin is {sin}; it must have the shape of cos, {cos}")
+    require(out.shape == x.shape, f"out is {out}; it must have the shape of x, {x}")
+    width, parts = x.shape[-1], 4 if mode == Pairing.QUARTER else 2
+    fits = kit.broadcast(cos.shape, x.shape) == x.shape and cos.shape[-1] == width
+    require(fits, f"cos is {cos}; it must broadcast to x, {x}, and have its last size")
+    require(width % parts == 0, f"x is {x}; its last size must be a multiple of {parts}")
+    require(width <= (widest or width), f"x is {x}; its last size is at most {widest}")
 
 
 @op(
     "aclnnRotaryPositionEmbedding",
     "aclnn_rotary_position_embedding.h",
-    Input("x", FLOATS),
-    Input("cos", FLOATS),
-    Input("sin", FLOATS),
-    Value("mode"),
-    Output("out", FLOATS),
-    rules=[same_dtype(*_TENSORS), plain_format(*_TENSORS), done_if_empty("x"), _shapes],
-    elementwise=True,
-    products=A2_AND_A3,
+    Input("x", kit.FLOATS),
+    Input("cos", kit.FLOATS),
+    Input("sin", kit.FLOATS),
+    kit.Value("mode"),
+    Output("out", kit.FLOATS),
+    checks=[
+        kit.same_dtype(*_TENSORS),
+        kit.plain_format(*_TENSORS),
+        kit.done_if_empty("x"),
+        _shapes,
+    ],
+    may_alias=True,
+    products=kit.A2_AND_A3,
 )
 def rotary_position_embedding(x: Array, cos: Array, sin: Array, mode: int) -> Array:
     """x * cos + rotated(x) * sin; mode says which elements of the last axis form pairs."""

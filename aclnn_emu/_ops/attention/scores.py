@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.caches import Cache
 from aclnn_emu._ops.attention.sequences import Sequences, by_heads
 from aclnn_emu._ops.cube import FLOAT32
-from aclnn_emu._ops.old_kit import Array, Launch, Shape, convert
+from aclnn_emu._ops.kit import Array, Shape, TensorInfo
 
 _SCORE_ELEMENTS = 1 << 21
 
@@ -20,55 +21,11 @@ class Band(NamedTuple):
     ends_together: bool  # the last query's diagonal is the last key; else the first's is the first
 
 
-class _Optionals(NamedTuple):
-    """The parameters after the mask, in their order."""
-
-    query_lengths: Shape | None
-    key_lengths: Shape | None
-    deq_scale1: Array | None
-    quant_scale1: Array | None
-    deq_scale2: Array | None
-    out_scale: Array | None
-    out_offset: Array | None
-    scale: Array | None
-    offset: Array | None
-    block_table: Array | None
-    query_padding: Array | None
-    key_padding: Array | None
-    key_scale: Array | None
-    key_offset: Array | None
-    value_scale: Array | None
-    value_offset: Array | None
-    key_prefix: Array | None
-    value_prefix: Array | None
-
-
-def _caches(
-    sequences: Sequences,
-    key: list[Array],
-    value: list[Array],
-    given: _Optionals,
-    shapes: list[Shape],
-) -> list[Cache]:
-    """Separate scales for keys and values take precedence over the joint ones."""
-    scales, offsets = [given.key_scale, given.value_scale], [given.key_offset, given.value_offset]
-    if given.key_scale is None and given.scale is not None:
-        scales = list(given.scale)
-        offsets = [None, None] if given.offset is None else list(given.offset)
-    prefixes = (given.key_prefix, given.value_prefix)
-    return [
-        Cache(
-            sequences, tensors, prefixes[at], given.block_table, scales[at], offsets[at], shapes[at]
-        )
-        for at, tensors in enumerate((key, value))
-    ]
-
-
 def _tokens_held(key: list[Array], sequences: Sequences) -> int:
     return sum(each.size for each in key) // (sequences.key_heads * sequences.queries.width)
 
 
-def _reads_only_part(launch: Launch, members: int) -> None:
+def _reads_only_part(launch: kit.Launch, members: int) -> None:
     """The rest of a cache may be unwritten yet."""
     names = [f"{name}[{at}]" for name in ("key", "value") for at in range(members)]
     for name in (*names, "blockTableOptional"):
@@ -108,9 +65,9 @@ def _outside(band: Band, first: int, count: int, queries: int, keys: int) -> Arr
 
 def _quantised(result: Array, scale: Array, offset: Array | None) -> Array:
     shape = (result.shape[1], 1, -1) if scale.size > 1 else ()
-    result = result * convert(scale, FLOAT32).reshape(shape)
+    result = result * kit.convert(scale, FLOAT32).reshape(shape)
     if offset is not None:
-        result += convert(offset, FLOAT32).reshape(shape)
+        result += kit.convert(offset, FLOAT32).reshape(shape)
     return np.clip(np.rint(result), -128, 127)
 
 
@@ -120,21 +77,39 @@ def attend(
     value: list[Array],
     shift: Array | None,
     mask: Array | None,
-    *others: Any,
-    launch: Launch,
-    sequences: Sequences,
-    scale_shapes: list[Shape],
-    mask_shape: Shape,
-    band: Band | None,
-    pads_queries: bool,
-    pads_keys: bool,
+    out_scale: Array | None,
+    out_offset: Array | None,
+    scale: Array | None,
+    offset: Array | None,
+    block_table: Array | None,
+    query_padding: Array | None,
+    key_padding: Array | None,
+    key_scale: Array | None,
+    key_offset: Array | None,
+    value_scale: Array | None,
+    value_offset: Array | None,
+    key_prefix: Array | None,
+    value_prefix: Array | None,
     scaleValue: float,
     softmaxLseFlag: bool,
+    attentionOut: TensorInfo,
+    launch: kit.Launch,
+    sequences: Sequences,
+    scale_shapes: tuple[Shape, Shape],
+    mask_shape: Shape,
+    band: Band | None,
 ) -> tuple[Array, Array | None]:
     """softmax(query @ key * scaleValue + pseShift) @ value, with masks, groups and paged caches."""
-    given = _Optionals(*others[: len(_Optionals._fields)])
-    keys, values = _caches(sequences, key, value, given, scale_shapes)
-    if given.block_table is not None or sum(sequences.key_lengths) < _tokens_held(key, sequences):
+    if key_scale is None and scale is not None:
+        key_scale, value_scale = scale
+        key_offset, value_offset = (None, None) if offset is None else offset
+    keys = Cache(sequences, key, key_prefix, block_table, key_scale, key_offset, scale_shapes[0])
+    values = Cache(
+        sequences, value, value_prefix, block_table, value_scale, value_offset, scale_shapes[1]
+    )
+    query_padding = query_padding if sequences.may_pad_queries else None
+    key_padding = key_padding if sequences.may_pad_keys and len(key) == 1 else None
+    if block_table is not None or sum(sequences.key_lengths) < _tokens_held(key, sequences):
         _reads_only_part(launch, len(key))
     for name, overlay in (("pseShiftOptional", shift), ("attenMaskOptional", mask)):
         if overlay is not None and overlay.shape[-1] > min(sequences.key_lengths):
@@ -146,11 +121,8 @@ def attend(
     logarithms = np.full((batches, heads, tokens, 1), np.inf, FLOAT32)
     shared = sequences.prefix_length
     for batch in range(batches):
-        rows = _span(
-            sequences.query_lengths[batch], tokens, given.query_padding if pads_queries else None
-        )
-        room, padding = sequences.key_room, given.key_padding if pads_keys else None
-        span = _span(sequences.key_lengths[batch], room, padding)
+        rows = _span(sequences.query_lengths[batch], tokens, query_padding)
+        span = _span(sequences.key_lengths[batch], sequences.key_room, key_padding)
         columns: Any = slice(span.start, shared + span.stop)
         if shared and span.start:
             columns = np.r_[:shared, shared + span.start : shared + span.stop]
@@ -161,18 +133,18 @@ def attend(
         step = max(_SCORE_ELEMENTS // (heads * count), 1)
         for first in range(rows.start, rows.stop, step):
             part = slice(first, min(first + step, rows.stop))
-            q = convert(query[batch, :, part], FLOAT32) * np.float32(scaleValue)
+            q = kit.convert(query[batch, :, part], FLOAT32) * np.float32(scaleValue)
             scores = (q.reshape(len(k), -1, q.shape[-1]) @ k.mT).reshape(heads, -1, count)
             if shift is not None:
-                scores += convert(_over_scores(shift, batch, part, columns), FLOAT32)
+                scores += kit.convert(_over_scores(shift, batch, part, columns), FLOAT32)
             if mask is not None:
                 np.copyto(scores, -np.inf, where=_over_scores(mask, batch, part, columns) != 0)
             if band:
                 sizes = (first - rows.start, q.shape[1], rows.stop - rows.start, count)
                 np.copyto(scores, -np.inf, where=_outside(band, *sizes))
             result[batch, :, part], logarithms[batch, :, part] = _softmax_product(scores, v)
-    if given.out_scale is not None:
-        result = _quantised(result, given.out_scale, given.out_offset)
+    if out_scale is not None:
+        result = _quantised(result, out_scale, out_offset)
     if sequences.layout != "BNSD":
         result = result.swapaxes(1, 2)
-    return result, logarithms if softmaxLseFlag else None
+    return result.reshape(attentionOut.shape), logarithms if softmaxLseFlag else None

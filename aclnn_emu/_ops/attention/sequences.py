@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
-from aclnn_emu._ops.old_kit import Arguments, Array, Layout, Shape, invalid, require_shape
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
 
+Tensors = tuple[TensorInfo, ...]
 LAYOUTS = ("BSH", "BSND", "BNSD", "BNSD_BSND")
 
 
@@ -14,13 +16,13 @@ class Heads(NamedTuple):
     width: int
 
 
-def heads_of(name: str, tensor: Layout, layout: str, count: int) -> Heads:
+def heads_of(tensor: TensorInfo, layout: str, count: int) -> Heads:
     shape = tensor.shape
     if layout == "BSH" and tensor.rank == 3 and not shape[2] % count:
         return Heads(shape[0], count, shape[1], shape[2] // count)
     if layout != "BSH" and tensor.rank == 4 and shape[layout.index("N")] == count:
         return Heads(shape[0], count, shape[layout.index("S")], shape[3])
-    raise invalid(f"{name} is {tensor}, which is not {layout[:4]} with {count} heads")
+    raise invalid(f"{tensor.name} is {tensor}, which is not {layout[:4]} with {count} heads")
 
 
 def by_heads(array: Array, layout: str, count: int) -> Array:
@@ -34,7 +36,7 @@ def shape_in(layout: str, heads: Heads) -> Shape:
     batch, count, tokens, width = heads
     if layout == "BSH":
         return batch, tokens, count * width
-    return (batch, tokens, count, width) if layout.endswith("BSND") else heads
+    return (batch, tokens, count, width) if layout.endswith("BSND") else tuple(heads)
 
 
 class Sequences(NamedTuple):
@@ -46,82 +48,130 @@ class Sequences(NamedTuple):
     key_lengths: Shape  # without the shared prefix
     prefix_length: int
     key_room: int  # the tokens that a mask or a scale must cover, without the shared prefix
+    may_pad_queries: bool  # a padding size counts only beside lengths
+    may_pad_keys: bool
 
 
-def _lengths(a: Arguments, name: str, limits: Shape) -> Shape:
-    given: Shape = a[name] or ()
+def _lengths(name: str, given: Shape | None, limits: Shape) -> Shape:
+    given = given or ()
     lengths = (given * len(limits) if len(given) == 1 else given or limits)[: len(limits)]
     if len(lengths) < len(limits):
-        raise invalid(
-            f"{a.name_of(name)} has {len(given)} values; allowed: 1, {len(limits)} or more"
-        )
+        raise invalid(f"{name} has {len(given)} values; allowed: 1, {len(limits)} or more")
     for length, limit in zip(lengths, limits, strict=True):
         if not 0 <= length <= limit:
-            raise invalid(f"{a.name_of(name)} holds {length}; allowed there: 0 to {limit}")
+            raise invalid(f"{name} holds {length}; allowed there: 0 to {limit}")
     return lengths
 
 
-def _cache_heads(a: Arguments, name: str, layout: str, count: int) -> list[Heads]:
-    if a.block_table:
-        layout = "BSH" if a[name][0].rank == 3 else "BNSD"
-    return [heads_of(f"{name}[{at}]", each, layout, count) for at, each in enumerate(a[name])]
-
-
-def _key_limits(a: Arguments, keys: list[Heads], batch: int) -> Shape:
-    if not a.block_table:
-        if [each.batch for each in keys] not in ([batch], [1] * batch):
-            raise invalid(f"key must be one tensor with a batch of {batch}, or {batch} with 1 each")
-        return tuple(each.tokens for each in keys for _ in range(each.batch))
-    if len(keys) > 1 or a.key_prefix or not a.key_lengths:
-        needs = "one key tensor, actualSeqLengthsKvOptional, and no shared prefix"
-        raise invalid(f"blockTableOptional needs {needs}")
-    if a.blockSize < 1 or keys[0].tokens != a.blockSize:
-        raise invalid(f"blockSize is {a.blockSize}, but a block of key has {keys[0].tokens} tokens")
-    if a.block_table.rank != 2 or a.block_table.shape[0] != batch:
-        raise invalid(f"blockTableOptional is {a.block_table}; it needs {batch} rows of blocks")
-    return (a.block_table.shape[1] * a.blockSize,) * batch
-
-
-def _prefix_length(a: Arguments, layout: str, key: Heads, value: Heads) -> int:
-    if bool(a.key_prefix) != bool(a.value_prefix):
-        raise invalid("keySharedPrefixOptional and valueSharedPrefixOptional go together")
-    if not a.key_prefix:
-        return 0
-    tokens = heads_of(a.name_of("key_prefix"), a.key_prefix, layout, key.heads).tokens
-    for name, heads in (("key_prefix", key), ("value_prefix", value)):
-        shape = shape_in(layout[:4], heads._replace(batch=1, tokens=tokens))
-        require_shape(a.name_of(name), a[name], tuple(shape))
-    return _lengths(a, "prefix_length", (tokens,))[0]
-
-
-def plan_sequences(a: Arguments) -> None:
-    layout, count = a.inputLayout or "BSH", a.numKeyValueHeads or a.numHeads
+def _layout_and_key_heads(
+    inputLayout: str | None, numHeads: int, numKeyValueHeads: int
+) -> tuple[str, int]:
+    layout, count = inputLayout or "BSH", numKeyValueHeads or numHeads
     if layout not in LAYOUTS:
         raise invalid(f"inputLayout is {layout!r}; allowed: {', '.join(LAYOUTS)}")
-    if min(a.numHeads, count) < 1 or a.numHeads % count:
-        raise invalid(
-            f"numHeads is {a.numHeads}; it must be a multiple of numKeyValueHeads, {count}"
-        )
-    if not a.key or len(a.key) != len(a.value):
-        raise invalid(f"key has {len(a.key)} tensors and value {len(a.value)}; each needs as many")
-    queries = heads_of("query", a.query, layout, a.numHeads)
-    keys, values = (_cache_heads(a, name, layout, count) for name in ("key", "value"))
-    for at, (key, value) in enumerate(zip(keys, values, strict=True)):
-        if key.width != queries.width or value != key._replace(width=values[0].width):
-            given = f"query is {a.query}, key[{at}] is {a.key[at]} and value[{at}] is {a.value[at]}"
+    if min(numHeads, count) < 1 or numHeads % count:
+        raise invalid(f"numHeads is {numHeads}; it must be a multiple of numKeyValueHeads, {count}")
+    return layout, count
+
+
+def _heads(
+    query: TensorInfo,
+    key: Tensors,
+    value: Tensors,
+    block_table: TensorInfo | None,
+    layout: str,
+    numHeads: int,
+    key_heads: int,
+) -> tuple[Heads, list[Heads], int]:
+    """Those of the query and of each key tensor, and the width of a value."""
+
+    def of_cache(tensors: Tensors) -> list[Heads]:
+        paged = "BSH" if tensors[0].rank == 3 else "BNSD"
+        return [heads_of(each, paged if block_table else layout, key_heads) for each in tensors]
+
+    if not key or len(key) != len(value):
+        raise invalid(f"key has {len(key)} tensors and value {len(value)}; each needs as many")
+    queries, keys, values = heads_of(query, layout, numHeads), of_cache(key), of_cache(value)
+    for at, each in enumerate(keys):
+        if each.width != queries.width or values[at] != each._replace(width=values[0].width):
+            given = f"query is {query}, key[{at}] is {key[at]} and value[{at}] is {value[at]}"
             raise invalid(f"{given}, which do not match")
-    limits = _key_limits(a, keys, queries.batch)
-    key_lengths = _lengths(a, "key_lengths", limits)
-    whole = (queries.tokens,) * queries.batch
-    a.sequences = Sequences(
-        layout,
-        queries,
-        count,
-        values[0].width,
-        _lengths(a, "query_lengths", whole) if queries.tokens > 1 else whole,
-        key_lengths,
-        _prefix_length(a, layout, keys[0], values[0]),
-        max(limits if a.key_padding and not a.block_table else key_lengths),
+    return queries, keys, values[0].width
+
+
+def _key_limits(
+    queries: Heads,
+    keys: list[Heads],
+    block_table: TensorInfo | None,
+    blockSize: int,
+    key_prefix: TensorInfo | None,
+    key_lengths: Shape | None,
+) -> Shape:
+    batch = queries.batch
+    if not block_table:
+        sizes = [each.batch for each in keys]
+        if sizes != [batch] and (len(sizes) != batch or set(sizes) != {1}):
+            raise invalid(f"key must be one tensor with a batch of {batch}, or {batch} with 1 each")
+        return tuple(each.tokens for each in keys for _ in range(each.batch))
+    if len(keys) > 1 or key_prefix or not key_lengths:
+        needs = "one key tensor, actualSeqLengthsKvOptional, and no shared prefix"
+        raise invalid(f"blockTableOptional needs {needs}")
+    if blockSize < 1 or keys[0].tokens != blockSize:
+        raise invalid(f"blockSize is {blockSize}, but a block of key has {keys[0].tokens} tokens")
+    if block_table.rank != 2 or block_table.shape[0] != batch:
+        raise invalid(f"blockTableOptional is {block_table}; it needs {batch} rows of blocks")
+    return (block_table.shape[1] * blockSize,) * batch
+
+
+def _key_lengths(
+    key_lengths: Shape | None,
+    limits: Shape,
+    key_padding: TensorInfo | None,
+    block_table: TensorInfo | None,
+) -> tuple[Shape, int, bool]:
+    """With the room that they have, and whether they end before a padding."""
+    lengths = _lengths("actualSeqLengthsKvOptional", key_lengths, limits)
+    is_padded = bool(key_padding and not block_table)
+    return lengths, max(limits if is_padded else lengths), is_padded and bool(key_lengths)
+
+
+def _query_lengths(query_lengths: Shape | None, queries: Heads) -> tuple[Shape, bool]:
+    """With whether they were given. A decoding step ignores them."""
+    given = query_lengths if queries.tokens > 1 else None
+    return _lengths("actualSeqLengthsOptional", given, (queries.tokens,) * queries.batch), bool(
+        given
     )
-    result = shape_in(layout, queries._replace(width=values[0].width))
-    require_shape("attentionOut", a.attentionOut, tuple(result))
+
+
+def _prefix_length(
+    key_prefix: TensorInfo | None,
+    value_prefix: TensorInfo | None,
+    prefix_length: Shape | None,
+    layout: str,
+    keys: list[Heads],
+    value_width: int,
+) -> int:
+    if bool(key_prefix) != bool(value_prefix):
+        raise invalid("keySharedPrefixOptional and valueSharedPrefixOptional go together")
+    if not key_prefix:
+        return 0
+    heads = heads_of(key_prefix, layout, keys[0].heads)._replace(batch=1, width=keys[0].width)
+    kit.require_shape(key_prefix, shape_in(layout[:4], heads))
+    kit.require_shape(value_prefix, shape_in(layout[:4], heads._replace(width=value_width)))
+    return _lengths("actualSharedPrefixLenOptional", prefix_length, (heads.tokens,))[0]
+
+
+def _out_shape(attentionOut: TensorInfo, layout: str, queries: Heads, value_width: int) -> None:
+    kit.require_shape(attentionOut, shape_in(layout, queries._replace(width=value_width)))
+
+
+PLAN_SEQUENCES: list[kit.Function] = [
+    kit.provide(("layout", "key_heads"), _layout_and_key_heads),
+    kit.provide(("queries", "keys", "value_width"), _heads),
+    kit.provide("limits", _key_limits),
+    kit.provide(("key_lengths", "key_room", "may_pad_keys"), _key_lengths),
+    kit.provide(("query_lengths", "may_pad_queries"), _query_lengths),
+    kit.provide("prefix_length", _prefix_length),
+    _out_shape,
+    kit.provide("sequences", Sequences),
+]
