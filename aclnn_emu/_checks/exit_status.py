@@ -29,6 +29,9 @@ class ExitStatus:
 
     The shim changes this process's status. Under `aclnn-emu run` a marker file tells the launcher
     too, since the process may be one of the program's children, or leave by _exit.
+
+    One finding bypasses this: host code that dereferences device memory cannot go on, so the shim
+    ends the process there with 70.
     """
 
     def __init__(self, level: Severity | None, marker: str | None) -> None:

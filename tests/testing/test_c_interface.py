@@ -4,6 +4,7 @@ import ctypes
 import re
 import shlex
 import shutil
+import sys
 import tomllib
 from pathlib import Path
 
@@ -22,6 +23,11 @@ def test_live_objects_are_counted_by_kind(acl):
     acl.make("aclrtCreateStream")
     kinds = (None, b"memory", b"aclTensor", b"ACLRTSTREAM", b"aclrtEvent", b"tensors")
     assert [acl.aclnn_emu_count_live(kind) for kind in kinds] == [4, 2, 1, 1, 0, -1]
+
+
+def test_a_kind_is_known_before_any_call_that_makes_it():
+    script = "import aclnn_emu; print(aclnn_emu.Machine().count_live('aclrtEvent'))"
+    assert execute([sys.executable, "-c", script]).stdout == "0\n"
 
 
 def test_reset_returns_what_nobody_claimed_and_applies_its_settings(acl):

@@ -17,6 +17,7 @@ from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import TESTING
 from aclnn_emu._capi.arguments import read_text
 from aclnn_emu._capi.faults import Pending
+from aclnn_emu._capi.functions import find_function
 from aclnn_emu._capi.process import process
 from aclnn_emu._capi.registry import api
 from aclnn_emu._checks.records import Record, tally
@@ -152,6 +153,8 @@ def _c_types(kind: type[Handled] = Handled) -> Iterator[str]:
 
 def count_live(machine: Machine, kind: str | None, ignored: Container[int] = ()) -> int:
     """What would leak if the run ended now. Raises ValueError for an unknown kind."""
+    if kind is not None:
+        find_function("")  # loads every topic, and with them every type of handle
     known = sorted({_MEMORY, *_c_types()})
     if kind is not None and kind.lower() not in map(str.lower, known):
         raise ValueError(f"kind is {kind!r}; allowed: {', '.join(known)}")
