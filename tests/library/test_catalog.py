@@ -1,18 +1,28 @@
 """The declarations against the catalogue of the vendor's operators, where it is present."""
 
-import json
-
 import pytest
-from support.status_cases import CATALOG, outcomes
+from support.status_cases import CATALOG, catalogued, outcomes
 
 from aclnn_emu._ops import all_operators
 
 pytestmark = pytest.mark.skipif(not CATALOG.is_dir(), reason="needs the operator catalogue")
 
+# Declared for the products of an older release.
+KNOWN_DIFFERENCES = {("aclnnRotaryPositionEmbedding", "products")}
+# The operator, the status that a test of the vendor's expects, and ours. Each is one case.
+KNOWN_MISMATCHES = [
+    ("aclnnIm2col", 0, 561103),  # COMPLEX32 is left out
+    ("aclnnInplaceAtan2", 0, 161002),  # the result is larger than selfRef
+    ("aclnnInplaceFillDiagonal", 161002, 0),  # BF16 on A2
+    ("aclnnInplaceTriu", 161002, 0),  # BF16 on A2
+    ("aclnnMaximum", 161002, 0),  # FLOAT and BF16 into BF16 on A2
+    ("aclnnTriu", 161002, 0),  # BF16 on A2
+    ("aclnnUpsampleBilinear2dBackwardV2", 161002, 0),  # FLOAT16 in NHWC on A2
+]
+
 
 def test_prototypes_headers_and_products_are_the_vendors():
-    listed = map(json.loads, (CATALOG / "operators.jsonl").read_text().splitlines())
-    listed = {entry["name"]: entry for entry in listed}
+    listed = catalogued()
     differing = {}
     for name, operator in all_operators().items():
         entry = listed[name]
@@ -23,9 +33,11 @@ def test_prototypes_headers_and_products_are_the_vendors():
         marked = entry.get("products", {})
         if any((family in operator.products) != is_listed for family, is_listed in marked.items()):
             differing[name, "products"] = [family for family in marked if marked[family]]
-    assert not differing, "\n".join(f"{name}: {wanted}" for name, wanted in differing.items())
+    listing = "\n".join(f"{name}: {wanted}" for name, wanted in differing.items())
+    assert differing.keys() == KNOWN_DIFFERENCES, listing
 
 
 def test_phase_one_returns_the_vendors_statuses():
-    agreements = [case["status"] == status for case, status, _ in outcomes()]
-    assert sum(agreements) >= 0.97 * len(agreements) > 0
+    """A mismatch that is mended fails too, until it leaves the list."""
+    found = [(case["op"], case["status"], status) for case, status, _ in outcomes()]
+    assert sorted(each for each in found if each[1] != each[2]) == sorted(KNOWN_MISMATCHES)
