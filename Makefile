@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 NATIVE := $(shell find csrc/shim csrc/kernels csrc/toolkit -type f ! -name '*.pyc')
 SAMPLES := $(sort $(wildcard samples/*.c samples/*.cpp))
 
-.PHONY: sample test test-all lint bench docs snapshots clean
+.PHONY: sample test test-all lint bench docs snapshots mutants clean
 
 sample: $(VENV)/.installed
 	@for sample in $(SAMPLES); do \
@@ -33,6 +33,9 @@ docs: $(VENV)/.test $(VENV)/.bench
 snapshots: $(VENV)/.test
 	cd tests && ../$(BIN)/python -m support.snapshots
 
+mutants: $(VENV)/.test $(VENV)/.mutants
+	$(BIN)/python tests/support/mutants.py $(MUTANTS)
+
 clean:
 	rm -rf $(VENV) build *.egg-info
 	find aclnn_emu -name '*.so' -delete
@@ -42,6 +45,6 @@ $(VENV)/.installed: pyproject.toml setup.py $(NATIVE)
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.test $(VENV)/.lint $(VENV)/.bench: $(VENV)/.%: $(VENV)/.installed
+$(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.mutants: $(VENV)/.%: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@

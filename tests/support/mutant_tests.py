@@ -1,0 +1,27 @@
+"""A pytest plugin for mutants.py: records how long tests take, or runs a list of them in order."""
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+
+# Taken out, since some tests start a pytest of their own.
+_RECORD, _SELECT = (os.environ.pop(name, "") for name in ("MUTANTS_RECORD", "MUTANTS_SELECT"))
+_seconds, _failed = Counter(), set()
+
+
+def pytest_collection_modifyitems(items):
+    if _SELECT:
+        by_id = {item.nodeid: item for item in items}
+        items[:] = [by_id[test] for test in json.loads(Path(_SELECT).read_text()) if test in by_id]
+
+
+def pytest_runtest_logreport(report):
+    _seconds[report.nodeid] += report.duration
+    if report.failed:
+        _failed.add(report.nodeid)
+
+
+def pytest_sessionfinish():
+    if _RECORD:
+        Path(_RECORD).write_text(json.dumps([_seconds, sorted(_failed)]))
