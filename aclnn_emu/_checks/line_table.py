@@ -17,21 +17,22 @@ from elftools.dwarf.compileunit import CompileUnit
 from elftools.dwarf.lineprogram import LineProgram
 from elftools.elf.elffile import ELFFile
 
-# DW_LNE_set_address with its operand, or DW_LNE_end_sequence.
-_LANDMARK = re.compile(rb"\x00\x09\x02(.{8})|\x00\x01\x01", re.DOTALL)
+_SET_ADDRESS, _END_SEQUENCE = b"\x00\x09\x02", b"\x00\x01\x01"
 
 
-def _sequences(lines: bytes) -> list[tuple[int, int]]:
-    """The first address of each sequence, and where the one before it ends in the section."""
-    found, previous_end, has_address = [], 0, False
-    for landmark in _LANDMARK.finditer(lines):
-        if landmark[1] is None:
-            previous_end, has_address = landmark.end(), False
-        elif not has_address:
-            found.append((int.from_bytes(landmark[1], "little"), previous_end))
-            has_address = True
-    # The linker leaves the sequences of discarded functions at address 0.
-    return sorted(each for each in found if each[0])
+def _sequence_before(lines: bytes, offset: int) -> int | None:
+    """Where the sequence with the nearest address at or before the offset begins."""
+    for free in (1, 2, 3, 4):  # the low bytes that may differ from the offset's
+        high = re.escape(offset.to_bytes(8, "little")[free:])
+        found = [
+            (int.from_bytes(match[1], "little"), match.start())
+            for match in re.finditer(b"(?s)%s(.{%d}%s)" % (_SET_ADDRESS, free, high), lines)
+        ]
+        # The linker leaves discarded functions at address 0, and keeps the first of equal ones.
+        if before := [(-address, at) for address, at in found if 0 < address <= offset]:
+            previous = lines.rfind(_END_SEQUENCE, 0, min(before)[1])
+            return previous + len(_END_SEQUENCE) if previous >= 0 else 0
+    return None
 
 
 def _content(stream: IO[bytes]) -> bytes:
@@ -72,16 +73,13 @@ class _LineTable:
                 relocate_dwarf_sections=False, follow_links=False
             )
         section = self._dwarf.debug_line_sec
-        self._sequences = _sequences(_content(section.stream) if section else b"")
+        self._lines = _content(section.stream) if section else b""
         self._units = list(self._dwarf.iter_CUs())  # in the order of their line programs
 
     def true_file(self, named: str, offset: int) -> str:
-        before = bisect.bisect_left(self._sequences, (offset + 1, 0))
-        if not before:
+        start = _sequence_before(self._lines, offset)
+        if start is None:
             return named
-        address, _ = self._sequences[before - 1]
-        # Of several copies of an inline function, the linker keeps the first.
-        _, start = self._sequences[bisect.bisect_left(self._sequences, (address, 0))]
         unit = self._units[bisect.bisect_right(self._units, start, key=_lines_at) - 1]
         program = self._dwarf.line_program_for_CU(unit)
         if program is None or program["version"] != 5 or _file(program, 0) != named:
