@@ -5,6 +5,7 @@ import re
 import runpy
 import shutil
 import sys
+import threading
 
 import pytest
 from elftools.dwarf.lineprogram import LineProgram
@@ -200,5 +201,10 @@ def test_a_frameworks_frames_are_left_out_and_crowd_out_nothing(acl, source, tmp
     (package / "deep.py").write_text("def call(f, n):\n    return call(f, n - 1) if n else f()\n")
     call = runpy.run_path(str(package / "deep.py"))["call"]
     assert call(ctypes.CDLL(str(library)).plugin_allocate, 20) == 0
-    assert acl.finish() == ["memory.leak"]
-    assert [frame["file"] for frame in acl.findings[0]["history"][0]["frames"]] == [__file__]
+    own_thread = threading.Thread(target=call, args=(ctypes.CDLL(str(library)).plugin_allocate, 0))
+    own_thread.start()
+    own_thread.join()
+    assert acl.finish() == ["call.failed", "memory.leak"]  # that thread has no device
+    without_caller, with_caller = (each["history"][0]["frames"] for each in acl.findings)
+    assert [frame["file"] for frame in with_caller] == [__file__]
+    assert [frame["module"] for frame in without_caller] == [str(library)]
