@@ -12,7 +12,9 @@ from aclnn_emu._api.dtypes import acl_dtype
 from aclnn_emu._api.operators import Executor
 from aclnn_emu._api.results import Call, Finding, calls_matching, finding_of
 from aclnn_emu._api.session import Session
+from aclnn_emu._api.signals import uninterrupted
 from aclnn_emu._api.tensors import Tensor, upload
+from aclnn_emu._base import shim
 from aclnn_emu._base.faults import fault_of
 from aclnn_emu._base.settings import VERDICT_VARIABLE, Settings, variables_for
 from aclnn_emu._capi.faults import Pending
@@ -32,6 +34,7 @@ class Machine:
 
     _open: "Machine | None" = None
 
+    @uninterrupted
     def __init__(self, **settings: object) -> None:
         variables = dict(os.environ) | variables_for(settings)
         if not (variables.get(VERDICT_VARIABLE) or variables.get(Settings.fail_on.variable)):
@@ -59,30 +62,36 @@ class Machine:
         """The toolkit root, whose lib64 holds libascendcl.so, libopapi.so and the rest."""
         return self._session.root
 
+    @uninterrupted
     def tensor(
         self, values: ArrayLike, dtype: DTypeLike | None = None, *, format: str = "ND"
     ) -> Tensor:
         """Copies the values to the device."""
         return upload(self._session, values, dtype, format)
 
+    @uninterrupted
     def empty(self, shape: int | Sequence[int], dtype: DTypeLike, *, format: str = "ND") -> Tensor:
         """A tensor that nothing has written yet."""
         sizes = [shape] if isinstance(shape, int) else shape
         return Tensor(self._session, sizes, acl_dtype(dtype), format)
 
+    @uninterrupted
     def prepare(self, operator: str, /, *arguments: object, **named: object) -> Executor:
         """Phase 1, with the C function's arguments but for the last two."""
         return Executor(self._session, operator, arguments, named)
 
+    @uninterrupted
     def call(self, operator: str, /, *arguments: object, **named: object) -> None:
         """Both phases, and the wait."""
         self.prepare(operator, *arguments, **named).launch()
         self.synchronize()
 
+    @uninterrupted
     def synchronize(self) -> None:
         """Waits for the default stream. A device fault raises here."""
         self._session.synchronize()
 
+    @uninterrupted
     def inject_fault(self, function: str, nth: int = 1, status: int | str | None = None) -> None:
         """Makes the nth call of the function from now on fail."""
         if process.machine is not self._session.machine:
@@ -101,16 +110,18 @@ class Machine:
         """The calls so far whose function matches, those that this API made included."""
         return calls_matching(self._calls, pattern)
 
+    @uninterrupted
     def count_live(self, kind: str | None = None) -> int:
         """What host code has yet to release: "memory", a handle type, or everything."""
         with self._session.machine.lock:
             return count_live(self._session.machine, kind, self._session.owned)
 
+    @uninterrupted
     def close(self) -> None:
         """Frees this API's tensors, then reports leaks and the faults that never fired."""
         atexit.unregister(self.close)
         machine = self._session.machine
-        if process.machine is not machine:
+        if process.machine is not machine or shim.is_inherited():
             return
         with machine.lock:
             self._checkers.settle()

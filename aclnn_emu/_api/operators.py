@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from aclnn_emu._api.arguments import Marshaller, in_order
 from aclnn_emu._api.session import Session
+from aclnn_emu._api.signals import uninterrupted
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
 from aclnn_emu._toolkit.functions import suggestion
@@ -50,6 +51,7 @@ class Executor:
     def workspace_size(self) -> int:
         return self._size
 
+    @uninterrupted
     def launch(self) -> None:
         """Phase 2, on the default stream and with a workspace of its own. It does not wait."""
         session = self._session

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from aclnn_emu._api.dtypes import acl_dtype, decode, encode, numpy_dtype
 from aclnn_emu._api.session import Session
+from aclnn_emu._api.signals import uninterrupted
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._nn import descriptors
 from aclnn_emu._nn.layout import FORMATS, Layout, row_major
@@ -68,6 +69,7 @@ class Tensor:
     def dtype(self) -> np.dtype[Any]:
         return numpy_dtype(self._descriptor.layout.dtype)
 
+    @uninterrupted
     def numpy(self) -> NDArray[Any]:
         """Waits for the default stream, and returns a copy."""
         self._session.synchronize()

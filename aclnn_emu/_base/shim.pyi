@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from threading import RLock
+from typing import Literal
 
 IDENTITY: int  # tells two loaded copies of this module apart
 
@@ -41,6 +42,17 @@ def thread_serial() -> int: ...  # of the calling thread; never used again
 # release the lock for a while, to let a fork or the exit pass.
 def give_way(lock: RLock, /) -> None: ...
 def after_nap(lock: RLock, /) -> str: ...  # what must end the wait, if anything
+
+# A thread of ours is the program's while it runs a callback.
+def thread_role(native_id: int, /) -> Literal["program", "emulator", "watcher"]: ...
+def catches_signals() -> bool: ...  # the program has a handler that could wake a thread
+def hold_signals() -> None: ...  # puts off Python's handlers; it nests
+def release_signals() -> None: ...  # runs those that are due, which may raise
+def fork_begins() -> None: ...
+def fork_ends(is_child: bool, /) -> None: ...
+def is_inherited() -> bool: ...  # this is a forked child, and the machine is still its parent's
+def set_verdict(do_errors_fail: bool, marker_path: bytes, /) -> None: ...  # for the shim's errors
+def end_with_interpreter() -> None: ...  # stops the other threads, and calls entry.finish_later
 def locate(address: int, /) -> tuple[str, int] | None: ...  # module ("" is the program), offset
 def note_finding(failing: bool, /) -> None: ...
 def close(text: bytes, report_path: bytes, report_lines: bytes, failing: bool, /) -> None: ...

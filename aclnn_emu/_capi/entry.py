@@ -10,10 +10,11 @@ from pathlib import Path
 from aclnn_emu._base import shim
 from aclnn_emu._base.findings import Failure, Stack, internal_failure, unsupported
 from aclnn_emu._base.prototypes import use_root
-from aclnn_emu._base.settings import SettingError
+from aclnn_emu._base.settings import VERDICT_VARIABLE, SettingError
 from aclnn_emu._base.traits import UNIMPLEMENTED, Traits
 from aclnn_emu._capi.errors import remember
 from aclnn_emu._capi.faults import InjectedFailure
+from aclnn_emu._capi.forks import watch_python_forks
 from aclnn_emu._capi.functions import find_function
 from aclnn_emu._capi.operators import phase_of
 from aclnn_emu._capi.process import process
@@ -42,8 +43,11 @@ def start(root: bytes, is_hosted: int, identity: int) -> int:
             write_to_stderr(f"aclnn-emu: error: {error}\n")
             return _BAD_SETTING
         process.root, process.is_hosted = os.fsdecode(root), bool(is_hosted)
+        marker = os.fsencode(os.environ.get(VERDICT_VARIABLE, ""))
+        shim.set_verdict(process.machine.settings.fail_on is not None, marker)
         if is_hosted:
-            atexit.register(_finish_with_interpreter)
+            atexit.register(_LastAtExit())
+            watch_python_forks()
         else:
             warnings.simplefilter("ignore")
             gc.freeze()  # later collections need not walk all that was imported
@@ -78,20 +82,40 @@ def fail(call: Call, error: Exception) -> int:
     return error.status
 
 
+# csrc/shim/ending.c takes the steps below.
+
+
 def settle() -> None:
     with process.machine.lock:
         process.checkers.settle()
 
 
 def finish() -> None:
-    with process.machine.lock:
-        process.checkers.finish()
+    process.checkers.finish()
 
 
-def _finish_with_interpreter() -> None:
+def finish_later() -> None:
     """Finalisers and static destructors may still release things, and we will not see them.
 
     So the shim holds the leak reports back, and drops them if such a call comes.
     """
-    with process.machine.lock:
-        shim.close(*process.checkers.finish_later())
+    shim.close(*process.checkers.finish_later())
+
+
+class _LastAtExit:
+    """Ends the run after every atexit handler, as Python drops them only once all have run."""
+
+    _has_run = False  # multiprocessing drops them unrun in a new child
+
+    def __call__(self) -> None:
+        self._has_run = True
+
+    def __del__(self) -> None:
+        if self._has_run:
+            shim.end_with_interpreter()
+
+
+def adopt() -> None:
+    """At the first call in a forked child."""
+    if process.is_hosted:
+        atexit.register(_LastAtExit())

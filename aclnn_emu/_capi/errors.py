@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 
+from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACL, RUNTIME
@@ -32,18 +33,28 @@ _TITLES = {
 }
 
 
+class _Gap(str):
+    """The text about something that the emulator lacks."""
+
+
 def _store(call: Call) -> dict[tuple[Status, str], float]:
     shared = call.machine.shared_messages
     return call.thread.messages if shared is None else shared
 
 
 def remember(call: Call, failure: Failure) -> None:
-    if failure.status.is_runtime:
-        call.thread.last_error = failure.status
     messages = _store(call)
+    # A card would have no error here, so a gap's text lasts only until the next failure.
+    for key in [key for key in messages if isinstance(key[1], _Gap)]:
+        del messages[key]
+    text = f"{call.api}: {failure.message}"
+    if failure.rule is rules.UNSUPPORTED and failure.status is Status.RT_FEATURE_NOT_SUPPORT:
+        text = _Gap(text)
+    elif failure.status.is_runtime:
+        call.thread.last_error = failure.status
     if len(messages) == _MAX_MESSAGES:
         messages.popitem()  # the oldest make the headline, and the newest matters too
-    messages.setdefault((failure.status, f"{call.api}: {failure.message}"), time.time())
+    messages.setdefault((failure.status, text), time.time())
 
 
 def _title(status: Status, text: str) -> str:

@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping
 
-from aclnn_emu._base.findings import Finding
+from aclnn_emu._base.findings import Finding, Origin
 from aclnn_emu._base.settings import (
     CALL_LOG_VARIABLE,
     SUPPRESSION_LOG_VARIABLE,
@@ -30,6 +30,7 @@ class CheckedRun:
     ) -> None:
         self._machine = machine
         self._suppression_use = use
+        self._inherited: set[Origin] = set()  # the calls that made what a parent process owns
         self.call_counts: Counter[str] | None = None  # once the C test interface is in use
         self.exit_status = ExitStatus(machine.settings.fail_on, variables.get(VERDICT_VARIABLE))
         self.reporter = Reporter(machine.settings, self.exit_status.on_reported, use)
@@ -50,6 +51,11 @@ class CheckedRun:
 
     def settle(self) -> None:
         self._machine.settle()
+
+    def pass_to_child(self) -> None:
+        """After a fork: the parent answers for its own findings and descriptors."""
+        self.reporter.records.clear()
+        self._inherited = {item.created_by for item in self._machine.handles.live.values()}
 
     def report_unfired(self) -> None:
         for finding in self.faults.take_unfired():
@@ -91,7 +97,9 @@ class CheckedRun:
 
     def _leaks(self) -> list[Finding]:
         self.settle()
-        found = list(leaks(self._machine))
+        found = [
+            one for one in leaks(self._machine) if one.history[0].origin not in self._inherited
+        ]
         for finding in found:
             self._machine.observers.announce_finding(finding)
         return found

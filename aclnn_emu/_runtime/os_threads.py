@@ -5,6 +5,8 @@ import threading
 from collections.abc import Collection, Mapping
 from typing import Protocol, TypeVar
 
+from aclnn_emu._base import shim
+
 _FUTEX_CALL = {"x86_64": "202", "aarch64": "98"}
 _FUTEX_WAIT, _FUTEX_WAIT_BITSET, _FUTEX_COMMAND, _FUTEX_PRIVATE = 0, 9, 0x7F, 0x80
 
@@ -37,7 +39,8 @@ def sleepers(excepted: Collection[int]) -> dict[int, str] | None:
     try:
         threads = _listed()
         others = threads - {threading.get_native_id(), *excepted}
-        states = {thread: _sleep_state(thread, threads) for thread in others}
+        watched = (thread for thread in others if shim.thread_role(thread) != "watcher")
+        states = {thread: _sleep_state(thread, threads) for thread in watched}
     except OSError:
         return None
     return states if all(states.values()) else None
@@ -53,8 +56,16 @@ def _sleep_state(thread: int, threads: set[int]) -> str:
         number, *arguments = file.read().split()
     if number != _FUTEX_CALL.get(os.uname().machine):
         return ""
-    operation, value, timeout = (int(argument, 16) for argument in arguments[1:4])
+    word, operation, value, timeout = (int(argument, 16) for argument in arguments[:4])
     is_wait = operation & _FUTEX_COMMAND in (_FUTEX_WAIT, _FUTEX_WAIT_BITSET)
-    is_local = operation & _FUTEX_PRIVATE or value in threads  # pthread_join waits on a thread id
-    switches = status.partition("voluntary_ctxt_switches")[2]
-    return f"asleep {switches}" if is_wait and is_local and not timeout else ""
+    is_join = value in threads  # pthread_join waits on a thread id
+    if not is_wait or timeout or not (is_join or operation & _FUTEX_PRIVATE):
+        return ""
+    if not is_join and _is_the_programs(thread, word) and shim.catches_signals():
+        return ""  # a signal handler may post a semaphore
+    return f"asleep {status.partition('voluntary_ctxt_switches')[2]}"
+
+
+def _is_the_programs(thread: int, futex: int) -> bool:
+    module, _ = shim.locate(futex) or ("", 0)
+    return shim.thread_role(thread) == "program" and "openblas" not in module

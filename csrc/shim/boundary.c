@@ -3,7 +3,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <pthread.h>
 
 _Thread_local struct thread_state this_thread;
 struct process_state process;
@@ -18,10 +17,13 @@ static void release_python_state(void *state)
     if (process.closed || process.forked) {
         return;
     }
+    stop_if_abandoned();
     pause_leak_checks();
+    begin_need();
     PyEval_RestoreThread(state);
     PyThreadState_Clear(state);
     PyThreadState_DeleteCurrent();
+    end_need();
     resume_leak_checks();
     this_thread.keeps_python_state = 0;
 }
@@ -50,18 +52,31 @@ static void keep_python_state(void)
 
 void enter_emulator(struct visit *visit)
 {
+    struct thread_state *thread = &this_thread;
     visit->error_number = errno;
-    visit->outer = this_thread;
-    this_thread.inside = 1;
-    this_thread.findings = 0;
-    this_thread.program_modes = &visit->modes;
+    if (thread->visit) {
+        stop_if_jumped_out();
+    }
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit->cancel_state);
+    visit->self = visit;
+    visit->outer = thread->visit;
+    visit->was_inside = thread->inside;
+    visit->outer_findings = thread->findings;
+    thread->visit = visit;
+    atomic_signal_fence(memory_order_seq_cst); /* a signal handler relies on this order */
+    thread->inside = 1;
+    thread->findings = 0;
     pause_leak_checks();
     use_default_float_modes(&visit->modes);
     if (!Py_IsInitialized() && !start_interpreter()) {
         fflush(NULL);
         _Exit(EMU_EXIT_CANNOT_START);
     }
-    if (!this_thread.keeps_python_state) {
+    visit->is_counted = visit->outer || !thread->is_ours; /* a thread of ours stays for good */
+    if (visit->is_counted) {
+        begin_need();
+    }
+    if (!thread->keeps_python_state) {
         keep_python_state();
     }
     visit->lock = PyGILState_Ensure();
@@ -69,13 +84,22 @@ void enter_emulator(struct visit *visit)
 
 void leave_emulator(struct visit *visit)
 {
-    int findings = this_thread.findings;
+    struct thread_state *thread = &this_thread;
+    int findings = thread->findings;
+    if (thread->has_deferred_signals && !visit->was_inside) {
+        schedule_signal_handlers();
+    }
     PyGILState_Release(visit->lock);
+    if (visit->is_counted) {
+        end_need();
+    }
     restore_float_modes(&visit->modes);
     resume_leak_checks();
-    this_thread.inside = visit->outer.inside;
-    this_thread.findings = visit->outer.findings;
-    this_thread.program_modes = visit->outer.program_modes;
+    thread->findings = visit->outer_findings;
+    thread->inside = visit->was_inside;
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->visit = visit->outer;
+    pthread_setcancelstate(visit->cancel_state, NULL);
     announce_findings(findings);
     errno = visit->error_number;
 }
@@ -87,16 +111,26 @@ void announce_findings(int count)
     }
 }
 
-/* Threads inherit the mask, and ours must never take a signal that is meant for the program. */
-void block_asynchronous_signals(sigset_t *previous)
+int begin_program_code(void)
 {
-    sigset_t signals;
-    sigfillset(&signals);
-    sigdelset(&signals, SIGSEGV);
-    sigdelset(&signals, SIGBUS);
-    sigdelset(&signals, SIGFPE);
-    sigdelset(&signals, SIGILL);
-    pthread_sigmask(SIG_BLOCK, &signals, previous);
+    int was_inside = this_thread.inside;
+    if (was_inside) {
+        restore_float_modes(&this_thread.visit->modes);
+        resume_leak_checks();
+        this_thread.inside = 0;
+        set_role(PROGRAM_THREAD);
+    }
+    return was_inside;
+}
+
+void end_program_code(int was_inside)
+{
+    if (was_inside) {
+        set_role(SERVER);
+        this_thread.inside = 1;
+        pause_leak_checks();
+        use_default_float_modes(&this_thread.visit->modes);
+    }
 }
 
 PyObject *invoke(PyObject *Py_UNUSED(module), PyObject *args)
@@ -105,72 +139,34 @@ PyObject *invoke(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "KK|KK", &function, &first, &second, &third)) {
         return NULL;
     }
-    Py_BEGIN_ALLOW_THREADS
-    restore_float_modes(this_thread.program_modes);
-    resume_leak_checks();
-    this_thread.inside = 0;
+    if (is_shut_out()) {
+        Py_RETURN_NONE; /* the program's objects are gone */
+    }
+    PyThreadState *python = PyEval_SaveThread();
+    int was_inside = begin_program_code();
+    const struct visit *visit = this_thread.visit;
+    __attribute__((cleanup(stop_unless_returned))) int has_returned = 0;
     ((void (*)(uintptr_t, uintptr_t, uintptr_t))function)(first, second, third);
-    this_thread.inside = 1;
-    pause_leak_checks();
-    use_default_float_modes(this_thread.program_modes);
-    Py_END_ALLOW_THREADS
+    has_returned = 1;
+    if (this_thread.visit != visit) {
+        stop_if_abandoned();
+    }
+    end_program_code(was_inside);
+    begin_need();
+    PyEval_RestoreThread(python);
+    end_need();
     Py_RETURN_NONE;
 }
 
-struct birth {
-    PyObject *function;
-    PyThread_type_lock unborn;
-};
-
-static void *run_thread(void *argument)
-{
-    struct birth *birth = argument;
-    struct visit visit;
-    enter_emulator(&visit);
-    PyObject *function = Py_NewRef(birth->function);
-    PyThread_release_lock(birth->unborn);
-    PyObject *result = PyObject_CallNoArgs(function);
-    if (!result) {
-        PyErr_WriteUnraisable(function);
-    }
-    Py_XDECREF(result);
-    Py_DECREF(function);
-    leave_emulator(&visit);
-    return NULL;
-}
-
-/* Waits until the thread has joined the interpreter, which might otherwise be gone by then. */
-PyObject *start_thread(PyObject *Py_UNUSED(module), PyObject *function)
-{
-    struct birth birth = {function, PyThread_allocate_lock()};
-    if (!birth.unborn) {
-        return PyErr_NoMemory();
-    }
-    pthread_t thread;
-    sigset_t previous;
-    PyThread_acquire_lock(birth.unborn, WAIT_LOCK);
-    block_asynchronous_signals(&previous);
-    int error = pthread_create(&thread, NULL, run_thread, &birth);
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (!error) {
-        pthread_detach(thread);
-        Py_BEGIN_ALLOW_THREADS
-        PyThread_acquire_lock(birth.unborn, WAIT_LOCK);
-        Py_END_ALLOW_THREADS
-    }
-    PyThread_free_lock(birth.unborn);
-    errno = error;
-    return error ? PyErr_SetFromErrno(PyExc_OSError) : Py_NewRef(Py_None);
-}
-
-/* A C++ program releases the array with delete[], and a C program with free. */
+/* A C++ program releases the array with delete[], and a C program with free. GCC's UBSan brings the
+ * C++ library into a C program too, so its presence says nothing. */
 PyObject *new_array(PyObject *Py_UNUSED(module), PyObject *size)
 {
     size_t bytes = PyLong_AsSize_t(size);
     if (PyErr_Occurred()) {
         return NULL;
     }
-    int is_cxx = dlsym(RTLD_DEFAULT, "_ZSt4cout") && program_needs_cxx();
+    int is_cxx = dlsym(RTLD_DEFAULT, "_ZSt4cout") && program_needs(CXX_LIBRARY);
     void *(*allocate)(size_t) = is_cxx ? (void *(*)(size_t))dlsym(RTLD_DEFAULT, "_Znam") : malloc;
     resume_leak_checks();
     void *array = allocate(bytes ? bytes : 1);

@@ -1,18 +1,8 @@
-/* Starts the interpreter, forwards each call to its Python handler, and ends the run. */
+/* Starts the interpreter, and forwards each call to its Python handler. */
 #include "shim.h"
 
-#include <fcntl.h>
-#include <pthread.h>
-#include <unistd.h>
-
-static PyObject *entry_module;
 static int broken;
-
-/* Reports that hold only if the program makes no call after its interpreter has gone. */
-static struct {
-    char *text, *report_path, *report_lines;
-    int failing;
-} epilogue;
+static PyObject *modules; /* sys.modules */
 
 int start_interpreter(void)
 {
@@ -44,23 +34,6 @@ int start_interpreter(void)
     return 1;
 }
 
-static void explain_exception(const char *doing)
-{
-    if (PyErr_ExceptionMatches(PyExc_KeyboardInterrupt)) {
-        PyErr_Clear();
-        PyErr_SetInterrupt(); /* belongs to the Python program that called us */
-        return;
-    }
-    PyObject *type, *value, *traceback;
-    PyErr_Fetch(&type, &value, &traceback);
-    PySys_FormatStderr("aclnn-emu: error: cannot %s: %S\n  fix: run `aclnn-emu doctor`\n", doing,
-                       value ? value : type);
-    Py_XDECREF(type);
-    Py_XDECREF(value);
-    Py_XDECREF(traceback);
-    process.failing = 1;
-}
-
 static PyObject *import_entry(void)
 {
     PyObject *search = PySys_GetObject("path");
@@ -72,7 +45,8 @@ static PyObject *import_entry(void)
         Py_XDECREF(item);
     }
     PyObject *entry = PyImport_ImportModule("aclnn_emu._capi.entry");
-    return entry && prepare_dispatch(entry) ? entry : NULL;
+    process.forks = entry ? PyImport_ImportModule("aclnn_emu._capi.forks") : NULL;
+    return process.forks && prepare_dispatch(entry) ? entry : NULL;
 }
 
 /* Python answers with an exit status, after saying why, if it cannot serve. */
@@ -96,7 +70,8 @@ static int open_emulator(void)
     }
     broken = status != 0;
     process.failing |= broken;
-    entry_module = broken ? NULL : module;
+    modules = PyImport_GetModuleDict();
+    process.entry = broken ? NULL : module;
     return !broken;
 }
 
@@ -111,7 +86,7 @@ static PyObject *run_handler(struct emu_function *function, const uint64_t *args
                              struct emu_caller caller)
 {
     if (!function->handler) {
-        function->handler = PyObject_CallMethod(entry_module, "bind", "syi", function->name,
+        function->handler = PyObject_CallMethod(process.entry, "bind", "syi", function->name,
                                                 function->module, function->if_broken != 0);
         if (!function->handler) {
             return NULL;
@@ -134,96 +109,65 @@ static PyObject *run_handler(struct emu_function *function, const uint64_t *args
     return result;
 }
 
-static uint64_t refuse_in_child(const struct emu_function *function)
+/* An import may have loaded another OpenBLAS. */
+static int has_imported(void)
 {
-    static atomic_flag said = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&said)) {
-        dprintf(STDERR_FILENO,
-                "aclnn-emu: error[emulator.unsupported]: %s is called in a child forked after "
-                "the first AscendCL call\n  fix: fork before that call, or exec in the child\n",
-                function->name);
+    static Py_ssize_t known;
+    Py_ssize_t before = known;
+    known = modules ? PyDict_Size(modules) : 0;
+    return known != before;
+}
+
+static uint64_t serve(struct emu_function *function, const uint64_t *args, struct emu_caller caller)
+{
+    if (!this_thread.has_called) {
+        this_thread.has_called = 1;
+        if (process.hosted) {
+            wrap_signal_handlers();
+        } else if (!this_thread.is_ours) {
+            note_calling_thread();
+        }
     }
-    return function->if_broken;
+    if (process.forked) {
+        adopt_machine();
+    }
+    if (!process.entry && (broken || !open_emulator())) {
+        return function->if_broken;
+    }
+    PyObject *result = run_handler(function, args, caller);
+    if (!result) {
+        explain_exception("complete a call");
+        return is_shut_out() ? function->if_closed : function->if_broken;
+    }
+    uint64_t value = result == Py_None               ? 0
+                     : function->signature[0] == 'd' ? emu_from_double(PyFloat_AsDouble(result))
+                                                     : PyLong_AsUnsignedLongLongMask(result);
+    Py_DECREF(result);
+    return value;
 }
 
 static uint64_t call(struct emu_function *function, const uint64_t *args, struct emu_caller caller)
 {
-    if (process.forked) {
+    if (process.forked == REFUSED_CHILD) {
         return refuse_in_child(function);
     }
+    if (process.closed) {
+        return answer_after_end(function);
+    }
     /* In a C program, only a signal handler can call while this thread is in the emulator. */
-    if (process.closed || (this_thread.inside && !process.hosted)) {
-        process.called_when_closed = 1;
-        return function->if_closed;
+    if (this_thread.inside && !process.hosted) {
+        return refuse_in_signal_handler(function);
     }
     struct visit visit;
     enter_emulator(&visit);
-    uint64_t value = function->if_broken;
-    if (entry_module || (!broken && open_emulator())) {
-        PyObject *result = run_handler(function, args, caller);
-        if (!result) {
-            explain_exception("complete a call");
-        } else if (result == Py_None) {
-            value = 0;
-        } else if (function->signature[0] == 'd') {
-            value = emu_from_double(PyFloat_AsDouble(result));
-        } else {
-            value = PyLong_AsUnsignedLongLongMask(result);
-        }
-        Py_XDECREF(result);
-    }
+    uint64_t value = serve(function, args, caller);
+    int must_watch_forks = !visit.outer && has_imported();
     leave_emulator(&visit);
+    if (must_watch_forks) {
+        watch_forks();
+    }
+    exit_if_cancelled();
     return value;
-}
-
-static void run_exit_step(const char *step)
-{
-    if (!entry_module || process.closed || process.forked || this_thread.inside) {
-        return;
-    }
-    struct visit visit;
-    enter_emulator(&visit);
-    PyObject *result = PyObject_CallMethod(entry_module, step, NULL);
-    if (!result) {
-        explain_exception("end the run");
-    }
-    Py_XDECREF(result);
-    leave_emulator(&visit);
-}
-
-/* Queued work runs before the destructors of NumPy's libraries do. */
-static void settle(void)
-{
-    run_exit_step("settle");
-}
-
-static void write_epilogue(void)
-{
-    dprintf(STDERR_FILENO, "%s", epilogue.text);
-    int report = open(epilogue.report_path, O_WRONLY | O_APPEND);
-    if (report >= 0) {
-        if (write(report, epilogue.report_lines, strlen(epilogue.report_lines)) < 0) {
-            perror("aclnn-emu: error: cannot write the report");
-        }
-        close(report);
-    }
-    process.failing |= epilogue.failing;
-}
-
-static int finish(void)
-{
-    run_exit_step("finish");
-    process.closed = 1;
-    if (epilogue.text && !process.called_when_closed && !process.forked) {
-        write_epilogue();
-        epilogue.text = NULL;
-    }
-    return process.failing && !process.forked;
-}
-
-static void mark_child(void)
-{
-    process.forked = 1;
 }
 
 static int start(const struct emu_install *install, int hosted, void (*on_finding)(void))
@@ -232,38 +176,21 @@ static int start(const struct emu_install *install, int hosted, void (*on_findin
         return 1; /* a second root, with other operators of the user's, joins the first */
     }
     process.install = install;
-    process.hosted = hosted;
+    process.links_python = process.hosted = hosted;
     process.on_finding = on_finding;
-    pthread_atfork(NULL, NULL, mark_child);
+    watch_forks();
     install_fault_handler();
     if (!hosted) {
         struct visit visit;
         enter_emulator(&visit);
         open_emulator();
         leave_emulator(&visit);
-        atexit(settle);
+        watch_linked_python();
+        watch_forks();
+        atexit(settle_at_exit);
     }
+    Py_AtExit(note_finalized);
     return 1;
 }
 
 __attribute__((visibility("default"))) const struct emu_shim aclnn_emu_shim = {start, call, finish};
-
-PyObject *note_finding(PyObject *Py_UNUSED(module), PyObject *failing)
-{
-    this_thread.findings += 1;
-    process.failing |= failing == Py_True;
-    Py_RETURN_NONE;
-}
-
-PyObject *close_emulator(PyObject *Py_UNUSED(module), PyObject *args)
-{
-    const char *text, *path, *lines;
-    if (!PyArg_ParseTuple(args, "yyyp", &text, &path, &lines, &epilogue.failing)) {
-        return NULL;
-    }
-    epilogue.report_path = strdup(path);
-    epilogue.report_lines = strdup(lines);
-    epilogue.text = strdup(text);
-    process.closed = 1;
-    Py_RETURN_NONE;
-}

@@ -29,6 +29,14 @@ PyObject *count_calls(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
     return PyLong_FromUnsignedLongLong(calls_begun);
 }
 
+PyObject *machine_lock(void)
+{
+    PyObject *machine = PyObject_GetAttr(emulator, names.machine);
+    PyObject *lock = machine ? PyObject_GetAttr(machine, names.lock) : NULL;
+    Py_XDECREF(machine);
+    return lock;
+}
+
 /* Unlike a thread's id, this is never used again. */
 PyObject *thread_serial(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
@@ -151,7 +159,7 @@ PyObject *dispatch(PyObject *binding, PyObject *native_stack, PyObject *argument
     PyObject *held = lock ? PyObject_CallMethodNoArgs(lock, names.acquire) : NULL;
     PyObject *result = NULL;
     if (held) {
-        result = locked(binding, machine, stack, arguments);
+        result = may_go_on(lock) ? locked(binding, machine, stack, arguments) : NULL;
         PyObject *type, *error, *traceback;
         PyErr_Fetch(&type, &error, &traceback);
         Py_XDECREF(PyObject_CallMethodNoArgs(lock, names.release));

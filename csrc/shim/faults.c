@@ -3,7 +3,6 @@
 #include "shim.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <time.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -25,6 +24,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 static struct fault *asked;
 static int has_judge, taken;
+static PyObject *judge; /* what the judging thread runs */
 
 static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argument)
 {
@@ -77,6 +77,7 @@ static void pass_on(struct sigaction *previous, int number, siginfo_t *info, voi
     struct sigaction action = *previous;
     if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
         signal(number, SIG_DFL);
+        explain_crash();
         if (info->si_code <= 0) {
             raise(number); /* sent, so no instruction will fault again */
         }
@@ -168,10 +169,25 @@ PyObject *claim_faults(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
     return PyBool_FromLong(install_fault_handler());
 }
 
+/* In a forked child, which has the state of an earlier machine's judge, but not its thread. */
+void restart_judge(void)
+{
+    if (judge) {
+        pthread_mutex_init(&turn, NULL);
+        pthread_mutex_init(&lock, NULL);
+        pthread_cond_init(&changed, NULL);
+        asked = NULL;
+        Py_XDECREF(start_thread(NULL, judge));
+        PyErr_Clear();
+    }
+}
+
 PyObject *next_fault(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 {
     struct fault fault;
+    judge = this_thread.function;
     Py_BEGIN_ALLOW_THREADS
+    set_role(IDLE_JUDGE);
     pthread_mutex_lock(&lock);
     while (!asked || taken) {
         pthread_cond_wait(&changed, &lock);
@@ -179,6 +195,7 @@ PyObject *next_fault(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
     taken = 1;
     fault = *asked;
     pthread_mutex_unlock(&lock);
+    set_role(SERVER);
     Py_END_ALLOW_THREADS
     this_thread.findings = 0;
     return Py_BuildValue("NNk", PyLong_FromVoidPtr(fault.address),

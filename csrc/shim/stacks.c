@@ -1,11 +1,7 @@
-/* Records the program's stack on every call, cheaply, and finds the module of an address. */
+/* Records the program's stack on every call, cheaply. */
 #include "shim.h"
 
-#include <dlfcn.h>
 #include <unwind.h>
-#ifndef __APPLE__
-#include <link.h>
-#endif
 
 /* Unwinding costs more than the rest of a call. A stack seen before is recognised instead: the
  * same stub frame, and every return address still in the place where it was found. */
@@ -83,86 +79,4 @@ PyObject *stack_of(struct emu_caller caller)
         *slot = stack;
     }
     return Py_XNewRef(stack.tuple);
-}
-
-struct module_search {
-    uintptr_t address;
-    const char *path;
-    uintptr_t bias;
-};
-
-#ifndef __APPLE__
-static int match_module(struct dl_phdr_info *module, size_t Py_UNUSED(size), void *argument)
-{
-    struct module_search *search = argument;
-    for (int i = 0; i < module->dlpi_phnum; ++i) {
-        const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
-        uintptr_t offset = search->address - module->dlpi_addr - segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && offset < segment->p_memsz) {
-            search->path = module->dlpi_name;
-            search->bias = module->dlpi_addr;
-            return 1;
-        }
-    }
-    return 0;
-}
-#endif
-
-PyObject *locate(PyObject *Py_UNUSED(module), PyObject *address)
-{
-    struct module_search search = {.address = PyLong_AsUnsignedLongLongMask(address)};
-#ifdef __APPLE__
-    Dl_info module;
-    if (dladdr((void *)search.address, &module)) {
-        search.path = module.dli_fname;
-        search.bias = (uintptr_t)module.dli_fbase;
-    }
-#else
-    dl_iterate_phdr(match_module, &search);
-#endif
-    if (!search.path) {
-        Py_RETURN_NONE;
-    }
-    return Py_BuildValue("NK", PyUnicode_DecodeFSDefault(search.path),
-                         (unsigned long long)(search.address - search.bias));
-}
-
-#ifndef __APPLE__
-/* Stops at our own module, since those after it are NumPy's. */
-static int find_cxx_user(struct dl_phdr_info *module, size_t size, void *is_found)
-{
-    struct module_search ours = {.address = (uintptr_t)known};
-    if (strstr(module->dlpi_name, "san.so") || match_module(module, size, &ours)) {
-        return ours.path != NULL;
-    }
-    for (int i = 0; i < module->dlpi_phnum; ++i) {
-        if (module->dlpi_phdr[i].p_type != PT_DYNAMIC) {
-            continue;
-        }
-        const ElfW(Dyn) *first = (void *)(module->dlpi_addr + module->dlpi_phdr[i].p_vaddr), *entry;
-        uintptr_t names = 0;
-        for (entry = first; entry->d_tag != DT_NULL; ++entry) {
-            names = entry->d_tag == DT_STRTAB ? entry->d_un.d_ptr : names;
-        }
-        names += names < module->dlpi_addr ? module->dlpi_addr : 0; /* not every loader adds it */
-        for (entry = first; entry->d_tag != DT_NULL; ++entry) {
-            if (entry->d_tag == DT_NEEDED && strstr((char *)names + entry->d_un.d_val, "c++.so")) {
-                return *(int *)is_found = 1;
-            }
-        }
-    }
-    return 0;
-}
-#endif
-
-/* GCC's UBSan brings the C++ library into a C program too, so its presence says nothing. */
-int program_needs_cxx(void)
-{
-#ifdef __APPLE__
-    return 1;
-#else
-    int is_found = 0;
-    dl_iterate_phdr(find_cxx_user, &is_found);
-    return is_found;
-#endif
 }
