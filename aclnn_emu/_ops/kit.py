@@ -20,7 +20,7 @@ from aclnn_emu._base.products import (
     Chip,
 )
 from aclnn_emu._base.status import Status
-from aclnn_emu._nn.blocks import block_indexes, blocks, destination, widened
+from aclnn_emu._nn.blocks import BLOCK_ELEMENTS, block_indexes, blocks, destination, widened
 from aclnn_emu._nn.checks import (
     NOT_ALLOWED,
     broadcast_of,
@@ -108,6 +108,7 @@ INTEGERS = SIGNED | {DType.UINT8}
 WIDE_UNSIGNED = dtypes("UINT16 UINT32 UINT64")
 BOOL = dtypes("BOOL")
 COMPLEX = dtypes("COMPLEX64 COMPLEX128")
+FRACTIONAL = ALL_FLOATS | COMPLEX  # all that a floating result can be cast to
 REALS = ALL_FLOATS | INTEGERS
 NUMBERS = REALS | BOOL | COMPLEX
 ANY_RANK = 25  # all that a descriptor holds

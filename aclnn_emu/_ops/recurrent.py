@@ -1,48 +1,24 @@
 """LSTM and GRU: stacks of layers, each in one direction or both."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from aclnn_emu._base import rules
-from aclnn_emu._base.products import A2_AND_A3
-from aclnn_emu._ops.old_kit import (
-    Arguments,
-    Array,
-    Bool,
-    Indices,
-    Input,
-    InputList,
-    Output,
-    OutputList,
-    Parameter,
-    Real,
-    Shape,
-    Value,
-    done_if_empty,
-    dtypes,
-    invalid,
-    missing,
-    op,
-    require_shape,
-    same_dtype,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation.curves import sigmoid
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 
-_TYPES = dtypes("FLOAT FLOAT16")
+_TYPES = kit.dtypes("FLOAT FLOAT16")
 # From the projections of the input and of the hidden state, and the states: the new states, the
 # hidden one first, and the values that training keeps.
 Cell = Callable[[Array, Array, Sequence[Array]], tuple[list[Array], list[Array]]]
-
-
-def _sigmoid(x: Array) -> Array:
-    result: Array = 1 / (1 + np.exp(-x))
-    return result
+Tensors = TensorInfo | tuple[TensorInfo, ...] | None
 
 
 def _lstm_cell(x: Array, h: Array, states: Sequence[Array]) -> tuple[list[Array], list[Array]]:
     admit, forget, candidate, emit = np.split(x + h, 4, -1)
-    admit, forget, emit = _sigmoid(admit), _sigmoid(forget), _sigmoid(emit)
+    admit, forget, emit = sigmoid(admit), sigmoid(forget), sigmoid(emit)
     candidate = np.tanh(candidate)
     memory = forget * states[1] + admit * candidate
     squashed = np.tanh(memory)
@@ -52,7 +28,7 @@ def _lstm_cell(x: Array, h: Array, states: Sequence[Array]) -> tuple[list[Array]
 
 def _gru_cell(x: Array, h: Array, states: Sequence[Array]) -> tuple[list[Array], list[Array]]:
     width = states[0].shape[-1]
-    reset, keep = np.split(_sigmoid(x[:, : 2 * width] + h[:, : 2 * width]), 2, -1)
+    reset, keep = np.split(sigmoid(x[:, : 2 * width] + h[:, : 2 * width]), 2, -1)
     recalled = h[:, 2 * width :]
     candidate = np.tanh(x[:, 2 * width :] + reset * recalled)
     hidden = (1 - keep) * candidate + keep * states[0]
@@ -64,32 +40,6 @@ class Network(NamedTuple):
     gates: int
     finals: tuple[str, ...]  # the outputs for the last states
     kept: tuple[str, ...]  # the outputs for training
-
-    def plan(self, a: Arguments) -> None:
-        for name in self.kept if a.train else ():
-            if a[name] is None:
-                raise missing(name)
-        same_dtype("input", "params", "hx", "output", *self.finals, *self.kept * a.train)(a)
-        directions = 1 + a.bidirectional
-        count, group = a.numLayers * directions, 4 if a.hasBias else 2
-        if count < 1 or len(a.params) != count * group:
-            given = f"numLayers is {a.numLayers} and params has {len(a.params)} tensors"
-            raise invalid(f"{given}; each layer needs {group * directions}")
-        steps, batch, features = _sequence_shape(a)
-        width = a.params[0].shape[0] // self.gates if a.params[0].rank else 0
-        for at, parameter in enumerate(a.params):
-            inputs = features if at < group * directions else width * directions
-            columns = [(inputs,), (width,), (), ()][at % group]
-            require_shape(f"params[{at}]", parameter, (self.gates * width, *columns))
-        outer = (batch, steps) if a.batchFirst else (steps, batch)
-        require_shape("output", a.output, (*outer, width * directions))
-        for name in ("hx", *self.finals):
-            _require_each(a, name, len(self.finals), (count, batch, width))
-        for name in self.kept if a.train else ():
-            _require_each(a, name, count, (steps, batch, width))
-        if a.train and a.dropout and a.numLayers > 1:
-            a.planning.warn(rules.OPERATOR_UNSPECIFIED, f"dropout is {a.dropout:g}, but is ignored")
-        a.network = self
 
     def run(
         self, x: Array, weights: list[Array], states: list[Array], order: range, sizes: Array | None
@@ -111,105 +61,167 @@ class Network(NamedTuple):
         return outputs, kept
 
 
-def _sequence_shape(a: Arguments) -> Shape:
+def _is_batch_first(batchFirst: bool, batchSizes: TensorInfo | None) -> bool:
+    return batchFirst and not batchSizes
+
+
+def _sequence_shape(input: TensorInfo, batchSizes: TensorInfo | None, batchFirst: bool) -> Shape:
     """With batchSizes, the input is still padded, but flattened to [steps * batch, features]."""
-    shape: Shape = a.input.shape
-    if a.batchSizes:
-        steps = a.batchSizes.size
-        if a.input.rank != 2 or not steps or shape[0] % steps:
-            given = f"input is {a.input} and batchSizes is {a.batchSizes}"
+    shape = input.shape
+    if batchSizes:
+        steps = batchSizes.size
+        if input.rank != 2 or not steps or shape[0] % steps:
+            given = f"input is {input} and batchSizes is {batchSizes}"
             raise invalid(f"{given}; the input must be [steps * batch, features]")
-        a.batchFirst = False
         return steps, shape[0] // steps, shape[1]
-    if a.input.rank != 3:
-        raise invalid(f"input is {a.input}; it must have 3 dimensions")
-    return (shape[1], shape[0], shape[2]) if a.batchFirst else shape
+    if input.rank != 3:
+        raise invalid(f"input is {input}; it must have 3 dimensions")
+    return (shape[1], shape[0], shape[2]) if batchFirst else shape
 
 
-def _require_each(a: Arguments, name: str, count: int, shape: Shape) -> None:
-    value = a[name]
-    if type(value) is tuple and len(value) != count and (value or name != "hx"):
+def _require_each(name: str, value: Tensors, count: int, shape: Shape) -> None:
+    if isinstance(value, tuple) and len(value) != count and (value or name != "hx"):
         raise invalid(f"{name} has {len(value)} tensors; it must have {count}")
-    for each in value if type(value) is tuple else filter(None, [value]):
-        require_shape(name, each, shape)
+    for each in value if isinstance(value, tuple) else filter(None, [value]):
+        kit.require_shape(TensorInfo(name, each), shape)
+
+
+def _check(
+    *others: Tensors,
+    network: Network,
+    input: TensorInfo,
+    params: tuple[TensorInfo, ...],
+    hx: Tensors,
+    batchSizes: TensorInfo | None,
+    hasBias: bool,
+    numLayers: int,
+    train: bool,
+    bidirectional: bool,
+    batchFirst: bool,
+    output: TensorInfo,
+) -> None:
+    """`others` are the network's final states, and then what it keeps."""
+    outputs = dict(zip(network.finals + network.kept * train, others, strict=False))
+    for name, value in outputs.items():
+        if value is None:
+            raise kit.missing(name)
+    kit.require_same_dtype(input, params, hx, output, *outputs.values())
+    directions = 1 + bidirectional
+    count, group = numLayers * directions, 4 if hasBias else 2
+    if count < 1 or len(params) != count * group:
+        given = f"numLayers is {numLayers} and params has {len(params)} tensors"
+        raise invalid(f"{given}; each layer needs {group * directions}")
+    steps, batch, features = _sequence_shape(input, batchSizes, batchFirst)
+    width = params[0].shape[0] // network.gates if params[0].rank else 0
+    for at, parameter in enumerate(params):
+        inputs = features if at < group * directions else width * directions
+        columns = [(inputs,), (width,), (), ()][at % group]
+        kit.require_shape(parameter, (network.gates * width, *columns))
+    outer = (batch, steps) if batchFirst else (steps, batch)
+    kit.require_shape(output, (*outer, width * directions))
+    for name, value in {"hx": hx, **outputs}.items():
+        if name in network.kept:
+            _require_each(name, value, count, (steps, batch, width))
+        else:
+            _require_each(name, value, len(network.finals), (count, batch, width))
+
+
+def _dropout_is_ignored(
+    train: bool, dropout: float, numLayers: int, planning: kit.Planning
+) -> None:
+    if train and dropout and numLayers > 1:
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"dropout is {dropout:g}, but is ignored")
 
 
 def _run(
-    x: Array,
+    input: Array,
     params: list[Array],
-    initial: Any,
-    sizes: Array | None,
-    has_bias: bool,
-    layers: int,
-    dropout: float,
-    trains: bool,
-    is_bidirectional: bool,
-    is_batch_first: bool,
-    *,
+    hx: Any,
+    batchSizes: Array | None,
+    hasBias: bool,
+    numLayers: int,
+    train: bool,
+    bidirectional: bool,
+    batchFirst: bool,
     network: Network,
 ) -> list[Any]:
-    if sizes is not None:
-        x = x.reshape(len(sizes), -1, x.shape[-1])
-    x = x.swapaxes(0, 1) if is_batch_first else x
-    group, steps = 4 if has_bias else 2, range(len(x))
+    x = input if batchSizes is None else input.reshape(len(batchSizes), -1, input.shape[-1])
+    x = x.swapaxes(0, 1) if batchFirst else x
+    group, steps = 4 if hasBias else 2, range(len(x))
     shape = (len(network.finals), len(params) // group, x.shape[1], params[1].shape[1])
     states = np.zeros(shape, x.dtype)
-    if initial is not None and len(initial):
-        states[...] = initial
+    if hx is not None and len(hx):
+        states[...] = hx
     kept: list[Any] = []
-    for _ in range(layers):
+    for _ in range(numLayers):
         outputs = []
-        for order in (steps, steps[::-1])[: 1 + is_bidirectional]:
+        for order in (steps, steps[::-1])[: 1 + bidirectional]:
             at = len(kept)
             weights = params[at * group : (at + 1) * group]
-            output, values = network.run(x, weights, list(states[:, at]), order, sizes)
+            output, values = network.run(x, weights, list(states[:, at]), order, batchSizes)
             outputs.append(output)
-            kept.append(values if trains else None)
+            kept.append(values if train else None)
         x = np.concatenate(outputs, -1)
-    lists = [[each[at] for each in kept] if trains else None for at in range(len(network.kept))]
-    return [x.swapaxes(0, 1) if is_batch_first else x, *states, *lists]
+    lists = [[each[at] for each in kept] if train else None for at in range(len(network.kept))]
+    return [x.swapaxes(0, 1) if batchFirst else x, *states, *lists]
 
 
-def _parameters(network: Network, initial: Parameter, bidirectional: str) -> list[Parameter]:
-    return [
-        Input("input", _TYPES),
-        InputList("params", _TYPES),
-        initial,
-        Indices("batchSizes", dtypes("INT64"), optional=True, ranks=[1]),
-        Bool("hasBias"),
-        Value("numLayers"),
-        Real("dropout"),
-        Bool("train"),
-        Bool(bidirectional, alias="bidirectional"),
-        Bool("batchFirst"),
-        *(Output(name, _TYPES) for name in ("output", *network.finals)),
-        *(OutputList(name, optional=True) for name in network.kept),
+def _declare(
+    name: str,
+    network: Network,
+    initial: kit.Parameter,
+    bidirectional: str,
+    *first_checks: kit.Function,
+    **options: Unpack[kit.Options],
+) -> None:
+    options["fixed"] = {"network": network}
+    options["checks"] = [
+        *first_checks,
+        kit.provide("batchFirst", _is_batch_first),
+        kit.given(_check, *network.finals, *network.kept),
+        _dropout_is_ignored,
+        kit.done_if_empty("input", "output"),
     ]
+    op(
+        f"aclnn{name}",
+        f"aclnn_{name.lower()}.h",
+        Input("input", _TYPES),
+        kit.InputList("params", _TYPES),
+        initial,
+        kit.Indices("batchSizes", kit.dtypes("INT64"), optional=True, ranks=[1]),
+        kit.Bool("hasBias"),
+        kit.Value("numLayers"),
+        kit.Real("dropout"),
+        kit.Bool("train"),
+        kit.Bool(bidirectional, alias="bidirectional"),
+        kit.Bool("batchFirst"),
+        *(Output(each, _TYPES) for each in ("output", *network.finals)),
+        *(kit.OutputList(each, optional=True) for each in network.kept),
+        **options,
+    )(_run)
 
 
-def _fixed_lengths(a: Arguments) -> None:
-    if a.batchSizes:
+def _fixed_lengths(batchSizes: TensorInfo | None) -> None:
+    if batchSizes:
         raise invalid("batchSizes must be null: the vendor's GRU has no packed sequences")
 
 
-_LSTM = Network(
-    _lstm_cell, 4, ("hy", "cy"), ("iOut", "jOut", "fOut", "oOut", "hOut", "cOut", "tanhCOut")
-)
-_GRU = Network(_gru_cell, 3, ("hy",), ("rOut", "zOut", "nOut", "hnOut", "hOut"))
-
-op(
-    "aclnnLSTM",
-    "aclnn_lstm.h",
-    *_parameters(_LSTM, InputList("hx", _TYPES, optional=True), "bidirectional"),
-    rules=[_LSTM.plan, done_if_empty("input", "output")],
+_declare(
+    "LSTM",
+    Network(
+        _lstm_cell, 4, ("hy", "cy"), ("iOut", "jOut", "fOut", "oOut", "hOut", "cOut", "tanhCOut")
+    ),
+    kit.InputList("hx", _TYPES, optional=True),
+    "bidirectional",
+    masks="input",
     summary="Long short-term memory; in training it also gives the gates of each step.",
-)(_run)
-
-op(
-    "aclnnGRU",
-    "aclnn_gru.h",
-    *_parameters(_GRU, Input("hx", _TYPES, optional=True), "bidirection"),
-    rules=[_fixed_lengths, _GRU.plan, done_if_empty("input", "output")],
-    products=A2_AND_A3,
+)
+_declare(
+    "GRU",
+    Network(_gru_cell, 3, ("hy",), ("rOut", "zOut", "nOut", "hnOut", "hOut")),
+    Input("hx", _TYPES, optional=True),
+    "bidirection",
+    _fixed_lengths,
+    products=kit.A2_AND_A3,
     summary="Gated recurrent units; in training it also gives the gates of each step.",
-)(_run)
+)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from aclnn_emu._ops.old_kit import Array
+from aclnn_emu._ops.kit import Array
 
 # The tanh form of GELU is x * sigmoid(_LINEAR * x + _CUBIC * x^3).
 _LINEAR = math.sqrt(8 / math.pi)

@@ -2,56 +2,38 @@
 
 import numpy as np
 
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.checks import ANY_RANK, require_result_shape
-from aclnn_emu._ops.loss.reductions import NONE, REDUCTION, reduce_losses, share
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    FLOATS,
-    REALS,
-    Arguments,
-    Array,
-    Input,
-    NothingToDo,
-    Output,
-    broadcast,
-    broadcast_of,
-    done_if_empty,
-    invalid,
-    op,
-    promote,
-    refused,
-    require_shape,
-    same_dtype,
-    same_format,
-    same_shape,
-)
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.loss.reductions import NONE, REDUCTION, reduce_broadcast, reduce_losses, share
 
 _LOWEST_LOGARITHM = -100
 _SMALLEST_DIVISOR = 1e-12
 
 
-def _probability_operands(a: Arguments) -> None:
-    if a.weight:
-        same_dtype("self", "target", "weight", "out")(a)
-    if a.self.size:
-        if a.weight and broadcast(a.weight.shape, a.self.shape) != a.self.shape:
-            raise refused(f"weight is {a.weight}; it must broadcast to self, {a.self}")
-        require_result_shape(a, "out", a.self.shape if a.reduction == NONE else (), invalid)
-    elif a.reduction == NONE:
-        raise NothingToDo
+def _probability_operands(
+    self: TensorInfo, target: TensorInfo, weight: TensorInfo | None, reduction: int, out: TensorInfo
+) -> None:
+    if weight:
+        kit.require_same_dtype(self, target, weight, out)
+    if self.size:
+        if weight and kit.broadcast(weight.shape, self.shape) != self.shape:
+            raise kit.refused(f"weight is {weight}; it must broadcast to self, {self}")
+        kit.require_result_shape(out, self.shape if reduction == NONE else (), invalid)
+    elif reduction == NONE:
+        raise kit.NothingToDo
 
 
 @op(
     "aclnnBinaryCrossEntropy",
     "aclnn_binary_cross_entropy.h",
-    Input("self", FLOATS),
-    Input("target", FLOATS),
-    Input("weight", FLOATS, optional=True),
+    Input("self", kit.FLOATS),
+    Input("target", kit.FLOATS),
+    Input("weight", kit.FLOATS, optional=True),
     REDUCTION,
-    Output("out", FLOATS),
-    rules=[same_shape("self", "target"), _probability_operands],
-    max_rank=ANY_RANK,
+    Output("out", kit.FLOATS, broadcasts=True),  # of any shape if self is empty
+    checks=[kit.same_shape("self", "target"), _probability_operands],
+    max_rank=kit.ANY_RANK,
 )
 def binary_cross_entropy(self: Array, target: Array, weight: Array | None, reduction: int) -> Array:
     """Cross-entropy of probabilities. Each logarithm is at least -100."""
@@ -60,23 +42,27 @@ def binary_cross_entropy(self: Array, target: Array, weight: Array | None, reduc
     return reduce_losses(losses if weight is None or not self.size else losses * weight, reduction)
 
 
-def _all_broadcast_to_self(a: Arguments) -> None:
-    for name in ("gradOutput", "target", "weight"):
-        if a[name] and broadcast(a[name].shape, a.self.shape) != a.self.shape:
-            raise invalid(f"{a.name_of(name)} is {a[name]}; it must broadcast to self, {a.self}")
+def _all_broadcast_to_self(self: TensorInfo, *others: TensorInfo | None) -> None:
+    for each in others:
+        if each and kit.broadcast(each.shape, self.shape) != self.shape:
+            raise invalid(f"{each.name} is {each}; it must broadcast to self, {self}")
 
 
 @op(
     "aclnnBinaryCrossEntropyBackward",
     "aclnn_binary_cross_entropy_backward.h",
-    Input("gradOutput", FLOATS),
-    Input("self", FLOATS),
-    Input("target", FLOATS),
-    Input("weightOptional", FLOATS, alias="weight", optional=True),
+    Input("gradOutput", kit.FLOATS, alias="grad"),
+    Input("self", kit.FLOATS),
+    Input("target", kit.FLOATS),
+    Input("weightOptional", kit.FLOATS, alias="weight", optional=True),
     REDUCTION,
-    Output("out", FLOATS, shape="self", casts=True),
-    rules=[same_format("self", "target", "weight"), done_if_empty("self"), _all_broadcast_to_self],
-    elementwise=True,
+    Output("out", kit.FLOATS, shape="self", casts=True),
+    checks=[
+        kit.same_format("self", "target", "weight"),
+        kit.done_if_empty("self"),
+        kit.given(_all_broadcast_to_self, "self", "grad", "target", "weight"),
+    ],
+    may_alias=True,
 )
 def binary_cross_entropy_backward(
     grad: Array, self: Array, target: Array, weight: Array | None, reduction: int
@@ -88,36 +74,47 @@ def binary_cross_entropy_backward(
     )
 
 
-def _logit_operands(a: Arguments) -> None:
-    if not a.self.size:
-        if a.reduction == NONE:
-            raise NothingToDo
+def _logit_losses(x: Array, target: Array, weight: Array, of_positive: Array) -> Array:
+    losses = (target - 1) * curves.log_sigmoid(-x) - target * of_positive * curves.log_sigmoid(x)
+    return np.asarray(losses * weight)
+
+
+def _logit_operands(
+    self: TensorInfo,
+    target: TensorInfo,
+    weight: TensorInfo | None,
+    posWeight: TensorInfo | None,
+    reduction: int,
+    out: TensorInfo,
+) -> None:
+    if not self.size:
+        if reduction == NONE:
+            raise kit.NothingToDo
         return
-    shape = broadcast_of("target", "weightOptional", "posWeightOptional")(a)
-    if a.reduction == NONE:
-        require_shape("out", a.out, shape)
+    shape = kit.broadcast_shape(target, weight, posWeight)
+    if reduction == NONE:
+        kit.require_shape(out, shape)
     else:
-        require_result_shape(a, "out", ())
+        kit.require_result_shape(out, ())
 
 
 @op(
     "aclnnBinaryCrossEntropyWithLogits",
     "aclnn_binary_cross_entropy_with_logits.h",
-    Input("self", FLOATS),
-    Input("target", FLOATS),
-    Input("weightOptional", REALS | BOOL, optional=True),
-    Input("posWeightOptional", REALS | BOOL, optional=True),
+    Input("self", kit.FLOATS),
+    Input("target", kit.FLOATS),
+    Input("weightOptional", kit.REALS | kit.BOOL, alias="weight", optional=True),
+    Input("posWeightOptional", kit.REALS | kit.BOOL, alias="posWeight", optional=True),
     REDUCTION,
-    Output("out", FLOATS),
-    rules=[same_dtype("target", "out"), same_shape("self", "target"), _logit_operands],
-    promotion=lambda a, dtype: promote(a.self.dtype, a.target.dtype),
+    Output("out", kit.FLOATS, broadcasts=True),  # of any shape if self is empty
+    checks=[kit.same_dtype("target", "out"), kit.same_shape("self", "target"), _logit_operands],
+    promotion=lambda self, target: kit.promote(self.dtype, target.dtype),
 )
 def binary_cross_entropy_with_logits(
-    self: Array, target: Array, weight: Array | None, positive_weight: Array | None, reduction: int
+    self: Array, target: Array, weight: Array | None, posWeight: Array | None, reduction: int
 ) -> Array:
     """Cross-entropy of the sigmoid, with a further weight for the positive term."""
     if not self.size:
         return reduce_losses(self, reduction)
-    positive = target if positive_weight is None else target * positive_weight
-    losses = (target - 1) * curves.log_sigmoid(-self) - positive * curves.log_sigmoid(self)
-    return reduce_losses(losses if weight is None else losses * weight, reduction)
+    weights = (np.ones((), self.dtype) if each is None else each for each in (weight, posWeight))
+    return reduce_broadcast(_logit_losses, reduction, self, target, *weights)

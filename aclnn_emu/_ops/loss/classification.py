@@ -2,58 +2,38 @@
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910, SINCE_A2
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.checks import require_result_shape
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.loss.likelihood import Labels
 from aclnn_emu._ops.loss.reductions import MEAN, NONE, SUM, reduce_losses
-from aclnn_emu._ops.old_kit import (
-    FLOATS,
-    Arguments,
-    Array,
-    Bool,
-    DType,
-    Indices,
-    Input,
-    Output,
-    Real,
-    Text,
-    Value,
-    broadcast,
-    checked,
-    done_if_empty,
-    invalid,
-    op,
-    refused,
-    require_shape,
-    same_dtype,
-    tiling_error,
-)
 
 _REDUCTIONS = {"none": NONE, "mean": MEAN, "sum": SUM, None: MEAN}
 
 
-def _soft_label_shapes(a: Arguments) -> None:
-    shape = broadcast(a.features.shape, a.labels.shape)
+def _soft_label_shapes(
+    features: TensorInfo, labels: TensorInfo, loss: TensorInfo, backprop: TensorInfo
+) -> None:
+    shape = kit.broadcast(features.shape, labels.shape)
     if shape is None:
-        raise refused(f"features is {a.features} and labels is {a.labels}; they must broadcast")
-    require_result_shape(a, "loss", shape[:1])
-    require_result_shape(a, "backprop", shape)
+        raise kit.refused(f"features is {features} and labels is {labels}; they must broadcast")
+    kit.require_result_shape(loss, shape[:1])
+    kit.require_result_shape(backprop, shape)
 
 
 @op(
     "aclnnSoftmaxCrossEntropyWithLogits",
     "aclnn_softmax_cross_entropy_with_logits.h",
-    Input("features", FLOATS, ranks=[2]),
-    Input("labels", FLOATS, ranks=[2], const=False),
-    Output("loss", FLOATS),
-    Output("backprop", FLOATS),
-    rules=[
-        same_dtype("features", "loss", "backprop"),
-        done_if_empty("features", "labels"),
+    Input("features", kit.FLOATS, ranks=[2]),
+    Input("labels", kit.FLOATS, ranks=[2], const=False),
+    Output("loss", kit.FLOATS),
+    Output("backprop", kit.FLOATS),
+    checks=[
+        kit.same_dtype("features", "loss", "backprop"),
+        kit.done_if_empty("features", "labels"),
         _soft_label_shapes,
     ],
-    elementwise=True,
+    may_alias=True,
 )
 def softmax_cross_entropy_with_logits(features: Array, labels: Array) -> tuple[Array, Array]:
     """Cross-entropy of each row against probabilities, and softmax minus those."""
@@ -62,96 +42,107 @@ def softmax_cross_entropy_with_logits(features: Array, labels: Array) -> tuple[A
     return -(labels * logarithms).sum(1), np.exp(logarithms) - labels
 
 
-def _cross_entropy_tiling(a: Arguments) -> None:
-    if a.reductionOptional not in _REDUCTIONS:
+def _cross_entropy_tiling(
+    input: TensorInfo,
+    target: TensorInfo,
+    weight: TensorInfo | None,
+    reduction: str | None,
+    labelSmoothing: float,
+    lossOut: TensorInfo,
+    logProbOut: TensorInfo,
+) -> None:
+    if reduction not in _REDUCTIONS:
         allowed = '"none", "mean", "sum"'
-        raise tiling_error(f'reductionOptional is "{a.reductionOptional}"; allowed: {allowed}')
-    if not 0 <= a.labelSmoothing <= 1:
-        raise tiling_error(f"labelSmoothing is {a.labelSmoothing}; allowed: 0 to 1")
-    if a.input.rank != 2 or not a.input.shape[1]:
-        raise tiling_error(f"input is {a.input}; it must be [N, C], with at least one class")
-    samples, classes = a.input.shape
-    shapes = {
-        "target": (samples,),
-        "weightOptional": (classes,),
-        "lossOut": (samples,) if a.reductionOptional == "none" else (1,),
-        "logProbOut": (samples, classes),
-    }
-    for name, shape in shapes.items():
-        require_result_shape(a, name, shape, tiling_error)
+        raise kit.tiling_error(f'reductionOptional is "{reduction}"; allowed: {allowed}')
+    if not 0 <= labelSmoothing <= 1:
+        raise kit.tiling_error(f"labelSmoothing is {labelSmoothing}; allowed: 0 to 1")
+    if input.rank != 2 or not input.shape[1]:
+        raise kit.tiling_error(f"input is {input}; it must be [N, C], with at least one class")
+    samples, classes = input.shape
+    kit.require_result_shape(target, (samples,), kit.tiling_error)
+    kit.require_result_shape(weight, (classes,), kit.tiling_error)
+    kit.require_result_shape(lossOut, (samples,) if reduction == "none" else (1,), kit.tiling_error)
+    kit.require_result_shape(logProbOut, input.shape, kit.tiling_error)
 
 
 @op(
     "aclnnCrossEntropyLoss",
     "aclnn_cross_entropy_loss.h",
-    Input("input", FLOATS),
-    Indices("target"),
-    Input("weightOptional", {DType.FLOAT}, optional=True, promotes=False),
-    Text("reductionOptional", const=False),
-    Value("ignoreIndex"),
-    Real("labelSmoothing"),
-    Real("lseSquareScaleForZloss"),
-    Bool("returnZloss"),
+    Input("input", kit.FLOATS),
+    kit.Indices("target"),
+    Input("weightOptional", {DType.FLOAT}, alias="weight", optional=True, promotes=False),
+    kit.Text("reductionOptional", alias="reduction", const=False),
+    kit.Value("ignoreIndex"),
+    kit.Real("labelSmoothing"),
+    kit.Real("lseSquareScaleForZloss"),
+    kit.Bool("returnZloss"),
     *(
-        Output(name, FLOATS, const=True)
+        Output(name, kit.FLOATS, const=True)
         for name in ("lossOut", "logProbOut", "zlossOut", "lseForZlossOut")
     ),
-    rules=[same_dtype("input", "lossOut", "logProbOut"), _cross_entropy_tiling],
-    products=SINCE_A2,
-    elementwise=True,
+    checks=[kit.same_dtype("input", "lossOut", "logProbOut"), _cross_entropy_tiling],
+    products=kit.SINCE_A2,
+    masks="weight",
+    may_alias=True,
 )
 def cross_entropy_loss(
     input: Array,
     target: Array,
     weight: Array | None,
     reduction: str | None,
-    ignore_index: int,
-    smoothing: float,
-    zloss_scale: float,
-    return_zloss: bool,
+    ignoreIndex: int,
+    labelSmoothing: float,
 ) -> tuple[Array, Array, None, None]:
     """Cross-entropy against labels, and log-softmax. As on hardware, there is no z-loss."""
     classes = input.shape[1]
-    weight = np.ones(classes, input.dtype) if weight is None else weight
+    weight = np.ones(classes, input.dtype) if weight is None else weight.ravel()
     logarithms = curves.log_softmax(input, 1)
-    labels = Labels(target.ravel(), weight, ignore_index)
+    labels = Labels(target.ravel(), weight, ignoreIndex)
     losses = labels.losses(logarithms)
-    if smoothing:
+    if labelSmoothing:
         of_all = np.where(labels.counts, -(logarithms * weight).sum(1, keepdims=True), 0)
-        losses = (1 - smoothing) * losses + smoothing / classes * of_all
+        losses = (1 - labelSmoothing) * losses + labelSmoothing / classes * of_all
     return labels.reduce(losses, _REDUCTIONS[reduction]), logarithms, None, None
 
 
-def _multilabel_shapes(a: Arguments) -> None:
-    is_batch, classes = a.self.rank == 2, a.self.shape[-1] if a.self.rank else 1
+def _multilabel_shapes(
+    self: TensorInfo, target: TensorInfo, reduction: int, out: TensorInfo, isTarget: TensorInfo
+) -> None:
+    is_batch, classes = self.rank == 2, self.shape[-1] if self.rank else 1
     if not classes:
-        raise invalid(f"self is {a.self}; it must have at least one class")
-    if is_batch or a.target.rank > 1 or a.target.size != classes:
-        require_shape("target", a.target, a.self.shape)
-    if is_batch and a.reduction == NONE:
-        require_shape("out", a.out, a.self.shape[:1])
-    elif a.out.shape != (1,):
-        require_shape("out", a.out, ())
-    if a.self.size or a.isTarget.size or a.isTarget.rank > 2:
-        require_shape("isTarget", a.isTarget, a.target.shape)
+        raise invalid(f"self is {self}; it must have at least one class")
+    if is_batch or target.rank > 1 or target.size != classes:
+        kit.require_shape(target, self.shape)
+    if is_batch and reduction == NONE:
+        kit.require_shape(out, self.shape[:1])
+    elif out.shape != (1,):
+        kit.require_shape(out, ())
+    if self.size or isTarget.size or isTarget.rank > 2:
+        kit.require_shape(isTarget, target.shape)
 
 
 @op(
     "aclnnMultilabelMarginLoss",
     "aclnn_multilabel_margin_loss.h",
-    Input("self", FLOATS, ranks=range(3)),
-    Indices("target"),
-    Value("reduction"),
-    Output("out", FLOATS),
-    Output("isTarget", FLOATS),
-    rules=[same_dtype("self", "out", "isTarget"), _multilabel_shapes, done_if_empty("self")],
-    products=SINCE_910,
+    Input("self", kit.FLOATS, ranks=range(3)),
+    kit.Indices("target"),
+    kit.Value("reduction"),
+    Output("out", kit.FLOATS),
+    Output("isTarget", kit.FLOATS),
+    checks=[
+        kit.same_dtype("self", "out", "isTarget"),
+        _multilabel_shapes,
+        kit.done_if_empty("self"),
+    ],
+    products=kit.SINCE_910,
 )
 def multilabel_margin_loss(self: Array, target: Array, reduction: int) -> tuple[Array, Array]:
     """Hinge loss of each true class against each other. A row's labels end at a negative one."""
     scores = np.atleast_2d(self)
     is_label = np.logical_and.accumulate(target.reshape(scores.shape) >= 0, 1)
-    labels = checked("target", np.where(is_label.reshape(target.shape), target, 0), scores.shape[1])
+    labels = kit.checked(
+        "target", np.where(is_label.reshape(target.shape), target, 0), scores.shape[1]
+    )
     labels = labels.reshape(scores.shape)
     is_target = np.zeros(scores.shape, bool)
     is_target[np.nonzero(is_label)[0], labels[is_label]] = True
@@ -160,4 +151,4 @@ def multilabel_margin_loss(self: Array, target: Array, reduction: int) -> tuple[
     for place in range(is_label.sum(1).max()):  # all at once would take C times the memory
         hinges = np.maximum(margins[:, place, None] + scores, 0)
         losses += hinges.sum(1, where=is_label[:, place, None] & ~is_target)
-    return reduce_losses(losses / scores.shape[1], reduction), is_target
+    return reduce_losses(losses / scores.shape[1], reduction), is_target.reshape(target.shape)

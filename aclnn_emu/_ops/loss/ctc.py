@@ -4,32 +4,16 @@ A sample's states are its labels with a blank before, between and after them. Ar
 lattice are indexed by sample, time and state, hold logarithms, and are -inf beyond the lengths.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from aclnn_emu._ops.old_kit import (
-    ALL_FLOATS,
-    Arguments,
-    Array,
-    Bool,
-    DType,
-    Indices,
-    Input,
-    Ints,
-    Layout,
-    Output,
-    Shape,
-    Value,
-    checked,
-    dtypes,
-    invalid,
-    op,
-    require_shape,
-    same_dtype,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 
-_FULL_WIDTH = dtypes("FLOAT DOUBLE")
-_SCORE_TYPES = {"A2": ALL_FLOATS, "A3": ALL_FLOATS, "950": ALL_FLOATS, "*": _FULL_WIDTH}
-_TARGETS = Indices("targets", dtypes("INT32 INT64 BOOL FLOAT FLOAT16"), ranks=(1, 2))
+_FULL_WIDTH = kit.dtypes("FLOAT DOUBLE")
+_SCORE_TYPES = {"A2": kit.ALL_FLOATS, "A3": kit.ALL_FLOATS, "950": kit.ALL_FLOATS, "*": _FULL_WIDTH}
+_TARGETS = kit.Indices("targets", kit.dtypes("INT32 INT64 BOOL FLOAT FLOAT16"), ranks=(1, 2))
 _STATE_ALIGNMENT = 8  # of logAlphaOut, before the 950
 _NARROW_LIMITS = {"classes": 200_000, "samples": 8180, "labels": 1000}  # on A2 and A3
 
@@ -43,10 +27,10 @@ class _Lattice:
         is_label = np.arange(max(lengths)) < np.array(lengths)[:, None]
         self.classes = np.full((samples, 2 * max(lengths) + 1), blank)
         if targets.ndim == 1:
-            self.classes[:, 1::2][is_label] = checked("targets", targets, classes)
+            self.classes[:, 1::2][is_label] = kit.checked("targets", targets, classes)
         else:
             padded = np.where(is_label, targets[:, : max(lengths)], blank)
-            self.classes[:, 1::2] = checked("targets", padded, classes)
+            self.classes[:, 1::2] = kit.checked("targets", padded, classes)
         self.is_running = np.arange(steps) < self.times[:, None]
         is_state = np.arange(self.classes.shape[1]) < self.counts[:, None]
         self.is_inside = self.is_running[:, :, None] & is_state[:, None]
@@ -87,41 +71,55 @@ def _path_sums(emissions: Array, classes: Array) -> Array:
     return sums
 
 
-def _sequences_fit(a: Arguments) -> None:
-    steps, classes = a.logProbs.shape[0], a.logProbs.shape[-1]
-    a.samples = a.logProbs.shape[1] if a.logProbs.rank == 3 else 1
-    a.longest = max(a.targetLengths, default=0)
+class _Sizes(NamedTuple):
+    samples: int
+    steps: int
+    states: int  # of the longest target
+
+
+def _sequences_fit(
+    logProbs: TensorInfo,
+    targets: TensorInfo,
+    times: Shape,
+    lengths: Shape,
+    blank: int,
+    planning: kit.Planning,
+) -> _Sizes:
+    steps, classes = logProbs.shape[0], logProbs.shape[-1]
+    samples, longest = logProbs.shape[1] if logProbs.rank == 3 else 1, max(lengths, default=0)
     if not steps:
-        raise invalid(f"logProbs is {a.logProbs}; it must have at least one time step")
-    if not 0 <= a.blank < classes:
-        raise invalid(f"blank is {a.blank}; it must be one of the {classes} classes")
-    for name in ("inputLengths", "targetLengths"):
-        if len(a[name]) != a.samples:
-            raise invalid(f"{a.name_of(name)} has {len(a[name])} values, for {a.samples} samples")
-        if min(a[name], default=0) < 0:
-            raise invalid(f"{a.name_of(name)} holds {min(a[name])}; a length cannot be negative")
-    if max(a.inputLengths, default=0) > steps:
-        raise invalid(f"inputLengths holds {max(a.inputLengths)}, but logProbs has {steps} steps")
-    if a.targets.rank == 1:
-        require_shape("targets", a.targets, (sum(a.targetLengths),))
+        raise invalid(f"logProbs is {logProbs}; it must have at least one time step")
+    if not 0 <= blank < classes:
+        raise invalid(f"blank is {blank}; it must be one of the {classes} classes")
+    for name, values in ("inputLengths", times), (planning.name_of("lengths"), lengths):
+        if len(values) != samples:
+            raise invalid(f"{name} has {len(values)} values, for {samples} samples")
+        if min(values, default=0) < 0:
+            raise invalid(f"{name} holds {min(values)}; a length cannot be negative")
+    if max(times, default=0) > steps:
+        raise invalid(f"inputLengths holds {max(times)}, but logProbs has {steps} steps")
+    if targets.rank == 1:
+        kit.require_shape(targets, (sum(lengths),))
     else:
-        require_shape("targets", a.targets, (a.samples, max(a.longest, a.targets.shape[1])))
+        kit.require_shape(targets, (samples, max(longest, targets.shape[1])))
+    return _Sizes(samples, steps, 2 * longest + 1)
 
 
-def _within_narrow_limits(a: Arguments) -> None:
-    if a.chip.has_buffer_kernels and a.logProbs.dtype in (DType.FLOAT16, DType.BF16):
-        sizes = (a.logProbs.shape[-1], a.samples, (a.logAlpha.shape[2] - 1) // 2)
+def _within_narrow_limits(logProbs: TensorInfo, logAlpha: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_buffer_kernels and logProbs.dtype in (DType.FLOAT16, DType.BF16):
+        sizes = (logProbs.shape[-1], logAlpha.shape[0], (logAlpha.shape[2] - 1) // 2)
         for (what, limit), size in zip(_NARROW_LIMITS.items(), sizes, strict=True):
             if size > limit:
-                allowed = f"allowed for {a.logProbs.dtype} on {a.family}: {limit}"
+                allowed = f"allowed for {logProbs.dtype} on {chip.family}: {limit}"
                 raise invalid(f"there are {size} {what}; {allowed}")
 
 
-def _forward_outputs(a: Arguments) -> None:
-    states = 2 * a.longest + 1
-    states += 0 if a.chip.has_register_kernels else -states % _STATE_ALIGNMENT
-    require_shape("negLogLikelihoodOut", a.negLogLikelihoodOut, a.logProbs.shape[1:-1])
-    require_shape("logAlphaOut", a.logAlpha, (a.samples, a.logProbs.shape[0], states))
+def _forward_outputs(
+    logProbs: TensorInfo, losses: TensorInfo, logAlpha: TensorInfo, sizes: _Sizes, chip: kit.Chip
+) -> None:
+    padding = 0 if chip.has_register_kernels else -sizes.states % _STATE_ALIGNMENT
+    kit.require_shape(losses, logProbs.shape[1:-1])
+    kit.require_shape(logAlpha, (sizes.samples, sizes.steps, sizes.states + padding))
 
 
 @op(
@@ -129,83 +127,85 @@ def _forward_outputs(a: Arguments) -> None:
     "aclnn_ctc_loss.h",
     Input("logProbs", _SCORE_TYPES, ranks=(2, 3)),
     _TARGETS,
-    Ints("inputLengths"),
-    Ints("targetlengths", alias="targetLengths"),
-    Value("blank"),
-    Bool("zeroInfinity"),
-    Output("negLogLikelihoodOut", _SCORE_TYPES),
+    kit.Ints("inputLengths", alias="times"),
+    kit.Ints("targetlengths", alias="lengths"),
+    kit.Value("blank"),
+    kit.Bool("zeroInfinity"),
+    Output("negLogLikelihoodOut", _SCORE_TYPES, alias="losses"),
     Output("logAlphaOut", _SCORE_TYPES, alias="logAlpha"),
-    rules=[
-        same_dtype("logProbs", "negLogLikelihoodOut", "logAlpha"),
-        _sequences_fit,
+    checks=[
+        kit.same_dtype("logProbs", "losses", "logAlpha"),
+        kit.provide("sizes", _sequences_fit),
         _forward_outputs,
         _within_narrow_limits,
     ],
+    masks="logProbs targets",
 )
 def ctc_loss(
-    log_probs: Array,
+    logProbs: Array,
     targets: Array,
     times: Shape,
     lengths: Shape,
     blank: int,
-    zero_infinity: bool,
-    *,
-    logAlpha: Layout,
+    zeroInfinity: bool,
+    logAlpha: TensorInfo,
 ) -> tuple[Array, Array]:
     """The CTC loss of each sample, and the forward variables."""
-    log_probs = log_probs if log_probs.ndim == 3 else log_probs[:, None]
-    lattice = _Lattice(log_probs, targets, times, lengths, blank)
+    logProbs = logProbs if logProbs.ndim == 3 else logProbs[:, None]
+    lattice = _Lattice(logProbs, targets, times, lengths, blank)
     alphas = lattice.alphas()
     losses = -lattice.log_likelihoods(alphas)
-    if zero_infinity:
+    if zeroInfinity:
         losses[np.isinf(losses)] = 0
     padding = [(0, 0), (0, 0), (0, logAlpha.shape[2] - alphas.shape[2])]
     return losses, np.pad(alphas, padding, constant_values=-np.inf)
 
 
-def _backward_inputs(a: Arguments) -> None:
-    for name in ("gradOut", "negLogLikelihood"):
-        require_shape(name, a[name], (a.samples,))
-    states = max(a.logAlpha.shape[2], 2 * a.longest + 1)
-    require_shape("logAlpha", a.logAlpha, (a.samples, a.logProbs.shape[0], states))
+def _backward_inputs(
+    grad: TensorInfo, losses: TensorInfo, logAlpha: TensorInfo, sizes: _Sizes
+) -> None:
+    kit.require_shape(grad, (sizes.samples,))
+    kit.require_shape(losses, (sizes.samples,))
+    kit.require_shape(logAlpha, (sizes.samples, sizes.steps, max(logAlpha.shape[2], sizes.states)))
 
 
 @op(
     "aclnnCtcLossBackward",
     "aclnn_ctc_loss_backward.h",
-    Input("gradOut", _SCORE_TYPES),
+    Input("gradOut", _SCORE_TYPES, alias="grad"),
     Input("logProbs", _SCORE_TYPES, ranks=[3]),
     _TARGETS,
-    Ints("inputLengths"),
-    Ints("targetLengths"),
-    Input("negLogLikelihood", _SCORE_TYPES),
+    kit.Ints("inputLengths", alias="times"),
+    kit.Ints("targetLengths", alias="lengths"),
+    Input("negLogLikelihood", _SCORE_TYPES, alias="losses"),
     Input("logAlpha", _SCORE_TYPES, ranks=[3]),
-    Value("blank"),
-    Bool("zeroInfinity"),
+    kit.Value("blank"),
+    kit.Bool("zeroInfinity"),
     Output("out", _SCORE_TYPES, shape="logProbs"),
-    rules=[
-        same_dtype("logProbs", "gradOut", "negLogLikelihood", "logAlpha", "out"),
-        _sequences_fit,
+    checks=[
+        kit.same_dtype("logProbs", "grad", "losses", "logAlpha", "out"),
+        kit.provide("sizes", _sequences_fit),
         _backward_inputs,
         _within_narrow_limits,
     ],
+    masks="logProbs targets logAlpha",
 )
 def ctc_loss_backward(
     grad: Array,
-    log_probs: Array,
+    logProbs: Array,
     targets: Array,
     times: Shape,
     lengths: Shape,
     losses: Array,
-    alphas: Array,
+    logAlpha: Array,
     blank: int,
-    zero_infinity: bool,
+    zeroInfinity: bool,
 ) -> Array:
     """The gradient of aclnnCtcLoss, taken through a log-softmax, as PyTorch's is."""
-    lattice = _Lattice(log_probs, targets, times, lengths, blank)
-    alphas = alphas[:, :, : lattice.classes.shape[1]]
+    lattice = _Lattice(logProbs, targets, times, lengths, blank)
+    alphas = logAlpha[:, :, : lattice.classes.shape[1]]
     visits = np.exp(alphas + lattice.betas() + losses[:, None, None] - lattice.emissions)
-    result: Array = np.exp(log_probs)
+    result: Array = np.exp(logProbs)
     sample, time, state = np.nonzero(lattice.is_inside)
     np.subtract.at(
         result, (time, sample, lattice.classes[sample, state]), visits[lattice.is_inside]
@@ -213,6 +213,6 @@ def ctc_loss_backward(
     result *= grad[:, None]
     # The loss alone does not tell, since zeroInfinity has made it 0.
     is_impossible = np.isinf(losses) | np.isinf(lattice.log_likelihoods(alphas))
-    result[:, is_impossible] = 0 if zero_infinity else np.nan
+    result[:, is_impossible] = 0 if zeroInfinity else np.nan
     result[~lattice.is_running.T] = 0
     return result

@@ -2,53 +2,51 @@
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910, SINCE_A2_AND_310P
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.checks import FRACTIONAL, promotes_to, require_result_shape
-from aclnn_emu._ops.loss.reductions import MEAN, NONE, REDUCTION, SUM, reduce_losses, share
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    FLOATS,
-    INTEGERS,
-    NUMBERS,
-    Arguments,
-    Array,
-    Bool,
-    DType,
-    Input,
-    NothingToDo,
-    Output,
-    Real,
-    Shape,
-    Value,
-    broadcast_of,
-    done_if_empty,
-    invalid,
-    op,
-    require_shape,
-    same_dtype,
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.loss.reductions import (
+    MEAN,
+    NONE,
+    REDUCTION,
+    SUM,
+    block_sums,
+    reduce_broadcast,
+    share,
 )
 
 _BATCH_MEAN = 3
-_PAIR = (Input("self", FLOATS), Input("target", FLOATS))
-_OF_PAIR = broadcast_of("self", "target")
-_OF_ALL = broadcast_of("gradOutput", "self", "target")
-_L1_INPUTS = FLOATS | INTEGERS | BOOL
+_PAIR = (Input("self", kit.FLOATS), Input("target", kit.FLOATS))
+_GRAD = Input("gradOutput", kit.FLOATS, alias="grad")
+_OF_ALL = kit.broadcast_of("grad", "self", "target")
+_L1_INPUTS = kit.FLOATS | kit.INTEGERS | kit.BOOL
 
 
-def _loss_shape(a: Arguments) -> Shape:
-    shape = _OF_PAIR(a)
-    return shape if a.reduction == NONE else ()
+def _loss_shape(self: TensorInfo, target: TensorInfo, reduction: int) -> Shape:
+    shape = kit.broadcast_shape(self, target)
+    return shape if reduction == NONE else ()
 
 
-@op("aclnnMseLoss", "aclnn_mse_loss.h", *_PAIR, REDUCTION, Output("out", FLOATS, shape=_loss_shape))
+def _squares(x: Array, y: Array) -> Array:
+    return np.asarray(np.square(x - y))
+
+
+@op(
+    "aclnnMseLoss",
+    "aclnn_mse_loss.h",
+    *_PAIR,
+    REDUCTION,
+    Output("out", kit.FLOATS, shape=_loss_shape),
+)
 def mse_loss(self: Array, target: Array, reduction: int) -> Array:
     """Squared differences."""
-    return reduce_losses(np.square(self - target), reduction)
+    return reduce_broadcast(_squares, reduction, self, target)
 
 
-def _without_first_axis(a: Arguments) -> None:
-    require_shape("out", a.out, _OF_PAIR(a)[a.reduction != NONE :])
+def _without_first_axis(
+    self: TensorInfo, target: TensorInfo, reduction: int, out: TensorInfo
+) -> None:
+    kit.require_shape(out, kit.broadcast_shape(self, target)[reduction != NONE :])
 
 
 @op(
@@ -56,38 +54,40 @@ def _without_first_axis(a: Arguments) -> None:
     "aclnn_mse_loss_out.h",
     *_PAIR,
     REDUCTION,
-    Output("out", FLOATS),
-    rules=[_without_first_axis, done_if_empty("self", "target")],
+    Output("out", kit.FLOATS),
+    checks=[_without_first_axis, kit.done_if_empty("self", "target")],
 )
 def mse_loss_out(self: Array, target: Array, reduction: int) -> Array:
     """Squared differences, reduced over the first axis only."""
-    losses = np.atleast_1d(np.square(self - target))
-    return losses if reduction == NONE else share(losses.sum(0, np.float64), reduction, len(losses))
+    if reduction == NONE:
+        return _squares(self, target)
+    self, target = np.broadcast_arrays(np.atleast_1d(self), target)
+    return share(block_sums(_squares, (0,), self, target), reduction, len(self))
 
 
 @op(
     "aclnnMseLossBackward",
     "aclnn_mse_loss_backward.h",
-    Input("gradOutput", FLOATS),
+    _GRAD,
     *_PAIR,
     REDUCTION,
-    Output("out", FLOATS, shape=_OF_ALL),
-    rules=[same_dtype("self", "gradOutput", "target")],
-    products=SINCE_A2_AND_310P,
-    elementwise=True,
+    Output("out", kit.FLOATS, shape=_OF_ALL),
+    checks=[kit.same_dtype("self", "grad", "target")],
+    products=kit.SINCE_A2_AND_310P,
+    may_alias=True,
 )
 def mse_loss_backward(grad: Array, self: Array, target: Array, reduction: int) -> Array:
     """The gradient of aclnnMseLoss."""
     return np.asarray(share(2 * grad, reduction, self.size) * (self - target))
 
 
-def _l1_dtypes(a: Arguments) -> None:
-    if a.self.dtype in FLOATS:
+def _l1_dtypes(self: TensorInfo, target: TensorInfo, reduction: int) -> None:
+    if self.dtype in kit.FLOATS:
         return
-    if a.reduction == NONE and a.target.dtype in FLOATS:
-        raise invalid(f"self has dtype {a.self.dtype}; with a floating target it must be floating")
-    if a.reduction == MEAN and a.target.dtype not in FLOATS:
-        raise invalid(f"self is {a.self} and target is {a.target}; a mean needs a floating one")
+    if reduction == NONE and target.dtype in kit.FLOATS:
+        raise invalid(f"self has dtype {self.dtype}; with a floating target it must be floating")
+    if reduction == MEAN and target.dtype not in kit.FLOATS:
+        raise invalid(f"self is {self} and target is {target}; a mean needs a floating one")
 
 
 @op(
@@ -96,23 +96,25 @@ def _l1_dtypes(a: Arguments) -> None:
     Input("self", _L1_INPUTS),
     Input("target", _L1_INPUTS),
     REDUCTION,
-    Output("out", NUMBERS, shape=_loss_shape, casts=True),
-    rules=[_l1_dtypes, promotes_to(FLOATS | {DType.INT64})],
+    Output("out", kit.NUMBERS, shape=_loss_shape, casts=True),
+    checks=[_l1_dtypes, kit.promotes_to(kit.FLOATS | {DType.INT64})],
 )
 def l1_loss(self: Array, target: Array, reduction: int) -> Array:
     """Absolute differences."""
-    return reduce_losses(np.abs(self - target), reduction)
+    return reduce_broadcast(lambda x, y: np.abs(x - y), reduction, self, target)
 
 
-def _beta_not_negative(a: Arguments) -> None:
-    if not a.beta >= 0:
-        raise invalid(f"beta is {a.beta}; it must be at least 0")
+def _beta_not_negative(beta: float) -> None:
+    if not beta >= 0:
+        raise invalid(f"beta is {beta}; it must be at least 0")
 
 
-def _smooth_l1_result(a: Arguments) -> None:
-    if a.reduction == NONE:
-        require_shape("result", a.result, _OF_PAIR(a))
-    require_result_shape(a, "result", _loss_shape(a))
+def _smooth_l1_result(
+    self: TensorInfo, target: TensorInfo, reduction: int, result: TensorInfo
+) -> None:
+    if reduction == NONE:
+        kit.require_shape(result, kit.broadcast_shape(self, target))
+    kit.require_result_shape(result, _loss_shape(self, target, reduction))
 
 
 @op(
@@ -120,27 +122,30 @@ def _smooth_l1_result(a: Arguments) -> None:
     "aclnn_smooth_l1_loss.h",
     *_PAIR,
     REDUCTION,
-    Real("beta", "float"),
-    Output("result", FRACTIONAL, casts=True),
-    rules=[_beta_not_negative, _smooth_l1_result],
+    kit.Real("beta", "float"),
+    Output("result", kit.FRACTIONAL, casts=True),
+    checks=[_beta_not_negative, _smooth_l1_result],
 )
 def smooth_l1_loss(self: Array, target: Array, reduction: int, beta: float) -> Array:
     """Absolute differences, rounded off into a parabola within beta of zero."""
-    distance = np.abs(self - target)
-    losses = np.where(distance < beta, 0.5 * distance * distance / beta, distance - 0.5 * beta)
-    return reduce_losses(losses, reduction)
+
+    def losses(x: Array, y: Array) -> Array:
+        distance = np.abs(x - y)
+        return np.where(distance < beta, 0.5 * distance * distance / beta, distance - 0.5 * beta)
+
+    return reduce_broadcast(losses, reduction, self, target)
 
 
 @op(
     "aclnnSmoothL1LossBackward",
     "aclnn_smooth_l1_loss_backward.h",
-    Input("gradOut", FLOATS, alias="gradOutput"),
+    Input("gradOut", kit.FLOATS, alias="grad"),
     *_PAIR,
     REDUCTION,
-    Real("beta", "float"),
-    Output("gradInput", FLOATS, shape=_OF_ALL, casts=True),
-    rules=[_beta_not_negative],
-    elementwise=True,
+    kit.Real("beta", "float"),
+    Output("gradInput", kit.FLOATS, shape=_OF_ALL, casts=True),
+    checks=[_beta_not_negative],
+    may_alias=True,
 )
 def smooth_l1_loss_backward(
     grad: Array, self: Array, target: Array, reduction: int, beta: float
@@ -155,23 +160,23 @@ def smooth_l1_loss_backward(
     "aclnnSoftMarginLoss",
     "aclnn_soft_margin_loss.h",
     *_PAIR,
-    Value("reduction"),
-    Output("out", FLOATS, shape=_loss_shape),
+    kit.Value("reduction"),
+    Output("out", kit.FLOATS, shape=_loss_shape),
 )
 def soft_margin_loss(self: Array, target: Array, reduction: int) -> Array:
     """log(1 + exp(-self * target)). Any reduction but 0 and 1 is the sum."""
-    return reduce_losses(-curves.log_sigmoid(self * target), reduction)
+    return reduce_broadcast(lambda x, y: -curves.log_sigmoid(x * y), reduction, self, target)
 
 
 @op(
     "aclnnSoftMarginLossBackward",
     "aclnn_soft_margin_loss_backward.h",
-    Input("gradOutput", FLOATS),
+    _GRAD,
     *_PAIR,
-    Value("reduction"),
-    Output("out", FLOATS, shape=_OF_ALL),
-    products=SINCE_910,
-    elementwise=True,
+    kit.Value("reduction"),
+    Output("out", kit.FLOATS, shape=_OF_ALL),
+    products=kit.SINCE_910,
+    may_alias=True,
 )
 def soft_margin_loss_backward(grad: Array, self: Array, target: Array, reduction: int) -> Array:
     """The gradient of aclnnSoftMarginLoss."""
@@ -179,33 +184,36 @@ def soft_margin_loss_backward(grad: Array, self: Array, target: Array, reduction
     return share(gradient, reduction, gradient.size)
 
 
-def _divergence_result(a: Arguments) -> None:
-    if a.self.size and a.target.size:
-        if a.reduction == NONE:
-            require_shape("out", a.out, _OF_PAIR(a))
-        require_result_shape(a, "out", _loss_shape(a), invalid)
-    elif a.reduction == NONE:
-        raise NothingToDo
+def _divergence_result(
+    self: TensorInfo, target: TensorInfo, reduction: int, out: TensorInfo
+) -> None:
+    if self.size and target.size:
+        if reduction == NONE:
+            kit.require_shape(out, kit.broadcast_shape(self, target))
+        kit.require_result_shape(out, _loss_shape(self, target, reduction), invalid)
+    elif reduction == NONE:
+        raise kit.NothingToDo
     else:
-        require_result_shape(a, "out", ())
+        kit.require_result_shape(out, ())
 
 
 @op(
     "aclnnKlDiv",
     "aclnn_kl_div.h",
     *_PAIR,
-    Value("reduction", choices=(NONE, MEAN, SUM, _BATCH_MEAN)),
-    Bool("logTarget"),
-    Output("out", FLOATS, casts=True),
-    rules=[_divergence_result],
+    kit.Value("reduction", choices=(NONE, MEAN, SUM, _BATCH_MEAN)),
+    kit.Bool("logTarget"),
+    Output("out", kit.FLOATS, casts=True),
+    checks=[_divergence_result],
 )
-def kl_div(self: Array, target: Array, reduction: int, log_target: bool) -> Array:
+def kl_div(self: Array, target: Array, reduction: int, logTarget: bool) -> Array:
     """Kullback-Leibler divergence. Reduction 3 divides the sum by the size of the first axis."""
+
+    def losses(x: Array, y: Array) -> Array:
+        return np.asarray(np.exp(y) * (y - x) if logTarget else y * (np.log(np.where(y, y, 1)) - x))
+
+    self = np.atleast_1d(self)
     if not (self.size and target.size):
-        losses = np.empty((len(np.atleast_1d(self)), 0), self.dtype)
-    elif log_target:
-        losses = np.exp(target) * (target - self)
-    else:
-        losses = target * (np.log(np.where(target == 0, 1, target)) - self)
-    reduced = reduce_losses(losses, reduction)
-    return reduced / len(np.atleast_1d(losses)) if reduction == _BATCH_MEAN else reduced
+        self = target = np.empty((len(self), 0), self.dtype)
+    result = reduce_broadcast(losses, reduction, self, target)
+    return result / np.broadcast(self, target).shape[0] if reduction == _BATCH_MEAN else result

@@ -2,28 +2,11 @@
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910
-from aclnn_emu._ops.activation.checks import FRACTIONAL, require_result_shape, unread
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.loss.reductions import MEAN, NONE, REDUCTION
-from aclnn_emu._ops.old_kit import (
-    FLOATS,
-    Arguments,
-    Array,
-    Indices,
-    Input,
-    Launch,
-    Output,
-    Shape,
-    Value,
-    checked,
-    dtypes,
-    invalid,
-    op,
-    require_shape,
-    same_dtype,
-)
 
-_LABEL_TYPES = dtypes("UINT8 INT32 INT64")
+_LABEL_TYPES = kit.dtypes("UINT8 INT32 INT64")
 
 
 class Labels:
@@ -32,7 +15,7 @@ class Labels:
     def __init__(self, target: Array, weight: Array, ignore_index: int) -> None:
         self.axis = min(target.ndim, 1)
         counts = target != ignore_index
-        classes = checked("target", np.where(counts, target, 0), weight.size)
+        classes = kit.checked("target", np.where(counts, target, 0), weight.size)
         self.counts = np.expand_dims(counts, self.axis)
         self.classes = np.expand_dims(classes, self.axis)
         self.weights = np.where(self.counts, weight.ravel()[self.classes], 0)
@@ -43,96 +26,114 @@ class Labels:
 
     def reduce(self, losses: Array, reduction: int) -> Array:
         if reduction == NONE:
-            return losses
+            return losses.squeeze(self.axis)
         return np.asarray(losses.sum() / self.weights.sum() if reduction == MEAN else losses.sum())
 
 
-def _require_one_element(a: Arguments, name: str, max_rank: int = 8) -> None:
-    if a[name].size != 1 or a[name].rank > max_rank:
-        raise invalid(f"{name} is {a[name]}; it must have shape [] or [1]")
+def _require_one_element(tensor: TensorInfo, max_rank: int = kit.MAX_RANK) -> None:
+    if tensor.size != 1 or tensor.rank > max_rank:
+        raise invalid(f"{tensor.name} is {tensor}; it must have shape [] or [1]")
 
 
-def _label_shape(a: Arguments) -> Shape:
-    return (*a.self.shape[:1], *a.self.shape[2:]) if a.self.rank > 1 else ()
+def _label_shape(self: TensorInfo) -> Shape:
+    return (*self.shape[:1], *self.shape[2:]) if self.rank > 1 else ()
 
 
-def _classes(a: Arguments) -> int:
-    return int(a.self.shape[min(a.self.rank - 1, 1)])
+def _classes(self: TensorInfo) -> int:
+    return self.shape[min(self.rank - 1, 1)]
 
 
-def _require_losses(a: Arguments, name: str, max_rank: int = 1) -> None:
-    if a.reduction == NONE and a.self.rank > 1:
-        require_shape(name, a[name], _label_shape(a))
+def _require_losses(
+    losses: TensorInfo, self: TensorInfo, reduction: int, max_rank: int = 1
+) -> None:
+    if reduction == NONE and self.rank > 1:
+        kit.require_shape(losses, _label_shape(self))
     else:
-        _require_one_element(a, name, max_rank)
+        _require_one_element(losses, max_rank)
 
 
-def _forward_shapes(a: Arguments) -> None:
-    is_image = a.self.rank == 4
-    require_shape("target", a.target, _label_shape(a))
-    if not (is_image and a.weight.rank > 1 and a.weight.shape[0] == a.weight.size == _classes(a)):
-        require_shape("weight", a.weight, (_classes(a),))
-    _require_losses(a, "out", 8 if is_image else 1)
-    _require_one_element(a, "totalWeightOut")
-    if not is_image and a.target.size and not _classes(a):
-        raise invalid(f"self is {a.self}; it must have at least one class")
+def _forward_shapes(
+    self: TensorInfo,
+    target: TensorInfo,
+    weight: TensorInfo,
+    reduction: int,
+    out: TensorInfo,
+    totalWeightOut: TensorInfo,
+) -> None:
+    is_image = self.rank == 4
+    kit.require_shape(target, _label_shape(self))
+    if not (is_image and weight.rank > 1 and weight.shape[0] == weight.size == _classes(self)):
+        kit.require_shape(weight, (_classes(self),))
+    _require_losses(out, self, reduction, kit.MAX_RANK if is_image else 1)
+    _require_one_element(totalWeightOut)
+    if not is_image and target.size and not _classes(self):
+        raise invalid(f"self is {self}; it must have at least one class")
 
 
 @op(
     "aclnnNLLLoss",
     "aclnn_nll_loss.h",
-    Input("self", FLOATS, ranks=(1, 2)),
-    Indices("target", _LABEL_TYPES),
-    Input("weight", FLOATS),
+    Input("self", kit.FLOATS, ranks=(1, 2)),
+    kit.Indices("target", _LABEL_TYPES),
+    Input("weight", kit.FLOATS),
     REDUCTION,
-    Value("ignoreIndex"),
-    Output("out", FRACTIONAL),
-    Output("totalWeightOut", FRACTIONAL),
-    rules=[same_dtype("self", "weight"), _forward_shapes],
+    kit.Value("ignoreIndex"),
+    Output("out", kit.FRACTIONAL),
+    Output("totalWeightOut", kit.FRACTIONAL),
+    checks=[kit.same_dtype("self", "weight"), _forward_shapes],
+    masks="self weight",
 )
 def nll_loss(
-    self: Array, target: Array, weight: Array, reduction: int, ignore_index: int
+    self: Array, target: Array, weight: Array, reduction: int, ignoreIndex: int
 ) -> tuple[Array | float | None, Array | float | None]:
     """Weighted negative log-likelihood. Without a reduction, totalWeightOut is not written."""
     if not self.size:
         return (None, None) if reduction == NONE else (np.nan if reduction == MEAN else 0.0, 0.0)
-    labels = Labels(target, weight, ignore_index)
+    labels = Labels(target, weight, ignoreIndex)
     loss = labels.reduce(labels.losses(self), reduction)
     return loss, None if reduction == NONE else labels.weights.sum()
 
 
 nll_loss.variant(
     "aclnnNLLLoss2d",
-    Input("self", FLOATS, ranks=[4]),
+    Input("self", kit.FLOATS, ranks=[4]),
     header="aclnn_nll_loss2d.h",
     summary="aclnnNLLLoss for each pixel.",
 )
 
 
-def _backward_shapes(a: Arguments) -> None:
-    if a.self.rank == 1 and a.target.shape == a.self.shape:
-        require_result_shape(a, "target", ())
+def _backward_shapes(
+    grad: TensorInfo,
+    self: TensorInfo,
+    target: TensorInfo,
+    weight: TensorInfo,
+    reduction: int,
+    totalWeight: TensorInfo,
+) -> None:
+    if self.rank == 1 and target.shape == self.shape:
+        kit.require_result_shape(target, ())
     else:
-        require_shape("target", a.target, _label_shape(a))
-    if a.self.rank != 4 or a.weight.size != _classes(a):
-        require_shape("weight", a.weight, (_classes(a),))
-    _require_losses(a, "gradOutput")
-    _require_one_element(a, "totalWeight")
+        kit.require_shape(target, _label_shape(self))
+    if self.rank != 4 or weight.size != _classes(self):
+        kit.require_shape(weight, (_classes(self),))
+    _require_losses(grad, self, reduction)
+    _require_one_element(totalWeight)
 
 
 @op(
     "aclnnNLLLossBackward",
     "aclnn_nll_loss_backward.h",
-    Input("gradOutput", FLOATS),
-    Input("self", FLOATS, ranks=(1, 2)),
-    Indices("target", _LABEL_TYPES),
-    Input("weight", FLOATS),
+    Input("gradOutput", kit.FLOATS, alias="grad"),
+    Input("self", kit.FLOATS, ranks=(1, 2)),
+    kit.Indices("target", _LABEL_TYPES),
+    Input("weight", kit.FLOATS),
     REDUCTION,
-    Value("ignoreIndex"),
-    Input("totalWeight", FLOATS),
-    Output("out", FRACTIONAL, shape="self", casts=True),
-    rules=[same_dtype("self", "gradOutput", "weight", "totalWeight"), _backward_shapes],
-    products=SINCE_910,
+    kit.Value("ignoreIndex"),
+    Input("totalWeight", kit.FLOATS),
+    Output("out", kit.FRACTIONAL, shape="self", casts=True),
+    checks=[kit.same_dtype("self", "grad", "weight", "totalWeight"), _backward_shapes],
+    products=kit.SINCE_910,
+    masks="grad weight",
 )
 def nll_loss_backward(
     grad: Array,
@@ -140,17 +141,16 @@ def nll_loss_backward(
     target: Array,
     weight: Array,
     reduction: int,
-    ignore_index: int,
-    total_weight: Array,
-    *,
-    launch: Launch,
+    ignoreIndex: int,
+    totalWeight: Array,
+    launch: kit.Launch,
 ) -> Array:
     """The gradient of aclnnNLLLoss."""
-    unread(launch, "self", *(() if reduction == MEAN else ("totalWeight",)))
-    labels = Labels(target if self.ndim > 1 else target.reshape(()), weight, ignore_index)
+    launch.unused("self", *(() if reduction == MEAN else ("totalWeight",)))
+    labels = Labels(target if self.ndim > 1 else target.reshape(()), weight, ignoreIndex)
     grad = grad.reshape(labels.classes.shape if reduction == NONE else ())
     if reduction == MEAN:
-        grad = grad / total_weight.reshape(())
+        grad = grad / totalWeight.reshape(())
     result = np.zeros(self.shape, self.dtype)
     values = np.where(labels.counts, -grad * labels.weights, 0)
     np.put_along_axis(result, labels.classes, values, labels.axis)
@@ -159,9 +159,9 @@ def nll_loss_backward(
 
 nll_loss_backward.variant(
     "aclnnNLLLoss2dBackward",
-    Input("self", FLOATS, ranks=[4]),
-    Input("totalWeight", FLOATS, const=False),
+    Input("self", kit.FLOATS, ranks=[4]),
+    Input("totalWeight", kit.FLOATS, const=False),
     header="aclnn_nll_loss2d_backward.h",
-    rules=[same_dtype("self", "gradOutput", "weight", "totalWeight", "out"), _backward_shapes],
+    checks=[kit.same_dtype("self", "grad", "weight", "totalWeight", "out"), _backward_shapes],
     summary="The gradient of aclnnNLLLoss2d.",
 )

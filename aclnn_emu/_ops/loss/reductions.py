@@ -1,11 +1,15 @@
 """The `reduction` argument of a loss: none, the mean, or the sum."""
 
+import math
+from collections.abc import Callable
+
 import numpy as np
 
-from aclnn_emu._ops.old_kit import Array, Value
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Shape
 
 NONE, MEAN, SUM = range(3)
-REDUCTION = Value("reduction", choices=(NONE, MEAN, SUM))
+REDUCTION = kit.Value("reduction", choices=(NONE, MEAN, SUM))
 
 
 def reduce_losses(losses: Array, reduction: int) -> Array:
@@ -13,6 +17,27 @@ def reduce_losses(losses: Array, reduction: int) -> Array:
     if reduction == NONE:
         return losses
     return np.asarray(np.sum(losses) / losses.size if reduction == MEAN else np.sum(losses))
+
+
+def block_sums(loss: Callable[..., Array], axes: Shape, *operands: Array) -> Array:
+    """The operands may broadcast to far more elements than they and the sums have."""
+    operands = np.broadcast_arrays(*operands)
+    shape = operands[0].shape
+    sums = np.zeros(kit.reduced(shape, axes, True), np.result_type(operands[0], np.int64))
+    for index in kit.block_indexes(shape):
+        place = tuple(slice(None) if at in axes else cut for at, cut in enumerate(index))
+        losses = loss(*(each[index] for each in operands))
+        sums[place] += losses.sum(axes, sums.dtype, keepdims=True)
+    return sums.squeeze(axes)
+
+
+def reduce_broadcast(loss: Callable[..., Array], reduction: int, *operands: Array) -> Array:
+    """Applies `loss` to operands that broadcast, and reduces."""
+    shape = np.broadcast_shapes(*(each.shape for each in operands))
+    count = math.prod(shape)
+    if reduction == NONE or count <= max(kit.BLOCK_ELEMENTS, *(each.size for each in operands)):
+        return reduce_losses(loss(*operands), reduction)
+    return share(block_sums(loss, tuple(range(len(shape))), *operands), reduction, count)
 
 
 def share(gradient: Array, reduction: int, count: int) -> Array:
