@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from aclnn_emu._ops.kit import Array, Layout, Shape, invalid
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Shape, invalid
 
 _CHANNELS_LAST = ("NHWC", "NDHWC")
 
 
-def is_channels_last(layout: Layout, axes: int) -> bool:
+def is_channels_last(layout: kit.Layout, axes: int) -> bool:
     """`axes` counts the spatial ones; a format for another number of them is only a label."""
     return axes > 1 and layout.format_name == _CHANNELS_LAST[axes - 2]
 
@@ -26,7 +27,7 @@ class Image(NamedTuple):
     has_channels_last: bool = False
 
     @staticmethod
-    def of(layout: Layout, axes: int, *, heeds_format: bool = True) -> "Image":
+    def of(layout: kit.Layout, axes: int, *, heeds_format: bool = True) -> "Image":
         shape = layout.shape
         if heeds_format and is_channels_last(layout, axes):
             return Image((*shape[: -axes - 1], shape[-1]), shape[-axes - 1 : -1], True)
@@ -56,11 +57,11 @@ def at_least(a: Any, name: str, lowest: int) -> Shape:
     return require_at_least(a.name_of(name), a[name], lowest)
 
 
-def per_axis(a: Any, name: str, axes: int, lowest: int, default: Shape = ()) -> Shape:
+def per_axis(name: str, values: Shape | None, axes: int, lowest: int, default: Shape = ()) -> Shape:
     """An array argument in which one value stands for all axes, and none for `default`."""
-    values = at_least(a, name, lowest) if a[name] else default
+    values = require_at_least(name, values, lowest) if values else default
     if len(values) not in (1, axes):
-        raise invalid(f"{a.name_of(name)} has {len(values)} values; allowed: 1, {axes}")
+        raise invalid(f"{name} has {len(values)} values; allowed: 1, {axes}")
     return values * (axes // len(values))
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_emu._ops.image.separable import matrix_of
-from aclnn_emu._ops.old_kit import Array
+from aclnn_emu._ops.kit import Array
 
 CUBIC_SHARPNESS = -0.75
 _SMOOTH_CUBIC_SHARPNESS = -0.5
@@ -69,11 +69,15 @@ class Resizing(NamedTuple):
         return sources, 1 - np.abs(sources - centres)
 
     def smoothing(self) -> tuple[Array, Array, Array]:
-        """The filter widens with the step, and its weights sum to one."""
+        """The filter widens with the step, and its weights sum to one.
+
+        A step that does not fit the sizes may leave rows beyond the image; they are left out.
+        """
         is_cubic, width = self.filter is Filter.SMOOTH_CUBIC, max(self.step, 1)
         radius = width * (1 + is_cubic)
         centres = (np.arange(self.new_size)[:, None] + 0.5) * self.step
         first = np.floor(centres - radius + 0.5).clip(0)
+        centres, first = centres[first[:, 0] < self.size], first[first[:, 0] < self.size]
         sources = first + np.arange(min(2 * math.ceil(radius) + 1, self.size))
         used = sources < np.minimum(np.floor(centres + radius + 0.5), self.size)
         distance = (sources + 0.5 - centres) / width
@@ -95,4 +99,6 @@ def matrix_for(axis: Resizing, dtype: np.dtype[Any]) -> Any:
     else:
         sources, weights, used = axis.smoothing()
     sources = sources.clip(0, axis.size - 1).astype(np.int64)
-    return matrix_of(sources, weights.astype(dtype), axis.size, used)
+    matrix = matrix_of(sources, weights.astype(dtype), axis.size, used)
+    matrix.resize(axis.new_size, axis.size)
+    return matrix

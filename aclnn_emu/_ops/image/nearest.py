@@ -2,7 +2,7 @@
 
 import math
 
-from aclnn_emu._base.products import SINCE_910, SINCE_A2, SINCE_A2_AND_310P
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.image.filters import Filter
 from aclnn_emu._ops.image.resizing import (
     all_scales_or_none,
@@ -13,13 +13,13 @@ from aclnn_emu._ops.image.resizing import (
     scales_not_negative,
     upsampler,
 )
-from aclnn_emu._ops.old_kit import ALL_FLOATS, FLOATS, DType, done_if_empty, not_empty, same_format
+from aclnn_emu._ops.kit import DType
 
 _BEFORE, _CENTRE = Filter.NEAREST, Filter.NEAREST_EXACT
-_PIXELS = ALL_FLOATS | {DType.UINT8}
-_EXACT_PIXELS = {"*": FLOATS | {DType.UINT8}, "950": FLOATS}
-_ONE_FORMAT = same_format("self", "out")
-_SKIPS_EMPTY = [done_if_empty("self", "out")]
+_PIXELS = kit.ALL_FLOATS | {DType.UINT8}
+_EXACT_PIXELS = {"*": kit.FLOATS | {DType.UINT8}, "950": kit.FLOATS}
+_ONE_FORMAT = kit.same_format("self", "out")
+_SKIPS_EMPTY = [kit.done_if_empty("self", "out")]
 _NOT_TINY = ratio_within(0.02, math.inf, on_950=True)
 
 # fmt: off
@@ -43,57 +43,58 @@ upsampler(
     scale_type="float",
 )
 upsampler(
-    "Nearest3d", "nearest_3d", _BEFORE, 3, {"*": ALL_FLOATS, "310P": FLOATS, "950": _PIXELS},
+    "Nearest3d", "nearest_3d", _BEFORE, 3,
+    {"*": kit.ALL_FLOATS, "310P": kit.FLOATS, "950": _PIXELS},
     has_channels, all_scales_or_none,
 )
 upsampler(
-    "NearestExact1d", "nearest_exact1d", _CENTRE, 1, _EXACT_PIXELS, not_empty("self"),
-    products=SINCE_A2_AND_310P,
+    "NearestExact1d", "nearest_exact1d", _CENTRE, 1, _EXACT_PIXELS, kit.not_empty("self"),
+    products=kit.SINCE_A2_AND_310P,
 )
 upsampler(
     "NearestExact2d", "nearest_exact2d", _CENTRE, 2, _EXACT_PIXELS, _ONE_FORMAT,
     first=_SKIPS_EMPTY,
     formats="NCHW NHWC ND",
-    products=SINCE_A2_AND_310P,
+    products=kit.SINCE_A2_AND_310P,
 )
 upsampler(
-    "NearestExact3d", "nearest_exact3d", _CENTRE, 3, FLOATS,
+    "NearestExact3d", "nearest_exact3d", _CENTRE, 3, kit.FLOATS,
     has_channels, all_scales_or_none, scales_give_size(on_950=True),
-    products=SINCE_A2_AND_310P,
+    products=kit.SINCE_A2_AND_310P,
 )
 
 upsampler(
-    "Nearest1dBackward", "nearest_1d_backward", _BEFORE, 1, ALL_FLOATS, only_fitting_scales,
+    "Nearest1dBackward", "nearest_1d_backward", _BEFORE, 1, kit.ALL_FLOATS, only_fitting_scales,
     tensors="gradOut out",
 )
 upsampler(
-    "Nearest2dBackward", "nearest_2d_backward", _BEFORE, 2, FLOATS,
+    "Nearest2dBackward", "nearest_2d_backward", _BEFORE, 2, kit.FLOATS,
     tensors="gradOut gradInput",
     formats="NCHW NHWC",
 )
 upsampler(
-    "Nearest3dBackward", "nearest_3d_backward", _BEFORE, 3, ALL_FLOATS, all_scales_or_none,
+    "Nearest3dBackward", "nearest_3d_backward", _BEFORE, 3, kit.ALL_FLOATS, all_scales_or_none,
     tensors="gradOut gradInput",
-    products=SINCE_910,
+    products=kit.SINCE_910,
 )
 upsampler(
-    "NearestExact1dBackward", "nearest_exact1d_backward", _CENTRE, 1, FLOATS,
-    _ONE_FORMAT, not_empty("self"), scales_not_negative, _NOT_TINY,
+    "NearestExact1dBackward", "nearest_exact1d_backward", _CENTRE, 1, kit.FLOATS,
+    _ONE_FORMAT, kit.not_empty("self"), scales_not_negative, _NOT_TINY,
     tensors="gradOutput out",
-    products=SINCE_A2,
+    products=kit.SINCE_A2,
 )
 upsampler(
-    "NearestExact2dBackward", "nearest_exact2d_backward", _CENTRE, 2, FLOATS,
+    "NearestExact2dBackward", "nearest_exact2d_backward", _CENTRE, 2, kit.FLOATS,
     _ONE_FORMAT, scales_not_negative, _NOT_TINY,
     first=_SKIPS_EMPTY,
     tensors="gradOutput out",
     formats="NCHW ND",
-    products=SINCE_A2,
+    products=kit.SINCE_A2,
 )
 upsampler(
-    "NearestExact3dBackward", "nearest_exact3d_backward", _CENTRE, 3, FLOATS,
+    "NearestExact3dBackward", "nearest_exact3d_backward", _CENTRE, 3, kit.FLOATS,
     ratio_within(0, 50, on_950=True), all_scales_or_none,
     tensors="gradOut gradInput",
-    products=SINCE_A2,
+    products=kit.SINCE_A2,
 )
 # fmt: on

@@ -1,13 +1,23 @@
 """The elements that a pooling combines along an axis: a sliding window, or an adaptive one."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from aclnn_emu._ops.old_kit import Arguments, Array, Shape, invalid, require_shape
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
 from aclnn_emu._ops.spatial import Image, Slide, Windows, per_axis
 
 _LONGEST_REACH = 1 << 40
+_MEMBERS_PER_ELEMENT = 4
+
+WINDOW = [kit.Ints("kernelSize"), kit.Ints("stride"), kit.Ints("padding")]
+OUT_LIKE_SELF = [
+    kit.same_dtype("self", "out"),
+    kit.same_format("self", "out"),
+    kit.plain_format("self"),
+]
 
 
 class Regions(NamedTuple):
@@ -24,48 +34,74 @@ class Regions(NamedTuple):
             return positions * self.size // self.number
         return positions * self.slide.stride - self.slide.before
 
-    def members(self) -> tuple[Array, Array]:
-        """A row of positions for each region, and which of them count. The others repeat one."""
+    def spans(self) -> tuple[Array, Array, int]:
+        """Each region's first element, its number of elements, and the step between them."""
         first, step = self.starts(), self.slide.dilation if self.slide else 1
         if self.slide is None:
             ends = -(-np.arange(1, self.number + 1) * self.size // self.number)
         else:
             ends = np.minimum(first + self.slide.reach, self.size)
             first = np.where(first < 0, first % step, first)
-        counts = -((first - ends) // step)
+        return first, np.maximum(-((first - ends) // step), 0), step
+
+    def members(self) -> Iterator[tuple[Array, Array]]:
+        """A row of positions for each region, and which of them count. The others repeat one.
+
+        Wide regions that overlap come a few at a time, lest the table grow with the size squared.
+        """
+        first, counts, step = self.spans()
         offsets = np.arange(max(counts.max(), 1))
-        used = offsets < counts[:, None]
-        return (first[:, None] + offsets * used * step).clip(0, self.size - 1), used
+        rows = _MEMBERS_PER_ELEMENT * (self.size + self.number) // len(offsets)
+        for at in range(0, self.number, rows):
+            used = offsets < counts[at : at + rows, None]
+            yield (first[at : at + rows, None] + offsets * used * step).clip(0, self.size - 1), used
 
 
-def require_planes(a: Arguments, image: Image) -> None:
+class Pooling(NamedTuple):
+    """A plan: the axes of the images, and the regions along each spatial one."""
+
+    image: Image
+    regions: list[Regions]
+
+
+class Centred(NamedTuple):
+    """The arguments that describe windows with equal padding on both sides."""
+
+    kernelSize: Shape
+    stride: Shape | None
+    padding: Shape
+    dilation: Shape
+    ceilMode: bool
+    planning: kit.Planning
+
+    def over(self, size: Shape) -> Windows:
+        axes, name_of = len(size), self.planning.name_of
+        kernel = per_axis("kernelSize", self.kernelSize, axes, 1)
+        padding = per_axis(name_of("padding"), self.padding, axes, 0)
+        stride = per_axis(name_of("stride"), self.stride, axes, 1, kernel)
+        dilation = per_axis("dilation", self.dilation, axes, 1)
+        if any(2 * pad > width for pad, width in zip(padding, kernel, strict=True)):
+            found = f"{name_of('padding')} is {list(padding)}"
+            raise invalid(f"{found}; it is at most half of kernelSize, {list(kernel)}")
+        return Windows.of(size, kernel, stride, padding, padding, dilation, rounds_up=self.ceilMode)
+
+
+CENTRED = kit.provide("window", Centred)
+
+
+def require_planes(self: TensorInfo, image: Image) -> None:
     if not all((image.outer[-1], *image.size)):
-        raise invalid(f"self is {a.self}; only its batch can be empty")
+        raise invalid(f"self is {self}; only its batch can be empty")
 
 
-def sliding(a: Arguments, image: Image, pooled: str, windows: Windows) -> None:
-    """Sets `a.image` and `a.regions`, and checks the shape of the tensor named `pooled`."""
+def sliding(image: Image, pooled: TensorInfo, windows: Windows) -> Pooling:
     if max(max(each.reach, each.stride) for each in windows.slides) > _LONGEST_REACH:
         raise invalid("a window or a stride spans more than 2^40 elements")
     windows.require_fit("self")
-    require_shape(a.name_of(pooled), a[pooled], image.shape_with(windows.steps))
-    a.image = image
-    a.regions = [Regions(each.size, each.steps, each) for each in windows.slides]
+    kit.require_shape(pooled, image.shape_with(windows.steps))
+    return Pooling(image, [Regions(each.size, each.steps, each) for each in windows.slides])
 
 
-def centred_windows(a: Arguments, size: Shape) -> Windows:
-    """From kernelSize, stride, padding, ceilMode, and dilation if there is one."""
-    axes = len(size)
-    kernel, padding = per_axis(a, "kernelSize", axes, 1), per_axis(a, "padding", axes, 0)
-    stride = per_axis(a, "stride", axes, 1, kernel)
-    dilation = per_axis(a, "dilation", axes, 1) if "dilation" in a else (1,) * axes
-    if any(2 * pad > width for pad, width in zip(padding, kernel, strict=True)):
-        given = f"{a.name_of('padding')} is {list(padding)}"
-        raise invalid(f"{given}; it is at most half of kernelSize, {list(kernel)}")
-    return Windows.of(size, kernel, stride, padding, padding, dilation, rounds_up=a.ceilMode)
-
-
-def adaptive(a: Arguments, image: Image, pooled: str, size: Shape) -> None:
-    require_shape(a.name_of(pooled), a[pooled], image.shape_with(size))
-    a.image = image
-    a.regions = [Regions(*pair) for pair in zip(image.size, size, strict=True)]
+def adaptive(image: Image, pooled: TensorInfo, size: Shape) -> Pooling:
+    kit.require_shape(pooled, image.shape_with(size))
+    return Pooling(image, [Regions(*pair) for pair in zip(image.size, size, strict=True)])

@@ -2,93 +2,94 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from aclnn_emu._base.products import USUAL_PRODUCTS
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.image.filters import Filter, Resizing, matrix_for
 from aclnn_emu._ops.image.separable import along_axes
-from aclnn_emu._ops.old_kit import (
-    Arguments,
-    Array,
-    Bool,
-    Constraint,
-    DTypes,
-    Input,
-    Ints,
-    Output,
-    Parameter,
-    Real,
-    Shape,
-    invalid,
-    op,
-    require_shape,
-    same_dtype,
-)
-from aclnn_emu._ops.spatial import Image, at_least
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.spatial import Image, require_at_least
 
 _SCALE_NAMES = {1: "scales", 2: "scalesH scalesW", 3: "scalesD scalesH scalesW"}
 _TOLERANCE = 1e-5
 _LARGEST_SIZE = (1 << 31) - 1
 
 
-def resize(x: Array, *others: object, image: Image, resizings: Sequence[Resizing]) -> Array:
-    planes = image.to_planes(x)
-    if not resizings[0].filter.copies:
-        planes = along_axes([matrix_for(each, x.dtype) for each in resizings], planes)
-        return image.from_planes(planes)
-    last = x.ndim - 1 - image.has_channels_last
-    for axis, each in zip(range(last, 0, -1), reversed(resizings), strict=False):
-        x = np.take(x, each.nearest(), axis)
-    return x
+class Resize(NamedTuple):
+    """A plan: the images before resizing, and what happens to each spatial axis."""
+
+    image: Image
+    axes: list[Resizing]
+
+    def without_scales(self) -> "Resize":
+        return Resize(self.image, [each._replace(scale=0) for each in self.axes])
 
 
-def _gradient(grad: Array, *others: object, image: Image, resizings: Sequence[Resizing]) -> Array:
-    matrices = [matrix_for(each, grad.dtype) for each in resizings]
-    return image.from_planes(along_axes(matrices, image.to_planes(grad), transposed=True))
+def resize(self: Array, plan: Resize) -> Array:
+    image, axes = plan
+    if not axes[0].filter.copies:
+        matrices = [matrix_for(each, self.dtype) for each in axes]
+        return image.from_planes(along_axes(matrices, image.to_planes(self)))
+    places = zip(
+        range(self.ndim - 1 - image.has_channels_last, 0, -1), reversed(axes), strict=False
+    )
+    # The axes that grow go last, so that no partial result outgrows the input and the output.
+    for axis, each in sorted(places, key=lambda pair: pair[1].new_size > pair[1].size):
+        self = np.take(self, each.nearest(), axis)
+    return self
 
 
-def _images_of_gradient(a: Arguments, axes: int) -> Image:
+def _gradient(self: Array, plan: Resize) -> Array:
+    matrices = [matrix_for(each, self.dtype) for each in plan.axes]
+    return plan.image.from_planes(along_axes(matrices, plan.image.to_planes(self), transposed=True))
+
+
+def _images_of_gradient(image: Image, shape: Shape) -> Image:
     """In five dimensions, inputSize has the channels second whatever the format."""
-    image, given = Image.of(a.self, axes), at_least(a, "inputSize", 0)
-    if image.has_channels_last and axes == 2:
-        return Image((given[0], given[3]), given[1:3], True)
-    return Image(given[:2], given[2:], image.has_channels_last)
+    if image.has_channels_last and len(shape) == 4:
+        return Image((shape[0], shape[3]), shape[1:3], True)
+    return Image(shape[:2], shape[2:], image.has_channels_last)
 
 
-def _plan(a: Arguments, kind: Filter, scales: Sequence[str], axes: int) -> None:
-    is_gradient, new_size = "inputSize" in a, at_least(a, "outputSize", 1)[:axes]
-    image = a.image = _images_of_gradient(a, axes) if is_gradient else Image.of(a.self, axes)
+def _plan(
+    self: TensorInfo,
+    outputSize: Shape,
+    inputSize: Shape | None,
+    alignCorners: bool,
+    scale_values: Sequence[float],
+    out: TensorInfo,
+    kind: Filter,
+    chip: kit.Chip,
+) -> Resize:
+    require_at_least("outputSize", outputSize, 1)
+    image, small, large = Image.of(self, len(outputSize)), self, out
+    if inputSize:
+        image = _images_of_gradient(image, require_at_least("inputSize", inputSize, 0))
+        small, large = out, self
     if not all(image.size):
         raise invalid(f"the images before resizing have the size {list(image.size)}; none can be 0")
-    small, large = ("out", "self") if is_gradient else ("self", "out")
-    require_shape(a.name_of(large), a[large], image.shape_with(new_size))
-    require_shape(a.name_of(small), a[small], image.shape_with(image.size))
-    if not a.chip.has_register_kernels and max(*a.self.shape, *a.out.shape) > _LARGEST_SIZE:
-        raise invalid(f"a size of {a.self} or {a.out} is beyond 2^31 - 1, the limit on {a.family}")
-    a.scales = [a[name] for name in scales] or [0] * axes
-    rows = zip(image.size, new_size, a.scales, strict=True)
-    a.resizings = [Resizing(kind, *row, "alignCorners" in a and a.alignCorners) for row in rows]
+    kit.require_shape(large, image.shape_with(outputSize))
+    kit.require_shape(small, image.shape_with(image.size))
+    if not chip.has_register_kernels and max(*self.shape, *out.shape) > _LARGEST_SIZE:
+        raise invalid(f"a size of {self} or {out} is beyond 2^31 - 1, the limit on {chip.family}")
+    rows = zip(image.size, outputSize, scale_values, strict=True)
+    return Resize(image, [Resizing(kind, *row, alignCorners) for row in rows])
 
 
-def has_channels(a: Arguments) -> None:
-    if not a.image.outer[1]:
-        raise invalid(f"{a.name_of('self')} is {a.self}; only its batch can be empty")
+def has_channels(self: TensorInfo, plan: Resize) -> None:
+    if not plan.image.outer[1]:
+        raise invalid(f"{self.name} is {self}; only its batch can be empty")
 
 
-def scales_not_negative(a: Arguments) -> None:
-    if min(a.scales) < 0:
-        raise invalid(f"the scales are {a.scales}; none can be negative")
+def scales_not_negative(scale_values: list[float]) -> None:
+    if min(scale_values) < 0:
+        raise invalid(f"the scales are {scale_values}; none can be negative")
 
 
-def _ignore_scales(a: Arguments) -> None:
-    a.resizings = [each._replace(scale=0) for each in a.resizings]
-
-
-def all_scales_or_none(a: Arguments) -> None:
-    if not all(scale > 0 for scale in a.scales):
-        _ignore_scales(a)
+def _all_scales_or_none(plan: Resize) -> Resize:
+    return plan if all(each.scale > 0 for each in plan.axes) else plan.without_scales()
 
 
 def _gives_size(axis: Resizing, tolerance: float = 0) -> bool:
@@ -96,34 +97,38 @@ def _gives_size(axis: Resizing, tolerance: float = 0) -> bool:
     return math.isfinite(high) and low < axis.new_size + 1 and axis.new_size <= high
 
 
-def only_fitting_scales(a: Arguments) -> None:
+def _only_fitting_scales(plan: Resize, chip: kit.Chip) -> Resize:
     """Before the 950, scales that do not give the size are dropped."""
-    if not a.chip.has_register_kernels and not all(map(_gives_size, a.resizings)):
-        _ignore_scales(a)
+    keeps_them = chip.has_register_kernels or all(map(_gives_size, plan.axes))
+    return plan if keeps_them else plan.without_scales()
 
 
-def scales_give_size(*, on_950: bool = False, includes_zero: bool = False) -> Constraint:
-    def rule(a: Arguments) -> None:
-        for axis in a.resizings if on_950 or not a.chip.has_register_kernels else ():
+all_scales_or_none = kit.provide("plan", _all_scales_or_none)
+only_fitting_scales = kit.provide("plan", _only_fitting_scales)
+
+
+def scales_give_size(*, on_950: bool = False, includes_zero: bool = False) -> kit.Function:
+    def check(plan: Resize, chip: kit.Chip) -> None:
+        for axis in plan.axes if on_950 or not chip.has_register_kernels else ():
             is_given = axis.scale > 0 or (includes_zero and axis.scale == 0)
             if is_given and not _gives_size(axis, _TOLERANCE * (not includes_zero)):
                 sizes = f"{axis.size} to {axis.new_size}"
                 raise invalid(f"a scale is {axis.scale:g}, which does not take the size {sizes}")
 
-    return rule
+    return check
 
 
-def ratio_within(lowest: float, highest: float, *, on_950: bool = False) -> Constraint:
+def ratio_within(lowest: float, highest: float, *, on_950: bool = False) -> kit.Function:
     """Limits how many times larger the resized images are."""
 
-    def rule(a: Arguments) -> None:
-        for axis in a.resizings if on_950 or not a.chip.has_register_kernels else ():
+    def check(plan: Resize, chip: kit.Chip) -> None:
+        for axis in plan.axes if on_950 or not chip.has_register_kernels else ():
             ratio = axis.scale if axis.scale > 0 else axis.new_size / axis.size
             if not lowest <= ratio <= highest:
                 limit = f"at least {lowest:g}" if ratio < lowest else f"at most {highest:g}"
-                raise invalid(f"a scale is {ratio:g}; on {a.family} it must be {limit}")
+                raise invalid(f"a scale is {ratio:g}; on {chip.family} it must be {limit}")
 
-    return rule
+    return check
 
 
 def upsampler(
@@ -131,45 +136,48 @@ def upsampler(
     header: str,
     kind: Filter,
     axes: int,
-    dtypes: DTypes,
-    *rules: Constraint,
-    first: Sequence[Constraint] = (),
+    dtypes: kit.DTypes,
+    *checks: kit.Function,
+    first: Sequence[kit.Function] = (),
     tensors: str = "self out",
     formats: str = "",
     scales: str | None = None,
     scale_type: str = "double",
     const_corners: bool = False,
-    products: str = USUAL_PRODUCTS,
-    out_dtypes: Constraint | None = None,
+    products: str = kit.USUAL_PRODUCTS,
+    out_dtypes: kit.Function | None = None,
 ) -> None:
     """Declares one, or its gradient if `tensors` starts with one. `first` precede the shapes."""
     (source, result), rank = tensors.split(), [axes + 2]
     is_gradient = source.startswith("grad")
     scale_names = (_SCALE_NAMES[axes] if scales is None else scales).split()
-    parameters: list[Parameter] = [
-        Input(source, dtypes, ranks=rank, formats=formats, alias="self"),
-        Ints("outputSize", lengths=[axes]),
-        *[Ints("inputSize", lengths=rank)] * is_gradient,
-        *[Bool("alignCorners", const=const_corners)] * (not kind.copies),
-        *(Real(each, scale_type) for each in scale_names),
-        Output(result, alias="out", formats=formats),
-    ]
-
-    def plan(a: Arguments) -> None:
-        _plan(a, kind, scale_names, axes)
-
+    fixed: dict[str, object] = {"kind": kind}
+    fixed |= {} if is_gradient else {"inputSize": None}
+    fixed |= {"alignCorners": False} if kind.copies else {}
+    listed = kit.provide(
+        "scale_values", kit.given(lambda *values: [*values] or [0] * axes, *scale_names)
+    )
     action = "The gradient of resizing" if is_gradient else "Resizes"
-    body: Any = _gradient if is_gradient else resize
     op(
         "aclnnUpsample" + name,
         f"aclnn_upsample_{header}.h",
-        *parameters,
-        rules=[*first, out_dtypes or same_dtype("self", "out"), plan, *rules],
+        Input(source, dtypes, ranks=rank, formats=formats, alias="self"),
+        kit.Ints("outputSize", lengths=[axes]),
+        kit.Ints("inputSize", lengths=rank),
+        kit.Bool("alignCorners", const=const_corners),
+        *(kit.Real(each, scale_type) for each in scale_names),
+        Output(result, alias="out", formats=formats),
+        fixed=fixed,
+        checks=[
+            *first,
+            out_dtypes or kit.same_dtype("self", "out"),
+            listed,
+            kit.provide("plan", _plan),
+            *checks,
+        ],
         widens=is_gradient or not kind.copies,
+        copies="self" if kind.copies and not is_gradient else "",
+        masks="" if kind.copies or is_gradient else "self",
         products=products,
         summary=f"{action} {axes}-D images by {kind.value}.",
-    )(body)
-
-
-def sized(image: Image, size: Shape, kind: Filter) -> list[Resizing]:
-    return [Resizing(kind, *pair) for pair in zip(image.size, size, strict=True)]
+    )(_gradient if is_gradient else resize)

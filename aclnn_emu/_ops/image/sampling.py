@@ -7,31 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aclnn_emu._base.products import EVERY_PRODUCT, FROM_910_TO_A3, SINCE_910
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.image.filters import CUBIC_SHARPNESS, cubic
 from aclnn_emu._ops.image.separable import matrix_of
-from aclnn_emu._ops.old_kit import (
-    ALL_FLOATS,
-    FLOATS,
-    Arguments,
-    Array,
-    Bool,
-    Bools,
-    Constraint,
-    DType,
-    Input,
-    Ints,
-    Output,
-    Parameter,
-    Shape,
-    Value,
-    invalid,
-    not_empty,
-    op,
-    require_shape,
-    same_dtype,
-)
-from aclnn_emu._ops.spatial import Image, at_least
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.spatial import Image, require_at_least
 
 
 class Interpolation(enum.IntEnum):
@@ -126,12 +106,12 @@ def _pairs(operation: np.ufunc, left: Array, right: Array) -> Array:
     return combined.reshape(len(left), left.shape[1] * right.shape[1])
 
 
-def _sample(x: Array, grid: Array, *modes: int, sampler: Sampler) -> Array:
+def _sample(x: Array, grid: Array, /, sampler: Sampler) -> Array:
     return sampler.from_rows(sampler.matrices(grid)[0] @ sampler.to_rows(x), grid.shape[1:-1])
 
 
 def _gradients(
-    grad: Array, x: Array, grid: Array, *modes: object, sampler: Sampler, outputMask: Shape
+    grad: Array, x: Array, grid: Array, /, sampler: Sampler, outputMask: Shape
 ) -> list[Array | None]:
     weights, *slopes = sampler.matrices(grid, with_slopes=bool(outputMask[1]))
     rows, results = sampler.to_rows(grad), list[Array | None]([None, None])
@@ -139,89 +119,104 @@ def _gradients(
         results[0] = sampler.from_rows(weights.T @ rows, sampler.image.size)
     if outputMask[1]:
         pixels = sampler.to_rows(x)
-        results[1] = np.stack([np.vecdot(each @ pixels, rows) for each in slopes], -1)
+        results[1] = np.stack([np.vecdot(each @ pixels, rows) for each in slopes], -1).reshape(
+            grid.shape
+        )
     return results
 
 
-def _plan(axes: int, sampled: str) -> Constraint:
-    def rule(a: Arguments) -> None:
-        image = Image.of(a.input, axes, heeds_format=axes == 3)
-        if not all(image.size):
-            raise invalid(f"input is {a.input}; its images cannot be empty")
-        size = a.grid.shape[1:-1]
-        require_shape("grid", a.grid, (image.outer[0], *size, axes))
-        require_shape(sampled, a[sampled], image.shape_with(size))
-        a.sampler = Sampler(image, a.interpolationMode, a.paddingMode, a.alignCorners)
-
-    return rule
-
-
-def _cubic_needs_vector_core(a: Arguments) -> None:
-    lacks_it = a.input.dtype is DType.DOUBLE or not a.chip.has_split_cores
-    if a.interpolationMode == Interpolation.CUBIC and lacks_it and a.out.size:
-        raise invalid(f"interpolationMode is 2, which {a.family} lacks for {a.input.dtype}")
+def _sampler(
+    sampled: TensorInfo,
+    input: TensorInfo,
+    grid: TensorInfo,
+    interpolationMode: int,
+    paddingMode: int,
+    alignCorners: bool,
+) -> Sampler:
+    axes, size = input.rank - 2, grid.shape[1:-1]
+    image = Image.of(input, axes, heeds_format=axes == 3)
+    if not all(image.size):
+        raise invalid(f"input is {input}; its images cannot be empty")
+    kit.require_shape(grid, (image.outer[0], *size, axes))
+    kit.require_shape(sampled, image.shape_with(size))
+    return Sampler(image, interpolationMode, paddingMode, alignCorners)
 
 
-def _inputs(axes: int, formats: str = "") -> list[Parameter]:
+def _cubic_needs_vector_core(interpolationMode: int, out: TensorInfo, chip: kit.Chip) -> None:
+    lacks_it = out.dtype is DType.DOUBLE or not chip.has_split_cores
+    if interpolationMode == Interpolation.CUBIC and lacks_it and out.size:
+        raise invalid(f"interpolationMode is 2, which {chip.family} lacks for {out.dtype}")
+
+
+def _inputs(axes: int, formats: str = "") -> list[kit.Parameter]:
     return [
-        Input("input", ALL_FLOATS, ranks=[axes + 2], formats=formats),
-        Input("grid", ALL_FLOATS, ranks=[axes + 2]),
-        Value("interpolationMode", choices=range(3 if axes == 2 else 2)),
-        Value("paddingMode", choices=range(3)),
-        Bool("alignCorners"),
+        Input("input", kit.ALL_FLOATS, ranks=[axes + 2], formats=formats),
+        Input("grid", kit.ALL_FLOATS, ranks=[axes + 2]),
+        kit.Value("interpolationMode", choices=range(3 if axes == 2 else 2)),
+        kit.Value("paddingMode", choices=range(3)),
+        kit.Bool("alignCorners"),
     ]
 
 
-for _axes, _formats, _products in ((2, "", EVERY_PRODUCT), (3, "NCDHW NDHWC ND", SINCE_910)):
+for _axes, _formats, _products in (
+    (2, "", kit.EVERY_PRODUCT),
+    (3, "NCDHW NDHWC ND", kit.SINCE_910),
+):
     op(
         f"aclnnGridSampler{_axes}D",
         f"aclnn_grid_sampler{_axes}d.h",
         *_inputs(_axes, _formats),
         Output("out", formats=_formats),
-        rules=[same_dtype("input", "grid", "out"), _plan(_axes, "out"), _cubic_needs_vector_core],
+        checks=[
+            kit.same_dtype("input", "grid", "out"),
+            kit.provide("sampler", kit.given(_sampler, "out")),
+            _cubic_needs_vector_core,
+        ],
+        masks="input",
         products=_products,
         summary=f"Samples {_axes}-D images at the points of a grid.",
     )(_sample)
     op(
         f"aclnnGridSampler{_axes}DBackward",
         f"aclnn_grid_sampler{_axes}d_backward.h",
-        Input("gradOutput", ALL_FLOATS),
+        Input("gradOutput", kit.ALL_FLOATS),
         *_inputs(_axes),
-        Bools("outputMask", lengths=[2]),
+        kit.Bools("outputMask", lengths=[2]),
         Output("inputGrad", shape="input"),
         Output("gridGrad", shape="grid"),
-        rules=[
-            same_dtype("input", "grid", "gradOutput", "inputGrad", "gridGrad"),
-            _plan(_axes, "gradOutput"),
+        checks=[
+            kit.same_dtype("input", "grid", "gradOutput", "inputGrad", "gridGrad"),
+            kit.provide("sampler", kit.given(_sampler, "gradOutput")),
         ],
-        products=SINCE_910,
+        masks="input",
+        products=kit.SINCE_910,
         summary=f"The gradients of aclnnGridSampler{_axes}D, as outputMask selects them.",
     )(_gradients)
 
 
-def _grid_shape(a: Arguments) -> Shape:
-    batch, _, *size = at_least(a, "size", 0)
-    require_shape("theta", a.theta, (batch, len(size), len(size) + 1))
-    return (batch, *size, len(size))
+def _grid_shape(theta: TensorInfo, size: Shape) -> Shape:
+    batch, _, *image = require_at_least("size", size, 0)
+    kit.require_shape(theta, (batch, len(image), len(image) + 1))
+    return (batch, *image, len(image))
 
 
 @op(
     "aclnnAffineGrid",
     "aclnn_affine_grid.h",
-    Input("theta", FLOATS),
-    Ints("size", lengths=[4, 5]),
-    Bool("alignCorners"),
+    Input("theta", kit.FLOATS),
+    kit.Ints("size", lengths=[4, 5]),
+    kit.Bool("alignCorners"),
     Output("out", shape=_grid_shape),
-    rules=[same_dtype("theta", "out"), not_empty("theta")],
-    products=FROM_910_TO_A3,
+    checks=[kit.same_dtype("theta", "out"), kit.not_empty("theta")],
+    products=kit.FROM_910_TO_A3,
 )
-def affine_grid(theta: Array, size: Shape, aligns_corners: bool) -> Array:
+def affine_grid(theta: Array, size: Shape, alignCorners: bool) -> Array:
     """The grid of points to which a batch of affine matrices takes the pixels of an image."""
     lines = [
-        (2 * np.arange(count, dtype=theta.dtype) + 1 - count) / max(count - aligns_corners, 1)
+        (2 * np.arange(count, dtype=theta.dtype) + 1 - count) / max(count - alignCorners, 1)
         for count in size[2:]
     ]
     coordinates = np.meshgrid(*lines, indexing="ij")[::-1]
     points = np.stack([*coordinates, np.ones_like(coordinates[0])], -1)
     result: Array = points.reshape(-1, theta.shape[2]) @ theta.mT
-    return result
+    return result.reshape(len(theta), *size[2:], -1)
