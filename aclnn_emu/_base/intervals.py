@@ -33,5 +33,13 @@ class Intervals:
             position += 1
         return start, min(end, edges[position]) if position < len(edges) else end
 
+    def within(self, start: int, end: int) -> list[tuple[int, int]]:
+        """The set's ranges, cut to this one."""
+        edges = self.edges
+        cut = edges[bisect_right(edges, start) & ~1 : (bisect_left(edges, end) + 1) & ~1]
+        return [
+            (max(low, start), min(high, end)) for low, high in zip(cut[::2], cut[1::2], strict=True)
+        ]
+
     def meets(self, start: int, end: int) -> bool:
         return self.first_gap(start, end) != (start, end)

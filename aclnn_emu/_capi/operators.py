@@ -108,6 +108,7 @@ alias("AclSetDynamicOutputTensorAddr", aclSetDynamicTensorAddr)
 @api(ACLNN)
 def aclnnInit(call: Call, configuration: int) -> None:
     """The operators need no loading, and the one setting concerns device kernels."""
+    call.machine.has_aclnn_init = True  # it may stand in for aclInit
 
 
 @api(ACLNN, releases=True)

@@ -6,12 +6,14 @@ from aclnn_emu._checks.lifetimes import CallOrderChecker
 from aclnn_emu._checks.operands import OverlapChecker, PeerAccessChecker
 from aclnn_emu._checks.ordering import OrderingChecker
 from aclnn_emu._checks.pinned import PinnedChecker
+from aclnn_emu._checks.pinned_ends import PinnedEndChecker
 from aclnn_emu._checks.uninitialized import UninitializedChecker
 from aclnn_emu._runtime.machine import Machine
 
 CHECKERS: tuple[type[Checker], ...] = (
     OrderingChecker,
     PinnedChecker,
+    PinnedEndChecker,
     UninitializedChecker,
     OverlapChecker,
     PeerAccessChecker,

@@ -14,6 +14,7 @@ from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 from aclnn_emu._runtime.observer import Observer
 from aclnn_emu._runtime.queues import Task, TaskQueue
+from aclnn_emu._runtime.tasks import FailedTask
 from aclnn_emu._runtime.timeline import Timeline
 
 # What work may break because of the values that it reads.
@@ -84,10 +85,10 @@ class Consequences(Observer):
         )
 
     def on_failed(self, queue: TaskQueue, task: Task, failure: Failure) -> None:
-        self._lost.add_outputs(task.accesses)
+        self.on_dropped(queue, task)
 
     def on_dropped(self, queue: TaskQueue, task: Task) -> None:
-        self._lost.add_outputs(task.accesses)
+        self._lost.add_outputs(task.outputs if isinstance(task, FailedTask) else task.accesses)
 
     def on_found(self, finding: Finding) -> None:
         call = finding.history[0].origin if finding.history else None

@@ -10,6 +10,7 @@ from aclnn_emu._checks.checker import Checker
 from aclnn_emu._checks.locations import python_frames
 from aclnn_emu._checks.ordering import HOST_CODE
 from aclnn_emu._checks.pinned import PinnedChecker
+from aclnn_emu._checks.pinned_ends import PinnedEndChecker
 from aclnn_emu._checks.reporter import Reporter
 from aclnn_emu._runtime.blocks import Block
 from aclnn_emu._runtime.machine import Machine
@@ -27,13 +28,14 @@ class Verdict(enum.IntEnum):
 
 
 class PageFaultChecker(Checker):
-    rules = (rules.HOST_ACCESS, rules.MISSING_SYNC, rules.USE_AFTER_FREE)
+    rules = (rules.HOST_ACCESS, rules.MISSING_SYNC, rules.USE_AFTER_FREE, rules.OUT_OF_BOUNDS)
     # Signal handlers belong to the process, so one thread serves whichever machine allocated last.
     _current: "PageFaultChecker | None" = None
 
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
         self._pinned: PinnedChecker | None = machine.parts.get(PinnedChecker)
+        self._ends: PinnedEndChecker | None = machine.parts.get(PinnedEndChecker)
         self._reporter: Reporter = machine.parts[Reporter]
         self._retried: dict[int, object] = {}  # by thread, its last fault that no guard explained
 
@@ -99,7 +101,9 @@ class PageFaultChecker(Checker):
             history = [Party("touched", origin), *block.history()]
             self.machine.report(Finding(rules.USE_AFTER_FREE, message, history))
             shim.protect_pages(block.address, block.padded_size, READ_WRITE)
-        elif pinned and pinned.on_fault(origin, block, offset):
+        elif any(
+            each and each.explains_fault(origin, block, address) for each in (pinned, self._ends)
+        ):
             return Verdict.RETRY
         # Our protection may have gone since the fault. If the same one comes again, it is not ours.
         fault = (block, offset, pinned and pinned.protections)

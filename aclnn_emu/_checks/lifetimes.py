@@ -29,7 +29,7 @@ class CallOrderChecker(Checker):
                 detail = f"it is given {subject}"
                 history += subject.history()[-1:]
             machine.report(Finding(rules.RESOURCE_ORDER, message, history, detail))
-        elif not self._has_warned:
+        elif not (self._has_warned or machine.has_aclnn_init):
             self._has_warned = True
             message, fix = f"{call.api} is called before aclInit", "call aclInit first"
             machine.report(Finding(rules.RESOURCE_ORDER, message, history, fix=fix))

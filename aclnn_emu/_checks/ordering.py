@@ -1,177 +1,152 @@
 """Finds accesses to the same bytes that nothing orders, whichever of them happened to run first."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Finding, Origin, Party
-from aclnn_emu._base.footprint import Pattern, common_bytes
+from aclnn_emu._base.footprint import common_bytes, dense
+from aclnn_emu._checks.access_log import CAPACITY, FIRST_ROOM, AccessLog, Entry
 from aclnn_emu._checks.checker import Checker
-from aclnn_emu._checks.range_index import RangeIndex
 from aclnn_emu._runtime.blocks import SIGNAL, WRITE, Access, Block
 from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.timeline import Timeline
 
-# These bound time and memory. Beyond them the oldest accesses are forgotten, or not compared.
-_LOG_CAPACITY = 8192  # distinct accesses by one timeline to one block
-_FIRST_ROOM = 64
+# These bound time and memory. Beyond them a race can be missed.
 _SHARED_ROOM = 1 << 15  # once logs have grown by this much, they first shed what cannot race
-_MAX_LOGS = 64  # of one block; beyond this, those that the host has waited for go
-_WINDOWS_PER_ENTRY = 32
-_MAX_COMPARED = 256
+_MAX_COMPARED = 256  # for each other timeline
+_FEW_TIMELINES = 8
 
 HOST_CODE = "host code"  # in place of a function's name
+_FREE_REPORTED = "free reported"  # a key of Block.notes
 
 
-class _Entry(NamedTuple):
-    timeline: Timeline
-    position: int
-    submitted: int  # on the host's timeline
-    origin: Origin
-    access: Access
-
-    def party(self) -> Party:
-        role = "written" if self.access.mode & WRITE else "read"
-        if self.origin.api == HOST_CODE:
-            noticer = self.access.name
-            if noticer:
-                return Party(
-                    "noticed", Origin(noticer, self.origin.stack), "the write came earlier"
-                )
-            return Party("touched", self.origin)
-        return Party(role, self.origin, f"{self.timeline}, argument {self.access.name}")
+def _party(entry: Entry) -> Party:
+    access = entry.access
+    if entry.origin.api != HOST_CODE:
+        role = "written" if access.mode & WRITE else "read"
+        return Party(role, entry.origin, f"{entry.timeline}, argument {access.name}")
+    if noticer := access.name:
+        return Party("noticed", Origin(noticer, entry.origin.stack), "the write came earlier")
+    return Party("touched", entry.origin)
 
 
-def _weight(pattern: Pattern) -> int:
-    return 1 if pattern.starts is None else 1 + pattern.starts.size // _WINDOWS_PER_ENTRY
-
-
-# An entry as a log holds it: a plain tuple is much cheaper to make.
-_Fields = tuple[Timeline, int, int, Origin, Access]
-
-
-class _Log(RangeIndex[_Fields]):
-    """One timeline's latest access to each set of bytes in one block."""
-
-    __slots__ = ("newest", "weight", "room")
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.newest = 0
-        self.weight = 0
-        self.room = _FIRST_ROOM
-
-    def insert(self, key: object, fields: _Fields) -> None:
-        access = fields[-1]
-        self.add(key, access.start, access.end, fields)
-        self.weight += _weight(access.pattern)
-
-    def shed(self, through: int) -> None:
-        """Drops the entries up to a position, and the oldest ones beyond the capacity."""
-        while self.values:
-            key, (_, position, _, _, access) = next(iter(self.values.items()))
-            if position > through and self.weight <= _LOG_CAPACITY:
-                break
-            self.remove(key, access.start, access.end)
-            self.weight -= _weight(access.pattern)
-
-    def unordered(self, timeline: Timeline, start: int, end: int, writes: bool) -> list[_Entry]:
-        """The entries that could conflict with an access by the timeline, the newest first."""
-        entries = [
-            _Entry(*fields)
-            for fields in self.overlapping(start, end)
-            if (writes or fields[-1].mode & WRITE) and not timeline.follows(fields[0], fields[1])
-        ]
-        return sorted(entries, key=lambda entry: -entry.position)
+def _covers(a: Access, b: Access) -> bool:
+    if not a.is_exact:
+        return False
+    is_solid = a.pattern.run == a.pattern.extent
+    is_same = a.start == b.start and a.pattern is b.pattern and b.is_exact
+    return is_same or (is_solid and a.start <= b.start and b.end <= a.end)
 
 
 def _shared_bytes(a: Access, b: Access) -> tuple[int, int] | None:
     if a.is_exact and b.is_exact:
         return common_bytes(a.start, a.pattern, b.start, b.pattern)
     vague, other = (b, a) if a.is_exact else (a, b)
-    is_solid = other.is_exact and other.pattern.run == other.pattern.extent
-    is_covered = is_solid and other.start <= vague.start and vague.end <= other.end
-    return (vague.start, vague.end) if is_covered else None
+    return (vague.start, vague.end) if _covers(other, vague) else None
+
+
+def _follows_all(timeline: Timeline, newest: dict[Timeline, int]) -> bool:
+    return len(newest) <= _FEW_TIMELINES and all(
+        other is timeline or timeline.follows(other, at) for other, at in newest.items()
+    )
 
 
 class OrderingChecker(Checker):
+    """Compares each access, as it runs, with the block's log of earlier ones.
+
+    Two accesses conflict if they share a byte, one of them writes, and neither comes before the
+    other. An entry may leave the log once no later access can conflict with it alone: when a write
+    that follows it covers it, or when every task yet to run comes after it.
+    """
+
     rules = (rules.MISSING_SYNC, rules.RACE, rules.USE_AFTER_FREE)
-    _grown = 0
+    _grown = 0  # the room that logs have gained
 
-    def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
-        self.add(timeline, task.origin, accesses)
-
-    def add(
-        self, timeline: Timeline, origin: Origin, accesses: Sequence[Access], position: int = 0
+    def on_accessed(
+        self, timeline: Timeline, task: Task, accesses: Sequence[Access], position: int = 0
     ) -> None:
         """A position dates the accesses earlier than the timeline's present."""
         # Only a task that is queued already, or about to run, can fail to follow the host.
         is_kept = timeline is not self.machine.host or position or self.machine.scheduler.busy
-        position = position or timeline.position
+        position, origin = position or timeline.position, task.origin
         reported: list[Origin] = []
         for access in accesses:
             block, mode = access.block, access.mode
             if mode == SIGNAL:
                 continue
-            fields = (timeline, position, timeline.host_position, origin, access)
             if block.freed_by or block.mapped is not None:
-                self._check_present(_Entry(*fields))
-            logs: dict[Timeline, _Log] = block.notes.get(self) or block.notes.setdefault(self, {})
-            log = logs.get(timeline)
-            if len(logs) > (log is not None):
-                self._compare(logs, _Entry(*fields), reported)
-            if is_kept:
-                if log is None:
-                    log = logs[timeline] = _Log()
-                if position > log.newest:
-                    log.newest = position
-                key = (access.start, access.pattern, mode & WRITE, access.is_exact)
-                if key in log.values:
-                    log.values[key] = fields
-                    log.values.move_to_end(key)
-                else:
-                    log.insert(key, fields)
-                    if log.weight > log.room:
-                        self._make_room(log, timeline)
+                self._check_present(Entry(timeline, position, origin, access))
+            log: AccessLog = block.notes.get(self) or block.notes.setdefault(self, AccessLog())
+            if log.clear_for is not timeline:
+                self._compare(log, Entry(timeline, position, origin, access), reported)
+            if not is_kept:
+                continue
+            newest = log.newest[mode & WRITE != 0]
+            if position > newest.get(timeline, 0):
+                newest[timeline] = position
+            key = (timeline, access.start, access.pattern, mode & WRITE, access.is_exact)
+            if entry := log.entries.get(key):
+                entry.position, entry.submitted = position, timeline.host_position
+                entry.origin, entry.access = origin, access
+                log.entries.move_to_end(key)
+            else:
+                log.add(Entry(timeline, position, origin, access))
+                if log.weight > log.room:
+                    self._make_room(log, timeline)
 
-    def _make_room(self, log: _Log, timeline: Timeline) -> None:
+    def _make_room(self, log: AccessLog, running: Timeline) -> None:
         """Old entries are kept while there is room, since updating one is cheaper than adding."""
-        is_tight = self._grown >= _SHARED_ROOM
-        log.shed(self._followed_by_all(timeline) if is_tight else 0)
-        if log.room < _LOG_CAPACITY and 2 * log.weight > log.room:
+        horizon = -1
+        if self._grown >= _SHARED_ROOM:
+            heads = (queue.tasks[0][1] for queue in self.machine.scheduler.busy)
+            horizon = min([running.host_position, *heads])
+        log.shed(lambda entry: entry.timeline.learned_at(entry.position) <= horizon)
+        if log.room < CAPACITY and 2 * log.weight > log.room:
             self._grown += log.room
             log.room *= 2
 
-    def _followed_by_all(self, timeline: Timeline) -> int:
-        """The last position on the timeline that every task yet to run comes after."""
-        host = self.machine.host
-        heads = [each.tasks[0][1] for each in self.machine.scheduler.busy if each is not timeline]
-        return timeline.known_by(min(heads, default=host.position))
+    def _compare(self, log: AccessLog, entry: Entry, reported: list[Origin]) -> None:
+        timeline, access = entry.timeline, entry.access
+        follows_reads, follows_writes = (_follows_all(timeline, each) for each in log.newest)
+        log.clear_for = timeline if follows_reads and follows_writes else None
+        if follows_writes and (follows_reads or not access.mode & WRITE):
+            return
+        compared: Counter[Timeline] = Counter()
+        for rival in sorted(self._unordered(log, entry), key=lambda each: -each.position):
+            compared[rival.timeline] += 1
+            if compared[rival.timeline] > _MAX_COMPARED:
+                continue
+            if shared := _shared_bytes(access, rival.access):
+                compared[rival.timeline] = _MAX_COMPARED  # one finding for each is enough
+                if rival.origin not in reported:
+                    reported.append(rival.origin)
+                    self.machine.report(self._conflict(entry, rival, shared))
 
-    def _compare(self, logs: dict[Timeline, _Log], entry: _Entry, reported: list[Origin]) -> None:
-        machine, timeline, access = self.machine, entry.timeline, entry.access
-        for other, log in list(logs.items()):
+    def _unordered(self, log: AccessLog, entry: Entry) -> list[Entry]:
+        """Also drops those that it meets and that can no longer matter."""
+        timeline, access, found = entry.timeline, entry.access, []
+        is_idle = not self.machine.scheduler.busy
+        for rival in log.conflicting(access):
+            other, position = rival.timeline, rival.position
             if other is timeline:
                 continue
-            if timeline.follows(other, log.newest):
-                may_go = not machine.scheduler.busy or len(logs) > _MAX_LOGS
-                if may_go and machine.host.follows(other, log.newest):
-                    self._grown -= logs.pop(other).room - _FIRST_ROOM
-                continue
-            rivals = log.unordered(timeline, access.start, access.end, bool(access.mode & WRITE))
-            for rival in rivals[:_MAX_COMPARED]:
-                if shared := _shared_bytes(access, rival.access):
-                    if rival.origin not in reported:
-                        reported.append(rival.origin)
-                        machine.report(self._conflict(entry, rival, shared))
-                    break
+            if not timeline.follows(other, position):
+                found.append(rival)
+            elif (is_idle and other.learned_at(position) <= timeline.host_position) or (
+                access.mode & WRITE
+                and isinstance(timeline, TaskQueue)
+                and _covers(access, rival.access)
+            ):
+                log.remove(rival)
+        return found
 
-    def _conflict(self, a: _Entry, b: _Entry, shared: tuple[int, int]) -> Finding:
+    def _conflict(self, a: Entry, b: Entry, shared: tuple[int, int]) -> Finding:
         host = self.machine.host
         first, second = sorted((a, b), key=lambda each: (each.timeline is host, each.submitted))
         block = a.access.block
         detail = f"both use bytes {shared[0]}..{shared[1]} of {block}"
-        history = [second.party(), first.party(), *block.history()]
+        history = [_party(second), _party(first), *block.history()]
         does = "writes" if second.access.mode & WRITE else "reads"
         if second.origin.api == HOST_CODE and does == "reads":
             does = "touches"  # a page fault does not say which
@@ -192,28 +167,31 @@ class OrderingChecker(Checker):
 
     def on_freeing(self, origin: Origin, block: Block, start: int, end: int) -> None:
         host = self.machine.host
-        logs: dict[Timeline, _Log] = block.notes.get(self, {})
-        for timeline, log in logs.items():
-            if not host.follows(timeline, log.newest):
-                for last in log.unordered(host, start, end, writes=True)[:1]:
-                    self._report_freed(origin, last)
-            if log.room > _FIRST_ROOM and block.mapped is None:
-                self._grown -= log.room - _FIRST_ROOM
+        log: AccessLog | None = block.notes.get(self)
+        if log is None:
+            return
+        if not all(_follows_all(host, each) for each in log.newest):
+            freeing = Entry(host, 0, origin, Access(block, start, dense(end - start), WRITE, ""))
+            if uses := self._unordered(log, freeing):
+                self._report_freed(origin, max(uses, key=lambda use: use.submitted))
         if block.mapped is None:
-            logs.clear()
+            self._grown -= block.notes.pop(self).room - FIRST_ROOM
 
-    def _check_present(self, entry: _Entry) -> None:
+    def _check_present(self, entry: Entry) -> None:
         """A task that runs after the free was queued or captured before it."""
         access, block = entry.access, entry.access.block
         if block.freed_by:
-            self._report_freed(block.freed_by, entry)
+            if _FREE_REPORTED not in block.notes:
+                self._report_freed(block.freed_by, entry)
         elif block.mapped is not None and block.mapped.first_gap(access.start, access.end):
             message = f"{entry.origin.api} on {entry.timeline} uses memory that has been unmapped"
-            history = [entry.party(), *block.history()]
+            history = [_party(entry), *block.history()]
             self.machine.report(Finding(rules.USE_AFTER_FREE, message, history, str(access)))
 
-    def _report_freed(self, free: Origin, use: _Entry) -> None:
+    def _report_freed(self, free: Origin, use: Entry) -> None:
+        """One early free is one mistake, however many tasks it meets."""
         block = use.access.block
+        block.notes[_FREE_REPORTED] = True
         message = f"{free.api} releases {block} while {use.origin.api} on {use.timeline} needs it"
-        history = [Party("freed", free), use.party(), Party("allocated", block.allocated_by)]
+        history = [Party("freed", free), _party(use), Party("allocated", block.allocated_by)]
         self.machine.report(Finding(rules.USE_AFTER_FREE, message, history, str(use.access)))

@@ -1,106 +1,184 @@
-"""Finds reads of device bytes that nothing wrote."""
+"""Finds uses of bytes that nothing wrote."""
 
-from bisect import bisect_left, bisect_right
+import sys
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Finding, Origin, Party
-from aclnn_emu._base.footprint import MAX_RUNS
-from aclnn_emu._base.intervals import Intervals
+from aclnn_emu._base.footprint import MAX_RUNS, dense
 from aclnn_emu._checks.checker import Checker
-from aclnn_emu._runtime.blocks import READ, SCRATCH, WRITE, Access, Block, BlockKind
+from aclnn_emu._checks.dirty_pages import dirty_ranges
+from aclnn_emu._checks.written_bytes import WrittenBytes
+from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._nn.plans import Operand, Use
+from aclnn_emu._runtime.blocks import READ, SCRATCH, WRITE, Access, Block, BlockKind, Bytes
+from aclnn_emu._runtime.pages import PAGE
 from aclnn_emu._runtime.queues import Task
 from aclnn_emu._runtime.timeline import Timeline
+from aclnn_emu._runtime.transfers import Copy
 
-# Beyond these, a write counts for its whole extent: a missed report rather than a false one.
-_MAX_RUNS_MARKED = 4096
-_MAX_EDGES = 1 << 15
+_TRACKED = (BlockKind.DEVICE, BlockKind.VIRTUAL, BlockKind.PINNED)
+_WORKSPACES = "workspaces"  # a key of Block.notes: the launch that last used each
+_REMEMBERED_WORKSPACES = 256
+
+
+def _element_flags(flags: Bytes, operand: Operand) -> Any:
+    """A view with the operand's shape, and one more axis for the bytes of an element."""
+    layout = operand.layout
+    shape, strides = (*layout.shape, layout.numpy_dtype.itemsize), (*layout.byte_strides, 1)
+    return np.ndarray(shape, np.uint8, flags, 0, strides)
 
 
 class UninitializedChecker(Checker):
+    """Keeps the written bytes of each block, and reports a read of others that matters.
+
+    A copy is no use of its bytes, and hands their state on. An input that an operator may mask out
+    is reported only if its unwritten elements change the result.
+    """
+
     rules = (rules.UNINITIALIZED,)
 
     def on_allocated(self, block: Block) -> None:
-        if block.kind in (BlockKind.DEVICE, BlockKind.VIRTUAL):
-            block.notes[self] = Intervals()
+        if block.kind in _TRACKED:
+            block.notes[self] = WrittenBytes(block.padded_size)
 
     def on_mapped(self, block: Block, start: int, end: int, may_hold_data: bool) -> None:
-        written: Intervals = block.notes[self]
-        (written.add if may_hold_data else written.remove)(start, end)
+        written: WrittenBytes = block.notes[self]
+        if may_hold_data:
+            written.add(start, dense(end - start))
+        else:
+            written.remove(start, end)
+
+    def on_forking(self) -> None:
+        for block in self.machine.memory.live.values():
+            if block.is_host:
+                block.notes.pop(self, None)  # from now on, every page looks untouched
 
     def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
         incomplete = []
         for access in accesses:
-            written: Intervals | None = access.block.notes.get(self)
+            written: WrittenBytes | None = access.block.notes.get(self)
             if written is None:
                 continue
-            edges, start = written.edges, access.start
+            edges, start = written.ranges.edges, access.start
             if access.mode == SCRATCH:
-                if edges and len(edges) < _MAX_EDGES:
-                    written.remove(start, access.end)
+                if not written.is_empty():
+                    self._use_as_workspace(task.origin, access, written)
             elif not (edges and edges[0] <= start and start + access.pattern.extent <= edges[1]):
-                incomplete.append((access, written))
-        for access, written in incomplete:
-            if (
-                access.mode & READ
-                and access.is_exact
-                and (gap := _first_unwritten(access, written))
-            ):
-                self._report(timeline, task.origin, access, gap)
-                _mark(access, written)  # once is enough
-        for access, written in incomplete:
+                incomplete.append(access)
+        if incomplete:
+            self._check(timeline, task, incomplete)
+
+    def _use_as_workspace(self, origin: Origin, access: Access, written: WrittenBytes) -> None:
+        if written.has_none(access.start, access.end):
+            return
+        written.remove(access.start, access.end)
+        uses: list[tuple[Origin, Access]] = access.block.notes.setdefault(_WORKSPACES, [])
+        uses.append((origin, access))
+        del uses[:-_REMEMBERED_WORKSPACES]
+
+    def _check(self, timeline: Timeline, task: Task, accesses: list[Access]) -> None:
+        gaps = {access: gap for access in accesses if (gap := self._first_gap(task, access))}
+        if gaps and self._has_queued_writer(timeline, list(gaps)):
+            gaps = {}  # then the mistake is one of ordering, and is reported as such
+        if gaps and isinstance(task, Copy):
+            self._copy(task, *gaps.popitem())
+            return
+        carried = self._judge_operands(task, gaps) if gaps and isinstance(task, Launch) else []
+        for access, gap in gaps.items():
+            self._report(task.origin, access, gap)
+        for access in accesses:
             if access.mode != READ:
-                _mark(access, written)
+                self._mark(access)
+        for access, operand, is_unwritten in carried:
+            flags = access.block.notes[self].editable_flags(access.start, access.end)
+            _element_flags(flags, operand)[is_unwritten] = 0
 
-    def _report(
-        self, timeline: Timeline, origin: Origin, access: Access, gap: tuple[int, int]
-    ) -> None:
-        if not self._has_queued_writer(timeline, access):
-            block = access.block
-            message = f"{origin.api} reads bytes {gap[0]}..{gap[1]} of {block}, which nothing wrote"
-            history = [Party("read", origin, f"argument {access.name}"), *block.history()]
-            self.machine.report(Finding(rules.UNINITIALIZED, message, history, str(access)))
+    def _first_gap(self, task: Task, access: Access) -> tuple[int, int] | None:
+        block = access.block
+        if not (access.mode & READ and access.is_exact):
+            return None
+        written: WrittenBytes = block.notes[self]
+        if block.is_host:
+            if not isinstance(task, Copy) or block.freed_by:
+                return None
+            if written.ranges.first_gap(access.start, access.end):
+                first = access.start - access.start % PAGE
+                for start, end in dirty_ranges(block.location + first, access.end - first):
+                    written.ranges.add(first + start, first + end)
+        return written.first_gap(access.start, access.pattern, block.size)
 
-    def _has_queued_writer(self, timeline: Timeline, read: Access) -> bool:
-        """Then the fault is one of ordering, and is reported as such."""
+    def _mark(self, access: Access) -> None:
+        if written := access.block.notes.get(self):
+            pattern = access.pattern
+            written.add(access.start, pattern if access.is_exact else dense(pattern.extent))
+
+    def _copy(self, task: Copy, source: Access, gap: tuple[int, int]) -> None:
+        written: WrittenBytes = source.block.notes[self]
+        target = task.target
+        if target and not target.block.is_host and self in target.block.notes:
+            if target.pattern.run_count <= MAX_RUNS:
+                state = (written, source.start, source.pattern)
+                target.block.notes[self].copy(target.start, target.pattern, *state)
+            else:
+                self._mark(target)
+            return
+        # Padding may come along with a result, but a download of nothing at all lacks its result.
+        # Only torch_npu does that on purpose, for the outputs of an operator run on the CPU.
+        is_blank = written.has_none(source.start, source.end)
+        if is_blank and not source.block.is_host and "torch_npu" not in sys.modules:
+            self._report(task.origin, source, gap)
+
+    def _judge_operands(
+        self, launch: Launch, gaps: dict[Access, tuple[int, int]]
+    ) -> list[tuple[Access, Operand, Array]]:
+        """Takes out of `gaps` what the operator did not use. Returns the results that it spoilt."""
+        operands = {operand.name: operand for operand, _ in launch.tensors()}
+        wholes = {access.name: access for access in launch.accesses}
+        unwritten: dict[Use, dict[str, Array]] = {Use.MASKED: {}, Use.COPIED: {}}
+        for access in gaps:
+            operand, whole = operands[access.name], wholes[access.name]
+            if operand.use in unwritten:
+                flags = whole.block.notes[self].flags(whole.start, whole.end)
+                unwritten[operand.use][access.name] = ~_element_flags(flags, operand).all(-1)
+        for access in list(gaps):
+            elements = unwritten[Use.MASKED].get(access.name)
+            is_masked = elements is not None and launch.affected_by({access.name: elements}) == {}
+            if is_masked or access.name in unwritten[Use.COPIED]:
+                del gaps[access]
+        spoilt = launch.affected_by(unwritten[Use.COPIED]) if unwritten[Use.COPIED] else None
+        return [
+            (wholes[name], operands[name], elements)
+            for name, elements in (spoilt or {}).items()
+            if self in wholes[name].block.notes
+        ]
+
+    def _report(self, origin: Origin, access: Access, gap: tuple[int, int]) -> None:
+        block = access.block
+        history = [Party("read", origin, f"argument {access.name}"), *block.history()]
+        reason, fix = "nothing wrote", ""
+        for user, workspace in reversed(block.notes.get(_WORKSPACES, ())):
+            if workspace.start <= gap[0] < workspace.end:
+                reason = f"served as the workspace of {user.api} since they were written"
+                fix = "keep data out of a workspace: an operator may overwrite all of it"
+                history.insert(1, Party("written", user, "argument workspace"))
+                break
+        message = f"{origin.api} reads bytes {gap[0]}..{gap[1]} of {block}, which {reason}"
+        self.machine.report(Finding(rules.UNINITIALIZED, message, history, str(access), fix))
+        self._mark(access)  # once is enough
+
+    def _has_queued_writer(self, timeline: Timeline, reads: list[Access]) -> bool:
         return any(
             other.block is read.block
             and other.mode & WRITE
             and other.start < read.end
             and read.start < other.end
-            for stream in self.machine.scheduler.busy
-            if stream is not timeline
-            for task, _ in stream.tasks
+            for queue in self.machine.scheduler.busy
+            if queue is not timeline
+            for task, _ in queue.tasks
             for other in task.accesses
+            for read in reads
         )
-
-
-def _first_unwritten(access: Access, written: Intervals) -> tuple[int, int] | None:
-    pattern, end = access.pattern, min(access.end, access.block.size)
-    gap = written.first_gap(access.start, end) if access.start < end else None
-    if gap is None or pattern.run == pattern.extent:
-        return gap
-    if pattern.run_count > MAX_RUNS:
-        return None
-    starts = pattern.run_starts() + access.start
-    first = bisect_right(written.edges, access.start) & ~1
-    edges = np.array([*written.edges[first : bisect_left(written.edges, end) + 1], end], np.int64)
-    position = np.searchsorted(edges[:-1], starts, side="right")
-    ends = np.minimum(starts + pattern.run, end)
-    lacking = np.flatnonzero(((position % 2 == 0) | (edges[position] < ends)) & (starts < end))
-    return (
-        written.first_gap(int(starts[lacking[0]]), int(ends[lacking[0]])) if lacking.size else None
-    )
-
-
-def _mark(access: Access, written: Intervals) -> None:
-    pattern = access.pattern
-    if not access.is_exact or not 1 < pattern.run_count <= _MAX_RUNS_MARKED:
-        written.add(access.start, access.end)
-    elif written.first_gap(access.start, access.end):
-        for start in (pattern.run_starts() + access.start).tolist():
-            written.add(start, start + pattern.run)
-    if len(written.edges) > _MAX_EDGES:
-        written.add(written.edges[0], written.edges[-1])

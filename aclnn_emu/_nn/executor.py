@@ -8,11 +8,12 @@ import numpy as np
 
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure, Finding, Party
+from aclnn_emu._base.footprint import dense
 from aclnn_emu._base.handles import Handled, dead_handle
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.binding import Bindings
-from aclnn_emu._nn.descriptors import Descriptor, Tensor
+from aclnn_emu._nn.descriptors import Descriptor, DescriptorList, Tensor
 from aclnn_emu._nn.launch import Array, Launch
 from aclnn_emu._nn.layout import Layout, row_major
 from aclnn_emu._nn.operators import Operator
@@ -33,7 +34,13 @@ def _plan(operator: Operator, modes: tuple[Any, ...], *decoded: Hashable) -> Pla
 
 
 class Executor(Handled):
-    __slots__ = ("operator", "plan", "workspace", "descriptors", "is_repeatable")
+    """What phase 1 hands to phase 2: a plan, and the descriptors from which it was made.
+
+    The plan has their layouts as they were then; their addresses are read in phase 2. The tensors
+    among `descriptors` are in the order of the plan's operands.
+    """
+
+    __slots__ = ("operator", "plan", "workspace", "descriptors", "arguments", "is_repeatable")
     kind = "executor"
     c_type = "aclOpExecutor"
     is_short_lived = True
@@ -41,12 +48,18 @@ class Executor(Handled):
     if_invalid = Status.PARAM_INVALID
 
     def __init__(
-        self, operator: Operator, plan: Plan, workspace: int, descriptors: list[Descriptor]
+        self,
+        operator: Operator,
+        plan: Plan,
+        workspace: int,
+        descriptors: list[Descriptor],
+        arguments: Sequence[Any],
     ) -> None:
         self.operator = operator
         self.plan = plan
         self.workspace = workspace
         self.descriptors = descriptors
+        self.arguments = arguments  # of phase 1, as C passed them
         self.is_repeatable = False
 
     def rule_when_dead(self) -> Rule:
@@ -77,7 +90,7 @@ def prepare(call: Call, operator: Operator, arguments: Sequence[Any]) -> Executo
     for rule, message in plan.warnings:
         machine.report(Finding(rule, f"{operator.name}: {message}", [Party("called", call)]))
     workspace = plan.workspace if settings.workspace == "needed" else 0
-    return handles.add(Executor(operator, plan, workspace, descriptors), call)
+    return handles.add(Executor(operator, plan, workspace, descriptors, arguments), call)
 
 
 def launch(
@@ -87,8 +100,10 @@ def launch(
     handles = call.machine.handles
     executor = handles.get(handle, Executor, "executor")
     if executor.operator is not operator:
-        message = f"{executor} was made for {executor.operator.name}"
-        raise Failure(Status.PARAM_INVALID, message, rules.EXECUTOR_MISMATCH, executor.history())
+        message = f"{call.api}: {executor} was made for {executor.operator.name}"
+        detail = "that operator runs, as it usually does on hardware"
+        history = [Party("called", call), *executor.history()]
+        call.machine.report(Finding(rules.EXECUTOR_MISMATCH, message, history, detail))
     is_null = size > 0 and not workspace
     if is_null or not executor.is_repeatable:
         handles.remove(executor, call, "consumed")
@@ -96,13 +111,31 @@ def launch(
         raise _short_workspace(executor, size, is_null)
     for descriptor in executor.descriptors:
         if descriptor.destroyed_by:
-            raise dead_handle(descriptor, f"an argument of {executor}", Status.PARAM_INVALID)
+            _report_destroyed(call, executor)
+            break
     try:
         stream = call.stream(stream_handle)
     except Failure as failure:
         raise failure.with_status(Status.RUNTIME_ERROR) from None
     if executor.plan.run is not None:
         _enqueue(call, stream, executor, workspace)
+
+
+def _report_destroyed(call: Call, executor: Executor) -> None:
+    """The executor holds all that a launch needs, as freed memory usually does on a card."""
+    parameters, passed = executor.operator.parameters, executor.arguments
+    for parameter, handle in zip(parameters, passed, strict=True):
+        own = [each for each in executor.descriptors if each.handle == handle]
+        members = own[0].values if own and isinstance(own[0], DescriptorList) else ()
+        own += [each for each in executor.descriptors if each.handle in members]
+        if dead := next((each for each in own if each.destroyed_by), None):
+            name = parameter.name + ("" if dead is own[0] else f"[{members.index(dead.handle)}]")
+            failure = dead_handle(dead, name, Status.PARAM_INVALID)
+            history = [Party("called", call), *failure.history]
+            message = f"{call.api}: {failure.message} between the two phases"
+            fix = "destroy an operator's descriptors only after its phase 2 has returned"
+            call.machine.report(Finding(rules.HANDLE_INVALID, message, history, fix=fix))
+            return
 
 
 def _short_workspace(executor: Executor, size: int, is_null: bool) -> Failure:
@@ -145,7 +178,7 @@ def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> 
             try:
                 binding = bindings.bind_operand(call, operand, tensor.address)
             except Failure as failure:
-                _fail_later(call, stream, failure, tensor)
+                _fail_later(call, stream, executor, failure, tensor)
                 return
         access, array = binding
         accesses.append(access)
@@ -203,8 +236,17 @@ def _unsafe_pairs(
                 yield other, written
 
 
-def _fail_later(call: Call, stream: Stream, failure: Failure, tensor: Tensor) -> None:
+def _fail_later(
+    call: Call, stream: Stream, executor: Executor, failure: Failure, tensor: Tensor
+) -> None:
     """Hardware accepts the launch and faults later."""
     failure.history = [Party("described", tensor.created_by, str(tensor.layout)), *failure.history]
     call.machine.report_failure(call, failure.with_status(Status.RT_VECTOR_CORE_EXCEPTION))
-    stream.enqueue(FailedTask(call, Status.RT_VECTOR_CORE_EXCEPTION, failure.message))
+    outputs = []
+    tensors = [each for each in executor.descriptors if isinstance(each, Tensor)]
+    for each, operand in zip(tensors, executor.plan.operands, strict=True):
+        if operand.mode != READ and (block := call.machine.memory.find(each.address)):
+            start = each.address - block.address + operand.layout.byte_offset
+            if (size := min(operand.layout.pattern.extent, block.size - start)) > 0:
+                outputs.append(Access(block, start, dense(size), operand.mode, operand.name))
+    stream.enqueue(FailedTask(call, Status.RT_VECTOR_CORE_EXCEPTION, failure.message, outputs))

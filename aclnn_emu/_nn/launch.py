@@ -1,7 +1,7 @@
 """An operator's task on a stream: runs its body on views of device memory."""
 
 import contextvars
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,9 @@ Array = NDArray[Any]
 
 # A scatter into more windows than this does not list them for the checker.
 MAX_WINDOWS = 1 << 16
+
+# As any float the second is finite and above 1, so it survives a cast, and a factor of 0 hides it.
+_TRIAL_FILLERS = (b"\x00", b"\x41")
 
 # Bodies run in this context, which costs a tenth of np.errstate and leaves the program's alone.
 _QUIET_NUMPY = contextvars.Context()
@@ -116,6 +119,35 @@ class Launch(Work):
         for name in names:
             self.narrow(name, np.empty(0, np.int64))
 
+    def affected_by(self, inputs: Mapping[str, Array]) -> dict[str, Array] | None:
+        """By output, the elements that depend on those marked in the inputs; None if unknown.
+
+        It runs the body twice more, on copies, with different bytes in the marked elements.
+        """
+        first, second = (self._trial(inputs, filler) for filler in _TRIAL_FILLERS)
+        if first is None or second is None:
+            return None
+        differences = {name: first[name] != second[name] for name in first}
+        return {name: each for name, each in differences.items() if each.any()}
+
+    def _trial(self, inputs: Mapping[str, Array], filler: bytes) -> dict[str, Array] | None:
+        """The bits of each output."""
+        arrays, results = [], {}
+        for operand, array in self.tensors():
+            if operand.name in inputs or operand.mode & WRITE:
+                array = array.copy()
+            if operand.name in inputs:
+                value = np.frombuffer(filler * array.itemsize, array.dtype)[0]
+                np.copyto(array, value, where=inputs[operand.name])
+            if operand.mode & WRITE:
+                results[operand.name] = array.view(f"V{array.itemsize}")
+            arrays.append(array)
+        try:
+            _Trial(self._call, self._plan, arrays, list(self.accesses), self._aliased).perform()
+        except Exception:  # a body may refuse the filler, or the copies may not fit in memory
+            return None
+        return results
+
     def perform(self, queue: TaskQueue | None = None) -> Sequence[Access] | None:
         arrays = self._arrays
         if self._aliased:
@@ -127,3 +159,15 @@ class Launch(Work):
         if run := self._plan.run:
             _QUIET_NUMPY.copy().run(run, self, arrays)
         return self._touched
+
+
+class _Trial(Launch):
+    """A run on made-up data, which is no cause for a finding."""
+
+    __slots__ = ()
+
+    def wants(self, rule: Rule) -> bool:
+        return False
+
+    def warn(self, rule: Rule, message: str) -> None:
+        pass

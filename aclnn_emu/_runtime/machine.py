@@ -55,6 +55,7 @@ class Machine(Core):
 
         # What aclInit and the process-wide setters leave.
         self.init_count = 0
+        self.has_aclnn_init = False
         self.finalized_by: Origin | None = None
         self.configuration: bytes | None = None
         self.default_device: int | None = None

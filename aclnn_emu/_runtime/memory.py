@@ -1,6 +1,5 @@
 """Allocates device and pinned memory, and says what an address or a range refers to."""
 
-import mmap
 from bisect import bisect_left, bisect_right, insort
 from collections import Counter, deque
 from collections.abc import Callable
@@ -22,7 +21,7 @@ from aclnn_emu._runtime.blocks import (
     round_up,
 )
 from aclnn_emu._runtime.devices import Device
-from aclnn_emu._runtime.pages import Pages, own_pages
+from aclnn_emu._runtime.pages import PAGE, Pages, own_pages
 
 _SMALL_BLOCK = 64 << 10
 _REMEMBERED_PINNED = 64
@@ -64,11 +63,11 @@ class Memory:
             raise out_of_host_memory(size) from None
 
     def allocate_pinned(self, origin: Origin, size: int) -> Block:
-        """Each block has pages of its own, so that protecting them disturbs nothing else."""
+        """Each block has pages of its own, and one more, so that all can be protected."""
         if size > _MAX_PINNED:
             raise out_of_host_memory(size)
         try:
-            backing = own_pages(round_up(size, 32))
+            backing = own_pages(round_up(size, 32), spare=-round_up(size, 32) % PAGE + PAGE)
         except OSError:
             raise out_of_host_memory(size) from None
         return self.add(BlockKind.PINNED, size, backing, None, origin)
@@ -167,7 +166,7 @@ class Memory:
             return None
         block = self._host_blocks[-self._host_starts[position]]
         is_pinned = block.kind is BlockKind.PINNED
-        reach = round_up(block.size, mmap.PAGESIZE) if is_pinned else block.size
+        reach = round_up(block.size, PAGE) + PAGE if is_pinned else block.size
         return block if address < block.address + reach else None
 
     def has_host_block_within(self, address: int, size: int) -> bool:
@@ -203,6 +202,8 @@ class Memory:
             detail = "hardware hides this, since the overrun stays in the block's padding"
             message = f"{origin.api}: {message}"
             self.observers.report(Finding(rules.OUT_OF_BOUNDS, message, history, detail))
+            for observer in self.observers.overrun:
+                observer(origin, block)
         if block.mapped is not None and (gap := block.mapped.first_gap(access.start, access.end)):
             message = f"{access}, but bytes {gap[0]}..{gap[1]} are not mapped"
             fix = "map physical memory there with aclrtMapMem"

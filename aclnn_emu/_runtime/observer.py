@@ -50,6 +50,9 @@ class Observer:
     def on_freeing(self, origin: Origin, block: Block, start: int, end: int) -> None:
         """Bytes are about to be freed or unmapped."""
 
+    def on_overrun(self, origin: Origin, block: Block) -> None:
+        """A call's range leaves the block but stays in its padding. That has been reported."""
+
     def on_overlapping(self, origin: Origin, other: Access, written: Access) -> None:
         """A launch writes an operand within the extent of another, and not in place."""
 
@@ -90,7 +93,7 @@ class Observer:
         """The process is about to fork."""
 
     def on_forked(self) -> None:
-        """It has forked, and this is the parent."""
+        """It has forked. This is the parent, or a child of a machine that was not yet in use."""
 
     def on_ending(self) -> None:
         """The run is over, and every task that could run has run."""

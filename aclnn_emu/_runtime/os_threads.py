@@ -9,6 +9,7 @@ from aclnn_emu._base import shim
 
 _FUTEX_CALL = {"x86_64": "202", "aarch64": "98"}
 _FUTEX_WAIT, _FUTEX_WAIT_BITSET, _FUTEX_COMMAND, _FUTEX_PRIVATE = 0, 9, 0x7F, 0x80
+_SIGSEGV_BIT = 1 << 10
 
 
 class _Thread(Protocol):
@@ -69,3 +70,29 @@ def _sleep_state(thread: int, threads: set[int]) -> str:
 def _is_the_programs(thread: int, futex: int) -> bool:
     module, _ = shim.locate(futex) or ("", 0)
     return shim.thread_role(thread) == "program" and "openblas" not in module
+
+
+_TAKE_FAULTS: set[int] = set()
+
+
+def all_take_faults() -> bool:
+    """Whether no thread blocks SIGSEGV: one that does dies of any fault. Each is asked once."""
+    try:
+        threads = _listed()
+        _TAKE_FAULTS.intersection_update(threads)
+        for thread in threads - _TAKE_FAULTS:
+            with open(f"/proc/self/task/{thread}/status", "rb") as file:
+                blocked = file.read().partition(b"\nSigBlk:")[2].split()[0]
+            if int(blocked, 16) & _SIGSEGV_BIT:
+                return False
+            _TAKE_FAULTS.add(thread)
+    except (OSError, IndexError):
+        return False
+    return True
+
+
+def count_sleeps() -> int:
+    """How often the calling thread has given up the processor of its own accord."""
+    import resource
+
+    return resource.getrusage(getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)).ru_nvcsw

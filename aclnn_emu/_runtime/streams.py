@@ -1,5 +1,6 @@
 """Streams, what the host learns by waiting for them, and the context that they belong to."""
 
+import time
 from collections.abc import Callable
 from typing import Protocol, Self
 
@@ -10,10 +11,13 @@ from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._runtime.core import Core
 from aclnn_emu._runtime.devices import Device
+from aclnn_emu._runtime.os_threads import count_sleeps
 from aclnn_emu._runtime.queues import Drained, QueueGroup, Task, TaskQueue
 
 # Queues whatever a call stands for. A model keeps it, and issues it anew for each replay.
 Command = Callable[["Stream"], None]
+
+_MOMENT_SECONDS = 0.001
 
 
 class Recorder(Protocol):
@@ -60,6 +64,7 @@ class Stream(Handled, TaskQueue):
         self.core_limits: dict[int, int] = {}
         self.attributes: dict[int, int] = {}
         self.went_with_context = False
+        self._fresh_copy: tuple[int, float, int] | None = None
 
     def open(self, origin: Origin) -> Self:
         self.device.take("streams")
@@ -104,6 +109,22 @@ class Stream(Handled, TaskQueue):
         recorder.add(self, step)
         for observer in self.observers.recorded:
             observer(self)
+
+    def note_pinned_copy(self) -> None:
+        """The task just queued is a copy with pinned memory."""
+        if self.recorder is None:
+            self._fresh_copy = (self.submitted, time.monotonic(), count_sleeps())
+
+    def is_polled_too_soon(self, position: int) -> bool:
+        """True once, if the host asks about such a copy straight away, when no card has done it.
+
+        Otherwise a program that polls once and ignores the answer would pass under `eager`.
+        """
+        if self._fresh_copy is None or position < self._fresh_copy[0]:
+            return False
+        (copy, queued_at, sleeps), self._fresh_copy = self._fresh_copy, None
+        is_soon = time.monotonic() < queued_at + _MOMENT_SECONDS or count_sleeps() == sleeps
+        return is_soon and not self.core.host.follows(self, copy)
 
     def wait(self, origin: Origin, deadline: float | None = None) -> None:
         """Blocks until what is queued now has run."""

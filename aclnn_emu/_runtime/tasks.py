@@ -40,10 +40,13 @@ class Work(Task):
 class FailedTask(Task):
     """Stands for work that would fault on hardware, and carries the fault to the next wait."""
 
-    __slots__ = ("failure",)
+    __slots__ = ("failure", "outputs")
 
-    def __init__(self, origin: Origin, status: Status, message: str) -> None:
+    def __init__(
+        self, origin: Origin, status: Status, message: str, outputs: Sequence[Access]
+    ) -> None:
         self.origin = origin
+        self.outputs = outputs  # what the work was to write
         self.failure = (status, message)
 
     def execute(self, queue: TaskQueue) -> None:
@@ -53,11 +56,12 @@ class FailedTask(Task):
 class Signal(Goal):
     """Fires once, and hands on what its sender knew."""
 
-    __slots__ = ("moment", "sender", "fired_at")
+    __slots__ = ("moment", "sender", "position", "fired_at")
 
     def __init__(self) -> None:
         self.moment: Moment | None = None
         self.sender: TaskQueue | None = None
+        self.position = 0  # of the sender's task that fires it
         self.fired_at = 0.0
 
     def is_ready(self) -> bool:
@@ -77,7 +81,7 @@ class Fire(Task):
     def __init__(self, origin: Origin, signal: Signal, queue: TaskQueue) -> None:
         self.origin = origin
         self.signal = signal
-        signal.sender = queue
+        signal.sender, signal.position = queue, queue.submitted + 1
 
     def execute(self, queue: TaskQueue) -> None:
         self.signal.fire(queue.moment())

@@ -72,17 +72,29 @@ class Transfer(Work):
             raise Failure(status, message, rules.OUT_OF_BOUNDS) from None
 
 
+class Copy(Transfer):
+    """Moves bytes as they are. `target` is None for pageable memory."""
+
+    __slots__ = ("target",)
+
+    def __init__(
+        self, origin: Origin, source: Span, target: Span, move: Callable[[], None]
+    ) -> None:
+        super().__init__(origin, (source, target), move)
+        self.target = target.access
+
+
 class ValueWrite(Transfer):
-    __slots__ = ("_word",)
+    __slots__ = ("_word", "location", "value")
 
     def __init__(self, origin: Origin, word: Span, value: int) -> None:
         data = value.to_bytes(8, "little")
         super().__init__(origin, [word], lambda: shim.write(word.location, data))
-        self._word = (word, value)
+        self._word, self.location, self.value = word, word.location, value
 
     def perform(self, queue: TaskQueue) -> None:
         super().perform(queue)
-        word, value = self._word
+        word, value = self._word, self.value
         assert word.access
         _writers(word.access.block)[word.access.start] = (value, queue.moment())
 
@@ -102,7 +114,7 @@ WAIT_CONDITIONS: dict[int, Callable[[int, int], bool]] = {
 
 
 class ValueWait(Task):
-    __slots__ = ("_word", "_value", "_condition", "_timelines")
+    __slots__ = ("_word", "location", "_value", "_condition", "_timelines")
 
     def __init__(
         self,
@@ -114,7 +126,7 @@ class ValueWait(Task):
     ) -> None:
         super().__init__(origin)
         self._timelines = timelines  # the host and every stream
-        self._word = word
+        self._word, self.location = word, word.location
         self._value = value
         self._condition = WAIT_CONDITIONS[flag]
 
@@ -127,6 +139,9 @@ class ValueWait(Task):
 
     def is_ready(self) -> bool:
         return self._condition(self._read(), self._value)
+
+    def is_ended_by(self, write: ValueWrite) -> bool:
+        return self._condition(write.value, self._value)
 
     def execute(self, queue: TaskQueue) -> None:
         access = self._word.access

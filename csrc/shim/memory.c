@@ -157,6 +157,17 @@ PyObject *map_pages(PyObject *Py_UNUSED(module), PyObject *args)
     return pages == MAP_FAILED ? PyErr_SetFromErrno(PyExc_OSError) : PyLong_FromVoidPtr(pages);
 }
 
+PyObject *map_private_page(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    unsigned long long address;
+    int file;
+    if (!PyArg_ParseTuple(args, "Ki", &address, &file)) {
+        return NULL;
+    }
+    void *page = mmap((void *)address, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, file, 0);
+    return page == MAP_FAILED ? PyErr_SetFromErrno(PyExc_OSError) : Py_NewRef(Py_None);
+}
+
 PyObject *unmap_pages(PyObject *Py_UNUSED(module), PyObject *args)
 {
     unsigned long long address, size;

@@ -21,6 +21,7 @@ static PyMethodDef methods[] = {
     {"fill_words", FAST(fill_words)},
     {"view", view, METH_VARARGS, NULL},
     {"map_pages", map_pages, METH_VARARGS, NULL},
+    {"map_private_page", map_private_page, METH_VARARGS, NULL},
     {"unmap_pages", unmap_pages, METH_VARARGS, NULL},
     {"protect_pages", protect_pages, METH_VARARGS, NULL},
     {"hook_system_calls", hook_system_calls, METH_NOARGS, NULL},

@@ -154,7 +154,8 @@ def test_a_workspace_beside_an_operand(acl, side, operand, over):
 def test_a_read_at_the_edge_of_what_was_written(acl, edge, over):
     block = acl.malloc(64)
     acl.ok("aclrtMemset", block + 8, 16, 1, 16)
-    acl.download(block + 8 - over * (edge == "first"), 16 + over, np.uint8)
+    x = acl.describe(block + 8 - over * (edge == "first"), [16 + over], "UINT8")
+    acl.run("aclnnMul", x, x, acl.describe(acl.malloc(64), [16 + over], "UINT8"))
     assert acl.rules == [UNWRITTEN] * over
 
 

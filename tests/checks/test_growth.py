@@ -1,15 +1,18 @@
 """Long runs cost no more per launch than short ones, and their races are still found."""
 
+import ctypes
 import itertools
+import mmap
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
-from support.library import Acl
+from support.library import D2D, H2D, Acl
 from support.programs import run_program
 
 from aclnn_emu._capi.process import process
-from aclnn_emu._checks import ordering
+from aclnn_emu._checks import ordering, pinned_ends
 
 
 def function_calls(work):
@@ -68,13 +71,73 @@ def test_logs_shed_what_was_waited_for_and_keep_what_may_race(schedule, monkeypa
     acl.download(block + 8 * 3000, 8, np.uint8)
     acl.ok("aclrtSynchronizeDevice")
     assert acl.rules == ["stream.missing-sync"]
-    logs = [
-        log
-        for each in process.machine.memory.find(block).notes.values()
-        if isinstance(each, dict)
-        for log in each.values()
-    ]
-    assert 200 <= sum(log.weight for log in logs) < 300
+    log = process.machine.memory.find(block).notes[process.machine.part(ordering.OrderingChecker)]
+    assert 200 <= log.weight < 520
+
+
+def many_readers(acl, count):
+    shared, targets = acl.upload(np.zeros(64, np.uint8)), acl.malloc(64 * count)
+    streams = [acl.make("aclrtCreateStream") for _ in range(count)]
+    for _ in range(2):
+        for at, stream in enumerate(streams):
+            acl.ok("aclrtMemcpyAsync", targets + 64 * at, 64, shared, 64, D2D, stream)
+        acl.ok("aclrtSynchronizeDevice")
+
+
+def alternate_columns(acl, count):
+    matrix, column = acl.upload(np.zeros((8, count), np.float32)), acl.tensor(np.ones(8, "f4"))[0]
+    streams = [acl.make("aclrtCreateStream") for _ in range(2)]
+    for at in range(count):
+        view = acl.describe(matrix, [8], "FLOAT", [count], at, [8 * count])
+        acl.launch("aclnnInplaceCopy", view, column, stream=streams[at % 2])
+    acl.ok("aclrtSynchronizeDevice")
+
+
+@pytest.mark.parametrize("shape", [many_readers, alternate_columns])
+def test_four_times_the_streams_or_columns_take_four_times_the_steps(shape):
+    def steps(count):
+        acl = Acl()
+        calls = function_calls(lambda: shape(acl, count))
+        assert acl.rules == []
+        return calls
+
+    steps(4)
+    assert steps(200) < 4.4 * steps(50)
+
+
+@pytest.mark.parametrize("allocate", ["aclrtMalloc", "aclrtMallocHost"])
+def test_blocks_do_not_take_a_mapping_each(acl, allocate, monkeypatch):
+    monkeypatch.setattr(pinned_ends, "_MAX_WATCHED", 16)
+    before = len(Path("/proc/self/maps").read_bytes().splitlines())
+    is_pinned = allocate.endswith("Host")
+    blocks = [acl.make(allocate, 1 << 16, *[0] * (not is_pinned)) for _ in range(2000)]
+    for block in blocks[::2]:
+        acl.ok("aclrtFreeHost" if is_pinned else "aclrtFree", block)
+    assert len(Path("/proc/self/maps").read_bytes().splitlines()) < before + 300
+
+
+def test_a_freed_pinned_block_gives_its_pages_back_while_other_work_is_queued():
+    def resident_pages():
+        return int(Path("/proc/self/statm").read_text().split()[1])
+
+    acl, size = Acl(schedule="late"), 4 << 20
+    acl.ok("aclrtMemsetAsync", acl.malloc(64), 64, 0, 64, None)
+    before = resident_pages()
+    for _ in range(16):
+        pinned = acl.make("aclrtMallocHost", size)
+        ctypes.memset(pinned, 1, size)
+        acl.ok("aclrtFreeHost", pinned)
+    assert (resident_pages() - before) * mmap.PAGESIZE < 4 * size
+
+
+def test_a_queued_upload_keeps_the_bytes_of_a_block_that_is_freed_early():
+    acl = Acl(schedule="late")
+    pinned, block = acl.make("aclrtMallocHost", 64), acl.malloc(64)
+    ctypes.memset(pinned, 7, 64)
+    acl.ok("aclrtMemcpyAsync", block, 64, pinned, 64, H2D, None)
+    acl.ok("aclrtFreeHost", pinned)
+    acl.ok("aclrtSynchronizeDevice")
+    assert (set(acl.download(block, 64, np.uint8)), acl.rules) == ({7}, ["memory.use-after-free"])
 
 
 def test_memory_levels_off(source, tmp_path):

@@ -259,9 +259,50 @@ def test_short_workspace(acl, short):
     expect(acl, True, "workspace.too-small", f"asked for {size}")
 
 
+def test_an_early_free_is_one_finding_however_many_tasks_it_meets(schedule):
+    acl = Acl(schedule=schedule)
+    block = acl.malloc(64)
+    acl.ok("aclrtMemsetAsync", block, 8, 0, 8, None)
+    acl.ok("aclrtMemsetD32Async", block + 8, 8, 0, 2, None)
+    acl.ok("aclrtFree", block)
+    acl.ok("aclrtSynchronizeDevice")
+    assert [(each["rule"], each["count"]) for each in acl.findings] == [
+        ("memory.use-after-free", 1)
+    ]
+
+
+def test_aclnn_init_may_stand_in_for_acl_init(wrong):
+    acl = Acl(start=False)
+    if not wrong:
+        acl.ok("aclnnInit", None)
+    acl.ok("aclrtSetDevice", 0)
+    expect(acl, wrong, "resource.order", "before aclInit")
+
+
+@pytest.mark.parametrize("checks", ["all", "none"])
+@pytest.mark.parametrize("name", ["x[1]", "x", "scalar", "out[0]"])
+def test_a_descriptor_destroyed_between_the_phases_is_named_and_the_launch_goes_on(name, checks):
+    acl = Acl(checks=checks)
+    inputs = [acl.tensor(np.float32([value]))[0] for value in (2, 3)]
+    outputs, addresses = zip(*(acl.tensor(np.float32([0])) for _ in range(2)), strict=True)
+    x, scalar, out = acl.tensor_list(inputs), acl.scalar(np.float32(5)), acl.tensor_list(outputs)
+    _, size, executor = acl.prepare("aclnnForeachAddScalarV2", x, scalar, out)
+    destroy = {
+        "x[1]": ("aclDestroyTensor", inputs[1]),
+        "x": ("aclDestroyTensorList", x),
+        "scalar": ("aclDestroyScalar", scalar),
+        "out[0]": ("aclDestroyTensor", outputs[0]),
+    }
+    acl.ok(*destroy[name])
+    acl.ok("aclnnForeachAddScalarV2", acl.malloc(size), size, executor, None)
+    acl.ok("aclrtSynchronizeDevice")
+    assert [acl.download(each, 1, np.float32)[0] for each in addresses] == [7, 8]
+    expect(acl, checks == "all", "handle.invalid", f": {name} is ", "between the two phases")
+
+
 def test_executor_of_another_operator(acl):
     _, size, executor = acl.prepare(*squaring(acl))
-    assert acl.aclnnAdd(acl.malloc(size), size, executor, None) != 0
+    assert acl.aclnnAdd(acl.malloc(size), size, executor, None) == 0
     expect(acl, True, "executor.mismatch", "made for aclnnMul")
 
 

@@ -2,6 +2,9 @@
 
 import ctypes
 import functools
+import itertools
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -11,13 +14,15 @@ from support.ordering_model import BUFFERS, HOST
 
 SCHEDULES = ("eager", "late", "random:{seed}")
 DEFAULT, SYNC, EQUAL = 4, 1, 1
+HOST_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 BYTES = model.SIDE * model.SIDE * 4
 
 
 class Runner:
-    def __init__(self, schedule):
-        self.acl = acl = Acl(devices=model.DEVICES, schedule=schedule)
-        self.reads, self.streams, self.workspaces, self.buffers = [], [], [], []
+    def __init__(self, schedule, **settings):
+        self.acl = acl = Acl(devices=model.DEVICES, schedule=schedule, **settings)
+        self.reads, self.streams, self.workspaces, self.buffers = {}, [], [], []
+        self.callbacks = []
         self.one = acl.scalar(np.int32(1))
         self.link = functools.cache(self._make_link)
         for stream in range(model.STREAMS):
@@ -45,8 +50,24 @@ class Runner:
         }[link[0]]()
 
     def run(self, steps):
-        for step in steps:
-            getattr(self, step.action)(step)
+        with ThreadPoolExecutor(2) as threads:
+            running = []
+            for self.number, step in enumerate(steps):
+                for other, result in running:
+                    if model.clash(step, other):
+                        result.result()
+                if not step.means:
+                    getattr(self, step.action)(step)
+                    continue
+                work = functools.partial(self.system_call, self.number, step)
+                if "thread" in step.means:
+                    running.append((step, threads.submit(work)))
+                elif "callback" in step.means:
+                    self.callbacks.append(HOST_FUNCTION(lambda _, work=work: work()))
+                    self.acl.ok("aclrtLaunchHostFunc", self.on(step.actor), self.callbacks[-1], 0)
+                else:
+                    work()
+            assert all(result.exception() is None for _, result in running)
         for device in range(model.DEVICES):
             self.sync_device(model.Step("sync_device", HOST, detail=device))
         return self
@@ -85,9 +106,22 @@ class Runner:
         if step.reads[0].buffer < BUFFERS:
             copy = ctypes.create_string_buffer(size)
             self.acl.ok("aclrtMemcpy", copy, size, address, size, D2H)
-            self.reads.append(copy.raw)
+            self.reads[self.number] = copy.raw
         else:
-            self.reads.append(ctypes.string_at(address, size))
+            self.reads[self.number] = ctypes.string_at(address, size)
+
+    def system_call(self, number, step):
+        address, size = self.range_of(*step.reads, *step.writes)
+        pinned, (source, sink) = (ctypes.c_char * size).from_address(address), os.pipe()
+        try:
+            if step.reads:
+                self.reads[number] = os.read(source, os.write(sink, pinned))
+            else:
+                os.write(sink, bytes([step.detail]) * size)
+                os.readv(source, [pinned])
+        finally:
+            os.close(source)
+            os.close(sink)
 
     def record(self, step):
         kind, link, stream = step.detail[0], self.link(step.detail), self.on(step.actor)
@@ -134,6 +168,15 @@ def test_valid_sequences_give_the_same_bytes_and_no_finding(seed):
         runner = Runner(schedule.format(seed=seed)).run(steps)
         assert runner.acl.findings == [], schedule
         assert runner.reads == model.expected_reads(steps), schedule
+
+
+@pytest.mark.parametrize("seed", range(200, 220))
+def test_valid_pipelines_give_the_same_bytes_with_all_checks_as_with_none(seed):
+    steps = model.PipelineGenerator(seed).sequence(40)
+    for schedule, checks in itertools.product(SCHEDULES, ("all", "none")):
+        runner = Runner(schedule.format(seed=seed), checks=checks).run(steps)
+        assert runner.acl.findings == [], (schedule, checks)
+        assert runner.reads == model.expected_reads(steps), (schedule, checks)
 
 
 @pytest.mark.parametrize("seed", range(100, 112))

@@ -3,10 +3,15 @@
 import ctypes
 import mmap
 import signal
+import threading
+import time
 
 import numpy as np
 import pytest
-from support.library import D2H, H2D, Acl
+from support.library import D2H, H2D, H2H, Acl
+
+from aclnn_emu._base import shim
+from aclnn_emu._checks import guards
 
 PAGE = mmap.PAGESIZE
 MISSING = ["stream.missing-sync"]
@@ -65,11 +70,168 @@ def test_the_neighbours_of_a_copy_are_free_to_use(kind, schedule):
     assert staging.rules() == []
 
 
-def test_a_read_of_a_shared_page_goes_unseen_but_late_shows_the_stale_byte():
-    staging = Staging(PAGE, schedule="late")
-    staging.copy(D2H, 0, 32)
-    assert staging.bytes[0] == 1
+@pytest.mark.parametrize(
+    ("start", "end", "read"),
+    [(0, 32, 0), (64, 96, 95), (100, 2 * PAGE + 50, 100), (100, 2 * PAGE + 50, 2 * PAGE + 49)],
+)
+def test_an_early_read_on_a_page_that_the_download_fills_in_part(start, end, read, schedule):
+    staging = Staging(3 * PAGE, schedule=schedule)
+    staging.copy(D2H, start, end)
+    assert staging.bytes[read] in (1, 2)
+    assert staging.rules() == MISSING
+    assert f"bytes {read}..{read + 1} of pinned block" in staging.acl.findings[0]["detail"]
+
+
+def test_an_early_read_of_a_batch_that_is_shorter_than_the_last(schedule):
+    staging = Staging(PAGE, schedule=schedule)
+    staging.copy(D2H, 0, 1000)
     assert staging.rules() == []
+    staging.bytes[:1000] = [number % 251 for number in range(1000)]
+    staging.copy(D2H, 0, 500)
+    assert staging.bytes[499] in (499 % 251, 2)
+    assert staging.rules() == MISSING
+
+
+@pytest.mark.parametrize("half", [64, PAGE + 64])
+def test_the_other_half_of_a_double_buffer_goes_to_a_file_meanwhile(half, schedule, tmp_path):
+    staging = Staging(2 * half, schedule=schedule)
+    unhooked_write = ctypes.CDLL(None).write
+    with (tmp_path / "saved").open("wb") as file:
+        for step in range(5):
+            start, other = step % 2 * half, ~step % 2 * half
+            staging.copy(D2H, start, start + half)
+            if step:
+                unhooked_write(file.fileno(), ctypes.c_void_p(staging.pinned + other), half)
+            assert staging.rules() == []
+    assert (tmp_path / "saved").read_bytes() == bytes([2]) * 4 * half
+
+
+def test_a_thread_that_blocks_signals_may_use_the_rest_of_a_page():
+    staging, has_blocked, may_go = Staging(PAGE), threading.Event(), threading.Event()
+
+    def use_the_rest():
+        signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+        has_blocked.set()
+        may_go.wait()
+        staging.bytes[100] = 7
+
+    thread = threading.Thread(target=use_the_rest)
+    thread.start()
+    has_blocked.wait()
+    staging.copy(D2H, 0, 32)
+    may_go.set()
+    thread.join()
+    assert (staging.rules(), staging.bytes[100]) == ([], 7)
+
+
+@pytest.mark.parametrize("gate", ["notify", "value", "chain"])
+def test_a_copy_that_waits_for_the_host_leaves_its_bytes_alone(gate, schedule):
+    staging = Staging(PAGE, schedule=schedule)
+    acl, word = staging.acl, staging.acl.upload(np.zeros(1, np.uint64))
+    notify, event = acl.make("aclrtCreateNotify", 0), acl.make("aclrtCreateEvent")
+    gated = acl.make("aclrtCreateStream") if gate == "chain" else staging.stream
+    if gate == "value":
+        acl.ok("aclrtValueWait", word, 1, 1, gated)
+    else:
+        acl.ok("aclrtWaitAndResetNotify", notify, gated, 0)
+    acl.ok("aclrtRecordEvent", event, gated)
+    acl.ok("aclrtStreamWaitEvent", staging.stream, event)
+    staging.copy(H2D, 0, PAGE)
+    with open("/dev/zero", "rb", buffering=0) as zeros:
+        assert zeros.readinto(staging.bytes) == PAGE
+    if gate == "value":
+        acl.ok("aclrtValueWrite", word, 1, 0, None)
+    else:
+        acl.ok("aclrtRecordNotify", notify, None)
+    assert acl.rules == []
+    staging.bytes[0] = 7
+    assert staging.rules() == MISSING
+
+
+def test_a_refill_before_the_wait_does_not_make_the_free_wrong(schedule):
+    staging = Staging(1024, schedule=schedule)
+    staging.copy(H2D, 0, 64)
+    staging.bytes[0] = 7
+    staging.rules()
+    staging.acl.ok("aclrtFreeHost", staging.pinned)
+    assert staging.acl.rules == MISSING
+
+
+@pytest.mark.parametrize("subject", ["stream", "event"])
+@pytest.mark.parametrize("heeds", [True, False])
+def test_a_poll_counts_only_if_the_program_heeds_its_answer(subject, heeds, schedule):
+    staging = Staging(PAGE, schedule=schedule)
+    acl, event = staging.acl, staging.acl.make("aclrtCreateEvent")
+
+    def is_done():
+        if subject == "stream":
+            return acl.ask("aclrtStreamQuery", staging.stream) == 0
+        return acl.ask("aclrtQueryEventStatus", event) == 1
+
+    for _ in range(2):  # the first round loads what the calls need, which may sleep
+        assert staging.rules() == []
+        staging.copy(D2H, 0, PAGE)
+        acl.ok("aclrtRecordEvent", event, staging.stream)
+        while not is_done() and heeds:
+            pass
+    assert staging.bytes[0] == 2
+    assert staging.rules() == ([] if heeds else MISSING)
+
+
+def test_a_poll_after_a_sleep_finds_the_copy_done():
+    staging = Staging(PAGE)
+    staging.copy(D2H, 0, PAGE)
+    time.sleep(0.002)
+    assert staging.acl.ask("aclrtStreamQuery", staging.stream) == 0
+
+
+def test_a_timestamp_tells_that_the_record_has_run():
+    staging = Staging(PAGE)
+    event = staging.acl.make("aclrtCreateEvent")
+    staging.copy(D2H, 0, PAGE)
+    staging.acl.ok("aclrtRecordEvent", event, staging.stream)
+    staging.acl.ask("aclrtEventGetTimestamp", event, kind=ctypes.c_uint64)
+    assert (staging.bytes[0], staging.rules()) == (2, [])
+
+
+@pytest.mark.parametrize(
+    ("size", "written"), [(100, 100), (100, PAGE - 1), (100, PAGE), (PAGE, PAGE)]
+)
+def test_a_write_beyond_a_pinned_block(acl, size, written):
+    pinned = acl.make("aclrtMallocHost", size)
+    assert ctypes.string_at(pinned, size) == bytes(size)
+    ctypes.memset(pinned, 0xFF, size)
+    ctypes.memset(pinned + written, 0, 1)
+    acl.ok("aclrtFreeHost", pinned)
+    assert acl.rules == ["memory.out-of-bounds"]
+    assert f"byte {written} of pinned block" in acl.findings[0]["message"]
+
+
+def test_a_copy_into_the_padding_of_a_pinned_block_is_reported_once(acl):
+    pinned = acl.make("aclrtMallocHost", 100)
+    acl.ok("aclrtMemcpy", pinned, 104, bytes(104), 104, H2H)
+    acl.ok("aclrtFreeHost", pinned)
+    assert acl.rules == ["memory.out-of-bounds"]
+
+
+@pytest.mark.parametrize("written", [0, 4 * PAGE])
+def test_registered_memory_that_starts_inside_a_larger_page(written, monkeypatch):
+    """Arm hosts often have pages of 16 or 64 KiB, while registration asks for 4 KiB."""
+    monkeypatch.setattr(guards, "PAGE", 4 * PAGE)
+    acl, pages = Acl(), mmap.mmap(-1, 16 * PAGE)
+    memory = np.frombuffer(pages, np.uint8)
+    first = -memory.ctypes.data % (4 * PAGE) + PAGE
+    address, size = memory.ctypes.data + first, 8 * PAGE
+    protect = shim.protect_pages
+    monkeypatch.setattr(
+        shim, "protect_pages", lambda at, *rest: not at % (4 * PAGE) and protect(at, *rest)
+    )
+    acl.ok("aclrtHostRegisterV2", address, size, 0x10000000)
+    acl.ok("aclrtMemcpyAsync", acl.upload(np.ones(size, np.uint8)), size, address, size, H2D, None)
+    memory[first - 1] = memory[first + size] = memory[first + written] = 1
+    acl.ok("aclrtSynchronizeDevice")
+    acl.ok("aclrtHostUnregister", address)
+    assert acl.rules == MISSING
 
 
 @pytest.mark.parametrize("half", [64, 2 * PAGE])

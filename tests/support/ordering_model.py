@@ -33,6 +33,7 @@ class Step(NamedTuple):
     reads: tuple = ()
     writes: tuple = ()
     detail: object = None  # a value, the link that a signal uses, or what the host waits for
+    means: str = ""  # how host code does it: "system call", and perhaps "thread" or "callback"
 
 
 WAITS = ("wait", "sync_stream", "poll_stream", "sync_event", "poll_event", "sync_device")
@@ -81,7 +82,7 @@ def _touched(views):
     return set().union(*(view.elements() for view in views))
 
 
-def _clash(a, b):
+def clash(a, b):
     written_by_a, written_by_b = _touched(a.writes), _touched(b.writes)
     return written_by_a & (written_by_b | _touched(b.reads)) or written_by_b & _touched(a.reads)
 
@@ -94,7 +95,7 @@ def unordered_pairs(steps, only_last=False):
         for first in range(second)
         if first not in past[second]
         and second not in past[first]
-        and _clash(steps[first], steps[second])
+        and clash(steps[first], steps[second])
     ]
 
 
@@ -167,17 +168,51 @@ class Generator:
         return self._access() if overlaps else step
 
 
+class PipelineGenerator(Generator):
+    """Also copies parts of pinned blocks, and reads and writes them in system calls.
+
+    Those are made by the main thread, by a thread that runs on meanwhile, or by a host function.
+    """
+
+    def _pinned_run(self, length):
+        whole_block = whole(BUFFERS + self.random.randrange(PINNED))
+        offset = self.random.choice([0, self.random.randrange(SIDE * SIDE - length + 1)])
+        return whole_block._replace(shape=(length,), offset=offset)
+
+    def _access(self):
+        choice, stream = self.random.choice, self.random.randrange(STREAMS)
+        length = choice([2, 4, 8, SIDE * SIDE])
+        pinned, device = self._pinned_run(length), self._run(length)
+        actor, means = choice(
+            [
+                (HOST, ""),
+                (HOST, "system call"),
+                (HOST, "system call, thread"),
+                (stream, "system call, callback"),
+            ]
+        )
+        return choice(
+            [
+                super()._access(),
+                *[Step("copy", stream, (device,), (pinned,))] * 2,
+                Step("copy", stream, (pinned,), (device,)),
+                Step("read", actor, (pinned,), means=means),
+                Step("fill", actor, (), (pinned,), self.random.randrange(128), means),
+            ]
+        )
+
+
 def initial_contents():
     return np.arange((BUFFERS + PINNED) * SIDE * SIDE, dtype=np.int32).reshape(BUFFERS + PINNED, -1)
 
 
 def expected_reads(steps):
-    """What the host reads if every step runs when it is written."""
-    memory, reads = initial_contents(), []
-    for step in steps:
+    """What each reading step gets, by its number, if every step runs when it is written."""
+    memory, reads = initial_contents(), {}
+    for number, step in enumerate(steps):
         values = [memory[view.buffer][view.positions()] for view in step.reads]
         if step.action == "read":
-            reads.append(values[0].tobytes())
+            reads[number] = values[0].tobytes()
         for view in step.writes:
             result = sum(values) if values else step.detail * 0x01010101
             memory[view.buffer][view.positions()] = result

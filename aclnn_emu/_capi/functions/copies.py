@@ -20,6 +20,7 @@ from aclnn_emu._runtime.capture import capture_of, require_synchronous_allowed
 from aclnn_emu._runtime.streams import Stream
 from aclnn_emu._runtime.transfers import (
     WAIT_CONDITIONS,
+    Copy,
     Span,
     Transfer,
     ValueWait,
@@ -41,7 +42,7 @@ class Kind(enum.IntEnum):
     HOST_TO_BUF_TO_DEVICE = 5
 
 
-class _Copy:
+class _CopyCall:
     def __init__(
         self,
         call: Call,
@@ -61,9 +62,10 @@ class _Copy:
             call.machine.memory, call, addresses[1], patterns[1], READ, "src"
         )
         self.direction = Kind(2 * source.is_device + target.is_device)
-        self.task = Transfer(
+        self.task = Copy(
             call,
-            (source, target),
+            source,
+            target,
             lambda: shim.copy_rows(target.location, source.location, width, height, *pitches),
         )
 
@@ -102,6 +104,8 @@ class _Copy:
         self.warn_of(kind)
         if source.access and target.access:
             stream.enqueue(self.task)
+            if self.direction is not Kind.DEVICE_TO_DEVICE:
+                stream.note_pinned_copy()
             return
         if capture := capture_of(stream):
             message = "a copy with pageable memory cannot be captured; use aclrtMallocHost"
@@ -128,7 +132,7 @@ def _has_work(target: int, limit: int, source: int, count: int, kind: int) -> bo
 def aclrtMemcpy(call: Call, target: int, limit: int, source: int, count: int, kind: int) -> None:
     if _has_work(target, limit, source, count, kind):
         require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
-        copy = _Copy(call, (target, source), count)
+        copy = _CopyCall(call, (target, source), count)
         copy.warn_of(kind)
         copy.task.run_now(call.machine.scheduler)
 
@@ -139,13 +143,13 @@ def aclrtMemcpyAsync(
 ) -> None:
     if _has_work(target, limit, source, count, kind):
         stream = call.stream(handle)
-        _Copy(call, (target, source), count).queue(kind, stream)
+        _CopyCall(call, (target, source), count).queue(kind, stream)
 
 
 alias("aclrtMemcpyAsyncWithCondition", aclrtMemcpyAsync)
 
 
-def _copy_2d(call: Call, arguments: tuple[int, ...], kinds: tuple[Kind, ...]) -> _Copy | None:
+def _copy_2d(call: Call, arguments: tuple[int, ...], kinds: tuple[Kind, ...]) -> _CopyCall | None:
     target, target_pitch, source, source_pitch, width, height, kind = arguments
     if not (width and height):
         return None
@@ -159,7 +163,7 @@ def _copy_2d(call: Call, arguments: tuple[int, ...], kinds: tuple[Kind, ...]) ->
         raise Failure(Status.RT_PARAM_INVALID, message)
     require_value("kind", kind, (*kinds, Kind.DEFAULT), Status.RT_FEATURE_NOT_SUPPORT)
     call.context()
-    copy = _Copy(call, (target, source), width, height, (target_pitch, source_pitch))
+    copy = _CopyCall(call, (target, source), width, height, (target_pitch, source_pitch))
     if copy.direction not in kinds:
         reason = f"this function cannot copy {copy.direction.name}"
         raise copy.refuse(kind, Status.RT_PARAM_INVALID, reason)

@@ -176,7 +176,9 @@ def aclrtSynchronizeEvent(call: Call, handle: int) -> None:
 
 
 def _has_come(call: Call, signal: Signal) -> bool:
-    has_come = call.machine.scheduler.poll(signal)
+    sender = signal.sender
+    is_too_soon = isinstance(sender, Stream) and sender.is_polled_too_soon(signal.position)
+    has_come = call.machine.scheduler.poll(signal) and not is_too_soon
     if has_come:
         _learn(call, signal)
     return has_come
@@ -218,6 +220,7 @@ def _timestamp(call: Call, handle: int, name: str) -> float:
     if not call.machine.scheduler.poll(event.latest):
         message = f"{name} is {event}, whose record has not run; synchronise it first"
         raise Failure(Status.RT_EVENT_TIMESTAMP_INVALID, message)
+    _learn(call, event.latest)  # the success tells the program that the record has run
     return event.latest.fired_at - call.machine.started_at
 
 

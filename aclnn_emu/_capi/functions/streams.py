@@ -99,7 +99,8 @@ def aclrtStreamQuery(call: Call, handle: int, result: int) -> None:
     require(status=result)
     stream = _observed(call, handle)
     stream.require_running()
-    is_complete = call.machine.scheduler.poll(Drained(stream))
+    is_too_soon = stream.is_polled_too_soon(stream.submitted)
+    is_complete = call.machine.scheduler.poll(Drained(stream)) and not is_too_soon
     if is_complete:
         call.machine.scheduler.learn(call, stream.moment())
     put(call, "status", result, "i", not is_complete)
