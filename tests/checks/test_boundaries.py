@@ -61,6 +61,13 @@ def test_the_end_of_a_pinned_block(acl, over):
 
 
 @either_side
+def test_a_pointer_to_the_end_of_a_pinned_block(acl, over):
+    pinned = acl.make("aclrtMallocHost", 40)
+    acl.ok("aclrtMemcpy", pinned + 39 + over, 1, ones(acl, 1), 1, D2H)
+    assert acl.rules == [BOUNDS] * over
+
+
+@either_side
 def test_the_end_of_a_mapping(acl, over):
     s = Scene(acl)
     s.ok("aclrtMapMem", s.reserved, s.GRANULE, 0, s.physical, 0)
