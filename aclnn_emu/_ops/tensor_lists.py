@@ -67,3 +67,13 @@ def single_element(*names: str, refusal: Refusal = kit.tiling_error) -> kit.Step
                     raise refusal(f"{each.name} is {each}; it must have one element")
 
     return kit.given(check, *names)
+
+
+def every_member(name: str, allowed: kit.DTypes) -> kit.Step:
+    """For the lists in which an empty tensor is no placeholder, so that its dtype counts."""
+
+    def check(tensors: Tensors, chip: kit.Chip) -> None:
+        for each in tensors:
+            kit.require_dtype(each.name, each.dtype, allowed, chip.family)
+
+    return kit.given(check, name)

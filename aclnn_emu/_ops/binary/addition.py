@@ -4,11 +4,15 @@ from collections.abc import Collection
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910, SINCE_910_AND_310B, USUAL_PRODUCTS
-from aclnn_emu._ops.binary.operands import elementwise, result, scalar
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.binary.operands import (
+    Operand,
+    binary,
+    result,
+    scalar,
+)
 from aclnn_emu._ops.binary.promotions import (
     NARROW,
-    Variant,
     arithmetic,
     before_950,
     by_category,
@@ -19,61 +23,43 @@ from aclnn_emu._ops.binary.promotions import (
     rounds,
     survives,
 )
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    FLOATS,
-    NUMBERS,
-    Arguments,
-    Array,
-    Category,
-    Constraint,
-    DType,
-    Input,
-    Promotion,
-    ScalarInput,
-    castable,
-    dtypes,
-    number,
-)
+from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo
 
 
-def _alpha(rounded_before_950: Collection[DType] = ()) -> Constraint:
+def _alpha(rounded_before_950: Collection[DType] = ()) -> kit.Step:
     """The body gets None for 1. Alpha keeps float precision where a fused kernel takes it."""
 
-    def rule(a: Arguments) -> None:
-        if not (a.promoted is DType.BOOL and a.alpha.dtype.category is Category.INTEGER):
-            castable("alpha", "promoted")(a)
-        if number(a.alpha) == 1:
-            a.alpha = None
-        elif not a.chip.has_register_kernels and a.promoted in rounded_before_950:
-            a.alpha = converted(a.alpha, a.promoted)
+    def factor(alpha: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> kit.ScalarInfo | None:
+        if not (promoted is DType.BOOL and alpha.dtype.category is kit.Category.INTEGER):
+            kit.require_castable("alpha", alpha.dtype, "promoted", promoted)
+        if kit.number(alpha) == 1:
+            return None
+        is_rounded = not chip.has_register_kernels and promoted in rounded_before_950
+        return converted(alpha, promoted) if is_rounded else alpha
 
-    return rule
-
-
-def _with_scalar(variant: Variant) -> Promotion:
-    """The 950 widens a narrow float that would not hold the two scalars."""
-
-    def promotion(a: Arguments, documented: DType) -> DType:
-        dtype = before_950(variant)(a, documented)
-        if a.chip.has_register_kernels and dtype in NARROW:
-            return dtype if survives(a.other, dtype) and survives(a.alpha, dtype) else DType.FLOAT
-        return dtype
-
-    return promotion
+    return kit.provide("alpha", factor)
 
 
-@elementwise(
+def _widened(other: Operand, alpha: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> DType:
+    """The 950 widens a narrow float that would not hold a scalar other, or its alpha."""
+    if chip.has_register_kernels and promoted in NARROW and isinstance(other, kit.ScalarInfo):
+        return promoted if survives(other, promoted) and survives(alpha, promoted) else DType.FLOAT
+    return promoted
+
+
+_WIDENS = kit.provide("promoted", _widened)
+
+
+@binary(
     "aclnnAdd",
     "aclnn_add.h",
-    Input("self", NUMBERS),
-    Input("other", NUMBERS),
-    ScalarInput("alpha"),
+    kit.NUMBERS,
+    kit.ScalarInput("alpha"),
     result(),
-    rules=[_alpha({DType.BF16}), rounds("self", "other")],
-    products=SINCE_910,
+    checks=[_WIDENS, _alpha({DType.BF16}), rounds("self"), rounds("other")],
+    products=kit.SINCE_910,
 )
-def add(self: Array, other: Array, alpha: Array | None, *, into: Array | None = None) -> Array:
+def add(self: Array, other: Array, alpha: Array | None, into: Array | None = None) -> Array:
     """self + alpha * other."""
     total: Array = np.add(self, other if alpha is None else other * alpha, into)
     return total
@@ -83,22 +69,22 @@ add.in_place(const=True)
 adds = add.variant(
     "aclnnAdds",
     scalar("other"),
-    promotion=_with_scalar(arithmetic),
-    products=USUAL_PRODUCTS,
+    promotion=before_950(arithmetic),
+    products=kit.USUAL_PRODUCTS,
     summary="self + alpha * other, for a scalar other.",
 )
-adds.in_place(const=True, products=SINCE_910)
+adds.in_place(const=True, products=kit.SINCE_910)
 
 
-def _floats_as_float(a: Arguments, tensor: DType, scalar: DType) -> DType:
+def _floats_as_float(tensor: DType, scalar: DType, out: TensorInfo) -> DType:
     is_float = is_floating(tensor) and not is_complex(scalar)
-    return DType.FLOAT if is_float else arithmetic(a, tensor, scalar)
+    return DType.FLOAT if is_float else arithmetic(tensor, scalar, out)
 
 
 add_v3 = add.variant(
     "aclnnAddV3",
     scalar("self"),
-    Input("other", FLOATS | dtypes("INT8 INT32")),
+    Input("other", kit.FLOATS | kit.dtypes("INT8 INT32")),
     header="aclnn_add_v3.h",
     promotion=everywhere(_floats_as_float),
     products="950",
@@ -112,26 +98,22 @@ add_v3.in_place(
 )
 
 
-def _float_if_scaled(a: Arguments, dtype: DType) -> DType:
-    return (
-        DType.FLOAT
-        if not a.chip.has_register_kernels and dtype in NARROW and number(a.alpha) != 1
-        else dtype
-    )
+def _float_if_scaled(combined: DType, alpha: kit.ScalarInfo, chip: kit.Chip) -> DType:
+    is_scaled = combined in NARROW and kit.number(alpha) != 1
+    return DType.FLOAT if is_scaled and not chip.has_register_kernels else combined
 
 
-@elementwise(
+@binary(
     "aclnnSub",
     "aclnn_sub.h",
-    Input("self", NUMBERS),
-    Input("other", NUMBERS),
-    ScalarInput("alpha"),
+    kit.NUMBERS,
+    kit.ScalarInput("alpha"),
     result(),
-    rules=[_alpha(), rounds("other")],
+    checks=[_WIDENS, _alpha(), rounds("other")],
     promotion=_float_if_scaled,
-    products=SINCE_910_AND_310B,
+    products=kit.SINCE_910_AND_310B,
 )
-def sub(self: Array, other: Array, alpha: Array | None, *, into: Array | None = None) -> Array:
+def sub(self: Array, other: Array, alpha: Array | None, into: Array | None = None) -> Array:
     """self - alpha * other."""
     subtract = np.not_equal if self.dtype == bool else np.subtract
     difference: Array = subtract(self, other if alpha is None else other * alpha, into)
@@ -142,37 +124,36 @@ sub.in_place()
 subs = sub.variant(
     "aclnnSubs",
     scalar("other"),
-    promotion=_with_scalar(arithmetic),
-    products=USUAL_PRODUCTS,
+    promotion=before_950(arithmetic),
+    products=kit.USUAL_PRODUCTS,
     summary="self - alpha * other, for a scalar other.",
 )
 subs.in_place()
 
 
-@elementwise(
+@binary(
     "aclnnRsub",
     "aclnn_rsub.h",
-    Input("self", NUMBERS - BOOL),
-    Input("other", NUMBERS - BOOL),
-    ScalarInput("alpha"),
+    kit.NUMBERS - kit.BOOL,
+    kit.ScalarInput("alpha"),
     result(),
-    rules=[_alpha(NARROW), rounds("other")],
-    products=SINCE_910,
+    checks=[_WIDENS, _alpha(NARROW), rounds("other")],
+    products=kit.SINCE_910,
 )
-def rsub(self: Array, other: Array, alpha: Array | None, *, into: Array | None = None) -> Array:
+def rsub(self: Array, other: Array, alpha: Array | None, into: Array | None) -> Array:
     """other - alpha * self."""
     difference: Array = np.subtract(other, self if alpha is None else self * alpha, into)
     return difference
 
 
-def _real_scalar_by_category(a: Arguments, tensor: DType, scalar: DType) -> DType:
-    return tensor if is_complex(scalar) else by_category(a, tensor, scalar)
+def _real_scalar_by_category(tensor: DType, scalar: DType) -> DType:
+    return tensor if is_complex(scalar) else by_category(tensor, scalar)
 
 
 rsub.variant(
     "aclnnRsubs",
-    scalar("other", NUMBERS - BOOL),
-    promotion=_with_scalar(_real_scalar_by_category),
-    products=USUAL_PRODUCTS,
+    scalar("other", kit.NUMBERS - kit.BOOL),
+    promotion=before_950(_real_scalar_by_category),
+    products=kit.USUAL_PRODUCTS,
     summary="other - alpha * self, for a scalar other.",
 )

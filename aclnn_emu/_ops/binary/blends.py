@@ -2,50 +2,41 @@
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
-    DESCRIPTOR_RANK,
     elementwise,
-    not_on_950,
     promoted_in,
     usual_rank_unless_contiguous,
 )
-from aclnn_emu._ops.binary.promotions import NARROW, is_floating, rounds
-from aclnn_emu._ops.binary.quotients import report_zero_divisor, truncated_quotient
-from aclnn_emu._ops.old_kit import (
-    ALL_FLOATS,
-    FLOATS,
-    REALS,
-    Arguments,
-    Array,
-    DType,
-    Input,
-    Launch,
-    Output,
-    ScalarInput,
-    broadcast_of,
-    plain_format,
-    same_dtype,
+from aclnn_emu._ops.binary.promotions import (
+    NARROW,
+    is_floating,
+    on_register_kernels,
+    rounds,
 )
+from aclnn_emu._ops.binary.quotients import report_zero_divisor, truncated_quotient
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo
 
 _TERMS = ("self", "tensor1", "tensor2")
-_MULTIPLIED = REALS - {DType.INT16}
-_DIVIDED = ALL_FLOATS | {DType.INT64}
+_MULTIPLIED = kit.REALS - {DType.INT16}
+_DIVIDED = kit.ALL_FLOATS | {DType.INT64}
 
 
-def _rounds_value(a: Arguments) -> None:
-    if not (a.chip.has_register_kernels and a.self.dtype in NARROW and is_floating(a.value.dtype)):
-        rounds("value")(a)
+def _keeps_precision(self: TensorInfo, value: kit.ScalarInfo, chip: kit.Chip) -> bool:
+    return chip.has_register_kernels and self.dtype in NARROW and is_floating(value.dtype)
+
+
+_ROUNDS_VALUE = rounds("value", unless=_keeps_precision)
 
 
 @elementwise(
     "aclnnAddcmul",
     "aclnn_addcmul.h",
     *(Input(name, _MULTIPLIED) for name in _TERMS),
-    ScalarInput("value"),
-    Output("out", shape=broadcast_of(*_TERMS), casts=True),
-    rules=[promoted_in(_MULTIPLIED), plain_format(*_TERMS, "out"), _rounds_value],
-    products=SINCE_910,
+    kit.ScalarInput("value"),
+    Output("out", shape=kit.broadcast_of(*_TERMS), casts=True),
+    checks=[promoted_in(_MULTIPLIED), kit.plain_format(*_TERMS, "out"), _ROUNDS_VALUE],
+    products=kit.SINCE_910,
 )
 def addcmul(self: Array, tensor1: Array, tensor2: Array, value: Array) -> Array:
     """self + value * tensor1 * tensor2."""
@@ -56,12 +47,12 @@ def addcmul(self: Array, tensor1: Array, tensor2: Array, value: Array) -> Array:
     "aclnnAddcdiv",
     "aclnn_addcdiv.h",
     *(Input(name, _DIVIDED) for name in _TERMS),
-    ScalarInput("value"),
-    Output("out", shape=broadcast_of(*_TERMS), casts=True, const=True),
-    rules=[_rounds_value],
-    products=SINCE_910,
+    kit.ScalarInput("value"),
+    Output("out", shape=kit.broadcast_of(*_TERMS), casts=True, const=True),
+    checks=[_ROUNDS_VALUE],
+    products=kit.SINCE_910,
 )
-def addcdiv(self: Array, tensor1: Array, tensor2: Array, value: Array, *, launch: Launch) -> Array:
+def addcdiv(self: Array, tensor1: Array, tensor2: Array, value: Array, launch: kit.Launch) -> Array:
     """self + value * tensor1 / tensor2. An integer quotient is rounded towards zero."""
     report_zero_divisor(launch, "tensor2", tensor2)
     divide = np.divide if self.dtype.kind == "f" else truncated_quotient
@@ -77,10 +68,10 @@ _ENDS = ("self", "end", "weight")
 @elementwise(
     "aclnnLerp",
     "aclnn_lerp_tensor.h",
-    *(Input(name, FLOATS) for name in _ENDS),
-    Output("out", FLOATS, shape=broadcast_of(*_ENDS)),
-    rules=[same_dtype(*_ENDS, "out"), usual_rank_unless_contiguous(*_ENDS, "out")],
-    max_rank=DESCRIPTOR_RANK,
+    *(Input(name, kit.FLOATS) for name in _ENDS),
+    Output("out", kit.FLOATS, shape=kit.broadcast_of(*_ENDS)),
+    checks=[kit.same_dtype(*_ENDS, "out"), usual_rank_unless_contiguous(*_ENDS, "out")],
+    max_rank=kit.ANY_RANK,
 )
 def lerp(self: Array, end: Array, weight: Array) -> Array:
     """self + weight * (end - self)."""
@@ -93,15 +84,15 @@ def lerp(self: Array, end: Array, weight: Array) -> Array:
 lerp.in_place()
 lerps = lerp.variant(
     "aclnnLerps",
-    ScalarInput("weight"),
-    Output("out", ALL_FLOATS, shape=broadcast_of(*_ENDS), casts=True),
+    kit.ScalarInput("weight"),
+    Output("out", kit.ALL_FLOATS, shape=kit.broadcast_of(*_ENDS), casts=True),
     header="aclnn_lerp_scalar.h",
-    rules=[
-        same_dtype("self", "end"),
+    checks=[
+        kit.same_dtype("self", "end"),
         usual_rank_unless_contiguous("self", "end", "out"),
-        not_on_950(rounds("weight")),
+        rounds("weight", unless=on_register_kernels),
     ],
-    products=SINCE_910,
+    products=kit.SINCE_910,
     summary="self + weight * (end - self), for a scalar weight.",
 )
-lerps.in_place(dtypes=FLOATS)
+lerps.in_place(dtypes=kit.FLOATS)

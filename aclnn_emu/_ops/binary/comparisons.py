@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910, SINCE_910_AND_310B, USUAL_PRODUCTS
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     EVERY_NUMBER,
     ORDERED,
-    elementwise,
+    binary,
     promoted_in,
     result,
     scalar,
@@ -24,35 +24,24 @@ from aclnn_emu._ops.binary.promotions import (
     rounds,
     survives,
 )
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    NUMBERS,
-    REALS,
-    Arguments,
-    DType,
-    DTypes,
-    Input,
-    done_if_empty,
-    dtypes,
-    promote,
-)
+from aclnn_emu._ops.kit import DType
 
 
-def _for_equality(a: Arguments, tensor: DType, scalar: DType) -> DType:
+def _for_equality(tensor: DType, scalar: DType) -> DType:
     if is_complex(scalar) and not is_complex(tensor):
-        return promote(tensor, scalar)
-    return by_category(a, tensor, scalar)
+        return kit.promote(tensor, scalar)
+    return by_category(tensor, scalar)
 
 
-def _for_greater(a: Arguments, tensor: DType, scalar: DType) -> DType:
-    is_narrowed = scalar is DType.DOUBLE and is_floating(tensor) and survives(a.other, tensor)
-    return tensor if is_narrowed else promote(tensor, scalar)
+def _for_greater(tensor: DType, scalar: DType, other: kit.ScalarInfo) -> DType:
+    is_narrowed = scalar is DType.DOUBLE and is_floating(tensor) and survives(other, tensor)
+    return tensor if is_narrowed else kit.promote(tensor, scalar)
 
 
-def _for_less(a: Arguments, tensor: DType, scalar: DType) -> DType:
+def _for_less(tensor: DType, scalar: DType) -> DType:
     if is_floating(tensor):
         return tensor
-    return DType.FLOAT if scalar is DType.DOUBLE else promote(tensor, scalar)
+    return DType.FLOAT if scalar is DType.DOUBLE else kit.promote(tensor, scalar)
 
 
 class _Comparison(NamedTuple):
@@ -60,14 +49,14 @@ class _Comparison(NamedTuple):
     symbol: str
     function: np.ufunc
     variant: Variant
-    dtypes: DTypes
+    dtypes: kit.DTypes
     products: str
     const_in_place: str = ""  # the forms whose selfRef is declared const
     takes_any_out: bool = False  # the 950 always does; elsewhere it may be limited as the inputs
     skips_checks_if_empty: bool = False
 
 
-def _out_dtypes(row: _Comparison) -> DTypes:
+def _out_dtypes(row: _Comparison) -> kit.DTypes:
     if row.takes_any_out:
         return EVERY_NUMBER
     by_family: Mapping[str, Collection[DType]] = (
@@ -78,13 +67,14 @@ def _out_dtypes(row: _Comparison) -> DTypes:
 
 def _declare(row: _Comparison) -> None:
     header, checked = f"aclnn_{row.stem.lower()}", promoted_in(row.dtypes)
-    with_tensor = elementwise(
+    with_tensor = binary(
         f"aclnn{row.stem}Tensor",
         f"{header}_tensor.h",
-        Input("self", row.dtypes),
-        Input("other", row.dtypes),
+        row.dtypes,
         result(_out_dtypes(row), casts=False),
-        rules=[done_if_empty("self", "other"), checked] if row.skips_checks_if_empty else [checked],
+        checks=[kit.done_if_empty("self", "other"), checked]
+        if row.skips_checks_if_empty
+        else [checked],
         promotion=rank_zero_as_scalar,
         products=row.products,
         summary=f"self {row.symbol} other.",
@@ -93,7 +83,7 @@ def _declare(row: _Comparison) -> None:
         f"aclnn{row.stem}Scalar",
         scalar("other", row.dtypes),
         header=f"{header}_scalar.h",
-        rules=[checked, rounds("other")],
+        checks=[checked, rounds("other")],
         promotion=before_950(row.variant),
         summary=f"self {row.symbol} other, for a scalar other.",
     )
@@ -101,24 +91,31 @@ def _declare(row: _Comparison) -> None:
     with_scalar.in_place(dtypes=row.dtypes, const="Scalar" in row.const_in_place)
 
 
-_NE = {"*": NUMBERS, "950": NUMBERS | {DType.UINT64}}
-_EQ = _NE | dict.fromkeys(("310P", "310B", "910"), NUMBERS | dtypes("UINT32 UINT64"))
-_LE = {"*": REALS | BOOL | {DType.UINT16}, "950": ORDERED - {DType.UINT32}}
+_NE = {"*": kit.NUMBERS, "950": kit.NUMBERS | {DType.UINT64}}
+_EQ = _NE | dict.fromkeys(("310P", "310B", "910"), kit.NUMBERS | kit.dtypes("UINT32 UINT64"))
+_LE = {"*": kit.REALS | kit.BOOL | {DType.UINT16}, "950": ORDERED - {DType.UINT32}}
 
 for row in (
-    _Comparison("Eq", "==", np.equal, _for_equality, _EQ, SINCE_910, "Tensor Scalar"),
+    _Comparison("Eq", "==", np.equal, _for_equality, _EQ, kit.SINCE_910, "Tensor Scalar"),
     _Comparison(
-        "Ne", "!=", np.not_equal, _for_equality, _NE, SINCE_910, skips_checks_if_empty=True
+        "Ne", "!=", np.not_equal, _for_equality, _NE, kit.SINCE_910, skips_checks_if_empty=True
     ),
     _Comparison(
-        "Gt", ">", np.greater, _for_greater, ORDERED, USUAL_PRODUCTS, "Tensor", takes_any_out=True
+        "Gt",
+        ">",
+        np.greater,
+        _for_greater,
+        ORDERED,
+        kit.USUAL_PRODUCTS,
+        "Tensor",
+        takes_any_out=True,
     ),
     _Comparison(
-        "Ge", ">=", np.greater_equal, _for_greater, ORDERED, USUAL_PRODUCTS, takes_any_out=True
+        "Ge", ">=", np.greater_equal, _for_greater, ORDERED, kit.USUAL_PRODUCTS, takes_any_out=True
     ),
-    _Comparison("Lt", "<", np.less, _for_less, ORDERED, SINCE_910_AND_310B, "Tensor Scalar"),
+    _Comparison("Lt", "<", np.less, _for_less, ORDERED, kit.SINCE_910_AND_310B, "Tensor Scalar"),
     _Comparison(
-        "Le", "<=", np.less_equal, _for_less, _LE, USUAL_PRODUCTS, skips_checks_if_empty=True
+        "Le", "<=", np.less_equal, _for_less, _LE, kit.USUAL_PRODUCTS, skips_checks_if_empty=True
     ),
 ):
     _declare(row)

@@ -2,53 +2,43 @@
 
 import numpy as np
 
-from aclnn_emu._base.products import FROM_910_TO_A3, SINCE_910
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     ORDERED,
+    binary,
     elementwise,
-    out_is_broadcast,
-    require_uncast,
     result,
     scalar,
 )
 from aclnn_emu._ops.binary.promotions import (
-    as_peers,
     before_950,
     by_category,
     everywhere,
     is_floating,
     rounds,
 )
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    REALS,
-    Arguments,
-    Array,
-    Bool,
-    DType,
-    Input,
-    Output,
-    Real,
-    op,
-    same_dtype,
-)
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 
 _FEW_ELEMENTS = 10
 
 
-@elementwise(
+def _out_holds_truths(self: TensorInfo, other: TensorInfo, out: TensorInfo) -> None:
+    kit.require_shape(out, kit.broadcast_shape(self, other))
+    kit.require_result_dtype(out, DType.BOOL)
+
+
+@binary(
     "aclnnIsClose",
     "aclnn_isclose.h",
-    Input("self", REALS | BOOL),
-    Input("other", REALS | BOOL),
-    Real("rtol"),
-    Real("atol"),
-    Bool("equalNan"),
-    result(casts=False),
-    rules=[same_dtype("self", "other"), out_is_broadcast, lambda a: require_uncast(a, DType.BOOL)],
-    promotion=lambda a, dtype: dtype if is_floating(dtype) else DType.DOUBLE,
+    kit.REALS | kit.BOOL,
+    kit.Real("rtol"),
+    kit.Real("atol"),
+    kit.Bool("equalNan"),
+    Output("out"),
+    checks=[kit.same_dtype("self", "other"), _out_holds_truths],
+    promotion=lambda combined: combined if is_floating(combined) else DType.DOUBLE,
 )
-def is_close(self: Array, other: Array, rtol: float, atol: float, equal_nan: bool) -> Array:
+def is_close(self: Array, other: Array, rtol: float, atol: float, equal_nan: bool, /) -> Array:
     """|self - other| <= atol + rtol * |other|, with the tolerances rounded to FLOAT."""
     return np.isclose(self, other, np.float32(rtol), np.float32(atol), equal_nan)
 
@@ -58,30 +48,30 @@ def is_close(self: Array, other: Array, rtol: float, atol: float, equal_nan: boo
     "aclnn_equal.h",
     Input("self", ORDERED),
     Input("other", ORDERED),
-    Output("out", BOOL, shape=lambda a: (1,)),
+    Output("out", kit.BOOL, shape=lambda: (1,)),
 )
 def equal(self: Array, other: Array) -> bool:
     """Whether two tensors have the same shape and the same values."""
     return np.array_equal(self, other)
 
 
-def _by_count(a: Arguments, tensor: DType, scalar: DType) -> DType:
-    return (by_category if a.other.size < _FEW_ELEMENTS else as_peers)(a, tensor, scalar)
+def _by_count(tensor: DType, scalar: DType, other: TensorInfo) -> DType:
+    return (by_category if other.size < _FEW_ELEMENTS else kit.promote)(tensor, scalar)
 
 
 @op(
     "aclnnIsInScalarTensor",
     "aclnn_isin.h",
-    scalar("element", REALS, alias="self"),
-    Input("testElements", REALS, alias="other"),
-    Bool("assumeUnique"),
-    Bool("invert"),
-    Output("out", BOOL, ranks=[0]),
-    rules=[rounds("self")],
+    scalar("element", kit.REALS, alias="self"),
+    Input("testElements", kit.REALS, alias="other"),
+    kit.Bool("assumeUnique"),
+    kit.Bool("invert"),
+    Output("out", kit.BOOL, ranks=[0]),
+    checks=[rounds("self")],
     promotion=everywhere(_by_count),
-    products=FROM_910_TO_A3,
+    products=kit.FROM_910_TO_A3,
 )
-def is_among(element: Array, test_elements: Array, assume_unique: bool, invert: bool) -> bool:
+def is_among(element: Array, test_elements: Array, /, invert: bool) -> bool:
     """Whether a scalar is among a tensor's elements."""
     return bool((test_elements == element).any()) != invert
 
@@ -89,15 +79,15 @@ def is_among(element: Array, test_elements: Array, assume_unique: bool, invert: 
 @elementwise(
     "aclnnIsInTensorScalar",
     "aclnn_isin_tensor_scalar.h",
-    Input("element", REALS, alias="self"),
-    scalar("testElement", REALS, alias="other"),
-    Bool("assumeUnique"),
-    Bool("invert"),
-    result(BOOL, casts=False),
-    rules=[rounds("other")],
+    Input("element", kit.REALS, alias="self"),
+    scalar("testElement", kit.REALS, alias="other"),
+    kit.Bool("assumeUnique"),
+    kit.Bool("invert"),
+    result(kit.BOOL, casts=False),
+    checks=[rounds("other")],
     promotion=before_950(by_category),
-    products=SINCE_910,
+    products=kit.SINCE_910,
 )
-def is_scalar(element: Array, test_element: Array, assume_unique: bool, invert: bool) -> Array:
+def is_scalar(element: Array, test_element: Array, /, invert: bool) -> Array:
     """Whether each element is a given scalar."""
     return np.asarray(element != test_element if invert else element == test_element)

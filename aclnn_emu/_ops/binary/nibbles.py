@@ -7,7 +7,8 @@ import numpy as np
 
 from aclnn_emu._base.handles import HandleTable
 from aclnn_emu._nn.descriptors import Descriptor
-from aclnn_emu._ops.old_kit import Array, DType, Input, Layout, Output, rounded
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo
 
 _SIGN = 8
 _MAGNITUDES = {
@@ -16,17 +17,18 @@ _MAGNITUDES = {
 }
 
 
-class Packed(Layout):
+class Packed(kit.Layout):
     """The bytes of a contiguous tensor, which are what the checker and the body must see."""
 
-    def __init__(self, described: Layout) -> None:
+    def __init__(self, described: kit.Layout) -> None:
         shape = ((described.size + 1) // 2,)
         super().__init__(shape, (1,), described.offset, described.dtype, described.format, shape)
         self.described = described
 
 
-def described(layout: Layout) -> Layout:
-    return layout.described if isinstance(layout, Packed) else layout
+def described(tensor: TensorInfo) -> TensorInfo:
+    layout = tensor.layout
+    return TensorInfo(tensor.name, layout.described) if isinstance(layout, Packed) else tensor
 
 
 _packed = functools.lru_cache(maxsize=256)(Packed)  # plans are cached by a layout's identity
@@ -35,7 +37,7 @@ _packed = functools.lru_cache(maxsize=256)(Packed)  # plans are cached by a layo
 class PackableInput(Input):
     def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
         layout = super().decode(raw, handles, used)
-        assert isinstance(layout, Layout)
+        assert isinstance(layout, kit.Layout)
         return _packed(layout) if layout.dtype.bits == 4 and layout.is_contiguous else layout
 
 
@@ -61,7 +63,7 @@ def decode(codes: Array, dtype: DType) -> Array:
 
 def encode(values: Array, dtype: DType) -> Array:
     """By way of BF16, as on the device, with ties to even. It saturates, and NaN gives zero."""
-    values = np.nan_to_num(rounded(values, DType.BF16))
+    values = np.nan_to_num(kit.rounded(values, DType.BF16))
     magnitudes = np.array(_MAGNITUDES[dtype], np.float32)
     midpoints = (magnitudes[:-1] + magnitudes[1:]) / 2
     down, up = midpoints.searchsorted(abs(values)), midpoints.searchsorted(abs(values), "right")

@@ -1,104 +1,101 @@
 """How a tensor's dtype combines with a scalar's.
 
-The 950 nearly always follows the documented table, which is what a promotion is handed. On the
-earlier products each operator has a variant of its own.
+The 950 nearly always follows the documented table, which gives `combined`. On the earlier
+products each operator has a variant of its own: a function that takes the tensor's dtype and the
+scalar's, and then whatever else it needs by name.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from aclnn_emu._nn.conversion import numpy_type, scalar_as
-from aclnn_emu._nn.descriptors import ScalarValue
-from aclnn_emu._ops.old_kit import (
-    Arguments,
-    Category,
-    Constraint,
-    DType,
-    Layout,
-    Promotion,
-    dtypes,
-    number,
-    promote,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.binary.operands import Operand
+from aclnn_emu._ops.kit import DType, TensorInfo
 
-NARROW = dtypes("FLOAT16 BF16")
+NARROW = kit.dtypes("FLOAT16 BF16")
 _FLOAT_EPSILON = float(np.finfo(np.float32).eps)
 
-# From the arguments, the tensor's dtype and the scalar's.
-Variant = Callable[[Arguments, DType, DType], DType]
+Variant = Callable[..., DType]
 
 
 def is_floating(dtype: DType) -> bool:
-    return dtype.category is Category.FLOATING
+    return dtype.category is kit.Category.FLOATING
 
 
 def is_complex(dtype: DType) -> bool:
-    return dtype.category is Category.COMPLEX
+    return dtype.category is kit.Category.COMPLEX
 
 
-def everywhere(variant: Variant) -> Promotion:
-    def promotion(a: Arguments, documented: DType) -> DType:
-        tensor, scalar = (a.self, a.other) if isinstance(a.self, Layout) else (a.other, a.self)
-        return variant(a, tensor.dtype, scalar.dtype)
+def before_950(variant: Variant, *, and_on_950: bool = False) -> kit.Step:
+    def promotion(
+        self: Operand, other: Operand, chip: kit.Chip, combined: DType, /, **rest: Any
+    ) -> DType:
+        if chip.has_register_kernels and not and_on_950:
+            return combined
+        tensor, scalar = (self, other) if isinstance(self, TensorInfo) else (other, self)
+        return variant(tensor.dtype, scalar.dtype, **rest)
 
-    return promotion
-
-
-def before_950(variant: Variant) -> Promotion:
-    earlier = everywhere(variant)
-    return lambda a, documented: (
-        documented if a.chip.has_register_kernels else earlier(a, documented)
-    )
+    rest = kit.given(variant, "tensor", "scalar").keywords
+    return kit.Step(promotion, ("self", "other", "chip", "combined"), rest)
 
 
-def as_peers(a: Arguments, tensor: DType, scalar: DType) -> DType:
-    return promote(tensor, scalar)
+def everywhere(variant: Variant) -> kit.Step:
+    return before_950(variant, and_on_950=True)
 
 
-def by_category(a: Arguments, tensor: DType, scalar: DType) -> DType:
+def by_category(tensor: DType, scalar: DType) -> DType:
     """The scalar counts, with its own width, only if it is of a higher category."""
     if scalar.category <= tensor.category:
         return tensor
     if is_complex(scalar):
-        return promote(tensor, DType.COMPLEX32) if is_floating(tensor) else scalar
-    return promote(tensor, scalar)
+        return kit.promote(tensor, DType.COMPLEX32) if is_floating(tensor) else scalar
+    return kit.promote(tensor, scalar)
 
 
-def arithmetic(a: Arguments, tensor: DType, scalar: DType) -> DType:
+def arithmetic(tensor: DType, scalar: DType, out: TensorInfo) -> DType:
     """The earlier products' variant for sums and products, where the output has a say."""
     if is_complex(tensor) or is_complex(scalar):
-        return promote(tensor, scalar)
-    if not is_floating(tensor) and (scalar, a.out.dtype) == (DType.DOUBLE, DType.FLOAT):
+        return kit.promote(tensor, scalar)
+    if not is_floating(tensor) and (scalar, out.dtype) == (DType.DOUBLE, DType.FLOAT):
         return DType.FLOAT
-    return by_category(a, tensor, scalar)
+    return by_category(tensor, scalar)
 
 
-def rank_zero_as_scalar(a: Arguments, dtype: DType) -> DType:
+def rank_zero_as_scalar(
+    self: TensorInfo, other: TensorInfo, combined: DType, chip: kit.Chip
+) -> DType:
     """For two tensors: on the 950, one without dimensions yields to one that has some."""
-    if not a.chip.has_register_kernels or bool(a.self.rank) == bool(a.other.rank):
-        return dtype
-    tensor, scalar = (a.self, a.other) if a.self.rank else (a.other, a.self)
-    return by_category(a, tensor.dtype, scalar.dtype)
+    if not chip.has_register_kernels or bool(self.rank) == bool(other.rank):
+        return combined
+    tensor, scalar = (self, other) if self.rank else (other, self)
+    return by_category(tensor.dtype, scalar.dtype)
 
 
-def converted(value: ScalarValue, dtype: DType) -> ScalarValue:
+def converted(value: kit.ScalarInfo, dtype: DType) -> kit.ScalarInfo:
     if is_complex(value.dtype) and not is_complex(dtype):
-        return ScalarValue(dtype, bytes(dtype.itemsize))  # it reads as zero, not as its real part
-    return ScalarValue(dtype, scalar_as(value, numpy_type(dtype)).tobytes())
+        return kit.ScalarInfo(value.name, dtype, bytes(dtype.itemsize))  # zero, not its real part
+    return kit.ScalarInfo(value.name, dtype, kit.scalar_as(value, kit.numpy_type(dtype)).tobytes())
 
 
-def survives(value: ScalarValue, dtype: DType) -> bool:
+def survives(value: kit.ScalarInfo, dtype: DType) -> bool:
     """Whether a floating dtype holds the value, to within an absolute float epsilon."""
-    return bool(abs(number(converted(value, dtype)) - number(value)) <= _FLOAT_EPSILON)
+    return bool(abs(kit.number(converted(value, dtype)) - kit.number(value)) <= _FLOAT_EPSILON)
 
 
-def rounds(*names: str) -> Constraint:
-    """These scalars become tensors of the promoted dtype, so FLOAT16 and BF16 round them."""
+def on_register_kernels(chip: kit.Chip) -> bool:
+    return chip.has_register_kernels
 
-    def rule(a: Arguments) -> None:
-        for name in names:
-            if isinstance(a[name], ScalarValue):
-                setattr(a, name, converted(a[name], a.promoted))
 
-    return rule
+def rounds(name: str, unless: Callable[..., bool] = lambda: False) -> kit.Step:
+    """A scalar becomes a tensor of the promoted dtype, so FLOAT16 and BF16 round it."""
+
+    def rounded_scalar(value: Operand, promoted: DType, /, **rest: Any) -> Operand:
+        if isinstance(value, TensorInfo) or unless(**rest):
+            return value
+        return converted(value, promoted)
+
+    return kit.provide(
+        name, kit.Step(rounded_scalar, (name, "promoted"), kit.given(unless).keywords)
+    )

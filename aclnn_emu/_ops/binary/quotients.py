@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from aclnn_emu._base import rules
-from aclnn_emu._ops.old_kit import Array, Launch
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array
 
 
-def report_zero_divisor(launch: Launch, name: str, divisor: Array) -> None:
+def report_zero_divisor(launch: kit.Launch, name: str, divisor: Array) -> None:
     if divisor.dtype.kind in "iu" and not divisor.all():
         message = f"{name} holds a zero, and integer division by zero has no documented result"
-        launch.warn(rules.OPERATOR_UNSPECIFIED, message)
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 def truncated_quotient(dividend: Array, divisor: Array) -> Array:

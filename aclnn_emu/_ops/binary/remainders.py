@@ -2,58 +2,43 @@
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
-    BROADCAST,
     as_promoted,
+    binary,
     elementwise,
     promoted_in,
     result,
     scalar,
 )
-from aclnn_emu._ops.binary.promotions import as_peers, by_category, everywhere, rounds
-from aclnn_emu._ops.binary.quotients import report_zero_divisor
-from aclnn_emu._ops.old_kit import (
-    ALL_FLOATS,
-    BOOL,
-    FLOATS,
-    INTEGERS,
-    REALS,
-    WIDE_UNSIGNED,
-    Arguments,
-    Array,
-    DType,
-    Input,
-    Launch,
-    Layout,
-    Output,
-    Shape,
-    castable,
-    dtypes,
-    same_dtype,
+from aclnn_emu._ops.binary.promotions import (
+    by_category,
+    everywhere,
+    rounds,
 )
+from aclnn_emu._ops.binary.quotients import report_zero_divisor
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo
 
-_FMOD = REALS - {DType.INT16}
-_REMAINDER = ALL_FLOATS | dtypes("INT32 INT64")
-_GCD = {"*": dtypes("INT16 INT32 INT64"), "910": dtypes("INT32"), "950": INTEGERS}
+_FMOD = kit.REALS - {DType.INT16}
+_REMAINDER = kit.ALL_FLOATS | kit.dtypes("INT32 INT64")
+_GCD = {"*": kit.dtypes("INT16 INT32 INT64"), "910": kit.dtypes("INT32"), "950": kit.INTEGERS}
 
 
-@elementwise(
+@binary(
     "aclnnFmodTensor",
     "aclnn_fmod_tensor.h",
-    Input("self", _FMOD),
-    Input("other", _FMOD),
+    _FMOD,
     result(_FMOD, casts=False),
-    rules=[promoted_in(_FMOD), rounds("other")],
+    checks=[promoted_in(_FMOD), rounds("other")],
 )
-def fmod(self: Array, other: Array, *, launch: Launch, promoted: DType, out: Layout) -> Array:
+def fmod(self: Array, other: Array, launch: kit.Launch, promoted: DType, out: TensorInfo) -> Array:
     """The remainder with the sign of self."""
     report_zero_divisor(launch, "other", other)
     return as_promoted(np.fmod(self, other), promoted, out)
 
 
-def _fmod_by_scalar(a: Arguments, tensor: DType, scalar: DType) -> DType:
-    return (by_category if a.chip.has_register_kernels else as_peers)(a, tensor, scalar)
+def _fmod_by_scalar(tensor: DType, scalar: DType, chip: kit.Chip) -> DType:
+    return (by_category if chip.has_register_kernels else kit.promote)(tensor, scalar)
 
 
 fmod.in_place()
@@ -62,26 +47,25 @@ fmod_scalar = fmod.variant(
     scalar("other", _FMOD),
     header="aclnn_fmod_scalar.h",
     promotion=everywhere(_fmod_by_scalar),
-    products=SINCE_910,
+    products=kit.SINCE_910,
     summary="The remainder with the sign of self, for a scalar other.",
 )
 fmod_scalar.in_place()
 
 
-def _remainder_shape(a: Arguments) -> Shape:
+def _remainder_shape(self: TensorInfo, other: TensorInfo, out: TensorInfo, chip: kit.Chip) -> Shape:
     """The earlier products take [] and [1] for each other, unless the call is in place."""
-    shape = BROADCAST(a)
-    is_lenient = not a.chip.has_register_kernels and a.name_of("out") == "out"
-    return a.out.shape if is_lenient and {shape, a.out.shape} <= {(), (1,)} else shape
+    shape = kit.broadcast_shape(self, other)
+    is_lenient = not chip.has_register_kernels and out.name == "out"
+    return out.shape if is_lenient and {shape, out.shape} <= {(), (1,)} else shape
 
 
-@elementwise(
+@binary(
     "aclnnRemainderTensorTensor",
     "aclnn_remainder.h",
-    Input("self", REALS | BOOL),
-    Input("other", REALS | BOOL),
+    kit.REALS | kit.BOOL,
     Output("out", shape=_remainder_shape, casts=True),
-    rules=[promoted_in(_REMAINDER), rounds("other")],
+    checks=[promoted_in(_REMAINDER), rounds("other")],
 )
 def remainder(self: Array, other: Array) -> Array:
     """The remainder with the sign of other. An integer divided by zero leaves itself."""
@@ -92,26 +76,26 @@ def remainder(self: Array, other: Array) -> Array:
 remainder.in_place()
 remainder_by_scalar = remainder.variant(
     "aclnnRemainderTensorScalar",
-    scalar("other", REALS | BOOL | WIDE_UNSIGNED),
+    scalar("other", kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED),
     result(),
     promotion=everywhere(by_category),
-    products=SINCE_910,
+    products=kit.SINCE_910,
     summary="The remainder with the sign of a scalar other.",
 )
 remainder_by_scalar.in_place()
 
 
-def _remainder_of_scalar(a: Arguments, tensor: DType, scalar: DType) -> DType:
-    return by_category(a, tensor, scalar) if a.chip.has_register_kernels else DType(a.out.dtype)
+def _remainder_of_scalar(tensor: DType, scalar: DType, out: TensorInfo, chip: kit.Chip) -> DType:
+    return by_category(tensor, scalar) if chip.has_register_kernels else out.dtype
 
 
 remainder.variant(
     "aclnnRemainderScalarTensor",
-    scalar("self", REALS | BOOL | WIDE_UNSIGNED),
+    scalar("self", kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED),
     result(_REMAINDER),
-    rules=[castable("other", "out"), rounds("self")],
+    checks=[kit.castable("other", "out"), rounds("self")],
     promotion=everywhere(_remainder_of_scalar),
-    products=SINCE_910,
+    products=kit.SINCE_910,
     summary="The remainder of a scalar self, with the sign of other.",
 )
 
@@ -119,10 +103,10 @@ remainder.variant(
 @elementwise(
     "aclnnFrac",
     "aclnn_frac.h",
-    Input("input", FLOATS | INTEGERS, alias="self"),
+    Input("input", kit.FLOATS | kit.INTEGERS, alias="self"),
     Output("out", shape="self"),
-    rules=[same_dtype("self", "out")],
-    products=SINCE_910,
+    checks=[kit.same_dtype("self", "out")],
+    products=kit.SINCE_910,
 )
 def frac(self: Array) -> Array:
     """The fractional part, with the sign of the input."""
@@ -131,12 +115,11 @@ def frac(self: Array) -> Array:
 
 frac.in_place(first="inputRef")
 
-elementwise(
+binary(
     "aclnnGcd",
     "aclnn_gcd.h",
-    Input("self", INTEGERS | BOOL),
-    Input("other", INTEGERS | BOOL),
-    result(INTEGERS | WIDE_UNSIGNED),
-    rules=[promoted_in(_GCD)],
+    kit.INTEGERS | kit.BOOL,
+    result(kit.INTEGERS | kit.WIDE_UNSIGNED),
+    checks=[promoted_in(_GCD)],
     summary="The greatest common divisor.",
 )(np.gcd)

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from aclnn_emu._base.products import A2_AND_A3
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.addition import add, sub
 from aclnn_emu._ops.binary.blends import addcdiv, addcmul, lerp
 from aclnn_emu._ops.binary.powers import power
@@ -16,7 +16,6 @@ from aclnn_emu._ops.foreach.factors import (
     wide_scalar,
 )
 from aclnn_emu._ops.foreach.table import SMALL_INTEGERS, WITH_INT32, foreach, small_before_950
-from aclnn_emu._ops.old_kit import FLOATS
 
 _WITH_SMALL = WITH_INT32 | SMALL_INTEGERS
 _SMALL_BEFORE_950 = small_before_950(WITH_INT32)
@@ -31,7 +30,9 @@ for _name, _result, _function, _scalar in (
     ("Minimum", "The smaller of x and scalar", np.minimum, narrowed(fits=True)),
 ):
     _row = functools.partial(foreach, function=_function, allowed=WITH_INT32)
-    _row(_name + "Scalar", f"{_result}, for each tensor.", factor=in_tensor(), products=A2_AND_A3)
+    _row(
+        _name + "Scalar", f"{_result}, for each tensor.", factor=in_tensor(), products=kit.A2_AND_A3
+    )
     _row(_name + "ScalarV2", f"{_result}, for each tensor.", factor=_scalar)
     _row(_name + "ScalarList", f"{_result}, with a scalar for each tensor.", factor=EACH_IN_LIST)
 
@@ -85,7 +86,7 @@ _pairs("AddListInplace", "x1 + alpha * x2, in place.", add, WITH_INT32, in_tenso
 _difference = functools.partial(
     _pairs, summary="x1 - alpha * x2, for each pair.", function=sub, saturates=True
 )
-_difference("SubList", allowed=_SMALL_BEFORE_950, factor=in_tensor("alpha"), products=A2_AND_A3)
+_difference("SubList", allowed=_SMALL_BEFORE_950, factor=in_tensor("alpha"), products=kit.A2_AND_A3)
 _difference("SubListV2", allowed=_WITH_SMALL, factor=narrowed("alpha"))
 _pairs("SubListInplace", "x1 - alpha * x2, in place.", sub, WITH_INT32, in_tensor("alpha"))
 
@@ -110,7 +111,7 @@ _addcmul("AddcmulList", _PRODUCT + _EACH, factor=EACH_IN_TENSOR)
 
 # It needs the launch only to report an integer divisor of zero.
 _float_addcdiv = functools.partial(addcdiv, launch=None)
-_addcdiv = functools.partial(foreach, function=_float_addcdiv, allowed=FLOATS, lists="x1 x2 x3")
+_addcdiv = functools.partial(foreach, function=_float_addcdiv, allowed=kit.FLOATS, lists="x1 x2 x3")
 _QUOTIENT = "x1 + scalar * x2 / x3"
 _addcdiv("AddcdivScalar", _QUOTIENT + _ONE, factor=in_tensor(wide=True), strict=True)
 _addcdiv("AddcdivScalarV2", _QUOTIENT + _ONE, factor=narrowed())

@@ -1,86 +1,71 @@
 """The ways in which a foreach operator takes its scalar, or its scalar for each tensor.
 
-Rules know that parameter as `factor`, and the first list as `x`.
+Checks know that parameter as `factor`, and the first list as `x`.
 """
 
 from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.binary.promotions import converted
+from aclnn_emu._ops.kit import DType, Input, TensorInfo, invalid
+from aclnn_emu._ops.tensor_lists import Refusal, Tensors, same_length, single_element
 
-from aclnn_emu._ops.foreach.lists import Refusal, same_length, single_element
-from aclnn_emu._ops.old_kit import (
-    FLOATS,
-    Arguments,
-    Category,
-    DType,
-    Input,
-    Parameter,
-    ScalarInput,
-    ScalarInputList,
-    dtypes,
-    invalid,
-    number,
-)
-
-_WIDE_FLOATS = dtypes("FLOAT DOUBLE")
-_ANY_WIDTH = dtypes("FLOAT FLOAT16 DOUBLE INT32 INT64")
+_WIDE_FLOATS = kit.dtypes("FLOAT DOUBLE")
+_ANY_WIDTH = kit.dtypes("FLOAT FLOAT16 DOUBLE INT32 INT64")
 
 
 class Factor(NamedTuple):
-    parameter: Parameter
-    check: Callable[[Arguments, Refusal], None]
+    parameter: kit.Parameter
+    checks: Callable[[Refusal], list[kit.Function]]  # given how the kernel's tiling refuses
 
 
-def _require(a: Arguments, dtype: DType, allowed: frozenset[DType]) -> None:
+def _require(name: str, dtype: DType, x: Tensors, allowed: frozenset[DType]) -> None:
     if dtype not in allowed:
         names = ", ".join(map(str, sorted(allowed)))
-        given = f"{a.name_of('factor')} has dtype {dtype}"
-        raise invalid(f"{given}; allowed with {a.x[0].dtype} tensors: {names}")
+        raise invalid(f"{name} has dtype {dtype}; allowed with {x[0].dtype} tensors: {names}")
 
 
-def _is_whole(a: Arguments) -> bool:
-    return a.x[0].dtype.category is Category.INTEGER
+def _is_whole(x: Tensors) -> bool:
+    return x[0].dtype.category is kit.Category.INTEGER
 
 
-def _kernel_types(a: Arguments, float_on_950: bool) -> frozenset[DType]:
-    if a.x[0].dtype is DType.FLOAT16:
-        return dtypes(
-            "FLOAT16 FLOAT" if float_on_950 and a.chip.has_register_kernels else "FLOAT16"
+def _kernel_types(x: Tensors, chip: kit.Chip, float_on_950: bool) -> frozenset[DType]:
+    if x[0].dtype is DType.FLOAT16:
+        return kit.dtypes(
+            "FLOAT16 FLOAT" if float_on_950 and chip.has_register_kernels else "FLOAT16"
         )
-    return dtypes("INT32" if _is_whole(a) else "FLOAT")
+    return kit.dtypes("INT32" if _is_whole(x) else "FLOAT")
 
 
-def _or_widest(a: Arguments, allowed: frozenset[DType]) -> frozenset[DType]:
-    return allowed | {DType.INT64 if _is_whole(a) else DType.DOUBLE}
+def _or_widest(x: Tensors, allowed: frozenset[DType]) -> frozenset[DType]:
+    return allowed | {DType.INT64 if _is_whole(x) else DType.DOUBLE}
 
 
 def in_tensor(name: str = "scalar", *, float_on_950: bool = False, wide: bool = False) -> Factor:
     """With `float_on_950`, FLOAT16 tensors take a FLOAT there; with `wide`, 64 bits will do."""
 
-    def check(a: Arguments, refusal: Refusal) -> None:
-        allowed = _kernel_types(a, float_on_950)
-        _require(a, a.factor.dtype, _or_widest(a, allowed) if wide else allowed)
-        single_element("factor", refusal=refusal)(a)
+    def check(x: Tensors, factor: TensorInfo, chip: kit.Chip) -> None:
+        allowed = _kernel_types(x, chip, float_on_950)
+        _require(name, factor.dtype, x, _or_widest(x, allowed) if wide else allowed)
 
-    allowed = _ANY_WIDTH if wide else dtypes("FLOAT FLOAT16 INT32")
-    return Factor(Input(name, allowed, alias="factor", promotes=False), check)
+    allowed = _ANY_WIDTH if wide else kit.dtypes("FLOAT FLOAT16 INT32")
+    parameter = Input(name, allowed, alias="factor", promotes=False)
+    return Factor(parameter, lambda refusal: [check, single_element("factor", refusal=refusal)])
 
 
 def narrowed(name: str = "scalar", *, float_on_950: bool = False, fits: bool = False) -> Factor:
     """An aclScalar that becomes what `in_tensor` takes. With `fits`, the tensors must hold it."""
 
-    def check(a: Arguments, refusal: Refusal) -> None:
-        allowed = _kernel_types(a, float_on_950)
-        _require(a, a.factor.dtype, _or_widest(a, allowed))
-        value = number(a.factor)
-        if fits and a.factor.dtype is not a.x[0].dtype:
-            _require_range(name, value, a.x[0].dtype)
-        if allowed == {DType.FLOAT16}:
-            with np.errstate(over="ignore"):
-                a.factor = a.factor._replace(dtype=DType.FLOAT16, data=np.float16(value).tobytes())
+    def narrow(x: Tensors, factor: kit.ScalarInfo, chip: kit.Chip) -> kit.ScalarInfo:
+        allowed = _kernel_types(x, chip, float_on_950)
+        _require(name, factor.dtype, x, _or_widest(x, allowed))
+        if fits and factor.dtype is not x[0].dtype:
+            _require_range(name, kit.number(factor), x[0].dtype)
+        return converted(factor, DType.FLOAT16) if allowed == {DType.FLOAT16} else factor
 
-    return Factor(ScalarInput(name, _ANY_WIDTH, alias="factor"), check)
+    parameter = kit.ScalarInput(name, _ANY_WIDTH, alias="factor")
+    return Factor(parameter, lambda refusal: [kit.provide("factor", narrow)])
 
 
 def _require_range(name: str, value: float, dtype: DType) -> None:
@@ -94,33 +79,37 @@ def _require_range(name: str, value: float, dtype: DType) -> None:
         raise invalid(f"{name} is {value}, which the tensors' {dtype} cannot hold")
 
 
-def _require_wide(a: Arguments, dtype: DType) -> None:
-    _require(a, dtype, dtypes("INT64") if _is_whole(a) else _WIDE_FLOATS)
+def _require_wide(name: str, x: Tensors, *factors: kit.ScalarInfo) -> None:
+    for each in factors:
+        _require(name, each.dtype, x, kit.dtypes("INT64") if _is_whole(x) else _WIDE_FLOATS)
 
 
 def wide_scalar(name: str) -> Factor:
     """An aclScalar that stays a FLOAT for narrow floats."""
-    parameter = ScalarInput(name, _WIDE_FLOATS | {DType.INT64}, alias="factor")
-    return Factor(parameter, lambda a, refusal: _require_wide(a, a.factor.dtype))
+    parameter = kit.ScalarInput(name, _WIDE_FLOATS | {DType.INT64}, alias="factor")
+    return Factor(parameter, lambda refusal: [lambda x, factor: _require_wide(name, x, factor)])
 
 
-def _check_list(a: Arguments, refusal: Refusal) -> None:
-    for each in a.factor:
-        _require_wide(a, each.dtype)
-    same_length("x", "factor", refusal=refusal)(a)
+def _checks_of_list(refusal: Refusal) -> list[kit.Function]:
+    return [
+        lambda x, factor: _require_wide("scalars", x, *factor),
+        same_length("x", "factor", refusal=refusal),
+    ]
 
 
-def _check_tensor_of_all(a: Arguments, refusal: Refusal) -> None:
-    _require(a, a.factor.dtype, frozenset([a.x[0].dtype]))
-    if a.factor.size != len(a.x):
-        raise refusal(
-            f"scalars is {a.factor}; it must have an element for each of {len(a.x)} tensors"
-        )
+def _checks_of_tensor(refusal: Refusal) -> list[kit.Function]:
+    def check(x: Tensors, factor: TensorInfo) -> None:
+        _require(factor.name, factor.dtype, x, frozenset([x[0].dtype]))
+        if factor.size != len(x):
+            found = f"scalars is {factor}"
+            raise refusal(f"{found}; it must have an element for each of {len(x)} tensors")
+
+    return [check]
 
 
 EACH_IN_LIST = Factor(
-    ScalarInputList("scalars", _WIDE_FLOATS | {DType.INT64}, alias="factor"), _check_list
+    kit.ScalarInputList("scalars", _WIDE_FLOATS | {DType.INT64}, alias="factor"), _checks_of_list
 )
 EACH_IN_TENSOR = Factor(
-    Input("scalars", FLOATS | {DType.INT32}, alias="factor", promotes=False), _check_tensor_of_all
+    Input("scalars", kit.FLOATS | {DType.INT32}, alias="factor", promotes=False), _checks_of_tensor
 )

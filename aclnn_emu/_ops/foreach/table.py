@@ -9,103 +9,78 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_A2
-from aclnn_emu._nn.parameters import require_dtype
-from aclnn_emu._ops.availability import NOT_ALLOWED, only_on
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.foreach.factors import Factor
-from aclnn_emu._ops.foreach.lists import (
+from aclnn_emu._ops.kit import Array, DType, invalid, op
+from aclnn_emu._ops.tensor_lists import (
     Refusal,
+    Tensors,
     one_dtype,
-    pairs,
     same_length,
     same_shapes,
     short_enough,
 )
-from aclnn_emu._ops.old_kit import (
-    FLOATS,
-    Arguments,
-    Array,
-    Constraint,
-    DType,
-    DTypes,
-    InOutList,
-    InputList,
-    NothingToDo,
-    OutputList,
-    Parameter,
-    dtypes,
-    invalid,
-    op,
-    plain_format,
-    refused,
-    tiling_error,
-)
 
-SMALL_INTEGERS = dtypes("INT8 INT16 UINT8")
-WITH_INT32 = FLOATS | {DType.INT32}
+SMALL_INTEGERS = kit.dtypes("INT8 INT16 UINT8")
+WITH_INT32 = kit.FLOATS | {DType.INT32}
 
 
-def small_before_950(others: frozenset[DType]) -> DTypes:
+def small_before_950(others: frozenset[DType]) -> kit.DTypes:
     return {"*": others | SMALL_INTEGERS, "950": others}
 
 
-def first_dtype(allowed: DTypes) -> Constraint:
+def first_dtype(allowed: kit.DTypes) -> kit.Function:
     """An empty list is no work. The first tensor's dtype counts even if it has no elements."""
 
-    def rule(a: Arguments) -> None:
-        if not a.x:
-            raise NothingToDo
-        require_dtype(f"{a.name_of('x')}[0]", a.x[0].dtype, allowed, a.family)
+    def check(x: Tensors, chip: kit.Chip) -> None:
+        if not x:
+            raise kit.NothingToDo
+        kit.require_dtype(x[0].name, x[0].dtype, allowed, chip.family)
 
-    return rule
-
-
-def alike(*names: str) -> Constraint:
-    def rule(a: Arguments) -> None:
-        for name in names:
-            if a[name][0].dtype is not a.x[0].dtype:
-                given = f"{name}[0] has dtype {a[name][0].dtype}"
-                raise invalid(f"{given}; it must be that of {a.name_of('x')}[0], {a.x[0].dtype}")
-
-    return rule
+    return check
 
 
-def room_in_out(refusal: Refusal) -> Constraint:
-    def rule(a: Arguments) -> None:
-        for source_name, source, name, out in pairs(a, "x", "out"):
-            if out.size < source.size:
-                raise refusal(f"{name} is {out}, which is smaller than {source_name}, {source}")
-
-    return rule
+def alike(*names: str) -> kit.Step:
+    return kit.given(
+        lambda *lists: kit.require_same_dtype([each[0] for each in lists]), "x", *names
+    )
 
 
-def _small_as_float(a: Arguments) -> None:
-    if a.x[0].dtype in SMALL_INTEGERS:
-        a.promoted = DType.FLOAT
-        a.limits = np.iinfo(a.x[0].numpy_dtype)
+def room_in_out(refusal: Refusal) -> kit.Function:
+    def check(x: Tensors, out: Tensors) -> None:
+        for source, each in zip(x, out, strict=True):
+            if each.size < source.size:
+                raise refusal(
+                    f"{each.name} is {each}, which is smaller than {source.name}, {source}"
+                )
+
+    return check
 
 
-def _mapped(function: Callable[..., Array], factor_at: int | None) -> Callable[..., list[Array]]:
-    def body(*operands: Any, limits: "np.iinfo[Any] | None" = None) -> list[Array]:
-        columns = list(operands)
-        if factor_at is not None:
-            factor = columns.pop(factor_at)
-            first = columns[0]
-            values = np.ravel(factor).astype(first[0].dtype)
-            columns.insert(factor_at, np.broadcast_to(values, len(first)))
-        results = [function(*row) for row in zip(*columns, strict=True)]
-        if limits:
+def _small_as_float(x: Tensors, promoted: DType) -> DType:
+    return DType.FLOAT if x[0].dtype in SMALL_INTEGERS else promoted
+
+
+def _mapped(function: Callable[..., Array], names: list[str], saturates: bool) -> kit.Step:
+    def body(x: Tensors, *operands: Any) -> list[Array]:
+        columns = dict(zip(names, operands, strict=True))
+        if "factor" in columns:
+            values = np.ravel(columns["factor"]).astype(columns["x"][0].dtype)
+            columns["factor"] = np.broadcast_to(values, len(x))
+        results = [function(*row) for row in zip(*columns.values(), strict=True)]
+        if saturates and x[0].dtype in SMALL_INTEGERS:
+            limits = np.iinfo(x[0].numpy_dtype)
             return [np.clip(np.rint(each), limits.min, limits.max) for each in results]
         return results
 
-    return body
+    return kit.given(body, "x_info", *names)
 
 
 def foreach(
     name: str,
     summary: str,
     function: Callable[..., Array],
-    allowed: DTypes = FLOATS,
+    allowed: kit.DTypes = kit.FLOATS,
     factor: Factor | None = None,
     *,
     lists: str = "x",
@@ -122,20 +97,19 @@ def foreach(
     first, *others = lists.split()
     is_in_place = name.endswith("Inplace")
     strict |= name.endswith("V2")
-    parameters: list[Parameter] = [
-        (InOutList if is_in_place else InputList)(first, allowed, alias="x", const=True),
-        *(InputList(each, allowed) for each in others),
+    parameters: list[kit.Parameter] = [
+        (kit.InOutList if is_in_place else kit.InputList)(first, allowed, alias="x", const=True),
+        *(kit.InputList(each, allowed) for each in others),
     ]
-    factor_at = None
     if factor:
-        factor_at = 0 if factor_first else len(parameters)
-        parameters.insert(factor_at, factor.parameter)
+        parameters.insert(0 if factor_first else len(parameters), factor.parameter)
+    body = _mapped(function, [each.alias for each in parameters], saturates)
     rest = others if is_in_place else [*others, "out"]
     if not is_in_place:
-        parameters.append(OutputList("out", allowed, const=not strict, spare=not strict))
+        parameters.append(kit.OutputList("out", allowed, const=not strict, spare=not strict))
 
-    own, tiling = (invalid, refused) if strict else (tiling_error, tiling_error)
-    checks = [
+    own, tiling = (invalid, kit.refused) if strict else (kit.tiling_error, kit.tiling_error)
+    checks: list[kit.Function] = [
         same_length("x", *rest, refusal=own),
         first_dtype(allowed),
         alike(*rest),
@@ -143,18 +117,20 @@ def foreach(
         same_shapes("x", *(rest if strict else others), refusal=own),
     ]
     if strict:
-        checks = [only_on(SINCE_A2, NOT_ALLOWED), *checks, plain_format("x", *rest)]
+        checks = [kit.only_on(kit.SINCE_A2, kit.NOT_ALLOWED), *checks, kit.plain_format("x", *rest)]
     elif not is_in_place:
         checks.append(room_in_out(tiling))
     if factor:
-        checks.append(lambda a: factor.check(a, tiling))
+        checks += factor.checks(tiling)
     checks.append(short_enough("x", tiling))
+    if saturates:
+        checks.append(kit.provide("promoted", _small_as_float))
     op(
         "aclnnForeach" + name,
         "",
         *parameters,
-        rules=checks + [_small_as_float] * saturates,
-        elementwise=True,
-        products=products or ("950" if is_in_place else SINCE_A2),
+        checks=checks,
+        may_alias=True,
+        products=products or ("950" if is_in_place else kit.SINCE_A2),
         summary=summary,
-    )(_mapped(function, factor_at))
+    )(body)

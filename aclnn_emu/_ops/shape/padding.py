@@ -5,38 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_emu._base.products import A2_AND_A3, SINCE_910, USUAL_PRODUCTS
-from aclnn_emu._ops.old_kit import (
-    ALL_FLOATS,
-    BOOL,
-    COMPLEX,
-    FLOATS,
-    NUMBERS,
-    WIDE_UNSIGNED,
-    Arguments,
-    Array,
-    DType,
-    DTypes,
-    Input,
-    Ints,
-    Launch,
-    NothingToDo,
-    Output,
-    ScalarInput,
-    Shape,
-    dtypes,
-    invalid,
-    op,
-    plain_format,
-    refused,
-    require_shape,
-    rounded,
-    same_dtype,
-    same_format,
-    same_rank,
-    same_shape,
-)
-from aclnn_emu._ops.shape.moving import (
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.moving import (
     ALL_FLOAT8,
     FLOAT4,
     PLAIN,
@@ -44,13 +15,12 @@ from aclnn_emu._ops.shape.moving import (
     more_on_950,
     mover,
     read_part,
-    require_room,
     resized,
 )
 
 # From the size of an axis and the amounts on its two sides: what each padded position holds.
 _Sources = Callable[[int, int, int], Array]
-_NEWER = WIDE_UNSIGNED | ALL_FLOAT8
+_NEWER = kit.WIDE_UNSIGNED | ALL_FLOAT8
 
 
 def _sides(rank: int, padding: Shape) -> list[tuple[int, int, int]]:
@@ -64,9 +34,8 @@ def _padded(shape: Shape, padding: Shape) -> Shape:
     return shape
 
 
-def _check_constant(a: Arguments) -> None:
-    self, pad = a.self, a.pad
-    if self.format_name not in ("ND", a.out.format_name):
+def _check_constant(self: TensorInfo, out: TensorInfo, pad: Shape) -> None:
+    if self.format_name not in ("ND", out.format_name):
         raise invalid(f"self has format {self.format_name}; it must be ND or that of out")
     if len(pad) % 2 or len(pad) > 2 * self.rank:
         raise invalid(f"pad has {len(pad)} values; self {self} takes up to {self.rank} pairs")
@@ -74,7 +43,7 @@ def _check_constant(a: Arguments) -> None:
         if self.shape[axis] + min(before, after, before + after) < 0:
             raise invalid(f"pad is {list(pad)}, which removes more than self {self} has")
     shape = _padded(self.shape, pad)
-    require_shape("out", a.out, shape)
+    kit.require_shape(out, shape)
     if max(pad, default=0) > 0 and 0 in shape[self.rank - len(pad) // 2 :]:
         raise invalid(f"pad is {list(pad)}; it cannot both add elements and empty a dimension")
     if min(pad, default=0) < 0 and self.dtype in ALL_FLOAT8 | FLOAT4:
@@ -84,15 +53,16 @@ def _check_constant(a: Arguments) -> None:
 @mover(
     "aclnnConstantPadNd",
     "aclnn_constant_pad_nd.h",
-    Input("self", more_on_950(NUMBERS | WIDE_UNSIGNED, ALL_FLOAT8 | FLOAT4)),
-    Ints("pad"),
-    ScalarInput("value"),
+    Input("self", more_on_950(kit.NUMBERS | kit.WIDE_UNSIGNED, ALL_FLOAT8 | FLOAT4)),
+    kit.Ints("pad"),
+    kit.ScalarInput("value"),
     Output("out"),
     scalars=("value",),
-    rules=[_check_constant],
+    checks=[_check_constant],
     gaps="4-bit floats; for HIFLOAT8 and FLOAT8_E8M0, a nonzero value of another dtype",
+    copies="self",
 )
-def constant_pad(self: Array, pad: Shape, value: Any, *, into: Array, launch: Launch) -> Array:
+def constant_pad(self: Array, pad: Shape, value: Any, into: Array, launch: kit.Launch) -> Array:
     """Pads with a value; a negative amount crops."""
     kept, inside = self, into
     for axis, before, after in _sides(self.ndim, pad):
@@ -121,88 +91,98 @@ def _wrapped(size: int, before: int, after: int) -> Array:
     return first + np.arange(-max(before, 0), length + max(after, 0)) % length
 
 
-def _check_edges(a: Arguments, sources: _Sources, padded: str, may_lack_channels: bool) -> None:
-    self, padding, other = a.self, a.padding, a[padded]
+def _check_edges(self: TensorInfo, other: TensorInfo, padding: Shape, sources: _Sources) -> None:
+    is_gradient = other.name == "gradOutput"
     shape, count = _padded(self.shape, padding), len(padding) // 2
     sides = _sides(self.rank, padding)
     if sources is _reflected and any(max(pair) >= self.shape[axis] for axis, *pair in sides):
         raise invalid(f"padding is {list(padding)}; each must be below its size in self {self}")
-    is_loose = sources is _reflected or padded == "gradOutput"  # about the unpadded sizes
+    is_loose = sources is _reflected or is_gradient  # about the unpadded sizes
     if not is_loose or other.shape[-count:] != shape[-count:]:
-        require_shape(padded, other, shape)
+        kit.require_shape(other, shape)
     if not (self.size and other.size):
+        may_lack_channels = is_gradient and sources is _reflected and count < 3
         if not all(self.shape[1:]) or (self.rank == count + 1 and not may_lack_channels):
-            raise invalid(f"self is {self} and {padded} is {other}; only a batch can be empty")
-        raise NothingToDo
-    require_room(padded, other, shape, refused if padded == "gradOutput" else invalid)
+            raise invalid(f"self is {self} and {other.name} is {other}; only a batch can be empty")
+        raise kit.NothingToDo
+    kit.require_result_shape(other, shape, kit.refused if is_gradient else invalid)
     for axis, before, after in sides if sources is _wrapped else ():
         if max(before, after) > self.shape[axis] + min(before, 0) + min(after, 0):
-            raise refused(f"padding is {list(padding)}; it cannot go round self {self} twice")
+            raise kit.refused(f"padding is {list(padding)}; it cannot go round self {self} twice")
 
 
-def _declare_pad(name: str, count: int, sources: _Sources, allowed: DTypes, products: str) -> None:
-    def pad(self: Array, padding: Shape, *, into: Array) -> Array:
-        for axis, before, after in _sides(self.ndim, padding):
-            out = into if axis == self.ndim - count else None
-            self = self.take(sources(self.shape[axis], before, after), axis, out, "clip")
-        return into
+def _pad(self: Array, padding: Shape, sources: _Sources, into: Array) -> Array:
+    sides = _sides(self.ndim, padding)
+    for axis, before, after in sides:
+        out = into if axis == sides[-1][0] else None
+        self = self.take(sources(self.shape[axis], before, after), axis, out, "clip")
+    return into
 
-    formats = [same_format("self", "out"), *[plain_format("self")] * (sources is _wrapped)]
+
+def _declare_pad(
+    name: str, count: int, sources: _Sources, allowed: kit.DTypes, products: str
+) -> None:
+    formats = [kit.same_format("self", "out"), *[kit.plain_format("self")] * (sources is _wrapped)]
     mover(
         f"aclnn{name}Pad{count}d",
         f"aclnn_{name.lower()}_pad{count}d.h",
         Input("self", allowed, ranks=(count + 1, count + 2)),
-        Ints("padding", lengths=[2 * count]),
+        kit.Ints("padding", lengths=[2 * count]),
         Output("out"),
-        rules=[
-            *formats,
-            same_rank("self", "out"),
-            lambda a: _check_edges(a, sources, "out", False),
-        ],
+        checks=[*formats, kit.same_rank("self", "out"), kit.given(_check_edges, other="out")],
+        fixed={"sources": sources},
+        copies="self",
         products=products,
         summary=f"{name} padding in {count}-D.",
-    )(pad)
+    )(_pad)
 
 
-def _check_bf16_amounts(a: Arguments) -> None:
-    padding = a.padding
-    if a.self.dtype is DType.BF16 and (min(padding) < 0 or (any(padding[2:]) and max(padding) > 7)):
+def _check_bf16_amounts(self: TensorInfo, padding: Shape) -> None:
+    if self.dtype is DType.BF16 and (min(padding) < 0 or (any(padding[2:]) and max(padding) > 7)):
         raise invalid(
             f"padding is {list(padding)}; for BF16 no value can be negative, nor above 7 if rows "
             "are padded"
         )
 
 
+def _gradient(
+    grad: Array,
+    /,
+    self_info: TensorInfo,
+    padding: Shape,
+    sources: _Sources,
+    promoted: DType,
+    launch: kit.Launch,
+) -> Array:
+    launch.unused("self")  # it only gives the shape
+    grad, shape = kit.rounded(grad, promoted), self_info.shape
+    for axis, before, after in _sides(len(shape), padding):
+        grad = _folded(grad, axis, sources(shape[axis], before, after), before, shape)
+    return grad
+
+
 def _declare_gradient(name: str, count: int, sources: _Sources) -> None:
-    def gradient(
-        grad: Array, self: Array, padding: Shape, *, promoted: DType, launch: Launch
-    ) -> Array:
-        launch.narrow("self", np.empty(0, np.int64))  # it only gives the shape
-        grad = rounded(grad, promoted)
-        for axis, before, after in _sides(self.ndim, padding):
-            grad = _folded(grad, axis, sources(self.shape[axis], before, after), before, self.shape)
-        return grad
-
-    def check(a: Arguments) -> None:
-        _check_edges(a, sources, "gradOutput", sources is _reflected and count < 3)
-
     tensors = "self", "gradOutput", "gradInput"
     op(
         f"aclnn{name}Pad{count}dBackward",
         "aclnn_pad2d_backward.h" if count == 2 else f"aclnn_{name.lower()}_pad{count}d_backward.h",
-        Input("gradOutput", ALL_FLOATS | COMPLEX),
-        Input("self", ALL_FLOATS | COMPLEX, ranks=(count + 1, count + 2)),
-        Ints("padding", lengths=[2 * count]),
-        Output("gradInput", ALL_FLOATS | COMPLEX),
-        rules=[
-            *(same(*tensors) for same in (same_dtype, plain_format, same_format, same_rank)),
-            same_shape("self", "gradInput"),
+        Input("gradOutput", kit.ALL_FLOATS | kit.COMPLEX),
+        Input("self", kit.ALL_FLOATS | kit.COMPLEX, ranks=(count + 1, count + 2)),
+        kit.Ints("padding", lengths=[2 * count]),
+        Output("gradInput", kit.ALL_FLOATS | kit.COMPLEX),
+        checks=[
+            *(
+                same(*tensors)
+                for same in (kit.same_dtype, kit.plain_format, kit.same_format, kit.same_rank)
+            ),
+            kit.same_shape("self", "gradInput"),
             *[_check_bf16_amounts] * (count == 2),
-            check,
+            kit.given(_check_edges, other="gradOutput"),
         ],
+        fixed={"sources": sources},
         widens=False,
         summary=f"Gradient of {name.lower()} padding in {count}-D.",
-    )(gradient)
+    )(_gradient)
 
 
 def _folded(grad: Array, axis: int, sources: Array, before: int, shape: Shape) -> Array:
@@ -219,15 +199,19 @@ def _folded(grad: Array, axis: int, sources: Array, before: int, shape: Shape) -
     return result
 
 
-_REFLECTED = {"*": PLAIN, "A2": NUMBERS, "A3": NUMBERS, "950": NUMBERS | _NEWER}
-_REPLICATED = more_on_950(NUMBERS - BOOL, BOOL | _NEWER)
+_REFLECTED = {"*": PLAIN, "A2": kit.NUMBERS, "A3": kit.NUMBERS, "950": kit.NUMBERS | _NEWER}
+_REPLICATED = more_on_950(kit.NUMBERS - kit.BOOL, kit.BOOL | _NEWER)
 
 for _count in (1, 2, 3):
     _declare_pad(
-        "Reflection", _count, _reflected, _REFLECTED, USUAL_PRODUCTS if _count < 3 else SINCE_910
+        "Reflection",
+        _count,
+        _reflected,
+        _REFLECTED,
+        kit.USUAL_PRODUCTS if _count < 3 else kit.SINCE_910,
     )
-    _declare_pad("Replication", _count, _replicated, _REPLICATED, USUAL_PRODUCTS)
+    _declare_pad("Replication", _count, _replicated, _REPLICATED, kit.USUAL_PRODUCTS)
     _declare_gradient("Reflection", _count, _reflected)
     _declare_gradient("Replication", _count, _replicated)
 for _count in (2, 3):
-    _declare_pad("Circular", _count, _wrapped, FLOATS | dtypes("INT8 INT32"), A2_AND_A3)
+    _declare_pad("Circular", _count, _wrapped, kit.FLOATS | kit.dtypes("INT8 INT32"), kit.A2_AND_A3)

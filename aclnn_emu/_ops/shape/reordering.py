@@ -4,43 +4,27 @@ import itertools
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910, SINCE_A2
-from aclnn_emu._ops.old_kit import (
-    NUMBERS,
-    WIDE_UNSIGNED,
-    Arguments,
-    Array,
-    Axes,
-    DType,
-    Input,
-    Ints,
-    NothingToDo,
-    Output,
-    Shape,
-    Value,
-    invalid,
-    normal_axis,
-    same_rank,
-    same_shape,
-)
-from aclnn_emu._ops.shape.moving import BASIC, FLOAT8, more_on_950, mover, require_room, resized
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid
+from aclnn_emu._ops.moving import BASIC, FLOAT8, more_on_950, mover, require_room, resized
 
 
-def _check_permutation(a: Arguments) -> None:
-    if len(a.dims) != a.self.rank:
-        raise invalid(f"dims has {len(a.dims)} values; self {a.self} needs {a.self.rank}")
-    if a.self.size or a.out.size:
-        require_room("out", a.out, tuple(a.self.shape[axis] for axis in a.dims))
+def _check_permutation(self: TensorInfo, out: TensorInfo, dims: Shape) -> None:
+    if len(dims) != self.rank:
+        raise invalid(f"dims has {len(dims)} values; self {self} needs {self.rank}")
+    if self.size or out.size:
+        require_room(out, tuple(self.shape[axis] for axis in dims))
 
 
 @mover(
     "aclnnPermute",
     "aclnn_permute.h",
-    Input("self", NUMBERS | WIDE_UNSIGNED | FLOAT8),
-    Axes("dims"),
+    Input("self", kit.NUMBERS | kit.WIDE_UNSIGNED | FLOAT8),
+    kit.Axes("dims"),
     Output("out"),
-    rules=[same_rank("self", "out"), _check_permutation],
-    products=SINCE_910,
+    checks=[kit.same_rank("self", "out"), _check_permutation],
+    products=kit.SINCE_910,
+    copies="self",
 )
 def permute(self: Array, dims: Shape) -> Array:
     """Reorders the dimensions."""
@@ -50,24 +34,24 @@ def permute(self: Array, dims: Shape) -> Array:
 @mover(
     "aclnnFlip",
     "aclnn_flip.h",
-    Input("self", more_on_950(NUMBERS, WIDE_UNSIGNED)),
-    Axes("dims"),
+    Input("self", more_on_950(kit.NUMBERS, kit.WIDE_UNSIGNED)),
+    kit.Axes("dims"),
     Output("out", shape="self"),
-    products=SINCE_A2,
+    products=kit.SINCE_A2,
+    copies="self",
 )
 def flip(self: Array, dims: Shape) -> Array:
     """Reverses some dimensions."""
     return np.flip(self, dims)
 
 
-def _check_shifts(a: Arguments) -> None:
-    if len(a.shifts) != max(len(a.dims), 1):
-        raise invalid(f"shifts has {len(a.shifts)} values; it needs {max(len(a.dims), 1)}")
-    if not a.x.size:
-        raise NothingToDo
-    if a.dims and not a.x.rank:
-        raise invalid(f"dims is {list(a.dims)}; it must be empty, since x has no dimensions")
-    a.dims = tuple(normal_axis("a value of dims", axis, a.x.rank) for axis in a.dims)
+def _rolled_axes(x: TensorInfo, shifts: Shape, dims: Shape) -> Shape:
+    if len(shifts) != max(len(dims), 1):
+        raise invalid(f"shifts has {len(shifts)} values; it needs {max(len(dims), 1)}")
+    kit.stop_if_empty(x)
+    if dims and not x.rank:
+        raise invalid(f"dims is {list(dims)}; it must be empty, since x has no dimensions")
+    return tuple(kit.normal_axis("a value of dims", axis, x.rank) for axis in dims)
 
 
 def _moves(size: int, shift: int) -> list[tuple[slice, slice]]:
@@ -77,28 +61,22 @@ def _moves(size: int, shift: int) -> list[tuple[slice, slice]]:
     return [head, (slice(shift), slice(size - shift, None))] if shift else [head]
 
 
-_ROLLED = BASIC | {DType.UINT32}
+_ON_A2 = BASIC | {DType.UINT32}
+_ROLLED = {"A2": _ON_A2, "A3": _ON_A2, "950": _ON_A2 | {DType.COMPLEX64}}
 
 
 @mover(
     "aclnnRoll",
     "aclnn_roll.h",
-    Input(
-        "x",
-        {
-            "*": _ROLLED - {DType.INT16},
-            "A2": _ROLLED,
-            "A3": _ROLLED,
-            "950": _ROLLED | {DType.COMPLEX64},
-        },
-    ),
-    Ints("shifts"),
-    Ints("dims"),
+    Input("x", _ROLLED | {"*": _ON_A2 - {DType.INT16}}),
+    kit.Ints("shifts"),
+    kit.Ints("dims"),
     Output("out"),
     data=("x", "out"),
-    rules=[same_shape("x", "out"), _check_shifts],
+    checks=[kit.same_shape("x", "out"), kit.provide("dims", _rolled_axes)],
+    copies="x",
 )
-def roll(x: Array, shifts: Shape, dims: Shape, *, into: Array) -> Array:
+def roll(x: Array, shifts: Shape, dims: Shape, into: Array) -> Array:
     """Rotates along some dimensions, or as one row if none is named."""
     if not dims:
         return np.roll(x, shifts[0] % x.size)
@@ -111,22 +89,23 @@ def roll(x: Array, shifts: Shape, dims: Shape, *, into: Array) -> Array:
     return into
 
 
-def _check_groups(a: Arguments) -> None:
-    channels = a.self.shape[1]
-    if a.groups <= 0 or channels % a.groups:
-        raise invalid(f"groups is {a.groups}; it must divide the {channels} channels of self")
+def _check_groups(self: TensorInfo, groups: int) -> None:
+    channels = self.shape[1]
+    if groups <= 0 or channels % groups:
+        raise invalid(f"groups is {groups}; it must divide the {channels} channels of self")
 
 
 @mover(
     "aclnnChannelShuffle",
     "aclnn_channel_shuffle.h",
-    Input("self", NUMBERS, ranks=range(3, 8)),
-    Value("groups"),
+    Input("self", kit.NUMBERS, ranks=range(3, 8)),
+    kit.Value("groups"),
     Output("out", shape="self"),
-    rules=[_check_groups],
-    products=SINCE_910,
+    checks=[_check_groups],
+    products=kit.SINCE_910,
+    copies="self",
 )
-def channel_shuffle(self: Array, groups: int, *, into: Array) -> Array:
+def channel_shuffle(self: Array, groups: int, into: Array) -> Array:
     """Interleaves equal groups of channels."""
     grouped = self.reshape(resized(self.shape, 1, groups, -1)).swapaxes(1, 2)
     into.reshape(grouped.shape)[...] = grouped
