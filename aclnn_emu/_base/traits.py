@@ -41,6 +41,8 @@ class Traits(NamedTuple):
     needs_init: bool = False
     # It only answers a question: it needs no aclInit, and leaves no device state behind.
     is_query: bool = False
+    # It asks whether the thread has a device, so the answer no is not the thread's last error.
+    is_probe: bool = False
     # It is an operator's second phase.
     is_launch: bool = False
 

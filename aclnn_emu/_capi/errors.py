@@ -33,8 +33,8 @@ _TITLES = {
 }
 
 
-class _Gap(str):
-    """The text about something that the emulator lacks."""
+class _PassingText(str):
+    """Explains its own failure, and goes at the next one."""
 
 
 def _store(call: Call) -> dict[tuple[Status, str], float]:
@@ -42,14 +42,20 @@ def _store(call: Call) -> dict[tuple[Status, str], float]:
     return call.thread.messages if shared is None else shared
 
 
+def _leaves_no_error(call: Call, failure: Failure) -> bool:
+    """A card would have none: this is a gap of ours, or only says that there is no device yet."""
+    if failure.status is Status.RT_CONTEXT_NULL:
+        return call.traits.is_probe
+    return failure.status is Status.RT_FEATURE_NOT_SUPPORT and failure.rule is rules.UNSUPPORTED
+
+
 def remember(call: Call, failure: Failure) -> None:
     messages = _store(call)
-    # A card would have no error here, so a gap's text lasts only until the next failure.
-    for key in [key for key in messages if isinstance(key[1], _Gap)]:
+    for key in [key for key in messages if isinstance(key[1], _PassingText)]:
         del messages[key]
     text = f"{call.api}: {failure.message}"
-    if failure.rule is rules.UNSUPPORTED and failure.status is Status.RT_FEATURE_NOT_SUPPORT:
-        text = _Gap(text)
+    if _leaves_no_error(call, failure):
+        text = _PassingText(text)
     elif failure.status.is_runtime:
         call.thread.last_error = failure.status
     if len(messages) == _MAX_MESSAGES:

@@ -46,6 +46,7 @@ def api(
     waits: bool = False,
     needs_init: bool | None = None,
     is_query: bool = False,
+    is_probe: bool = False,
 ) -> Declaration:
     """Declares a C function. `Traits` explains the arguments."""
     if may_fail is None:
@@ -54,7 +55,9 @@ def api(
         needs_init = layer.needs_init and not is_query
     typical = typical_failure or layer.typical_failure
     return Declaration(
-        Traits(layer, typical, on_failure, may_fail, releases, waits, needs_init, is_query)
+        Traits(
+            layer, typical, on_failure, may_fail, releases, waits, needs_init, is_query, is_probe
+        )
     )
 
 

@@ -1,4 +1,4 @@
-/* Ends the run, at exit or with the program's interpreter, and answers the calls that come later. */
+/* Ends the run, at exit or with the program's interpreter, and answers later calls. */
 #include "shim.h"
 
 #include <fcntl.h>

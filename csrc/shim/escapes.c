@@ -6,8 +6,9 @@
 
 static void stop_after_jump(void)
 {
-    say_unsupported("the program", "has left an AscendCL call by longjmp, or by an exception or "
-                                   "pthread_exit in a signal handler, and the emulator cannot go on",
+    say_unsupported("the program",
+                    "has left an AscendCL call by longjmp, or by an exception or pthread_exit in a "
+                    "signal handler, and the emulator cannot go on",
                     "let a signal handler set a flag and return, and let a callback return");
     stop_run();
 }

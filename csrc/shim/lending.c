@@ -1,5 +1,5 @@
-/* Lends the interpreter lock. On a card a call needs no such lock, so a client may hold its own mutex
- * across one while another thread, which holds the interpreter lock, waits for that mutex.
+/* Lends the interpreter lock. On a card a call needs no such lock, so a client may hold its own
+ * mutex across one while another thread, which holds the interpreter lock, waits for that mutex.
  *
  * A watcher sees the holder asleep on a futex and signals it. The handler releases the lock, and
  * takes it back before the thread can go on. */
@@ -113,7 +113,8 @@ int is_lending_handler(const struct sigaction *action)
 /* A real-time signal that the program has no use for and the thread does not block, or zero. */
 static int signal_for(int thread)
 {
-    struct sigaction current, ours = {.sa_sigaction = on_offer, .sa_flags = SA_SIGINFO | SA_RESTART};
+    struct sigaction current;
+    struct sigaction ours = {.sa_sigaction = on_offer, .sa_flags = SA_SIGINFO | SA_RESTART};
     for (int number = SIGRTMAX - 2; number > SIGRTMIN; --number) {
         if (!sigaction(number, NULL, &current) &&
             (is_lending_handler(&current) || current.sa_handler == SIG_DFL)) {
@@ -167,8 +168,9 @@ static void name_cycle(int holder)
     if (!has_said++) {
         dprintf(STDERR_FILENO,
                 "aclnn-emu: note: an AscendCL call waits for Python's interpreter lock, which the "
-                "emulator needs. Thread %d has held it for %g s, asleep; if it waits for that call, "
-                "neither will go on\n  fix: release the interpreter lock around that wait\n",
+                "emulator needs. Thread %d has held it for %g s, asleep; if it waits for that "
+                "call, neither will go on\n"
+                "  fix: release the interpreter lock around that wait\n",
                 holder, HOPELESS_SECONDS);
     }
 }

@@ -1,8 +1,8 @@
 /* Puts off Python's signal handlers while the emulator runs. On a card they run only once a call
  * has returned, and here an exception from one would tear through the emulator's own code.
  *
- * Each handler is wrapped, and the signal module hides the wrapper. Python runs handlers on its main
- * thread alone, so no other thread touches what is kept here. */
+ * Each handler is wrapped, and the signal module hides the wrapper. Python runs handlers on its
+ * main thread alone, so no other thread touches what is kept here. */
 #include "shim.h"
 
 /* A body of the user's that never ends must still yield to Ctrl-C. */
@@ -230,7 +230,8 @@ PyObject *release_signals(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unuse
 /* Faults do not come from outside. Python catches SIGINT, and readline SIGWINCH, unasked. */
 static int may_wake_a_thread(int number)
 {
-    static const int others[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGSYS, SIGWINCH};
+    static const int others[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL,
+                                 SIGTRAP, SIGABRT, SIGSYS, SIGWINCH};
     for (size_t i = 0; i < Py_ARRAY_LENGTH(others); ++i) {
         if (number == others[i]) {
             return 0;

@@ -1,5 +1,5 @@
-/* A system call on a protected page fails with EFAULT instead of faulting. So where a protected page
- * also holds bytes that the program may use, a wrapper touches the buffer first. */
+/* A system call on a protected page fails with EFAULT instead of faulting. So where a protected
+ * page also holds bytes that the program may use, a wrapper touches the buffer first. */
 #include "shim.h"
 
 #if CAN_REDIRECT_IMPORTS

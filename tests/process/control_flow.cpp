@@ -39,7 +39,8 @@ static void square(aclrtStream stream)
     for (int i = 0; i < 8; ++i) {
         uint64_t bytes;
         aclOpExecutor *executor;
-        CHECK(aclnnMatmulGetWorkspaceSize(matrix.get(), matrix.get(), out.get(), 0, &bytes, &executor));
+        aclTensor *in = matrix.get();
+        CHECK(aclnnMatmulGetWorkspaceSize(in, in, out.get(), 0, &bytes, &executor));
         Buffer workspace(bytes);
         CHECK(aclnnMatmul(workspace.address, bytes, executor, stream));
         CHECK(aclrtSynchronizeStream(stream));

@@ -2,7 +2,9 @@
 
 import ctypes
 
-NOT_SUPPORTED, INVALID_DEVICE = 207000, 107001
+from support.library import Acl
+
+NOT_SUPPORTED, INVALID_DEVICE, NO_CONTEXT = 207000, 107001, 107002
 
 
 def gap(acl):
@@ -22,3 +24,11 @@ def test_a_gap_explains_itself_but_no_later_error(acl):
     acl.aclrtSetDevice(99)
     text = acl.aclGetRecentErrMsg()
     assert (b"aclrtSetDevice" in text, b"does not implement" in text) == (True, False)
+
+
+def test_asking_for_the_current_device_leaves_no_error():
+    """As rtGetDevice and rtCtxGetCurrent in the vendor's runtime. torch_npu starts by asking."""
+    acl, answer = Acl(start=False), ctypes.byref(ctypes.c_uint64())
+    assert acl.aclrtGetDevice(answer) == acl.aclrtGetCurrentContext(answer) == NO_CONTEXT
+    assert acl.aclrtPeekAtLastError(0) == 0
+    assert acl.aclrtSynchronizeDevice() == acl.aclrtPeekAtLastError(0) == NO_CONTEXT

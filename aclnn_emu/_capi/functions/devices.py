@@ -25,7 +25,7 @@ def aclrtSetDevice(call: Call, device_id: int) -> None:
     call.thread.context = call.machine.contexts.retain(call, call.machine.device(device_id))
 
 
-@api(RUNTIME, needs_init=False)
+@api(RUNTIME, needs_init=False, is_probe=True)
 def aclrtGetDevice(call: Call, device_id: int) -> None:
     require(deviceId=device_id)
     context, default = call.thread.context, call.machine.default_device
@@ -66,7 +66,7 @@ def aclrtSetCurrentContext(call: Call, handle: int) -> None:
     call.thread.context = call.machine.handles.get(handle, Context, "context")
 
 
-@api(RUNTIME, needs_init=False)
+@api(RUNTIME, needs_init=False, is_probe=True)
 def aclrtGetCurrentContext(call: Call, result: int) -> None:
     require(context=result)
     put(call, "context", result, "Q", call.context().handle)
