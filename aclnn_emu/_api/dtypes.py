@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from aclnn_emu._base.dtypes import DType, dtypes
+from aclnn_emu._nn.storage import pack, unpack
 
 _NATIVE = dtypes(
     "FLOAT FLOAT16 DOUBLE INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 BOOL COMPLEX64 "
@@ -48,13 +49,8 @@ def encode(array: NDArray[Any], dtype: DType) -> NDArray[np.uint8]:
     if dtype in _AS_BITS and array.dtype.kind not in "iu":
         raise TypeError(f"NumPy lacks ACL_{dtype}, so give its bits as integers")
     data = np.ascontiguousarray(array, numpy_dtype(dtype)).reshape(-1).view(np.uint8)
-    if dtype.bits != 4:
-        return data
-    codes = np.pad(data & 0xF, (0, data.size % 2))
-    return np.asarray(codes[::2] | codes[1::2] << 4, np.uint8)
+    return pack(data, dtype.bits)
 
 
 def decode(data: NDArray[np.uint8], dtype: DType, count: int) -> NDArray[Any]:
-    if dtype.bits == 4:
-        data = np.stack([data & 0xF, data >> 4], axis=1).reshape(-1)[:count]
-    return data.view(numpy_dtype(dtype))
+    return unpack(data, dtype.bits).view(numpy_dtype(dtype))[:count]

@@ -31,8 +31,10 @@ class Bindings:
         access = self._on_device(
             origin, address, layout.byte_offset, layout.pattern, operand.mode, operand.name
         )
-        backing, strides = access.block.backing, layout.byte_strides
-        array: Array = np.ndarray(layout.shape, layout.numpy_dtype, backing, access.start, strides)
+        backing, strides = access.block.backing, layout.array_strides
+        array: Array = np.ndarray(
+            layout.array_shape, layout.numpy_dtype, backing, access.start, strides
+        )
         if self._keep(access, (operand, address)):
             self.operands[operand, address] = (access, array)
         return access, array

@@ -23,14 +23,15 @@ _FLOAT32 = np.dtype(np.float32)
 Index = tuple[slice, ...]
 
 
-def block_indexes(shape: Shape, whole_axes: int = 0) -> Iterator[Index]:
+def block_indexes(shape: Shape, whole_axes: int = 0, most: int = 0) -> Iterator[Index]:
     """The last `whole_axes` axes are never cut. A block keeps the rank."""
+    most = most or BLOCK_ELEMENTS
     uncut = len(shape) - whole_axes
-    while uncut and math.prod(shape[uncut - 1 :]) <= BLOCK_ELEMENTS:
+    while uncut and math.prod(shape[uncut - 1 :]) <= most:
         uncut -= 1
     steps = [1] * uncut
     if uncut:
-        steps[-1] = max(1, BLOCK_ELEMENTS // max(1, math.prod(shape[uncut:])))
+        steps[-1] = max(1, most // max(1, math.prod(shape[uncut:])))
     cuts = [
         [slice(start, start + step) for start in range(0, size, step)]
         for size, step in zip(shape, steps, strict=False)

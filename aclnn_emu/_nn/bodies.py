@@ -8,17 +8,18 @@ import numpy as np
 
 from aclnn_emu._base import rules
 from aclnn_emu._base.dtypes import DType
-from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.status import Status
-from aclnn_emu._nn import blocks
+from aclnn_emu._nn import blocks, codes
 from aclnn_emu._nn.conversion import assign, compute_type, convert, numpy_type, scalar_as
 from aclnn_emu._nn.launch import Array, Launch, device_error
 from aclnn_emu._nn.layout import Layout, Shape
-from aclnn_emu._nn.parameters import Axes, Axis, Input, Output, Parameter, ScalarInput
+from aclnn_emu._nn.parameters import Axes, Axis, Input, Output, Parameter, ScalarInput, Weight
 from aclnn_emu._nn.plans import Operand
 from aclnn_emu._nn.promotion import broadcast
 from aclnn_emu._nn.steps import Step
-from aclnn_emu._runtime.blocks import READ
+from aclnn_emu._nn.weights import Matrices
+from aclnn_emu._runtime.blocks import READ, WRITE
 
 INFO = "_info"  # after a parameter's name, it asks for what phase 1 saw
 
@@ -143,6 +144,8 @@ class BoundBody:
         if blockwise and "launch" not in step.needs and (shape := self._shape_to_cut(inputs)):
             whole_axes = 0 if blockwise is True else len(shape) - values[blockwise]
             self.run = functools.partial(self._run_in_blocks, shape, whole_axes)
+        if packed := _to_unpack(parameters, operands):
+            self.run = functools.partial(_run_unpacked, self.run, packed)
 
     def _scalar(self, value: Any) -> Any:
         """A fixed parameter may be a plain number."""
@@ -167,6 +170,8 @@ class BoundBody:
         if parameter.is_list or not members:
             return None
         _, out, at = members[0]
+        if out.dtype in codes.CODED:
+            return None
         is_as_is = out.dtype is self._promoted and out.numpy_dtype == self._type_of(out.dtype)
         return at if is_as_is else None
 
@@ -177,6 +182,12 @@ class BoundBody:
         return self._convert(parameter, value, needs_axis)
 
     def _convert(self, parameter: Input, layout: Layout, needs_axis: bool) -> _Loader | None:
+        coded = layout.dtype if parameter.coded and layout.dtype in codes.CODED else None
+        if isinstance(parameter, Weight):
+            own = layout.numpy_dtype if coded else numpy_type(layout.dtype)
+            return lambda array: Matrices(array.view(own), layout.shape, layout.packing, coded)
+        if coded:
+            return functools.partial(codes.decode, dtype=coded)
         dtype = self._promoted if parameter.promotes else layout.dtype
         own, held, working = numpy_type(layout.dtype), numpy_type(dtype), self._type_of(dtype)
         if needs_axis and not layout.rank:
@@ -219,7 +230,10 @@ class BoundBody:
     ) -> None:
         if parameter.casts and layout.dtype is not self._promoted:
             result = convert(result, numpy_type(self._promoted))
-        target = array.view(numpy_type(layout.dtype))
+        if layout.dtype in codes.CODED:
+            result, target = codes.encode(result, layout.dtype), array
+        else:
+            target = array.view(numpy_type(layout.dtype))
         if parameter.resized:
             _store_resized(launch, parameter.name, convert(result, target.dtype), target)
         elif parameter.spare and result.size < target.size:
@@ -236,8 +250,32 @@ def _target(parameter: Output, value: Any, where: _Where) -> _Target:
     first = where.start if isinstance(where, slice) else where
     members = parameter.members(value)
     for _, layout in members:
-        numpy_type(layout.dtype)  # refuses now what could not be stored
+        if not (parameter.coded and layout.dtype in codes.CODED):
+            numpy_type(layout.dtype)  # refuses now what could not be stored
     return _Target(parameter, [(*each, at) for at, each in enumerate(members, first)])
+
+
+def _to_unpack(parameters: Sequence[Parameter], operands: Sequence[Operand]) -> dict[int, Operand]:
+    """The operands, by position, for which the body needs a plain array in place of the bound."""
+    weights = {each.alias for each in parameters if isinstance(each, Weight)}
+    for layout in (each.layout for each in operands):
+        if layout.dtype.bits < 8 and layout.size and not layout.packing and type(layout) is Layout:
+            what = f"a tensor of {layout.dtype} that is not contiguous"
+            raise unsupported(what, Status.INNER_NULLPTR)
+    pairs = enumerate(operands)
+    return {at: each for at, each in pairs if each.layout.packing and each.alias not in weights}
+
+
+def _run_unpacked(
+    run: Run, packed: Mapping[int, Operand], launch: Launch, arrays: Sequence[Array]
+) -> None:
+    """Outputs are unpacked too, so that what the body leaves alone stays as it was."""
+    packings = {at: each.layout.packing for at, each in packed.items() if each.layout.packing}
+    plain = [packings[at].read(each) if at in packings else each for at, each in enumerate(arrays)]
+    run(launch, plain)
+    for at, packing in packings.items():
+        if packed[at].mode & WRITE:
+            packing.write(arrays[at], plain[at])
 
 
 def _fitted(parameter: Output, name: str, result: Array, target: Array) -> Array:

@@ -220,7 +220,12 @@ def _unsafe_pairs(
     operator: Operator, plan: Plan, accesses: list[Access]
 ) -> Iterator[tuple[Access, Access]]:
     """Operands whose extents meet, the second one written, unless in a harmless way."""
-    walks = {each.name: each.layout.walk for each in plan.operands if operator.may_alias}
+    shared = operator.may_alias
+    walks = {
+        each.name: each.layout.walk
+        for each in plan.operands
+        if shared is True or (shared and (each.mode != READ or each.alias in shared.split()))
+    }
     for position, written in enumerate(accesses):
         if written.mode == READ:
             continue

@@ -27,7 +27,12 @@ class TensorInfo(Layout):
     def retyped(self, dtype: DType) -> "TensorInfo":
         """The same bytes, as another dtype of the same size."""
         view = self.shape, self.strides, self.offset
-        return TensorInfo(self.name, Layout(*view, dtype, self.format, self.storage_shape))
+        layout = Layout(*view, dtype, self.format, self.storage_shape, self.packing)
+        return TensorInfo(self.name, layout)
+
+    def as_bits(self) -> "TensorInfo":
+        """The body then gets, or returns, each element's bits as an unsigned integer."""
+        return self.retyped(DType[f"UINT{8 * self.dtype.itemsize}"])
 
 
 class ScalarInfo(NamedTuple):

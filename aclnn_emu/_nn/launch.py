@@ -104,6 +104,8 @@ class Launch(Work):
             return  # an empty tensor
         whole = touched[position]
         mode = READ if whole.mode == READ else UPDATE if reads else WRITE
+        if starts is not None and starts.size and name in self._plan.packed:
+            starts = None  # offsets in the unpacked array say nothing about the device
         if starts is None or starts.size > MAX_WINDOWS:
             touched[position] = Access(whole.block, whole.start, whole.pattern, mode, name, False)
         elif not starts.size:

@@ -6,17 +6,19 @@ import struct
 
 import numpy as np
 
-from aclnn_emu._base.dtypes import dtype_of
+from aclnn_emu._base.dtypes import DType, dtype_of
 from aclnn_emu._base.footprint import Pattern, strided
+from aclnn_emu._nn.storage import Bits, Packing, Tiles, swapped
 
 Shape = tuple[int, ...]
 
 ND = 2
+FRACTAL_NZ = 29
 _PRIVATE = {
     3: "NC1HWC0",
     4: "FRACTAL_Z",
     12: "NC1HWC0_C04",
-    29: "FRACTAL_NZ",
+    FRACTAL_NZ: "FRACTAL_NZ",
     32: "NDC1HWC0",
     33: "FRACTAL_Z_3D",
 } | {50 + at: f"FRACTAL_NZ_C0_{size}" for at, size in enumerate((16, 32, 2, 4, 8))}
@@ -33,11 +35,28 @@ def row_major(shape: Shape) -> Shape:
     return tuple(strides)
 
 
+def _is_row_major(shape: Shape, strides: Shape) -> bool:
+    axes = zip(shape, strides, row_major(shape), strict=True)
+    return all(size == 1 or stride == dense for size, stride, dense in axes)
+
+
 class Layout:
-    """Immutable, and shared by equal descriptors, so what derives from it is computed once."""
+    """Immutable, and shared by equal descriptors, so what derives from it is computed once.
+
+    `shape` and `strides` describe the elements. Phase 2 binds an array of `array_shape` and
+    `array_strides`, whose bytes the checkers see. The two differ only where there is a `packing`:
+    for a dense tensor with several elements to a byte, and for what `tiled` returns.
+    """
 
     def __init__(
-        self, shape: Shape, strides: Shape, offset: int, dtype: int, form: int, storage: Shape
+        self,
+        shape: Shape,
+        strides: Shape,
+        offset: int,
+        dtype: int,
+        form: int,
+        storage: Shape,
+        packing: Packing | None = None,
     ) -> None:
         self.shape = shape
         self.strides = strides
@@ -48,7 +67,6 @@ class Layout:
         self.storage_shape = storage
         self.rank = len(shape)
         self.size: int = math.prod(shape)
-        self.nbytes = self.size * self.dtype.itemsize
         self.byte_offset = offset * self.dtype.bits // 8
         self.numpy_dtype = np.dtype(self.dtype.storage)
         # A stride along a single element is never used, so it may be anything.
@@ -56,15 +74,65 @@ class Layout:
             stride * self.dtype.itemsize if size > 1 else 0
             for size, stride in zip(shape, strides, strict=True)
         )
+        is_narrow = self.dtype.bits in (1, 4) and type(self) is Layout
+        self.packing = packing or (self._bits() if is_narrow else None)
+        self.array_shape, self.array_strides = shape, self.byte_strides
+        if self.packing:
+            self.array_shape = self.packing.shape
+            self.array_strides = tuple(n * self.dtype.itemsize for n in row_major(self.array_shape))
+        self.nbytes: int = math.prod(self.array_shape) * self.dtype.itemsize
+
+    def _bits(self) -> Bits | None:
+        shape, strides, is_transposed = self.shape, self.strides, self.is_transposed
+        dense = (swapped(shape), swapped(strides)) if is_transposed else (shape, strides)
+        if min(shape, default=1) < 1 or not (self.is_contiguous or _is_row_major(*dense)):
+            return None
+        is_followed = self.offset + self.size < math.prod(self.storage_shape)
+        skipped = self.offset % (8 // self.dtype.bits)
+        return Bits(shape, self.dtype.bits, is_transposed, skipped, is_followed)
 
     def __str__(self) -> str:
         return f"{self.dtype}[{','.join(map(str, self.shape))}]"
 
     @functools.cached_property
     def is_contiguous(self) -> bool:
-        pairs = zip(self.shape, self.strides, row_major(self.shape), strict=True)
-        is_row_major = all(size == 1 or stride == dense for size, stride, dense in pairs)
+        is_row_major = _is_row_major(self.shape, self.strides)
         return is_row_major or self.size <= 1 or self.format in PRIVATE_FORMATS
+
+    @property
+    def is_transposed(self) -> bool:
+        """Whether it is a dense matrix, or a batch of them, with the last two axes swapped."""
+        if self.rank < 2 or self.shape[-2:] == (1, 1):
+            return False
+        return self.strides[-2:] == (1, self.shape[-2])
+
+    def packed_as(self, packing: Packing) -> "Layout":
+        view = self.shape, self.strides, self.offset
+        return Layout(*view, self.dtype, self.format, self.storage_shape, packing)
+
+    @functools.cached_property
+    def tiled(self) -> "Layout":
+        """As the cube unit takes it: FRACTAL_NZ means tiles, where other kernels see a label."""
+        if self.rank < 2 or min(self.shape) < 1 or self.dtype.bits == 6:
+            return self
+        if self.format == FRACTAL_NZ:
+            return self.packed_as(Tiles(self.shape, self.dtype.bits, self.is_transposed))
+        if self.rank == 2 and self.is_transposed:
+            # It is read as it lies, without the look at the storage shape that a copy needs.
+            view = self.shape, self.strides, self.offset
+            return Layout(*view, self.dtype, self.format, (self.offset + self.size,))
+        return self
+
+    @functools.cached_property
+    def words_as_int4(self) -> "Layout":
+        """Where an INT32 matrix stands for INT4, each word holds eight along the dense axis."""
+        if self.dtype is not DType.INT32 or self.rank < 2 or min(self.shape) < 1:
+            return self
+        shape, strides = list(self.shape), [8 * each for each in self.strides]
+        axis = -2 if self.is_transposed else -1
+        shape[axis], strides[axis] = 8 * shape[axis], self.strides[axis]
+        view = tuple(shape), tuple(strides), 8 * self.offset
+        return Layout(*view, DType.INT4, self.format, tuple(shape))
 
     @functools.cached_property
     def last_element(self) -> int:
@@ -74,13 +142,13 @@ class Layout:
 
     @functools.cached_property
     def pattern(self) -> Pattern:
-        return strided(self.dtype.itemsize, self.shape, self.byte_strides)
+        return strided(self.dtype.itemsize, self.array_shape, self.array_strides)
 
     @functools.cached_property
     def walk(self) -> object:
         """Equal for views that visit the same relative bytes in the same order."""
-        axes = [axis for axis in zip(self.shape, self.byte_strides, strict=True) if axis[0] > 1]
-        return self.dtype.itemsize, axes
+        axes = zip(self.array_shape, self.array_strides, strict=True)
+        return self.dtype.bits, [axis for axis in axes if axis[0] > 1]
 
     @functools.cached_property
     def overlaps_itself(self) -> bool:

@@ -66,7 +66,7 @@ class Options(TypedDict, total=False):
     max_rank: int
     usual_checks: bool  # false: no early check of ranks and BF16, and no promotion
     widens: bool  # false for bodies that only move data: narrow floats then stay narrow
-    may_alias: bool  # an output may be the very view of an input
+    may_alias: bool | str  # an output may be the very view of an input: of any, or of these
     blockwise: bool | str  # also computable in blocks: of any kind, or of whole lanes of this axis
     copies: str  # the inputs whose elements it only moves: unwritten ones stay so, with no finding
     masks: str  # the inputs of which only the elements that affect the result count as read
@@ -152,6 +152,9 @@ class Operator:
         require_known("unknown product", self.products, FAMILIES)
         validate_parameters(self.declared, self.fixed)
         require_known("copies or masks names the unknown parameter", self._uses, self._names)
+        if isinstance(self.may_alias, str):
+            aliased = self.may_alias.split()
+            require_known("may_alias names the unknown parameter", aliased, self._names)
         names = {*self._names, *self.fixed}
         known = validate_names(
             names, self.promotion, self.checks, self.shapes.values(), self.body_step
@@ -221,6 +224,8 @@ class Operator:
             formats=" ".join(source.formats),
             shape=out.shape,
             casts=out.casts,
+            coded=out.coded,
+            tiled=out.tiled,
             any_shape=out.any_shape,
             broadcasts=out.broadcasts,
         )
@@ -259,7 +264,8 @@ class Operator:
             _check_view(operand.name, operand.layout, operand.mode, self.max_rank)
         written = sum(operand.layout.nbytes for operand in operands if operand.mode & WRITE)
         workspace = planning.workspace or workspace_slot(min(written, _LARGEST_USUAL_WORKSPACE))
-        extras = planning.single_use_because, planning.redescribed
+        packed = frozenset(each.name for each in operands if each.layout.packing)
+        extras = planning.single_use_because, planning.redescribed, packed
         return Plan(run, workspace, planning.warnings, operands, *extras)
 
     def _values(self, planning: Planning, pairs: list[tuple[Parameter, Any]]) -> dict[str, Any]:
@@ -405,10 +411,10 @@ def _check_view(name: str, layout: Layout, mode: int, max_rank: int) -> None:
         raise invalid(f"{name} is {layout}, which is beyond 2^62 bytes")
     if not layout.size:
         return
-    if layout.offset < 0 or min(layout.byte_strides, default=0) < 0:
+    if layout.offset < 0 or min(layout.array_strides, default=0) < 0:
         raise invalid(f"{view}; strides and offset cannot be negative")
     stored = math.prod(layout.storage_shape)
-    if not layout.is_contiguous and layout.last_element >= stored:
+    if not (layout.is_contiguous or layout.packing) and layout.last_element >= stored:
         message = (
             f"{view}, so it reaches element {layout.last_element}, but its storage shape "
             f"{list(layout.storage_shape)} holds {stored}"

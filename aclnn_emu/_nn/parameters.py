@@ -296,7 +296,11 @@ class ScalarInputList(ScalarInput):
 
 
 class Input(Typed):
-    """A tensor that is read. `formats` names those allowed, as in "ND NCHW"."""
+    """A tensor that is read. `formats` names those allowed, as in "ND NCHW".
+
+    With `tiled`, FRACTAL_NZ means tiles. With `coded`, it may have a dtype of codes.CODED. Either
+    way the body gets, or returns, a plain array of values.
+    """
 
     mode = READ
     usual_c_type = "const aclTensor *"
@@ -309,12 +313,16 @@ class Input(Typed):
         ranks: Collection[int] = (),
         shape: ShapeRule = None,
         formats: str = "",
+        tiled: bool = False,
+        coded: bool = False,
         **options: Any,
     ) -> None:
         super().__init__(name, dtypes, **options)
         self.ranks = ranks
         self.shape = shape
         self.formats = formats.split()
+        self.tiled = tiled
+        self.coded = coded
 
     def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
         tensor = handles.live.get(raw)
@@ -322,10 +330,11 @@ class Input(Typed):
             if not raw and self.optional:
                 return None
             if self.is_list:
-                return tuple(each.layout for each in self._list(raw, TensorList, handles, used))
+                members = self._list(raw, TensorList, handles, used)
+                return tuple(each.layout.tiled if self.tiled else each.layout for each in members)
             tensor = handles.get(raw, Tensor, self.name)
         used.append(tensor)
-        return tensor.layout
+        return tensor.layout.tiled if self.tiled else tensor.layout
 
     def _info(self, name: str, member: Layout) -> TensorInfo:
         return TensorInfo(name, member)
@@ -347,6 +356,31 @@ class Indices(Input):
 
     def __init__(self, name: str, dtypes: DTypes = INDEX_TYPES, **options: Any) -> None:
         super().__init__(name, dtypes, **options)
+
+
+class Weight(Input):
+    """A large matrix, tiled or coded, that the body gets as `Matrices`, in its own dtype.
+
+    With `int4_words`, an INT32 matrix stands for one of INT4.
+    """
+
+    usually_promotes = False
+
+    def __init__(self, name: str, dtypes: DTypes, int4_words: bool = False, **options: Any) -> None:
+        super().__init__(name, dtypes, coded=True, **options)
+        self.int4_words = int4_words
+
+    def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
+        value: Any = super().decode(raw, handles, used)
+        return value and (tuple(map(self._taken, value)) if self.is_list else self._taken(value))
+
+    def _taken(self, layout: Layout) -> Layout:
+        return (layout.words_as_int4 if self.int4_words else layout).tiled
+
+
+class WeightList(Weight):
+    usual_c_type = "const aclTensorList *"
+    is_list = True
 
 
 class Output(Input):

@@ -88,3 +88,4 @@ class Plan(NamedTuple):
     operands: list[Operand]
     single_use_because: str = ""
     redescribed: Layout | None = None
+    packed: frozenset[str] = frozenset()  # the operands that have a packing

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aclnn_emu._base import rules
-from aclnn_emu._ops.old_kit import Arguments, Array, DType, Launch, Value, convert, invalid, promote
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, invalid
 
 FLOAT16, FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
-MATH_TYPE = Value("cubeMathType", "int8_t")
+MATH_TYPE = kit.Value("cubeMathType", "int8_t")
 _FRACTION_BITS = 23
 
 
@@ -31,24 +31,24 @@ class Cube(NamedTuple):
     def takes_as_is(self, dtype: np.dtype[Any]) -> bool:
         return dtype == FLOAT32 and self == EXACT
 
-    def load(self, launch: Launch, name: str, values: Array) -> Array:
+    def load(self, launch: kit.Launch, name: str, values: Array) -> Array:
         """As float32, rounded as the unit rounds them."""
         if self.as_float16 and values.dtype != FLOAT16:
-            return _through_float16(launch, name, convert(values, FLOAT32))
+            return _through_float16(launch, name, kit.convert(values, FLOAT32))
         if self.fraction_bits < _FRACTION_BITS and values.dtype == FLOAT32:
             return _shortened(values, _FRACTION_BITS - self.fraction_bits)
-        return convert(values, FLOAT32)
+        return kit.convert(values, FLOAT32)
 
 
 EXACT = Cube()
 
 
-def _through_float16(launch: Launch, name: str, values: Array) -> Array:
-    narrow = convert(convert(values, FLOAT16), FLOAT32)
+def _through_float16(launch: kit.Launch, name: str, values: Array) -> Array:
+    narrow = kit.convert(kit.convert(values, FLOAT16), FLOAT32)
     lost = np.isinf(narrow)
     if lost.any() and (lost := lost & np.isfinite(values)).any():
         message = f"{name} holds {values[lost][0]:g}, but is multiplied as FLOAT16 (at most 65504)"
-        launch.warn(rules.PRECISION_OVERFLOW, message)
+        launch.warn(kit.rules.PRECISION_OVERFLOW, message)
     return narrow
 
 
@@ -59,18 +59,23 @@ def _shortened(values: Array, dropped_bits: int) -> Array:
     return bits.view(FLOAT32)
 
 
-def cube_for(
-    a: Arguments, *dtypes: DType, modes: range = range(5), narrows_bf16: bool = False
+def plan_cube(
+    chip: kit.Chip, mode: int, *dtypes: DType, modes: range = range(5), narrows_bf16: bool = False
 ) -> Cube:
-    """Checks `a.cubeMathType` for inputs of these dtypes."""
-    mode, dtype, bits = a.cubeMathType, functools.reduce(promote, dtypes), a.chip.hf32_bits
+    """Checks cubeMathType for inputs of these dtypes."""
+    dtype, bits = functools.reduce(kit.promote, dtypes), chip.hf32_bits
     if mode not in modes:
         raise invalid(f"cubeMathType is {mode}; allowed: {modes[0]} to {modes[-1]}")
     if dtype is not DType.FLOAT:
         return Cube(as_float16=narrows_bf16 and dtype is DType.BF16 and mode == CubeMath.USE_FP16)
     lowers = mode in (CubeMath.ALLOW_FP32_DOWN_PRECISION, CubeMath.USE_FP16)
     if bits is None and not lowers:
-        raise invalid(f"cubeMathType is {mode}; for FLOAT on {a.family} it must be 1 or 2")
+        raise invalid(f"cubeMathType is {mode}; for FLOAT on {chip.family} it must be 1 or 2")
     if bits is None or mode == CubeMath.USE_FP16:
         return Cube(as_float16=True)
     return Cube(fraction_bits=bits) if lowers or mode == CubeMath.USE_HF32 else EXACT
+
+
+def cube_for(a: Any, *dtypes: DType) -> Cube:
+    """For old_kit's declarations; it goes with them."""
+    return plan_cube(a.chip, a.cubeMathType, *dtypes)

@@ -1,202 +1,203 @@
 """A scaled product plus a scaled tensor: beta * self + alpha * (left @ right)."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from aclnn_emu._nn.conversion import compute_type, convert
-from aclnn_emu._ops.cube import FLOAT32, MATH_TYPE, CubeMath, cube_for
-from aclnn_emu._ops.matmul.multiplication import Product, product_of, refuse_other_tiles
-from aclnn_emu._ops.matmul.products import product_shape
-from aclnn_emu._ops.matmul.storage import FRACTAL_NZ, Weight, view_of
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    FLOATS,
-    REALS,
-    Arguments,
-    Array,
-    DType,
-    Input,
-    Launch,
-    NothingToDo,
-    Output,
-    Real,
-    ScalarInput,
-    Shape,
-    Value,
-    broadcast,
-    can_cast,
-    done_if_empty,
-    in_float,
-    invalid,
-    number,
-    op,
-    promote,
-    require_shape,
-    same_format,
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.cube import FLOAT32, MATH_TYPE, CubeMath, plan_cube
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.matmul.multiplication import (
+    PIECE_ELEMENTS,
+    PLAN_PRODUCT,
+    Product,
+    product_of,
+    product_shape,
+    refuse_other_tiles,
 )
 
 _EPSILON = float(np.finfo(np.float32).eps)
-_NOWHERE = np.empty(0, np.int64)
+_READABLE_FORMATS = kit.given(refuse_other_tiles, "self", "left", "right", "out")
 
 
 def _is_zero(factor: Any) -> bool:
     return bool(abs(factor) <= _EPSILON)
 
 
-def _addend(launch: Launch, name: str, values: Array, beta: Any) -> Any:
-    """With a factor of zero the tensor is not read, so it may hold NaN, or nothing yet."""
-    if _is_zero(beta):
-        if name:
-            launch.narrow(name, _NOWHERE)
-        return np.float32(0)
-    return convert(values, FLOAT32) * beta
+class _Sum(NamedTuple):
+    """A term whose factor is zero is not read, so it may hold NaN, or nothing yet."""
+
+    addend: TensorInfo
+    left: TensorInfo
+    right: TensorInfo
+    out: TensorInfo
+
+    def of(
+        self,
+        launch: kit.Launch,
+        addend: Array,
+        beta: Any,
+        alpha: Any,
+        multiply: Callable[[], Array],
+    ) -> Any:
+        is_ignored = _is_zero(beta)
+        if is_ignored and self.addend is not self.out:
+            launch.unused(self.addend.name)
+        scaled = np.float32(0) if is_ignored else kit.convert(addend, FLOAT32) * beta
+        if _is_zero(alpha) or not (self.left.size and self.right.size):
+            launch.unused(self.left.name, self.right.name)
+            return scaled
+        result = multiply()
+        result *= alpha
+        return np.add(result, scaled, out=result)
 
 
-def _broadcasts_to(a: Arguments, shape: Shape) -> None:
-    if broadcast(a.self.shape, shape) != shape:
-        raise invalid(f"{a.name_of('self')} is {a.self}, which does not broadcast to {list(shape)}")
+_PLAN_SUM = kit.provide("total", kit.given(_Sum, "self"))
+_PLAN = (*PLAN_PRODUCT, _PLAN_SUM)
 
 
-def _plan_product(a: Arguments) -> None:
-    a.product = product_of(a, "left", "right")
-    a.result_shape = product_shape(a, "left", "right")
-    a.addend_name = "" if a.name_of("self") == a.name_of("out") else a.name_of("self")
+def _broadcasts_to(self: TensorInfo, shape: Shape) -> None:
+    if kit.broadcast(self.shape, shape) != shape:
+        raise invalid(f"{self.name} is {self}, which does not broadcast to {list(shape)}")
 
 
-def _plain_addend(a: Arguments) -> None:
-    if a.self.format == FRACTAL_NZ:
-        raise invalid(f"{a.name_of('self')} has format FRACTAL_NZ, which only a weight may have")
+def _plain_addend(self: TensorInfo) -> None:
+    if self.format == kit.FRACTAL_NZ:
+        raise invalid(f"{self.name} has format FRACTAL_NZ, which only a weight may have")
 
 
-def _adds_in_float(a: Arguments) -> None:
-    if a.cubeMathType == CubeMath.USE_FP32_ADD and not a.chip.has_split_cores:
-        raise invalid(f"cubeMathType is 4, which {a.family} lacks")
+def _adds_in_float(cubeMathType: int, chip: kit.Chip) -> None:
+    if cubeMathType == CubeMath.USE_FP32_ADD and not chip.has_split_cores:
+        raise invalid(f"cubeMathType is 4, which {chip.family} lacks")
 
 
-def _matrix_shapes(a: Arguments) -> None:
-    if not all(a.result_shape) and not a.out.size and broadcast(a.self.shape, a.result_shape):
-        raise NothingToDo
-    require_shape(a.name_of("out"), a.out, a.result_shape)
-    if not a.self.size and broadcast(a.self.shape, a.result_shape):
-        raise NothingToDo
-    _broadcasts_to(a, a.result_shape)
-
-
-def _readable_formats(a: Arguments) -> None:
-    refuse_other_tiles(a, "self", "left", "right", "out")
+def _matrix_shapes(self: TensorInfo, out: TensorInfo, result_shape: Shape) -> None:
+    if not all(result_shape) and not out.size and kit.broadcast(self.shape, result_shape):
+        raise kit.NothingToDo
+    kit.require_shape(out, result_shape)
+    if not self.size and kit.broadcast(self.shape, result_shape):
+        raise kit.NothingToDo
+    _broadcasts_to(self, result_shape)
 
 
 @op(
     "aclnnAddmm",
     "aclnn_addmm.h",
-    Input("self", FLOATS, promotes=False, ranks=range(3)),
-    Input("mat1", FLOATS, promotes=False, ranks=[2], alias="left"),
-    Weight("mat2", FLOATS, ranks=[2], alias="right"),
-    ScalarInput("beta"),
-    ScalarInput("alpha"),
-    Output("out", FLOATS),
+    Input("self", kit.FLOATS, promotes=False, ranks=range(3)),
+    Input("mat1", kit.FLOATS, promotes=False, ranks=[2], alias="left"),
+    kit.Weight("mat2", kit.FLOATS, ranks=[2], alias="right"),
+    kit.ScalarInput("beta"),
+    kit.ScalarInput("alpha"),
+    Output("out", kit.FLOATS, broadcasts=True),
     MATH_TYPE,
-    rules=[_plan_product, _plain_addend, _adds_in_float, _matrix_shapes, _readable_formats],
-    promotion=in_float,
+    checks=[*_PLAN, _plain_addend, _adds_in_float, _matrix_shapes, _READABLE_FORMATS],
+    promotion=kit.in_float,
     widens=False,
+    masks="self",
+    may_alias="self",
     gaps="tiled formats, other than FRACTAL_NZ for the right operand",
 )
 def addmm(
     self: Array,
     left: Array,
-    right: Array,
+    right: kit.Matrices,
     beta: Any,
     alpha: Any,
-    mode: int,
-    *,
-    launch: Launch,
+    launch: kit.Launch,
     product: Product,
-    addend_name: str,
+    total: _Sum,
 ) -> Any:
     """beta * self + alpha * (mat1 @ mat2)."""
-    addend = _addend(launch, addend_name, self, beta)
-    if _is_zero(alpha) or not left.size:
-        return addend
-    result = product(launch, left, right)
-    result *= alpha
-    return result + addend
+    return total.of(launch, self, beta, alpha, lambda: product(launch, left, right))
 
 
-def _both_empty_or_neither(a: Arguments, shape: Shape) -> None:
-    if bool(a.self.size) != all(shape):
-        message = f"{a.name_of('self')} is {a.self} and the product has shape {list(shape)}"
+def _fits_addend_and_out(self: TensorInfo, out: TensorInfo, shape: Shape) -> None:
+    if bool(self.size) != all(shape):
+        message = f"{self.name} is {self} and the product has shape {list(shape)}"
         raise invalid(f"{message}; only both can be empty")
+    _broadcasts_to(self, shape)
+    kit.require_shape(out, shape)
 
 
-def _batch_shapes(a: Arguments) -> None:
+def _batch_shapes(
+    self: TensorInfo, left: TensorInfo, right: TensorInfo, out: TensorInfo, result_shape: Shape
+) -> None:
     """The first batch alone decides the result's."""
-    shape = (a.left.shape[0], *a.result_shape[1:])
-    _both_empty_or_neither(a, shape)
-    _broadcasts_to(a, shape)
-    require_shape(a.name_of("out"), a.out, shape)
-    if a.out.size and shape != a.result_shape:
-        raise invalid(f"batch1 is {a.left}, so batch2 cannot be {a.right}")
+    shape = (left.shape[0], *result_shape[1:])
+    _fits_addend_and_out(self, out, shape)
+    if out.size and shape != result_shape:
+        raise invalid(f"batch1 is {left}, so batch2 cannot be {right}")
 
 
-def _batches_have_one_format(a: Arguments) -> None:
-    if a.left.format != view_of(a.right).format:
-        formats = f"{a.left.format_name} and {view_of(a.right).format_name}"
+def _batches_have_one_format(left: TensorInfo, right: TensorInfo) -> None:
+    if left.format != right.format:
+        formats = f"{left.format_name} and {right.format_name}"
         raise invalid(f"batch1 and batch2 have the formats {formats}; they must be the same")
 
 
 baddbmm = addmm.variant(
     "aclnnBaddbmm",
-    Input("self", FLOATS, promotes=False),
-    Input("batch1", FLOATS, promotes=False, ranks=[3], alias="left"),
-    Weight("batch2", FLOATS, ranks=[3], alias="right"),
+    Input("self", kit.FLOATS, promotes=False),
+    Input("batch1", kit.FLOATS, promotes=False, ranks=[3], alias="left"),
+    kit.Weight("batch2", kit.FLOATS, ranks=[3], alias="right"),
     header="aclnn_baddbmm.h",
-    rules=[
-        _plan_product,
+    checks=[
+        *_PLAN,
         _batch_shapes,
         _batches_have_one_format,
-        same_format("left", "out"),
+        kit.same_format("left", "out"),
         _adds_in_float,
-        _readable_formats,
+        _READABLE_FORMATS,
     ],
     summary="beta * self + alpha * (batch1 @ batch2), for each matrix of a batch.",
     gaps="tiled formats",
 )
 
 
-def _summed_shapes(a: Arguments) -> None:
-    _both_empty_or_neither(a, a.result_shape[1:])
-    _broadcasts_to(a, a.result_shape[1:])
-    require_shape(a.name_of("out"), a.out, a.result_shape[1:])
+def _summed_shapes(self: TensorInfo, out: TensorInfo, result_shape: Shape) -> None:
+    _fits_addend_and_out(self, out, result_shape[1:])
+
+
+def _summed_products(launch: kit.Launch, product: Product, left: Array, right: Array) -> Array:
+    """The batch joins the inner axis. A matrix that is broadcast is repeated only a few times."""
+    batch = step = max(len(left), len(right))
+    if len(left) != len(right):
+        step = max(PIECE_ELEMENTS // min(left, right, key=len).size, 1)
+    left, right = (np.broadcast_to(each, (batch, *each.shape[1:])) for each in (left, right))
+
+    def part(first: int) -> Array:
+        rows = left[first : first + step].swapaxes(0, 1).reshape(left.shape[1], -1)
+        columns = right[first : first + step].reshape(-1, right.shape[2])
+        return product(launch, rows, kit.Matrices(columns))
+
+    result = part(0)
+    for first in range(step, batch, step):
+        result += part(first)
+    return result
 
 
 def _addbmm(
     self: Array,
     left: Array,
-    right: Array,
+    right: kit.Matrices,
     beta: Any,
     alpha: Any,
-    mode: int,
-    *,
-    launch: Launch,
+    launch: kit.Launch,
     product: Product,
-    addend_name: str,
-    result_shape: Shape,
+    total: _Sum,
 ) -> Any:
     """beta * self + alpha * the sum of the products batch1[i] @ batch2[i]."""
-    batch, rows, columns = result_shape
-    depth = batch * left.shape[2]
-    left = np.broadcast_to(left, (batch, *left.shape[1:])).swapaxes(0, 1).reshape(rows, depth)
-    right = np.broadcast_to(right, (batch, *right.shape[1:])).reshape(depth, columns)
-    keywords = {"launch": launch, "product": product, "addend_name": addend_name}
-    return addmm(self, left, right, beta, alpha, mode, **keywords)
+    return total.of(
+        launch, self, beta, alpha, lambda: _summed_products(launch, product, left, right.whole())
+    )
 
 
 addbmm = baddbmm.variant(
     "aclnnAddbmm",
     header="aclnn_addbmm.h",
     body=_addbmm,
-    rules=[_plan_product, _summed_shapes, _batches_have_one_format, _readable_formats],
+    checks=[*_PLAN, _summed_shapes, _batches_have_one_format, _READABLE_FORMATS],
     summary="",
 )
 addmm.in_place(const=True)
@@ -204,87 +205,110 @@ baddbmm.in_place(const=True)
 addbmm.in_place()
 
 
-def _plan_gemm(a: Arguments) -> None:
-    rows, depth = a.A.shape[::-1] if a.transA else a.A.shape
-    other_depth, columns = a.B.shape[::-1] if a.transB else a.B.shape
+def _gemm_shape(left: TensorInfo, right: TensorInfo, transA: int, transB: int) -> Shape:
+    rows, depth = left.shape[::-1] if transA else left.shape
+    other_depth, columns = right.shape[::-1] if transB else right.shape
     if depth != other_depth:
-        both = f"A is {a.A} with transA {a.transA}, and B is {a.B} with transB {a.transB}"
+        both = f"A is {left} with transA {transA}, and B is {right} with transB {transB}"
         raise invalid(f"{both}; the columns of the first must match the rows of the second")
-    a.product = product_of(a, "A", "B")
-    a.result_shape = (rows, columns)
+    return rows, columns
 
 
 @op(
     "aclnnGemm",
     "aclnn_gemm.h",
-    Input("A", FLOATS, promotes=False, ranks=[2], formats="ND"),
-    Input("B", FLOATS, promotes=False, ranks=[2], formats="ND"),
-    Input("C", FLOATS, promotes=False, formats="ND", alias="self"),
-    Real("alpha", "float"),
-    Real("beta", "float"),
-    Value("transA"),
-    Value("transB"),
-    Output("out", FLOATS, formats="ND"),
+    Input("A", kit.FLOATS, promotes=False, ranks=[2], formats="ND", alias="left"),
+    Input("B", kit.FLOATS, promotes=False, ranks=[2], formats="ND", alias="right"),
+    Input("C", kit.FLOATS, promotes=False, formats="ND", alias="self"),
+    kit.Real("alpha", "float"),
+    kit.Real("beta", "float"),
+    kit.Value("transA"),
+    kit.Value("transB"),
+    Output("out", kit.FLOATS, formats="ND", broadcasts=True),
     MATH_TYPE,
-    rules=[_plan_gemm, _matrix_shapes],
+    checks=[
+        kit.provide("result_shape", _gemm_shape),
+        kit.provide("product", product_of),
+        _PLAN_SUM,
+        _matrix_shapes,
+    ],
     widens=False,
+    masks="self",
+    may_alias="self",
 )
 def gemm(
+    self: Array,
     left: Array,
     right: Array,
-    addend: Array,
-    alpha: float,
     beta: float,
-    transposes_left: int,
-    transposes_right: int,
-    mode: int,
-    *,
-    launch: Launch,
+    alpha: float,
+    transA: int,
+    transB: int,
+    launch: kit.Launch,
     product: Product,
+    total: _Sum,
 ) -> Any:
     """alpha * (A @ B) + beta * C, where A and B may each be transposed first."""
-    left, right = left.T if transposes_left else left, right.T if transposes_right else right
-    keywords = {"launch": launch, "product": product, "addend_name": "C"}
-    return addmm(addend, left, right, beta, alpha, mode, **keywords)
+    factors = left.T if transA else left, kit.Matrices(right.T if transB else right)
+    return total.of(launch, self, beta, alpha, lambda: product(launch, *factors))
 
 
-def _scaled_dtype(dtype: DType, factor: Any) -> DType:
-    return dtype if _is_zero(number(factor) - 1) else promote(factor.dtype, dtype)
+def _scaled_dtype(dtype: DType, factor: kit.ScalarInfo) -> DType:
+    return dtype if _is_zero(kit.number(factor) - 1) else kit.promote(factor.dtype, dtype)
 
 
-def _addmv_promotion(a: Arguments, dtype: DType) -> DType:
-    term = _scaled_dtype(promote(a.mat.dtype, a.vec.dtype), a.alpha)
-    return promote(_scaled_dtype(a.self.dtype, a.beta), term)
+def _addmv_promotion(
+    self: TensorInfo, mat: TensorInfo, vec: TensorInfo, alpha: kit.ScalarInfo, beta: kit.ScalarInfo
+) -> DType:
+    term = _scaled_dtype(kit.promote(mat.dtype, vec.dtype), alpha)
+    return kit.promote(_scaled_dtype(self.dtype, beta), term)
 
 
-def _plan_addmv(a: Arguments) -> None:
-    if not can_cast(a.promoted, a.out.dtype):
-        raise invalid(f"out has dtype {a.out.dtype}, to which {a.promoted} cannot be cast")
-    shape = product_shape(a, "mat", "vec")
-    require_shape("out", a.out, shape)
-    _broadcasts_to(a, shape)
-    if a.self.shape not in ((), shape) and _is_zero(number(a.alpha)):
-        raise invalid(f"self is {a.self}; when alpha is 0 it must have shape {list(shape)}")
-    for name in ("self", "mat", "vec", "out"):
-        if a[name].format == FRACTAL_NZ:
-            raise invalid(f"{name} has the private format FRACTAL_NZ")
-    a.factor_dtype = promote(a.mat.dtype, a.vec.dtype)
-    cube = cube_for(a, a.factor_dtype, modes=range(-1, 5))
-    a.product = Product(cube, "mat", "vec", a.vec)
+def _addmv_fits(
+    self: TensorInfo,
+    mat: TensorInfo,
+    vec: TensorInfo,
+    out: TensorInfo,
+    alpha: kit.ScalarInfo,
+    promoted: DType,
+) -> None:
+    if not kit.can_cast(promoted, out.dtype):
+        raise invalid(f"out has dtype {out.dtype}, to which {promoted} cannot be cast")
+    shape = product_shape(mat, vec)
+    kit.require_shape(out, shape)
+    _broadcasts_to(self, shape)
+    if self.shape not in ((), shape) and _is_zero(kit.number(alpha)):
+        raise invalid(f"self is {self}; when alpha is 0 it must have shape {list(shape)}")
+    for each in (self, mat, vec, out):
+        if each.format == kit.FRACTAL_NZ:
+            raise invalid(f"{each.name} has the private format FRACTAL_NZ")
+
+
+def _plan_addmv(
+    mat: TensorInfo, vec: TensorInfo, chip: kit.Chip, cubeMathType: int
+) -> tuple[DType, Product]:
+    dtype = kit.promote(mat.dtype, vec.dtype)
+    return dtype, Product(plan_cube(chip, cubeMathType, dtype, modes=range(-1, 5)), "mat", "vec")
 
 
 @op(
     "aclnnAddmv",
     "aclnn_addmv.h",
-    Input("self", REALS | BOOL, ranks=range(2)),
-    Input("mat", REALS | BOOL, promotes=False, ranks=[2]),
-    Input("vec", REALS | BOOL, promotes=False, ranks=[1]),
-    ScalarInput("alpha", REALS | BOOL),
-    ScalarInput("beta", REALS | BOOL),
-    Output("out", REALS | BOOL),
+    Input("self", kit.REALS | kit.BOOL, ranks=range(2)),
+    Input("mat", kit.REALS | kit.BOOL, promotes=False, ranks=[2]),
+    Input("vec", kit.REALS | kit.BOOL, promotes=False, ranks=[1]),
+    kit.ScalarInput("alpha", kit.REALS | kit.BOOL),
+    kit.ScalarInput("beta", kit.REALS | kit.BOOL),
+    Output("out", kit.REALS | kit.BOOL, broadcasts=True),
     MATH_TYPE,
-    rules=[_plan_addmv, done_if_empty("self")],
+    checks=[
+        _addmv_fits,
+        kit.provide(("factor_dtype", "product"), _plan_addmv),
+        kit.done_if_empty("self"),
+    ],
     promotion=_addmv_promotion,
+    masks="self",
+    may_alias="self",
 )
 def addmv(
     self: Array,
@@ -292,21 +316,22 @@ def addmv(
     vec: Array,
     alpha: Any,
     beta: Any,
-    mode: int,
-    *,
-    launch: Launch,
+    launch: kit.Launch,
     product: Product,
     factor_dtype: DType,
 ) -> Any:
     """beta * self + alpha * (mat @ vec), for integers too."""
     if _is_zero(alpha) or not mat.size:
+        launch.unused("mat", "vec")
         return self * beta
-    if factor_dtype in FLOATS:
-        term = product(launch, mat, vec)
+    if factor_dtype in kit.FLOATS:
+        term = product(launch, mat, kit.Matrices(vec))
     else:
-        term = convert(mat, compute_type(factor_dtype)) @ convert(vec, compute_type(factor_dtype))
-    term = convert(term, self.dtype) * alpha
+        term = kit.convert(mat, kit.compute_type(factor_dtype)) @ kit.convert(
+            vec, kit.compute_type(factor_dtype)
+        )
+    term = kit.convert(term, self.dtype) * alpha
     if _is_zero(beta):
-        launch.narrow("self", _NOWHERE)
+        launch.unused("self")
         return term
     return term + self * beta

@@ -3,16 +3,13 @@
 import functools
 import math
 from collections.abc import Hashable
-from typing import Any
 
-import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from aclnn_emu._base.handles import HandleTable
 from aclnn_emu._nn.descriptors import Descriptor
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.matmul.storage import FRACTAL_NZ, TILE_ROWS, Storage, tiled_shape, view_of
 
 _MAX_RANK = 6
 _TYPES = {
@@ -36,9 +33,9 @@ def _room_for(view: kit.Layout) -> kit.Layout:
     """The bytes that the weight takes before or after; the tiles are padded."""
     if view.rank < 2 or min(*view.shape) <= 0:
         return view
-    tiled = math.prod(tiled_shape(view.shape, view.dtype.itemsize))
+    tiled = math.prod(kit.tiled_shape(view.shape, view.dtype.bits))
     size = max(tiled, view.last_element - view.offset + 1)
-    return Storage(view, (size,), view.dtype, view.offset)
+    return view.packed_as(kit.Packing((size,)))
 
 
 class _GrowingWeight(kit.InOut):
@@ -46,42 +43,34 @@ class _GrowingWeight(kit.InOut):
         layout = super().decode(raw, handles, used)
         return _room_for(layout) if isinstance(layout, kit.Layout) else layout
 
-    def check(self, value: Any, family: str) -> None:
-        super().check(view_of(value), family)
 
-
-def _redescribe(room: TensorInfo, chip: kit.Chip, planning: kit.Planning) -> kit.Layout:
-    """Returns the weight as it was described."""
-    view = view_of(room.layout)
+def _redescribe(view: TensorInfo, chip: kit.Chip, planning: kit.Planning) -> None:
     if not view.size:
         raise kit.NothingToDo
     is_batched = view.dtype is DType.INT8
     require_weight_rank("mmWeightRef", view.shape, chip, is_batched=is_batched)
     if min(view.byte_strides) < 0:
         raise invalid(f"mmWeightRef has strides {list(view.strides)}; none can be negative")
-    tiles = tiled_shape(view.shape, view.dtype.itemsize)
+    tiles = kit.tiled_shape(view.shape, view.dtype.bits)
     dense = kit.row_major(view.shape)
-    planning.redescribed = kit.Layout(view.shape, dense, view.offset, view.dtype, FRACTAL_NZ, tiles)
-    return view
+    planning.redescribed = kit.Layout(
+        view.shape, dense, view.offset, view.dtype, kit.FRACTAL_NZ, tiles
+    )
 
 
 @op(
     "aclnnTransMatmulWeight",
     "aclnn_trans_matmul_weight.h",
     _GrowingWeight("mmWeightRef", _TYPES, alias="room", formats="ND"),
-    checks=[kit.provide("view", _redescribe)],
+    checks=[kit.given(_redescribe, "room")],
     usual_checks=False,
     direct=True,
     products=kit.SINCE_A2_AND_310P,
 )
-def trans_matmul_weight(room: Array, view: kit.Layout, launch: kit.Launch) -> None:
+def trans_matmul_weight(room: Array, room_info: TensorInfo, launch: kit.Launch) -> None:
     """Rearranges a weight into FRACTAL_NZ, in place; phase 1 updates its descriptor."""
-    *batch, strips, tiles, _, width = tiled_shape(view.shape, room.itemsize)
-    padded = np.zeros((*batch, tiles * TILE_ROWS, strips * width), room.dtype)
-    padded[..., : view.shape[-2], : view.shape[-1]] = as_strided(
-        room, view.shape, view.byte_strides
-    )
-    target = room[: padded.size].reshape(*batch, strips, -1, width)
-    target[...] = padded.reshape(*batch, -1, strips, width).swapaxes(-2, -3)
-    if room.size > view.size:
+    tiles = kit.Tiles(room_info.shape, room_info.dtype.bits, is_transposed=False)
+    target = room[: math.prod(tiles.shape)].reshape(tiles.shape)
+    tiles.write(target, as_strided(room, room_info.shape, room_info.byte_strides))
+    if room.size > room_info.size:
         launch.narrow("mmWeightRef", None, reads=True)  # the padding is only written

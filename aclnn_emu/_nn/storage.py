@@ -1,0 +1,139 @@
+"""Elements that lie in no strided view: several to a byte, or in FRACTAL_NZ tiles.
+
+A `Packing` maps between the dense array that phase 2 binds, which has the bytes that are really
+there, and a plain array with one item for each element. `codes.py` says what such an item means.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Shape = tuple[int, ...]
+_Array = NDArray[Any]
+_Expand = Callable[[_Array], _Array]  # from bytes to their elements, along the last axis
+
+TILE_ROWS = 16
+TILE_ROW_BYTES = 32
+COLUMN_ALIGNMENT = 64  # where a range of columns may start, in every packing of 4 bits or more
+
+
+def swapped(sizes: Shape) -> Shape:
+    return (*sizes[:-2], sizes[-1], sizes[-2])
+
+
+def tiled_shape(shape: Shape, bits: int) -> Shape:
+    """FRACTAL_NZ: strips of tiles, each tile 16 rows of 32 bytes, padded with zeros."""
+    *batch, rows, columns = shape
+    width = 8 * TILE_ROW_BYTES // bits
+    return (*batch, -(-columns // width), -(-rows // TILE_ROWS), TILE_ROWS, width)
+
+
+def unpack(data: _Array, bits: int) -> _Array:
+    """Along the last axis. A byte holds its first element in its lowest bits."""
+    if bits >= 8:
+        return data
+    parts = [data >> shift & (1 << bits) - 1 for shift in range(0, 8, bits)]
+    return np.stack(parts, -1).reshape(*data.shape[:-1], data.shape[-1] * len(parts))
+
+
+def pack(codes: _Array, bits: int) -> _Array:
+    """Along the last axis. It keeps the low bits of each, and fills the last byte with zeros."""
+    if bits >= 8:
+        return codes
+    count = 8 // bits
+    data = np.zeros((*codes.shape[:-1], -(-codes.shape[-1] // count)), np.uint8)
+    for at in range(count):
+        part = codes[..., at::count] & (1 << bits) - 1
+        data[..., : part.shape[-1]] |= part << at * bits
+    return data
+
+
+class Packing:
+    """By itself it only says which dense array a direct body gets; the subclasses also read it."""
+
+    has_rows = True  # the batch axes are kept, and a range of columns costs only its own size
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape = shape
+
+    def read(self, array: _Array) -> _Array:
+        raise NotImplementedError
+
+    def columns(self, array: _Array, start: int, stop: int, expand: _Expand) -> _Array:
+        raise NotImplementedError
+
+    def write(self, array: _Array, codes: _Array) -> None:
+        raise NotImplementedError
+
+
+class Bits(Packing):
+    """A dense tensor with several elements to a byte, perhaps with its last two axes swapped.
+
+    `skipped` elements of its first byte belong to a neighbour, as does the rest of its last byte
+    if it `is_followed`.
+    """
+
+    def __init__(
+        self, view: Shape, bits: int, is_transposed: bool, skipped: int, is_followed: bool
+    ) -> None:
+        self._sizes = sizes = swapped(view) if is_transposed else view
+        self._bits, self._is_transposed = bits, is_transposed
+        self._span = slice(skipped, skipped + math.prod(view))
+        self._is_followed = is_followed
+        self.has_rows = bool(sizes) and not skipped and not sizes[-1] * bits % 8
+        flat = (-(-self._span.stop * bits // 8),)
+        super().__init__((*sizes[:-1], sizes[-1] * bits // 8) if self.has_rows else flat)
+
+    def read(self, array: _Array) -> _Array:
+        codes = unpack(array.ravel(), self._bits)[self._span].reshape(self._sizes)
+        return codes.mT if self._is_transposed else codes
+
+    def columns(self, array: _Array, start: int, stop: int, expand: _Expand) -> _Array:
+        if self._is_transposed:
+            return expand(array[..., start:stop, :]).mT
+        count = 8 // self._bits
+        return expand(array[..., start // count : -(-stop // count)])[..., : stop - start]
+
+    def write(self, array: _Array, codes: _Array) -> None:
+        flat = (codes.mT if self._is_transposed else codes).ravel()
+        if not self.has_rows:
+            old = unpack(array, self._bits)
+            end = self._span.stop if self._is_followed else old.size
+            flat = np.concatenate([old[: self._span.start], flat, old[end:]])
+        array[...] = pack(flat, self._bits).reshape(array.shape)
+
+
+class Tiles(Packing):
+    """FRACTAL_NZ, as [*batch, strips, padded rows, 32 bytes]. A view may be its transpose."""
+
+    def __init__(self, view: Shape, bits: int, is_transposed: bool) -> None:
+        self._view, self._bits, self.is_transposed = view, bits, is_transposed
+        sizes = swapped(view) if is_transposed else view
+        *batch, strips, tiles, rows, self._width = tiled_shape(sizes, bits)
+        super().__init__((*batch, strips, tiles * rows, TILE_ROW_BYTES // max(bits // 8, 1)))
+
+    def read(self, array: _Array) -> _Array:
+        return self.columns(array, 0, self._view[-1], partial(unpack, bits=self._bits))
+
+    def columns(self, array: _Array, start: int, stop: int, expand: _Expand) -> _Array:
+        depth, width = self._view[-2], self._width
+        if self.is_transposed:
+            return expand(_untiled(array[..., start:stop, :]))[..., :depth].mT
+        strips = array[..., start // width : -(-stop // width), :depth, :]
+        return expand(_untiled(strips))[..., : stop - start]
+
+    def write(self, array: _Array, codes: _Array) -> None:
+        *batch, strips, rows, width = array.shape
+        data = pack(codes.mT if self.is_transposed else codes, self._bits)
+        padded = np.zeros((*batch, rows, strips * width), array.dtype)
+        padded[..., : data.shape[-2], : data.shape[-1]] = data
+        array[...] = padded.reshape(*batch, rows, strips, width).swapaxes(-2, -3)
+
+
+def _untiled(strips: _Array) -> _Array:
+    runs = strips.view(f"V{TILE_ROW_BYTES}")[..., 0]
+    return np.array(runs.mT, order="C").view(strips.dtype)
