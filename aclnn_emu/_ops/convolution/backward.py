@@ -1,115 +1,137 @@
 """The gradients of convolutions."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.convolution.correlation import Correlation
-from aclnn_emu._ops.convolution.forward import plan_time_major
 from aclnn_emu._ops.convolution.geometry import (
     FORMATS,
     GAPS,
+    PLAN_AXES,
+    PLAN_CORRELATION,
     TYPES,
-    plan_correlation,
     require_format,
     require_length,
+    time_major,
 )
-from aclnn_emu._ops.cube import FLOAT32, MATH_TYPE, Cube, cube_for
-from aclnn_emu._ops.old_kit import (
-    FLOATS,
-    Arguments,
-    Array,
-    Bool,
-    Bools,
-    DType,
-    Input,
-    Ints,
-    Launch,
-    Output,
-    Value,
-    convert,
-    invalid,
-    missing,
-    not_empty,
-    op,
-    require_shape,
-    same_dtype,
-    same_rank,
-)
-from aclnn_emu._ops.spatial import Image, at_least
+from aclnn_emu._ops.cube import FLOAT32, MATH_TYPE, Cube, plan_cube
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.spatial import Image, require_at_least
 
 _HEADER = "aclnn_convolution_backward.h"
-_HALVES = FLOATS - {DType.FLOAT}
-_GRADIENTS = ("gradInput", "gradWeight", "gradBias")
+_HALVES = kit.FLOATS - {DType.FLOAT}
+_Mask = tuple[bool, ...]
 
 
-def _wanted_outputs(a: Arguments) -> None:
-    if len(a.outputMask) != len(_GRADIENTS):
-        raise missing("an outputMask of 3 values")
-    for name, is_wanted in zip(_GRADIENTS, a.outputMask, strict=True):
-        if is_wanted and a[name] is None:
-            raise missing(name)
+class _Gradients(NamedTuple):
+    gradInput: TensorInfo | None
+    gradWeight: TensorInfo | None
+    gradBias: TensorInfo | None
 
 
-def _dtypes_and_formats(a: Arguments) -> None:
-    if a.chip.has_register_kernels:
-        same_dtype("input", "gradInput")(a)
-        same_dtype("gradOutput", "gradBias")(a)
-        if a.weight.dtype.bits > 8:
-            same_dtype("weight", "gradWeight")(a)
-    for name in ("gradOutput", "input", "weight", "gradInput", "gradWeight"):
-        require_format(a, name, FORMATS[a.input.rank], *["ND"] * (a.input.rank == 3))
-    if not a.transposed and a.chip.has_split_cores:
-        require_format(a, "gradBias", "ND")
-    dtypes = (a.gradOutput.dtype, a.input.dtype, a.weight.dtype)
-    a.cube = cube_for(a, *dtypes, modes=range(4), narrows_bf16=True)
+def _wanted_outputs(gradients: _Gradients, outputMask: _Mask) -> None:
+    if len(outputMask) != len(gradients):
+        raise kit.missing("an outputMask of 3 values")
+    for name, each, is_wanted in zip(gradients._fields, gradients, outputMask, strict=True):
+        if is_wanted and each is None:
+            raise kit.missing(name)
 
 
-def _paddings(a: Arguments) -> None:
-    axes = a.input.rank - 2
-    for name in ("padding", "outputPadding"):
-        require_length(a, name, axes, 4 if axes == 2 else axes)
-    given = f"outputPadding is {list(at_least(a, 'outputPadding', 0))}"
-    if not a.transposed and any(a.outputPadding):
+def _dtypes_and_formats(
+    gradOutput: TensorInfo,
+    input: TensorInfo,
+    weight: TensorInfo,
+    gradients: _Gradients,
+    transposed: bool,
+    chip: kit.Chip,
+) -> None:
+    if chip.has_register_kernels:
+        kit.require_same_dtype(input, gradients.gradInput)
+        kit.require_same_dtype(gradOutput, gradients.gradBias)
+        if weight.dtype.bits > 8:
+            kit.require_same_dtype(weight, gradients.gradWeight)
+    for each in (gradOutput, input, weight, gradients.gradInput, gradients.gradWeight):
+        require_format(each, FORMATS[input.rank], *["ND"] * (input.rank == 3))
+    if not transposed and chip.has_split_cores:
+        require_format(gradients.gradBias, "ND")
+
+
+def _cube(
+    gradOutput: TensorInfo,
+    input: TensorInfo,
+    weight: TensorInfo,
+    chip: kit.Chip,
+    cubeMathType: int,
+    narrows_bf16: bool,
+) -> Cube:
+    operands = gradOutput.dtype, input.dtype, weight.dtype
+    return plan_cube(chip, cubeMathType, *operands, modes=range(4), narrows_bf16=narrows_bf16)
+
+
+def _paddings(
+    input: TensorInfo, stride: Shape, padding: Shape, outputPadding: Shape, transposed: bool
+) -> None:
+    axes = input.rank - 2
+    for name, values in (("padding", padding), ("outputPadding", outputPadding)):
+        require_length(name, values, axes, 4 if axes == 2 else axes)
+    given = f"outputPadding is {list(require_at_least('outputPadding', outputPadding, 0))}"
+    if not transposed and any(outputPadding):
         raise invalid(f"{given}; only a transposed convolution has any")
-    if axes == 3 and any(x >= y for x, y in zip(a.outputPadding, a.stride, strict=False)):
+    if axes == 3 and any(x >= y for x, y in zip(outputPadding, stride, strict=False)):
         raise invalid(f"{given}; each value must be below the stride")
 
 
-def _plan(a: Arguments) -> None:
-    axes = a.input.rank - 2
-    image, kernel = Image.of(a.input, axes), Image.of(a.weight, axes)
-    shape = plan_correlation(a, image, kernel, a.outputPadding[:axes])
-    if a.input.size and a.weight.size:
-        require_shape("gradOutput", a.gradOutput, shape)
-        not_empty("gradOutput")(a)
-    elif a.outputMask[0] and all(image.outer):
+def _shapes(
+    gradOutput: TensorInfo,
+    input: TensorInfo,
+    weight: TensorInfo,
+    gradients: _Gradients,
+    biasSizes: Shape | None,
+    transposed: bool,
+    outputMask: _Mask,
+    image: Image,
+    correlation: Correlation,
+    result_shape: Shape,
+) -> None:
+    if input.size and weight.size:
+        kit.require_shape(gradOutput, result_shape)
+        kit.require_not_empty(gradOutput)
+    elif outputMask[0] and all(image.outer):
         raise invalid(
-            f"input is {a.input} and weight is {a.weight}; with an empty operand, "
+            f"input is {input} and weight is {weight}; with an empty operand, "
             "gradInput needs an empty batch or no channels"
         )
-    elif a.outputMask[2] and a.biasSizes != shape[1:2]:
-        raise invalid(f"biasSizes must be [{shape[1]}] when an operand is empty")
-    elif not a.transposed:
-        a.correlation.windows.require_fit("input")
-    for name, wanted in zip(
-        _GRADIENTS, (a.input.shape, a.weight.shape, a.gradOutput.shape[1:2]), strict=True
-    ):
-        if a[name] and (a.outputMask[_GRADIENTS.index(name)] or a.gradOutput.size):
-            require_shape(name, a[name], wanted)
+    elif outputMask[2] and biasSizes != result_shape[1:2]:
+        raise invalid(f"biasSizes must be [{result_shape[1]}] when an operand is empty")
+    elif not transposed:
+        correlation.windows.require_fit("input")
+    shapes = input.shape, weight.shape, gradOutput.shape[1:2]
+    for each, shape, is_wanted in zip(gradients, shapes, outputMask, strict=True):
+        if is_wanted or gradOutput.size:
+            kit.require_shape(each, shape)
 
 
-def _limits_in_3d(a: Arguments) -> None:
-    if a.input.rank < 5 or a.chip.has_register_kernels or not a.gradOutput.size:
+def _limits_in_3d(
+    gradOutput: TensorInfo,
+    input: TensorInfo,
+    weight: TensorInfo,
+    gradWeight: TensorInfo,
+    groups: int,
+    outputMask: _Mask,
+    cube: Cube,
+    chip: kit.Chip,
+) -> None:
+    if input.rank < 5 or chip.has_register_kernels or not gradOutput.size:
         return
-    if not a.chip.has_buffer_kernels:
-        raise invalid(f"{a.family} lacks the gradients of a 3-D convolution")
-    inputs = {a.gradOutput.dtype, a.input.dtype, a.weight.dtype}
-    is_narrow = a.cube.as_float16 or (len(inputs) == 1 and inputs <= _HALVES)
-    if a.outputMask[1] and a.groups > 1 and a.gradWeight.dtype is DType.FLOAT and is_narrow:
+    if not chip.has_buffer_kernels:
+        raise invalid(f"{chip.family} lacks the gradients of a 3-D convolution")
+    inputs = {gradOutput.dtype, input.dtype, weight.dtype}
+    is_narrow = cube.as_float16 or (len(inputs) == 1 and inputs <= _HALVES)
+    if outputMask[1] and groups > 1 and gradWeight.dtype is DType.FLOAT and is_narrow:
         raise invalid(
-            f"with groups in 3-D, {a.family} makes no FLOAT gradWeight from 16-bit floats"
+            f"with groups in 3-D, {chip.family} makes no FLOAT gradWeight from 16-bit floats"
         )
 
 
@@ -119,93 +141,103 @@ def _limits_in_3d(a: Arguments) -> None:
     Input("gradOutput", TYPES, promotes=False),
     Input("input", TYPES, promotes=False, ranks=FORMATS),
     Input("weight", TYPES, promotes=False),
-    Ints("biasSizes", optional=True),
-    Ints("stride"),
-    Ints("padding"),
-    Ints("dilation"),
-    Bool("transposed"),
-    Ints("outputPadding"),
-    Value("groups", "int"),
-    Bools("outputMask"),
+    kit.Ints("biasSizes", optional=True),
+    kit.Ints("stride"),
+    kit.Ints("padding"),
+    kit.Ints("dilation"),
+    kit.Bool("transposed"),
+    kit.Ints("outputPadding"),
+    kit.Value("groups", "int"),
+    kit.Bools("outputMask"),
     MATH_TYPE,
-    *(Output(name, TYPES, optional=True) for name in _GRADIENTS),
-    rules=[
+    *(Output(name, TYPES, optional=True, broadcasts=True) for name in _Gradients._fields),
+    checks=[
+        kit.provide("gradients", _Gradients),
         _wanted_outputs,
-        same_rank("input", "weight", "gradOutput"),
+        kit.same_rank("input", "weight", "gradOutput"),
         _dtypes_and_formats,
+        kit.provide("cube", _cube),
         _paddings,
-        _plan,
+        PLAN_AXES,
+        *PLAN_CORRELATION,
+        _shapes,
         _limits_in_3d,
     ],
     widens=False,
+    fixed={"narrows_bf16": True},
     gaps=GAPS,
 )
 def convolution_backward(
-    grad: Array,
-    x: Array,
+    gradOutput: Array,
+    input: Array,
     weight: Array,
-    *geometry: object,
-    launch: Launch,
+    launch: kit.Launch,
     cube: Cube,
     correlation: Correlation,
     transposed: bool,
-    outputMask: tuple[bool, ...],
+    outputMask: _Mask,
 ) -> list[Any]:
     """The gradients of a convolution's input, weight and bias, as outputMask selects them."""
     results: list[Any] = [0 if is_wanted else None for is_wanted in outputMask]
     if outputMask[2]:
-        results[2] = convert(grad, FLOAT32).sum((0, *range(2, grad.ndim)))
-    if not (x.size and weight.size):
+        results[2] = kit.convert(gradOutput, FLOAT32).sum((0, *range(2, gradOutput.ndim)))
+    if not (input.size and weight.size):
         return results
-    grad = cube.load(launch, "gradOutput", grad)
+    grad = cube.load(launch, "gradOutput", gradOutput)
     if outputMask[0]:
         back = correlation.features if transposed else correlation.images
         results[0] = back(grad, cube.load(launch, "weight", weight))
     if outputMask[1]:
-        x = cube.load(launch, "input", x)
+        x = cube.load(launch, "input", input)
         results[1] = correlation.weight(grad, x) if transposed else correlation.weight(x, grad)
     return results
 
 
-def _plan_tbc(a: Arguments) -> None:
-    plan_time_major(a, "input", "self")
-    a.cube = cube_for(a, a.self.dtype, a.input.dtype, a.weight.dtype, modes=range(4))
-    if a.chip.has_register_kernels:
-        for name, gradient in zip(("input", "weight", "bias"), _GRADIENTS, strict=True):
-            same_dtype(name, gradient)(a)
+def _gradients_keep_dtypes(
+    input: TensorInfo, weight: TensorInfo, bias: TensorInfo, gradients: _Gradients, chip: kit.Chip
+) -> None:
+    if chip.has_register_kernels:
+        for pair in zip((input, weight, bias), gradients, strict=True):
+            kit.require_same_dtype(*pair)
 
 
 @op(
     "aclnnConvTbcBackward",
     _HEADER,
     *(
-        Input(name, FLOATS, promotes=False, ranks=[3], formats="ND NCL")
-        for name in ("self", "input", "weight")
+        Input(name, kit.FLOATS, promotes=False, ranks=[3], formats="ND NCL", alias=alias)
+        for name, alias in (("self", "gradOutput"), ("input", ""), ("weight", ""))
     ),
-    Input("bias", FLOATS, promotes=False, formats="ND"),
-    Value("pad"),
+    Input("bias", kit.FLOATS, promotes=False, formats="ND"),
+    kit.Value("pad"),
     MATH_TYPE,
-    Output("gradInput", FLOATS, shape="input", formats="ND NCL"),
-    Output("gradWeight", FLOATS, shape="weight", formats="ND NCL"),
-    Output("gradBias", FLOATS, shape="bias", formats="ND"),
-    rules=[not_empty("self"), _plan_tbc],
+    Output("gradInput", kit.FLOATS, shape="input", formats="ND NCL", broadcasts=True),
+    Output("gradWeight", kit.FLOATS, shape="weight", formats="ND NCL", broadcasts=True),
+    Output("gradBias", kit.FLOATS, shape="bias", formats="ND"),
+    checks=[
+        kit.not_empty("gradOutput"),
+        kit.provide("correlation", kit.given(time_major, output="gradOutput")),
+        kit.provide("cube", _cube),
+        kit.provide("gradients", _Gradients),
+        _gradients_keep_dtypes,
+    ],
+    fixed={"narrows_bf16": False},
     widens=False,
-    products=SINCE_910,
+    products=kit.SINCE_910,
 )
 def conv_tbc_backward(
-    grad: Array,
-    x: Array,
+    gradOutput: Array,
+    input: Array,
     weight: Array,
-    *others: object,
-    launch: Launch,
+    launch: kit.Launch,
     cube: Cube,
     correlation: Correlation,
 ) -> tuple[Any, Any, Array]:
     """The gradients of aclnnConvTbc; self is that of its output."""
-    bias = convert(grad, FLOAT32).sum((0, 1))
-    if not (x.size and weight.size):
+    bias = kit.convert(gradOutput, FLOAT32).sum((0, 1))
+    if not (input.size and weight.size):
         return 0, 0, bias
-    grad = np.moveaxis(cube.load(launch, "self", grad), 0, 2)
-    x, weight = cube.load(launch, "input", x), cube.load(launch, "weight", weight)
+    grad = np.moveaxis(cube.load(launch, "self", gradOutput), 0, 2)
+    x, weight = cube.load(launch, "input", input), cube.load(launch, "weight", weight)
     images = np.moveaxis(correlation.images(grad, weight.T), 2, 0)
     return images, correlation.weight(np.moveaxis(x, 0, 2), grad).T, bias

@@ -1,42 +1,37 @@
 """Copies every window of an image into a column, and adds columns back."""
 
 import math
+from functools import partial
 
-from aclnn_emu._base.products import SINCE_A2
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    FLOATS,
-    REALS,
-    WIDE_UNSIGNED,
-    Arguments,
-    Array,
-    Input,
-    Ints,
-    Output,
-    Shape,
-    dtypes,
-    invalid,
-    op,
-)
-from aclnn_emu._ops.spatial import Windows, at_least
+import numpy as np
 
-_WINDOW = [Ints(name, lengths=[2]) for name in ("kernelSize", "dilation", "padding", "stride")]
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.convolution.regions import regions
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.spatial import Windows, require_at_least
+
+_WINDOW = [kit.Ints(name, lengths=[2]) for name in ("kernelSize", "dilation", "padding", "stride")]
 
 
-def _windows_over(a: Arguments, name: str, size: Shape) -> Windows:
-    kernel, stride, dilation = (at_least(a, n, 1) for n in ("kernelSize", "stride", "dilation"))
-    padding = at_least(a, "padding", 0)
-    windows = Windows.of(size, kernel, stride, padding, padding, dilation)
-    windows.require_fit(name)
+def _windows(
+    source: str, size: Shape, kernelSize: Shape, dilation: Shape, padding: Shape, stride: Shape
+) -> Windows:
+    for name, values in (("kernelSize", kernelSize), ("stride", stride), ("dilation", dilation)):
+        require_at_least(name, values, 1)
+    require_at_least("padding", padding, 0)
+    windows = Windows.of(size, kernelSize, stride, padding, padding, dilation)
+    windows.require_fit(source)
     return windows
 
 
-def _columns_shape(a: Arguments) -> Shape:
-    *batch, channels, height, width = a.self.shape
-    if not channels * height * width:
-        raise invalid(f"self is {a.self}; only its batch can be empty")
-    a.windows = _windows_over(a, "self", (height, width))
-    return (*batch, channels * math.prod(a.kernelSize), math.prod(a.windows.steps))
+def _image_size(self: TensorInfo) -> Shape:
+    if not math.prod(self.shape[-3:]):
+        raise invalid(f"self is {self}; only its batch can be empty")
+    return self.shape[-2:]
+
+
+def _columns_shape(self: TensorInfo, windows: Windows) -> Shape:
+    return (*self.shape[:-3], self.shape[-3] * math.prod(windows.kernel), math.prod(windows.steps))
 
 
 @op(
@@ -44,42 +39,56 @@ def _columns_shape(a: Arguments) -> Shape:
     "aclnn_im2col.h",
     Input(
         "self",
-        {"*": FLOATS, "950": REALS | WIDE_UNSIGNED | BOOL | dtypes("COMPLEX32 COMPLEX64")},
+        {
+            "*": kit.FLOATS,
+            "950": kit.REALS | kit.WIDE_UNSIGNED | kit.BOOL | kit.dtypes("COMPLEX32 COMPLEX64"),
+        },
         ranks=[3, 4],
     ),
     *_WINDOW,
-    Output("out", const=True, shape=_columns_shape),
+    Output("out", const=True, shape=_columns_shape, any_shape=True),
+    checks=[kit.provide("size", _image_size), kit.provide("windows", partial(_windows, "self"))],
     widens=False,
-    products=SINCE_A2,
+    products=kit.SINCE_A2,
     gaps="COMPLEX32",
 )
-def im2col(self: Array, *geometry: Shape, windows: Windows) -> Array:
+def im2col(self: Array, windows: Windows) -> Array:
     """Copies each window of an image into a column."""
-    return windows.view(windows.padded(self))
+    images = self.reshape(-1, *self.shape[-3:])
+    columns = np.empty((*images.shape[:2], *windows.kernel, *windows.steps), self.dtype)
+    for part, source, (batch, _, *steps) in regions(windows, images, columns):
+        columns[batch, ..., *steps] = part.view(part.padded(images[source]))
+    return columns
 
 
-def _image_shape(a: Arguments) -> Shape:
-    *batch, rows, columns = a.gradOutput.shape
-    a.windows = _windows_over(a, "inputSize", at_least(a, "inputSize", 0))
-    area, count = math.prod(a.kernelSize), math.prod(a.windows.steps)
+def _image_shape(gradOutput: TensorInfo, windows: Windows) -> Shape:
+    *batch, rows, columns = gradOutput.shape
+    area, count = math.prod(windows.kernel), math.prod(windows.steps)
     if rows % area or columns != count:
         wanted = f"a multiple of {area} rows and {count} columns"
-        raise invalid(f"gradOutput is {a.gradOutput}; these windows need {wanted}")
-    return (*batch, rows // area, *a.inputSize)
+        raise invalid(f"gradOutput is {gradOutput}; these windows need {wanted}")
+    return (*batch, rows // area, *windows.size)
 
 
 @op(
     "aclnnIm2colBackward",
     "aclnn_im2col_backward.h",
-    Input("gradOutput", FLOATS, ranks=[2, 3]),
-    Ints("inputSize", lengths=[2]),
+    Input("gradOutput", kit.FLOATS, ranks=[2, 3]),
+    kit.Ints("inputSize", lengths=[2]),
     *_WINDOW,
-    Output("out", FLOATS, shape=_image_shape),
-    products=SINCE_A2,
+    Output("out", kit.FLOATS, shape=_image_shape, any_shape=True),
+    checks=[
+        kit.provide("size", lambda inputSize: require_at_least("inputSize", inputSize, 0)),
+        kit.provide("windows", partial(_windows, "inputSize")),
+    ],
+    products=kit.SINCE_A2,
 )
-def col2im(columns: Array, *geometry: Shape, windows: Windows) -> Array:
+def col2im(gradOutput: Array, windows: Windows) -> Array:
     """Adds each column back into its window of an image."""
-    values = columns.reshape(-1, *windows.kernel, *windows.steps)
-    canvas, images = windows.canvas(values.shape[:1], values.dtype)
-    windows.accumulate(windows.view(canvas), values)
+    columns = gradOutput.reshape(-1, 1, *windows.kernel, *windows.steps)
+    images = np.zeros((len(columns), 1, *windows.size), columns.dtype)
+    for part, target, (batch, _, *steps) in regions(windows, images, columns):
+        canvas = part.zeros(images[target].shape[:2], columns.dtype)
+        part.accumulate(part.view(canvas), columns[batch, ..., *steps])
+        images[target] += part.unpadded(canvas)
     return images
