@@ -74,8 +74,3 @@ def plan_cube(
     if bits is None or mode == CubeMath.USE_FP16:
         return Cube(as_float16=True)
     return Cube(fraction_bits=bits) if lowers or mode == CubeMath.USE_HF32 else EXACT
-
-
-def cube_for(a: Any, *dtypes: DType) -> Cube:
-    """For old_kit's declarations; it goes with them."""
-    return plan_cube(a.chip, a.cubeMathType, *dtypes)

@@ -2,13 +2,12 @@
 
 import functools
 from collections.abc import Iterator
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.cube import cube_for
+from aclnn_emu._ops.cube import plan_cube
 from aclnn_emu._ops.image.regions import (
     CENTRED,
     OUT_LIKE_SELF,
@@ -99,8 +98,7 @@ def _padding_like_kernel(padding: Shape, kernelSize: Shape) -> None:
 
 
 def _math_type(self: TensorInfo, cubeMathType: int, chip: kit.Chip) -> None:
-    arguments: Any = SimpleNamespace(cubeMathType=cubeMathType, chip=chip, family=chip.family)
-    cube_for(arguments, self.dtype)
+    plan_cube(chip, cubeMathType, self.dtype)
 
 
 _FORWARD = [CENTRED, kit.provide("plan", kit.given(_windows, "out"))]
