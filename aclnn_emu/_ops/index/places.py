@@ -5,29 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from aclnn_emu._base import rules
-from aclnn_emu._nn.conversion import compute_type, numpy_type
-from aclnn_emu._ops.old_kit import (
-    Arguments,
-    Array,
-    DType,
-    Indices,
-    Launch,
-    Layout,
-    Shape,
-    convert,
-    invalid,
-    left_out,
-)
-from aclnn_emu._ops.shape.moving import narrow_input, resized
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo, invalid
+from aclnn_emu._ops.moving import narrow_input, resized
 
 _MOST_BROADCAST_INDICES = 1 << 30
 
 
-class IndicesOrEmpty(Indices):
+class IndicesOrEmpty(kit.Indices):
     """An empty one may have any dtype."""
 
-    def check(self, value: Layout, family: str) -> None:
+    def check(self, value: kit.Layout, family: str) -> None:
         if value.size:
             super().check(value, family)
 
@@ -42,7 +30,7 @@ class Places(NamedTuple):
         found: Array = self.view[self.positions]
         return found
 
-    def mark_read(self, launch: Launch, name: str, tensor: Array) -> None:
+    def mark_read(self, launch: kit.Launch, name: str, tensor: Array) -> None:
         """Tells the checker that the rest of an input was not read."""
         starts = self.positions * self.view.strides[0]
         narrow_input(launch, name, tensor, starts, self.view[0, ...])
@@ -76,12 +64,12 @@ def along_index(tensor: Array, dim: int, index: Array) -> Places:
     return elements(tensor, [*grid[:dim], index, *grid[dim + 1 :]])
 
 
-def check_extents(a: Arguments, name: str, but: int | None = None) -> None:
+def check_extents(index: TensorInfo, tensor: TensorInfo, but: int | None = None) -> None:
     """The index must fit inside another tensor, except along one dimension."""
-    for axis, (size, room) in enumerate(zip(a.index.shape, a[name].shape, strict=False)):
+    for axis, (size, room) in enumerate(zip(index.shape, tensor.shape, strict=False)):
         if size > room and axis != but:
             raise invalid(
-                f"index is {a.index}, which exceeds {a.name_of(name)} {a[name]} in dimension {axis}"
+                f"index is {index}, which exceeds {tensor.name} {tensor} in dimension {axis}"
             )
 
 
@@ -109,34 +97,43 @@ def _first_conflict(positions: Array, values: Array) -> tuple[int, int] | None:
     return (pairs[0][conflicts[0]], pairs[1][conflicts[0]]) if conflicts.size else None
 
 
-class Update:
+class Update(NamedTuple):
     """What phase 1 knows about an operator that changes some places of self, or of a copy."""
 
-    def __init__(self, a: Arguments) -> None:
-        modes = a.planning.modes
-        self.source_name = a.name_of("self")
-        self.target_name = a.name_of("out") if "out" in a else self.source_name
-        self.dtype: DType = a.self.dtype
-        # The vendor's pages name the context's option, and its code reads the process's.
-        self.is_ordered = modes.context_deterministic or modes.process_deterministic
+    source_name: str
+    target_name: str
+    dtype: DType
+    is_ordered: bool
 
     def numbers(self, bits: Array) -> Array:
         """An operand that arrived as it is stored, ready to compute with."""
-        return convert(np.asarray(bits).view(numpy_type(self.dtype)), compute_type(self.dtype))
+        return kit.convert(
+            np.asarray(bits).view(kit.numpy_type(self.dtype)), kit.compute_type(self.dtype)
+        )
 
 
-def plan_update(a: Arguments) -> None:
-    """A rule: gives the body `update`."""
-    a.update = Update(a)
-    index = a.index
-    if isinstance(index, Layout) and index.size > _MOST_BROADCAST_INDICES and index.overlaps_itself:
-        raise left_out(f"an index that is broadcast to {index}; the limit is 2^30 elements")
+def _update(
+    self: TensorInfo, index: TensorInfo | Shape, out: TensorInfo, planning: kit.Planning
+) -> Update:
+    if (
+        isinstance(index, kit.Layout)
+        and index.size > _MOST_BROADCAST_INDICES
+        and index.overlaps_itself
+    ):
+        raise kit.left_out(f"an index that is broadcast to {index}; the limit is 2^30 elements")
+    # The vendor's pages name the context's option, and its code reads the process's.
+    is_ordered = planning.modes.context_deterministic or planning.modes.process_deterministic
+    return Update(self.name, out.name, self.dtype, is_ordered)
+
+
+def plan_update(out: str = "out") -> kit.Step:
+    return kit.provide("update", kit.given(_update, out=out))
 
 
 class Target:
     """The output of an update, as `array`, which has at least one dimension."""
 
-    def __init__(self, launch: Launch, update: Update, source: Array, into: Array) -> None:
+    def __init__(self, launch: kit.Launch, update: Update, source: Array, into: Array) -> None:
         self._launch = launch
         self._update = update
         self._source = source
@@ -146,11 +143,11 @@ class Target:
         """`values` is a scalar, or has an entry for each position. The last write wins."""
         values = self._begin(places, values, reads=False)
         places.view[places.positions] = values
-        is_checked = not self._update.is_ordered and self._launch.wants(rules.INDEX_DUPLICATE)
+        is_checked = not self._update.is_ordered and self._launch.wants(kit.rules.INDEX_DUPLICATE)
         if is_checked and values.ndim and (conflict := _first_conflict(places.positions, values)):
             first, second = np.transpose(np.unravel_index(conflict, index_shape)).tolist()
             self._launch.warn(
-                rules.INDEX_DUPLICATE,
+                kit.rules.INDEX_DUPLICATE,
                 f"index{first} and index{second} name one place of {self._update.target_name}, "
                 "with different values; the last one wins here, but on hardware any one may",
             )
@@ -166,13 +163,13 @@ class Target:
     ) -> None:
         """Reduces in the dtype of `values`, and rounds once."""
         values = self._begin(places, values, reads=includes_old)
-        view = places.view.view(numpy_type(self._update.dtype))
+        view = places.view.view(kit.numpy_type(self._update.dtype))
         values = np.broadcast_to(values, (places.positions.size, *view.shape[1:]))
         if view.ndim == 1 and view.dtype == values.dtype and includes_old and not averages:
             ufunc.at(view, places.positions, values)
             return
         touched, slots = np.unique(places.positions, return_inverse=True)
-        totals = np.ascontiguousarray(convert(view[touched], values.dtype))
+        totals = np.ascontiguousarray(kit.convert(view[touched], values.dtype))
         if not includes_old:
             totals[slots] = values if ufunc.identity is None else ufunc.identity
         if touched.size == slots.size:
@@ -182,7 +179,7 @@ class Target:
         if averages:
             counts = np.bincount(slots) + includes_old
             totals = totals / counts if totals.dtype.kind in "fc" else totals // counts
-        view[touched] = convert(totals, view.dtype)
+        view[touched] = kit.convert(totals, view.dtype)
 
     def _begin(self, places: Places, values: Any, *, reads: bool) -> Array:
         """Starts the output as a copy of self, unless they are one; returns values safe from it."""
@@ -192,7 +189,7 @@ class Target:
             self.array[...] = self._source
             return safe
         if update.source_name != update.target_name:
-            self._launch.narrow(update.source_name, np.empty(0, np.int64))
+            self._launch.unused(update.source_name)
         window = view.shape[1:], view.strides[1:]
         starts = positions * view.strides[0]
         self._launch.narrow(

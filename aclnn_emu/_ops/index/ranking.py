@@ -1,34 +1,16 @@
 """Elements by their rank. NaN is the largest, and of equal elements the earlier comes first."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910, USUAL_PRODUCTS
-from aclnn_emu._ops.old_kit import (
-    FLOATS,
-    INTEGERS,
-    REALS,
-    WIDE_UNSIGNED,
-    Arguments,
-    Array,
-    Axis,
-    Bool,
-    DType,
-    Input,
-    NothingToDo,
-    Output,
-    Value,
-    done_if_empty,
-    dtypes,
-    invalid,
-    op,
-    same_dtype,
-)
-from aclnn_emu._ops.shape.moving import more_on_950, require_room, resized
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.moving import more_on_950, require_room, resized
 
-_RANKED = FLOATS | INTEGERS
-_POSITIONS = dtypes("INT64")
+_RANKED = kit.FLOATS | kit.INTEGERS
+_POSITIONS = kit.dtypes("INT64")
 _OF_NOTHING = {4: -(1 << 31), 8: -(1 << 63)}  # the median of no integers, by their bytes
 _Found = tuple[Array, Array]
 
@@ -44,11 +26,12 @@ def _keys(values: Array) -> Array:
     return bits
 
 
-def _along_last(self: Array, dim: int, find: Callable[[Array], Array]) -> _Found:
+def _along_last(self: Array, dim: int, out: TensorInfo, find: Callable[[Array], Array]) -> _Found:
     """`find` gives positions in each line along the last axis."""
     lines = self.swapaxes(dim, -1)
     positions = find(lines)
-    return np.take_along_axis(lines, positions, -1).swapaxes(dim, -1), positions.swapaxes(dim, -1)
+    values = np.take_along_axis(lines, positions, -1).swapaxes(dim, -1)
+    return values.reshape(out.shape), positions.swapaxes(dim, -1).reshape(out.shape)
 
 
 def _smallest(keys: Array, k: int) -> Array:
@@ -74,68 +57,64 @@ def _at_rank(lines: Array, ranks: Array | int) -> Array:
     return positions
 
 
-def _length(a: Arguments) -> int:
-    return int((a.self.shape or (1,))[a.dim])
+def _require_k(self: TensorInfo, k: int, dim: int, lowest: int) -> None:
+    length = (self.shape or (1,))[dim]
+    if not lowest <= k <= length:
+        raise invalid(f"k is {k}; dimension {dim} of self {self} allows {lowest} to {length}")
 
 
-def _require_k(a: Arguments, lowest: int) -> None:
-    if not lowest <= a.k <= _length(a):
-        raise invalid(
-            f"k is {a.k}; dimension {a.dim} of self {a.self} allows {lowest} to {_length(a)}"
-        )
+def _check_results(
+    kept: Shape, self: TensorInfo, dim: int, out: TensorInfo, indicesOut: TensorInfo
+) -> None:
+    """`kept` takes the place of the dimension."""
+    for each in (out, indicesOut):
+        require_room(each, resized(self.shape, dim, *kept))
 
 
-def _require_results(a: Arguments, *sizes: int) -> None:
-    for name in ("valuesOut", "indicesOut"):
-        require_room(name, a[name], resized(a.self.shape, a.dim, *sizes))
-
-
-_RESULTS = Output("valuesOut"), Output("indicesOut", _POSITIONS)
+_RESULTS = Output("valuesOut", alias="out"), Output("indicesOut", _POSITIONS)
 
 
 @op(
     "aclnnTopk",
     "aclnn_topk.h",
-    Input("self", more_on_950(REALS, WIDE_UNSIGNED)),
-    Value("k"),
-    Axis("dim"),
-    Bool("largest"),
-    Bool("sorted"),
+    Input("self", more_on_950(kit.REALS, kit.WIDE_UNSIGNED)),
+    kit.Value("k"),
+    kit.Axis("dim"),
+    kit.Bool("largest"),
+    kit.Bool("sorted"),
     *_RESULTS,
-    rules=[
-        same_dtype("self", "valuesOut"),
-        lambda a: _require_k(a, 0),
-        done_if_empty("self", "valuesOut", "indicesOut"),
-        lambda a: _require_results(a, a.k),
+    checks=[
+        kit.same_dtype("self", "out"),
+        functools.partial(_require_k, lowest=0),
+        kit.done_if_empty("self", "out", "indicesOut"),
+        kit.provide("kept", lambda k: (k,)),
+        _check_results,
     ],
 )
-def topk(self: Array, k: int, dim: int, largest: bool, is_sorted: bool) -> _Found:
+def topk(self: Array, k: int, dim: int, largest: bool, out: TensorInfo) -> _Found:
     """The k largest or smallest along one dimension, always sorted."""
-    return _along_last(self, dim, lambda x: _smallest(~_keys(x) if largest else _keys(x), k))
-
-
-def _check_reduced(a: Arguments) -> None:
-    _require_results(a, *[1] * a.keepDim)
+    return _along_last(self, dim, out, lambda x: _smallest(~_keys(x) if largest else _keys(x), k))
 
 
 @op(
     "aclnnKthvalue",
     "aclnn_kthvalue.h",
-    Input("self", more_on_950(_RANKED, WIDE_UNSIGNED)),
-    Value("k"),
-    Axis("dim"),
-    Bool("keepdim", alias="keepDim"),
+    Input("self", more_on_950(_RANKED, kit.WIDE_UNSIGNED)),
+    kit.Value("k"),
+    kit.Axis("dim"),
+    kit.Bool("keepdim", alias="keepDim"),
     *_RESULTS,
-    rules=[
-        same_dtype("self", "valuesOut"),
-        lambda a: _require_k(a, 1),
-        done_if_empty("self"),
-        _check_reduced,
+    checks=[
+        kit.same_dtype("self", "out"),
+        functools.partial(_require_k, lowest=1),
+        kit.done_if_empty("self"),
+        kit.provide("kept", lambda keepDim: (1,) * keepDim),
+        _check_results,
     ],
 )
-def kthvalue(self: Array, k: int, dim: int, keep_dim: bool) -> _Found:
+def kthvalue(self: Array, k: int, dim: int, out: TensorInfo) -> _Found:
     """The k-th smallest along one dimension."""
-    return _along_last(self, dim, lambda lines: _at_rank(lines, k - 1))
+    return _along_last(self, dim, out, lambda lines: _at_rank(lines, k - 1))
 
 
 def _median_ranks(lines: Array, skips_nan: bool) -> Array:
@@ -146,27 +125,29 @@ def _median_ranks(lines: Array, skips_nan: bool) -> Array:
     return middle if skips_nan else np.where(numbers < length, numbers, middle)
 
 
-def _refuse_single_bf16(a: Arguments, axis: int) -> None:
-    if a.self.dtype is DType.BF16 and a.self.rank and a.self.shape[axis] == 1:
-        raise invalid(f"self is {a.self}; for BF16, dimension {axis} cannot have size 1")
+def _refuse_single_bf16(self: TensorInfo, axis: int) -> None:
+    if self.dtype is DType.BF16 and self.rank and self.shape[axis] == 1:
+        raise invalid(f"self is {self}; for BF16, dimension {axis} cannot have size 1")
 
 
 def _declare_medians(name: str, out: str, skips_nan: bool, products: str, summary: str) -> None:
-    def check_all(a: Arguments) -> None:
-        _refuse_single_bf16(a, a.self.rank - 1)
-        if a.self.size and (skips_nan or a[out].size):
-            require_room(out, a[out], ())
+    def check_all(self: TensorInfo, out: TensorInfo) -> None:
+        _refuse_single_bf16(self, self.rank - 1)
+        if self.size and (skips_nan or out.size):
+            require_room(out, ())
 
-    def check_along(a: Arguments) -> None:
-        _refuse_single_bf16(a, a.dim)
-        rank = max(a.self.rank - (not a.keepDim), 0)
-        for each in ("valuesOut", "indicesOut"):
-            if a[each].rank != rank:
-                raise invalid(f"{each} is {a[each]}; it needs {rank} dimensions")
-        if skips_nan and not _length(a):
-            raise invalid(f"self is {a.self}; dimension {a.dim} cannot be empty")
-        if not a.self.size or not (skips_nan or (a.valuesOut.size and a.indicesOut.size)):
-            raise NothingToDo
+    def check_along(
+        self: TensorInfo, dim: int, keepDim: bool, out: TensorInfo, indicesOut: TensorInfo
+    ) -> None:
+        _refuse_single_bf16(self, dim)
+        rank = max(self.rank - (not keepDim), 0)
+        for each in (out, indicesOut):
+            if each.rank != rank:
+                raise invalid(f"{each.name} is {each}; it needs {rank} dimensions")
+        if skips_nan and self.rank and not self.shape[dim]:
+            raise invalid(f"self is {self}; dimension {dim} cannot be empty")
+        kit.stop_if_empty(self, None if skips_nan else (out, indicesOut))
+        _check_results((1,) * keepDim, self, dim, out, indicesOut)
 
     def of_all(self: Array) -> Array:
         if not self.size:
@@ -175,15 +156,15 @@ def _declare_medians(name: str, out: str, skips_nan: bool, products: str, summar
         rank = _median_ranks(line, skips_nan)
         return np.partition(line, rank)[rank]
 
-    def along_dim(self: Array, dim: int, keep_dim: bool) -> _Found:
-        return _along_last(self, dim, lambda x: _at_rank(x, _median_ranks(x, skips_nan)))
+    def along_dim(self: Array, dim: int, out: TensorInfo) -> _Found:
+        return _along_last(self, dim, out, lambda x: _at_rank(x, _median_ranks(x, skips_nan)))
 
     op(
         f"aclnn{name}",
         "aclnn_median.h",
         Input("self", _RANKED),
-        Output(out),
-        rules=[same_dtype("self", out), check_all],
+        Output(out, alias="out", broadcasts=True),
+        checks=[kit.same_dtype("self", "out"), check_all],
         products=products,
         summary=f"{summary} of all elements.",
     )(of_all)
@@ -191,14 +172,14 @@ def _declare_medians(name: str, out: str, skips_nan: bool, products: str, summar
         f"aclnn{name}Dim",
         "aclnn_median.h",
         Input("self", _RANKED),
-        Axis("dim"),
-        Bool("keepDim"),
+        kit.Axis("dim"),
+        kit.Bool("keepDim"),
         *_RESULTS,
-        rules=[same_dtype("self", "valuesOut"), check_along, _check_reduced],
+        checks=[kit.same_dtype("self", "out"), check_along],
         products=products,
         summary=f"{summary} along one dimension, with its position.",
     )(along_dim)
 
 
-_declare_medians("Median", "valuesOut", False, USUAL_PRODUCTS, "The lower median")
-_declare_medians("NanMedian", "out", True, SINCE_910, "The lower median, without NaNs,")
+_declare_medians("Median", "valuesOut", False, kit.USUAL_PRODUCTS, "The lower median")
+_declare_medians("NanMedian", "out", True, kit.SINCE_910, "The lower median, without NaNs,")
