@@ -2,31 +2,11 @@
 
 import numpy as np
 
-from aclnn_emu._base.findings import Failure
-from aclnn_emu._base.status import Status
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    FLOATS,
-    INTEGERS,
-    REALS,
-    WIDE_UNSIGNED,
-    Arguments,
-    Array,
-    Axis,
-    Bool,
-    DType,
-    Input,
-    Output,
-    dtypes,
-    invalid,
-    op,
-    plain_format,
-    same_shape,
-)
-from aclnn_emu._ops.reduction.conditions import ANY_RANK
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
-_SORTED = FLOATS | INTEGERS
-_INT64 = dtypes("INT64")
+_SORTED = kit.FLOATS | kit.INTEGERS
+_INT64 = kit.dtypes("INT64")
 _LONGEST_AXIS = 2**31 - 1
 
 
@@ -38,56 +18,56 @@ def _order(values: Array, axis: int, descending: bool) -> Array:
     return np.asarray(values.shape[axis] - 1 - np.flip(mirrored, axis))
 
 
-def _length(a: Arguments) -> int | None:
-    return int(a.self.shape[a.dim]) if a.self.rank else None
+def _length(self: TensorInfo, dim: int) -> int:
+    return self.shape[dim] if self.rank else 0
 
 
-def _check_length(a: Arguments) -> None:
-    if (_length(a) or 0) > _LONGEST_AXIS:
-        raise invalid(f"self is {a.self}; dimension {a.dim} may hold at most {_LONGEST_AXIS}")
-    if _length(a) == 1 and a.self.dtype is DType.BF16 and not a.chip.has_register_kernels:
-        raise invalid(f"self is {a.self}; only the 950 sorts BF16 along a dimension of size 1")
+def _check_length(self: TensorInfo, dim: int, chip: kit.Chip) -> None:
+    if _length(self, dim) > _LONGEST_AXIS:
+        raise invalid(f"self is {self}; dimension {dim} may hold at most {_LONGEST_AXIS}")
+    if _length(self, dim) == 1 and self.dtype is DType.BF16 and not chip.has_register_kernels:
+        raise invalid(f"self is {self}; only the 950 sorts BF16 along a dimension of size 1")
 
 
 @op(
     "aclnnArgsort",
     "aclnn_argsort.h",
-    Input("self", {"950": _SORTED | WIDE_UNSIGNED, "*": _SORTED}),
-    Axis("dim"),
-    Bool("descending"),
+    Input("self", {"950": _SORTED | kit.WIDE_UNSIGNED, "*": _SORTED}),
+    kit.Axis("dim"),
+    kit.Bool("descending"),
     Output("out", _INT64, shape="self"),
-    rules=[_check_length, plain_format("self", "out")],
+    checks=[_check_length, kit.plain_format("self", "out")],
 )
 def argsort(self: Array, dim: int, descending: bool) -> Array:
     """The positions that sort along one axis."""
     return _order(self, dim, descending)
 
 
-def _half_precision_on_910(a: Arguments, dtype: DType) -> DType:
-    is_narrowed = not a.chip.sorts_float and dtype is DType.FLOAT and (_length(a) or 0) > 1
-    return DType.FLOAT16 if is_narrowed else dtype
+def _half_precision_on_910(self: TensorInfo, dim: int, chip: kit.Chip) -> DType:
+    is_narrowed = not chip.sorts_float and self.dtype is DType.FLOAT and _length(self, dim) > 1
+    return DType.FLOAT16 if is_narrowed else self.dtype
 
 
-def _single_elements_are_not_cast(a: Arguments) -> None:
-    if a.self.size and _length(a) == 1 and a.valuesOut.dtype is not a.self.dtype:
-        message = f"valuesOut must have dtype {a.self.dtype}, since dimension {a.dim} has size 1"
-        raise Failure(Status.PARAM_NULLPTR, message)
+def _single_elements_are_not_cast(self: TensorInfo, dim: int, valuesOut: TensorInfo) -> None:
+    if self.size and _length(self, dim) == 1 and valuesOut.dtype is not self.dtype:
+        message = f"valuesOut must have dtype {self.dtype}, since dimension {dim} has size 1"
+        raise kit.Failure(kit.Status.PARAM_NULLPTR, message)
 
 
 @op(
     "aclnnSort",
     "aclnn_sort.h",
-    Input("self", {"950": _SORTED | BOOL | WIDE_UNSIGNED, "*": _SORTED | BOOL}),
-    Bool("stable"),
-    Axis("dim"),
-    Bool("descending"),
-    Output("valuesOut", {"950": _SORTED | BOOL | WIDE_UNSIGNED, "*": REALS | BOOL}),
+    Input("self", {"950": _SORTED | kit.BOOL | kit.WIDE_UNSIGNED, "*": _SORTED | kit.BOOL}),
+    kit.Bool("stable"),
+    kit.Axis("dim"),
+    kit.Bool("descending"),
+    Output("valuesOut", {"950": _SORTED | kit.BOOL | kit.WIDE_UNSIGNED, "*": kit.REALS | kit.BOOL}),
     Output("indicesOut", _INT64),
-    rules=[same_shape("self", "valuesOut", "indicesOut"), _single_elements_are_not_cast],
+    checks=[kit.same_shape("self", "valuesOut", "indicesOut"), _single_elements_are_not_cast],
     promotion=_half_precision_on_910,
-    max_rank=ANY_RANK,
+    max_rank=kit.ANY_RANK,
 )
-def sort(self: Array, stable: bool, dim: int, descending: bool) -> tuple[Array, Array]:
+def sort(self: Array, dim: int, descending: bool) -> tuple[Array, Array]:
     """Sorts along one axis, always stably. The 910 rounds FLOAT to FLOAT16 first."""
     indices = _order(self, dim, descending)
     return np.take_along_axis(self, indices, dim), indices

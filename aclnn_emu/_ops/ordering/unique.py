@@ -4,32 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_A2, Chip
 from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    COMPLEX,
-    REALS,
-    WIDE_UNSIGNED,
-    Arguments,
-    Array,
-    Axis,
-    Bool,
-    DType,
-    Input,
-    Launch,
-    Output,
-    Value,
-    done_if_empty,
-    dtypes,
-    normal_axis,
-    op,
-    same_dtype,
-    same_shape,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 
-_COMPARED = REALS | BOOL | WIDE_UNSIGNED
-_INT64 = dtypes("INT64")
+_COMPARED = kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED
+_INT64 = kit.dtypes("INT64")
 _FLATTENED = 1000  # as dim
 
 Groups = tuple[Array, Array, Array]  # the distinct items, each item's group, each group's size
@@ -52,96 +32,91 @@ def _groups(items: Array) -> Groups:
     return distinct, inverse, counts
 
 
-def _groups_of_elements(values: Array, chip: Chip, launch: Launch) -> Groups:
-    if (
-        not chip.has_register_kernels
-        and values.dtype.kind == "f"
-        and launch.wants(OPERATOR_UNSPECIFIED)
-    ):
-        signs = np.signbit(values[values == 0])
-        if signs.any() and not signs.all():
-            message = f"self holds both 0 and -0, which {chip.family} may count as two values"
-            launch.warn(OPERATOR_UNSPECIFIED, message)
-    return _groups(values.ravel())
+def _warn_of_signed_zeros(values: Array, chip: kit.Chip, launch: kit.Launch) -> None:
+    signs = np.signbit(values[values == 0])
+    if signs.any() and not signs.all():
+        message = f"self holds both 0 and -0, which {chip.family} may count as two values"
+        launch.warn(OPERATOR_UNSPECIFIED, message)
 
 
-def _check_outputs(a: Arguments) -> None:
-    returns_counts = "returnCounts" in a and a.returnCounts
-    if a.returnInverse or returns_counts:
-        same_shape("self", "inverseOut")(a)
-    if returns_counts:
-        same_shape("valueOut", "countsOut")(a)
-
-
-@op(
-    "aclnnUnique",
-    "aclnn_unique.h",
-    Input("self", _COMPARED),
-    Bool("sorted"),
-    Bool("returnInverse"),
-    Output("valueOut", _COMPARED | COMPLEX, resized=True),
-    Output("inverseOut", _INT64),
-    rules=[_check_outputs, done_if_empty("self")],
-    products=SINCE_A2,
-)
-def unique(
-    self: Array, is_sorted: bool, returns_inverse: bool, *, chip: Chip, launch: Launch
-) -> tuple[Any, ...]:
-    """The distinct elements, and where each element is among them."""
-    distinct, inverse, _ = _groups_of_elements(self, chip, launch)
-    return distinct, inverse if returns_inverse else None
+def _check_outputs(
+    self: TensorInfo,
+    returnInverse: bool,
+    returnCounts: bool,
+    valueOut: TensorInfo,
+    inverseOut: TensorInfo,
+    countsOut: TensorInfo | None,
+) -> None:
+    if returnInverse or returnCounts:
+        kit.require_same_shape(self, inverseOut)
+    if returnCounts:
+        kit.require_same_shape(valueOut, countsOut)
 
 
 @op(
     "aclnnUnique2",
     "aclnn_unique2.h",
     Input("self", _COMPARED),
-    Bool("sorted"),
-    Bool("returnInverse"),
-    Bool("returnCounts"),
-    Output("valueOut", _COMPARED | COMPLEX, resized=True),
+    kit.Bool("sorted"),
+    kit.Bool("returnInverse"),
+    kit.Bool("returnCounts"),
+    Output("valueOut", _COMPARED | kit.COMPLEX, resized=True),
     Output("inverseOut", _INT64),
     Output("countsOut", _INT64, resized=True),
-    rules=[_check_outputs, done_if_empty("self")],
-    products=SINCE_A2,
+    checks=[_check_outputs, kit.done_if_empty("self")],
+    products=kit.SINCE_A2,
 )
-def unique_with_counts(
+def unique(
     self: Array,
-    is_sorted: bool,
-    returns_inverse: bool,
-    returns_counts: bool,
-    *,
-    chip: Chip,
+    returnInverse: bool,
+    returnCounts: bool,
+    chip: kit.Chip,
     promoted: DType,
-    launch: Launch,
+    launch: kit.Launch,
 ) -> tuple[Any, ...]:
     """aclnnUnique, and how often each value occurs."""
-    distinct, inverse, counts = _groups_of_elements(self, chip, launch)
+    may_tell_zeros_apart = not chip.has_register_kernels and self.dtype.kind == "f"
+    if may_tell_zeros_apart and launch.wants(OPERATOR_UNSPECIFIED):
+        _warn_of_signed_zeros(self, chip, launch)
+    distinct, inverse, counts = _groups(self.ravel())
+    inverse = inverse.reshape(self.shape)
     # The AI CPU kernel gives the inverse whenever it counts; the 950's own kernel does not.
     runs_on_cpu = not chip.has_register_kernels or promoted in (DType.DOUBLE, DType.BOOL)
-    returns_inverse |= returns_counts and runs_on_cpu
-    return distinct, inverse if returns_inverse else None, counts if returns_counts else None
+    returnInverse |= returnCounts and runs_on_cpu
+    return distinct, inverse if returnInverse else None, counts if returnCounts else None
 
 
-def _axis_unless_flattened(a: Arguments) -> None:
-    a.dim = None if a.dim == _FLATTENED else normal_axis("dim", a.dim, a.self.rank)
+unique.variant(
+    "aclnnUnique",
+    header="aclnn_unique.h",
+    fixed={"returnCounts": False, "countsOut": None},
+    summary="The distinct elements, and where each element is among them.",
+)
+
+
+def _axis_unless_flattened(self: TensorInfo, dim: int) -> int | None:
+    return None if dim == _FLATTENED else kit.normal_axis("dim", dim, self.rank)
 
 
 @op(
     "aclnnUniqueConsecutive",
     "aclnn_unique_consecutive.h",
-    Input("self", _COMPARED | COMPLEX),
-    Bool("returnInverse"),
-    Bool("returnCounts"),
-    Value("dim"),
-    Output("valueOut", _COMPARED | COMPLEX, resized=True),
+    Input("self", _COMPARED | kit.COMPLEX),
+    kit.Bool("returnInverse"),
+    kit.Bool("returnCounts"),
+    kit.Value("dim"),
+    Output("valueOut", _COMPARED | kit.COMPLEX, resized=True),
     Output("inverseOut", _INT64, resized=True),
     Output("countsOut", _INT64, resized=True),
-    rules=[same_dtype("self", "valueOut"), _axis_unless_flattened, done_if_empty("self")],
-    products=SINCE_A2,
+    checks=[
+        kit.same_dtype("self", "valueOut"),
+        kit.provide("dim", _axis_unless_flattened),
+        kit.done_if_empty("self"),
+    ],
+    products=kit.SINCE_A2,
 )
 def unique_consecutive(
-    self: Array, returns_inverse: bool, returns_counts: bool, dim: int | None
+    self: Array, returnInverse: bool, returnCounts: bool, dim: int | None
 ) -> tuple[Any, ...]:
     """Merges equal neighbours along an axis, or among all elements if dim is 1000."""
     if dim is None or not self.ndim:
@@ -150,23 +125,23 @@ def unique_consecutive(
     else:
         distinct, inverse, counts = _runs(np.moveaxis(self, dim, 0))
         distinct = np.moveaxis(distinct, 0, dim)
-    return distinct, inverse if returns_inverse else None, counts if returns_counts else None
+    return distinct, inverse if returnInverse else None, counts if returnCounts else None
 
 
 @op(
     "aclnnUniqueDim",
     "aclnn_unique_dim.h",
     Input("self", _COMPARED),
-    Bool("sorted"),
-    Bool("returnInverse"),
-    Axis("dim"),
+    kit.Bool("sorted"),
+    kit.Bool("returnInverse"),
+    kit.Axis("dim"),
     Output("valueOut", _COMPARED, resized=True),
     Output("inverseOut", _INT64, resized=True),
     Output("countsOut", _INT64, resized=True),
-    rules=[same_dtype("self", "valueOut"), done_if_empty("self")],
-    products=SINCE_A2,
+    checks=[kit.same_dtype("self", "valueOut"), kit.done_if_empty("self")],
+    products=kit.SINCE_A2,
 )
-def unique_dim(self: Array, is_sorted: bool, returns_inverse: bool, dim: int) -> tuple[Any, ...]:
+def unique_dim(self: Array, returnInverse: bool, dim: int) -> tuple[Any, ...]:
     """The distinct slices along one axis, where each slice is among them, and their counts."""
     distinct, inverse, counts = _groups(np.moveaxis(self, dim, 0))
-    return np.moveaxis(distinct, 0, dim), inverse if returns_inverse else None, counts
+    return np.moveaxis(distinct, 0, dim), inverse if returnInverse else None, counts

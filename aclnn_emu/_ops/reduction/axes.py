@@ -1,71 +1,69 @@
 """Which axes a reduction combines, the shape that it leaves, and how it adds them up.
 
-Declarations give their parameters the aliases `dim`, `keep` and `noop`; each may be absent.
+Declarations give their parameters the aliases `dim`, `keep` and `noop`.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from aclnn_emu._ops.old_kit import (
-    Arguments,
-    Array,
-    Constraint,
-    Shape,
-    invalid,
-    normal_axis,
-    reduced,
-    require_shape,
-)
-from aclnn_emu._ops.reduction.conditions import require_fit
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
 
 _LONGEST_SERIAL_SUM = 256
 
 
-def select_axes(a: Arguments) -> None:
-    """Adds `axes` and `reduced_shape`. Naming no axis means all, unless `noop` is set."""
-    named: Any
-    named, keep, noop = (getattr(a, name, ()) for name in ("dim", "keep", "noop"))
-    named = (named,) if isinstance(named, int) else named
-    if not named and not noop:
-        named = range(a.self.rank)
-    a.axes = tuple(axis for axis in named if axis < a.self.rank)
-    a.reduced_shape = reduced(a.self.shape, a.axes, bool(keep))
+class Reduction(NamedTuple):
+    """A plan: the axes to combine, and the shape that is left."""
+
+    axes: Shape
+    shape: Shape
+
+    def shaped(self, result: Any) -> Array:
+        return np.reshape(result, self.shape)
 
 
-def merge_repeated_axes(a: Arguments) -> None:
+def reduction(self: TensorInfo, dim: Shape | int | None, keep: bool, noop: bool) -> Reduction:
+    """Naming no axis means all, unless `noop` is set."""
+    named = (dim,) if isinstance(dim, int) else dim or range(0 if noop else self.rank)
+    axes = tuple(axis for axis in named if axis < self.rank)
+    return Reduction(axes, kit.reduced(self.shape, axes, keep))
+
+
+OVER_DIM = kit.provide("plan", lambda self, dim, keep: reduction(self, dim, keep, False))
+OVER_DIM_OR_NONE = kit.provide("plan", reduction)
+OVER_ALL = kit.provide("plan", lambda self: reduction(self, None, False, False))
+OVER_IMAGES = kit.provide("plan", lambda self: reduction(self, (*range(2, self.rank),), True, True))
+
+
+def distinct_axes(self: TensorInfo, dim: Shape) -> Shape:
     """For the operators that let an axis be named twice."""
-    a.dim = tuple({normal_axis("a value of dim", axis, a.self.rank) for axis in a.dim})
+    return tuple({kit.normal_axis("a value of dim", axis, self.rank) for axis in dim})
 
 
-def select_spatial_axes(a: Arguments) -> None:
-    a.axes = tuple(range(2, a.self.rank))
-    a.reduced_shape = reduced(a.self.shape, a.axes, True)
-
-
-def no_empty_axis(a: Arguments) -> None:
+def no_empty_axis(self: TensorInfo, dim: Shape | int, plan: Reduction) -> None:
     """Only the axes that were named count."""
-    if a.dim != () and any(not a.self.shape[axis] for axis in a.axes):
-        raise invalid(f"self is {a.self}; a dimension to reduce cannot be empty")
+    if dim != () and any(not self.shape[axis] for axis in plan.axes):
+        raise invalid(f"self is {self}; a dimension to reduce cannot be empty")
 
 
-def exactly_reduced(*names: str) -> Constraint:
-    def rule(a: Arguments) -> None:
-        for name in names:
-            require_shape(a.name_of(name), a[name], a.reduced_shape)
+def exactly_reduced(*names: str) -> kit.Step:
+    def check(plan: Reduction, *outputs: TensorInfo) -> None:
+        for each in outputs:
+            kit.require_shape(each, plan.shape)
 
-    return rule
+    return kit.given(check, "plan", *names)
 
 
-def loosely_reduced(*names: str) -> Constraint:
-    """With an empty input any shape passes, so the body must then return a single value."""
+def loosely_reduced(*names: str) -> kit.Step:
+    """With an empty input any shape passes, so the output must then take a single value."""
 
-    def rule(a: Arguments) -> None:
-        for name in names if a.self.size else ():
-            require_fit(a, name, a.reduced_shape)
+    def check(self: TensorInfo, plan: Reduction, *outputs: TensorInfo) -> None:
+        for each in outputs if self.size else ():
+            kit.require_result_shape(each, plan.shape, invalid)
 
-    return rule
+    return kit.given(check, "self", "plan", *names)
 
 
 def count_along(values: Array, axes: Shape) -> int:

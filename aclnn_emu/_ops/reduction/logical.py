@@ -4,26 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_emu._base.products import EVERY_PRODUCT
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    REALS,
-    Array,
-    Axes,
-    Bool,
-    Input,
-    Ints,
-    Output,
-    Shape,
-    dtypes,
-    op,
-    plain_format,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, op
 from aclnn_emu._ops.reduction.axes import (
+    OVER_DIM,
+    Reduction,
+    distinct_axes,
     exactly_reduced,
     loosely_reduced,
-    merge_repeated_axes,
-    select_axes,
 )
 from aclnn_emu._ops.reduction.conditions import without_bf16_on_310b
 
@@ -31,27 +19,28 @@ from aclnn_emu._ops.reduction.conditions import without_bf16_on_310b
 @op(
     "aclnnAll",
     "aclnn_all.h",
-    Input("self", without_bf16_on_310b(REALS | BOOL)),
-    Axes("dim"),
-    Bool("keepdim", alias="keep"),
-    Output("out", dtypes("BOOL UINT8")),
-    rules=[plain_format("self"), select_axes, exactly_reduced("out")],
-    products=EVERY_PRODUCT,
+    Input("self", without_bf16_on_310b(kit.REALS | kit.BOOL)),
+    kit.Axes("dim"),
+    kit.Bool("keepdim", alias="keep"),
+    Output("out", kit.dtypes("BOOL UINT8")),
+    checks=[kit.plain_format("self"), OVER_DIM, exactly_reduced("out")],
+    products=kit.EVERY_PRODUCT,
 )
-def all_along(self: Array, *_: Any, axes: Shape) -> Any:
+def all_along(self: Array, plan: Reduction) -> Any:
     """Whether every element is non-zero, over some axes, or over all if none is named."""
-    return np.all(self, axes)
+    return plan.shaped(np.all(self, plan.axes))
 
 
-def _any_along(self: Array, *_: Any, axes: Shape) -> Any:
+def _any_along(self: Array, plan: Reduction) -> Any:
     """Whether some element is non-zero, over some axes, or over all if none is named."""
-    return np.any(self, axes) if self.size else False
+    return plan.shaped(np.any(self, plan.axes)) if self.size else False
 
 
 all_along.variant(
     "aclnnAny",
-    Ints("dim"),
+    kit.Ints("dim"),
+    Output("out", kit.dtypes("BOOL UINT8"), broadcasts=True),
     header="aclnn_any.h",
     body=_any_along,
-    rules=[merge_repeated_axes, select_axes, loosely_reduced("out")],
+    checks=[kit.provide("dim", distinct_axes), OVER_DIM, loosely_reduced("out")],
 )

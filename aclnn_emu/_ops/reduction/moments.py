@@ -1,121 +1,107 @@
 """Variances and standard deviations."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910
-from aclnn_emu._ops.old_kit import (
-    FLOATS,
-    Arguments,
-    Array,
-    Axes,
-    Bool,
-    Constraint,
-    DType,
-    DTypes,
-    Input,
-    Output,
-    Parameter,
-    Shape,
-    Value,
-    op,
-    refused,
-    same_dtype,
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, op
+from aclnn_emu._ops.reduction.axes import (
+    OVER_DIM,
+    Reduction,
+    count_along,
+    exactly_reduced,
+    sum_along,
 )
-from aclnn_emu._ops.reduction.axes import count_along, exactly_reduced, select_axes, sum_along
-from aclnn_emu._ops.reduction.conditions import require_fit
 
-_BF16_ONLY_ON_950 = {"950": FLOATS, "*": FLOATS - {DType.BF16}}
+_BF16_ONLY_ON_950 = {"950": kit.FLOATS, "*": kit.FLOATS - {DType.BF16}}
 
 
-def _variance_and_mean(
-    self: Array, dim: Any, correction: int, keep: bool, *, axes: Shape
-) -> tuple[Any, Any]:
+def _variance_and_mean(self: Array, correction: int, plan: Reduction) -> tuple[Any, Any]:
     if not self.size:
         return np.nan, np.nan
-    count = count_along(self, axes)
-    mean = sum_along(self, axes) / count
+    count = count_along(self, plan.axes)
+    mean = sum_along(self, plan.axes) / count
     if count <= correction:  # the vendor fills these in, whatever the data
-        return np.nan if count == 1 else np.inf, mean
-    return sum_along(np.square(self - mean), axes) / float(count - correction), mean
+        return np.nan if count == 1 else np.inf, plan.shaped(mean)
+    variance = sum_along(np.square(self - mean), plan.axes) / float(count - correction)
+    return plan.shaped(variance), plan.shaped(mean)
 
 
-def _deviation_and_mean(*arguments: Any, axes: Shape) -> tuple[Any, Any]:
-    variance, mean = _variance_and_mean(*arguments, axes=axes)
+def _deviation_and_mean(self: Array, correction: int, plan: Reduction) -> tuple[Any, Any]:
+    variance, mean = _variance_and_mean(self, correction, plan)
     return np.sqrt(variance), mean
 
 
-def _without_mean(body: Callable[..., tuple[Any, Any]]) -> Callable[..., Any]:
-    return lambda *arguments, axes: body(*arguments, axes=axes)[0]
+def _exact_if_axes_are_named(
+    self: TensorInfo,
+    dim: Shape | None,
+    plan: Reduction,
+    out: TensorInfo,
+    meanOut: TensorInfo | None,
+) -> None:
+    for each in (out, meanOut):
+        if dim:
+            kit.require_shape(each, plan.shape)
+        elif self.size:
+            kit.require_result_shape(each, plan.shape)
 
 
-def _exact_if_axes_are_named(*outputs: str) -> Constraint:
-    def rule(a: Arguments) -> None:
-        if a.dim:
-            exactly_reduced(*outputs)(a)
-        elif a.self.size:
-            for name in outputs:
-                require_fit(a, name, a.reduced_shape, refused)
-
-    return rule
+def _same_dtypes_before_950(
+    self: TensorInfo, out: TensorInfo, meanOut: TensorInfo, chip: kit.Chip
+) -> None:
+    if not chip.has_register_kernels:
+        kit.require_same_dtype(self, out, meanOut)
 
 
-def _same_dtypes_before_950(a: Arguments) -> None:
-    if not a.chip.has_register_kernels:
-        same_dtype("self", "stdOut", "meanOut")(a)
-
-
-def _parameters(allowed: DTypes, correction: Parameter, *outputs: str) -> list[Parameter]:
+def _parameters(allowed: kit.DTypes, correction: kit.Parameter, out: str) -> list[kit.Parameter]:
     return [
         Input("self", allowed),
-        Axes("dim", optional=True),
+        kit.Axes("dim", optional=True),
         correction,
-        Bool("keepdim", alias="keep"),
-        *(Output(name, allowed) for name in outputs),
+        kit.Bool("keepdim", alias="keep"),
+        Output(out, allowed, alias="out", broadcasts=True),
+        Output("meanOut", allowed, broadcasts=True),
     ]
 
 
 op(
-    "aclnnVar",
-    "aclnn_var.h",
-    *_parameters(FLOATS, Bool("unbiased"), "out"),
-    rules=[select_axes, exactly_reduced("out")],
-    products=SINCE_910,
-    summary="Variance over some axes, with or without Bessel's correction.",
-)(_without_mean(_variance_and_mean))
-
-op(
     "aclnnVarCorrection",
     "aclnn_var.h",
-    *_parameters(FLOATS, Value("correction"), "out"),
-    rules=[select_axes, exactly_reduced("out")],
+    *_parameters(kit.FLOATS, kit.Value("correction"), "out"),
+    fixed={"meanOut": None},
+    checks=[OVER_DIM, exactly_reduced("out")],
     summary="Variance over some axes, divided by the count less a correction.",
-)(_without_mean(_variance_and_mean))
+)(_variance_and_mean).variant(
+    "aclnnVar",
+    kit.Bool("unbiased", alias="correction"),
+    products=kit.SINCE_910,
+    summary="Variance over some axes, with or without Bessel's correction.",
+)
 
 op(
     "aclnnVarMean",
     "aclnn_var_mean.h",
-    *_parameters(_BF16_ONLY_ON_950, Value("correction"), "varOut", "meanOut"),
-    rules=[select_axes, exactly_reduced("varOut", "meanOut")],
-    products=SINCE_910,
+    *_parameters(_BF16_ONLY_ON_950, kit.Value("correction"), "varOut"),
+    checks=[OVER_DIM, exactly_reduced("out", "meanOut")],
+    products=kit.SINCE_910,
     summary="Variance and mean over some axes.",
 )(_variance_and_mean)
 
 op(
     "aclnnStd",
     "aclnn_std.h",
-    *_parameters(FLOATS, Value("correction", const=True), "out"),
-    rules=[select_axes, _exact_if_axes_are_named("out")],
+    *_parameters(kit.FLOATS, kit.Value("correction", const=True), "out"),
+    fixed={"meanOut": None},
+    checks=[OVER_DIM, _exact_if_axes_are_named],
     summary="Standard deviation over some axes.",
-)(_without_mean(_deviation_and_mean))
+)(_deviation_and_mean)
 
 op(
     "aclnnStdMeanCorrection",
     "aclnn_std_mean_correction.h",
-    *_parameters(FLOATS, Value("correction"), "stdOut", "meanOut"),
-    rules=[_same_dtypes_before_950, select_axes, _exact_if_axes_are_named("stdOut", "meanOut")],
-    products=SINCE_910,
+    *_parameters(kit.FLOATS, kit.Value("correction"), "stdOut"),
+    checks=[_same_dtypes_before_950, OVER_DIM, _exact_if_axes_are_named],
+    products=kit.SINCE_910,
     summary="Standard deviation and mean over some axes.",
 )(_deviation_and_mean)

@@ -1,36 +1,20 @@
 """Vector norms over some axes."""
 
-from typing import Any
-
 import numpy as np
 
-from aclnn_emu._base.products import EVERY_PRODUCT, SINCE_910_AND_310B
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    FLOATS,
-    NUMBERS,
-    REALS,
-    WIDE_UNSIGNED,
-    Arguments,
-    Array,
-    Axes,
-    Bool,
-    DataType,
-    DType,
-    Input,
-    Output,
-    ScalarInput,
-    Shape,
-    in_float,
-    invalid,
-    op,
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.reduction.axes import (
+    OVER_DIM,
+    Reduction,
+    exactly_reduced,
+    sum_along,
 )
-from aclnn_emu._ops.reduction.axes import exactly_reduced, select_axes, sum_along
 from aclnn_emu._ops.reduction.conditions import as_float, out_has_dtype
 
 # Before the 950, any other dtype is cast to FLOAT and back.
-_NORMED = {"950": FLOATS, "*": NUMBERS}
-_REAL_NORMED = {"950": FLOATS, "*": REALS | BOOL}
+_NORMED = {"950": kit.FLOATS, "*": kit.NUMBERS}
+_REAL_NORMED = {"950": kit.FLOATS, "*": kit.REALS | kit.BOOL}
 _INFINITE_ORDER = 2.0**31
 
 
@@ -50,52 +34,49 @@ def p_norm(values: Array, order: float, axes: Shape) -> Array:
     return sum_along(np.abs(values) ** order, axes) ** (1 / order)
 
 
-def _read_order(a: Arguments) -> None:
+def _order(p: kit.ScalarInfo, chip: kit.Chip) -> float:
     """Before the 950, the limits of int32 stand for the infinities."""
-    order = as_float(a.p)
-    a.order = (
-        order * np.inf
-        if abs(order) == _INFINITE_ORDER and not a.chip.has_register_kernels
-        else order
-    )
+    order = as_float(p)
+    is_infinite = abs(order) == _INFINITE_ORDER and not chip.has_register_kernels
+    return order * np.inf if is_infinite else order
 
 
-def _only_widens_on_950(a: Arguments) -> None:
-    if a.chip.has_register_kernels and a.out.dtype not in (a.self.dtype, DType.FLOAT):
-        raise invalid(f"out has dtype {a.out.dtype}; it must be FLOAT or that of self")
+def _only_widens_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and out.dtype not in (self.dtype, DType.FLOAT):
+        raise invalid(f"out has dtype {out.dtype}; it must be FLOAT or that of self")
 
 
-_RULES = [select_axes, exactly_reduced("out"), _read_order]
+_CHECKS = [OVER_DIM, exactly_reduced("out"), kit.provide("order", _order)]
 
 
 @op(
     "aclnnNorm",
     "aclnn_norm.h",
     Input("self", _NORMED),
-    ScalarInput("pScalar", NUMBERS | WIDE_UNSIGNED, alias="p"),
-    Axes("dim"),
-    Bool("keepdim", alias="keep"),
+    kit.ScalarInput("pScalar", kit.NUMBERS | kit.WIDE_UNSIGNED, alias="p"),
+    kit.Axes("dim"),
+    kit.Bool("keepdim", alias="keep"),
     Output("out", _NORMED),
-    rules=_RULES,
-    promotion=in_float,
-    products=EVERY_PRODUCT,
+    checks=_CHECKS,
+    promotion=kit.in_float,
+    products=kit.EVERY_PRODUCT,
 )
-def norm(self: Array, *_: Any, order: float, axes: Shape) -> Array:
+def norm(self: Array, order: float, plan: Reduction) -> Array:
     """The p-norm over some axes, or over all if none is named."""
-    return p_norm(self, order, axes)
+    return plan.shaped(p_norm(self, order, plan.axes))
 
 
 op(
     "aclnnLinalgVectorNorm",
     "aclnn_linalg_vector_norm.h",
     Input("self", _REAL_NORMED),
-    ScalarInput("ord", NUMBERS | WIDE_UNSIGNED, alias="p"),
-    Axes("dims", alias="dim"),
-    Bool("keepDims", alias="keep"),
-    DataType("dtype", const=True),
+    kit.ScalarInput("ord", kit.NUMBERS | kit.WIDE_UNSIGNED, alias="p"),
+    kit.Axes("dims", alias="dim"),
+    kit.Bool("keepDims", alias="keep"),
+    kit.DataType("dtype", const=True),
     Output("out", _REAL_NORMED),
-    rules=[out_has_dtype, _only_widens_on_950, *_RULES],
-    promotion=in_float,
-    products=SINCE_910_AND_310B,
+    checks=[out_has_dtype, _only_widens_on_950, *_CHECKS],
+    promotion=kit.in_float,
+    products=kit.SINCE_910_AND_310B,
     summary="The p-norm over some axes, in a chosen dtype.",
 )(norm.body)

@@ -1,38 +1,15 @@
 """Running sums, products and extremes along one axis."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from aclnn_emu._base.products import A2_AND_A3, EVERY_PRODUCT, FROM_910_TO_A3
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    COMPLEX,
-    NUMBERS,
-    REALS,
-    WIDE_UNSIGNED,
-    Arguments,
-    Array,
-    Axis,
-    Bool,
-    DataType,
-    DType,
-    InOut,
-    Input,
-    Output,
-    ScalarInput,
-    dtype_from,
-    dtypes,
-    normal_axis,
-    number,
-    op,
-    same_dtype,
-)
-from aclnn_emu._ops.reduction.conditions import ANY_RANK, out_has_dtype, without_bf16_on_310b
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
+from aclnn_emu._ops.reduction.conditions import out_has_dtype, without_bf16_on_310b
 
-_SUMMED = without_bf16_on_310b(REALS | COMPLEX)
-_MULTIPLIED = REALS | WIDE_UNSIGNED
+_SUMMED = without_bf16_on_310b(kit.REALS | kit.COMPLEX)
+_MULTIPLIED = kit.REALS | kit.WIDE_UNSIGNED
 
 
 def _running_sum(values: Array, axis: int) -> Array:
@@ -45,16 +22,16 @@ def _running_sum(values: Array, axis: int) -> Array:
 @op(
     "aclnnCumsum",
     "aclnn_cumsum.h",
-    Input("self", NUMBERS | WIDE_UNSIGNED),
-    Axis("dim"),
-    DataType("dtype"),
+    Input("self", kit.NUMBERS | kit.WIDE_UNSIGNED),
+    kit.Axis("dim"),
+    kit.DataType("dtype"),
     Output("out", _SUMMED, shape="self"),
-    rules=[out_has_dtype],
-    products=EVERY_PRODUCT,
-    promotion=dtype_from("dtype"),
-    elementwise=True,
+    checks=[out_has_dtype],
+    products=kit.EVERY_PRODUCT,
+    promotion=kit.dtype_from("dtype"),
+    may_alias=True,
 )
-def cumsum(self: Array, dim: int, dtype: DType) -> Array:
+def cumsum(self: Array, dim: int) -> Array:
     """Running sum along one axis."""
     return _running_sum(self, dim)
 
@@ -63,13 +40,13 @@ def cumsum(self: Array, dim: int, dtype: DType) -> Array:
     "aclnnCumsumV2",
     "aclnn_cumsum.h",
     Input("self", _SUMMED),
-    Axis("dim"),
-    Bool("exclusive"),
-    Bool("reverse"),
+    kit.Axis("dim"),
+    kit.Bool("exclusive"),
+    kit.Bool("reverse"),
     Output("out", _SUMMED, shape="self"),
-    rules=[same_dtype("self", "out")],
-    products=EVERY_PRODUCT,
-    elementwise=True,
+    checks=[kit.same_dtype("self", "out")],
+    products=kit.EVERY_PRODUCT,
+    may_alias=True,
 )
 def cumsum_v2(self: Array, dim: int, exclusive: bool, reverse: bool) -> Array:
     """Running sum along one axis, optionally from the far end or without the current element."""
@@ -80,43 +57,34 @@ def cumsum_v2(self: Array, dim: int, exclusive: bool, reverse: bool) -> Array:
     return _running_sum(values, -1)[..., ::direction].swapaxes(dim, -1)
 
 
-def _axis_from_scalar(a: Arguments) -> None:
-    a.axis = normal_axis("dim", number(a.dim), a.input.rank)
+def _axis(input: TensorInfo, dim: kit.ScalarInfo) -> int:
+    return kit.normal_axis("dim", kit.number(dim), input.rank)
 
 
-def _out_has_dtype_if_given(a: Arguments) -> None:
-    if a.dtype is not DType.UNDEFINED:
-        out_has_dtype(a)
+def _out_has_dtype_if_given(out: TensorInfo, dtype: DType) -> None:
+    if dtype is not DType.UNDEFINED:
+        out_has_dtype(out, dtype)
 
 
 @op(
     "aclnnCumprod",
     "aclnn_cumprod.h",
     Input("input", _MULTIPLIED),
-    ScalarInput("dim", dtypes("INT32 INT64")),
-    DataType("dtype", const=True),
+    kit.ScalarInput("dim", kit.dtypes("INT32 INT64")),
+    kit.DataType("dtype", const=True),
     Output("out", _MULTIPLIED, shape="input"),
-    rules=[_axis_from_scalar, _out_has_dtype_if_given],
-    products=A2_AND_A3,
-    promotion=dtype_from("out"),
-    max_rank=ANY_RANK,
-    elementwise=True,
+    checks=[kit.provide("axis", _axis), _out_has_dtype_if_given],
+    products=kit.A2_AND_A3,
+    promotion=kit.dtype_from("out"),
+    max_rank=kit.ANY_RANK,
+    may_alias=True,
 )
-def cumprod(values: Array, *_: Any, axis: int) -> Array:
+def cumprod(values: Array, /, axis: int) -> Array:
     """Running product along one axis."""
     return np.cumprod(values, axis, values.dtype)
 
 
-op(
-    "aclnnInplaceCumprod",
-    "aclnn_cumprod.h",
-    InOut("input", _MULTIPLIED),
-    ScalarInput("dim", dtypes("INT32 INT64")),
-    rules=[_axis_from_scalar],
-    products=A2_AND_A3,
-    max_rank=ANY_RANK,
-    summary="aclnnCumprod, in place.",
-)(cumprod.body)
+cumprod.in_place(first="input", fixed={"dtype": DType.UNDEFINED})
 
 
 def _running(extreme: np.ufunc) -> Callable[[Array, int], tuple[Array, Array]]:
@@ -130,16 +98,16 @@ def _running(extreme: np.ufunc) -> Callable[[Array, int], tuple[Array, Array]]:
 
 
 for _name, _extreme, _ranks, _products in (
-    ("max", np.maximum, range(1, 9), FROM_910_TO_A3),
-    ("min", np.minimum, range(9), EVERY_PRODUCT),
+    ("max", np.maximum, range(1, 9), kit.FROM_910_TO_A3),
+    ("min", np.minimum, range(9), kit.EVERY_PRODUCT),
 ):
     op(
         f"aclnnCum{_name}",
         f"aclnn_cum{_name}.h",
-        Input("self", REALS | BOOL, ranks=_ranks),
-        Axis("dim"),
-        Output("valuesOut", REALS | BOOL, shape="self"),
-        Output("indicesOut", dtypes("INT32 INT64"), shape="self"),
+        Input("self", kit.REALS | kit.BOOL, ranks=_ranks),
+        kit.Axis("dim"),
+        Output("valuesOut", kit.REALS | kit.BOOL, shape="self"),
+        Output("indicesOut", kit.dtypes("INT32 INT64"), shape="self"),
         products=_products,
         summary=f"Running {_name}imum along one axis, and the last position that holds it.",
     )(_running(_extreme))

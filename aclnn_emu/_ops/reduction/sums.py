@@ -4,187 +4,161 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_A2
-from aclnn_emu._ops.availability import only_on
-from aclnn_emu._ops.old_kit import (
-    ALL_FLOATS,
-    BOOL,
-    COMPLEX,
-    FLOATS,
-    INTEGERS,
-    NUMBERS,
-    REALS,
-    WIDE_UNSIGNED,
-    Arguments,
-    Array,
-    Axes,
-    Axis,
-    Bool,
-    DataType,
-    Input,
-    Output,
-    Shape,
-    castable,
-    dtype_from,
-    in_float,
-    invalid,
-    op,
-    plain_format,
-    same_dtype,
-    same_format,
-    same_rank,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.reduction.axes import (
+    OVER_DIM,
+    OVER_DIM_OR_NONE,
+    OVER_IMAGES,
+    Reduction,
     count_along,
     exactly_reduced,
     loosely_reduced,
-    select_axes,
-    select_spatial_axes,
     sum_along,
 )
-from aclnn_emu._ops.reduction.conditions import dtype_among, out_has_dtype, require_fit
+from aclnn_emu._ops.reduction.conditions import out_has_dtype
 
-_AVERAGED = REALS | COMPLEX
-_NANSUM_TYPES = {"950": FLOATS, "*": FLOATS | INTEGERS | BOOL}
-
-
-def _real_out_if_empty(a: Arguments) -> None:
-    if not a.self.size and a.out.dtype in COMPLEX:
-        raise invalid(f"self is empty, so out cannot have the complex dtype {a.out.dtype}")
+_AVERAGED = kit.REALS | kit.COMPLEX
+_NANSUM_TYPES = {"950": kit.FLOATS, "*": kit.FLOATS | kit.INTEGERS | kit.BOOL}
 
 
-_REDUCES = [_real_out_if_empty, select_axes, loosely_reduced("out")]
+def _real_out_if_empty(self: TensorInfo, out: TensorInfo) -> None:
+    if not self.size and out.dtype in kit.COMPLEX:
+        raise invalid(f"self is empty, so out cannot have the complex dtype {out.dtype}")
+
+
+_REDUCES: list[kit.Function] = [_real_out_if_empty, OVER_DIM, loosely_reduced("out")]
 
 
 @op(
     "aclnnReduceSum",
     "aclnn_reduce_sum.h",
-    Input("self", NUMBERS),
-    Axes("dims", alias="dim"),
-    Bool("keepDims", alias="keep"),
-    DataType("dtype"),
-    Output("out", NUMBERS),
-    rules=[out_has_dtype, *_REDUCES],
-    promotion=dtype_from("dtype"),
+    Input("self", kit.NUMBERS),
+    kit.Axes("dims", alias="dim"),
+    kit.Bool("keepDims", alias="keep"),
+    kit.DataType("dtype"),
+    Output("out", kit.NUMBERS, broadcasts=True),
+    checks=[out_has_dtype, *_REDUCES],
+    promotion=kit.dtype_from("dtype"),
 )
-def reduce_sum(self: Array, *_: Any, axes: Shape) -> Array | int:
+def reduce_sum(self: Array, plan: Reduction) -> Array | int:
     """Sum over some axes, or over all if none is named."""
-    return sum_along(self, axes) if self.size else 0
+    return plan.shaped(sum_along(self, plan.axes)) if self.size else 0
 
 
 @op(
     "aclnnReduceNansum",
     "aclnn_reduce_nansum.h",
     Input("self", _NANSUM_TYPES),
-    Axes("dim"),
-    Bool("keepDim", alias="keep"),
-    DataType("dtype"),
-    Output("out", _NANSUM_TYPES),
-    rules=[only_on(SINCE_A2), out_has_dtype, castable("self", "out"), *_REDUCES],
-    promotion=dtype_from("dtype"),
-    products=SINCE_A2,
+    kit.Axes("dim"),
+    kit.Bool("keepDim", alias="keep"),
+    kit.DataType("dtype"),
+    Output("out", _NANSUM_TYPES, broadcasts=True),
+    checks=[kit.only_on(kit.SINCE_A2), out_has_dtype, kit.castable("self", "out"), *_REDUCES],
+    promotion=kit.dtype_from("dtype"),
+    products=kit.SINCE_A2,
 )
-def nansum(self: Array, *_: Any, axes: Shape) -> Array | int:
+def nansum(self: Array, plan: Reduction) -> Any:
     """Sum over some axes, with NaN counted as zero."""
-    numbers = np.where(np.isnan(self), self.dtype.type(0), self)
-    return sum_along(numbers, axes) if self.size else 0
+    return reduce_sum(np.where(np.isnan(self), self.dtype.type(0), self), plan)
 
 
 @op(
     "aclnnProdDim",
     "aclnn_prod.h",
-    Input("self", NUMBERS),
-    Axis("dim"),
-    Bool("keepDim", alias="keep"),
-    DataType("dtype", const=True),
-    Output("out", NUMBERS | WIDE_UNSIGNED),
-    rules=[out_has_dtype, *_REDUCES],
-    promotion=dtype_from("dtype"),
+    Input("self", kit.NUMBERS),
+    kit.Axis("dim"),
+    kit.Bool("keepDim", alias="keep"),
+    kit.DataType("dtype", const=True),
+    Output("out", kit.NUMBERS | kit.WIDE_UNSIGNED, broadcasts=True),
+    checks=[out_has_dtype, *_REDUCES],
+    promotion=kit.dtype_from("dtype"),
 )
-def product(self: Array, *_: Any, axes: Shape) -> Any:
+def product(self: Array, plan: Reduction) -> Array | int:
     """Product along one axis."""
-    return np.prod(self, axes, self.dtype) if self.size else 1
+    return plan.shaped(np.prod(self, plan.axes, self.dtype)) if self.size else 1
 
 
-op(
-    "aclnnProd",
-    "aclnn_prod.h",
-    Input("self", NUMBERS),
-    DataType("dtype", const=True),
-    Output("out", NUMBERS | WIDE_UNSIGNED),
-    rules=[out_has_dtype, *_REDUCES],
-    promotion=dtype_from("dtype"),
-    summary="Product of all elements.",
-)(product.body)
+product.variant("aclnnProd", fixed={"dim": None, "keep": False}, summary="Product of all elements.")
 
 
 @op(
     "aclnnMean",
     "aclnn_mean.h",
     Input("self", _AVERAGED),
-    Axes("dim"),
-    Bool("keepDim", alias="keep"),
-    DataType("dtype"),
-    Output("out", _AVERAGED),
-    rules=[dtype_among(_AVERAGED), castable("self", "dtype"), castable("dtype", "out"), *_REDUCES],
-    promotion=dtype_from("dtype"),
+    kit.Axes("dim"),
+    kit.Bool("keepDim", alias="keep"),
+    kit.DataType("dtype"),
+    Output("out", _AVERAGED, broadcasts=True),
+    checks=[
+        lambda dtype, chip: kit.require_dtype("the dtype argument", dtype, _AVERAGED, chip.family),
+        kit.castable("self", "dtype"),
+        kit.castable("dtype", "out"),
+        *_REDUCES,
+    ],
+    promotion=kit.dtype_from("dtype"),
 )
-def mean(self: Array, *_: Any, axes: Shape) -> Any:
+def mean(self: Array, plan: Reduction) -> Array | float:
     """Mean over some axes, or over all if none is named. Integers round towards zero."""
     if not self.size:
         return np.nan
-    count = count_along(self, axes)
+    count = count_along(self, plan.axes)
     if self.dtype.kind in "fc":
-        return sum_along(self, axes) / count
-    total = np.sum(self, axes, np.int64)
-    return (total - np.fmod(total, count)) // count
+        return plan.shaped(sum_along(self, plan.axes) / count)
+    total = np.sum(self, plan.axes, np.int64)
+    return plan.shaped((total - np.fmod(total, count)) // count)
 
 
 op(
     "aclnnMeanV2",
     "aclnn_mean.h",
     Input("self", _AVERAGED),
-    Axes("dim"),
-    Bool("keepDim", alias="keep"),
-    Bool("noopWithEmptyAxes", alias="noop"),
-    Output("out", _AVERAGED),
-    rules=[same_dtype("self", "out"), *_REDUCES],
+    kit.Axes("dim"),
+    kit.Bool("keepDim", alias="keep"),
+    kit.Bool("noopWithEmptyAxes", alias="noop"),
+    Output("out", _AVERAGED, broadcasts=True),
+    checks=[
+        kit.same_dtype("self", "out"),
+        _real_out_if_empty,
+        OVER_DIM_OR_NONE,
+        loosely_reduced("out"),
+    ],
     summary="Mean over some axes, as in ONNX: naming none may mean a copy.",
 )(mean.body)
 
 op(
     "aclnnGlobalAveragePool",
     "aclnn_global_average_pool.h",
-    Input("self", ALL_FLOATS, ranks=range(4, 9), formats="ND NCHW NCDHW"),
-    Output("out", ALL_FLOATS),
-    rules=[
-        same_dtype("self", "out"),
-        same_format("self", "out"),
-        same_rank("self", "out"),
-        select_spatial_axes,
-        lambda a: require_fit(a, "out", a.reduced_shape),
+    Input("self", kit.ALL_FLOATS, ranks=range(4, 9), formats="ND NCHW NCDHW"),
+    Output("out", kit.ALL_FLOATS, broadcasts=True),
+    checks=[
+        kit.same_dtype("self", "out"),
+        kit.same_format("self", "out"),
+        kit.same_rank("self", "out"),
+        OVER_IMAGES,
+        exactly_reduced("out"),
     ],
     summary="Mean of each channel.",
 )(mean.body)
 
 
-def _plain_on_950(a: Arguments) -> None:
-    if a.chip.has_register_kernels and a.self.size:
-        plain_format("self")(a)
+def _plain_on_950(self: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and self.size:
+        kit.require_plain_format(self)
 
 
 @op(
     "aclnnLogSumExp",
     "aclnn_logsumexp.h",
-    Input("self", FLOATS | INTEGERS | BOOL),
-    Axes("dim"),
-    Bool("keepDim", alias="keep"),
-    Output("out", FLOATS),
-    rules=[select_axes, exactly_reduced("out"), _plain_on_950],
-    promotion=in_float,
+    Input("self", kit.FLOATS | kit.INTEGERS | kit.BOOL),
+    kit.Axes("dim"),
+    kit.Bool("keepDim", alias="keep"),
+    Output("out", kit.FLOATS),
+    checks=[OVER_DIM, exactly_reduced("out"), _plain_on_950],
+    promotion=kit.in_float,
 )
-def log_sum_exp(self: Array, *_: Any, axes: Shape) -> Any:
+def log_sum_exp(self: Array, plan: Reduction) -> Any:
     """Logarithm of the sum of exponentials over some axes."""
-    largest = np.max(self, axes, keepdims=True, initial=-np.inf)
+    largest = np.max(self, plan.axes, keepdims=True, initial=-np.inf)
     shift = np.where(np.isinf(largest), 0, largest)
-    return np.log(sum_along(np.exp(self - shift), axes)) + shift
+    return plan.shaped(np.log(sum_along(np.exp(self - shift), plan.axes)) + shift)
