@@ -194,3 +194,43 @@ def test_nonzero_reports_an_output_that_is_too_small(acl):
     _, size, executor = acl.prepare("aclnnNonzero", *arguments)
     assert acl.aclnnNonzero(acl.malloc(size), size, executor, None) != 0
     assert acl.rules == ["memory.out-of-bounds"]
+
+
+def half_written(acl):
+    """Four floats, of which nothing wrote the last two."""
+    address = acl.malloc(16)
+    acl.ok("aclrtMemset", address, 16, 0, 8)
+    return lambda *shape: acl.describe(address, shape, "FLOAT")
+
+
+@pytest.mark.parametrize(("width", "rules"), [(2, []), (3, ["memory.uninitialized"])])
+@pytest.mark.parametrize("name", ["aclnnMaskedSelect", "aclnnMaxPool2dWithIndices"])
+def test_what_is_not_selected_need_not_be_written(acl, name, width, rules):
+    view = half_written(acl)
+    if name == "aclnnMaskedSelect":
+        run(acl, name, view(4), np.arange(4) < width, zeros(4))
+    else:
+        results = zeros(1, 1, 1), zeros(1, 1, 1, dtype=np.int32)
+        run(acl, name, view(1, 1, 4), (1, width), (4,), (0,), (1,), False, *results)
+    assert acl.rules == rules
+
+
+# The arguments after self, to replace the elements `at`
+REPLACERS = {
+    "aclnnInplaceMaskedFillScalar": lambda at, out: (np.isin(range(4), at), 1.0),
+    "aclnnInplaceMaskedScatter": lambda at, out: (np.isin(range(4), at), zeros(2)),
+    "aclnnIndexCopy": lambda at, out: (0, at, zeros(len(at)), out),
+    "aclnnIndexFill": lambda at, out: (0, at, 1.0, out),
+    "aclnnScatter": lambda at, out: (0, at, zeros(2), 0, out),
+}
+
+
+@pytest.mark.parametrize(("at", "rules"), [(ids(2, 3), []), (ids(2), ["memory.uninitialized"])])
+@pytest.mark.parametrize("name", REPLACERS)
+def test_an_update_carries_unwritten_elements_to_whatever_reads_them(acl, name, at, rules):
+    self = half_written(acl)(4)
+    out = self if "Inplace" in name else acl.tensor(zeros(4))[0]
+    run(acl, name, self, *REPLACERS[name](at, out))
+    assert acl.rules == []
+    run(acl, "aclnnMax", out, zeros())
+    assert acl.rules == rules
