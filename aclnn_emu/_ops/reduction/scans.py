@@ -84,7 +84,7 @@ def cumprod(values: Array, /, axis: int) -> Array:
     return np.cumprod(values, axis, values.dtype)
 
 
-cumprod.in_place(first="input", fixed={"dtype": DType.UNDEFINED})
+cumprod.in_place(first="input", fixed={"dtype": DType.UNDEFINED}, may_alias=False)
 
 
 def _running(extreme: np.ufunc) -> Callable[[Array, int], tuple[Array, Array]]:
