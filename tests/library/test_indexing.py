@@ -234,3 +234,12 @@ def test_an_update_carries_unwritten_elements_to_whatever_reads_them(acl, name, 
     assert acl.rules == []
     run(acl, "aclnnMax", out, zeros())
     assert acl.rules == rules
+
+
+@pytest.mark.parametrize(("last", "rules"), [(0, []), (1, ["memory.uninitialized"])])
+def test_repeats_carry_unwritten_elements_along(acl, last, rules):
+    out = acl.tensor(zeros(3))[0]
+    run(acl, "aclnnRepeatInterleave", half_written(acl)(4), ids(1, 2 - last, 0, last), 3, out)
+    assert acl.rules == []
+    run(acl, "aclnnMax", out, zeros())
+    assert acl.rules == rules
