@@ -8,7 +8,7 @@ from aclnn_emu._base.findings import Finding, Origin, Party
 from aclnn_emu._base.footprint import common_bytes, dense
 from aclnn_emu._checks.access_log import CAPACITY, FIRST_ROOM, AccessLog, Entry
 from aclnn_emu._checks.checker import Checker
-from aclnn_emu._runtime.blocks import SIGNAL, WRITE, Access, Block
+from aclnn_emu._runtime.blocks import SIGNAL, WRITE, Access, Block, ChunkAccess
 from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.timeline import Timeline
 
@@ -75,6 +75,8 @@ class OrderingChecker(Checker):
             block, mode = access.block, access.mode
             if mode == SIGNAL:
                 continue
+            if block.with_chunk:
+                access = block.with_chunk(access)
             if block.freed_by or block.mapped is not None:
                 self._check_present(Entry(timeline, position, origin, access))
             log: AccessLog = block.notes.get(self) or block.notes.setdefault(self, AccessLog())
@@ -146,7 +148,14 @@ class OrderingChecker(Checker):
         first, second = sorted((a, b), key=lambda each: (each.timeline is host, each.submitted))
         block = a.access.block
         detail = f"both use bytes {shared[0]}..{shared[1]} of {block}"
-        history = [_party(second), _party(first), *block.history()]
+        accesses = (second.access, first.access)
+        chunks = list({each.chunk: 0 for each in accesses if isinstance(each, ChunkAccess)})
+        if len(chunks) == 2:
+            detail += f", as {chunks[0]} and before that as {chunks[1]}"
+        elif chunks:
+            detail += f", in {chunks[0]}"
+        taken = [party for chunk in chunks for party in chunk.history()]
+        history = [_party(second), _party(first), *taken, *block.history()]
         does = "writes" if second.access.mode & WRITE else "reads"
         if second.origin.api == HOST_CODE and does == "reads":
             does = "touches"  # a page fault does not say which

@@ -14,7 +14,16 @@ from aclnn_emu._checks.dirty_pages import dirty_ranges
 from aclnn_emu._checks.written_bytes import WrittenBytes
 from aclnn_emu._nn.launch import Array, Launch
 from aclnn_emu._nn.plans import Operand, Use
-from aclnn_emu._runtime.blocks import READ, SCRATCH, WRITE, Access, Block, BlockKind, Bytes
+from aclnn_emu._runtime.blocks import (
+    READ,
+    SCRATCH,
+    WRITE,
+    Access,
+    Block,
+    BlockKind,
+    Bytes,
+    ChunkAccess,
+)
 from aclnn_emu._runtime.pages import PAGE
 from aclnn_emu._runtime.queues import Task
 from aclnn_emu._runtime.timeline import Timeline
@@ -50,6 +59,10 @@ class UninitializedChecker(Checker):
         if may_hold_data:
             written.add(start, dense(end - start))
         else:
+            written.remove(start, end)
+
+    def on_outdated(self, block: Block, start: int, end: int) -> None:
+        if written := block.notes.get(self):
             written.remove(start, end)
 
     def on_forking(self) -> None:
@@ -159,14 +172,21 @@ class UninitializedChecker(Checker):
     def _report(self, origin: Origin, access: Access, gap: tuple[int, int]) -> None:
         block = access.block
         history = [Party("read", origin, f"argument {access.name}"), *block.history()]
-        reason, fix = "nothing wrote", ""
+        place, reason, fix = f"{gap[0]}..{gap[1]} of {block}", "nothing wrote", ""
+        if block.with_chunk and isinstance(placed := block.with_chunk(access), ChunkAccess):
+            chunk = placed.chunk
+            if gap[0] >= chunk.end:
+                return  # an overrun, and reported as such
+            place = f"{gap[0] - chunk.start}..{min(gap[1], chunk.end) - chunk.start} of {chunk}"
+            reason = "nothing wrote since it was taken"
+            history[1:1] = chunk.history()[-1:]
         for user, workspace in reversed(block.notes.get(_WORKSPACES, ())):
             if workspace.start <= gap[0] < workspace.end:
                 reason = f"served as the workspace of {user.api} since they were written"
                 fix = "keep data out of a workspace: an operator may overwrite all of it"
                 history.insert(1, Party("written", user, "argument workspace"))
                 break
-        message = f"{origin.api} reads bytes {gap[0]}..{gap[1]} of {block}, which {reason}"
+        message = f"{origin.api} reads bytes {place}, which {reason}"
         self.machine.report(Finding(rules.UNINITIALIZED, message, history, str(access), fix))
         self._mark(access)  # once is enough
 

@@ -18,6 +18,7 @@ class Announcements:
         self.allocated: Listeners = []
         self.mapped: Listeners = []
         self.freeing: Listeners = []
+        self.outdated: Listeners = []
         self.overrun: Listeners = []
         self.overlapping: Listeners = []
         self.recorded: Listeners = []

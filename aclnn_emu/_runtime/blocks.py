@@ -1,7 +1,8 @@
 """Blocks of memory, and accesses to them."""
 
 import enum
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,6 +53,7 @@ class Block:
         "freed_by",
         "mapped",
         "notes",
+        "with_chunk",
     )
 
     def __init__(
@@ -75,6 +77,8 @@ class Block:
         self.freed_by: Origin | None = None
         self.mapped = Intervals() if kind is BlockKind.VIRTUAL else None
         self.notes: dict[object, Any] = {}  # what each observer keeps about this block
+        # In an annotated pool: adds its chunk to an access of the work that has just run.
+        self.with_chunk: Callable[[Access], Access] | None = None
 
     def __str__(self) -> str:
         return f"{self.kind.value} #{self.number} ({self.size} bytes)"
@@ -118,3 +122,22 @@ class Access:
 
     def __str__(self) -> str:
         return f"{self.name} covers bytes {self.start}..{self.end} of {self.block}"
+
+
+class PoolChunk(Protocol):
+    """A part of a block that the program's own pool has handed out."""
+
+    start: int
+    end: int
+
+    def history(self) -> list[Party]: ...
+
+
+class ChunkAccess(Access):
+    """An access, and the chunk that held its bytes when its work was submitted."""
+
+    __slots__ = ("chunk",)
+
+    def __init__(self, of: Access, chunk: PoolChunk) -> None:
+        super().__init__(of.block, of.start, of.pattern, of.mode, of.name, of.is_exact)
+        self.chunk = chunk

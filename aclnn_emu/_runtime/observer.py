@@ -8,7 +8,7 @@ from aclnn_emu._runtime.blocks import Access, Block
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 from aclnn_emu._runtime.queues import Task, TaskQueue
-from aclnn_emu._runtime.streams import Stream
+from aclnn_emu._runtime.streams import Command, Stream
 from aclnn_emu._runtime.timeline import Moment, Timeline
 
 
@@ -50,13 +50,16 @@ class Observer:
     def on_freeing(self, origin: Origin, block: Block, start: int, end: int) -> None:
         """Bytes are about to be freed or unmapped."""
 
+    def on_outdated(self, block: Block, start: int, end: int) -> None:
+        """Work on a pool's chunk has reached bytes that hold what an earlier chunk left."""
+
     def on_overrun(self, origin: Origin, block: Block) -> None:
         """A call's range leaves the block but stays in its padding. That has been reported."""
 
     def on_overlapping(self, origin: Origin, other: Access, written: Access) -> None:
         """A launch writes an operand within the extent of another, and not in place."""
 
-    def on_recorded(self, stream: Stream) -> None:
+    def on_recorded(self, stream: Stream, step: Task | Command) -> None:
         """A capture or a model has taken what the stream would have queued."""
 
     def on_submitted(self, queue: TaskQueue, task: Task) -> None:

@@ -108,7 +108,7 @@ class Stream(Handled, TaskQueue):
     def _record(self, recorder: Recorder, step: Task | Command) -> None:
         recorder.add(self, step)
         for observer in self.observers.recorded:
-            observer(self)
+            observer(self, step)
 
     def note_pinned_copy(self) -> None:
         """The task just queued is a copy with pinned memory."""

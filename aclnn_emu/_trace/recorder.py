@@ -17,7 +17,7 @@ from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 from aclnn_emu._runtime.observer import Observer
 from aclnn_emu._runtime.queues import Task, TaskQueue
-from aclnn_emu._runtime.streams import Stream
+from aclnn_emu._runtime.streams import Command, Stream
 from aclnn_emu._runtime.tasks import Await
 from aclnn_emu._runtime.timeline import Timeline
 from aclnn_emu._runtime.transfers import ValueWait
@@ -112,7 +112,7 @@ class TraceRecorder(Observer):
     def on_allocated(self, block: Block) -> None:
         self._tell(changes.allocated(block))
 
-    def on_recorded(self, stream: Stream) -> None:
+    def on_recorded(self, stream: Stream, step: Task | Command) -> None:
         self._tell(changes.recorded(stream))
 
     def on_dropped(self, queue: TaskQueue, task: Task) -> None:

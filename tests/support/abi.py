@@ -59,7 +59,7 @@ def _facts(node, header):
 def entries():
     """Sizes and values come from a compiled program, so they are the compiler's."""
     include = toolkit_root() / "include"
-    folders = ("", "acl", "acl/error_codes", "aclnn", "aclnn/opdev", "aclnnop", "hccl")
+    folders = ("", "acl", "acl/error_codes", "aclnn", "aclnn/opdev", "aclnnop", "hccl", "mstx")
     headers = [path for folder in folders for path in sorted((include / folder).glob("*.h"))]
     includes = "".join(f'#include "{path.relative_to(include)}"\n' for path in headers)
     with tempfile.TemporaryDirectory() as name:
