@@ -259,7 +259,7 @@ def _to_unpack(parameters: Sequence[Parameter], operands: Sequence[Operand]) -> 
     """The operands, by position, for which the body needs a plain array in place of the bound."""
     weights = {each.alias for each in parameters if isinstance(each, Weight)}
     for layout in (each.layout for each in operands):
-        if layout.dtype.bits < 8 and layout.size and not layout.packing and type(layout) is Layout:
+        if layout.dtype.bits < 8 and layout.size and not layout.packing:
             what = f"a tensor of {layout.dtype} that is not contiguous"
             raise unsupported(what, Status.INNER_NULLPTR)
     pairs = enumerate(operands)

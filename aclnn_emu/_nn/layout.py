@@ -74,8 +74,7 @@ class Layout:
             stride * self.dtype.itemsize if size > 1 else 0
             for size, stride in zip(shape, strides, strict=True)
         )
-        is_narrow = self.dtype.bits in (1, 4) and type(self) is Layout
-        self.packing = packing or (self._bits() if is_narrow else None)
+        self.packing = packing or (self._bits() if self.dtype.bits in (1, 4) else None)
         self.array_shape, self.array_strides = shape, self.byte_strides
         if self.packing:
             self.array_shape = self.packing.shape

@@ -55,6 +55,7 @@ from aclnn_emu._nn.checks import (
     same_shape,
     stop_if_empty,
 )
+from aclnn_emu._nn.codes import CODED
 from aclnn_emu._nn.conversion import (
     assign,
     compute_type,

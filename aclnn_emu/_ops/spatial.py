@@ -52,11 +52,6 @@ def require_at_least(name: str, values: Shape, lowest: int) -> Shape:
     return values
 
 
-def at_least(a: Any, name: str, lowest: int) -> Shape:
-    """For old_kit's declarations; it goes with them."""
-    return require_at_least(a.name_of(name), a[name], lowest)
-
-
 def per_axis(name: str, values: Shape | None, axes: int, lowest: int, default: Shape = ()) -> Shape:
     """An array argument in which one value stands for all axes, and none for `default`."""
     values = require_at_least(name, values, lowest) if values else default
@@ -135,13 +130,6 @@ class Windows:
             padded = [each.padded for each in self.slides]
             reach = [each.reach for each in self.slides]
             raise invalid(f"{name} is {padded} with its padding, but a window spans {reach}")
-
-    def canvas(self, outer: Shape, dtype: np.dtype[np.generic]) -> tuple[Array, Array]:
-        """Zeros for the padded images, and the view of them without the padding."""
-        padded = [each.before + each.size + each.after for each in self.slides]
-        canvas = np.zeros((*outer, *padded), dtype)
-        inner = [slice(each.before, each.before + each.size) for each in self.slides]
-        return canvas, canvas[tuple([slice(None)] * len(outer) + inner)]
 
     def zeros(self, outer: Shape, dtype: np.dtype[np.generic]) -> Array:
         """A canvas: room for all that the windows cover, the padding included."""

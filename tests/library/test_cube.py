@@ -81,6 +81,44 @@ def test_an_addend_times_zero_need_not_be_written(acl):
         assert acl.rules == rules
 
 
+SUMS = {"aclnnAddmm": (), "aclnnBaddbmm": (1,), "aclnnAddbmm": (1,)}
+
+
+@pytest.mark.parametrize("operator", SUMS)
+def test_in_place_an_addend_times_zero_need_not_be_written(acl, operator):
+    batch = SUMS[operator]
+    shape = (1, 2, 2) if operator == "aclnnBaddbmm" else (2, 2)
+    factors = [acl.tensor(small(*batch, 2, 2))[0] for _ in range(2)]
+    for beta, rules in ((0.0, []), (1.0, ["memory.uninitialized"])):
+        addend = acl.describe(acl.malloc(8), shape, "FLOAT16")
+        arguments = addend, *factors, acl.scalar(beta), acl.scalar(1.0), 0
+        assert acl.run(operator.replace("aclnn", "aclnnInplace"), *arguments) == 0
+        assert acl.rules == rules
+
+
+def test_factors_times_zero_need_not_be_written(acl):
+    addend, unwritten = small(2, 2), acl.describe(acl.malloc(8), (2, 2), "FLOAT16")
+    arguments = acl.tensor(addend)[0], unwritten, unwritten, acl.scalar(1.0), acl.scalar(0.0)
+    assert np.array_equal(result_of(acl, "aclnnAddmm", (2, 2), "f2", arguments, [0]), addend)
+    assert acl.rules == []
+
+
+@pytest.mark.parametrize("operator", [*SUMS, "aclnnGemm", "aclnnAddmv"])
+def test_only_the_addend_may_be_the_output(acl, operator):
+    batch, columns = SUMS.get(operator, ()), () if operator == "aclnnAddmv" else (2,)
+    shape = (1, 2, 2) if operator == "aclnnBaddbmm" else (2, *columns)
+    arrays = small(*shape), small(*batch, 2, 2), small(*batch, 2, *columns)
+    (addend, address), (left, _), (right, factor) = map(acl.tensor, arrays)
+    arguments = addend, left, right, acl.scalar(np.float16(1)), acl.scalar(np.float16(1))
+    if operator == "aclnnGemm":
+        arguments = left, right, addend, 1.0, 1.0, 0, 0
+    assert (acl.run(operator, *arguments, addend, 0), acl.rules) == (0, [])
+    expected = arrays[0] + (arrays[1] @ arrays[2]).reshape(shape)
+    assert np.array_equal(acl.download(address, shape, "f2"), expected)
+    acl.run(operator, *arguments, acl.describe(factor, shape, "FLOAT16"), 0)
+    assert acl.rules == ["memory.overlap"]
+
+
 def room_for(acl, shape, dtype):
     return acl.ask(
         "aclnnCalculateMatmulWeightSizeV2", ints(acl, *shape), dtype, kind=ctypes.c_uint64
@@ -238,6 +276,20 @@ def test_a_cache_may_be_unwritten_beyond_its_length(acl):
     acl.ok("aclrtMemset", cache, 64, 0, 64)
     assert (attend(acl, cache, 2), acl.rules) == (0, [])
     assert (attend(acl, cache, 4), acl.rules) == (0, ["memory.uninitialized"])
+
+
+def test_masked_keys_need_not_be_written(acl):
+    keys = acl.malloc(128)
+    acl.ok("aclrtMemset", keys, 64, 0, 64)
+    lists = [acl.describe(keys, (1, 4, 16), "FLOAT16"), acl.tensor(small(1, 4, 16))[0]]
+    query, out = (acl.tensor(small(1, 1, 16))[0] for _ in range(2))
+    options = (1, 1.0, 0, 0, b"BSH", 0, 0, 0, 0, 0, False, 0, 0)
+    inputs = query, *(acl.tensor_list([each]) for each in lists), None
+    for hidden, rules in (([0, 0, 1, 1], []), ([0, 0, 0, 1], ["memory.uninitialized"])):
+        mask = acl.tensor(np.uint8([hidden]))[0]
+        operator = "aclnnFusedInferAttentionScoreV2"
+        assert acl.run(operator, *inputs, mask, *[None] * 19, *options, out, None) == 0
+        assert acl.rules == rules
 
 
 def test_a_block_table_is_checked(acl):

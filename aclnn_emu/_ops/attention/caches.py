@@ -2,6 +2,7 @@
 
 import enum
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,8 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.sequences import Sequences, Tensors, by_heads
 from aclnn_emu._ops.cube import FLOAT32
 from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo, invalid
+
+_CHUNK_ELEMENTS = 1 << 22
 
 
 class Scaling(enum.IntEnum):
@@ -82,6 +85,30 @@ def scale_shapes(
     )
 
 
+class Chunk(NamedTuple):
+    """Consecutive keys of a sequence."""
+
+    keys: range  # among all that the sequence attends to
+    shared: slice  # in the prefix
+    own: slice  # in the cache
+    positions: Array | slice  # in masks and scales
+
+
+def chunks(sequences: Sequences, span: slice) -> Iterator[Chunk]:
+    """The prefix and then this span of the cache. Only a very long sequence has several."""
+    queries, prefix = sequences.queries, sequences.prefix_length
+    widest = sequences.key_heads * max(queries.width, sequences.value_width)
+    step = max(_CHUNK_ELEMENTS // max(queries.heads, widest), 1)
+    count = prefix + span.stop - span.start
+    for first in range(0, count, step):
+        end = min(first + step, count)
+        shared = slice(min(first, prefix), min(end, prefix))
+        own = slice(*(span.start + max(each - prefix, 0) for each in (first, end)))
+        after = slice(prefix + own.start, prefix + own.stop)
+        positions = np.r_[shared, after] if span.start else slice(first, end)
+        yield Chunk(range(first, end), shared, own, positions if first < prefix else after)
+
+
 class Cache(NamedTuple):
     sequences: Sequences
     tensors: list[Array]
@@ -97,22 +124,22 @@ class Cache(NamedTuple):
             member, index = divmod(batch, len(self.tensors[0]))
             return by_heads(self.tensors[member], layout, heads)[index, :, span]
         blocks = by_heads(self.tensors[0], "BNSD", heads)
-        used = self.block_table[batch, : -(-span.stop // blocks.shape[2])]
-        chosen = blocks.swapaxes(0, 1)[
-            :, kit.checked(f"blockTableOptional[{batch}]", used, len(blocks))
-        ]
-        return chosen.reshape(heads, -1, blocks.shape[3])[:, span]
+        size = blocks.shape[2]
+        used = self.block_table[batch, span.start // size : -(-span.stop // size)]
+        indices = kit.checked(f"blockTableOptional[{batch}]", used, len(blocks))
+        chosen = blocks.swapaxes(0, 1)[:, indices].reshape(heads, used.size * size, -1)
+        return chosen[:, span.start % size :][:, : span.stop - span.start]
 
-    def read(self, batch: int, span: slice, positions: Array | slice) -> Array:
-        """[heads, tokens, width]. `positions` are those of the tokens in masks and scales."""
-        values = self._stored(batch, span)
+    def read(self, batch: int, chunk: Chunk) -> Array:
+        """[heads, tokens, width]"""
+        values = self._stored(batch, chunk.own)
         if self.prefix is not None:
             prefix = by_heads(self.prefix, self.sequences.layout, self.sequences.key_heads)
-            values = np.concatenate([prefix[0, :, : self.sequences.prefix_length], values], 1)
+            values = np.concatenate([prefix[0, :, chunk.shared], values], 1)
         values = kit.convert(values, FLOAT32)
         for operation, given in ((np.add, self.offset), (np.multiply, self.scale)):
             if given is not None and self.scale_shape:
                 factors = given.reshape(self.scale_shape)[batch % self.scale_shape[0]]
-                factors = factors[:, positions] if self.scale_shape[2] > 1 else factors
+                factors = factors[:, chunk.positions] if self.scale_shape[2] > 1 else factors
                 operation(values, kit.convert(factors, FLOAT32), out=values)
         return values

@@ -1,11 +1,11 @@
-"""Computes attention, a sequence at a time, and a long one in slices of its queries."""
+"""Computes attention, a sequence at a time, and a long one in slices of its queries and keys."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.caches import Cache
+from aclnn_emu._ops.attention.caches import Cache, chunks
 from aclnn_emu._ops.attention.sequences import Sequences, by_heads
 from aclnn_emu._ops.cube import FLOAT32
 from aclnn_emu._ops.kit import Array, Shape, TensorInfo
@@ -46,25 +46,33 @@ def _over_scores(array: Array, batch: int, rows: slice, columns: Array | slice) 
 
 
 def _softmax_product(scores: Array, values: Array) -> tuple[Array, Array]:
-    """The weighted values, and the logarithm of each row's sum. A row without keys gives zeros."""
+    """The weighted values, and the logarithm of each row's sum. Without keys: 0 and -inf."""
     peak = scores.max(-1, keepdims=True)
     is_hidden = peak == -np.inf
     scores -= np.where(is_hidden, 0, peak)
     total = np.exp(scores, out=scores).sum(-1, keepdims=True)
     result = scores.reshape(len(values), -1, scores.shape[-1]) @ values
     result = result.reshape(*scores.shape[:2], -1) / np.where(is_hidden, 1, total)
-    return result, np.where(is_hidden, np.inf, peak + np.log(total))
+    return result, peak + np.log(total)
 
 
-def _outside(band: Band, first: int, count: int, queries: int, keys: int) -> Array:
-    diagonal = np.arange(first, first + count) + (keys - queries) * band.ends_together
-    distance = np.arange(keys) - diagonal[:, None]
+def _joined(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:
+    """Two results of _softmax_product, as one over the keys of both."""
+    logarithm = np.logaddexp(first[1], second[1])
+    base = np.where(logarithm == -np.inf, 0, logarithm)
+    return first[0] * np.exp(first[1] - base) + second[0] * np.exp(second[1] - base), logarithm
+
+
+def _outside(band: Band, rows: range, keys: range, more_keys: int) -> Array:
+    """`more_keys` is how many more keys than queries the whole sequence has."""
+    diagonal = np.arange(rows.start, rows.stop) + more_keys * band.ends_together
+    distance = np.arange(keys.start, keys.stop) - diagonal[:, None]
     outside: Array = (distance < -band.before) | (distance > band.after)
     return outside
 
 
 def _quantised(result: Array, scale: Array, offset: Array | None) -> Array:
-    shape = (result.shape[1], 1, -1) if scale.size > 1 else ()
+    shape = (result.shape[1], 1, -1) if scale.size != 1 else ()
     result = result * kit.convert(scale, FLOAT32).reshape(shape)
     if offset is not None:
         result += kit.convert(offset, FLOAT32).reshape(shape)
@@ -118,31 +126,30 @@ def attend(
     query = by_heads(query, sequences.layout, heads)
     mask = mask.reshape(mask_shape) if mask is not None and mask_shape else None
     result = np.zeros((batches, heads, tokens, sequences.value_width), FLOAT32)
-    logarithms = np.full((batches, heads, tokens, 1), np.inf, FLOAT32)
-    shared = sequences.prefix_length
+    logarithms = np.full((batches, heads, tokens, 1), -np.inf, FLOAT32)
     for batch in range(batches):
         rows = _span(sequences.query_lengths[batch], tokens, query_padding)
         span = _span(sequences.key_lengths[batch], sequences.key_room, key_padding)
-        columns: Any = slice(span.start, shared + span.stop)
-        if shared and span.start:
-            columns = np.r_[:shared, shared + span.start : shared + span.stop]
-        count = shared + span.stop - span.start
-        if not count:
-            continue
-        k, v = keys.read(batch, span, columns), values.read(batch, span, columns)
-        step = max(_SCORE_ELEMENTS // (heads * count), 1)
-        for first in range(rows.start, rows.stop, step):
-            part = slice(first, min(first + step, rows.stop))
-            q = kit.convert(query[batch, :, part], FLOAT32) * np.float32(scaleValue)
-            scores = (q.reshape(len(k), -1, q.shape[-1]) @ k.mT).reshape(heads, -1, count)
-            if shift is not None:
-                scores += kit.convert(_over_scores(shift, batch, part, columns), FLOAT32)
-            if mask is not None:
-                np.copyto(scores, -np.inf, where=_over_scores(mask, batch, part, columns) != 0)
-            if band:
-                sizes = (first - rows.start, q.shape[1], rows.stop - rows.start, count)
-                np.copyto(scores, -np.inf, where=_outside(band, *sizes))
-            result[batch, :, part], logarithms[batch, :, part] = _softmax_product(scores, v)
+        more_keys = sequences.prefix_length + span.stop - span.start - (rows.stop - rows.start)
+        for chunk in chunks(sequences, span):
+            k, v, columns = keys.read(batch, chunk), values.read(batch, chunk), chunk.positions
+            step = max(_SCORE_ELEMENTS // (heads * len(chunk.keys)), 1)
+            for first in range(rows.start, rows.stop, step):
+                part = slice(first, min(first + step, rows.stop))
+                q = kit.convert(query[batch, :, part], FLOAT32) * np.float32(scaleValue)
+                scores = (q.reshape(len(k), -1, q.shape[-1]) @ k.mT).reshape(*q.shape[:2], -1)
+                if shift is not None:
+                    scores += kit.convert(_over_scores(shift, batch, part, columns), FLOAT32)
+                if mask is not None:
+                    np.copyto(scores, -np.inf, where=_over_scores(mask, batch, part, columns) != 0)
+                if band:
+                    own = range(part.start - rows.start, part.stop - rows.start)
+                    np.copyto(scores, -np.inf, where=_outside(band, own, chunk.keys, more_keys))
+                found, at = _softmax_product(scores, v), (batch, slice(None), part)
+                if chunk.keys.start:
+                    found = _joined((result[at], logarithms[at]), found)
+                result[at], logarithms[at] = found
+    logarithms[logarithms == -np.inf] = np.inf  # the device's mark for a row without keys
     if out_scale is not None:
         result = _quantised(result, out_scale, out_offset)
     if sequences.layout != "BNSD":

@@ -32,7 +32,7 @@ def _out_pairs_the_parts(out: TensorInfo, promoted: DType) -> TensorInfo:
     paired = kit.promote(promoted, DType.COMPLEX32)
     if out.dtype is not paired:
         raise invalid(f"out has dtype {out.dtype}; for parts in {promoted} it must be {paired}")
-    return out.retyped(DType.UINT32) if paired is DType.COMPLEX32 else out  # NumPy lacks it
+    return out.as_bits() if paired is DType.COMPLEX32 else out  # NumPy lacks it
 
 
 def _paired(real: Array, imag: Array, out: TensorInfo) -> Array:

@@ -30,7 +30,7 @@ def _part(dtype: DType) -> DType:
 def _complex32_as_bits(self: TensorInfo, promoted: DType) -> tuple[TensorInfo, DType]:
     """NumPy has no such type, so the body gets UINT32, which no caller can pass."""
     if self.dtype is DType.COMPLEX32:
-        return self.retyped(DType.UINT32), DType.UINT32
+        return self.as_bits(), DType.UINT32
     return self, promoted
 
 
