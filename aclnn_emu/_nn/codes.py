@@ -44,7 +44,7 @@ def _values(dtype: DType) -> _Array:
     """By code."""
     codes = np.arange(1 << dtype.bits, dtype=np.uint8)
     if dtype in _IN_ML_DTYPES:
-        return codes.view(_library_type(_IN_ML_DTYPES[dtype])).astype(np.float32)
+        return np.asarray(codes.view(_library_type(_IN_ML_DTYPES[dtype])), np.float32)
     if dtype is DType.UINT1:
         return codes
     if dtype is DType.INT4:

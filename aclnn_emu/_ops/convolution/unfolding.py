@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.convolution.regions import regions
+from aclnn_emu._ops.convolution.regions import Index, regions
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.spatial import Windows, require_at_least
 
@@ -22,6 +22,11 @@ def _windows(
     windows = Windows.of(size, kernelSize, stride, padding, padding, dilation)
     windows.require_fit(source)
     return windows
+
+
+def _among_columns(steps: Index) -> Index:
+    """They have the two axes of the kernel before those of the steps."""
+    return (*steps[:2], slice(None), slice(None), *steps[2:])
 
 
 def _image_size(self: TensorInfo) -> Shape:
@@ -56,8 +61,8 @@ def im2col(self: Array, windows: Windows) -> Array:
     """Copies each window of an image into a column."""
     images = self.reshape(-1, *self.shape[-3:])
     columns = np.empty((*images.shape[:2], *windows.kernel, *windows.steps), self.dtype)
-    for part, source, (batch, _, *steps) in regions(windows, images, columns):
-        columns[batch, ..., *steps] = part.view(part.padded(images[source]))
+    for part, source, steps in regions(windows, images, columns):
+        columns[_among_columns(steps)] = part.view(part.padded(images[source]))
     return columns
 
 
@@ -87,8 +92,8 @@ def col2im(gradOutput: Array, windows: Windows) -> Array:
     """Adds each column back into its window of an image."""
     columns = gradOutput.reshape(-1, 1, *windows.kernel, *windows.steps)
     images = np.zeros((len(columns), 1, *windows.size), columns.dtype)
-    for part, target, (batch, _, *steps) in regions(windows, images, columns):
+    for part, target, steps in regions(windows, images, columns):
         canvas = part.zeros(images[target].shape[:2], columns.dtype)
-        part.accumulate(part.view(canvas), columns[batch, ..., *steps])
+        part.accumulate(part.view(canvas), columns[_among_columns(steps)])
         images[target] += part.unpadded(canvas)
     return images
