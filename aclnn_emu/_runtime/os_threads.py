@@ -69,7 +69,8 @@ def _sleep_state(thread: int, threads: set[int]) -> str:
 
 def _is_the_programs(thread: int, futex: int) -> bool:
     module, _ = shim.locate(futex) or ("", 0)
-    return shim.thread_role(thread) == "program" and "openblas" not in module
+    is_blas = any(name in os.path.basename(module) for name in ("blas", "lapack"))
+    return shim.thread_role(thread) == "program" and not is_blas
 
 
 _TAKE_FAULTS: set[int] = set()

@@ -26,7 +26,7 @@ static int is_idle(int thread)
         return 1;
     }
     return read_sleep(thread, &sleep) && sleep.word && !sleep.is_timed &&
-           (role != PROGRAM_THREAD || is_in_library(sleep.word, "openblas"));
+           (role != PROGRAM_THREAD || is_in_blas(sleep.word));
 }
 
 static int are_all_idle(void)

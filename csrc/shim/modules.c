@@ -137,5 +137,12 @@ int is_python_in_program(void)
 int is_in_library(uintptr_t address, const char *name)
 {
     const char *path = place_of(address).path;
-    return path && strstr(path, name);
+    const char *file = path ? strrchr(path, '/') : NULL;
+    return file && strstr(file, name);
+}
+
+/* conda and Debian load OpenBLAS under the names of the standard libraries. */
+int is_in_blas(uintptr_t address)
+{
+    return is_in_library(address, "blas") || is_in_library(address, "lapack");
 }

@@ -191,6 +191,7 @@ int program_needs(const char *library);
 int is_python_in_program(void);
 int is_in_shim(uintptr_t address);
 int is_in_python(uintptr_t address);
+int is_in_blas(uintptr_t address);
 int is_in_library(uintptr_t address, const char *name);
 PyObject *locate(PyObject *module, PyObject *address);
 
