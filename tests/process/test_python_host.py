@@ -236,3 +236,21 @@ def test_an_earlier_atexit_handler_is_still_served():
 
 def test_the_destructors_of_a_scripts_libraries_stay_silent(client):
     assert output("query(); ctypes.CDLL(sys.argv[2]).query_in_destructors()", client) == ""
+
+
+def test_repeated_ctrl_c_ends_an_argument_conversion_that_never_would():
+    script = """
+import aclnn_emu
+class Endless:
+    def __array__(self, *_, **__):
+        signal.setitimer(signal.ITIMER_REAL, 0.1, 5.5)
+        while True:
+            time.sleep(1)
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+with aclnn_emu.Machine() as machine:
+    try:
+        machine.tensor(Endless())
+    except KeyboardInterrupt:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        print("interrupted")"""
+    assert output(script) == "interrupted\n"
