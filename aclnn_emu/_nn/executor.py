@@ -19,6 +19,7 @@ from aclnn_emu._nn.layout import Layout, row_major
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._nn.parameters import invalid
 from aclnn_emu._nn.plans import Modes, Plan
+from aclnn_emu._nn.staging import is_staged
 from aclnn_emu._runtime.blocks import READ, Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import require_not_capturing
@@ -191,6 +192,8 @@ def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> 
     if len(blocks) < len(accesses):
         for first, second in _unsafe_pairs(operator, plan, accesses):
             aliased += [first.name] if first.mode == READ else []
+            if is_staged(operator, call.machine.product.chip, plan, first, second):
+                continue
             for observer in call.machine.observers.overlapping:
                 observer(call, first, second)
     task = Launch(call, plan, arrays, accesses, aliased)

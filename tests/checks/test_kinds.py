@@ -202,12 +202,11 @@ def test_17_unwritten_padding(acl, wrong):
     expect(acl, wrong, "memory.uninitialized", "bytes 20..32")
 
 
-def test_18_one_strided_view_as_input_and_output(acl, wrong):
-    view = acl.describe(acl.upload(np.ones(16, np.float32)), [2, 2], "FLOAT", [8, 2], 0, [16])
-    if wrong:
-        acl.run("aclnnMatmul", view, ones(acl, 2, 2), view, 0)
-    else:
-        acl.run("aclnnMul", view, view, view)  # each element depends on itself alone
+def test_18_one_view_as_input_and_output(acl, wrong):
+    strides = [2, 1] if wrong else [8, 2]  # the vendor copies a strided view to the workspace
+    view = acl.describe(acl.upload(np.ones(16, np.float32)), [2, 2], "FLOAT", strides, 0, [16])
+    acl.run("aclnnMul", view, view, view)  # each element depends on itself alone
+    acl.run("aclnnMatmul", view, ones(acl, 2, 2), view, 0)
     expect(acl, wrong, "memory.overlap", "out overlaps self")
 
 
