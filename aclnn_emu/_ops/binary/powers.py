@@ -1,6 +1,6 @@
 """Raising to a power."""
 
-import math
+import cmath
 
 import numpy as np
 
@@ -60,7 +60,7 @@ def _exponent_fits(self: TensorInfo, other: kit.ScalarInfo, promoted: DType) -> 
         fits = 0 <= exponent <= np.iinfo(kit.numpy_type(promoted)).max
     else:
         held = kit.number(converted(other, promoted))
-        fits = math.isfinite(abs(held)) or not math.isfinite(abs(exponent))
+        fits = cmath.isfinite(held) or not cmath.isfinite(exponent)
     if self.size and not fits:
         raise invalid(f"exponent is {exponent}, which is out of range for a power in {promoted}")
 

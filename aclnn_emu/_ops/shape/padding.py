@@ -81,7 +81,9 @@ def _reflected(size: int, before: int, after: int) -> Array:
 
 
 def _replicated(size: int, before: int, after: int) -> Array:
-    return np.arange(-before, size + after).clip(0, size - 1)
+    length = size + before + after
+    shift = min(max(before, -size), length)  # more changes nothing, and could overflow
+    return (np.arange(length) - shift).clip(0, size - 1)
 
 
 def _wrapped(size: int, before: int, after: int) -> Array:
@@ -112,7 +114,8 @@ def _check_edges(self: TensorInfo, other: TensorInfo, padding: Shape, sources: _
 
 
 def _pad(self: Array, padding: Shape, sources: _Sources, into: Array) -> Array:
-    sides = _sides(self.ndim, padding)
+    # Cropping comes first, so that no step is larger than both the input and the output.
+    sides = sorted(_sides(self.ndim, padding), key=lambda side: side[1] + side[2] >= 0)
     for axis, before, after in sides:
         out = into if axis == sides[-1][0] else None
         self = self.take(sources(self.shape[axis], before, after), axis, out, "clip")
@@ -156,7 +159,8 @@ def _gradient(
 ) -> Array:
     launch.unused("self")  # it only gives the shape
     grad, shape = kit.rounded(grad, promoted), self_info.shape
-    for axis, before, after in _sides(len(shape), padding):
+    shrinking_first = sorted(_sides(len(shape), padding), key=lambda side: side[1] + side[2] < 0)
+    for axis, before, after in shrinking_first:
         grad = _folded(grad, axis, sources(shape[axis], before, after), before, shape)
     return grad
 
