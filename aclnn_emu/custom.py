@@ -1,6 +1,7 @@
 """Declares your own operators, in a file that --ops names. See docs/custom-operators.md."""
 
 import re
+import sys
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, TypeVar
 
@@ -8,7 +9,18 @@ from aclnn_emu._base.dtypes import DType
 from aclnn_emu._nn import parameters as kinds
 from aclnn_emu._nn.user_operators import declare
 
-__all__ = ["InOut", "Input", "InputList", "Ints", "Output", "Scalar", "Value", "op"]
+__all__ = [
+    "Floats",
+    "InOut",
+    "Input",
+    "InputList",
+    "Ints",
+    "Output",
+    "OutputList",
+    "Scalar",
+    "Value",
+    "op",
+]
 
 _Body = TypeVar("_Body", bound=Callable[..., Any])
 _Shape = str | Callable[[Any], Sequence[int]] | None
@@ -19,6 +31,7 @@ _VALUE_KINDS: dict[str, type[kinds.Parameter]] = {
     "float": kinds.Real,
     "double": kinds.Real,
     "const char *": kinds.Text,
+    "aclDataType": kinds.DataType,
 }
 
 
@@ -48,6 +61,7 @@ def _tensor_kind(kind: type[kinds.Input]) -> Callable[..., kinds.Parameter]:
 Input = _tensor_kind(kinds.Input)
 InputList = _tensor_kind(kinds.InputList)
 Output = _tensor_kind(kinds.Output)
+OutputList = _tensor_kind(kinds.OutputList)
 InOut = _tensor_kind(kinds.InOut)
 
 
@@ -57,6 +71,10 @@ def Scalar(name: str, *, optional: bool = False) -> kinds.Parameter:
 
 def Ints(name: str, *, optional: bool = False) -> kinds.Parameter:
     return kinds.Ints(name, optional=optional)
+
+
+def Floats(name: str, *, optional: bool = False) -> kinds.Parameter:
+    return kinds.Floats(name, optional=optional)
 
 
 def Value(name: str, c_type: str = "int64_t") -> kinds.Parameter:
@@ -72,11 +90,14 @@ def op(
     header: str = "",
     check: Callable[[Any], object] | None = None,
     elementwise: bool = False,
+    workspace: int | Callable[[Any], int] | None = None,
 ) -> Callable[[_Body], _Body]:
     """Decorates the function that computes the operator, and leaves it as it is."""
+    caller = sys._getframe(1)
+    place = f"{caller.f_code.co_filename}:{caller.f_lineno}"
 
     def decorate(body: _Body) -> _Body:
-        declare(name, header, parameters, body, check, elementwise)
+        declare(name, header, parameters, body, check, elementwise, workspace, place)
         return body
 
     return decorate

@@ -66,6 +66,12 @@ OPERATOR_UNSPECIFIED = _rule(
     "gave an operator arguments for which the vendor's documents promise no result",
     "keep to the documented form, or confirm the result on the card",
 )
+OPERATOR_FAILED = _rule(
+    "operator.failed",
+    _ERROR,
+    "has an operator of its own that raised an exception, or returned the wrong shape",
+    "correct the operator at that line, or the shapes that it declares",
+)
 HOST_ACCESS = _rule(
     "memory.host-access",
     _ERROR,

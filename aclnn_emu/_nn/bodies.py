@@ -288,11 +288,7 @@ def _fitted(parameter: Output, name: str, result: Array, target: Array) -> Array
     ):
         return result
     message = f"the result for {name} has shape {list(result.shape)}, not {list(target.shape)}"
-    raise WrongResult(Status.RT_INTERNAL_ERROR, message, rules.INTERNAL)
-
-
-class WrongResult(Failure):
-    """A body's result does not fit its output: the body is wrong, or phase 1 lacks a check."""
+    raise Failure(Status.RT_INTERNAL_ERROR, message, rules.INTERNAL)
 
 
 def _block_of(array: Array, index: blocks.Index, rank: int) -> Array:

@@ -263,7 +263,8 @@ class Operator:
         for operand in operands:
             _check_view(operand.name, operand.layout, operand.mode, self.max_rank)
         written = sum(operand.layout.nbytes for operand in operands if operand.mode & WRITE)
-        workspace = planning.workspace or workspace_slot(min(written, _LARGEST_USUAL_WORKSPACE))
+        usual = workspace_slot(min(written, _LARGEST_USUAL_WORKSPACE))
+        workspace = usual if planning.workspace is None else planning.workspace
         packed = frozenset(each.name for each in operands if each.layout.packing)
         extras = planning.single_use_because, planning.redescribed, packed
         return Plan(run, workspace, planning.warnings, operands, *extras)

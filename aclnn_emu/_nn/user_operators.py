@@ -3,33 +3,34 @@
 import contextlib
 import copy
 import functools
+import operator
 import re
-import runpy
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from aclnn_emu._base import rules
+from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.products import EVERY_PRODUCT
 from aclnn_emu._base.settings import SettingError
 from aclnn_emu._base.status import Status
-from aclnn_emu._nn.bodies import Run, WrongResult
+from aclnn_emu._nn.bodies import INFO, Run
 from aclnn_emu._nn.conversion import number
 from aclnn_emu._nn.infos import ScalarInfo
 from aclnn_emu._nn.launch import Array, Launch, device_error
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.operators import Operator, Options
-from aclnn_emu._nn.parameters import Input, Output, Parameter, ScalarInput, invalid
+from aclnn_emu._nn.parameters import Input, Output, Parameter, invalid
 from aclnn_emu._nn.plans import Operand, Planning
 from aclnn_emu._nn.steps import given, provide
+from aclnn_emu._nn.user_bodies import UnfitResult, call_body
+from aclnn_emu._nn.user_imports import UserFile
 from aclnn_emu._runtime.blocks import READ
 
 _RESERVED = ("workspaceSize", "executor")
-_declared: dict[str, Operator] = {}  # by the file that is being loaded
+_declared: dict[str, "_UserOperator"] = {}  # by the file that is being loaded
 
 
 class Described(NamedTuple):
@@ -42,22 +43,17 @@ def _plain(value: Any) -> Any:
         return Described(value.shape, str(value.dtype))
     if isinstance(value, ScalarInfo):
         return number(value)
+    if isinstance(value, DType):
+        return str(value)
     return tuple(map(_plain, value)) if type(value) is tuple else value
 
 
-def _read_only(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_read_only, value))
-    if isinstance(value, np.ndarray):
-        value = value.view()
-        value.flags.writeable = False
-    return value
-
-
-def _explained(error: BaseException, path: str) -> str:
+def _explained(error: BaseException, file: UserFile, otherwise: str) -> str:
+    """With the innermost line of the user's own code."""
     frames = traceback.extract_tb(error.__traceback__)
-    place = [f"{path}:{each.lineno}" for each in frames if each.filename == path] or [path]
-    return f"{place[-1]}: {type(error).__name__}: {error}"
+    places = [f"{each.filename}:{each.lineno}" for each in frames if each.filename in file.sources]
+    kind = "" if isinstance(error, UnfitResult) else f"{type(error).__name__}: "
+    return f"{places[-1] if places else otherwise}: {kind}{error}"
 
 
 def _require_valid(name: str, header: str, parameters: Sequence[Parameter]) -> None:
@@ -84,15 +80,20 @@ def _require_valid(name: str, header: str, parameters: Sequence[Parameter]) -> N
 class _UserOperator(Operator):
     """Reports an exception in its functions with the line of the user's file."""
 
+    file: UserFile
+    place: str  # of its declaration
+
+    def explain(self, error: BaseException) -> str:
+        return _explained(error, self.file, self.place)
+
     @contextlib.contextmanager
     def _explaining(self, status: Status) -> Iterator[None]:
         try:
             yield
+        except (Failure, MemoryError):
+            raise
         except (Exception, SystemExit) as error:
-            if isinstance(error, Failure | MemoryError) and not isinstance(error, WrongResult):
-                raise
-            fix = "correct the operator, or the shapes that it declares"
-            raise Failure(status, _explained(error, self.module), rules.INTERNAL, fix=fix) from None
+            raise Failure(status, self.explain(error), rules.OPERATOR_FAILED) from None
 
     def _check(self, planning: Planning, values: dict[str, Any]) -> bool:
         with self._explaining(Status.INNER):
@@ -115,17 +116,22 @@ def declare(
     body: Callable[..., Any],
     check: Callable[[Any], object] | None,
     may_alias: bool,
+    workspace: int | Callable[[Any], int] | None,
+    place: str,
 ) -> None:
     header = header or re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower() + ".h"
     _require_valid(name, header, listed)
+    if workspace is not None and not callable(workspace):
+        _byte_count(workspace)
     parameters = list(map(copy.copy, listed))
     for each in parameters:
-        each.alias = "the " + each.name  # so that no name meets a reserved one
+        each.alias = each.name + ":"  # so that no name meets a reserved one
         if isinstance(each, Input) and each.shape:
             each.shape = functools.partial(_shape, each.shape)
         if isinstance(each, Output):
-            each.any_shape = each.broadcasts = True
+            each.broadcasts = True
     inputs = [each for each in parameters if not isinstance(each, Input) or each.mode & READ]
+    outputs = [each for each in parameters if isinstance(each, Output)]
 
     def own_check(*values: Any) -> SimpleNamespace:
         pairs = zip(parameters, values, strict=True)
@@ -137,26 +143,44 @@ def declare(
             raise invalid(str(error)) from None
         return seen
 
-    def own_body(*values: Any, seen: SimpleNamespace) -> Any:
-        arguments = [
-            getattr(seen, each.name)
-            if isinstance(each, ScalarInput)
-            else (value if isinstance(each, Output) else _read_only(value))
-            for each, value in zip(inputs, values, strict=True)
-        ]
-        try:
-            return body(*arguments)
-        except IndexError as error:
-            raise device_error(str(error)) from None
+    def own_workspace(seen: SimpleNamespace, planning: Planning) -> None:
+        if workspace is not None:
+            planning.workspace = _byte_count(workspace(seen) if callable(workspace) else workspace)
 
+    def own_body(*values: Any, seen: SimpleNamespace, launch: Launch) -> Any:
+        passed = [
+            (each, value if isinstance(each, Input) else getattr(seen, each.name))
+            for each, value in zip(inputs, values, strict=False)
+        ]
+        described = list(zip(outputs, values[len(inputs) :], strict=True))
+        try:
+            return call_body(body, passed, described, launch)
+        except IndexError as error:
+            raise device_error(declared.explain(error)) from None
+
+    read = [each for each in inputs if isinstance(each, Input)]
     options: Options = {
-        "checks": [provide("seen", given(own_check, *(each.alias for each in parameters)))],
+        "checks": [
+            provide("seen", given(own_check, *(each.alias for each in parameters))),
+            own_workspace,
+        ],
         "may_alias": may_alias,
+        # Nothing declares which elements a body uses, so the checker must find out.
+        "masks": " ".join(each.alias for each in read if each not in outputs),
+        "copies": " ".join(each.alias for each in read if each in outputs),
         "summary": (body.__doc__ or "An operator of your own.").strip().partition("\n")[0],
         "products": EVERY_PRODUCT,
     }
-    step = given(own_body, *(each.alias for each in inputs))
-    _declared[name] = _UserOperator(name, header, parameters, step, options)
+    names = [each.alias for each in inputs] + [each.alias + INFO for each in outputs]
+    declared = _UserOperator(name, header, parameters, given(own_body, *names), options)
+    declared.place = place
+    _declared[name] = declared
+
+
+def _byte_count(size: int) -> int:
+    if not 0 <= operator.index(size) < 1 << 63:
+        raise ValueError(f"{size} is no size for a workspace")
+    return int(size)
 
 
 def _shape(rule: Any, seen: SimpleNamespace) -> Any:
@@ -164,19 +188,26 @@ def _shape(rule: Any, seen: SimpleNamespace) -> Any:
 
 
 @functools.cache
-def _load(path: str) -> dict[str, Operator]:
+def _load(path: str) -> tuple[UserFile, dict[str, Operator]]:
     _declared.clear()
+    file = UserFile(path)
     try:
-        runpy.run_path(path)
+        file.run()
     except (Exception, SystemExit) as error:
-        raise SettingError(f"cannot load the operators of {_explained(error, path)}") from None
+        problem = _explained(error, file, path)
+        raise SettingError(f"cannot load the operators of {problem}") from None
     if not _declared:
         raise SettingError(f"{path} declares no operator\n  fix: use aclnn_emu.custom.op in it")
-    for operator in _declared.values():
-        operator.module = path
-    return dict(_declared)
+    for each in _declared.values():
+        each.module, each.file = path, file
+    return file, dict(_declared)
 
 
 def user_operators(paths: Iterable[str]) -> dict[str, Operator]:
     """A later file's operator replaces an earlier one's."""
-    return {name: operator for path in paths for name, operator in _load(path).items()}
+    return {name: each for path in paths for name, each in _load(path)[1].items()}
+
+
+def user_sources(paths: Iterable[str]) -> list[str]:
+    """The files, and the neighbours that they import."""
+    return sorted({source for path in paths for source in _load(path)[0].sources})

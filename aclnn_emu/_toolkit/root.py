@@ -16,6 +16,7 @@ from aclnn_emu._toolkit.contents import missing_from
 from aclnn_emu._toolkit.problems import ToolkitError, broken_installation
 
 STAMP = ".stamp"
+_USER_SOURCES = ".user-sources"  # the files of --ops, with the modules that they import
 # The packages that a root derives from.
 _GENERATING = ("_toolkit", "_capi", "_ops", "_nn", "_graph", "_base")
 LIBRARY = "libaclnn_emu.so"
@@ -68,19 +69,31 @@ def _files(folder: str) -> Iterator[str]:
             yield from _files(entry.path)
 
 
-def _fingerprint(user_files: tuple[str, ...]) -> str:
+def _checksum(path: str | Path) -> str:
+    return str(zlib.crc32(Path(path).read_bytes())) if os.path.isfile(path) else "gone"
+
+
+def _fingerprint() -> str:
     folders = [INCLUDE, LIBRARY_SOURCES, *(PACKAGE / name for name in _GENERATING)]
     files = [line for folder in folders for line in _files(str(folder))]
-    files += [str(zlib.crc32(Path(path).read_bytes())) for path in user_files]
     return ascii([sys.version, os.path.realpath(sys.executable), *files])
+
+
+def _user_fingerprint(root: Path) -> str:
+    listed = root / _USER_SOURCES
+    paths = os.fsdecode(listed.read_bytes()).split("\0") if listed.exists() else []
+    return " ".join(map(_checksum, paths))
 
 
 def _lay_out(root: Path, user_files: tuple[str, ...]) -> None:
     try:
-        from aclnn_emu._toolkit.layout import lay_out  # loads NumPy
+        from aclnn_emu._nn.user_operators import user_sources  # loads NumPy
+        from aclnn_emu._toolkit.layout import lay_out
     except ImportError as error:
         raise broken_installation(error) from None
     lay_out(root, user_files)
+    if user_files:
+        (root / _USER_SOURCES).write_bytes(os.fsencode("\0".join(user_sources(user_files))))
 
 
 def root_path(variables: Mapping[str, str] = os.environ) -> Path:
@@ -95,11 +108,11 @@ def root_path(variables: Mapping[str, str] = os.environ) -> Path:
 def toolkit_root(variables: Mapping[str, str] = os.environ) -> Path:
     """Lays it out on first use, after an upgrade and when it has lost a file, in the same place."""
     user_files, root = user_operator_files(variables), root_path(variables)
-    fingerprint = _fingerprint(user_files)
+    fingerprint = _fingerprint()
 
     def is_current() -> bool:
-        stamp = root / STAMP
-        return stamp.exists() and stamp.read_text() == fingerprint and not missing_from(root)
+        stamp, wanted = root / STAMP, fingerprint + _user_fingerprint(root)
+        return stamp.exists() and stamp.read_text() == wanted and not missing_from(root)
 
     try:
         if not is_current():
@@ -107,7 +120,7 @@ def toolkit_root(variables: Mapping[str, str] = os.environ) -> Path:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 if not is_current():
                     _lay_out(root, user_files)
-                    (root / STAMP).write_text(fingerprint)
+                    (root / STAMP).write_text(fingerprint + _user_fingerprint(root))
     except OSError as error:
         fix = "make room there, or set XDG_CACHE_HOME to another folder"
         raise ToolkitError(f"cannot lay out the toolkit in {root}: {error}", fix) from None

@@ -4,11 +4,14 @@ import re
 import runpy
 
 import pytest
-from support.programs import REPOSITORY, STRICT, cli, compile_program, run_program
+from support.library import variables_for
+from support.programs import REPOSITORY, STRICT, cli, run_program
 
 from aclnn_emu._base.rules import FAULT_UNFIRED, INTERNAL, RULES, Severity
 from aclnn_emu._base.sources import MISTAKES
 from aclnn_emu._toolkit import mistakes
+from aclnn_emu._toolkit.programs import build
+from aclnn_emu._toolkit.root import toolkit_root
 
 # No program can bring about a fault of the emulator on purpose.
 SAMPLED = [rule for rule in RULES if rule != INTERNAL.id]
@@ -21,7 +24,10 @@ def run_sample(rule, folder, *flags, **settings):
     words = mistakes.settings(rule)
     names = [flag.removeprefix("--").replace("-", "_") for flag in words[::2]]
     settings |= dict(zip(names, words[1::2], strict=True))
-    program = compile_program(MISTAKES / f"{rule}.c", flags=[*STRICT, "-std=c99", *flags])
+    if "ops" in settings:
+        settings["ops"] = REPOSITORY / settings["ops"]
+    root = toolkit_root(variables_for(settings))
+    program, *_ = build(root, [str(MISTAKES / f"{rule}.c")], flags=[*STRICT, "-std=c99", *flags])
     return run_program(program, folder, **settings)
 
 

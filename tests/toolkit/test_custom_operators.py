@@ -68,7 +68,7 @@ def test_every_kind_of_parameter_and_of_failure(tmp_path):
         "507035 index.out-of-range False",
         "161002 call.failed False",
         "161002 call.failed False",
-        "507000 emulator.internal True",
+        "507000 operator.failed True",
     ], outcome.stderr
 
 
@@ -83,6 +83,7 @@ def test_every_kind_of_parameter_and_of_failure(tmp_path):
         ("op('aclnnMine', Output('out); int x('))(abs)", "cannot name a parameter"),
         ("op('aclnnMine', Output('out', shape='x'))(abs)", "no such tensor"),
         ("op('aclnnMine', Input('x'))(abs)", "needs an Output"),
+        ("op('aclnnMine', Output('out'), workspace=-1)(abs)", "no size for a workspace"),
     ],
 )
 def test_a_bad_file_gets_one_message(tmp_path, text, named):
@@ -90,3 +91,52 @@ def test_a_bad_file_gets_one_message(tmp_path, text, named):
     outcome = cli("run", "--ops", tmp_path / "ops.py", "true")
     assert (outcome.status, "Traceback" in outcome.stderr) == (2, False)
     assert named in outcome.stderr
+
+
+NEIGHBOURLY = """
+import helper
+from parts.names import NAME
+@op(NAME, Output("out"))
+def body():
+    import late
+    return helper.value() + late.MORE
+"""
+CALLS_BOTH = """
+import sys, aclnn_emu, helper
+with aclnn_emu.Machine() as m:
+    for name in sys.argv[1:]:
+        try:
+            m.call(name, out := m.empty(1, "int32"))
+            print(out.numpy()[0])
+        except aclnn_emu.AclError as error:
+            print(m.findings[-1].message)
+print(helper.OWN)
+"""
+
+
+def test_each_file_imports_its_own_neighbours_and_a_changed_one_renews_the_root(tmp_path):
+    for name, value in (("First", 1), ("Second", 2)):
+        (tmp_path / name / "parts").mkdir(parents=True)
+        for file, text in {
+            "ops.py": IMPORT + NEIGHBOURLY,
+            "helper.py": "import numbers, deeper\ndef value(): return 60 // deeper.VALUE",
+            "deeper.py": f"VALUE = {value}",
+            "late.py": f"MORE = {value}",
+            "parts/names.py": f"NAME = 'aclnn{name}'",
+            "numbers.py": "raise SystemExit('the standard library comes first')",
+        }.items():
+            (tmp_path / name / file).write_text(text)
+    (tmp_path / "helper.py").write_text("OWN = 'the program has a helper too'")
+
+    def run(*names):
+        command = "--ops", "First/ops.py,Second/ops.py", sys.executable, "--", "-c", CALLS_BOTH
+        outcome = cli("run", *command, *names, cwd=tmp_path)
+        assert outcome.stdout.endswith("a helper too\n"), outcome.stderr
+        return outcome.stdout.splitlines()[:-1]
+
+    assert run("aclnnFirst", "aclnnSecond") == ["61", "32"]
+    (tmp_path / "First/parts/names.py").write_text("NAME = 'aclnnThird'")
+    (tmp_path / "Second/deeper.py").write_text("VALUE = 0")
+    value, message = run("aclnnThird", "aclnnSecond")
+    assert value == "61"
+    assert "Second/helper.py:2: ZeroDivisionError" in message
