@@ -7,7 +7,7 @@ computes any other output there and copies it out at the end. The exceptions are
 import re
 
 from aclnn_emu._base.products import Chip
-from aclnn_emu._nn.layout import Layout, row_major
+from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._nn.plans import Plan, Use
 from aclnn_emu._runtime.blocks import READ, SCRATCH, Access
@@ -36,12 +36,5 @@ def is_staged(operator: Operator, chip: Chip, plan: Plan, read: Access, written:
 def _is_read_in_place(operator: Operator, chip: Chip, layout: Layout) -> bool:
     if _MATRIX_PRODUCT.search(operator.name):
         has_dense_rows = layout.strides[-1] == 1
-        return _is_transposed(layout) or (chip.has_register_kernels and has_dense_rows)
+        return layout.is_transposed or (chip.has_register_kernels and has_dense_rows)
     return chip.has_register_kernels and bool(_READS_VIEWS.fullmatch(operator.name))
-
-
-def _is_transposed(layout: Layout) -> bool:
-    def swapped(values: tuple[int, ...]) -> tuple[int, ...]:
-        return (*values[:-2], *values[:-3:-1])
-
-    return swapped(layout.strides) == row_major(swapped(layout.shape))
