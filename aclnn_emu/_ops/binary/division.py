@@ -47,7 +47,7 @@ def _out_holds_quotient(
         raise invalid(f"mode is {mode}, but a quotient of dtype {both} cannot be rounded")
 
 
-_OF_TENSORS = [_out_holds_quotient, kit.plain_format("self", "other", "out")]
+_OF_TENSORS: list[kit.Function] = [_out_holds_quotient, kit.plain_format("self", "other", "out")]
 
 
 div = binary(
@@ -78,7 +78,7 @@ def _stays_wide(self: TensorInfo, other: kit.ScalarInfo, mode: int | None, chip:
     return _has_mixed_kernel(self, other, chip) or (is_double_for_bf16 and mode is None)
 
 
-_OF_SCALAR = [
+_OF_SCALAR: list[kit.Function] = [
     _out_holds_quotient,
     kit.plain_format("self", "out"),
     rounds("other", unless=_stays_wide),
