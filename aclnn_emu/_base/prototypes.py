@@ -110,6 +110,6 @@ def is_exported(function: str) -> bool:
 
 def status_codes() -> dict[str, int]:
     """Most are macros, which a C parser never sees."""
-    pattern = r"\b(ACL_SUCCESS|ACL_ERROR_\w+|ACLNN_ERR_\w+|ACLNN_SUCCESS)(?: =)? (\d+)"
+    pattern = r"\b(ACL_SUCCESS|ACL_ERROR_\w+|ACLNN_ERR_\w+|ACLNN_SUCCESS|HCCL_E_\w+)(?: =)? (\d+)"
     found = re.findall(pattern, "".join(_headers().values()))
     return {name: int(code) for name, code in found} | {"ge::FAILED": Status.GRAPH_FAILED.value}

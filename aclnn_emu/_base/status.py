@@ -9,6 +9,7 @@ class Status(enum.IntEnum):
     INVALID_FILE = 100003
     PARSE_FILE = 100006
     REPEAT_FINALIZE = 100037
+    API_NOT_SUPPORT = 200001
     FEATURE_UNSUPPORTED = 200006
     INTERNAL_ERROR = 500000
     HOST_MEMORY_ALREADY_REGISTERED = 507910
@@ -66,6 +67,10 @@ class Status(enum.IntEnum):
     INNER_TILING_ERROR = 561002
     INNER_NULLPTR = 561103
 
+    HCCL_E_PARA = 1
+    HCCL_E_PTR = 2
+    HCCL_E_INTERNAL = 4
+
     GRAPH_FAILED = 0xFFFFFFFF
 
     @property
@@ -81,4 +86,6 @@ class Status(enum.IntEnum):
     def c_name(self) -> str:
         if self is Status.GRAPH_FAILED:
             return "ge::FAILED"
+        if self.name.startswith("HCCL_"):
+            return self.name
         return ("ACLNN_ERR_" if self.is_aclnn else "ACL_ERROR_") + self.name

@@ -19,6 +19,7 @@ ACL = Layer("ACL_SUCCESS", Status.INVALID_PARAM, Status.INTERNAL_ERROR, Status.I
 RUNTIME = ACL._replace(typical_failure=Status.RT_INTERNAL_ERROR, needs_init=True)
 ACLNN = Layer("ACLNN_SUCCESS", Status.PARAM_INVALID, Status.INNER, Status.INNER)
 GRAPH = Layer("ge::SUCCESS", Status.PARAM_INVALID, Status.INTERNAL_ERROR, Status.GRAPH_FAILED)
+HCCL = Layer("HCCL_SUCCESS", Status.HCCL_E_PTR, Status.HCCL_E_INTERNAL, Status.HCCL_E_INTERNAL)
 # The emulator's own test interface.
 TESTING = ACLNN._replace(success="ACL_SUCCESS")
 

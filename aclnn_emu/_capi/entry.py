@@ -7,7 +7,7 @@ import sys
 import warnings
 from pathlib import Path
 
-from aclnn_emu._base import shim
+from aclnn_emu._base import pytorch, shim
 from aclnn_emu._base.findings import Failure, Stack, internal_failure, unsupported
 from aclnn_emu._base.prototypes import use_root
 from aclnn_emu._base.settings import VERDICT_VARIABLE, SettingError
@@ -69,7 +69,9 @@ def bind(name: str, module: bytes, returns_status: int) -> tuple[str, Handler, i
 
 
 def with_python_frames(stack: Stack) -> Stack:
-    return stack + python_frames(sys._getframe().f_back)
+    return stack + (
+        python_frames(sys._getframe().f_back) or python_frames(pytorch.backward_caller())
+    )
 
 
 def fail(call: Call, error: Exception) -> int:
@@ -78,7 +80,8 @@ def fail(call: Call, error: Exception) -> int:
     elif not isinstance(error, Failure):
         error = internal_failure(error, call.traits.layer.internal_error)
     remember(call, error)
-    call.machine.report_failure(call, error)
+    if isinstance(error, InjectedFailure) or not pytorch.is_probe(call, error.status):
+        call.machine.report_failure(call, error)
     return error.status
 
 

@@ -7,6 +7,7 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACLNN, FIRST_PHASE, SECOND_PHASE
 from aclnn_emu._capi.arguments import put, require, require_value
+from aclnn_emu._capi.process import process
 from aclnn_emu._capi.registry import Function, alias, api
 from aclnn_emu._nn.descriptors import Tensor, TensorList
 from aclnn_emu._nn.executor import Executor, launch, prepare
@@ -29,6 +30,14 @@ def _find(name: str, module: str) -> Operator:
         return all_operators()[name]
 
 
+def _inherit_python_frames(call: Call, handle: int) -> None:
+    """A framework may leave phase 2 to a thread of its own, where no line of the program shows."""
+    if call.stack and isinstance(call.stack[-1], int):
+        executor = call.machine.handles.live.get(handle)
+        stack = executor.created_by.stack if executor else ()
+        call.stack += tuple(entry for entry in stack if not isinstance(entry, int))
+
+
 def phase_of(name: str, module: str) -> Function:
     operator_name = name.removesuffix(PHASE_1)
     operator = _find(operator_name, module)
@@ -46,6 +55,8 @@ def phase_of(name: str, module: str) -> Function:
             raise
 
     def second_phase(call: Call, workspace: int, size: int, executor: int, stream: int) -> None:
+        if process.is_hosted:
+            _inherit_python_frames(call, executor)
         launch(call, operator, workspace, size, executor, stream)
 
     if name == operator.name:

@@ -11,6 +11,7 @@ from aclnn_emu._base.settings import (
     VERDICT_VARIABLE,
     Settings,
 )
+from aclnn_emu._capi.chunk_switch import ChunkSwitch
 from aclnn_emu._capi.faults import FaultInjector
 from aclnn_emu._checks.checkers import attach_checkers
 from aclnn_emu._checks.consequences import Consequences
@@ -39,6 +40,7 @@ class CheckedRun:
         consequences.attach()
         self.reporter.is_consequence = consequences.includes
         attach_checkers(machine)
+        ChunkSwitch(machine).attach()
         self.faults = FaultInjector(machine)
         if path := variables.get(CALL_LOG_VARIABLE):
             from aclnn_emu._capi.call_log import CallLog

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from aclnn_emu._base import rules
+from aclnn_emu._base import pytorch, rules
 from aclnn_emu._base.findings import Finding, Party
 from aclnn_emu._base.handles import Handled
 from aclnn_emu._checks.checker import Checker
@@ -43,11 +43,14 @@ class CallOrderChecker(Checker):
 
 
 def leaks(machine: Machine) -> Iterator[Finding]:
-    """One finding for each place that made something. A device reset excuses nothing."""
+    """One finding for each place that made something. A device reset excuses nothing.
+
+    torch_npu keeps its pools, streams and events to the end, and its user cannot release them.
+    """
     memory = machine.memory
     blocks: defaultdict[object, list[Block]] = defaultdict(list)
     for block in (*memory.orphans.values(), *memory.live.values()):
-        if block.kind is not BlockKind.MAPPED_HOST:
+        if block.kind is not BlockKind.MAPPED_HOST and not pytorch.is_caller(block.allocated_by):
             blocks[block.allocated_by.api, block.allocated_by.stack].append(block)
     for first, *others in blocks.values():
         total = first.size + sum(block.size for block in others)
@@ -57,7 +60,7 @@ def leaks(machine: Machine) -> Iterator[Finding]:
         yield Finding(rules.MEMORY_LEAK, message, history, repeats=1 + len(others))
     handles: defaultdict[object, list[Handled]] = defaultdict(list)
     for item in (*machine.orphans.values(), *machine.handles.live.values()):
-        if item.must_be_destroyed:
+        if item.must_be_destroyed and not pytorch.is_caller(item.created_by):
             handles[item.kind, item.created_by.stack].append(item)
     for item, *rest in handles.values():
         more = f", nor {len(rest)} more from the same place" if rest else ""

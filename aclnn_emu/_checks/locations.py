@@ -10,7 +10,7 @@ from types import CodeType, FrameType
 
 import numpy as np
 
-from aclnn_emu._base import shim
+from aclnn_emu._base import pytorch, shim
 from aclnn_emu._base.findings import Stack
 from aclnn_emu._checks.records import Frame
 
@@ -33,12 +33,11 @@ _PYTHON_LIBRARY = re.compile(
     rf"<frozen |{re.escape(os.path.dirname(os.__file__))}/(?!(site|dist)-packages/)"
     rf"|{re.escape(os.path.dirname(np.__file__))}/|.*/(_pytest|pluggy)/"
 )
-_FRAMEWORK = re.compile(r".*/(site|dist)-packages/(torch|torch_npu)/")
 
 
 @functools.lru_cache(maxsize=4096)
 def _is_the_programs(path: str) -> bool:
-    return not (path.startswith(_PACKAGE) or _PYTHON_LIBRARY.match(path) or _FRAMEWORK.match(path))
+    return not (path.startswith(_PACKAGE) or _PYTHON_LIBRARY.match(path) or pytorch.owns_file(path))
 
 
 def python_frames(frame: FrameType | None) -> tuple[tuple[CodeType, int], ...]:
@@ -117,7 +116,7 @@ class Symbolizer:
                 self._known[address] = None
             elif _SYSTEM_MODULE.match(name) or _PYTHON_LIBRARY.match(module):
                 self._known[address] = []
-            elif _FRAMEWORK.match(module):
+            elif pytorch.owns_file(module):
                 self._known[address] = []
                 self._in_framework[address] = Frame(module=module, offset=offset)
             else:

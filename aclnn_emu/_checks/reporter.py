@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from aclnn_emu._base import pytorch
 from aclnn_emu._base.findings import Finding
 from aclnn_emu._base.settings import Settings
 from aclnn_emu._checks.locations import Symbolizer
@@ -142,7 +143,7 @@ class Reporter:
             message=finding.message,
             location=location_of(frame) if frame else "",
             detail=finding.detail,
-            fix=finding.fix or finding.rule.fix,
+            fix=pytorch.fix_for(finding) or finding.fix or finding.rule.fix,
             status=int(finding.status),
             pid=os.getpid(),
             history=history,

@@ -135,7 +135,9 @@ def _command(root: Path, options: Namespace) -> list[str]:
     name, *arguments = targets + options.arguments
     if name.lower().endswith(".py") and os.path.isfile(name):
         return [sys.executable, name, *arguments]
-    found = os.path.abspath(name) if os.path.isfile(name) else shutil.which(name)
+    # Last come the commands of this installation, whose environment need not be activated.
+    path = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
+    found = os.path.abspath(name) if os.path.isfile(name) else shutil.which(name, path=path)
     if not found:
         fix = "name a program, or source files that end in .c or .cpp"
         raise ToolkitError(f"there is no file or command {name!r}", fix)

@@ -18,7 +18,11 @@ from aclnn_emu._base.traits import FIRST_PHASE, Traits
 from aclnn_emu._capi.functions import find_function
 from aclnn_emu._nn.operators import Operator
 
-_FAILURES = {"aclError": Status.INTERNAL_ERROR, "aclnnStatus": Status.INNER}
+_FAILURES = {
+    "aclError": Status.INTERNAL_ERROR,
+    "aclnnStatus": Status.INNER,
+    "HcclResult": Status.HCCL_E_INTERNAL,
+}
 # An unimplemented function's result is a status, which must not read as success, unless it is a
 # pointer, nothing, or one of these.
 _VALUES = ("size_t", "uint64_t", "float", "double", "aclFormat", "aclDataType")

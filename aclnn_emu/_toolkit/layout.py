@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from aclnn_emu._base import shim
+from aclnn_emu._base import pytorch, shim
 from aclnn_emu._base.prototypes import PARSED_HEADERS, parse_headers, use_root
 from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, ROOT_FILES
 from aclnn_emu._nn.operators import Operator
@@ -46,6 +46,7 @@ def lay_out(root: Path, user_files: tuple[str, ...]) -> None:
             _write(staged / name, text)
         _write_files(staged, root)
         _build_library(staged, root, Path(scratch), operators)
+        _build_empty_library(staged / "lib64" / pytorch.CHUNK_SWITCH, Path(scratch))
         _make_links(staged)
         record_contents(staged)
         _move_into(staged, root)
@@ -144,6 +145,16 @@ def _build_library(staged: Path, root: Path, scratch: Path, operators: list[Oper
         *(str(path) for path in (source, *sorted(LIBRARY_SOURCES.glob("*.c")))),
         *("-o", str(staged / "lib64" / LIBRARY), *linking),
     ]
+    _build(command)
+
+
+def _build_empty_library(path: Path, scratch: Path) -> None:
+    source = scratch / "empty.c"
+    _write(source, "typedef int nothing;\n")
+    _build([*_compiler(), "-shared", "-fPIC", str(source), "-o", str(path)])
+
+
+def _build(command: list[str]) -> None:
     result = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if result.returncode:
         problem = f"{command[0]} cannot build the toolkit's library:\n{result.stderr[-2000:]}"

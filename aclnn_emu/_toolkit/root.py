@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from aclnn_emu._base.prototypes import use_root
+from aclnn_emu._base.pytorch import DEFAULT_VARIABLES
 from aclnn_emu._base.settings import user_operator_files
 from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, PACKAGE
 from aclnn_emu._toolkit.contents import missing_from
@@ -149,6 +150,7 @@ def _fixed_variables(root: Path) -> dict[str, str]:
 def environment(root: Path) -> dict[str, str]:
     """This process's variables, as set_env.sh would leave them."""
     variables = dict(os.environ) | _fixed_variables(root)
+    variables |= {name: variables.get(name) or value for name, value in DEFAULT_VARIABLES.items()}
     for name, folder in SEARCH_PATHS.items():
         variables[name] = os.pathsep.join(filter(None, [f"{root}/{folder}", variables.get(name)]))
     return variables
@@ -162,4 +164,5 @@ def shell_lines(root: Path) -> str:
         f'export {name}={shlex.quote(f"{root}/{folder}")}"${{{name}:+:${name}}}"'
         for name, folder in SEARCH_PATHS.items()
     ]
+    lines += [f'export {name}="${{{name}:-{value}}}"' for name, value in DEFAULT_VARIABLES.items()]
     return "\n".join(lines) + "\n"

@@ -1,4 +1,4 @@
-/* Single operators are not emulated. Frameworks that prefer aclnn still import these names. */
+/* The attributes of single operators. */
 #ifndef ACLNN_EMU_ACL_ACL_OP_H
 #define ACLNN_EMU_ACL_ACL_OP_H
 
@@ -8,7 +8,6 @@
 extern "C" {
 #endif
 
-typedef struct aclTensorDesc aclTensorDesc;
 typedef struct aclopAttr aclopAttr;
 
 typedef enum aclEngineType {
@@ -16,20 +15,6 @@ typedef enum aclEngineType {
     ACL_ENGINE_AICORE = 1,
     ACL_ENGINE_VECTOR = 2
 } aclopEngineType;
-
-ACL_FUNC_VISIBILITY aclTensorDesc *aclCreateTensorDesc(
-    aclDataType dataType, int numDims, const int64_t *dims, aclFormat format);
-ACL_FUNC_VISIBILITY void aclDestroyTensorDesc(const aclTensorDesc *desc);
-ACL_FUNC_VISIBILITY aclError aclGetTensorDescDimV2(
-    const aclTensorDesc *desc, size_t index, int64_t *dimSize);
-ACL_FUNC_VISIBILITY aclFormat aclGetTensorDescFormat(const aclTensorDesc *desc);
-ACL_FUNC_VISIBILITY size_t aclGetTensorDescNumDims(const aclTensorDesc *desc);
-ACL_FUNC_VISIBILITY aclDataType aclGetTensorDescType(const aclTensorDesc *desc);
-ACL_FUNC_VISIBILITY void aclSetTensorDescName(aclTensorDesc *desc, const char *name);
-ACL_FUNC_VISIBILITY aclError aclSetTensorFormat(aclTensorDesc *desc, aclFormat format);
-ACL_FUNC_VISIBILITY aclError aclSetTensorPlaceMent(aclTensorDesc *desc, aclMemType memType);
-ACL_FUNC_VISIBILITY aclError aclSetTensorShape(
-    aclTensorDesc *desc, int numDims, const int64_t *dims);
 
 ACL_FUNC_VISIBILITY aclopAttr *aclopCreateAttr(void);
 ACL_FUNC_VISIBILITY void aclopDestroyAttr(const aclopAttr *attr);
@@ -43,6 +28,8 @@ ACL_FUNC_VISIBILITY aclError aclopSetAttrInt(
     aclopAttr *attr, const char *attrName, int64_t attrValue);
 ACL_FUNC_VISIBILITY aclError aclopSetAttrListBool(
     aclopAttr *attr, const char *attrName, int numValues, const uint8_t *values);
+ACL_FUNC_VISIBILITY aclError aclopSetAttrListDataType(
+    aclopAttr *attr, const char *attrName, int numValues, const aclDataType *values);
 ACL_FUNC_VISIBILITY aclError aclopSetAttrListFloat(
     aclopAttr *attr, const char *attrName, int numValues, const float *values);
 ACL_FUNC_VISIBILITY aclError aclopSetAttrListInt(
@@ -50,6 +37,8 @@ ACL_FUNC_VISIBILITY aclError aclopSetAttrListInt(
 ACL_FUNC_VISIBILITY aclError aclopSetAttrListListInt(
     aclopAttr *attr, const char *attrName, int numLists, const int *numValues,
     const int64_t *const *values);
+ACL_FUNC_VISIBILITY aclError aclopSetAttrListString(
+    aclopAttr *attr, const char *attrName, int numValues, const char **values);
 ACL_FUNC_VISIBILITY aclError aclopSetAttrString(
     aclopAttr *attr, const char *attrName, const char *attrValue);
 

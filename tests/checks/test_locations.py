@@ -195,9 +195,9 @@ def test_a_wrapper_is_known_by_its_name(function, is_passed_over):
 
 
 def test_a_frameworks_frames_are_left_out_and_crowd_out_nothing(acl, source, tmp_path):
-    package = tmp_path / "site-packages" / "torch_npu"
+    package = tmp_path / "site-packages" / "torch"
     package.mkdir(parents=True)
-    library = shutil.copy(source("plugin.c").built(shared=True), package / "libtorch_npu.so")
+    library = shutil.copy(source("plugin.c").built(shared=True), package / "libtorch.so")
     (package / "deep.py").write_text("def call(f, n):\n    return call(f, n - 1) if n else f()\n")
     call = runpy.run_path(str(package / "deep.py"))["call"]
     assert call(ctypes.CDLL(str(library)).plugin_allocate, 20) == 0

@@ -8,7 +8,7 @@ NOT_SUPPORTED, INVALID_DEVICE, NO_CONTEXT = 207000, 107001, 107002
 
 
 def gap(acl):
-    return acl.aclrtDeviceGetUuid(0, ctypes.create_string_buffer(16))
+    return acl.MsprofReportApi(0, None)
 
 
 def test_a_gap_is_never_the_last_error(acl):

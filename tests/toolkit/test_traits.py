@@ -12,7 +12,7 @@ from aclnn_emu._capi.functions import find_function
 from aclnn_emu._capi.process import process
 from aclnn_emu._toolkit import generate
 
-SUCCESS = {"aclError": "ACL_SUCCESS", "aclnnStatus": "ACLNN_SUCCESS"}
+SUCCESS = {"HcclResult": "HCCL_SUCCESS", "aclError": "ACL_SUCCESS", "aclnnStatus": "ACLNN_SUCCESS"}
 
 
 def implemented():
@@ -43,7 +43,7 @@ def test_a_query_needs_no_init_and_opens_no_device():
     process.machine.default_device = 0  # so that asking for a context would make one
     for each in queries:
         getattr(acl, each.name)(*(room if "*" in c_type else 0 for c_type, _ in each.parameters))
-        assert not any(device.primary for device in process.machine.devices), each.name
+        assert not process.machine.contexts.primary, each.name
     assert "resource.order" not in acl.finish()
 
 

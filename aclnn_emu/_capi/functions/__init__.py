@@ -9,7 +9,8 @@ from aclnn_emu._capi.registry import FUNCTIONS, Function
 # The commonest first, since a program loads them only until it has found what it calls.
 _TOPICS = (
     "lifecycle devices streams memory copies descriptors utilities events properties callbacks "
-    "virtual_memory models matmul_weights batches versions graphs annotations testing"
+    "virtual_memory models matmul_weights batches versions graphs annotations testing tensor_descs "
+    "single_operators hccl_config"
 )
 
 

@@ -6,7 +6,7 @@ from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.products import find_product
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACL, RUNTIME
-from aclnn_emu._capi.arguments import put, read_text, require, require_value
+from aclnn_emu._capi.arguments import get, put, read_text, require, require_value
 from aclnn_emu._capi.errors import c_string
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
@@ -14,6 +14,7 @@ from aclnn_emu._runtime.streams import Stream
 
 _RUNS_ON_HOST = 1
 _ERROR_INFO_SIZE = 2576
+_NOT_MEASURED = -1
 _SIMT_ATTRIBUTES = range(202, 213)
 _lasting_string = functools.cache(c_string)
 
@@ -83,6 +84,27 @@ def aclrtQueryDeviceStatus(call: Call, device_id: int, result: int) -> None:
     require(deviceStatus=result)
     call.machine.device(device_id)
     put(call, "deviceStatus", result, "i", 0)
+
+
+@api(RUNTIME, is_query=True)
+def aclrtDeviceGetUuid(call: Call, device_id: int, result: int) -> None:
+    """The same in every run and process, so that it tells physical devices apart."""
+    import uuid
+
+    require(uuid=result)
+    name = f"aclnn-emu {call.machine.product.soc} {call.machine.device(device_id).physical_id}"
+    put(call, "uuid", result, "16s", uuid.uuid5(uuid.NAMESPACE_OID, name).bytes)
+
+
+@api(RUNTIME, is_query=True)
+def aclrtGetDeviceUtilizationRate(call: Call, device_id: int, result: int) -> None:
+    """Time is not modelled, so the cores are fully used while work is queued, and else idle."""
+    require(utilizationInfo=result)
+    if get(call, "utilizationInfo", result, "16xQ")[0]:
+        raise Failure(Status.INVALID_PARAM, "utilizationExtend is reserved, and must be null")
+    device, busy = call.machine.device(device_id), call.machine.scheduler.busy
+    is_used = any(isinstance(each, Stream) and each.device is device for each in busy)
+    put(call, "utilizationInfo", result, "4i", 100 * is_used, 100 * is_used, 0, _NOT_MEASURED)
 
 
 @api(RUNTIME, needs_init=False)

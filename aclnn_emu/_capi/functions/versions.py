@@ -21,6 +21,8 @@ _PACKAGES = (
     "ops-legacy",
     "driver",
 )
+# The driver is installed apart from the toolkit, so no root holds its version.
+DRIVER_VERSION = "26.1.0"
 
 
 @api(RUNTIME, is_query=True)
@@ -32,6 +34,8 @@ def aclrtGetVersion(call: Call, major: int, minor: int, patch: int) -> None:
 
 def _package_version(name: str) -> str:
     """From the loaded toolkit, so that a program needs no ASCEND_HOME_PATH."""
+    if name == "driver":
+        return DRIVER_VERSION
     folder = os.path.join(process.root, "share", "info")
     packages = {package.replace("-", "_"): package for package in sorted(os.listdir(folder))}
     package = packages.get(name.replace("-", "_"))
