@@ -1,6 +1,5 @@
 """An operator's task on a stream: runs its body on views of device memory."""
 
-import contextvars
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ from aclnn_emu._base.footprint import Offsets, Pattern, strided
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.plans import Operand, Plan
+from aclnn_emu._nn.quiet import quietly
 from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.queues import TaskQueue
@@ -25,10 +25,6 @@ MAX_WINDOWS = 1 << 16
 
 # As any float the second is finite and above 1, so it survives a cast, and a factor of 0 hides it.
 _TRIAL_FILLERS = (b"\x00", b"\x41")
-
-# Bodies run in this context, which costs a tenth of np.errstate and leaves the program's alone.
-_QUIET_NUMPY = contextvars.Context()
-_QUIET_NUMPY.run(np.seterr, all="ignore")
 
 
 def device_error(message: str, rule: Rule = rules.INDEX_OUT_OF_RANGE) -> Failure:
@@ -159,7 +155,7 @@ class Launch(Work):
             ]
         self._touched = None
         if run := self._plan.run:
-            _QUIET_NUMPY.copy().run(run, self, arrays)
+            quietly(run, self, arrays)
         return self._touched
 
 

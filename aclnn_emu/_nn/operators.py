@@ -39,6 +39,7 @@ from aclnn_emu._nn.promotion import (
     require_cast,
     require_named_shape,
 )
+from aclnn_emu._nn.quiet import quietly
 from aclnn_emu._nn.ruled_out import RULED_OUT
 from aclnn_emu._nn.steps import Function, Step, given, step_of
 from aclnn_emu._nn.validation import require_known, validate_names, validate_parameters
@@ -253,7 +254,8 @@ class Operator:
         planning = Planning(modes, self._names)
         values = self._values(planning, pairs)
         values.update(fixed or ())
-        run = self._bind(operands, values) if self._check(planning, values) else None
+        has_work = quietly(self._check, planning, values)
+        run = quietly(self._bind, operands, values) if has_work else None
         if modes.names_product and modes.family in self.ruled_out:
             listed = ", ".join(self.products)
             message = f"the vendor lists it for {listed}, but not for {modes.family}"
