@@ -1,57 +1,20 @@
 """Activations made of straight or polynomial pieces."""
 
+import math
+
 import numpy as np
 
-from aclnn_emu._base.products import A2_AND_A3, BEFORE_950, SINCE_910
-from aclnn_emu._ops.activation.checks import (
-    ANY_RANK,
-    FRACTIONAL,
-    not_negative,
-    real_scalar,
-    require_result_dtype,
-    require_result_shape,
-)
-from aclnn_emu._ops.old_kit import (
-    ALL_FLOATS,
-    FLOATS,
-    INTEGERS,
-    NUMBERS,
-    REALS,
-    Arguments,
-    Array,
-    Category,
-    DType,
-    Input,
-    Output,
-    ScalarInput,
-    broadcast_of,
-    castable,
-    dtypes,
-    invalid,
-    number,
-    op,
-    refused,
-    rounded,
-    same_dtype,
-    same_format,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation.declaring import activation, real_scalar
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
-_SAME_DTYPE = same_dtype("self", "out")
-_FLOATS_AND_INTEGERS = FLOATS | INTEGERS
+_FLOATS_AND_INTEGERS = kit.FLOATS | kit.INTEGERS
 _RELU_TYPES = _FLOATS_AND_INTEGERS - {DType.INT16}
-_HARDSIGMOID_TYPES = FLOATS | dtypes("INT32")
+_HARDSIGMOID_TYPES = kit.FLOATS | kit.dtypes("INT32")
 
 
-@op(
-    "aclnnRelu",
-    "aclnn_relu.h",
-    Input("self", _RELU_TYPES),
-    Output("out", _RELU_TYPES, shape="self", const=True),
-    rules=[_SAME_DTYPE],
-    products=SINCE_910,
-    blockwise=True,
-)
-def relu(self: Array, *, into: Array | None = None) -> Array:
+@activation("aclnnRelu", _RELU_TYPES, const=True, products=kit.SINCE_910)
+def relu(self: Array, into: Array | None) -> Array:
     """The positive part."""
     return np.maximum(self, 0, out=into)
 
@@ -64,13 +27,13 @@ relu.in_place()
     "aclnn_add_relu.h",
     Input("self", _FLOATS_AND_INTEGERS),
     Input("other", _FLOATS_AND_INTEGERS),
-    ScalarInput("alpha", const=False),
-    Output("out", NUMBERS, shape=broadcast_of("self", "other"), casts=True),
-    rules=[castable("alpha", "promoted")],
-    products=SINCE_910,
+    kit.ScalarInput("alpha", const=False),
+    Output("out", kit.NUMBERS, shape=kit.broadcast_of("self", "other"), casts=True),
+    checks=[kit.castable("alpha", "promoted")],
+    products=kit.SINCE_910,
     blockwise=True,
 )
-def add_relu(self: Array, other: Array, alpha: Array, *, into: Array | None = None) -> Array:
+def add_relu(self: Array, other: Array, alpha: Array, into: Array | None) -> Array:
     """The positive part of self + alpha * other."""
     return np.asarray(np.maximum(self + alpha * other, 0, out=into))
 
@@ -78,27 +41,25 @@ def add_relu(self: Array, other: Array, alpha: Array, *, into: Array | None = No
 add_relu.in_place(dtypes=_FLOATS_AND_INTEGERS)
 
 
-@op(
+@activation(
     "aclnnLeakyRelu",
-    "aclnn_leaky_relu.h",
-    Input("self", ALL_FLOATS),
-    ScalarInput("negativeSlope"),
-    Output("out", FRACTIONAL, shape="self", casts=True),
-    products=SINCE_910,
-    blockwise=True,
+    kit.ALL_FLOATS,
+    kit.ScalarInput("negativeSlope"),
+    casts_to=kit.FRACTIONAL,
+    products=kit.SINCE_910,
 )
-def leaky_relu(self: Array, negative_slope: Array) -> Array:
+def leaky_relu(self: Array, negativeSlope: Array) -> Array:
     """Scales the negative values."""
-    return np.where(self > 0, self, self * negative_slope)
+    return np.where(self > 0, self, self * negativeSlope)
 
 
-leaky_relu.in_place(dtypes=ALL_FLOATS)
+leaky_relu.in_place(dtypes=kit.ALL_FLOATS)
 
 
-def one_weight_a_channel(a: Arguments) -> None:
-    channels = a.self.shape[1] if a.self.rank > 1 else 1
-    if a.weight.size not in (1, channels):
-        raise invalid(f"weight is {a.weight}; it must have 1 element, or {channels}, one a channel")
+def one_weight_a_channel(self: TensorInfo, weight: TensorInfo) -> None:
+    channels = self.shape[1] if self.rank > 1 else 1
+    if weight.size not in (1, channels):
+        raise invalid(f"weight is {weight}; it must have 1 element, or {channels}, one a channel")
 
 
 def along_channels(weight: Array, rank: int) -> Array:
@@ -108,75 +69,69 @@ def along_channels(weight: Array, rank: int) -> Array:
 @op(
     "aclnnPrelu",
     "aclnn_prelu.h",
-    Input("self", FLOATS),
-    Input("weight", FLOATS),
-    Output("out", FLOATS, shape="self", casts=True),
-    rules=[one_weight_a_channel],
-    elementwise=True,
+    Input("self", kit.FLOATS),
+    Input("weight", kit.FLOATS),
+    Output("out", kit.FLOATS, shape="self", casts=True),
+    checks=[one_weight_a_channel],
+    may_alias=True,
 )
 def prelu(self: Array, weight: Array) -> Array:
     """Scales the negative values by their channel's weight."""
     return np.where(self > 0, self, self * along_channels(weight, self.ndim))
 
 
-def _castable_before_950(a: Arguments) -> None:
-    if not a.chip.has_register_kernels:
-        castable("self", "out")(a)
+def _castable_before_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    if not chip.has_register_kernels:
+        kit.require_castable(self.name, self.dtype, out.name, out.dtype)
 
 
 @op(
     "aclnnThreshold",
     "aclnn_threshold.h",
     Input("self", _FLOATS_AND_INTEGERS),
-    ScalarInput("threshold"),
-    ScalarInput("value"),
-    Output("out", NUMBERS, shape="self"),
-    rules=[_castable_before_950],
-    products=SINCE_910,
+    kit.ScalarInput("threshold"),
+    kit.ScalarInput("value"),
+    Output("out", kit.NUMBERS, shape="self"),
+    checks=[_castable_before_950],
+    products=kit.SINCE_910,
     blockwise=True,
 )
-def threshold(self: Array, threshold: Array, value: Array, *, promoted: DType) -> Array:
+def threshold(self: Array, threshold: Array, value: Array, promoted: DType) -> Array:
     """Replaces what is not above a threshold. Both scalars take the tensor's dtype."""
-    return np.where(self <= rounded(threshold, promoted), rounded(value, promoted), self)
+    return np.where(self <= kit.rounded(threshold, promoted), kit.rounded(value, promoted), self)
 
 
 threshold.in_place(dtypes=_FLOATS_AND_INTEGERS)
 
 
-def _ordered_bounds(a: Arguments) -> None:
-    low, high = number(a.clipValueMin), number(a.clipValueMax)
+def _ordered_bounds(clipValueMin: kit.ScalarInfo, clipValueMax: kit.ScalarInfo) -> None:
+    low, high = kit.number(clipValueMin), kit.number(clipValueMax)
     # Both are compared in the kind of number that the lower one is.
-    is_whole = a.clipValueMin.dtype.category is Category.INTEGER
+    is_whole = clipValueMin.dtype.category is kit.Category.INTEGER
     if low > (np.trunc(high) if is_whole else high):
         raise invalid(f"clipValueMin is {low}; it cannot exceed clipValueMax, {high}")
 
 
-@op(
+@activation(
     "aclnnHardtanh",
-    "aclnn_hardtanh.h",
-    Input("self", REALS),
-    ScalarInput("clipValueMin", REALS),
-    ScalarInput("clipValueMax", REALS),
-    Output("out", REALS, shape="self"),
-    rules=[_SAME_DTYPE, _ordered_bounds],
-    blockwise=True,
+    kit.REALS,
+    kit.ScalarInput("clipValueMin", kit.REALS),
+    kit.ScalarInput("clipValueMax", kit.REALS),
+    checks=[_ordered_bounds],
 )
-def hardtanh(self: Array, low: Array, high: Array, *, into: Array | None = None) -> Array:
+def hardtanh(self: Array, clipValueMin: Array, clipValueMax: Array, into: Array | None) -> Array:
     """Clips to a range."""
-    return np.clip(self, low, high, out=into)
+    return np.clip(self, clipValueMin, clipValueMax, out=into)
 
 
 hardtanh.in_place()
 
 
-@op(
+@activation(
     "aclnnHardsigmoid",
-    "aclnn_hardsigmoid.h",
-    Input("self", _HARDSIGMOID_TYPES),
-    Output("out", _HARDSIGMOID_TYPES, shape="self"),
-    rules=[_SAME_DTYPE, same_format("self", "out")],
-    products=SINCE_910,
-    blockwise=True,
+    _HARDSIGMOID_TYPES,
+    checks=[kit.same_format("self", "out")],
+    products=kit.SINCE_910,
 )
 def hardsigmoid(self: Array) -> Array:
     """A ramp from 0 at -3 to 1 at 3. An integer result is truncated."""
@@ -186,70 +141,65 @@ def hardsigmoid(self: Array) -> Array:
 hardsigmoid.in_place(first="self", const=True)
 
 
-@op(
+@activation(
     "aclnnHardswish",
-    "aclnn_hardswish.h",
-    Input("self", FLOATS),
-    Output("out", FLOATS, shape="self", casts=True, const=True),
-    products=SINCE_910,
-    max_rank=ANY_RANK,
-    blockwise=True,
+    kit.FLOATS,
+    casts_to=kit.FLOATS,
+    const=True,
+    products=kit.SINCE_910,
+    max_rank=kit.ANY_RANK,
 )
-def hardswish(self: Array, *, into: Array | None = None) -> Array:
+def hardswish(self: Array, into: Array | None) -> Array:
     """self * hardsigmoid(self)."""
-    return np.asarray(np.multiply(self, hardsigmoid.body(self), out=into))
+    return np.asarray(np.multiply(self, hardsigmoid(self), out=into))
 
 
 hardswish.in_place(first="self", const=True)
 
 
-@op(
+@activation(
     "aclnnHardshrink",
-    "aclnn_hardshrink.h",
-    Input("self", FLOATS),
-    ScalarInput("lambd"),
-    Output("out", FLOATS, shape="self", casts=True),
-    products=BEFORE_950,
-    blockwise=True,
+    kit.FLOATS,
+    kit.ScalarInput("lambd"),
+    casts_to=kit.FLOATS,
+    products=kit.BEFORE_950,
 )
 def hardshrink(self: Array, lambd: Array) -> Array:
     """Zeroes what is within lambd of zero."""
     return np.where(np.abs(self) <= np.maximum(lambd, 0), 0, self)
 
 
-@op(
+@activation(
     "aclnnSoftshrink",
-    "aclnn_softshrink.h",
-    Input("self", FLOATS),
+    kit.FLOATS,
     real_scalar("lambd"),
-    Output("out", FLOATS, shape="self", casts=True),
-    rules=[not_negative("lambd")],
-    blockwise=True,
+    casts_to=kit.FLOATS,
+    checks=[kit.not_negative("lambd")],
 )
-def softshrink(self: Array, lambd: Array, *, into: Array | None = None) -> Array:
+def softshrink(self: Array, lambd: Array, into: Array | None) -> Array:
     """Moves towards zero by lambd, and no further than zero."""
     return np.asarray(np.subtract(self, np.clip(self, -lambd, lambd), out=into))
 
 
-def _heaviside_operands(a: Arguments) -> None:
-    shape = broadcast_of("input", "values")(a)
-    if a.out.size != np.prod(shape):
-        raise invalid(f"out has shape {list(a.out.shape)}; it must be {list(shape)}")
-    if a.out.size:
-        if a.values.dtype is not a.input.dtype:
-            raise refused(f"values has dtype {a.values.dtype}; it must be {a.input.dtype}")
-        require_result_dtype(a, "out", a.input.dtype)
-        require_result_shape(a, "out", shape)
+def _heaviside_operands(input: TensorInfo, values: TensorInfo, out: TensorInfo) -> None:
+    shape = kit.broadcast_shape(input, values)
+    if out.size != math.prod(shape):
+        raise invalid(f"out has shape {list(out.shape)}; it must be {list(shape)}")
+    if out.size:
+        if values.dtype is not input.dtype:
+            raise kit.refused(f"values has dtype {values.dtype}; it must be {input.dtype}")
+        kit.require_result_dtype(out, input.dtype)
+        kit.require_result_shape(out, shape)
 
 
 @op(
     "aclnnHeaviside",
     "aclnn_heaviside.h",
-    Input("input", FLOATS),
-    Input("values", FLOATS),
-    Output("out", FLOATS),
-    rules=[_heaviside_operands],
-    products=A2_AND_A3,
+    Input("input", kit.FLOATS),
+    Input("values", kit.FLOATS),
+    Output("out", kit.FLOATS),
+    checks=[_heaviside_operands],
+    products=kit.A2_AND_A3,
     blockwise=True,
 )
 def heaviside(input: Array, values: Array) -> Array:

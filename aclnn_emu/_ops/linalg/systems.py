@@ -6,43 +6,22 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910, SINCE_A2
-from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
-from aclnn_emu._ops.old_kit import (
-    ALL_FLOATS,
-    COMPLEX,
-    Arguments,
-    Array,
-    Bool,
-    Constraint,
-    DType,
-    Input,
-    Launch,
-    Layout,
-    Output,
-    broadcast,
-    castable,
-    done_if_empty,
-    dtypes,
-    invalid,
-    op,
-    require_shape,
-    same_dtype,
-    same_shape,
-)
-from aclnn_emu._ops.reduction.conditions import ANY_RANK, require_square, unwritten_if_empty
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
-LAPACK_TYPES = dtypes("FLOAT DOUBLE") | COMPLEX
+LAPACK_TYPES = kit.dtypes("FLOAT DOUBLE") | kit.COMPLEX
 MATRICES = range(2, 9)
 
 
 def nan_where_it_fails(
-    function: Callable[[Array], Array], matrices: Array, launch: Launch, why: str
+    function: Callable[[Array], Array], matrices: Array, launch: kit.Launch, why: str
 ) -> Array:
     """NumPy refuses a whole batch for one matrix, so then each is tried alone."""
     with contextlib.suppress(np.linalg.LinAlgError):
         return function(matrices)
-    launch.warn(OPERATOR_UNSPECIFIED, f"a matrix of self is {why}; its result is NaN here")
+    launch.warn(
+        kit.rules.OPERATOR_UNSPECIFIED, f"a matrix of self is {why}; its result is NaN here"
+    )
     results = np.full_like(matrices, np.nan)
     for position in np.ndindex(matrices.shape[:-2]):
         with contextlib.suppress(np.linalg.LinAlgError):
@@ -61,19 +40,27 @@ def _substitute(lower: Array, x: Array, has_unit_diagonal: bool) -> None:
         x /= lower
 
 
-def _check_system(a: Arguments) -> None:
-    require_square("A", a.A)
-    if a.unitriangular and a.self.dtype is not DType.FLOAT:
-        raise invalid(f"self has dtype {a.self.dtype}; with unitriangular it must be FLOAT")
-    batch = broadcast(a.self.shape[:-2], a.A.shape[:-2])
-    if a.self.shape[-2] != a.A.shape[-1] or batch is None:
+def require_square(matrices: TensorInfo) -> None:
+    if matrices.rank < 2 or matrices.shape[-1] != matrices.shape[-2]:
         raise invalid(
-            f"self is {a.self} and A is {a.A}; they need equally many rows, "
+            f"{matrices.name} is {matrices}; its last two dimensions must form square matrices"
+        )
+
+
+def _check_system(
+    self: TensorInfo, A: TensorInfo, unitriangular: bool, xOut: TensorInfo, mOut: TensorInfo | None
+) -> None:
+    require_square(A)
+    if unitriangular and self.dtype is not DType.FLOAT:
+        raise invalid(f"self has dtype {self.dtype}; with unitriangular it must be FLOAT")
+    batch = kit.broadcast(self.shape[:-2], A.shape[:-2])
+    if self.shape[-2] != A.shape[-1] or batch is None:
+        raise invalid(
+            f"self is {self} and A is {A}; they need equally many rows, "
             "and batches that broadcast together"
         )
-    require_shape("xOut", a.xOut, batch + a.self.shape[-2:])
-    if a.mOut is not None:
-        require_shape("mOut", a.mOut, batch + a.A.shape[-2:])
+    kit.require_shape(xOut, batch + self.shape[-2:])
+    kit.require_shape(mOut, batch + A.shape[-2:])
 
 
 @op(
@@ -81,50 +68,60 @@ def _check_system(a: Arguments) -> None:
     "aclnn_triangular_solve.h",
     Input("self", LAPACK_TYPES, ranks=MATRICES),
     Input("A", LAPACK_TYPES, ranks=MATRICES),
-    Bool("upper"),
-    Bool("transpose"),
-    Bool("unitriangular"),
+    kit.Bool("upper"),
+    kit.Bool("transpose"),
+    kit.Bool("unitriangular"),
     Output("xOut", LAPACK_TYPES),
-    Output("mOut", LAPACK_TYPES, optional=True),
-    rules=[same_dtype("self", "A", "xOut", "mOut"), _check_system, done_if_empty("self", "A")],
-    products=SINCE_910,
+    Output("mOut", LAPACK_TYPES, optional=True, broadcasts=True),
+    checks=[
+        kit.same_dtype("self", "A", "xOut", "mOut"),
+        _check_system,
+        kit.done_if_empty("self", "A"),
+    ],
+    masks="A",
+    products=kit.SINCE_910,
 )
 def triangular_solve(
-    self: Array, matrix: Array, upper: bool, transpose: bool, unitriangular: bool, *, xOut: Layout
+    self: Array, A: Array, upper: bool, transpose: bool, unitriangular: bool, xOut: TensorInfo
 ) -> tuple[Array, Array]:
     """Solves A x = self for a triangular A. mOut gets all of A, broadcast."""
-    triangle = matrix.mT if transpose else matrix
+    triangle = A.mT if transpose else A
     # Reversing rows and columns turns an upper triangle into a lower one.
     order = slice(None, None, -1 if upper != transpose else 1)
     x = np.broadcast_to(self, xOut.shape)[..., order, :].copy()
     _substitute(np.ascontiguousarray(triangle[..., order, order]), x, unitriangular)
-    return x[..., order, :], matrix
-
-
-def _square(a: Arguments) -> None:
-    require_square("self", a.self)
+    return x[..., order, :], A
 
 
 @op(
     "aclnnInverse",
     "aclnn_inverse.h",
     Input("self", LAPACK_TYPES | {DType.FLOAT16}),
-    Output("out", ALL_FLOATS | COMPLEX),
-    rules=[castable("self", "out"), same_shape("self", "out"), done_if_empty("self"), _square],
-    products=SINCE_A2,
+    Output("out", kit.ALL_FLOATS | kit.COMPLEX),
+    checks=[
+        kit.castable("self", "out"),
+        kit.same_shape("self", "out"),
+        kit.done_if_empty("self"),
+        kit.given(require_square, "self"),
+    ],
+    products=kit.SINCE_A2,
 )
-def inverse(self: Array, *, launch: Launch) -> Array:
+def inverse(self: Array, launch: kit.Launch) -> Array:
     """The inverse of each matrix."""
     return nan_where_it_fails(np.linalg.inv, self, launch, "singular")
 
 
-def _one_for_each_matrix(*outputs: str) -> list[Constraint]:
-    def shapes(a: Arguments) -> None:
-        for name in outputs:
-            require_shape(name, a[name], a.self.shape[:-2])
+def _one_for_each_matrix(*names: str) -> list[kit.Function]:
+    def check(*outputs: TensorInfo, self: TensorInfo, planning: kit.Planning) -> None:
+        require_square(self)
+        for each in outputs:
+            kit.require_shape(each, self.shape[:-2])
+        if not self.size and outputs[0].size:
+            message = f"self is empty, so nothing is written to {', '.join(names)}"
+            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        kit.stop_if_empty(self)
 
-    casts = [castable("self", name) for name in outputs]
-    return [*casts, _square, shapes, unwritten_if_empty("self", *outputs)]
+    return [*(kit.castable("self", name) for name in names), kit.given(check, *names)]
 
 
 @op(
@@ -133,8 +130,8 @@ def _one_for_each_matrix(*outputs: str) -> list[Constraint]:
     Input("self", LAPACK_TYPES),
     Output("signOut", LAPACK_TYPES),
     Output("logOut", LAPACK_TYPES),
-    rules=_one_for_each_matrix("signOut", "logOut"),
-    max_rank=ANY_RANK,
+    checks=_one_for_each_matrix("signOut", "logOut"),
+    max_rank=kit.ANY_RANK,
 )
 def slogdet(self: Array) -> Any:
     """The sign of each determinant, and the logarithm of its magnitude."""
@@ -146,9 +143,9 @@ def slogdet(self: Array) -> Any:
     "aclnn_logdet.h",
     Input("self", LAPACK_TYPES),
     Output("out", LAPACK_TYPES),
-    rules=_one_for_each_matrix("out"),
-    max_rank=ANY_RANK,
-    products=SINCE_910,
+    checks=_one_for_each_matrix("out"),
+    max_rank=kit.ANY_RANK,
+    products=kit.SINCE_910,
 )
 def logdet(self: Array) -> Any:
     """The logarithm of each determinant: NaN for a negative one."""

@@ -4,40 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_emu._base.products import EVERY_PRODUCT, SINCE_910
-from aclnn_emu._ops.old_kit import (
-    ALL_FLOATS,
-    BOOL,
-    COMPLEX,
-    FLOATS,
-    NUMBERS,
-    REALS,
-    WIDE_UNSIGNED,
-    Arguments,
-    Array,
-    Axis,
-    Category,
-    DType,
-    Input,
-    Launch,
-    Layout,
-    Output,
-    ScalarInput,
-    broadcast,
-    broadcast_of,
-    done_if_empty,
-    dtypes,
-    invalid,
-    op,
-    require_shape,
-    same_dtype,
-)
-from aclnn_emu._ops.reduction.conditions import without_bf16_on_310b
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
-_DOTTED = FLOATS | dtypes("INT8 UINT8 INT32")
-_OUTER = {"950": NUMBERS, "*": NUMBERS - {DType.BF16}}
-_UPDATED = REALS | BOOL
-_CROSSED = without_bf16_on_310b(REALS | COMPLEX)
+_DOTTED = kit.FLOATS | kit.dtypes("INT8 UINT8 INT32")
+_OUTER = {"950": kit.NUMBERS, "*": kit.NUMBERS - {DType.BF16}}
+_UPDATED = kit.REALS | kit.BOOL
+_CROSSED = {"310B": (kit.REALS | kit.COMPLEX) - {DType.BF16}, "*": kit.REALS | kit.COMPLEX}
 
 
 @op(
@@ -46,7 +19,7 @@ _CROSSED = without_bf16_on_310b(REALS | COMPLEX)
     Input("self", _DOTTED, ranks=[1]),
     Input("tensor", _DOTTED, shape="self"),
     Output("out", _DOTTED, ranks=[0]),
-    rules=[same_dtype("self", "tensor", "out")],
+    checks=[kit.same_dtype("self", "tensor", "out")],
 )
 def dot(self: Array, tensor: Array) -> Any:
     """Inner product of two vectors."""
@@ -58,27 +31,36 @@ def dot(self: Array, tensor: Array) -> Any:
     "aclnn_ger.h",
     Input("self", _OUTER, ranks=[1]),
     Input("vec2", _OUTER, ranks=[1]),
-    Output("out", NUMBERS | WIDE_UNSIGNED, casts=True, shape=lambda a: a.self.shape + a.vec2.shape),
-    products=SINCE_910,
+    Output(
+        "out",
+        kit.NUMBERS | kit.WIDE_UNSIGNED,
+        casts=True,
+        shape=lambda self, vec2: self.shape + vec2.shape,
+    ),
+    products=kit.SINCE_910,
 )
-def outer(self: Array, vec2: Array, *, into: Array | None = None) -> Array:
+def outer(self: Array, vec2: Array, into: Array | None) -> Array:
     """Outer product of two vectors."""
     return np.outer(self, vec2, into)
 
 
-def _check_factors(a: Arguments) -> None:
-    for name in ("betaOptional", "alphaOptional"):
-        dtype = a[name].dtype if a[name] is not None else a.promoted
-        if dtype is DType.BOOL and a.promoted is not DType.BOOL:
-            raise invalid(f"{name} is BOOL, but the tensors combine to {a.promoted}")
-        if dtype.category is Category.FLOATING and a.promoted.category < Category.FLOATING:
-            raise invalid(f"{name} is {dtype}, but no tensor is floating")
+def _check_factors(
+    beta: kit.ScalarInfo | None, alpha: kit.ScalarInfo | None, promoted: DType
+) -> None:
+    for each in filter(None, (beta, alpha)):
+        if each.dtype is DType.BOOL and promoted is not DType.BOOL:
+            raise invalid(f"{each.name} is BOOL, but the tensors combine to {promoted}")
+        if (
+            each.dtype.category is kit.Category.FLOATING
+            and promoted.category < kit.Category.FLOATING
+        ):
+            raise invalid(f"{each.name} is {each.dtype}, but no tensor is floating")
 
 
-def _self_spreads_over_product(a: Arguments) -> None:
-    shape = a.vec1.shape + a.vec2.shape
-    if broadcast(a.self.shape, shape) != shape:
-        raise invalid(f"{a.name_of('self')} is {a.self}, which does not broadcast to {list(shape)}")
+def _self_spreads_over_product(self: TensorInfo, vec1: TensorInfo, vec2: TensorInfo) -> None:
+    shape = vec1.shape + vec2.shape
+    if kit.broadcast(self.shape, shape) != shape:
+        raise invalid(f"{self.name} is {self}, which does not broadcast to {list(shape)}")
 
 
 @op(
@@ -87,15 +69,22 @@ def _self_spreads_over_product(a: Arguments) -> None:
     Input("self", _UPDATED),
     Input("vec1", _UPDATED, ranks=[1]),
     Input("vec2", _UPDATED, ranks=[1]),
-    ScalarInput("betaOptional", _UPDATED, optional=True),
-    ScalarInput("alphaOptional", _UPDATED, optional=True),
-    Output("out", _UPDATED, shape=lambda a: a.vec1.shape + a.vec2.shape),
-    rules=[_check_factors, _self_spreads_over_product, done_if_empty("vec1", "vec2")],
-    products=SINCE_910,
-    elementwise=True,
+    kit.ScalarInput("betaOptional", _UPDATED, alias="beta", optional=True),
+    kit.ScalarInput("alphaOptional", _UPDATED, alias="alpha", optional=True),
+    Output("out", _UPDATED, shape=lambda vec1, vec2: vec1.shape + vec2.shape),
+    checks=[_check_factors, _self_spreads_over_product, kit.done_if_empty("vec1", "vec2")],
+    products=kit.SINCE_910,
+    may_alias=True,
+    masks="self",
 )
 def addr(
-    self: Array, vec1: Array, vec2: Array, beta: Any, alpha: Any, *, out: Layout, launch: Launch
+    self: Array,
+    vec1: Array,
+    vec2: Array,
+    beta: Array | None,
+    alpha: Array | None,
+    out: TensorInfo,
+    launch: kit.Launch,
 ) -> Any:
     """beta * self + alpha * outer(vec1, vec2). With beta zero, self is ignored, NaN included."""
     product = np.outer(vec1 if alpha is None else alpha * vec1, vec2)
@@ -104,7 +93,7 @@ def addr(
     if beta:
         return beta * self + product
     # It may well be uninitialised: self is not read, and the twin's selfRef is only written.
-    launch.narrow("self", np.empty(0, np.int64))
+    launch.unused("self")
     whole = np.zeros(1, np.int64)
     launch.narrow("selfRef", whole, out.shape, out.byte_strides, itemsize=out.dtype.itemsize)
     return product
@@ -113,12 +102,12 @@ def addr(
 addr.in_place()
 
 
-def _find_components(a: Arguments) -> None:
+def _find_components(self: TensorInfo, dim: int, out: TensorInfo, chip: kit.Chip) -> int:
     """dim counts the dimensions of self, which broadcasting aligns at the right."""
-    a.axis = a.dim - a.self.rank
-    name = "self" if a.chip.has_register_kernels else "out"
-    if a.out.size and a[name].shape[a.axis] != 3:
-        raise invalid(f"{name} is {a[name]}; the dimension that dim names must have size 3")
+    axis, vectors = dim - self.rank, self if chip.has_register_kernels else out
+    if out.size and vectors.shape[axis] != 3:
+        raise invalid(f"{vectors.name} is {vectors}; the dimension that dim names must have size 3")
+    return axis
 
 
 @op(
@@ -126,36 +115,36 @@ def _find_components(a: Arguments) -> None:
     "aclnn_linalg_cross.h",
     Input("self", _CROSSED, ranks=range(1, 9)),
     Input("other", _CROSSED),
-    Axis("dim"),
+    kit.Axis("dim"),
     Output("out", _CROSSED),
-    rules=[
-        same_dtype("self", "other", "out"),
-        lambda a: require_shape("out", a.out, broadcast_of("self", "other")(a)),
-        _find_components,
+    checks=[
+        kit.same_dtype("self", "other", "out"),
+        lambda self, other, out: kit.require_shape(out, kit.broadcast_shape(self, other)),
+        kit.provide("axis", _find_components),
     ],
-    products=EVERY_PRODUCT,
+    products=kit.EVERY_PRODUCT,
 )
-def cross(self: Array, other: Array, dim: int, *, axis: int) -> Array:
+def cross(self: Array, other: Array, axis: int) -> Array:
     """Cross product of the 3-vectors along one axis."""
     left, right = np.broadcast_arrays(self, other)
     return np.cross(left, right, axis=axis)
 
 
-def _integers_as_int64(a: Arguments, dtype: DType) -> DType:
-    return DType.INT64 if dtype.category < Category.FLOATING else dtype
+def _integers_as_int64(combined: DType) -> DType:
+    return DType.INT64 if combined.category < kit.Category.FLOATING else combined
 
 
-def _out_has_result_dtype(a: Arguments) -> None:
-    if a.out.dtype is not a.promoted:
-        raise invalid(f"out has dtype {a.out.dtype}; for {a.self.dtype} it must be {a.promoted}")
+def _out_has_result_dtype(self: TensorInfo, out: TensorInfo, promoted: DType) -> None:
+    if out.dtype is not promoted:
+        raise invalid(f"out has dtype {out.dtype}; for {self.dtype} it must be {promoted}")
 
 
 @op(
     "aclnnTrace",
     "aclnn_trace.h",
-    Input("self", NUMBERS, ranks=[2]),
-    Output("out", ALL_FLOATS | COMPLEX | {DType.INT64}, ranks=[0]),
-    rules=[_out_has_result_dtype],
+    Input("self", kit.NUMBERS, ranks=[2]),
+    Output("out", kit.ALL_FLOATS | kit.COMPLEX | {DType.INT64}, ranks=[0]),
+    checks=[_out_has_result_dtype],
     promotion=_integers_as_int64,
 )
 def trace(self: Array) -> Any:

@@ -1,62 +1,38 @@
 """Zeros and ones."""
 
-from typing import Any
-
 import numpy as np
 
-from aclnn_emu._base import rules
-from aclnn_emu._base.products import SINCE_910
 from aclnn_emu._kernels.philox import curand_unit, linear_words, thread_words
-from aclnn_emu._ops.availability import only_on
-from aclnn_emu._ops.old_kit import (
-    ALL_FLOATS,
-    BOOL,
-    REALS,
-    WIDE_UNSIGNED,
-    Arguments,
-    Array,
-    Constraint,
-    DType,
-    Input,
-    Launch,
-    Layout,
-    Output,
-    Parameter,
-    ScalarInput,
-    done_if_empty,
-    invalid,
-    number,
-    op,
-    plain_format,
-    same_dtype,
-    same_shape,
-)
-from aclnn_emu._ops.random.keys import BY_VALUE, require_aligned, unspecified
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.random.keys import BY_VALUE, require_aligned
 
-_DTYPES = {"*": REALS | BOOL, "950": REALS | BOOL | WIDE_UNSIGNED}
+_DTYPES = {"*": kit.REALS | kit.BOOL, "950": kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED}
 
 
-def _one_probability(a: Arguments) -> None:
-    a.probability = number(a.prob)
-    if not 0 <= a.probability <= 1:
-        raise invalid(f"prob is {a.probability}; allowed: 0 to 1")
+def _one_probability(prob: kit.ScalarInfo) -> float:
+    probability: float = kit.number(prob)
+    if not 0 <= probability <= 1:
+        raise invalid(f"prob is {probability}; allowed: 0 to 1")
+    return probability
 
 
-def _many_probabilities(a: Arguments) -> None:
-    plain_format("prob")(a)
-    done_if_empty("out", "prob")(a)
-    if 1 < a.prob.size < a.out.size:
-        unspecified(
-            a,
-            f"prob is {a.prob}, and is not broadcast: of the {a.out.size} results, only the first "
-            f"{a.prob.size} are defined",
+def _many_probabilities(prob: TensorInfo, out: TensorInfo, planning: kit.Planning) -> None:
+    kit.require_plain_format(prob)
+    kit.stop_if_empty(out, prob)
+    if 1 < prob.size < out.size:
+        planning.warn(
+            kit.rules.OPERATOR_UNSPECIFIED,
+            f"prob is {prob}, and is not broadcast: of the {out.size} results, only the first "
+            f"{prob.size} are defined",
         )
 
 
-def _choose_generator(a: Arguments) -> None:
-    a.is_threaded = a.chip.has_simt and a.out.dtype is not DType.DOUBLE
-    if a.is_threaded and a.out.size:
-        require_aligned(a)
+def _is_threaded(out: TensorInfo, offset: int, chip: kit.Chip) -> bool:
+    is_threaded = chip.has_simt and out.dtype is not DType.DOUBLE
+    if is_threaded and out.size:
+        require_aligned(offset)
+    return is_threaded
 
 
 def _units(seed: int, offset: int, size: int, is_threaded: bool) -> Array:
@@ -65,69 +41,65 @@ def _units(seed: int, offset: int, size: int, is_threaded: bool) -> Array:
     return curand_unit(linear_words(seed, offset, size))
 
 
-def _skip_self(launch: Launch) -> None:
-    """It gives only the shape, so it may be uninitialised."""
-    launch.narrow("self", np.empty(0, np.int64))
-
-
 def _bernoulli(
-    *arguments: Any, launch: Launch, out: Layout, probability: float, is_threaded: bool
+    seed: int,
+    offset: int,
+    launch: kit.Launch,
+    out: TensorInfo,
+    probability: float,
+    is_threaded: bool,
 ) -> Array:
     """Ones with one probability, else zeros."""
-    *_, seed, offset = arguments
-    _skip_self(launch)
-    return _units(seed, offset, out.size, is_threaded) <= np.float32(probability)
+    launch.unused("self")  # it gives only the shape
+    return _units(seed, offset, out.size, is_threaded).reshape(out.shape) <= np.float32(probability)
 
 
-def _bernoulli_tensor(*arguments: Any, launch: Launch, out: Layout, is_threaded: bool) -> Array:
+def _bernoulli_tensor(
+    prob: Array, seed: int, offset: int, launch: kit.Launch, out: TensorInfo, is_threaded: bool
+) -> Array:
     """Ones with a probability for each element, else zeros."""
-    *_, prob, seed, offset = arguments
-    _skip_self(launch)
+    launch.unused("self")
     chances = prob.ravel()[: out.size].astype(np.float32)
     if not 0 <= chances.min() <= chances.max() <= 1:
         message = f"prob holds values from {chances.min()} to {chances.max()}; allowed: 0 to 1"
-        launch.warn(rules.OPERATOR_UNSPECIFIED, message)
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     if 1 < chances.size < out.size:
         chances = np.pad(chances, (0, out.size - chances.size))
     ones: Array = _units(seed, offset, out.size, is_threaded) <= chances
-    return ones
+    return ones.reshape(out.shape)
 
 
-def _declare(name: str, prob: Parameter, rule: Constraint, body: Any) -> None:
-    options: Any = {"products": SINCE_910, "widens": False, "elementwise": True}
-    alike = same_dtype("self", "out"), same_shape("self", "out"), plain_format("self")
-    op(
+def _declare(name: str, prob: kit.Parameter, check: kit.Function, body: kit.Function) -> None:
+    exists = kit.only_on(kit.SINCE_910, "{family} has no Bernoulli kernel for any dtype")
+    alike = kit.same_dtype("self", "out"), kit.same_shape("self", "out"), kit.plain_format("self")
+    last = check, kit.provide("is_threaded", _is_threaded)
+    bernoulli = op(
         f"aclnn{name}",
         "aclnn_bernoulli.h",
         *(Input("self", _DTYPES), prob, *BY_VALUE, Output("out", _DTYPES)),
-        rules=[
-            only_on(SINCE_910, "{family} has no Bernoulli kernel for any dtype"),
-            *alike,
-            rule,
-            _choose_generator,
-        ],
-        **options,
+        checks=[exists, *alike, *last],
+        products=kit.SINCE_910,
+        widens=False,
+        may_alias=True,
     )(body)
     # Not a twin, which would count as reading selfRef.
-    op(
+    bernoulli.variant(
         f"aclnnInplace{name}",
-        "aclnn_bernoulli.h",
-        *(Output("selfRef", _DTYPES, const=True, alias="out"), prob, *BY_VALUE),
-        rules=[
-            only_on(SINCE_910, "{family} has no Bernoulli kernel for any dtype"),
-            plain_format("out"),
-            rule,
-            _choose_generator,
-        ],
+        parameters=(Output("selfRef", _DTYPES, const=True, alias="out"), prob, *BY_VALUE),
+        checks=[exists, kit.plain_format("out"), *last],
         summary=f"aclnn{name}, in place.",
-        **options,
-    )(body)
+    )
 
 
-_declare("Bernoulli", ScalarInput("prob", ALL_FLOATS), _one_probability, _bernoulli)
+_declare(
+    "Bernoulli",
+    kit.ScalarInput("prob", kit.ALL_FLOATS),
+    kit.provide("probability", _one_probability),
+    _bernoulli,
+)
 _declare(
     "BernoulliTensor",
-    Input("prob", ALL_FLOATS, promotes=False),
+    Input("prob", kit.ALL_FLOATS, promotes=False),
     _many_probabilities,
     _bernoulli_tensor,
 )

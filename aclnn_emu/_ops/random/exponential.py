@@ -2,46 +2,37 @@
 
 import numpy as np
 
-from aclnn_emu._base.findings import Failure
-from aclnn_emu._base.products import SINCE_A2, Chip
-from aclnn_emu._base.status import Status
 from aclnn_emu._kernels.philox import fill_across, fill_threaded
-from aclnn_emu._ops.old_kit import (
-    FLOATS,
-    Arguments,
-    Array,
-    Layout,
-    Output,
-    Real,
-    Value,
-    invalid,
-    op,
-)
-from aclnn_emu._ops.random.keys import BY_VALUE
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.random.keys import BY_VALUE, require_aligned
 from aclnn_emu._ops.random.values import exponential_lane
 
 
-def _check(a: Arguments) -> None:
-    if not a.rate > 0:
-        raise invalid(f"lambda is {a.rate}; it must be above 0")
-    if a.out.size and a.count != a.out.size:
-        message = f"count is {a.count}; it must be the number of elements in selfRef, {a.out.size}"
-        raise Failure(Status.INNER_TILING_ERROR, message)
-    if a.out.size and a.chip.has_simt and a.offset % 4:
-        message = f"offset is {a.offset}; on 950 it must be a multiple of 4"
-        raise Failure(Status.INNER_TILING_ERROR, message)
+def _check(out: TensorInfo, count: int, rate: float, offset: int, chip: kit.Chip) -> None:
+    if not rate > 0:
+        raise invalid(f"lambda is {rate}; it must be above 0")
+    if out.size and count != out.size:
+        message = f"count is {count}; it must be the number of elements in selfRef, {out.size}"
+        raise kit.tiling_error(message)
+    if out.size and chip.has_simt:
+        require_aligned(offset, kit.tiling_error)
 
 
 @op(
     "aclnnSimThreadExponential",
     "aclnn_sim_thread_exponential.h",
-    *(Output("selfRef", FLOATS, alias="out"), Value("count"), Real("lambda", alias="rate")),
+    *(
+        Output("selfRef", kit.FLOATS, alias="out"),
+        kit.Value("count"),
+        kit.Real("lambda", alias="rate"),
+    ),
     *BY_VALUE,
-    rules=[_check],
-    products=SINCE_A2,
+    checks=[_check],
+    products=kit.SINCE_A2,
 )
 def exponential(
-    count: int, rate: float, seed: int, offset: int, *, out: Layout, chip: Chip
+    count: int, rate: float, seed: int, offset: int, out: TensorInfo, chip: kit.Chip
 ) -> Array:
     """Fills a tensor with exponential random numbers."""
     values = np.empty(count, np.float32)
@@ -51,4 +42,4 @@ def exponential(
     else:
         fill_across(values, seed, offset, exponential_lane)
         values /= np.float32(rate)
-    return values
+    return values.reshape(out.shape)

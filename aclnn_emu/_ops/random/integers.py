@@ -1,40 +1,24 @@
 """Random whole numbers, in any dtype."""
 
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910, SINCE_A2, Chip
 from aclnn_emu._kernels.philox import WORD, fill_threaded, low_bits_unit, paired
 from aclnn_emu._kernels.uniform import Recipe, generation_type
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    COMPLEX,
-    FLOATS,
-    REALS,
-    Arguments,
-    Array,
-    Category,
-    DType,
-    Launch,
-    Output,
-    Value,
-    done_if_empty,
-    invalid,
-    op,
-    refused,
-    rounded,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.random.keys import (
     BY_VALUE,
     INT64,
+    NO_TENSOR,
     WHOLE_WORDS,
     Key,
     on_device,
     read_key,
     recipe_of,
     require_key_tensors,
-    unspecified,
 )
 from aclnn_emu._ops.random.values import truncated
 
@@ -45,21 +29,21 @@ _NEEDS_TWO_WORDS = 1 << 28  # a range from this size on
 
 class _Draw(NamedTuple):
     recipe: Recipe
-    chip: Chip
+    chip: kit.Chip
     dtype: DType
     size: int
     low: int
     high: int  # left out
     is_wide: bool  # a value takes 64 random bits
 
-    def values(self, launch: Launch, key: Key) -> Array:
+    def values(self, launch: kit.Launch, key: Key) -> Array:
         if self.recipe is Recipe.PYTORCH:
             key.warn_unless_aligned(launch)
             return self._remainders(key)
         values = self._scaled(key.linear_words(self.chip, self.size))
         if self.dtype is DType.BOOL:
             return np.asarray(np.rint(values))
-        if self.recipe is Recipe.COMPAT and self.dtype in FLOATS:
+        if self.recipe is Recipe.COMPAT and self.dtype in kit.FLOATS:
             return values
         whole = truncated(values, DType.INT64)
         # Whether the DSA unit's rounding can leave the range is unknown.
@@ -83,9 +67,9 @@ class _Draw(NamedTuple):
         unit = low_bits_unit(
             words, _DIGITS[generation_type(self.dtype) if is_compat else working] - 1
         )
-        start, end = (rounded(each, working) for each in (low, high))
-        rest = rounded(rounded(unit * start, working) - start, working)
-        return rounded(rounded(unit * end, working) - rest, working)
+        start, end = (kit.rounded(each, working) for each in (low, high))
+        rest = kit.rounded(kit.rounded(unit * start, working) - start, working)
+        return kit.rounded(kit.rounded(unit * end, working) - rest, working)
 
 
 def _limits(dtype: DType) -> tuple[int, int]:
@@ -93,7 +77,7 @@ def _limits(dtype: DType) -> tuple[int, int]:
         return 0, 1
     if dtype is DType.FLOAT16:
         return -_LARGEST_FLOAT16, _LARGEST_FLOAT16
-    limits = np.iinfo(dtype.storage if dtype.category is Category.INTEGER else np.int64)
+    limits = np.iinfo(dtype.storage if dtype.category is kit.Category.INTEGER else np.int64)
     return limits.min, limits.max
 
 
@@ -103,7 +87,7 @@ def _representable_range(dtype: DType, low: int, high: int) -> tuple[int, int]:
         return low, high
 
     def nearest(value: int) -> int:
-        return int(rounded(float(value), dtype))
+        return int(kit.rounded(float(value), dtype))
 
     def spacing(value: int) -> int:
         return 1 << abs(value).bit_length() - _DIGITS[dtype]
@@ -119,52 +103,61 @@ def _representable_range(dtype: DType, low: int, high: int) -> tuple[int, int]:
     return low, high
 
 
-def _ascending(a: Arguments) -> None:
-    if a.low >= a.high:
-        raise invalid(f"from is {a.low}, but must be below to, which is {a.high}")
+def _ascending(low: int, high: int) -> None:
+    if low >= high:
+        raise invalid(f"from is {low}, but must be below to, which is {high}")
 
 
-def _plan_range(a: Arguments) -> None:
-    dtype, bounds = a.out.dtype, f"from is {a.low} and to is {a.high}"
+def _plan_range(out: TensorInfo, low: int, high: int, planning: kit.Planning) -> _Draw:
+    dtype, bounds = out.dtype, f"from is {low} and to is {high}"
     least, greatest = _limits(dtype)
-    if a.low < least or a.high - 1 > greatest:
-        unspecified(a, f"{bounds}, but {dtype} holds only {least} to {greatest}")
-    low, high = _representable_range(dtype, a.low, a.high)
+    if low < least or high - 1 > greatest:
+        message = f"{bounds}, but {dtype} holds only {least} to {greatest}"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    low, high = _representable_range(dtype, low, high)
     if low >= high:
         raise invalid(f"{bounds}; no range is left once they are rounded to {dtype}")
-    recipe = recipe_of(a, dtype)
-    if recipe is Recipe.COMPAT and dtype in FLOATS:
-        unspecified(a, f"in mode 0 of aclnnSetPytorchRandom, {dtype} results keep their fractions")
-    a.draw = _Draw(recipe, a.chip, dtype, a.out.size, low, high, high - low >= _NEEDS_TWO_WORDS)
+    recipe = recipe_of(planning, dtype)
+    if recipe is Recipe.COMPAT and dtype in kit.FLOATS:
+        message = f"in mode 0 of aclnnSetPytorchRandom, {dtype} results keep their fractions"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return _Draw(recipe, planning.chip, dtype, out.size, low, high, high - low >= _NEEDS_TWO_WORDS)
 
 
-def _plan_whole_dtype(a: Arguments) -> None:
-    dtype = a.out.dtype
-    if dtype is DType.DOUBLE or dtype in COMPLEX:
+def _plan_whole_dtype(out: TensorInfo, chip: kit.Chip) -> _Draw:
+    dtype = out.dtype
+    if dtype is DType.DOUBLE or dtype in kit.COMPLEX:
         dtype = DType.INT32
-    greatest = 1 << _DIGITS[dtype] if dtype in FLOATS else _limits(dtype)[1]
+    greatest = 1 << _DIGITS[dtype] if dtype in kit.FLOATS else _limits(dtype)[1]
     is_wide = dtype is DType.INT64
-    a.draw = _Draw(Recipe.PYTORCH, a.chip, dtype, a.out.size, 0, greatest + 1, is_wide)
+    return _Draw(Recipe.PYTORCH, chip, dtype, out.size, 0, greatest + 1, is_wide)
 
 
-def _range_key_tensors(a: Arguments) -> None:
-    require_key_tensors(a, WHOLE_WORDS)
-    if not a.chip.has_dsa and {a.seedTensor.dtype, a.offsetTensor.dtype} != INT64:
-        raise refused(f"on {a.family}, seedTensor and offsetTensor must both have dtype INT64")
+def _range_key_tensors(
+    seed: TensorInfo | None, offsetTensor: TensorInfo | None, chip: kit.Chip
+) -> None:
+    require_key_tensors(seed, offsetTensor, WHOLE_WORDS, chip)
+    if not chip.has_dsa and {each.dtype for each in (seed, offsetTensor) if each} != INT64:
+        raise kit.refused(
+            f"on {chip.family}, seedTensor and offsetTensor must both have dtype INT64"
+        )
 
 
-def _by_value(*arguments: int, launch: Launch, draw: _Draw) -> Array:
-    return draw.values(launch, Key(*arguments[-2:]))
-
-
-def _from_device(*arguments: Any, launch: Launch, draw: _Draw) -> Array:
-    return draw.values(launch, read_key(*arguments[-3:]))
+def _random(
+    seed: int | Array,
+    offsetTensor: Array | None,
+    offset: int,
+    draw: _Draw,
+    out: TensorInfo,
+    launch: kit.Launch,
+) -> Array:
+    return draw.values(launch, read_key(seed, offsetTensor, offset)).reshape(out.shape)
 
 
 _HEADER = "aclnn_random.h"
-_DTYPES = {"*": REALS | BOOL | COMPLEX, "950": REALS | BOOL}
+_DTYPES = {"*": kit.REALS | kit.BOOL | kit.COMPLEX, "950": kit.REALS | kit.BOOL}
 _SELF = Output("selfRef", _DTYPES, const=True, alias="out")
-_RANGE = Value("from", alias="low"), Value("to", alias="high")
+_RANGE = kit.Value("from", alias="low"), kit.Value("to", alias="high")
 _IN_RANGE = "Fills a tensor with random whole numbers in [from, to)"
 _IN_DTYPE = "Fills a tensor with random whole numbers from 0 to the dtype's limit"
 _ON_DEVICE = ", reading the seed and offset on the device."
@@ -173,31 +166,42 @@ op(
     "aclnnInplaceRandom",
     _HEADER,
     *(_SELF, *_RANGE, *BY_VALUE),
-    rules=[_ascending, done_if_empty("out"), _plan_range],
-    products=SINCE_910,
+    checks=[_ascending, kit.done_if_empty("out"), kit.provide("draw", _plan_range)],
+    products=kit.SINCE_910,
     summary=_IN_RANGE + ".",
-)(_by_value)
+    fixed=NO_TENSOR,
+)(_random)
 op(
     "aclnnInplaceRandomTensor",
     _HEADER,
     *(_SELF, *_RANGE, *on_device(optional=True)),
-    rules=[_ascending, done_if_empty("out"), _range_key_tensors, _plan_range],
-    products=SINCE_A2,
+    checks=[
+        _ascending,
+        kit.done_if_empty("out"),
+        _range_key_tensors,
+        kit.provide("draw", _plan_range),
+    ],
+    products=kit.SINCE_A2,
     summary=_IN_RANGE + _ON_DEVICE,
-)(_from_device)
+)(_random)
 op(
     "aclnnInplaceRandomWithoutFromTo",
     _HEADER,
     *(_SELF, *BY_VALUE),
-    rules=[_plan_whole_dtype],
+    checks=[kit.provide("draw", _plan_whole_dtype)],
     products="950",
     summary=_IN_DTYPE + ".",
-)(_by_value)
+    fixed=NO_TENSOR,
+)(_random)
 op(
     "aclnnInplaceRandomWithoutFromToTensor",
     _HEADER,
     *(_SELF, *on_device(optional=True)),
-    rules=[done_if_empty("out"), lambda a: require_key_tensors(a, INT64), _plan_whole_dtype],
+    checks=[
+        kit.done_if_empty("out"),
+        partial(require_key_tensors, allowed=INT64),
+        kit.provide("draw", _plan_whole_dtype),
+    ],
     products="950",
     summary=_IN_DTYPE + _ON_DEVICE,
-)(_from_device)
+)(_random)

@@ -1,11 +1,7 @@
 """Draws categories in proportion to their weights."""
 
-from typing import Any
-
 import numpy as np
 
-from aclnn_emu._base import rules
-from aclnn_emu._base.products import SINCE_A2
 from aclnn_emu._kernels.philox import (
     aligned,
     curand_unit,
@@ -13,25 +9,12 @@ from aclnn_emu._kernels.philox import (
     linear_words,
     thread_words,
 )
-from aclnn_emu._ops.old_kit import (
-    ALL_FLOATS,
-    Arguments,
-    Array,
-    Bool,
-    DType,
-    Input,
-    Launch,
-    Output,
-    Value,
-    done_if_empty,
-    invalid,
-    op,
-    require_shape,
-    rounded,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.random.keys import (
     BY_VALUE,
     INT64,
+    NO_TENSOR,
     WHOLE_WORDS,
     Key,
     on_device,
@@ -46,25 +29,26 @@ _ROW_ALIGNMENT = 128  # threads
 _THREADS_AT_ONCE = 1 << 18
 
 
-def _check(a: Arguments) -> None:
-    *rows, categories = a.self.shape
-    if a.numsamples <= 0:
-        raise invalid(f"numsamples is {a.numsamples}; it must be above 0")
-    require_shape("out", a.out, (*rows, a.numsamples))
-    if not a.replacement and a.numsamples > categories:
+def _check(self: TensorInfo, numsamples: int, replacement: bool, out: TensorInfo) -> None:
+    *rows, categories = self.shape
+    if numsamples <= 0:
+        raise invalid(f"numsamples is {numsamples}; it must be above 0")
+    kit.require_shape(out, (*rows, numsamples))
+    if not replacement and numsamples > categories:
         raise invalid(
-            f"numsamples is {a.numsamples}; without replacement it may not exceed the number of "
+            f"numsamples is {numsamples}; without replacement it may not exceed the number of "
             f"categories, {categories}"
         )
     if categories > _MOST_CATEGORIES:
         raise invalid(f"self has {categories} categories; at most {_MOST_CATEGORIES} are allowed")
-    done_if_empty("self")(a)
-    a.is_threaded = a.chip.has_simt and a.self.dtype is not DType.DOUBLE
+    kit.stop_if_empty(self)
 
 
-def _key_tensors(a: Arguments) -> None:
-    uses_dsa = a.chip.has_dsa and a.self.size > _MOST_FOR_AI_CPU
-    require_key_tensors(a, WHOLE_WORDS if uses_dsa else INT64)
+def _key_tensors(
+    self: TensorInfo, seed: TensorInfo, offsetTensor: TensorInfo, chip: kit.Chip
+) -> None:
+    uses_dsa = chip.has_dsa and self.size > _MOST_FOR_AI_CPU
+    require_key_tensors(seed, offsetTensor, WHOLE_WORDS if uses_dsa else INT64, chip)
 
 
 def _fine_units(key: Key, count: int) -> Array:
@@ -100,9 +84,9 @@ def _with_replacement(weights: Array, samples: int, key: Key, narrow: DType | No
         totals = np.cumsum(weights / total, 1)
         targets = _fine_units(key, rows * samples).reshape(rows, samples)
     else:
-        totals = rounded(weights / rounded(total, narrow), narrow).cumsum(1, np.float64)
-        totals = rounded(totals.astype(np.float32), narrow)
-        targets = rounded(_threaded_units(key, rows, samples), narrow)
+        totals = kit.rounded(weights / kit.rounded(total, narrow), narrow).cumsum(1, np.float64)
+        totals = kit.rounded(totals.astype(np.float32), narrow)
+        targets = kit.rounded(_threaded_units(key, rows, samples), narrow)
     return _first_reaching(totals, np.minimum(targets, totals[:, -1:]))
 
 
@@ -113,17 +97,17 @@ def _without_replacement(weights: Array, samples: int, key: Key, narrow: DType |
     else:
         times = np.empty(weights.size, np.float32)
         fill_threaded(times, narrow.itemsize, key.seed, key.offset, exponential_lane)
-        speeds = rounded(weights / rounded(times, narrow).reshape(weights.shape), narrow)
+        speeds = kit.rounded(weights / kit.rounded(times, narrow).reshape(weights.shape), narrow)
     if samples == 1:
         return np.asarray(speeds.argmax(1))
     return np.argsort(-speeds, 1, kind="stable")[:, :samples]
 
 
-def _warn_about_weights(launch: Launch, weights: Array) -> None:
+def _warn_about_weights(launch: kit.Launch, weights: Array) -> None:
     least, greatest = weights.min(1), weights.max(1)
     for row in np.flatnonzero(~((least >= 0) & (greatest > 0) & np.isfinite(greatest)))[:1]:
         launch.warn(
-            rules.OPERATOR_UNSPECIFIED,
+            kit.rules.OPERATOR_UNSPECIFIED,
             f"row {row} of self holds weights from {least[row]} to {greatest[row]}; they must be "
             "finite, not negative, and not all 0",
         )
@@ -131,34 +115,41 @@ def _warn_about_weights(launch: Launch, weights: Array) -> None:
 
 def _multinomial(
     self: Array,
-    samples: int,
+    numsamples: int,
     replacement: bool,
-    *seeding: Any,
-    launch: Launch,
+    seed: int | Array,
+    offsetTensor: Array | None,
+    offset: int,
+    launch: kit.Launch,
     promoted: DType,
-    is_threaded: bool,
+    chip: kit.Chip,
 ) -> Array:
     """Draws indices from each row of weights."""
-    key = Key(*seeding) if len(seeding) == len(BY_VALUE) else read_key(*seeding)
+    key = read_key(seed, offsetTensor, offset)
+    is_threaded = chip.has_simt and promoted is not DType.DOUBLE
     weights = np.atleast_2d(self)
     _warn_about_weights(launch, weights)
     if is_threaded:
         key.warn_unless_aligned(launch)
-    draw = _with_replacement if replacement and samples > 1 else _without_replacement
-    return draw(weights, samples, key, promoted if is_threaded else None)
+    draw = _with_replacement if replacement and numsamples > 1 else _without_replacement
+    return draw(weights, numsamples, key, promoted if is_threaded else None).reshape(
+        *self.shape[:-1], -1
+    )
 
 
-_FIRST = Input("self", ALL_FLOATS, ranks=(1, 2)), Value("numsamples"), Bool("replacement")
+_FIRST = (
+    Input("self", kit.ALL_FLOATS, ranks=(1, 2)),
+    kit.Value("numsamples"),
+    kit.Bool("replacement"),
+)
 _OUT = Output("out", INT64)
 
-op("aclnnMultinomial", "aclnn_multinomial.h", *_FIRST, *BY_VALUE, _OUT, rules=[_check])(
-    _multinomial
-)
+op("aclnnMultinomial", "", *_FIRST, *BY_VALUE, _OUT, checks=[_check], fixed=NO_TENSOR)(_multinomial)
 op(
     "aclnnMultinomialTensor",
     "aclnn_multinomial.h",
     *(*_FIRST, *on_device(), _OUT),
-    rules=[_check, _key_tensors],
-    products=SINCE_A2,
+    checks=[_check, _key_tensors],
+    products=kit.SINCE_A2,
     summary="Draws indices from each row of weights, reading the seed and offset on the device.",
 )(_multinomial)

@@ -5,39 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910, SINCE_A2, Chip
 from aclnn_emu._kernels.philox import curand_unit, fill_threaded, low_bits_unit
 from aclnn_emu._kernels.uniform import Recipe
-from aclnn_emu._ops.old_kit import (
-    ALL_FLOATS,
-    BOOL,
-    REALS,
-    Arguments,
-    Array,
-    Category,
-    Constraint,
-    DType,
-    Input,
-    Launch,
-    Layout,
-    Output,
-    Real,
-    Shape,
-    broadcast_of,
-    invalid,
-    not_empty,
-    op,
-    require_shape,
-    rounded,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.random.keys import (
     BY_VALUE,
     INT64,
+    NO_TENSOR,
     Key,
     on_device,
     read_key,
     recipe_of,
-    unspecified,
 )
 from aclnn_emu._ops.random.values import truncated
 
@@ -66,11 +45,11 @@ class _Noise(NamedTuple):
     """How a call makes its standard normal numbers."""
 
     recipe: Recipe
-    chip: Chip
+    chip: kit.Chip
     dtype: DType
     shape: Shape
 
-    def standard(self, launch: Launch, key: Key) -> Array:
+    def standard(self, launch: kit.Launch, key: Key) -> Array:
         size = math.prod(self.shape)
         if self.recipe is Recipe.PYTORCH:
             key.warn_unless_aligned(launch)
@@ -82,101 +61,99 @@ class _Noise(NamedTuple):
         values = np.stack([radius * _wave(second, lane) for lane in (0, 1)], 1)
         return values.ravel()[:size].reshape(self.shape)
 
-    def scaled(self, launch: Launch, key: Key, mean: Any, std: Any) -> Array:
+    def scaled(self, launch: kit.Launch, key: Key, mean: Any, std: Any) -> Array:
         """What one kernel makes of a mean and a deviation."""
         values = self.standard(launch, key)
         if self.recipe in (Recipe.PYTORCH, Recipe.DSA):
             fused = values * np.float64(std) + mean
-            return rounded(fused.astype(np.float32), self.dtype)
-        values, mean, std = (rounded(each, self.dtype) for each in (values, mean, std))
-        return rounded(rounded(values * std, self.dtype) + mean, self.dtype)
+            return kit.rounded(fused.astype(np.float32), self.dtype)
+        values, mean, std = (kit.rounded(each, self.dtype) for each in (values, mean, std))
+        return kit.rounded(kit.rounded(values * std, self.dtype) + mean, self.dtype)
 
-    def spread(self, launch: Launch, key: Key, mean: Any, std: Array) -> Array:
+    def spread(self, launch: kit.Launch, key: Key, mean: Any, std: Array) -> Array:
         """With a tensor of deviations, which only one kernel takes."""
         if self.recipe is Recipe.COMPAT:
             return self.scaled(launch, key, mean, std)
-        values = rounded(self.standard(launch, key), self.dtype)
-        return np.asarray(rounded(values * std, self.dtype) + mean)
+        values = kit.rounded(self.standard(launch, key), self.dtype)
+        return np.asarray(kit.rounded(values * std, self.dtype) + mean)
 
 
-def _noise_like(name: str) -> Constraint:
-    def rule(a: Arguments) -> None:
-        dtype = a[name].dtype if a[name].dtype in ALL_FLOATS else DType.FLOAT
-        a.noise = _Noise(recipe_of(a, dtype), a.chip, dtype, a.out.shape)
+def _noise_like(name: str) -> kit.Step:
+    def noise(like: TensorInfo, out: TensorInfo, planning: kit.Planning) -> _Noise:
+        dtype = like.dtype if like.dtype in kit.ALL_FLOATS else DType.FLOAT
+        return _Noise(recipe_of(planning, dtype), planning.chip, dtype, out.shape)
 
-    return rule
-
-
-def _check_deviation(a: Arguments) -> None:
-    if a.std < 0:
-        raise invalid(f"std is {a.std}; it cannot be negative")
+    return kit.provide("noise", kit.given(noise, name))
 
 
-def _stored(values: Array, out: Layout) -> Array:
-    return truncated(values, out.dtype) if out.dtype.category is Category.INTEGER else values
+def _check_deviation(std: float) -> None:
+    if std < 0:
+        raise invalid(f"std is {std}; it cannot be negative")
 
 
-_MEAN, _STD = Real("mean", "float"), Real("std", "float")
-_SELF = Output("selfRef", REALS | BOOL, const=True, alias="out")
+_MEAN, _STD = kit.Real("mean", "float"), kit.Real("std", "float")
+_SELF = Output("selfRef", kit.REALS | kit.BOOL, const=True, alias="out")
 
 
 @op(
     "aclnnInplaceNormal",
     "aclnn_normal.h",
     *(_SELF, _MEAN, _STD, *BY_VALUE),
-    rules=[_check_deviation, _noise_like("out")],
-    products=SINCE_910,
+    checks=[_check_deviation, _noise_like("out")],
+    fixed=NO_TENSOR,
+    products=kit.SINCE_910,
 )
 def normal(
-    mean: float, std: float, seed: int, offset: int, *, launch: Launch, noise: _Noise, out: Layout
+    mean: float,
+    std: float,
+    seed: int | Array,
+    offsetTensor: Array | None,
+    offset: int,
+    noise: _Noise,
+    out: TensorInfo,
+    launch: kit.Launch,
 ) -> Array:
     """Fills a tensor with normal random numbers."""
-    return _stored(noise.scaled(launch, Key(seed, offset), mean, std), out)
+    values = noise.scaled(launch, read_key(seed, offsetTensor, offset), mean, std)
+    return truncated(values, out.dtype) if out.dtype.category is kit.Category.INTEGER else values
 
 
-def _key_vectors(a: Arguments) -> None:
-    for name in ("seedTensor", "offsetTensor"):
-        require_shape(name, a[name], (1,))
+def _key_vectors(seed: TensorInfo, offsetTensor: TensorInfo) -> None:
+    kit.require_shape(seed, (1,))
+    kit.require_shape(offsetTensor, (1,))
 
 
-@op(
+normal.variant(
     "aclnnInplaceNormalTensor",
-    "aclnn_normal.h",
-    *(_SELF, _MEAN, _STD, *on_device(INT64)),
-    rules=[_key_vectors, _check_deviation, _noise_like("out")],
-    products=SINCE_A2,
+    parameters=(_SELF, _MEAN, _STD, *on_device(INT64)),
+    checks=[_key_vectors, _check_deviation, _noise_like("out")],
+    products=kit.SINCE_A2,
+    summary="Fills a tensor with normal random numbers, reading the seed and offset on the device.",
 )
-def normal_tensor(
-    mean: float, std: float, *key: Any, launch: Launch, noise: _Noise, out: Layout
-) -> Array:
-    """Fills a tensor with normal random numbers, reading the seed and offset on the device."""
-    return _stored(noise.scaled(launch, read_key(*key), mean, std), out)
-
 
 _HEADER = "aclnn_normal_out.h"
-_OUT = Output("out", ALL_FLOATS)
 
-op(
+normal.variant(
     "aclnnNormalFloatFloat",
-    _HEADER,
-    *(_MEAN, _STD, *BY_VALUE, _OUT),
-    rules=[_noise_like("out")],
+    header=_HEADER,
+    parameters=(_MEAN, _STD, *BY_VALUE, Output("out", kit.ALL_FLOATS)),
+    checks=[_noise_like("out")],
     products="950",
     summary="Normal random numbers with one mean and one deviation.",
-)(normal.body)
+)
 
 
 @op(
     "aclnnNormalTensorFloat",
     _HEADER,
-    *(Input("mean", ALL_FLOATS), _STD, *BY_VALUE),
-    Output("out", ALL_FLOATS, shape=broadcast_of("mean", "out")),
-    rules=[_noise_like("out")],
-    elementwise=True,
+    *(Input("mean", kit.ALL_FLOATS), _STD, *BY_VALUE),
+    Output("out", kit.ALL_FLOATS, shape=kit.broadcast_of("mean", "out")),
+    checks=[_noise_like("out")],
+    may_alias=True,
     products="950",
 )
 def normal_with_means(
-    mean: Array, std: float, seed: int, offset: int, *, launch: Launch, noise: _Noise
+    mean: Array, std: float, seed: int, offset: int, launch: kit.Launch, noise: _Noise
 ) -> Array:
     """Normal random numbers with a tensor of means."""
     if noise.recipe is Recipe.COMPAT:
@@ -184,49 +161,51 @@ def normal_with_means(
     return np.asarray(noise.scaled(launch, Key(seed, offset), 0.0, std) + mean)
 
 
-def _shape_of_deviations(a: Arguments) -> Shape | None:
-    return None if a.std.size == 1 and not a.out.size else a.std.shape
+def _shape_of_deviations(std: TensorInfo, out: TensorInfo) -> Shape | None:
+    return None if std.size == 1 and not out.size else std.shape
 
 
 @op(
     "aclnnNormalFloatTensor",
     _HEADER,
-    *(_MEAN, Input("std", ALL_FLOATS), *BY_VALUE),
-    Output("out", ALL_FLOATS, shape=_shape_of_deviations),
-    rules=[not_empty("std"), _noise_like("std")],
-    elementwise=True,
+    *(_MEAN, Input("std", kit.ALL_FLOATS), *BY_VALUE),
+    Output("out", kit.ALL_FLOATS, shape=_shape_of_deviations),
+    checks=[kit.not_empty("std"), _noise_like("std")],
+    may_alias=True,
     products="950",
 )
 def normal_with_deviations(
-    mean: Any, std: Array, seed: int, offset: int, *, launch: Launch, noise: _Noise
+    mean: float, std: Array, seed: int, offset: int, launch: kit.Launch, noise: _Noise
 ) -> Array:
     """Normal random numbers with a tensor of deviations."""
     return noise.spread(launch, Key(seed, offset), mean, std)
 
 
-def _noise_for_both(a: Arguments) -> None:
-    recipe = recipe_of(a, a.promoted)
-    is_shared = a.chip.has_simt and recipe is not Recipe.COMPAT and a.mean.size < a.out.size
-    a.noise = _Noise(recipe, a.chip, a.promoted, (a.mean if is_shared else a.out).shape)
+def _noise_for_both(
+    mean: TensorInfo, out: TensorInfo, promoted: DType, chip: kit.Chip, planning: kit.Planning
+) -> _Noise:
+    recipe = recipe_of(planning, promoted)
+    is_shared = chip.has_simt and recipe is not Recipe.COMPAT and mean.size < out.size
     if is_shared:
-        unspecified(
-            a,
-            f"mean is {a.mean} and out is {a.out}; one random number is drawn for each mean, so "
+        planning.warn(
+            kit.rules.OPERATOR_UNSPECIFIED,
+            f"mean is {mean} and out is {out}; one random number is drawn for each mean, so "
             "results that share a mean are not independent",
         )
+    return _Noise(recipe, chip, promoted, (mean if is_shared else out).shape)
 
 
 @op(
     "aclnnNormalTensorTensor",
     _HEADER,
-    *(Input("mean", ALL_FLOATS), Input("std", ALL_FLOATS), *BY_VALUE),
-    Output("out", ALL_FLOATS, shape=broadcast_of("mean", "std"), casts=True),
-    rules=[_noise_for_both],
-    elementwise=True,
+    *(Input("mean", kit.ALL_FLOATS), Input("std", kit.ALL_FLOATS), *BY_VALUE),
+    Output("out", kit.ALL_FLOATS, shape=kit.broadcast_of("mean", "std"), casts=True),
+    checks=[kit.provide("noise", _noise_for_both)],
+    may_alias=True,
     products="950",
 )
 def normal_with_both(
-    mean: Array, std: Array, seed: int, offset: int, *, launch: Launch, noise: _Noise
+    mean: Array, std: Array, seed: int, offset: int, launch: kit.Launch, noise: _Noise
 ) -> Array:
     """Normal random numbers with tensors of means and of deviations."""
     return noise.spread(launch, Key(seed, offset), mean, std)

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from aclnn_emu._base.products import SINCE_910
 from aclnn_emu._kernels.philox import THREADS_PER_GRID, fill_across, paired, thread_words
-from aclnn_emu._ops.old_kit import REALS, Arguments, Array, DType, Output, Value, op, refused
-from aclnn_emu._ops.random.keys import BY_VALUE, unspecified
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Output, TensorInfo, op
+from aclnn_emu._ops.random.keys import BY_VALUE
 
 # Every whole number up to these is exact.
 _LARGEST_EXACT = {DType.BF16: 2**8, DType.FLOAT16: 2**11, DType.FLOAT: 2**24, DType.DOUBLE: 2**53}
@@ -15,19 +15,22 @@ _LARGEST_FLOAT16 = 65504
 _THREADS_PER_BLOCK = 256
 
 
-def _check(a: Arguments) -> None:
-    if a.out is None:
-        raise refused("out is null")
-    if a.out.shape != (a.n,):
+def _check(n: int, out: TensorInfo | None, chip: kit.Chip, planning: kit.Planning) -> None:
+    if out is None:
+        raise kit.refused("out is null")
+    if out.shape != (n,):
         return  # the shape rule refuses it
-    dtype = a.out.dtype
+    dtype = out.dtype
     exact = _LARGEST_EXACT.get(dtype) or np.iinfo(dtype.storage).max
     limit = _LARGEST_FLOAT16 if dtype is DType.FLOAT16 else 2**31 - 1
     limit = limit if dtype in _LARGEST_EXACT else min(limit, exact)
-    if a.chip.has_simt and dtype is not DType.DOUBLE and a.n > limit:
-        raise refused(f"n is {a.n}; for {dtype} on 950 it may not exceed {limit}")
-    if a.n - 1 > exact:
-        unspecified(a, f"n is {a.n}, but {dtype} counts only to {exact}, so values will be wrong")
+    if chip.has_simt and dtype is not DType.DOUBLE and n > limit:
+        raise kit.refused(f"n is {n}; for {dtype} on 950 it may not exceed {limit}")
+    if n - 1 > exact:
+        planning.warn(
+            kit.rules.OPERATOR_UNSPECIFIED,
+            f"n is {n}, but {dtype} counts only to {exact}, so values will be wrong",
+        )
 
 
 def _keys(n: int, seed: int, offset: int) -> Array:
@@ -49,12 +52,12 @@ def _keys(n: int, seed: int, offset: int) -> Array:
 @op(
     "aclnnRandperm",
     "aclnn_randperm.h",
-    Value("n"),
+    kit.Value("n"),
     *BY_VALUE,
     # Optional only because a null one has a status of its own.
-    Output("out", REALS, shape=lambda a: (a.n,), optional=True),
-    rules=[_check],
-    products=SINCE_910,
+    Output("out", kit.REALS, shape=lambda n: (n,), optional=True),
+    checks=[_check],
+    products=kit.SINCE_910,
 )
 def randperm(n: int, seed: int, offset: int) -> Array:
     """The numbers from 0 to n - 1, in random order."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aclnn_emu._kernels.philox import curand_unit
-from aclnn_emu._ops.old_kit import Array, DType
+from aclnn_emu._ops.kit import Array, DType
 
 _SMALLEST_EXPONENTIAL = np.float32(2**-24)
 

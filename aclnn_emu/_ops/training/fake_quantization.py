@@ -2,35 +2,22 @@
 
 import numpy as np
 
-from aclnn_emu._base.products import A2_AND_A3
-from aclnn_emu._ops.foreach.lists import single_element
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    REALS,
-    Arguments,
-    Array,
-    Axis,
-    Input,
-    Output,
-    Real,
-    Value,
-    dtypes,
-    invalid,
-    op,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.tensor_lists import single_element
 
-_TYPES = dtypes("FLOAT FLOAT16")
+_TYPES = kit.dtypes("FLOAT FLOAT16")
 _RANGE_AND_OUTPUTS = (
-    Value("quantMin"),
-    Value("quantMax"),
-    Output("out", REALS | BOOL, shape="self"),
-    Output("mask", BOOL, shape="self"),
+    kit.Value("quantMin"),
+    kit.Value("quantMax"),
+    Output("out", kit.REALS | kit.BOOL, shape="self"),
+    Output("mask", kit.BOOL, shape="self"),
 )
 
 
-def _ordered_range(a: Arguments) -> None:
-    if a.quantMin > a.quantMax:
-        raise invalid(f"quantMin is {a.quantMin}; it cannot exceed quantMax, {a.quantMax}")
+def _ordered_range(quantMin: int, quantMax: int) -> None:
+    if quantMin > quantMax:
+        raise invalid(f"quantMin is {quantMin}; it cannot exceed quantMax, {quantMax}")
 
 
 def _quantize(x: Array, scale: Array, zero: Array, low: int, high: int) -> tuple[Array, Array]:
@@ -45,24 +32,29 @@ def _quantize(x: Array, scale: Array, zero: Array, low: int, high: int) -> tuple
     "aclnn_fake_quant_per_tensor_affine_cachemask.h",
     Input("self", _TYPES),
     Input("scale", _TYPES),
-    Input("zeroPoint", dtypes("INT32"), promotes=False),
-    Real("fakeQuantEnabled", "float"),
+    Input("zeroPoint", kit.dtypes("INT32"), promotes=False),
+    kit.Real("fakeQuantEnabled", "float"),
     *_RANGE_AND_OUTPUTS,
-    rules=[single_element("scale", "zeroPoint", refusal=invalid), _ordered_range],
-    elementwise=True,
-    products=A2_AND_A3,
+    checks=[single_element("scale", "zeroPoint", refusal=invalid), _ordered_range],
+    may_alias=True,
+    products=kit.A2_AND_A3,
 )
 def per_tensor(
-    self: Array, scale: Array, zero: Array, enabled: float, low: int, high: int
-) -> tuple[Array, Array | bool]:
+    self: Array,
+    scale: Array,
+    zeroPoint: Array,
+    fakeQuantEnabled: float,
+    quantMin: int,
+    quantMax: int,
+) -> tuple[Array, Array]:
     """Fake quantisation with one scale; the mask marks the values that were not clamped."""
-    if enabled < 1:
-        return self, True
-    return _quantize(self, scale.reshape(()), zero.reshape(()), low, high)
+    if fakeQuantEnabled < 1:
+        return self, np.ones(self.shape, bool)
+    return _quantize(self, scale.reshape(()), zeroPoint.reshape(()), quantMin, quantMax)
 
 
-def _channels(a: Arguments) -> tuple[int]:
-    return ((a.self.shape or (1,))[a.axis],)
+def _channels(self: TensorInfo, axis: int) -> tuple[int]:
+    return ((self.shape or (1,))[axis],)
 
 
 @op(
@@ -70,16 +62,16 @@ def _channels(a: Arguments) -> tuple[int]:
     "aclnn_fake_quant_per_channel_affine_cachemask.h",
     Input("self", _TYPES),
     Input("scale", _TYPES, shape=_channels),
-    Input("zeroPoint", _TYPES | dtypes("INT32"), shape=_channels, promotes=False),
-    Axis("axis"),
+    Input("zeroPoint", _TYPES | kit.dtypes("INT32"), shape=_channels, promotes=False),
+    kit.Axis("axis"),
     *_RANGE_AND_OUTPUTS,
-    rules=[_ordered_range],
-    elementwise=True,
-    products=A2_AND_A3,
+    checks=[_ordered_range],
+    may_alias=True,
+    products=kit.A2_AND_A3,
 )
 def per_channel(
-    self: Array, scale: Array, zero: Array, axis: int, low: int, high: int
+    self: Array, scale: Array, zeroPoint: Array, axis: int, quantMin: int, quantMax: int
 ) -> tuple[Array, Array]:
     """Fake quantisation with a scale for each position along an axis."""
     shape = (-1,) + (1,) * (self.ndim - axis - 1)
-    return _quantize(self, scale.reshape(shape), zero.reshape(shape), low, high)
+    return _quantize(self, scale.reshape(shape), zeroPoint.reshape(shape), quantMin, quantMax)

@@ -2,30 +2,9 @@
 
 import numpy as np
 
-from aclnn_emu._base import rules
-from aclnn_emu._base.products import SINCE_A2
-from aclnn_emu._nn.parameters import require_dtype
-from aclnn_emu._ops.foreach.lists import one_dtype, same_length, same_shapes
-from aclnn_emu._ops.old_kit import (
-    BOOL,
-    FLOATS,
-    REALS,
-    Arguments,
-    Array,
-    Bool,
-    Constraint,
-    InOutList,
-    Input,
-    InputList,
-    Launch,
-    Layout,
-    Real,
-    dtypes,
-    invalid,
-    op,
-    refused,
-    same_dtype,
-)
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, TensorInfo, invalid, op
+from aclnn_emu._ops.tensor_lists import Tensors, one_dtype, same_length, same_shapes
 
 Arrays = list[Array]
 
@@ -33,31 +12,30 @@ _NEGLIGIBLE = float(np.float32(1e-6))  # a momentum or dampening below this coun
 _BUFFERS = "momentumBufferListOptionalRef"
 
 
-def _parallel(*names: str) -> list[Constraint]:
-    def has_parameters(a: Arguments) -> None:
-        if not a.paramsRef:
-            raise invalid("paramsRef has no tensors")
-        require_dtype("paramsRef[0]", a.paramsRef[0].dtype, FLOATS, a.family)
-
-    return [has_parameters, same_length("paramsRef", *names), same_dtype("paramsRef", *names)]
+def _has_parameters(params: Tensors, chip: kit.Chip) -> None:
+    if not params:
+        raise invalid("paramsRef has no tensors")
+    kit.require_dtype(params[0].name, params[0].dtype, kit.FLOATS, chip.family)
 
 
-def _not_negative(*names: str) -> Constraint:
-    def rule(a: Arguments) -> None:
-        for name in names:
-            if a[name] < 0:
-                raise invalid(f"{name} is {a[name]}; it cannot be negative")
-
-    return rule
+def _parallel(*names: str) -> list[kit.Function]:
+    return [_has_parameters, same_length("params", *names), kit.same_dtype("params", *names)]
 
 
-def _absent_if_empty(*names: str) -> Constraint:
-    def rule(a: Arguments) -> None:
-        for name in names:
-            if a[name] == () or (isinstance(a[name], Layout) and not a[name].size):
-                setattr(a, name, None)
+def _not_negative(*names: str) -> kit.Step:
+    def check(*values: float) -> None:
+        for name, value in zip(names, values, strict=True):
+            if value < 0:
+                raise invalid(f"{name} is {value}; it cannot be negative")
 
-    return rule
+    return kit.given(check, *names)
+
+
+def _absent_if_empty(*names: str) -> kit.Step:
+    def present(*values: TensorInfo | Tensors | None) -> list[TensorInfo | Tensors | None]:
+        return [each if getattr(each, "size", each) else None for each in values]
+
+    return kit.provide(names, kit.given(present, *names))
 
 
 def _unscaled(gradients: Arrays, scale: Array | None) -> Arrays:
@@ -67,148 +45,149 @@ def _unscaled(gradients: Arrays, scale: Array | None) -> Arrays:
     return [each * inverse for each in gradients]
 
 
-def _momentum_agrees(a: Arguments) -> None:
-    if a.nesterov and (a.momentum <= 0 or abs(a.dampening) >= _NEGLIGIBLE):
-        given = f"momentum is {a.momentum} and dampening is {a.dampening}"
+def _momentum_agrees(
+    nesterov: bool, momentum: float, dampening: float, buffers: Tensors | None
+) -> None:
+    if nesterov and (momentum <= 0 or abs(dampening) >= _NEGLIGIBLE):
+        given = f"momentum is {momentum} and dampening is {dampening}"
         raise invalid(f"{given}; nesterov needs momentum, and no dampening")
-    if (a.buffers is None) == (a.momentum >= _NEGLIGIBLE):
-        wanted = "must be given" if a.buffers is None else "must be null or empty"
-        raise invalid(f"momentum is {a.momentum}, so {_BUFFERS} {wanted}")
+    if (buffers is None) == (momentum >= _NEGLIGIBLE):
+        wanted = "must be given" if buffers is None else "must be null or empty"
+        raise invalid(f"momentum is {momentum}, so {_BUFFERS} {wanted}")
 
 
 @op(
     "aclnnFusedSgd",
     "aclnn_fused_sgd.h",
-    InOutList("paramsRef", FLOATS, const=True),
-    InOutList("gradsRef", FLOATS, const=True),
-    InOutList(_BUFFERS, FLOATS, const=True, optional=True, alias="buffers"),
-    Input("gradScaleOptional", REALS | BOOL, optional=True, promotes=False),
-    Real("weightDecay", "float"),
-    Real("momentum", "float"),
-    Real("lr", "float"),
-    Real("dampening", "float"),
-    Bool("nesterov"),
-    Bool("maximize"),
-    Bool("isFirstStep"),
-    rules=[
-        _absent_if_empty("buffers", "gradScaleOptional"),
+    kit.InOutList("paramsRef", kit.FLOATS, const=True, alias="params"),
+    kit.InOutList("gradsRef", kit.FLOATS, const=True, alias="grads"),
+    kit.InOutList(_BUFFERS, kit.FLOATS, const=True, optional=True, alias="buffers"),
+    Input("gradScaleOptional", kit.REALS | kit.BOOL, optional=True, promotes=False, alias="scale"),
+    kit.Real("weightDecay", "float"),
+    kit.Real("momentum", "float"),
+    kit.Real("lr", "float"),
+    kit.Real("dampening", "float"),
+    kit.Bool("nesterov"),
+    kit.Bool("maximize"),
+    kit.Bool("isFirstStep"),
+    checks=[
+        _absent_if_empty("buffers", "scale"),
         _not_negative("weightDecay", "momentum", "lr"),
         _momentum_agrees,
-        *_parallel("gradsRef", "buffers"),
-        same_shapes("paramsRef", "gradsRef", "buffers"),
+        *_parallel("grads", "buffers"),
+        same_shapes("params", "grads", "buffers"),
     ],
-    products=SINCE_A2,
+    products=kit.SINCE_A2,
 )
 def sgd(
-    parameters: Arrays,
-    gradients: Arrays,
-    velocities: Arrays | None,
+    params: Arrays,
+    grads: Arrays,
+    buffers: Arrays | None,
     scale: Array | None,
-    decay: float,
+    weightDecay: float,
     momentum: float,
-    rate: float,
+    lr: float,
     dampening: float,
     nesterov: bool,
     maximize: bool,
-    is_first: bool,
-    *,
-    buffers: tuple[Layout, ...] | None,
-    launch: Launch,
+    isFirstStep: bool,
+    buffers_info: Tensors | None,
+    launch: kit.Launch,
 ) -> tuple[Arrays, Arrays, Arrays]:
     """One step of gradient descent with momentum; the gradients are left unscaled."""
-    gradients = _unscaled(gradients, scale)
+    grads = _unscaled(grads, scale)
     new_parameters, new_velocities = [], []
-    for at, (parameter, gradient) in enumerate(zip(parameters, gradients, strict=True)):
+    for at, (parameter, gradient) in enumerate(zip(params, grads, strict=True)):
         step = -gradient if maximize else gradient
-        if decay:
-            step = step + decay * parameter
-        if velocities:
-            velocity = step if is_first else momentum * velocities[at] + (1 - dampening) * step
+        if weightDecay:
+            step = step + weightDecay * parameter
+        if buffers:
+            velocity = step if isFirstStep else momentum * buffers[at] + (1 - dampening) * step
             step = step + momentum * velocity if nesterov else velocity
             new_velocities.append(velocity)
-        new_parameters.append(parameter - rate * step)
+        new_parameters.append(parameter - lr * step)
     # The first step only writes the buffers, so they need not be initialised.
-    for at, layout in enumerate(buffers if buffers and is_first else ()):
-        window = np.zeros(1, np.int64), layout.shape, layout.byte_strides
-        launch.narrow(f"{_BUFFERS}[{at}]", *window, itemsize=layout.dtype.itemsize)
-    return new_parameters, gradients, new_velocities
+    for each in buffers_info if buffers_info and isFirstStep else ():
+        window = np.zeros(1, np.int64), each.shape, each.byte_strides
+        launch.narrow(each.name, *window, itemsize=each.dtype.itemsize)
+    return new_parameters, grads, new_velocities
 
 
-def _maxima_if_amsgrad(a: Arguments) -> None:
-    if a.amsgrad and a.maxExpAvgSqsRef is None:
+def _maxima_if_amsgrad(amsgrad: bool, maxima: Tensors | None) -> Tensors | None:
+    if amsgrad and maxima is None:
         raise invalid("amsgrad is true, so maxExpAvgSqsRef must be given")
-    if a.amsgrad:
-        same_shapes("paramsRef", "maxExpAvgSqsRef", refusal=refused)(a)
+    return maxima if amsgrad else None
 
 
-def _one_count_each(a: Arguments) -> None:
-    for at, layout in enumerate(a.stateSteps):
-        message = f"stateSteps[{at}] is {layout}; it must have one element"
-        if not layout.size:
+def _one_count_each(stateSteps: Tensors, planning: kit.Planning) -> None:
+    for each in stateSteps:
+        message = f"{each.name} is {each}; it must have one element"
+        if not each.size:
             raise invalid(message)
-        if layout.size > 1:
-            a.planning.warn(rules.OPERATOR_UNSPECIFIED, message + ", and only its first is read")
+        if each.size > 1:
+            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message + ", and only its first is read")
 
 
 @op(
     "aclnnFusedAdamw",
     "aclnn_fused_adamw.h",
-    InOutList("paramsRef", FLOATS, const=True),
-    InputList("grads", FLOATS),
-    InOutList("expAvgsRef", FLOATS, const=True),
-    InOutList("expAvgSqsRef", FLOATS, const=True),
-    InOutList("maxExpAvgSqsRef", FLOATS, const=True, optional=True),
-    InputList("stateSteps", dtypes("FLOAT INT64"), promotes=False),
-    Input("gradScaleOptional", REALS | BOOL, optional=True, promotes=False),
-    Input("foundInfOptional", dtypes("FLOAT"), optional=True, promotes=False),
-    Real("lr"),
-    Real("beta1"),
-    Real("beta2"),
-    Real("weightDecay"),
-    Real("eps"),
-    Bool("amsgrad"),
-    Bool("maximize"),
-    rules=[
-        _absent_if_empty("gradScaleOptional", "foundInfOptional"),
+    kit.InOutList("paramsRef", kit.FLOATS, const=True, alias="params"),
+    kit.InputList("grads", kit.FLOATS),
+    kit.InOutList("expAvgsRef", kit.FLOATS, const=True, alias="means"),
+    kit.InOutList("expAvgSqsRef", kit.FLOATS, const=True, alias="squares"),
+    kit.InOutList("maxExpAvgSqsRef", kit.FLOATS, const=True, optional=True, alias="maxima"),
+    kit.InputList("stateSteps", kit.dtypes("FLOAT INT64"), promotes=False),
+    Input("gradScaleOptional", kit.REALS | kit.BOOL, optional=True, promotes=False, alias="scale"),
+    Input("foundInfOptional", kit.dtypes("FLOAT"), optional=True, promotes=False, alias="foundInf"),
+    kit.Real("lr"),
+    kit.Real("beta1"),
+    kit.Real("beta2"),
+    kit.Real("weightDecay"),
+    kit.Real("eps"),
+    kit.Bool("amsgrad"),
+    kit.Bool("maximize"),
+    checks=[
+        _absent_if_empty("scale", "foundInf"),
         _not_negative("lr", "beta1", "beta2", "weightDecay"),
-        *_parallel("grads", "expAvgsRef", "expAvgSqsRef", "maxExpAvgSqsRef"),
-        same_length("paramsRef", "stateSteps"),
+        *_parallel("grads", "means", "squares", "maxima"),
+        same_length("params", "stateSteps"),
         one_dtype("stateSteps"),
-        same_shapes("paramsRef", "grads", "expAvgsRef", "expAvgSqsRef"),
-        _maxima_if_amsgrad,
+        same_shapes("params", "grads", "means", "squares"),
+        kit.provide("used_maxima", _maxima_if_amsgrad),
+        same_shapes("params", "used_maxima", refusal=kit.refused),
         _one_count_each,
     ],
-    products=SINCE_A2,
+    products=kit.SINCE_A2,
 )
 def adamw(
-    parameters: Arrays,
-    gradients: Arrays,
+    params: Arrays,
+    grads: Arrays,
     means: Arrays,
     squares: Arrays,
     maxima: Arrays | None,
-    steps_done: Arrays,
+    stateSteps: Arrays,
     scale: Array | None,
-    found_inf: Array | None,
-    rate: float,
+    foundInf: Array | None,
+    lr: float,
     beta1: float,
     beta2: float,
-    decay: float,
+    weightDecay: float,
     eps: float,
     amsgrad: bool,
     maximize: bool,
 ) -> tuple[Arrays, Arrays, Arrays, Arrays | None]:
     """One step of AdamW. Unlike PyTorch's, stateSteps counts the steps before this one."""
     maxima = list(maxima) if maxima and amsgrad else None
-    if found_inf is not None and found_inf.flat[0] == 1:
-        return parameters, means, squares, maxima
-    parameters, means, squares = list(parameters), list(means), list(squares)
-    for at, gradient in enumerate(_unscaled(gradients, scale)):
-        powers = np.power([beta1, beta2], float(steps_done[at].flat[0]) + 1)
+    if foundInf is not None and foundInf.flat[0] == 1:
+        return params, means, squares, maxima
+    params, means, squares = list(params), list(means), list(squares)
+    for at, gradient in enumerate(_unscaled(grads, scale)):
+        powers = np.power([beta1, beta2], float(stateSteps[at].flat[0]) + 1)
         bias1, bias2 = (1 - powers).astype(np.float32)
         means[at] = beta1 * means[at] + (1 - beta1) * (-gradient if maximize else gradient)
         square = squares[at] = beta2 * squares[at] + (1 - beta2) * gradient * gradient
         if maxima:
             square = maxima[at] = np.maximum(maxima[at], square)
-        step = rate / bias1 * means[at] / (np.sqrt(square) / np.sqrt(bias2) + eps)
-        parameters[at] = parameters[at] * (1 - rate * decay) - step
-    return parameters, means, squares, maxima
+        step = lr / bias1 * means[at] / (np.sqrt(square) / np.sqrt(bias2) + eps)
+        params[at] = params[at] * (1 - lr * weightDecay) - step
+    return params, means, squares, maxima

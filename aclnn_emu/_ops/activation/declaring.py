@@ -1,0 +1,27 @@
+"""What the declarations of the elementwise activations have in common."""
+
+from collections.abc import Callable
+from typing import Unpack
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Input, Output, op
+
+
+def real_scalar(name: str) -> kit.ScalarInput:
+    return kit.ScalarInput(name, kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED)
+
+
+def activation(
+    name: str,
+    allowed: kit.DTypes,
+    *others: kit.Parameter,
+    casts_to: kit.DTypes | None = None,
+    const: bool = False,
+    **options: Unpack[kit.Options],
+) -> Callable[[kit.Function], kit.Operator]:
+    """Takes self, the others, and an out of self's shape: of self's dtype, unless it is cast."""
+    if not casts_to:
+        options["checks"] = [kit.same_dtype("self", "out"), *options.get("checks", ())]
+    options["blockwise"] = True
+    out = Output("out", casts_to or allowed, shape="self", casts=bool(casts_to), const=const)
+    return op(name, "", Input("self", allowed), *others, out, **options)
