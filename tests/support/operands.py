@@ -275,10 +275,26 @@ def _changes(parameter, value, family):
         yield from (("other text", "?"), ("no text", ""))
 
 
-def mutations(call):
-    """Calls that differ from a valid one in one argument."""
+def _extremes(parameter, value, family):
+    whole, real = (2**40, 2**63 - 1, -(2**63)), (1e300, -1e300, np.inf, np.nan)
+    if isinstance(value, list | tuple) and value:
+        for change, each in _extremes(parameter, value[0], family):
+            yield f"first {change}", [each, *value[1:]]
+            if len(value) > 1:
+                yield f"all {change}", [each] * len(value)
+    elif isinstance(value, np.generic):
+        scalars = (*map(np.int64, whole), *map(np.float64, real), np.float32(3e38))
+        yield from ((each, each) for each in scalars)
+    elif type(value) in (int, float):
+        is_real = isinstance(parameter, kinds.Real | kinds.Floats)
+        yield from ((each, each) for each in (real if is_real else whole))
+
+
+def mutations(call, extreme=False):
+    """Calls that differ from a valid one in one argument. With `extreme`, by a huge number too."""
     for parameter, value in call.values.items():
         changes = list(_changes(parameter, value, call.family))
+        changes += _extremes(parameter, value, call.family) if extreme else ()
         changes += [("null", None)] * isinstance(parameter, kinds.Pointer | kinds.Text)
         for change, replacement in changes:
             mutated = copy.copy(call)

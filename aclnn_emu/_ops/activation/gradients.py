@@ -29,7 +29,7 @@ def _gradient(
     **options: Unpack[kit.Options],
 ) -> Callable[[kit.Function], kit.Operator]:
     """Takes gradOutput and a tensor of the forward pass, which broadcast, then the others."""
-    options.update(may_alias=True, summary=f"The gradient of aclnn{name}.")
+    options.update({"may_alias": True, "summary": f"The gradient of aclnn{name}."})
     return op(
         f"aclnn{name}Backward",
         f"aclnn_{header}_backward.h",

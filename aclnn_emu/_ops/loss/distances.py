@@ -130,7 +130,7 @@ def smooth_l1_loss(self: Array, target: Array, reduction: int, beta: float) -> A
     """Absolute differences, rounded off into a parabola within beta of zero."""
 
     def losses(x: Array, y: Array) -> Array:
-        distance = np.abs(x - y)
+        distance: Array = np.abs(x - y)
         return np.where(distance < beta, 0.5 * distance * distance / beta, distance - 0.5 * beta)
 
     return reduce_broadcast(losses, reduction, self, target)
