@@ -3,7 +3,6 @@
 None is left out of the comparison, since an earlier check may have refused it.
 """
 
-import functools
 import inspect
 import types
 import typing
@@ -11,6 +10,8 @@ import typing
 import numpy as np
 import pytest
 
+from aclnn_emu._nn.parameters import Weight
+from aclnn_emu._nn.weights import Matrices
 from aclnn_emu._ops import all_operators, kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo
 
@@ -60,6 +61,8 @@ def in_phase_1(parameter):
 
 def in_body(parameter, is_direct):
     """None if the body gets what phase 1 left."""
+    if isinstance(parameter, Weight) and not is_direct:
+        return list[Matrices] if parameter.is_list else Matrices
     if isinstance(parameter, Input) and (is_direct or parameter.mode != Output.mode):
         return list[Array] if parameter.is_list else Array
     if isinstance(parameter, kit.ScalarInput) and not is_direct:
@@ -67,7 +70,6 @@ def in_body(parameter, is_direct):
     return None
 
 
-@functools.cache
 def signature(function):
     return inspect.signature(function, eval_str=True)
 
@@ -78,6 +80,7 @@ def mismatches(step, known):
     own = signature(step.function)
     for argument, names in own.bind(*step.positional, **dict(step.keywords)).arguments.items():
         hint = own.parameters[argument].annotation
+        names = tuple(names.values()) if isinstance(names, dict) else names
         for name in names if isinstance(names, tuple) else [names]:
             if hint is not own.empty and not fits(known.get(name, typing.Any), hint):
                 yield f"{step.function}: {argument} is declared {hint}, but gets {known[name]}"
@@ -110,7 +113,7 @@ def all_mismatches(operator):
 
 
 def test_each_annotation_is_that_of_the_value_it_names():
-    operators = [each for each in all_operators().values() if type(each) is kit.Operator]
+    operators = all_operators().values()
     assert operators
     assert [f"{each.name}: {text}" for each in operators for text in all_mismatches(each)] == []
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.reduction.conditions import writes_nothing_if_empty
 
 LAPACK_TYPES = kit.dtypes("FLOAT DOUBLE") | kit.COMPLEX
 MATRICES = range(2, 9)
@@ -112,16 +113,13 @@ def inverse(self: Array, launch: kit.Launch) -> Array:
 
 
 def _one_for_each_matrix(*names: str) -> list[kit.Function]:
-    def check(*outputs: TensorInfo, self: TensorInfo, planning: kit.Planning) -> None:
+    def shapes(*outputs: TensorInfo, self: TensorInfo) -> None:
         require_square(self)
         for each in outputs:
             kit.require_shape(each, self.shape[:-2])
-        if not self.size and outputs[0].size:
-            message = f"self is empty, so nothing is written to {', '.join(names)}"
-            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
-        kit.stop_if_empty(self)
 
-    return [*(kit.castable("self", name) for name in names), kit.given(check, *names)]
+    casts = [kit.castable("self", name) for name in names]
+    return [*casts, kit.given(shapes, *names), writes_nothing_if_empty("self", *names)]
 
 
 @op(

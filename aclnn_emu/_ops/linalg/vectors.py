@@ -6,11 +6,12 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.reduction.conditions import without_bf16_on_310b
 
 _DOTTED = kit.FLOATS | kit.dtypes("INT8 UINT8 INT32")
 _OUTER = {"950": kit.NUMBERS, "*": kit.NUMBERS - {DType.BF16}}
 _UPDATED = kit.REALS | kit.BOOL
-_CROSSED = {"310B": (kit.REALS | kit.COMPLEX) - {DType.BF16}, "*": kit.REALS | kit.COMPLEX}
+_CROSSED = without_bf16_on_310b(kit.REALS | kit.COMPLEX)
 
 
 @op(
