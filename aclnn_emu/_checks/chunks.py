@@ -4,7 +4,6 @@ from bisect import bisect_left, bisect_right
 
 from aclnn_emu._base.findings import Party
 from aclnn_emu._base.intervals import Intervals
-from aclnn_emu._checks.range_index import RangeIndex
 from aclnn_emu._runtime.calls import Call
 
 _TORCH_DOMAINS = ("ptaCaching", "ptaWorkspace", "msleaks")
@@ -14,6 +13,14 @@ class Domain:
     def __init__(self, name: str) -> None:
         self.name = name
         self.is_torch = name in _TORCH_DOMAINS
+
+
+class Leftovers:
+    """The bytes of a block that hold what a released chunk left in them."""
+
+    def __init__(self) -> None:
+        self.unowned = Intervals()
+        self.inherited = Intervals()  # includes the stale bytes of every live chunk
 
 
 class Heap:
@@ -56,7 +63,7 @@ class Pool:
     `doubtful` has the bytes where the annotations contradict each other, so nothing is judged.
     """
 
-    def __init__(self, start: int, end: int, leftovers: "Leftovers") -> None:
+    def __init__(self, start: int, end: int, leftovers: Leftovers) -> None:
         self.start = start
         self.end = end
         self.leftovers = leftovers
@@ -92,22 +99,22 @@ class Pool:
         for other in self._assign(chunk.start, chunk.end, chunk):
             if not other.released_by:
                 self.doubtful.add(min(chunk.start, other.start), max(chunk.end, other.end))
-                self.leftovers.drop(other)
-        self.leftovers.hand_to(chunk)
+        for start, end in self.leftovers.unowned.within(chunk.start, chunk.end):
+            chunk.stale.add(start, end)
+            self.leftovers.inherited.add(start, end)
+        self.leftovers.unowned.remove(chunk.start, chunk.end)
 
     def release(self, chunk: Chunk, call: Call) -> None:
         chunk.released_by = call
         if chunk.inner:
             chunk.inner.clear(chunk.start, chunk.end)
             chunk.inner = None
-        self.leftovers.drop(chunk)
         if self.at(chunk.start) is chunk and not self.doubtful.meets(chunk.start, chunk.end):
             self.leftovers.unowned.add(chunk.start, chunk.end)
 
     def clear(self, start: int, end: int) -> None:
         """The range is plain memory again."""
         for chunk in self._assign(start, end, None):
-            self.leftovers.drop(chunk)
             if chunk.inner:
                 chunk.inner.clear(chunk.start, chunk.end)
         self.doubtful.remove(start, end)
@@ -121,43 +128,38 @@ class Pool:
             elif chunk.inner:
                 chunk.inner.clear_domain(domain)
 
-    def _assign(self, start: int, end: int, chunk: Chunk | None) -> list[Chunk]:
-        """Returns the chunks that had some of the range."""
-        first, last = bisect_right(self._starts, start), bisect_left(self._starts, end)
+    def overwrite(self, start: int, end: int, but_for: list[Chunk], is_solid: bool) -> None:
+        """Work that is not a chunk's own, such as a fill of the pool, may write these bytes."""
+        for low, high in self.leftovers.inherited.within(start, end):
+            self._freshen(low, high, but_for, is_solid)
+        self.leftovers.inherited.remove(start, end)
+        self.leftovers.unowned.remove(start, end)
+
+    def _freshen(self, start: int, end: int, but_for: list[Chunk], is_solid: bool) -> None:
+        for _, _, chunk in self._pieces[self._meeting(start, end)]:
+            if not (chunk.released_by or chunk in but_for):
+                edges = chunk.stale.edges
+                if is_solid and edges and start <= edges[0] and edges[-1] <= end:
+                    chunk.stale = Intervals()  # work that is queued already keeps the old set
+                else:
+                    chunk.stale.remove(start, end)
+            if chunk.inner:
+                chunk.inner._freshen(start, end, but_for, is_solid)
+
+    def _meeting(self, start: int, end: int) -> slice:
+        first = bisect_right(self._starts, start)
         if first and self._pieces[first - 1][1] > start:
             first -= 1
-        old, new = self._pieces[first:last], [(start, end, chunk)] if chunk else []
+        return slice(first, bisect_left(self._starts, end))
+
+    def _assign(self, start: int, end: int, chunk: Chunk | None) -> list[Chunk]:
+        """Returns the chunks that had some of the range."""
+        met = self._meeting(start, end)
+        old, new = self._pieces[met], [(start, end, chunk)] if chunk else []
         if old and old[0][0] < start:
             new.insert(0, (old[0][0], start, old[0][2]))
         if old and old[-1][1] > end:
             new.append((end, *old[-1][1:]))
-        self._pieces[first:last] = new
-        self._starts[first:last] = [piece[0] for piece in new]
+        self._pieces[met] = new
+        self._starts[met] = [piece[0] for piece in new]
         return [piece[2] for piece in old]
-
-
-class Leftovers:
-    """The bytes of a block that still hold what a released chunk left in them."""
-
-    def __init__(self) -> None:
-        self.unowned = Intervals()
-        self._heirs: RangeIndex[Chunk] = RangeIndex()  # the live chunks that got some
-
-    def hand_to(self, chunk: Chunk) -> None:
-        if pieces := self.unowned.within(chunk.start, chunk.end):
-            self.unowned.remove(chunk.start, chunk.end)
-            chunk.stale.edges = [edge for piece in pieces for edge in piece]
-            self._heirs.add(chunk, chunk.start, chunk.end, chunk)
-
-    def drop(self, chunk: Chunk) -> None:
-        if chunk in self._heirs.values:
-            self._heirs.remove(chunk, chunk.start, chunk.end)
-
-    def overwrite(self, start: int, end: int, but_for: list[Chunk]) -> None:
-        """Work that is not a chunk's own, such as a fill of the pool, may write these bytes."""
-        self.unowned.remove(start, end)
-        for chunk in list(self._heirs.overlapping(start, end)):
-            if chunk not in but_for:
-                chunk.stale.remove(start, end)
-                if not chunk.stale.edges:
-                    self.drop(chunk)

@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure, Finding, Origin, Party
+from aclnn_emu._base.intervals import Intervals
 from aclnn_emu._checks.checker import Checker
 from aclnn_emu._checks.chunks import Chunk, Domain, Heap, Leftovers, Pool
 from aclnn_emu._runtime.blocks import SCRATCH, SIGNAL, WRITE, Access, Block, ChunkAccess
@@ -21,8 +22,8 @@ from aclnn_emu._runtime.transfers import Transfer
 _FIRST_HANDLE, _HANDLE_STEP = 0x0AD1 << 32, 16
 _REMEMBERED_RELEASES = 1024
 
-# Each operand that lies in a chunk, with that chunk and those around it, the outermost first.
-Placement = list[tuple[Access, list[Chunk]]]
+# Each operand that lies in a chunk, with the stale bytes of that chunk and of those around it.
+Placement = list[tuple[Access, Chunk, list[Intervals]]]
 
 
 def _covers_pool(access: Access, pool: Pool) -> bool:
@@ -167,7 +168,7 @@ class PoolChecker(Checker):
 
     def on_freeing(self, origin: Origin, block: Block, start: int, end: int) -> None:
         if pool := self._pools.get(block):
-            pool.leftovers.overwrite(start, end, [])
+            pool.overwrite(start, end, [], is_solid=True)
             if block.mapped is None or not block.mapped.edges:  # else it is only unmapped
                 del self._pools[block]
 
@@ -185,13 +186,12 @@ class PoolChecker(Checker):
     def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
         is_host = timeline is self.machine.host
         self._running = self._place(task, accesses) if is_host else self._queued.pop(task, [])
-        for access, path in self._running:
-            for chunk in path:
-                if chunk.stale.edges:
-                    for start, end in chunk.stale.within(access.start, access.end):
-                        for observer in self.machine.observers.outdated:
-                            observer(access.block, start, end)
-                    chunk.stale.remove(access.start, access.end)
+        for access, _, stale_sets in self._running:
+            for stale in stale_sets:
+                for start, end in stale.within(access.start, access.end):
+                    stale.remove(start, end)
+                    for observer in self.machine.observers.outdated:
+                        observer(access.block, start, end)
 
     def on_failed(self, queue: TaskQueue, task: Task, failure: Failure) -> None:
         self._queued.pop(task, None)
@@ -204,9 +204,9 @@ class PoolChecker(Checker):
 
     def _with_chunk(self, access: Access) -> Access:
         """For the work that has just run, whose body may have narrowed the access."""
-        for whole, path in self._running:
+        for whole, chunk, _ in self._running:
             if whole.name == access.name and whole.block is access.block:
-                return ChunkAccess(access, path[-1])
+                return ChunkAccess(access, chunk)
         return access
 
     def _place(self, task: Task, accesses: Sequence[Access], is_replay: bool = False) -> Placement:
@@ -215,12 +215,13 @@ class PoolChecker(Checker):
             if (pool := self._pools.get(access.block)) is None:
                 continue
             path = [] if is_replay else self._judge(task, access, pool)
-            if path:
-                placement.append((access, path))
             own = path[-1] if path else None
+            if own:
+                placement.append((access, own, [each.stale for each in path if each.stale.edges]))
             is_own = own and not (own.inner or own.released_by) and access.end <= own.end
             if access.mode & (WRITE | SIGNAL) and not is_own:
-                pool.leftovers.overwrite(access.start, access.end, path)
+                is_solid = isinstance(task, Transfer) and access.pattern.run_count == 1
+                pool.overwrite(access.start, access.end, path, is_solid)
         self._tasks += bool(accesses)
         return placement
 

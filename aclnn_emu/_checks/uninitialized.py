@@ -23,6 +23,7 @@ from aclnn_emu._runtime.blocks import (
     BlockKind,
     Bytes,
     ChunkAccess,
+    PoolChunk,
 )
 from aclnn_emu._runtime.pages import PAGE
 from aclnn_emu._runtime.queues import Task
@@ -39,6 +40,12 @@ def _element_flags(flags: Bytes, operand: Operand) -> Any:
     layout = operand.layout
     shape, strides = (*layout.array_shape, layout.numpy_dtype.itemsize), (*layout.array_strides, 1)
     return np.ndarray(shape, np.uint8, flags, 0, strides)
+
+
+def _chunk_of(access: Access) -> PoolChunk | None:
+    """Only while the access's work is the latest to have run."""
+    placed = access.block.with_chunk(access) if access.block.with_chunk else access
+    return placed.chunk if isinstance(placed, ChunkAccess) else None
 
 
 class UninitializedChecker(Checker):
@@ -89,8 +96,8 @@ class UninitializedChecker(Checker):
         if written.has_none(access.start, access.end):
             return
         written.remove(access.start, access.end)
-        uses: list[tuple[Origin, Access]] = access.block.notes.setdefault(_WORKSPACES, [])
-        uses.append((origin, access))
+        uses = access.block.notes.setdefault(_WORKSPACES, [])
+        uses.append((origin, access, _chunk_of(access)))
         del uses[:-_REMEMBERED_WORKSPACES]
 
     def _check(self, timeline: Timeline, task: Task, accesses: list[Access]) -> None:
@@ -173,15 +180,14 @@ class UninitializedChecker(Checker):
         block = access.block
         history = [Party("read", origin, f"argument {access.name}"), *block.history()]
         place, reason, fix = f"{gap[0]}..{gap[1]} of {block}", "nothing wrote", ""
-        if block.with_chunk and isinstance(placed := block.with_chunk(access), ChunkAccess):
-            chunk = placed.chunk
+        if chunk := _chunk_of(access):
             if gap[0] >= chunk.end:
                 return  # an overrun, and reported as such
             place = f"{gap[0] - chunk.start}..{min(gap[1], chunk.end) - chunk.start} of {chunk}"
             reason = "nothing wrote since it was taken"
             history[1:1] = chunk.history()[-1:]
-        for user, workspace in reversed(block.notes.get(_WORKSPACES, ())):
-            if workspace.start <= gap[0] < workspace.end:
+        for user, workspace, lent in reversed(block.notes.get(_WORKSPACES, ())):
+            if workspace.start <= gap[0] < workspace.end and lent is chunk:
                 reason = f"served as the workspace of {user.api} since they were written"
                 fix = "keep data out of a workspace: an operator may overwrite all of it"
                 history.insert(1, Party("written", user, "argument workspace"))

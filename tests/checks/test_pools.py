@@ -10,7 +10,10 @@ import pytest
 from support.library import D2D, Acl
 from support.pools import BY_HANDLE, Pool, compute, copy, fill, ranges, record
 
+from aclnn_emu._capi.process import process
 from aclnn_emu._checks.chunks import Chunk
+from aclnn_emu._checks.pools import PoolChecker
+from aclnn_emu._toolkit.root import toolkit_root
 
 OVERRUN, RELEASED, TWICE = "memory.out-of-bounds", "memory.use-after-free", "memory.invalid-free"
 STALE, RACE = "memory.uninitialized", "stream.race"
@@ -151,6 +154,22 @@ def test_a_reused_chunk_starts_unwritten(acl, name, filled):
         assert roles(finding) == [("taken", "chunk #2")]
 
 
+@pytest.mark.parametrize("is_retaken", [False, True])
+def test_an_earlier_chunks_workspace_is_not_blamed_for_stale_contents(acl, is_retaken):
+    x, out = (acl.tensor(np.ones(8, np.float32))[0] for _ in range(2))
+    _, size, executor = acl.prepare("aclnnMul", x, x, out)
+    pool = Pool(acl, size)
+    chunk = pool.take(0, size)
+    fill(acl, chunk, 64)
+    acl.ok("aclnnMul", chunk, size, executor, None)
+    if is_retaken:
+        pool.release(chunk)
+        pool.take(0, 64)
+    compute(acl, chunk, 64)
+    assert found(acl) == [STALE]
+    assert ("workspace" in acl.findings[0]["message"]) != is_retaken
+
+
 def test_two_streams_may_fill_alternate_bytes_of_a_reused_chunk(acl, pool):
     used_and_released(pool)
     acl.ok("aclrtSynchronizeDevice")
@@ -175,6 +194,16 @@ def test_a_fill_or_copy_of_the_whole_pool_writes_its_chunks(acl, is_taken_first,
     copy(acl, acl.malloc(pool.size), pool.address, pool.size)
     compute(acl, pool.address, pool.size)
     assert found(acl) == []
+
+
+def test_a_later_fill_of_the_pool_excuses_no_stale_read(acl, pool):
+    used_and_released(pool)
+    chunk = pool.take(0, 256)
+    compute(acl, chunk, 100)
+    fill(acl, pool.address, pool.size)
+    compute(acl, chunk, 256)
+    assert found(acl) == [STALE]
+    assert acl.findings[0]["count"] == 1
 
 
 def test_views_over_several_chunks_or_none_are_not_judged(acl, pool):
@@ -334,6 +363,22 @@ def test_annotations_need_no_init_and_leak_nothing():
     acl.ok("aclFinalize")
     pool.release(chunk)
     assert acl.finish() == []
+
+
+def test_the_library_is_where_torch_looks_and_answers_as_the_sanitizer():
+    Acl()
+    tool = ctypes.c_uint64()
+    ctypes.CDLL(toolkit_root() / "lib64/libms_tools_ext.so").mstxGetToolId(ctypes.byref(tool))
+    assert tool.value == 0x1002
+
+
+def test_no_task_is_looked_at_before_the_first_annotation():
+    acl, listeners = Acl(), process.machine.observers.submitted
+    before = len(listeners)
+    acl.mstxMarkA(b"mark", None)
+    assert not any(isinstance(each.__self__, PoolChecker) for each in listeners)
+    Pool(acl)
+    assert len(listeners) == before + 1
 
 
 def test_a_bad_batch_is_explained():

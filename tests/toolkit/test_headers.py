@@ -27,12 +27,18 @@ def includes(*folders):
 
 @pytest.mark.parametrize("standard", ["c99", "c11", "c++11", "c++14", "c++17", "c++20"])
 def test_all_headers_compile_together(tmp_path, standard):
-    check_syntax(tmp_path, includes(".", "acl", "aclnn", "aclnnop") * 2, standard)
+    check_syntax(tmp_path, includes(".", "acl", "aclnn", "aclnnop", "mstx") * 2, standard)
 
 
 @pytest.mark.parametrize(
     "header",
-    ["acl/acl_rt.h", "acl/acl_base.h", "aclnn/acl_meta.h", "aclnnop/level2/aclnn_add.h"],
+    [
+        "acl/acl_rt.h",
+        "acl/acl_base.h",
+        "aclnn/acl_meta.h",
+        "aclnnop/level2/aclnn_add.h",
+        "mstx/ms_tools_ext_mem.h",
+    ],
 )
 def test_a_header_stands_alone(tmp_path, header):
     check_syntax(tmp_path, f'#include "{header}"\n', "c99")
