@@ -44,7 +44,8 @@ static aclError upload_positions(KvCache *cache)
 static aclError set_up(KvCache *cache, const float *scales)
 {
     size_t size = size_of_codes(cache);
-    aclError status = aclrtCreateStream(&cache->stream);
+    aclError status = aclrtGetDevice(&cache->pool.device);
+    status = status ? status : aclrtCreateStream(&cache->stream);
     status = status ? status : aclrtMalloc(&cache->codes, size, ACL_MEM_MALLOC_HUGE_FIRST);
     status = status ? status : aclrtMemset(cache->codes, size, 0, size);
     status = status ? status : upload(&cache->scales, scales, cache->channels * sizeof *scales);
@@ -95,7 +96,12 @@ static aclError scatter(KvCache *cache, aclTensor *const *operands)
 #endif
         return status;
     }
-    return aclnnInplaceQuantScatter(workspace, size, executor, cache->stream);
+#ifdef PLANT_EARLY_PUT /* the next user of the pool could now get the same bytes */
+    workspace_pool_put(&cache->pool);
+#endif
+    status = aclnnInplaceQuantScatter(workspace, size, executor, cache->stream);
+    workspace_pool_put(&cache->pool);
+    return status;
 }
 
 aclError kv_cache_append(KvCache *cache, void *values, int64_t tokens)

@@ -37,6 +37,16 @@ def test_the_planted_leak_is_reported(aclnn):
     assert found.one().history["created"].api == "aclnnInplaceQuantScatterGetWorkspaceSize"
 
 
+@pytest.mark.aclnn(schedule=["eager", "late"])
+def test_the_planted_pool_mistake_is_reported(aclnn):
+    program = aclnn.build("demo.c", *LIBRARY, flags="-DPLANT_EARLY_PUT")
+
+    with aclnn.expect("memory.use-after-free") as found:
+        program.run()
+
+    assert found[0].history["released"].api == "mstxMemRegionsUnregister"
+
+
 class Cache:
     def __init__(self, library):
         self.library, self.handle = library, c_void_p()

@@ -13,7 +13,7 @@ SAMPLE = REPOSITORY / "samples" / "kv_cache"
 def test_with_pytest_under_xdist(run_pytest):
     outcome = run_pytest("-p", "xdist.plugin", "-n", "2", "test_kv_cache.py", cwd=SAMPLE)
     assert outcome.status == 0, outcome.stdout
-    assert "9 passed" in outcome.stdout
+    assert "11 passed" in outcome.stdout
 
 
 def test_with_googletest(tmp_path):
