@@ -22,7 +22,7 @@ from aclnn_emu._ops.spatial import Image, Windows, per_axis, require_at_least
 
 _INDICES = kit.dtypes("INT32 INT64")
 _WIDE_ON_950 = {"*": kit.dtypes("INT32"), "950": _INDICES}
-_WINDOW = [*WINDOW, kit.Ints("dilation"), kit.Bool("ceilMode")]
+MAX_WINDOW = [*WINDOW, kit.Ints("dilation"), kit.Bool("ceilMode")]
 _LARGEST_INT32 = (1 << 31) - 1
 
 
@@ -52,7 +52,7 @@ def _maxima(self: Array, plan: Pooling) -> Array:
     return self
 
 
-def _maxima_and_positions(self: Array, plan: Pooling) -> tuple[Array, Array]:
+def maxima_and_positions(self: Array, plan: Pooling) -> tuple[Array, Array]:
     """Of equal values the first wins, and of NaNs the last."""
     image = plan.image
     planes, area = image.to_planes(self), math.prod(image.size)
@@ -73,7 +73,7 @@ def _maxima_and_positions(self: Array, plan: Pooling) -> tuple[Array, Array]:
     return image.from_planes(planes), image.from_planes(positions)
 
 
-def _gradient(gradOutput: Array, indices: Array, image: Image, launch: kit.Launch) -> Array:
+def routed_gradient(gradOutput: Array, indices: Array, image: Image, launch: kit.Launch) -> Array:
     launch.unused("self")  # only its shape matters
     count, area = math.prod(image.outer), math.prod(image.size)
     places = image.to_planes(kit.checked("indices", indices, area)).reshape(count, -1)
@@ -133,7 +133,7 @@ op(
 )(_maxima)
 
 
-def _windows(
+def max_windows(
     pooled: TensorInfo, self: TensorInfo, image: Image, window: Centred, chip: kit.Chip
 ) -> Pooling:
     windows = window.over(image.size)
@@ -170,7 +170,7 @@ def _image(axes: int) -> kit.Step:
 
 
 _SLIDING, _ADAPTIVE = (
-    [CENTRED, kit.provide("plan", kit.given(_windows, "out"))],
+    [CENTRED, kit.provide("plan", kit.given(max_windows, "out"))],
     kit.provide("plan", _shares),
 )
 _POSITIONS = "and its position in the flattened image."
@@ -179,14 +179,14 @@ op(
     "aclnnMaxPool2dWithIndices",
     "",
     Input("self", kit.FLOATS, ranks=[3, 4]),
-    *_WINDOW,
+    *MAX_WINDOW,
     Output("out"),
     Output("indices", _INDICES, shape="out"),
     checks=[*OUT_LIKE_SELF, _image(2), *_SLIDING],
     masks="self",
     products=kit.SINCE_A2,
     summary=f"Maximum over 2-D windows, {_POSITIONS}",
-)(_maxima_and_positions).variant(
+)(maxima_and_positions).variant(
     "aclnnMaxPool3dWithArgmax",
     Input("self", kit.FLOATS, ranks=[4, 5]),
     Output("indices", _WIDE_ON_950, shape="out"),
@@ -211,7 +211,7 @@ op(
     checks=[kit.same_dtype("self", "out"), _image(2), _ADAPTIVE],
     products=kit.SINCE_910,
     summary=f"Maximum over the 2-D regions that give outputSize, {_POSITIONS}",
-)(_maxima_and_positions).variant(
+)(maxima_and_positions).variant(
     "aclnnAdaptiveMaxPool3d",
     Input("self", kit.FLOATS, ranks=[4, 5], formats="NCDHW NCHW ND"),
     Output("indicesOut", _WIDE_ON_950, shape="out", alias="indices"),
@@ -233,7 +233,7 @@ def _declare_gradient(name: str, axes: int, index_types: kit.DTypes, *checks: ki
         Input("gradOutput", kit.FLOATS),
         Input("self", kit.FLOATS, promotes=False, ranks=[axes + 1, axes + 2]),
         kit.Indices("indices", index_types, shape="gradOutput"),
-        *([] if name.startswith("Adaptive") else _WINDOW),
+        *([] if name.startswith("Adaptive") else MAX_WINDOW),
         Output("gradInput", shape="self"),
         checks=[
             kit.same_dtype("self", "gradOutput", "gradInput"),
@@ -246,7 +246,7 @@ def _declare_gradient(name: str, axes: int, index_types: kit.DTypes, *checks: ki
         ],
         products=kit.SINCE_A2,
         summary=f"The gradient of aclnn{name}.",
-    )(_gradient)
+    )(routed_gradient)
 
 
 def _halves_only_on_950(self: TensorInfo, chip: kit.Chip) -> None:
@@ -260,7 +260,7 @@ _declare_gradient(
     _WIDE_ON_950,
     _halves_only_on_950,
     CENTRED,
-    kit.given(_windows, "gradOutput"),
+    kit.given(max_windows, "gradOutput"),
 )
 _declare_gradient(
     "MaxPool3dWithArgmax",

@@ -1,0 +1,68 @@
+import math
+
+import numpy as np
+import torch
+from support.differential import T, differential, oracle
+from support.library import Acl, int64s
+
+from aclnn_emu._base.dtypes import DType
+
+
+def _pooled(x, kernel, stride, padding, dilation, ceil_mode):
+    """The mask as the vendor's source lays it out on the A2: INT32 positions, then spare room."""
+    out, positions = torch.ops.aten.max_pool2d_with_indices(
+        x, kernel, stride, padding, 1, ceil_mode
+    )
+    blocks = math.ceil(out.shape[-2] * out.shape[-1] / 16) + 1
+    mask = torch.zeros(*x.shape[:-2], kernel[0] * kernel[-1], 32 * blocks, dtype=torch.int8)
+    if kernel == [1]:
+        return out, mask - 1
+    mask.view(-1)[: 4 * out.numel()] = positions.int().flatten().view(torch.int8)
+    return out, mask
+
+
+def _gradient(grad, x, mask, *window):
+    x.requires_grad_()
+    return torch.autograd.grad(torch.ops.aten.max_pool2d(x, *window), x, grad)[0]
+
+
+def _gradient_case(shape, *window):
+    values = np.random.default_rng(0).permutation(math.prod(shape)).reshape(shape)
+    out, mask = _pooled(torch.tensor(values).double(), *window)
+    mask = T(*mask.shape, values=mask.numpy())
+    return T(*out.shape), T(*shape, values=values), mask, *window
+
+
+WINDOWS = [
+    ((2, 2, 6, 7), [3, 2], [2, 2], [1, 1], [1, 1], True),
+    ((2, 9, 8), [1, 2], [1], [0], [1], False),
+    ((1, 3, 5, 4), [1], [2, 3], [0], [1], False),
+    ((2, 6, 6), [3], [], [1], [1], False),
+]
+
+test_against_pytorch = differential(
+    oracle(
+        "aclnnMaxPool2dWithMask",
+        _pooled,
+        *((T(*shape), *window) for shape, *window in WINDOWS),
+        soc="A2",
+    ),
+    oracle(
+        "aclnnMaxPool2dWithMaskBackward",
+        _gradient,
+        *(_gradient_case(*each) for each in WINDOWS),
+        soc="A2",
+    ),
+)
+
+
+def test_the_gradient_reads_only_the_positions_in_the_mask():
+    acl = Acl(soc="A2", checks="all")
+    address, position = acl.malloc(256), np.int32([3])
+    acl.ok("aclrtMemcpy", address, 256, position.ctypes.data, 4, 1)
+    mask = acl.describe(address, (1, 4, 64), DType.INT8)
+    grad = acl.tensor(np.ones((1, 1, 1), np.float32))[0]
+    x, out = (acl.tensor(np.ones((1, 2, 2), np.float32))[0] for _ in range(2))
+    window = [acl.aclCreateIntArray(int64s([each]), 1) for each in (2, 2, 0, 1)]
+    assert acl.run("aclnnMaxPool2dWithMaskBackward", grad, x, mask, *window, False, out) == 0
+    assert acl.findings == []
