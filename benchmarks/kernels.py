@@ -1,4 +1,4 @@
-"""Speed and memory of the founding operators, through the C ABI with checks on.
+"""Speed and memory of the core operators, through the C ABI with checks on.
 
 A timing covers both phases and the synchronisation. Both sides may use every core.
 """

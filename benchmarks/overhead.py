@@ -69,6 +69,14 @@ def many_objects() -> Iterator[bool]:
         yield at_most(f"Ten times the {what}: time", large / small, 15)
 
 
+def many_streams() -> Iterator[bool]:
+    for workload, what in (("readers", "streams that read one block"), ("columns", "columns")):
+        large, small = (
+            min(measure(workload, count).seconds for _ in range(5)) for count in (1600, 400)
+        )
+        yield at_most(f"Four times the {what}: time", large / small, 6, 4.5)
+
+
 def endurance() -> Iterator[bool]:
     for workload, what in (("cycles", "create/launch/destroy"), ("unsynchronised", "two streams")):
         tenth, whole = measure(workload, MILLION // 10), measure(workload, MILLION)
@@ -83,4 +91,4 @@ def sparse_memory() -> Iterator[bool]:
     yield at_most("32 GiB allocated, 1 MiB touched: memory over 1 MiB", added, 1.5)
 
 
-GROUPS = (tiny_operator, start_up, many_objects, sparse_memory, endurance)
+GROUPS = (tiny_operator, start_up, many_objects, many_streams, sparse_memory, endurance)

@@ -20,9 +20,21 @@ from aclnn_emu._base.settings import VERDICT_VARIABLE, Settings, variables_for
 from aclnn_emu._capi.faults import Pending
 from aclnn_emu._capi.functions.testing import count_live
 from aclnn_emu._capi.process import process
+from aclnn_emu._runtime import calls
+from aclnn_emu._runtime import machine as runtime
+from aclnn_emu._runtime.observer import Observer
 from aclnn_emu._toolkit.functions import check_faults
 from aclnn_emu._toolkit.library import bound, prototypes
 from aclnn_emu._toolkit.root import toolkit_root
+
+
+class _CallHistory(Observer):
+    def __init__(self, machine: runtime.Machine) -> None:
+        super().__init__(machine)
+        self.calls: list[Call] = []
+
+    def on_returned(self, call: calls.Call, status: int) -> None:
+        self.calls.append(Call(call.api, int(status)))
 
 
 class Machine:
@@ -49,11 +61,10 @@ class Machine:
             bound(root, prototypes()["aclnn_emu_count_live"])(None)
         self._variables = variables | {Settings.fault.variable: ""}
         self._session = Session(root)
-        self._checkers = process.checkers
-        self._calls: list[Call] = []
-        process.machine.observers.returned.append(
-            lambda call, status: self._calls.append(Call(call.api, int(status)))
-        )
+        self._run = process.run
+        history = _CallHistory(process.machine)
+        history.attach()
+        self._calls = history.calls
         Machine._open = self
         atexit.register(self.close)
 
@@ -99,12 +110,12 @@ class Machine:
         fault = fault_of(function, nth, status)
         check_faults(self.root, [fault])
         with process.machine.lock:
-            self._checkers.faults.add(Pending(fault))
+            self._run.faults.add(Pending(fault))
 
     @property
     def findings(self) -> list[Finding]:
         """All so far, notes too. Closing adds the leaks."""
-        return [finding_of(record) for record in self._checkers.reporter.records]
+        return [finding_of(record) for record in self._run.reporter.records]
 
     def calls(self, pattern: str = "*") -> list[Call]:
         """The calls so far whose function matches, those that this API made included."""
@@ -124,13 +135,13 @@ class Machine:
         if process.machine is not machine or shim.is_inherited():
             return
         with machine.lock:
-            self._checkers.settle()
-            self._checkers.report_unfired()  # before our own clean-up could fire one
+            self._run.settle()
+            self._run.report_unfired()  # before our own clean-up could fire one
         count = len(self._calls)
         self._session.close()
         del self._calls[count:]
         with machine.lock:
-            self._checkers.close()
+            self._run.close()
         process.new_machine(self._variables)
 
     def __enter__(self) -> Self:

@@ -43,6 +43,8 @@ class Finding(NamedTuple):
 class Failure(Exception):
     """Ends a call or a task with a status. The message leaves out the function's name."""
 
+    detail = ""
+
     def __init__(
         self,
         status: Status,
@@ -66,7 +68,7 @@ class Failure(Exception):
             return None
         history = (Party("called", origin), *self.history)
         message = f"{origin.api}: {self.message}"
-        return Finding(self.rule, message, history, fix=self.fix, status=self.status)
+        return Finding(self.rule, message, history, self.detail, self.fix, self.status)
 
 
 def unsupported(what: str, status: Status = Status.RT_FEATURE_NOT_SUPPORT) -> Failure:
@@ -77,8 +79,10 @@ def internal_failure(error: Exception, status: Status) -> Failure:
     """Stands in for an exception of ours, which must not reach the program."""
     if isinstance(error, MemoryError):
         return Failure(status, "the host has too little memory to emulate this", rules.UNSUPPORTED)
-    place = error.__traceback__
-    while place and place.tb_next:
-        place = place.tb_next
-    where = f" in {place.tb_frame.f_globals['__name__']}, line {place.tb_lineno}" if place else ""
-    return Failure(status, f"{type(error).__name__}{where}: {error}", rules.INTERNAL)
+    import traceback
+
+    frames = [*traceback.walk_tb(error.__traceback__)]
+    where = f" in {frames[-1][0].f_globals['__name__']}, line {frames[-1][1]}" if frames else ""
+    failure = Failure(status, f"{type(error).__name__}{where}: {error}", rules.INTERNAL)
+    failure.detail = "".join(traceback.format_exception(error)).rstrip()  # for --traceback
+    return failure

@@ -46,7 +46,7 @@ INTERNAL = _rule(
     "emulator.internal",
     _ERROR,
     "met a fault in the emulator itself",
-    "report this message to the aclnn-emu project, with the program if you can",
+    "run again with --traceback, and report the message to the aclnn-emu project",
 )
 PRODUCT_UNLISTED = _rule(
     "product.unlisted",
@@ -103,10 +103,16 @@ INVALID_FREE = _rule(
     "freed twice, or freed an interior or foreign pointer",
     "free each block once, by the pointer that its allocation gave, with the matching function",
 )
+MISALIGNED = _rule(
+    "memory.misaligned",
+    _WARNING,
+    "gave a tensor an address that is no multiple of its element's size",
+    "count an offset in bytes when adding it to a pointer, or give it to aclCreateTensor",
+)
 UNINITIALIZED = _rule(
     "memory.uninitialized",
     _WARNING,
-    "read device bytes that nothing wrote",
+    "computed with bytes that nothing wrote, or downloaded only such bytes",
     "write them first, with aclrtMemcpy, aclrtMemset or an operator",
 )
 OVERLAP = _rule(
@@ -187,6 +193,12 @@ PRECISION_OVERFLOW = _rule(
     _WARNING,
     "chose a cubeMathType that turns finite inputs into infinities",
     "pass cubeMathType 0 to keep the dtype, or scale the inputs",
+)
+NON_FINITE = _rule(
+    "precision.non-finite",
+    _WARNING,
+    "ran an operator that made the first infinity or NaN from finite inputs",
+    "scale or clamp the inputs, or compute in a dtype with a wider range",
 )
 MEMORY_LEAK = _rule(
     "memory.leak",

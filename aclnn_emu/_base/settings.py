@@ -177,6 +177,13 @@ class Settings:
         _checks,
         "all",
     )
+    watch_numerics = Setting(
+        "whether to report the operator that first makes an infinity or a NaN",
+        "",
+        "0, 1",
+        _switch,
+        "0",
+    )
     suppress = Setting("a TOML file of findings to ignore", "FILE", "a TOML file", _path)
     fail_on = Setting[Severity | None](
         "the severity that turns exit status 0 into 70",
@@ -188,6 +195,9 @@ class Settings:
     report = Setting("a file to append findings to, as JSON lines", "FILE", "a path", _path)
     trace = Setting("a file to write a trace to, for `view` or Perfetto", "FILE", "a path", _path)
     verbose = Setting("whether to narrate each call on standard error", "", "0, 1", _switch, "0")
+    traceback = Setting(
+        "whether emulator.internal shows the emulator's Python traceback", "", "0, 1", _switch, "0"
+    )
     fault = Setting(
         "calls to fail, each as FUNCTION[@NTH][=STATUS]",
         "LIST",

@@ -90,11 +90,11 @@ def fail(call: Call, error: Exception) -> int:
 
 def settle() -> None:
     with process.machine.lock:
-        process.checkers.settle()
+        process.run.settle()
 
 
 def finish() -> None:
-    process.checkers.finish()
+    process.run.finish()
 
 
 def finish_later() -> None:
@@ -102,7 +102,7 @@ def finish_later() -> None:
 
     So the shim holds the leak reports back, and drops them if such a call comes.
     """
-    shim.close(*process.checkers.finish_later())
+    shim.close(*process.run.finish_later())
 
 
 class _LastAtExit:

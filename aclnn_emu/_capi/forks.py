@@ -36,5 +36,5 @@ def after_fork_in_child() -> None:
     machine.threads = {key: thread for key, thread in machine.threads.items() if key == serial}
     for thread in machine.threads.values():
         thread.native_id = threading.get_native_id()
-    process.checkers.pass_to_child()
+    process.run.pass_to_child()
     machine.after_fork()

@@ -108,8 +108,13 @@ class CheckedRun:
 
 
 class Process:
+    """What outlives a machine: the loaded root, and whose interpreter this is.
+
+    It has one machine and that machine's run at a time. All emulated state is on the machine.
+    """
+
     machine: Machine
-    checkers: CheckedRun
+    run: CheckedRun
 
     def __init__(self) -> None:
         self.root = ""  # of the toolkit whose library was loaded
@@ -126,14 +131,14 @@ class Process:
         path = Settings.suppress.parse(os.environ.get(Settings.suppress.variable, ""), "")
         if path and path == machine.settings.suppress and not self._suppression_use:
             self._suppression_use = SuppressionUse(path, os.environ.get(SUPPRESSION_LOG_VARIABLE))
-        checkers = CheckedRun(machine, variables, self._suppression_use)
+        run = CheckedRun(machine, variables, self._suppression_use)
         if machine.product.note and not self._has_noted_product:
             self._has_noted_product = True
             write_to_stderr(machine.product.note)
         if self.is_started:
             with self.machine.lock:
                 self.machine.close()
-        self.machine, self.checkers, self.is_started = machine, checkers, True
+        self.machine, self.run, self.is_started = machine, run, True
         return machine
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from aclnn_emu._base.findings import Origin
 from aclnn_emu._base.footprint import Pattern
@@ -87,7 +87,7 @@ class _Footprints:
         start, end, run = access.start, access.end, access.pattern.run
         yield from self._plain.overlapping(start, end)
         for period, members in self._bundles.overlapping(start, end):
-            found = members.values.values()
+            found: Iterable[Entry] = members.values.values()
             if run < period and not _stride_divisor(access.pattern) % period:
                 # Either run may cross the end of the period.
                 phases = (start % period + shift for shift in (-period, 0, period))

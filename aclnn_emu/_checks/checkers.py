@@ -3,6 +3,7 @@
 from aclnn_emu._checks.checker import Checker
 from aclnn_emu._checks.host_faults import PageFaultChecker
 from aclnn_emu._checks.lifetimes import CallOrderChecker
+from aclnn_emu._checks.numerics import NumericsChecker
 from aclnn_emu._checks.operands import OverlapChecker, PeerAccessChecker
 from aclnn_emu._checks.ordering import OrderingChecker
 from aclnn_emu._checks.pinned import PinnedChecker
@@ -15,6 +16,7 @@ CHECKERS: tuple[type[Checker], ...] = (
     PinnedChecker,
     PinnedEndChecker,
     UninitializedChecker,
+    NumericsChecker,
     OverlapChecker,
     PeerAccessChecker,
     CallOrderChecker,

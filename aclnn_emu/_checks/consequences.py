@@ -47,9 +47,9 @@ class _LostBytes(Observer):
         lost: Intervals | None = access.block.notes.get(self)
         return lost is not None and lost.meets(access.start, access.end)
 
-    def on_accessing(self, origin: Origin, accesses: Sequence[Access]) -> None:
+    def on_accessing(self, task: Task, accesses: Sequence[Access]) -> None:
         reads_lost = any(self._is_lost(access) for access in accesses if access.mode & READ)
-        self.reader = origin if reads_lost else None
+        self.reader = task.origin if reads_lost else None
 
     def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
         if self.reader is task.origin:

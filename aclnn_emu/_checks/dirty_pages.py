@@ -20,7 +20,8 @@ def _read(address: int, count: int) -> NDArray[np.bool_]:
     finally:
         os.close(file)
     is_own: NDArray[np.bool_] = entries & (_EXCLUSIVE | _OF_A_FILE) == _EXCLUSIVE
-    return is_own | (entries & _SWAPPED != 0)
+    is_swapped: NDArray[np.bool_] = entries & _SWAPPED != 0
+    return is_own | is_swapped
 
 
 @functools.cache

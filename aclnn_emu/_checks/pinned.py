@@ -54,13 +54,13 @@ class PinnedChecker(Checker):
                 waiting.append((queue.submitted, task.origin, access))
         self._watch_what_could_run()
 
-    def on_accessing(self, origin: Origin, accesses: Sequence[Access]) -> None:
+    def on_accessing(self, task: Task, accesses: Sequence[Access]) -> None:
         if self._count:
             for access in accesses:
                 if access.block.is_host:
-                    self._pause(origin, access)
+                    self._pause(task.origin, access)
                 elif access.block.kind is BlockKind.MAPPED_HOST:
-                    self._give_up(origin, access.block)
+                    self._give_up(task.origin, access.block)
 
     def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
         for access in accesses:

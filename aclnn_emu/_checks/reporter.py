@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from aclnn_emu._base import pytorch
 from aclnn_emu._base.findings import Finding
+from aclnn_emu._base.rules import INTERNAL
 from aclnn_emu._base.settings import Settings
 from aclnn_emu._checks.locations import Symbolizer
 from aclnn_emu._checks.places import telling_frame
@@ -41,6 +42,12 @@ class _Shown:
 
 
 class Reporter:
+    """The one way from a finding to the user.
+
+    `records` has each shown finding once, in order; a repeat at the same lines raises its count.
+    A finding that is disabled, suppressed or a consequence of a failure never gets there.
+    """
+
     def __init__(
         self,
         settings: Settings,
@@ -142,7 +149,7 @@ class Reporter:
             severity=str(finding.rule.severity),
             message=finding.message,
             location=location_of(frame) if frame else "",
-            detail=finding.detail,
+            detail=finding.detail if self._settings.traceback or finding.rule != INTERNAL else "",
             fix=pytorch.fix_for(finding) or finding.fix or finding.rule.fix,
             status=int(finding.status),
             pid=os.getpid(),

@@ -36,7 +36,7 @@ _REMEMBERED_WORKSPACES = 256
 
 
 def _element_flags(flags: Bytes, operand: Operand) -> Any:
-    """A view with the operand's shape, and one more axis for the bytes of an element."""
+    """A view shaped as the operand's array, and one more axis for the bytes of an element."""
     layout = operand.layout
     shape, strides = (*layout.array_shape, layout.numpy_dtype.itemsize), (*layout.array_strides, 1)
     return np.ndarray(shape, np.uint8, flags, 0, strides)

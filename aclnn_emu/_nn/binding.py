@@ -3,7 +3,8 @@
 import numpy as np
 
 from aclnn_emu._base import rules
-from aclnn_emu._base.findings import Failure, Origin
+from aclnn_emu._base.dtypes import Category
+from aclnn_emu._base.findings import Failure, Finding, Origin, Party
 from aclnn_emu._base.footprint import Pattern, dense
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.launch import Array
@@ -31,6 +32,7 @@ class Bindings:
         access = self._on_device(
             origin, address, layout.byte_offset, layout.pattern, operand.mode, operand.name
         )
+        self._check_alignment(origin, operand, address, access)
         backing, strides = access.block.backing, layout.array_strides
         array: Array = np.ndarray(
             layout.array_shape, layout.numpy_dtype, backing, access.start, strides
@@ -44,6 +46,19 @@ class Bindings:
         if self._keep(access, (size, address)):
             self.workspaces[size, address] = access
         return access
+
+    def _check_alignment(
+        self, origin: Origin, operand: Operand, address: int, access: Access
+    ) -> None:
+        dtype = operand.layout.dtype
+        size = dtype.itemsize // (2 if dtype.category is Category.COMPLEX else 1)
+        if address % size:
+            message = (
+                f"{origin.api}: the data of {operand.name} starts at byte {access.start} of "
+                f"{access.block}, which is no multiple of the {size} bytes of a {dtype} number"
+            )
+            history = [Party("called", origin), *access.block.history()]
+            self._memory.observers.report(Finding(rules.MISALIGNED, message, history))
 
     def _on_device(
         self, origin: Origin, address: int, offset: int, pattern: Pattern, mode: int, name: str

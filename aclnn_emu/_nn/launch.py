@@ -41,11 +41,12 @@ class Launch(Work):
 
     __slots__ = (
         "_call",
-        "_plan",
+        "plan",
         "_arrays",
         "_aliased",
         "_touched",
         "shapes",
+        "has_finished",
     )
 
     def __init__(
@@ -58,7 +59,7 @@ class Launch(Work):
     ) -> None:
         self.origin = self._call = call
         self.accesses = accesses
-        self._plan = plan
+        self.plan = plan
         self._arrays = arrays
         self._aliased = aliased  # inputs that may share bytes with an output
         self._touched: list[Access] | None = None
@@ -69,7 +70,7 @@ class Launch(Work):
         return self._call.machine.settings.threads
 
     def tensors(self) -> Iterable[tuple[Operand, Array]]:
-        return zip(self._plan.operands, self._arrays, strict=True)
+        return zip(self.plan.operands, self._arrays, strict=True)
 
     def wants(self, rule: Rule) -> bool:
         """Whether a finding under the rule would be shown; if not, a body need not look."""
@@ -100,7 +101,7 @@ class Launch(Work):
             return  # an empty tensor
         whole = touched[position]
         mode = READ if whole.mode == READ else UPDATE if reads else WRITE
-        if starts is not None and starts.size and name in self._plan.packed:
+        if starts is not None and starts.size and name in self.plan.packed:
             starts = None  # offsets in the unpacked array say nothing about the device
         if starts is None or starts.size > MAX_WINDOWS:
             touched[position] = Access(whole.block, whole.start, whole.pattern, mode, name, False)
@@ -141,7 +142,7 @@ class Launch(Work):
                 results[operand.name] = array.view(f"V{array.itemsize}")
             arrays.append(array)
         try:
-            _Trial(self._call, self._plan, arrays, list(self.accesses), self._aliased).perform()
+            _Trial(self._call, self.plan, arrays, list(self.accesses), self._aliased).perform()
         except Exception:  # a body may refuse the filler, or the copies may not fit in memory
             return None
         return results
@@ -151,11 +152,12 @@ class Launch(Work):
         if self._aliased:
             arrays = [
                 array.copy() if operand.name in self._aliased else array
-                for array, operand in zip(arrays, self._plan.operands, strict=True)
+                for array, operand in zip(arrays, self.plan.operands, strict=True)
             ]
-        self._touched = None
-        if run := self._plan.run:
+        self._touched, self.has_finished = None, False
+        if run := self.plan.run:
             quietly(run, self, arrays)
+        self.has_finished = True
         return self._touched
 
 

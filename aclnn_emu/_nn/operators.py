@@ -269,7 +269,7 @@ class Operator:
         workspace = usual if planning.workspace is None else planning.workspace
         packed = frozenset(each.name for each in operands if each.layout.packing)
         extras = planning.single_use_because, planning.redescribed, packed
-        return Plan(run, workspace, planning.warnings, operands, *extras)
+        return Plan(run, workspace, planning.warnings, operands, *extras, decoded)
 
     def _values(self, planning: Planning, pairs: list[tuple[Parameter, Any]]) -> dict[str, Any]:
         values = {parameter.alias: parameter.restore(value) for parameter, value in pairs}

@@ -1,7 +1,7 @@
 """Phase 1 while it runs, `Planning`, and its outcome, a `Plan`."""
 
 import enum
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from aclnn_emu._base.products import FAMILIES
@@ -89,3 +89,4 @@ class Plan(NamedTuple):
     single_use_because: str = ""
     redescribed: Layout | None = None
     packed: frozenset[str] = frozenset()  # the operands that have a packing
+    decoded: Sequence[object] = ()  # each C argument, as its parameter decoded it

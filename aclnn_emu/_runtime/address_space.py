@@ -29,6 +29,12 @@ class _SizeClass:
 
 
 class AddressSpace:
+    """Hands out device addresses, and finds the block at one.
+
+    Addresses lie in arenas of equal slots, so a lookup is a division. A slot holds at most one
+    block, and a size class is never more than half full, so a freed address rests before reuse.
+    """
+
     def __init__(self) -> None:
         self._classes: dict[int, _SizeClass] = {}
         self._arenas: list[tuple[int, int, int]] = []  # start, end, slot size

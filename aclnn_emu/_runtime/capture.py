@@ -27,6 +27,12 @@ class CapturedRecord(NamedTuple):
 
 
 class Capture:
+    """One capture, from its beginning on one stream to its end there.
+
+    While it is open, its streams record into `model` and run nothing. Once it is invalidated it
+    takes no more tasks.
+    """
+
     def __init__(self, call: Call, stream: Stream, mode: CaptureMode) -> None:
         self.began = call
         self.stream = stream

@@ -23,6 +23,11 @@ class Lane(Stream):
 
 
 class Model(Handled):
+    """The tasks that a capture or a build stored, with one lane for each stream that gave some.
+
+    It can be launched once it is complete. Each launch queues the steps again, in their order.
+    """
+
     kind = "model"
     c_type = "aclmdlRI"
 

@@ -80,7 +80,7 @@ class Observer:
     def on_dropped(self, queue: TaskQueue, task: Task) -> None:
         """The stream's oldest task will never run."""
 
-    def on_accessing(self, origin: Origin, accesses: Sequence[Access]) -> None:
+    def on_accessing(self, task: Task, accesses: Sequence[Access]) -> None:
         """The emulator is about to touch some of these bytes."""
 
     def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:

@@ -25,7 +25,7 @@ class Work(Task):
         observers = queue.observers
         touched = self.accesses
         for before in observers.accessing:
-            before(self.origin, touched)
+            before(self, touched)
         try:
             touched = self.perform(queue) or touched
         finally:

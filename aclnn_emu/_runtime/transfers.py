@@ -53,7 +53,7 @@ class Transfer(Work):
     def run_now(self, scheduler: Scheduler) -> None:
         """On the host's timeline, waiting for no stream."""
         for before in scheduler.observers.accessing:
-            before(self.origin, self.accesses)
+            before(self, self.accesses)
         try:
             self._move_guarded(Status.RT_PARAM_INVALID)
         finally:

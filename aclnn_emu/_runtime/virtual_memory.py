@@ -32,6 +32,12 @@ class Physical(Handled):
 
 
 class VirtualMemory:
+    """Physical memory is a part of one file, so several ranges can show the same bytes.
+
+    A reserved range is a block, whose `mapped` says which of its bytes have memory. It cannot be
+    released while any has.
+    """
+
     def __init__(self, memory: Memory, handles: HandleTable) -> None:
         self._memory = memory
         self._handles = handles

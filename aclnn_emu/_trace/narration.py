@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from aclnn_emu._base.findings import Finding
 from aclnn_emu._checks.rendering import write_to_stderr
-from aclnn_emu._trace.story import CallStory, Change, TaskStory, Values, Witness
+from aclnn_emu._trace.story import CallStory, Change, TaskStory, TracedParty, Values
 
 _INDENT = " " * 6
 _MAX_HELD_LINES = 200
@@ -76,7 +76,7 @@ class Narrator:
         lines = [f"fails with {task.failure}"] if task.failure else _value_lines(task.values)
         self._say(during, (f"  {line}" for line in lines))
 
-    def found(self, during: CallStory | None, finding: Finding, parties: list[Witness]) -> None:
+    def found(self, during: CallStory | None, finding: Finding, parties: list[TracedParty]) -> None:
         """The reporter is about to print it, unless it is a repeat."""
         key = (finding.rule.id, finding.status, *(party.site.number for party in parties))
         if key not in self._seen:

@@ -24,7 +24,16 @@ from aclnn_emu._runtime.transfers import ValueWait
 from aclnn_emu._trace import arguments, changes
 from aclnn_emu._trace.labels import block_label
 from aclnn_emu._trace.signatures import status_name
-from aclnn_emu._trace.story import CallStory, Change, Listener, Point, Site, TaskStory, Use, Witness
+from aclnn_emu._trace.story import (
+    CallStory,
+    Change,
+    Listener,
+    Point,
+    Site,
+    TaskStory,
+    TracedParty,
+    Use,
+)
 from aclnn_emu._trace.values import MAX_TENSORS, Snapshot, mode_name, note_dtype
 
 
@@ -173,7 +182,7 @@ class TraceRecorder(Observer):
         for listener in self._listeners:
             listener.task_ended(self._during, story)
 
-    def on_accessing(self, origin: Origin, accesses: Sequence[Access]) -> None:
+    def on_accessing(self, task: Task, accesses: Sequence[Access]) -> None:
         if not self._running:
             self._copying = Snapshot(accesses)
 
@@ -185,7 +194,7 @@ class TraceRecorder(Observer):
     def on_found(self, finding: Finding) -> None:
         if self._reporter.wants(finding):
             parties = [
-                Witness(role, origin.api, note, _number_of(origin), self._site(origin.stack))
+                TracedParty(role, origin.api, note, _number_of(origin), self._site(origin.stack))
                 for role, origin, note in finding.history
             ]
             for listener in self._listeners:

@@ -84,7 +84,7 @@ class Change(NamedTuple):
     task: TaskStory | None = None
 
 
-class Witness(NamedTuple):
+class TracedParty(NamedTuple):
     """A party of a finding. `call` is 0 for host code."""
 
     role: str
@@ -102,4 +102,6 @@ class Listener(Protocol):
     def changed(self, during: CallStory | None, change: Change) -> None: ...
     def task_began(self, during: CallStory | None, task: TaskStory) -> None: ...
     def task_ended(self, during: CallStory | None, task: TaskStory) -> None: ...
-    def found(self, during: CallStory | None, finding: Finding, parties: list[Witness]) -> None: ...
+    def found(
+        self, during: CallStory | None, finding: Finding, parties: list[TracedParty]
+    ) -> None: ...

@@ -12,7 +12,7 @@ from aclnn_emu._base.settings import Settings
 from aclnn_emu._checks.rendering import write_to_stderr
 from aclnn_emu._trace import trace_file
 from aclnn_emu._trace.excerpts import Excerpts
-from aclnn_emu._trace.story import CallStory, Change, Point, Site, TaskStory, Witness
+from aclnn_emu._trace.story import CallStory, Change, Point, Site, TaskStory, TracedParty
 
 _FINDINGS, _NO_THREAD = "findings", "emulator"
 _FIRST_STREAM_RANK = 1 << 20
@@ -110,7 +110,7 @@ class Tracer:
         self._idle_since[task.stream] = time.monotonic()
         self._flush()
 
-    def found(self, during: CallStory | None, finding: Finding, parties: list[Witness]) -> None:
+    def found(self, during: CallStory | None, finding: Finding, parties: list[TracedParty]) -> None:
         rule = finding.rule
         facts = {
             "rule": rule.id,

@@ -137,6 +137,42 @@ static void queued_tasks(void)
     CHECK(aclrtDestroyNotify(gate));
 }
 
+/* COUNT streams each read one shared block, twice. */
+static void many_readers(void)
+{
+    aclrtStream *streams = malloc(count * sizeof *streams);
+    char *targets = zeroed(count * BYTES);
+    for (long i = 0; i < count; ++i) {
+        CHECK(aclrtCreateStream(&streams[i]));
+    }
+    for (int round = 0; round < 2; ++round) {
+        for (long i = 0; i < count; ++i) {
+            CHECK(aclrtMemcpyAsync(targets + i * BYTES, BYTES, x, BYTES, ACL_MEMCPY_DEFAULT,
+                                   streams[i]));
+        }
+        CHECK(aclrtSynchronizeDevice());
+    }
+}
+
+/* Two streams write alternate columns of a matrix with COUNT of them. */
+static void alternate_columns(void)
+{
+    int64_t rows = LENGTH, columns = count, size = LENGTH * count;
+    void *matrix = zeroed(count * BYTES), *scratch = zeroed(WORKSPACE);
+    aclTensor *column = describe(x);
+    aclrtStream other;
+    CHECK(aclrtCreateStream(&other));
+    for (long i = 0; i < count; ++i) {
+        aclTensor *out =
+            aclCreateTensor(&rows, 1, ACL_FLOAT, &columns, i, ACL_FORMAT_ND, &size, 1, matrix);
+        uint64_t needed;
+        aclOpExecutor *executor;
+        CHECK(aclnnAddGetWorkspaceSize(column, column, one, out, &needed, &executor));
+        CHECK(aclnnAdd(i % 2 ? scratch : workspace, needed, executor, i % 2 ? other : stream));
+        CHECK(aclDestroyTensor(out));
+    }
+}
+
 /* COUNT is in GiB. */
 static void sparse_block(void)
 {
@@ -153,7 +189,8 @@ int main(int argc, char **argv)
         void (*run)(void);
     } workloads[] = {{"tiny", tiny_operators},   {"cycles", whole_cycles},
                      {"blocks", live_blocks},    {"unsynchronised", unsynchronised_launches},
-                     {"queued", queued_tasks},   {"sparse", sparse_block}};
+                     {"queued", queued_tasks},   {"sparse", sparse_block},
+                     {"readers", many_readers},  {"columns", alternate_columns}};
     float alpha = 1;
     CHECK(argc != 3);
     count = atol(argv[2]);

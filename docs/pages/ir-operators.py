@@ -7,7 +7,7 @@ _INTRODUCTION = """# IR operators
 
 [Graph mode](graphs.md) has these {count} types, and `Data`. An input with `?` is optional, and one
 with `*` dynamic. An attribute without a default is required. `make test-all` compares each type
-with PyTorch, and the three founding ones with NumPy or their aclnn form.
+with PyTorch, and the three core ones with NumPy or their aclnn form.
 
 | Type | Inputs | Outputs | Attributes |
 |---|---|---|---|

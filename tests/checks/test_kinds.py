@@ -74,7 +74,7 @@ def test_4_buffer_shared_by_devices(wrong, schedule):
     acl.ok("aclrtSetDevice", 1)
     acl.ok("aclrtDeviceEnablePeerAccess", 0, 0)
     acl.ok("aclrtMemsetAsync", block + 16, 8, 2, 8, None)
-    process.checkers.settle()
+    process.run.settle()
     expect(acl, wrong, "stream.race", "bytes 16..24")
 
 
@@ -305,6 +305,16 @@ def test_executor_of_another_operator(acl):
     expect(acl, True, "executor.mismatch", "made for aclnnMul")
 
 
+@pytest.mark.parametrize(
+    ("dtype", "aligned"), [("FLOAT16", 2), ("FLOAT", 4), ("INT64", 8), ("COMPLEX64", 4)]
+)
+def test_an_address_between_two_elements(acl, wrong, dtype, aligned):
+    start = aligned // 2 if wrong else aligned
+    x = acl.describe(acl.upload(np.zeros(64, np.uint8)) + start, [2], dtype)
+    assert acl.run("aclnnNeg", x, acl.describe(acl.malloc(64), [2], dtype)) == 0
+    expect(acl, wrong, "memory.misaligned", f"self starts at byte {start} ")
+
+
 def test_strides_in_bytes(acl, wrong):
     block = acl.upload(np.ones((2, 3), np.float32))
     x = acl.describe(block, [2, 3], "FLOAT", [12, 4] if wrong else [3, 1])
@@ -325,3 +335,11 @@ def test_a_fault_of_the_emulator_becomes_a_finding_and_a_status(acl):
     process.machine.observers.allocated.append(lambda block: 1 / 0)
     assert acl.aclrtMalloc(ctypes.byref(ctypes.c_void_p()), 8, 0) != 0
     expect(acl, True, "emulator.internal", "ZeroDivisionError")
+
+
+@pytest.mark.parametrize("is_asked", [False, True])
+def test_its_traceback_is_shown_only_on_request(is_asked, capfd):
+    acl = Acl(traceback=str(int(is_asked)))
+    process.machine.observers.allocated.append(lambda block: 1 / 0)
+    acl.aclrtMalloc(ctypes.byref(ctypes.c_void_p()), 8, 0)
+    assert ("\n  Traceback (most recent call last):\n" in capfd.readouterr().err) == is_asked

@@ -22,6 +22,7 @@ CASES += [(rule, schedule) for rule in ORDERING for schedule in ("late", "random
 
 def run_sample(rule, folder, *flags, **settings):
     words = mistakes.settings(rule)
+    words += ["1"] * (len(words) % 2)  # a switch
     names = [flag.removeprefix("--").replace("-", "_") for flag in words[::2]]
     settings |= dict(zip(names, words[1::2], strict=True))
     if "ops" in settings:

@@ -1,4 +1,4 @@
-"""The founding operators in plain NumPy, slow and literal."""
+"""The core operators in plain NumPy, slow and literal."""
 
 import ml_dtypes
 import numpy as np

@@ -268,5 +268,5 @@ def test_a_complex_gradient_conjugates_only_if_asked(conjugates, acl):
 
 
 def test_every_form_has_a_case():
-    founding = {"StatelessUniform", "QuantUpdateScatter", "IndexPutV2"}  # in tests/graph
-    assert {each[0] for each in CASES} == FORMS.keys() - founding
+    core = {"StatelessUniform", "QuantUpdateScatter", "IndexPutV2"}  # in tests/graph
+    assert {each[0] for each in CASES} == FORMS.keys() - core

@@ -65,7 +65,7 @@ class Acl:
     @property
     def findings(self):
         """The records so far, as a report holds them."""
-        return list(process.checkers.reporter.records)
+        return list(process.run.reporter.records)
 
     @property
     def rules(self):
@@ -74,7 +74,7 @@ class Acl:
     def finish(self):
         """Ends the run as an exit would, and returns the rules reported."""
         with process.machine.lock:
-            process.checkers.report_leaks()
+            process.run.report_leaks()
         return self.rules
 
     def ok(self, name, *arguments):

@@ -12,7 +12,7 @@ from aclnn_emu._base.faults import fault_of
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.handles import Handled
 from aclnn_emu._base.rules import RULES
-from aclnn_emu._base.settings import SettingError, Settings, variables_for
+from aclnn_emu._base.settings import ALL_SETTINGS, SettingError, Settings, variables_for
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import TESTING
 from aclnn_emu._capi.arguments import read_text
@@ -25,6 +25,7 @@ from aclnn_emu._checks.rendering import render
 from aclnn_emu._runtime.blocks import BlockKind, address_of
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
+from aclnn_emu._runtime.observer import Observer
 
 _MEMORY = "memory"
 
@@ -33,7 +34,7 @@ def _flags(text: str) -> dict[str, str]:
     words, values = iter(shlex.split(text)), {}
     for word in words:
         flag, equals, value = word.partition("=")
-        if word == Settings.verbose.flag:
+        if any(each.is_switch and word == each.flag for each in ALL_SETTINGS):
             equals, value = "=", "1"
         if not flag.startswith("--") or not (equals or (value := next(words, ""))):
             raise ValueError(f'{word!r} is no setting with a value, as in "--soc A2"')
@@ -47,7 +48,7 @@ def _without_notes(records: list[Record]) -> list[Record]:
 
 @api(TESTING, on_failure=-1)
 def aclnn_emu_reset(call: Call, flags: int) -> int:
-    ended = process.checkers
+    ended = process.run
     try:
         given = variables_for(_flags(read_text(call, "settings", flags) if flags else ""))
         variables = {**os.environ, Settings.fault.variable: "", **given}
@@ -62,26 +63,27 @@ def aclnn_emu_reset(call: Call, flags: int) -> int:
         process.new_machine(variables)
     except SettingError as error:
         raise Failure(Status.INVALID_PARAM, str(error)) from None
-    process.checkers.exit_status.allows_claims = True
-    for pending in process.checkers.faults.pending:
+    process.run.exit_status.allows_claims = True
+    for pending in process.run.faults.pending:
         pending.origin = call
     for pending in lasting:
-        process.checkers.faults.add(pending)
-    process.checkers.call_counts = _count_calls_of(process.machine)
+        process.run.faults.add(pending)
+    counter = _CallCounter(process.machine)
+    counter.attach()
+    process.run.call_counts = counter.counts
     unclaimed = ended.exit_status.unclaimed(_without_notes(ended.reporter.records))
     process.reset_text = _text(each for each in ended.reporter.records if unclaimed[each["rule"]])
     return unclaimed.total()
 
 
-def _count_calls_of(machine: Machine) -> Counter[str]:
-    counts: Counter[str] = Counter()
+class _CallCounter(Observer):
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        self.counts: Counter[str] = Counter()
 
-    def count(call: Call, status: int) -> None:
+    def on_returned(self, call: Call, status: int) -> None:
         if call.traits.layer is not TESTING:
-            counts[call.api] += 1
-
-    machine.observers.returned.append(count)
-    return counts
+            self.counts[call.api] += 1
 
 
 def _text(records: Iterable[Record]) -> str:
@@ -102,7 +104,7 @@ def aclnn_emu_reset_text(call: Call) -> int:
 def aclnn_emu_inject_fault(call: Call, function: int, nth: int, status: int) -> None:
     name = read_text(call, "function", function)
     try:
-        process.checkers.faults.add(Pending(fault_of(name, nth, status), call))
+        process.run.faults.add(Pending(fault_of(name, nth, status), call))
     except ValueError as error:
         raise Failure(Status.INVALID_PARAM, str(error)) from None
 
@@ -116,7 +118,7 @@ def _rule(call: Call, pointer: int) -> str:
 
 @api(TESTING, on_failure=0)
 def aclnn_emu_findings_text(call: Call, rule_pointer: int) -> int:
-    records = process.checkers.reporter.records
+    records = process.run.reporter.records
     if not rule_pointer:
         return _lend(_text(_without_notes(records)))
     rule = _rule(call, rule_pointer)
@@ -125,7 +127,7 @@ def aclnn_emu_findings_text(call: Call, rule_pointer: int) -> int:
 
 @api(TESTING, on_failure=-1)
 def aclnn_emu_count_calls(call: Call, function: int) -> int:
-    counts = process.checkers.call_counts
+    counts = process.run.call_counts
     if counts is None:
         fix = "call aclnn_emu_reset first"
         raise Failure(Status.INVALID_PARAM, "calls are counted only after a reset", fix=fix)
@@ -135,12 +137,12 @@ def aclnn_emu_count_calls(call: Call, function: int) -> int:
 
 @api(TESTING, on_failure=-1)
 def aclnn_emu_count_findings(call: Call, rule_pointer: int) -> int:
-    records = process.checkers.reporter.records
+    records = process.run.reporter.records
     if not rule_pointer:
         return tally(_without_notes(records)).total()
     rule = _rule(call, rule_pointer)
     count = tally(records)[rule]
-    process.checkers.exit_status.claim(rule, count)
+    process.run.exit_status.claim(rule, count)
     return count
 
 

@@ -3,7 +3,7 @@
 from aclnn_emu._graph.forms import (  # noqa: F401
     activations,
     binary,
-    founding,
+    core,
     reductions,
     shapes,
     unary,

@@ -1,4 +1,4 @@
-"""The graph forms of the three founding operators."""
+"""The graph forms of the three core operators."""
 
 import ml_dtypes
 import numpy as np

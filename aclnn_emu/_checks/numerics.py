@@ -1,0 +1,105 @@
+"""Finds the operator that first makes an infinity or a NaN. It runs only with --watch-numerics."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from aclnn_emu._base import rules
+from aclnn_emu._base.dtypes import Category
+from aclnn_emu._base.findings import Failure, Finding, Party
+from aclnn_emu._checks.checker import Checker
+from aclnn_emu._nn.conversion import load, number
+from aclnn_emu._nn.descriptors import ScalarValue
+from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._nn.plans import Operand
+from aclnn_emu._runtime.blocks import READ, WRITE, Access
+from aclnn_emu._runtime.queues import Task
+from aclnn_emu._runtime.timeline import Timeline
+
+_SHOWN_INPUTS = 8
+
+
+def _numbers(launch: Launch, mode: int) -> Iterator[tuple[Operand, Array]]:
+    for operand, array in launch.tensors():
+        dtype = operand.layout.dtype
+        is_number = Category.BOOL < dtype.category < Category.OTHER and not operand.layout.packing
+        if operand.mode & mode and array.size and is_number:
+            try:
+                yield operand, load(array, dtype, dtype)
+            except Failure:
+                continue  # a dtype that only casts know
+
+
+def _constants(decoded: Any) -> Iterator[complex]:
+    if isinstance(decoded, ScalarValue):
+        yield number(decoded)
+    elif isinstance(decoded, tuple):
+        for each in decoded:
+            yield from _constants(each)
+    elif isinstance(decoded, bytes):  # a Real
+        yield from struct.unpack("d", decoded)
+    elif isinstance(decoded, float):
+        yield decoded
+
+
+def _range_of(operand: Operand, values: Array) -> str:
+    is_complex = values.dtype.kind == "c"
+    sizes = np.abs(values) if is_complex else values
+    span = f"{'magnitudes ' * is_complex}from {sizes.min():.6g} to {sizes.max():.6g}"
+    return f"{operand.name} is {operand.layout}, {span}"
+
+
+class NumericsChecker(Checker):
+    """An operator with an input that is not finite only hands it on, so it is never reported."""
+
+    rules = (rules.NON_FINITE,)
+    # Of the launch that is running, if all its inputs are finite: their ranges, and by output the
+    # elements that were not finite before.
+    _inputs: list[str] | None = None
+    _stale: dict[str, Array]
+
+    def attach(self) -> None:
+        if self.machine.settings.watch_numerics:
+            super().attach()
+
+    def on_accessing(self, task: Task, accesses: Sequence[Access]) -> None:
+        self._inputs = None
+        if not isinstance(task, Launch) or not np.isfinite([*_constants(task.plan.decoded)]).all():
+            return
+        with np.errstate(all="ignore"):
+            inputs = list(_numbers(task, READ))
+            if all(np.isfinite(values).all() for _, values in inputs):
+                self._inputs = [_range_of(*each) for each in inputs[:_SHOWN_INPUTS]]
+                self._stale = {each.name: ~np.isfinite(old) for each, old in _numbers(task, WRITE)}
+
+    def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
+        inputs, self._inputs = self._inputs, None
+        if inputs is None or not isinstance(task, Launch):
+            return
+        # A launch that failed, or wrote only a part, leaves what the output held before.
+        whole = {each.name for each in accesses if each in task.accesses and task.has_finished}
+        with np.errstate(all="ignore"):
+            for operand, values in _numbers(task, WRITE):
+                is_new = ~np.isfinite(values)
+                if operand.name not in whole or operand.name in task.shapes:
+                    is_new &= ~self._stale[operand.name]
+                if is_new.any():
+                    self._report(task, operand, values, is_new, inputs)
+                    break
+        self._stale = {}
+
+    def _report(
+        self, launch: Launch, operand: Operand, values: Array, is_new: Array, inputs: list[str]
+    ) -> None:
+        first = [int(at) for at in np.unravel_index(is_new.argmax(), values.shape)]
+        element = f"{operand.name}{first or ''} is {values[tuple(first)]}"
+        count = f"{np.count_nonzero(is_new)} of the elements of {operand.layout} are not finite"
+        message = (
+            f"{launch.origin.api} makes a number that is not finite from finite inputs: {element}"
+        )
+        history = [Party("called", launch.origin)]
+        self.machine.report(
+            Finding(rules.NON_FINITE, message, history, "; ".join([count, *inputs]))
+        )
