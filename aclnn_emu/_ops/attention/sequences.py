@@ -26,7 +26,11 @@ def heads_of(tensor: TensorInfo, layout: str, count: int) -> Heads:
 
 
 def by_heads(array: Array, layout: str, count: int) -> Array:
-    """A view as [batch, heads, tokens, width]."""
+    """A view as [batch, heads, tokens, width]. All of TND's tokens are one batch."""
+    if layout == "TND":
+        return array.swapaxes(0, 1)[None]
+    if layout == "SBH":
+        array = array.swapaxes(0, 1)
     if array.ndim == 3:
         return array.reshape(*array.shape[:2], count, array.shape[2] // count).swapaxes(1, 2)
     return array.swapaxes(1, 2) if layout == "BSND" else array
@@ -34,6 +38,10 @@ def by_heads(array: Array, layout: str, count: int) -> Array:
 
 def shape_in(layout: str, heads: Heads) -> Shape:
     batch, count, tokens, width = heads
+    if layout == "TND":
+        return tokens, count, width
+    if layout == "SBH":
+        return tokens, batch, count * width
     if layout == "BSH":
         return batch, tokens, count * width
     return (batch, tokens, count, width) if layout.endswith("BSND") else tuple(heads)
