@@ -164,6 +164,12 @@ test_gradients = differential(
         (T(6), T(values=[-torch.inf, -3, 0, 3, torch.inf, torch.nan])),
     ),
     oracle(
+        "aclnnHardswishBackwardV2",
+        aten.hardswish_backward,
+        (T(3, 4), T(3, 4, low=-5, high=5)),
+        (T(5), T(values=[-torch.inf, -3, 0, 3, torch.inf])),
+    ),
+    oracle(
         "aclnnHardshrinkBackward",
         lambda grad, x, lambd: aten.hardshrink_backward(grad, x, max(lambd, 0)),
         *gradients([0.5], [-1]),

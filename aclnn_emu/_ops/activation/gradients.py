@@ -159,6 +159,21 @@ def hardswish_backward(grad: Array, self: Array) -> Array:
     return np.asarray(grad * np.where(self < -3, 0, np.where(self <= 3, self / 3 + 0.5, 1)))
 
 
+@op(
+    "aclnnHardswishBackwardV2",
+    "aclnn_hardswish_backward_v2.h",
+    Input("gradOutput", kit.FLOATS, alias="grad"),
+    Input("self", kit.FLOATS),
+    Output("out", kit.FLOATS, shape="self"),
+    checks=[_ONE_DTYPE, _ONE_SHAPE],
+    products=kit.SINCE_910,
+    blockwise=True,
+)
+def hardswish_backward_v2(grad: Array, self: Array) -> Array:
+    """The gradient of aclnnHardswish, with PyTorch's slopes of 0 at -3 and 1 at 3."""
+    return np.asarray(grad * np.where(self <= -3, 0, np.where(self < 3, self / 3 + 0.5, 1)))
+
+
 def _outside(grad: Array, self: Array, lambd: Array) -> Array:
     return np.where(np.abs(self) <= np.maximum(lambd, 0), 0, grad)
 

@@ -6,6 +6,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.loss.reductions import (
+    BATCH_MEAN,
     MEAN,
     NONE,
     REDUCTION,
@@ -15,7 +16,6 @@ from aclnn_emu._ops.loss.reductions import (
     share,
 )
 
-_BATCH_MEAN = 3
 _PAIR = (Input("self", kit.FLOATS), Input("target", kit.FLOATS))
 _GRAD = Input("gradOutput", kit.FLOATS, alias="grad")
 _OF_ALL = kit.broadcast_of("grad", "self", "target")
@@ -201,7 +201,7 @@ def _divergence_result(
     "aclnnKlDiv",
     "aclnn_kl_div.h",
     *_PAIR,
-    kit.Value("reduction", choices=(NONE, MEAN, SUM, _BATCH_MEAN)),
+    kit.Value("reduction", choices=(NONE, MEAN, SUM, BATCH_MEAN)),
     kit.Bool("logTarget"),
     Output("out", kit.FLOATS, casts=True),
     checks=[_divergence_result],
@@ -216,4 +216,4 @@ def kl_div(self: Array, target: Array, reduction: int, logTarget: bool) -> Array
     if not (self.size and target.size):
         self = target = np.empty((len(self), 0), self.dtype)
     result = reduce_broadcast(losses, reduction, self, target)
-    return result / np.broadcast(self, target).shape[0] if reduction == _BATCH_MEAN else result
+    return result / np.broadcast(self, target).shape[0] if reduction == BATCH_MEAN else result

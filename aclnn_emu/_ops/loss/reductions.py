@@ -8,7 +8,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Shape
 
-NONE, MEAN, SUM = range(3)
+NONE, MEAN, SUM, BATCH_MEAN = range(4)  # only the divergence has the last
 REDUCTION = kit.Value("reduction", choices=(NONE, MEAN, SUM))
 
 

@@ -1,0 +1,81 @@
+import torch
+import torch.nn.functional as F
+from support.differential import T, differential, oracle
+
+REDUCTIONS = ("none", "mean", "sum", "batchmean")
+
+
+def gradient(loss, position):
+    """By autograd, for self (0) or target (1)."""
+
+    def function(grad, *arguments):
+        leaf = arguments[position].requires_grad_()
+        result = loss(*arguments)
+        return torch.autograd.grad(result, leaf, grad.expand_as(result))[0]
+
+    return function
+
+
+def l1_loss_backward(grad, x, y, reduction):
+    x, y = (each.clone() for each in torch.broadcast_tensors(x, y))
+    return gradient(torch.ops.aten.l1_loss, 0)(grad, x, y, reduction)
+
+
+def kl_div(x, y, reduction, log_target):
+    x, y = torch.broadcast_tensors(x, y)
+    losses = torch.kl_div(x, y, reduction if reduction < 3 else 2, log_target=log_target)
+    return losses / len(x) if reduction == 3 and x.ndim else losses
+
+
+def logits(x, y, weight, of_positive, reduction):
+    return F.binary_cross_entropy_with_logits(
+        x, y, weight, reduction=REDUCTIONS[reduction], pos_weight=of_positive
+    )
+
+
+def unit(*shape):
+    return T(*shape, low=0.05, high=0.95)
+
+
+SHAPES = [((3, 4), (3, 4)), ((3, 1), (4,)), ((4,), (2, 3, 4)), ((2, 3, 4), (3, 1)), ((), ())]
+DIVERGENCES = [
+    (T() if reduction else T(*torch.broadcast_shapes(x, y)), T(*x), unit(*y), reduction, is_log)
+    for x, y in SHAPES
+    for reduction in range(4)
+    for is_log in (False, True)
+]
+ZERO_TARGET = (T(2), T(2), T(2, values=[0, 1]), 0, False)
+LOGITS = [
+    (
+        T() if reduction else T(3, 4),
+        T(3, 4, low=-limit, high=limit),
+        unit(3, 4),
+        *weights,
+        reduction,
+    )
+    for limit, *weights in ((3, unit(3, 1), T(4, low=1)), (100, None, None), (3, None, unit(3, 4)))
+    for reduction in range(3)
+]
+
+test_against_pytorch = differential(
+    oracle(
+        "aclnnL1LossBackward",
+        l1_loss_backward,
+        *((T(), T(*x), T(*y), reduction) for x, y in SHAPES for reduction in range(3)),
+        (T(15, 15), T(edges=0), T(edges=1), 0),
+        (T(3, 4), T(3, 4), T(3, 4, dtype="INT32"), 0),
+        dtypes="FLOAT FLOAT16 BF16",
+    ),
+    oracle(
+        "aclnnKlDivBackward",
+        gradient(kl_div, 0),
+        *DIVERGENCES,
+        ZERO_TARGET,
+        (T(), T(4), T(0, 4), 2, False),
+    ),
+    oracle("aclnnKlDivTargetBackward", gradient(kl_div, 1), *DIVERGENCES, ZERO_TARGET, soc="A2"),
+    oracle("aclnnBinaryCrossEntropyWithLogitsBackward", gradient(logits, 0), *LOGITS),
+    oracle(
+        "aclnnBinaryCrossEntropyWithLogitsTargetBackward", gradient(logits, 1), *LOGITS, soc="A2"
+    ),
+)
