@@ -13,8 +13,8 @@ _OPERATORS_BY_FAMILIES = {
     """,
     "310B 910": """
         aclnnAddRmsNorm aclnnFastLayerNorm aclnnForeachNonFiniteCheckAndUnscale aclnnGeGluV3
-        aclnnIsInf aclnnIsNegInf aclnnIsPosInf aclnnSwiGlu aclnnUpsampleNearestExact3d
-        aclnnWeightQuantBatchMatmulV2
+        aclnnIsInf aclnnIsNegInf aclnnIsPosInf aclnnRotaryPositionEmbedding aclnnSwiGlu
+        aclnnUpsampleNearestExact3d aclnnWeightQuantBatchMatmulV2
     """,
     "310P 310B": """
         aclnnAdaptiveMaxPool2dBackward aclnnAdaptiveMaxPool3dBackward aclnnAngleV2 aclnnBernoulli

@@ -7,8 +7,6 @@ from aclnn_emu._ops import all_operators
 
 pytestmark = pytest.mark.skipif(not CATALOG.is_dir(), reason="needs the operator catalogue")
 
-# Declared for the products of an older release.
-KNOWN_DIFFERENCES = {("aclnnRotaryPositionEmbedding", "products")}
 # The operator, the status that a test of the vendor's expects, and ours. Each is one case.
 KNOWN_MISMATCHES = [
     ("aclnnIm2col", 0, 561103),  # COMPLEX32 is left out
@@ -34,7 +32,7 @@ def test_prototypes_headers_and_products_are_the_vendors():
         if any((family in operator.products) != is_listed for family, is_listed in marked.items()):
             differing[name, "products"] = [family for family in marked if marked[family]]
     listing = "\n".join(f"{name}: {wanted}" for name, wanted in differing.items())
-    assert differing.keys() == KNOWN_DIFFERENCES, listing
+    assert not differing, listing
 
 
 def test_phase_one_returns_the_vendors_statuses():

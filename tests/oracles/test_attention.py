@@ -189,6 +189,10 @@ test_causal_attention = differential(
         case("BSND", 3, 5, mask=TRIANGLE, sparseMode=2),
         case("BNSD", 5, 6, mask=TRIANGLE, sparseMode=3, key_lengths=[3, 6], **LSE),
         case("BSH", 4, 7, mask=TRIANGLE, sparseMode=4, preTokens=2, nextTokens=1),
+        *(
+            case("BSH", 4, 7, mask=TRIANGLE, sparseMode=4, preTokens=2**31 - 1, nextTokens=after)
+            for after in (0, 2**31 - 1)
+        ),
         case("BSND", 600, 1000, batch=1, mask=TRIANGLE, sparseMode=3),
         dtypes="FLOAT16",
     )
@@ -198,6 +202,7 @@ test = differential(
         "aclnnRotaryPositionEmbedding",
         _rotary,
         *((T(2, 3, 2, 8), T(1, 3, 1, 8), T(1, 3, 1, 8), mode) for mode in range(4)),
+        *((T(3, 2, 8), T(3, 1, 8), T(3, 1, 8), mode) for mode in range(4)),
         (T(0, 3, 2, 8), T(1, 3, 1, 8), T(1, 3, 1, 8), 0),
     ),
     oracle(

@@ -8,6 +8,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 
 _TENSORS = ("x", "cos", "sin", "out")
+_EARLY_WIDTHS = [32, 64, 96, 128]
 
 
 class Pairing(enum.IntEnum):
@@ -27,8 +28,11 @@ def _shapes(
     modes, widest = 2, 896 if mode == Pairing.HALF else None
     if chip.has_register_kernels:
         modes, widest = 4, 1024
-    require(0 <= mode < modes, f"mode is {mode}; allowed on {chip.family}: 0 to {modes - 1}")
-    require(x.rank == cos.rank == 4, f"x is {x} and cos is {cos}; each needs 4 dimensions")
+    allowed = range(modes if chip.has_split_cores else 1)
+    listed = ", ".join(map(str, allowed))
+    require(mode in allowed, f"mode is {mode}; allowed on {chip.family}: {listed}")
+    has_layout = x.rank == cos.rank and x.rank in (3, 4)
+    require(has_layout, f"x is {x} and cos is {cos}; both need 3 dimensions, or both 4")
     require(sin.shape == cos.shape, f"sin is {sin}; it must have the shape of cos, {cos}")
     require(out.shape == x.shape, f"out is {out}; it must have the shape of x, {x}")
     width, parts = x.shape[-1], 4 if mode == Pairing.QUARTER else 2
@@ -36,6 +40,8 @@ def _shapes(
     require(fits, f"cos is {cos}; it must broadcast to x, {x}, and have its last size")
     require(width % parts == 0, f"x is {x}; its last size must be a multiple of {parts}")
     require(width <= (widest or width), f"x is {x}; its last size is at most {widest}")
+    has_kernel = chip.has_split_cores or width in _EARLY_WIDTHS
+    require(has_kernel, f"x is {x}; on {chip.family} its last size is one of {_EARLY_WIDTHS}")
 
 
 @op(
@@ -53,7 +59,7 @@ def _shapes(
         _shapes,
     ],
     may_alias=True,
-    products=kit.A2_AND_A3,
+    products=kit.SINCE_A2_AND_310P,
 )
 def rotary_position_embedding(x: Array, cos: Array, sin: Array, mode: int) -> Array:
     """x * cos + rotated(x) * sin; mode says which elements of the last axis form pairs."""

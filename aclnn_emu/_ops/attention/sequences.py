@@ -7,6 +7,7 @@ from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
 
 Tensors = tuple[TensorInfo, ...]
 LAYOUTS = ("BSH", "BSND", "BNSD", "BNSD_BSND")
+_LARGEST_BATCH = 65536
 
 
 class Heads(NamedTuple):
@@ -116,6 +117,8 @@ def _key_limits(
     key_lengths: Shape | None,
 ) -> Shape:
     batch = queries.batch
+    if batch > _LARGEST_BATCH:
+        raise invalid(f"query has a batch of {batch}; allowed: at most {_LARGEST_BATCH}")
     if not block_table:
         sizes = [each.batch for each in keys]
         if sizes != [batch] and (len(sizes) != batch or set(sizes) != {1}):
