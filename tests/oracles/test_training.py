@@ -46,6 +46,16 @@ def _adamw(parameters, gradients, means, squares, maxima, steps, scale, found_in
     return lists[0], lists[2], lists[3], lists[4] or None
 
 
+def _adamw_of_one(parameter, mean, square, maximum, gradient, step, *settings):
+    lists = [parameter], [gradient], [mean], [square], None if maximum is None else [maximum]
+    return [each and each[0] for each in _adamw(*lists, [step], None, None, *settings)]
+
+
+def _adamw_of_one_case(maximum, gradient, step, amsgrad, maximize):
+    tensors = T(3, 4), T(3, 4), T(3, 4, low=0.1), maximum, gradient, step
+    return *tensors, 0.125, 0.875, 0.96875, 0.25, 2**-10, amsgrad, maximize
+
+
 def _adamw_case(maxima, step_type, *rest):
     steps = [_one(0, step_type), _one(7, step_type)]
     return _tensors(), _tensors(), _tensors(), _tensors(low=0.1), maxima, steps, *rest
@@ -92,6 +102,13 @@ test = differential(
         (_tensors(), _tensors(), _tensors(), None, 0.0, 0.9, 0.5, 0.0, True, True, False),
         (_tensors(), _tensors(), _tensors(), None, 0.1, 0.5, 0.5, 0.25, False, False, True),
         (_tensors(), _tensors(), None, _one(3), 0.2, 0.0, 0.1, 0.0, False, True, False),
+    ),
+    oracle(
+        "aclnnApplyAdamWV2",
+        _adamw_of_one,
+        _adamw_of_one_case(T(3, 4, low=0), T(3, 4), _one(7, "FLOAT"), True, True),
+        _adamw_of_one_case(T(3, 4), T(3, 4), _one(2, "FLOAT"), False, False),
+        _adamw_of_one_case(None, T(3, 4, dtype="FLOAT16"), _one(0, "INT64"), False, False),
     ),
     oracle(
         "aclnnFusedAdamw",

@@ -1,10 +1,10 @@
-"""Optimiser steps on lists of parameters."""
+"""Optimiser steps, on one parameter or on lists of them."""
 
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, TensorInfo, invalid, op
-from aclnn_emu._ops.tensor_lists import Tensors, one_dtype, same_length, same_shapes
+from aclnn_emu._ops.tensor_lists import Tensors, one_dtype, same_length, same_shapes, single_element
 
 Arrays = list[Array]
 
@@ -191,3 +191,45 @@ def adamw(
         step = lr / bias1 * means[at] / (np.sqrt(square) / np.sqrt(bias2) + eps)
         params[at] = params[at] * (1 - lr * weightDecay) - step
     return params, means, squares, maxima
+
+
+def _maximum_if_amsgrad(amsgrad: bool, maximum: TensorInfo | None) -> None:
+    if amsgrad and maximum is None:
+        raise kit.missing("maxGradNormOptionalRef")
+
+
+@op(
+    "aclnnApplyAdamWV2",
+    "aclnn_apply_adam_w_v2.h",
+    kit.InOut("varRef", kit.FLOATS),
+    kit.InOut("mRef", kit.FLOATS, shape="varRef"),
+    kit.InOut("vRef", kit.FLOATS, shape="varRef"),
+    kit.InOut("maxGradNormOptionalRef", kit.FLOATS, optional=True, shape="varRef", alias="maximum"),
+    Input("grad", kit.FLOATS, shape="varRef"),
+    Input("step", kit.dtypes("FLOAT INT64"), promotes=False),
+    *(kit.Real(each, "float") for each in ("lr", "beta1", "beta2", "weightDecay", "eps")),
+    kit.Bool("amsgrad"),
+    kit.Bool("maximize"),
+    promotion=kit.in_float,
+    checks=[_maximum_if_amsgrad, single_element("step", refusal=invalid)],
+    products=kit.SINCE_A2,
+)
+def _adamw_of_one(
+    varRef: Array,
+    mRef: Array,
+    vRef: Array,
+    maximum: Array | None,
+    grad: Array,
+    step: Array,
+    lr: float,
+    beta1: float,
+    beta2: float,
+    weightDecay: float,
+    eps: float,
+    amsgrad: bool,
+    maximize: bool,
+) -> list[Array | None]:
+    """One step of AdamW on one tensor. Unlike PyTorch's, step counts the steps before this one."""
+    tensors = [varRef], [grad], [mRef], [vRef], [maximum], [step]
+    results = adamw(*tensors, None, None, lr, beta1, beta2, weightDecay, eps, amsgrad, maximize)
+    return [each[0] if each else None for each in results]
