@@ -1,0 +1,163 @@
+"""Batch normalisation with given statistics, and its gradient in two steps.
+
+Between the steps, SyncBatchNorm adds up the devices' sums.
+"""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
+from aclnn_emu._ops.norm.channels import AXES, BATCH_RANKS, has_channels, per_channel
+from aclnn_emu._ops.norm.moments import total
+
+_SUMS = ("sumDy", "sumDyXmu", "gradWeight", "gradBias")
+
+
+def _vector(name: str, *, optional: bool = False, const: bool = True) -> Input:
+    return Input(
+        name, kit.FLOATS, promotes=False, shape=per_channel, optional=optional, const=const
+    )
+
+
+@op(
+    "aclnnBatchNormElemt",
+    "aclnn_batch_norm_elemt.h",
+    Input("input", kit.FLOATS, ranks=BATCH_RANKS),
+    _vector("weight", optional=True),
+    _vector("bias", optional=True),
+    _vector("mean", const=False),
+    _vector("invstd", const=False),
+    kit.Real("eps"),
+    Output("output", kit.FLOATS, alias="out"),
+    checks=[
+        kit.same_format("input", "out"),
+        kit.plain_format("input"),
+        kit.same_shape("input", "out"),
+        has_channels,
+        kit.out_is_not_cast,
+        AXES,
+    ],
+    products=kit.SINCE_910,
+    may_alias="input",
+)
+def _elemt(
+    input: Array, weight: Array | None, bias: Array | None, mean: Array, invstd: Array, axes: Shape
+) -> Array:
+    """Standardises each channel by given statistics. invstd includes eps, which has no effect."""
+    scale = np.abs(invstd)  # the vendor goes by way of the variance
+    result: Array = input - np.expand_dims(mean, axes)
+    result *= np.expand_dims(scale if weight is None else scale * weight, axes)
+    if bias is not None:
+        result += np.expand_dims(bias, axes)
+    return result
+
+
+def _wanted_sums(
+    inputG: bool, weightG: bool, biasG: bool, *outputs: TensorInfo | None
+) -> tuple[TensorInfo | None, ...]:
+    """With None for the others."""
+    rows = list(zip(_SUMS, outputs, (inputG, inputG, weightG, biasG), strict=True))
+    for name, output, is_wanted in rows:
+        if is_wanted and output is None:
+            raise kit.missing(name)
+    return tuple(output if is_wanted else None for _, output, is_wanted in rows)
+
+
+def _sums_fit(input: TensorInfo, wanted: tuple[TensorInfo | None, ...]) -> None:
+    kit.require_plain_format(*wanted)
+    for each in wanted:
+        kit.require_shape(each, per_channel(input))
+
+
+def _has_samples(
+    gradOut: TensorInfo, input: TensorInfo, mean: TensorInfo, invstd: TensorInfo, chip: kit.Chip
+) -> bool:
+    """Without any, only the 950 writes its zeros."""
+    if not chip.has_register_kernels:
+        kit.stop_if_empty(gradOut, input, mean, invstd)
+    if not (gradOut.size and input.size and mean.size and invstd.size):
+        return False
+    kit.require_result_shape(gradOut, input.shape)
+    for each in (mean, invstd):
+        if each.size != input.shape[1]:
+            kit.require_result_shape(each, per_channel(input))
+    return True
+
+
+@op(
+    "aclnnBatchNormReduceBackward",
+    "aclnn_batch_norm_backward_reduce.h",
+    Input("gradOut", kit.FLOATS, ranks=BATCH_RANKS),
+    Input("input", kit.FLOATS, ranks=BATCH_RANKS),
+    Input("mean", kit.FLOATS, promotes=False),
+    Input("invstd", kit.FLOATS, promotes=False),
+    Input("weight", optional=True, promotes=False),
+    *(kit.Bool(each, const=True) for each in ("inputG", "weightG", "biasG")),
+    *(Output(each, kit.FLOATS, optional=True, broadcasts=True) for each in _SUMS),
+    checks=[
+        kit.provide("wanted", kit.given(_wanted_sums, "inputG", "weightG", "biasG", *_SUMS)),
+        kit.same_dtype("gradOut", "input"),
+        kit.same_format("gradOut", "input"),
+        kit.plain_format("gradOut", "mean", "invstd"),
+        has_channels,
+        _sums_fit,
+        kit.provide("has_samples", _has_samples),
+        AXES,
+    ],
+    products=kit.SINCE_910,
+)
+def _reduce_backward(
+    gradOut: Array,
+    input: Array,
+    mean: Array,
+    invstd: Array,
+    wanted: tuple[TensorInfo | None, ...],
+    has_samples: bool,
+    axes: Shape,
+    launch: kit.Launch,
+) -> list[Array | float | None]:
+    """A device's sums for aclnnBatchNormElemtBackward, and the parameters' gradients."""
+    launch.unused("weight")  # no sum depends on it
+    if not has_samples:
+        return [0.0 if each else None for each in wanted]
+    plain = total(gradOut, axes).ravel()
+    centred = total(gradOut * (input - np.expand_dims(mean.ravel(), axes)), axes).ravel()
+    sums = plain, centred, centred * invstd.ravel(), plain
+    return [value if each else None for each, value in zip(wanted, sums, strict=True)]
+
+
+@op(
+    "aclnnBatchNormElemtBackward",
+    "aclnn_batch_norm_elemt_backward.h",
+    Input("gradOut", kit.FLOATS, shape="input"),
+    Input("input", kit.FLOATS, ranks=BATCH_RANKS),
+    _vector("mean"),
+    _vector("invstd"),
+    _vector("weight", optional=True),
+    _vector("sumDy"),
+    _vector("sumDyXmu"),
+    Input("counter", kit.dtypes("FLOAT FLOAT16 INT32"), promotes=False, const=False),
+    Output("gradInput", kit.FLOATS, shape="input"),
+    promotion=kit.in_float,
+    checks=[kit.plain_format("gradOut", "input", "gradInput"), has_channels, AXES],
+    products=kit.SINCE_910,
+    may_alias="gradOut input",
+)
+def _elemt_backward(
+    gradOut: Array,
+    input: Array,
+    mean: Array,
+    invstd: Array,
+    weight: Array | None,
+    sumDy: Array,
+    sumDyXmu: Array,
+    counter: Array,
+    axes: Shape,
+) -> Array:
+    """The gradient of the input, from the sums over all devices and their numbers of samples."""
+    count = np.float32(counter.sum(dtype=np.float64))
+    slope = np.square(invstd) * sumDyXmu / count
+    result: Array = gradOut - np.expand_dims(sumDy / count, axes)
+    result -= (input - np.expand_dims(mean, axes)) * np.expand_dims(slope, axes)
+    result *= np.expand_dims(invstd if weight is None else invstd * weight, axes)
+    return result
