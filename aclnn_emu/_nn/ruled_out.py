@@ -50,7 +50,9 @@ _OPERATORS_BY_FAMILIES = {
         aclnnUpsampleBilinear2dAABackward aclnnUpsampleNearestExact1dBackward
         aclnnUpsampleNearestExact2dBackward aclnnUpsampleNearestExact3dBackward
     """,
-    "310P 310B 910 950": "aclnnGRU",
+    "310P 310B 910 950": """
+        aclnnGRU aclnnGRUBackward aclnnThnnFusedLstmCell aclnnThnnFusedLstmCellBackward
+    """,
     "310B 910 A2 A3 950": "aclnnInstanceNorm",
     "310P 310B 910 A2 A3": """
         aclnnBucketize aclnnDropoutV3Grad aclnnForeachACosInplace aclnnForeachAddListInplace

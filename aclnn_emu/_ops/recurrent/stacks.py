@@ -1,38 +1,15 @@
 """LSTM and GRU: stacks of layers, each in one direction or both."""
 
-from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.activation.curves import sigmoid
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.recurrent.cells import TYPES, Cell, gru_cell, lstm_cell
+from aclnn_emu._ops.tensor_lists import Refusal
 
-_TYPES = kit.dtypes("FLOAT FLOAT16")
-# From the projections of the input and of the hidden state, and the states: the new states, the
-# hidden one first, and the values that training keeps.
-Cell = Callable[[Array, Array, Sequence[Array]], tuple[list[Array], list[Array]]]
 Tensors = TensorInfo | tuple[TensorInfo, ...] | None
-
-
-def _lstm_cell(x: Array, h: Array, states: Sequence[Array]) -> tuple[list[Array], list[Array]]:
-    admit, forget, candidate, emit = np.split(x + h, 4, -1)
-    admit, forget, emit = sigmoid(admit), sigmoid(forget), sigmoid(emit)
-    candidate = np.tanh(candidate)
-    memory = forget * states[1] + admit * candidate
-    squashed = np.tanh(memory)
-    hidden = emit * squashed
-    return [hidden, memory], [admit, candidate, forget, emit, hidden, memory, squashed]
-
-
-def _gru_cell(x: Array, h: Array, states: Sequence[Array]) -> tuple[list[Array], list[Array]]:
-    width = states[0].shape[-1]
-    reset, keep = np.split(sigmoid(x[:, : 2 * width] + h[:, : 2 * width]), 2, -1)
-    recalled = h[:, 2 * width :]
-    candidate = np.tanh(x[:, 2 * width :] + reset * recalled)
-    hidden = (1 - keep) * candidate + keep * states[0]
-    return [hidden], [reset, keep, candidate, recalled, hidden]
 
 
 class Network(NamedTuple):
@@ -61,11 +38,11 @@ class Network(NamedTuple):
         return outputs, kept
 
 
-def _is_batch_first(batchFirst: bool, batchSizes: TensorInfo | None) -> bool:
+def is_batch_first(batchFirst: bool, batchSizes: TensorInfo | None) -> bool:
     return batchFirst and not batchSizes
 
 
-def _sequence_shape(input: TensorInfo, batchSizes: TensorInfo | None, batchFirst: bool) -> Shape:
+def sequence_shape(input: TensorInfo, batchSizes: TensorInfo | None, batchFirst: bool) -> Shape:
     """With batchSizes, the input is still padded, but flattened to [steps * batch, features]."""
     shape = input.shape
     if batchSizes:
@@ -84,6 +61,24 @@ def _require_each(name: str, value: Tensors, count: int, shape: Shape) -> None:
         raise invalid(f"{name} has {len(value)} tensors; it must have {count}")
     for each in value if isinstance(value, tuple) else filter(None, [value]):
         kit.require_shape(TensorInfo(name, each), shape)
+
+
+def require_parameter_shapes(
+    params: tuple[TensorInfo, ...],
+    gates: int,
+    features: int,
+    width: int,
+    has_bias: bool,
+    directions: int,
+    refusal: Refusal = invalid,
+) -> None:
+    group = 4 if has_bias else 2
+    for at, parameter in enumerate(params):
+        inputs = features if at < group * directions else width * directions
+        columns = [(inputs,), (width,), (), ()][at % group]
+        if parameter.shape != (shape := (gates * width, *columns)):
+            found = f"{parameter.name} has shape {list(parameter.shape)}"
+            raise refusal(f"{found}; it must be {list(shape)}")
 
 
 def _check(
@@ -111,12 +106,9 @@ def _check(
     if count < 1 or len(params) != count * group:
         given = f"numLayers is {numLayers} and params has {len(params)} tensors"
         raise invalid(f"{given}; each layer needs {group * directions}")
-    steps, batch, features = _sequence_shape(input, batchSizes, batchFirst)
+    steps, batch, features = sequence_shape(input, batchSizes, batchFirst)
     width = params[0].shape[0] // network.gates if params[0].rank else 0
-    for at, parameter in enumerate(params):
-        inputs = features if at < group * directions else width * directions
-        columns = [(inputs,), (width,), (), ()][at % group]
-        kit.require_shape(parameter, (network.gates * width, *columns))
+    require_parameter_shapes(params, network.gates, features, width, hasBias, directions)
     outer = (batch, steps) if batchFirst else (steps, batch)
     kit.require_shape(output, (*outer, width * directions))
     for name, value in {"hx": hx, **outputs}.items():
@@ -126,9 +118,7 @@ def _check(
             _require_each(name, value, len(network.finals), (count, batch, width))
 
 
-def _dropout_is_ignored(
-    train: bool, dropout: float, numLayers: int, planning: kit.Planning
-) -> None:
+def dropout_is_ignored(train: bool, dropout: float, numLayers: int, planning: kit.Planning) -> None:
     if train and dropout and numLayers > 1:
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"dropout is {dropout:g}, but is ignored")
 
@@ -177,16 +167,16 @@ def _declare(
     options["fixed"] = {"network": network}
     options["checks"] = [
         *first_checks,
-        kit.provide("batchFirst", _is_batch_first),
+        kit.provide("batchFirst", is_batch_first),
         kit.given(_check, *network.finals, *network.kept),
-        _dropout_is_ignored,
+        dropout_is_ignored,
         kit.done_if_empty("input", "output"),
     ]
     op(
         f"aclnn{name}",
         f"aclnn_{name.lower()}.h",
-        Input("input", _TYPES),
-        kit.InputList("params", _TYPES),
+        Input("input", TYPES),
+        kit.InputList("params", TYPES),
         initial,
         kit.Indices("batchSizes", kit.dtypes("INT64"), optional=True, ranks=[1]),
         kit.Bool("hasBias"),
@@ -195,13 +185,13 @@ def _declare(
         kit.Bool("train"),
         kit.Bool(bidirectional, alias="bidirectional"),
         kit.Bool("batchFirst"),
-        *(Output(each, _TYPES) for each in ("output", *network.finals)),
+        *(Output(each, TYPES) for each in ("output", *network.finals)),
         *(kit.OutputList(each, optional=True) for each in network.kept),
         **options,
     )(_run)
 
 
-def _fixed_lengths(batchSizes: TensorInfo | None) -> None:
+def fixed_lengths(batchSizes: TensorInfo | None) -> None:
     if batchSizes:
         raise invalid("batchSizes must be null: the vendor's GRU has no packed sequences")
 
@@ -209,19 +199,19 @@ def _fixed_lengths(batchSizes: TensorInfo | None) -> None:
 _declare(
     "LSTM",
     Network(
-        _lstm_cell, 4, ("hy", "cy"), ("iOut", "jOut", "fOut", "oOut", "hOut", "cOut", "tanhCOut")
+        lstm_cell, 4, ("hy", "cy"), ("iOut", "jOut", "fOut", "oOut", "hOut", "cOut", "tanhCOut")
     ),
-    kit.InputList("hx", _TYPES, optional=True),
+    kit.InputList("hx", TYPES, optional=True),
     "bidirectional",
     masks="input",
     summary="Long short-term memory; in training it also gives the gates of each step.",
 )
 _declare(
     "GRU",
-    Network(_gru_cell, 3, ("hy",), ("rOut", "zOut", "nOut", "hnOut", "hOut")),
-    Input("hx", _TYPES, optional=True),
+    Network(gru_cell, 3, ("hy",), ("rOut", "zOut", "nOut", "hnOut", "hOut")),
+    Input("hx", TYPES, optional=True),
     "bidirection",
-    _fixed_lengths,
+    fixed_lengths,
     products=kit.A2_AND_A3,
     summary="Gated recurrent units; in training it also gives the gates of each step.",
 )
