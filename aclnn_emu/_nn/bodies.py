@@ -12,6 +12,7 @@ from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn import blocks, codes
 from aclnn_emu._nn.conversion import assign, compute_type, convert, numpy_type, scalar_as
+from aclnn_emu._nn.infos import TensorInfo
 from aclnn_emu._nn.launch import Array, Launch, device_error
 from aclnn_emu._nn.layout import Layout, Shape
 from aclnn_emu._nn.parameters import Axes, Axis, Input, Output, Parameter, ScalarInput, Weight
@@ -118,6 +119,7 @@ class BoundBody:
         self._promoted: DType = values["promoted"]
         self._type_of = compute_type if widens else numpy_type
         self._targets: list[_Target] = []
+        self._bound = {each.name: each.layout.numpy_dtype for each in operands}
         places, constants = _places(parameters, operands), _with_infos(step, values)
         has_axes = {each.of for each in parameters if isinstance(each, Axis | Axes)}
         arrays: dict[str, tuple[_Where, _Loader | None]] = {}
@@ -181,7 +183,7 @@ class BoundBody:
             return lambda arrays: [load(each) for load, each in zip(loaders, arrays, strict=True)]
         return self._convert(parameter, value, needs_axis)
 
-    def _convert(self, parameter: Input, layout: Layout, needs_axis: bool) -> _Loader | None:
+    def _convert(self, parameter: Input, layout: TensorInfo, needs_axis: bool) -> _Loader | None:
         coded = layout.dtype if parameter.coded and layout.dtype in codes.CODED else None
         if isinstance(parameter, Weight):
             own = layout.numpy_dtype if coded else numpy_type(layout.dtype)
@@ -192,7 +194,7 @@ class BoundBody:
         own, held, working = numpy_type(layout.dtype), numpy_type(dtype), self._type_of(dtype)
         if needs_axis and not layout.rank:
             return lambda array: convert(convert(array.view(own), held), working)[None]
-        if layout.numpy_dtype == own == held == working:
+        if self._bound.get(layout.name, layout.numpy_dtype) == own == held == working:
             return None
         return lambda array: convert(convert(array.view(own), held), working)
 

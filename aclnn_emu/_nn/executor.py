@@ -20,7 +20,7 @@ from aclnn_emu._nn.operators import Operator
 from aclnn_emu._nn.parameters import invalid
 from aclnn_emu._nn.plans import Modes, Plan
 from aclnn_emu._nn.staging import is_staged
-from aclnn_emu._runtime.blocks import READ, Access
+from aclnn_emu._runtime.blocks import READ, WRITE, Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import require_not_capturing
 from aclnn_emu._runtime.streams import Stream
@@ -87,7 +87,9 @@ def prepare(call: Call, operator: Operator, arguments: Sequence[Any]) -> Executo
     )
     plan = _plan(operator, modes, *decoded)
     if plan.redescribed:
-        next(each for each in descriptors if isinstance(each, Tensor)).layout = plan.redescribed
+        tensors = (each for each in descriptors if isinstance(each, Tensor))
+        pairs = zip(tensors, plan.operands, strict=True)
+        next(each for each, operand in pairs if operand.mode & WRITE).layout = plan.redescribed
     for rule, message in plan.warnings:
         machine.report(Finding(rule, f"{operator.name}: {message}", [Party("called", call)]))
     workspace = plan.workspace if settings.workspace == "needed" else 0

@@ -8,22 +8,24 @@ import numpy as np
 
 from aclnn_emu._base.dtypes import DType, dtype_of
 from aclnn_emu._base.footprint import Pattern, strided
-from aclnn_emu._nn.storage import Bits, Packing, Tiles, swapped
+from aclnn_emu._nn.storage import Bits, Packing, Tiles, swapped, tiled_shape
 
 Shape = tuple[int, ...]
 
 ND = 2
+FRACTAL_Z = 4
 FRACTAL_NZ = 29
+WIDTH_BY_FORMAT = {50: 16, 51: 32, 52: 2, 53: 4, 54: 8}  # kinds of FRACTAL_NZ that name their C0
 _PRIVATE = {
     3: "NC1HWC0",
-    4: "FRACTAL_Z",
+    FRACTAL_Z: "FRACTAL_Z",
     12: "NC1HWC0_C04",
     FRACTAL_NZ: "FRACTAL_NZ",
     32: "NDC1HWC0",
     33: "FRACTAL_Z_3D",
-} | {50 + at: f"FRACTAL_NZ_C0_{size}" for at, size in enumerate((16, 32, 2, 4, 8))}
+} | {form: f"FRACTAL_NZ_C0_{width}" for form, width in WIDTH_BY_FORMAT.items()}
 _PLAIN = {0: "NCHW", 1: "NHWC", ND: "ND", 16: "HWCN", 27: "NDHWC", 30: "NCDHW", 35: "NC", 47: "NCL"}
-FORMATS = {-1: "UNDEFINED"} | _PLAIN | _PRIVATE
+FORMATS = {-1: "UNDEFINED", 31: "DHWCN"} | _PLAIN | _PRIVATE
 PRIVATE_FORMATS = frozenset(_PRIVATE)
 _MAX_CHECKED_RUNS = 1 << 20
 
@@ -115,7 +117,11 @@ class Layout:
         if self.rank < 2 or min(self.shape) < 1 or self.dtype.bits == 6:
             return self
         if self.format == FRACTAL_NZ:
-            return self.packed_as(Tiles(self.shape, self.dtype.bits, self.is_transposed))
+            bits, is_transposed = self.dtype.bits, self.is_transposed
+            sizes = swapped(self.shape) if is_transposed else self.shape
+            # aclnnNpuFormatCast can give 32-bit elements the tiles of 16-bit ones.
+            is_wide = bits == 32 and self.storage_shape == tiled_shape(sizes, 16)
+            return self.packed_as(Tiles(self.shape, bits, is_transposed, 16 if is_wide else 0))
         if self.rank == 2 and self.is_transposed:
             # It is read as it lies, without the look at the storage shape that a copy needs.
             view = self.shape, self.strides, self.offset

@@ -255,6 +255,8 @@ class Operator:
         values = self._values(planning, pairs)
         values.update(fixed or ())
         has_work = quietly(self._check, planning, values)
+        for operand in operands if planning.rebound else ():
+            operand.layout = planning.rebound.get(operand.name, operand.layout)
         run = quietly(self._bind, operands, values) if has_work else None
         if modes.names_product and modes.family in self.ruled_out:
             listed = ", ".join(self.products)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from aclnn_emu._base.products import FAMILIES
 from aclnn_emu._base.rules import Rule
+from aclnn_emu._nn.infos import TensorInfo
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.parameters import Input
 from aclnn_emu._runtime.blocks import round_up
@@ -34,11 +35,17 @@ class Planning:
         self.workspace: int | None = None  # bytes; by default, what the outputs take
         self.warnings: list[tuple[Rule, str]] = []
         self.single_use_because = ""  # set if the executor cannot be made repeatable
-        self.redescribed: Layout | None = None  # what the first tensor's descriptor becomes
+        self.redescribed: Layout | None = None  # what the first output's descriptor becomes
+        self.rebound: dict[str, Layout] = {}
         self._names = names
 
     def warn(self, rule: Rule, message: str) -> None:
         self.warnings.append((rule, message))
+
+    def rebind(self, name: str, layout: Layout) -> TensorInfo:
+        """For a tensor whose bytes other arguments decide. The check provides the result."""
+        self.rebound[name] = layout
+        return TensorInfo(name, layout)
 
     def name_of(self, alias: str) -> str:
         """The vendor's name, for a message about a plain value. Tensors and scalars know theirs."""

@@ -1,11 +1,11 @@
-"""Elements that lie in no strided view: several to a byte, or in FRACTAL_NZ tiles.
+"""Elements that lie in no strided view: several to a byte, in tiles, or in channel blocks.
 
 A `Packing` maps between the dense array that phase 2 binds, which has the bytes that are really
 there, and a plain array with one item for each element. `codes.py` says what such an item means.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -25,10 +25,15 @@ def swapped(sizes: Shape) -> Shape:
     return (*sizes[:-2], sizes[-1], sizes[-2])
 
 
-def tiled_shape(shape: Shape, bits: int) -> Shape:
-    """FRACTAL_NZ: strips of tiles, each tile 16 rows of 32 bytes, padded with zeros."""
+def usual_width(bits: int) -> int:
+    """The elements in a row of a tile, or in a block of channels: the vendor's C0."""
+    return 8 * TILE_ROW_BYTES // bits
+
+
+def tiled_shape(shape: Shape, bits: int, width: int = 0) -> Shape:
+    """FRACTAL_NZ: strips of tiles, each tile 16 rows of usually 32 bytes, padded with zeros."""
     *batch, rows, columns = shape
-    width = 8 * TILE_ROW_BYTES // bits
+    width = width or usual_width(bits)
     return (*batch, -(-columns // width), -(-rows // TILE_ROWS), TILE_ROWS, width)
 
 
@@ -108,13 +113,14 @@ class Bits(Packing):
 
 
 class Tiles(Packing):
-    """FRACTAL_NZ, as [*batch, strips, padded rows, 32 bytes]. A view may be its transpose."""
+    """FRACTAL_NZ, as [*batch, strips, padded rows, a row]. A view may be its transpose."""
 
-    def __init__(self, view: Shape, bits: int, is_transposed: bool) -> None:
+    def __init__(self, view: Shape, bits: int, is_transposed: bool, width: int = 0) -> None:
         self._view, self._bits, self.is_transposed = view, bits, is_transposed
         sizes = swapped(view) if is_transposed else view
-        *batch, strips, tiles, rows, self._width = tiled_shape(sizes, bits)
-        super().__init__((*batch, strips, tiles * rows, TILE_ROW_BYTES // max(bits // 8, 1)))
+        self.storage_shape = tiled_shape(sizes, bits, width)
+        *batch, strips, tiles, rows, self._width = self.storage_shape
+        super().__init__((*batch, strips, tiles * rows, self._width * min(bits, 8) // 8))
 
     def read(self, array: _Array) -> _Array:
         return self.columns(array, 0, self._view[-1], partial(unpack, bits=self._bits))
@@ -135,5 +141,94 @@ class Tiles(Packing):
 
 
 def _untiled(strips: _Array) -> _Array:
-    runs = strips.view(f"V{TILE_ROW_BYTES}")[..., 0]
+    runs = strips.view(f"V{strips.shape[-1] * strips.itemsize}")[..., 0]
     return np.array(runs.mT, order="C").view(strips.dtype)
+
+
+class _Channels(Packing):
+    """Channels lie in blocks of `width`, padded with zeros. `axes` names the view's, as "NHWC"."""
+
+    has_rows = False
+    storage_shape: Shape
+
+    def __init__(self, view: Shape, axes: str, width: int) -> None:
+        self._order = [axes.index(each) for each in "NDCHW" if each in axes]
+        self._ordered = tuple(view[axis] for axis in self._order)
+        count, *depth, channels, rows, columns = self._ordered
+        self._sizes = count, math.prod(depth), channels, rows * columns
+        self._width = width
+
+    def _as_planes(self, view: _Array) -> _Array:
+        """As [N, D, C, H * W]."""
+        return view.transpose(self._order).reshape(self._sizes)
+
+    def _as_view(self, planes: _Array) -> _Array:
+        return planes.reshape(self._ordered).transpose(np.argsort(self._order))
+
+
+class ImageBlocks(_Channels):
+    """NC1HWC0 and NDC1HWC0, as [N, D, blocks, H * W, a block]."""
+
+    def __init__(self, view: Shape, axes: str, width: int) -> None:
+        super().__init__(view, axes, width)
+        count, depth, channels, area = self._sizes
+        blocks = -(-channels // width)
+        self.shape = count, depth, blocks, area, width
+        self.storage_shape = (*self._ordered[:-3], blocks, *self._ordered[-2:], width)
+
+    def read(self, array: _Array) -> _Array:
+        count, depth, channels, area = self._sizes
+        padded = np.array(array.mT, order="C").reshape(count, depth, -1, area)
+        return self._as_view(padded[:, :, :channels])
+
+    def write(self, array: _Array, codes: _Array) -> None:
+        count, depth, blocks, area, width = self.shape
+        padded = np.zeros((count, depth, blocks * width, area), array.dtype)
+        padded[:, :, : self._sizes[2]] = self._as_planes(codes)
+        array[...] = padded.reshape(array.mT.shape).mT
+
+
+class FilterBlocks(_Channels):
+    """FRACTAL_Z and FRACTAL_Z_3D, as [sets, D, blocks, H * W, padded filters, a block].
+
+    Small groups share a set, along its diagonal: as many as it takes to fill whole tiles.
+    """
+
+    def __init__(self, view: Shape, axes: str, width: int, groups: int = 1) -> None:
+        super().__init__(view, axes, width)
+        count, depth, channels, area = self._sizes
+        filters = count // groups
+        to_fill = width // math.gcd(channels, width), TILE_ROWS // math.gcd(filters, TILE_ROWS)
+        shared = min(math.lcm(*to_fill), groups)
+        sets, blocks = -(-groups // shared), -(-shared * channels // width)
+        tiles = -(-shared * filters // TILE_ROWS)
+        self._groups, self._shared = groups, shared
+        self.shape = sets, depth, blocks, area, tiles * TILE_ROWS, width
+        self.storage_shape = sets * depth * blocks * area, tiles, TILE_ROWS, width
+
+    def _diagonal(self, padded: _Array, planes: _Array) -> Iterator[tuple[_Array, _Array]]:
+        """For each place in a set, its groups in [sets, filters, D, C, H * W] and in the planes."""
+        groups = planes.reshape(self._groups, -1, *planes.shape[1:])
+        _, filters, _, channels, _ = groups.shape
+        for at in range(self._shared):
+            own = groups[at :: self._shared]
+            yield (
+                padded[: len(own), at * filters :, :, at * channels :][:, :filters, :, :channels],
+                own,
+            )
+
+    def read(self, array: _Array) -> _Array:
+        sets, depth, _, area, filters, _ = self.shape
+        padded = array.transpose(0, 4, 1, 2, 5, 3).reshape(sets, filters, depth, -1, area)
+        planes = np.empty(self._sizes, array.dtype)
+        for stored, own in self._diagonal(padded, planes):
+            own[...] = stored
+        return self._as_view(planes)
+
+    def write(self, array: _Array, codes: _Array) -> None:
+        sets, depth, blocks, area, filters, width = self.shape
+        padded = np.zeros((sets, filters, depth, blocks * width, area), array.dtype)
+        for stored, own in self._diagonal(padded, self._as_planes(codes)):
+            stored[...] = own
+        target = array.transpose(0, 4, 1, 2, 5, 3)
+        target[...] = padded.reshape(target.shape)

@@ -68,7 +68,16 @@ from aclnn_emu._nn.conversion import (
 from aclnn_emu._nn.indexing import checked
 from aclnn_emu._nn.infos import ScalarInfo, TensorInfo
 from aclnn_emu._nn.launch import MAX_WINDOWS, Array, Launch, device_error
-from aclnn_emu._nn.layout import FRACTAL_NZ, ND, Layout, Shape, row_major
+from aclnn_emu._nn.layout import (
+    FORMATS,
+    FRACTAL_NZ,
+    FRACTAL_Z,
+    ND,
+    WIDTH_BY_FORMAT,
+    Layout,
+    Shape,
+    row_major,
+)
 from aclnn_emu._nn.operators import MAX_RANK, Operator, Options, op, require_rank_at_most
 from aclnn_emu._nn.parameters import (
     Axes,
@@ -103,7 +112,16 @@ from aclnn_emu._nn.parameters import (
 from aclnn_emu._nn.plans import NothingToDo, Planning, workspace_slot
 from aclnn_emu._nn.promotion import broadcast, can_cast, normal_axis, promote, reduced, require_cast
 from aclnn_emu._nn.steps import Function, Step, given, provide
-from aclnn_emu._nn.storage import COLUMN_ALIGNMENT, Packing, Tiles, swapped, tiled_shape
+from aclnn_emu._nn.storage import (
+    COLUMN_ALIGNMENT,
+    FilterBlocks,
+    ImageBlocks,
+    Packing,
+    Tiles,
+    swapped,
+    tiled_shape,
+    usual_width,
+)
 from aclnn_emu._nn.weights import Matrices
 
 FLOATS = dtypes("FLOAT FLOAT16 BF16")
