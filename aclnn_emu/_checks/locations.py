@@ -12,7 +12,7 @@ import numpy as np
 
 from aclnn_emu._base import pytorch, shim
 from aclnn_emu._base.findings import Stack
-from aclnn_emu._checks.records import Frame
+from aclnn_emu._checks.records import Frame, is_installed
 
 _MAX_PYTHON_FRAMES = 8
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -41,12 +41,18 @@ def _is_the_programs(path: str) -> bool:
 
 
 def python_frames(frame: FrameType | None) -> tuple[tuple[CodeType, int], ...]:
-    """The program's own, however many of a library's lie between them and the call."""
+    """The program's own, however many of a library's lie between them and the call.
+
+    If installed packages fill every place, as under a model, the line that called them follows.
+    """
     frames: list[tuple[CodeType, int]] = []
-    while frame and len(frames) < _MAX_PYTHON_FRAMES:
+    are_all_installed = True
+    while frame and (len(frames) < _MAX_PYTHON_FRAMES or are_all_installed):
         code = frame.f_code
         if _is_the_programs(code.co_filename):
-            frames.append((code, frame.f_lasti))
+            are_all_installed = are_all_installed and is_installed(code.co_filename)
+            if len(frames) < _MAX_PYTHON_FRAMES or not are_all_installed:
+                frames.append((code, frame.f_lasti))
         elif code.co_name == "pytest_pyfunc_call":  # beyond a test there is only pytest
             break
         frame = frame.f_back

@@ -62,6 +62,10 @@ def location_of(frame: Frame) -> str:
     return f"{frame['module']}+{frame['offset']:#x}"
 
 
+def is_installed(path: str) -> bool:
+    return "/site-packages/" in path or "/dist-packages/" in path
+
+
 def without_numbers(message: str) -> str:
     return re.sub(r"0x\w+|-?\d+", "", message)
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from aclnn_emu._base.rules import INTERNAL, Severity
-from aclnn_emu._checks.records import Frame, Record, location_of
+from aclnn_emu._checks.records import Frame, Record, is_installed, location_of
 
 _STDERR = 2
 _SHOWN_FRAMES = 5
@@ -48,10 +48,15 @@ def _place(frame: Frame) -> str:
 
 
 def _shown(frames: list[Frame]) -> list[Frame]:
-    """A library's frames without lines must not crowd out those of its caller."""
+    """A library's frames, if installed or without lines, must not crowd out its caller's."""
     with_lines = [frame for frame in frames[1:] if "file" in frame]
     is_crowded = len(frames) > _SHOWN_FRAMES and with_lines
-    return (frames[:1] + with_lines if is_crowded else frames)[:_SHOWN_FRAMES]
+    frames = frames[:1] + with_lines if is_crowded else frames
+    own = (
+        at for at, frame in enumerate(frames) if "file" in frame and not is_installed(frame["file"])
+    )
+    last = max(next(own, 0), _SHOWN_FRAMES - 1)
+    return frames[: _SHOWN_FRAMES - 1] + frames[last : last + 1]
 
 
 def render(record: Record, colour: bool = False) -> str:

@@ -208,3 +208,14 @@ def test_a_frameworks_frames_are_left_out_and_crowd_out_nothing(acl, source, tmp
     without_caller, with_caller = (each["history"][0]["frames"] for each in acl.findings)
     assert [frame["file"] for frame in with_caller] == [__file__]
     assert [frame["module"] for frame in without_caller] == [str(library)]
+
+
+def test_an_installed_package_does_not_hide_the_line_that_called_it(acl, tmp_path, capfd):
+    (tmp_path / "site-packages").mkdir()
+    model = tmp_path / "site-packages" / "model.py"
+    model.write_text("def call(f, n):\n    return call(f, n - 1) if n else f(99)\n")
+    runpy.run_path(str(model))["call"](acl.aclrtSetDevice, 20)
+    files = [frame["file"] for frame in acl.findings[0]["history"][0]["frames"]]
+    assert files == [str(model)] * 8 + [__file__]
+    shown = capfd.readouterr().err
+    assert (shown.count("model.py:2"), shown.count("test_locations.py:")) == (4, 1)
