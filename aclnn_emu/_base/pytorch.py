@@ -16,6 +16,7 @@ from aclnn_emu._base.status import Status
 DEFAULT_VARIABLES = {"TASK_QUEUE_ENABLE": "0"}
 # Its allocator announces chunks through mstx only if LD_PRELOAD names a file of this name.
 CHUNK_SWITCH = "libascend_kernel_hook.so"
+POOL_DOMAINS = ("ptaCaching", "ptaWorkspace", "msleaks")
 
 _PACKAGES = ("torch", "torch_npu")
 _INSTALLED = re.compile(r".*/(site|dist)-packages/(torch|torch_npu)/")
@@ -35,6 +36,10 @@ _FIXES = {
     ),
     rules.UNINITIALIZED: "write all of a tensor from torch.empty first, or use torch.zeros",
 }
+
+
+def is_loaded() -> bool:
+    return "torch_npu" in sys.modules
 
 
 def owns_file(path: str) -> bool:
@@ -78,7 +83,7 @@ def _is_autograd_thread(native_id: int) -> bool:
 
 def backward_caller() -> FrameType | None:
     """On autograd's own thread, the frame that waits in backward(), if only one does."""
-    if "torch_npu" not in sys.modules or not _is_autograd_thread(threading.get_native_id()):
+    if not is_loaded() or not _is_autograd_thread(threading.get_native_id()):
         return None
     was_collecting = gc.isenabled()
     gc.disable()  # in Python 3.11, a collection inside _current_frames can deadlock

@@ -2,17 +2,16 @@
 
 from bisect import bisect_left, bisect_right
 
+from aclnn_emu._base import pytorch
 from aclnn_emu._base.findings import Party
 from aclnn_emu._base.intervals import Intervals
 from aclnn_emu._runtime.calls import Call
-
-_TORCH_DOMAINS = ("ptaCaching", "ptaWorkspace", "msleaks")
 
 
 class Domain:
     def __init__(self, name: str) -> None:
         self.name = name
-        self.is_torch = name in _TORCH_DOMAINS
+        self.is_torch = name in pytorch.POOL_DOMAINS
 
 
 class Leftovers:

@@ -1,12 +1,11 @@
 """Finds uses of bytes that nothing wrote."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from aclnn_emu._base import rules
+from aclnn_emu._base import pytorch, rules
 from aclnn_emu._base.findings import Finding, Origin, Party
 from aclnn_emu._base.footprint import MAX_RUNS, dense
 from aclnn_emu._checks.checker import Checker
@@ -149,7 +148,7 @@ class UninitializedChecker(Checker):
         # Padding may come along with a result, but a download of nothing at all lacks its result.
         # Only torch_npu does that on purpose, for the outputs of an operator run on the CPU.
         is_blank = written.has_none(source.start, source.end)
-        if is_blank and not source.block.is_host and "torch_npu" not in sys.modules:
+        if is_blank and not source.block.is_host and not pytorch.is_loaded():
             self._report(task.origin, source, gap)
 
     def _judge_operands(
