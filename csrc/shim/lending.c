@@ -1,8 +1,8 @@
 /* Lends the interpreter lock. On a card a call needs no such lock, so a client may hold its own
  * mutex across one while another thread, which holds the interpreter lock, waits for that mutex.
  *
- * A watcher sees the holder asleep on a futex and signals it. The handler releases the lock, and
- * takes it back before the thread can go on. */
+ * A watcher sees the holder asleep on a futex or an eventfd, and signals it. The handler releases
+ * the lock, and takes it back before the thread can go on. */
 #include "shim.h"
 
 /* Each counts one end of a stretch in which a thread needs the lock. */
@@ -21,12 +21,13 @@ void end_need(void)
 
 #if defined(__linux__) && (defined(__x86_64__) || defined(__aarch64__))
 #include <errno.h>
+#include <poll.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <ucontext.h>
 #include <unistd.h>
 
-enum { KNOWN_WORDS = 16, MAX_THREADS = 4096 };
+enum { KNOWN_OBJECTS = 16, MAX_THREADS = 4096 };
 enum { SYSCALL_BYTES = 64 }; /* of the function through which other libraries wait on a futex */
 static const double TICK_SECONDS = 5e-3, QUICK_TICK_SECONDS = 3e-4, IDLE_SECONDS = 1,
                     FIRST_LOAN_SECONDS = 0.1, SHORT_LOAN_SECONDS = 0.02, HOPELESS_SECONDS = 5;
@@ -76,13 +77,25 @@ static int is_still_in(const struct sleep *sleep, const ucontext_t *context)
     return stack == sleep->stack && (code == sleep->code || code == sleep->code - instruction);
 }
 
-/* Polls, since a wait on the futex could take a wake-up that is meant for another thread. */
+/* Tells one thing that threads wait for from another. Zero if no loan can follow the wait. */
+static uintptr_t object_of(const struct sleep *sleep)
+{
+    return sleep->word ? sleep->word : (uintptr_t)(sleep->eventfd + 1);
+}
+
+static int would_go_on_sleeping(const struct sleep *sleep)
+{
+    uint32_t value;
+    return sleep->word ? peek(&value, (void *)sleep->word, sizeof value) && value == sleep->value
+                       : poll(&(struct pollfd){.fd = sleep->eventfd, .events = POLLIN}, 1, 0) == 0;
+}
+
+/* Polls, since a wait on the object could take a wake-up that is meant for another thread. */
 static void lend_during(const struct sleep *sleep)
 {
     PyThreadState *python = PyEval_SaveThread();
     double soonest_end = seconds_now() + SHORT_LOAN_SECONDS;
-    uint32_t value;
-    while (peek(&value, (void *)sleep->word, sizeof value) && value == sleep->value &&
+    while (would_go_on_sleeping(sleep) &&
            (seconds_now() < soonest_end || (!sleep->is_timed && is_interpreter_needed()))) {
         sleep_seconds(1e-4);
     }
@@ -178,14 +191,14 @@ static void name_cycle(int holder)
 /* What the watcher has seen since the last call ended. */
 struct stall {
     int holder, looks, sleeps;
-    uintptr_t word;
+    uintptr_t object;
     double held_since, asleep_since;
 };
 
 /* Returns whether it has asked for a loan. */
 static int look(struct stall *stall, double now)
 {
-    static uintptr_t known_words[KNOWN_WORDS];
+    static uintptr_t known_objects[KNOWN_OBJECTS];
     static unsigned known_count;
     struct sleep sleep;
     int holder = lock_holder();
@@ -197,18 +210,19 @@ static int look(struct stall *stall, double now)
         return 0;
     }
     stall->sleeps += 1;
-    if (sleep.word != stall->word) {
-        stall->word = sleep.word;
+    uintptr_t object = object_of(&sleep);
+    if (object != stall->object) {
+        stall->object = object;
         stall->asleep_since = now;
     }
     int is_known = 0;
-    for (int i = 0; i < KNOWN_WORDS; ++i) {
-        is_known |= known_words[i] == sleep.word;
+    for (int i = 0; i < KNOWN_OBJECTS; ++i) {
+        is_known |= known_objects[i] == object;
     }
-    if (sleep.word && (is_known || now > stall->asleep_since + FIRST_LOAN_SECONDS) &&
+    if (object && (is_known || now > stall->asleep_since + FIRST_LOAN_SECONDS) &&
         offer(holder, &sleep)) {
         if (!is_known) {
-            known_words[known_count++ % KNOWN_WORDS] = sleep.word;
+            known_objects[known_count++ % KNOWN_OBJECTS] = object;
         }
         return 1;
     }

@@ -150,6 +150,7 @@ PyObject *thread_role(PyObject *module, PyObject *thread);
 struct sleep {
     uintptr_t word; /* of the futex, or zero in any other system call */
     uint32_t value;
+    int eventfd; /* that it reads, or -1 */
     uintptr_t stack, code;
     int is_timed, is_lock;
 };

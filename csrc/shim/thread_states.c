@@ -24,6 +24,13 @@ static int read_file(int thread, const char *name, char *text, size_t size)
     return length > 0;
 }
 
+static int is_eventfd(int file)
+{
+    char path[64], target[32] = "";
+    snprintf(path, sizeof path, "/proc/self/fd/%d", file);
+    return readlink(path, target, sizeof target - 1) > 0 && !strcmp(target, "anon_inode:[eventfd]");
+}
+
 int read_sleep(int thread, struct sleep *sleep)
 {
     char text[256];
@@ -36,9 +43,10 @@ int read_sleep(int thread, struct sleep *sleep)
     }
     int command = operation & FUTEX_CMD_MASK;
     int is_wait = number == SYS_futex && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
-    *sleep = (struct sleep){.word = is_wait ? address : 0, .value = value, .stack = stack,
-                            .code = code, .is_timed = timeout != 0,
-                            .is_lock = command == FUTEX_WAIT && (uint32_t)value == 2};
+    *sleep = (struct sleep){.word = is_wait ? address : 0, .value = value,
+                            .eventfd = number == SYS_read && is_eventfd(address) ? (int)address : -1,
+                            .stack = stack, .code = code, .is_timed = is_wait && timeout,
+                            .is_lock = is_wait && command == FUTEX_WAIT && (uint32_t)value == 2};
     return 1;
 }
 

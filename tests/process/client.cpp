@@ -1,5 +1,6 @@
 // A library for Python, called with the interpreter lock held (PyDLL) or released (CDLL).
 // In each `wait_*`, the caller waits for a thread that first has to make an AscendCL call.
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -84,6 +85,16 @@ int wait_once()
     }
     std::call_once(once, [] {});
     worker.join();
+    return count;
+}
+
+// As torch_npu waits for its task queue.
+int wait_eventfd()
+{
+    int file = eventfd(0, 0);
+    eventfd_t count = 0;
+    std::thread([=] { eventfd_write(file, query()); }).detach();
+    eventfd_read(file, &count);
     return count;
 }
 

@@ -44,7 +44,7 @@ def client():
 
 
 def test_the_interpreter_lock_is_lent_during_each_kind_of_wait(client):
-    kinds = "mutex rwlock future join timed_condition once callback mutex"
+    kinds = "mutex rwlock future join timed_condition once eventfd callback mutex"
     script = """
 open_device()
 holding = ctypes.PyDLL(sys.argv[2])
@@ -52,7 +52,7 @@ print(*(holding["wait_" + kind]() for kind in sys.argv[3].split()))"""
     devices = output(
         "n = ctypes.c_uint32(); acl.aclrtGetDeviceCount(ctypes.byref(n)); print(n.value)"
     )
-    assert output(script, client, kinds).split() == devices.split() * 8
+    assert output(script, client, kinds).split() == devices.split() * 9
 
 
 def test_a_monitor_may_take_the_mutex_that_is_held_across_calls(client):
