@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 NATIVE := $(shell find csrc/shim csrc/kernels csrc/toolkit -type f ! -name '*.pyc')
 SAMPLES := $(sort $(wildcard samples/*.c samples/*.cpp))
 
-.PHONY: sample test test-all lint bench docs snapshots mutants clean
+.PHONY: sample test test-all test-torch lint bench docs snapshots mutants clean
 
 sample: $(VENV)/.installed
 	@for sample in $(SAMPLES); do \
@@ -17,6 +17,9 @@ test: $(VENV)/.test
 
 test-all: test $(VENV)/.bench
 	$(BIN)/python -m pytest -q -n auto tests/oracles
+
+test-torch: $(VENV)/.torch
+	$(VENV)/torch/bin/python -m pytest -q -n auto tests/torch_npu
 
 lint: $(VENV)/.lint $(VENV)/.test
 	$(BIN)/ruff check .
@@ -47,4 +50,10 @@ $(VENV)/.installed: pyproject.toml setup.py $(NATIVE)
 
 $(VENV)/.test $(VENV)/.lint $(VENV)/.bench $(VENV)/.mutants: $(VENV)/.%: $(VENV)/.installed
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@
+
+# An environment apart, because torch loads torch_npu wherever it finds it.
+$(VENV)/.torch: $(VENV)/.installed
+	$(BIN)/python -m venv $(VENV)/torch
+	$(VENV)/torch/bin/python -m pip install --quiet --editable '.[torch,test]'
 	touch $@

@@ -11,6 +11,8 @@ os.environ["_ACLNN_EMU_STRICT"] = "1"
 
 from support.library import Acl
 
+collect_ignore = ["torch_npu"]  # unless named: it needs an environment of its own
+
 settings.register_profile(
     "seeded",
     derandomize=True,
