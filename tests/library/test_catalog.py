@@ -7,6 +7,8 @@ from aclnn_emu._ops import all_operators
 
 pytestmark = pytest.mark.skipif(not CATALOG.is_dir(), reason="needs the operator catalogue")
 
+# torch_npu calls these, but no header or page has their prototypes.
+UNCATALOGUED = {"aclnnCoalesceSparse", "aclnnLessScalar"}
 # The operator, the status that a test of the vendor's expects, and ours. Each is one case.
 KNOWN_MISMATCHES = [
     ("aclnnIm2col", 0, 561103),  # COMPLEX32 is left out
@@ -22,8 +24,9 @@ KNOWN_MISMATCHES = [
 def test_prototypes_headers_and_products_are_the_vendors():
     listed = catalogued()
     differing = {}
-    for name, operator in all_operators().items():
-        entry = listed[name]
+    assert all_operators().keys() - listed.keys() == UNCATALOGUED
+    for name in all_operators().keys() - UNCATALOGUED:
+        operator, entry = all_operators()[name], listed[name]
         ours = [(each.c_type.replace(" *", "*"), each.name) for each in operator.parameters]
         theirs = [(each["type"], each["name"]) for each in entry["params"]]
         if ("aclnnop/" + operator.header, ours) != (entry["header"], theirs):

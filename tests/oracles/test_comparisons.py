@@ -28,6 +28,8 @@ def comparisons():
         function = via_signed(getattr(torch, stem.lower()))
         yield oracle(f"aclnn{stem}Tensor", function, *PAIRS)
         yield oracle(f"aclnn{stem}Scalar", function, *WITH_SCALARS)
+    reversed_ge = via_signed(lambda x, scalar: torch.ge(torch.tensor(scalar), x))
+    yield oracle("aclnnLessScalar", reversed_ge, *WITH_SCALARS, soc="A2", skip="UINT16")
 
 
 def bitwise():

@@ -51,6 +51,5 @@ test = differential(
         for name in ("Reflection", "Replication")
         for count in (1, 2, 3)
     ),
-    forward("Circular", 2),
-    forward("Circular", 3),
+    *(each("Circular", count) for each in (forward, backward) for count in (2, 3)),
 )

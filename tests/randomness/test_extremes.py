@@ -29,6 +29,7 @@ CALLS = {
     "aclnnNormalFloatTensor": ((0.0, X, *KEY), [VALUES]),
     "aclnnNormalTensorFloat": ((X, 1.0, *KEY), [VALUES]),
     "aclnnNormalTensorTensor": ((X, X, *KEY), [VALUES]),
+    "aclnnRReluWithNoise": ((T(3, 4), 0.1, 0.3, True, *KEY), [VALUES, VALUES]),
     "aclnnRandperm": ((12, *KEY), [VALUES.ravel()]),
     "aclnnSimThreadExponential": ((12, 1.0, *KEY), [VALUES]),
 }

@@ -89,6 +89,14 @@ def _declare(row: _Comparison) -> None:
     )
     with_tensor.in_place(dtypes=row.dtypes, const="Tensor" in row.const_in_place)
     with_scalar.in_place(dtypes=row.dtypes, const="Scalar" in row.const_in_place)
+    if row.stem == "Le":
+        # No header or page has this name. torch_npu calls it for scalar >= tensor where the
+        # symbol exists, and otherwise compiles LessEqual, which the emulator cannot.
+        with_scalar.variant(
+            "aclnnLessScalar",
+            header="aclnn_less_scalar.h",
+            summary="aclnnLeScalar, by a name that only torch_npu uses. CANN may lack it.",
+        )
 
 
 _NE = {"*": kit.NUMBERS, "950": kit.NUMBERS | {DType.UINT64}}

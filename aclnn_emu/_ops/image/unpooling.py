@@ -1,4 +1,4 @@
-"""Puts pooled maxima back where they came from, among zeros."""
+"""Puts pooled maxima back where they came from, among zeros, and takes them out again."""
 
 import math
 
@@ -11,7 +11,7 @@ from aclnn_emu._ops.spatial import require_at_least
 _TYPES = kit.REALS - {DType.BF16}
 
 
-def _shapes(self: TensorInfo, outputSize: Shape, out: TensorInfo) -> None:
+def _shapes(out: TensorInfo, self: TensorInfo, outputSize: Shape) -> None:
     size = require_at_least("outputSize", outputSize, 1)
     outer, pooled = self.shape[: -len(size)], self.shape[-len(size) :]
     if not all(self.shape[1:]):
@@ -26,7 +26,7 @@ def _shapes(self: TensorInfo, outputSize: Shape, out: TensorInfo) -> None:
 def _dense_with_strides(stride: Shape, out: TensorInfo) -> None:
     require_at_least("stride", stride, 1)
     if not out.is_contiguous:
-        raise invalid(f"outRef has strides {list(out.strides)}; it must be contiguous")
+        raise invalid(f"{out.name} has strides {list(out.strides)}; it must be contiguous")
 
 
 def _unpool(x: Array, indices: Array, size: Shape, /, launch: kit.Launch) -> Array:
@@ -60,3 +60,53 @@ for _axes, _result, _others, _checks in (
         products=kit.SINCE_A2,
         summary=f"Puts each value at its index in a flattened {_axes}-D image of zeros.",
     )(_unpool)
+
+
+def _images_to_pick_from(gradOutput: TensorInfo, self: TensorInfo, outputSize: Shape) -> None:
+    kit.require_shape(gradOutput, (*self.shape[:-2], *outputSize))
+    if self.size and not gradOutput.size:
+        raise invalid(f"gradOutput is {gradOutput}, which is empty, but self is {self}")
+
+
+def _picked(gradOutput: Array, indices: Array, outputSize: Shape, launch: kit.Launch) -> Array:
+    launch.unused("self")  # only its shape matters
+    images = gradOutput.reshape(-1, math.prod(outputSize))
+    places = kit.checked("indices", indices, images.shape[1]).reshape(len(images), -1)
+    return np.take_along_axis(images, places, 1).reshape(indices.shape)
+
+
+_GRADIENT_TYPES_2D = _TYPES - {DType.DOUBLE} | kit.BOOL
+
+op(
+    "aclnnMaxUnpool2dBackward",
+    "aclnn_max_unpool2d_backward.h",
+    Input("gradOutput", _GRADIENT_TYPES_2D),
+    Input("self", _GRADIENT_TYPES_2D, ranks=[3, 4]),
+    kit.Indices("indices", shape="self"),
+    kit.Ints("outputSize", lengths=[2]),
+    Output("out", _GRADIENT_TYPES_2D, shape="self", casts=True),
+    checks=[kit.same_dtype("self", "gradOutput"), _images_to_pick_from],
+    widens=False,
+    copies="gradOutput",
+    products=kit.SINCE_910,
+    summary="The gradient of aclnnMaxUnpool2d.",
+)(_picked)
+
+op(
+    "aclnnMaxUnpool3dBackward",
+    "aclnn_max_unpool3d_backward.h",
+    Input("gradOutput", _TYPES),
+    Input("self", _TYPES, ranks=[4, 5]),
+    kit.Indices("indices", kit.dtypes("INT64"), shape="self"),
+    *(kit.Ints(name, lengths=[3]) for name in ("outputSize", "stride", "padding")),
+    Output("out", _TYPES, shape="self"),
+    checks=[
+        kit.same_dtype("self", "gradOutput", "out"),
+        _dense_with_strides,
+        kit.given(_shapes, "gradOutput"),
+    ],
+    widens=False,
+    copies="gradOutput",
+    products=kit.SINCE_910,
+    summary="The gradient of aclnnMaxUnpool3d.",
+)(_picked)

@@ -1,10 +1,12 @@
 """Repeats each element, or each slice, next to itself."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.moving import BASIC, more_on_950, mover, resized
+from aclnn_emu._ops.moving import BASIC, along, more_on_950, mover, resized
 
 _HEADER = "aclnn_repeat_interleave.h"
 _REPEATED = more_on_950(BASIC, kit.WIDE_UNSIGNED)
@@ -104,3 +106,55 @@ def _check_vector(repeats: TensorInfo) -> None:
 def repeat_positions(repeats: Array, size: int, /) -> Array:
     """Each position i, repeats[i] times."""
     return _repeat_along(np.arange(repeats.size), repeats, 0, size)
+
+
+def _summed_axis(yGrad: TensorInfo, axis: int) -> int:
+    rank = max(yGrad.rank, 1)
+    if not -rank <= axis < rank:
+        raise kit.tiling_error(f"axis is {axis}; allowed for yGrad {yGrad}: {-rank} to {rank - 1}")
+    return axis % rank
+
+
+def _count_of_runs(yGrad: TensorInfo, repeats: TensorInfo, axis: int, out: TensorInfo) -> int:
+    if not repeats.size or repeats.rank > 1:
+        raise kit.tiling_error(f"repeats is {repeats}; it must be one value, or a vector of some")
+    shape = yGrad.shape or (1,)
+    across = math.prod(resized(shape, axis, 1))
+    count = repeats.size if repeats.size > 1 else out.size // max(across, 1)
+    if count * across != out.size or (repeats.size == 1 and shape[axis] % count):
+        raise kit.tiling_error(
+            f"out is {out}; it must have an element for each sum that repeats {repeats} makes "
+            f"along axis {axis} of yGrad {yGrad}"
+        )
+    return count
+
+
+@op(
+    "aclnnRepeatInterleaveGrad",
+    "aclnn_repeat_interleave_grad.h",
+    Input("yGrad", kit.FLOATS),
+    kit.Indices("repeats"),
+    kit.Value("axis"),
+    Output("out", kit.FLOATS, const=True, any_shape=True),
+    checks=[
+        kit.same_dtype("yGrad", "out"),
+        kit.done_if_empty("out"),
+        kit.has_kernel(kit.SINCE_A2),  # the page lists only the 950
+        kit.provide("axis", _summed_axis),
+        kit.provide("count", _count_of_runs),
+    ],
+    products="950",
+)
+def sum_runs(yGrad: Array, repeats: Array, axis: int, count: int) -> Array:
+    """The gradient of aclnnRepeatInterleaveWithDim: the sum of each run of slices."""
+    grad = np.atleast_1d(yGrad)
+    length = grad.shape[axis]
+    lengths = np.broadcast_to(kit.checked("repeats", repeats, length + 1), count)
+    ends = lengths.cumsum()
+    if ends[-1] != length:
+        raise kit.device_error(f"repeats gives {ends[-1]} positions, but yGrad has {length}")
+    result = np.zeros(resized(grad.shape, axis, count), grad.dtype)
+    if length:
+        runs = np.flatnonzero(lengths)  # reduceat has no empty sum
+        result[along(axis, runs)] = np.add.reduceat(grad, (ends - lengths)[runs], axis)
+    return result

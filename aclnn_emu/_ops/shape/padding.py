@@ -97,13 +97,14 @@ def _check_edges(self: TensorInfo, other: TensorInfo, padding: Shape, sources: _
     is_gradient = other.name == "gradOutput"
     shape, count = _padded(self.shape, padding), len(padding) // 2
     sides = _sides(self.rank, padding)
-    if sources is _reflected and any(max(pair) >= self.shape[axis] for axis, *pair in sides):
+    is_bounded = sources is _reflected or (sources is _wrapped and is_gradient and count == 3)
+    if is_bounded and any(max(pair) >= self.shape[axis] for axis, *pair in sides):
         raise invalid(f"padding is {list(padding)}; each must be below its size in self {self}")
     is_loose = sources is _reflected or is_gradient  # about the unpadded sizes
     if not is_loose or other.shape[-count:] != shape[-count:]:
         kit.require_shape(other, shape)
     if not (self.size and other.size):
-        may_lack_channels = is_gradient and sources is _reflected and count < 3
+        may_lack_channels = is_gradient and sources is not _replicated and count < 3
         if not all(self.shape[1:]) or (self.rank == count + 1 and not may_lack_channels):
             raise invalid(f"self is {self} and {other.name} is {other}; only a batch can be empty")
         raise kit.NothingToDo
@@ -165,8 +166,17 @@ def _gradient(
     return grad
 
 
+_GRADIENT_NAMES = "gradOutput", "self", "padding", "gradInput"
+_ALIKE = [
+    *(
+        same("self", "gradOutput", "gradInput")
+        for same in (kit.same_dtype, kit.plain_format, kit.same_format, kit.same_rank)
+    ),
+    kit.same_shape("self", "gradInput"),
+]
+
+
 def _declare_gradient(name: str, count: int, sources: _Sources) -> None:
-    tensors = "self", "gradOutput", "gradInput"
     op(
         f"aclnn{name}Pad{count}dBackward",
         "aclnn_pad2d_backward.h" if count == 2 else f"aclnn_{name.lower()}_pad{count}d_backward.h",
@@ -175,17 +185,40 @@ def _declare_gradient(name: str, count: int, sources: _Sources) -> None:
         kit.Ints("padding", lengths=[2 * count]),
         Output("gradInput", kit.ALL_FLOATS | kit.COMPLEX),
         checks=[
-            *(
-                same(*tensors)
-                for same in (kit.same_dtype, kit.plain_format, kit.same_format, kit.same_rank)
-            ),
-            kit.same_shape("self", "gradInput"),
+            *_ALIKE,
             *[_check_bf16_amounts] * (count == 2),
             kit.given(_check_edges, other="gradOutput"),
         ],
         fixed={"sources": sources},
         widens=False,
         summary=f"Gradient of {name.lower()} padding in {count}-D.",
+    )(_gradient)
+
+
+def _null_is_inner_error(*arguments: TensorInfo | Shape | None) -> None:
+    for name, each in zip(_GRADIENT_NAMES, arguments, strict=True):
+        if each is None:
+            raise kit.refused(f"{name} is null")
+
+
+def _declare_circular_gradient(count: int) -> None:
+    late = count == 3  # optional only so that a null pointer gets the vendor's other status
+    op(
+        f"aclnnCircularPad{count}dBackward",
+        f"aclnn_circular_pad{count}d_backward.h",
+        Input("gradOutput", kit.FLOATS, optional=late),
+        Input("self", kit.FLOATS, ranks=(count + 1, count + 2), optional=late),
+        kit.Ints("padding", lengths=[2 * count], optional=late),
+        Output("gradInput", kit.FLOATS, optional=late),
+        checks=[
+            kit.given(_null_is_inner_error, *_GRADIENT_NAMES),
+            *_ALIKE,
+            kit.given(_check_edges, other="gradOutput"),
+        ],
+        fixed={"sources": _wrapped},
+        widens=False,
+        products=kit.SINCE_A2,
+        summary=f"Gradient of circular padding in {count}-D.",
     )(_gradient)
 
 
@@ -219,3 +252,4 @@ for _count in (1, 2, 3):
     _declare_gradient("Replication", _count, _replicated)
 for _count in (2, 3):
     _declare_pad("Circular", _count, _wrapped, kit.FLOATS | kit.dtypes("INT8 INT32"), kit.A2_AND_A3)
+    _declare_circular_gradient(_count)

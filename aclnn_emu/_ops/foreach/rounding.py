@@ -1,0 +1,58 @@
+"""Rounds each tensor of a list to whole numbers, in the way that a number selects.
+
+The modes are the page's on every product, although the 950's kernel in the 9.1.0 source always
+rounds half to even. Mode 7 is in the A2's kernel and in torch_npu, but not on the page.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.binary.promotions import converted
+from aclnn_emu._ops.foreach.factors import Factor
+from aclnn_emu._ops.foreach.table import foreach
+from aclnn_emu._ops.kit import Array, DType, Input
+from aclnn_emu._ops.tensor_lists import single_element
+
+
+def _fraction(x: Array) -> Array:
+    return np.asarray(x - np.trunc(x))
+
+
+def _step_outwards(x: Array, where: Array) -> Array:
+    whole = np.trunc(x)
+    return np.where(where, whole + np.sign(x), whole)
+
+
+_BY_MODE: dict[int, Callable[[Array], Array]] = {
+    1: np.rint,
+    2: np.floor,
+    3: np.ceil,
+    4: lambda x: _step_outwards(x, abs(_fraction(x)) >= 0.5),
+    5: np.trunc,
+    6: lambda x: _step_outwards(x, (_fraction(x) != 0) & (np.trunc(x) % 2 == 0)),
+    7: _fraction,
+}
+
+
+def _rounded(x: Array, mode: Array) -> Array:
+    return _BY_MODE.get(int(mode), np.copy)(x)
+
+
+_TYPES = {"*": kit.FLOATS | {DType.INT16}, "950": kit.FLOATS}
+_SUMMARY = (
+    "Rounds each tensor. Modes 1 to 6: half to even, down, up, half away from zero, toward zero, "
+    "to odd. Mode 7 gives the fraction, and any other a copy."
+)
+_IN_TENSOR = Factor(
+    Input("roundMode", kit.dtypes("INT8"), alias="factor", promotes=False),
+    lambda refusal: [single_element("factor", refusal=refusal)],
+)
+_IN_SCALAR = Factor(
+    kit.ScalarInput("roundMode", kit.dtypes("INT8 INT64"), alias="factor"),
+    lambda refusal: [kit.provide("factor", lambda factor: converted(factor, DType.INT8))],
+)
+
+foreach("RoundOffNumber", _SUMMARY, _rounded, _TYPES, _IN_TENSOR)
+foreach("RoundOffNumberV2", _SUMMARY, _rounded, _TYPES, _IN_SCALAR)

@@ -1,0 +1,74 @@
+"""Merges the entries of a sparse tensor that have the same coordinates.
+
+The vendor has no public header for it, so the names follow the definition of its kernel.
+"""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
+
+_INDICES, _VALUES = kit.dtypes("INT32 INT64"), kit.dtypes("FLOAT FLOAT16 INT32")
+
+
+def _rows_agree(
+    uniqueIndices: TensorInfo,
+    indices: TensorInfo,
+    values: TensorInfo,
+    newIndices: TensorInfo,
+    newValues: TensorInfo,
+) -> None:
+    """The vendor checks no shape, and its kernel runs past the end of one that is too small."""
+    kit.stop_if_empty(indices)
+    if indices.rank != 2:
+        raise kit.tiling_error(f"indices is {indices}; it must have a row for each entry")
+    for each in uniqueIndices, values:
+        if each.shape[:1] != indices.shape[:1]:
+            raise kit.tiling_error(f"{each.name} is {each}; indices has {indices.shape[0]} entries")
+    if uniqueIndices.size != indices.shape[0]:
+        raise kit.tiling_error(f"uniqueIndices is {uniqueIndices}; an entry has one place")
+    for old, new in (indices, newIndices), (values, newValues):
+        if (new.rank, new.shape[1:]) != (old.rank, old.shape[1:]):
+            raise kit.tiling_error(f"{new.name} is {new}; its rows must be as in {old.name}, {old}")
+
+
+@op(
+    "aclnnCoalesceSparse",
+    "aclnn_coalesce_sparse.h",
+    kit.Indices("uniqueLen"),
+    kit.Indices("uniqueIndices"),
+    kit.Indices("indices"),
+    Input("values", _VALUES),
+    Output("newIndicesOut", _INDICES, alias="newIndices", const=True),
+    kit.InOut("newValuesOut", _VALUES, alias="newValues", const=True),
+    checks=[
+        kit.same_dtype("uniqueLen", "uniqueIndices"),
+        kit.same_dtype("indices", "newIndices"),
+        kit.same_dtype("values", "newValues"),
+        kit.has_kernel(kit.SINCE_A2),
+        _rows_agree,
+    ],
+    direct=True,
+    products=kit.SINCE_A2,
+)
+def coalesce(
+    uniqueIndices: Array,
+    indices: Array,
+    values: Array,
+    newIndices: Array,
+    newValues: Array,
+    launch: kit.Launch,
+) -> None:
+    """Copies each entry's indices to the row that uniqueIndices names, and adds its values."""
+    launch.unused("uniqueLen")  # only a graph needs it, to infer the shapes
+    rows = kit.checked("uniqueIndices", uniqueIndices.ravel(), min(len(newIndices), len(newValues)))
+    newIndices[rows] = indices
+    np.add.at(newValues, rows, values)
+    used = np.unique(rows)
+    for name, each in ("newIndicesOut", newIndices), ("newValuesOut", newValues):
+        if used.size < len(each):
+            window = each.shape[1:], each.strides[1:]
+            reads = each is newValues
+            launch.narrow(
+                name, used * each.strides[0], *window, itemsize=each.itemsize, reads=reads
+            )
