@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 from support.error_cases import FORMATS as DECLARED
-from support.library import Acl
-from torch.nn.functional import pad
+from support.library import Acl, int64s
+from torch.nn.functional import conv2d, pad
 
 from aclnn_emu._base.dtypes import DType
 
@@ -149,3 +149,63 @@ def test_an_unwritten_element_moves_without_a_finding_until_it_is_used(acl):
     assert acl.rules == []
     assert acl.run("aclnnMm", acl.tensor(np.ones((16, 16), "f2"))[0], target, out, 0) == 0
     assert acl.rules == ["memory.uninitialized"]
+
+
+def ints(acl, *values):
+    return acl.aclCreateIntArray(int64s(values), len(values))
+
+
+def whole_numbers(*shape):
+    """Their products and sums are exact in FLOAT16."""
+    return torch.randint(-2, 3, shape, generator=torch.Generator().manual_seed(sum(shape))).half()
+
+
+@pytest.mark.parametrize(
+    ("shape", "groups", "shared"),
+    [((18, 19, 2, 3), 1, 1), ((6, 5, 2, 2), 3, 3), ((40, 8, 1, 2), 5, 2), ((20, 1, 3, 3), 20, 16)],
+)
+def test_a_convolution_with_a_weight_laid_out_ahead(shape, groups, shared):
+    """`shared` groups make one block-diagonal weight, which is then stored as if ungrouped."""
+    acl, weight, x = (
+        Acl(soc="310P"),
+        whole_numbers(*shape),
+        whole_numbers(2, shape[1] * groups, 4, 5),
+    )
+    parts = weight.chunk(groups) + (torch.zeros_like(weight.chunk(groups)[0]),) * (-groups % shared)
+    diagonal = torch.eye(shared).half()
+    sets = [torch.stack(parts[at : at + shared]) for at in range(0, groups, shared)]
+    sets = [torch.einsum("gnchw,gk->gnkchw", each, diagonal) for each in sets]
+    sets = [each.flatten(0, 1).flatten(1, 2) for each in sets]
+    expected = torch.cat([stored_as("FRACTAL_Z", "NCHW", each, 16) for each in sets]).numpy()
+    arguments = ints(acl, *shape), False, groups, DType.FLOAT16
+    size = acl.ask("aclnnCalculateConvolutionWeightSize", *arguments, kind=ctypes.c_uint64)
+    assert size == expected.size
+
+    def image(address, sizes, dtype="FLOAT16"):
+        return acl.describe(address, sizes, dtype, form=FORMATS["NCHW"])
+
+    source, address = (
+        image(acl.upload(weight.float().numpy()), shape, "FLOAT"),
+        acl.malloc(2 * size),
+    )
+    laid_out = image(address, shape)
+    assert acl.run("aclnnTransConvolutionWeight", source, False, groups, laid_out) == 0
+    np.testing.assert_array_equal(acl.download(address, expected.shape, "f2"), expected)
+    result = conv2d(x.float(), weight.float(), groups=groups).numpy()
+    out, ones, zeros = acl.malloc(2 * result.size), ints(acl, 1, 1), ints(acl, 0, 0)
+    operands = image(acl.upload(x.numpy()), x.shape), laid_out, None
+    steps = ones, zeros, ones, False, zeros, groups
+    assert acl.run("aclnnConvolution", *operands, *steps, image(out, result.shape), 0) == 0
+    np.testing.assert_array_equal(acl.download(out, result.shape, "f2"), result)
+    assert acl.rules == []
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "status"),
+    [((0, 2, 3, 3), 1, 0), ((2, 2, 3, 3), 0, INVALID), ((1 << 40, 1 << 40, 1, 1), 1, INVALID)],
+)
+def test_the_size_of_an_odd_convolution_weight(shape, dtype, status):
+    acl, size = Acl(soc="310P"), ctypes.c_uint64(7)
+    arguments = ints(acl, *shape), False, 1, dtype, ctypes.byref(size)
+    assert acl.aclnnCalculateConvolutionWeightSize(*arguments) == status
+    assert size.value == (7 if status else 0)

@@ -1,12 +1,16 @@
 """The storage that a tensor needs in another format, which a program asks before it converts."""
 
+import math
+
 from aclnn_emu._base import shim
+from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACLNN
-from aclnn_emu._capi.arguments import put, require
+from aclnn_emu._capi.arguments import put, require, require_value
 from aclnn_emu._capi.registry import api
-from aclnn_emu._nn.descriptors import Tensor
+from aclnn_emu._nn.descriptors import IntArray, Tensor
 from aclnn_emu._nn.infos import TensorInfo
+from aclnn_emu._nn.parameters import invalid
 from aclnn_emu._runtime.calls import Call
 
 
@@ -26,3 +30,20 @@ def aclnnNpuFormatCastCalculateSizeAndFormat(
     array = shim.new_array(8 * len(shape))
     put(call, "dstShape", array, f"{len(shape)}q", *shape)
     put(call, "dstShape", sizes, "P", array)
+
+
+@api(ACLNN)
+def aclnnCalculateConvolutionWeightSize(
+    call: Call, handle: int, transposed: int, groups: int, dtype: int, result: int
+) -> None:
+    """The size counts elements, not bytes."""
+    from aclnn_emu._ops.convolution.filters import filter_blocks, require_plain_2d
+
+    require(Status.PARAM_NULLPTR, weightTensorSize=result)
+    shape = call.machine.handles.get(handle, IntArray, "tensorShape").values
+    require_plain_2d("tensorShape", shape, bool(transposed), groups, call.machine.product.chip)
+    require_value("dataType", dtype, [DType.FLOAT16.value], Status.PARAM_INVALID)
+    size = math.prod(filter_blocks(shape, groups).shape) if all(shape) else 0
+    if size >= 1 << 63:
+        raise invalid(f"tensorShape is {list(shape)}, which takes 2^63 elements or more")
+    put(call, "weightTensorSize", result, "Q", size)

@@ -2,6 +2,7 @@
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.convolution.correlation import Correlation
+from aclnn_emu._ops.convolution.filters import filter_blocks
 from aclnn_emu._ops.convolution.geometry import (
     FORMATS,
     GAPS,
@@ -27,12 +28,21 @@ def _formats(
     rank = input.rank
     is_plain_2d = rank == 4 and not transposed
     also = ["NDHWC"] if rank == 5 and not chip.has_register_kernels else []
-    if weight.format_name == "FRACTAL_Z" and is_plain_2d and chip.has_inference_weights:
-        raise kit.left_out("a weight in FRACTAL_Z")
-    for each in (input, weight, output):
+    is_laid_out = weight.format == kit.FRACTAL_Z and is_plain_2d and chip.has_inference_weights
+    for each in (input, output) if is_laid_out else (input, weight, output):
         require_format(each, FORMATS[rank], *also)
     if not (is_plain_2d or chip.has_every_convolution):
         raise invalid(f"{chip.family} has only the 2-D convolution that is not transposed")
+
+
+def _laid_out(
+    input: TensorInfo, weight: TensorInfo, groups: int, planning: kit.Planning
+) -> TensorInfo:
+    if weight.format != kit.FRACTAL_Z or not weight.size:
+        return weight
+    kit.require_same_dtype(input, weight)
+    blocks = filter_blocks(weight.shape, groups, weight.dtype)
+    return planning.rebind(weight.name, weight.packed_as(blocks))
 
 
 def _output_padding(
@@ -149,10 +159,11 @@ def _with_bias(planes: Array, bias: Array | None) -> Array:
         _formats,
         *_PLAN,
         _transposed_limits,
+        kit.provide("weight", _laid_out),
     ],
     widens=False,
     products="310P 310B A2 A3 950",
-    gaps=f"{GAPS}; a weight in FRACTAL_Z",
+    gaps=GAPS,
 )
 def convolution(
     input: Array,

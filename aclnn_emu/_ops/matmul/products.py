@@ -87,7 +87,7 @@ def _batched_shapes(
         raise kit.NothingToDo
 
 
-matmul.variant(
+batch_matmul = matmul.variant(
     "aclnnBatchMatMul",
     Input("self", kit.FLOATS, promotes=False, ranks=[3], alias="left"),
     kit.Weight("mat2", kit.FLOATS, ranks=[3], alias="right"),

@@ -1,0 +1,111 @@
+"""Products whose right operand must be in FRACTAL_NZ. Only their checks are their own."""
+
+import math
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import DType, Input, TensorInfo, invalid
+from aclnn_emu._ops.matmul.products import batch_matmul, matmul
+from aclnn_emu._ops.matmul.scaled_sums import addmm
+
+HALVES = kit.dtypes("FLOAT16 BF16")
+_GAPS = "tiled formats for the other tensors"
+_MATMUL_TYPES = {"*": HALVES, "A2": kit.FLOATS, "A3": kit.FLOATS}
+
+
+def require_storage_rank(weight: TensorInfo) -> None:
+    if len(weight.storage_shape) != weight.rank + 2:
+        given = f"{weight.name} is {weight} with storage shape {list(weight.storage_shape)}"
+        raise invalid(f"{given}; in FRACTAL_NZ that has {weight.rank + 2} sizes")
+
+
+def require_no_vector(weight: TensorInfo) -> None:
+    if 1 in weight.shape[-2:]:
+        raise invalid(
+            f"{weight.name} is {weight}; in FRACTAL_NZ its matrices cannot have a size of 1"
+        )
+
+
+def _storage_holds_tiles(left: TensorInfo, right: TensorInfo, planning: kit.Planning) -> None:
+    """The vendor compares only the number of elements, and takes a tile's row to be 32 bytes."""
+    if not (left.size and right.size):
+        return
+    sizes = kit.swapped(right.shape) if right.is_transposed else right.shape
+    tiles, storage = kit.tiled_shape(sizes, right.dtype.bits), right.storage_shape
+    given = f"mat2 is {right} with storage shape {list(storage)}"
+    if math.prod(storage) != math.prod(tiles):
+        raise invalid(f"{given}; its tiles are {list(tiles)}")
+    if isinstance(right.packing, kit.Tiles) and right.packing.storage_shape != tiles:
+        message = f"{given}, but the vendor's operator reads it as {list(tiles)}"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
+def _matmul_dtypes(left: TensorInfo, right: TensorInfo, out: TensorInfo, cubeMathType: int) -> None:
+    if {left.dtype, right.dtype} == HALVES:
+        kit.require_same_dtype(left, right)
+    if (left.dtype, out.dtype, cubeMathType) == (DType.FLOAT, DType.FLOAT16, 0):
+        raise invalid("self is FLOAT and cubeMathType is 0, so out cannot be FLOAT16")
+
+
+def _out_holds_product(left: TensorInfo, right: TensorInfo, out: TensorInfo) -> None:
+    if left.size and right.size and out.size != left.shape[0] * right.shape[1]:
+        raise invalid(f"out is {out}, but the product has shape {[left.shape[0], right.shape[1]]}")
+
+
+_MATRIX_TILES: list[kit.Function] = [
+    kit.given(require_storage_rank, "right"),
+    kit.given(require_no_vector, "right"),
+    _storage_holds_tiles,
+]
+
+matmul.variant(
+    "aclnnMatmulWeightNz",
+    Input("self", _MATMUL_TYPES, promotes=False, ranks=[2], alias="left"),
+    kit.Weight("mat2", _MATMUL_TYPES, ranks=[2], formats="FRACTAL_NZ", alias="right"),
+    checks=[
+        kit.only_on(kit.SINCE_A2_AND_310P),
+        _matmul_dtypes,
+        *_MATRIX_TILES,
+        _out_holds_product,
+        *matmul.options["checks"],
+    ],
+    products=kit.SINCE_A2_AND_310P,
+    summary="Product of a matrix and a weight in FRACTAL_NZ.",
+    gaps=_GAPS,
+)
+
+addmm.variant(
+    "aclnnAddmmWeightNz",
+    Input("self", kit.FLOATS, promotes=False, ranks=range(3), formats="ND"),
+    Input("mat1", HALVES, promotes=False, ranks=[2], formats="ND", alias="left"),
+    kit.Weight("mat2", HALVES, ranks=[2], formats="FRACTAL_NZ", alias="right"),
+    checks=[
+        kit.only_on(kit.SINCE_A2),
+        kit.same_dtype("left", "right"),
+        *_MATRIX_TILES,
+        *addmm.options["checks"],
+    ],
+    products=kit.SINCE_A2,
+    summary="beta * self + alpha * (mat1 @ mat2), with mat2 in FRACTAL_NZ.",
+    gaps=_GAPS,
+)
+
+
+def _batch_dtypes(left: TensorInfo, right: TensorInfo, out: TensorInfo) -> None:
+    kit.require_same_dtype(left, right, None if out.dtype is DType.FLOAT else out)
+
+
+# The vendor looks at the storage shape of mat2, but not at its format.
+batch_matmul.variant(
+    "aclnnBatchMatMulWeightNz",
+    Input("self", HALVES, promotes=False, ranks=[3], alias="left"),
+    kit.Weight("mat2", HALVES, ranks=[3], alias="right"),
+    checks=[
+        kit.only_on(kit.SINCE_A2),
+        _batch_dtypes,
+        kit.given(require_storage_rank, "right"),
+        *batch_matmul.options["checks"],
+    ],
+    products=kit.SINCE_A2,
+    summary="Products of a batch of matrices and a batch of weights in FRACTAL_NZ.",
+    gaps=_GAPS,
+)

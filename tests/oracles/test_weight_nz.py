@@ -1,0 +1,121 @@
+"""Products with a weight in FRACTAL_NZ, and permuted ones, against PyTorch on the plain weight."""
+
+import numpy as np
+import pytest
+import torch
+from support.library import Acl, int64s
+from torch.nn.functional import pad
+
+FRACTAL_NZ = 29
+NAMES = {torch.half: "FLOAT16", torch.bfloat16: "BF16", torch.float: "FLOAT", torch.int8: "INT8"}
+NAMES[torch.int64] = "INT64"
+AS_IS, ROWS_FIRST, TRANSPOSED = (0, 1, 2), (1, 0, 2), (0, 2, 1)
+
+
+@pytest.fixture(params=["A2", "950"])
+def acl(request):
+    return Acl(soc=request.param)
+
+
+def whole_numbers(*shape, dtype=torch.half):
+    """Their products and sums are exact, even in BF16."""
+    generator = torch.Generator().manual_seed(sum(shape))
+    return torch.randint(-2, 3, shape, generator=generator).to(dtype)
+
+
+def upload(acl, x):
+    return acl.upload(x.contiguous().view(torch.uint8).numpy())
+
+
+def plain(acl, x):
+    return acl.describe(upload(acl, x), x.shape, NAMES[x.dtype])
+
+
+def tiled(acl, x, is_transposed=False, width=16):
+    """The padding holds NaN, which must not count."""
+    stored = x.mT if is_transposed else x
+    padded = pad(stored, (0, -stored.shape[-1] % width, 0, -stored.shape[-2] % 16), value=np.nan)
+    tiles = torch.stack(padded.split(width, -1), -3).unflatten(-2, (-1, 16))
+    strides = stored.contiguous().mT.stride() if is_transposed else None
+    return acl.describe(
+        upload(acl, tiles), x.shape, NAMES[x.dtype], strides, 0, tiles.shape, FRACTAL_NZ
+    )
+
+
+def check(acl, operator, before, expected, after=(), rules=()):
+    address = acl.malloc(expected.nbytes)
+    out = acl.describe(address, expected.shape, NAMES[expected.dtype])
+    assert acl.run(operator, *before, out, *after) == 0
+    found = torch.from_numpy(acl.download(address, expected.nbytes, "u1")).view(expected.dtype)
+    torch.testing.assert_close(found.reshape(expected.shape), expected, rtol=0, atol=0)
+    assert acl.rules == list(rules)
+
+
+@pytest.mark.parametrize("dtype", [torch.half, torch.bfloat16])
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize(("m", "k", "n"), [(3, 20, 37), (1, 32, 48)])
+def test_matrices(acl, dtype, is_transposed, m, k, n):
+    x, w, bias = (whole_numbers(*each, dtype=dtype) for each in ((m, k), (k, n), (n,)))
+    operands = plain(acl, x), tiled(acl, w, is_transposed)
+    check(acl, "aclnnMatmulWeightNz", operands, x @ w, [0])
+    factors = acl.scalar(np.float32(3)), acl.scalar(np.float32(-2))
+    expected = torch.addmm(bias, x, w, beta=3, alpha=-2)
+    check(acl, "aclnnAddmmWeightNz", (plain(acl, bias), *operands, *factors), expected, [0])
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize("batches", [(2, 2), (1, 3), (3, 1)])
+def test_batches(acl, is_transposed, batches):
+    x, w = whole_numbers(batches[0], 3, 20), whole_numbers(batches[1], 20, 37)
+    operands = plain(acl, x), tiled(acl, w, is_transposed)
+    for expected in (x @ w, x.float() @ w.float()):
+        check(acl, "aclnnBatchMatMulWeightNz", operands, expected, [0])
+
+
+@pytest.mark.parametrize(("width", "rules"), [(8, []), (16, ["operator.unspecified"])])
+def test_a_float_weight_in_the_tiles_of_float16_is_reported(width, rules):
+    acl, x, w = Acl(soc="A2"), whole_numbers(3, 20).float(), whole_numbers(20, 32).float()
+    operands = plain(acl, x), tiled(acl, w, width=width)
+    check(acl, "aclnnMatmulWeightNz", operands, x @ w, [0], rules)
+
+
+def permuted(acl, x1, x2, first=ROWS_FIRST, second=AS_IS, splits=1, scale=None, mode=0):
+    orders = [acl.aclCreateIntArray(int64s(each), 3) for each in (first, second, ROWS_FIRST)]
+    return plain(acl, x1.permute(first)), x2, None, scale, *orders, mode, splits
+
+
+@pytest.mark.parametrize(("suffix", "place"), [("", plain), ("WeightNz", tiled)])
+@pytest.mark.parametrize(
+    ("first", "second", "splits"),
+    [(AS_IS, AS_IS, 1), (ROWS_FIRST, AS_IS, 1), (ROWS_FIRST, TRANSPOSED, 1), (AS_IS, AS_IS, 2)],
+)
+def test_permuted_products(acl, suffix, place, first, second, splits):
+    x1, x2 = whole_numbers(6, 3, 16), whole_numbers(6, 16, 32)
+    expected = torch.einsum("bmk,bkn->mbn", x1, x2)
+    if splits > 1:
+        expected = torch.stack(expected.flatten(1).chunk(splits, 1))
+    arguments = permuted(acl, x1, place(acl, x2.permute(second)), first, second, splits)
+    check(acl, "aclnnTransposeBatchMatMul" + suffix, arguments, expected)
+
+
+def test_a_permuted_product_scaled_to_int8(acl):
+    x1, x2 = whole_numbers(2, 3, 16), whole_numbers(2, 16, 8)
+    scale, offset = torch.arange(-8, 8) * 2.25, torch.arange(16) % 5 * 7 - 14
+    words = scale.view(torch.int32).long() & 0xFFFFFFFF | (offset & 0x1FF) << 37 | 1 << 46
+    product = torch.einsum("bmk,bkn->mbn", x1, x2).float().reshape(3, 1, 16)
+    expected = ((product * scale).round() + offset).clamp(-128, 127).to(torch.int8)
+    arguments = permuted(acl, x1, plain(acl, x2), scale=plain(acl, words))
+    check(acl, "aclnnTransposeBatchMatMul", arguments, expected)
+
+
+@pytest.mark.parametrize(("mode", "result"), [(1, 1 + 2.0**-20), (2, 1 + 2.0**-20), (3, 1.0)])
+def test_only_use_hf32_rounds_a_permuted_product(acl, mode, result):
+    one = torch.ones(1, 1, 1)
+    arguments = permuted(acl, one + 2.0**-20, plain(acl, one), mode=mode)
+    check(acl, "aclnnTransposeBatchMatMul", arguments, one * result)
+
+
+def test_tiles_given_to_the_plain_permuted_product_are_reported(acl):
+    x1, x2 = whole_numbers(2, 3, 16), whole_numbers(2, 16, 32)
+    arguments, expected = permuted(acl, x1, tiled(acl, x2)), (x1 @ x2).transpose(0, 1)
+    check(acl, "aclnnTransposeBatchMatMul", arguments, expected, rules=["operator.unspecified"])
