@@ -58,7 +58,6 @@ void enter_emulator(struct visit *visit)
         stop_if_jumped_out();
     }
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &visit->cancel_state);
-    visit->self = visit;
     visit->outer = thread->visit;
     visit->was_inside = thread->inside;
     visit->outer_findings = thread->findings;

@@ -50,13 +50,8 @@ static _Unwind_Reason_Code find_visit(struct _Unwind_Context *context, void *arg
 
 void stop_if_jumped_out(void)
 {
-    const struct visit *visit = this_thread.visit;
-    /* Calls from a callback are common, so the stack is walked only on a suspicion. */
-    if ((uintptr_t)visit > (uintptr_t)__builtin_frame_address(0) && visit->self == visit &&
-        (!this_thread.inside || process.hosted)) {
-        return;
-    }
-    struct search search = {.visit = (uintptr_t)visit};
+    /* Only a walk can tell: the abandoned frame may lie intact above this one. */
+    struct search search = {.visit = (uintptr_t)this_thread.visit};
     _Unwind_Backtrace(find_visit, &search);
     if (!search.is_found && search.frame > search.visit) { /* else the walk ended too early */
         stop_after_jump();

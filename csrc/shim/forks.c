@@ -161,7 +161,7 @@ uint64_t refuse_in_child(const struct emu_function *function)
     }
     if (!atomic_flag_test_and_set(&said)) {
         say_unsupported(function->name,
-                        "is called in a child that was forked after aclInit or aclrtSetDevice, or "
+                        "is called in a child forked after aclInit or aclrtSetDevice, or "
                         "behind the back of the program's Python",
                         "fork before those calls (in Python, with os.fork), or exec in the child");
     }

@@ -64,7 +64,7 @@ static inline int only_cleans_up(const struct emu_function *function)
 
 /* boundary.c: crossing between the program and the emulator. */
 struct visit {
-    struct visit *self, *outer; /* the first shows whether the frame has been overwritten */
+    struct visit *outer;
     int was_inside, outer_findings, is_counted, error_number, cancel_state;
     float_modes modes;
     PyGILState_STATE lock;

@@ -204,6 +204,17 @@ static void callback_jumps()
     aclrtSynchronizeDevice();
 }
 
+// The frames that the jump left lie untouched in `room`.
+static void callback_jumps_and_calls_from_deeper()
+{
+    if (!sigsetjmp(back, 1)) {
+        report([](void *) { siglongjmp(back, 1); });
+    }
+    void *volatile room = __builtin_alloca(1 << 16);
+    (void)room;
+    aclrtSynchronizeDevice();
+}
+
 // The stream waits for a notify until `release` is called.
 struct Stuck {
     Device device;
@@ -357,6 +368,7 @@ int main(int, char **argv)
         SCENARIO(callback_throws),
         SCENARIO(callback_ends_its_thread),
         SCENARIO(callback_jumps),
+        SCENARIO(callback_jumps_and_calls_from_deeper),
         SCENARIO(handler_jumps),
         SCENARIO(handler_calls),
         SCENARIO(cancel_a_wait),

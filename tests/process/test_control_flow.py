@@ -53,6 +53,7 @@ def test_children_forked_after_queries_use_the_device_and_answer_for_themselves(
         ("callback_throws", "a callback was left by an exception"),
         ("callback_ends_its_thread", "or by pthread_exit"),
         ("callback_jumps", "by longjmp"),
+        ("callback_jumps_and_calls_from_deeper", "by longjmp"),
         ("handler_jumps", "by longjmp"),
     ],
 )
