@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import itertools
+import time
 import os
 from concurrent.futures import ThreadPoolExecutor
 
@@ -16,6 +17,13 @@ SCHEDULES = ("eager", "late", "random:{seed}")
 DEFAULT, SYNC, EQUAL = 4, 1, 1
 HOST_FUNCTION = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 BYTES = model.SIDE * model.SIDE * 4
+
+
+def poll(is_done):
+    """A callback's thread may need a turn first, so no number of polls is enough."""
+    give_up = time.monotonic() + 60
+    while not is_done():
+        assert time.monotonic() < give_up
 
 
 class Runner:
@@ -146,14 +154,14 @@ class Runner:
 
     def poll_stream(self, step):
         stream = self.on(step.detail)
-        assert any(self.acl.ask("aclrtStreamQuery", stream) == 0 for _ in range(1000))
+        poll(lambda: self.acl.ask("aclrtStreamQuery", stream) == 0)
 
     def sync_event(self, step):
         self.acl.ok("aclrtSynchronizeEvent", self.link(step.detail))
 
     def poll_event(self, step):
         event = self.link(step.detail)
-        assert any(self.acl.ask("aclrtQueryEventStatus", event) == 1 for _ in range(1000))
+        poll(lambda: self.acl.ask("aclrtQueryEventStatus", event) == 1)
 
     def sync_device(self, step):
         self.acl.ok("aclrtSetDevice", step.detail)

@@ -123,11 +123,11 @@ def test_only_the_rows_used_of_a_cache_count_as_written_or_read(acl, name):
     cache = acl.describe(acl.malloc(TABLE.nbytes), TABLE.shape, "FLOAT")
     run(acl, "aclnnInplaceIndexCopy", cache, 0, ids(2), zeros(1, 3))
     run(acl, "aclnnIndexFillTensor", cache, 0, (0,), 1.0, cache)
-    for row in (0, 2):
-        run(acl, name, *READERS[name](cache, row), zeros(1, 3))
-    assert acl.rules == []
-    run(acl, name, *READERS[name](cache, 1), zeros(1, 3))
-    assert acl.rules == ["memory.uninitialized"]
+    for row in (0, 2, 1):
+        taken = acl.tensor(zeros(1, 3))[0]
+        run(acl, name, *READERS[name](cache, row), taken)
+        run(acl, "aclnnAbs", taken, zeros(1, 3))  # a plain copy is no use yet
+        assert acl.rules == ["memory.uninitialized"] * (row == 1)
 
 
 @pytest.mark.parametrize("dtype", ["FLOAT16", "BF16"])

@@ -52,13 +52,14 @@ def test_addr_reads_self_unless_beta_is_zero(is_in_place, beta, rules):
     assert acl.rules == rules
 
 
-def test_zero_takes_the_8_bit_floats_and_leaves_out_the_4_bit_ones():
+def test_zero_takes_the_8_bit_and_the_4_bit_floats():
     acl = Acl(soc="950")
     handle, address = acl.tensor(np.full(4, 7, np.uint8), "HIFLOAT8")
     assert acl.run("aclnnInplaceZero", handle) == 0
     assert acl.download(address, 4, np.uint8).tolist() == [0] * 4
-    assert acl.prepare("aclnnInplaceZero", acl.describe(address, [4], "FLOAT4_E2M1"))[0] == 561103
-    assert "emulator.unsupported" in acl.rules
+    _, address = acl.tensor(np.full(4, 0x77, np.uint8))
+    assert acl.run("aclnnInplaceZero", acl.describe(address, [4], "FLOAT4_E2M1")) == 0
+    assert acl.download(address, 4, np.uint8).tolist() == [0, 0, 0x77, 0x77]
 
 
 @pytest.mark.parametrize(("size", "expected"), [(2, [0, 1]), (5, [0, 1, 2, 9, 9])])
