@@ -13,7 +13,7 @@ from aclnn_emu._checks.chunks import Chunk, Domain, Heap, Leftovers, Pool
 from aclnn_emu._runtime.blocks import SCRATCH, SIGNAL, WRITE, Access, Block, ChunkAccess
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
-from aclnn_emu._runtime.models import Lane
+from aclnn_emu._runtime.models import GroupRecorder, Lane
 from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.streams import Command, Stream
 from aclnn_emu._runtime.timeline import Timeline
@@ -173,6 +173,8 @@ class PoolChecker(Checker):
                 del self._pools[block]
 
     def on_recorded(self, stream: Stream, step: Task | Command) -> None:
+        if isinstance(stream.recorder, GroupRecorder) and stream.recorder.updates:
+            return  # it uses the graph's temporaries, which are released by now
         if isinstance(step, Task):
             for access in step.accesses:
                 if pool := self._pools.get(access.block):

@@ -257,6 +257,21 @@ def test_a_graph_is_replayed_after_its_temporaries_were_released(acl, pool):
     assert found(acl) == []
 
 
+def test_a_graph_is_updated_after_its_temporaries_were_released(acl, pool):
+    stream, chunk = acl.make("aclrtCreateStream"), pool.take(0, 64)
+    acl.ok("aclmdlRICaptureBegin", stream, 2)
+    acl.ok("aclmdlRICaptureTaskGrpBegin", stream)
+    fill(acl, chunk, 64, stream)
+    group = acl.ask("aclmdlRICaptureTaskGrpEnd", stream, kind=ctypes.c_void_p)
+    model = acl.ask("aclmdlRICaptureEnd", stream, kind=ctypes.c_void_p)
+    pool.release(chunk)
+    acl.ok("aclmdlRICaptureTaskUpdateBegin", stream, group)
+    fill(acl, chunk, 64, stream)
+    acl.ok("aclmdlRICaptureTaskUpdateEnd", stream)
+    acl.ok("aclmdlRIExecuteAsync", model, stream)
+    assert found(acl) == []
+
+
 def test_a_graph_is_judged_when_it_is_captured(acl, pool):
     stream = acl.make("aclrtCreateStream")
     captured(acl, stream, lambda: fill(acl, pool.take(0, 64), 65, stream))
