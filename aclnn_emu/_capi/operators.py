@@ -11,7 +11,7 @@ from aclnn_emu._capi.process import process
 from aclnn_emu._capi.registry import Function, alias, api
 from aclnn_emu._nn.descriptors import Tensor, TensorList
 from aclnn_emu._nn.executor import Executor, launch, prepare
-from aclnn_emu._nn.operators import OPERATORS, PHASE_1, Operator
+from aclnn_emu._nn.operators import OPERATORS, Operator, operator_name_of
 from aclnn_emu._runtime.calls import Call
 
 
@@ -39,8 +39,7 @@ def _inherit_python_frames(call: Call, handle: int) -> None:
 
 
 def phase_of(name: str, module: str) -> Function:
-    operator_name = name.removesuffix(PHASE_1)
-    operator = _find(operator_name, module)
+    operator = _find(operator_name_of(name), module)
 
     def first_phase(call: Call, *arguments: Any) -> None:
         size_pointer, executor_pointer = arguments[-2:]

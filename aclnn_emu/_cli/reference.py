@@ -61,7 +61,7 @@ def _explain_rule(rule: Rule) -> str:
 
 def _explain_operator(operator: Operator) -> str:
     lines = [f"{operator.name}: {operator.summary}", "", f'#include "aclnnop/{operator.header}"']
-    for prototype in operator.prototypes():
+    for prototype in operator.functions():
         lines.append(textwrap.fill(prototype.declaration() + ";", 96, subsequent_indent="    "))
     lines += ["", f"Products: {', '.join(operator.products)}"]
     if operator.ruled_out:

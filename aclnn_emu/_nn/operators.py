@@ -47,6 +47,7 @@ from aclnn_emu._runtime.blocks import READ, WRITE
 
 MAX_RANK = 8
 PHASE_1 = "GetWorkspaceSize"
+_MAX_PHASE_1 = "GetMaxWorkspaceSize"
 _PHASE_1_RESULTS = (("uint64_t *", "workspaceSize"), ("aclOpExecutor **", "executor"))
 _PHASE_2_PARAMETERS = (
     ("void *", "workspace"),
@@ -72,11 +73,16 @@ class Options(TypedDict, total=False):
     copies: str  # the inputs whose elements it only moves: unwritten ones stay so, with no finding
     masks: str  # the inputs of which only the elements that affect the result count as read
     direct: bool  # the body gets all tensors unconverted, and writes the outputs itself
+    max_workspace: bool  # phase 1 has a second name, for a size that serves any sequence lengths
     summary: str  # by default, the first line of the body's docstring
     gaps: str  # the documented modes that it leaves out
 
 
 OPERATORS: dict[str, "Operator"] = {}
+
+
+def operator_name_of(function: str) -> str:
+    return function.removesuffix(PHASE_1).removesuffix(_MAX_PHASE_1)
 
 
 class Operator:
@@ -176,6 +182,13 @@ class Operator:
             Prototype(self.name + PHASE_1, "aclnnStatus", (*own, *_PHASE_1_RESULTS), header),
             Prototype(self.name, "aclnnStatus", _PHASE_2_PARAMETERS, header),
         )
+
+    def functions(self) -> list[Prototype]:
+        """All that the library exports for it."""
+        first, second = self.prototypes()
+        if self.options.get("max_workspace"):
+            return [first, first._replace(name=self.name + _MAX_PHASE_1), second]
+        return [first, second]
 
     def variant(
         self,

@@ -24,6 +24,14 @@ _OPERATORS_BY_FAMILIES = {
         aclRfft1D aclStft aclnnAdaptiveMaxPool3d aclnnAddN aclnnAmpUpdateScale
         aclnnAvgPool3dBackward aclnnCdist aclnnCdistBackward aclnnChunkCat aclnnCrossEntropyLoss
         aclnnFakeQuantPerChannelAffineCachemask aclnnFakeQuantPerTensorAffineCachemask
+        aclnnFlashAttentionScore aclnnFlashAttentionScoreGrad aclnnFlashAttentionScoreGradV2
+        aclnnFlashAttentionScoreGradV3 aclnnFlashAttentionScoreGradV4 aclnnFlashAttentionScoreV2
+        aclnnFlashAttentionScoreV3 aclnnFlashAttentionScoreV4 aclnnFlashAttentionUnpaddingScoreGrad
+        aclnnFlashAttentionUnpaddingScoreGradV2 aclnnFlashAttentionUnpaddingScoreGradV3
+        aclnnFlashAttentionUnpaddingScoreGradV4 aclnnFlashAttentionUnpaddingScoreGradV5
+        aclnnFlashAttentionVarLenScore aclnnFlashAttentionVarLenScoreV2
+        aclnnFlashAttentionVarLenScoreV3 aclnnFlashAttentionVarLenScoreV4
+        aclnnFlashAttentionVarLenScoreV5
         aclnnForeachAbs aclnnForeachAcos aclnnForeachAddList aclnnForeachAddListV2
         aclnnForeachAddScalar aclnnForeachAddScalarList aclnnForeachAddScalarV2
         aclnnForeachAddcdivList aclnnForeachAddcdivScalar aclnnForeachAddcdivScalarList

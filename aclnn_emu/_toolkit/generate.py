@@ -38,7 +38,7 @@ def operator_headers(operators: Iterable[Operator]) -> dict[str, str]:
     bodies: defaultdict[str, str] = defaultdict(str)
     for operator in operators:
         bodies[operator.header] += f"/* {operator.summary.replace('*/', '* /')} */\n"
-        for prototype in operator.prototypes():
+        for prototype in operator.functions():
             bodies[operator.header] += f"ACLNN_API {prototype.declaration()};\n"
         bodies[operator.header] += "\n"
     return {header: _header(header, body) for header, body in bodies.items()}
@@ -103,7 +103,7 @@ def _stub(prototype: Prototype, module: str) -> str:
 def stubs(operators: Iterable[Operator]) -> str:
     functions = [(each, "") for each in runtime_prototypes() if each.header != UNEXPORTED_HEADER]
     functions += [(each, "") for each in graph_prototypes()]
-    functions += [(each, op.module) for op in operators for each in op.prototypes()]
+    functions += [(each, op.module) for op in operators for each in op.functions()]
     headers = sorted({prototype.header for prototype, _ in functions})
     return "".join(
         [f'#include "{header}"\n' for header in ("bridge.h", *headers)]

@@ -9,7 +9,7 @@ from aclnn_emu._base.prototypes import (
     runtime_prototypes,
     status_codes,
 )
-from aclnn_emu._nn.operators import OPERATORS, PHASE_1
+from aclnn_emu._nn.operators import OPERATORS, operator_name_of
 from aclnn_emu._nn.parameters import Text
 
 
@@ -25,7 +25,7 @@ def _runtime() -> dict[str, Prototype]:
 
 def signature(name: str) -> Prototype:
     """One that no header of ours declares has no parameters to show."""
-    operator = OPERATORS.get(name.removesuffix(PHASE_1))
+    operator = OPERATORS.get(operator_name_of(name))
     if operator is None:
         return _runtime().get(name) or Prototype(name, "void", (), "")
     first, second = operator.prototypes()
@@ -35,7 +35,7 @@ def signature(name: str) -> Prototype:
     typed = [
         ("const char *" if each in texts else c_type, each) for c_type, each in first.parameters
     ]
-    return first._replace(parameters=tuple(typed))
+    return first._replace(name=name, parameters=tuple(typed))
 
 
 @functools.cache

@@ -27,7 +27,7 @@ def _ctype(name):
 def load_library():
     library = ctypes.CDLL(str(toolkit_root() / "lib64" / "libascendcl.so"))
     prototypes = [each for each in runtime_prototypes() if each.header != UNEXPORTED_HEADER]
-    prototypes += [each for op in all_operators().values() for each in op.prototypes()]
+    prototypes += [each for op in all_operators().values() for each in op.functions()]
     for prototype in prototypes:
         function = getattr(library, prototype.name)
         function.restype = _ctype(prototype.result)

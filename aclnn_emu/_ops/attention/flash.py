@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.flash_checks import FORWARD_CHECKS, GRADIENT_CHECKS
+from aclnn_emu._ops.attention.flash_checks import FORWARD_CHECKS, GRADIENT_CHECKS, check_out_dtype
 from aclnn_emu._ops.attention.flash_scores import backward, forward
 from aclnn_emu._ops.kit import Input, Output, Parameter, op
 
@@ -90,7 +90,9 @@ def _version(
 ) -> None:
     lacking = [_WITHOUT[each] for each in _WITHOUT if each not in features.split()]
     fixed = {alias: value for each in lacking for alias, value in each.items()}
-    fullest.variant("aclnnFlashAttention" + name, parameters=parameters, fixed=fixed)
+    fullest.variant(
+        "aclnnFlashAttention" + name, parameters=parameters, fixed=fixed, max_workspace=False
+    )
 
 
 _QUERY_ROPE, _KEY_ROPE = _ropes("queryRope", "keyRope")
@@ -111,6 +113,7 @@ _forward = op(
     fixed=_PACKED | {"is_gradient": False},
     masks=_PARTLY_READ,
     widens=False,
+    max_workspace=True,
     products=kit.SINCE_A2,
 )(forward)
 _version(_forward, "VarLenScoreV4", "lengths order")
@@ -128,7 +131,9 @@ _forward.variant(
         *(*_scales("Q", "K", "V"), _SINK, *_SIZES, *_MODES, _OUT_DTYPE, _PSE_TYPE),
         *(_softmax_layout("softmaxOutLayout"), *_KEY, *_RESULTS),
     ),
+    checks=[*FORWARD_CHECKS, check_out_dtype],
     fixed=_MERGED,
+    max_workspace=False,
     products="950",
     gaps=_GAPS,
 )
@@ -155,6 +160,7 @@ _backward = op(
     fixed=_PACKED | {"is_gradient": True, "rope_follows_value": False},
     masks=_PARTLY_READ + " dy peaks sums result",
     widens=False,
+    max_workspace=True,
     products=kit.SINCE_A2,
 )(backward)
 _ORDER_LAST = *(each for each in _backward.declared if each is not _ORDER), _ORDER
@@ -175,6 +181,7 @@ _backward.variant(
         *(_DQ, _DK, _DV, _DQ_ROPE, _DK_ROPE, *_LAST),
     ),
     fixed=_MERGED,
+    max_workspace=False,
     products="950",
     gaps=_GAPS,
 )

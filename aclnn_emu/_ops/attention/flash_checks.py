@@ -97,6 +97,12 @@ def _results_fit(batch: Batch, peaks: TensorInfo, sums: TensorInfo, result: Tens
     kit.require_result_shape(result, batch.out_shape, rejected)
 
 
+def check_out_dtype(outDtype: int, batch: Batch, chip: kit.Chip) -> None:
+    """It chooses the result's dtype only for 8-bit inputs, but is checked for all."""
+    if outDtype not in (0, 1) and batch.has_scores and chip.has_register_kernels:
+        raise rejected(f"outDtype is {outDtype}; allowed: 0, 1")
+
+
 def _saved_results_fit(
     batch: Batch,
     dy: TensorInfo,

@@ -1,6 +1,6 @@
 // What the drawing needs to know of a run, worked out once.
 
-const PHASE_1 = "GetWorkspaceSize";
+const PHASE_1 = /Get(Max)?WorkspaceSize$/;
 const SEVERITIES = ["error", "warning", "note"];
 const WIDTH = { minor: 11, gap: 5, flowGap: 12, letter: 7.8, padding: 16, longestLabel: 22 };
 
@@ -8,7 +8,7 @@ function categoryOf(run, step) {
   if (step.kind === "finding") return severityOf(run.findings[step.finding]);
   if (/Synchronize|Wait|RecordEvent|RecordNotify|^wait for/.test(step.name)) return "wait";
   if (step.kind === "task") return step.name.startsWith("aclmdlRI") ? "wait" : "task";
-  if (step.name.endsWith(PHASE_1)) return "phase1";
+  if (PHASE_1.test(step.name)) return "phase1";
   if (step.arguments.some(([name]) => name === "workspaceSize")) return "phase2";
   return /Memcpy|Memset/.test(step.name) ? "copy" : "other";
 }
