@@ -84,13 +84,15 @@ def permuted(acl, x1, x2, first=ROWS_FIRST, second=AS_IS, splits=1, scale=None, 
     return plain(acl, x1.permute(first)), x2, None, scale, *orders, mode, splits
 
 
-@pytest.mark.parametrize(("suffix", "place"), [("", plain), ("WeightNz", tiled)])
+@pytest.mark.parametrize(
+    ("soc", "suffix", "place"), [("A2", "", plain), ("950", "", plain), ("950", "WeightNz", tiled)]
+)
 @pytest.mark.parametrize(
     ("first", "second", "splits"),
     [(AS_IS, AS_IS, 1), (ROWS_FIRST, AS_IS, 1), (ROWS_FIRST, TRANSPOSED, 1), (AS_IS, AS_IS, 2)],
 )
-def test_permuted_products(acl, suffix, place, first, second, splits):
-    x1, x2 = whole_numbers(6, 3, 16), whole_numbers(6, 16, 32)
+def test_permuted_products(soc, suffix, place, first, second, splits):
+    acl, x1, x2 = Acl(soc=soc), whole_numbers(6, 3, 16), whole_numbers(6, 16, 32)
     expected = torch.einsum("bmk,bkn->mbn", x1, x2)
     if splits > 1:
         expected = torch.stack(expected.flatten(1).chunk(splits, 1))

@@ -156,9 +156,16 @@ def transpose_batch_matmul(
     return kit.convert(result, x1.dtype) if scale is None else _quantized(result, scale)
 
 
+def _buffer_limits_for_tiles(permX1: Shape, splits: int, chip: kit.Chip) -> None:
+    """The vendor's page allows more than its kernel's tiling does."""
+    if chip.has_buffer_kernels and (permX1, splits) != (_ROWS_FIRST, 1):
+        given = f"permX1 is {list(permX1)} and batchSplitFactor is {splits}"
+        raise invalid(f"{given}; with x2 in FRACTAL_NZ, {chip.family} needs [1, 0, 2] and 1")
+
+
 transpose_batch_matmul.variant(
     "aclnnTransposeBatchMatMulWeightNz",
     kit.Weight("x2", HALVES, ranks=[3], formats="FRACTAL_NZ"),
-    checks=_CHECKS,
+    checks=[*_CHECKS, _buffer_limits_for_tiles],
     summary="aclnnTransposeBatchMatMul, with x2 in FRACTAL_NZ.",
 )
