@@ -79,6 +79,7 @@ void enter_emulator(struct visit *visit)
         keep_python_state();
     }
     visit->lock = PyGILState_Ensure();
+    PyErr_Fetch(&visit->raised.type, &visit->raised.value, &visit->raised.traceback);
 }
 
 void leave_emulator(struct visit *visit)
@@ -87,6 +88,9 @@ void leave_emulator(struct visit *visit)
     int findings = thread->findings;
     if (thread->has_deferred_signals && !visit->was_inside) {
         schedule_signal_handlers();
+    }
+    if (visit->raised.type) {
+        PyErr_Restore(visit->raised.type, visit->raised.value, visit->raised.traceback);
     }
     PyGILState_Release(visit->lock);
     if (visit->is_counted) {

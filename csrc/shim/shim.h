@@ -68,6 +68,9 @@ struct visit {
     int was_inside, outer_findings, is_counted, error_number, cancel_state;
     float_modes modes;
     PyGILState_STATE lock;
+    struct {
+        PyObject *type, *value, *traceback;
+    } raised; /* a destructor may call while the program's exception unwinds a frame */
 };
 void enter_emulator(struct visit *visit);
 void leave_emulator(struct visit *visit);

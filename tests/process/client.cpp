@@ -117,6 +117,13 @@ int wait_pipe(int source)
     return length;
 }
 
+// As a tensor that is freed while an exception unwinds its frame.
+void query_while_raising(void (*set_exception)(void *), void *exception, int *count)
+{
+    set_exception(exception);
+    *count = query();
+}
+
 static std::mutex pool;
 
 int allocate_under_mutex()

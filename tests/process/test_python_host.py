@@ -55,6 +55,18 @@ print(*(holding["wait_" + kind]() for kind in sys.argv[3].split()))"""
     assert output(script, client, kinds).split() == devices.split() * 9
 
 
+def test_a_call_leaves_a_pending_exception_alone(client):
+    script = """
+count, error = ctypes.c_int(), ctypes.py_object(KeyError)
+try:
+    ctypes.PyDLL(sys.argv[2]).query_while_raising(
+        ctypes.pythonapi.PyErr_SetNone, error, ctypes.byref(count)
+    )
+except KeyError:
+    print(count.value > 0)"""
+    assert output(script, client) == "True\n"
+
+
 def test_a_monitor_may_take_the_mutex_that_is_held_across_calls(client):
     script = """
 open_device()
