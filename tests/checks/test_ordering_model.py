@@ -3,8 +3,8 @@
 import ctypes
 import functools
 import itertools
-import time
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np

@@ -4,6 +4,7 @@ import os
 import subprocess
 
 import torch
+import torch_npu
 from torch import nn
 from torch.testing import assert_close
 
@@ -79,6 +80,17 @@ def out_of_memory():
     raise AssertionError("4 TiB fit")
 
 
+def tiled_weights():
+    x, weight, bias = (torch.randint(-2, 3, each).half() for each in ((5, 40), (24, 40), (24,)))
+    torch.npu.config.allow_internal_format = "950" not in torch.npu.get_device_name()
+    tiled = torch_npu.npu_format_cast(weight.npu(), torch_npu.Format.FRACTAL_NZ)
+    assert torch_npu.get_npu_format(tiled) == torch_npu.Format.FRACTAL_NZ
+    assert_close(tiled.cpu(), weight)
+    assert_close((x.npu() @ tiled.t()).cpu(), x @ weight.t())
+    assert_close(nn.functional.linear(x.npu(), tiled, bias.npu()).cpu(), x @ weight.t() + bias)
+    torch.npu.config.allow_internal_format = False
+
+
 def children():
     assert "LD_PRELOAD" not in os.environ
     assert b"LD_PRELOAD" not in subprocess.check_output(["env"])
@@ -92,6 +104,7 @@ for use in (
     reused_chunks,
     captured_graph,
     out_of_memory,
+    tiled_weights,
     children,
 ):
     use()
