@@ -1,6 +1,6 @@
 """The kinds of mistake in docs/checks.md, each beside its correct form.
 
-Kinds 1 and 2, and the host's side of 22, are in test_pinned.py.
+Those about pinned buffers and dereferences are in test_pinned.py.
 """
 
 import ctypes
@@ -39,7 +39,7 @@ def squaring(acl):
     return "aclnnMul", x, x, ones(acl, 8)
 
 
-def test_3_workspace_released_early(wrong, schedule):
+def test_workspace_released_early(wrong, schedule):
     acl = Acl(schedule=schedule)
     workspace = acl.launch(*squaring(acl))
     acl.ok("aclrtFree" if wrong else "aclrtFreeWithDevSync", workspace)
@@ -47,7 +47,7 @@ def test_3_workspace_released_early(wrong, schedule):
     expect(acl, wrong, "memory.use-after-free", "freed:aclrtFree", "written:aclnnMul", "workspace")
 
 
-def test_3_pool_hands_out_a_live_operand_as_workspace(acl, wrong):
+def test_pool_hands_out_a_live_operand_as_workspace(acl, wrong):
     pool = acl.upload(np.ones(1024, np.float32))
     x = acl.describe(pool, [8], "FLOAT")
     _, size, executor = acl.prepare("aclnnMul", x, ones(acl, 8), ones(acl, 8))
@@ -55,7 +55,7 @@ def test_3_pool_hands_out_a_live_operand_as_workspace(acl, wrong):
     expect(acl, wrong, "memory.overlap", "workspace overlaps")
 
 
-def test_4_workspace_shared_by_streams(wrong, schedule):
+def test_workspace_shared_by_streams(wrong, schedule):
     acl = Acl(schedule=schedule)
     workspace, first = acl.malloc(4096), acl.make("aclrtCreateStream")
     for stream in (first, acl.make("aclrtCreateStream") if wrong else first):
@@ -65,7 +65,7 @@ def test_4_workspace_shared_by_streams(wrong, schedule):
     expect(acl, wrong, "stream.race", "stream #1", "stream #2", "bytes 0..512")
 
 
-def test_4_buffer_shared_by_devices(wrong, schedule):
+def test_buffer_shared_by_devices(wrong, schedule):
     acl = Acl(schedule=schedule, devices=2)
     block = acl.malloc(64)
     acl.ok("aclrtMemsetAsync", block, 64, 1, 64, None)
@@ -78,7 +78,7 @@ def test_4_buffer_shared_by_devices(wrong, schedule):
     expect(acl, wrong, "stream.race", "bytes 16..24")
 
 
-def test_5_synchronous_copy_in_a_capture(acl, wrong):
+def test_synchronous_copy_in_a_capture(acl, wrong):
     stream, block, host = acl.make("aclrtCreateStream"), acl.malloc(8), bytes(8)
     acl.ok("aclmdlRICaptureBegin", stream, 0)
     if not wrong:
@@ -87,7 +87,7 @@ def test_5_synchronous_copy_in_a_capture(acl, wrong):
     expect(acl, wrong, "call.failed", "capturing:aclmdlRICaptureBegin")
 
 
-def test_6_thread_without_a_device(acl, wrong):
+def test_thread_without_a_device(acl, wrong):
     def allocate():
         if not wrong:
             acl.ok("aclrtSetDevice", 0)
@@ -98,7 +98,7 @@ def test_6_thread_without_a_device(acl, wrong):
     expect(acl, wrong, "call.failed", "thread #2 has no current device")
 
 
-def test_7_stream_of_another_device(wrong):
+def test_stream_of_another_device(wrong):
     acl = Acl(devices=2)
     stream = acl.make("aclrtCreateStream")
     acl.ok("aclrtSetDevice", int(wrong))
@@ -106,12 +106,12 @@ def test_7_stream_of_another_device(wrong):
     expect(acl, wrong, "call.failed", "device 0", "device 1")
 
 
-def test_8_second_init_has_its_status_and_no_finding(acl):
+def test_second_init_has_its_status_and_no_finding(acl):
     assert acl.aclInit(None) == 100002
     assert acl.rules == []
 
 
-def test_9_release_after_finalize(acl, wrong):
+def test_release_after_finalize(acl, wrong):
     block = acl.malloc(8)
     steps = [("aclrtResetDevice", 0), ("aclFinalize",)]
     steps.insert(2 * wrong, ("aclrtFree", block))
@@ -121,7 +121,7 @@ def test_9_release_after_finalize(acl, wrong):
     expect(acl, wrong, "resource.order", "after aclFinalize", "device block #1")
 
 
-def test_10_member_destroyed_after_its_list(acl, wrong):
+def test_member_destroyed_after_its_list(acl, wrong):
     tensor = ones(acl, 8)
     acl.ok("aclDestroyTensorList", acl.tensor_list([tensor]))
     if wrong:
@@ -129,7 +129,7 @@ def test_10_member_destroyed_after_its_list(acl, wrong):
     expect(acl, wrong, "handle.invalid", "with tensor list #1", "created:aclCreateTensor")
 
 
-def test_11_leaks_are_counted_by_their_place(acl, wrong):
+def test_leaks_are_counted_by_their_place(acl, wrong):
     for _ in range(5):
         tensor, block = acl.tensor(np.ones(8))
         if not wrong:
@@ -141,7 +141,7 @@ def test_11_leaks_are_counted_by_their_place(acl, wrong):
 
 
 @pytest.mark.parametrize("next_step", ["destroy", "run"])
-def test_12_consumed_executor(acl, wrong, next_step):
+def test_consumed_executor(acl, wrong, next_step):
     _, size, executor = acl.prepare(*squaring(acl))
     if not wrong:
         acl.ok("aclSetAclOpExecutorRepeatable", executor)
@@ -153,38 +153,38 @@ def test_12_consumed_executor(acl, wrong, next_step):
     expect(acl, wrong, "executor.reused", "consumed:aclnnMul")
 
 
-def test_13_offset_in_the_wrong_unit(acl, wrong):
+def test_offset_in_the_wrong_unit(acl, wrong):
     x = acl.describe(acl.upload(np.ones(16, np.float32)), [8], "FLOAT", [1], 32 if wrong else 8)
     assert acl.run("aclnnCast", x, DType.FLOAT, ones(acl, 8)) == 507035 * wrong
     expect(acl, wrong, "memory.out-of-bounds", "128..160", "64 bytes", "described:aclCreateTensor")
 
 
-def test_13_overrun_that_stays_in_the_padding(acl, wrong):
+def test_overrun_that_stays_in_the_padding(acl, wrong):
     x = acl.describe(acl.upload(np.ones(5, np.float32)), [5 + wrong], "FLOAT")
     assert acl.run("aclnnCast", x, DType.FLOAT, ones(acl, 5 + wrong)) == 0
     expect(acl, wrong, "memory.out-of-bounds", "4 bytes too far", "padding")
 
 
-def test_14_output_of_the_wrong_shape(acl, wrong):
+def test_output_of_the_wrong_shape(acl, wrong):
     x = ones(acl, 2, 3)
     assert acl.prepare("aclnnMul", x, x, ones(acl, 2, 3 + wrong))[0] == 161002 * wrong
     expect(acl, wrong, "call.failed", "[2, 3]", "[2, 4]")
 
 
-def test_15_dtype_that_the_product_lacks(wrong):
+def test_dtype_that_the_product_lacks(wrong):
     acl = Acl(soc="910" if wrong else "A2")
     x = acl.tensor(np.ones(8, np.uint16), "BF16")[0]
     assert acl.prepare("aclnnMul", x, x, x)[0] == 161002 * wrong
     expect(acl, wrong, "call.failed", "BF16", "910")
 
 
-def test_15_dtype_that_the_operator_lacks(acl, wrong):
+def test_dtype_that_the_operator_lacks(acl, wrong):
     x = ones(acl, 8, dtype=np.uint32 if wrong else np.int32)
     assert acl.prepare("aclnnMul", x, x, x)[0] == 161002 * wrong
     expect(acl, wrong, "call.failed", "UINT32", "FLOAT16")
 
 
-def test_16_placeholder_index(wrong, schedule):
+def test_placeholder_index(wrong, schedule):
     acl = Acl(schedule=schedule)
     cache, updates = ones(acl, 2, 4, 32, dtype=np.int8), ones(acl, 2, 1, 32, dtype=np.float16)
     indices = acl.tensor(np.int32([0, -1 if wrong else 3]))[0]
@@ -193,7 +193,7 @@ def test_16_placeholder_index(wrong, schedule):
     expect(acl, wrong, "index.out-of-range", "indices[1] is -1", "[0, 3]")
 
 
-def test_17_unwritten_padding(acl, wrong):
+def test_unwritten_padding(acl, wrong):
     block = acl.malloc(4 * 32)
     acl.ok("aclrtMemcpy2d", block, 32, bytes(4 * 20), 20, 20, 4, H2D)
     shape = [4, 8 if wrong else 5]
@@ -202,7 +202,7 @@ def test_17_unwritten_padding(acl, wrong):
     expect(acl, wrong, "memory.uninitialized", "bytes 20..32")
 
 
-def test_18_one_view_as_input_and_output(acl, wrong):
+def test_one_view_as_input_and_output(acl, wrong):
     strides = [2, 1] if wrong else [8, 2]  # the vendor copies a strided view to the workspace
     view = acl.describe(acl.upload(np.ones(16, np.float32)), [2, 2], "FLOAT", strides, 0, [16])
     acl.run("aclnnMul", view, view, view)  # each element depends on itself alone
@@ -210,14 +210,14 @@ def test_18_one_view_as_input_and_output(acl, wrong):
     expect(acl, wrong, "memory.overlap", "out overlaps self")
 
 
-def test_19_conversion_of_a_weight_that_is_half_uploaded(acl, wrong):
+def test_conversion_of_a_weight_that_is_half_uploaded(acl, wrong):
     address = acl.malloc(512)
     acl.ok("aclrtMemset", address, 512, 0, 256 if wrong else 512)
     assert acl.run("aclnnTransMatmulWeight", acl.describe(address, [16, 16], "FLOAT16")) == 0
     expect(acl, wrong, "memory.uninitialized", "256..512")
 
 
-def test_19_tiled_weight_with_one_column(acl, wrong):
+def test_tiled_weight_with_one_column(acl, wrong):
     columns = 1 if wrong else 16
     weight = acl.describe(acl.malloc(512), [1, 16, columns], "FLOAT16", form=FRACTAL_NZ)
     x, out = (ones(acl, 1, 2, size, dtype=np.float16) for size in (16, columns))
@@ -225,26 +225,26 @@ def test_19_tiled_weight_with_one_column(acl, wrong):
     expect(acl, wrong, "call.failed", "FRACTAL_NZ", "size of 1")
 
 
-def test_20_cube_math_type_that_overflows(acl, wrong):
+def test_cube_math_type_that_overflows(acl, wrong):
     left = acl.tensor(np.float32([[7e4, 1]]))[0]
     acl.run("aclnnMatmul", left, ones(acl, 2, 1), ones(acl, 1, 1), 2 if wrong else 0)
     expect(acl, wrong, "precision.overflow", "70000")
 
 
-def test_21_handle_of_another_kind(acl, wrong):
+def test_handle_of_another_kind(acl, wrong):
     _, x, _, out = squaring(acl)
     status = acl.prepare("aclnnAdd", x, x, out if wrong else acl.scalar(np.float32(1)), out)[0]
     assert bool(status) == wrong
     expect(acl, wrong, "handle.invalid", "alpha is an aclTensor", "expected an aclScalar")
 
 
-def test_22_kind_that_contradicts_the_pointers(acl, wrong):
+def test_kind_that_contradicts_the_pointers(acl, wrong):
     arguments = (acl.malloc(8), 8, bytes(8), 8, D2H if wrong else H2D, None)
     assert acl.aclrtMemcpyAsync(*arguments) == 107000 * wrong
     expect(acl, wrong, "memory.copy-kind", "pointers make it ACL_MEMCPY_HOST_TO_DEVICE")
 
 
-def test_22_device_address_for_a_host_argument(acl, wrong):
+def test_device_address_for_a_host_argument(acl, wrong):
     value = acl.upload(np.float32([1])) if wrong else bytes(4)
     assert (acl.aclCreateScalar(value, DType.FLOAT) is None) == wrong
     expect(acl, wrong, "memory.host-access", "value is a device address")

@@ -38,6 +38,12 @@ def test_run_sanitize_catches_an_over_read_inside_a_copy(host_source):
     assert f"host.c:{host_source.line('over')}" in outcome.stderr
 
 
+def test_the_sanitizer_sees_the_end_of_a_pinned_block(sanitized, host_source, tmp_path):
+    text = run_program(sanitized, tmp_path, "past_pinned").stderr
+    assert "READ of size 1" in text
+    assert f"host.c:{host_source.line('past')}" in text
+
+
 def test_a_scalar_wider_than_its_variable_is_caught(sanitized, host_source, tmp_path):
     text = run_program(sanitized, tmp_path, "wide_scalar").stderr
     assert "stack-buffer-overflow" in text

@@ -184,6 +184,15 @@ static void over_read(void)
     free(host);
 }
 
+static void past_pinned(void)
+{
+    void *pinned = NULL;
+    CHECK(aclrtMallocHost(&pinned, 100));
+    ((volatile char *)pinned)[99] = 1;
+    (void)((volatile char *)pinned)[100]; /* @past */
+    CHECK(aclrtFreeHost(pinned));
+}
+
 static void wide_scalar(void)
 {
     float value = 1;
@@ -223,6 +232,7 @@ int main(int count, char **words)
         SCENARIO(repeat),     SCENARIO(wrong_free),  SCENARIO(freed_pinned),
         SCENARIO(leak),       SCENARIO(over_read),   SCENARIO(wide_scalar),
         SCENARIO(failing),    SCENARIO(host_leak),   SCENARIO(correct),
+        SCENARIO(past_pinned),
     };
     for (size_t i = 0; count > 1 && i < sizeof scenarios / sizeof *scenarios; ++i) {
         if (strcmp(words[1], scenarios[i].name) == 0) {
