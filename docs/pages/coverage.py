@@ -89,7 +89,7 @@ def page() -> str:
     labels = Counter(oracles.values())
     text += "".join(f"| {each} | {labels[each]} | {_MEANINGS[each]} |\n" for each in _MEANINGS)
     if others := operators.keys() - statuses.keys():
-        families["not in CANN 9.1.0"] = list(others)
+        families["not in the public headers of CANN 9.1.0"] = list(others)
     for family, names in sorted(families.items()):
         present = sorted(name for name in names if name in operators)
         text += f"\n## {family}: {len(present)} of {len(names)}\n"
