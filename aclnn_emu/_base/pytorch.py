@@ -1,7 +1,6 @@
 """All that the emulator knows about PyTorch and its Ascend backend, torch_npu."""
 
 import functools
-import gc
 import os
 import re
 import sys
@@ -85,13 +84,7 @@ def backward_caller() -> FrameType | None:
     """On autograd's own thread, the frame that waits in backward(), if only one does."""
     if not is_loaded() or not _is_autograd_thread(threading.get_native_id()):
         return None
-    was_collecting = gc.isenabled()
-    gc.disable()  # in Python 3.11, a collection inside _current_frames can deadlock
-    try:
-        frames = sys._current_frames().values()
-    finally:
-        if was_collecting:
-            gc.enable()
+    frames = sys._current_frames().values()
     waiting = [frame for frame in frames if frame.f_code.co_name == "_engine_run_backward"]
     return waiting[0] if len(waiting) == 1 else None
 

@@ -37,6 +37,7 @@ def claim_faults() -> bool: ...  # promises that a thread serves next_fault
 def next_fault() -> tuple[int, tuple[int, ...], int]: ...  # address, stack, thread
 def answer_fault(verdict: int, /) -> None: ...
 def count_calls() -> int: ...  # that the process has begun
+def pause_collector(is_wanted: bool, /) -> bool: ...  # what this thread wanted before
 def thread_serial() -> int: ...  # of the calling thread; never used again
 
 # A thread that has taken the machine's lock back calls one of these before it runs a task. Both may

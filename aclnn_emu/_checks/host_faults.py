@@ -49,6 +49,7 @@ class PageFaultChecker(Checker):
     def _serve() -> None:
         while True:
             address, stack, thread = shim.next_fault()
+            shim.pause_collector(True)  # the thread that waits for the verdict may hold any lock
             origin = Origin(HOST_CODE, stack + python_frames(sys._current_frames().get(thread)))
             judge, verdict = PageFaultChecker._current, Verdict.NOT_OURS
             assert judge
@@ -59,6 +60,7 @@ class PageFaultChecker(Checker):
                 judge.machine.report_failure(origin, failure)
             finally:
                 shim.answer_fault(verdict)
+                shim.pause_collector(False)
 
     def _judge(self, origin: Origin, address: int, thread: int) -> Verdict:
         machine, memory = self.machine, self.machine.memory

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from typing import NamedTuple
 
-from aclnn_emu._base import shim
+from aclnn_emu._base import collector, shim
 from aclnn_emu._base.findings import Origin
 from aclnn_emu._base.handles import Handled, HandleTable
 from aclnn_emu._runtime.queues import DeviceFault, Goal, QueueGroup, Task, TaskQueue
@@ -47,7 +47,7 @@ class Inbox(Goal):
 
     def __init__(self, scheduler: Scheduler) -> None:
         self._scheduler = scheduler
-        self._posted = threading.Condition(scheduler.lock)
+        self._posted = collector.Condition(scheduler.lock)
         self._quiet_at = -1
         self.jobs: deque[_Job] = deque()
         self.subscribed = 0  # how many streams
@@ -102,7 +102,7 @@ class Inbox(Goal):
         return shim.count_calls() == self._quiet_at
 
     def serve_until_closed(self) -> None:
-        with self._scheduler.lock:
+        with collector.paused(), self._scheduler.lock:
             while self.jobs or not self.is_closed:
                 if self.jobs:
                     self.run_next()

@@ -3,7 +3,7 @@
 import threading
 import time
 
-from aclnn_emu._base import shim
+from aclnn_emu._base import collector, shim
 from aclnn_emu._base.findings import Failure, Origin, internal_failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._runtime.announcements import Announcements
@@ -36,8 +36,8 @@ class Scheduler:
         self.observers = observers
         self.host = HostTimeline()
         self.lock = threading.RLock()
-        self.changed = threading.Condition(self.lock)  # a blocked thread's goal may be ready
-        self.demanded = threading.Condition(self.lock)
+        self.changed = collector.Condition(self.lock)  # a blocked thread's goal may be ready
+        self.demanded = collector.Condition(self.lock)
         self.demands = 0  # counts the times that the host has waited or polled in vain
         self.busy: dict[TaskQueue, None] = {}
         self.blocked: dict[Origin, BlockedThread] = {}

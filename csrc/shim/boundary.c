@@ -145,6 +145,7 @@ PyObject *invoke(PyObject *Py_UNUSED(module), PyObject *args)
     if (is_shut_out()) {
         Py_RETURN_NONE; /* the program's objects are gone */
     }
+    int was_pausing = pause_collector(0);
     PyThreadState *python = PyEval_SaveThread();
     int was_inside = begin_program_code();
     const struct visit *visit = this_thread.visit;
@@ -158,6 +159,7 @@ PyObject *invoke(PyObject *Py_UNUSED(module), PyObject *args)
     begin_need();
     PyEval_RestoreThread(python);
     end_need();
+    pause_collector(was_pausing);
     Py_RETURN_NONE;
 }
 

@@ -160,7 +160,9 @@ static uint64_t call(struct emu_function *function, const uint64_t *args, struct
     }
     struct visit visit;
     enter_emulator(&visit);
+    int was_pausing = pause_collector(1);
     uint64_t value = serve(function, args, caller);
+    pause_collector(was_pausing);
     int must_watch_forks = !visit.outer && has_imported();
     leave_emulator(&visit);
     if (must_watch_forks) {

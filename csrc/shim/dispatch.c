@@ -156,7 +156,9 @@ PyObject *dispatch(PyObject *binding, PyObject *native_stack, PyObject *argument
                                      : Py_NewRef(native_stack);
     PyObject *machine = stack ? PyObject_GetAttr(emulator, names.machine) : NULL;
     PyObject *lock = machine ? PyObject_GetAttr(machine, names.lock) : NULL;
+    int was_pausing = pause_collector(0); /* or threads that take turns would starve it */
     PyObject *held = lock ? PyObject_CallMethodNoArgs(lock, names.acquire) : NULL;
+    pause_collector(was_pausing);
     PyObject *result = NULL;
     if (held) {
         result = may_go_on(lock) ? locked(binding, machine, stack, arguments) : NULL;

@@ -136,6 +136,9 @@ PyObject *fork_begins(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
 
 PyObject *fork_ends(PyObject *Py_UNUSED(module), PyObject *is_child)
 {
+    if (is_child == Py_True) {
+        forget_others_collector_pauses();
+    }
     (is_child == Py_True ? in_child : in_parent)();
     Py_RETURN_NONE;
 }

@@ -37,6 +37,7 @@ static PyMethodDef methods[] = {
     {"thread_serial", thread_serial, METH_NOARGS, NULL},
     {"give_way", give_way, METH_O, NULL},
     {"after_nap", after_nap, METH_O, NULL},
+    {"pause_collector", set_collector_pause, METH_O, NULL},
     {"thread_role", thread_role, METH_O, NULL},
     {"catches_signals", catches_signals, METH_NOARGS, NULL},
     {"hold_signals", hold_signals, METH_NOARGS, NULL},

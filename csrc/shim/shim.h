@@ -26,7 +26,7 @@ struct thread_state {
     struct visit *visit;        /* the innermost one in progress */
     int inside;                 /* running the emulator's code, not the program's */
     int findings;               /* made since the debugger's hook last ran */
-    int keeps_python_state, has_called, is_cancelled;
+    int keeps_python_state, has_called, is_cancelled, pauses_collector;
     int has_wrapped_handlers, has_deferred_signals, signal_holds;
     long serial;
     sigjmp_buf *on_fault;       /* set while touching memory through the program's pointer */
@@ -82,6 +82,11 @@ PyObject *new_array(PyObject *module, PyObject *size);
 
 /* calls.c */
 int start_interpreter(void);
+
+/* collector.c. All need the interpreter lock. */
+int pause_collector(int is_wanted); /* for this thread; returns what it wanted before */
+PyObject *set_collector_pause(PyObject *module, PyObject *is_wanted);
+void forget_others_collector_pauses(void);
 
 /* messages.c */
 void say_unsupported(const char *subject, const char *text, const char *fix);

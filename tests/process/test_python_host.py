@@ -82,6 +82,44 @@ is_done = True"""
     assert output(script, client) == "0\n"
 
 
+def test_no_destructor_of_the_programs_runs_inside_a_call():
+    script = """
+import gc
+open_device()
+collected = []
+class Cycle:
+    def __del__(self):
+        collected.append(sys._getframe().f_back)
+pointer = ctypes.c_void_p()
+for turn in range(300):
+    cycle = Cycle()
+    cycle.me = cycle
+    acl.aclrtMalloc(ctypes.byref(pointer), ctypes.c_size_t(64), 0), acl.aclrtFree(pointer)
+    gc.set_threshold(5 + turn % 7)
+print({frame.f_code.co_name for frame in collected}, gc.isenabled())
+gc.disable(), query()
+print(gc.isenabled())"""
+    assert output(script) == "{'<module>'} True\nFalse\n"
+
+
+def test_garbage_is_collected_while_a_call_waits():
+    script = """
+import gc
+open_device()
+notify, context, stream = stuck_notify(), ctypes.c_void_p(), ctypes.c_void_p()
+acl.aclrtGetCurrentContext(ctypes.byref(context)), acl.aclrtCreateStream(ctypes.byref(stream))
+def release():
+    for _ in range(20):
+        time.sleep(0.005)
+        while not gc.isenabled():
+            time.sleep(0.001)
+    acl.aclrtSetCurrentContext(context), acl.aclrtRecordNotify(notify, stream)
+threading.Thread(target=release, daemon=True).start()
+print(acl.aclrtSynchronizeStreamWithTimeout(None, 30000))
+acl.aclrtSynchronizeDevice(), acl.aclrtDestroyNotify(notify), acl.aclrtDestroyStream(stream)"""
+    assert output(script) == "0\n"
+
+
 def test_a_wait_that_no_loan_can_end_is_named(client):
     script = "query(); print(ctypes.PyDLL(sys.argv[2]).wait_pipe(0))"
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
