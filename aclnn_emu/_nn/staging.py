@@ -25,6 +25,8 @@ def is_staged(operator: Operator, chip: Chip, plan: Plan, read: Access, written:
         return False
     operands = {each.name: each for each in plan.operands}
     source, target = operands[read.name], operands[written.name]
+    if source.layout.size == target.layout.size == 1:  # a single element needs no copy
+        return True
     if not source.layout.is_contiguous and not _is_read_in_place(operator, chip, source.layout):
         return True
     # A plain copy has no result of its own to compute, and a scatter updates a view where it is.

@@ -16,13 +16,14 @@ def views(acl, *strides):
     )
 
 
+@pytest.mark.parametrize("count", [1, 3])
 @pytest.mark.parametrize("soc", ["A2", "950"])
-def test_a_conjugate_in_place_from_views_of_the_parts(soc):
-    acl, numbers = Acl(soc=soc), np.array([1 + 2j, 3 - 4j, 5j], np.complex64)
+def test_a_conjugate_in_place_from_views_of_the_parts(soc, count):
+    acl, numbers = Acl(soc=soc), np.array([1 + 2j, 3 - 4j, 5j][:count], np.complex64)
     z, address = acl.tensor(numbers)
-    real = acl.describe(address, [3], "FLOAT", [2], 0, [6])
+    real = acl.describe(address, [count], "FLOAT", [2], 0, [2 * count])
     assert acl.run("aclnnComplex", real, acl.tensor(-numbers.imag)[0], z) == 0
-    assert acl.download(address, 3, np.complex64).tolist() == numbers.conj().tolist()
+    assert acl.download(address, count, np.complex64).tolist() == numbers.conj().tolist()
     assert acl.rules == []
 
 
