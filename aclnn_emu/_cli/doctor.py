@@ -17,6 +17,7 @@ from aclnn_emu._toolkit.interpreter import DEPENDENCIES, libpython
 from aclnn_emu._toolkit.problems import ToolkitError, broken_installation
 from aclnn_emu._toolkit.programs import build
 from aclnn_emu._toolkit.root import root_path, toolkit_root
+from aclnn_emu._toolkit.torch_builds import has_torch_npu, require_cpu_build
 
 _CANNOT_START = 125
 _PROGRAM = """#include "acl/acl.h"
@@ -75,6 +76,8 @@ def doctor(options: Namespace) -> int:
         _check("settings", lambda: Settings(os.environ).soc.soc),
     ]
     is_well = all(results) and _check("toolkit", _try_root) and _check("a program", _try_program)
+    if has_torch_npu():
+        is_well &= _check("torch_npu", require_cpu_build)
     if not shutil.which("addr2line"):
         print("note    findings lack file and line without addr2line\n  fix: install binutils")
     return 0 if is_well else _CANNOT_START

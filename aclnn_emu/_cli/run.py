@@ -63,7 +63,19 @@ def run(options: Namespace) -> int:
     if status < 0:
         name = signal.strsignal(-status)
         print(f"aclnn-emu: the program ended by signal {-status} ({name})", file=sys.stderr)
+    if status == -signal.SIGABRT and not is_source((options.targets + options.arguments)[0]):
+        _explain_abort()
     return ExitStatus.of_launcher(status, has_failed)
+
+
+def _explain_abort() -> None:
+    from aclnn_emu._toolkit.torch_builds import has_torch_npu, require_cpu_build
+
+    try:
+        if has_torch_npu():
+            require_cpu_build()
+    except ToolkitError as error:
+        print(f"aclnn-emu: note: {error}", file=sys.stderr)
 
 
 @contextlib.contextmanager

@@ -87,3 +87,15 @@ def test_run_finds_the_commands_of_an_environment_that_is_not_activated(tmp_path
     toolkit_root()
     outcome = cli("run", Path(sys.executable).name, "--", "-V", env={"PATH": str(tmp_path)})
     assert (outcome.status, outcome.stdout.split()[0]) == (0, "Python")
+
+
+@pytest.mark.parametrize("library", ["libc10.so", "libc10_cuda.so"])
+def test_a_build_of_torch_for_cuda_is_named_as_the_cause(tmp_path, library):
+    for name in ("torch/__init__.py", "torch_npu/__init__.py", f"torch/lib/{library}"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "train.py").write_text("import os; os.abort()")
+    options, is_wrong = {"env": {"PYTHONPATH": str(tmp_path)}, "cwd": tmp_path}, "cuda" in library
+    run, doctor = cli("run", "train.py", **options), cli("doctor", **options)
+    assert ["for CUDA" in text for text in (run.stderr, doctor.stdout)] == [is_wrong] * 2
+    assert (run.status, doctor.status) == (134, 125 * is_wrong)
