@@ -75,7 +75,10 @@ def test_with_the_task_queue_a_task_has_the_lines_of_its_first_phase(tmp_path):
 def test_a_finding_fails_the_test_that_caused_it(tmp_path):
     shutil.copy(PROGRAMS / "cases.py", tmp_path / "test_cases.py")  # away from our own conftest.py
     outcome = run(sys.executable, "--", "-m", "pytest", "-q", cwd=tmp_path)
-    assert re.search(r"stream\.race(?s:.*)FAILED .*test_race.*\n1 failed, 1 passed", outcome.stdout)
+    # Where CI is set, pytest's summary has the whole message.
+    assert re.search(
+        r"(?s)stream\.race.*\nFAILED \S*test_race.*\n1 failed, 1 passed", outcome.stdout
+    )
     assert outcome.status == 1
 
 
