@@ -1,6 +1,6 @@
 """An operator's task on a stream: runs its body on views of device memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,8 +23,17 @@ Array = NDArray[Any]
 # A scatter into more windows than this does not list them for the checker.
 MAX_WINDOWS = 1 << 16
 
-# As any float the second is finite and above 1, so it survives a cast, and a factor of 0 hides it.
-_TRIAL_FILLERS = (b"\x00", b"\x41")
+
+def _varied(count: int, dtype: np.dtype[Any]) -> Array:
+    """As any float they are finite and above 1: a cast keeps them, and a factor of 0 hides them.
+
+    They differ from one another, or else weights that sum to 0 would hide them too.
+    """
+    data = (
+        2 * np.random.default_rng(0).integers(33, size=(count, dtype.itemsize), dtype=np.uint8) + 1
+    )
+    data[:, 3::4] = data[:, -1] = 0x41
+    return data.view(dtype)[:, 0]
 
 
 def device_error(message: str, rule: Rule = rules.INDEX_OUT_OF_RANGE) -> Failure:
@@ -123,21 +132,23 @@ class Launch(Work):
 
         It runs the body twice more, on copies, with different bytes in the marked elements.
         """
-        first, second = (self._trial(inputs, filler) for filler in _TRIAL_FILLERS)
+        first, second = (self._trial(inputs, filler) for filler in (np.zeros, _varied))
         if first is None or second is None:
             return None
         differences = {name: first[name] != second[name] for name in first}
         return {name: each for name, each in differences.items() if each.any()}
 
-    def _trial(self, inputs: Mapping[str, Array], filler: bytes) -> dict[str, Array] | None:
+    def _trial(
+        self, inputs: Mapping[str, Array], filler: Callable[[int, np.dtype[Any]], Array]
+    ) -> dict[str, Array] | None:
         """The bits of each output."""
         arrays, results = [], {}
         for operand, array in self.tensors():
             if operand.name in inputs or operand.mode & WRITE:
                 array = array.copy()
             if operand.name in inputs:
-                value = np.frombuffer(filler * array.itemsize, array.dtype)[0]
-                np.copyto(array, value, where=inputs[operand.name])
+                marked = inputs[operand.name]
+                array[marked] = filler(int(np.count_nonzero(marked)), array.dtype)
             if operand.mode & WRITE:
                 results[operand.name] = array.view(f"V{array.itemsize}")
             arrays.append(array)

@@ -11,6 +11,11 @@ INVALID, INNER = 161002, 561103
 RANDOM = np.random.default_rng(0)
 
 
+@pytest.fixture(autouse=True)
+def same_numbers_in_any_order():
+    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def small(*shape, dtype=np.float16):
     """Whole numbers, whose products and sums are exact."""
     return RANDOM.integers(-2, 3, shape).astype(dtype)
@@ -290,6 +295,20 @@ def test_masked_keys_need_not_be_written(acl):
         operator = "aclnnFusedInferAttentionScoreV2"
         assert acl.run(operator, *inputs, mask, *[None] * 19, *options, out, None) == 0
         assert acl.rules == rules
+
+
+def test_a_query_that_sums_to_zero_does_not_hide_unwritten_keys(acl):
+    keys = acl.malloc(128)
+    acl.ok("aclrtMemset", keys, 64, 0, 64)
+    values = acl.tensor(np.arange(64, dtype=np.float16).reshape(1, 4, 16))[0]
+    lists = (
+        acl.tensor_list([each]) for each in (acl.describe(keys, (1, 4, 16), "FLOAT16"), values)
+    )
+    query, out = (acl.tensor(np.float16([[[1, -1] * 8]]))[0] for _ in range(2))
+    options = (1, 1.0, 0, 0, b"BSH", 0, 0, 0, 0, 0, False, 0, 0)
+    operator = "aclnnFusedInferAttentionScoreV2"
+    assert acl.run(operator, query, *lists, *[None] * 21, *options, out, None) == 0
+    assert acl.rules == ["memory.uninitialized"]
 
 
 def test_a_block_table_is_checked(acl):

@@ -11,6 +11,11 @@ MOST = 96 << 20  # bytes; the plain computation of each call needs several times
 RANDOM = np.random.default_rng(0)
 
 
+@pytest.fixture(autouse=True)
+def same_numbers_in_any_order():
+    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def small(*shape, dtype=np.float32):
     """Whole numbers, whose products and sums are exact."""
     return RANDOM.integers(-2, 3, shape).astype(dtype)
