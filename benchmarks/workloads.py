@@ -60,7 +60,7 @@ def quant_scatter(device: Device, dtype: DType, length: int, room: int, step: in
         window = torch.zeros(batches, room, ROW, dtype=torch.int8)[:, room - length :]
         x = _to_torch(torch, dtype, updates)
         scale, zero = (_to_torch(torch, DType.FLOAT, each) for each in (scales, zero_points))
-        return lambda: window.copy_((x / scale + zero).round().clamp(-128, 127).to(torch.int8))
+        return lambda: window.copy_(x.float().div_(scale).add_(zero).round_().clamp_(-128, 127))
 
     return Workload(run, updates.nbytes + batches * room * ROW, make_peer)
 
