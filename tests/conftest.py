@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 os.environ["XDG_CACHE_HOME"] = str(Path(tempfile.gettempdir(), f"aclnn-emu-tests-{os.geteuid()}"))
 os.environ["_ACLNN_EMU_STRICT"] = "1"
 
+from support import draws
 from support.library import Acl
 
 collect_ignore = ["torch_npu"]  # unless named: it needs an environment of its own
@@ -21,6 +22,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def same_draws_in_any_order():
+    draws.restart()
 
 
 @pytest.fixture

@@ -1,24 +1,16 @@
 """What a comparison with PyTorch cannot show: rounding modes, and packed weights."""
 
 import ctypes
+from functools import partial
 
 import numpy as np
 import pytest
+from support.draws import RANDOM, small_numbers
 from support.library import Acl, int64s
 
 FRACTAL_NZ, NCHW = 29, 0
 INVALID, INNER = 161002, 561103
-RANDOM = np.random.default_rng(0)
-
-
-@pytest.fixture(autouse=True)
-def same_numbers_in_any_order():
-    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
-
-
-def small(*shape, dtype=np.float16):
-    """Whole numbers, whose products and sums are exact."""
-    return RANDOM.integers(-2, 3, shape).astype(dtype)
+small = partial(small_numbers, dtype=np.float16)
 
 
 def result_of(acl, operator, shape, dtype, arguments, after=(), form=2):
@@ -283,31 +275,27 @@ def test_a_cache_may_be_unwritten_beyond_its_length(acl):
     assert (attend(acl, cache, 4), acl.rules) == (0, ["memory.uninitialized"])
 
 
-def test_masked_keys_need_not_be_written(acl):
+def attend_to_half_written_keys(acl, query, values, mask=None):
     keys = acl.malloc(128)
     acl.ok("aclrtMemset", keys, 64, 0, 64)
-    lists = [acl.describe(keys, (1, 4, 16), "FLOAT16"), acl.tensor(small(1, 4, 16))[0]]
-    query, out = (acl.tensor(small(1, 1, 16))[0] for _ in range(2))
+    pair = acl.describe(keys, (1, 4, 16), "FLOAT16"), acl.tensor(values)[0]
+    inputs = acl.tensor(query)[0], *(acl.tensor_list([each]) for each in pair), None, mask
     options = (1, 1.0, 0, 0, b"BSH", 0, 0, 0, 0, 0, False, 0, 0)
-    inputs = query, *(acl.tensor_list([each]) for each in lists), None
+    out = acl.tensor(query)[0]
+    return acl.run("aclnnFusedInferAttentionScoreV2", *inputs, *[None] * 19, *options, out, None)
+
+
+def test_masked_keys_need_not_be_written(acl):
+    values, query = small(1, 4, 16), small(1, 1, 16)
     for hidden, rules in (([0, 0, 1, 1], []), ([0, 0, 0, 1], ["memory.uninitialized"])):
         mask = acl.tensor(np.uint8([hidden]))[0]
-        operator = "aclnnFusedInferAttentionScoreV2"
-        assert acl.run(operator, *inputs, mask, *[None] * 19, *options, out, None) == 0
+        assert attend_to_half_written_keys(acl, query, values, mask) == 0
         assert acl.rules == rules
 
 
 def test_a_query_that_sums_to_zero_does_not_hide_unwritten_keys(acl):
-    keys = acl.malloc(128)
-    acl.ok("aclrtMemset", keys, 64, 0, 64)
-    values = acl.tensor(np.arange(64, dtype=np.float16).reshape(1, 4, 16))[0]
-    lists = (
-        acl.tensor_list([each]) for each in (acl.describe(keys, (1, 4, 16), "FLOAT16"), values)
-    )
-    query, out = (acl.tensor(np.float16([[[1, -1] * 8]]))[0] for _ in range(2))
-    options = (1, 1.0, 0, 0, b"BSH", 0, 0, 0, 0, 0, False, 0, 0)
-    operator = "aclnnFusedInferAttentionScoreV2"
-    assert acl.run(operator, query, *lists, *[None] * 21, *options, out, None) == 0
+    values = np.arange(64, dtype=np.float16).reshape(1, 4, 16)
+    assert attend_to_half_written_keys(acl, np.float16([[[1, -1] * 8]]), values) == 0
     assert acl.rules == ["memory.uninitialized"]
 
 

@@ -1,24 +1,16 @@
 """Valid calls whose plain computation would need far more memory than their operands."""
 
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
+from support.draws import small_numbers
 from support.library import int64s
 
 NCHW = 0
 MOST = 96 << 20  # bytes; the plain computation of each call needs several times that
-RANDOM = np.random.default_rng(0)
-
-
-@pytest.fixture(autouse=True)
-def same_numbers_in_any_order():
-    RANDOM.bit_generator.state = np.random.default_rng(0).bit_generator.state
-
-
-def small(*shape, dtype=np.float32):
-    """Whole numbers, whose products and sums are exact."""
-    return RANDOM.integers(-2, 3, shape).astype(dtype)
+small = partial(small_numbers, dtype=np.float32)
 
 
 def ints(acl, *values):
