@@ -27,12 +27,11 @@ MAX_WINDOWS = 1 << 16
 def _varied(count: int, dtype: np.dtype[Any]) -> Array:
     """As any float they are finite and above 1: a cast keeps them, and a factor of 0 hides them.
 
-    They differ from one another, or else weights that sum to 0 would hide them too.
+    If wider than a byte they differ, or else weights that sum to 0 would hide them too.
     """
-    data = (
-        2 * np.random.default_rng(0).integers(33, size=(count, dtype.itemsize), dtype=np.uint8) + 1
-    )
-    data[:, 3::4] = data[:, -1] = 0x41
+    draws = np.random.default_rng(0).integers(33, size=(count, dtype.itemsize), dtype=np.uint8)
+    data = 2 * draws + 1  # odd, so a cast that keeps only low bits gives no 0
+    data[:, 3::4] = data[:, -1] = 0x41  # the sign and exponent, of a real part too
     return data.view(dtype)[:, 0]
 
 
