@@ -53,6 +53,29 @@ def exact_gelu_into(x: Array, out: Array) -> None:
     np.multiply(x, ndtr(x), out=out)
 
 
+def swish(x: Array, scale: float = 1) -> Array:
+    """SiLU, at the usual scale."""
+    return np.asarray(x * sigmoid(scale * x))
+
+
+def swish_slope(x: Array, scale: float = 1) -> Array:
+    inner = scale * x
+    return np.asarray(sigmoid(inner) * (1 + inner * sigmoid(-inner)))
+
+
+def gelu(x: Array, approximate: bool) -> Array:
+    out = np.empty(x.shape, x.dtype)
+    (tanh_gelu_into if approximate else exact_gelu_into)(x, out)
+    return out
+
+
+def swiglu(
+    gate: Array, value: Array, limit: float = math.inf, alpha: float = 1, bias: float = 0
+) -> Array:
+    """The gate is clipped from above, and the value from both sides."""
+    return np.asarray(swish(np.minimum(gate, limit), alpha) * (value.clip(-limit, limit) + bias))
+
+
 def tanh_gelu_slope(x: Array) -> Array:
     inner = x * (_LINEAR + _CUBIC * x * x)
     gate = sigmoid(inner)

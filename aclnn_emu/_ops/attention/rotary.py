@@ -18,6 +18,33 @@ class Pairing(enum.IntEnum):
     INTERLEAVE_HALF = 3
 
 
+def turned(x: Array, mode: int) -> Array:
+    """Each pair (a, b) of the last axis as (-b, a)."""
+    blocks = {Pairing.INTERLEAVE: x.shape[-1] // 2, Pairing.QUARTER: 2}.get(Pairing(mode), 1)
+    pairs = x.reshape(*x.shape[:-1], blocks, 2, x.shape[-1] // (2 * blocks))
+    result = np.empty(pairs.shape, x.dtype)
+    result[..., 0, :] = -pairs[..., 1, :]
+    result[..., 1, :] = pairs[..., 0, :]
+    return result.reshape(x.shape)
+
+
+def paired(x: Array, mode: int) -> Array:
+    """x as the mode turns it: one mode first moves the even elements before the odd ones."""
+    if mode == Pairing.INTERLEAVE_HALF:
+        return np.concatenate([x[..., ::2], x[..., 1::2]], -1)
+    return x
+
+
+def embedded(x: Array, cos: Array, sin: Array, mode: int = Pairing.HALF) -> Array:
+    """x * cos + turned(x) * sin, of wide floats. Elements beyond the width of cos pass through."""
+    width = cos.shape[-1]
+    part = paired(x[..., :width], mode)
+    result = turned(part, mode)
+    result *= sin
+    result += part * cos
+    return result if width == x.shape[-1] else np.concatenate([result, x[..., width:]], -1)
+
+
 def _shapes(
     x: TensorInfo, cos: TensorInfo, sin: TensorInfo, out: TensorInfo, mode: int, chip: kit.Chip
 ) -> None:
@@ -63,14 +90,4 @@ def _shapes(
 )
 def rotary_position_embedding(x: Array, cos: Array, sin: Array, mode: int) -> Array:
     """x * cos + rotated(x) * sin; mode says which elements of the last axis form pairs."""
-    if mode == Pairing.INTERLEAVE_HALF:
-        x = np.concatenate([x[..., ::2], x[..., 1::2]], -1)
-    blocks = {Pairing.INTERLEAVE: x.shape[-1] // 2, Pairing.QUARTER: 2}.get(Pairing(mode), 1)
-    pairs = x.reshape(*x.shape[:-1], blocks, 2, -1)
-    rotated = np.empty(pairs.shape, x.dtype)
-    rotated[..., 0, :] = -pairs[..., 1, :]
-    rotated[..., 1, :] = pairs[..., 0, :]
-    result: Array = rotated.reshape(x.shape)
-    result *= sin
-    result += x * cos
-    return result
+    return embedded(x, cos, sin, mode)

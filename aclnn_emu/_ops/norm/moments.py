@@ -26,6 +26,18 @@ def inverse_deviation(variance: Array, eps: float) -> Array:
     return np.asarray(1 / np.sqrt(variance + eps))
 
 
+def last_axes(count: int) -> Shape:
+    return tuple(range(-count, 0))
+
+
+def standardize(x: Array, axes: Shape, eps: float) -> tuple[Array, Array, Array]:
+    """(x - mean) * rstd, the mean and rstd."""
+    result, mean, variance = moments(x, axes)
+    rstd = inverse_deviation(variance, eps)
+    result *= rstd
+    return result, mean, rstd
+
+
 def apply_affine(x: Array, weight: Array | None, bias: Array | None) -> Array:
     """In place."""
     if weight is not None:

@@ -13,7 +13,11 @@ from aclnn_emu._ops.norm.moments import inverse_deviation
 _RANKS = range(1, 9)
 
 
-def _normalized(x: Array, gamma: Array, epsilon: float, out: Array) -> tuple[Array, Array]:
+def rms_normalized(
+    x: Array, gamma: Array, epsilon: float, into: Array | None = None
+) -> tuple[Array, Array]:
+    """Over the axes of gamma, in the dtype of x; and the inverse root mean squares."""
+    out = kit.destination(into, x)
     rstds = np.empty(statistics_shape(x.shape, gamma.ndim), np.float32)
     gamma = kit.widened(gamma)
     for index, result in kit.blocks(out, gamma.ndim):
@@ -60,7 +64,7 @@ def _rms_tiling(
 )
 def rms_norm(x: Array, gamma: Array, epsilon: float, into: Array | None) -> tuple[Array, Array]:
     """Divides by the root mean square over the axes of gamma, then scales."""
-    return _normalized(x, gamma, epsilon, kit.destination(into, x))
+    return rms_normalized(x, gamma, epsilon, into)
 
 
 def _outputs_form_a_mode(
@@ -115,4 +119,4 @@ def add_rms_norm(
 ) -> tuple[Array, Array, Array]:
     """aclnnRmsNorm of a sum, and that sum."""
     x = x1 + x2
-    return *_normalized(x, gamma if rstdOut else gamma[0], epsilon, kit.destination(into, x)), x
+    return *rms_normalized(x, gamma if rstdOut else gamma[0], epsilon, into), x
