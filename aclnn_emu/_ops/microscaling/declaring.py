@@ -1,0 +1,88 @@
+"""The parameters and checks that operators with MX outputs share.
+
+Most have a phase 1 that the vendor generates and does not publish, so their statuses are those of
+their pages.
+"""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import DType, Output, Shape, TensorInfo, invalid
+from aclnn_emu._ops.microscaling import scales
+from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, ELEMENTS, FLOAT4, Recipe, scale_shape
+
+HALVES = kit.dtypes("FLOAT16 BF16")
+ON_950 = kit.only_on("950", status=kit.Status.RUNTIME_ERROR)
+ROUND_MODE = kit.Text("roundModeOptional", "char *", alias="roundMode")
+DST_TYPE = kit.Value("dstType")
+_MOST_BLOCK = 1024
+
+Error = Callable[[str], kit.Failure]
+
+
+def elements_out(name: str, dtypes: Collection[DType] = ELEMENTS, **options: Any) -> Output:
+    return Output(name, dtypes, coded=True, **{"const": True, "shape": "x", **options})
+
+
+def scales_out(name: str, axis: int = -1, of: str = "x", **options: Any) -> Output:
+    """For blocks of 32 along that axis of the tensor `of`."""
+
+    def shape(tensor: TensorInfo) -> Shape:
+        return scale_shape(tensor.shape, axis)
+
+    usual: dict[str, Any] = {"const": True, "shape": kit.given(shape, of)}
+    return Output(name, E8M0, coded=True, **usual | options)
+
+
+def require_dst_type(y: TensorInfo, dstType: int) -> None:
+    if dstType != y.dtype:
+        raise invalid(f"the target type is {dstType}, but {y.name} is {y.dtype} ({y.dtype.value})")
+
+
+def require_whole_bytes(tensor: TensorInfo, error: Error = invalid) -> None:
+    if tensor.dtype in FLOAT4 and tensor.rank and tensor.shape[-1] % 2:
+        raise error(f"{tensor.name} is {tensor}; the last size of an FP4 tensor must be even")
+
+
+def recipe_for(
+    y: TensorInfo,
+    dstType: int,
+    roundMode: str | None = None,
+    scaleAlg: int = 0,
+    dstTypeMax: float = 0,
+    maxLowBound: float = 0,
+    blocksize: int = BLOCK,
+    *,
+    error: Error = invalid,
+    limits_e1m2: bool = False,
+) -> Recipe:
+    """Checks the vendor's usual attributes. `limits_e1m2` allows scaleAlg 2 for FLOAT4_E1M2."""
+    require_dst_type(y, dstType)
+    require_whole_bytes(y, error)
+    dtype, rounding = y.dtype, "rint" if roundMode is None else roundMode
+    roundings = list(scales.ROUNDINGS) if dtype in FLOAT4 else ["rint"]
+    if rounding not in roundings:
+        raise error(f'the round mode is "{rounding}"; allowed for {dtype}: {", ".join(roundings)}')
+    algorithms = [0, 2 if dtype in FLOAT4 else 1]
+    if dtype is DType.FLOAT4_E1M2 and not limits_e1m2:
+        algorithms = [0]
+    if scaleAlg not in algorithms:
+        raise error(f"scaleAlg is {scaleAlg}; allowed for {dtype}: {algorithms}")
+    least = scales.LARGEST[dtype if limits_e1m2 and dtype in FLOAT4 else DType.FLOAT4_E2M1]
+    if dstTypeMax and not least <= dstTypeMax <= 2 * least:
+        raise error(f"the target's maximum is {dstTypeMax}; allowed: 0, {least} to {2 * least}")
+    if maxLowBound and not (scaleAlg == 1 and maxLowBound > 0):
+        raise error(f"maxLowBound is {maxLowBound}; it must be 0, or positive with scaleAlg 1")
+    most = BLOCK if scaleAlg == 2 else _MOST_BLOCK
+    if blocksize not in range(BLOCK, most + 1, BLOCK):
+        raise error(f"blocksize is {blocksize}; allowed: multiples of {BLOCK} up to {most}")
+    # Only scaleAlg 2 has a use for dstTypeMax.
+    limit = (0, scales.LARGEST[dtype], dstTypeMax or scales.LARGEST[dtype])[scaleAlg]
+    return Recipe(dtype, rounding, limit, maxLowBound, blocksize)
+
+
+def provide_recipe(y: str, *attributes: str, **options: Any) -> kit.Step:
+    """A check that provides `recipe`. The names are of the first arguments of `recipe_for`."""
+    step = kit.given(lambda *values: recipe_for(*values, **options), y, *attributes)
+    return kit.provide("recipe", step)

@@ -1,0 +1,102 @@
+"""MX formats: FP4 or FP8 elements, of which each block shares a power of two, stored as E8M0.
+
+Here elements and scales are float32 values; parameters with `coded=True` convert them. A tensor of
+scales holds those of two neighbouring blocks side by side, on an extra last axis.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Shape
+from aclnn_emu._ops.microscaling.blocks import blocked_shape, maxima, spread
+
+BLOCK = 32
+FLOAT4 = kit.dtypes("FLOAT4_E2M1 FLOAT4_E1M2")
+FLOAT8 = kit.dtypes("FLOAT8_E5M2 FLOAT8_E4M3FN")
+ELEMENTS = FLOAT4 | FLOAT8
+E8M0 = kit.dtypes("FLOAT8_E8M0")
+LARGEST = {
+    DType.FLOAT4_E2M1: 6.0,
+    DType.FLOAT4_E1M2: 1.75,
+    DType.FLOAT8_E4M3FN: 448.0,
+    DType.FLOAT8_E5M2: 57344.0,
+}
+LEAST_SCALE = np.float32(2.0**-127)  # its code is 0, so it is also the padding
+ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+    "rint": np.rint,
+    "floor": np.floor,
+    "round": lambda values: np.trunc(values + np.copysign(0.5, values, dtype=np.float64)),
+}
+_FLOAT4_STEPS = {DType.FLOAT4_E2M1: 0.5, DType.FLOAT4_E1M2: 0.25}  # below 2; they double from there
+
+
+def top_exponent(dtype: DType) -> int:
+    return math.floor(math.log2(LARGEST[dtype]))
+
+
+class Recipe(NamedTuple):
+    """How to quantise. By default, as the OCP specification says, which may clip large elements.
+
+    With a `limit`, a scale is the least that brings its block within that. A block that is not all
+    zeros then counts as reaching at least `low_bound`.
+    """
+
+    dtype: DType
+    rounding: str = "rint"  # FP8 has no other
+    limit: float = 0
+    low_bound: float = 0
+    block: int = BLOCK
+
+    def scales(self, peaks: Array) -> Array:
+        """For blocks with these largest magnitudes. NaN and infinity give NaN."""
+        if self.limit:
+            fractions, exponents = np.frexp(np.maximum(peaks, self.low_bound) / self.limit)
+            powers = np.ldexp(np.ceil(2 * fractions), exponents - 1)
+        else:
+            powers = np.ldexp(np.float32(1), np.frexp(peaks)[1] - 1 - top_exponent(self.dtype))
+        scales = np.maximum(np.where(peaks == 0, 0, powers), LEAST_SCALE)
+        return np.where(np.isfinite(peaks), scales, np.nan)
+
+    def elements(self, values: Array) -> Array:
+        """Saturated, with zero for NaN. FP8 is rounded when it is stored."""
+        largest = LARGEST[self.dtype]
+        values = np.nan_to_num(values.clip(-largest, largest), copy=False)
+        if self.dtype in FLOAT8:
+            return values
+        doublings = np.maximum(np.frexp(values)[1] - 1, 0)
+        steps = np.ldexp(np.float32(_FLOAT4_STEPS[self.dtype]), doublings)
+        return np.asarray(ROUNDINGS[self.rounding](values / steps) * steps, np.float32)
+
+
+def scale_shape(shape: Shape, axis: int = -1, block: int = BLOCK) -> Shape:
+    return (*blocked_shape(shape, axis, 2 * block), 2)
+
+
+def paired(scales: Array, axis: int = -1) -> Array:
+    """From one scale for each block along the axis, to the shape in which they are stored."""
+    lanes = np.moveaxis(scales, axis, -1)
+    if lanes.shape[-1] % 2:
+        lanes = np.insert(lanes, lanes.shape[-1], LEAST_SCALE, -1)
+    return np.moveaxis(lanes.reshape(*lanes.shape[:-1], -1, 2), -2, axis % scales.ndim)
+
+
+def unpaired(pairs: Array, axis: int = -1) -> Array:
+    """The inverse of `paired`, but that it keeps the padding. `axis` is one of the elements'."""
+    lanes = np.moveaxis(pairs, axis % (pairs.ndim - 1), -2)
+    return np.moveaxis(lanes.reshape(*lanes.shape[:-2], 2 * lanes.shape[-2]), -1, axis)
+
+
+def quantized(x: Array, recipe: Recipe, axis: int = -1) -> tuple[Array, Array]:
+    """The elements of a float32 tensor, and their scales in pairs."""
+    scales = recipe.scales(maxima(np.abs(x), axis, recipe.block))
+    elements = recipe.elements(x / spread(scales, axis, recipe.block, x.shape[axis]))
+    return elements, paired(scales, axis)
+
+
+def dequantized(elements: Array, pairs: Array, axis: int = -1, block: int = BLOCK) -> Array:
+    scales = spread(unpaired(pairs, axis), axis, block, elements.shape[axis])
+    return np.multiply(elements, scales, dtype=np.float32)
