@@ -15,6 +15,8 @@ _SYSTEM_HEADERS = ["stdbool.h", "stddef.h", "stdint.h", "stdlib.h", "stdarg.h"]
 _SYSTEM_TYPES = [f"{u}int{bits}_t" for u in ("", "u") for bits in (8, 16, 32, 64, "ptr")]
 _SYSTEM_TYPES += ["size_t", "bool", "va_list"]
 _WITHOUT_EXTENSIONS = ["-std=c11", "-D__attribute__(x)=", "-D__extension__="]
+# These export nothing; tests/toolkit/test_host_helpers.py runs them.
+_INLINE_HEADERS = {"securec.h", "fp16_t.h", "bfloat16.h", "float4_e2m1.h"}
 _NUMBER_MACRO = re.compile(r"(?m)^#define (\w+) +\(*-?\d.*$")
 
 
@@ -61,6 +63,7 @@ def entries():
     include = toolkit_root() / "include"
     folders = ("", "acl", "acl/error_codes", "aclnn", "aclnn/opdev", "aclnnop", "hccl", "mstx")
     headers = [path for folder in folders for path in sorted((include / folder).glob("*.h"))]
+    headers = [path for path in headers if path.name not in _INLINE_HEADERS]
     includes = "".join(f'#include "{path.relative_to(include)}"\n' for path in headers)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
