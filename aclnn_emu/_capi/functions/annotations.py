@@ -9,6 +9,7 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACL
 from aclnn_emu._capi.arguments import get, put, read, read_text
+from aclnn_emu._capi.functions.recording import say_unrecorded
 from aclnn_emu._capi.registry import alias, api
 from aclnn_emu._checks.chunks import Domain
 from aclnn_emu._checks.pools import PoolChecker
@@ -104,16 +105,21 @@ def mstxGetToolId(call: Call, tool: int) -> None:
 
 @_ANNOTATES
 def mstxRangeStartA(call: Call, *arguments: int) -> int:
+    say_unrecorded(call)
     return next(call.machine.part(_Annotations).range_ids)
 
 
 @_ANNOTATES
 def mstxMarkA(call: Call, *arguments: int) -> None:
+    say_unrecorded(call)
+
+
+@_ANNOTATES
+def mstxRangeEnd(call: Call, *arguments: int) -> None:
     """As on a card with no profiler attached."""
 
 
 alias("mstxDomainRangeStartA", mstxRangeStartA)
 alias("mstxDomainMarkA", mstxMarkA)
-alias("mstxRangeEnd", mstxMarkA)
-alias("mstxDomainRangeEnd", mstxMarkA)
-alias("mstxMemPermissionsAssign", mstxMarkA)
+alias("mstxDomainRangeEnd", mstxRangeEnd)
+alias("mstxMemPermissionsAssign", mstxRangeEnd)
