@@ -8,8 +8,15 @@ from typing import Any, NoReturn
 
 from aclnn_emu._base.settings import ALL_SETTINGS, Setting, SettingError, Settings
 from aclnn_emu._toolkit.problems import ToolkitError, broken_installation
+from aclnn_emu._toolkit.programs import is_source
 
 BAD_USAGE, CANNOT_START, INTERRUPTED = 2, 125, 130
+_COMPILER_FLAGS = {
+    "-I": ("DIR", "look for headers there"),
+    "-D": ("MACRO", "define it, or with MACRO=VALUE give it a value"),
+    "-L": ("DIR", "look for libraries there, also when the program runs"),
+    "-l": ("LIB", "link with that library"),
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -63,6 +70,8 @@ def _parser() -> argparse.ArgumentParser:
     usage = "aclnn-emu run [settings] SOURCE... | PROGRAM [-- ARGS]"
     run = command("run", "run", "compile sources if given, and run the program", usage)
     run.add_argument("targets", nargs="*", metavar="SOURCE... | PROGRAM")
+    for flag, (metavar, about) in _COMPILER_FLAGS.items():
+        run.add_argument(flag, action="append", default=[], metavar=metavar, help=about)
     run.add_argument("--sanitize", action="store_true", help="build with ASan and UBSan")
     run.add_argument(
         "--fault-sweep",
@@ -84,12 +93,14 @@ def _parser() -> argparse.ArgumentParser:
     config.add_argument("--cflags", action="store_true", help="flags for the compiler")
     config.add_argument("--libs", action="store_true", help="flags for the linker")
     env = command("env", "toolkit", "print the shell lines of the toolkit's set_env.sh")
+    install = command("install", "toolkit", "lay out a tree shaped like /usr/local/Ascend")
+    install.add_argument("prefix", metavar="PREFIX")
     ops = command("ops", "reference", "list the operators")
     ops.add_argument("pattern", nargs="?", default="", help="part of a name; * and ? work too")
     ops.add_argument("--json", action="store_true", help="print a list of objects")
     explain = command("explain", "reference", "say what a rule, status or operator means")
     explain.add_argument("topic", metavar="RULE | STATUS | OPERATOR")
-    for each in (config, env, ops, explain):
+    for each in (config, env, install, ops, explain):
         _add_setting(each, Settings.ops)
     view = command("view", "view", "draw a trace as one HTML page")
     view.add_argument("trace", metavar="TRACE", help="a file that `run --trace` wrote")
@@ -115,8 +126,6 @@ def _parse(words: list[str]) -> argparse.Namespace:
     parser = _parser()
     if words[:1] != ["run"]:
         return parser.parse_args(words)
-    from aclnn_emu._toolkit.programs import is_source
-
     end = next((at for at in range(1, len(words)) if _is_foreign(parser, words, at)), len(words))
     options, others = parser.parse_known_args(_join_negative_lists(words[:end]))
     options.targets += others
@@ -135,6 +144,9 @@ def _is_foreign(parser: argparse.ArgumentParser, words: list[str], at: int) -> b
     word = words[at]
     if word == "--":
         return True
+    if word[:2] in _COMPILER_FLAGS:  # ours unless it follows a program, as in `run pytest -l`
+        options, others = parser.parse_known_args(_join_negative_lists(words[:at]))
+        return not all(map(is_source, (options.targets + others)[:1]))
     is_option = word.startswith("-") and words[at - 1] != "--checks"
     return is_option and word in parser.parse_known_args(["run", word, "VALUE"])[1]
 

@@ -15,6 +15,7 @@ from aclnn_emu._graph.forms import FORMS
 from aclnn_emu._graph.signatures import Form
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
+from aclnn_emu._toolkit.cann_operators import STAND_IN, cann_operators
 from aclnn_emu._toolkit.mistakes import snippets
 
 
@@ -103,6 +104,11 @@ def explain(options: Namespace) -> int:
         text = _explain_operator(operator)
     elif form := next((each for each in FORMS.values() if each.type.lower() == topic), None):
         text = _explain_form(form)
+    elif lacking := [n for n in cann_operators() if n.lower() in (name, "aclnn" + name)]:
+        text = (
+            f"{lacking[0]}: an operator of CANN 9.1.0 that the emulator lacks.\n\n"
+            f'#include "aclnnop/{cann_operators()[lacking[0]].header}"\n\nFix: {STAND_IN}.\n'
+        )
     else:
         known = [*RULES, *(operator.name for operator in operators.values()), *status_codes()]
         close = difflib.get_close_matches(options.topic[:100], known)

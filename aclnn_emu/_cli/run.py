@@ -139,11 +139,20 @@ def _command(root: Path, options: Namespace) -> list[str]:
             )
         sources = [each for each in targets if is_source(each)]
         libraries = [os.path.abspath(each) for each in targets if not is_source(each)]
-        program, said = build(root, sources, sanitize=options.sanitize, libraries=libraries)
+        for folder in map(os.path.abspath, options.L):
+            libraries += [f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", folder]
+        libraries += [f"-l{name}" for name in options.l]
+        flags = [f"-I{os.path.abspath(folder)}" for folder in options.I]
+        flags += [f"-D{macro}" for macro in options.D]
+        program, said = build(
+            root, sources, sanitize=options.sanitize, flags=flags, libraries=libraries
+        )
         print(said, end="", file=sys.stderr, flush=True)
         return [str(program), *options.arguments]
     if options.sanitize:
         raise SettingError("--sanitize needs source files, since it changes how they are built")
+    if options.I or options.D or options.L or options.l:
+        raise SettingError("-I, -D, -L and -l need source files, since they are the compiler's")
     name, *arguments = targets + options.arguments
     if name.lower().endswith(".py") and os.path.isfile(name):
         return [sys.executable, name, *arguments]

@@ -25,7 +25,7 @@ LIBRARY_NAMES = (
     "ascendcl acl_rt acl_rt_impl runtime nnopbase acl_op_compiler opapi opapi_math opapi_nn "
     "opapi_cv opapi_transformer aclnn_math aclnn_ops_infer aclnn_ops_train aclnn_rand aclnn_fft "
     "aclnn_sparse ge_runner ge_compiler graph graph_base hccl acl_tdt_channel cust_opapi "
-    "ms_tools_ext"
+    "ms_tools_ext msprofiler ascend_dump c_sec ascend_hal"
 )
 CANN_VERSION = "9.1.0"
 _PACKAGES = dict.fromkeys(
@@ -75,6 +75,8 @@ def _write_headers(include: Path, operators: list[Operator]) -> None:
     for name, text in generate.operator_headers(operators).items():
         path = include / "aclnnop" / name  # a hand-written one adds single-phase functions
         _write(path, (path.read_text("utf-8") if path.exists() else "") + text)
+    for name, text in generate.package_headers(operators).items():
+        _write(include / "aclnnop" / name, text)
 
 
 def _write_files(staged: Path, root: Path) -> None:
@@ -113,6 +115,10 @@ def _make_links(staged: Path) -> None:
     links["opp/built-in/op_graph/inc"] = "../op_proto/inc"
     links[f"{CUSTOM_PACKAGE}/op_api/lib"] = "../../../../lib64"
     links[f"{CUSTOM_PACKAGE}/op_api/include"] = "../../../../include/aclnnop"
+    for name in LIBRARY_NAMES.split():  # where builds look for libraries that are only linked
+        links[f"lib64/stub/lib{name}.so"] = f"../{LIBRARY}"
+        links[f"devlib/lib{name}.so"] = f"../lib64/{LIBRARY}"
+    links[f"devlib/linux/{os.uname().machine}"] = "../../lib64"
     for header in os.listdir(staged / "include/aclnnop"):
         links[f"include/aclnnop/level2/{header}"] = f"../{header}"
     for name, target in links.items():
@@ -136,7 +142,7 @@ def _build_library(staged: Path, root: Path, scratch: Path, operators: list[Oper
     if sys.platform == "darwin":
         linking = ["-dynamiclib", "-install_name", str(name)]
     else:
-        linking = ["-shared", f"-Wl,-soname,{name}", "-Wl,-z,nodelete", "-ldl"]
+        linking = ["-shared", "-Xlinker", f"-soname={name}", "-Wl,-z,nodelete", "-ldl"]
     command = [
         *_compiler(),
         *("-std=gnu11", "-fPIC", "-fvisibility=hidden", "-pthread", "-Wall", "-Wextra"),

@@ -18,11 +18,6 @@ C_SUFFIXES = (".c",)
 CXX_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++")
 _SANITIZE = ["-fsanitize=address,undefined", "-fno-omit-frame-pointer"]
 _KEPT_DAYS = 14
-# How compilers and linkers say that a header or a function is not there.
-_ABSENT = re.compile(
-    r"(?:No such file|file not found|undefined (?:reference|symbol)|not declared|undeclared"
-    r"|implicit declaration)"
-)
 
 
 def is_source(path: str) -> bool:
@@ -73,24 +68,24 @@ def build(
         objects, said = [], ""
         for number, command in enumerate(compiles):
             objects.append(folder / f"{number}.o")
-            said += _compile(command, objects[-1])
+            said += _compile(root, command, objects[-1])
         # Linking is quick, and nothing says which libraries the user's flags bring in.
         has_libraries = bool(words_of("LDFLAGS") or libraries)
         built_at = output.stat().st_mtime_ns if output.exists() else 0
         if has_libraries or any(each.stat().st_mtime_ns > built_at for each in objects):
             fresh = folder / "linked"
-            said += _run([*linker, *map(str, objects), "-o", str(fresh), *linked])
+            said += _run(root, [*linker, *map(str, objects), "-o", str(fresh), *linked])
             fresh.replace(output)
             _prune(folder.parent)
     return output, said
 
 
-def _compile(command: list[str], target: Path) -> str:
+def _compile(root: Path, command: list[str], target: Path) -> str:
     listing, stamp = target.with_suffix(".d"), target.with_suffix(".stamp")
     if target.exists() and stamp.exists() and stamp.read_text() == _digest(command, listing):
         return ""
     stamp.unlink(missing_ok=True)
-    said = _run([*command, "-MMD", "-MT", "x", "-MF", str(listing), "-o", str(target)])
+    said = _run(root, [*command, "-MMD", "-MT", "x", "-MF", str(listing), "-o", str(target)])
     stamp.write_text(_digest(command, listing))
     return said
 
@@ -107,7 +102,7 @@ def _digest(command: list[str], listing: Path) -> str:
     return digest.hexdigest()
 
 
-def _run(command: list[str]) -> str:
+def _run(root: Path, command: list[str]) -> str:
     result = subprocess.run(
         command,
         stdin=subprocess.DEVNULL,
@@ -118,24 +113,10 @@ def _run(command: list[str]) -> str:
         env=os.environ | {"LC_MESSAGES": "C", "LANGUAGE": "C"},
     )
     if result.returncode:
-        raise _explain(result.stdout)
+        from aclnn_emu._toolkit.build_errors import explain_failure
+
+        raise explain_failure(root, result.stdout)
     return result.stdout
-
-
-def _explain(output: str) -> ToolkitError:
-    absent = [
-        re.sub(r"did you mean.*", "", line) for line in output.splitlines() if _ABSENT.search(line)
-    ]
-    lines = "\n".join(line.partition(": ")[2] for line in absent)
-    names = re.findall(r"\b(aclnn[A-Z]\w*?)(?:GetWorkspaceSize)?\b", lines)
-    for header in re.findall(r"\baclnn_(\w+)\.h\b(?=: No such|' file not)", lines):
-        names.append(f"aclnn{header.title().replace('_', '')} (aclnn_{header}.h)")
-    if names:
-        problem = f"the program needs what the emulator lacks: {', '.join(dict.fromkeys(names))}"
-        fix = "`aclnn-emu ops` lists the operators that exist, with their headers"
-    else:
-        problem, fix = "the program does not compile", "correct the errors that the compiler names"
-    return ToolkitError(problem, fix, output)
 
 
 def _prune(builds: Path) -> None:

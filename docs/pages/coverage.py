@@ -10,11 +10,16 @@ from support.status_cases import CATALOG, catalogued, outcomes
 
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
+from aclnn_emu._toolkit import cann_operators
 
 _VENDOR_LIST = Path(__file__).with_name("vendor-operators.txt")
 _VENDOR_LIST_HEAD = """\
 # The two-phase operators of CANN 9.1.0: name, the vendor's family, and how many of the vendor's
 # status cases agree. `make docs` rewrites this file where it has the catalogue of those cases.
+"""
+_CANN_LIST_HEAD = """\
+# The two-phase operators of CANN 9.1.0: name, package and header. `make docs` rewrites this file
+# where it has the catalogue.
 """
 _MEANINGS = {
     "PyTorch": "One operator of PyTorch computes the expected result; the test only translates "
@@ -66,6 +71,11 @@ def _rewrite_vendor_list() -> None:
         for name, entry in sorted(catalogued().items())
     ]
     _VENDOR_LIST.write_text(_VENDOR_LIST_HEAD + "\n".join(lines) + "\n")
+    lines = [
+        f"{name} {entry['repo'].removeprefix('ops-')} {Path(entry['header']).name}"
+        for name, entry in sorted(catalogued().items())
+    ]
+    cann_operators.LIST.write_text(_CANN_LIST_HEAD + "\n".join(lines) + "\n")
 
 
 def _row(operator: Operator, oracle: str, statuses: str) -> str:

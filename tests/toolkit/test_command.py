@@ -87,14 +87,27 @@ def linked(source):
     ("text", "named"),
     [
         ("int main() { oops }", "does not compile"),
-        ('#include "aclnnop/aclnn_moe_init_routing.h"', "aclnnMoeInitRouting"),
-        ('extern "C" int aclnnFFN(); int main() { return aclnnFFN(); }', "aclnnFFN"),
-        ("int main() { return aclnnFFNGetWorkspaceSize(); }", "aclnnFFN"),
+        ('#include "aclnnop/aclnn_hans_encode.h"', "CANN 9.1.0 has aclnnHansEncode"),
+        ('extern "C" int aclnnMine(); int main() { return aclnnMine(); }', "lacks: aclnnMine\n"),
+        ("int main() { return aclnnHansEncodeGetWorkspaceSize(); }", "--ops"),
+        ("int main() { return aclnnMinNGetWorkspaceSize(); }", "include aclnnop/aclnn_minn.h"),
     ],
 )
 def test_a_failed_build_names_its_cause(tmp_path, text, named):
     (tmp_path / "bad.cpp").write_text(text)
     assert_refused(cli("run", tmp_path / "bad.cpp"), 125, named, "fix:")
+
+
+def test_compiler_flags_reach_the_build_and_not_a_program(tmp_path):
+    (tmp_path / "my lib").mkdir()
+    (tmp_path / "my lib/mine.h").write_text("int seven(void);")
+    (tmp_path / "mine.c").write_text("int seven(void) { return 7; }")
+    execute(["cc", "-shared", "-fPIC", "mine.c", "-o", "my lib/libmine.so"], cwd=tmp_path)
+    (tmp_path / "main.c").write_text("#include <mine.h>\nint main(void) { return seven() + MORE; }")
+    words = ["-I", "my lib", "main.c", "-DMORE=2", "-Lmy lib", "-l", "mine"]
+    assert cli("run", *words, cwd=tmp_path).status == 9
+    assert cli("run", "echo", "-l", "-Dx").stdout == "-l -Dx\n"
+    assert_refused(cli("run", "-DX", "echo"), 2, "need source files")
 
 
 def test_missing_files_and_tools(source, tmp_path):
@@ -137,6 +150,7 @@ def test_ops_filters_by_pattern():
         ("acl_error_rt_memory_allocation", "207001"),
         ("Memory.Leak", "Fix:"),
         ("inplaceuniform", "aclnn_uniform.h"),
+        ("hansencode", "--ops"),
     ],
 )
 def test_explain(topic, shown):

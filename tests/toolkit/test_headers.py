@@ -38,10 +38,31 @@ def test_all_headers_compile_together(tmp_path, standard):
         "aclnn/acl_meta.h",
         "aclnnop/level2/aclnn_add.h",
         "mstx/ms_tools_ext_mem.h",
+        "acl/acl_prof.h",
+        "acl/acl_dump.h",
     ],
 )
 def test_a_header_stands_alone(tmp_path, header):
     check_syntax(tmp_path, f'#include "{header}"\n', "c99")
+
+
+@pytest.mark.parametrize("standard", ["c++11", "c++20"])
+def test_the_small_float_classes_compile(tmp_path, standard):
+    check_syntax(tmp_path, includes("aclnn/opdev"), standard)
+
+
+@pytest.mark.parametrize(
+    ("package", "operator"),
+    [
+        ("math", "Add"),
+        ("nn", "Relu"),
+        ("cv", "GridSampler2D"),
+        ("transformer", "FlashAttentionScore"),
+    ],
+)
+def test_a_package_has_a_header_for_all_its_operators(tmp_path, package, operator):
+    text = f'#include "aclnnop/aclnn_ops_{package}.h"\nenum {{ SIZE = sizeof &aclnn{operator} }};\n'
+    check_syntax(tmp_path, text, "c99")
 
 
 def field_assertions(record, fields):
