@@ -18,7 +18,7 @@ from aclnn_emu._nn.layout import PRIVATE_FORMATS, Shape
 from aclnn_emu._nn.parameters import invalid, refused
 from aclnn_emu._nn.plans import NothingToDo, Planning
 from aclnn_emu._nn.promotion import broadcast, can_cast
-from aclnn_emu._nn.steps import Step, given
+from aclnn_emu._nn.steps import Function, Step, given, step_of
 
 NOT_ALLOWED = "the product is {family}; allowed: {products}"  # a message for `only_on`
 
@@ -190,6 +190,23 @@ def has_kernel(products: str) -> Callable[[Chip], None]:
     """For the operators that find out only when they look for their kernel."""
     message = "there is no kernel for {family}; there is for {products}"
     return only_on(products, message, Status.INNER_NULLPTR)
+
+
+def in_tiling(*checks: Function) -> list[Step]:
+    """The same checks, for an operator that leaves them to its kernel's tiling."""
+
+    def moved(step: Step) -> Step:
+        def check(*arguments: Any, **keywords: Any) -> Any:
+            try:
+                return step.function(*arguments, **keywords)
+            except Failure as failure:
+                if failure.status != Status.PARAM_INVALID:
+                    raise
+                raise failure.with_status(Status.INNER_TILING_ERROR) from None
+
+        return step._replace(function=check)
+
+    return [moved(step_of(each)) for each in checks]
 
 
 def common(combined: DType) -> DType:

@@ -31,6 +31,7 @@ from aclnn_emu._nn.checks import (
     dtype_from,
     has_kernel,
     in_float,
+    in_tiling,
     int_to_float,
     left_out,
     not_empty,
