@@ -2,7 +2,23 @@
 
 import numpy as np
 import pytest
-from support.low_bits import E1M2, E2M1, E4M3, E5M2, E8M0, Tensor, expect, largest, mx, normal
+from support.low_bits import (
+    E1M2,
+    E2M1,
+    E4M3,
+    E5M2,
+    E8M0,
+    Tensor,
+    expect,
+    held,
+    in_pairs,
+    largest,
+    mx,
+    mx_in_groups,
+    mx_scale,
+    nearest,
+    normal,
+)
 
 from aclnn_emu._base.dtypes import DType
 
@@ -52,3 +68,89 @@ def test_larger_blocks_and_a_low_bound():
     x = normal(4, 200) * [[0], [2**-8], [1], [16]]
     inputs = Tensor("BF16", x), -1, "rint", DType[E4M3], 96, 1, 0, 5.0
     expect("aclnnDynamicMxQuantV3", inputs, *mx(x, E4M3, limit=448, block=96, low_bound=5))
+
+
+@each_recipe
+def test_both_axes(dtype, rounding, algorithm, most):
+    x, options = normal(2, 70, 34, spread=3), (rounding, limit_of(dtype, algorithm, most))
+    inputs = Tensor("BF16", x), rounding, DType[dtype], algorithm
+    expected = *mx(x, dtype, -1, *options), *mx(x, dtype, 1, *options)
+    expect("aclnnDynamicMxQuantWithDualAxisV2", (*inputs, most), *expected)
+    if not most:
+        expect("aclnnDynamicMxQuantWithDualAxis", inputs, *expected)
+
+
+ENDS = [5, 5, 140, 200]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "rounding", "algorithm", "most"), [*RECIPES[:6], (E1M2, "round", 2, 1.875)]
+)
+def test_groups_of_rows(dtype, rounding, algorithm, most):
+    x, limit = normal(200, 6, spread=3), limit_of(dtype, algorithm, most)
+    inputs = Tensor("BF16", x), Tensor("INT32", ENDS), rounding, DType[dtype], 32
+    expected = mx_in_groups(x, ENDS, dtype, rounding=rounding, limit=limit)
+    expect("aclnnGroupedDynamicMxQuantV2", (*inputs, algorithm, most), *expected)
+    if dtype == E4M3 and not algorithm:
+        expect("aclnnGroupedDynamicMxQuant", inputs, *expected)
+
+
+def test_groups_and_both_axes():
+    x = normal(200, 64, spread=3)
+    inputs = Tensor("BF16", x), Tensor("INT64", ENDS), None, 1, DType[E4M3], 0
+    expected = *mx(x, E4M3, limit=448), *mx_in_groups(x, ENDS, E4M3, limit=448)
+    expect("aclnnGroupedDynamicMxQuantWithDualAxis", inputs, *expected)
+
+
+@pytest.mark.parametrize("smooth", [None, np.tile([0.75, 1.5], 300)])
+def test_two_levels(smooth):
+    x = normal(3, 600, spread=3) * [[1], [0], [64]]
+    parts = np.split(x if smooth is None else held(x * smooth), [512], -1)
+    outer = [held(abs(each).max(-1, keepdims=True) / 6, "FLOAT") for each in parts]
+    divided = [each / np.where(s, s, 1) for each, s in zip(parts, outer, strict=True)]
+    elements, inner = mx(held(np.hstack(divided)), E2M1, rounding="round")
+    inputs = Tensor("BF16", x), (smooth is not None and Tensor("BF16", smooth)) or None, "round"
+    outputs = elements, ("FLOAT", np.hstack(outer)), inner
+    expect("aclnnDynamicDualLevelMxQuant", (*inputs, 512, 32), *outputs)
+
+
+def _decoded(elements, pairs):
+    return elements * pairs.reshape(*pairs.shape[:-2], -1).repeat(32, -1)[..., : elements.shape[-1]]
+
+
+@pytest.mark.parametrize("dtype", [E2M1, E1M2, E4M3, E5M2])
+@pytest.mark.parametrize("target", ["FLOAT", "FLOAT16", "BF16"])
+def test_back_to_floats(dtype, target):
+    elements, scales = mx(normal(2, 3, 70, spread=4), dtype)
+    inputs = Tensor(*elements), Tensor(*scales), -1, DType[target]
+    expect("aclnnAntiMxQuant", inputs, (target, held(_decoded(elements[1], scales[1]), target)))
+
+
+def _in_squares(values, dtype, scale_of, rounding="rint"):
+    """`scale_of` gets the index of a square."""
+    full = np.empty_like(values)
+    for batch, row, column in np.ndindex(*values[:, ::32, ::32].shape):
+        square = batch, slice(32 * row, 32 * row + 32), slice(32 * column, 32 * column + 32)
+        full[square] = scale_of(square)
+    by_row = in_pairs(list(np.moveaxis(full[..., ::32], 2, 0)), 2)
+    by_column = in_pairs(list(np.moveaxis(full[:, ::32], 1, 0)), 1)
+    return (dtype, nearest(values / full, dtype, rounding)), (E8M0, by_row), (E8M0, by_column)
+
+
+@pytest.mark.parametrize(("dtype", "rounding", "algorithm", "most"), [RECIPES[0], *RECIPES[3:6]])
+def test_squares(dtype, rounding, algorithm, most):
+    x, limit = normal(2, 70, 66, spread=1), limit_of(dtype, algorithm, most)
+    expected = _in_squares(x, dtype, lambda at: mx_scale(abs(x[at]).max(), dtype, limit), rounding)
+    inputs = Tensor("BF16", x), rounding, DType[dtype], algorithm, most
+    expect("aclnnDynamicBlockMxQuant", inputs, *expected)
+
+
+@pytest.mark.parametrize(
+    ("source", "dtype", "offset"),
+    [(E2M1, E5M2, 13), (E1M2, E5M2, 15), (E2M1, E4M3, 6), (E1M2, E4M3, 8)],
+)
+def test_from_rows_to_squares(source, dtype, offset):
+    elements, scales = mx(normal(2, 64, 70) * normal(2, 64, 1, spread=8), source)
+    old = _decoded(np.ones_like(elements[1]), scales[1])
+    expected = _in_squares(elements[1] * old, dtype, lambda at: old[at].max() / 2**offset)
+    expect("aclnnMxToBlockMxQuant", (Tensor(*elements), Tensor(*scales), DType[dtype]), *expected)

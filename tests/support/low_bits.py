@@ -37,10 +37,14 @@ def largest(dtype):
     return np.nanmax(np.where(np.isinf(values_of(dtype)), 0, values_of(dtype)))
 
 
+def held(values, dtype="BF16"):
+    return np.asarray(values).astype(_numpy(dtype)).astype(float)
+
+
 def normal(*shape, dtype="BF16", spread=0):
     """Values that the dtype holds. With `spread`, they are scaled by as many powers of two."""
     values = RANDOM.normal(size=shape) * 2.0 ** RANDOM.integers(-spread, spread + 1, shape)
-    return values.astype(_numpy(dtype)).astype(float)
+    return held(values, dtype)
 
 
 class Tensor:
@@ -136,3 +140,14 @@ def mx(x, dtype, axis=-1, rounding="rint", limit=0, block=32, low_bound=0):
     scaled = [each / np.expand_dims(s, axis) for each, s in zip(blocks, scales, strict=True)]
     elements = nearest(np.concatenate(scaled, axis), dtype, rounding)
     return (dtype, elements), (E8M0, in_pairs(scales, axis))
+
+
+def mx_in_groups(x, ends, dtype, starts=None, **options):
+    """Down the columns of a matrix. `starts` says where each group's pairs of scales go."""
+    elements, pairs = [], np.full((len(x) // 64 + len(ends), x.shape[1], 2), 2.0**-127)
+    for number, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
+        if first < end:
+            (_, own), (_, scales) = mx(x[first:end], dtype, 0, **options)
+            elements.append(own)
+            pairs[starts[number] if starts else first // 64 + number :][: len(scales)] = scales
+    return (dtype, np.concatenate(elements)), (E8M0, pairs)

@@ -10,12 +10,17 @@ from typing import Any
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import DType, Output, Shape, TensorInfo, invalid
 from aclnn_emu._ops.microscaling import scales
+from aclnn_emu._ops.microscaling.groups import grouped_shape
 from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, ELEMENTS, FLOAT4, Recipe, scale_shape
 
 HALVES = kit.dtypes("FLOAT16 BF16")
 ON_950 = kit.only_on("950", status=kit.Status.RUNTIME_ERROR)
 ROUND_MODE = kit.Text("roundModeOptional", "char *", alias="roundMode")
 DST_TYPE = kit.Value("dstType")
+GROUP_INDEX = kit.Indices(
+    "groupIndexOptional", {DType.INT64}, ranks=[1], optional=True, alias="groupIndex"
+)
+ATTRIBUTES = "dstType", "roundMode", "scaleAlg", "dstTypeMax"
 _MOST_BLOCK = 1024
 
 Error = Callable[[str], kit.Failure]
@@ -35,9 +40,34 @@ def scales_out(name: str, axis: int = -1, of: str = "x", **options: Any) -> Outp
     return Output(name, E8M0, coded=True, **usual | options)
 
 
-def require_dst_type(y: TensorInfo, dstType: int) -> None:
+def column_scale_shape(y: TensorInfo, groupIndex: TensorInfo | None) -> Shape:
+    """For blocks that run down the columns, and start anew with each group of rows."""
+    if not groupIndex:
+        return scale_shape(y.shape, -2)
+    return (*grouped_shape(y.shape, 2 * BLOCK, groupIndex.size), 2)
+
+
+def outputs_for_both_axes(
+    scales: str = "mxscale{}Out",
+    dtypes: Collection[DType] = ELEMENTS,
+    shape: kit.Function | str = "x",
+) -> list[Output]:
+    """The results of `groups.quantized_both_ways`."""
+    return [
+        elements_out("y1Out", dtypes, shape=shape),
+        scales_out(scales.format(1), of="y1Out"),
+        elements_out("y2Out", dtypes, shape=shape),
+        scales_out(scales.format(2), shape=kit.given(column_scale_shape, "y2Out")),
+    ]
+
+
+def require_dst_type(y: TensorInfo, dstType: int, error: Error = invalid) -> None:
     if dstType != y.dtype:
-        raise invalid(f"the target type is {dstType}, but {y.name} is {y.dtype} ({y.dtype.value})")
+        raise error(f"the target type is {dstType}, but {y.name} is {y.dtype} ({y.dtype.value})")
+
+
+def names_dtype_of(y: str) -> kit.Step:
+    return kit.given(lambda out, dstType: require_dst_type(out, dstType), y)
 
 
 def require_whole_bytes(tensor: TensorInfo, error: Error = invalid) -> None:
@@ -58,7 +88,7 @@ def recipe_for(
     limits_e1m2: bool = False,
 ) -> Recipe:
     """Checks the vendor's usual attributes. `limits_e1m2` allows scaleAlg 2 for FLOAT4_E1M2."""
-    require_dst_type(y, dstType)
+    require_dst_type(y, dstType, error)
     require_whole_bytes(y, error)
     dtype, rounding = y.dtype, "rint" if roundMode is None else roundMode
     roundings = list(scales.ROUNDINGS) if dtype in FLOAT4 else ["rint"]
@@ -86,3 +116,11 @@ def provide_recipe(y: str, *attributes: str, **options: Any) -> kit.Step:
     """A check that provides `recipe`. The names are of the first arguments of `recipe_for`."""
     step = kit.given(lambda *values: recipe_for(*values, **options), y, *attributes)
     return kit.provide("recipe", step)
+
+
+def width_is_multiple(factor: int) -> Callable[[TensorInfo], None]:
+    def check(x: TensorInfo) -> None:
+        if not x.shape[-1] or x.shape[-1] % factor:
+            raise invalid(f"x is {x}; its last size must be a positive multiple of {factor}")
+
+    return check

@@ -59,7 +59,7 @@ class Recipe(NamedTuple):
         else:
             powers = np.ldexp(np.float32(1), np.frexp(peaks)[1] - 1 - top_exponent(self.dtype))
         scales = np.maximum(np.where(peaks == 0, 0, powers), LEAST_SCALE)
-        return np.where(np.isfinite(peaks), scales, np.nan)
+        return np.asarray(np.where(np.isfinite(peaks), scales, np.nan))
 
     def elements(self, values: Array) -> Array:
         """Saturated, with zero for NaN. FP8 is rounded when it is stored."""
@@ -81,7 +81,8 @@ def paired(scales: Array, axis: int = -1) -> Array:
     lanes = np.moveaxis(scales, axis, -1)
     if lanes.shape[-1] % 2:
         lanes = np.insert(lanes, lanes.shape[-1], LEAST_SCALE, -1)
-    return np.moveaxis(lanes.reshape(*lanes.shape[:-1], -1, 2), -2, axis % scales.ndim)
+    pairs = lanes.reshape(*lanes.shape[:-1], lanes.shape[-1] // 2, 2)
+    return np.moveaxis(pairs, -2, axis % scales.ndim)
 
 
 def unpaired(pairs: Array, axis: int = -1) -> Array:

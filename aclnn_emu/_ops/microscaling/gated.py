@@ -1,0 +1,174 @@
+"""Gated units and their gradients, with the result in an MX format.
+
+Each rounds to the dtype of x before it quantises, as the vendor's kernels do.
+"""
+
+import math
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation import curves
+from aclnn_emu._ops.activation.gated import halved, halves
+from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.microscaling import declaring as mx
+from aclnn_emu._ops.microscaling import groups
+from aclnn_emu._ops.microscaling.scales import BLOCK, Recipe, quantized, scale_shape
+
+_LEFT = kit.Bool("activateLeft")
+_MAXIMUM = kit.Real("maxDtypeValue", alias="dstTypeMax")
+_MOST_GROUPS = 256
+
+
+def _half_width(x: TensorInfo) -> Shape:
+    return halved(x, x.rank - 1)
+
+
+def _gate_and_value(x: Array, is_left: bool, axis: int = -1) -> tuple[Array, Array]:
+    front, back = halves(x, axis)
+    return (front, back) if is_left else (back, front)
+
+
+def _check_axes(x: TensorInfo, groupIndex: TensorInfo | None, activateDim: int, axis: int) -> None:
+    lowest = min(activateDim, axis)
+    if lowest < x.rank - 2:
+        raise invalid(f"activateDim is {activateDim} and axis is {axis}; allowed: the last two")
+    if groupIndex and (groupIndex.size > _MOST_GROUPS or 0 < lowest < x.rank - 1):
+        raise invalid(
+            f"groupIndexOptional is {groupIndex} and x is {x}; allowed: up to {_MOST_GROUPS} "
+            "groups, of a matrix unless activateDim and axis are the last"
+        )
+
+
+def _check_modes(
+    x: TensorInfo,
+    groupIndex: TensorInfo | None,
+    activateDim: int,
+    swigluMode: int,
+    clampLimit: float,
+    groupMode: int,
+) -> None:
+    if swigluMode and (activateDim != x.rank - 1 or not clampLimit > 0):
+        raise invalid("swigluMode 1 needs the last axis as activateDim, and a positive clampLimit")
+    # The page calls it running sums, but swiglu_mx_quant_axis_last.h always takes counts.
+    if groupIndex and groupMode:
+        raise kit.left_out("groupMode 1")
+
+
+def _scale_shape(yOut: TensorInfo, groupIndex: TensorInfo | None, axis: int) -> Shape:
+    is_last = axis == yOut.rank - 1
+    return scale_shape(yOut.shape) if is_last else mx.column_scale_shape(yOut, groupIndex)
+
+
+@op(
+    "aclnnSwigluMxQuant",
+    "",
+    Input("x", mx.HALVES, ranks=range(2, 8)),
+    kit.Indices("groupIndexOptional", ranks=[1], optional=True, alias="groupIndex"),
+    kit.Axis("activateDim", "x"),
+    _LEFT,
+    kit.Value("swigluMode", choices=(0, 1)),
+    kit.Real("clampLimit"),
+    kit.Real("gluAlpha"),
+    kit.Real("gluBias"),
+    kit.Value("groupMode", choices=(0, 1)),
+    kit.Axis("axis", "x"),
+    mx.DST_TYPE,
+    mx.ROUND_MODE,
+    kit.Value("scaleAlg", choices=(0, 1)),
+    kit.Real("maxDtypeValue"),  # for scaleAlg 2, which the vendor has not released
+    mx.elements_out("yOut", shape=kit.given(halved, "x", "activateDim"), spare=True),
+    mx.scales_out("mxscaleOut", shape=_scale_shape, spare=True),
+    checks=[
+        mx.ON_950,
+        kit.not_empty("x", "groupIndex"),
+        _check_axes,
+        _check_modes,
+        mx.provide_recipe("yOut", "dstType", "roundMode", "scaleAlg"),
+    ],
+    products="950",
+    masks="x",
+    gaps="groupMode 1",
+)
+def swiglu_to_mx(
+    x: Array,
+    groupIndex: Array | None,
+    activateDim: int,
+    activateLeft: bool,
+    swigluMode: int,
+    clampLimit: float,
+    gluAlpha: float,
+    gluBias: float,
+    axis: int,
+    recipe: Recipe,
+    promoted: DType,
+) -> tuple[Array, Array]:
+    """SwiGLU, plain or clipped, then aclnnDynamicMxQuant. Rows after the groups are left alone."""
+    if swigluMode:
+        y = curves.swiglu(*halves(x, interleaved=True), clampLimit, gluAlpha, gluBias)
+    else:
+        y = curves.swiglu(*_gate_and_value(x, activateLeft, activateDim))
+    y = kit.rounded(y, promoted)
+    if groupIndex is None:
+        return quantized(y, recipe, axis)
+    rows = groups.groups_of_sizes("groupIndex", groupIndex, math.prod(y.shape[:-1]))
+    used = y.reshape(-1, y.shape[-1])[: rows[-1].stop]
+    if axis == y.ndim - 1:
+        return quantized(used, recipe)
+    # Unlike the other grouped operators: swiglu_mx_quant_axis_not_last.h.
+    return groups.quantized_in_groups(used, recipe, rows, is_compact=True)
+
+
+_DUAL_AXIS_CHECKS: list[kit.Function] = [
+    mx.ON_950,
+    kit.not_empty("x", "groupIndex"),
+    kit.same_dtype("y1Out", "y2Out"),
+    mx.provide_recipe("y1Out", *mx.ATTRIBUTES),
+]
+
+
+@op(
+    "aclnnSwigluMxQuantWithDualAxis",
+    "",
+    Input("x", mx.HALVES, ranks=[2]),
+    mx.GROUP_INDEX,
+    _LEFT,
+    mx.ROUND_MODE,
+    kit.Value("scaleAlg", choices=(0, 1)),
+    mx.DST_TYPE,
+    _MAXIMUM,
+    *mx.outputs_for_both_axes(shape=_half_width),
+    checks=_DUAL_AXIS_CHECKS,
+    products="950",
+)
+def swiglu_both_ways(
+    x: Array, groupIndex: Array | None, activateLeft: bool, recipe: Recipe, promoted: DType
+) -> tuple[Array, ...]:
+    """SwiGLU, to an MX format along the rows, and down the columns of each group of rows."""
+    y = kit.rounded(curves.swiglu(*_gate_and_value(x, activateLeft)), promoted)
+    return groups.quantized_both_ways(y, recipe, groupIndex)
+
+
+@op(
+    "aclnnSwigluBackwardMxQuantWithDualAxis",
+    "",
+    Input("x", mx.HALVES, ranks=range(2, 7)),
+    Input("yGrad", mx.HALVES, shape=_half_width),
+    mx.GROUP_INDEX,
+    kit.Bool("activateLeft", choices=[True]),  # the page allows both, but the tiling does not
+    mx.ROUND_MODE,
+    kit.Value("scaleAlg", choices=[1]),
+    kit.Value("dstDtype", alias="dstType"),
+    _MAXIMUM,
+    *mx.outputs_for_both_axes(dtypes={DType.FLOAT8_E4M3FN}),
+    checks=[*_DUAL_AXIS_CHECKS, kit.same_dtype("x", "yGrad"), mx.width_is_multiple(2 * BLOCK)],
+    products="950",
+)
+def swiglu_gradient_both_ways(
+    x: Array, yGrad: Array, groupIndex: Array | None, recipe: Recipe, promoted: DType
+) -> tuple[Array, ...]:
+    """The gradient of SwiGLU, quantised as by aclnnSwigluMxQuantWithDualAxis."""
+    gate, value = halves(x)
+    parts = yGrad * value * curves.swish_slope(gate), yGrad * curves.swish(gate)
+    gradient = kit.rounded(np.concatenate(parts, -1), promoted)
+    return groups.quantized_both_ways(gradient, recipe, groupIndex)

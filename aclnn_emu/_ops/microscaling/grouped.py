@@ -1,0 +1,79 @@
+"""To MX formats, in blocks that start anew with each group of rows."""
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid, op
+from aclnn_emu._ops.microscaling import declaring as mx
+from aclnn_emu._ops.microscaling import groups
+from aclnn_emu._ops.microscaling.scales import BLOCK, FLOAT4, FLOAT8, ROUNDINGS, Recipe
+
+_X = Input("x", mx.HALVES, ranks=[2])
+
+
+def _check_grouped(
+    x: TensorInfo, groupIndex: TensorInfo, roundMode: str | None, y: TensorInfo, mxscale: TensorInfo
+) -> None:
+    if roundMode is None:
+        raise kit.missing("roundMode")
+    if roundMode not in ROUNDINGS:
+        raise invalid(f'roundMode is "{roundMode}"; allowed: {", ".join(ROUNDINGS)}')
+    kit.require_shape(y, x.shape)
+    kit.require_shape(mxscale, mx.column_scale_shape(y, groupIndex))
+    kit.require_not_empty(groupIndex)
+    kit.stop_if_empty(x)
+    for each in (mxscale, y) if y.dtype in FLOAT4 else (mxscale,):
+        if not each.is_contiguous:
+            raise invalid(f"{each.name} has strides {list(each.strides)}; it must be contiguous")
+
+
+_CHECKS: list[kit.Function] = [kit.only_on("950"), _check_grouped, mx.names_dtype_of("y")]
+
+
+@op(
+    "aclnnGroupedDynamicMxQuantV2",
+    "",
+    _X,
+    kit.Indices("groupIndex", {DType.INT32}, ranks=[1]),
+    kit.Text("roundMode"),
+    mx.DST_TYPE,
+    kit.Value("blocksize", choices=[BLOCK]),
+    kit.Value("scaleAlg", choices=range(3)),
+    kit.Real("dstTypeMax"),
+    mx.elements_out("y"),
+    mx.scales_out("mxscale", shape=None),
+    checks=[*_CHECKS, mx.provide_recipe("y", *mx.ATTRIBUTES, error=kit.refused, limits_e1m2=True)],
+    products="950",
+)
+def grouped_mx_quant(x: Array, groupIndex: Array, recipe: Recipe) -> tuple[Array, Array]:
+    """aclnnDynamicMxQuant down the columns of each group of rows."""
+    rows = groups.groups_ending_at("groupIndex", groupIndex, len(x))
+    return groups.quantized_in_groups(x, recipe, rows)
+
+
+grouped_mx_quant.variant(
+    "aclnnGroupedDynamicMxQuant",
+    mx.elements_out("y", FLOAT8),
+    header="aclnn_grouped_dynamic_mx_quant.h",
+    fixed={"scaleAlg": 0, "dstTypeMax": 0},
+    checks=[*_CHECKS, mx.provide_recipe("y", *mx.ATTRIBUTES)],
+)
+
+op(
+    "aclnnGroupedDynamicMxQuantWithDualAxis",
+    "",
+    _X,
+    kit.Indices("groupIndex", {DType.INT64}, ranks=[1]),
+    mx.ROUND_MODE,
+    kit.Value("scaleAlg", choices=[1]),
+    kit.Value("dstDtype", alias="dstType"),
+    kit.Real("maxDtypeValue", alias="dstTypeMax"),
+    *mx.outputs_for_both_axes("y{}ScaleOut", FLOAT8),
+    checks=[
+        mx.ON_950,
+        kit.not_empty("groupIndex"),
+        mx.width_is_multiple(2 * BLOCK),
+        kit.same_dtype("y1Out", "y2Out"),
+        mx.provide_recipe("y1Out", *mx.ATTRIBUTES),
+    ],
+    products="950",
+    summary="To MXFP8 along the rows, and down the columns of each group of rows.",
+)(groups.quantized_both_ways)
