@@ -1,0 +1,1 @@
+"""Mixture of experts on one device. docs/experts.md has the terms."""

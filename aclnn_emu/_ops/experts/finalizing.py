@@ -1,0 +1,299 @@
+"""Sums what the experts made of each token, with biases and residuals; and the gradient."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.experts import slots
+from aclnn_emu._ops.experts.limits import (
+    ARGUMENTS,
+    INT32,
+    KERNEL,
+    TILING,
+    Limits,
+    optional,
+    require_like_or_float,
+    result,
+)
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
+
+_PADDED, _BY_TOKEN = 1, 2  # the bits of dropPadMode
+_EXPANDED = Input("expandedX", kit.FLOATS, alias="table")
+_INDICES = kit.Indices("expandedRowIdx", INT32, alias="indices")
+_X2 = optional("x2Optional", kit.FLOATS, "x2")
+_BIAS = optional("biasOptional", kit.FLOATS, "bias")
+_SCALES = optional("scalesOptional", kit.FLOATS, "scales")
+_EXPERTS = kit.Indices("expertIdxOptional", INT32, optional=True, alias="experts")
+_OUT = Output("out", kit.FLOATS, const=True)
+_RANGES = "zeroExpertRange", "copyExpertRange", "constantExpertRange"
+
+
+class _Shortcuts(NamedTuple):
+    """Experts without weights. They give nothing, the token, or a blend of it with a constant."""
+
+    zero: range
+    copy: range
+    constant: range
+
+
+def _among(experts: Array, span: range) -> Array:
+    return np.asarray((experts >= span.start) & (experts < span.stop))
+
+
+def _slots_shape(
+    table: TensorInfo,
+    indices: TensorInfo,
+    scales: TensorInfo | None,
+    out: TensorInfo,
+    mode: int,
+    k: int,
+    limits: Limits,
+) -> Shape:
+    width = ARGUMENTS.rank(table, 3 if mode not in (0, _BY_TOKEN) else 2)[-1]
+    (count,), _ = ARGUMENTS.rank(indices, 1), ARGUMENTS.rank(out, 2)
+    limits.within("dropPadMode", mode, 0, 3)
+    choices = ARGUMENTS.rank(scales, 2)[1] if scales else k
+    limits.require(k <= 1 or k == choices, f"k is {k}, but scales has {choices} for each token")
+    tokens = limits.divides("the number of choices", choices, count)
+    limits.shape(scales, (tokens, choices))
+    limits.shape(out, (tokens, width))
+    return tokens, choices
+
+
+def _scales_dtype(table: TensorInfo, scales: TensorInfo | None, chip: kit.Chip) -> None:
+    if not chip.has_register_kernels:
+        require_like_or_float(table, scales)
+
+
+def _residuals_fit(
+    x1: TensorInfo | None, x2: TensorInfo | None, out: TensorInfo, limits: Limits
+) -> None:
+    limits.shape(limits.present(x1, "x1Optional", "with x2Optional") if x2 else x1, out.shape)
+    limits.shape(x2, out.shape)
+
+
+def _bias_fits(
+    bias: TensorInfo | None, experts: TensorInfo | None, out: TensorInfo, by: Shape, limits: Limits
+) -> None:
+    if bias:
+        limits.shape(bias, (*bias.shape[:1], out.shape[1]))
+        limits.shape(limits.present(experts, "expertIdxOptional", "with a bias"), by)
+
+
+def _shortcuts(
+    zeroExpertRange: Shape | None,
+    copyExpertRange: Shape | None,
+    constantExpertRange: Shape | None,
+    experts: TensorInfo | None,
+    by: Shape,
+) -> _Shortcuts | None:
+    spans = []
+    arguments = zeroExpertRange, copyExpertRange, constantExpertRange
+    for name, ends in zip(_RANGES, arguments, strict=True):
+        TILING.within(f"the length of {name}", len(ends or (0, 0)), 2, 2)
+        spans.append(range(*ends or (0, 0)))
+    for one, other in itertools.pairwise(sorted(filter(None, spans), key=lambda span: span.start)):
+        TILING.require(one.stop <= other.start, f"expert {other.start} is in two ranges")
+    if not any(spans):
+        return None
+    TILING.shape(TILING.present(experts, "expertIdxOptional", "with ranges of experts"), by)
+    return _Shortcuts(*spans)
+
+
+def _shortcuts_fit(
+    shortcuts: _Shortcuts | None,
+    x: TensorInfo | None,
+    a1: TensorInfo | None,
+    a2: TensorInfo | None,
+    v: TensorInfo | None,
+    out: TensorInfo,
+) -> None:
+    if shortcuts and (shortcuts.copy or shortcuts.constant):
+        TILING.shape(TILING.present(x, "xOptional", "by copy and constant experts"), out.shape)
+    if shortcuts and (span := shortcuts.constant):
+        for name, each in ("a1Optional", a1), ("a2Optional", a2), ("vOptional", v):
+            shape = span.stop - span.start, out.shape[1]
+            TILING.shape(TILING.present(each, name, "by constant experts"), shape)
+
+
+def _places(indices: Array, table: Shape, mode: int, by: Shape) -> Array:
+    count = 0 if mode & _PADDED else indices.size
+    places = slots.checked_places("expandedRowIdx", indices, math.prod(table[:-1]), count)
+    return places.reshape(by) if mode & _BY_TOKEN else places.reshape(by[::-1]).T
+
+
+def _bias_places(experts: Array, bias: Array, is_kept: Array) -> Array:
+    """A dropped slot gets no bias either."""
+    checked = kit.checked("expertIdx", np.where(is_kept, experts, 0), len(bias))
+    return np.where(is_kept, checked, slots.DROPPED)
+
+
+@op(
+    "aclnnMoeFinalizeRoutingV4",
+    "",
+    _EXPANDED,
+    _INDICES,
+    optional("x1Optional", kit.FLOATS, "x1"),
+    _X2,
+    _BIAS,
+    _SCALES,
+    _EXPERTS,
+    *(optional(f"{each}Optional", kit.FLOATS, each) for each in ("x", "a1", "a2", "v")),
+    kit.Value("dropPadMode", alias="mode"),
+    *(kit.Ints(each, optional=True) for each in _RANGES),
+    kit.Value("k"),
+    _OUT,
+    promotion=kit.in_float,
+    checks=[
+        kit.same_dtype("table", "x1", "x2", "bias", "x", "a1", "a2", "v", "out"),
+        _scales_dtype,
+        kit.provide("by", _slots_shape),
+        _residuals_fit,
+        _bias_fits,
+        kit.provide("shortcuts", _shortcuts),
+        _shortcuts_fit,
+    ],
+    fixed={"limits": TILING},
+    products=kit.SINCE_A2_AND_310P,
+)
+def finalize(
+    table: Array,
+    table_info: TensorInfo,
+    indices: Array,
+    x1: Array | None,
+    x2: Array | None,
+    bias: Array | None,
+    scales: Array | None,
+    experts: Array,
+    x: Array,
+    a1: Array,
+    a2: Array,
+    v: Array,
+    mode: int,
+    by: Shape,
+    shortcuts: _Shortcuts | None,
+    launch: kit.Launch,
+) -> Array:
+    """For each token, its residuals and the weighted sum of its rows and their experts' biases."""
+    places = _places(indices, table.shape, mode, by)
+    is_kept = places != slots.DROPPED
+    terms = [each for each in (x1, x2) if each is not None]
+    if shortcuts:
+        is_zero, is_copy, is_constant = (is_kept & _among(experts, each) for each in shortcuts)
+        places[is_zero | is_copy | is_constant] = slots.DROPPED
+        is_kept &= ~is_zero
+        if shortcuts.copy:
+            terms.append(x * (is_copy * (1 if scales is None else scales)).sum(1, keepdims=True))
+        if shortcuts.constant:
+            own = np.where(is_constant, experts - np.int64(shortcuts.constant.start), slots.DROPPED)
+            terms += x * slots.combined(a1, own, scales), slots.combined(a2 * v, own, scales)
+    if bias is not None:
+        terms.append(slots.combined(bias, _bias_places(experts, bias, is_kept), scales))
+    slots.read_rows(launch, table_info, places)
+    return sum(terms, slots.combined(slots.as_matrix(table), places, scales))
+
+
+_v3 = finalize.variant(
+    "aclnnMoeFinalizeRoutingV3", header="aclnn_moe_finalize_routing_v3.h", fixed={"k": 1}
+)
+_v2 = _v3.variant(
+    "aclnnMoeFinalizeRoutingV2",
+    header="aclnn_moe_finalize_routing_v2.h",
+    fixed={**dict.fromkeys(("x", "a1", "a2", "v", *_RANGES)), "limits": KERNEL},
+)
+_v2.variant(
+    "aclnnMoeFinalizeRouting",
+    header="aclnn_moe_finalize_routing.h",
+    parameters=[
+        _EXPANDED,
+        Input("x1", kit.FLOATS),
+        _X2,
+        Input("bias", kit.FLOATS),
+        Input("scales", kit.FLOATS),
+        _INDICES,
+        kit.Indices("expandedExpertIdx", INT32, alias="experts"),
+        _OUT,
+    ],
+    fixed={"mode": 0, "limits": ARGUMENTS},
+    products=kit.A2_AND_A3,
+)
+
+
+def _gradient_slots(
+    out: TensorInfo, indices: TensorInfo, scales: TensorInfo | None, by_scale: TensorInfo
+) -> Shape:
+    shape = KERNEL.rank(out, 2)[0], KERNEL.rank(scales, 2)[1] if scales else 1
+    KERNEL.shape(indices, (math.prod(shape),))
+    for each in (scales, by_scale) if scales else ():
+        KERNEL.shape(each, shape)
+    return shape
+
+
+def _rows_fit(
+    out: TensorInfo,
+    table: TensorInfo | None,
+    scales: TensorInfo | None,
+    by_row: TensorInfo,
+    by: Shape,
+    mode: int,
+    activeNum: int,
+    expertNum: int,
+    expertCapacity: int,
+) -> None:
+    KERNEL.within("dropPadMode", mode, 0, _PADDED)
+    count = math.prod(by)
+    rows = (expertNum, expertCapacity) if mode else (min(activeNum, count),)
+    KERNEL.shape(by_row, (*(rows if mode or activeNum > 0 else (count,)), out.shape[1]))
+    if scales:
+        KERNEL.shape(KERNEL.present(table, "expandedXOptional", "with scales"), by_row.shape)
+
+
+@op(
+    "aclnnMoeFinalizeRoutingV2Grad",
+    "",
+    Input("gradY", kit.FLOATS, alias="out"),
+    _INDICES,
+    optional("expandedXOptional", kit.FLOATS, "table"),
+    _SCALES,
+    _EXPERTS,
+    _BIAS,
+    kit.Value("dropPadMode", alias="mode"),
+    kit.Value("activeNum"),
+    kit.Value("expertNum"),
+    kit.Value("expertCapacity"),
+    result("gradExpandedXOut", kit.FLOATS, "by_row"),
+    result("gradScalesOut", kit.FLOATS, "by_scale"),
+    promotion=kit.in_float,
+    checks=[
+        kit.same_dtype("out", "table", "bias", "by_row"),
+        kit.provide("by", _gradient_slots),
+        _rows_fit,
+        _bias_fits,
+    ],
+    fixed={"limits": KERNEL},
+    products=kit.SINCE_A2,
+)
+def finalize_backward(
+    out: Array,
+    indices: Array,
+    table: Array,
+    scales: Array | None,
+    experts: Array,
+    bias: Array | None,
+    mode: int,
+    by: Shape,
+    by_row: TensorInfo,
+) -> tuple[Array, Array | None]:
+    """The gradients of aclnnMoeFinalizeRoutingV2, whose index here goes token by token."""
+    places = _places(indices, by_row.shape, mode | _BY_TOKEN, by)
+    rows = slots.row_gradients(out, places, scales, math.prod(by_row.shape[:-1]))
+    if scales is None:
+        return rows.reshape(by_row.shape), None
+    weights = slots.weight_gradients(out, places, slots.as_matrix(table))
+    if bias is not None:
+        biased = _bias_places(experts, bias, places != slots.DROPPED)
+        weights += slots.weight_gradients(out, biased, bias)
+    return rows.reshape(by_row.shape), weights

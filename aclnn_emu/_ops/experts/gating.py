@@ -1,0 +1,324 @@
+"""Chooses each token's experts from their scores. Of equal scores, the lower expert wins."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation.curves import log_softmax, sigmoid
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, TILING, Limits, optional, result
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
+
+_SOFTMAX, _SIGMOID, _ROOT_OF_SOFTPLUS = range(3)
+_MOST_EXPERTS = 2048
+_GROUP_ALIGNMENT = 32
+_FINISHED = optional("finishedOptional", kit.BOOL, "finished", promotes=False)
+_CHOICES = result("yOut", kit.FLOATS, "y"), result("expertIdxOut", INT32, "experts")
+
+
+def _best(scores: Array, count: int) -> Array:
+    return np.argsort(-scores, kind="stable")[..., :count]
+
+
+def _at(values: Array, experts: Array) -> Array:
+    return np.take_along_axis(values, experts, -1)
+
+
+def _softmax(x: Array) -> Array:
+    return np.asarray(np.exp(log_softmax(x, -1)))
+
+
+class _Groups(NamedTuple):
+    """Only experts of the `kept` best groups are chosen. A group scores its `summed` best."""
+
+    total: int
+    kept: int
+    summed: int
+
+    def best(self, scores: Array, count: int) -> Array:
+        if self.kept < self.total:
+            groups = scores.reshape(len(scores), self.total, -1)
+            totals = np.sort(groups)[..., -self.summed :].sum(-1)
+            is_kept = np.zeros(totals.shape, bool)
+            np.put_along_axis(is_kept, _best(totals, self.kept), True, -1)
+            scores = np.where(is_kept[..., None], groups, -np.inf).reshape(scores.shape)
+        return _best(scores, count)
+
+
+def _choices_fit(x: TensorInfo, y: TensorInfo, experts: TensorInfo, k: int, limits: Limits) -> None:
+    for each in y, experts:
+        limits.shape(each, (*x.shape[:-1], k))
+
+
+def _softmax_fits(x: TensorInfo, finished: TensorInfo | None, k: int, chip: kit.Chip) -> None:
+    *tokens, experts = TILING.rank(x, 2, 3)
+    if chip.has_register_kernels:
+        TILING.within("the number of experts", experts, 1, _MOST_EXPERTS)
+    TILING.shape(finished, tuple(tokens))
+    TILING.within("k", k, 0, min(experts, 1024))
+
+
+def _gives_softmax(x: TensorInfo, softmax: TensorInfo | None, renorm: int, wanted: bool) -> bool:
+    TILING.within("renorm", renorm, 0, 1)
+    if wanted := wanted and not renorm:
+        TILING.shape(TILING.present(softmax, "softmaxResultOutOptional", "for the flag"), x.shape)
+    return wanted
+
+
+def _unless_finished(experts: Array, finished: Array | None, count: int) -> Array:
+    return experts if finished is None else np.where(finished[..., None], count, experts)
+
+
+_SOFTMAX_CHECKS: list[kit.Function] = [kit.same_dtype("x", "y"), _softmax_fits, _choices_fit]
+
+
+@op(
+    "aclnnMoeGatingTopKSoftmax",
+    "",
+    Input("x", {"*": kit.FLOATS, "310P": {DType.FLOAT16}}),
+    _FINISHED,
+    kit.Value("k"),
+    *_CHOICES,
+    result("rowIdxOut", INT32, "rows"),
+    checks=[*_SOFTMAX_CHECKS, kit.given(_choices_fit, experts="rows")],
+    fixed={"limits": TILING},
+    products=kit.SINCE_A2_AND_310P,
+)
+def top_of_softmax(x: Array, finished: Array | None, k: int, chip: kit.Chip) -> tuple[Array, ...]:
+    """The k largest of a softmax, their experts, and their slots numbered column by column."""
+    shares = _softmax(x)
+    experts = _best(shares, k)
+    slots = np.arange(experts.size).reshape(k, math.prod(x.shape[:-1])).T.reshape(experts.shape)
+    if not chip.has_split_cores:
+        slots = np.zeros_like(slots)
+    return _at(shares, experts), _unless_finished(experts, finished, x.shape[-1]), slots
+
+
+@op(
+    "aclnnMoeGatingTopKSoftmaxV2",
+    "",
+    Input("x", kit.FLOATS),
+    _FINISHED,
+    kit.Value("k"),
+    kit.Value("renorm"),
+    kit.Bool("outputSoftmaxResultFlag", alias="wanted"),
+    *_CHOICES,
+    result("softmaxResultOutOptional", FLOAT, "softmax", optional=True),
+    checks=[*_SOFTMAX_CHECKS, kit.provide("wanted", _gives_softmax)],
+    fixed={"limits": TILING},
+    products=kit.SINCE_A2,
+)
+def top_and_softmax(
+    x: Array, finished: Array | None, k: int, renorm: int, wanted: bool
+) -> tuple[Array | None, ...]:
+    """The k largest of a softmax, or the softmax of the k largest, and their experts."""
+    scores = x if renorm else _softmax(x)
+    experts = _best(scores, k)
+    y = _softmax(_at(scores, experts)) if renorm else _at(scores, experts)
+    return y, _unless_finished(experts, finished, x.shape[-1]), scores if wanted else None
+
+
+def _gating_groups(x: TensorInfo, k: int, kept: int, total: int, select_mode: int) -> _Groups:
+    tokens, experts = TILING.rank(x, 2)
+    TILING.within("the number of tokens", tokens, 1)
+    TILING.within("the number of experts", experts, 1, _MOST_EXPERTS)
+    size = TILING.divides("groupCount", total, experts)
+    TILING.within("kGroup", kept, 1, total)
+    TILING.within("k", k, 1, size * kept)
+    TILING.within("groupSelectMode", select_mode, 0, 1)
+    if kept < total < experts:
+        padded = (size + -size % _GROUP_ALIGNMENT) * total
+        TILING.within("the number of experts, in groups padded to 32,", padded, 1, _MOST_EXPERTS)
+    return _Groups(total, kept, select_mode + 1)
+
+
+def _scores_fit(
+    x: TensorInfo,
+    bias: TensorInfo | None,
+    out: TensorInfo,
+    outFlag: bool,
+    renorm: int,
+    normType: int,
+    chip: kit.Chip,
+) -> None:
+    TILING.shape(bias, x.shape[1:])
+    TILING.shape(out if outFlag else None, x.shape)
+    TILING.within("renorm", renorm, 0, 1)
+    last = _ROOT_OF_SOFTPLUS if chip.has_register_kernels else _SIGMOID
+    TILING.within("normType", normType, _SOFTMAX, last)
+
+
+def _table_fits(
+    x: TensorInfo, ids: TensorInfo | None, table: TensorInfo | None, k: int, groups: _Groups
+) -> None:
+    if ids and table:
+        TILING.shape(ids, x.shape[:1])
+        TILING.shape(table, (*table.shape[:1], k))
+        TILING.within("k, with a table,", k, 1, 64)
+        is_ungrouped = groups.total in (groups.kept, x.shape[1])
+        TILING.require(is_ungrouped, "with a table, kGroup must equal groupCount")
+
+
+@op(
+    "aclnnMoeGatingTopKV2",
+    "",
+    Input("x", kit.FLOATS),
+    optional("biasOptional", kit.FLOATS, "bias"),
+    kit.Indices("inputIdsOptional", optional=True, alias="ids"),
+    kit.Indices("tid2eidOptional", optional=True, alias="table"),
+    kit.Value("k"),
+    kit.Value("kGroup", alias="kept"),
+    kit.Value("groupCount", alias="total"),
+    kit.Value("groupSelectMode", alias="select_mode"),
+    kit.Value("renorm"),
+    kit.Value("normType"),
+    kit.Bool("outFlag"),
+    kit.Real("routedScalingFactor", alias="factor"),
+    kit.Real("eps"),
+    *_CHOICES,
+    result("outOut", FLOAT, "out"),
+    checks=[
+        kit.same_dtype("x", "bias", "y"),
+        kit.provide("groups", _gating_groups),
+        _scores_fit,
+        _table_fits,
+        _choices_fit,
+    ],
+    fixed={"limits": TILING},
+    products=kit.SINCE_A2,
+)
+def gate(
+    x: Array,
+    bias: Array | None,
+    ids: Array | None,
+    table: Array | None,
+    k: int,
+    groups: _Groups,
+    renorm: int,
+    normType: int,
+    outFlag: bool,
+    factor: float,
+    eps: float,
+) -> tuple[Array | None, ...]:
+    """Chooses k experts within the best groups, or from a table, and gives their weights."""
+    scores = (_softmax, sigmoid, lambda x: np.sqrt(np.logaddexp(x, 0)))[normType](x)
+    if ids is None or table is None:
+        experts = groups.best(scores if bias is None else scores + bias, k)
+    else:
+        entries = table[kit.checked("inputIdsOptional", ids, len(table))]
+        experts = kit.checked("tid2eidOptional[inputIdsOptional]", entries, x.shape[1])
+    y = _at(scores, experts)
+    if renorm or normType != _SOFTMAX:
+        y /= y.sum(-1, keepdims=True) + eps
+    return y * factor, experts, scores if outFlag else None
+
+
+gate.variant(
+    "aclnnMoeGatingTopK",
+    header="aclnn_moe_gating_top_k.h",
+    fixed={"ids": None, "table": None},
+    summary="Chooses k experts within the best groups, and gives their weights.",
+)
+
+
+def _gradient_fits(xNorm: TensorInfo, gradY: TensorInfo, normType: int) -> None:
+    ARGUMENTS.within("the number of experts", xNorm.shape[1], 2, _MOST_EXPERTS)
+    ARGUMENTS.shape(gradY, (xNorm.shape[0], gradY.shape[1]))
+    ARGUMENTS.within("k", gradY.shape[1], 1, xNorm.shape[1])
+    TILING.require(normType == _SIGMOID, f"normType is {normType}; allowed: 1")
+
+
+@op(
+    "aclnnMoeGatingTopKBackward",
+    "",
+    Input("xNorm", FLOAT, ranks=[2]),
+    Input("gradY", kit.FLOATS, ranks=[2]),
+    kit.Indices("expertIdx", INT32, shape="gradY"),
+    kit.Value("renorm"),  # a sigmoid's weights are renormalised whatever it says
+    kit.Value("normType"),
+    kit.Real("routedScalingFactor", alias="factor"),
+    kit.Real("eps"),
+    Output("out", kit.FLOATS, const=True, shape="xNorm"),
+    checks=[kit.same_dtype("gradY", "out"), kit.not_empty("xNorm"), _gradient_fits],
+    products=kit.SINCE_A2,
+)
+def gate_backward(xNorm: Array, gradY: Array, expertIdx: Array, factor: float, eps: float) -> Array:
+    """The gradient of aclnnMoeGatingTopK with a sigmoid."""
+    experts = kit.checked("expertIdx", expertIdx, xNorm.shape[1])
+    chosen = _at(xNorm, experts)
+    total = chosen.sum(-1, keepdims=True) + eps
+    slopes = (gradY - (chosen * gradY).sum(-1, keepdims=True) / total) * factor / total
+    by_score = np.zeros(xNorm.shape, np.float32)
+    np.add.at(by_score, (np.arange(len(experts))[:, None], experts), slopes)
+    return np.asarray(by_score * xNorm * (1 - xNorm))
+
+
+def _fused_groups(x: TensorInfo, k: int, total: int, kept: int, summed: int) -> _Groups:
+    experts = x.shape[1]
+    ARGUMENTS.within("the number of experts", experts, 1, 1024)
+    ARGUMENTS.within("groupNum", total, 1, 256)
+    ARGUMENTS.within("topN", summed, 1, ARGUMENTS.divides("groupNum", total, experts))
+    ARGUMENTS.within("groupTopk", kept, 1, total)
+    ARGUMENTS.within("topK", k, 1, experts)
+    return _Groups(total, kept, summed)
+
+
+def _mapping_fits(
+    x: TensorInfo, counts: TensorInfo | None, table: TensorInfo | None, maps: bool
+) -> None:
+    if not maps:
+        return
+    if not (counts and table):
+        raise kit.missing("mappingTable" if counts else "mappingNum")
+    ARGUMENTS.shape(counts, x.shape[1:])
+    replicas = ARGUMENTS.rank(table, 2)[1]
+    ARGUMENTS.within("the width of mappingTable", replicas, 1, 128)
+    ARGUMENTS.shape(table, (x.shape[1], replicas))
+
+
+@op(
+    "aclnnMoeFusedTopk",
+    "",
+    Input("x", kit.FLOATS, ranks=[2]),
+    Input("addNum", kit.FLOATS, shape=lambda x: x.shape[1:]),
+    kit.Indices("mappingNum", INT32, optional=True, alias="counts"),
+    kit.Indices("mappingTable", INT32, optional=True, alias="table"),
+    kit.Value("groupNum", "uint32_t", alias="total"),
+    kit.Value("groupTopk", "uint32_t", alias="kept"),
+    kit.Value("topN", "uint32_t", alias="summed"),
+    kit.Value("topK", "uint32_t", alias="k"),
+    kit.Value("activateType", "uint32_t", choices=[0]),
+    kit.Bool("isNorm"),
+    kit.Real("scale", "float"),
+    kit.Bool("enableExpertMapping", alias="maps"),
+    Output("y", FLOAT),
+    Output("indices", INT32, alias="experts"),
+    checks=[
+        kit.same_dtype("x", "addNum"),
+        kit.provide("groups", _fused_groups),
+        _mapping_fits,
+        _choices_fit,
+    ],
+    fixed={"limits": ARGUMENTS},
+    products=kit.A2_AND_A3,
+)
+def fused_top(
+    x: Array,
+    addNum: Array,
+    counts: Array,
+    table: Array,
+    k: int,
+    groups: _Groups,
+    isNorm: bool,
+    scale: float,
+    maps: bool,
+) -> tuple[Array, Array]:
+    """Chooses k experts by their sigmoids. Tokens may take turns at an expert's replicas."""
+    scores = sigmoid(x)
+    experts = groups.best(scores + addNum, k)
+    y = _at(scores, experts)
+    if maps:
+        replicas = kit.checked("mappingNum", counts, table.shape[1] + 1)[experts]
+        experts = table[experts, np.arange(len(x))[:, None] % np.maximum(replicas, 1)]
+    return y / y.sum(-1, keepdims=True) * scale if isNorm else y, experts

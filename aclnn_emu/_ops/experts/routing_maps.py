@@ -1,0 +1,354 @@
+"""Permuting and its inverse by a map of tokens to experts, as Megatron does; and the gradients.
+
+With padding, each expert has equally many rows, and an index gives each row's token. Without, each
+token has equally many slots, and an index gives each slot's row, or -1 for one that is not used.
+"""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.experts import slots
+from aclnn_emu._ops.experts.limits import (
+    ARGUMENTS,
+    INT32,
+    KERNEL,
+    TILING,
+    Limits,
+    optional,
+    require_like_or_float,
+)
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
+
+_FLAGS = kit.dtypes("INT8 BOOL")
+_MAP = optional("routingMapOptional", _FLAGS, "chosen", promotes=False)
+_PROBS = optional("probsOptional", kit.FLOATS, "probs")
+_SORTED = kit.Indices("sortedIndices", INT32, ranks=[1], alias="indices")
+_PADDED = kit.Bool("dropAndPad", alias="padded")
+_RESTORE_SHAPE = kit.Ints("restoreShapeOptional", optional=True, alias="restored")
+_MOST_CHOICES = 512
+
+
+def _slot_experts(chosen: Array, k: int) -> Array:
+    """For each token, the experts that it has chosen, in order, and then DROPPED."""
+    counts = np.count_nonzero(chosen, axis=1)
+    if counts.max(initial=0) > k:
+        token = counts.argmax()
+        found = f"token {token} has {counts[token]} experts in the routing map"
+        raise kit.device_error(f"{found}, but there are rows for {k}")
+    experts = np.full((len(chosen), k), slots.DROPPED)
+    experts[np.arange(k) < counts[:, None]] = np.nonzero(chosen)[1]
+    return experts
+
+
+def _by_slot(values: Array, experts: Array) -> Array:
+    """From a matrix of tokens and experts."""
+    starts = np.arange(len(values))[:, None] * values.shape[1]
+    return slots.taken(values.ravel(), np.where(experts < 0, slots.DROPPED, starts + experts))
+
+
+def _row_experts(rows: int, experts: int) -> Array:
+    return np.arange(experts).repeat(rows // experts)
+
+
+def _summed_by_token(table: Array, owners: Array, tokens: int) -> Array:
+    total = np.zeros((tokens, table.shape[1]), np.float32)
+    np.add.at(total, owners, table)
+    return total
+
+
+def _rows_fit(rows: int, padded: bool, by: Shape, limits: Limits) -> None:
+    """`by` has the numbers of tokens and of experts."""
+    share = limits.divides(f"the number of {('tokens', 'experts')[padded]}", by[padded], rows)
+    if not padded:
+        limits.within("the number of slots for each token", share, 0, _MOST_CHOICES)
+
+
+def _permutation_fits(
+    tokens: TensorInfo,
+    chosen: TensorInfo,
+    probs: TensorInfo | None,
+    count: int,
+    padded: bool,
+    out: TensorInfo,
+    probs_out: TensorInfo | None,
+    indices: TensorInfo,
+) -> None:
+    if probs and not probs_out:
+        raise kit.missing("permuteProbsOutOptional")
+    ARGUMENTS.shape(probs, chosen.shape)
+    ARGUMENTS.within("numOutTokens", count, 0, chosen.size)
+    rows = count - count % max(chosen.shape[padded], 1)
+    ARGUMENTS.shape(out, (rows, tokens.shape[1]))
+    ARGUMENTS.shape(probs_out, (rows,))
+    kit.stop_if_empty(chosen)
+    KERNEL.shape(tokens, (chosen.shape[0], tokens.shape[1]))
+    KERNEL.shape(indices, (rows,))
+    _rows_fit(rows, padded, chosen.shape, KERNEL)
+
+
+@op(
+    "aclnnMoeTokenPermuteWithRoutingMap",
+    "",
+    Input("tokens", kit.FLOATS, ranks=[2], promotes=False),
+    Input("routingMap", _FLAGS, ranks=[2], promotes=False, alias="chosen"),
+    optional("probsOptional", kit.FLOATS, "probs", promotes=False),
+    kit.Value("numOutTokens", alias="count"),
+    _PADDED,
+    Output("permuteTokensOut", kit.FLOATS, alias="out", spare=True),
+    Output("permuteProbsOutOptional", kit.FLOATS, optional=True, alias="probs_out", spare=True),
+    Output("sortedIndicesOut", INT32, alias="indices"),
+    checks=[
+        kit.same_dtype("tokens", "out"),
+        kit.given(require_like_or_float, "tokens", "probs"),
+        kit.same_dtype("probs", "probs_out"),
+        _permutation_fits,
+    ],
+    widens=False,
+    products=kit.SINCE_A2,
+)
+def permute(
+    tokens: Array, chosen: Array, probs: Array | None, padded: bool, indices: TensorInfo
+) -> tuple[Array, Array | None, Array]:
+    """Copies tokens, and their weights, into the order of the experts that a map gives them."""
+    rows = indices.size
+    if padded:
+        # An expert with room to spare takes the first tokens that did not choose it.
+        index = np.argsort(chosen.T == 0, kind="stable")[:, : rows // chosen.shape[1]].ravel()
+        owners, experts = index, _row_experts(rows, chosen.shape[1])
+    else:
+        experts, owners = np.nonzero(chosen.T)
+        is_used = _slot_experts(chosen, rows // len(chosen)).ravel() != slots.DROPPED
+        index = np.full(rows, slots.DROPPED)
+        index[is_used] = np.argsort(owners, kind="stable")
+    return tokens[owners], None if probs is None else probs[owners, experts], index
+
+
+def _permuted_gradients_fit(
+    table: TensorInfo,
+    probs: TensorInfo | None,
+    indices: TensorInfo,
+    chosen: TensorInfo | None,
+    experts: int,
+    tokens: int,
+    padded: bool,
+    out: TensorInfo,
+    probs_out: TensorInfo | None,
+) -> None:
+    ARGUMENTS.within("numExperts", experts, 1)
+    ARGUMENTS.within("tokensNum", tokens, 1)
+    if probs and not chosen:
+        raise kit.missing("routingMapOptional")
+    kit.stop_if_empty(table, out)
+    KERNEL.shape(indices, table.shape[:1])
+    KERNEL.shape(out, (tokens, table.shape[1]))
+    _rows_fit(indices.size, padded, (tokens, experts), KERNEL)
+    if probs:
+        KERNEL.shape(probs, indices.shape)
+        for each in chosen, probs_out:
+            KERNEL.shape(each, (tokens, experts))
+
+
+@op(
+    "aclnnMoeTokenPermuteWithRoutingMapGrad",
+    "",
+    Input("permutedTokenOutputGrad", kit.FLOATS, ranks=[2], alias="table"),
+    optional("permutedProbsOutputGradOptional", kit.FLOATS, "probs", ranks=[1]),
+    _SORTED,
+    _MAP,
+    kit.Value("numExperts", alias="experts"),
+    kit.Value("tokensNum", alias="tokens"),
+    _PADDED,
+    Output("tokensGradOut", kit.FLOATS, alias="out"),
+    Output("probsGradOutOptional", kit.FLOATS, optional=True, alias="probs_out"),
+    promotion=kit.in_float,
+    checks=[
+        kit.same_dtype("table", "out"),
+        kit.given(require_like_or_float, "table", "probs"),
+        kit.same_dtype("probs", "probs_out"),
+        _permuted_gradients_fit,
+    ],
+    products=kit.SINCE_A2,
+)
+def permute_backward(
+    table: Array,
+    table_info: TensorInfo,
+    probs: Array | None,
+    indices: Array,
+    chosen: Array,
+    experts: int,
+    tokens: int,
+    padded: bool,
+    launch: kit.Launch,
+) -> tuple[Array, Array | None]:
+    """The gradients of aclnnMoeTokenPermuteWithRoutingMap."""
+    if padded:
+        owners = kit.checked("sortedIndices", indices, tokens)
+        total = _summed_by_token(table, owners, tokens)
+    else:
+        places = slots.checked_places("sortedIndices", indices, len(table)).reshape(tokens, -1)
+        slots.read_rows(launch, table_info, places)
+        total = slots.combined(table, places)
+    if probs is None:
+        return total, None
+    by_expert = np.zeros((experts, tokens), np.float32)
+    if padded:
+        by_expert[_row_experts(len(table), experts), owners] = probs
+    else:
+        used = np.count_nonzero(_slot_experts(chosen, places.shape[1]) != slots.DROPPED)
+        by_expert[chosen.T != 0] = probs[:used]
+    return total, by_expert.T
+
+
+def _weights_fit(
+    rows: int,
+    tokens: int,
+    probs: TensorInfo | None,
+    chosen: TensorInfo | None,
+    padded: bool,
+    limits: Limits,
+) -> None:
+    experts = limits.rank(probs, 2)[1] if probs else 1
+    limits.shape(probs, (tokens, experts))
+    if probs and not padded:
+        limits.shape(limits.present(chosen, "routingMapOptional", "with probs"), probs.shape)
+    _rows_fit(rows, padded, (tokens, experts), limits)
+
+
+def _sum_fits(
+    table: TensorInfo,
+    indices: TensorInfo,
+    chosen: TensorInfo | None,
+    probs: TensorInfo | None,
+    padded: bool,
+    restored: Shape | None,
+    out: TensorInfo,
+    order: TensorInfo,
+    owners: TensorInfo,
+    probs_out: TensorInfo | None,
+) -> None:
+    if probs is None and restored is None:
+        raise kit.missing("restoreShapeOptional")
+    KERNEL.shape(out, restored or out.shape)
+    KERNEL.shape(table, (indices.size, out.shape[1]))
+    _weights_fit(indices.size, out.shape[0], probs, chosen, padded, KERNEL)
+    for each in order, owners, probs and probs_out:
+        KERNEL.shape(each, indices.shape)
+
+
+@op(
+    "aclnnMoeTokenUnpermuteWithRoutingMap",
+    "",
+    Input("permutedTokens", kit.FLOATS, ranks=[2], alias="table"),
+    _SORTED,
+    optional("routingMapOptional", _FLAGS | {kit.DType.UINT8}, "chosen", promotes=False),
+    _PROBS,
+    kit.Bool("paddedMode", alias="padded"),
+    _RESTORE_SHAPE,
+    Output("unpermutedTokens", kit.FLOATS, ranks=[2], alias="out"),
+    Output("outIndex", INT32, alias="order"),
+    Output("permuteTokenId", INT32, alias="owners"),
+    Output("permuteProbs", kit.FLOATS, optional=True, alias="probs_out"),
+    promotion=kit.in_float,
+    checks=[
+        kit.same_dtype("table", "out"),
+        kit.given(require_like_or_float, "table", "probs"),
+        kit.same_dtype("probs", "probs_out"),
+        _sum_fits,
+    ],
+    products=kit.SINCE_A2,
+)
+def unpermute(
+    table: Array,
+    table_info: TensorInfo,
+    indices: Array,
+    chosen: Array,
+    probs: Array | None,
+    padded: bool,
+    out: TensorInfo,
+    launch: kit.Launch,
+) -> tuple[Array | None, ...]:
+    """For each token, the weighted sum of its rows. With padding, also the rows sorted by token."""
+    tokens, weights = out.shape[0], None
+    if padded:
+        owners = kit.checked("sortedIndices", indices, tokens)
+        if probs is not None:
+            weights = probs[owners, _row_experts(len(table), probs.shape[1])]
+            table = table * weights[:, None]
+        order = np.argsort(owners, kind="stable")
+        return _summed_by_token(table, owners, tokens), order, owners[order], weights
+    k = len(table) // tokens
+    places = slots.checked_places("sortedIndices", indices, len(table)).reshape(tokens, k)
+    if probs is not None:
+        weights = _by_slot(probs, _slot_experts(chosen, k))
+    slots.read_rows(launch, table_info, places)
+    total = slots.combined(table, places, weights)
+    return total, None, None, None if weights is None else weights.ravel()
+
+
+def _sum_gradients_fit(
+    out: TensorInfo,
+    order: TensorInfo,
+    owners: TensorInfo,
+    chosen: TensorInfo | None,
+    table: TensorInfo | None,
+    probs: TensorInfo | None,
+    padded: bool,
+    by_row: TensorInfo,
+    by_prob: TensorInfo | None,
+) -> None:
+    (tokens, width), (rows,) = TILING.rank(out, 2), TILING.rank(order, 1)
+    TILING.shape(owners, order.shape)
+    TILING.shape(by_row, (rows, width))
+    _weights_fit(rows, tokens, probs, chosen, padded, TILING)
+    if probs:
+        TILING.shape(TILING.present(table, "permutedTokensOptional", "with probs"), by_row.shape)
+        TILING.shape(by_prob, probs.shape)
+
+
+@op(
+    "aclnnMoeTokenUnpermuteWithRoutingMapGrad",
+    "",
+    Input("unpermutedTokensGrad", kit.FLOATS, alias="out"),
+    kit.Indices("outIndex", INT32, alias="order"),
+    kit.Indices("permuteTokenId", INT32, alias="owners"),
+    _MAP,
+    optional("permutedTokensOptional", kit.FLOATS, "table"),
+    _PROBS,
+    _PADDED,
+    _RESTORE_SHAPE,  # it repeats the shape of unpermutedTokensGrad
+    Output("permutedTokensGradOut", kit.FLOATS, const=True, alias="by_row"),
+    Output("probsGradOutOptional", kit.FLOATS, const=True, optional=True, alias="by_prob"),
+    promotion=kit.in_float,
+    checks=[
+        kit.same_dtype("out", "table", "by_row"),
+        kit.given(require_like_or_float, "out", "probs"),
+        _sum_gradients_fit,
+    ],
+    products=kit.SINCE_A2,
+)
+def unpermute_backward(
+    out: Array,
+    order: Array,
+    owners: Array,
+    chosen: Array,
+    table: Array,
+    probs: Array | None,
+    padded: bool,
+) -> tuple[Array, Array | None]:
+    """The gradients of aclnnMoeTokenUnpermuteWithRoutingMap."""
+    rows, k = len(order), len(order) // max(len(out), 1)
+    places = slots.checked_places("outIndex", order, rows)
+    # Without padding, torch_npu passes the index of slots for both, as the kernel reads only that.
+    owners = kit.checked("permuteTokenId", owners, len(out)) if padded else np.arange(rows) // k
+    is_used = places != slots.DROPPED
+    if probs is not None and padded:
+        experts = slots.taken(_row_experts(rows, probs.shape[1]), places)
+    elif probs is not None:
+        experts = _slot_experts(chosen, k).ravel()
+        is_used &= experts != slots.DROPPED
+    places, owners = places[is_used, None], owners[is_used]
+    if probs is None:
+        return slots.row_gradients(out[owners], places, None, rows), None
+    cells, by_prob = (owners, experts[is_used]), np.zeros(probs.shape, np.float32)
+    by_prob[cells] = slots.weight_gradients(out[owners], places, table)[:, 0]
+    return slots.row_gradients(out[owners], places, probs[cells][:, None], rows), by_prob

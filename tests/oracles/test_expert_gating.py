@@ -1,0 +1,120 @@
+"""Choosing experts, against compositions in PyTorch as DeepSeek's and Mixtral's routers are."""
+
+import torch
+from support.differential import T, differential, oracle
+from support.experts import gradients, ints, untouched
+from torch.nn import functional
+
+FINISHED = T(values=[False, True, False], dtype="BOOL")
+
+
+def top(scores, k):
+    values, experts = scores.sort(descending=True, stable=True)
+    return values[..., :k], experts[..., :k]
+
+
+def softmax_v2(x, finished, k, renorm, wanted):
+    y, experts = top(x if renorm else x.softmax(-1), k)
+    if finished is not None:
+        experts[finished] = x.shape[-1]
+    softmax = x.softmax(-1) if wanted and not renorm else untouched(1)
+    return y.softmax(-1) if renorm else y, experts, softmax
+
+
+def softmax_v1(x, finished, k):
+    y, experts, _ = softmax_v2(x, finished, k, 0, False)
+    tokens = x[..., 0].numel()
+    slots = [[choice * tokens + token for choice in range(k)] for token in range(tokens)]
+    return y, experts, torch.tensor(slots).view(y.shape)
+
+
+def within_groups(scores, k, kept, total, summed):
+    groups = scores.view(len(scores), total, -1).topk(summed).values.sum(-1)
+    mask = torch.zeros_like(groups).scatter(1, top(groups, kept)[1], 1)
+    mask = mask.repeat_interleave(scores.shape[1] // total, 1)
+    return top(scores.masked_fill(mask == 0, -torch.inf), k)[1]
+
+
+def gate(x, bias, ids, table, k, kept, total, mode, renorm, kind, wanted, factor, eps):
+    scores = (x.softmax(-1), x.sigmoid(), functional.softplus(x).sqrt())[kind]
+    biased = scores if bias is None else scores + bias
+    experts = within_groups(biased, k, kept, total, mode + 1) if ids is None else table[ids].long()
+    y = scores.gather(1, experts)
+    y = y / (y.sum(1, True) + eps) if kind or renorm else y
+    return y * factor, experts, scores if wanted else untouched(1)
+
+
+def gate_backward(scores, upstream, experts, renorm, kind, factor, eps):
+    def forward(x):
+        y = x.sigmoid().gather(1, experts.long())
+        return factor * y / (y.sum(1, True) + eps)
+
+    return gradients(forward, upstream, scores.logit())[0]
+
+
+def fused(x, bias, counts, table, total, kept, summed, k, activation, is_norm, scale, maps):
+    experts = within_groups(x.sigmoid() + bias, k, kept, total, summed)
+    y = x.sigmoid().gather(1, experts)
+    if maps:
+        rows = enumerate(experts.tolist())
+        experts = torch.tensor([[table[e, t % max(counts[e], 1)] for e in row] for t, row in rows])
+    return functional.normalize(y, 1) * scale if is_norm else y, experts
+
+
+def update(ids, table, scales, thresholds, active, rank, ranks, by_token):
+    def replica(token, count, *replicas):
+        return replicas[token % count if by_token else rank // len(range(0, ranks, count))]
+
+    rows = enumerate(ids.tolist())
+    out = torch.tensor([[replica(t, *table[e].tolist()) for e in row] for t, row in rows])
+    if scales is None:
+        return out.to(ids.dtype), untouched(*ids.shape, dtype=torch.bool)
+    return out.to(ids.dtype), (scales / scales.sum(1, True) >= thresholds) & active[:, None]
+
+
+REPLICAS = ints([1, 5, 0, 0], [3, 6, 7, 8], [2, 9, 4, 0])
+CHOICES = T(values=[[0, 1], [1, 2], [2, 1]])
+PRUNING = T(3, 2, low=0.1, dtype="FLOAT16"), T(values=[0.3, 0.55], dtype="FLOAT")
+TOKENS = T(values=[True, True, False], dtype="BOOL")
+
+test_gating = differential(
+    oracle("aclnnMoeGatingTopKSoftmax", softmax_v1, (T(3, 6), FINISHED, 2), (T(2, 3, 5), None, 3)),
+    oracle(
+        "aclnnMoeGatingTopKSoftmaxV2",
+        softmax_v2,
+        (T(3, 6), FINISHED, 2, 0, True),
+        (T(2, 3, 5), None, 3, 1, True),
+        (T(values=[[1, 2, 2, 1]]), None, 3, 0, False),
+    ),
+    oracle(
+        "aclnnMoeGatingTopKV2",
+        gate,
+        (T(3, 8), None, ints(1, 0, 1), ints([7, 2], [0, 4]), 2, 1, 1, 0, 0, 2, False, 2.5, 0.0),
+        (T(5, 12), T(12), None, None, 3, 2, 4, 0, 1, 0, True, 1.0, 0.25),
+        dtypes="FLOAT",
+    ),
+    oracle(
+        "aclnnMoeGatingTopK",
+        lambda x, bias, *options: gate(x, bias, None, None, *options),
+        (T(9, 12), T(12, low=-1, high=1), 3, 2, 4, 1, 0, 1, True, 2.5, 1e-20),
+        (T(3, 8), None, 2, 1, 1, 0, 0, 0, False, 2.0, 1e-20),
+    ),
+    oracle(
+        "aclnnMoeGatingTopKBackward",
+        gate_backward,
+        (T(2, 5, low=0.1, high=0.9), T(2, 3), ints([4, 0, 2], [1, 1, 3]), 0, 1, 2.5, 0.125),
+    ),
+    oracle(
+        "aclnnMoeFusedTopk",
+        fused,
+        (T(4, 3), T(3), ints(2, 0, 4), REPLICAS, 1, 1, 1, 2, 0, False, 3.0, True),
+        (T(9, 12), T(12), None, None, 3, 2, 3, 4, 0, True, 2.5, False),
+        soc="A2",
+    ),
+    oracle(
+        "aclnnMoeUpdateExpert",
+        update,
+        (CHOICES, REPLICAS, *PRUNING, TOKENS, 5, 8, 0),
+        (CHOICES, REPLICAS, None, None, None, -1, -1, 1),
+    ),
+)
