@@ -30,7 +30,12 @@ def multiply(left: Array, right: Array) -> Array:
     return result
 
 
-def multiply_in_pieces(left: Array, shape: Shape, columns: Callable[[int, int], Array]) -> Array:
+def multiply_in_pieces(
+    left: Array,
+    shape: Shape,
+    columns: Callable[[int, int], Array],
+    multiply: Callable[[Array, Array], Array] = multiply,
+) -> Array:
     """`columns` makes a range of the columns of the right operand, whose shape is `shape`."""
     count, rows = shape[-1], left.shape[-2] if left.ndim > 1 else 1
     # BLAS packs `left` anew for each piece, so a piece is never the smaller of the two.

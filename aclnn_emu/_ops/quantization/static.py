@@ -4,10 +4,10 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.moving import FLOAT8, more_on_950, resized
+from aclnn_emu._ops.moving import more_on_950, resized
+from aclnn_emu._ops.quantization.casts import FLOAT8, saturated
 
 _WHOLE = kit.dtypes("INT8 UINT8 INT32")
-_LARGEST = {DType.FLOAT8_E4M3FN: 448, DType.FLOAT8_E5M2: 57344, DType.HIFLOAT8: 32768}
 
 
 def _dtypes_agree(
@@ -62,8 +62,8 @@ def quantize(
     values = x / scales.reshape(spread)
     if zeroPoints is not None:
         values += zeroPoints.reshape(spread)
-    if dtype in _LARGEST:
-        return np.asarray(np.clip(values, -_LARGEST[dtype], _LARGEST[dtype]))
+    if dtype in FLOAT8:
+        return saturated(values, dtype)
     limits = np.iinfo(dtype.storage)
     exact = np.float64 if dtype is DType.INT32 else np.float32  # holds both limits
     whole = np.nan_to_num(np.rint(values, dtype=exact))

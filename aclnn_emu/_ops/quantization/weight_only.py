@@ -6,18 +6,17 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.cube import FLOAT32
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.matmul.multiplication import multiply_in_pieces
+from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_offset, unpacked_scale
+from aclnn_emu._ops.quantization.products import expanded_product
 
 _HALVES = kit.dtypes("FLOAT16 BF16")
-_PACKED_SCALES = kit.dtypes("UINT64 INT64")
 _WEIGHTS = {
     "*": kit.dtypes("INT8 INT4"),
     "310P": kit.dtypes("INT8"),
     "950": kit.dtypes("INT8 INT4 FLOAT8_E4M3FN HIFLOAT8 FLOAT4_E2M1 FLOAT"),
 }
-_SCALES = {"*": _HALVES | _PACKED_SCALES, "950": _HALVES | kit.dtypes("FLOAT8_E8M0 UINT8")}
+_SCALES = {"*": _HALVES | PACKED_SCALES, "950": _HALVES | kit.dtypes("FLOAT8_E8M0 UINT8")}
 _GROUP_STEP = 32
 _MAX_SIZE = 65535  # of k and n, on A2 and A3
 
@@ -77,7 +76,7 @@ def _parameter_dtypes(
     group: int,
     chip: kit.Chip,
 ) -> None:
-    if scale.dtype in _PACKED_SCALES:
+    if scale.dtype in PACKED_SCALES:
         found = (x.dtype, weight.dtype, y.dtype, offset.dtype if offset else DType.INT32)
         if found != (DType.FLOAT16, DType.INT8, DType.FLOAT16, DType.INT32):
             needs = "FLOAT16 x and y, an INT8 weight, and an INT32 offset if any"
@@ -140,27 +139,6 @@ def _parameter_shapes(
             raise invalid(f"{each.name} has shape {list(each.shape)}; allowed: {allowed}")
 
 
-def _unpacked_scale(words: Array) -> Array:
-    return words.astype(np.uint32).view(np.float32)
-
-
-def _unpacked_offset(words: Array) -> Array:
-    """Nine signed bits, from bit 37."""
-    return (words.view(np.int64) << 18 >> 55).astype(np.float32)
-
-
-def _apply(operation: np.ufunc, weight: Array, factors: Array, group: int) -> None:
-    """In place, with a row of factors for each group of the weight's rows."""
-    if not group:
-        operation(weight, factors, out=weight)
-        return
-    count = weight.shape[-2] // group
-    whole, rest = weight[..., : count * group, :], weight[..., count * group :, :]
-    grouped = whole.reshape(*whole.shape[:-2], count, group, -1)
-    operation(grouped, factors[:count, None], out=grouped)
-    operation(rest, factors[-1], out=rest)
-
-
 @op(
     "aclnnWeightQuantBatchMatmulV2",
     "aclnn_weight_quant_batch_matmul_v2.h",
@@ -176,7 +154,7 @@ def _apply(operation: np.ufunc, weight: Array, factors: Array, group: int) -> No
         alias="scale",
     ),
     Input("antiquantOffsetOptional", optional=True, promotes=False, formats="ND", alias="offset"),
-    Input("quantScaleOptional", _PACKED_SCALES, optional=True, promotes=False, alias="quant_scale"),
+    Input("quantScaleOptional", PACKED_SCALES, optional=True, promotes=False, alias="quant_scale"),
     Input("quantOffsetOptional", optional=True, promotes=False, alias="quant_offset"),
     Input("biasOptional", optional=True, promotes=False, alias="bias"),
     kit.Value("antiquantGroupSize", "int", alias="group"),
@@ -206,31 +184,17 @@ def weight_quant_batch_matmul(
     quant_scale: Array | None,
     bias: Array | None,
     group: int,
-    weight_shape: Shape,
     is_swapped: bool,
 ) -> Any:
     """x @ ((weight + offset) * scale) + bias, with a scale for the tensor, a channel or a group."""
     if is_swapped:
         weight = kit.Matrices(weight.whole().mT)
-    if scale.dtype.kind in "iu":
-        scale = _unpacked_scale(scale)
-
-    def part(factors: Array, start: int, stop: int) -> Array:
-        factors = np.atleast_2d(factors.T if is_swapped else factors)
-        return kit.convert(factors if factors.shape[1] == 1 else factors[:, start:stop], FLOAT32)
-
-    def columns(start: int, stop: int) -> Array:
-        values = kit.convert(weight.columns(start, stop), FLOAT32)
-        if offset is not None:
-            _apply(np.add, values, part(offset, start, stop), group)
-        _apply(np.multiply, values, part(scale, start, stop), group)
-        return values
-
-    y = multiply_in_pieces(kit.convert(x, FLOAT32), weight_shape, columns)
+        scale, offset = scale.T, None if offset is None else offset.T
+    y = expanded_product(x, weight, unpacked_scale(scale), offset, group)
     if bias is not None and bias.size:
-        y += kit.convert(bias, FLOAT32)
+        y += kit.widened(bias)
     if quant_scale is None:
         return y
     # aclnnTransQuantParam has packed the offset in with the scale.
-    y = np.rint(y * _unpacked_scale(quant_scale)) + _unpacked_offset(quant_scale)
+    y = np.rint(y * unpacked_scale(quant_scale)) + unpacked_offset(quant_scale)
     return np.clip(y, -128, 127)

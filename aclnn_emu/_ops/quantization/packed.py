@@ -1,0 +1,32 @@
+"""What travels inside wider integers: scales in 64 bits, and eight INT4 in an INT32."""
+
+import numpy as np
+
+from aclnn_emu._nn import codes, storage
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType
+
+PACKED_SCALES = kit.dtypes("UINT64 INT64")
+INT4_PER_WORD = 8
+
+
+def unpacked_scale(scale: Array) -> Array:
+    """As float32, whether it is packed in the low half of 64 bits or is a float."""
+    if scale.dtype.kind in "iu":
+        return scale.astype(np.uint32).view(np.float32)
+    return kit.widened(scale)
+
+
+def unpacked_offset(words: Array) -> Array:
+    """Nine signed bits, from bit 37 of a packed scale."""
+    return (words.view(np.int64) << 18 >> 55).astype(np.float32)
+
+
+def int4_to_words(values: Array) -> Array:
+    """Along the last axis, whose size is a multiple of eight."""
+    return storage.pack(codes.encode(values, DType.INT4), 4).view(np.int32)
+
+
+def words_to_int4(words: Array) -> Array:
+    """Along the last axis, as float32."""
+    return codes.decode_bytes(np.ascontiguousarray(words).view(np.uint8), DType.INT4)

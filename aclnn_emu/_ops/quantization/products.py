@@ -1,0 +1,84 @@
+"""Products of quantised operands, on BLAS. A weight is [..., k, n], and is converted in pieces.
+
+A scale for the tensor, a token or a channel applies after `exact_product`. One that varies along k
+applies before, in `expanded_product`; MX scales do so as `unpaired(pairs, -2)`, in groups of 32.
+"""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.cube import FLOAT32
+from aclnn_emu._ops.kit import Array
+from aclnn_emu._ops.matmul.multiplication import multiply, multiply_in_pieces
+from aclnn_emu._ops.quantization.packed import unpacked_scale
+
+# So many products of two INT8 sum to at most 2^24, up to which float32 holds every integer.
+_EXACT_DEPTH = 1024
+
+
+def _exactly(left: Array, right: Array) -> Array:
+    total = multiply(left[..., :_EXACT_DEPTH], right[..., :_EXACT_DEPTH, :]).astype(np.int32)
+    for start in range(_EXACT_DEPTH, left.shape[-1], _EXACT_DEPTH):
+        span = slice(start, start + _EXACT_DEPTH)
+        total += multiply(left[..., span], right[..., span, :]).astype(np.int32)
+    return total
+
+
+def exact_product(x: Array, weight: kit.Matrices) -> Array:
+    """Of INT8 or INT4 values, as int32."""
+
+    def columns(start: int, stop: int) -> Array:
+        return kit.convert(weight.columns(start, stop), FLOAT32)
+
+    return multiply_in_pieces(kit.convert(x, FLOAT32), weight.shape, columns, _exactly)
+
+
+def dequantized(sums: Array, bias: Array | None, *scales: Array | None) -> Array:
+    """Multiplies by each scale in turn. An INT32 bias is added before that, and any other after.
+
+    The scales broadcast, so one for each token is [m, 1]. They may be packed.
+    """
+    is_early = bias is not None and bias.dtype == np.int32
+    values = (sums + bias if is_early else sums).astype(np.float32)
+    for scale in scales:
+        if scale is not None:
+            values *= unpacked_scale(scale)
+    if bias is not None and not is_early:
+        values += kit.widened(bias)
+    return values
+
+
+def _apply(operation: np.ufunc, weight: Array, factors: Array, group: int) -> None:
+    """In place, with a row of factors for each group of the weight's rows."""
+    if not group:
+        operation(weight, factors, out=weight)
+        return
+    count = weight.shape[-2] // group
+    whole, rest = weight[..., : count * group, :], weight[..., count * group :, :]
+    grouped = whole.reshape(*whole.shape[:-2], count, group, whole.shape[-1])
+    operation(grouped, factors[..., :count, None, :], out=grouped)
+    if rest.size:
+        operation(rest, factors[..., count, None, :], out=rest)
+
+
+def expanded_product(
+    x: Array,
+    weight: kit.Matrices,
+    scale: Array | None = None,
+    offset: Array | None = None,
+    group: int = 0,
+) -> Array:
+    """x @ ((weight + offset) * scale), in float32; with neither, the product of FP8 operands.
+
+    The factors have n columns or one, and a row for each `group` of rows, or one if that is 0.
+    """
+
+    def columns(start: int, stop: int) -> Array:
+        values = kit.convert(weight.columns(start, stop), FLOAT32)
+        for operation, factors in ((np.add, offset), (np.multiply, scale)):
+            if factors is not None:
+                part = factors if factors.shape[-1] == 1 else factors[..., start:stop]
+                _apply(operation, values, kit.convert(part, FLOAT32), group)
+        return values
+
+    return multiply_in_pieces(kit.convert(x, FLOAT32), weight.shape, columns)
