@@ -124,24 +124,41 @@ test = differential(
 )
 
 
-@pytest.mark.parametrize("is_full", [False, True])
-@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
-@pytest.mark.parametrize("shape", [(2, 5, 3), (2, 4)])
-def test_singular_vectors_are_unitary_and_rebuild_the_matrix(shape, dtype, is_full):
-    """Their signs are a library's choice, so they cannot be compared one by one."""
+def decomposed(x, is_full):
+    """The emulator's sigma, u and v, and PyTorch's."""
     acl = Acl()
-    x = torch.randn(shape, dtype=dtype, generator=torch.Generator().manual_seed(0))
     u, sigma, v_adjoint = torch.linalg.svd(x, is_full)
-    blanks = [np.zeros(each.shape, x.numpy().dtype) for each in (sigma, u, v_adjoint.mT)]
+    expected = sigma.to(x.dtype), u, v_adjoint.mH
+    blanks = [np.zeros(each.shape, x.numpy().dtype) for each in expected]
     handles, addresses = zip(*map(acl.tensor, blanks), strict=True)
     assert acl.run("aclnnSvd", acl.tensor(x.numpy())[0], is_full, True, *handles) == 0
-    ours, u, v = (
+    found = [
         torch.from_numpy(acl.download(address, blank.shape, blank.dtype))
         for address, blank in zip(addresses, blanks, strict=True)
-    )
+    ]
+    return found, expected
+
+
+@pytest.mark.parametrize("is_full", [False, True])
+@pytest.mark.parametrize("dtype", [torch.float64, torch.complex128])
+@pytest.mark.parametrize("shape", [(2, 5, 3), (2, 4), (2, 3, 12)])
+def test_singular_vectors_are_unitary_and_rebuild_the_matrix(shape, dtype, is_full):
+    x = torch.randn(shape, dtype=dtype, generator=torch.Generator().manual_seed(0))
+    x[0, 1:] = 0  # so that a singular value is 0
+    (sigma, u, v), expected = decomposed(x, is_full)
     rank = sigma.shape[-1]
-    torch.testing.assert_close(ours, sigma.to(dtype))
-    torch.testing.assert_close(u[..., :rank] * ours[..., None, :] @ v[..., :rank].mH, x)
+    torch.testing.assert_close(sigma, expected[0])
+    torch.testing.assert_close(u[..., :rank] * sigma[..., None, :] @ v[..., :rank].mH, x)
     for each in (u, v):
         gram = each.mH @ each
         torch.testing.assert_close(gram, torch.eye(gram.shape[-1], dtype=dtype).expand_as(gram))
+
+
+@pytest.mark.skipif(not torch.backends.mkl.is_available(), reason="the signs are those of MKL")
+def test_most_small_singular_vectors_have_pytorchs_signs():
+    generator = torch.Generator().manual_seed(0)
+    agreeing = 0
+    for shape in itertools.product(range(2, 9), repeat=2):
+        (_, found, _), (_, expected, _) = decomposed(torch.randn(shape, generator=generator), False)
+        agreeing += torch.allclose(found, expected, atol=1e-4)
+    assert agreeing >= 0.8 * 7**2

@@ -11,6 +11,7 @@ from aclnn_emu._ops.linalg.systems import LAPACK_TYPES, MATRICES, nan_where_it_f
 _QR_TYPES = LAPACK_TYPES | {DType.FLOAT16}
 _COMPLETE, _ONLY_R = 1, 2  # any other mode is the reduced one
 _LARGEST_CHOLESKY = 8192
+_WIDEST_PADDED = 128  # padding is dear, and in large matrices rounding decides the signs anyway
 
 
 def _check_cholesky_size(self: TensorInfo) -> None:
@@ -96,6 +97,24 @@ def _check_svd(
         kit.require_shape(each, (*batch, size, size if fullMatrices else inner))
 
 
+def _decompose(matrix: Array, is_full: bool) -> tuple[Array, Array, Array]:
+    """Either sign of a singular vector is right. These are mostly PyTorch's.
+
+    Signs depend on the precision, which NumPy would raise, and on whether a wide matrix is first
+    factored as LQ. LAPACK does that from 11:6, PyTorch's MKL from 20:1; zero rows put it off.
+    """
+    from scipy import linalg
+
+    rows, columns = matrix.shape
+    if not 11 * rows // 6 <= columns < min(20 * rows, _WIDEST_PADDED) or columns < rows + 2:
+        return linalg.svd(matrix, is_full)
+    added = min(6 * columns // 11 + 2, columns - 1) - rows
+    u, sigma, v_adjoint = linalg.svd(np.pad(matrix, ((0, added), (0, 0))))
+    own = u[:rows].any(0)  # the added rows keep to themselves
+    order = np.argsort(np.pad(~own, (0, columns - len(own)), constant_values=True), stable=True)
+    return u[:rows, own], sigma[own], v_adjoint[order[: columns if is_full else rows]]
+
+
 @op(
     "aclnnSvd",
     "aclnn_svd.h",
@@ -115,5 +134,6 @@ def svd(input: Array, fullMatrices: bool, computeUV: bool) -> tuple[Any, Any, An
     matrices, poison = np.where(is_finite, input, 0), np.where(is_finite, 1, np.nan)
     if not computeUV:
         return np.linalg.svdvals(matrices) * poison[..., 0], None, None
-    u, sigma, v_adjoint = np.linalg.svd(matrices, fullMatrices)
+    each = np.vectorize(_decompose, signature="(m,n),()->(m,a),(k),(b,n)")
+    u, sigma, v_adjoint = each(matrices, fullMatrices)
     return sigma * poison[..., 0], u * poison, v_adjoint.mT.conj() * poison
