@@ -22,6 +22,14 @@ def statistics_shape(shape: Shape, normalized_rank: int) -> Shape:
     return shape[: len(shape) - normalized_rank] + (1,) * normalized_rank
 
 
+def require_rows(x: TensorInfo, gamma: TensorInfo, *statistics: TensorInfo | None) -> None:
+    """For the operators whose gamma tells the normalised axes."""
+    if not gamma.rank or x.shape[-gamma.rank :] != gamma.shape:
+        raise invalid(f"{gamma.name} is {gamma}; its shape must end that of {x.name}, {x}")
+    for each in statistics:
+        kit.require_shape(each, statistics_shape(x.shape, gamma.rank))
+
+
 def _normalized_shape_fits(
     input: TensorInfo, normalizedShape: Shape, weight: TensorInfo | None, bias: TensorInfo | None
 ) -> None:

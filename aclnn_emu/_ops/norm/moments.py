@@ -11,6 +11,12 @@ def total(x: Array, axes: Shape) -> Array:
     return np.asarray(x.sum(axes, np.float64, keepdims=True), x.dtype)
 
 
+def summed_to(x: Array, shape: Shape) -> Array:
+    """The gradient of a tensor of that shape, which was broadcast to that of x."""
+    padded = (1,) * (x.ndim - len(shape)) + shape
+    return total(x, tuple(at for at, size in enumerate(padded) if size == 1)).reshape(shape)
+
+
 def average(x: Array, axes: Shape) -> Array:
     return total(x, axes) / count_along(x, axes)
 
@@ -51,3 +57,8 @@ def input_gradient(grad: Array, standardized: Array, rstd: Array, axes: Shape) -
     """From the gradient of (x - mean) * rstd, where mean and rstd depend on x."""
     through_variance = standardized * average(grad * standardized, axes)
     return np.asarray((grad - average(grad, axes) - through_variance) * rstd)
+
+
+def rms_input_gradient(grad: Array, normalized: Array, rstd: Array, axes: Shape) -> Array:
+    """From the gradient of x * rstd, where rstd depends on x."""
+    return np.asarray((grad - normalized * average(grad * normalized, axes)) * rstd)

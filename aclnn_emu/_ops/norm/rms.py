@@ -7,10 +7,11 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.norm.checks import require_float_or_like
-from aclnn_emu._ops.norm.layer import statistics_shape
-from aclnn_emu._ops.norm.moments import inverse_deviation
+from aclnn_emu._ops.norm.layer import require_rows, statistics_shape
+from aclnn_emu._ops.norm.moments import inverse_deviation, last_axes, rms_input_gradient, summed_to
 
 _RANKS = range(1, 9)
+_HALVES = kit.FLOATS - {DType.FLOAT}
 
 
 def rms_normalized(
@@ -67,6 +68,62 @@ def rms_norm(x: Array, gamma: Array, epsilon: float, into: Array | None) -> tupl
     return rms_normalized(x, gamma, epsilon, into)
 
 
+def _gamma_suits_product(x: TensorInfo, gamma: TensorInfo, chip: kit.Chip) -> None:
+    (require_float_or_like if chip.has_register_kernels else kit.require_same_dtype)(x, gamma)
+
+
+def _gemma_rms_norm(
+    x: Array, gamma: Array, epsilon: float, into: Array | None
+) -> tuple[Array, Array]:
+    """aclnnRmsNorm that scales by 1 + gamma."""
+    return rms_normalized(x, 1 + kit.widened(gamma), epsilon, into)
+
+
+rms_norm.variant(
+    "aclnnGemmaRmsNorm",
+    header="aclnn_gemma_rms_norm.h",
+    body=_gemma_rms_norm,
+    checks=[kit.same_dtype("x", "yOut"), _gamma_suits_product, kit.done_if_empty("x"), _rms_tiling],
+    products=kit.SINCE_A2,
+)
+
+
+def _one_rstd_a_row(x: TensorInfo, gamma: TensorInfo, rstd: TensorInfo) -> None:
+    rows = math.prod(x.shape[: -gamma.rank])
+    if rstd.size != rows:
+        raise invalid(f"rstd is {rstd}; it must have {rows} elements, one for each row of x")
+
+
+@op(
+    "aclnnRmsNormGrad",
+    "",
+    Input("dy", kit.FLOATS),
+    Input("x", kit.FLOATS),
+    Input("rstd", {DType.FLOAT}, promotes=False),
+    Input("gamma", kit.FLOATS, promotes=False),
+    Output("dxOut", kit.FLOATS, const=True),
+    Output("dgammaOut", {DType.FLOAT}, const=True),
+    checks=[
+        kit.same_dtype("dy", "x", "dxOut"),
+        kit.given(require_float_or_like, "x", "gamma"),
+        *kit.in_tiling(
+            kit.same_shape("dy", "x", "dxOut"),
+            kit.same_shape("gamma", "dgammaOut"),
+            kit.given(require_rows, "x", "gamma"),
+            _one_rstd_a_row,
+        ),
+    ],
+    products=kit.SINCE_A2_AND_310P,
+    may_alias=True,
+)
+def rms_norm_grad(dy: Array, x: Array, rstd: Array, gamma: Array) -> tuple[Array, Array]:
+    """The gradients of aclnnRmsNorm."""
+    rstd = rstd.reshape(statistics_shape(x.shape, gamma.ndim))
+    normalized = x * rstd
+    dx = rms_input_gradient(dy * gamma, normalized, rstd, last_axes(gamma.ndim))
+    return dx, summed_to(dy * normalized, gamma.shape)
+
+
 def _outputs_form_a_mode(
     x1: TensorInfo, gamma: TensorInfo, rstdOut: TensorInfo | None, xOut: TensorInfo | None
 ) -> None:
@@ -120,3 +177,59 @@ def add_rms_norm(
     """aclnnRmsNorm of a sum, and that sum."""
     x = x1 + x2
     return *rms_normalized(x, gamma if rstdOut else gamma[0], epsilon, into), x
+
+
+def _epsilon_is_not_negative(epsilon: float) -> None:
+    if epsilon < 0:
+        raise invalid(f"epsilon is {epsilon}; it cannot be negative")
+
+
+_ROWS_OF_SUM = (kit.given(require_rows, "x1", "gamma", "rstdOut"), _epsilon_is_not_negative)
+
+
+@op(
+    "aclnnInplaceAddRmsNorm",
+    "",
+    kit.InOut("x1Ref", kit.FLOATS, alias="x1"),
+    kit.InOut("x2Ref", kit.FLOATS, alias="x2"),
+    Input("gamma", kit.FLOATS),
+    kit.Real("epsilon"),
+    Output("rstdOut", {DType.FLOAT}, const=True),
+    checks=[
+        kit.same_dtype("x1", "x2", "gamma"),
+        kit.done_if_empty("x1"),
+        *kit.in_tiling(kit.same_shape("x1", "x2"), *_ROWS_OF_SUM),
+    ],
+    products=kit.SINCE_A2_AND_310P,
+)
+def inplace_add_rms_norm(
+    x1: Array, x2: Array, gamma: Array, epsilon: float
+) -> tuple[Array, Array, Array]:
+    """aclnnAddRmsNorm, which leaves the result in x1Ref and the sum in x2Ref."""
+    x = x1 + x2
+    y, rstd = rms_normalized(x, gamma, epsilon)
+    return y, x, rstd
+
+
+@op(
+    "aclnnAddRmsNormCast",
+    "",
+    *(Input(name, _HALVES) for name in ("x1", "x2", "gamma")),
+    kit.Real("epsilon"),
+    Output("y1Out", {DType.FLOAT}, const=True),
+    Output("y2Out", _HALVES, const=True),
+    Output("rstdOut", {DType.FLOAT}, const=True),
+    Output("xOut", _HALVES, const=True),
+    checks=[
+        kit.same_dtype("x1", "x2", "gamma", "y2Out", "xOut"),
+        kit.done_if_empty("x1"),
+        *kit.in_tiling(kit.same_shape("x1", "x2", "y1Out", "y2Out", "xOut"), *_ROWS_OF_SUM),
+    ],
+    products=kit.SINCE_A2,
+    may_alias=True,
+)
+def add_rms_norm_cast(x1: Array, x2: Array, gamma: Array, epsilon: float) -> tuple[Array, ...]:
+    """aclnnAddRmsNorm, with its result in FLOAT too."""
+    x = x1 + x2
+    y, rstd = rms_normalized(x, gamma, epsilon)
+    return y, y, rstd, x

@@ -1,0 +1,182 @@
+"""Layer normalisation of a residual sum, and its gradients."""
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.norm.checks import require_float_or_like
+from aclnn_emu._ops.norm.layer import require_rows
+from aclnn_emu._ops.norm.moments import (
+    apply_affine,
+    input_gradient,
+    last_axes,
+    standardize,
+    summed_to,
+)
+
+
+def _data(*names: str) -> list[Input]:
+    return [Input(name, kit.FLOATS) for name in names]
+
+
+def _statistics(*names: str) -> list[Input]:
+    return [Input(name, {DType.FLOAT}, promotes=False) for name in names]
+
+
+def _outputs(allowed: kit.DTypes, *names: str) -> list[Output]:
+    return [Output(name, allowed, const=True) for name in names]
+
+
+def layer_normalized(
+    x: Array, gamma: Array, beta: Array, epsilon: float
+) -> tuple[Array, Array, Array]:
+    """Over the axes of gamma; and the means and inverse deviations."""
+    result, mean, rstd = standardize(x, last_axes(gamma.ndim), epsilon)
+    return apply_affine(result, gamma, beta), mean, rstd
+
+
+def layer_gradients(
+    dy: Array, x: Array, gamma: Array, mean: Array, rstd: Array
+) -> tuple[Array, Array, Array]:
+    """Of x, gamma and beta."""
+    standardized = (x - mean) * rstd
+    dx = input_gradient(dy * gamma, standardized, rstd, last_axes(gamma.ndim))
+    return dx, summed_to(dy * standardized, gamma.shape), summed_to(dy, gamma.shape)
+
+
+def _sum_dtypes(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    gamma: TensorInfo,
+    yOut: TensorInfo,
+    promoted: DType,
+) -> None:
+    require_float_or_like(x2 if x1.dtype is DType.FLOAT else x1, x2)
+    kit.require_dtype(yOut.name, yOut.dtype, {promoted}, "")
+    require_float_or_like(yOut, gamma)
+
+
+def _bias_fits(x1: TensorInfo, gamma: TensorInfo, bias: TensorInfo | None) -> None:
+    padded = bias and (1,) * (x1.rank - bias.rank) + bias.shape
+    if bias and padded not in (x1.shape, (1,) * (x1.rank - gamma.rank) + gamma.shape):
+        raise invalid(f"{bias.name} is {bias}; it must have the shape of gamma or of x1")
+
+
+@op(
+    "aclnnAddLayerNorm",
+    "",
+    *_data("x1", "x2"),
+    *(Input(name, kit.FLOATS, promotes=False) for name in ("gamma", "beta")),
+    Input("biasOptional", kit.FLOATS, alias="bias", optional=True, promotes=False),
+    kit.Real("epsilon"),
+    kit.Bool("additionalOutput"),
+    *_outputs(kit.FLOATS, "yOut"),
+    *_outputs({DType.FLOAT}, "meanOut", "rstdOut"),
+    *_outputs(kit.FLOATS, "xOut"),
+    checks=[
+        _sum_dtypes,
+        kit.same_dtype("yOut", "xOut", "bias"),
+        kit.same_dtype("gamma", "beta"),
+        kit.done_if_empty("x1"),
+        *kit.in_tiling(
+            kit.same_shape("x1", "x2", "yOut", "xOut"),
+            kit.same_shape("gamma", "beta"),
+            kit.given(require_rows, "x1", "gamma", "meanOut", "rstdOut"),
+            _bias_fits,
+        ),
+    ],
+    products=kit.SINCE_A2_AND_310P,
+    may_alias=True,
+)
+def add_layer_norm(
+    x1: Array,
+    x2: Array,
+    gamma: Array,
+    beta: Array,
+    bias: Array | None,
+    epsilon: float,
+    additionalOutput: bool,
+) -> tuple[Array | None, ...]:
+    """aclnnLayerNorm of a sum, and with additionalOutput that sum."""
+    x = apply_affine(x1 + x2, None, bias)
+    return *layer_normalized(x, gamma, beta, epsilon), x if additionalOutput else None
+
+
+def _gradient_checks(*data: str) -> list[kit.Step]:
+    return [
+        kit.same_dtype(*data, "gamma"),
+        *kit.in_tiling(
+            kit.same_shape(*data),
+            kit.same_shape("gamma", "dgammaOut", "dbetaOut"),
+            kit.given(require_rows, "dy", "gamma", "mean", "rstd"),
+        ),
+    ]
+
+
+@op(
+    "aclnnAddLayerNormGrad",
+    "",
+    *_data("dy", "x1", "x2"),
+    *_statistics("rstd", "mean"),
+    *_data("gamma"),
+    Input("dsumOptional", kit.FLOATS, alias="dsum", optional=True),
+    *_outputs(kit.FLOATS, "dxOut"),
+    *_outputs({DType.FLOAT}, "dgammaOut", "dbetaOut"),
+    checks=_gradient_checks("dy", "x1", "x2", "dsum", "dxOut"),
+    products=kit.SINCE_A2_AND_310P,
+    may_alias=True,
+)
+def add_layer_norm_grad(
+    dy: Array, x1: Array, x2: Array, rstd: Array, mean: Array, gamma: Array, dsum: Array | None
+) -> tuple[Array, Array, Array]:
+    """The gradients of aclnnAddLayerNorm; dsumOptional is that of its sum."""
+    dx, dgamma, dbeta = layer_gradients(dy, x1 + x2, gamma, mean, rstd)
+    return apply_affine(dx, None, dsum), dgamma, dbeta
+
+
+@op(
+    "aclnnDeepNorm",
+    "",
+    Input("x", kit.FLOATS, ranks=range(2, 9)),
+    *_data("gx", "beta", "gamma"),
+    kit.Real("alpha"),
+    kit.Real("epsilon"),
+    *_outputs({DType.FLOAT}, "meanOut", "rstdOut"),
+    *_outputs(kit.FLOATS, "yOut"),
+    checks=[
+        kit.same_dtype("x", "gx", "beta", "gamma", "yOut"),
+        kit.done_if_empty("x"),
+        *kit.in_tiling(
+            kit.same_shape("x", "gx", "yOut"),
+            kit.same_shape("gamma", "beta"),
+            kit.given(require_rows, "x", "gamma", "meanOut", "rstdOut"),
+        ),
+    ],
+    products=kit.SINCE_A2_AND_310P,
+    may_alias=True,
+)
+def deep_norm(
+    x: Array, gx: Array, beta: Array, gamma: Array, alpha: float, epsilon: float
+) -> tuple[Array, Array, Array]:
+    """aclnnLayerNorm of alpha * x + gx."""
+    y, mean, rstd = layer_normalized(alpha * x + gx, gamma, beta, epsilon)
+    return mean, rstd, y
+
+
+@op(
+    "aclnnDeepNormGrad",
+    "",
+    Input("dy", kit.FLOATS, ranks=range(2, 9)),
+    *_data("x", "gx", "gamma"),
+    *_statistics("mean", "rstd"),
+    kit.Real("alpha"),
+    *_outputs(kit.FLOATS, "dxOut", "dgxOut"),
+    *_outputs({DType.FLOAT}, "dbetaOut", "dgammaOut"),
+    checks=_gradient_checks("dy", "x", "gx", "dxOut", "dgxOut"),
+    products=kit.SINCE_A2_AND_310P,
+    may_alias=True,
+)
+def deep_norm_grad(
+    dy: Array, x: Array, gx: Array, gamma: Array, mean: Array, rstd: Array, alpha: float
+) -> tuple[Array, ...]:
+    """The gradients of aclnnDeepNorm."""
+    dgx, dgamma, dbeta = layer_gradients(dy, alpha * x + gx, gamma, mean, rstd)
+    return alpha * dgx, dgx, dbeta, dgamma
