@@ -121,17 +121,6 @@ def scales(*shape, dtype=None):
     return T(*shape, low=0.2, high=0.6, dtype=dtype)
 
 
-def _rotary(x, cos, sin, mode):
-    def halves(x):
-        first, second = x.chunk(2, -1)
-        return torch.cat([-second, first], -1)
-
-    if mode == 1:
-        return x * cos + torch.stack([-x[..., 1::2], x[..., ::2]], -1).flatten(-2) * sin
-    x = torch.cat([x[..., ::2], x[..., 1::2]], -1) if mode == 3 else x
-    return x * cos + torch.cat([halves(part) for part in x.chunk(1 + (mode == 2), -1)], -1) * sin
-
-
 TRIANGLE = T(values=torch.ones(2048, 2048).triu(1).numpy(), dtype="BOOL")
 PAGED = {"block_table": whole([3, 0], [1, 2], dtype="INT32"), "blockSize": 4, "key_lengths": [7, 3]}
 LISTED = [T(1, 3, 2, 8), T(1, 5, 2, 8)]
@@ -198,13 +187,6 @@ test_causal_attention = differential(
     )
 )
 test = differential(
-    oracle(
-        "aclnnRotaryPositionEmbedding",
-        _rotary,
-        *((T(2, 3, 2, 8), T(1, 3, 1, 8), T(1, 3, 1, 8), mode) for mode in range(4)),
-        *((T(3, 2, 8), T(3, 1, 8), T(3, 1, 8), mode) for mode in range(4)),
-        (T(0, 3, 2, 8), T(1, 3, 1, 8), T(1, 3, 1, 8), 0),
-    ),
     oracle(
         "aclnnTransformBiasRescaleQkv", torch._transform_bias_rescale_qkv, (T(2, 3, 24), T(24), 2)
     ),

@@ -5,10 +5,13 @@ import enum
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.norm.moments import summed_to
 
-_TENSORS = ("x", "cos", "sin", "out")
 _EARLY_WIDTHS = [32, 64, 96, 128]
+_INTERLEAVED_WIDTH = 64
+WIDEST = 1024
+ANGLES = (Input("cos", kit.FLOATS), Input("sin", kit.FLOATS))
 
 
 class Pairing(enum.IntEnum):
@@ -45,6 +48,14 @@ def embedded(x: Array, cos: Array, sin: Array, mode: int = Pairing.HALF) -> Arra
     return result if width == x.shape[-1] else np.concatenate([result, x[..., width:]], -1)
 
 
+def embedding_gradient(grad: Array, cos: Array, sin: Array, mode: int) -> Array:
+    """That of x, from the gradient of `embedded`."""
+    result: Array = grad * cos - turned(grad * sin, mode)
+    if mode == Pairing.INTERLEAVE_HALF:
+        return np.stack(np.split(result, 2, -1), -1).reshape(result.shape)
+    return result
+
+
 def _shapes(
     x: TensorInfo, cos: TensorInfo, sin: TensorInfo, out: TensorInfo, mode: int, chip: kit.Chip
 ) -> None:
@@ -54,40 +65,125 @@ def _shapes(
 
     modes, widest = 2, 896 if mode == Pairing.HALF else None
     if chip.has_register_kernels:
-        modes, widest = 4, 1024
+        modes, widest = 4, WIDEST
     allowed = range(modes if chip.has_split_cores else 1)
-    listed = ", ".join(map(str, allowed))
+    listed, of_x = ", ".join(map(str, allowed)), f"{x.name} is {x}"
     require(mode in allowed, f"mode is {mode}; allowed on {chip.family}: {listed}")
     has_layout = x.rank == cos.rank and x.rank in (3, 4)
-    require(has_layout, f"x is {x} and cos is {cos}; both need 3 dimensions, or both 4")
+    require(has_layout, f"{of_x} and cos is {cos}; both need 3 dimensions, or both 4")
     require(sin.shape == cos.shape, f"sin is {sin}; it must have the shape of cos, {cos}")
-    require(out.shape == x.shape, f"out is {out}; it must have the shape of x, {x}")
+    require(out.shape == x.shape, f"{out.name} is {out}; it must have the shape of {x.name}, {x}")
     width, parts = x.shape[-1], 4 if mode == Pairing.QUARTER else 2
     fits = kit.broadcast(cos.shape, x.shape) == x.shape and cos.shape[-1] == width
-    require(fits, f"cos is {cos}; it must broadcast to x, {x}, and have its last size")
-    require(width % parts == 0, f"x is {x}; its last size must be a multiple of {parts}")
-    require(width <= (widest or width), f"x is {x}; its last size is at most {widest}")
+    require(fits, f"cos is {cos}; it must broadcast to {x.name}, {x}, and have its last size")
+    require(width % parts == 0, f"{of_x}; its last size must be a multiple of {parts}")
+    require(width <= (widest or width), f"{of_x}; its last size is at most {widest}")
     has_kernel = chip.has_split_cores or width in _EARLY_WIDTHS
-    require(has_kernel, f"x is {x}; on {chip.family} its last size is one of {_EARLY_WIDTHS}")
+    require(has_kernel, f"{of_x}; on {chip.family} its last size is one of {_EARLY_WIDTHS}")
+
+
+def _matrix_fits(x: TensorInfo, rotate: TensorInfo | None, chip: kit.Chip) -> None:
+    if rotate and not chip.has_buffer_kernels:
+        raise invalid(f"rotate is {rotate}; on {chip.family} it must be null")
+    if rotate and (x.rank != 4 or rotate.shape != x.shape[-1:] * 2):
+        raise kit.tiling_error(f"x is {x} and rotate is {rotate}; they must be [A,B,C,D] and [D,D]")
+
+
+_CHECKS: list[kit.Function] = [
+    kit.same_dtype("x", "cos", "sin", "rotate", "out"),
+    kit.plain_format("x", "cos", "sin", "out"),
+    kit.done_if_empty("x"),
+    _shapes,
+    _matrix_fits,
+]
 
 
 @op(
-    "aclnnRotaryPositionEmbedding",
-    "aclnn_rotary_position_embedding.h",
+    "aclnnRotaryPositionEmbeddingV2",
+    "",
     Input("x", kit.FLOATS),
-    Input("cos", kit.FLOATS),
-    Input("sin", kit.FLOATS),
+    *ANGLES,
     kit.Value("mode"),
+    Input("rotate", kit.FLOATS, optional=True),
     Output("out", kit.FLOATS),
-    checks=[
-        kit.same_dtype(*_TENSORS),
-        kit.plain_format(*_TENSORS),
-        kit.done_if_empty("x"),
-        _shapes,
-    ],
+    checks=_CHECKS,
     may_alias=True,
-    products=kit.SINCE_A2_AND_310P,
+    products=kit.SINCE_A2,
+    summary="aclnnRotaryPositionEmbedding, where a matrix may do the rotating.",
 )
-def rotary_position_embedding(x: Array, cos: Array, sin: Array, mode: int) -> Array:
+def rotary_position_embedding(
+    x: Array, cos: Array, sin: Array, mode: int, rotate: Array | None
+) -> Array:
     """x * cos + rotated(x) * sin; mode says which elements of the last axis form pairs."""
-    return embedded(x, cos, sin, mode)
+    if rotate is None:
+        return embedded(x, cos, sin, mode)
+    return np.asarray(x * cos + (x @ rotate) * sin)
+
+
+_by_mode = rotary_position_embedding.variant(
+    "aclnnRotaryPositionEmbedding",
+    header="aclnn_rotary_position_embedding.h",
+    fixed={"rotate": None},
+    products=kit.SINCE_A2_AND_310P,
+    summary="",
+)
+
+
+def _interleaved_shapes(
+    x: TensorInfo, cos: TensorInfo, sin: TensorInfo, out: TensorInfo, chip: kit.Chip
+) -> None:
+    """The 950 runs aclnnRotaryPositionEmbedding; the others have a narrower kernel of its own."""
+    if chip.has_register_kernels:
+        return _shapes(x, cos, sin, out, Pairing.INTERLEAVE_HALF, chip)
+    kit.require_dtype("x", x.dtype, kit.FLOATS - {DType.FLOAT}, chip.family)
+    if x.shape[3:] != (_INTERLEAVED_WIDTH,):
+        raise kit.tiling_error(f"x is {x}; on {chip.family} it is [B,N,S,{_INTERLEAVED_WIDTH}]")
+    if cos.shape not in [(x.shape[0], 1, length, x.shape[3]) for length in (1, x.shape[2])]:
+        raise kit.tiling_error(f"cos is {cos}; x is {x}, so it must be [B,1,S,D] or [B,1,1,D]")
+    return _shapes(x, cos, sin, out, Pairing.HALF, chip)
+
+
+_by_mode.variant(
+    "aclnnInterleaveRope",
+    header="aclnn_interleave_rope.h",
+    fixed={"mode": Pairing.INTERLEAVE_HALF},
+    checks=[*_CHECKS[:3], _interleaved_shapes],
+    products="950",
+    summary="Moves the even elements before the odd ones, and rotates those halves.",
+)
+
+
+def _angle_gradients_fit(
+    dy: TensorInfo, cos: TensorInfo, x: TensorInfo | None, dcosOut: TensorInfo, dsinOut: TensorInfo
+) -> None:
+    if x:
+        kit.require_same_shape(dy, x)
+        kit.require_same_shape(cos, dcosOut, dsinOut)
+
+
+@op(
+    "aclnnRotaryPositionEmbeddingGrad",
+    "",
+    Input("dy", kit.FLOATS),
+    *ANGLES,
+    Input("xOptional", kit.FLOATS, alias="x", optional=True),
+    kit.Value("mode"),
+    *(Output(name, kit.FLOATS, const=True) for name in ("dxOut", "dcosOut", "dsinOut")),
+    checks=[
+        kit.same_dtype("dy", "cos", "sin", "x", "dxOut", "dcosOut", "dsinOut"),
+        kit.done_if_empty("dy"),
+        kit.given(_shapes, x="dy", out="dxOut"),
+        *kit.in_tiling(_angle_gradients_fit),
+    ],
+    may_alias="dy",
+    products=kit.SINCE_A2,
+)
+def rotary_position_embedding_grad(
+    dy: Array, cos: Array, sin: Array, x: Array | None, mode: int
+) -> tuple[Array, Array | None, Array | None]:
+    """The gradients of aclnnRotaryPositionEmbedding; those of cos and sin need xOptional."""
+    dx = embedding_gradient(dy, cos, sin, mode)
+    if x is None:
+        return dx, None, None
+    x = paired(x, mode)
+    return dx, summed_to(dy * x, cos.shape), summed_to(dy * turned(x, mode), cos.shape)

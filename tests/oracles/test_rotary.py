@@ -1,0 +1,153 @@
+"""Rotary embeddings, built from the rotate_half of Hugging Face's models."""
+
+import numpy as np
+import torch
+from support.autograd import gradients
+from support.differential import T, differential, oracle
+from support.library import Acl, int64s
+
+MODES = {"half": 0, "interleave": 1, "quarter": 2}
+
+
+def rotate_half(x):
+    first, second = x.chunk(2, -1)
+    return torch.cat([-second, first], -1)
+
+
+def rotary(x, cos, sin, mode, matrix=None):
+    if matrix is not None:
+        return x * cos + x @ matrix * sin
+    if mode == 1:
+        return x * cos + torch.stack([-x[..., 1::2], x[..., ::2]], -1).flatten(-2) * sin
+    x = torch.cat([x[..., ::2], x[..., 1::2]], -1) if mode == 3 else x
+    return x * cos + torch.cat([*map(rotate_half, x.chunk(1 + (mode == 2), -1))], -1) * sin
+
+
+def in_part(x, cos, sin, mode, span):
+    part = slice(*span or [None])
+    result = x.clone()
+    result[..., part] = rotary(x[..., part], cos, sin, mode)
+    return result
+
+
+def in_part_gradient(dy, *rest):
+    return gradients(lambda x: in_part(x, *rest), dy, dy)[0]
+
+
+def query_and_key(query, key, cos, sin, layout, mode="half"):
+    return [in_part(x, cos, sin, MODES[mode], [0, cos.shape[-1]]) for x in (query, key)]
+
+
+def rotary_gradients(dy, cos, sin, x, mode):
+    found = gradients(lambda *each: rotary(*each, mode), dy, dy if x is None else x, cos, sin)
+    return found if x is not None else (found[0], torch.ones(0), torch.ones(0))
+
+
+def from_table(positions, query, key, table, sections, head, is_neox, is_interleaved=0):
+    """As vLLM's MRotaryEmbedding."""
+    angles = table[positions].chunk(2, -1)
+    if is_interleaved:
+        for each in angles:
+            for source in (1, 2):
+                places = slice(source, sections[source] * 3, 3)
+                each[0, :, places] = each[source, :, places]
+        angles = [each[0] for each in angles]
+    elif positions.ndim == 2:
+        angles = [
+            torch.cat([part[at] for at, part in enumerate(each.split(sections, -1))], -1)
+            for each in angles
+        ]
+    cos, sin = ((x.repeat(1, 2) if is_neox else x.repeat_interleave(2, 1))[:, None] for x in angles)
+    span = [0, table.shape[1]]
+    return [
+        in_part(x.unflatten(1, (-1, head)), cos, sin, int(not is_neox), span).flatten(1)
+        for x in (query, key)
+    ]
+
+
+def table_case(rows, width, sections, head, *rest):
+    positions = T(*rows, 3, low=0, high=7)
+    return positions, T(3, 2 * head), T(3, head), T(7, width), sections, head, *rest
+
+
+def twice(*shape):
+    return T(*shape), T(*shape)
+
+
+X, ANGLES = T(2, 3, 2, 8), twice(1, 3, 1, 8)
+PARTS = [
+    (X, *twice(2, 3, 1, 4), 1, [2, 6]),
+    (X, T(1, 1, 1, 8, dtype="FLOAT"), T(1, 1, 1, 8, dtype="FLOAT"), 1, None),
+]
+
+test = differential(
+    oracle(
+        "aclnnRotaryPositionEmbedding",
+        rotary,
+        *((X, *ANGLES, mode) for mode in range(4)),
+        *((T(3, 2, 8), T(3, 1, 8), T(3, 1, 8), mode) for mode in range(4)),
+        (T(0, 3, 2, 8), T(1, 3, 1, 8), T(1, 3, 1, 8), 0),
+    ),
+    oracle(
+        "aclnnRotaryPositionEmbeddingV2",
+        rotary,
+        (X, *ANGLES, 1, T(8, 8)),
+        (X, *ANGLES, 1, None),
+        soc="A2",
+    ),
+    oracle("aclnnInterleaveRope", lambda *each: rotary(*each, 3), (X, *ANGLES)),
+    oracle(
+        "aclnnInterleaveRope",
+        lambda *each: rotary(*each, 3),
+        (T(2, 3, 1, 64), *twice(2, 1, 1, 64)),
+        soc="A2",
+        dtypes="FLOAT16",
+    ),
+    oracle(
+        "aclnnRotaryPositionEmbeddingGrad",
+        rotary_gradients,
+        *((X, *ANGLES, X, mode) for mode in range(4)),
+        (T(3, 2, 8), *twice(3, 2, 8), None, 0),
+    ),
+    oracle(
+        "aclnnApplyRotaryPosEmbV2",
+        query_and_key,
+        (X, T(2, 3, 1, 8), *ANGLES, 1, "half"),
+        (X, T(2, 3, 4, 8), *twice(2, 1, 1, 4), 2, "interleave"),
+        (X, T(2, 1, 2, 8), *twice(2, 1, 2, 8), 3, "quarter"),
+    ),
+    oracle(
+        "aclnnApplyRotaryPosEmb",
+        query_and_key,
+        (T(3, 2, 128), T(3, 1, 128), *twice(3, 1, 64), 4),
+        soc="A2",
+    ),
+    oracle("aclnnInplacePartialRotaryMul", in_part, *PARTS),
+    oracle("aclnnInplacePartialRotaryMulGrad", in_part_gradient, *PARTS),
+    oracle(
+        "aclnnRopeWithSinCosCache",
+        from_table,
+        table_case([], 32, None, 64, True),
+        table_case([], 32, [0, 0, 0], 32, False),
+        table_case([3], 64, [8, 12, 12], 64, True),
+        table_case([4], 128, [16] * 4, 128, False),
+    ),
+    oracle(
+        "aclnnRopeWithSinCosCacheV2",
+        from_table,
+        table_case([3], 64, [11, 11, 10], 64, True, 1),
+        table_case([3], 128, [24, 20, 20], 128, False, 1),
+        soc="A2",
+    ),
+)
+
+
+def test_rotating_a_slice_does_not_read_the_rest():
+    acl, ones = Acl(soc="A2"), np.ones((1, 1, 1, 2), np.float32)
+    address, angle = acl.malloc(16), acl.tensor(ones)[0]
+    acl.ok("aclrtMemcpy", address + 8, 8, ones.ctypes.data, 8, 1)
+    x = acl.describe(address, (1, 1, 1, 4), 0)
+    for span, findings in (([2, 4], 0), ([0, 2], 1)):
+        part = acl.aclCreateIntArray(int64s(span), 2)
+        assert acl.run("aclnnInplacePartialRotaryMul", x, angle, angle, 1, part) == 0
+        assert len(acl.findings) == findings
