@@ -1,12 +1,15 @@
 """Gated units: one half of a tensor, through an activation, times the other half."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 
-_RANKS = range(1, 9)
+RANKS = range(1, 9)
+_LONGEST_ROW, _MOST_ROWS = 1024, 200_000  # of aclnnGeluMul and aclnnFatreluMul
 
 
 def halved(self: TensorInfo, dim: int) -> Shape:
@@ -27,7 +30,7 @@ def halves(x: Array, axis: int = -1, interleaved: bool = False) -> tuple[Array, 
 @op(
     "aclnnSwiGlu",
     "aclnn_swi_glu.h",
-    Input("x", kit.FLOATS, ranks=_RANKS, alias="self"),
+    Input("x", kit.FLOATS, ranks=RANKS, alias="self"),
     kit.Axis("dim"),
     Output("out", kit.FLOATS, shape=halved, const=True),
     checks=[kit.same_dtype("self", "out")],
@@ -52,7 +55,7 @@ def _one_dtype_unless_empty(self: TensorInfo, out: TensorInfo, outGelu: TensorIn
 @op(
     "aclnnGeGluV3",
     "aclnn_geglu.h",
-    Input("self", kit.FLOATS, ranks=_RANKS),
+    Input("self", kit.FLOATS, ranks=RANKS),
     kit.Axis("dim"),
     kit.Value("approximate", choices=(0, 1)),
     kit.Bool("activateLeft"),
@@ -76,10 +79,72 @@ def ge_glu(
     return out, activated
 
 
+ge_glu.variant(
+    "aclnnGeGlu", fixed={"activateLeft": False}, summary="aclnnGeGluV3 of the right half."
+)
+
+
+def _short_rows(self: TensorInfo, out: TensorInfo) -> None:
+    if self.rank < 2 or self.shape[-1] > _LONGEST_ROW or math.prod(self.shape[:-1]) > _MOST_ROWS:
+        allowed = f"2 or more dimensions, and up to {_MOST_ROWS} rows of up to {_LONGEST_ROW}"
+        raise invalid(f"{self.name} is {self}; allowed: {allowed}")
+    kit.require_shape(out, halved(self, self.rank - 1))
+
+
+def _is_tanh_form(approximate: str | None) -> bool:
+    if approximate not in (None, "none", "tanh"):
+        raise invalid(f'approximateOptional is "{approximate}"; allowed: "none", "tanh"')
+    return approximate == "tanh"
+
+
+@op(
+    "aclnnGeluMul",
+    "",
+    Input("input", kit.FLOATS, alias="self"),
+    kit.Text("approximateOptional", "char *", alias="approximate"),
+    Output("out", kit.FLOATS, const=True),
+    checks=[
+        kit.same_dtype("self", "out"),
+        kit.done_if_empty("self"),
+        *kit.in_tiling(_short_rows, kit.provide("approximate", _is_tanh_form)),
+    ],
+    products=kit.SINCE_A2,
+)
+def gelu_mul(self: Array, approximate: bool) -> Array:
+    """GELU of the first half of the last axis, times the second."""
+    gate, value = halves(self)
+    return np.asarray(curves.gelu(gate, approximate) * value)
+
+
+def _one_threshold(threshold: TensorInfo) -> None:
+    if threshold.size != 1:
+        raise invalid(f"threshold is {threshold}; it must have one element")
+
+
+@op(
+    "aclnnFatreluMul",
+    "",
+    Input("input", kit.FLOATS, alias="self"),
+    Input("threshold", kit.FLOATS),
+    Output("out", kit.FLOATS, const=True),
+    checks=[
+        kit.same_dtype("self", "threshold", "out"),
+        kit.done_if_empty("self"),
+        *kit.in_tiling(_short_rows, _one_threshold),
+    ],
+    products=kit.A2_AND_A3,
+)
+def fatrelu_mul(self: Array, threshold: Array) -> Array:
+    """The first half of the last axis where it exceeds the threshold, times the second."""
+    gate, value = halves(self)
+    # The page keeps a gate that equals the threshold; op_kernel/fatrelu_mul.h does not.
+    return np.asarray(np.where(gate > threshold.item(), gate, 0) * value)
+
+
 @op(
     "aclnnGlu",
     "aclnn_glu.h",
-    Input("self", kit.ALL_FLOATS, ranks=_RANKS),
+    Input("self", kit.ALL_FLOATS, ranks=RANKS),
     kit.Axis("dim"),
     Output("out", kit.ALL_FLOATS, shape=halved, casts=True, const=True),
 )
@@ -93,7 +158,7 @@ def glu(self: Array, dim: int, into: Array | None) -> Array:
     "aclnnGluBackward",
     "aclnn_glu_backward.h",
     Input("gradOut", kit.ALL_FLOATS, shape=halved),
-    Input("self", kit.ALL_FLOATS, ranks=_RANKS),
+    Input("self", kit.ALL_FLOATS, ranks=RANKS),
     kit.Axis("dim"),
     Output("out", kit.ALL_FLOATS, shape="self", const=True),
     checks=[kit.same_dtype("self", "gradOut", "out")],
@@ -103,3 +168,54 @@ def glu_backward(gradOut: Array, self: Array, dim: int) -> Array:
     value, gate = halves(self, dim)
     of_value = gradOut * curves.sigmoid(gate)
     return np.concatenate([of_value, of_value * value * curves.sigmoid(-gate)], dim)
+
+
+@op(
+    "aclnnSwiGluGrad",
+    "",
+    Input("yGrad", kit.FLOATS, shape=halved),
+    Input("x", kit.FLOATS, ranks=RANKS, alias="self"),
+    kit.Axis("dim"),
+    Output("out", kit.FLOATS, shape="self", const=True),
+    checks=[kit.same_dtype("self", "yGrad", "out")],
+    products=kit.SINCE_A2_AND_310P,
+)
+def swi_glu_grad(yGrad: Array, self: Array, dim: int) -> Array:
+    """The gradient of aclnnSwiGlu."""
+    gate, value = halves(self, dim)
+    return np.concatenate(
+        [yGrad * value * curves.swish_slope(gate), yGrad * curves.swish(gate)], dim
+    )
+
+
+def _form_has_kernel(self: TensorInfo, approximate: int, chip: kit.Chip) -> None:
+    if self.size and not approximate and not chip.has_split_cores:
+        raise kit.refused(f"approximate is 0; allowed on {chip.family}: 1")
+
+
+@op(
+    "aclnnGeGluV3Backward",
+    "aclnn_geglu_backward.h",
+    Input("gradOutput", kit.FLOATS, shape=halved),
+    Input("self", kit.FLOATS, ranks=RANKS),
+    Input("gelu", kit.FLOATS, shape=halved),
+    kit.Axis("dim"),
+    kit.Value("approximate", choices=(0, 1)),
+    kit.Bool("activateLeft"),
+    Output("gradInput", kit.FLOATS, shape="self"),
+    checks=[kit.same_dtype("gradOutput", "self", "gelu", "gradInput"), _form_has_kernel],
+    products=kit.SINCE_A2_AND_310P,
+)
+def ge_glu_backward(
+    gradOutput: Array, self: Array, gelu: Array, dim: int, approximate: int, activateLeft: bool
+) -> Array:
+    """The gradient of aclnnGeGluV3."""
+    order = 1 if activateLeft else -1
+    gate, value = halves(self, dim)[::order]
+    slope = curves.tanh_gelu_slope if approximate else curves.exact_gelu_slope
+    return np.concatenate([gradOutput * value * slope(gate), gradOutput * gelu][::order], dim)
+
+
+ge_glu_backward.variant(
+    "aclnnGeGluBackward", fixed={"activateLeft": False}, summary="The gradient of aclnnGeGlu."
+)

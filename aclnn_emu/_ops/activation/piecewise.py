@@ -181,6 +181,38 @@ def softshrink(self: Array, lambd: Array, into: Array | None) -> Array:
     return np.asarray(np.subtract(self, np.clip(self, -lambd, lambd), out=into))
 
 
+_SHRINK_TYPES = kit.FLOATS - {DType.BF16}
+
+
+@activation(
+    "aclnnShrink",
+    _SHRINK_TYPES,
+    real_scalar("lambd"),
+    real_scalar("bias"),
+    casts_to=_SHRINK_TYPES,
+    checks=[kit.not_negative("lambd"), kit.same_format("self", "out")],
+    products=kit.SINCE_A2_AND_310P,
+    max_rank=kit.ANY_RANK,
+)
+def shrink(self: Array, lambd: Array, bias: Array) -> Array:
+    """Zero within lambd of zero; elsewhere, moves towards zero by bias."""
+    return np.where(np.abs(self) > lambd, self - np.sign(self) * bias, 0)
+
+
+@op(
+    "aclnnSquaredRelu",
+    "",
+    Input("input", kit.FLOATS),
+    Output("out", kit.FLOATS, shape="input", const=True),
+    checks=[kit.same_dtype("input", "out")],
+    products=kit.SINCE_A2,
+    blockwise=True,
+)
+def squared_relu(input: Array) -> Array:
+    """The square of aclnnRelu."""
+    return np.asarray(np.square(np.maximum(input, 0)))
+
+
 def _heaviside_operands(input: TensorInfo, values: TensorInfo, out: TensorInfo) -> None:
     shape = kit.broadcast_shape(input, values)
     if out.size != math.prod(shape):

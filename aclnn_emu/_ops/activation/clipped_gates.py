@@ -1,0 +1,223 @@
+"""SwiGLU with clipped halves, over the rows that belong to a group of tokens."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation import curves
+from aclnn_emu._ops.activation.gated import RANKS, halved, halves
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+
+_X = Input("x", kit.FLOATS, ranks=RANKS, alias="self")
+_GROUPS = kit.Indices("groupIndexOptional", {DType.INT64}, ranks=[1], alias="counts", optional=True)
+_WEIGHT = Input("weightOptional", {DType.FLOAT}, alias="weight", optional=True, promotes=False)
+_SETTINGS = (kit.Axis("dim"), *map(kit.Real, ("alpha", "limit", "bias")), kit.Bool("interleaved"))
+_UNCLIPPED = -1
+
+
+def grouped_rows(x: Array, dim: int, counts: Array | None) -> Array:
+    """x as a matrix whose columns start at `dim`, without the rows beyond the last group."""
+    rows = x.reshape(math.prod(x.shape[:dim]), -1)
+    if counts is None:
+        return rows
+    if counts.min() < 0:
+        raise kit.device_error(f"groupIndexOptional holds {counts.min()}; a count is at least 0")
+    return rows[: sum(counts.tolist())]
+
+
+def _gradient(
+    grad: Array,
+    x: Array,
+    rows: Array,
+    within: Callable[[Array, float], Array],
+    limit: float,
+    alpha: float = 1,
+    bias: float = 0,
+    interleaved: bool = False,
+) -> Array:
+    """Of `curves.swiglu`, for the first rows of x; the others get 0."""
+    result = np.zeros((x.size // rows.shape[1], rows.shape[1]), x.dtype)
+    of_gate, of_value = halves(result[: len(rows)], -1, interleaved)
+    gate, value = halves(rows, -1, interleaved)
+    grad, clipped = grad.reshape(len(result), -1)[: len(rows)], np.minimum(gate, limit)
+    slope = curves.swish_slope(clipped, alpha) * (value.clip(-limit, limit) + bias)
+    of_gate[:] = grad * slope * within(gate, limit)
+    of_value[:] = grad * curves.swish(clipped, alpha) * within(np.abs(value), limit)
+    return result.reshape(x.shape)
+
+
+def _positive_limit(limit: float) -> None:
+    if not limit > 0:
+        raise invalid(f"limit is {limit}; it must be positive")
+
+
+_CLIPPED_CHECKS = kit.in_tiling(_positive_limit, kit.not_empty("counts"))
+
+
+@op(
+    "aclnnClippedSwigluV2",
+    "",
+    _X,
+    _GROUPS,
+    *_SETTINGS,
+    kit.Value("clampMode", choices=(0, 1)),
+    Output("out", kit.FLOATS, shape=halved, const=True, spare=True),
+    checks=[kit.same_dtype("self", "out"), *_CLIPPED_CHECKS],
+    products="950",
+    masks="self",
+    summary="aclnnClippedSwiglu; clampMode 1 clips after a plain SiLU, and adds no bias.",
+)
+def clipped_swiglu(
+    self: Array,
+    counts: Array | None,
+    dim: int,
+    alpha: float,
+    limit: float,
+    bias: float,
+    interleaved: bool,
+    clampMode: int,
+) -> Array:
+    """gate * sigmoid(alpha * gate) * (value + bias), both clipped. Ungrouped rows are skipped."""
+    gate, value = halves(grouped_rows(self, dim, counts), -1, interleaved)
+    if clampMode:
+        return np.asarray(np.minimum(curves.swish(gate), limit) * value.clip(-limit, limit))
+    return curves.swiglu(gate, value, limit, alpha, bias)
+
+
+clipped_swiglu.variant(
+    "aclnnClippedSwiglu",
+    header="aclnn_clipped_swiglu.h",
+    fixed={"clampMode": 0},
+    products=kit.SINCE_A2,
+    summary="",
+)
+
+
+@op(
+    "aclnnClippedSwigluGrad",
+    "",
+    Input("gradY", kit.FLOATS, shape=halved),
+    _X,
+    _GROUPS,
+    *_SETTINGS,
+    Output("gradXOut", kit.FLOATS, shape="self", const=True),
+    checks=[kit.same_dtype("self", "gradY", "gradXOut"), *_CLIPPED_CHECKS],
+    products=kit.SINCE_A2,
+    masks="gradY self",
+)
+def clipped_swiglu_grad(
+    gradY: Array,
+    self: Array,
+    counts: Array | None,
+    dim: int,
+    alpha: float,
+    limit: float,
+    bias: float,
+    interleaved: bool,
+) -> Array:
+    """The gradient of aclnnClippedSwiglu; that of ungrouped rows is 0."""
+    rows = grouped_rows(self, dim, counts)
+    return _gradient(gradY, self, rows, np.less_equal, limit, alpha, bias, interleaved)
+
+
+def _last_halved(self: TensorInfo) -> Shape:
+    return halved(self, self.rank - 1)
+
+
+def _one_weight_a_row(self: TensorInfo, weight: TensorInfo | None) -> None:
+    if weight and weight.size != (rows := math.prod(self.shape[:-1])):
+        raise invalid(f"{weight.name} is {weight}; it must have {rows} elements, one for each row")
+
+
+def _forward_limit(clampLimit: float) -> float:
+    if clampLimit != _UNCLIPPED and not clampLimit > 0:
+        raise invalid(f"clampLimit is {clampLimit}; it must be positive, or -1 for none")
+    return math.inf if clampLimit == _UNCLIPPED else clampLimit
+
+
+@op(
+    "aclnnSwigluGroup",
+    "",
+    _X,
+    _WEIGHT,
+    _GROUPS,
+    kit.Real("clampLimit"),
+    Output("out", kit.FLOATS, shape="half", const=True, spare=True),
+    checks=[
+        kit.same_dtype("self", "out"),
+        *kit.in_tiling(
+            kit.not_empty("self", "counts"),
+            kit.provide("half", _last_halved),
+            _one_weight_a_row,
+            kit.provide("limit", _forward_limit),
+        ),
+    ],
+    products="950",
+    masks="self weight",
+)
+def swiglu_group(self: Array, weight: Array | None, counts: Array | None, limit: float) -> Array:
+    """Clipped SwiGLU, times each row's weight. Ungrouped rows are skipped."""
+    result = curves.swiglu(*halves(grouped_rows(self, -1, counts)), limit)
+    if weight is not None:
+        result *= weight.reshape(-1, 1)[: len(result)]
+    return result
+
+
+def _weight_gradient_fits(
+    weight: TensorInfo | None, y: TensorInfo | None, of_weight: TensorInfo | None
+) -> None:
+    if weight and not of_weight:
+        raise kit.missing("gradWeightOutOptional")
+    if (weight is None) != (y is None):
+        raise invalid("weightOptional and yOriginOptional must both be given, or neither")
+    if weight:
+        kit.require_same_shape(weight, of_weight)
+
+
+def _backward_limit(self: TensorInfo, clampLimit: float) -> float:
+    if not self.shape[-1]:
+        raise invalid(f"x is {self}; its last size cannot be 0")
+    if not clampLimit >= 0:
+        raise invalid(f"clampLimit is {clampLimit}; it must be positive, or 0 for none")
+    return clampLimit or math.inf
+
+
+@op(
+    "aclnnSwigluGroupGrad",
+    "",
+    Input("gradY", kit.FLOATS, ranks=(2, 3), shape=_last_halved),
+    _X,
+    _WEIGHT,
+    Input("yOriginOptional", kit.FLOATS, shape="gradY", alias="y", optional=True),
+    _GROUPS,
+    kit.Real("clampLimit", "float"),
+    Output("gradXOut", kit.FLOATS, shape="self"),
+    Output("gradWeightOutOptional", {DType.FLOAT}, alias="of_weight", optional=True),
+    checks=[
+        _weight_gradient_fits,
+        kit.provide("limit", _backward_limit),
+        kit.same_dtype("gradY", "self", "y", "gradXOut"),
+        kit.not_empty("counts"),
+        _one_weight_a_row,
+    ],
+    products="950",
+    masks="gradY self weight",
+)
+def swiglu_group_grad(
+    gradY: Array,
+    self: Array,
+    weight: Array | None,
+    y: Array | None,
+    counts: Array | None,
+    limit: float,
+) -> tuple[Array | None, Array | None]:
+    """The gradient of aclnnSwigluGroup; that of a weight is its row of gradY * yOrigin, summed."""
+    if not self.size:
+        return None, None
+    of_weight = None
+    if weight is not None and y is not None:
+        of_weight = np.vecdot(gradY, y).reshape(weight.shape)
+        gradY = gradY * weight.reshape(*gradY.shape[:-1], 1)
+    return _gradient(gradY, self, grouped_rows(self, -1, counts), np.less, limit), of_weight

@@ -1,0 +1,140 @@
+"""Gated units, and the activations of the Swish kind."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from support.autograd import gradients
+from support.differential import T, differential, oracle
+from support.library import Acl
+
+
+def backward(forward):
+    return lambda grad, x, *rest: gradients(lambda x: forward(x, *rest), grad, x)[0]
+
+
+def swish(x, beta=1.702):
+    return x * torch.sigmoid(x * (1 if beta is None else beta))
+
+
+def swi_glu(x, dim):
+    gate, value = x.chunk(2, dim)
+    return F.silu(gate) * value
+
+
+def ge_glu(x, dim, approximate, left=False):
+    gate, value = x.chunk(2, dim)[:: 1 if left else -1]
+    activated = F.gelu(gate, approximate="tanh" if approximate else "none")
+    return activated * value, activated
+
+
+def ge_glu_backward(grad, x, gelu, dim, approximate, left=False):
+    result = backward(lambda x: ge_glu(x, dim, approximate, left)[0])(grad, x)
+    result.chunk(2, dim)[left].copy_(grad * gelu)  # the saved GELU is random here
+    return result
+
+
+def fatrelu_mul(x, threshold):
+    gate, value = x.chunk(2, -1)
+    return F.threshold(gate, threshold.item(), 0) * value
+
+
+def situ_glu(x, dim, beta, linear, left):
+    gate, value = x.chunk(2, dim)[:: 1 if left else -1]
+    value = linear * torch.tanh(value / linear) if linear > 0 else value
+    return beta * torch.tanh(gate / beta) * gate.sigmoid() * value
+
+
+def in_groups(rows, counts):
+    """The other rows keep the ones that an output starts with."""
+    limit = len(rows) if counts is None else counts.sum()
+    return torch.where(torch.arange(len(rows))[:, None] < limit, rows, 1)
+
+
+def clipped(x, counts, dim, alpha, limit, bias, interleaved, after=0):
+    """As GptOssExperts of transformers."""
+    rows = x.reshape(x.shape[:dim].numel(), -1)
+    gate, value = (rows[:, ::2], rows[:, 1::2]) if interleaved else rows.chunk(2, 1)
+    value = value.clamp(-limit, limit)
+    if after:
+        result = F.silu(gate).clamp(max=limit) * value
+    else:
+        result = swish(gate.clamp(max=limit), alpha) * (value + bias)
+    return in_groups(result, counts).reshape(x.chunk(2, dim)[0].shape)
+
+
+def grouped(x, weight, counts, limit):
+    rows = clipped(x, None, -1, 1, limit if limit > 0 else 1e9, 0, False).flatten(0, -2)
+    rows = rows if weight is None else rows * weight.reshape(-1, 1)
+    return in_groups(rows, counts).reshape(*x.shape[:-1], -1)
+
+
+def grouped_gradients(grad, x, weight, y, counts, limit):
+    of_x = backward(grouped)(grad, x, weight, counts, limit)
+    return of_x, None if y is None else (grad * y).sum(-1).reshape(weight.shape)
+
+
+def shrink(x, lambd, bias):
+    return F.hardshrink(x, lambd) - bias * x.sign() * (x.abs() > lambd)
+
+
+X, GRAD, COUNTS = T(2, 4, 6), T(2, 4, 3), T(values=[2, 0, 3])
+AT_LIMITS = T(values=[[2, 2.5, -2, 1, 1, 2]])
+CLIPPED = [
+    (X, COUNTS, -1, 1.702, 2.0, 1.0, True),
+    (X, None, 1, 0.5, 1.5, 0.0, False),
+    (X, T(values=[9]), 1, 1.0, 7.0, 0.5, True),
+]
+HALF = {-1: GRAD, 1: T(2, 2, 6)}
+SITU = [(X, -1, 1.5, 2.0, True), (X, 1, 0.5, 0.0, False)]
+
+test = differential(
+    oracle("aclnnSwish", swish, (X, 0.5), (T(), None), (T(0, 3), 2)),
+    oracle("aclnnSwishBackward", backward(swish), (X, X, -0.5), (T(), T(), None)),
+    oracle("aclnnFastGelu", swish),
+    oracle("aclnnFastGeluBackward", backward(swish), (X, X), (T(), T())),
+    oracle("aclnnSquaredRelu", lambda x: x.relu().square()),
+    oracle("aclnnShrink", shrink, (X, 1.0, 0.25), (AT_LIMITS, 2, -1)),
+    oracle("aclnnSwiGluGrad", backward(swi_glu), *((HALF[dim], X, dim) for dim in HALF)),
+    oracle("aclnnGeGlu", ge_glu, (X, -1, 0), (X, 1, 1)),
+    oracle("aclnnGeGluBackward", ge_glu_backward, (GRAD, X, GRAD, -1, 1)),
+    oracle(
+        "aclnnGeGluV3Backward",
+        ge_glu_backward,
+        (GRAD, X, GRAD, -1, 1, True),
+        (HALF[1], X, HALF[1], 1, 0, False),
+    ),
+    oracle(
+        "aclnnGeluMul",
+        lambda x, form: ge_glu(x, -1, form == "tanh", True)[0],
+        *((X, form) for form in ("tanh", "none", None)),
+    ),
+    oracle("aclnnFatreluMul", fatrelu_mul, (X, T(1)), (AT_LIMITS, T(values=2)), soc="A2"),
+    oracle("aclnnSituGlu", situ_glu, *SITU),
+    oracle("aclnnSituGluGrad", backward(situ_glu), *((HALF[each[1]], *each) for each in SITU)),
+    oracle("aclnnClippedSwiglu", clipped, *CLIPPED),
+    oracle("aclnnClippedSwigluV2", clipped, (*CLIPPED[0], 1), (*CLIPPED[1], 0)),
+    oracle(
+        "aclnnClippedSwigluGrad",
+        backward(clipped),
+        *((HALF[each[2]], *each) for each in CLIPPED),
+        (T(1, 3), AT_LIMITS, None, 1, 1.0, 2.0, 1.0, False),
+    ),
+    oracle("aclnnSwigluGroup", grouped, (X, T(8), COUNTS, 2.0), (X, None, None, -1.0)),
+    oracle(
+        "aclnnSwigluGroupGrad",
+        grouped_gradients,
+        (GRAD, X, T(2, 4, 1), GRAD, COUNTS, 1.7),
+        (T(4, 3), T(4, 6), None, None, None, 0.0),
+    ),
+)
+
+
+def test_rows_beyond_the_groups_need_not_be_written():
+    acl, row = Acl(soc="A2"), np.ones(2, np.float32)
+    address = acl.malloc(16)
+    acl.ok("aclrtMemcpy", address, 8, row.ctypes.data, 8, 1)
+    x, out = acl.describe(address, (2, 2), 0), acl.tensor(np.zeros((2, 1), np.float32))[0]
+    for count, findings in ((1, 0), (2, 1)):
+        counts = acl.tensor(np.int64([count]))[0]
+        assert acl.run("aclnnClippedSwiglu", x, counts, -1, 1.0, 7.0, 0.0, True, out) == 0
+        assert len(acl.findings) == findings
