@@ -12,6 +12,9 @@ _OPERATORS_BY_FAMILIES = {
         aclnnUpsampleBilinear2dBackwardV2
     """,
     "310B 910": """
+        aclnnAddLayerNorm aclnnAddLayerNormGrad aclnnApplyRotaryPosEmb aclnnApplyRotaryPosEmbV2
+        aclnnDeepNorm aclnnDeepNormGrad aclnnGeGlu aclnnGeGluBackward aclnnGeGluV3Backward
+        aclnnInplaceAddRmsNorm aclnnRotaryPositionEmbeddingV2 aclnnSwiGluGrad
         aclnnAddRmsNorm aclnnFastLayerNorm aclnnForeachNonFiniteCheckAndUnscale aclnnGeGluV3
         aclnnIsInf aclnnIsNegInf aclnnIsPosInf aclnnRotaryPositionEmbedding aclnnSwiGlu
         aclnnUpsampleNearestExact3d aclnnWeightQuantBatchMatmulV2
@@ -21,6 +24,11 @@ _OPERATORS_BY_FAMILIES = {
         aclnnBernoulliTensor aclnnFusedSgd aclnnInplaceBernoulli aclnnInplaceBernoulliTensor
     """,
     "310P 310B 910": """
+        aclnnAddRmsNormCast aclnnApplyTopKTopP aclnnClippedSwiglu aclnnClippedSwigluGrad
+        aclnnClippedSwigluV2 aclnnGeluMul aclnnGemmaRmsNorm aclnnInplacePartialRotaryMul
+        aclnnInterleaveRope aclnnRopeWithSinCosCache aclnnRopeWithSinCosCacheV2
+        aclnnRotaryPositionEmbeddingGrad aclnnSituGlu aclnnSituGluGrad aclnnSquaredRelu
+        aclnnTopKTopPSampleV2
         aclRfft1D aclStft aclnnAdaptiveMaxPool3d aclnnAddN aclnnAmpUpdateScale
         aclnnAvgPool3dBackward aclnnCdist aclnnCdistBackward aclnnChunkCat aclnnCrossEntropyLoss
         aclnnFakeQuantPerChannelAffineCachemask aclnnFakeQuantPerTensorAffineCachemask
@@ -59,10 +67,12 @@ _OPERATORS_BY_FAMILIES = {
         aclnnUpsampleNearestExact2dBackward aclnnUpsampleNearestExact3dBackward
     """,
     "310P 310B 910 950": """
+        aclnnFatreluMul aclnnTopKTopPSample
         aclnnGRU aclnnGRUBackward aclnnThnnFusedLstmCell aclnnThnnFusedLstmCellBackward
     """,
     "310B 910 A2 A3 950": "aclnnInstanceNorm",
     "310P 310B 910 A2 A3": """
+        aclnnInplacePartialRotaryMulGrad aclnnSwigluGroup
         aclnnBucketize aclnnDropoutV3Grad aclnnForeachACosInplace aclnnForeachAddListInplace
         aclnnForeachDivListInplace aclnnForeachLogInplace aclnnForeachMulListInplace
         aclnnForeachMulScalarInplace aclnnForeachSubListInplace aclnnForeachSubScalarInplace

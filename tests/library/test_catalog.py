@@ -11,6 +11,7 @@ pytestmark = pytest.mark.skipif(not CATALOG.is_dir(), reason="needs the operator
 UNCATALOGUED = {"aclnnCoalesceSparse", "aclnnLessScalar"}
 # The operator, the status that a test of the vendor's expects, and ours. Each is one case.
 KNOWN_MISMATCHES = [
+    ("aclnnApplyTopKTopP", 161001, 0),  # k is null, which the source and torch_npu allow
     ("aclnnIm2col", 0, 561103),  # COMPLEX32 is left out
     ("aclnnInplaceAtan2", 0, 161002),  # the result is larger than selfRef
     ("aclnnInplaceFillDiagonal", 161002, 0),  # BF16 on A2

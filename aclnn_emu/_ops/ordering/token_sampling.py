@@ -1,0 +1,172 @@
+"""Choosing a language model's next token: filters by rank and by probability, then a draw."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation.curves import log_softmax
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+
+_LARGEST_VOCABULARY = 1 << 20
+_LARGEST_K, _K_STEP = 1024, 8
+_HALVES = kit.FLOATS - {DType.FLOAT}
+
+
+def _softmax(logits: Array) -> Array:
+    """In double, since a running sum over a vocabulary follows."""
+    return np.asarray(np.exp(log_softmax(logits.astype(np.float64), -1)))
+
+
+def _batch(logits: TensorInfo) -> Shape:
+    return logits.shape[:1]
+
+
+def _has_filter(p: TensorInfo | None, k: TensorInfo | None) -> None:
+    if not p and not k:
+        raise kit.refused("p and k are null; at least one must be given")
+
+
+@op(
+    "aclnnApplyTopKTopP",
+    "",
+    Input("logits", kit.FLOATS, ranks=[2], formats="ND"),
+    Input("p", kit.FLOATS, shape=_batch, formats="ND", optional=True),
+    kit.Indices("k", {DType.INT32}, shape=_batch, formats="ND", optional=True),
+    Output("out", kit.FLOATS, shape="logits", formats="ND"),
+    checks=[_has_filter, kit.same_dtype("logits", "p", "out")],
+    products=kit.SINCE_A2,
+    may_alias="logits",
+)
+def apply_top_k_top_p(logits: Array, p: Array | None, k: Array | None) -> Array:
+    """Makes -inf the logits below the k-th largest, then those outside the likeliest share p."""
+    result = logits.copy()
+    for at, row in enumerate(result):
+        if k is not None and 0 < k[at] < row.size:
+            row[row < np.partition(row, -k[at])[-k[at]]] = -np.inf
+        if p is not None:
+            left = np.flatnonzero(row != -np.inf)
+            rising = left[row[left].argsort(kind="stable")]
+            is_unlikely = _softmax(row[rising]).cumsum() <= 1 - p[at]
+            row[rising[:-1][is_unlikely[:-1]]] = -np.inf
+    return result
+
+
+def _candidates(
+    row: Array, k: int | None, p: float, min_p: float, is_logits: bool
+) -> tuple[Array, Array]:
+    """The tokens that pass the filters, and their probabilities after the filter by rank.
+
+    They are sorted only if k or p filters. That matters, since q is matched with them by place.
+    """
+    is_sorted = k or p < 1 or min_p >= 1
+    tokens = np.argsort(-row, kind="stable")[:k] if is_sorted else np.arange(row.size)
+    chances = _softmax(row[tokens]) if is_logits else row[tokens].astype(np.float64)
+    if p <= 0:
+        return tokens[:1], np.ones(1) if is_logits else chances[:1]
+    dropped = np.zeros(tokens.size, bool)
+    if p < 1:
+        dropped[1:] = chances.cumsum()[:-1] >= p
+    if min_p >= 1:
+        dropped[1:] = True
+    elif min_p > 0:
+        dropped |= chances < min_p * max(chances.max(), 0)
+    dropped[chances.argmax()] = False
+    return tokens[~dropped], chances[~dropped]
+
+
+def _largest_k(logits: TensorInfo, ksMax: int) -> int:
+    if logits.shape[1] > _LARGEST_VOCABULARY:
+        raise invalid(f"logits is {logits}; its last size is at most {_LARGEST_VOCABULARY}")
+    if ksMax <= 0:
+        raise invalid(f"ksMax is {ksMax}; it must be positive")
+    return min(ksMax + -ksMax % _K_STEP, _LARGEST_K, logits.shape[1])
+
+
+def _wanted_outputs_fit(
+    logits: TensorInfo,
+    isNeedLogits: bool,
+    isNeedSampleResult: bool,
+    logitsSelectIdx: TensorInfo,
+    logitsTopKPSelect: TensorInfo,
+    logitsIdx: TensorInfo | None,
+    logitsSortMasked: TensorInfo | None,
+) -> None:
+    if isNeedLogits:
+        kit.require_same_shape(logits, logitsTopKPSelect)
+    if isNeedSampleResult:
+        kit.require_same_shape(logits, logitsIdx, logitsSortMasked)
+    else:
+        kit.require_shape(logitsSelectIdx, _batch(logits))
+
+
+@op(
+    "aclnnTopKTopPSampleV2",
+    "aclnn_top_k_top_p_sample_v2.h",
+    Input("logits", kit.FLOATS, ranks=[2]),
+    kit.Indices("topK", {DType.INT32}, shape=_batch),
+    Input("topP", kit.FLOATS, shape=_batch),
+    Input("q", {DType.FLOAT}, shape="logits", optional=True, promotes=False),
+    Input("minPs", kit.FLOATS, shape=_batch, optional=True),
+    kit.Real("eps"),
+    kit.Bool("isNeedLogits"),
+    kit.Value("topKGuess"),  # only speeds the device's search
+    kit.Value("ksMax"),
+    kit.Bool("inputIsLogits"),
+    kit.Bool("isNeedSampleResult"),
+    Output("logitsSelectIdx", {DType.INT64}, const=True),
+    Output("logitsTopKPSelect", {DType.FLOAT}, const=True),
+    Output("logitsIdx", {DType.INT64}, const=True),
+    Output("logitsSortMasked", {DType.FLOAT}, const=True),
+    checks=[
+        kit.same_dtype("logits", "topP", "minPs"),
+        kit.not_empty("logits"),
+        *kit.in_tiling(kit.provide("largest_k", _largest_k), _wanted_outputs_fit),
+    ],
+    products=kit.SINCE_A2,
+    masks="q",
+    summary="aclnnTopKTopPSample with a min-p filter. It can give the candidates, and not draw.",
+)
+def top_k_top_p_sample(
+    logits: Array,
+    topK: Array,
+    topP: Array,
+    q: Array | None,
+    minPs: Array | None,
+    eps: float,
+    isNeedLogits: bool,
+    largest_k: int,
+    inputIsLogits: bool,
+    isNeedSampleResult: bool,
+) -> tuple[Array | None, ...]:
+    """Of the tokens that pass top-k and top-p, the one whose probability over q is largest."""
+    chosen, kept = (
+        np.zeros(len(logits), np.int64),
+        np.full_like(logits, -np.inf if inputIsLogits else 0),
+    )
+    all_tokens, all_chances = np.zeros(logits.shape, np.int64), np.zeros(logits.shape, np.float32)
+    for at, row in enumerate(logits):
+        k = topK[at] if 0 < topK[at] <= largest_k else None
+        min_p = 0 if minPs is None else minPs[at]
+        tokens, chances = _candidates(row, k, topP[at], min_p, inputIsLogits)
+        scores = chances if q is None else chances / (np.abs(q[at, : tokens.size]) + eps)
+        chosen[at], kept[at, tokens] = tokens[scores.argmax()], row[tokens]
+        all_tokens[at, : tokens.size], all_chances[at, : tokens.size] = tokens, chances
+    if isNeedSampleResult:
+        return None, kept if isNeedLogits else None, all_tokens, all_chances
+    return chosen, kept if isNeedLogits else None, None, None
+
+
+top_k_top_p_sample.variant(
+    "aclnnTopKTopPSample",
+    Input("logits", _HALVES, ranks=[2]),
+    header="aclnn_top_k_top_p_sample.h",
+    fixed={
+        "minPs": None,
+        "ksMax": _LARGEST_K,
+        "inputIsLogits": True,
+        "isNeedSampleResult": False,
+        "logitsIdx": None,
+        "logitsSortMasked": None,
+    },
+    products=kit.A2_AND_A3,
+    summary="",
+)

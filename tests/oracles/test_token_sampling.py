@@ -1,0 +1,77 @@
+import torch
+from support.differential import T, differential, oracle
+
+
+def filtered(logits, p, k):
+    """As vLLM's sampler."""
+    values, order = logits.sort(stable=True)
+    size = logits.shape[1]
+    if k is not None:
+        k = torch.where((k > 0) & (k < size), k, size).long()
+        values = values.masked_fill(values < values.gather(1, size - k[:, None]), -torch.inf)
+    if p is not None:
+        unlikely = values.softmax(1).cumsum(1) <= 1 - p[:, None]
+        unlikely[:, -1] = False
+        values = values.masked_fill(unlikely, -torch.inf)
+    return values.scatter(1, order, values)
+
+
+def sampled(logits, ks, ps, q, min_ps, eps, wants_logits, guess, most, is_logits, wants_all):
+    """An output that is not wanted keeps its ones."""
+    kept = torch.full_like(logits, -torch.inf if is_logits else 0)
+    chosen, all_tokens, all_chances = [], torch.zeros_like(logits).long(), torch.zeros_like(logits)
+    for at, (row, k, p) in enumerate(zip(logits, ks.tolist(), ps, strict=True)):
+        min_p = 0 if min_ps is None else min_ps[at]
+        by_rank = 0 < k <= min(len(row), -(-most // 8) * 8)
+        values, tokens = row, torch.arange(len(row))
+        if by_rank or p < 1 or min_p >= 1:
+            values, tokens = (
+                x[: k if by_rank else None] for x in row.sort(descending=True, stable=True)
+            )
+        chances = values.softmax(0) if is_logits else values
+        passes = ((chances.cumsum(0) - chances < p) | (p >= 1)) & (chances >= min_p * chances.max())
+        if p <= 0 or min_p >= 1:
+            passes = torch.arange(len(tokens)) == 0
+        tokens, chances = tokens[passes], chances[passes]
+        chances = chances.softmax(0) if p <= 0 and is_logits else chances
+        noise = 1 if q is None else q[at, : len(tokens)] + eps
+        chosen.append(tokens[(chances / noise).argmax()])
+        kept[at, tokens] = row[tokens]
+        all_tokens[at, : len(tokens)], all_chances[at, : len(tokens)] = tokens, chances
+    results = torch.stack(chosen), kept, all_tokens, all_chances
+    wanted = not wants_all, wants_logits, wants_all, wants_all
+    return [x if want else torch.ones_like(x) for x, want in zip(results, wanted, strict=True)]
+
+
+def sampled_v1(logits, ks, ps, q, eps, wants_logits, guess):
+    return sampled(logits, ks, ps, q, None, eps, wants_logits, guess, 1024, True, False)[:2]
+
+
+LOGITS, TIES = T(6, 12), T(values=[[1, 2, 2, 2, 0, 3]] * 6)
+K, P = T(values=[3, 0, 9, 99, 5, -1]), T(values=[0.7, 0.9, 1, 1, 0, 1])
+MIN_P, Q = T(values=[0, 0.5, 0.2, 0.1, 0, 1]), T(6, 12, low=0.001, high=1)
+
+test = differential(
+    oracle(
+        "aclnnApplyTopKTopP",
+        filtered,
+        (LOGITS, P, K),
+        (LOGITS, P, None),
+        (TIES, None, K),
+        (TIES, P, K),
+    ),
+    oracle(
+        "aclnnTopKTopPSample",
+        sampled_v1,
+        (LOGITS, K, P, Q, 1e-8, True, 32),
+        (LOGITS, K, P, None, 1e-8, False, 32),
+        soc="A2",
+    ),
+    oracle(
+        "aclnnTopKTopPSampleV2",
+        sampled,
+        (LOGITS, K, P, Q, MIN_P, 0.1, True, 32, 1024, True, False),
+        (LOGITS, K, P, None, MIN_P, 1e-8, False, 32, 2, True, True),
+        (T(6, 12, low=0, high=0.2), K, P, None, None, 1e-8, True, 32, 1024, False, True),
+    ),
+)
