@@ -55,13 +55,16 @@ class Failure(Exception):
     ) -> None:
         """A rule of None marks a status that correct programs expect."""
         self.status = status
+        self.cause = status  # that of the layer in which it began
         self.message = message
         self.rule = rule
         self.history = history
         self.fix = fix
 
     def with_status(self, status: Status) -> "Failure":
-        return Failure(status, self.message, self.rule, self.history, self.fix)
+        failure = Failure(status, self.message, self.rule, self.history, self.fix)
+        failure.cause = self.cause
+        return failure
 
     def finding(self, origin: Origin) -> Finding | None:
         if self.rule is None:

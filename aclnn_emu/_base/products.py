@@ -7,6 +7,8 @@ new family must state each one.
 import re
 from typing import NamedTuple
 
+from aclnn_emu._base.status import Status
+
 _GIB = 1 << 30
 _MIB = 1 << 20
 
@@ -41,6 +43,15 @@ class Chip(NamedTuple):
     has_ddr: bool  # beside, or in place of, high-bandwidth memory
     copies_2d_within_device: bool
     pads_allocations: bool  # aclrtMalloc adds 32 bytes
+    has_huge_streams: bool
+    has_capture: bool
+    has_software_queues: bool  # else a captured graph keeps its streams, and has no external events
+
+    @property
+    def core_exception(self) -> Status:
+        """Of an operator that faults."""
+        is_vector = self.has_split_cores
+        return Status.RT_VECTOR_CORE_EXCEPTION if is_vector else Status.RT_AICORE_EXCEPTION
 
 
 _310P = Chip(
@@ -67,6 +78,9 @@ _310P = Chip(
     has_ddr=True,
     copies_2d_within_device=False,
     pads_allocations=True,
+    has_huge_streams=False,
+    has_capture=True,
+    has_software_queues=False,
 )
 _310B = Chip(
     family="310B",
@@ -92,6 +106,9 @@ _310B = Chip(
     has_ddr=True,
     copies_2d_within_device=False,
     pads_allocations=True,
+    has_huge_streams=True,
+    has_capture=False,
+    has_software_queues=False,
 )
 _910 = Chip(
     family="910",
@@ -117,6 +134,9 @@ _910 = Chip(
     has_ddr=True,
     copies_2d_within_device=False,
     pads_allocations=True,
+    has_huge_streams=True,
+    has_capture=False,
+    has_software_queues=False,
 )
 _A2 = Chip(
     family="A2",
@@ -142,6 +162,9 @@ _A2 = Chip(
     has_ddr=False,
     copies_2d_within_device=True,
     pads_allocations=True,
+    has_huge_streams=True,
+    has_capture=True,
+    has_software_queues=True,
 )
 _A3 = _A2._replace(family="A3", default_soc="Ascend910_9391")  # the same cores
 _950 = Chip(
@@ -168,6 +191,9 @@ _950 = Chip(
     has_ddr=False,
     copies_2d_within_device=True,
     pads_allocations=False,
+    has_huge_streams=True,
+    has_capture=True,
+    has_software_queues=True,
 )
 
 FAMILIES = {chip.family: chip for chip in (_310P, _310B, _910, _A2, _A3, _950)}
@@ -197,6 +223,11 @@ class Product(NamedTuple):
     @property
     def chip(self) -> Chip:
         return FAMILIES[self.family]
+
+    @property
+    def kept_memory(self) -> int:
+        """What an idle card does not offer. The one figure that we have is of a 910B2."""
+        return 3384 * _MIB if self.family == "A2" and self.memory == 64 * _GIB else 0
 
     @property
     def note(self) -> str:

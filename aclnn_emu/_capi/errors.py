@@ -29,6 +29,7 @@ _TITLES = {
     Status.RT_STREAM_CAPTURED: "Not_Supported(EE1016)",
     Status.RT_CAPTURE_MODE_NOT_SUPPORT: "Not_Supported(EE1016)",
     Status.RT_MEMORY_ALLOCATION: "Resource_Error_Insufficient_Device_Memory(EL0004)",
+    Status.RT_AICORE_EXCEPTION: "Inner_Error(EZ9999)",
     Status.RT_VECTOR_CORE_EXCEPTION: "Inner_Error(EZ9999)",
 }
 
@@ -58,6 +59,8 @@ def remember(call: Call, failure: Failure) -> None:
         text = _PassingText(text)
     elif failure.status.is_runtime:
         call.thread.last_error = failure.status
+    elif failure.status is Status.RUNTIME_ERROR and failure.cause.is_runtime:
+        call.thread.last_error = failure.cause  # torch_npu prints it in place of the operator's
     if len(messages) == _MAX_MESSAGES:
         messages.popitem()  # the oldest make the headline, and the newest matters too
     messages.setdefault((failure.status, text), time.time())

@@ -68,6 +68,7 @@ class FaultInjector:
 
     def __init__(self, machine: Machine) -> None:
         self._injection = machine.injection
+        self._core_exception = machine.product.chip.core_exception
         self._is_attached = False
         self.pending: list[Pending] = []
         for fault in machine.settings.fault:
@@ -102,7 +103,7 @@ class FaultInjector:
 
     def _before_work(self, origin: Origin) -> None:
         if due := [pending for pending in self.pending if pending.launch is origin]:
-            status = self._fire(due, Status.RT_VECTOR_CORE_EXCEPTION)
+            status = self._fire(due, self._core_exception)
             raise Failure(status, f"its task fails by the injected fault {due[0].fault}", fix=_FIX)
 
     def _fire(self, due: list[Pending], typical: Status) -> Status:

@@ -1,4 +1,4 @@
-"""Both phases of every operator, and the calls on executors."""
+"""Both phases of every operator, and the switches of their library."""
 
 import importlib
 from typing import Any
@@ -8,9 +8,8 @@ from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACLNN, FIRST_PHASE, SECOND_PHASE
 from aclnn_emu._capi.arguments import put, require, require_value
 from aclnn_emu._capi.process import process
-from aclnn_emu._capi.registry import Function, alias, api
-from aclnn_emu._nn.descriptors import Tensor, TensorList
-from aclnn_emu._nn.executor import Executor, launch, prepare
+from aclnn_emu._capi.registry import Function, api
+from aclnn_emu._nn.executor import launch, prepare
 from aclnn_emu._nn.operators import OPERATORS, Operator, operator_name_of
 from aclnn_emu._runtime.calls import Call
 
@@ -61,58 +60,6 @@ def phase_of(name: str, module: str) -> Function:
     if name == operator.name:
         return Function(second_phase, SECOND_PHASE)
     return Function(first_phase, FIRST_PHASE)
-
-
-def _executor(call: Call, handle: int) -> Executor:
-    require(Status.INNER_NULLPTR, executor=handle)
-    return call.machine.handles.get(handle, Executor, "executor", Status.INNER)
-
-
-@api(ACLNN)
-def aclSetAclOpExecutorRepeatable(call: Call, handle: int) -> None:
-    executor = _executor(call, handle)
-    if reason := executor.plan.single_use_because:
-        message = f"{executor} cannot repeat, since {reason}"
-        fix = "call phase 1 for each run"
-        raise Failure(Status.INNER, message, history=executor.history(), fix=fix)
-    executor.is_repeatable = True
-
-
-@api(ACLNN, releases=True)
-def aclDestroyAclOpExecutor(call: Call, handle: int) -> None:
-    call.machine.handles.remove(_executor(call, handle), call)
-
-
-@api(ACLNN)
-def aclSetTensorAddr(call: Call, executor: int, index: int, tensor: int, address: int) -> None:
-    """As with the vendor's built-in operators, the descriptor selects the slot, not the index."""
-    require(Status.INNER_NULLPTR, tensor=tensor)
-    call.machine.handles.get(tensor, Tensor, "tensor").address = address
-    _executor(call, executor)
-
-
-@api(ACLNN)
-def aclSetDynamicTensorAddr(
-    call: Call, executor: int, ir_index: int, position: int, tensors: int, address: int
-) -> None:
-    require(Status.INNER_NULLPTR, tensors=tensors)
-    members = call.machine.handles.get(tensors, TensorList, "tensors").values
-    if position >= len(members):
-        message = f"relativeIndex is {position}, but the list has {len(members)} tensors"
-        raise Failure(Status.PARAM_INVALID, message)
-    aclSetTensorAddr(call, executor, ir_index, members[position], address)
-
-
-alias("aclSetInputTensorAddr", aclSetTensorAddr)
-alias("aclSetOutputTensorAddr", aclSetTensorAddr)
-alias("AclSetTensorAddr", aclSetTensorAddr)
-alias("AclSetInputTensorAddr", aclSetTensorAddr)
-alias("AclSetOutputTensorAddr", aclSetTensorAddr)
-alias("aclSetDynamicInputTensorAddr", aclSetDynamicTensorAddr)
-alias("aclSetDynamicOutputTensorAddr", aclSetDynamicTensorAddr)
-alias("AclSetDynamicTensorAddr", aclSetDynamicTensorAddr)
-alias("AclSetDynamicInputTensorAddr", aclSetDynamicTensorAddr)
-alias("AclSetDynamicOutputTensorAddr", aclSetDynamicTensorAddr)
 
 
 @api(ACLNN)

@@ -1,17 +1,14 @@
 """Finds the operator that first makes an infinity or a NaN. It runs only with --watch-numerics."""
 
-import struct
-from collections.abc import Iterator, Sequence
-from typing import Any
+import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
 from aclnn_emu._base import rules
-from aclnn_emu._base.dtypes import Category
-from aclnn_emu._base.findings import Failure, Finding, Party
+from aclnn_emu._base.findings import Finding, Party
 from aclnn_emu._checks.checker import Checker
-from aclnn_emu._nn.conversion import load, number
-from aclnn_emu._nn.descriptors import ScalarValue
+from aclnn_emu._nn.finite import has_finite_inputs, numbers
 from aclnn_emu._nn.launch import Array, Launch
 from aclnn_emu._nn.plans import Operand
 from aclnn_emu._runtime.blocks import READ, WRITE, Access
@@ -19,29 +16,6 @@ from aclnn_emu._runtime.queues import Task
 from aclnn_emu._runtime.timeline import Timeline
 
 _SHOWN_INPUTS = 8
-
-
-def _numbers(launch: Launch, mode: int) -> Iterator[tuple[Operand, Array]]:
-    for operand, array in launch.tensors():
-        dtype = operand.layout.dtype
-        is_number = Category.BOOL < dtype.category < Category.OTHER and not operand.layout.packing
-        if operand.mode & mode and array.size and is_number:
-            try:
-                yield operand, load(array, dtype, dtype)
-            except Failure:
-                continue  # a dtype that only casts know
-
-
-def _constants(decoded: Any) -> Iterator[complex]:
-    if isinstance(decoded, ScalarValue):
-        yield number(decoded)
-    elif isinstance(decoded, tuple):
-        for each in decoded:
-            yield from _constants(each)
-    elif isinstance(decoded, bytes):  # a Real
-        yield from struct.unpack("d", decoded)
-    elif isinstance(decoded, float):
-        yield decoded
 
 
 def _range_of(operand: Operand, values: Array) -> str:
@@ -66,13 +40,11 @@ class NumericsChecker(Checker):
 
     def on_accessing(self, task: Task, accesses: Sequence[Access]) -> None:
         self._inputs = None
-        if not isinstance(task, Launch) or not np.isfinite([*_constants(task.plan.decoded)]).all():
-            return
         with np.errstate(all="ignore"):
-            inputs = list(_numbers(task, READ))
-            if all(np.isfinite(values).all() for _, values in inputs):
-                self._inputs = [_range_of(*each) for each in inputs[:_SHOWN_INPUTS]]
-                self._stale = {each.name: ~np.isfinite(old) for each, old in _numbers(task, WRITE)}
+            if isinstance(task, Launch) and has_finite_inputs(task):
+                shown = itertools.islice(numbers(task, READ), _SHOWN_INPUTS)
+                self._inputs = [_range_of(*each) for each in shown]
+                self._stale = {each.name: ~np.isfinite(old) for each, old in numbers(task, WRITE)}
 
     def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
         inputs, self._inputs = self._inputs, None
@@ -81,7 +53,7 @@ class NumericsChecker(Checker):
         # A launch that failed, or wrote only a part, leaves what the output held before.
         whole = {each.name for each in accesses if each in task.accesses and task.has_finished}
         with np.errstate(all="ignore"):
-            for operand, values in _numbers(task, WRITE):
+            for operand, values in numbers(task, WRITE):
                 is_new = ~np.isfinite(values)
                 if operand.name not in whole or operand.name in task.shapes:
                     is_new &= ~self._stale[operand.name]

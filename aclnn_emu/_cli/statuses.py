@@ -33,6 +33,8 @@ _ADVICE: dict[int, str] = {
     Status.RT_CONTEXT_RELEASE_ERROR: "The device is not set. Reset it once per aclrtSetDevice.",
     Status.RT_MODEL_EXECUTE: "A task in a model faulted. An earlier finding names it.",
     Status.RT_REPORT_TIMEOUT: "No callback was due in time. A polling loop ignores this status.",
+    Status.RT_AICORE_EXCEPTION: "A queued operator faulted, on a product without vector cores of "
+    "their own. An earlier finding names the launch.",
     Status.RT_VECTOR_CORE_EXCEPTION: "A queued operator faulted, as on a bad index or address. "
     "The fault surfaces at a later synchronisation; an earlier finding names the launch.",
     Status.RT_STREAM_SYNC_TIMEOUT: "The wait timed out, or can never end. Check that every event "

@@ -14,6 +14,7 @@ from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.binding import Bindings
 from aclnn_emu._nn.descriptors import Descriptor, DescriptorList, Tensor
+from aclnn_emu._nn.finite import SaturatingLaunch
 from aclnn_emu._nn.launch import Array, Launch
 from aclnn_emu._nn.layout import Layout, row_major
 from aclnn_emu._nn.operators import Operator
@@ -62,6 +63,9 @@ class Executor(Handled):
         self.descriptors = descriptors
         self.arguments = arguments  # of phase 1, as C passed them
         self.is_repeatable = False
+
+    def tensors(self) -> list[Tensor]:
+        return [each for each in self.descriptors if isinstance(each, Tensor)]
 
     def rule_when_dead(self) -> Rule:
         was_consumed = self.destroyed_by and self.destroyed_by.role == "consumed"
@@ -198,7 +202,8 @@ def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> 
                 continue
             for observer in call.machine.observers.overlapping:
                 observer(call, first, second)
-    task = Launch(call, plan, arrays, accesses, aliased)
+    kind = SaturatingLaunch if call.machine.saturates else Launch
+    task = kind(call, plan, arrays, accesses, aliased)
     if operator.resizes:
         _run_and_resize(call, stream, executor, task)
     else:
@@ -212,8 +217,7 @@ def _run_and_resize(call: Call, stream: Stream, executor: Executor, task: Launch
         stream.synchronize(call)
     except Failure as failure:
         raise failure.with_status(Status.RUNTIME_ERROR) from None
-    tensors = [each for each in executor.descriptors if isinstance(each, Tensor)]
-    for tensor, operand in zip(tensors, executor.plan.operands, strict=True):
+    for tensor, operand in zip(executor.tensors(), executor.plan.operands, strict=True):
         if (shape := task.shapes.get(operand.name)) is not None:
             old = operand.layout
             tensor.layout = Layout(
@@ -251,12 +255,12 @@ def _fail_later(
 ) -> None:
     """Hardware accepts the launch and faults later."""
     failure.history = [Party("described", tensor.created_by, str(tensor.layout)), *failure.history]
-    call.machine.report_failure(call, failure.with_status(Status.RT_VECTOR_CORE_EXCEPTION))
+    status = call.machine.product.chip.core_exception
+    call.machine.report_failure(call, failure.with_status(status))
     outputs = []
-    tensors = [each for each in executor.descriptors if isinstance(each, Tensor)]
-    for each, operand in zip(tensors, executor.plan.operands, strict=True):
+    for each, operand in zip(executor.tensors(), executor.plan.operands, strict=True):
         if operand.mode != READ and (block := call.machine.memory.find(each.address)):
             start = each.address - block.address + operand.layout.byte_offset
             if (size := min(operand.layout.pattern.extent, block.size - start)) > 0:
                 outputs.append(Access(block, start, dense(size), operand.mode, operand.name))
-    stream.enqueue(FailedTask(call, Status.RT_VECTOR_CORE_EXCEPTION, failure.message, outputs))
+    stream.enqueue(FailedTask(call, status, failure.message, outputs))

@@ -166,7 +166,12 @@ class Launch(Work):
             ]
         self._touched, self.has_finished = None, False
         if run := self.plan.run:
-            quietly(run, self, arrays)
+            try:
+                quietly(run, self, arrays)
+            except Failure as failure:
+                if failure.status is Status.RT_VECTOR_CORE_EXCEPTION:
+                    failure.status = self._call.machine.product.chip.core_exception
+                raise
         self.has_finished = True
         return self._touched
 

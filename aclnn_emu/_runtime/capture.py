@@ -39,9 +39,10 @@ class Capture:
         self.mode = mode
         self.is_open = True
         self.is_invalidated = False
-        self.model = call.machine.handles.add(Model(stream.context, is_captured=True), call)
+        self.model = Model(stream.context, is_captured=True)
         self._progress: dict[Stream, Progress] = {}
         self._attach(stream)
+        call.machine.handles.add(self.model, call)
         stream.context.captures.append(self)
 
     def failure(self, status: Status, message: str) -> Failure:
@@ -116,8 +117,8 @@ class Capture:
         return None
 
     def _attach(self, stream: Stream) -> None:
-        stream.recorder = self
         self.model.attach(stream)
+        stream.recorder = self
         self._progress[stream] = {stream: 0}
 
     def _close(self) -> None:

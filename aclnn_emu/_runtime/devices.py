@@ -21,6 +21,7 @@ class Device:
         self.id = user_id
         self.physical_id = physical_id
         self.capacity = settings.memory or settings.soc.memory
+        self._kept = 0 if settings.memory else settings.soc.kept_memory
         self.used = 0
         self.peers: set[Device] = set()
         self.core_limits: dict[int, int] = {}
@@ -30,10 +31,13 @@ class Device:
     def __str__(self) -> str:
         return f"device {self.id}"
 
+    @property
+    def free(self) -> int:
+        return self.capacity - self._kept - self.used
+
     def charge(self, size: int) -> None:
-        if self.used + size > self.capacity:
-            free = self.capacity - self.used
-            message = f"{self} cannot give {size} bytes; {free} of {self.capacity} are free"
+        if size > self.free:
+            message = f"{self} cannot give {size} bytes; {self.free} of {self.capacity} are free"
             raise Failure(
                 Status.RT_MEMORY_ALLOCATION, message, fix="free memory, or raise --memory"
             )

@@ -57,6 +57,7 @@ class Event(DeviceResource):
         self.last_reset: Signal | None = None
         self.last_wait: Signal | None = None
         self.captured: CapturedRecord | None = None
+        self.first_flags: dict[str, int] = {}  # of its first record and its first wait
 
     def record(self, origin: Origin, stream: Stream) -> None:
         self.latest = self._signal_to_fire()

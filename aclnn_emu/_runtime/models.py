@@ -41,8 +41,11 @@ class Model(Handled):
         self.groups: list[TaskGroup] = []
         self.last_replay: Signal | None = None
         self._started: list[Lane] = []
+        self._keeps_streams = is_captured and not context.core.product.chip.has_software_queues
 
     def attach(self, stream: Stream, starts_with_model: bool = True) -> None:
+        if self._keeps_streams:
+            self.context.device.take("streams")
         self.lanes[stream] = Lane(self, stream, starts_with_model)
 
     def add(self, stream: Stream, step: Task | Command) -> None:
@@ -81,6 +84,7 @@ class Model(Handled):
             if stream.recorder is self:
                 self.detach(stream)
             lane.retire(origin)
+            self.context.device.in_use["streams"] -= self._keeps_streams
         for item in (*self.groups, self):
             handles.remove(item, origin)
         self.steps.clear()

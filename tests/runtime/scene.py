@@ -31,6 +31,9 @@ class Scene:
     latched = _made_by("aclrtCreateEventWithFlag", 1)
     timer = _made_by("aclrtCreateEventWithFlag", 8)
     ex = _made_by("aclrtCreateEventExWithFlag", 1)
+    timed_ex = _made_by("aclrtCreateEventExWithFlag", 9)
+    device_event = _made_by("aclrtCreateEventWithFlag", 0x10)
+    device_stream = _made_by("aclrtCreateStreamWithConfig", 0, 0x20)
     notify = _made_by("aclrtCreateNotify", 0)
     pinned = _made_by("aclrtMallocHost", 64)
     workspace = _made_by("aclrtMalloc", 1024, 0)
@@ -91,6 +94,24 @@ class Scene:
         self.ok("aclmdlRICaptureBegin", self.side, 0)
         return self.ask("aclmdlRICaptureEnd", self.side, kind=ctypes.c_void_p)
 
+    @cached_property
+    def bound(self):
+        """A stream of a model that is being built."""
+        stream = self.make("aclrtCreateStreamWithConfig", 0, 4)
+        self.ok("aclmdlRIBindStream", self.make("aclmdlRIBuildBegin", 0), stream, 0)
+        return stream
+
+    def attribute(self, kind, value):
+        """An aclrtMallocConfig."""
+        self._pages[:12] = struct.pack("III", kind, value, 0)
+        return struct.pack("QQ", self.page, 1)
+
+    def access(self, device):
+        """Grants a device the use of some mapped memory."""
+        self.ok("aclrtMapMem", self.reserved, self.GRANULE, 0, self.physical, 0)
+        described = struct.pack("III12x", 3, device, 1)
+        return self.aclrtMemSetAccess(self.reserved, self.GRANULE, described, 1)
+
     def file(self, text):
         path = self._folder / "acl.json"
         path.write_text(text)
@@ -99,8 +120,8 @@ class Scene:
     def word(self, value):
         return ctypes.byref(ctypes.c_int(value))
 
-    def properties(self, attribute=4, location=1):
-        return struct.pack("IIIII4xQ", 0, 0, attribute, 0, location, 0)
+    def properties(self, attribute=4, location=1, device=0):
+        return struct.pack("IIIII4xQ", 0, 0, attribute, device, location, 0)
 
     def in_thread(self, function, *arguments, device=None):
         with ThreadPoolExecutor(1) as thread:

@@ -25,6 +25,53 @@ def test_a_repeatable_executor_follows_new_addresses(s):
     assert (floats(s, first_out), floats(s, s.block), s.rules) == ([4, 9], [16, 81], [])
 
 
+def test_a_generated_operator_takes_an_address_by_its_index(s):
+    (x, _), (gamma, _), (y, first), (rstd, _) = (
+        s.acl.tensor(np.ones(shape, np.float32)) for shape in ([1, 2], [2], [1, 2], [1, 1])
+    )
+    other, values = s.acl.tensor(np.float32([5, 7]))
+    _, size, executor = s.prepare("aclnnRmsNorm", x, gamma, 0.0, y, rstd)
+    s.ok("aclSetAclOpExecutorRepeatable", executor)
+    s.ok("aclSetInputTensorAddr", executor, 1, other, values)
+    s.ok("aclnnRmsNorm", s.malloc(size), size, executor, s.stream)
+    s.ok("aclSetTensorAddr", executor, 2, x, s.block)  # y, after the two inputs
+    s.ok("aclnnRmsNorm", s.malloc(size), size, executor, s.stream)
+    s.ok("aclrtSynchronizeStream", s.stream)
+    assert (floats(s, first), floats(s, s.block), s.rules) == ([5, 7], [5, 7], [])
+    assert s.aclSetInputTensorAddr(executor, 2, x, s.block) == 161002
+    assert s.aclSetOutputTensorAddr(executor, 2, y, s.block) == 161002
+
+
+def test_a_generated_operator_numbers_lists_and_scalars(s):
+    tensors = [s.acl.tensor(np.float32([1, 2]))[0] for _ in range(4)]
+    inputs, outputs = s.tensor_list(tensors[:2]), s.tensor_list(tensors[2:])
+    factor = s.acl.tensor(np.float32([3]))[0]
+    _, size, executor = s.prepare("aclnnForeachMulScalar", inputs, factor, outputs)
+    s.ok("aclSetDynamicTensorAddr", executor, 2, 1, inputs, s.block)
+    assert s.aclSetDynamicOutputTensorAddr(executor, 1, 0, outputs, s.block) == 161002
+    s.ok("aclnnForeachMulScalar", s.malloc(size), size, executor, s.stream)
+    s.ok("aclrtSynchronizeStream", s.stream)
+    assert floats(s, s.block) == [3, 6]
+
+
+def test_a_dense_quant_scatter_cannot_repeat(acl):
+    arrays = np.zeros((1, 4, 32), np.int8), np.int32([0]), np.ones((1, 1, 32), np.float16)
+    tensors = [acl.tensor(each)[0] for each in (*arrays, np.ones(32, np.float32))]
+    executor = acl.prepare("aclnnInplaceQuantScatter", *tensors, None, -2, -1, 1)[2]
+    assert acl.aclSetAclOpExecutorRepeatable(executor) == 561000
+    assert "copies selfRef onto itself" in acl.findings[-1]["message"]
+
+
+def test_a_buffered_copy_takes_its_bytes_at_once_and_waits_for_nothing():
+    s = Scene(Acl(schedule="late"))
+    host, target = np.float32([1, 2]), s.block
+    s.ok("aclrtMemcpyAsync", target, 8, host.ctypes.data, 8, 5, s.blocked)
+    host[:] = 0
+    s.ok("aclrtRecordNotify", s.notify, s.side)
+    s.ok("aclrtSynchronizeStream", s.stream)
+    assert (floats(s, target), s.rules) == ([1, 2], [])
+
+
 def test_a_capture_runs_only_when_replayed_and_reads_its_sources_then(s):
     tensor, copy = s.tensor, s.upload(np.zeros(2, np.float32))
     s.ok("aclrtMemcpyAsync", s.block, 8, s.pinned, 8, H2D, s.capturing)

@@ -2,7 +2,7 @@
 
 import importlib
 
-# These register the functions on errors and on executors.
+# These register the functions on errors and on the operators' library.
 from aclnn_emu._capi import errors, operators  # noqa: F401
 from aclnn_emu._capi.registry import FUNCTIONS, Function
 
@@ -10,7 +10,7 @@ from aclnn_emu._capi.registry import FUNCTIONS, Function
 _TOPICS = (
     "lifecycle devices streams memory copies descriptors utilities events properties callbacks "
     "virtual_memory models matmul_weights batches versions graphs annotations testing tensor_descs "
-    "format_sizes single_operators hccl_config recording"
+    "format_sizes single_operators hccl_config recording executors"
 )
 
 

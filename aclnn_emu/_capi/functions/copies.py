@@ -1,6 +1,7 @@
 """Copies and fills, at once or on a stream, and the other tasks on plain bytes."""
 
 import enum
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import require, require_value
 from aclnn_emu._capi.registry import alias, api
 from aclnn_emu._nn.conversion import load, store
-from aclnn_emu._runtime.blocks import READ, SIGNAL, UPDATE, WRITE, borrowed
+from aclnn_emu._runtime.blocks import READ, SIGNAL, UPDATE, WRITE, address_of, borrowed
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import capture_of, require_synchronous_allowed
 from aclnn_emu._runtime.streams import Stream
@@ -90,13 +91,26 @@ class _CopyCall:
             return Failure(status, f"{contradiction}; {reason}", rules.COPY_KIND)
         return Failure(status, reason)
 
+    def queue_buffered(self, count: int, stream: Stream) -> None:
+        """The runtime takes the host's bytes at once, so the program may change them on return."""
+        call, target = self.call, self.target
+        if self.direction is not Kind.HOST_TO_DEVICE:
+            reason = "it takes only a copy from the host to a device"
+            raise self.refuse(Kind.HOST_TO_BUF_TO_DEVICE, Status.RT_PARAM_INVALID, reason)
+        held, source = np.empty(count, np.uint8), self.source
+        buffer = Span("src", address_of(held), None, held)
+        take = partial(shim.copy_rows, buffer.location, source.location, count, 1, 0, 0)
+        Copy(call, source, buffer, take).run_now(call.machine.scheduler)
+        give = partial(shim.copy_rows, target.location, buffer.location, count, 1, 0, 0)
+        stream.enqueue(Copy(call, buffer, target, give))
+
     def queue(self, kind: int, stream: Stream) -> None:
         """With pageable memory, the copy waits for the stream and is done on return."""
         call, source, target = self.call, self.source, self.target
         if (source.access is None) != (target.access is None):
             # The runtime takes a pageable end for device memory if the kind says so.
             mistaken = self.direction | (2 if source.access is None else 1)
-            if kind not in (Kind.DEFAULT, Kind.HOST_TO_BUF_TO_DEVICE, self.direction, mistaken):
+            if kind not in (Kind.DEFAULT, self.direction, mistaken):
                 raise self.refuse(kind, Status.RT_PARAM_INVALID, "the known end contradicts it")
         if self.direction is Kind.HOST_TO_HOST:
             reason = "a copy within host memory cannot be queued; use aclrtMemcpy"
@@ -142,8 +156,11 @@ def aclrtMemcpyAsync(
     call: Call, target: int, limit: int, source: int, count: int, kind: int, handle: int
 ) -> None:
     if _has_work(target, limit, source, count, kind):
-        stream = call.stream(handle)
-        _CopyCall(call, (target, source), count).queue(kind, stream)
+        stream, copy = call.stream(handle), _CopyCall(call, (target, source), count)
+        if kind == Kind.HOST_TO_BUF_TO_DEVICE:
+            copy.queue_buffered(count, stream)
+        else:
+            copy.queue(kind, stream)
 
 
 alias("aclrtMemcpyAsyncWithCondition", aclrtMemcpyAsync)

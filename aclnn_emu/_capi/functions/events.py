@@ -6,10 +6,12 @@ from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, put, require, require_value
+from aclnn_emu._capi.functions.streams import require_capturable
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import capture_of
 from aclnn_emu._runtime.events import Event, EventFlag, ExEvent, LatchedEvent, Notify
+from aclnn_emu._runtime.models import Model
 from aclnn_emu._runtime.streams import Stream
 from aclnn_emu._runtime.tasks import Signal
 
@@ -62,6 +64,41 @@ def _require_waitable(event: Event) -> None:
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message, history=event.history())
 
 
+def _require_for_host(event: Event) -> None:
+    if event.flags & EventFlag.DEVICE_USE_ONLY:
+        message = f"{event} is ACL_EVENT_DEVICE_USE_ONLY, so only kernels can use it"
+        raise Failure(Status.RT_PARAM_INVALID, message, history=event.history())
+
+
+def _stream_for(call: Call, event: Event, handle: int, use: str, flag: int) -> Stream:
+    """The checks that a record and a wait share (runtime, api_error.cc and api_impl.cc)."""
+    if flag == _EXTERNAL and not (isinstance(event, ExEvent) and event.flags == EventFlag.SYNC):
+        message = (
+            f"an external {use} needs an event of aclrtCreateEventExWithFlag with ACL_EVENT_SYNC "
+            f"alone, which {event} is not"
+        )
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message, history=event.history())
+    if (first := event.first_flags.setdefault(use, flag)) != flag:
+        message = f"flag is {flag}, but the first {use} of {event} had {first}; it must not change"
+        raise Failure(Status.RT_PARAM_INVALID, message, history=event.history())
+    stream, chip = call.stream(handle), call.machine.product.chip
+    _require_fit_for_model(event, stream)
+    if flag == _EXTERNAL and not capture_of(stream):
+        message = f"an external {use} needs a capture, and {stream} is in none"
+        raise Failure(Status.RT_STREAM_NOT_CAPTURED, message)
+    if flag == _EXTERNAL and not chip.has_software_queues:
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, f"{chip.family} has no external {use}")
+    return stream
+
+
+def _require_fit_for_model(event: Event, stream: Stream) -> None:
+    if isinstance(stream.recorder, Model) and not isinstance(event, LatchedEvent):
+        message = (
+            f"{stream} is bound to a model, so {event} must come from aclrtCreateEventWithFlag"
+        )
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message, history=event.history())
+
+
 def _is_inside_capture(event: Event, stream: Stream, flag: int) -> bool:
     """Whether the call links the streams of a capture, and not a replay with the outside."""
     capture = capture_of(stream)
@@ -81,8 +118,9 @@ def aclrtDestroyEvent(call: Call, handle: int) -> None:
 @api(RUNTIME)
 def aclrtRecordEventWithFlag(call: Call, handle: int, stream_handle: int, flag: int) -> None:
     event = _event(call, handle)
-    require_value("flag", flag, (0, _EXTERNAL), Status.RT_PARAM_INVALID)
-    stream = call.stream(stream_handle)
+    require_value("flag", flag, (0, _EXTERNAL))
+    _require_for_host(event)
+    stream = _stream_for(call, event, stream_handle, "record", flag)
     if _is_inside_capture(event, stream, flag) and (capture := capture_of(stream)):
         event.captured = capture.record(call, stream)
         return
@@ -107,11 +145,15 @@ def aclrtStreamWaitEventWithFlag(
     call: Call, stream_handle: int, handle: int, timeout: int, flag: int
 ) -> None:
     event = _event(call, handle)
-    require_value("flag", flag, (0, _EXTERNAL), Status.RT_PARAM_INVALID)
+    require_value("flag", flag, (0, _EXTERNAL))
+    if flag == _EXTERNAL:
+        require_value("the timeout of an external wait", timeout, [0])
+    _require_for_host(event)
     _require_waitable(event)
-    stream = call.stream(stream_handle)
+    stream = _stream_for(call, event, stream_handle, "wait", flag)
     is_inside = _is_inside_capture(event, stream, flag)
     if event.captured and event.captured.capture.is_open and flag != _EXTERNAL:
+        require_capturable(stream)
         event.captured.capture.wait(call, stream, event.captured, event)
         return
     if is_inside and (capture := capture_of(stream)):
@@ -142,11 +184,13 @@ def aclrtStreamWaitEvent(call: Call, stream: int, handle: int) -> None:
 @api(RUNTIME)
 def aclrtResetEvent(call: Call, handle: int, stream_handle: int) -> None:
     event = _event(call, handle)
+    _require_for_host(event)
     if isinstance(event, ExEvent):
         message = f"{event} comes from aclrtCreateEventExWithFlag, and needs no reset"
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
     _require_waitable(event)
     stream = call.stream(stream_handle)
+    _require_fit_for_model(event, stream)
     _is_inside_capture(event, stream, 0)
     stream.issue(partial(event.reset, call))
 

@@ -6,7 +6,7 @@ from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
-from aclnn_emu._capi.arguments import put, read, require, require_size, require_value
+from aclnn_emu._capi.arguments import get, put, read, require, require_size, require_value
 from aclnn_emu._capi.functions.devices import aclrtSynchronizeDevice
 from aclnn_emu._capi.registry import alias, api
 from aclnn_emu._runtime.blocks import Block, BlockKind, round_up
@@ -15,6 +15,7 @@ from aclnn_emu._runtime.calls import Call
 _GIGABYTE_PAGE_POLICIES = (6, 7)
 _HOST, _DEVICE, _UNREGISTERED = 0, 1, 2
 _MAPPED = 0x2
+_DEVICE_ID = 2  # of aclrtMallocAttrType
 DDR_ATTRIBUTES = (0, 2, 3, 6, 7)
 
 
@@ -34,12 +35,34 @@ def aclrtMalloc(call: Call, result: int, size: int, policy: int) -> None:
 
 
 @api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
-def aclrtMallocAlign32(call: Call, result: int, size: int, *policy: int) -> None:
+def aclrtMallocAlign32(call: Call, result: int, size: int, policy: int) -> None:
+    _allocate(call, result, size, 0)
+
+
+def _check_configuration(call: Call, pointer: int) -> None:
+    attributes, count = get(call, "cfg", pointer, "QQ")
+    if not attributes:
+        raise Failure(
+            Status.INVALID_PARAM if count else Status.RT_PARAM_INVALID, "cfg->attrs is null"
+        )
+    for at in range(count):
+        name = f"cfg->attrs[{at}]"
+        kind, value = get(call, name, attributes + 12 * at, "II")
+        require_value(name + ".attr", kind, range(4), Status.RT_PARAM_INVALID)
+        device = call.context().device
+        if kind == _DEVICE_ID and value not in (device.id, device.physical_id):
+            message = f"{name} names device {value}, but {device} is current"
+            raise Failure(Status.RT_PARAM_INVALID, message)
+
+
+@api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
+def aclrtMallocWithCfg(call: Call, result: int, size: int, policy: int, configuration: int) -> None:
+    if configuration:
+        _check_configuration(call, configuration)
     _allocate(call, result, size, 0)
 
 
 alias("aclrtMallocCached", aclrtMalloc)
-alias("aclrtMallocWithCfg", aclrtMallocAlign32)
 
 
 @api(RUNTIME, releases=True)
@@ -178,5 +201,5 @@ def aclrtGetMemInfo(call: Call, attribute: int, free: int, total: int) -> None:
     require_value("attr", attribute, range(18), Status.RT_INVALID_MEMORY_TYPE)
     device = call.context().device
     is_absent = attribute in DDR_ATTRIBUTES and not call.machine.product.chip.has_ddr
-    put(call, "free", free, "Q", 0 if is_absent else device.capacity - device.used)
+    put(call, "free", free, "Q", 0 if is_absent else device.free)
     put(call, "total", total, "Q", 0 if is_absent else device.capacity)

@@ -7,6 +7,7 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, get, put, read_text, require, require_value
+from aclnn_emu._capi.functions.streams import require_capturable
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import Capture, CaptureMode, capture_of, require_not_capturing
@@ -61,8 +62,11 @@ def _require_ordinary(stream: Stream) -> None:
 @api(RUNTIME)
 def aclmdlRICaptureBegin(call: Call, handle: int, mode: int) -> None:
     require(stream=handle)
+    if not (chip := call.machine.product.chip).has_capture:
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, f"{chip.family} cannot capture streams")
     require_value("mode", mode, range(3), Status.RT_PARAM_INVALID)
     stream = call.stream(handle)
+    require_capturable(stream)
     if isinstance(stream, DefaultStream):
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, "the default stream cannot be captured")
     _require_ordinary(stream)

@@ -32,6 +32,14 @@ _NEVER_WAITED_FOR = int(
 )
 
 
+def require_capturable(stream: Stream) -> None:
+    if unfit := stream.flags & (StreamFlag.CPU_SCHEDULE | StreamFlag.DEVICE_USE_ONLY):
+        message = (
+            f"{stream} has the flag ACL_STREAM_{StreamFlag(unfit).name}, so cannot be captured"
+        )
+        raise Failure(Status.RT_INTERNAL_ERROR, message, history=stream.history())
+
+
 @api(RUNTIME, typical_failure=Status.RT_NO_STREAM_RESOURCE)
 def aclrtCreateStreamWithConfig(call: Call, result: int, priority: int, flags: int) -> None:
     require(stream=result)
@@ -39,6 +47,8 @@ def aclrtCreateStreamWithConfig(call: Call, result: int, priority: int, flags: i
     if flags & StreamFlag.DEVICE_USE_ONLY and flags != StreamFlag.DEVICE_USE_ONLY:
         message = f"flag is {flags:#x}; ACL_STREAM_DEVICE_USE_ONLY must stand alone"
         raise Failure(Status.RT_PARAM_INVALID, message)
+    if flags & StreamFlag.HUGE and not (chip := call.machine.product.chip).has_huge_streams:
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, f"{chip.family} has no ACL_STREAM_HUGE")
     stream = Stream(call.context(), min(priority, _LOWEST_PRIORITY), flags).open(call)
     if flags & StreamFlag.PERSISTENT:
         stream.recorder = Unbound()

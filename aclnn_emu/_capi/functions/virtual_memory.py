@@ -61,7 +61,10 @@ def aclrtMallocPhysical(call: Call, result: int, size: int, pointer: int, flags:
     handle_type, allocation_type, *_ = _PROPERTIES.unpack(properties)
     require_value("prop->handleType", handle_type, [0])
     require_value("prop->allocationType", allocation_type, [0])
-    device = _device_of(call, properties)
+    device, context = _device_of(call, properties), call.thread.context
+    if context and device is not context.device:  # as reported from an A3 on CANN 9.0
+        message = f"prop->location names {device}; a card requires the current {context.device}"
+        raise Failure(Status.RT_DRV_INTERNAL_ERROR, message)
     physical = call.machine.virtual_memory.allocate(call, device, size, properties)
     put(call, "handle", result, "Q", physical.handle)
 
@@ -101,7 +104,9 @@ def aclrtMemSetAccess(call: Call, address: int, size: int, descriptions: int, co
     ):
         if (flags, location) != (3, _DEVICE):
             raise unsupported("any access to mapped memory but reading and writing by a device")
-        call.machine.device(device_id)
+        if device_id not in (known := [each.physical_id for each in call.machine.devices]):
+            message = f"desc names device {device_id}; it takes the driver's ids, which are {known}"
+            raise Failure(Status.RT_DRV_INTERNAL_ERROR, message)
 
 
 @api(RUNTIME)
