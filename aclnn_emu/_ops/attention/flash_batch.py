@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.sequences import Heads, by_heads, shape_in
+from aclnn_emu._ops.attention.layouts import Heads, by_heads, shape_in
 from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
 
 _LAYOUTS = ("BSH", "SBH", "BSND", "BNSD", "TND")

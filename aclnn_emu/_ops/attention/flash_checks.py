@@ -6,7 +6,7 @@ from aclnn_emu._ops.attention.flash_dropout import plan_dropout
 from aclnn_emu._ops.attention.flash_masks import Mode, plan_masking
 from aclnn_emu._ops.attention.flash_scores import Attention
 from aclnn_emu._ops.attention.flash_shifts import check_shift_dtype, plan_shifting
-from aclnn_emu._ops.attention.sequences import shape_in
+from aclnn_emu._ops.attention.layouts import shape_in
 from aclnn_emu._ops.kit import DType, TensorInfo, invalid
 
 _ROPE_WIDTHS = 128, 64  # of the head and of its rotary part, where both are fixed

@@ -7,11 +7,11 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.flash_batch import Batch, Sequence, Tile, present, rejected
+from aclnn_emu._ops.attention.triangle import TRIANGLE, warn_unless_triangle
 from aclnn_emu._ops.kit import Array, Shape, TensorInfo
 
 LOWEST = np.finfo(np.float32).min  # what a masked score becomes
-_TRIANGLE, _TRIANGLE_AND_PREFIX = (2048, 2048), (3072, 2048)
-_CORNER = 128
+_TRIANGLE_AND_PREFIX = (3072, 2048)
 _ZEROES_HIDDEN_ROWS = 2  # of innerPrecise
 
 
@@ -82,19 +82,14 @@ class Masking(NamedTuple):
             np.copyto(scores, -np.inf, where=is_ahead | (column < row + least))
 
     def warn_unless_triangle(self, mask: Array | None, launch: kit.Launch) -> None:
-        """The card reads the pattern from the mask; here it follows from the mode."""
-        if mask is None or self.mode is None or self.mode in _WHOLE_MASKS:
-            return
-        corner = mask[..., :_CORNER, :_CORNER] != 0
-        if (corner == np.tri(_CORNER, dtype=bool)).any():
-            given = f"with sparseMode {self.mode.value}, attenMaskOptional must be 1 above"
-            launch.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{given} its diagonal and 0 elsewhere")
+        if mask is not None and self.mode is not None and self.mode not in _WHOLE_MASKS:
+            warn_unless_triangle("attenMaskOptional", mask, self.mode, launch)
 
 
 def _spans_batch(batch: Batch, mask: TensorInfo, mode: Mode) -> bool:
     """Checks the mask's shape."""
     if mode not in _WHOLE_MASKS:
-        shape = _TRIANGLE_AND_PREFIX if mode is Mode.PREFIX else _TRIANGLE
+        shape = _TRIANGLE_AND_PREFIX if mode is Mode.PREFIX else TRIANGLE
         if mask.shape not in (shape, (1, 1, *shape)):
             raise rejected(f"{mask.name} is {mask}; sparseMode {mode.value} needs {list(shape)}")
         return False

@@ -1,88 +1,87 @@
 """Computes attention, a sequence at a time, and a long one in slices of its queries and keys."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.caches import Cache, chunks
-from aclnn_emu._ops.attention.sequences import Sequences, by_heads
+from aclnn_emu._ops.attention.caches import Cache, pages_of, pieces
+from aclnn_emu._ops.attention.layouts import by_heads
+from aclnn_emu._ops.attention.masks import Masking, Sight
+from aclnn_emu._ops.attention.scales import Scaling, query_factors, spread
+from aclnn_emu._ops.attention.sequences import Sequences, Tensors
+from aclnn_emu._ops.attention.softmax import Part, softmax_product
 from aclnn_emu._ops.cube import FLOAT32
 from aclnn_emu._ops.kit import Array, Shape, TensorInfo
+from aclnn_emu._ops.quantization.casts import saturated
 
 _SCORE_ELEMENTS = 1 << 21
 
 
-class Band(NamedTuple):
-    """The keys that a query sees, counted from its diagonal."""
-
-    before: int
-    after: int
-    ends_together: bool  # the last query's diagonal is the last key; else the first's is the first
-
-
-def _tokens_held(key: list[Array], sequences: Sequences) -> int:
-    return sum(each.size for each in key) // (sequences.key_heads * sequences.queries.width)
-
-
-def _reads_only_part(launch: kit.Launch, members: int) -> None:
-    """The rest of a cache may be unwritten yet."""
-    names = [f"{name}[{at}]" for name in ("key", "value") for at in range(members)]
-    for name in (*names, "blockTableOptional"):
-        launch.narrow(name, None)
-
-
-def _span(length: int, room: int, padding: Array | None) -> slice:
+def _span(length: int, room: int, padding: Array | None) -> range:
     """A sequence starts its room, or ends just before the padding."""
     if padding is None:
-        return slice(0, length)
+        return range(length)
     end = room - max(padding.item(), 0)
-    return slice(end - length, end) if end >= length else slice(0, 0)
+    return range(end - length, end) if end >= length else range(0)
 
 
-def _over_scores(array: Array, batch: int, rows: slice, columns: Array | slice) -> Array:
-    part: Array = array[batch % len(array), :, rows][..., columns]
-    return part if part.strides[0] else part[:1]  # one plane may serve every head
+def _cut(indexes: range, start: int) -> slice:
+    return slice(start + indexes.start, start + indexes.stop)
 
 
-def _softmax_product(scores: Array, values: Array) -> tuple[Array, Array]:
-    """The weighted values, and the logarithm of each row's sum. Without keys: 0 and -inf."""
-    peak = scores.max(-1, keepdims=True)
-    is_hidden = peak == -np.inf
-    scores -= np.where(is_hidden, 0, peak)
-    total = np.exp(scores, out=scores).sum(-1, keepdims=True)
-    result = scores.reshape(len(values), -1, scores.shape[-1]) @ values
-    result = result.reshape(*scores.shape[:2], -1) / np.where(is_hidden, 1, total)
-    return result, peak + np.log(total)
+class _Attention(NamedTuple):
+    keys: Cache
+    values: Cache
+    block_table: Array | None
+    table_name: str
+    shift: Array | None
+    mask: Array | None
+
+    def _overlay(self, scores: Array, batch: int, rows: slice, columns: slice) -> None:
+        def part_of(array: Array) -> Array:
+            part: Array = array[batch % len(array), :, rows, columns]
+            return part if part.strides[0] else part[:1]  # one plane may serve every head
+
+        if self.shift is not None:
+            scores += kit.convert(part_of(self.shift), FLOAT32)
+        if self.mask is not None:
+            np.copyto(scores, -np.inf, where=part_of(self.mask) != 0)
+
+    def add(self, into: Part, query: Array, batch: int, row: int, key: int, sight: Sight) -> None:
+        """One sequence. `row` and `key` are where it starts after a padding."""
+        heads, count, width = query.shape
+        needed = sight.seen(range(count), range(sight.keys))
+        for chunk in self.keys.chunks(batch, key, needed, self.block_table, self.table_name):
+            k, v = self.keys.read(batch, chunk), self.values.read(batch, chunk)
+            step = max(_SCORE_ELEMENTS // (heads * len(chunk.keys)), 1)
+            for rows in pieces(range(count), step):
+                if not (seen := sight.seen(rows, chunk.keys)):
+                    continue
+                own, at = _cut(seen, -chunk.keys.start), np.s_[:, rows.start : rows.stop]
+                scores = query[at].reshape(len(k), -1, width) @ k[:, own].mT
+                scores = scores.reshape(heads, len(rows), len(seen))
+                columns = _cut(seen, chunk.columns.start - chunk.keys.start)
+                self._overlay(scores, batch, _cut(rows, row), columns)
+                sight.hide(scores, rows, seen)
+                found = softmax_product(scores, v[:, own])
+                if (into.logarithm[at] != -np.inf).any():
+                    found = found.joined(Part(into.values[at], into.logarithm[at]))
+                into.values[at], into.logarithm[at] = found
 
 
-def _joined(first: tuple[Array, Array], second: tuple[Array, Array]) -> tuple[Array, Array]:
-    """Two results of _softmax_product, as one over the keys of both."""
-    logarithm = np.logaddexp(first[1], second[1])
-    base = np.where(logarithm == -np.inf, 0, logarithm)
-    return first[0] * np.exp(first[1] - base) + second[0] * np.exp(second[1] - base), logarithm
-
-
-def _outside(band: Band, rows: range, keys: range, more_keys: int) -> Array:
-    """`more_keys` is how many more keys than queries the whole sequence has."""
-    diagonal = np.arange(rows.start, rows.stop) + more_keys * band.ends_together
-    distance = np.arange(keys.start, keys.stop) - diagonal[:, None]
-    outside: Array = (distance < -band.before) | (distance > band.after)
-    return outside
-
-
-def _quantised(result: Array, scale: Array, offset: Array | None) -> Array:
+def _rescale(result: Array, scale: Array, offset: Array | None) -> None:
     shape = (result.shape[1], 1, -1) if scale.size != 1 else ()
-    result = result * kit.convert(scale, FLOAT32).reshape(shape)
+    result *= kit.widened(scale).reshape(shape)
     if offset is not None:
-        result += kit.convert(offset, FLOAT32).reshape(shape)
-    return np.clip(np.rint(result), -128, 127)
+        result += kit.widened(offset).reshape(shape)
 
 
 def attend(
     query: Array,
-    key: list[Array],
-    value: list[Array],
+    key: list[Array] | Array,
+    value: list[Array] | Array,
     shift: Array | None,
     mask: Array | None,
     out_scale: Array | None,
@@ -98,60 +97,74 @@ def attend(
     value_offset: Array | None,
     key_prefix: Array | None,
     value_prefix: Array | None,
+    query_rope: Array | None,
+    key_rope: Array | None,
+    query_scale: Array | None,
+    sink: Array | None,
     scaleValue: float,
     softmaxLseFlag: bool,
     attentionOut: TensorInfo,
+    key_list: Tensors,
+    value_list: Tensors,
+    key_prefix_info: TensorInfo | None,
+    value_prefix_info: TensorInfo | None,
+    key_rope_info: TensorInfo | None,
+    mask_info: TensorInfo | None,
+    block_table_info: TensorInfo | None,
     launch: kit.Launch,
     sequences: Sequences,
-    scale_shapes: tuple[Shape, Shape],
-    mask_shape: Shape,
-    band: Band | None,
+    key_scaling: Scaling | None,
+    value_scaling: Scaling | None,
+    query_scale_shape: Shape,
+    masking: Masking,
+    padded: tuple[str, ...],
 ) -> tuple[Array, Array | None]:
     """softmax(query @ key * scaleValue + pseShift) @ value, with masks, groups and paged caches."""
     if key_scale is None and scale is not None:
         key_scale, value_scale = scale
         key_offset, value_offset = (None, None) if offset is None else offset
-    keys = Cache(sequences, key, key_prefix, block_table, key_scale, key_offset, scale_shapes[0])
+    pages = functools.partial(pages_of, sequences, launch)
+    keys = Cache(
+        sequences, pages(key_list, key), pages(key_prefix_info, key_prefix),
+        pages(key_rope_info, key_rope), key_scaling, key_scale, key_offset,
+    )  # fmt: skip
     values = Cache(
-        sequences, value, value_prefix, block_table, value_scale, value_offset, scale_shapes[1]
-    )
-    query_padding = query_padding if sequences.may_pad_queries else None
-    key_padding = key_padding if sequences.may_pad_keys and len(key) == 1 else None
-    if block_table is not None or sum(sequences.key_lengths) < _tokens_held(key, sequences):
-        _reads_only_part(launch, len(key))
-    for name, overlay in (("pseShiftOptional", shift), ("attenMaskOptional", mask)):
-        if overlay is not None and overlay.shape[-1] > min(sequences.key_lengths):
-            launch.narrow(name, None)  # its padding may hold anything
+        sequences, pages(value_list, value), pages(value_prefix_info, value_prefix),
+        [], value_scaling, value_scale, value_offset,
+    )  # fmt: skip
+    table_name = block_table_info.name if block_table_info else ""
+    overlay = masking.overlay(mask_info, mask, launch)
+    attention = _Attention(keys, values, block_table, table_name, shift, overlay)
+
     batches, heads, tokens, _ = sequences.queries
-    query = by_heads(query, sequences.layout, heads)
-    mask = mask.reshape(mask_shape) if mask is not None and mask_shape else None
-    result = np.zeros((batches, heads, tokens, sequences.value_width), FLOAT32)
+    parts = [by_heads(x, sequences.layout, heads) for x in (query, query_rope) if x is not None]
+    scaled = np.concatenate([kit.convert(each, FLOAT32) for each in parts], -1)
+    scaled *= np.float32(scaleValue)
+    if query_scale is not None:  # the caller has divided the rotary part by both scales
+        scaled *= spread(query_factors(query_scale, query_scale_shape, sequences), scaled.shape[-1])
+    out = np.zeros(attentionOut.shape, FLOAT32)
+    result = by_heads(out, sequences.out_layout, heads)
     logarithms = np.full((batches, heads, tokens, 1), -np.inf, FLOAT32)
-    for batch in range(batches):
+    query_padding = query_padding if sequences.may_pad_queries else None
+    key_padding = key_padding if sequences.may_pad_keys else None
+    for batch, start in enumerate(sequences.query_starts):
         rows = _span(sequences.query_lengths[batch], tokens, query_padding)
         span = _span(sequences.key_lengths[batch], sequences.key_room, key_padding)
-        more_keys = sequences.prefix_length + span.stop - span.start - (rows.stop - rows.start)
-        for chunk in chunks(sequences, span):
-            k, v, columns = keys.read(batch, chunk), values.read(batch, chunk), chunk.positions
-            step = max(_SCORE_ELEMENTS // (heads * len(chunk.keys)), 1)
-            for first in range(rows.start, rows.stop, step):
-                part = slice(first, min(first + step, rows.stop))
-                q = kit.convert(query[batch, :, part], FLOAT32) * np.float32(scaleValue)
-                scores = (q.reshape(len(k), -1, q.shape[-1]) @ k.mT).reshape(*q.shape[:2], -1)
-                if shift is not None:
-                    scores += kit.convert(_over_scores(shift, batch, part, columns), FLOAT32)
-                if mask is not None:
-                    np.copyto(scores, -np.inf, where=_over_scores(mask, batch, part, columns) != 0)
-                if band:
-                    own = range(part.start - rows.start, part.stop - rows.start)
-                    np.copyto(scores, -np.inf, where=_outside(band, own, chunk.keys, more_keys))
-                found, at = _softmax_product(scores, v), (batch, slice(None), part)
-                if chunk.keys.start:
-                    found = _joined((result[at], logarithms[at]), found)
-                result[at], logarithms[at] = found
-    logarithms[logarithms == -np.inf] = np.inf  # the device's mark for a row without keys
+        at = batch % batches, slice(None), _cut(rows, start)
+        if sink is not None:  # a key without a value
+            logarithms[at] = kit.convert(sink, FLOAT32)[:, None, None]
+        sight = masking.sight(batch, len(rows), sequences.prefix_length + len(span), mask)
+        into = Part(result[at], logarithms[at])
+        attention.add(into, scaled[at], batch, rows.start, span.start, sight)
+
+    keys.report()
+    values.report()
+    for name in padded:
+        launch.narrow(name, None)
     if out_scale is not None:
-        result = _quantised(result, out_scale, out_offset)
-    if sequences.layout != "BNSD":
-        result = result.swapaxes(1, 2)
-    return result.reshape(attentionOut.shape), logarithms if softmaxLseFlag else None
+        _rescale(result, out_scale, out_offset)
+        out = saturated(out, attentionOut.dtype)
+    logarithms[logarithms == -np.inf] = np.inf  # the device's mark for a row without keys
+    if sequences.is_packed:
+        logarithms = logarithms[0].swapaxes(0, 1)
+    return out, logarithms if softmaxLseFlag else None

@@ -1,0 +1,97 @@
+"""Gathers the sequences of a paged cache, one after another."""
+
+import math
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.paging import Pages, from_strips, packed_spans, require_strips
+from aclnn_emu._ops.kit import Array, Indices, Input, Output, TensorInfo, op
+
+_COMMON = kit.FLOATS | kit.dtypes("INT8 UINT8 INT16 UINT16 INT32 UINT32")
+_DTYPES = {"*": _COMMON, "950": _COMMON | kit.dtypes("HIFLOAT8 FLOAT8_E5M2 FLOAT8_E4M3FN")}
+
+
+def _is_tiled(cacheMode: str | None) -> bool:
+    if (cacheMode or "Norm") not in ("Norm", "PA_NZ"):
+        raise kit.refused(f"cacheMode is {cacheMode!r}; allowed: Norm, PA_NZ")
+    return cacheMode == "PA_NZ"
+
+
+def _cache_fits(cache: TensorInfo, rows: TensorInfo, is_tiled: bool) -> None:
+    width = math.prod(rows.shape[1:])
+    if is_tiled:
+        require_strips(cache, width, kit.refused)
+    elif math.prod(cache.shape[2:]) != width:
+        raise kit.refused(f"{cache.name} is {cache}, but {rows.name} has tokens of {width}")
+
+
+def _indices_fit(
+    blockTables: TensorInfo, seqLens: TensorInfo, starts: TensorInfo | None, isSeqLensCumsum: bool
+) -> None:
+    batch = blockTables.shape[0]
+    for each, size in ((seqLens, batch + isSeqLensCumsum), (starts, batch)):
+        if each and each.shape != (size,):
+            raise kit.refused(f"{each.name} is {each}; with {batch} sequences it must be [{size}]")
+
+
+@op(
+    "aclnnGatherPaKvCache",
+    "",
+    *(Input(name, _DTYPES, ranks=[4]) for name in ("keyCache", "valueCache")),
+    Indices("blockTables", ranks=[2]),
+    Indices("seqLens", ranks=[1]),
+    *(Output(name, _DTYPES, ranks=(2, 3)) for name in ("keyRef", "valueRef")),
+    Indices("seqOffsetOptional", optional=True, alias="starts"),
+    kit.Text("cacheMode", "char *"),
+    kit.Bool("isSeqLensCumsum"),
+    checks=[
+        *(kit.same_dtype(f"{each}Cache", f"{each}Ref") for each in ("key", "value")),
+        kit.same_dtype("blockTables", "seqLens", "starts"),
+        kit.done_if_empty("keyCache", "valueCache", "blockTables", "keyRef", "valueRef"),
+        kit.provide("is_tiled", _is_tiled),
+        *(kit.given(_cache_fits, f"{each}Cache", f"{each}Ref") for each in ("key", "value")),
+        _indices_fit,
+    ],
+    copies="keyCache valueCache",
+    usual_checks=False,
+    direct=True,
+    products=kit.SINCE_A2,
+)
+def gather_from_pages(
+    keyCache: Array,
+    valueCache: Array,
+    blockTables: Array,
+    seqLens: Array,
+    keyRef: Array,
+    valueRef: Array,
+    starts: Array | None,
+    isSeqLensCumsum: bool,
+    keyCache_info: TensorInfo,
+    valueCache_info: TensorInfo,
+    keyRef_info: TensorInfo,
+    valueRef_info: TensorInfo,
+    is_tiled: bool,
+    launch: kit.Launch,
+) -> None:
+    """Copies the keys and values of each sequence out of a paged cache, end to end."""
+    room = min(len(keyRef), len(valueRef))
+    given = kit.checked("seqLens", seqLens, room + 1)
+    edges = given if isSeqLensCumsum else np.r_[0, given.cumsum()]
+    spans = packed_spans("seqLens", edges, room)
+    launch.narrow("blockTables", None)  # a short sequence's row may end in anything
+    for cache, info, out, out_info in (
+        (keyCache, keyCache_info, keyRef, keyRef_info),
+        (valueCache, valueCache_info, valueRef, valueRef_info),
+    ):
+        source = Pages(info, from_strips(cache) if is_tiled else cache, launch)
+        target = Pages(out_info, out[None], launch)
+        size = source.block_size
+        skipped = 0 * edges if starts is None else kit.checked("seqOffsetOptional", starts, 1 << 31)
+        for batch, span in enumerate(spans):
+            # An offset counts in whole blocks: gather_pa_kv_cache_nd.h
+            positions = np.arange(len(span)) + skipped[batch] // size * size
+            slots = source.slots(f"blockTables[{batch}]", blockTables[batch], positions)
+            target.write(np.arange(span.start, span.stop), source.read(slots))
+        source.report()
+        target.report()

@@ -1,0 +1,207 @@
+"""Writes new keys and values into the slots of a paged cache."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.paging import Pages, from_strips, require_strips
+from aclnn_emu._ops.kit import Array, Indices, InOut, Input, TensorInfo, op
+
+_ANY = kit.FLOATS | kit.dtypes(
+    "INT8 UINT8 INT16 UINT16 INT32 UINT32 HIFLOAT8 FLOAT8_E5M2 FLOAT8_E4M3FN "
+    "FLOAT4_E1M2 FLOAT4_E2M1"
+)
+_BY_PRODUCT = {"*": kit.dtypes("FLOAT16 BF16 INT8"), "950": _ANY}
+_Error = Callable[[str], kit.Failure]
+_COMPRESSING = "Alibi", "Rope"
+_COMPRESSION = (
+    Indices("compressLensOptional", optional=True, alias="windows"),
+    Indices("compressSeqOffsetOptional", optional=True, alias="offsets"),
+    Indices("seqLensOptional", optional=True, alias="lengths"),
+)
+
+
+def _values(
+    value: TensorInfo | None, value_cache: TensorInfo | None
+) -> tuple[TensorInfo | None, TensorInfo | None]:
+    """A value without dimensions stands for none."""
+    if value and not value_cache:
+        raise kit.missing("valueCacheRef")
+    return (value, value_cache) if value and value.rank else (None, None)
+
+
+def _order(
+    key: TensorInfo, value: TensorInfo | None, cache_mode: str | None, scatter_mode: str | None
+) -> str:
+    """Of the caches' axes."""
+    if cache_mode == "PA_NZ":
+        return "NZ"
+    kit.require_same_dtype(key, value)
+    if cache_mode and cache_mode != "Norm":
+        raise kit.refused(f"cacheModeOptional is {cache_mode!r}; allowed: Norm, PA_NZ")
+    if scatter_mode in ("Nct", "Omni") or (scatter_mode in _COMPRESSING and key.rank == 3):
+        raise kit.left_out(f"the scatter mode {scatter_mode} for a key of {key.rank} dimensions")
+    if (scatter_mode or "None") not in ("None", "NHSD", *_COMPRESSING):
+        allowed = "None, NHSD, Alibi, Rope, Omni, Nct"
+        raise kit.refused(f"scatterModeOptional is {scatter_mode!r}; allowed: {allowed}")
+    return "BNSD" if scatter_mode == "NHSD" else "BSND"
+
+
+def _cache_fits(
+    rows: TensorInfo | None, cache: TensorInfo | None, key: TensorInfo, order: str, error: _Error
+) -> None:
+    if not (rows and cache):
+        return
+    if rows.rank not in (3, 4) or rows.shape[:-1] != key.shape[:-1]:
+        raise error(f"{rows.name} is {rows}; it needs 3 or 4 dimensions, and key's but the last")
+    if rows.dtype.bits < 8 and (rows.rank == 4 or rows.shape[-1] % 2 or rows.is_transposed):
+        raise error(f"{rows.name} is {rows}; it needs 3 dimensions, and heads of whole bytes")
+    heads, width = rows.shape[-2] if rows.rank == 3 else 1, rows.shape[-1]
+    if order == "NZ" and rows.rank == 3:
+        require_strips(cache, heads * width, error)
+    elif cache.rank != 4 or [cache.shape[order.find(each)] for each in "ND"] != [heads, width]:
+        raise error(f"{cache.name} is {cache}, which is not {order} with {heads} heads of {width}")
+
+
+def _indices_fit(
+    key: TensorInfo,
+    slots: TensorInfo,
+    windows: TensorInfo | None,
+    offsets: TensorInfo | None,
+    lengths: TensorInfo | None,
+    order: str,
+    error: _Error,
+) -> None:
+    if key.rank == 3:
+        if any(each and each.size for each in (windows, offsets, lengths)):
+            raise kit.left_out("the compression of a key of 3 dimensions")
+        sizes = [(slots, key.shape[0])]
+    elif windows and lengths and order == "BSND":
+        count = key.shape[0] * key.shape[2]
+        sizes = [(each, count) for each in (slots, windows, offsets) if each]
+        sizes.append((lengths, key.shape[0]))
+    else:
+        raise error("a key of 4 dimensions needs compressLensOptional, seqLensOptional and Norm")
+    for each, size in sizes:
+        if each.size != size:
+            raise error(f"{each.name} is {each}; with key {key} it needs {size} values")
+
+
+def _mean(tokens: Array, info: TensorInfo) -> Array:
+    """As stored. That of integers is cut towards zero."""
+    own = kit.numpy_type(info.dtype)
+    return np.mean(tokens.view(own), 0, np.float64, keepdims=True).astype(own).view(tokens.dtype)
+
+
+def _compressed(
+    rows: Array,
+    info: TensorInfo,
+    slots: Array,
+    windows: Array,
+    offsets: Array | None,
+    lengths: Array,
+) -> tuple[Array, Array]:
+    """Each head keeps its last window; or, with offsets, all but a window, and that one's mean."""
+    _, room, heads, _ = rows.shape
+    lengths = kit.checked("seqLensOptional", lengths.ravel(), room + 1)
+    windows = kit.checked("compressLensOptional", windows.ravel(), room + 1)
+    if offsets is not None:
+        offsets = kit.checked("compressSeqOffsetOptional", offsets.ravel(), room + 1)
+    runs = []
+    for at, (slot, window) in enumerate(zip(slots.ravel().tolist(), windows, strict=True)):
+        tokens, length = rows[at // heads, :, at % heads], lengths[at // heads]
+        if offsets is None:
+            runs.append((slot, tokens[max(length - window, 0) : length]))
+            continue
+        first, middle, last = np.split(tokens, (offsets[at], offsets[at] + window))
+        runs.append((slot, first))
+        if len(middle):  # an empty window still takes a slot: scatter_pa_kv_cache_rope_fully_load.h
+            runs.append((slot + len(first), _mean(middle, info)))
+        runs.append((slot + len(first) + 1, last[: max(length - len(first) - window, 0)]))
+    places = [np.arange(slot, slot + len(tokens)) for slot, tokens in runs]
+    return np.concatenate(places), np.concatenate([tokens for _, tokens in runs])
+
+
+_FITS = [kit.given(_cache_fits, "key", "key_cache"), kit.given(_cache_fits, "value", "value_cache")]
+_DTYPES = [
+    kit.same_dtype("key", "key_cache"),
+    kit.same_dtype("value", "value_cache"),
+    kit.same_dtype("slots", "windows", "offsets", "lengths"),
+]
+
+
+@op(
+    "aclnnScatterPaKvCache",
+    "",
+    Input("key", _BY_PRODUCT, ranks=(3, 4)),
+    InOut("keyCacheRef", _BY_PRODUCT, alias="key_cache"),
+    Indices("slotMapping", alias="slots"),
+    Input("value", _BY_PRODUCT, ranks=(0, 3, 4), optional=True),
+    InOut("valueCacheRef", _BY_PRODUCT, optional=True, alias="value_cache"),
+    *_COMPRESSION,
+    kit.Text("cacheModeOptional", "char *", alias="cache_mode"),
+    kit.Text("scatterModeOptional", "char *", alias="scatter_mode"),
+    *(kit.Ints(name, optional=True) for name in ("stridesOptional", "offsetsOptional")),
+    checks=[
+        *_DTYPES,
+        kit.provide(("value", "value_cache"), _values),
+        kit.provide("order", _order),
+        kit.done_if_empty("key", "key_cache"),
+        *_FITS,
+        _indices_fit,
+    ],
+    fixed={"error": kit.refused},
+    copies="key value",
+    usual_checks=False,
+    direct=True,
+    products=kit.SINCE_A2,
+    gaps="the scatter modes Nct and Omni; the compression of a key of 3 dimensions",
+)
+def scatter_into_pages(
+    key: Array,
+    key_cache: Array,
+    slots: Array,
+    value: Array,
+    value_cache: Array,
+    windows: Array,
+    offsets: Array | None,
+    lengths: Array,
+    key_cache_info: TensorInfo,
+    value_cache_info: TensorInfo | None,
+    order: str,
+    launch: kit.Launch,
+) -> None:
+    """Writes each token's key and value into its slot of a paged cache."""
+    for rows, cache, info in (
+        (key, key_cache, key_cache_info),
+        (value, value_cache, value_cache_info),
+    ):
+        if info is None:
+            launch.unused("value", "valueCacheRef")
+            continue
+        view = from_strips(cache) if order == "NZ" else np.moveaxis(cache, order.find("S"), 1)
+        name, places = "slotMapping", slots.ravel()
+        if rows.ndim == 4:
+            name = "the slots that follow from slotMapping"
+            places, rows = _compressed(rows, info, slots, windows, offsets, lengths)
+        pages = Pages(info, view, launch)
+        pages.scatter(name, places, rows)
+        pages.report()
+
+
+scatter_into_pages.variant(
+    "aclnnScatterPaCache",
+    Input("key", _ANY),
+    InOut("keyCacheRef", _ANY, alias="key_cache"),
+    kit.Text("cacheMode", "char *", alias="cache_mode"),  # reserved
+    header="aclnn_scatter_pa_cache.h",
+    checks=[*_DTYPES, kit.done_if_empty("key", "key_cache"), *_FITS, _indices_fit],
+    fixed=dict.fromkeys(
+        ("value", "value_cache", "scatter_mode", "stridesOptional", "offsetsOptional")
+    )
+    | {"order": "BSND", "error": kit.tiling_error},
+    products="950",
+    gaps="the compression of a key of 3 dimensions",
+    summary="Writes each token's key into its slot of a paged cache.",
+)

@@ -1,0 +1,133 @@
+"""Phase 1 of fused attention: dtypes, the arguments that go together, and the order of it all."""
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.masks import is_plain_step, plan_masking, require_cover
+from aclnn_emu._ops.attention.scales import plan_scalings, query_scale_shape
+from aclnn_emu._ops.attention.sequences import PLAN_SEQUENCES, Sequences, Tensors
+from aclnn_emu._ops.kit import TensorInfo, invalid
+
+HALVES = kit.dtypes("FLOAT16 BF16")
+_MAY_BE_EMPTY = "shift", "mask", "scale", "offset", "out_scale", "out_offset"
+
+
+def _unless_empty(*tensors: TensorInfo | None) -> list[TensorInfo | None]:
+    return [each if each and each.size else None for each in tensors]
+
+
+def _as_lists(*given: Tensors | TensorInfo) -> list[Tensors]:
+    return [each if isinstance(each, tuple) else (each,) for each in given]
+
+
+def _kept_shift(
+    shift: TensorInfo | None, drops_shift: bool, planning: kit.Planning
+) -> TensorInfo | None:
+    """The first two versions do not pass it on: aclnn_incre_flash_attention.cpp and its like."""
+    if shift and drops_shift:
+        message = f"this version takes {shift.name} but does not add it; V3 does"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return None if drops_shift else shift
+
+
+def _together(first: str, second: str) -> kit.Step:
+    def check(one: TensorInfo | None, other: TensorInfo | None, planning: kit.Planning) -> None:
+        if bool(one) != bool(other):
+            raise invalid(f"{planning.name_of(first)} and {planning.name_of(second)} go together")
+
+    return kit.given(check, first, second)
+
+
+def _input_dtypes(
+    query: TensorInfo,
+    key_list: Tensors,
+    shift: TensorInfo | None,
+    query_rope: TensorInfo | None,
+    query_scale: TensorInfo | None,
+    deq_scale1: TensorInfo | None,
+    quant_scale1: TensorInfo | None,
+    deq_scale2: TensorInfo | None,
+) -> None:
+    if query.dtype in HALVES:
+        for each in filter(None, (deq_scale1, quant_scale1, deq_scale2, query_scale)):
+            raise invalid(f"{each.name} is only for a quantised query")
+        plain_keys = key_list if key_list[0].dtype in HALVES else None
+        kit.require_same_dtype(query, shift, query_rope, plain_keys)
+    elif deq_scale1 or deq_scale2 or not query_scale:
+        raise kit.left_out(f"attention of {query.dtype} queries, but by dequantScaleQueryOptional")
+    else:
+        kit.require_same_dtype(query, key_list)
+
+
+def _out_dtype(query: TensorInfo, out_scale: TensorInfo | None, attentionOut: TensorInfo) -> None:
+    dtype = attentionOut.dtype
+    if (dtype in HALVES) == bool(out_scale):
+        wanted = "with quantScale2 it has 8 bits, and only so"
+        raise invalid(f"attentionOut has dtype {dtype}; {wanted}")
+    if query.dtype in HALVES and not out_scale:
+        kit.require_same_dtype(query, attentionOut)
+
+
+def _small_shapes(
+    sequences: Sequences,
+    shift: TensorInfo | None,
+    sink: TensorInfo | None,
+    out_scale: TensorInfo | None,
+) -> None:
+    heads = sequences.queries.heads
+    if shift:
+        require_cover(sequences, shift, shift.shape, heads)
+    kit.require_shape(sink, (heads,))
+    if out_scale and out_scale.size not in (1, heads * sequences.value_width):
+        raise invalid(f"{out_scale.name} is {out_scale}; it needs 1 value, or 1 a channel")
+
+
+def _single_values(*tensors: TensorInfo | None) -> None:
+    for each in filter(None, tensors):
+        if each.size != 1:
+            raise invalid(f"{each.name} is {each}; it must hold one value")
+
+
+def _logarithms_shape(
+    softmaxLse: TensorInfo | None, softmaxLseFlag: bool, sequences: Sequences
+) -> None:
+    if softmaxLseFlag:
+        if softmaxLse is None:
+            raise kit.missing("softmaxLse")
+        batch, heads, tokens, _ = sequences.queries
+        rows = (tokens, heads) if sequences.is_packed else (batch, heads, tokens)
+        kit.require_shape(softmaxLse, (*rows, 1))
+
+
+def _padded(
+    sequences: Sequences,
+    shift: TensorInfo | None,
+    mask: TensorInfo | None,
+    block_table: TensorInfo | None,
+) -> tuple[str, ...]:
+    """The inputs that reach beyond some sequence, where they may hold anything."""
+    shortest = min(sequences.key_lengths)
+    overlays = [each for each in (shift, mask) if each and each.shape[-1] > shortest]
+    return tuple(each.name for each in (*overlays, block_table) if each)
+
+
+CHECKS: list[kit.Function] = [
+    kit.done_if_empty("query"),
+    kit.provide(_MAY_BE_EMPTY, kit.given(_unless_empty, *_MAY_BE_EMPTY)),
+    kit.provide(("key_list", "value_list"), kit.given(_as_lists, "key", "value")),
+    kit.provide("shift", _kept_shift),
+    *(_together(f"key_{each}", f"value_{each}") for each in ("prefix", "scale", "offset")),
+    _together("query_rope", "key_rope"),
+    kit.same_dtype("key", "value", "key_prefix", "value_prefix"),
+    *PLAN_SEQUENCES,
+    kit.same_dtype("query_rope", "key_rope"),
+    _input_dtypes,
+    _out_dtype,
+    *(kit.same_shape(f"{each}scale", f"{each}offset") for each in ("", "key_", "value_", "out_")),
+    kit.provide(("key_scaling", "value_scaling"), plan_scalings),
+    kit.provide("query_scale_shape", query_scale_shape),
+    kit.provide("is_step", is_plain_step),
+    kit.provide("masking", plan_masking),
+    _small_shapes,
+    kit.given(_single_values, "query_padding", "key_padding", "quant_scale1"),
+    _logarithms_shape,
+    kit.provide("padded", _padded),
+]

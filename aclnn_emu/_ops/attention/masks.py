@@ -1,0 +1,144 @@
+"""Which keys a query sees in fused attention: the sparse modes and their masks."""
+
+import enum
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.sequences import Sequences
+from aclnn_emu._ops.attention.triangle import TRIANGLE, warn_unless_triangle
+from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
+
+_UNBOUNDED = 1 << 40
+
+
+class Sparse(enum.IntEnum):
+    MASK_IN_BAND = 0
+    MASK = 1
+    CAUSAL_FROM_START = 2
+    CAUSAL_FROM_END = 3
+    BAND_FROM_END = 4
+    TREE = 9  # a square mask over the last keys
+
+
+_TRIANGULAR = Sparse.CAUSAL_FROM_START, Sparse.CAUSAL_FROM_END, Sparse.BAND_FROM_END
+
+
+class Sight(NamedTuple):
+    """What the queries of one sequence see. Queries and keys count from its own first."""
+
+    least: int  # of `key - query`
+    greatest: int
+    tree: Array | None
+    keys: int
+
+    def seen(self, queries: range, keys: range) -> range:
+        """Those of the keys that any of the queries may see."""
+        start = max(queries.start + self.least, keys.start)
+        return range(start, min(queries.stop + self.greatest, keys.stop) if queries else start)
+
+    def hide(self, scores: Array, queries: range, keys: range) -> None:
+        query = np.arange(queries.start, queries.stop)[:, None]
+        early = np.arange(keys.start, min(queries[-1] + self.least, keys.stop))
+        late = np.arange(max(queries[0] + self.greatest + 1, keys.start), keys.stop)
+        np.copyto(scores[..., : early.size], -np.inf, where=early < query + self.least)
+        np.copyto(scores[..., len(keys) - late.size :], -np.inf, where=late > query + self.greatest)
+        if self.tree is not None and keys.stop > (first := self.keys - len(self.tree)):
+            part = self.tree[queries, max(keys.start - first, 0) : keys.stop - first]
+            np.copyto(scores[..., -part.shape[1] :], -np.inf, where=part != 0)
+
+
+class Masking(NamedTuple):
+    mode: Sparse = Sparse.MASK_IN_BAND
+    shape: Shape = ()  # of a mask that is laid over the scores
+    before: int = _UNBOUNDED
+    after: int = _UNBOUNDED
+    tree_starts: Shape = ()  # of each sequence's square, if the mask is flat
+
+    def overlay(
+        self, info: TensorInfo | None, mask: Array | None, launch: kit.Launch
+    ) -> Array | None:
+        if info is None or mask is None:
+            return None
+        if self.mode in _TRIANGULAR:
+            warn_unless_triangle(info.name, mask, self.mode, launch)
+        return mask.reshape(self.shape) if self.shape else None
+
+    def sight(self, batch: int, queries: int, keys: int, mask: Array | None) -> Sight:
+        from_end = self.mode in (Sparse.CAUSAL_FROM_END, Sparse.BAND_FROM_END)
+        diagonal, tree = keys - queries if from_end else 0, None
+        if self.mode is Sparse.TREE and mask is not None:
+            if self.tree_starts:
+                tree = mask[self.tree_starts[batch] :][: queries**2].reshape(queries, queries)
+            else:
+                tree = mask[batch, :queries, :queries]
+        return Sight(diagonal - self.before, diagonal + self.after, tree, keys)
+
+
+def require_cover(sequences: Sequences, overlay: TensorInfo, shape: Shape, heads: int) -> None:
+    """`shape` is that of a tensor that is laid over the scores; it may be padded."""
+    rows = max(sequences.query_lengths) if sequences.is_packed else sequences.queries.tokens
+    batch, columns = sequences.size, sequences.prefix_length + sequences.key_room
+    covers = len(shape) == 4 and shape[2] >= rows and shape[3] >= columns
+    if not (covers and shape[0] in (1, batch) and shape[1] == heads):
+        wanted = f"[{batch} or 1, {heads}, {rows}, {columns}]"
+        raise invalid(f"{overlay.name} is {overlay}; it must cover {wanted}")
+
+
+def is_plain_step(sequences: Sequences, key_rope: TensorInfo | None, has_steps: bool) -> bool:
+    """Whether the kernel for one query a sequence runs, which knows no sparse mode."""
+    queries = sequences.queries
+    is_plain = not (sequences.is_packed or key_rope) and queries.width == sequences.value_width
+    return has_steps and is_plain and queries.tokens == 1
+
+
+def _tree(sequences: Sequences, mask: TensorInfo) -> Masking:
+    lengths, tokens = sequences.query_lengths, sequences.queries.tokens
+    if any(map(int.__gt__, lengths, sequences.key_lengths)):
+        raise invalid("with sparseMode 9, no sequence may have more queries than keys")
+    starts = (0, *itertools.accumulate(each**2 for each in lengths)) if sequences.is_packed else ()
+    kit.require_shape(mask, starts[-1:] or (sequences.size, tokens, tokens))
+    return Masking(Sparse.TREE, tree_starts=starts)
+
+
+def plan_masking(
+    sequences: Sequences,
+    mask: TensorInfo | None,
+    sparseMode: int,
+    preTokens: int,
+    nextTokens: int,
+    query_padding: TensorInfo | None,
+    key_padding: TensorInfo | None,
+    is_step: bool,
+    planning: kit.Planning,
+) -> Masking:
+    is_triangle = mask is not None and mask.shape in (TRIANGLE, (1, *TRIANGLE), (1, 1, *TRIANGLE))
+    if is_step and not (is_triangle and sparseMode in _TRIANGULAR):
+        sparseMode = Sparse.MASK_IN_BAND
+    if sparseMode not in list(Sparse):
+        raise invalid(f"sparseMode is {sparseMode}; allowed: 0 to 4, 9")
+    mode = Sparse(sparseMode)
+    if mode and not mask:
+        raise invalid(f"sparseMode is {mode}, which needs {planning.name_of('mask')}")
+    if not mask:
+        return Masking()
+    if mode is Sparse.TREE:
+        return _tree(sequences, mask)
+    before, after = (max(min(n, _UNBOUNDED), -_UNBOUNDED) for n in (preTokens, nextTokens))
+    if mode in _TRIANGULAR:
+        if not is_triangle:
+            wanted = f"a triangle of {list(TRIANGLE)}"
+            raise invalid(f"{mask.name} is {mask}; sparseMode {mode} needs {wanted}")
+        return Masking(
+            mode, (), *((before, after) if mode is Sparse.BAND_FROM_END else (_UNBOUNDED, 0))
+        )
+    shape = mask.shape
+    if len(shape) == 2:
+        shape = (shape[0], 1, shape[1]) if is_step else (1, *shape)
+    shape = (shape[0], 1, *shape[1:]) if len(shape) == 3 else shape
+    require_cover(sequences, mask, shape, 1)
+    if is_step or mode is Sparse.MASK or query_padding or key_padding:
+        return Masking(mode, shape)
+    return Masking(mode, shape, before, after)

@@ -1,0 +1,138 @@
+"""Writing and gathering paged caches, and joining partial results of attention."""
+
+import torch
+from support.differential import T, differential, oracle
+
+
+def ints(*values, dtype="INT32"):
+    return T(values=values, dtype=dtype)
+
+
+def _by_slot(cache, order):
+    """A view as [blocks, tokens, ...]."""
+    return cache.movedim({"PA_NZ": -2, "NHSD": 2}.get(order, 1), 1)
+
+
+def _compressed(rows, slots, windows, offsets, lengths):
+    heads = rows.shape[2]
+    for at, slot in enumerate(slots.flatten().tolist()):
+        x, window = rows[at // heads, : lengths[at // heads], at % heads], windows.flatten()[at]
+        if offsets is None:
+            yield from enumerate(x[len(x) - window :], slot)
+        else:
+            first, middle, last = x.tensor_split([offsets[at], offsets[at] + window])
+            yield from enumerate([*first, middle.double().mean(0).to(x.dtype), *last], slot)
+
+
+def _scattered(rows, cache, slots, windows, offsets, lengths, order):
+    if rows is None:
+        return None
+    pairs = zip(slots.tolist(), rows, strict=True)
+    view = _by_slot(cache, order)
+    for slot, row in (
+        pairs if rows.ndim == 3 else _compressed(rows, slots, windows, offsets, lengths)
+    ):
+        if slot >= 0:
+            view[divmod(slot, view.shape[1])] = row.reshape(view.shape[2:])
+    return cache
+
+
+def _scatter(key, key_cache, slots, value, value_cache, *rest):
+    *compression, cache_mode, scatter_mode, _, _ = rest
+    order = cache_mode if cache_mode == "PA_NZ" else scatter_mode
+    pairs = (key, key_cache), (value, value_cache)
+    return [_scattered(rows, cache, slots, *compression, order) for rows, cache in pairs]
+
+
+def _gather(key_cache, value_cache, table, lengths, starts, mode, is_summed):
+    lengths = lengths.diff() if is_summed else lengths
+    for cache in (key_cache, value_cache):
+        view = _by_slot(cache, mode)
+        skipped = 0 * lengths if starts is None else starts // view.shape[1]
+        rows = zip(table, skipped, lengths, strict=True)
+        whole = torch.cat([view[row[first:]].flatten(0, 1)[:count] for row, first, count in rows])
+        yield whole.flatten(1) if mode == "PA_NZ" else whole
+
+
+def _update(lse, parts, with_lse):
+    lse = torch.stack(lse).nan_to_num(posinf=-torch.inf)
+    out = (lse.softmax(0)[..., None] * torch.stack(parts)).sum(0)
+    return out, lse.logsumexp(0) if with_lse else None
+
+
+def _ring(first, max1, sum1, second, max2, sum2, edges, layout, softmax_layout=None):
+    logarithms = torch.stack([max1 + sum1.log(), max2 + sum2.log()])
+    weights = logarithms.softmax(0)[..., 0]
+    if layout == "SBH":
+        weights = weights.permute(0, 3, 1, 2).repeat_interleave(4, -1)
+    elif softmax_layout == "TND":
+        weights = weights[..., None]
+    else:
+        pieces = weights.split(edges.diff().tolist(), 1)
+        weights = torch.cat([each.reshape(2, 3, -1).mT for each in pieces], 1)[..., None]
+    peak = torch.maximum(max1, max2)
+    return first * weights[0] + second * weights[1], peak, (logarithms.logsumexp(0) - peak).exp()
+
+
+def _ring_case(shape, statistics, *rest):
+    return (T(*shape), T(*statistics), T(*statistics, low=1, high=9)) * 2 + rest
+
+
+SLOTS = ints(5, -1, 0, 11)
+PLAIN = (None,) * 3
+HEADS = T(2, 4, 2, 3), T(5, 4, 1, 3), ints([0, 4], [9, 14])
+ROPE = ints([2, 1], [1, 3]), ints(1, 0, 1, 0), ints(4, 3)
+ALIBI = ints(2, 1, 3, 1), None, ints(4, 3)
+TABLE = ints([2, 0, 1], [1, 1, 2])
+RING_CASES = (
+    _ring_case((5, 2, 12), (2, 3, 5, 8), None, "SBH"),
+    _ring_case((5, 3, 4), (5, 3, 8), ints(0, 2, 5, dtype="INT64"), "TND"),
+)
+LOGARITHMS = [T(values=[0.5, torch.inf, -2], dtype="FLOAT"), T(3, dtype="FLOAT")]
+
+test = differential(
+    oracle(
+        "aclnnScatterPaKvCache",
+        _scatter,
+        *(
+            (T(4, 2, 8), T(*keys), SLOTS, T(4, 2, 16), T(*values), *PLAIN, *modes, None, None)
+            for keys, values, modes in (
+                ((3, 4, 2, 8), (3, 4, 2, 16), (None, None)),
+                ((3, 2, 4, 8), (3, 2, 4, 16), ("Norm", "NHSD")),
+                ((3, 1, 4, 16), (3, 2, 1, 4, 16), ("PA_NZ", "None")),
+            )
+        ),
+        (T(4, 2, 8), T(3, 4, 2, 8), SLOTS, *(None,) * 9),
+        (*HEADS, *HEADS[:2], *ROPE, "Norm", "Rope", None, None),
+        dtypes="FLOAT16 BF16",
+    ),
+    oracle(
+        "aclnnScatterPaCache",
+        _scattered,
+        (T(4, 2, 3), T(3, 4, 2, 3), SLOTS, *PLAIN, "Norm"),
+        (*HEADS, *ROPE, "Norm"),
+        (*HEADS, *ALIBI, None),
+        dtypes="FLOAT INT8",
+    ),
+    oracle(
+        "aclnnGatherPaKvCache",
+        lambda *given: list(_gather(*given)),
+        (T(3, 4, 2, 3), T(3, 4, 2, 5), TABLE, ints(9, 2), None, "Norm", False),
+        (T(3, 2, 4, 16), T(3, 1, 4, 16), TABLE, ints(0, 5, 8), ints(4, 9), "PA_NZ", True),
+        dtypes="FLOAT16 BF16",
+    ),
+    oracle(
+        "aclnnAttentionUpdate",
+        _update,
+        ([T(3, dtype="FLOAT")] * 3, [T(3, 8, dtype="FLOAT16")] * 3, 0),
+        (LOGARITHMS, [T(3, 16, dtype="FLOAT16")] * 2, 1),
+        outputs=("FLOAT16", "FLOAT"),
+    ),
+    oracle("aclnnRingAttentionUpdate", _ring, *RING_CASES, dtypes="FLOAT"),
+    oracle(
+        "aclnnRingAttentionUpdateV2",
+        _ring,
+        *((*each, "") for each in RING_CASES),
+        (*RING_CASES[1], "TND"),
+    ),
+)
