@@ -11,7 +11,7 @@ set(TOOLKIT "$ENV{ASCEND_HOME_PATH}")
 set(CMAKE_CXX_STANDARD 11)
 enable_testing()
 
-foreach(source uniform.cpp quant_scatter.cpp index_put.cpp index_put_mask.c)
+foreach(source uniform.cpp quant_scatter.cpp index_put.cpp index_put_mask.c paged_decode.cpp)
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
     target_include_directories(${name} PRIVATE "${TOOLKIT}/include" "${TOOLKIT}/include/aclnn")
