@@ -2,11 +2,13 @@
 
 import sys
 
-from benchmarks import kernels, library, overhead
+from benchmarks import attention, kernels, library, overhead
 from benchmarks.device import session
 
 groups = {
-    group.__name__: group for module in (kernels, library, overhead) for group in module.GROUPS
+    group.__name__: group
+    for module in (kernels, library, attention, overhead)
+    for group in module.GROUPS
 }
 if unknown := set(sys.argv[1:]) - groups.keys():
     sys.exit(f"there is no group {unknown.pop()}; the groups are {', '.join(groups)}")
