@@ -8,7 +8,7 @@ from aclnn_emu._ops import all_operators
 pytestmark = pytest.mark.skipif(not CATALOG.is_dir(), reason="needs the operator catalogue")
 
 # torch_npu calls these, but no header or page has their prototypes.
-UNCATALOGUED = {"aclnnCoalesceSparse", "aclnnLessScalar"}
+UNCATALOGUED = {"aclnnCoalesceSparse", "aclnnLessScalar", "aclnnMoeReRouting"}
 # The operator, the status that a test of the vendor's expects, and ours. Each is one case.
 KNOWN_MISMATCHES = [
     ("aclnnApplyTopKTopP", 161001, 0),  # k is null, which the source and torch_npu allow

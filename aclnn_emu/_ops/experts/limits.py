@@ -1,7 +1,7 @@
 """The checks of this family, whose operators refuse the same faults with different statuses."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from aclnn_emu._ops import kit
@@ -39,6 +39,12 @@ class Limits(NamedTuple):
             allowed = " or ".join(str(list(each)) for each in dict.fromkeys(shapes))
             message = f"{tensor.name} has shape {list(tensor.shape)}; it must be {allowed}"
             self.require(tensor.shape in shapes, message)
+
+    def dtype(self, tensor: TensorInfo | None, dtypes: Collection[DType], reason: str) -> None:
+        if tensor:
+            allowed = ", ".join(map(str, sorted(dtypes)))
+            message = f"{tensor.name} has dtype {tensor.dtype}; allowed {reason}: {allowed}"
+            self.require(tensor.dtype in dtypes, message)
 
     def present(self, tensor: TensorInfo | None, name: str, reason: str) -> TensorInfo:
         if tensor is None:

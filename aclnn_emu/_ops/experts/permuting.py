@@ -1,0 +1,193 @@
+"""Sorts the rows of tokens by expert, with Megatron's interface, or from an order by sender."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.experts import slots
+from aclnn_emu._ops.experts.encodings import UNQUANTIZED, Encoding, checked_encoding
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, TILING, Limits, optional, result
+from aclnn_emu._ops.experts.sorting import choices_of, scales_fit
+from aclnn_emu._ops.experts.unpermuting import NOT_PADDED, PADDED, RANGE, span_of
+from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, op
+from aclnn_emu._ops.microscaling.scales import E8M0, FLOAT4, FLOAT8
+
+_WITH_INT8 = kit.FLOATS | {DType.INT8}
+_TOKENS = Input("tokens", {"*": kit.FLOATS, "950": _WITH_INT8}, promotes=False, alias="x")
+_IDS = kit.Indices("indices", alias="ids")
+_LIMIT = kit.Value("numOutTokens", alias="limit")
+_SORTED = result("sortedIndicesOut", INT32, "indices")
+_MOST_WIDTH = 16383
+
+
+def _held(
+    x: TensorInfo,
+    ids: TensorInfo,
+    limit: int,
+    span: Shape | None,
+    out: TensorInfo,
+    indices: TensorInfo,
+    limits: Limits,
+) -> range:
+    """The sorted slots that get a row."""
+    limits.within(f"the rank of {x.name}", x.rank, 2)
+    choices_of(x, ids, limits, 1, 2)
+    held = range(ids.size)[: limit or None] if span is None else span_of(span, ids.size, limits)
+    limits.shape(out, (len(held), *x.shape[1:]))
+    limits.shape(indices, (ids.size,))
+    return held
+
+
+def _probs_fit(
+    probs: TensorInfo | None,
+    probs_out: TensorInfo,
+    ids: TensorInfo,
+    span: Shape | None,
+    held: range,
+) -> None:
+    if probs and span is not None:
+        TILING.shape(probs, ids.shape)
+        TILING.shape(probs_out, (len(held),))
+        kit.require_same_dtype(probs, probs_out)
+
+
+_HELD = kit.provide("held", _held)
+
+
+@op(
+    "aclnnMoeTokenPermuteWithEp",
+    "",
+    _TOKENS,
+    _IDS,
+    optional("probsOptional", kit.FLOATS, "probs", promotes=False),
+    RANGE,
+    _LIMIT,
+    PADDED,
+    result("permuteTokensOut", kit.FLOATS, "out"),
+    _SORTED,
+    result("permuteProbsOut", kit.FLOATS, "probs_out"),
+    checks=[kit.same_dtype("x", "out"), NOT_PADDED, _HELD, _probs_fit],
+    promotion=kit.in_float,
+    widens=False,
+    products=kit.A2_AND_A3,
+)
+def permute(
+    x: Array, ids: Array, probs: Array | None, span: Shape | None, held: range
+) -> tuple[Array, Array, Array | None]:
+    """A row for each slot, sorted by expert."""
+    order = slots.by_expert(ids)
+    chosen = order[held.start : held.stop]
+    moved = None if probs is None or span is None else probs.ravel()[chosen]
+    return x[chosen // (ids.size // (len(x) or 1))], slots.inverse(order, ids.size), moved
+
+
+permute.variant(
+    "aclnnMoeTokenPermute",
+    result("permuteTokensOut", _WITH_INT8, "out"),
+    header="aclnn_moe_token_permute.h",
+    fixed={"probs": None, "span": None, "probs_out": None},
+    products=kit.SINCE_A2,
+)
+
+
+def _encoding(
+    mode: int, x: TensorInfo, out: TensorInfo, scales: TensorInfo, chip: kit.Chip
+) -> Encoding | None:
+    """Before the 950, quantMode is not looked at (aclnn_moe_token_permute_v2.cpp)."""
+    mode = mode if chip.has_register_kernels else UNQUANTIZED
+    if mode != UNQUANTIZED:
+        ARGUMENTS.dtype(x, kit.FLOATS - FLOAT, f"with quantMode {mode}")
+        ARGUMENTS.rank(x, 2)
+    encoding = checked_encoding(mode, (UNQUANTIZED, 2, 3, 9), x, out, ARGUMENTS)
+    ARGUMENTS.dtype(scales, E8M0 if encoding else FLOAT, f"with quantMode {mode}")
+    return encoding
+
+
+def _scales_fit(
+    x: TensorInfo, scales: TensorInfo, held: range, encoding: Encoding | None, limits: Limits
+) -> None:
+    scales_fit(scales, len(held), x.shape[1], encoding, limits)
+
+
+@op(
+    "aclnnMoeTokenPermuteV2",
+    "",
+    _TOKENS,
+    _IDS,
+    _LIMIT,
+    PADDED,
+    kit.Value("quantMode", alias="mode"),
+    result("permuteTokensOut", _WITH_INT8 | FLOAT8 | FLOAT4, "out", coded=True),
+    _SORTED,
+    result("expandedScaleOut", FLOAT | E8M0, "scales", coded=True, any_shape=True),
+    checks=[NOT_PADDED, kit.provide("encoding", _encoding), _HELD, _scales_fit],
+    fixed={"span": None},
+    promotion=kit.in_float,
+    widens=False,
+    products=kit.SINCE_A2,
+)
+def permute_quantized(
+    x: Array, ids: Array, held: range, encoding: Encoding | None
+) -> tuple[Array, Array, Array | None]:
+    """aclnnMoeTokenPermute, perhaps with rows in an MX format."""
+    rows, places, scales = permute(x, ids, None, None, held)
+    if encoding:
+        rows, scales = encoding.apply(kit.widened(rows), encoding.dtype)
+    return rows, places, scales
+
+
+def _rerouting_fits(
+    x: TensorInfo,
+    sizes: TensorInfo,
+    scale: TensorInfo | None,
+    count_type: int,
+    scatters: int,
+    out: TensorInfo,
+    scales: TensorInfo,
+    indices: TensorInfo,
+    counts: TensorInfo,
+    chip: kit.Chip,
+) -> None:
+    rows, width = TILING.rank(x, 2)
+    TILING.within(f"the width of {x.name}", width, 0, _MOST_WIDTH)
+    TILING.within("expertTokenNumType", count_type, 1, 1)
+    TILING.within("idxType", scatters, 0, int(chip.has_register_kernels))
+    TILING.shape(out, x.shape)
+    TILING.shape(indices, (rows,))
+    TILING.shape(counts, TILING.rank(sizes, 2)[1:])
+    if scale:
+        TILING.shape(scale, (rows, *TILING.rank(scale, 1, 2, 3)[1:]))
+        TILING.shape(scales, scale.shape)
+        kit.require_same_dtype(scale, scales)
+
+
+_REROUTED = _WITH_INT8 - FLOAT
+_ANY_REROUTED = {"*": _REROUTED, "950": _REROUTED | FLOAT8 | FLOAT4 | {DType.HIFLOAT8}}
+_SCALES = {"*": FLOAT, "950": FLOAT | E8M0}
+
+
+@op(
+    "aclnnMoeReRouting",
+    "",
+    Input("tokens", _ANY_REROUTED, promotes=False, coded=True, alias="x"),
+    kit.Indices("expertTokenNumPerRank", alias="sizes"),
+    optional("perTokenScalesOptional", _SCALES, "scale", promotes=False, coded=True),
+    kit.Value("expertTokenNumType", alias="count_type"),
+    kit.Value("idxType", alias="scatters"),
+    result("permuteTokensOut", _ANY_REROUTED, "out", coded=True),
+    result("permutePerTokenScalesOut", _SCALES, "scales", coded=True),
+    result("permuteTokenIdxOut", INT32, "indices"),
+    result("expertTokenNumOut", kit.dtypes("INT32 INT64"), "counts"),
+    checks=[kit.same_dtype("x", "out"), kit.same_dtype("sizes", "counts"), _rerouting_fits],
+    promotion=kit.in_float,
+    widens=False,
+    products=kit.SINCE_A2,
+)
+def reroute(
+    x: Array, sizes: Array, scale: Array | None, scatters: int
+) -> tuple[Array, Array | None, Array, Array]:
+    """Sorts by expert the rows that arrived sorted by sender, and then by expert."""
+    if (total := kit.checked("expertTokenNumPerRank", sizes, len(x) + 1).sum()) != len(x):
+        raise kit.device_error(f"expertTokenNumPerRank sums to {total}; tokens has {len(x)} rows")
+    order = slots.by_expert(np.indices(sizes.shape)[1].repeat(sizes.ravel()))
+    indices = slots.inverse(order, len(x)) if scatters else order
+    return x[order], None if scale is None else scale[order], indices, sizes.sum(0)

@@ -1,0 +1,407 @@
+"""aclnnMoeInitRouting and its versions: a row for each slot, sorted by expert."""
+
+import math
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.experts import slots
+from aclnn_emu._ops.experts.encodings import ENCODINGS, UNQUANTIZED, Encoding, checked_encoding
+from aclnn_emu._ops.experts.limits import (
+    FLOAT,
+    INT32,
+    INT64,
+    KERNEL,
+    TILING,
+    Limits,
+    optional,
+    result,
+)
+from aclnn_emu._ops.experts.sorting import Sorting, choices_of, scales_fit
+from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, Value, op
+from aclnn_emu._ops.microscaling.scales import E8M0, FLOAT8, scale_shape
+from aclnn_emu._ops.quantization import casts
+
+_ANY_EXPERT = range(1 << 31)
+_MOST_EXPERTS = 10240
+_CUMULATIVE, _COUNTS, _PAIRS = range(3)
+_INT8 = kit.dtypes("INT8")
+_MICROSCALED = FLOAT8 | {DType.FLOAT4_E2M1}
+_X = Input("x", kit.FLOATS, promotes=False)
+_IDS = kit.Indices("expertIdx", INT32, alias="ids")
+_INDICES = result("expandedRowIdxOut", INT32, "indices", spare=True)
+
+
+def _first_version_fits(
+    x: TensorInfo,
+    rowIdx: TensorInfo,
+    ids: TensorInfo,
+    activeNum: int,
+    out: TensorInfo,
+    indices: TensorInfo,
+    experts: TensorInfo,
+) -> None:
+    tokens, width = TILING.rank(x, 2)
+    k = choices_of(x, ids, TILING, 2)
+    TILING.within("activeNum", activeNum, 0)
+    TILING.shape(rowIdx, ids.shape)
+    TILING.shape(out, (min(tokens, activeNum) * k, width))
+    TILING.shape(indices, (ids.size,))
+    TILING.shape(experts, (ids.size,))
+
+
+_FIRST_INPUTS = _X, kit.Indices("rowIdx", INT32), _IDS, Value("activeNum")
+_EXPERTS = result("expandedExpertIdxOut", INT32, "experts")
+
+
+@op(
+    "aclnnMoeInitRouting",
+    "",
+    *_FIRST_INPUTS,
+    result("expandedXOut", kit.FLOATS, "out"),
+    _INDICES,
+    _EXPERTS,
+    checks=[kit.same_dtype("x", "out"), _first_version_fits],
+    products=kit.SINCE_A2,
+    promotion=kit.in_float,
+    widens=False,
+)
+def route_by_rows(x: Array, rowIdx: Array, ids: Array, out: TensorInfo) -> tuple[Array, ...]:
+    """Sorts slots by expert, where rowIdx numbers them column by column."""
+    order = slots.by_expert(ids)
+    numbers = kit.checked("rowIdx", rowIdx, ids.size).ravel()[order]
+    return x[numbers[: out.shape[0]] % len(x)], slots.inverse(numbers, ids.size), ids.ravel()[order]
+
+
+@op(
+    "aclnnMoeInitRoutingQuant",
+    "",
+    *_FIRST_INPUTS,
+    kit.Real("scale"),
+    kit.Real("offset"),
+    result("expandedXOut", _INT8, "out"),
+    _INDICES,
+    _EXPERTS,
+    checks=[_first_version_fits],
+    products=kit.A2_AND_A3,
+    promotion=kit.in_float,
+    widens=False,
+)
+def route_by_rows_quantized(
+    x: Array, rowIdx: Array, ids: Array, scale: float, offset: float, out: TensorInfo
+) -> tuple[Array, ...]:
+    """aclnnMoeInitRouting, with rows of INT8."""
+    rows, *indices = route_by_rows(x, rowIdx, ids, out)
+    return casts.saturated(kit.widened(rows) * scale + offset, DType.INT8), *indices
+
+
+def _sorting(
+    x: TensorInfo,
+    ids: TensorInfo,
+    out: TensorInfo,
+    indices: TensorInfo,
+    active: int,
+    capacity: int,
+    padded: int,
+    experts: range,
+    chip: kit.Chip,
+    limits: Limits,
+) -> Sorting:
+    tokens, width = limits.rank(x, 2)
+    k = choices_of(x, ids, limits, *([1, 2] if chip.has_register_kernels else [2]))
+    limits.within("dropPadMode", padded, 0, 1)
+    if padded:
+        limits.within("expertCapacity", capacity, 1, tokens or math.inf)
+    rows = (len(experts), capacity) if padded else (min(active, ids.size) or ids.size,)
+    limits.shape(out, (*rows, width))
+    limits.shape(indices, (ids.size,))
+    return Sorting(k, rows, experts, capacity * padded)
+
+
+def _factors_fit(
+    x: TensorInfo,
+    scale: TensorInfo | None,
+    offset: TensorInfo | None,
+    scales: TensorInfo | None,
+    encoding: Encoding | None,
+    sorting: Sorting,
+    expert_count: int,
+    limits: Limits,
+) -> None:
+    (tokens, width), rows = x.shape, math.prod(sorting.rows)
+    scales_fit(scales, rows, width, encoding, limits)
+    is_microscaled = x.dtype in _MICROSCALED
+    limits.dtype(scale, E8M0 if is_microscaled else FLOAT, f"for an x of {x.dtype}")
+    if not encoding:
+        if scale and scales:
+            each = scale_shape((width,)) if is_microscaled else ()
+            limits.shape(scale, (tokens, *each))
+            limits.shape(scales, (rows, *each))
+            limits.dtype(scales, [scale.dtype], f"as for {scale.name}")
+    elif encoding.factors == "static":
+        limits.shape(limits.present(scale, "scaleOptional", "with this quantMode"), (1,))
+        if encoding.dtype is DType.INT8:
+            limits.present(offset, "offsetOptional", "with this quantMode")
+        limits.shape(offset, (1,))
+    elif encoding.factors:
+        limits.shape(scale, (min(expert_count, len(sorting.experts)) or 1, width), (1, width))
+
+
+def _second_version_experts(
+    active: int,
+    capacity: int,
+    expert_count: int,
+    padded: int,
+    count_flag: int,
+    before_flag: bool,
+    counts: TensorInfo | None,
+    before: TensorInfo | None,
+    scale: TensorInfo | None,
+    limits: Limits,
+) -> range:
+    limits.within("activeNum", active, 0)
+    limits.within("expertCapacity", capacity, 0)
+    limits.within("expertTokensCountOrCumsumFlag", count_flag, 0, 2)
+    is_counted = bool(padded or count_flag)
+    limits.within("expertNum", expert_count, is_counted, _ANY_EXPERT.stop)
+    if before_flag if padded else count_flag:
+        limits.shape(before if padded else counts, (expert_count,))
+    is_indexed = scale and scale.rank and scale.shape[0] > 1
+    return range(expert_count) if is_counted or is_indexed else _ANY_EXPERT
+
+
+def _second_version_encoding(
+    mode: int, x: TensorInfo, out: TensorInfo, sorting: Sorting, chip: kit.Chip
+) -> Encoding | None:
+    """Here INT4 has no mode of its own."""
+    TILING.within("quantMode", mode, 0, 1)
+    if mode and out.dtype is DType.INT4 and not (sorting.capacity or chip.has_register_kernels):
+        mode = 13
+    return checked_encoding(mode, (mode,), x, out, TILING)
+
+
+_SORTING = kit.provide("sorting", _sorting)
+_SECOND_CHECKS = kit.provide("experts", _second_version_experts), _SORTING
+_FACTORS = optional("scaleOptional", FLOAT, "scale"), optional("offsetOptional", FLOAT, "offset")
+_COUNT_OUTPUTS = (
+    result("expertTokensCountOrCumsumOutOptional", INT32, "counts", optional=True),
+    result("expertTokensBeforeCapacityOutOptional", INT32, "before", optional=True),
+)
+
+
+def _second_version_values(suffix: str) -> list[Value]:
+    return [
+        Value("activeNum" + suffix, alias="active"),
+        Value("expertCapacity" + suffix, alias="capacity"),
+        Value("expertNum" + suffix, alias="expert_count"),
+        Value("dropPadMode" + suffix, alias="padded"),
+        Value("expertTokensCountOrCumsumFlag" + suffix, alias="count_flag"),
+        kit.Bool("expertTokensBeforeCapacityFlag" + suffix, alias="before_flag"),
+    ]
+
+
+@op(
+    "aclnnMoeInitRoutingQuantV2",
+    "",
+    _X,
+    _IDS,
+    *_FACTORS,
+    *_second_version_values(""),
+    Value("quantMode", alias="mode"),
+    result("expandedXOut", _INT8 | {DType.INT4}, "out", coded=True, spare=True),
+    _INDICES,
+    *_COUNT_OUTPUTS,
+    result("dynamicQuantScaleOutOptional", FLOAT, "scales", optional=True),
+    checks=[*_SECOND_CHECKS, kit.provide("encoding", _second_version_encoding), _factors_fit],
+    fixed={"limits": TILING},
+    products=kit.SINCE_A2,
+    promotion=kit.in_float,
+    widens=False,
+)
+def route_with_capacity(
+    x: Array,
+    ids: Array,
+    scale: Array | None,
+    offset: Array | None,
+    count_flag: int,
+    before_flag: bool,
+    counts: TensorInfo | None,
+    before: TensorInfo | None,
+    sorting: Sorting,
+    encoding: Encoding | None,
+) -> tuple[Array | None, ...]:
+    """Sorts slots by expert, perhaps up to a capacity, and quantises the rows."""
+    routes = sorting.routes(kit.checked("expertIdx", ids, sorting.experts.stop))
+    rows, scales = sorting.expanded(routes, x, encoding, scale, offset)
+    if sorting.capacity:
+        sizes = sorting.counts(ids) if before and before_flag else None
+        return rows, routes.places, None, sizes, scales
+    sizes = sorting.counts(ids) if counts and count_flag else None
+    if sizes is not None and count_flag == 1:
+        sizes = sizes.cumsum()
+    return rows, routes.places, sizes, None, scales
+
+
+route_with_capacity.variant(
+    "aclnnMoeInitRoutingV2",
+    kit.Indices("expertIdx", {"*": INT32, "950": INT32 | INT64}, alias="ids"),
+    *_second_version_values("Optional"),
+    result("expandedXOut", kit.FLOATS, "out", spare=True),
+    header="aclnn_moe_init_routing_v2.h",
+    checks=[kit.same_dtype("x", "out"), *_SECOND_CHECKS],
+    fixed={"limits": KERNEL, **dict.fromkeys(["scale", "offset", "mode", "scales", "encoding"])},
+    products=kit.SINCE_A2_AND_310P,
+    summary="Sorts slots by expert, perhaps up to a capacity.",
+)
+
+
+def _active_experts(
+    expert_count: int,
+    span: Shape | None,
+    count_type: int,
+    count_flag: bool,
+    counts: TensorInfo,
+    padded: int,
+    scatters: int,
+) -> range:
+    TILING.within("expertTokensNumType", count_type, _CUMULATIVE, _PAIRS)
+    TILING.within("rowIdxType", scatters, 0, 1)
+    if not (span or count_flag or padded or expert_count > 0):
+        return _ANY_EXPERT
+    most = _MOST_EXPERTS // (2 if count_type == _PAIRS else 1)
+    TILING.within("expertNum", expert_count, 1, most if count_flag or not span else math.inf)
+    span = span or (0, expert_count)
+    TILING.within("the length of activeExpertRangeOptional", len(span), 2, 2)
+    TILING.within("activeExpertRangeOptional[1]", span[1], 1, min(expert_count, most))
+    TILING.within("activeExpertRangeOptional[0]", span[0], 0, span[1] - 1)
+    experts = range(*span)
+    is_plain = len(experts) == expert_count and not scatters
+    TILING.require(padded != 1 or is_plain, "dropPadMode 1 needs rowIdxType 0 and every expert")
+    if count_flag:
+        TILING.shape(counts, (expert_count, 2) if count_type == _PAIRS else (len(experts),))
+    return experts
+
+
+def _active_rows(active: int, ids: TensorInfo, chip: kit.Chip) -> int:
+    TILING.within("activeNum", active, -1)
+    is_all = active in (-1, 0, ids.size) or not ids.size
+    message = f"activeNum is {active}; on {chip.family} it must be -1 or {ids.size}"
+    TILING.require(is_all or not chip.has_register_kernels, message)
+    return max(active, 0)
+
+
+def _third_version_encoding(
+    mode: int, x: TensorInfo, out: TensorInfo, sorting: Sorting, chip: kit.Chip
+) -> Encoding | None:
+    modes = [0, 1]
+    if chip.has_register_kernels:
+        modes = [] if sorting.capacity else sorted(ENCODINGS)
+    return checked_encoding(mode, (UNQUANTIZED, *modes), x, out, TILING)
+
+
+def _weights_fit(
+    weights: TensorInfo | None, weights_out: TensorInfo | None, ids: TensorInfo, sorting: Sorting
+) -> None:
+    if bool(weights) != bool(weights_out):
+        raise kit.invalid("give both topkWeightOptional and expandedTopkWeightOut, or neither")
+    TILING.shape(weights, ids.shape)
+    TILING.shape(weights_out, (math.prod(sorting.rows), 1))
+
+
+def _reported(sizes: Array, count_type: int, experts: range, expert_count: int) -> Array:
+    if count_type != _PAIRS:
+        return sizes if count_type == _COUNTS else sizes.cumsum()
+    pairs, (busy,) = np.zeros((expert_count, 2), np.int64), sizes.nonzero()
+    pairs[: busy.size] = np.stack([busy + experts.start, sizes[busy]], 1)
+    return pairs
+
+
+_BEFORE_950 = kit.FLOATS | _INT8
+_ON_950 = _BEFORE_950 | _MICROSCALED | {DType.HIFLOAT8}
+_THIRD_CHECKS: list[kit.Function] = [
+    kit.provide("experts", _active_experts),
+    kit.provide("active", _active_rows),
+    _SORTING,
+    kit.provide("encoding", _third_version_encoding),
+    _factors_fit,
+    _weights_fit,
+]
+_THIRD_INPUTS = (
+    Input("x", {"*": _BEFORE_950, "950": _ON_950}, promotes=False, coded=True),
+    _IDS,
+    optional("scaleOptional", FLOAT | E8M0, "scale", promotes=False, coded=True),
+    _FACTORS[1],
+)
+_THIRD_REST = (
+    Value("expertCapacity", alias="capacity"),
+    Value("expertNum", alias="expert_count"),
+    Value("dropPadMode", alias="padded"),
+    Value("expertTokensNumType", alias="count_type"),
+    kit.Bool("expertTokensNumFlag", alias="count_flag"),
+    Value("quantMode", alias="mode"),
+    kit.Ints("activeExpertRangeOptional", optional=True, alias="span"),
+    Value("rowIdxType", alias="scatters"),
+    result("expandedXOut", _ON_950 | {DType.INT4}, "out", coded=True, spare=True),
+    _INDICES,
+    result("expertTokensCountOrCumsumOut", INT64, "counts"),
+    result("expandedScaleOut", FLOAT | E8M0, "scales", coded=True, spare=True),
+    result("expandedTopkWeightOut", FLOAT, "weights_out", optional=True, spare=True),
+)
+_WEIGHTS = optional("topkWeightOptional", FLOAT, "weights")
+
+
+@op(
+    "aclnnMoeInitRoutingV3",
+    "",
+    *_THIRD_INPUTS,
+    Value("activeNum", alias="active"),
+    _WEIGHTS,
+    *_THIRD_REST,
+    checks=_THIRD_CHECKS,
+    fixed={"limits": TILING, "weights": None, "weights_out": None, "active_tensor": None},
+    products=kit.SINCE_A2,
+    promotion=kit.in_float,
+    widens=False,
+)
+def route_some_experts(
+    x: Array,
+    ids: Array,
+    scale: Array | None,
+    offset: Array | None,
+    weights: Array | None,
+    active_tensor: Array | None,
+    expert_count: int,
+    count_type: int,
+    count_flag: bool,
+    scatters: int,
+    sorting: Sorting,
+    encoding: Encoding | None,
+) -> tuple[Array | None, ...]:
+    """Sorts the slots of a range of experts, and perhaps quantises the rows."""
+    if active_tensor is not None and ids.size and active_tensor.item() not in (-1, 0, ids.size):
+        message = f"activeNumOptional is {active_tensor.item()}; it must be -1 or {ids.size}"
+        raise kit.device_error(message)
+    # Serving stacks mark a slot that is not theirs with -1, or with the number of experts.
+    marked = (ids == slots.DROPPED) | (ids == expert_count)
+    kit.checked("expertIdx", np.where(marked, 0, ids), max(expert_count, sorting.experts.stop))
+    routes, counts = sorting.routes(ids), None
+    if count_flag:
+        counts = _reported(sorting.counts(ids), count_type, sorting.experts, expert_count)
+    rows, scales = sorting.expanded(routes, x, encoding, scale, offset)
+    moved = None if weights is None else sorting.laid_out(routes, weights.ravel()[routes.order])
+    return rows, routes.order if scatters else routes.places, counts, scales, moved
+
+
+route_some_experts.variant(
+    "aclnnMoeInitRoutingV4",
+    header="aclnn_moe_init_routing_v4.h",
+    parameters=[
+        *_THIRD_INPUTS,
+        optional("activeNumOptional", INT64, "active_tensor", promotes=False),
+        _WEIGHTS,
+        *_THIRD_REST,
+    ],
+    checks=[lambda active_tensor: TILING.shape(active_tensor, (), (1,)), *_THIRD_CHECKS],
+    fixed={"active": -1},
+    products="950",
+)

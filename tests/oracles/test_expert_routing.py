@@ -1,0 +1,251 @@
+"""Sorting slots by expert, against a queue for each expert."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from support.differential import T, differential, oracle
+from support.experts import ints, leading, untouched
+from support.low_bits import E2M1, E4M3, E5M2, E8M0, Tensor, call, like, mx, nearest, normal
+
+IDS = ints([3, 0], [1, 3], [3, 4], [0, 1])  # expert 2 has no slot, and expert 3 has three
+WITH_STRANGERS = ints([3, -1], [1, 3], [5, 4], [0, 1])
+BY_COLUMN = ints([0, 4], [1, 5], [2, 6], [3, 7])
+X, SMOOTH = T(4, 6), T(5, 6, low=0.5)
+
+
+def queues(ids, experts):
+    return [[slot for slot, each in enumerate(ids.flatten()) if each == e] for e in experts]
+
+
+def rows_of(order, slots):
+    return torch.tensor([order.index(slot) if slot in order else -1 for slot in range(slots)])
+
+
+def to_int8(values):
+    return values.round().clamp(-128, 127).to(torch.int8)
+
+
+def route_by_rows(x, numbers, ids, active, *factors):
+    experts, order = ids.flatten().sort(stable=True)
+    numbers = numbers.flatten()[order]
+    rows = x[numbers % len(x)][: active * ids.shape[1]]
+    return to_int8(rows * factors[0] + factors[1]) if factors else rows, numbers.argsort(), experts
+
+
+def route(x, ids, scale, offset, active, capacity, experts, mode):
+    """The rows, their slots, the length of each queue, and the scales."""
+    waiting = queues(ids, experts)
+    served = [(each + [None] * capacity)[:capacity] for each in waiting] if capacity else waiting
+    order, rows, scales = list(itertools.chain(*served)), [], []
+    for number, slot in ((number, slot) for number, each in enumerate(served) for slot in each):
+        token = (slot or 0) // ids[0].numel()
+        row, step = x[token], 1 if scale is None or mode >= 0 else scale[token]
+        if mode == 0:
+            row = to_int8(row * scale + offset)
+        elif mode == 1:
+            row = row if scale is None else row * scale[number % len(scale)]
+            step = row.abs().max() / 127
+            row = to_int8(row / step)
+        rows.append(row * (slot is not None))
+        scales.append(float(step) * (slot is not None))
+    count = len(order) if capacity else active if active > 0 else ids.numel()
+    rows, scales = (
+        leading(each[:count], count) for each in (torch.stack(rows), torch.tensor(scales))
+    )
+    rows = rows.unflatten(0, (-1, capacity)) if capacity else rows
+    return rows, order, torch.tensor([len(each) for each in waiting]), scales
+
+
+def route_v2(x, ids, scale, offset, active, capacity, count, padded, flag, before, mode):
+    experts = range(count or 5)
+    rows, order, sizes, scales = route(x, ids, scale, offset, active, capacity, experts, mode)
+    counts = [untouched(5), sizes.cumsum(0), sizes][flag * (not padded)]
+    before = sizes if before and padded else untouched(5)
+    return rows, rows_of(order, ids.numel()), counts, before, scales if mode == 1 else None
+
+
+def route_v3(
+    x, ids, scale, offset, active, capacity, count, padded, kind, flag, mode, span, scatter
+):
+    experts = range(*span or [count])
+    rows, order, sizes, scales = route(x, ids, scale, offset, active, capacity, experts, mode)
+    pairs = [[expert, size] for expert, size in zip(experts, sizes, strict=True) if size]
+    counts = [sizes.cumsum(0), sizes, torch.tensor((pairs + [[0, 0]] * count)[:count])][kind]
+    indices = leading(torch.tensor(order), ids.numel()) if scatter else rows_of(order, ids.numel())
+    return rows, indices, counts if flag else untouched(1), scales
+
+
+def route_v4(x, ids, scale, offset, active, weights, *rest):
+    results = route_v3(x, ids, scale, offset, -1, *rest)
+    by_slot = route_v3(weights.reshape(-1, 1), ids.flatten(), None, None, -1, *rest)[0]
+    return *results, by_slot.reshape(-1, 1)
+
+
+def permute(x, ids, probs, span, limit, padded):
+    order = ids.flatten().argsort(stable=True)
+    held = order[slice(*span or [limit or None])]
+    moved = untouched(1) if probs is None else probs.flatten()[held]
+    return x.repeat_interleave(ids[0].numel(), 0)[held], order.argsort(), moved
+
+
+def reroute(x, sizes, scale, kind, scatter):
+    pieces = torch.arange(len(x)).split(sizes.flatten().tolist())
+    experts = sizes.shape[1]
+    order = torch.cat([piece for e in range(experts) for piece in pieces[e::experts]])
+    scales = untouched(1) if scale is None else scale[order]
+    return x[order], scales, order.argsort() if scatter else order, sizes.sum(0).int()
+
+
+STATIC = T(1, low=20, high=60), T(1)
+SIZES = ints([1, 0, 2], [2, 1, 1])
+
+test_routing = differential(
+    oracle("aclnnMoeInitRouting", route_by_rows, (X, BY_COLUMN, IDS, 9), (X, BY_COLUMN, IDS, 3)),
+    oracle(
+        "aclnnMoeInitRoutingQuant",
+        route_by_rows,
+        (X, BY_COLUMN, IDS, 3, 50.0, 1.25),
+        dtypes="FLOAT16",
+        soc="A2",
+    ),
+    oracle(
+        "aclnnMoeInitRoutingV2",
+        lambda x, ids, *rest: route_v2(x, ids, None, None, *rest, -1)[:4],
+        (X, IDS, 0, 0, 5, 0, 1, False),
+        (X, IDS, 5, 0, 5, 0, 2, True),
+        (X, IDS, 0, 2, 5, 1, 0, True),
+        (X, ints(3, 0, 3, 1), 0, 0, 0, 0, 0, False),
+        dtypes="BF16",
+    ),
+    oracle(
+        "aclnnMoeInitRoutingQuantV2",
+        route_v2,
+        (X, IDS, SMOOTH, None, 0, 2, 5, 1, 0, True, 1),
+        (X, IDS, None, None, 5, 0, 5, 0, 1, False, 1),
+        (X, IDS, *STATIC, 0, 2, 5, 1, 0, False, 0),
+        dtypes="FLOAT16",
+    ),
+    oracle(
+        "aclnnMoeInitRoutingV3",
+        route_v3,
+        (X, IDS, T(3, 6), None, -1, 0, 5, 0, 0, True, 1, [1, 4], 0),
+        (X, WITH_STRANGERS, T(4), None, 0, 0, 5, 0, 2, True, -1, [1, 5], 1),
+        (X, IDS, *STATIC, 3, 0, 5, 0, 1, False, 0, None, 0),
+        (X, WITH_STRANGERS, T(1, 6), None, 0, 1, 5, 1, 1, True, 1, [], 0),
+        dtypes="BF16 FLOAT",
+        soc="A2",
+    ),
+    oracle(
+        "aclnnMoeInitRoutingV4",
+        route_v4,
+        (X, IDS, None, None, ints(8, dtype="INT64"), T(4, 2), 0, 5, 0, 1, True, -1, [1, 4], 0),
+        (X, IDS, T(4), None, None, T(4, 2), 2, 5, 1, 1, True, -1, None, 0),
+        dtypes="FLOAT16 INT8",
+    ),
+    oracle(
+        "aclnnMoeTokenPermute",
+        lambda x, ids, *rest: permute(x, ids, None, None, *rest)[:2],
+        (X, IDS, 0, False),
+        (X, IDS, -3, False),
+        (T(4, 2, 3), ints(2, 0, 2, 1, dtype="INT64"), 3, False),
+    ),
+    oracle(
+        "aclnnMoeTokenPermuteV2",
+        lambda x, ids, limit, padded, mode: permute(x, ids, None, None, limit, padded),
+        (X, IDS, 5, False, -1),
+        dtypes="BF16",
+    ),
+    oracle(
+        "aclnnMoeTokenPermuteWithEp",
+        permute,
+        (X, IDS, T(4, 2), [2, 7], 0, False),
+        (X, IDS, None, None, 5, False),
+        dtypes="BF16",
+        soc="A2",
+    ),
+    oracle(
+        "aclnnMoeReRouting",
+        reroute,
+        (T(7, 4), SIZES, T(7), 1, 0),
+        (T(7, 4), SIZES, None, 1, 1),
+        dtypes="BF16 INT8",
+    ),
+)
+
+# Two tokens with a slot each, which change places. One block is tiny, and one is all zeros.
+ROWS = normal(2, 300, spread=3) * np.repeat([[1, 2.0**-24, 1], [1, 1, 0]], [128, 128, 44], 1)
+SWAP = Tensor("INT32", [[1], [0]])
+
+
+def routed(x, mode, dtype, scales, scale=None):
+    out, indices, counts = like(dtype, ROWS), like("INT32", [0, 0]), like("INT64", [0, 0])
+    values = -1, 0, 2, 0, 1, True, mode, None, 0
+    call("aclnnMoeInitRoutingV3", x, SWAP, scale, None, *values, out, indices, counts, scales)
+    return out
+
+
+def in_wide_blocks(dtype, largest, low_bound=0, powers=True):
+    blocks = np.split(ROWS, [128, 256], 1)
+    steps = np.stack([np.maximum(abs(each).max(1), low_bound) / largest for each in blocks], 1)
+    with np.errstate(all="ignore"):
+        steps = 2 ** np.ceil(np.log2(steps)) if powers else steps.astype("f4")
+        elements = nearest(ROWS.astype("f4") / steps.repeat(128, 1)[:, :300], dtype)
+    padded = np.pad(steps, [(0, 0), (0, 1)]).reshape(2, 2, 2)
+    return (dtype, elements), ("FLOAT", steps if powers else padded)
+
+
+def flat_mx(dtype, largest, **options):
+    elements, (_, pairs) = mx(ROWS, dtype, limit=largest, **options)
+    return elements, (E8M0, pairs.reshape(2, -1))
+
+
+ENCODED = {
+    2: flat_mx(E5M2, 57344),
+    3: flat_mx(E4M3, 448),
+    4: in_wide_blocks(E5M2, 57344),
+    9: mx(ROWS, E2M1),
+    12: in_wide_blocks(E4M3, 448, powers=False),
+    15: in_wide_blocks(E4M3, 448, 1e-4),
+    17: flat_mx(E4M3, 448, low_bound=1e-4),
+}
+
+
+@pytest.mark.parametrize("mode", ENCODED)
+def test_rows_are_quantized_in_blocks(mode):
+    (dtype, elements), (scale_dtype, steps) = ENCODED[mode]
+    x, scales = Tensor("BF16", ROWS[::-1]), like(scale_dtype, steps)
+    np.testing.assert_array_equal(routed(x, mode, dtype, scales).values, elements)
+    np.testing.assert_array_equal(scales.values, steps)
+    if mode in (2, 3, 9):
+        out, scales = like(dtype, elements), like(E8M0, steps)
+        call("aclnnMoeTokenPermuteV2", x, SWAP, 0, False, mode, out, like("INT32", [0, 0]), scales)
+        np.testing.assert_array_equal(out.values, elements)
+        np.testing.assert_array_equal(scales.values, steps)
+
+
+def test_rows_of_int4():
+    scales, steps = like("FLOAT", [0, 0]), abs(ROWS).max(1) / 7
+    out = routed(Tensor("BF16", ROWS[::-1]), 13, "INT4", scales)
+    nibbles = np.stack([out.data << 4, out.data], -1).view(np.int8).reshape(2, -1) >> 4
+    np.testing.assert_allclose(scales.values, steps, 1e-6)
+    assert abs(nibbles - ROWS / steps[:, None]).max() < 0.5001
+
+
+@pytest.mark.parametrize(
+    ("mode", "codes"), [(6, (0x08, 0x90)), (7, (0x10, 0xA0)), (8, (0x6C, 0xEE))]
+)
+def test_rows_of_hifloat8(mode, codes):
+    """The published codes of 1, -2; of 2, -4; and of 2^14, -2^15."""
+    x, scale = Tensor("BF16", np.resize([1, -2], ROWS.shape)), Tensor("FLOAT", [2])
+    out = routed(x, mode, "HIFLOAT8", like("FLOAT", [0, 0]), scale if mode == 7 else None)
+    np.testing.assert_array_equal(out.data, np.resize(codes, ROWS.size))
+
+
+def test_mx_scales_move_with_their_rows():
+    (_, elements), (_, pairs) = ENCODED[9]
+    scales = like(E8M0, pairs)
+    out = routed(Tensor(E2M1, elements[::-1]), -1, E2M1, scales, Tensor(E8M0, pairs[::-1]))
+    np.testing.assert_array_equal(out.values, elements)
+    np.testing.assert_array_equal(scales.values, pairs)
