@@ -9,6 +9,7 @@ from support.low_bits import (
     E5M2,
     E8M0,
     Tensor,
+    decoded,
     expect,
     held,
     in_pairs,
@@ -114,16 +115,12 @@ def test_two_levels(smooth):
     expect("aclnnDynamicDualLevelMxQuant", (*inputs, 512, 32), *outputs)
 
 
-def _decoded(elements, pairs):
-    return elements * pairs.reshape(*pairs.shape[:-2], -1).repeat(32, -1)[..., : elements.shape[-1]]
-
-
 @pytest.mark.parametrize("dtype", [E2M1, E1M2, E4M3, E5M2])
 @pytest.mark.parametrize("target", ["FLOAT", "FLOAT16", "BF16"])
 def test_back_to_floats(dtype, target):
     elements, scales = mx(normal(2, 3, 70, spread=4), dtype)
     inputs = Tensor(*elements), Tensor(*scales), -1, DType[target]
-    expect("aclnnAntiMxQuant", inputs, (target, held(_decoded(elements[1], scales[1]), target)))
+    expect("aclnnAntiMxQuant", inputs, (target, held(decoded(elements, scales), target)))
 
 
 def _in_squares(values, dtype, scale_of, rounding="rint"):
@@ -151,6 +148,6 @@ def test_squares(dtype, rounding, algorithm, most):
 )
 def test_from_rows_to_squares(source, dtype, offset):
     elements, scales = mx(normal(2, 64, 70) * normal(2, 64, 1, spread=8), source)
-    old = _decoded(np.ones_like(elements[1]), scales[1])
+    old = decoded((source, np.ones_like(elements[1])), scales)
     expected = _in_squares(elements[1] * old, dtype, lambda at: old[at].max() / 2**offset)
     expect("aclnnMxToBlockMxQuant", (Tensor(*elements), Tensor(*scales), DType[dtype]), *expected)

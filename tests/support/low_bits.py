@@ -1,17 +1,19 @@
 """Calls with tensors of any dtype, FP4 too, and MX quantisation as the OCP specification has it.
 
-Nothing here shares code with the emulator: formats are tables of values, from ml_dtypes.
+Formats are tables of values, from ml_dtypes where it has them.
 """
+
+import functools
 
 import ml_dtypes
 import numpy as np
 
 from aclnn_emu._base.dtypes import DType
 from support.draws import RANDOM
-from support.library import Acl
+from support.library import Acl, int64s
 
 E2M1, E1M2, E4M3, E5M2 = "FLOAT4_E2M1", "FLOAT4_E1M2", "FLOAT8_E4M3FN", "FLOAT8_E5M2"
-E8M0 = "FLOAT8_E8M0"
+E8M0, HIF8 = "FLOAT8_E8M0", "HIFLOAT8"
 _TYPES = {
     E2M1: ml_dtypes.float4_e2m1fn,
     E4M3: ml_dtypes.float8_e4m3fn,
@@ -26,8 +28,24 @@ def _numpy(dtype):
     return np.dtype(_TYPES.get(dtype, DType[dtype].storage))
 
 
+def _hifloat8(bits):
+    """After the sign, a prefix gives the width of the exponent, whose leading 1 is not stored."""
+    sign, rest = (-1) ** int(bits[0]), bits[1:]
+    if rest.startswith("0000"):
+        return sign * 2.0 ** (int(rest, 2) - 23) if int(rest) else 0 if sign > 0 else np.nan
+    widths = {"11": 4, "10": 3, "01": 2, "001": 1, "0001": 0}
+    prefix = next(each for each in widths if rest.startswith(each))
+    field, fraction = rest[len(prefix) :][: widths[prefix]], rest[len(prefix) + widths[prefix] :]
+    exponent = (-1) ** int(field[0]) * int("1" + field[1:], 2) if field else 0
+    magnitude = int("1" + fraction, 2) * 2.0 ** (exponent - len(fraction))
+    return sign * (magnitude if magnitude <= 2**15 else np.inf)
+
+
+@functools.cache
 def values_of(dtype):
     """By code."""
+    if dtype == HIF8:
+        return np.array([_hifloat8(f"{code:08b}") for code in range(256)])
     if dtype == E1M2:
         return np.outer([1, -1], np.arange(8) / 4).ravel()
     return np.arange(1 << DType[dtype].bits, dtype=np.uint8).view(_TYPES[dtype]).astype(float)
@@ -56,9 +74,9 @@ class Tensor:
         if values is None:
             size = int(np.prod(shape)) * DType[dtype].bits // 8
             self.data = np.full(size, UNTOUCHED, np.uint8)
-        elif DType[dtype].bits == 4:
+        elif DType[dtype].bits == 4 or dtype == HIF8:
             codes = (np.ravel(values)[:, None] == values_of(dtype)).argmax(1).astype(np.uint8)
-            self.data = codes[::2] | codes[1::2] << 4
+            self.data = codes if dtype == HIF8 else codes[::2] | codes[1::2] << 4
         else:
             self.data = np.ravel(values).astype(_numpy(dtype)).view(np.uint8)
 
@@ -71,6 +89,8 @@ class Tensor:
 
     @property
     def values(self):
+        if self.dtype == HIF8:
+            return values_of(HIF8)[self.data].reshape(self.shape)
         if DType[self.dtype].bits == 4:
             codes = np.stack([self.data & 15, self.data >> 4], -1)
             return values_of(self.dtype)[codes].reshape(self.shape)
@@ -88,6 +108,8 @@ def call(name, *arguments, soc="950"):
     def passed(value):
         if isinstance(value, Tensor):
             return value.place(acl)
+        if isinstance(value, tuple):
+            return acl.aclCreateIntArray(int64s(value), len(value))
         return value.encode() if isinstance(value, str) else value
 
     assert acl.run(name, *map(passed, arguments)) == 0, acl.aclGetRecentErrMsg()
@@ -105,12 +127,18 @@ def expect(name, inputs, *outputs, soc="950"):
         np.testing.assert_array_equal(tensor.values, expected, f"output {position}")
 
 
+def decoded(elements, pairs):
+    """From the outputs of `mx` along the last axis."""
+    scales = pairs[1].reshape(*pairs[1].shape[:-2], -1).repeat(32, -1)
+    return elements[1] * scales[..., : elements[1].shape[-1]]
+
+
 def nearest(values, dtype, rounding="rint"):
     """Saturates, and gives zero for NaN."""
     values = np.nan_to_num(np.clip(values, -largest(dtype), largest(dtype)))
     if dtype in _TYPES and rounding == "rint":
         return values.astype(_TYPES[dtype]).astype(float)
-    grid = np.unique(values_of(dtype))
+    grid = np.unique(values_of(dtype)[np.isfinite(values_of(dtype))])
     at = grid.searchsorted(values, "right") - 1
     below, above = grid[at], grid[np.minimum(at + 1, grid.size - 1)]
     tie_goes_up = values > 0 if rounding == "round" else at % 2 == 0  # zero has an odd index

@@ -10,6 +10,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.gated import halved, halves
+from aclnn_emu._ops.activation.soft_gates import situ_glu
 from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling import groups
@@ -172,3 +173,35 @@ def swiglu_gradient_both_ways(
     parts = yGrad * value * curves.swish_slope(gate), yGrad * curves.swish(gate)
     gradient = kit.rounded(np.concatenate(parts, -1), promoted)
     return groups.quantized_both_ways(gradient, recipe, groupIndex)
+
+
+def _check_beta(beta: float) -> None:
+    if not beta > 0:
+        raise invalid(f"beta is {beta}; it must be positive")
+
+
+@op(
+    "aclnnSituMxQuant",
+    "",
+    Input("x", mx.HALVES, ranks=range(1, 8)),
+    kit.Real("beta", "float"),
+    kit.Real("linearBeta", "float"),
+    _LEFT,
+    kit.Value("axis", choices=[-1]),
+    mx.DST_TYPE,
+    mx.ROUND_MODE,
+    mx.elements_out("yOut", shape=_half_width),
+    mx.scales_out("yScaleOut", of="yOut"),
+    checks=[
+        mx.ON_950,
+        kit.not_empty("x"),
+        _check_beta,
+        mx.provide_recipe("yOut", "dstType", "roundMode"),
+    ],
+    products="950",
+)
+def situ_to_mx(
+    x: Array, beta: float, linearBeta: float, activateLeft: bool, recipe: Recipe, promoted: DType
+) -> tuple[Array, Array]:
+    """aclnnSituGlu, then aclnnDynamicMxQuant."""
+    return quantized(kit.rounded(situ_glu(x, -1, beta, linearBeta, activateLeft), promoted), recipe)

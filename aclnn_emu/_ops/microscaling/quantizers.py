@@ -8,9 +8,7 @@ from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling import scales
 from aclnn_emu._ops.microscaling.blocks import blocked_shape, maxima, spread
 from aclnn_emu._ops.microscaling.groups import quantized_both_ways
-from aclnn_emu._ops.microscaling.scales import BLOCK, Recipe, quantized, scale_shape
-
-_OUTER_BLOCK = 512
+from aclnn_emu._ops.microscaling.scales import BLOCK, OUTER_BLOCK, Recipe, quantized, scale_shape
 
 
 def _scale_shape(x: TensorInfo, axis: int, blocksize: int) -> Shape:
@@ -69,7 +67,7 @@ op(
 
 
 def _outer_shape(x: TensorInfo) -> Shape:
-    return blocked_shape(x.shape, -1, _OUTER_BLOCK)
+    return blocked_shape(x.shape, -1, OUTER_BLOCK)
 
 
 @op(
@@ -78,7 +76,7 @@ def _outer_shape(x: TensorInfo) -> Shape:
     Input("x", mx.HALVES, ranks=range(1, 8)),
     Input("smoothScaleOptional", optional=True, shape=lambda x: x.shape[-1:], alias="smooth"),
     mx.ROUND_MODE,
-    kit.Value("level0BlockSize", choices=[_OUTER_BLOCK]),
+    kit.Value("level0BlockSize", choices=[OUTER_BLOCK]),
     kit.Value("level1BlockSize", choices=[BLOCK]),
     mx.elements_out("yOut", {DType.FLOAT4_E2M1}),
     Output("level0ScaleOut", {DType.FLOAT}, shape=_outer_shape, const=True),
@@ -98,9 +96,9 @@ def dual_level_quant(
     """Quantises to MXFP4, after dividing each 512 elements by a FLOAT scale of their own."""
     if smooth is not None:
         x = kit.rounded(x * smooth, promoted)
-    peaks = maxima(np.nan_to_num(np.abs(x), posinf=0), -1, _OUTER_BLOCK)
+    peaks = maxima(np.nan_to_num(np.abs(x), posinf=0), -1, OUTER_BLOCK)
     outer = peaks / scales.LARGEST[recipe.dtype]
-    x = x / spread(np.where(outer, outer, 1), -1, _OUTER_BLOCK, x.shape[-1])
+    x = x / spread(np.where(outer, outer, 1), -1, OUTER_BLOCK, x.shape[-1])
     elements, inner = quantized(kit.rounded(x, promoted), recipe)
     return elements, outer, inner
 

@@ -5,7 +5,6 @@ scales holds those of two neighbouring blocks side by side, on an extra last axi
 """
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +12,10 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Shape
 from aclnn_emu._ops.microscaling.blocks import blocked_shape, maxima, spread
+from aclnn_emu._ops.quantization import casts
 
 BLOCK = 32
+OUTER_BLOCK = 512  # in the two-level form, so many elements also share a FLOAT scale
 FLOAT4 = kit.dtypes("FLOAT4_E2M1 FLOAT4_E1M2")
 FLOAT8 = kit.dtypes("FLOAT8_E5M2 FLOAT8_E4M3FN")
 ELEMENTS = FLOAT4 | FLOAT8
@@ -22,14 +23,13 @@ E8M0 = kit.dtypes("FLOAT8_E8M0")
 LARGEST = {
     DType.FLOAT4_E2M1: 6.0,
     DType.FLOAT4_E1M2: 1.75,
-    DType.FLOAT8_E4M3FN: 448.0,
-    DType.FLOAT8_E5M2: 57344.0,
+    **{each: float(casts.LIMITS[each][1]) for each in FLOAT8},
 }
 LEAST_SCALE = np.float32(2.0**-127)  # its code is 0, so it is also the padding
-ROUNDINGS: dict[str, Callable[[Array], Array]] = {
+ROUNDINGS: dict[str, casts.Rounding] = {
     "rint": np.rint,
     "floor": np.floor,
-    "round": lambda values: np.trunc(values + np.copysign(0.5, values, dtype=np.float64)),
+    "round": casts.half_away,
 }
 _FLOAT4_STEPS = {DType.FLOAT4_E2M1: 0.5, DType.FLOAT4_E1M2: 0.25}  # below 2; they double from there
 
@@ -64,7 +64,8 @@ class Recipe(NamedTuple):
     def elements(self, values: Array) -> Array:
         """Saturated, with zero for NaN. FP8 is rounded when it is stored."""
         largest = LARGEST[self.dtype]
-        values = np.nan_to_num(values.clip(-largest, largest), copy=False)
+        values = np.asarray(values.clip(-largest, largest))
+        values[np.isnan(values)] = 0
         if self.dtype in FLOAT8:
             return values
         doublings = np.maximum(np.frexp(values)[1] - 1, 0)

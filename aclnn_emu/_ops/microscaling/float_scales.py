@@ -1,0 +1,206 @@
+"""To 8 bits with FLOAT scales: one for each rectangle, or a given one for each group of rows."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.microscaling import declaring as mx
+from aclnn_emu._ops.microscaling.blocks import blocked_shape, maxima, spread
+from aclnn_emu._ops.microscaling.groups import grouped_shape, groups_ending_at
+from aclnn_emu._ops.quantization.casts import FLOAT8, LIMITS, saturated
+
+_RANKS = (2, 3)
+_MIN_SCALE = kit.Real("minScale")
+_HEIGHTS = (1, 128, 256, 512)
+_WIDTH = kit.Value("colBlockSize", choices=(64, 128, 192, 256), alias="width")
+_HIFLOAT8_MAXIMA = (0, 15, 56, 224, 32768)
+_MOST_GROUPS = 384
+
+
+def _check_rounding(
+    y: TensorInfo, dstType: int, roundMode: str | None, planning: kit.Planning
+) -> None:
+    mx.require_dst_type(y, dstType)
+    allowed = ("round", "hybrid") if y.dtype is DType.HIFLOAT8 else ("rint",)
+    if roundMode not in allowed:
+        raise invalid(
+            f'the round mode is "{roundMode}"; allowed for {y.dtype}: {", ".join(allowed)}'
+        )
+    if roundMode == "hybrid":
+        message = 'the round mode "hybrid" is not published; it is treated as "round"'
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
+def _largest(y: TensorInfo, minScale: float, dstTypeMax: float) -> float:
+    """What the greatest magnitude of a block becomes."""
+    if not minScale >= 0:
+        raise invalid(f"minScale is {minScale}; it cannot be negative")
+    largest = LIMITS[y.dtype][1]
+    if y.dtype is not DType.HIFLOAT8:
+        return largest
+    if not 0 <= dstTypeMax <= largest:
+        raise invalid(f"dstTypeMax is {dstTypeMax}; allowed: 0 to {largest}")
+    return dstTypeMax or largest
+
+
+_BLOCK_CHECKS: list[kit.Function] = [
+    kit.provide("roundMode", lambda roundMode: "rint" if roundMode is None else roundMode),
+    _check_rounding,
+    kit.provide("largest", _largest),
+]
+
+
+def _check_product(
+    y: TensorInfo, height: int, width: int, dstTypeMax: float, chip: kit.Chip
+) -> None:
+    if not chip.has_register_kernels and (height, width) != (1, 128):
+        raise invalid(f"a block is {height} by {width}; on {chip.family} it must be 1 by 128")
+    if dstTypeMax not in (_HIFLOAT8_MAXIMA if y.dtype is DType.HIFLOAT8 else (0,)):
+        raise invalid(f"dstTypeMax is {dstTypeMax}; allowed: 0, or for HIFLOAT8 {_HIFLOAT8_MAXIMA}")
+
+
+def _scale_shape(x: TensorInfo, height: int, width: int) -> Shape:
+    return blocked_shape(blocked_shape(x.shape, -1, width), -2, height)
+
+
+@op(
+    "aclnnDynamicBlockQuantV2",
+    "",
+    Input("x", {"*": mx.HALVES, "950": kit.FLOATS}, ranks=_RANKS),
+    _MIN_SCALE,
+    mx.ROUND_MODE,
+    mx.DST_TYPE,
+    kit.Value("rowBlockSize", choices=sorted((64, *_HEIGHTS)), alias="height"),
+    _WIDTH,
+    kit.Real("dstTypeMax"),
+    Output(
+        "yOut",
+        {"*": {DType.INT8}, "950": FLOAT8 | {DType.INT8}},
+        shape="x",
+        coded=True,
+        const=True,
+        alias="y",
+    ),
+    Output("scaleOut", {DType.FLOAT}, shape=_scale_shape, const=True),
+    checks=[*_BLOCK_CHECKS, _check_product],
+    products=kit.SINCE_A2,
+)
+def block_quant(
+    x: Array, minScale: float, height: int, width: int, largest: float, y: TensorInfo
+) -> tuple[Array, Array]:
+    """Quantises to 8 bits, with a scale for each rectangle that is at most 1 / minScale."""
+    scales = maxima(maxima(np.abs(x), -1, width), -2, height) / np.float32(largest)
+    if minScale:
+        np.minimum(scales, 1 / minScale, out=scales, where=np.isfinite(scales))
+    divisors = spread(spread(scales, -2, height, x.shape[-2]), -1, width, x.shape[-1])
+    return saturated(np.nan_to_num(x / divisors, copy=False), y.dtype), scales
+
+
+block_quant.variant(
+    "aclnnDynamicBlockQuant", header="aclnn_dynamic_block_quant.h", fixed={"dstTypeMax": 0}
+)
+
+
+def _grouped_scale_shape(x: TensorInfo, groupList: TensorInfo, height: int, width: int) -> Shape:
+    return grouped_shape(blocked_shape(x.shape, -1, width), height, groupList.size)
+
+
+@op(
+    "aclnnGroupedDynamicBlockQuantV2",
+    "",
+    Input("x", mx.HALVES, ranks=_RANKS),
+    kit.Indices("groupList", {DType.INT32}, ranks=[1]),
+    _MIN_SCALE,
+    mx.ROUND_MODE,
+    mx.DST_TYPE,
+    kit.Value("rowBlockSize", choices=_HEIGHTS, alias="height"),
+    _WIDTH,
+    kit.Value("groupListType", choices=[0]),
+    kit.Real("dstTypeMax"),
+    mx.elements_out("yOut", FLOAT8, alias="y"),
+    Output("scaleOut", {DType.FLOAT}, shape=_grouped_scale_shape, const=True),
+    checks=[mx.ON_950, kit.not_empty("groupList"), *_BLOCK_CHECKS],
+    products="950",
+)
+def grouped_block_quant(
+    x: Array,
+    groupList: Array,
+    minScale: float,
+    height: int,
+    width: int,
+    largest: float,
+    y: TensorInfo,
+    scaleOut: TensorInfo,
+) -> tuple[Array, Array]:
+    """aclnnDynamicBlockQuant of each group of rows."""
+    elements, scales = np.empty_like(x), np.zeros(scaleOut.shape, np.float32)
+    for number, rows in enumerate(groups_ending_at("groupList", groupList, x.shape[-2])):
+        part = x[..., rows, :]
+        elements[..., rows, :], own = block_quant(part, minScale, height, width, largest, y)
+        at = rows.start // height + number
+        scales[..., at : at + own.shape[-2], :] = own
+    return elements, scales
+
+
+grouped_block_quant.variant(
+    "aclnnGroupedDynamicBlockQuant",
+    header="aclnn_grouped_dynamic_block_quant.h",
+    fixed={"dstTypeMax": 0},
+)
+
+_MAX_CHECKS: list[kit.Function] = [
+    _check_rounding,
+    kit.not_empty("scale"),
+    kit.same_dtype("x", "amax"),
+    kit.same_shape("x", "y"),
+    kit.same_shape("scale", "amax"),
+]
+_LAST_MAX_CHECKS: list[kit.Function] = [kit.done_if_empty("x"), kit.has_kernel("950")]
+
+
+@op(
+    "aclnnQuantMax",
+    "",
+    Input("x", kit.FLOATS, ranks=range(1, 9)),
+    Input("scale", {DType.FLOAT}),
+    kit.Text("roundMode", "char *"),
+    mx.DST_TYPE,
+    mx.elements_out("y", FLOAT8),
+    Output("amax", kit.FLOATS, const=True),
+    checks=[*_MAX_CHECKS, lambda scale: kit.require_shape(scale, (1,)), *_LAST_MAX_CHECKS],
+    products="950",
+)
+def quant_max(x: Array, scale: Array, y: TensorInfo) -> tuple[Array, Array]:
+    """x * scale in 8 bits, and the greatest magnitude of x, from which the next scale comes."""
+    return saturated(x * scale, y.dtype), np.abs(x).max(initial=0)
+
+
+def _check_groups(scale: TensorInfo, groupList: TensorInfo) -> None:
+    if scale.shape != groupList.shape or scale.rank != 1 or scale.size > _MOST_GROUPS:
+        raise invalid(
+            f"scale is {scale} and groupList is {groupList}; each needs a value for each group, "
+            f"of which there are at most {_MOST_GROUPS}"
+        )
+
+
+@op(
+    "aclnnGroupedQuantMax",
+    "",
+    Input("x", kit.FLOATS, ranks=range(2, 9)),
+    Input("scale", {DType.FLOAT}),
+    kit.Indices("groupList", {DType.INT64}),
+    kit.Text("roundMode"),
+    mx.DST_TYPE,
+    mx.elements_out("y", FLOAT8),
+    Output("amax", kit.FLOATS, const=True),
+    checks=[*_MAX_CHECKS, _check_groups, *_LAST_MAX_CHECKS],
+    products="950",
+)
+def grouped_quant_max(
+    x: Array, scale: Array, groupList: Array, y: TensorInfo
+) -> tuple[Array, Array]:
+    """aclnnQuantMax of each group along the first axis."""
+    elements, peaks = np.empty_like(x), np.empty_like(scale)
+    for at, rows in enumerate(groups_ending_at("groupList", groupList, len(x))):
+        elements[rows], peaks[at] = quant_max(x[rows], scale[at], y)
+    return elements, peaks

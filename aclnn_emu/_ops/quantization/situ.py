@@ -1,0 +1,116 @@
+"""The Situ gate between a dequantisation and a quantisation to INT8."""
+
+import math
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation.gated import halved
+from aclnn_emu._ops.activation.soft_gates import situ_glu
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.microscaling.groups import groups_of_sizes
+from aclnn_emu._ops.quantization import casts
+
+_FACTORS = "weightScale", "activationScale", "bias", "quantScale", "quantOffset"
+# By the dtype of x: the optional inputs that it needs, and the others that it may have.
+_INPUTS = {
+    DType.INT8: ("weightScale", "bias quantScale quantOffset"),
+    DType.INT32: ("weightScale activationScale", "bias groupIndex"),
+    DType.FLOAT16: ("", ""),
+    DType.BF16: ("", ""),
+}
+
+
+def _is_static(x: TensorInfo, quantType: str | None, beta: float) -> bool:
+    allowed = ("dynamic", "static") if x.dtype is DType.INT8 else ("dynamic",)
+    if (mode := "dynamic" if quantType is None else quantType.lower()) not in allowed:
+        raise invalid(
+            f'quantTypeOptional is "{quantType}"; for x of {x.dtype}: {", ".join(allowed)}'
+        )
+    if not beta or (x.rank > 2 and x.dtype is not DType.INT8):
+        raise invalid(f"beta is {beta} and x is {x}; beta cannot be 0, and only INT8 has a batch")
+    return mode == "static"
+
+
+def _check_presence(x: TensorInfo, is_static: bool, *tensors: TensorInfo | None) -> None:
+    needed, allowed = (each.split() for each in _INPUTS[x.dtype])
+    needed += ["quantScale"] * is_static
+    for name, tensor in zip((*_FACTORS, "groupIndex"), tensors, strict=True):
+        if name in needed and not tensor:
+            raise kit.missing(name + "Optional")
+        if tensor and name not in needed + allowed:
+            raise invalid(f"{tensor.name} must be null for x of {x.dtype}")
+
+
+def _check_sizes(
+    x: TensorInfo, yScaleOut: TensorInfo, groupIndex: TensorInfo | None, *factors: TensorInfo | None
+) -> None:
+    rows, width = math.prod(x.shape[:-1]), x.shape[-1]
+    count = groupIndex.size if groupIndex else 1
+    by_column = (1, width) if x.dtype is DType.INT8 else (count * width,)
+    allowed = by_column, (rows,), by_column, (1, width // 2), (1, width // 2), (rows,)
+    for tensor, sizes in zip((*factors, yScaleOut), allowed, strict=True):
+        if tensor and tensor.size not in sizes:
+            raise invalid(f"{tensor.name} is {tensor}; allowed numbers of elements: {list(sizes)}")
+
+
+def _dequantized(
+    x: Array, scale: Array, by_row: Array | None, bias: Array | None, counts: Array | None
+) -> Array:
+    """Without the rows after the last group."""
+    groups = [slice(None)] if counts is None else groups_of_sizes("groupIndex", counts, len(x))
+    values = x[: groups[-1].stop].copy()
+    for at, rows in enumerate(groups):
+        values[rows] *= scale.reshape(len(groups), -1)[at]
+        if by_row is not None:
+            values[rows] *= by_row.reshape(-1, 1)[rows]
+        if bias is not None:
+            values[rows] += bias.reshape(len(groups), -1)[at]
+    return values
+
+
+@op(
+    "aclnnDequantSituQuant",
+    "",
+    Input("x", frozenset(_INPUTS), ranks=range(2, 9)),
+    *(Input(each + "Optional", {DType.FLOAT}, optional=True, alias=each) for each in _FACTORS),
+    kit.Indices("groupIndexOptional", {DType.INT64}, ranks=[1], optional=True, alias="groupIndex"),
+    kit.Real("beta", "float"),
+    kit.Real("linearBeta", "float"),
+    kit.Bool("activateLeft"),
+    kit.Text("quantTypeOptional", "char *", alias="quantType"),
+    Output("yOut", {DType.INT8}, shape=lambda x: halved(x, x.rank - 1), const=True, spare=True),
+    Output("yScaleOut", {DType.FLOAT}, const=True, spare=True),
+    checks=[
+        kit.only_on(kit.A2_AND_A3, status=kit.Status.RUNTIME_ERROR),
+        kit.not_empty("x", "groupIndex"),
+        kit.provide("is_static", _is_static),
+        kit.given(_check_presence, "x", "is_static", *_FACTORS, "groupIndex"),
+        kit.given(_check_sizes, "x", "yScaleOut", "groupIndex", *_FACTORS),
+    ],
+    promotion=kit.in_float,
+    products=kit.A2_AND_A3,
+    masks="x activationScale",
+)
+def dequant_situ_quant(
+    x: Array,
+    weightScale: Array | None,
+    activationScale: Array | None,
+    bias: Array | None,
+    quantScale: Array | None,
+    quantOffset: Array | None,
+    groupIndex: Array | None,
+    beta: float,
+    linearBeta: float,
+    activateLeft: bool,
+    is_static: bool,
+) -> tuple[Array, Array | None]:
+    """aclnnSituGlu of dequantised rows, in INT8. Rows after the last group are left alone."""
+    x = x.reshape(-1, x.shape[-1])
+    if weightScale is not None:
+        x = _dequantized(x, weightScale, activationScale, bias, groupIndex)
+    y = situ_glu(x, -1, beta, linearBeta, activateLeft)
+    if quantScale is None:
+        return casts.dynamic(y)
+    if not is_static:
+        return casts.dynamic(y * quantScale.ravel())
+    offset = None if quantOffset is None else quantOffset.ravel()
+    return casts.saturated(casts.affine(y, quantScale.ravel(), offset, True), DType.INT8), None

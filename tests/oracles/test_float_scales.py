@@ -1,0 +1,296 @@
+"""Quantisation to 8 bits with FLOAT scales, alone or after a gate or a norm."""
+
+import numpy as np
+import pytest
+import torch
+from support.differential import S, T, differential, oracle
+from support.low_bits import (
+    E2M1,
+    E4M3,
+    E5M2,
+    E8M0,
+    HIF8,
+    UNTOUCHED,
+    Tensor,
+    call,
+    expect,
+    held,
+    largest,
+    like,
+    mx,
+    nearest,
+    normal,
+)
+from torch.nn import functional
+
+from aclnn_emu._base.dtypes import DType
+
+ENDS = [5, 5, 140, 200]
+
+
+def _cast(values, dtype):
+    if dtype == "INT8":
+        return dtype, np.clip(np.rint(values), -128, 127)
+    return dtype, nearest(values, dtype, "round" if dtype == HIF8 else "rint")
+
+
+def _in_rectangles(x, height, width, most, bound=np.inf):
+    """The scaled values and the scales, in float32."""
+    x = x.astype(np.float32)
+    scales = np.empty_like(x[..., ::height, ::width])
+    for *batch, row, column in np.ndindex(*scales.shape):
+        part = x[*batch, row * height :, column * width :][:height, :width]
+        scales[*batch, row, column] = scale = min(abs(part).max() / np.float32(most), bound)
+        part /= scale or 1
+    return x, scales
+
+
+@pytest.mark.parametrize(
+    ("soc", "dtype", "height", "most"),
+    [
+        ("A2", "INT8", 1, 127),
+        ("950", E4M3, 128, 448),
+        ("950", E5M2, 1, 57344),
+        ("950", HIF8, 1, 56),
+    ],
+)
+def test_rectangles(soc, dtype, height, most):
+    x = normal(2, 130, 140) * (np.arange(140) < 128)
+    scaled, scales = _in_rectangles(x, height, 128, most)
+    inputs = Tensor("BF16", x), 0, "round" if dtype == HIF8 else None, DType[dtype], height, 128
+    expected = _cast(scaled, dtype), ("FLOAT", scales)
+    expect("aclnnDynamicBlockQuantV2", (*inputs, most * (dtype == HIF8)), *expected, soc=soc)
+
+
+def test_min_scale_bounds_the_scale_from_above():
+    x = normal(2, 64) * [[1], [64]]
+    scaled, scales = _in_rectangles(x, 1, 64, 448, bound=1 / 16)
+    inputs = Tensor("BF16", x), 16, "rint", DType[E4M3], 1, 64
+    expect("aclnnDynamicBlockQuant", inputs, _cast(scaled, E4M3), ("FLOAT", scales))
+    assert scales[0] < scales[1] == 1 / 16
+
+
+@pytest.mark.parametrize(("version", "dtype", "most"), [("", E4M3, ()), ("V2", HIF8, (100,))])
+def test_rectangles_in_groups(version, dtype, most):
+    x, scales = normal(2, 200, 70), np.zeros((2, 5, 2))
+    parts = [_in_rectangles(each, 128, 64, *most or [448]) for each in np.split(x, ENDS[:-1], 1)]
+    scales[:, [0, 2, 3, 4]] = np.concatenate([own for _, own in parts], 1)
+    expected = _cast(np.concatenate([scaled for scaled, _ in parts], 1), dtype), ("FLOAT", scales)
+    tensors, rounding = (Tensor("BF16", x), Tensor("INT32", ENDS)), "round" if most else "rint"
+    inputs = *tensors, 0, rounding, DType[dtype], 128, 64, 0, *most
+    expect("aclnnGroupedDynamicBlockQuant" + version, inputs, *expected)
+
+
+@pytest.mark.parametrize(("dtype", "rounding"), [(E4M3, "rint"), (E5M2, "rint"), (HIF8, "round")])
+def test_a_given_scale_and_the_maximum(dtype, rounding):
+    x, scales = normal(6, 2, 5, spread=8), np.array([3, 0.5, 1024])
+    inputs = Tensor("BF16", x), Tensor("FLOAT", [3]), rounding, DType[dtype]
+    expect("aclnnQuantMax", inputs, _cast(3 * x, dtype), ("BF16", [abs(x).max()]))
+    tensors = Tensor("BF16", x), Tensor("FLOAT", scales), Tensor("INT64", [1, 4, 6])
+    y = _cast(x * scales.repeat([1, 3, 2])[:, None, None], dtype)
+    peaks = [abs(each).max() for each in np.split(x, [1, 4])]
+    expect("aclnnGroupedQuantMax", (*tensors, rounding, DType[dtype]), y, ("BF16", peaks))
+
+
+def _swiglu(x, weight=1, limit=np.inf):
+    gate, value = torch.as_tensor(x).chunk(2, -1)
+    return functional.silu(gate.clamp(max=limit)) * value.clamp(-limit, limit) * weight
+
+
+def _swiglu_quant(x, weight, counts, scale, mode, expected, *, rounds=False, origin=False):
+    outputs = [like(*each) for each in (*expected, ("BF16", expected[0][1] if origin else []))]
+    tensors = [
+        None if values is None else Tensor(dtype, values)
+        for dtype, values in (("BF16", x), ("FLOAT", weight), ("INT64", counts), ("FLOAT", scale))
+    ]
+    attributes = DType[expected[0][0]], mode, 0, rounds, 1.5, 15, origin
+    call("aclnnSwigluGroupQuant", *tensors, *attributes, *outputs)
+    return outputs
+
+
+@pytest.mark.parametrize("rounds", [False, True])
+def test_weighted_swiglu_in_blocks(rounds):
+    x, weight = normal(4, 512), np.array([[0.5], [0], [3], [1]])
+    y = _swiglu(x, torch.tensor(weight), 1.5).numpy().reshape(4, 2, 128)
+    scales = np.maximum(abs(y).max(-1), 1e-4) / 448
+    scales = 2 ** np.ceil(np.log2(scales)) if rounds else scales
+    expected = _cast((y / scales[..., None]).reshape(4, 256), E4M3), ("FLOAT", scales)
+    elements, found, _ = _swiglu_quant(x, weight, [1, 2], None, 0, expected, rounds=rounds)
+    np.testing.assert_array_equal(elements.values[:3], expected[0][1][:3])
+    np.testing.assert_allclose(found.values[:3], scales[:3], 1e-6)
+    assert set(elements.data[-256:]) == {UNTOUCHED}
+
+
+@pytest.mark.parametrize("dtype", [E5M2, E2M1])
+def test_weighted_swiglu_in_mx(dtype):
+    x = normal(2, 2, 256)
+    y = _swiglu(x, 1, 1.5).numpy()
+    expected = mx(held(y), dtype) if dtype == E2M1 else mx(y, dtype, limit=largest(dtype))
+    outputs = _swiglu_quant(x, None, None, None, 1, expected, rounds=True)
+    for output, (_, values) in zip(outputs, expected, strict=False):
+        np.testing.assert_array_equal(output.values, values)
+    assert outputs[1].dtype == E8M0
+
+
+@pytest.mark.parametrize("given", [None, np.array([2.0, 8])])
+def test_weighted_swiglu_in_hifloat8(given):
+    x = normal(4, 12)
+    y = _swiglu(x, 1, 1.5).numpy()
+    scales = np.array([abs(y[:1]).max(), abs(y[1:3]).max()]) / 15
+    factors = np.append((1 / scales if given is None else given)[[0, 1, 1]], 0)
+    expected = _cast(y * factors[:, None], HIF8), ("FLOAT", scales if given is None else [])
+    mode = 3 if given is None else 2
+    elements, found, origin = _swiglu_quant(x, None, [1, 2], given, mode, expected, origin=True)
+    np.testing.assert_array_equal(elements.values, expected[0][1])
+    np.testing.assert_allclose(found.values, expected[1][1], 1e-6)
+    np.testing.assert_array_equal(origin.values, held(y))
+
+
+def _situ(x, beta, linear_beta, is_left):
+    gate, value = torch.as_tensor(x).chunk(2, -1)[:: 1 if is_left else -1]
+    value = linear_beta * torch.tanh(value / linear_beta) if linear_beta else value
+    return beta * torch.tanh(gate / beta) * torch.sigmoid(gate) * value
+
+
+@pytest.mark.parametrize(("dtype", "linear_beta", "is_left"), [(E4M3, 0, False), (E2M1, 2, True)])
+def test_situ_in_mx(dtype, linear_beta, is_left):
+    x = normal(2, 3, 140)
+    inputs = Tensor("BF16", x), 1.5, linear_beta, is_left, -1, DType[dtype], None
+    expect("aclnnSituMxQuant", inputs, *mx(held(_situ(x, 1.5, linear_beta, is_left)), dtype))
+
+
+def _int8(values):
+    return values.round().clamp(-128, 127).to(torch.int8)
+
+
+def _dequant_situ_quant(x, scale, by_row, bias, smooth, offset, counts, *attributes):
+    if counts is not None:
+        scale, bias = scale.repeat_interleave(counts, 0), bias.repeat_interleave(counts, 0)
+    x = x * (1 if scale is None else scale) * (1 if by_row is None else by_row[:, None])
+    y = _situ(x + (0 if bias is None else bias), *attributes[:3])
+    if attributes[3] == "static":
+        return _int8(y / smooth + offset), torch.ones(y.shape[:-1])  # which the output starts as
+    y = y * (1 if smooth is None else smooth)
+    scales = y.abs().amax(-1) / 127
+    return _int8(y / scales[..., None]), scales
+
+
+def _swiglu_group_quant_grad(grad, x, weight, y, counts, limit):
+    is_used = torch.arange(len(x))[:, None] < (len(x) if counts is None else counts.sum())
+    factors = is_used * (1 if weight is None else weight[:, None])
+    limit = limit if limit > 0 else np.inf
+    of_x = torch.autograd.functional.vjp(lambda x: _swiglu(x, factors, limit), x, grad)[1]
+    return of_x, None if weight is None else (grad * y * is_used).sum(-1)
+
+
+def _group_norm_silu_quant(x, gamma, beta, scale, group, eps, _):
+    y = functional.silu(functional.group_norm(x, group, gamma, beta, eps))
+    variance, mean = torch.var_mean(x.reshape(len(x), group, -1), -1, correction=0)
+    return _int8(y / scale[:, None]), mean, (variance + eps).rsqrt()
+
+
+def _quantized_batch_norm(x, mean, var, scale, zero, out_scale, out_zero, weight, bias, eps):
+    y = functional.batch_norm((x.double() - zero) * scale, mean, var, weight, bias, eps=eps)
+    limits = torch.iinfo(x.dtype)
+    return (y / out_scale + out_zero).round().clamp(limits.min, limits.max).to(x.dtype)
+
+
+def _rms_norm_grad_quant(dy, x, rstd, gamma, scale, offset, _, divides):
+    def norm(x, gamma):
+        """With the epsilon that gives this rstd."""
+        squares = x.square().mean(-1, keepdim=True)
+        return x * (squares - squares.detach() + rstd[:, None] ** -2).rsqrt() * gamma
+
+    dx, dgamma = torch.autograd.functional.vjp(norm, (x, gamma), dy)[1]
+    return _int8((dx / scale if divides else dx * scale) + (offset or 0)), dgamma
+
+
+def _small(*shape):
+    return T(*shape, dtype="FLOAT", low=0.01, high=0.03)
+
+
+_BYTES, _COUNTS = {"low": -128, "high": 128}, T(3, dtype="INT64", values=[1, 0, 3])
+_QUANTIZED = (T(2, 3, 2, 2, **_BYTES), T(3), T(3, low=0.5), 0.1, S(3, "INT32"), 0.05, S(9, "INT32"))
+
+test_fused = differential(
+    oracle(
+        "aclnnDequantSituQuant",
+        _dequant_situ_quant,
+        (
+            T(2, 2, 8, dtype="INT8", **_BYTES),
+            _small(8),
+            None,
+            T(1),
+            _small(4),
+            T(4),
+            None,
+            4,
+            0,
+            True,
+            "static",
+        ),
+        (
+            T(3, 8, dtype="INT8", **_BYTES),
+            _small(1),
+            None,
+            None,
+            T(4),
+            None,
+            None,
+            4,
+            2,
+            False,
+            None,
+        ),
+        (
+            T(4, 8, dtype="INT32", **_BYTES),
+            _small(3, 8),
+            T(4),
+            T(3, 8),
+            None,
+            None,
+            _COUNTS,
+            4,
+            25,
+            True,
+            "dynamic",
+        ),
+        (T(3, 8), *[None] * 6, 2, 3, True, "Dynamic"),
+        dtypes="BF16",
+        soc="A2",
+    ),
+    oracle(
+        "aclnnSwigluGroupQuantGrad",
+        _swiglu_group_quant_grad,
+        (T(5, 3), T(5, 6), T(5), T(5, 3), _COUNTS, 1.3),
+        (T(5, 3), T(5, 6), None, None, None, -1.0),
+        (T(5, 3), T(5, 6), None, None, None, 0.0),
+    ),
+    oracle(
+        "aclnnGroupNormSiluQuant",
+        _group_norm_silu_quant,
+        (T(2, 4, 5), T(4), T(4), _small(4), 2, 0.1, True),
+        (T(2, 4, 5), None, None, _small(1), 4, 1e-5, True),
+    ),
+    oracle(
+        "aclnnQuantizedBatchNorm",
+        _quantized_batch_norm,
+        (*_QUANTIZED, T(3), T(3), 0.25),
+        (*_QUANTIZED, None, None, 0.25),
+    ),
+    oracle(
+        "aclnnRmsNormGradQuant",
+        _rms_norm_grad_quant,
+        (
+            T(3, 5),
+            T(3, 5),
+            T(3, low=0.5, high=1),
+            T(5),
+            _small(1),
+            T(1, dtype="INT32"),
+            "static",
+            True,
+        ),
+        (T(3, 5), T(3, 5), T(3, low=0.5, high=1), T(5), T(1, low=9, high=10), None, None, False),
+    ),
+)
