@@ -1,0 +1,34 @@
+"""A FLOAT weight as the sum of two BF16 ones, which the cube unit multiplies faster."""
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, invalid, op
+from aclnn_emu._ops.matmul.multiplication import multiply, product_shape
+
+_LOW_SCALE = 1 / 256
+
+
+def _check_scale(wLowScale: float) -> None:
+    if not abs(wLowScale - _LOW_SCALE) <= 1e-7:
+        raise invalid(f"wLowScale is {wLowScale}; it must be 1/256")
+
+
+@op(
+    "aclnnMatmulEmuSplitWeight",
+    "",
+    *(Input(name, {DType.BF16}, ranks=[2], formats="ND") for name in ("x", "wHigh", "wLow")),
+    kit.Output(
+        "y", {DType.FLOAT}, formats="ND", shape=kit.given(product_shape, "x", "wHigh"), const=True
+    ),
+    kit.Real("wLowScale", "float"),
+    kit.Value("yDtype", "int8_t", choices=[DType.FLOAT]),
+    checks=[
+        _check_scale,
+        kit.not_empty("x", "wHigh"),
+        kit.same_shape("wHigh", "wLow"),
+        kit.has_kernel("950"),
+    ],
+    products="950",
+)
+def split_weight_matmul(x: Array, wHigh: Array, wLow: Array, wLowScale: float) -> Array:
+    """x @ (wHigh + wLowScale * wLow), in FLOAT."""
+    return multiply(x, wHigh + wLowScale * wLow)

@@ -1,0 +1,70 @@
+"""Lays out an MXFP4 weight for products with MXFP8 activations."""
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.microscaling import declaring as mx
+from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, scale_shape
+
+_FLOAT4 = {DType.FLOAT4_E2M1}
+_AS_BITS = "weight", "weightScale", "outWeightScale"
+
+
+def _check_others(
+    weight: TensorInfo,
+    offset: TensorInfo | None,
+    bias: TensorInfo | None,
+    xDtype: DType,
+    xScaleDtype: DType,
+    outOffset: TensorInfo | None,
+    outBias: TensorInfo | None,
+) -> None:
+    if (xDtype, xScaleDtype) != (DType.FLOAT8_E4M3FN, DType.FLOAT8_E8M0) or offset or outOffset:
+        raise invalid("xDtype must be FLOAT8_E4M3FN and xScaleDtype FLOAT8_E8M0, with no offsets")
+    if bias and not outBias:
+        raise kit.missing("outBiasOptional")
+    if bias:
+        rows = weight.shape[:-2] or (1,) * (bias.rank > 1)
+        kit.require_shape(bias, (*rows, weight.shape[-1]))
+        kit.require_same_shape(bias, outBias)
+        kit.require_same_dtype(bias, outBias)
+
+
+def _tiled_output(weight: TensorInfo, outWeight: TensorInfo, planning: kit.Planning) -> TensorInfo:
+    if not weight.is_transposed:
+        raise invalid(f"weight has strides {list(weight.strides)}; it must be a transposed view")
+    tiles = kit.Tiles(weight.shape, weight.dtype.bits, True, BLOCK)
+    if outWeight.storage_shape != tiles.storage_shape:
+        raise invalid(f"the storage shape of outWeight must be {list(tiles.storage_shape)}")
+    return planning.rebind(outWeight.name, outWeight.packed_as(tiles)).as_bits()
+
+
+@op(
+    "aclnnWeightQuantPreprocess",
+    "",
+    Input("weight", _FLOAT4, ranks=(2, 3), formats="ND NCL", promotes=False),
+    Input("weightScale", E8M0, shape=lambda weight: scale_shape(weight.shape, -2), promotes=False),
+    Input("weightOffsetOptional", optional=True, promotes=False, alias="offset"),
+    Input("biasOptional", mx.HALVES, optional=True, promotes=False, alias="bias"),
+    kit.DataType("xDtype", const=True),
+    kit.DataType("xScaleDtype", const=True),
+    kit.Value("kGroupSize", choices=[BLOCK], const=True),
+    Output("outWeight", _FLOAT4, formats="FRACTAL_NZ_C0_32", shape="weight"),
+    Output("outWeightScale", E8M0, shape="weightScale"),
+    Output("outWeightOffsetOptional", optional=True, alias="outOffset"),
+    Output("outBiasOptional", mx.HALVES, optional=True, alias="outBias"),
+    checks=[
+        mx.ON_950,
+        kit.not_empty("weight"),
+        _check_others,
+        kit.provide("outWeight", _tiled_output),
+        *(kit.provide(name, kit.given(TensorInfo.as_bits, name)) for name in _AS_BITS),
+    ],
+    promotion=kit.in_float,
+    products="950",
+    may_alias="weightScale bias",
+)
+def preprocess_weight(
+    weight: Array, weightScale: Array, bias: Array | None
+) -> tuple[Array, Array, None, Array | None]:
+    """Puts the weight into tiles that are 32 elements wide, and copies its scales and bias."""
+    return weight, weightScale, None, bias
