@@ -1,0 +1,83 @@
+"""AdamW whose moments are bytes: places in a table of 256 values, with a scale for each block."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, InOut, Input, TensorInfo, op
+from aclnn_emu._ops.microscaling.blocks import maxima, spread
+
+_BLOCK = _LEVELS = 256
+_FLOAT, _BYTE = {DType.FLOAT}, {DType.UINT8}
+
+
+def _decoded(codes: Array, table: Array, scales: Array) -> Array:
+    return np.asarray(table[codes.ravel()] * spread(scales.ravel(), 0, _BLOCK, codes.size))
+
+
+def _encoded(moment: Array, table: Array) -> tuple[Array, Array]:
+    """The nearest entries, but that none has the other sign; and the scales."""
+    scales = maxima(np.abs(moment), 0, _BLOCK)
+    values = moment / spread(np.where(scales, scales, 1), 0, _BLOCK, moment.size)
+    codes = ((table[:-1] + table[1:]) / 2).searchsorted(values)
+    codes += np.where(values * table[codes] < 0, np.where(values > 0, 1, -1), 0)
+    return codes.clip(0, _LEVELS - 1), scales
+
+
+def _check_sizes(
+    varRef: TensorInfo,
+    grad: TensorInfo,
+    mRef: TensorInfo,
+    vRef: TensorInfo,
+    absmaxMRef: TensorInfo,
+    absmaxVRef: TensorInfo,
+    step: TensorInfo,
+) -> None:
+    kit.stop_if_empty(varRef)
+    for each in (grad, mRef, vRef):
+        kit.require_result_shape(each, varRef.shape, kit.tiling_error)
+    blocks = -(-varRef.size // _BLOCK)
+    for each, size in ((absmaxMRef, blocks), (absmaxVRef, blocks), (step, 1)):
+        if each.size != size:
+            raise kit.tiling_error(f"{each.name} is {each}; it must have {size} elements")
+
+
+@op(
+    "aclnnApplyAdamWQuant",
+    "aclnn_apply_adam_w_quant.h",
+    InOut("varRef", kit.FLOATS, any_shape=True),
+    Input("grad", kit.FLOATS),
+    *(InOut(name, _BYTE, promotes=False, any_shape=True) for name in ("mRef", "vRef")),
+    *(Input(name, _FLOAT, shape=lambda: (_LEVELS,)) for name in ("qmapM", "qmapV")),
+    *(InOut(name, _FLOAT, any_shape=True) for name in ("absmaxMRef", "absmaxVRef")),
+    kit.Indices("step", {DType.INT64}),
+    *map(kit.Real, ("lr", "beta1", "beta2", "weightDecay", "eps", "gnormScale")),
+    kit.Text("quantModeOptional", "char *"),  # reserved by the vendor
+    kit.Value("blockSize", choices=[_BLOCK]),
+    checks=[kit.same_dtype("varRef", "grad"), _check_sizes],
+    products=kit.SINCE_A2,
+)
+def quantized_adam_w(
+    varRef: Array,
+    grad: Array,
+    mRef: Array,
+    vRef: Array,
+    qmapM: Array,
+    qmapV: Array,
+    absmaxMRef: Array,
+    absmaxVRef: Array,
+    step: Array,
+    lr: float,
+    beta1: float,
+    beta2: float,
+    weightDecay: float,
+    eps: float,
+    gnormScale: float,
+) -> tuple[Array, ...]:
+    """One step of AdamW with 8-bit moments. `step` counts those done, and the decay comes last."""
+    grad, count = grad.ravel() * gnormScale, np.float32(step.flat[0]) + 1
+    m = beta1 * _decoded(mRef, qmapM, absmaxMRef) + (1 - beta1) * grad
+    v = beta2 * _decoded(vRef, qmapV, absmaxVRef) + (1 - beta2) * grad * grad
+    change = m / (1 - beta1**count) / (np.sqrt(v / (1 - beta2**count)) + eps)
+    weights = (varRef.ravel() - lr * change) * (1 - lr * max(weightDecay, 0))
+    (m_codes, m_scales), (v_codes, v_scales) = _encoded(m, qmapM), _encoded(v, qmapV)
+    return weights, m_codes, v_codes, m_scales, v_scales

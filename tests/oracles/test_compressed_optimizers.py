@@ -1,0 +1,56 @@
+"""Optimizer state in one bit, and in eight."""
+
+import numpy as np
+import pytest
+import torch
+from support.draws import RANDOM
+from support.low_bits import Tensor, call, expect, normal
+
+# The example in torch_npu's documentation of npu_sign_bits_pack.
+_VALUES, _BYTES = [5, 4, 3, 2, 0, -1, -2, 4, 3, 2, 1, 0, -1, -2], [159, 15]
+
+
+@pytest.mark.parametrize("dtype", ["FLOAT", "FLOAT16"])
+def test_sign_bits(dtype):
+    expect("aclnnSignBitsPack", (Tensor(dtype, _VALUES), 2), ("UINT8", [[159], [15]]), soc="A2")
+    signs = np.where(np.array([*_VALUES, -1, -1]) < 0, -1, 1).reshape(4, 4)
+    code = {"FLOAT": 0, "FLOAT16": 1}[dtype]
+    expect("aclnnSignBitsUnpack", (Tensor("UINT8", _BYTES), 4, code), (dtype, signs), soc="A2")
+
+
+def test_the_950_packs_signs_the_other_way():
+    expected = "UINT8", [[0b00000110, 0b00001111]]
+    expect("aclnnSignBitsPack", (Tensor("FLOAT", _VALUES), 1), expected)
+
+
+@pytest.mark.parametrize("decay", [0, 0.5])
+def test_adam_w_with_moments_in_bytes(decay):
+    weights, grad, codes = normal(2, 150), normal(2, 150), RANDOM.integers(0, 256, (2, 300))
+    tables, scales = (np.linspace(-1, 1, 256) ** 3, np.linspace(0, 1, 256)), [[2, 3], [4, 1]]
+    parameter = torch.tensor(weights.ravel(), requires_grad=True)
+    parameter.grad = torch.tensor(grad.ravel() * 0.5)
+    old = [t[c] * np.repeat(s, [256, 44]) for t, c, s in zip(tables, codes, scales, strict=True)]
+    moments = [torch.tensor(each) for each in old]
+    optimizer = torch.optim.Adam([parameter], 0.1, (0.9, 0.99), 0.01)
+    optimizer.state[parameter] = {
+        "step": torch.tensor(2.0),
+        "exp_avg": moments[0],
+        "exp_avg_sq": moments[1],
+    }
+    optimizer.step()
+
+    var, bytes_ = (
+        Tensor("FLOAT", weights),
+        [Tensor("UINT8", each.reshape(2, 150)) for each in codes],
+    )
+    floats = [Tensor("FLOAT", each) for each in (*tables, *scales)]
+    tensors = var, Tensor("FLOAT", grad), *bytes_, *floats, Tensor("INT64", [2])
+    call("aclnnApplyAdamWQuant", *tensors, 0.1, 0.9, 0.99, decay, 0.01, 0.5, None, 256, soc="A2")
+    np.testing.assert_allclose(
+        var.values.ravel(), parameter.detach() * (1 - 0.1 * decay), 1e-5, 1e-6
+    )
+    for moment, table, stored, scale in zip(moments, tables, bytes_, floats[2:], strict=True):
+        peaks = [each.abs().max() for each in moment.split(256)]
+        np.testing.assert_allclose(scale.values, peaks, 1e-6)
+        distances = abs((moment.numpy() / np.repeat(peaks, [256, 44]))[:, None] - table)
+        np.testing.assert_array_equal(stored.values.ravel(), distances.argmin(1))
