@@ -11,6 +11,7 @@ pytestmark = pytest.mark.skipif(not CATALOG.is_dir(), reason="needs the operator
 UNCATALOGUED = {"aclnnCoalesceSparse", "aclnnLessScalar", "aclnnMoeReRouting"}
 # The operator, the status that a test of the vendor's expects, and ours. Each is one case.
 KNOWN_MISMATCHES = [
+    ("aclnnAdaLayerNormBackward", 0, 161002),  # scale lacks a batch axis; the source refuses too
     ("aclnnApplyTopKTopP", 161001, 0),  # k is null, which the source and torch_npu allow
     ("aclnnIm2col", 0, 561103),  # COMPLEX32 is left out
     ("aclnnInplaceAtan2", 0, 161002),  # the result is larger than selfRef

@@ -77,6 +77,14 @@ def shrink(x, lambd, bias):
     return F.hardshrink(x, lambd) - bias * x.sign() * (x.abs() > lambd)
 
 
+def window_softmax(x, mask, bias, scale, _):
+    """As the attention of transformers' Swin."""
+    scores = x * scale + bias
+    if mask is not None:
+        scores = scores.view(-1, len(mask), *x.shape[-3:]) + mask.view(-1, 1, *x.shape[-2:])
+    return scores.softmax(-1).view(x.shape)
+
+
 X, GRAD, COUNTS = T(2, 4, 6), T(2, 4, 3), T(values=[2, 0, 3])
 AT_LIMITS = T(values=[[2, 2.5, -2, 1, 1, 2]])
 CLIPPED = [
@@ -109,6 +117,14 @@ test = differential(
         *((X, form) for form in ("tanh", "none", None)),
     ),
     oracle("aclnnFatreluMul", fatrelu_mul, (X, T(1)), (AT_LIMITS, T(values=2)), soc="A2"),
+    oracle(
+        "aclnnMaskedSoftmaxWithRelPosBias",
+        window_softmax,
+        (T(4, 3, 2, 5), T(2, 2, 5), T(3, 2, 5), 0.5, 0),
+        (T(2, 3, 1, 2, 5), T(3, 1, 2, 5), T(1, 1, 2, 5), 1.0, 0),
+        (T(2, 2, 3, 2, 5), None, T(1, 1, 3, 2, 5), 2.0, 1),
+        soc="A2",
+    ),
     oracle("aclnnSituGlu", situ_glu, *SITU),
     oracle("aclnnSituGluGrad", backward(situ_glu), *((HALF[each[1]], *each) for each in SITU)),
     oracle("aclnnClippedSwiglu", clipped, *CLIPPED),

@@ -1,0 +1,48 @@
+"""The softmax of a Swin transformer, whose attention stays within windows."""
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation.softmax import softmax
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+
+
+def _windows(x: TensorInfo, mask: TensorInfo | None, relativePosBias: TensorInfo) -> int:
+    if x.rank not in (4, 5) or not x.size:
+        raise invalid(f"x is {x}; it must be [B*W,N,S1,S2] or [B,W,N,S1,S2], and not empty")
+    if relativePosBias.shape not in [(1,) * extra + x.shape[-3:] for extra in range(3)]:
+        raise invalid(f"relativePosBias is {relativePosBias}; it must be {list(x.shape[-3:])}")
+    if not mask:
+        return 1
+    scores = x.shape[-2:]
+    count = x.shape[1] if x.rank == 5 else max(mask.size // (scores[0] * scores[1]), 1)
+    shapes = [(count, *scores), (count, 1, *scores), (1, count, 1, *scores)]
+    if mask.shape not in shapes or x.shape[-4] % count:
+        raise invalid(f"{mask.name} is {mask}; it must be [W,S1,S2], for the W windows of x, {x}")
+    return count
+
+
+@op(
+    "aclnnMaskedSoftmaxWithRelPosBias",
+    "",
+    Input("x", kit.FLOATS),
+    Input("attenMaskOptional", kit.FLOATS, alias="mask", optional=True),
+    Input("relativePosBias", kit.FLOATS),
+    kit.Real("scaleValue"),
+    kit.Value("innerPrecisionMode"),  # the vendor's tiling does not read it
+    Output("out", kit.FLOATS, const=True),
+    checks=kit.in_tiling(
+        kit.same_dtype("x", "mask", "relativePosBias", "out"),
+        kit.same_shape("x", "out"),
+        kit.provide("windows", _windows),
+    ),
+    products="310P A2 A3",
+    may_alias="x",
+)
+def masked_softmax_with_rel_pos_bias(
+    x: Array, mask: Array | None, relativePosBias: Array, scaleValue: float, windows: int
+) -> Array:
+    """The softmax of scaleValue * x, plus each window's mask and each head's bias."""
+    scores = x.reshape(-1, windows, *x.shape[-3:]) * scaleValue + relativePosBias
+    if mask is not None:
+        scores += mask.reshape(windows, 1, *x.shape[-2:])
+    result: Array = softmax(scores, scores.ndim - 1, None)
+    return result.reshape(x.shape)

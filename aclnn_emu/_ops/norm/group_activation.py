@@ -1,0 +1,172 @@
+"""Group normalisation followed by Swish, and its gradients."""
+
+import math
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation import curves
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.norm.checks import Wanted, require_float_or_like
+from aclnn_emu._ops.norm.group import group_norm, group_norm_backward
+
+_RANKS = range(2, 9)
+_MOST_IN_GROUP = 4000  # channels, in the gradient
+_GROUPS = kit.Value("numGroups", alias="group")
+_FORMAT = kit.Text("dataFormatOptional", "char *", alias="data_format")
+_SCALE = kit.Real("swishScale")
+
+
+def _channels(x: TensorInfo) -> Shape:
+    return x.shape[1:2]
+
+
+def _groups(x: TensorInfo, group: int) -> Shape:
+    if group <= 0 or x.shape[1] % group:
+        raise invalid(f"the number of groups is {group}; it must divide the channels, {x.shape[1]}")
+    return x.shape[0], group
+
+
+def _silu_operands(
+    x: TensorInfo,
+    gamma: TensorInfo | None,
+    beta: TensorInfo | None,
+    meanOut: TensorInfo,
+    eps: float,
+    chip: kit.Chip,
+) -> None:
+    kit.require_same_dtype((gamma or beta or x) if chip.has_register_kernels else x, meanOut)
+    if not eps > 0:
+        raise invalid(f"eps is {eps}; it must be positive")
+    if not (chip.has_register_kernels or all(x.shape[:2])):
+        raise invalid(f"{x.name} is {x}; on {chip.family} it needs a sample and a channel")
+
+
+_DTYPES = (
+    kit.same_dtype("x", "out"),
+    kit.same_dtype("gamma", "beta"),
+    kit.same_dtype("meanOut", "rstdOut"),
+    kit.given(require_float_or_like, "x", "gamma", "beta"),
+)
+
+
+@op(
+    "aclnnGroupNormSiluV2",
+    "aclnn_group_norm_silu.h",
+    Input("self", kit.FLOATS, ranks=_RANKS, alias="x"),
+    Input("gamma", kit.FLOATS, shape=_channels, optional=True, promotes=False),
+    Input("beta", kit.FLOATS, shape=_channels, optional=True, promotes=False),
+    kit.Value("group"),
+    kit.Real("eps"),
+    kit.Bool("activateSilu", alias="activates"),
+    Output("out", kit.FLOATS, shape="x"),
+    Output("meanOut", kit.FLOATS, shape=_groups),
+    Output("rstdOut", kit.FLOATS, shape=_groups),
+    fixed={"swishScale": 1},
+    checks=[*_DTYPES, _silu_operands],
+    products=kit.SINCE_A2_AND_310P,
+    may_alias="x",
+)
+def group_norm_silu(
+    x: Array,
+    gamma: Array | None,
+    beta: Array | None,
+    group: int,
+    eps: float,
+    activates: bool,
+    swishScale: float,
+) -> tuple[Array | None, Array, Array]:
+    """aclnnGroupNorm, then SiLU."""
+    y, mean, rstd = group_norm(x, gamma, beta, len(x), math.prod(x.shape[2:]), group, eps)
+    return curves.swish(y, swishScale) if activates and y is not None else y, mean, rstd
+
+
+group_norm_silu.variant("aclnnGroupNormSilu", fixed={"activates": True})
+
+
+def _channels_come_second(data_format: str | None, planning: kit.Planning) -> None:
+    if data_format not in (None, "NCHW"):
+        message = f'dataFormatOptional is "{data_format}", but the channels are always axis 1'
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
+group_norm_silu.variant(
+    "aclnnGroupNormSwish",
+    header="aclnn_group_norm_swish.h",
+    parameters=[
+        Input("x", kit.FLOATS, ranks=_RANKS),
+        *(Input(name, kit.FLOATS, shape=_channels, promotes=False) for name in ("gamma", "beta")),
+        _GROUPS,
+        _FORMAT,
+        kit.Real("eps"),
+        kit.Bool("activateSwish", alias="activates"),
+        _SCALE,
+        Output("yOut", kit.FLOATS, shape="x", alias="out", const=True),
+        *(Output(name, kit.FLOATS, shape=_groups, const=True) for name in ("meanOut", "rstdOut")),
+    ],
+    checks=[*_DTYPES, kit.same_dtype("gamma", "meanOut"), _channels_come_second],
+    products=kit.SINCE_A2,
+    summary="aclnnGroupNorm, then aclnnSwish.",
+)
+
+
+def _wanted(
+    x: TensorInfo,
+    group: int,
+    dgammaIsRequire: bool,
+    dbetaIsRequire: bool,
+    dxOut: TensorInfo,
+    dgammaOut: TensorInfo,
+    dbetaOut: TensorInfo,
+) -> Wanted:
+    if 0 < _MOST_IN_GROUP * group < x.shape[1]:
+        raise invalid(f"x is {x}; each of {group} groups has at most {_MOST_IN_GROUP} channels")
+    wanted = Wanted(
+        dxOut, dgammaOut if dgammaIsRequire else None, dbetaOut if dbetaIsRequire else None
+    )
+    kit.require_shape(wanted.of_weight, _channels(x))
+    kit.require_shape(wanted.of_bias, _channels(x))
+    return wanted
+
+
+@op(
+    "aclnnGroupNormSwishGrad",
+    "",
+    Input("dy", kit.FLOATS, shape="x"),
+    *(Input(name, kit.FLOATS, shape=_groups) for name in ("mean", "rstd")),
+    Input("x", kit.FLOATS, ranks=_RANKS),
+    *(Input(name, kit.FLOATS, shape=_channels) for name in ("gamma", "beta")),
+    _GROUPS,
+    _FORMAT,
+    _SCALE,
+    kit.Bool("dgammaIsRequire"),
+    kit.Bool("dbetaIsRequire"),
+    Output("dxOut", kit.FLOATS, shape="x", const=True),
+    *(Output(name, kit.FLOATS, const=True) for name in ("dgammaOut", "dbetaOut")),
+    checks=[
+        kit.same_dtype(
+            "dy", "mean", "rstd", "x", "gamma", "beta", "dxOut", "dgammaOut", "dbetaOut"
+        ),
+        *kit.in_tiling(kit.not_empty("x"), kit.provide("wanted", _wanted)),
+        _channels_come_second,
+    ],
+    products=kit.SINCE_A2,
+    may_alias=True,
+)
+def group_norm_swish_grad(
+    dy: Array,
+    mean: Array,
+    rstd: Array,
+    x: Array,
+    gamma: Array,
+    beta: Array,
+    group: int,
+    swishScale: float,
+    wanted: Wanted,
+) -> tuple[Array | None, ...]:
+    """The gradients of aclnnGroupNormSwish."""
+    samples, channels = x.shape[:2]
+    standardized = (x.reshape(samples, group, -1) - mean[..., np.newaxis]) * rstd[..., np.newaxis]
+    y = standardized.reshape(samples, channels, -1) * gamma[:, np.newaxis] + beta[:, np.newaxis]
+    grad = dy.reshape(y.shape) * curves.swish_slope(y, swishScale)
+    return tuple(group_norm_backward(grad, x, mean, rstd, gamma, *y.shape, group, wanted))
