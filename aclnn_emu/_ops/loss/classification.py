@@ -57,7 +57,9 @@ def _cross_entropy_tiling(
     if not 0 <= labelSmoothing <= 1:
         raise kit.tiling_error(f"labelSmoothing is {labelSmoothing}; allowed: 0 to 1")
     if input.rank != 2 or not input.shape[1]:
-        raise kit.tiling_error(f"input is {input}; it must be [N, C], with at least one class")
+        raise kit.tiling_error(
+            f"{input.name} is {input}; it must be [N, C], with at least one class"
+        )
     samples, classes = input.shape
     kit.require_result_shape(target, (samples,), kit.tiling_error)
     kit.require_result_shape(weight, (classes,), kit.tiling_error)
@@ -103,6 +105,51 @@ def cross_entropy_loss(
         of_all = np.where(labels.counts, -(logarithms * weight).sum(1, keepdims=True), 0)
         losses = (1 - labelSmoothing) * losses + labelSmoothing / classes * of_all
     return labels.reduce(losses, _REDUCTIONS[reduction]), logarithms, None, None
+
+
+@op(
+    "aclnnCrossEntropyLossGrad",
+    "",
+    Input("gradLoss", kit.FLOATS),
+    Input("logProb", kit.FLOATS),
+    kit.Indices("target", {"950": kit.dtypes("INT32 INT64"), "*": {DType.INT64}}),
+    Input("weightOptional", {DType.FLOAT}, alias="weight", optional=True, promotes=False),
+    Input("gradZlossOptional", kit.FLOATS, optional=True, promotes=False),
+    Input("lseForZlossOptional", kit.FLOATS, optional=True, promotes=False),
+    kit.Text("reductionOptional", alias="reduction", const=False),
+    kit.Value("ignoreIndex"),
+    kit.Real("labelSmoothing"),
+    kit.Real("lseSquareScaleForZloss"),
+    Output("out", kit.FLOATS, const=True),
+    checks=[
+        kit.same_dtype("gradLoss", "logProb", "out"),
+        kit.given(_cross_entropy_tiling, input="logProb", lossOut="gradLoss", logProbOut="out"),
+    ],
+    products=kit.SINCE_A2,
+    masks="weight",
+    may_alias="logProb",
+)
+def cross_entropy_loss_grad(
+    gradLoss: Array,
+    logProb: Array,
+    target: Array,
+    weight: Array | None,
+    reduction: str | None,
+    ignoreIndex: int,
+    labelSmoothing: float,
+    launch: kit.Launch,
+) -> Array:
+    """The gradient of aclnnCrossEntropyLoss. As on hardware, there is no z-loss."""
+    launch.unused("gradZlossOptional", "lseForZlossOptional")
+    classes = logProb.shape[1]
+    weight = np.ones(classes, logProb.dtype) if weight is None else weight.ravel()
+    labels = Labels(target.ravel(), weight, ignoreIndex)
+    shares = np.zeros(logProb.shape, logProb.dtype)  # of each class in its sample's loss
+    np.put_along_axis(shares, labels.classes, (1 - labelSmoothing) * labels.weights, 1)
+    if labelSmoothing:
+        shares += labelSmoothing / classes * weight
+    grad = gradLoss.reshape(-1, 1) / (labels.weights.sum() if _REDUCTIONS[reduction] == MEAN else 1)
+    return np.where(labels.counts, grad * (np.exp(logProb) * shares.sum(1)[:, None] - shares), 0)
 
 
 def _multilabel_shapes(

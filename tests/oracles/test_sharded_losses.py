@@ -1,0 +1,106 @@
+"""Cross-entropy's gradient, and its steps on a shard of the vocabulary."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from support.autograd import gradients
+from support.differential import T, differential, oracle
+
+
+def cross_entropy_grad(grad, log_prob, target, weight, _, __, reduction, ignored, smoothing, z):
+    def loss(x):
+        options = {"reduction": reduction, "ignore_index": ignored, "label_smoothing": smoothing}
+        return F.cross_entropy(x, target.long(), weight, **options).view(grad.shape)
+
+    return gradients(loss, grad, log_prob)[0]
+
+
+def of_shard(shifted, target, start, end):
+    """As Megatron's vocab-parallel cross-entropy."""
+    elsewhere = (target < start) | (target >= end)
+    places = (target - start).masked_fill(elsewhere, 0)
+    picked = shifted.gather(-1, places[..., None].long())[..., 0]
+    return picked.masked_fill(elsewhere, 0), places, elsewhere
+
+
+def sum_exp(logits, target, maxima, start, end):
+    shifted = logits - maxima[..., None]
+    predicted, places, elsewhere = of_shard(shifted, target, start, end)
+    return predicted, shifted.logsumexp(-1).exp(), shifted.exp(), places, elsewhere.int()
+
+
+def online_max_sum(x, weight, target, start, end):
+    logits = F.linear(x, weight)
+    maxima = logits.amax(1)
+    predicted, sums, _, places, elsewhere = sum_exp(logits, target, maxima, start, end)
+    bits = F.pad(elsewhere, (0, -len(x) % 8), value=1).view(-1, 8) << torch.arange(8)
+    return maxima, sums, predicted, bits.sum(1).byte(), places, logits
+
+
+def with_max_sum(maxima, sums, predicted, smoothing, x, weight, logits):
+    totals = maxima + sums.log()
+    return totals - (predicted + maxima), None if logits is None else (
+        logits - totals[:, None]
+    ).exp()
+
+
+def linear_gradients(grad, x, weight, mask, target, smoothing, maxima, sums, softmax):
+    if mask.dtype != torch.bool:
+        mask = (mask[:, None] >> torch.arange(8) & 1).flatten()[: len(x)].bool()
+
+    def loss(x, weight):
+        """Its gradient in the logits is the softmax, less 1 at a target of this shard."""
+        logits = F.linear(x, weight)
+        picked = F.nll_loss(logits, target.masked_fill(mask, -100).long(), reduction="none")
+        if softmax is None:
+            return picked + (logits - maxima[:, None]).exp().sum(1) / sums
+        return picked + (logits * softmax).sum(1)
+
+    return gradients(loss, grad, x, weight)
+
+
+def unit(*shape):
+    return T(*shape, low=0.25, high=1)
+
+
+LOG_PROB = T(values=torch.arange(12.0).view(3, 4).sin().log_softmax(1).numpy())
+LABELS = T(values=[3, 0, 1], dtype="INT64")
+TARGETS = T(values=[4, 3, 19, 20, 7, 0, 30, 12, 5])
+BITS, PLACES = T(values=np.uint8([0b01101010, 0xFE]), dtype="UINT8"), T(9, low=0, high=4)
+
+test = differential(
+    oracle(
+        "aclnnCrossEntropyLossGrad",
+        cross_entropy_grad,
+        (T(), LOG_PROB, LABELS, unit(4), None, None, "mean", 0, 0.25, 0.0),
+        (T(1), LOG_PROB, LABELS, None, None, None, "sum", -100, 0.0, 0.0),
+        (T(3), LOG_PROB, LABELS, unit(4), None, None, "none", 1, 0.5, 0.0),
+        dtypes="FLOAT",  # a narrower logProb is not quite a distribution, which the oracle assumes
+    ),
+    oracle(
+        "aclnnCrossEntropySumExpAndIndexLogit",
+        sum_exp,
+        (T(9, 16), TARGETS, T(9), 4, 20),
+        (T(2, 3, 16), T(2, 3, low=0, high=32), T(2, 3), 16, 32),
+    ),
+    oracle(
+        "aclnnFusedLinearOnlineMaxSum",
+        online_max_sum,
+        (T(9, 3), T(16, 3), TARGETS, 4, 20),
+        soc="A2",
+    ),
+    oracle(
+        "aclnnFusedCrossEntropyLossWithMaxSum",
+        with_max_sum,
+        (T(3), unit(3), T(3), 0.0, None, None, T(3, 5)),
+        (T(3), unit(3), T(3), 0.0, None, None, T(3, 5, dtype="BF16")),
+        (T(3), unit(3), T(3), 0.0, None, None, None),
+    ),
+    oracle(
+        "aclnnFusedLinearCrossEntropyLossGrad",
+        linear_gradients,
+        (T(9), unit(9, 3), unit(4, 3), BITS, PLACES, 0.0, unit(9), unit(9), None),
+        (T(9), T(9, 3), T(128, 3), T(9, dtype="BOOL"), PLACES, 0.0, None, None, unit(9, 128)),
+        soc="A2",
+    ),
+)
