@@ -12,11 +12,12 @@ _OPERATORS_BY_FAMILIES = {
         aclnnUpsampleBilinear2dBackwardV2
     """,
     "310B 910": """
-        aclnnAddLayerNorm aclnnAddLayerNormGrad aclnnApplyRotaryPosEmb aclnnApplyRotaryPosEmbV2
-        aclnnDeepNorm aclnnDeepNormGrad aclnnGeGlu aclnnGeGluBackward aclnnGeGluV3Backward
-        aclnnInplaceAddRmsNorm aclnnRotaryPositionEmbeddingV2 aclnnSwiGluGrad
-        aclnnAddRmsNorm aclnnFastLayerNorm aclnnForeachNonFiniteCheckAndUnscale aclnnGeGluV3
-        aclnnIsInf aclnnIsNegInf aclnnIsPosInf aclnnRotaryPositionEmbedding aclnnSwiGlu
+        aclnnAddLayerNorm aclnnAddLayerNormGrad aclnnAddRmsNorm aclnnApplyRotaryPosEmb
+        aclnnApplyRotaryPosEmbV2 aclnnDeepNorm aclnnDeepNormGrad aclnnFastLayerNorm
+        aclnnForeachNonFiniteCheckAndUnscale aclnnGeGlu aclnnGeGluBackward aclnnGeGluV3
+        aclnnGeGluV3Backward aclnnGroupNormSilu aclnnGroupNormSiluV2 aclnnInplaceAddRmsNorm
+        aclnnIsInf aclnnIsNegInf aclnnIsPosInf aclnnMaskedSoftmaxWithRelPosBias
+        aclnnRotaryPositionEmbedding aclnnRotaryPositionEmbeddingV2 aclnnSwiGlu aclnnSwiGluGrad
         aclnnUpsampleNearestExact3d aclnnWeightQuantBatchMatmulV2
     """,
     "310P 310B": """
@@ -24,13 +25,10 @@ _OPERATORS_BY_FAMILIES = {
         aclnnBernoulliTensor aclnnFusedSgd aclnnInplaceBernoulli aclnnInplaceBernoulliTensor
     """,
     "310P 310B 910": """
-        aclnnAddRmsNormCast aclnnApplyTopKTopP aclnnClippedSwiglu aclnnClippedSwigluGrad
-        aclnnClippedSwigluV2 aclnnGeluMul aclnnGemmaRmsNorm aclnnInplacePartialRotaryMul
-        aclnnInterleaveRope aclnnRopeWithSinCosCache aclnnRopeWithSinCosCacheV2
-        aclnnRotaryPositionEmbeddingGrad aclnnSituGlu aclnnSituGluGrad aclnnSquaredRelu
-        aclnnTopKTopPSampleV2
-        aclRfft1D aclStft aclnnAdaptiveMaxPool3d aclnnAddN aclnnAmpUpdateScale
-        aclnnAvgPool3dBackward aclnnCdist aclnnCdistBackward aclnnChunkCat aclnnCrossEntropyLoss
+        aclRfft1D aclStft aclnnAdaLayerNormV2 aclnnAdaptiveMaxPool3d aclnnAddN aclnnAddRmsNormCast
+        aclnnAmpUpdateScale aclnnApplyFusedEmaAdam aclnnApplyTopKTopP aclnnAvgPool3dBackward
+        aclnnCdist aclnnCdistBackward aclnnChunkCat aclnnClippedSwiglu aclnnClippedSwigluGrad
+        aclnnClippedSwigluV2 aclnnCrossEntropyLoss aclnnCrossEntropyLossGrad
         aclnnFakeQuantPerChannelAffineCachemask aclnnFakeQuantPerTensorAffineCachemask
         aclnnFlashAttentionScore aclnnFlashAttentionScoreGrad aclnnFlashAttentionScoreGradV2
         aclnnFlashAttentionScoreGradV3 aclnnFlashAttentionScoreGradV4 aclnnFlashAttentionScoreV2
@@ -39,44 +37,49 @@ _OPERATORS_BY_FAMILIES = {
         aclnnFlashAttentionUnpaddingScoreGradV4 aclnnFlashAttentionUnpaddingScoreGradV5
         aclnnFlashAttentionVarLenScore aclnnFlashAttentionVarLenScoreV2
         aclnnFlashAttentionVarLenScoreV3 aclnnFlashAttentionVarLenScoreV4
-        aclnnFlashAttentionVarLenScoreV5
-        aclnnForeachAbs aclnnForeachAcos aclnnForeachAddList aclnnForeachAddListV2
-        aclnnForeachAddScalar aclnnForeachAddScalarList aclnnForeachAddScalarV2
-        aclnnForeachAddcdivList aclnnForeachAddcdivScalar aclnnForeachAddcdivScalarList
-        aclnnForeachAddcdivScalarV2 aclnnForeachAddcmulList aclnnForeachAddcmulScalar
-        aclnnForeachAddcmulScalarList aclnnForeachAddcmulScalarV2 aclnnForeachAsin aclnnForeachAtan
-        aclnnForeachCopy aclnnForeachCos aclnnForeachCosh aclnnForeachDivList aclnnForeachDivScalar
-        aclnnForeachDivScalarList aclnnForeachDivScalarV2 aclnnForeachErf aclnnForeachErfc
-        aclnnForeachExp aclnnForeachExpm1 aclnnForeachLerpList aclnnForeachLerpScalar
-        aclnnForeachLog aclnnForeachLog10 aclnnForeachLog1p aclnnForeachLog2 aclnnForeachMaximumList
-        aclnnForeachMaximumScalar aclnnForeachMaximumScalarList aclnnForeachMaximumScalarV2
-        aclnnForeachMinimumList aclnnForeachMinimumScalar aclnnForeachMinimumScalarList
-        aclnnForeachMinimumScalarV2 aclnnForeachMulList aclnnForeachMulScalar
-        aclnnForeachMulScalarList aclnnForeachMulScalarV2 aclnnForeachNeg aclnnForeachNorm
-        aclnnForeachPowList aclnnForeachPowScalar aclnnForeachPowScalarAndTensor
+        aclnnFlashAttentionVarLenScoreV5 aclnnForeachAbs aclnnForeachAcos aclnnForeachAddList
+        aclnnForeachAddListV2 aclnnForeachAddScalar aclnnForeachAddScalarList
+        aclnnForeachAddScalarV2 aclnnForeachAddcdivList aclnnForeachAddcdivScalar
+        aclnnForeachAddcdivScalarList aclnnForeachAddcdivScalarV2 aclnnForeachAddcmulList
+        aclnnForeachAddcmulScalar aclnnForeachAddcmulScalarList aclnnForeachAddcmulScalarV2
+        aclnnForeachAsin aclnnForeachAtan aclnnForeachCopy aclnnForeachCos aclnnForeachCosh
+        aclnnForeachDivList aclnnForeachDivScalar aclnnForeachDivScalarList aclnnForeachDivScalarV2
+        aclnnForeachErf aclnnForeachErfc aclnnForeachExp aclnnForeachExpm1 aclnnForeachLerpList
+        aclnnForeachLerpScalar aclnnForeachLog aclnnForeachLog10 aclnnForeachLog1p aclnnForeachLog2
+        aclnnForeachMaximumList aclnnForeachMaximumScalar aclnnForeachMaximumScalarList
+        aclnnForeachMaximumScalarV2 aclnnForeachMinimumList aclnnForeachMinimumScalar
+        aclnnForeachMinimumScalarList aclnnForeachMinimumScalarV2 aclnnForeachMulList
+        aclnnForeachMulScalar aclnnForeachMulScalarList aclnnForeachMulScalarV2 aclnnForeachNeg
+        aclnnForeachNorm aclnnForeachPowList aclnnForeachPowScalar aclnnForeachPowScalarAndTensor
         aclnnForeachPowScalarList aclnnForeachPowScalarV2 aclnnForeachReciprocal aclnnForeachSigmoid
         aclnnForeachSign aclnnForeachSin aclnnForeachSinh aclnnForeachSqrt aclnnForeachSubList
         aclnnForeachSubListV2 aclnnForeachSubScalar aclnnForeachSubScalarList
         aclnnForeachSubScalarV2 aclnnForeachTan aclnnForeachTanh aclnnForeachZeroInplace
-        aclnnFusedAdamw aclnnHeaviside aclnnIndexFill aclnnInplaceIndexFill aclnnInplaceNanToNum
+        aclnnFusedAdamw aclnnFusedCrossEntropyLossWithMaxSum aclnnGeluMul aclnnGemmaRmsNorm
+        aclnnGroupNormSwish aclnnGroupNormSwishGrad aclnnHeaviside aclnnIndexFill
+        aclnnInplaceIndexFill aclnnInplaceNanToNum aclnnInplacePartialRotaryMul aclnnInterleaveRope
         aclnnLinalgCholesky aclnnLogit aclnnLogitGrad aclnnMaxPool2dWithIndices
         aclnnMaxPool2dWithIndicesBackward aclnnMaxPool3dWithArgmax aclnnMaxPool3dWithArgmaxBackward
-        aclnnNanToNum aclnnReduceNansum aclnnSimThreadExponential aclnnTransformBiasRescaleQkv
-        aclnnUpsampleBicubic2dAA aclnnUpsampleBicubic2dAAGrad aclnnUpsampleBilinear2dAA
-        aclnnUpsampleBilinear2dAABackward aclnnUpsampleNearestExact1dBackward
-        aclnnUpsampleNearestExact2dBackward aclnnUpsampleNearestExact3dBackward
+        aclnnModulateBackward aclnnNanToNum aclnnNormRopeConcat aclnnNormRopeConcatBackward
+        aclnnReduceNansum aclnnRopeWithSinCosCache aclnnRopeWithSinCosCacheV2
+        aclnnRotaryPositionEmbeddingGrad aclnnSimThreadExponential aclnnSituGlu aclnnSituGluGrad
+        aclnnSquaredRelu aclnnTopKTopPSampleV2 aclnnTransformBiasRescaleQkv aclnnUpsampleBicubic2dAA
+        aclnnUpsampleBicubic2dAAGrad aclnnUpsampleBilinear2dAA aclnnUpsampleBilinear2dAABackward
+        aclnnUpsampleNearestExact1dBackward aclnnUpsampleNearestExact2dBackward
+        aclnnUpsampleNearestExact3dBackward
     """,
     "310P 310B 910 950": """
-        aclnnFatreluMul aclnnTopKTopPSample
+        aclnnAdaLayerNorm aclnnAdaLayerNormBackward aclnnFatreluMul aclnnFusedLinearOnlineMaxSum
         aclnnGRU aclnnGRUBackward aclnnThnnFusedLstmCell aclnnThnnFusedLstmCellBackward
+        aclnnTopKTopPSample
     """,
     "310B 910 A2 A3 950": "aclnnInstanceNorm",
     "310P 310B 910 A2 A3": """
-        aclnnInplacePartialRotaryMulGrad aclnnSwigluGroup
-        aclnnBucketize aclnnDropoutV3Grad aclnnForeachACosInplace aclnnForeachAddListInplace
-        aclnnForeachDivListInplace aclnnForeachLogInplace aclnnForeachMulListInplace
-        aclnnForeachMulScalarInplace aclnnForeachSubListInplace aclnnForeachSubScalarInplace
-        aclnnInplaceQuantScatterV2 aclnnSquare
+        aclnnApplyAdam aclnnBucketize aclnnCrossEntropySumExpAndIndexLogit aclnnDropoutV3Grad
+        aclnnForeachACosInplace aclnnForeachAddListInplace aclnnForeachDivListInplace
+        aclnnForeachLogInplace aclnnForeachMulListInplace aclnnForeachMulScalarInplace
+        aclnnForeachSubListInplace aclnnForeachSubScalarInplace aclnnInplacePartialRotaryMulGrad
+        aclnnInplaceQuantScatterV2 aclnnSquare aclnnSwigluGroup
     """,
 }
 

@@ -1,5 +1,7 @@
 """Normalisations fused with a sum, and gradients that take saved statistics."""
 
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from support.autograd import gradients
@@ -67,6 +69,8 @@ def cases(make):
 
 WIDE = T(8, dtype="FLOAT")
 SUMS = cases(lambda x, row, _: (x, x, row, EPS))
+
+oracle = partial(oracle, dtypes="FLOAT BF16")  # FLOAT16 takes the path of BF16
 
 test = differential(
     oracle(

@@ -1,3 +1,5 @@
+from functools import partial
+
 import torch
 from support.differential import T, differential, oracle
 
@@ -50,6 +52,8 @@ def sampled_v1(logits, ks, ps, q, eps, wants_logits, guess):
 LOGITS, TIES = T(6, 12), T(values=[[1, 2, 2, 2, 0, 3]] * 6)
 K, P = T(values=[3, 0, 9, 99, 5, -1]), T(values=[0.7, 0.9, 1, 1, 0, 1])
 MIN_P, Q = T(values=[0, 0.5, 0.2, 0.1, 0, 1]), T(6, 12, low=0.001, high=1)
+
+oracle = partial(oracle, dtypes="FLOAT BF16")  # FLOAT16 takes the path of BF16
 
 test = differential(
     oracle(

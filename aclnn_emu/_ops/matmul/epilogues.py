@@ -1,0 +1,105 @@
+"""A product with a bias, and one elementwise step after it."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation.curves import gelu
+from aclnn_emu._ops.cube import MATH_TYPE, CubeMath
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.matmul.multiplication import Product, product_of, product_shape
+from aclnn_emu._ops.norm.checks import require_float_or_like
+
+_MAX_RANKS = {"": 6, "relu": 6, "add": 3, "mul": 3, "16cast32": 3, "gelu_erf": 2, "gelu_tanh": 2}
+_BINARY = {"add": np.add, "mul": np.multiply}
+_GELUS = ("gelu_erf", "gelu_tanh")
+
+
+def _step_has_its_operands(
+    step: str | None, bias: TensorInfo | None, x3: TensorInfo | None
+) -> None:
+    if step not in _MAX_RANKS:
+        allowed = ", ".join(f'"{each}"' for each in _MAX_RANKS)
+        raise invalid(f'fusedOpType is "{step}"; allowed: {allowed}')
+    if bias and step in _GELUS:
+        raise kit.Failure(
+            kit.Status.PARAM_NULLPTR, f'bias is {bias}; with "{step}" it must be null'
+        )
+    if not x3 and step in _BINARY:
+        raise kit.missing("x3")
+
+
+def _shapes(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    bias: TensorInfo | None,
+    x3: TensorInfo | None,
+    y: TensorInfo,
+    step: str,
+) -> None:
+    if not 2 <= x1.rank <= _MAX_RANKS[step]:
+        raise invalid(f'x1 is {x1}; with "{step}" it has 2 to {_MAX_RANKS[step]} dimensions')
+    kit.require_same_rank(x1, x2, y)
+    for each in (x2, y):
+        kit.require_shape(each, x1.shape[:-2] + each.shape[-2:])
+    if x3 and x3.shape not in (y.shape, y.shape[-2:], (1,) * (y.rank - 2) + y.shape[-2:]):
+        raise invalid(f"x3 is {x3}; it must have the shape of y, {y}, or of one matrix of it")
+    if bias and not x1.shape[-1]:
+        raise invalid(f"x1 is {x1}; with a bias, its rows cannot be empty")
+
+
+def _dtypes(x1: TensorInfo, y: TensorInfo, step: str, cubeMathType: int) -> None:
+    if x1.dtype is DType.FLOAT and step in (*_GELUS, "16cast32"):
+        raise invalid(f'x1 has dtype FLOAT; allowed with "{step}": FLOAT16, BF16')
+    kit.require_dtype("y", y.dtype, {DType.FLOAT if step == "16cast32" else x1.dtype}, "")
+    if x1.dtype is DType.FLOAT and cubeMathType != CubeMath.USE_HF32:
+        raise invalid(f"cubeMathType is {cubeMathType}; for FLOAT it must be 3")
+
+
+def _kernel_takes(x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None, y: TensorInfo) -> None:
+    kit.require_result_shape(y, product_shape(x1, x2))
+    if bias and bias.shape not in (y.shape[-1:], (1, y.shape[-1])):
+        raise kit.refused(f"bias is {bias}; it must be one row of y, {y}")
+
+
+@op(
+    "aclnnFusedMatmul",
+    "",
+    Input("x1", kit.FLOATS),
+    kit.Weight("x2", kit.FLOATS),
+    Input("bias", kit.FLOATS, ranks=(1, 2), optional=True, promotes=False),
+    Input("x3", kit.FLOATS, ranks=(2, 3), optional=True),
+    kit.Text("fusedOpType", alias="step"),
+    MATH_TYPE,
+    Output("y", kit.FLOATS, const=True),
+    checks=[
+        _step_has_its_operands,
+        _shapes,
+        kit.same_dtype("x1", "x2", "x3"),
+        kit.given(require_float_or_like, "x1", "bias"),
+        _dtypes,
+        kit.plain_format("x1", "x2", "bias", "x3", "y"),
+        kit.provide("product", kit.given(product_of, "x1", "x2")),
+        _kernel_takes,
+    ],
+    products="950",
+    may_alias="x3",
+    masks="x3",
+)
+def fused_matmul(
+    x1: Array,
+    x2: kit.Matrices,
+    bias: Array | None,
+    x3: Array,
+    step: str,
+    product: Product,
+    launch: kit.Launch,
+) -> Array:
+    """x1 @ x2 + bias; then ReLU, GELU, or a sum or product with x3, as fusedOpType says."""
+    result = product(launch, x1, x2)
+    if bias is not None:
+        result += bias
+    if step in _BINARY:
+        return np.asarray(_BINARY[step](result, x3))
+    if step in _GELUS:
+        return gelu(result, step == "gelu_tanh")
+    return np.maximum(result, 0) if step == "relu" else result
