@@ -78,6 +78,10 @@ def unsupported(what: str, status: Status = Status.RT_FEATURE_NOT_SUPPORT) -> Fa
     return Failure(status, f"the emulator does not implement {what}", rules.UNSUPPORTED)
 
 
+def as_failure(error: Exception, status: Status) -> Failure:
+    return error if isinstance(error, Failure) else internal_failure(error, status)
+
+
 def internal_failure(error: Exception, status: Status) -> Failure:
     """Stands in for an exception of ours, which must not reach the program."""
     if isinstance(error, MemoryError):

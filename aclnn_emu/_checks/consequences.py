@@ -1,5 +1,6 @@
 """Tells which findings only follow from an earlier failure, and so are not the program's."""
 
+from collections import deque
 from collections.abc import Sequence
 
 from aclnn_emu._base import rules
@@ -19,6 +20,7 @@ from aclnn_emu._runtime.timeline import Timeline
 
 # What work may break because of the values that it reads.
 _ABOUT_VALUES = ("memory.uninitialized", "index.", "precision.", "operator.unspecified")
+_MOST_READERS = 64
 
 
 class _LostBytes(Observer):
@@ -30,7 +32,8 @@ class _LostBytes(Observer):
     def __init__(self, machine: Machine) -> None:
         super().__init__(machine)
         self._is_attached = False
-        self.reader: Origin | None = None  # of the latest work, if that reads lost bytes
+        # Of the latest work that reads lost bytes. Several threads may each be running some.
+        self.readers: deque[Origin] = deque(maxlen=_MOST_READERS)
 
     def add(self, block: Block, start: int, end: int) -> None:
         if not self._is_attached:
@@ -48,11 +51,13 @@ class _LostBytes(Observer):
         return lost is not None and lost.meets(access.start, access.end)
 
     def on_accessing(self, task: Task, accesses: Sequence[Access]) -> None:
-        reads_lost = any(self._is_lost(access) for access in accesses if access.mode & READ)
-        self.reader = task.origin if reads_lost else None
+        if task.origin in self.readers:
+            self.readers.remove(task.origin)
+        if any(self._is_lost(access) for access in accesses if access.mode & READ):
+            self.readers.append(task.origin)
 
     def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
-        if self.reader is task.origin:
+        if task.origin in self.readers:
             self.add_outputs(accesses)
             return
         for access in accesses:
@@ -77,11 +82,8 @@ class Consequences(Observer):
         if finding.rule is rules.RESOURCE_ORDER:  # one clean-up may serve every path
             machine = self.machine
             return self._has_init_failed and not (machine.init_count or machine.finalized_by)
-        reader = self._lost.reader
-        return (
-            reader is not None
-            and finding.rule.id.startswith(_ABOUT_VALUES)
-            and any(party.origin is reader for party in finding.history[:1])
+        return finding.rule.id.startswith(_ABOUT_VALUES) and any(
+            party.origin in self._lost.readers for party in finding.history[:1]
         )
 
     def on_failed(self, queue: TaskQueue, task: Task, failure: Failure) -> None:

@@ -12,6 +12,7 @@ from aclnn_emu._nn.finite import has_finite_inputs, numbers
 from aclnn_emu._nn.launch import Array, Launch
 from aclnn_emu._nn.plans import Operand
 from aclnn_emu._runtime.blocks import READ, WRITE, Access
+from aclnn_emu._runtime.machine import Machine
 from aclnn_emu._runtime.queues import Task
 from aclnn_emu._runtime.timeline import Timeline
 
@@ -29,38 +30,38 @@ class NumericsChecker(Checker):
     """An operator with an input that is not finite only hands it on, so it is never reported."""
 
     rules = (rules.NON_FINITE,)
-    # Of the launch that is running, if all its inputs are finite: their ranges, and by output the
-    # elements that were not finite before.
-    _inputs: list[str] | None = None
-    _stale: dict[str, Array]
+
+    def __init__(self, machine: Machine) -> None:
+        super().__init__(machine)
+        # Of each running launch whose inputs are all finite: their ranges, and by output the
+        # elements that were not finite before.
+        self._running: dict[Task, tuple[list[str], dict[str, Array]]] = {}
 
     def attach(self) -> None:
         if self.machine.settings.watch_numerics:
             super().attach()
 
     def on_accessing(self, task: Task, accesses: Sequence[Access]) -> None:
-        self._inputs = None
         with np.errstate(all="ignore"):
             if isinstance(task, Launch) and has_finite_inputs(task):
                 shown = itertools.islice(numbers(task, READ), _SHOWN_INPUTS)
-                self._inputs = [_range_of(*each) for each in shown]
-                self._stale = {each.name: ~np.isfinite(old) for each, old in numbers(task, WRITE)}
+                stale = {each.name: ~np.isfinite(old) for each, old in numbers(task, WRITE)}
+                self._running[task] = [_range_of(*each) for each in shown], stale
 
     def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
-        inputs, self._inputs = self._inputs, None
-        if inputs is None or not isinstance(task, Launch):
+        if task not in self._running or not isinstance(task, Launch):
             return
+        inputs, stale = self._running.pop(task)
         # A launch that failed, or wrote only a part, leaves what the output held before.
         whole = {each.name for each in accesses if each in task.accesses and task.has_finished}
         with np.errstate(all="ignore"):
             for operand, values in numbers(task, WRITE):
                 is_new = ~np.isfinite(values)
                 if operand.name not in whole or operand.name in task.shapes:
-                    is_new &= ~self._stale[operand.name]
+                    is_new &= ~stale[operand.name]
                 if is_new.any():
                     self._report(task, operand, values, is_new, inputs)
                     break
-        self._stale = {}
 
     def _report(
         self, launch: Launch, operand: Operand, values: Array, is_new: Array, inputs: list[str]

@@ -13,7 +13,7 @@ from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.plans import Operand, Plan
 from aclnn_emu._nn.quiet import quietly
-from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access
+from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access, BlockKind
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.queues import TaskQueue
 from aclnn_emu._runtime.tasks import Work
@@ -86,7 +86,8 @@ class Launch(Work):
 
     def warn(self, rule: Rule, message: str) -> None:
         history = [Party("called", self.origin)]
-        self._call.machine.report(Finding(rule, f"{self.origin.api}: {message}", history))
+        with self._call.machine.lock:  # a long launch runs without it
+            self._call.machine.report(Finding(rule, f"{self.origin.api}: {message}", history))
 
     def narrow(
         self,

@@ -56,6 +56,7 @@ _PHASE_2_PARAMETERS = (
     ("aclrtStream", "stream"),
 )
 _MAX_BYTES = 1 << 62
+_LONG_BYTES = 1 << 20  # of all operands together
 _LARGEST_USUAL_WORKSPACE = 16 << 20
 
 
@@ -93,6 +94,8 @@ class Operator:
     prototype, in order; `declared` also has the fixed ones. Nothing changes afterwards, except
     that the loader fills in `module`. Calling an operator calls its body.
     """
+
+    is_reentrant = True  # several threads may run the body at once
 
     def __init__(
         self,
@@ -284,7 +287,9 @@ class Operator:
         workspace = usual if planning.workspace is None else planning.workspace
         packed = frozenset(each.name for each in operands if each.layout.packing)
         extras = planning.single_use_because, planning.redescribed, packed
-        return Plan(run, workspace, planning.warnings, operands, *extras, decoded)
+        size = sum(operand.layout.nbytes for operand in operands)
+        is_long = self.is_reentrant and size >= _LONG_BYTES
+        return Plan(run, workspace, planning.warnings, operands, *extras, decoded, is_long)
 
     def _values(self, planning: Planning, pairs: list[tuple[Parameter, Any]]) -> dict[str, Any]:
         values = {parameter.alias: parameter.restore(value) for parameter, value in pairs}

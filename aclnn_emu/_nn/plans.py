@@ -97,3 +97,4 @@ class Plan(NamedTuple):
     redescribed: Layout | None = None
     packed: frozenset[str] = frozenset()  # the operands that have a packing
     decoded: Sequence[object] = ()  # each C argument, as its parameter decoded it
+    is_long: bool = False  # it is worth giving up the machine's lock for

@@ -80,6 +80,7 @@ def _require_valid(name: str, header: str, parameters: Sequence[Parameter]) -> N
 class _UserOperator(Operator):
     """Reports an exception in its functions with the line of the user's file."""
 
+    is_reentrant = False
     file: UserFile
     place: str  # of its declaration
 

@@ -8,7 +8,7 @@ from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure, Origin, Party
 from aclnn_emu._base.status import Status
 from aclnn_emu._runtime import os_threads
-from aclnn_emu._runtime.queues import Goal, TaskQueue
+from aclnn_emu._runtime.queues import Goal, TaskQueue, Underway, chain_of
 from aclnn_emu._runtime.tasks import Await
 
 # How long the picture must stay the same. A running thread could still break a cycle.
@@ -20,6 +20,13 @@ class BlockedThread(NamedTuple):
     goal: Goal
     deadline: float | None
     native_id: int
+
+
+def may_end_in_time(busy: Iterable[TaskQueue], waits: Iterable[BlockedThread]) -> bool:
+    """Whether a wait, of a thread or of a queue, is over already or has a time limit."""
+    return any(deadline is not None or goal.is_ready() for goal, deadline, _ in waits) or any(
+        isinstance(queue.head, Await) and queue.head.timeout for queue in busy
+    )
 
 
 class DeadlockWatch:
@@ -41,7 +48,7 @@ class DeadlockWatch:
         if now - self._checked < _STILL_SECONDS / 10:
             return None
         self._checked = now
-        chain, is_cycle = self._chain()
+        chain, is_cycle = chain_of(self._goal)
         heads = [stream.head for stream in chain]
         if any(isinstance(task, Await) and task.timeout for task in heads):
             return None
@@ -54,21 +61,12 @@ class DeadlockWatch:
             return None
         return self._failure(status, chain, is_cycle), chain
 
-    def _chain(self) -> tuple[list[TaskQueue], bool]:
-        chain: dict[TaskQueue, None] = {}
-        stream = self._goal.source()
-        while stream and stream.tasks and stream not in chain:
-            chain[stream] = None
-            stream = stream.head.source()
-        return list(chain), stream in chain
-
     def _sleepers(self) -> dict[int, str] | None:
         """The state of each thread outside the emulator, if none can wake by itself."""
         waits = self._blocked.values()
-        if any(deadline is not None or goal.is_ready() for goal, deadline, _ in waits):
-            return None
-        heads = (stream.head for stream in self._busy)
-        if any(isinstance(task, Await) and task.timeout for task in heads):
+        if any(isinstance(queue.head, Underway) for queue in self._busy):
+            return None  # it computes, or waits for other ranks, who have a watch of their own
+        if may_end_in_time(self._busy, waits):
             return None
         return os_threads.sleepers([thread.native_id for thread in waits])
 

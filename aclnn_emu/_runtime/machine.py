@@ -39,7 +39,7 @@ class HostThread:
 class Machine(Core):
     """All state of a run hangs here, so a test can have a fresh one. Higher layers use `part`.
 
-    One lock guards it. Only a blocked thread and the program's callbacks release it.
+    One lock guards it. Only a blocked thread, a suspended task and a callback release it.
     csrc/shim/dispatch.c reads `threads`, and calls `new_thread`.
     """
 
@@ -83,6 +83,7 @@ class Machine(Core):
 
     def before_fork(self) -> None:
         """Called with the lock held. No call or task runs from here until the fork is done."""
+        self.scheduler.rest()
         for observer in self.observers.forking:
             observer()
 

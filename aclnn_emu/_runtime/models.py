@@ -55,15 +55,16 @@ class Model(Handled):
         stream.recorder = Unbound()
 
     def launch(self, origin: Origin, stream: Stream) -> None:
-        self._started = []
-        for lane in self.lanes.values():
-            lane.reports_to = stream
-        heads = [lane for lane in self.lanes.values() if lane.starts_with_model]
-        self.start(origin, heads, after=stream)
-        for lane in self._started:
-            _order(origin, lane, stream, f"the end of {lane}")
-        self.last_replay = Signal()
-        stream.enqueue(Fire(origin, self.last_replay, stream))
+        with stream.core.lock:  # a second hold, so that no long task lets another launch in
+            self._started = []
+            for lane in self.lanes.values():
+                lane.reports_to = stream
+            heads = [lane for lane in self.lanes.values() if lane.starts_with_model]
+            self.start(origin, heads, after=stream)
+            for lane in self._started:
+                _order(origin, lane, stream, f"the end of {lane}")
+            self.last_replay = Signal()
+            stream.enqueue(Fire(origin, self.last_replay, stream))
 
     def start(self, origin: Origin, lanes: list[Lane], after: Stream) -> None:
         """Each lane starts at most once in a replay."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from aclnn_emu._base.findings import Failure, Origin
 from aclnn_emu._runtime.announcements import Announcements
-from aclnn_emu._runtime.blocks import Access
+from aclnn_emu._runtime.blocks import WRITE, Access
 from aclnn_emu._runtime.devices import Device
 from aclnn_emu._runtime.timeline import Timeline
 
@@ -37,7 +37,34 @@ class Task(Goal):
         """Raises Failure for a device fault."""
 
     def abandon(self, queue: "TaskQueue") -> None:
-        """Called in place of `execute` when the queue is dropped."""
+        """Called when the queue is dropped: in place of `execute`, or to hurry a suspended task."""
+
+
+class Suspended(Exception):
+    """Raised by a task that another thread will complete, with `Scheduler.complete`."""
+
+
+class Underway(Task):
+    """Heads a queue in place of a task that has begun, and goes on without the machine's lock."""
+
+    __slots__ = ("task", "accesses", "drops_rest")
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task.origin)
+        self.task = task
+        self.accesses = task.accesses
+        self.drops_rest = False
+
+    def is_ready(self) -> bool:
+        return False
+
+
+def may_conflict(ours: Sequence[Access], theirs: Sequence[Access]) -> bool:
+    return any(
+        a.block is b.block and (a.mode | b.mode) & WRITE and a.start < b.end and b.start < a.end
+        for a in ours
+        for b in theirs
+    )
 
 
 class DeviceFault(NamedTuple):
@@ -69,7 +96,7 @@ class QueueGroup:
 
 
 class TaskQueue(Timeline):
-    """`position` counts the tasks that have begun or were dropped, and `submitted` all of them.
+    """`position` counts the tasks that have left the queue, and `submitted` all of them.
 
     The difference is the length of `tasks`, which holds each with the host's step that submitted
     it. Only the scheduler changes the three.
@@ -114,3 +141,16 @@ class Drained(Goal):
 
     def source(self) -> TaskQueue:
         return self.queue
+
+
+def chain_of(goal: Goal) -> tuple[list[TaskQueue], bool]:
+    """The queue that the goal waits for, the one that its head waits for, and so on.
+
+    Also whether the last waits for one of the others.
+    """
+    chain: dict[TaskQueue, None] = {}
+    queue = goal.source()
+    while queue and queue.tasks and queue not in chain:
+        chain[queue] = None
+        queue = queue.head.source()
+    return list(chain), queue in chain

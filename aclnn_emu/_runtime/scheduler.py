@@ -1,14 +1,27 @@
 """Decides when queued tasks run, and blocks the host threads that wait for them."""
 
+import contextlib
 import threading
 import time
+from collections.abc import Callable, Iterator, Sequence
 
 from aclnn_emu._base import collector, shim
-from aclnn_emu._base.findings import Failure, Origin, internal_failure
+from aclnn_emu._base.findings import Failure, Origin, as_failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._runtime.announcements import Announcements
+from aclnn_emu._runtime.blocks import Access
 from aclnn_emu._runtime.deadlock import BlockedThread, DeadlockWatch
-from aclnn_emu._runtime.queues import DeviceFault, Drained, Goal, Task, TaskQueue
+from aclnn_emu._runtime.queues import (
+    DeviceFault,
+    Drained,
+    Goal,
+    Suspended,
+    Task,
+    TaskQueue,
+    Underway,
+    chain_of,
+    may_conflict,
+)
 from aclnn_emu._runtime.tasks import Await
 from aclnn_emu._runtime.timeline import HostTimeline, Moment
 
@@ -21,8 +34,9 @@ class Scheduler:
     """Runs queued tasks, on the thread that submits them or waits for them.
 
     A queue's tasks run in order; across queues, the schedule chooses. `busy` holds exactly the
-    queues with a task that has not begun. Callers hold `lock`, the machine's, which a blocked
-    thread gives up.
+    queues with a task that has not ended. Callers hold `lock`, the machine's, which a blocked
+    thread gives up. So does a task that is long, or that waits for another process: it is then
+    suspended, and its queue stands still as if the task had yet to run.
     """
 
     def __init__(self, schedule: tuple[str, int], observers: Announcements) -> None:
@@ -41,6 +55,8 @@ class Scheduler:
         self.demands = 0  # counts the times that the host has waited or polled in vain
         self.busy: dict[TaskQueue, None] = {}
         self.blocked: dict[Origin, BlockedThread] = {}
+        self.computing: dict[TaskQueue, None] = {}  # their heads keep a thread busy, unlocked
+        self._resting = 0  # threads that wait until nothing is computing
         self._unattended: dict[TaskQueue, Drained] = {}
 
     def submit(self, queue: TaskQueue, task: Task) -> None:
@@ -48,7 +64,7 @@ class Scheduler:
             observer(queue, task)
         host_position = self.host.step()
         queue.submitted += 1
-        if self._is_eager and not queue.tasks and task.is_ready():
+        if self._is_eager and not (queue.tasks or self.computing) and task.is_ready():
             self._run(queue, task, host_position)
         else:
             queue.tasks.append((task, host_position))
@@ -69,7 +85,7 @@ class Scheduler:
         self.host.learn(moment, bool(self.busy))
 
     def run_unattended(self, queue: TaskQueue) -> None:
-        """What is queued must run with no further call, as a host callback waits for it."""
+        """What is queued must run with no further call, as a callback or a rank waits for it."""
         if queue.tasks and not self._is_eager:
             self._unattended[queue] = Drained(queue)
             self.notice_change()
@@ -77,25 +93,39 @@ class Scheduler:
     def notice_change(self) -> None:
         """Runs what the schedule now calls for, and wakes the waiting threads."""
         if self._is_eager:
-            self.settle()
+            while self._step_anywhere():
+                pass
         for queue, goal in list(self._unattended.items()):
             while not goal.is_ready() and self._step_toward(queue):
                 pass
-            if goal.is_ready():
+            if goal.is_ready() and self._unattended.get(queue) is goal:
                 del self._unattended[queue]
         if self.blocked:
             self.changed.notify_all()
 
     def settle(self) -> None:
         """Runs every task that can run."""
-        while self._step_anywhere():
+        while self._step_anywhere() or self.rest():
             pass
+
+    def rest(self) -> bool:
+        """Waits until no other thread computes. Returns whether any did."""
+        if not self.computing:
+            return False
+        self._resting += 1
+        try:
+            self.changed.wait_for(lambda: not self.computing)
+            shim.give_way(self.lock)
+        finally:
+            self._resting -= 1
+        return True
 
     def drop(self, queue: TaskQueue) -> None:
         """Empties a queue. The tasks that could have run by now do, under every schedule."""
-        while queue.tasks and self._step_toward(queue):
+        while queue.tasks and (self._step_toward(queue) or self.rest()):
             pass
         self._discard(queue)
+        self.changed.wait_for(Drained(queue).is_ready)  # a suspended task ends first
         self.notice_change()
 
     def poll(self, goal: Goal) -> bool:
@@ -118,11 +148,70 @@ class Scheduler:
             if goal.is_ready():
                 return
             now = time.monotonic()
+            if deadline is not None and self._is_computed_for(goal):
+                deadline = max(deadline, now + _NAP_SECONDS)  # a card would be faster
             if deadline is not None and now >= deadline:
                 raise Failure(expired, "the wait timed out", rule=None)
             if deadline is None and (stuck := watch.check(expired)):
                 self._break_deadlock(*stuck)
             self._block(origin, goal, deadline, now)
+
+    def suspend(self, queue: TaskQueue, task: Task) -> None:
+        """For the task that is running on the queue."""
+        queue.position -= 1
+        queue.tasks.appendleft((Underway(task), queue.host_position))
+        self.busy[queue] = None
+
+    def complete(self, queue: TaskQueue, task: Task, ending: Callable[[], None]) -> None:
+        """For a task that has raised Suspended. `ending` does the rest of its `execute`."""
+        self._resume(queue)
+        try:
+            ending()
+        except Exception as error:
+            self._fail(queue, task, error)
+        else:
+            for observer in self.observers.ran:
+                observer(queue, task)
+        self.notice_change()
+
+    @contextlib.contextmanager
+    def unlocked(self, queue: TaskQueue, task: Task) -> Iterator[None]:
+        """Lets other threads make calls while this one computes the running task."""
+        if self._resting:  # or they might never get their turn
+            yield
+            return
+        self.suspend(queue, task)
+        self.computing[queue] = None
+        self.lock.release()
+        try:
+            yield
+        finally:
+            self.lock.acquire()
+            self.end_computing(queue)
+            shim.give_way(self.lock)
+            self._resume(queue)
+
+    def end_computing(self, queue: TaskQueue) -> None:
+        self.computing.pop(queue, None)
+        self.changed.notify_all()
+
+    def is_in_use(self, accesses: Sequence[Access]) -> bool:
+        """Even in a program with a race, no bytes may change under a kernel that checked them."""
+        return any(may_conflict(accesses, queue.head.accesses) for queue in self.computing)
+
+    def _resume(self, queue: TaskQueue) -> None:
+        underway, _ = queue.tasks.popleft()
+        assert isinstance(underway, Underway)
+        queue.position += 1
+        if underway.drops_rest or not queue.tasks:
+            self._discard(queue)
+        self.changed.notify_all()
+
+    def _is_computed_for(self, goal: Goal) -> bool:
+        return any(queue in self.computing for queue in chain_of(goal)[0])
+
+    def _can_run(self, task: Task) -> bool:
+        return task.is_ready() and not (self.computing and self.is_in_use(task.accesses))
 
     def _block(self, origin: Origin, goal: Goal, deadline: float | None, now: float) -> None:
         if goal.source():
@@ -156,7 +245,7 @@ class Scheduler:
         visited = set()
         while queue and queue.tasks and queue not in visited and not self._random:
             task = queue.head
-            if task.is_ready():
+            if self._can_run(task):
                 self._run_head(queue)
                 return True
             visited.add(queue)
@@ -164,7 +253,7 @@ class Scheduler:
         return self._step_anywhere()
 
     def _step_anywhere(self) -> bool:
-        ready = (queue for queue in self.busy if queue.head.is_ready())
+        ready = (queue for queue in self.busy if self._can_run(queue.head))
         if self._random:
             choices = list(ready)
             queue = self._random.choice(choices) if choices else None
@@ -180,6 +269,8 @@ class Scheduler:
         for queue in self.busy:
             task = queue.head
             if isinstance(task, Await) and task.timeout:
+                if any(isinstance(each.head, Underway) for each in chain_of(task)[0]):
+                    continue
                 task.deadline = task.deadline or time.monotonic() + task.timeout
                 if time.monotonic() >= task.deadline:
                     return queue
@@ -199,15 +290,16 @@ class Scheduler:
             observer(queue, task)
         try:
             task.execute(queue)
-        except Failure as failure:
-            self._fail(queue, task, failure)
+        except Suspended:
+            pass
         except Exception as error:
-            self._fail(queue, task, internal_failure(error, Status.RT_INTERNAL_ERROR))
+            self._fail(queue, task, error)
         else:
             for observer in self.observers.ran:
                 observer(queue, task)
 
-    def _fail(self, queue: TaskQueue, task: Task, failure: Failure) -> None:
+    def _fail(self, queue: TaskQueue, task: Task, error: Exception) -> None:
+        failure = as_failure(error, Status.RT_INTERNAL_ERROR)
         for observer in self.observers.failed:
             observer(queue, task, failure)
         self.observers.report_failure(task.origin, failure)
@@ -221,6 +313,10 @@ class Scheduler:
                 self._discard(other)
 
     def _discard(self, queue: TaskQueue) -> None:
+        if queue.tasks and isinstance(underway := queue.head, Underway):
+            underway.drops_rest = True
+            underway.task.abandon(queue)
+            return
         self.busy.pop(queue, None)
         while queue.tasks:
             queue.position += 1

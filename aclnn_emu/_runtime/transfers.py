@@ -52,6 +52,8 @@ class Transfer(Work):
 
     def run_now(self, scheduler: Scheduler) -> None:
         """On the host's timeline, waiting for no stream."""
+        if scheduler.computing and scheduler.is_in_use(self.accesses):
+            scheduler.rest()
         for before in scheduler.observers.accessing:
             before(self, self.accesses)
         try:

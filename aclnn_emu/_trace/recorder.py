@@ -54,7 +54,7 @@ class TraceRecorder(Observer):
         self._open: dict[int, list[CallStory]] = {}  # by thread; a callback's calls nest
         self._prepared: dict[Handled, tuple[int, Point]] = {}
         self._queues: dict[TaskQueue, deque[TaskStory]] = {}
-        self._running: tuple[TaskStory, Snapshot] | None = None
+        self._running: dict[TaskQueue, tuple[Task, TaskStory, Snapshot]] = {}
         self._copying: Snapshot | None = None
 
     @property
@@ -164,31 +164,30 @@ class TraceRecorder(Observer):
         story = self._next_of(queue)
         if isinstance(task, Await) and task.signal.sender and task.is_ready():
             story.released_by = Point(str(task.signal.sender), task.signal.fired_at)
-        self._running = (story, Snapshot(task.accesses, task))
+        self._running[queue] = (task, story, Snapshot(task.accesses, task))
         for listener in self._listeners:
             listener.task_began(self._during, story)
 
     def on_ran(self, queue: TaskQueue, task: Task) -> None:
-        self._end_task(None)
+        self._end_task(queue, None)
 
     def on_failed(self, queue: TaskQueue, task: Task, failure: Failure) -> None:
-        self._end_task(failure)
+        self._end_task(queue, failure)
 
-    def _end_task(self, failure: Failure | None) -> None:
-        assert self._running
-        (story, snapshot), self._running = self._running, None
+    def _end_task(self, queue: TaskQueue, failure: Failure | None) -> None:
+        _, story, snapshot = self._running.pop(queue)
         story.values = snapshot.compared()
         story.failure = status_name(int(failure.status)) if failure else ""
         for listener in self._listeners:
             listener.task_ended(self._during, story)
 
     def on_accessing(self, task: Task, accesses: Sequence[Access]) -> None:
-        if not self._running:
+        if all(task is not running for running, _, _ in self._running.values()):
             self._copying = Snapshot(accesses)
 
     def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
         snapshot, self._copying = self._copying, None
-        if snapshot and (during := self._during):
+        if snapshot and timeline is self.machine.host and (during := self._during):
             during.values += snapshot.compared()[: MAX_TENSORS - len(during.values)]
 
     def on_found(self, finding: Finding) -> None:

@@ -46,7 +46,9 @@ static void before_fork(int may_restart_python)
     enter_emulator(&visit);
     PyObject *lock = pause_machine(patience());
     this_fork.is_paused = lock != NULL;
-    if (lock && ask("before_fork") && may_restart_python) {
+    int may_be_used = lock && ask("before_fork");
+    prolong_pause(); /* that step waits for long operators */
+    if (may_be_used && may_restart_python) {
         this_fork.lock = lock;
         suspend_lending(1); /* Python warns of a fork in a process that has threads */
     } else if (lock) {
