@@ -168,13 +168,21 @@ class Launch(Work):
         self._touched, self.has_finished = None, False
         if run := self.plan.run:
             try:
-                quietly(run, self, arrays)
+                if self.plan.is_long and queue and not self._uses_host_pages():
+                    with self._call.machine.scheduler.unlocked(queue, self):
+                        quietly(run, self, arrays)
+                else:
+                    quietly(run, self, arrays)
             except Failure as failure:
                 if failure.status is Status.RT_VECTOR_CORE_EXCEPTION:
                     failure.status = self._call.machine.product.chip.core_exception
                 raise
         self.has_finished = True
         return self._touched
+
+    def _uses_host_pages(self) -> bool:
+        """Another thread's copy could have the checkers protect them."""
+        return any(access.block.kind is BlockKind.MAPPED_HOST for access in self.accesses)
 
 
 class _Trial(Launch):
