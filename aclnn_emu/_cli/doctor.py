@@ -10,11 +10,11 @@ from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 
+from aclnn_emu._base.compilers import compiler
+from aclnn_emu._base.problems import ToolkitError, broken_installation
 from aclnn_emu._base.settings import SettingError, Settings
-from aclnn_emu._toolkit.compilers import compiler
 from aclnn_emu._toolkit.contents import missing_from
 from aclnn_emu._toolkit.interpreter import DEPENDENCIES, libpython
-from aclnn_emu._toolkit.problems import ToolkitError, broken_installation
 from aclnn_emu._toolkit.programs import build
 from aclnn_emu._toolkit.root import root_path, toolkit_root
 from aclnn_emu._toolkit.torch_builds import has_torch_npu, require_cpu_build

@@ -6,8 +6,8 @@ import os
 import sys
 from typing import Any, NoReturn
 
+from aclnn_emu._base.problems import ToolkitError, broken_installation
 from aclnn_emu._base.settings import ALL_SETTINGS, Setting, SettingError, Settings
-from aclnn_emu._toolkit.problems import ToolkitError, broken_installation
 from aclnn_emu._toolkit.programs import is_source
 
 BAD_USAGE, CANNOT_START, INTERRUPTED = 2, 125, 130

@@ -11,6 +11,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from pathlib import Path
 
+from aclnn_emu._base.problems import ToolkitError
 from aclnn_emu._base.settings import (
     ALL_SETTINGS,
     CALL_LOG_VARIABLE,
@@ -23,7 +24,6 @@ from aclnn_emu._checks.exit_status import ExitStatus
 from aclnn_emu._checks.report_file import ReportFile
 from aclnn_emu._checks.suppression_use import SuppressionUse
 from aclnn_emu._checks.suppressions import load_suppressions
-from aclnn_emu._toolkit.problems import ToolkitError
 from aclnn_emu._toolkit.programs import build, is_source
 from aclnn_emu._toolkit.root import environment, toolkit_root
 

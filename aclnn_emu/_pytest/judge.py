@@ -7,11 +7,11 @@ from typing import NoReturn
 import pytest
 
 from aclnn_emu._api.results import AclError, Finding
+from aclnn_emu._base.problems import ToolkitError
 from aclnn_emu._base.rules import RULES, Severity
 from aclnn_emu._base.settings import SettingError
 from aclnn_emu._checks.exit_status import is_failing
 from aclnn_emu._toolkit.functions import suggestion
-from aclnn_emu._toolkit.problems import ToolkitError
 
 
 def fail(*paragraphs: object) -> NoReturn:

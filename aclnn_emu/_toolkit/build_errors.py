@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
+from aclnn_emu._base.problems import ToolkitError
 from aclnn_emu._toolkit.cann_operators import STAND_IN, cann_operators
 from aclnn_emu._toolkit.functions import operator_names
-from aclnn_emu._toolkit.problems import ToolkitError
 
 _ABSENT = re.compile(
     r"(?:No such file|file not found|undefined (?:reference|symbol)|not declared|undeclared"

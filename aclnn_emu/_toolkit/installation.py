@@ -4,10 +4,10 @@ import os
 import re
 from pathlib import Path
 
+from aclnn_emu._base.problems import ToolkitError
 from aclnn_emu._base.settings import SettingError, user_operator_files
 from aclnn_emu._capi.functions.versions import DRIVER_VERSION
 from aclnn_emu._toolkit.layout import CANN_VERSION, lay_out
-from aclnn_emu._toolkit.problems import ToolkitError
 from aclnn_emu._toolkit.root import LIBRARY
 
 _ROOT = f"ascend-toolkit/{CANN_VERSION}"

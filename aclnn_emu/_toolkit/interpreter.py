@@ -4,8 +4,8 @@ import importlib.util
 import os
 import sys
 
+from aclnn_emu._base.problems import ToolkitError
 from aclnn_emu._base.sources import PACKAGE
-from aclnn_emu._toolkit.problems import ToolkitError
 
 DEPENDENCIES = ("numpy", "scipy", "ml_dtypes", "_cffi_backend", "elftools", "pycparser")
 

@@ -9,15 +9,15 @@ import tempfile
 from pathlib import Path
 
 from aclnn_emu._base import pytorch, shim
+from aclnn_emu._base.compilers import compiler, usual_compiler
+from aclnn_emu._base.problems import ToolkitError
 from aclnn_emu._base.prototypes import PARSED_HEADERS, parse_headers, use_root
 from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, ROOT_FILES
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
 from aclnn_emu._toolkit import generate, interpreter
-from aclnn_emu._toolkit.compilers import compiler, usual_compiler
 from aclnn_emu._toolkit.contents import record_contents
 from aclnn_emu._toolkit.graph_headers import graph_headers
-from aclnn_emu._toolkit.problems import ToolkitError
 from aclnn_emu._toolkit.root import CUSTOM_PACKAGE, LIBRARY, shell_lines
 
 # All are links to one library, so they share one state and each has every symbol.

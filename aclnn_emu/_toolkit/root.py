@@ -2,19 +2,19 @@
 
 import fcntl
 import os
-import re
 import shlex
 import sys
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from aclnn_emu._base.cache import cache_folder
+from aclnn_emu._base.problems import ToolkitError, broken_installation
 from aclnn_emu._base.prototypes import use_root
 from aclnn_emu._base.pytorch import DEFAULT_VARIABLES
 from aclnn_emu._base.settings import user_operator_files
 from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, PACKAGE
 from aclnn_emu._toolkit.contents import missing_from
-from aclnn_emu._toolkit.problems import ToolkitError, broken_installation
 
 STAMP = ".stamp"
 _USER_SOURCES = ".user-sources"  # the files of --ops, with the modules that they import
@@ -40,25 +40,6 @@ SEARCH_PATHS = {
     "CMAKE_PREFIX_PATH": "lib64/cmake",
     "PKG_CONFIG_PATH": "lib64/pkgconfig",
 }
-
-
-def _is_usable(folder: Path) -> bool:
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        return folder.stat().st_uid == os.geteuid() and os.access(folder, os.W_OK)
-    except OSError:
-        return False
-
-
-def cache_folder() -> Path:
-    """Its path must survive an unquoted `$(aclnn-emu config --cflags)`, and a search path."""
-    home = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "aclnn-emu")
-    private = f"aclnn-emu-{os.geteuid()}"
-    for folder in (home, Path(os.environ.get("TMPDIR", "/tmp"), private), Path("/tmp", private)):
-        if re.fullmatch(r"/[\w./@+=-]*", str(folder)) and _is_usable(folder):
-            return folder
-    fix = "set XDG_CACHE_HOME to a folder of yours whose path has no spaces"
-    raise ToolkitError(f"cannot use {home} for the toolkit", fix)
 
 
 def _files(folder: str) -> Iterator[str]:

@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from aclnn_emu._base.problems import ToolkitError
 from aclnn_emu._base.settings import (
     CALL_LOG_VARIABLE,
     SUPPRESSION_LOG_VARIABLE,
@@ -20,7 +21,6 @@ from aclnn_emu._base.settings import (
 )
 from aclnn_emu._checks.records import Record
 from aclnn_emu._checks.report_file import ReportFile, encode
-from aclnn_emu._toolkit.problems import ToolkitError
 
 MAX_OUTPUT = 64 << 20
 _POLL_SECONDS = 0.05

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from aclnn_emu._toolkit.problems import ToolkitError
+from aclnn_emu._base.problems import ToolkitError
 
 
 def has_torch_npu() -> bool:

@@ -4,7 +4,7 @@ import os
 import shlex
 import shutil
 
-from aclnn_emu._toolkit.problems import ToolkitError
+from aclnn_emu._base.problems import ToolkitError
 
 _INSTALL = "install one (Debian and Ubuntu: `apt install g++`; macOS: `xcode-select --install`)"
 _USUAL = {"CC": ("cc", "gcc", "clang"), "CXX": ("c++", "g++", "clang++")}
