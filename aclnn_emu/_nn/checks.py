@@ -126,6 +126,18 @@ def require_result_dtype(out: TensorInfo | None, dtype: DType) -> None:
         raise refused(f"{out.name} has dtype {out.dtype}; it must be {dtype}")
 
 
+def require_result_format(source: TensorInfo | None, out: TensorInfo | None) -> None:
+    """The check of the vendor's final copy, where the result has the format of an input."""
+    if source and out and out.size and source.format_name not in ("ND", out.format_name):
+        raise refused(
+            f"{out.name} has format {out.format_name}; a card requires that of {source.name}, "
+            f"{source.format_name}"
+        )
+
+
+keeps_format = _by_names(require_result_format)
+
+
 def out_is_not_cast(out: TensorInfo, promoted: DType) -> None:
     require_result_dtype(out, promoted)
 
