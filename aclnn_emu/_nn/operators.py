@@ -341,7 +341,7 @@ class Operator:
 
     def _check_tensors(self, values: dict[str, Any]) -> bool:
         """Applies `casts=` and `shape=`. Returns whether any output has room for a result."""
-        has_work = False
+        has_work = not self._tensors
         for parameter in self._tensors:
             rule = self.shapes.get(parameter.alias)
             for name, layout in parameter.members(values[parameter.alias]):

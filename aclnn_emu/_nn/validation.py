@@ -33,7 +33,8 @@ def validate_parameters(parameters: Sequence[Parameter], fixed: Collection[str])
             require_known(f"{each.name} names the unknown product", each.dtypes, [*FAMILIES, "*"])
             if "*" not in each.dtypes:
                 raise ValueError(f'the dtypes of {each.name} need an entry "*"')
-    if not any(isinstance(each, Output) and each.alias not in fixed for each in parameters):
+    has_output = any(isinstance(each, Output) and each.alias not in fixed for each in parameters)
+    if tensors and not has_output:
         raise ValueError("it needs an Output or an InOut")
 
 
