@@ -5,7 +5,14 @@ import math
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.index.places import IndicesOrEmpty, along_index, at_flat, check_extents, slices
+from aclnn_emu._ops.index.places import (
+    IndicesOrEmpty,
+    along_index,
+    at_flat,
+    check_extents,
+    elements,
+    slices,
+)
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid
 from aclnn_emu._ops.moving import (
     ALL_FLOAT8,
@@ -51,6 +58,57 @@ def gather_v2(self: Array, dim: int, index: Array, into: Array, launch: kit.Laun
     """Slices along one dimension, which the dimensions of index replace."""
     positions = kit.checked("index", index, self.shape[dim], wraps=True)
     return take_slices(launch, "self", self, dim, positions, into)
+
+
+def _batched_axis(
+    self: TensorInfo, dim: int, index: TensorInfo, batchDims: int, mode: int, chip: kit.Chip
+) -> int:
+    if not chip.has_register_kernels and (dim, batchDims, mode) != (0, 0, 1):
+        given = f"dim is {dim}, batchDims is {batchDims} and mode is {mode}"
+        raise invalid(f"{given}; {chip.family} takes only 0, 0 and 1")
+    dim = kit.normal_axis("dim", dim, self.rank)
+    if not 0 <= batchDims <= dim or self.shape[:batchDims] != index.shape[:batchDims]:
+        given = f"batchDims is {batchDims}, self is {self} and index is {index}"
+        raise invalid(f"{given}; it counts sizes that both start with, up to dim")
+    return dim
+
+
+def _check_gather_v3(
+    self: TensorInfo, dim: int, index: TensorInfo, batchDims: int, out: TensorInfo
+) -> None:
+    kit.require_shape(out, self.shape and resized(self.shape, dim, *index.shape[batchDims:]))
+    kit.stop_if_empty(self, index)
+    if not self.rank:
+        kit.require_result_shape(out, index.shape)
+
+
+@mover(
+    "aclnnGatherV3",
+    "aclnn_gather_v3.h",
+    Input("self", kit.NUMBERS, ranks=range(9)),
+    kit.Value("dim"),
+    kit.Indices("index", ranks=range(9)),
+    kit.Value("batchDims"),
+    kit.Value("mode"),
+    Output("out"),
+    checks=[kit.provide("dim", _batched_axis), _check_gather_v3],
+    max_rank=15,
+    products=kit.SINCE_A2,
+)
+def gather_v3(
+    self: Array, dim: int, index: Array, batchDims: int, into: Array, launch: kit.Launch
+) -> Array:
+    """As aclnnGatherV2, for each batch of the leading dimensions. The mode only tunes speed."""
+    self = np.atleast_1d(self)
+    positions = kit.checked("index", index, self.shape[dim], wraps=True)
+    if not batchDims:
+        return take_slices(launch, "self", self, dim, positions, into)
+    batches = np.indices(index.shape, sparse=True)[:batchDims]
+    places = elements(np.moveaxis(self, dim, batchDims), [*batches, positions])
+    places.mark_read(launch, "self", self)
+    taken = places.values().reshape(*index.shape, *places.view.shape[1:])
+    between = range(index.ndim, index.ndim + dim - batchDims)
+    return np.moveaxis(taken, between, range(batchDims, dim))
 
 
 def _check_select(self: TensorInfo, dim: int, index: TensorInfo, out: TensorInfo) -> None:

@@ -42,13 +42,15 @@ def slices(tensor: Array, dim: int, positions: Array) -> Places:
 
 
 def elements(tensor: Array, coordinates: list[Array] | tuple[Array, ...]) -> Places:
-    """Single elements, from one array for each dimension. The arrays broadcast together."""
-    steps = [stride // tensor.itemsize for stride in tensor.strides]
-    span = 1 + sum((size - 1) * step for size, step in zip(tensor.shape, steps, strict=True))
+    """From an array for each leading dimension; the rest stay whole. The arrays broadcast."""
+    depth = len(coordinates)
+    steps = [stride // tensor.itemsize for stride in tensor.strides[:depth]]
+    span = 1 + sum((size - 1) * step for size, step in zip(tensor.shape, steps, strict=False))
     terms = sorted(
         (each * step for each, step in zip(coordinates, steps, strict=True)), key=np.size
     )
-    return Places(as_strided(tensor, (span,), (tensor.itemsize,)), np.ravel(sum(terms)))
+    shape, strides = (span, *tensor.shape[depth:]), (tensor.itemsize, *tensor.strides[depth:])
+    return Places(as_strided(tensor, shape, strides), np.ravel(sum(terms)))
 
 
 def at_flat(tensor: Array, positions: Array) -> Places:

@@ -1,0 +1,43 @@
+"""Tables of different lengths that lie end to end, described by their offsets."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Output, TensorInfo, op
+
+_INT32 = kit.dtypes("INT32")
+
+
+def _check(
+    permute: TensorInfo, sources: TensorInfo, targets: TensorInfo, outputSize: int, out: TensorInfo
+) -> None:
+    count = permute.size
+    for each, size in (
+        (permute, count),
+        (sources, count + 1),
+        (targets, count + 1),
+        (out, outputSize),
+    ):
+        if each.shape != (size,):
+            raise kit.tiling_error(f"{each.name} has shape {list(each.shape)}; it must be [{size}]")
+
+
+@op(
+    "aclnnExpandIntoJaggedPermute",
+    "",
+    kit.Indices("permute", _INT32),
+    kit.Indices("inputOffset", _INT32, alias="sources"),
+    kit.Indices("outputOffset", _INT32, alias="targets"),
+    kit.Value("outputSize"),
+    Output("outputPermuteOut", _INT32, const=True, alias="out"),
+    checks=[_check],
+    products=kit.A2_AND_A3,
+)
+def expand_permutation(permute: Array, sources: Array, targets: Array, outputSize: int) -> Array:
+    """Turns a permutation of tables into one of their elements."""
+    starts = sources[kit.checked("permute", permute, len(permute))]
+    lengths: Array = np.diff(targets.astype(np.int64))
+    if targets[0] or targets[-1] != outputSize or lengths.min() < 0:
+        raise kit.device_error(f"outputOffset must rise from 0 to outputSize, {outputSize}")
+    result: Array = np.repeat(starts - targets[:-1], lengths) + np.arange(outputSize)
+    return result

@@ -1,0 +1,105 @@
+"""Slices in TensorFlow's terms: a begin, an end and a stride for each entry of a subscript."""
+
+from typing import Any
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, tiling_error
+from aclnn_emu._ops.moving import BASIC, FLOAT8, mover, read_part, require_room
+
+_SLICED = BASIC | FLOAT8 | kit.WIDE_UNSIGNED | kit.dtypes("COMPLEX32 COMPLEX64")
+_RANGES = kit.Ints("begin"), kit.Ints("end"), kit.Ints("strides")
+_MASKS = "beginMask", "endMask", "ellipsisMask", "newAxisMask", "shrinkAxisMask"
+
+_Key = tuple[Any, ...]
+
+
+def _subscript(*masks: int, begin: Shape, end: Shape, strides: Shape, ellipsisMask: int) -> _Key:
+    if not len(begin) == len(end) == len(strides) or 0 in strides:
+        given = f"begin is {list(begin)}, end is {list(end)} and strides is {list(strides)}"
+        raise invalid(f"{given}; they need one length, and no stride of 0")
+    if ellipsisMask & ellipsisMask - 1:
+        raise invalid(f"ellipsisMask is {ellipsisMask:#b}; at most one bit can be set")
+    key: list[Any] = []
+    for at, (start, stop, step) in enumerate(zip(begin, end, strides, strict=True)):
+        no_start, no_stop, is_ellipsis, is_new, shrinks = (mask >> at & 1 for mask in masks)
+        if shrinks and step < 0:
+            raise invalid(f"strides[{at}] is {step}; under shrinkAxisMask it must be positive")
+        span = slice(None if no_start else start, None if no_stop else stop, step)
+        key.append(... if is_ellipsis else None if is_new else start if shrinks else span)
+    return tuple(key) if ... in key else (*key, ...)
+
+
+def _check_part(self: TensorInfo, key: _Key, out: TensorInfo) -> None:
+    kit.stop_if_empty(self)
+    try:
+        shape = np.broadcast_to(False, self.shape)[key].shape
+    except (IndexError, ValueError) as error:
+        raise kit.refused(f"the slice does not fit self {self}: {error}") from None
+    require_room(out, shape)
+
+
+@mover(
+    "aclnnStridedSlice",
+    "aclnn_strided_slice.h",
+    Input("self", _SLICED),
+    *_RANGES,
+    *map(kit.Value, _MASKS),
+    Output("out"),
+    checks=[kit.only_on("950"), kit.provide("key", kit.given(_subscript, *_MASKS)), _check_part],
+    copies="self",
+    products="950",
+)
+def strided_slice(self: Array, key: _Key, launch: kit.Launch) -> Array:
+    """A subscript, whose masks mark open ends, an ellipsis, new axes and single positions."""
+    part = self[key]
+    backwards = tuple(axis for axis, stride in enumerate(part.strides) if stride < 0)
+    read_part(launch, "self", self, np.flip(part, backwards) if backwards else part)
+    return part
+
+
+def _window(
+    self: TensorInfo,
+    value: TensorInfo,
+    begin: Shape,
+    end: Shape,
+    strides: Shape,
+    axes: Shape | None,
+) -> _Key:
+    named = [axis + self.rank * (axis < 0) for axis in axes] if axes else range(self.rank)
+    if len(set(named) & set(range(self.rank))) != len(named) or not self.rank:
+        given = f"varRef is {self} and axesOptional is {list(axes or ())}"
+        raise tiling_error(f"{given}; it needs distinct dimensions to slice")
+    if min(map(len, (begin, end, strides))) < len(named) or min(strides) < 1:
+        raise tiling_error(
+            f"begin, end and strides need {len(named)} values, and strides positive ones"
+        )
+    spans = dict(zip(named, map(slice, begin, end, strides), strict=False))
+    key = tuple(spans.get(axis, slice(None, None, 1)) for axis in range(self.rank))
+    if key[-1].step != 1:
+        raise tiling_error(f"the stride of the last dimension is {key[-1].step}; it must be 1")
+    shape = tuple(len(range(size)[each]) for size, each in zip(self.shape, key, strict=True))
+    kit.require_result_shape(value, shape, tiling_error)
+    return key
+
+
+@mover(
+    "aclnnStridedSliceAssignV2",
+    "aclnn_strided_slice_assign_v2.h",
+    kit.InOut("varRef", kit.ALL_FLOATS | kit.dtypes("INT8 INT32 INT64"), alias="self"),
+    Input("inputValue", alias="value"),
+    *_RANGES,
+    kit.Ints("axesOptional", optional=True, alias="axes"),
+    data=("self", "value"),
+    checks=[kit.provide("key", _window), kit.done_if_empty("value")],
+    copies="value",
+    products=kit.A2_AND_A3,
+)
+def strided_slice_assign(value: Array, key: _Key, into: Array, launch: kit.Launch) -> Array:
+    """Replaces ranges of several dimensions."""
+    part = into[key]
+    part[...] = value.reshape(part.shape)
+    start = np.array([part.ctypes.data - into.ctypes.data])
+    launch.narrow("varRef", start, part.shape, part.strides, itemsize=part.itemsize)
+    return into
