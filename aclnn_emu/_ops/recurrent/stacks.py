@@ -38,6 +38,11 @@ class Network(NamedTuple):
         return outputs, kept
 
 
+LSTM = Network(
+    lstm_cell, 4, ("hy", "cy"), ("iOut", "jOut", "fOut", "oOut", "hOut", "cOut", "tanhCOut")
+)
+
+
 def is_batch_first(batchFirst: bool, batchSizes: TensorInfo | None) -> bool:
     return batchFirst and not batchSizes
 
@@ -198,9 +203,7 @@ def fixed_lengths(batchSizes: TensorInfo | None) -> None:
 
 _declare(
     "LSTM",
-    Network(
-        lstm_cell, 4, ("hy", "cy"), ("iOut", "jOut", "fOut", "oOut", "hOut", "cOut", "tanhCOut")
-    ),
+    LSTM,
     kit.InputList("hx", TYPES, optional=True),
     "bidirectional",
     masks="input",

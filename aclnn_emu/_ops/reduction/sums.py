@@ -162,3 +162,29 @@ def log_sum_exp(self: Array, plan: Reduction) -> Any:
     largest = np.max(self, plan.axes, keepdims=True, initial=-np.inf)
     shift = np.where(np.isinf(largest), 0, largest)
     return plan.shaped(np.log(sum_along(np.exp(self - shift), plan.axes)) + shift)
+
+
+_LOGGED = {"*": kit.FLOATS - {kit.DType.BF16}, "950": kit.FLOATS}
+
+
+def _keeps_dtype(self: TensorInfo, out: TensorInfo) -> None:
+    if self.size:
+        kit.require_result_dtype(out, self.dtype)
+
+
+@op(
+    "aclnnReduceLogSum",
+    "aclnn_reduce_log_sum.h",
+    Input("data", _LOGGED, alias="self"),
+    kit.Axes("axes", alias="dim"),
+    kit.Bool("keepDims", alias="keep"),
+    kit.Bool("noopWithEmptyAxes", alias="noop"),
+    Output("reduce", _LOGGED, alias="out", broadcasts=True),
+    checks=[OVER_DIM_OR_NONE, loosely_reduced("out"), _keeps_dtype],
+    products=kit.SINCE_A2_AND_310P,
+)
+def log_sum(self: Array, dim: kit.Shape, noop: bool, plan: Reduction) -> Any:
+    """Logarithm of the sum over some axes; naming none may mean a copy. An empty input gives 0."""
+    if not self.size:
+        return 0
+    return self if noop and not dim else plan.shaped(np.log(sum_along(self, plan.axes)))

@@ -1,0 +1,44 @@
+"""Balances a matrix by scaling its rows and its columns in turn."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+
+_MAX_COLUMNS = 4096
+_MAX_ROUNDS = 10_000
+_USUAL_TOLERANCE = 1e-4
+_EPSILON = 1e-8
+
+
+def _check_columns(cost: TensorInfo) -> None:
+    if cost.shape[1] > _MAX_COLUMNS:
+        raise invalid(f"cost is {cost}; at most {_MAX_COLUMNS} columns are allowed")
+
+
+@op(
+    "aclnnSinkhorn",
+    "aclnn_sinkhorn.h",
+    Input("cost", kit.FLOATS, ranks=[2]),
+    kit.ScalarInput("tol", optional=True),
+    Output("p", kit.FLOATS, shape="cost"),
+    checks=[_check_columns],
+    promotion=kit.in_float,
+    products=kit.A2_AND_A3,
+    gaps=f"more than {_MAX_ROUNDS:,} rounds",
+)
+def sinkhorn(cost: Array, tol: float | None, launch: kit.Launch) -> Array:
+    """exp(cost), scaled until its rows have equal sums, and its columns too, with a total of 1."""
+    matrix, (rows, columns) = np.exp(cost), cost.shape
+    by_column = np.ones(columns, cost.dtype)
+    for _ in range(_MAX_ROUNDS):
+        by_row = 1 / rows / (matrix @ by_column + _EPSILON)
+        previous, by_column = by_column, 1 / columns / (by_row @ matrix + _EPSILON)
+        change = np.abs(previous - by_column).mean()
+        if not change > (_USUAL_TOLERANCE if tol is None else tol):
+            break
+    else:
+        message = f"after {_MAX_ROUNDS} rounds the factors still change by {change:g}, above tol"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    result: Array = by_column * matrix * by_row[:, None]
+    return result
