@@ -8,7 +8,13 @@ from aclnn_emu._ops import all_operators
 pytestmark = pytest.mark.skipif(not CATALOG.is_dir(), reason="needs the operator catalogue")
 
 # torch_npu calls these, but no header or page has their prototypes.
-UNCATALOGUED = {"aclnnCoalesceSparse", "aclnnLessScalar", "aclnnMoeReRouting"}
+UNCATALOGUED = {
+    "aclnnCoalesceSparse",
+    "aclnnLessScalar",
+    "aclnnMoeReRouting",
+    "aclnnROIAlign",
+    "aclnnROIAlignBackward",
+}
 # The operator, the status that a test of the vendor's expects, and ours. Each is one case.
 KNOWN_MISMATCHES = [
     ("aclnnAdaLayerNormBackward", 0, 161002),  # scale lacks a batch axis; the source refuses too

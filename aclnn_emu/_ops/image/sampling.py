@@ -46,6 +46,7 @@ class Sampler(NamedTuple):
     interpolation: int
     outside: int
     aligns_corners: bool
+    counts_pixels: bool = False  # the grid's coordinates run from 0 to size - 1 instead
 
     def _bounded(self, x: Array, size: int) -> tuple[Array, Any]:
         """Coordinates brought inside, and their slope."""
@@ -60,8 +61,10 @@ class Sampler(NamedTuple):
         return np.fmin(np.fmax(x, 0), size - 1), slope * ((x > 0) & (x < size - 1))
 
     def _taps(self, coordinates: Array, size: int) -> _Taps:
-        scale = (size - self.aligns_corners) / 2
-        x = (coordinates[:, None] + 1) * scale - (0 if self.aligns_corners else 0.5)
+        x, scale = coordinates[:, None], 1.0
+        if not self.counts_pixels:
+            scale = (size - self.aligns_corners) / 2
+            x = (x + 1) * scale - (0 if self.aligns_corners else 0.5)
         if self.interpolation == Interpolation.CUBIC:
             sources = np.floor(x) + np.arange(-1, 3, dtype=x.dtype)
             slopes = _cubic_slope(x - sources) * scale
@@ -101,20 +104,25 @@ class Sampler(NamedTuple):
         return pixels if self.image.has_channels_last else np.moveaxis(pixels, -1, 1)
 
 
+def pixel_sampler(image: Image) -> Sampler:
+    """Linear, at coordinates in pixels, with zeros outside."""
+    return Sampler(image, Interpolation.LINEAR, Outside.ZEROS, True, counts_pixels=True)
+
+
 def _pairs(operation: np.ufunc, left: Array, right: Array) -> Array:
     combined: Array = operation(left[:, :, None], right[:, None, :])
     return combined.reshape(len(left), left.shape[1] * right.shape[1])
 
 
-def _sample(x: Array, grid: Array, /, sampler: Sampler) -> Array:
+def sample(x: Array, grid: Array, /, sampler: Sampler) -> Array:
     return sampler.from_rows(sampler.matrices(grid)[0] @ sampler.to_rows(x), grid.shape[1:-1])
 
 
-def _gradients(
-    grad: Array, x: Array, grid: Array, /, sampler: Sampler, outputMask: Shape
-) -> list[Array | None]:
+def sample_gradients(
+    grad: Array, x: Array, grid: Array, /, sampler: Sampler, outputMask: Shape = (True, True)
+) -> list[Any]:
     weights, *slopes = sampler.matrices(grid, with_slopes=bool(outputMask[1]))
-    rows, results = sampler.to_rows(grad), list[Array | None]([None, None])
+    rows, results = sampler.to_rows(grad), list[Any]([None, None])
     if outputMask[0]:
         results[0] = sampler.from_rows(weights.T @ rows, sampler.image.size)
     if outputMask[1]:
@@ -175,7 +183,7 @@ for _axes, _formats, _products in (
         masks="input",
         products=_products,
         summary=f"Samples {_axes}-D images at the points of a grid.",
-    )(_sample)
+    )(sample)
     op(
         f"aclnnGridSampler{_axes}DBackward",
         f"aclnn_grid_sampler{_axes}d_backward.h",
@@ -191,7 +199,7 @@ for _axes, _formats, _products in (
         masks="input",
         products=kit.SINCE_910,
         summary=f"The gradients of aclnnGridSampler{_axes}D, as outputMask selects them.",
-    )(_gradients)
+    )(sample_gradients)
 
 
 def _grid_shape(theta: TensorInfo, size: Shape) -> Shape:

@@ -1,0 +1,144 @@
+"""Deformable DETR's attention: each query weighs a few linear samples of each feature map."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.image.sampling import Sampler, pixel_sampler, sample, sample_gradients
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.spatial import Image
+
+_MOST_OF_EACH = 16
+_CHANNELS = range(0, 257, 8)
+
+
+def _by_head(array: Array) -> Array:
+    """From [batch, rows, heads, ...] to [batch * heads, rows, ...]."""
+    return array.swapaxes(1, 2).reshape(-1, array.shape[1], *array.shape[3:])
+
+
+def _by_row(array: Array, batch: int) -> Array:
+    return array.reshape(batch, -1, *array.shape[1:]).swapaxes(1, 2)
+
+
+class _Level(NamedTuple):
+    """One feature map of each head of each batch."""
+
+    keys: slice
+    sampler: Sampler
+    images: Array  # [batch * heads, height, width, channels]
+    grid: Array  # [batch * heads, queries, points, 2], in pixels
+    weights: Array  # [batch * heads, queries, points]
+
+    def samples(self) -> Array:
+        return sample(self.images, self.grid, self.sampler)
+
+
+def _levels(
+    value: Array, sizes: Array, starts: Array, location: Array, weights: Array
+) -> Iterator[_Level]:
+    for at, (height, width) in enumerate(sizes.tolist()):
+        keys = slice(int(starts[at]), int(starts[at]) + height * width)
+        if min(height, width) < 1 or keys.start < 0 or keys.stop > value.shape[1]:
+            given = (
+                f"spatialShape[{at}] is {[height, width]} and levelStartIndex[{at}] is {keys.start}"
+            )
+            raise kit.device_error(f"{given}, but value has {value.shape[1]} keys")
+        images = _by_head(value[:, keys]).reshape(-1, height, width, value.shape[-1])
+        sampler = pixel_sampler(Image((len(images), value.shape[-1]), (height, width), True))
+        grid = _by_head(location[:, :, :, at]) * np.array([width, height], value.dtype) - 0.5
+        yield _Level(keys, sampler, images, grid, _by_head(weights[:, :, :, at]))
+
+
+def _check_limits(value: TensorInfo, location: TensorInfo, queries: range) -> None:
+    if value.shape[3] not in _CHANNELS:
+        raise invalid(f"value is {value}; its channels must be a multiple of 8, up to 256")
+    if location.shape[1] not in queries or max(location.shape[2:5]) > _MOST_OF_EACH:
+        allowed = (
+            f"{queries[0]} to {queries[-1]} queries, and {_MOST_OF_EACH} heads, levels and points"
+        )
+        raise invalid(f"location is {location}; allowed: {allowed}")
+
+
+def _result_shape(
+    value: TensorInfo,
+    sizes: TensorInfo,
+    starts: TensorInfo,
+    location: TensorInfo,
+    weights: TensorInfo,
+) -> Shape:
+    (batch, _, heads, channels), (_, queries, _, levels, points, _) = value.shape, location.shape
+    kit.require_shape(sizes, (levels, 2))
+    kit.require_shape(starts, (max(levels, starts.size),))
+    kit.require_shape(location, (batch, queries, heads, levels, points, 2))
+    kit.require_shape(weights, location.shape[:-1])
+    return batch, queries, heads * channels
+
+
+_INPUTS = (
+    Input("value", kit.FLOATS, ranks=[4]),
+    kit.Indices("spatialShape", alias="sizes"),
+    kit.Indices("levelStartIndex", alias="starts"),
+    Input("location", kit.FLOATS, ranks=[6]),
+    Input("attnWeight", kit.FLOATS, alias="weights"),
+)
+
+
+@op(
+    "aclnnMultiScaleDeformableAttnFunction",
+    "",
+    *_INPUTS,
+    Output("output", ranks=[3]),
+    fixed={"queries": range(32, 1 << 31)},
+    checks=[
+        kit.same_dtype("value", "location", "weights", "output"),
+        _check_limits,
+        kit.provide("shape", _result_shape),
+        kit.done_if_empty("value", "location"),
+        lambda output, shape: kit.require_result_shape(output, shape),
+    ],
+    products=kit.SINCE_A2_AND_310P,
+)
+def deformable_attention(
+    value: Array, sizes: Array, starts: Array, location: Array, weights: Array, shape: Shape
+) -> Array:
+    """Weighted sums of samples from several feature maps, at locations (x, y) from 0 to 1."""
+    levels = _levels(value, sizes, starts, location, weights)
+    total = sum(each.weights[:, :, None] @ each.samples() for each in levels)
+    return _by_row(np.asarray(total), len(value)).reshape(shape)
+
+
+@op(
+    "aclnnMultiScaleDeformableAttentionGrad",
+    "",
+    *_INPUTS,
+    Input("gradOutput", kit.FLOATS, shape=_result_shape, alias="grad"),
+    Output("gradValue", kit.FLOATS, shape="value"),
+    Output("gradLocation", kit.FLOATS, shape="location"),
+    Output("gradAttnWeight", kit.FLOATS, shape="weights"),
+    fixed={"queries": range(500_000)},
+    checks=[
+        kit.plain_format("value", "sizes", "starts", "location", "weights", "grad"),
+        _check_limits,
+        lambda starts, location: kit.require_shape(starts, location.shape[3:4]),
+        kit.done_if_empty("value", "location"),
+    ],
+    promotion=kit.in_float,
+    products=kit.SINCE_A2,
+)
+def deformable_attention_backward(
+    value: Array, sizes: Array, starts: Array, location: Array, weights: Array, grad: Array
+) -> tuple[Array, Array, Array]:
+    """The gradients of aclnnMultiScaleDeformableAttnFunction."""
+    of_value, of_location, of_weights = map(np.zeros_like, (value, location, weights))
+    batch, _, heads, channels = value.shape
+    grad = _by_head(grad.reshape(batch, -1, heads, 1, channels))
+    for at, level in enumerate(_levels(value, sizes, starts, location, weights)):
+        of_samples = level.weights[..., None] * grad
+        of_images, of_grid = sample_gradients(of_samples, level.images, level.grid, level.sampler)
+        of_value[:, level.keys] += _by_row(of_images.reshape(len(grad), -1, channels), batch)
+        of_location[:, :, :, at] = _by_row(of_grid, batch) * sizes[at, ::-1]
+        of_weights[:, :, :, at] = _by_row(np.vecdot(level.samples(), grad), batch)
+    return of_value, of_location, of_weights
