@@ -1,0 +1,86 @@
+"""Gradients that flow back to the nearest neighbours of points."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.image.separable import matrix_of
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
+
+_TYPES = kit.dtypes("FLOAT FLOAT16")
+_INT32 = kit.dtypes("INT32")
+
+
+def _check_cloud(
+    points: TensorInfo, nearest: TensorInfo, grad: TensorInfo, out: TensorInfo, xyz1: TensorInfo
+) -> None:
+    if points.rank != 3 or (points.shape[0], points.shape[2]) != (xyz1.shape[0], 2):
+        raise kit.refused(f"{points.name} is {points}; both clouds must be [batch, points, 2]")
+    kit.require_result_shape(nearest, points.shape[:2])
+    kit.require_result_shape(grad, points.shape[:2])
+    kit.require_result_shape(out, points.shape)
+    kit.require_result_dtype(out, xyz1.dtype)
+
+
+@op(
+    "aclnnChamferDistanceBackward",
+    "aclnn_chamfer_distance_backward.h",
+    *(Input(name, _TYPES) for name in ("xyz1", "xyz2")),
+    *(kit.Indices(name, _INT32) for name in ("idx1", "idx2")),
+    *(Input(name, _TYPES) for name in ("gradDist1", "gradDist2")),
+    *(Output(name, _TYPES) for name in ("gradXyz1", "gradXyz2")),
+    checks=[
+        kit.done_if_empty("xyz1", "xyz2", "idx1", "idx2", "gradDist1", "gradDist2"),
+        kit.given(_check_cloud, "xyz1", "idx1", "gradDist1", "gradXyz1"),
+        kit.given(_check_cloud, "xyz2", "idx2", "gradDist2", "gradXyz2"),
+    ],
+    products=kit.SINCE_A2,
+)
+def chamfer_distance_backward(
+    xyz1: Array, xyz2: Array, idx1: Array, idx2: Array, gradDist1: Array, gradDist2: Array
+) -> list[Array]:
+    """Gradient of the squared distances from each of two plane clouds to the other."""
+    clouds, results = (xyz1, xyz2), [np.zeros_like(xyz1), np.zeros_like(xyz2)]
+    for own, other, index, grad in ((0, 1, idx1, gradDist1), (1, 0, idx2, gradDist2)):
+        batch, count, _ = clouds[own].shape
+        positions = kit.checked(f"idx{own + 1}", index, clouds[other].shape[1])
+        nearest = np.arange(batch)[:, None], positions.reshape(batch, count)
+        pull = 2 * grad.reshape(batch, count, 1) * (clouds[own] - clouds[other][nearest])
+        results[own] += pull
+        np.subtract.at(results[other], nearest, pull)
+    return results
+
+
+def _check_features(
+    grad: TensorInfo, idx: TensorInfo, weight: TensorInfo, m: int, out: TensorInfo, chip: kit.Chip
+) -> None:
+    kit.stop_if_empty(grad, idx, weight)
+    if grad.rank < 3 or grad.shape[3:] not in ((), (1,)) or m < 1:
+        given = f"grad_x is {grad} and m is {m}"
+        raise kit.refused(f"{given}; allowed: [batch, channels, points] and perhaps 1, and m > 0")
+    batch, channels, points = grad.shape[:3]
+    kit.require_result_shape(idx, (batch, points, 3))
+    kit.require_result_shape(weight, (batch, points, 3))
+    kit.require_result_shape(out, (batch, channels, m, 1)[: 3 if chip.has_register_kernels else 4])
+    kit.require_result_dtype(out, grad.dtype)
+
+
+@op(
+    "aclnnThreeInterpolateBackward",
+    "aclnn_three_interpolate_backward.h",
+    Input("grad_x", _TYPES, alias="grad"),
+    kit.Indices("idx"),
+    Input("weight", _TYPES),
+    kit.Value("m", "int"),
+    Output("grad_y", alias="out"),
+    checks=[_check_features],
+    products=kit.SINCE_A2,
+)
+def three_interpolate_backward(
+    grad: Array, idx: Array, weight: Array, m: int, out: TensorInfo
+) -> Array:
+    """Gradient of features that are interpolated from three of m points each."""
+    batch, channels, points = grad.shape[:3]
+    sources = kit.checked("idx", idx, m) + m * np.arange(batch)[:, None, None]
+    mixing = matrix_of(sources.reshape(-1, 3), weight.reshape(-1, 3), batch * m)
+    result: Array = mixing.T @ grad.reshape(batch, channels, points).mT.reshape(-1, channels)
+    return result.reshape(batch, m, channels).mT.reshape(out.shape)

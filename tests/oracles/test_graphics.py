@@ -1,0 +1,106 @@
+"""Point clouds, meshes and blends of images."""
+
+import numpy as np
+import torch
+from support.differential import T, differential, oracle
+
+
+def chamfer_backward(first, second, to_second, to_first, *grads):
+    clouds = [each.clone().requires_grad_() for each in (first, second)]
+    distances = [
+        (own - other.take_along_dim(index.long()[..., None], 1)).square().sum(-1)
+        for own, other, index in zip(clouds, clouds[::-1], (to_second, to_first), strict=True)
+    ]
+    return torch.autograd.grad(distances, clouds, grads)
+
+
+def interpolate_backward(grad, index, weight, count):
+    known = grad.new_zeros(*grad.shape[:2], count).requires_grad_()
+    neighbours = torch.stack([each[:, at.long()] for each, at in zip(known, index, strict=True)])
+    result = torch.autograd.grad((neighbours * weight[:, None]).sum(-1), known, grad.flatten(2))[0]
+    return result.view(*result.shape, *grad.shape[3:])
+
+
+def rasterize(vertices, faces, _, width, height, *rest):
+    """Solves in clip space for each pixel's ray, where the weights need no correction."""
+    ys, xs = torch.meshgrid(
+        *(torch.linspace(-1, 1, n).double() for n in (height, width)), indexing="ij"
+    )
+    rays = torch.stack([xs, ys, torch.ones_like(xs)], -1)
+    triangles = vertices[faces.long()]
+    weights = torch.linalg.solve(triangles[..., [0, 1, 3]].mT, rays[:, :, None, :, None])[..., 0]
+    depths = (weights * triangles[..., 2]).sum(-1).masked_fill((weights < 0).any(-1), torch.inf)
+    depth, face = depths.min(-1)
+    chosen = weights.take_along_dim(face[..., None, None], 2)[:, :, 0]
+    is_hit = depth.isfinite()
+    return (face + 1) * is_hit, chosen / chosen.sum(-1, keepdim=True) * is_hit[..., None]
+
+
+def blend(back, front, weights):
+    behind, shares = back.half(), weights.half()
+    mixed = behind - behind * shares + front.half() * shares
+    exact = torch.lerp(back.double(), front.double(), weights.double())
+    assert (mixed - exact).abs().max() < 0.3  # the kernels' steps only add rounding
+    return mixed.double() if back.is_floating_point() else mixed.round().byte()
+
+
+def opacity(alpha):
+    return alpha.half() * torch.tensor(1 / 255).half()
+
+
+def indices(*shape, high):
+    return T(*shape, dtype="INT32", low=0, high=high)
+
+
+RGB, ALPHA = T(4, 8, 3, low=0, high=256), T(4, 8, 1, values=np.linspace(0, 255, 32))
+MESH = np.random.default_rng(3).uniform((-2, -2, -1, 1), (2, 2, 1, 2), (9, 4))
+
+test_against_pytorch = differential(
+    oracle(
+        "aclnnChamferDistanceBackward",
+        chamfer_backward,
+        (T(2, 4, 2), T(2, 3, 2), indices(2, 4, high=3), indices(2, 3, high=4), T(2, 4), T(2, 3)),
+    ),
+    *(
+        oracle(
+            "aclnnThreeInterpolateBackward",
+            interpolate_backward,
+            (grad, indices(2, 5, 3, high=4), T(2, 5, 3), 4),
+            soc=soc,
+        )
+        for soc, grad in (("950", T(2, 3, 5)), ("A2", T(2, 3, 5, 1, format="NCHW")))
+    ),
+    oracle(
+        "aclnnRasterizer",
+        rasterize,
+        (
+            T(values=MESH),
+            T(values=[[0, 1, 2], [3, 4, 5], [6, 7, 8], [0, 1, 2], [8, 4, 0]], dtype="INT32"),
+            None,
+            17,
+            12,
+            0.0,
+            0,
+        ),
+        soc="A2",
+    ),
+    oracle(
+        "aclnnBackgroundReplace",
+        blend,
+        (RGB, RGB, T(4, 8, 1, low=0, high=1)),
+        (T(4, 2, low=0, high=256), T(4, 2, low=0, high=256), T(4, 2, low=0, high=1)),
+        soc="310P",
+    ),
+    oracle(
+        "aclnnBlendImagesCustom",
+        lambda rgb, alpha, frame: blend(frame, rgb, opacity(alpha)),
+        (RGB, ALPHA, RGB),
+        soc="310P",
+    ),
+    oracle(
+        "aclnnMrgbaCustom",
+        lambda rgb, alpha: (rgb * opacity(alpha)).floor().byte(),
+        (RGB, ALPHA),
+        soc="310P",
+    ),
+)
