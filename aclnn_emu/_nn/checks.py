@@ -142,6 +142,21 @@ def out_is_not_cast(out: TensorInfo, promoted: DType) -> None:
     require_result_dtype(out, promoted)
 
 
+def _note_copy_onto_itself(planning: Planning, *tensors: Tensors) -> None:
+    for each in _present(tensors):
+        if each.size and each.is_contiguous:  # ViewCopy, in the vendor's contiguous.cpp
+            planning.single_use_because = f"on a card its last step copies {each.name} onto itself"
+            return
+
+
+def copies_onto_itself(*names: str) -> Step:
+    """The kernel writes these tensors in place, and the vendor's final copy follows all the same.
+
+    If one of them is dense, the executor cannot repeat.
+    """
+    return given(_note_copy_onto_itself, "planning", *names)
+
+
 def require_castable(source: str, old: DType, target: str, new: DType) -> None:
     if not can_cast(old, new):
         raise invalid(f"the {old} of {source} cannot be cast to the {new} of {target}")

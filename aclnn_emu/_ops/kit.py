@@ -27,6 +27,7 @@ from aclnn_emu._nn.checks import (
     broadcast_shape,
     castable,
     common,
+    copies_onto_itself,
     done_if_empty,
     dtype_from,
     has_kernel,

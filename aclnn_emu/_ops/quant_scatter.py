@@ -142,11 +142,6 @@ def _add_to_plan(tensors: _Tensors, round_mode: str | None, planning: kit.Planni
         )
 
 
-def _note_single_use(target: TensorInfo, planning: kit.Planning) -> None:
-    if target.is_contiguous:  # ops-nn, aclnn_quant_scatter.cpp
-        planning.single_use_because = "on a card its last step copies selfRef onto itself"
-
-
 _FIRST_CHECKS: list[kit.Function] = [kit.provide("tensors", _Tensors), _check_agreement]
 _LAST_CHECKS: list[kit.Function] = [
     _check_reduction,
@@ -157,7 +152,7 @@ _LAST_CHECKS: list[kit.Function] = [
     _check_shapes,
     _check_portability,
     _add_to_plan,
-    _note_single_use,
+    kit.copies_onto_itself("target"),  # ops-nn, aclnn_quant_scatter.cpp
     kit.provide("placement", _Placement),
 ]
 

@@ -25,6 +25,7 @@ from support.programs import REPOSITORY
 TABLES = sorted((REPOSITORY / "tests" / "errors").glob("*.txt"))
 FAMILIES = Path(aclnn_emu.__file__).parent / "_ops"
 NO_WORK = "no work"
+SINGLE_USE = "cannot repeat"
 
 
 def _codes(enum):
@@ -164,6 +165,9 @@ class Caller:
         status, size, executor = acl.prepare(case.operator, *arguments)
         if not status:
             self._tensors.clear()  # a success may have changed them
+        if not status and case.words.startswith(SINGLE_USE):
+            acl.aclSetAclOpExecutorRepeatable(executor)
+            return 0, os.fsdecode(acl.aclGetRecentErrMsg() or b"")
         if runs and not status:
             status = getattr(acl, case.operator)(size and acl.malloc(size), size, executor, None)
             status = status or acl.aclrtSynchronizeStream(None)
