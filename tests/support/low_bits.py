@@ -101,7 +101,7 @@ def like(dtype, expected):
     return Tensor(dtype, shape=np.shape(expected))
 
 
-def call(name, *arguments, soc="950"):
+def call(name, *arguments, soc="950", rules=()):
     """Runs it, and leaves each tensor with what the device then holds."""
     acl = Acl(soc=soc)
 
@@ -116,7 +116,7 @@ def call(name, *arguments, soc="950"):
     for each in arguments:
         if isinstance(each, Tensor):
             each.fetch(acl)
-    assert acl.findings == []
+    assert acl.rules == list(rules)
 
 
 def expect(name, inputs, *outputs, soc="950"):

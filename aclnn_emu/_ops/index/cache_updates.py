@@ -1,0 +1,169 @@
+"""In-place writes of whole windows, such as a step's keys into a cache."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.index.places import Target, Update, elements, plan_update
+from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, invalid, op, refused
+from aclnn_emu._ops.moving import FLOAT8, along, more_on_950, mover, resized
+
+_MORE_ON_950 = FLOAT8 | {DType.UINT8}
+_ND_TYPES = kit.FLOATS | kit.dtypes("BOOL INT8 INT64")
+_PADDING = -1
+
+
+def _check_rows(self: TensorInfo, index: TensorInfo, updates: TensorInfo) -> None:
+    if not index.rank or index.shape[-1] > self.rank:
+        raise refused(f"indices is {index}; its last size must be 1 to {self.rank}, varRef's rank")
+    kit.require_result_shape(updates, index.shape[:-1] + self.shape[index.shape[-1] :])
+
+
+@mover(
+    "aclnnScatterNdUpdate",
+    "",
+    kit.InOut(
+        "varRef",
+        {
+            "*": kit.dtypes("FLOAT FLOAT16 BOOL"),
+            **dict.fromkeys(("A2", "A3"), _ND_TYPES | kit.dtypes("INT16 INT32")),
+            "950": _ND_TYPES | _MORE_ON_950,
+        },
+        alias="self",
+    ),
+    kit.Indices("indices", alias="index"),
+    Input("updates"),
+    data=("self", "updates"),
+    checks=[kit.done_if_empty("self", "index", "updates"), _check_rows, plan_update("self")],
+    copies="self updates",
+    products=kit.SINCE_A2,
+)
+def scatter_nd_update(
+    index: Array, updates: Array, into: Array, update: Update, launch: kit.Launch
+) -> Array:
+    """Replaces the slices that the rows of indices name. A row that starts with -1 is skipped."""
+    rows = index.reshape(-1, index.shape[-1])
+    is_real = rows[:, 0] != _PADDING  # the kernels pass over it, and serving stacks pad with it
+    coordinates = [
+        kit.checked(f"column {axis} of indices", np.where(is_real, column, 0), size)[is_real]
+        for axis, (column, size) in enumerate(zip(rows.T, into.shape, strict=False))
+    ]
+    values = updates.reshape(len(rows), *into.shape[rows.shape[1] :])[is_real]
+    Target(launch, update, into, into).write(elements(into, coordinates), values, (len(values),))
+    return into
+
+
+def _fits(updates: Shape, target: Shape, axis: int) -> bool:
+    """Whether it is a window of the target along that axis."""
+    return updates[axis] <= target[axis] and resized(updates, axis) == resized(target, axis)
+
+
+def _checked_axis(self: TensorInfo, index: TensorInfo, updates: TensorInfo, axis: int) -> int:
+    if not index.rank and updates.shape[:1] != (1,):
+        raise invalid(f"updates is {updates}; with a single index its first size must be 1")
+    if not 0 < abs(axis) < self.rank:
+        raise refused(f"axis is {axis}; it must be a dimension of data, {self}, but not the first")
+    axis, count = axis % self.rank, updates.shape[0]
+    if count > self.shape[0] or not _fits(updates.shape[1:], self.shape[1:], axis - 1):
+        raise refused(f"updates is {updates}; it must be a window of data, {self}, along {axis}")
+    if index.rank and (index.shape[0] < count or index.shape[1:] not in ((), (2,))):
+        raise refused(f"indices is {index}; it must be [{count}] or [{count},2]")
+    return axis
+
+
+@mover(
+    "aclnnInplaceScatterUpdate",
+    "aclnn_scatter_update.h",
+    kit.InOut(
+        "data", more_on_950(kit.FLOATS | kit.dtypes("INT8 INT32"), _MORE_ON_950), alias="self"
+    ),
+    kit.Indices("indices", ranks=range(3), alias="index"),
+    Input("updates"),
+    kit.Value("axis"),
+    data=("self", "updates"),
+    checks=[
+        kit.not_empty("self", "index", "updates"),
+        kit.same_rank("self", "updates"),
+        kit.provide("axis", _checked_axis),
+        plan_update("self"),
+    ],
+    copies="self updates",
+    products=kit.SINCE_910,
+)
+def scatter_update(
+    index: Array, updates: Array, axis: int, into: Array, update: Update, launch: kit.Launch
+) -> Array:
+    """Writes a window along an axis of each batch. An index is a start, or a batch and a start."""
+    count, index = len(updates), np.atleast_1d(index)[: len(updates)]
+    batches, starts = index.T if index.ndim == 2 else (np.arange(count), index)
+    windows = sliding_window_view(into, updates.shape[axis], axis, writeable=True)
+    windows = np.moveaxis(windows, (axis, -1), (1, axis + 1))
+    coordinates = [
+        kit.checked("the batch in indices", batches, len(into)),
+        kit.checked("the start in indices", starts, windows.shape[1]),
+    ]
+    Target(launch, update, into, into).write(elements(windows, coordinates), updates, (count,))
+    return into
+
+
+def _list_axis(
+    varRef: tuple[TensorInfo, ...], updates: TensorInfo, reduce: str | None, axis: int
+) -> int:
+    """It counts in updates; the result counts in a tensor of the list."""
+    if reduce not in (None, "update"):
+        raise invalid(f'reduceOptional is "{reduce}"; it must be "update"')
+    if not 0 < abs(axis) < updates.rank:
+        raise kit.tiling_error(f"axis is {axis}; it must be a dimension of updates but the first")
+    axis = axis % updates.rank - 1
+    if updates.shape[0] != len(varRef) or not all(
+        each.rank == updates.rank - 1 and _fits(updates.shape[1:], each.shape, axis)
+        for each in varRef
+    ):
+        raise kit.tiling_error(f"updates is {updates}; it must hold a window of each of varRef")
+    return axis
+
+
+def _check_places(indice: TensorInfo, mask: TensorInfo | None, updates: TensorInfo) -> None:
+    count = updates.shape[0]
+    kit.require_result_shape(mask, (count,), kit.tiling_error)
+    if indice.shape not in ((count,), (count, 2)):
+        raise kit.tiling_error(f"indice is {indice}; it must be [{count}] or [{count},2]")
+
+
+@op(
+    "aclnnScatterList",
+    "",
+    kit.InOutList("varRef", kit.FLOATS | kit.INTEGERS | kit.dtypes("UINT16 UINT32")),
+    kit.Indices("indice"),
+    Input("updates"),
+    kit.Indices("maskOptional", {DType.UINT8}, optional=True, alias="mask"),
+    kit.Text("reduceOptional", "char *", alias="reduce"),
+    kit.Value("axis"),
+    checks=[kit.same_dtype("varRef", "updates"), kit.provide("axis", _list_axis), _check_places],
+    products=kit.SINCE_A2,
+    masks="updates",
+    direct=True,
+)
+def scatter_list(
+    varRef: list[Array],
+    indice: Array,
+    updates: Array,
+    mask: Array | None,
+    axis: int,
+    launch: kit.Launch,
+) -> None:
+    """Writes a window of each tensor. An index is its start, or a start and a length."""
+    most = updates.shape[axis + 1]
+    for at, tensor in enumerate(varRef):
+        if mask is not None and not mask.flat[at]:
+            launch.unused(f"varRef[{at}]")
+            continue
+        start, length = indice[at] if indice.ndim == 2 else (indice[at], most)
+        length = kit.checked(f"the length in indice[{at}]", length, most + 1)
+        start = kit.checked(f"the start in indice[{at}]", start, tensor.shape[axis] - length + 1)
+        window = tensor[along(axis, slice(start, start + length))]
+        window[...] = updates[at][along(axis, slice(length))]
+        starts = np.full(min(window.size, 1), start * tensor.strides[axis])
+        launch.narrow(
+            f"varRef[{at}]", starts, window.shape, window.strides, itemsize=window.itemsize
+        )

@@ -1,0 +1,114 @@
+"""In-place updates of caches, and the bookkeeping between decoding steps."""
+
+import numpy as np
+import torch
+from support.differential import T, differential, oracle
+from support.library import Acl
+from support.low_bits import Tensor, call
+
+
+def _scatter_nd_update(var, indices, updates):
+    is_real = indices[..., 0] != -1
+    return var.index_put(indices[is_real].long().unbind(-1), updates[is_real])
+
+
+def _scatter_update(data, indices, updates, axis):
+    data = data.clone()
+    for at, place in enumerate(torch.atleast_1d(indices).tolist()):
+        batch, start = place if indices.ndim == 2 else (at, place)
+        data.narrow(axis, start, updates.shape[axis])[batch] = updates[at]
+    return data
+
+
+def _scatter_list(tensors, indices, updates, mask, _, axis):
+    stacked = torch.stack(tensors)
+    for at, place in enumerate(indices.tolist()):
+        start, length = place if indices.ndim == 2 else (place, updates.shape[axis])
+        if mask is None or mask[at]:
+            stacked.narrow(axis, start, length)[at] = updates.narrow(axis, 0, length)[at]
+    return list(stacked)
+
+
+def _index(values, dtype="INT64"):
+    return T(dtype=dtype, values=values)
+
+
+test_updates = differential(
+    oracle(
+        "aclnnScatterNdUpdate",
+        _scatter_nd_update,
+        (T(5, 3), _index([[4], [-1], [0]], "INT32"), T(3, 3)),
+        (T(2, 3, 4), _index([[[1, 2], [0, 0]]]), T(1, 2, 4)),
+        (T(2, 3), _index([[1, 2], [0, 1]]), T(2)),
+        dtypes="BF16 INT8 BOOL",
+    ),
+    oracle(
+        "aclnnInplaceScatterUpdate",
+        _scatter_update,
+        (T(3, 2, 5, 4), _index([3, 0], "INT32"), T(2, 2, 2, 4), -2),
+        (T(3, 2, 5), _index([[2, 4], [2, 1], [0, 0]]), T(3, 2, 1), 2),
+        (T(2, 5), _index(2), T(1, 3), 1),
+        dtypes="BF16 INT8 FLOAT",
+    ),
+    oracle(
+        "aclnnScatterList",
+        _scatter_list,
+        ([T(2, 5, 3)] * 2, _index([3, 0]), T(2, 2, 2, 3), None, "update", -2),
+        (
+            [T(2, 5)] * 3,
+            _index([[1, 2], [9, 9], [4, 1]]),
+            T(3, 2, 3),
+            T(3, values=[1, 0, 1]),
+            None,
+            2,
+        ),
+        dtypes="BF16 INT8 FLOAT",
+    ),
+)
+
+
+def test_only_the_updated_rows_count_as_written():
+    acl = Acl(soc="A2")
+    cache = acl.malloc(32)
+    index, updates = acl.tensor(np.array([[1], [-1]]))[0], acl.tensor(np.ones((2, 4), "f4"))[0]
+    assert (
+        acl.run("aclnnScatterNdUpdate", acl.describe(cache, (2, 4), "FLOAT"), index, updates) == 0
+    )
+    assert acl.download(cache + 16, 4, "f4").tolist() == [1] * 4
+    assert acl.rules == []
+    acl.download(cache, 4, "f4")
+    assert acl.rules == ["memory.uninitialized"]
+
+
+def _advanced(name, *arguments):
+    tensors = [Tensor("INT64", each) if isinstance(each, list) else each for each in arguments]
+    call(name, *tensors, soc="A2")
+    return [tensors[at].values.tolist() for at in (0, 2, 3, 4)]
+
+
+def test_a_step_worked_by_hand():
+    state = [7] * 4, [[11], [12]], [7] * 4, [3, 5, 7, 7], [7] * 4
+    assert _advanced("aclnnAdvanceStep", *state, [[20, 30], *[[9, 9]] * 3], 4, 2, 4) == [
+        [11, 12, 0, 7],
+        [3, 5, 0, 7],
+        [4, 6, 7, 7],
+        [20 * 4 + 3, (30 + 2) * 4 + 1, -1, 7],
+    ]
+
+
+def test_a_speculative_step_worked_by_hand():
+    state = [0] * 4, [[11, -1], [12, 13]], [2, 3, 4, 5], [0] * 4, [0] * 4
+    inputs = *state, [[20, 30], [40, 50]], [[21], [22]], [0, 1], 2, 2, 4
+    assert _advanced("aclnnAdvanceStepV2", *inputs) == [
+        [11, 21, 13, 22],
+        [3, 4, 6, 7],
+        [4, 5, 7, 8],
+        [20 * 4 + 3, 30 * 4, 50 * 4 + 2, 50 * 4 + 3],
+    ]
+
+
+def test_more_queries_than_cores_are_reported():
+    tokens, *others = (Tensor("INT64", np.zeros(42)) for _ in range(4))
+    sampled, tables = (Tensor("INT64", np.zeros((rows, 1))) for rows in (41, 42))
+    inputs = tokens, sampled, *others, tables, 42, 41, 4
+    call("aclnnAdvanceStep", *inputs, soc="A2", rules=["operator.unspecified"])
