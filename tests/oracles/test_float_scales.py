@@ -92,6 +92,13 @@ def test_a_given_scale_and_the_maximum(dtype, rounding):
     expect("aclnnGroupedQuantMax", (*tensors, rounding, DType[dtype]), y, ("BF16", peaks))
 
 
+def test_hybrid_rounding_is_reported():
+    inputs = Tensor("BF16", [1.0625]), Tensor("FLOAT", [1]), "hybrid", DType[HIF8]
+    outputs = like(HIF8, [0]), like("BF16", [0])
+    call("aclnnQuantMax", *inputs, *outputs, rules=["operator.unspecified"])
+    assert outputs[0].values == 1.125
+
+
 def _swiglu(x, weight=1, limit=np.inf):
     gate, value = torch.as_tensor(x).chunk(2, -1)
     return functional.silu(gate.clamp(max=limit)) * value.clamp(-limit, limit) * weight
