@@ -13,7 +13,7 @@ from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.plans import Operand, Plan
 from aclnn_emu._nn.quiet import quietly
-from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access
+from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access, BlockKind
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.queues import TaskQueue
 from aclnn_emu._runtime.tasks import Work
