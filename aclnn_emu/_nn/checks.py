@@ -142,7 +142,7 @@ def out_is_not_cast(out: TensorInfo, promoted: DType) -> None:
     require_result_dtype(out, promoted)
 
 
-def _note_copy_onto_itself(planning: Planning, *tensors: Tensors) -> None:
+def note_copy_onto_itself(planning: Planning, *tensors: Tensors) -> None:
     for each in _present(tensors):
         if each.size and each.is_contiguous:  # ViewCopy, in the vendor's contiguous.cpp
             planning.single_use_because = f"on a card its last step copies {each.name} onto itself"
@@ -154,7 +154,7 @@ def copies_onto_itself(*names: str) -> Step:
 
     If one of them is dense, the executor cannot repeat.
     """
-    return given(_note_copy_onto_itself, "planning", *names)
+    return given(note_copy_onto_itself, "planning", *names)
 
 
 def require_castable(source: str, old: DType, target: str, new: DType) -> None:

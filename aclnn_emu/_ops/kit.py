@@ -38,6 +38,7 @@ from aclnn_emu._nn.checks import (
     left_out,
     not_empty,
     not_negative,
+    note_copy_onto_itself,
     only_on,
     out_is_not_cast,
     plain_format,
