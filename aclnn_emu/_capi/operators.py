@@ -9,7 +9,7 @@ from aclnn_emu._base.traits import ACLNN, FIRST_PHASE, SECOND_PHASE
 from aclnn_emu._capi.arguments import put, require, require_value
 from aclnn_emu._capi.process import process
 from aclnn_emu._capi.registry import Function, api
-from aclnn_emu._nn.executor import launch, prepare
+from aclnn_emu._nn.executor import launch, prepare, run_at_once
 from aclnn_emu._nn.operators import OPERATORS, Operator, operator_name_of
 from aclnn_emu._runtime.calls import Call
 
@@ -57,6 +57,12 @@ def phase_of(name: str, module: str) -> Function:
             _inherit_python_frames(call, executor)
         launch(call, operator, workspace, size, executor, stream)
 
+    def only_phase(call: Call, *arguments: Any) -> None:
+        run_at_once(call, prepare(call, operator, arguments[:-2]))
+
+    if operator.options.get("in_first_phase"):
+        is_second = name == operator.name
+        return Function((lambda *_: None) if is_second else only_phase, SECOND_PHASE)
     if name == operator.name:
         return Function(second_phase, SECOND_PHASE)
     return Function(first_phase, FIRST_PHASE)

@@ -128,6 +128,16 @@ def launch(
         _enqueue(call, stream, executor, workspace)
 
 
+def run_at_once(call: Call, executor: Executor) -> None:
+    """For an operator whose phase 1 works, by blocking copies. It leaves no executor."""
+    executor.workspace = 0
+    try:
+        launch(call, executor.operator, 0, 0, executor.handle, 0)
+        call.stream(0).synchronize(call)
+    except Failure as failure:
+        raise failure.with_status(Status.RUNTIME_ERROR) from None
+
+
 def _report_destroyed(call: Call, executor: Executor) -> None:
     """The executor holds all that a launch needs, as freed memory usually does on a card."""
     parameters, passed = executor.operator.parameters, executor.arguments

@@ -75,6 +75,7 @@ class Options(TypedDict, total=False):
     masks: str  # the inputs of which only the elements that affect the result count as read
     direct: bool  # the body gets all tensors unconverted, and writes the outputs itself
     max_workspace: bool  # phase 1 has a second name, for a size that serves any sequence lengths
+    in_first_phase: bool  # phase 1 does the work, and phase 2 nothing
     summary: str  # by default, the first line of the body's docstring
     gaps: str  # the documented modes that it leaves out
 
