@@ -20,6 +20,7 @@ _TYPES = {
     E5M2: ml_dtypes.float8_e5m2,
     E8M0: ml_dtypes.float8_e8m0fnu,
     "BF16": ml_dtypes.bfloat16,
+    "INT4": ml_dtypes.int4,
 }
 UNTOUCHED = 0x7B  # what the bytes of an output start as
 

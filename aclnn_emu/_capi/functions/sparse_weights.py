@@ -1,26 +1,17 @@
 """Compresses a 4:2 sparse weight on the host."""
 
-import ctypes
 import struct
 
-from aclnn_emu._base import shim
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACLNN
 from aclnn_emu._capi.arguments import put, read, require
+from aclnn_emu._capi.host_arrays import hand_over
 from aclnn_emu._capi.registry import api
 from aclnn_emu._nn.descriptors import IntArray
 from aclnn_emu._nn.parameters import invalid
 from aclnn_emu._runtime.calls import Call
 
 _MOST_ELEMENTS = 1 << 32
-
-
-def _hand_over(call: Call, name: str, pointer: int, data: bytes) -> None:
-    """In memory that the program releases with free."""
-    malloc = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t)(("malloc", ctypes.CDLL(None)))
-    address = malloc(len(data))
-    shim.write(address, data)
-    put(call, name, pointer, "P", address)
 
 
 @api(ACLNN)
@@ -57,6 +48,6 @@ def aclnnTransSparse4to2Para(
         raise invalid(f"weight has more than two values among the four from [{row}, {column}]")
     results = compressed(fours)
     for (name, (data, sizes, rank)), result in zip(outputs.items(), results, strict=True):
-        _hand_over(call, name, data, result.tobytes())
-        _hand_over(call, f"{name}Dims", sizes, struct.pack("4q", *result.shape))
+        hand_over(call, name, data, result.tobytes())
+        hand_over(call, f"{name}Dims", sizes, struct.pack("4q", *result.shape))
         put(call, f"{name}DimsNum", rank, "Q", result.ndim)

@@ -14,31 +14,45 @@ from aclnn_emu._ops.quantization.packed import int4_to_words
 
 INTEGERS = kit.dtypes("INT8 INT4 INT32")
 FLOAT8 = kit.dtypes("FLOAT8_E4M3FN FLOAT8_E5M2 HIFLOAT8")
-LIMITS = {
+LIMITS: dict[DType, tuple[float, float]] = {
     DType.INT8: (-128, 127),
     DType.INT4: (-8, 7),
     DType.INT32: (-8, 7),
     DType.FLOAT8_E4M3FN: (-448, 448),
     DType.FLOAT8_E5M2: (-57344, 57344),
     DType.HIFLOAT8: (-32768, 32768),
+    DType.FLOAT4_E2M1: (-6, 6),
+    DType.FLOAT4_E1M2: (-1.75, 1.75),
 }
+_FLOAT4_STEPS = {DType.FLOAT4_E2M1: 0.5, DType.FLOAT4_E1M2: 0.25}  # below 2; they double from there
 
 Rounding = Callable[[Array], Array]
 Axes = int | Shape | None  # None is the whole tensor
 
 
 def half_away(values: Array) -> Array:
-    """The vendor's mode "round", but for aclnnAscendQuant, where that name means np.rint."""
     return np.asarray(np.trunc(values + np.copysign(0.5, values, dtype=np.float64)), np.float32)
 
 
+ROUNDINGS: dict[str, Rounding] = {
+    "rint": np.rint,
+    "round": half_away,
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "trunc": np.trunc,
+}
+
+
 def saturated(values: Array, dtype: DType, rounding: Rounding = np.rint) -> Array:
-    """`rounding` is for the integers, to which NaN gives zero."""
+    """`rounding` is for integers and FP4, to which NaN gives zero."""
     values = np.asarray(np.clip(values, *LIMITS[dtype]))
     if dtype in FLOAT8:
         return values
-    values = np.asarray(rounding(values))
     values[np.isnan(values)] = 0
+    if dtype in _FLOAT4_STEPS:
+        steps = np.ldexp(np.float32(_FLOAT4_STEPS[dtype]), np.maximum(np.frexp(values)[1] - 1, 0))
+        return np.asarray(rounding(values / steps) * steps)
+    values = np.asarray(rounding(values))
     return int4_to_words(values) if dtype is DType.INT32 else values.astype(np.int8)
 
 
@@ -63,6 +77,10 @@ def dynamic(
     peaks = np.abs(x).max(axes, keepdims=True, initial=0)
     scales = peaks / np.float32(largest or LIMITS[dtype][1])
     return saturated(x / _divisors(scales), dtype, rounding), scales.squeeze(axes)
+
+
+def smoothed(x: Array, smoothing: Array | None) -> Array:
+    return x if smoothing is None else x * smoothing
 
 
 def dynamic_asymmetric(

@@ -10,6 +10,17 @@ PACKED_SCALES = kit.dtypes("UINT64 INT64")
 INT4_PER_WORD = 8
 
 
+def packed_scales(scales: Array) -> Array:
+    """Of float32. Bit 46 says that an INT8 result is signed."""
+    return scales.view(np.uint32).astype(np.uint64) | 1 << 46
+
+
+def packed_offsets(offsets: Array) -> Array:
+    """Of whole numbers, to be combined with packed scales by `|`."""
+    nine_bits = np.nan_to_num(offsets).clip(-256, 255).astype(np.int64) & 0x1FF
+    return np.asarray(nine_bits << 37, np.uint64)
+
+
 def unpacked_scale(scale: Array) -> Array:
     """As float32, whether it is packed in the low half of 64 bits or is a float."""
     if scale.dtype.kind in "iu":
@@ -22,9 +33,14 @@ def unpacked_offset(words: Array) -> Array:
     return (words.view(np.int64) << 18 >> 55).astype(np.float32)
 
 
+def int4_to_bytes(values: Array) -> Array:
+    """Along the last axis."""
+    return storage.pack(codes.encode(values, DType.INT4), 4).view(np.int8)
+
+
 def int4_to_words(values: Array) -> Array:
     """Along the last axis, whose size is a multiple of eight."""
-    return storage.pack(codes.encode(values, DType.INT4), 4).view(np.int32)
+    return int4_to_bytes(values).view(np.int32)
 
 
 def words_to_int4(words: Array) -> Array:

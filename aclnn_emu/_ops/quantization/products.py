@@ -8,9 +8,10 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import FLOAT32
-from aclnn_emu._ops.kit import Array
+from aclnn_emu._ops.kit import Array, DType
 from aclnn_emu._ops.matmul.multiplication import multiply, multiply_in_pieces
-from aclnn_emu._ops.quantization.packed import unpacked_scale
+from aclnn_emu._ops.quantization.casts import saturated
+from aclnn_emu._ops.quantization.packed import unpacked_offset, unpacked_scale
 
 # So many products of two INT8 sum to at most 2^24, up to which float32 holds every integer.
 _EXACT_DEPTH = 1024
@@ -46,6 +47,12 @@ def dequantized(sums: Array, bias: Array | None, *scales: Array | None) -> Array
     if bias is not None and not is_early:
         values += kit.widened(bias)
     return values
+
+
+def requantized(values: Array, words: Array) -> Array:
+    """To INT8, with packed scales and offsets. The offset is added after rounding."""
+    whole = np.rint(kit.convert(values, FLOAT32) * unpacked_scale(words))
+    return saturated(whole + unpacked_offset(words), DType.INT8)
 
 
 def _apply(operation: np.ufunc, weight: Array, factors: Array, group: int) -> None:

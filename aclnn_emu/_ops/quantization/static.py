@@ -1,11 +1,33 @@
-"""Affine quantisation, with one scale for a tensor or one for each position along an axis."""
+"""Affine quantisation and its inverse, with scales that the caller gives."""
 
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.microscaling.declaring import HALVES
+from aclnn_emu._ops.microscaling.groups import groups_ending_at
 from aclnn_emu._ops.moving import more_on_950, resized
-from aclnn_emu._ops.quantization.casts import FLOAT8, saturated
+from aclnn_emu._ops.quantization.casts import (
+    FLOAT8,
+    INTEGERS,
+    ROUNDINGS,
+    Rounding,
+    affine,
+    saturated,
+)
+from aclnn_emu._ops.quantization.declaring import (
+    FLOAT,
+    TARGETS,
+    dst_type_of,
+    quantized_out,
+    require_choice,
+    require_float8_rounding,
+    require_shape_among,
+    stored_shape,
+)
+from aclnn_emu._ops.quantization.groups import by_row
+from aclnn_emu._ops.quantization.packed import words_to_int4
+from aclnn_emu._ops.quantization.products import dequantized
 
 _WHOLE = kit.dtypes("INT8 UINT8 INT32")
 
@@ -68,3 +90,182 @@ def quantize(
     exact = np.float64 if dtype is DType.INT32 else np.float32  # holds both limits
     whole = np.nan_to_num(np.rint(values, dtype=exact))
     return np.asarray(np.clip(whole, limits.min, limits.max), dtype.storage)
+
+
+def _along_axis(x: TensorInfo, scale: TensorInfo, axis: int, chip: kit.Chip) -> Shape:
+    """The shape in which the scale broadcasts."""
+    if axis < x.rank - (2 if chip.has_split_cores else 1):
+        raise invalid(f"axis is {axis}; x is {x}, and it must be one of its last dimensions")
+    spread = resized((1,) * x.rank, axis, x.shape[axis])
+    require_shape_among(scale, [(1,), (x.shape[axis],), (1,) * x.rank, spread])
+    return spread if scale.size != 1 else ()
+
+
+def _rounding(roundMode: str | None, y: TensorInfo) -> Rounding:
+    if y.dtype in FLOAT8:
+        require_float8_rounding(roundMode, y.dtype, usual="round")
+    mode = require_choice("roundMode", roundMode, ["round", "floor", "ceil", "trunc"])
+    return ROUNDINGS["rint" if mode == "round" else mode]  # here its ties go to even
+
+
+def _scale_suits_x(x: TensorInfo, scale: TensorInfo) -> None:
+    if x.dtype is not DType.FLOAT:
+        kit.require_same_dtype(x, scale)
+
+
+@op(
+    "aclnnAscendQuantV3",
+    "aclnn_ascend_quant_v3.h",
+    Input("x", kit.FLOATS, ranks=range(1, 9)),
+    Input("scale", kit.FLOATS),
+    Input("offset", kit.FLOATS, shape="scale", optional=True),
+    kit.Bool("sqrtMode"),
+    kit.Text("roundMode"),
+    kit.Value("dstType", "int32_t"),
+    kit.Axis("axis", "x", c_type="int32_t"),
+    quantized_out("y", TARGETS, const=True),
+    checks=[
+        kit.only_on(kit.SINCE_A2_AND_310P),
+        _scale_suits_x,
+        kit.same_dtype("scale", "offset"),
+        dst_type_of("y"),
+        kit.provide("spread", _along_axis),
+        kit.provide("rounding", _rounding),
+    ],
+    promotion=kit.in_float,
+    products=kit.SINCE_A2_AND_310P,
+    gaps='the round mode "hybrid"',
+)
+def ascend_quant(
+    x: Array,
+    scale: Array,
+    offset: Array | None,
+    sqrtMode: bool,
+    spread: Shape,
+    rounding: Rounding,
+    y: TensorInfo,
+) -> Array:
+    """x * scale + offset, rounded and saturated. With sqrtMode, it multiplies twice."""
+    scale, offset = scale.reshape(spread), None if offset is None else offset.reshape(spread)
+    return saturated(affine(x * scale if sqrtMode else x, scale, offset), y.dtype, rounding)
+
+
+ascend_quant.variant(
+    "aclnnAscendQuant",
+    header="aclnn_ascend_quant.h",
+    fixed={"axis": -1},
+    checks=[kit.provide("axis", lambda x: x.rank - 1), *ascend_quant.options["checks"]],
+    products="310P A2 A3",
+)
+
+
+def _restoring_spread(x: TensorInfo, scale: TensorInfo, y: TensorInfo, chip: kit.Chip) -> Shape:
+    stored = stored_shape(y, x)
+    is_one_word = x.dtype is DType.INT32 and stored == (1,)
+    require_shape_among(x, [stored, *[()] * is_one_word])
+    ones = (1,) * y.rank
+    spreads: dict[Shape, Shape] = {(1,): (), y.shape[-1:] or (1,): y.shape[-1:]}
+    if chip.has_register_kernels and y.rank > 1:
+        rows, columns = (resized(ones, axis, y.shape[axis]) for axis in (y.rank - 2, y.rank - 1))
+        spreads = {y.shape[-2:-1]: rows, ones: (), rows: rows, columns: columns} | spreads
+    require_shape_among(scale, spreads)
+    return spreads[scale.shape]
+
+
+def _float8_is_plain(x: TensorInfo, scale: TensorInfo, sqrtMode: bool) -> None:
+    if x.dtype in FLOAT8 and (sqrtMode or scale.dtype is not DType.FLOAT):
+        raise invalid(f"x has dtype {x.dtype}, which needs a FLOAT scale, and no sqrtMode")
+
+
+@op(
+    "aclnnAscendAntiQuant",
+    "aclnn_ascend_anti_quant.h",
+    Input("x", TARGETS, coded=True, promotes=False),
+    Input("scale", kit.dtypes("FLOAT BF16")),
+    Input("offset", shape="scale", optional=True),
+    kit.Value("dstType"),
+    kit.Bool("sqrtMode"),
+    Output("y", HALVES, const=True),
+    checks=[
+        kit.only_on(kit.SINCE_A2_AND_310P),
+        kit.same_dtype("scale", "offset"),
+        dst_type_of("y"),
+        _float8_is_plain,
+        kit.provide("spread", _restoring_spread),
+    ],
+    promotion=kit.in_float,
+    products="310P A2 A3",
+)
+def ascend_anti_quant(
+    x: Array, x_info: TensorInfo, scale: Array, offset: Array | None, sqrtMode: bool, spread: Shape
+) -> Array:
+    """(x + offset) * scale. With sqrtMode, it multiplies twice."""
+    values = words_to_int4(x) if x_info.dtype is DType.INT32 else x.astype(np.float32)
+    if offset is not None:
+        values += offset.reshape(spread)
+    values *= scale.reshape(spread)
+    return values * scale.reshape(spread) if sqrtMode else values
+
+
+def _group_shapes(
+    x: TensorInfo, scale: TensorInfo, groupIndex: TensorInfo, offset: TensorInfo | None
+) -> None:
+    kit.require_not_empty(groupIndex)
+    kit.require_shape(scale, (groupIndex.size, x.shape[1]))
+    require_shape_among(offset, [(), (1,)])
+
+
+@op(
+    "aclnnGroupQuant",
+    "aclnn_group_quant.h",
+    Input("x", kit.FLOATS, ranks=[2]),
+    Input("scale", kit.FLOATS),
+    kit.Indices("groupIndex", ranks=[1]),
+    Input("offsetOptional", kit.FLOATS, optional=True, alias="offset"),
+    kit.Value("dstType", "int32_t"),
+    quantized_out("y", INTEGERS),
+    checks=[kit.same_dtype("scale", "offset"), dst_type_of("y"), _group_shapes],
+    promotion=kit.in_float,
+    products=kit.A2_AND_A3,
+)
+def group_quant(
+    x: Array, scale: Array, groupIndex: Array, offset: Array | None, y: TensorInfo
+) -> Array:
+    """x * scale + offset, rounded and saturated, with a row of scales for each group of rows."""
+    groups = groups_ending_at("groupIndex", groupIndex, len(x))
+    return saturated(affine(x, by_row(scale, groups), offset), y.dtype)
+
+
+def _dequantizing_shapes(
+    x: TensorInfo, weightScale: TensorInfo, token_scale: TensorInfo | None, bias: TensorInfo | None
+) -> None:
+    for each, shape in (
+        (weightScale, x.shape[1:]),
+        (token_scale, x.shape[:1]),
+        (bias, x.shape[1:]),
+    ):
+        require_shape_among(each, [shape], kit.tiling_error)
+
+
+@op(
+    "aclnnDequantBias",
+    "aclnn_dequant_bias.h",
+    Input("x", {DType.INT32}, ranks=[2], promotes=False),
+    Input("weightScale", kit.dtypes("FLOAT BF16")),
+    Input("activateScaleOptional", FLOAT, optional=True, alias="token_scale"),
+    Input("biasOptional", kit.FLOATS | {DType.INT32}, optional=True, promotes=False, alias="bias"),
+    kit.Value("outputDtype"),
+    Output("out", HALVES, const=True),
+    checks=[
+        dst_type_of("out", "outputDtype"),
+        _dequantizing_shapes,
+        lambda x, out: require_shape_among(out, [x.shape], kit.tiling_error),
+    ],
+    promotion=kit.in_float,
+    products=kit.A2_AND_A3,
+)
+def dequant_bias(
+    x: Array, weightScale: Array, token_scale: Array | None, bias: Array | None
+) -> Array:
+    """Scales the INT32 sums of a product by column and by row, and adds a bias."""
+    return dequantized(x, bias, weightScale, None if token_scale is None else token_scale[:, None])

@@ -3,18 +3,18 @@
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_offset, unpacked_scale
-from aclnn_emu._ops.quantization.products import expanded_product
+from aclnn_emu._ops.quantization.declaring import require_shape_among
+from aclnn_emu._ops.quantization.operands import TILED_FORMATS, provide_matrices
+from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_scale
+from aclnn_emu._ops.quantization.products import expanded_product, requantized
 
 _HALVES = kit.dtypes("FLOAT16 BF16")
 _WEIGHTS = {
-    "*": kit.dtypes("INT8 INT4"),
+    "*": kit.dtypes("INT8 INT4 INT32"),
     "310P": kit.dtypes("INT8"),
-    "950": kit.dtypes("INT8 INT4 FLOAT8_E4M3FN HIFLOAT8 FLOAT4_E2M1 FLOAT"),
+    "950": kit.dtypes("INT8 INT4 INT32 FLOAT8_E4M3FN HIFLOAT8 FLOAT4_E2M1 FLOAT"),
 }
 _SCALES = {"*": _HALVES | PACKED_SCALES, "950": _HALVES | kit.dtypes("FLOAT8_E8M0 UINT8")}
 _GROUP_STEP = 32
@@ -38,27 +38,34 @@ def _require_dense(*tensors: TensorInfo | None, or_transposed: bool) -> None:
             raise invalid(f"{message}; it must be contiguous{' or transposed' * or_transposed}")
 
 
-def _formats_and_strides(
+def _is_plain_on_950(weight: TensorInfo, chip: kit.Chip) -> None:
+    if weight.format in TILED_FORMATS and chip.has_register_kernels:
+        raise invalid(f"weight has format FRACTAL_NZ, which {chip.family} does not take here")
+
+
+def _is_tiled(weight: TensorInfo) -> None:
+    if weight.format not in TILED_FORMATS:
+        raise invalid(f"weight has format {weight.format_name}; it must be FRACTAL_NZ")
+
+
+def _as_e8m0(scale: TensorInfo) -> TensorInfo:
+    return scale.retyped(DType.FLOAT8_E8M0) if scale.dtype is DType.UINT8 else scale
+
+
+def _strides_fit(
     x: TensorInfo, weight: TensorInfo, scale: TensorInfo, offset: TensorInfo | None, chip: kit.Chip
 ) -> None:
-    if weight.format == kit.FRACTAL_NZ and chip.has_register_kernels:
-        raise invalid(f"weight has format FRACTAL_NZ, which {chip.family} does not take here")
     _require_dense(x, or_transposed=not chip.has_register_kernels)
     _require_dense(weight, or_transposed=True)
     _require_dense(scale, offset, or_transposed=weight.is_transposed)
 
 
-def _weight_and_y_dtypes(
+def _y_dtype(
     x: TensorInfo,
-    weight: TensorInfo,
     y: TensorInfo,
     quant_scale: TensorInfo | None,
     quant_offset: TensorInfo | None,
 ) -> None:
-    if weight.dtype in kit.dtypes("HIFLOAT8 FLOAT4_E2M1 FLOAT"):
-        raise kit.left_out(f"a weight of dtype {weight.dtype}")
-    if weight.dtype is DType.INT4 and weight.format == kit.FRACTAL_NZ:
-        raise kit.left_out("an INT4 weight in FRACTAL_NZ")
     wanted = DType.INT8 if quant_scale else x.dtype
     if y.dtype is not wanted:
         raise invalid(f"y has dtype {y.dtype}; with these arguments it must be {wanted}")
@@ -81,25 +88,24 @@ def _parameter_dtypes(
         if found != (DType.FLOAT16, DType.INT8, DType.FLOAT16, DType.INT32):
             needs = "FLOAT16 x and y, an INT8 weight, and an INT32 offset if any"
             raise invalid(f"antiquantScale has dtype {scale.dtype}, which needs {needs}")
-    else:
+    elif (scale.dtype, weight.dtype) != (DType.FLOAT8_E8M0, DType.FLOAT4_E2M1) or offset:
         kit.require_same_dtype(x, scale, offset)
     allowed = {DType.FLOAT16} if x.dtype is DType.FLOAT16 else {DType.FLOAT}
     if bias and bias.dtype not in allowed | ({x.dtype} if chip.has_register_kernels else set()):
         raise invalid(f"biasOptional has dtype {bias.dtype}, unfit for an x of {x.dtype}")
     is_per_channel = not group and not offset and scale.size == weight.shape[-1]
-    if weight.dtype is DType.FLOAT8_E4M3FN and not is_per_channel:
-        raise invalid("a FLOAT8_E4M3FN weight needs a scale for each channel, and no offset")
+    if weight.dtype in (DType.FLOAT8_E4M3FN, DType.HIFLOAT8) and not is_per_channel:
+        raise invalid(f"a {weight.dtype} weight needs a scale for each channel, and no offset")
 
 
 def _matrix_shapes(
-    x: TensorInfo, weight: TensorInfo, y: TensorInfo, chip: kit.Chip
-) -> tuple[Shape, bool]:
-    """The weight's shape as [k, n], and whether it is given as [n, k], as its scale then is."""
+    x: TensorInfo, weight: TensorInfo, y: TensorInfo, is_swapped: bool, chip: kit.Chip
+) -> Shape:
+    """The weight's shape as [k, n]. If `is_swapped`, it and its scale are given as [n, k]."""
     highest = 6 if chip.has_inference_weights else 2
     both = f"x is {x} and weight is {weight}"
     if not all(2 <= each.rank <= highest and each.size for each in (x, weight)):
         raise invalid(f"{both}; each must be a matrix that is not empty")
-    is_swapped = chip.has_inference_weights and weight.format == kit.FRACTAL_NZ
     shape = kit.swapped(weight.shape) if is_swapped else weight.shape
     batch = kit.broadcast(x.shape[:-2], shape[:-2])
     if x.shape[-1] != shape[-2] or batch is None:
@@ -107,10 +113,8 @@ def _matrix_shapes(
     limited = (*shape, x.shape[0] * x.is_transposed)
     if chip.has_buffer_kernels and max(limited) > _MAX_SIZE:
         raise invalid(f"{both}; k, n and a transposed m are at most {_MAX_SIZE} on {chip.family}")
-    if weight.dtype is DType.INT4 and shape[0 if weight.is_transposed else 1] % 2:
-        raise invalid(f"weight is {weight}; the size of its dense axis must be even")
     kit.require_shape(y, (*batch, x.shape[-2], shape[-1]))
-    return shape, is_swapped
+    return shape
 
 
 def _parameter_shapes(
@@ -134,21 +138,42 @@ def _parameter_shapes(
         (quant_scale, per_channel),
         (bias, [(0,), *per_channel[2:], batched_bias]),
     ):
-        if each and each.shape not in shapes:
-            allowed = ", ".join(str(list(shape)) for shape in dict.fromkeys(shapes))
-            raise invalid(f"{each.name} has shape {list(each.shape)}; allowed: {allowed}")
+        require_shape_among(each, shapes)
 
 
+_CHECKS: list[kit.Function] = [
+    _product_has_it,
+    kit.provide(
+        "is_swapped",
+        lambda weight, chip: chip.has_inference_weights and weight.format == kit.FRACTAL_NZ,
+    ),
+    _strides_fit,
+    kit.provide("scale", _as_e8m0),
+    provide_matrices("weight"),
+    kit.given(
+        partial(_require_dense, or_transposed=False), "quant_scale", "quant_offset", "bias", "y"
+    ),
+    kit.provide("weight_shape", _matrix_shapes),
+    _y_dtype,
+    _parameter_dtypes,
+    _parameter_shapes,
+    kit.same_shape("scale", "offset"),
+    kit.same_shape("quant_scale", "quant_offset"),
+]
+
+
+# innerPrecise allows the device a faster and coarser way; the result here is the same.
 @op(
-    "aclnnWeightQuantBatchMatmulV2",
-    "aclnn_weight_quant_batch_matmul_v2.h",
+    "aclnnWeightQuantBatchMatmulV3",
+    "aclnn_weight_quant_batch_matmul_v3.h",
     Input("x", _HALVES, promotes=False),
-    kit.Weight("weight", _WEIGHTS, int4_words=True),
+    kit.Weight("weight", _WEIGHTS),
     Input(
         "antiquantScale",
         _SCALES,
         promotes=False,
         tiled=True,
+        coded=True,
         ranks=[1, 2],
         formats="ND",
         alias="scale",
@@ -158,23 +183,11 @@ def _parameter_shapes(
     Input("quantOffsetOptional", optional=True, promotes=False, alias="quant_offset"),
     Input("biasOptional", optional=True, promotes=False, alias="bias"),
     kit.Value("antiquantGroupSize", "int", alias="group"),
+    kit.Value("innerPrecise", "int", choices=(0, 1)),
     Output("y", _HALVES | {DType.INT8}, const=True),
-    checks=[
-        _product_has_it,
-        _formats_and_strides,
-        kit.given(
-            partial(_require_dense, or_transposed=False), "quant_scale", "quant_offset", "bias", "y"
-        ),
-        kit.provide(("weight_shape", "is_swapped"), _matrix_shapes),
-        _weight_and_y_dtypes,
-        _parameter_dtypes,
-        _parameter_shapes,
-        kit.same_shape("scale", "offset"),
-        kit.same_shape("quant_scale", "quant_offset"),
-    ],
+    checks=[_is_plain_on_950, *_CHECKS],
     widens=False,
-    products=kit.SINCE_A2_AND_310P,
-    gaps="HIFLOAT8 and FLOAT4 weights; INT4 weights in FRACTAL_NZ",
+    products=kit.SINCE_A2,
 )
 def weight_quant_batch_matmul(
     x: Array,
@@ -193,8 +206,19 @@ def weight_quant_batch_matmul(
     y = expanded_product(x, weight, unpacked_scale(scale), offset, group)
     if bias is not None and bias.size:
         y += kit.widened(bias)
-    if quant_scale is None:
-        return y
-    # aclnnTransQuantParam has packed the offset in with the scale.
-    y = np.rint(y * unpacked_scale(quant_scale)) + unpacked_offset(quant_scale)
-    return np.clip(y, -128, 127)
+    return y if quant_scale is None else requantized(y, quant_scale)
+
+
+weight_quant_batch_matmul.variant(
+    "aclnnWeightQuantBatchMatmulV2",
+    header="aclnn_weight_quant_batch_matmul_v2.h",
+    fixed={"innerPrecise": 0},
+    products=kit.SINCE_A2_AND_310P,
+)
+weight_quant_batch_matmul.variant(
+    "aclnnWeightQuantBatchMatmulNz",
+    header="aclnn_weight_quant_batch_matmul_nz.h",
+    fixed={"innerPrecise": 0},
+    checks=[kit.only_on("950", status=kit.Status.RUNTIME_ERROR), _is_tiled, *_CHECKS],
+    products="950",
+)

@@ -1,0 +1,337 @@
+"""SwiGLU and GELU whose result is quantised, often with factors for each expert's rows.
+
+Rows that belong to no group are neither read nor written.
+"""
+
+import enum
+import math
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation import curves
+from aclnn_emu._ops.activation.gated import halved, halves
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.microscaling.declaring import require_dst_type
+from aclnn_emu._ops.microscaling.scales import FLOAT4
+from aclnn_emu._ops.moving import more_on_950
+from aclnn_emu._ops.norm.checks import require_float_or_like
+from aclnn_emu._ops.quantization.casts import (
+    FLOAT8,
+    ROUNDINGS,
+    Rounding,
+    affine,
+    dynamic,
+    saturated,
+    smoothed,
+)
+from aclnn_emu._ops.quantization.declaring import (
+    FLOAT,
+    INT8,
+    channel_shape,
+    dst_type_of,
+    quantized_out,
+    require_choice,
+    require_float8_rounding,
+    require_null,
+    require_shape_among,
+    stored_shape,
+    token_shape,
+)
+from aclnn_emu._ops.quantization.groups import by_row, leading_groups
+from aclnn_emu._ops.quantization.packed import int4_to_bytes
+from aclnn_emu._ops.quantization.products import dequantized
+
+_QUANT_MODE = kit.Text("quantModeOptional", "char *", alias="quantMode")
+
+
+def _is_dynamic(quantMode: str | None) -> bool:
+    return require_choice("quantMode", quantMode, ["static", "dynamic"]) == "dynamic"
+
+
+def _require_factors(size: int, groups: TensorInfo | None, *factors: TensorInfo | None) -> None:
+    """A number or a row for each group, or one for all of them."""
+    kit.require_not_empty(groups)
+    count = groups.size if groups else 1
+    for each in factors:
+        require_shape_among(each, [(size,), (count, size), (count,), (count, 1), (1, size), (1,)])
+
+
+def _for_rows(factors: Array | None, groups: list[slice], size: int) -> Array | None:
+    if factors is None or factors.size == 1 or factors.shape == (1, size):
+        return factors
+    is_shared = factors.shape == (size,) and size != len(groups)
+    return factors if is_shared else by_row(factors, groups)
+
+
+class _Gate(enum.IntEnum):
+    PLAIN = 0
+    CLIPPED_INTERLEAVED = 1  # as in GPT-OSS
+    CLIPPED = 2
+    CLIPPED_AFTER_SILU = 3
+
+
+def _dequantizing_fits(
+    x: TensorInfo,
+    weight_scale: TensorInfo | None,
+    token_scale: TensorInfo | None,
+    bias: TensorInfo | None,
+    groupIndex: TensorInfo | None,
+) -> None:
+    if x.dtype is not DType.INT32:
+        require_null(f"for an x of {x.dtype}", weight_scale, token_scale, bias)
+    elif not weight_scale:
+        raise kit.missing("weightScaleOptional")
+    if groupIndex and groupIndex.rank > 1:
+        raise kit.left_out("a groupIndexOptional of two dimensions")
+    _require_factors(x.shape[-1], groupIndex, weight_scale, bias)
+    tokens = token_shape(x)
+    require_shape_among(token_scale, [tokens, (*tokens, 1), (math.prod(tokens),)])
+
+
+def _requantizing_fits(
+    x: TensorInfo,
+    scale: TensorInfo | None,
+    offset: TensorInfo | None,
+    groupIndex: TensorInfo | None,
+    is_dynamic: bool,
+    activateDim: int,
+    scaleOut: TensorInfo,
+) -> Shape:
+    """The shape of the result."""
+    shape = halved(x, activateDim % x.rank)
+    if not (is_dynamic or scale):
+        raise kit.missing("quantScaleOptional")
+    if activateDim % x.rank != x.rank - 1:
+        require_null("unless activateDim is the last dimension", groupIndex)
+    _require_factors(shape[-1], groupIndex, scale, offset)
+    if is_dynamic:
+        require_shape_among(scaleOut, [shape[:-1], (*shape[:-1], 1)])
+    return shape
+
+
+def _rounding(roundMode: str | None, yOut: TensorInfo) -> Rounding:
+    if yOut.dtype not in FLOAT4:
+        require_float8_rounding(roundMode or "rint", yOut.dtype)
+    return ROUNDINGS[require_choice("roundMode", roundMode or "rint", ROUNDINGS)]
+
+
+@op(
+    "aclnnDequantSwigluQuantV2",
+    "aclnn_dequant_swiglu_quant_v2.h",
+    Input("x", kit.dtypes("FLOAT16 BF16 INT32"), ranks=range(2, 9), promotes=False),
+    Input("weightScaleOptional", FLOAT, optional=True, alias="weight_scale"),
+    Input("activationScaleOptional", FLOAT, optional=True, alias="token_scale"),
+    Input("biasOptional", kit.FLOATS | {DType.INT32}, optional=True, promotes=False, alias="bias"),
+    Input("quantScaleOptional", kit.FLOATS, optional=True, alias="scale"),
+    Input("quantOffsetOptional", kit.FLOATS, optional=True, alias="offset"),
+    kit.Indices("groupIndexOptional", ranks=[1, 2], optional=True, alias="groupIndex"),
+    kit.Bool("activateLeft"),
+    _QUANT_MODE,
+    kit.Value("dstType"),
+    kit.Text("roundModeOptional", "char *", alias="roundMode"),
+    kit.Axis("activateDim", "x"),
+    kit.Value("swigluMode", choices=list(_Gate)),
+    kit.Real("clampLimit"),
+    kit.Real("gluAlpha"),
+    kit.Real("gluBias"),
+    quantized_out("yOut", more_on_950(INT8, FLOAT8 | FLOAT4), "y_shape", const=True, spare=True),
+    Output("scaleOut", FLOAT, const=True, spare=True),
+    checks=[
+        kit.provide("is_dynamic", lambda quantMode: _is_dynamic(quantMode or "static")),
+        dst_type_of("yOut"),
+        kit.provide("rounding", _rounding),
+        _dequantizing_fits,
+        kit.provide("y_shape", _requantizing_fits),
+        kit.done_if_empty("x"),
+    ],
+    promotion=kit.in_float,
+    masks="x token_scale",
+    products=kit.SINCE_A2,
+    gaps="a groupIndexOptional of two dimensions",
+)
+def dequant_swiglu_quant(
+    x: Array,
+    weight_scale: Array | None,
+    token_scale: Array | None,
+    bias: Array | None,
+    scale: Array | None,
+    offset: Array | None,
+    groupIndex: Array | None,
+    activateLeft: bool,
+    is_dynamic: bool,
+    activateDim: int,
+    swigluMode: int,
+    clampLimit: float,
+    gluAlpha: float,
+    gluBias: float,
+    rounding: Rounding,
+    yOut: TensorInfo,
+) -> tuple[Array, Array | None]:
+    """Scales the sums of a product, applies SwiGLU, and quantises, for each group of rows."""
+    rows = x.reshape(-1, size := x.shape[-1])
+    groups = leading_groups("groupIndexOptional", groupIndex, len(rows), are_sizes=True)
+    used = slice(groups[-1].stop)
+    tokens = None if token_scale is None else token_scale.reshape(-1, 1)[used]
+    bias, weight_scale = (_for_rows(each, groups, size) for each in (bias, weight_scale))
+    values = dequantized(rows[used], bias, weight_scale, tokens)
+    values, axis = (values.reshape(x.shape), activateDim) if groupIndex is None else (values, -1)
+
+    is_interleaved = swigluMode == _Gate.CLIPPED_INTERLEAVED  # then the gate is always first
+    gate, value = halves(values, axis, is_interleaved)[
+        :: 1 if activateLeft or is_interleaved else -1
+    ]
+    if swigluMode == _Gate.PLAIN:
+        y = curves.swish(gate) * value
+    elif swigluMode == _Gate.CLIPPED_AFTER_SILU:
+        y = np.minimum(curves.swish(gate), clampLimit) * value.clip(-clampLimit, clampLimit)
+    else:
+        y = curves.swiglu(gate, value, clampLimit, gluAlpha, gluBias)
+
+    y = y.reshape(-1, y.shape[-1])
+    scale, offset = (_for_rows(each, groups, y.shape[-1]) for each in (scale, offset))
+    if is_dynamic or scale is None:
+        return dynamic(smoothed(y, scale), yOut.dtype, rounding=rounding)
+    return saturated(affine(y, scale, offset, divides=True), yOut.dtype, rounding), None
+
+
+dequant_swiglu_quant.variant(
+    "aclnnDequantSwigluQuant",
+    header="aclnn_dequant_swiglu_quant.h",
+    fixed={"dstType": DType.INT8.value, "roundMode": None, "activateDim": -1}
+    | dict.fromkeys(["swigluMode", "clampLimit", "gluAlpha", "gluBias"], 0),
+    products="A2 950",
+)
+
+
+def _swiglu_fits(
+    x: TensorInfo,
+    scale: TensorInfo | None,
+    offset: TensorInfo | None,
+    groupIndex: TensorInfo | None,
+    is_dynamic: bool,
+    dstType: int,
+    yOut: TensorInfo,
+    scaleOut: TensorInfo,
+) -> None:
+    *tokens, size = shape = stored_shape(halved(x, x.rank - 1), yOut)
+    _require_factors(size, groupIndex, scale, offset)
+    if dstType == DType.INT4 and yOut.dtype is DType.INT8 and not size % 2:
+        shape = (*tokens, size // 2)  # torch_npu passes the bytes of its INT4 output
+    else:
+        require_dst_type(yOut, dstType)
+    kit.require_shape(yOut, shape)
+    if is_dynamic:
+        require_shape_among(scaleOut, [tuple(tokens), (*tokens, 1)])
+
+
+@op(
+    "aclnnSwiGluQuantV2",
+    "aclnn_swi_glu_quant_v2.h",
+    Input("x", kit.FLOATS, ranks=range(2, 9)),
+    Input("smoothScalesOptional", FLOAT, optional=True, alias="scale"),
+    Input("offsetsOptional", FLOAT, optional=True, alias="offset"),
+    kit.Indices("groupIndexOptional", {DType.INT32}, ranks=[1], optional=True, alias="groupIndex"),
+    kit.Bool("activateLeft"),
+    _QUANT_MODE,
+    kit.Value("groupListType", choices=(0, 1)),
+    kit.Value("dstType"),
+    Output("yOut", kit.dtypes("INT8 INT4"), coded=True, const=True, spare=True),
+    Output("scaleOut", FLOAT, const=True, spare=True),
+    checks=[
+        kit.provide("is_dynamic", lambda quantMode: _is_dynamic(quantMode or "dynamic")),
+        _swiglu_fits,
+        kit.done_if_empty("x"),
+    ],
+    promotion=kit.in_float,
+    masks="x",
+    products=kit.SINCE_A2,
+)
+def swi_glu_quant(
+    x: Array,
+    scale: Array | None,
+    offset: Array | None,
+    groupIndex: Array | None,
+    activateLeft: bool,
+    is_dynamic: bool,
+    groupListType: int,
+    dstType: int,
+    yOut: TensorInfo,
+) -> tuple[Array, Array | None]:
+    """SwiGLU, quantised for each group of rows. scaleOut is the factor applied, not its inverse."""
+    rows, dtype = x.reshape(-1, x.shape[-1]), DType(dstType)
+    groups = leading_groups("groupIndexOptional", groupIndex, len(rows), bool(groupListType))
+    gate, value = halves(rows[: groups[-1].stop])[:: 1 if activateLeft else -1]
+    scale, offset = (_for_rows(each, groups, gate.shape[-1]) for each in (scale, offset))
+    y, factors = smoothed(curves.swish(gate) * value, scale), None
+    if is_dynamic:
+        y, scales = dynamic(y, dtype)
+        factors = 1 / scales
+    else:
+        y = saturated(y if offset is None else y + offset, dtype)
+    return y if yOut.dtype is dtype else int4_to_bytes(y), factors
+
+
+swi_glu_quant.variant(
+    "aclnnSwiGluQuant",
+    header="aclnn_swi_glu_quant.h",
+    fixed={"groupListType": 0, "dstType": DType.INT8.value},
+)
+
+
+def _gelu_fits(
+    self: TensorInfo,
+    scale: TensorInfo | None,
+    offset: TensorInfo | None,
+    is_dynamic: bool,
+    outScale: TensorInfo | None,
+) -> None:
+    if not (outScale if is_dynamic else scale):
+        raise kit.missing("outScaleOptional" if is_dynamic else "inputScaleOptional")
+    if offset and not scale:
+        raise invalid("inputOffsetOptional needs inputScaleOptional")
+    require_shape_among(scale, [(1,), channel_shape(self)])
+    if is_dynamic:
+        kit.require_shape(outScale, token_shape(self))
+
+
+@op(
+    "aclnnGeluQuant",
+    "aclnn_gelu_quant.h",
+    Input("self", kit.FLOATS, ranks=range(1, 9)),
+    Input("inputScaleOptional", kit.FLOATS, optional=True, alias="scale"),
+    Input("inputOffsetOptional", kit.FLOATS, shape="scale", optional=True, alias="offset"),
+    kit.Text("approximate"),
+    kit.Text("quantMode"),
+    kit.Text("roundMode"),
+    kit.Value("dstType"),
+    quantized_out("y", INT8 | FLOAT8, "self", const=True),
+    Output("outScaleOptional", FLOAT, const=True, optional=True, alias="outScale"),
+    checks=[
+        kit.only_on("950", status=kit.Status.RUNTIME_ERROR),
+        lambda approximate: require_choice("approximate", approximate, ["none", "tanh"]),
+        kit.provide("is_dynamic", _is_dynamic),
+        dst_type_of("y"),
+        lambda roundMode, y: require_float8_rounding(roundMode, y.dtype),
+        kit.not_empty("self"),
+        kit.given(require_float_or_like, "self", "scale"),
+        kit.same_dtype("scale", "offset"),
+        _gelu_fits,
+    ],
+    promotion=kit.in_float,
+    products="950",
+    gaps='the round mode "hybrid"',
+)
+def gelu_quant(
+    self: Array,
+    scale: Array | None,
+    offset: Array | None,
+    approximate: str,
+    is_dynamic: bool,
+    y: TensorInfo,
+) -> tuple[Array, Array | None]:
+    """GELU times a scale, quantised: plus an offset, or with a scale for each token."""
+    values = smoothed(curves.gelu(self, approximate == "tanh"), scale)
+    if is_dynamic:
+        return dynamic(values, y.dtype)
+    return saturated(values if offset is None else values + offset, y.dtype), None

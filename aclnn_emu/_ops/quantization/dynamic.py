@@ -1,0 +1,116 @@
+"""Quantisation with scales that the data decide: one for each token, each channel, or in all."""
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.microscaling.declaring import HALVES
+from aclnn_emu._ops.microscaling.groups import groups_ending_at
+from aclnn_emu._ops.quantization.casts import LIMITS, dynamic, dynamic_asymmetric, smoothed
+from aclnn_emu._ops.quantization.declaring import (
+    FLOAT,
+    TARGETS,
+    quantized_out,
+    require_choice,
+    require_null,
+)
+from aclnn_emu._ops.quantization.groups import by_row
+
+_AXES = {"pertoken": -1, "perchannel": -2, "pertensor": None}
+
+
+def _offset_iff_asymmetric(isSymmetrical: bool, offsetOut: TensorInfo | None) -> None:
+    if isSymmetrical == bool(offsetOut):
+        raise invalid("offsetOut must be null if isSymmetrical is true, and only then")
+
+
+def _axis(quantMode: str | None, groupIndex: TensorInfo | None) -> int | None:
+    axis = _AXES[require_choice("quantMode", quantMode, _AXES)]
+    if axis == -2:
+        require_null('in the mode "perchannel"', groupIndex)
+    return axis
+
+
+def _smoothing_fits(
+    x: TensorInfo, smoothing: TensorInfo | None, groupIndex: TensorInfo | None, axis: int | None
+) -> None:
+    """Smoothing without a row for each group is the same for all."""
+    kit.require_same_dtype(x, smoothing)
+    if smoothing and groupIndex and smoothing.rank > 1:
+        kit.require_not_empty(groupIndex)
+        kit.require_shape(smoothing, (groupIndex.size, x.shape[-1]))
+    else:
+        kit.require_shape(smoothing, (x.shape[axis or -1],))
+
+
+def _scale_shape(x: TensorInfo, axis: int | None) -> Shape:
+    return (1,) if axis is None else x.shape[:axis] + x.shape[axis:][1:]
+
+
+def _largest(dstTypeMax: float, yOut: TensorInfo) -> float:
+    if yOut.dtype is not DType.HIFLOAT8:
+        return 0  # it applies to no other dtype
+    most = LIMITS[yOut.dtype][1]
+    if not 0 <= dstTypeMax <= most:
+        raise invalid(f"dstTypeMax is {dstTypeMax}; allowed: 0 to {most}")
+    return dstTypeMax
+
+
+_CHECKS: list[kit.Function] = [
+    _offset_iff_asymmetric,
+    kit.provide("axis", _axis),
+    _smoothing_fits,
+    kit.provide("largest", _largest),
+    kit.done_if_empty("x"),
+]
+
+
+# The dtype of yOut decides, and dstType is not looked at (aclnn_dynamic_quant.cpp).
+@op(
+    "aclnnDynamicQuantV4",
+    "aclnn_dynamic_quant_v4.h",
+    Input("x", HALVES, ranks=range(2, 9)),
+    Input("smoothScalesOptional", HALVES, optional=True, alias="smoothing"),
+    kit.Indices("groupIndexOptional", ranks=[1], optional=True, alias="groupIndex"),
+    kit.Value("dstType"),
+    kit.Bool("isSymmetrical"),
+    kit.Text("quantMode"),
+    kit.Real("dstTypeMax", "float"),
+    quantized_out("yOut", TARGETS, const=True),
+    Output("scaleOut", FLOAT, shape=_scale_shape, const=True),
+    Output("offsetOut", FLOAT, shape=_scale_shape, const=True, optional=True),
+    checks=[kit.only_on("950", status=kit.Status.INNER), *_CHECKS],
+    products="950",
+)
+def dynamic_quant(
+    x: Array,
+    smoothing: Array | None,
+    groupIndex: Array | None,
+    isSymmetrical: bool,
+    axis: int | None,
+    largest: float,
+    yOut: TensorInfo,
+) -> tuple[Array, Array, Array | None]:
+    """Quantises x times its smoothing so as to fill the dtype's range, and gives the scales."""
+    if smoothing is not None and groupIndex is not None and smoothing.ndim > 1:
+        groups = groups_ending_at("groupIndexOptional", groupIndex, x.size // x.shape[-1])
+        smoothing = by_row(smoothing, groups).reshape(x.shape)
+    elif smoothing is not None and axis == -2:
+        smoothing = smoothing[:, None]
+    if isSymmetrical:
+        return *dynamic(smoothed(x, smoothing), yOut.dtype, axis, largest=largest), None
+    return dynamic_asymmetric(smoothed(x, smoothing), yOut.dtype, axis, largest)
+
+
+_v2 = dynamic_quant.variant(
+    "aclnnDynamicQuantV3", header="aclnn_dynamic_quant_v3.h", fixed={"dstTypeMax": 0}
+).variant(
+    "aclnnDynamicQuantV2",
+    header="aclnn_dynamic_quant_v2.h",
+    fixed={"isSymmetrical": True, "quantMode": "pertoken"},
+    checks=[kit.provide("isSymmetrical", lambda offsetOut: not offsetOut), *_CHECKS],
+    products=kit.USUAL_PRODUCTS,
+)
+_v2.variant(
+    "aclnnDynamicQuant",
+    header="aclnn_dynamic_quant.h",
+    fixed={"groupIndex": None, "dstType": 0, "offsetOut": None},
+)

@@ -1,0 +1,219 @@
+"""Layer normalisation whose result is quantised."""
+
+import math
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.microscaling.declaring import HALVES
+from aclnn_emu._ops.moving import more_on_950
+from aclnn_emu._ops.norm.checks import require_float_or_like
+from aclnn_emu._ops.norm.moments import apply_affine, standardize
+from aclnn_emu._ops.quantization.casts import dynamic, smoothed
+from aclnn_emu._ops.quantization.declaring import (
+    BYTE_TARGETS,
+    FLOAT,
+    INT8,
+    channel_shape,
+    quantized_out,
+    require_choice,
+    require_null,
+    require_shape_among,
+    token_shape,
+)
+from aclnn_emu._ops.quantization.norm_rows import as_rows, require_row_factors, statically
+
+_SOURCES = more_on_950(HALVES, FLOAT)
+_RANKS = range(1, 9)
+
+
+def _normalized(x: Array, gamma: Array, beta: Array, epsilon: float) -> Array:
+    """As rows."""
+    rows = standardize(as_rows(x, gamma), (-1,), epsilon)[0]
+    return apply_affine(rows, gamma.ravel(), beta.ravel())
+
+
+@op(
+    "aclnnLayerNormQuant",
+    "aclnn_layer_norm_quant.h",
+    Input("x", _SOURCES, ranks=_RANKS),
+    Input("gammma", _SOURCES, ranks=_RANKS, alias="gamma"),  # so the vendor's header spells it
+    Input("beta", _SOURCES, shape="gamma"),
+    Input("scale", _SOURCES, shape=lambda: (1,)),
+    Input("zeroPointsOptional", INT8, shape="scale", optional=True, alias="zeros"),
+    kit.Value("quantMode", "int", choices=[0]),
+    kit.Real("epsilon"),
+    Output("res", INT8, shape="x", any_shape=True),
+    Output("scaleOut", FLOAT, optional=True),
+    checks=[
+        kit.only_on(kit.SINCE_A2_AND_310P),
+        kit.same_dtype("x", "gamma", "beta", "scale"),
+        kit.done_if_empty("x"),
+        kit.given(require_row_factors, "x", "gamma", "beta"),
+    ],
+    promotion=kit.in_float,
+    products=kit.SINCE_A2_AND_310P,
+)
+def layer_norm_quant(
+    x: Array,
+    gamma: Array,
+    beta: Array,
+    scale: Array,
+    zeros: Array | None,
+    epsilon: float,
+    res: TensorInfo,
+) -> tuple[Array | None, None]:
+    """aclnnLayerNorm, divided by a scale and quantised. scaleOut is not written."""
+    return statically(_normalized(x, gamma, beta, epsilon), scale, zeros, True, res), None
+
+
+def _is_dynamic(
+    quantMode: str | None,
+    scales1: TensorInfo | None,
+    scales2: TensorInfo | None,
+    zeros1: TensorInfo | None,
+    zeros2: TensorInfo | None,
+) -> bool:
+    is_dynamic = require_choice("quantMode", quantMode, ["static", "dynamic"]) == "dynamic"
+    if not scales1 and (scales2 or not is_dynamic):
+        raise invalid("scales1Optional is null; a static mode needs it, as does scales2Optional")
+    if is_dynamic:
+        require_null('in the mode "dynamic"', zeros1, zeros2)
+    elif bool(zeros2) != bool(zeros1 and scales2):
+        raise invalid("zeroPoints2Optional goes with zeroPoints1Optional and scales2Optional")
+    return is_dynamic
+
+
+def _outputs_fit(
+    x1: TensorInfo,
+    gamma: TensorInfo,
+    scales2: TensorInfo | None,
+    is_dynamic: bool,
+    y2Out: TensorInfo,
+    outScales1Out: TensorInfo,
+    outScales2Out: TensorInfo,
+) -> None:
+    if scales2:
+        kit.require_same_shape(x1, y2Out)
+    if is_dynamic:
+        require_shape_among(gamma, [(1,) * (gamma.rank - 1) + channel_shape(x1)])
+        for each in (outScales1Out, outScales2Out if scales2 else None):
+            require_shape_among(each, [token_shape(x1), (math.prod(token_shape(x1)),)])
+
+
+@op(
+    "aclnnAddLayerNormQuantV2",
+    "aclnn_add_layer_norm_quant_v2.h",
+    Input("x1", kit.FLOATS, ranks=_RANKS),
+    Input("x2", kit.FLOATS, shape="x1"),
+    Input("gamma", kit.FLOATS, ranks=_RANKS),
+    Input("beta", kit.FLOATS, shape="gamma"),
+    Input("biasOptional", kit.FLOATS, optional=True, alias="bias"),
+    Input("scales1Optional", kit.FLOATS, optional=True, alias="scales1"),
+    Input("scales2Optional", kit.FLOATS, optional=True, alias="scales2"),
+    Input("zeroPoints1Optional", kit.FLOATS, optional=True, alias="zeros1"),
+    Input("zeroPoints2Optional", kit.FLOATS, optional=True, alias="zeros2"),
+    kit.Text("quantMode"),
+    kit.Real("epsilon"),
+    kit.Bool("additionalOutput"),
+    kit.Bool("divMode"),
+    Output("y1Out", INT8, shape="x1", any_shape=True),
+    Output("y2Out", INT8, any_shape=True),
+    Output("xOut", kit.FLOATS, shape="x1", any_shape=True),
+    Output("layernormRes", kit.FLOATS, shape="x1", any_shape=True),
+    Output("outScales1Out", FLOAT, any_shape=True),
+    Output("outScales2Out", FLOAT, any_shape=True),
+    checks=[
+        kit.provide("is_dynamic", _is_dynamic),
+        kit.same_dtype("x1", "x2", "gamma", "beta", "bias", "xOut", "layernormRes"),
+        kit.same_dtype("scales1", "scales2", "zeros1", "zeros2"),
+        kit.given(require_float_or_like, "x1", "scales1"),
+        kit.done_if_empty("x1"),
+        kit.given(
+            require_row_factors, "x1", "gamma", "beta", "scales1", "scales2", "zeros1", "zeros2"
+        ),
+        lambda x1, gamma, bias: require_shape_among(bias, [gamma.shape, x1.shape]),
+        _outputs_fit,
+    ],
+    promotion=kit.in_float,
+    products=kit.SINCE_A2_AND_310P,
+)
+def add_layer_norm_quant(
+    x1: Array,
+    x2: Array,
+    gamma: Array,
+    beta: Array,
+    bias: Array | None,
+    scales1: Array | None,
+    scales2: Array | None,
+    zeros1: Array | None,
+    zeros2: Array | None,
+    is_dynamic: bool,
+    epsilon: float,
+    additionalOutput: bool,
+    divMode: bool,
+    y1Out: TensorInfo,
+) -> tuple[Array | None, ...]:
+    """aclnnLayerNorm of a sum, quantised once or twice, with given scales or dynamically."""
+    x = apply_affine(as_rows(x1 + x2, gamma), None, None if bias is None else as_rows(bias, gamma))
+    y = _normalized(x, gamma, beta, epsilon)
+    floats = x if additionalOutput else None, y
+    if not is_dynamic:
+        first = statically(y, scales1, zeros1, divMode, y1Out)
+        return first, statically(y, scales2, zeros2, divMode, y1Out), *floats, None, None
+    y1, scale1 = dynamic(y if scales1 is None else y * scales1.ravel())
+    y2, scale2 = (None, None) if scales2 is None else dynamic(y * scales2.ravel())
+    return y1, y2, *floats, scale1, scale2
+
+
+add_layer_norm_quant.variant(
+    "aclnnAddLayerNormQuant",
+    header="aclnn_add_layer_norm_quant.h",
+    fixed={"layernormRes": None},
+    products="950",
+)
+
+
+def _modulation_fits(x: TensorInfo, scale: TensorInfo, shift: TensorInfo) -> None:
+    *batch, _, size = x.shape
+    for each in (scale, shift):
+        require_shape_among(each, [(*batch, size), (*batch, 1, size)])
+
+
+@op(
+    "aclnnAdaLayerNormQuant",
+    "aclnn_ada_layer_norm_quant.h",
+    Input("x", HALVES, ranks=range(2, 9)),
+    Input("scale", HALVES),
+    Input("shift", HALVES),
+    Input("weightOptional", HALVES, shape=channel_shape, optional=True, alias="weight"),
+    Input("biasOptional", HALVES, shape=channel_shape, optional=True, alias="bias"),
+    Input("smoothScalesOptional", HALVES, shape=channel_shape, optional=True, alias="smoothing"),
+    kit.Real("epsilon"),
+    kit.Text("quantMode"),
+    quantized_out("out", BYTE_TARGETS),
+    Output("quantScale", FLOAT, shape=token_shape),
+    Output("quantOffsetOptional", optional=True, alias="offset"),
+    checks=[
+        kit.same_dtype("x", "scale", "shift", "weight", "bias", "smoothing"),
+        lambda quantMode: require_choice("quantMode", quantMode, ["dynamic"]),
+        lambda offset: require_null("since the quantisation is symmetric", offset),
+        kit.not_empty("x"),
+        _modulation_fits,
+    ],
+    products=kit.SINCE_A2,
+)
+def ada_layer_norm_quant(
+    x: Array,
+    scale: Array,
+    shift: Array,
+    weight: Array | None,
+    bias: Array | None,
+    smoothing: Array | None,
+    epsilon: float,
+    out: TensorInfo,
+) -> tuple[Array, Array, None]:
+    """aclnnLayerNorm times (1 + scale) plus shift, then aclnnDynamicQuant."""
+    shape = (*x.shape[:-2], 1, x.shape[-1])
+    y = apply_affine(standardize(x, (-1,), epsilon)[0], weight, bias)
+    y = apply_affine(y, 1 + scale.reshape(shape), shift.reshape(shape))
+    return *dynamic(smoothed(y, smoothing), out.dtype), None

@@ -1,0 +1,304 @@
+"""Products of two quantised operands: aclnnQuantMatmulV3 to V5, and what is fused with them."""
+
+from typing import Any
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation import curves
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.microscaling.blocks import spread
+from aclnn_emu._ops.microscaling.declaring import HALVES
+from aclnn_emu._ops.microscaling.scales import E8M0, unpaired
+from aclnn_emu._ops.quantization import matmul_checks
+from aclnn_emu._ops.quantization.casts import FLOAT8, INTEGERS
+from aclnn_emu._ops.quantization.declaring import (
+    FLOAT,
+    INT8,
+    null_expected,
+    require_choice,
+    require_null,
+)
+from aclnn_emu._ops.quantization.matmul_checks import Blocks, product_shape
+from aclnn_emu._ops.quantization.operands import TILED_FORMATS, provide_matrices
+from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_offset, unpacked_scale
+from aclnn_emu._ops.quantization.products import (
+    dequantized,
+    exact_product,
+    expanded_product,
+    requantized,
+)
+
+_NARROW = INTEGERS | FLOAT8 | {DType.FLOAT4_E2M1}
+_RANKS = range(2, 7)
+_OPTIONAL = "x1Scale", "yScale", "x1Offset", "x2Offset", "yOffset", "bias"
+_GELUS = "gelu_erf", "gelu_tanh"
+
+
+def _optional(name: str, alias: str = "", dtypes: kit.DTypes | None = None) -> Input:
+    return Input(name, dtypes, optional=True, promotes=False, coded=True, alias=alias)
+
+
+def _without_placeholders(*tensors: TensorInfo | None) -> list[TensorInfo | None]:
+    """torch_npu passes empty tensors for some that it lacks."""
+    return [each if each and each.size else None for each in tensors]
+
+
+def _not_empty(x1: TensorInfo, x2: TensorInfo, x2Scale: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and 0 in (x1.shape[-2], x2.shape[-1]):
+        raise kit.NothingToDo
+    kit.require_not_empty(x1, x2, x2Scale)
+
+
+def _optional_dtypes(
+    yScale: TensorInfo | None, x2Offset: TensorInfo | None, yOffset: TensorInfo | None
+) -> None:
+    offsets = kit.dtypes("FLOAT FLOAT16")
+    for each, allowed in ((yScale, PACKED_SCALES), (x2Offset, offsets), (yOffset, FLOAT)):
+        if each:
+            kit.require_dtype(each.name, each.dtype, allowed, "")
+
+
+def _not_tiled_on_950(x2: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and x2.format in TILED_FORMATS:
+        raise invalid(f"x2 has format {x2.format_name}; use aclnnQuantMatmulWeightNz for that")
+
+
+def _checks(*, is_tiled: bool = False) -> list[kit.Function]:
+    return [
+        kit.only_on(kit.SINCE_A2_AND_310P, status=kit.Status.RUNTIME_ERROR),
+        kit.provide(_OPTIONAL, kit.given(_without_placeholders, *_OPTIONAL)),
+        lambda x1Offset: require_null("since it is reserved", x1Offset),
+        provide_matrices("x1", "transposeX1"),
+        provide_matrices("x2", "transposeX2", is_tiled=is_tiled),
+        _not_empty,
+        matmul_checks.dtypes_combine,
+        _optional_dtypes,
+        lambda x1, x2, out: kit.require_shape(out, product_shape(x1, x2)),
+        kit.provide("blocks", matmul_checks.blocks_of_scales),
+        matmul_checks.addends_fit,
+    ]
+
+
+def _for_tokens(scale: Array | None, x1: Array) -> Array | None:
+    if scale is None:
+        return None
+    return (
+        scale.reshape(-1, 1)
+        if scale.size in (1, x1.shape[-2])
+        else scale.reshape(*x1.shape[:-1], 1)
+    )
+
+
+def _as_grid(scale: Array, info: TensorInfo, swaps: bool, k_axis: int) -> Array:
+    """One scale for each block of an operand that is not transposed."""
+    if info.dtype in E8M0:
+        return unpaired(scale.swapaxes(-2, -3) if swaps else scale, k_axis)
+    return unpacked_scale(scale.mT if swaps else scale)
+
+
+def _warn_unless_packed(offset: Array, words: Array, launch: kit.Launch) -> None:
+    if (abs(offset.clip(-256, 255) - unpacked_offset(words)) > 0.5).any():
+        message = "the offset is not the one in the packed scale, and only that one is applied"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
+@op(
+    "aclnnQuantMatmulV5",
+    "aclnn_quant_matmul_v5.h",
+    Input(
+        "x1",
+        {"*": INTEGERS, "310P": INT8, "950": _NARROW},
+        ranks=_RANKS,
+        promotes=False,
+        coded=True,
+    ),
+    kit.Weight("x2", {"*": INTEGERS, "310P": INT8, "950": _NARROW | FLOAT}, ranks=_RANKS),
+    _optional("x1Scale"),
+    Input("x2Scale", PACKED_SCALES | kit.FLOATS | E8M0, promotes=False, coded=True),
+    *map(_optional, _OPTIONAL[1:]),
+    kit.Bool("transposeX1"),
+    kit.Bool("transposeX2"),
+    kit.Value("groupSize"),
+    Output("out", kit.FLOATS | kit.dtypes("INT8 INT32"), ranks=_RANKS),
+    checks=[_not_tiled_on_950, *_checks()],
+    products=kit.SINCE_A2_AND_310P,
+)
+def quant_matmul(
+    x1: Array,
+    x2: kit.Matrices,
+    x1Scale: Array | None,
+    x2Scale: Array,
+    yScale: Array | None,
+    x2Offset: Array | None,
+    yOffset: Array | None,
+    bias: Array | None,
+    transposeX1: bool,
+    transposeX2: bool,
+    blocks: Blocks | None,
+    x2_info: TensorInfo,
+    x2Scale_info: TensorInfo,
+    out: TensorInfo,
+    launch: kit.Launch,
+) -> Array:
+    """x1 @ x2 with a bias, and scales for the tensor, tokens, channels, groups or blocks."""
+    if yOffset is not None:
+        # The kernel multiplies by x1 - 8, for which yOffset makes up (quant_batch_matmul_v4_msd.h).
+        scale, group = unpacked_scale(x2Scale), blocks.k if blocks else 0
+        sums = expanded_product(x1 - np.float32(8), x2, scale, None, group) + yOffset
+        return dequantized(sums, None, _for_tokens(x1Scale, x1))
+    if blocks:
+        is_int4, (k, n) = x2_info.dtype is DType.INT4, x2.shape[-2:]
+        if x1Scale is not None and x1Scale.ndim > 1 and not is_int4:
+            grid = _as_grid(x1Scale, x2Scale_info, transposeX1, -1)
+            x1 = x1 * spread(spread(grid, -2, blocks.m, x1.shape[-2]), -1, blocks.k, k)
+            x1Scale = None
+        grid = _as_grid(x2Scale, x2Scale_info, transposeX2 and not is_int4, -2)
+        offset = None if x2Offset is None else -x2Offset
+        sums = expanded_product(x1, x2, spread(grid, -1, blocks.n, n), offset, blocks.k)
+        return dequantized(sums, bias, _for_tokens(x1Scale, x1), yScale)
+
+    sums = exact_product(x1, x2) if x1.dtype == np.int8 else expanded_product(x1, x2)
+    if out.dtype is DType.INT32:
+        launch.unused(x2Scale_info.name)
+        return sums if bias is None else sums + bias
+    if x2Scale.dtype.kind == "f":
+        return dequantized(sums, bias, x2Scale, _for_tokens(x1Scale, x1))
+    sums = sums if bias is None else sums + bias  # the cube adds any bias before a packed scale
+    if out.dtype is not DType.INT8:
+        return dequantized(sums, None, x2Scale, _for_tokens(x1Scale, x1))
+    if x2Offset is not None:
+        _warn_unless_packed(x2Offset, x2Scale, launch)
+    return requantized(sums, x2Scale)
+
+
+quant_matmul.variant(
+    "aclnnQuantMatmulWeightNz",
+    header="aclnn_quant_matmul_weight_nz.h",
+    checks=_checks(is_tiled=True),
+    summary="aclnnQuantMatmulV5 with x2 in FRACTAL_NZ.",
+)
+
+_V5 = {each.name: each for each in quant_matmul.parameters}
+_OUT_TYPES = kit.dtypes("FLOAT16 BF16 INT8 INT32")
+quant_matmul.variant(
+    "aclnnQuantMatmulV4",
+    header="aclnn_quant_matmul_v4.h",
+    parameters=[
+        _V5["x1"],
+        _V5["x2"],
+        Input(
+            "scale",
+            PACKED_SCALES | {DType.FLOAT, DType.BF16},
+            ranks=[1],
+            promotes=False,
+            alias="x2Scale",
+        ),
+        _optional("offset", "x2Offset"),
+        _optional("pertokenScaleOptional", "x1Scale"),
+        *(_V5[name] for name in ("bias", "transposeX1", "transposeX2")),
+        Output("out", _OUT_TYPES | FLOAT, ranks=_RANKS, const=True),
+    ],
+    fixed={"yScale": None, "x1Offset": None, "yOffset": None, "groupSize": 0},
+    checks=_checks(),
+    summary="x1 @ x2 with a bias, and scales for the tensor, tokens or channels.",
+).variant("aclnnQuantMatmulV3", header="aclnn_quant_matmul_v3.h", fixed={"x1Scale": None})
+
+
+def _require_unused(groupSize: int, *reserved: TensorInfo | None) -> None:
+    require_null("since it is reserved", *reserved, error=null_expected)
+    if groupSize:
+        raise null_expected(f"the group size is {groupSize}; it is reserved, and must be 0")
+
+
+_RESERVED = "yScale", "x1Offset", "x2Offset", "yOffset"
+
+
+def _fused_checks(*, is_tiled: bool) -> list[kit.Function]:
+    return [
+        kit.given(_require_unused, "groupSize", *_RESERVED, "x3"),
+        lambda fusedOpType: require_choice("fusedOpType", fusedOpType, _GELUS),
+        *_checks(is_tiled=is_tiled),
+    ]
+
+
+@op(
+    "aclnnFusedQuantMatmul",
+    "aclnn_fused_quant_matmul.h",
+    Input("x1", INTEGERS, ranks=_RANKS, promotes=False, coded=True),
+    kit.Weight("x2", INTEGERS, ranks=_RANKS),
+    Input("x1Scale", FLOAT, ranks=[1], promotes=False),
+    Input("x2Scale", kit.dtypes("FLOAT BF16"), ranks=[1], promotes=False),
+    *(_optional(name + "Optional", name) for name in (*_RESERVED, "bias", "x3")),
+    kit.Text("fusedOpType"),
+    kit.Value("groupSizeOptional", alias="groupSize"),
+    Output("out", HALVES, ranks=_RANKS),
+    fixed={"transposeX1": False, "transposeX2": False},
+    checks=_fused_checks(is_tiled=False),
+    products=kit.A2_AND_A3,
+)
+def fused_quant_matmul(
+    x1: Array,
+    x2: kit.Matrices,
+    x1Scale: Array,
+    x2Scale: Array,
+    bias: Array | None,
+    fusedOpType: str,
+) -> Array:
+    """GELU of a product with scales for tokens and channels."""
+    values = dequantized(exact_product(x1, x2), bias, x2Scale, _for_tokens(x1Scale, x1))
+    return curves.gelu(values, fusedOpType == "gelu_tanh")
+
+
+fused_quant_matmul.variant(
+    "aclnnFusedQuantMatmulWeightNz",
+    header="aclnn_fused_quant_matmul_weight_nz.h",
+    checks=_fused_checks(is_tiled=True),
+)
+
+
+def _sums_the_batch(
+    transposeX1: bool, transposeX2: bool, groupSize: int, dims: tuple[int, ...], keepDims: bool
+) -> None:
+    # torch_npu passes a groupSize of -1.
+    if transposeX1 or transposeX2 or groupSize > 0 or keepDims or dims != (0,):
+        raise invalid("dims must be [0], groupSize 0, and keepDims and both transposes false")
+
+
+def _summed_shapes(
+    x1: TensorInfo, x2: TensorInfo, x1Scale: TensorInfo, x2Scale: TensorInfo, out: TensorInfo
+) -> None:
+    kit.require_shape(x2, (x1.shape[0], x1.shape[2], x2.shape[2]))
+    kit.require_shape(x1Scale, x1.shape[:2])
+    kit.require_shape(x2Scale, x2.shape[2:])
+    kit.require_shape(out, product_shape(x1, x2)[1:])
+
+
+@op(
+    "aclnnQuantMatmulReduceSumWeightNz",
+    "aclnn_quant_matmul_reduce_sum.h",
+    Input("x1", INT8, ranks=[3], promotes=False),
+    kit.Weight("x2", INT8, ranks=[3]),
+    Input("x1Scale", FLOAT, promotes=False),
+    Input("x2Scale", {DType.BF16}, promotes=False),
+    *map(_optional, _OPTIONAL[1:]),
+    *(_V5[name] for name in ("transposeX1", "transposeX2", "groupSize")),
+    kit.Ints("dims"),
+    kit.Bool("keepDims"),
+    Output("out", {DType.BF16}),
+    checks=[
+        kit.given(
+            lambda *reserved: require_null("since it is reserved", *reserved), *_OPTIONAL[1:]
+        ),
+        _sums_the_batch,
+        kit.not_empty("x1", "x2"),
+        provide_matrices("x2", is_tiled=True),
+        _summed_shapes,
+    ],
+    products=kit.A2_AND_A3,
+)
+def quant_matmul_reduce_sum(x1: Array, x2: kit.Matrices, x1Scale: Array, x2Scale: Array) -> Any:
+    """The sum of a batch of products, each with scales for tokens and channels."""
+    products = (exact_product(each, x2[at]) for at, each in enumerate(x1))
+    pairs = zip(products, x1Scale, strict=True)
+    return sum(dequantized(sums, None, x2Scale, scale[:, None]) for sums, scale in pairs)

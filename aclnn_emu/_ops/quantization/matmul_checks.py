@@ -1,0 +1,167 @@
+"""Phase 1 of aclnnQuantMatmulV3 to V5: which dtypes go together, and what each scale covers."""
+
+import functools
+import math
+from typing import NamedTuple
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
+from aclnn_emu._ops.microscaling.scales import BLOCK, scale_shape
+from aclnn_emu._ops.quantization.declaring import require_null, require_shape_among
+
+# x1 | x2 | x1Scale | x2Scale | bias | out. A dash is null.
+_COMBINATIONS = """
+    INT8 | INT8 | -       | UINT64 INT64 | - INT32               | FLOAT16 BF16 INT8 INT32
+    INT8 | INT8 | -       | FLOAT BF16   | - INT32               | INT32
+    INT8 | INT8 | - FLOAT | FLOAT BF16   | - INT32 BF16 FLOAT    | BF16
+    INT8 | INT8 | FLOAT   | FLOAT        | - INT32 FLOAT16 FLOAT | FLOAT16
+    INT4 | INT4 | - FLOAT | UINT64 INT64 | - INT32               | FLOAT16
+    INT4 | INT4 | - FLOAT | FLOAT BF16   | - INT32 BF16 FLOAT    | BF16
+    INT4 | INT4 | - FLOAT | FLOAT        | - INT32 FLOAT16 FLOAT | FLOAT16
+    INT8 | INT4 | FLOAT   | UINT64 INT64 | -                     | FLOAT16 BF16
+    {fp8}    | {fp8}    | -     | UINT64 INT64 | - FLOAT | {floats}
+    {fp8}    | {fp8}    | FLOAT | FLOAT        | - FLOAT | {floats}
+    HIFLOAT8 | HIFLOAT8 | -     | UINT64 INT64 | - FLOAT | {floats}
+    HIFLOAT8 | HIFLOAT8 | FLOAT | FLOAT        | - FLOAT | {floats}
+    {fp8}    | {fp8}    | {mx}  | {mx}         | - FLOAT | {floats}
+    {fp4}    | {fp4}    | {mx}  | {mx}         | - FLOAT | {floats}
+    FLOAT8_E4M3FN | {fp4} | {mx} | {mx}    | - BF16    | BF16
+    FLOAT8_E4M3FN | {fp4} | {mx} | {mx}    | - FLOAT16 | FLOAT16
+    FLOAT8_E4M3FN | {fp4} | -    | BF16    | -         | BF16
+    FLOAT8_E4M3FN | {fp4} | -    | FLOAT16 | -         | FLOAT16
+""".format(
+    fp8="FLOAT8_E4M3FN FLOAT8_E5M2",
+    fp4="FLOAT4_E2M1",
+    mx="FLOAT8_E8M0",
+    floats="FLOAT16 BF16 FLOAT",
+)
+
+
+class Blocks(NamedTuple):
+    """The sizes of what one scale covers, where scales vary along k."""
+
+    m: int
+    n: int
+    k: int
+
+
+@functools.cache
+def _combinations() -> list[list[list[str]]]:
+    return [[cell.split() for cell in row.split("|")] for row in _COMBINATIONS.strip().splitlines()]
+
+
+def dtypes_combine(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    x1Scale: TensorInfo | None,
+    x2Scale: TensorInfo,
+    bias: TensorInfo | None,
+    out: TensorInfo,
+) -> None:
+    tensors = x1, x2, x1Scale, x2Scale, bias, out
+    names = [each.dtype.name if each else "-" for each in tensors]
+    if not any(all(map(list.__contains__, row, names)) for row in _combinations()):
+        listed = ", ".join(f"{each.name} of {each.dtype}" for each in tensors if each)
+        raise invalid(f"no mode takes just {listed}")
+
+
+def product_shape(x1: TensorInfo, x2: TensorInfo) -> Shape:
+    batch = kit.broadcast(x1.shape[:-2], x2.shape[:-2])
+    if x1.shape[-1] != x2.shape[-2] or batch is None:
+        both = f"{x1.name} is {x1} and {x2.name} is {x2}"
+        raise invalid(f"after any transposition, {both}, which cannot be multiplied")
+    return (*batch, x1.shape[-2], x2.shape[-1])
+
+
+def is_mixed(x1: TensorInfo, x2: TensorInfo) -> bool:
+    return x1.dtype.bits > x2.dtype.bits
+
+
+def _in_blocks(shape: Shape, rows: int, columns: int) -> Shape:
+    return (*shape[:-2], -(-shape[-2] // rows), -(-shape[-1] // columns))
+
+
+def _require_blocks(scale: TensorInfo, shape: Shape, swaps: bool) -> None:
+    """`shape` is for an operand that is not transposed. MX scales have pairs on one more axis."""
+    pair = shape[-1:] if scale.dtype is DType.FLOAT8_E8M0 else ()
+    sizes = shape[: len(shape) - len(pair)]
+    kit.require_shape(scale, (*(kit.swapped(sizes) if swaps else sizes), *pair))
+
+
+def _given_blocks(groupSize: int, sizes: Shape, counts: Shape) -> Blocks:
+    """Three fields of 16 bits. One that is zero follows from the number of scales."""
+    given = [groupSize >> shift & 0xFFFF for shift in (32, 16, 0)]
+    if any(size % count for own, size, count in zip(given, sizes, counts, strict=True) if not own):
+        raise invalid(f"groupSize is {groupSize}, and the scales' shapes do not tell the rest")
+    return Blocks(
+        *(each[0] or each[1] // each[2] for each in zip(given, sizes, counts, strict=True))
+    )
+
+
+def blocks_of_scales(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    x1Scale: TensorInfo | None,
+    x2Scale: TensorInfo,
+    transposeX1: bool,
+    transposeX2: bool,
+    groupSize: int,
+) -> Blocks | None:
+    """None where each scale is for the tensor, a token or a channel."""
+    m, (k, n) = x1.shape[-2], x2.shape[-2:]
+    if x1Scale and x2Scale.dtype is DType.FLOAT8_E8M0:
+        blocks = _given_blocks(groupSize, (1, 1, BLOCK), (1, 1, 1))
+        if blocks != (1, 1, BLOCK):
+            raise invalid(f"groupSize stands for {blocks}; MX scales cover {BLOCK} along k")
+        _require_blocks(x1Scale, scale_shape(x1.shape), transposeX1)
+        _require_blocks(x2Scale, scale_shape(x2.shape, -2), transposeX2)
+        return blocks
+    if x2Scale.rank < 2:
+        if groupSize and not is_mixed(x1, x2):
+            raise invalid(f"groupSize is {groupSize}; with {x2Scale.name} {x2Scale}, it must be 0")
+        rows = math.prod(x1.shape[:-1])
+        require_shape_among(x1Scale, [(1,), (m,), (rows,), *[(m, 1)] * is_mixed(x1, x2)])
+        require_shape_among(x2Scale, [(1,), (n,)])
+        return None
+    swaps = transposeX2 and x2.dtype is not DType.INT4  # INT4 scales are [groups, n] either way
+    groups, columns = (kit.swapped(x2Scale.shape) if swaps else x2Scale.shape)[-2:]
+    if x2.dtype.bits == 4 or not x1Scale or x1Scale.rank < 2:
+        blocks = Blocks(1, 1, _given_blocks(groupSize, (1, 1, k), (1, 1, groups)).k)
+        require_shape_among(x1Scale, [(m, 1), (m,)])
+    else:
+        rows = x1Scale.shape[-1 if transposeX1 else -2]
+        blocks = _given_blocks(groupSize, (m, n, k), (rows, columns, groups))
+        _require_blocks(x1Scale, _in_blocks(x1.shape, blocks.m, blocks.k), transposeX1)
+    _require_blocks(x2Scale, _in_blocks(x2.shape, blocks.k, blocks.n), swaps)
+    return blocks
+
+
+def addends_fit(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    x2Scale: TensorInfo,
+    yScale: TensorInfo | None,
+    x2Offset: TensorInfo | None,
+    yOffset: TensorInfo | None,
+    bias: TensorInfo | None,
+    blocks: Blocks | None,
+    out: TensorInfo,
+) -> None:
+    *batch, _, n = out.shape
+    require_shape_among(bias, [(n,), (*batch, 1, n)])
+    if blocks and (out.dtype in kit.SIGNED or (bias and bias.dtype is DType.INT32)):
+        raise invalid("with scales that vary along k, bias and out must be floating")
+    if blocks and x1.dtype is DType.INT4:
+        kit.require_same_shape(x2Scale, x2Offset)
+    elif out.dtype is DType.INT8 or x1.dtype is DType.INT4:
+        require_shape_among(x2Offset, [(1,), (n,)])
+    else:
+        require_null(f"for an out of {out.dtype}", x2Offset)
+    if (x1.dtype, x2.dtype) != (DType.INT8, DType.INT4):
+        require_null("unless x1 is INT8 and x2 is INT4", yOffset)
+    elif not yOffset:
+        raise kit.missing("yOffset")
+    if x2.dtype is not DType.FLOAT4_E2M1:
+        require_null("unless x2 is FLOAT4_E2M1", yScale)
+    require_shape_among(yOffset, [(n,)])
+    require_shape_among(yScale, [(1, n)])

@@ -1,0 +1,29 @@
+"""What quantising norms share: they work on rows as long as gamma, whatever its shape."""
+
+from aclnn_emu._ops.kit import Array, TensorInfo, invalid
+from aclnn_emu._ops.quantization.casts import affine, saturated
+
+
+def require_row_factors(
+    x: TensorInfo, gamma: TensorInfo, beta: TensorInfo | None, *factors: TensorInfo | None
+) -> None:
+    """beta has as many values as gamma; so have the scales and offsets, or they have one."""
+    if gamma.shape not in (x.shape[-gamma.rank :], (1,) * (gamma.rank - 1) + x.shape[-1:]):
+        raise invalid(f"{gamma.name} is {gamma}; its shape must end that of {x.name}, {x}")
+    for each in filter(None, (beta, *factors)):
+        if each.size != gamma.size and (each is beta or each.size != 1):
+            raise invalid(f"{each.name} is {each}, which does not match {gamma.name}, {gamma}")
+
+
+def as_rows(x: Array, gamma: Array) -> Array:
+    return x.reshape(-1, gamma.size)
+
+
+def statically(
+    rows: Array, scale: Array | None, offset: Array | None, divides: bool, y: TensorInfo
+) -> Array | None:
+    """Without a scale there is no result."""
+    if scale is None:
+        return None
+    offset = None if offset is None else offset.ravel()
+    return saturated(affine(rows, scale.ravel(), offset, divides), y.dtype)

@@ -1,0 +1,185 @@
+"""Quantisation after a linear map that spreads a token's outliers over its channels."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.microscaling import blocks, scales
+from aclnn_emu._ops.microscaling.declaring import HALVES, recipe_for
+from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, Recipe, scale_shape
+from aclnn_emu._ops.moving import more_on_950
+from aclnn_emu._ops.quantization.casts import INTEGERS, LIMITS, ROUNDINGS, dynamic
+from aclnn_emu._ops.quantization.declaring import (
+    FLOAT,
+    quantized_out,
+    require_choice,
+    require_null,
+    require_shape_among,
+    stored_shape,
+)
+from aclnn_emu._ops.quantization.groups import leading_groups
+
+_E2M1 = kit.dtypes("FLOAT4_E2M1")
+_MOST_FACTOR_SIZE = 256
+
+
+def _require_scales(tensor: TensorInfo, values: Shape, recipe: Recipe | None) -> None:
+    """MX scales if there is a recipe, else one for each token."""
+    kit.require_dtype(tensor.name, tensor.dtype, E8M0 if recipe else FLOAT, "")
+    kit.require_shape(tensor, scale_shape(values) if recipe else values[:-1])
+
+
+def _flat_recipe(
+    x: TensorInfo,
+    kroneckerP1: TensorInfo,
+    kroneckerP2: TensorInfo,
+    clipRatio: float,
+    dstTypeMax: float,
+    out: TensorInfo,
+    quantScale: TensorInfo,
+) -> Recipe | None:
+    count, rows, columns = x.shape
+    if max(rows, columns) > _MOST_FACTOR_SIZE:
+        raise invalid(f"x is {x}; its last two sizes are at most {_MOST_FACTOR_SIZE}")
+    if not 0 < clipRatio <= 1:
+        raise invalid(f"clipRatio is {clipRatio}; it must be above 0, and at most 1")
+    is_mx, flat = out.dtype in _E2M1, (count, rows * columns)
+    kit.require_shape(kroneckerP1, (rows, rows))
+    require_shape_among(kroneckerP2, [(columns, columns), *[(0, 0)] * is_mx])
+    kit.require_shape(out, flat if is_mx else stored_shape(x, out))
+    recipe = recipe_for(out, out.dtype, None, 2 * bool(dstTypeMax), dstTypeMax) if is_mx else None
+    _require_scales(quantScale, flat, recipe)
+    return recipe
+
+
+def _group_list_fits(groupList: TensorInfo | None, groupListType: int, chip: kit.Chip) -> None:
+    if chip.has_register_kernels:
+        require_null(f"on {chip.family}", groupList)
+    if groupList and groupListType not in range(3):
+        raise invalid(f"groupListType is {groupListType}; allowed: 0 to 2")
+    if groupList:
+        kit.require_not_empty(groupList)
+        kit.require_shape(groupList, (groupList.shape[0], *[2] * (groupListType == 2)))
+
+
+@op(
+    "aclnnFlatQuantV3",
+    "aclnn_flat_quant_v3.h",
+    Input("x", HALVES, ranks=[3]),
+    Input("kroneckerP1", HALVES),
+    Input("kroneckerP2", HALVES),
+    kit.Indices("groupListOptional", {DType.INT64}, ranks=[1, 2], optional=True, alias="groupList"),
+    kit.Real("clipRatio"),
+    kit.Real("dstTypeMax"),
+    kit.Value("groupListType"),
+    Output("out", more_on_950(kit.dtypes("INT4 INT32"), _E2M1), coded=True, spare=True),
+    Output("quantScale", FLOAT | E8M0, coded=True, spare=True),
+    checks=[
+        kit.same_dtype("x", "kroneckerP1", "kroneckerP2"),
+        kit.not_empty("x"),
+        kit.provide("recipe", _flat_recipe),
+        _group_list_fits,
+    ],
+    masks="x",
+    products=kit.SINCE_A2,
+)
+def flat_quant(
+    x: Array,
+    kroneckerP1: Array,
+    kroneckerP2: Array,
+    groupList: Array | None,
+    clipRatio: float,
+    groupListType: int,
+    recipe: Recipe | None,
+    out: TensorInfo,
+) -> tuple[Array, Array]:
+    """P1 @ x @ P2 for each token that a group covers, quantised to INT4 or to MX FP4."""
+    if groupList is not None and groupList.ndim > 1:
+        groupList = groupList[:, 1]  # after each group's number, its size
+    groups = leading_groups("groupListOptional", groupList, len(x), bool(groupListType))
+    x = x[: groups[-1].stop]
+    y = kroneckerP1 @ (x @ kroneckerP2 if kroneckerP2.size else x)
+    if recipe:
+        return scales.quantized(y.reshape(len(y), -1), recipe)
+    return dynamic(y, out.dtype, (1, 2), largest=LIMITS[out.dtype][1] / clipRatio)
+
+
+flat_quant.variant(
+    "aclnnFlatQuantV2",
+    header="aclnn_flat_quant_v2.h",
+    fixed={"groupList": None, "groupListType": 0},
+    products="950",
+).variant(
+    "aclnnFlatQuant", header="aclnn_flat_quant.h", fixed={"dstTypeMax": 0}, products=kit.SINCE_A2
+)
+
+
+def _rotation_fits(x: TensorInfo, rotation: TensorInfo, axis: int, trans: bool) -> None:
+    size, channels = rotation.shape[-1], x.shape[-1]
+    if not size or channels % size:
+        raise invalid(f"rotation is {rotation}; its size must divide the last of x, {x}")
+    require_shape_among(rotation, [(size, size), (channels // size, size, size)])
+    if axis != x.rank - 1 or trans:
+        raise invalid("axis must be the last dimension of x, and trans must be false")
+
+
+def _rotated_recipe(
+    x: TensorInfo,
+    alpha: TensorInfo | None,
+    roundMode: str | None,
+    scaleAlg: int,
+    dstTypeMax: float,
+    yOut: TensorInfo,
+    scaleOut: TensorInfo,
+) -> Recipe | None:
+    recipe = None
+    if yOut.dtype not in INTEGERS:
+        recipe = recipe_for(yOut, yOut.dtype, roundMode, scaleAlg, dstTypeMax)
+    elif alpha or scaleAlg or dstTypeMax:
+        raise invalid(f"yOut is {yOut.dtype}, so alpha must be null, and scaleAlg and dstTypeMax 0")
+    require_choice("roundMode", roundMode or "rint", ["rint", "round", "floor"])
+    _require_scales(scaleOut, x.shape, recipe)
+    return recipe
+
+
+@op(
+    "aclnnRotateQuant",
+    "aclnn_rotate_quant.h",
+    Input("x", HALVES, ranks=range(1, 8)),
+    Input("rotation", HALVES, ranks=[2, 3]),
+    Input("alpha", {DType.BF16}, shape=lambda: (1,), optional=True),
+    kit.Axis("axis", "x"),
+    kit.Text("roundMode", "char *"),
+    kit.Value("scaleAlg"),
+    kit.Real("dstTypeMax"),
+    kit.Bool("trans"),
+    quantized_out("yOut", {"*": INTEGERS, "950": scales.FLOAT8 | _E2M1}),
+    Output("scaleOut", FLOAT | E8M0, coded=True),
+    checks=[
+        kit.same_dtype("x", "rotation"),
+        kit.plain_format("x", "rotation", "yOut", "scaleOut"),
+        kit.done_if_empty("x"),
+        _rotation_fits,
+        kit.provide("recipe", _rotated_recipe),
+    ],
+    promotion=kit.in_float,
+    products=kit.SINCE_A2,
+)
+def rotate_quant(
+    x: Array,
+    rotation: Array,
+    alpha: Array | None,
+    roundMode: str | None,
+    recipe: Recipe | None,
+    yOut: TensorInfo,
+) -> tuple[Array, Array]:
+    """Multiplies each block of channels by a matrix, then quantises by token or to MX."""
+    size = rotation.shape[-1]
+    parts = x.reshape(-1, x.shape[-1] // size, size).swapaxes(0, 1)
+    y = (parts @ rotation).swapaxes(0, 1).reshape(x.shape)
+    if not recipe:
+        return dynamic(y, yOut.dtype, rounding=ROUNDINGS[roundMode or "rint"])
+    if alpha is not None and 0 < alpha.item() < 1:
+        limits = blocks.spread(alpha * blocks.maxima(np.abs(y), -1, BLOCK), -1, BLOCK, x.shape[-1])
+        y = y.clip(-limits, limits)
+    return scales.quantized(y, recipe)

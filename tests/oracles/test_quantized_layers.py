@@ -1,0 +1,255 @@
+"""Norms and activations whose result is quantised, against PyTorch's layers in double."""
+
+import numpy as np
+import pytest
+import torch
+from support.library import Acl
+from support.low_bits import E2M1, E4M3, HIF8, Tensor, call, like, normal
+from support.quantized import (
+    F16,
+    F32,
+    INT4,
+    INT8,
+    WORDS,
+    assert_close,
+    assert_dynamic,
+    assert_nearest,
+    is_untouched,
+    output,
+    positive,
+    whole,
+)
+from torch.nn import functional
+
+from aclnn_emu._base.dtypes import DType
+
+EPSILON, BF16 = 0.01, "BF16"
+
+
+def halves(*arrays):
+    return [None if each is None else Tensor(BF16, each) for each in arrays]
+
+
+def floats(*arrays):
+    return [Tensor(F32, each) for each in arrays]
+
+
+def rms(x, gamma):
+    return functional.rms_norm(torch.tensor(x), gamma.shape, torch.tensor(gamma), EPSILON).numpy()
+
+
+def layer(x, gamma, beta):
+    x, gamma, beta = map(torch.tensor, (x, gamma, beta))
+    return functional.layer_norm(x, gamma.shape, gamma, beta, EPSILON).numpy()
+
+
+def silu(x):
+    return functional.silu(torch.tensor(x)).numpy()
+
+
+@pytest.fixture
+def operands():
+    """x1, x2, gamma and beta."""
+    return normal(2, 3, 16), normal(2, 3, 16), normal(16), normal(16)
+
+
+@pytest.mark.parametrize("dtype", [INT8, WORDS, E4M3])
+def test_rms_norm_quant(operands, dtype):
+    x, _, gamma, beta = operands
+    y, rstd, scale = output(dtype, *x.shape), output(F32, 2, 3, 1), positive(16, about=5)
+    given = *halves(x, gamma[None], beta[None], [0.125]), Tensor(INT8, [-3])
+    call("aclnnRmsNormQuant", *given, EPSILON, y)
+    assert_nearest(y, (rms(x, gamma) + beta) * 8 - 3)
+    given = *halves(x, gamma), *floats(scale), None, None
+    call("aclnnRmsNormQuantV3", *given, EPSILON, False, True, y, rstd)
+    assert_nearest(y, rms(x, gamma) * scale)
+    assert_close(rstd, rms(x, np.ones(16))[..., :1] / x[..., :1])
+
+
+@pytest.mark.parametrize("shape", [(16,), (3, 16)])
+@pytest.mark.parametrize("divides", [True, False])
+def test_add_rms_norm_quant(operands, shape, divides):
+    x1, x2, *_ = operands
+    gamma, scales, zeros = (
+        normal(*shape),
+        positive(2, *shape) / 32 ** (2 * divides - 1),
+        whole(2, *shape),
+    )
+    y1, y2, x = like(INT8, x1), like(INT8, x1), like(BF16, x1)
+    given = *halves(x1, x2, gamma), *floats(*scales), *(Tensor("INT32", each) for each in zeros)
+    call("aclnnAddRmsNormQuant", *given, -1, EPSILON, divides, y1, y2, x)
+    for y, scale, zero in zip((y1, y2), scales, zeros, strict=True):
+        assert_nearest(y, rms(x1 + x2, gamma) * (1 / scale if divides else scale) + zero)
+    assert_close(x, x1 + x2)
+
+
+def test_add_rms_norm_quant_with_beta(operands):
+    x1, x2, gamma, beta = operands
+    y1, y2, norm = like(E4M3, x1), like(E4M3, x1), like(BF16, x1)
+    given = *halves(x1, x2, gamma, [0.25], None, [1], None, beta), -1, EPSILON, True
+    call("aclnnAddRmsNormQuantV2", *given, y1, y2, None, norm)
+    assert_nearest(y1, (rms(x1 + x2, gamma) + beta) * 4 + 1)
+    assert_close(norm, rms(x1 + x2, gamma))
+    assert is_untouched(y2)
+
+
+@pytest.mark.parametrize("dtype", [INT8, WORDS, HIF8])
+def test_add_rms_norm_dynamic_quant(operands, dtype):
+    x1, x2, gamma, _ = operands
+    smoothings, x = positive(2, 16, dtype=BF16), like(BF16, x1)
+    ys, scales = [output(dtype, *x1.shape) for _ in "12"], [output(F32, 2, 3), output(F32, 6)]
+    call(
+        "aclnnAddRmsNormDynamicQuant", *halves(x1, x2, gamma, *smoothings), EPSILON, *ys, x, *scales
+    )
+    for y, scale, smoothing in zip(ys, scales, smoothings, strict=True):
+        assert_dynamic(y, scale, rms(x1 + x2, gamma) * smoothing)
+    assert_close(x, x1 + x2)
+
+
+def test_only_the_second_output(operands):
+    x1, x2, gamma, beta = operands
+    acl, given = Acl(soc="A2"), halves(x1, x2, gamma, beta)
+    outputs = output(INT8, 1), like(INT8, x1), like(BF16, x1), output(F32, 1), output(F32, 2, 3)
+    *inputs, shift = (each.place(acl) for each in given)
+    mask = acl.aclCreateBoolArray(bytes([False, True]), 2)
+    results = [each.place(acl) for each in outputs]
+    name = "aclnnAddRmsNormDynamicQuantV2"
+    assert acl.run(name, *inputs, None, None, shift, EPSILON, mask, *results) == 0
+    for each in outputs:
+        each.fetch(acl)
+    assert_dynamic(outputs[1], outputs[4], rms(x1 + x2, gamma) + beta)
+    assert is_untouched(outputs[0]) and is_untouched(outputs[3])
+
+
+def test_rms_norm_dynamic_quant(operands):
+    x, _, gamma, beta = operands
+    smoothing, y, scale = positive(16, dtype=BF16), like(INT8, x), output(F32, 2, 3)
+    given = *halves(x, gamma, smoothing, beta), EPSILON, DType.INT8
+    call("aclnnRmsNormDynamicQuant", *given, y, scale, soc="A2")
+    assert_dynamic(y, scale, (rms(x, gamma) + beta) * smoothing)
+
+
+def test_layer_norm_quant(operands):
+    x, _, gamma, beta = operands
+    given, y = (*halves(x, gamma[None], beta[None], [1 / 32]), Tensor(INT8, [5])), like(INT8, x)
+    call("aclnnLayerNormQuant", *given, 0, EPSILON, y, output(F32, 2, 3))
+    assert_nearest(y, layer(x, gamma, beta) * 32 + 5)
+
+
+@pytest.mark.parametrize("mode", ["static", "dynamic"])
+@pytest.mark.parametrize("version", ["", "V2"])
+def test_add_layer_norm_quant(operands, mode, version):
+    x1, x2, gamma, beta = operands
+    bias, factors = normal(*x1.shape if version else (16,)), positive(2, 16, dtype=BF16, about=20)
+    zeros = normal(2, 16) if mode == "static" else (None, None)
+    ys, scales = [like(INT8, x1) for _ in "12"], [output(F32, 2, 3) for _ in "12"]
+    x, norm, expected = like(BF16, x1), like(BF16, x1), layer(x1 + x2 + bias, gamma, beta)
+    given = *halves(x1, x2, gamma, beta, bias, *factors, *zeros), mode, EPSILON, not version, False
+    call("aclnnAddLayerNormQuant" + version, *given, *ys, x, *[norm] * bool(version), *scales)
+    for y, scale, factor, zero in zip(ys, scales, factors, zeros, strict=True):
+        if mode == "static":
+            assert_nearest(y, expected * factor + zero)
+        else:
+            assert_dynamic(y, scale, expected * factor)
+    assert_close(*(norm, expected) if version else (x, x1 + x2 + bias))
+    assert is_untouched(x) == bool(version)
+
+
+@pytest.mark.parametrize("dtype", [INT8, E4M3])
+def test_ada_layer_norm_quant(operands, dtype):
+    x, _, gamma, beta = operands
+    scale, shift, smoothing = normal(2, 16), normal(2, 1, 16), positive(16, dtype=BF16)
+    y, scales = like(dtype, x), output(F32, 2, 3)
+    given = *halves(x, scale, shift, gamma, beta, smoothing), EPSILON, "dynamic"
+    call("aclnnAdaLayerNormQuant", *given, y, scales, None)
+    assert_dynamic(y, scales, (layer(x, gamma, beta) * (1 + scale[:, None]) + shift) * smoothing)
+
+
+def gpt_oss(gate, value):
+    gate = np.minimum(gate, 1.5)
+    return gate * torch.tensor(1.702 * gate).sigmoid().numpy() * (value.clip(-1.5, 1.5) + 1)
+
+
+GATES = [
+    lambda x: silu(x[:, 8:]) * x[:, :8],
+    lambda x: gpt_oss(x[:, ::2], x[:, 1::2]),
+    lambda x: gpt_oss(x[:, 8:], x[:, :8]),
+    lambda x: np.minimum(silu(x[:, 8:]), 1.5) * x[:, :8].clip(-1.5, 1.5),
+]
+
+
+@pytest.mark.parametrize("gate", range(4))
+@pytest.mark.parametrize("mode", ["static", "dynamic"])
+def test_dequant_swiglu_quant(gate, mode):
+    x, bias, experts = whole(6, 16), whole(3, 16), [0, 2, 2, 2]
+    columns, rows, factors = positive(3, 16, about=0.02), positive(6), positive(3, 8, about=0.05)
+    y, scale, offsets = output(INT8, 6, 8), output(F32, 6), np.array([1, 2, -3.5])
+    given = Tensor("INT32", x), *floats(columns, rows), Tensor("INT32", bias), *floats(factors)
+    given += Tensor(F32, offsets) if mode == "static" else None, Tensor("INT64", [1, 0, 3])
+    settings = False, mode, DType.INT8, None, -1, gate, 1.5, 1.702, 1.0
+    call("aclnnDequantSwigluQuantV2", *given, *settings, y, scale, soc="A2")
+    values = GATES[gate]((x[:4] + bias[experts]) * columns[experts] * rows[:4, None])
+    if mode == "static":
+        assert_nearest(y, values / factors[experts] + offsets[experts, None], slice(4))
+    else:
+        assert_dynamic(y, scale, values * factors[experts], rows=slice(4))
+    assert is_untouched(y, slice(4, 6))
+
+
+@pytest.mark.parametrize("dtype", [E4M3, E2M1])
+def test_swiglu_along_another_axis(dtype):
+    x, y, scale = normal(2, 4, 8), output(dtype, 2, 2, 8), output(F32, 2, 2)
+    settings = True, "dynamic", DType[dtype], "rint", 1, 0, 7.0, 1.702, 1.0
+    call("aclnnDequantSwigluQuantV2", *halves(x, *[None] * 6), *settings, y, scale)
+    assert_dynamic(y, scale, silu(x[:, :2]) * x[:, 2:])
+
+
+def test_rows_of_no_group_need_not_be_written():
+    acl, x = Acl(soc="A2"), np.ones((1, 16), np.float16)
+    address = acl.malloc(2 * x.nbytes)
+    acl.ok("aclrtMemcpy", address, x.nbytes, x.ctypes.data, x.nbytes, 1)
+    for count, rules in ((1, []), (2, ["memory.uninitialized"])):
+        given = acl.describe(address, (2, 16), F16), *[None] * 5, acl.tensor(np.int64([count]))[0]
+        outputs = output(INT8, 2, 8).place(acl), output(F32, 2).place(acl)
+        assert acl.run("aclnnDequantSwigluQuant", *given, True, b"dynamic", *outputs) == 0
+        assert acl.rules == rules
+
+
+def test_dequant_swiglu_quant_without_groups():
+    x, columns, bias = whole(2, 3, 16), positive(16, about=0.02), normal(16)
+    y, scale = output(INT8, 2, 3, 8), output(F32, 2, 3)
+    given = Tensor("INT32", x), *floats(columns), None, *halves(bias, None, None, None)
+    call("aclnnDequantSwigluQuant", *given, True, "dynamic", y, scale)
+    gate, value = np.split(x * columns + bias, 2, -1)
+    assert_dynamic(y, scale, silu(gate) * value)
+
+
+def test_swi_glu_quant_gives_the_factor_that_it_applied():
+    x, smoothing, y, scale = normal(4, 16), positive(2, 8), output(INT8, 4, 8), output(F32, 4)
+    given = *halves(x), *floats(smoothing), None, Tensor("INT32", [1, 4])
+    call("aclnnSwiGluQuant", *given, True, None, y, scale, soc="A2")
+    values = silu(x[:, :8]) * x[:, 8:] * smoothing[[0, 1, 1, 1]]
+    assert_close(scale, 127 / abs(values).max(1))
+    assert_nearest(y, values * scale.values[:, None])
+
+
+@pytest.mark.parametrize("described", [(INT4, (4, 8)), (INT8, (4, 4))])
+def test_swi_glu_quant_to_int4(described):
+    x, y = normal(4, 16), Tensor(described[0], shape=described[1])
+    given = *halves(x), *floats([3, 5], [1, -1]), Tensor("INT32", [3, 1])
+    call("aclnnSwiGluQuantV2", *given, False, "static", 1, DType.INT4, y, output(F32, 4), soc="A2")
+    y.dtype, y.shape = INT4, (4, 8)
+    assert_nearest(y, GATES[0](x) * np.c_[[3, 3, 3, 5]] + np.c_[[1, 1, 1, -1]])
+
+
+@pytest.mark.parametrize("approximate", ["none", "tanh"])
+@pytest.mark.parametrize(("dtype", "rounding"), [(INT8, "rint"), (HIF8, "round")])
+def test_gelu_quant(approximate, dtype, rounding):
+    x, factors, offsets = normal(30, 16), positive(16, about=40), normal(16)
+    y, scale = like(dtype, x), output(F32, 30)
+    values = functional.gelu(torch.tensor(x), approximate=approximate).numpy() * factors
+    given, target = (*halves(x), *floats(factors)), (rounding, DType[dtype], y)
+    call("aclnnGeluQuant", *given, *floats(offsets), approximate, "static", *target, None)
+    assert_nearest(y, values + offsets)
+    call("aclnnGeluQuant", *given, None, approximate, "dynamic", *target, scale)
+    assert_dynamic(y, scale, values)

@@ -1,0 +1,331 @@
+"""Quantised products, against NumPy's products of integers and of doubles."""
+
+import ctypes
+
+import numpy as np
+import pytest
+import torch
+from support.library import Acl
+from support.low_bits import (
+    E2M1,
+    E4M3,
+    E5M2,
+    E8M0,
+    HIF8,
+    Tensor,
+    call,
+    decoded,
+    held,
+    like,
+    mx,
+    nearest,
+    normal,
+)
+from support.quantized import (
+    F16,
+    F32,
+    INT4,
+    INT8,
+    WORDS,
+    as_words,
+    assert_close,
+    assert_nearest,
+    output,
+    packed,
+    positive,
+    tiled,
+    transposed,
+    whole,
+)
+
+BF16, INT32 = "BF16", "INT32"
+_TENSORS = "x1Scale", "x2Scale", "yScale", "x1Offset", "x2Offset", "yOffset", "bias"
+
+
+def matmul(x1, x2, out, *, swaps=(False, False), group=0, soc="A2", **tensors):
+    name = "aclnnQuantMatmulWeightNz" if "form" in x2.layout else "aclnnQuantMatmulV5"
+    call(name, x1, x2, *map(tensors.get, _TENSORS), *swaps, group, out, soc=soc)
+
+
+def test_sums_are_exact_beyond_the_precision_of_float32():
+    x1, x2, bias = whole(3, 5000) | 121, whole(5000, 130) | 121, whole(130)
+    x1[0], x2[:, 0] = 127, 127
+    out = like(INT32, x1 @ x2)
+    scale = Tensor(F32, [3])
+    matmul(Tensor(INT8, x1), Tensor(INT8, x2), out, x2Scale=scale, bias=Tensor(INT32, bias))
+    np.testing.assert_array_equal(out.values, x1 @ x2 + bias)
+
+
+LAYOUTS = {
+    "plain": (INT8, False, lambda w: Tensor(INT8, w)),
+    "flag": (INT8, True, lambda w: Tensor(INT8, w.T)),
+    "view": (INT8, False, lambda w: transposed(Tensor(INT8, w.T))),
+    "flag and view": (INT8, True, lambda w: transposed(Tensor(INT8, w))),
+    "tiles": (INT8, False, lambda w: tiled(INT8, w, 32)),
+    "tiles and flag": (INT8, True, lambda w: tiled(INT8, w.T, 32)),
+    "view of tiles": (INT8, False, lambda w: transposed(tiled(INT8, w.T, 32))),
+    "nibbles": (INT4, False, lambda w: Tensor(INT4, w)),
+    "words and flag": (WORDS, True, lambda w: as_words(Tensor(INT4, w.T))),
+    "view of words": (WORDS, False, lambda w: transposed(as_words(Tensor(INT4, w.T)))),
+    "tiles of nibbles": (INT4, True, lambda w: tiled(INT4, w.T, 64)),
+    "tiles of words": (WORDS, False, lambda w: as_words(tiled(INT4, w, 64))),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts(layout):
+    dtype, swaps, stored = LAYOUTS[layout]
+    x1, x2 = (whole(*shape, dtype=dtype) for shape in ((2, 3, 72), (72, 40)))
+    rows, columns, out = positive(3), positive(40, about=0.01), like(F16, x1 @ x2)
+    left = as_words(Tensor(INT4, x1)) if dtype == WORDS else Tensor(dtype, x1)
+    scales = {"x1Scale": Tensor(F32, rows), "x2Scale": Tensor(F32, columns)}
+    matmul(left, stored(x2), out, swaps=(False, swaps), **scales)
+    assert_close(out, x1 @ x2 * np.outer(rows, columns))
+
+
+@pytest.mark.parametrize("kind", [INT32, F32, BF16])
+def test_where_the_bias_goes(kind):
+    x1, x2, bias = whole(2, 3, 8), whole(2, 8, 5), whole(2, 1, 5)
+    rows, columns, out = positive(3), positive(5, dtype=BF16, about=0.01), like(BF16, x1 @ x2)
+    given = Tensor(INT8, x1.mT), Tensor(INT8, x2), Tensor(BF16, columns), None, Tensor(F32, rows)
+    call("aclnnQuantMatmulV4", *given, Tensor(kind, bias), True, False, out, soc="A2")
+    scales = np.outer(rows, columns)
+    assert_close(out, (x1 @ x2 + bias) * scales if kind == INT32 else x1 @ x2 * scales + bias)
+
+
+@pytest.mark.parametrize("dtype", [F16, INT8])
+def test_packed_scales(dtype):
+    x1, x2, bias, offsets = whole(3, 8), whole(8, 5), whole(5), whole(5) * (dtype == INT8)
+    scales, out = positive(5, dtype=F16, about=0.005), like(dtype, x1 @ x2)
+    given = Tensor(INT8, x1), Tensor(INT8, x2), packed(scales, offsets)
+    offset = Tensor(F32, offsets) if dtype == INT8 else None
+    call("aclnnQuantMatmulV3", *given, offset, Tensor(INT32, bias), False, False, out, soc="310P")
+    (assert_close if dtype == F16 else assert_nearest)(out, (x1 @ x2 + bias) * scales + offsets)
+
+
+def test_an_offset_that_was_not_packed_is_reported(acl):
+    given = Tensor(INT8, [[1]]), Tensor(INT8, [[1]]), packed([1.0]), Tensor(F32, [4])
+    *tensors, out = (each.place(acl) for each in (*given, output(INT8, 1, 1)))
+    assert acl.run("aclnnQuantMatmulV3", *tensors, None, False, False, out) == 0
+    assert acl.rules == ["operator.unspecified"]
+
+
+@pytest.mark.parametrize(("left", "right"), [(E4M3, E5M2), (HIF8, HIF8)])
+@pytest.mark.parametrize("is_static", [False, True])
+def test_float8(left, right, is_static):
+    x1, x2 = whole(3, 40, dtype=INT4) / 4, whole(40, 5, dtype=INT4) * 2
+    scales, bias, out = positive(5), normal(5), like(F32, x1 @ x2)
+    given = {"x1Scale": Tensor(F32, [3]), "x2Scale": Tensor(F32, scales)}
+    given = {"x2Scale": packed(scales)} if is_static else given
+    matmul(Tensor(left, x1), Tensor(right, x2), out, bias=Tensor(F32, bias), soc="950", **given)
+    assert_close(out, (x1 @ x2 + bias) * scales if is_static else x1 @ x2 * scales * 3 + bias)
+
+
+@pytest.mark.parametrize(("dtype", "rows", "swaps"), [(INT8, 1, True), (E4M3, 128, False)])
+def test_scales_for_blocks(dtype, rows, swaps):
+    x1, x2 = whole(130, 200, dtype=INT4), whole(200, 140, dtype=INT4)
+    left, right, out = positive(-(-130 // rows), 2), positive(2, 2), like(BF16, x1 @ x2)
+    stored = np.transpose if swaps else np.asarray
+    scales = {"x1Scale": Tensor(F32, left), "x2Scale": Tensor(F32, stored(right))}
+    settings = {"swaps": (False, swaps), "group": rows << 32 | 128 << 16 | 128, "soc": "950"}
+    matmul(Tensor(dtype, x1), Tensor(dtype, stored(x2)), out, **settings, **scales)
+    x1 = x1 * np.kron(left, np.ones((rows, 128)))[:130, :200]
+    assert_close(out, x1 @ (x2 * np.kron(right, np.ones((128, 128)))[:200, :140]))
+
+
+@pytest.mark.parametrize(
+    ("left", "right", "stored"),
+    [
+        (E4M3, E5M2, lambda w: Tensor(E5M2, w)),
+        (E2M1, E2M1, lambda w: tiled(E2M1, w, 64)),
+        (E4M3, E2M1, lambda w: as_words(tiled(E2M1, w, 32), F32)),
+    ],
+)
+@pytest.mark.parametrize("swaps", [True, False])
+def test_mx(left, right, stored, swaps):
+    x1, x2 = mx(normal(3, 96, spread=2), left), mx(normal(24, 96, spread=2), right)
+    weight, pairs = (x2[0][1], x2[1][1]) if swaps else (x2[0][1].T, x2[1][1].swapaxes(0, 1))
+    out, scales = output(BF16, 3, 24), {"x1Scale": Tensor(*x1[1]), "x2Scale": Tensor(E8M0, pairs)}
+    matmul(Tensor(*x1[0]), stored(weight), out, swaps=(False, swaps), group=32, soc="950", **scales)
+    assert_close(out, decoded(*x1) @ decoded(*x2).T)
+
+
+def test_fp4_weight_in_groups():
+    x1, x2 = normal(3, 64, dtype=E4M3), nearest(normal(8, 64) * 3, E2M1)
+    groups, columns, out = positive(8, 2, dtype=F16), positive(1, 8), output(F16, 3, 8)
+    scales = {"x2Scale": Tensor(F16, groups), "yScale": packed(columns)}
+    matmul(
+        Tensor(E4M3, x1), Tensor(E2M1, x2), out, swaps=(False, True), group=32, soc="950", **scales
+    )
+    assert_close(out, x1 @ (x2 * groups.repeat(32, 1)).T * columns)
+
+
+@pytest.mark.parametrize("shape", [(2, 8), (8,)])
+def test_int8_by_int4(shape):
+    x1, x2, rows = whole(3, 512), whole(512, 8, dtype=INT4), positive(3, 1)
+    groups, out = positive(*shape, about=0.01), output(F16, 3, 8)
+    weight = x2 * (groups.repeat(256, 0) if groups.ndim > 1 else groups)
+    given = {"x1Scale": Tensor(F32, rows), "yOffset": Tensor(F32, 8 * weight.sum(0))}
+    matmul(
+        Tensor(INT8, x1),
+        as_words(Tensor(INT4, x2)),
+        out,
+        x2Scale=packed(groups),
+        group=256,
+        **given,
+    )
+    assert_close(out, x1 @ weight * rows)
+
+
+def test_int4_with_offsets_in_groups():
+    x1, x2, rows = whole(3, 512, dtype=INT4), whole(512, 8, dtype=INT4), positive(3, 1)
+    groups, zeros, out = positive(2, 8), normal(2, 8, dtype=F16), output(BF16, 3, 8)
+    given = {
+        "x1Scale": Tensor(F32, rows),
+        "x2Scale": Tensor(F32, groups),
+        "x2Offset": Tensor(F16, zeros),
+    }
+    matmul(Tensor(INT4, x1), Tensor(INT4, x2.T), out, swaps=(False, True), group=256, **given)
+    assert_close(out, x1 @ ((x2 - zeros.repeat(256, 0)) * groups.repeat(256, 0)) * rows)
+
+
+@pytest.mark.parametrize(
+    ("version", "kind", "approximate"), [("", "erf", "none"), ("WeightNz", "tanh", "tanh")]
+)
+def test_with_gelu(version, kind, approximate):
+    x1, x2, bias, rows = whole(9, 8), whole(8, 40), whole(40), positive(9)
+    out, weight = like(F16, x1 @ x2), tiled(INT8, x2, 32) if version else Tensor(INT8, x2)
+    given = Tensor(INT8, x1), weight, Tensor(F32, rows), Tensor(F32, [2**-13]), *[None] * 4
+    name = "aclnnFusedQuantMatmul" + version
+    call(name, *given, Tensor(INT32, bias), None, "gelu_" + kind, 0, out, soc="A2")
+    values = torch.tensor((x1 @ x2 + bias) * rows[:, None] * 2**-13)
+    assert_close(out, torch.nn.functional.gelu(values, approximate=approximate).numpy())
+
+
+def test_sum_of_a_batch():
+    x1, x2, rows, columns = (
+        whole(2, 3, 20),
+        whole(2, 20, 40),
+        positive(2, 3),
+        positive(40, dtype=BF16),
+    )
+    out = output(BF16, 3, 40)
+    given = Tensor(INT8, x1), tiled(INT8, x2, 32), Tensor(F32, rows), Tensor(BF16, columns)
+    settings = *[None] * 5, False, False, 0, (0,), False
+    call("aclnnQuantMatmulReduceSumWeightNz", *given, *settings, out, soc="A2")
+    assert_close(out, np.einsum("bmk,bkn,bm,n->mn", x1, x2, rows, columns))
+
+
+def test_the_first_two_versions():
+    x1, x2, bias, scales = whole(2, 3, 8), whole(2, 8, 5), whole(5), positive(16, about=0.1)
+    out, addend = like(F16, x1 @ x2), Tensor(INT32, bias)
+    call("aclnnQuantMatmul", Tensor(INT8, x1), Tensor(INT8, x2), addend, 0.25, out, soc="A2")
+    assert_close(out, (x1 @ x2 + bias) / 4)
+    given = Tensor(INT8, x1.mT), Tensor(INT8, x2.mT), addend, packed(scales)
+    call("aclnnQuantMatmulV2", *given, True, True, out, soc="A2")
+    assert_close(out, (x1 @ x2 + bias) * scales[:5])
+
+
+def test_float16_to_int8():
+    x1, x2, bias, scales, offsets = (
+        normal(3, 8),
+        normal(8, 5),
+        normal(5),
+        positive(16, about=9),
+        whole(16),
+    )
+    out = like(INT8, x1 @ x2)
+    given = Tensor(F16, x1), Tensor(F16, x2.T), packed(scales, offsets), Tensor(F16, bias)
+    call("aclnnBatchMatmulQuant", *given, False, True, out, soc="A2")
+    assert_nearest(out, (x1 @ x2 + bias) * scales[:5] + offsets[:5])
+
+
+@pytest.mark.parametrize("mode", ["dynamic", "pertoken", "pertensor"])
+def test_quantize_multiply_and_restore(mode):
+    steps = np.array([0.25] if mode == "pertensor" else [0.25, 0.5, 2])
+    x1, x2, scales = whole(3, 32).clip(-126, 126), whole(32, 16), positive(16, about=0.01)
+    x1[:, 0] = 127
+    x = Tensor(F16, (x1 - 0.25 * (x1 < 127)) * steps[:, None] * 2)
+    factors = Tensor(F32, scales), None, None if mode == "dynamic" else Tensor(F32, steps)
+    if mode == "pertensor":
+        factors = Tensor("INT64", packed(scales * steps).values), None, Tensor(F16, steps)
+    out, settings = (
+        output(F16, 3, 16),
+        (Tensor(F16, [0.5] * 32), mode.replace("dynamic", "pertoken"), True),
+    )
+    call(
+        "aclnnQuantMatmulDequant",
+        x,
+        tiled(INT8, x2.T, 32),
+        *factors,
+        None,
+        *settings,
+        out,
+        soc="310P",
+    )
+    assert_close(out, x1 @ x2 * np.outer(steps, scales))
+
+
+@pytest.mark.parametrize("rows", [64, 65])
+def test_the_first_weight_only_product(rows):
+    x1, x2, bias, out = normal(rows, 8), whole(8, 5), normal(5), output(F16, rows, 5)
+    zeros, scales, added, factors = whole(5), positive(5), normal(5), positive(5, dtype=F16)
+    few = Tensor(INT8, np.eye(32)), Tensor(INT32, zeros), packed(scales)
+    given = Tensor(F16, x1), Tensor(INT8, x2), *few, Tensor(F16, added), Tensor(F16, factors)
+    call(
+        "aclnnWeightQuantBatchMatmul",
+        *given,
+        Tensor(F32, bias),
+        False,
+        False,
+        0.5,
+        3.0,
+        out,
+        soc="A2",
+    )
+    weight = (x2 + zeros) * scales if rows == 64 else ((x2 + 3) * 0.5 + added) * factors
+    assert_close(out, x1 @ weight + bias)
+
+
+@pytest.mark.parametrize(
+    ("version", "soc", "stored", "kind"),
+    [
+        ("V3", "A2", lambda w: as_words(tiled(INT4, w, 64)), F16),
+        ("V3", "A2", lambda w: transposed(tiled(INT4, w.T, 64)), F16),
+        ("V2", "950", lambda w: as_words(Tensor(E2M1, w), F32), E8M0),
+        ("Nz", "950", lambda w: tiled(INT4, w, 16), F16),
+        ("Nz", "950", lambda w: as_words(tiled(E2M1, w, 16), F32), F16),
+    ],
+)
+def test_weights_of_four_bits(version, soc, stored, kind):
+    x, weight = normal(3, 96), whole(96, 72, dtype=INT4).clip(-4, 4)
+    scales, out = held(positive(3, 72), kind), output(F16, 3, 72)
+    settings = (32, 1) if version == "V3" else (32,)
+    given = Tensor(F16, x), stored(weight), Tensor(kind, scales), *[None] * 4
+    call("aclnnWeightQuantBatchMatmul" + version, *given, *settings, out, soc=soc)
+    assert_close(out, x @ (weight * scales.repeat(32, 0)))
+
+
+@pytest.mark.parametrize(
+    ("soc", "source", "stored"),
+    [
+        ("A2", INT32, lambda w: Tensor(INT4, w)),
+        ("A2", INT32, lambda w: as_words(tiled(INT4, w, 64))),
+        ("950", INT32, lambda w: tiled(INT4, w, 32)),
+        ("950", F32, lambda w: as_words(tiled(E2M1, w, 16), F32)),
+    ],
+)
+def test_phase_one_packs_the_weight(soc, source, stored):
+    acl, weight = Acl(soc=soc), whole(2, 20, 72, dtype=INT4).clip(-4, 4)
+    out, size, executor = stored(weight * 0 + 1), ctypes.c_uint64(), ctypes.c_void_p()
+    given = (
+        Tensor(source, weight).place(acl),
+        out.place(acl),
+        ctypes.byref(size),
+        ctypes.byref(executor),
+    )
+    acl.ok("aclnnConvertWeightToINT4PackGetWorkspaceSize", *given)
+    out.fetch(acl)
+    np.testing.assert_array_equal(out.data, stored(weight).data)
+    acl.ok("aclnnConvertWeightToINT4Pack", None, size.value, executor, None)
+    assert acl.findings == []

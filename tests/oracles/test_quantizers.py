@@ -1,0 +1,208 @@
+"""Static and dynamic quantisation, against exact arithmetic in double."""
+
+import ctypes
+
+import numpy as np
+import pytest
+import torch
+from support.low_bits import E2M1, E4M3, E5M2, E8M0, HIF8, Tensor, call, like, mx, normal
+from support.quantized import (
+    F16,
+    F32,
+    INT4,
+    INT8,
+    WORDS,
+    as_words,
+    assert_close,
+    assert_dynamic,
+    assert_nearest,
+    grid_of,
+    is_untouched,
+    output,
+    positive,
+    read,
+    whole,
+    word,
+)
+
+from aclnn_emu._base.dtypes import DType
+
+each_target = pytest.mark.parametrize("dtype", [INT8, INT4, WORDS, E4M3, E5M2, HIF8])
+
+
+@each_target
+@pytest.mark.parametrize(("axis", "twice"), [(-1, False), (1, True)])
+def test_ascend_quant(dtype, axis, twice):
+    x = normal(2, 5, 16, spread=3)
+    scale, offset = positive(x.shape[axis], about=3), normal(x.shape[axis])
+    y, shape = output(dtype, *x.shape), (-1,) if axis == -1 else (-1, 1)
+    given = (Tensor(F32, each) for each in (x, scale, offset))
+    call("aclnnAscendQuantV3", *given, twice, "round", DType[dtype], axis, y)
+    assert_nearest(y, x * scale.reshape(shape) ** (1 + twice) + offset.reshape(shape))
+
+
+@pytest.mark.parametrize("mode", ["round", "floor", "ceil", "trunc"])
+def test_round_modes(mode):
+    x = torch.tensor([-300, -2.5, -1.5, -0.75, 0.25, 0.5, 1.5, 2.5, 127.5, torch.inf, torch.nan])
+    y = output(INT8, len(x))
+    given = Tensor(F16, x.numpy()), Tensor(F16, [1]), None
+    call("aclnnAscendQuant", *given, False, mode, DType.INT8, y, soc="A2")
+    np.testing.assert_array_equal(y.values, getattr(x, mode)().clamp(-128, 127).nan_to_num())
+
+
+@pytest.mark.parametrize("dtype", [INT8, INT4, WORDS, E4M3, HIF8])
+@pytest.mark.parametrize("shape", [(16,), (3, 1), (1,)])
+def test_anti_quant(dtype, shape):
+    x, scale, offset = whole(3, 16, dtype=INT4), positive(*shape), normal(*shape)
+    y, twice = like(F16, x), dtype == INT8
+    source = as_words(Tensor(INT4, x)) if dtype == WORDS else Tensor(dtype, x)
+    call("aclnnAscendAntiQuant", source, Tensor(F32, scale), Tensor(F32, offset), 1, twice, y)
+    assert_close(y, (x + offset) * scale ** (1 + twice))
+
+
+@pytest.mark.parametrize("dtype", [INT8, WORDS])
+def test_group_quant(dtype):
+    x, scale, y = normal(5, 8), positive(3, 8, about=4), output(dtype, 5, 8)
+    given = Tensor("BF16", x), Tensor(F32, scale), Tensor("INT64", [2, 2, 5]), Tensor(F32, [0.75])
+    call("aclnnGroupQuant", *given, DType[dtype], y, soc="A2")
+    assert_nearest(y, x * scale[[0, 0, 2, 2, 2]] + 0.75)
+
+
+@pytest.mark.parametrize("kind", ["INT32", F16])
+def test_dequant_bias(kind):
+    x, bias, columns, rows = whole(3, 5), whole(5), positive(5), positive(3)
+    out = like(F16, x)
+    given = Tensor("INT32", x), Tensor(F32, columns), Tensor(F32, rows), Tensor(kind, bias)
+    call("aclnnDequantBias", *given, DType.FLOAT16, out, soc="A2")
+    scales = np.outer(rows, columns)
+    assert_close(out, (x + bias) * scales if kind == "INT32" else x * scales + bias)
+
+
+@each_target
+def test_dynamic_quant(dtype):
+    x, smoothing = normal(2, 3, 16), positive(16, dtype="BF16")
+    y, scale = output(dtype, *x.shape), output(F32, 2, 3)
+    call("aclnnDynamicQuant", Tensor("BF16", x), Tensor("BF16", smoothing), y, scale)
+    assert_dynamic(y, scale, x * smoothing)
+
+
+def test_a_token_of_zeros_stays_zeros():
+    y, scale = output(E4M3, 1, 4), output(F32, 1)
+    call("aclnnDynamicQuant", Tensor(F16, np.zeros((1, 4))), None, y, scale)
+    assert not y.values.any() and not scale.values.any()
+
+
+@pytest.mark.parametrize("dtype", [INT8, INT4])
+def test_asymmetric_with_experts(dtype):
+    x, smoothing = normal(4, 16), positive(3, 16, dtype="BF16")
+    y, scale, offset = output(dtype, 4, 16), output(F32, 4), output(F32, 4)
+    given = Tensor("BF16", x), Tensor("BF16", smoothing), Tensor("INT32", [1, 1, 4])
+    call("aclnnDynamicQuantV2", *given, DType[dtype], y, scale, offset, soc="A2")
+    values, (low, *_, high) = x * smoothing[[0, 2, 2, 2]], grid_of(dtype)
+    assert_nearest(
+        y, np.array([np.interp(row, (min(row), max(row)), (low, high)) for row in values])
+    )
+    assert_close(scale, np.ptp(values, 1) / (high - low))
+    assert_close(offset, low - values.min(1) / scale.values)
+
+
+@pytest.mark.parametrize(
+    ("mode", "axis", "shape"), [("pertensor", None, [1]), ("perchannel", 1, [2, 8])]
+)
+def test_other_axes(mode, axis, shape):
+    x, smoothing = normal(2, 3, 8), positive(*(3, 1) if axis else (8,), dtype="BF16")
+    given = Tensor("BF16", x), Tensor("BF16", smoothing.ravel()), None
+    y, scale = output(INT8, *x.shape), output(F32, *shape)
+    call("aclnnDynamicQuantV3", *given, DType.INT8, True, mode, y, scale, None)
+    assert_dynamic(y, scale, x * smoothing, axis)
+    y = output(HIF8, *x.shape)
+    call("aclnnDynamicQuantV4", *given, DType.HIFLOAT8, True, mode, 15.0, y, scale, None)
+    assert_dynamic(y, scale, x * smoothing, axis, 15)
+
+
+def test_packed_scales():
+    step = 2.0**-10
+    scales = [1 + step / 2, 1 + 3 * step / 2, -1 - 0.75 * step, 2 - step / 4]
+    cut, rounded = [1, 1 + step, -1, 2 - step], [1, 1 + 2 * step, -1 - step, 2]
+    given, out = (Tensor(F32, scales), Tensor(F32, [2.5, -3.2, 300, -300])), output("UINT64", 4)
+    call("aclnnTransQuantParamV2", given[0], None, out)
+    assert out.values.tolist() == list(map(word, cut))
+    call("aclnnTransQuantParamV3", *given, 1, out)
+    assert out.values.tolist() == list(map(word, rounded, [2, -3, 255, -256]))
+
+
+def test_packed_scales_on_the_host(acl):
+    scales, offsets = np.float32([0.1, -3]), np.float32([2.5, -300])
+    result, size = ctypes.POINTER(ctypes.c_uint64)(), ctypes.c_uint64()
+
+    def status(*given):
+        return acl.aclnnTransQuantParam(*given, ctypes.byref(result), ctypes.byref(size))
+
+    assert status(scales.ctypes.data, 2, offsets.ctypes.data, 2) == 0
+    assert result[: size.value] == [word(0.1, 3), word(-3, -256), *[0] * 14]
+    ctypes.CDLL(None).free(result)
+    assert status(scales.ctypes.data, 1, None, 0) == 0
+    assert result[: size.value] == [word(0.1)]
+    ctypes.CDLL(None).free(result)
+    for wrong in (
+        (None, 1, None, 0),
+        (scales.ctypes.data, 0, None, 0),
+        (scales.ctypes.data, 1, None, 1),
+    ):
+        assert status(*wrong) == 161002
+    assert acl.aclnnTransQuantParam(scales.ctypes.data, 1, None, 0, None, None) == 161001
+
+
+def kronecker_case():
+    x, left, right = normal(5, 4, 16), normal(4, 4), normal(16, 16)
+    flat = x.reshape(5, -1) @ np.kron(left.T, right)
+    return [Tensor("BF16", each) for each in (x, left, right)], flat
+
+
+@pytest.mark.parametrize("dtype", [INT4, WORDS])
+def test_flat_quant(dtype):
+    (given, flat), out, scale = kronecker_case(), output(dtype, 5, 4, 16), output(F32, 5)
+    call("aclnnFlatQuant", *given, 0.8, out, scale, soc="A2")
+    assert_dynamic(out, scale, flat.reshape(5, 4, 16), (1, 2), 7 / 0.8)
+
+
+@pytest.mark.parametrize(("kind", "groups"), [(0, [1, 3]), (1, [1, 2]), (2, [[4, 1], [0, 2]])])
+def test_flat_quant_in_groups(kind, groups):
+    (given, flat), out, scale = kronecker_case(), output(INT4, 5, 4, 16), output(F32, 5)
+    call("aclnnFlatQuantV3", *given, Tensor("INT64", groups), 1.0, 0.0, kind, out, scale, soc="A2")
+    assert_dynamic(out, scale, flat.reshape(5, 4, 16)[:3], (1, 2), rows=slice(3))
+    assert is_untouched(out, slice(3, 5)) and is_untouched(scale, slice(3, 5))
+
+
+@pytest.mark.parametrize("most", [0.0, 7.0])
+def test_flat_quant_to_mx(most):
+    x, left = whole(3, 4, 16), whole(4, 4, dtype=INT4)
+    elements, scales = mx((left @ x).reshape(3, -1) * 1.0, E2M1, limit=most)
+    out, scale = like(*elements), like(*scales)
+    given = Tensor(F16, x), Tensor(F16, left), Tensor(F16, shape=(0, 0))
+    call("aclnnFlatQuantV2", *given, 1.0, most, out, scale)
+    np.testing.assert_array_equal(out.values, elements[1])
+    np.testing.assert_array_equal(scale.values, scales[1])
+
+
+@pytest.mark.parametrize("dtype", [INT8, WORDS])
+def test_rotate_quant(dtype):
+    x, rotation, y, scale = normal(3, 128), normal(16, 16), output(dtype, 3, 128), output(F32, 3)
+    given = Tensor("BF16", x), Tensor("BF16", rotation), None, -1
+    call("aclnnRotateQuant", *given, None, 0, 0.0, False, y, scale, soc="A2")
+    assert_dynamic(y, scale, x @ np.kron(np.eye(8), rotation))
+    nearest = read(y)
+    call("aclnnRotateQuant", *given, "floor", 0, 0.0, False, y, scale, soc="A2")
+    assert set(np.unique(nearest - read(y))) == {0, 1}
+
+
+def test_rotate_quant_to_mx():
+    x, rotations = whole(3, 64, dtype=INT4), whole(2, 32, 32, dtype=INT4)
+    blocks = (x @ torch.block_diag(*torch.tensor(rotations)).numpy()).reshape(3, 2, 32)
+    limits = abs(blocks).max(-1, keepdims=True) / 2
+    elements, scales = mx(blocks.clip(-limits, limits).reshape(3, 64), E4M3)
+    y, scale = like(*elements), like(E8M0, scales[1])
+    given = Tensor(F16, x), Tensor(F16, rotations), Tensor("BF16", [0.5])
+    call("aclnnRotateQuant", *given, 1, "rint", 0, 0.0, False, y, scale)
+    np.testing.assert_array_equal(y.values, elements[1])
+    np.testing.assert_array_equal(scale.values, scales[1])
