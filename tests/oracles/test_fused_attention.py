@@ -28,7 +28,7 @@ def case(layout, queries, keys, *, batch=2, cache_dtype=None, **given):
     )
 
 
-def version(name, *cases, dtypes="FLOAT16", soc="A2", outputs=()):
+def version(name, *cases, dtypes="FLOAT16", soc="A2", out=None):
     parameters = all_operators()[name].parameters
     inputs = [each for each in parameters if not isinstance(each, Output)]
 
@@ -42,6 +42,7 @@ def version(name, *cases, dtypes="FLOAT16", soc="A2", outputs=()):
         return results if len(parameters) - len(inputs) == 2 else results[0]
 
     listed = [tuple(argument(given, each) for each in inputs) for given in cases]
+    outputs = (out, "FLOAT")[: len(parameters) - len(inputs)]
     return oracle(name, expected, *listed, dtypes=dtypes, soc=soc, outputs=outputs)
 
 
@@ -208,7 +209,6 @@ test_attention = differential(
             **{"key_lengths": [3, 4], "key_padding": whole(2)},
         ),
         dtypes="FLOAT16 BF16",
-        outputs=(None, "FLOAT"),
     )
 )
 test_quantised_attention = differential(
@@ -285,7 +285,6 @@ test_versions = differential(
         case("BSH", 1, 0, **paged(4, 4, 16, dtype="INT8"), **both(scales(4, 2, 4), 5)),
         case("TND", 5, 0, **paged(4, 4, 16, dtype="INT8"), **both(scales(2, 8), 1), **TWO),
         case("BSND", 1, 0, key=WORDS, value=WORDS, **both(scales(2, 8), 0)),
-        outputs=(None, "FLOAT"),
     ),
     version(
         FUSED + "V4",
@@ -297,10 +296,10 @@ test_versions = differential(
             **TWO | ROPE | both(scales(1, dtype="FLOAT"), 0),
         ),
         dtypes="BF16",
-        outputs=("BF16", "FLOAT"),
+        out="BF16",
     ),
     version(FUSED + "V5", case("TND", 5, 11, **PACKED, sink=T(4)), PLAIN, soc="950"),
-    version(FUSED, PLAIN, case("BSH", 1, 0, **paged(4, 4, 16), **LSE), outputs=(None, "FLOAT")),
+    version(FUSED, PLAIN, case("BSH", 1, 0, **paged(4, 4, 16), **LSE)),
     version("aclnnIncreFlashAttention", STEP, soc="310P"),
     version("aclnnIncreFlashAttentionV2", STEP | REQUANTISED),
     version(

@@ -74,7 +74,7 @@ def _parameters(suffix: str, has_lists: bool = True, **names: str) -> list[Param
         *map(kit.Value, ("keyAntiquantMode", "valueAntiquantMode", "queryQuantMode")),
         kit.Value("pseType", choices=[0]),
         Output("attentionOut", _ACTIVATIONS, const=True, coded=True),
-        Output("softmaxLse", _FLOAT, const=True, optional=True),
+        Output("softmaxLse", const=True, optional=True),
     ]
 
 

@@ -89,9 +89,11 @@ def _single_values(*tensors: TensorInfo | None) -> None:
 def _logarithms_shape(
     softmaxLse: TensorInfo | None, softmaxLseFlag: bool, sequences: Sequences
 ) -> None:
+    """Without the flag any tensor will do, and vllm-ascend passes one of the query's dtype."""
     if softmaxLseFlag:
         if softmaxLse is None:
             raise kit.missing("softmaxLse")
+        kit.require_dtype(softmaxLse.name, softmaxLse.dtype, kit.dtypes("FLOAT"), "")
         batch, heads, tokens, _ = sequences.queries
         rows = (tokens, heads) if sequences.is_packed else (batch, heads, tokens)
         kit.require_shape(softmaxLse, (*rows, 1))
