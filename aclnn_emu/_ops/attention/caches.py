@@ -7,7 +7,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.layouts import by_heads
-from aclnn_emu._ops.attention.paging import Pages, from_strips
+from aclnn_emu._ops.attention.paging import Pages, from_strips, pieces
 from aclnn_emu._ops.attention.scales import Scaling, spread
 from aclnn_emu._ops.attention.sequences import NZ_RANK, Sequences, Tensors, cache_layout
 from aclnn_emu._ops.cube import FLOAT32
@@ -24,10 +24,6 @@ class Chunk(NamedTuple):
     columns: slice  # in masks and scales
     is_shared: bool
     slots: Array  # in the prefix if it is shared, else in the cache
-
-
-def pieces(whole: range, step: int) -> Iterator[range]:
-    return (whole[at : at + step] for at in range(0, len(whole), step))
 
 
 def pages_of(

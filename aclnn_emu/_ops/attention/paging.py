@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -24,6 +24,10 @@ def require_strips(cache: TensorInfo, width: int, error: Callable[[str], kit.Fai
         raise error(f"{cache.name} is {cache}; in NZ it must be {wanted}")
 
 
+def pieces(whole: range, step: int) -> Iterator[range]:
+    return (whole[at : at + step] for at in range(0, len(whole), step))
+
+
 def packed_spans(name: str, edges: Array, room: int) -> list[range]:
     """The tokens of sequences that follow one another, from a running sum on the device."""
     if (np.diff(edges, prepend=0, append=room) < 0).any():
@@ -43,7 +47,7 @@ class Pages:
         self.blocks, self.block_size = view.shape[:2]
         self.capacity = self.blocks * self.block_size
         self._info, self._view, self._launch = info, view, launch
-        self._used = [np.empty(0, np.int64)]
+        self._is_read, self._is_written = np.zeros((2, self.capacity), bool)
 
     def slots(self, name: str, blocks: Array, positions: Array) -> Array:
         """Of a sequence's tokens. Only the entries of its row `blocks` that they need count."""
@@ -57,12 +61,12 @@ class Pages:
         return slots
 
     def read(self, slots: Array) -> Array:
-        self._used.append(slots.ravel())
+        self._is_read[slots] = True
         rows: Array = self._view[np.divmod(slots, self.block_size)]
         return rows
 
     def write(self, slots: Array, rows: Array) -> None:
-        self._used.append(slots)
+        self._is_written[slots] = True
         rows = rows.reshape(len(slots), *self._view.shape[2:])
         self._view[np.divmod(slots, self.block_size)] = rows
 
@@ -84,17 +88,17 @@ class Pages:
                 self._launch.warn(kit.rules.INDEX_DUPLICATE, message)
                 return
 
-    def report(self, *, updates: bool = False) -> None:
-        """With `updates`, the slots of an output were read too."""
-        view, slots = self._view, np.unique(np.concatenate(self._used))
+    def report(self) -> None:
+        """An operand has one kind of access, so an output counts as read only if all of it was."""
+        view, slots = self._view, np.flatnonzero(self._is_read | self._is_written)
         blocks, tokens = np.divmod(slots, max(self.block_size, 1))
         starts: Array | None = blocks * view.strides[0] + tokens * view.strides[1]
         axis = 2
         if view.itemsize != self._info.dtype.itemsize:
             starts = None  # a decoded copy says nothing about the device's bytes
-        elif slots.size == self.capacity:
+        elif 0 < slots.size == self.capacity:
             starts, axis = np.zeros(1, np.int64), 0
-        shape, strides = view.shape[axis:], view.strides[axis:]
+        window, reads = (view.shape[axis:], view.strides[axis:]), self._is_read[slots].all()
         self._launch.narrow(
-            self._info.name, starts, shape, strides, itemsize=view.itemsize, reads=updates
+            self._info.name, starts, *window, itemsize=view.itemsize, reads=bool(reads)
         )

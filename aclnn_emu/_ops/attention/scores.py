@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.caches import Cache, pages_of, pieces
+from aclnn_emu._ops.attention.caches import Cache, pages_of
 from aclnn_emu._ops.attention.layouts import by_heads
 from aclnn_emu._ops.attention.masks import Masking, Sight
+from aclnn_emu._ops.attention.paging import pieces
 from aclnn_emu._ops.attention.scales import Scaling, query_factors, spread
 from aclnn_emu._ops.attention.sequences import Sequences, Tensors
 from aclnn_emu._ops.attention.softmax import Part, softmax_product

@@ -1,0 +1,187 @@
+"""Compresses every few tokens into one, by a softmax over them for each channel."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.paging import Pages, packed_spans
+from aclnn_emu._ops.attention.sparse_batch import optional_ints
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+
+_HALVES, _FLOAT = kit.dtypes("FLOAT16 BF16"), kit.dtypes("FLOAT")
+_PAGED, _RING = 1, 2
+_NO_TOKEN = np.array([0, -np.inf], np.float32)  # its value and its score
+_Optional = TensorInfo | None
+
+
+def _batch(
+    x: TensorInfo,
+    edges: _Optional,
+    used: _Optional,
+    starts: _Optional,
+    table: _Optional,
+    cacheMode: int,
+) -> int:
+    if bool(edges) != (x.rank == 2):
+        raise invalid(f"x is {x}; cuSeqlensOptional goes with 2 dimensions, and only so")
+    batch = max(edges.size - 1, 0) if edges else x.shape[0]
+    kit.require_shape(edges, (batch + 1,))
+    for each in (used, starts):
+        kit.require_shape(each, (batch,))
+    if not table or table.rank != 1 + (cacheMode == _PAGED) or table.shape[0] != batch:
+        wanted = f"[{batch}, blocks]" if cacheMode == _PAGED else f"[{batch}]"
+        raise invalid(f"with cacheMode {cacheMode}, stateBlockTableOptional must be {wanted}")
+    return batch
+
+
+def _shapes(
+    x: TensorInfo,
+    wkv: TensorInfo,
+    wgate: TensorInfo,
+    state: TensorInfo,
+    ape: TensorInfo,
+    ratio: int,
+    coff: int,
+    gradEnabled: bool,
+    out: TensorInfo,
+    weights_out: _Optional,
+    values_out: _Optional,
+    batch: int,
+) -> None:
+    kit.require_not_empty(wkv, state)
+    width = wkv.shape[0] // coff
+    for each in (wkv, wgate):
+        kit.require_shape(each, (coff * width, x.shape[-1]))
+    kit.require_shape(state, (*state.shape[:2], 2 * coff * width))
+    kit.require_shape(ape, (ratio, coff * width))
+    tokens = x.shape[-2]
+    rows = (batch, -(-tokens // ratio)) if x.rank == 3 else (min(tokens, tokens // ratio + batch),)
+    kit.require_shape(out, (*rows, width))
+    for given in (weights_out, values_out) if gradEnabled else ():
+        kit.require_shape(given, (*rows, coff * ratio, width))
+
+
+def _modes(
+    state: TensorInfo, stride: int, ratio: int, cacheMode: int, gradEnabled: bool, chip: kit.Chip
+) -> None:
+    if chip.has_buffer_kernels and (cacheMode == _RING or gradEnabled or ratio.bit_count() > 1):
+        raise invalid(
+            f"{chip.family} needs cacheMode 1, no gradEnabled, and a power of 2 as cmpRatio"
+        )
+    if stride not in (0, state.strides[0]) and state.shape[0] > 1:
+        raise kit.left_out("a stateCacheStrideDim0 that is not the first stride of stateCacheRef")
+
+
+class _States:
+    """Each token's [values, scores], by its position in a sequence."""
+
+    def __init__(self, pages: Pages, table: Array) -> None:
+        self._pages, self._table = pages, table
+
+    def _slots(self, number: int, positions: Array) -> Array:
+        blocks = np.atleast_1d(self._table[number])
+        if self._table.ndim == 1:
+            positions = positions % self._pages.block_size
+        return self._pages.slots(f"stateBlockTableOptional[{number}]", blocks, positions)
+
+    def read(self, number: int, start: int, stop: int) -> Array:
+        return self._pages.read(self._slots(number, np.arange(start, stop)))
+
+    def write(self, number: int, start: int, rows: Array) -> None:
+        """In a paged cache, block 0 stands for none."""
+        slots = self._slots(number, start + np.arange(len(rows)))
+        is_kept = (slots >= self._pages.block_size) | (self._table.ndim == 1)
+        self._pages.write(slots[is_kept], rows[is_kept])
+
+
+def _windows(rows: Array, count: int, ratio: int, coff: int) -> Array:
+    """[values or scores, count, window, width]. With a `coff` of 2 a window has, token by token,
+    the first half of the group before and the second half of its own.
+    """
+    groups = rows[: (count + coff - 1) * ratio].reshape(
+        -1, ratio, 2, coff, rows.shape[1] // (2 * coff)
+    )
+    windows = np.stack([groups[at : at + count, :, :, at] for at in range(coff)], 2)
+    return np.moveaxis(windows, 3, 0).reshape(2, count, ratio * coff, -1)
+
+
+@op(
+    "aclnnCompressor",
+    "",
+    Input("x", _HALVES, ranks=(2, 3)),
+    *(Input(name, _HALVES, ranks=[2]) for name in ("wkv", "wgate")),
+    kit.InOut("stateCacheRef", _FLOAT, ranks=[3], promotes=False, alias="state"),
+    Input("ape", _FLOAT, promotes=False),
+    optional_ints("stateBlockTable", "table"),
+    optional_ints("cuSeqlens", "edges"),
+    optional_ints("seqused", "used"),
+    optional_ints("startPos", "starts"),
+    kit.Value("cmpRatio", choices=range(2, 129), alias="ratio"),
+    kit.Value("coff", choices=(1, 2)),
+    kit.Value("cacheMode", choices=(_PAGED, _RING)),
+    kit.Value("stateCacheStrideDim0", alias="stride"),
+    kit.Bool("gradEnabled"),
+    Output("cmpKvOut", _HALVES, const=True, alias="out"),
+    Output("softmaxScoreOut", _FLOAT, const=True, optional=True, alias="weights_out"),
+    Output("kvOut", _FLOAT, const=True, optional=True, alias="values_out"),
+    checks=[
+        kit.same_dtype("x", "wkv", "wgate", "out"),
+        kit.done_if_empty("x"),
+        kit.provide("batch", _batch),
+        *kit.in_tiling(_shapes, _modes),
+    ],
+    masks="x table",
+    products="A3 950",
+    gaps="a stateCacheStrideDim0 that is not the cache's own",
+)
+def compressor(
+    x: Array,
+    wkv: Array,
+    wgate: Array,
+    state: Array,
+    ape: Array,
+    table: Array,
+    edges: Array | None,
+    used: Array | None,
+    starts: Array | None,
+    ratio: int,
+    coff: int,
+    cacheMode: int,
+    gradEnabled: bool,
+    out: TensorInfo,
+    state_info: TensorInfo,
+    batch: int,
+    launch: kit.Launch,
+) -> tuple[Array, Array, Array | None, Array | None]:
+    """Pools each cmpRatio projected tokens into one, and keeps the rest for the next call."""
+    tokens = x.reshape(-1, x.shape[-1])
+    given = np.arange(batch + 1) * x.shape[1] if edges is None else edges
+    starts = kit.checked("startPosOptional", np.zeros(batch) if starts is None else starts, 1 << 31)
+    pages = Pages(state_info, state, launch)
+    states, row = _States(pages, table), 0
+    values, weights = np.zeros(
+        (2, out.size // out.shape[-1], coff * ratio, out.shape[-1]), np.float32
+    )
+    for number, span in enumerate(packed_spans("cuSeqlensOptional", given, len(tokens))):
+        if used is not None:
+            span = span[: kit.checked(f"sequsedOptional[{number}]", used[number], len(span) + 1)]
+        start, end, own = starts[number], starts[number] + len(span), tokens[span.start : span.stop]
+        fresh = np.hstack([own @ wkv.T, own @ wgate.T + ape[np.arange(start, end) % ratio]])
+        row = row if edges is not None else number * out.shape[1]
+        if count := end // ratio - start // ratio:
+            first = (start // ratio - coff + 1) * ratio
+            nothing = np.tile(_NO_TOKEN.repeat(len(wkv)), (max(-first, 0), 1))
+            rows = np.vstack([nothing, states.read(number, max(first, 0), start), fresh])
+            values[row : row + count], scores = _windows(rows, count, ratio, coff)
+            shares = np.exp(scores - scores.max(1, keepdims=True))
+            weights[row : row + count] = shares / shares.sum(1, keepdims=True)
+            row += count
+        kept = max(start, (end // ratio - coff + 1) * ratio) if cacheMode == _RING else start
+        states.write(number, kept, fresh[kept - start :])
+    pages.report()
+    result, shape = (
+        (values * weights).sum(1).reshape(out.shape),
+        (*out.shape[:-1], *values.shape[1:]),
+    )
+    if not gradEnabled:
+        return state, result, None, None
+    return state, result, weights.reshape(shape), values.reshape(shape)

@@ -1,0 +1,175 @@
+"""Linear attention by the gated delta rule: a state of [values, keys] for each head.
+
+For each token, S = S * decay; S += beta * (v - S @ k) k^T; and the result is S @ q * scale.
+"""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.paging import Pages, packed_spans, pieces
+from aclnn_emu._ops.kit import Array, Indices, Input, Output, TensorInfo, invalid, op
+
+_BF16, _FLOAT, _INT32 = map(kit.dtypes, ("BF16", "FLOAT", "INT32"))
+_CHUNK = 64
+_LONGEST_STEP = 8
+_TOKENS = [Input(name, _BF16) for name in ("query", "key", "value", "beta")]
+_LENGTHS = Indices("actualSeqLengths", _INT32, ranks=[1], alias="lengths")
+_SCALE = kit.Real("scaleValue", "float")
+
+
+def _shapes(
+    query: TensorInfo,
+    key: TensorInfo,
+    value: TensorInfo,
+    beta: TensorInfo,
+    g: TensorInfo | None,
+    state: TensorInfo,
+    out: TensorInfo,
+) -> None:
+    kit.require_not_empty(query, value, state)
+    if (query.rank, value.rank) != (3, 3) or value.shape[1] % query.shape[1]:
+        wanted = "both are [tokens, heads, width], and value has a multiple of the heads"
+        raise invalid(f"query is {query} and value is {value}; {wanted}")
+    kit.require_same_shape(query, key)
+    kit.require_same_shape(value, out)
+    kit.require_shape(value, (query.shape[0], *value.shape[1:]))
+    for each in (beta, g):
+        kit.require_shape(each, value.shape[:2])
+    kit.require_shape(state, (*state.shape[:1], *value.shape[1:], query.shape[2]))
+
+
+def _spans(lengths: Array, tokens: int) -> list[range]:
+    return packed_spans("actualSeqLengths", np.r_[0, lengths.cumsum()], tokens)
+
+
+def _heads_first(tokens: Array, heads: int) -> Array:
+    return kit.widened(tokens).swapaxes(0, 1).repeat(heads // tokens.shape[1], 0)
+
+
+def _advance(state: Array, q: Array, k: Array, v: Array, beta: Array, g: Array) -> Array:
+    """Takes a chunk of [heads, tokens, ...] into the state, and returns its results."""
+    decay = g.cumsum(1)
+    is_seen = np.tri(g.shape[1], dtype=bool)
+    between = np.exp(np.where(is_seen, decay - decay.mT, -np.inf))
+    changes = beta * (v - np.exp(decay) * (k @ state.mT))
+    coupling = beta * between * (k @ k.mT)
+    for at in range(1, g.shape[1]):  # each change sees the earlier ones
+        changes[:, at] -= (coupling[:, at, None, :at] @ changes[:, :at])[:, 0]
+    results: Array = np.exp(decay) * (q @ state.mT) + (between * (q @ k.mT)) @ changes
+    state *= np.exp(decay[:, -1:])
+    state += (changes * between[:, -1, :, None]).mT @ k
+    return results
+
+
+def _one_state_each(state: TensorInfo, lengths: TensorInfo, final: TensorInfo) -> None:
+    kit.require_shape(lengths, state.shape[:1])
+    kit.require_same_shape(state, final)
+
+
+_CHUNK_STATES = {"*": _BF16, "950": _BF16 | _FLOAT}
+
+
+@op(
+    "aclnnChunkGatedDeltaRule",
+    "",
+    *_TOKENS,
+    Input("initialState", _CHUNK_STATES, promotes=False, alias="state"),
+    _LENGTHS,
+    Input("gOptional", _FLOAT, optional=True, promotes=False, alias="g"),
+    _SCALE,
+    Output("out", _BF16, const=True),
+    Output("finalState", _CHUNK_STATES, const=True, alias="final"),
+    checks=[kit.same_dtype("state", "final"), *kit.in_tiling(_shapes, _one_state_each)],
+    may_alias="state",
+    widens=False,
+    products=kit.SINCE_A2,
+)
+def chunk_gated_delta_rule(
+    query: Array,
+    key: Array,
+    value: Array,
+    beta: Array,
+    state: Array,
+    lengths: Array,
+    g: Array | None,
+    scaleValue: float,
+) -> tuple[Array, Array]:
+    """The gated delta rule over whole sequences, and their final states."""
+    out, state = np.zeros(value.shape, np.float32), state.astype(np.float32)
+    g = np.zeros(beta.shape, np.float32) if g is None else g
+    inputs = query, key, value, beta[..., None], g[..., None]
+    for own, span in zip(state, _spans(lengths, len(value)), strict=True):
+        for chunk in pieces(span, _CHUNK):
+            rows = slice(chunk.start, chunk.stop)
+            results = _advance(own, *(_heads_first(each[rows], len(own)) for each in inputs))
+            out[rows] = results.swapaxes(0, 1) * np.float32(scaleValue)
+    return out, state
+
+
+def _step_shapes(
+    query: TensorInfo,
+    beta: TensorInfo,
+    places: TensorInfo,
+    gk: TensorInfo | None,
+    lengths: TensorInfo,
+    accepted: TensorInfo | None,
+) -> None:
+    kit.require_not_empty(lengths)
+    kit.require_shape(places, query.shape[:1])
+    kit.require_shape(gk, (*beta.shape, query.shape[2]))
+    kit.require_same_shape(lengths, accepted)
+
+
+@op(
+    "aclnnRecurrentGatedDeltaRule",
+    "",
+    *_TOKENS,
+    kit.InOut("stateRef", _BF16 | _FLOAT, promotes=False, alias="state"),
+    _LENGTHS,
+    Indices("ssmStateIndices", _INT32, alias="places"),
+    *(Input(name, _FLOAT, optional=True, promotes=False) for name in ("g", "gk")),
+    Indices("numAcceptedTokens", _INT32, optional=True, alias="accepted"),
+    _SCALE,
+    Output("out", _BF16),
+    checks=[_shapes, _step_shapes],
+    widens=False,
+    products=kit.SINCE_A2,
+)
+def recurrent_gated_delta_rule(
+    query: Array,
+    key: Array,
+    value: Array,
+    beta: Array,
+    state: Array,
+    lengths: Array,
+    places: Array,
+    g: Array | None,
+    gk: Array | None,
+    accepted: Array | None,
+    scaleValue: float,
+    state_info: TensorInfo,
+    launch: kit.Launch,
+) -> tuple[Array, Array]:
+    """The gated delta rule over a few tokens a sequence, with a state stored for each token."""
+    spans = _spans(kit.checked("actualSeqLengths", lengths, _LONGEST_STEP + 1), len(value))
+    places = kit.checked("ssmStateIndices", places[: spans[-1].stop], len(state))
+    out, states = np.zeros(value.shape, np.float32), Pages(state_info, state[None], launch)
+    g = np.zeros(beta.shape, np.float32) if g is None else g
+    inputs = [
+        _heads_first(x, value.shape[1]) for x in (query, key, value, beta[..., None], g[..., None])
+    ]
+    for number, span in enumerate(spans):
+        if not span:
+            continue
+        count = 1 if accepted is None else accepted[number]
+        if not 1 <= count <= len(span):
+            given = f"numAcceptedTokens[{number}] is {count}"
+            raise kit.device_error(f"{given}; allowed: 1 to the sequence's {len(span)} tokens")
+        own = states.read(places[span[count - 1], None])[0].astype(np.float32)
+        for at in span:
+            if gk is not None:
+                own *= np.exp(gk[at, :, None])
+            out[at] = _advance(own, *(each[:, at, None] for each in inputs))[:, 0]
+            states.write(places[at, None], own)
+    states.report()
+    return state, out * np.float32(scaleValue)

@@ -1,0 +1,134 @@
+"""Chooses for each query the keys that sparse attention is to look at."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.paging import pieces
+from aclnn_emu._ops.attention.sparse_batch import (
+    MODES,
+    Batch,
+    layout_names,
+    optional_ints,
+    plan_batch,
+)
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+
+_HALVES, _INT32 = kit.dtypes("FLOAT16 BF16"), kit.dtypes("INT32")
+_QUANTISED = {"*": kit.dtypes("INT8"), "950": kit.dtypes("INT8 FLOAT8_E4M3FN HIFLOAT8")}
+_SCORE_ELEMENTS = 1 << 21
+_SEQUENCES = (
+    optional_ints("actualSeqLengthsQuery", "query_lengths"),
+    optional_ints("actualSeqLengthsKey", "key_lengths"),
+    optional_ints("blockTable", "block_table"),
+)
+_CHOICE = (*layout_names("Key"), kit.Value("sparseCount"), *MODES)
+
+
+def _shapes(
+    query: TensorInfo,
+    key: TensorInfo,
+    weights: TensorInfo,
+    query_scale: TensorInfo | None,
+    key_scale: TensorInfo | None,
+    sparseCount: int,
+    returnValues: bool,
+    indices: TensorInfo,
+    values: TensorInfo | None,
+) -> None:
+    if sparseCount not in (*range(1, 2049), *(() if key_scale else range(3072, 8193, 1024))):
+        more = "" if key_scale else ", and multiples of 1024 up to 8192"
+        raise invalid(f"sparseCount is {sparseCount}; allowed: 1 to 2048{more}")
+    for each, tensor in ((weights, query), (query_scale, query), (key_scale, key)):
+        kit.require_shape(each, tensor.shape[:-1])
+    for each in (indices, values if returnValues else None):
+        kit.require_shape(each, (*query.shape[:-2], 1, sparseCount))
+
+
+_CHECKS = [
+    kit.same_dtype("query", "key"),
+    *kit.in_tiling(kit.provide("batch", plan_batch), _shapes),
+]
+
+
+@op(
+    "aclnnLightningIndexer",
+    "",
+    *(Input(name, _HALVES, promotes=False) for name in ("query", "key")),
+    Input("weights", kit.FLOATS, promotes=False),
+    *_SEQUENCES,
+    *_CHOICE,
+    kit.Bool("returnValues"),
+    Output("sparseIndicesOut", _INT32, const=True, alias="indices"),
+    Output("sparseValuesOut", _HALVES, const=True, optional=True, alias="values"),
+    checks=_CHECKS,
+    fixed={"query_scale": None, "key_scale": None},
+    masks="query weights block_table",
+    widens=False,
+    products=kit.SINCE_A2,
+)
+def lightning_indexer(
+    query: Array,
+    key: Array,
+    weights: Array,
+    query_scale: Array | None,
+    key_scale: Array | None,
+    query_lengths: Array | None,
+    key_lengths: Array | None,
+    block_table: Array | None,
+    sparseCount: int,
+    returnValues: bool,
+    key_info: TensorInfo,
+    key_scale_info: TensorInfo,
+    batch: Batch,
+    launch: kit.Launch,
+) -> tuple[Array, Array | None]:
+    """The keys with the greatest sum over heads of weights * relu(query @ key), best first."""
+    *leading, heads, width = query.shape
+    query = query.astype(np.float32) * (1 if query_scale is None else query_scale[..., None])
+    query, weights = query.reshape(-1, heads, width), kit.widened(weights).reshape(-1, 1, heads)
+    sources = [batch.pages(key_info, key, launch)]
+    if key_scale is not None:
+        sources.append(batch.pages(key_scale_info, key_scale[..., None], launch))
+    indices = np.full((len(query), sparseCount), -1, np.int32)
+    values = np.full(indices.shape, -np.inf, np.float32)
+    for rows, slots, seen in batch.sequences(query_lengths, key_lengths, block_table, sources[0]):
+        keys, *scales = (each.read(slots)[:, 0].astype(np.float32) for each in sources)
+        keys = keys * scales[0] if scales else keys
+        for part in pieces(range(len(rows)), max(_SCORE_ELEMENTS // max(heads * len(keys), 1), 1)):
+            at, limits = np.add(part, rows.start), seen[part, None]
+            scores = (weights[at] @ np.maximum(query[at] @ keys[: limits.max()].T, 0))[:, 0]
+            scores[np.arange(scores.shape[1]) >= limits] = -np.inf
+            best = np.argsort(-scores, stable=True)[:, :sparseCount]
+            indices[at, : best.shape[1]] = np.where(best < limits, best, -1)
+            values[at, : best.shape[1]] = np.take_along_axis(scores, best, 1)
+    for each in sources:
+        each.report()
+    shape = (*leading, 1, sparseCount)
+    return indices.reshape(shape), values.reshape(shape) if returnValues else None
+
+
+lightning_indexer.variant(
+    "aclnnQuantLightningIndexer",
+    header="aclnn_quant_lightning_indexer.h",
+    parameters=(
+        *(Input(name, _QUANTISED, promotes=False, coded=True) for name in ("query", "key")),
+        Input("weights", _HALVES, promotes=False),
+        *(
+            Input(
+                f"{each}DequantScale",
+                kit.dtypes("FLOAT FLOAT16"),
+                promotes=False,
+                alias=f"{each}_scale",
+            )
+            for each in ("query", "key")
+        ),
+        *_SEQUENCES,
+        *(kit.Value(f"{each}QuantMode", choices=[0]) for each in ("query", "key")),
+        *_CHOICE,
+        Output("out", _INT32, const=True, alias="indices"),
+        Output("values", optional=True),
+    ),
+    fixed={"returnValues": False, "values": None},
+    masks="query weights query_scale block_table",
+    summary="aclnnLightningIndexer in 8 bits, with a scale for each head of a token.",
+)

@@ -1,0 +1,206 @@
+"""The cache write of latent attention: normalises, rotates, quantises and scatters."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.paging import Pages, from_strips
+from aclnn_emu._ops.attention.rotary import Pairing, embedded
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.norm.rms import rms_normalized
+from aclnn_emu._ops.quantization.casts import FLOAT8, affine, saturated
+
+_HALVES = kit.dtypes("FLOAT16 BF16")
+_CACHES = {"*": _HALVES | {kit.DType.INT8}, "950": _HALVES | FLOAT8 | {kit.DType.INT8}}
+_MODES = "Norm", "PA", "PA_BNSD", "PA_NZ", "PA_BLK_BNSD", "PA_BLK_NZ"
+_Optional = TensorInfo | None
+
+
+def _mode(cache_mode: str | None) -> str:
+    if (cache_mode or "Norm") not in _MODES:
+        raise invalid(f"cacheModeOptional is {cache_mode!r}; allowed: {', '.join(_MODES)}")
+    return cache_mode or "Norm"
+
+
+def _heeded(
+    v: _Optional, k_offset: _Optional, v_offset: _Optional, chip: kit.Chip, planning: kit.Planning
+) -> list[_Optional]:
+    """The 950 passes over v; and without v, the earlier products pass over the offsets."""
+    offsets = k_offset, v_offset
+    dropped = (v,) if chip.has_register_kernels else () if v else offsets
+    for each in filter(None, dropped):
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{chip.family} ignores {each.name} here")
+    return [None if each in dropped else each for each in (v, *offsets)]
+
+
+def _warn_of_outputs(
+    mode: str,
+    isOutputKv: bool,
+    v: _Optional,
+    k_scale: _Optional,
+    v_scale: _Optional,
+    planning: kit.Planning,
+) -> None:
+    if isOutputKv and mode == "Norm" and not (v and (k_scale or v_scale)):
+        message = "in the mode Norm, a card may leave kRopeOut and cKvOut unwritten"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
+def _widths(
+    kv: TensorInfo, gamma: TensorInfo, cos: TensorInfo, sin: TensorInfo, v: _Optional
+) -> tuple[int, int]:
+    """Of what goes into each cache."""
+    kit.require_not_empty(kv, gamma, cos, v)
+    kit.require_same_shape(cos, sin)
+    if kv.rank != 4 or cos.rank != 4 or kit.broadcast(kv.shape[:3], cos.shape[:3]) != kv.shape[:3]:
+        raise invalid(f"kv is {kv} and cos is {cos}; both are BNSD, and cos broadcasts to kv")
+    width, turned = kv.shape[3], cos.shape[3]
+    if turned % 2 or turned > width:
+        raise invalid(f"cos is {cos}; its last size must be even, and at most {width}")
+    kit.require_shape(gamma, (width if v else width - turned,))
+    kit.require_shape(v, (*kv.shape[:3], *(v or kv).shape[-1:]))
+    return (width, v.shape[3]) if v else (turned, width - turned)
+
+
+def _cache_fits(
+    cache: TensorInfo,
+    scale: _Optional,
+    offset: _Optional,
+    out: _Optional,
+    width: int,
+    kv: TensorInfo,
+    index: TensorInfo,
+    mode: str,
+    isOutputKv: bool,
+) -> None:
+    batch, heads, tokens, _ = kv.shape
+    if cache.dtype in _HALVES if scale else cache.dtype is not kv.dtype:
+        raise invalid(f"{cache.name} has dtype {cache.dtype}; it has kv's, or 8 bits with a scale")
+    for each in filter(None, (scale, offset)):
+        if not scale or each.shape not in ((1,), (width,), (heads, width)):
+            raise invalid(f"{each.name} is {each}; it needs a scale, and 1 value or 1 a channel")
+    kit.require_not_empty(cache)
+    first, second, third = (*cache.shape, 1, 1, 1)[:3]
+    kit.require_shape(
+        cache, (batch, heads, third, width) if mode == "Norm" else (first, second, heads, width)
+    )
+    if "NZ" in mode and width % kit.usual_width(cache.dtype.bits):
+        raise invalid(f"{cache.name} is {cache}; in NZ a head is a multiple of 32 bytes")
+    count = batch * (-(-tokens // second) if "BLK" in mode else tokens)
+    if index.size != count:
+        raise invalid(f"index is {index}; in the mode {mode} it needs {count} values")
+    kit.require_shape(out if isOutputKv else None, (batch, heads, tokens, width))
+
+
+def _slots(index: Array, mode: str, batch: int, tokens: int, size: int) -> Array:
+    """Of each token. `size` is that of a block, which in Norm is a sequence's."""
+    index = index.reshape(batch, -1)
+    if mode == "Norm":
+        kit.checked("index", np.maximum(index, 0), size)
+        slots = index + size * np.arange(batch)[:, None]
+    elif "BLK" in mode:  # an index stands for the block that it lies in
+        entries, within = np.divmod(np.arange(tokens), size)
+        index = index[:, entries]
+        slots = index // size * size + within
+    else:
+        slots = index
+    return np.where(index < 0, -1, slots).ravel()
+
+
+def _store(
+    rows: Array, cache: Array, info: TensorInfo, index: Array, mode: str, launch: kit.Launch
+) -> Array:
+    """Returns the cache's new contents."""
+    batch, heads, tokens, width = rows.shape
+    held, view = cache, cache.swapaxes(1, 2) if mode == "Norm" else cache
+    if "NZ" in mode:  # whatever its shape says
+        strip = kit.usual_width(info.dtype.bits)
+        held = cache.reshape(len(cache), -1, cache.shape[1], strip)
+        view = from_strips(held)
+    pages = Pages(info, view, launch)
+    slots = _slots(index, mode, batch, tokens, pages.block_size)
+    pages.scatter("index", slots, rows.swapaxes(1, 2).reshape(-1, heads, width))
+    if np.may_share_memory(held, cache):
+        pages.report()
+    else:
+        launch.narrow(info.name, None)
+    return held.reshape(cache.shape)
+
+
+def _factor(name: str, alias: str) -> Input:
+    return Input(f"{name}Optional", kit.dtypes("FLOAT"), optional=True, promotes=False, alias=alias)
+
+
+@op(
+    "aclnnKvRmsNormRopeCacheV2",
+    "",
+    *(Input(name, _HALVES) for name in ("kv", "gamma", "cos", "sin")),
+    kit.Indices("index", kit.dtypes("INT64")),
+    kit.InOut("kCacheRef", _CACHES, promotes=False, coded=True, alias="k_cache"),
+    kit.InOut("ckvCacheRef", _CACHES, promotes=False, coded=True, alias="v_cache"),
+    _factor("kRopeScale", "k_scale"),
+    _factor("cKvScale", "v_scale"),
+    _factor("kRopeOffset", "k_offset"),
+    _factor("cKvOffset", "v_offset"),
+    Input("vOptional", _HALVES, optional=True, alias="v"),
+    kit.Real("epsilon"),
+    kit.Text("cacheModeOptional", "char *", alias="cache_mode"),
+    kit.Bool("isOutputKv"),
+    Output("kRopeOut", _HALVES, const=True, optional=True, alias="k_out"),
+    Output("cKvOut", _HALVES, const=True, optional=True, alias="v_out"),
+    checks=kit.in_tiling(
+        kit.same_dtype("kv", "gamma", "cos", "sin", "v", "k_out", "v_out"),
+        kit.provide("mode", _mode),
+        kit.provide(("v", "k_offset", "v_offset"), _heeded),
+        kit.provide(("k_width", "v_width"), _widths),
+        *(
+            kit.given(
+                _cache_fits, *(f"{x}_{y}" for y in ("cache", "scale", "offset", "out", "width"))
+            )
+            for x in "kv"
+        ),
+        _warn_of_outputs,
+    ),
+    masks="kv cos sin v",
+    widens=False,
+    products=kit.SINCE_A2,
+)
+def kv_rms_norm_rope_cache(
+    kv: Array,
+    gamma: Array,
+    cos: Array,
+    sin: Array,
+    index: Array,
+    k_cache: Array,
+    v_cache: Array,
+    k_scale: Array | None,
+    v_scale: Array | None,
+    k_offset: Array | None,
+    v_offset: Array | None,
+    v: Array | None,
+    epsilon: float,
+    isOutputKv: bool,
+    k_cache_info: TensorInfo,
+    v_cache_info: TensorInfo,
+    mode: str,
+    launch: kit.Launch,
+) -> list[Array | None]:
+    """RMS norm of the latent part and rotation of the rest, each written to its cache."""
+    kv = kit.widened(kv)
+    normal, _ = rms_normalized(kv[..., : gamma.size], gamma, epsilon)
+    plain, v = (kv[..., gamma.size :], normal) if v is None else (normal, kit.widened(v))
+    k = embedded(plain, kit.widened(cos), kit.widened(sin), Pairing.INTERLEAVE_HALF)
+    caches: list[Array | None] = []
+    for rows, cache, info, scale, offset in (
+        (k, k_cache, k_cache_info, k_scale, k_offset),
+        (v, v_cache, v_cache_info, v_scale, v_offset),
+    ):
+        if scale is not None:
+            shift = None if offset is None else offset[..., None, :]
+            rows = saturated(affine(rows, scale[..., None, :], shift), info.dtype)
+        caches.append(_store(rows, cache, info, index, mode, launch))
+    return caches + ([k, v] if isOutputKv else [None, None])
+
+
+kv_rms_norm_rope_cache.variant(
+    "aclnnKvRmsNormRopeCache", header="aclnn_kv_rms_norm_rope_cache.h", fixed={"v": None}
+)

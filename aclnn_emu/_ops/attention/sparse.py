@@ -1,0 +1,156 @@
+"""Attention of each query to the keys that an indexer chose for it."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.softmax import softmax_product
+from aclnn_emu._ops.attention.sparse_batch import (
+    MODES,
+    Batch,
+    layout_names,
+    optional_ints,
+    plan_batch,
+)
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+
+_HALVES, _FLOAT = kit.dtypes("FLOAT16 BF16"), kit.dtypes("FLOAT")
+_BLOCK_SIZES = [2**power for power in range(8)]
+
+
+def _shapes(
+    query: TensorInfo,
+    key: TensorInfo,
+    value: TensorInfo,
+    sparseIndices: TensorInfo,
+    query_rope: TensorInfo | None,
+    key_rope: TensorInfo | None,
+    sinks: TensorInfo | None,
+    attentionOut: TensorInfo,
+) -> None:
+    kit.require_same_shape(key, value)
+    kit.require_same_shape(query, attentionOut)
+    kit.require_shape(sparseIndices, (*query.shape[:-2], 1, *sparseIndices.shape[-1:]))
+    kit.require_shape(sinks, query.shape[-2:-1])
+    if bool(query_rope) != bool(key_rope):
+        raise invalid("queryRopeOptional and keyRopeOptional go together")
+    for rope, tensor in ((query_rope, query), (key_rope, key)):
+        kit.require_shape(rope, (*tensor.shape[:-1], *(query_rope or query).shape[-1:]))
+
+
+def _modes(block_size: int, attentionMode: int, sinks: TensorInfo | None, chip: kit.Chip) -> None:
+    allowed = [1] if chip.has_register_kernels else _BLOCK_SIZES
+    if block_size not in allowed:
+        raise invalid(
+            f"sparseBlockSizeOptional is {block_size}; allowed on {chip.family}: {allowed}"
+        )
+    if attentionMode != 2:
+        raise invalid(f"attentionMode is {attentionMode}; allowed: 2")
+    if sinks and not chip.has_register_kernels:
+        raise invalid(f"{chip.family} takes no sinksOptional")
+
+
+def _statistics_shape(
+    query: TensorInfo, returnSoftmaxLse: bool, peaks: TensorInfo | None, sums: TensorInfo | None
+) -> Shape:
+    shape = (*query.shape[:-3], 1, *query.shape[-3:-1])
+    for each in (peaks, sums) if returnSoftmaxLse else ():
+        kit.require_shape(each, shape)
+    return shape
+
+
+def _chosen(name: str, blocks: Array, size: int, seen: int) -> Array:
+    """The list ends at a -1. Keys that the query does not see are passed over."""
+    blocks = blocks[: -(-seen // size)]
+    blocks = blocks[np.logical_and.accumulate(blocks != -1)]
+    positions = (kit.checked(name, blocks, 1 << 31)[:, None] * size + np.arange(size)).ravel()
+    visible: Array = positions[positions < seen]
+    return visible
+
+
+@op(
+    "aclnnSparseFlashAttentionV2",
+    "",
+    *(Input(name, _HALVES) for name in ("query", "key", "value")),
+    kit.Indices("sparseIndices", kit.dtypes("INT32")),
+    optional_ints("blockTable", "block_table"),
+    optional_ints("actualSeqLengthsQuery", "query_lengths"),
+    optional_ints("actualSeqLengthsKv", "key_lengths"),
+    *(
+        Input(f"{x}RopeOptional", _HALVES, optional=True, alias=f"{x}_rope")
+        for x in ("query", "key")
+    ),
+    Input("sinksOptional", _FLOAT, optional=True, promotes=False, alias="sinks"),
+    kit.Real("scaleValue"),
+    kit.Value("sparseBlockSizeOptional", alias="block_size"),
+    *layout_names("Kv"),
+    *MODES,
+    kit.Value("attentionMode"),
+    kit.Bool("returnSoftmaxLse"),
+    Output("attentionOut", _HALVES, const=True),
+    Output("softmaxMax", _FLOAT, const=True, optional=True, alias="peaks"),
+    Output("softmaxSum", _FLOAT, const=True, optional=True, alias="sums"),
+    checks=[
+        kit.same_dtype("query", "key", "value", "query_rope", "key_rope", "attentionOut"),
+        *kit.in_tiling(
+            kit.provide("batch", plan_batch),
+            _modes,
+            _shapes,
+            kit.provide("statistics", _statistics_shape),
+        ),
+    ],
+    masks="query query_rope sparseIndices block_table",
+    widens=False,
+    products=kit.SINCE_A2,
+)
+def sparse_flash_attention(
+    query: Array,
+    key: Array,
+    value: Array,
+    sparseIndices: Array,
+    block_table: Array | None,
+    query_lengths: Array | None,
+    key_lengths: Array | None,
+    query_rope: Array | None,
+    key_rope: Array | None,
+    sinks: Array | None,
+    scaleValue: float,
+    block_size: int,
+    returnSoftmaxLse: bool,
+    key_info: TensorInfo,
+    value_info: TensorInfo,
+    key_rope_info: TensorInfo,
+    batch: Batch,
+    statistics: Shape,
+    launch: kit.Launch,
+) -> tuple[Array, Array | None, Array | None]:
+    """Attention of each query to its own list of keys, or of blocks of keys."""
+    heads, width = query.shape[-2:]
+    queries = np.concatenate([kit.widened(x) for x in (query, query_rope) if x is not None], -1)
+    queries = queries.reshape(-1, heads, 1, queries.shape[-1]) * np.float32(scaleValue)
+    lists = sparseIndices.reshape(len(queries), sparseIndices.shape[-1])
+    given = (value_info, value), (key_info, key), (key_rope_info, key_rope)
+    sources = [batch.pages(info, array, launch) for info, array in given if array is not None]
+    out = np.zeros((len(queries), heads, 1, width), np.float32)
+    peaks, sums = np.zeros((2, len(queries), heads, 1, 1), np.float32)
+    for rows, slots, seen in batch.sequences(query_lengths, key_lengths, block_table, sources[0]):
+        for row, limit in zip(rows, seen, strict=True):
+            chosen = slots[_chosen(f"row {row} of sparseIndices", lists[row], block_size, limit)]
+            values, *keys = (kit.widened(each.read(chosen)[:, 0]) for each in sources)
+            scores = (queries[row, :, 0] @ np.concatenate(keys, -1).T)[:, None]
+            if sinks is not None:  # a key without a value
+                scores = np.concatenate([scores, sinks[:, None, None]], -1)
+                values = np.pad(values, ((0, 1), (0, 0)))
+            if len(values):
+                peaks[row] = scores.max(-1, keepdims=True)
+                out[row], logarithm = softmax_product(scores, values[None])
+                sums[row] = np.exp(logarithm - peaks[row])
+    for each in sources:
+        each.report()
+    if not returnSoftmaxLse:
+        return out.reshape(query.shape), None, None
+    return out.reshape(query.shape), peaks.reshape(statistics), sums.reshape(statistics)
+
+
+sparse_flash_attention.variant(
+    "aclnnSparseFlashAttention", header="aclnn_sparse_flash_attention.h", fixed={"sinks": None}
+)

@@ -1,0 +1,310 @@
+"""Linear attention, indexers, sparse attention, and the caches of latent attention."""
+
+import torch
+import torch.nn.functional as F
+from support.differential import T, differential, oracle
+
+ALL = (2**63 - 1,) * 2
+
+
+def ints(*values, dtype="INT32"):
+    return T(values=values, dtype=dtype)
+
+
+def floats(*shape, low=-1, high=1):
+    return T(*shape, dtype="FLOAT", low=low, high=high)
+
+
+def _delta_steps(state, tokens, q, k, v, beta, g, gk=None):
+    """Yields the state after each token, and the result."""
+    q, k = (each.repeat_interleave(len(state) // q.shape[1], 1)[..., None] for each in (q, k))
+    for at in tokens:
+        decay = (0 if g is None else g[at, :, None]) + (0 if gk is None else gk[at])
+        state = state * torch.as_tensor(decay + 0 * k[at, ..., 0]).exp()[:, None]
+        state = state + beta[at, :, None, None] * (v[at, ..., None] - state @ k[at]) @ k[at].mT
+        yield at, state, (state @ q[at])[..., 0]
+
+
+def _chunk(q, k, v, beta, states, lengths, g, scale):
+    out = torch.zeros_like(v)
+    for number, tokens in enumerate(torch.arange(len(v)).split(lengths.tolist())):
+        for at, state, result in _delta_steps(states[number].clone(), tokens, q, k, v, beta, g):
+            states[number], out[at] = state, result * scale
+    return out, states
+
+
+def _recurrent(q, k, v, beta, states, lengths, places, g, gk, accepted, scale):
+    out = torch.zeros_like(v)
+    for number, tokens in enumerate(torch.arange(len(v)).split(lengths.tolist())):
+        first = states[places[tokens[0 if accepted is None else accepted[number] - 1]]].clone()
+        for at, state, result in _delta_steps(first, tokens, q, k, v, beta, g, gk):
+            states[places[at]], out[at] = state, result * scale
+    return states, out
+
+
+def _tokens(count):
+    return *(T(count, 2, 4, low=-0.5, high=0.5),) * 2, T(count, 4, 3), T(count, 4, low=0, high=1)
+
+
+def _queries(query, key, query_lengths, key_lengths, table, layout, mode):
+    """Yields the place of each query, and the keys that it sees."""
+    if layout == "TND":
+        rows = torch.arange(len(query)).tensor_split(query_lengths.tolist())[:-1]
+        places = [[(at,) for at in each] for each in rows]
+    else:
+        counts = [query.shape[1]] * len(query) if query_lengths is None else query_lengths
+        places = [[(number, at) for at in range(count)] for number, count in enumerate(counts)]
+    for number, own in enumerate(places):
+        if key.ndim == 3:
+            keys = key.tensor_split(key_lengths.tolist())[number]
+        else:
+            keys = key[number] if table is None else key[table[number]].flatten(0, 1)
+            keys = keys[: None if key_lengths is None else key_lengths[number]]
+        for at, place in enumerate(own):
+            yield place, keys[: max(len(keys) - (len(own) - 1 - at) * (mode == 3), 0), 0]
+
+
+def _indexer(query, key, weights, query_lengths, key_lengths, table, layout, _, count, mode, *rest):
+    values = torch.full((*query.shape[:-2], 1, count), -torch.inf, dtype=torch.double)
+    indices = torch.full(values.shape, -1, dtype=torch.int32)
+    for place, keys in _queries(query, key, query_lengths, key_lengths, table, layout, mode):
+        best = (weights[place] @ (query[place] @ keys.T).relu()).sort(descending=True, stable=True)
+        values[place][0, : len(keys)], indices[place][0, : len(keys)] = (x[:count] for x in best)
+    return indices, values if rest[-1] is True else None
+
+
+def _quant_indexer(query, key, weights, query_scale, key_scale, *rest):
+    plain = query * query_scale[..., None], key * key_scale[..., None]
+    return _indexer(*plain, weights, *rest[:3], *rest[5:])[0]
+
+
+def _sparse(query, key, value, lists, table, query_lengths, key_lengths, *rest):
+    query_rope, key_rope, *sinks, scale, size, layout, _, mode, _, _, _, with_statistics = rest
+    out, (peaks, sums) = torch.zeros_like(query), torch.zeros(2, *query.shape[:-1]).double()
+    both, width = torch.cat([value, key, key_rope], -1), value.shape[-1]
+    for place, seen in _queries(query, both, query_lengths, key_lengths, table, layout, mode):
+        blocks = [each for each in lists[place][0].tolist() if each >= 0]
+        chosen = torch.cat([seen[each * size :][:size] for each in blocks])
+        scores = torch.cat([query[place], query_rope[place]], -1) @ chosen[:, width:].T * scale
+        scores = torch.cat([scores, *(each[:, None] for each in sinks if each is not None)], -1)
+        if scores.numel():
+            out[place] = scores.softmax(-1)[:, : len(chosen)] @ chosen[:, :width]
+            peaks[place] = scores.amax(-1)
+            sums[place] = (scores - peaks[place][:, None]).exp().sum(-1)
+    return out, *(each.unsqueeze(-3) if with_statistics else None for each in (peaks, sums))
+
+
+def _cached(rows, cache, scale, offset, index, mode):
+    if scale is not None:
+        shift = 0 if offset is None else offset.unsqueeze(-2)
+        rows = (rows * scale.unsqueeze(-2) + shift).round().clamp(-128, 127).to(torch.int8)
+    index, size = index.reshape(len(rows), -1), cache.shape[1]
+    tiles = cache.view(len(cache), -1, size, 32 if scale is not None else 16) if "NZ" in mode else 0
+    for number, at in torch.ones(rows[:, 0, :, 0].shape).nonzero().tolist():
+        slot, row = index[number, at // size if "BLK" in mode else at].item(), rows[number, :, at]
+        block, token = slot // size, (at if "BLK" in mode else slot) % size
+        if slot >= 0 and mode == "Norm":
+            cache[number, :, slot] = row
+        elif slot >= 0 and "NZ" in mode:
+            tiles[block, :, token] = row.reshape(-1, tiles.shape[-1])
+        elif slot >= 0:
+            cache[block, token] = row
+    return cache
+
+
+def _latent(
+    kv, gamma, cos, sin, index, k_cache, v_cache, k_scale, v_scale, k_shift, v_shift, *rest
+):
+    *given, epsilon, mode, with_outputs = rest
+    normal = F.rms_norm(kv[..., : len(gamma)], gamma.shape, gamma, epsilon)
+    k, v = (normal, given[0]) if given else (kv[..., len(gamma) :], normal)
+    turned, others = k.tensor_split(cos.shape[-1:], -1)
+    even, odd = turned[..., ::2], turned[..., 1::2]
+    k = torch.cat(
+        [torch.cat([even, odd], -1) * cos + torch.cat([-odd, even], -1) * sin, others], -1
+    )
+    k_cache = _cached(k, k_cache, k_scale, k_shift, index, mode)
+    v_cache = _cached(v, v_cache, v_scale, v_shift, index, mode)
+    return k_cache, v_cache, *((k, v) if with_outputs else (None, None))
+
+
+def _latent_case(mode, *index):
+    shape = (2, 1, 4) if mode == "Norm" else (4, 2, 1)
+    inputs = T(2, 1, 3, 48), T(32), T(2, 1, 3, 16), T(2, 1, 3, 16), ints(*index, dtype="INT64")
+    return *inputs, T(*shape, 16), T(*shape, 32), *(None,) * 4, 1e-5, mode, mode != "Norm"
+
+
+def _compressor(x, wkv, wgate, state, ape, table, edges, used, starts, ratio, coff, mode, _, keeps):
+    size, width = state.shape[1], len(wkv) // coff
+    results, old = [[] for _ in table], state.clone()
+    for number, own in enumerate(x if edges is None else x.split(edges.diff().tolist())):
+        start, own = starts[number].item(), own[: None if used is None else used[number]]
+
+        def place(at, row=table[number]):
+            return row if mode == 2 else row[at // size], at % size
+
+        rows = [old[place(at)] for at in range(start)]
+        for at, token in enumerate(own, start):
+            rows.append(torch.cat([wkv @ token, wgate @ token + ape[at % ratio]]))
+            needed = ((start + len(own)) // ratio - coff + 1) * ratio
+            if at >= needed if mode == 2 else place(at)[0]:
+                state[place(at)] = rows[-1]
+            if (at + 1) % ratio == 0:
+                nothing = torch.tensor([[0.0], [-torch.inf]]).double().expand(2, width)
+                sources = [
+                    (at - back - ratio * (coff - 1 - half), half)
+                    for back in range(ratio)[::-1]
+                    for half in range(coff)
+                ]
+                window = [
+                    rows[t].view(2, coff, width)[:, half] if t >= 0 else nothing
+                    for t, half in sources
+                ]
+                values, scores = torch.stack(window, 1)
+                results[number].append(torch.stack([scores.softmax(0), values]))
+    room = -(-x.shape[1] // ratio) if edges is None else len(x) // ratio + len(table)
+    zero = torch.zeros(2, coff * ratio, width).double()
+    lists = results if edges is None else [[each for own in results for each in own]]
+    both = torch.stack([torch.stack(own + [zero] * (room - len(own))) for own in lists])
+    weights, values = (both if edges is None else both[0]).unbind(-3)
+    return state, (weights * values).sum(-2), *((weights, values) if keeps else (None, None))
+
+
+TABLE = ints([2, 0], [1, 3])
+PAGED = ints(2, 5), ints(7, 2), TABLE
+LISTS = ints(*([row] for row in ([1, 0, -1], [3, 1, 2], [0, -1, -1], [0, -1, -1], [0, 1, -1])))
+SPARSE = (
+    T(5, 2, 8),
+    T(4, 4, 1, 8),
+    T(4, 4, 1, 8),
+    LISTS,
+    TABLE,
+    *PAGED[:2],
+    T(5, 2, 4),
+    T(4, 4, 1, 4),
+)
+UNPAGED = (
+    *(T(2, 1, 2, 8), T(2, 5, 1, 8), T(2, 5, 1, 8), ints([[[2, 0]]], [[[1, -1]]])),
+    *(None, None, ints(5, 3), T(2, 1, 2, 4), T(2, 5, 1, 4)),
+)
+WEIGHTS = (T(8, 6, low=-1, high=1),) * 2
+INT8 = {"dtype": "INT8", "low": -100, "high": 100}
+
+test = differential(
+    oracle(
+        "aclnnChunkGatedDeltaRule",
+        _chunk,
+        (*_tokens(5), T(2, 4, 3, 4), ints(2, 3), None, 0.5),
+        (*_tokens(70), T(2, 4, 3, 4), ints(67, 3), floats(70, 4, low=-0.2, high=0), 0.5),
+    ),
+    oracle(
+        "aclnnRecurrentGatedDeltaRule",
+        _recurrent,
+        (*_tokens(2), T(3, 4, 3, 4), ints(1, 1), ints(2, 0), None, None, None, 0.5),
+        (
+            *(*_tokens(5), floats(6, 4, 3, 4), ints(2, 3), ints(5, 1, 0, 3, 2)),
+            *(floats(5, 4, high=0), floats(5, 4, 4, high=0), ints(2, 2), 0.5),
+        ),
+    ),
+    oracle(
+        "aclnnLightningIndexer",
+        _indexer,
+        (T(5, 3, 8), T(4, 4, 1, 8), T(5, 3), *PAGED, "TND", "PA_BSND", 4, 3, *ALL, False),
+        (
+            T(5, 3, 8),
+            T(9, 1, 8),
+            T(5, 3),
+            ints(2, 5),
+            ints(5, 9),
+            None,
+            "TND",
+            "TND",
+            5,
+            3,
+            *ALL,
+            True,
+        ),
+        (
+            T(2, 3, 3, 8),
+            T(2, 6, 1, 8),
+            T(2, 3, 3),
+            ints(3, 1),
+            None,
+            None,
+            None,
+            None,
+            2,
+            0,
+            *ALL,
+            True,
+        ),
+        dtypes="FLOAT16",
+    ),
+    oracle(
+        "aclnnQuantLightningIndexer",
+        _quant_indexer,
+        (
+            *(T(5, 3, 8, **INT8), T(4, 4, 1, 8, **INT8), T(5, 3), floats(5, 3), floats(4, 4, 1)),
+            *(*PAGED, 0, 0, "TND", "PA_BSND", 4, 3, *ALL),
+        ),
+    ),
+    oracle(
+        "aclnnSparseFlashAttention",
+        _sparse,
+        (*SPARSE, 0.3, 1, "TND", "PA_BSND", 3, *ALL, 2, False),
+        (*UNPAGED, 0.3, 2, "BSND", "BSND", 0, *ALL, 2, True),
+        dtypes="FLOAT16",
+        soc="A2",
+    ),
+    oracle(
+        "aclnnSparseFlashAttentionV2",
+        _sparse,
+        (*SPARSE, floats(2), 0.3, 1, "TND", "PA_BSND", 3, *ALL, 2, True),
+        dtypes="BF16",
+    ),
+    oracle(
+        "aclnnKvRmsNormRopeCache",
+        _latent,
+        _latent_case("Norm", [3, -1, 0], [0, 1, 2]),
+        *(_latent_case(mode, 7, -1, 0, 2, 3, 5) for mode in ("PA", "PA_NZ")),
+        *(_latent_case(mode, 6, 2, -1, 0) for mode in ("PA_BLK_BNSD", "PA_BLK_NZ")),
+        dtypes="FLOAT16",
+    ),
+    oracle(
+        "aclnnKvRmsNormRopeCacheV2",
+        _latent,
+        *(
+            (
+                *(
+                    T(1, 2, 3, 32),
+                    T(32),
+                    T(1, 2, 1, 8),
+                    T(1, 2, 1, 8),
+                    ints(3, 0, 1, dtype="INT64"),
+                ),
+                *(T(2, 2, 2, 32, **INT8), T(2, 2, 2, 16), floats(2, 32, high=90), None),
+                *(floats(2, 32, high=9), None, T(1, 2, 3, 16), 1e-5, mode, True),
+            )
+            for mode in ("PA_BNSD", "PA_NZ")
+        ),
+        dtypes="BF16",
+        soc="A2",
+    ),
+    oracle(
+        "aclnnCompressor",
+        _compressor,
+        (
+            *(T(2, 5, 6), *WEIGHTS, floats(6, 4, 16), floats(2, 8), ints([1, 0, 9], [4, 2, 5])),
+            *(None, ints(5, 4), ints(0, 5), 2, 2, 1, 0, True),
+        ),
+        (
+            *(T(9, 6), *WEIGHTS, floats(2, 16, 16), floats(3, 8), ints(1, 0)),
+            *(ints(0, 7, 9), None, ints(4, 0), 3, 2, 2, 0, True),
+        ),
+        (
+            *(T(2, 1, 6), *WEIGHTS, floats(3, 4, 16), floats(4, 8), ints([1], [2])),
+            *(None, None, ints(3, 1), 4, 1, 1, 0, False),
+        ),
+        dtypes="FLOAT16",
+    ),
+)
