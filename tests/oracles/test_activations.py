@@ -1,3 +1,4 @@
+import numpy as np
 import torch
 import torch.nn.functional as F
 from support.differential import S, T, differential, oracle
@@ -22,10 +23,33 @@ def truncated(function):
     return lambda x: function(x.double()).to(x.dtype)
 
 
-def elu(x, alpha, scale, input_scale):
+def elu(x, *coefficients):
+    alpha, scale, input_scale = map(single, coefficients)
     if torch.tensor([alpha, input_scale]).isfinite().all():
         return aten.elu(x, alpha, scale, input_scale)
     return F.threshold(x, 0, -alpha) * scale
+
+
+def single(value):
+    return torch.tensor(value, dtype=torch.float32).item()
+
+
+def threshold_backward(grad, x, threshold):
+    """At 0 the 950 multiplies by the slope."""
+    if threshold:
+        return aten.threshold_backward(grad, x, threshold)
+    return grad * aten.threshold_backward(torch.ones_like(x), x, 0)
+
+
+def gelu_backward(grad, x, form="tanh"):
+    """The 950's tanh form has its limits at both ends."""
+    return aten.gelu_backward(grad, x.clamp(-1e3, 1e3) if form == "tanh" else x, approximate=form)
+
+
+def logit_grad(x, dy, eps):
+    """The vendor takes NaN to lie outside, and divides by -0 too."""
+    result = aten.logit_backward(dy, x.nan_to_num(2), None if eps < 0 else eps)
+    return torch.where((x == 0) & x.signbit() & (eps <= 0), -result, result)
 
 
 def prelu(x, weight):
@@ -74,7 +98,11 @@ test_piecewise = differential(
         (T(0, 2), T(), 1),
         signed_zeros=False,
     ),
-    oracle("aclnnLeakyRelu", F.leaky_relu, *with_scalars([0.125], [-2])),
+    oracle(
+        "aclnnLeakyRelu",
+        lambda x, slope: F.leaky_relu(x, single(slope)),
+        *with_scalars([S(0.1, "DOUBLE")], [-2]),
+    ),
     oracle(
         "aclnnPrelu",
         prelu,
@@ -87,13 +115,18 @@ test_piecewise = differential(
     oracle("aclnnThreshold", F.threshold, *with_scalars([1, 7], [0, 0])),
     oracle("aclnnHardtanh", F.hardtanh, *with_scalars([1, 2], [0, 0]), signed_zeros=False),
     oracle("aclnnHardsigmoid", truncated(F.hardsigmoid)),
-    oracle("aclnnHardswish", F.hardswish),
+    oracle("aclnnHardswish", lambda x: F.hardswish(x.clamp(min=-3))),
     oracle(
         "aclnnHardshrink",
         lambda x, lambd: F.hardshrink(x, max(lambd, 0)),
         *with_scalars([0.5], [-1.0]),
     ),
-    oracle("aclnnSoftshrink", F.softshrink, *with_scalars([0.5], [0]), signed_zeros=False),
+    oracle(
+        "aclnnSoftshrink",
+        lambda x, lambd: F.softshrink(x, lambd).masked_fill(x.isnan(), 0),
+        *with_scalars([0.5], [0]),
+        signed_zeros=False,
+    ),
     oracle(
         "aclnnHeaviside",
         torch.heaviside,
@@ -117,7 +150,7 @@ test_smooth = differential(
     oracle(
         "aclnnElu",
         elu,
-        *with_scalars([1.5, 2, 0.5], [1, 1, 1], [S(2, "FLOAT16"), 3, float("inf")]),
+        *with_scalars([1.5, 2, 0.5], [S(0.1, "DOUBLE"), 1, 1], [S(2, "FLOAT16"), 3, float("inf")]),
         signed_zeros=False,
     ),
     oracle("aclnnCelu", F.celu, *with_scalars([0.5], [-4]), signed_zeros=False),
@@ -136,14 +169,15 @@ test_smooth = differential(
 test_gradients = differential(
     oracle(
         "aclnnThresholdBackward",
-        aten.threshold_backward,
+        threshold_backward,
         *gradients([0], [1]),
         (T(3, 1), T(4), 0.5),
         skip="INT64",
     ),
     oracle(
         "aclnnLeakyReluBackward",
-        aten.leaky_relu_backward,
+        lambda grad, x, slope, flag: aten.leaky_relu_backward(grad, x, single(slope), flag),
+        (T(3, 4), T(3, 4), S(0.1, "DOUBLE"), False),
         *gradients([0.25, True], [-2, False]),
         (T(3, 1), T(4), 0.5, False),
     ),
@@ -191,7 +225,7 @@ test_gradients = differential(
     ),
     oracle(
         "aclnnGeluBackward",
-        lambda grad, x: aten.gelu_backward(grad, x, approximate="tanh"),
+        gelu_backward,
         (T(3, 4), T(3, 4)),
         (T(3, 1), T(4)),
         (T(15, 15), EDGES),
@@ -200,7 +234,7 @@ test_gradients = differential(
     ),
     oracle(
         "aclnnGeluBackwardV2",
-        lambda grad, x, form: aten.gelu_backward(grad, x, approximate=form),
+        gelu_backward,
         *[(T(15, 1), x, form) for form in ("none", "tanh") for x in (T(4), EDGES)],
         dtypes=FLOATS,
         signed_zeros=False,
@@ -228,7 +262,7 @@ test_gradients = differential(
     ),
     oracle(
         "aclnnLogitGrad",
-        lambda x, dy, eps: aten.logit_backward(dy, x, None if eps < 0 else eps),
+        logit_grad,
         *[(x, T(15, 15), eps) for eps in (-1.0, 0.25) for x in (T(15, 15, low=0, high=1), EDGES)],
     ),
 )
@@ -266,3 +300,10 @@ test_along_an_axis = differential(
     oracle("aclnnGlu", F.glu, *HALVES),
     oracle("aclnnGluBackward", aten.glu_backward, (T(3, 2, 5), T(3, 4, 5), 1), (T(3), T(6), -1)),
 )
+
+
+def test_add_relu_rounds_only_to_out_and_takes_nan_for_one(acl):
+    x, y = (acl.tensor(np.float16([each]))[0] for each in (2048, 1))
+    out, address = acl.tensor(np.float32([0]))
+    assert acl.run("aclnnAddRelu", x, y, acl.scalar(np.nan), out) == 0
+    assert acl.download(address, 1, np.float32) == 2049

@@ -6,6 +6,9 @@ from typing import Unpack
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Input, Output, op
 
+# Where the vendor's kernel file, such as relu.cpp, allocates the result in the format of self.
+KEEPS_FORMAT = kit.keeps_format("self", "out")
+
 
 def real_scalar(name: str) -> kit.ScalarInput:
     return kit.ScalarInput(name, kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED)

@@ -9,6 +9,7 @@ from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 
 RANKS = range(1, 9)
+_ALIGNMENT = 64
 _LONGEST_ROW, _MOST_ROWS = 1024, 200_000  # of aclnnGeluMul and aclnnFatreluMul
 
 
@@ -27,13 +28,20 @@ def halves(x: Array, axis: int = -1, interleaved: bool = False) -> tuple[Array, 
     return x[*before, :middle], x[*before, middle:]
 
 
+def _halves_are_aligned(self: TensorInfo, dim: int, chip: kit.Chip) -> None:
+    half = math.prod(halved(self, dim)[dim:]) * self.dtype.itemsize
+    if self.size and half % _ALIGNMENT and not chip.has_split_cores:  # swi_glu_tiling.cpp
+        given = f"{self.name} is {self}, so each half has runs of {half} bytes"
+        raise kit.tiling_error(f"{given}; {chip.family} requires a multiple of {_ALIGNMENT}")
+
+
 @op(
     "aclnnSwiGlu",
     "aclnn_swi_glu.h",
     Input("x", kit.FLOATS, ranks=RANKS, alias="self"),
     kit.Axis("dim"),
     Output("out", kit.FLOATS, shape=halved, const=True),
-    checks=[kit.same_dtype("self", "out")],
+    checks=[kit.same_dtype("self", "out"), _halves_are_aligned],
     products=kit.SINCE_A2_AND_310P,
     widens=False,
 )
@@ -177,7 +185,7 @@ def glu_backward(gradOut: Array, self: Array, dim: int) -> Array:
     Input("x", kit.FLOATS, ranks=RANKS, alias="self"),
     kit.Axis("dim"),
     Output("out", kit.FLOATS, shape="self", const=True),
-    checks=[kit.same_dtype("self", "yGrad", "out")],
+    checks=[kit.same_dtype("self", "yGrad", "out"), _halves_are_aligned],
     products=kit.SINCE_A2_AND_310P,
 )
 def swi_glu_grad(yGrad: Array, self: Array, dim: int) -> Array:
@@ -197,13 +205,14 @@ def _form_has_kernel(self: TensorInfo, approximate: int, chip: kit.Chip) -> None
     "aclnnGeGluV3Backward",
     "aclnn_geglu_backward.h",
     Input("gradOutput", kit.FLOATS, shape=halved),
-    Input("self", kit.FLOATS, ranks=RANKS),
+    Input("self", kit.FLOATS, ranks=range(1, kit.ANY_RANK + 1)),
     Input("gelu", kit.FLOATS, shape=halved),
     kit.Axis("dim"),
     kit.Value("approximate", choices=(0, 1)),
     kit.Bool("activateLeft"),
     Output("gradInput", kit.FLOATS, shape="self"),
     checks=[kit.same_dtype("gradOutput", "self", "gelu", "gradInput"), _form_has_kernel],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2_AND_310P,
 )
 def ge_glu_backward(

@@ -7,7 +7,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.declaring import real_scalar
+from aclnn_emu._ops.activation.declaring import KEEPS_FORMAT, real_scalar
 from aclnn_emu._ops.activation.piecewise import along_channels, one_weight_a_channel
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
@@ -58,7 +58,9 @@ def _threshold_as_float(threshold: kit.ScalarInfo, self: TensorInfo) -> float:
     out="out",
     checks=[_ONE_DTYPE, kit.provide("limit", _threshold_as_float)],
 )
-def threshold_backward(grad: Array, self: Array, limit: float) -> Array:
+def threshold_backward(grad: Array, self: Array, limit: float, chip: kit.Chip) -> Array:
+    if chip.has_register_kernels and not limit:
+        return np.asarray(grad * ~(self <= 0))  # so infinity gives NaN: relu_grad_dag.h
     return np.where(self <= limit, 0, grad)
 
 
@@ -70,10 +72,10 @@ def threshold_backward(grad: Array, self: Array, limit: float) -> Array:
     kit.Bool("selfIsResult"),
     out="out",
     out_dtypes=kit.FRACTIONAL,
-    checks=[kit.not_negative("negativeSlope", when="selfIsResult")],
+    checks=[kit.not_negative("negativeSlope", when="selfIsResult"), KEEPS_FORMAT],
 )
 def leaky_relu_backward(grad: Array, self: Array, negativeSlope: Array) -> Array:
-    return np.where(self > 0, grad, grad * negativeSlope)
+    return np.where(self > 0, grad, grad * np.float32(negativeSlope))
 
 
 def _prelu_gradient_shapes(
@@ -125,7 +127,13 @@ def _hardtanh_out(self: TensorInfo, out: TensorInfo, promoted: DType) -> None:
     kit.ScalarInput("min", alias="low"),
     kit.ScalarInput("max", alias="high"),
     Output("out", kit.FLOATS),
-    checks=[kit.same_dtype("grad", "self"), _ONE_SHAPE, kit.done_if_empty("self"), _hardtanh_out],
+    checks=[
+        kit.same_dtype("grad", "self"),
+        _ONE_SHAPE,
+        kit.done_if_empty("self"),
+        _hardtanh_out,
+        kit.copies_onto_itself("out"),  # aclnn_hardtanh_backward.cpp
+    ],
     products=kit.EVERY_PRODUCT,
     may_alias=True,
 )
@@ -174,6 +182,11 @@ def hardswish_backward_v2(grad: Array, self: Array) -> Array:
     return np.asarray(grad * np.where(self <= -3, 0, np.where(self < 3, self / 3 + 0.5, 1)))
 
 
+def _keeps_gradient_format(grad: TensorInfo, self: TensorInfo, out: TensorInfo) -> None:
+    if grad.shape == self.shape:  # else both are broadcast, into ND: soft_shrink_grad.cpp
+        kit.require_result_format(grad, out)
+
+
 def _outside(grad: Array, self: Array, lambd: Array) -> Array:
     return np.where(np.abs(self) <= np.maximum(lambd, 0), 0, grad)
 
@@ -196,6 +209,7 @@ _gradient(
         lambda grad, self, out: kit.require_shape(out, kit.broadcast_shape(grad, self)),
         kit.not_negative("lambd"),
         kit.out_is_not_cast,
+        _keeps_gradient_format,
     ],
 )(_outside)
 
@@ -243,18 +257,30 @@ def silu_backward(grad: Array, self: Array) -> Array:
     return np.asarray(grad * gate * (1 + self * (1 - gate)))
 
 
+def _writes_unless_cast(gradInput: TensorInfo, promoted: DType, planning: kit.Planning) -> None:
+    if gradInput.dtype is promoted:  # aclnn_gelu_backward.cpp
+        kit.note_copy_onto_itself(planning, gradInput)
+
+
+def _gelu_slope(x: Array, is_tanh: bool, chip: kit.Chip) -> Array:
+    if not is_tanh:
+        return curves.exact_gelu_slope(x)
+    # The 950 reaches the slope's limits, 0 and 1, where others overflow: gelu_grad_dag.h
+    return curves.tanh_gelu_slope(np.clip(x, -20, 20) if chip.has_register_kernels else x)
+
+
 @op(
     "aclnnGeluBackward",
     "aclnn_gelu_backward.h",
     Input("gradOutput", _GELU_INPUTS, alias="grad"),
     Input("self", _GELU_INPUTS),
-    Output("gradInput", kit.REALS | kit.FRACTIONAL, shape=_BROADCAST, const=True),
-    checks=[kit.promotes_to(kit.FLOATS)],
+    Output("gradInput", kit.NUMBERS, shape=_BROADCAST, const=True),
+    checks=[kit.promotes_to(kit.FLOATS), _writes_unless_cast],
     may_alias=True,
 )
-def gelu_backward(grad: Array, self: Array) -> Array:
+def gelu_backward(grad: Array, self: Array, chip: kit.Chip) -> Array:
     """The gradient of aclnnGelu, the tanh form."""
-    return np.asarray(grad * curves.tanh_gelu_slope(self))
+    return np.asarray(grad * _gelu_slope(self, True, chip))
 
 
 def _known_form(approximate: str | None) -> None:
@@ -275,10 +301,9 @@ def _known_form(approximate: str | None) -> None:
     max_rank=kit.ANY_RANK,
     may_alias=True,
 )
-def gelu_backward_v2(grad: Array, self: Array, approximate: str) -> Array:
+def gelu_backward_v2(grad: Array, self: Array, approximate: str, chip: kit.Chip) -> Array:
     """The gradient of aclnnGeluV2."""
-    slope = curves.tanh_gelu_slope if approximate == "tanh" else curves.exact_gelu_slope
-    return np.asarray(grad * slope(self))
+    return np.asarray(grad * _gelu_slope(self, approximate == "tanh", chip))
 
 
 @op(
@@ -336,7 +361,12 @@ def softplus_backward(grad: Array, self: Array, beta: Array, threshold: Array) -
     return np.where(scaled > threshold, grad, grad * curves.sigmoid(scaled))
 
 
-@_gradient("Mish", "mish", kit.FLOATS)
+def _keeps_own_format(self: TensorInfo, out: TensorInfo) -> None:
+    if self.shape == out.shape:  # else it is broadcast, into ND: mish_grad.cpp
+        kit.require_result_format(self, out)
+
+
+@_gradient("Mish", "mish", kit.FLOATS, checks=[_keeps_own_format])
 def mish_backward(grad: Array, self: Array) -> Array:
     gate = np.tanh(np.log1p(np.exp(self)))
     return np.asarray(grad * (gate + self * curves.sigmoid(self) * (1 - gate * gate)))
@@ -361,4 +391,5 @@ def _logit_shapes(x: TensorInfo, dy: TensorInfo, out: TensorInfo) -> None:
 def logit_grad(x: Array, dy: Array, eps: float) -> Array:
     """The gradient of aclnnLogit."""
     margin, outside = (eps, 0) if eps >= 0 else (0, np.nan)
-    return np.where((x < margin) | (x > 1 - margin), outside, dy / np.abs(x * (1 - x)))
+    # Unlike in PyTorch, NaN lies outside and -0 keeps its sign: op_kernel/logit_grad.h
+    return np.where((x >= margin) & (x <= 1 - margin), dy / (x * (1 - x)), outside)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.activation.declaring import activation, real_scalar
+from aclnn_emu._ops.activation.declaring import KEEPS_FORMAT, activation
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _FLOATS_AND_INTEGERS = kit.FLOATS | kit.INTEGERS
@@ -13,13 +13,17 @@ _RELU_TYPES = _FLOATS_AND_INTEGERS - {DType.INT16}
 _HARDSIGMOID_TYPES = kit.FLOATS | kit.dtypes("INT32")
 
 
-@activation("aclnnRelu", _RELU_TYPES, const=True, products=kit.SINCE_910)
+@activation("aclnnRelu", _RELU_TYPES, const=True, checks=[KEEPS_FORMAT], products=kit.SINCE_910)
 def relu(self: Array, into: Array | None) -> Array:
     """The positive part."""
     return np.maximum(self, 0, out=into)
 
 
 relu.in_place()
+
+
+def _floats_in_float(combined: DType) -> DType:
+    return DType.FLOAT if combined in kit.FLOATS else combined  # aclnn_add_relu.cpp
 
 
 @op(
@@ -29,13 +33,15 @@ relu.in_place()
     Input("other", _FLOATS_AND_INTEGERS),
     kit.ScalarInput("alpha", const=False),
     Output("out", kit.NUMBERS, shape=kit.broadcast_of("self", "other"), casts=True),
+    promotion=_floats_in_float,
     checks=[kit.castable("alpha", "promoted")],
     products=kit.SINCE_910,
     blockwise=True,
 )
 def add_relu(self: Array, other: Array, alpha: Array, into: Array | None) -> Array:
     """The positive part of self + alpha * other."""
-    return np.asarray(np.maximum(self + alpha * other, 0, out=into))
+    term = alpha * other if alpha < 1 or alpha > 1 else other  # so NaN counts as 1, as on a card
+    return np.asarray(np.maximum(self + term, 0, out=into))
 
 
 add_relu.in_place(dtypes=_FLOATS_AND_INTEGERS)
@@ -46,11 +52,12 @@ add_relu.in_place(dtypes=_FLOATS_AND_INTEGERS)
     kit.ALL_FLOATS,
     kit.ScalarInput("negativeSlope"),
     casts_to=kit.FRACTIONAL,
+    checks=[KEEPS_FORMAT],
     products=kit.SINCE_910,
 )
 def leaky_relu(self: Array, negativeSlope: Array) -> Array:
     """Scales the negative values."""
-    return np.where(self > 0, self, self * negativeSlope)
+    return np.where(self > 0, self, self * np.float32(negativeSlope))  # aclnn_leaky_relu.cpp
 
 
 leaky_relu.in_place(dtypes=kit.ALL_FLOATS)
@@ -72,7 +79,7 @@ def along_channels(weight: Array, rank: int) -> Array:
     Input("self", kit.FLOATS),
     Input("weight", kit.FLOATS),
     Output("out", kit.FLOATS, shape="self", casts=True),
-    checks=[one_weight_a_channel],
+    checks=[one_weight_a_channel, KEEPS_FORMAT],
     may_alias=True,
 )
 def prelu(self: Array, weight: Array) -> Array:
@@ -92,7 +99,7 @@ def _castable_before_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> N
     kit.ScalarInput("threshold"),
     kit.ScalarInput("value"),
     Output("out", kit.NUMBERS, shape="self"),
-    checks=[_castable_before_950],
+    checks=[_castable_before_950, KEEPS_FORMAT],
     products=kit.SINCE_910,
     blockwise=True,
 )
@@ -112,12 +119,18 @@ def _ordered_bounds(clipValueMin: kit.ScalarInfo, clipValueMax: kit.ScalarInfo) 
         raise invalid(f"clipValueMin is {low}; it cannot exceed clipValueMax, {high}")
 
 
+def _core_keeps_format(self: TensorInfo, out: TensorInfo) -> None:
+    kit.require_shape(out, self.shape)  # which a card checks first
+    if self.dtype in kit.FLOATS | kit.dtypes("INT32 INT64"):  # clip_by_value.cpp
+        kit.require_result_format(self, out)
+
+
 @activation(
     "aclnnHardtanh",
     kit.REALS,
     kit.ScalarInput("clipValueMin", kit.REALS),
     kit.ScalarInput("clipValueMax", kit.REALS),
-    checks=[_ordered_bounds],
+    checks=[_ordered_bounds, _core_keeps_format],
 )
 def hardtanh(self: Array, clipValueMin: Array, clipValueMax: Array, into: Array | None) -> Array:
     """Clips to a range."""
@@ -146,11 +159,14 @@ hardsigmoid.in_place(first="self", const=True)
     kit.FLOATS,
     casts_to=kit.FLOATS,
     const=True,
+    checks=[KEEPS_FORMAT],
     products=kit.SINCE_910,
     max_rank=kit.ANY_RANK,
 )
-def hardswish(self: Array, into: Array | None) -> Array:
+def hardswish(self: Array, into: Array | None, chip: kit.Chip) -> Array:
     """self * hardsigmoid(self)."""
+    if chip.has_register_kernels:
+        self = np.maximum(self, -3)  # so -inf gives 0: arch35/hard_swish.h
     return np.asarray(np.multiply(self, hardsigmoid(self), out=into))
 
 
@@ -172,12 +188,14 @@ def hardshrink(self: Array, lambd: Array) -> Array:
 @activation(
     "aclnnSoftshrink",
     kit.FLOATS,
-    real_scalar("lambd"),
+    kit.ScalarInput("lambd"),
     casts_to=kit.FLOATS,
     checks=[kit.not_negative("lambd")],
 )
-def softshrink(self: Array, lambd: Array, into: Array | None) -> Array:
+def softshrink(self: Array, lambd: Array, into: Array | None, chip: kit.Chip) -> Array:
     """Moves towards zero by lambd, and no further than zero."""
+    if chip.has_register_kernels:
+        self = np.where(np.isnan(self), 0, self)  # arch35/softshrink.h
     return np.asarray(np.subtract(self, np.clip(self, -lambd, lambd), out=into))
 
 
@@ -187,8 +205,8 @@ _SHRINK_TYPES = kit.FLOATS - {DType.BF16}
 @activation(
     "aclnnShrink",
     _SHRINK_TYPES,
-    real_scalar("lambd"),
-    real_scalar("bias"),
+    kit.ScalarInput("lambd"),
+    kit.ScalarInput("bias"),
     casts_to=_SHRINK_TYPES,
     checks=[kit.not_negative("lambd"), kit.same_format("self", "out")],
     products=kit.SINCE_A2_AND_310P,

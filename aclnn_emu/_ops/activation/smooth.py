@@ -101,6 +101,7 @@ def log_sigmoid_forward(self: Array) -> tuple[Array, None]:
 )
 def elu(self: Array, alpha: Array, scale: Array, inputScale: Array) -> Array:
     """Exponential linear unit."""
+    alpha, scale, inputScale = np.array([alpha, scale, inputScale], np.float32)  # aclnn_elu.cpp
     # With such coefficients the vendor gives the curve's limit for every negative value.
     is_finite = np.isfinite(alpha) and np.isfinite(inputScale)
     negative = alpha * np.expm1(self * inputScale) if is_finite else -alpha
