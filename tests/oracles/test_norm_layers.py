@@ -1,6 +1,8 @@
+import numpy as np
 import torch
 import torch.nn.functional as F
 from support.differential import T, differential, oracle
+from support.library import int64s
 
 aten = torch.ops.aten
 ALL = [True, True, True]
@@ -196,3 +198,13 @@ test_other_modes = differential(
     ),
     oracle("aclnnLayerNormWithImplMode", layer_norm, (*LAYERS[0], 2), dtypes="FLOAT16"),
 )
+
+
+def test_a_flat_gradient_of_a_matrix_weight_is_not_written(acl):
+    x, statistic = acl.tensor(np.ones((1, 2, 2), "f4"))[0], acl.tensor(np.ones((1, 1, 1), "f4"))[0]
+    flat, address = acl.tensor(np.zeros(4, "f4"))
+    shape, mask = acl.aclCreateIntArray(int64s([2, 2]), 2), acl.aclCreateBoolArray(b"\0\0\1", 3)
+    inputs = x, x, shape, statistic, statistic, None, None, mask
+    assert acl.run("aclnnLayerNormBackward", *inputs, None, None, flat) == 0
+    assert not acl.download(address, 4, "f4").any()
+    assert acl.rules == ["operator.unspecified"]

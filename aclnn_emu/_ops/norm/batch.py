@@ -48,6 +48,13 @@ def _require_volume_format(input: TensorInfo, chip: kit.Chip) -> None:
         raise invalid(f"input has 5 dimensions and format {form}; allowed: {', '.join(allowed)}")
 
 
+def _require_image_format(input: TensorInfo, chip: kit.Chip, *allowed: str) -> None:
+    """With fewer dimensions, or over five, the vendor gives the kernel a format of its own."""
+    if input.rank == 4 and input.format_name not in allowed:
+        given = f"input has 4 dimensions and format {input.format_name}"
+        raise kit.refused(f"{given}; {chip.family} requires {' or '.join(allowed)}")
+
+
 def _spread(vector: Array | None, default: float, axes: Shape) -> Array:
     """Shaped to broadcast along the channels."""
     return np.expand_dims(
@@ -76,8 +83,26 @@ def _forward_axes(
     kit.require_same_shape(input, out)
     _require_volume_format(input, chip)
     axes = _other_axes(input, chip, weight, bias, runningMean, runningVar, *saved)
+    if chip.has_register_kernels:  # batch_norm_v3_tiling_arch35.cpp
+        _require_image_format(input, chip, "NCHW", "NHWC", "ND")
+    elif chip.has_buffer_kernels and training and input.format == kit.ND:  # as cards report
+        _require_image_format(input, chip, "NCHW")
     kit.require_result_dtype(out, input.dtype)
     return axes
+
+
+def _updates_in_place(
+    input: TensorInfo, training: bool, planning: kit.Planning, *vectors: TensorInfo | None
+) -> None:
+    """The running statistics, unless they are cast or laid out anew: aclnn_batch_norm.cpp."""
+    chip = planning.chip
+    if training and input.size and (chip.has_split_cores or input.rank < 5):
+        are_alike = all(each.dtype is input.dtype for each in vectors if each)
+        for each in vectors[:2]:
+            if each and (
+                each.dtype is kit.DType.FLOAT or (chip.has_register_kernels and are_alike)
+            ):
+                kit.note_copy_onto_itself(planning, each)
 
 
 @op(
@@ -94,7 +119,10 @@ def _forward_axes(
     Output("output", kit.FLOATS, alias="out"),
     Output("saveMean", kit.FLOATS, optional=True, broadcasts=True),
     Output("saveInvstd", kit.FLOATS, optional=True, broadcasts=True),
-    checks=[kit.provide("axes", _forward_axes)],
+    checks=[
+        kit.provide("axes", _forward_axes),
+        kit.given(_updates_in_place, "input", "training", "planning", *_RUNNING, "weight", "bias"),
+    ],
     may_alias=True,
 )
 def batch_norm(
@@ -167,6 +195,8 @@ def _stricter_on_950(
         kit.require_same_dtype(*alike)
     used = [each for each in saved if each and (training or each.shape != (0,))]
     _other_axes(input, chip, *used, wanted.of_weight, wanted.of_bias)
+    if any(wanted):  # batch_norm_grad_v3_tiling.cpp
+        _require_image_format(input, chip, "NCHW", "NHWC")
 
 
 def _gradients_fit(
@@ -184,6 +214,22 @@ def _gradients_fit(
             kit.require_result_shape(each, (channels,))
 
 
+def _fast_kernel_knows_format(input: TensorInfo, wanted: Wanted, chip: kit.Chip) -> None:
+    if chip.has_buffer_kernels and wanted.of_input and input.format == kit.ND:
+        _require_image_format(input, chip, "NCHW")  # batch_norm_grad_v3_base_tiling.cpp
+
+
+_GRADIENT_CHECKS: list[kit.Function] = [
+    kit.done_if_empty("gradOut", "input"),
+    _mask_length,
+    wanted_gradients("gradInput", "gradWeight", "gradBias"),
+    _data_agree,
+    kit.provide("axes", kit.given(_other_axes, "input", "chip", "weight", *_RUNNING)),
+    _stricter_on_950,
+    _gradients_fit,
+]
+
+
 @op(
     "aclnnFastBatchNormBackward",
     "aclnn_fast_batch_norm_backward.h",
@@ -197,15 +243,7 @@ def _gradients_fit(
     Output("gradInput", kit.FLOATS, optional=True),
     Output("gradWeight", kit.FLOATS, optional=True, any_shape=True),
     Output("gradBias", kit.FLOATS, optional=True, any_shape=True),
-    checks=[
-        kit.done_if_empty("gradOut", "input"),
-        _mask_length,
-        wanted_gradients("gradInput", "gradWeight", "gradBias"),
-        _data_agree,
-        kit.provide("axes", kit.given(_other_axes, "input", "chip", "weight", *_RUNNING)),
-        _stricter_on_950,
-        _gradients_fit,
-    ],
+    checks=[*_GRADIENT_CHECKS, _fast_kernel_knows_format],
     products="A2",
     may_alias=True,
     summary="aclnnBatchNormBackward. Both versions compute alike.",
@@ -248,6 +286,7 @@ batch_norm_backward.variant(
     "aclnnBatchNormBackward",
     header="aclnn_batch_norm_backward.h",
     fixed={"version": 0},
+    checks=_GRADIENT_CHECKS,
     products=kit.SINCE_910,
     summary="",
 )

@@ -19,6 +19,16 @@ def _vector(name: str, *, optional: bool = False, const: bool = True) -> Input:
     )
 
 
+def _standardized_axes(input: TensorInfo, mean: TensorInfo, chip: kit.Chip) -> Shape:
+    """The vendor checks axis 1, and then runs aclnnBatchNorm: aclnn_batch_norm_elemt.cpp."""
+    is_last = (input.rank, input.format_name) in ((4, "NHWC"), (5, "NDHWC"))
+    axis = input.rank - 1 if chip.has_register_kernels and is_last and input.size else 1
+    if axis != 1:
+        kit.require_shape(mean, per_channel(input))
+        kit.require_result_shape(mean, (input.shape[axis],))
+    return tuple(each for each in range(input.rank) if each != axis)
+
+
 @op(
     "aclnnBatchNormElemt",
     "aclnn_batch_norm_elemt.h",
@@ -35,7 +45,7 @@ def _vector(name: str, *, optional: bool = False, const: bool = True) -> Input:
         kit.same_shape("input", "out"),
         has_channels,
         kit.out_is_not_cast,
-        AXES,
+        kit.provide("axes", _standardized_axes),
     ],
     products=kit.SINCE_910,
     may_alias="input",
@@ -139,7 +149,12 @@ def _reduce_backward(
     Input("counter", kit.dtypes("FLOAT FLOAT16 INT32"), promotes=False, const=False),
     Output("gradInput", kit.FLOATS, shape="input"),
     promotion=kit.in_float,
-    checks=[kit.plain_format("gradOut", "input", "gradInput"), has_channels, AXES],
+    checks=[
+        kit.plain_format("gradOut", "input", "gradInput"),
+        has_channels,
+        kit.keeps_format("input", "gradInput"),  # batch_norm_elemt_backward.cpp
+        AXES,
+    ],
     products=kit.SINCE_910,
     may_alias="gradOut input",
 )

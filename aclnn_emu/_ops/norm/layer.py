@@ -56,14 +56,14 @@ def _statistics_fit(
     chip: kit.Chip,
 ) -> None:
     shape = statistics_shape(input.shape, len(normalizedShape))
-    for each in (mean, rstd):
-        if not each or not each.size:
-            continue  # an empty tensor stands for a statistic that is not wanted
-        if chip.has_register_kernels:
-            kit.require_shape(each, shape)
-        kit.require_result_shape(each, shape)
+    given = [each for each in (mean, rstd) if each]
     if chip.has_register_kernels:
-        kit.require_same_shape(mean, rstd)
+        for each in given:
+            kit.require_shape(each if each.size else None, shape)
+        kit.require_same_shape(given)
+    for each in given:
+        if each.size or input.size:
+            kit.require_result_shape(each, shape)
 
 
 _FORWARD_CHECKS: list[kit.Function] = [
@@ -146,6 +146,23 @@ def _gradients_fit(
             kit.require_shape(each, normalizedShape)
 
 
+def _written_gradients(
+    input: TensorInfo, normalizedShape: Shape, wanted: Wanted, planning: kit.Planning
+) -> Wanted:
+    """aclnn_layer_norm_backward.cpp ignores the failure of its last copies."""
+
+    def written(out: TensorInfo | None) -> TensorInfo | None:
+        if out and input.size and out.size > 1 and out.shape != normalizedShape:
+            message = (
+                f"{out.name} is {out}; a card writes it only with shape {list(normalizedShape)}"
+            )
+            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+            return None
+        return out
+
+    return Wanted(wanted.of_input, written(wanted.of_weight), written(wanted.of_bias))
+
+
 @op(
     "aclnnLayerNormBackward",
     "aclnn_layer_norm_backward.h",
@@ -166,6 +183,7 @@ def _gradients_fit(
         kit.given(require_float_or_like, "input", "weight"),
         _normalized_shape_fits,
         _gradients_fit,
+        kit.provide("wanted", _written_gradients),
     ],
     may_alias=True,
 )

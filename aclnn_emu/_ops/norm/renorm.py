@@ -54,7 +54,11 @@ def _not_fractal(table: TensorInfo, indices: TensorInfo) -> None:
     kit.Indices("indices"),
     kit.Real("maxNorm"),
     kit.Real("normType"),
-    checks=[_not_fractal, kit.done_if_empty("indices")],
+    checks=[
+        _not_fractal,
+        kit.done_if_empty("indices"),
+        kit.copies_onto_itself("table"),  # aclnn_embedding_renorm.cpp
+    ],
     products=kit.SINCE_910,
     widens=False,
 )

@@ -30,9 +30,18 @@ def rms_normalized(
     return out, rstds
 
 
+def _gamma_suits_kernel(x: TensorInfo, gamma: TensorInfo, chip: kit.Chip) -> None:
+    """As rms_norm_def.cpp and rms_norm_grad_def.cpp pair them."""
+    (require_float_or_like if chip.has_split_cores else kit.require_same_dtype)(x, gamma)
+
+
 def _rms_tiling(
     x: TensorInfo, gamma: TensorInfo, epsilon: float, yOut: TensorInfo, rstdOut: TensorInfo
 ) -> None:
+    if not (yOut.size or rstdOut.size):
+        raise kit.NothingToDo
+    if not x.size:  # rms_norm_tiling.cpp
+        raise kit.tiling_error(f"x is {x}; it can be empty only if both outputs are")
     if not gamma.rank or x.shape[-gamma.rank :] != gamma.shape:
         raise kit.tiling_error(f"gamma is {gamma}; its shape must end that of x, {x}")
     kit.require_result_shape(yOut, x.shape, kit.tiling_error)
@@ -55,8 +64,7 @@ def _rms_tiling(
     Output("rstdOut", {DType.FLOAT}, const=True, spare=True),
     checks=[
         kit.same_dtype("x", "yOut"),
-        kit.given(require_float_or_like, "x", "gamma"),
-        kit.done_if_empty("x"),
+        _gamma_suits_kernel,
         _rms_tiling,
     ],
     products=kit.SINCE_A2_AND_310P,
@@ -83,7 +91,7 @@ rms_norm.variant(
     "aclnnGemmaRmsNorm",
     header="aclnn_gemma_rms_norm.h",
     body=_gemma_rms_norm,
-    checks=[kit.same_dtype("x", "yOut"), _gamma_suits_product, kit.done_if_empty("x"), _rms_tiling],
+    checks=[kit.same_dtype("x", "yOut"), _gamma_suits_product, _rms_tiling],
     products=kit.SINCE_A2,
 )
 
@@ -92,6 +100,15 @@ def _one_rstd_a_row(x: TensorInfo, gamma: TensorInfo, rstd: TensorInfo) -> None:
     rows = math.prod(x.shape[: -gamma.rank])
     if rstd.size != rows:
         raise invalid(f"rstd is {rstd}; it must have {rows} elements, one for each row of x")
+
+
+def _rows_suit_gradient(x: TensorInfo, gamma: TensorInfo, rstd: TensorInfo, chip: kit.Chip) -> None:
+    """As in rms_norm_grad_tiling.cpp."""
+    rows = x.shape[: -gamma.rank]
+    if rstd.shape[: len(rows)] != rows[: rstd.rank]:
+        raise invalid(f"rstd is {rstd}; its shape must start as that of x does, {x}")
+    if gamma.size and not chip.has_register_kernels:
+        kit.require_not_empty(x)
 
 
 @op(
@@ -105,12 +122,13 @@ def _one_rstd_a_row(x: TensorInfo, gamma: TensorInfo, rstd: TensorInfo) -> None:
     Output("dgammaOut", {DType.FLOAT}, const=True),
     checks=[
         kit.same_dtype("dy", "x", "dxOut"),
-        kit.given(require_float_or_like, "x", "gamma"),
+        _gamma_suits_kernel,
         *kit.in_tiling(
             kit.same_shape("dy", "x", "dxOut"),
             kit.same_shape("gamma", "dgammaOut"),
             kit.given(require_rows, "x", "gamma"),
             _one_rstd_a_row,
+            _rows_suit_gradient,
         ),
     ],
     products=kit.SINCE_A2_AND_310P,
@@ -162,6 +180,7 @@ def _add_rms_tiling(
         kit.same_shape("x1", "x2", "yOut", "xOut"),
         kit.done_if_empty("x1", "gamma"),
         _add_rms_tiling,
+        *(kit.keeps_format("x1", each) for each in ("yOut", "rstdOut", "xOut")),  # add_rms_norm.cpp
     ],
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
