@@ -69,7 +69,7 @@ def cross_entropy(x, target, weight, reduction, ignored, smoothing, zloss_scale,
     return loss.flatten(), x.log_softmax(1), UNTOUCHED, UNTOUCHED
 
 
-def ctc_loss(alignment):
+def ctc_loss(alignment, zeroes=False):
     def function(log_probs, targets, times, lengths, blank, zero_infinity):
         batched = log_probs if log_probs.ndim == 3 else log_probs[:, None]
         losses, alphas = aten._ctc_loss(batched, targets.long(), times, lengths, blank)
@@ -77,7 +77,7 @@ def ctc_loss(alignment):
         for sample, (time, length) in enumerate(zip(times, lengths, strict=True)):
             # PyTorch leaves these uninitialised.
             alphas[sample, time:] = alphas[sample, :, 2 * length + 1 :] = -torch.inf
-        losses = losses.nan_to_num(posinf=0) if zero_infinity else losses
+        losses = losses.nan_to_num(posinf=0) if zero_infinity and zeroes else losses
         return losses.reshape(log_probs.shape[1:-1]), alphas
 
     return function
@@ -138,7 +138,7 @@ test_elementwise = differential(
     oracle(
         "aclnnBinaryCrossEntropy",
         aten.binary_cross_entropy,
-        *each_reduction([(unit(3, 4), unit(3, 4), T(4)), (*CERTAIN, None), (T(0), T(0), None)]),
+        *each_reduction([(unit(3, 4), unit(3, 4), T(3, 4)), (*CERTAIN, None), (T(0), T(0), None)]),
     ),
     oracle(
         "aclnnBinaryCrossEntropyBackward",
@@ -228,7 +228,13 @@ test_of_classes = differential(
 )
 
 test_other_modes = differential(
-    oracle("aclnnCtcLoss", ctc_loss(8), SEQUENCES[0], soc="A2"),
+    oracle("aclnnCtcLoss", ctc_loss(8, zeroes=True), *SEQUENCES[:2], soc="A2"),
+    oracle(
+        "aclnnBinaryCrossEntropy",
+        aten.binary_cross_entropy,
+        (unit(3, 4), unit(3, 4), T(4), 1),
+        soc="A2",
+    ),
     oracle(
         "aclnnL1Loss",
         lambda x, y, reduction: (x - y).abs().sum() if reduction else (x - y).abs(),

@@ -12,16 +12,24 @@ _SMALLEST_DIVISOR = 1e-12
 
 
 def _probability_operands(
-    self: TensorInfo, target: TensorInfo, weight: TensorInfo | None, reduction: int, out: TensorInfo
+    self: TensorInfo,
+    target: TensorInfo,
+    weight: TensorInfo | None,
+    reduction: int,
+    out: TensorInfo,
+    chip: kit.Chip,
 ) -> None:
     if weight:
         kit.require_same_dtype(self, target, weight, out)
     if self.size:
         if weight and kit.broadcast(weight.shape, self.shape) != self.shape:
             raise kit.refused(f"weight is {weight}; it must broadcast to self, {self}")
+        if chip.has_register_kernels:  # binary_cross_entropy_tiling_arch35.cpp
+            kit.require_result_shape(weight, self.shape)
         kit.require_result_shape(out, self.shape if reduction == NONE else (), invalid)
     elif reduction == NONE:
         raise kit.NothingToDo
+    kit.require_result_dtype(out, self.dtype)
 
 
 @op(

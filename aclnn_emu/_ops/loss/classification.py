@@ -8,15 +8,18 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid,
 from aclnn_emu._ops.loss.likelihood import Labels
 from aclnn_emu._ops.loss.reductions import MEAN, NONE, SUM, reduce_losses
 
+_TARGET = kit.Indices("target", {"950": kit.dtypes("INT32 INT64"), "*": {DType.INT64}})
 _REDUCTIONS = {"none": NONE, "mean": MEAN, "sum": SUM, None: MEAN}
 
 
 def _soft_label_shapes(
-    features: TensorInfo, labels: TensorInfo, loss: TensorInfo, backprop: TensorInfo
+    features: TensorInfo, labels: TensorInfo, loss: TensorInfo, backprop: TensorInfo, chip: kit.Chip
 ) -> None:
-    shape = kit.broadcast(features.shape, labels.shape)
-    if shape is None:
-        raise kit.refused(f"features is {features} and labels is {labels}; they must broadcast")
+    shape = features.shape  # that of the results, in softmax_cross_entropy_with_logits.cpp
+    if kit.broadcast(shape, labels.shape) != shape:
+        raise kit.refused(f"labels is {labels}; it must broadcast to features, {features}")
+    if chip.has_register_kernels:
+        kit.require_result_dtype(labels, features.dtype)
     kit.require_result_shape(loss, shape[:1])
     kit.require_result_shape(backprop, shape)
 
@@ -71,7 +74,7 @@ def _cross_entropy_tiling(
     "aclnnCrossEntropyLoss",
     "aclnn_cross_entropy_loss.h",
     Input("input", kit.FLOATS),
-    kit.Indices("target"),
+    _TARGET,
     Input("weightOptional", {DType.FLOAT}, alias="weight", optional=True, promotes=False),
     kit.Text("reductionOptional", alias="reduction", const=False),
     kit.Value("ignoreIndex"),
@@ -82,7 +85,10 @@ def _cross_entropy_tiling(
         Output(name, kit.FLOATS, const=True)
         for name in ("lossOut", "logProbOut", "zlossOut", "lseForZlossOut")
     ),
-    checks=[kit.same_dtype("input", "lossOut", "logProbOut"), _cross_entropy_tiling],
+    checks=[
+        kit.same_dtype("input", "lossOut", "logProbOut", "zlossOut", "lseForZlossOut"),
+        _cross_entropy_tiling,
+    ],
     products=kit.SINCE_A2,
     masks="weight",
     may_alias=True,
@@ -112,7 +118,7 @@ def cross_entropy_loss(
     "",
     Input("gradLoss", kit.FLOATS),
     Input("logProb", kit.FLOATS),
-    kit.Indices("target", {"950": kit.dtypes("INT32 INT64"), "*": {DType.INT64}}),
+    _TARGET,
     Input("weightOptional", {DType.FLOAT}, alias="weight", optional=True, promotes=False),
     Input("gradZlossOptional", kit.FLOATS, optional=True, promotes=False),
     Input("lseForZlossOptional", kit.FLOATS, optional=True, promotes=False),
@@ -122,7 +128,7 @@ def cross_entropy_loss(
     kit.Real("lseSquareScaleForZloss"),
     Output("out", kit.FLOATS, const=True),
     checks=[
-        kit.same_dtype("gradLoss", "logProb", "out"),
+        kit.same_dtype("gradLoss", "logProb", "gradZlossOptional", "lseForZlossOptional", "out"),
         kit.given(_cross_entropy_tiling, input="logProb", lossOut="gradLoss", logProbOut="out"),
     ],
     products=kit.SINCE_A2,
@@ -180,6 +186,8 @@ def _multilabel_shapes(
         kit.same_dtype("self", "out", "isTarget"),
         _multilabel_shapes,
         kit.done_if_empty("self"),
+        kit.keeps_format("self", "out"),  # multilabel_margin_loss.cpp
+        kit.keeps_format("self", "isTarget"),
     ],
     products=kit.SINCE_910,
 )

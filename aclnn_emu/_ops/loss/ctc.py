@@ -149,13 +149,14 @@ def ctc_loss(
     blank: int,
     zeroInfinity: bool,
     logAlpha: TensorInfo,
+    chip: kit.Chip,
 ) -> tuple[Array, Array]:
-    """The CTC loss of each sample, and the forward variables."""
+    """The CTC loss of each sample, and the forward variables. The 950 keeps an infinite loss."""
     logProbs = logProbs if logProbs.ndim == 3 else logProbs[:, None]
     lattice = _Lattice(logProbs, targets, times, lengths, blank)
     alphas = lattice.alphas()
     losses = -lattice.log_likelihoods(alphas)
-    if zeroInfinity:
+    if zeroInfinity and not chip.has_register_kernels:  # ctc_loss_v2_fp32.h ignores it
         losses[np.isinf(losses)] = 0
     padding = [(0, 0), (0, 0), (0, logAlpha.shape[2] - alphas.shape[2])]
     return losses, np.pad(alphas, padding, constant_values=-np.inf)

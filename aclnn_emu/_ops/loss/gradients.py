@@ -67,6 +67,18 @@ def _summed_to(shape: Shape, losses: Shape, terms: Callable[..., Array], *operan
     return block_sums(terms, axes, *whole).reshape(shape)
 
 
+def _keeps_format(self: TensorInfo, out: TensorInfo, losses: Shape) -> None:
+    if self.shape == losses:  # else it is broadcast, into ND: kl_div_loss_grad.cpp
+        kit.require_result_format(self, out)
+
+
+def _keeps_format_on_950(
+    target: TensorInfo, gradTarget: TensorInfo, losses: Shape, chip: kit.Chip
+) -> None:
+    if chip.has_register_kernels:  # kl_div_target_loss_grad.cpp
+        _keeps_format(target, gradTarget, losses)
+
+
 _DIVERGENCE = (*_OPERANDS, kit.Value("reduction"), kit.Bool("logTarget"))
 
 
@@ -78,6 +90,7 @@ _DIVERGENCE = (*_OPERANDS, kit.Value("reduction"), kit.Bool("logTarget"))
     checks=[
         kit.only_on(kit.USUAL_PRODUCTS, kit.NOT_ALLOWED),
         kit.provide("losses", _shape_of_losses),
+        _keeps_format,
     ],
     promotion=kit.in_float,
     products=kit.SINCE_A2,
@@ -112,6 +125,7 @@ def kl_div_backward(
         kit.same_shape("target", "gradTarget"),
         kit.plain_format("grad", "self", "target", "gradTarget"),
         kit.done_if_empty("self"),
+        _keeps_format_on_950,
     ],
     promotion=kit.in_float,
     products=kit.SINCE_A2,

@@ -120,6 +120,11 @@ def _backward_shapes(
     _require_one_element(totalWeight)
 
 
+def _keeps_format(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    if self.rank < 4 or chip.has_register_kernels:  # else it is reshaped: nll_loss_grad.cpp
+        kit.require_result_format(self, out)
+
+
 @op(
     "aclnnNLLLossBackward",
     "aclnn_nll_loss_backward.h",
@@ -131,7 +136,11 @@ def _backward_shapes(
     kit.Value("ignoreIndex"),
     Input("totalWeight", kit.FLOATS),
     Output("out", kit.FRACTIONAL, shape="self", casts=True),
-    checks=[kit.same_dtype("self", "grad", "weight", "totalWeight"), _backward_shapes],
+    checks=[
+        kit.same_dtype("self", "grad", "weight", "totalWeight"),
+        _backward_shapes,
+        _keeps_format,
+    ],
     products=kit.SINCE_910,
     masks="grad weight",
 )
@@ -162,6 +171,10 @@ nll_loss_backward.variant(
     Input("self", kit.FLOATS, ranks=[4]),
     Input("totalWeight", kit.FLOATS, const=False),
     header="aclnn_nll_loss2d_backward.h",
-    checks=[kit.same_dtype("self", "grad", "weight", "totalWeight", "out"), _backward_shapes],
+    checks=[
+        kit.same_dtype("self", "grad", "weight", "totalWeight", "out"),
+        _backward_shapes,
+        _keeps_format,
+    ],
     summary="The gradient of aclnnNLLLoss2d.",
 )

@@ -20,6 +20,14 @@ def _ordered_range(quantMin: int, quantMax: int) -> None:
         raise invalid(f"quantMin is {quantMin}; it cannot exceed quantMax, {quantMax}")
 
 
+def _keeps_format(
+    self: TensorInfo, out: TensorInfo, mask: TensorInfo, fakeQuantEnabled: float
+) -> None:
+    kit.require_result_format(self, out)  # fake_quant_affine_cachemask.cpp
+    if not fakeQuantEnabled < 1:
+        kit.require_result_format(self, mask)
+
+
 def _quantize(x: Array, scale: Array, zero: Array, low: int, high: int) -> tuple[Array, Array]:
     scaled, offset = x * (1 / scale), zero.astype(np.float32)
     level = np.rint(scaled + offset) if zero.dtype.kind == "f" else np.rint(scaled) + offset
@@ -35,7 +43,7 @@ def _quantize(x: Array, scale: Array, zero: Array, low: int, high: int) -> tuple
     Input("zeroPoint", kit.dtypes("INT32"), promotes=False),
     kit.Real("fakeQuantEnabled", "float"),
     *_RANGE_AND_OUTPUTS,
-    checks=[single_element("scale", "zeroPoint", refusal=invalid), _ordered_range],
+    checks=[single_element("scale", "zeroPoint", refusal=invalid), _ordered_range, _keeps_format],
     may_alias=True,
     products=kit.A2_AND_A3,
 )
@@ -53,6 +61,11 @@ def per_tensor(
     return _quantize(self, scale.reshape(()), zeroPoint.reshape(()), quantMin, quantMax)
 
 
+def _zero_suits_kernel(zeroPoint: TensorInfo, promoted: kit.DType, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and zeroPoint.dtype in _TYPES:  # its arch35 tiling
+        kit.require_result_dtype(zeroPoint, promoted)
+
+
 def _channels(self: TensorInfo, axis: int) -> tuple[int]:
     return ((self.shape or (1,))[axis],)
 
@@ -65,7 +78,8 @@ def _channels(self: TensorInfo, axis: int) -> tuple[int]:
     Input("zeroPoint", _TYPES | kit.dtypes("INT32"), shape=_channels, promotes=False),
     kit.Axis("axis"),
     *_RANGE_AND_OUTPUTS,
-    checks=[_ordered_range],
+    checks=[_ordered_range, _zero_suits_kernel, _keeps_format],
+    fixed={"fakeQuantEnabled": 1},
     may_alias=True,
     products=kit.A2_AND_A3,
 )

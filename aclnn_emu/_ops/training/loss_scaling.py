@@ -3,7 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Input, Output, op
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 from aclnn_emu._ops.tensor_lists import one_dtype, short_enough, single_element
 
 _FLOAT = kit.dtypes("FLOAT")
@@ -13,6 +13,12 @@ _INT32 = kit.dtypes("INT32")
 def _interval_in_range(growthInterval: int) -> None:
     if not 1 <= growthInterval < 2**31:
         raise kit.tiling_error(f"growthInterval is {growthInterval}; allowed: 1 to {2**31 - 1}")
+
+
+def _are_flat(*tensors: TensorInfo) -> None:
+    for each in tensors:
+        if each.rank > 1:  # amp_update_scale_tiling.cpp
+            raise kit.tiling_error(f"{each.name} is {each}; it must have shape [] or [1]")
 
 
 @op(
@@ -30,6 +36,7 @@ def _interval_in_range(growthInterval: int) -> None:
         kit.same_dtype("currentScale", "foundInf", "updatedScale"),
         single_element("currentScale", "growthTracker", "foundInf"),
         single_element("updatedScale", "updatedGrowthTracker"),
+        kit.given(_are_flat, "currentScale", "growthTracker", "foundInf"),
         _interval_in_range,
     ],
     may_alias=True,

@@ -38,6 +38,11 @@ def _absent_if_empty(*names: str) -> kit.Step:
     return kit.provide(names, kit.given(present, *names))
 
 
+def _copies_flat_tensors(params: Tensors, planning: kit.Planning) -> None:
+    """The last copies start from flat views, so others fail unnoticed: aclnn_fused_sgd.cpp."""
+    kit.note_copy_onto_itself(planning, [x for x in params if x.rank == 1 or x.size == 1])
+
+
 def _unscaled(gradients: Arrays, scale: Array | None) -> Arrays:
     if scale is None:
         return gradients
@@ -76,6 +81,7 @@ def _momentum_agrees(
         _momentum_agrees,
         *_parallel("grads", "buffers"),
         same_shapes("params", "grads", "buffers"),
+        _copies_flat_tensors,
     ],
     products=kit.SINCE_A2,
 )
@@ -156,6 +162,7 @@ def _one_count_each(stateSteps: Tensors, planning: kit.Planning) -> None:
         kit.provide("used_maxima", _maxima_if_amsgrad),
         same_shapes("params", "used_maxima", refusal=kit.refused),
         _one_count_each,
+        _copies_flat_tensors,
     ],
     products=kit.SINCE_A2,
 )
@@ -198,6 +205,15 @@ def _maximum_if_amsgrad(amsgrad: bool, maximum: TensorInfo | None) -> None:
         raise kit.missing("maxGradNormOptionalRef")
 
 
+def _copies_uncast_tensors(
+    grad: TensorInfo, planning: kit.Planning, *states: TensorInfo | None
+) -> None:
+    """Mixed dtypes are cast to FLOAT and back: aclnn_apply_adam_w_v2.cpp."""
+    given = [each for each in states if each]
+    kept = grad.dtype if all(each.dtype is grad.dtype for each in given) else kit.DType.FLOAT
+    kit.note_copy_onto_itself(planning, [each for each in given if each.dtype is kept])
+
+
 @op(
     "aclnnApplyAdamWV2",
     "aclnn_apply_adam_w_v2.h",
@@ -211,7 +227,11 @@ def _maximum_if_amsgrad(amsgrad: bool, maximum: TensorInfo | None) -> None:
     kit.Bool("amsgrad"),
     kit.Bool("maximize"),
     promotion=kit.in_float,
-    checks=[_maximum_if_amsgrad, single_element("step", refusal=invalid)],
+    checks=[
+        _maximum_if_amsgrad,
+        single_element("step", refusal=invalid),
+        kit.given(_copies_uncast_tensors, "grad", "planning", "varRef", "mRef", "vRef", "maximum"),
+    ],
     products=kit.SINCE_A2,
 )
 def _adamw_of_one(
