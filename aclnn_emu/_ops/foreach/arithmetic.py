@@ -75,10 +75,9 @@ _pairs("MinimumList", "The smaller of x1 and x2, for each pair.", np.minimum, WI
 _sum = functools.partial(_pairs, summary="x1 + alpha * x2, for each pair.", function=add)
 _sum(
     "AddList",
-    allowed=_SMALL_BEFORE_950,
+    allowed=WITH_INT32,  # aclnn_foreach_add_list.cpp; the page and the kernel have more
     factor=in_tensor("alpha", wide=True),
     strict=True,
-    saturates=True,
 )
 _sum("AddListV2", allowed=_WITH_SMALL, factor=narrowed("alpha"), saturates=True)
 _pairs("AddListInplace", "x1 + alpha * x2, in place.", add, WITH_INT32, in_tensor("alpha"))

@@ -43,11 +43,16 @@ def _or_widest(x: Tensors, allowed: frozenset[DType]) -> frozenset[DType]:
 
 
 def in_tensor(name: str = "scalar", *, float_on_950: bool = False, wide: bool = False) -> Factor:
-    """With `float_on_950`, FLOAT16 tensors take a FLOAT there; with `wide`, 64 bits will do."""
+    """With `float_on_950`, FLOAT16 tensors take a FLOAT there.
+
+    With `wide`, 64 bits pass the vendor's own checks, and then find no kernel.
+    """
 
     def check(x: Tensors, factor: TensorInfo, chip: kit.Chip) -> None:
         allowed = _kernel_types(x, chip, float_on_950)
         _require(name, factor.dtype, x, _or_widest(x, allowed) if wide else allowed)
+        if factor.dtype not in allowed:
+            kit.require_result_dtype(factor, min(allowed))
 
     allowed = _ANY_WIDTH if wide else kit.dtypes("FLOAT FLOAT16 INT32")
     parameter = Input(name, allowed, alias="factor", promotes=False)

@@ -57,8 +57,30 @@ def room_in_out(refusal: Refusal) -> kit.Function:
     return check
 
 
-def _small_as_float(x: Tensors, promoted: DType) -> DType:
-    return DType.FLOAT if x[0].dtype in SMALL_INTEGERS else promoted
+def copies_views_back(out: Tensors, planning: kit.Planning) -> None:
+    """As foreach_contiguous_helper.h does with each whose storage has another shape."""
+    kit.note_copy_onto_itself(planning, [each for each in out if each.storage_shape != each.shape])
+
+
+def _one_format(x: Tensors, out: Tensors) -> None:
+    for pair in zip(x, out, strict=True):
+        kit.require_same_format(*pair)
+
+
+# What single files of the vendor's add, such as aclnn_foreach_sub_scalar_v2.cpp.
+_OWN_CHECKS: dict[str, list[kit.Function]] = {
+    "AddListV2": [copies_views_back],
+    "DivScalarV2": [copies_views_back],
+    "SubScalarV2": [_one_format],
+}
+
+
+def _small_as_float(x: Tensors, promoted: DType, chip: kit.Chip) -> DType:
+    if x[0].dtype not in SMALL_INTEGERS:
+        return promoted
+    if chip.has_register_kernels:  # foreach_add_list_def.cpp, foreach_sub_list_def.cpp
+        raise kit.refused(f"{x[0].name} has dtype {x[0].dtype}, for which the 950 has no kernel")
+    return DType.FLOAT
 
 
 def _mapped(function: Callable[..., Array], names: list[str], saturates: bool) -> kit.Step:
@@ -96,6 +118,7 @@ def foreach(
     """
     first, *others = lists.split()
     is_in_place = name.endswith("Inplace")
+    last_checks = [copies_views_back] if strict else _OWN_CHECKS.get(name, [])
     strict |= name.endswith("V2")
     parameters: list[kit.Parameter] = [
         (kit.InOutList if is_in_place else kit.InputList)(first, allowed, alias="x", const=True),
@@ -122,7 +145,7 @@ def foreach(
         checks.append(room_in_out(tiling))
     if factor:
         checks += factor.checks(tiling)
-    checks.append(short_enough("x", tiling))
+    checks += [short_enough("x", tiling), *last_checks]
     if saturates:
         checks.append(kit.provide("promoted", _small_as_float))
     op(

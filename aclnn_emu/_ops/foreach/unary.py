@@ -6,6 +6,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.foreach.table import (
     WITH_INT32,
     alike,
+    copies_views_back,
     first_dtype,
     foreach,
     room_in_out,
@@ -89,6 +90,7 @@ def _copyable(x: Tensors, out: Tensors) -> None:
         kit.plain_format("x", "out"),
         room_in_out(kit.refused),
         short_enough("x", kit.refused),
+        copies_views_back,
     ],
     widens=False,
     may_alias=True,

@@ -201,11 +201,23 @@ def fixed_lengths(batchSizes: TensorInfo | None) -> None:
         raise invalid("batchSizes must be null: the vendor's GRU has no packed sequences")
 
 
+def _suits_lstm(
+    hx: Tensors, batchSizes: TensorInfo | None, chip: kit.Chip, *others: Tensors
+) -> None:
+    """As in aclnn_lstm.cpp, which reads hx of packed sequences without looking."""
+    if batchSizes and not hx:
+        raise invalid("batchSizes is given, so a card requires both tensors of hx")
+    if chip.has_register_kernels and not batchSizes:
+        kit.require_plain_format(hx, *others)
+
+
 _declare(
     "LSTM",
     LSTM,
     kit.InputList("hx", TYPES, optional=True),
     "bidirectional",
+    kit.given(_suits_lstm, "hx", "batchSizes", "chip", "input", "params", "output", *LSTM.finals),
+    kit.has_kernel(kit.SINCE_A2),  # dynamic_rnn.cpp; the page lists more
     masks="input",
     summary="Long short-term memory; in training it also gives the gates of each step.",
 )
