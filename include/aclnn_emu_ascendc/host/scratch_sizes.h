@@ -1,0 +1,26 @@
+/* How much scratch space the library's functions need. Here they use none, but tilings divide by
+ * these sizes and kernels allocate them, so each answers with room for a repeat or for its input. */
+#pragma once
+
+#include "../../aclnn_emu_graph/tensor.h"
+
+namespace AscendC {
+
+#define ACLNN_EMU_SCRATCH_SIZE(Name) \
+    inline void Get##Name##MaxMinTmpSize(const ge::Shape &shape, uint32_t typeSize, bool, \
+                                         uint32_t &most, uint32_t &least) \
+    { \
+        least = 256; \
+        most = std::max<int64_t>(least, shape.GetShapeSize() * typeSize); \
+    }
+ACLNN_EMU_SCRATCH_SIZE(Sigmoid) ACLNN_EMU_SCRATCH_SIZE(Sign) ACLNN_EMU_SCRATCH_SIZE(Log)
+ACLNN_EMU_SCRATCH_SIZE(Log2) ACLNN_EMU_SCRATCH_SIZE(Log10) ACLNN_EMU_SCRATCH_SIZE(Erf)
+ACLNN_EMU_SCRATCH_SIZE(Erfc) ACLNN_EMU_SCRATCH_SIZE(Lgamma) ACLNN_EMU_SCRATCH_SIZE(Floor)
+ACLNN_EMU_SCRATCH_SIZE(Ceil) ACLNN_EMU_SCRATCH_SIZE(Round) ACLNN_EMU_SCRATCH_SIZE(Trunc)
+ACLNN_EMU_SCRATCH_SIZE(Frac) ACLNN_EMU_SCRATCH_SIZE(Fmod) ACLNN_EMU_SCRATCH_SIZE(Sin)
+ACLNN_EMU_SCRATCH_SIZE(Cos) ACLNN_EMU_SCRATCH_SIZE(Tan) ACLNN_EMU_SCRATCH_SIZE(Asin)
+ACLNN_EMU_SCRATCH_SIZE(Acos) ACLNN_EMU_SCRATCH_SIZE(Atan) ACLNN_EMU_SCRATCH_SIZE(Sinh)
+ACLNN_EMU_SCRATCH_SIZE(Cosh) ACLNN_EMU_SCRATCH_SIZE(Tanh) ACLNN_EMU_SCRATCH_SIZE(Asinh)
+ACLNN_EMU_SCRATCH_SIZE(Acosh) ACLNN_EMU_SCRATCH_SIZE(Atanh)
+
+}  // namespace AscendC
