@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-NATIVE := $(shell find csrc/shim csrc/kernels csrc/toolkit -type f ! -name '*.pyc')
+NATIVE := $(shell find csrc/shim csrc/kernels csrc/toolkit csrc/ascendc -type f ! -name '*.pyc')
 SAMPLES := $(sort $(wildcard samples/*.c samples/*.cpp))
 
 .PHONY: sample test test-all test-torch lint bench docs snapshots mutants clean

@@ -1,10 +1,14 @@
-"""Builds the two native modules and packs the files that a toolkit root is made from."""
+"""Builds the native modules and packs the files that a toolkit root is made from."""
 
 import shutil
+import sys
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_py import build_py
+
+# It needs Linux's timers and fibres.
+_ENGINE = ["csrc/ascendc/build.py:ffi"] if sys.platform == "linux" else []
 
 
 class BuildWithToolkitSources(build_py):
@@ -12,7 +16,7 @@ class BuildWithToolkitSources(build_py):
         super().run()
         if not self.editable_mode:
             packed = Path(self.build_lib, "aclnn_emu", "_toolkit", "sources")
-            for folder in ("include", "csrc/toolkit", "samples/mistakes"):
+            for folder in ("include", "csrc/toolkit", "csrc/ascendc/host", "samples/mistakes"):
                 shutil.copytree(folder, packed / folder, dirs_exist_ok=True)
 
 
@@ -22,7 +26,7 @@ def _files(*patterns: str) -> list[str]:
 
 setup(
     cmdclass={"build_py": BuildWithToolkitSources},
-    cffi_modules=["csrc/kernels/build.py:ffi"],
+    cffi_modules=["csrc/kernels/build.py:ffi", *_ENGINE],
     ext_modules=[
         Extension(
             "aclnn_emu._base.shim",

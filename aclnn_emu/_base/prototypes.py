@@ -14,7 +14,7 @@ from aclnn_emu._base.status import Status
 UNEXPORTED_HEADER = "acl/rt/embedded.h"
 _GRAPH_PREFIX = "aclnn_emu_private_"
 # One of these begins the declaration of each exported function. A header with one must be C.
-_EXPORTS = r"(?m)^(?:ACL_FUNC_VISIBILITY|ACLNN_API|ACLNN_EMU_GRAPH_CALL) "
+_EXPORTS = r"(?m)^(?:ACL_FUNC_VISIBILITY|ACLNN_API|ACLNN_EMU_(?:GRAPH|PRIVATE)_CALL) "
 PARSED_HEADERS = "share/aclnn-emu/headers.json"  # in a root
 
 
@@ -81,7 +81,7 @@ def runtime_prototypes() -> list[Prototype]:
 
 
 def graph_prototypes() -> list[Prototype]:
-    """The private functions behind the `ge::` classes, each named after the one that it serves."""
+    """The private functions behind `ge::` and `<<<>>>`, each named after what it serves."""
     return [
         each._replace(name=each.name.removeprefix(_GRAPH_PREFIX), prefix=_GRAPH_PREFIX)
         for each in _prototypes()

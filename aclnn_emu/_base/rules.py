@@ -69,7 +69,7 @@ OPERATOR_UNSPECIFIED = _rule(
 OPERATOR_FAILED = _rule(
     "operator.failed",
     _ERROR,
-    "has an operator of its own that raised an exception, or returned the wrong shape",
+    "has an operator of its own that does not build, crashes, raises or returns the wrong shape",
     "correct the operator at that line, or the shapes that it declares",
 )
 HOST_ACCESS = _rule(
@@ -187,6 +187,105 @@ INDEX_DUPLICATE = _rule(
     _WARNING,
     "wrote different values to one place, in an order that hardware does not fix",
     "remove the duplicates, accumulate, or turn on ACL_OPT_DETERMINISTIC",
+)
+KERNEL_GM_OVERRUN = _rule(
+    "kernel.gm-overrun",
+    _ERROR,
+    "has a kernel that writes outside an allocation, rounded up to 32 bytes",
+    "shorten the last core's share or the last tile, and write a tail with DataCopyPad",
+)
+KERNEL_GM_OVERREAD = _rule(
+    "kernel.gm-overread",
+    _WARNING,
+    "has a kernel that reads outside an allocation, rounded up to 32 bytes",
+    "shorten the last core's share or the last tile, and read a tail with DataCopyPad",
+)
+KERNEL_UB_OUT_OF_RANGE = _rule(
+    "kernel.ub-out-of-range",
+    _ERROR,
+    "has a kernel that touches bytes beyond the unified buffer",
+    "use smaller tiles, and check the call's count, offset and strides",
+)
+KERNEL_UB_EXHAUSTED = _rule(
+    "kernel.ub-exhausted",
+    _WARNING,
+    "has a kernel that sets up more buffers than the unified buffer holds",
+    "use smaller tiles; a queue takes its length once for each of its buffers",
+)
+KERNEL_MISALIGNED = _rule(
+    "kernel.misaligned",
+    _ERROR,
+    "has a kernel that gives a vector call or a copy an operand that is not aligned",
+    "start operands at a multiple of 32 bytes; an index counts elements",
+)
+KERNEL_BUFFER_OVERRUN = _rule(
+    "kernel.buffer-overrun",
+    _WARNING,
+    "has a kernel that writes past one buffer, into the next",
+    "InitBuffer counts bytes, while indices and vector calls count elements",
+)
+KERNEL_BUFFER_OVERREAD = _rule(
+    "kernel.buffer-overread",
+    _NOTE,
+    "has a kernel that reads past one buffer, into the next",
+    "InitBuffer counts bytes, while indices and vector calls count elements",
+)
+KERNEL_NO_BUFFER = _rule(
+    "kernel.no-buffer",
+    _ERROR,
+    "has a kernel that takes a tensor from a queue that has none to give, or uses one without "
+    "InitBuffer",
+    "call InitBuffer first, and then AllocTensor, EnQue, DeQue and FreeTensor for each tile",
+)
+KERNEL_QUEUE_MISUSE = _rule(
+    "kernel.queue-misuse",
+    _WARNING,
+    "has a kernel that uses a freed tensor, gives a queue another's tensor, or exceeds a "
+    "queue's depth",
+    "free each tensor once, after its last use, to the queue that it came from",
+)
+KERNEL_TENSOR_LEAK = _rule(
+    "kernel.tensor-leak",
+    _NOTE,
+    "has a kernel that ends with a tensor that it has not freed",
+    "call FreeTensor after the tensor's last use",
+)
+KERNEL_UNWRITTEN_OUTPUT = _rule(
+    "kernel.unwritten-output",
+    _WARNING,
+    "has a kernel that leaves bytes of an output that nothing has ever written",
+    "have tiling cover the elements that remain after dividing among cores and tiles",
+)
+KERNEL_RACE = _rule(
+    "kernel.race",
+    _WARNING,
+    "has a kernel that writes different values to the same bytes from two blocks, with nothing "
+    "to order them",
+    "give each block its own bytes, or use SetAtomicAdd, or put SyncAll between the writes",
+)
+KERNEL_DROPPED_TAIL = _rule(
+    "kernel.dropped-tail",
+    _WARNING,
+    "has a kernel that gives DataCopy or Compare a count that the call rounds down",
+    "round the count up, or copy with DataCopyPad, which counts bytes",
+)
+KERNEL_BARRIER = _rule(
+    "kernel.barrier",
+    _ERROR,
+    "has a kernel that waits in SyncAll for blocks that never arrive",
+    "have every block reach SyncAll, and launch no more blocks than there are cores",
+)
+KERNEL_CRASH = _rule(
+    "kernel.crash",
+    _ERROR,
+    "has a kernel that crashes, traps or fails an assertion",
+    "correct the kernel at that line; gdb stops there",
+)
+KERNEL_TIMEOUT = _rule(
+    "kernel.timeout",
+    _ERROR,
+    "has a kernel that does not end in time",
+    "check the loop's condition; if the kernel is only slow, raise --kernel-seconds",
 )
 PRECISION_OVERFLOW = _rule(
     "precision.overflow",

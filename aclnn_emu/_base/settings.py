@@ -136,10 +136,10 @@ def _path(text: str) -> str | None:
     return os.path.abspath(os.path.expanduser(text)) if text else None
 
 
-def _python_files(text: str) -> tuple[str, ...]:
+def _operator_paths(text: str) -> tuple[str, ...]:
     paths = tuple(filter(None, (_path(each.strip()) for each in text.split(","))))
-    if absent := [path for path in paths if not os.path.isfile(path)]:
-        raise ValueError(f"there is no file {absent[0]}")
+    if absent := [path for path in paths if not os.path.exists(path)]:
+        raise ValueError(f"there is no file or folder {absent[0]}")
     return paths
 
 
@@ -212,10 +212,17 @@ class Settings:
         "needed",
     )
     ops = Setting(
-        "Python files that declare your own operators",
+        "your own operators: project folders, JSON definitions or Python files",
         "FILES",
         "paths, with commas between them",
-        _python_files,
+        _operator_paths,
+    )
+    kernel_seconds = Setting(
+        "the processor time after which an Ascend C kernel is stopped",
+        "N",
+        "1 to 1000000",
+        lambda text: _integer(text, 1, 1_000_000),
+        "30",
     )
     threads = Setting("kernel threads, by default the usable cores", "N", "1 to 1024", _threads)
 
@@ -250,6 +257,8 @@ VERDICT_VARIABLE = "_ACLNN_EMU_VERDICT"
 SUPPRESSION_LOG_VARIABLE = "_ACLNN_EMU_SUPPRESSION_LOG"
 # A file to which each call appends a line. Private.
 CALL_LOG_VARIABLE = "_ACLNN_EMU_CALL_LOG"
+# The -I and -D of `run`, for the builds of operator projects. Private.
+PROJECT_FLAGS_VARIABLE = "_ACLNN_EMU_PROJECT_FLAGS"
 
 
 def user_operator_files(variables: Mapping[str, str] = os.environ) -> tuple[str, ...]:

@@ -12,3 +12,4 @@ LIBRARY_SOURCES = _TOP / "csrc" / "toolkit"
 # Copied into the root as they are, but for @ROOT@ and "@IMPORT_PATHS@".
 ROOT_FILES = PACKAGE / "_toolkit" / "root_files"
 MISTAKES = _TOP / "samples" / "mistakes"
+OP_HOST_SOURCES = _TOP / "csrc" / "ascendc" / "host"

@@ -17,7 +17,7 @@ from aclnn_emu._runtime.calls import Call
 def _find(name: str, module: str) -> Operator:
     """`module`, or the user's file, is where it was when the toolkit root was laid out."""
     if module.startswith("/"):
-        from aclnn_emu._nn.user_operators import user_operators
+        from aclnn_emu._ops.user import user_operators
 
         return user_operators([module])[name]
     try:

@@ -26,7 +26,8 @@ _SYSTEM_MODULE = re.compile(
     r"(lib(c|m|pthread|gcc_s|gomp|stdc\+\+|c\+\+|[atl]san|ubsan)(-[\d.]+)?|libclang_rt.*|ld-.*)\.so"
 )
 _SYSTEM_SOURCE = re.compile(
-    r"/include/(c\+\+|([^/]+/)?bits)/|/libsanitizer/|/compiler-rt/|/aclnn_emu_graph/"
+    r"/include/(c\+\+|([^/]+/)?bits)/|/libsanitizer/|/compiler-rt/|/aclnn_emu_(graph|ascendc)/"
+    r"|/csrc/ascendc/"
 )
 _SYSTEM_FUNCTION = re.compile(r"_start$|std::|ge::|__(asan|sanitizer|interceptor|interception)")
 _PYTHON_LIBRARY = re.compile(

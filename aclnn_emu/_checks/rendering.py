@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 
-from aclnn_emu._base.rules import INTERNAL, Severity
+from aclnn_emu._base.rules import INTERNAL, OPERATOR_FAILED, Severity
 from aclnn_emu._checks.records import Frame, Record, is_installed, location_of
 
 _STDERR = 2
@@ -70,8 +70,8 @@ def render(record: Record, colour: bool = False) -> str:
             f"\x1b[1m{message}\x1b[0m",
         )
     lines = [record["detail"]] if record["detail"] else []
-    if record["rule"] == INTERNAL.id:
-        lines = record["detail"].splitlines()  # a traceback
+    if record["rule"] in (INTERNAL.id, OPERATOR_FAILED.id):
+        lines = record["detail"].splitlines()  # a traceback, or what a compiler said
     width = max((len(step["api"]) for step in record["history"]), default=0)
     for step in record["history"]:
         first, *callers = [_place(frame) for frame in _shown(step["frames"])] or [""]

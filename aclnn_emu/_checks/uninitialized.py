@@ -14,6 +14,7 @@ from aclnn_emu._checks.written_bytes import WrittenBytes
 from aclnn_emu._nn.launch import Array, Launch
 from aclnn_emu._nn.plans import Operand, Use
 from aclnn_emu._runtime.blocks import (
+    OWED,
     READ,
     SCRATCH,
     WRITE,
@@ -54,7 +55,7 @@ class UninitializedChecker(Checker):
     is reported only if its unwritten elements change the result.
     """
 
-    rules = (rules.UNINITIALIZED,)
+    rules = (rules.UNINITIALIZED, rules.KERNEL_UNWRITTEN_OUTPUT)
 
     def on_allocated(self, block: Block) -> None:
         if block.kind in _TRACKED:
@@ -177,6 +178,9 @@ class UninitializedChecker(Checker):
 
     def _report(self, origin: Origin, access: Access, gap: tuple[int, int]) -> None:
         block = access.block
+        if access.mode == OWED:
+            self._report_owed(origin, access, gap)
+            return
         history = [Party("read", origin, f"argument {access.name}"), *block.history()]
         place, reason, fix = f"{gap[0]}..{gap[1]} of {block}", "nothing wrote", ""
         if chunk := _chunk_of(access):
@@ -194,6 +198,14 @@ class UninitializedChecker(Checker):
         message = f"{origin.api} reads bytes {place}, which {reason}"
         self.machine.report(Finding(rules.UNINITIALIZED, message, history, str(access), fix))
         self._mark(access)  # once is enough
+
+    def _report_owed(self, origin: Origin, access: Access, gap: tuple[int, int]) -> None:
+        message = (
+            f"{origin.api}: the kernel leaves part of {access.name} unwritten, beginning with "
+            f"bytes {gap[0]}..{gap[1]} of {access.block}"
+        )
+        history = [Party("launched", origin), *access.block.history()]
+        self.machine.report(Finding(rules.KERNEL_UNWRITTEN_OUTPUT, message, history))
 
     def _has_queued_writer(self, timeline: Timeline, reads: list[Access]) -> bool:
         return any(

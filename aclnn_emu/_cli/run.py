@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -15,10 +16,12 @@ from aclnn_emu._base.problems import ToolkitError
 from aclnn_emu._base.settings import (
     ALL_SETTINGS,
     CALL_LOG_VARIABLE,
+    PROJECT_FLAGS_VARIABLE,
     SUPPRESSION_LOG_VARIABLE,
     VERDICT_VARIABLE,
     SettingError,
     Settings,
+    user_operator_files,
 )
 from aclnn_emu._checks.exit_status import ExitStatus
 from aclnn_emu._checks.report_file import ReportFile
@@ -44,6 +47,8 @@ def run(options: Namespace) -> int:
         )
     if not options.fault_sweep and (options.sweep_only, options.sweep_jobs) != (None, None):
         raise SettingError("--sweep-only and --sweep-jobs need --fault-sweep")
+    if options.I or options.D:
+        os.environ[PROJECT_FLAGS_VARIABLE] = shlex.join(_compiler_flags(options))
     root = toolkit_root()
     if settings.fault:
         from aclnn_emu._toolkit.functions import check_faults
@@ -128,6 +133,11 @@ def _setting_variables(options: Namespace) -> dict[str, str]:
     return variables
 
 
+def _compiler_flags(options: Namespace) -> list[str]:
+    folders = [f"-I{os.path.abspath(folder)}" for folder in options.I]
+    return folders + [f"-D{macro}" for macro in options.D]
+
+
 def _command(root: Path, options: Namespace) -> list[str]:
     targets: list[str] = options.targets
     if targets and is_source(targets[0]):
@@ -142,8 +152,7 @@ def _command(root: Path, options: Namespace) -> list[str]:
         for folder in map(os.path.abspath, options.L):
             libraries += [f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", folder]
         libraries += [f"-l{name}" for name in options.l]
-        flags = [f"-I{os.path.abspath(folder)}" for folder in options.I]
-        flags += [f"-D{macro}" for macro in options.D]
+        flags = _compiler_flags(options)
         program, said = build(
             root, sources, sanitize=options.sanitize, flags=flags, libraries=libraries
         )
@@ -151,7 +160,8 @@ def _command(root: Path, options: Namespace) -> list[str]:
         return [str(program), *options.arguments]
     if options.sanitize:
         raise SettingError("--sanitize needs source files, since it changes how they are built")
-    if options.I or options.D or options.L or options.l:
+    has_project = any(map(os.path.isdir, user_operator_files()))
+    if ((options.I or options.D) and not has_project) or options.L or options.l:
         raise SettingError("-I, -D, -L and -l need source files, since they are the compiler's")
     name, *arguments = targets + options.arguments
     if name.lower().endswith(".py") and os.path.isfile(name):

@@ -46,6 +46,8 @@ _ADVICE: dict[int, str] = {
     Status.RUNTIME_ERROR: "An operator's launch failed in the runtime. Check that the thread has "
     "a device, and that the stream belongs to it.",
     Status.INNER: "An executor is unknown, or cannot be made repeatable. Call phase 1 again.",
+    Status.INNER_FIND_KERNEL_ERROR: "An operator of your own has no kernel for this product, or "
+    "its kernel does not compile. The finding says which.",
     Status.INNER_NULLPTR: "An inner step of an operator refused: the product has no such kernel, "
     "or a shape breaks the kernel's limits. Check the shapes, the axes and --soc.",
 }

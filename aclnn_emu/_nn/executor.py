@@ -88,6 +88,7 @@ def prepare(call: Call, operator: Operator, arguments: Sequence[Any]) -> Executo
         machine.pytorch_random,
         machine.options.get(DETERMINISTIC, 0) > 0,
         context is not None and context.options.get(DETERMINISTIC, 0) > 0,
+        machine.product.soc,
     )
     plan = _plan(operator, modes, *decoded)
     if plan.redescribed:
@@ -106,7 +107,7 @@ def launch(
     """Phase 2. Whatever its outcome, it consumes an executor that is not repeatable."""
     handles = call.machine.handles
     executor = handles.get(handle, Executor, "executor")
-    if executor.operator is not operator:
+    if executor.operator.launched_by != operator.name:
         message = f"{call.api}: {executor} was made for {executor.operator.name}"
         detail = "that operator runs, as it usually does on hardware"
         history = [Party("called", call), *executor.history()]
@@ -124,6 +125,8 @@ def launch(
         stream = call.stream(stream_handle)
     except Failure as failure:
         raise failure.with_status(Status.RUNTIME_ERROR) from None
+    if executor.plan.refusal:
+        raise Failure(Status.INNER, executor.plan.refusal, history=executor.history()[-1:])
     if executor.plan.run is not None:
         _enqueue(call, stream, executor, workspace)
 

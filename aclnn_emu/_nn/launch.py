@@ -15,6 +15,7 @@ from aclnn_emu._nn.plans import Operand, Plan
 from aclnn_emu._nn.quiet import quietly
 from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access, BlockKind
 from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.machine import Machine
 from aclnn_emu._runtime.queues import TaskQueue
 from aclnn_emu._runtime.tasks import Work
 
@@ -74,6 +75,10 @@ class Launch(Work):
         self.shapes: dict[str, tuple[int, ...]] = {}  # of the outputs that depend on data
 
     @property
+    def machine(self) -> Machine:
+        return self._call.machine
+
+    @property
     def threads(self) -> int:
         return self._call.machine.settings.threads
 
@@ -121,6 +126,10 @@ class Launch(Work):
             if starts.size > 1:
                 window = Pattern(window.run, window.axes, starts.ravel() - lowest)
             touched[position] = Access(whole.block, whole.start + lowest, window, mode, name)
+
+    def set_touched(self, accesses: list[Access]) -> None:
+        """For a body that knows just which bytes it has used."""
+        self._touched = accesses
 
     def unused(self, *names: str) -> None:
         """Says that these operands were neither read nor written."""

@@ -108,7 +108,7 @@ class Operator:
         twin_of: "Operator | None" = None,
         module: str = "",
     ) -> None:
-        self.name = name
+        self.name = self.launched_by = name  # the second is its phase 2
         self.header = header or re.sub("(?=[A-Z])", "_", name).lower() + ".h"
         self.declared = tuple(parameters)
         self.body = body
@@ -282,7 +282,7 @@ class Operator:
         if run is None:
             return Plan(None, 0, planning.warnings, operands)
         for operand in operands:
-            _check_view(operand.name, operand.layout, operand.mode, self.max_rank)
+            check_view(operand.name, operand.layout, operand.mode, self.max_rank)
         written = sum(operand.layout.nbytes for operand in operands if operand.mode & WRITE)
         usual = workspace_slot(min(written, _LARGEST_USUAL_WORKSPACE))
         workspace = usual if planning.workspace is None else planning.workspace
@@ -428,7 +428,7 @@ def require_rank_at_most(name: str, layout: Layout, max_rank: int) -> None:
         raise invalid(f"{name} has {layout.rank} dimensions; at most {max_rank} are allowed")
 
 
-def _check_view(name: str, layout: Layout, mode: int, max_rank: int) -> None:
+def check_view(name: str, layout: Layout, mode: int, max_rank: int) -> None:
     view = f"{name} is {layout} with strides {list(layout.strides)} and offset {layout.offset}"
     require_rank_at_most(name, layout, max_rank)
     if math.prod(filter(None, layout.shape)) * layout.dtype.itemsize > _MAX_BYTES:

@@ -20,6 +20,7 @@ class Modes(NamedTuple):
     pytorch_random: bool
     process_deterministic: bool
     context_deterministic: bool
+    soc: str = ""
 
 
 class Planning:
@@ -98,3 +99,4 @@ class Plan(NamedTuple):
     packed: frozenset[str] = frozenset()  # the operands that have a packing
     decoded: Sequence[object] = ()  # each C argument, as its parameter decoded it
     is_long: bool = False  # it is worth giving up the machine's lock for
+    refusal: str = ""  # why phase 2 fails with 561000, if it does

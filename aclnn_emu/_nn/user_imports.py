@@ -41,19 +41,21 @@ class UserFile:
         self._builtins = vars(builtins) | {"__import__": self._import}
         self._is_private: dict[str, bool] = {}
 
-    def run(self) -> None:
+    def run(self) -> dict[str, Any]:
+        """Returns the names that the file defines."""
         package = ModuleSpec(self._package, None, is_package=True)
         package.submodule_search_locations = [self._folder]
         sys.modules[self._package] = module_from_spec(package)
         sys.meta_path.insert(0, self)
         known = set(sys.modules)
-        runpy.run_path(self.path, {"__builtins__": self._builtins})
+        names = runpy.run_path(self.path, {"__builtins__": self._builtins})
         for name in sys.modules.keys() - known:  # what the ordinary path found in the folder
             file = getattr(sys.modules[name], "__file__", None) or ""
             top = name.partition(".")[0]
             stem = os.path.join(self._folder, top)
             if top not in _NEVER_NEIGHBOURS and file.startswith((stem + ".", stem + os.sep)):
                 self.sources.add(file)
+        return names
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None

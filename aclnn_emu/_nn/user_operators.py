@@ -6,7 +6,7 @@ import functools
 import operator
 import re
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -189,11 +189,13 @@ def _shape(rule: Any, seen: SimpleNamespace) -> Any:
 
 
 @functools.cache
-def _load(path: str) -> tuple[UserFile, dict[str, Operator]]:
+def load_file(
+    path: str, declare_more: Callable[[dict[str, Any]], None] = lambda names: None
+) -> tuple[UserFile, dict[str, Operator]]:
     _declared.clear()
     file = UserFile(path)
     try:
-        file.run()
+        declare_more(file.run())
     except (Exception, SystemExit) as error:
         problem = _explained(error, file, path)
         raise SettingError(f"cannot load the operators of {problem}") from None
@@ -202,13 +204,3 @@ def _load(path: str) -> tuple[UserFile, dict[str, Operator]]:
     for each in _declared.values():
         each.module, each.file = path, file
     return file, dict(_declared)
-
-
-def user_operators(paths: Iterable[str]) -> dict[str, Operator]:
-    """A later file's operator replaces an earlier one's."""
-    return {name: each for path in paths for name, each in _load(path)[1].items()}
-
-
-def user_sources(paths: Iterable[str]) -> list[str]:
-    """The files, and the neighbours that they import."""
-    return sorted({source for path in paths for source in _load(path)[0].sources})

@@ -47,7 +47,7 @@ def all_operators(user_files: Iterable[str] = ()) -> dict[str, Operator]:
     """The user's replace ours, so that a stand-in outlives the arrival of the real one."""
     import pkgutil
 
-    from aclnn_emu._nn.user_operators import user_operators
+    from aclnn_emu._ops.user import user_operators
 
     for module in pkgutil.walk_packages(__path__, __name__ + "."):
         importlib.import_module(module.name)

@@ -93,6 +93,7 @@ WRITE = 2
 UPDATE = READ | WRITE
 SCRATCH = 4 | WRITE  # leaves nothing that the program may read
 SIGNAL = 8  # writes a word that other streams wait on, which is no race
+OWED = 16 | READ  # part of an output that the work left as it was
 
 
 class Access:

@@ -2,30 +2,32 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from aclnn_emu._ascendc.spellings import root_headers
 from aclnn_emu._base import pytorch, shim
 from aclnn_emu._base.compilers import compiler, usual_compiler
 from aclnn_emu._base.problems import ToolkitError
 from aclnn_emu._base.prototypes import PARSED_HEADERS, parse_headers, use_root
-from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, ROOT_FILES
+from aclnn_emu._base.sources import INCLUDE, LIBRARY_SOURCES, PACKAGE, ROOT_FILES
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._ops import all_operators
 from aclnn_emu._toolkit import generate, interpreter
 from aclnn_emu._toolkit.contents import record_contents
 from aclnn_emu._toolkit.graph_headers import graph_headers
-from aclnn_emu._toolkit.root import CUSTOM_PACKAGE, LIBRARY, shell_lines
+from aclnn_emu._toolkit.root import CUSTOM_PACKAGE, KERNEL_COMPILER, LIBRARY, shell_lines
 
 # All are links to one library, so they share one state and each has every symbol.
 LIBRARY_NAMES = (
     "ascendcl acl_rt acl_rt_impl runtime nnopbase acl_op_compiler opapi opapi_math opapi_nn "
     "opapi_cv opapi_transformer aclnn_math aclnn_ops_infer aclnn_ops_train aclnn_rand aclnn_fft "
     "aclnn_sparse ge_runner ge_compiler graph graph_base hccl acl_tdt_channel cust_opapi "
-    "ms_tools_ext msprofiler ascend_dump c_sec ascend_hal"
+    "ms_tools_ext msprofiler ascend_dump c_sec ascend_hal tiling_api register platform"
 )
 CANN_VERSION = "9.1.0"
 _PACKAGES = dict.fromkeys(
@@ -45,6 +47,7 @@ def lay_out(root: Path, user_files: tuple[str, ...]) -> None:
         for name, text in graph_headers().items():
             _write(staged / name, text)
         _write_files(staged, root)
+        _write_kernel_tools(staged, root)
         _build_library(staged, root, Path(scratch), operators)
         _build_empty_library(staged / "lib64" / pytorch.CHUNK_SWITCH, Path(scratch))
         _make_links(staged)
@@ -92,6 +95,16 @@ def _write_files(staged: Path, root: Path) -> None:
     for package, version in _PACKAGES.items():
         _write(staged / "share/info" / package / "version.info", f"Version={version}\n")
     _write(staged / _platform() / "ascend_toolkit_install.info", f"version={CANN_VERSION}\n")
+
+
+def _write_kernel_tools(staged: Path, root: Path) -> None:
+    for name, text in root_headers().items():
+        _write(staged / name, text)
+    module = "aclnn_emu._ascendc.kernel_compiler"
+    command = shlex.join([sys.executable, "-P", "-m", module, str(root)])
+    path = shlex.quote(str(PACKAGE.parent))
+    _write(staged / KERNEL_COMPILER, f'#!/bin/sh\nPYTHONPATH={path} exec {command} "$@"\n')
+    (staged / KERNEL_COMPILER).chmod(0o755)
 
 
 def _platform() -> str:

@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+from pathlib import Path
 
 from aclnn_emu._base.sources import MISTAKES
 
@@ -10,9 +11,15 @@ _SNIPPET = re.compile(r"(?ms)^ */\* snippet \*/\n(.*?)^ */\* end \*/")
 _BRANCHES = re.compile(r"(?ms)^#ifdef FIXED\n(.*?)(?:^#else\n(.*?))?^#endif\n")
 
 
+def sample_of(rule_id: str) -> Path | None:
+    """A program in C or Ascend C, or the op_host of a project."""
+    patterns = (f"{rule_id}.c", f"{rule_id}.asc", f"{rule_id}/op_host/*.cpp")
+    return next((path for each in patterns for path in MISTAKES.glob(each)), None)
+
+
 def _source(rule_id: str) -> str:
-    path = MISTAKES / f"{rule_id}.c"
-    return path.read_text("utf-8") if path.exists() else ""
+    path = sample_of(rule_id)
+    return path.read_text("utf-8") if path else ""
 
 
 def settings(rule_id: str) -> list[str]:

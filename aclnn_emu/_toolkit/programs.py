@@ -1,16 +1,17 @@
 """Compiles a user's sources against the toolkit, and keeps the result while they do not change."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from aclnn_emu._base import builds
 from aclnn_emu._base.compilers import compiler, words_of
 from aclnn_emu._base.problems import ToolkitError
-from aclnn_emu._toolkit.root import compile_flags, link_flags
+from aclnn_emu._toolkit.root import KERNEL_COMPILER, compile_flags, link_flags
 
 C_SUFFIXES = (".c",)
-CXX_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++")
+CXX_SUFFIXES = (".cpp", ".cc", ".cxx", ".c++", ".asc")
 _SANITIZE = ["-fsanitize=address,undefined", "-fno-omit-frame-pointer"]
 
 
@@ -20,6 +21,14 @@ def is_source(path: str) -> bool:
 
 def _is_c(source: str) -> bool:
     return source.lower().endswith(C_SUFFIXES)
+
+
+def _has_kernels(source: str) -> bool:
+    is_cxx = source.lower().endswith(CXX_SUFFIXES)
+    marks = rb"(?m)^[^/*\n]*(\b__global__\b.*\b__(aicore|vector|cube|mix)__|<<<.*>>>\s*\()"
+    return source.lower().endswith(".asc") or (
+        is_cxx and bool(re.search(marks, Path(source).read_bytes()))
+    )
 
 
 def build(
@@ -43,6 +52,7 @@ def build(
 
     compiles = [
         [
+            *[str(root / KERNEL_COMPILER), "--through"] * _has_kernels(source),
             *driver(_is_c(source)),
             *words_of("CPPFLAGS"),
             *compile_flags(root, comes_last=True),

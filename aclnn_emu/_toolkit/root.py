@@ -19,8 +19,9 @@ from aclnn_emu._toolkit.contents import missing_from
 STAMP = ".stamp"
 _USER_SOURCES = ".user-sources"  # the files of --ops, with the modules that they import
 # The packages that a root derives from.
-_GENERATING = ("_toolkit", "_capi", "_ops", "_nn", "_graph", "_base")
+_GENERATING = ("_toolkit", "_capi", "_ops", "_ascendc", "_nn", "_graph", "_base")
 LIBRARY = "libaclnn_emu.so"
+KERNEL_COMPILER = "bin/bisheng"
 ROOT_VARIABLES = (
     "ASCEND_HOME_PATH",
     "ASCEND_TOOLKIT_HOME",
@@ -51,7 +52,11 @@ def _files(folder: str) -> Iterator[str]:
             yield from _files(entry.path)
 
 
-def _checksum(path: str | Path) -> str:
+def _checksum(path: str) -> str:
+    if os.path.isdir(path):
+        from aclnn_emu._ascendc.projects import interface_text
+
+        return str(zlib.crc32(interface_text(Path(path)).encode()))
     return str(zlib.crc32(Path(path).read_bytes())) if os.path.isfile(path) else "gone"
 
 
@@ -69,10 +74,12 @@ def _user_fingerprint(root: Path) -> str:
 
 def _lay_out(root: Path, user_files: tuple[str, ...]) -> None:
     try:
-        from aclnn_emu._nn.user_operators import user_sources  # loads NumPy
+        from aclnn_emu._ops.user import user_sources  # loads NumPy
         from aclnn_emu._toolkit.layout import lay_out
     except ImportError as error:
         raise broken_installation(error) from None
+    for path in user_files:
+        _checksum(path)  # a project that we cannot serve is refused first
     lay_out(root, user_files)
     if user_files:
         (root / _USER_SOURCES).write_bytes(os.fsencode("\0".join(user_sources(user_files))))

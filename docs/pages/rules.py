@@ -1,7 +1,8 @@
 """Renders docs/rules.md from the rules and their samples."""
 
 from aclnn_emu._base.rules import RULES, Rule
-from aclnn_emu._toolkit.mistakes import snippets
+from aclnn_emu._base.sources import MISTAKES
+from aclnn_emu._toolkit.mistakes import sample_of, snippets
 
 _INTRODUCTION = """\
 # Rules
@@ -17,7 +18,9 @@ CFLAGS=-DFIXED aclnn-emu run samples/mistakes/stream.race.c  # is silent
 ```
 
 `LAUNCH` runs both phases of an operator, and `TENSOR` describes a dense tensor. These and the
-other helpers are in [sample.h](../samples/mistakes/sample.h).
+other helpers are in [sample.h](../samples/mistakes/sample.h). Those of the `kernel.*` samples
+are in [kernel_sample.h](../samples/mistakes/kernel_sample.h); give these
+`-DFIXED` as a flag of `run`.
 
 | Rule | Severity | The program |
 |---|---|---|
@@ -30,7 +33,8 @@ def _row(rule: Rule) -> str:
 
 def _section(rule: Rule) -> str:
     text = f"\n## {rule.id}\n\nThe program {rule.summary}. Fix: {rule.fix}.\n"
-    titles = (f"Wrong ([whole program](../samples/mistakes/{rule.id}.c))", "Right")
+    sample = (sample_of(rule.id) or MISTAKES).relative_to(MISTAKES)
+    titles = (f"Wrong ([whole program](../samples/mistakes/{sample}))", "Right")
     for title, snippet in zip(titles, snippets(rule.id), strict=False):
         text += f"\n{title}:\n\n```c\n{snippet}```\n"
     return text

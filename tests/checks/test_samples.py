@@ -16,7 +16,8 @@ from aclnn_emu._toolkit.root import toolkit_root
 # No program can bring about a fault of the emulator on purpose.
 SAMPLED = [rule for rule in RULES if rule != INTERNAL.id]
 ORDERING = ["stream.missing-sync", "stream.race", "stream.deadlock", "memory.use-after-free"]
-CASES = [(rule, "eager") for rule in SAMPLED]
+IN_C = [rule for rule in SAMPLED if not rule.startswith("kernel.")]  # tests/ascendc runs the rest
+CASES = [(rule, "eager") for rule in IN_C]
 CASES += [(rule, schedule) for rule in ORDERING for schedule in ("late", "random:7")]
 
 
@@ -61,7 +62,7 @@ def test_fixed_twin_is_silent(rule, schedule, tmp_path):
 
 
 def test_every_sample_belongs_to_a_rule_and_yields_two_snippets():
-    assert sorted(path.stem for path in MISTAKES.glob("*.c")) == sorted(SAMPLED)
+    assert sorted(path.stem for path in MISTAKES.glob("*.c")) == sorted(IN_C)
     for rule in SAMPLED:
         wrong, right = mistakes.snippets(rule)
         assert wrong != right

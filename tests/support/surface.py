@@ -110,10 +110,13 @@ def _command_line():
     yield from (f"rule {each}" for each in re.findall(r"(?<= )[a-z]+\.[a-z-]+(?=,|\s)", refusal))
 
 
+_PARTS_OF_HEADERS = {"rt", "aclnn_emu_graph", "aclnn_emu_ascendc"}
+
+
 def _toolkit(root):
     for folder in ("include", "lib64", "opp/built-in/op_proto/inc"):
         for path in (root / folder).rglob("*.*"):
-            if path.parent.name not in ("rt", "aclnn_emu_graph"):  # parts of other headers
+            if not _PARTS_OF_HEADERS & set(path.relative_to(root).parent.parts):
                 yield f"file {path.relative_to(root)}"
     for line in execute(
         ["nm", "-D", "--defined-only", root / "lib64" / "libascendcl.so"]

@@ -10,7 +10,8 @@ from aclnn_emu._capi.registry import FUNCTIONS, Function
 _TOPICS = (
     "lifecycle devices streams memory copies descriptors utilities events properties callbacks "
     "virtual_memory models matmul_weights batches versions graphs annotations testing tensor_descs "
-    "format_sizes sparse_weights single_operators hccl_config recording quant_params executors"
+    "format_sizes sparse_weights single_operators hccl_config recording quant_params executors "
+    "kernels binaries"
 )
 
 
