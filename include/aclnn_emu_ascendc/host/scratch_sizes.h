@@ -12,6 +12,11 @@ namespace AscendC {
     { \
         least = 256; \
         most = std::max<int64_t>(least, shape.GetShapeSize() * typeSize); \
+    } \
+    inline void Get##Name##TmpBufferFactorSize(uint32_t, uint32_t &copies, uint32_t &extraBytes) \
+    { \
+        copies = 1; \
+        extraBytes = 0; \
     }
 ACLNN_EMU_SCRATCH_SIZE(Sigmoid) ACLNN_EMU_SCRATCH_SIZE(Sign) ACLNN_EMU_SCRATCH_SIZE(Log)
 ACLNN_EMU_SCRATCH_SIZE(Log2) ACLNN_EMU_SCRATCH_SIZE(Log10) ACLNN_EMU_SCRATCH_SIZE(Erf)
