@@ -2,9 +2,11 @@
 
 import ctypes
 import mmap
+import random
 import signal
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -366,3 +368,54 @@ def test_an_unreported_dereference_crashes_as_on_hardware(host, tmp_path):
     for settings in ({"checks": "none"}, {"suppress": "ignore.toml"}):
         outcome = host("dereference", **settings)
         assert (outcome.status, outcome.stderr) == (-signal.SIGSEGV, "")
+
+
+def rights(address):
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        start, end = (int(each, 16) for each in line.split()[0].split("-"))
+        if start <= address < end:
+            return line.split()[1][:2]
+    raise AssertionError("not mapped")
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_a_touch_is_a_finding_exactly_if_it_meets_a_pending_copy(seed):
+    chance, size = random.Random(seed), 6 * PAGE
+    staging = Staging(size, schedule=chance.choice(["eager", "late"]))
+    cuts = sorted(chance.sample(range(1, size), 4))
+    copies = [(chance.choice([D2H, H2D]), *cuts[at : at + 2]) for at in (0, 2)]
+    for each in copies:
+        staging.copy(*each)
+    kind, start, end = chance.choice(copies)
+    for page in range(-(-start // PAGE), end // PAGE):
+        assert rights(staging.pinned + page * PAGE) == ("--" if kind == D2H else "r-")
+    at = chance.choice([start - 1, start, (start + end) // 2, end - 1, end])
+    staging.bytes[at] = 7
+    is_met = any(start <= at < end for _, start, end in copies)
+    assert staging.rules() == MISSING * is_met
+    assert {rights(staging.pinned + page) for page in range(0, size, PAGE)} == {"rw"}
+
+
+def test_an_early_read_in_the_middle_of_a_download_that_stops_short(schedule):
+    staging = Staging(4 * PAGE, schedule=schedule)
+    staging.copy(D2H, 0, 3 * PAGE + 8)
+    assert staging.bytes[PAGE] in (1, 2)
+    assert staging.rules() == MISSING
+
+
+def test_a_fault_under_one_copy_leaves_the_watch_over_its_neighbour():
+    staging = Staging(3 * PAGE)
+    staging.copy(D2H, 0, PAGE + 100)
+    staging.copy(H2D, PAGE, 2 * PAGE)
+    staging.bytes[PAGE + 2000] = 7
+    assert (rights(staging.pinned), rights(staging.pinned + PAGE)) == ("--", "rw")
+    assert staging.rules() == MISSING
+
+
+def test_a_page_whose_other_bytes_the_host_has_used_stays_open():
+    staging = Staging(PAGE)
+    staging.copy(D2H, 0, 32)
+    assert rights(staging.pinned) == "--"
+    assert (staging.bytes[2000], staging.rules()) == (1, [])
+    staging.copy(D2H, 0, 32)
+    assert (rights(staging.pinned), staging.rules()) == ("rw", [])

@@ -223,6 +223,14 @@ def test_chunks_that_overlap_or_are_empty_are_not_judged(acl, pool):
     assert found(acl) == []
 
 
+@pytest.mark.parametrize("over", [0, 1])
+def test_a_chunk_that_leaves_its_block_is_not_judged(acl, pool, over):
+    chunk = pool.take(pool.size - 64, 64 + over)
+    pool.release(chunk)
+    fill(acl, chunk, 64)
+    assert bool(found(acl)) != over
+
+
 @pytest.mark.parametrize("ends", ["heap", "domain"])
 def test_memory_is_plain_again_after_its_pool_has_ended(acl, pool, ends):
     chunk = used_and_released(pool)

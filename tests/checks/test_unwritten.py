@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+import os
 import random
 
 import numpy as np
@@ -147,3 +148,23 @@ def test_the_result_of_a_task_that_failed_is_not_blamed_on_the_next(cause, sched
     else:
         assert acl.aclrtSynchronizeStream(stream) != 0
     assert is_written(acl, middle, 8)
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_a_fork_neither_blames_filled_pinned_pages_nor_excuses_device_memory(acl):
+    size = 2 * mmap.PAGESIZE
+    pinned, filled, fresh = acl.make("aclrtMallocHost", size), acl.malloc(size), acl.malloc(size)
+    ctypes.memset(pinned, 1, size)
+    if not (child := os.fork()):
+        os._exit(0)
+    os.waitpid(child, 0)
+    acl.ok("aclrtMemcpy", filled, size, pinned, size, H2D)
+    assert is_written(acl, filled, size)
+    assert not is_written(acl, fresh, size)
+
+
+def test_a_write_in_too_many_pieces_to_list_counts_whole(acl):
+    count = (1 << 22) + 1
+    block = acl.malloc(2 * count)
+    acl.run("aclnnInplaceZero", acl.describe(block, [count], "UINT8", [2], 0, [2 * count]))
+    assert is_written(acl, block, 64)

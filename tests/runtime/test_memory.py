@@ -105,3 +105,12 @@ def test_half_precision_helpers_saturate(acl):
     codes = [0x3C00, 0x3C00, 0x3C02, 0x7BFF, 0xFBFF, 0x7BFF, 1]
     assert list(map(acl.aclFloatToFloat16, values)) == codes
     assert list(map(acl.aclFloat16ToFloat, (0x7C00, 0x7E00, 0x7FFF))) == [65536, 98304, 131008]
+
+
+def test_addresses_come_round_again_so_that_the_address_space_lasts(acl):
+    addresses = set()
+    for _ in range(200):
+        address = acl.malloc(8 << 30)
+        addresses.add(address)
+        acl.ok("aclrtFree", address)
+    assert 4 < len(addresses) <= 32
