@@ -21,6 +21,7 @@ class Limits(NamedTuple):
 
     def within(self, name: str, value: int, low: int, high: float = math.inf) -> None:
         allowed = f"{low} or more" if high == math.inf else f"{low} to {high}"
+        allowed = str(low) if low == high else allowed
         self.require(low <= value <= high, f"{name} is {value}; allowed: {allowed}")
 
     def divides(self, name: str, value: int, total: int) -> int:

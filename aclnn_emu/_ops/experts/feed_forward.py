@@ -1,0 +1,195 @@
+"""aclnnFFN: two products with an activation between them, with or without experts."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.experts import slots
+from aclnn_emu._ops.experts.groups import COUNTS, ENDS, Groups, groups_of
+from aclnn_emu._ops.experts.limits import ARGUMENTS, INT64
+from aclnn_emu._ops.experts.operands import factor, placeholders_as_null
+from aclnn_emu._ops.experts.products import (
+    ACTIVATIONS,
+    Arrays,
+    Factors,
+    Product,
+    plan_product,
+    result_shape,
+)
+from aclnn_emu._ops.experts.schemes import PACKED, Scheme, dtypes_in, one_of
+from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo, op
+from aclnn_emu._ops.quantization import casts
+
+_GATED = {"geglu": "gelu", "swiglu": "silu", "reglu": "relu"}
+_MOST_EXPERTS = 256
+_TWICE = "deqScale", "antiquantScale", "antiquantOffset"
+_FACTORS = "bias1", "bias2", "scale", "offset", *(each + n for each in _TWICE for n in "12")
+
+
+def _scheme(x: str, y: str, **twice: str) -> Scheme:
+    return {"x": x, "y": y} | {name + n: dtypes for name, dtypes in twice.items() for n in "12"}
+
+
+def _with_half(half: str, bias: str, deq_scale: str) -> list[Scheme]:
+    expanding = {"antiquantScale": half, "antiquantOffset": f"{half} null"}
+    quantized = _scheme("INT8", half, weight="INT8", bias="INT32 null", deqScale=deq_scale)
+    return [
+        _scheme(half, half, weight=half, bias=f"{bias} null"),
+        _scheme(half, half, weight="INT8 INT4", bias=f"{bias} null", **expanding),
+        quantized | {"scale": "FLOAT", "offset": "FLOAT"},
+    ]
+
+
+_SCHEMES = _with_half("FLOAT16", "FLOAT16", f"{PACKED} FLOAT") + _with_half("BF16", "FLOAT", "BF16")
+
+
+def _layer(
+    x: TensorInfo,
+    weight: TensorInfo,
+    bias: TensorInfo | None,
+    scale: TensorInfo | None,
+    antiquant_scale: TensorInfo | None,
+    antiquant_offset: TensorInfo | None,
+) -> Product:
+    return plan_product(x, weight, Factors(bias, scale, None, antiquant_scale, antiquant_offset))
+
+
+def _plan_layer(name: str, n: str) -> kit.Step:
+    return kit.provide(name, kit.given(_layer, "x", *(e + n for e in ("weight", "bias", *_TWICE))))
+
+
+def _groups(
+    numbers: Array | Shape | None,
+    is_cumulative: bool,
+    rows: int,
+    error: Callable[[str], kit.Failure] = kit.device_error,
+) -> Groups:
+    if numbers is None or not len(numbers):
+        return [(0, slice(0, rows))]
+    kind = ENDS if is_cumulative else COUNTS
+    groups = groups_of(numbers, kind, rows, name="expertTokens", error=error)
+    if (total := groups[-1][1].stop) != rows:
+        raise error(f"expertTokens has {total} tokens in all, but x has {rows}")
+    return groups
+
+
+def _layers_fit(
+    x: TensorInfo,
+    weight1: TensorInfo,
+    weight2: TensorInfo,
+    numbers: TensorInfo | Shape | None,
+    scale: TensorInfo | None,
+    offset: TensorInfo | None,
+    activation: str | None,
+    is_cumulative: bool,
+    y: TensorInfo,
+) -> str:
+    """Returns the activation's name, in lower case."""
+    if activation is None:
+        raise kit.missing("activation")
+    name, names = activation.lower(), [*ACTIVATIONS, *_GATED]
+    ARGUMENTS.require(name in names, f'activation is "{activation}"; allowed: {", ".join(names)}')
+    count = ARGUMENTS.rank(numbers, 1)[0] if isinstance(numbers, TensorInfo) else len(numbers or ())
+    ARGUMENTS.within("the length of expertTokens", count, 0, _MOST_EXPERTS)
+    batch, hidden = (count,) * bool(count), result_shape(x, weight1)[-1]
+    ARGUMENTS.shape(weight1, (*batch, *weight1.shape[-2:]))
+    if name in _GATED:
+        is_fit = not count and x.dtype is weight1.dtype is DType.FLOAT16
+        ARGUMENTS.require(is_fit, f'"{name}" needs FLOAT16 operands and no experts')
+        hidden = ARGUMENTS.divides("the number of gated parts", 2, hidden)
+    ARGUMENTS.shape(weight2, (*batch, hidden, x.shape[-1]))
+    ARGUMENTS.shape(scale, batch or (1,), (*batch, hidden))
+    ARGUMENTS.shape(offset, batch or (1,))
+    ARGUMENTS.shape(y, x.shape)
+    if not isinstance(numbers, TensorInfo):
+        _groups(numbers, is_cumulative, math.prod(x.shape[:-1]), kit.invalid)
+    return name
+
+
+def _activated(values: Array, name: str) -> Array:
+    if name not in _GATED:
+        return ACTIVATIONS[name](values)
+    left, right = np.split(values, 2, 1)
+    return np.asarray(left * ACTIVATIONS[_GATED[name]](right))
+
+
+def _factors(suffix: str) -> list[kit.Input]:
+    return [factor(name + suffix, dtypes_in(_SCHEMES, name), name) for name in _FACTORS]
+
+
+_WEIGHTS = dtypes_in(_SCHEMES, "weight1")
+
+
+@op(
+    "aclnnFFNV2",
+    "aclnn_ffn_v2.h",
+    kit.Input("x", {"*": dtypes_in(_SCHEMES, "x"), "310P": kit.dtypes("FLOAT16")}, promotes=False),
+    kit.Weight("weight1", _WEIGHTS),
+    kit.Weight("weight2", _WEIGHTS),
+    kit.Ints("expertTokens", optional=True, alias="numbers"),
+    *_factors(""),
+    kit.Text("activation"),
+    kit.Value("innerPrecise", choices=(0, 1)),
+    kit.Bool("tokensIndexFlag", alias="is_cumulative"),
+    kit.Output("y", dtypes_in(_SCHEMES, "y"), const=True, any_shape=True),
+    promotion=kit.in_float,
+    checks=[
+        placeholders_as_null(*_FACTORS),
+        one_of(_SCHEMES),
+        _plan_layer("first", "1"),
+        _plan_layer("second", "2"),
+        kit.provide("activation", _layers_fit),
+    ],
+    widens=False,
+    products="310P A2",
+)
+def feed_forward(
+    x: Array,
+    weight1: kit.Matrices,
+    weight2: kit.Matrices,
+    numbers: Array | Shape | None,
+    bias1: Arrays,
+    bias2: Arrays,
+    scale: Array | None,
+    offset: Array | None,
+    deqScale1: Arrays,
+    deqScale2: Arrays,
+    antiquantScale1: Arrays,
+    antiquantScale2: Arrays,
+    antiquantOffset1: Arrays,
+    antiquantOffset2: Arrays,
+    activation: str,
+    innerPrecise: int,
+    is_cumulative: bool,
+    y: TensorInfo,
+    first: Product,
+    second: Product,
+) -> Array:
+    """Two products with an activation between them, by the weights of each row's expert."""
+    x, results = slots.as_matrix(x), []
+    inner = Factors(bias1, deqScale1, None, antiquantScale1, antiquantOffset1)
+    outer = Factors(bias2, deqScale2, None, antiquantScale2, antiquantOffset2)
+    is_narrow = innerPrecise and weight1.stored.dtype == np.float16
+    for expert, rows in _groups(numbers, is_cumulative, len(x)):
+        hidden = first.of_expert(x[rows], weight1, inner, expert, rows)
+        hidden = _activated(kit.rounded(hidden, y.dtype if is_narrow else DType.FLOAT), activation)
+        if scale is None:
+            hidden = kit.rounded(hidden, y.dtype)
+        else:
+            shifted = casts.affine(hidden, first.of(scale, expert), first.of(offset, expert))
+            hidden = casts.saturated(shifted, DType.INT8)
+        results.append(second.of_expert(hidden, weight2, outer, expert, rows))
+    return np.concatenate(results)
+
+
+feed_forward.variant(
+    "aclnnFFN", header="aclnn_ffn.h", fixed={"is_cumulative": False}, products="A2"
+)
+feed_forward.variant(
+    "aclnnFFNV3",
+    kit.Indices("expertTokensOptional", INT64, optional=True, alias="numbers"),
+    *_factors("Optional"),
+    header="aclnn_ffn_v3.h",
+)

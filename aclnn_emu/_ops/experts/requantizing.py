@@ -1,0 +1,322 @@
+"""A grouped product whose result is activated and quantised for the next one."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation import curves
+from aclnn_emu._ops.experts.groups import (
+    ENDS,
+    GROUP_LIST,
+    LIST_TYPE,
+    groups_of,
+    read_grouped_rows,
+    require_list,
+)
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT
+from aclnn_emu._ops.experts.operands import (
+    Matrix,
+    MatrixList,
+    Tensors,
+    factor,
+    factors,
+    listed,
+    must_be_null,
+    placeholders_as_null,
+)
+from aclnn_emu._ops.experts.products import (
+    ACTIVATIONS,
+    Arrays,
+    Factors,
+    Product,
+    Weights,
+    plan_product,
+    result_shape,
+)
+from aclnn_emu._ops.experts.schemes import (
+    E8M0,
+    FLOAT4,
+    FLOAT8,
+    HALVES,
+    PACKED,
+    Scheme,
+    dtypes_in,
+    one_of,
+)
+from aclnn_emu._ops.kit import Array, DType, Output, TensorInfo, Value, op
+from aclnn_emu._ops.microscaling import scales
+from aclnn_emu._ops.microscaling.scales import Recipe
+from aclnn_emu._ops.quantization import casts
+
+_BY_CHANNEL, _BY_GROUP, _MICROSCALED = range(3)  # the values of dequantMode
+_WIDEST = 10240  # on A2 and A3
+
+
+def _scheme(x: str, weight: str, scale: str, out: str, **others: str) -> Scheme:
+    own = E8M0 if scale == E8M0 else "FLOAT"
+    named = {"x": x, "weight": weight, "scale": scale, "token_scale": own}
+    return named | {"out": out, "scales": own} | others
+
+
+_BY_TOKEN = _scheme("INT8", "INT8", f"FLOAT {HALVES}", "INT8")
+_SHIFTED = _scheme("INT8", "INT4", PACKED, "INT8", bias="FLOAT")
+_BEFORE_950 = [_BY_TOKEN, _SHIFTED, _scheme("INT4", "INT4", PACKED, "INT8", smooth="FLOAT null")]
+_ON_950 = [
+    _BY_TOKEN,
+    _scheme(FLOAT8, FLOAT8, "FLOAT BF16", FLOAT8),
+    _scheme("HIFLOAT8", "HIFLOAT8", "FLOAT BF16", "HIFLOAT8"),
+    _scheme(FLOAT8, f"{FLOAT8} FLOAT4_E2M1", E8M0, FLOAT8),
+    _scheme(FLOAT4, FLOAT4, E8M0, f"{FLOAT8} {FLOAT4}"),
+]
+
+
+def _dtypes(alias: str) -> kit.DTypes:
+    return {"*": dtypes_in(_BEFORE_950, alias), "950": dtypes_in(_ON_950, alias)}
+
+
+def _planned(
+    x: TensorInfo,
+    weight: Tensors,
+    scale: Tensors,
+    bias: Tensors,
+    token_scale: TensorInfo,
+    numbers: TensorInfo,
+    out: TensorInfo,
+    scales_out: TensorInfo,
+    parts: int,
+) -> Product:
+    """The result has `parts` times fewer columns than the product."""
+    kit.require_plain_format(x)
+    product = plan_product(x, weight, Factors(bias, scale, token_scale=token_scale))
+    (rows, _), columns = ARGUMENTS.rank(x, 2), result_shape(x, weight)[1]
+    is_fit = not columns % (parts * 8 // out.dtype.bits)
+    ARGUMENTS.require(is_fit, f"the weight has {columns} columns, which do not suit {out.name}")
+    ARGUMENTS.shape(out, (rows, columns // parts))
+    is_microscaled = product.block == scales.BLOCK
+    ARGUMENTS.shape(scales_out, scales.scale_shape(out.shape) if is_microscaled else (rows,))
+    kit.stop_if_empty(out)
+    if not is_microscaled:
+        ARGUMENTS.shape(token_scale, (rows,))
+    require_list(numbers, ENDS, product.experts, least=1)
+    return product
+
+
+def _swiglu_fits(
+    weight: Tensors,
+    smooth: TensorInfo | None,
+    out: TensorInfo,
+    product: Product,
+    chip: kit.Chip,
+) -> None:
+    first = listed(weight)[0]
+    ARGUMENTS.shape(smooth, (product.experts,), (product.experts, out.shape[1]))
+    if not chip.has_register_kernels:
+        ARGUMENTS.within(f"the number of columns of {first.name}", first.shape[-1], 1, _WIDEST)
+        is_fit = first.dtype is not DType.INT8 or first.format == kit.FRACTAL_NZ
+        ARGUMENTS.require(is_fit, f"an INT8 weight must have format FRACTAL_NZ on {chip.family}")
+
+
+def _intermediate(
+    dequantMode: int,
+    dequantDtype: int,
+    quantMode: int,
+    weight: Tensors,
+    scale: Tensors,
+    product: Product,
+    chip: kit.Chip,
+) -> DType:
+    """The dtype in which the product reaches the activation."""
+    is_grouped = listed(scale)[0].rank == listed(weight)[0].rank
+    mode = _MICROSCALED if product.block else _BY_GROUP if is_grouped else _BY_CHANNEL
+    ARGUMENTS.within("dequantMode, for this weightScale,", dequantMode, mode, mode)
+    if not chip.has_register_kernels:
+        return DType.FLOAT  # there, the page says that the other two are not supported yet
+    ARGUMENTS.within("quantMode, for this weightScale,", quantMode, mode, mode)
+    allowed = [DType.FLOAT] if product.block else sorted(kit.FLOATS)
+    names = ", ".join(f"{each.value} ({each})" for each in allowed)
+    ARGUMENTS.require(dequantDtype in allowed, f"dequantDtype is {dequantDtype}; allowed: {names}")
+    return DType(dequantDtype)
+
+
+def _quantized(parts: Iterable[Array], dtype: DType, recipe: Recipe | None) -> tuple[Array, Array]:
+    values = np.concatenate(list(parts))
+    return scales.quantized(values, recipe) if recipe else casts.dynamic(values, dtype)
+
+
+_PLANNED = kit.provide("product", kit.given(_planned, scales_out="scales"))
+_SWIGLU_CHECKS: list[kit.Function] = [
+    placeholders_as_null("weight", "scale", "bias"),
+    one_of([*_BEFORE_950, *_ON_950]),
+    _PLANNED,
+    _swiglu_fits,
+]
+_X = Matrix("x", _dtypes("x"))
+_X_SCALE = factor("xScale", _dtypes("token_scale"), "token_scale", optional=False)
+_RESULTS = (
+    Output("output", _dtypes("out"), coded=True, spare=True, alias="out"),
+    Output("outputScale", _dtypes("scales"), coded=True, spare=True, alias="scales"),
+)
+
+
+@op(
+    "aclnnGroupedMatmulSwigluQuantV2",
+    "",
+    _X,
+    MatrixList("weight", _dtypes("weight")),
+    factors("weightScale", _dtypes("scale"), "scale", optional=False),
+    factors("weightAssistMatrix", FLOAT, "bias"),
+    factor("bias", None, "reserved"),
+    _X_SCALE,
+    factor("smoothScale", FLOAT, "smooth"),
+    GROUP_LIST,
+    Value("dequantMode"),
+    Value("dequantDtype"),
+    Value("quantMode"),
+    LIST_TYPE,
+    kit.Ints("tuningConfigOptional", optional=True),  # it changes only the speed
+    *_RESULTS,
+    Output("outputOffset", optional=True),
+    promotion=kit.in_float,
+    checks=[must_be_null("reserved"), *_SWIGLU_CHECKS, kit.provide("intermediate", _intermediate)],
+    fixed={"outputOffset": None, "parts": 2},
+    widens=False,
+    products=kit.SINCE_A2,
+)
+def grouped_swiglu(
+    x: kit.Matrices,
+    x_info: TensorInfo,
+    weight: Weights,
+    scale: Arrays,
+    bias: Arrays,
+    token_scale: Array,
+    token_scale_info: TensorInfo,
+    smooth: Array | None,
+    numbers: Array,
+    kind: int,
+    out: TensorInfo,
+    product: Product,
+    intermediate: DType,
+    launch: kit.Launch,
+) -> tuple[Array, Array, None]:
+    """A quantised grouped product, then SwiGLU, then quantisation by token or in an MX format."""
+
+    def activated(values: Array, expert: int) -> Array:
+        left, right = np.split(kit.rounded(values, intermediate), 2, 1)
+        gated = curves.swiglu(left, right)
+        return gated if smooth is None else gated * smooth[expert]
+
+    groups = groups_of(numbers, kind, x.shape[0])
+    read_grouped_rows(launch, groups, x_info, token_scale_info)
+    results = product.by_group(
+        x.whole(), weight, Factors(bias, scale, token_scale=token_scale), groups
+    )
+    parts = map(activated, results, (expert for expert, _ in groups))
+    return *_quantized(parts, out.dtype, Recipe(out.dtype) if product.block else None), None
+
+
+grouped_swiglu.variant(
+    "aclnnGroupedMatmulSwigluQuantWeightNzV2",
+    MatrixList("weight", _dtypes("weight"), is_tiled=True),
+    header="aclnn_grouped_matmul_swiglu_quant_weight_nz_v2.h",
+)
+
+_FIRST_WEIGHTS = kit.dtypes("INT8 INT4")
+grouped_swiglu.variant(
+    "aclnnGroupedMatmulSwigluQuant",
+    header="aclnn_grouped_matmul_swiglu_quant.h",
+    parameters=[
+        Matrix("x", kit.dtypes("INT8")),
+        Matrix("weight", _FIRST_WEIGHTS),
+        factor("bias", FLOAT, "bias"),
+        factor("offset", None, "offset"),  # the kernels use neither offset
+        factor("weightScale", dtypes_in(_BEFORE_950, "scale"), "scale", optional=False),
+        _X_SCALE,
+        GROUP_LIST,
+        *_RESULTS,
+        Output("outputOffset", optional=True),
+    ],
+    checks=_SWIGLU_CHECKS,
+    fixed={"smooth": None, "kind": ENDS, "intermediate": DType.FLOAT},
+    products=kit.A2_AND_A3,
+    summary="A quantised grouped product, then SwiGLU, then quantisation by token.",
+).variant(
+    "aclnnGroupedMatmulSwigluQuantWeightNZ",
+    Matrix("weight", _FIRST_WEIGHTS, is_tiled=True),
+    header="aclnn_grouped_matmul_swiglu_quant_weight_nz.h",
+)
+
+
+def _gelu_recipe(
+    activationType: str | None,
+    quantMode: str | None,
+    roundMode: str | None,
+    scaleAlg: int,
+    dstTypeMax: float,
+    out: TensorInfo,
+) -> Recipe:
+    if activationType is None:
+        raise kit.missing("activationType")
+    for name, text, wanted in (
+        ("activationType", activationType, "gelu_tanh"),
+        ("quantMode", quantMode or "mx", "mx"),
+        ("roundMode", roundMode or "rint", "rint"),
+    ):
+        ARGUMENTS.require(text == wanted, f'{name} is "{text}"; allowed: "{wanted}"')
+    ARGUMENTS.require(not dstTypeMax, f"dstTypeMax is {dstTypeMax}; allowed: 0")
+    is_fit = out.rank == 2 and not out.shape[1] % (2 * scales.BLOCK)
+    ARGUMENTS.require(
+        is_fit, f"{out.name} is {out}; it must be a matrix of a multiple of 64 columns"
+    )
+    return Recipe(out.dtype, limit=scales.LARGEST[out.dtype] * scaleAlg)
+
+
+@op(
+    "aclnnGroupedMatmulActivationQuantWeightNz",
+    "",
+    Matrix("x", scales.FLOAT8),
+    GROUP_LIST,
+    MatrixList("weight", kit.dtypes("FLOAT8_E4M3FN"), is_tiled=True),
+    factors("weightScale", scales.E8M0, "scale", optional=False),
+    factors("bias", None, "reserved"),
+    factor("xScaleOptional", scales.E8M0, "token_scale", optional=False),
+    kit.Text("activationType"),
+    LIST_TYPE,
+    kit.Ints("tuningConfig", optional=True),
+    kit.Text("quantMode"),
+    kit.Text("roundMode"),
+    Value("scaleAlg", choices=(0, 1)),
+    kit.Real("dstTypeMax", "float"),
+    Output("y", scales.FLOAT8, spare=True, alias="out"),
+    Output("yScale", scales.E8M0, coded=True, spare=True, alias="scales"),
+    promotion=kit.in_float,
+    checks=[
+        must_be_null("reserved"),
+        one_of([_scheme(FLOAT8, "FLOAT8_E4M3FN", E8M0, FLOAT8)]),
+        kit.provide("recipe", _gelu_recipe),
+        _PLANNED,
+    ],
+    fixed={"bias": None, "parts": 1},
+    widens=False,
+    products="950",
+)
+def grouped_gelu(
+    x: kit.Matrices,
+    x_info: TensorInfo,
+    weight: Weights,
+    scale: Arrays,
+    token_scale: Array,
+    token_scale_info: TensorInfo,
+    numbers: Array,
+    kind: int,
+    product: Product,
+    recipe: Recipe,
+    launch: kit.Launch,
+) -> tuple[Array, Array]:
+    """A grouped product in MX FP8, then GELU, then quantisation to MX FP8."""
+    groups = groups_of(numbers, kind, x.shape[0])
+    read_grouped_rows(launch, groups, x_info, token_scale_info)
+    results = product.by_group(
+        x.whole(), weight, Factors(None, scale, token_scale=token_scale), groups
+    )
+    return _quantized(map(ACTIVATIONS["gelu"], results), recipe.dtype, recipe)

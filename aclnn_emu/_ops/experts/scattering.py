@@ -1,0 +1,224 @@
+"""A grouped product whose rows are weighted and added to their tokens."""
+
+import numpy as np
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.experts.groups import (
+    ENDS,
+    LIST_TYPE,
+    groups_of,
+    read_grouped_rows,
+    require_list,
+)
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, INT64
+from aclnn_emu._ops.experts.operands import Matrix, factor, must_be_null, with_axes_swapped
+from aclnn_emu._ops.experts.products import Arrays, Factors, Product, plan_product, result_shape
+from aclnn_emu._ops.experts.schemes import E8M0, FLOAT8, PACKED, Scheme, dtypes_in, one_of
+from aclnn_emu._ops.kit import Array, DType, TensorInfo, op
+
+_E4M3, _E2M1 = "FLOAT8_E4M3FN", "FLOAT4_E2M1"
+_LEAST_INT8_COLUMNS = 256
+
+
+def _scheme(x: str, weight: str, scale: str, bias: str = "BF16 null", **others: str) -> Scheme:
+    token_scale = E8M0 if scale == E8M0 else "FLOAT null"
+    return {
+        "x": x,
+        "weight": weight,
+        "scale": scale,
+        "bias": bias,
+        "token_scale": token_scale,
+    } | others
+
+
+_INT8 = _scheme("INT8", "INT8", "FLOAT BF16")
+_INT4 = _scheme("INT8", "INT4", PACKED, "FLOAT", offset="FLOAT null")
+_PLAIN_ON_950 = [_scheme(FLOAT8, FLOAT8, E8M0), _scheme(_E2M1, _E2M1, E8M0)]
+_TILED_ON_950 = [
+    _INT8,
+    _scheme(_E4M3, _E4M3, "FLOAT BF16"),
+    _scheme("HIFLOAT8", "HIFLOAT8", "FLOAT BF16"),
+    _scheme(_E4M3, _E2M1, E8M0),
+]
+_SCHEMES = [_INT4, *_PLAIN_ON_950, *_TILED_ON_950]
+
+
+def _oriented(
+    weight: TensorInfo,
+    scale: TensorInfo,
+    bias: TensorInfo | None,
+    token_scale: TensorInfo | None,
+    is_transposed: bool,
+    is_tiled: bool,
+    planning: kit.Planning,
+) -> tuple[TensorInfo, TensorInfo]:
+    """The weight as [e, k, n], and its scale to match."""
+    is_950 = planning.chip.has_register_kernels
+    for alias, tensor in ("bias", bias), ("token_scale", token_scale):
+        if not (tensor or is_tiled or is_950):
+            raise kit.missing(planning.name_of(alias))
+    ARGUMENTS.rank(weight, 3)
+    wanted = "FRACTAL_NZ" if is_tiled else "ND"
+    message = f"{weight.name} has format {weight.format_name}; it must be {wanted}"
+    ARGUMENTS.require(is_tiled == (weight.format == kit.FRACTAL_NZ), message)
+    if not is_transposed:
+        return weight, scale
+    ARGUMENTS.require(is_950, f"{planning.name_of('is_transposed')} must be false before the 950")
+    scale = with_axes_swapped(scale, planning) if scale.rank == 4 else scale
+    return with_axes_swapped(weight, planning), scale
+
+
+def _kernel_takes(x: TensorInfo, weight: TensorInfo, is_tiled: bool, chip: kit.Chip) -> None:
+    if chip.has_register_kernels:
+        return
+    kit.require_not_empty(x, weight)
+    is_int8 = weight.dtype is DType.INT8
+    steps = (16, 32) if is_int8 else (64, 64 if is_tiled else 8)
+    depth, columns = weight.shape[1:]
+    message = f"{weight.name} is {weight}; k and n must be multiples of {steps[0]} and {steps[1]}"
+    ARGUMENTS.require(not (depth % steps[0] or columns % steps[1]), message)
+    ARGUMENTS.within("n", columns, _LEAST_INT8_COLUMNS if is_int8 else 65)
+    ARGUMENTS.within("k", depth, 1 if is_int8 else 129)
+
+
+def _planned(
+    x: TensorInfo,
+    weight: TensorInfo,
+    scale: TensorInfo,
+    bias: TensorInfo | None,
+    offset: TensorInfo | None,
+    token_scale: TensorInfo | None,
+    numbers: TensorInfo,
+    shared: TensorInfo | None,
+    logits: TensorInfo,
+    tokens: TensorInfo,
+    first_shared: int,
+    out: TensorInfo,
+) -> Product:
+    (rows, _), (count, columns) = ARGUMENTS.rank(x, 2), ARGUMENTS.rank(out, 2)
+    product = plan_product(x, weight, Factors(bias, scale, offset, token_scale=token_scale))
+    ARGUMENTS.shape(out, (count, result_shape(x, weight)[1]))
+    kit.stop_if_empty(x, out)
+    ARGUMENTS.within(f"the number of rows of {out.name}", count, 0, rows)
+    require_list(numbers, ENDS, product.experts)
+    for each in logits, tokens, None if product.block else token_scale:
+        ARGUMENTS.shape(each, (rows,))
+    if shared:
+        ARGUMENTS.shape(shared, (min(ARGUMENTS.rank(shared, 2)[0], count), columns))
+        ARGUMENTS.within("sharedInputOffset", first_shared, 0, count - shared.shape[0])
+    return product
+
+
+def _parameters(before_950: list[Scheme], on_950: list[Scheme], suffix: str) -> list[kit.Parameter]:
+    """The versions for FRACTAL_NZ, whose weight is const, leave the suffix off most names."""
+
+    def dtypes(alias: str) -> kit.DTypes:
+        return {"*": dtypes_in(before_950, alias), "950": dtypes_in(on_950 or before_950, alias)}
+
+    return [
+        Matrix("x1", dtypes("x"), alias="x"),
+        Matrix("x2", dtypes("weight"), const=not suffix, alias="weight"),
+        factor("scale" + suffix, dtypes("scale"), "scale", optional=False),
+        factor("bias" + suffix, dtypes("bias"), "bias"),
+        factor("offsetOptional", FLOAT, "offset"),
+        factor("antiquantScaleOptional", None, "antiquant_scale"),
+        factor("antiquantOffsetOptional", None, "antiquant_offset"),
+        factor("pertokenScaleOptional", dtypes("token_scale"), "token_scale"),
+        kit.Indices("groupList" + suffix, INT64, alias="numbers"),
+        factor("sharedInput" + suffix, kit.dtypes("BF16"), "shared"),
+        kit.Input("logit" + suffix, FLOAT, alias="logits"),
+        kit.Indices("rowIndex" + suffix, INT64 if suffix else INT32 | INT64, alias="tokens"),
+        kit.Value("dtype", choices=[0]),
+        kit.Real("sharedInputWeight", "float"),
+        kit.Value("sharedInputOffset", alias="first_shared"),
+        kit.Bool("transposeX1", choices=[False]),
+        kit.Bool("transposeX2", alias="is_transposed"),
+        LIST_TYPE,
+        kit.Ints("tuningConfigOptional", optional=True, alias="tuning"),  # only for speed
+        kit.Output("out", FLOAT),
+    ]
+
+
+@op(
+    "aclnnGroupedMatmulFinalizeRoutingV3",
+    "",
+    *_parameters([_INT4], _PLAIN_ON_950, "Optional"),
+    promotion=kit.in_float,
+    checks=[
+        must_be_null("antiquant_scale", "antiquant_offset", status=kit.Status.PARAM_NULLPTR),
+        kit.provide(("weight", "scale"), _oriented),
+        one_of(_SCHEMES),
+        _kernel_takes,
+        kit.provide("product", _planned),
+    ],
+    fixed={"is_tiled": False},
+    widens=False,
+    products=kit.SINCE_A2,
+)
+def grouped_finalize(
+    x: kit.Matrices,
+    x_info: TensorInfo,
+    weight: kit.Matrices,
+    scale: Array,
+    bias: Array | None,
+    offset: Array | None,
+    token_scale: Array | None,
+    token_scale_info: TensorInfo | None,
+    numbers: Array,
+    shared: Array | None,
+    logits: Array,
+    logits_info: TensorInfo,
+    tokens: Array,
+    tokens_info: TensorInfo,
+    sharedInputWeight: float,
+    first_shared: int,
+    kind: int,
+    out: TensorInfo,
+    product: Product,
+    launch: kit.Launch,
+) -> Array:
+    """A quantised grouped product, whose weighted rows are added to those of a shared expert."""
+    groups = groups_of(numbers, kind, x.shape[0])
+    read_grouped_rows(launch, groups, x_info, token_scale_info, logits_info, tokens_info)
+    tokens = kit.checked(tokens_info.name, tokens[: groups[-1][1].stop], out.shape[0])
+    total = np.zeros(out.shape, np.float32)
+    if shared is not None:
+        total[first_shared:][: len(shared)] = kit.widened(shared) * sharedInputWeight
+    own = Factors[Arrays](bias, scale, offset, token_scale=token_scale)
+    for (_, rows), values in zip(
+        groups, product.by_group(x.whole(), weight, own, groups), strict=True
+    ):
+        for token, row in zip(tokens[rows], values * logits[rows, None], strict=True):
+            total[token] += row
+    return total
+
+
+_BEFORE_V2 = dict.fromkeys(("offset", "antiquant_scale", "antiquant_offset", "tuning"))
+grouped_finalize.variant(
+    "aclnnGroupedMatmulFinalizeRoutingV2",
+    header="aclnn_grouped_matmul_finalize_routing_v2.h",
+    parameters=_parameters([_INT4], [], "Optional"),
+    fixed={"tuning": None},
+    products=kit.A2_AND_A3,
+).variant(
+    "aclnnGroupedMatmulFinalizeRouting",
+    Matrix("x", kit.dtypes("INT8")),
+    Matrix("w", kit.dtypes("INT4"), const=False, alias="weight"),
+    kit.Bool("transposeX", choices=[False], alias="transposeX1"),
+    kit.Bool("transposeW", alias="is_transposed"),
+    kit.Output("y", FLOAT, alias="out"),
+    header="aclnn_grouped_matmul_finalize_routing.h",
+    fixed=_BEFORE_V2,
+)
+grouped_finalize.variant(
+    "aclnnGroupedMatmulFinalizeRoutingWeightNzV2",
+    header="aclnn_grouped_matmul_finalize_routing_weight_nz_v2.h",
+    parameters=_parameters([_INT8, _INT4], _TILED_ON_950, ""),
+    fixed={"is_tiled": True},
+).variant(
+    "aclnnGroupedMatmulFinalizeRoutingWeightNz",
+    header="aclnn_grouped_matmul_finalize_routing_weight_nz.h",
+    parameters=_parameters([_INT8], [], ""),
+    fixed=_BEFORE_V2,
+    products=kit.A2_AND_A3,
+)

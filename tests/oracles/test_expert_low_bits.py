@@ -1,0 +1,317 @@
+"""Grouped products of quantised operands, against those of the same operands in float64."""
+
+import numpy as np
+import pytest
+from support.draws import RANDOM
+from support.experts import run, stored
+from support.low_bits import E1M2, E2M1, E4M3, E5M2, E8M0, UNTOUCHED, Tensor, held, like, mx
+
+E, M, K, N = 3, 7, 256, 256
+EXPERTS, ROWS = np.array([0, 0, 2, 2, 2, 2]), np.arange(6)  # the last row is in no group
+ENDS, COUNTS = Tensor("INT64", [2, 2, 6]), Tensor("INT64", [2, 0, 4])
+
+
+def whole(most, *shape):
+    return RANDOM.integers(-most, most + 1, shape).astype(float)
+
+
+def powers(*shape):
+    return 2.0 ** RANDOM.integers(-6, -2, shape)
+
+
+def unpaired(pairs):
+    """From [..., k / 64, n, 2] to [..., k, n]."""
+    return pairs.swapaxes(-1, -2).reshape(*pairs.shape[:-3], -1, pairs.shape[-2]).repeat(32, -2)
+
+
+def grouped(x, weight):
+    return (x @ weight)[EXPERTS, ROWS]
+
+
+def by_channel(dtype, scale_dtype="FLOAT", shape=(E, N), bias="", **form):
+    """Each function like this gives operands, and the rows of their product."""
+    most = 127 if dtype == "INT8" else 2
+    x, w, scale, tokens = whole(most, M, K), whole(most, E, K, N), powers(*shape), powers(M)
+    operands = {"x": stored(dtype, x), "weight": stored(dtype, w, **form)}
+    operands |= {"scale": stored(scale_dtype, scale), "token_scale": Tensor("FLOAT", tokens)}
+    rows, added = grouped(x * tokens[:, None], w * scale.reshape(E, 1, -1)), whole(9, E, N)
+    return (
+        (operands | {"bias": Tensor(bias, added)}, rows + added[EXPERTS])
+        if bias
+        else (operands, rows)
+    )
+
+
+def by_tensor():
+    operands, rows = by_channel(E5M2, shape=(E,))
+    scales, rows = powers(E, 1), rows / operands["token_scale"].values[ROWS, None]
+    return operands | {"token_scale": Tensor("FLOAT", scales)}, rows * scales[EXPERTS]
+
+
+def by_block():
+    x, w, scale, tokens = whole(2, M, K), whole(2, E, K, N), powers(E, 2, 2), powers(M, 2)
+    operands = {"x": stored(E4M3, x), "weight": stored(E5M2, w)}
+    operands |= {"scale": Tensor("FLOAT", scale), "token_scale": Tensor("FLOAT", tokens)}
+    return operands, grouped(x * tokens.repeat(128, 1), w * np.kron(scale, np.ones((128, 128))))
+
+
+def microscaled(x_dtype, dtype, role="scale", **form):
+    x, w, scale, tokens = (
+        whole(1, M, K),
+        whole(1, E, K, N),
+        powers(E, 4, N, 2),
+        32 * powers(M, 4, 2),
+    )
+    operands = {"x": stored(x_dtype, x), "weight": stored(dtype, w, **form)}
+    operands[role] = stored(E8M0, scale, form.get("transposed", False))
+    rows = grouped(x * tokens.reshape(M, -1).repeat(32, 1), w * unpaired(scale))
+    return operands | {"token_scale": Tensor(E8M0, tokens)}, rows
+
+
+def of_int4(x_dtype, shape, has_offset=False, packed="UINT64", **form):
+    x, w = whole(7 if x_dtype == "INT4" else 127, M, K), whole(7, E, K, N)
+    scale, tokens, offset = powers(*shape), powers(M), whole(2, E, 1, N) * has_offset
+    w_expanded = w * scale.reshape(E, -1, N).repeat(K * E * N // scale.size, 1)
+    words = form.get("words", "") * (x_dtype == "INT4")
+    operands = {"x": stored(x_dtype, x, words=words), "weight": stored("INT4", w, **form)}
+    operands |= {"scale": stored(packed, scale), "token_scale": Tensor("FLOAT", tokens)}
+    operands |= {"bias": Tensor("FLOAT", 8 * w_expanded.sum(1))} if x_dtype == "INT8" else {}
+    operands |= {"offset": Tensor("FLOAT", offset)} if has_offset else {}
+    return operands, grouped(x * tokens[:, None], w_expanded + offset)
+
+
+def weight_only(dtype, scale_dtype, groups, **form):
+    x, w, scale = whole(3, M, K), whole(2, E, K, N), powers(E, groups, N)
+    operands = {"x": Tensor("FLOAT16", x), "weight": stored(dtype, w, **form)}
+    operands["antiquant_scale"] = Tensor(scale_dtype, scale[:, 0] if groups == 1 else scale)
+    return operands, grouped(x, w * scale.repeat(K // groups, 1))
+
+
+def of_halves(**form):
+    x, w = whole(3, M, K), whole(3, E, K, N)
+    return {"x": Tensor("FLOAT16", x), "weight": stored("FLOAT16", w, **form)}, grouped(x, w)
+
+
+def assert_rows(out, expected, tolerance=0):
+    """Those past the groups stay as they were."""
+    np.testing.assert_allclose(out.values[ROWS], expected, tolerance)
+    assert (out.data.reshape(M, -1)[len(ROWS) :] == UNTOUCHED).all()
+
+
+def cases(*rows):
+    """Each row is a version, a product, a function that makes operands, and its arguments."""
+    ids = [
+        "-".join([name, soc, make.__name__, *map(str, rest[:1])]) for name, soc, make, *rest in rows
+    ]
+    values = [
+        (name, soc, lambda make=make, rest=rest: make(*rest[:-1], **rest[-1]))
+        for name, soc, make, *rest in rows
+    ]
+    return pytest.mark.parametrize(("version", "soc", "make"), values, ids=ids)
+
+
+@cases(
+    ("WeightNz", "310P", of_halves, {"width": 16, "transposed": True}),
+    ("WeightNz", "A2", by_channel, "INT8", {"width": 32}),
+    ("WeightNz", "A2", of_int4, "INT4", (E, 4, N), {"width": 64, "transposed": True}),
+    ("WeightNz", "A2", of_int4, "INT8", (E, 2, N), {"width": 64, "words": "INT32"}),
+    ("WeightNz", "950", weight_only, E2M1, E8M0, 8, {"width": 16, "words": "FLOAT"}),
+    (
+        "WeightNz",
+        "950",
+        microscaled,
+        E4M3,
+        E1M2,
+        "antiquant_scale",
+        {"width": 32, "transposed": True},
+    ),
+    ("V5", "A2", of_int4, "INT4", (E, N), {"words": "INT32"}),
+    ("V5", "A2", of_int4, "INT8", (E, 1, N), {"has_offset": True}),
+    ("V5", "A2", weight_only, "INT4", "FLOAT16", 4, {"transposed": True}),
+    ("V5", "950", weight_only, "HIFLOAT8", "FLOAT16", 1, {"transposed": True}),
+    ("V5", "950", by_channel, "INT8", {"bias": "FLOAT16"}),
+    ("V5", "950", by_channel, "HIFLOAT8", {"shape": (E, 1)}),
+    ("V5", "950", by_tensor, {}),
+    ("V5", "950", by_block, {}),
+    ("V4", "950", microscaled, E5M2, E4M3, {"transposed": True}),
+    ("V4", "950", microscaled, E2M1, E2M1, {}),
+)
+def test_grouped_matmul(version, soc, make):
+    (operands, rows), out = make(), Tensor("FLOAT16", shape=(M, N))
+    run(
+        f"aclnnGroupedMatmul{version}",
+        soc,
+        **operands,
+        numbers=COUNTS,
+        kind=1,
+        splitItem=3,
+        out=out,
+    )
+    assert_rows(out, rows, 2**-10)
+
+
+def test_int4_weights_take_ends_for_counts():
+    (operands, rows), out = of_int4("INT8", (E, 1, N)), Tensor("FLOAT16", shape=(M, N))
+    operands |= {"numbers": COUNTS, "splitItem": 3, "actType": 1, "out": out}
+    run("aclnnGroupedMatmulV4", "A2", ["operator.unspecified"] * 2, **operands)
+    assert_rows(out, rows, 2**-10)
+
+
+def test_a_packed_scale_has_the_offset_of_an_int8_result():
+    x, w, scale, offset = whole(9, M, K), whole(9, E, K, N), powers(E, N), whole(99, E, N)
+    packed = scale.astype("f4").view("u4") | (offset.astype(int) & 511) << 37
+    operands = {"x": Tensor("INT8", x), "weight": Tensor("INT8", w), "numbers": ENDS}
+    out = Tensor("INT8", shape=(M, N))
+    run(
+        "aclnnGroupedMatmulV3",
+        "A2",
+        **operands,
+        scale=Tensor("UINT64", packed),
+        splitItem=2,
+        out=out,
+    )
+    assert_rows(out, (grouped(x, w * scale[:, None]).round() + offset[EXPERTS]).clip(-128, 127))
+
+
+def along_k(dtype, block):
+    """Groups of 70, 0 and 130 of 256, whose scales start at the places that the page gives."""
+    x, w, step = whole(2, M, K), whole(2, K, N), max(block, 64)
+    count, pair = K // step + E, (2,) * (block == 32)
+    scale = powers(count, N // 128 if block == 128 else N, *pair) if block else powers(E, N)
+    tokens, sums = powers(M, count, *pair) if block else powers(E, 1), np.zeros((E, M, N))
+    for expert, start, stop in (0, 0, 70), (2, 70, 200):
+        for k in range(start, stop):
+            at = start // step + expert + (k - start) // step, *[(k - start) // 32 % 2] * len(pair)
+            left, right = tokens[expert], scale[expert]
+            if block:
+                left, right = tokens[:, *at], scale[at[0], :, *at[1:]]
+            sums[expert] += np.outer(x[:, k] * left, w[k] * right.repeat(N // len(right)))
+    kind = E8M0 if pair else "FLOAT"
+    operands = {"x": stored(dtype, x, transposed=True), "weight": stored(dtype, w)}
+    operands |= {
+        "scale": Tensor(kind, scale),
+        "token_scale": stored(kind, tokens, block and "rows"),
+    }
+    return operands | {"numbers": Tensor("INT64", [70, 70, 200])}, sums
+
+
+@pytest.mark.parametrize(("dtype", "block"), [("HIFLOAT8", 0), (E4M3, 32), (E5M2, 128)])
+def test_groups_along_k(dtype, block):
+    (operands, sums), out = along_k(dtype, block), Tensor("FLOAT", shape=(E, M, N))
+    run("aclnnGroupedMatmulV5", "950", **operands, splitItem=3, groupType=2, out=out)
+    np.testing.assert_array_equal(out.values, sums)
+    if block < 128:
+        run("aclnnQuantGroupedMatmulInplaceAdd", "950", **operands, yRef=out)
+        np.testing.assert_array_equal(out.values, 2 * sums)
+
+
+def swiglu(rows):
+    with np.errstate(over="ignore"):
+        return rows[:, : N // 2] / (1 + np.exp(-rows[:, : N // 2])) * rows[:, N // 2 :]
+
+
+def as_tiles(operands):
+    """The same weight, described by the shape of its tiles and with no format."""
+    weight = operands["weight"]
+    weight.shape, weight.layout = weight.layout["storage"], {}
+
+
+@cases(
+    ("", "A2", by_channel, "INT8", "BF16", {"width": 32}),
+    ("WeightNZ", "A2", of_int4, "INT8", (E, 2, N), {"width": 64, "words": "INT32"}),
+    ("V2", "950", by_channel, "INT8", {"transposed": True}),
+    ("WeightNzV2", "A2", of_int4, "INT4", (E, N), {"width": 64, "words": "INT32"}),
+)
+def test_swiglu_by_token(version, soc, make):
+    (operands, rows), smooth = make(), 1
+    if "Weight" in version:
+        as_tiles(operands)
+    if soc == "950":
+        operands, rows = operands | {"dequantDtype": 27}, held(rows)
+    if version == "WeightNzV2":
+        operands["smooth"] = Tensor("FLOAT", powers(E, N // 2))
+        smooth = operands["smooth"].values[EXPERTS]
+    out, scales, gated = (
+        Tensor("INT8", shape=(M, N // 2)),
+        like("FLOAT", range(M)),
+        swiglu(rows) * smooth,
+    )
+    run(
+        f"aclnnGroupedMatmulSwigluQuant{version}",
+        soc,
+        **operands,
+        numbers=ENDS,
+        out=out,
+        scales=scales,
+    )
+    steps = abs(gated).max(1) / 127
+    assert_rows(scales, steps, 1e-5)
+    assert abs(out.values[ROWS] - gated / steps[:, None]).max() < 0.501
+
+
+def assert_microscaled(name, operands, expected):
+    (dtype, elements), (_, pairs) = expected
+    out, scales = (
+        Tensor(dtype, shape=(M, *elements.shape[1:])),
+        Tensor(E8M0, shape=(M, *pairs.shape[1:])),
+    )
+    run(name, "950", **operands, numbers=ENDS, out=out, scales=scales)
+    assert_rows(out, elements)
+    assert_rows(scales, pairs)
+
+
+@pytest.mark.parametrize(("version", "dtype", "width"), [("V2", E2M1, 0), ("WeightNzV2", E4M3, 32)])
+def test_swiglu_in_mx(version, dtype, width):
+    operands, rows = microscaled(dtype, E2M1, width=width, transposed=True)
+    operands |= {"dequantMode": 2, "quantMode": 2}
+    assert_microscaled(f"aclnnGroupedMatmulSwigluQuant{version}", operands, mx(swiglu(rows), dtype))
+
+
+@pytest.mark.parametrize("algorithm", [0, 1])
+def test_gelu_in_mx(algorithm):
+    operands, rows = microscaled(E5M2, E4M3, width=32)
+    gelu = rows / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (rows + 0.044715 * rows**3)))
+    operands |= {"activationType": "gelu_tanh", "quantMode": "", "roundMode": None}
+    operands |= {"scaleAlg": algorithm}
+    expected = mx(gelu, E4M3, limit=448 * algorithm)
+    assert_microscaled("aclnnGroupedMatmulActivationQuantWeightNz", operands, expected)
+
+
+@cases(
+    ("", "A2", of_int4, "INT8", (E, 1, N), {"packed": "INT64", "words": "INT32"}),
+    ("V2", "A2", of_int4, "INT8", (E, 1, N), {"packed": "INT64", "has_offset": True}),
+    ("V3", "950", microscaled, E2M1, E2M1, {"transposed": True}),
+    ("WeightNz", "A2", by_channel, "INT8", {"width": 32, "bias": "BF16"}),
+    ("WeightNzV2", "950", by_channel, "HIFLOAT8", {"width": 32, "shape": (E, 1, N)}),
+    ("WeightNzV2", "950", microscaled, E4M3, E2M1, {"width": 32, "transposed": True}),
+)
+def test_finalize_routing(version, soc, make):
+    (operands, rows), tokens, logits = make(), [3, 0, 3, 1, 1, 0, 99], whole(4, M)
+    if operands["scale"].dtype == E8M0:  # described as they lie, for transposeX2
+        for each in operands["weight"], operands["scale"]:
+            each.shape = (E, each.shape[2], each.shape[1], *each.shape[3:])
+            each.layout["strides"], operands["is_transposed"] = None, True
+    shared, expected, out = whole(9, 2, N), np.zeros((4, N)), Tensor("FLOAT", shape=(4, N))
+    expected[1:3] = shared / 2
+    np.add.at(expected, tokens[:-1], rows * logits[ROWS, None])
+    operands |= {"tokens": Tensor("INT64", tokens), "logits": Tensor("FLOAT", logits)}
+    operands |= {"shared": Tensor("BF16", shared), "sharedInputWeight": 0.5, "first_shared": 1}
+    run(f"aclnnGroupedMatmulFinalizeRouting{version}", soc, **operands, numbers=ENDS, out=out)
+    np.testing.assert_allclose(out.values, expected, 1e-5, 1e-4)
+
+
+def test_a_packed_weight_scale_has_that_of_x():
+    """k is no multiple of a tile's width, so the tiles have padding, which is not read."""
+    x, w, scale = whole(60, M, 48), whole(9, E, N, 64), powers(E, N)
+    operands = {"x": Tensor("FLOAT16", x), "weight": stored("INT8", w, width=32), "numbers": ENDS}
+    operands |= {"scale": stored("INT64", scale / 2), "x_scale": Tensor("FLOAT16", [0.5])}
+    as_tiles(operands)
+    operands |= {"xQuantMode": "pertensor", "transposeWeight": True}
+    out = Tensor("FLOAT16", shape=(M, N))
+    run("aclnnQuantGroupedMatmulDequantWeightNZ", "310P", **operands, out=out)
+    assert_rows(out, grouped(x, w[..., :48].mT * scale[:, None]), 2**-10)
+
+
+def test_unsorted_experts_get_a_warning():
+    operands = {"sortedExperts": Tensor("INT32", [1, 0]), "out": like("INT32", [0, 0])}
+    run("aclnnMoeComputeExpertTokens", "A2", ["operator.unspecified"], **operands, numExperts=2)
