@@ -122,6 +122,7 @@ def _warn_unless_packed(offset: Array, words: Array, launch: kit.Launch) -> None
     kit.Value("groupSize"),
     Output("out", kit.FLOATS | kit.dtypes("INT8 INT32"), ranks=_RANKS),
     checks=[_not_tiled_on_950, *_checks()],
+    gaps="an offset for INT4 operands without groups",
     products=kit.SINCE_A2_AND_310P,
 )
 def quant_matmul(
@@ -278,7 +279,7 @@ def _summed_shapes(
     "aclnnQuantMatmulReduceSumWeightNz",
     "aclnn_quant_matmul_reduce_sum.h",
     Input("x1", INT8, ranks=[3], promotes=False),
-    kit.Weight("x2", INT8, ranks=[3]),
+    kit.Weight("x2", INT8, ranks=[3], formats="FRACTAL_NZ"),
     Input("x1Scale", FLOAT, promotes=False),
     Input("x2Scale", {DType.BF16}, promotes=False),
     *map(_optional, _OPTIONAL[1:]),
@@ -292,7 +293,6 @@ def _summed_shapes(
         ),
         _sums_the_batch,
         kit.not_empty("x1", "x2"),
-        provide_matrices("x2", is_tiled=True),
         _summed_shapes,
     ],
     products=kit.A2_AND_A3,

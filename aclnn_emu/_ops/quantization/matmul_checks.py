@@ -153,7 +153,9 @@ def addends_fit(
         raise invalid("with scales that vary along k, bias and out must be floating")
     if blocks and x1.dtype is DType.INT4:
         kit.require_same_shape(x2Scale, x2Offset)
-    elif out.dtype is DType.INT8 or x1.dtype is DType.INT4:
+    elif x2Offset and x1.dtype is DType.INT4:
+        raise kit.left_out("an offset for INT4 operands without groups")
+    elif out.dtype is DType.INT8:
         require_shape_among(x2Offset, [(1,), (n,)])
     else:
         require_null(f"for an out of {out.dtype}", x2Offset)

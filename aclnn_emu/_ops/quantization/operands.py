@@ -22,12 +22,13 @@ def _tile_width(given: TensorInfo) -> int:
 def as_matrices(
     given: TensorInfo, swaps: bool = False, *, planning: kit.Planning, is_tiled: bool = False
 ) -> TensorInfo:
-    """A check provides the result in place of the operand. `swaps` is its transpose flag."""
+    """A check provides the result in place of the operand. `swaps` is its transpose flag.
+
+    With `is_tiled`, the size of its storage must show that it is in tiles, and its format need not.
+    """
     if given.rank < 2:
         raise invalid(f"{given.name} is {given}; it must have at least 2 dimensions")
-    view = given.words_as_int4 if given.dtype is DType.INT32 else given.layout
-    if given.dtype is DType.FLOAT:
-        view = given.retyped(DType.INT32).words_as_int4
+    view = given.retyped(DType.INT32).words_as_int4 if given.dtype in IN_WORDS else given.layout
     dtype = IN_WORDS.get(given.dtype, given.dtype) if given.size else given.dtype
     shape, strides, storage = view.shape, view.strides, view.storage_shape
     if view.is_contiguous or view.is_transposed:
@@ -38,7 +39,8 @@ def as_matrices(
     if given.size and (is_tiled or given.format in TILED_FORMATS):
         width = _tile_width(given) if dtype.bits == 4 else 0
         tiles = kit.Tiles(shape, dtype.bits, view.is_transposed != swaps, width)
-        _require_room(given, tiles.storage_shape)
+        if is_tiled:
+            _require_room(given, tiles.storage_shape)
         layout = layout.packed_as(tiles)
     elif dtype.bits == 4 and layout.size and not (layout.packing and layout.packing.has_rows):
         raise invalid(f"{given.name} is {given}; it must be dense, and even along its dense axis")

@@ -10,7 +10,7 @@ def _packed_as(weight: TensorInfo, out: TensorInfo, planning: kit.Planning) -> T
     kit.require_dtype(out.name, out.dtype, {weight.dtype, narrow}, "")
     if not (weight.is_contiguous and out.is_contiguous):
         raise invalid("weight and weightInt4Pack must be contiguous")
-    values = as_matrices(out, planning=planning)
+    values = as_matrices(out, planning=planning, is_tiled=out.format == kit.FRACTAL_NZ)
     if values.shape != weight.shape:
         raise invalid(f"{out.name} holds {values}, but weight is {weight}")
     if isinstance(values.packing, kit.Tiles):
