@@ -1,4 +1,4 @@
-"""Ten typical operators at a model's sizes, through the C ABI with checks on, against PyTorch."""
+"""Typical operators at a model's sizes, through the C ABI with checks on, against PyTorch."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -29,6 +29,17 @@ def matmul(device: Device) -> Pair:
     out, result = _both(device, FLOAT, TOKENS, 2048)
     ours = device.operator("aclnnMatmul", x, w, out, KEEP_DTYPE)
     return ours, lambda: torch.matmul(theirs, weight, out=result)
+
+
+def quant_matmul(device: Device) -> Pair:
+    random = np.random.default_rng(0)
+    x, w = (random.integers(-128, 128, (rows, 2048), np.int8) for rows in (TOKENS, 2048))
+    (rows, by_token), (columns, by_channel) = (_both(device, FLOAT, n) for n in (TOKENS, 2048))
+    operands = device.tensor(DType.INT8, x), device.tensor(DType.INT8, w), rows, columns
+    out = device.zeros(FLOAT16, TOKENS, 2048)
+    ours = device.operator("aclnnQuantMatmulV5", *operands, *[None] * 5, False, False, 0, out)
+    left, right = torch.tensor(x), torch.tensor(w)
+    return ours, lambda: (torch._int_mm(left, right) * by_channel * by_token[:, None]).half()
 
 
 def convolution(device: Device) -> Pair:
@@ -94,6 +105,7 @@ def permute(device: Device) -> Pair:
 
 OPERATORS: dict[str, Callable[[Device], Pair]] = {
     "Matmul, FLOAT [1024,2048] by [2048,2048]": matmul,
+    "QuantMatmul, INT8 [1024,2048] by [2048,2048]": quant_matmul,
     "Convolution, FLOAT [8,64,56,56] by 3x3": convolution,
     "Add, FLOAT16 [1024,4096]": add,
     "Cast to FLOAT16, [1024,4096]": cast,
