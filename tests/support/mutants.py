@@ -177,7 +177,7 @@ class Copy:
         if not seconds:
             return "unreached"
         tests = sorted(seconds, key=seconds.get)
-        self._exchange.write_text(json.dumps(tests))
+        self._exchange.write_text(json.dumps({test: seconds[test] for test in tests}))
         files = sorted({test.partition("::")[0] for test in tests})
         self.write(mutant.path, mutant.source)
         status = self._pytest("MUTANTS_SELECT", ["-x", *files], 60 + 3 * sum(seconds.values()))
