@@ -280,6 +280,13 @@ def _run_unpacked(
             packing.write(arrays[at], plain[at])
 
 
+def run_on_dense_output(run: Run, at: int, launch: Launch, arrays: Sequence[Array]) -> None:
+    """For an output whose elements share memory, in which a body could not work."""
+    dense = arrays[at].copy()
+    run(launch, [*arrays[:at], dense, *arrays[at + 1 :]])
+    arrays[at][...] = dense
+
+
 def _fitted(parameter: Output, name: str, result: Array, target: Array) -> Array:
     """A result of another shape than its output, if the declaration allows that."""
     if result.size == target.size and (parameter.any_shape or parameter.spare or target.size == 1):

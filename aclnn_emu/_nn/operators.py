@@ -15,7 +15,7 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.products import FAMILIES, USUAL_PRODUCTS, Chip
 from aclnn_emu._base.prototypes import Prototype
 from aclnn_emu._base.status import Status
-from aclnn_emu._nn.bodies import BoundBody, Run, bind_direct
+from aclnn_emu._nn.bodies import BoundBody, Run, bind_direct, run_on_dense_output
 from aclnn_emu._nn.checks import common
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.parameters import (
@@ -281,8 +281,15 @@ class Operator:
             planning.warn(rules.PRODUCT_UNLISTED, message)
         if run is None:
             return Plan(None, 0, planning.warnings, operands)
-        for operand in operands:
-            check_view(operand.name, operand.layout, operand.mode, self.max_rank)
+        may_narrow = "launch" in self.body_step.needs  # by offsets, which a copy would change
+        for at, operand in enumerate(operands):
+            name, layout = operand.name, operand.layout
+            # The vendor does not check this, and a card gets it right if the values are equal.
+            may_overlap = operand.mode == WRITE and not (layout.packing or may_narrow)
+            check_view(name, layout, READ if may_overlap else operand.mode, self.max_rank)
+            if may_overlap and layout.size and layout.overlaps_itself:
+                planning.warn(rules.OVERLAP, _shared_elements(name, layout))
+                run = functools.partial(run_on_dense_output, run, at)
         written = sum(operand.layout.nbytes for operand in operands if operand.mode & WRITE)
         usual = workspace_slot(min(written, _LARGEST_USUAL_WORKSPACE))
         workspace = usual if planning.workspace is None else planning.workspace
@@ -446,5 +453,8 @@ def check_view(name: str, layout: Layout, mode: int, max_rank: int) -> None:
         fix = "give the storage shape of the whole buffer; strides and offset count elements"
         raise Failure(Status.INNER_NULLPTR, message, rules.OUT_OF_BOUNDS, fix=fix)
     if mode & WRITE and layout.overlaps_itself:
-        message = f"{view}, so several of its elements share memory"
-        raise Failure(Status.PARAM_INVALID, message, rules.OVERLAP)
+        raise Failure(Status.PARAM_INVALID, _shared_elements(name, layout), rules.OVERLAP)
+
+
+def _shared_elements(name: str, layout: Layout) -> str:
+    return f"{name} is {layout} with strides {list(layout.strides)}, so its elements share memory"

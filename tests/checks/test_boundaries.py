@@ -97,10 +97,6 @@ def test_a_view_ends_within_its_storage(acl, position, shape, strides, offset, n
         ([2], [1], -1, 161002),
         ([2], [-1], 1, 161002),
         ([1], [-1], 0, 0),  # a stride along one element is never used
-        ([2], [0], 0, 161002),
-        ([2, 2], [1, 1], 0, 161002),
-        ([2, 3], [3, 2], 0, 0),  # interleaved, with no element twice
-        ([3, 4], [3, 2], 0, 161002),
         ([2**60], None, 0, 0),
         ([2**60 + 1], None, 0, 161002),
     ],
@@ -109,6 +105,18 @@ def test_the_views_that_an_output_may_be(acl, shape, strides, offset, status):
     x = acl.describe(None, shape, "FLOAT")
     out = acl.describe(None, shape, "FLOAT", strides, offset, strides and [64])
     assert acl.prepare("aclnnMul", x, x, out)[0] == status
+
+
+@pytest.mark.parametrize(
+    ("shape", "strides", "overlaps"),
+    [([2], [0], True), ([2, 2], [1, 1], True), ([2, 3], [3, 2], False), ([3, 4], [3, 2], True)],
+)
+def test_an_output_whose_elements_share_memory(acl, shape, strides, overlaps):
+    x, block = acl.tensor(np.full(shape, -2, np.float32))[0], acl.upload(np.zeros(64, np.float32))
+    out = acl.describe(block, shape, "FLOAT", strides, 0, [64])
+    assert (acl.run("aclnnSilu", x, out), acl.rules) == (0, [OVERLAP] * overlaps)
+    assert acl.download(block, 1, np.float32) == pytest.approx(-2 / (1 + np.exp(2)))
+    assert acl.prepare("aclnnInplaceMul", out, x)[0] == (161002 if overlaps else 0)
 
 
 @either_side
