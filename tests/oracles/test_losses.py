@@ -126,7 +126,10 @@ test_elementwise = differential(
     ),
     oracle("aclnnSoftMarginLoss", broadcasting(aten.soft_margin_loss), *each_reduction(PAIRS)),
     oracle(
-        "aclnnSoftMarginLossBackward", aten.soft_margin_loss_backward, *with_gradients(SAME_SHAPES)
+        "aclnnSoftMarginLossBackward",
+        aten.soft_margin_loss_backward,
+        *with_gradients(SAME_SHAPES),
+        (T(2), T(values=[-1000, 1]), T(values=[1, 1]), 0),
     ),
     oracle(
         "aclnnKlDiv",

@@ -180,7 +180,8 @@ def soft_margin_loss(self: Array, target: Array, reduction: int) -> Array:
 )
 def soft_margin_loss_backward(grad: Array, self: Array, target: Array, reduction: int) -> Array:
     """The gradient of aclnnSoftMarginLoss."""
-    gradient = -grad * target * curves.sigmoid(-self * target)
+    odds = np.exp(-self * target)  # may overflow into NaN, as in soft_margin_loss_grad.h
+    gradient = -grad * target * odds / (1 + odds)
     return share(gradient, reduction, gradient.size)
 
 
