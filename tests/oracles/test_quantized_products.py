@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 import torch
-from support.library import Acl
+from support.library import Acl, int64s
 from support.low_bits import (
     E2M1,
     E4M3,
@@ -214,6 +214,11 @@ def test_sum_of_a_batch():
     settings = *[None] * 5, False, False, 0, (0,), False
     call("aclnnQuantMatmulReduceSumWeightNz", *given, *settings, out, soc="A2")
     assert_close(out, np.einsum("bmk,bkn,bm,n->mn", x1, x2, rows, columns))
+    acl = Acl(soc="A2")
+    dims = acl.aclCreateIntArray(int64s([1]), 1)
+    arguments = *(each.place(acl) for each in given), *settings[:-2], dims, False, out.place(acl)
+    assert acl.run("aclnnQuantMatmulReduceSumWeightNz", *arguments) == 0
+    assert acl.rules == ["operator.unspecified"]
 
 
 def test_the_first_two_versions():

@@ -259,11 +259,19 @@ fused_quant_matmul.variant(
 
 
 def _sums_the_batch(
-    transposeX1: bool, transposeX2: bool, groupSize: int, dims: tuple[int, ...], keepDims: bool
+    transposeX1: bool,
+    transposeX2: bool,
+    groupSize: int,
+    dims: tuple[int, ...],
+    keepDims: bool,
+    planning: kit.Planning,
 ) -> None:
-    # torch_npu passes a groupSize of -1.
-    if transposeX1 or transposeX2 or groupSize > 0 or keepDims or dims != (0,):
-        raise invalid("dims must be [0], groupSize 0, and keepDims and both transposes false")
+    """torch_npu passes a groupSize of -1, and stray bytes in dims, which the vendor never reads."""
+    if transposeX1 or transposeX2 or groupSize > 0 or keepDims:
+        raise invalid("groupSize must be 0, and keepDims and both transposes false")
+    if {1, 2, -1, -2} & set(dims):
+        message = f"dims is {list(dims)}, but the sum is always over dimension 0"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 def _summed_shapes(
