@@ -17,6 +17,16 @@ def paused() -> Iterator[None]:
         shim.pause_collector(was_paused)
 
 
+@contextlib.contextmanager
+def resumed() -> Iterator[None]:
+    """For a thread that is about to sleep, and holds no lock."""
+    was_paused = shim.pause_collector(False)
+    try:
+        yield
+    finally:
+        shim.pause_collector(was_paused)
+
+
 class Condition(threading.Condition):
     """A thread ends its pause for just as long as it sleeps here without the lock."""
 

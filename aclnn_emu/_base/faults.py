@@ -33,6 +33,11 @@ class Fault(NamedTuple):
         return Finding(rules.FAULT_UNFIRED, f"the fault {self} never fired: {reason}", history)
 
 
+def is_injected(rule: str, message: str) -> bool:
+    """Whether a finding only says that a fault has fired, as the user asked."""
+    return rule == rules.CALL_FAILED.id and " by the injected fault " in message
+
+
 def _positive(text: str, what: str) -> int:
     if not re.fullmatch(r"[0-9]{1,10}", text) or not 0 < int(text) < 1 << 31:
         raise ValueError(f"{text!r} is no {what}")

@@ -1,15 +1,12 @@
 """What the emulator tells the user: findings, and the failures that carry them."""
 
 from collections.abc import Sequence
-from types import CodeType
 from typing import NamedTuple
 
 from aclnn_emu._base import rules
 from aclnn_emu._base.rules import Rule
+from aclnn_emu._base.stacks import Stack
 from aclnn_emu._base.status import Status
-
-# Innermost first: return addresses, then the frames of a Python caller.
-Stack = tuple[int | tuple[CodeType, int], ...]
 
 
 class Origin:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, TypeVar
 
 from aclnn_emu._base import rules
-from aclnn_emu._base.findings import Failure, Origin, Party, Stack
+from aclnn_emu._base.findings import Failure, Origin, Party
 from aclnn_emu._base.rules import Rule
+from aclnn_emu._base.stacks import Stack
 from aclnn_emu._base.status import Status
 
 _FIRST_HANDLE = 0x0ACE_0000_0000

@@ -80,6 +80,12 @@ def _is_autograd_thread(native_id: int) -> bool:
         return False
 
 
+def owns_thread(native_id: int) -> bool:
+    """In a PyTorch program, a thread that Python did not start is taken for a library's."""
+    started = (each for each in threading.enumerate() if type(each).__name__ != "_DummyThread")
+    return is_loaded() and all(each.native_id != native_id for each in started)
+
+
 def backward_caller() -> FrameType | None:
     """On autograd's own thread, the frame that waits in backward(), if only one does."""
     if not is_loaded() or not _is_autograd_thread(threading.get_native_id()):

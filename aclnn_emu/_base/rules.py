@@ -151,6 +151,18 @@ DEADLOCK = _rule(
     "waits in a closed cycle, or with every thread blocked in the emulator",
     "queue the record that the wait needs, ahead of anything that depends on the wait",
 )
+COLLECTIVE_MISMATCH = _rule(
+    "collective.mismatch",
+    _ERROR,
+    "has ranks that disagree on a collective's operation, order, count, dtype, reduction or root",
+    "make every rank call the same collectives, in the same order and with matching arguments",
+)
+RANK_LOST = _rule(
+    "collective.rank-lost",
+    _ERROR,
+    "has a rank that exited, crashed or destroyed its communicator while others needed it",
+    "find why that rank left early, or which call it skipped",
+)
 WORKSPACE_TOO_SMALL = _rule(
     "workspace.too-small",
     _ERROR,

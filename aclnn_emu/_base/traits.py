@@ -46,10 +46,16 @@ class Traits(NamedTuple):
     is_probe: bool = False
     # It is an operator's second phase.
     is_launch: bool = False
+    # It queues an operation of HCCL.
+    is_collective: bool = False
 
     @property
     def has_status(self) -> bool:
         return self.on_failure is None
+
+    @property
+    def may_fail_on_device(self) -> bool:
+        return self.is_launch or self.is_collective
 
 
 FIRST_PHASE = Traits(ACLNN, Status.PARAM_INVALID)

@@ -20,7 +20,7 @@ class CallLog(Observer):
         name, traits = call.api, call.traits
         if traits.layer is TESTING:
             return
-        kind = "launch" if traits.is_launch else "fallible" if traits.may_fail else "other"
+        kind = "launch" if traits.may_fail_on_device else "fallible" if traits.may_fail else "other"
         line = f"{name} {status:d} {kind} {os.getpid()} {hash(call.stack)}\n"
         with contextlib.suppress(OSError), open(self._path, "ab", buffering=0) as file:
             file.write(line.encode())

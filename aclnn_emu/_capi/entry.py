@@ -8,9 +8,10 @@ import warnings
 from pathlib import Path
 
 from aclnn_emu._base import pytorch, shim
-from aclnn_emu._base.findings import Failure, Stack, internal_failure, unsupported
+from aclnn_emu._base.findings import Failure, internal_failure, unsupported
 from aclnn_emu._base.prototypes import use_root
 from aclnn_emu._base.settings import VERDICT_VARIABLE, SettingError
+from aclnn_emu._base.stacks import Stack
 from aclnn_emu._base.traits import UNIMPLEMENTED, Traits
 from aclnn_emu._capi.errors import remember
 from aclnn_emu._capi.faults import InjectedFailure

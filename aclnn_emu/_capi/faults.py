@@ -86,7 +86,7 @@ class FaultInjector:
         return (each.fault.unfired(each.seen, each.origin) for each in unfired)
 
     def _before_call(self, call: Call) -> None:
-        names = (call.api.lower(), DEVICE if call.traits.is_launch else "")
+        names = (call.api.lower(), DEVICE if call.traits.may_fail_on_device else "")
         due = []
         for pending in self.pending:
             if pending.function in names:

@@ -36,6 +36,7 @@ class CheckedRun:
         self.exit_status = ExitStatus(machine.settings.fail_on, variables.get(VERDICT_VARIABLE))
         self.reporter = Reporter(machine.settings, self.exit_status.on_reported, use)
         machine.parts[Reporter], machine.observers.show = self.reporter, self.reporter.report
+        machine.observers.joined.append(self.reporter.note_rank)
         consequences = Consequences(machine)
         consequences.attach()
         self.reporter.is_consequence = consequences.includes

@@ -4,12 +4,11 @@ from collections import deque
 from collections.abc import Sequence
 
 from aclnn_emu._base import rules
-from aclnn_emu._base.faults import DEVICE
+from aclnn_emu._base.faults import DEVICE, is_injected
 from aclnn_emu._base.findings import Failure, Finding, Origin
 from aclnn_emu._base.intervals import Intervals
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import FIRST_PHASE
-from aclnn_emu._checks.records import is_injected
 from aclnn_emu._runtime.blocks import READ, SCRATCH, WRITE, Access, Block
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
@@ -108,7 +107,7 @@ class Consequences(Observer):
             self._lost.add(block, target - block.address, block.padded_size)
             return
         runs_model = traits.typical_failure in (Status.RT_MODEL_EXECUTE, Status.GRAPH_FAILED)
-        is_work = is_copy or runs_model or traits.is_launch or traits is FIRST_PHASE
+        is_work = is_copy or runs_model or traits.may_fail_on_device or traits is FIRST_PHASE
         if is_by_injection and is_work:
             for block in memory.live.values():  # the call never got far enough to name its outputs
                 self._lost.add(block, 0, block.padded_size)

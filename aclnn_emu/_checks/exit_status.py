@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 
 from aclnn_emu._base import shim
+from aclnn_emu._base.faults import is_injected
 from aclnn_emu._base.rules import RULES, Severity
-from aclnn_emu._checks.records import Record, is_injected, tally
+from aclnn_emu._checks.records import Record, tally
 
 FAILED_BY_FINDINGS = 70
 

@@ -1,22 +1,21 @@
 """Turns recorded stacks into the program's own frames. Only a report pays for this."""
 
-import contextlib
 import functools
 import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from types import CodeType, FrameType
+from typing import cast
 
 import numpy as np
 
-from aclnn_emu._base import pytorch, shim
-from aclnn_emu._base.findings import Stack
+from aclnn_emu._base import pytorch
+from aclnn_emu._base.stacks import UNLOADED, Address, Entry, Line, Stack, portable
 from aclnn_emu._checks.records import Frame, is_installed
 
 _MAX_PYTHON_FRAMES = 8
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_UNLOADED = "an unloaded library"
 
 # What calls a program's code or is called by it, and is of no interest to its author.
 _INTERPRETER = re.compile(
@@ -60,22 +59,8 @@ def python_frames(frame: FrameType | None) -> tuple[tuple[CodeType, int], ...]:
     return tuple(frames)
 
 
-def _python_frame(code: CodeType, instruction: int) -> Frame:
-    line = next((line for start, end, line in code.co_lines() if start <= instruction < end), None)
-    return {"function": code.co_qualname, "file": code.co_filename, "line": line or 0}
-
-
-def _module_at(address: int) -> tuple[str, int]:
-    """The loader has no name for the program, and a relative one is stale after chdir."""
-    module, offset = shim.locate(address) or (_UNLOADED, address)
-    if module != _UNLOADED and not os.path.isabs(module):
-        with contextlib.suppress(OSError), open("/proc/self/maps", "rb") as mappings:
-            for line in mappings:
-                span, *_, path = line.rstrip(b"\n").split(maxsplit=5)
-                start, end = (int(edge, 16) for edge in span.split(b"-"))
-                if start <= address < end:
-                    return os.fsdecode(path), offset
-    return module or "the program", offset
+def _is_compiled(entry: Entry) -> bool:
+    return isinstance(entry, int | Address)
 
 
 def _is_system(frame: Frame) -> bool:
@@ -86,38 +71,41 @@ def _is_system(frame: Frame) -> bool:
 
 class Symbolizer:
     def __init__(self) -> None:
-        self._known: dict[int, list[Frame] | None] = {}  # None marks the interpreter
-        self._in_framework: dict[int, Frame] = {}
-        self._unreadable = {_UNLOADED}  # asking again could cost another timeout
+        self._known: dict[Entry, list[Frame] | None] = {}  # None marks the interpreter
+        self._in_framework: dict[Entry, Frame] = {}
+        self._unreadable = {UNLOADED}  # asking again could cost another timeout
 
     def frames(self, stacks: Iterable[Stack]) -> list[list[Frame]]:
         """Each call reads a module's debug information at most once."""
         stacks = list(stacks)
-        if addresses := {entry for stack in stacks for entry in stack if isinstance(entry, int)}:
+        if addresses := {entry for stack in stacks for entry in stack if _is_compiled(entry)}:
             self._look_up(addresses)
         return [self._resolve(stack) for stack in stacks]
 
     def _resolve(self, stack: Stack) -> list[Frame]:
         frames: list[Frame] = []
         for entry in stack:
-            found = self._known[entry] if isinstance(entry, int) else None
+            found = self._known[entry] if _is_compiled(entry) else None
             if found is None:
                 break
             frames += found
             if found and found[-1].get("function") == "main":
                 break
-        frames += [_python_frame(*entry) for entry in stack if isinstance(entry, tuple)]
+        lines = (portable(entry) for entry in stack if not _is_compiled(entry))
+        frames += [
+            Frame(function=at.function, file=at.file, line=at.line)
+            for at in lines
+            if isinstance(at, Line)
+        ]
         # A framework's own thread has nothing else to be told apart and suppressed by.
-        addresses = (entry for entry in stack if isinstance(entry, int))
-        return frames or [self._in_framework[at] for at in addresses if at in self._in_framework]
+        return frames or [self._in_framework[at] for at in stack if at in self._in_framework]
 
-    def _look_up(self, addresses: set[int]) -> None:
+    def _look_up(self, addresses: set[Entry]) -> None:
         from aclnn_emu._checks.symbols import look_up  # a silent run need not load it
 
-        by_module: defaultdict[str, dict[int, int]] = defaultdict(dict)
+        by_module: defaultdict[str, dict[Entry, int]] = defaultdict(dict)
         for address in addresses - self._known.keys():
-            # A return address lies just past the call, perhaps on the next line.
-            module, offset = _module_at(address - 1)
+            module, offset = cast(Address, portable(address))
             name = os.path.basename(module)
             if _INTERPRETER.match(name):
                 self._known[address] = None

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
-from aclnn_emu._base.rules import CALL_FAILED, Severity
+from aclnn_emu._base.rules import Severity
 
 FORMAT_VERSION = 1
 
@@ -35,6 +35,7 @@ class Record(TypedDict):
     fix: str
     status: int
     pid: int
+    ranks: NotRequired[list[int]]
     history: list[Step]
     count: int
 
@@ -49,11 +50,6 @@ def tally(records: Iterable[Record]) -> Counter[str]:
     for record in records:
         counts[record["rule"]] += record["count"]
     return counts
-
-
-def is_injected(rule: str, message: str) -> bool:
-    """Whether a finding only says that a fault has fired, as the user asked."""
-    return rule == CALL_FAILED.id and " by the injected fault " in message
 
 
 def location_of(frame: Frame) -> str:

@@ -2,8 +2,8 @@
 
 import contextlib
 import os
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from aclnn_emu._base.rules import INTERNAL, OPERATOR_FAILED, Severity
 from aclnn_emu._checks.records import Frame, Record, is_installed, location_of
@@ -59,11 +59,17 @@ def _shown(frames: list[Frame]) -> list[Frame]:
     return frames[: _SHOWN_FRAMES - 1] + frames[last : last + 1]
 
 
+def _listed(ranks: Iterable[int]) -> str:
+    return ",".join(map(str, sorted(ranks)))
+
+
 def render(record: Record, colour: bool = False) -> str:
     label = printable(f"{record['severity']}[{record['rule']}]")
     message = printable(record["message"])
     if record["status"]:
         message += f" (status {record['status']})"
+    if ranks := record.get("ranks"):
+        message += f" [rank{'s' * (len(ranks) > 1)} {_listed(ranks)}]"
     if colour:
         label, message = (
             f"\x1b[{_COLOURS[record['severity']]}m{label}\x1b[0m",
@@ -88,17 +94,24 @@ def render(record: Record, colour: bool = False) -> str:
 def by_rule_and_place(records: Sequence[Record], limit: int | None = None) -> str:
     """A table with the gravest rules first, and under each its most frequent places."""
     counts: Counter[tuple[str, str, str]] = Counter()
+    made_on: defaultdict[object, set[int]] = defaultdict(set)
     for record in records:
-        counts[record["severity"], record["rule"], record["location"]] += record["count"]
+        key = record["severity"], record["rule"], record["location"]
+        counts[key] += record["count"]
+        made_on[key].update(record.get("ranks", ()))
     keys = sorted(counts, key=lambda key: (-Severity[key[0].upper()], key[1], -counts[key]))
-    ranks: Counter[str] = Counter()
-    rank_of = {}
+    seen: Counter[str] = Counter()
+    position_of = {}
     for key in keys:
-        ranks[key[1]] += 1
-        rank_of[key] = ranks[key[1]]
-    kept = set(sorted(keys, key=rank_of.__getitem__)[:limit])  # no rule crowds out another
-    rows = [("SEVERITY", "RULE", "TIMES", "PLACE")]
-    rows += [(*key[:2], str(counts[key]), short_path(key[2])) for key in keys if key in kept]
+        seen[key[1]] += 1
+        position_of[key] = seen[key[1]]
+    kept = set(sorted(keys, key=position_of.__getitem__)[:limit])  # no rule crowds out another
+    rows = [("SEVERITY", "RULE", "TIMES", "PLACE", "RANKS" * any(made_on.values()))]
+    rows += [
+        (*key[:2], str(counts[key]), short_path(key[2]), _listed(made_on[key]))
+        for key in keys
+        if key in kept
+    ]
     more = f"  and {len(keys) - len(kept)} more; `aclnn-emu report` lists all of a --report file\n"
     return table(rows) + more * (len(kept) < len(keys)) if keys else ""
 

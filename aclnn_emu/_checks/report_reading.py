@@ -47,6 +47,9 @@ def _record(line: str) -> Record:
     _require(fields, "a finding", _RECORD)
     if fields["severity"] not in map(str, Severity):
         raise ValueError(f"has the unknown severity {fields['severity']!r:.20}")
+    ranks = fields.get("ranks", [])
+    if type(ranks) is not list or any(type(rank) is not int for rank in ranks):
+        raise ValueError("has a finding whose 'ranks' is no list of integers")
     for step in fields["history"]:
         _require(step, "a party", _STEP)
         for frame in step["frames"]:

@@ -62,6 +62,7 @@ class Reporter:
         self._symbolizer = Symbolizer()
         self._by_stacks: dict[object, _Shown | list[int]] = {}  # or the suppressions that match
         self._by_lines: dict[object, _Shown] = {}  # an unrolled loop has many stacks
+        self._size_and_rank: tuple[int, int] | None = None
         self.records: list[Record] = []
         self.is_consequence: Callable[[Finding], bool] = lambda finding: False
 
@@ -78,6 +79,11 @@ class Reporter:
         if is_new:
             self._on_reported(shown.record)
             write_to_stderr(render(shown.record, stderr_has_colour()))
+
+    def note_rank(self, key: str, rank: int, size: int) -> None:
+        """A process goes by its rank in the first of its largest communicators."""
+        if not self._size_and_rank or size > self._size_and_rank[0]:
+            self._size_and_rank = size, rank
 
     def wants(self, finding: Finding) -> bool:
         return self._applies(finding) and not self._matching(self._record(finding))
@@ -143,7 +149,7 @@ class Reporter:
             for party, frames in zip(finding.history, stacks, strict=True)
         ]
         frame = telling_frame(finding.rule.id, history)
-        return Record(
+        record = Record(
             version=FORMAT_VERSION,
             rule=finding.rule.id,
             severity=str(finding.rule.severity),
@@ -156,6 +162,11 @@ class Reporter:
             history=history,
             count=0,
         )
+        if named := {int(step["role"][5:]) for step in history if step["role"].startswith("rank ")}:
+            record["ranks"] = sorted(named)
+        elif self._size_and_rank:
+            record["ranks"] = [self._size_and_rank[1]]
+        return record
 
     def _store(self, file: ReportFile, shown: _Shown, is_new: bool) -> None:
         try:

@@ -119,7 +119,7 @@ class UninitializedChecker(Checker):
 
     def _first_gap(self, task: Task, access: Access) -> tuple[int, int] | None:
         block = access.block
-        if not (access.mode & READ and access.is_exact):
+        if task.only_moves or not (access.mode & READ and access.is_exact):
             return None
         written: WrittenBytes = block.notes[self]
         if block.is_host:

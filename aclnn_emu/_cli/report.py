@@ -19,6 +19,8 @@ def _merged(records: Iterable[Record]) -> list[Record]:
         first = merged.setdefault(identity_of(record), record)
         if first is not record:
             first["count"] += record["count"]
+            if "ranks" in record:
+                first["ranks"] = sorted({*first.get("ranks", ()), *record["ranks"]})
     return list(merged.values())
 
 

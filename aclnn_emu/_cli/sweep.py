@@ -17,10 +17,10 @@ from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from aclnn_emu._base import rules
-from aclnn_emu._base.faults import DEVICE, Fault
+from aclnn_emu._base.faults import DEVICE, Fault, is_injected
 from aclnn_emu._base.settings import SettingError, Settings
 from aclnn_emu._checks.exit_status import ExitStatus
-from aclnn_emu._checks.records import Record, Step, identity_of, is_injected, location_of
+from aclnn_emu._checks.records import Record, Step, identity_of, location_of
 from aclnn_emu._checks.rendering import short_path, table
 from aclnn_emu._toolkit.runs import LoggedCall, Outcome, append_to_report, run_once, signal_name
 

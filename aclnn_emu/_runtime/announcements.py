@@ -31,10 +31,12 @@ class Announcements:
         self.accessing: Listeners = []
         self.accessed: Listeners = []
         self.learning: Listeners = []
+        self.joined: Listeners = []
         self.found: Listeners = []
         self.forking: Listeners = []
         self.forked: Listeners = []
         self.ending: Listeners = []
+        self.closing: Listeners = []
         # Shows a finding to the user, after the observers have seen it.
         self.show: Callable[[Finding], None] = lambda finding: None
 

@@ -113,6 +113,8 @@ class Machine(Core):
 
     def close(self) -> None:
         """Gives back the host's resources, when a fresh machine replaces this one."""
+        for observer in self.observers.closing:
+            observer()
         self.callbacks.close()
         self.memory.addresses.close()
         self.virtual_memory.close()

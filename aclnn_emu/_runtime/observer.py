@@ -89,6 +89,9 @@ class Observer:
     def on_learning(self, origin: Origin, moment: Moment) -> None:
         """The host is about to learn that everything before the moment is done."""
 
+    def on_joined(self, key: str, rank: int, size: int) -> None:
+        """The process has become a rank of a communicator that other processes are in too."""
+
     def on_found(self, finding: Finding) -> None:
         """A finding is about to be shown, unless the user's settings drop it."""
 
@@ -100,3 +103,6 @@ class Observer:
 
     def on_ending(self) -> None:
         """The run is over, and every task that could run has run."""
+
+    def on_closing(self) -> None:
+        """A fresh machine replaces this one."""

@@ -2,14 +2,16 @@
 
 import os
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Protocol, TypeVar
 
-from aclnn_emu._base import shim
+from aclnn_emu._base import collector, shim
 
 _FUTEX_CALL = {"x86_64": "202", "aarch64": "98"}
 _FUTEX_WAIT, _FUTEX_WAIT_BITSET, _FUTEX_COMMAND, _FUTEX_PRIVATE = 0, 9, 0x7F, 0x80
 _SIGSEGV_BIT = 1 << 10
+_LISTENING_CALLS = {"x86_64": ("7", "232", "271", "281"), "aarch64": ("22", "73")}  # poll, epoll
+_helpers: set[int] = set()
 
 
 class _Thread(Protocol):
@@ -35,13 +37,45 @@ def still_running(threads: Mapping[int, T]) -> dict[int, T]:
     return {key: thread for key, thread in threads.items() if thread.native_id in running}
 
 
-def sleepers(excepted: Collection[int]) -> dict[int, str] | None:
+def start_helper(function: Callable[[], None]) -> None:
+    """Starts a thread that only serves tasks, and so does not count among the sleepers."""
+
+    def run() -> None:
+        _helpers.add(threading.get_native_id())
+        try:
+            with collector.paused():
+                function()
+        finally:
+            _helpers.discard(threading.get_native_id())
+
+    shim.start_thread(run)
+
+
+def _system_call(thread: int) -> list[str]:
+    """Its number and arguments, or the word "running"."""
+    with open(f"/proc/self/task/{thread}/syscall") as file:
+        return file.read().split()
+
+
+def is_in_call(thread: int) -> bool:
+    return _system_call(thread)[0].isdecimal()
+
+
+def is_listening(thread: int) -> bool:
+    return _system_call(thread)[0] in _LISTENING_CALLS.get(os.uname().machine, ())
+
+
+def sleepers(
+    excepted: Collection[int], is_harmless: Callable[[int], bool] = lambda thread: False
+) -> dict[int, str] | None:
     """The state of each other thread, if none of them can wake by itself."""
     try:
         threads = _listed()
-        others = threads - {threading.get_native_id(), *excepted}
+        others = threads - {threading.get_native_id(), *excepted, *_helpers}
         watched = (thread for thread in others if shim.thread_role(thread) != "watcher")
-        states = {thread: _sleep_state(thread, threads) for thread in watched}
+        states = {
+            thread: _sleep_state(thread, threads) for thread in watched if not is_harmless(thread)
+        }
     except OSError:
         return None
     return states if all(states.values()) else None
@@ -53,8 +87,7 @@ def _sleep_state(thread: int, threads: set[int]) -> str:
         status = file.read()
     if "\nState:\tZ" in status:
         return "ended"
-    with open(f"/proc/self/task/{thread}/syscall") as file:
-        number, *arguments = file.read().split()
+    number, *arguments = _system_call(thread)
     if number != _FUTEX_CALL.get(os.uname().machine):
         return ""
     word, operation, value, timeout = (int(argument, 16) for argument in arguments[:4])

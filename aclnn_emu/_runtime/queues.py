@@ -29,6 +29,7 @@ class Task(Goal):
 
     __slots__ = ("origin",)
     accesses: Sequence[Access] = ()
+    only_moves = False  # it hands what it reads to another rank, and makes no use of it
 
     def __init__(self, origin: Origin) -> None:
         self.origin = origin
@@ -128,13 +129,13 @@ class TaskQueue(Timeline):
 
 
 class Drained(Goal):
-    """Ready once the tasks that the queue has now have run."""
+    """Ready once the tasks that the queue has now have run, or those up to a position."""
 
     __slots__ = ("queue", "position")
 
-    def __init__(self, queue: TaskQueue) -> None:
+    def __init__(self, queue: TaskQueue, position: int = 0) -> None:
         self.queue = queue
-        self.position = queue.submitted
+        self.position = position or queue.submitted
 
     def is_ready(self) -> bool:
         return self.queue.position >= self.position

@@ -5,8 +5,9 @@ from pathlib import Path
 from string import Template
 
 from aclnn_emu._base.settings import SettingError
+from aclnn_emu._trace.jobs import Record
 from aclnn_emu._trace.reading import read_trace
-from aclnn_emu._trace.steps import MAX_FINDINGS, MAX_RUNS, MAX_STEPS, Record, Runs
+from aclnn_emu._trace.steps import MAX_FINDINGS, MAX_RUNS, MAX_STEPS, Runs
 
 _PARTS = Path(__file__).with_name("page")
 _SCRIPTS = ("elements", "model", "strip", "panels", "state", "controls")

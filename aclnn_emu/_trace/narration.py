@@ -68,6 +68,9 @@ class Narrator:
     def changed(self, during: CallStory | None, change: Change) -> None:
         self._say(during, [change.text])
 
+    def joined(self, communicator: str, rank: int, size: int) -> None:
+        self._say(self._last_told, [f"this process is rank {rank} of {size}"])
+
     def task_began(self, during: CallStory | None, task: TaskStory) -> None:
         verb = "ends its wait" if task.awaits else "runs"
         self._say(during, [f"{task} {verb} on {task.stream}"])

@@ -6,8 +6,9 @@ import time
 from collections import deque
 from collections.abc import Sequence
 
-from aclnn_emu._base.findings import Failure, Finding, Origin, Stack
+from aclnn_emu._base.findings import Failure, Finding, Origin
 from aclnn_emu._base.handles import Handled
+from aclnn_emu._base.stacks import Stack
 from aclnn_emu._checks.locations import Symbolizer
 from aclnn_emu._checks.reporter import Reporter
 from aclnn_emu._nn.descriptors import Tensor
@@ -189,6 +190,10 @@ class TraceRecorder(Observer):
         snapshot, self._copying = self._copying, None
         if snapshot and timeline is self.machine.host and (during := self._during):
             during.values += snapshot.compared()[: MAX_TENSORS - len(during.values)]
+
+    def on_joined(self, key: str, rank: int, size: int) -> None:
+        for listener in self._listeners:
+            listener.joined(key, rank, size)
 
     def on_found(self, finding: Finding) -> None:
         if self._reporter.wants(finding):

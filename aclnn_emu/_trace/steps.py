@@ -6,15 +6,13 @@ can trust its data.
 
 import bisect
 from collections import defaultdict
-from typing import Any
 
+from aclnn_emu._trace.jobs import Process, Record, together
 from aclnn_emu._trace.trace_file import Event
 
 MAX_STEPS = 40_000
 MAX_FINDINGS = 200  # distinct ones of a run
 MAX_RUNS = 50
-
-Record = dict[str, Any]
 
 
 def _texts(facts: Record, *names: str) -> Record:
@@ -37,6 +35,8 @@ class Run:
 
     def __init__(self, facts: Record) -> None:
         self.steps: list[Record] = []
+        self.order: list[int] = []  # of each step among all in the trace
+        self.ranks: dict[str, tuple[int, int]] = {}
         self.is_full = False  # from then on it only counts calls, and collects findings
         self._facts = _texts(facts, "program", "soc", "schedule")
         self._left_out = {"calls": 0, "findings": 0}
@@ -70,6 +70,8 @@ class Run:
                     _texts(frame, "file", "function") | {"line": int(frame["line"])}
                     for frame in facts["frames"]
                 ]
+            case "M", "aclnn_emu_rank":
+                self.ranks[str(facts["communicator"])] = int(facts["size"]), int(facts["rank"])
             case "M", "aclnn_emu_source":
                 lines = {int(at): str(text) for at, text in facts["lines"].items()}
                 self._sources[str(facts["file"])] |= lines
@@ -187,7 +189,9 @@ class Runs:
         elif run := self._current[event["pid"]]:
             known, run.is_full = len(run.steps), self._step_count >= MAX_STEPS
             run.take(event)
-            self._step_count += len(run.steps) - known
+            for _ in range(known, len(run.steps)):
+                run.order.append(self._step_count)
+                self._step_count += 1
 
     def _begin(self, facts: Record) -> Run | None:
         if len(self._all) == MAX_RUNS:
@@ -197,5 +201,7 @@ class Runs:
         return self._all[-1]
 
     def drawn(self) -> list[Record]:
-        runs = (run.drawn() for run in self._all)
+        runs = together(
+            [Process(run.drawn(), run.order, run.ranks if run.steps else {}) for run in self._all]
+        )
         return [run for run in runs if run["steps"] or run["leftOut"]["calls"]]

@@ -46,7 +46,7 @@ class Tracer:
         self._idle_since: dict[str, float] = {}
         self._sites: set[int] = set()
         self._excerpts = Excerpts()
-        self._device_bytes = 0
+        self._device_bytes = self._largest_communicator = 0
         name, seed = settings.schedule
         schedule = f"{name}:{seed}" if name == "random" else name
         program = _program_name()
@@ -85,6 +85,13 @@ class Tracer:
             facts["uses"] = [use._asdict() for use in task.uses]
         now = _now(during.thread if during else _NO_THREAD)
         self._add("i", "change", f"{kind} {state}", now, s="t", args=facts)
+        self._flush()
+
+    def joined(self, communicator: str, rank: int, size: int) -> None:
+        self._describe("aclnn_emu_rank", communicator=communicator, rank=rank, size=size)
+        if size > self._largest_communicator:
+            self._largest_communicator = size
+            self._describe("process_name", name=f"{_program_name()}, rank {rank}")
         self._flush()
 
     def task_began(self, during: CallStory | None, task: TaskStory) -> None:

@@ -27,7 +27,7 @@ def includes(*folders):
 
 @pytest.mark.parametrize("standard", ["c99", "c11", "c++11", "c++14", "c++17", "c++20"])
 def test_all_headers_compile_together(tmp_path, standard):
-    check_syntax(tmp_path, includes(".", "acl", "aclnn", "aclnnop", "mstx") * 2, standard)
+    check_syntax(tmp_path, includes(".", "acl", "aclnn", "aclnnop", "hccl", "mstx") * 2, standard)
 
 
 @pytest.mark.parametrize(
@@ -39,6 +39,7 @@ def test_all_headers_compile_together(tmp_path, standard):
         "aclnnop/level2/aclnn_add.h",
         "mstx/ms_tools_ext_mem.h",
         "acl/acl_prof.h",
+        "hccl/hccl.h",
         "acl/acl_dump.h",
     ],
 )

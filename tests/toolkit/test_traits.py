@@ -47,7 +47,7 @@ def test_a_query_needs_no_init_and_opens_no_device():
     assert "resource.order" not in acl.finish()
 
 
-@pytest.mark.parametrize("name", ["HcclAllReduce", "HcclCommDestroy"])
+@pytest.mark.parametrize("name", ["HcclCommResume", "HcclCommDeregister"])
 @pytest.mark.parametrize("result", ["HcclResult", "int32_t", "rtError_t"])
 def test_an_unimplemented_function_of_any_status_type_fails(tmp_path, name, result):
     stub = generate._stub(Prototype(name, result, (), "hccl.h"), "")

@@ -1,8 +1,10 @@
 // The timeline: a lane for each thread and stream, a box for each step. Only what fits is drawn.
 
 const LANE = { top: 14, height: 56, box: 34, minorBox: 20, most: 12 };
-const laneRank = (name) => (name.startsWith("thread") ? 0 : name === "findings" ? 2 : 1);
-const byLane = (a, b) => laneRank(a) - laneRank(b) || a.localeCompare(b, "en", { numeric: true });
+// By rank, if there are several; threads come before streams, and the findings last.
+const laneKey = (name) =>
+  name === "findings" ? "z" : name.replace(/^(rank \d+ )?(thread)?/, (_, rank = "", thread) => rank + (thread ? "a" : "b"));
+const byLane = (a, b) => laneKey(a).localeCompare(laneKey(b), "en", { numeric: true });
 
 // A run with many lanes shows only those in view, so that they fit.
 function lanesOf(run, visible) {

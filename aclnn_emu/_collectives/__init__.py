@@ -1,0 +1,1 @@
+"""HCCL: operations among ranks, which are threads or processes of one machine."""
