@@ -2,12 +2,12 @@
 
 import sys
 
-from benchmarks import ascendc, attention, kernels, library, overhead
+from benchmarks import ascendc, attention, kernels, library, overhead, ranks
 from benchmarks.device import session
 
 groups = {
     group.__name__: group
-    for module in (kernels, library, attention, overhead, ascendc)
+    for module in (kernels, library, attention, overhead, ascendc, ranks)
     for group in module.GROUPS
 }
 if unknown := set(sys.argv[1:]) - groups.keys():
