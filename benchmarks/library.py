@@ -42,6 +42,16 @@ def quant_matmul(device: Device) -> Pair:
     return ours, lambda: (torch._int_mm(left, right) * by_channel * by_token[:, None]).half()
 
 
+def grouped_matmul(device: Device) -> Pair:
+    random, sizes = np.random.default_rng(0), [40, 200, 0, 136, 264, 72, 184, 128]
+    x, w = (random.standard_normal(s, np.float32) for s in ((TOKENS, 2048), (8, 2048, 1024)))
+    lists = [device.list_of_one(FLOAT, each) for each in (x, w, np.zeros((TOKENS, 1024), "f4"))]
+    ends = device.tensor(DType.INT64, np.cumsum(sizes))
+    ours = device.operator("aclnnGroupedMatmulV3", *lists[:2], *[None] * 5, ends, 3, 0, lists[2])
+    groups, weights = torch.tensor(x).split(sizes), torch.tensor(w)
+    return ours, lambda: torch.cat(list(map(torch.mm, groups, weights)))
+
+
 def convolution(device: Device) -> Pair:
     x, theirs = _both(device, FLOAT, 8, 64, 56, 56, form=NCHW)
     w, weight = _both(device, FLOAT, 64, 64, 3, 3, form=NCHW)
@@ -106,6 +116,7 @@ def permute(device: Device) -> Pair:
 OPERATORS: dict[str, Callable[[Device], Pair]] = {
     "Matmul, FLOAT [1024,2048] by [2048,2048]": matmul,
     "QuantMatmul, INT8 [1024,2048] by [2048,2048]": quant_matmul,
+    "GroupedMatmul, FLOAT [1024,2048] by [8,2048,1024]": grouped_matmul,
     "Convolution, FLOAT [8,64,56,56] by 3x3": convolution,
     "Add, FLOAT16 [1024,4096]": add,
     "Cast to FLOAT16, [1024,4096]": cast,
