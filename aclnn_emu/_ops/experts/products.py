@@ -13,6 +13,7 @@ from aclnn_emu._ops.experts.groups import Groups
 from aclnn_emu._ops.experts.limits import ARGUMENTS
 from aclnn_emu._ops.experts.operands import Tensors, listed
 from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo
+from aclnn_emu._ops.matmul.multiplication import multiply
 from aclnn_emu._ops.microscaling import scales
 from aclnn_emu._ops.microscaling.blocks import spread
 from aclnn_emu._ops.quantization import casts
@@ -100,6 +101,8 @@ class Product(NamedTuple):
         self, x: Array, weight: kit.Matrices, scale: Array | None, offset: Array | None
     ) -> Array:
         depth, columns = weight.shape
+        if scale is None and weight.stored.dtype == FLOAT32 and not weight.packing:
+            return multiply(x, weight.stored)  # with nothing to convert, pieces only cost time
         if scale is None:
             return exact_product(x, weight) if self.is_integral else expanded_product(x, weight)
         if scale.ndim == 3:
