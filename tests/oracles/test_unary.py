@@ -1,5 +1,8 @@
+import ml_dtypes
+import numpy as np
 import torch
 from support.differential import T, differential, oracle
+from support.library import Acl
 
 # Each has the name of its counterpart in PyTorch.
 _PLAIN = (
@@ -47,3 +50,11 @@ test = differential(
         (T(), 0.0, 1.0, 2.0),
     ),
 )
+
+
+def test_asin_of_bf16_is_computed_in_float_before_the_950():
+    acl, x = Acl(soc="A2"), torch.linspace(-1, 1, 33).bfloat16()
+    source = acl.tensor(x.float().numpy().astype(ml_dtypes.bfloat16))[0]
+    out, address = acl.tensor(np.zeros(33, np.float32))
+    assert acl.run("aclnnAsin", source, out) == 0
+    np.testing.assert_allclose(acl.download(address, (33,), np.float32), x.float().asin(), 1e-6)

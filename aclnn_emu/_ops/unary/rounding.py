@@ -5,10 +5,11 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, op
 from aclnn_emu._ops.unary.functions import on_floats
-from aclnn_emu._ops.unary.table import PLAIN_FORMAT, SAME_DTYPE, unary
+from aclnn_emu._ops.unary.table import PLAIN_FORMAT, SAME_DTYPE, only_copies, unary
 
 _ROUNDED = kit.ALL_FLOATS | kit.dtypes("INT32 INT64")
 _TRUNCATED = {"*": kit.FLOATS, "950": kit.FLOATS | kit.dtypes("INT8 UINT8 INT32")}
+_KEEPS_FORMAT = kit.keeps_format("self", "out")  # round.cpp
 
 unary("Ceil", "Rounds up.", np.ceil, kit.ALL_FLOATS)
 unary("Trunc", "Rounds toward zero.", on_floats(np.trunc), _TRUNCATED)
@@ -18,7 +19,7 @@ unary(
     on_floats(np.floor),
     kit.REALS | kit.WIDE_UNSIGNED,
     products=kit.SINCE_910,
-    checks=[PLAIN_FORMAT],
+    checks=[PLAIN_FORMAT, only_copies(kit.INTEGERS | kit.WIDE_UNSIGNED)],
 )
 unary(
     "Round",
@@ -26,7 +27,7 @@ unary(
     on_floats(np.rint),
     _ROUNDED,
     products=kit.SINCE_910,
-    checks=[PLAIN_FORMAT],
+    checks=[PLAIN_FORMAT, _KEEPS_FORMAT],
     const=["selfRef"],
 )
 
@@ -45,7 +46,7 @@ def _nearest_multiple(x: Array, step: int) -> Array:
     Input("self", _ROUNDED),
     kit.Value("decimals"),
     Output("out", _ROUNDED, shape="self"),
-    checks=[SAME_DTYPE, PLAIN_FORMAT],
+    checks=[SAME_DTYPE, PLAIN_FORMAT, _KEEPS_FORMAT],
     blockwise=True,
     products=kit.SINCE_910,
 )
@@ -69,7 +70,11 @@ round_decimals.in_place()
     kit.Real("posinf", "float"),
     kit.Real("neginf", "float"),
     Output("out", kit.FLOATS | kit.INTEGERS | kit.BOOL, shape="self"),
-    checks=[kit.only_on(kit.SINCE_A2, kit.NOT_ALLOWED), SAME_DTYPE],
+    checks=[
+        kit.only_on(kit.SINCE_A2, kit.NOT_ALLOWED),
+        SAME_DTYPE,
+        only_copies(kit.INTEGERS | kit.BOOL),
+    ],
     blockwise=True,
     products=kit.SINCE_A2,
 )

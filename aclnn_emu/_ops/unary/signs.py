@@ -8,6 +8,7 @@ from aclnn_emu._ops.unary.functions import negative, sign
 from aclnn_emu._ops.unary.table import (
     PLAIN_FORMAT,
     SAME_FORMAT,
+    only_copies,
     out_has,
     plain_format_on_950,
     unary,
@@ -75,7 +76,7 @@ unary(
     {"*": kit.COMPLEX, "A2": _REAL_ON_A2, "A3": _REAL_ON_A2, "950": _REAL_ON_950},
     kit.dtypes("FLOAT FLOAT16 DOUBLE"),
     kit.FROM_910_TO_A3,
-    checks=[out_has(_part), plain_format_on_950, _AS_BITS],
+    checks=[out_has(_part), plain_format_on_950, only_copies(kit.FLOATS), _AS_BITS],
     names="self out",
 )
 unary(

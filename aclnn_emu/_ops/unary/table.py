@@ -17,6 +17,18 @@ def plain_format_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> No
         kit.require_plain_format(self, out)
 
 
+def only_copies(dtypes: Collection[DType]) -> kit.Function:
+    """No kernel runs for these dtypes: the vendor's final copy gets the input itself."""
+
+    def check(self: TensorInfo, out: TensorInfo, planning: kit.Planning) -> None:
+        if self.dtype in dtypes:
+            kit.require_result_format(self, out)
+            if self is out:
+                kit.note_copy_onto_itself(planning, out)
+
+    return check
+
+
 def out_has(dtype_for: Callable[[DType], DType]) -> kit.Function:
     def check(self: TensorInfo, out: TensorInfo) -> None:
         if out.dtype is not (wanted := dtype_for(self.dtype)):

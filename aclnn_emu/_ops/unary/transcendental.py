@@ -30,13 +30,18 @@ def _int64_to_double(combined: DType) -> DType:
     return DType.DOUBLE if combined is DType.INT64 else kit.int_to_float(combined)
 
 
+def _bf16_as_float_before_950(combined: DType, chip: kit.Chip) -> DType:
+    is_widened = combined is DType.BF16 and not chip.has_register_kernels  # aclnn_asin.cpp
+    return DType.FLOAT if is_widened else kit.int_to_float(combined)
+
+
 _row = functools.partial(unary, promotion=kit.int_to_float, casts=True)
 _real = functools.partial(_row, takes=kit.REALS | kit.BOOL, gives=kit.ALL_FLOATS)
 _complex = functools.partial(_row, takes=kit.NUMBERS, gives=_INEXACT)
 _lenient = functools.partial(_complex, casts=False)
 
 _real("Acos", "Inverse cosine.", np.arccos, products=kit.BEFORE_950, names=_INPUT)
-_real("Asin", "Inverse sine.", np.arcsin)
+_real("Asin", "Inverse sine.", np.arcsin, promotion=_bf16_as_float_before_950)
 _real("Atan", "Inverse tangent.", np.arctan, names=_INPUT)
 _real("Log1p", "log(1 + x), exact for small x.", np.log1p, promotion=_int_to_out)
 _real("Sinc", "sin(pi x) / (pi x), and 1 at zero.", lambda x, /: np.sinc(x), products=kit.SINCE_910)
@@ -154,7 +159,10 @@ _gamma("Digamma", "Derivative of the gamma function's logarithm.", special("diga
     Input("gradOutput", kit.ALL_FLOATS),
     Input("output", kit.ALL_FLOATS),
     Output("gradInput", kit.ALL_FLOATS, shape=kit.broadcast_of("gradOutput", "output")),
-    checks=[kit.same_dtype("gradOutput", "output", "gradInput")],
+    checks=[
+        kit.same_dtype("gradOutput", "output", "gradInput"),
+        kit.keeps_format("gradOutput", "gradInput"),
+    ],
     blockwise=True,
 )
 def tanh_backward(gradOutput: Array, output: Array) -> Array:
