@@ -10,10 +10,15 @@ DIVISIONS = [(T(2, 3, 4, low=-20, high=20), T(3, 1, low=1, high=5)), (T(), T(low
 MIXED = [(T(3, 4), T(4, dtype="FLOAT")), (T(3, 4), T(4, dtype="INT64", low=1))]
 BY_SCALARS = [(T(3, 4, low=-20, high=20), 3), (T(), 1.5), (T(0, 3), 2), (T(edges=0), 2)]
 COMPLEX = "COMPLEX64 COMPLEX128"
+FLOATS = "FLOAT FLOAT16 BF16"
 
 
 def each(cases, *more):
     return [(*case, *more) for case in cases]
+
+
+def in_each_mode(cases):
+    return [case for mode in (2, 1, 0) for case in each(cases, mode)]
 
 
 def floating(x):
@@ -33,6 +38,11 @@ def sub(x, y, alpha):
 def div_mod(x, y, mode):
     x = floating(x) if mode == 0 or x.dtype is torch.bool else x
     return torch.div(x, y, rounding_mode=(None, "trunc", "floor")[mode])
+
+
+def float_div_mod(x, y, mode=2):
+    """The 950 floors the quotient as it is, where PyTorch goes by the remainder."""
+    return torch.floor(x.float() / torch.as_tensor(y).float()) if mode == 2 else div_mod(x, y, mode)
 
 
 def integer_power(x, y):
@@ -70,20 +80,14 @@ test = differential(
     oracle("aclnnMuls", torch.mul, *BY_SCALARS, (T(3), 1 - 2j), (T(3), S(0.25, "DOUBLE"))),
     oracle("aclnnDiv", lambda x, y: floating(x) / y, *DIVISIONS, *MIXED),
     oracle("aclnnDivs", lambda x, y: floating(x) / y, *BY_SCALARS, (T(edges=0), 0), (T(3), 2j)),
-    oracle(
-        "aclnnDivMod",
-        div_mod,
-        *(case for mode in (2, 1, 0) for case in each(DIVISIONS, mode)),
-        skip=COMPLEX,
-    ),
-    oracle(
-        "aclnnDivMods",
-        div_mod,
-        *(case for mode in (2, 1, 0) for case in each(BY_SCALARS, mode)),
-        skip=COMPLEX + " BOOL",
-    ),
-    oracle("aclnnFloorDivide", lambda x, y: div_mod(x, y, 2), *DIVISIONS),
-    oracle("aclnnFloorDivides", lambda x, y: div_mod(x, y, 2), *BY_SCALARS),
+    oracle("aclnnDivMod", div_mod, *in_each_mode(DIVISIONS), skip=f"{FLOATS} {COMPLEX}"),
+    oracle("aclnnDivMod", float_div_mod, *in_each_mode(DIVISIONS), dtypes=FLOATS),
+    oracle("aclnnDivMods", div_mod, *in_each_mode(BY_SCALARS), skip=f"{FLOATS} {COMPLEX} BOOL"),
+    oracle("aclnnDivMods", float_div_mod, *in_each_mode(BY_SCALARS), dtypes=FLOATS),
+    oracle("aclnnFloorDivide", float_div_mod, *DIVISIONS, dtypes=FLOATS),
+    oracle("aclnnFloorDivide", lambda x, y: div_mod(x, y, 2), *DIVISIONS, skip=FLOATS),
+    oracle("aclnnFloorDivides", float_div_mod, *BY_SCALARS, dtypes=FLOATS),
+    oracle("aclnnFloorDivides", lambda x, y: div_mod(x, y, 2), *BY_SCALARS, skip=FLOATS),
     oracle("aclnnFmodTensor", torch.fmod, *DIVISIONS),
     oracle("aclnnFmodScalar", torch.fmod, *BY_SCALARS),
     oracle(

@@ -3,6 +3,7 @@
 Each row spells out in PyTorch the conversions that the vendor makes on that product.
 """
 
+import ml_dtypes
 import numpy as np
 import pytest
 import torch
@@ -14,7 +15,8 @@ LARGE = torch.tensor([2**24 + 1, 2**30 + 3, -(2**25) - 5], dtype=torch.int32)
 BYTES = torch.tensor([-128, 44, 100], dtype=torch.int8)
 TENTH, ONE = np.float32(0.1), np.int64(1)
 AS_HALF, AS_FLOAT = torch.tensor([0.1]).half(), torch.tensor([0.1])
-SEVEN = torch.tensor([7.0])
+HUNDREDTH = torch.tensor([0.01])
+SEVEN, WHOLE = torch.tensor([7.0]), torch.arange(200.0)
 
 ROWS = [
     ("aclnnAdds", "A2", HALVES, (TENTH, ONE), lambda x: (x + AS_HALF).float()),
@@ -33,6 +35,12 @@ ROWS = [
     ("aclnnDivs", "A2", HALVES, (TENTH,), lambda x: (x / AS_FLOAT).half()),
     ("aclnnDivs", "A2", HALVES, (np.float64(0.1),), lambda x: x / AS_HALF),
     ("aclnnDivs", "910", HALVES, (TENTH,), lambda x: x / AS_HALF),
+    ("aclnnDivs", "950", WHOLE, (np.float64(7),), lambda x: x * (1 / SEVEN)),
+    ("aclnnDivMods", "A2", HALVES, (np.float16(0.1), 1), lambda x: (x / AS_HALF).trunc()),
+    ("aclnnDivMods", "A2", HALVES, (np.float32(0.01), 1), lambda x: (x / HUNDREDTH).trunc()),
+    ("aclnnDivMods", "950", WHOLE, (TENTH, 2), lambda x: (x / AS_FLOAT).floor()),
+    ("aclnnFloorDivides", "950", WHOLE, (TENTH,), lambda x: (x / AS_FLOAT).floor()),
+    ("aclnnPowTensorScalar", "A2", BYTES, (np.int64(2),), lambda x: x.int() ** 2),
     ("aclnnDivMods", "A2", LARGE, (np.int32(7), 1), lambda x: x.div(7, rounding_mode="trunc")),
     ("aclnnDivMods", "A2", LARGE, (np.int64(7), 1), lambda x: (x.float() / SEVEN).int()),
     ("aclnnDivMods", "950", LARGE, (np.int64(7), 1), lambda x: x.div(7, rounding_mode="trunc")),
@@ -71,3 +79,18 @@ def test_a_tensor_without_dimensions_yields_only_on_the_950(soc, seen_as):
     acl, expected = Acl(soc=soc), torch.eq(NEAR_A_TENTH, seen_as).numpy()
     tensors = (acl.tensor(each)[0] for each in (NEAR_A_TENTH.numpy(), TENTH))
     np.testing.assert_array_equal(result_of(acl, "aclnnEqTensor", expected, *tensors), expected)
+
+
+def test_a_product_of_bf16_and_a_double_is_bf16():
+    acl, x = Acl(soc="A2"), HALVES.bfloat16()
+    expected = (x * AS_FLOAT).bfloat16().float().numpy()
+    source = acl.tensor(x.float().numpy().astype(ml_dtypes.bfloat16))[0]
+    actual = result_of(acl, "aclnnMuls", expected, source, acl.scalar(np.float64(0.1)))
+    np.testing.assert_array_equal(actual, expected)
+
+
+def test_the_950_finds_int32_close_as_float():
+    acl, expected = Acl(soc="950"), torch.isclose(LARGE.float(), (LARGE - 1).float(), 0, 0).numpy()
+    tensors = (acl.tensor(each.numpy())[0] for each in (LARGE, LARGE - 1))
+    actual = result_of(acl, "aclnnIsClose", expected, *tensors, 0.0, 0.0, False)
+    np.testing.assert_array_equal(actual, expected)

@@ -78,6 +78,7 @@ def _truncated(values: Array, target: DType) -> Array:
         _dtype_and_shape,
         kit.done_if_empty("self"),
         _has_kernel,
+        kit.keeps_format("self", "out"),
         kit.provide(("self", "out"), _bits_if_alike),
     ],
     widens=False,

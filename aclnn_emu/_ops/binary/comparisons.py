@@ -28,8 +28,9 @@ from aclnn_emu._ops.kit import DType
 
 
 def _for_equality(tensor: DType, scalar: DType) -> DType:
-    if is_complex(scalar) and not is_complex(tensor):
-        return kit.promote(tensor, scalar)
+    both = kit.promote(tensor, scalar)
+    if both is DType.UNDEFINED or (is_complex(scalar) and not is_complex(tensor)):
+        return both
     return by_category(tensor, scalar)
 
 
@@ -39,6 +40,12 @@ def _for_greater(tensor: DType, scalar: DType, other: kit.ScalarInfo) -> DType:
 
 
 def _for_less(tensor: DType, scalar: DType) -> DType:
+    if is_floating(tensor):
+        return tensor
+    return kit.promote(tensor, DType.FLOAT if scalar is DType.DOUBLE else scalar)
+
+
+def _for_at_most(tensor: DType, scalar: DType) -> DType:
     if is_floating(tensor):
         return tensor
     return DType.FLOAT if scalar is DType.DOUBLE else kit.promote(tensor, scalar)
@@ -54,13 +61,14 @@ class _Comparison(NamedTuple):
     const_in_place: str = ""  # the forms whose selfRef is declared const
     takes_any_out: bool = False  # the 950 always does; elsewhere it may be limited as the inputs
     skips_checks_if_empty: bool = False
+    scalar_dtypes: kit.DTypes | None = None  # where the form with a scalar has a list of its own
 
 
-def _out_dtypes(row: _Comparison) -> kit.DTypes:
+def _out_dtypes(row: _Comparison, dtypes: kit.DTypes) -> kit.DTypes:
     if row.takes_any_out:
         return EVERY_NUMBER
     by_family: Mapping[str, Collection[DType]] = (
-        row.dtypes if isinstance(row.dtypes, Mapping) else {"*": row.dtypes}
+        dtypes if isinstance(dtypes, Mapping) else {"*": dtypes}
     )
     return {**by_family, "950": EVERY_NUMBER}
 
@@ -71,7 +79,7 @@ def _declare(row: _Comparison) -> None:
         f"aclnn{row.stem}Tensor",
         f"{header}_tensor.h",
         row.dtypes,
-        result(_out_dtypes(row), casts=False),
+        result(_out_dtypes(row, row.dtypes), casts=False),
         checks=[kit.done_if_empty("self", "other"), checked]
         if row.skips_checks_if_empty
         else [checked],
@@ -79,16 +87,19 @@ def _declare(row: _Comparison) -> None:
         products=row.products,
         summary=f"self {row.symbol} other.",
     )(row.function)
+    narrowed = row.scalar_dtypes or row.dtypes
     with_scalar = with_tensor.variant(
         f"aclnn{row.stem}Scalar",
-        scalar("other", row.dtypes),
+        kit.Input("self", narrowed),
+        scalar("other", narrowed),
+        result(_out_dtypes(row, narrowed), casts=False),
         header=f"{header}_scalar.h",
         checks=[checked, rounds("other")],
         promotion=before_950(row.variant),
         summary=f"self {row.symbol} other, for a scalar other.",
     )
     with_tensor.in_place(dtypes=row.dtypes, const="Tensor" in row.const_in_place)
-    with_scalar.in_place(dtypes=row.dtypes, const="Scalar" in row.const_in_place)
+    with_scalar.in_place(dtypes=narrowed, const="Scalar" in row.const_in_place)
     if row.stem == "Le":
         # No header or page has this name. torch_npu calls it for scalar >= tensor where the
         # symbol exists, and otherwise compiles LessEqual, which the emulator cannot.
@@ -100,11 +111,21 @@ def _declare(row: _Comparison) -> None:
 
 
 _NE = {"*": kit.NUMBERS, "950": kit.NUMBERS | {DType.UINT64}}
-_EQ = _NE | dict.fromkeys(("310P", "310B", "910"), kit.NUMBERS | kit.dtypes("UINT32 UINT64"))
+_EQ_SCALAR = _NE | {"910": kit.NUMBERS | kit.dtypes("UINT32 UINT64")}
+_EQ = _NE | dict.fromkeys(("310P", "310B", "910"), _EQ_SCALAR["910"])
 _LE = {"*": kit.REALS | kit.BOOL | {DType.UINT16}, "950": ORDERED - {DType.UINT32}}
 
 for row in (
-    _Comparison("Eq", "==", np.equal, _for_equality, _EQ, kit.SINCE_910, "Tensor Scalar"),
+    _Comparison(
+        "Eq",
+        "==",
+        np.equal,
+        _for_equality,
+        _EQ,
+        kit.SINCE_910,
+        "Tensor Scalar",
+        scalar_dtypes=_EQ_SCALAR,
+    ),
     _Comparison(
         "Ne", "!=", np.not_equal, _for_equality, _NE, kit.SINCE_910, skips_checks_if_empty=True
     ),
@@ -123,7 +144,7 @@ for row in (
     ),
     _Comparison("Lt", "<", np.less, _for_less, ORDERED, kit.SINCE_910_AND_310B, "Tensor Scalar"),
     _Comparison(
-        "Le", "<=", np.less_equal, _for_less, _LE, kit.USUAL_PRODUCTS, skips_checks_if_empty=True
+        "Le", "<=", np.less_equal, _for_at_most, _LE, kit.USUAL_PRODUCTS, skips_checks_if_empty=True
     ),
 ):
     _declare(row)

@@ -28,10 +28,12 @@ atan2 = binary(
 atan2.in_place(Input("other", kit.REALS | kit.BOOL, const=False))
 
 
-def _out_pairs_the_parts(out: TensorInfo, promoted: DType) -> TensorInfo:
+def _out_pairs_the_parts(out: TensorInfo, promoted: DType, chip: kit.Chip) -> TensorInfo:
     paired = kit.promote(promoted, DType.COMPLEX32)
     if out.dtype is not paired:
         raise invalid(f"out has dtype {out.dtype}; for parts in {promoted} it must be {paired}")
+    if paired is DType.COMPLEX32 and not chip.has_split_cores:
+        raise kit.refused(f"the parts have dtype FLOAT16; a {chip.family} needs FLOAT or DOUBLE")
     return out.as_bits() if paired is DType.COMPLEX32 else out  # NumPy lacks it
 
 

@@ -84,11 +84,34 @@ _OF_SCALAR: list[kit.Function] = [
     rounds("other", unless=_stays_wide),
 ]
 
+
+def _reciprocal(self: TensorInfo, other: kit.ScalarInfo, chip: kit.Chip) -> Array | None:
+    """The 950 mostly multiplies by it, which can differ in the last bit (aclnn_div.cpp)."""
+    divisors = kit.ALL_FLOATS if self.is_contiguous else kit.FLOATS
+    if chip.has_register_kernels and self.dtype in kit.FLOATS and other.dtype in divisors:
+        return np.asarray(1 / kit.scalar_as(other, np.dtype(np.float64)), np.float32)
+    return None
+
+
+def _divided_by_scalar(
+    self: Array,
+    other: Array,
+    reciprocal: Array | None,
+    promoted: DType,
+    out: TensorInfo,
+    into: Array | None,
+) -> Array:
+    if reciprocal is None:
+        return as_promoted(np.divide(self, other, into), promoted, out)
+    return as_promoted(np.multiply(self, reciprocal, into), promoted, out)
+
+
 div.in_place()
 divs = div.variant(
     "aclnnDivs",
     scalar("other", kit.NUMBERS),
-    checks=_OF_SCALAR,
+    body=_divided_by_scalar,
+    checks=[kit.provide("reciprocal", _reciprocal), *_OF_SCALAR],
     promotion=_true_by_scalar,
     products=kit.SINCE_910,
     summary="self / other, for a scalar other.",
@@ -114,9 +137,24 @@ def _by_mode_and_scalar(
         dtype = DType.FLOAT if combined in NARROW else combined
     else:
         both = kit.promote(self.dtype, other.dtype)
-        counts = is_complex(both) or (mode == _FLOORED and not _has_mixed_kernel(self, other, chip))
+        is_mixed = _has_mixed_kernel(self, other, chip)
+        counts = is_complex(both) or mode == (_TRUNCATED if is_mixed else _FLOORED)
         dtype = both if counts else self.dtype
     return _by_mode(dtype, self, other, mode, chip)
+
+
+def _floored(self: Array, other: Array, chip: kit.Chip) -> Array:
+    """The 950 floors the quotient as FLOAT holds it, so 1 / 0.1 gives 10 (floor_div_dag.h)."""
+    if chip.has_register_kernels and self.dtype == np.float32:
+        return np.asarray(np.floor(self / other))
+    return np.asarray(self // other)
+
+
+def _truncated(self: Array, other: Array, promoted: DType, chip: kit.Chip) -> Array:
+    """The earlier products store the quotient before they cut its fraction (aclnn_div.cpp)."""
+    if promoted in NARROW and not chip.has_register_kernels:
+        return np.asarray(np.trunc(kit.rounded(self / other, promoted)))
+    return truncated_quotient(self, other)
 
 
 @binary(
@@ -130,13 +168,20 @@ def _by_mode_and_scalar(
     products=kit.SINCE_910,
 )
 def div_mod(
-    self: Array, other: Array, mode: int, launch: kit.Launch, promoted: DType, out: TensorInfo
+    self: Array,
+    other: Array,
+    mode: int,
+    launch: kit.Launch,
+    promoted: DType,
+    out: TensorInfo,
+    chip: kit.Chip,
 ) -> Array:
     """self / other: as it is (mode 0), rounded towards zero (1), or rounded down (2)."""
     report_zero_divisor(launch, "other", other)
     if mode == _TRUNCATED:
-        return as_promoted(truncated_quotient(self, other), promoted, out)
-    return as_promoted(self // other if mode == _FLOORED else self / other, promoted, out)
+        return as_promoted(_truncated(self, other, promoted, chip), promoted, out)
+    quotient = _floored(self, other, chip) if mode == _FLOORED else self / other
+    return as_promoted(quotient, promoted, out)
 
 
 div_mod.in_place()
@@ -162,11 +207,11 @@ div_mods.in_place()
     ],
 )
 def floor_divide(
-    self: Array, other: Array, launch: kit.Launch, promoted: DType, out: TensorInfo
+    self: Array, other: Array, launch: kit.Launch, promoted: DType, out: TensorInfo, chip: kit.Chip
 ) -> Array:
     """self / other, rounded down."""
     report_zero_divisor(launch, "other", other)
-    return as_promoted(self // other, promoted, out)
+    return as_promoted(_floored(self, other, chip), promoted, out)
 
 
 def _floored_by_scalar(tensor: DType, scalar: DType, combined: DType, chip: kit.Chip) -> DType:

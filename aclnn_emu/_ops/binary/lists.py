@@ -21,6 +21,17 @@ def _some_that_broadcast_to_out(tensors: tuple[TensorInfo, ...], out: TensorInfo
     kit.require_shape(out, kit.broadcast_shape(tensors))
 
 
+def _lone_tensor_is_copied(tensors: tuple[TensorInfo, ...], out: TensorInfo) -> None:
+    if len(tensors) == 1:
+        kit.require_result_format(tensors[0], out)
+
+
+def _kernel_adds_them(tensors: tuple[TensorInfo, ...], out: TensorInfo, chip: kit.Chip) -> None:
+    kit.require_plain_format(tensors[0])
+    if chip.has_register_kernels and out.size and len({each.dtype for each in tensors}) > 1:
+        raise kit.refused("tensors holds several dtypes; a card requires one")
+
+
 @elementwise(
     "aclnnSum",
     "aclnn_sum.h",
@@ -46,7 +57,8 @@ total.variant(
         kit.only_on(kit.SINCE_A2, "the operator has no kernel on {family}; aclnnSum does the same"),
         lambda tensors, out: kit.require_same_dtype(tensors[0], out),
         kit.same_shape("tensors"),
-        kit.plain_format("tensors"),
+        _kernel_adds_them,
+        _lone_tensor_is_copied,
     ],
     products=kit.A2_AND_A3,
     summary="The sum of tensors of one shape.",
@@ -58,7 +70,7 @@ total.variant(
     "aclnn_maxn.h",
     kit.InputList("tensors", _COMPARED),
     Output("out", _COMPARED),
-    checks=[kit.same_dtype("out", "tensors"), _some_that_broadcast_to_out],
+    checks=[kit.same_dtype("out", "tensors"), _some_that_broadcast_to_out, _lone_tensor_is_copied],
 )
 def greatest(tensors: list[Array]) -> Array:
     """The elementwise maximum of tensors that broadcast together."""

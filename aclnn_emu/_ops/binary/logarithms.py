@@ -98,6 +98,7 @@ def _result_fits(self: TensorInfo, other: TensorInfo, out: TensorInfo) -> None:
         kit.plain_format("self", "other", "out"),
         kit.done_if_empty("self", "other"),
         _result_fits,
+        kit.has_kernel("950"),
     ],
     products="950",
 )

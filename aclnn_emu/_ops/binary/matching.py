@@ -27,6 +27,12 @@ def _out_holds_truths(self: TensorInfo, other: TensorInfo, out: TensorInfo) -> N
     kit.require_result_dtype(out, DType.BOOL)
 
 
+def _compared_in(combined: DType, chip: kit.Chip) -> DType:
+    if combined is DType.INT32 and chip.has_register_kernels:  # is_close_dag.h
+        return DType.FLOAT
+    return combined if is_floating(combined) else DType.DOUBLE
+
+
 @binary(
     "aclnnIsClose",
     "aclnn_isclose.h",
@@ -36,7 +42,7 @@ def _out_holds_truths(self: TensorInfo, other: TensorInfo, out: TensorInfo) -> N
     kit.Bool("equalNan"),
     Output("out"),
     checks=[kit.same_dtype("self", "other"), _out_holds_truths],
-    promotion=lambda combined: combined if is_floating(combined) else DType.DOUBLE,
+    promotion=_compared_in,
 )
 def is_close(self: Array, other: Array, rtol: float, atol: float, equal_nan: bool, /) -> Array:
     """|self - other| <= atol + rtol * |other|, with the tolerances rounded to FLOAT."""

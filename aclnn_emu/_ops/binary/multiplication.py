@@ -9,13 +9,13 @@ from aclnn_emu._ops.binary.operands import (
     result,
     scalar,
     to_any_dtype,
+    usual_rank_unless_contiguous,
 )
 from aclnn_emu._ops.binary.promotions import (
     NARROW,
     arithmetic,
     everywhere,
     is_floating,
-    on_register_kernels,
     rounds,
     survives,
 )
@@ -43,15 +43,24 @@ def _with_scalar(
         is_lost = combined in NARROW and not (is_floating(scalar) or survives(other, combined))
         return DType.FLOAT if is_lost else combined
     dtype = arithmetic(tensor, scalar, out)
-    is_float = dtype is tensor is DType.BF16 or (tensor, scalar) == (DType.BOOL, DType.DOUBLE)
+    is_float = tensor is DType.BOOL if scalar is DType.DOUBLE else dtype is tensor is DType.BF16
     return DType.FLOAT if is_float else dtype
+
+
+def _scalar_stays_wide(self: TensorInfo, chip: kit.Chip) -> bool:
+    return chip.has_register_kernels or self.dtype is DType.BF16
 
 
 mul.in_place()
 muls = mul.variant(
     "aclnnMuls",
     scalar("other"),
-    checks=[on_950(kit.castable("promoted", "out")), rounds("other", unless=on_register_kernels)],
+    checks=[
+        on_950(kit.castable("promoted", "out")),
+        usual_rank_unless_contiguous("self", "out"),
+        rounds("other", unless=_scalar_stays_wide),
+    ],
+    max_rank=kit.ANY_RANK,
     promotion=everywhere(_with_scalar),
     summary="self * other, for a scalar other.",
 )

@@ -65,13 +65,37 @@ def _exponent_fits(self: TensorInfo, other: kit.ScalarInfo, promoted: DType) -> 
         raise invalid(f"exponent is {exponent}, which is out of range for a power in {promoted}")
 
 
+def _after_shortcuts(
+    self: TensorInfo,
+    other: kit.ScalarInfo,
+    out: TensorInfo,
+    promoted: DType,
+    planning: kit.Planning,
+) -> DType:
+    """Before the 950 the first power is a copy, and a square is at least INT32 (aclnn_pow.cpp)."""
+    exponent = (
+        None if planning.chip.has_register_kernels else kit.number(converted(other, DType.FLOAT))
+    )
+    if exponent == 1:
+        kit.require_result_format(self, out)
+        if self is out and self.dtype is promoted:
+            kit.note_copy_onto_itself(planning, out)
+    is_small = promoted in kit.INTEGERS and promoted.bits < 32
+    return DType.INT32 if exponent == 2 and is_small else promoted
+
+
 power.in_place(first="self", const=True)
 power_of_tensor = power.variant(
     "aclnnPowTensorScalar",
     scalar("exponent", kit.NUMBERS, alias="other"),
     result(const=True),
     header="aclnn_pow.h",
-    checks=[_operands_combine, on_950(kit.given(_exponent_fits)), rounds("other")],
+    checks=[
+        _operands_combine,
+        on_950(kit.given(_exponent_fits)),
+        kit.provide("promoted", _after_shortcuts),
+        rounds("other"),
+    ],
     promotion=before_950(_earlier_power),
     summary="self to the power of a scalar exponent.",
 )

@@ -21,6 +21,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo
 
 _FMOD = kit.REALS - {DType.INT16}
 _REMAINDER = kit.ALL_FLOATS | kit.dtypes("INT32 INT64")
+_NOT_310B = kit.only_on(kit.USUAL_PRODUCTS, kit.NOT_ALLOWED)
 _GCD = {"*": kit.dtypes("INT16 INT32 INT64"), "910": kit.dtypes("INT32"), "950": kit.INTEGERS}
 
 
@@ -65,7 +66,7 @@ def _remainder_shape(self: TensorInfo, other: TensorInfo, out: TensorInfo, chip:
     "aclnn_remainder.h",
     kit.REALS | kit.BOOL,
     Output("out", shape=_remainder_shape, casts=True),
-    checks=[promoted_in(_REMAINDER), rounds("other")],
+    checks=[_NOT_310B, promoted_in(_REMAINDER), rounds("other")],
 )
 def remainder(self: Array, other: Array) -> Array:
     """The remainder with the sign of other. An integer divided by zero leaves itself."""
@@ -89,15 +90,27 @@ def _remainder_of_scalar(tensor: DType, scalar: DType, out: TensorInfo, chip: ki
     return by_category(tensor, scalar) if chip.has_register_kernels else out.dtype
 
 
+def _has_kernel(promoted: DType, out: TensorInfo) -> None:
+    if out.size and promoted not in _REMAINDER:
+        raise kit.refused(
+            f"self and other combine to {promoted}; a card needs INT32, INT64 or a float"
+        )
+
+
 remainder.variant(
     "aclnnRemainderScalarTensor",
     scalar("self", kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED),
     result(_REMAINDER),
-    checks=[kit.castable("other", "out"), rounds("self")],
+    checks=[_NOT_310B, kit.castable("other", "out"), _has_kernel, rounds("self")],
     promotion=everywhere(_remainder_of_scalar),
     products=kit.SINCE_910,
     summary="The remainder of a scalar self, with the sign of other.",
 )
+
+
+def _zeros_keep_format(self: TensorInfo, out: TensorInfo) -> None:
+    if self.dtype in kit.INTEGERS:  # ZerosLike, in zero_op.cpp
+        kit.require_result_format(self, out)
 
 
 @elementwise(
@@ -105,7 +118,7 @@ remainder.variant(
     "aclnn_frac.h",
     Input("input", kit.FLOATS | kit.INTEGERS, alias="self"),
     Output("out", shape="self"),
-    checks=[kit.same_dtype("self", "out")],
+    checks=[kit.same_dtype("self", "out"), _zeros_keep_format],
     products=kit.SINCE_910,
 )
 def frac(self: Array) -> Array:

@@ -17,6 +17,8 @@ from aclnn_emu._ops.binary.promotions import (
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo
 
+_RANK_OF_FORMAT = {"NCHW": 4, "NHWC": 4, "HWCN": 4, "NCDHW": 5, "NDHWC": 5, "NCL": 3}
+
 
 def _has_a_bound(low: Operand | None, high: Operand | None) -> None:
     if low is None and high is None:
@@ -27,12 +29,26 @@ def _in_out_dtype_before_950(combined: DType, out: TensorInfo, chip: kit.Chip) -
     return combined if chip.has_register_kernels else out.dtype
 
 
+def _kernel_keeps_format(self: TensorInfo, out: TensorInfo, promoted: DType) -> None:
+    if promoted in kit.FLOATS | kit.dtypes("INT32 INT64"):  # clip_by_value.cpp
+        kit.require_result_format(self, out)
+
+
+def _result_takes_format(out: TensorInfo) -> None:
+    """With tensors for bounds, the result is relabelled for out (ReFormat, in transdata.cpp)."""
+    if out.rank != (rank := _RANK_OF_FORMAT.get(out.format_name, out.rank)):
+        raise kit.refused(
+            f"{out.name} is {out}; for {out.format_name} a card requires {rank} dimensions"
+        )
+
+
 # Rounding keeps order, so a bound that stays in float gives what a rounded one would.
 _BY_SCALARS = [
     kit.same_shape("self", "out"),
     kit.done_if_empty("self"),
     kit.castable("self", "out"),
     promoted_in(kit.REALS),
+    _kernel_keeps_format,
 ]
 
 
@@ -59,7 +75,7 @@ elementwise(
     Input("clipValueMin", kit.REALS | kit.BOOL, optional=True, alias="low"),
     Input("clipValueMax", kit.REALS | kit.BOOL, optional=True, alias="high"),
     Output("out", kit.REALS, shape=kit.broadcast_of("self", "low", "high"), casts=True),
-    checks=[_has_a_bound, kit.done_if_empty("self", "low", "high")],
+    checks=[_has_a_bound, kit.done_if_empty("self", "low", "high"), _result_takes_format],
     summary="aclnnClamp, for bounds that are tensors.",
 )(clamp.body)
 
@@ -85,7 +101,7 @@ for name, bound, tensor_bound, function, side, tensor_products in (
         Input("self", kit.REALS),
         Input(tensor_bound, kit.REALS | kit.BOOL, alias="other"),
         result(kit.REALS),
-        checks=[kit.done_if_empty("self", "other")],
+        checks=[kit.done_if_empty("self", "other"), _result_takes_format],
         products=tensor_products,
         summary=f"Limits self to a tensor of {side} bounds.",
     )(function).in_place()
