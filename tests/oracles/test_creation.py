@@ -9,6 +9,8 @@ INTEGERS = "INT8 UINT8 INT16 INT32 INT64"
 STEPS = [(0, 10, 3), (7, -5, -2), (0, 9, 3)]
 FRACTIONS = [(0.5, 3.0, 0.25), (1.0, -1.0, -0.375), (S(0, "DOUBLE"), 1, S(0.1, "DOUBLE"))]
 
+POWERS = [(-1, 2.5, 6, 10.0), (3, 0, 1, 2.0), (0, 100, 8, 1.1)]
+
 
 def for_each(dtypes, name, function, *cases):
     """For the operators that have no input tensor to take a dtype from."""
@@ -23,6 +25,13 @@ def in_double(function):
 
 def in_int64(function):
     return lambda *arguments: function(*arguments, dtype=torch.int64)
+
+
+def logspace_in(dtype):
+    def held(values):
+        return torch.as_tensor(values).to(dtype).double()
+
+    return lambda start, end, steps, base: held(base) ** held(torch.linspace(start, end, steps))
 
 
 def one_hot(x, count, on, off, axis):
@@ -52,6 +61,7 @@ test = differential(
     *for_each("FLOAT BF16 INT64 BOOL", "aclnnEye", torch.eye, (3, 4), (4, 2), (0, 2)),
     *for_each(FLOATS, "aclnnArange", in_double(torch.arange), *STEPS, *FRACTIONS, (1, 1, 1)),
     *for_each("INT32 INT64", "aclnnArange", torch.arange, *STEPS),
+    *for_each("INT32", "aclnnArange", lambda *ends: torch.arange(*ends).int(), (0, 5.5, 1)),
     *for_each("INT64", "aclnnArange", torch.arange, (2**60, 2**60 + 5, 1)),
     *for_each("FLOAT DOUBLE", "aclnnRange", in_double(torch.range), *STEPS, *FRACTIONS),
     *for_each("INT32 INT64", "aclnnRange", in_int64(torch.range), *STEPS, (1, 1, 1)),
@@ -62,13 +72,9 @@ test = differential(
         *[(-1.5, 4, steps) for steps in (7, 2, 1, 0)],
     ),
     *for_each(INTEGERS, "aclnnLinspace", in_int64(torch.linspace), (1, 20, 7), (9, 0, 5)),
-    *for_each(
-        "FLOAT FLOAT16 BF16",
-        "aclnnLogSpace",
-        in_double(torch.logspace),
-        (-1, 2.5, 6, 10.0),
-        (3, 0, 1, 2.0),
-    ),
+    *for_each("FLOAT", "aclnnLogSpace", in_double(torch.logspace), *POWERS),
+    *for_each("FLOAT16", "aclnnLogSpace", logspace_in(torch.float16), *POWERS),
+    *for_each("BF16", "aclnnLogSpace", logspace_in(torch.bfloat16), *POWERS),
     *[
         oracle(
             "aclnnOneHot",

@@ -6,6 +6,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _ZEROED = kit.NUMBERS | {DType.UINT16}
+_ON_THE_CPU = kit.COMPLEX | kit.dtypes("DOUBLE INT16 UINT16")  # zero_op.cpp
 _NARROW = kit.dtypes("FLOAT8_E5M2 FLOAT8_E4M3FN HIFLOAT8 FLOAT4_E1M2 FLOAT4_E2M1")
 
 
@@ -19,7 +20,8 @@ def _value_combines(selfRef: TensorInfo, value: kit.ScalarInfo) -> None:
     "aclnn_fill_scalar.h",
     Output(
         "selfRef",
-        {"310P": kit.NUMBERS, "910": kit.NUMBERS, "*": kit.NUMBERS | kit.WIDE_UNSIGNED},
+        dict.fromkeys(("310P", "310B", "910"), kit.NUMBERS)
+        | {"*": kit.NUMBERS | kit.WIDE_UNSIGNED},
         broadcasts=True,
     ),
     kit.ScalarInput("value"),
@@ -48,10 +50,16 @@ fill.variant(
 )
 
 
+def _kernel_takes_rank(selfRef: TensorInfo) -> None:
+    if selfRef.dtype in _ON_THE_CPU and selfRef.size and selfRef.rank > kit.MAX_RANK:
+        raise kit.refused(f"selfRef is {selfRef}; in that dtype a card takes 8 dimensions at most")
+
+
 op(
     "aclnnInplaceZero",
     "aclnn_zero.h",
     Output("selfRef", {"950": _ZEROED | _NARROW, "*": _ZEROED}, broadcasts=True, coded=True),
+    checks=[_kernel_takes_rank],
     max_rank=kit.ANY_RANK,
     summary="Sets every element to zero.",
     gaps="4-bit tensors that are not contiguous",

@@ -11,12 +11,18 @@ _CODES = kit.dtypes("FLOAT FLOAT16 INT32 INT64")
 _CODES_BY_PRODUCT = {"950": _CODES | kit.dtypes("INT8 UINT8"), "*": _CODES}
 
 
+def _written_in_place_before_950(out: TensorInfo, planning: kit.Planning) -> None:
+    if not planning.chip.has_register_kernels:  # eye.cpp
+        kit.note_copy_onto_itself(planning, out)
+
+
 @op(
     "aclnnEye",
     "aclnn_eye.h",
     kit.Value("n"),
     kit.Value("m"),
     Output("out", kit.FLOATS | kit.INTEGERS | kit.BOOL, shape=lambda n, m: (n, m)),
+    checks=[_written_in_place_before_950],
     widens=False,
 )
 def eye(n: int, m: int) -> Array:
@@ -53,6 +59,7 @@ def _class_axis(self: TensorInfo, numClasses: int, axis: int, out: TensorInfo) -
         kit.provide("axis", _class_axis),
         kit.done_if_empty("out"),
         kit.not_empty("onValue", "offValue"),
+        kit.keeps_format("onValue", "out"),
     ],
     widens=False,
 )

@@ -46,9 +46,12 @@ def _progression(
     if (first > last and stride > 0) or (first < last and stride < 0):
         raise invalid(f"step is {stride}, which leads away from end: {first} to {last}")
     # Callers count in single or in double precision, and the two may differ by one.
-    lengths, length = [_length(each, is_closed) for each in (as_checked, exact)], out.size
+    counted = [as_checked, exact]
+    if out.dtype is DType.INT32 and not is_closed:  # the fractions count (range_tiling.cpp)
+        counted = [read(np.float64)]
+    lengths, length = [_length(each, is_closed) for each in counted], out.size
     if out.size not in lengths:
-        length = int(min(out.size, max(0, lengths[1])))
+        length = int(min(out.size, max(0, lengths[-1])))
         message = f"out holds {out.size} elements, but the range has {lengths[0]:.0f}"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     return _Progression(exact[0], exact[2], length)
@@ -114,12 +117,16 @@ def _int64_as_float(combined: DType, steps: int) -> DType:
     Output(
         "out", {"310P": _SPACED_ON_OLDER_PRODUCTS, "910": _SPACED_ON_OLDER_PRODUCTS, "*": kit.REALS}
     ),
-    checks=[_out_holds_steps, _check_steps],
+    checks=[kit.only_on(kit.USUAL_PRODUCTS, kit.NOT_ALLOWED), _out_holds_steps, _check_steps],
     promotion=_int64_as_float,
 )
 def linspace(start: Any, end: Any, steps: int, promoted: DType) -> Any:
     """Evenly spaced values from start to end. INT64 is computed as FLOAT."""
     return start if steps == 1 else kit.rounded(_spaced(start, end, steps, promoted), promoted)
+
+
+def _float_if_ends_differ(start: kit.ScalarInfo, end: kit.ScalarInfo, combined: DType) -> DType:
+    return DType.FLOAT if {start.dtype, end.dtype} == {DType.FLOAT16, DType.BF16} else combined
 
 
 @op(
@@ -131,8 +138,11 @@ def linspace(start: Any, end: Any, steps: int, promoted: DType) -> Any:
     kit.Real("base"),
     Output("result", kit.FLOATS, const=True, alias="out"),
     checks=[_check_steps],
+    promotion=_float_if_ends_differ,
     products=kit.SINCE_A2,
 )
 def logspace(start: Any, end: Any, steps: int, base: float, promoted: DType) -> Any:
     """Powers of a base, with evenly spaced exponents from start to end."""
-    return np.power(base, _spaced(start, end, steps, promoted))
+    # Both are tensors of the result's dtype before the power is taken (aclnn_logspace.cpp).
+    exponents = kit.rounded(_spaced(start, end, steps, promoted), promoted)
+    return np.power(kit.rounded(base, promoted), exponents)
