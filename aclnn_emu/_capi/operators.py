@@ -44,7 +44,12 @@ def phase_of(name: str, module: str) -> Function:
         size_pointer, executor_pointer = arguments[-2:]
         if not (size_pointer and executor_pointer):
             require(Status.PARAM_NULLPTR, workspaceSize=size_pointer, executor=executor_pointer)
-        executor = prepare(call, operator, arguments[:-2])
+        try:
+            executor = prepare(call, operator, arguments[:-2])
+        except Failure as failure:
+            if failure.status is Status.PARAM_NULLPTR:
+                failure.status = operator.options.get("if_null", failure.status)
+            raise
         try:
             put(call, "workspaceSize", size_pointer, "Q", executor.workspace)
             put(call, "executor", executor_pointer, "Q", executor.handle)

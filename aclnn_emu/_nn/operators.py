@@ -76,6 +76,7 @@ class Options(TypedDict, total=False):
     direct: bool  # the body gets all tensors unconverted, and writes the outputs itself
     max_workspace: bool  # phase 1 has a second name, for a size that serves any sequence lengths
     in_first_phase: bool  # phase 1 does the work, and phase 2 nothing
+    if_null: Status  # for a null argument, where that is not PARAM_NULLPTR
     summary: str  # by default, the first line of the body's docstring
     gaps: str  # the documented modes that it leaves out
 
