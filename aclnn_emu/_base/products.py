@@ -37,6 +37,7 @@ class Chip(NamedTuple):
     reduces_int64: bool  # else extremes of INT64 are found in FLOAT
     sorts_float: bool  # else FLOAT is sorted as FLOAT16
     has_every_convolution: bool  # else only the 2-D one that is not transposed
+    has_ported_kernels: bool  # cores that are not split, yet run a few of the buffer kernels
     has_quantized_matmul: bool
     has_inference_weights: bool  # the cube takes weights laid out ahead: FRACTAL_Z, NZ as [n, k]
     # The runtime
@@ -73,6 +74,7 @@ _310P = Chip(
     reduces_int64=False,
     sorts_float=True,
     has_every_convolution=True,
+    has_ported_kernels=True,
     has_quantized_matmul=True,
     has_inference_weights=True,
     has_ddr=True,
@@ -101,6 +103,7 @@ _310B = Chip(
     reduces_int64=False,
     sorts_float=True,
     has_every_convolution=False,
+    has_ported_kernels=False,
     has_quantized_matmul=False,
     has_inference_weights=False,
     has_ddr=True,
@@ -129,6 +132,7 @@ _910 = Chip(
     reduces_int64=True,
     sorts_float=False,
     has_every_convolution=True,
+    has_ported_kernels=False,
     has_quantized_matmul=False,
     has_inference_weights=False,
     has_ddr=True,
@@ -157,6 +161,7 @@ _A2 = Chip(
     reduces_int64=True,
     sorts_float=True,
     has_every_convolution=True,
+    has_ported_kernels=False,
     has_quantized_matmul=True,
     has_inference_weights=False,
     has_ddr=False,
@@ -186,6 +191,7 @@ _950 = Chip(
     reduces_int64=True,
     sorts_float=True,
     has_every_convolution=True,
+    has_ported_kernels=False,
     has_quantized_matmul=True,
     has_inference_weights=False,
     has_ddr=False,

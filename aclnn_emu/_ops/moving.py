@@ -35,6 +35,12 @@ def _scalar_bits(scalar: kit.ScalarInfo, dtype: DType) -> bytes:
     return kit.scalar_as(scalar, kit.numpy_type(dtype)).tobytes()
 
 
+def through_float(scalar: kit.ScalarInfo) -> kit.ScalarInfo:
+    """Where the vendor reads a scalar in single precision, whatever it is to fill."""
+    data = kit.scalar_as(scalar, np.dtype(np.float32)).tobytes()
+    return kit.ScalarInfo(scalar.name, DType.FLOAT, data)
+
+
 def _bits_of(value: _Moved, dtype: DType) -> _Moved:
     if isinstance(value, kit.ScalarInfo):
         return kit.ScalarInfo(value.name, _BITS[dtype], _scalar_bits(value, dtype))

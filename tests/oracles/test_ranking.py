@@ -10,6 +10,10 @@ def topk(x, k, dim, largest, is_sorted):
     return x.topk(k, dim, largest).values, order.narrow(dim, 0, k) if x.ndim else order
 
 
+def unsorted_whole(x, k, dim, largest, is_sorted):
+    return x, torch.arange(k)[:, None].expand(x.shape)
+
+
 def at_rank(x, dim, ranks, values):
     if not x.ndim:
         return values, torch.tensor(0)
@@ -31,6 +35,11 @@ def median(x, dim, keep):
     return values, positions.where(values.isnan(), nanmedian(x, dim, keep)[1])
 
 
+def middle(x, dim, keep):
+    """On the 950, where NaN is merely the largest."""
+    return kthvalue(x, ((x.shape or [1])[dim] + 1) // 2, dim, keep)
+
+
 ALONG = [
     (T(3, 8), -1, False),
     (T(2, 5, 3), 1, True),
@@ -41,6 +50,14 @@ ALONG = [
 WHOLE = [(T(3, 4),), (T(7),), (T(edges=0),), (T(),)]
 
 test = differential(
+    oracle("aclnnTopk", unsorted_whole, (T(5, 3), 5, 0, True, False), dtypes="FLOAT INT32"),
+    oracle(
+        "aclnnTopk",
+        lambda x, *rest: topk(x.half().double(), *rest),
+        (T(values=[2048.5, 1, 4097]), 2, 0, True, True),
+        dtypes="FLOAT",
+        soc="910",
+    ),
     oracle(
         "aclnnTopk",
         via_int64(topk),
@@ -65,6 +82,7 @@ test = differential(
     oracle("aclnnMedian", torch.median, *WHOLE, signed_zeros=False),
     oracle("aclnnMedian", torch.median, (T(0, 2),), dtypes="FLOAT BF16 INT8 INT32 INT64"),
     oracle("aclnnNanMedian", torch.nanmedian, *WHOLE, signed_zeros=False),
-    oracle("aclnnMedianDim", median, *ALONG, signed_zeros=False),
+    oracle("aclnnMedianDim", median, *ALONG, signed_zeros=False, soc="A2"),
+    oracle("aclnnMedianDim", middle, *ALONG, signed_zeros=False),
     oracle("aclnnNanMedianDim", nanmedian, *ALONG, signed_zeros=False),
 )

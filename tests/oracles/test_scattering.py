@@ -55,6 +55,12 @@ test = differential(
         (T(3), 0, index(2), T()),
         (T(), 0, index([0]), T()),
     ),
+    oracle(  # alpha is rounded to FLOAT16, in which it is 2048
+        "aclnnIndexAdd",
+        lambda x, dim, positions, source, alpha: x.index_add(dim, positions, source, alpha=2048),
+        (T(values=[-2048]), 0, index([0]), T(values=[1]), 2049),
+        dtypes="FLOAT16",
+    ),
     oracle("aclnnIndexAdd", index_add, *SUMS),
     oracle("aclnnIndexAddV2", index_add, *[(*case, 1) for case in SUMS], skip="BOOL"),
     oracle("aclnnIndexAddV2", index_add, (*SUMS[0], 0), dtypes="FLOAT FLOAT16 BF16 INT16 INT32"),
@@ -66,6 +72,13 @@ test = differential(
         (T(), 0, index(0), 7),
         (T(3), 0, NOTHING, 7),
     ),
+    oracle(  # the value passes through FLOAT
+        "aclnnIndexFillTensor",
+        lambda x, dim, positions, value: index_fill(x, dim, positions, 2**24),
+        (T(3), 0, [1], 2**24 + 1),
+        dtypes="INT32",
+        soc="A2",
+    ),
     oracle(
         "aclnnIndexFillTensor",
         index_fill,
@@ -73,6 +86,13 @@ test = differential(
         (T(2, 3, 4), -1, [1], 0),
         (T(), -1, [0], 7),
         (T(3), 0, [], 7),
+    ),
+    oracle(
+        "aclnnScatter",
+        lambda x, dim, positions, *rest: scatter(x, dim, positions % 4, *rest),
+        (T(2, 4), 1, index([[-1, 0], [2, -4]]), T(2, 2), 0),
+        dtypes="FLOAT INT64",
+        soc="A2",
     ),
     oracle(
         "aclnnScatter",

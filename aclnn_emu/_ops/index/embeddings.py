@@ -118,7 +118,10 @@ def _check_bag_outputs(
         require_room(maxIndices, (bags,))
 
 
-def _check_bag_count(indices: TensorInfo, offsets: TensorInfo, bags: int) -> None:
+def _check_bag_count(indices: TensorInfo, offsets: TensorInfo, bags: int, chip: kit.Chip) -> None:
+    for each in indices, offsets:
+        if chip.has_buffer_kernels and not each.rank:
+            raise kit.refused(f"{each.name} is {each}; {chip.family} requires one dimension")
     if not bags or (indices.rank == 2 and indices.shape[0] != bags):
         raise kit.refused(f"offsets is {offsets}, which gives {bags} bags for indices {indices}")
 

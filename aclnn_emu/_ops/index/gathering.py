@@ -100,7 +100,7 @@ def gather_v3(
 ) -> Array:
     """As aclnnGatherV2, for each batch of the leading dimensions. The mode only tunes speed."""
     self = np.atleast_1d(self)
-    positions = kit.checked("index", index, self.shape[dim], wraps=True)
+    positions = kit.checked("index", index, self.shape[dim])  # unlike V2, none may be negative
     if not batchDims:
         return take_slices(launch, "self", self, dim, positions, into)
     batches = np.indices(index.shape, sparse=True)[:batchDims]
@@ -192,6 +192,11 @@ def _check_index(self: TensorInfo, indices: tuple[TensorInfo, ...], out: TensorI
     rank = self.rank + (given[0].rank if given else 0) - len(given)
     if rank > 8:
         raise invalid(f"indices select {rank} dimensions from self {self}; at most 8 are allowed")
+    shapes, dtypes = {each.shape for each in given}, {each.dtype for each in given}
+    if self.dtype is DType.COMPLEX64 and (len(shapes) > 1 or DType.BOOL in dtypes):
+        raise kit.refused(
+            "self is COMPLEX64, for which a card requires integer indices of one shape"
+        )
 
 
 def _key(self: Array, indices: list[Array]) -> list[Array | None]:

@@ -20,7 +20,11 @@ def _check_counts(self: TensorInfo, repeats: TensorInfo | int, length: int) -> N
         raise invalid(f"repeats is {repeats}; for self {self} it needs {length} values, or one")
 
 
-def _size(repeats: TensorInfo | int, size: int, out: TensorInfo, shape: Shape, axis: int) -> int:
+def _size(
+    self: TensorInfo, repeats: TensorInfo | int, size: int, out: TensorInfo, shape: Shape, axis: int
+) -> int:
+    if self.shape == shape:  # flattening makes the result ND
+        kit.require_result_format(self, out)
     if repeats == 1:  # a plain copy, which does not look at outputSize
         kit.require_result_shape(out, shape)
         return shape[axis]
@@ -33,7 +37,7 @@ def _flat_size(
 ) -> int:
     _check_counts(self, repeats, self.size)
     kit.stop_if_empty(self, out)
-    return _size(repeats, outputSize, out, (self.size,), 0)
+    return _size(self, repeats, outputSize, out, (self.size,), 0)
 
 
 def _size_along(
@@ -42,7 +46,7 @@ def _size_along(
     _check_counts(self, repeats, self.shape[dim])
     if not (self.size and outputSize):
         raise kit.NothingToDo
-    return _size(repeats, outputSize, out, self.shape, dim)
+    return _size(self, repeats, outputSize, out, self.shape, dim)
 
 
 def _repeat_along(self: Array, repeats: Array | int, dim: int, size: int) -> Array:

@@ -12,6 +12,7 @@ from aclnn_emu._ops.moving import more_on_950, require_room, resized
 _RANKED = kit.FLOATS | kit.INTEGERS
 _POSITIONS = kit.dtypes("INT64")
 _OF_NOTHING = {4: -(1 << 31), 8: -(1 << 63)}  # the median of no integers, by their bytes
+_MOST_SELECTED = 2000  # of more, the 950 may sort all and cut
 _Found = tuple[Array, Array]
 
 
@@ -71,6 +72,31 @@ def _check_results(
         require_room(each, resized(self.shape, dim, *kept))
 
 
+def _only_copies(self: TensorInfo, k: int, dim: int, sorted: bool, chip: kit.Chip) -> bool:
+    """As in the vendor's aclnn_topk.cpp."""
+    return chip.has_register_kernels and not sorted and self.shape[dim : dim + 1] == (k,)
+
+
+def _check_top_format(
+    self: TensorInfo, k: int, out: TensorInfo, only_copies: bool, chip: kit.Chip
+) -> None:
+    selects = self.dtype in kit.FLOATS and k <= _MOST_SELECTED and not only_copies
+    if self.rank and (selects or not chip.has_register_kernels):
+        kit.require_result_format(self, out)
+
+
+def _half_precision_on_910(self: TensorInfo, k: int, chip: kit.Chip) -> DType:
+    """Only a few out of many are left to the AI CPU, by the vendor's aclnn_topk.cpp."""
+    is_narrowed = not chip.sorts_float and (self.size <= 32768 or k >= 8)
+    return DType.FLOAT16 if is_narrowed and self.dtype is DType.FLOAT else self.dtype
+
+
+def _sortable_before_950(self: TensorInfo, dim: int, chip: kit.Chip) -> None:
+    is_single = (self.shape or (1,))[dim] == 1
+    if is_single and self.dtype is DType.BF16 and not chip.has_register_kernels:
+        raise kit.refused(f"self is {self}; only the 950 ranks BF16 along a dimension of size 1")
+
+
 _RESULTS = Output("valuesOut", alias="out"), Output("indicesOut", _POSITIONS)
 
 
@@ -89,10 +115,17 @@ _RESULTS = Output("valuesOut", alias="out"), Output("indicesOut", _POSITIONS)
         kit.done_if_empty("self", "out", "indicesOut"),
         kit.provide("kept", lambda k: (k,)),
         _check_results,
+        kit.provide("only_copies", _only_copies),
+        _check_top_format,
     ],
+    promotion=_half_precision_on_910,
 )
-def topk(self: Array, k: int, dim: int, largest: bool, out: TensorInfo) -> _Found:
-    """The k largest or smallest along one dimension, always sorted."""
+def topk(
+    self: Array, k: int, dim: int, largest: bool, only_copies: bool, out: TensorInfo
+) -> _Found:
+    """The k largest or smallest along one dimension, sorted unless the 950 need only copy."""
+    if only_copies:
+        return self, np.broadcast_to(np.indices(self.shape, sparse=True)[dim], self.shape)
     return _along_last(self, dim, out, lambda x: _smallest(~_keys(x) if largest else _keys(x), k))
 
 
@@ -108,6 +141,7 @@ def topk(self: Array, k: int, dim: int, largest: bool, out: TensorInfo) -> _Foun
         kit.same_dtype("self", "out"),
         functools.partial(_require_k, lowest=1),
         kit.done_if_empty("self"),
+        _sortable_before_950,
         kit.provide("kept", lambda keepDim: (1,) * keepDim),
         _check_results,
     ],
@@ -156,7 +190,10 @@ def _declare_medians(name: str, out: str, skips_nan: bool, products: str, summar
         rank = _median_ranks(line, skips_nan)
         return np.partition(line, rank)[rank]
 
-    def along_dim(self: Array, dim: int, out: TensorInfo) -> _Found:
+    def along_dim(self: Array, dim: int, out: TensorInfo, chip: kit.Chip) -> _Found:
+        if chip.has_register_kernels and not skips_nan:
+            # The vendor's aclnn_median.cpp takes the middle one there, with no look for NaN.
+            return _along_last(self, dim, out, lambda x: _at_rank(x, (x.shape[-1] - 1) // 2))
         return _along_last(self, dim, out, lambda x: _at_rank(x, _median_ranks(x, skips_nan)))
 
     op(

@@ -15,7 +15,7 @@ from aclnn_emu._ops.index.places import (
     plan_update,
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid
-from aclnn_emu._ops.moving import mover, read_part
+from aclnn_emu._ops.moving import PLAIN, mover, read_part
 
 _ADD, _MEAN = 1, 5
 # Any other value of `reduce` replaces.
@@ -27,6 +27,10 @@ _REDUCTIONS: dict[int, np.ufunc] = {
     _MEAN: np.add,
 }
 _GAPS = "max and min of complex numbers; the mean of BOOL"
+# The dtypes of the card's own kernels (the vendor's scatter_elements.cpp); the AI CPU has the rest.
+_BEFORE_950 = kit.FLOATS | kit.dtypes("INT8 UINT8 INT32")
+_ON_950 = {0: PLAIN, _ADD: PLAIN - {DType.DOUBLE}, 2: kit.FLOATS | kit.INTEGERS}
+_LONGEST_ROW_ON_310P = 47999
 
 
 def _check_scatter(
@@ -61,6 +65,49 @@ def _check_scatter(
     return dim
 
 
+def _runs_on_950_cores(dtype: DType, reduce: int, chip: kit.Chip) -> bool:
+    mode = reduce if reduce in _REDUCTIONS else 0
+    return chip.has_register_kernels and dtype in _ON_950.get(mode, ())
+
+
+def _writes_self(
+    self: TensorInfo,
+    dim: int,
+    index: TensorInfo,
+    src: TensorInfo | None,
+    reduce: int,
+    chip: kit.Chip,
+) -> bool:
+    """Whether the kernel works in the tensor that it is given."""
+    if chip.has_register_kernels:
+        return _runs_on_950_cores(self.dtype, reduce, chip)
+    if self.dtype not in _BEFORE_950 or dim < self.rank - 1:
+        return False
+    if chip.has_buffer_kernels:
+        return self.shape[1:-1] == index.shape[1:-1] == (src or index).shape[1:-1]
+    fits = (
+        self.rank == index.rank == 2
+        and index.shape[0] > 2
+        and self.shape[1] <= _LONGEST_ROW_ON_310P
+    )
+    return chip.has_ported_kernels and fits and reduce not in _REDUCTIONS.keys() - {_ADD}
+
+
+def _check_last_copy(
+    self: TensorInfo,
+    index: TensorInfo,
+    out: TensorInfo,
+    writes_self: bool,
+    chip: kit.Chip,
+    planning: kit.Planning,
+) -> None:
+    starts_as_nd = chip.has_register_kernels or (chip.has_split_cores and self.dtype in _BEFORE_950)
+    if not (index.size and starts_as_nd):
+        kit.require_result_format(self, out)
+    if self.name == out.name and (writes_self or not index.size):
+        kit.note_copy_onto_itself(planning, out)
+
+
 def _check_value(self: TensorInfo, value: kit.ScalarInfo) -> None:
     if value.dtype.category is kit.Category.COMPLEX and self.dtype not in kit.COMPLEX:
         raise invalid(f"value has dtype {value.dtype}; for {self.dtype} it must be real")
@@ -85,12 +132,15 @@ def _scatter(
     includeSelf: bool,
     into: Array,
     update: Update,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> Array:
     if not index.size:
         return self
     target = Target(launch, update, self, into.reshape(self.shape))
-    positions = np.atleast_1d(kit.checked("index", index, target.array.shape[dim]))
+    # The vendor's linear_index.h and its AI CPU kernel count a negative index from the end.
+    wraps = not _runs_on_950_cores(update.dtype, reduce, chip)
+    positions = np.atleast_1d(kit.checked("index", index, target.array.shape[dim], wraps=wraps))
     places = along_index(target.array, dim, positions)
     if np.ndim(values):
         used = values[tuple(map(slice, positions.shape))]
@@ -105,7 +155,12 @@ def _scatter(
 
 
 _PLACES = Input("self", kit.NUMBERS), kit.Value("dim"), IndicesOrEmpty("index")
-_CHECKS = [kit.provide("dim", _check_scatter), plan_update()]
+_CHECKS: list[kit.Function] = [
+    kit.provide("dim", _check_scatter),
+    kit.provide("writes_self", _writes_self),
+    _check_last_copy,
+    plan_update(),
+]
 
 scatter = mover(
     "aclnnScatter",

@@ -6,8 +6,8 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.index.places import Target, Update, plan_update, slices
-from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid
-from aclnn_emu._ops.moving import PLAIN, more_on_950, mover, resized
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid
+from aclnn_emu._ops.moving import PLAIN, more_on_950, mover, resized, through_float
 
 _ADDED_FAST = kit.FLOATS | kit.dtypes("INT16 INT32")
 _FILLED = more_on_950(kit.FLOATS | kit.dtypes("INT32 INT64 BOOL"), PLAIN)
@@ -27,6 +27,15 @@ def _source_slices(source: Array, self: Array, dim: int) -> Array:
     return source.reshape(source.shape or (1,) * self.ndim).swapaxes(0, dim)
 
 
+def _note_copy_in_place(
+    self: TensorInfo, dim: int, out: TensorInfo, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    """Elsewhere the vendor's aclnn_index_copy.cpp works on a transposed copy."""
+    is_direct = chip.has_register_kernels and not planning.modes.process_deterministic
+    if self.name == out.name and (dim == 0 or (is_direct and self.dtype is not DType.COMPLEX128)):
+        kit.note_copy_onto_itself(planning, out)
+
+
 @mover(
     "aclnnIndexCopy",
     "aclnn_index_copy.h",
@@ -43,6 +52,7 @@ def _source_slices(source: Array, self: Array, dim: int) -> Array:
         _check_source,
         kit.same_format("self", "out"),
         kit.done_if_empty("self", "index"),
+        _note_copy_in_place,
         plan_update(),
     ],
     may_alias=True,
@@ -68,16 +78,38 @@ def index_copy(
 index_copy.in_place()
 
 
+def _scale(
+    self: TensorInfo, dim: int, alpha: kit.ScalarInfo, chip: kit.Chip, planning: kit.Planning
+) -> Array:
+    """In the vendor's aclnn_index_add.cpp, only the kernel that sorts takes a wider alpha."""
+    scale = kit.scalar_as(alpha, kit.compute_type(self.dtype))
+    is_ordered = chip.has_register_kernels and planning.modes.process_deterministic
+    is_sorted = dim == 0 and (chip.has_buffer_kernels or is_ordered)
+    if is_sorted or (self.dtype is DType.BF16 and not chip.has_register_kernels):
+        return scale
+    return kit.rounded(scale, self.dtype)
+
+
+def _check_sum_format(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    """The card's own kernels add into self, which is then the result."""
+    usual = _ADDED_FAST if chip.has_buffer_kernels else kit.FLOATS
+    if self.dtype in (PLAIN - {DType.DOUBLE} if chip.has_register_kernels else usual):
+        kit.require_result_format(self, out)
+
+
 def _scale_for_mode(
     self: TensorInfo,
     dim: int,
     alpha: kit.ScalarInfo,
     mode: int,
     scale: Array,
+    out: TensorInfo,
+    chip: kit.Chip,
     planning: kit.Planning,
 ) -> Array:
     """With ACL_OPT_DETERMINISTIC, it is aclnnIndexAdd whatever the mode."""
     if planning.modes.process_deterministic:
+        _check_sum_format(self, out, chip)
         return scale
     if mode:
         return kit.scalar_as(alpha, np.dtype(np.float64)) if self.dtype in kit.FLOATS else scale
@@ -86,6 +118,7 @@ def _scale_for_mode(
         raise kit.refused(
             f"self is {self} and dim is {dim}; mode 0 takes only rows of a matrix of {listed}"
         )
+    kit.require_result_format(self, out)
     return np.ones_like(scale)
 
 
@@ -124,7 +157,7 @@ _ADD_CHECKS: list[kit.Function] = [
     _check_source,
     kit.done_if_empty("self", "source"),
     plan_update(),
-    kit.provide("scale", lambda self, alpha: kit.scalar_as(alpha, kit.compute_type(self.dtype))),
+    kit.provide("scale", _scale),
 ]
 mover(
     "aclnnIndexAdd",
@@ -132,7 +165,7 @@ mover(
     *_ADD_PARAMETERS,
     Output("out"),
     data=("self", "source", "out"),
-    checks=_ADD_CHECKS,
+    checks=[*_ADD_CHECKS, _check_sum_format],
     may_alias=True,
     copies="self",
     products=kit.SINCE_A2,
@@ -157,6 +190,29 @@ def _axis_to_fill(self: TensorInfo, dim: int, out: TensorInfo) -> int:
     kit.stop_if_empty(self)
     kit.require_same_shape(self, out)
     return kit.normal_axis("dim", dim, self.rank)
+
+
+def _check_fill_copy(
+    self: TensorInfo,
+    index: TensorInfo | Shape,
+    out: TensorInfo,
+    chip: kit.Chip,
+    planning: kit.Planning,
+) -> None:
+    """With no index, self itself is the result."""
+    is_listed = isinstance(index, tuple)
+    is_empty = not (len(index) if isinstance(index, tuple) else index.size)
+    if is_empty:
+        kit.require_result_format(self, out)
+    elif is_listed and not chip.has_register_kernels:
+        planning.single_use_because = "on a card it copies a mask from the host"
+    if self.name == out.name and (is_empty or (chip.has_register_kernels and not is_listed)):
+        kit.note_copy_onto_itself(planning, out)
+
+
+def _in_float_before_950(value: kit.ScalarInfo, chip: kit.Chip) -> kit.ScalarInfo:
+    """As in the vendor's aclnn_index_fill_tensor.cpp."""
+    return value if chip.has_register_kernels else through_float(value)
 
 
 def _check_real(value: kit.ScalarInfo) -> None:
@@ -193,6 +249,7 @@ mover(
     checks=[
         kit.only_on(kit.SINCE_A2, "it takes no dtype on {family}"),
         kit.provide("dim", _axis_to_fill),
+        _check_fill_copy,
         plan_update(),
     ],
     may_alias=True,
@@ -209,7 +266,14 @@ mover(
     kit.ScalarInput("value"),
     Output("out"),
     scalars=("value",),
-    checks=[_check_real, kit.provide("dim", _axis_to_fill), _check_listed, plan_update()],
+    checks=[
+        _check_real,
+        kit.provide("dim", _axis_to_fill),
+        _check_listed,
+        _check_fill_copy,
+        kit.provide("value", _in_float_before_950),
+        plan_update(),
+    ],
     may_alias=True,
     copies="self",
     products=kit.SINCE_A2,
