@@ -16,6 +16,7 @@ CASES = [
     (T(), [0], 0, False),
 ]
 CORRECTED = [*CASES, (T(3, 6), [1], 3, False), (T(3, 2), [1], 2, False), (T(5), [0], -1, False)]
+EQUAL = (T(2, 2, values=[3, 3, 1, 2]), [1], 2, False)  # on the 950, NaN as in PyTorch
 ORDERS = [2.0, 1.0, 0.0, 3.0, 0.5, -1.5, math.inf, -math.inf]
 NORMS = [
     *[(T(3, 4, 2), order, [0, 2], False) for order in ORDERS],
@@ -51,9 +52,9 @@ PAIRS = [(T(5, 3), p) for p in (2.0, 0.0, 1.0, 1.5, math.inf)] + [(T(1, 3), 2.0)
 test = differential(
     oracle("aclnnVar", moments(torch.var), *CASES),
     oracle("aclnnVarCorrection", moments(torch.var), *CORRECTED),
-    oracle("aclnnVarMean", moments(torch.var_mean), *CORRECTED),
+    oracle("aclnnVarMean", moments(torch.var_mean), *CORRECTED, EQUAL),
     oracle("aclnnStd", moments(torch.std), *CORRECTED),
-    oracle("aclnnStdMeanCorrection", moments(torch.std_mean), *CORRECTED),
+    oracle("aclnnStdMeanCorrection", moments(torch.std_mean), *CORRECTED, EQUAL),
     oracle("aclnnNorm", norm, *NORMS),
     oracle(
         "aclnnNorm",

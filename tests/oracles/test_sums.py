@@ -51,6 +51,9 @@ test = differential(
         (T(3, 40, low=0, high=100), [1], False, "INT64"),
         dtypes="BOOL INT8 FLOAT",
     ),
+    oracle(  # a tensor without dimensions is only copied
+        "aclnnReduceNansum", lambda x, *_: x, (T(values=torch.nan), [], False, SAME), dtypes="FLOAT"
+    ),
     oracle("aclnnReduceNansum", total(torch.nansum), *TYPED, soc="A2", signed_zeros=False),
     oracle(
         "aclnnProdDim",

@@ -165,5 +165,6 @@ pdist.variant(
     header="aclnn_pdist_forward.h",
     body=lambda self, order: pdist(self, order),
     checks=[kit.same_dtype("self", "out"), kit.provide("order", _order)],
+    if_null=kit.Status.INNER_NULLPTR,
     summary="aclnnPdist, with p in a scalar.",
 )

@@ -22,6 +22,7 @@ from aclnn_emu._ops.reduction.axes import (
 from aclnn_emu._ops.reduction.conditions import writes_nothing_if_empty
 
 _ORDERED = kit.REALS | kit.BOOL
+_POSITIONS = kit.dtypes("INT32 INT64")
 _PAIRED = {
     "950": kit.FLOATS | kit.dtypes("INT32 INT64 BOOL"),
     "*": kit.FLOATS | kit.dtypes("INT64 BOOL"),
@@ -54,6 +55,18 @@ def _int64_as_float_on_small_products(combined: DType, chip: kit.Chip) -> DType:
 
 def _fills(*outputs: str) -> list[kit.Function]:
     return [writes_nothing_if_empty("self", *outputs), loosely_reduced(*outputs)]
+
+
+def _positions_on_950(status: kit.Status, name: str) -> kit.Step:
+    """Its kernels, which serve these dtypes, write the positions with no cast after them."""
+    served = kit.FLOATS | kit.dtypes("INT32 INT64 BOOL")
+
+    def check(self: TensorInfo, positions: TensorInfo, chip: kit.Chip) -> None:
+        if chip.has_register_kernels and self.dtype in served and positions.dtype not in _POSITIONS:
+            message = f"{name} has dtype {positions.dtype}; the 950 requires INT32 or INT64"
+            raise kit.Failure(status, message)
+
+    return kit.given(check, positions=name)
 
 
 _FILLS_EXACTLY: list[kit.Function] = [
@@ -89,7 +102,12 @@ for _name, _find, _find_position in (("max", np.max, np.argmax), ("min", np.min,
         *_ALONG,
         Output("out", _PAIRED),
         Output("indices", _ORDERED),
-        checks=[kit.same_dtype("self", "out"), OVER_DIM, *_fills("out", "indices")],
+        checks=[
+            kit.same_dtype("self", "out"),
+            OVER_DIM,
+            *_fills("out", "indices"),
+            _positions_on_950(kit.Status.PARAM_NULLPTR, "indices"),
+        ],
         promotion=_int64_as_float_on_small_products,
         summary=f"The {_name}imum along one axis, and its first position.",
     )(_value_and_position(_find_position))
@@ -112,7 +130,12 @@ op(
     Input("self", {"950": kit.REALS | {DType.UINT16}, "*": kit.REALS}),
     *_ALONG,
     Output("out", _ORDERED),
-    checks=[kit.done_if_empty("out"), OVER_DIM, *_fills("out")],
+    checks=[
+        kit.done_if_empty("out"),
+        OVER_DIM,
+        *_fills("out"),
+        _positions_on_950(kit.Status.INNER_NULLPTR, "out"),
+    ],
     summary="The first position of the maximum along one axis.",
 )(_position(np.argmax))
 
@@ -121,7 +144,7 @@ op(
     "aclnn_argmin.h",
     Input("self", kit.REALS),
     *_ALONG,
-    Output("out", kit.dtypes("INT32 INT64")),
+    Output("out", _POSITIONS),
     checks=[kit.plain_format("self", "out"), OVER_DIM, no_empty_axis, *_fills("out")],
     summary="The first position of the minimum along one axis.",
 )(_position(np.argmin))

@@ -17,20 +17,30 @@ from aclnn_emu._ops.reduction.axes import (
 _BF16_ONLY_ON_950 = {"950": kit.FLOATS, "*": kit.FLOATS - {DType.BF16}}
 
 
-def _variance_and_mean(self: Array, correction: int, plan: Reduction) -> tuple[Any, Any]:
+def _variance_and_mean(
+    self: Array, correction: int, plan: Reduction, fills: bool
+) -> tuple[Any, Any]:
     if not self.size:
         return np.nan, np.nan
     count = count_along(self, plan.axes)
     mean = sum_along(self, plan.axes) / count
-    if count <= correction:  # the vendor fills these in, whatever the data
+    if count <= correction and fills:  # whatever the data
         return np.nan if count == 1 else np.inf, plan.shaped(mean)
-    variance = sum_along(np.square(self - mean), plan.axes) / float(count - correction)
+    squares = sum_along(np.square(self - mean), plan.axes)
+    # The 950's reduce_var_sch.h scales by infinity, so equal values give NaN.
+    variance = squares / float(count - correction) if count > correction else squares * np.inf
     return plan.shaped(variance), plan.shaped(mean)
 
 
-def _deviation_and_mean(self: Array, correction: int, plan: Reduction) -> tuple[Any, Any]:
-    variance, mean = _variance_and_mean(self, correction, plan)
+def _deviation_and_mean(
+    self: Array, correction: int, plan: Reduction, fills: bool
+) -> tuple[Any, Any]:
+    variance, mean = _variance_and_mean(self, correction, plan, fills)
     return np.sqrt(variance), mean
+
+
+# Whether phase 1 settles the result of a correction that leaves nothing to divide by.
+_FILLS_BEFORE_950 = kit.provide("fills", lambda chip: not chip.has_register_kernels)
 
 
 def _exact_if_axes_are_named(
@@ -69,7 +79,7 @@ op(
     "aclnnVarCorrection",
     "aclnn_var.h",
     *_parameters(kit.FLOATS, kit.Value("correction"), "out"),
-    fixed={"meanOut": None},
+    fixed={"meanOut": None, "fills": True},
     checks=[OVER_DIM, exactly_reduced("out")],
     summary="Variance over some axes, divided by the count less a correction.",
 )(_variance_and_mean).variant(
@@ -83,7 +93,7 @@ op(
     "aclnnVarMean",
     "aclnn_var_mean.h",
     *_parameters(_BF16_ONLY_ON_950, kit.Value("correction"), "varOut"),
-    checks=[OVER_DIM, exactly_reduced("out", "meanOut")],
+    checks=[OVER_DIM, exactly_reduced("out", "meanOut"), _FILLS_BEFORE_950],
     products=kit.SINCE_910,
     summary="Variance and mean over some axes.",
 )(_variance_and_mean)
@@ -92,7 +102,7 @@ op(
     "aclnnStd",
     "aclnn_std.h",
     *_parameters(kit.FLOATS, kit.Value("correction", const=True), "out"),
-    fixed={"meanOut": None},
+    fixed={"meanOut": None, "fills": True},
     checks=[OVER_DIM, _exact_if_axes_are_named],
     summary="Standard deviation over some axes.",
 )(_deviation_and_mean)
@@ -101,7 +111,7 @@ op(
     "aclnnStdMeanCorrection",
     "aclnn_std_mean_correction.h",
     *_parameters(kit.FLOATS, kit.Value("correction"), "stdOut"),
-    checks=[_same_dtypes_before_950, OVER_DIM, _exact_if_axes_are_named],
+    checks=[_same_dtypes_before_950, OVER_DIM, _exact_if_axes_are_named, _FILLS_BEFORE_950],
     products=kit.SINCE_910,
     summary="Standard deviation and mean over some axes.",
 )(_deviation_and_mean)

@@ -1,5 +1,8 @@
 """Vector norms over some axes."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -41,9 +44,16 @@ def _order(p: kit.ScalarInfo, chip: kit.Chip) -> float:
     return order * np.inf if is_infinite else order
 
 
-def _only_widens_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+def _only_widens_on_950(
+    self: TensorInfo, out: TensorInfo, chip: kit.Chip, error: Callable[[str], kit.Failure]
+) -> None:
     if chip.has_register_kernels and out.dtype not in (self.dtype, DType.FLOAT):
-        raise invalid(f"out has dtype {out.dtype}; it must be FLOAT or that of self")
+        raise error(f"out has dtype {out.dtype}; it must be FLOAT or that of self")
+
+
+def _has_kernel_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    if self.size:
+        _only_widens_on_950(self, out, chip, kit.refused)
 
 
 _CHECKS = [OVER_DIM, exactly_reduced("out"), kit.provide("order", _order)]
@@ -57,7 +67,7 @@ _CHECKS = [OVER_DIM, exactly_reduced("out"), kit.provide("order", _order)]
     kit.Axes("dim"),
     kit.Bool("keepdim", alias="keep"),
     Output("out", _NORMED),
-    checks=_CHECKS,
+    checks=[*_CHECKS, _has_kernel_on_950],
     promotion=kit.in_float,
     products=kit.EVERY_PRODUCT,
 )
@@ -75,7 +85,7 @@ op(
     kit.Bool("keepDims", alias="keep"),
     kit.DataType("dtype", const=True),
     Output("out", _REAL_NORMED),
-    checks=[out_has_dtype, _only_widens_on_950, *_CHECKS],
+    checks=[out_has_dtype, partial(_only_widens_on_950, error=invalid), *_CHECKS],
     promotion=kit.in_float,
     products=kit.SINCE_910_AND_310B,
     summary="The p-norm over some axes, in a chosen dtype.",

@@ -97,9 +97,19 @@ def _running(extreme: np.ufunc) -> Callable[[Array, int], tuple[Array, Array]]:
     return body
 
 
-for _name, _extreme, _ranks, _products in (
-    ("max", np.maximum, range(1, 9), kit.FROM_910_TO_A3),
-    ("min", np.minimum, range(9), kit.EVERY_PRODUCT),
+def _check_last_copies(self: TensorInfo, valuesOut: TensorInfo, indicesOut: TensorInfo) -> None:
+    for each in (valuesOut, indicesOut) if self.rank else ():
+        kit.require_result_format(self, each)
+
+
+def _only_bytes_are_cast_on_950(self: TensorInfo, valuesOut: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and self.dtype.itemsize > 1:
+        kit.require_result_dtype(valuesOut, self.dtype)
+
+
+for _name, _extreme, _ranks, _products, _checks in (
+    ("max", np.maximum, range(1, 9), kit.FROM_910_TO_A3, []),
+    ("min", np.minimum, range(9), kit.EVERY_PRODUCT, [_only_bytes_are_cast_on_950]),
 ):
     op(
         f"aclnnCum{_name}",
@@ -108,6 +118,7 @@ for _name, _extreme, _ranks, _products in (
         kit.Axis("dim"),
         Output("valuesOut", kit.REALS | kit.BOOL, shape="self"),
         Output("indicesOut", kit.dtypes("INT32 INT64"), shape="self"),
+        checks=[*_checks, _check_last_copies],
         products=_products,
         summary=f"Running {_name}imum along one axis, and the last position that holds it.",
     )(_running(_extreme))

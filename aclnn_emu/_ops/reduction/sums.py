@@ -27,6 +27,11 @@ def _real_out_if_empty(self: TensorInfo, out: TensorInfo) -> None:
         raise invalid(f"self is empty, so out cannot have the complex dtype {out.dtype}")
 
 
+def _copy_keeps_format(self: TensorInfo, dim: kit.Shape, noop: bool, out: TensorInfo) -> None:
+    if noop and not dim and self.size:
+        kit.require_result_format(self, out)
+
+
 _REDUCES: list[kit.Function] = [_real_out_if_empty, OVER_DIM, loosely_reduced("out")]
 
 
@@ -58,8 +63,10 @@ def reduce_sum(self: Array, plan: Reduction) -> Array | int:
     promotion=kit.dtype_from("dtype"),
     products=kit.SINCE_A2,
 )
-def nansum(self: Array, plan: Reduction) -> Any:
+def nansum(self: Array, self_info: TensorInfo, plan: Reduction) -> Any:
     """Sum over some axes, with NaN counted as zero."""
+    if not self_info.rank:  # the vendor's reduce_nansum.cpp only copies it, even a NaN
+        return self
     return reduce_sum(np.where(np.isnan(self), self.dtype.type(0), self), plan)
 
 
@@ -122,6 +129,7 @@ op(
         _real_out_if_empty,
         OVER_DIM_OR_NONE,
         loosely_reduced("out"),
+        _copy_keeps_format,
     ],
     summary="Mean over some axes, as in ONNX: naming none may mean a copy.",
 )(mean.body)
@@ -180,7 +188,7 @@ def _keeps_dtype(self: TensorInfo, out: TensorInfo) -> None:
     kit.Bool("keepDims", alias="keep"),
     kit.Bool("noopWithEmptyAxes", alias="noop"),
     Output("reduce", _LOGGED, alias="out", broadcasts=True),
-    checks=[OVER_DIM_OR_NONE, loosely_reduced("out"), _keeps_dtype],
+    checks=[OVER_DIM_OR_NONE, loosely_reduced("out"), _keeps_dtype, _copy_keeps_format],
     products=kit.SINCE_A2_AND_310P,
 )
 def log_sum(self: Array, dim: kit.Shape, noop: bool, plan: Reduction) -> Any:
