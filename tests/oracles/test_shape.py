@@ -142,6 +142,12 @@ test = differential(
     ),
     oracle("aclnnDiag", torch.diag, (T(0), 2), dtypes="FLOAT BF16"),
     oracle("aclnnDiagFlat", torch.diagflat, (T(2, 2), 1), (T(3), -2), (T(), 0)),
+    oracle(  # the value passes through FLOAT
+        "aclnnInplaceFillDiagonal",
+        lambda x, value, wrap: x.fill_diagonal_(2**24),
+        (T(2, 2), 2**24 + 1, False),
+        dtypes="INT32",
+    ),
     oracle(
         "aclnnInplaceFillDiagonal",
         lambda x, value, wrap: x.fill_diagonal_(value, wrap),

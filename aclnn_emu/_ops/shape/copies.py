@@ -10,12 +10,17 @@ _TILED = kit.NUMBERS | kit.WIDE_UNSIGNED
 _COPIED = _TILED | ALL_FLOAT8
 
 
+def _check_copy_format(src: TensorInfo, selfRef: TensorInfo) -> None:
+    if src.shape == selfRef.shape:  # broadcasting makes the result ND
+        kit.require_result_format(src, selfRef)
+
+
 @op(
     "aclnnInplaceCopy",
     "aclnn_copy.h",
     Output("selfRef", _COPIED, shape=kit.broadcast_of("selfRef", "src"), broadcasts=True),
     Input("src", _COPIED),
-    checks=[as_bits("selfRef", "src")],
+    checks=[_check_copy_format, as_bits("selfRef", "src")],
     widens=False,
     may_alias=True,
     products=kit.EVERY_PRODUCT,
@@ -49,12 +54,18 @@ def _flattened(self: TensorInfo, axis: int) -> Shape:
     return math.prod(self.shape[:axis]), math.prod(self.shape[axis:])
 
 
+def _check_matrix_format(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and self.rank == 2:
+        kit.require_result_format(self, out)
+
+
 @mover(
     "aclnnFlatten",
     "aclnn_flatten.h",
     Input("self", BASIC | kit.WIDE_UNSIGNED),
     kit.Axis("axis"),
     Output("out", shape=_flattened),
+    checks=[_check_matrix_format],
     may_alias=True,
     products=kit.EVERY_PRODUCT,
     copies="self",

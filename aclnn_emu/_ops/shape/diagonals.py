@@ -7,7 +7,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.moving import PLAIN, more_on_950, mover, read_part, require_room
+from aclnn_emu._ops.moving import PLAIN, more_on_950, mover, read_part, require_room, through_float
 
 _TRIANGULAR = more_on_950(PLAIN | kit.WIDE_UNSIGNED, kit.dtypes("COMPLEX32 COMPLEX64"))
 _DIAGONAL = PLAIN | {DType.COMPLEX64}
@@ -95,6 +95,7 @@ def _check_diag(self: TensorInfo, out: TensorInfo, diagonal: int) -> None:
     kit.Value("diagonal"),
     Output("out", _DIAGONAL),
     checks=[_check_square],
+    if_null=kit.Status.INNER_NULLPTR,
     widens=False,
     products=kit.BEFORE_950,
     copies="self",
@@ -149,7 +150,8 @@ def _check_fill(self: TensorInfo, value: kit.ScalarInfo) -> None:
     kit.Bool("wrap"),
     data=("self",),
     scalars=("value",),
-    checks=[_check_fill],
+    # The vendor's fill_diagonal.cpp hands the value on as a float.
+    checks=[_check_fill, kit.provide("value", lambda value: through_float(value))],
     products=kit.SINCE_A2_AND_310P,
 )
 def fill_diagonal(self: Array, value: Any, wrap: bool, into: Array, launch: kit.Launch) -> Array:

@@ -102,6 +102,7 @@ def _stacked(tensors: Tensors, dim: int, out: TensorInfo) -> Shape:
     ],
     widens=False,
     max_rank=9,
+    if_null=kit.Status.INNER_NULLPTR,
     copies="tensors",
 )
 def stack(tensors: list[Array], dim: int, shape: Shape, into: Array | None = None) -> Array:

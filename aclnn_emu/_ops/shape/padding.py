@@ -166,7 +166,6 @@ def _gradient(
     return grad
 
 
-_GRADIENT_NAMES = "gradOutput", "self", "padding", "gradInput"
 _ALIKE = [
     *(
         same("self", "gradOutput", "gradInput")
@@ -195,27 +194,28 @@ def _declare_gradient(name: str, count: int, sources: _Sources) -> None:
     )(_gradient)
 
 
-def _null_is_inner_error(*arguments: TensorInfo | Shape | None) -> None:
-    for name, each in zip(_GRADIENT_NAMES, arguments, strict=True):
-        if each is None:
-            raise kit.refused(f"{name} is null")
+def _check_row_length(gradOutput: TensorInfo, chip: kit.Chip) -> None:
+    """A row must fit a part of the unified buffer: see circular_pad_grad_tiling.cpp."""
+    limit = 24576 if gradOutput.dtype is DType.FLOAT else 16384
+    if chip.has_buffer_kernels and gradOutput.shape[-1] >= limit:
+        raise kit.refused(f"gradOutput is {gradOutput}; {chip.family} requires rows below {limit}")
 
 
 def _declare_circular_gradient(count: int) -> None:
-    late = count == 3  # optional only so that a null pointer gets the vendor's other status
     op(
         f"aclnnCircularPad{count}dBackward",
         f"aclnn_circular_pad{count}d_backward.h",
-        Input("gradOutput", kit.FLOATS, optional=late),
-        Input("self", kit.FLOATS, ranks=(count + 1, count + 2), optional=late),
-        kit.Ints("padding", lengths=[2 * count], optional=late),
-        Output("gradInput", kit.FLOATS, optional=late),
+        Input("gradOutput", kit.FLOATS),
+        Input("self", kit.FLOATS, ranks=(count + 1, count + 2)),
+        kit.Ints("padding", lengths=[2 * count]),
+        Output("gradInput", kit.FLOATS),
         checks=[
-            kit.given(_null_is_inner_error, *_GRADIENT_NAMES),
             *_ALIKE,
             kit.given(_check_edges, other="gradOutput"),
+            _check_row_length,
         ],
         fixed={"sources": _wrapped},
+        if_null=kit.Status.INNER_NULLPTR if count == 3 else kit.Status.PARAM_NULLPTR,
         widens=False,
         products=kit.SINCE_A2,
         summary=f"Gradient of circular padding in {count}-D.",

@@ -22,7 +22,7 @@ def _check_permutation(self: TensorInfo, out: TensorInfo, dims: Shape) -> None:
     Input("self", kit.NUMBERS | kit.WIDE_UNSIGNED | FLOAT8),
     kit.Axes("dims"),
     Output("out"),
-    checks=[kit.same_rank("self", "out"), _check_permutation],
+    checks=[kit.same_rank("self", "out"), _check_permutation, kit.keeps_format("self", "out")],
     products=kit.SINCE_910,
     copies="self",
 )
@@ -73,7 +73,11 @@ _ROLLED = {"A2": _ON_A2, "A3": _ON_A2, "950": _ON_A2 | {DType.COMPLEX64}}
     kit.Ints("dims"),
     Output("out"),
     data=("x", "out"),
-    checks=[kit.same_shape("x", "out"), kit.provide("dims", _rolled_axes)],
+    checks=[
+        kit.same_shape("x", "out"),
+        kit.provide("dims", _rolled_axes),
+        kit.keeps_format("x", "out"),
+    ],
     copies="x",
 )
 def roll(x: Array, shifts: Shape, dims: Shape, into: Array) -> Array:

@@ -27,6 +27,7 @@ def _key(self: TensorInfo, out: TensorInfo, slices: dict[int, slice]) -> _Key:
     key = tuple(slices.get(axis, slice(None)) for axis in range(self.rank))
     sizes = (len(range(size)[each]) for size, each in zip(self.shape, key, strict=True))
     kit.require_shape(out, tuple(sizes))
+    kit.require_result_format(self, out)
     return key
 
 
@@ -86,8 +87,11 @@ mover(
 )(_sliced)
 
 
-def _check_pieces(self: TensorInfo, out: Tensors, dim: int, sizes: Shape) -> None:
-    error = kit.refused if len(sizes) == 1 else invalid
+def _check_pieces(self: TensorInfo, out: Tensors, dim: int, sizes: Shape, is_copy: bool) -> None:
+    """A copy of the whole has only the checks of the vendor's final copy."""
+    error = kit.refused if is_copy else invalid
+    if is_copy:
+        kit.require_result_format(self, out[0])
     for piece, size in zip(out, sizes, strict=False):
         kit.require_result_shape(piece, resized(self.shape, dim, size), error)
 
@@ -130,6 +134,7 @@ op(
         every_member("out", _SPLIT),
         kit.same_dtype("out"),
         kit.provide("sizes", _equal_sizes),
+        kit.provide("is_copy", lambda self, dim, size: size == self.shape[dim]),
         _check_pieces,
     ],
     widens=False,
@@ -143,7 +148,12 @@ op(
     kit.Ints("splitSize", alias="sizes"),
     kit.Axis("dim"),
     kit.OutputList("out", _SPLIT),
-    checks=[every_member("out", _SPLIT), _check_sizes, _check_pieces],
+    checks=[
+        every_member("out", _SPLIT),
+        _check_sizes,
+        kit.provide("is_copy", lambda sizes: len(sizes) == 1),
+        _check_pieces,
+    ],
     widens=False,
     products=kit.SINCE_910,
     summary="Splits into pieces of given sizes.",
@@ -182,6 +192,7 @@ def _check_windows(
     kit.Value("step"),
     Output("gradIn", kit.FLOATS, alias="out", ranks=_WITH_DIMENSIONS, const=True),
     checks=[_check_windows],
+    if_null=kit.Status.INNER_NULLPTR,
     products=kit.SINCE_A2,
 )
 def unfold_grad(grad: Array, sizes: Shape, dim: int, size: int, step: int) -> Array:
