@@ -147,6 +147,13 @@ test = differential(
         (T(20, low=0, high=6), T(20, dtype="INT8"), 2),
         (T(0), None, 3),
     ),
+    oracle(  # equal limits are only widened by 1 there
+        "aclnnHistc",
+        lambda x, bins, low, high: histc(x, bins, low - 1, high + 1),
+        (T(4, values=[0, 1, 5, 9]), 4, 0, 0),
+        dtypes="FLOAT INT32",
+        soc="310P",
+    ),
     oracle(
         "aclnnHistc",
         histc,

@@ -45,7 +45,9 @@ def bincount(self: Array, weights: Array | None, bins: int) -> Array:
     return np.bincount(kit.checked("self", self, bins), weights, bins)
 
 
-def _check_range(self: TensorInfo, bins: int, low: kit.ScalarInfo, high: kit.ScalarInfo) -> bool:
+def _check_range(
+    self: TensorInfo, bins: int, low: kit.ScalarInfo, high: kit.ScalarInfo, chip: kit.Chip
+) -> bool:
     """Returns whether the data give the range."""
     start, end = as_float(low), as_float(high)
     if not (start == end or (math.isfinite(start) and math.isfinite(end))):
@@ -56,6 +58,8 @@ def _check_range(self: TensorInfo, bins: int, low: kit.ScalarInfo, high: kit.Sca
         raise invalid(f"min is {start}; it cannot exceed max, {end}")
     if bins <= 0:
         raise invalid(f"bins is {bins}; it must be positive")
+    if chip.has_ported_kernels and math.isfinite(start):
+        return False  # the vendor's aclnn_histc.cpp gives the 310P's kernel the limits as they are
     return start == end or end - start < 1e-6
 
 

@@ -36,7 +36,7 @@ def _check_length(self: TensorInfo, dim: int, chip: kit.Chip) -> None:
     kit.Axis("dim"),
     kit.Bool("descending"),
     Output("out", _INT64, shape="self"),
-    checks=[_check_length, kit.plain_format("self", "out")],
+    checks=[_check_length, kit.plain_format("self", "out"), kit.keeps_format("self", "out")],
 )
 def argsort(self: Array, dim: int, descending: bool) -> Array:
     """The positions that sort along one axis."""
@@ -54,6 +54,19 @@ def _single_elements_are_not_cast(self: TensorInfo, dim: int, valuesOut: TensorI
         raise kit.Failure(kit.Status.PARAM_NULLPTR, message)
 
 
+def _check_formats(
+    self: TensorInfo, dim: int, valuesOut: TensorInfo, indicesOut: TensorInfo
+) -> None:
+    """Beyond 8 dimensions the results are ND, as are the positions of single elements."""
+    if not 0 < self.rank <= kit.MAX_RANK:
+        return
+    try:
+        kit.require_result_format(self, valuesOut)
+        kit.require_result_format(self, indicesOut if _length(self, dim) > 1 else None)
+    except kit.Failure as failure:
+        raise kit.Failure(kit.Status.PARAM_NULLPTR, failure.message) from None
+
+
 @op(
     "aclnnSort",
     "aclnn_sort.h",
@@ -63,7 +76,11 @@ def _single_elements_are_not_cast(self: TensorInfo, dim: int, valuesOut: TensorI
     kit.Bool("descending"),
     Output("valuesOut", {"950": _SORTED | kit.BOOL | kit.WIDE_UNSIGNED, "*": kit.REALS | kit.BOOL}),
     Output("indicesOut", _INT64),
-    checks=[kit.same_shape("self", "valuesOut", "indicesOut"), _single_elements_are_not_cast],
+    checks=[
+        kit.same_shape("self", "valuesOut", "indicesOut"),
+        _single_elements_are_not_cast,
+        _check_formats,
+    ],
     promotion=_half_precision_on_910,
     max_rank=kit.ANY_RANK,
 )
