@@ -30,7 +30,7 @@ def _gradient_case(shape, *window):
     values = np.random.default_rng(0).permutation(math.prod(shape)).reshape(shape)
     out, mask = _pooled(torch.tensor(values).double(), *window)
     mask = T(*mask.shape, values=mask.numpy())
-    return T(*out.shape), T(*shape, values=values), mask, *window
+    return T(*out.shape, format="NCHW"), T(*shape, values=values, format="NCHW"), mask, *window
 
 
 WINDOWS = [
@@ -44,7 +44,7 @@ test_against_pytorch = differential(
     oracle(
         "aclnnMaxPool2dWithMask",
         _pooled,
-        *((T(*shape), *window) for shape, *window in WINDOWS),
+        *((T(*shape, format="NCHW"), *window) for shape, *window in WINDOWS),
         soc="A2",
     ),
     oracle(

@@ -62,6 +62,13 @@ test = differential(
         (image(2, 4, 4, 5), [2], [1], [0], False, False, 5),
     ),
     oracle(
+        "aclnnAvgPool2d",
+        lambda x, *_: aten.avg_pool2d(x.half().double(), [2, 2]),  # cubeMathType 2 rounds
+        (image(1, 2, 4, 4), [2, 2], [2, 2], [0], False, True, 0, 2),
+        dtypes="FLOAT",
+        soc="A2",
+    ),
+    oracle(
         "aclnnAvgPool2dBackward",
         _averaging(aten.avg_pool2d_backward, 8),
         (image(2, 2, 4, 4), image(2, 2, 6, 7), [3, 2], [2, 2], [1, 1], True, True, 0, 0),

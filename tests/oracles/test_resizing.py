@@ -49,6 +49,8 @@ def _upsamplers():
             function = getattr(aten, counterpart + "_backward" * (each != name))
             cases = _cases(each, axes, each != name)
             skip = "DOUBLE" * (each == "Bilinear2d")
+            if each in ("Nearest1dV2", "Nearest2dV2"):
+                skip = "DOUBLE UINT8"  # they ignore the scales
             yield oracle("aclnnUpsample" + each, _without_zero_scales(function), *cases, skip=skip)
 
 
@@ -70,6 +72,52 @@ def _sampling_cases(axes, *, is_gradient=False, interpolations=2):
         yield (T(2, 3, *points), *tensors, *modes, [True, True]) if is_gradient else tensors + modes
 
 
+def _scaled(name, soc, size, new, scales, heeded, dtype="FLOAT"):
+    """The card is given `scales`, and acts as PyTorch does with `heeded`."""
+    forward = next(
+        each for each, (_, back) in UPSAMPLERS.items() if name in (each, back and back.split()[0])
+    )
+    is_gradient, before, after = name != forward, (1, 2, *size), (1, 2, *new)
+    function = _without_zero_scales(
+        getattr(aten, UPSAMPLERS[forward][0] + "_backward" * is_gradient)
+    )
+    tensor = T(*(after if is_gradient else before), format=FORMATS[len(size)])
+    case = (tensor, new, *[before] * is_gradient, *[False] * ("Nearest" not in name), *scales)
+
+    def expected(*given):
+        return function(*given[: -len(scales)], *heeded)
+
+    return oracle("aclnnUpsample" + name, expected, case, dtypes=dtype, soc=soc)
+
+
+def _runs_of_2_in_41(grad, *_):
+    """In float32, 20.5 - 0.5 is where the second run starts; the forward map says 21."""
+    return torch.stack([grad[..., :20].sum(-1), grad[..., 20:].sum(-1)], -1)
+
+
+_NONE, _FIT, _SLIGHT = (0.0, 0.0), (2.6, 1.7), (1.2, 1.2)
+test_scales_by_product = differential(
+    _scaled("Nearest3d", "950", (1, 1, 5), (1, 1, 8), (0.0, 0.0, 1.7), (0.0, 0.0, 1.7)),
+    _scaled("Nearest3d", "A2", (1, 1, 5), (1, 1, 8), (0.0, 0.0, 1.7), (0.0, 0.0, 0.0)),
+    _scaled("Nearest2dV2", "950", (3, 5), (7, 8), (0.0, 1.7), (0.0, 1.7)),
+    _scaled("Nearest2dV2", "950", (3, 5), (7, 8), _FIT, _NONE, "UINT8"),
+    _scaled("Nearest2dV2", "A2", (4, 5), (4, 8), (1.2, 1.7), (0.0, 1.7)),
+    _scaled("NearestExact2d", "950", (4, 4), (4, 4), _SLIGHT, _NONE),
+    _scaled("Nearest2dBackward", "310P", (3, 5), (7, 8), _FIT, _NONE),
+    _scaled("Bilinear2d", "310P", (3, 5), (7, 8), _FIT, _NONE),
+    _scaled("Bilinear2d", "A2", (3, 5), (7, 8), _FIT, _FIT),
+    _scaled("Bilinear2dBackward", "A2", (3, 5), (7, 8), _FIT, _NONE),
+    _scaled("Bicubic2d", "A2", (4, 5), (4, 8), (1.2, 1.7), (0.0, 1.7)),
+    _scaled("Bicubic2dBackward", "950", (4, 4), (4, 4), _SLIGHT, _NONE),
+    _scaled("Bilinear2dAA", "A2", (4, 4), (4, 4), _SLIGHT, _NONE),
+    _scaled("Bilinear2dAABackward", "A2", (4, 4), (4, 4), _SLIGHT, _NONE),
+    oracle(
+        "aclnnUpsampleNearestExact1dBackward",
+        _runs_of_2_in_41,
+        (T(1, 1, 41), [41], [1, 1, 2], 0.0),
+        dtypes="FLOAT",
+    ),
+)
 test_upsamplers = differential(*_upsamplers())
 test_channels_last = differential(
     oracle(

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.cube import plan_cube
+from aclnn_emu._ops.cube import Cube
+from aclnn_emu._ops.image import cube_pooling
 from aclnn_emu._ops.image.regions import (
     CENTRED,
     OUT_LIKE_SELF,
@@ -24,7 +25,6 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, i
 from aclnn_emu._ops.spatial import Image, require_at_least
 
 _PLANAR_FORMATS = {3: "NCL", 4: "NCHW"}
-_MATH_TYPE_NOTE = " cubeMathType is checked, but does not round."
 
 
 def _sums(regions: Regions, dtype: np.dtype[Any]) -> Stacked:
@@ -66,6 +66,29 @@ def _gradient(
     return along_axes([_sums(each, shares.dtype) for each in plan.regions], shares, transposed=True)
 
 
+def _means_on_cube(
+    self: Array,
+    plan: Pooling,
+    countIncludePad: bool,
+    divisorOverride: int,
+    cube: Cube,
+    launch: kit.Launch,
+) -> Array:
+    return _means(cube.load(launch, "self", self), plan, countIncludePad, divisorOverride)
+
+
+def _gradient_on_cube(
+    gradOutput: Array,
+    plan: Pooling,
+    countIncludePad: bool,
+    divisorOverride: int,
+    cube: Cube,
+    launch: kit.Launch,
+) -> Array:
+    loaded = cube.load(launch, "gradOutput", gradOutput)
+    return _gradient(loaded, plan, countIncludePad, divisorOverride, launch)
+
+
 def _planar_format(tensor: TensorInfo) -> None:
     if tensor.format_name != _PLANAR_FORMATS.get(tensor.rank):
         found = f"{tensor.name} is {tensor} in format {tensor.format_name}"
@@ -92,15 +115,6 @@ def _kernel_fits(self: TensorInfo, kernelSize: Shape, plan: Pooling) -> None:
         raise invalid(f"kernelSize is {list(kernelSize)}, which is larger than self, {self}")
 
 
-def _padding_like_kernel(padding: Shape, kernelSize: Shape) -> None:
-    if len(padding) != len(kernelSize):
-        raise invalid(f"padding has {len(padding)} values, and kernelSize {len(kernelSize)}")
-
-
-def _math_type(self: TensorInfo, cubeMathType: int, chip: kit.Chip) -> None:
-    plan_cube(chip, cubeMathType, self.dtype)
-
-
 _FORWARD = [CENTRED, kit.provide("plan", kit.given(_windows, "out"))]
 _BACKWARD = kit.provide("plan", kit.given(_windows, "gradOutput"))
 
@@ -115,10 +129,15 @@ op(
     kit.Value("cubeMathType", "const int8_t"),
     Output("out"),
     fixed={"axes": 2, "dilation": (1,)},
-    checks=[*OUT_LIKE_SELF, kit.given(_planar_format, "self"), *_FORWARD, _math_type],
+    checks=[
+        *OUT_LIKE_SELF,
+        kit.given(_planar_format, "self"),
+        *_FORWARD,
+        kit.provide("cube", cube_pooling.forward),
+    ],
     masks="self",
-    summary="Mean over 2-D windows." + _MATH_TYPE_NOTE,
-)(_means)
+    summary="Mean over 2-D windows.",
+)(_means_on_cube)
 
 op(
     "aclnnAvgPool3d",
@@ -149,14 +168,16 @@ op(
     checks=[
         kit.same_dtype("gradOutput", "gradInput"),
         kit.given(_planar_format, "gradOutput"),
+        kit.given(_planar_format, "gradInput"),
         CENTRED,
         lambda self, window: window.over(self.shape[-2:]),
         kit.same_shape("self", "gradInput"),
         kit.done_if_empty("self", "gradOutput"),
         _BACKWARD,
+        kit.provide("cube", cube_pooling.backward),
     ],
-    summary="The gradient of aclnnAvgPool2d." + _MATH_TYPE_NOTE,
-)(_gradient)
+    summary="The gradient of aclnnAvgPool2d.",
+)(_gradient_on_cube)
 
 op(
     "aclnnAvgPool3dBackward",
@@ -172,7 +193,7 @@ op(
         kit.plain_format("gradOutput"),
         CENTRED,
         _BACKWARD,
-        _padding_like_kernel,
+        lambda output, gradOutput: kit.require_result_dtype(output, gradOutput.dtype),
     ],
     products=kit.SINCE_A2,
     summary="The gradient of aclnnAvgPool3d.",
@@ -210,6 +231,19 @@ def _limits_of_3d_gradient(gradOutput: TensorInfo, chip: kit.Chip) -> None:
         raise invalid(f"{found}; on {chip.family} that dtype needs images of size [1, 1, 1]")
 
 
+def _volume_format(self: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and self.format_name not in ("NCDHW", "NCHW", "ND"):
+        raise invalid(f"self has format {self.format_name}; allowed on 950: NCDHW, NCHW, ND")
+
+
+def _copy_of_2d_gradient(gradOutput: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    """Only the gradient of a global mean is cast (aclnn_adaptive_avg_pool2d_backward.cpp)."""
+    if gradOutput.shape[-2:] != (1, 1):
+        kit.require_result_dtype(out, gradOutput.dtype)
+        if chip.has_split_cores:
+            kit.require_result_format(gradOutput, out)
+
+
 _BY_COUNT = {"countIncludePad": False, "divisorOverride": 0}
 _SHARES, _SHARES_OF_GRADIENT = (
     kit.provide("plan", _shares),
@@ -237,13 +271,13 @@ op(
     kit.Ints("outputSize", lengths=[3]),
     Output("out"),
     fixed=_BY_COUNT,
-    checks=[*OUT_LIKE_SELF, _volumes_not_empty, _SHARES],
+    checks=[*OUT_LIKE_SELF, _volumes_not_empty, _volume_format, _SHARES],
     products=kit.SINCE_A2_AND_310P,
     summary="Mean over the 3-D regions that give outputSize.",
 )(_means)
 
 for _axes, _types, _checks in (
-    (2, kit.FLOATS, [kit.plain_format("self"), _SHARES_OF_GRADIENT]),
+    (2, kit.FLOATS, [kit.plain_format("self"), _SHARES_OF_GRADIENT, _copy_of_2d_gradient]),
     (
         3,
         kit.ALL_FLOATS,

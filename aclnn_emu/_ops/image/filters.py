@@ -43,6 +43,7 @@ class Resizing(NamedTuple):
     new_size: int
     scale: float = 0
     aligns_corners: bool = False
+    sums_runs: bool = False  # a gradient goes by `runs`
 
     @property
     def step(self) -> float:
@@ -57,6 +58,17 @@ class Resizing(NamedTuple):
         positions += 0.5 * (self.filter is Filter.NEAREST_EXACT)
         sources = (positions * np.float32(self.step)).astype(np.int64)
         return np.minimum(sources, self.size - 1)
+
+    def runs(self) -> Array:
+        """The edges of the runs of the gradient that belong to each source element.
+
+        In float32, as in upsample_nearest_exact2d_grad_simt_base.h. A borderline element may go to
+        the neighbour of the one that `nearest` took it from.
+        """
+        ratio = np.float32(self.scale if self.scale > 0 else self.new_size / self.size)
+        edges = np.arange(self.size + 1, dtype=np.float32) * min(ratio, np.float32(_LARGEST_STEP))
+        edges -= 0.5 * (self.filter is Filter.NEAREST_EXACT)
+        return np.ceil(edges).clip(0, self.new_size).astype(np.int64)
 
     def interpolation(self) -> tuple[Array, Array]:
         shift = 0 if self.aligns_corners else 0.5
@@ -90,9 +102,12 @@ class Resizing(NamedTuple):
 @functools.lru_cache(maxsize=64)
 def matrix_for(axis: Resizing, dtype: np.dtype[Any]) -> Any:
     used = None
-    if axis.filter.copies:
+    if axis.sums_runs:
+        sources = np.repeat(np.arange(axis.size), np.diff(axis.runs()))[:, None]
+        weights = np.ones(1)
+    elif axis.filter.copies:
         sources, weights = axis.nearest()[:, None], np.ones(1)
-    elif axis.filter is Filter.LINEAR and axis.size == axis.new_size:
+    elif axis.filter is Filter.LINEAR and axis.size == axis.new_size and axis.step in (0, 1):
         sources, weights = np.arange(axis.size)[:, None], np.ones(1)
     elif axis.filter in (Filter.LINEAR, Filter.CUBIC):
         sources, weights = axis.interpolation()

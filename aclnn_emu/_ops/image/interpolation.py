@@ -1,26 +1,27 @@
 """Resizing by linear and cubic interpolation, and its gradients."""
 
-import math
-
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.image import scales as scaling
 from aclnn_emu._ops.image.filters import Filter, Resizing
 from aclnn_emu._ops.image.resizing import (
     Resize,
-    all_scales_or_none,
     has_channels,
-    only_fitting_scales,
-    ratio_within,
     resize,
-    scales_give_size,
-    scales_not_negative,
     upsampler,
+    writes_out_itself_on_950,
 )
+from aclnn_emu._ops.image.scales import BEFORE_A2, NOT_950, dropped
 from aclnn_emu._ops.kit import DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.spatial import Image
 
 _BF16_ON_950 = {"*": kit.dtypes("FLOAT FLOAT16"), "950": kit.FLOATS}
 _ONE_FORMAT = kit.same_format("self", "out")
-_NOT_TINY = ratio_within(0.02, math.inf)
+_KEEPS_FORMAT = kit.keeps_format("self", "out")
+_COPIES = dropped(scaling.if_images_keep_size)
+_COPIES_BEFORE_950 = dropped(scaling.if_images_keep_size, NOT_950)
+_COPIES_AXES_BEFORE_950 = dropped(scaling.if_axis_keeps_size, NOT_950)
+_FITTING_SINCE_A2 = [dropped(scaling.always, BEFORE_A2), dropped(scaling.if_any_misfits, NOT_950)]
+_BY_AXIS = [dropped(scaling.if_any_is_missing), dropped(scaling.if_axis_keeps_size)]
 _MODES = {"nearest": Filter.NEAREST, "bilinear": Filter.LINEAR}
 _TOLERANCE = 1e-5
 
@@ -40,10 +41,53 @@ def _may_narrow_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> Non
         kit.require_same_dtype(self, out)
 
 
+def _skips_any_empty(self: TensorInfo, outputSize: kit.Shape, out: TensorInfo) -> None:
+    if not (self.size and out.size):
+        kit.require_shape(out, Image.of(self, 2).shape_with(outputSize))
+        raise kit.NothingToDo
+
+
+def _one_format_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels:
+        kit.require_same_format(self, out)
+
+
+def _bf16_only_copied_before_950(self: TensorInfo, plan: Resize, chip: kit.Chip) -> None:
+    if not (chip.has_register_kernels or plan.keeps_size):
+        kit.require_dtype(self.name, self.dtype, _BF16_ON_950, chip.family)
+
+
+def _line_keeps_format(self: TensorInfo, out: TensorInfo, plan: Resize, chip: kit.Chip) -> None:
+    has_own_kernel = chip.has_buffer_kernels and 1 / 800 <= plan.axes[0].step <= 50
+    if has_own_kernel or (plan.keeps_size and not chip.has_register_kernels):
+        kit.require_result_format(self, out)
+
+
+def _line_gradient_limit(plan: Resize, scale_values: list[float], chip: kit.Chip) -> None:
+    """Very long lines, and a scale that was dropped, go to a kernel that has no limit."""
+    (axis,) = plan.axes
+    if axis.new_size < 1_000_000 and axis.scale == scale_values[0]:
+        scaling.enlarge_at_most(500, kit.A2_AND_A3)(plan, chip)
+
+
+def _a2_writes_out_itself(
+    out: TensorInfo, plan: Resize, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    given = {each.scale for each in plan.axes}
+    has_own_kernel = min(given) > 0 and given != {2} and plan.image.size[1] > 1
+    if (
+        chip.has_buffer_kernels
+        and has_own_kernel
+        and out.dtype is DType.FLOAT
+        and not plan.keeps_size
+    ):
+        kit.note_copy_onto_itself(planning, out)
+
+
 # fmt: off
 upsampler(
     "Linear1d", "linear_1d", Filter.LINEAR, 1, kit.FLOATS,
-    has_channels, scales_give_size(includes_zero=True),
+    has_channels, scaling.give_size(NOT_950, includes_zero=True), _COPIES, _line_keeps_format,
     scales="scale",
     scale_type="const double",
     const_corners=True,
@@ -51,7 +95,10 @@ upsampler(
 )
 upsampler(
     "Bilinear2d", "bilinear_2d", Filter.LINEAR, 2, kit.ALL_FLOATS,
-    _ONE_FORMAT, _doubles_have_channels_last, scales_not_negative, only_fitting_scales,
+    _doubles_have_channels_last, scaling.not_negative, scaling.FOR_FLOATS_ONLY, *_FITTING_SINCE_A2,
+    dropped(scaling.if_any_is_beyond(0.02, float("inf")), NOT_950), _a2_writes_out_itself,
+    _COPIES_AXES_BEFORE_950, _COPIES, writes_out_itself_on_950,
+    first=[kit.same_dtype("self", "out"), _ONE_FORMAT, _skips_any_empty],
     formats="NCHW NHWC",
     scale_type="const double",
     const_corners=True,
@@ -59,12 +106,12 @@ upsampler(
 upsampler(
     "Trilinear3d", "trilinear_3d", Filter.LINEAR, 3,
     {"*": kit.ALL_FLOATS, "310P": kit.FLOATS, "310B": kit.FLOATS, "950": kit.FLOATS},
-    has_channels, all_scales_or_none,
+    has_channels, *_BY_AXIS, _KEEPS_FORMAT,
     formats="ND NCDHW NDHWC",
 )
 upsampler(
     "Bicubic2d", "bicubic_2d", Filter.CUBIC, 2, kit.FLOATS,
-    _ONE_FORMAT, has_channels, scales_give_size(),
+    _ONE_FORMAT, has_channels, scaling.give_size(NOT_950), _COPIES_AXES_BEFORE_950, _COPIES,
     formats="NCHW NHWC ND",
     scale_type="const double",
     const_corners=True,
@@ -72,13 +119,15 @@ upsampler(
 )
 upsampler(
     "Bilinear2dAA", "bilinear2d_aa", Filter.SMOOTH_LINEAR, 2, kit.FLOATS,
-    _ONE_FORMAT, kit.not_empty("self"), scales_not_negative, _NOT_TINY,
+    _ONE_FORMAT, kit.not_empty("self"), scaling.not_negative,
+    scaling.shrink_at_most(50, divides_whole=True), _COPIES_BEFORE_950,
     tensors="input out",
     formats="NCHW ND",
     products=kit.SINCE_A2,
 )
 upsampler(
-    "Bicubic2dAA", "bicubic2d_aa", Filter.SMOOTH_CUBIC, 2, kit.FLOATS, has_channels, _NOT_TINY,
+    "Bicubic2dAA", "bicubic2d_aa", Filter.SMOOTH_CUBIC, 2, kit.FLOATS,
+    has_channels, scaling.shrink_at_most(50),
     tensors="x out",
     formats="NCHW ND",
     scale_type="const double",
@@ -88,45 +137,47 @@ upsampler(
 
 upsampler(
     "Linear1dBackward", "linear_1d_backward", Filter.LINEAR, 1, kit.FLOATS,
-    ratio_within(0, 500), only_fitting_scales,
+    kit.only_on(kit.SINCE_910), *_FITTING_SINCE_A2, _line_gradient_limit, _COPIES,
     tensors="gradOut out",
     products=kit.SINCE_910,
 )
 upsampler(
-    "Bilinear2dBackward", "bilinear_2d_backward", Filter.LINEAR, 2, _BF16_ON_950,
-    only_fitting_scales,
+    "Bilinear2dBackward", "bilinear_2d_backward", Filter.LINEAR, 2, kit.FLOATS,
+    _bf16_only_copied_before_950, _one_format_on_950, dropped(scaling.always, NOT_950), _COPIES,
     tensors="gradOut out",
     formats="NCHW NHWC",
     out_dtypes=_may_narrow_on_950,
 )
 upsampler(
     "Bilinear2dBackwardV2", "bilinear_2d_backward_v2", Filter.LINEAR, 2, kit.FLOATS,
-    only_fitting_scales,
+    *_FITTING_SINCE_A2, dropped(scaling.if_any_is_beyond(0, 100), NOT_950),
+    _COPIES_AXES_BEFORE_950, _COPIES,
     tensors="gradOut out",
     formats="NCHW NHWC",
 )
 upsampler(
     "Trilinear3dBackward", "trilinear_3d_backward", Filter.LINEAR, 3, kit.ALL_FLOATS,
-    all_scales_or_none,
+    *_BY_AXIS, _KEEPS_FORMAT,
     tensors="gradOut gradInput",
     formats="ND NCDHW NDHWC",
     products=kit.BEFORE_950,
 )
 upsampler(
     "Bicubic2dBackward", "bicubic_2d_backward", Filter.CUBIC, 2, kit.FLOATS,
-    _channels_last_only_on_950,
+    _channels_last_only_on_950, _one_format_on_950, _COPIES,
     tensors="gradOut gradInput",
     formats="NCHW NHWC ND",
     const_corners=True,
     products=kit.SINCE_910,
 )
-for _name, _header, _filter in (
-    ("Bilinear2dAABackward", "bilinear2d_aa_backward", Filter.SMOOTH_LINEAR),
-    ("Bicubic2dAAGrad", "bicubic2d_aa_grad", Filter.SMOOTH_CUBIC),
+for _name, _header, _filter, _checks in (
+    ("Bilinear2dAABackward", "bilinear2d_aa_backward", Filter.SMOOTH_LINEAR, [_COPIES_BEFORE_950]),
+    ("Bicubic2dAAGrad", "bicubic2d_aa_grad", Filter.SMOOTH_CUBIC, []),
 ):
     upsampler(
         _name, _header, _filter, 2, kit.FLOATS,
-        _ONE_FORMAT, kit.not_empty("self"), scales_not_negative, _NOT_TINY,
+        _ONE_FORMAT, kit.not_empty("self"), scaling.not_negative,
+        scaling.enlarge_at_most(50, kit.A2_AND_A3), *_checks,
         tensors="gradOutput out",
         formats="NCHW ND",
         products=kit.SINCE_A2,
@@ -137,14 +188,16 @@ for _name, _header, _filter in (
 def _plan_resize(
     self: TensorInfo, scales: tuple[float, ...], mode: str | None, out: TensorInfo, chip: kit.Chip
 ) -> Resize:
-    """The size of out decides; only the 950 compares it with the scales."""
+    """The size of out decides; all but the 310B compare it with the scales."""
     if mode is None:
         raise kit.missing("mode")
     kind = next((kind for name, kind in _MODES.items() if mode.startswith(name)), None)
     if kind is None:
         raise invalid(f"mode is {mode!r}; allowed: {', '.join(_MODES)}")
     image, size = Image.of(self, 2), Image.of(out, 2).size
-    _channels_last_only_on_950(self, chip)
+    is_strict = chip.family in kit.USUAL_PRODUCTS.split()
+    if not is_strict:
+        _channels_last_only_on_950(self, chip)
     kit.require_shape(out, image.shape_with(size))
     if out.size:
         kit.require_not_empty(self)
@@ -153,7 +206,7 @@ def _plan_resize(
         axes, scales[1:3] if image.has_channels_last else scales[2:], strict=True
     ):
         low, high = axis.size * (scale - _TOLERANCE) - 1, axis.size * (scale + _TOLERANCE)
-        if chip.has_register_kernels and not low < axis.new_size <= high:
+        if is_strict and not low < axis.new_size <= high:
             raise invalid(f"out is {out}, which is not self, {self}, times {list(scales)}")
     return Resize(image, axes)
 
@@ -165,7 +218,12 @@ op(
     kit.Floats("scales", lengths=[4]),
     kit.Text("mode"),
     Output("out", ranks=[4]),
-    checks=[kit.same_dtype("self", "out"), _ONE_FORMAT, kit.provide("plan", _plan_resize)],
+    checks=[
+        kit.same_dtype("self", "out"),
+        _ONE_FORMAT,
+        kit.provide("plan", _plan_resize),
+        writes_out_itself_on_950,
+    ],
     masks="self",
     summary='Resizes 2-D images to the size of out; mode is "nearest" or "bilinear".',
 )(resize)

@@ -14,6 +14,7 @@ from aclnn_emu._ops.image.max_pooling import (
     MAX_WINDOW,
     max_windows,
     maxima_and_positions,
+    require_nchw,
     routed_gradient,
 )
 from aclnn_emu._ops.image.regions import CENTRED, OUT_LIKE_SELF, Pooling
@@ -34,6 +35,11 @@ def _mask_shape(plan: Pooling) -> Shape:
     return (*plan.image.outer, _window_area(plan), (blocks + 1) * _BLOCK_BYTES)
 
 
+def _format_for_bits(self: TensorInfo, plan: Pooling, chip: kit.Chip) -> None:
+    if _window_area(plan) == 1 or not chip.has_split_cores:
+        require_nchw(self, chip)
+
+
 @op(
     "aclnnMaxPool2dWithMask",
     "aclnn_max_pool2d_with_indices.h",
@@ -47,6 +53,7 @@ def _mask_shape(plan: Pooling) -> Shape:
         _IMAGE,
         CENTRED,
         kit.provide("plan", kit.given(max_windows, "out")),
+        _format_for_bits,
     ],
     masks="self",
     products=kit.BEFORE_950,
@@ -92,6 +99,7 @@ def _positions_in(mask: Array, shape: Shape, launch: kit.Launch) -> Array:
         _IMAGE,
         CENTRED,
         kit.provide("plan", kit.given(max_windows, "gradOutput")),
+        _format_for_bits,
     ],
     products=kit.FROM_910_TO_A3,
     exclusive=True,

@@ -106,6 +106,18 @@ def _onnx_windows(
     return sliding(image, out, windows)
 
 
+def require_nchw(self: TensorInfo, chip: kit.Chip) -> None:
+    """For the kernels that take images in blocks of channels, and give them back as NCHW."""
+    if self.rank == 4 and self.size and self.format_name != "NCHW":
+        raise kit.refused(f"self has format {self.format_name}; {chip.family} requires NCHW")
+
+
+def _onnx_format(self: TensorInfo, kernelShape: Shape, chip: kit.Chip) -> None:
+    pools_volumes = chip.has_buffer_kernels and max(kernelShape) > 1000  # aclnn_max_pool.cpp
+    if not (chip.has_register_kernels or pools_volumes):
+        require_nchw(self, chip)
+
+
 op(
     "aclnnMaxPool",
     "aclnn_max_pool.h",
@@ -126,7 +138,7 @@ op(
     kit.Ints("dilations", lengths=[0, 1, 2, 4]),
     kit.Value("ceilMode", const=True),
     Output("out"),
-    checks=[*OUT_LIKE_SELF, kit.provide("plan", _onnx_windows)],
+    checks=[*OUT_LIKE_SELF, kit.provide("plan", _onnx_windows), _onnx_format],
     masks="self",
     products=kit.SINCE_910,
     summary="Maximum over 2-D windows, with padding as in ONNX.",
@@ -165,6 +177,28 @@ def _positions_fit(self: TensorInfo, image: Image, indices: TensorInfo, chip: ki
         raise invalid(f"self is {self}; the positions in its images do not fit in INT32")
 
 
+def _indices_keep_format(self: TensorInfo, indices: TensorInfo, chip: kit.Chip) -> None:
+    if self.rank == 4 or chip.has_register_kernels:
+        kit.require_result_format(self, indices)
+
+
+def _adaptive_formats(
+    self: TensorInfo, out: TensorInfo, indices: TensorInfo, plan: Pooling, chip: kit.Chip
+) -> None:
+    """Equal regions are pooled as windows, whose results are given the outputs' formats."""
+    axes = len(plan.regions)
+    if axes == 3 and self.format_name == "ND" and not chip.has_register_kernels:
+        raise invalid(f"self has format ND; allowed on {chip.family}: NCDHW, NCHW")
+    if self.rank != axes + 2:
+        return
+    is_general = axes == 2 and (self.dtype is DType.DOUBLE or not chip.has_split_cores)
+    if is_general and self.format_name != "NHWC":
+        require_nchw(self, chip)
+    if is_general or any(each.size % each.number for each in plan.regions):
+        kit.require_result_format(self, out)
+        kit.require_result_format(self, indices)
+
+
 def _image(axes: int) -> kit.Step:
     return kit.provide("image", lambda self: Image.of(self, axes))
 
@@ -182,7 +216,7 @@ op(
     *MAX_WINDOW,
     Output("out"),
     Output("indices", _INDICES, shape="out"),
-    checks=[*OUT_LIKE_SELF, _image(2), *_SLIDING],
+    checks=[*OUT_LIKE_SELF, _image(2), *_SLIDING, _indices_keep_format],
     masks="self",
     products=kit.SINCE_A2,
     summary=f"Maximum over 2-D windows, {_POSITIONS}",
@@ -208,7 +242,7 @@ op(
     kit.Ints("outputSize"),
     Output("outputOut", alias="out"),
     Output("indicesOut", kit.dtypes("INT64"), shape="out", alias="indices"),
-    checks=[kit.same_dtype("self", "out"), _image(2), _ADAPTIVE],
+    checks=[kit.same_dtype("self", "out"), _image(2), _ADAPTIVE, _adaptive_formats],
     products=kit.SINCE_910,
     summary=f"Maximum over the 2-D regions that give outputSize, {_POSITIONS}",
 )(maxima_and_positions).variant(
@@ -216,7 +250,7 @@ op(
     Input("self", kit.FLOATS, ranks=[4, 5], formats="NCDHW NCHW ND"),
     Output("indicesOut", _WIDE_ON_950, shape="out", alias="indices"),
     header="aclnn_adaptive_max_pool3d.h",
-    checks=[*OUT_LIKE_SELF, _image(3), _ADAPTIVE, _positions_fit],
+    checks=[*OUT_LIKE_SELF, _image(3), _ADAPTIVE, _positions_fit, _adaptive_formats],
     products=kit.SINCE_A2,
     summary=f"Maximum over the 3-D regions that give outputSize, {_POSITIONS}",
 )
@@ -270,11 +304,13 @@ _declare_gradient(
     lambda window, image: window.over(image.size),
     _positions_fit,
 )
-for _axes in (2, 3):
-    _declare_gradient(
-        f"AdaptiveMaxPool{_axes}d",
-        _axes,
-        _INDICES,
-        kit.same_format("self", "indices"),
-        _positions_fit,
-    )
+
+
+def _single_image_is_ncl(gradInput: TensorInfo) -> None:
+    if gradInput.rank == 3 and gradInput.size and gradInput.format_name != "NCL":
+        raise kit.refused(f"gradInput has format {gradInput.format_name}; a card requires NCL")
+
+
+_LIKE_INDICES = [kit.same_format("self", "indices"), _positions_fit]
+_declare_gradient("AdaptiveMaxPool2d", 2, _INDICES, *_LIKE_INDICES, _single_image_is_ncl)
+_declare_gradient("AdaptiveMaxPool3d", 3, _WIDE_ON_950, *_LIKE_INDICES)

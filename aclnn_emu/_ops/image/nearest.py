@@ -1,43 +1,59 @@
 """Resizing that copies the nearest element, and its gradients."""
 
-import math
-
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.image import scales
 from aclnn_emu._ops.image.filters import Filter
-from aclnn_emu._ops.image.resizing import (
-    all_scales_or_none,
-    has_channels,
-    only_fitting_scales,
-    ratio_within,
-    scales_give_size,
-    scales_not_negative,
-    upsampler,
-)
-from aclnn_emu._ops.kit import DType
+from aclnn_emu._ops.image.resizing import Resize, has_channels, upsampler, writes_out_itself_on_950
+from aclnn_emu._ops.image.scales import BEFORE_A2, FOR_FLOATS_ONLY, NOT_950, dropped
+from aclnn_emu._ops.kit import DType, TensorInfo
 
 _BEFORE, _CENTRE = Filter.NEAREST, Filter.NEAREST_EXACT
 _PIXELS = kit.ALL_FLOATS | {DType.UINT8}
 _EXACT_PIXELS = {"*": kit.FLOATS | {DType.UINT8}, "950": kit.FLOATS}
 _ONE_FORMAT = kit.same_format("self", "out")
 _SKIPS_EMPTY = [kit.done_if_empty("self", "out")]
-_NOT_TINY = ratio_within(0.02, math.inf, on_950=True)
+_KEEPS_FORMAT = kit.keeps_format("self", "out")
+_ALL_OR_NONE = dropped(scales.if_any_is_missing)
+_ALL_OR_NONE_BEFORE_950 = dropped(scales.if_any_is_missing, NOT_950)
+_ON_950 = [dropped(scales.if_images_keep_size, "950"), writes_out_itself_on_950]
+_SINCE_310P = [FOR_FLOATS_ONLY, dropped(scales.always, "310B 910")]
+_BY_AXIS_BEFORE_950 = dropped(scales.if_axis_keeps_size, NOT_950)
+
+
+def _summing_runs(self: TensorInfo, plan: Resize, chip: kit.Chip) -> Resize:
+    has_kernel = chip.has_split_cores and self.dtype in kit.FLOATS
+    return Resize(plan.image, [each._replace(sums_runs=has_kernel) for each in plan.axes])
+
+
+def _runs_if_scaled(self: TensorInfo, plan: Resize, chip: kit.Chip) -> Resize:
+    is_scaled = chip.has_buffer_kernels and any(each.scale > 0 for each in plan.axes)
+    return _summing_runs(self, plan, chip) if is_scaled else plan
+
+
+def _keeps_format_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels:
+        kit.require_result_format(self, out)
+
+
+_RUNS, _RUNS_IF_SCALED = (kit.provide("plan", each) for each in (_summing_runs, _runs_if_scaled))
 
 # fmt: off
 for _name, _header, _scales in (("1d", "1d", ""), ("1dV2", "1d_v2", "scaleL")):
     upsampler(
         "Nearest" + _name, "nearest_" + _header, _BEFORE, 1, _PIXELS,
-        has_channels, _ONE_FORMAT,
+        has_channels, _ONE_FORMAT, *_SINCE_310P, *_ON_950,
         formats="NCL",
         scales=_scales,
         scale_type="float",
     )
 upsampler(
-    "Nearest2d", "nearest_2d", _BEFORE, 2, _PIXELS, has_channels, _ONE_FORMAT,
+    "Nearest2d", "nearest_2d", _BEFORE, 2, _PIXELS, has_channels, _ONE_FORMAT, *_ON_950,
     formats="NCHW NHWC",
     scales="",
 )
 upsampler(
-    "Nearest2dV2", "nearest_2d_v2", _BEFORE, 2, _PIXELS, all_scales_or_none,
+    "Nearest2dV2", "nearest_2d_v2", _BEFORE, 2, _PIXELS,
+    _ALL_OR_NONE_BEFORE_950, _BY_AXIS_BEFORE_950, *_SINCE_310P, *_ON_950,
     first=_SKIPS_EMPTY,
     formats="NCHW NHWC",
     scale_type="float",
@@ -45,47 +61,55 @@ upsampler(
 upsampler(
     "Nearest3d", "nearest_3d", _BEFORE, 3,
     {"*": kit.ALL_FLOATS, "310P": kit.FLOATS, "950": _PIXELS},
-    has_channels, all_scales_or_none,
+    has_channels, _ALL_OR_NONE_BEFORE_950, _KEEPS_FORMAT,
 )
 upsampler(
-    "NearestExact1d", "nearest_exact1d", _CENTRE, 1, _EXACT_PIXELS, kit.not_empty("self"),
+    "NearestExact1d", "nearest_exact1d", _CENTRE, 1, _EXACT_PIXELS,
+    kit.not_empty("self"), _KEEPS_FORMAT, *_ON_950,
     products=kit.SINCE_A2_AND_310P,
 )
 upsampler(
-    "NearestExact2d", "nearest_exact2d", _CENTRE, 2, _EXACT_PIXELS, _ONE_FORMAT,
+    "NearestExact2d", "nearest_exact2d", _CENTRE, 2, _EXACT_PIXELS,
+    _ONE_FORMAT, _BY_AXIS_BEFORE_950, *_ON_950,
     first=_SKIPS_EMPTY,
     formats="NCHW NHWC ND",
     products=kit.SINCE_A2_AND_310P,
 )
 upsampler(
     "NearestExact3d", "nearest_exact3d", _CENTRE, 3, kit.FLOATS,
-    has_channels, all_scales_or_none, scales_give_size(on_950=True),
+    has_channels, scales.give_size(kit.EVERY_PRODUCT, needs_all=True), _ALL_OR_NONE_BEFORE_950,
+    _KEEPS_FORMAT,
     products=kit.SINCE_A2_AND_310P,
 )
 
 upsampler(
-    "Nearest1dBackward", "nearest_1d_backward", _BEFORE, 1, kit.ALL_FLOATS, only_fitting_scales,
+    "Nearest1dBackward", "nearest_1d_backward", _BEFORE, 1, kit.ALL_FLOATS,
+    dropped(scales.if_any_misfits, NOT_950), dropped(scales.if_images_keep_size, "950"),
+    _RUNS_IF_SCALED,
     tensors="gradOut out",
 )
 upsampler(
     "Nearest2dBackward", "nearest_2d_backward", _BEFORE, 2, kit.FLOATS,
+    dropped(scales.always, BEFORE_A2), dropped(scales.if_images_keep_size), _RUNS_IF_SCALED,
+    _keeps_format_on_950,
     tensors="gradOut gradInput",
     formats="NCHW NHWC",
 )
 upsampler(
-    "Nearest3dBackward", "nearest_3d_backward", _BEFORE, 3, kit.ALL_FLOATS, all_scales_or_none,
+    "Nearest3dBackward", "nearest_3d_backward", _BEFORE, 3, kit.ALL_FLOATS,
+    _ALL_OR_NONE, _RUNS, _KEEPS_FORMAT,
     tensors="gradOut gradInput",
     products=kit.SINCE_910,
 )
 upsampler(
     "NearestExact1dBackward", "nearest_exact1d_backward", _CENTRE, 1, kit.FLOATS,
-    _ONE_FORMAT, kit.not_empty("self"), scales_not_negative, _NOT_TINY,
+    _ONE_FORMAT, kit.not_empty("self"), scales.not_negative, scales.enlarge_at_most(50), _RUNS,
     tensors="gradOutput out",
     products=kit.SINCE_A2,
 )
 upsampler(
     "NearestExact2dBackward", "nearest_exact2d_backward", _CENTRE, 2, kit.FLOATS,
-    _ONE_FORMAT, scales_not_negative, _NOT_TINY,
+    _ONE_FORMAT, scales.not_negative, scales.enlarge_at_most(50), _RUNS,
     first=_SKIPS_EMPTY,
     tensors="gradOutput out",
     formats="NCHW ND",
@@ -93,7 +117,7 @@ upsampler(
 )
 upsampler(
     "NearestExact3dBackward", "nearest_exact3d_backward", _CENTRE, 3, kit.FLOATS,
-    ratio_within(0, 50, on_950=True), all_scales_or_none,
+    scales.enlarge_at_most(50), _ALL_OR_NONE, _RUNS, _KEEPS_FORMAT,
     tensors="gradOut gradInput",
     products=kit.SINCE_A2,
 )

@@ -1,6 +1,5 @@
 """What every upsampler and every gradient of one is made of: parameters, checks and a body."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,7 +12,6 @@ from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid,
 from aclnn_emu._ops.spatial import Image, require_at_least
 
 _SCALE_NAMES = {1: "scales", 2: "scalesH scalesW", 3: "scalesD scalesH scalesW"}
-_TOLERANCE = 1e-5
 _LARGEST_SIZE = (1 << 31) - 1
 
 
@@ -23,8 +21,9 @@ class Resize(NamedTuple):
     image: Image
     axes: list[Resizing]
 
-    def without_scales(self) -> "Resize":
-        return Resize(self.image, [each._replace(scale=0) for each in self.axes])
+    @property
+    def keeps_size(self) -> bool:
+        return all(each.size == each.new_size for each in self.axes)
 
 
 def resize(self: Array, plan: Resize) -> Array:
@@ -83,52 +82,11 @@ def has_channels(self: TensorInfo, plan: Resize) -> None:
         raise invalid(f"{self.name} is {self}; only its batch can be empty")
 
 
-def scales_not_negative(scale_values: list[float]) -> None:
-    if min(scale_values) < 0:
-        raise invalid(f"the scales are {scale_values}; none can be negative")
-
-
-def _all_scales_or_none(plan: Resize) -> Resize:
-    return plan if all(each.scale > 0 for each in plan.axes) else plan.without_scales()
-
-
-def _gives_size(axis: Resizing, tolerance: float = 0) -> bool:
-    low, high = (axis.size * (axis.scale + sign * tolerance) for sign in (-1, 1))
-    return math.isfinite(high) and low < axis.new_size + 1 and axis.new_size <= high
-
-
-def _only_fitting_scales(plan: Resize, chip: kit.Chip) -> Resize:
-    """Before the 950, scales that do not give the size are dropped."""
-    keeps_them = chip.has_register_kernels or all(map(_gives_size, plan.axes))
-    return plan if keeps_them else plan.without_scales()
-
-
-all_scales_or_none = kit.provide("plan", _all_scales_or_none)
-only_fitting_scales = kit.provide("plan", _only_fitting_scales)
-
-
-def scales_give_size(*, on_950: bool = False, includes_zero: bool = False) -> kit.Function:
-    def check(plan: Resize, chip: kit.Chip) -> None:
-        for axis in plan.axes if on_950 or not chip.has_register_kernels else ():
-            is_given = axis.scale > 0 or (includes_zero and axis.scale == 0)
-            if is_given and not _gives_size(axis, _TOLERANCE * (not includes_zero)):
-                sizes = f"{axis.size} to {axis.new_size}"
-                raise invalid(f"a scale is {axis.scale:g}, which does not take the size {sizes}")
-
-    return check
-
-
-def ratio_within(lowest: float, highest: float, *, on_950: bool = False) -> kit.Function:
-    """Limits how many times larger the resized images are."""
-
-    def check(plan: Resize, chip: kit.Chip) -> None:
-        for axis in plan.axes if on_950 or not chip.has_register_kernels else ():
-            ratio = axis.scale if axis.scale > 0 else axis.new_size / axis.size
-            if not lowest <= ratio <= highest:
-                limit = f"at least {lowest:g}" if ratio < lowest else f"at most {highest:g}"
-                raise invalid(f"a scale is {ratio:g}; on {chip.family} it must be {limit}")
-
-    return check
+def writes_out_itself_on_950(
+    self: TensorInfo, out: TensorInfo, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    if chip.has_register_kernels and self.dtype in kit.FLOATS:
+        kit.note_copy_onto_itself(planning, out)
 
 
 def upsampler(

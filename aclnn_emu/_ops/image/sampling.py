@@ -156,6 +156,13 @@ def _cubic_needs_vector_core(interpolationMode: int, out: TensorInfo, chip: kit.
         raise invalid(f"interpolationMode is 2, which {chip.family} lacks for {out.dtype}")
 
 
+def _grid_keeps_format(
+    grid: TensorInfo, gridGrad: TensorInfo, gradOutput: TensorInfo, outputMask: Shape
+) -> None:
+    if outputMask[1] and gradOutput.size:
+        kit.require_result_format(grid, gridGrad)
+
+
 def _inputs(axes: int, formats: str = "") -> list[kit.Parameter]:
     return [
         Input("input", kit.ALL_FLOATS, ranks=[axes + 2], formats=formats),
@@ -195,6 +202,7 @@ for _axes, _formats, _products in (
         checks=[
             kit.same_dtype("input", "grid", "gradOutput", "inputGrad", "gridGrad"),
             kit.provide("sampler", kit.given(_sampler, "gradOutput")),
+            _grid_keeps_format,
         ],
         masks="input",
         products=kit.SINCE_910,

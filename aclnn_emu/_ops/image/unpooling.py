@@ -20,7 +20,8 @@ def _shapes(out: TensorInfo, self: TensorInfo, outputSize: Shape) -> None:
         raise invalid(f"outputSize is {list(size)}, which holds less than an image of {self}")
     if not self.size and len(size) == 2:
         raise kit.NothingToDo
-    kit.require_shape(out, (*outer, *size))
+    if len(size) == 3 or out.size != math.prod((*outer, *size)):  # in 2-D, out is reshaped
+        kit.require_shape(out, (*outer, *size))
 
 
 def _dense_with_strides(stride: Shape, out: TensorInfo) -> None:
@@ -53,7 +54,7 @@ for _axes, _result, _others, _checks in (
         Input("self", _TYPES, ranks=[_axes + 1, _axes + 2]),
         kit.Indices("indices", shape="self"),
         *(kit.Ints(name, lengths=[_axes]) for name in ("outputSize", *_others)),
-        Output(_result, alias="out"),
+        Output(_result, alias="out", any_shape=_axes == 2),
         checks=[kit.same_dtype("self", "out"), *_checks, _shapes],
         widens=False,
         copies="self",
