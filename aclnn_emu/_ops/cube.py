@@ -23,10 +23,11 @@ class CubeMath(enum.IntEnum):
 
 
 class Cube(NamedTuple):
-    """The precision in which the unit sees its inputs."""
+    """The precision in which the unit sees its inputs, and gives its result."""
 
     as_float16: bool = False
     fraction_bits: int = _FRACTION_BITS
+    result: DType = DType.FLOAT  # what it writes, before any cast to the output's dtype
 
     def takes_as_is(self, dtype: np.dtype[Any]) -> bool:
         return dtype == FLOAT32 and self == EXACT
@@ -38,6 +39,9 @@ class Cube(NamedTuple):
         if self.fraction_bits < _FRACTION_BITS and values.dtype == FLOAT32:
             return _shortened(values, _FRACTION_BITS - self.fraction_bits)
         return kit.convert(values, FLOAT32)
+
+    def store(self, values: Array) -> Array:
+        return values if self.result is DType.FLOAT else kit.rounded(values, self.result)
 
 
 EXACT = Cube()

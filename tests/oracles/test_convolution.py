@@ -121,6 +121,12 @@ test = differential(
     ),
     oracle(
         "aclnnConvTbcBackward",
+        lambda grad, x, weight, *_: (x, weight, torch.ones_like(grad).sum((0, 1))),
+        (T(6, 2, 4), T(6, 2, 0), T(3, 0, 4), T(4), 1, 0),
+        dtypes="FLOAT",
+    ),
+    oracle(
+        "aclnnConvTbcBackward",
         lambda *arguments: torch.ops.aten.conv_tbc_backward(*arguments[:-1]),
         (T(6, 2, 4), T(6, 2, 3), T(3, 3, 4), T(4), 1, 0),
     ),

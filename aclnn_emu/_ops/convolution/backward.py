@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.convolution import limits
 from aclnn_emu._ops.convolution.correlation import Correlation
 from aclnn_emu._ops.convolution.geometry import (
     FORMATS,
@@ -67,7 +68,8 @@ def _cube(
     narrows_bf16: bool,
 ) -> Cube:
     operands = gradOutput.dtype, input.dtype, weight.dtype
-    return plan_cube(chip, cubeMathType, *operands, modes=range(4), narrows_bf16=narrows_bf16)
+    cube = plan_cube(chip, cubeMathType, *operands, modes=range(4), narrows_bf16=narrows_bf16)
+    return limits.with_result(cube, gradOutput, input, weight)
 
 
 def _paddings(
@@ -111,6 +113,37 @@ def _shapes(
     for each, shape, is_wanted in zip(gradients, shapes, outputMask, strict=True):
         if is_wanted or gradOutput.size:
             kit.require_shape(each, shape)
+
+
+def _last_copies(
+    gradOutput: TensorInfo,
+    input: TensorInfo,
+    weight: TensorInfo,
+    gradients: _Gradients,
+    transposed: bool,
+    outputMask: _Mask,
+    correlation: Correlation,
+    chip: kit.Chip,
+    planning: kit.Planning,
+) -> None:
+    wanted = [
+        each if is_wanted else None for each, is_wanted in zip(gradients, outputMask, strict=True)
+    ]
+    if not (input.size and weight.size):
+        if not chip.has_split_cores:
+            kit.require_not_empty(gradOutput, weight)
+        for each in wanted[1:]:  # zeros like the weight
+            kit.require_result_dtype(each, weight.dtype)
+    elif input.rank == 3:
+        is_product = (
+            input.format_name == "NCL" and not transposed and limits.is_one_product(correlation)
+        )
+        if chip.has_register_kernels and is_product:
+            kit.note_copy_onto_itself(planning, *wanted[:2])
+            return
+        for each in filter(None, wanted[:2]):
+            if each.format_name != "NCL":
+                raise kit.refused(f"{each.name} has format {each.format_name}; a card requires NCL")
 
 
 def _limits_in_3d(
@@ -162,6 +195,7 @@ def _limits_in_3d(
         *PLAN_CORRELATION,
         _shapes,
         _limits_in_3d,
+        _last_copies,
     ],
     widens=False,
     fixed={"narrows_bf16": True},
@@ -179,14 +213,14 @@ def convolution_backward(
 ) -> list[Any]:
     """The gradients of a convolution's input, weight and bias, as outputMask selects them."""
     results: list[Any] = [0 if is_wanted else None for is_wanted in outputMask]
-    if outputMask[2]:
-        results[2] = kit.convert(gradOutput, FLOAT32).sum((0, *range(2, gradOutput.ndim)))
     if not (input.size and weight.size):
         return results
+    if outputMask[2]:
+        results[2] = kit.convert(gradOutput, FLOAT32).sum((0, *range(2, gradOutput.ndim)))
     grad = cube.load(launch, "gradOutput", gradOutput)
     if outputMask[0]:
         back = correlation.features if transposed else correlation.images
-        results[0] = back(grad, cube.load(launch, "weight", weight))
+        results[0] = cube.store(back(grad, cube.load(launch, "weight", weight)))
     if outputMask[1]:
         x = cube.load(launch, "input", input)
         results[1] = correlation.weight(grad, x) if transposed else correlation.weight(x, grad)
@@ -234,10 +268,10 @@ def conv_tbc_backward(
     correlation: Correlation,
 ) -> tuple[Any, Any, Array]:
     """The gradients of aclnnConvTbc; self is that of its output."""
+    if not (input.size and weight.size):  # aclnn_convolution_backward.cpp takes self for ones
+        return 0, 0, np.full(gradOutput.shape[2], gradOutput[..., 0].size, FLOAT32)
     bias = kit.convert(gradOutput, FLOAT32).sum((0, 1))
-    if not (input.size and weight.size):
-        return 0, 0, bias
     grad = np.moveaxis(cube.load(launch, "self", gradOutput), 0, 2)
     x, weight = cube.load(launch, "input", input), cube.load(launch, "weight", weight)
     images = np.moveaxis(correlation.images(grad, weight.T), 2, 0)
-    return images, correlation.weight(np.moveaxis(x, 0, 2), grad).T, bias
+    return cube.store(images), correlation.weight(np.moveaxis(x, 0, 2), grad).T, bias

@@ -1,9 +1,8 @@
 """Lays a convolution's weight out ahead, in the FRACTAL_Z that the cube unit reads."""
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.convolution.limits import MAX_GROUPS
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-
-_MAX_GROUPS = 65535
 
 
 def require_plain_2d(
@@ -20,8 +19,8 @@ def require_plain_2d(
 
 
 def filter_blocks(shape: Shape, groups: int, dtype: DType = DType.FLOAT16) -> kit.FilterBlocks:
-    if not 0 < groups <= _MAX_GROUPS or shape[0] % groups:
-        allowed = f"a divisor of the {shape[0]} filters, up to {_MAX_GROUPS}"
+    if not 0 < groups <= MAX_GROUPS or shape[0] % groups:
+        allowed = f"a divisor of the {shape[0]} filters, up to {MAX_GROUPS}"
         raise kit.refused(f"groups is {groups}; it must be {allowed}")
     return kit.FilterBlocks(shape, "NCHW", kit.usual_width(dtype.bits), groups)
 

@@ -1,6 +1,7 @@
 """Convolutions."""
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.convolution import limits
 from aclnn_emu._ops.convolution.correlation import Correlation
 from aclnn_emu._ops.convolution.filters import filter_blocks
 from aclnn_emu._ops.convolution.geometry import (
@@ -65,10 +66,10 @@ def _output_padding(
     if outputPadding is None:
         raise kit.missing("outputPadding")
     require_length("outputPadding", outputPadding, axes)
-    limits = zip(
+    extras = zip(
         require_at_least("outputPadding", outputPadding, 0), stride, dilation, strict=False
     )
-    if any(extra >= max(steps) for extra, *steps in limits):
+    if any(extra >= max(steps) for extra, *steps in extras):
         given = f"outputPadding is {list(outputPadding)}"
         raise invalid(f"{given}; each value must be below the stride or the dilation")
 
@@ -95,7 +96,8 @@ def _shapes(
 
 
 def _cube(input: TensorInfo, weight: TensorInfo, chip: kit.Chip, cubeMathType: int) -> Cube:
-    return plan_cube(chip, cubeMathType, input.dtype, weight.dtype, narrows_bf16=True)
+    cube = plan_cube(chip, cubeMathType, input.dtype, weight.dtype, narrows_bf16=True)
+    return limits.with_result(cube, input, weight)
 
 
 _PLAN: list[kit.Function] = [
@@ -104,6 +106,7 @@ _PLAN: list[kit.Function] = [
     *PLAN_CORRELATION,
     _shapes,
     kit.provide("cube", _cube),
+    limits.has_few_groups,
 ]
 
 
@@ -159,6 +162,8 @@ def _with_bias(planes: Array, bias: Array | None) -> Array:
         _formats,
         *_PLAN,
         _transposed_limits,
+        limits.transposes_without_widening,
+        limits.fits_3d_kernel,
         kit.provide("weight", _laid_out),
     ],
     widens=False,
@@ -181,7 +186,7 @@ def convolution(
     x = image.to_planes(cube.load(launch, input_info.name, input))
     weight = kernel.to_planes(cube.load(launch, "weight", weight))
     result = correlation.images(x, weight) if transposed else correlation.features(x, weight)
-    return image.from_planes(_with_bias(result, bias))
+    return image.from_planes(cube.store(_with_bias(result, bias)))
 
 
 def _one_group_a_channel(
@@ -223,13 +228,14 @@ def _time_major_limits(
     input: TensorInfo,
     weight: TensorInfo,
     bias: TensorInfo,
-    correlation: Correlation,
+    pad: int,
     chip: kit.Chip,
 ) -> None:
     if not weight.shape[0]:
         raise invalid(f"weight is {weight}; its kernel cannot be empty")
-    if input.size:
-        correlation.windows.require_fit("self")
+    if input.size and input.shape[0] + pad < weight.shape[0]:  # aclnn_convolution.cpp adds it once
+        found = f"self is {input} and pad is {pad}"
+        raise invalid(f"{found}; a card requires time + pad to reach the kernel, {weight.shape[0]}")
     if chip.has_register_kernels:
         require_format(bias, "ND")
 
@@ -247,6 +253,7 @@ def _time_major_limits(
         kit.same_dtype("input", "weight", "output"),
         kit.provide("correlation", time_major),
         _time_major_limits,
+        kit.only_on(kit.USUAL_PRODUCTS),
         kit.provide("cube", _cube),
     ],
     widens=False,
@@ -265,4 +272,5 @@ def conv_tbc(
     if not input.size:
         return bias
     x, weight = cube.load(launch, "self", input), cube.load(launch, "weight", weight)
-    return _with_bias(correlation.features(x.transpose(1, 2, 0), weight.T), bias).transpose(2, 0, 1)
+    features = _with_bias(correlation.features(x.transpose(1, 2, 0), weight.T), bias)
+    return cube.store(features).transpose(2, 0, 1)

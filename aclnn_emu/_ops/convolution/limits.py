@@ -1,0 +1,76 @@
+"""What a card's convolution kernels refuse after the arguments' own checks, and how they round."""
+
+import math
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.convolution.correlation import Correlation
+from aclnn_emu._ops.cube import Cube
+from aclnn_emu._ops.kit import DType, TensorInfo
+
+MAX_GROUPS = 65535
+# Along the height and width: conv3d_tiling_engine.cpp, conv3d_v2_base_tiling_check_limits.cpp.
+_MOST_IN_3D = {"stride": 63, "dilation": 255, "padding": 255, "kernel": 511}
+_MOST_KERNEL_ELEMENTS, _BLOCK_BITS = 65535, 256
+
+
+def is_one_product(correlation: Correlation) -> bool:
+    """The kernel covers the whole image, so a card may multiply matrices instead."""
+    return correlation.groups == 1 and all(
+        each.kernel == each.size == each.padded and each.dilation == 1
+        for each in correlation.windows.slides
+    )
+
+
+def with_result(cube: Cube, *operands: TensorInfo) -> Cube:
+    """The kernel writes the dtype that it multiplies in, whatever the output's."""
+    dtype, *others = {each.dtype for each in operands}
+    return cube._replace(
+        result=DType.FLOAT16 if cube.as_float16 else DType.FLOAT if others else dtype
+    )
+
+
+def has_few_groups(groups: int, output: TensorInfo) -> None:
+    if groups > MAX_GROUPS and output.size:
+        raise kit.refused(f"there are {groups} groups; a card takes at most {MAX_GROUPS}")
+
+
+def fits_3d_kernel(
+    output: TensorInfo, correlation: Correlation, transposed: bool, cube: Cube, chip: kit.Chip
+) -> None:
+    has_limits = output.rank == 5 and output.size and chip.has_split_cores and not transposed
+    if not has_limits or is_one_product(correlation):
+        return
+    slides = correlation.windows.slides[1:]
+    for each in slides:
+        found = each.stride, each.dilation, each.before, each.kernel
+        for (name, most), value in zip(_MOST_IN_3D.items(), found, strict=True):
+            if value > most:
+                raise kit.refused(
+                    f"the {name} is {value} along H or W; in 3-D a card takes at most {most}"
+                )
+    area = math.prod(each.kernel for each in slides)
+    if area > (most := _MOST_KERNEL_ELEMENTS // (_BLOCK_BITS // cube.result.bits)):
+        raise kit.refused(f"the kernel's H times W is {area}; in 3-D a card takes at most {most}")
+
+
+def transposes_without_widening(
+    input: TensorInfo,
+    output: TensorInfo,
+    correlation: Correlation,
+    transposed: bool,
+    cubeMathType: int,
+    cube: Cube,
+    chip: kit.Chip,
+) -> None:
+    """aclnn_convolution.cpp has no transposed kernel from 16-bit floats to FLOAT."""
+    widens = (
+        cube.result in kit.FLOATS - {DType.FLOAT}
+        and output.dtype is DType.FLOAT
+        and cubeMathType != 2
+    )
+    is_product = chip.has_register_kernels and input.rank == 3 and is_one_product(correlation)
+    if transposed and widens and chip.has_split_cores and output.size and not is_product:
+        found = f"input and weight are {cube.result}, and output is FLOAT"
+        raise kit.Failure(
+            kit.Status.RUNTIME_ERROR, f"{found}; a transposed convolution cannot widen"
+        )
