@@ -26,13 +26,13 @@ def ints(acl, *values):
     return acl.aclCreateIntArray(int64s(values), len(values))
 
 
-def times_one(acl, operator, value, mode):
+def times_one(acl, operator, value, mode, one=1):
     if operator == "aclnnMm":
-        operands = [acl.tensor(np.float32([[each]]))[0] for each in (value, 1)]
+        operands = [acl.tensor(np.float32([[each]]))[0] for each in (value, one)]
         return result_of(acl, operator, (1, 1), "f4", operands, [mode]).item()
     shape, ones, zeros = (1, 1, 1, 1), ints(acl, 1, 1), ints(acl, 0, 0)
     operands = [
-        acl.describe(acl.upload(np.float32(n)), shape, "FLOAT", form=NCHW) for n in (1, value)
+        acl.describe(acl.upload(np.float32(n)), shape, "FLOAT", form=NCHW) for n in (one, value)
     ]
     arguments = (*operands, None, ones, zeros, ones, False, zeros, 1)
     return result_of(acl, operator, shape, "f4", arguments, [mode], NCHW).item()
@@ -58,6 +58,12 @@ def test_overflow_of_float16_is_reported(acl, operator):
     assert acl.rules == []
     assert times_one(acl, operator, 2.0**17, 2) == np.inf
     assert acl.rules == ["precision.overflow"]
+
+
+@pytest.mark.parametrize("operator", ["aclnnMm", "aclnnConvolution"])
+def test_a_product_in_float16_is_rounded_to_it(acl, operator):
+    assert times_one(acl, operator, 2047, 2, one=3) == 6140
+    assert times_one(acl, operator, 2047, 0, one=3) == 6141
 
 
 def test_an_output_of_the_right_size_in_the_wrong_shape_is_reported(acl):
@@ -225,7 +231,10 @@ def test_offsets_biases_and_packed_scales():
         acl, *operands, dtype="i1", offset=offset, bias=bias, quant_scale=packed(4, -7)
     )
     np.testing.assert_array_equal(actual, (exact * 4 - 7).clip(-128, 127))
-    operands = (x, acl.tensor(weight)[0], acl.tensor(packed(scale))[0], 0, (2, 5))
+    x, weight, (bias, scale, offset) = small(2, 64), small(64, 64, dtype=np.int8), small(3, 64)
+    exact = (x.astype(float) @ ((weight + offset.astype(float)) * scale) + bias).astype(np.float16)
+    transposed = described(acl, weight, "INT8", is_transposed=True)
+    operands = (x, transposed, acl.tensor(packed(scale))[0], 0, (2, 64))
     actual = quantised(acl, *operands, offset=offset.astype(np.int32), bias=bias)
     np.testing.assert_array_equal(actual, exact)
     assert acl.rules == []

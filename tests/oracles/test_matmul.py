@@ -53,6 +53,18 @@ test = differential(
     oracle("aclnnMv", lambda x, y, mode: x @ y, (T(3, 4), T(4), 0), (T(3, 0), T(0), 0)),
     oracle(
         "aclnnAddmm",
+        lambda x, *_: x * 0,  # without a product, a card multiplies self even by zero
+        (NAN, T(3, 4), T(4, 2), 0, 0, 0),
+        dtypes="FLOAT",
+    ),
+    oracle(
+        "aclnnBaddbmm",
+        lambda x, left, right, *_: x + 0 * (left @ right),
+        (T(1, 3, 3), T(values=[NAN.values]), T(1, 2, 3), 1, 0, 0),
+        dtypes="FLOAT",
+    ),
+    oracle(
+        "aclnnAddmm",
         _scaled(torch.addmm),
         (T(3, 2), T(3, 4), T(4, 2), 0.5, -2, 0),
         (T(2), T(3, 4), T(4, 2), 1, 1, 0),

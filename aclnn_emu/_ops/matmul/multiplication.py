@@ -69,6 +69,9 @@ class Product(NamedTuple):
     right_name: str
 
     def __call__(self, launch: kit.Launch, left: Array, right: kit.Matrices) -> Array:
+        return self.cube.store(self._unrounded(launch, left, right))
+
+    def _unrounded(self, launch: kit.Launch, left: Array, right: kit.Matrices) -> Array:
         left = self.cube.load(launch, self.left_name, left)
         load, stored = partial(self.cube.load, launch, self.right_name), right.stored
         if stored.ndim == 1 or (self.cube.takes_as_is(stored.dtype) and not right.packing):
@@ -79,9 +82,11 @@ class Product(NamedTuple):
 
 
 def product_of(left: TensorInfo, right: TensorInfo, chip: kit.Chip, cubeMathType: int) -> Product:
-    """A2 and A3 know one more cubeMathType, -1, which keeps the dtype."""
-    modes = range(-1 if chip.has_buffer_kernels else 0, 5)
+    """Before the 950 there is one more cubeMathType, -1, which keeps the dtype."""
+    modes = range(0 if chip.has_register_kernels else -1, 5)
     cube = plan_cube(chip, cubeMathType, left.dtype, right.dtype, modes=modes)
+    if cube.as_float16 and chip.has_split_cores:  # UpdateOutputDtype, in matmul_util.cpp
+        cube = cube._replace(result=kit.DType.FLOAT16)
     return Product(cube, left.name, right.name)
 
 

@@ -26,12 +26,14 @@ def _is_zero(factor: Any) -> bool:
 
 
 class _Sum(NamedTuple):
-    """A term whose factor is zero is not read, so it may hold NaN, or nothing yet."""
+    """A term whose factor is zero may not be read; then it can hold NaN, or nothing yet."""
 
     addend: TensorInfo
     left: TensorInfo
     right: TensorInfo
     out: TensorInfo
+    skips_product: bool  # if alpha is zero
+    scales_lone_addend: bool  # without a product, even by zero
 
     def of(
         self,
@@ -41,11 +43,13 @@ class _Sum(NamedTuple):
         alpha: Any,
         multiply: Callable[[], Array],
     ) -> Any:
-        is_ignored = _is_zero(beta)
+        is_empty = not (self.left.size and self.right.size)
+        is_alone = is_empty or (self.skips_product and _is_zero(alpha))
+        is_ignored = _is_zero(beta) and not (is_alone and self.scales_lone_addend)
         if is_ignored and self.addend is not self.out:
             launch.unused(self.addend.name)
         scaled = np.float32(0) if is_ignored else kit.convert(addend, FLOAT32) * beta
-        if _is_zero(alpha) or not (self.left.size and self.right.size):
+        if is_alone:
             launch.unused(self.left.name, self.right.name)
             return scaled
         result = multiply()
@@ -92,6 +96,7 @@ def _matrix_shapes(self: TensorInfo, out: TensorInfo, result_shape: Shape) -> No
     Output("out", kit.FLOATS, broadcasts=True),
     MATH_TYPE,
     checks=[*_PLAN, _plain_addend, _adds_in_float, _matrix_shapes, _READABLE_FORMATS],
+    fixed={"skips_product": True, "scales_lone_addend": True},
     promotion=kit.in_float,
     widens=False,
     masks="self",
@@ -142,6 +147,7 @@ baddbmm = addmm.variant(
     Input("batch1", kit.FLOATS, promotes=False, ranks=[3], alias="left"),
     kit.Weight("batch2", kit.FLOATS, ranks=[3], alias="right"),
     header="aclnn_baddbmm.h",
+    fixed={"skips_product": False, "scales_lone_addend": False},
     checks=[
         *_PLAN,
         _batch_shapes,
@@ -196,6 +202,7 @@ def _addbmm(
 addbmm = baddbmm.variant(
     "aclnnAddbmm",
     header="aclnn_addbmm.h",
+    fixed={"skips_product": True, "scales_lone_addend": False},
     body=_addbmm,
     checks=[*_PLAN, _summed_shapes, _batches_have_one_format, _READABLE_FORMATS],
     summary="",
@@ -229,9 +236,11 @@ def _gemm_shape(left: TensorInfo, right: TensorInfo, transA: int, transB: int) -
     checks=[
         kit.provide("result_shape", _gemm_shape),
         kit.provide("product", product_of),
+        kit.provide("skips_product", lambda chip: chip.has_register_kernels),  # as aclnnAddmm
         _PLAN_SUM,
         _matrix_shapes,
     ],
+    fixed={"scales_lone_addend": True},
     widens=False,
     masks="self",
     may_alias="self",
@@ -279,6 +288,8 @@ def _addmv_fits(
     _broadcasts_to(self, shape)
     if self.shape not in ((), shape) and _is_zero(kit.number(alpha)):
         raise invalid(f"self is {self}; when alpha is 0 it must have shape {list(shape)}")
+    if out.size and (_is_zero(kit.number(alpha)) or not mat.size):  # self is not broadcast
+        kit.require_result_shape(out, self.shape)
     for each in (self, mat, vec, out):
         if each.format == kit.FRACTAL_NZ:
             raise invalid(f"{each.name} has the private format FRACTAL_NZ")

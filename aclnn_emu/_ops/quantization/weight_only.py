@@ -91,7 +91,9 @@ def _parameter_dtypes(
     elif (scale.dtype, weight.dtype) != (DType.FLOAT8_E8M0, DType.FLOAT4_E2M1) or offset:
         kit.require_same_dtype(x, scale, offset)
     allowed = {DType.FLOAT16} if x.dtype is DType.FLOAT16 else {DType.FLOAT}
-    if bias and bias.dtype not in allowed | ({x.dtype} if chip.has_register_kernels else set()):
+    if chip.has_register_kernels:
+        allowed = {x.dtype} if weight.dtype is DType.FLOAT8_E4M3FN else allowed | {x.dtype}
+    if bias and bias.dtype not in allowed:
         raise invalid(f"biasOptional has dtype {bias.dtype}, unfit for an x of {x.dtype}")
     is_per_channel = not group and not offset and scale.size == weight.shape[-1]
     if weight.dtype in (DType.FLOAT8_E4M3FN, DType.HIFLOAT8) and not is_per_channel:
@@ -141,6 +143,19 @@ def _parameter_shapes(
         require_shape_among(each, shapes)
 
 
+def _packed_scale_limits(x: TensorInfo, weight: TensorInfo, scale: TensorInfo, group: int) -> None:
+    """Only the kernel of weight_quant_batch_matmul_v2_tiling_fixpipe.cpp takes packed scales."""
+    if scale.dtype not in PACKED_SCALES:
+        return
+    is_aligned = x.shape[0] <= 96 and not any(size % 64 for size in weight.shape)
+    is_laid_out = weight.is_transposed and x.is_contiguous and scale.size > 1 and not group
+    if not (is_aligned and is_laid_out):
+        raise kit.refused(
+            f"antiquantScale is {scale}; a card then requires a scale for each channel, a "
+            "contiguous x of at most 96 rows, and a transposed weight with sizes in multiples of 64"
+        )
+
+
 _CHECKS: list[kit.Function] = [
     _product_has_it,
     kit.provide(
@@ -159,6 +174,7 @@ _CHECKS: list[kit.Function] = [
     _parameter_shapes,
     kit.same_shape("scale", "offset"),
     kit.same_shape("quant_scale", "quant_offset"),
+    _packed_scale_limits,
 ]
 
 
