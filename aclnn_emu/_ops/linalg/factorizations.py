@@ -50,6 +50,8 @@ def _check_qr(self: TensorInfo, mode: int, Q: TensorInfo, R: TensorInfo) -> None
     inner = rows if mode == _COMPLETE else min(rows, columns)
     kit.require_shape(Q, (0,) if mode == _ONLY_R else (*batch, rows, inner))
     kit.require_shape(R, (*batch, inner, columns))
+    for each in (Q, R):
+        kit.require_result_format(self, each)
 
 
 _QR_INPUT = Input("self", _QR_TYPES, ranks=MATRICES)

@@ -62,6 +62,9 @@ def _check_system(
         )
     kit.require_shape(xOut, batch + self.shape[-2:])
     kit.require_shape(mOut, batch + A.shape[-2:])
+    for source, out in ((self, xOut), (A, mOut)):
+        if out and out.shape == source.shape and self.size:  # a broadcast gives ND
+            kit.require_result_format(source, out)
 
 
 @op(
