@@ -80,6 +80,7 @@ PARTS = [
     (X, T(1, 1, 1, 8, dtype="FLOAT"), T(1, 1, 1, 8, dtype="FLOAT"), 1, None),
 ]
 
+STRIDED_OUT = ("operator.unspecified",)
 test = differential(
     oracle(
         "aclnnRotaryPositionEmbedding",
@@ -87,12 +88,14 @@ test = differential(
         *((X, *ANGLES, mode) for mode in range(4)),
         *((T(3, 2, 8), T(3, 1, 8), T(3, 1, 8), mode) for mode in range(4)),
         (T(0, 3, 2, 8), T(1, 3, 1, 8), T(1, 3, 1, 8), 0),
+        warns=STRIDED_OUT,
     ),
     oracle(
         "aclnnRotaryPositionEmbeddingV2",
         rotary,
         (X, *ANGLES, 1, T(8, 8)),
         (X, *ANGLES, 1, None),
+        warns=STRIDED_OUT,
         soc="A2",
     ),
     oracle("aclnnInterleaveRope", lambda *each: rotary(*each, 3), (X, *ANGLES)),

@@ -48,6 +48,7 @@ class Oracle(NamedTuple):
     low: float = -3  # the range of the automatic cases
     high: float = 3
     soc: str = "950"
+    warns: tuple = ()  # the rules that its cases must break
 
 
 def oracle(name, function, *cases, **options):
@@ -174,7 +175,7 @@ def _test(subject):
             _compare(actual, wanted, tolerance * subject.slack, signed_zeros, where)
         calls.append(call)
     assert calls, "nothing was compared"
-    assert acl.findings == []
+    assert set(acl.rules) == set(subject.warns), acl.findings
     _test_mutations(calls[0], subject.soc)
 
 

@@ -89,12 +89,19 @@ def _matrix_fits(x: TensorInfo, rotate: TensorInfo | None, chip: kit.Chip) -> No
         raise kit.tiling_error(f"x is {x} and rotate is {rotate}; they must be [A,B,C,D] and [D,D]")
 
 
+def _out_is_dense(out: TensorInfo, planning: kit.Planning) -> None:
+    if not out.is_contiguous:  # aclnn_rotary_position_embedding.cpp
+        message = f"out is {out}, and not contiguous; a card writes the result to a copy of it"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
 _CHECKS: list[kit.Function] = [
     kit.same_dtype("x", "cos", "sin", "rotate", "out"),
     kit.plain_format("x", "cos", "sin", "out"),
     kit.done_if_empty("x"),
     _shapes,
     _matrix_fits,
+    _out_is_dense,
 ]
 
 
