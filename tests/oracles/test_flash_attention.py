@@ -195,9 +195,10 @@ def version(name, *cases, **options):
     return oracle(PREFIX + name, function, *map(arguments, cases), outputs=dtypes, **options)
 
 
-def both_ways(forward, gradient, *cases, **options):
+def both_ways(forward, gradient, *cases, has_sink=False, **options):
     """The gradient starts from a result that was rounded to its dtype."""
-    return version(forward, *cases, **options), version(gradient, *cases, slack=2, **options)
+    own = {"slack": 2, "skip": "FLOAT" if has_sink else ""}  # which the vendor refuses
+    return version(forward, *cases, **options), version(gradient, *cases, **own, **options)
 
 
 def alibi(keys):
@@ -218,7 +219,8 @@ test_layouts_and_overlays = differential(
         *(case(layout, 5, 3, value_width=4) for layout in ("BSH", "SBH", "BSND", "BNSD")),
         case("BSH", 3, 5, mask=flags(2, 4, 3, 5), sparseMode=1, nextTokens=0),
         case("SBH", 5, 5, mask=flags(2, 1, 5, 5), preTokens=2, nextTokens=1),
-        case("BSND", 3, 5, mask=flags(1, 1, 3, 5), sparseMode=5, prefix=[2, 4]),
+        case("BSND", 3, 5, mask=flags(2, 1, 3, 5), sparseMode=5, prefix=[2, 4]),
+        case("BSND", 3, 5, mask=flags(1, 1, 3, 5), sparseMode=1),
         case("BSND", 3, 5, shift=numbers(2, 4, 1, 5), keepProb=0.75, drop_mask=bits(120)),
         soc="A2",
     ),
@@ -234,6 +236,7 @@ test_layouts_and_overlays = differential(
         "ScoreGradV3",
         case("BNSD", 3, 5, sink=numbers(4) * 3, mask=flags(3, 5)),
         case("SBH", 3, 5, sink=numbers(4), keepProb=0.5, drop_mask=bits(120)),
+        has_sink=True,
         soc="A2",
     ),
     *both_ways(
@@ -242,6 +245,7 @@ test_layouts_and_overlays = differential(
         case("TND", [2, 3], [4, 3], sink=numbers(4), softmax_layout="same_as_input"),
         case("BSH", 3, 5, width=128, rope=64, scaleValue=0.1),
         case("BNSD", 3, 5, keepProb=0.5, drop_mask=bits(120)),
+        has_sink=True,
     ),
     *both_ways(
         "VarLenScore",
@@ -275,6 +279,7 @@ test_layouts_and_overlays = differential(
         "UnpaddingScoreGradV5",
         case("TND", [2, 3], [4, 3], sink=numbers(4)),
         case("TND", [2, 3], [4, 3], sink=numbers(4), softmax_layout="same_as_input"),
+        has_sink=True,
         soc="A2",
     ),
 )

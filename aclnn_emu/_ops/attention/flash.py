@@ -4,7 +4,12 @@ from collections.abc import Iterable
 from typing import Any
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.flash_checks import FORWARD_CHECKS, GRADIENT_CHECKS, check_out_dtype
+from aclnn_emu._ops.attention.flash_checks import (
+    FORWARD_CHECKS,
+    GRADIENT_CHECKS,
+    check_merged_gradient,
+    check_out_dtype,
+)
 from aclnn_emu._ops.attention.flash_scores import backward, forward
 from aclnn_emu._ops.kit import Input, Output, Parameter, op
 
@@ -180,6 +185,7 @@ _backward.variant(
         *(*_SIZES, _ORDER, *_MODES, _PSE_TYPE, *_KEY, _OUT_DTYPE),
         *(_DQ, _DK, _DV, _DQ_ROPE, _DK_ROPE, *_LAST),
     ),
+    checks=[*GRADIENT_CHECKS, check_merged_gradient],
     fixed=_MERGED,
     max_workspace=False,
     products="950",

@@ -126,7 +126,7 @@ def _lengths(name: str, ends: Shape, tensor: TensorInfo) -> list[int]:
 
 
 def _packed_lengths(
-    query: TensorInfo, key: TensorInfo, query_ends: Shape, key_ends: Shape
+    query: TensorInfo, key: TensorInfo, query_ends: Shape, key_ends: Shape, must_end: bool
 ) -> tuple[tuple[int, int], ...]:
     names = "actualSeqQLenOptional", "actualSeqKvLenOptional"
     if not query_ends or len(query_ends) != len(key_ends):
@@ -134,7 +134,7 @@ def _packed_lengths(
         raise rejected(f"{given}; TND needs the end of each sequence in both")
     queries, keys = _lengths(names[0], query_ends, query), _lengths(names[1], key_ends, key)
     is_short = sum(queries) < query.shape[0] and sum(keys) < key.shape[0]
-    if is_short and (query_ends[-1] or key_ends[-1]):
+    if must_end and is_short and (query_ends[-1] or key_ends[-1]):
         given = f"{names[0]} ends at {query_ends[-1]}, but query is {query}"
         raise rejected(f"{given}; it holds running totals, and ends with 0 to leave tokens out")
     return tuple(zip(queries, keys, strict=True))
@@ -150,8 +150,10 @@ def plan_batch(
     key_ends: Shape | None,
     layouts: tuple[str, ...] | None,
     is_gradient: bool,
+    chip: kit.Chip,
 ) -> Batch:
-    layout, allowed = inputLayout.upper(), layouts or _LAYOUTS
+    layout = inputLayout if layouts or is_gradient else inputLayout.upper()
+    allowed = layouts or _LAYOUTS
     if layout not in allowed:
         raise invalid(f"inputLayout is {inputLayout!r}; allowed: {', '.join(allowed)}")
     if headNum < 1:
@@ -177,5 +179,7 @@ def plan_batch(
     if headNum % keys.heads:
         raise rejected(f"headNum is {headNum}; it must be a multiple of the key's {keys.heads}")
     if batch.is_packed:
-        return batch._replace(lengths=_packed_lengths(query, key, query_ends or (), key_ends or ()))
+        must_end = chip.has_buffer_kernels and not is_gradient
+        lengths = _packed_lengths(query, key, query_ends or (), key_ends or (), must_end)
+        return batch._replace(lengths=lengths)
     return batch

@@ -123,6 +123,28 @@ def _saved_results_fit(
             raise rejected(f"{given}; it must be the forward call's, {list(shape)}")
 
 
+def _sink_has_halves(query: TensorInfo, sink: TensorInfo | None) -> None:
+    if sink and query.dtype is DType.FLOAT:
+        raise invalid(f"query is {query}; the gradient with {sink.name} is for FLOAT16 and BF16")
+
+
+def check_merged_gradient(
+    inputLayout: str,
+    softmax_layout: str | None,
+    sink: TensorInfo | None,
+    dsink: TensorInfo | None,
+) -> None:
+    """Only the version that takes every layout looks at these."""
+    allowed = ("", "same_as_input") if inputLayout == "TND" else ("",)
+    if (softmax_layout or "") not in allowed:
+        listed = ", ".join(map(repr, allowed))
+        raise invalid(
+            f"softmaxInLayout is {softmax_layout!r}; allowed with {inputLayout}: {listed}"
+        )
+    if sink and not dsink:
+        raise kit.missing("dsinkOut")
+
+
 def _gradient_fits(is_wanted: bool, source: TensorInfo, gradient: TensorInfo | None) -> None:
     if not is_wanted:
         return
@@ -169,6 +191,7 @@ GRADIENT_CHECKS: list[kit.Function] = [
     kit.given(_done_if_all_empty, "dqOut", "dkOut", "dvOut"),
     _is_not_quantised,
     kit.same_dtype("query", "key", "value", "dy", "result", "dqOut", "dkOut", "dvOut"),
+    _sink_has_halves,
     check_shift_dtype,
     kit.provide("batch", plan_batch),
     kit.same_shape("query", "dqOut"),

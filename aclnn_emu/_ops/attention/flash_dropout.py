@@ -81,6 +81,8 @@ def plan_dropout(
         needed = f"{batch.scores} scores need {-(-batch.scores // 8)} bytes"
         raise rejected(f"dropMaskOptional is {drop_mask}; {needed}")
     if keep == 1:
+        if drop_mask and chip.has_register_kernels:
+            raise rejected(f"keepProb is 1, so on {chip.family} dropMaskOptional must be null")
         # Only this kernel goes by the mask's presence, and not by the probability.
         is_applied = drop_mask and chip.has_buffer_kernels and not is_gradient
         return Dropout(keep, heads, None) if is_applied else None

@@ -12,6 +12,7 @@ from aclnn_emu._ops.kit import Array, Shape, TensorInfo
 
 LOWEST = np.finfo(np.float32).min  # what a masked score becomes
 _TRIANGLE_AND_PREFIX = (3072, 2048)
+_EVEN_WIDTH = 128  # of the heads for which A2 takes sequences of one length out of TND
 _ZEROES_HIDDEN_ROWS = 2  # of innerPrecise
 
 
@@ -86,11 +87,13 @@ class Masking(NamedTuple):
             warn_unless_triangle("attenMaskOptional", mask, self.mode, launch)
 
 
-def _spans_batch(batch: Batch, mask: TensorInfo, mode: Mode) -> bool:
+def _spans_batch(batch: Batch, mask: TensorInfo, mode: Mode, is_gradient: bool) -> bool:
     """Checks the mask's shape."""
     if mode not in _WHOLE_MASKS:
         shape = _TRIANGLE_AND_PREFIX if mode is Mode.PREFIX else TRIANGLE
-        if mask.shape not in (shape, (1, 1, *shape)):
+        # The forward call takes four dimensions for a whole mask's, whatever the mode.
+        may_lead = is_gradient or batch.longest == shape
+        if mask.shape != shape and not (may_lead and mask.shape == (1, 1, *shape)):
             raise rejected(f"{mask.name} is {mask}; sparseMode {mode.value} needs {list(shape)}")
         return False
     leading = (), (1, 1), (batch.size, 1), (batch.size, batch.queries.heads)
@@ -128,6 +131,37 @@ def _has_blind_rows(batch: Batch, masking: Masking) -> bool:
     return found
 
 
+def _packed_fault(batch: Batch, masking: Masking, is_blind: bool) -> str:
+    """What the forward call refuses only for TND."""
+    before, after = masking.before, masking.after
+    if masking.mode in (Mode.LAST_IS_BAND, Mode.FIRST_IS_BAND):
+        keys = batch.lengths[masking.band_sequence][1]
+        if before < keys:
+            return f"needs a preTokens of at least {keys}, the keys of its band; it is {before}"
+        if masking.mode is Mode.LAST_IS_BAND and after > 0:
+            return f"needs a nextTokens of at most 0; it is {after}"
+    if is_blind and masking.mode is not Mode.PREFIX:
+        return "leaves a query without keys, which TND does not allow"
+    return ""
+
+
+def _check_packed(
+    batch: Batch, masking: Masking, is_blind: bool, is_gradient: bool, chip: kit.Chip
+) -> None:
+    mode, is_even = masking.mode, len(set(batch.lengths) - {(0, 0)}) == 1
+    assert mode is not None
+    is_split = mode in (Mode.LAST_IS_BAND, Mode.FIRST_IS_BAND)
+    if is_gradient:
+        has_band = is_split or (mode in (Mode.MASK_IN_BAND, Mode.BAND_FROM_END) and not is_even)
+        if has_band and masking.before + masking.after <= 0:
+            given = f"preTokens is {masking.before} and nextTokens is {masking.after}"
+            raise rejected(f"{given}; for the gradient of TND their sum must be positive")
+        return
+    runs_as_bsh = chip.has_buffer_kernels and is_even and batch.queries.width == _EVEN_WIDTH
+    if (is_split or not runs_as_bsh) and (fault := _packed_fault(batch, masking, is_blind)):
+        raise rejected(f"sparseMode {mode.value} {fault}")
+
+
 def plan_masking(
     batch: Batch,
     mask: TensorInfo | None,
@@ -136,17 +170,20 @@ def plan_masking(
     nextTokens: int,
     prefix: Shape | None,
     innerPrecise: int,
+    is_gradient: bool,
     chip: kit.Chip,
 ) -> Masking:
     mask, prefix = present(mask), prefix or ()
-    if not mask or not batch.has_scores:
+    if not batch.has_scores:
         return Masking()
     modes = (0, 1, 2, 3, 4, 6, 7, 8) if batch.is_packed else range(7)
-    if sparseMode not in modes:
+    if sparseMode not in modes and (mask or chip.has_register_kernels):
         allowed = ", ".join(map(str, modes))
         raise rejected(f"sparseMode is {sparseMode}; allowed with {batch.layout}: {allowed}")
+    if not mask:
+        return Masking()
     mode = Mode(sparseMode)
-    spans_batch = _spans_batch(batch, mask, mode)
+    spans_batch = _spans_batch(batch, mask, mode, is_gradient)
     fault = _prefix_fault(batch, prefix)
     if mode is Mode.PREFIX and fault:
         raise rejected(fault)
@@ -154,9 +191,10 @@ def plan_masking(
     band_sequence = used[-1 if mode is Mode.LAST_IS_BAND else 0]
     masking = Masking(mode, preTokens, nextTokens, prefix, band_sequence, spans_batch)
     is_blind = _has_blind_rows(batch, masking)
-    if is_blind and batch.is_packed and chip.has_buffer_kernels and mode is not Mode.PREFIX:
-        given = f"sparseMode {sparseMode} leaves a query without keys"
-        raise rejected(f"{given}, which TND does not allow on {chip.family}")
+    if batch.is_packed:
+        _check_packed(batch, masking, is_blind, is_gradient, chip)
     if mode is Mode.PREFIX_MASK and not fault:
+        if batch.size > 1 and mask.shape[:-2] in ((), (1, 1)) and not is_gradient:
+            raise rejected(f"{mask.name} is {mask}; with prefixes each sequence needs its own")
         is_blind = 0 in prefix and batch.queries.tokens > batch.keys.tokens
     return masking._replace(zeroes_hidden_rows=is_blind or innerPrecise == _ZEROES_HIDDEN_ROWS)

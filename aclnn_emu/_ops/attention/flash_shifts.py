@@ -74,13 +74,27 @@ def check_shift_dtype(
         raise invalid(f"pseType is {pseType}, so {name} must hold slopes of dtype FLOAT")
 
 
-def _check_slopes(batch: Batch, shift: TensorInfo) -> None:
+def _check_slopes(batch: Batch, shift: TensorInfo, planning: kit.Planning, chip: kit.Chip) -> None:
     heads, (queries, keys) = batch.queries.heads, batch.longest
     if shift.shape not in ((heads,), (batch.size, heads)):
         wanted = f"[{heads}] or [{batch.size}, {heads}]"
         raise rejected(f"{shift.name} is {shift}; slopes have the shape {wanted}")
     if queries != keys and not batch.is_packed:
-        raise rejected(f"slopes need as many queries as keys; there are {queries} and {keys}")
+        message = f"slopes need as many queries as keys; there are {queries} and {keys}"
+        if chip.has_buffer_kernels:
+            raise rejected(message)
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
+def _check_packed_slopes(batch: Batch, masking: Masking, lead: int, needs_squares: bool) -> None:
+    if masking.mode is Mode.LAST_IS_BAND:
+        raise rejected("slopes cannot go with sparseMode 7")
+    is_split = masking.mode is Mode.FIRST_IS_BAND
+    for number, (queries, keys) in enumerate(batch.lengths if is_split or needs_squares else ()):
+        ahead = lead if is_split and not number else 0
+        if queries + ahead != keys:
+            given = f"sequence {number} has {queries} queries from position {ahead} and {keys} keys"
+            raise rejected(f"{given}; with slopes they must end together")
 
 
 def _form(batch: Batch, shift: TensorInfo, masking: Masking) -> Form:
@@ -115,6 +129,7 @@ def plan_shifting(
     key_start: Shape | None,
     is_gradient: bool,
     chip: kit.Chip,
+    planning: kit.Planning,
 ) -> Shifting | None:
     shift = present(shift)
     if not batch.has_scores:
@@ -127,7 +142,8 @@ def plan_shifting(
         return None
     if pseType < Type.SLOPES:
         return Shifting(_form(batch, shift, masking), Type(pseType), batch.queries.heads)
-    _check_slopes(batch, shift)
+    _check_slopes(batch, shift, planning, chip)
     lead = (query_start or (0,))[0] - (key_start or (0,))[0]
+    _check_packed_slopes(batch, masking, lead, chip.has_register_kernels and not is_gradient)
     is_split = masking.mode is Mode.FIRST_IS_BAND
     return Shifting(Form.SLOPES, Type(pseType), batch.queries.heads, lead, is_split)
