@@ -249,7 +249,7 @@ _SHARES, _SHARES_OF_GRADIENT = (
     kit.provide("plan", _shares),
     kit.provide("plan", _shares_of_gradient),
 )
-_LIKE_SELF = [
+_LIKE_SELF: list[kit.Function] = [
     each("self", "gradOutput") for each in (kit.same_dtype, kit.same_rank, kit.same_format)
 ]
 
@@ -276,6 +276,7 @@ op(
     summary="Mean over the 3-D regions that give outputSize.",
 )(_means)
 
+_checks: list[kit.Function]
 for _axes, _types, _checks in (
     (2, kit.FLOATS, [kit.plain_format("self"), _SHARES_OF_GRADIENT, _copy_of_2d_gradient]),
     (

@@ -68,7 +68,7 @@ class Resizing(NamedTuple):
         ratio = np.float32(self.scale if self.scale > 0 else self.new_size / self.size)
         edges = np.arange(self.size + 1, dtype=np.float32) * min(ratio, np.float32(_LARGEST_STEP))
         edges -= 0.5 * (self.filter is Filter.NEAREST_EXACT)
-        return np.ceil(edges).clip(0, self.new_size).astype(np.int64)
+        return np.asarray(np.ceil(edges).clip(0, self.new_size), np.int64)
 
     def interpolation(self) -> tuple[Array, Array]:
         shift = 0 if self.aligns_corners else 0.5

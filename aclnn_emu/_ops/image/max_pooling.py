@@ -311,6 +311,6 @@ def _single_image_is_ncl(gradInput: TensorInfo) -> None:
         raise kit.refused(f"gradInput has format {gradInput.format_name}; a card requires NCL")
 
 
-_LIKE_INDICES = [kit.same_format("self", "indices"), _positions_fit]
+_LIKE_INDICES: list[kit.Function] = [kit.same_format("self", "indices"), _positions_fit]
 _declare_gradient("AdaptiveMaxPool2d", 2, _INDICES, *_LIKE_INDICES, _single_image_is_ncl)
 _declare_gradient("AdaptiveMaxPool3d", 3, _WIDE_ON_950, *_LIKE_INDICES)

@@ -15,8 +15,8 @@ _SKIPS_EMPTY = [kit.done_if_empty("self", "out")]
 _KEEPS_FORMAT = kit.keeps_format("self", "out")
 _ALL_OR_NONE = dropped(scales.if_any_is_missing)
 _ALL_OR_NONE_BEFORE_950 = dropped(scales.if_any_is_missing, NOT_950)
-_ON_950 = [dropped(scales.if_images_keep_size, "950"), writes_out_itself_on_950]
-_SINCE_310P = [FOR_FLOATS_ONLY, dropped(scales.always, "310B 910")]
+_ON_950: list[kit.Function] = [dropped(scales.if_images_keep_size, "950"), writes_out_itself_on_950]
+_SINCE_310P: list[kit.Function] = [FOR_FLOATS_ONLY, dropped(scales.always, "310B 910")]
 _BY_AXIS_BEFORE_950 = dropped(scales.if_axis_keeps_size, NOT_950)
 
 
