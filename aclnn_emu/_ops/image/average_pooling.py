@@ -276,15 +276,11 @@ op(
     summary="Mean over the 3-D regions that give outputSize.",
 )(_means)
 
-_checks: list[kit.Function]
-for _axes, _types, _checks in (
-    (2, kit.FLOATS, [kit.plain_format("self"), _SHARES_OF_GRADIENT, _copy_of_2d_gradient]),
-    (
-        3,
-        kit.ALL_FLOATS,
-        [*OUT_LIKE_SELF, _volumes_not_empty, _SHARES_OF_GRADIENT, _limits_of_3d_gradient],
-    ),
-):
+_OWN_CHECKS: dict[int, list[kit.Function]] = {
+    2: [kit.plain_format("self"), _SHARES_OF_GRADIENT, _copy_of_2d_gradient],
+    3: [*OUT_LIKE_SELF, _volumes_not_empty, _SHARES_OF_GRADIENT, _limits_of_3d_gradient],
+}
+for _axes, _types in ((2, kit.FLOATS), (3, kit.ALL_FLOATS)):
     op(
         f"aclnnAdaptiveAvgPool{_axes}dBackward",
         "",
@@ -292,6 +288,6 @@ for _axes, _types, _checks in (
         Input("self", _types, promotes=False, ranks=[_axes + 1, _axes + 2]),
         Output("out", shape="self"),
         fixed={**_BY_COUNT, "axes": _axes},
-        checks=[*_LIKE_SELF, *_checks],
+        checks=[*_LIKE_SELF, *_OWN_CHECKS[_axes]],
         summary=f"The gradient of aclnnAdaptiveAvgPool{_axes}d.",
     )(_gradient)
