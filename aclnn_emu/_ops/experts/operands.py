@@ -6,19 +6,11 @@ from typing import Any, TypeVar
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import DType, Layout, Shape, TensorInfo
+from aclnn_emu._ops.quantization.operands import IN_WORDS, TILED_FORMATS, tile_width
 
 Tensors = TensorInfo | Sequence[TensorInfo] | None
-TILED_FORMATS = {kit.FRACTAL_NZ, *kit.WIDTH_BY_FORMAT}
-_IN_WORDS = {DType.INT32: DType.INT4, DType.FLOAT: DType.FLOAT4_E2M1}
-_WIDTHS = 16, 32, 64  # of tiles of 4-bit elements, by the kernel that they are for
 
 _Member = TypeVar("_Member")
-
-
-def _width(layout: Layout, per_word: int, rank: int) -> int:
-    stored = layout.storage_shape[-1] if len(layout.storage_shape) == rank + 2 else 0
-    named = kit.WIDTH_BY_FORMAT.get(layout.format, 0)
-    return next((n for n in (stored * per_word, named * per_word, named) if n in _WIDTHS), 0)
 
 
 def _in_tiles(
@@ -38,14 +30,14 @@ def _as_matrices(layout: Layout, is_tiled: bool) -> Layout:
         return layout
     if not (is_tiled or layout.format in TILED_FORMATS):
         return layout.words_as_int4.tiled
-    dtype = _IN_WORDS.get(layout.dtype, layout.dtype)
+    dtype = IN_WORDS.get(layout.dtype, layout.dtype)
     per_word = layout.dtype.bits // dtype.bits
     *batch, rows, columns = kit.swapped(layout.shape) if layout.is_transposed else layout.shape
     if len(batch) >= 2:  # the view shows the tiles themselves
         *batch, strips, tiles = batch
         rows, columns = tiles * rows, strips * columns
     sizes = (*batch, rows, columns * per_word)
-    width = _width(layout, per_word, len(sizes)) if dtype.bits == 4 else 0
+    width = tile_width(layout, len(sizes)) if dtype.bits == 4 else 0
     return _in_tiles(layout, sizes, dtype, layout.is_transposed, width, layout.offset * per_word)
 
 

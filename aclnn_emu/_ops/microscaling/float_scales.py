@@ -6,8 +6,9 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling.blocks import blocked_shape, maxima, spread
-from aclnn_emu._ops.microscaling.groups import grouped_shape, groups_ending_at
+from aclnn_emu._ops.microscaling.groups import grouped_shape
 from aclnn_emu._ops.quantization.casts import FLOAT8, LIMITS, saturated
+from aclnn_emu._ops.quantization.groups import groups_ending_at
 
 _RANKS = (2, 3)
 _MIN_SCALE = kit.Real("minScale")

@@ -15,6 +15,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, invalid, 
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling import groups
 from aclnn_emu._ops.microscaling.scales import BLOCK, Recipe, quantized, scale_shape
+from aclnn_emu._ops.quantization.groups import groups_of_sizes
 
 _LEFT = kit.Bool("activateLeft")
 _MAXIMUM = kit.Real("maxDtypeValue", alias="dstTypeMax")
@@ -112,7 +113,7 @@ def swiglu_to_mx(
     y = kit.rounded(y, promoted)
     if groupIndex is None:
         return quantized(y, recipe, axis)
-    rows = groups.groups_of_sizes("groupIndex", groupIndex, math.prod(y.shape[:-1]))
+    rows = groups_of_sizes("groupIndex", groupIndex, math.prod(y.shape[:-1]))
     used = y.reshape(-1, y.shape[-1])[: rows[-1].stop]
     if axis == y.ndim - 1:
         return quantized(used, recipe)

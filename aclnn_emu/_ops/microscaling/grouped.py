@@ -5,6 +5,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling import groups
 from aclnn_emu._ops.microscaling.scales import BLOCK, FLOAT4, FLOAT8, ROUNDINGS, Recipe
+from aclnn_emu._ops.quantization.groups import groups_ending_at
 
 _X = Input("x", mx.HALVES, ranks=[2])
 
@@ -45,7 +46,7 @@ _CHECKS: list[kit.Function] = [kit.only_on("950"), _check_grouped, mx.names_dtyp
 )
 def grouped_mx_quant(x: Array, groupIndex: Array, recipe: Recipe) -> tuple[Array, Array]:
     """aclnnDynamicMxQuant down the columns of each group of rows."""
-    rows = groups.groups_ending_at("groupIndex", groupIndex, len(x))
+    rows = groups_ending_at("groupIndex", groupIndex, len(x))
     return groups.quantized_in_groups(x, recipe, rows)
 
 

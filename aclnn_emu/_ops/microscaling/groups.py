@@ -1,32 +1,11 @@
-"""Rows in consecutive groups, such as each expert's tokens. No block spans two groups."""
+"""Quantising rows that are in groups. No block spans two groups."""
 
 import numpy as np
 
-from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Shape
 from aclnn_emu._ops.microscaling.scales import LEAST_SCALE, Recipe, quantized
 from aclnn_emu._ops.moving import resized
-
-
-def _between(ends: list[int]) -> list[slice]:
-    return [slice(*each) for each in zip([0, *ends], ends, strict=False)]
-
-
-def groups_ending_at(name: str, ends: Array, rows: int) -> list[slice]:
-    """They must cover all rows."""
-    kit.checked(name, ends, rows + 1)
-    if (falls := np.flatnonzero(np.diff(ends) < 0)).size:
-        at = falls[0] + 1
-        raise kit.device_error(f"{name}[{at}] is {ends[at]}, less than the end before it")
-    if ends[-1] != rows:
-        raise kit.device_error(f"{name} ends with {ends[-1]}; it must end with the {rows} rows")
-    return _between(ends.tolist())
-
-
-def groups_of_sizes(name: str, sizes: Array, rows: int) -> list[slice]:
-    """They may leave rows over, and are cut off at the last row."""
-    sizes = kit.checked(name, np.minimum(sizes, rows), rows + 1)
-    return _between(np.minimum(sizes.cumsum(), rows).tolist())
+from aclnn_emu._ops.quantization.groups import groups_ending_at
 
 
 def grouped_shape(shape: Shape, block: int, count: int) -> Shape:

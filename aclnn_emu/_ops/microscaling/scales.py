@@ -20,18 +20,9 @@ FLOAT4 = kit.dtypes("FLOAT4_E2M1 FLOAT4_E1M2")
 FLOAT8 = kit.dtypes("FLOAT8_E5M2 FLOAT8_E4M3FN")
 ELEMENTS = FLOAT4 | FLOAT8
 E8M0 = kit.dtypes("FLOAT8_E8M0")
-LARGEST = {
-    DType.FLOAT4_E2M1: 6.0,
-    DType.FLOAT4_E1M2: 1.75,
-    **{each: float(casts.LIMITS[each][1]) for each in FLOAT8},
-}
+LARGEST = {each: float(casts.LIMITS[each][1]) for each in ELEMENTS}
 LEAST_SCALE = np.float32(2.0**-127)  # its code is 0, so it is also the padding
-ROUNDINGS: dict[str, casts.Rounding] = {
-    "rint": np.rint,
-    "floor": np.floor,
-    "round": casts.half_away,
-}
-_FLOAT4_STEPS = {DType.FLOAT4_E2M1: 0.5, DType.FLOAT4_E1M2: 0.25}  # below 2; they double from there
+ROUNDINGS = "rint", "floor", "round"
 
 
 def top_exponent(dtype: DType) -> int:
@@ -63,14 +54,8 @@ class Recipe(NamedTuple):
 
     def elements(self, values: Array) -> Array:
         """Saturated, with zero for NaN. FP8 is rounded when it is stored."""
-        largest = LARGEST[self.dtype]
-        values = np.asarray(values.clip(-largest, largest))
-        values[np.isnan(values)] = 0
-        if self.dtype in FLOAT8:
-            return values
-        doublings = np.maximum(np.frexp(values)[1] - 1, 0)
-        steps = np.ldexp(np.float32(_FLOAT4_STEPS[self.dtype]), doublings)
-        return np.asarray(ROUNDINGS[self.rounding](values / steps) * steps, np.float32)
+        values = np.where(np.isnan(values), np.float32(0), values)
+        return casts.saturated(values, self.dtype, casts.ROUNDINGS[self.rounding])
 
 
 def scale_shape(shape: Shape, axis: int = -1, block: int = BLOCK) -> Shape:

@@ -11,9 +11,9 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, i
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling import scales
 from aclnn_emu._ops.microscaling.blocks import blocked_shape, maxima, spread
-from aclnn_emu._ops.microscaling.groups import groups_of_sizes
 from aclnn_emu._ops.microscaling.scales import Recipe
 from aclnn_emu._ops.quantization.casts import saturated
+from aclnn_emu._ops.quantization.groups import groups_of_sizes
 
 _IN_BLOCKS, _IN_MX, _STATIC, _DYNAMIC = _MODES = range(4)  # the last two give HIFLOAT8
 _BLOCKS = {_IN_BLOCKS: 128, _IN_MX: scales.BLOCK}

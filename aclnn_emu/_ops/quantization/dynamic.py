@@ -3,7 +3,6 @@
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
-from aclnn_emu._ops.microscaling.groups import groups_ending_at
 from aclnn_emu._ops.quantization.casts import LIMITS, dynamic, dynamic_asymmetric, smoothed
 from aclnn_emu._ops.quantization.declaring import (
     FLOAT,
@@ -12,7 +11,7 @@ from aclnn_emu._ops.quantization.declaring import (
     require_choice,
     require_null,
 )
-from aclnn_emu._ops.quantization.groups import by_row
+from aclnn_emu._ops.quantization.groups import by_row, groups_ending_at
 
 _AXES = {"pertoken": -1, "perchannel": -2, "pertensor": None}
 

@@ -1,14 +1,34 @@
-"""Groups of consecutive rows that may leave the last rows over, and factors for each group."""
+"""Rows in consecutive groups, such as each expert's tokens, and factors for each group."""
 
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array
-from aclnn_emu._ops.microscaling.groups import groups_ending_at
+
+
+def _between(ends: list[int]) -> list[slice]:
+    return [slice(*each) for each in zip([0, *ends], ends, strict=False)]
+
+
+def groups_ending_at(name: str, ends: Array, rows: int) -> list[slice]:
+    """They must cover all rows."""
+    kit.checked(name, ends, rows + 1)
+    if (falls := np.flatnonzero(np.diff(ends) < 0)).size:
+        at = falls[0] + 1
+        raise kit.device_error(f"{name}[{at}] is {ends[at]}, less than the end before it")
+    if ends[-1] != rows:
+        raise kit.device_error(f"{name} ends with {ends[-1]}; it must end with the {rows} rows")
+    return _between(ends.tolist())
+
+
+def groups_of_sizes(name: str, sizes: Array, rows: int) -> list[slice]:
+    """They may leave rows over, and are cut off at the last row."""
+    sizes = kit.checked(name, np.minimum(sizes, rows), rows + 1)
+    return _between(np.minimum(sizes.cumsum(), rows).tolist())
 
 
 def leading_groups(name: str, index: Array | None, rows: int, are_sizes: bool) -> list[slice]:
-    """From their sizes or their ends. Without an index, all rows are one group."""
+    """From their sizes or ends; rows may be left over. With no index, all rows are one group."""
     if index is None:
         return [slice(0, rows)]
     kit.checked(name, index, rows + 1)

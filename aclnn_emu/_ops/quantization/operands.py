@@ -11,12 +11,12 @@ TILED_FORMATS = {kit.FRACTAL_NZ, *kit.WIDTH_BY_FORMAT}
 _WIDTHS = (16, 32, 64)
 
 
-def _tile_width(given: TensorInfo) -> int:
-    """Tiles of 4-bit values have several widths, which the format or the storage shape tells."""
-    stored = given.storage_shape[-1] if len(given.storage_shape) == given.rank + 2 else 0
-    width = kit.WIDTH_BY_FORMAT.get(given.format, stored)
-    width *= INT4_PER_WORD if given.dtype in IN_WORDS else 1
-    return width if width in _WIDTHS else 0
+def tile_width(given: kit.Layout, rank: int) -> int:
+    """Tiles of 4-bit values have several widths, which the storage shape or the format tells."""
+    per_word = INT4_PER_WORD if given.dtype in IN_WORDS else 1
+    stored = given.storage_shape[-1] if len(given.storage_shape) == rank + 2 else 0
+    named = kit.WIDTH_BY_FORMAT.get(given.format, 0)
+    return next((n for n in (named * per_word, stored * per_word, named) if n in _WIDTHS), 0)
 
 
 def as_matrices(
@@ -37,7 +37,7 @@ def as_matrices(
         shape, strides = kit.swapped(shape), kit.swapped(strides)
     layout = kit.Layout(shape, strides, view.offset, dtype, kit.ND, storage)
     if given.size and (is_tiled or given.format in TILED_FORMATS):
-        width = _tile_width(given) if dtype.bits == 4 else 0
+        width = tile_width(given.layout, given.rank) if dtype.bits == 4 else 0
         tiles = kit.Tiles(shape, dtype.bits, view.is_transposed != swaps, width)
         if is_tiled:
             _require_room(given, tiles.storage_shape)

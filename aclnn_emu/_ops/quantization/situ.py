@@ -6,8 +6,8 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation.gated import halved
 from aclnn_emu._ops.activation.soft_gates import situ_glu
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.microscaling.groups import groups_of_sizes
 from aclnn_emu._ops.quantization import casts
+from aclnn_emu._ops.quantization.groups import groups_of_sizes
 
 _FACTORS = "weightScale", "activationScale", "bias", "quantScale", "quantOffset"
 # By the dtype of x: the optional inputs that it needs, and the others that it may have.

@@ -5,7 +5,6 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
-from aclnn_emu._ops.microscaling.groups import groups_ending_at
 from aclnn_emu._ops.moving import more_on_950, resized
 from aclnn_emu._ops.quantization.casts import (
     FLOAT8,
@@ -25,7 +24,7 @@ from aclnn_emu._ops.quantization.declaring import (
     require_shape_among,
     stored_shape,
 )
-from aclnn_emu._ops.quantization.groups import by_row
+from aclnn_emu._ops.quantization.groups import by_row, groups_ending_at
 from aclnn_emu._ops.quantization.packed import words_to_int4
 from aclnn_emu._ops.quantization.products import dequantized
 
