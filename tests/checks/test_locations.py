@@ -12,7 +12,7 @@ from elftools.dwarf.lineprogram import LineProgram
 from support.library import Acl
 from support.programs import compile_program, execute, require_tool, run_program
 
-from aclnn_emu._checks.line_table import true_file
+from aclnn_emu._checks.line_table import _sequence_before, true_file
 from aclnn_emu._checks.places import telling_frame
 from aclnn_emu._checks.symbols import plain_name
 from aclnn_emu._toolkit.root import toolkit_root
@@ -152,6 +152,15 @@ def test_only_the_beginning_of_one_units_lines_is_decoded(tmp_path, monkeypatch)
     assert true_file(module, named, helper + 1) == str(tmp_path / "helper.h")
     assert [true_file(module, named, offset) for offset in (second, after - 1)] == [named] * 2
     assert 0 < len(decoded) < 1000
+
+
+@pytest.mark.parametrize("distance", [0x10, 0x1000, 0x100000, 0x10000000])
+def test_a_sequence_is_found_however_long_before_the_address_it_begins(distance):
+    def sequence(address):  # DW_LNE_set_address, DW_LNS_copy, DW_LNE_end_sequence
+        return b"\0\x09\x02" + address.to_bytes(8, "little") + b"\x01\0\x01\x01"
+
+    lines = sequence(0x7000_0000) + sequence(0x2000_0000)
+    assert _sequence_before(lines, 0x2000_0000 + distance) == len(lines) // 2
 
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])

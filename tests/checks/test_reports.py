@@ -99,6 +99,14 @@ def test_a_library_without_lines_does_not_hide_its_caller():
     assert record["location"] in render(record)
 
 
+@pytest.mark.parametrize(("count", "shown"), [(2, 2), (8, 1)])
+def test_frames_without_lines_give_way_only_when_they_are_many(count, shown):
+    record = stored_records()[0]
+    step = record["history"][0]
+    step["frames"] = [{"module": "libx.so", "offset": n} for n in range(count)] + step["frames"][:1]
+    assert render(record).count("libx.so+") == shown
+
+
 @pytest.mark.parametrize(
     ("scenario", "settings", "status", "rules"),
     [
