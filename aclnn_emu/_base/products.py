@@ -25,6 +25,7 @@ class Chip(NamedTuple):
     # Numbers
     has_bf16: bool
     has_infinities: bool  # and NaN; then overflow gives them by default
+    fixed_overflow_switch: int | None  # what a stream's switch reads as, if it cannot be set
     can_saturate: bool  # overflow may give the largest finite number
     hf32_bits: int | None  # fraction bits of HFLOAT32; without it the cube takes only FLOAT16
     # Cores. The vendor writes an operator anew for each kind of vector core, with other limits.
@@ -64,6 +65,7 @@ _310P = Chip(
     notifies=1024,
     has_bf16=False,
     has_infinities=False,
+    fixed_overflow_switch=1,
     can_saturate=True,
     hf32_bits=None,
     has_split_cores=False,
@@ -93,6 +95,7 @@ _310B = Chip(
     notifies=2048,
     has_bf16=False,
     has_infinities=False,
+    fixed_overflow_switch=0,
     can_saturate=True,
     hf32_bits=11,
     has_split_cores=False,
@@ -122,6 +125,7 @@ _910 = Chip(
     notifies=1024,
     has_bf16=False,
     has_infinities=False,
+    fixed_overflow_switch=1,
     can_saturate=True,
     hf32_bits=None,
     has_split_cores=False,
@@ -151,6 +155,7 @@ _A2 = Chip(
     notifies=8192,
     has_bf16=True,
     has_infinities=True,
+    fixed_overflow_switch=None,
     can_saturate=True,
     hf32_bits=11,
     has_split_cores=True,
@@ -181,6 +186,7 @@ _950 = Chip(
     notifies=65535,
     has_bf16=True,
     has_infinities=True,
+    fixed_overflow_switch=None,
     can_saturate=False,
     hf32_bits=10,
     has_split_cores=True,

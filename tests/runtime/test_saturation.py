@@ -32,3 +32,14 @@ def test_an_infinity_that_was_given_is_handed_on():
     out, address = acl.tensor(np.float16([0]))
     assert acl.run("aclnnInplaceFillScalar", out, acl.scalar(np.float32(-INF))) == 0
     assert acl.download(address, 1, np.float16) == -INF
+
+
+@pytest.mark.parametrize(
+    ("soc", "after_on", "after_off"), [("A2", 1, 0), ("310P", 1, 1), ("310B", 0, 0)]
+)
+def test_a_streams_overflow_switch_is_kept_where_it_can_be_set(soc, after_on, after_off):
+    acl = Acl(soc=soc)
+    for flag, expected in ((1, after_on), (0, after_off)):
+        acl.ok("aclrtSetStreamOverflowSwitch", None, flag)
+        assert acl.ask("aclrtGetStreamOverflowSwitch", None) == expected
+    assert acl.aclrtSetStreamOverflowSwitch(None, 2) == 100000

@@ -14,7 +14,7 @@ from aclnn_emu._runtime.queues import Drained
 from aclnn_emu._runtime.streams import DefaultStream, Stream
 
 _LOWEST_PRIORITY = 7
-_FAILURE_MODE, _PRIORITY = 1, 5  # of aclrtStreamAttr
+_FAILURE_MODE, _OVERFLOW_SWITCH, _PRIORITY = 1, 2, 5  # of aclrtStreamAttr
 
 
 class StreamFlag(enum.IntFlag):
@@ -173,6 +173,27 @@ def aclrtGetStreamAttribute(call: Call, handle: int, attribute: int, result: int
     stream = call.any_stream(handle)
     values = {_FAILURE_MODE: stream.stops_on_failure, _PRIORITY: stream.priority}
     put(call, "value", result, "Q", (stream.attributes | values).get(attribute, 0))
+
+
+@api(RUNTIME)
+def aclrtSetStreamOverflowSwitch(call: Call, handle: int, flag: int) -> None:
+    """It is only kept: the functions that would read an overflow back are missing."""
+    require_value("flag", flag, (0, 1))
+    if call.machine.product.chip.fixed_overflow_switch is None:
+        stream = call.any_stream(handle)
+        require_not_capturing(stream)
+        call.require_own(stream)
+        stream.attributes[_OVERFLOW_SWITCH] = flag
+
+
+@api(RUNTIME, is_query=True)
+def aclrtGetStreamOverflowSwitch(call: Call, handle: int, result: int) -> None:
+    require(flag=result)
+    stream, flag = call.any_stream(handle), call.machine.product.chip.fixed_overflow_switch
+    call.require_own(stream)
+    if flag is None:
+        flag = stream.attributes.get(_OVERFLOW_SWITCH, 0)
+    put(call, "flag", result, "I", flag)
 
 
 @api(RUNTIME)
