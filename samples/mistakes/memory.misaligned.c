@@ -7,7 +7,7 @@ int main(void)
     start();
     aclTensor *y = float_zeros(COUNT);
     /* snippet */
-    char *rows = device_zeros(2 * BYTES);
+    char *rows = (char *)device_zeros(2 * BYTES);
     int first = 3;
 #ifdef FIXED
     aclTensor *x = TENSOR(rows + first * sizeof(float), ACL_FLOAT, COUNT);

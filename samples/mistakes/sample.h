@@ -1,4 +1,5 @@
-/* What the samples share. finish() releases all that these helpers make. */
+/* What the samples share. finish() releases all that these helpers make.
+ * They are valid as C and as C++. For a card, compile with -x c++: its aclnn headers need C++. */
 #ifndef SAMPLE_H
 #define SAMPLE_H
 
@@ -79,16 +80,27 @@ static inline void *upload(const void *values, size_t size)
     return data;
 }
 
-/* A dense tensor, as in TENSOR(data, ACL_FLOAT, 2, 4). */
-#define TENSOR(data, dtype, ...) \
-    dense_tensor(data, dtype, (int64_t[]){__VA_ARGS__}, \
-                 sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
-
 static inline aclTensor *dense_tensor(void *data, aclDataType dtype, const int64_t *shape, int rank)
 {
     return kept_tensors[tensor_count++] =
                aclCreateTensor(shape, rank, dtype, NULL, 0, ACL_FORMAT_ND, shape, rank, data);
 }
+
+/* A dense tensor, as in TENSOR(data, ACL_FLOAT, 2, 4). */
+#ifdef __cplusplus
+#include <initializer_list>
+
+static inline aclTensor *dense_tensor(void *data, aclDataType dtype,
+                                      std::initializer_list<int64_t> shape)
+{
+    return dense_tensor(data, dtype, shape.begin(), shape.size());
+}
+#define TENSOR(data, dtype, ...) dense_tensor(data, dtype, {__VA_ARGS__})
+#else
+#define TENSOR(data, dtype, ...) \
+    dense_tensor(data, dtype, (int64_t[]){__VA_ARGS__}, \
+                 sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t))
+#endif
 
 static inline aclTensor *float_zeros(int64_t count)
 {

@@ -65,7 +65,7 @@ def test_the_fixed_samples_are_silent(program, tmp_path):
 
 def test_a_dropped_tail_is_found_at_the_launch_and_flags_reach_the_project(tmp_path):
     project = MISTAKES / KERNEL_UNWRITTEN_OUTPUT.id
-    words = ("run", "--ops", project, project / "main.c")
+    words = ("run", "--ops", project, project / "main.cpp")
     wrong = cli(*words, report=tmp_path / "report")
     assert wrong.rules == [KERNEL_UNWRITTEN_OUTPUT.id]
     assert "bytes 16384..20000" in wrong.findings[0]["message"]

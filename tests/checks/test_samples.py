@@ -5,7 +5,7 @@ import runpy
 
 import pytest
 from support.library import variables_for
-from support.programs import REPOSITORY, STRICT, cli, run_program
+from support.programs import REPOSITORY, STRICT, cli, execute, run_program
 
 from aclnn_emu._base.rules import FAULT_UNFIRED, INTERNAL, RULES, Severity
 from aclnn_emu._base.sources import MISTAKES
@@ -81,3 +81,10 @@ def test_the_page_of_rules_has_every_rule_with_its_snippets():
     page = runpy.run_path(str(REPOSITORY / "docs" / "pages" / "rules.py"))["page"]()
     assert re.findall(r"(?m)^## (.*)", page) == sorted(RULES)
     assert all(snippet in page for rule in SAMPLED for snippet in mistakes.snippets(rule))
+
+
+@pytest.mark.parametrize("rule", ["memory.misaligned", "index.out-of-range"])
+def test_a_sample_is_also_valid_as_the_cpp_that_a_card_needs(rule, tmp_path):
+    words = ["c++", "-x", "c++", "-std=c++11", "-fsyntax-only", f"-I{toolkit_root()}/include"]
+    outcome = execute([*words, MISTAKES / f"{rule}.c"], cwd=tmp_path)
+    assert (outcome.status, outcome.stderr) == (0, "")

@@ -2,7 +2,7 @@
 #include "../sample.h"
 #include "aclnn_halve.h"
 
-int main(void)
+int main()
 {
     start();
     aclTensor *x = TENSOR(device_zeros(20000), ACL_FLOAT, 5000);
