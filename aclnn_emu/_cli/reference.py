@@ -10,6 +10,7 @@ from aclnn_emu._base.products import FAMILIES
 from aclnn_emu._base.prototypes import status_codes
 from aclnn_emu._base.rules import RULES, Rule
 from aclnn_emu._base.settings import SettingError, user_operator_files
+from aclnn_emu._cli.constraints import constraints
 from aclnn_emu._cli.statuses import explain_status
 from aclnn_emu._graph.forms import FORMS
 from aclnn_emu._graph.signatures import Form
@@ -73,7 +74,7 @@ def _explain_operator(operator: Operator) -> str:
         lines.append(f"Not listed by the vendor, but may work: {', '.join(doubtful)}")
     if types := _graph_types(operator):
         lines.append(f"In a graph: {', '.join(types)}")
-    lines += [f"{each.name}: {each.describe()}" for each in operator.parameters if each.describe()]
+    lines += ["", *constraints(operator)]
     return "\n".join(lines) + "\n"
 
 

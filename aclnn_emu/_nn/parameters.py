@@ -104,10 +104,10 @@ class Value(Parameter):
             raise invalid(f"{self.name} is {value}; allowed: {self.describe()}")
 
     def describe(self) -> str:
-        return _listed(self.choices)
+        return listed(self.choices)
 
 
-def _listed(numbers: Collection[int]) -> str:
+def listed(numbers: Collection[int]) -> str:
     if isinstance(numbers, range) and len(numbers) > 2:
         return f"{numbers[0]} to {numbers[-1]}"
     return ", ".join(str(int(number)) for number in numbers)
@@ -187,7 +187,7 @@ class Ints(Pointer):
 
     def check(self, value: tuple[int, ...] | None, family: str) -> None:
         if value is not None and self.lengths and len(value) not in self.lengths:
-            raise invalid(f"{self.name} has {len(value)} values; allowed: {_listed(self.lengths)}")
+            raise invalid(f"{self.name} has {len(value)} values; allowed: {listed(self.lengths)}")
 
 
 class Floats(Ints):
@@ -343,7 +343,7 @@ class Input(Typed):
         super().check(value, family)
         for name, layout in self.members(value):
             if self.ranks and layout.rank not in self.ranks:
-                raise invalid(f"{name} is {layout}; allowed ranks: {_listed(self.ranks)}")
+                raise invalid(f"{name} is {layout}; allowed ranks: {listed(self.ranks)}")
             form = layout.format_name
             if self.formats and form not in self.formats:
                 raise invalid(f"{name} has format {form}; allowed: {', '.join(self.formats)}")
