@@ -10,7 +10,7 @@ COURSE = REPOSITORY / "samples" / "course"
 
 @pytest.mark.parametrize("lesson", range(1, 7))
 def test_the_solution_mends_the_exercise(lesson, tmp_path):
-    (page,) = REPOSITORY.glob(f"docs/course/{lesson}-*.md")
+    (page,) = (p for p in REPOSITORY.glob(f"docs/course/{lesson}-*.md") if ".zh" not in p.suffixes)
     rule = re.search(r"(?:error|warning)\[(.*?)\]", page.read_text().partition("## Exercise")[2])[1]
     exercise, solution = (COURSE / f"{lesson}_{kind}.cpp" for kind in ("exercise", "solution"))
     promised = re.search('"(.*)"', solution.read_text())[1] + "\n"

@@ -9,7 +9,7 @@ from support.programs import REPOSITORY
 from aclnn_emu._ops import all_operators
 
 DOCS = REPOSITORY / "docs"
-PAGES = [REPOSITORY / "README.md", *sorted(DOCS.rglob("*.md"))]
+PAGES = [REPOSITORY / "README.md", REPOSITORY / "README.zh.md", *sorted(DOCS.rglob("*.md"))]
 
 
 @pytest.mark.parametrize("name", ["functions", "ir-operators", "rules", "settings"])
@@ -30,7 +30,7 @@ def test_every_link_leads_somewhere_and_every_page_is_linked():
     linked = {
         (page.parent / target).resolve()
         for page in PAGES
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
     }
     assert [path for path in linked if not path.exists()] == []
     assert [page for page in PAGES[1:] if page not in linked] == []

@@ -14,6 +14,7 @@ PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]
 BLOCKS = [
     pytest.param(block, id=f"{page.stem}-{number}")
     for page in PAGES
+    if ".zh" not in page.suffixes  # test_chinese.py proves that these have the same blocks
     for number, block in enumerate(re.findall(r"(?s)```console\n(.*?)```", page.read_text()))
 ]
 
