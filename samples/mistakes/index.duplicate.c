@@ -10,10 +10,11 @@ int main(void)
     aclTensor *cache = float_zeros(COUNT);
     /* snippet */
 #ifdef FIXED
-    aclTensorList *indices = index_list((int64_t[]){1, 4, 2}, 3);
+    int64_t positions[] = {1, 4, 2};
 #else
-    aclTensorList *indices = index_list((int64_t[]){1, 4, 1}, 3);
+    int64_t positions[] = {1, 4, 1};
 #endif
+    aclTensorList *indices = index_list(positions, 3);
     LAUNCH(aclnnIndexPutImpl, stream, cache, indices, values, false, false);
     /* end */
     CHECK(aclDestroyTensorList(indices));

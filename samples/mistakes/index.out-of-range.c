@@ -10,10 +10,11 @@ int main(void)
     /* snippet */
     aclTensor *cache = float_zeros(8);
 #ifdef FIXED
-    aclTensorList *indices = index_list((int64_t[]){5, 6, 7}, 3);
+    int64_t positions[] = {5, 6, 7};
 #else
-    aclTensorList *indices = index_list((int64_t[]){6, 7, 8}, 3);
+    int64_t positions[] = {6, 7, 8};
 #endif
+    aclTensorList *indices = index_list(positions, 3);
     LAUNCH(aclnnIndexPutImpl, stream, cache, indices, values, false, false);
     /* end */
     aclrtSynchronizeStream(stream); /* returns the device fault */
