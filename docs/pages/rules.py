@@ -20,7 +20,8 @@ CFLAGS=-DFIXED aclnn-emu run samples/mistakes/stream.race.c  # is silent
 `LAUNCH` runs both phases of an operator, and `TENSOR` describes a dense tensor. These and the
 other helpers are in [sample.h](../samples/mistakes/sample.h). Those of the `kernel.*` samples
 are in [kernel_sample.h](../samples/mistakes/kernel_sample.h); give these
-`-DFIXED` as a flag of `run`.
+`-DFIXED` as a flag of `run`. The `.c` samples are also valid C++: for a card, whose aclnn headers
+need C++, compile them with `-x c++`.
 
 | Rule | Severity | The program |
 |---|---|---|
