@@ -109,8 +109,8 @@ def _watched_bytes(pointer: Access, region: Region) -> Bytes:
 def _touched(pointer: Access, region: Region, before: Bytes) -> Iterator[Access]:
     block, name, start = pointer.block, pointer.name, pointer.start
     read, written = region.marked("read"), region.marked("written")
-    yield from read.accesses(block, READ, name)
-    yield from region.marked("accumulated").accesses(block, READ, name)
+    yield from read.without_padding().accesses(block, READ, name)
+    yield from region.marked("accumulated").without_padding().accesses(block, READ, name)
     yield from written.accesses(block, WRITE, name)
     raw = Runs(np.empty((0, 2), np.int64))
     gaps = written.gaps(start, start + before.size)

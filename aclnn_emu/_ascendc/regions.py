@@ -51,6 +51,11 @@ class Runs:
         edges = np.concatenate([[start], self.within(start, end).rows.ravel(), [end]])
         return Runs(edges.reshape(-1, 2)).within(start, end)
 
+    def without_padding(self) -> "Runs":
+        """Only the first byte of each run's last block is sure to be more than padding."""
+        starts, ends = self.rows.T
+        return Runs(np.stack([starts, np.maximum(starts + 1, ends - BLOCK + 1)], 1))
+
     def holding(self, flags: Any, start: int) -> "Runs":
         """The first flagged byte of each run that has one. The flags begin at `start`."""
         flagged = np.append(np.flatnonzero(flags) + start, 1 << 62)

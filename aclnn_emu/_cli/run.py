@@ -153,8 +153,9 @@ def _command(root: Path, options: Namespace) -> list[str]:
             libraries += [f"-L{folder}", "-Xlinker", "-rpath", "-Xlinker", folder]
         libraries += [f"-l{name}" for name in options.l]
         flags = _compiler_flags(options)
+        soc = options.soc or os.environ.get(Settings.soc.variable, "")
         program, said = build(
-            root, sources, sanitize=options.sanitize, flags=flags, libraries=libraries
+            root, sources, sanitize=options.sanitize, flags=flags, libraries=libraries, soc=soc
         )
         print(said, end="", file=sys.stderr, flush=True)
         return [str(program), *options.arguments]

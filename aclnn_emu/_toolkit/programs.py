@@ -39,8 +39,9 @@ def build(
     shared: bool = False,
     flags: Sequence[str] = (),
     libraries: Sequence[str] = (),
+    soc: str = "",
 ) -> tuple[Path, str]:
-    """Returns the program or shared library, and what the compiler said."""
+    """Returns the program or shared library, and what the compiler said. `soc` is for kernels."""
     for source in sources:
         if not os.path.isfile(source):
             raise ToolkitError(f"there is no source file {source!r}", "check the path")
@@ -50,9 +51,10 @@ def build(
         variables = ("CC", "CFLAGS") if is_c else ("CXX", "CXXFLAGS")
         return [*compiler(variables[0]), *common, *words_of(variables[1]), *flags]
 
+    kernel_compiler = [str(root / KERNEL_COMPILER), f"--npu-soc={soc}", "--through"]
     compiles = [
         [
-            *[str(root / KERNEL_COMPILER), "--through"] * _has_kernels(source),
+            *kernel_compiler * _has_kernels(source),
             *driver(_is_c(source)),
             *words_of("CPPFLAGS"),
             *compile_flags(root, comes_last=True),

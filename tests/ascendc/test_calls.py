@@ -22,8 +22,8 @@ def library():
 
 
 class Kernels:
-    def __init__(self, library, soc):
-        self.library, self.acl = library, Acl(soc=soc)
+    def __init__(self, library, soc, **settings):
+        self.library, self.acl = library, Acl(soc=soc, **settings)
 
     def launch(self, name, *addresses, mode=0):
         getattr(self.library, "run_" + name)(*map(ctypes.c_void_p, addresses), mode)
@@ -349,3 +349,14 @@ def test_the_checkers_see_a_launch(library):
     library.run_Abs(*map(ctypes.c_void_p, (fresh, x, x)), 0)
     run.acl.download(x, 8, "f4")
     assert run.acl.rules == ["memory.uninitialized", "stream.missing-sync"]
+
+
+def test_padding_that_the_program_allocated_need_not_be_written(run):
+    x, padded = run.acl.upload(A), run.acl.malloc(BYTES)
+    run.acl.ok("aclrtMemset", padded, BYTES, 0, BYTES - 28)
+    assert (run.launch("Abs", padded, x, x), run.acl.rules) == (0, [])
+
+
+def test_the_time_limit_holds_while_the_kernel_looks_for_memory(library):
+    run = Kernels(library, "A2", kernel_seconds=1)
+    run("stray_forever", np.zeros(1, "i4"), rules=["kernel.timeout"], status=507035)

@@ -7,6 +7,7 @@
 static const uint64_t NEAR = 32 << 20;
 /* A core that reads one address this often, and writes nothing, is waiting for another. */
 enum { POLLS = 64, READS_PER_WATCH = 1 << 14 };
+enum { MAX_VAIN_REQUESTS = 1 << 14 };
 
 static struct ac_global within(uintptr_t address, uint64_t margin)
 {
@@ -29,7 +30,13 @@ struct ac_global locate(const void *address)
 {
     struct ac_global found = within((uintptr_t)address, 1);
     if (!found.region && address) {
-        ask_for_region(address); /* it may be a device address that was kept in memory */
+        /* It may be a device address that was kept in memory. Asking starts the time limit anew,
+         * so a kernel cannot go on asking in vain. */
+        if (launch->vain_requests < MAX_VAIN_REQUESTS) {
+            const struct ac_region *known = launch->regions;
+            ask_for_region(address);
+            launch->vain_requests += launch->regions == known;
+        }
         found = within((uintptr_t)address, NEAR);
     }
     if (found.region) {

@@ -81,7 +81,8 @@ static void record_crash(void)
     if (crash.call) {
         snprintf(crash.message, sizeof crash.message, "%s", crash.call);
     } else {
-        snprintf(crash.message, sizeof crash.message, "is still running after %g s", launch->seconds);
+        snprintf(crash.message, sizeof crash.message, "is still running after %" PRId64 " s",
+                 launch->seconds);
     }
     crash.call = "";
     crash.is_fatal = 1;

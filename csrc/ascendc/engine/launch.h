@@ -39,12 +39,12 @@ struct ac_launch {
     void *entry, *arguments;
     int64_t block_count, core_count, ub_size;
     int32_t has_register_kernels;
-    double seconds;
+    int64_t seconds;
     uint8_t *system_workspace, *user_workspace;
     struct ac_region *regions;
 
     uint64_t wanted_address;
-    int32_t finding_count;
+    int32_t vain_requests, finding_count;
     struct ac_finding findings[AC_MAX_FINDINGS];
 };
 
