@@ -10,7 +10,8 @@
 extern "C" {
 #endif
 
-/* `entry` is an ac_entry. Its arguments are copied; `pointers` are the offsets of those that are. */
+/* `entry` is an ac_entry. Its arguments are copied; `pointers` are the offsets of those that are.
+ */
 ACLNN_EMU_PRIVATE_CALL int aclnn_emu_private_LaunchKernel(
     const char *name, uint32_t blocks, void *stream, void *entry, const void *arguments,
     uint64_t size, const uint64_t *pointers, uint64_t count);

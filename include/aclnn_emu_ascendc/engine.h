@@ -30,7 +30,15 @@ enum ac_operation {
     AC_GATHER = 160, AC_GATHER_MASK, AC_FILL_BLOCKS, AC_BROADCAST, AC_TRANSPOSE_BLOCKS
 };
 
-enum ac_rounding { AC_DEFAULT_ROUNDING, AC_TO_EVEN, AC_DOWN, AC_UP, AC_AWAY, AC_TO_ZERO, AC_TO_ODD };
+enum ac_rounding {
+    AC_DEFAULT_ROUNDING,
+    AC_TO_EVEN,
+    AC_DOWN,
+    AC_UP,
+    AC_AWAY,
+    AC_TO_ZERO,
+    AC_TO_ODD
+};
 enum ac_comparison { AC_LT, AC_GT, AC_EQ, AC_LE, AC_GE, AC_NE };
 enum ac_order { AC_VALUE_INDEX, AC_INDEX_VALUE, AC_ONLY_VALUE, AC_ONLY_INDEX };
 enum ac_queue_step { AC_ALLOCATE, AC_ENQUEUE, AC_DEQUEUE, AC_FREE, AC_COUNT_QUEUED, AC_COUNT_FREE };

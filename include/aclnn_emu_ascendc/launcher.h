@@ -8,7 +8,10 @@ namespace aclnn_emu_ascendc {
 
 /* Copies of the arguments, which the emulator in turn copies as bytes. */
 template <class... Values> struct Pack {
-    template <class Body, class... Earlier> void Apply(Body &body, Earlier &...earlier) { body(earlier...); }
+    template <class Body, class... Earlier> void Apply(Body &body, Earlier &...earlier)
+    {
+        body(earlier...);
+    }
     void ListPointers(const void *, uint64_t *&) const {}
 };
 
@@ -49,8 +52,9 @@ template <class Body> struct Launcher {
         Call<Values...> call = {body, {values...}};
         uint64_t pointers[sizeof...(Values) + 1], *end = pointers;
         call.values.ListPointers(&call, end);
-        return aclnn_emu_private_LaunchKernel(name, blocks, stream, reinterpret_cast<void *>(call.Enter),
-                                              &call, sizeof call, pointers, end - pointers);
+        return aclnn_emu_private_LaunchKernel(name, blocks, stream,
+                                              reinterpret_cast<void *>(call.Enter), &call,
+                                              sizeof call, pointers, end - pointers);
     }
 
     const char *name;
@@ -60,7 +64,8 @@ template <class Body> struct Launcher {
 };
 
 template <class Body, class Unused = std::nullptr_t>
-Launcher<Body> Launch(const char *name, Body body, uint32_t blocks, Unused = {}, void *stream = nullptr)
+Launcher<Body> Launch(const char *name, Body body, uint32_t blocks, Unused = {},
+                      void *stream = nullptr)
 {
     return {name, body, blocks, stream};
 }
@@ -80,7 +85,8 @@ template <auto kernel, class... Parameters> ac_kernel Describe(void (*)(Paramete
         [[maybe_unused]] size_t offset = 0;
         auto body = kernel;
         engine = given;
-        Pack<Parameters...>{Take<Parameters>(static_cast<char *>(arguments), offset)...}.Apply(body);
+        Pack<Parameters...>{Take<Parameters>(static_cast<char *>(arguments), offset)...}.Apply(
+            body);
     };
     return {enter, sizeof...(Parameters), parameters};
 }

@@ -72,7 +72,8 @@ constexpr uint64_t PackKey(const KeyField (&fields)[count], Values... values)
     size_t place = 0;
     int shift = 0;
     for (uint64_t value : {static_cast<uint64_t>(values)...}) {
-        if (place == count || shift + fields[place].bits > 64 || fields[place].Pack(value) == INVALID_KEY) {
+        if (place == count || shift + fields[place].bits > 64 ||
+            fields[place].Pack(value) == INVALID_KEY) {
             return INVALID_KEY;
         }
         key |= fields[place].Pack(value) << shift;

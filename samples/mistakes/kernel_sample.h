@@ -35,4 +35,6 @@ template <class Launch> int Run(Launch launch)
 }
 
 #define RUN(kernel, blocks) \
-    Run([](aclrtStream stream, uint8_t *x, uint8_t *y) { kernel<<<blocks, nullptr, stream>>>(x, y); })
+    Run([](aclrtStream stream, uint8_t *x, uint8_t *y) { \
+        kernel<<<blocks, nullptr, stream>>>(x, y); \
+    })

@@ -51,7 +51,8 @@ static bool compute_reals(int operation, int type, double *restrict x, const dou
 static uint64_t integer_power(int64_t base, int64_t exponent)
 {
     uint64_t result = exponent >= 0 || base == 1 || base == -1, factor = base;
-    for (uint64_t rest = exponent < 0 ? exponent & 1 : exponent; rest; rest /= 2, factor *= factor) {
+    for (uint64_t rest = exponent < 0 ? exponent & 1 : exponent; rest;
+         rest /= 2, factor *= factor) {
         result *= rest % 2 ? factor : 1;
     }
     return result;

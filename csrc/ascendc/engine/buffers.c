@@ -45,7 +45,8 @@ int32_t add_buffers(int64_t offset, int64_t size, int32_t count, int32_t depth)
     int64_t end = offset + size * count;
     if (end > launch->ub_size && offset <= launch->ub_size) {
         report("kernel.ub-exhausted", "InitBuffer", NULL,
-               "brings the buffers to %" PRId64 " bytes, but UB has %" PRId64, end, launch->ub_size);
+               "brings the buffers to %" PRId64 " bytes, but UB has %" PRId64, end,
+               launch->ub_size);
     }
     make_room(count);
     int32_t first = core->buffer_count + 1;
@@ -104,7 +105,8 @@ static int32_t allocate(struct buffer *queue, void *caller)
             return queue->queue + index;
         }
     }
-    fail("kernel.no-buffer", "AllocTensor", "finds none of its queue's %d buffers free", queue->count);
+    fail("kernel.no-buffer", "AllocTensor", "finds none of its queue's %d buffers free",
+         queue->count);
 }
 
 static bool is_usable(const char *name, const struct buffer *queue, const struct buffer *buffer)
@@ -123,7 +125,8 @@ static void enqueue(struct buffer *queue, int32_t number)
         buffer_at(number)->state = QUEUED;
     }
     if (queue->queued_count >= queue->depth) {
-        report("kernel.queue-misuse", "EnQue", NULL, "exceeds its queue's depth of %d", queue->depth);
+        report("kernel.queue-misuse", "EnQue", NULL, "exceeds its queue's depth of %d",
+               queue->depth);
     }
     if (queue->queued_count < MAX_QUEUED) {
         queue->queued[queue->queued_count++] = number;

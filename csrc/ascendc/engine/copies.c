@@ -45,7 +45,8 @@ void copy(const struct ac_copy *call)
 {
     if (call->dropped) {
         report("kernel.dropped-tail", call->name, NULL,
-               "is asked for %" PRId64 " bytes, and moves only the %" PRId64 " that fill whole blocks",
+               "is asked for %" PRId64 " bytes, and moves only the %" PRId64
+               " that fill whole blocks",
                call->length + call->dropped, call->length);
     }
     for (int64_t row = 0; row < call->rows && call->length > 0; ++row) {

@@ -129,7 +129,8 @@ static int open_barrier(void)
     }
     struct ac_finding *finding = &core->at_barrier;
     snprintf(finding->message, sizeof finding->message,
-             "waits for %" PRId64 " blocks, but only %" PRId64 " arrive: %s", core->awaited, waiting,
+             "waits for %" PRId64 " blocks, but only %" PRId64 " arrive: %s", core->awaited,
+             waiting,
              started < launch->block_count ? "there are no more cores" : "the others have ended");
     finding->rule = "kernel.barrier";
     finding->call = "SyncAll";

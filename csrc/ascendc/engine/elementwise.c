@@ -117,7 +117,9 @@ static void run_pass(const struct pass *pass, int source_count, const uint8_t *c
     case AC_MOVE: break;
     case AC_SELECT: select_lanes(pass, operands); break;
     case AC_PROGRESSION: progress(pass, type, operands); break;
-    case AC_CAST: convert(type_of(call, &call->dst), type, call->mode, operands, pass->count); break;
+    case AC_CAST:
+        convert(type_of(call, &call->dst), type, call->mode, operands, pass->count);
+        break;
     default: compute(call, type, operands, pass->count);
     }
     store(pass, &call->dst, type_of(call, &call->dst), operands);
@@ -126,7 +128,8 @@ static void run_pass(const struct pass *pass, int source_count, const uint8_t *c
 void elementwise(const struct ac_vector *call)
 {
     bool is_comparison = call->operation == AC_COMPARE;
-    struct pass pass = first_pass(call, MAX(call->src[0].width, is_comparison ? 8 : call->dst.width));
+    struct pass pass =
+        first_pass(call, MAX(call->src[0].width, is_comparison ? 8 : call->dst.width));
     if (is_comparison && !launch->has_register_kernels) {
         compare_whole_repeats(&pass);
     }

@@ -139,7 +139,8 @@ static void check_race(const char *name, struct ac_region *region, struct span s
     if (core->heard_from && (core->heard_to <= first || last <= core->heard_from)) {
         return;
     }
-    for (int64_t at = span.low; (at = find_mark(&region->others, true, at, span.high)) < span.high;) {
+    for (int64_t at = span.low;
+         (at = find_mark(&region->others, true, at, span.high)) < span.high;) {
         int64_t end = find_mark(&region->others, false, at, span.high);
         if (memcmp(region->bytes + at, data + (at - span.start), end - at)) {
             report("kernel.race", name, region,

@@ -156,13 +156,16 @@ static int64_t saturated(int type, long double value)
     if (value != value || value <= lowest) {
         return value != value ? 0 : lowest;
     }
-    return value >= highest ? (int64_t)highest : value < 0 ? (int64_t)value : (int64_t)(uint64_t)value;
+    return value >= highest ? (int64_t)highest
+           : value < 0      ? (int64_t)value
+                            : (int64_t)(uint64_t)value;
 }
 
 void convert(int to, int from, int rounding, union lanes *lanes, int count)
 {
     bool is_to_even = rounding <= AC_TO_EVEN, is_widening = width_of(to) > width_of(from);
-    if (is_real(to) && is_real(from) && to != from && from != AC_F64 && (is_to_even || is_widening)) {
+    if (is_real(to) && is_real(from) && to != from && from != AC_F64 &&
+        (is_to_even || is_widening)) {
         return; /* storing the lanes rounds them so */
     }
     for (int i = 0; i < count; ++i) {

@@ -1,4 +1,5 @@
-/* Vector calls that move elements to other places. Each reads all that it needs before it writes. */
+/* Vector calls that move elements to other places. Each reads all that it needs before it writes.
+ */
 #include "internal.h"
 
 static uint8_t results[MAX_UB];
@@ -55,7 +56,8 @@ static void gather_by_mask(const struct ac_vector *call, int size)
         for (int64_t element = 0, at = 0; element < call->count; ++element, at += size) {
             int64_t block = repeat * source->repeat_stride + at / BLOCK * source->block_stride;
             if (is_kept(call, repeat, element) && length + size <= MAX_UB) {
-                memcpy(results + length, source_bytes(call, 0, block * BLOCK + at % BLOCK, size), size);
+                memcpy(results + length, source_bytes(call, 0, block * BLOCK + at % BLOCK, size),
+                       size);
                 length += size;
             }
         }
@@ -71,7 +73,8 @@ static void fill_blocks(const struct ac_vector *call, int size)
     require_aligned(call->name, call->src[0].at, BLOCK);
     memcpy(results, source_bytes(call, 0, 0, count * size), count * size);
     for (int64_t element = 0; element < count; ++element) {
-        int64_t block = element / 8 * call->dst.repeat_stride + element % 8 * call->dst.block_stride;
+        int64_t block =
+            element / 8 * call->dst.repeat_stride + element % 8 * call->dst.block_stride;
         uint8_t *target = target_bytes(call, block * BLOCK, BLOCK);
         for (int at = 0; at < BLOCK; at += size) {
             memcpy(target + at, results + element * size, size);
@@ -101,11 +104,13 @@ static uint8_t *listed_block(const struct ac_vector *call, int which, int64_t st
 }
 
 /* Sixteen source blocks are the rows of a matrix, and the target blocks take its columns in turn.
- * Of bytes only half a block is used; options[0] and [1] say which, in the target and the source. */
+ * Of bytes only half a block is used; options[0] and [1] say which, in the target and the source.
+ */
 static void transpose_blocks(const struct ac_vector *call, int size)
 {
     int used = size == 1 ? BLOCK / 2 : BLOCK;
-    int to = size == 1 && call->options[0] ? used : 0, from = size == 1 && call->options[1] ? used : 0;
+    int to = size == 1 && call->options[0] ? used : 0,
+        from = size == 1 && call->options[1] ? used : 0;
     for (int64_t repeat = 0; repeat < call->repeats; ++repeat) {
         int64_t step = call->repeats == 1 ? 1 : repeat; /* a lone repeat is moved by the strides */
         for (int row = 0; row < 16; ++row) {

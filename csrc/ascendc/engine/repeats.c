@@ -5,7 +5,8 @@
 struct pass first_pass(const struct ac_vector *call, int width)
 {
     const struct ac_registers *registers = &core->registers;
-    struct pass pass = {.call = call, .total = call->count, .index = -1, .full = REPEAT * 8 / width};
+    struct pass pass = {
+        .call = call, .total = call->count, .index = -1, .full = REPEAT * 8 / width};
     if (call->count == AC_BY_MASK && registers->mask_is_count) {
         pass.total = (uint32_t)registers->mask[0];
     }

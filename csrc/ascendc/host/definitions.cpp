@@ -10,7 +10,8 @@ std::string Quoted(const std::string &text)
     std::string quoted = "\"";
     for (unsigned char each : text) {
         char escaped[8];
-        snprintf(escaped, sizeof escaped, each < ' ' || each == '"' || each == '\\' ? "\\u%04x" : "%c", each);
+        snprintf(escaped, sizeof escaped,
+                 each < ' ' || each == '"' || each == '\\' ? "\\u%04x" : "%c", each);
         quoted += escaped;
     }
     return quoted + '"';
@@ -48,7 +49,10 @@ template <class Items> std::string List(const Items &items)
     return "[" + text + "]";
 }
 
-std::string Member(const char *key, const std::string &json) { return ", " + Quoted(key) + ": " + json; }
+std::string Member(const char *key, const std::string &json)
+{
+    return ", " + Quoted(key) + ": " + json;
+}
 
 std::string Json(const ops::OpPorts &ports, const std::string &more)
 {
@@ -66,7 +70,8 @@ std::string Json(const ops::OpDef &definition)
 
 std::string Json(const optiling::TilingDef::Field &field)
 {
-    return "[" + Quoted(field.type) + ", " + Quoted(field.name) + ", " + std::to_string(field.count) + "]";
+    return "[" + Quoted(field.type) + ", " + Quoted(field.name) + ", " +
+           std::to_string(field.count) + "]";
 }
 
 template <class T> T &Named(std::deque<T> &items, const char *name)
@@ -101,11 +106,20 @@ Registry &TheRegistry()
 
 namespace aclnn_emu_ascendc {
 
-void Record::Set(const char *key, const char *text) { members += Member(key, Quoted(text ? text : "")); }
+void Record::Set(const char *key, const char *text)
+{
+    members += Member(key, Quoted(text ? text : ""));
+}
 void Record::Set(const char *key, int64_t number) { members += Member(key, Json(number)); }
 void Record::Set(const char *key, double number) { members += Member(key, Json(number)); }
-void Record::Set(const char *key, const std::vector<int64_t> &all) { members += Member(key, List(all)); }
-void Record::Set(const char *key, const std::vector<double> &all) { members += Member(key, List(all)); }
+void Record::Set(const char *key, const std::vector<int64_t> &all)
+{
+    members += Member(key, List(all));
+}
+void Record::Set(const char *key, const std::vector<double> &all)
+{
+    members += Member(key, List(all));
+}
 
 HostFunctions &FunctionsOf(const char *type) { return TheRegistry().functions[type]; }
 
@@ -115,8 +129,14 @@ namespace ops {
 
 using Integers = std::vector<int64_t>;
 
-OpParamDef &OpParamDef::DataType(const Types &all) { return With("types", Integers(all.begin(), all.end())); }
-OpParamDef &OpParamDef::Format(const Formats &all) { return With("formats", Integers(all.begin(), all.end())); }
+OpParamDef &OpParamDef::DataType(const Types &all)
+{
+    return With("types", Integers(all.begin(), all.end()));
+}
+OpParamDef &OpParamDef::Format(const Formats &all)
+{
+    return With("formats", Integers(all.begin(), all.end()));
+}
 
 OpAttrDef &OpAttrDef::ListBool(const std::vector<bool> &all)
 {
@@ -172,9 +192,12 @@ const std::vector<ops::OpDef> &Definitions()
 /* The emulator calls this in a process of its own, which a fault in op_host may end. */
 extern "C" __attribute__((visibility("default"))) const char *aclnn_emu_describe()
 {
-    auto object = [](const std::string &members) { return "{" + members.substr(!members.empty()) + "}"; };
-    static std::string text = object(Member("operators", List(Definitions())) +
-                                     Member("tiling_classes", object(TheRegistry().tiling_classes)) +
-                                     Member("tiling_users", object(TheRegistry().tiling_users)));
+    auto object = [](const std::string &members) {
+        return "{" + members.substr(!members.empty()) + "}";
+    };
+    static std::string text =
+        object(Member("operators", List(Definitions())) +
+               Member("tiling_classes", object(TheRegistry().tiling_classes)) +
+               Member("tiling_users", object(TheRegistry().tiling_users)));
     return text.c_str();
 }

@@ -50,7 +50,8 @@ bool Tile(ac_tiling_call &call)
 }  // namespace
 
 /* It has the form of a kernel's entry, so that the engine can guard it as it guards those. */
-extern "C" __attribute__((visibility("default"))) void aclnn_emu_tile(const void *, ac_tiling_call *call)
+extern "C" __attribute__((visibility("default"))) void aclnn_emu_tile(const void *,
+                                                                      ac_tiling_call *call)
 {
     current = call;
     try {

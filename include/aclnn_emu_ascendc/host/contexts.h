@@ -18,7 +18,8 @@ public:
     explicit ComputeNodeInfo(const ac_tiling_call &call)
         : type_(call.type), attributes_(call.attributes, call.attribute_count)
     {
-        for (const ac_tensor *each = call.tensors; each < call.tensors + call.tensor_count; ++each) {
+        for (const ac_tensor *each = call.tensors; each < call.tensors + call.tensor_count;
+             ++each) {
             Side &side = each->is_output ? outputs_ : inputs_;
             AnchorInstanceInfo &port = side.ports[each->port];
             port.start = port.count++ ? port.start : side.tensors.size();
@@ -36,7 +37,10 @@ public:
 
 protected:
     struct Side {
-        const Tensor *At(size_t index) const { return index < tensors.size() ? &tensors[index] : nullptr; }
+        const Tensor *At(size_t index) const
+        {
+            return index < tensors.size() ? &tensors[index] : nullptr;
+        }
         const Tensor *At(size_t ir, size_t member) const
         {
             return member < ports[ir].count ? At(ports[ir].start + member) : nullptr;
@@ -58,13 +62,22 @@ public:
     const ComputeNodeInfo *GetComputeNodeInfo() const { return this; }
     size_t GetComputeNodeInputNum() const { return GetInputsNum(); }
     size_t GetComputeNodeOutputNum() const { return GetOutputsNum(); }
-    const AnchorInstanceInfo *GetIrInputInstanceInfo(size_t ir) const { return GetInputInstanceInfo(ir); }
-    const AnchorInstanceInfo *GetIrOutputInstanceInfo(size_t ir) const { return GetOutputInstanceInfo(ir); }
+    const AnchorInstanceInfo *GetIrInputInstanceInfo(size_t ir) const
+    {
+        return GetInputInstanceInfo(ir);
+    }
+    const AnchorInstanceInfo *GetIrOutputInstanceInfo(size_t ir) const
+    {
+        return GetOutputInstanceInfo(ir);
+    }
 
     const Tensor *GetInputTensor(size_t index) const { return inputs_.At(index); }
     const Tensor *GetRequiredInputTensor(size_t ir) const { return inputs_.At(ir, 0); }
     const Tensor *GetOptionalInputTensor(size_t ir) const { return inputs_.At(ir, 0); }
-    const Tensor *GetDynamicInputTensor(size_t ir, size_t member) const { return inputs_.At(ir, member); }
+    const Tensor *GetDynamicInputTensor(size_t ir, size_t member) const
+    {
+        return inputs_.At(ir, member);
+    }
 
     Desc GetInputDesc(size_t index) const { return inputs_.At(index); }
     Desc GetRequiredInputDesc(size_t ir) const { return inputs_.At(ir, 0); }
@@ -119,8 +132,14 @@ public:
     explicit TilingContext(ac_tiling_call &call) : TilingParseContext(call), call_(call) {}
 
     const StorageShape *GetInputShape(size_t index) const { return ShapeOf(inputs_.At(index)); }
-    const StorageShape *GetRequiredInputShape(size_t ir) const { return ShapeOf(inputs_.At(ir, 0)); }
-    const StorageShape *GetOptionalInputShape(size_t ir) const { return ShapeOf(inputs_.At(ir, 0)); }
+    const StorageShape *GetRequiredInputShape(size_t ir) const
+    {
+        return ShapeOf(inputs_.At(ir, 0));
+    }
+    const StorageShape *GetOptionalInputShape(size_t ir) const
+    {
+        return ShapeOf(inputs_.At(ir, 0));
+    }
     const StorageShape *GetDynamicInputShape(size_t ir, size_t member) const
     {
         return ShapeOf(inputs_.At(ir, member));
@@ -159,7 +178,10 @@ public:
     }
 
 private:
-    static const StorageShape *ShapeOf(const Tensor *tensor) { return tensor ? &tensor->GetShape() : nullptr; }
+    static const StorageShape *ShapeOf(const Tensor *tensor)
+    {
+        return tensor ? &tensor->GetShape() : nullptr;
+    }
     static ge::graphStatus Set(uint64_t &field, uint64_t value)
     {
         field = value;

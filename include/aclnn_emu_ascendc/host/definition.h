@@ -47,9 +47,15 @@ public:
 
     OpParamDef &ParamType(Option option) { return With("option", int64_t{option}); }
     OpParamDef &DataType(const Types &types);
-    OpParamDef &DataTypeList(const Types &types) { return DataType(types).With("any_type", int64_t{1}); }
+    OpParamDef &DataTypeList(const Types &types)
+    {
+        return DataType(types).With("any_type", int64_t{1});
+    }
     OpParamDef &Format(const Formats &formats);
-    OpParamDef &FormatList(const Formats &formats) { return Format(formats).With("any_format", int64_t{1}); }
+    OpParamDef &FormatList(const Formats &formats)
+    {
+        return Format(formats).With("any_format", int64_t{1});
+    }
     OpParamDef &Follow(const char *other, FollowType what = FollowType::ALL)
     {
         return With("follows", other).With("follows_in", int64_t(what));
@@ -58,7 +64,10 @@ public:
     OpParamDef &IgnoreContiguous() { return With("strided", "ignore"); }
     OpParamDef &Scalar() { return With("form", "scalar"); }
     OpParamDef &ScalarList() { return With("form", "scalar list"); }
-    OpParamDef &ValueDepend(Option, DependScope = DependScope::ALL) { return With("form", "values"); }
+    OpParamDef &ValueDepend(Option, DependScope = DependScope::ALL)
+    {
+        return With("form", "values");
+    }
     OpParamDef &To(ge::DataType type) { return With("to", int64_t{type}); }
     OpParamDef &To(const char *input) { return With("to", input); }
     OpParamDef &Version(uint32_t version) { return With("version", int64_t{version}); }
@@ -85,7 +94,10 @@ public:
     OpAttrDef &Int(int64_t value = 0) { return Typed("int", value); }
     OpAttrDef &Float(float value = 0) { return Typed("float", double{value}); }
     OpAttrDef &String(const char *value = "") { return Typed("string", value); }
-    OpAttrDef &ListInt(const std::vector<int64_t> &values = {}) { return Typed("list_int", values); }
+    OpAttrDef &ListInt(const std::vector<int64_t> &values = {})
+    {
+        return Typed("list_int", values);
+    }
     OpAttrDef &ListBool(const std::vector<bool> &values = {});
     OpAttrDef &ListFloat(const std::vector<float> &values = {});
     ACLNN_EMU_IGNORED(Comment)
@@ -176,7 +188,8 @@ public:
         functions_->tiling = function;
         return *this;
     }
-    template <class Info> OpImplRegister &TilingParse(ge::graphStatus (*function)(TilingParseContext *))
+    template <class Info>
+    OpImplRegister &TilingParse(ge::graphStatus (*function)(TilingParseContext *))
     {
         functions_->parse = function;
         functions_->make_compile_info = [] { return std::shared_ptr<void>(new Info()); };
@@ -195,7 +208,10 @@ private:
 }  // namespace gert
 
 #define OP_ADD(Type, ...) \
-    static const bool Type##_is_added = ::ops::RegisterDefinition([]() -> ::ops::OpDef { return Type(#Type); })
+    static const bool Type##_is_added = \
+        ::ops::RegisterDefinition([]() -> ::ops::OpDef { return Type(#Type); })
 #define IMPL_OP(Type) static ::gert::OpImplRegister Type##_functions = ::gert::OpImplRegister(#Type)
-#define IMPL_OP_OPTILING(Type) static ::gert::OpImplRegister Type##_tiling = ::gert::OpImplRegister(#Type)
-#define IMPL_OP_INFERSHAPE(Type) static ::gert::OpImplRegister Type##_shapes = ::gert::OpImplRegister(#Type)
+#define IMPL_OP_OPTILING(Type) \
+    static ::gert::OpImplRegister Type##_tiling = ::gert::OpImplRegister(#Type)
+#define IMPL_OP_INFERSHAPE(Type) \
+    static ::gert::OpImplRegister Type##_shapes = ::gert::OpImplRegister(#Type)

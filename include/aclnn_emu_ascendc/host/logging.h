@@ -46,4 +46,5 @@ template <class... Parts> std::string Joined(const Parts &...parts)
         } \
     } while (0)
 #define OP_CHECK_NULL_WITH_CONTEXT(context, pointer) \
-    OP_CHECK_IF((pointer) == nullptr, OP_LOGE(context, "%s is null", #pointer), return ge::GRAPH_FAILED)
+    OP_CHECK_IF((pointer) == nullptr, OP_LOGE(context, "%s is null", #pointer), \
+                return ge::GRAPH_FAILED)

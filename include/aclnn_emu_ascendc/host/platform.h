@@ -49,7 +49,10 @@ public:
     uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
     uint32_t GetCoreNumAiv() const { return info_.figures.vector_cores; }
     uint32_t GetCoreNumAic() const { return info_.figures.cube_cores; }
-    void GetCoreMemSize(CoreMemType type, uint64_t &size) const { info_.GetLocalMemSize(type, size); }
+    void GetCoreMemSize(CoreMemType type, uint64_t &size) const
+    {
+        info_.GetLocalMemSize(type, size);
+    }
     uint32_t GetLibApiWorkSpaceSize() const { return info_.figures.system_workspace; }
     NpuArch GetCurNpuArch() const { return NpuArch(info_.figures.arch); }
 
@@ -67,7 +70,8 @@ public:
 
     uint32_t CalcTschBlockDim(uint32_t slices, uint32_t cubes, uint32_t vectors) const
     {
-        uint32_t ratio = info_.figures.has_split_cores && cubes && vectors >= cubes ? vectors / cubes : 1;
+        uint32_t ratio =
+            info_.figures.has_split_cores && cubes && vectors >= cubes ? vectors / cubes : 1;
         return (slices + ratio - 1) / ratio;
     }
 

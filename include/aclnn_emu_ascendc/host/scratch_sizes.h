@@ -1,5 +1,6 @@
 /* How much scratch space the library's functions need. Here they use none, but tilings divide by
- * these sizes and kernels allocate them, so each answers with room for a repeat or for its input. */
+ * these sizes and kernels allocate them, so each answers with room for a repeat or for its input.
+ */
 #pragma once
 
 #include "../../aclnn_emu_graph/tensor.h"

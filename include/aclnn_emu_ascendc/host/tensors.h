@@ -25,7 +25,10 @@ public:
     void SetDimNum(size_t rank) { rank_ = rank; }
     bool IsScalar() const { return rank_ == 0; }
     void SetScalar() { rank_ = 0; }
-    int64_t GetDim(size_t axis) const { return axis < kMaxDimNum ? sizes_[axis] : kInvalidDimValue; }
+    int64_t GetDim(size_t axis) const
+    {
+        return axis < kMaxDimNum ? sizes_[axis] : kInvalidDimValue;
+    }
     const int64_t &operator[](size_t axis) const { return sizes_[axis]; }
     int64_t &operator[](size_t axis) { return sizes_[axis]; }
 
@@ -149,7 +152,10 @@ public:
 
 class RuntimeAttrs {
 public:
-    RuntimeAttrs(const ac_attribute *given, size_t count) : given_(given), lists_(given, given + count) {}
+    RuntimeAttrs(const ac_attribute *given, size_t count)
+        : given_(given), lists_(given, given + count)
+    {
+    }
 
     size_t GetAttrNum() const { return lists_.size(); }
     template <class T> const T *GetAttrPointer(size_t index) const
@@ -157,15 +163,22 @@ public:
         if (index >= lists_.size()) {
             return nullptr;
         }
-        return static_cast<const T *>(given_[index].count < 0 ? given_[index].data : &lists_[index]);
+        return static_cast<const T *>(given_[index].count < 0 ? given_[index].data
+                                                              : &lists_[index]);
     }
 
     const int64_t *GetInt(size_t index) const { return GetAttrPointer<int64_t>(index); }
     const float *GetFloat(size_t index) const { return GetAttrPointer<float>(index); }
     const bool *GetBool(size_t index) const { return GetAttrPointer<bool>(index); }
     const char *GetStr(size_t index) const { return GetAttrPointer<char>(index); }
-    auto GetListInt(size_t index) const { return GetAttrPointer<TypedContinuousVector<int64_t>>(index); }
-    auto GetListFloat(size_t index) const { return GetAttrPointer<TypedContinuousVector<float>>(index); }
+    auto GetListInt(size_t index) const
+    {
+        return GetAttrPointer<TypedContinuousVector<int64_t>>(index);
+    }
+    auto GetListFloat(size_t index) const
+    {
+        return GetAttrPointer<TypedContinuousVector<float>>(index);
+    }
 
 private:
     const ac_attribute *given_;

@@ -26,8 +26,14 @@ public:
 protected:
     template <class T> bool Declare(const char *name, const T *member, size_t count)
     {
-        Field field = {"", name, count, size_t(reinterpret_cast<const char *>(member) -
-                                               reinterpret_cast<const char *>(this)), 0, 0, nullptr};
+        Field field = {
+            "",
+            name,
+            count,
+            size_t(reinterpret_cast<const char *>(member) - reinterpret_cast<const char *>(this)),
+            0,
+            0,
+            nullptr};
         if constexpr (std::is_base_of_v<TilingDef, T>) {
             field.nested = std::make_shared<T>();
             field.type = member->class_name;
@@ -35,7 +41,8 @@ protected:
         } else {
             field.type = std::is_same_v<T, bool>       ? "bool"
                          : std::is_floating_point_v<T> ? (sizeof(T) == 4 ? "float" : "double")
-                         : (std::is_signed_v<T> ? "int" : "uint") + std::to_string(8 * sizeof(T)) + "_t";
+                                                       : (std::is_signed_v<T> ? "int" : "uint") +
+                                                             std::to_string(8 * sizeof(T)) + "_t";
             return Place(field, sizeof(T) * (count ? count : 1), sizeof(T));
         }
     }
@@ -76,4 +83,5 @@ bool RegisterTilingClass(const char *user, const TilingDef &specimen);
 #define END_TILING_DATA_DEF };
 
 #define REGISTER_TILING_DATA_CLASS(user, Name) \
-    static const bool user##_##Name##_is_registered = ::optiling::RegisterTilingClass(#user, Name());
+    static const bool user##_##Name##_is_registered = \
+        ::optiling::RegisterTilingClass(#user, Name());

@@ -11,7 +11,8 @@ inline int64_t GetSizeInBytes(int64_t count, DataType type)
     if (count < 0 || size < 0) {
         return -1;
     }
-    return size > kDataTypeSizeBitOffset ? (count * (size - kDataTypeSizeBitOffset) + 7) / 8 : count * size;
+    return size > kDataTypeSizeBitOffset ? (count * (size - kDataTypeSizeBitOffset) + 7) / 8
+                                         : count * size;
 }
 
 inline int32_t GetPrimaryFormat(int32_t format) { return format & 0xFF; }

@@ -1,4 +1,5 @@
-/* Arithmetic element by element. Each call has a form with a count, and one with a mask and repeats. */
+/* Arithmetic element by element. Each call has a form with a count, and one with a mask and
+ * repeats. */
 #pragma once
 
 #include "vectors.h"
@@ -12,8 +13,8 @@ namespace AscendC {
         emu::Run({#Name, code}, emu::Counted(count), emu::Tensor(dst), emu::Tensor(src)); \
     } \
     template <class T, bool isSetMask = true> \
-    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, emu::Mask mask, uint8_t repeats, \
-              const UnaryRepeatParams &params) \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, emu::Mask mask, \
+              uint8_t repeats, const UnaryRepeatParams &params) \
     { \
         emu::Run({#Name, code}, emu::Repeated<T, isSetMask>(mask, repeats), \
                  ACLNN_EMU_STRIDED(dst, dst), ACLNN_EMU_STRIDED(src, src)); \
@@ -59,14 +60,16 @@ ACLNN_EMU_BINARY(FusedMulAdd, AC_MUL_ADD, a, d, b)
 /* `option` is ShiftRight's choice to round. */
 #define ACLNN_EMU_WITH_SCALAR(Name, code) \
     template <class T, bool isSetMask = true> \
-    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, emu::Given<T> scalar, int32_t count) \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, emu::Given<T> scalar, \
+              int32_t count) \
     { \
         emu::Run({#Name, code}, emu::Counted(count), emu::Tensor(dst), emu::Tensor(src), \
                  emu::Scalar(scalar)); \
     } \
     template <class T, bool isSetMask = true> \
     void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, emu::Given<T> scalar, \
-              emu::Mask mask, uint8_t repeats, const UnaryRepeatParams &params, bool option = false) \
+              emu::Mask mask, uint8_t repeats, const UnaryRepeatParams &params, \
+              bool option = false) \
     { \
         emu::Run({#Name, code, option}, emu::Repeated<T, isSetMask>(mask, repeats), \
                  ACLNN_EMU_STRIDED(dst, dst), ACLNN_EMU_STRIDED(src, src), emu::Scalar(scalar)); \
@@ -86,8 +89,8 @@ void Axpy(const LocalTensor<T> &dst, const LocalTensor<U> &src, emu::Given<U> sc
              emu::Scalar(scalar), emu::Tensor(dst));
 }
 template <class T, class U, bool isSetMask = true>
-void Axpy(const LocalTensor<T> &dst, const LocalTensor<U> &src, emu::Given<U> scalar, emu::Mask mask,
-          uint8_t repeats, const UnaryRepeatParams &params)
+void Axpy(const LocalTensor<T> &dst, const LocalTensor<U> &src, emu::Given<U> scalar,
+          emu::Mask mask, uint8_t repeats, const UnaryRepeatParams &params)
 {
     emu::Run({"Axpy", AC_MUL_ADD}, emu::Repeated<T, isSetMask>(mask, repeats),
              ACLNN_EMU_STRIDED(dst, dst), ACLNN_EMU_STRIDED(src, src), emu::Scalar(scalar),
@@ -108,12 +111,14 @@ void Duplicate(const LocalTensor<T> &dst, emu::Given<T> scalar, emu::Mask mask, 
 }
 
 template <class T>
-void ArithProgression(const LocalTensor<T> &dst, emu::Given<T> first, emu::Given<T> step, int32_t count)
+void ArithProgression(const LocalTensor<T> &dst, emu::Given<T> first, emu::Given<T> step,
+                      int32_t count)
 {
     emu::Run({"ArithProgression", AC_PROGRESSION}, emu::Counted(count), emu::Tensor(dst),
              emu::Scalar(first), emu::Scalar(step));
 }
-template <class T> void CreateVecIndex(const LocalTensor<T> &dst, emu::Given<T> first, uint32_t count)
+template <class T>
+void CreateVecIndex(const LocalTensor<T> &dst, emu::Given<T> first, uint32_t count)
 {
     emu::Run({"CreateVecIndex", AC_PROGRESSION}, emu::Counted(count), emu::Tensor(dst),
              emu::Scalar(first), emu::Scalar(T(1)));

@@ -1,4 +1,5 @@
-/* Copies between global memory and the unified buffer, and the atomic modes of those that go out. */
+/* Copies between global memory and the unified buffer, and the atomic modes of those that go out.
+ */
 #pragma once
 
 #include "tensors.h"
@@ -42,11 +43,13 @@ struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> {
 namespace aclnn_emu_ascendc {
 
 /* A gap runs from one row's end to the next one's start. In UB it counts blocks. */
-template <class T> ac_side Side(const AscendC::LocalTensor<T> &tensor, int64_t row, int64_t gap, int)
+template <class T>
+ac_side Side(const AscendC::LocalTensor<T> &tensor, int64_t row, int64_t gap, int)
 {
     return {false, {}, tensor.Place(), ((row + 31) / 32 + gap) * 32};
 }
-template <class T> ac_side Side(const AscendC::GlobalTensor<T> &tensor, int64_t row, int64_t gap, int unit)
+template <class T>
+ac_side Side(const AscendC::GlobalTensor<T> &tensor, int64_t row, int64_t gap, int unit)
 {
     return {true, tensor.Place(), {}, row + gap * unit};
 }
@@ -68,7 +71,8 @@ inline void Run(const ac_copy &call) { engine->copy(&call); }
 template <class Dst, class Src> void CopyCount(const Dst &dst, const Src &src, int64_t count)
 {
     int64_t bytes = count * WIDTH<typename Dst::PrimType> / 8;
-    ac_copy call = Rows("DataCopy", dst, src, AscendC::DataCopyExtParams(1, bytes / 32, 0, 0, 0), 32);
+    ac_copy call =
+        Rows("DataCopy", dst, src, AscendC::DataCopyExtParams(1, bytes / 32, 0, 0, 0), 32);
     call.dropped = bytes % 32;
     Run(call);
 }
@@ -104,7 +108,8 @@ namespace AscendC {
     { \
         emu::CopyCount(dst, src, count); \
     } \
-    template <class T> void DataCopy(const Dst<T> &dst, const Src<T> &src, const DataCopyParams &params) \
+    template <class T> \
+    void DataCopy(const Dst<T> &dst, const Src<T> &src, const DataCopyParams &params) \
     { \
         emu::Run(emu::Rows("DataCopy", dst, src, params, 32)); \
     }
@@ -134,7 +139,8 @@ template <class T> void SetAtomicType() { emu::Core().atomic_type = emu::TYPE<T>
 inline void SetAtomicNone() { emu::Core().atomic_operation = AC_MOVE; }
 inline void DisableDmaAtomic() { SetAtomicNone(); }
 
-template <class T> void InitGlobalMemory(const GlobalTensor<T> &dst, uint64_t count, emu::Given<T> value)
+template <class T>
+void InitGlobalMemory(const GlobalTensor<T> &dst, uint64_t count, emu::Given<T> value)
 {
     constexpr uint64_t PIECE = 256;
     T values[PIECE];
@@ -147,7 +153,8 @@ template <class T> void InitGlobalMemory(const GlobalTensor<T> &dst, uint64_t co
     }
 }
 
-template <class T> void InitOutput(const GlobalTensor<T> &dst, uint32_t count, emu::Given<T> value = {})
+template <class T>
+void InitOutput(const GlobalTensor<T> &dst, uint32_t count, emu::Given<T> value = {})
 {
     InitGlobalMemory(dst, count, value);
 }

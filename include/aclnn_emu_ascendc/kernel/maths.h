@@ -14,7 +14,8 @@ using ScratchTensor = LocalTensor<uint8_t>;
         emu::Run({#Name, code}, emu::Counted(count), emu::Tensor(dst), emu::Tensor(src)); \
     } \
     template <class T, bool isReuseSource = false> \
-    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, const ScratchTensor &, uint32_t count) \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, const ScratchTensor &, \
+              uint32_t count) \
     { \
         AscendC::Name(dst, src, count); \
     } \
@@ -52,20 +53,20 @@ ACLNN_EMU_FUNCTION(Atanh, AC_ATANH)
 
 #define ACLNN_EMU_FUNCTION_OF_TWO(Name, code) \
     template <class T, bool isReuseSource = false> \
-    void Name(const LocalTensor<T> &dst, emu::Given<emu::Either<T>> x, emu::Given<emu::Either<T>> y, \
-              uint32_t count) \
+    void Name(const LocalTensor<T> &dst, emu::Given<emu::Either<T>> x, \
+              emu::Given<emu::Either<T>> y, uint32_t count) \
     { \
         emu::Run({#Name, code}, emu::Counted(count), emu::Tensor(dst), x, y); \
     } \
     template <class T, bool isReuseSource = false> \
-    void Name(const LocalTensor<T> &dst, emu::Given<emu::Either<T>> x, emu::Given<emu::Either<T>> y, \
-              const ScratchTensor &, uint32_t count) \
+    void Name(const LocalTensor<T> &dst, emu::Given<emu::Either<T>> x, \
+              emu::Given<emu::Either<T>> y, const ScratchTensor &, uint32_t count) \
     { \
         AscendC::Name(dst, x, y, count); \
     } \
     template <class T, bool isReuseSource = false> \
-    void Name(const LocalTensor<T> &dst, emu::Given<emu::Either<T>> x, emu::Given<emu::Either<T>> y, \
-              const ScratchTensor & = {}) \
+    void Name(const LocalTensor<T> &dst, emu::Given<emu::Either<T>> x, \
+              emu::Given<emu::Either<T>> y, const ScratchTensor & = {}) \
     { \
         AscendC::Name(dst, x, y, dst.GetSize()); \
     }

@@ -28,7 +28,8 @@ public:
         if ((bits & INFINITE) == INFINITE) {
             return __builtin_bit_cast(float, sign | rest | 0x7F800000u);
         }
-        return __builtin_bit_cast(float, sign | rest) * __builtin_bit_cast(float, (254 - BIAS) << 23);
+        return __builtin_bit_cast(float, sign | rest) *
+               __builtin_bit_cast(float, (254 - BIAS) << 23);
     }
 
     constexpr Narrow operator-() const { return FromBits(bits ^ 0x8000); }

@@ -34,7 +34,10 @@ void Dump(const Tensor &tensor, const char *place, uint32_t label, uint32_t coun
           place, count);
     for (uint32_t i = 0; i < count; ++i) {
         Print(!i ? "" : row && i % row == 0 ? ",\n " : ", ");
-        Print(!std::is_integral_v<T> ? "%g" : std::is_signed_v<T> ? "%ld" : "%lu", tensor.GetValue(i));
+        Print(!std::is_integral_v<T> ? "%g"
+              : std::is_signed_v<T>  ? "%ld"
+                                     : "%lu",
+              tensor.GetValue(i));
     }
     Print("]\n");
 }
@@ -48,16 +51,24 @@ inline uint32_t RowOf(const AscendC::ShapeInfo &info)
 
 namespace AscendC {
 
-template <class... Values> void printf(const char *format, Values... values) { emu::Print(format, values...); }
-template <class... Values> void PRINTF(const char *format, Values... values) { emu::Print(format, values...); }
+template <class... Values> void printf(const char *format, Values... values)
+{
+    emu::Print(format, values...);
+}
+template <class... Values> void PRINTF(const char *format, Values... values)
+{
+    emu::Print(format, values...);
+}
 
 template <class T>
-void DumpTensor(const LocalTensor<T> &tensor, uint32_t label, uint32_t count, const ShapeInfo &info = {})
+void DumpTensor(const LocalTensor<T> &tensor, uint32_t label, uint32_t count,
+                const ShapeInfo &info = {})
 {
     emu::Dump(tensor, "UB", label, count, emu::RowOf(info));
 }
 template <class T>
-void DumpTensor(const GlobalTensor<T> &tensor, uint32_t label, uint32_t count, const ShapeInfo &info = {})
+void DumpTensor(const GlobalTensor<T> &tensor, uint32_t label, uint32_t count,
+                const ShapeInfo &info = {})
 {
     emu::Dump(tensor, "GM", label, count, emu::RowOf(info));
 }
@@ -72,7 +83,8 @@ inline void Trap() { emu::engine->trap("Trap", "it was called"); }
 }  // namespace AscendC
 
 #define ascendc_assert(condition, ...) \
-    ((condition) ? void() : aclnn_emu_ascendc::engine->trap("ascendc_assert", #condition " is false"))
+    ((condition) ? void() \
+                 : aclnn_emu_ascendc::engine->trap("ascendc_assert", #condition " is false"))
 
 /* As on a card, these belong to the vendor's CPU mode and are not even compiled. */
 #define ASSERT(...)

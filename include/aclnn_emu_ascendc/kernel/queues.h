@@ -71,7 +71,10 @@ class TQue : public TQueBind<position, position, depth, mask> {};
 template <TPosition position = TPosition::VECCALC> class TBuf {
 public:
     template <class T> LocalTensor<T> Get() const { return buffers.Tensor<T>(buffers.first); }
-    template <class T> LocalTensor<T> Get(uint32_t count) const { return GetWithOffset<T>(count, 0); }
+    template <class T> LocalTensor<T> Get(uint32_t count) const
+    {
+        return GetWithOffset<T>(count, 0);
+    }
     template <class T> LocalTensor<T> GetWithOffset(uint32_t count, uint32_t bytes) const
     {
         LocalTensor<T> tensor = buffers.Tensor<T>(buffers.first, bytes);
@@ -96,12 +99,14 @@ namespace aclnn_emu_ascendc {
 class Arena {
 public:
     template <AscendC::TPosition source, AscendC::TPosition target, int32_t depth, auto mask>
-    bool InitBuffer(AscendC::TQueBind<source, target, depth, mask> &queue, uint8_t count, uint32_t bytes)
+    bool InitBuffer(AscendC::TQueBind<source, target, depth, mask> &queue, uint8_t count,
+                    uint32_t bytes)
     {
         queue.buffers = Cut(bytes, count, depth);
         return true;
     }
-    template <AscendC::TPosition position> bool InitBuffer(AscendC::TBuf<position> &buffer, uint32_t bytes)
+    template <AscendC::TPosition position>
+    bool InitBuffer(AscendC::TBuf<position> &buffer, uint32_t bytes)
     {
         buffer.buffers = Cut(bytes, 1, -1);
         return true;

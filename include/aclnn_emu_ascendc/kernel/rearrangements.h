@@ -8,7 +8,10 @@ namespace AscendC {
 struct CopyRepeatParams {
     CopyRepeatParams() {}
     CopyRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint16_t dstRepeat, uint16_t srcRepeat)
-        : dstStride(dstBlock), srcStride(srcBlock), dstRepeatSize(dstRepeat), srcRepeatSize(srcRepeat) {}
+        : dstStride(dstBlock), srcStride(srcBlock), dstRepeatSize(dstRepeat),
+          srcRepeatSize(srcRepeat)
+    {
+    }
     uint16_t dstStride = 1, srcStride = 1, dstRepeatSize = 8, srcRepeatSize = 8;
 };
 
@@ -28,15 +31,16 @@ void Copy(const LocalTensor<T> &dst, const LocalTensor<T> &src, uint32_t count)
 
 /* The offsets and the base count bytes. */
 template <class T>
-void Gather(const LocalTensor<T> &dst, const LocalTensor<T> &src, const LocalTensor<uint32_t> &offsets,
-            uint32_t base, uint32_t count)
+void Gather(const LocalTensor<T> &dst, const LocalTensor<T> &src,
+            const LocalTensor<uint32_t> &offsets, uint32_t base, uint32_t count)
 {
     emu::Run({"Gather", AC_GATHER, 0, {base}}, emu::Counted(count), emu::Tensor(dst),
              emu::Tensor(src), emu::Tensor(offsets));
 }
 template <class T>
-void Gather(const LocalTensor<T> &dst, const LocalTensor<T> &src, const LocalTensor<uint32_t> &offsets,
-            uint32_t base, emu::Mask mask, uint8_t repeats, uint16_t dstRepStride)
+void Gather(const LocalTensor<T> &dst, const LocalTensor<T> &src,
+            const LocalTensor<uint32_t> &offsets, uint32_t base, emu::Mask mask, uint8_t repeats,
+            uint16_t dstRepStride)
 {
     emu::Run({"Gather", AC_GATHER, 0, {base}}, emu::Repeated<T, true>(mask, repeats),
              emu::Tensor(dst, 1, dstRepStride), emu::Tensor(src), emu::Tensor(offsets));
@@ -58,8 +62,8 @@ namespace aclnn_emu_ascendc {
 
 /* A counted repeat has `count` elements, and there is always at least one. */
 template <class T>
-uint64_t Compress(const AscendC::LocalTensor<T> &dst, const AscendC::LocalTensor<T> &src, int pattern,
-                  const ac_operand &bits, bool is_counted, uint32_t count,
+uint64_t Compress(const AscendC::LocalTensor<T> &dst, const AscendC::LocalTensor<T> &src,
+                  int pattern, const ac_operand &bits, bool is_counted, uint32_t count,
                   const AscendC::GatherMaskParams &params)
 {
     Extent extent = {is_counted ? count : 2048 / WIDTH<T>,
@@ -74,8 +78,8 @@ uint64_t Compress(const AscendC::LocalTensor<T> &dst, const AscendC::LocalTensor
 namespace AscendC {
 
 template <class T>
-void GatherMask(const LocalTensor<T> &dst, const LocalTensor<T> &src, uint8_t pattern, bool isCounted,
-                uint32_t count, const GatherMaskParams &params, uint64_t &kept)
+void GatherMask(const LocalTensor<T> &dst, const LocalTensor<T> &src, uint8_t pattern,
+                bool isCounted, uint32_t count, const GatherMaskParams &params, uint64_t &kept)
 {
     kept = emu::Compress(dst, src, pattern, {}, isCounted, count, params);
 }
@@ -107,17 +111,21 @@ void Brcb(const LocalTensor<T> &dst, const LocalTensor<T> &src, uint8_t repeats,
     { \
         static_assert(rank == 1 || rank == 2, #Name " takes one or two dimensions"); \
         int64_t dstRows = rank == 2 ? dstShape[0] : 1, srcRows = rank == 2 ? srcShape[0] : 1; \
-        emu::Run({#Name, AC_BROADCAST, 0, {dstRows, dstShape[rank - 1], srcRows, srcShape[rank - 1]}}, \
-                 {}, emu::Tensor(dst), emu::Tensor(src)); \
+        emu::Run( \
+            {#Name, AC_BROADCAST, 0, {dstRows, dstShape[rank - 1], srcRows, srcShape[rank - 1]}}, \
+            {}, emu::Tensor(dst), emu::Tensor(src)); \
     }
 ACLNN_EMU_BROADCAST(Broadcast)
 ACLNN_EMU_BROADCAST(BroadCast)
 
 struct TransDataTo5HDParams {
     TransDataTo5HDParams() {}
-    TransDataTo5HDParams(bool dstHigh, bool srcHigh, uint8_t repeats, uint16_t dstRep, uint16_t srcRep)
+    TransDataTo5HDParams(bool dstHigh, bool srcHigh, uint8_t repeats, uint16_t dstRep,
+                         uint16_t srcRep)
         : dstHighHalf(dstHigh), srcHighHalf(srcHigh), repeatTimes(repeats), dstRepStride(dstRep),
-          srcRepStride(srcRep) {}
+          srcRepStride(srcRep)
+    {
+    }
     bool dstHighHalf = false, srcHighHalf = false;
     uint8_t repeatTimes = 1;
     uint16_t dstRepStride = 0, srcRepStride = 0;
@@ -130,12 +138,17 @@ void TransDataTo5HD(const uint64_t *dst, const uint64_t *src, const TransDataTo5
     uint64_t blocks[32];
     std::memcpy(blocks, dst, 16 * sizeof *dst);
     std::memcpy(blocks + 16, src, 16 * sizeof *src);
-    emu::Run({"TransDataTo5HD", AC_TRANSPOSE_BLOCKS, 0, {params.dstHighHalf, params.srcHighHalf}, blocks},
+    emu::Run({"TransDataTo5HD",
+              AC_TRANSPOSE_BLOCKS,
+              0,
+              {params.dstHighHalf, params.srcHighHalf},
+              blocks},
              {0, params.repeatTimes}, emu::Tensor(LocalTensor<T>(), 1, params.dstRepStride),
              emu::Tensor(LocalTensor<T>(), 1, params.srcRepStride));
 }
 template <class T>
-void TransDataTo5HD(const LocalTensor<T> *dst, const LocalTensor<T> *src, const TransDataTo5HDParams &params)
+void TransDataTo5HD(const LocalTensor<T> *dst, const LocalTensor<T> *src,
+                    const TransDataTo5HDParams &params)
 {
     uint64_t targets[16], sources[16];
     for (int i = 0; i < 16; ++i) {

@@ -30,8 +30,8 @@ ACLNN_EMU_REDUCE(ReduceMin, AC_MIN)
 
 #define ACLNN_EMU_REDUCE_REPEATS(Name, code, usual) \
     template <class T, bool isSetMask = true> \
-    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, emu::Mask mask, int32_t repeats, \
-              int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride, \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, emu::Mask mask, \
+              int32_t repeats, int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride, \
               ReduceOrder order = ReduceOrder::usual) \
     { \
         emu::Run({#Name, AC_REDUCE_REPEATS, code, {int(order)}}, \
@@ -45,11 +45,12 @@ ACLNN_EMU_REDUCE_REPEATS(WholeReduceMin, AC_MIN, ORDER_VALUE_INDEX)
 /* These take the repeats before the mask. */
 #define ACLNN_EMU_REDUCE_PARTS(Name, parts, code) \
     template <class T, bool isSetMask = true> \
-    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, int32_t repeats, emu::Mask mask, \
-              int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride) \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, int32_t repeats, \
+              emu::Mask mask, int32_t dstRepStride, int32_t srcBlkStride, int32_t srcRepStride) \
     { \
-        emu::Run({#Name, parts, code, {AC_ONLY_VALUE}}, emu::Repeated<T, isSetMask>(mask, repeats), \
-                 emu::Tensor(dst, 1, dstRepStride), emu::Tensor(src, srcBlkStride, srcRepStride)); \
+        emu::Run({#Name, parts, code, {AC_ONLY_VALUE}}, \
+                 emu::Repeated<T, isSetMask>(mask, repeats), emu::Tensor(dst, 1, dstRepStride), \
+                 emu::Tensor(src, srcBlkStride, srcRepStride)); \
     }
 ACLNN_EMU_REDUCE_PARTS(BlockReduceSum, AC_REDUCE_BLOCKS, AC_ADD)
 ACLNN_EMU_REDUCE_PARTS(BlockReduceMax, AC_REDUCE_BLOCKS, AC_MAX)

@@ -7,7 +7,12 @@ namespace AscendC {
 
 enum class TPosition { GM, VECIN, VECOUT, VECCALC, LCM = VECCALC, MAX };
 using QuePosition = TPosition;
-enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT };
+enum class CacheMode {
+    CACHE_MODE_DISABLE,
+    CACHE_MODE_NORMAL,
+    CACHE_MODE_LAST,
+    CACHE_MODE_PERSISTENT
+};
 enum class CacheRwMode { READ = 1, WRITE, RW };
 enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
 

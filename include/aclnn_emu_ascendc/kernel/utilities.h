@@ -37,6 +37,13 @@ template <class T, class U> constexpr T max(T a, U b) { return a > b ? a : b; }
 }  // namespace Std
 }  // namespace AscendC
 
-/* The vendor's compiler has these built in. A kernel's own functions of these names are preferred. */
-template <class T, class U, class... None> constexpr auto min(T a, U b, None...) { return a < b ? a : b; }
-template <class T, class U, class... None> constexpr auto max(T a, U b, None...) { return a > b ? a : b; }
+/* The vendor's compiler has these built in. A kernel's own functions of these names are preferred.
+ */
+template <class T, class U, class... None> constexpr auto min(T a, U b, None...)
+{
+    return a < b ? a : b;
+}
+template <class T, class U, class... None> constexpr auto max(T a, U b, None...)
+{
+    return a > b ? a : b;
+}

@@ -9,8 +9,11 @@ enum class MaskMode : uint8_t { NORMAL, COUNTER };
 
 struct UnaryRepeatParams {
     UnaryRepeatParams() {}
-    UnaryRepeatParams(uint16_t dstBlk, uint16_t srcBlk, uint8_t dstRep, uint8_t srcRep, bool = false)
-        : dstBlkStride(dstBlk), srcBlkStride(srcBlk), dstRepStride(dstRep), srcRepStride(srcRep) {}
+    UnaryRepeatParams(uint16_t dstBlk, uint16_t srcBlk, uint8_t dstRep, uint8_t srcRep,
+                      bool = false)
+        : dstBlkStride(dstBlk), srcBlkStride(srcBlk), dstRepStride(dstRep), srcRepStride(srcRep)
+    {
+    }
     uint32_t blockNumber = 8;
     uint16_t dstBlkStride = 1, srcBlkStride = 1;
     uint8_t dstRepStride = 8, srcRepStride = 8;
@@ -39,7 +42,9 @@ template <class T, MaskMode = MaskMode::NORMAL> void SetVectorMask(uint64_t high
 /* The first `count` elements of each repeat; in counter mode, of the whole call. */
 template <class T, MaskMode mode = MaskMode::NORMAL> void SetVectorMask(int32_t count)
 {
-    auto ones = [](int32_t bits) { return bits <= 0 ? 0 : bits >= 64 ? FULL_MASK : (1ul << bits) - 1; };
+    auto ones = [](int32_t bits) {
+        return bits <= 0 ? 0 : bits >= 64 ? FULL_MASK : (1ul << bits) - 1;
+    };
     if (mode == MaskMode::COUNTER || emu::Core().mask_is_count) {
         SetVectorMask<T>(0, count);
     } else {
@@ -51,7 +56,10 @@ inline void ResetMask() { SetVectorMask<half>(FULL_MASK, FULL_MASK); }
 
 struct AscendCUtils {
     template <class T> static void SetMask(int32_t count) { SetVectorMask<T>(count); }
-    template <class T> static void SetMask(uint64_t high, uint64_t low) { SetVectorMask<T>(high, low); }
+    template <class T> static void SetMask(uint64_t high, uint64_t low)
+    {
+        SetVectorMask<T>(high, low);
+    }
     template <class T = half> static void SetMaskCount() { AscendC::SetMaskCount(); }
     template <class T = half> static void SetMaskNorm() { AscendC::SetMaskNorm(); }
     static void ResetMask() { AscendC::ResetMask(); }
@@ -98,7 +106,8 @@ template <class T, bool isSetMask> Extent Repeated(Mask mask, uint8_t repeats)
 }
 
 template <class T>
-ac_operand Tensor(const AscendC::LocalTensor<T> &tensor, int64_t block_stride = 1, int64_t repeat_stride = 8)
+ac_operand Tensor(const AscendC::LocalTensor<T> &tensor, int64_t block_stride = 1,
+                  int64_t repeat_stride = 8)
 {
     return {TYPE<T>, WIDTH<T>, false, 0, tensor.Place(), block_stride, repeat_stride};
 }
@@ -123,8 +132,9 @@ struct Operation {
     const uint64_t *blocks = nullptr;
 };
 
-inline void Run(const Operation &what, Extent extent, const ac_operand &dst, const ac_operand &first,
-                const ac_operand &second = {}, const ac_operand &third = {})
+inline void Run(const Operation &what, Extent extent, const ac_operand &dst,
+                const ac_operand &first, const ac_operand &second = {},
+                const ac_operand &third = {})
 {
     const int64_t *options = what.options;
     ac_vector call = {what.name, what.code, what.mode, extent.count, extent.repeats, dst,

@@ -14,7 +14,8 @@ static ge::graphStatus Tile(gert::TilingContext *context)
     platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());
     uint64_t ub_bytes;
     platform.GetCoreMemSize(platform_ascendc::CoreMemType::UB, ub_bytes);
-    const uint32_t per_32_bytes = 32 / ge::GetSizeByDataType(context->GetInputDesc(0)->GetDataType());
+    const uint32_t per_32_bytes =
+        32 / ge::GetSizeByDataType(context->GetInputDesc(0)->GetDataType());
     const uint32_t total = shape.GetShapeSize(), cores = platform.GetCoreNumAiv();
     const uint32_t share = (total + cores - 1) / cores;
 
@@ -38,7 +39,11 @@ public:
         Input("y").ParamType(REQUIRED).DataType(types).Format(formats).AutoContiguous();
         Attr("alpha").AttrType(OPTIONAL).Float(1);
         Output("z").ParamType(REQUIRED).DataType(types).Format(formats);
-        AICore().SetTiling(Tile).AddConfig("ascend910b").AddConfig("ascend910_93").AddConfig("ascend950");
+        AICore()
+            .SetTiling(Tile)
+            .AddConfig("ascend910b")
+            .AddConfig("ascend910_93")
+            .AddConfig("ascend950");
     }
 };
 

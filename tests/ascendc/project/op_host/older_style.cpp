@@ -28,7 +28,8 @@ static ge::graphStatus TileShifts(gert::TilingContext *context)
     }
     auto *extra = context->GetAttrs()->GetListFloat(0);
     float nudge = *context->GetAttrs()->GetFloat(1);
-    tiling.extra.set_total(std::accumulate(extra->GetData(), extra->GetData() + extra->GetSize(), nudge));
+    tiling.extra.set_total(
+        std::accumulate(extra->GetData(), extra->GetData() + extra->GetSize(), nudge));
     gert::TilingData *raw = context->GetRawTilingData();
     tiling.SaveToBuffer(raw->GetData(), raw->GetCapacity());
     raw->SetDataSize(tiling.GetDataSize());
@@ -38,7 +39,10 @@ static ge::graphStatus TileShifts(gert::TilingContext *context)
     return context->SetBlockDim(tiling.get_count());
 }
 
-static ge::graphStatus TileOneBlock(gert::TilingContext *context) { return context->SetBlockDim(1); }
+static ge::graphStatus TileOneBlock(gert::TilingContext *context)
+{
+    return context->SetBlockDim(1);
+}
 } // namespace optiling
 
 namespace ops {

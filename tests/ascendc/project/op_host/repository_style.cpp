@@ -19,11 +19,13 @@ static ge::graphStatus Parse(gert::TilingParseContext *context)
 static ge::graphStatus Tile(gert::TilingContext *context)
 {
     std::string mode = context->GetAttrs()->GetStr(0);
-    OP_CHECK_IF(mode == "refuse", OP_LOGE(context, "mode is %s", mode.c_str()), return ge::GRAPH_FAILED);
+    OP_CHECK_IF(mode == "refuse", OP_LOGE(context, "mode is %s", mode.c_str()),
+                return ge::GRAPH_FAILED);
     if (mode == "crash") {
         return context->GetInputShape(7)->GetStorageShape().GetDim(0); // @crash
     }
-    *context->GetTilingData<AffineTiling>() = {context->GetInputShape(0)->GetStorageShape().GetShapeSize()};
+    *context->GetTilingData<AffineTiling>() = {
+        context->GetInputShape(0)->GetStorageShape().GetShapeSize()};
     context->SetBlockDim(context->GetCompileInfo<CompileInfo>()->cores);
     ASCENDC_TPL_SEL_PARAM(context, context->GetInputDesc(0)->GetDataType(),
                           context->GetOptionalInputShape(2) != nullptr, mode == "cores" ? 40 : 11);
@@ -36,7 +38,10 @@ namespace ops {
 struct Affine : OpDef {
     explicit Affine(const char *name) : OpDef(name)
     {
-        Input("x").DataType({ge::DT_FLOAT, ge::DT_INT32}).FormatList({ge::FORMAT_ND}).AutoContiguous();
+        Input("x")
+            .DataType({ge::DT_FLOAT, ge::DT_INT32})
+            .FormatList({ge::FORMAT_ND})
+            .AutoContiguous();
         Input("scale_factor").Scalar().To("x");
         Input("bias").ParamType(OPTIONAL).DataType({ge::DT_FLOAT, ge::DT_INT32});
         Attr("mode").AttrType(OPTIONAL).String("plain");

@@ -3,8 +3,8 @@
 
 using namespace AscendC;
 
-extern "C" __global__ __aicore__ void shift_each(GM_ADDR xs, GM_ADDR shifts, GM_ADDR ys, GM_ADDR workspace,
-                                                 GM_ADDR tiling)
+extern "C" __global__ __aicore__ void shift_each(GM_ADDR xs, GM_ADDR shifts, GM_ADDR ys,
+                                                 GM_ADDR workspace, GM_ADDR tiling)
 {
     GET_TILING_DATA(plan, tiling);
     const int64_t own = GetBlockIdx();
