@@ -27,7 +27,7 @@ ARCHITECTURES = {
 }
 USUAL_ARCH = 2201
 
-# By the name in AddConfig.
+# By the name in AddConfig. A project that may run as several runs as the first.
 CONFIG_FAMILIES = {
     "ascend910b": "A2",
     "ascend910_93": "A3",

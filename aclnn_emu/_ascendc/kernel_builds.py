@@ -16,7 +16,7 @@ from aclnn_emu._ascendc.source_text import (
     code_of,
     kernels_in,
     line_directive,
-    with_plain_launches,
+    without_launches,
 )
 from aclnn_emu._base import builds
 from aclnn_emu._base.cache import cache_folder
@@ -39,11 +39,6 @@ _C_TYPES = {
     DType.FLOAT8_E4M3FN: "fp8_e4m3fn_t",
     DType.FLOAT8_E8M0: "fp8_e8m0_t",
 } | {DType[f"{u}INT{n}"]: f"{u}INT{n}_t".lower() for u in ("", "U") for n in (8, 16, 32, 64)}
-# A kernel's file may also hold a function that launches it, which nothing here calls.
-_NO_LAUNCHES = (
-    "int aclnn_emu_private_LaunchKernel(const char *, uint32_t, void *, void *, const void *, "
-    "uint64_t, const uint64_t *, uint64_t) { __builtin_trap(); }"
-)
 _KEYED_TILING = re.compile(r'REGISTER_TILING_FOR_TILINGKEY\s*\(\s*"([^"\n]+)"\s*,\s*([\w:]+)\s*\)')
 
 
@@ -130,12 +125,11 @@ def _unit(project: Path, definition: Definition, variant: Variant, source: Path,
     ]
     after = [
         *_instance(name, template_parameters),
-        _NO_LAUNCHES,
         f'extern "C" __attribute__((visibility("default"))) void {ENTRY}(ac_engine *e, void *a)',
         f"{{ aclnn_emu_ascendc::Enter<{len(definition.ports) + 2}>(AclnnEmuKernel, e, a); }}",
     ]
     ours = line_directive("/aclnn_emu_ascendc/generated")
-    pieces = [*before, line_directive(source) + with_plain_launches(text), "", ours, *after, ""]
+    pieces = [*before, line_directive(source) + without_launches(text), "", ours, *after, ""]
     return ours + "\n".join(pieces)
 
 

@@ -1,12 +1,13 @@
 """A project's operators. Their phase 1 runs the project's tiling, and builds the kernel."""
 
 import functools
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from aclnn_emu._ascendc import arguments
 from aclnn_emu._ascendc.arguments import Member
+from aclnn_emu._ascendc.cores import CONFIG_FAMILIES
 from aclnn_emu._ascendc.definitions import Definition, Port
 from aclnn_emu._ascendc.engine import function_in
 from aclnn_emu._ascendc.kernel_builds import ENTRY, Variant, build_kernel
@@ -31,6 +32,8 @@ _MAX_SHOWN = 6000  # characters of what the compiler said
 
 
 class ProjectOperator(Operator):
+    preamble = '#include "aclnn/opdev/op_errno.h"\n\n'  # callers expect ACLNN_SUCCESS
+
     def __init__(self, project: Path, definition: Definition, interface: Interface) -> None:
         options: Options = {
             "summary": f"Your operator {definition.type}.",
@@ -55,7 +58,7 @@ class ProjectOperator(Operator):
     def _product(self, modes: Modes) -> Product:
         """Unless the user names one, a project runs as the product that it was written for."""
         families = self._definition.by_family
-        name = modes.soc if modes.family in families else next(iter(families), "")
+        name = modes.soc if modes.family in families else _preferred(families)
         if not families or (modes.names_product and modes.family not in families):
             message = f"its OpDef has no AddConfig for {modes.family}, only for {[*families]}"
             fix = "add one, or choose a product with --soc"
@@ -118,6 +121,10 @@ class ProjectOperator(Operator):
         entry = function_in(built.library, ENTRY)
         planned = PlannedKernel(product, entry, built.has_raw_pointers, tiling, ports, copied)
         return Plan(planned.run, tiling.workspace, [], operands, refusal=refusal)
+
+
+def _preferred(families: Collection[str]) -> str:
+    return next((each for each in CONFIG_FAMILIES.values() if each in families), "")
 
 
 def _strided_tensors(

@@ -44,8 +44,8 @@ def files_for(folder: Path, arch: int, *patterns: str) -> list[Path]:
 
 
 def repository_flags(project: Path) -> list[str]:
-    """In a repository, an #include may begin with the operator's name, or its group's."""
-    return [f"-idirafter{folder}" for folder in project.parents[:2]]
+    """In a repository, an #include may begin with any of the folders above the operator."""
+    return [f"-idirafter{folder}" for folder in project.parents[:3]]
 
 
 def _is_interface(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """The little that must be read from, or changed in, the text of a kernel."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 _NOT_CODE = re.compile(
@@ -65,22 +66,37 @@ def _callee_start(code: str, end: int) -> int:
     return at - len(name[0]) if name else at
 
 
-def with_plain_launches(text: str) -> str:
-    """Rewrites each `kernel<<<...>>>` as C++, and leaves every line where it was."""
+def _replace_launches(text: str, replacement: Callable[[str, str], str]) -> str:
+    """Of each `callee<<<configuration>>>`, by a function of those two."""
     if "<<<" not in text:
         return text
     code, pieces, done = code_of(text), [], 0
     for launch in _LAUNCH.finditer(code):
         start = max(done, _callee_start(code, launch.start()))
-        callee, name = text[start : launch.start()], code[start : launch.start()].partition("<")[0]
-        pieces += [
-            text[done:start],
-            f'::aclnn_emu_ascendc::Launch("{"".join(re.findall(r"[A-Za-z0-9_:]", name))}", ',
-            f"[](auto &...aclnn_emu_values) {{ {callee}(aclnn_emu_values...); }}, ",
-            text[launch.start(1) : launch.end(1)] + ")",
-        ]
+        parts = text[start : launch.start()], text[launch.start(1) : launch.end(1)]
+        pieces += [text[done:start], replacement(*parts)]
         done = launch.end()
     return "".join(pieces) + text[done:]
+
+
+def with_plain_launches(text: str) -> str:
+    """Rewrites each launch as C++, and leaves every line where it was."""
+
+    def plain(callee: str, configuration: str) -> str:
+        name = re.sub(r"[^\w:]", "", code_of(callee).partition("<")[0])
+        body = f"[](auto &...aclnn_emu_values) {{ {callee}(aclnn_emu_values...); }}"
+        return f'::aclnn_emu_ascendc::Launch("{name}", {body}, {configuration})'
+
+    return _replace_launches(text, plain)
+
+
+def without_launches(text: str) -> str:
+    """A project's kernel file may also hold a function that launches it, which nothing calls."""
+    return _replace_launches(text, lambda *parts: "[](...) { return 0; }" + _line_ends(*parts))
+
+
+def _line_ends(*parts: str) -> str:
+    return "".join(re.findall(r"\\?\n", "".join(parts)))
 
 
 def line_directive(path: object) -> str:

@@ -99,6 +99,8 @@ class Operator:
 
     is_reentrant = True  # several threads may run the body at once
 
+    preamble = ""  # lines of its header, ahead of its prototypes
+
     def __init__(
         self,
         name: str,

@@ -38,6 +38,7 @@ _STANDARD_HEADERS = {
 def operator_headers(operators: Iterable[Operator]) -> dict[str, str]:
     bodies: defaultdict[str, str] = defaultdict(str)
     for operator in operators:
+        bodies[operator.header] += operator.preamble
         bodies[operator.header] += f"/* {operator.summary.replace('*/', '* /')} */\n"
         for prototype in operator.functions():
             bodies[operator.header] += f"ACLNN_API {prototype.declaration()};\n"

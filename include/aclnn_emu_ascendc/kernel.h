@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernel/arithmetic.h"
+#include "kernel/composites.h"
 #include "kernel/copies.h"
 #include "kernel/entry.h"
 #include "kernel/maths.h"

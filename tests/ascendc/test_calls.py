@@ -264,6 +264,13 @@ def test_reductions(run):
     begins_with(run("parts", A), np.r_[A[:128].reshape(16, 8).max(1), A[:128:2] + A[1:128:2]])
 
 
+def test_calls_made_of_others(run):
+    rows, gap = WHOLE[:64].reshape(4, 16)[:, :13], np.zeros(4)
+    begins_with(run("axes", WHOLE), np.r_[rows.sum(1), gap, rows.max(1), gap, rows.sum(0)])
+    begins_with(run("operators", A, B), A * B - A)
+    begins_with(run("less", A, B, np.zeros(1, "u1")), np.packbits(A < B, bitorder="little"))
+
+
 def test_gathers(run):
     words, places = draws("uint32_t"), draws("uint32_t", 1) % 500
     begins_with(run("gather", words, places * 4), words[places[:300] + 2])

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from support.library import Acl
-from support.programs import REPOSITORY, cli
+from support.programs import REPOSITORY, cli, execute
 
 import aclnn_emu
+from aclnn_emu._toolkit.root import compile_flags
 
 PROJECT = Path(__file__).resolve().with_name("project")
 STAND_IN = REPOSITORY / "samples" / "stand_in" / "scaled_add.json"
@@ -49,6 +50,11 @@ def test_the_prototypes_follow_the_definition(m):
     assert parameters("aclnn_shift_each.h", "aclnnShiftEach") == shared.format("aclIntArray")
     assert parameters("aclnn_shift_each.h", "aclnnShiftEachTensor") == shared.format("aclTensor")
     assert parameters("aclnn_shift_each_v2.h", "aclnnShiftEachV2").endswith(", double nudge")
+
+
+def test_the_generated_header_brings_the_statuses(m, tmp_path):
+    (tmp_path / "user.c").write_text('#include "aclnn_affine.h"\nint well = ACLNN_SUCCESS;\n')
+    assert execute(["cc", "-fsyntax-only", *compile_flags(m.root), tmp_path / "user.c"]).status == 0
 
 
 def test_template_keys_scalars_and_optional_inputs(m):

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "../../aclnn_emu_graph/tensor.h"
+#include "platform.h"
 
 namespace AscendC {
 
@@ -28,5 +29,24 @@ ACLNN_EMU_SCRATCH_SIZE(Cos) ACLNN_EMU_SCRATCH_SIZE(Tan) ACLNN_EMU_SCRATCH_SIZE(A
 ACLNN_EMU_SCRATCH_SIZE(Acos) ACLNN_EMU_SCRATCH_SIZE(Atan) ACLNN_EMU_SCRATCH_SIZE(Sinh)
 ACLNN_EMU_SCRATCH_SIZE(Cosh) ACLNN_EMU_SCRATCH_SIZE(Tanh) ACLNN_EMU_SCRATCH_SIZE(Asinh)
 ACLNN_EMU_SCRATCH_SIZE(Acosh) ACLNN_EMU_SCRATCH_SIZE(Atanh)
+
+enum class ReducePattern { AR, RA, R };
+
+#define ACLNN_EMU_REDUCTION_SCRATCH_SIZE(Name) \
+    inline void Get##Name##MaxMinTmpSize(const ge::Shape &shape, ge::DataType type, ReducePattern, \
+                                         bool, bool, uint32_t &most, uint32_t &least) \
+    { \
+        GetSignMaxMinTmpSize(shape, ge::GetSizeByDataType(type), false, most, least); \
+    }
+ACLNN_EMU_REDUCTION_SCRATCH_SIZE(ReduceSum)
+ACLNN_EMU_REDUCTION_SCRATCH_SIZE(ReduceMax)
+ACLNN_EMU_REDUCTION_SCRATCH_SIZE(ReduceMin)
+
+inline void GetBroadCastMaxMinTmpSize(const platform_ascendc::PlatformAscendC &,
+                                      const ge::Shape &source, const ge::Shape &, uint32_t typeSize,
+                                      bool, uint32_t &most, uint32_t &least)
+{
+    GetSignMaxMinTmpSize(source, typeSize, false, most, least);
+}
 
 }  // namespace AscendC

@@ -72,7 +72,7 @@ constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
 constexpr int32_t g_coreType = AIV;
 
 constexpr uint16_t ONE_BLK_SIZE = 32, DEFAULT_C0_SIZE = 32, ONE_REPEAT_BYTE_SIZE = 256;
-constexpr int32_t DEFAULT_BLK_NUM = 8, BLOCK_CUBE = 16;
+constexpr int32_t DEFAULT_BLK_NUM = 8, BLOCK_CUBE = 16, VECTOR_REG_WIDTH = 256;
 constexpr uint8_t DEFAULT_BLK_STRIDE = 1, DEFAULT_REPEAT_STRIDE = 8, MAX_REPEAT_TIMES = 255;
 constexpr uint8_t DEFAULT_DATA_COPY_NBURST = 1, DEFAULT_DATA_COPY_STRIDE = 0;
 constexpr uint8_t ONE_BLK_FLOAT_NUM = 8, ONE_BLK_HALF_NUM = 16, BRCB_BROADCAST_NUMBER = 8;

@@ -90,3 +90,6 @@ inline void Trap() { emu::engine->trap("Trap", "it was called"); }
 #define ASSERT(...)
 #define ASCENDC_ASSERT(...)
 #define KERNEL_LOG(...)
+
+/* Printing is always on. */
+#define ENABLE_PRINTF()

@@ -42,6 +42,7 @@ public:
     }
 
     template <class T> LocalTensor<T> DeQue() { return buffers.Tensor<T>(Step(AC_DEQUEUE)); }
+    void DeQue() { Step(AC_DEQUEUE); }
     template <class T> void DeQue(LocalTensor<T> &tensor) { tensor = DeQue<T>(); }
     template <TPosition, TPosition, class T> LocalTensor<T> DeQue() { return DeQue<T>(); }
 

@@ -33,6 +33,7 @@ template <HardEvent> void WaitFlag(int32_t) {}
 template <MemDsbT> void DataSyncBarrier() {}
 template <class T, CacheLine, DcciDst = DcciDst::CACHELINE_ALL>
 void DataCacheCleanAndInvalid(const GlobalTensor<T> &) {}
+inline void Barrier() {}
 inline void ICachePreLoad(int64_t) {}
 
 template <pipe_t, pipe_t> struct TQueSync {

@@ -4,6 +4,20 @@
 #include "numbers.h"
 
 namespace AscendC {
+template <class T> class LocalTensor;
+}
+
+namespace aclnn_emu_ascendc {
+
+/* An operator on two tensors, which runs when it is assigned to a third. */
+template <class T, class Result = T> struct Deferred {
+    AscendC::LocalTensor<T> a, b;
+    void (*run)(const AscendC::LocalTensor<Result> &dst, const Deferred &sources);
+};
+
+}  // namespace aclnn_emu_ascendc
+
+namespace AscendC {
 
 enum class TPosition { GM, VECIN, VECOUT, VECCALC, LCM = VECCALC, MAX };
 using QuePosition = TPosition;
@@ -34,6 +48,9 @@ public:
     LocalTensor(TPosition, uint32_t address, uint32_t count)
         : at_{address, AC_BY_ADDRESS}, bytes_(BytesOf(count)) {}
     LocalTensor(ac_local at, int64_t bytes) : at_(at), bytes_(bytes) {}
+
+    template <class U>
+    void operator=(const emu::Deferred<U, T> &value) const { value.run(*this, value); }
 
     LocalTensor operator[](uint32_t index) const
     {

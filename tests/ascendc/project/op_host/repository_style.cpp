@@ -46,7 +46,7 @@ struct Affine : OpDef {
         Input("bias").ParamType(OPTIONAL).DataType({ge::DT_FLOAT, ge::DT_INT32});
         Attr("mode").AttrType(OPTIONAL).String("plain");
         Output("y").DataType({ge::DT_FLOAT, ge::DT_INT32});
-        AICore().AddConfig("ascend910b").AddConfig("ascend910_93");
+        AICore().AddConfig("ascend910_93").AddConfig("ascend910b");
     }
 };
 OP_ADD(Affine);
