@@ -33,8 +33,8 @@ _MEANINGS = {
 _INTRODUCTION = """# Operator coverage
 
 {done} of the {total:,} two-phase operators of CANN 9.1.0 exist. The others are not exported, since
-loaders take a symbol's presence for support. `aclnn-emu explain OPERATOR` gives a prototype and its
-dtypes.
+loaders take a symbol's presence for support. `aclnn-emu explain OPERATOR` gives a prototype, with
+dtypes, shapes and limits.
 
 **Statuses** counts the phase-1 calls, taken from the vendor's unit tests, that return the status
 that the vendor expects: {right:,} of {cases:,} in all. Those calls are not part of this project.
