@@ -66,8 +66,12 @@ def run(options: Namespace) -> int:
         else:
             status, has_failed = _run_plainly(command, variables | log, settings, scratch)
     if status < 0:
-        name = signal.strsignal(-status)
-        print(f"aclnn-emu: the program ended by signal {-status} ({name})", file=sys.stderr)
+        cause = f"signal {-status} ({signal.strsignal(-status)})"
+        print(f"aclnn-emu: the program ended by {cause}", file=sys.stderr)
+        if settings.trace:
+            from aclnn_emu._trace.trace_file import note_signal
+
+            note_signal(settings.trace, cause)
     if status == -signal.SIGABRT and not is_source((options.targets + options.arguments)[0]):
         _explain_abort()
     return ExitStatus.of_launcher(status, has_failed)

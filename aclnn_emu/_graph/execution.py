@@ -15,7 +15,9 @@ from aclnn_emu._graph.signatures import Attribute, Form
 from aclnn_emu._graph.structure import DATA, Edge
 from aclnn_emu._graph.values import Value
 from aclnn_emu._nn.parameters import invalid
+from aclnn_emu._runtime.blocks import READ, WRITE
 from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.observer import TensorView
 
 _TYPES: dict[str, tuple[type, ...]] = {
     "Int": (int,),
@@ -40,11 +42,13 @@ def run_graph(call: Call, graph: Graph, feeds: Sequence[HostTensor]) -> list[Val
         values: dict[Edge, Value] = {}
         lowering = Lowering(call)
         for node in order:
+            inputs = [[values[edge] for edge in edges] for edges in reads[node]]
             if node.type == DATA:
                 outputs = [_fed_value(node, fed[node])]
             else:
-                inputs = [[values[edge] for edge in edges] for edges in reads[node]]
                 outputs = _evaluate(lowering, node, inputs)
+            for observer in call.machine.observers.evaluated:
+                observer(node.name, node.type, _views(node, inputs, outputs))
             values |= {
                 (node.number, at): each for at, each in enumerate(outputs) if uses[node.number, at]
             }
@@ -56,6 +60,18 @@ def run_graph(call: Call, graph: Graph, feeds: Sequence[HostTensor]) -> list[Val
         failure.message = f"{node}: {failure.message}"
         raise
     return [values[edge] for edge in results]
+
+
+def _views(node: Node, inputs: list[list[Value]], outputs: list[Value]) -> list[TensorView]:
+    words = FORMS[node.type].inputs if inputs else ()
+    named = [
+        (word.rstrip("?").replace("*", str(member)), READ, value)
+        for word, values in zip(words, inputs, strict=True)
+        for member, value in enumerate(values)
+    ]
+    slots = node.slots(node.outputs)
+    named += [(name, WRITE, value) for (name, _), value in zip(slots, outputs, strict=False)]
+    return [TensorView(name, str(value), mode, *value) for name, mode, value in named]
 
 
 def _feeds_by_node(graph: Graph, feeds: Sequence[HostTensor]) -> dict[Node, HostTensor]:

@@ -31,6 +31,7 @@ class Announcements:
         self.accessing: Listeners = []
         self.accessed: Listeners = []
         self.learning: Listeners = []
+        self.evaluated: Listeners = []
         self.joined: Listeners = []
         self.found: Listeners = []
         self.forking: Listeners = []

@@ -1,7 +1,11 @@
 """The interface of checkers and of the trace."""
 
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+from numpy.typing import NDArray
+
+from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.findings import Failure, Finding, Origin
 from aclnn_emu._base.handles import Handled
 from aclnn_emu._runtime.blocks import Access, Block
@@ -10,6 +14,16 @@ from aclnn_emu._runtime.machine import Machine
 from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.streams import Command, Stream
 from aclnn_emu._runtime.timeline import Moment, Timeline
+
+
+class TensorView(NamedTuple):
+    """The values that some work reads or writes under one name."""
+
+    name: str
+    layout: str
+    mode: int
+    array: NDArray[Any]
+    dtype: DType
 
 
 class Observer:
@@ -88,6 +102,9 @@ class Observer:
 
     def on_learning(self, origin: Origin, moment: Moment) -> None:
         """The host is about to learn that everything before the moment is done."""
+
+    def on_evaluated(self, name: str, node_type: str, tensors: Sequence[TensorView]) -> None:
+        """A node of a graph has run."""
 
     def on_joined(self, key: str, rank: int, size: int) -> None:
         """The process has become a rank of a communicator that other processes are in too."""

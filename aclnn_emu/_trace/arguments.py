@@ -6,6 +6,8 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from aclnn_emu._base import shim
 from aclnn_emu._base.c_types import POINTER, RECORD, VOID
 from aclnn_emu._base.handles import Handled
@@ -129,6 +131,8 @@ def _value(call: Call, parameter: _Parameter, raw: float) -> str:
     c_type = parameter.c_type
     if parameter.name in _VARYING:
         return "(varies)"
+    if c_type == "float":
+        return number_text(np.float32(raw))
     if _is_number(c_type):
         return number_text(bool(raw) if c_type == "bool" else raw)
     word = int(raw)

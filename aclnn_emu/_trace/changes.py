@@ -22,7 +22,11 @@ def made(machine: Machine, item: Handled) -> Change:
         text = f"{item} made for {name}: it needs {needs}, and {work}"
         return Change(item.kind, str(item), "made", text, name, size)
     note = contents(machine, item)
-    return Change(_kind(item), str(item), "made", f"{item} made{note and ': '}{note}", note)
+    text, device = (
+        f"{item} made{note and ': '}{note}",
+        item.device if isinstance(item, Stream) else "",
+    )
+    return Change(_kind(item), str(item), "made", text, note, device=str(device))
 
 
 def destroyed(item: Handled) -> Change:
@@ -39,7 +43,8 @@ def repeatable(executor: Executor) -> Change:
 def allocated(block: Block) -> Change:
     label = block_label(block)
     text = f"{label} allocated: {block.size} bytes"
-    return Change("block", label, "allocated", text, block.kind.value, block.size)
+    device = str(block.device) if block.device and not block.is_host else ""
+    return Change("block", label, "allocated", text, block.kind.value, block.size, device=device)
 
 
 def freed(block: Block) -> Change:

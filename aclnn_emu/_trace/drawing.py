@@ -10,7 +10,11 @@ from aclnn_emu._trace.reading import read_trace
 from aclnn_emu._trace.steps import MAX_FINDINGS, MAX_RUNS, MAX_STEPS, Runs
 
 _PARTS = Path(__file__).with_name("page")
-_SCRIPTS = ("elements", "model", "strip", "panels", "state", "controls")
+_SCRIPTS = (
+    *("elements", "model", "links", "search"),
+    *("strip", "overview", "source", "tabs", "finding", "step", "state"),
+    *("view", "address", "panning", "controls"),
+)
 
 
 def _omissions(runs: list[Record], other_runs: int, is_whole: bool) -> list[str]:
@@ -25,6 +29,11 @@ def _omissions(runs: list[Record], other_runs: int, is_whole: bool) -> list[str]
     return [note for note, applies in notes.items() if applies]
 
 
+def is_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b"<title>aclnn-emu timeline</title>" in file.read(1024)
+
+
 def draw(path: str) -> tuple[str, list[str]]:
     """The page, and what it leaves out."""
     runs = Runs()
@@ -34,7 +43,8 @@ def draw(path: str) -> tuple[str, list[str]]:
     shown = [run for run in drawn if run["steps"]]
     if not shown:
         raise SettingError(f"the trace {path} holds no call, so there is nothing to draw")
-    data = json.dumps({"runs": shown, "omissions": omissions}, separators=(",", ":"))
+    whole = {"runs": shown, "signal": runs.signal, "omissions": omissions}
+    data = json.dumps(whole, separators=(",", ":"))
     page = Template((_PARTS / "page.html").read_text("utf-8")).substitute(
         style=(_PARTS / "page.css").read_text("utf-8"),
         script="".join((_PARTS / f"{name}.js").read_text("utf-8") for name in _SCRIPTS),

@@ -1,10 +1,11 @@
-"""The lines of source around each call, so that a trace needs no other file."""
+"""The source of each call, so that a trace needs no other file."""
 
 import functools
 import os
 from pathlib import Path
 
-_CONTEXT = 10  # lines before and after
+_MOST_LINES = 2500  # of a file that is given whole
+_CONTEXT = 10  # lines before and after a call in a longer one
 _LONGEST_LINE = 240
 _LARGEST_FILE = 16 << 20
 
@@ -26,7 +27,8 @@ class Excerpts:
     def around(self, path: str, line: int) -> dict[str, str]:
         """By number, the lines that it has not given before."""
         lines, given = _lines(path), self._given.setdefault(path, set())
-        wanted = range(max(1, line - _CONTEXT), min(len(lines), line + _CONTEXT) + 1)
+        reach = _CONTEXT if len(lines) > _MOST_LINES else _MOST_LINES
+        wanted = range(max(1, line - reach), min(len(lines), line + reach) + 1)
         new = {str(at): lines[at - 1][:_LONGEST_LINE] for at in wanted if at not in given}
         given.update(wanted)
         return new

@@ -46,6 +46,7 @@ def _add(whole: Record, process: Process, places: dict[int, int]) -> None:
         )
         if is_finding:
             step["finding"] += first_finding
+        step["written"] = [f"rank {rank} {block}" for block in step.get("written", ())]
         whole["steps"][places[position]] = step
     for task in run["tasks"]:
         uses = [moved(use, names="block") for use in task["uses"]]
@@ -69,6 +70,7 @@ def _merged(job: Sequence[Process]) -> Record:
     order = sorted(position for process in job for position in process.order)
     whole: Record = job[0].run | {
         "program": f"{job[0].run['program']}, {len(job)} ranks",
+        "isUnfinished": any(process.run["isUnfinished"] for process in job),
         "steps": [None] * len(order),
         "leftOut": {"calls": 0, "findings": 0},
         "sites": {},

@@ -45,7 +45,8 @@ def contents(machine: Machine, item: Handled) -> str:
         members = [_member(machine, item, handle) for handle in item.values[:SHOWN]]
         return listed(members, len(item.values))
     if isinstance(item, ValueArray):
-        return listed(map(number_text, item.values[:SHOWN]), len(item.values))
+        first = (np.float32(each) if type(each) is float else each for each in item.values[:SHOWN])
+        return listed(map(number_text, first), len(item.values))
     return ""
 
 

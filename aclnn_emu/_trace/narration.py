@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from aclnn_emu._base.findings import Finding
 from aclnn_emu._checks.rendering import write_to_stderr
-from aclnn_emu._trace.story import CallStory, Change, TaskStory, TracedParty, Values
+from aclnn_emu._trace.story import CallStory, Change, NodeStory, TaskStory, TracedParty, Values
 
 _INDENT = " " * 6
 _MAX_HELD_LINES = 200
@@ -38,8 +38,9 @@ def _outcome(call: CallStory) -> str:
 
 
 def _value_lines(values: Iterable[Values]) -> Iterator[str]:
-    for name, _, mode, before, after, start in values:
+    for name, _, mode, before, after, start, summary in values:
         shown = {"reads": before, "writes": after}.get(mode, f"{before} -> {after}")
+        shown += summary and f" ({summary})"
         yield f"{mode} {name}{f' from element {start}' if start else ''} = {shown}"
 
 
@@ -78,6 +79,13 @@ class Narrator:
     def task_ended(self, during: CallStory | None, task: TaskStory) -> None:
         lines = [f"fails with {task.failure}"] if task.failure else _value_lines(task.values)
         self._say(during, (f"  {line}" for line in lines))
+
+    def node_ran(self, during: CallStory | None, node: NodeStory) -> None:
+        lines = (f"  {line}" for line in _value_lines(node.values))
+        self._say(during, [f"node {node.name!r} ({node.type}) runs", *lines])
+
+    def ended(self) -> None:
+        pass
 
     def found(self, during: CallStory | None, finding: Finding, parties: list[TracedParty]) -> None:
         """The reporter is about to print it, unless it is a repeat."""

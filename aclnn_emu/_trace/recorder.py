@@ -13,10 +13,10 @@ from aclnn_emu._checks.locations import Symbolizer
 from aclnn_emu._checks.reporter import Reporter
 from aclnn_emu._nn.descriptors import Tensor
 from aclnn_emu._nn.executor import Executor
-from aclnn_emu._runtime.blocks import Access, Block
+from aclnn_emu._runtime.blocks import WRITE, Access, Block
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
-from aclnn_emu._runtime.observer import Observer
+from aclnn_emu._runtime.observer import Observer, TensorView
 from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.streams import Command, Stream
 from aclnn_emu._runtime.tasks import Await
@@ -29,17 +29,32 @@ from aclnn_emu._trace.story import (
     CallStory,
     Change,
     Listener,
+    NodeStory,
     Point,
     Site,
     TaskStory,
     TracedParty,
     Use,
 )
-from aclnn_emu._trace.values import MAX_TENSORS, Snapshot, mode_name, note_dtype
+from aclnn_emu._trace.values import (
+    MAX_TENSORS,
+    Snapshot,
+    described,
+    first_and_last,
+    mode_name,
+    note_dtype,
+)
 
 
 def _number_of(origin: Origin) -> int:
     return getattr(origin, "number", 0)
+
+
+def _written(accesses: Sequence[Access]) -> set[str]:
+    """Host blocks are left out, since the program's own writes to them are not seen."""
+    return {
+        block_label(each.block) for each in accesses if each.mode & WRITE and not each.block.is_host
+    }
 
 
 class TraceRecorder(Observer):
@@ -188,8 +203,22 @@ class TraceRecorder(Observer):
 
     def on_accessed(self, timeline: Timeline, task: Task, accesses: Sequence[Access]) -> None:
         snapshot, self._copying = self._copying, None
-        if snapshot and timeline is self.machine.host and (during := self._during):
+        if isinstance(timeline, TaskQueue) and timeline in self._running:
+            self._running[timeline][1].written |= _written(accesses)
+        elif snapshot and timeline is self.machine.host and (during := self._during):
             during.values += snapshot.compared()[: MAX_TENSORS - len(during.values)]
+            during.written |= _written(accesses)
+
+    def on_evaluated(self, name: str, node_type: str, tensors: Sequence[TensorView]) -> None:
+        values = [described(tensor) for tensor in first_and_last(tensors)]
+        for listener in self._listeners:
+            listener.node_ran(self._during, NodeStory(name, node_type, values))
+
+    def on_ending(self) -> None:
+        for listener in self._listeners:
+            listener.ended()
+
+    on_closing = on_ending
 
     def on_joined(self, key: str, rank: int, size: int) -> None:
         for listener in self._listeners:

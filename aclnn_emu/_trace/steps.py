@@ -1,14 +1,14 @@
 """Turns trace events into what the page draws: steps, and the steps at which things change.
 
-A step is a call, a task's run or a finding. Every value is coerced here, so that the page's script
-can trust its data.
+A step is a call, a task's run, a graph's node or a finding. Every value is coerced here, so that
+the page's script can trust its data.
 """
 
 import bisect
 from collections import defaultdict
 
 from aclnn_emu._trace.jobs import Process, Record, together
-from aclnn_emu._trace.trace_file import Event
+from aclnn_emu._trace.trace_file import SIGNAL, Event
 
 MAX_STEPS = 40_000
 MAX_FINDINGS = 200  # distinct ones of a run
@@ -25,9 +25,14 @@ def _pairs(named: Record) -> list[tuple[str, str]]:
 
 def _values(facts: Record) -> list[Record]:
     return [
-        _texts(each, "name", "layout", "mode", "before", "after") | {"start": int(each["start"])}
+        _texts(each, "name", "layout", "mode", "before", "after")
+        | {"start": int(each["start"]), "summary": str(each.get("summary", ""))}
         for each in facts["values"]
     ]
+
+
+def _work(facts: Record) -> Record:
+    return {"values": _values(facts), "written": list(map(str, facts.get("written", ())))}
 
 
 class Run:
@@ -39,6 +44,7 @@ class Run:
         self.ranks: dict[str, tuple[int, int]] = {}
         self.is_full = False  # from then on it only counts calls, and collects findings
         self._facts = _texts(facts, "program", "soc", "schedule")
+        self._facts["isUnfinished"] = bool(facts.get("marks_end"))
         self._left_out = {"calls": 0, "findings": 0}
         self._lanes: dict[int, str] = {}
         self._sites: dict[int, list[Record]] = {}
@@ -75,21 +81,25 @@ class Run:
             case "M", "aclnn_emu_source":
                 lines = {int(at): str(text) for at, text in facts["lines"].items()}
                 self._sources[str(facts["file"])] |= lines
+            case "M", "aclnn_emu_end":
+                self._facts["isUnfinished"] = False
             case "i", "finding":
                 self._found(facts)
             case "E", "call" if facts["call"] in self._calls:
                 ending = {"result": str(facts["result"]), "failed": bool(facts["status"])}
-                ending |= {"outputs": _pairs(facts["outputs"]), "values": _values(facts)}
+                ending |= {"outputs": _pairs(facts["outputs"])} | _work(facts)
                 self.steps[self._calls[facts["call"]]] |= ending
             case "E", "task" if "ran" in self._tasks.get(facts["task"], ()):
                 ending = {"result": str(facts["failure"]), "failed": bool(facts["failure"])}
-                self.steps[self._tasks[facts["task"]]["ran"]] |= ending | {"values": _values(facts)}
+                self.steps[self._tasks[facts["task"]]["ran"]] |= ending | _work(facts)
             case _ if self.is_full:
                 self._left_out["calls"] += kind == ("B", "call")
             case "B", "call":
                 self._call_began(event, facts)
             case "B", "task":
                 self._task_began(event, facts)
+            case "i", "node":
+                self._node_ran(event, facts)
             case "i", "change":
                 self._changed(facts)
             case "s", "flow" if event["name"] == "event":
@@ -128,6 +138,12 @@ class Run:
         )
         self._task_times[event["tid"]].append((float(event["ts"]), self._now))
 
+    def _node_ran(self, event: Event, facts: Record) -> None:
+        during = self._calls.get(facts["during"])
+        site = None if during is None else self.steps[during]["site"]
+        self._add_step("node", event, node=str(facts["node"]), site=site, during=during)
+        self.steps[-1] |= _work(facts)
+
     def _released(self, track: int, time: float) -> None:
         """The wait that has just begun ends because of the task that ran on `track` at `time`."""
         times = self._task_times[track]
@@ -140,10 +156,18 @@ class Run:
             self.steps[owner].setdefault("changes", []).append(str(facts["text"]))
         if facts["kind"] == "task":
             self._task_changed(facts, owner)
+        elif facts["kind"] == "capture":
+            self.steps[owner]["isCaptured"] = True
         elif facts["kind"] in ("block", "executor", "stream"):
-            thing = _texts(facts, "kind", "subject", "note") | {"bytes": int(facts["bytes"])}
-            thing = self._things.setdefault(str(facts["subject"]), thing | {"states": []})
-            thing["states"].append((self._now, str(facts["state"])))
+            self._thing_changed(facts, owner)
+
+    def _thing_changed(self, facts: Record, owner: int) -> None:
+        thing = _texts(facts, "kind", "subject", "note") | {"bytes": int(facts["bytes"])}
+        thing |= {"device": str(facts.get("device", "")), "states": []}
+        states = self._things.setdefault(str(facts["subject"]), thing)["states"]
+        if facts["state"] == "freed" and owner < self._now:  # tasks or findings came in the call
+            states.append((owner, "being freed"))
+        states.append((self._now, str(facts["state"])))
 
     def _task_changed(self, facts: Record, owner: int) -> None:
         if facts["state"] == "dropped":
@@ -182,10 +206,13 @@ class Runs:
         self._current: dict[int, Run | None] = {}  # by process
         self._step_count = 0
         self.left_out = 0
+        self.signal = ""  # that the program died of
 
     def take(self, event: Event) -> None:
         if event["name"] == "aclnn_emu_run" and event["ph"] == "M":
             self._current[event["pid"]] = self._begin(event["args"])
+        elif event["name"] == SIGNAL and event["ph"] == "M":
+            self.signal = str(event["args"]["signal"])
         elif run := self._current[event["pid"]]:
             known, run.is_full = len(run.steps), self._step_count >= MAX_STEPS
             run.take(event)

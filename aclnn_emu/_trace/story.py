@@ -34,6 +34,7 @@ class Values(NamedTuple):
     before: str
     after: str
     start: int  # the position of the first value shown
+    summary: str  # of an output with more values than are shown
 
 
 @dataclass
@@ -50,6 +51,7 @@ class CallStory:
     result: str = ""
     outputs: dict[str, str] = field(default_factory=dict)
     values: list[Values] = field(default_factory=list)  # of a synchronous copy or fill
+    written: set[str] = field(default_factory=set)  # its device blocks
     device_bytes: int = 0
 
 
@@ -66,10 +68,19 @@ class TaskStory:
     # Known once it has run.
     released_by: Point | None = None
     values: list[Values] = field(default_factory=list)
+    written: set[str] = field(default_factory=set)  # device blocks
     failure: str = ""
 
     def __str__(self) -> str:
         return f"task {self.number} ({self.name})"
+
+
+class NodeStory(NamedTuple):
+    """A node of a graph that has run."""
+
+    name: str
+    type: str
+    values: list[Values]
 
 
 class Change(NamedTuple):
@@ -82,6 +93,7 @@ class Change(NamedTuple):
     note: str = ""
     size: int = 0
     task: TaskStory | None = None
+    device: str = ""  # of a new stream or block
 
 
 class TracedParty(NamedTuple):
@@ -103,6 +115,8 @@ class Listener(Protocol):
     def joined(self, communicator: str, rank: int, size: int) -> None: ...
     def task_began(self, during: CallStory | None, task: TaskStory) -> None: ...
     def task_ended(self, during: CallStory | None, task: TaskStory) -> None: ...
+    def node_ran(self, during: CallStory | None, node: NodeStory) -> None: ...
+    def ended(self) -> None: ...
     def found(
         self, during: CallStory | None, finding: Finding, parties: list[TracedParty]
     ) -> None: ...

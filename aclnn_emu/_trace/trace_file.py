@@ -18,6 +18,7 @@ from aclnn_emu._base.settings import SettingError
 
 FORMAT_VERSION = 1
 HEADER = "aclnn_emu_trace"
+SIGNAL = "aclnn_emu_signal"
 Event = dict[str, Any]
 
 _TAIL = b"\n]\n"
@@ -85,3 +86,10 @@ def append(path: str, events: Iterable[Event]) -> None:
             os.ftruncate(file, end)
             os.pwrite(file, _TAIL, end)
             raise OSError(errno.ENOSPC, "there is no room for more")
+
+
+def note_signal(path: str, words: str) -> None:
+    """For the launcher: a process cannot say what it died of."""
+    event = {"ph": "M", "name": SIGNAL, "pid": os.getpid(), "tid": 0, "args": {"signal": words}}
+    with contextlib.suppress(OSError):  # the page then says only that the run is unfinished
+        append(path, [event])

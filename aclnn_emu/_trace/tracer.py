@@ -7,14 +7,15 @@ import time
 from pathlib import Path
 from typing import Any
 
+from aclnn_emu._base import pytorch
 from aclnn_emu._base.findings import Finding
 from aclnn_emu._base.settings import Settings
 from aclnn_emu._checks.rendering import write_to_stderr
 from aclnn_emu._trace import trace_file
 from aclnn_emu._trace.excerpts import Excerpts
-from aclnn_emu._trace.story import CallStory, Change, Point, Site, TaskStory, TracedParty
+from aclnn_emu._trace.story import CallStory, Change, NodeStory, Point, Site, TaskStory, TracedParty
 
-_FINDINGS, _NO_THREAD = "findings", "emulator"
+_FINDINGS, _GRAPH, _NO_THREAD = "findings", "graph", "emulator"
 _FIRST_STREAM_RANK = 1 << 20
 # Shared by a process's machines, whose events have the same pid.
 _flow_numbers, _track_numbers = itertools.count(1), itertools.count(1)
@@ -50,7 +51,8 @@ class Tracer:
         name, seed = settings.schedule
         schedule = f"{name}:{seed}" if name == "random" else name
         program = _program_name()
-        self._describe("aclnn_emu_run", program=program, soc=settings.soc.soc, schedule=schedule)
+        facts = {"program": program, "soc": settings.soc.soc, "schedule": schedule}
+        self._describe("aclnn_emu_run", **facts, marks_end=True)
         self._describe("process_name", name=program)
         self._flush()
 
@@ -68,6 +70,7 @@ class Tracer:
     def call_ended(self, call: CallStory) -> None:
         facts: dict[str, Any] = {"call": call.number, "status": call.status, "result": call.result}
         facts |= {"outputs": call.outputs, "values": [each._asdict() for each in call.values]}
+        facts["written"] = sorted(call.written)
         now = _now(call.thread)
         self._add("E", "call", call.name, now, args=facts)
         if call.device_bytes != self._device_bytes:
@@ -76,9 +79,11 @@ class Tracer:
         self._flush()
 
     def changed(self, during: CallStory | None, change: Change) -> None:
-        kind, subject, state, text, note, size, task = change
+        kind, subject, state, text, note, size, task, device = change
         facts: dict[str, Any] = {"kind": kind, "subject": subject, "state": state, "text": text}
         facts |= {"note": note, "bytes": size, "during": during.number if during else 0}
+        if device:
+            facts["device"] = device
         if task:
             facts |= {"task": task.number, "api": task.name, "stream": task.stream}
             facts |= {"call": task.call, "executor": task.executor, "awaits": task.awaits}
@@ -112,9 +117,20 @@ class Tracer:
     def task_ended(self, during: CallStory | None, task: TaskStory) -> None:
         facts: dict[str, Any] = {"task": task.number, "failure": task.failure}
         facts["values"] = [each._asdict() for each in task.values]
+        facts["written"] = sorted(task.written)
         name = f"wait for {task.awaits}" if task.awaits else task.name
         self._add("E", "task", name, _now(task.stream), args=facts)
         self._idle_since[task.stream] = time.monotonic()
+        self._flush()
+
+    def node_ran(self, during: CallStory | None, node: NodeStory) -> None:
+        facts: dict[str, Any] = {"node": node.name, "during": during.number if during else 0}
+        facts["values"] = [each._asdict() for each in node.values]
+        self._add("i", "node", node.type, _now(_GRAPH), s="t", args=facts)
+        self._flush()
+
+    def ended(self) -> None:
+        self._describe("aclnn_emu_end")
         self._flush()
 
     def found(self, during: CallStory | None, finding: Finding, parties: list[TracedParty]) -> None:
@@ -124,7 +140,7 @@ class Tracer:
             "severity": str(rule.severity),
             "message": finding.message,
             "detail": finding.detail,
-            "fix": finding.fix or rule.fix,
+            "fix": pytorch.fix_for(finding) or finding.fix or rule.fix,
             "during": during.number if during else 0,
             "parties": [party._asdict() | {"site": self._site(party.site)} for party in parties],
         }

@@ -9,6 +9,7 @@ from support.programs import REPOSITORY, STRICT, cli, compile_program, execute, 
 
 from aclnn_emu._graph.forms import FORMS
 from aclnn_emu._toolkit.root import toolkit_root
+from aclnn_emu._trace.drawing import draw
 
 SCENARIOS = Path(__file__).with_name("programs") / "scenarios.cpp"
 
@@ -67,6 +68,14 @@ def test_a_run_can_be_made_to_fail_and_can_be_traced(program, tmp_path):
     outcome = cli("run", "--fault", "RunGraph", "--verbose", program, "indexed", cwd=tmp_path)
     assert "failed: " in outcome.stdout and "injected fault" in outcome.stdout
     assert "AddGraph() -> ge::SUCCESS" in outcome.stderr
+
+
+def test_nodes_are_narrated_and_drawn_with_their_values(program, tmp_path):
+    told = run_program(program, tmp_path, "shared", verbose=1, trace=tmp_path / "run.json").stderr
+    lines = ["node 'sum' (AddN) runs", "reads x0 = [20]", "reads x1 = [10]", "writes y = [30]"]
+    assert "\n        ".join(lines) in told
+    page, _ = draw(str(tmp_path / "run.json"))
+    assert '"name":"AddN","lane":"graph","node":"sum"' in page and '"after":"[30]"' in page
 
 
 def test_the_vendors_way_of_building(tmp_path):

@@ -31,6 +31,18 @@ def test_a_scatter_shows_the_values_that_it_changes(capfd):
     assert "selfRef from element 38 = [0, 0] -> [7, 0]" in capfd.readouterr().err
 
 
+def test_close_numbers_differ_and_a_large_output_is_summed_up(capfd):
+    acl = Acl(verbose=1)
+    values = np.float32([1234567, 1234568, 0.1, np.nan])
+    target, values = (acl.tensor(each)[0] for each in (np.zeros(100_000, np.float32), values))
+    indices = acl.tensor_list([acl.tensor(np.arange(99_996, 100_000))[0]])
+    assert acl.run("aclnnIndexPutImpl", target, indices, values, False, False) == 0
+    assert (
+        "from element 99996 = [0, 0, 0, 0] -> [1234567, 1234568, 0.1, nan] "
+        "(4 of 100,000 changed, min 0, max 1234568, 1 NaN)"
+    ) in capfd.readouterr().err
+
+
 def test_every_function_is_told_and_traced_whatever_its_arguments(capfd, tmp_path):
     acl = Acl(verbose=1, trace=tmp_path / "trace.json")
     names = [each.name for each in runtime_prototypes() if each.header != UNEXPORTED_HEADER]

@@ -1,51 +1,24 @@
 """The view command, and its page in headless Chromium."""
 
-import html
+import functools
 import json
-import os
 import re
 import shutil
 from pathlib import Path
 
 import pytest
-from support.programs import REPOSITORY, cli, execute, require_tool
+from support import browser
+from support.programs import REPOSITORY, cli
 
 from aclnn_emu._trace import steps
 from aclnn_emu._trace.drawing import draw
 
 STORED = Path(__file__).with_name("stored") / "trace-1.json"
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --window-size=1280,720 --dump-dom"
-)
-DRIVER = """<script>
-const seen = [];
-const text = (id) => document.getElementById(id).innerText.replace(/\\s+/g, " ");
-const all = (selector) => [...document.querySelectorAll(selector)];
-const press = (key, shiftKey) => dispatchEvent(new KeyboardEvent("keydown", { key, shiftKey }));
-const click = (element) => element.dispatchEvent(new MouseEvent("click", { bubbles: true }));
-addEventListener("error", (event) => seen.push(event.message));
-%s
-document.body.replaceChildren(JSON.stringify(seen));
-</script>"""
 
 
 @pytest.fixture
 def browse(tmp_path):
-    """Opens a trace's page, runs a script in it, and returns what that pushed to `seen`."""
-    browser = shutil.which("chromium") or shutil.which("google-chrome")
-    require_tool(browser, "Chromium")
-
-    def run(trace, script):
-        page = tmp_path / "page.html"
-        assert cli("view", trace, "-o", page).status == 0
-        page.write_text(page.read_text().replace("</body>", DRIVER % script + "</body>"))
-        flags = [*FLAGS.split(), f"--user-data-dir={tmp_path / 'profile'}"]
-        flags += ["--no-sandbox"] * (os.geteuid() == 0)
-        dom = execute([browser, *flags, page.as_uri()]).stdout
-        return json.loads(html.unescape(re.search(r"<body>(.*\])", dom)[1]))
-
-    return run
+    return functools.partial(browser.browse, tmp_path)
 
 
 def test_stepping_shows_source_queues_executors_memory_and_values(traced, browse):
@@ -59,7 +32,7 @@ def test_stepping_shows_source_queues_executors_memory_and_values(traced, browse
     assert "self FLOAT[4] in block #1" in planned[1]
     assert "stream #1 empty EXECUTORS #1 Mul ready" in planned[2]
     assert "stream #1 1 Mul EXECUTORS #1 Mul consumed queued" in queued[2]
-    assert "block #4 512 B workspace" in queued[2]
+    assert "block #4 device 0 512 B workspace" in queued[2]
     assert "aclrtSynchronizeStream" in waiting[0]
     assert "before [0, 0, 0, 0] after [10, 40, 90, 160]" in run[1]
     assert "consumed has run" in run[2]
@@ -152,3 +125,13 @@ def test_the_page_never_replaces_its_trace(tmp_path):
     assert cli("view", trace).status == 2
     assert trace.read_bytes() == STORED.read_bytes()
     assert "cannot read" in cli("view", REPOSITORY).stderr
+
+
+def test_the_page_replaces_only_a_page(tmp_path):
+    source, page = tmp_path / "prog.c", tmp_path / "page"
+    source.write_text("int main() {}")
+    page.write_text(draw(str(STORED))[0])
+    outcome = cli("view", STORED, "-o", source)
+    assert (outcome.status, source.read_text()) == (2, "int main() {}")
+    assert "prog.c, which is no page" in outcome.stderr
+    assert cli("view", STORED, "-o", page).status == 0

@@ -1,109 +1,112 @@
-// Buttons, keys, the wheel and the address: all of them only choose the run and the step.
+// Buttons, keys and the search box.
 
-const { runs, omissions } = JSON.parse(byId("data").textContent);
-const view = { run: null, at: 0, shift: 0 };
+const stepTo = (at, event) => goTo(view.run, at, { isStep: true, isRapid: event.repeat || event.type === "input" });
 
-function show(at) {
-  const { run } = view;
-  view.at = Math.max(0, Math.min(at, run.steps.length - 1));
-  const step = run.steps[view.at];
-  view.shift = drawStrip(run, view.at, 0);
-  drawSource(run, step);
-  drawStep(run, step);
-  drawState(run, view.at);
-  byId("slider").value = view.at;
-  fill("position", `${view.at + 1} / ${run.steps.length}`);
-}
-
-function showRun(index) {
-  const run = (view.run = runs[index].width ? runs[index] : prepare(runs[index]));
-  const worst = SEVERITIES.find((severity) => run.findings.some((each) => severityOf(each) === severity));
-  document.title = `${run.program} · aclnn-emu`;
-  fill("program", run.program);
-  fill("facts", `${run.soc} · schedule ${run.schedule}`);
-  fill("findings", worst ? counted(run.findings.length, "finding") : "no findings");
-  Object.assign(byId("findings"), { disabled: !worst, className: worst ?? "" });
-  byId("slider").max = run.steps.length - 1;
-  byId("runs").value = index;
-}
-
-// The address names a step as #12, or the first finding as #finding.
-function showAddressed() {
-  const wanted = location.hash.slice(1);
-  const opening = view.run.steps.find((step) => step.category === "phase1")?.index ?? 0;
-  const numbered = /^\d+$/.test(wanted) ? Number(wanted) - 1 : undefined;
-  show((wanted === "finding" ? view.run.findings[0]?.step : numbered) ?? opening);
-}
-
-function jump(direction) {
+function nextMajor(direction) {
   const { steps } = view.run;
   let at = view.at + direction;
   while (steps[at] && !steps[at].isMajor) at += direction;
-  show(at);
+  return at;
 }
 
 function nextFinding() {
-  const { findings } = view.run;
-  if (findings.length) show((findings.find((each) => each.step > view.at) ?? findings[0]).step);
+  const runsOn = (each) => runs.indexOf(each.run) - runs.indexOf(view.run);
+  const next = findings.find((each) => (runsOn(each) || each.step - view.at) > 0) ?? findings[0];
+  if (next) goTo(next.run, next.step);
+}
+
+function nextOf(steps, isBackwards) {
+  const next = isBackwards
+    ? steps.findLast((step) => step.index < view.at) ?? steps.at(-1)
+    : steps.find((step) => step.index > view.at) ?? steps[0];
+  if (next) goTo(view.run, next.index);
+}
+
+function searchFor(query) {
+  byId("query").value = query;
+  search();
 }
 
 function switchTheme() {
   const { dataset } = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   dataset.theme = (dataset.theme ?? system) === "dark" ? "light" : "dark";
+  writeAddress(false);
 }
 
 const BUTTONS = {
-  "back-far": () => jump(-1),
-  back: () => show(view.at - 1),
-  next: () => show(view.at + 1),
-  "next-far": () => jump(1),
+  "back-far": (event) => stepTo(nextMajor(-1), event),
+  back: (event) => stepTo(view.at - 1, event),
+  next: (event) => stepTo(view.at + 1, event),
+  "next-far": (event) => stepTo(nextMajor(1), event),
   findings: nextFinding,
   theme: switchTheme,
 };
 const KEYS = {
-  arrowleft: (event) => BUTTONS[event.shiftKey ? "back-far" : "back"](),
-  arrowright: (event) => BUTTONS[event.shiftKey ? "next-far" : "next"](),
+  arrowleft: (event) => BUTTONS[event.shiftKey ? "back-far" : "back"](event),
+  arrowright: (event) => BUTTONS[event.shiftKey ? "next-far" : "next"](event),
   pageup: BUTTONS["back-far"], // what a presenter's clicker sends
   pagedown: BUTTONS["next-far"],
-  home: () => show(0),
-  end: () => show(Infinity),
+  home: () => goTo(view.run, 0),
+  end: () => goTo(view.run, Infinity),
   f: nextFinding,
+  n: (event) => nextOf(view.hits, event.shiftKey),
   t: switchTheme,
+  "/": () => {
+    byId("query").focus();
+    byId("query").select();
+  },
+};
+// By the data attribute of what was clicked.
+const CLICKS = {
+  step: ({ step, run }) => goTo(runs[run] ?? view.run, Number(step)),
+  tab: ({ tab }) => openTab(tab),
+  file: ({ file }) => openTab("file", file),
+  search: ({ search }) => {
+    searchFor(search);
+    openTab("matches");
+  },
+  line: ({ line }) => {
+    searchFor(line);
+    nextOf(view.hits);
+  },
 };
 
 for (const [id, action] of Object.entries(BUTTONS)) byId(id).addEventListener("click", action);
 addEventListener("keydown", (event) => {
   const action = KEYS[event.key.toLowerCase()];
-  if (action && !(event.ctrlKey || event.metaKey || event.altKey)) {
+  const isTyping = event.target.matches?.("#query, select");
+  if (action && !(isTyping || event.ctrlKey || event.metaKey || event.altKey)) {
     event.preventDefault();
     action(event);
   }
 });
 addEventListener("click", (event) => {
-  const target = event.target.closest?.("[data-step]");
-  if (target) show(Number(target.dataset.step));
-});
-byId("strip").addEventListener("wheel", (event) => {
-  const timeline = byId("timeline");
-  const scrollsLanes = timeline.scrollHeight > timeline.clientHeight;
-  const distance = event.deltaX || (scrollsLanes ? 0 : event.deltaY);
-  if (distance) {
-    event.preventDefault();
-    view.shift = drawStrip(view.run, view.at, view.shift + distance);
+  for (const [name, action] of Object.entries(CLICKS)) {
+    const target = event.target.closest?.(`[data-${name}]`);
+    if (target) return action(target.dataset);
   }
 });
-byId("slider").addEventListener("input", (event) => show(Number(event.target.value)));
-byId("runs").addEventListener("change", (event) => {
-  showRun(event.target.selectedIndex);
-  show(0);
+byId("query").addEventListener("input", (event) => {
+  search();
+  openTab(event.target.value.trim() ? "matches" : "calls");
 });
-addEventListener("resize", () => show(view.at));
-addEventListener("hashchange", showAddressed);
+byId("query").addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && !event.isComposing) nextOf(view.hits, event.shiftKey);
+  if (event.key === "Escape") event.target.blur();
+});
+byId("slider").addEventListener("input", (event) => stepTo(Number(event.target.value), event));
+byId("runs").addEventListener("change", (event) => {
+  const run = runs[event.target.selectedIndex];
+  goTo(run, run.opening);
+});
+addEventListener("resize", () => show(view.run, view.at));
+addEventListener("hashchange", followAddress);
 
-fill("runs", runs.map((run, index) => new Option(`${index + 1}. ${run.program}`, index)));
-fill("omissions", omissions.join(" "));
+const runOption = ({ program, findings }, index) =>
+  new Option(`${index + 1}. ${program}${findings.length ? `, ${counted(findings.length, "finding")}` : ""}`, index);
+fill("runs", runs.map(runOption));
 byId("runs").hidden = runs.length === 1;
-byId("omissions").hidden = omissions.length === 0;
-showRun(0);
-showAddressed();
+if (addressedTheme()) document.documentElement.dataset.theme = addressedTheme();
+drawVerdict();
+followAddress();

@@ -1,7 +1,7 @@
 // Builds elements. Text only ever becomes a text node, so a name or a source line is never markup.
 
 const byId = (id) => document.getElementById(id);
-const present = (children) => children.flat(2).filter((child) => child || child === 0);
+const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
 
 function html(tag, classes, ...children) {
   const element = document.createElement(tag);
@@ -26,11 +26,22 @@ const table = (rows) => rows.length > 0 && html("table", "", rows);
 const headed = (title, content) => content && [html("h2", "", title), content];
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
-// A chip that leads to a step.
-function link(hue, text, step) {
-  const button = html("button", `chip ${hue}`, text);
-  button.dataset.step = step;
-  return button;
+// controls.js says what a click on each kind of `data` does.
+function button(classes, content, data) {
+  const element = html("button", classes, content);
+  Object.assign(element.dataset, data);
+  return element;
+}
+
+const link = (hue, text, step) => button(`chip ${hue}`, text, { step });
+
+// Scrolls a panel to an element that is out of its view. scrollIntoView would move the page too.
+function reveal(panel, element) {
+  if (!element) return;
+  const [outer, inner] = [panel, element].map((each) => each.getBoundingClientRect());
+  if (inner.top < outer.top || inner.bottom > outer.bottom) {
+    panel.scrollTop += (inner.top + inner.bottom - outer.top - outer.bottom) / 2;
+  }
 }
 
 function byteSize(bytes) {

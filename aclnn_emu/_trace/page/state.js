@@ -1,10 +1,12 @@
 // The panel of the machine after a step: queues, executors and memory.
 
-const MOST = { streams: 8, queued: 6, executors: 6, blocks: 14 };
+const MOST = { streams: 12, queued: 6, executors: 6, blocks: 14 };
 const stateAt = (thing, at) => thing.states.findLast(([step]) => step <= at)?.[1];
 const changesAt = (thing, at) => thing.states.some(([step]) => step === at);
 const isWaiting = (task, at) => task.queued <= at && !((task.ran ?? task.dropped) < at) && task.dropped !== at;
 const ofKind = (run, kind) => run.things.filter((thing) => thing.kind === kind);
+
+const searchLink = ({ subject }) => button("plain", subject, { search: subject });
 
 // Keeps the notable items and the newest, in their order, and says how many others there are.
 function capped(items, most, isNotable, rowOf) {
@@ -22,10 +24,10 @@ function queues(run, at, waiting) {
     const hue = task.ran === at ? "task" : task.awaits ? "wait" : "phase2";
     return html("span", "", link(hue, task.ran === at ? `▶ ${label}` : label, task.ran ?? task.queued), " ");
   };
-  const streamRow = ({ subject }) => {
-    const tasks = byStream.get(subject) ?? [];
+  const streamRow = (stream) => {
+    const tasks = byStream.get(stream.subject) ?? [];
     const rest = tasks.length > MOST.queued && quiet(`and ${tasks.length - MOST.queued} more`);
-    return row(subject, tasks.length ? [tasks.slice(0, MOST.queued).map(taskChip), rest] : quiet("empty"));
+    return row(searchLink(stream), tasks.length ? [tasks.slice(0, MOST.queued).map(taskChip), rest] : quiet("empty"));
   };
   const live = ofKind(run, "stream").filter((stream) => stateAt(stream, at) === "made");
   return capped(live, MOST.streams, (stream) => byStream.has(stream.subject), streamRow);
@@ -54,15 +56,19 @@ function memory(run, at, waiting) {
   const isNotable = (block) => uses.has(block.subject) || changesAt(block, at);
   const blockRow = (block) => {
     const names = (uses.get(block.subject) ?? []).filter((use) => use.mode !== "scratch");
-    const line = row(block.subject, quiet(byteSize(block.bytes)), [
-      stateAt(block, at) === "freed" && chip("other", "freed"),
-      workspaces.has(block.subject) && chip("phase1", "workspace"),
+    const state = stateAt(block, at);
+    const writer = block.writers?.findLast((each) => each.index <= at);
+    const line = row([searchLink(block), html("div", "quiet small", block.device)], [
+      quiet(`${byteSize(block.bytes)} `),
+      state !== "allocated" && [chip("wait", state), " "],
+      workspaces.has(block.subject) && [chip("phase1", "workspace"), " "],
       names.map((use) => html("span", "", chip(use.mode === "reads" ? "copy" : "task", use.name), " ")),
+      writer && html("div", "small", quiet("last written by "), button("plain", `${roleOf(writer)} ${labelOf(writer)}`, { step: writer.index })),
     ]);
     line.classList.toggle("touched", isNotable(block));
     return line;
   };
-  const live = ofKind(run, "block").filter((block) => stateAt(block, at) === "allocated" || changesAt(block, at));
+  const live = ofKind(run, "block").filter((block) => /allocated|being/.test(stateAt(block, at)) || changesAt(block, at));
   return capped(live, MOST.blocks, isNotable, blockRow);
 }
 

@@ -1,5 +1,6 @@
 // Runs that a trace must cope with. The first argument names one.
 #include <csignal>
+#include <deque>
 #include <string>
 #include <thread>
 
@@ -17,6 +18,45 @@ static void square_on_own_stream()
     }
     CHECK(aclrtDestroyStream(stream));
     CHECK(aclrtResetDevice(0));
+}
+
+static void race_among_eight_streams()
+{
+    aclrtStream streams[8];
+    Floats x{1, 2};
+    std::deque<Floats> outputs;
+    std::deque<Multiplication> launches;
+    for (aclrtStream &stream : streams) {
+        CHECK(aclrtCreateStream(&stream));
+        outputs.emplace_back(std::initializer_list<float>{0, 0});
+        launches.emplace_back(x.get(), x.get(), outputs.back().get(), stream);
+    }
+    launches.emplace_back(x.get(), x.get(), outputs.front().get(), streams[7]);
+    aclrtEvent event;
+    CHECK(aclrtCreateEvent(&event));
+    CHECK(aclrtRecordEvent(event, streams[0]));
+    CHECK(aclrtStreamWaitEvent(streams[1], event));
+    for (aclrtStream stream : streams) {
+        CHECK(aclrtSynchronizeStream(stream));
+        CHECK(aclrtDestroyStream(stream));
+    }
+    CHECK(aclrtDestroyEvent(event));
+}
+
+static void capture_and_free_early(aclrtStream stream)
+{
+    Floats x{1, 2}, y{0, 0};
+    aclmdlRI model;
+    CHECK(aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_RELAXED));
+    Multiplication captured(x.get(), x.get(), y.get(), stream);
+    CHECK(aclmdlRICaptureEnd(stream, &model));
+    CHECK(aclmdlRIExecuteAsync(model, stream));
+    CHECK(aclrtSynchronizeStream(stream));
+    CHECK(aclmdlRIDestroy(model));
+    {
+        Multiplication whose_workspace_goes_early(x.get(), x.get(), y.get(), stream);
+    }
+    CHECK(aclrtSynchronizeStream(stream));
 }
 
 int main(int, char **arguments)
@@ -41,5 +81,8 @@ int main(int, char **arguments)
         }
         y.download();
         CHECK(aclrtSynchronizeStream(device.stream));
+    } else if (name == "streams") {
+        race_among_eight_streams();
+        capture_and_free_early(device.stream);
     }
 }
