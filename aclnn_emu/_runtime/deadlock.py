@@ -8,7 +8,7 @@ from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure, Origin, Party
 from aclnn_emu._base.status import Status
 from aclnn_emu._runtime import os_threads
-from aclnn_emu._runtime.queues import Goal, TaskQueue, Underway, chain_of
+from aclnn_emu._runtime.queues import Goal, TaskQueue, Underway, chain_of, waits_for_suspended
 from aclnn_emu._runtime.tasks import Await
 
 # How long the picture must stay the same. A running thread could still break a cycle.
@@ -23,9 +23,10 @@ class BlockedThread(NamedTuple):
 
 
 def may_end_in_time(busy: Iterable[TaskQueue], waits: Iterable[BlockedThread]) -> bool:
-    """Whether a wait, of a thread or of a queue, is over already or has a time limit."""
+    """Whether a wait, of a thread or of a queue, is over already or has a time limit that runs."""
     return any(deadline is not None or goal.is_ready() for goal, deadline, _ in waits) or any(
-        isinstance(queue.head, Await) and queue.head.timeout for queue in busy
+        isinstance(task := queue.head, Await) and task.timeout and not waits_for_suspended(task)
+        for queue in busy
     )
 
 

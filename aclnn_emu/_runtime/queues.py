@@ -144,6 +144,10 @@ class Drained(Goal):
         return self.queue
 
 
+def waits_for_suspended(goal: Goal) -> bool:
+    return any(isinstance(queue.head, Underway) for queue in chain_of(goal)[0])
+
+
 def chain_of(goal: Goal) -> tuple[list[TaskQueue], bool]:
     """The queue that the goal waits for, the one that its head waits for, and so on.
 

@@ -19,8 +19,8 @@ from aclnn_emu._runtime.queues import (
     Task,
     TaskQueue,
     Underway,
-    chain_of,
     may_conflict,
+    waits_for_suspended,
 )
 from aclnn_emu._runtime.tasks import Await
 from aclnn_emu._runtime.timeline import HostTimeline, Moment
@@ -148,7 +148,7 @@ class Scheduler:
             if goal.is_ready():
                 return
             now = time.monotonic()
-            if deadline is not None and self._is_computed_for(goal):
+            if deadline is not None and self.computing and waits_for_suspended(goal):
                 deadline = max(deadline, now + _NAP_SECONDS)  # a card would be faster
             if deadline is not None and now >= deadline:
                 raise Failure(expired, "the wait timed out", rule=None)
@@ -206,9 +206,6 @@ class Scheduler:
         if underway.drops_rest or not queue.tasks:
             self._discard(queue)
         self.changed.notify_all()
-
-    def _is_computed_for(self, goal: Goal) -> bool:
-        return any(queue in self.computing for queue in chain_of(goal)[0])
 
     def _can_run(self, task: Task) -> bool:
         return task.is_ready() and not (self.computing and self.is_in_use(task.accesses))
@@ -268,9 +265,7 @@ class Scheduler:
         """A wait's time starts only when nothing can run, so no schedule makes it expire."""
         for queue in self.busy:
             task = queue.head
-            if isinstance(task, Await) and task.timeout:
-                if any(isinstance(each.head, Underway) for each in chain_of(task)[0]):
-                    continue
+            if isinstance(task, Await) and task.timeout and not waits_for_suspended(task):
                 task.deadline = task.deadline or time.monotonic() + task.timeout
                 if time.monotonic() >= task.deadline:
                     return queue

@@ -101,7 +101,12 @@ def test_a_ring_that_sends_first_is_a_deadlock(kind, polls):
 def test_hosts_that_wait_on_different_communicators_are_a_deadlock(kind):
     def body(rank):
         comms = rank.comm, rank.split([0, 1])
+        side, event = rank.make("aclrtCreateStream"), rank.make("aclrtCreateEvent")
         rank.all_reduce(rank.floats(), comm=comms[rank.number])
+        rank.ok("aclrtSetOpWaitTimeout", 1868)  # as torch_npu does
+        rank.ok("aclrtRecordEvent", event, rank.stream)
+        rank.ok("aclrtStreamWaitEvent", side, event)
+        rank.ok("aclrtSynchronizeStream", side)
         return rank.wait()
 
     job = run_ranks(body, 2, kind)
