@@ -12,7 +12,7 @@ import numpy as np
 from aclnn_emu._collectives.meetings import Meeting
 from aclnn_emu._runtime.blocks import Bytes
 
-_ROUND_BYTES = 1 << 20  # between two ranks
+_ROUND_BYTES = 2 << 20  # for all ranks together
 _SMALL_BYTES = 16 << 10
 
 
@@ -32,8 +32,9 @@ def _rounds(
 ) -> Iterator[tuple[slice, dict[int, Bytes]]]:
     """Yields each round's window and, by sender, its pieces. `sizes` are of all that comes."""
     lengths = {rank: max(outgoing[rank].size, sizes[rank]) for rank in range(meeting.size)}
-    for start in range(0, max(lengths.values()), _ROUND_BYTES):
-        window = slice(start, start + _ROUND_BYTES)
+    step = _ROUND_BYTES >> (meeting.size - 1).bit_length()
+    for start in range(0, max(lengths.values()), step):
+        window = slice(start, start + step)
         peers = [rank for rank in meeting.peers if lengths[rank] > start]
         for rank in peers:
             meeting.send(rank, outgoing[rank][window])
@@ -54,8 +55,9 @@ def reduce(meeting: Meeting, outgoing: Sequence[Bytes], target: Bytes, how: Redu
         if not (out := target[window].view(how.dtype)).size:
             continue
         total, *others = (pieces[rank].view(how.dtype) for rank in range(meeting.size))
+        partial = np.empty_like(out)
         for other in others[:-1]:
-            total = how.function(total, other)
+            total = how.function(total, other, out=partial)
         if others:
             how.function(total, others[-1], out=out)  # last, as `out` may be this rank's piece
         else:
