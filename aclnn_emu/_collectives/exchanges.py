@@ -12,6 +12,7 @@ from aclnn_emu._collectives.deadlocks import DeadlockSearch
 from aclnn_emu._collectives.meetings import NAP_SECONDS, Meeting, Role
 from aclnn_emu._collectives.waits import Attendance
 from aclnn_emu._nn.quiet import quietly
+from aclnn_emu._runtime.blocks import Access
 from aclnn_emu._runtime.os_threads import start_helper
 from aclnn_emu._runtime.queues import Suspended, TaskQueue
 from aclnn_emu._runtime.streams import Stream
@@ -57,6 +58,7 @@ class Exchange(Attendance):
 
     def _attend(self, queue: TaskQueue, moment: Moment) -> None:
         failure = None
+        touched = self.accesses
         try:
             self._await_ranks(moment)
             for meeting in self.meetings:
@@ -64,13 +66,16 @@ class Exchange(Attendance):
                     with (
                         self._computing(queue) if meeting.role.is_long else contextlib.nullcontext()
                     ):
-                        quietly(work, meeting)
+                        narrowed = quietly(work, meeting)
+                    touched = narrowed or touched
         except Exception as error:
             failure = error
             self._give_up(error)
         with self._machine.lock:
             shim.give_way(self._machine.lock)
-            self._machine.scheduler.complete(queue, self, lambda: self._end(queue, failure))
+            self._machine.scheduler.complete(
+                queue, self, lambda: self._end(queue, touched, failure)
+            )
 
     def _await_ranks(self, moment: Moment) -> None:
         for meeting in self.meetings:
@@ -105,7 +110,7 @@ class Exchange(Attendance):
                 reason = f"{self.origin.api} failed on rank {communicator.rank}: {cause}"
                 communicator.condemn(Status.HCCL_E_REMOTE, reason)
 
-    def _end(self, queue: TaskQueue, failure: Exception | None) -> None:
+    def _end(self, queue: TaskQueue, touched: Sequence[Access], failure: Exception | None) -> None:
         for meeting in self.meetings:
             meeting.close()
             for moment in meeting.tray.moments:
@@ -113,7 +118,7 @@ class Exchange(Attendance):
         if failure:
             raise failure
         for observer in queue.observers.accessed:
-            observer(queue, self, self.accesses)
+            observer(queue, self, touched)
 
 
 def issue(stream: Stream, roles: Sequence[Role]) -> None:

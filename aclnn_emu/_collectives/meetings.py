@@ -28,7 +28,8 @@ class Role(NamedTuple):
     communicator: Communicator
     terms: Mapping[str, str]
     accesses: Sequence[Access]
-    work: Callable[["Meeting"], None] | None  # once all have arrived
+    # Runs once all have arrived. Returns the bytes that it really touched, if they depend on data.
+    work: Callable[["Meeting"], Sequence[Access] | None] | None
     sends: Sequence[str] = ()
     expects: Sequence[str] = ()
     pair: tuple[int, int] | None = None  # the sender and the receiver, unless all ranks take part

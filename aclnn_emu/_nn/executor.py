@@ -219,6 +219,8 @@ def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> 
     task = kind(call, plan, arrays, accesses, aliased)
     if operator.resizes:
         _run_and_resize(call, stream, executor, task)
+    elif operator.queues:
+        operator.queues(call, stream, operator, task)
     else:
         stream.enqueue(task)
 

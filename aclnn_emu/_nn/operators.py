@@ -77,6 +77,7 @@ class Options(TypedDict, total=False):
     max_workspace: bool  # phase 1 has a second name, for a size that serves any sequence lengths
     in_first_phase: bool  # phase 1 does the work, and phase 2 nothing
     if_null: Status  # for a null argument, where that is not PARAM_NULLPTR
+    queues: Callable[..., None]  # gets the call, stream, operator and launch, and queues that
     summary: str  # by default, the first line of the body's docstring
     gaps: str  # the documented modes that it leaves out
 
@@ -127,6 +128,7 @@ class Operator:
         self.may_alias = options.get("may_alias", bool(options.get("blockwise")))
         self.max_rank = options.get("max_rank", MAX_RANK)
         self.gaps = options.get("gaps", "")
+        self.queues = options.get("queues")
         self.resizes = any(isinstance(each, Output) and each.resized for each in self.parameters)
         self._tensors = [each for each in self.parameters if isinstance(each, Input)]
         # In a twin, the output's alias is a second name of the first tensor.

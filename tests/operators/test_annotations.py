@@ -10,6 +10,7 @@ import typing
 import numpy as np
 import pytest
 
+from aclnn_emu._collectives.fused import Group, Ranks
 from aclnn_emu._nn.parameters import Weight
 from aclnn_emu._nn.weights import Matrices
 from aclnn_emu._ops import all_operators, kit
@@ -21,6 +22,7 @@ PLAIN = {
     kit.Value: int,
     kit.Real: float,
     kit.DataType: DType,
+    Group: Ranks,
     kit.Text: str,
     kit.Floats: tuple[float, ...],
     kit.Bools: tuple[bool, ...],

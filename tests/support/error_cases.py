@@ -21,6 +21,7 @@ import aclnn_emu
 from support.headers import operator_parameters
 from support.library import Acl
 from support.programs import REPOSITORY
+from support.ranks import name_pair
 
 TABLES = sorted((REPOSITORY / "tests" / "errors").glob("*.txt"))
 FAMILIES = Path(aclnn_emu.__file__).parent / "_ops"
@@ -152,7 +153,8 @@ class Caller:
         self._start()
 
     def _start(self):
-        self.acl = Acl(soc=self.soc, checks="none")
+        self.acl = Acl(soc=self.soc, checks="none", devices=2)
+        name_pair(self.acl)
         self._tensors = {}  # making descriptors would take most of the time
 
     def attempt(self, case):

@@ -35,6 +35,14 @@ def config(name=""):
     return ctypes.create_string_buffer(bytes(head) + name.encode(), 2232)
 
 
+def name_pair(acl):
+    """Makes rank 0 of a communicator of two devices, named "pair", if the product has HCCL."""
+    comms, ids = words([0, 0]), (ctypes.c_int32 * 2)(0, 1)
+    if acl.HcclCommInitAll(2, ids, comms) == 0:
+        acl.ok("HcclCreateSubCommConfig", comms, 2, ids, 1, 0, config("pair"), words([0]))
+    acl.aclGetRecentErrMsg()
+
+
 class Rank:
     """Has every method of Acl. `comm` and `stream` end most calls, so `hccl` adds them."""
 

@@ -1,0 +1,1 @@
+"""Operators that compute and communicate in one task."""

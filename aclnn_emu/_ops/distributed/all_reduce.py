@@ -1,0 +1,245 @@
+"""Products that are summed over all ranks: plain, quantised, or with a quantised weight."""
+
+import numpy as np
+
+from aclnn_emu._collectives.fused import Collective, Group, Ranks
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.distributed import products
+from aclnn_emu._ops.distributed.products import (
+    COMM_MODE,
+    COMM_TURN,
+    NARROW_FLOATS,
+    OUTPUTS,
+    REDUCE_OP,
+    STREAM_MODE,
+    TOKEN_SCALES,
+    Blocks,
+    optional,
+)
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.microscaling.declaring import HALVES
+from aclnn_emu._ops.quantization.casts import INTEGERS, saturated
+from aclnn_emu._ops.quantization.declaring import INT8, require_shape_among
+from aclnn_emu._ops.quantization.operands import provide_matrices
+from aclnn_emu._ops.quantization.products import dequantized, expanded_product
+
+_PRODUCTS = "A2 950"
+_GROUP_STEP = 32
+_TRANSFER = [Group("group"), REDUCE_OP, COMM_MODE, COMM_TURN, STREAM_MODE]
+_USUAL_ENGINE = {"commMode": "ai_cpu"}
+_HALF_X1 = Input("x1", HALVES, ranks=[2, 3], promotes=False)
+_HALF_OUTPUT = Output("output", HALVES, const=True)
+
+
+def _shapes_fit(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    bias: TensorInfo | None,
+    x3: TensorInfo | None,
+    output: TensorInfo,
+    chip: kit.Chip,
+) -> None:
+    products.depths_agree(x1, x2)
+    if not chip.has_register_kernels:
+        kit.require_not_empty(output)
+    kit.require_shape(output, (*x1.shape[:-1], x2.shape[1]))
+    kit.require_shape(bias, x2.shape[1:])
+    kit.require_shape(x3, output.shape)
+
+
+_CHECKS: list[kit.Function] = [
+    products.sums,
+    products.known_engine,
+    kit.same_dtype("output", "x3"),
+    provide_matrices("x2"),
+    _shapes_fit,
+]
+
+
+def _with_addend(own: Array, x3: Array | None) -> Array:
+    return own if x3 is None else own + x3
+
+
+@op(
+    "aclnnMatmulAllReduceV3",
+    "aclnn_matmul_all_reduce_v3.h",
+    _HALF_X1,
+    kit.Weight("x2", HALVES, ranks=[2]),
+    optional("bias", HALVES),
+    optional("x3"),
+    *_TRANSFER,
+    _HALF_OUTPUT,
+    checks=[kit.same_dtype("x1", "x2", "bias", "output"), *_CHECKS],
+    queues=Collective("aclnnMatmulAllReduce", "output"),
+    products=_PRODUCTS,
+)
+def matmul_all_reduce(
+    x1: Array,
+    x2: kit.Matrices,
+    bias: Array | None,
+    x3: Array | None,
+    output: TensorInfo,
+    group: Ranks,
+) -> Array:
+    """The sum of all ranks' x1 @ x2 + bias + x3."""
+    own = _with_addend(dequantized(expanded_product(x1, x2), bias), x3)
+    return group.sum(products.as_stored(own, output))
+
+
+matmul_all_reduce.variant(
+    "aclnnMatmulAllReduceV2", header="aclnn_matmul_all_reduce_v2.h", fixed=_USUAL_ENGINE
+).variant("aclnnMatmulAllReduce", header="aclnn_matmul_all_reduce.h", fixed={"x3": None})
+
+
+def _transfer_scales_fit(
+    sent_scale: TensorInfo | None,
+    summed_scale: TensorInfo | None,
+    commQuantMode: int,
+    output: TensorInfo,
+) -> None:
+    if commQuantMode:
+        raise kit.left_out("commQuantMode 1, which sends FP8")
+    if bool(sent_scale) != bool(summed_scale):
+        raise invalid("commQuantScale1Optional and commQuantScale2Optional go together")
+    kit.require_same_dtype(output, sent_scale, summed_scale)
+    kit.require_same_shape(sent_scale, summed_scale)
+    require_shape_among(sent_scale, [output.shape[-1:], (1, output.shape[-1])])
+
+
+_SCALES = kit.dtypes("INT64 UINT64 FLOAT BF16")
+_NARROW = {"*": INT8, "950": INT8 | NARROW_FLOATS}
+
+
+@op(
+    "aclnnQuantMatmulAllReduceV5",
+    "aclnn_quant_matmul_all_reduce_v5.h",
+    Input("x1", _NARROW, ranks=[2, 3], promotes=False, coded=True),
+    kit.Weight("x2", _NARROW, ranks=[2]),
+    optional("biasOptional", kit.dtypes("INT32 FLOAT"), "bias"),
+    optional("x3Optional", alias="x3"),
+    optional("x1ScaleOptional", TOKEN_SCALES, "x1Scale"),
+    Input(
+        "x2Scale", {"*": _SCALES, "950": _SCALES | {DType.FLOAT8_E8M0}}, promotes=False, coded=True
+    ),
+    optional("commQuantScale1Optional", alias="sent_scale"),
+    optional("commQuantScale2Optional", alias="summed_scale"),
+    *_TRANSFER,
+    kit.Value("groupSize"),
+    kit.Value("commQuantMode", choices=[0, 1]),
+    Output("output", OUTPUTS, const=True),
+    checks=[
+        products.dtypes_agree,
+        *_CHECKS,
+        _transfer_scales_fit,
+        kit.provide("blocks", products.blocks_of),
+    ],
+    queues=Collective("aclnnQuantMatmulAllReduce", "output sent_scale"),
+    products=_PRODUCTS,
+    gaps="commQuantMode 1",
+)
+def quant_matmul_all_reduce(
+    x1: Array,
+    x2: kit.Matrices,
+    bias: Array | None,
+    x3: Array | None,
+    x1Scale: Array | None,
+    x2Scale: Array,
+    sent_scale: Array | None,
+    summed_scale: Array | None,
+    blocks: Blocks | None,
+    output: TensorInfo,
+    group: Ranks,
+) -> Array:
+    """The sum of all ranks' (x1 @ x2 + bias) * scales + x3, which may travel as INT8."""
+    own = _with_addend(products.product(x1, x2, bias, x1Scale, x2Scale, blocks), x3)
+    if sent_scale is None or summed_scale is None:
+        return group.sum(products.as_stored(own, output))
+    total = group.sum(saturated(own / sent_scale, DType.INT8).astype(np.float32))
+    return np.asarray(saturated(total * (sent_scale / summed_scale), DType.INT8) * summed_scale)
+
+
+_V4 = quant_matmul_all_reduce.variant(
+    "aclnnQuantMatmulAllReduceV4", header="aclnn_quant_matmul_all_reduce_v4.h", fixed=_USUAL_ENGINE
+)
+_OWN = {each.alias: each for each in _V4.parameters}
+_V4.variant(
+    "aclnnQuantMatmulAllReduceV3",
+    header="aclnn_quant_matmul_all_reduce_v3.h",
+    parameters=[
+        Input("x1", INT8, ranks=[2, 3], promotes=False),
+        kit.Weight("x2", INT8, ranks=[2]),
+        _OWN["bias"],
+        _OWN["x3"],
+        Input("dequantScale", _SCALES, promotes=False, alias="x2Scale"),
+        optional("pertokenScaleOptional", {DType.FLOAT}, "x1Scale"),
+        _OWN["sent_scale"],
+        _OWN["summed_scale"],
+        *(each for each in _TRANSFER if each is not COMM_MODE),
+        _HALF_OUTPUT,
+    ],
+    fixed={"groupSize": 0, "commQuantMode": 0},
+).variant(
+    "aclnnQuantMatmulAllReduceV2",
+    header="aclnn_quant_matmul_all_reduce_v2.h",
+    fixed={"sent_scale": None, "summed_scale": None},
+).variant(
+    "aclnnQuantMatmulAllReduce",
+    optional("bias", {DType.INT32}),
+    optional("x3"),
+    header="aclnn_quant_matmul_all_reduce.h",
+    fixed={"x1Scale": None},
+)
+
+
+def _weight_scales_fit(x2: TensorInfo, scale: TensorInfo, antiquantGroupSize: int) -> None:
+    (k, n), size = x2.shape, antiquantGroupSize
+    if size < 0 or size % _GROUP_STEP or (size and size >= k):
+        allowed = f"0, or a multiple of {_GROUP_STEP} below k, which is {k}"
+        raise invalid(f"antiquantGroupSize is {size}; allowed: {allowed}")
+    require_shape_among(scale, [(-(-k // size), n)] if size else [(1,), (n,), (1, n)])
+
+
+@op(
+    "aclnnWeightQuantMatmulAllReduceV2",
+    "aclnn_weight_quant_matmul_all_reduce_v2.h",
+    _HALF_X1,
+    kit.Weight(
+        "x2", {"*": INTEGERS, "950": INTEGERS | kit.dtypes("FLOAT8_E4M3FN HIFLOAT8")}, ranks=[2]
+    ),
+    optional("bias"),
+    Input("antiquantScale", promotes=False, alias="scale"),
+    optional("antiquantOffset", alias="offset"),
+    optional("x3"),
+    *_TRANSFER,
+    kit.Value("antiquantGroupSize"),
+    _HALF_OUTPUT,
+    checks=[
+        kit.same_dtype("x1", "bias", "scale", "offset", "output"),
+        *_CHECKS,
+        _weight_scales_fit,
+        kit.same_shape("scale", "offset"),
+    ],
+    queues=Collective("aclnnWeightQuantMatmulAllReduce", "output"),
+    products=_PRODUCTS,
+)
+def weight_quant_matmul_all_reduce(
+    x1: Array,
+    x2: kit.Matrices,
+    bias: Array | None,
+    scale: Array,
+    offset: Array | None,
+    x3: Array | None,
+    antiquantGroupSize: int,
+    output: TensorInfo,
+    group: Ranks,
+) -> Array:
+    """The sum of all ranks' x1 @ ((x2 + offset) * scale) + bias + x3."""
+    own = dequantized(expanded_product(x1, x2, scale, offset, antiquantGroupSize), bias)
+    return group.sum(products.as_stored(_with_addend(own, x3), output))
+
+
+weight_quant_matmul_all_reduce.variant(
+    "aclnnWeightQuantMatmulAllReduce",
+    header="aclnn_weight_quant_matmul_all_reduce.h",
+    fixed=_USUAL_ENGINE,
+)

@@ -1,0 +1,206 @@
+"""Returns the experts' results to the ranks of their tokens, and sums them there."""
+
+import numpy as np
+
+from aclnn_emu._collectives.fused import Collective, Ranks
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.distributed import routes
+from aclnn_emu._ops.distributed.products import optional
+from aclnn_emu._ops.distributed.routes import INT32, TAG_WORDS, Experts, Route, require_room
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.microscaling import scales as mx
+from aclnn_emu._ops.microscaling.blocks import maxima, spread
+from aclnn_emu._ops.microscaling.declaring import HALVES
+from aclnn_emu._ops.quantization.casts import saturated
+from aclnn_emu._ops.quantization.declaring import FLOAT, require_null
+
+_INT8_MODE, _INT8_BLOCK = 2, 8  # ops-transformer moe_distribute_combine_v2_quant.h
+_MX_MODES = {3: DType.FLOAT8_E5M2, 4: DType.FLOAT8_E4M3FN}
+_RESERVED = "activationScale", "weightScale", "groupList"
+_CONSTANTS = "constExpertAlpha1", "constExpertAlpha2", "constExpertV"
+_UNUSED = "tpSendCounts", "expandScales", "performanceInfo"  # they serve a card's network
+
+
+def _optional(alias: str, dtypes: kit.DTypes | None = None) -> Input:
+    return optional(f"{alias}Optional", dtypes, alias)
+
+
+def _everything_fits(
+    expandX: TensorInfo,
+    expertIds: TensorInfo,
+    assist: TensorInfo,
+    epSendCounts: TensorInfo,
+    expertScales: TensorInfo,
+    xActiveMask: TensorInfo | None,
+    activationScale: TensorInfo | None,
+    weightScale: TensorInfo | None,
+    groupList: TensorInfo | None,
+    sharedExpertX: TensorInfo | None,
+    elasticInfo: TensorInfo | None,
+    oriX: TensorInfo | None,
+    constExpertAlpha1: TensorInfo | None,
+    constExpertAlpha2: TensorInfo | None,
+    constExpertV: TensorInfo | None,
+    x: TensorInfo,
+    experts: Experts,
+    tpWorldSize: int,
+    tpRankId: int,
+    globalBs: int,
+    commQuantMode: int,
+    has_tags: bool,
+    chip: kit.Chip,
+) -> None:
+    routes.require_supported(tpWorldSize, tpRankId, elasticInfo)
+    require_null("since it is reserved", activationScale, weightScale, groupList)
+    routes.require_batch(x, expertIds, xActiveMask, experts, globalBs, chip)
+    if commQuantMode in _MX_MODES and not chip.has_register_kernels:
+        raise invalid(f"commQuantMode is {commQuantMode}; allowed on {chip.family}: 0, 2")
+    (_, copied, constant), hidden = experts.special, x.shape[1]
+    constants = constExpertAlpha1, constExpertAlpha2, constExpertV
+    if (copied + constant and not oriX) or (constant and not all(constants)):
+        raise invalid("copy and constant experts need oriXOptional, and the latter their factors")
+    kit.require_same_dtype(x, expandX, sharedExpertX, oriX, *constants)
+    kit.require_shape(expandX, (expandX.shape[0], hidden))
+    kit.require_shape(oriX, x.shape)
+    for each in constants if constant else ():
+        kit.require_shape(each, (constant, hidden))
+    if sharedExpertX and (sharedExpertX.size, *sharedExpertX.shape[-1:]) != (x.size, hidden):
+        raise invalid(f"{sharedExpertX.name} is {sharedExpertX}; it must have the rows of {x}")
+    if expertScales.size or not chip.has_register_kernels:
+        kit.require_shape(expertScales, expertIds.shape)
+    require_room(assist, expandX.shape[0] * TAG_WORDS if has_tags else expertIds.size)
+    require_room(epSendCounts, experts.local * experts.size)
+
+
+def _after_transfer(rows: Array, mode: int, dtype: DType) -> Array:
+    """What is left of them when they travel in eight bits."""
+    if mode == _INT8_MODE:
+        steps = maxima(np.abs(rows), -1, _INT8_BLOCK) / np.float32(127)
+        steps = spread(steps, -1, _INT8_BLOCK, rows.shape[1])
+        return np.asarray(saturated(rows / steps, DType.INT8) * kit.rounded(steps, dtype))
+    if mode in _MX_MODES:
+        elements, scales = mx.quantized(rows, mx.Recipe(_MX_MODES[mode]))
+        return mx.dequantized(kit.rounded(elements, _MX_MODES[mode]), scales)
+    return rows
+
+
+def _owners(ends: Array, rows: int, experts: Experts, group: Ranks) -> Array:
+    """The rank from which each row came."""
+    counts: Array = np.diff(ends.ravel()[: experts.local * group.size].astype(np.int64), prepend=0)
+    message = f"epSendCounts is no running sum of at most {rows} rows, as the dispatch gives it"
+    group.require(counts.min() >= 0 and counts.sum() <= rows, message)
+    return np.tile(np.arange(group.size), experts.local).repeat(counts)
+
+
+def _require_same_route(
+    route: Route, returned: list[Array], assist: Array, expected: Array, group: Ranks
+) -> None:
+    sent = np.bincount(route.rank, minlength=group.size).tolist()
+    is_same = sent == [len(each) for each in returned] and np.array_equal(assist, expected)
+    message = "the rows that come back are not those that these expertIds dispatched"
+    group.require(is_same, message)
+
+
+@op(
+    "aclnnMoeDistributeCombineV4",
+    "aclnn_moe_distribute_combine_v4.h",
+    Input("expandX", HALVES, ranks=[2], promotes=False),
+    routes.EXPERT_IDS,
+    Input("assistInfoForCombine", INT32, promotes=False, alias="assist"),
+    Input("epSendCounts", INT32, promotes=False),
+    Input("expertScales", FLOAT, promotes=False),
+    _optional("tpSendCounts"),
+    _optional("xActiveMask", kit.BOOL),
+    *map(_optional, (*_RESERVED, "expandScales", "sharedExpertX", "elasticInfo", "oriX")),
+    *map(_optional, (*_CONSTANTS, "performanceInfo")),
+    *routes.PLACEMENT,
+    kit.Value("globalBs"),
+    kit.Value("outDtype", choices=[0]),
+    kit.Value("commQuantMode", choices=[0, _INT8_MODE, *_MX_MODES]),
+    kit.Value("groupListType", choices=[0]),
+    *routes.SPECIAL_EXPERTS,
+    Output("xOut", HALVES, ranks=[2], alias="x"),
+    fixed={"has_tags": True},
+    checks=routes.in_tiling(_everything_fits),
+    queues=Collective("aclnnMoeDistributeCombine", f"{routes.SHARED_BY_RANKS} commQuantMode", "x"),
+    products=kit.SINCE_A2,
+    gaps=routes.GAPS,
+)
+def combine(
+    expandX: Array,
+    expertIds: Array,
+    assist: Array,
+    epSendCounts: Array,
+    expertScales: Array,
+    xActiveMask: Array | None,
+    sharedExpertX: Array | None,
+    oriX: Array | None,
+    constExpertAlpha1: Array | None,
+    constExpertAlpha2: Array | None,
+    constExpertV: Array | None,
+    commQuantMode: int,
+    has_tags: bool,
+    expandX_info: TensorInfo,
+    x: TensorInfo,
+    experts: Experts,
+    group: Ranks,
+    launch: kit.Launch,
+) -> Array:
+    """Brings each expert's rows back to their tokens, and sums them with their weights."""
+    launch.unused(*_UNUSED, *(f"{name}Optional" for name in _UNUSED))
+    is_active = routes.active_choices(expertIds, xActiveMask)
+    route = routes.route_of(expertIds, is_active, experts, group)
+    owners = _owners(epSendCounts, len(expandX), experts, group)
+    size = expandX_info.dtype.itemsize
+    used = (owners.size, x.shape[1]), [size * each for each in expandX_info.strides]
+    launch.narrow("expandX", np.zeros(min(owners.size, 1), np.int64), *used, itemsize=size)
+
+    def returned(values: Array) -> list[Array]:
+        return group.swap([values[owners == rank] for rank in range(group.size)])
+
+    rows = returned(_after_transfer(expandX[: owners.size], commQuantMode, x.dtype))
+    if has_tags:
+        tags = np.concatenate(
+            returned(assist.ravel()[: owners.size * TAG_WORDS].reshape(-1, TAG_WORDS))
+        )
+        _require_same_route(route, rows, tags, route.tags(group.rank), group)
+    else:
+        turns = route.turns(expertIds.shape).ravel()
+        _require_same_route(route, rows, assist.ravel()[: turns.size], turns, group)
+
+    choices = expertIds.shape[1]
+    results = np.zeros((len(expertIds), choices + experts.shared, x.shape[1]), np.float32)
+    results[route.token, route.choice] = np.concatenate(rows)
+    first_copy = experts.routed + experts.special[0]
+    token, choice = np.nonzero(is_active & (expertIds >= first_copy))
+    if oriX is not None:
+        results[token, choice] = oriX[token]
+    if constExpertAlpha1 is not None and constExpertAlpha2 is not None and constExpertV is not None:
+        at = expertIds[token, choice].astype(np.int64) - first_copy - experts.special[1]
+        places, at = (token[at >= 0], choice[at >= 0]), at[at >= 0]
+        results[places] = (
+            results[places] * constExpertAlpha1[at] + constExpertAlpha2[at] * constExpertV[at]
+        )
+    if expertScales.size:
+        results[:, :choices] *= np.where(is_active, expertScales, 0)[..., None]
+    total: Array = results.sum(1)
+    return total if sharedExpertX is None else total + sharedExpertX.reshape(x.shape)
+
+
+combine.variant(
+    "aclnnMoeDistributeCombineV3",
+    header="aclnn_moe_distribute_combine_v3.h",
+    fixed={"performanceInfo": None},
+).variant(
+    "aclnnMoeDistributeCombineV2",
+    header="aclnn_moe_distribute_combine_v2.h",
+    fixed={**dict.fromkeys(("elasticInfo", "oriX", *_CONSTANTS)), **routes.NO_SPECIAL_EXPERTS},
+).variant(
+    "aclnnMoeDistributeCombine",
+    Input("expandIdx", INT32, promotes=False, alias="assist"),
+    optional("xActiveMask", kit.BOOL),
+    *map(optional, ("tpSendCounts", *_RESERVED, "expandScales")),
+    Output("x", HALVES, ranks=[2]),
+    header="aclnn_moe_distribute_combine.h",
+    fixed={"sharedExpertX": None, "commAlg": None, "has_tags": False},
+)

@@ -1,0 +1,391 @@
+"""Each fused operator on several ranks, against PyTorch's steps on all their inputs."""
+
+import ctypes
+import re
+
+import numpy as np
+import pytest
+import torch
+from support.headers import operator_parameters
+from support.library import H2D
+from support.ranks import WAIT_FAILS, run_ranks
+
+HALF, BF16, E4M3, E8M0 = torch.float16, torch.bfloat16, torch.float8_e4m3fn, torch.float8_e8m0fnu
+NAMES = {HALF: "FLOAT16", BF16: "BF16", E4M3: "FLOAT8_E4M3FN", E8M0: "FLOAT8_E8M0"}
+NAMES |= {torch.float32: "FLOAT", torch.bool: "BOOL"}
+NAMES |= {each: str(each)[6:].upper() for each in (torch.int8, torch.int32, torch.int64)}
+USUAL = {"reduceOp": "sum", "streamMode": 1, "commMode": "ai_cpu", "groupTp": ""}
+SIZE, M, K, N = 2, 4, 256, 6
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def plain(name):
+    """The versions spell one parameter in several ways."""
+    name = re.sub("(Optional|(?<!gather)(?<!^x)Out)$", "", name)
+    spellings = {"dequantScale": "x2Scale", "pertokenScale": "x1Scale", "groupEp": "group"}
+    return (spellings | {"assistInfoForCombine": "expandIdx", "xOut": "x"}).get(name, name)
+
+
+class Placed:
+    """A tensor on a rank's device. PyTorch's threads do not survive a fork, so NumPy moves it."""
+
+    def __init__(self, tensor):
+        self.like = tensor
+        self.data = (
+            tensor.contiguous().view(torch.uint8).numpy() if tensor.numel() else np.uint8([])
+        )
+
+    def on(self, rank):
+        self.address = self.data.size and rank.malloc(self.data.size)
+        written = self.data[: getattr(self.like, "written_rows", None)]
+        rank.ok("aclrtMemcpy", self.address, written.size, written.ctypes.data, written.size, H2D)
+        return rank.describe(self.address, self.like.shape, NAMES[self.like.dtype])
+
+
+def call(rank, operator, arguments):
+    name = ctypes.create_string_buffer(128)
+    rank.ok("HcclGetCommName", rank.comm, name)
+    given, passed = USUAL | {"group": name} | arguments, []
+    for parameter, c_type in operator_parameters()[operator].items():
+        value = given.get(plain(parameter), None if "*" in c_type else 0)
+        value = value.on(rank) if isinstance(value, Placed) else value
+        passed.append(value.encode() if isinstance(value, str) else value)
+    rank.launch(operator, *passed, stream=rank.stream)
+
+
+def run(operator, inputs, outputs, kind="threads", **settings):
+    """Each is a dict for each rank. Returns the outputs, by rank."""
+    placed = [
+        {name: Placed(x) if torch.is_tensor(x) else x for name, x in (a | b).items()}
+        for a, b in zip(inputs, outputs, strict=True)
+    ]
+
+    def body(rank):
+        own = placed[rank.number]
+        call(rank, operator, own)
+        status = rank.wait()
+        taken = {name: own[name] for name in outputs[rank.number] if own[name].data.size}
+        return status or {
+            n: rank.download(x.address, x.data.shape, np.uint8) for n, x in taken.items()
+        }
+
+    job = run_ranks(body, len(inputs), kind, **settings)
+    if job.findings:
+        return job
+    return [
+        {name: torch.from_numpy(data).view(like[name].dtype) for name, data in result.items()}
+        for result, like in zip(job.results, outputs, strict=True)
+    ]
+
+
+def assert_close(found, wanted):
+    """To two roundings of the dtype, at the size of the largest result."""
+    step = torch.finfo(found.dtype).eps if found.dtype.is_floating_point else 0
+    slack = 2 * max(step, 1e-6) * float(wanted.abs().max())
+    torch.testing.assert_close(found.double(), wanted.double(), rtol=0, atol=slack)
+
+
+def normal(dtype, *shape):
+    return torch.randn(shape).to(dtype)
+
+
+def small(dtype, *shape):
+    return torch.randint(-8, 8, shape).to(dtype)
+
+
+def scales(*shape, dtype=torch.float32):
+    return (torch.rand(shape) / 8 + 0.05).to(dtype)
+
+
+def spread(grid, *steps):
+    for axis, step in enumerate(steps):
+        grid = grid.double().repeat_interleave(step, axis)
+    return grid
+
+
+# Each mode gives a rank's operands, and what they stand for on the left and on the right.
+def halves(dtype=HALF):
+    x1, x2 = normal(dtype, M, K), normal(dtype, K, N)
+    return {"x1": x1, "x2": x2}, x1.double(), x2.double()
+
+
+def per_token():
+    x1, x2, left, right = small(torch.int8, M, K), small(torch.int8, K, N), scales(M), scales(N)
+    operands = {"x1": x1, "x2": x2, "x1Scale": left, "x2Scale": right}
+    return operands, x1.double() * left[:, None], x2.double() * right
+
+
+def per_channel():
+    x1, x2, right = small(torch.int8, M, K), small(torch.int8, K, N), scales(N, dtype=BF16)
+    return {"x1": x1, "x2": x2, "x2Scale": right}, x1.double(), x2.double() * right.double()
+
+
+def per_tensor():
+    x1, x2, left, right = normal(E4M3, M, K), normal(E4M3, K, N), torch.tensor([0.3]), scales(1)
+    operands = {"x1": x1, "x2": x2, "x1Scale": left, "x2Scale": right}
+    return operands, x1.double() * left, x2.double() * right
+
+
+def per_block():
+    x1, x2, left, right = normal(E4M3, M, K), normal(E4M3, K, N), scales(1, 2), scales(2, 1)
+    operands = {"x1": x1, "x2": x2, "x1Scale": left, "x2Scale": right}
+    return operands, x1.double() * spread(left, M, 128), x2.double() * spread(right, 128, N)
+
+
+def mx():
+    x1, x2 = normal(E4M3, M, K), normal(E4M3, K, N)
+    left, right = (2.0 ** torch.randint(-2, 2, (rows, K // 32)) for rows in (M, N))
+    operands = {"x1Scale": left.view(M, -1, 2).to(E8M0), "x2Scale": right.view(N, -1, 2).to(E8M0)}
+    products = x1.double() * spread(left, 1, 32), x2.double() * spread(right.T, 32, 1)
+    return {"x1": x1, "x2": x2, **operands}, *products
+
+
+def weight_only():
+    x1, x2 = normal(HALF, M, K), small(torch.int8, K, N)
+    scale, offset = scales(K // 64, N, dtype=HALF), small(HALF, K // 64, N)
+    operands = {"antiquantScale": scale, "antiquantOffset": offset, "antiquantGroupSize": 64}
+    weight = (x2.double() + spread(offset, 64, 1)) * spread(scale, 64, 1)
+    return {"x1": x1, "x2": x2, **operands}, x1.double(), weight
+
+
+def drawn(mode, addends, size=SIZE):
+    """By rank: the operands, both sides, and the sum of the addends."""
+    for _ in range(size):
+        operands, left, right = mode()
+        shapes = {"bias": (N,), "x3": (M, N)}
+        added = {name: normal(HALF, *shapes[name]) for name in addends.split()}
+        yield operands | added, left, right, sum(each.double() for each in added.values())
+
+
+SEQUENCE_MODES = [
+    ("", halves, "bias", "950"),
+    ("V2", halves, "", "A3"),
+    ("V2", per_token, "", "A2"),
+]
+SEQUENCE_MODES += [("V2", mode, "", "950") for mode in (per_tensor, per_block, mx)]
+
+
+@pytest.mark.parametrize(("version", "mode", "addends", "soc"), SEQUENCE_MODES)
+def test_all_gather_matmul(version, mode, addends, soc):
+    inputs, lefts, rights, added = zip(*drawn(mode, addends), strict=True)
+    rows = torch.cat([each["x1"] for each in inputs])
+    outputs = [{"output": normal(HALF, SIZE * M, N), "gatherOut": torch.zeros_like(rows)}] * SIZE
+    found = run(f"aclnnAllGatherMatmul{version}", inputs, outputs, soc=soc)
+    for result, right, addend in zip(found, rights, added, strict=True):
+        assert_close(result["output"], torch.cat(lefts) @ right + addend)
+        assert torch.equal(result["gatherOut"].double(), rows.double())
+
+
+@pytest.mark.parametrize(("version", "mode", "addends", "soc"), SEQUENCE_MODES)
+def test_matmul_reduce_scatter(version, mode, addends, soc):
+    ranks = list(drawn(mode, addends, 4))
+    outputs = [{"output": normal(HALF, M // 4, N)}] * 4
+    found = run(f"aclnnMatmulReduceScatter{version}", [r[0] for r in ranks], outputs, soc=soc)
+    total = sum(left @ right + addend for _, left, right, addend in ranks)
+    assert_close(torch.cat([each["output"] for each in found]), total)
+
+
+@pytest.mark.parametrize(
+    ("operator", "mode", "addends", "dtype"),
+    [
+        ("MatmulAllReduce", halves, "bias", HALF),
+        ("MatmulAllReduceV2", halves, "bias x3", HALF),
+        ("MatmulAllReduceV3", lambda: halves(BF16), "", BF16),
+        ("QuantMatmulAllReduce", per_channel, "", BF16),
+        ("QuantMatmulAllReduceV2", per_token, "x3", HALF),
+        ("QuantMatmulAllReduceV3", per_token, "", HALF),
+        ("QuantMatmulAllReduceV4", per_block, "x3", HALF),
+        ("QuantMatmulAllReduceV5", mx, "", torch.float32),
+        ("WeightQuantMatmulAllReduce", weight_only, "bias x3", HALF),
+        ("WeightQuantMatmulAllReduceV2", weight_only, "", HALF),
+    ],
+)
+def test_matmul_all_reduce(operator, mode, addends, dtype):
+    ranks = list(drawn(mode, addends))
+    found = run(f"aclnn{operator}", [r[0] for r in ranks], [{"output": normal(dtype, M, N)}] * SIZE)
+    for result in found:
+        assert_close(result["output"], sum(left @ right + added for _, left, right, added in ranks))
+
+
+def test_sums_that_travel_as_int8_with_an_integer_bias():
+    first, second = torch.full((N,), 0.125, dtype=HALF), torch.full((N,), 0.25, dtype=HALF)
+    inputs, sent = [], 0
+    for operands, left, right, _ in drawn(per_token, ""):
+        bias = 10 * small(torch.int32, N)
+        own = left @ right + bias * operands["x1Scale"][:, None] * operands["x2Scale"]
+        sent += (own / first).round().clamp(-128, 127)
+        inputs.append(
+            operands | {"bias": bias, "commQuantScale1": first, "commQuantScale2": second}
+        )
+    outputs = [{"output": normal(HALF, M, N)}] * SIZE
+    found = run("aclnnQuantMatmulAllReduceV3", inputs, outputs, "processes", schedule="late")
+    assert_close(found[0]["output"], (sent / 2).round() * second)
+
+
+def test_a_product_of_no_depth_sums_the_biases():
+    inputs = [{"x1": normal(HALF, M, 0), "x2": normal(HALF, 0, N), "bias": normal(HALF, N)}] * SIZE
+    found = run("aclnnMatmulAllReduce", inputs, [{"output": normal(HALF, M, N)}] * SIZE)
+    assert_close(found[0]["output"], SIZE * inputs[0]["bias"].expand(M, N))
+
+
+def test_fused_ranks_that_disagree_are_a_mismatch():
+    inputs = [{"x1": normal(HALF, m, K), "x2": normal(HALF, K, N)} for m in (2, 3)]
+    job = run("aclnnMatmulAllReduce", inputs, [{"output": normal(HALF, m, N)} for m in (2, 3)])
+    assert (job.rules, job.results) == (["collective.mismatch"], [WAIT_FAILS] * 2)
+    assert "FLOAT16[3,6] on rank 1" in job.findings[0]["message"]
+
+
+TOKENS, HIDDEN, CHOICES, PER_RANK = 5, 1024, 2, 2
+
+
+class Layer:
+    """Expert e multiplies by e + 1, and the shared one by -1. Three special ids follow."""
+
+    def __init__(self, size, shared_ranks=0, specials=0, masks=False):
+        self.size, self.shared_ranks = size, shared_ranks
+        self.routed = (size - shared_ranks) * PER_RANK
+        self.x = normal(HALF, size, TOKENS, HIDDEN)
+        self.ids = (
+            torch.rand(size, TOKENS, self.routed + 3 * specials).argsort()[..., :CHOICES].int()
+        )
+        self.weights = torch.rand(size, TOKENS, CHOICES)
+        self.mask = torch.rand(size, TOKENS, CHOICES) < (0.7 if masks else 2)
+        self.common = [
+            {"expertIds": self.ids[r], "expertScales": self.weights[r], "epRankId": r}
+            | {"epWorldSize": size, "moeExpertNum": self.routed, "sharedExpertNum": 1}
+            | {"sharedExpertRankNum": shared_ranks}
+            | dict.fromkeys(("zeroExpertNum", "copyExpertNum", "constExpertNum"), specials)
+            | ({"xActiveMask": self.mask[r]} if masks else {})
+            for r in range(size)
+        ]
+
+    def held_by(self, rank):
+        """For each of its experts: the id, or -1 for the shared one, and the tokens that come."""
+        if rank < self.shared_ranks:
+            is_own = torch.arange(self.size) % self.shared_ranks == rank
+            return [(-1, self.x[self.mask.any(2) & is_own[:, None]])]
+        ids = [(rank - self.shared_ranks) * PER_RANK + at for at in range(PER_RANK)]
+        return [(e, self.x[((self.ids == e) & self.mask).any(2)]) for e in ids]
+
+    def dispatch(self, version, dtype=HALF, scale=(torch.float32, 1), **arguments):
+        inputs = [each | {"x": x} | arguments for each, x in zip(self.common, self.x, strict=True)]
+        rows = self.size * TOKENS * CHOICES
+        outputs = [
+            {
+                "expandX": normal(dtype, rows, HIDDEN),
+                "dynamicScales": torch.ones(rows, scale[1]).to(scale[0]),
+                "expandIdx": small(torch.int32, rows * 128),
+                "expertTokenNums": small(torch.int64, len(self.held_by(rank))),
+                "epRecvCounts": small(torch.int32, len(self.held_by(rank)) * self.size),
+            }
+            for rank in range(self.size)
+        ]
+        return run(f"aclnnMoeDistributeDispatch{version}", inputs, outputs)
+
+    def combine(self, version, dispatched, **arguments):
+        inputs = []
+        for rank, found in enumerate(dispatched):
+            results = torch.cat([rows * ((e + 1) or -1) for e, rows in self.held_by(rank)])
+            found["expandX"][: len(results)] = results
+            found["expandX"].written_rows = len(results)
+            own = {name: x[rank] if isinstance(x, list) else x for name, x in arguments.items()}
+            inputs.append(self.common[rank] | found | {"epSendCounts": found["epRecvCounts"]} | own)
+        outputs = [{"x": normal(HALF, TOKENS, HIDDEN)}] * self.size
+        return run(f"aclnnMoeDistributeCombine{version}", inputs, outputs)
+
+    def expected(self, constants=None):
+        x, ids = self.x.double()[:, :, None], self.ids[..., None]
+        results = torch.where(ids < self.routed, x * (ids + 1), x * (ids == self.routed + 1))
+        if constants is not None:
+            alpha1, alpha2, v = constants.double()
+            results = torch.where(ids == self.routed + 2, alpha1 * x + alpha2 * v, results)
+        total = (results * (self.weights * self.mask)[..., None]).sum(2)
+        return total - self.x * self.mask.any(2, True) * bool(self.shared_ranks)
+
+
+@pytest.mark.parametrize(
+    ("version", "options"),
+    [
+        ("", {"size": 2}),
+        ("", {"size": 3, "shared_ranks": 1}),
+        ("V2", {"size": 4, "shared_ranks": 2, "masks": True}),
+        ("V3", {"size": 2, "specials": 1}),
+        ("V4", {"size": 3, "specials": 1, "masks": True}),
+    ],
+)
+def test_dispatch_and_combine(version, options):
+    layer, is_counted = Layer(**options), version == "V2"
+    dispatched = layer.dispatch(version, expertTokenNumsType=int(is_counted))
+    for rank, found in enumerate(dispatched):
+        rows = [each for _, each in layer.held_by(rank)]
+        counts = torch.tensor(list(map(len, rows)))
+        assert torch.equal(found["expandX"][: counts.sum()], torch.cat(rows))
+        assert torch.equal(found["expertTokenNums"], counts if is_counted else counts.cumsum(0))
+    constants, extras = None, {}
+    if "specials" in options:
+        constants, added = normal(HALF, 3, 1, HIDDEN), normal(HALF, *layer.x.shape)
+        names = "constExpertAlpha1", "constExpertAlpha2", "constExpertV"
+        extras = dict(zip(names, constants, strict=True))
+        extras |= {"oriX": list(layer.x), "sharedExpertX": list(added)}
+    found = torch.stack([each["x"] for each in layer.combine(version, dispatched, **extras)])
+    assert_close(found, layer.expected(constants) + (added if extras else 0))
+
+
+def mx_steps(peaks):
+    return 2 ** (peaks.log2().floor() - 8)
+
+
+@pytest.mark.parametrize(
+    ("mode", "dtype", "block", "steps_of"),
+    [
+        (1, torch.int8, HIDDEN, torch.ones_like),
+        (2, torch.int8, HIDDEN, lambda peaks: peaks / 127),
+        (3, E4M3, 128, lambda peaks: peaks / 448),
+        (4, E4M3, 32, mx_steps),
+    ],
+)
+def test_a_quantised_dispatch(mode, dtype, block, steps_of):
+    layer = Layer(2)
+    smoothing = 20 * scales(layer.routed, HIDDEN) if mode < 4 else torch.ones(layer.routed, 1)
+    given = {"scales": smoothing} if mode < 4 else {}
+    scale = E8M0 if mode == 4 else torch.float32, HIDDEN // block
+    for rank, found in enumerate(layer.dispatch("V2", dtype, scale, quantMode=mode, **given)):
+        rows = torch.cat([each * smoothing[e] for e, each in layer.held_by(rank)])
+        steps = steps_of(rows.view(len(rows), -1, block).abs().amax(2))
+        elements = rows / steps.repeat_interleave(block, 1)
+        elements = elements.round() if dtype == torch.int8 else elements.clamp(-448, 448).to(dtype)
+        assert torch.equal(found["expandX"][: len(rows)].float(), elements.float())
+        assert torch.equal(found["dynamicScales"][: len(rows)].float(), steps)
+
+
+@pytest.mark.parametrize("mode", [2, 4])
+def test_results_that_travel_in_eight_bits(mode):
+    layer = Layer(2)
+    found = layer.combine("V2", layer.dispatch("V2"), commQuantMode=mode)
+    rows = (layer.x[:, :, None] * (layer.ids[..., None] + 1)).float()
+    blocks = rows.unflatten(-1, (-1, 8 if mode == 2 else 32))
+    steps = (mx_steps if mode == 4 else lambda peaks: peaks / 127)(blocks.abs().amax(-1, True))
+    if mode == 2:
+        rows = (blocks / steps).round() * steps.half()
+    else:
+        rows = (blocks / steps).clamp(-448, 448).to(E4M3).float() * steps
+    wanted = (rows.flatten(-2) * layer.weights[..., None]).sum(2)
+    assert_close(torch.stack([each["x"] for each in found]), wanted)
+
+
+@pytest.mark.parametrize(
+    ("change", "rule"),
+    [
+        (lambda layer: {"expertIds": list(layer.ids.flip(2))}, "collective.mismatch"),
+        (lambda layer: {"epRankId": 0}, "collective.mismatch"),
+        (lambda layer: {"epSendCounts": torch.tensor([3, 2, 1, 0]).int()}, "collective.mismatch"),
+        (lambda layer: {"expertIds": list(layer.ids - 4)}, "index.out-of-range"),
+    ],
+)
+def test_a_combine_that_does_not_fit_its_dispatch_is_found(change, rule):
+    layer = Layer(2)
+    assert set(layer.combine("V2", layer.dispatch("V2"), **change(layer)).rules) == {rule}
