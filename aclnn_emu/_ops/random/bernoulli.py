@@ -28,6 +28,12 @@ def _many_probabilities(prob: TensorInfo, out: TensorInfo, planning: kit.Plannin
         )
 
 
+def _keeps_format(self: TensorInfo, out: TensorInfo, prob: object, chip: kit.Chip) -> None:
+    """Only the DSA unit, which takes one probability, gives ND (stateless_bernoulli.cpp)."""
+    if isinstance(prob, TensorInfo) or not chip.has_dsa:
+        kit.require_result_format(self, out)
+
+
 def _is_threaded(out: TensorInfo, offset: int, chip: kit.Chip) -> bool:
     is_threaded = chip.has_simt and out.dtype is not DType.DOUBLE
     if is_threaded and out.size:
@@ -77,7 +83,7 @@ def _declare(name: str, prob: kit.Parameter, check: kit.Function, body: kit.Func
         f"aclnn{name}",
         "aclnn_bernoulli.h",
         *(Input("self", _DTYPES), prob, *BY_VALUE, Output("out", _DTYPES)),
-        checks=[exists, *alike, *last],
+        checks=[exists, *alike, *last, _keeps_format],
         products=kit.SINCE_910,
         widens=False,
         may_alias=True,

@@ -13,6 +13,7 @@ from aclnn_emu._ops.random.masks import (
     constant_mask,
     is_certain,
     is_probability,
+    note_certain_mask,
     packed,
     random_mask,
     require_mask,
@@ -110,7 +111,11 @@ op(
         _result(),
         _MASK_OUT,
     ),
-    checks=[is_probability, _mask_fits],
+    checks=[
+        is_probability,
+        _mask_fits,
+        lambda prob, train, mask, planning: note_certain_mask(prob if train else 0, mask, planning),
+    ],
     may_alias=True,
     products=kit.FROM_910_TO_A3,
 )
@@ -151,7 +156,7 @@ def _v3_words(seed: int, offset: int, size: int, itemsize: int) -> Array:
     _values("input"),
     Input("optionalNoiseShape", promotes=False, optional=True),
     *(kit.Real("p", alias="prob"), *BY_VALUE, _result(), _MASK_OUT),
-    checks=[is_probability, _mask_fits, _check_v3],
+    checks=[is_probability, _mask_fits, _check_v3, kit.copies_onto_itself("mask")],
     may_alias=True,
     products="950",
 )

@@ -4,14 +4,19 @@ import numpy as np
 
 from aclnn_emu._kernels.philox import fill_across, fill_threaded
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, Output, TensorInfo, op
 from aclnn_emu._ops.random.keys import BY_VALUE, require_aligned
 from aclnn_emu._ops.random.values import exponential_lane
 
 
-def _check(out: TensorInfo, count: int, rate: float, offset: int, chip: kit.Chip) -> None:
-    if not rate > 0:
-        raise invalid(f"lambda is {rate}; it must be above 0")
+def _check(
+    out: TensorInfo, count: int, rate: float, offset: int, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    if out.size and not rate > 0:
+        message = f"lambda is {rate}; it must be above 0"
+        if rate == 0 or (rate < 0 and chip.has_simt):  # the older tiling looks only for 0
+            raise kit.tiling_error(message)
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     if out.size and count != out.size:
         message = f"count is {count}; it must be the number of elements in selfRef, {out.size}"
         raise kit.tiling_error(message)

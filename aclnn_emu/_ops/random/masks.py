@@ -44,6 +44,12 @@ def is_probability(prob: float, planning: kit.Planning) -> None:
         raise invalid(f"{planning.name_of('prob')} is {prob}; allowed: 0 to 1")
 
 
+def note_certain_mask(prob: float, mask: TensorInfo, planning: kit.Planning) -> None:
+    """Then the mask is filled in place, or left alone (aclnn_dropout_gen_mask.cpp and its kin)."""
+    if is_certain(prob):
+        kit.note_copy_onto_itself(planning, mask)
+
+
 def packed(kept: Array) -> Array:
     mask = np.packbits(kept, bitorder="little")
     return np.pad(mask, (0, mask_bytes(kept.size) - mask.size))
@@ -93,11 +99,28 @@ def _key_tensors(
 
 
 _FIRST, _OUT = (kit.Ints("shape"), kit.Real("prob")), Output("out", MASK, any_shape=True)
-_CHECKS = is_probability, kit.provide("elements", _covers_shape)
+_CHECKS = (
+    is_probability,
+    kit.provide("elements", _covers_shape),
+    kit.given(note_certain_mask, "prob", "out", "planning"),
+)
 _ROUNDS = kit.provide("prob", _rounded_probability)
 
 
-@op("aclnnDropoutGenMask", "", *_FIRST, *BY_VALUE, _OUT, checks=_CHECKS, fixed=NO_TENSOR)
+def _dsa_writes_in_place(out: TensorInfo, chip: kit.Chip, planning: kit.Planning) -> None:
+    if chip.has_dsa:
+        kit.note_copy_onto_itself(planning, out)
+
+
+@op(
+    "aclnnDropoutGenMask",
+    "",
+    *_FIRST,
+    *BY_VALUE,
+    _OUT,
+    checks=[*_CHECKS, _dsa_writes_in_place],
+    fixed=NO_TENSOR,
+)
 def gen_mask(
     prob: float,
     seed: int | Array,
