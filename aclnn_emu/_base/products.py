@@ -46,6 +46,9 @@ class Chip(NamedTuple):
     copies_2d_within_device: bool
     pads_allocations: bool  # aclrtMalloc adds 32 bytes
     has_huge_streams: bool
+    has_batch_copies: bool
+    has_value_tasks: bool  # a stream can write a word of memory, and wait for one
+    reduces_only_sums: bool  # in aclrtReduceAsync
     has_capture: bool
     has_software_queues: bool  # else a captured graph keeps its streams, and has no external events
 
@@ -83,6 +86,9 @@ _310P = Chip(
     copies_2d_within_device=False,
     pads_allocations=True,
     has_huge_streams=False,
+    has_batch_copies=False,
+    has_value_tasks=False,
+    reduces_only_sums=True,
     has_capture=True,
     has_software_queues=False,
 )
@@ -113,6 +119,9 @@ _310B = Chip(
     copies_2d_within_device=False,
     pads_allocations=True,
     has_huge_streams=True,
+    has_batch_copies=False,
+    has_value_tasks=False,
+    reduces_only_sums=False,
     has_capture=False,
     has_software_queues=False,
 )
@@ -143,6 +152,9 @@ _910 = Chip(
     copies_2d_within_device=False,
     pads_allocations=True,
     has_huge_streams=True,
+    has_batch_copies=False,
+    has_value_tasks=False,
+    reduces_only_sums=True,
     has_capture=False,
     has_software_queues=False,
 )
@@ -173,6 +185,9 @@ _A2 = Chip(
     copies_2d_within_device=True,
     pads_allocations=True,
     has_huge_streams=True,
+    has_batch_copies=True,
+    has_value_tasks=True,
+    reduces_only_sums=False,
     has_capture=True,
     has_software_queues=True,
 )
@@ -204,6 +219,9 @@ _950 = Chip(
     copies_2d_within_device=True,
     pads_allocations=False,
     has_huge_streams=True,
+    has_batch_copies=True,
+    has_value_tasks=True,
+    reduces_only_sums=False,
     has_capture=True,
     has_software_queues=True,
 )

@@ -23,11 +23,8 @@ def require_value(
     name: str, value: int, allowed: Collection[int], status: Status = Status.INVALID_PARAM
 ) -> None:
     if value not in allowed:
-        listed = (
-            ", ".join(map(str, allowed))
-            if len(allowed) < 32
-            else f"{min(allowed)} to {max(allowed)}"
-        )
+        ends = allowed if isinstance(allowed, range) else sorted(allowed)
+        listed = ", ".join(map(str, allowed)) if len(allowed) < 32 else f"{ends[0]} to {ends[-1]}"
         raise Failure(status, f"{name} is {value}; allowed: {listed}")
 
 

@@ -33,6 +33,9 @@ class Scene:
     ex = _made_by("aclrtCreateEventExWithFlag", 1)
     timed_ex = _made_by("aclrtCreateEventExWithFlag", 9)
     device_event = _made_by("aclrtCreateEventWithFlag", 0x10)
+    external = _made_by("aclrtCreateEventWithFlag", 0x20)
+    persistent = _made_by("aclrtCreateStreamWithConfig", 0, 4)
+    unfinished = _made_by("aclmdlRIBuildBegin", 0)
     device_stream = _made_by("aclrtCreateStreamWithConfig", 0, 0x20)
     notify = _made_by("aclrtCreateNotify", 0)
     pinned = _made_by("aclrtMallocHost", 64)
@@ -105,6 +108,13 @@ class Scene:
         """An aclrtMallocConfig."""
         self._pages[:12] = struct.pack("III", kind, value, 0)
         return struct.pack("QQ", self.page, 1)
+
+    def batch(self, target, source, count=1, size=8, limit=8, ends=(0, 1, 0, 0), rsv=0, start=0):
+        """The arguments for some equal copies. `ends` has the id and type of dstLoc and srcLoc."""
+        columns = [
+            (ctypes.c_uint64 * count)(*[each] * count) for each in (target, limit, source, size)
+        ]
+        return *columns, count, struct.pack("4I2Q", *ends, rsv, 0), (ctypes.c_uint64 * 1)(start), 1
 
     def access(self, device):
         """Grants a device the use of some mapped memory."""

@@ -30,7 +30,7 @@ def test_a_copy_with_pageable_memory_is_done_on_return(s):
 
 
 def test_registered_memory_counts_as_pinned(s):
-    s.ok("aclrtHostRegisterV2", s.page, 4096, 0)
+    s.ok("aclrtHostRegisterV2", s.page, 4096, 0x10000000)
     s.ok("aclrtMemcpyAsync", s.block, 64, s.page, 64, H2D, s.blocked)  # pageable would deadlock
     s.ok("aclrtRecordNotify", s.notify, None)
     s.ok("aclrtSynchronizeStream", s.stream)
@@ -43,6 +43,20 @@ def test_a_2d_copy_leaves_the_gaps(s):
     expected = np.zeros((8, 8), np.uint8)
     expected[:4, :3] = BYTES.reshape(4, 16)[:, :3]
     assert contents(s) == expected.ravel().tolist()
+
+
+@pytest.mark.parametrize("name", ["host", "pinned"])
+def test_a_queued_fill_of_host_memory_is_done_on_return(s, name):
+    address = getattr(s, name)
+    s.ok("aclrtMemsetAsync", address, 8, 7, 4, s.blocked)
+    assert (ctypes.string_at(address, 4), s.rules) == (b"\7" * 4, [])
+
+
+@pytest.mark.parametrize(
+    ("soc", "attribute", "value"), [("950", 202, 32), ("950", 209, 2048), ("A2", 204, 0)]
+)
+def test_thread_limits(soc, attribute, value):
+    assert Acl(soc=soc).ask("aclrtGetDeviceInfo", 0, attribute, kind=ctypes.c_int64) == value
 
 
 def test_word_fill_and_reduction(s):

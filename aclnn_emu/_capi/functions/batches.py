@@ -1,42 +1,91 @@
-"""Several copies in one call."""
+"""Several copies between the host and devices in one call."""
+
+import bisect
+from itertools import pairwise
 
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import get, put, require, require_value
 from aclnn_emu._capi.functions.copies import Kind, aclrtMemcpy, aclrtMemcpyAsync
+from aclnn_emu._capi.functions.memory import device_holding
 from aclnn_emu._capi.registry import Handler, alias, api
 from aclnn_emu._runtime.calls import Call
 
-_MAX_COPIES = 4096
+_MAX_COPIES = 4096  # unless they are queued
+_MAX_QUEUED_COPIES = 1 << 24  # ours, so that a wild count is refused before anything is read
 _NO_INDEX = 2**64 - 1
+_HOST, _DEVICE, _HOST_NUMA = 0, 1, 4
+_Row = tuple[int, ...]
 
 
-def _copy_each(call: Call, batch: tuple[int, ...], failed: int, *stream: int) -> None:
-    """The pointers tell each direction, so the attributes add nothing."""
-    *tables, count, attributes, starts, attribute_count = batch
+def _attributes(call: Call, address: int, count: int) -> list[_Row]:
+    """Of each: the id and type of dstLoc, then those of srcLoc."""
+    rows = [get(call, "attrs", address + 32 * at, "4I2Q") for at in range(count)]
+    for at, row in enumerate(rows):
+        if any(row[4:]):
+            raise Failure(Status.INVALID_PARAM, f"attrs[{at}].rsv must be all zeros")
+    return rows
+
+
+def _starts(call: Call, address: int, count: int, copies: int) -> _Row:
+    starts = get(call, "attrsIndexes", address, f"{count}Q")
+    if starts[0] or any(first >= second for first, second in pairwise((*starts, copies))):
+        message = f"attrsIndexes must start at 0, ascend, and stay below numBatches, {copies}"
+        raise Failure(Status.RT_PARAM_INVALID, message)
+    return starts
+
+
+def _check_ends(call: Call, target: int, source: int, attribute: _Row) -> None:
+    devices = [device_holding(call, address) for address in (target, source)]
+    for name, device, at in zip(("dst", "src"), devices, (0, 2), strict=True):
+        number, kind = attribute[at : at + 2]
+        if (number, kind) != (device.id, _DEVICE) if device else kind not in (_HOST, _HOST_NUMA):
+            place = device or "the host"
+            message = f"{name} is on {place}, but {name}Loc has type {kind} and id {number}"
+            raise Failure(Status.RT_PARAM_INVALID, message)
+    if devices.count(None) != 1:
+        raise Failure(Status.RT_PARAM_INVALID, "one end must be on the host, and one on a device")
+
+
+def _copy_each(call: Call, batch: _Row, failed: int, *stream: int) -> None:
+    *tables, count, attributes, indexes, attribute_count = batch
     columns = dict(zip(("dsts", "destMaxs", "srcs", "sizes"), tables, strict=True))
-    require(Status.INVALID_PARAM, **columns, attrs=attributes, attrsIndexes=starts)
-    require_value("numBatches", count, range(1, _MAX_COPIES + 1))
+    require(sizes=columns["sizes"])
+    require_value("numBatches", count, range(1, _MAX_QUEUED_COPIES + 1))
+    if failed:
+        put(call, "failIndex", failed, "Q", _NO_INDEX)
+    if not any(get(call, "sizes", columns["sizes"], f"{count}Q")):
+        return
+    require(Status.INVALID_PARAM, **columns, attrs=attributes, attrsIndexes=indexes)
+    copies = list(zip(*(get(call, *each, f"{count}Q") for each in columns.items()), strict=True))
+    for index, (_, limit, _, size) in enumerate(copies):
+        if size > limit:
+            message = f"sizes[{index}] is {size}, but destMaxs[{index}] is only {limit}"
+            raise Failure(Status.INVALID_PARAM, message)
+    if not (chip := call.machine.product.chip).has_batch_copies:
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, f"{chip.family} has no batched copies")
     require_value("numAttrs", attribute_count, range(1, count + 1), Status.RT_PARAM_INVALID)
-    copies = zip(*(get(call, *column, f"{count}Q") for column in columns.items()), strict=True)
+    if not stream:
+        require_value("numBatches", count, range(1, _MAX_COPIES + 1), Status.RT_PARAM_INVALID)
+    rows = _attributes(call, attributes, attribute_count)
+    starts = _starts(call, indexes, attribute_count, count)
     copier: Handler = aclrtMemcpyAsync if stream else aclrtMemcpy
-    index = _NO_INDEX
-    try:
-        for position, copy in enumerate(copies):
-            index = position
-            copier(call, *copy, Kind.DEFAULT, *stream)
-        index = _NO_INDEX
-    except Failure as failure:
-        failure.message = f"in copy {index}, {failure.message}"
-        raise
-    finally:
-        if failed:
-            put(call, "failIndex", failed, "Q", index)
+    for index, (target, limit, source, size) in enumerate(copies):
+        try:
+            if size:
+                _check_ends(call, target, source, rows[bisect.bisect(starts, index) - 1])
+            copier(call, target, limit, source, size, Kind.DEFAULT, *stream)
+        except Failure as failure:
+            failure.message = f"in copy {index}, {failure.message}"
+            if failed:
+                put(call, "failIndex", failed, "Q", index)
+            raise
 
 
 @api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
 def aclrtMemcpyBatch(call: Call, *arguments: int) -> None:
+    require(failIndex=arguments[8])
     _copy_each(call, arguments[:8], *arguments[8:])
 
 

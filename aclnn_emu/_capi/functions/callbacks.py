@@ -35,7 +35,8 @@ def aclrtLaunchHostFunc(call: Call, handle: int, function: int, argument: int) -
 
 @api(RUNTIME)
 def aclrtSubscribeReport(call: Call, thread: int, handle: int) -> None:
-    stream = call.stream(handle)
+    stream = call.any_stream(handle)
+    call.context()  # any will do
     if stream in call.machine.callbacks.subscribers or stream.runs_host_functions:
         raise _mixed(stream)
     call.machine.callbacks.subscribe(stream, thread)
@@ -44,7 +45,6 @@ def aclrtSubscribeReport(call: Call, thread: int, handle: int) -> None:
 @api(RUNTIME, releases=True)
 def aclrtUnSubscribeReport(call: Call, thread: int, handle: int) -> None:
     stream = call.any_stream(handle)
-    call.require_own(stream)
     if call.machine.callbacks.subscribers.get(stream) != thread:
         raise Failure(Status.RT_STREAM_SUBSCRIBE, f"that thread is not subscribed to {stream}")
     call.machine.callbacks.unsubscribe(stream)
@@ -87,13 +87,13 @@ def aclrtSetExceptionInfoCallback(call: Call, callback: int) -> None:
 
 @api(RUNTIME)
 def aclrtExceptionInfoCallbackRegister(call: Call, callback: int) -> None:
-    require(callback=callback)
+    require(Status.RT_PARAM_INVALID, callback=callback)
     call.machine.callbacks.registered_exception_callbacks[callback] = None
 
 
 @api(RUNTIME, releases=True)
 def aclrtExceptionInfoCallbackUnregister(call: Call, callback: int) -> None:
-    require(callback=callback)
+    require(Status.RT_PARAM_INVALID, callback=callback)
     call.machine.callbacks.registered_exception_callbacks.pop(callback, None)
 
 

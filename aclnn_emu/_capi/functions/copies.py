@@ -32,6 +32,8 @@ from aclnn_emu._runtime.transfers import (
 _MAX_WIDTH, _MAX_HEIGHT = 5_000_000, 5 << 20
 _REDUCTIONS: dict[int, Any] = {10: np.add, 11: np.maximum, 12: np.minimum, 13: lambda old, new: new}
 _REDUCIBLE = dtypes("INT8 INT16 INT32 FLOAT16 FLOAT BF16")
+_KNOWN_TO_REDUCE = dtypes("INT4 UINT8 UINT16 UINT32")  # but only the driver says where
+_SUM = 10
 
 
 class Kind(enum.IntEnum):
@@ -204,29 +206,27 @@ def aclrtMemcpy2dAsync(call: Call, *arguments: int) -> None:
         copy.queue(arguments[-2], call.stream(arguments[-1]))
 
 
-def _known(call: Call, name: str, address: int, size: int, mode: int, status: Status) -> Span:
-    found = span(call.machine.memory, call, address, dense(size), mode, name)
-    if found.access is None:
-        raise Failure(status, f"{name} is in pageable host memory", rules.NOT_DEVICE)
-    return found
-
-
 def _on_device(call: Call, name: str, address: int, size: int, mode: int) -> Span:
-    found = _known(call, name, address, size, mode, Status.RT_PARAM_INVALID)
+    found = span(call.machine.memory, call, address, dense(size), mode, name)
     if not found.is_device:
-        raise Failure(Status.RT_PARAM_INVALID, f"{name} is in host memory", rules.NOT_DEVICE)
+        place = "host memory" if found.access else "pageable host memory"
+        raise Failure(Status.RT_PARAM_INVALID, f"{name} is in {place}", rules.NOT_DEVICE)
     return found
 
 
-def _fill(call: Call, address: int, word: int, size: int, status: Status, *stream: int) -> None:
-    """Queued if a stream is given."""
+def _fill(
+    call: Call, address: int, word: int, size: int, if_pageable: Status | None, *stream: int
+) -> None:
+    """A stream fills only device memory; the host's is filled at once (memory_common.cc)."""
     if stream:
         queue = call.stream(*stream)
     else:
         require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
-    target = _known(call, "devPtr", address, size, WRITE, status)
+    target = span(call.machine.memory, call, address, dense(size), WRITE, "devPtr")
+    if if_pageable and target.access is None:
+        raise Failure(if_pageable, "devPtr is in pageable host memory", rules.NOT_DEVICE)
     task = Transfer(call, [target], lambda: shim.fill_words(target.location, word, size))
-    if stream:
+    if stream and target.is_device:
         queue.enqueue(task)
     else:
         task.run_now(call.machine.scheduler)
@@ -237,7 +237,8 @@ def aclrtMemset(call: Call, address: int, limit: int, value: int, count: int, *s
     if count:
         require(devPtr=address)
         _require_fits(count, limit, "maxCount")
-        _fill(call, address, (value & 0xFF) * 0x01010101, count, Status.RT_PARAM_INVALID, *stream)
+        if_pageable = None if stream else Status.RT_PARAM_INVALID
+        _fill(call, address, (value & 0xFF) * 0x01010101, count, if_pageable, *stream)
 
 
 @api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
@@ -257,6 +258,9 @@ alias("aclrtMemsetD32Async", aclrtMemsetD32)
 
 
 def _word(call: Call, address: int) -> Span:
+    if not (chip := call.machine.product.chip).has_value_tasks:
+        message = f"on {chip.family} a stream cannot write or wait for a value; use an event"
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
     if address % 8:
         raise Failure(Status.RT_PARAM_INVALID, f"devAddr is {address:#x}, no multiple of 8")
     return _on_device(call, "devAddr", address, 8, SIGNAL)
@@ -286,8 +290,10 @@ def aclrtReduceAsync(
 ) -> None:
     require(dst=dst, src=src)
     require_value("reserve", reserve, [0])
-    require_value("kind", kind, _REDUCTIONS, Status.RT_PARAM_INVALID)
-    require_value("type", code, sorted(_REDUCIBLE), Status.RT_FEATURE_NOT_SUPPORT)
+    kinds = [_SUM] if call.machine.product.chip.reduces_only_sums else _REDUCTIONS
+    require_value("kind", kind, kinds, Status.RT_PARAM_INVALID)
+    status = Status.RT_FEATURE_NOT_SUPPORT if code in _KNOWN_TO_REDUCE else Status.INVALID_PARAM
+    require_value("type", code, sorted(_REDUCIBLE), status)
     dtype = dtype_of(code)
     if not size or size % dtype.itemsize:
         message = f"count is {size}; it must be the bytes of one or more {dtype} elements"

@@ -81,6 +81,8 @@ def aclrtCtxGetCurrentDefaultStream(call: Call, result: int) -> None:
 @api(RUNTIME, is_query=True)
 def aclrtGetPrimaryCtxState(call: Call, device_id: int, flags: int, active: int) -> None:
     require(active=active)
+    if flags:
+        raise Failure(Status.INVALID_PARAM, "flags is reserved, and must be null")
     put(
         call, "active", active, "i", call.machine.device(device_id) in call.machine.contexts.primary
     )
@@ -117,8 +119,8 @@ def _peer(call: Call, device: Device, peer_id: int) -> Device:
 
 @api(RUNTIME)
 def aclrtDeviceCanAccessPeer(call: Call, result: int, device_id: int, peer_id: int) -> None:
-    require(canAccessPeer=result)
     _peer(call, call.machine.device(device_id), peer_id)
+    require(Status.RT_PARAM_INVALID, canAccessPeer=result)
     put(call, "canAccessPeer", result, "i", 1)
 
 

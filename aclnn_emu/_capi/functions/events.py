@@ -58,6 +58,21 @@ def _uncaptured(call: Call, handle: int, name: str = "event") -> Event:
     return event
 
 
+def _observable(call: Call, handle: int, name: str = "event") -> Event:
+    """An event that the host may ask about."""
+    event = _uncaptured(call, handle, name)
+    if event.flags & EventFlag.EXTERNAL:
+        message = f"{event} is external, so only a stream can wait for it"
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
+    return event
+
+
+def _require_not_ex(event: Event) -> None:
+    if isinstance(event, ExEvent):
+        message = f"{event} comes from aclrtCreateEventExWithFlag; use aclrtQueryEventStatus"
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
+
+
 def _require_waitable(event: Event) -> None:
     if not event.flags & _WAITABLE:
         message = f"{event} was created without ACL_EVENT_SYNC"
@@ -204,11 +219,8 @@ def _learn(call: Call, signal: Signal) -> None:
 
 @api(RUNTIME, waits=True, typical_failure=Status.RT_VECTOR_CORE_EXCEPTION)
 def aclrtSynchronizeEventWithTimeout(call: Call, handle: int, timeout: int) -> None:
-    event = _uncaptured(call, handle)
     deadline = deadline_after(timeout)
-    if event.flags & EventFlag.EXTERNAL:
-        message = f"{event} is external, so only a stream can wait for it"
-        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
+    event = _observable(call, handle)
     if signal := event.latest:
         call.machine.scheduler.wait(call, signal, deadline, Status.RT_EVENT_SYNC_TIMEOUT)
         _learn(call, signal)
@@ -231,7 +243,7 @@ def _has_come(call: Call, signal: Signal) -> bool:
 @api(RUNTIME)
 def aclrtQueryEventStatus(call: Call, handle: int, result: int) -> None:
     require(status=result)
-    event = _uncaptured(call, handle)
+    event = _observable(call, handle)
     is_complete = _has_come(call, event.latest) if event.latest else isinstance(event, ExEvent)
     is_reset = event.last_reset is not None and event.last_reset.is_ready()
     put(call, "status", result, "i", is_complete and not is_reset)
@@ -240,22 +252,21 @@ def aclrtQueryEventStatus(call: Call, handle: int, result: int) -> None:
 @api(RUNTIME)
 def aclrtQueryEvent(call: Call, handle: int, result: int) -> None:
     require(status=result)
-    event = _event(call, handle)
-    if isinstance(event, ExEvent):
-        message = f"{event} comes from aclrtCreateEventExWithFlag; use aclrtQueryEventStatus"
-        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
+    _require_not_ex(_event(call, handle))
+    event = _observable(call, handle)
     put(call, "status", result, "i", bool(event.latest and not _has_come(call, event.latest)))
 
 
 @api(RUNTIME)
 def aclrtQueryEventWaitStatus(call: Call, handle: int, result: int) -> None:
     require(status=result)
-    awaited = _uncaptured(call, handle).last_wait
+    _require_not_ex(_event(call, handle))
+    awaited = _observable(call, handle).last_wait
     put(call, "status", result, "i", bool(awaited and not _has_come(call, awaited)))
 
 
 def _timestamp(call: Call, handle: int, name: str) -> float:
-    event = _uncaptured(call, handle, name)
+    event = _observable(call, handle, name)
     if event.latest is None:
         raise Failure(Status.RT_INTERNAL_ERROR, f"{name} is {event}, which has never been recorded")
     if not event.flags & EventFlag.TIME_LINE:

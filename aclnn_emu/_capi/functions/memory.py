@@ -1,6 +1,7 @@
 """Device, pinned and registered memory."""
 
 import mmap
+from collections.abc import Collection
 
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure
@@ -11,12 +12,14 @@ from aclnn_emu._capi.functions.devices import aclrtSynchronizeDevice
 from aclnn_emu._capi.registry import alias, api
 from aclnn_emu._runtime.blocks import Block, BlockKind, round_up
 from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.devices import Device
 
 _GIGABYTE_PAGE_POLICIES = (6, 7)
 _HOST, _DEVICE, _UNREGISTERED = 0, 1, 2
-_MAPPED = 0x2
-_DEVICE_ID = 2  # of aclrtMallocAttrType
-DDR_ATTRIBUTES = (0, 2, 3, 6, 7)
+_MAPPED, _IO_MEMORY, _READ_ONLY, _PINNED = 0x2, 0x4, 0x8, 0x10000000
+_MAPPING_FLAGS = _MAPPED | _IO_MEMORY | _READ_ONLY
+_MODULE_ID, _DEVICE_ID, _VA_FLAG = 1, 2, 3  # of aclrtMallocAttrType
+_DDR_ATTRIBUTES = (0, 2, 3, 6, 7)
 
 
 def _allocate(call: Call, result: int, size: int, padding: int) -> None:
@@ -39,16 +42,14 @@ def aclrtMallocAlign32(call: Call, result: int, size: int, policy: int) -> None:
     _allocate(call, result, size, 0)
 
 
-def _check_configuration(call: Call, pointer: int) -> None:
+def _check_configuration(call: Call, pointer: int, kinds: Collection[int], if_null: Status) -> None:
     attributes, count = get(call, "cfg", pointer, "QQ")
     if not attributes:
-        raise Failure(
-            Status.INVALID_PARAM if count else Status.RT_PARAM_INVALID, "cfg->attrs is null"
-        )
+        raise Failure(if_null if count else Status.RT_PARAM_INVALID, "cfg->attrs is null")
     for at in range(count):
         name = f"cfg->attrs[{at}]"
         kind, value = get(call, name, attributes + 12 * at, "II")
-        require_value(name + ".attr", kind, range(4), Status.RT_PARAM_INVALID)
+        require_value(name + ".attr", kind, kinds, Status.RT_PARAM_INVALID)
         device = call.context().device
         if kind == _DEVICE_ID and value not in (device.id, device.physical_id):
             message = f"{name} names device {value}, but {device} is current"
@@ -58,7 +59,7 @@ def _check_configuration(call: Call, pointer: int) -> None:
 @api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtMallocWithCfg(call: Call, result: int, size: int, policy: int, configuration: int) -> None:
     if configuration:
-        _check_configuration(call, configuration)
+        _check_configuration(call, configuration, range(4), Status.INVALID_PARAM)
     _allocate(call, result, size, 0)
 
 
@@ -82,9 +83,11 @@ def aclrtFreeWithDevSync(call: Call, address: int) -> None:
 
 
 @api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
-def aclrtMallocHost(call: Call, result: int, size: int, *configuration: int) -> None:
+def aclrtMallocHost(call: Call, result: int, size: int, configuration: int = 0) -> None:
     require(hostPtr=result)
     require_size(size)
+    if configuration:
+        _check_configuration(call, configuration, (_MODULE_ID, _VA_FLAG), Status.RT_PARAM_INVALID)
     call.context()
     put(call, "hostPtr", result, "Q", call.machine.memory.allocate_pinned(call, size).address)
 
@@ -112,6 +115,9 @@ def aclrtFreeHostWithDevSync(call: Call, address: int) -> None:
 def aclrtHostRegisterV2(call: Call, address: int, size: int, flags: int) -> None:
     require(ptr=address)
     require_size(size)
+    if not flags or flags & ~(_MAPPING_FLAGS | _PINNED):
+        message = f"flag is {flags:#x}; it must be one or more of the ACL_HOST_REG_ flags"
+        raise Failure(Status.RT_PARAM_INVALID, message)
     call.context()
     machine, memory = call.machine, call.machine.memory
     if address % 4096 or address in memory.addresses:
@@ -134,13 +140,17 @@ def aclrtHostRegisterV2(call: Call, address: int, size: int, flags: int) -> None
     assert block.backing is not None
     backing = block.backing[address - block.address :][:size]
     machine.memory.registrations[address] = (
-        memory.add(BlockKind.MAPPED_HOST, size, backing, None, call) if flags & _MAPPED else None
+        memory.add(BlockKind.MAPPED_HOST, size, backing, None, call)
+        if flags & _MAPPING_FLAGS
+        else None
     )
 
 
 @api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtHostRegister(call: Call, address: int, size: int, kind: int, result: int) -> None:
     require(devPtr=result)
+    kinds = 0, _IO_MEMORY, _READ_ONLY, _IO_MEMORY | _READ_ONLY
+    require_value("type", kind, kinds, Status.RT_FEATURE_NOT_SUPPORT)
     aclrtHostRegisterV2(call, address, size, _MAPPED)
     aclrtHostGetDevicePointer(call, address, result, 0)
 
@@ -174,6 +184,14 @@ def _live_block(call: Call, address: int) -> Block | None:
     return block if is_inside else None
 
 
+def device_holding(call: Call, address: int) -> Device | None:
+    """None for the host's memory. Freed memory keeps its device, so that its use is reported."""
+    block = call.machine.memory.find(address)
+    if block is None or block.is_host:
+        return None
+    return block.device or call.machine.virtual_memory.device_at(address) or call.context().device
+
+
 @api(RUNTIME)
 def aclrtPointerGetAttributes(call: Call, address: int, result: int) -> None:
     require(ptr=address, attributes=result)
@@ -187,6 +205,8 @@ def aclrtPointerGetAttributes(call: Call, address: int, result: int) -> None:
 @api(RUNTIME)
 def aclrtMemGetAddressRange(call: Call, address: int, base: int, size: int) -> None:
     require(ptr=address)
+    if not (base or size):
+        raise Failure(Status.RT_PARAM_INVALID, "pbase and psize are both null")
     block = _live_block(call, address)
     if block is None:
         raise Failure(Status.RT_PARAM_INVALID, f"ptr is {address:#x}, which is in no live block")
@@ -200,6 +220,6 @@ def aclrtGetMemInfo(call: Call, attribute: int, free: int, total: int) -> None:
     require(free=free, total=total)
     require_value("attr", attribute, range(18), Status.RT_INVALID_MEMORY_TYPE)
     device = call.context().device
-    is_absent = attribute in DDR_ATTRIBUTES and not call.machine.product.chip.has_ddr
+    is_absent = attribute in _DDR_ATTRIBUTES and not call.machine.product.chip.has_ddr
     put(call, "free", free, "Q", 0 if is_absent else device.free)
     put(call, "total", total, "Q", 0 if is_absent else device.capacity)

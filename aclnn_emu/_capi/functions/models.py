@@ -7,7 +7,7 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, get, put, read_text, require, require_value
-from aclnn_emu._capi.functions.streams import require_capturable
+from aclnn_emu._capi.functions.streams import StreamFlag, require_capturable
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import Capture, CaptureMode, capture_of, require_not_capturing
@@ -200,19 +200,30 @@ def aclmdlRICaptureTaskUpdateEnd(call: Call, handle: int) -> None:
 @api(RUNTIME)
 def aclmdlRIBuildBegin(call: Call, result: int, flag: int) -> None:
     require(modelRI=result)
-    require_value("flag", flag, [0])
+    require_value("flag", flag, [0], Status.RT_PARAM_INVALID)
     model = call.machine.handles.add(Model(call.context(), is_captured=False), call)
     put(call, "modelRI", result, "Q", model.handle)
 
 
+def _built(call: Call, handle: int) -> Model:
+    if (model := _model(call, handle)).is_captured:
+        message = f"{model} was captured; this is for a model of aclmdlRIBuildBegin"
+        raise Failure(Status.RT_PARAM_INVALID, message)
+    return _own_model(call, handle)
+
+
 @api(RUNTIME)
 def aclmdlRIBindStream(call: Call, handle: int, stream_handle: int, flag: int) -> None:
-    model, stream = _own_model(call, handle), _explicit(call, stream_handle)
+    model, stream = _built(call, handle), _explicit(call, stream_handle)
     require_value("flag", flag, (_HEAD, _NOT_HEAD), Status.RT_PARAM_INVALID)
     held = stream.recorder
-    if not isinstance(held, Unbound) or model.is_captured or stream in model.lanes:
-        message = f"{stream} must be ACL_STREAM_PERSISTENT and unbound, and {model} a built one"
-        raise Failure(Status.RT_STREAM_MODEL, message)
+    if not stream.flags & StreamFlag.PERSISTENT:
+        raise Failure(Status.RT_PARAM_INVALID, f"{stream} must be ACL_STREAM_PERSISTENT")
+    if not isinstance(held, Unbound) or stream in model.lanes:
+        raise Failure(Status.RT_STREAM_MODEL, f"{stream} is bound already")
+    if stream.stops_on_failure or stream.flags & StreamFlag.FAST_LAUNCH:
+        message = f"{stream} stops on failure or is ACL_STREAM_FAST_LAUNCH, so cannot be bound"
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
     model.attach(stream, flag == _HEAD)
     stream.recorder = model
     for step in held.steps:
@@ -228,20 +239,20 @@ def _bound(call: Call, model: Model, handle: int) -> Stream:
 
 @api(RUNTIME, releases=True)
 def aclmdlRIUnbindStream(call: Call, handle: int, stream: int) -> None:
-    model = _own_model(call, handle)
+    model = _built(call, handle)
     model.detach(_bound(call, model, stream))
 
 
 @api(RUNTIME)
 def aclmdlRIEndTask(call: Call, handle: int, stream: int) -> None:
     """A replay ends when all its started lanes do, so this marker has nothing to do."""
-    _bound(call, _own_model(call, handle), stream).enqueue(Task(call))
+    _bound(call, _built(call, handle), stream).enqueue(Task(call))
 
 
 @api(RUNTIME)
 def aclmdlRIBuildEnd(call: Call, handle: int, reserve: int) -> None:
     require_value("reserve", reserve, [0])
-    _own_model(call, handle).is_complete = True
+    _built(call, handle).is_complete = True
 
 
 @api(RUNTIME)

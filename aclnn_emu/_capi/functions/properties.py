@@ -16,6 +16,12 @@ _RUNS_ON_HOST = 1
 _ERROR_INFO_SIZE = 2576
 _NOT_MEASURED = -1
 _SIMT_ATTRIBUTES = range(202, 213)
+# Threads in a warp and on a core, a core's buffer, blocks in a grid, and threads in a block.
+_SIMT_LIMITS = (
+    {202: 32, 203: 2048, 204: 216 << 10}
+    | dict.fromkeys(range(205, 209), 65535)
+    | dict.fromkeys(range(209, 213), 2048)
+)
 _lasting_string = functools.cache(c_string)
 
 
@@ -32,6 +38,7 @@ def aclrtGetRunMode(call: Call, result: int) -> None:
 @api(RUNTIME, is_query=True)
 def aclrtGetDeviceInfo(call: Call, device_id: int, attribute: int, result: int) -> None:
     require(value=result)
+    require_value("deviceId", device_id, range(len(call.machine.devices)), Status.RT_PARAM_INVALID)
     device, product = call.machine.device(device_id), call.machine.product
     values = {
         1: product.ai_cpus,
@@ -44,9 +51,8 @@ def aclrtGetDeviceInfo(call: Call, device_id: int, attribute: int, result: int) 
         501: 0,
         601: product.chip.arch,
     }
-    if not product.chip.has_simt:
-        values |= {number: 0 for number in _SIMT_ATTRIBUTES if number != 204}
-    if attribute not in values and (attribute in _SIMT_ATTRIBUTES or 401 <= attribute <= 409):
+    values |= _SIMT_LIMITS if product.chip.has_simt else dict.fromkeys(_SIMT_ATTRIBUTES, 0)
+    if attribute not in values and 401 <= attribute <= 409:
         raise unsupported(f"device attribute {attribute}")
     require_value("attr", attribute, values, Status.RT_PARAM_INVALID)
     put(call, "value", result, "q", values[attribute])
@@ -55,6 +61,7 @@ def aclrtGetDeviceInfo(call: Call, device_id: int, attribute: int, result: int) 
 @api(ACL, is_query=True, may_fail=False)
 def aclGetDeviceCapability(call: Call, device_id: int, kind: int, result: int) -> None:
     require(value=result)
+    require_value("deviceId", device_id, range(len(call.machine.devices)))
     require_value("deviceInfo", kind, range(3))
     aclrtGetDeviceInfo(call, device_id, (101, 201, 302)[kind], result)
 
@@ -70,7 +77,7 @@ def aclrtGetDeviceCapability(call: Call, device_id: int, feature: int, result: i
 
 @api(RUNTIME)
 def aclrtCheckArchCompatibility(call: Call, soc: int, result: int) -> None:
-    require(socVersion=soc, canCompatible=result)
+    require(Status.RT_PARAM_INVALID, socVersion=soc, canCompatible=result)
     name = read_text(call, "socVersion", soc)
     product = find_product(name)
     if product is None:

@@ -9,12 +9,12 @@ from aclnn_emu._capi.arguments import deadline_after, get, put, require, require
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import require_not_capturing
-from aclnn_emu._runtime.models import Unbound
+from aclnn_emu._runtime.models import Model, Unbound
 from aclnn_emu._runtime.queues import Drained
 from aclnn_emu._runtime.streams import DefaultStream, Stream
 
 _LOWEST_PRIORITY = 7
-_FAILURE_MODE, _OVERFLOW_SWITCH, _PRIORITY = 1, 2, 5  # of aclrtStreamAttr
+_FAILURE_MODE, _OVERFLOW_SWITCH, _CACHES_INFO, _PRIORITY = 1, 2, 4, 5  # of aclrtStreamAttr
 
 
 class StreamFlag(enum.IntFlag):
@@ -147,6 +147,9 @@ def aclrtStreamGetPriority(call: Call, handle: int, result: int) -> None:
 def aclrtSetStreamFailureMode(call: Call, handle: int, mode: int) -> None:
     stream = call.any_stream(handle)
     call.require_own(stream)
+    if stream.flags & StreamFlag.DEVICE_USE_ONLY or isinstance(stream.recorder, Model):
+        message = f"{stream} is for device use only or bound to a model, so has no failure mode"
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
     if stream.stops_on_failure and not mode & 1:
         message = f"{stream} stops on failure, and cannot go back to continuing"
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
@@ -158,9 +161,14 @@ def aclrtSetStreamAttribute(call: Call, handle: int, attribute: int, pointer: in
     require(value=pointer)
     require_value("stmAttrType", attribute, range(1, 6), Status.RT_PARAM_INVALID)
     (value,) = get(call, "value", pointer, "I")
+    if attribute in (_OVERFLOW_SWITCH, _CACHES_INFO):
+        require_value("value", value, (0, 1), Status.RT_PARAM_INVALID)
     if attribute == _FAILURE_MODE:
         aclrtSetStreamFailureMode(call, handle, value)
+    elif attribute == _OVERFLOW_SWITCH:
+        aclrtSetStreamOverflowSwitch(call, handle, value)
     elif attribute == _PRIORITY:
+        require(Status.RT_PARAM_INVALID, stream=handle)
         call.any_stream(handle).priority = min(value, _LOWEST_PRIORITY)
     else:
         call.any_stream(handle).attributes[attribute] = value
@@ -172,6 +180,8 @@ def aclrtGetStreamAttribute(call: Call, handle: int, attribute: int, result: int
     require_value("stmAttrType", attribute, range(1, 6), Status.RT_PARAM_INVALID)
     stream = call.any_stream(handle)
     values = {_FAILURE_MODE: stream.stops_on_failure, _PRIORITY: stream.priority}
+    if (switch := call.machine.product.chip.fixed_overflow_switch) is not None:
+        values[_OVERFLOW_SWITCH] = switch
     put(call, "value", result, "Q", (stream.attributes | values).get(attribute, 0))
 
 

@@ -6,7 +6,6 @@ from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import put, read, require, require_size, require_value
-from aclnn_emu._capi.functions.memory import DDR_ATTRIBUTES
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.blocks import BlockKind
 from aclnn_emu._runtime.calls import Call
@@ -15,6 +14,7 @@ from aclnn_emu._runtime.virtual_memory import GRANULE, Physical
 
 _PROPERTIES = struct.Struct("IIIII4xQ")  # aclrtPhysicalMemProp
 _HOST, _DEVICE, _HOST_NUMA = 0, 1, 4
+_PHYSICAL_ATTRIBUTES = (4, 5, 10, *range(12, 18))  # ACL_HBM_MEM_ with a page size, and ACL_MEM_
 
 
 def _device_of(call: Call, properties: bytes) -> Device:
@@ -22,7 +22,7 @@ def _device_of(call: Call, properties: bytes) -> Device:
     require_value("prop->location.type", location, (_HOST, _DEVICE, _HOST_NUMA))
     if location != _DEVICE:
         raise unsupported("physical memory on the host")
-    require_value("prop->memAttr", attribute, sorted(set(range(18)) - set(DDR_ATTRIBUTES)))
+    require_value("prop->memAttr", attribute, _PHYSICAL_ATTRIBUTES)
     return call.machine.device(device_id)
 
 
