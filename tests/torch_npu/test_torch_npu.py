@@ -57,10 +57,12 @@ def test_a_correct_script_is_silent(soc, queue):
 
 
 def test_each_mistake_is_found_once_with_its_lines(tmp_path):
-    report = tmp_path / "findings.jsonl"
-    outcome = run("--soc", "A2", PROGRAMS / "mistakes.py", *MISTAKES, report=report)
+    report, trace = tmp_path / "findings.jsonl", tmp_path / "trace.json"
+    flags = ["--soc", "A2", "--trace", trace]
+    outcome = run(*flags, PROGRAMS / "mistakes.py", *MISTAKES, report=report)
     for name in MISTAKES:
         assert_found(outcome, name)
+    assert all(each["fix"] in trace.read_text() for each in outcome.findings)
     assert (outcome.status, len(outcome.findings)) == (70, len(MISTAKES))
     assert "Iou needs the single-operator compiler" in outcome.stderr
 

@@ -6,6 +6,8 @@ from collections import defaultdict
 import pytest
 from support.programs import REPOSITORY, cli, compile_program
 
+from aclnn_emu._trace.drawing import draw
+
 RUNS = "tests/tracing/programs/runs.cpp"
 STREAMS = "samples/course/4_streams.cpp"
 
@@ -63,6 +65,7 @@ def test_tracks_flows_and_the_counter(traced, schedule):
     counted = [each["args"]["bytes"] for each in events if each["ph"] == "C"]
     assert max(counted) >= 3 * 12 + 2 * 512
     assert counted[-1] == 0
+    assert '"isUnfinished":false' in draw(str(path))[0]
 
 
 def test_each_host_thread_has_a_track(traced):
@@ -75,6 +78,7 @@ def test_it_is_whole_after_the_program_is_killed(traced):
     path, outcome = traced(RUNS, "crash")
     assert outcome.status == -9
     assert slices_of(events_of(path))[-1]["name"] == "aclrtResetDevice"
+    assert '"isUnfinished":true' in draw(str(path))[0]
 
 
 @pytest.mark.parametrize("rule", ["stream.race", "memory.leak", "memory.host-access"])
