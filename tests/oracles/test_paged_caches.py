@@ -81,6 +81,7 @@ def _ring_case(shape, statistics, *rest):
 SLOTS = ints(5, -1, 0, 11)
 PLAIN = (None,) * 3
 HEADS = T(2, 4, 2, 3), T(5, 4, 1, 3), ints([0, 4], [9, 14])
+BY_HEADS = T(4, 2, 16), T(3, 2, 4, 16)
 ROPE = ints([2, 1], [1, 3]), ints(1, 0, 1, 0), ints(4, 3)
 ALIBI = ints(2, 1, 3, 1), None, ints(4, 3)
 TABLE = ints([2, 0, 1], [1, 1, 2])
@@ -98,13 +99,19 @@ test = differential(
             (T(4, 2, 8), T(*keys), SLOTS, T(4, 2, 16), T(*values), *PLAIN, *modes, None, None)
             for keys, values, modes in (
                 ((3, 4, 2, 8), (3, 4, 2, 16), (None, None)),
-                ((3, 2, 4, 8), (3, 2, 4, 16), ("Norm", "NHSD")),
                 ((3, 1, 4, 16), (3, 2, 1, 4, 16), ("PA_NZ", "None")),
             )
         ),
         (T(4, 2, 8), T(3, 4, 2, 8), SLOTS, *(None,) * 9),
         (*HEADS, *HEADS[:2], *ROPE, "Norm", "Rope", None, None),
         dtypes="FLOAT16 BF16",
+    ),
+    oracle(
+        "aclnnScatterPaKvCache",
+        _scatter,
+        (*BY_HEADS, SLOTS, *BY_HEADS, *PLAIN, "Norm", "NHSD", None, None),
+        dtypes="FLOAT16",
+        soc="A2",
     ),
     oracle(
         "aclnnScatterPaCache",

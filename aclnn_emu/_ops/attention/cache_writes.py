@@ -76,6 +76,8 @@ def _indices_fit(
     if key.rank == 3:
         if any(each and each.size for each in (windows, offsets, lengths)):
             raise kit.left_out("the compression of a key of 3 dimensions")
+        if slots.rank != 1:
+            raise error(f"{slots.name} is {slots}; with key {key} a card requires 1 dimension")
         sizes = [(slots, key.shape[0])]
     elif windows and lengths and order == "BSND":
         count = key.shape[0] * key.shape[2]
@@ -86,6 +88,17 @@ def _indices_fit(
     for each, size in sizes:
         if each.size != size:
             raise error(f"{each.name} is {each}; with key {key} it needs {size} values")
+
+
+def _product_takes(key: TensorInfo, key_cache: TensorInfo, order: str, chip: kit.Chip) -> None:
+    """As scatter_pa_kv_cache_tiling.cpp and its arch35 twin differ."""
+    if chip.has_register_kernels and order == "BNSD":
+        raise kit.refused("scatterModeOptional is 'NHSD', which the 950 lacks")
+    if chip.has_buffer_kernels:
+        room = key_cache.shape[0] * key_cache.shape[1 if order == "BSND" else -2]
+        if key.rank != 3 or key.shape[0] > room:
+            wanted = f"3 dimensions, and no more tokens than the cache's {room} slots"
+            raise kit.refused(f"key is {key}; {chip.family} requires {wanted}")
 
 
 def _mean(tokens: Array, info: TensorInfo) -> Array:
@@ -150,6 +163,7 @@ _DTYPES = [
         kit.done_if_empty("key", "key_cache"),
         *_FITS,
         _indices_fit,
+        _product_takes,
     ],
     fixed={"error": kit.refused},
     copies="key value",

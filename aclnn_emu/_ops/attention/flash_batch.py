@@ -126,7 +126,12 @@ def _lengths(name: str, ends: Shape, tensor: TensorInfo) -> list[int]:
 
 
 def _packed_lengths(
-    query: TensorInfo, key: TensorInfo, query_ends: Shape, key_ends: Shape, must_end: bool
+    query: TensorInfo,
+    key: TensorInfo,
+    query_ends: Shape,
+    key_ends: Shape,
+    is_gradient: bool,
+    chip: kit.Chip,
 ) -> tuple[tuple[int, int], ...]:
     names = "actualSeqQLenOptional", "actualSeqKvLenOptional"
     if not query_ends or len(query_ends) != len(key_ends):
@@ -134,9 +139,10 @@ def _packed_lengths(
         raise rejected(f"{given}; TND needs the end of each sequence in both")
     queries, keys = _lengths(names[0], query_ends, query), _lengths(names[1], key_ends, key)
     is_short = sum(queries) < query.shape[0] and sum(keys) < key.shape[0]
-    if must_end and is_short and (query_ends[-1] or key_ends[-1]):
+    if chip.has_buffer_kernels and is_short and (query_ends[-1] or key_ends[-1]):
         given = f"{names[0]} ends at {query_ends[-1]}, but query is {query}"
-        raise rejected(f"{given}; it holds running totals, and ends with 0 to leave tokens out")
+        error = invalid if is_gradient else rejected
+        raise error(f"{given}; it holds running totals, and ends with 0 to leave tokens out")
     return tuple(zip(queries, keys, strict=True))
 
 
@@ -179,7 +185,6 @@ def plan_batch(
     if headNum % keys.heads:
         raise rejected(f"headNum is {headNum}; it must be a multiple of the key's {keys.heads}")
     if batch.is_packed:
-        must_end = chip.has_buffer_kernels and not is_gradient
-        lengths = _packed_lengths(query, key, query_ends or (), key_ends or (), must_end)
+        lengths = _packed_lengths(query, key, query_ends or (), key_ends or (), is_gradient, chip)
         return batch._replace(lengths=lengths)
     return batch

@@ -64,6 +64,8 @@ def _positions_fit(positions: TensorInfo, queryIn: TensorInfo, sources: Array) -
         kit.provide("sources", _sources),
         _heads_fit,
         _positions_fit,
+        kit.keeps_format("queryIn", "queryOut"),
+        kit.keeps_format("keyIn", "keyOut"),
     ],
     products=kit.A2_AND_A3,
     widens=False,
