@@ -28,6 +28,11 @@ def softmax_v1(x, finished, k):
     return y, experts, torch.tensor(slots).view(y.shape)
 
 
+def softmax_on_310p(x, finished, k):
+    y, experts = top(x.softmax(-1), k)
+    return y, experts, torch.arange(y.numel()).view(y.shape)
+
+
 def within_groups(scores, k, kept, total, summed):
     groups = scores.view(len(scores), total, -1).topk(summed).values.sum(-1)
     mask = torch.zeros_like(groups).scatter(1, top(groups, kept)[1], 1)
@@ -79,6 +84,13 @@ TOKENS = T(values=[True, True, False], dtype="BOOL")
 
 test_gating = differential(
     oracle("aclnnMoeGatingTopKSoftmax", softmax_v1, (T(3, 6), FINISHED, 2), (T(2, 3, 5), None, 3)),
+    oracle(
+        "aclnnMoeGatingTopKSoftmax",
+        softmax_on_310p,
+        (T(3, 16), FINISHED, 2),
+        soc="310P",
+        dtypes="FLOAT16",
+    ),
     oracle(
         "aclnnMoeGatingTopKSoftmaxV2",
         softmax_v2,

@@ -68,8 +68,15 @@ test = differential(
         signed_zeros=False,
     ),
     oracle("aclnnAddr", addr, (T(3, 4), T(3), T(4), True, True), dtypes="BOOL"),
-    oracle("aclnnLinalgCross", cross, (T(4, 3), T(4, 3), -1), (T(3, 1), T(2, 3, 4), 0)),
-    oracle("aclnnLinalgCross", cross, (T(4, 1), T(4, 3), 1), soc="A2", dtypes="FLOAT"),
+    oracle("aclnnLinalgCross", cross, (T(4, 3), T(4, 3), -1), (T(3, 1), T(3, 4), 0)),
+    oracle(
+        "aclnnLinalgCross",
+        cross,
+        (T(4, 1), T(4, 3), 1),
+        (T(3, 1), T(2, 3, 4), 0),
+        soc="A2",
+        dtypes="FLOAT",
+    ),
     oracle("aclnnTrace", lambda x: x.diagonal().sum(), (T(3, 5),), (T(0, 2),)),
     oracle(
         "aclnnTriangularSolve",

@@ -90,8 +90,8 @@ def top_of_softmax(x: Array, finished: Array | None, k: int, chip: kit.Chip) -> 
     shares = _softmax(x)
     experts = _best(shares, k)
     slots = np.arange(experts.size).reshape(k, math.prod(x.shape[:-1])).T.reshape(experts.shape)
-    if not chip.has_split_cores:
-        slots = np.zeros_like(slots)
+    if not chip.has_split_cores:  # moe_gating_top_k_softmax_310p.h; the page promises zeros
+        slots, finished = np.arange(experts.size).reshape(experts.shape), None
     return _at(shares, experts), _unless_finished(experts, finished, x.shape[-1]), slots
 
 

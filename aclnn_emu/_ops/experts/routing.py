@@ -212,7 +212,12 @@ def _second_version_values(suffix: str) -> list[Value]:
     _INDICES,
     *_COUNT_OUTPUTS,
     result("dynamicQuantScaleOutOptional", FLOAT, "scales", optional=True),
-    checks=[*_SECOND_CHECKS, kit.provide("encoding", _second_version_encoding), _factors_fit],
+    checks=[
+        lambda ids: TILING.rank(ids, 2),  # even on the 950
+        *_SECOND_CHECKS,
+        kit.provide("encoding", _second_version_encoding),
+        _factors_fit,
+    ],
     fixed={"limits": TILING},
     products=kit.SINCE_A2,
     promotion=kit.in_float,

@@ -1,5 +1,7 @@
 """In-place writes of whole windows, such as a step's keys into a cache."""
 
+import math
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -13,10 +15,15 @@ _ND_TYPES = kit.FLOATS | kit.dtypes("BOOL INT8 INT64")
 _PADDING = -1
 
 
-def _check_rows(self: TensorInfo, index: TensorInfo, updates: TensorInfo) -> None:
+def _check_rows(self: TensorInfo, index: TensorInfo, updates: TensorInfo, chip: kit.Chip) -> None:
     if not index.rank or index.shape[-1] > self.rank:
         raise refused(f"indices is {index}; its last size must be 1 to {self.rank}, varRef's rank")
-    kit.require_result_shape(updates, index.shape[:-1] + self.shape[index.shape[-1] :])
+    if chip.has_register_kernels and index.rank < 2:  # scatter_nd_update_tiling_regbase.cpp
+        raise refused(f"indices is {index}; the 950 requires at least 2 dimensions")
+    shape = index.shape[:-1] + self.shape[index.shape[-1] :]
+    # Buffer kernels read updates as it lies, whatever its shape: scatter_nd_update_tiling.cpp.
+    if not (chip.has_buffer_kernels and updates.size == math.prod(shape)):
+        kit.require_result_shape(updates, shape)
 
 
 @mover(

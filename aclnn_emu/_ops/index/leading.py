@@ -148,8 +148,9 @@ mover(
 
 
 def _check_positions(self: TensorInfo, index: TensorInfo, updates: TensorInfo) -> None:
+    """A varRef without dimensions is one slice: scatter_reduce_common_tiling.cpp."""
     shape = _named_by_positions(self, index)
-    if not self.rank or updates.shape != shape:
+    if updates.shape != shape if self.rank else updates.size != index.size:
         given = f"varRef is {self}, indices is {index} and updates is {updates}"
         raise kit.tiling_error(f"{given}; updates needs a slice of varRef for each index")
     kit.stop_if_empty(self, index)

@@ -111,6 +111,15 @@ def _find_components(self: TensorInfo, dim: int, out: TensorInfo, chip: kit.Chip
     return axis
 
 
+def _other_suits_kernel(
+    self: TensorInfo, other: TensorInfo, axis: int, out: TensorInfo, chip: kit.Chip
+) -> None:
+    """The 950's kernel for floats broadcasts less: cross_tiling.cpp."""
+    is_tiled = chip.has_register_kernels and self.dtype in kit.FLOATS and out.size
+    if is_tiled and (other.rank != self.rank or other.shape[axis] != 3):
+        raise kit.refused(f"other is {other}; the 950 requires the rank of self, and 3 along dim")
+
+
 @op(
     "aclnnLinalgCross",
     "aclnn_linalg_cross.h",
@@ -122,6 +131,7 @@ def _find_components(self: TensorInfo, dim: int, out: TensorInfo, chip: kit.Chip
         kit.same_dtype("self", "other", "out"),
         lambda self, other, out: kit.require_shape(out, kit.broadcast_shape(self, other)),
         kit.provide("axis", _find_components),
+        _other_suits_kernel,
     ],
     products=kit.EVERY_PRODUCT,
 )

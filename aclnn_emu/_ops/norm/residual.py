@@ -132,6 +132,11 @@ def add_layer_norm_grad(
     return apply_affine(dx, None, dsum), dgamma, dbeta
 
 
+def _has_rows(x: TensorInfo, gamma: TensorInfo) -> None:
+    if gamma.rank >= x.rank:  # deep_norm_tiling.cpp
+        raise kit.tiling_error(f"gamma is {gamma}; a card requires fewer dimensions than x, {x}")
+
+
 @op(
     "aclnnDeepNorm",
     "",
@@ -149,6 +154,7 @@ def add_layer_norm_grad(
             kit.same_shape("gamma", "beta"),
             kit.given(require_rows, "x", "gamma", "meanOut", "rstdOut"),
         ),
+        _has_rows,
     ],
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,

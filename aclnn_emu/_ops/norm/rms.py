@@ -44,7 +44,8 @@ def _rms_tiling(
         raise kit.tiling_error(f"x is {x}; it can be empty only if both outputs are")
     if not gamma.rank or x.shape[-gamma.rank :] != gamma.shape:
         raise kit.tiling_error(f"gamma is {gamma}; its shape must end that of x, {x}")
-    kit.require_result_shape(yOut, x.shape, kit.tiling_error)
+    if yOut.shape != x.shape:
+        raise kit.tiling_error(f"yOut has shape {list(yOut.shape)}; it must be {list(x.shape)}")
     # Its rank is free: ggml leaves the normalised axis out.
     shape = statistics_shape(x.shape, gamma.rank)
     fits = all(size in (1, whole) for size, whole in zip(rstdOut.shape, x.shape, strict=False))
