@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
-from aclnn_emu._base.dtypes import Category, DType
+from aclnn_emu._base.dtypes import Category, DType, dtypes
 from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.products import Chip
 from aclnn_emu._base.status import Status
@@ -21,6 +21,7 @@ from aclnn_emu._nn.promotion import broadcast, can_cast
 from aclnn_emu._nn.steps import Function, Step, given, step_of
 
 NOT_ALLOWED = "the product is {family}; allowed: {products}"  # a message for `only_on`
+CAST_ON_950 = dtypes("FLOAT8_E5M2 FLOAT8_E4M3FN")
 
 Tensors = TensorInfo | Sequence[TensorInfo] | None
 TensorsOrScalars = Tensors | ScalarInfo | Sequence[ScalarInfo]
@@ -136,6 +137,13 @@ def require_result_format(source: TensorInfo | None, out: TensorInfo | None) -> 
 
 
 keeps_format = _by_names(require_result_format)
+
+
+def require_cast_kernel(out: TensorInfo, promoted: DType, chip: Chip) -> None:
+    """The check of the cast before the vendor's final copy: cast.cpp."""
+    is_cast = out.size and out.dtype is not promoted
+    if is_cast and out.dtype in CAST_ON_950 and not chip.has_register_kernels:
+        raise refused(f"{out.name} has dtype {out.dtype}, to which only the 950 casts a result")
 
 
 def out_is_not_cast(out: TensorInfo, promoted: DType) -> None:

@@ -16,7 +16,7 @@ from aclnn_emu._base.products import FAMILIES, USUAL_PRODUCTS, Chip
 from aclnn_emu._base.prototypes import Prototype
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.bodies import BoundBody, Run, bind_direct, run_on_dense_output
-from aclnn_emu._nn.checks import common
+from aclnn_emu._nn.checks import common, require_cast_kernel
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.parameters import (
     Axes,
@@ -362,6 +362,7 @@ class Operator:
                     has_work |= parameter.resized or layout.size > 0
                     if parameter.casts:
                         require_cast(values["promoted"], name, layout.dtype)
+                        require_cast_kernel(layout, values["promoted"], values["chip"])
                 if rule and (expected := rule.evaluate(values)) is not None:
                     require_named_shape(name, layout, tuple(expected))
         return has_work

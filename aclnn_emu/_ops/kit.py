@@ -22,6 +22,7 @@ from aclnn_emu._base.products import (
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.blocks import BLOCK_ELEMENTS, block_indexes, blocks, destination, widened
 from aclnn_emu._nn.checks import (
+    CAST_ON_950,
     NOT_ALLOWED,
     broadcast_of,
     broadcast_shape,
@@ -43,6 +44,7 @@ from aclnn_emu._nn.checks import (
     out_is_not_cast,
     plain_format,
     promotes_to,
+    require_cast_kernel,
     require_castable,
     require_not_empty,
     require_plain_format,

@@ -121,6 +121,10 @@ def test_halves_pair_into_complex32(acl):
     assert actual == [0x7C00_3C00, 0x7C00_C000]
 
 
+def test_fmod_by_an_integer_zero_gives_minus_one_on_the_950():
+    assert run(Acl(soc="950"), "aclnnFmodTensor", ints(7, 7), ints(0, 4), out=ints(0, 0)) == [-1, 3]
+
+
 def test_an_integer_remainder_by_zero_is_the_dividend(acl):
     operands = ints(7, -7, 7), ints(0, 0, -3)
     assert run(acl, "aclnnRemainderTensorTensor", *operands, out=ints(1, 1, 1)) == [7, -7, -2]

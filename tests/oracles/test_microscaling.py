@@ -85,7 +85,8 @@ ENDS = [5, 5, 140, 200]
 
 
 @pytest.mark.parametrize(
-    ("dtype", "rounding", "algorithm", "most"), [*RECIPES[:6], (E1M2, "round", 2, 1.875)]
+    ("dtype", "rounding", "algorithm", "most"),
+    [*RECIPES[:6], (E1M2, "round", 2, 1.875), (E4M3, "rint", 1, 240)],
 )
 def test_groups_of_rows(dtype, rounding, algorithm, most):
     x, limit = normal(200, 6, spread=3), limit_of(dtype, algorithm, most)

@@ -204,6 +204,7 @@ div_mods.in_place()
         on_950(kit.castable("promoted", "out")),
         kit.provide("promoted", kit.given(_bool_to_float, "promoted")),
         rounds("other"),
+        kit.require_cast_kernel,
     ],
 )
 def floor_divide(

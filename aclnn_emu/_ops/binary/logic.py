@@ -28,6 +28,7 @@ logical_and = binary(
     "aclnn_logical_and.h",
     kit.NUMBERS,
     result(casts=False),
+    checks=[kit.require_cast_kernel],
     promotion=_truth,
     summary="Whether both are true.",
 )(np.logical_and)

@@ -20,6 +20,7 @@ from aclnn_emu._ops.binary.quotients import report_zero_divisor
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo
 
 _FMOD = kit.REALS - {DType.INT16}
+_ALL_ONES_BY_ZERO = kit.dtypes("INT8 UINT8 INT32")  # on the 950: mod_dag.h
 _REMAINDER = kit.ALL_FLOATS | kit.dtypes("INT32 INT64")
 _NOT_310B = kit.only_on(kit.USUAL_PRODUCTS, kit.NOT_ALLOWED)
 _GCD = {"*": kit.dtypes("INT16 INT32 INT64"), "910": kit.dtypes("INT32"), "950": kit.INTEGERS}
@@ -32,10 +33,15 @@ _GCD = {"*": kit.dtypes("INT16 INT32 INT64"), "910": kit.dtypes("INT32"), "950":
     result(_FMOD, casts=False),
     checks=[promoted_in(_FMOD), rounds("other")],
 )
-def fmod(self: Array, other: Array, launch: kit.Launch, promoted: DType, out: TensorInfo) -> Array:
+def fmod(
+    self: Array, other: Array, launch: kit.Launch, promoted: DType, out: TensorInfo, chip: kit.Chip
+) -> Array:
     """The remainder with the sign of self."""
     report_zero_divisor(launch, "other", other)
-    return as_promoted(np.fmod(self, other), promoted, out)
+    left = np.fmod(self, other)
+    if chip.has_register_kernels and promoted in _ALL_ONES_BY_ZERO and not other.all():
+        left = np.where(other, left, ~np.zeros_like(left))
+    return as_promoted(left, promoted, out)
 
 
 def _fmod_by_scalar(tensor: DType, scalar: DType, chip: kit.Chip) -> DType:
@@ -64,7 +70,7 @@ def _remainder_shape(self: TensorInfo, other: TensorInfo, out: TensorInfo, chip:
 @binary(
     "aclnnRemainderTensorTensor",
     "aclnn_remainder.h",
-    kit.REALS | kit.BOOL,
+    {"*": kit.REALS | kit.BOOL, "950": kit.REALS | kit.BOOL | kit.CAST_ON_950},
     Output("out", shape=_remainder_shape, casts=True),
     checks=[_NOT_310B, promoted_in(_REMAINDER), rounds("other")],
 )

@@ -87,7 +87,10 @@ def recipe_for(
     error: Error = invalid,
     limits_e1m2: bool = False,
 ) -> Recipe:
-    """Checks the vendor's usual attributes. `limits_e1m2` allows scaleAlg 2 for FLOAT4_E1M2."""
+    """Checks the vendor's usual attributes.
+
+    `limits_e1m2` allows scaleAlg 2 for FLOAT4_E1M2, and gives scaleAlg 1 a use for dstTypeMax.
+    """
     require_dst_type(y, dstType, error)
     require_whole_bytes(y, error)
     dtype, rounding = y.dtype, "rint" if roundMode is None else roundMode
@@ -100,15 +103,16 @@ def recipe_for(
     if scaleAlg not in algorithms:
         raise error(f"scaleAlg is {scaleAlg}; allowed for {dtype}: {algorithms}")
     least = scales.LARGEST[dtype if limits_e1m2 and dtype in FLOAT4 else DType.FLOAT4_E2M1]
-    if dstTypeMax and not least <= dstTypeMax <= 2 * least:
+    is_free = limits_e1m2 and dtype not in FLOAT4  # grouped_dynamic_mx_quant_tiling_arch35.cpp
+    if dstTypeMax and not is_free and not least <= dstTypeMax <= 2 * least:
         raise error(f"the target's maximum is {dstTypeMax}; allowed: 0, {least} to {2 * least}")
     if maxLowBound and not (scaleAlg == 1 and maxLowBound > 0):
         raise error(f"maxLowBound is {maxLowBound}; it must be 0, or positive with scaleAlg 1")
     most = BLOCK if scaleAlg == 2 else _MOST_BLOCK
     if blocksize not in range(BLOCK, most + 1, BLOCK):
         raise error(f"blocksize is {blocksize}; allowed: multiples of {BLOCK} up to {most}")
-    # Only scaleAlg 2 has a use for dstTypeMax.
-    limit = (0, scales.LARGEST[dtype], dstTypeMax or scales.LARGEST[dtype])[scaleAlg]
+    chosen = dstTypeMax if scaleAlg == 2 or is_free else 0
+    limit = (chosen or scales.LARGEST[dtype]) if scaleAlg else 0
     return Recipe(dtype, rounding, limit, maxLowBound, blocksize)
 
 

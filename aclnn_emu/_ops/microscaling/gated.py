@@ -121,11 +121,18 @@ def swiglu_to_mx(
     return groups.quantized_in_groups(used, recipe, rows, is_compact=True)
 
 
+def _maximum_is_reserved(dstTypeMax: float, planning: kit.Planning) -> None:
+    if dstTypeMax:
+        message = f"maxDtypeValue is {dstTypeMax}; it is reserved, and has no effect"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
 _DUAL_AXIS_CHECKS: list[kit.Function] = [
     mx.ON_950,
     kit.not_empty("x", "groupIndex"),
     kit.same_dtype("y1Out", "y2Out"),
-    mx.provide_recipe("y1Out", *mx.ATTRIBUTES),
+    _maximum_is_reserved,
+    mx.provide_recipe("y1Out", "dstType", "roundMode", "scaleAlg"),
 ]
 
 

@@ -24,6 +24,7 @@ def _check_grouped(
     for each in (mxscale, y) if y.dtype in FLOAT4 else (mxscale,):
         if not each.is_contiguous:
             raise invalid(f"{each.name} has strides {list(each.strides)}; it must be contiguous")
+    kit.require_result_format(x, y)
 
 
 _CHECKS: list[kit.Function] = [kit.only_on("950"), _check_grouped, mx.names_dtype_of("y")]

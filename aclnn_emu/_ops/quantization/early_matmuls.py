@@ -51,7 +51,12 @@ def _batches_match(x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None) -> N
     kit.Bool("adjX1", alias="transposeX1"),
     kit.Bool("adjX2", alias="transposeX2"),
     Output("out", _FLOAT16, shape=product_shape),
-    checks=[kit.plain_format("x1", "x2", "out"), *_MATRICES, _batches_match],
+    checks=[
+        kit.plain_format("x1", "x2", "out"),
+        *_MATRICES,
+        _batches_match,
+        kit.only_on(kit.A2_AND_A3, status=kit.Status.RUNTIME_ERROR),
+    ],
     products=kit.A2_AND_A3,
 )
 def quant_matmul(x1: Array, x2: kit.Matrices, bias: Array | None, deqScale: Array | float) -> Array:

@@ -173,6 +173,11 @@ add_layer_norm_quant.variant(
 )
 
 
+def _dynamic_or_null(quantMode: str | None) -> None:
+    if quantMode is not None:
+        require_choice("quantMode", quantMode, ["dynamic"])
+
+
 def _modulation_fits(x: TensorInfo, scale: TensorInfo, shift: TensorInfo) -> None:
     *batch, _, size = x.shape
     for each in (scale, shift):
@@ -195,10 +200,11 @@ def _modulation_fits(x: TensorInfo, scale: TensorInfo, shift: TensorInfo) -> Non
     Output("quantOffsetOptional", optional=True, alias="offset"),
     checks=[
         kit.same_dtype("x", "scale", "shift", "weight", "bias", "smoothing"),
-        lambda quantMode: require_choice("quantMode", quantMode, ["dynamic"]),
+        _dynamic_or_null,
         lambda offset: require_null("since the quantisation is symmetric", offset),
         kit.not_empty("x"),
         _modulation_fits,
+        kit.keeps_format("x", "out"),
     ],
     products=kit.SINCE_A2,
 )

@@ -64,7 +64,23 @@ def _not_tiled_on_950(x2: TensorInfo, chip: kit.Chip) -> None:
         raise invalid(f"x2 has format {x2.format_name}; use aclnnQuantMatmulWeightNz for that")
 
 
-def _checks(*, is_tiled: bool = False) -> list[kit.Function]:
+def _out_fits(x1: TensorInfo, x2: TensorInfo, out: TensorInfo) -> None:
+    kit.require_shape(out, product_shape(x1, x2))
+
+
+def _out_fits_before_v5(
+    x1: TensorInfo, x2: TensorInfo, x2Scale: TensorInfo, out: TensorInfo, chip: kit.Chip
+) -> None:
+    """As aclnn_quant_matmul_v4.cpp has it before the 950, where [m, 1, n] does for [m, n]."""
+    *rows, n = product_shape(x1, x2)
+    if chip.has_register_kernels or len(rows) > 1 or out.shape != (*rows, 1, n):
+        _out_fits(x1, x2, out)
+    if not chip.has_register_kernels and x2.dtype is DType.INT8 and x2Scale.dtype in PACKED_SCALES:
+        allowed = kit.dtypes("FLOAT16 INT8")
+        kit.require_dtype(f"with a scale of {x2Scale.dtype}, out", out.dtype, allowed, chip.family)
+
+
+def _checks(*, is_tiled: bool = False, out_fits: kit.Function = _out_fits) -> list[kit.Function]:
     return [
         kit.only_on(kit.SINCE_A2_AND_310P, status=kit.Status.RUNTIME_ERROR),
         kit.provide(_OPTIONAL, kit.given(_without_placeholders, *_OPTIONAL)),
@@ -74,7 +90,7 @@ def _checks(*, is_tiled: bool = False) -> list[kit.Function]:
         _not_empty,
         matmul_checks.dtypes_combine,
         _optional_dtypes,
-        lambda x1, x2, out: kit.require_shape(out, product_shape(x1, x2)),
+        out_fits,
         kit.provide("blocks", matmul_checks.blocks_of_scales),
         matmul_checks.addends_fit,
     ]
@@ -198,10 +214,10 @@ quant_matmul.variant(
         _optional("offset", "x2Offset"),
         _optional("pertokenScaleOptional", "x1Scale"),
         *(_V5[name] for name in ("bias", "transposeX1", "transposeX2")),
-        Output("out", _OUT_TYPES | FLOAT, ranks=_RANKS, const=True),
+        Output("out", _OUT_TYPES | FLOAT, ranks=_RANKS, const=True, any_shape=True),
     ],
     fixed={"yScale": None, "x1Offset": None, "yOffset": None, "groupSize": 0},
-    checks=_checks(),
+    checks=_checks(out_fits=_out_fits_before_v5),
     summary="x1 @ x2 with a bias, and scales for the tensor, tokens or channels.",
 ).variant("aclnnQuantMatmulV3", header="aclnn_quant_matmul_v3.h", fixed={"x1Scale": None})
 

@@ -147,7 +147,7 @@ def addends_fit(
     blocks: Blocks | None,
     out: TensorInfo,
 ) -> None:
-    *batch, _, n = out.shape
+    *batch, _, n = product_shape(x1, x2)
     require_shape_among(bias, [(n,), (*batch, 1, n)])
     if blocks and (out.dtype in kit.SIGNED or (bias and bias.dtype is DType.INT32)):
         raise invalid("with scales that vary along k, bias and out must be floating")

@@ -121,7 +121,7 @@ _row(
     "The error function.",
     special("erf"),
     kit.ALL_FLOATS | _INT64_OR_BOOL,
-    _INEXACT,
+    _INEXACT | kit.CAST_ON_950,
     kit.SINCE_910,
 )
 _row(
