@@ -7,7 +7,7 @@ import sys
 from aclnn_emu._base.problems import ToolkitError
 from aclnn_emu._base.sources import PACKAGE
 
-DEPENDENCIES = ("numpy", "scipy", "ml_dtypes", "_cffi_backend", "elftools", "pycparser")
+DEPENDENCIES = ("numpy", "scipy", "ml_dtypes", "_cffi_backend", "elftools", "pycparser", "bs4")
 
 
 def libpython() -> str:

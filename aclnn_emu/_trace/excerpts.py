@@ -2,20 +2,25 @@
 
 import functools
 import os
+import re
 from pathlib import Path
+
+from bs4 import UnicodeDammit
 
 _MOST_LINES = 2500  # of a file that is given whole
 _CONTEXT = 10  # lines before and after a call in a longer one
 _LONGEST_LINE = 240
 _LARGEST_FILE = 16 << 20
+_ENCODINGS = ["utf-8", "gb18030", "latin-1"]  # the first that fits; GB18030 includes GBK
 
 
 @functools.lru_cache(maxsize=8)
 def _lines(path: str) -> list[str]:
     try:
-        if not os.path.isfile(path) or os.path.getsize(path) > _LARGEST_FILE:
+        if not os.path.isfile(path) or not 0 < os.path.getsize(path) <= _LARGEST_FILE:
             return []
-        return Path(path).read_text("utf-8-sig", "replace").rstrip("\n").split("\n")
+        text = UnicodeDammit(Path(path).read_bytes(), _ENCODINGS).unicode_markup or ""
+        return re.split(r"\r\n?|\n", text.rstrip("\r\n"))
     except OSError:
         return []
 

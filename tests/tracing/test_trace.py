@@ -7,6 +7,7 @@ import pytest
 from support.programs import REPOSITORY, cli, compile_program
 
 from aclnn_emu._trace.drawing import draw
+from aclnn_emu._trace.excerpts import Excerpts
 
 RUNS = "tests/tracing/programs/runs.cpp"
 STREAMS = "samples/course/4_streams.cpp"
@@ -85,6 +86,16 @@ def test_it_is_whole_after_the_program_is_killed(traced):
 def test_it_holds_the_findings(traced, rule):
     path, _ = traced(f"samples/mistakes/{rule}.c")
     assert [each["name"] for each in events_of(path) if each.get("cat") == "finding"] == [rule]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "comment"),
+    [("gbk", "初始化设备"), ("utf-8-sig", "初始化设备"), ("latin-1", "café")],
+)
+def test_a_source_is_quoted_whatever_it_is_saved_as(encoding, comment, tmp_path):
+    source = tmp_path / "main.c"
+    source.write_bytes(f"int a;\r\n// {comment}\r\n".encode(encoding))
+    assert Excerpts().around(str(source), 1) == {"1": "int a;", "2": f"// {comment}"}
 
 
 def test_processes_of_one_run_share_it_and_the_next_run_replaces_it(tmp_path):
