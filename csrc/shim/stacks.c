@@ -1,7 +1,7 @@
 /* Records the program's stack on every call, cheaply. */
 #include "shim.h"
 
-#include <unwind.h>
+#include "return_slots.h"
 
 /* Unwinding costs more than the rest of a call. A stack seen before is recognised instead: the
  * same stub frame, and every return address still in the place where it was found. */
@@ -10,6 +10,8 @@ struct known_stack {
     int depth;
     void *frames[MAX_FRAMES];
     void *const *places[MAX_FRAMES];
+    void *words[MAX_FRAMES]; /* what the places held */
+    struct callee callee;
     PyObject *tuple;
 };
 
@@ -20,18 +22,20 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argu
 {
     struct known_stack *stack = argument;
     void *address = (void *)_Unwind_GetIP(context);
-    if (stack->depth == 0 && address != stack->caller.return_address) {
-        return _URC_NO_REASON; /* still our own frames */
-    }
     if (!address) {
         return _URC_END_OF_STACK;
     }
+    void *const *place = return_slot(context, &stack->callee);
+    if (stack->depth == 0 && address != stack->caller.return_address) {
+        return _URC_NO_REASON; /* still our own frames */
+    }
     stack->frames[stack->depth] = address;
-    stack->places[stack->depth] = (void *const *)_Unwind_GetCFA(context) - 1;
+    stack->places[stack->depth] = place;
+    stack->words[stack->depth] = place ? *place : NULL;
     return ++stack->depth < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-/* Never true where calls do not push the return address, as on Arm, which always unwinds. */
+/* Never true if a place is unknown, as for Arm code that is built without frame pointers. */
 static int is_current(const struct known_stack *stack, struct emu_caller caller)
 {
     if (stack->caller.frame != caller.frame ||
@@ -39,7 +43,7 @@ static int is_current(const struct known_stack *stack, struct emu_caller caller)
         return 0;
     }
     for (int i = 0; i < stack->depth; ++i) {
-        if (*stack->places[i] != stack->frames[i]) {
+        if (!stack->places[i] || *stack->places[i] != stack->words[i]) {
             return 0;
         }
     }
