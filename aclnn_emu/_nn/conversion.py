@@ -20,7 +20,7 @@ _IN_ML_DTYPES = {
     DType.FLOAT8_E5M2: "float8_e5m2",
     DType.FLOAT8_E4M3FN: "float8_e4m3fn",
 }
-_WORTH_THE_KERNEL = 2048  # elements
+WORTH_THE_KERNEL = 2048  # elements
 
 
 def numpy_type(dtype: DType) -> np.dtype[Any]:
@@ -41,7 +41,7 @@ def compute_type(dtype: DType) -> np.dtype[Any]:
 
 
 def _suits_kernel(values: Array, target: np.dtype[Any]) -> bool:
-    return values.size >= _WORTH_THE_KERNEL and values.dtype.char + target.char in ("ef", "fe")
+    return values.size >= WORTH_THE_KERNEL and values.dtype.char + target.char in ("ef", "fe")
 
 
 def _recoded(values: Array, out: Array | None = None) -> Array:

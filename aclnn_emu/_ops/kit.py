@@ -118,6 +118,7 @@ from aclnn_emu._nn.parameters import (
 )
 from aclnn_emu._nn.plans import NothingToDo, Planning, workspace_slot
 from aclnn_emu._nn.promotion import broadcast, can_cast, normal_axis, promote, reduced, require_cast
+from aclnn_emu._nn.shortcuts import same_as
 from aclnn_emu._nn.steps import Function, Step, given, provide
 from aclnn_emu._nn.storage import (
     COLUMN_ALIGNMENT,

@@ -110,6 +110,20 @@ int64_t index_put(const struct index_put *job, int threads);
 /* Dense elements, from FLOAT16 to FLOAT or from FLOAT to FLOAT16. A NaN may lose its payload. */
 void convert_float16(enum dtype from, const char *in, int64_t count, char *out);
 
+enum arithmetic { SUM, DIFFERENCE, PRODUCT, QUOTIENT };
+
+/* Dense elements of FLOAT16 or BF16. Here the output may be one of the inputs. */
+struct combination {
+    enum arithmetic how;
+    enum dtype dtype;
+    const char *left, *right;
+    char *out;
+    int64_t count;
+};
+
+/* Computes in FLOAT, and rounds once. Any NaN becomes the positive quiet one. */
+void combine_halves(const struct combination *job, int threads);
+
 /* For tests. Choice 0 is the portable one, and the last is the default. Returns the name of the
    instruction set now in use, or null, with no change, if this CPU has no such choice. */
 const char *use_instruction_set(int choice);

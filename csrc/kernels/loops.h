@@ -80,6 +80,7 @@ struct loops {
     void (*move)(enum operation operation, const struct run *run, const int64_t *targets,
                  const int64_t *sources, int64_t count, struct marks *marks);
     void (*recode)(enum dtype from, const char *in, int64_t count, char *out);
+    void (*combine)(const struct combination *job, struct range part);
 };
 
 extern const struct loops portable_loops, avx2_loops, avx512_loops, neon_loops;

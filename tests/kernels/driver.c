@@ -87,6 +87,18 @@ static void float16_case(bool large, int threads)
     finish(&singles);
 }
 
+static void arithmetic_case(bool large, int threads)
+{
+    int64_t count = large ? 1000003 : 1 + below(70);
+    struct view left = matrix(2, 1, count), right = matrix(2, 1, count);
+    struct combination job = {.left = left.data, .right = right.data, .out = left.data};
+    job.how = (enum arithmetic)below(4);
+    job.dtype = below(2) ? DT_FLOAT16 : DT_BF16;
+    job.count = count;
+    combine_halves(&job, threads);
+    finish(&left);
+}
+
 static void uniform_case(bool large, int threads)
 {
     static const enum dtype dtypes[] = {DT_FLOAT, DT_FLOAT16, DT_BF16,  DT_DOUBLE, DT_INT8,
@@ -229,7 +241,8 @@ int main(void)
     } kernels[] = {{"uniform", uniform_case, 300, 2},
                    {"quant_scatter", quant_scatter_case, 200, 1},
                    {"index_put", index_put_case, 400, 8},
-                   {"float16", float16_case, 100, 1}};
+                   {"float16", float16_case, 100, 1},
+                   {"arithmetic", arithmetic_case, 100, 1}};
     const char *name;
     int failures = 0;
     for (int choice = 0; (name = use_instruction_set(choice)); choice++)

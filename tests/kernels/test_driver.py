@@ -39,7 +39,8 @@ def native(tmp_path_factory):
 
 
 def test_every_instruction_set_matches_the_portable_path_under_the_sanitizers(native):
-    assert set(native["portable"]) == {"uniform", "quant_scatter", "index_put", "float16"}
+    kernels = {"uniform", "quant_scatter", "index_put", "float16", "arithmetic"}
+    assert set(native["portable"]) == kernels
     assert all(each == native["portable"] for each in native.values())
 
 

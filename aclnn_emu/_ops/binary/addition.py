@@ -59,6 +59,7 @@ _WIDENS = kit.provide("promoted", _widened)
     checks=[_WIDENS, _alpha({DType.BF16}), rounds("self"), rounds("other")],
     products=kit.SINCE_910,
 )
+@kit.same_as(np.add, unless="alpha")
 def add(self: Array, other: Array, alpha: Array | None, into: Array | None = None) -> Array:
     """self + alpha * other."""
     total: Array = np.add(self, other if alpha is None else other * alpha, into)
@@ -113,6 +114,7 @@ def _float_if_scaled(combined: DType, alpha: kit.ScalarInfo, chip: kit.Chip) -> 
     promotion=_float_if_scaled,
     products=kit.SINCE_910_AND_310B,
 )
+@kit.same_as(np.subtract, unless="alpha")
 def sub(self: Array, other: Array, alpha: Array | None, into: Array | None = None) -> Array:
     """self - alpha * other."""
     subtract = np.not_equal if self.dtype == bool else np.subtract

@@ -60,7 +60,7 @@ div = binary(
     products=kit.SINCE_910_AND_310B,
     fixed={"mode": None},
     summary="self / other.",
-)(to_any_dtype(np.divide))
+)(kit.same_as(np.divide)(to_any_dtype(np.divide)))
 
 
 def _true_by_scalar(self: TensorInfo, other: kit.ScalarInfo, chip: kit.Chip) -> DType:

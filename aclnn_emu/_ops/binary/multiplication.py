@@ -28,7 +28,7 @@ mul = binary(
     result(kit.NUMBERS, casts=False),
     checks=[on_950(kit.castable("promoted", "out"), wanted=False)],
     summary="self * other.",
-)(to_any_dtype(np.multiply))
+)(kit.same_as(np.multiply)(to_any_dtype(np.multiply)))
 
 
 def _with_scalar(

@@ -42,7 +42,7 @@ def as_promoted(values: Array, promoted: DType, out: TensorInfo) -> Array:
     return values if out.dtype is promoted else kit.rounded(values, promoted)
 
 
-def to_any_dtype(function: np.ufunc) -> kit.Function:
+def to_any_dtype(function: np.ufunc) -> Callable[..., Array]:
     def body(
         self: Array, other: Array, promoted: DType, out: TensorInfo, into: Array | None
     ) -> Array:
