@@ -83,7 +83,7 @@ def attention_time() -> Iterator[bool]:
     }.items():
         with Device() as device:
             ours, theirs = fastest(*make(device), rounds=5, pause=0.15)
-        yield at_most(f"{name}: time over PyTorch's", ours / theirs, 3)
+        yield at_most(f"{name}: time over PyTorch's", ours / theirs, 3, 1.5)
 
 
 def attention_memory() -> Iterator[bool]:

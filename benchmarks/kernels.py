@@ -32,15 +32,15 @@ FLOAT, FLOAT16, BF16 = DType.FLOAT, DType.FLOAT16, DType.BF16
 
 # Name, workload, floor and goal.
 AGAINST_PYTORCH: list[tuple[str, Callable[[Device], Workload], float, float]] = [
-    ("Uniform, 16 Mi FLOAT", lambda d: uniform(d, FLOAT, 16 * MI), 5, 10),
+    ("Uniform, 16 Mi FLOAT", lambda d: uniform(d, FLOAT, 16 * MI), 8, 15),
     ("Uniform, 16 Mi FLOAT16", lambda d: uniform(d, FLOAT16, 16 * MI), 5, 10),
     ("Uniform, 16 Mi BF16", lambda d: uniform(d, BF16, 16 * MI), 5, 10),
     ("QuantScatter, 16 Mi FLOAT16", lambda d: quant_scatter(d, FLOAT16, 4 * KI, 4 * KI), 12, 25),
     ("QuantScatter, 16 Mi BF16", lambda d: quant_scatter(d, BF16, 4 * KI, 4 * KI), 12, 25),
     ("IndexPut, add 128 Ki rows", lambda d: scatter_add(d, FLOAT, 128 * KI, 64 * KI, ROW), 3, 6),
     ("IndexPut, add 4 Mi floats", lambda d: scatter_add(d, FLOAT, 4 * MI, 4 * MI), 1.2, 2),
-    ("IndexPut, assign 128 Ki rows", lambda d: permute(d, 128 * KI, ROW), 1, 2),
-    ("IndexPut, assign 4 Mi floats", lambda d: permute(d, 4 * MI), 1, 2),
+    ("IndexPut, assign 128 Ki rows", lambda d: permute(d, 128 * KI, ROW), 1.4, 3),
+    ("IndexPut, assign 4 Mi floats", lambda d: permute(d, 4 * MI), 1.4, 3),
     ("IndexPut, mask over 128 Ki rows", lambda d: masked(d, 128 * KI, ROW), 1, 2),
     ("IndexPut, mask over 16 Mi floats", lambda d: masked(d, 16 * MI), 1, 2),
 ]

@@ -1,6 +1,7 @@
 """Typical operators at a model's sizes, through the C ABI with checks on, against PyTorch."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from benchmarks.device import Device
 from benchmarks.timing import Work, at_most, fastest
 
 FLOAT, FLOAT16 = DType.FLOAT, DType.FLOAT16
+FLOATS = {FLOAT: torch.float32, FLOAT16: torch.float16, DType.BF16: torch.bfloat16}
 TOKENS, WIDTH = 1024, 4096
 KEEP_DTYPE = 0  # cubeMathType
 NCHW = 0
@@ -20,13 +22,14 @@ Pair = tuple[Work, Work]  # ours, and PyTorch's
 
 
 def _both(device: Device, dtype: DType, *shape: int, form: int = 2) -> tuple[Any, Any]:
-    values = np.random.default_rng(0).standard_normal(shape, np.float32).astype(dtype.storage)
-    return device.tensor(dtype, values, form), torch.tensor(values)
+    values = np.random.default_rng(0).standard_normal(shape, np.float32)
+    theirs = torch.tensor(values, dtype=FLOATS[dtype])
+    return device.tensor(dtype, theirs.view(torch.uint8).numpy().view(dtype.storage), form), theirs
 
 
-def matmul(device: Device) -> Pair:
-    (x, theirs), (w, weight) = (_both(device, FLOAT, rows, 2048) for rows in (TOKENS, 2048))
-    out, result = _both(device, FLOAT, TOKENS, 2048)
+def matmul(device: Device, dtype: DType) -> Pair:
+    (x, theirs), (w, weight) = (_both(device, dtype, rows, 2048) for rows in (TOKENS, 2048))
+    out, result = _both(device, dtype, TOKENS, 2048)
     ours = device.operator("aclnnMatmul", x, w, out, KEEP_DTYPE)
     return ours, lambda: torch.matmul(theirs, weight, out=result)
 
@@ -52,18 +55,18 @@ def grouped_matmul(device: Device) -> Pair:
     return ours, lambda: torch.cat(list(map(torch.mm, groups, weights)))
 
 
-def convolution(device: Device) -> Pair:
-    x, theirs = _both(device, FLOAT, 8, 64, 56, 56, form=NCHW)
-    w, weight = _both(device, FLOAT, 64, 64, 3, 3, form=NCHW)
-    out, _ = _both(device, FLOAT, 8, 64, 56, 56, form=NCHW)
+def convolution(device: Device, dtype: DType) -> Pair:
+    x, theirs = _both(device, dtype, 8, 64, 56, 56, form=NCHW)
+    w, weight = _both(device, dtype, 64, 64, 3, 3, form=NCHW)
+    out, _ = _both(device, dtype, 8, 64, 56, 56, form=NCHW)
     ones, zeros = device.ints(1, 1), device.ints(0, 0)
     geometry = (ones, ones, ones, False, zeros, 1)
     ours = device.operator("aclnnConvolution", x, w, None, *geometry, out, KEEP_DTYPE)
     return ours, lambda: functional.conv2d(theirs, weight, padding=1)
 
 
-def add(device: Device) -> Pair:
-    (x, first), (y, second), (out, _) = (_both(device, FLOAT16, TOKENS, WIDTH) for _ in range(3))
+def add(device: Device, dtype: DType) -> Pair:
+    (x, first), (y, second), (out, _) = (_both(device, dtype, TOKENS, WIDTH) for _ in range(3))
     return device.operator("aclnnAdd", x, y, device.scalar(1.0), out), lambda: first + second
 
 
@@ -73,27 +76,27 @@ def cast(device: Device) -> Pair:
     return device.operator("aclnnCast", x, int(FLOAT16), out), theirs.half
 
 
-def silu(device: Device) -> Pair:
-    (x, theirs), (out, _) = (_both(device, FLOAT, TOKENS, WIDTH) for _ in range(2))
+def silu(device: Device, dtype: DType) -> Pair:
+    (x, theirs), (out, _) = (_both(device, dtype, TOKENS, WIDTH) for _ in range(2))
     return device.operator("aclnnSilu", x, out), lambda: functional.silu(theirs)
 
 
-def softmax(device: Device) -> Pair:
-    (x, theirs), (out, _) = (_both(device, FLOAT, 16, 512, 512) for _ in range(2))
+def softmax(device: Device, dtype: DType) -> Pair:
+    (x, theirs), (out, _) = (_both(device, dtype, 16, 512, 512) for _ in range(2))
     return device.operator("aclnnSoftmax", x, -1, out), lambda: theirs.softmax(-1)
 
 
-def rms_norm(device: Device) -> Pair:
-    (x, theirs), (out, _) = (_both(device, FLOAT, TOKENS, WIDTH) for _ in range(2))
-    gamma, weight = _both(device, FLOAT, WIDTH)
+def rms_norm(device: Device, dtype: DType) -> Pair:
+    (x, theirs), (out, _) = (_both(device, dtype, TOKENS, WIDTH) for _ in range(2))
+    gamma, weight = _both(device, dtype, WIDTH)
     ours = device.operator("aclnnRmsNorm", x, gamma, 1e-6, out, device.zeros(FLOAT, TOKENS, 1))
     return ours, lambda: functional.rms_norm(theirs, [WIDTH], weight, 1e-6)
 
 
-def reduce_sum(device: Device) -> Pair:
-    x, theirs = _both(device, FLOAT, TOKENS, WIDTH)
-    out = device.zeros(FLOAT, TOKENS)
-    ours = device.operator("aclnnReduceSum", x, device.ints(1), False, int(FLOAT), out)
+def reduce_sum(device: Device, dtype: DType) -> Pair:
+    x, theirs = _both(device, dtype, TOKENS, WIDTH)
+    out = device.zeros(dtype, TOKENS)
+    ours = device.operator("aclnnReduceSum", x, device.ints(1), False, int(dtype), out)
     return ours, lambda: theirs.sum(1)
 
 
@@ -113,33 +116,34 @@ def permute(device: Device) -> Pair:
     return ours, lambda: theirs.permute(0, 2, 1, 3).contiguous()
 
 
+IN_EACH_FLOAT: dict[str, Callable[..., Pair]] = {
+    "Matmul, {} [1024,2048] by [2048,2048]": matmul,
+    "Convolution, {} [8,64,56,56] by 3x3": convolution,
+    "Add, {} [1024,4096]": add,
+    "Silu, {} [1024,4096]": silu,
+    "Softmax, {} [16,512,512]": softmax,
+    "RmsNorm, {} [1024,4096]": rms_norm,
+    "ReduceSum of rows, {} [1024,4096]": reduce_sum,
+}
 OPERATORS: dict[str, Callable[[Device], Pair]] = {
-    "Matmul, FLOAT [1024,2048] by [2048,2048]": matmul,
+    **{
+        name.format(dtype): partial(make, dtype=dtype)
+        for name, make in IN_EACH_FLOAT.items()
+        for dtype in FLOATS
+    },
     "QuantMatmul, INT8 [1024,2048] by [2048,2048]": quant_matmul,
     "GroupedMatmul, FLOAT [1024,2048] by [8,2048,1024]": grouped_matmul,
-    "Convolution, FLOAT [8,64,56,56] by 3x3": convolution,
-    "Add, FLOAT16 [1024,4096]": add,
     "Cast to FLOAT16, [1024,4096]": cast,
-    "Silu, FLOAT [1024,4096]": silu,
-    "Softmax, FLOAT [16,512,512]": softmax,
-    "RmsNorm, FLOAT [1024,4096]": rms_norm,
-    "ReduceSum of rows, FLOAT [1024,4096]": reduce_sum,
     "Embedding, 4096 FLOAT16 rows of 1024": embedding,
     "Permute heads, FLOAT16 [1,1024,32,128]": permute,
 }
-
-
-# The manual says why these are slower than the goal.
-_GOAL, _FLOORS = 3, {add: 10, silu: 5}
 
 
 def typical_operators() -> Iterator[bool]:
     for name, make in OPERATORS.items():
         with Device() as device:
             ours, theirs = fastest(*make(device), pause=0.15)
-        yield at_most(
-            f"{name}: time over PyTorch's", ours / theirs, _FLOORS.get(make, _GOAL), _GOAL
-        )
+        yield at_most(f"{name}: time over PyTorch's", ours / theirs, 3, 1.5)
 
 
 GROUPS = (typical_operators,)

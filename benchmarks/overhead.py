@@ -45,8 +45,8 @@ def tiny_operator() -> Iterator[bool]:
         for _ in range(9)
     ]
     theirs, checked, unchecked = map(min, zip(*rounds, strict=True))
-    yield at_most("Tiny operator: time over torch.add's", checked / theirs, 50, 15)
-    yield at_most("Tiny operator, --checks none: time over torch.add's", unchecked / theirs, 25, 15)
+    yield at_most("Tiny operator: time over torch.add's", checked / theirs, 15, 8)
+    yield at_most("Tiny operator, --checks none: time over torch.add's", unchecked / theirs, 15, 8)
 
 
 def start_up() -> Iterator[bool]:
@@ -58,7 +58,7 @@ def start_up() -> Iterator[bool]:
         ours, theirs = fastest(
             *(lambda each=each: subprocess.check_output(each) for each in commands), rounds=15
         )
-        yield at_most(f"{name}, start to exit: time over `import numpy`", ours / theirs, 1.6, 1.2)
+        yield at_most(f"{name}, start to exit: time over `import numpy`", ours / theirs, 1.3, 1)
 
 
 def many_objects() -> Iterator[bool]:
