@@ -24,8 +24,8 @@ _CANN_LIST_HEAD = """\
 _MEANINGS = {
     "PyTorch": "One operator of PyTorch computes the expected result; the test only translates "
     "arguments and layouts.",
-    "formula": "The test builds the result from PyTorch's operators, following our own reading of "
-    "the vendor's description. A misreading would be in both.",
+    "formula": "The test builds the result from PyTorch, NumPy or ml_dtypes, following our own "
+    "reading of the vendor's description. A misreading would be in both.",
     "known answers": "Fixed vectors and a reference written for the test, from the vendor's "
     "description and source.",
     "distribution": "Statistical tests, and a model of the generator where the vendor's is open.",
