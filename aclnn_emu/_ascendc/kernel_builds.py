@@ -25,6 +25,7 @@ from aclnn_emu._base.problems import ToolkitError
 from aclnn_emu._nn.layout import FORMATS
 
 ENTRY = "aclnn_emu_enter"
+_GENERATED = line_directive("/aclnn_emu_ascendc/generated")
 _C_TYPES = {
     DType.FLOAT: "float",
     DType.FLOAT16: "half",
@@ -110,46 +111,61 @@ def _find_source(project: Path, definition: Definition, arch: int) -> Path:
     return max(found, key=lambda path: len(path.parts))
 
 
-def _unit(project: Path, definition: Definition, variant: Variant, source: Path, whole: str) -> str:
-    """The kernel's own text, between our definitions and our entry."""
-    text = compiler.read_source(source)
-    kernels = kernels_in(text) or kernels_in(whole)
-    named = [each for each in kernels if each.name in (definition.entry, definition.file)]
-    name, template_parameters, *_ = [*named, *kernels, Kernel(definition.entry, [], [], 0)][0]
+def _opening(project: Path, definition: Definition, variant: Variant, text: str) -> str:
     description = loaded_host(project, variant.arch).description
-    before = [
+    lines = [
         *_macros(definition, variant),
         *_tiling_structures(description, definition.type, variant.key),
         *_keyed_tilings(text),
-        f"#define {name} {name}_kernel" * _is_in_c_library(name),
     ]
-    after = [
-        *_instance(name, template_parameters),
+    return _GENERATED + "\n".join(lines) + "\n"
+
+
+def _entry_of(definition: Definition, text: str) -> Kernel:
+    kernels = kernels_in(text)
+    named = [each for each in kernels if each.name in (definition.entry, definition.file)]
+    return [*named, *kernels, Kernel(definition.entry, [], [], 0)][0]
+
+
+def _unit(definition: Definition, kernel: Kernel, opening: str, own: str) -> str:
+    """The kernel's own text, between our definitions and our entry."""
+    renaming = f"#define {kernel.name} {kernel.name}_kernel\n" * _is_in_c_library(kernel.name)
+    closing = [
+        *_instance(kernel.name, kernel.template_parameters),
         f'extern "C" __attribute__((visibility("default"))) void {ENTRY}(ac_engine *e, void *a)',
         f"{{ aclnn_emu_ascendc::Enter<{len(definition.ports) + 2}>(AclnnEmuKernel, e, a); }}",
     ]
-    ours = line_directive("/aclnn_emu_ascendc/generated")
-    pieces = [*before, line_directive(source) + without_launches(text), "", ours, *after, ""]
-    return ours + "\n".join(pieces)
+    return f"{opening}{renaming}{own}\n\n{_GENERATED}" + "\n".join(closing) + "\n"
+
+
+def _compile(command: list[str], definition: Definition, opening: str, own: str) -> Path:
+    with builds.build_folder(cache_folder(), command, opening, own) as folder:
+        unit, library = folder / "unit.cpp", folder / "kernel.so"
+        signatures = own
+        if re.search(r"#\s*if", own) or not kernels_in(own):  # then only the preprocessor knows
+            probe, expanded = folder / "probe.cpp", folder / "probe.ii"
+            compiler.write_source(probe, opening + own)
+            keeping = ["-E", "-D__global__=__global__", str(probe)]
+            builds.compile_if_changed([*command, *keeping], expanded)
+            signatures = compiler.read_source(expanded)
+        text = _unit(definition, _entry_of(definition, signatures), opening, own)
+        compiler.write_source(unit, text)
+        builds.compile_if_changed([*command, *compiler.LINKING, str(unit)], library)
+    return library
 
 
 @functools.cache
 def build_kernel(project: Path, definition: Definition, variant: Variant) -> BuiltKernel:
     source = _find_source(project, definition, variant.arch)
-    files = files_for(project / "op_kernel", variant.arch, "*.cpp", "*.h")
-    whole = "\n".join(map(compiler.read_source, files))
-    unit = _unit(project, definition, variant, source, whole)
+    text = compiler.read_source(source)
+    opening = _opening(project, definition, variant, text)
+    own = line_directive(source) + without_launches(text)
     try:
         command = [*compiler.driver(), *arch_macros(variant.arch), *compiler.user_flags()]
         command += [f"-I{source.parent}", f"-I{project / 'op_kernel'}"]
-        command += [
-            *compiler.header_flags("kernel.h"),
-            *repository_flags(project),
-            *compiler.LINKING,
-        ]
-        with builds.build_folder(cache_folder(), command, unit) as folder:
-            compiler.write_source(folder / "unit.cpp", unit)
-            builds.compile_if_changed([*command, str(folder / "unit.cpp")], folder / "kernel.so")
+        command += [*compiler.header_flags("kernel.h"), *repository_flags(project)]
+        library = _compile(command, definition, opening, own)
     except builds.BuildFailed as failure:
         raise compiler.explained(f"the kernel {source}", str(failure)) from None
-    return BuiltKernel(folder / "kernel.so", "__gm__" in code_of(whole))
+    files = files_for(project / "op_kernel", variant.arch, "*.cpp", "*.h")
+    return BuiltKernel(library, any("__gm__" in code_of(compiler.read_source(f)) for f in files))

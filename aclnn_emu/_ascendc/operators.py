@@ -48,6 +48,9 @@ class ProjectOperator(Operator):
         self._project = project
         self._definition = definition
 
+    def _validate(self) -> None:
+        """The parameters are generated. There need be no output: a kernel may write to an input."""
+
     def prototypes(self) -> tuple[Prototype, Prototype]:
         first, second = super().prototypes()
         return first, second._replace(name=self.launched_by)

@@ -107,6 +107,8 @@ ELEMENTWISE = {
     "Not_uint16_t": lambda a, b, old: ~a,
     "Adds_half": lambda a, b, old: a + 3,
     "Muls_float": lambda a, b, old: a * 3,
+    "Subs_float": lambda a, b, old: a - 3,
+    "Divs_float": lambda a, b, old: a / 3,
     "Maxs_float": lambda a, b, old: a.clip(3),
     "Mins_int32_t": lambda a, b, old: np.minimum(a, 3),
     "LeakyRelu_float": lambda a, b, old: np.where(a < 0, 3 * a, a),

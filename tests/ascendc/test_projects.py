@@ -103,6 +103,12 @@ def test_a_crash_in_tiling_names_its_line(m):
     assert (status, finding.history["stopped"].location) == (561002, f"{source}:{line}")
 
 
+def test_an_operator_without_outputs_may_write_to_its_input(m):
+    x = m.tensor(X[:2])
+    m.call("NoOutput", x)
+    assert (x.numpy().tolist(), m.findings) == ([0, 7], [])
+
+
 def test_empty_outputs_need_no_tiling(m):
     assert affine(m, X[:0], 1, mode="crash").size == 0
 

@@ -6,6 +6,9 @@
 
 namespace optiling {
 
+/* Tilings get these names through the vendor's header, and rely on it. */
+using std::map, std::string, std::vector;
+
 class TilingDef {
 public:
     struct Field {

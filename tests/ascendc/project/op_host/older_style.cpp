@@ -59,6 +59,15 @@ struct ShiftEach : OpDef {
 };
 OP_ADD(ShiftEach);
 
+struct NoOutput : OpDef {
+    explicit NoOutput(const char *name) : OpDef(name)
+    {
+        Input("x").DataType({ge::DT_FLOAT}).Format({ge::FORMAT_ND});
+        AICore().SetTiling(optiling::TileOneBlock).AddConfig("ascend910b");
+    }
+};
+OP_ADD(NoOutput);
+
 // These have a built-in's name and one of the C library; a kernel for the cube; a broken kernel.
 #define ONE_BLOCK(Name) \
     struct Name : OpDef { \
