@@ -42,7 +42,7 @@ template <class T> T ReadTiling(const void *tiling)
     Type name = aclnn_emu_ascendc::ReadTiling<Type>(tiling);
 #define GET_TILING_DATA(name, tiling) GET_TILING_DATA_WITH_STRUCT(ACLNN_EMU_TILING, name, tiling)
 #define GET_TILING_DATA_PTR_WITH_STRUCT(Type, name, tiling) \
-    const Type *name = reinterpret_cast<const Type *>(tiling);
+    Type *name = reinterpret_cast<Type *>(tiling);
 #define GET_TILING_DATA_MEMBER(Type, member, name, tiling) \
     auto name = aclnn_emu_ascendc::ReadTiling<Type>(tiling).member;
 #define __tiling_data_ptr__
