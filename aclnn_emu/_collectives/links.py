@@ -63,10 +63,13 @@ class SocketLink(Link):
 
     def send(self, envelope: Envelope, payload: Bytes = NOTHING) -> None:
         text = encode(envelope)
+        parts = [memoryview(_SIZES.pack(len(text), payload.size) + text), payload.data]
         with self._sending, contextlib.suppress(OSError):
-            self._socket.sendall(_SIZES.pack(len(text), payload.size) + text, socket.MSG_NOSIGNAL)
-            if payload.size:
-                self._socket.sendall(payload.data, socket.MSG_NOSIGNAL)
+            sent = self._socket.sendmsg(parts, (), socket.MSG_NOSIGNAL)  # wakes the reader once
+            for part in parts:
+                if sent < len(part):  # a signal or a stop has cut it short
+                    self._socket.sendall(part[sent:], socket.MSG_NOSIGNAL)
+                sent = max(0, sent - len(part))
 
     def has_room(self) -> bool:
         """A process that a debugger has stopped reads nothing."""

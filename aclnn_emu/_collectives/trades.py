@@ -12,7 +12,7 @@ import numpy as np
 from aclnn_emu._collectives.meetings import Meeting
 from aclnn_emu._runtime.blocks import Bytes
 
-_ROUND_BYTES = 2 << 20  # for all ranks together
+_ROUND_BYTES = 4 << 20  # for all ranks together
 _SMALL_BYTES = 16 << 10
 
 
@@ -39,7 +39,9 @@ def _rounds(
         for rank in peers:
             meeting.send(rank, outgoing[rank][window])
         pieces = {rank: meeting.receive(rank) for rank in peers}
-        yield window, {meeting.rank: outgoing[meeting.rank][window], **pieces}
+        pieces[meeting.rank] = outgoing[meeting.rank][window]
+        yield window, pieces
+        pieces.clear()  # or they would stay through the next round
 
 
 def move(meeting: Meeting, outgoing: Sequence[Bytes], incoming: Sequence[Bytes]) -> None:
