@@ -20,6 +20,7 @@ POOL_DOMAINS = ("ptaCaching", "ptaWorkspace", "msleaks")
 _PACKAGES = ("torch", "torch_npu")
 _INSTALLED = re.compile(r".*/(site|dist)-packages/(torch|torch_npu)/")
 _BACKEND = re.compile(r".*/torch_npu/(lib/)?[^/]+\.so$")
+_QUESTIONS = ("aclrtGetDevice", "aclrtGetCurrentContext")
 
 _FIXES = {
     rules.MISSING_SYNC: (
@@ -61,7 +62,7 @@ def is_caller(origin: Origin) -> bool:
 
 def is_probe(origin: Origin, status: Status) -> bool:
     """A failure that torch_npu expects. Out of memory, it empties its cache, retries and raises."""
-    is_question = origin.api == "aclrtGetDevice" and status is Status.RT_CONTEXT_NULL
+    is_question = origin.api in _QUESTIONS and status is Status.RT_CONTEXT_NULL
     return (is_question or status is Status.RT_MEMORY_ALLOCATION) and is_caller(origin)
 
 

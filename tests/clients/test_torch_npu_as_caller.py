@@ -36,7 +36,7 @@ def test_its_pools_and_streams_are_no_leaks_but_the_users_are(acl, backend):
 def test_only_its_probes_fail_silently(backend):
     acl = Acl(start=False, memory="1M")
     acl.ok("aclInit", None)
-    assert (backend.ask_device(), acl.rules) == (NO_CONTEXT, [])
+    assert (backend.ask_device(), backend.ask_context(), acl.rules) == (NO_CONTEXT, NO_CONTEXT, [])
     assert (backend.make_stream(), len(acl.rules)) == (NO_CONTEXT, 1)
     assert (acl.aclrtGetDevice(ctypes.byref(ctypes.c_int())), len(acl.rules)) == (NO_CONTEXT, 2)
     acl.ok("aclrtSetDevice", 0)

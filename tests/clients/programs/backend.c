@@ -8,6 +8,12 @@ int ask_device(void)
     return aclrtGetDevice(&device);
 }
 
+int ask_context(void)
+{
+    aclrtContext context;
+    return aclrtGetCurrentContext(&context);
+}
+
 int grow_pool(size_t size)
 {
     void *segment;
