@@ -12,7 +12,7 @@ import numpy as np
 from aclnn_emu._collectives.meetings import Meeting
 from aclnn_emu._runtime.blocks import Bytes
 
-_ROUND_BYTES = 4 << 20  # for all ranks together
+_ROUND_BYTES = 3 << 20  # for all ranks together
 _SMALL_BYTES = 16 << 10
 
 
