@@ -46,11 +46,11 @@ class Placed:
         return rank.describe(self.address, self.like.shape, NAMES[self.like.dtype])
 
 
-def call(rank, operator, arguments):
+def call(rank, operator, parameters, arguments):
     name = ctypes.create_string_buffer(128)
     rank.ok("HcclGetCommName", rank.comm, name)
     given, passed = USUAL | {"group": name} | arguments, []
-    for parameter, c_type in operator_parameters()[operator].items():
+    for parameter, c_type in parameters.items():
         value = given.get(plain(parameter), None if "*" in c_type else 0)
         value = value.on(rank) if isinstance(value, Placed) else value
         passed.append(value.encode() if isinstance(value, str) else value)
@@ -59,6 +59,7 @@ def call(rank, operator, arguments):
 
 def run(operator, inputs, outputs, kind="threads", **settings):
     """Each is a dict for each rank. Returns the outputs, by rank."""
+    parameters = operator_parameters()[operator]  # before the fork, so that it is parsed once
     placed = [
         {name: Placed(x) if torch.is_tensor(x) else x for name, x in (a | b).items()}
         for a, b in zip(inputs, outputs, strict=True)
@@ -66,7 +67,7 @@ def run(operator, inputs, outputs, kind="threads", **settings):
 
     def body(rank):
         own = placed[rank.number]
-        call(rank, operator, own)
+        call(rank, operator, parameters, own)
         status = rank.wait()
         taken = {name: own[name] for name in outputs[rank.number] if own[name].data.size}
         return status or {
