@@ -72,6 +72,14 @@ def _everything_fits(
     require_room(epSendCounts, experts.local * experts.size)
 
 
+def _warn_of_reserved(outDtype: int, groupListType: int, planning: kit.Planning) -> None:
+    """The tiling reads neither, and one of the vendor's own examples passes 1."""
+    for name, value in (("outDtype", outDtype), ("groupListType", groupListType)):
+        if value:
+            message = f"{name} is {value}, but it is reserved and has no effect; pass 0"
+            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
 def _after_transfer(rows: Array, mode: int, dtype: DType) -> Array:
     """What is left of them when they travel in eight bits."""
     if mode == _INT8_MODE:
@@ -115,13 +123,13 @@ def _require_same_route(
     *map(_optional, (*_CONSTANTS, "performanceInfo")),
     *routes.PLACEMENT,
     kit.Value("globalBs"),
-    kit.Value("outDtype", choices=[0]),
+    kit.Value("outDtype"),
     kit.Value("commQuantMode", choices=[0, _INT8_MODE, *_MX_MODES]),
-    kit.Value("groupListType", choices=[0]),
+    kit.Value("groupListType"),
     *routes.SPECIAL_EXPERTS,
     Output("xOut", HALVES, ranks=[2], alias="x"),
     fixed={"has_tags": True},
-    checks=routes.in_tiling(_everything_fits),
+    checks=[*routes.in_tiling(_everything_fits), _warn_of_reserved],
     queues=Collective("aclnnMoeDistributeCombine", f"{routes.SHARED_BY_RANKS} commQuantMode", "x"),
     products=kit.SINCE_A2,
     gaps=routes.GAPS,
