@@ -53,12 +53,12 @@ def exact_gelu_into(x: Array, out: Array) -> None:
     np.multiply(x, ndtr(x), out=out)
 
 
-def swish(x: Array, scale: float = 1) -> Array:
+def swish(x: Array, scale: Array | float = 1) -> Array:
     """SiLU, at the usual scale."""
     return np.asarray(x * sigmoid(scale * x))
 
 
-def swish_slope(x: Array, scale: float = 1) -> Array:
+def swish_slope(x: Array, scale: Array | float = 1) -> Array:
     inner = scale * x
     return np.asarray(sigmoid(inner) * (1 + inner * sigmoid(-inner)))
 

@@ -16,7 +16,7 @@ _ONE_DTYPE = kit.same_dtype("gradOutput", "self", "gradInput")
 
 
 @activation("aclnnSwish", kit.FLOATS, _BETA)
-def swish(self: Array, beta: float | None) -> Array:
+def swish(self: Array, beta: Array | None) -> Array:
     """self * sigmoid(beta * self)."""
     return curves.swish(self, 1 if beta is None else beta)
 
@@ -41,7 +41,7 @@ swish.variant(
     checks=[_ONE_DTYPE],
     blockwise=True,
 )
-def swish_backward(gradOutput: Array, self: Array, beta: float | None) -> Array:
+def swish_backward(gradOutput: Array, self: Array, beta: Array | None) -> Array:
     """The gradient of aclnnSwish."""
     return np.asarray(gradOutput * curves.swish_slope(self, 1 if beta is None else beta))
 

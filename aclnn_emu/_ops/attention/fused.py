@@ -108,9 +108,10 @@ def _earlier(
     fixed: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> kit.Operator:
-    """A parameter that it lacks is null or 0."""
+    """A parameter that it lacks is null, false or 0."""
     by_alias = {each.alias: each for each in later.declared}
-    absent = {a: 0 if isinstance(by_alias[a], kit.Value) else None for a in lacks.split()}
+    zeros: dict[type[Parameter], int] = {kit.Bool: False, kit.Value: 0}
+    absent = {alias: zeros.get(type(by_alias[alias])) for alias in lacks.split()}
     constants = {**later.fixed, **absent, **(fixed or {})}
     header = re.sub("(?=[A-Z])", "_", name).lower() + ".h"
     return later.variant(name, header=header, parameters=parameters, fixed=constants, **options)

@@ -114,7 +114,7 @@ def plan_scalings(
     antiquantMode: int,
     keyAntiquantMode: int,
     valueAntiquantMode: int,
-) -> tuple[Scaling, Scaling] | tuple[None, None]:
+) -> tuple[Scaling | None, Scaling | None]:
     """For the keys and for the values. Their own scales take precedence over the joint one."""
     dtype = key_list[0].dtype
     if (dtype in kit.FLOATS) == bool(scale or key_scale):

@@ -27,7 +27,7 @@ def _check_columns(cost: TensorInfo) -> None:
     products=kit.A2_AND_A3,
     gaps=f"more than {_MAX_ROUNDS:,} rounds",
 )
-def sinkhorn(cost: Array, tol: float | None, launch: kit.Launch) -> Array:
+def sinkhorn(cost: Array, tol: Array | None, launch: kit.Launch) -> Array:
     """exp(cost), scaled until its rows have equal sums, and its columns too, with a total of 1."""
     matrix, (rows, columns) = np.exp(cost), cost.shape
     by_column = np.ones(columns, cost.dtype)
