@@ -27,11 +27,18 @@ def _both(device: Device, dtype: DType, *shape: int, form: int = 2) -> tuple[Any
     return device.tensor(dtype, theirs.view(torch.uint8).numpy().view(dtype.storage), form), theirs
 
 
+def _product(multiply: Callable[..., Any], x: Any, weight: Any) -> Work:
+    """On most processors, PyTorch's own FLOAT16 products are many times slower than widening."""
+    if x.dtype is torch.float16:
+        return lambda: multiply(x.float(), weight.float()).half()
+    return lambda: multiply(x, weight)
+
+
 def matmul(device: Device, dtype: DType) -> Pair:
     (x, theirs), (w, weight) = (_both(device, dtype, rows, 2048) for rows in (TOKENS, 2048))
-    out, result = _both(device, dtype, TOKENS, 2048)
+    out, _ = _both(device, dtype, TOKENS, 2048)
     ours = device.operator("aclnnMatmul", x, w, out, KEEP_DTYPE)
-    return ours, lambda: torch.matmul(theirs, weight, out=result)
+    return ours, _product(torch.matmul, theirs, weight)
 
 
 def quant_matmul(device: Device) -> Pair:
@@ -62,7 +69,7 @@ def convolution(device: Device, dtype: DType) -> Pair:
     ones, zeros = device.ints(1, 1), device.ints(0, 0)
     geometry = (ones, ones, ones, False, zeros, 1)
     ours = device.operator("aclnnConvolution", x, w, None, *geometry, out, KEEP_DTYPE)
-    return ours, lambda: functional.conv2d(theirs, weight, padding=1)
+    return ours, _product(partial(functional.conv2d, padding=1), theirs, weight)
 
 
 def add(device: Device, dtype: DType) -> Pair:
