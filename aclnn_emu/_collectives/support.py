@@ -48,6 +48,7 @@ _REDUCED_UNEVENLY = {
     "950": _USUAL,
 }
 _UNEVEN_REDUCTIONS = {"310P": "SUM", "A2": "SUM MAX MIN", "A3": "SUM MAX MIN"}
+_NOT_OF_SHORTS = {"310P": ["PROD", "MAX", "MIN"]}  # INT16 and BF16; elsewhere only PROD
 _UNEVEN = "HcclReduceScatterV"
 _LACKING = {
     "310P": "Reduce Broadcast Scatter AlltoAllVC Send Recv BatchSendRecv",
@@ -84,7 +85,7 @@ def reduction(family: str, function: str, code: int, op: int) -> tuple[DType, st
     if is_uneven and family in _UNEVEN_REDUCTIONS:
         allowed = _UNEVEN_REDUCTIONS[family].split()
     if dtype in (DType.INT16, DType.BF16):
-        allowed = ["SUM"] if family == "310P" else [name for name in allowed if name != "PROD"]
+        allowed = [name for name in allowed if name not in _NOT_OF_SHORTS.get(family, ["PROD"])]
     name, ufunc = _REDUCTIONS[op] if 0 <= op < len(_REDUCTIONS) else (str(op), np.add)
     if name not in allowed:
         raise not_supported(

@@ -28,7 +28,7 @@ def test_unpooling_checks_its_indices(acl, values, indices, rule):
 
 @pytest.mark.parametrize(("index", "rules"), [(3, []), (4, ["index.out-of-range"])])
 def test_a_gradient_checks_its_indices_and_needs_only_the_shape_of_self(acl, index, rules):
-    grad, indices = acl.tensor(np.float32([[[1]]]))[0], acl.tensor(np.int32([[[index]]]))[0]
-    x, out = (acl.describe(acl.malloc(16), (1, 2, 2), "FLOAT") for _ in range(2))
+    grad, indices = acl.tensor(np.float32([[[[1]]]]))[0], acl.tensor(np.int32([[[[index]]]]))[0]
+    x, out = (acl.describe(acl.malloc(16), (1, 1, 2, 2), "FLOAT") for _ in range(2))
     acl.run("aclnnAdaptiveMaxPool2dBackward", grad, x, indices, out)
     assert rules[0] in acl.rules if rules else acl.rules == []

@@ -93,6 +93,7 @@ test = differential(
         (T(2, 3, 4), [MASK]),
         (T(4, 2, 3), [index([3]), MASK]),
         (T(3, 2), [index(1)]),
+        skip="COMPLEX64",  # a card takes it only with integer indices of one shape
     ),
     oracle(
         "aclnnEmbedding",

@@ -44,7 +44,7 @@ ONE, TWO, UNSIGNED = word(1), np.ones(2, np.int64), np.ones(1, np.uint64)
         (NO_KERNEL, NO_KERNEL, ("aclnnRandperm", 4, 0, 0, None)),
         (INVALID, INVALID, ("aclnnRandperm", -1, 0, 0, OUT)),
         (NO_KERNEL, 0, ("aclnnRandperm", 128, 0, 0, Out("INT8", 128))),
-        (INVALID, INVALID, ("aclnnSimThreadExponential", OUT, 4, 0, 0, 0)),
+        (TILING, TILING, ("aclnnSimThreadExponential", OUT, 4, 0, 0, 0)),
         (TILING, TILING, ("aclnnSimThreadExponential", OUT, 5, 1, 0, 0)),
         (TILING, 0, ("aclnnSimThreadExponential", OUT, 4, 1, 0, 3)),
     ],

@@ -58,7 +58,7 @@ import ctypes
 names = "ascendcl acl_rt runtime nnopbase opapi opapi_math opapi_nn aclnn_math acl_op_compiler"
 first, *others = [ctypes.CDLL(f"lib{name}.so") for name in names.split()]
 print(first.aclInit(None), {each.aclInit(None) for each in others})
-print(all(hasattr(each, "aclnnAdd") for each in others), hasattr(first, "aclnnMoeInitRouting"))
+print(all(hasattr(each, "aclnnAdd") for each in others), hasattr(first, "aclnnHansEncode"))
 version = ctypes.create_string_buffer(128)
 print(first.aclsysGetVersionStr(b"runtime", version), version.value.decode())
 """

@@ -196,7 +196,7 @@ def aclrtSetStreamOverflowSwitch(call: Call, handle: int, flag: int) -> None:
         stream.attributes[_OVERFLOW_SWITCH] = flag
 
 
-@api(RUNTIME, is_query=True)
+@api(RUNTIME)
 def aclrtGetStreamOverflowSwitch(call: Call, handle: int, result: int) -> None:
     require(flag=result)
     stream, flag = call.any_stream(handle), call.machine.product.chip.fixed_overflow_switch
