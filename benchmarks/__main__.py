@@ -2,12 +2,12 @@
 
 import sys
 
-from benchmarks import ascendc, attention, kernels, library, overhead, ranks
+from benchmarks import ascendc, attention, decoding, kernels, library, overhead, ranks
 from benchmarks.device import session
 
 groups = {
     group.__name__: group
-    for module in (kernels, library, attention, overhead, ascendc, ranks)
+    for module in (kernels, library, decoding, attention, overhead, ascendc, ranks)
     for group in module.GROUPS
 }
 if unknown := set(sys.argv[1:]) - groups.keys():

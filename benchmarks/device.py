@@ -51,6 +51,14 @@ class Device:
         self._cleanup.callback(self.call, "aclDestroyTensor", tensor)
         return tensor
 
+    def transposed(self, dtype: DType, rows: int, columns: int, form: int = ND) -> c_void_p:
+        """Zeros, with dense columns. In FRACTAL_NZ the sizes must fill whole tiles."""
+        size = rows * columns
+        address = self.allocate(size * dtype.bits // 8)
+        tensor = self._describe(dtype, (rows, columns), (1, rows), size, address, form)
+        self._cleanup.callback(self.call, "aclDestroyTensor", tensor)
+        return tensor
+
     def list_of_one(self, dtype: DType, array: NDArray[Any]) -> c_void_p:
         member = self._upload(dtype, array)
         return self._made("TensorList", byref(member), c_uint64(1))

@@ -5,6 +5,10 @@ from typing import Any, Protocol
 from _cffi_backend import FFI
 
 class _Library(Protocol):
+    MAX_RANK: int
+    CHUNK: int
+    GROUP_STEP: int
+    EXACT_DEPTH: int
     PUT_ASSIGN: int
     PUT_ASSIGN_CHECK: int
     PUT_ADD: int
@@ -25,6 +29,8 @@ class _Library(Protocol):
     def index_put(self, job: FFI.CData, threads: int, /) -> int: ...
     def convert_float16(self, of: int, source: object, count: int, out: object, /) -> None: ...
     def combine_halves(self, job: FFI.CData, threads: int, /) -> None: ...
+    def thin_product(self, job: FFI.CData, threads: int, /) -> None: ...
+    def has_fast_products(self) -> bool: ...
     def use_instruction_set(self, choice: int, /) -> FFI.CData: ...
 
 ffi: FFI

@@ -14,6 +14,10 @@ _BYTES = ffi.typeof("char *")
 
 
 def start_of(array: Array) -> object:
+    flags = array.flags
+    if flags.forc:  # this way takes a quarter of the time
+        dense: Any = array if flags.c_contiguous else array.T
+        return ffi.from_buffer(dense)
     return ffi.cast(_BYTES, array.__array_interface__["data"][0])
 
 

@@ -26,7 +26,7 @@ from aclnn_emu._runtime.blocks import READ, WRITE
 INFO = "_info"  # after a parameter's name, it asks for what phase 1 saw
 
 Run = Callable[[Launch, Sequence[Array]], None]
-_Loader = Callable[[Any], Any]
+_Loader = Callable[[Any, Launch], Any]
 _Where = int | slice  # among the operands: a tensor, or the members of a list
 
 
@@ -55,7 +55,7 @@ class _Arguments:
     def filled(self, launch: Launch, arrays: Sequence[Array]) -> tuple[list[Any], dict[str, Any]]:
         positional, keywords = self.positional.copy(), self.keywords.copy()
         for key, where, load in self.arrays:
-            array = load(arrays[where]) if load else arrays[where]
+            array = load(arrays[where], launch) if load else arrays[where]
             (positional if type(key) is int else keywords)[key] = array
         for key in self.launch_keys:
             (positional if type(key) is int else keywords)[key] = launch
@@ -182,24 +182,29 @@ class BoundBody:
 
     def _loader(self, parameter: Input, value: Any, needs_axis: bool) -> _Loader | None:
         if parameter.is_list:
-            loaders = [self._convert(parameter, each, needs_axis) or np.asarray for each in value]
-            return lambda arrays: [load(each) for load, each in zip(loaders, arrays, strict=True)]
+            loaders = [self._convert(parameter, each, needs_axis) for each in value]
+            return lambda arrays, launch: [
+                load(each, launch) if load else each
+                for load, each in zip(loaders, arrays, strict=True)
+            ]
         return self._convert(parameter, value, needs_axis)
 
     def _convert(self, parameter: Input, layout: TensorInfo, needs_axis: bool) -> _Loader | None:
         coded = layout.dtype if parameter.coded and layout.dtype in codes.CODED else None
         if isinstance(parameter, Weight):
             own = layout.numpy_dtype if coded else numpy_type(layout.dtype)
-            return lambda array: Matrices(array.view(own), layout.shape, layout.packing, coded)
+            return lambda array, launch: Matrices(
+                array.view(own), layout.shape, layout.packing, coded, launch.threads
+            )
         if coded:
-            return functools.partial(codes.decode, dtype=coded)
+            return lambda array, _: codes.decode(array, coded)
         dtype = self._promoted if parameter.promotes else layout.dtype
         own, held, working = numpy_type(layout.dtype), numpy_type(dtype), self._type_of(dtype)
         if needs_axis and not layout.rank:
-            return lambda array: convert(convert(array.view(own), held), working)[None]
+            return lambda array, _: convert(convert(array.view(own), held), working)[None]
         if self._bound.get(layout.name, layout.numpy_dtype) == own == held == working:
             return None
-        return lambda array: convert(convert(array.view(own), held), working)
+        return lambda array, _: convert(convert(array.view(own), held), working)
 
     def _run_in_blocks(
         self, shape: Shape, whole_axes: int, launch: Launch, arrays: Sequence[Array]

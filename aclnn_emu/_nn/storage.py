@@ -61,6 +61,8 @@ class Packing:
     """By itself it only says which dense array a direct body gets; the subclasses also read it."""
 
     has_rows = True  # the batch axes are kept, and a range of columns costs only its own size
+    is_transposed = False  # the view's last two axes are swapped
+    strip_width = 0  # of tiles
 
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
@@ -86,7 +88,7 @@ class Bits(Packing):
         self, view: Shape, bits: int, is_transposed: bool, skipped: int, is_followed: bool
     ) -> None:
         self._sizes = sizes = swapped(view) if is_transposed else view
-        self._bits, self._is_transposed = bits, is_transposed
+        self._bits, self.is_transposed = bits, is_transposed
         self._span = slice(skipped, skipped + math.prod(view))
         self._is_followed = is_followed
         self.has_rows = bool(sizes) and not skipped and not sizes[-1] * bits % 8
@@ -95,16 +97,16 @@ class Bits(Packing):
 
     def read(self, array: _Array) -> _Array:
         codes = unpack(array.ravel(), self._bits)[self._span].reshape(self._sizes)
-        return codes.mT if self._is_transposed else codes
+        return codes.mT if self.is_transposed else codes
 
     def columns(self, array: _Array, start: int, stop: int, expand: _Expand) -> _Array:
-        if self._is_transposed:
+        if self.is_transposed:
             return expand(array[..., start:stop, :]).mT
         count = 8 // self._bits
         return expand(array[..., start // count : -(-stop // count)])[..., : stop - start]
 
     def write(self, array: _Array, codes: _Array) -> None:
-        flat = (codes.mT if self._is_transposed else codes).ravel()
+        flat = (codes.mT if self.is_transposed else codes).ravel()
         if not self.has_rows:
             old = unpack(array, self._bits)
             end = self._span.stop if self._is_followed else old.size
@@ -119,14 +121,14 @@ class Tiles(Packing):
         self._view, self._bits, self.is_transposed = view, bits, is_transposed
         sizes = swapped(view) if is_transposed else view
         self.storage_shape = tiled_shape(sizes, bits, width)
-        *batch, strips, tiles, rows, self._width = self.storage_shape
-        super().__init__((*batch, strips, tiles * rows, self._width * min(bits, 8) // 8))
+        *batch, strips, tiles, rows, self.strip_width = self.storage_shape
+        super().__init__((*batch, strips, tiles * rows, self.strip_width * min(bits, 8) // 8))
 
     def read(self, array: _Array) -> _Array:
         return self.columns(array, 0, self._view[-1], partial(unpack, bits=self._bits))
 
     def columns(self, array: _Array, start: int, stop: int, expand: _Expand) -> _Array:
-        depth, width = self._view[-2], self._width
+        depth, width = self._view[-2], self.strip_width
         if self.is_transposed:
             return expand(_untiled(array[..., start:stop, :]))[..., :depth].mT
         strips = array[..., start // width : -(-stop // width), :depth, :]

@@ -32,6 +32,10 @@ class Cube(NamedTuple):
     def takes_as_is(self, dtype: np.dtype[Any]) -> bool:
         return dtype == FLOAT32 and self == EXACT
 
+    def keeps_values(self, dtype: np.dtype[Any]) -> bool:
+        """Of an operand narrower than FLOAT."""
+        return dtype == FLOAT16 or not self.as_float16
+
     def load(self, launch: kit.Launch, name: str, values: Array) -> Array:
         """As float32, rounded as the unit rounds them."""
         if self.as_float16 and values.dtype != FLOAT16:

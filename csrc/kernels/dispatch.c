@@ -30,6 +30,9 @@ __attribute__((constructor)) static void detect(void)
 
 const struct loops *current_loops(void) { return current; }
 
+/* Without the instruction, each fused multiply-add is a long call. */
+bool has_fast_products(void) { return choice_count > 1; }
+
 const char *use_instruction_set(int choice)
 {
     if (choice < 0 || choice >= choice_count)

@@ -17,6 +17,7 @@ enum dtype {
     DT_DOUBLE = 11,
     DT_BOOL = 12,
     DT_BF16 = 27,
+    DT_INT4 = 29,
     DT_HIFLOAT8 = 34,
     DT_FLOAT8_E5M2 = 35,
     DT_FLOAT8_E4M3FN = 36
@@ -123,6 +124,43 @@ struct combination {
 
 /* Computes in FLOAT, and rounds once. Any NaN becomes the positive quiet one. */
 void combine_halves(const struct combination *job, int threads);
+
+/* Matrices of `depth` by `columns`. A line is a row or a column, whose elements are dense within
+   each strip of 2^`strip_shift`. FRACTAL_NZ has many strips, and a plain matrix one. */
+struct weight {
+    enum dtype dtype; /* FLOAT16, BF16, INT8 or INT4 */
+    int64_t depth, columns;
+    bool lines_are_columns;
+    int64_t line_step, strip_step; /* bytes */
+    int strip_shift;
+    struct view batch; /* where each matrix starts */
+};
+
+/* FLOAT numbers, one for each column and each group of a weight's rows. Steps are in bytes. */
+struct factors {
+    const char *data;
+    int64_t group_step, column_step;
+};
+
+/* Lines and strips hold whole chunks. So many products of INT8 are exact in a chunk of FLOAT. */
+enum { CHUNK = 16, GROUP_STEP = 32, EXACT_DEPTH = 16384 };
+
+/* `left` and `out` are dense FLOAT, with a matrix for each of the weight's batch. */
+struct thin_product {
+    const struct weight *weight;
+    const char *left, *right;
+    char *out;
+    int64_t rows;
+    int64_t group;                  /* a multiple of GROUP_STEP, or the depth */
+    struct factors scales, offsets; /* an integer weight stands for (weight + offset) * scale */
+    bool is_exact;                  /* `left` holds INT8 values, and `out` is INT32 */
+};
+
+/* Its time grows with the rows, so it suits only a few. Any NaN becomes the positive quiet one. */
+void thin_product(const struct thin_product *job, int threads);
+
+/* Whether the products above are faster than BLAS on this CPU. */
+bool has_fast_products(void);
 
 /* For tests. Choice 0 is the portable one, and the last is the default. Returns the name of the
    instruction set now in use, or null, with no change, if this CPU has no such choice. */

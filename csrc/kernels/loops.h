@@ -81,6 +81,8 @@ struct loops {
                  const int64_t *sources, int64_t count, struct marks *marks);
     void (*recode)(enum dtype from, const char *in, int64_t count, char *out);
     void (*combine)(const struct combination *job, struct range part);
+    /* Of the first matrix. */
+    void (*multiply_thin)(const struct thin_product *job, struct range columns);
 };
 
 extern const struct loops portable_loops, avx2_loops, avx512_loops, neon_loops;

@@ -11,14 +11,14 @@ struct scattering {
 };
 
 /* The scales and zero points of `count` elements, of which the first has channel `first`. */
-struct factors {
+struct tile_factors {
     int64_t first, count;
     float scales[TILE], zero_points[TILE];
 };
 
 /* Short rows repeat their factors, so that one call quantises many of them. */
 static void load_factors(const struct scattering *s, const struct view *view, enum dtype dtype,
-                         const struct factors *range, float *out)
+                         const struct tile_factors *range, float *out)
 {
     char staged[TILE * sizeof(float)];
     int64_t loaded = min64(range->count, s->channels);
@@ -27,7 +27,7 @@ static void load_factors(const struct scattering *s, const struct view *view, en
         memcpy(out + loaded, out, (size_t)min64(loaded, range->count - loaded) * sizeof *out);
 }
 
-static void prepare_factors(const struct scattering *s, int64_t first, struct factors *factors)
+static void prepare_factors(const struct scattering *s, int64_t first, struct tile_factors *factors)
 {
     const struct quant_scatter *job = &s->job;
     factors->first = first;
@@ -50,7 +50,7 @@ static void scatter_item(void *context, int worker, int64_t item)
     int64_t left = min64(s->item_size, job->windows * s->window_size - begin);
     int64_t window = begin / s->window_size, position = begin % s->window_size;
     struct view target = job->window, update = job->update;
-    struct factors factors;
+    struct tile_factors factors;
     prepare_factors(s, 0, &factors);
 
     while (left) {

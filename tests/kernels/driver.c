@@ -99,6 +99,58 @@ static void arithmetic_case(bool large, int threads)
     finish(&left);
 }
 
+/* Floats below 2 in size, or whole numbers; now and then one is infinite. */
+static struct view numbers(int64_t count, bool are_whole)
+{
+    struct view v = matrix(4, 1, count);
+    for (int64_t i = 0; i < count; i++)
+        STORE(float, v.data + 4 * i,
+              are_whole      ? (float)(below(256) - 128)
+              : below(20000) ? (float)below(1 << 24) * 0x1p-22f - 2
+                             : __builtin_inff());
+    return v;
+}
+
+/* Two matrices, plain or in strips. Returns their bytes. */
+static char *random_weight(struct weight *weight, enum dtype dtype, bool large)
+{
+    int bits = dtype == DT_INT4 ? 4 : 8 * size_of(dtype);
+    int64_t length = large ? 1104 : CHUNK * (1 + below(6)), lines = large ? 1100 : 1 + below(70);
+    bool are_columns = below(2), has_strips = below(2);
+    int shift = has_strips ? 4 + (int)below(3) : 62;
+    int64_t line = (has_strips ? 1 << shift : length) * bits / 8;
+    int64_t size = ceil_div(length, INT64_C(1) << shift) * lines * line;
+    *weight = (struct weight){dtype, are_columns ? length : lines, are_columns ? lines : length,
+                              are_columns, line, lines * line, shift, {NULL, 1, 1, {2}, {size}}};
+    char *data = matrix(1, 1, 2 * size).data;
+    for (int64_t at = 1; bits == 16 && at < 2 * size; at += 2)
+        data[at] &= (char)0xBF; /* or nearly every sum would be NaN */
+    return data;
+}
+
+static void thin_product_case(bool large, int threads)
+{
+    static const enum dtype dtypes[] = {DT_FLOAT16, DT_BF16, DT_INT8, DT_INT4};
+    static const float zero = 0, one = 1;
+    struct weight weight;
+    struct thin_product job = {.weight = &weight, .rows = large ? 1 : 1 + below(3)};
+    job.right = random_weight(&weight, dtypes[below(COUNT(dtypes))], large);
+    job.is_exact = size_of(weight.dtype) == 1 && !below(3);
+    job.group = below(2) ? GROUP_STEP : weight.depth;
+    job.left = numbers(2 * job.rows * weight.depth, job.is_exact).data;
+    int64_t groups = ceil_div(weight.depth, job.group), count = groups * weight.columns;
+    job.scales = (struct factors){(const char *)&one, 0, 0};
+    job.offsets = (struct factors){(const char *)&zero, 0, 0};
+    if (!job.is_exact) {
+        job.scales = (struct factors){numbers(count, false).data, 4, 4 * groups};
+        job.offsets = (struct factors){numbers(count, false).data, 4 * weight.columns, 4};
+    }
+    struct view out = matrix(4, 1, 2 * job.rows * weight.columns);
+    job.out = out.data;
+    thin_product(&job, threads);
+    finish(&out);
+}
+
 static void uniform_case(bool large, int threads)
 {
     static const enum dtype dtypes[] = {DT_FLOAT, DT_FLOAT16, DT_BF16,  DT_DOUBLE, DT_INT8,
@@ -242,7 +294,8 @@ int main(void)
                    {"quant_scatter", quant_scatter_case, 200, 1},
                    {"index_put", index_put_case, 400, 8},
                    {"float16", float16_case, 100, 1},
-                   {"arithmetic", arithmetic_case, 100, 1}};
+                   {"arithmetic", arithmetic_case, 100, 1},
+                   {"thin_product", thin_product_case, 100, 1}};
     const char *name;
     int failures = 0;
     for (int choice = 0; (name = use_instruction_set(choice)); choice++)

@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aclnn_emu._kernels.lines import Lines
+from aclnn_emu._kernels.products import suits_thin_product, thin_product
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import Cube, plan_cube
 from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
 
 PIECE_ELEMENTS = 1 << 18
+_FEW_ROWS = 8
 _TILED_FORMATS = "FRACTAL", "NC1HWC0", "NDC1HWC0"
 
 
@@ -48,17 +51,11 @@ def multiply_in_pieces(
     return np.concatenate([multiply(left, columns(at, min(at + step, count))) for at in starts], -1)
 
 
-def _suits_strips(left: Array, right: kit.Matrices) -> bool:
-    is_swapped = isinstance(right.packing, kit.Tiles) and right.packing.is_transposed
-    is_unpadded = len(right.shape) == 2 and math.prod(right.shape) == right.stored.size
-    return is_swapped and is_unpadded and left.shape == (1, right.shape[0])
-
-
-def _multiply_by_strips(row: Array, strips: Array, load: Callable[[Array], Array]) -> Array:
-    """A decoding step. To put the tiles back into rows would cost more than the product."""
-    parts, step = row.reshape(len(strips), -1, 1), max(PIECE_ELEMENTS // strips[0].size, 1)
-    pieces = (slice(at, at + step) for at in range(0, len(strips), step))
-    return np.asarray(sum((load(strips[each]) @ parts[each]).sum(0) for each in pieces)).T
+def thin_lines(left: Array, right: kit.Matrices) -> Lines | None:
+    """How the weight lies, if `thin_product` can take it and is faster than converting it."""
+    is_thin = left.ndim > 1 and left.size and left.shape[-2] <= _FEW_ROWS
+    lines = right.lines() if is_thin else None
+    return lines if lines and suits_thin_product(lines) else None
 
 
 class Product(NamedTuple):
@@ -76,8 +73,8 @@ class Product(NamedTuple):
         load, stored = partial(self.cube.load, launch, self.right_name), right.stored
         if stored.ndim == 1 or (self.cube.takes_as_is(stored.dtype) and not right.packing):
             return multiply(left, load(stored))
-        if _suits_strips(left, right):
-            return _multiply_by_strips(left, stored, load)
+        if self.cube.keeps_values(stored.dtype) and (lines := thin_lines(left, right)):
+            return thin_product(left, stored, lines, right.threads)
         return multiply_in_pieces(left, right.shape, lambda *span: load(right.columns(*span)))
 
 

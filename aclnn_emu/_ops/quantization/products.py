@@ -6,10 +6,11 @@ applies before, in `expanded_product`; MX scales do so as `unpaired(pairs, -2)`,
 
 import numpy as np
 
+from aclnn_emu._kernels.products import EXACT_DEPTH, takes_factors, thin_product
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import FLOAT32
 from aclnn_emu._ops.kit import Array, DType
-from aclnn_emu._ops.matmul.multiplication import multiply, multiply_in_pieces
+from aclnn_emu._ops.matmul.multiplication import multiply, multiply_in_pieces, thin_lines
 from aclnn_emu._ops.quantization.casts import saturated
 from aclnn_emu._ops.quantization.packed import unpacked_offset, unpacked_scale
 
@@ -27,11 +28,14 @@ def _exactly(left: Array, right: Array) -> Array:
 
 def exact_product(x: Array, weight: kit.Matrices) -> Array:
     """Of INT8 or INT4 values, as int32."""
+    x = kit.convert(x, FLOAT32)
+    if x.shape[-1] <= EXACT_DEPTH and (lines := thin_lines(x, weight)):
+        return thin_product(x, weight.stored, lines, weight.threads, is_exact=True)
 
     def columns(start: int, stop: int) -> Array:
         return kit.convert(weight.columns(start, stop), FLOAT32)
 
-    return multiply_in_pieces(kit.convert(x, FLOAT32), weight.shape, columns, _exactly)
+    return multiply_in_pieces(x, weight.shape, columns, _exactly)
 
 
 def dequantized(sums: Array, bias: Array | None, *scales: Array | None) -> Array:
@@ -79,13 +83,19 @@ def expanded_product(
 
     The factors have n columns or one, and a row for each `group` of rows, or one if that is 0.
     """
+    x = kit.convert(x, FLOAT32)
+    scale, offset = (
+        each if each is None else kit.convert(each, FLOAT32) for each in (scale, offset)
+    )
+    if (lines := thin_lines(x, weight)) and takes_factors(lines, scale, offset, group):
+        return thin_product(x, weight.stored, lines, weight.threads, scale, offset, group)
 
     def columns(start: int, stop: int) -> Array:
         values = kit.convert(weight.columns(start, stop), FLOAT32)
         for operation, factors in ((np.add, offset), (np.multiply, scale)):
             if factors is not None:
                 part = factors if factors.shape[-1] == 1 else factors[..., start:stop]
-                _apply(operation, values, kit.convert(part, FLOAT32), group)
+                _apply(operation, values, part, group)
         return values
 
-    return multiply_in_pieces(kit.convert(x, FLOAT32), weight.shape, columns)
+    return multiply_in_pieces(x, weight.shape, columns)

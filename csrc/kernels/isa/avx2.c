@@ -28,6 +28,8 @@ INLINE f32v greater(f32v a, f32v b) { return _mm256_max_ps(a, b); }
 INLINE f32v from_float16(u16v bits) { return _mm256_cvtph_ps((__m128i)bits); }
 INLINE u16v to_float16(f32v x) { return (u16v)_mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT); }
 INLINE u32v widen(u16v x) { return (u32v)_mm256_cvtepu16_epi32((__m128i)x); }
+INLINE i32v widen_bytes(const void *in) { return (i32v)_mm256_cvtepi8_epi32(_mm_loadu_si64(in)); }
+INLINE u32v spread_words(const void *in) { return splat_bits(LOAD(uint32_t, in)); }
 
 INLINE f32v from_unsigned(u32v x)
 {

@@ -33,10 +33,17 @@ INLINE u16v to_float16(f32v x)
     return (u16v)_mm512_maskz_cvtps_ph(0xFFFF, x, _MM_FROUND_TO_NEAREST_INT);
 }
 INLINE u32v widen(u16v x) { return (u32v)_mm512_cvtepu16_epi32((__m256i)x); }
+INLINE i32v widen_bytes(const void *in) { return (i32v)_mm512_cvtepi8_epi32(LOAD(__m128i, in)); }
 INLINE u16v narrow(u32v x) { return (u16v)_mm512_cvtepi32_epi16((__m512i)x); }
 INLINE void store_low_bytes(void *out, u32v x)
 {
     STORE(__m128i, out, _mm512_cvtepi32_epi8((__m512i)x));
+}
+
+INLINE u32v spread_words(const void *in)
+{
+    __m512i pairs = _mm512_set1_epi64(LOAD(int64_t, in));
+    return (u32v)_mm512_permutexvar_epi32((__m512i)(lane_numbers() / 8), pairs);
 }
 
 INLINE int store_kept(int64_t *out, i64v wanted, i64v x)

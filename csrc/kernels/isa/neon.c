@@ -21,6 +21,12 @@ INLINE f32v from_float16(u16v bits) { return vcvt_f32_f16(vreinterpret_f16_u16(b
 INLINE u16v to_float16(f32v x) { return vreinterpret_u16_f16(vcvt_f16_f32(x)); }
 INLINE u32v widen(u16v x) { return vmovl_u16(x); }
 INLINE u16v narrow(u32v x) { return vmovn_u32(x); }
+INLINE u32v spread_words(const void *in) { return splat_bits(LOAD(uint16_t, in)); }
+
+INLINE i32v widen_bytes(const void *in)
+{
+    return vmovl_s16(vget_low_s16(vmovl_s8(vcreate_s8(LOAD(uint32_t, in)))));
+}
 
 INLINE void store_low_bytes(void *out, u32v x)
 {

@@ -25,6 +25,13 @@ INLINE f32v greater(f32v a, f32v b) { return (f32v)choose(a > b, (u32v)a, (u32v)
 INLINE f32v from_unsigned(u32v x) { return __builtin_convertvector(x, f32v); }
 INLINE u32v widen(u16v x) { return __builtin_convertvector(x, u32v); }
 INLINE u16v narrow(u32v x) { return __builtin_convertvector(x, u16v); }
+INLINE u32v spread_words(const void *in) { return splat_bits(LOAD(uint16_t, in)); }
+
+INLINE i32v widen_bytes(const void *in)
+{
+    const int8_t *bytes = in;
+    return (i32v){bytes[0], bytes[1], bytes[2], bytes[3]};
+}
 
 INLINE f32v from_float16(u16v bits)
 {

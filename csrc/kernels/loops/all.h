@@ -2,6 +2,7 @@
 #include "floats.h"
 
 #include "arithmetic.h"
+#include "products.h"
 #include "quantize.h"
 #include "random.h"
 #include "scatter.h"
@@ -9,4 +10,4 @@
 
 #define LOOPS(name)                                                                                \
     {name,        philox,         interleave,  distribute, to_float, quantize, widen_bounds,       \
-     add_offsets, select_offsets, select_true, move,       recode,   combine}
+     add_offsets, select_offsets, select_true, move,       recode,   combine,  multiply_thin}

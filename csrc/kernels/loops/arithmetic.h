@@ -3,7 +3,7 @@
 INLINE f32v combined(enum arithmetic how, f32v a, f32v b)
 {
     f32v x = how == SUM ? a + b : how == DIFFERENCE ? a - b : how == PRODUCT ? a * b : a / b;
-    return (f32v)choose(x == x, (u32v)x, (u32v)splat(__builtin_nanf("")));
+    return plain_nan(x);
 }
 
 INLINE void combine_as(enum dtype dtype, const struct combination *job, struct range part)

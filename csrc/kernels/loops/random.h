@@ -25,8 +25,7 @@ INLINE void philox_stepping(uint64_t seed, const uint32_t counter[4], int steppi
     }
     for (int word = 0; word < 4; word++)
         next[word] = splat_bits(counter[word]);
-    static const uint32_t lane_numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
-    next[stepping] += LOAD(u32v, lane_numbers);
+    next[stepping] += lane_numbers();
 
     for (int64_t at = 0; at < count; at += PHILOX_WAYS * LANES) {
         u32v x[PHILOX_WAYS][4];

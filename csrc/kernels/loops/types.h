@@ -21,6 +21,9 @@ INLINE f32v from_float16(u16v bits);
 /* To nearest even. Of NaNs, only the positive quiet one must convert alike everywhere. */
 INLINE u16v to_float16(f32v x);
 INLINE u32v widen(u16v x);
+INLINE i32v widen_bytes(const void *in);
+/* Reads half a byte for each lane, and gives lane i the word that holds its half. */
+INLINE u32v spread_words(const void *in);
 /* Every lane fits. */
 INLINE u16v narrow(u32v x);
 INLINE void store_low_bytes(void *out, u32v x);
@@ -32,3 +35,15 @@ INLINE u32v choose(i32v mask, u32v yes, u32v no) { return ((u32v)mask & yes) | (
 /* Subtracting zero keeps the sign of a zero, which adding would not. */
 INLINE f32v splat(float x) { return x - (f32v){0}; }
 INLINE u32v splat_bits(uint32_t x) { return x + (u32v){0}; }
+
+INLINE u32v lane_numbers(void)
+{
+    static const uint32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return LOAD(u32v, numbers);
+}
+
+/* CPUs disagree on the bits of a NaN. */
+INLINE f32v plain_nan(f32v x)
+{
+    return (f32v)choose(x == x, (u32v)x, (u32v)splat(__builtin_nanf("")));
+}
