@@ -1,20 +1,15 @@
 """Handles are numbers that are never reused, so a stale or foreign one can always be named."""
 
-import itertools
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable
 from typing import ClassVar, TypeVar
 
-from aclnn_emu._base import rules
+from aclnn_emu._base import rules, shim
 from aclnn_emu._base.findings import Failure, Origin, Party
 from aclnn_emu._base.rules import Rule
-from aclnn_emu._base.stacks import Stack
 from aclnn_emu._base.status import Status
 
-_FIRST_HANDLE = 0x0ACE_0000_0000
 _REMEMBERED_DEAD = 4096
-# Shared by all machines, so that a handle from an earlier one is invalid in the next.
-_handles = itertools.count(_FIRST_HANDLE, 64)
 
 
 class Handled:
@@ -48,72 +43,22 @@ class Handled:
 
 
 H = TypeVar("H", bound=Handled)
-_Listeners = Sequence[Callable[[Handled], None]]
+_Listeners = list[Callable[[Handled], None]]
+shim.describe_handles(Handled, Origin, Party)
 
 
-# What a message needs of a dead object: its handle, type and number; the function and the stack
-# that made it; and how it ended. A plain tuple, as that is the cheapest thing to make.
-_DeadHandle = tuple[int, type[Handled], int, str, Stack, str, str, Stack, str]
-
-
-def _rebuilt(dead: _DeadHandle) -> Handled:
-    handle, kind, number, maker, made_at, role, ender, ended_at, note = dead
-    item = kind.__new__(kind)
-    item.handle, item.number, item.created_by = handle, number, Origin(maker, made_at)
-    item.destroyed_by = Party(role, Origin(ender, ended_at), note)
-    return item
-
-
-class HandleTable:
+class HandleTable(shim.Handles):
     """The live objects by their handles, and the latest dead ones, so that misuse can be named.
 
     An object is in `live` exactly while its `destroyed_by` is None. Of a short-lived one only a
     summary is kept afterwards: thousands of whole descriptors would crowd the CPU's cache.
     """
 
-    def __init__(self, made: _Listeners = (), destroyed: _Listeners = ()) -> None:
-        self._made = made
-        self._destroyed = destroyed
-        self.live: dict[int, Handled] = {}
+    __slots__ = ("_dead",)
+
+    def __init__(self, made: _Listeners, destroyed: _Listeners) -> None:
         self._dead: deque[Handled] = deque(maxlen=_REMEMBERED_DEAD)
-        self._summaries: deque[_DeadHandle] = deque(maxlen=_REMEMBERED_DEAD)
-        self._numbers: defaultdict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
-
-    def add(self, item: H, origin: Origin) -> H:
-        item.handle = handle = next(_handles)
-        item.number = next(self._numbers[item.kind])
-        item.created_by = origin
-        item.destroyed_by = None
-        self.live[handle] = item
-        if self._made:
-            for observer in self._made:
-                observer(item)
-        return item
-
-    def remove(
-        self, item: Handled, origin: Origin, role: str = "destroyed", note: str = ""
-    ) -> None:
-        item.destroyed_by = tuple.__new__(Party, (role, origin, note))  # a third of Party()'s cost
-        del self.live[item.handle]
-        if item.is_short_lived and not self._destroyed:  # a trace needs the calls themselves
-            made = item.created_by
-            self._summaries.append(
-                (
-                    item.handle,
-                    type(item),
-                    item.number,
-                    made.api,
-                    made.stack,
-                    role,
-                    origin.api,
-                    origin.stack,
-                    note,
-                )
-            )
-        else:
-            self._dead.append(item)
-            for observer in self._destroyed:
-                observer(item)
+        super().__init__(made, destroyed, self._dead)
 
     def get(self, handle: int, kind: type[H], name: str, status: Status | None = None) -> H:
         """`status` replaces the kind's own for a null or invalid handle."""
@@ -127,8 +72,16 @@ class HandleTable:
     def find(self, handle: int) -> Handled | None:
         """The object, live or lately destroyed."""
         whole = (dead for dead in reversed(self._dead) if dead.handle == handle)
-        others = (_rebuilt(each) for each in reversed(self._summaries) if each[0] == handle)
-        return self.live.get(handle) or next(whole, None) or next(others, None)
+        return self.live.get(handle) or next(whole, None) or self._rebuilt(handle)
+
+    def _rebuilt(self, handle: int) -> Handled | None:
+        if (summary := self.summary_of(handle)) is None:
+            return None
+        number, kind, maker, made_at, role, ender, ended_at, note = summary
+        item = kind.__new__(kind)
+        item.handle, item.number, item.created_by = handle, number, Origin(maker, made_at)
+        item.destroyed_by = Party(role, Origin(ender, ended_at), note)
+        return item
 
     def _invalid(self, handle: int, kind: type[Handled], name: str, status: Status) -> Failure:
         item = self.find(handle)

@@ -1,12 +1,49 @@
 """Native helpers, from csrc/shim. Addresses are plain integers."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Hashable, Mapping
 from threading import RLock
-from typing import Literal
+from types import CodeType, FrameType
+from typing import Any, Literal, TypeVar
+
+from aclnn_emu._base.findings import Origin
+from aclnn_emu._base.handles import Handled
+from aclnn_emu._base.stacks import Stack
+
+_Item = TypeVar("_Item", bound=Handled)
+_Handler = Callable[..., int | None]
 
 IDENTITY: int  # tells two loaded copies of this module apart
 
 class BadAddress(Exception): ...
+
+class Handles:
+    live: dict[int, Handled]
+
+    def __init__(self, made: list[Any], destroyed: list[Any], dead: deque[Handled], /) -> None: ...
+    def add(self, item: _Item, origin: Origin, /) -> _Item: ...
+    def remove(
+        self, item: Handled, origin: Origin, role: str = "destroyed", note: str = "", /
+    ) -> None: ...
+    # Its number and type; the function and the stack that made it; and how it ended.
+    def summary_of(
+        self, handle: int, /
+    ) -> tuple[int, type[Handled], str, Stack, str, str, Stack, str] | None: ...
+
+def describe_handles(handled: type, origin: type, party: type, /) -> None: ...
+
+# Each makes a handler that does the usual case itself, and leaves any other to the one given.
+def tensor_creator(
+    kind: type, layout_of_record: Callable[[bytes], object], handler: _Handler, /
+) -> _Handler: ...
+def destroyer(kind: type, handler: _Handler, /) -> _Handler: ...
+def decode(
+    decoders: tuple[Any, ...], arguments: tuple[Any, ...], handles: Handles, used: list[Any], /
+) -> tuple[Hashable, ...]: ...
+def python_frames(
+    frame: FrameType | None, owners: Mapping[str, int], /
+) -> tuple[tuple[CodeType, int], ...]: ...
+def write_words(address: int, word: int, then_at: int, other: int, /) -> bool: ...  # if it could
 
 # These five raise BadAddress where memory is not accessible.
 def read(address: int, size: int, /) -> bytes: ...

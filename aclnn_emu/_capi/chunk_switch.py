@@ -35,5 +35,4 @@ class ChunkSwitch(Observer):
             os.putenv(_PRELOAD, os.environ[_PRELOAD])
         else:
             os.unsetenv(_PRELOAD)
-        observers = self.machine.observers  # a new list, as the old one is being walked
-        observers.called = [each for each in observers.called if each != self._restore]
+        self.machine.observers.called.remove(self._restore)

@@ -12,17 +12,18 @@ from aclnn_emu._base.findings import Failure, internal_failure, unsupported
 from aclnn_emu._base.prototypes import use_root
 from aclnn_emu._base.settings import VERDICT_VARIABLE, SettingError
 from aclnn_emu._base.stacks import Stack
-from aclnn_emu._base.traits import UNIMPLEMENTED, Traits
+from aclnn_emu._base.traits import UNIMPLEMENTED
 from aclnn_emu._capi.errors import remember
 from aclnn_emu._capi.faults import InjectedFailure
 from aclnn_emu._capi.forks import watch_python_forks
 from aclnn_emu._capi.functions import find_function
 from aclnn_emu._capi.operators import phase_of
 from aclnn_emu._capi.process import process
-from aclnn_emu._capi.registry import Function, Handler
+from aclnn_emu._capi.registry import Function
 from aclnn_emu._checks.locations import python_frames
 from aclnn_emu._checks.rendering import write_to_stderr
 from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.machine import Machine
 
 _BAD_SETTING, _CANNOT_START = 2, 125
 
@@ -60,13 +61,21 @@ def _not_implemented(call: Call, *arguments: object) -> None:
     raise unsupported("this function")
 
 
-def bind(name: str, module: bytes, returns_status: int) -> tuple[str, Handler, int | None, Traits]:
-    """For csrc/shim/dispatch.c. The third is the result after a failure, if that is no status."""
+def bind(name: str, module: bytes, returns_status: int) -> tuple[object, ...]:
+    """What csrc/shim/dispatch.c needs of a function."""
     function = phase_of(name, os.fsdecode(module)) if module else find_function(name)
     if function is None:
         traits = UNIMPLEMENTED._replace(on_failure=None if returns_status else 0)
         function = Function(_not_implemented, traits)
-    return name, function.handler, function.traits.on_failure, function.traits
+    handler, traits = function
+    return name, handler, traits.on_failure, traits, traits.needs_init
+
+
+def ports_of(machine: Machine) -> tuple[object, ...]:
+    """What it needs of a machine. None of these is ever replaced."""
+    lock, observers = machine.lock, machine.observers
+    before = observers.needing_init, observers.called, machine.injection.before_call
+    return machine, lock, lock.acquire, lock.release, machine.handles, *before, observers.returned
 
 
 def with_python_frames(stack: Stack) -> Stack:

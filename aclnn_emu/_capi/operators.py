@@ -3,6 +3,7 @@
 import importlib
 from typing import Any
 
+from aclnn_emu._base import shim
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACLNN, FIRST_PHASE, SECOND_PHASE
@@ -50,6 +51,8 @@ def phase_of(name: str, module: str) -> Function:
             if failure.status is Status.PARAM_NULLPTR:
                 failure.status = operator.options.get("if_null", failure.status)
             raise
+        if shim.write_words(size_pointer, executor.workspace, executor_pointer, executor.handle):
+            return
         try:
             put(call, "workspaceSize", size_pointer, "Q", executor.workspace)
             put(call, "executor", executor_pointer, "Q", executor.handle)

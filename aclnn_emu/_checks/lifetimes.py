@@ -16,9 +16,9 @@ class CallOrderChecker(Checker):
     rules = (rules.RESOURCE_ORDER,)
     _has_warned = False
 
-    def on_called(self, call: Call) -> None:
+    def on_needing_init(self, call: Call) -> None:
         machine = self.machine
-        if machine.init_count or not call.traits.needs_init:
+        if machine.init_count:
             return
         history = [Party("called", call)]
         if machine.finalized_by:

@@ -1,6 +1,5 @@
 """Turns recorded stacks into the program's own frames. Only a report pays for this."""
 
-import functools
 import os
 import re
 from collections import defaultdict
@@ -10,11 +9,12 @@ from typing import cast
 
 import numpy as np
 
-from aclnn_emu._base import pytorch
+from aclnn_emu._base import pytorch, shim
 from aclnn_emu._base.stacks import UNLOADED, Address, Entry, Line, Stack, portable
 from aclnn_emu._checks.records import Frame, is_installed
 
-_MAX_PYTHON_FRAMES = 8
+_LIBRARY, _INSTALLED, _PROGRAM = range(3)
+_REMEMBERED_FILES = 4096
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 # What calls a program's code or is called by it, and is of no interest to its author.
@@ -35,28 +35,26 @@ _PYTHON_LIBRARY = re.compile(
 )
 
 
-@functools.lru_cache(maxsize=4096)
-def _is_the_programs(path: str) -> bool:
-    return not (path.startswith(_PACKAGE) or _PYTHON_LIBRARY.match(path) or pytorch.owns_file(path))
+class _Owners(dict[str, int]):
+    """Whose each file is, in the numbers of csrc/shim/python_frames.c."""
+
+    def __missing__(self, path: str) -> int:
+        if len(self) >= _REMEMBERED_FILES:
+            self.clear()
+        if path.startswith(_PACKAGE) or _PYTHON_LIBRARY.match(path) or pytorch.owns_file(path):
+            return self.setdefault(path, _LIBRARY)
+        return self.setdefault(path, _INSTALLED if is_installed(path) else _PROGRAM)
+
+
+_OWNERS = _Owners()
 
 
 def python_frames(frame: FrameType | None) -> tuple[tuple[CodeType, int], ...]:
-    """The program's own, however many of a library's lie between them and the call.
+    """The program's nearest eight, however many of a library's lie between them and the call.
 
     If installed packages fill every place, as under a model, the line that called them follows.
     """
-    frames: list[tuple[CodeType, int]] = []
-    are_all_installed = True
-    while frame and (len(frames) < _MAX_PYTHON_FRAMES or are_all_installed):
-        code = frame.f_code
-        if _is_the_programs(code.co_filename):
-            are_all_installed = are_all_installed and is_installed(code.co_filename)
-            if len(frames) < _MAX_PYTHON_FRAMES or not are_all_installed:
-                frames.append((code, frame.f_lasti))
-        elif code.co_name == "pytest_pyfunc_call":  # beyond a test there is only pytest
-            break
-        frame = frame.f_back
-    return tuple(frames)
+    return shim.python_frames(frame, _OWNERS)
 
 
 def _is_compiled(entry: Entry) -> bool:

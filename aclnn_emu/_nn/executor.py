@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_emu._base import rules
+from aclnn_emu._base import rules, shim
 from aclnn_emu._base.findings import Failure, Finding, Party
 from aclnn_emu._base.footprint import dense
 from aclnn_emu._base.handles import Handled, dead_handle
@@ -31,7 +31,7 @@ DETERMINISTIC = 0  # ACL_OPT_DETERMINISTIC
 
 
 @functools.lru_cache(maxsize=4096)
-def _plan(operator: Operator, modes: tuple[Any, ...], *decoded: Hashable) -> Plan:
+def _plan(operator: Operator, modes: tuple[Any, ...], decoded: tuple[Hashable, ...]) -> Plan:
     return operator.plan(Modes(*modes), decoded)
 
 
@@ -72,16 +72,14 @@ class Executor(Handled):
         return rules.EXECUTOR_REUSED if was_consumed else rules.HANDLE_INVALID
 
 
-def prepare(call: Call, operator: Operator, arguments: Sequence[Any]) -> Executor:
+def prepare(call: Call, operator: Operator, arguments: tuple[Any, ...]) -> Executor:
     """Phase 1. It reads descriptors only, and needs no device."""
     machine, settings = call.machine, call.machine.settings
     family, handles, context = machine.product.family, machine.handles, call.thread.context
     if operator.exclusive and family not in operator.products:
         raise invalid(f"it exists only on {', '.join(operator.products)}, not on {family}")
     descriptors: list[Descriptor] = []
-    decoded = []
-    for position, decode in enumerate(operator.decoders):
-        decoded.append(decode(arguments[position], handles, descriptors))
+    decoded = shim.decode(operator.decoders, arguments, handles, descriptors)
     modes = (
         family,
         settings.names_product,
@@ -90,7 +88,7 @@ def prepare(call: Call, operator: Operator, arguments: Sequence[Any]) -> Executo
         context is not None and context.options.get(DETERMINISTIC, 0) > 0,
         machine.product.soc,
     )
-    plan = _plan(operator, modes, *decoded)
+    plan = _plan(operator, modes, decoded)
     if plan.redescribed:
         tensors = (each for each in descriptors if isinstance(each, Tensor))
         pairs = zip(tensors, plan.operands, strict=True)

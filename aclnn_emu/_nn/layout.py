@@ -181,3 +181,12 @@ def layout_of(
     sizes = unpack_sizes(shape)
     steps = row_major(sizes) if strides is None else unpack_sizes(strides)
     return Layout(sizes, steps, offset, dtype, form, unpack_sizes(storage))
+
+
+@functools.lru_cache(maxsize=4096)
+def layout_of_record(record: bytes) -> Layout:
+    """From the rank, offset, dtype and format, followed by the three arrays."""
+    rank, offset, dtype, form = struct.unpack_from("4q", record)
+    strides_at, storage_at = 32 + 8 * rank, 32 + 16 * rank
+    shape, strides = record[32:strides_at], record[strides_at:storage_at]
+    return layout_of(shape, strides, offset, dtype, form, record[storage_at:])

@@ -121,7 +121,7 @@ class Operator:
         self.module = module  # importing it declares the operator
         self.fixed = options.get("fixed", {})
         self.parameters = tuple(each for each in self.declared if each.alias not in self.fixed)
-        self.decoders = [parameter.decode for parameter in self.parameters]
+        self.decoders = tuple(parameter.decoder() for parameter in self.parameters)
         self.products = tuple(options.get("products", USUAL_PRODUCTS).split())
         self.ruled_out = [each for each in RULED_OUT.get(name, ()) if each not in self.products]
         self.exclusive = options.get("exclusive", False)

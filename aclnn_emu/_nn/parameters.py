@@ -74,6 +74,10 @@ class Parameter:
         """Appends to `used` each descriptor that must live until phase 2."""
         raise NotImplementedError
 
+    def decoder(self) -> tuple[Any, ...]:
+        """For shim.decode: `decode`, and the type and slot to read if it does no more than that."""
+        return (self.decode,)
+
     def check(self, value: Any, family: str) -> None:
         pass
 
@@ -185,6 +189,9 @@ class Ints(Pointer):
         used.append(array)
         return array.values
 
+    def decoder(self) -> tuple[Any, ...]:
+        return self.decode, self.kind, vars(descriptors.ValueArray)["values"]
+
     def check(self, value: tuple[int, ...] | None, family: str) -> None:
         if value is not None and self.lengths and len(value) not in self.lengths:
             raise invalid(f"{self.name} has {len(value)} values; allowed: {listed(self.lengths)}")
@@ -281,6 +288,9 @@ class ScalarInput(Typed):
         used.append(scalar)
         return scalar.value
 
+    def decoder(self) -> tuple[Any, ...]:
+        return (self.decode,) if self.is_list else (self.decode, Scalar, vars(Scalar)["value"])
+
     def _info(self, name: str, member: descriptors.ScalarValue) -> ScalarInfo:
         return ScalarInfo(name, member.dtype, member.data)
 
@@ -325,16 +335,18 @@ class Input(Typed):
         self.coded = coded
 
     def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
-        tensor = handles.live.get(raw)
-        if type(tensor) is not Tensor or self.is_list:
-            if not raw and self.optional:
-                return None
-            if self.is_list:
-                members = self._list(raw, TensorList, handles, used)
-                return tuple(each.layout.tiled if self.tiled else each.layout for each in members)
-            tensor = handles.get(raw, Tensor, self.name)
+        if not raw and self.optional:
+            return None
+        if self.is_list:
+            members = self._list(raw, TensorList, handles, used)
+            return tuple(each.layout.tiled if self.tiled else each.layout for each in members)
+        tensor = handles.get(raw, Tensor, self.name)
         used.append(tensor)
         return tensor.layout.tiled if self.tiled else tensor.layout
+
+    def decoder(self) -> tuple[Any, ...]:
+        is_plain = type(self).decode is Input.decode and not (self.is_list or self.tiled)
+        return (self.decode, Tensor, vars(Tensor)["layout"]) if is_plain else (self.decode,)
 
     def _info(self, name: str, member: Layout) -> TensorInfo:
         return TensorInfo(name, member)

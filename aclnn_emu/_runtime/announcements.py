@@ -11,6 +11,7 @@ class Announcements:
     """One list for each event. Announcing is a plain loop, which costs little if it is empty."""
 
     def __init__(self) -> None:
+        self.needing_init: Listeners = []
         self.called: Listeners = []
         self.returned: Listeners = []
         self.made: Listeners = []

@@ -13,8 +13,6 @@ from aclnn_emu._runtime.virtual_memory import VirtualMemory
 
 
 class Core:
-    """csrc/shim/dispatch.c reads `lock`, `observers` and `injection`."""
-
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.product = settings.soc

@@ -43,6 +43,9 @@ class Observer:
                 listeners = getattr(self.machine.observers, hook.removeprefix("on_"))
                 listeners.append(getattr(self, hook))
 
+    def on_needing_init(self, call: Call) -> None:
+        """A function that belongs between aclInit and aclFinalize is about to begin."""
+
     def on_called(self, call: Call) -> None:
         """A C function begins."""
 

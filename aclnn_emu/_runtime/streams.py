@@ -80,7 +80,9 @@ class Stream(Handled, TaskQueue):
         del self.context.streams[self]
         self.device.in_use["streams"] -= 1
         self.went_with_context = with_context
-        self.core.handles.remove(self, origin, note="with its context" if with_context else "")
+        self.core.handles.remove(
+            self, origin, "destroyed", "with its context" if with_context else ""
+        )
         if with_context and self.must_be_destroyed:
             self.core.orphans[self.handle] = self
 

@@ -2,26 +2,29 @@
  * third of a small operator's time. */
 #include "shim.h"
 
-#define NAMES(X) \
-    X(machine) X(lock) X(acquire) X(release) X(threads) X(new_thread) X(api) X(stack) \
-    X(thread) X(arguments) X(result) X(observers) X(called) X(returned) X(traits) X(injection) \
-    X(before_call)
-#define FIELD(name) PyObject *name;
-static struct {
-    NAMES(FIELD)
-} names;
+/* From aclnn_emu._capi.entry, which also explains these two tuples. */
+enum { NAME, HANDLER, ON_FAILURE, TRAITS, NEEDS_INIT };
+enum { MACHINE, LOCK, ACQUIRE, RELEASE, HANDLES, NEEDING_INIT, CALLED, BEFORE_CALL, RETURNED };
+static PyObject *emulator, *call_type, *fail, *with_python_frames, *ports_of;
+static PyObject *known_ports; /* of the machine that served the latest call */
 
-/* From aclnn_emu._capi.entry. */
-static PyObject *emulator, *call_type, *fail, *with_python_frames;
+static PyObject *machine_name, *threads_name;
+static struct {
+    Py_ssize_t api, traits, stack, machine, thread, arguments, result;
+} at;
 static unsigned long long calls_begun;
 
 int prepare_dispatch(PyObject *entry)
 {
-#define INTERN(name) (names.name = PyUnicode_InternFromString(#name)) &&
-    return NAMES(INTERN)(emulator = PyObject_GetAttrString(entry, "process")) &&
+#define FIND(name) (at.name = slot_offset(call_type, #name)) &&
+    return (emulator = PyObject_GetAttrString(entry, "process")) &&
            (call_type = PyObject_GetAttrString(entry, "Call")) &&
            (fail = PyObject_GetAttrString(entry, "fail")) &&
-           (with_python_frames = PyObject_GetAttrString(entry, "with_python_frames"));
+           (with_python_frames = PyObject_GetAttrString(entry, "with_python_frames")) &&
+           (ports_of = PyObject_GetAttrString(entry, "ports_of")) &&
+           FIND(api) FIND(traits) FIND(stack) FIND(machine) FIND(thread) FIND(arguments) FIND(result)
+           (machine_name = PyUnicode_InternFromString("machine")) &&
+           (threads_name = PyUnicode_InternFromString("threads"));
 }
 
 PyObject *count_calls(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
@@ -29,12 +32,27 @@ PyObject *count_calls(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused))
     return PyLong_FromUnsignedLongLong(calls_begun);
 }
 
+static PyObject *current_ports(void)
+{
+    PyObject *machine = PyObject_GetAttr(emulator, machine_name);
+    if (machine && !(known_ports && PyTuple_GET_ITEM(known_ports, MACHINE) == machine)) {
+        Py_XSETREF(known_ports, PyObject_CallOneArg(ports_of, machine));
+    }
+    Py_XDECREF(machine);
+    return machine ? Py_XNewRef(known_ports) : NULL;
+}
+
 PyObject *machine_lock(void)
 {
-    PyObject *machine = PyObject_GetAttr(emulator, names.machine);
-    PyObject *lock = machine ? PyObject_GetAttr(machine, names.lock) : NULL;
-    Py_XDECREF(machine);
+    PyObject *ports = current_ports();
+    PyObject *lock = ports ? Py_NewRef(PyTuple_GET_ITEM(ports, LOCK)) : NULL;
+    Py_XDECREF(ports);
     return lock;
+}
+
+PyObject *current_handles(void)
+{
+    return PyTuple_GET_ITEM(known_ports, HANDLES);
 }
 
 /* Unlike a thread's id, this is never used again. */
@@ -49,13 +67,13 @@ PyObject *thread_serial(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(unused)
 
 static PyObject *current_thread(PyObject *machine)
 {
-    PyObject *threads = PyObject_GetAttr(machine, names.threads);
+    PyObject *threads = PyObject_GetAttr(machine, threads_name);
     PyObject *serial = threads ? thread_serial(NULL, NULL) : NULL;
     PyObject *thread = serial ? Py_XNewRef(PyDict_GetItemWithError(threads, serial)) : NULL;
     Py_XDECREF(serial);
     Py_XDECREF(threads);
     if (!thread && !PyErr_Occurred()) {
-        thread = PyObject_CallMethodNoArgs(machine, names.new_thread);
+        thread = PyObject_CallMethod(machine, "new_thread", NULL);
     }
     return thread;
 }
@@ -64,31 +82,31 @@ static PyObject *new_call(PyObject *binding, PyObject *stack, PyObject *machine,
                           PyObject *arguments)
 {
     PyObject *thread = current_thread(machine);
-    PyObject *call = thread ? PyType_GenericAlloc((PyTypeObject *)call_type, 0) : NULL;
-    if (call && (PyObject_GenericSetAttr(call, names.api, PyTuple_GET_ITEM(binding, 0)) ||
-                 PyObject_GenericSetAttr(call, names.traits, PyTuple_GET_ITEM(binding, 3)) ||
-                 PyObject_GenericSetAttr(call, names.stack, stack) ||
-                 PyObject_GenericSetAttr(call, names.machine, machine) ||
-                 PyObject_GenericSetAttr(call, names.thread, thread) ||
-                 PyObject_GenericSetAttr(call, names.arguments, arguments))) {
-        Py_CLEAR(call);
+    PyObject *call = thread ? new_instance(call_type) : NULL;
+    if (call) {
+        SET_SLOT(call, at.api, PyTuple_GET_ITEM(binding, NAME));
+        SET_SLOT(call, at.traits, PyTuple_GET_ITEM(binding, TRAITS));
+        SET_SLOT(call, at.stack, stack);
+        SET_SLOT(call, at.machine, machine);
+        SET_SLOT(call, at.thread, thread);
+        SET_SLOT(call, at.arguments, arguments);
     }
     Py_XDECREF(thread);
     return call;
 }
 
-static int announce(PyObject *observers, PyObject *event, PyObject *const *details, size_t count)
+/* A listener may take itself off the list. */
+int announce(PyObject *listeners, PyObject *const *details, size_t count)
 {
-    PyObject *list = PyObject_GetAttr(observers, event);
-    int is_well = list != NULL;
-    for (Py_ssize_t i = 0; is_well && i < PyList_GET_SIZE(list); ++i) {
-        PyObject *observer = Py_NewRef(PyList_GET_ITEM(list, i));
-        PyObject *nothing = PyObject_Vectorcall(observer, details, count, NULL);
+    int is_well = 1;
+    for (Py_ssize_t i = 0; is_well && i < PyList_GET_SIZE(listeners);) {
+        PyObject *listener = Py_NewRef(PyList_GET_ITEM(listeners, i));
+        PyObject *nothing = PyObject_Vectorcall(listener, details, count, NULL);
         is_well = nothing != NULL;
+        i += i < PyList_GET_SIZE(listeners) && PyList_GET_ITEM(listeners, i) == listener;
         Py_XDECREF(nothing);
-        Py_DECREF(observer);
+        Py_DECREF(listener);
     }
-    Py_XDECREF(list);
     return is_well;
 }
 
@@ -111,41 +129,41 @@ static PyObject *status_of_exception(PyObject *call)
     return status;
 }
 
-static PyObject *observed(PyObject *binding, PyObject *observers, PyObject *injection,
-                          PyObject *call, PyObject *arguments)
+static PyObject *observed(PyObject *binding, PyObject *ports, PyObject *call, PyObject *arguments)
 {
-    PyObject *handler = PyTuple_GET_ITEM(binding, 1), *on_failure = PyTuple_GET_ITEM(binding, 2);
     size_t count = 1 + PyTuple_GET_SIZE(arguments);
     PyObject *passed[count], *result = NULL;
     passed[0] = call;
     for (size_t i = 1; i < count; ++i) {
         passed[i] = PyTuple_GET_ITEM(arguments, i - 1);
     }
-    if (announce(observers, names.called, &call, 1) &&
-        announce(injection, names.before_call, &call, 1)) {
-        result = PyObject_Vectorcall(handler, passed, count, NULL);
+    int needs_init = PyTuple_GET_ITEM(binding, NEEDS_INIT) == Py_True;
+    if ((!needs_init || announce(PyTuple_GET_ITEM(ports, NEEDING_INIT), &call, 1)) &&
+        announce(PyTuple_GET_ITEM(ports, CALLED), &call, 1) &&
+        announce(PyTuple_GET_ITEM(ports, BEFORE_CALL), &call, 1)) {
+        result = PyObject_Vectorcall(PyTuple_GET_ITEM(binding, HANDLER), passed, count, NULL);
     }
     PyObject *status = result ? PyLong_FromLong(0) : status_of_exception(call);
-    if (status && !result) {
+    if (!status) {
+        return NULL;
+    }
+    if (!result) {
+        PyObject *on_failure = PyTuple_GET_ITEM(binding, ON_FAILURE);
         result = Py_NewRef(on_failure == Py_None ? status : on_failure);
     }
-    if (!status || PyObject_GenericSetAttr(call, names.result, result) ||
-        !announce(observers, names.returned, (PyObject *[]){call, status}, 2)) {
+    SET_SLOT(call, at.result, result);
+    if (!announce(PyTuple_GET_ITEM(ports, RETURNED), (PyObject *[]){call, status}, 2)) {
         Py_CLEAR(result);
     }
-    Py_XDECREF(status);
+    Py_DECREF(status);
     return result;
 }
 
-static PyObject *locked(PyObject *binding, PyObject *machine, PyObject *stack, PyObject *arguments)
+static PyObject *locked(PyObject *binding, PyObject *ports, PyObject *stack, PyObject *arguments)
 {
     calls_begun += 1;
-    PyObject *call = new_call(binding, stack, machine, arguments);
-    PyObject *observers = call ? PyObject_GetAttr(machine, names.observers) : NULL;
-    PyObject *injection = observers ? PyObject_GetAttr(machine, names.injection) : NULL;
-    PyObject *result = injection ? observed(binding, observers, injection, call, arguments) : NULL;
-    Py_XDECREF(injection);
-    Py_XDECREF(observers);
+    PyObject *call = new_call(binding, stack, PyTuple_GET_ITEM(ports, MACHINE), arguments);
+    PyObject *result = call ? observed(binding, ports, call, arguments) : NULL;
     Py_XDECREF(call);
     return result;
 }
@@ -154,22 +172,22 @@ PyObject *dispatch(PyObject *binding, PyObject *native_stack, PyObject *argument
 {
     PyObject *stack = process.hosted ? PyObject_CallOneArg(with_python_frames, native_stack)
                                      : Py_NewRef(native_stack);
-    PyObject *machine = stack ? PyObject_GetAttr(emulator, names.machine) : NULL;
-    PyObject *lock = machine ? PyObject_GetAttr(machine, names.lock) : NULL;
+    PyObject *ports = stack ? current_ports() : NULL;
     int was_pausing = pause_collector(0); /* or threads that take turns would starve it */
-    PyObject *held = lock ? PyObject_CallMethodNoArgs(lock, names.acquire) : NULL;
+    PyObject *held = ports ? PyObject_CallNoArgs(PyTuple_GET_ITEM(ports, ACQUIRE)) : NULL;
     pause_collector(was_pausing);
     PyObject *result = NULL;
     if (held) {
-        result = may_go_on(lock) ? locked(binding, machine, stack, arguments) : NULL;
+        if (may_go_on(PyTuple_GET_ITEM(ports, LOCK))) {
+            result = locked(binding, ports, stack, arguments);
+        }
         PyObject *type, *error, *traceback;
         PyErr_Fetch(&type, &error, &traceback);
-        Py_XDECREF(PyObject_CallMethodNoArgs(lock, names.release));
+        Py_XDECREF(PyObject_CallNoArgs(PyTuple_GET_ITEM(ports, RELEASE)));
         PyErr_Restore(type, error, traceback);
     }
     Py_XDECREF(held);
-    Py_XDECREF(lock);
-    Py_XDECREF(machine);
+    Py_XDECREF(ports);
     Py_XDECREF(stack);
     return result;
 }

@@ -78,6 +78,11 @@ static int move(void *target, const void *source, size_t size)
     return guarded(move_rows, &(struct rows){target, source, size, 1, 0, 0});
 }
 
+int try_copy(void *target, const void *source, size_t size)
+{
+    return !size || survives(move_rows, &(struct rows){target, source, size, 1, 0, 0});
+}
+
 PyObject *read_bytes(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)
 {
     size_t value[2];
@@ -121,6 +126,16 @@ PyObject *write_bytes(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssi
         return NULL;
     }
     return move((void *)address, data, (size_t)size) ? Py_NewRef(Py_None) : NULL;
+}
+
+PyObject *write_words(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)
+{
+    size_t value[4];
+    if (!unpack(args, count, value, 4)) {
+        return NULL;
+    }
+    return PyBool_FromLong(value[0] && value[2] && try_copy((void *)value[0], &value[1], 8) &&
+                           try_copy((void *)value[2], &value[3], 8));
 }
 
 PyObject *copy_rows(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t count)

@@ -11,14 +11,18 @@ static PyObject *view(PyObject *Py_UNUSED(module), PyObject *args)
     return PyMemoryView_FromMemory((char *)address, size, PyBUF_WRITE);
 }
 
-#define FAST(function) (PyCFunction)(void (*)(void))(function), METH_FASTCALL, NULL
-
 static PyMethodDef methods[] = {
     {"read", FAST(read_bytes)},
     {"read_string", FAST(read_string)},
     {"write", FAST(write_bytes)},
+    {"write_words", FAST(write_words)},
     {"copy_rows", FAST(copy_rows)},
     {"fill_words", FAST(fill_words)},
+    {"describe_handles", describe_handles, METH_VARARGS, NULL},
+    {"tensor_creator", tensor_creator, METH_VARARGS, NULL},
+    {"destroyer", destroyer, METH_VARARGS, NULL},
+    {"decode", FAST(decode_arguments)},
+    {"python_frames", FAST(python_frames)},
     {"view", view, METH_VARARGS, NULL},
     {"map_pages", map_pages, METH_VARARGS, NULL},
     {"map_private_page", map_private_page, METH_VARARGS, NULL},
@@ -61,6 +65,7 @@ PyMODINIT_FUNC PyInit_shim(void)
     PyObject *module = PyModule_Create(&definition);
     bad_address_error = PyErr_NewException("aclnn_emu._base.shim.BadAddress", NULL, NULL);
     if (!module || PyModule_AddObjectRef(module, "BadAddress", bad_address_error) < 0 ||
+        PyModule_AddType(module, &handles_type) < 0 ||
         PyModule_AddIntConstant(module, "IDENTITY", (long)&process) < 0) {
         Py_CLEAR(module);
     }

@@ -13,12 +13,15 @@
 #include "bridge.h"
 #include "clock.h"
 #include "float_modes.h"
+#include "slots.h"
 
 #if defined(__linux__) && defined(__GLIBC__) && (defined(__x86_64__) || defined(__aarch64__))
 #define CAN_REDIRECT_IMPORTS 1
 #else
 #define CAN_REDIRECT_IMPORTS 0
 #endif
+
+#define FAST(function) (PyCFunction)(void (*)(void))(function), METH_FASTCALL, NULL
 
 enum { MAX_FRAMES = 16 };
 
@@ -173,9 +176,26 @@ void forget_ended_threads(void);
 /* dispatch.c. A binding is what aclnn_emu._capi.entry.bind returns. */
 int prepare_dispatch(PyObject *entry);
 PyObject *dispatch(PyObject *binding, PyObject *native_stack, PyObject *arguments);
+int announce(PyObject *listeners, PyObject *const *details, size_t count);
+PyObject *current_handles(void); /* borrowed; for a handler */
 PyObject *machine_lock(void);
 PyObject *thread_serial(PyObject *module, PyObject *unused);
 PyObject *count_calls(PyObject *module, PyObject *unused);
+
+/* handles.c */
+extern PyTypeObject handles_type;
+PyObject *describe_handles(PyObject *module, PyObject *args);
+PyObject *live_object(PyObject *table, PyObject *handle); /* borrowed, or null */
+PyObject *add_handle(PyObject *table, PyObject *item, PyObject *origin); /* returns the handle */
+int remove_handle(PyObject *table, PyObject *item, PyObject *origin, PyObject *role, PyObject *note);
+
+/* descriptors.c */
+PyObject *tensor_creator(PyObject *module, PyObject *args);
+PyObject *destroyer(PyObject *module, PyObject *args);
+PyObject *decode_arguments(PyObject *module, PyObject *const *args, Py_ssize_t count);
+
+/* python_frames.c */
+PyObject *python_frames(PyObject *module, PyObject *const *args, Py_ssize_t count);
 
 /* pause.c. pause_machine returns the machine's lock, held, or null if it cannot in that time. */
 #define FOREVER (-1.0)
@@ -227,9 +247,11 @@ PyObject *unshare_page(PyObject *module, PyObject *address);
 
 /* memory.c */
 extern PyObject *bad_address_error;
+int try_copy(void *target, const void *source, size_t size); /* sets no exception */
 PyObject *read_bytes(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *read_string(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *write_bytes(PyObject *module, PyObject *const *args, Py_ssize_t count);
+PyObject *write_words(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *copy_rows(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *fill_words(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *map_pages(PyObject *module, PyObject *args);

@@ -114,4 +114,5 @@ def test_without_a_fault_no_call_is_observed():
     Acl(checks="none")
     observers = process.machine.observers
     assert (observers.called, observers.returned, observers.accessing) == ([], [], [])
+    assert observers.needing_init == []
     assert vars(process.machine.injection) == {"before_call": [], "before_work": []}

@@ -23,7 +23,7 @@ from aclnn_emu._nn.descriptors import (
     TensorList,
     ValueArray,
 )
-from aclnn_emu._nn.layout import Layout, Shape, layout_of
+from aclnn_emu._nn.layout import Layout, Shape, layout_of, layout_of_record
 from aclnn_emu._runtime.calls import Call
 
 MAX_DIMENSIONS = 25
@@ -37,8 +37,7 @@ def _sizes(call: Call, name: str, address: int, count: int) -> bytes:
     return read(call, name, address, count * 8)
 
 
-@api(ACLNN, on_failure=0, may_fail=True)
-def aclCreateTensor(
+def _create_tensor(
     call: Call,
     shape: int,
     rank: int,
@@ -50,15 +49,9 @@ def aclCreateTensor(
     storage_rank: int,
     data: int,
 ) -> int:
-    try:  # the commonest call of all, so it names a bad argument only on a second try
-        if rank > MAX_DIMENSIONS or storage_rank > MAX_DIMENSIONS:
-            raise shim.BadAddress
-        sizes, stored = shim.read(shape, rank * 8), shim.read(storage, storage_rank * 8)
-        steps = shim.read(strides, rank * 8) if strides else None
-    except shim.BadAddress:
-        sizes = _sizes(call, "viewDims", shape, rank)
-        stored = _sizes(call, "storageDims", storage, storage_rank)
-        steps = read(call, "stride", strides, rank * 8) if strides else None
+    sizes = _sizes(call, "viewDims", shape, rank)
+    stored = _sizes(call, "storageDims", storage, storage_rank)
+    steps = read(call, "stride", strides, rank * 8) if strides else None
     layout = layout_of(sizes, steps, offset, dtype, form, stored)
     return call.machine.handles.add(Tensor(layout, data), call).handle
 
@@ -116,7 +109,7 @@ def _destroyer(kind: type[Descriptor]) -> Handler:
             if isinstance(descriptor, DescriptorList):
                 _destroy_members(call, descriptor)
 
-    return destroy
+    return destroy if issubclass(kind, DescriptorList) else shim.destroyer(kind, destroy)
 
 
 def _destroy_members(call: Call, owner: DescriptorList) -> None:
@@ -126,7 +119,7 @@ def _destroy_members(call: Call, owner: DescriptorList) -> None:
         try:
             if handle:
                 member = handles.get(handle, owner.member, f"member {position} of {owner}")
-                handles.remove(member, call, note=f"with {owner}")
+                handles.remove(member, call, "destroyed", f"with {owner}")
         except Failure as failure:
             failure.fix = "a list destroys its members; destroy either the list or them"
             failures.append(failure)
@@ -178,6 +171,7 @@ def aclSetRawTensorAddr(call: Call, handle: int, address: int) -> None:
 
 
 _CREATES = api(ACLNN, on_failure=0, may_fail=True)
+_CREATES.define("aclCreateTensor", shim.tensor_creator(Tensor, layout_of_record, _create_tensor))
 _CREATES.define("aclCreateIntArray", _creator(IntArray))
 _CREATES.define("aclCreateFloatArray", _creator(FloatArray))
 _CREATES.define("aclCreateBoolArray", _creator(BoolArray))
