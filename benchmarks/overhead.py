@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import timeit
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,25 +28,50 @@ def compiled(source: Path) -> Path:
     return build(toolkit_root(), [str(source)], flags=["-O2"])[0]
 
 
-def measure(workload: str, count: int, checks: str = "all") -> Usage:
-    command = [str(compiled(HERE / "programs" / "workloads.c")), workload, str(count)]
+def measure(workload: str, count: int, checks: str = "all", source: str = "workloads.c") -> Usage:
+    command = [str(compiled(HERE / "programs" / source)), workload, str(count)]
     printed = subprocess.check_output(command, env=os.environ | {"ACLNN_EMU_CHECKS": checks})
     return Usage(*map(float, printed.split()))
 
 
+def _torch_adds(count: int) -> float:
+    names = {"add": torch.add, **{name: torch.ones(8) for name in "abc"}}
+    return timeit.timeit("add(a, b, out=c)", globals=names, number=10 * count) / 10
+
+
+def _small_calls(workload: str, count: int) -> float:
+    return measure(workload, count, source="small_calls.c").seconds
+
+
+def _least(rounds: int, turn: Callable[[], tuple[float, ...]]) -> list[float]:
+    return [min(each) for each in zip(*(turn() for _ in range(rounds)), strict=True)]
+
+
 def tiny_operator() -> Iterator[bool]:
-    count, tensors = 10_000, {name: torch.ones(8) for name in "abc"}
-    peer = timeit.Timer("add(a, b, out=c)", globals={"add": torch.add, **tensors})
-    rounds = [
-        (
-            peer.timeit(10 * count) / 10,
-            *(measure("tiny", count, checks).seconds for checks in ("all", "none")),
-        )
-        for _ in range(9)
-    ]
-    theirs, checked, unchecked = map(min, zip(*rounds, strict=True))
+    def turn(count: int = 10_000) -> tuple[float, ...]:
+        ours = (measure("tiny", count, checks).seconds for checks in ("all", "none"))
+        return _torch_adds(count), *ours
+
+    theirs, checked, unchecked = _least(9, turn)
     yield at_most("Tiny operator: time over torch.add's", checked / theirs, 15, 8)
     yield at_most("Tiny operator, --checks none: time over torch.add's", unchecked / theirs, 15, 8)
+
+
+def changing_arguments() -> Iterator[bool]:
+    for name, count in (("scalar", 10_000), ("offset", 10_000), ("length", 2000)):
+        new, same = _least(
+            5, lambda n=name, c=count: (_small_calls("new_" + n, c), _small_calls(n, c))
+        )
+        yield at_most(f"A new {name} each time: time over the cached call's", new / same, 1.5, 1.1)
+
+
+def one_row() -> Iterator[bool]:
+    names, count = ("index_put", "quant_scatter"), 10_000
+    theirs, *ours = _least(
+        5, lambda: (_torch_adds(count), *(_small_calls(name, count) for name in names))
+    )
+    for name, seconds in zip(("IndexPut", "QuantScatter"), ours, strict=True):
+        yield at_most(f"{name} of one row: time over torch.add's", seconds / theirs, 35, 15)
 
 
 def start_up() -> Iterator[bool]:
@@ -91,4 +116,13 @@ def sparse_memory() -> Iterator[bool]:
     yield at_most("32 GiB allocated, 1 MiB touched: memory over 1 MiB", added, 1.5)
 
 
-GROUPS = (tiny_operator, start_up, many_objects, many_streams, sparse_memory, endurance)
+GROUPS = (
+    tiny_operator,
+    changing_arguments,
+    one_row,
+    start_up,
+    many_objects,
+    many_streams,
+    sparse_memory,
+    endurance,
+)

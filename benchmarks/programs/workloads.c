@@ -1,60 +1,19 @@
-/* Usage: workloads NAME COUNT. Prints the seconds that the work took, then the resident bytes
- * after a tenth of it and at its end. */
-#define _POSIX_C_SOURCE 200809L
-#include <stdio.h>
-#include <string.h>
-#include <time.h>
-#include <unistd.h>
+/* Programs whose time and memory must grow no faster than their work. */
+#include "measuring.h"
 
-#include "acl/acl.h"
 #include "aclnnop/aclnn_add.h"
 
-#define CHECK(call) \
-    do { \
-        if ((call) != ACL_SUCCESS) { \
-            fprintf(stderr, "failed: %s\n", #call); \
-            exit(1); \
-        } \
-    } while (0)
-
-enum { LENGTH = 8, BYTES = LENGTH * sizeof(float), WORKSPACE = 512, MIB = 1 << 20 };
+enum { LENGTH = 8, BYTES = LENGTH * sizeof(float), WORKSPACE = 512 };
 
 static aclrtStream stream;
 static void *x, *y, *sum, *workspace;
 static aclScalar *one;
-static long count, early_resident;
-
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec * 1e-9;
-}
-
-static long resident(void)
-{
-    long pages = 0;
-    FILE *file = fopen("/proc/self/statm", "r");
-    if (file) {
-        CHECK(fscanf(file, "%*d %ld", &pages) != 1);
-        fclose(file);
-    }
-    return pages * sysconf(_SC_PAGESIZE);
-}
 
 static void note_progress(long done)
 {
     if (done == count / 10) {
         early_resident = resident();
     }
-}
-
-static void *zeroed(size_t size)
-{
-    void *block;
-    CHECK(aclrtMalloc(&block, size, ACL_MEM_MALLOC_HUGE_FIRST));
-    CHECK(aclrtMemset(block, size, 0, size));
-    return block;
 }
 
 static aclTensor *describe(void *data)
@@ -184,13 +143,12 @@ static void sparse_block(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } workloads[] = {{"tiny", tiny_operators},   {"cycles", whole_cycles},
-                     {"blocks", live_blocks},    {"unsynchronised", unsynchronised_launches},
-                     {"queued", queued_tasks},   {"sparse", sparse_block},
-                     {"readers", many_readers},  {"columns", alternate_columns}};
+    static const struct workload workloads[] = {
+        {"tiny", tiny_operators},  {"cycles", whole_cycles},
+        {"blocks", live_blocks},   {"unsynchronised", unsynchronised_launches},
+        {"queued", queued_tasks},  {"sparse", sparse_block},
+        {"readers", many_readers}, {"columns", alternate_columns},
+        {NULL, NULL}};
     float alpha = 1;
     CHECK(argc != 3);
     count = atol(argv[2]);
@@ -199,14 +157,5 @@ int main(int argc, char **argv)
     one = aclCreateScalar(&alpha, ACL_FLOAT);
     add(sum, workspace, stream);
     CHECK(aclrtSynchronizeStream(stream));
-    for (size_t i = 0; i < sizeof workloads / sizeof *workloads; ++i) {
-        if (strcmp(workloads[i].name, argv[1]) == 0) {
-            double start = now();
-            workloads[i].run();
-            printf("%.9f %ld %ld\n", now() - start, early_resident, resident());
-            fflush(stdout);
-            _exit(0); /* nothing is left to measure */
-        }
-    }
-    return 1;
+    return measure(workloads, argv[1]);
 }
