@@ -20,10 +20,12 @@ class Entry:
 
     __slots__ = ("timeline", "position", "submitted", "origin", "access")
 
-    def __init__(self, timeline: Timeline, position: int, origin: Origin, access: Access) -> None:
+    def __init__(
+        self, timeline: Timeline, access: Access, position: int, submitted: int, origin: Origin
+    ) -> None:
         self.timeline = timeline
         self.position = position
-        self.submitted = timeline.host_position
+        self.submitted = submitted
         self.origin = origin
         self.access = access
 
@@ -102,23 +104,42 @@ class AccessLog:
 
     `newest[True]` has each timeline's last position that wrote here, and `newest[False]` the last
     that only read. While `clear_for` names a timeline, all others' entries come before it, so that
-    it need not look. The index is built only once some timeline has to look.
+    it need not look; its accesses wait in `unfiled`, where a repeat costs least, with the fields of
+    their entries. The index is built only once some timeline has to look.
     """
 
-    __slots__ = ("entries", "newest", "clear_for", "weight", "room", "_counts", "_indexes")
+    __slots__ = (
+        "entries",
+        "newest",
+        "clear_for",
+        "unfiled",
+        "weight",
+        "room",
+        "_counts",
+        "_indexes",
+    )
 
     def __init__(self) -> None:
         self.entries: OrderedDict[object, Entry] = OrderedDict()
         self.newest: tuple[dict[Timeline, int], dict[Timeline, int]] = ({}, {})
         self.clear_for: Timeline | None = None
+        self.unfiled: dict[Access, tuple[int, int, Origin]] = {}
         self.weight = 0
         self.room = FIRST_ROOM
         self._counts: Counter[tuple[Timeline, bool]] = Counter()
         self._indexes: tuple[_Footprints, _Footprints] | None = None
 
     def add(self, entry: Entry) -> None:
-        writes = bool(entry.access.mode & WRITE)
-        self.entries[entry.key] = entry
+        key, writes = entry.key, bool(entry.access.mode & WRITE)
+        newest = self.newest[writes]
+        if entry.position > newest.get(entry.timeline, 0):
+            newest[entry.timeline] = entry.position
+        if known := self.entries.get(key):
+            known.position, known.submitted = entry.position, entry.submitted
+            known.origin, known.access = entry.origin, entry.access
+            self.entries.move_to_end(key)
+            return
+        self.entries[key] = entry
         self.weight += entry.weight
         self._counts[entry.timeline, writes] += 1
         if self._indexes:

@@ -16,6 +16,7 @@ from aclnn_emu._runtime.timeline import Timeline
 _SHARED_ROOM = 1 << 15  # once logs have grown by this much, they first shed what cannot race
 _MAX_COMPARED = 256  # for each other timeline
 _FEW_TIMELINES = 8
+_MOST_UNFILED = 256
 
 HOST_CODE = "host code"  # in place of a function's name
 _FREE_REPORTED = "free reported"  # a key of Block.notes
@@ -69,33 +70,37 @@ class OrderingChecker(Checker):
         """A position dates the accesses earlier than the timeline's present."""
         # Only a task that is queued already, or about to run, can fail to follow the host.
         is_kept = timeline is not self.machine.host or position or self.machine.scheduler.busy
-        position, origin = position or timeline.position, task.origin
+        is_dated, position, origin = position, position or timeline.position, task.origin
+        stamp = position, timeline.host_position, origin
         reported: list[Origin] = []
         for access in accesses:
-            block, mode = access.block, access.mode
-            if mode == SIGNAL:
+            block = access.block
+            if access.mode == SIGNAL:
                 continue
             if block.with_chunk:
                 access = block.with_chunk(access)
             if block.freed_by or block.mapped is not None:
-                self._check_present(Entry(timeline, position, origin, access))
+                self._check_present(Entry(timeline, access, *stamp))
             log: AccessLog = block.notes.get(self) or block.notes.setdefault(self, AccessLog())
-            if log.clear_for is not timeline:
-                self._compare(log, Entry(timeline, position, origin, access), reported)
-            if not is_kept:
-                continue
-            newest = log.newest[mode & WRITE != 0]
-            if position > newest.get(timeline, 0):
-                newest[timeline] = position
-            key = (timeline, access.start, access.pattern, mode & WRITE, access.is_exact)
-            if entry := log.entries.get(key):
-                entry.position, entry.submitted = position, timeline.host_position
-                entry.origin, entry.access = origin, access
-                log.entries.move_to_end(key)
-            else:
-                log.add(Entry(timeline, position, origin, access))
-                if log.weight > log.room:
-                    self._make_room(log, timeline)
+            if log.clear_for is not timeline or is_dated or len(log.unfiled) > _MOST_UNFILED:
+                self._file_all(log, timeline)
+                if log.clear_for is not timeline:
+                    self._compare(log, Entry(timeline, access, *stamp), reported)
+                if is_kept:
+                    self._file(log, Entry(timeline, access, *stamp), timeline)
+            elif is_kept:
+                log.unfiled[access] = stamp
+
+    def _file_all(self, log: AccessLog, running: Timeline) -> None:
+        if log.unfiled and log.clear_for:
+            for access, stamp in sorted(log.unfiled.items(), key=lambda item: item[1][0]):
+                self._file(log, Entry(log.clear_for, access, *stamp), running)
+            log.unfiled.clear()
+
+    def _file(self, log: AccessLog, entry: Entry, running: Timeline) -> None:
+        log.add(entry)
+        if log.weight > log.room:
+            self._make_room(log, running)
 
     def _make_room(self, log: AccessLog, running: Timeline) -> None:
         """Old entries are kept while there is room, since updating one is cheaper than adding."""
@@ -179,8 +184,10 @@ class OrderingChecker(Checker):
         log: AccessLog | None = block.notes.get(self)
         if log is None:
             return
+        self._file_all(log, host)
         if not all(_follows_all(host, each) for each in log.newest):
-            freeing = Entry(host, 0, origin, Access(block, start, dense(end - start), WRITE, ""))
+            freed = Access(block, start, dense(end - start), WRITE, "")
+            freeing = Entry(host, freed, 0, host.host_position, origin)
             if uses := self._unordered(log, freeing):
                 self._report_freed(origin, max(uses, key=lambda use: use.submitted))
         if block.mapped is None:
