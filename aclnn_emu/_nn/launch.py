@@ -1,5 +1,6 @@
 """An operator's task on a stream: runs its body on views of device memory."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -23,6 +24,8 @@ Array = NDArray[Any]
 
 # A scatter into more windows than this does not list them for the checker.
 MAX_WINDOWS = 1 << 16
+
+_window = functools.lru_cache(maxsize=1024)(strided)
 
 
 def _varied(count: int, dtype: np.dtype[Any]) -> Array:
@@ -110,10 +113,11 @@ class Launch(Work):
         than MAX_WINDOWS of them.
         """
         touched = self._touched = self._touched or list(self.accesses)
-        position = next((at for at, each in enumerate(touched) if each.name == name), None)
-        if position is None:
+        for position, whole in enumerate(touched):  # noqa: B007
+            if whole.name == name:
+                break
+        else:
             return  # an empty tensor
-        whole = touched[position]
         mode = READ if whole.mode == READ else UPDATE if reads else WRITE
         if starts is not None and starts.size and name in self.plan.packed:
             starts = None  # offsets in the unpacked array say nothing about the device
@@ -122,7 +126,8 @@ class Launch(Work):
         elif not starts.size:
             del touched[position]
         else:
-            window, lowest = strided(itemsize, shape, byte_strides), int(starts.min())
+            window = _window(itemsize, tuple(shape), tuple(byte_strides))
+            lowest = int(starts.min()) if starts.size > 1 else starts.item()
             if starts.size > 1:
                 window = Pattern(window.run, window.axes, starts.ravel() - lowest)
             touched[position] = Access(whole.block, whole.start + lowest, window, mode, name)

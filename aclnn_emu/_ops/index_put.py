@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from aclnn_emu._base.findings import unsupported
 from aclnn_emu._kernels.index_put import Mode, Selection, broadcast_shape, selected_shape
 from aclnn_emu._ops import kit
@@ -17,6 +19,7 @@ _WIDENED_SUMS = kit.dtypes("FLOAT16 BF16 INT8 UINT8")
 _AI_CPU_DTYPES = kit.dtypes("DOUBLE INT16")
 _MOST_VECTOR_CORE_INDICES = 60_000_000
 _KERNEL_WORKSPACE = 16 << 20
+_SMALL_SLICE = 1 << 16  # elements
 
 # Broadcasting lets a few bytes of indices ask for years of work.
 _MOST_WRITES = 1 << 32
@@ -195,6 +198,31 @@ def _mode(call: _Call, chip: kit.Chip, planning: kit.Planning) -> Mode:
     return Mode.LAST_WINS_CHECKED
 
 
+def _picked_once(call: _Call) -> Shape:
+    """The indexed dimensions, if one small slice is assigned, as in a step of decoding."""
+    sizes = [index.size for index in call.indices]
+    if call.accumulate or call.has_mask or max(sizes) > 1 or call.values.size > _SMALL_SLICE:
+        return ()
+    return tuple(dimension for dimension, size in enumerate(sizes) if size)
+
+
+def _put_one_slice(
+    target: Array, indices: Sequence[Array], values: Array, picked: Shape, launch: kit.Launch
+) -> bool:
+    """Preparing the kernel would cost ten times the copy. False if an index is out of range."""
+    subscripts: list[Array | slice] = [slice(None)] * len(indices)
+    shape, start = list(target.shape), 0
+    for dimension in picked:
+        index, size = indices[dimension].item(), shape[dimension]
+        if not -size <= index < size:
+            return False
+        start += index % size * target.strides[dimension]
+        subscripts[dimension], shape[dimension] = indices[dimension], 1
+    launch.narrow("selfRef", np.array(start), shape, target.strides, itemsize=target.itemsize)
+    target[tuple(subscripts)] = values
+    return True
+
+
 def _select(launch: kit.Launch, call: _Call, target: Array, indices: Sequence[Array]) -> Selection:
     selection = Selection(target, [index if index.size else None for index in indices])
     if call.has_mask:
@@ -233,6 +261,7 @@ def _shape_error(message: str) -> kit.Failure:
         kit.has_kernel(kit.SINCE_910),
         _check_kernel,
         kit.provide("mode", _mode),
+        kit.provide("picked", _picked_once),
     ],
     products=kit.SINCE_910,
     usual_checks=False,
@@ -244,9 +273,12 @@ def index_put(
     values: Array,
     call: _Call,
     mode: Mode,
+    picked: Shape,
     launch: kit.Launch,
 ) -> None:
     """Writes or adds values at the positions that index tensors or masks name."""
+    if picked and _put_one_slice(target, indices, values, picked, launch):
+        return
     selection = _select(launch, call, target, indices)
     is_listed = selection.mask is None and selection.count <= kit.MAX_WINDOWS
     launch.narrow(

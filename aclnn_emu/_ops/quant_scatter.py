@@ -188,13 +188,15 @@ def _require_disjoint(placement: _Placement, batches: Offsets, starts: Offsets) 
 def _window_offsets(placement: _Placement, indices: Array) -> Offsets:
     target, updates, axis = placement
     has_batches = indices.ndim == 2
+    length, room = updates.shape[axis], target.shape[axis]
+    if indices.size == 1 and 0 <= (start := indices.item()) <= room - length:
+        return np.array([start * target.byte_strides[axis]], np.int64)  # a step of decoding
     starts = (indices[:, 1] if has_batches else indices).astype(np.int64).reshape(-1)
     if has_batches:
         batches = indices[:, 0].astype(np.int64)
         _require_within(batches, target.shape[0] - 1, "[0]", "a batch of selfRef")
     else:
         batches = np.arange(starts.size, dtype=np.int64)
-    length, room = updates.shape[axis], target.shape[axis]
     meaning = f"the start of a window of {length} in dimension {axis} of selfRef, of size {room},"
     _require_within(starts, room - length, "[1]" if has_batches else "", meaning)
     if has_batches:
