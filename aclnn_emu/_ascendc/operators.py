@@ -24,7 +24,7 @@ from aclnn_emu._base.status import Status
 from aclnn_emu._nn.layout import ND
 from aclnn_emu._nn.operators import Operator, Options, check_view
 from aclnn_emu._nn.parameters import Input, invalid
-from aclnn_emu._nn.plans import Modes, Operand, Plan, Use
+from aclnn_emu._nn.plans import Modes, Operand, Plan, Planning, Use
 from aclnn_emu._runtime.blocks import WRITE
 
 _MAX_RANK = 25
@@ -71,7 +71,11 @@ class ProjectOperator(Operator):
         return product
 
     def plan(
-        self, modes: Modes, decoded: Sequence[Hashable], fixed: Mapping[str, Any] | None = None
+        self,
+        modes: Modes,
+        decoded: Sequence[Hashable],
+        fixed: Mapping[str, Any] | None = None,
+        planning: Planning | None = None,
     ) -> Plan:
         pairs = list(zip(self.parameters, decoded, strict=True))
         operands = [

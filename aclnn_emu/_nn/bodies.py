@@ -46,7 +46,8 @@ class _Arguments:
         # The key is a position or a keyword; the loader converts, or is None.
         self.arrays: list[tuple[Any, _Where, _Loader | None]] = []
         self.launch_keys: list[Any] = []
-        for key, name in (*enumerate(step.positional), *step.keywords):
+        self.names: list[tuple[Any, str]] = [*enumerate(step.positional), *step.keywords]
+        for key, name in self.names:
             if name in arrays:
                 self.arrays.append((key, *arrays[name]))
             elif name == "launch":
@@ -59,6 +60,10 @@ class _Arguments:
             (positional if type(key) is int else keywords)[key] = array
         for key in self.launch_keys:
             (positional if type(key) is int else keywords)[key] = launch
+        if revised := launch.plan.revised:
+            for key, name in self.names:
+                if name in revised:
+                    (positional if type(key) is int else keywords)[key] = revised[name]
         return positional, keywords
 
 

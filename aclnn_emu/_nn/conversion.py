@@ -1,5 +1,7 @@
 """Between the bytes of a dtype and the NumPy type in which mathematics is done on it."""
 
+import functools
+import struct
 from typing import Any
 
 import numpy as np
@@ -20,9 +22,11 @@ _IN_ML_DTYPES = {
     DType.FLOAT8_E5M2: "float8_e5m2",
     DType.FLOAT8_E4M3FN: "float8_e4m3fn",
 }
+_STRUCT_CODES = {DType.FLOAT: "f", DType.DOUBLE: "d", DType.INT32: "i", DType.INT64: "q"}
 WORTH_THE_KERNEL = 2048  # elements
 
 
+@functools.cache
 def numpy_type(dtype: DType) -> np.dtype[Any]:
     if dtype in _NATIVE:
         return np.dtype(dtype.storage)
@@ -34,6 +38,7 @@ def numpy_type(dtype: DType) -> np.dtype[Any]:
     return found
 
 
+@functools.cache
 def compute_type(dtype: DType) -> np.dtype[Any]:
     """Narrow floats compute in float32, and round once at the end."""
     is_narrow = dtype.category is Category.FLOATING and dtype.bits < 32
@@ -84,10 +89,15 @@ def rounded(values: Any, dtype: DType) -> Array:
 
 
 def scalar_as(value: ScalarValue | ScalarInfo, target: np.dtype[Any]) -> Array:
+    own = np.ndarray((), numpy_type(value.dtype), value.data)
+    if own.dtype is target:
+        return own
     with np.errstate(all="ignore"):
-        return convert(np.frombuffer(value.data, numpy_type(value.dtype)), target).reshape(())
+        return convert(own, target)
 
 
 def number(value: ScalarValue | ScalarInfo) -> Any:
     """As a Python bool, int, float or complex."""
+    if code := _STRUCT_CODES.get(value.dtype):
+        return struct.unpack(code, value.data)[0]
     return scalar_as(value, compute_type(value.dtype)).item()

@@ -1,7 +1,7 @@
 """The two phases: the first makes an executor from descriptors, the second a task from that."""
 
 import functools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from aclnn_emu._nn.layout import Layout, row_major
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._nn.parameters import invalid
 from aclnn_emu._nn.plans import Modes, Plan
+from aclnn_emu._nn.revisions import plan_for
 from aclnn_emu._nn.staging import is_staged
 from aclnn_emu._runtime.blocks import READ, WRITE, Access
 from aclnn_emu._runtime.calls import Call
@@ -30,9 +31,8 @@ from aclnn_emu._runtime.tasks import FailedTask
 DETERMINISTIC = 0  # ACL_OPT_DETERMINISTIC
 
 
-@functools.lru_cache(maxsize=4096)
-def _plan(operator: Operator, modes: tuple[Any, ...], decoded: tuple[Hashable, ...]) -> Plan:
-    return operator.plan(Modes(*modes), decoded)
+_modes = functools.cache(Modes)
+_plan = functools.lru_cache(maxsize=4096)(plan_for)
 
 
 class Executor(Handled):
@@ -80,7 +80,7 @@ def prepare(call: Call, operator: Operator, arguments: tuple[Any, ...]) -> Execu
         raise invalid(f"it exists only on {', '.join(operator.products)}, not on {family}")
     descriptors: list[Descriptor] = []
     decoded = shim.decode(operator.decoders, arguments, handles, descriptors)
-    modes = (
+    modes = _modes(
         family,
         settings.names_product,
         machine.pytorch_random,

@@ -122,6 +122,9 @@ class Operator:
         self.fixed = options.get("fixed", {})
         self.parameters = tuple(each for each in self.declared if each.alias not in self.fixed)
         self.decoders = tuple(parameter.decoder() for parameter in self.parameters)
+        self.numbers = [at for at, each in enumerate(self.parameters) if each.is_number]
+        if type(self) is not Operator:
+            self.numbers = []  # a user's checks may do anything, so they all run for each number
         self.products = tuple(options.get("products", USUAL_PRODUCTS).split())
         self.ruled_out = [each for each in RULED_OUT.get(name, ()) if each not in self.products]
         self.exclusive = options.get("exclusive", False)
@@ -137,8 +140,8 @@ class Operator:
         )
         self._uses = dict.fromkeys(options.get("masks", "").split(), Use.MASKED)
         self._uses |= dict.fromkeys(options.get("copies", "").split(), Use.COPIED)
-        self._names = {each.alias: each.name for each in self.declared}
-        self._names |= {alias: each.name for alias, each in self.synonyms.items()}
+        self.names = {each.alias: each.name for each in self.declared}
+        self.names |= {alias: each.name for alias, each in self.synonyms.items()}
         try:
             self._read_functions()
             self._validate()
@@ -167,11 +170,11 @@ class Operator:
         require_known("unknown option", options, Options.__optional_keys__)
         require_known("unknown product", self.products, FAMILIES)
         validate_parameters(self.declared, self.fixed)
-        require_known("copies or masks names the unknown parameter", self._uses, self._names)
+        require_known("copies or masks names the unknown parameter", self._uses, self.names)
         if isinstance(self.may_alias, str):
             aliased = self.may_alias.split()
-            require_known("may_alias names the unknown parameter", aliased, self._names)
-        names = {*self._names, *self.fixed}
+            require_known("may_alias names the unknown parameter", aliased, self.names)
+        names = {*self.names, *self.fixed}
         known = validate_names(
             names, self.promotion, self.checks, self.shapes.values(), self.body_step
         )
@@ -258,7 +261,11 @@ class Operator:
         return register(type(self)(name, header or self.header, declared, self.body, merged, self))
 
     def plan(
-        self, modes: Modes, decoded: Sequence[Hashable], fixed: Mapping[str, Any] | None = None
+        self,
+        modes: Modes,
+        decoded: Sequence[Hashable],
+        fixed: Mapping[str, Any] | None = None,
+        planning: Planning | None = None,
     ) -> Plan:
         """Phase 1, after the null checks. `fixed` gives the operator's constants other values."""
         pairs = list(zip(self.parameters, decoded, strict=True))
@@ -273,7 +280,7 @@ class Operator:
         for operand in operands:
             if min(operand.layout.shape, default=0) < 0:
                 raise invalid(f"{operand.name} is {operand.layout}; a size cannot be negative")
-        planning = Planning(modes, self._names)
+        planning = planning or Planning(modes, self.names)
         values = self._values(planning, pairs)
         values.update(fixed or ())
         has_work = quietly(self._check, planning, values)
@@ -302,7 +309,7 @@ class Operator:
         extras = planning.single_use_because, planning.redescribed, packed
         size = sum(operand.layout.nbytes for operand in operands)
         is_long = self.is_reentrant and size >= _LONG_BYTES
-        return Plan(run, workspace, planning.warnings, operands, *extras, decoded, is_long)
+        return Plan(run, workspace, [*planning.warnings], operands, *extras, is_long, "", decoded)
 
     def _values(self, planning: Planning, pairs: list[tuple[Parameter, Any]]) -> dict[str, Any]:
         values = {parameter.alias: parameter.restore(value) for parameter, value in pairs}
@@ -321,9 +328,9 @@ class Operator:
                 values[parameter.alias] = _normal_axes(parameter, value, values[parameter.of])
         try:
             if self.promotion:
-                self._promote(self.promotion, values)
+                self._promote(self.promotion, planning, values)
             for check in self.checks:
-                result = check.evaluate(values)
+                result = planning.evaluate(check, values)
                 if len(check.provides) == 1:
                     values[check.provides[0]] = result
                 elif check.provides:
@@ -332,9 +339,9 @@ class Operator:
             return False
         if self.resizes:
             planning.single_use_because = "the shape of its output depends on data"
-        return self._check_tensors(values)
+        return self._check_tensors(planning, values)
 
-    def _promote(self, promotion: Step, values: dict[str, Any]) -> None:
+    def _promote(self, promotion: Step, planning: Planning, values: dict[str, Any]) -> None:
         def dtypes_of(kind: type[Typed], promoting: bool = True) -> list[DType]:
             return [
                 member.dtype
@@ -348,11 +355,11 @@ class Operator:
         values["combined"] = functools.reduce(
             promote_with_scalar, scalars, functools.reduce(promote, tensors)
         )
-        values["promoted"] = promotion.evaluate(values)
+        values["promoted"] = planning.evaluate(promotion, values)
         if values["promoted"] is DType.UNDEFINED:
             raise invalid(f"the dtypes {', '.join(map(str, tensors + scalars))} do not combine")
 
-    def _check_tensors(self, values: dict[str, Any]) -> bool:
+    def _check_tensors(self, planning: Planning, values: dict[str, Any]) -> bool:
         """Applies `casts=` and `shape=`. Returns whether any output has room for a result."""
         has_work = not self._tensors
         for parameter in self._tensors:
@@ -363,20 +370,17 @@ class Operator:
                     if parameter.casts:
                         require_cast(values["promoted"], name, layout.dtype)
                         require_cast_kernel(layout, values["promoted"], values["chip"])
-                if rule and (expected := rule.evaluate(values)) is not None:
+                if rule and (expected := planning.evaluate(rule, values)) is not None:
                     require_named_shape(name, layout, tuple(expected))
         return has_work
 
     def _bind(self, operands: list[Operand], values: dict[str, Any]) -> Run:
         options = self.options
-        arguments = self._body_for(values), self.declared, operands, values
+        arguments = self.body_step, self.declared, operands, values
         if options.get("direct"):
             return bind_direct(*arguments, self.synonyms)
         widens, blockwise = options.get("widens", True), options.get("blockwise", False)
         return BoundBody(*arguments, widens=widens, blockwise=blockwise).run
-
-    def _body_for(self, values: dict[str, Any]) -> Step:
-        return self.body_step
 
 
 _Kind = TypeVar("_Kind", bound=Operator)

@@ -60,6 +60,7 @@ class Parameter:
     """
 
     usual_c_type: ClassVar[str]
+    is_number = False  # any value passes its own check, and programs often pass new ones
 
     def __init__(
         self, name: str, c_type: str = "", *, const: bool | None = None, alias: str = ""
@@ -99,6 +100,7 @@ class Value(Parameter):
     ) -> None:
         super().__init__(name, c_type, **options)
         self.choices = choices
+        self.is_number = type(self) is Value and not choices
 
     def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
         return raw
@@ -137,6 +139,7 @@ class Real(Parameter):
     """A float or a double, passed by value. Its bits tell -0.0 from 0.0, and equal NaNs."""
 
     usual_c_type = "double"
+    is_number = True
 
     def decode(self, raw: float, handles: HandleTable, used: list[Descriptor]) -> Hashable:
         return struct.pack("d", raw)
@@ -242,8 +245,9 @@ class Typed(Pointer):
     def restore(self, value: Any) -> Any:
         if value is None:
             return None
-        infos = tuple(self._info(*each) for each in self.members(value))
-        return infos if self.is_list else infos[0]
+        if self.is_list:
+            return tuple(self._info(*each) for each in self.members(value))
+        return self._info(self.name, value)
 
     def _info(self, name: str, member: Any) -> object:
         raise NotImplementedError
@@ -280,6 +284,7 @@ class Typed(Pointer):
 class ScalarInput(Typed):
     usual_c_type = "const aclScalar *"
     usually_promotes = False
+    is_number = True
 
     def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
         if not raw and self.optional:
@@ -298,6 +303,7 @@ class ScalarInput(Typed):
 class ScalarInputList(ScalarInput):
     usual_c_type = "const aclScalarList *"
     is_list = True
+    is_number = False
 
     def decode(self, raw: int, handles: HandleTable, used: list[Descriptor]) -> Hashable:
         if not raw and self.optional:

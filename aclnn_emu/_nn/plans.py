@@ -2,13 +2,14 @@
 
 import enum
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aclnn_emu._base.products import FAMILIES
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._nn.infos import TensorInfo
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.parameters import Input
+from aclnn_emu._nn.steps import Step
 from aclnn_emu._runtime.blocks import round_up
 
 
@@ -39,6 +40,9 @@ class Planning:
         self.redescribed: Layout | None = None  # what the first output's descriptor becomes
         self.rebound: dict[str, Layout] = {}
         self._names = names
+
+    def evaluate(self, step: Step, values: dict[str, Any]) -> Any:
+        return step.evaluate(values)
 
     def warn(self, rule: Rule, message: str) -> None:
         self.warnings.append((rule, message))
@@ -97,6 +101,7 @@ class Plan(NamedTuple):
     single_use_because: str = ""
     redescribed: Layout | None = None
     packed: frozenset[str] = frozenset()  # the operands that have a packing
-    decoded: Sequence[object] = ()  # each C argument, as its parameter decoded it
     is_long: bool = False  # it is worth giving up the machine's lock for
     refusal: str = ""  # why phase 2 fails with 561000, if it does
+    decoded: Sequence[object] = ()  # each C argument, as its parameter decoded it
+    revised: Mapping[str, object] = {}  # the body's constants that are not those bound in `run`

@@ -21,8 +21,11 @@ class Step(NamedTuple):
         return (*self.positional, *(name for _, name in self.keywords))
 
     def evaluate(self, values: Mapping[str, Any]) -> Any:
-        keywords = {argument: values[name] for argument, name in self.keywords}
-        return self.function(*[values[name] for name in self.positional], **keywords)
+        function, positional, keywords, _ = self
+        if not keywords:
+            return function(*map(values.__getitem__, positional))
+        named = {argument: values[name] for argument, name in keywords}
+        return function(*map(values.__getitem__, positional), **named)
 
 
 Function = Callable[..., Any] | Step

@@ -210,10 +210,13 @@ class Caller:
         address = None
         if with_data:
             values = _array(parts["dtype"], _numbers(parts.get("values", "0")))
-            address = self.acl.upload(np.resize(values, storage or shape))
+            address = self._upload(np.resize(values, storage or shape))
         layout = strides, int(parts.get("offset", 0)), storage, FORMATS[parts.get("format", "ND")]
         self._tensors[key] = self.acl.describe(address, shape, DTYPES[parts["dtype"]], *layout)
         return self._tensors[key]
+
+    def _upload(self, array):
+        return self.acl.upload(array)
 
     def _scalar(self, text):
         dtype, value = text.split(":")
