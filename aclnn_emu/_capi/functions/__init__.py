@@ -11,7 +11,7 @@ _TOPICS = (
     "lifecycle devices streams memory copies descriptors utilities events properties callbacks "
     "virtual_memory models matmul_weights batches versions graphs annotations testing tensor_descs "
     "format_sizes sparse_weights single_operators hccl_config recording quant_params executors "
-    "kernels binaries hccl_communicators hccl_operations"
+    "kernels binaries kernel_arguments hccl_communicators hccl_operations"
 )
 
 

@@ -1,4 +1,4 @@
-"""Kernels in a file that the program loads, and the arguments that it gathers for them."""
+"""Kernels in a file that the program loads."""
 
 import ctypes
 import os
@@ -6,20 +6,19 @@ import struct
 from typing import NamedTuple
 
 from aclnn_emu._base import rules, shim
-from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.handles import Handled
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
-from aclnn_emu._capi.arguments import put, read, read_text, require, require_value
-from aclnn_emu._capi.functions.kernels import launch_kernel
+from aclnn_emu._capi.arguments import get, put, read, read_text, require, require_value
 from aclnn_emu._capi.registry import api
-from aclnn_emu._runtime.blocks import round_up
 from aclnn_emu._runtime.calls import Call
 
-_SIZES = range(1, (64 << 10) + 1)
+_LAZY, _CPU_KERNEL = 1, 3
+_MOST_LISTED = 1 << 16  # ours, so that a wild count is refused before anything is read
 
 
-class _Part(Handled):
+class Part(Handled):
     """The program has no function to destroy it, so it goes with its binary."""
 
     binary: "Binary"
@@ -35,7 +34,13 @@ class Binary(Handled):
 
     def __init__(self, library: ctypes.CDLL) -> None:
         self.library = library
-        self.parts: list[_Part] = []
+        self.parts: dict[Part, None] = {}
+
+    def add(self, call: Call, part: Part, name: str, result: int) -> None:
+        put(call, name, result, "Q", 0)
+        part.binary = self
+        self.parts[call.machine.handles.add(part, call)] = None
+        put(call, name, result, "Q", part.handle)
 
 
 class _Parameter(NamedTuple):
@@ -44,49 +49,41 @@ class _Parameter(NamedTuple):
     is_pointer: int
 
 
-class Function(_Part):
+class Function(Part):
     kind = "function"
     c_type = "aclrtFuncHandle"
 
     def __init__(self, name: str, description: int) -> None:
         """From a `struct ac_kernel`."""
         self.name = name
-        self.entry, count, listed = struct.unpack("3Q", shim.read(description, 24))
-        rows = struct.iter_unpack("3Q", shim.read(listed, 24 * count))
+        self.entry, count, table = struct.unpack("3Q", shim.read(description, 24))
+        rows = struct.iter_unpack("3Q", shim.read(table, 24 * count))
         self.parameters = [_Parameter(*row) for row in rows]
 
 
-class Argument(_Part):
-    """A placeholder's data goes to the device at each launch; the kernel gets its address."""
-
-    kind = "kernel argument"
-    c_type = "aclrtParamHandle"
-
-    def __init__(self, data: bytes, is_placeholder: bool) -> None:
-        self.data = ctypes.create_string_buffer(data, len(data))
-        self.is_placeholder = is_placeholder
-
-
-class Arguments(_Part):
-    kind = "argument list"
-    c_type = "aclrtArgsHandle"
-
-    def __init__(self) -> None:
-        self.members: list[Argument] = []
+def listed(call: Call, name: str, address: int) -> dict[int, int]:
+    """Of load options or launch attributes, which may be null: each one's first word, by its id."""
+    if not address:
+        return {}
+    table, count = get(call, name, address, "2Q")
+    require(Status.RT_PARAM_INVALID, **{f"the array of {name}": table})
+    require_value(f"the count of {name}", count, range(_MOST_LISTED), Status.RT_PARAM_INVALID)
+    return dict(struct.iter_unpack("2I12x", read(call, name, table, 20 * count)))
 
 
-def _add(call: Call, binary: Binary, part: _Part, name: str, result: int) -> None:
-    require(**{name: result})
-    part.binary = binary
-    binary.parts.append(call.machine.handles.add(part, call))
-    put(call, name, result, "Q", part.handle)
+def _check_options(call: Call, address: int) -> None:
+    """They choose when a card loads the file, and change no result (runtime binary_loader.cc)."""
+    for kind, value in listed(call, "options", address).items():
+        require_value("an option's type", kind, (_LAZY, _CPU_KERNEL), Status.RT_PARAM_INVALID)
+        require_value(f"the value of option {kind}", value, (0, 1), Status.RT_PARAM_INVALID)
+        if kind == _CPU_KERNEL:
+            raise unsupported("kernels for the AI CPU")
 
 
 @api(RUNTIME)
 def aclrtBinaryLoadFromFile(call: Call, path: int, options: int, result: int) -> None:
-    """The options choose when and where a card loads the file, and change no result."""
     require(binPath=path, binHandle=result)
-    call.context()
+    _check_options(call, options)
     name = read_text(call, "binPath", path)
     if not os.path.isfile(name):
         raise Failure(Status.RT_PARAM_INVALID, f"there is no file {name}")
@@ -109,87 +106,11 @@ def aclrtBinaryUnLoad(call: Call, handle: int) -> None:
 def aclrtBinaryGetFunction(call: Call, handle: int, kernel_name: int, result: int) -> None:
     from aclnn_emu._ascendc.launch_functions import DESCRIPTION_PREFIX
 
+    require(binHandle=handle, kernelName=kernel_name, funcHandle=result)
     binary = call.machine.handles.get(handle, Binary, "binHandle")
     name = read_text(call, "kernelName", kernel_name)
     try:
         description = ctypes.c_char.in_dll(binary.library, DESCRIPTION_PREFIX + name)
     except ValueError:
         raise Failure(Status.RT_PARAM_INVALID, f"{binary} has no kernel {name!r}") from None
-    _add(call, binary, Function(name, ctypes.addressof(description)), "funcHandle", result)
-
-
-@api(RUNTIME)
-def aclrtKernelArgsInit(call: Call, function: int, result: int) -> None:
-    binary = call.machine.handles.get(function, Function, "funcHandle").binary
-    _add(call, binary, Arguments(), "argsHandle", result)
-
-
-def _append(call: Call, handle: int, argument: Argument, result: int) -> None:
-    arguments = call.machine.handles.get(handle, Arguments, "argsHandle")
-    _add(call, arguments.binary, argument, "paramHandle", result)
-    arguments.members.append(argument)
-
-
-def _argument(call: Call, handle: int, member: int, is_placeholder: bool) -> Argument:
-    arguments = call.machine.handles.get(handle, Arguments, "argsHandle")
-    argument = call.machine.handles.get(member, Argument, "paramHandle")
-    if argument not in arguments.members or argument.is_placeholder != is_placeholder:
-        kind = "placeholder" if is_placeholder else "plain argument"
-        raise Failure(Status.RT_PARAM_INVALID, f"{argument} is no {kind} of {arguments}")
-    return argument
-
-
-@api(RUNTIME)
-def aclrtKernelArgsAppend(call: Call, handle: int, value: int, size: int, result: int) -> None:
-    require_value("paramSize", size, _SIZES)
-    _append(call, handle, Argument(read(call, "param", value, size), False), result)
-
-
-@api(RUNTIME)
-def aclrtKernelArgsAppendPlaceHolder(call: Call, handle: int, result: int) -> None:
-    _append(call, handle, Argument(b"", True), result)
-
-
-@api(RUNTIME)
-def aclrtKernelArgsGetPlaceHolderBuffer(
-    call: Call, handle: int, member: int, size: int, result: int
-) -> None:
-    argument = _argument(call, handle, member, True)
-    require_value("dataSize", size, _SIZES)
-    argument.data = ctypes.create_string_buffer(size)
-    put(call, "bufferAddr", result, "Q", ctypes.addressof(argument.data))
-
-
-@api(RUNTIME)
-def aclrtKernelArgsParaUpdate(call: Call, handle: int, member: int, value: int, size: int) -> None:
-    argument = _argument(call, handle, member, False)
-    require_value("paramSize", size, [len(argument.data)], Status.RT_PARAM_INVALID)
-    argument.data.raw = read(call, "param", value, size)
-
-
-@api(RUNTIME)
-def aclrtKernelArgsFinalize(call: Call, handle: int) -> None:
-    """The arguments are laid out at each launch, so there is nothing to finish."""
-    call.machine.handles.get(handle, Arguments, "argsHandle")
-
-
-@api(RUNTIME)
-def aclrtLaunchKernelWithConfig(
-    call: Call, handle: int, blocks: int, stream: int, config: int, listed: int, reserved: int
-) -> None:
-    """The configuration guides a card's scheduling, and changes no result."""
-    function = call.machine.handles.get(handle, Function, "funcHandle")
-    members = call.machine.handles.get(listed, Arguments, "argsHandle").members
-    if len(members) < len(function.parameters):
-        message = f"{function.name} takes {len(function.parameters)} arguments, not {len(members)}"
-        raise Failure(Status.RT_PARAM_INVALID, message)
-    packed, pointers, host_data = b"", [], {}
-    for (size, alignment, is_pointer), member in zip(function.parameters, members, strict=False):
-        offset = round_up(len(packed), alignment)
-        value = b"" if member.is_placeholder else member.data.raw
-        packed = packed.ljust(offset, b"\0") + value[:size].ljust(size, b"\0")
-        if is_pointer:
-            pointers.append(offset)
-        if is_pointer and member.is_placeholder:
-            host_data[offset] = member.data.raw
-    launch_kernel(call, function.name, blocks, stream, function.entry, packed, pointers, host_data)
+    binary.add(call, Function(name, ctypes.addressof(description)), "funcHandle", result)
