@@ -51,6 +51,8 @@ class Chip(NamedTuple):
     reduces_only_sums: bool  # in aclrtReduceAsync
     has_capture: bool
     has_software_queues: bool  # else a captured graph keeps its streams, and has no external events
+    needs_end_task: bool  # in a model that the program builds
+    has_error_details: bool
 
     @property
     def core_exception(self) -> Status:
@@ -91,6 +93,8 @@ _310P = Chip(
     reduces_only_sums=True,
     has_capture=True,
     has_software_queues=False,
+    needs_end_task=False,
+    has_error_details=False,
 )
 _310B = Chip(
     family="310B",
@@ -124,6 +128,8 @@ _310B = Chip(
     reduces_only_sums=False,
     has_capture=False,
     has_software_queues=False,
+    needs_end_task=True,
+    has_error_details=False,
 )
 _910 = Chip(
     family="910",
@@ -157,6 +163,8 @@ _910 = Chip(
     reduces_only_sums=True,
     has_capture=False,
     has_software_queues=False,
+    needs_end_task=False,
+    has_error_details=False,
 )
 _A2 = Chip(
     family="A2",
@@ -190,6 +198,8 @@ _A2 = Chip(
     reduces_only_sums=False,
     has_capture=True,
     has_software_queues=True,
+    needs_end_task=True,
+    has_error_details=True,
 )
 _A3 = _A2._replace(family="A3", default_soc="Ascend910_9391")  # the same cores
 _950 = Chip(
@@ -224,6 +234,8 @@ _950 = Chip(
     reduces_only_sums=False,
     has_capture=True,
     has_software_queues=True,
+    needs_end_task=True,
+    has_error_details=True,
 )
 
 FAMILIES = {chip.family: chip for chip in (_310P, _310B, _910, _A2, _A3, _950)}

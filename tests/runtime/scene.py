@@ -98,6 +98,16 @@ class Scene:
         return self.ask("aclmdlRICaptureEnd", self.side, kind=ctypes.c_void_p)
 
     @cached_property
+    def group(self):
+        """A task group of one task, whose capture has ended."""
+        block = self.block
+        self.ok("aclmdlRICaptureTaskGrpBegin", self.capturing)
+        self.ok("aclrtMemsetAsync", block, 8, 0, 8, self.stream)
+        group = self.ask("aclmdlRICaptureTaskGrpEnd", self.stream, kind=ctypes.c_void_p)
+        self.ok("aclmdlRICaptureEnd", self.stream, self.out)
+        return group
+
+    @cached_property
     def bound(self):
         """A stream of a model that is being built."""
         stream = self.make("aclrtCreateStreamWithConfig", 0, 4)

@@ -51,6 +51,8 @@ def test_a_name_is_copied(acl):
     acl.aclSetTensorDescName(desc, name)
     name.value = b"y"
     assert acl.aclGetTensorDescName(desc) == b"x1"
+    acl.aclSetTensorDescName(desc, None)
+    assert acl.aclGetTensorDescName(desc) == b""
 
 
 def test_bad_descriptions_are_refused(acl):
@@ -59,7 +61,7 @@ def test_bad_descriptions_are_refused(acl):
     assert acl.aclGetTensorDescSize(describe(acl, (2**40, 2**40))) == 0
     desc = describe(acl, (3,))
     assert acl.aclGetTensorDescDim(desc, 1) == -1
-    assert acl.aclSetTensorPlaceMent(desc, 3) == INVALID_PARAM
+    assert acl.aclSetTensorShape(desc, 0, None) == INVALID_PARAM
     acl.aclDestroyTensorDesc(desc)
     assert acl.aclGetTensorDescType(desc) == -1
     assert acl.finish() == ["call.failed"] * 5 + ["handle.invalid", "handle.leak"]

@@ -3,6 +3,7 @@
 import os
 import time
 
+from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
@@ -26,6 +27,23 @@ _HEAD, _NOT_HEAD = 0, 0x7FFFFFFF
 _DESTROY_PATIENCE_SECONDS = 10
 
 
+class _EndTask(Task):
+    """A replay ends when all its started lanes do, so this marker has nothing to do."""
+
+
+def _require_capture(call: Call, is_question: bool = False) -> None:
+    """The vendor asks this first in every function of captures (api_c_standard_soc.cc)."""
+    if not (chip := call.machine.product.chip).has_capture:
+        message, rule = f"{chip.family} cannot capture streams", rules.CALL_FAILED
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message, None if is_question else rule)
+
+
+def _capturable(call: Call, handle: int) -> Stream:
+    require(stream=handle)
+    _require_capture(call)
+    return call.stream(handle)
+
+
 def _explicit(call: Call, handle: int) -> Stream:
     require(stream=handle)
     return call.stream(handle)
@@ -35,11 +53,16 @@ def _model(call: Call, handle: int) -> Model:
     return call.machine.handles.get(handle, Model, "modelRI")
 
 
-def _own_model(call: Call, handle: int) -> Model:
+def _current_model(call: Call, handle: int) -> Model:
     model, current = _model(call, handle), call.context()
     if model.context is not current:
         message = f"{model} belongs to {model.context}, but {current} is current"
         raise Failure(Status.RT_MODEL_CONTEXT, message, history=model.history())
+    return model
+
+
+def _own_model(call: Call, handle: int) -> Model:
+    model = _current_model(call, handle)
     if model.is_captured and not model.is_complete:
         message = f"{model} is still being captured"
         raise Failure(Status.RT_MODEL_CAPTURED, message, history=model.history())
@@ -53,17 +76,16 @@ def _capture(stream: Stream) -> Capture:
     return capture
 
 
-def _require_ordinary(stream: Stream) -> None:
+def _require_ordinary(stream: Stream, status: Status = Status.RT_STREAM_MODEL) -> None:
     require_not_capturing(stream)
     if stream.recorder:
-        raise Failure(Status.RT_STREAM_MODEL, f"{stream} holds its tasks for a model")
+        raise Failure(status, f"{stream} holds its tasks for a model")
 
 
 @api(RUNTIME)
 def aclmdlRICaptureBegin(call: Call, handle: int, mode: int) -> None:
     require(stream=handle)
-    if not (chip := call.machine.product.chip).has_capture:
-        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, f"{chip.family} cannot capture streams")
+    _require_capture(call)
     require_value("mode", mode, range(3), Status.RT_PARAM_INVALID)
     stream = call.stream(handle)
     require_capturable(stream)
@@ -75,9 +97,8 @@ def aclmdlRICaptureBegin(call: Call, handle: int, mode: int) -> None:
 
 @api(RUNTIME)
 def aclmdlRICaptureEnd(call: Call, handle: int, result: int) -> None:
-    require(stream=handle)
+    stream = _capturable(call, handle)
     require(Status.RT_PARAM_INVALID, modelRI=result)
-    stream = call.stream(handle)
     capture = _capture(stream)
     if capture.stream is not stream:
         message = f"{capture.stream} began the capture, and must end it"
@@ -88,7 +109,8 @@ def aclmdlRICaptureEnd(call: Call, handle: int, result: int) -> None:
 
 @api(RUNTIME)
 def aclmdlRICaptureGetInfo(call: Call, handle: int, status: int, model: int) -> None:
-    require(status=status or model)
+    require(stream=handle, status=status or model)
+    _require_capture(call, is_question=True)
     capture = capture_of(call.any_stream(handle))
     if status:
         put(call, "status", status, "i", 1 + capture.is_invalidated if capture else 0)
@@ -99,6 +121,7 @@ def aclmdlRICaptureGetInfo(call: Call, handle: int, status: int, model: int) -> 
 @api(RUNTIME)
 def aclmdlRICaptureThreadExchangeMode(call: Call, pointer: int) -> None:
     (mode,) = get(call, "mode", pointer, "i")
+    _require_capture(call, is_question=True)
     require_value("mode", mode, range(3), Status.RT_PARAM_INVALID)
     put(call, "mode", pointer, "i", call.thread.capture_mode)
     call.thread.capture_mode = mode
@@ -107,7 +130,7 @@ def aclmdlRICaptureThreadExchangeMode(call: Call, pointer: int) -> None:
 def _runnable(call: Call, handle: int) -> Model:
     model = _own_model(call, handle)
     if not model.is_complete:
-        raise Failure(Status.RT_PARAM_INVALID, f"{model} needs aclmdlRIBuildEnd first")
+        raise Failure(Status.RT_MODEL_EXECUTE, f"{model} needs aclmdlRIBuildEnd first")
     return model
 
 
@@ -115,7 +138,7 @@ def _runnable(call: Call, handle: int) -> Model:
 def aclmdlRIExecuteAsync(call: Call, handle: int, stream_handle: int) -> None:
     _model(call, handle)
     stream = call.stream(stream_handle)
-    _require_ordinary(stream)
+    _require_ordinary(stream, Status.RT_PARAM_INVALID)
     _runnable(call, handle).launch(call, stream)
 
 
@@ -159,7 +182,7 @@ def _require_no_group(stream: Stream) -> None:
 
 @api(RUNTIME)
 def aclmdlRICaptureTaskGrpBegin(call: Call, handle: int) -> None:
-    stream = _explicit(call, handle)
+    stream = _capturable(call, handle)
     _capture(stream)
     _require_no_group(stream)
     GroupRecorder(stream, None)
@@ -168,32 +191,41 @@ def aclmdlRICaptureTaskGrpBegin(call: Call, handle: int) -> None:
 @api(RUNTIME)
 def aclmdlRICaptureTaskGrpEnd(call: Call, handle: int, result: int) -> None:
     require(handle=result)
-    stream = _explicit(call, handle)
-    model, group = _capture(stream).model, TaskGroup()
+    stream = _capturable(call, handle)
+    capture, group = _capture(stream), TaskGroup()
+    put(call, "handle", result, "Q", 0)
     group.tasks = _open_group(stream, is_update=False).tasks
-    model.groups.append(call.machine.handles.add(group, call))
+    if capture.is_invalidated:
+        raise capture.failure(Status.RT_STREAM_CAPTURE_INVALIDATED, "the capture has failed")
+    capture.model.groups.append(call.machine.handles.add(group, call))
     stream.enqueue(RunGroup(call, group))
     put(call, "handle", result, "Q", group.handle)
 
 
 @api(RUNTIME)
 def aclmdlRICaptureTaskUpdateBegin(call: Call, handle: int, group_handle: int) -> None:
-    stream = _explicit(call, handle)
+    require(handle=group_handle)
+    stream = _capturable(call, handle)
     group = call.machine.handles.get(group_handle, TaskGroup, "handle")
+    require_not_capturing(stream)
     _require_no_group(stream)
     _require_ordinary(stream)
+    for other in stream.context.streams:
+        if isinstance(other.recorder, GroupRecorder) and other.recorder.updates is group:
+            raise Failure(Status.STREAM_TASK_GROUP_STATUS, f"{other} is updating {group}")
     GroupRecorder(stream, group)
 
 
 @api(RUNTIME)
 def aclmdlRICaptureTaskUpdateEnd(call: Call, handle: int) -> None:
-    stream = _explicit(call, handle)
+    stream = _capturable(call, handle)
+    require_not_capturing(stream)
     recorder = _open_group(stream, is_update=True)
     assert recorder.updates
     if len(recorder.tasks) != len(recorder.updates.tasks):
         wanted = len(recorder.updates.tasks)
         message = f"the update has {len(recorder.tasks)} tasks, but the group has {wanted}"
-        raise Failure(Status.STREAM_TASK_GROUP_STATUS, message)
+        raise Failure(Status.RT_INTERNAL_ERROR, message)
     stream.enqueue(UpdateGroup(call, recorder.updates, recorder.tasks))
 
 
@@ -244,15 +276,25 @@ def aclmdlRIUnbindStream(call: Call, handle: int, stream: int) -> None:
 
 
 @api(RUNTIME)
-def aclmdlRIEndTask(call: Call, handle: int, stream: int) -> None:
-    """A replay ends when all its started lanes do, so this marker has nothing to do."""
-    _bound(call, _built(call, handle), stream).enqueue(Task(call))
+def aclmdlRIEndTask(call: Call, handle: int, stream_handle: int) -> None:
+    model, stream = _built(call, handle), call.stream(stream_handle)
+    require_not_capturing(stream)
+    if stream.recorder is model:
+        stream.enqueue(_EndTask(call))
+    elif call.machine.product.chip.needs_end_task:  # runtime context.cc
+        raise Failure(Status.RT_INTERNAL_ERROR, f"{stream} is not bound to {model}")
 
 
 @api(RUNTIME)
 def aclmdlRIBuildEnd(call: Call, handle: int, reserve: int) -> None:
     require_value("reserve", reserve, [0])
-    _built(call, handle).is_complete = True
+    model = _built(call, handle)
+    if not model.lanes:
+        raise Failure(Status.RT_STREAM_MODEL, f"{model} needs aclmdlRIBindStream first")
+    has_end = any(isinstance(step, _EndTask) for _, step in model.steps)
+    if call.machine.product.chip.needs_end_task and not has_end:  # runtime model.cc
+        raise Failure(Status.RT_MODEL_EXECUTE, f"{model} needs aclmdlRIEndTask first")
+    model.is_complete = True
 
 
 @api(RUNTIME)
@@ -272,14 +314,16 @@ def aclmdlRIGetId(call: Call, handle: int, result: int) -> None:
 
 @api(RUNTIME)
 def aclmdlRISetName(call: Call, handle: int, name: int) -> None:
-    _model(call, handle).name = read_text(call, "name", name)
+    _current_model(call, handle).name = read_text(call, "name", name)
 
 
 @api(RUNTIME)
 def aclmdlRIGetName(call: Call, handle: int, room: int, result: int) -> None:
-    name = os.fsencode(_model(call, handle).name)
+    require(name=result)
+    name = os.fsencode(_current_model(call, handle).name)
     if len(name) >= room:
-        raise Failure(Status.RT_PARAM_INVALID, f"maxLen is {room}; the name needs {len(name) + 1}")
+        status = Status.RT_INTERNAL_ERROR if room else Status.RT_PARAM_INVALID  # runtime model.cc
+        raise Failure(status, f"maxLen is {room}; the name needs {len(name) + 1}")
     put(call, "name", result, f"{len(name) + 1}s", name)
 
 
@@ -288,7 +332,9 @@ def aclmdlRIDebugJsonPrint(call: Call, handle: int, path_pointer: int, flags: in
     """Writes the model's steps in the Trace Event format, with a unit of time for each."""
     import json
 
-    model, path = _model(call, handle), read_text(call, "path", path_pointer)
+    require(modelRI=handle, path=path_pointer)
+    _require_capture(call)
+    model, path = _current_model(call, handle), read_text(call, "path", path_pointer)
     events = [
         {
             "name": step.origin.api if isinstance(step, Task) else "synchronisation",

@@ -10,6 +10,7 @@ from aclnn_emu._capi.arguments import get, put, read_text, require, require_valu
 from aclnn_emu._capi.errors import c_string
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.devices import Device
 from aclnn_emu._runtime.streams import Stream
 
 _RUNS_ON_HOST = 1
@@ -109,6 +110,9 @@ def aclrtGetDeviceUtilizationRate(call: Call, device_id: int, result: int) -> No
     require(utilizationInfo=result)
     if get(call, "utilizationInfo", result, "16xQ")[0]:
         raise Failure(Status.INVALID_PARAM, "utilizationExtend is reserved, and must be null")
+    if device_id not in range(len(call.machine.devices)):  # no failure, in runtime device.cpp
+        put(call, "utilizationInfo", result, "4i", *[_NOT_MEASURED] * 4)
+        return
     device, busy = call.machine.device(device_id), call.machine.scheduler.busy
     is_used = any(isinstance(each, Stream) and each.device is device for each in busy)
     put(call, "utilizationInfo", result, "4i", 100 * is_used, 100 * is_used, 0, _NOT_MEASURED)
@@ -118,13 +122,15 @@ def aclrtGetDeviceUtilizationRate(call: Call, device_id: int, result: int) -> No
 def aclrtGetErrorVerbose(call: Call, device_id: int, result: int) -> None:
     """An emulated device has no hardware faults."""
     require(errorInfo=result)
+    if not (chip := call.machine.product.chip).has_error_details:
+        message = f"{chip.family} gives no details of errors"
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message, rule=None)
     call.machine.device(device_id)
     put(call, "errorInfo", result, f"{_ERROR_INFO_SIZE}x")
 
 
 @api(RUNTIME)
 def aclrtDeviceGetStreamPriorityRange(call: Call, least: int, greatest: int) -> None:
-    call.context()
     for name, pointer, priority in (("leastPriority", least, 7), ("greatestPriority", greatest, 0)):
         if pointer:
             put(call, name, pointer, "i", priority)
@@ -177,20 +183,27 @@ def _limits_of(stream: Stream) -> dict[int, int]:
     return stream.context.device.core_limits | stream.core_limits
 
 
+def _open_device(call: Call, device_id: int) -> Device:
+    """A card keeps the limits in what aclrtSetDevice makes (runtime api_impl.cc)."""
+    if not call.machine.contexts.of_device.get(device := call.machine.device(device_id)):
+        raise Failure(Status.RT_DEV_SETUP_ERROR, f"{device} needs aclrtSetDevice first")
+    return device
+
+
 @api(RUNTIME)
 def aclrtSetDeviceResLimit(call: Call, device_id: int, kind: int, value: int) -> None:
-    _set_limit(call, call.machine.device(device_id).core_limits, kind, value)
+    _set_limit(call, _open_device(call, device_id).core_limits, kind, value)
 
 
 @api(RUNTIME, needs_init=False)
 def aclrtGetDeviceResLimit(call: Call, device_id: int, kind: int, result: int) -> None:
     require(value=result)
-    _put_limit(call, call.machine.device(device_id).core_limits, kind, result)
+    _put_limit(call, _open_device(call, device_id).core_limits, kind, result)
 
 
 @api(RUNTIME)
 def aclrtResetDeviceResLimit(call: Call, device_id: int) -> None:
-    call.machine.device(device_id).core_limits.clear()
+    _open_device(call, device_id).core_limits.clear()
 
 
 @api(RUNTIME)

@@ -6,7 +6,7 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.handles import Handled
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACL
-from aclnn_emu._capi.arguments import get, put, read_text, require, require_value
+from aclnn_emu._capi.arguments import get, put, read_text, require
 from aclnn_emu._capi.errors import c_string
 from aclnn_emu._capi.functions.utilities import aclDataTypeSize
 from aclnn_emu._capi.registry import alias, api
@@ -101,8 +101,7 @@ def aclGetTensorDescSize(call: Call, handle: int) -> int:
 
 @api(ACL, on_failure=0)
 def aclSetTensorDescName(call: Call, handle: int, name: int) -> None:
-    require(name=name)
-    _desc(call, handle).name = c_string(read_text(call, "name", name))
+    _desc(call, handle).name = c_string(read_text(call, "name", name) if name else "")
 
 
 @api(ACL, on_failure=_NO_NAME[1])
@@ -112,11 +111,13 @@ def aclGetTensorDescName(call: Call, handle: int) -> int:
 
 @api(ACL)
 def aclSetTensorOriginFormat(call: Call, handle: int, form: int) -> None:
-    _desc(call, handle).format = form
+    if handle:  # the setters of formats ignore null (ge tensor_desc_internal.cpp)
+        _desc(call, handle).format = form
 
 
 @api(ACL)
 def aclSetTensorOriginShape(call: Call, handle: int, rank: int, dims: int) -> None:
+    require(dims=dims)
     _desc(call, handle).shape = _shape(call, rank, dims)
 
 
@@ -125,11 +126,13 @@ def aclSetTensorOriginShape(call: Call, handle: int, rank: int, dims: int) -> No
 
 @api(ACL)
 def aclSetTensorFormat(call: Call, handle: int, form: int) -> None:
-    _desc(call, handle)
+    if handle:
+        _desc(call, handle)
 
 
 @api(ACL)
 def aclSetTensorShape(call: Call, handle: int, rank: int, dims: int) -> None:
+    require(dims=dims)
     _desc(call, handle)
     _shape(call, rank, dims)
 
@@ -137,7 +140,6 @@ def aclSetTensorShape(call: Call, handle: int, rank: int, dims: int) -> None:
 @api(ACL)
 def aclSetTensorPlaceMent(call: Call, handle: int, memory_type: int) -> None:
     _desc(call, handle)
-    require_value("memType", memory_type, range(3))
 
 
 alias("aclSetTensorStorageFormat", aclSetTensorFormat)

@@ -91,15 +91,20 @@ def aclAppLog(call: Call, *arguments: int) -> None:
     """Hardware writes to the toolkit's log files, which the emulator does not keep."""
 
 
+def _available_attributes(call: Call) -> int:
+    """The first two go together. A card has the last too, but there is no compiler here."""
+    return 2 if call.machine.product.chip.has_bf16 else 0
+
+
 @api(ACL, is_query=True, may_fail=False)
 def aclGetCannAttributeList(call: Call, result: int, count: int) -> None:
     require(cannAttrList=result, num=count)
     put(call, "cannAttrList", result, "Q", address_of(_CANN_ATTRIBUTES))
-    put(call, "num", count, "Q", _CANN_ATTRIBUTES.size)
+    put(call, "num", count, "Q", _available_attributes(call))
 
 
 @api(ACL, is_query=True, may_fail=False)
 def aclGetCannAttribute(call: Call, attribute: int, result: int) -> None:
     require(value=result)
     require_value("cannAttr", attribute, range(_CANN_ATTRIBUTES.size))
-    put(call, "value", result, "i", attribute != 2 and call.machine.product.chip.has_bf16)
+    put(call, "value", result, "i", attribute < _available_attributes(call))
