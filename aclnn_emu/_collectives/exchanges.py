@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import time
 from collections.abc import Iterator, Sequence
 
 from aclnn_emu._base import shim
@@ -80,10 +81,11 @@ class Exchange(Attendance):
     def _await_ranks(self, moment: Moment) -> None:
         for meeting in self.meetings:
             meeting.arrive(moment)
-        waiting = self.meetings
+        waiting, since = self.meetings, time.monotonic()
         while waiting := [meeting for meeting in waiting if not meeting.is_complete()]:
             waiting[0].tray.bell.wait(NAP_SECONDS)
-            self._machine.part(DeadlockSearch).step()
+            if time.monotonic() >= since + NAP_SECONDS:  # a short wait is not worth the search
+                self._machine.part(DeadlockSearch).step()
 
     @contextlib.contextmanager
     def _computing(self, queue: TaskQueue) -> Iterator[None]:

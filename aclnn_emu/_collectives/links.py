@@ -4,6 +4,7 @@ The sockets have abstract names, which are no files and go with their process, h
 """
 
 import contextlib
+import mmap
 import os
 import select
 import socket
@@ -20,10 +21,17 @@ from aclnn_emu._runtime.os_threads import start_helper
 
 NOTHING: Bytes = np.empty(0, np.uint8)
 _SIZES = struct.Struct("IQ")  # of the message, and of its payload
+_FILE = struct.Struct("i")
+_FILE_ROOM = socket.CMSG_SPACE(_FILE.size)
 _CREDENTIALS = struct.Struct("iII")
 _BUFFER_BYTES = 4 << 20  # the system may grant less
 
 Deliver = Callable[["Link", Envelope, Bytes], None]
+
+
+def mapped(file: int) -> Bytes:
+    """All of a file, for as long as any view lasts."""
+    return np.frombuffer(mmap.mmap(file, 0), np.uint8)
 
 
 class Link:
@@ -39,6 +47,10 @@ class Link:
         """The payload may be changed afterwards. A rank that has gone gets nothing."""
         self._deliver(self, envelope, payload.copy())
 
+    def share(self, envelope: Envelope, memory: Bytes, file: int) -> None:
+        """The receiver's payload is the very memory, which maps the file."""
+        self._deliver(self, envelope, memory)
+
     def close(self) -> None:
         pass
 
@@ -53,6 +65,7 @@ class SocketLink(Link):
         self._events = select.poll()
         self._events.register(connection, select.POLLIN)
         self._process = None
+        self._files: list[int] = []  # that came with the message being read
         connection.setblocking(True)
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
         # A rank's forked child keeps the socket open, so its end says too little.
@@ -62,10 +75,16 @@ class SocketLink(Link):
         start_helper(self._read)
 
     def send(self, envelope: Envelope, payload: Bytes = NOTHING) -> None:
+        self._write(envelope, payload)
+
+    def share(self, envelope: Envelope, memory: Bytes, file: int) -> None:
+        self._write(envelope, NOTHING, (socket.SOL_SOCKET, socket.SCM_RIGHTS, _FILE.pack(file)))
+
+    def _write(self, envelope: Envelope, payload: Bytes, *files: tuple[int, int, bytes]) -> None:
         text = encode(envelope)
         parts = [memoryview(_SIZES.pack(len(text), payload.size) + text), payload.data]
         with self._sending, contextlib.suppress(OSError):
-            sent = self._socket.sendmsg(parts, (), socket.MSG_NOSIGNAL)  # wakes the reader once
+            sent = self._socket.sendmsg(parts, files, socket.MSG_NOSIGNAL)  # wakes the reader once
             for part in parts:
                 if sent < len(part):  # a signal or a stop has cut it short
                     self._socket.sendall(part[sent:], socket.MSG_NOSIGNAL)
@@ -88,7 +107,7 @@ class SocketLink(Link):
                 while True:
                     text_size, payload_size = _SIZES.unpack(self._take(_SIZES.size).data)
                     envelope = decode(self._take(text_size).tobytes())
-                    self._deliver(self, envelope, self._take(payload_size))
+                    self._deliver(self, envelope, self._payload(payload_size))
         finally:
             self.is_closed = True
             self.close()
@@ -97,12 +116,23 @@ class SocketLink(Link):
             if self._process is not None:
                 os.close(self._process)
 
+    def _payload(self, size: int) -> Bytes:
+        """Empty if memory was shared, and this process has no room for it."""
+        if not self._files:
+            return self._take(size)
+        try:
+            return mapped(self._files[0])
+        except OSError:
+            return NOTHING
+        finally:
+            os.close(self._files.pop())
+
     def _take(self, size: int) -> Bytes:
         data = np.empty(size, np.uint8)
-        rest = data.data
+        rest, flags = data.data, socket.MSG_DONTWAIT | socket.MSG_CMSG_CLOEXEC
         while rest:
             try:
-                count = self._socket.recv_into(rest, 0, socket.MSG_DONTWAIT)
+                count, files, *_ = self._socket.recvmsg_into([rest], _FILE_ROOM, flags)
             except BlockingIOError:
                 with collector.resumed():
                     ready = dict(self._events.poll())
@@ -111,6 +141,7 @@ class SocketLink(Link):
                 continue
             if not count:
                 raise EOFError
+            self._files += [_FILE.unpack(file)[0] for *_, file in files if file]
             rest = rest[count:]
         return data
 

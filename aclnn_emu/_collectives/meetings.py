@@ -1,17 +1,20 @@
 """One rank's attendance at one operation: it arrives, waits for the others, and trades bytes."""
 
+import contextlib
+import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from aclnn_emu._base.findings import Finding, Origin
+from aclnn_emu._base.findings import Failure, Finding, Origin
 from aclnn_emu._base.status import Status
 from aclnn_emu._collectives import verdicts
 from aclnn_emu._collectives.communicators import Communicator
-from aclnn_emu._collectives.links import NOTHING
-from aclnn_emu._collectives.messages import Arrival, Data
+from aclnn_emu._collectives.links import NOTHING, mapped
+from aclnn_emu._collectives.messages import Arrival, Data, Envelope
 from aclnn_emu._runtime.blocks import Access, Bytes
 from aclnn_emu._runtime.timeline import Moment
+from aclnn_emu._runtime.virtual_memory import anonymous_file
 
 NAP_SECONDS = 0.05
 # The lowest rank present reports a mistake. It gives the others a moment to come and be named.
@@ -89,10 +92,28 @@ class Meeting:
             self._condemn_after(_GRACE_SECONDS if missing != lost else 0, *cause)
         return False
 
-    def send(self, rank: int, piece: Bytes) -> None:
+    def shared_memory(self, size: int) -> Bytes:
+        """Every rank gets the same bytes. They have no name, and go with the last view."""
+        memory = NOTHING
+        if self.rank:
+            memory = self.receive(0)
+        else:
+            with contextlib.suppress(OSError), open(anonymous_file(), "rb") as file:
+                os.ftruncate(file.fileno(), size)
+                memory = mapped(file.fileno())
+                for rank in self.peers:
+                    envelope = Envelope(self.communicator.key, self.rank, rank, Data(self.tag))
+                    self.communicator.links[rank].share(envelope, memory, file.fileno())
+        if not memory.size:
+            message = f"rank {self.rank} cannot map {size} bytes that the ranks share"
+            raise Failure(Status.RT_MEMORY_ALLOCATION, message, fix="raise the limits of ulimit")
+        return memory
+
+    def send(self, rank: int, piece: Bytes = NOTHING) -> None:
         self.communicator.tell(rank, Data(self.tag), piece)
 
-    def receive(self, rank: int) -> Bytes:
+    def receive(self, rank: int, is_witness: bool = False) -> Bytes:
+        """A witness reports the sender's loss at once, as no lower rank would notice it."""
         pieces = self.tray.pieces(rank)
         while True:
             is_lost = self.communicator.has_lost(rank)
@@ -103,7 +124,7 @@ class Meeting:
                 arrivals = dict(sorted(self.tray.arrivals.items()))
                 is_lowest = self.rank == min(arrivals.keys() - self._gone())
                 cause = verdicts.loss(self.communicator, arrivals, [rank])
-                patience = 0 if is_lowest else _PATIENCE_WHILE_TRADING
+                patience = 0 if is_lowest or is_witness else _PATIENCE_WHILE_TRADING
                 self._condemn_after(patience, Status.HCCL_E_REMOTE, cause)
             self.tray.bell.wait(NAP_SECONDS)
 

@@ -1,6 +1,7 @@
-"""The two patterns of which every collective is made: moving pieces, and reducing them.
+"""The patterns of which every collective is made: moving pieces, and reducing them.
 
-Both go in rounds, and no rank gets more than a round ahead, so little is in flight at once.
+Pieces go in rounds, and no rank gets more than a round ahead, so little is in flight at once.
+A large AllReduce, on which training spends most, goes through memory that the ranks share.
 """
 
 from collections.abc import Iterator, Sequence
@@ -8,12 +9,15 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from aclnn_emu._collectives.meetings import Meeting
 from aclnn_emu._runtime.blocks import Bytes
 
 _ROUND_BYTES = 3 << 20  # for all ranks together
-_SMALL_BYTES = 16 << 10
+_SMALL_BYTES = 128 << 10
+_SHARED_BYTES = 8 << 20  # for all ranks together
+_LARGEST_PIECE = 2 << 20
 
 
 class Reduction(NamedTuple):
@@ -21,9 +25,8 @@ class Reduction(NamedTuple):
     dtype: np.dtype[Any]
 
 
-def slices(data: Bytes, count: int, unit: int = 1) -> list[Bytes]:
-    """As equal as whole units allow."""
-    edges = [data.size // unit * at // count * unit for at in range(count + 1)]
+def slices(data: Bytes, count: int) -> list[Bytes]:
+    edges = [data.size * at // count for at in range(count + 1)]
     return [data[start:end] for start, end in pairwise(edges)]
 
 
@@ -67,10 +70,42 @@ def reduce(meeting: Meeting, outgoing: Sequence[Bytes], target: Bytes, how: Redu
 
 
 def all_reduce(meeting: Meeting, source: Bytes, target: Bytes, how: Reduction) -> None:
-    """Each rank reduces a slice, so that the work grows only as the data does."""
-    if source.size <= _SMALL_BYTES:
+    if source.size <= _SMALL_BYTES or meeting.size == 1:
         reduce(meeting, [source] * meeting.size, target, how)
-        return
-    sources, targets = (slices(each, meeting.size, how.dtype.itemsize) for each in (source, target))
-    reduce(meeting, sources, targets[meeting.rank], how)
-    move(meeting, [targets[meeting.rank]] * meeting.size, targets)
+    else:
+        _relay(meeting, source.view(how.dtype), target.view(how.dtype), how)
+
+
+def _relay(meeting: Meeting, source: NDArray[Any], target: NDArray[Any], how: Reduction) -> None:
+    """Each piece has a shared slot. Its turn goes up the ranks, which add to it, and down again.
+
+    On the way down each rank copies the total, so rank 0 can then fill the slot anew. A rank
+    passes over its buffer twice, however many ranks there are, and messages carry only turns.
+    """
+    rank, size = meeting.rank, meeting.size
+    step = min(_SHARED_BYTES // size, _LARGEST_PIECE) // source.itemsize
+    slots = meeting.shared_memory(min(size * step, source.size) * source.itemsize).view(how.dtype)
+    count = -(-source.size // step)
+
+    def piece_and_slot(whole: NDArray[Any], number: int) -> tuple[NDArray[Any], NDArray[Any]]:
+        piece = whole[number * step :][:step]
+        return piece, slots[number % size * step :][: piece.size]
+
+    lead = size - 1 - rank  # the pieces that can be with higher ranks
+    for number in range(count + lead):
+        if number < count:
+            piece, slot = piece_and_slot(source, number)
+            if rank:
+                meeting.receive(rank - 1)
+                how.function(slot, piece, out=slot)
+            else:
+                slot[...] = piece
+            if lead:
+                meeting.send(rank + 1)
+        if number >= lead:
+            piece, slot = piece_and_slot(target, number - lead)
+            if lead:
+                meeting.receive(rank + 1, is_witness=True)
+            piece[...] = slot
+            if rank:
+                meeting.send(rank - 1)

@@ -88,6 +88,10 @@ def loss(
             history.append(party(rank, departure.origin, "leaves"))
         elif latest := inbox.latest.get(rank):
             history.append(party(rank, latest.origin, "the last that it began"))
+        elif rank in inbox.greetings:
+            history.append(
+                party(rank, inbox.greetings[rank][0].origin, "joined, and began nothing")
+            )
     departure = inbox.departures.get(lost[0])
     reason = departure.reason if departure else "its process has ended"
     message = (

@@ -66,7 +66,7 @@ class VirtualMemory:
         size = round_up(size, GRANULE)
         device.charge(size)
         if self._file < 0:
-            self._file = _anonymous_file()
+            self._file = anonymous_file()
         physical = Physical(device, size, self._file_size, properties)
         self._file_size += size
         os.ftruncate(self._file, self._file_size)
@@ -134,7 +134,7 @@ class VirtualMemory:
                     pages.madvise(mmap.MADV_REMOVE)
 
 
-def _anonymous_file() -> int:
+def anonymous_file() -> int:
     if hasattr(os, "memfd_create"):
         return os.memfd_create("aclnn-emu")
     import tempfile

@@ -159,6 +159,8 @@ def test_a_killed_rank_is_lost_though_its_child_lives_on():
 
     job = run_ranks(body, 2, "processes")
     assert (job.rules, job.results) == (["collective.rank-lost"], [(WAIT_FAILS, 21), None])
+    named = [("rank 0", "HcclAllReduce"), ("rank 1", "HcclCommInitRootInfo")]
+    assert functions_by_rank(job.findings[0]) == named
 
 
 def test_a_rank_killed_among_its_rounds_is_lost():

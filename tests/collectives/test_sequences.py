@@ -1,5 +1,8 @@
 """Seeded sequences of operations against NumPy, and the same with one rank going wrong."""
 
+import functools
+from pathlib import Path
+
 import numpy as np
 import pytest
 from support import collective_steps as steps
@@ -35,6 +38,25 @@ def test_buffers_of_several_rounds_among_threads_and_processes_together():
     rng = np.random.default_rng(0)
     kinds = [steps.all_reduce] * 2 + [steps.reduce, steps.all_to_all_v, steps.batch]
     assert_right([steps.draw_step(rng, 3, each, 1_100_000) for each in kinds], "pairs")
+
+
+@pytest.mark.parametrize(("size", "kind"), [(2, "threads"), (5, "pairs")])
+def test_a_large_sum_goes_in_the_order_of_the_ranks_and_leaves_no_memory(size, kind):
+    """There are more pieces than slots, and the last piece is short."""
+    count = (9 << 20) // 4 + 1
+    values = np.random.default_rng(size).random((size, count), np.float32)
+    total = functools.reduce(np.add, values)
+
+    def body(rank):
+        rank.all_reduce(block := rank.upload(values[rank.number]), count)
+        assert rank.wait() == 0
+        rank.hccl("Barrier")
+        assert rank.wait() == 0
+        is_right = np.array_equal(rank.download(block, count, np.float32), total)
+        return is_right, Path("/proc/self/maps").read_text().count("memfd:aclnn-emu") - before
+
+    before = Path("/proc/self/maps").read_text().count("memfd:aclnn-emu")
+    assert run_ranks(body, size, kind) == ([(True, 0)] * size, [])
 
 
 def test_a_single_rank_copies():
