@@ -8,8 +8,10 @@ import numpy as np
 from aclnn_emu._base import pytorch, rules
 from aclnn_emu._base.findings import Finding, Origin, Party
 from aclnn_emu._base.footprint import MAX_RUNS, dense
+from aclnn_emu._checks import spare_rows
 from aclnn_emu._checks.checker import Checker
 from aclnn_emu._checks.dirty_pages import dirty_ranges
+from aclnn_emu._checks.spare_rows import chunk_of
 from aclnn_emu._checks.written_bytes import WrittenBytes
 from aclnn_emu._nn.launch import Array, Launch
 from aclnn_emu._nn.plans import Operand, Use
@@ -22,8 +24,6 @@ from aclnn_emu._runtime.blocks import (
     Block,
     BlockKind,
     Bytes,
-    ChunkAccess,
-    PoolChunk,
 )
 from aclnn_emu._runtime.pages import PAGE
 from aclnn_emu._runtime.queues import Task
@@ -40,12 +40,6 @@ def _element_flags(flags: Bytes, operand: Operand) -> Any:
     layout = operand.layout
     shape, strides = (*layout.array_shape, layout.numpy_dtype.itemsize), (*layout.array_strides, 1)
     return np.ndarray(shape, np.uint8, flags, 0, strides)
-
-
-def _chunk_of(access: Access) -> PoolChunk | None:
-    """Only while the access's work is the latest to have run."""
-    placed = access.block.with_chunk(access) if access.block.with_chunk else access
-    return placed.chunk if isinstance(placed, ChunkAccess) else None
 
 
 class UninitializedChecker(Checker):
@@ -91,13 +85,18 @@ class UninitializedChecker(Checker):
                 incomplete.append(access)
         if incomplete:
             self._check(timeline, task, incomplete)
+        if isinstance(task, Launch) and task.shapes:
+            for access in task.accesses:
+                if access.name in task.shapes:
+                    spare_rows.note(access)
 
     def _use_as_workspace(self, origin: Origin, access: Access, written: WrittenBytes) -> None:
         if written.has_none(access.start, access.end):
             return
         written.remove(access.start, access.end)
+        spare_rows.forget(access)
         uses = access.block.notes.setdefault(_WORKSPACES, [])
-        uses.append((origin, access, _chunk_of(access)))
+        uses.append((origin, access, chunk_of(access)))
         del uses[:-_REMEMBERED_WORKSPACES]
 
     def _check(self, timeline: Timeline, task: Task, accesses: list[Access]) -> None:
@@ -107,7 +106,9 @@ class UninitializedChecker(Checker):
         if gaps and isinstance(task, Copy):
             self._copy(task, *gaps.popitem())
             return
-        carried = self._judge_operands(task, gaps) if gaps and isinstance(task, Launch) else []
+        carried = []
+        if gaps and isinstance(task, Launch):
+            carried = self._judge_spare_rows(task, gaps) or self._judge_operands(task, gaps)
         for access, gap in gaps.items():
             self._report(task.origin, access, gap)
         for access in accesses:
@@ -143,6 +144,8 @@ class UninitializedChecker(Checker):
             if target.pattern.run_count <= MAX_RUNS:
                 state = (written, source.start, source.pattern)
                 target.block.notes[self].copy(target.start, target.pattern, *state)
+                if spare_rows.are_spare(source, gap[0]):
+                    spare_rows.note(target)
             else:
                 self._mark(target)
             return
@@ -151,6 +154,30 @@ class UninitializedChecker(Checker):
         is_blank = written.has_none(source.start, source.end)
         if is_blank and not source.block.is_host and not pytorch.is_loaded():
             self._report(task.origin, source, gap)
+
+    def _unwritten_elements(self, whole: Access, operand: Operand) -> Array:
+        flags = whole.block.notes[self].flags(whole.start, whole.end)
+        return np.asarray(~_element_flags(flags, operand).all(-1))
+
+    def _judge_spare_rows(
+        self, launch: Launch, gaps: dict[Access, tuple[int, int]]
+    ) -> list[tuple[Access, Operand, Array]]:
+        """Empties `gaps` if the operator only hands spare rows on, and returns those results."""
+        # A body that has narrowed an access chose the rows that it read.
+        if not all(
+            access in launch.accesses and spare_rows.are_spare(access, start)
+            for access, (start, _) in gaps.items()
+        ):
+            return []
+        operands = {operand.name: operand for operand, _ in launch.tensors()}
+        unwritten = {x.name: self._unwritten_elements(x, operands[x.name]) for x in gaps}
+        if (spoilt := spare_rows.handed_on(launch, unwritten)) is None:
+            return []
+        gaps.clear()
+        results = [x for x in launch.accesses if x.name in spoilt and self in x.block.notes]
+        for access in results:
+            spare_rows.note(access)
+        return [(access, operands[access.name], spoilt[access.name]) for access in results]
 
     def _judge_operands(
         self, launch: Launch, gaps: dict[Access, tuple[int, int]]
@@ -162,8 +189,7 @@ class UninitializedChecker(Checker):
         for access in gaps:
             operand, whole = operands[access.name], wholes[access.name]
             if operand.use in unwritten:
-                flags = whole.block.notes[self].flags(whole.start, whole.end)
-                unwritten[operand.use][access.name] = ~_element_flags(flags, operand).all(-1)
+                unwritten[operand.use][access.name] = self._unwritten_elements(whole, operand)
         for access in list(gaps):
             elements = unwritten[Use.MASKED].get(access.name)
             is_masked = elements is not None and launch.affected_by({access.name: elements}) == {}
@@ -183,7 +209,7 @@ class UninitializedChecker(Checker):
             return
         history = [Party("read", origin, f"argument {access.name}"), *block.history()]
         place, reason, fix = f"{gap[0]}..{gap[1]} of {block}", "nothing wrote", ""
-        if chunk := _chunk_of(access):
+        if chunk := chunk_of(access):
             if gap[0] >= chunk.end:
                 return  # an overrun, and reported as such
             place = f"{gap[0] - chunk.start}..{min(gap[1], chunk.end) - chunk.start} of {chunk}"

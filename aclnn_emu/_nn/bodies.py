@@ -255,6 +255,7 @@ class BoundBody:
             target.flat[: result.size] = convert(result, target.dtype).ravel()
             starts = np.zeros(min(result.size, 1), np.int64) if layout.is_contiguous else None
             launch.narrow(name, starts, itemsize=result.size * target.itemsize)
+            launch.shapes[name] = result.shape
         elif target.size:
             if result.shape != target.shape:
                 result = _fitted(parameter, name, result, target)
