@@ -16,7 +16,8 @@ _SYSTEM_TYPES = [f"{u}int{bits}_t" for u in ("", "u") for bits in (8, 16, 32, 64
 _SYSTEM_TYPES += ["size_t", "bool", "va_list"]
 _WITHOUT_EXTENSIONS = ["-std=c11", "-D__attribute__(x)=", "-D__extension__="]
 # These export nothing; tests/toolkit/test_host_helpers.py runs them.
-_INLINE_HEADERS = {"securec.h", "fp16_t.h", "bfloat16.h", "float4_e2m1.h"}
+_INLINE_HEADERS = {"securec.h", "fp16_t.h", "bfloat16.h", "float4_e2m1.h", "platform.h"}
+_INLINE_HEADERS |= {"float8_e4m3fn.h", "float8_e5m2.h", "float8_e8m0.h"}
 _NUMBER_MACRO = re.compile(r"(?m)^#define (\w+) +\(*-?\d.*$")
 
 

@@ -45,6 +45,40 @@ def test_small_floats_round_as_numpy_and_ml_dtypes_do(tmp_path):
     np.testing.assert_array_equal(columns[4], expected)
 
 
+def test_byte_floats_and_the_platform(tmp_path):
+    (tmp_path / "bytes.cpp").write_text(r"""
+        #include <cstdio>
+        #include "aclnn/opdev/float8_e4m3fn.h"
+        #include "aclnn/opdev/float8_e5m2.h"
+        #include "aclnn/opdev/float8_e8m0.h"
+        #include "aclnn/opdev/platform.h"
+        int main() {
+            for (const char *soc : {"Ascend910B", "Ascend910B3", "Ascend910_9391", "Ascend310P3"})
+                printf("%d ", int(op::PlatformInfo(soc).GetSocVersion()));
+            printf("%d\n", int(op::GetCurrentPlatformInfo().GetCurNpuArch()));
+            for (int step = -2400; step < 2400; ++step) {
+                float x = step / 8.0f;
+                printf("%a %a %a\n", double(op::Float8E4M3FN(x)), double(op::Float8E5M2(x * 256)),
+                       double(op::Float8E8M0(x)));
+            }
+            return float(op::Float8E4M3FN(0.0035f)) != 0x1p-9f;
+        }
+    """)
+    outcome = execute([compile_program(tmp_path / "bytes.cpp")])
+    platform, *lines = outcome.stdout.splitlines()
+    assert (outcome.status, platform) == (0, "0 1 2 6 3510")
+    found, x = (
+        np.array([[*map(float.fromhex, each.split())] for each in lines]).T,
+        np.r_[-300:300:0.125],
+    )
+    e4m3 = x.astype(ml_dtypes.float8_e4m3fn).astype(float)
+    np.testing.assert_array_equal(found[0], np.where(abs(e4m3) < 256, e4m3, np.sign(x) * 448))
+    np.testing.assert_array_equal(found[1], (x * 256).astype(ml_dtypes.float8_e5m2).astype(float))
+    np.testing.assert_array_equal(
+        found[2, x != 0], x[x != 0].astype(ml_dtypes.float8_e8m0fnu).astype(float)
+    )
+
+
 def test_bounded_functions_copy_what_fits_and_reset_what_does_not(tmp_path):
     (tmp_path / "bounded.c").write_text(r"""
         #include "securec.h"

@@ -1,14 +1,10 @@
 /* The product's figures, for tiling. */
 #pragma once
 
+#include "../../aclnn_emu/npu_arch.h"
 #include "../../aclnn_emu_graph/types.h"
 #include "../calls.h"
 #include "../tiling_call.h"
-
-enum class NpuArch : uint32_t {
-    DAV_1001 = 1001, DAV_2002 = 2002, DAV_2201 = 2201, DAV_3002 = 3002, DAV_3003 = 3003,
-    DAV_3102 = 3102, DAV_3113 = 3113, DAV_3510 = 3510, DAV_5102 = 5102, DAV_RESV = 0xFFFF
-};
 
 namespace fe {
 
