@@ -2,12 +2,13 @@
 
 import ctypes
 import re
+import time
 
 import numpy as np
 import pytest
 import torch
 from support.headers import operator_parameters
-from support.library import H2D
+from support.library import H2D, int64s
 from support.ranks import WAIT_FAILS, run_ranks
 
 HALF, BF16, E4M3, E8M0 = torch.float16, torch.bfloat16, torch.float8_e4m3fn, torch.float8_e8m0fnu
@@ -53,6 +54,8 @@ def call(rank, operator, parameters, arguments):
     for parameter, c_type in parameters.items():
         value = given.get(plain(parameter), None if "*" in c_type else 0)
         value = value.on(rank) if isinstance(value, Placed) else value
+        if isinstance(value, list):
+            value = rank.aclCreateIntArray(int64s(value), len(value))
         passed.append(value.encode() if isinstance(value, str) else value)
     rank.launch(operator, *passed, stream=rank.stream)
 
@@ -240,16 +243,185 @@ def test_fused_ranks_that_disagree_are_a_mismatch():
     assert "FLOAT16[3,6] on rank 1" in job.findings[0]["message"]
 
 
+def rms_norm(x, gamma):
+    return torch.nn.functional.rms_norm(x, gamma.shape, gamma.double(), 0.5)
+
+
+@pytest.mark.parametrize("place", ["", "Inplace"])
+@pytest.mark.parametrize(
+    ("kind", "mode", "addends"),
+    [("", halves, "bias"), ("Quant", per_channel, ""), ("WeightQuant", weight_only, "bias")],
+)
+def test_all_reduce_add_rms_norm(place, kind, mode, addends):
+    ranks, dtype = list(drawn(mode, addends)), BF16 if kind == "Quant" else HALF
+    residual, gamma = 20 * normal(dtype, 2, M // 2, N), normal(dtype, N)
+    inputs = [each[0] | {"residual": residual, "gamma": gamma, "epsilon": 0.5} for each in ranks]
+    outputs = [dict.fromkeys(("residual" if place else "y", "norm"), residual)] * SIZE
+    found = run(f"aclnn{place}{kind}MatmulAllReduceAddRmsNorm", inputs, outputs, soc="A2")[1]
+    total = residual + sum(left @ right + added for _, left, right, added in ranks).view(2, -1, N)
+    for result, wanted in zip(found.values(), (total, rms_norm(total, gamma)), strict=True):
+        assert_close(result, wanted)
+
+
+def by_rows(mode, dtype):
+    """With scales as vectors, and the weight as its transpose."""
+    operands, left, right = mode()
+    if mode is per_token:
+        operands |= {name: operands[name].to(dtype) for name in ("x1", "x2")}
+    modes = {"x1QuantMode": 3, "x2QuantMode": 2} if mode is per_token else {}
+    modes = {"x1QuantMode": 6, "x2QuantMode": 6} if mode is mx else modes
+    return operands | modes | {"x2": operands["x2"].T, "transposeX2": True}, left, right
+
+
+@pytest.mark.parametrize(
+    ("operator", "mode", "dtype", "soc"),
+    [
+        ("MatmulAlltoAll", halves, HALF, "A2"),
+        ("MatmulAlltoAllV2", halves, HALF, "A3"),
+        ("QuantMatmulAlltoAll", per_token, torch.int8, "A2"),
+        ("QuantMatmulAlltoAll", per_token, E4M3, "950"),
+        ("QuantMatmulAlltoAllV2", mx, E4M3, "950"),
+    ],
+)
+def test_matmul_all_to_all(operator, mode, dtype, soc):
+    inputs, results = [], []
+    for _ in range(SIZE):
+        (operands, left, right), bias = by_rows(mode, dtype), 50 * torch.randn(N)
+        inputs.append(operands | {"bias": bias})
+        if mode is per_token and soc == "950":
+            bias = bias * operands["x1Scale"][:, None] * operands["x2Scale"]
+        results.append(left @ right + bias)
+    found = run(
+        f"aclnn{operator}", inputs, [{"output": normal(HALF, SIZE * M, N // SIZE)}] * SIZE, soc=soc
+    )
+    assert_close(torch.hstack([each["output"] for each in found]), torch.cat(results))
+
+
+def in_words(values):
+    nibbles = (values.int() & 15).unflatten(-1, (-1, 8))
+    return (nibbles << torch.arange(0, 32, 4)).sum(-1).int()
+
+
+@pytest.mark.parametrize(("version", "mode"), [("", halves), ("V2", halves), ("V2", mx)])
+def test_all_to_all_matmul(version, mode):
+    """The ranks hold the two halves of the depth of x1."""
+    (operands, left, right), bias = by_rows(mode, HALF), torch.randn(N)
+    shares = {name: operands[name].chunk(SIZE, 1) for name in ("x1", "x1Scale") if name in operands}
+    inputs = [operands | {"bias": bias} | {x: y[r] for x, y in shares.items()} for r in range(SIZE)]
+    outputs = {"output": normal(HALF, M // SIZE, N), "alltoAllOut": operands["x1"][: M // SIZE]}
+    name = f"aclnnAlltoAll{'Quant' * (mode is mx)}Matmul{version}"
+    found = run(name, inputs, [outputs] * SIZE)
+    assert_close(torch.cat([each["output"] for each in found]), left @ right + bias)
+    assert torch.equal(torch.cat([x["alltoAllOut"].float() for x in found]), operands["x1"].float())
+
+
+@pytest.mark.parametrize("kind", ["W8", "W4", "A4W4", "FP8"])
+def test_all_to_all_matmul_with_scales_for_tokens(kind):
+    x, weight, by_column = normal(HALF, M, K), small(torch.int8, N, K), scales(N)
+    given = {"x2": weight, "x2Scale": by_column, "x1QuantMode": 7, "x2QuantMode": 2}
+    given |= {"transposeX2": True, "bias": (bias := 20 * torch.randn(N))}
+    if "W4" in kind:
+        given["x2"] = in_words(weight)
+    if kind == "A4W4":
+        values, by_row = small(torch.int8, M, K), scales(M, 1)
+        x, given = in_words(values), given | {"x1Scale": by_row[:, 0], "x1QuantMode": 3}
+    elif kind == "FP8":
+        given |= {"x2": weight.to(E4M3), "x1QuantDtype": 35}
+        by_row = x.float().abs().amax(1, True) / 57344
+        values, bias = (x / by_row).to(torch.float8_e5m2), bias * by_row * by_column
+    else:
+        given["x1Scale"] = scales(K, dtype=HALF)
+        smooth = x.float() * given["x1Scale"]
+        by_row = smooth.abs().amax(1, True) / (127 if kind == "W8" else 7)
+        values = (smooth / by_row).round()
+    inputs = [given | {"x1": each} for each in x.chunk(SIZE, 1)]
+    outputs = [{"output": normal(HALF, M // SIZE, N), "alltoAllOut": 0 * x[: M // SIZE]}] * SIZE
+    found = run("aclnnAlltoAllQuantMatmul", inputs, outputs, soc="950" if kind == "FP8" else "A2")
+    wanted = values.double() @ weight.double().T * by_row * by_column + bias
+    assert_close(torch.cat([each["output"] for each in found]), wanted)
+    assert torch.equal(torch.cat([each["alltoAllOut"] for each in found]), x)
+
+
+@pytest.mark.parametrize("version", ["", "V2"])
+def test_rows_go_to_their_experts_and_back(version):
+    counts = torch.tensor([[1, 0, 2, 3], [2, 0, 1, 4]])  # by rank and expert; a rank has two
+    tokens = [normal(HALF, int(each.sum()), 8).split(each.tolist()) for each in counts]
+    weights, shared, shared_weight = normal(HALF, 4, 8, 8), normal(HALF, 3, 5), normal(HALF, 2, 5)
+    common = {"epWorldSize": SIZE, "mmX": shared, "mmWeight": shared_weight, "transMmWeight": True}
+    inputs, outputs, held = [], [], []
+    for rank, own in enumerate((slice(0, 2), slice(2, 4))):
+        held.append([(e, tokens[r][e]) for e in range(4)[own] for r in range(SIZE)])
+        sent, received = counts[rank].tolist(), counts[:, own].flatten().tolist()
+        inputs.append(common | {"gmmX": torch.cat(tokens[rank]), "gmmWeight": weights[own]})
+        inputs[-1] |= {"sendCounts": sent, "recvCounts": received, "permuteOutFlag": True}
+        outputs.append(dict.fromkeys(("gmmY", "permuteOut"), normal(HALF, sum(received), 8)))
+        outputs[-1]["mmY"] = normal(HALF, 3, 2)
+    name = f"aclnnAlltoAllvGroupedMatMul{version}"
+    for rank, found in enumerate(run(name, inputs, outputs)):
+        assert torch.equal(found["permuteOut"], torch.cat([x for _, x in held[rank]]))
+        assert_close(
+            found["gmmY"], torch.cat([x.double() @ weights[e].double() for e, x in held[rank]])
+        )
+        assert_close(found["mmY"], shared.double() @ shared_weight.double().T)
+    wrong = [inputs[0] | {"recvCounts": [2, 0, 1, 0]}, inputs[1]]
+    assert "collective.mismatch" in run(name, wrong, outputs).rules
+
+    for rank, each in enumerate(inputs):
+        outputs[rank] = {"y": 0 * each["gmmX"], "mmY": normal(HALF, 3, 2)}
+        each |= {"gmmX": torch.cat([x for _, x in held[rank]]), "transGmmWeight": True}
+        each |= {"sendCounts": each["recvCounts"], "recvCounts": each["sendCounts"]}
+    for rank, found in enumerate(run(f"aclnnGroupedMatMulAlltoAllv{version}", inputs, outputs)):
+        wanted = [x.double() @ weights[e].double().T for e, x in enumerate(tokens[rank])]
+        assert_close(found["y"], torch.cat(wanted))
+
+
+@pytest.mark.parametrize("operator", ["AllReduce", "ReduceScatter"])
+@pytest.mark.parametrize(("dtype", "group"), [(torch.int8, 128), (E4M3, 32)])
+def test_sums_of_quantised_tensors(operator, dtype, group):
+    x, steps = (
+        small(dtype, SIZE, 2, 2, 1024),
+        2.0 ** torch.randint(-3, 3, (SIZE, 2, 2, 1024 // group)),
+    )
+    stored = steps if group == 128 else steps.unflatten(-1, (-1, 2)).to(E8M0)
+    inputs = [{"x": x[rank], "scales": stored[rank]} for rank in range(SIZE)]
+    total = (x.double() * steps.repeat_interleave(group, -1)).sum(0)
+    wanted = [total] * SIZE if operator == "AllReduce" else list(total)
+    found = run(f"aclnnQuant{operator}", inputs, [{"output": 0 * wanted[0].float()}] * SIZE)
+    assert all(torch.equal(x["output"].double(), y) for x, y in zip(found, wanted, strict=True))
+
+
+@pytest.mark.parametrize("operator", ["aclnnDistributeBarrier", "aclnnDistributeBarrierV2"])
+def test_a_barrier_waits_for_every_rank(operator):
+    parameters = operator_parameters()[operator]
+
+    def body(rank):
+        if rank.number:
+            time.sleep(0.05)
+            (rank.folder / "late").touch()
+        call(rank, operator, parameters, {"xRef": Placed(x), "worldSize": SIZE})
+        return rank.wait(), (rank.folder / "late").exists()
+
+    x = torch.ones(1)
+    assert run_ranks(body, SIZE) == ([(0, True)] * SIZE, [])
+
+
+def test_a_barrier_refuses_to_leave_ranks_out():
+    given = {"xRef": torch.ones(1), "worldSize": SIZE, "elasticInfo": torch.ones(8).int()}
+    assert (
+        "emulator.unsupported" in run("aclnnDistributeBarrierV2", [given] * SIZE, [{}] * SIZE).rules
+    )
+
+
 TOKENS, HIDDEN, CHOICES, PER_RANK = 5, 1024, 2, 2
 
 
 class Layer:
     """Expert e multiplies by e + 1, and the shared one by -1. Three special ids follow."""
 
-    def __init__(self, size, shared_ranks=0, specials=0, masks=False):
+    def __init__(self, size, shared_ranks=0, specials=0, masks=False, dtype=HALF):
         self.size, self.shared_ranks = size, shared_ranks
         self.routed = (size - shared_ranks) * PER_RANK
-        self.x = normal(HALF, size, TOKENS, HIDDEN)
+        self.x = normal(dtype, size, TOKENS, HIDDEN)
         self.ids = (
             torch.rand(size, TOKENS, self.routed + 3 * specials).argsort()[..., :CHOICES].int()
         )
@@ -287,7 +459,7 @@ class Layer:
         ]
         return run(f"aclnnMoeDistributeDispatch{version}", inputs, outputs)
 
-    def combine(self, version, dispatched, **arguments):
+    def combine(self, version, dispatched, outputs=None, **arguments):
         inputs = []
         for rank, found in enumerate(dispatched):
             results = torch.cat([rows * ((e + 1) or -1) for e, rows in self.held_by(rank)])
@@ -295,7 +467,7 @@ class Layer:
             found["expandX"].written_rows = len(results)
             own = {name: x[rank] if isinstance(x, list) else x for name, x in arguments.items()}
             inputs.append(self.common[rank] | found | {"epSendCounts": found["epRecvCounts"]} | own)
-        outputs = [{"x": normal(HALF, TOKENS, HIDDEN)}] * self.size
+        outputs = [outputs or {"x": normal(HALF, TOKENS, HIDDEN)}] * self.size
         return run(f"aclnnMoeDistributeCombine{version}", inputs, outputs)
 
     def expected(self, constants=None):
@@ -334,6 +506,22 @@ def test_dispatch_and_combine(version, options):
         extras |= {"oriX": list(layer.x), "sharedExpertX": list(added)}
     found = torch.stack([each["x"] for each in layer.combine(version, dispatched, **extras)])
     assert_close(found, layer.expected(constants) + (added if extras else 0))
+
+
+@pytest.mark.parametrize("version", ["", "V2"])
+def test_combine_add_rms_norm(version):
+    layer, residual, gamma = (
+        Layer(2, dtype=BF16),
+        normal(BF16, TOKENS, 1, HIDDEN),
+        normal(BF16, HIDDEN),
+    )
+    outputs = {"y": residual, "rstd": torch.ones(TOKENS, 1, 1), "x": residual}
+    given = {"residualX": residual, "gamma": gamma, "normEps": 0.5}
+    results = layer.combine(f"AddRmsNorm{version}", layer.dispatch("V2", BF16), outputs, **given)
+    for found, total in zip(results, layer.expected()[:, :, None] + residual, strict=True):
+        assert_close(found["x"], total)
+        assert_close(found["y"], rms_norm(total, gamma))
+        assert_close(found["rstd"].to(BF16), (total.square().mean(-1, True) + 0.5).rsqrt())
 
 
 def mx_steps(peaks):

@@ -191,7 +191,7 @@ _V4.variant(
 )
 
 
-def _weight_scales_fit(x2: TensorInfo, scale: TensorInfo, antiquantGroupSize: int) -> None:
+def weight_scales_fit(x2: TensorInfo, scale: TensorInfo, antiquantGroupSize: int) -> None:
     (k, n), size = x2.shape, antiquantGroupSize
     if size < 0 or size % _GROUP_STEP or (size and size >= k):
         allowed = f"0, or a multiple of {_GROUP_STEP} below k, which is {k}"
@@ -216,7 +216,7 @@ def _weight_scales_fit(x2: TensorInfo, scale: TensorInfo, antiquantGroupSize: in
     checks=[
         kit.same_dtype("x1", "bias", "scale", "offset", "output"),
         *_CHECKS,
-        _weight_scales_fit,
+        weight_scales_fit,
         kit.same_shape("scale", "offset"),
     ],
     queues=Collective("aclnnWeightQuantMatmulAllReduce", "output"),

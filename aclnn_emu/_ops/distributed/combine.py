@@ -19,6 +19,10 @@ _MX_MODES = {3: DType.FLOAT8_E5M2, 4: DType.FLOAT8_E4M3FN}
 _RESERVED = "activationScale", "weightScale", "groupList"
 _CONSTANTS = "constExpertAlpha1", "constExpertAlpha2", "constExpertV"
 _UNUSED = "tpSendCounts", "expandScales", "performanceInfo"  # they serve a card's network
+SECOND_VERSION = {
+    **dict.fromkeys(("elasticInfo", "oriX", *_CONSTANTS)),
+    **routes.NO_SPECIAL_EXPERTS,
+}
 
 
 def _optional(alias: str, dtypes: kit.DTypes | None = None) -> Input:
@@ -202,7 +206,7 @@ combine.variant(
 ).variant(
     "aclnnMoeDistributeCombineV2",
     header="aclnn_moe_distribute_combine_v2.h",
-    fixed={**dict.fromkeys(("elasticInfo", "oriX", *_CONSTANTS)), **routes.NO_SPECIAL_EXPERTS},
+    fixed=SECOND_VERSION,
 ).variant(
     "aclnnMoeDistributeCombine",
     Input("expandIdx", INT32, promotes=False, alias="assist"),

@@ -24,6 +24,7 @@ TOKEN_SCALES = {"*": FLOAT, "950": FLOAT | E8M0}
 OUTPUTS = {"*": HALVES, "950": kit.FLOATS}
 _MIXABLE = kit.dtypes("FLOAT8_E4M3FN FLOAT8_E5M2")
 _BLOCK, _MX_BLOCK = 128, 32
+_ENGINES = {"A2": ["aiv"], "950": ["ai_cpu", "ccu"]}
 
 # How the transfer is cut up and who drives it change no result.
 COMM_TURN = kit.Value("commTurn")
@@ -42,6 +43,10 @@ def sums(reduceOp: str | None) -> None:
 
 def known_engine(commMode: str | None) -> None:
     require_choice("commMode", commMode, ["ai_cpu", "ccu", "aiv"])
+
+
+def own_engine(commMode: str | None, chip: kit.Chip) -> None:
+    require_choice("commMode", commMode, _ENGINES.get(chip.family, ["ai_cpu"]))
 
 
 def depths_agree(x1: TensorInfo, x2: TensorInfo) -> None:
@@ -73,6 +78,12 @@ class Blocks(NamedTuple):
     is_swapped: bool  # the scales of x2 are given with n first
 
 
+def require_group_size(groupSize: int, sizes: kit.Shape) -> None:
+    given = tuple(groupSize >> shift & 0xFFFF for shift in (32, 16, 0))
+    if any(each not in (0, size) for each, size in zip(given, sizes, strict=True)):
+        raise invalid(f"groupSize stands for {list(given)}; these scales need {list(sizes)}")
+
+
 def blocks_of(
     x1: TensorInfo,
     x2: TensorInfo,
@@ -88,10 +99,7 @@ def blocks_of(
         return None
     kit.require_same_dtype(x1Scale, x2Scale)
     is_mx = x1Scale.dtype in E8M0
-    sizes = (1, 1, _MX_BLOCK) if is_mx else (_BLOCK,) * 3
-    given = tuple(groupSize >> shift & 0xFFFF for shift in (32, 16, 0))
-    if any(each not in (0, size) for each, size in zip(given, sizes, strict=True)):
-        raise invalid(f"groupSize stands for {list(given)}; these scales need {list(sizes)}")
+    require_group_size(groupSize, (1, 1, _MX_BLOCK) if is_mx else (_BLOCK,) * 3)
     if is_mx:
         pairs = -(-k // (2 * _MX_BLOCK))
         left = [(tokens, pairs, 2), (*x1.shape[:-1], pairs, 2)]

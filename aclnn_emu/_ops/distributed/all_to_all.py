@@ -1,0 +1,308 @@
+"""Products that trade rows for columns with the other ranks, before or afterwards."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from aclnn_emu._collectives.fused import Collective, Group, Ranks
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.distributed import products
+from aclnn_emu._ops.distributed.products import COMM_MODE, OUTPUTS, TOKEN_SCALES, Blocks, optional
+from aclnn_emu._ops.experts.limits import ARGUMENTS, TILING
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, op
+from aclnn_emu._ops.microscaling import scales as mx
+from aclnn_emu._ops.microscaling.declaring import HALVES
+from aclnn_emu._ops.quantization import casts
+from aclnn_emu._ops.quantization.declaring import FLOAT, INT8
+from aclnn_emu._ops.quantization.operands import as_matrices
+
+_BY_CHANNEL, _BY_TOKEN, _MX, _DYNAMIC = 2, 3, 6, 7
+_INT4 = kit.dtypes("INT4 INT32")
+_NARROW_FLOATS = mx.FLOAT8 | {DType.FLOAT4_E2M1}
+_RESERVED = "commScale", "x1Offset", "x2Offset"
+_MOST_DEPTH = 65535
+
+
+class _Mode(NamedTuple):
+    blocks: Blocks | None = None
+    target: DType | None = None  # to which the operator itself quantises x1
+
+
+def _plain_dtypes(
+    x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None, output: TensorInfo
+) -> _Mode:
+    kit.require_same_dtype(x1, x2, output)
+    ARGUMENTS.dtype(bias, FLOAT | {x1.dtype}, f"for an x1 of {x1.dtype}")
+    return _Mode()
+
+
+def _quantised_mode(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    bias: TensorInfo | None,
+    x1Scale: TensorInfo | None,
+    x2Scale: TensorInfo,
+    output: TensorInfo,
+    x1QuantMode: int,
+    x2QuantMode: int,
+    x1QuantDtype: int,
+    groupSize: int,
+    is_first: bool,
+    chip: kit.Chip,
+) -> _Mode:
+    """`is_first` says that the exchange comes before the product."""
+    modes = x1QuantMode, x2QuantMode
+    allowed = [(_DYNAMIC if is_first else _BY_TOKEN, _BY_CHANNEL)]
+    allowed += [(_MX, _MX)] if chip.has_register_kernels else [(_BY_TOKEN, _BY_CHANNEL)] * is_first
+    ARGUMENTS.require(
+        modes in allowed, f"x1QuantMode and x2QuantMode are {modes}; allowed: {allowed}"
+    )
+    reason, is_mx = f"with x1QuantMode {x1QuantMode}", x1QuantMode == _MX
+    ARGUMENTS.dtype(bias, FLOAT if chip.has_register_kernels else FLOAT | {output.dtype}, reason)
+    ARGUMENTS.dtype(x2Scale, mx.E8M0 if is_mx else FLOAT, reason)
+    if not is_mx and chip.has_register_kernels:
+        ARGUMENTS.dtype(x2, mx.FLOAT8, reason)
+    if x1.dtype in HALVES and not is_mx:
+        return _dynamic_mode(x1, x2, x1Scale, x1QuantMode, x1QuantDtype, chip)
+    ARGUMENTS.require(x1QuantMode != _DYNAMIC, f"x1 is {x1}; {reason} it is FLOAT16 or BF16")
+    if not x1Scale:
+        raise kit.missing("x1Scale")
+    ARGUMENTS.dtype(x1Scale, [x2Scale.dtype], reason)
+    is_mixable = x1.dtype in mx.FLOAT8 and x2.dtype in mx.FLOAT8
+    kit.require_same_dtype(x2, None if is_mixable else x1)
+    if is_mx:
+        products.require_group_size(groupSize, (1, 1, mx.BLOCK))
+    return _Mode(Blocks(is_mx=True, is_swapped=True) if is_mx else None)
+
+
+def _dynamic_mode(
+    x1: TensorInfo, x2: TensorInfo, x1Scale: TensorInfo | None, mode: int, code: int, chip: kit.Chip
+) -> _Mode:
+    may_smooth = mode == _DYNAMIC and not chip.has_register_kernels
+    ARGUMENTS.require(may_smooth or not x1Scale, "x1ScaleOptional smooths only in A2's mode 7")
+    kit.require_same_dtype(x1, x1Scale)
+    if not chip.has_register_kernels:
+        return _Mode(target=x2.dtype)
+    ARGUMENTS.within("x1QuantDtype", code, min(mx.FLOAT8), max(mx.FLOAT8))
+    return _Mode(target=DType(code))
+
+
+def _warn_of_reserved(
+    commScale: TensorInfo | None,
+    x1Offset: TensorInfo | None,
+    x2Offset: TensorInfo | None,
+    commQuantMode: int,
+    planning: kit.Planning,
+) -> None:
+    given = [each.name for each in (commScale, x1Offset, x2Offset) if each and each.size]
+    for name in given + ["commQuantMode"] * bool(commQuantMode):
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{name} is reserved, and has no effect")
+
+
+def _operands(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    exchanged: TensorInfo | None,
+    axes: Shape | None,
+    transposeX1: bool,
+    transposeX2: bool,
+    is_first: bool,
+    chip: kit.Chip,
+    planning: kit.Planning,
+) -> tuple[TensorInfo | None, ...]:
+    """As plain matrices of single values."""
+    kit.require_not_empty(x2)
+    kit.require_plain_format(x1, x2, exchanged)
+    may_be_turned = chip.has_register_kernels and not transposeX2
+    message = f"x2 is {x2} with strides {list(x2.strides)}; it must be contiguous here"
+    ARGUMENTS.require(x2.is_contiguous or may_be_turned, message)
+    ARGUMENTS.require(not transposeX1, "transposeX1 must be false")
+    only = (-2, -1) if is_first else (-1, -2)
+    ARGUMENTS.require(axes in (None, only), f"alltoAllAxesOptional must be null or {list(only)}")
+    left, kept = (
+        as_matrices(each, planning=planning) if each and each.dtype is DType.INT32 else each
+        for each in (x1, exchanged if exchanged and exchanged.size else None)
+    )
+    return left, as_matrices(x2, transposeX2, planning=planning), kept
+
+
+def _shapes_fit(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    bias: TensorInfo | None,
+    x1Scale: TensorInfo | None,
+    x2Scale: TensorInfo | None,
+    output: TensorInfo,
+    exchanged: TensorInfo | None,
+    mode: _Mode,
+    is_first: bool,
+    group: Ranks,
+    chip: kit.Chip,
+) -> None:
+    (m, width), (k, n) = x1.shape, x2.shape
+    ARGUMENTS.within("k", k, 1, _MOST_DEPTH)
+    ARGUMENTS.shape(bias, (n,))
+    kit.require_same_dtype(x1, exchanged)
+    if x2Scale or not chip.has_register_kernels:
+        kit.require_not_empty(x1)
+    if mode.blocks:
+        ARGUMENTS.require(x2.is_transposed, "with MX scales, x2 must be transposed")
+        ARGUMENTS.shape(x1Scale, mx.scale_shape(x1.shape))
+        ARGUMENTS.shape(x2Scale, mx.scale_shape((n, k)))
+    else:
+        ARGUMENTS.shape(x1Scale, (k if mode.target else m,))
+        ARGUMENTS.shape(x2Scale, (n,))
+    if not is_first:
+        products.depths_agree(x1, x2)
+    if group.size and is_first:
+        rows = TILING.divides("the number of ranks", group.size, m)
+        TILING.within("the depth of x2", k, width * group.size, width * group.size)
+        TILING.require(
+            not (mode.blocks and width % 64), "with MX scales, 64 must divide x1's width"
+        )
+        TILING.shape(output, (rows, n))
+        TILING.shape(exchanged, (rows, k))
+    elif group.size:
+        TILING.shape(output, (m * group.size, TILING.divides("the number of ranks", group.size, n)))
+
+
+_OPERANDS = kit.provide(("x1", "x2", "exchanged"), _operands)
+_PLAIN_CHECKS: list[kit.Function] = [_OPERANDS, kit.provide("mode", _plain_dtypes), _shapes_fit]
+_QUANTISED_CHECKS: list[kit.Function] = [
+    _OPERANDS,
+    kit.provide("mode", _quantised_mode),
+    _shapes_fit,
+    _warn_of_reserved,
+]
+_BIAS = optional("biasOptional", kit.FLOATS, "bias")
+_PLAIN_INPUTS = Input("x1", HALVES, ranks=[2], promotes=False), kit.Weight("x2", HALVES, ranks=[2])
+_X2_SCALE = Input("x2Scale", TOKEN_SCALES, promotes=False, coded=True)
+_UNUSED = [optional(f"{each}Optional", alias=each) for each in _RESERVED]
+_AXES = kit.Ints("alltoAllAxesOptional", optional=True, alias="axes")
+_MODES = list(map(kit.Value, ("x1QuantMode", "x2QuantMode", "commQuantMode", "commQuantDtype")))
+_END = (
+    kit.Bool("transposeX1"),
+    kit.Bool("transposeX2"),
+    Output("output", OUTPUTS, const=True, ranks=[2]),
+)
+_EXCHANGED = Output("alltoAllOutOptional", const=True, optional=True, coded=True, alias="exchanged")
+_UNQUANTISED = {"x1Scale": None, "x2Scale": None}
+
+
+def _matmul_all_to_all(
+    x1: Array,
+    x2: kit.Matrices,
+    bias: Array | None,
+    x1Scale: Array | None,
+    x2Scale: Array | None,
+    mode: _Mode,
+    output: TensorInfo,
+    group: Ranks,
+    chip: kit.Chip,
+) -> Array:
+    """x1 @ x2 + bias, of which each rank gets its share of the columns from all ranks."""
+    own = products.product(x1, x2, bias, x1Scale, x2Scale, mode.blocks, chip.has_register_kernels)
+    return np.concatenate(group.swap(np.hsplit(products.as_stored(own, output), group.size)))
+
+
+def _all_to_all_matmul(
+    x1: Array,
+    x2: kit.Matrices,
+    bias: Array | None,
+    x1Scale: Array | None,
+    x2Scale: Array | None,
+    mode: _Mode,
+    group: Ranks,
+    chip: kit.Chip,
+) -> tuple[Array, Array]:
+    """This rank's share of the rows of each rank's x1, side by side, times x2, plus bias."""
+
+    def exchanged(values: Array) -> Array:
+        return np.hstack(group.swap(np.vsplit(values, group.size)))
+
+    rows = left = exchanged(x1)
+    if mode.target:
+        left, x1Scale = casts.dynamic(casts.smoothed(rows, x1Scale), mode.target)
+        left = kit.rounded(left, mode.target) if mode.target in mx.FLOAT8 else left
+    elif x1Scale is not None:
+        # Each rank has scales for all rows, which serve the whole depth; but MX scales travel.
+        x1Scale = exchanged(x1Scale) if mode.blocks else np.split(x1Scale, group.size)[group.rank]
+    is_bias_scaled = chip.has_register_kernels
+    return products.product(left, x2, bias, x1Scale, x2Scale, mode.blocks, is_bias_scaled), rows
+
+
+def _declare(
+    name: str, header: str, *parameters: kit.Parameter, is_first: bool, is_quantised: bool
+) -> None:
+    """Both versions. The first has no commMode."""
+    checks = _QUANTISED_CHECKS if is_quantised else _PLAIN_CHECKS
+    fixed = {"is_first": is_first, **({} if is_quantised else _UNQUANTISED)}
+    op(
+        f"{name}V2",
+        f"{header}_v2.h",
+        *parameters,
+        checks=[*checks, products.own_engine],
+        fixed=fixed if is_first else {**fixed, "exchanged": None, "x1QuantDtype": 0},
+        queues=Collective(name, "x1 x1QuantMode" if is_first else "output"),
+        products="A2 950" if is_quantised else kit.SINCE_A2,
+    )(_all_to_all_matmul if is_first else _matmul_all_to_all).variant(
+        name, header=f"{header}.h", checks=checks, fixed={"commMode": None}
+    )
+
+
+_PLAIN = *_PLAIN_INPUTS, _BIAS, _AXES, Group("group"), COMM_MODE, *_END
+_declare(
+    "aclnnMatmulAlltoAll", "aclnn_matmul_allto_all", *_PLAIN, is_first=False, is_quantised=False
+)
+_declare(
+    "aclnnAlltoAllMatmul",
+    "aclnn_allto_all_matmul",
+    *_PLAIN,
+    _EXCHANGED,
+    is_first=True,
+    is_quantised=False,
+)
+_declare(
+    "aclnnQuantMatmulAlltoAll",
+    "aclnn_quant_matmul_allto_all",
+    Input("x1", {"*": INT8, "950": _NARROW_FLOATS}, ranks=[2], promotes=False, coded=True),
+    kit.Weight("x2", {"*": INT8, "950": _NARROW_FLOATS}, ranks=[2]),
+    _BIAS,
+    Input("x1Scale", TOKEN_SCALES, promotes=False, coded=True),
+    _X2_SCALE,
+    *_UNUSED,
+    _AXES,
+    Group("group"),
+    COMM_MODE,
+    *_MODES,
+    kit.Value("groupSize"),
+    *_END,
+    is_first=False,
+    is_quantised=True,
+)
+_declare(
+    "aclnnAlltoAllQuantMatmul",
+    "aclnn_allto_all_quant_matmul",
+    Input(
+        "x1",
+        {"*": HALVES | _INT4, "950": HALVES | _NARROW_FLOATS},
+        ranks=[2],
+        promotes=False,
+        coded=True,
+    ),
+    kit.Weight("x2", {"*": INT8 | _INT4, "950": _NARROW_FLOATS}, ranks=[2]),
+    _BIAS,
+    optional("x1ScaleOptional", kit.FLOATS | mx.E8M0, "x1Scale"),
+    _X2_SCALE,
+    *_UNUSED,
+    Group("group"),
+    COMM_MODE,
+    _AXES,
+    *_MODES,
+    kit.Value("x1QuantDtype"),
+    kit.Value("groupSize"),
+    *_END,
+    _EXCHANGED,
+    is_first=True,
+    is_quantised=True,
+)

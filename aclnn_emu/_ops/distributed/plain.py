@@ -1,0 +1,100 @@
+"""Operators that only trade: sums of quantised tensors, and a barrier."""
+
+import math
+
+import numpy as np
+
+from aclnn_emu._base.findings import unsupported
+from aclnn_emu._collectives.fused import Collective, Group, Ranks
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.distributed import products
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, TILING, Limits
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
+from aclnn_emu._ops.microscaling import scales as mx
+from aclnn_emu._ops.quantization.casts import FLOAT8
+from aclnn_emu._ops.quantization.declaring import INT8
+
+_GROUP = 128
+_ELASTIC = "an elasticInfo that leaves ranks out"
+_ELASTIC_HEAD = 4  # numbers before its two lists of ranks; the first says that ranks have left
+
+
+def _quantised_fits(
+    x: TensorInfo, scales: TensorInfo, output: TensorInfo, scatters: bool, group: Ranks
+) -> None:
+    *tokens, hidden = x.shape
+    kit.require_not_empty(x)
+    ARGUMENTS.dtype(x, mx.FLOAT8 if scales.dtype in mx.E8M0 else [x.dtype], "with MX scales")
+    TILING.within("the hidden size", hidden, 1024, 8192)
+    groups = TILING.divides("the size of a group", _GROUP, hidden)
+    TILING.shape(scales, (*tokens, groups) if scales.dtype in FLOAT else mx.scale_shape(x.shape))
+    if group.size:
+        rows = TILING.divides("the number of ranks", group.size, math.prod(tokens))
+        TILING.shape(output, (rows, hidden) if scatters else x.shape)
+
+
+@op(
+    "aclnnQuantAllReduce",
+    "",
+    Input("x", INT8 | FLOAT8, ranks=[2, 3], promotes=False, coded=True),
+    Input("scales", FLOAT | mx.E8M0, promotes=False, coded=True),
+    Group("group"),
+    products.REDUCE_OP,
+    Output("output", kit.FLOATS),
+    checks=[*kit.in_tiling(products.sums), _quantised_fits],
+    fixed={"scatters": False},
+    queues=Collective("aclnnQuantAllReduce", "x scales"),
+    products="950",
+)
+def quantised_sum(x: Array, scales: Array, scatters: bool, group: Ranks) -> Array:
+    """The sum of all ranks' x, each restored with a scale for each group of a row."""
+    values = x.reshape(scales.size, -1).astype(np.float32) * scales.reshape(-1, 1)
+    if scatters:
+        return group.sum_and_scatter(values.reshape(-1, x.shape[-1]))
+    return group.sum(values.reshape(x.shape))
+
+
+quantised_sum.variant(
+    "aclnnQuantReduceScatter",
+    header="aclnn_quant_reduce_scatter.h",
+    fixed={"scatters": True},
+    queues=Collective("aclnnQuantReduceScatter", "x scales"),
+    summary="aclnnQuantAllReduce, of which each rank gets a share of the rows.",
+)
+
+
+def _barrier_fits(
+    timeOut: TensorInfo | None, elasticInfo: TensorInfo | None, worldSize: int, group: Ranks
+) -> None:
+    TILING.within("worldSize", worldSize, max(group.size, 2), group.size or math.inf)
+    TILING.shape(timeOut, (1,))
+    TILING.shape(elasticInfo, (_ELASTIC_HEAD + 2 * worldSize,))
+
+
+@op(
+    "aclnnDistributeBarrierV2",
+    "",
+    kit.InOut("xRef", const=True),
+    Input("timeOut", INT32, optional=True),
+    Input("elasticInfo", INT32, optional=True),
+    Group("group"),
+    kit.Value("worldSize"),
+    checks=[_barrier_fits],
+    usual_checks=False,
+    direct=True,
+    queues=Collective("aclnnDistributeBarrier", ""),
+    products="A3 950",
+    gaps=_ELASTIC,
+)
+def barrier(elasticInfo: Array | None, launch: kit.Launch) -> None:
+    """Waits for all ranks."""
+    launch.unused("xRef", "timeOut")
+    Limits(unsupported).require(elasticInfo is None or not elasticInfo[0], _ELASTIC)
+
+
+barrier.variant(
+    "aclnnDistributeBarrier",
+    kit.InOut("xRef"),
+    header="aclnn_distribute_barrier.h",
+    fixed={"timeOut": None, "elasticInfo": None},
+)

@@ -1,0 +1,199 @@
+"""Sums over ranks that go on with a residual and an RMS norm."""
+
+import math
+from typing import Any
+
+from aclnn_emu._collectives.fused import Collective, Group, Ranks
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.distributed import products
+from aclnn_emu._ops.distributed.all_reduce import weight_scales_fit
+from aclnn_emu._ops.distributed.combine import SECOND_VERSION, combine
+from aclnn_emu._ops.distributed.products import COMM_TURN, REDUCE_OP, STREAM_MODE, optional
+from aclnn_emu._ops.distributed.routes import SHARED_BY_RANKS
+from aclnn_emu._ops.experts.limits import TILING
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
+from aclnn_emu._ops.microscaling.declaring import HALVES
+from aclnn_emu._ops.norm.rms import rms_normalized
+from aclnn_emu._ops.quantization.casts import INTEGERS
+from aclnn_emu._ops.quantization.declaring import FLOAT, INT8
+from aclnn_emu._ops.quantization.operands import provide_matrices
+from aclnn_emu._ops.quantization.products import dequantized, expanded_product
+
+_BF16 = kit.dtypes("BF16")
+
+
+def _shapes_fit(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    bias: TensorInfo | None,
+    x2Scale: TensorInfo | None,
+    residual: TensorInfo,
+    gamma: TensorInfo,
+    epsilon: float,
+) -> None:
+    products.depths_agree(x1, x2)
+    k, n = x2.shape
+    rows = math.prod(x1.shape[:-1])
+    if not k or residual.shape[-1] != n or math.prod(residual.shape[:-1]) != rows:
+        raise kit.invalid(f"residual is {residual}; it needs {rows} rows of {n}, and k is not 0")
+    kit.stop_if_empty(residual)
+    TILING.shape(bias, (n,))
+    TILING.shape(gamma, (n,))
+    TILING.shape(x2Scale, (1,), (n,), (1, n))
+    TILING.require(0 < epsilon < 1, f"epsilon is {epsilon}; it must lie between 0 and 1")
+
+
+def _all_reduce_add_rms_norm(
+    x1: Array,
+    x2: kit.Matrices,
+    bias: Array | None,
+    x2Scale: Array | None,
+    scale: Array | None,
+    offset: Array | None,
+    antiquantGroupSize: int,
+    residual: Array,
+    gamma: Array,
+    epsilon: float,
+    normOut: TensorInfo,
+    group: Ranks,
+) -> tuple[Array, Array]:
+    """The sum of all ranks' products, plus a residual; and the RMS norm of that."""
+    if scale is None:
+        own = products.product(x1, x2, bias, None, x2Scale, None)
+    else:
+        own = dequantized(expanded_product(x1, x2, scale, offset, antiquantGroupSize), bias)
+    total = kit.widened(group.sum(products.as_stored(own, normOut))).reshape(residual.shape)
+    total += residual
+    return total, rms_normalized(total, gamma, epsilon)[0]
+
+
+def _declare(
+    kind: str, inputs: list[kit.Parameter], checks: list[kit.Function], *values: kit.Parameter
+) -> None:
+    """The operator, and its twin that puts the sum in place of the residual."""
+    name, norm = f"{kind}MatmulAllReduceAddRmsNorm", Output("normOut", HALVES, const=True)
+    transfer = Group("group"), REDUCE_OP, COMM_TURN, STREAM_MODE
+    rest = Input("gamma", HALVES), kit.Real("epsilon"), *transfer, *values
+    given = {each.alias for each in (*inputs, *values)}
+    absent = {"x2Scale": None, "scale": None, "offset": None, "antiquantGroupSize": 0}
+    first = op(
+        f"aclnn{name}",
+        "",
+        *inputs,
+        Input("residual", HALVES, ranks=[3]),
+        *rest,
+        Output("y", HALVES, const=True),
+        norm,
+        checks=[
+            provide_matrices("x2"),
+            _shapes_fit,
+            *kit.in_tiling(
+                products.sums,
+                kit.same_dtype("residual", "gamma", "y", "normOut"),
+                kit.same_shape("residual", "y", "normOut"),
+                *checks,
+            ),
+        ],
+        fixed={alias: value for alias, value in absent.items() if alias not in given},
+        queues=Collective(f"aclnn{name}", "normOut"),
+        products="A2",
+    )(_all_reduce_add_rms_norm)
+    first.variant(
+        f"aclnnInplace{name}",
+        header=first.header.replace("aclnn", "aclnn_inplace"),
+        parameters=[*inputs, kit.InOut("residual", HALVES, ranks=[3], const=True), *rest, norm],
+        fixed={"y": None},
+    )
+
+
+_HALF_X1 = Input("x1", HALVES, ranks=[2, 3], promotes=False)
+_declare(
+    "",
+    [_HALF_X1, kit.Weight("x2", HALVES, ranks=[2]), optional("bias", HALVES)],
+    [kit.same_dtype("x1", "x2", "bias", "residual")],
+)
+_declare(
+    "Quant",
+    [
+        Input("x1", INT8, ranks=[2, 3], promotes=False),
+        kit.Weight("x2", INT8, ranks=[2]),
+        optional("bias", kit.dtypes("INT32")),
+        Input(
+            "dequantScale", kit.dtypes("INT64 UINT64 FLOAT BF16"), promotes=False, alias="x2Scale"
+        ),
+    ],
+    [],
+)
+_declare(
+    "WeightQuant",
+    [
+        _HALF_X1,
+        kit.Weight("x2", INTEGERS, ranks=[2]),
+        optional("bias", HALVES),
+        Input("antiquantScale", HALVES, promotes=False, alias="scale"),
+        optional("antiquantOffset", HALVES, "offset"),
+    ],
+    [
+        kit.same_dtype("x1", "bias", "scale", "offset", "residual"),
+        weight_scales_fit,
+        kit.same_shape("scale", "offset"),
+    ],
+    kit.Value("antiquantGroupSize"),
+)
+
+
+def _combined(residual: TensorInfo, gamma: TensorInfo, *results: TensorInfo) -> TensorInfo:
+    """What the combine alone would write."""
+    (tokens, _, hidden), (normal, rstd, total) = TILING.rank(residual, 3), results
+    for each in (residual, normal, total):
+        TILING.shape(each, (tokens, 1, hidden))
+    TILING.shape(gamma, (hidden,))
+    TILING.shape(rstd, (tokens, 1, 1))
+    shape = tokens, hidden
+    return TensorInfo(total.name, kit.Layout(shape, (hidden, 1), 0, total.dtype, kit.ND, shape))
+
+
+def _combine_add_rms_norm(
+    *, residual: Array, gamma: Array, normEps: float, **others: Any
+) -> tuple[Array, ...]:
+    total = combine(**others)[:, None] + residual
+    return *rms_normalized(total, gamma, normEps), total
+
+
+def _after(parameters: list[kit.Parameter], alias: str, *added: kit.Parameter) -> None:
+    at = [each.alias for each in parameters].index(alias) + 1
+    parameters[at:at] = added
+
+
+_PARAMETERS = [each for each in combine.parameters if each.alias not in ("performanceInfo", "x")]
+_after(
+    _PARAMETERS, "expertScales", Input("residualX", _BF16, alias="residual"), Input("gamma", _BF16)
+)
+_after(_PARAMETERS, "commAlg", kit.Real("normEps", "float"))
+combine.variant(
+    "aclnnMoeDistributeCombineAddRmsNormV2",
+    header="aclnn_moe_distribute_combine_add_rms_norm_v2.h",
+    parameters=[
+        *_PARAMETERS,
+        Output("yOut", _BF16),
+        Output("rstdOut", FLOAT),
+        Output("xOut", _BF16),
+    ],
+    body=kit.given(_combine_add_rms_norm)._replace(
+        keywords=tuple((x, x) for x in ("residual", "gamma", "normEps", *combine.body_step.needs))
+    ),
+    checks=[
+        kit.provide("x", kit.given(_combined, "residual", "gamma", "yOut", "rstdOut", "xOut")),
+        *combine.checks,
+    ],
+    fixed={"performanceInfo": None},
+    queues=Collective(
+        "aclnnMoeDistributeCombineAddRmsNorm", f"{SHARED_BY_RANKS} commQuantMode", "xOut"
+    ),
+    products="A3 950",
+    summary="aclnnMoeDistributeCombineV3 plus a residual; and the RMS norm of that.",
+).variant(
+    "aclnnMoeDistributeCombineAddRmsNorm",
+    header="aclnn_moe_distribute_combine_add_rms_norm.h",
+    fixed=SECOND_VERSION,
+)
