@@ -10,6 +10,8 @@ pytestmark = pytest.mark.skipif(not CATALOG.is_dir(), reason="needs the operator
 # torch_npu calls these, but no header or page has their prototypes.
 UNCATALOGUED = {
     "aclnnCoalesceSparse",
+    "aclnnKvQuantSparseFlashAttention",
+    "aclnnKvQuantSparseFlashAttentionV2",
     "aclnnLessScalar",
     "aclnnMoeReRouting",
     "aclnnROIAlign",

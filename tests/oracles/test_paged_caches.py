@@ -2,6 +2,7 @@
 
 import torch
 from support.differential import T, differential, oracle
+from support.low_bits import E5M2, Tensor, call, normal
 
 
 def ints(*values, dtype="INT32"):
@@ -143,3 +144,15 @@ test = differential(
         (*RING_CASES[1], "TND"),
     ),
 )
+
+
+def test_a_scatter_with_the_scales_of_keys():
+    slots, shapes = [7, -1, 2], {E5M2: (4, 2), "FLOAT": (1,)}
+    rows = [Tensor(x, normal(3, 2, width, dtype=E5M2)) for x in shapes for width in shapes[x]]
+    caches = [Tensor(each.dtype, torch.ones(2, 2, 5, each.shape[2]).numpy()) for each in rows]
+    arguments = Tensor("INT64", slots), Tensor("FLOAT", rows[2].values[..., 0]), caches[2], None
+    call("aclnnScatterPaKvCacheWithKScale", *rows[:2], *caches[:2], *arguments)
+    for cache, each in zip(caches, rows, strict=True):
+        wanted = torch.ones(cache.shape).double()
+        wanted[[1, 0], :, [2, 2]] = torch.tensor(each.values[::2])
+        assert torch.equal(torch.tensor(cache.values), wanted)

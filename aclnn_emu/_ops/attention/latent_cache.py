@@ -3,7 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.paging import Pages, from_strips
+from aclnn_emu._ops.attention.paging import scattered
 from aclnn_emu._ops.attention.rotary import Pairing, embedded
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.norm.rms import rms_normalized
@@ -111,19 +111,10 @@ def _store(
 ) -> Array:
     """Returns the cache's new contents."""
     batch, heads, tokens, width = rows.shape
-    held, view = cache, cache.swapaxes(1, 2) if mode == "Norm" else cache
-    if "NZ" in mode:  # whatever its shape says
-        strip = kit.usual_width(info.dtype.bits)
-        held = cache.reshape(len(cache), -1, cache.shape[1], strip)
-        view = from_strips(held)
-    pages = Pages(info, view, launch)
-    slots = _slots(index, mode, batch, tokens, pages.block_size)
-    pages.scatter("index", slots, rows.swapaxes(1, 2).reshape(-1, heads, width))
-    if np.may_share_memory(held, cache):
-        pages.report()
-    else:
-        launch.narrow(info.name, None)
-    return held.reshape(cache.shape)
+    axes = (0, 2, 1, 3) if mode == "Norm" else (0, 1, 2, 3)
+    view, rows = cache.transpose(axes), rows.swapaxes(1, 2).reshape(-1, heads, width)
+    slots = _slots(index, mode, batch, tokens, view.shape[1])
+    return scattered("index", slots, rows, info, view, "NZ" in mode, launch).transpose(axes)
 
 
 def _factor(name: str, alias: str) -> Input:

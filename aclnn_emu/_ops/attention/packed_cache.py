@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from aclnn_emu._nn import codes, storage
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.paging import Pages
+from aclnn_emu._ops.attention.tile_rows import as_bytes
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, op
 from aclnn_emu._ops.quantization.casts import saturated
 
@@ -38,12 +38,6 @@ def _row_bytes(
     return size
 
 
-def _bytes(values: Array, dtype: DType) -> Array:
-    if dtype in kit.CODED:
-        return storage.pack(codes.encode(values, dtype), dtype.bits)
-    return np.ascontiguousarray(values, kit.numpy_type(dtype)).view(np.uint8)
-
-
 def _in_fp8(rope: Array, groups: Array, mode: int, rounds: bool) -> list[Array]:
     scales = np.maximum(abs(groups).max(-1), _LEAST_PEAK) * np.float32(1 / 448)
     if rounds:
@@ -51,8 +45,8 @@ def _in_fp8(rope: Array, groups: Array, mode: int, rounds: bool) -> list[Array]:
         scales = np.ldexp(np.ceil(2 * fractions), exponents - 1)
     elements = saturated(groups / scales[..., None], DType.FLOAT8_E4M3FN)
     exponent_bits = (scales.view(np.uint32) >> 23).astype(np.uint8)
-    stored = _bytes(scales, DType.BF16) if mode == _FP8 else exponent_bits
-    return [_bytes(rope, DType.BF16), _bytes(elements, DType.FLOAT8_E4M3FN), stored]
+    stored = as_bytes(scales, DType.BF16) if mode == _FP8 else exponent_bits
+    return [as_bytes(rope, DType.BF16), as_bytes(elements, DType.FLOAT8_E4M3FN), stored]
 
 
 def _in_fp4(rope: Array, groups: Array) -> list[Array]:
@@ -60,9 +54,9 @@ def _in_fp4(rope: Array, groups: Array) -> list[Array]:
     peaks = abs(groups).max(-1, keepdims=True)
     inverses = kit.rounded(np.where(peaks == 0, 0, 6 / peaks), DType.BF16)
     return [
-        _bytes(saturated(rope, DType.HIFLOAT8), DType.HIFLOAT8),
-        _bytes(groups * inverses, DType.FLOAT4_E2M1),
-        _bytes(peaks * np.float32(1 / 6), DType.BF16),
+        as_bytes(saturated(rope, DType.HIFLOAT8), DType.HIFLOAT8),
+        as_bytes(groups * inverses, DType.FLOAT4_E2M1),
+        as_bytes(peaks * np.float32(1 / 6), DType.BF16),
     ]
 
 

@@ -102,3 +102,25 @@ class Pages:
         self._launch.narrow(
             self._info.name, starts, *window, itemsize=view.itemsize, reads=bool(reads)
         )
+
+
+def scattered(
+    name: str,
+    slots: Array,
+    rows: Array,
+    info: TensorInfo,
+    cache: Array,
+    is_nz: bool,
+    launch: kit.Launch,
+) -> Array:
+    """The new contents of a cache of [blocks, tokens, ...], which may be NZ despite that shape."""
+    held = cache
+    if is_nz:
+        held = cache.reshape(len(cache), -1, cache.shape[1], kit.usual_width(info.dtype.bits))
+    pages = Pages(info, from_strips(held) if is_nz else held, launch)
+    pages.scatter(name, slots, rows)
+    if np.may_share_memory(held, cache):
+        pages.report()
+    else:
+        launch.narrow(info.name, None)
+    return held.reshape(cache.shape)

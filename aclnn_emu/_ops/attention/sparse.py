@@ -58,13 +58,21 @@ def _statistics_shape(
     return shape
 
 
-def _chosen(name: str, blocks: Array, size: int, seen: int) -> Array:
+def chosen_keys(row: int, blocks: Array, size: int, seen: int) -> Array:
     """The list ends at a -1. Keys that the query does not see are passed over."""
     blocks = blocks[: -(-seen // size)]
     blocks = blocks[np.logical_and.accumulate(blocks != -1)]
-    positions = (kit.checked(name, blocks, 1 << 31)[:, None] * size + np.arange(size)).ravel()
+    blocks = kit.checked(f"row {row} of sparseIndices", blocks, 1 << 31)
+    positions = (blocks[:, None] * size + np.arange(size)).ravel()
     visible: Array = positions[positions < seen]
     return visible
+
+
+def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array, Array]:
+    """A sink is a key without a value."""
+    if sinks is None:
+        return scores, values
+    return np.concatenate([scores, sinks[:, None, None]], -1), np.pad(values, ((0, 1), (0, 0)))
 
 
 @op(
@@ -134,12 +142,10 @@ def sparse_flash_attention(
     peaks, sums = np.zeros((2, len(queries), heads, 1, 1), np.float32)
     for rows, slots, seen in batch.sequences(query_lengths, key_lengths, block_table, sources[0]):
         for row, limit in zip(rows, seen, strict=True):
-            chosen = slots[_chosen(f"row {row} of sparseIndices", lists[row], block_size, limit)]
+            chosen = slots[chosen_keys(row, lists[row], block_size, limit)]
             values, *keys = (kit.widened(each.read(chosen)[:, 0]) for each in sources)
             scores = (queries[row, :, 0] @ np.concatenate(keys, -1).T)[:, None]
-            if sinks is not None:  # a key without a value
-                scores = np.concatenate([scores, sinks[:, None, None]], -1)
-                values = np.pad(values, ((0, 1), (0, 0)))
+            scores, values = with_sinks(scores, values, sinks)
             if len(values):
                 peaks[row] = scores.max(-1, keepdims=True)
                 out[row], logarithm = softmax_product(scores, values[None])

@@ -1,6 +1,7 @@
 """The sequences of the indexers and of sparse attention, whose lengths lie on the device."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -83,7 +84,7 @@ class Batch(NamedTuple):
 
 
 def _heads(
-    query: TensorInfo, key: TensorInfo, query_layout: str, key_layout: str
+    query: TensorInfo, key: TensorInfo, query_layout: str, key_layout: str, is_packed: bool
 ) -> tuple[Heads, Heads]:
     if query_layout not in ("BSND", "TND") or key_layout not in (query_layout, "PA_BSND"):
         given = f"the layouts are {query_layout!r} and {key_layout!r}"
@@ -91,12 +92,13 @@ def _heads(
     kit.require_not_empty(query, key)
     queries = heads_of(query, query_layout, query.shape[-2] if query.rank > 1 else 1)
     keys = heads_of(key, key_layout.removeprefix("PA_"), 1)
-    if keys.width != queries.width or (key_layout == "BSND" and keys.batch != queries.batch):
+    is_as_wide = is_packed or keys.width == queries.width
+    if not is_as_wide or (key_layout == "BSND" and keys.batch != queries.batch):
         raise invalid(f"query is {query} and key is {key}, which do not match")
     return queries, keys
 
 
-def plan_batch(
+def _batch(
     query: TensorInfo,
     key: TensorInfo,
     query_lengths: TensorInfo | None,
@@ -108,9 +110,10 @@ def plan_batch(
     preTokens: int,
     nextTokens: int,
     planning: kit.Planning,
+    is_packed: bool,
 ) -> Batch:
     query_layout, key_layout = query_layout or "BSND", key_layout or "BSND"
-    queries, keys = _heads(query, key, query_layout, key_layout)
+    queries, keys = _heads(query, key, query_layout, key_layout, is_packed)
     names = planning.name_of("query_lengths"), planning.name_of("key_lengths")
     size = query_lengths.size if query_lengths and query_layout == "TND" else queries.batch
     for name, given, layout in zip(
@@ -130,3 +133,7 @@ def plan_batch(
     room = keys.tokens * (block_table.shape[1] if block_table else 1)
     lengths = Lengths(names[0], query_layout, queries.tokens), Lengths(names[1], key_layout, room)
     return Batch(size, *lengths, sparseMode == CAUSAL)
+
+
+plan_batch = partial(_batch, is_packed=False)
+plan_packed_batch = partial(_batch, is_packed=True)  # the keys are those of tile_rows.py

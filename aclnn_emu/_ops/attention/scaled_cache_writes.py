@@ -1,0 +1,69 @@
+"""Writes FP8 keys and values, and a scale for each head of a key, into paged caches."""
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.paging import Pages
+from aclnn_emu._ops.experts.limits import FLOAT, TILING
+from aclnn_emu._ops.kit import Array, InOut, Input, TensorInfo, op
+from aclnn_emu._ops.microscaling.scales import FLOAT8
+
+
+def _shapes_fit(
+    key: TensorInfo,
+    value: TensorInfo,
+    keys: TensorInfo,
+    values: TensorInfo,
+    slotMapping: TensorInfo,
+    keyScale: TensorInfo,
+    scales: TensorInfo,
+    layout: str | None,
+) -> None:
+    TILING.require(layout in (None, "BNBD"), f"cacheLayoutOptional is {layout}; allowed: BNBD")
+    (tokens, heads, width), (blocks, _, size, _) = key.shape, TILING.rank(keys, 4)
+    TILING.shape(value, (tokens, heads, value.shape[2]))
+    TILING.shape(slotMapping, (tokens,))
+    TILING.shape(keyScale, (tokens, heads))
+    for cache, last in (keys, width), (values, value.shape[2]), (scales, 1):
+        TILING.shape(cache, (blocks, heads, size, last))
+
+
+@op(
+    "aclnnScatterPaKvCacheWithKScale",
+    "",
+    *(Input(name, FLOAT8, ranks=[3], promotes=False) for name in ("key", "value")),
+    *(InOut(f"{x}CacheRef", FLOAT8, promotes=False, alias=f"{x}s") for x in ("key", "value")),
+    kit.Indices("slotMapping", ranks=[1]),
+    Input("keyScale", FLOAT, const=False),
+    InOut("keyScaleCacheRef", FLOAT, alias="scales"),
+    kit.Text("cacheLayoutOptional", "char *", alias="layout"),
+    checks=[
+        kit.same_dtype("key", "value", "keys", "values"),
+        kit.not_empty("key", "value", "keys"),
+        _shapes_fit,
+    ],
+    masks="key value keyScale",
+    widens=False,
+    products="950",
+)
+def scatter_with_scales(
+    key: Array,
+    value: Array,
+    keys: Array,
+    values: Array,
+    slotMapping: Array,
+    keyScale: Array,
+    scales: Array,
+    keys_info: TensorInfo,
+    values_info: TensorInfo,
+    scales_info: TensorInfo,
+    launch: kit.Launch,
+) -> tuple[Array, ...]:
+    """Writes FP8 keys, values and the keys' scales to caches of [blocks, N, tokens, D]."""
+    for rows, cache, info in (
+        (key, keys, keys_info),
+        (value, values, values_info),
+        (keyScale, scales, scales_info),
+    ):
+        pages = Pages(info, cache.swapaxes(1, 2), launch)
+        pages.scatter("slotMapping", slotMapping, rows)
+        pages.report()
+    return keys, values, scales
