@@ -83,6 +83,7 @@ def _explain_form(form: Form) -> str:
         "Inputs": form.inputs,
         "Outputs": form.outputs,
         "Attributes": list(map(str, form.attributes)),
+        "Not computed": form.gaps,
         "As an aclnn call": form.counterparts,
     }
     lines = [f"{title}: {', '.join(words)}\n" for title, words in parts.items() if words]

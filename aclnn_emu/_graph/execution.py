@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from aclnn_emu._base import rules
-from aclnn_emu._base.dtypes import dtype_of
 from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._graph import structure
+from aclnn_emu._graph.evaluation import evaluate
+from aclnn_emu._graph.folding import Folding, foldable
 from aclnn_emu._graph.forms import FORMS
 from aclnn_emu._graph.lowering import Lowering
 from aclnn_emu._graph.records import Description, Graph, HostTensor, Node, Slot
-from aclnn_emu._graph.signatures import Attribute, Form
+from aclnn_emu._graph.signatures import UPDATED, Form
 from aclnn_emu._graph.structure import DATA, Edge
 from aclnn_emu._graph.values import Value
 from aclnn_emu._nn.parameters import invalid
@@ -19,46 +19,51 @@ from aclnn_emu._runtime.blocks import READ, WRITE
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.observer import TensorView
 
-_TYPES: dict[str, tuple[type, ...]] = {
-    "Int": (int,),
-    "Type": (int,),
-    "Float": (float, int),
-    "Bool": (bool,),
-    "String": (str,),
-    "Tensor": (HostTensor,),
-}
 _MOST_NAMED = 8
 
 
-def run_graph(call: Call, graph: Graph, feeds: Sequence[HostTensor]) -> list[Value]:
+def run_graph(
+    call: Call, graph: Graph, feeds: Sequence[HostTensor], folding: Folding
+) -> list[Value]:
     order, results = structure.running_order(graph), structure.results(graph)
+    formats = structure.formats(graph, order)
+    order = [node for node in order if node.number not in folding.nodes]
     node, fed = None, _feeds_by_node(graph, feeds)
     try:
-        reads = {}
+        reads, edges = {}, {}
         for node in order:  # all that is wrong with the structure shows before any work
             reads[node] = _connections(graph, node)
-        uses = Counter(edge for ports in reads.values() for edges in ports for edge in edges)
-        uses.update(results)
-        values: dict[Edge, Value] = {}
-        lowering = Lowering(call)
+            edges[node] = [edge for port in reads[node] for edge in port]
+        uses = Counter([*results, *(edge for each in edges.values() for edge in each)])
+        folded = foldable(graph, order) if folding.is_due else set()
+        kept = {*results, *(e for each in order if each.number not in folded for e in edges[each])}
+        values, lowering = dict(folding.values), Lowering(call)
+        constants: dict[Edge, Value] = {}
         for node in order:
-            inputs = [[values[edge] for edge in edges] for edges in reads[node]]
+            inputs = [[values[edge] for edge in port] for port in reads[node]]
+            places = [(node.number, at) for at in range(len(node.slots(node.outputs)))]
             if node.type == DATA:
                 outputs = [_fed_value(node, fed[node])]
             else:
-                outputs = _evaluate(lowering, node, inputs)
+                form, lowering.format = FORMS[node.type], formats[node.number]
+                outputs = evaluate(lowering, form, node, inputs)
+                ports = zip(form.ports, reads[node], strict=True)
+                places += [edge for port, some in ports if port.mark == UPDATED for edge in some]
             for observer in call.machine.observers.evaluated:
                 observer(node.name, node.type, _views(node, inputs, outputs))
-            values |= {
-                (node.number, at): each for at, each in enumerate(outputs) if uses[node.number, at]
-            }
-            for edge in (edge for edges in reads[node] for edge in edges):
+            made = {edge: each for edge, each in zip(places, outputs, strict=False) if uses[edge]}
+            values |= made
+            if node.number in folded:
+                constants |= {edge: each for edge, each in made.items() if edge in kept}
+            for edge in edges[node]:
                 uses[edge] -= 1
                 if not uses[edge]:
                     del values[edge]
     except Failure as failure:
         failure.message = f"{node}: {failure.message}"
         raise
+    if folding.is_due:
+        folding.is_due, folding.nodes, folding.values = False, folded, constants
     return [values[edge] for edge in results]
 
 
@@ -138,34 +143,3 @@ def _edge(graph: Graph, name: str, slot: Slot) -> Edge:
         named = f"output {slot.output}" if slot.output >= 0 else "no particular output"
         raise invalid(f'its input "{name}" names {named} of {source}, which has {count}')
     return source.number, max(slot.output, 0)
-
-
-def _attribute(node: Node, attribute: Attribute) -> Any:
-    name, kind, default = attribute
-    value = node.attributes.get(name, default)
-    if value is None:
-        raise invalid(f'its attribute "{name}" is required, and was never set')
-    is_list = kind.startswith("List")
-    members = value if type(value) is tuple else (value,)
-    types = _TYPES[kind.removeprefix("List")]
-    if is_list != (type(value) is tuple) or not all(isinstance(each, types) for each in members):
-        raise invalid(f'its attribute "{name}" must be of kind {kind}')
-    return float(value) if kind == "Float" else dtype_of(value) if kind == "Type" else value
-
-
-def _evaluate(lowering: Lowering, node: Node, inputs: list[list[Value]]) -> list[Value]:
-    form = FORMS[node.type]
-    if form.family not in ("", lowering.family):
-        raise invalid(f"it exists only on {form.family}, not on {lowering.family}")
-    arguments = [
-        values if word.endswith("*") else next(iter(values), None)
-        for word, values in zip(form.inputs, inputs, strict=True)
-    ]
-    lowering.subject, lowering.output_count = str(node), len(node.slots(node.outputs))
-    result = form.lower(lowering, *arguments, *(_attribute(node, each) for each in form.attributes))
-    outputs = [result] if isinstance(result, Value) else list(result)
-    if len(outputs) != lowering.output_count:
-        raise invalid(
-            f"it is declared with {lowering.output_count} outputs, but has {len(outputs)}"
-        )
-    return outputs

@@ -9,8 +9,7 @@ import numpy as np
 
 from aclnn_emu._base import shim
 from aclnn_emu._base.dtypes import DType, dtype_of
-from aclnn_emu._base.findings import unsupported
-from aclnn_emu._graph.values import Value, checked_shape
+from aclnn_emu._graph.values import Value, checked_shape, require_whole_bytes
 from aclnn_emu._nn.layout import Shape
 from aclnn_emu._nn.parameters import invalid
 
@@ -34,8 +33,7 @@ class HostTensor(NamedTuple):
 
     def value(self) -> Value:
         dtype, _, shape = self.description
-        if dtype in (DType.UNDEFINED, DType.STRING) or dtype.bits % 8:
-            raise unsupported(f"tensors of dtype {dtype} in a graph")
+        require_whole_bytes(dtype)
         count = math.prod(checked_shape(shape))
         if len(self.data) < count * dtype.itemsize:
             needed = f"{self.description} needs {count * dtype.itemsize}"

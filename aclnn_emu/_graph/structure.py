@@ -1,8 +1,10 @@
 """What follows from a graph's edges alone: its feeds, its results and an order to run in."""
 
 import graphlib
+from collections.abc import Sequence
 
 from aclnn_emu._graph.records import Graph, Node
+from aclnn_emu._nn.layout import FORMATS, ND
 from aclnn_emu._nn.parameters import invalid
 
 DATA = "Data"
@@ -53,3 +55,19 @@ def running_order(graph: Graph) -> list[Node]:
         cycle = [f'"{graph.nodes[number].name}"' for number in error.args[1]]
         shown = cycle[:_LONGEST_SHOWN_CYCLE] + ["..."] * (len(cycle) > _LONGEST_SHOWN_CYCLE)
         raise invalid(f"the graph has a cycle through the nodes {' -> '.join(shown)}") from None
+
+
+def formats(graph: Graph, order: Sequence[Node]) -> dict[int, str]:
+    """Of each node's first input: as it is described there, or else nearest upstream."""
+    found: dict[int, str] = {}
+    for node in order:
+        slots = [slot for _, slot in node.slots(node.inputs)[:1]]
+        inherited = "ND"
+        if slots and slots[0].source is not None:
+            source, at = graph.nodes[slots[0].source], max(slots[0].output, 0)
+            slots += [slot for _, slot in source.slots(source.outputs)[at : at + 1]]
+            inherited = found[source.number]
+        codes = (slot.description.format for slot in slots if slot.description)
+        named = (FORMATS.get(code, str(code)) for code in codes if code != ND)
+        found[node.number] = next(named, inherited)
+    return found

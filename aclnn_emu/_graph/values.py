@@ -5,11 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from aclnn_emu._base.dtypes import Category, DType
+from aclnn_emu._base.findings import unsupported
 from aclnn_emu._nn.conversion import compute_type, numpy_type
 from aclnn_emu._nn.launch import Array
 from aclnn_emu._nn.layout import ND, Layout, Shape, row_major
 from aclnn_emu._nn.operators import MAX_RANK
 from aclnn_emu._nn.parameters import invalid
+
+_NCHW = 0
 
 
 class Value(NamedTuple):
@@ -17,7 +20,7 @@ class Value(NamedTuple):
     dtype: DType
 
     def __str__(self) -> str:
-        return str(self.layout)
+        return str(self.layout())
 
     @property
     def shape(self) -> Shape:
@@ -27,9 +30,9 @@ class Value(NamedTuple):
     def rank(self) -> int:
         return self.array.ndim
 
-    @property
-    def layout(self) -> Layout:
-        return Layout(self.shape, row_major(self.shape), 0, self.dtype, ND, self.shape)
+    def layout(self, images: bool = False) -> Layout:
+        form = _NCHW if images and self.rank == 4 else ND
+        return Layout(self.shape, row_major(self.shape), 0, self.dtype, form, self.shape)
 
     def reshaped(self, shape: Shape) -> "Value":
         return Value(self.array.reshape(checked_shape(shape)), self.dtype)
@@ -53,6 +56,11 @@ class Value(NamedTuple):
     def require_single(self, name: str) -> None:
         if self.array.size != 1 or self.dtype.category > Category.FLOATING:
             raise invalid(f"{name} is {self}; it must be one real number")
+
+
+def require_whole_bytes(dtype: DType) -> None:
+    if dtype in (DType.UNDEFINED, DType.STRING) or dtype.bits % 8:
+        raise unsupported(f"tensors of dtype {dtype} in a graph")
 
 
 def checked_shape(shape: Shape) -> Shape:

@@ -16,7 +16,7 @@ from aclnn_emu._nn.quiet import quietly
 from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access
 from aclnn_emu._runtime.queues import TaskQueue
 
-_LARGEST = {
+LARGEST = {
     DType.FLOAT16: 65504.0,
     DType.BF16: (2 - 2**-7) * 2.0**127,
     DType.FLOAT: (2 - 2**-23) * 2.0**127,
@@ -70,11 +70,11 @@ class SaturatingLaunch(Launch):
         for operand, array in self.tensors():
             dtype = operand.layout.dtype
             is_result = operand.mode & WRITE and operand.name in whole
-            if not is_result or dtype not in _LARGEST or operand.layout.packing:
+            if not is_result or dtype not in LARGEST or operand.layout.packing:
                 continue
             values = load(array, dtype, dtype)
             if not np.isinf(values).any():
                 continue
             if was_finite if is_in_place else quietly(has_finite_inputs, self):
-                store(values.clip(-_LARGEST[dtype], _LARGEST[dtype]), dtype, array, dtype)
+                store(values.clip(-LARGEST[dtype], LARGEST[dtype]), dtype, array, dtype)
         return touched

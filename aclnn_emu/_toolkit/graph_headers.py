@@ -4,7 +4,7 @@ import re
 
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._graph.forms import FORMS
-from aclnn_emu._graph.signatures import Attribute, Form
+from aclnn_emu._graph.signatures import Attribute, Form, Port
 from aclnn_emu._toolkit.root import PROTO_FOLDER
 
 _SPELLINGS = {
@@ -26,10 +26,10 @@ _FAMILIES = (
 _SELECTIONS = {
     "array_ops": "Data Const Constant Identity IdentityN Shape ShapeN Rank Reshape Expand "
     "Squeeze SqueezeV2 SqueezeV3 Unsqueeze UnsqueezeV2 UnsqueezeV3",
-    "experiment_ops": "ConcatV2 Pows IndexPutV2 QuantUpdateScatter",
+    "experiment_ops": "ConcatV2 Pows IndexPutV2 QuantUpdateScatter ThreeInterpolateBackward",
     "nn_other state_ops nn_training_ops nn_detect_ops nn_norm ops_proto_cv": "Data",
 }
-_DATA = Form("Data", ["x"], ["y"], [Attribute("index", "Int", 0)], id, [], "")
+_DATA = Form("Data", [Port("x")], ["y"], [Attribute("index", "Int", 0)], id, [], "")
 _PORTS = {"?": "OPTIONAL_", "*": "DYNAMIC_"}
 
 
@@ -46,7 +46,7 @@ def _including(names: list[str]) -> str:
 
 
 def _attribute(attribute: Attribute) -> str:
-    name, kind, default = attribute
+    name, kind, default = attribute[:3]
     if default is None:
         return f"REQUIRED_ATTR({name}, {kind})"
     if isinstance(default, DType):

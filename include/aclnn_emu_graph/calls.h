@@ -22,7 +22,9 @@ ACLNN_EMU_GRAPH_CALL int aclnn_emu_private_AddGraph(uint64_t session, uint32_t i
 ACLNN_EMU_GRAPH_CALL int aclnn_emu_private_RemoveGraph(uint64_t session, uint32_t id);
 
 /* `results` gets the number of outputs, and then for each its dtype, format, address, size, rank
- * and dimensions. All this lasts until the thread's next run in the session. */
+ * and dimensions. Next come the count and the numbers of the nodes that this run has folded, and
+ * the constants that replace them, listed as the outputs are. All this lasts until the thread's
+ * next run in the session. */
 ACLNN_EMU_GRAPH_CALL int aclnn_emu_private_RunGraph(uint64_t session, uint32_t id,
                                                     const char *feeds, uint64_t size,
                                                     const int64_t **results);

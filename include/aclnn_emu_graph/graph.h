@@ -2,6 +2,8 @@
 #ifndef ACLNN_EMU_GRAPH_GRAPH_H
 #define ACLNN_EMU_GRAPH_GRAPH_H
 
+#include <mutex>
+
 #include "calls.h"
 #include "json.h"
 #include "operator.h"
@@ -79,14 +81,21 @@ public:
         return *this;
     }
 
+    /* After a run, constants stand in place of the nodes that were folded. */
     std::vector<GNode> GetDirectNode() const { return GetAllNodes(); }
     std::vector<GNode> GetAllNodes() const
     {
+        std::lock_guard<std::mutex> hold(state_->folding);
         std::vector<GNode> all;
         for (const aclnn_emu::Cluster::Pointer &cluster : clusters()) {
             for (aclnn_emu::Node *node : cluster->nodes()) {
-                all.push_back(GNode(Operator(node, cluster)));
+                if (!state_->folded.count(node->number)) {
+                    all.push_back(GNode(Operator(node, cluster)));
+                }
             }
+        }
+        for (const Operator &constant : state_->constants) {
+            all.push_back(GNode(constant));
         }
         return all;
     }
@@ -106,6 +115,22 @@ private:
         std::vector<aclnn_emu::Node *> inputs, targets;
         std::vector<Output> outputs;
         bool outputs_came_first = false;
+        std::mutex folding; /* guards the next two */
+        std::set<uint64_t> folded;
+        std::vector<Operator> constants;
+
+        void fold(const std::set<uint64_t> &nodes, const std::vector<Tensor> &values)
+        {
+            std::lock_guard<std::mutex> hold(folding);
+            folded = nodes;
+            constants.clear();
+            for (const Tensor &value : values) {
+                Operator constant("dynamic_const_" + std::to_string(constants.size()), "Const");
+                constant.node_->outputs.declare("y", aclnn_emu::Port::kRequired);
+                constant.SetAttr("value", value).SetAttr("_is_from_constant_folding", true);
+                constants.push_back(constant);
+            }
+        }
     };
 
     aclnn_emu::Node *keep(const Operator &node)
@@ -147,10 +172,12 @@ private:
         return distinct;
     }
 
-    aclnn_emu::Json recorded() const
+    template <class String = AscendString>
+    aclnn_emu::Json recorded(const std::map<String, String> &options = {}) const
     {
         aclnn_emu::Json json;
-        json.open('{').key("version").word("1").key("name").add(state_->name).key("nodes").open();
+        json.open('{').key("version").word("1").key("options").add(options);
+        json.key("name").add(state_->name).key("nodes").open();
         for (const aclnn_emu::Cluster::Pointer &cluster : clusters()) {
             for (const aclnn_emu::Node *node : cluster->nodes()) {
                 json.add(*node);

@@ -36,15 +36,16 @@ public:
 
     uint64_t GetSessionId() const { return id_; }
 
-    Status AddGraph(uint32_t id, const Graph &graph)
-    {
-        aclnn_emu::Json json = graph.recorded();
-        return aclnn_emu_private_AddGraph(id_, id, json.data(), json.size()) ? FAILED : SUCCESS;
-    }
+    Status AddGraph(uint32_t id, const Graph &graph) { return AddGraph(id, graph, {}); }
     template <class String = AscendString>
-    Status AddGraph(uint32_t id, const Graph &graph, const std::map<String, String> &)
+    Status AddGraph(uint32_t id, const Graph &graph, const std::map<String, String> &options)
     {
-        return AddGraph(id, graph);
+        aclnn_emu::Json json = graph.recorded(options);
+        if (aclnn_emu_private_AddGraph(id_, id, json.data(), json.size())) {
+            return FAILED;
+        }
+        std::lock_guard<std::mutex> hold(guard());
+        return graphs_[id] = graph.state_, SUCCESS;
     }
 
     Status RemoveGraph(uint32_t id)
@@ -60,7 +61,28 @@ public:
         if (aclnn_emu_private_RunGraph(id_, id, json.data(), json.size(), &next) || !next) {
             return FAILED;
         }
-        outputs.clear();
+        outputs = tensors_at(next);
+        if (int64_t count = *next++) {
+            std::set<uint64_t> folded(next, next + count);
+            next += count;
+            std::lock_guard<std::mutex> hold(guard());
+            if (std::shared_ptr<Graph::State> graph = graphs_[id].lock()) {
+                graph->fold(folded, tensors_at(next));
+            }
+        }
+        return SUCCESS;
+    }
+
+private:
+    static std::mutex &guard()
+    {
+        static std::mutex of_graphs;
+        return of_graphs;
+    }
+
+    static std::vector<Tensor> tensors_at(const int64_t *&next)
+    {
+        std::vector<Tensor> tensors;
         for (int64_t left = *next++; left > 0; --left) {
             Shape shape(std::vector<int64_t>(next + 5, next + 5 + next[4]));
             TensorDesc desc(shape, static_cast<Format>(next[1]), static_cast<DataType>(next[0]));
@@ -69,14 +91,14 @@ public:
             desc.SetRealDimCnt(next[4]);
             desc.SetSize(next[3]);
             const uint8_t *data = reinterpret_cast<const uint8_t *>(next[2]);
-            outputs.push_back(Tensor(desc, data, static_cast<size_t>(next[3])));
+            tensors.push_back(Tensor(desc, data, static_cast<size_t>(next[3])));
             next += 5 + next[4];
         }
-        return SUCCESS;
+        return tensors;
     }
 
-private:
     uint64_t id_ = 0;
+    std::map<uint32_t, std::weak_ptr<Graph::State>> graphs_;
 };
 
 }  // namespace ge

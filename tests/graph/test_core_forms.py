@@ -1,4 +1,4 @@
-"""The graph forms of the three core operators."""
+"""The graph forms of the three core operators, and of the other random ones."""
 
 import ml_dtypes
 import numpy as np
@@ -80,3 +80,22 @@ def test_index_put(acl):
     with pytest.raises(GraphError, match=r"subject.* holds 5"):
         put([7], [1, 0], [5])
     assert acl.rules == ["index.out-of-range"]
+
+
+def test_dropout_equals_the_aclnn_call(acl):
+    x = np.arange(1, 201, dtype=np.float32)
+    (out, values), (mask, bits) = acl.tensor(x), acl.tensor(np.zeros(32, np.uint8))
+    assert acl.run("aclnnDropoutV3", acl.tensor(x)[0], None, 0.25, 7, 8, out, mask) == 0
+    y, kept = run_node(
+        acl, "DropOutV3", x, None, np.float32([0.25]), np.int32([7]), np.int64([0, 8])
+    )
+    assert np.array_equal(y, acl.download(values, 200, np.float32))
+    assert np.array_equal(kept, acl.download(bits, 32, np.uint8))
+
+
+def test_exponential_equals_the_aclnn_call(acl):
+    x = np.zeros((3, 5), np.float32)
+    tensor, address = acl.tensor(x)
+    assert acl.run("aclnnSimThreadExponential", tensor, 15, 2.0, 7, 8) == 0
+    (y,) = run_node(acl, "SimThreadExponential", x, count=15, lambd=2.0, seed=7, offset=8)
+    assert y.all() and np.array_equal(y, acl.download(address, x.shape, x.dtype))

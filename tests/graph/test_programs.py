@@ -26,6 +26,9 @@ def program():
         ("indexed", "-4 -5 ; "),
         ("shared", "30 ; 4 ; 5 ; 4 5 ; 5 7 ; "),
         ("chain", "5005 5007 ; "),
+        ("folded", "9 19 -11 10 Data FusedMulAdd "),
+        ("unfolded", "9 19 1 10 Add Data FusedMulAdd Neg "),
+        ("overruled", "9 19 -11 10 Data FusedMulAdd "),
         ("values", "rd 1 3 0 -1 1004"),
     ],
 )
@@ -42,7 +45,7 @@ def test_results(name, output, program, tmp_path):
         ("few", "call.failed", 'got 1 input tensors for 2 Data nodes; nothing feeds "a"'),
         ("dtype", "call.failed", 'node "a" (Data): it is fed INT32[2], but is described as FLOAT'),
         ("short", "call.failed", 'node "a" (Data): its tensor holds 4 bytes, but FLOAT[2] needs 8'),
-        ("shapes", "call.failed", 'node "difference" (Sub): the inputs FLOAT[2], FLOAT[3] do not'),
+        ("shapes", "call.failed", 'node "difference" (Sub): self is FLOAT[2] and other is FLO'),
         ("uninitialized", "call.failed", "GEInitialize has not been called"),
     ],
 )
@@ -76,6 +79,11 @@ def test_nodes_are_narrated_and_drawn_with_their_values(program, tmp_path):
     assert "\n        ".join(lines) in told
     page, _ = draw(str(tmp_path / "run.json"))
     assert '"name":"AddN","lane":"graph","node":"sum"' in page and '"after":"[30]"' in page
+
+
+def test_a_folded_node_runs_once(program, tmp_path):
+    told = run_program(program, tmp_path, "folded", verbose=1).stderr
+    assert (told.count("node 'folded' (Neg) runs"), told.count("node 'result'")) == (1, 2)
 
 
 def test_the_vendors_way_of_building(tmp_path):

@@ -5,6 +5,7 @@ import json
 import struct
 
 import numpy as np
+from ml_dtypes import float8_e8m0fnu
 
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._graph.forms import FORMS
@@ -35,6 +36,8 @@ def _tensor(array):
 def _attribute(value):
     if isinstance(value, np.ndarray):
         return _tensor(value)
+    if isinstance(value, list):
+        return list(map(_attribute, value))
     is_float = isinstance(value, float)
     return {"float": struct.unpack("I", struct.pack("f", value))[0]} if is_float else value
 
@@ -43,14 +46,18 @@ def _results(words):
     arrays, at = [], 1
     for _ in range(words[0]):
         dtype, _, address, size, rank = words[at : at + 5]
-        data = np.frombuffer(ctypes.string_at(address, size), numpy_type(DType(dtype)))
+        kind = float8_e8m0fnu if dtype == DType.FLOAT8_E8M0 else numpy_type(DType(dtype))
+        data = np.frombuffer(ctypes.string_at(address, size), kind)
         arrays.append(data.reshape(words[at + 5 : at + 5 + rank]))
         at += 5 + rank
     return arrays
 
 
-def run_node(acl, operator_type, *inputs, outputs=1, **attributes):
-    """A dynamic input is a list, and `outputs` is the size of a dynamic output."""
+def run_node(acl, operator_type, *inputs, outputs=1, layout=ND, also=(), **attributes):
+    """A dynamic input is a list, and `outputs` is the size of a dynamic output.
+
+    `layout` is the first feed's format. The feeds with the numbers `also` are outputs too.
+    """
     form, feeds, ports = FORMS[operator_type], [], []
     for word, given in zip(form.inputs, inputs, strict=False):
         members = given if isinstance(given, list) else [given] * (given is not None)
@@ -63,10 +70,12 @@ def run_node(acl, operator_type, *inputs, outputs=1, **attributes):
         for word in form.outputs
     ]
     nodes = [[at, f"in{at}", "Data", [], [["y", 0, [loose]]], [], [], ""] for at in range(last)]
+    if layout != ND:
+        nodes[0][4] = [["y", 0, [[None, 0, [_tensor(feeds[0])["desc"][0], layout, [-2]]]]]]
     values = [[name, _attribute(value)] for name, value in attributes.items()]
     nodes.append([last, "subject", operator_type, ports, results, values, [], ""])
     graph = {"name": "g", "nodes": nodes, "inputs": list(range(last + 1)), "targets": []}
-    graph |= {"outputs": [[last, None]], "outputs_came_first": 0}
+    graph |= {"outputs": [[each, None] for each in (last, *also)], "outputs_came_first": 0}
     session, words = ctypes.c_uint64(), ctypes.POINTER(ctypes.c_int64)()
     _call(acl, "GEInitialize", *_sent([]))
     _call(acl, "CreateSession", *_sent([]), ctypes.byref(session))

@@ -24,20 +24,24 @@ from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 
 if TYPE_CHECKING:
+    from aclnn_emu._graph.folding import Folding
     from aclnn_emu._graph.records import Graph
+    from aclnn_emu._graph.values import Value
 
 _DEVICE_OPTION = "ge.exec.deviceId"
 
 
 class _Session:
-    def __init__(self) -> None:
-        self.graphs: dict[int, Graph] = {}
+    def __init__(self, options: dict[str, str]) -> None:
+        self.options = options
+        self.graphs: dict[int, tuple[Graph, Folding]] = {}
         self.results: dict[int, object] = {}  # by thread, until the program has copied them
 
 
 class _Engine:
     def __init__(self, machine: Machine) -> None:
         self.is_initialized = False
+        self.options: dict[str, str] = {}
         self.sessions: dict[int, _Session] = {}
         self.numbers = itertools.count(1)
 
@@ -59,10 +63,12 @@ def _sent(address: int, size: int) -> Any:
     return json.loads(os.fsdecode(shim.read(address, size)), strict=False)
 
 
-def _check_options(call: Call, address: int, size: int) -> None:
-    device, count = dict(_sent(address, size)).get(_DEVICE_OPTION, "0"), len(call.machine.devices)
+def _options(call: Call, address: int, size: int) -> dict[str, str]:
+    options = dict(_sent(address, size))
+    device, count = options.get(_DEVICE_OPTION, "0"), len(call.machine.devices)
     if device.strip() not in map(str, range(count)):
         raise invalid(f'{_DEVICE_OPTION} is "{device}"; allowed: 0 to {count - 1}')
+    return options
 
 
 def _session(call: Call, number: int) -> _Session:
@@ -71,17 +77,24 @@ def _session(call: Call, number: int) -> _Session:
     return sessions[number]
 
 
-def _graph(session: _Session, identity: int) -> "Graph":
+def _graph(session: _Session, identity: int) -> "tuple[Graph, Folding]":
     if identity not in session.graphs:
         raise invalid(f"the session has no graph {identity}; AddGraph gives it one")
     return session.graphs[identity]
 
 
+def _listed(values: "list[Value]") -> list[int]:
+    words = [len(values)]
+    for array, dtype in values:
+        words += [dtype, ND, address_of(array), array.nbytes, array.ndim, *array.shape]
+    return words
+
+
 @api(GRAPH)
 @_with_one_status
 def GEInitialize(call: Call, options: int, size: int) -> None:
-    _check_options(call, options, size)
-    call.machine.part(_Engine).is_initialized = True
+    engine = call.machine.part(_Engine)
+    engine.options, engine.is_initialized = _options(call, options, size), True
 
 
 @api(GRAPH, releases=True)
@@ -101,9 +114,9 @@ def CreateSession(call: Call, options: int, size: int, result: int) -> None:
     engine = call.machine.part(_Engine)
     if not engine.is_initialized:
         raise invalid("GEInitialize has not been called")
-    _check_options(call, options, size)
+    session = _Session(engine.options | _options(call, options, size))
     number = next(engine.numbers)
-    engine.sessions[number] = _Session()
+    engine.sessions[number] = session
     put(call, "session", result, "Q", number)
 
 
@@ -115,15 +128,17 @@ def DestroySession(call: Call, session: int) -> None:
 
 @api(GRAPH)
 @_with_one_status
-def AddGraph(call: Call, session: int, identity: int, address: int, size: int) -> None:
+def AddGraph(call: Call, number: int, identity: int, address: int, size: int) -> None:
+    from aclnn_emu._graph.folding import Folding
     from aclnn_emu._graph.records import graph_of
 
-    graphs, graph = _session(call, session).graphs, graph_of(_sent(address, size))
-    if identity in graphs:
+    session, fields = _session(call, number), _sent(address, size)
+    graph, options = graph_of(fields), session.options | dict(fields.get("options", ()))
+    if identity in session.graphs:
         raise invalid(f"the session already has a graph {identity}")
     if not graph.inputs or graph.outputs_came_first:
         raise invalid(f'graph "{graph.name}" needs SetInputs, with a node, before SetOutputs')
-    graphs[identity] = graph
+    session.graphs[identity] = graph, Folding(options)
 
 
 @api(GRAPH)
@@ -142,11 +157,10 @@ def RunGraph(call: Call, number: int, identity: int, feeds: int, size: int, resu
 
     session = _session(call, number)
     tensors = [host_tensor(each) for each in _sent(feeds, size)]
-    values = run_graph(call, _graph(session, identity), tensors)
-    words = [len(values)]
-    for array, dtype in values:
-        words += [dtype, ND, address_of(array), array.nbytes, array.ndim, *array.shape]
-    listing = np.array(words, np.int64)
+    graph, folding = _graph(session, identity)
+    was_due, values = folding.is_due, run_graph(call, graph, tensors, folding)
+    gone, constants = folding.changes(graph) if was_due else ([], [])
+    listing = np.array([*_listed(values), len(gone), *gone, *_listed(constants)], np.int64)
     session.results[call.thread.number] = (listing, values)
     put(call, "results", results, "Q", address_of(listing))
 

@@ -11,14 +11,12 @@ from aclnn_emu._graph.lowering import Lowering, broadcast_shape
 from aclnn_emu._graph.signatures import direct, form
 from aclnn_emu._graph.values import Value
 from aclnn_emu._nn.layout import Shape
-from aclnn_emu._nn.parameters import invalid
-
-_APPROXIMATIONS = ("none", "tanh")
 
 for _name in ("Relu", "Sigmoid", "Gelu", "Selu", "Mish", "LogSigmoid"):
     direct(_name, "x >y", _name)
 direct("Relu6", "x >y", "Clamp", 0, 6)
 direct("Elu", "x >y alpha=1.0 scale=1.0 input_scale=1.0", "Elu")
+direct("GeluV2", "x >y approximate='none'(none|tanh)", "GeluV2")
 direct("CeluV2", "x >y alpha=1.0", "Celu")
 direct("LeakyRelu", "x >y negative_slope=0.0", "LeakyRelu")
 direct("Softplus", "x >y", "Softplus", 1.0, 20.0)
@@ -37,10 +35,9 @@ direct(
 )
 
 
-def _gelu(g: Lowering, x: Value, approximate: str) -> Any:
-    if approximate not in _APPROXIMATIONS:
-        raise invalid(f'approximate is "{approximate}"; allowed: {", ".join(_APPROXIMATIONS)}')
-    return g.GeluV2(x, _APPROXIMATIONS.index(approximate))
+def _celu(g: Lowering, x: Value, height: float, width: float, slope: float) -> Any:
+    below = g.Muls(g.Expm1(g.Divs(x, width)), height)
+    return g.SWhere(g.GeScalar(x, 0, dtype=DType.BOOL), g.Muls(x, slope), below)
 
 
 def _threshold(g: Lowering, x: Value, threshold: Value, value: Value | None) -> Any:
@@ -80,7 +77,6 @@ def _softplus_gradient(g: Lowering, *tensors: Value) -> Any:
 
 form("Relu6Grad", "gradients features >backprops", "HardtanhBackward", _relu6_gradient)
 form("SoftplusGrad", "gradients features >backprops", "SoftplusBackward", _softplus_gradient)
-form("GeluV2", "x >y approximate='none'", "GeluV2", _gelu)
 form("ThresholdV2", "x threshold value? >y", "Threshold", _threshold)
 form("SoftmaxV2", "x >y axes=[-1] half_to_float=False", "Softmax", _softmax)
 
@@ -143,6 +139,7 @@ _REARRANGED = (
     ),
 )
 _CHAINED = (
+    ("Celu", "x >y alpha1=1.0 alpha2=1.0 alpha3=1.0", "Celu", _celu),
     ("Relu6D", "x >y scale=1.0", "", lambda g, x, scale: g.Clamp(x, 0.0, 6 * scale)),
     ("Swish", "x >y scale=1.0", "Silu", lambda g, x, by: g.Mul(x, g.Sigmoid(affine(g, x, by, 0)))),
     ("Softsign", "x >y", "", lambda g, x: g.Div(x, _magnitude_plus_one(g, x))),

@@ -4,13 +4,14 @@ from typing import Any
 
 from aclnn_emu._base.dtypes import Category, DType
 from aclnn_emu._graph.forms.chains import is_zero, rounding_once, zero_where
-from aclnn_emu._graph.lowering import Lowering
-from aclnn_emu._graph.signatures import direct, form
+from aclnn_emu._graph.lowering import Lowering, broadcast_shape
+from aclnn_emu._graph.signatures import direct, form, like_first
 from aclnn_emu._graph.values import Value
 from aclnn_emu._nn.parameters import invalid
 
 _PAIR = "x1 x2 >y"
 _TRUNCATING = 1  # a mode of aclnnDivMod
+_FIRST_OF_THREE = -65530  # as the dim of Cross: the first axis of size 3
 _ARITHMETIC = {
     "Mul": "Mul",
     "Pow Pows": "PowTensorTensor",
@@ -119,3 +120,16 @@ form(
     "",
     rounding_once(lambda g, x1, x2, x3, x4: g.Add(g.Addcmul(x3, x1, x2, 1), x4, 1)),
 )
+
+
+def _cross(g: Lowering, x1: Value, x2: Value, axis: int) -> Any:
+    if axis == _FIRST_OF_THREE:
+        axis = next((at for at, size in enumerate(broadcast_shape([x1, x2])) if size == 3), -1)
+    return g.LinalgCross(x1, x2, axis)
+
+
+form("Cross", f"{_PAIR} dim={_FIRST_OF_THREE}", "LinalgCross", _cross)
+like_first("ForeachMinimumList", "x1* x2* >y*")
+like_first("ForeachMulList", "x1* x2* >y*")
+like_first("ForeachAddcmulList", "x1* x2* x3* scalars >y*")
+direct("ForeachAddListInplace", "&x1* x2* alpha", "ForeachAddListInplace")

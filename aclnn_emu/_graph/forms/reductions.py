@@ -1,5 +1,6 @@
 """Reductions, scans and orderings."""
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -7,7 +8,7 @@ from aclnn_emu._base.dtypes import DType, dtype_of
 from aclnn_emu._base.findings import unsupported
 from aclnn_emu._graph.forms.chains import rounding_once
 from aclnn_emu._graph.lowering import Lowering
-from aclnn_emu._graph.signatures import Lower, form
+from aclnn_emu._graph.signatures import FORMS, Lower, form
 from aclnn_emu._graph.values import Value
 from aclnn_emu._nn.layout import Shape
 from aclnn_emu._nn.promotion import normal_axis, reduced
@@ -67,6 +68,21 @@ for _type, (_signature, _operator, _reduction) in _BY_AXES.items():
     form(_type, _signature, _operator, _with_axes_as_input(_reduction))
 
 
+def _mean_as(g: Lowering, x: Value, axes: Value, keeps: bool, skips: bool, dtype: DType) -> Any:
+    x = x if dtype is DType.UNDEFINED else g.cast(x, dtype)
+    return FORMS["ReduceMean"].lower(g, x, axes, keeps, skips)
+
+
+def _spread_about(g: Lowering, x: Value, mean: Value, axes: Shape, *flags: Any) -> Any:
+    is_std, is_unbiased, keeps, correction = flags
+    count = math.prod(x.shape[axis] for axis in _normal(x, axes or range(x.rank)) if x.rank)
+    freedom = count - correction * is_unbiased
+    variance = g.Divs(
+        _square_sum(g, g.Sub(x, mean, 1), axes, keeps), freedom if freedom > 0 else math.nan
+    )
+    return g.Sqrt(variance) if is_std else variance
+
+
 def _square_sum(
     g: Lowering, x: Value, axes: Shape = (), keeps: bool = False, skips: bool = False
 ) -> Any:
@@ -86,6 +102,13 @@ def _moments(operator: str) -> Lower:
 _MOMENTS = "dim=[] correction=1 keepdim=False is_mean_out=True"
 form("ReduceVar", f"x >var >mean {_MOMENTS}", "VarMean", _moments("VarMean"))
 form("ReduceStdV2", f"x >std >mean {_MOMENTS}", "StdMeanCorrection", _moments("StdMeanCorrection"))
+form("ReduceMeanWithCast", f"{_SKIPPING} dtype=DT_UNDEFINED", "MeanV2", _mean_as)
+form(
+    "ReduceStdV2Update",
+    "x mean >output_var dim:ListInt if_std=False unbiased=True keepdim=False correction=1",
+    "VarCorrection",
+    rounding_once(_spread_about),
+)
 form(
     "SquareSumV1",
     "x >y axis:ListInt keep_dims=False noop_with_empty_axes=False",
@@ -100,6 +123,7 @@ form(
 )
 form("L2Loss", "x >y", "", rounding_once(lambda g, x: g.Muls(_square_sum(g, x), 0.5)))
 form("Trace", "x >y", "Trace", lambda g, x: g.Trace(x, shape=()))
+form("Slogdet", "self >signOut >logOut", "Slogdet", lambda g, x: g.Slogdet(x, shape=x.shape[:-2]))
 form("Dot", "input_x input_y >output", "Dot", lambda g, x, y: g.Dot(x, y, shape=()))
 
 

@@ -109,6 +109,11 @@ def _fill(g: Lowering, sizes: Value, value: Value) -> Any:
     return g.InplaceFillScalar(value, shape=sizes.integers("dims"))
 
 
+def _spaced(g: Lowering, start: Value, stop: Value, count: Value) -> Any:
+    steps = count.integer("num")
+    return g.Linspace(start, stop, steps, shape=(steps,), dtype=start.dtype)
+
+
 def _shape(g: Lowering, x: Value, code: int) -> Value:
     return g.cast(constant(x.shape, DType.INT64), dtype_of(code))
 
@@ -165,6 +170,7 @@ form(
     _gather,
 )
 form("Fill", "dims value >y", "InplaceFillScalar", _fill)
+form("LinSpace", "start stop num >output", "Linspace", _spaced)
 form("Fills", "x >y value:Float", "InplaceFillScalar", filled_like)
 form("ZerosLike", "x >y", "InplaceZero", lambda g, x: filled_like(g, x, 0))
 form("OnesLike", "x >y", "InplaceOne", lambda g, x: filled_like(g, x, 1))

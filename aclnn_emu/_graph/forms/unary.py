@@ -6,13 +6,13 @@ from typing import Any
 from aclnn_emu._base.dtypes import Category, DType, dtype_of
 from aclnn_emu._graph.forms.chains import affine, rounding_once
 from aclnn_emu._graph.lowering import Lowering
-from aclnn_emu._graph.signatures import Lower, direct, form
+from aclnn_emu._graph.signatures import Lower, direct, form, like_first
 from aclnn_emu._graph.values import Value
 from aclnn_emu._nn.parameters import invalid
 
 _SAME_NAME = (
     "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Erfc Expm1 Floor Log1p LogicalNot Neg "
-    "Reciprocal Rsqrt Sign Sin Sinc Sinh Sqrt Square Tan Tanh"
+    "Reciprocal Rsqrt Sign Sin Sinc Sinh Sqrt Tan Tanh"
 )
 _FOREACH = (
     "Abs Acos Asin Atan Cos Cosh Erf Erfc Exp Expm1 Log Log10 Log1p Log2 Neg Reciprocal Sigmoid "
@@ -28,11 +28,12 @@ for _name in ("IsFinite", "IsInf", "IsNegInf", "IsPosInf", "Signbit"):
 direct("Erfinv", "input_x >output_y", "Erfinv")
 direct("Trunc", "input_x >output_y", "Trunc")
 direct("Inv", "x >y", "Reciprocal")
-direct("Invert", "x >y", "BitwiseNot")
+direct("Invert BitwiseNot", "x >y", "BitwiseNot")
 direct("Rint", "x >y", "Round")
 direct("Round", "x >y decimals=0", "RoundDecimals")
 direct("Logit", "x >y eps=-1.0", "Logit")
 direct("NanToNum", "x >y nan:Float posinf:Float neginf:Float", "NanToNum")
+form("Square", "x >y", "Square", lambda g, x: g.Mul(x, x))  # only the 950 has aclnnSquare
 form("IsNan", "x >y", "", lambda g, x: g.NeTensor(x, x, dtype=DType.BOOL))
 form("Cast", "x >y dst_type:Int", "Cast", lambda g, x, code: g.cast(x, dtype_of(code)))
 
@@ -45,12 +46,8 @@ form("Real", "input >output Tout=0", "Real", lambda g, x, _: g.Real(x, dtype=_re
 form("AngleV2", "x >y", "AngleV2", lambda g, x: g.AngleV2(x, dtype=_real_dtype(x)))
 
 
-def _each(operator: str) -> Lower:
-    return lambda g, tensors: [getattr(g, operator)(each) for each in tensors]
-
-
 for _name in _FOREACH.split():
-    form("Foreach" + _name, "x* >y*", "Foreach" + _name, _each(_name))
+    like_first("Foreach" + _name, "x* >y*")
 
 
 def _logarithm_of(base: float) -> float:

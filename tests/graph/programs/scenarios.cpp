@@ -60,6 +60,41 @@ static void run(const Operators &inputs, const Operators &outputs, const std::ve
     std::cout << std::string(GEGetErrorMsgV2().GetString());
 }
 
+// Prints the results of two runs, and then the nodes that the graph has left.
+static void fold(Operator fed, const char *of_session, const char *of_graph)
+{
+    op::Const one = op::Const("one").set_attr_value(floats({1}));
+    op::Const ten = op::Const("ten").set_attr_value(floats({10}));
+    Operator folded = op::Neg("folded").set_input_x(op::Add().set_input_x1(one).set_input_x2(ten));
+    op::FusedMulAdd result("result");
+    result.set_input_x1(fed).set_input_x2(ten).set_input_x3(folded);
+    Graph graph("folding");
+    graph.SetInputs({fed}).SetOutputs({result});
+    std::map<AscendString, AscendString> shared = {{OO_CONSTANT_FOLDING, of_session}}, own;
+    if (of_graph) {
+        own[OO_CONSTANT_FOLDING] = of_graph;
+    }
+    Session session(shared);
+    session.AddGraph(1, graph, own);
+    std::vector<Tensor> results;
+    for (float feed : {2.f, 3.f}) {
+        session.RunGraph(1, {floats({feed})}, results);
+        std::cout << *reinterpret_cast<const float *>(results[0].GetData()) << " ";
+    }
+    std::multiset<std::string> left;
+    for (const GNode &node : graph.GetAllNodes()) {
+        AscendString type;
+        Tensor value;
+        node.GetType(type);
+        bool has_value = node.GetAttr("value", value) == GRAPH_SUCCESS;
+        int number = has_value ? *reinterpret_cast<const float *>(value.GetData()) : 0;
+        left.insert(has_value ? std::to_string(number) : type.GetString());
+    }
+    for (const std::string &each : left) {
+        std::cout << each << " ";
+    }
+}
+
 int main(int, char **arguments)
 {
     const std::string name = arguments[1];
@@ -86,6 +121,9 @@ int main(int, char **arguments)
             last = op::Adds().set_input_x(last).set_attr_value(1);
         }
         run({a, b}, {last}, feeds);
+    } else if (name == "folded" || name == "unfolded" || name == "overruled") {
+        const char *of_graph = name == "overruled" ? "true" : nullptr;
+        fold(data("fed"), name == "folded" ? "true" : "false", of_graph);
     } else if (name == "cycle") {
         difference.set_input_x2(op::Neg("back").set_input_x(difference));
         run({a, b}, {difference}, feeds);
