@@ -49,6 +49,7 @@ class Run:
         self.launch = launch = ffi.new("struct ac_launch *")
         launch.block_count, launch.core_count, launch.seconds = blocks, core_count(product), seconds
         launch.ub_size = ARCHITECTURES[product.chip.arch].ub_size
+        launch.arch = product.chip.arch
         launch.has_register_kernels = product.chip.has_register_kernels
 
     def run(self, entry: int, arguments: Any, provide: Callable[[int], object]) -> list[Found]:

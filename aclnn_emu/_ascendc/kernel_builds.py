@@ -70,6 +70,8 @@ def _macros(definition: Definition, variant: Variant) -> Iterator[str]:
 def _tiling_structures(description: dict[str, Any], operator: str, key: int) -> Iterator[str]:
     """For tiling data of the older style, which the kernel sees without including anything."""
     for name, fields in description["tiling_classes"].items():
+        if name == "SoftMaxTiling":  # the library's own
+            continue
         members = (f"{kind} {field}{f'[{count}]' * bool(count)};" for kind, field, count in fields)
         yield f"struct alignas(8) {name} {{ {' '.join(members)} }};"
     users = description["tiling_users"]

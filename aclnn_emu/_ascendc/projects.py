@@ -44,8 +44,11 @@ def files_for(folder: Path, arch: int, *patterns: str) -> list[Path]:
 
 
 def repository_flags(project: Path) -> list[str]:
-    """In a repository, an #include may begin with any of the folders above the operator."""
-    return [f"-idirafter{folder}" for folder in project.parents[:3]]
+    """In a repository, an #include may begin with any of the folders above the operator,
+    or with the repository's shared headers.
+    """
+    shared = [each for folder in project.parents[:4] if (each := folder / "common/inc").is_dir()]
+    return [f"-idirafter{folder}" for folder in (*project.parents[:3], *shared)]
 
 
 def _is_interface(path: Path) -> bool:

@@ -11,6 +11,7 @@ _KERNEL_PARTS = (
     "kernel_operator_list_tensor_intf basic_api/kernel_operator_list_tensor_intf "
     "kernel_operator_dump_tensor_intf_impl adv_api/pad/broadcast adv_api/activation/sigmoid "
     "lib/sigmoid/kernel_operator_sigmoid_intf impl/dav_c220/kernel_operator_reg_others_impl "
+    "lib/activation/softmax adv_api/activation/softmax lib/activation/gelu adv_api/activation/gelu "
     "lib/matmul_intf"  # often included and not used
 )
 _MATH_PARTS = ("lib/math/{}", "adv_api/math/{}", "lib/math/kernel_operator_{}_intf")
@@ -19,7 +20,7 @@ _TILING = "tiling/tiling_api tiling/platform/platform_ascendc"
 _HOST = (
     "register/op_def_registry register/op_def register/op_impl_registry register/tilingdata_base "
     "graph/utils/type_utils platform/platform_info platform/platform_infos_def "
-    "platform/platform_ascendc"
+    "platform/platform_ascendc tiling/broadcast/broadcast_tiling"
 )
 _CONTEXTS = (
     "tiling_context tiling_parse_context infer_shape_context infer_datatype_context "
@@ -63,8 +64,10 @@ def root_headers() -> dict[str, str]:
 def project_headers() -> dict[str, str]:
     prefixes = ("util/{}", "op_host/util/{}", "op_common/op_host/util/{}")
     utilities = [name for prefix in prefixes for name in _each(prefix, _UTILITIES)]
+    floats = [name for prefix in prefixes for name in _each(prefix, "fp16 bfloat16")]
     return {
         **_kernel_headers(),
+        **_headers("aclnn_emu_ascendc/host/narrow_floats", *floats),
         **_headers("aclnn_emu_ascendc/host/helpers", _HELPERS, *utilities),
         **_headers("aclnn_emu_graph/tensor", "graph/types graph/tensor graph/ge_error_codes"),
     }

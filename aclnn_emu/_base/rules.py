@@ -281,6 +281,12 @@ KERNEL_DROPPED_TAIL = _rule(
     "has a kernel that gives DataCopy or Compare a count that the call rounds down",
     "round the count up, or copy with DataCopyPad, which counts bytes",
 )
+KERNEL_PRODUCT_LIMIT = _rule(
+    "kernel.product-limit",
+    _WARNING,
+    "has a kernel that gives a call a dtype or a size that the product does not take",
+    "Cast to half or float first, or split the copy",
+)
 KERNEL_BARRIER = _rule(
     "kernel.barrier",
     _ERROR,

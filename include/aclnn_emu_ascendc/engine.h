@@ -19,7 +19,7 @@ enum ac_operation {
     /* Arithmetic, element by element. */
     AC_ADD = 16, AC_SUB, AC_MUL, AC_DIV, AC_MAX, AC_MIN, AC_MUL_ADD, AC_ABS, AC_RELU,
     AC_LEAKY_RELU, AC_SIGN, AC_POWER, AC_SHIFT_LEFT, AC_SHIFT_RIGHT, AC_PROGRESSION, AC_CAST,
-    AC_COMPARE, AC_FMOD, AC_SIGMOID, AC_SILU, AC_RECIPROCAL, AC_RSQRT, AC_FRAC,
+    AC_COMPARE, AC_FMOD, AC_SIGMOID, AC_SILU, AC_RECIPROCAL, AC_RSQRT, AC_FRAC, AC_GELU, AC_SWISH,
     /* Functions of the C library. */
     AC_EXP = 64, AC_LN, AC_LOG2, AC_LOG10, AC_SQRT, AC_ERF, AC_ERFC, AC_LGAMMA, AC_FLOOR, AC_CEIL,
     AC_RINT, AC_TRUNC, AC_SIN, AC_COS, AC_TAN, AC_ASIN, AC_ACOS, AC_ATAN, AC_SINH, AC_COSH,
@@ -27,7 +27,11 @@ enum ac_operation {
     /* Reductions. The mode is AC_ADD, AC_MAX or AC_MIN. */
     AC_REDUCE_ALL = 128, AC_REDUCE_REPEATS, AC_REDUCE_BLOCKS, AC_REDUCE_PAIRS,
     /* Rearrangements. */
-    AC_GATHER = 160, AC_GATHER_MASK, AC_FILL_BLOCKS, AC_BROADCAST, AC_TRANSPOSE_BLOCKS
+    AC_GATHER = 160, AC_GATHER_MASK, AC_FILL_BLOCKS, AC_BROADCAST, AC_TRANSPOSE_BLOCKS,
+    /* Pairs of a score and an index. */
+    AC_SORT = 192, AC_MERGE,
+    /* Functions of each row. */
+    AC_SOFTMAX = 224, AC_MEAN
 };
 
 enum ac_rounding {
@@ -73,7 +77,7 @@ struct ac_vector {
     int64_t count, repeats;
     struct ac_operand dst, src[3];
     int64_t options[4];     /* as the operation defines them */
-    const uint64_t *blocks; /* for AC_TRANSPOSE_BLOCKS: 16 addresses to write, and 16 to read */
+    const uint64_t *blocks; /* addresses: a transposition's 16 targets and 16 sources; 4 to merge */
 };
 
 /* One end of a copy. The pitch runs from a row's start to the next one's, in bytes. */
@@ -106,6 +110,8 @@ struct ac_registers {
     uint64_t reduced_value, reduced_index; /* of the last reduction, as bits */
     uint64_t gathered;                     /* how many elements the last GatherMask kept */
     volatile int32_t is_in_library;        /* so the time limit must wait */
+    uint16_t merged[4];                    /* how many pairs the last MrgSort took from each list */
+    int64_t cycles;
 };
 
 struct ac_engine {

@@ -14,5 +14,6 @@
 #include "host/definition.h"
 #include "host/platform.h"
 #include "host/scratch_sizes.h"
+#include "host/softmax.h"
 #include "host/tiling_data.h"
 #include "host/type_names.h"

@@ -74,6 +74,8 @@ FUNCTIONS = {
     "Frac": lambda x: np.modf(x)[0],
     "Sigmoid": special.expit,
     "Silu": lambda x: x * special.expit(x),
+    "Gelu": lambda x: x * special.expit(2 * (2 / np.pi) ** 0.5 * (x + 0.044715 * x**3)),
+    "FasterGelu": lambda x: x * special.expit(1.702 * x),
     "Erf": special.erf,
     "Erfc": special.erfc,
     "Lgamma": special.gammaln,
@@ -121,7 +123,8 @@ ELEMENTWISE = {
 
 
 @pytest.mark.parametrize("name", ELEMENTWISE)
-def test_arithmetic_is_exact(run, name):
+def test_arithmetic_is_exact(library, name):
+    run = Kernels(library, "950")
     a, b, old = (draws(name.partition("_")[2], seed) for seed in range(3))
     with np.errstate(all="ignore"):
         expected = ELEMENTWISE[name](a, b, old).astype(a.dtype)
@@ -185,7 +188,9 @@ def test_rounding_to_odd(run):
     assert result[:4].tolist() == [1024, 1025, 1025, -1027]
 
 
-def test_int4_and_the_dequantising_scale(run):
+@pytest.mark.parametrize("soc", ["A2", "950"])
+def test_int4_and_the_dequantising_scale(library, soc):
+    run = Kernels(library, soc)
     packed = run("cast_half_int4b_t", np.float16([1, -2, 9, -9]), out=np.zeros(1, "u1"), mode=1)
     assert packed[:2].tolist() == [0xE1, 0x87]
     assert run("cast_int4b_t_half", packed, out=np.zeros(1, "f2"))[:4].tolist() == [1, -2, 7, -8]
@@ -291,6 +296,57 @@ def test_broadcasts_and_transposes(run):
     begins_with(run("transpose_float", A), A[:128].reshape(16, 8).T)
 
 
+@pytest.mark.parametrize("c_type", ["float", "half"])
+@pytest.mark.parametrize("group", [32, 128])
+def test_sorting_is_stable_and_descending(run, c_type, group):
+    x = WHOLE[:128].astype(TYPES[c_type])
+    places = np.lexsort([-x, np.arange(128) // group])
+    result = run(f"sort_{c_type}", x, mode=group == 128)
+    assert result[:128].tolist() == x[places].tolist()
+    assert result.view("u4")[128:256].tolist() == places.tolist()
+
+
+@pytest.mark.parametrize("stops_early", [False, True])
+def test_merging(run, stops_early):
+    scores = -np.sort(WHOLE[:128].reshape(4, 32)).ravel()
+    pairs = np.stack([scores, np.arange(128, dtype="f4")], 1)
+    lists = [range(20), range(32, 37), range(64, 96)]
+    order = sorted(np.concatenate(lists).tolist(), key=lambda place: -scores[place])
+    if stops_early:
+        order = order[: 1 + min(order.index(each[-1]) for each in lists)]
+    result = run("merge", pairs.ravel(), mode=stops_early)
+    begins_with(result[:200], pairs[order])
+    begins_with(result[200:], np.bincount(np.array(order) // 32) * stops_early)
+
+
+def test_functions_of_rows(run):
+    rows, result = A[:64].reshape(4, 16)[:, :13].astype("f8"), run("softmax", A)
+    highest = rows.max(1, keepdims=True)
+    begins_with(result[:64], np.pad(special.softmax(rows, 1), [(0, 0), (0, 3)]), 1e-6)
+    begins_with(result[64:96], np.exp(rows - highest).sum(1).repeat(8), 1e-6)
+    begins_with(result[96:128], highest.repeat(8))
+    begins_with(result[128:144], special.softmax(A[:16].reshape(2, 8).astype("f8"), 1), 1e-6)
+    begins_with(result[144:], rows.mean(1), 1e-6)
+    begins_with(run("swish", A), A[:300] * special.expit(A[:300].astype("f8") / 2), 1e-6)
+
+
+def test_scalar_functions(run):
+    x = np.float32([1024, 1024.25, 1025.5, -1026.5])
+    expected = [1024, 1025, 1025, -1027, 1024, 1024, 1026, -1027, *abs(x)]
+    begins_with(run("scalar_cast", x), np.float32(expected))
+
+
+def test_buffers_without_a_queue(run):
+    begins_with(run("allocator", A, B), np.r_[B[:8], (196_608 - 4 * BYTES) / 4])
+
+
+@pytest.mark.parametrize("mode", range(6))
+def test_what_the_950_takes_and_a2_does_not(library, mode):
+    x = np.zeros(1, "i4")
+    Kernels(library, "A2")("beyond", x, mode=mode, rules=["kernel.product-limit"])
+    Kernels(library, "950")("beyond", x, mode=mode)
+
+
 def test_copies_with_gaps_and_padding(run):
     begins_with(run("copy_rows", A), np.pad(A[:72].reshape(3, 24)[:, :16], [(0, 0), (0, 16)]))
     rows = [9, *A[:3], *[9] * 4, *[0] * 8, 9, *A[4:7], *[9] * 4, *[0] * 8, *A[:3], *[A[0]] * 5]
@@ -328,7 +384,7 @@ def test_printing(run, capfd):
     assert capfd.readouterr().out == lines.format(0) + lines.format(1)
 
 
-@pytest.mark.parametrize("mode", [0, 2, 3], ids=["recursion", "wild pointer", "assertion"])
+@pytest.mark.parametrize("mode", [0, 2, 3, 4], ids=["recursion", "wild", "assertion", "assert"])
 def test_a_crash_fails_its_task_and_the_next_kernel_runs(run, mode):
     run("crash", np.int32([1, 0]), mode=mode, rules=["kernel.crash"], status=507035)
     assert run.acl.findings[0]["location"].startswith(f"{SOURCE}:")

@@ -43,6 +43,8 @@ static bool compute_reals(int operation, int type, double *restrict x, const dou
         EACH(AC_RECIPROCAL, 1 / x[i]);
         EACH(AC_RSQRT, 1 / sqrt(x[i]));
         EACH(AC_FRAC, x[i] - trunc(x[i]));
+        EACH(AC_GELU, x[i] / (1 + exp(-sqrt(8 / M_PI) * (x[i] + 0.044715 * x[i] * x[i] * x[i]))));
+        EACH(AC_SWISH, x[i] / (1 + exp(-y[i] * x[i])));
         EACH(AC_EXP ... AC_ATANH, FUNCTIONS[operation - AC_EXP](x[i]));
     }
     return false;

@@ -43,6 +43,7 @@ static void copy_out(const struct ac_copy *call, int64_t row)
 
 void copy(const struct ac_copy *call)
 {
+    check_copy_limits(call);
     if (call->dropped) {
         report("kernel.dropped-tail", call->name, NULL,
                "is asked for %" PRId64 " bytes, and moves only the %" PRId64

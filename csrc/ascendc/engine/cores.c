@@ -56,7 +56,12 @@ static void trap(const char *name, const char *reason)
 
 static void vector(const struct ac_vector *call)
 {
-    if (call->operation >= AC_GATHER) {
+    check_vector_limits(call);
+    if (call->operation >= AC_SOFTMAX) {
+        compute_rows(call);
+    } else if (call->operation >= AC_SORT) {
+        sort_pairs(call);
+    } else if (call->operation >= AC_GATHER) {
         rearrange(call);
     } else if (call->operation >= AC_REDUCE_ALL) {
         reduce(call);

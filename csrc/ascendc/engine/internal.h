@@ -108,9 +108,15 @@ void store(const struct pass *pass, const struct ac_operand *to, int type, const
 /* arithmetic.c: the result replaces the first of three operands. */
 void compute(const struct ac_vector *call, int type, union lanes *operands, int count);
 
+/* limits.c */
+void check_vector_limits(const struct ac_vector *call);
+void check_copy_limits(const struct ac_copy *call);
+
 void copy(const struct ac_copy *call);
 void elementwise(const struct ac_vector *call);
 void reduce(const struct ac_vector *call);
 void rearrange(const struct ac_vector *call);
+void sort_pairs(const struct ac_vector *call);
+void compute_rows(const struct ac_vector *call);
 
 #endif

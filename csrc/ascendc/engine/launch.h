@@ -38,7 +38,7 @@ struct ac_finding {
 struct ac_launch {
     void *entry, *arguments;
     int64_t block_count, core_count, ub_size;
-    int32_t has_register_kernels;
+    int32_t arch, has_register_kernels;
     int64_t seconds;
     uint8_t *system_workspace, *user_workspace;
     struct ac_region *regions;

@@ -172,7 +172,7 @@ void convert(int to, int from, int rounding, union lanes *lanes, int count)
         long double value = is_real(from)    ? lanes->real[i]
                             : from == AC_U64 ? (long double)(uint64_t)lanes->integer[i]
                                              : (long double)lanes->integer[i];
-        if (from == AC_I32 && to == AC_F16 && !launch->has_register_kernels) {
+        if (from == AC_I32 && to == AC_F16) {
             value *= core->registers.dequantization_scale;
         }
         if (!is_real(to)) {

@@ -44,6 +44,8 @@ public:
 
     uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
     uint32_t GetCoreNumAiv() const { return info_.figures.vector_cores; }
+    /* Only the 310P has vector cores beside its AI cores, and kernels here do not use them. */
+    uint32_t GetCoreNumVector() const { return 0; }
     uint32_t GetCoreNumAic() const { return info_.figures.cube_cores; }
     void GetCoreMemSize(CoreMemType type, uint64_t &size) const
     {

@@ -30,6 +30,30 @@ ACLNN_EMU_SCRATCH_SIZE(Acos) ACLNN_EMU_SCRATCH_SIZE(Atan) ACLNN_EMU_SCRATCH_SIZE
 ACLNN_EMU_SCRATCH_SIZE(Cosh) ACLNN_EMU_SCRATCH_SIZE(Tanh) ACLNN_EMU_SCRATCH_SIZE(Asinh)
 ACLNN_EMU_SCRATCH_SIZE(Acosh) ACLNN_EMU_SCRATCH_SIZE(Atanh)
 
+inline uint32_t GetSoftMaxMinTmpSize(const ge::Shape &, uint32_t, bool) { return 256; }
+inline uint32_t GetSoftMaxMaxTmpSize(const ge::Shape &shape, uint32_t typeSize, bool)
+{
+    return std::max<int64_t>(256, shape.GetShapeSize() * typeSize);
+}
+inline uint32_t GetGeluMinTmpSize(const ge::Shape &, uint32_t) { return 256; }
+inline uint32_t GetGeluMaxTmpSize(const ge::Shape &shape, uint32_t typeSize)
+{
+    return GetSoftMaxMaxTmpSize(shape, typeSize, false);
+}
+inline void GetMeanMaxMinTmpSize(uint32_t, uint32_t, uint32_t, bool, uint32_t &most,
+                                 uint32_t &least)
+{
+    most = least = 256;
+}
+inline uint32_t GetConcatTmpSize(const platform_ascendc::PlatformAscendC &, uint32_t, uint32_t)
+{
+    return 0;
+}
+inline uint32_t GetSortTmpSize(const platform_ascendc::PlatformAscendC &, uint32_t count, uint32_t)
+{
+    return 8 * count;
+}
+
 enum class ReducePattern { AR, RA, R };
 
 #define ACLNN_EMU_REDUCTION_SCRATCH_SIZE(Name) \

@@ -51,6 +51,30 @@ ACLNN_EMU_FUNCTION(Asinh, AC_ASINH)
 ACLNN_EMU_FUNCTION(Acosh, AC_ACOSH)
 ACLNN_EMU_FUNCTION(Atanh, AC_ATANH)
 
+/* The template's flags choose between a card's approximations. */
+#define ACLNN_EMU_ACTIVATION(Name, code, factor) \
+    template <class T, bool highPrecision = false, bool highPerformance = false> \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, uint32_t count) \
+    { \
+        emu::Run({#Name, code}, emu::Counted(count), emu::Tensor(dst), emu::Tensor(src), \
+                 emu::Scalar(factor)); \
+    } \
+    template <class T, bool highPrecision = false, bool highPerformance = false> \
+    void Name(const LocalTensor<T> &dst, const LocalTensor<T> &src, const ScratchTensor &, \
+              uint32_t count) \
+    { \
+        AscendC::Name(dst, src, count); \
+    }
+ACLNN_EMU_ACTIVATION(Gelu, AC_GELU, 1.0)
+ACLNN_EMU_ACTIVATION(FasterGelu, AC_SWISH, 1.702)
+
+template <class T, bool isReuseSource = false>
+void Swish(const LocalTensor<T> &dst, const LocalTensor<T> &src, uint32_t count, emu::Given<T> beta)
+{
+    emu::Run({"Swish", AC_SWISH}, emu::Counted(count), emu::Tensor(dst), emu::Tensor(src),
+             emu::Scalar(beta));
+}
+
 #define ACLNN_EMU_FUNCTION_OF_TWO(Name, code) \
     template <class T, bool isReuseSource = false> \
     void Name(const LocalTensor<T> &dst, emu::Given<emu::Either<T>> x, \

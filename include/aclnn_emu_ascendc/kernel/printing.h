@@ -1,6 +1,8 @@
 /* printf, DumpTensor and assertions. They print at once, to the program's standard output. */
 #pragma once
 
+#include <cassert>
+
 #include "tensors.h"
 
 namespace aclnn_emu_ascendc {
@@ -85,6 +87,16 @@ inline void Trap() { emu::engine->trap("Trap", "it was called"); }
 #define ascendc_assert(condition, ...) \
     ((condition) ? void() \
                  : aclnn_emu_ascendc::engine->trap("ascendc_assert", #condition " is false"))
+
+/* A kernel's assert may have a message. Host code in an .asc file shares the macro. */
+#undef assert
+#ifdef NDEBUG
+#define assert(...) void()
+#else
+#define assert(...) ACLNN_EMU_ASSERT(__VA_ARGS__, )
+#endif
+#define ACLNN_EMU_ASSERT(condition, ...) \
+    ((condition) ? void() : __assert_fail(#condition, __FILE__, __LINE__, __func__))
 
 /* As on a card, these belong to the vendor's CPU mode and are not even compiled. */
 #define ASSERT(...)

@@ -124,6 +124,7 @@ public:
         return true;
     }
     void Reset() { top_ = start_; }
+    int64_t Top() const { return top_; }
 
 private:
     static int64_t Whole(int64_t bytes) { return (bytes + 31) / 32 * 32; }
@@ -164,5 +165,35 @@ inline AscendC::TPipe *GetTPipePtr()
 }
 
 namespace AscendC {
+
 using ::GetTPipePtr;
+
+/* All of UB that the pipe has not handed out. */
+template <class T, TPosition position> bool PopStackBuffer(LocalTensor<T> &tensor)
+{
+    int64_t top = GetTPipePtr() ? GetTPipePtr()->Top() : 0;
+    tensor = {ac_local{top, AC_BY_ADDRESS}, emu::Core().ub_size - top};
+    return top < emu::Core().ub_size;
 }
+
+enum class Hardware { GM, UB };
+
+/* For kernels that do without a pipe. */
+template <Hardware = Hardware::UB> class LocalMemAllocator {
+public:
+    template <class T> LocalTensor<T> Alloc(uint32_t count)
+    {
+        TBuf<> buffer;
+        arena_.InitBuffer(buffer, count * emu::WIDTH<T> / 8);
+        return buffer.Get<T>(count);
+    }
+    template <class T, uint32_t count> LocalTensor<T> Alloc() { return Alloc<T>(count); }
+    template <TPosition, class T> LocalTensor<T> Alloc(uint32_t count) { return Alloc<T>(count); }
+    template <TPosition, class T, uint32_t count> LocalTensor<T> Alloc() { return Alloc<T>(count); }
+    uint32_t GetCurAddr() const { return arena_.Top(); }
+
+private:
+    emu::Arena arena_;
+};
+
+}  // namespace AscendC

@@ -13,6 +13,36 @@ constexpr uint32_t Ceil(uint32_t a, uint32_t b) { return DivCeil(a, b); }
 template <class T> constexpr float ToFloat(const T &value) { return static_cast<float>(value); }
 constexpr bfloat16_t ToBfloat16(float value) { return value; }
 
+/* A float becomes a half by rounding to odd, or else an integer. */
+template <class From, class To, RoundMode mode> To ScalarCast(From value)
+{
+    if constexpr (std::is_integral_v<To>) {
+        double whole = mode == RoundMode::CAST_FLOOR   ? std::floor(value)
+                       : mode == RoundMode::CAST_CEIL  ? std::ceil(value)
+                       : mode == RoundMode::CAST_ROUND ? std::round(value)
+                       : mode == RoundMode::CAST_TRUNC ? std::trunc(value)
+                                                       : std::rint(value);
+        return whole != whole ? 0 : std::fmin(std::fmax(whole, INT32_MIN), INT32_MAX);
+    } else {
+        To near = value;
+        if constexpr (mode == RoundMode::CAST_ODD && sizeof(To) == 2) {
+            float error = std::fabs(value) - std::fabs(near);
+            near.bits += near.bits % 2 ? 0 : (error > 0) - (error < 0);
+        }
+        return near;
+    }
+}
+
+/* Time is not modelled. Each call is a microsecond after the last, so that a timed loop ends. */
+inline int64_t GetSystemCycle() { return emu::Core().cycles += 50; }
+
+inline void InitSocState()
+{
+    emu::Core().atomic_operation = AC_MOVE;
+    SetMaskNorm();
+    ResetMask();
+}
+
 template <class From, class To = uint64_t> To GetScalarBitcodeValue(From value)
 {
     return emu::FromBits<To>(emu::BitsOf(value));
@@ -39,6 +69,11 @@ template <class T, class U> constexpr T max(T a, U b) { return a > b ? a : b; }
 
 /* The vendor's compiler has these built in. A kernel's own functions of these names are preferred.
  */
+template <class T, class... None>
+constexpr std::enable_if_t<std::is_signed_v<T>, T> abs(T a, None...)
+{
+    return a <= 0 ? 0 - a : a;
+}
 template <class T, class U, class... None> constexpr auto min(T a, U b, None...)
 {
     return a < b ? a : b;
