@@ -23,7 +23,9 @@ def test_each_alpha_gives_its_own_sum(acl, dtype):
 
 def test_waiting_executors_keep_their_numbers(acl):
     (x, _), (out, at), workspace = acl.tensor(X), acl.tensor(X), acl.malloc(4096)
-    prepared = {n: acl.prepare("aclnnMuls", x, acl.scalar(np.float32(n)), out) for n in range(5, 10)}
+    prepared = {
+        n: acl.prepare("aclnnMuls", x, acl.scalar(np.float32(n)), out) for n in range(5, 10)
+    }
     for factor, (_, size, handle) in prepared.items():
         acl.ok("aclnnMuls", workspace, size, handle, None)
         acl.ok("aclrtSynchronizeStream", None)

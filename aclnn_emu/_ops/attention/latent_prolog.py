@@ -18,6 +18,7 @@ from aclnn_emu._ops.quantization.products import dequantized, exact_product, exp
 _BF16, _FLOAT = kit.dtypes("BF16"), kit.dtypes("FLOAT")
 _EARLY = kit.dtypes("BF16 INT8")
 _VALUES = {"*": _EARLY, "950": _EARLY | kit.dtypes("FLOAT8_E4M3FN HIFLOAT8")}
+_SINCE_V3 = "ends", "clip", "normal", "normal_scale"
 _SCALES = {"*": _FLOAT, "950": _FLOAT | mx.E8M0}
 
 
@@ -136,7 +137,7 @@ _NORMALS = (
     kit.Bool("doRope"),
     *_QUERIES,
     *_NORMALS,
-    checks=[kit.provide("scheme", checks.stated_scheme), *checks.CHECKS],
+    checks=[kit.provide("scheme", checks.stated_scheme), *checks.of_tensors()],
     fixed={"is_early": False},
     widens=False,
     products=kit.SINCE_A2,
@@ -237,10 +238,10 @@ mla_prolog.variant(
     checks=[
         kit.only_on(kit.A2_AND_A3, status=kit.Status.RUNTIME_ERROR),
         kit.provide("scheme", checks.implied_scheme),
-        *checks.CHECKS,
+        *checks.of_tensors(_SINCE_V3),
     ],
     fixed={
-        **dict.fromkeys(("ends", "clip", "normal", "normal_scale")),
+        **dict.fromkeys(_SINCE_V3),
         **{"qcQrScale": 1.0, "kcScale": 1.0, "is_early": True},
     },
     products=kit.A2_AND_A3,

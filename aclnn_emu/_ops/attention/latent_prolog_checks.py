@@ -1,6 +1,7 @@
 """The modes of aclnnMlaProlog and its versions, and the tensors that each mode takes."""
 
 import math
+from collections.abc import Collection
 from functools import partial
 from typing import NamedTuple
 
@@ -201,12 +202,15 @@ def _as_wanted(
     return tensor
 
 
-CHECKS: list[kit.Function] = [
-    *(kit.provide(alias, kit.given(_as_matrix, alias)) for alias in _WEIGHTS),
-    _sizes_fit,
-    kit.provide("wanted", _wanted),
-    *(kit.provide(x, kit.given(partial(_as_wanted, x), x)) for x in _TENSORS.split()),
-    kit.done_if_empty("x"),
-    kit.provide("kv_cache", lambda kv_cache: kv_cache.as_bits()),
-    kit.provide("kr_cache", lambda kr_cache: kr_cache and kr_cache.as_bits()),
-]
+def of_tensors(absent: Collection[str] = ()) -> list[kit.Function]:
+    """`absent` are those that a version lacks."""
+    tensors = [each for each in _TENSORS.split() if each not in absent]
+    return [
+        *(kit.provide(alias, kit.given(_as_matrix, alias)) for alias in _WEIGHTS),
+        _sizes_fit,
+        kit.provide("wanted", _wanted),
+        *(kit.provide(x, kit.given(partial(_as_wanted, x), x)) for x in tensors),
+        kit.done_if_empty("x"),
+        kit.provide("kv_cache", lambda kv_cache: kv_cache.as_bits()),
+        kit.provide("kr_cache", lambda kr_cache: kr_cache and kr_cache.as_bits()),
+    ]
