@@ -18,7 +18,7 @@ from aclnn_emu._nn.layout import Layout, Shape
 from aclnn_emu._nn.parameters import Axes, Axis, Input, Output, Parameter, ScalarInput, Weight
 from aclnn_emu._nn.plans import Operand
 from aclnn_emu._nn.promotion import broadcast
-from aclnn_emu._nn.shortcuts import shortcut
+from aclnn_emu._nn.shortcuts import by_table, shortcut
 from aclnn_emu._nn.steps import Step
 from aclnn_emu._nn.weights import Matrices
 from aclnn_emu._runtime.blocks import READ, WRITE
@@ -151,7 +151,8 @@ class BoundBody:
         self.run: Run = self._run_whole
         if blockwise and "launch" not in step.needs and (shape := self._shape_to_cut(inputs)):
             whole_axes = 0 if blockwise is True else len(shape) - values[blockwise]
-            self.run = functools.partial(self._run_in_blocks, shape, whole_axes)
+            tabled = by_table(self._run_whole, operands) if blockwise is True else None
+            self.run = tabled or functools.partial(self._run_in_blocks, shape, whole_axes)
         plain = [places.get(name) for name in ("self", "other", "out")]
         self.run = shortcut(self._body, values, operands, plain) or self.run
         if packed := _to_unpack(parameters, operands):

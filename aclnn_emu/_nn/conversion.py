@@ -23,6 +23,7 @@ _IN_ML_DTYPES = {
     DType.FLOAT8_E4M3FN: "float8_e4m3fn",
 }
 _STRUCT_CODES = {DType.FLOAT: "f", DType.DOUBLE: "d", DType.INT32: "i", DType.INT64: "q"}
+_RECODED = "ef", "fe", "Ef", "fE"  # by NumPy's characters: FLOAT16 or BF16, and FLOAT
 WORTH_THE_KERNEL = 2048  # elements
 
 
@@ -46,27 +47,27 @@ def compute_type(dtype: DType) -> np.dtype[Any]:
 
 
 def _suits_kernel(values: Array, target: np.dtype[Any]) -> bool:
-    return values.size >= WORTH_THE_KERNEL and values.dtype.char + target.char in ("ef", "fe")
+    return values.size >= WORTH_THE_KERNEL and values.dtype.char + target.char in _RECODED
 
 
-def _recoded(values: Array, out: Array | None = None) -> Array:
-    from aclnn_emu._kernels.float16 import recoded  # most programs need no kernel
+def _recoded(values: Array, target: np.dtype[Any], out: Array | None = None) -> Array:
+    from aclnn_emu._kernels.halves import recoded  # most programs need no kernel
 
-    return recoded(values, out)
+    return recoded(values, target, out)
 
 
 def assign(target: Array, values: Array) -> None:
     """Converts and stores, in one pass where it can. The values broadcast."""
     is_dense = values.flags.c_contiguous and target.flags.c_contiguous
     if is_dense and values.shape == target.shape and _suits_kernel(values, target.dtype):
-        _recoded(values, target)
+        _recoded(values, target.dtype, target)
     else:
         target[...] = convert(values, target.dtype)
 
 
 def convert(values: Array, target: np.dtype[Any]) -> Array:
     if _suits_kernel(values, target):
-        return _recoded(values)
+        return _recoded(values, target)
     if values.dtype.kind == "c" and target.kind not in "cb":
         values = values.real
     return values.astype(target, copy=False)

@@ -108,8 +108,8 @@ enum { PUT_DONE = -1, PUT_OUT_OF_MEMORY = -2 };
 /* Returns one of the above, or a position whose slice was given different values. */
 int64_t index_put(const struct index_put *job, int threads);
 
-/* Dense elements, from FLOAT16 to FLOAT or from FLOAT to FLOAT16. A NaN may lose its payload. */
-void convert_float16(enum dtype from, const char *in, int64_t count, char *out);
+/* Dense elements of FLOAT16 or BF16, to FLOAT or from it. A NaN may lose its payload. */
+void convert_halves(enum dtype from, enum dtype to, const char *in, int64_t count, char *out);
 
 enum arithmetic { SUM, DIFFERENCE, PRODUCT, QUOTIENT };
 
@@ -124,6 +124,15 @@ struct combination {
 
 /* Computes in FLOAT, and rounds once. Any NaN becomes the positive quiet one. */
 void combine_halves(const struct combination *job, int threads);
+
+/* Dense elements of 16 bits, each of which is a position in the table. `out` may be `in`. */
+struct lookup {
+    const char *table, *in;
+    char *out;
+    int64_t count;
+};
+
+void look_up_halves(const struct lookup *job, int threads);
 
 /* Matrices of `depth` by `columns`. A line is a row or a column, whose elements are dense within
    each strip of 2^`strip_shift`. FRACTAL_NZ has many strips, and a plain matrix one. */

@@ -79,7 +79,7 @@ struct loops {
     /* In the order given. `marks` may be null, and only copies keep them. */
     void (*move)(enum operation operation, const struct run *run, const int64_t *targets,
                  const int64_t *sources, int64_t count, struct marks *marks);
-    void (*recode)(enum dtype from, const char *in, int64_t count, char *out);
+    void (*recode)(enum dtype from, enum dtype to, const char *in, int64_t count, char *out);
     void (*combine)(const struct combination *job, struct range part);
     /* Of the first matrix. */
     void (*multiply_thin)(const struct thin_product *job, struct range columns);

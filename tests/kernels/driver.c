@@ -82,8 +82,9 @@ static void float16_case(bool large, int threads)
     /* Without the top bit of the exponent there is no NaN, whose payload may differ. */
     for (int64_t at = 0; at < count; at++)
         singles.data[4 * at + 3] &= (char)0xBF;
-    convert_float16(DT_FLOAT, singles.data, count, halves.data);
-    convert_float16(DT_FLOAT16, halves.data, count, singles.data);
+    enum dtype dtype = below(2) ? DT_FLOAT16 : DT_BF16;
+    convert_halves(DT_FLOAT, dtype, singles.data, count, halves.data);
+    convert_halves(dtype, DT_FLOAT, halves.data, count, singles.data);
     finish(&singles);
 }
 
@@ -96,6 +97,10 @@ static void arithmetic_case(bool large, int threads)
     job.dtype = below(2) ? DT_FLOAT16 : DT_BF16;
     job.count = count;
     combine_halves(&job, threads);
+    if (large) {
+        struct view table = matrix(2, 1, 1 << 16);
+        look_up_halves(&(struct lookup){table.data, left.data, left.data, count}, threads);
+    }
     finish(&left);
 }
 

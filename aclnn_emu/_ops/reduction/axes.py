@@ -12,6 +12,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
 
 _LONGEST_SERIAL_SUM = 256
+_WORTH_THE_KERNEL, _LONGEST_ROW = 1 << 17, 1 << 16  # elements
 
 
 class Reduction(NamedTuple):
@@ -70,14 +71,30 @@ def count_along(values: Array, axes: Shape) -> int:
     return math.prod(values.shape[axis] for axis in axes)
 
 
+def _sums_of_rows(values: Array, count: int) -> Array | None:
+    """As a product with ones, whose kernel widens in registers."""
+    if values.size < _WORTH_THE_KERNEL or count > _LONGEST_ROW:
+        return None
+    from aclnn_emu._kernels.products import suits_thin_product, thin_product
+
+    columns = kit.Matrices(values.reshape(-1, count).T)
+    if (lines := columns.lines()) and suits_thin_product(lines):
+        return thin_product(np.ones((1, count), np.float32), columns.stored, lines, threads=1)
+    return None
+
+
 def sum_along(values: Array, axes: Shape) -> Array:
-    """Keeps the axes and the dtype.
+    """Keeps the axes and the dtype, except that FLOAT16 and BF16 give float32.
 
     NumPy adds pairwise only along dense memory. Elsewhere a long single-precision sum would
     drift further than the card's tree does, so it runs in double precision.
     """
-    dtype = values.dtype
     is_pairwise = values.flags.c_contiguous and min(axes, default=0) == values.ndim - len(axes)
+    if values.dtype.char in "eE":
+        if is_pairwise and (sums := _sums_of_rows(values, count_along(values, axes))) is not None:
+            return sums.reshape(values.shape[: -len(axes)] + (1,) * len(axes))
+        values = kit.widened(values)
+    dtype = values.dtype
     if dtype.kind in "fc" and not is_pairwise and count_along(values, axes) > _LONGEST_SERIAL_SUM:
         dtype = np.promote_types(dtype, np.float64)
     return np.asarray(np.add.reduce(values, axes, dtype, keepdims=True), values.dtype)

@@ -45,6 +45,7 @@ _REDUCES: list[kit.Function] = [_real_out_if_empty, OVER_DIM, loosely_reduced("o
     Output("out", kit.NUMBERS, broadcasts=True),
     checks=[out_has_dtype, *_REDUCES],
     promotion=kit.dtype_from("dtype"),
+    widens=False,
 )
 def reduce_sum(self: Array, plan: Reduction) -> Array | int:
     """Sum over some axes, or over all if none is named."""
@@ -104,13 +105,14 @@ product.variant("aclnnProd", fixed={"dim": None, "keep": False}, summary="Produc
         *_REDUCES,
     ],
     promotion=kit.dtype_from("dtype"),
+    widens=False,
 )
 def mean(self: Array, plan: Reduction) -> Array | float:
     """Mean over some axes, or over all if none is named. Integers round towards zero."""
     if not self.size:
         return np.nan
     count = count_along(self, plan.axes)
-    if self.dtype.kind in "fc":
+    if self.dtype.kind not in "biu":
         return plan.shaped(sum_along(self, plan.axes) / count)
     total = np.sum(self, plan.axes, np.int64)
     return plan.shaped((total - np.fmod(total, count)) // count)

@@ -70,12 +70,29 @@ INLINE void store_floats(enum dtype dtype, void *out, int64_t stride, int64_t co
         }                                                                                          \
     } while (0)
 
-static void recode(enum dtype from, const char *in, int64_t count, char *out)
+/* Rounding would carry some NaNs' payloads into the sign, and drop others. */
+INLINE f32v without_payload(f32v x)
+{
+    return (f32v)choose(x == x, (u32v)x, ((u32v)x & 0x80000000u) | 0x7FC00000u);
+}
+
+INLINE void recode_as(enum dtype from, enum dtype to, const char *in, int64_t count, char *out)
+{
+    int taken = float_size(from), given = float_size(to);
+    FOR_EACH_VECTOR(count, {
+        f32v x = load_floats(from, in + taken * at, taken, lanes);
+        store_floats(to, out + given * at, given, lanes, to == DT_BF16 ? without_payload(x) : x);
+    });
+}
+
+static void recode(enum dtype from, enum dtype to, const char *in, int64_t count, char *out)
 {
     if (from == DT_FLOAT16)
-        FOR_EACH_VECTOR(count, store_floats(DT_FLOAT, out + 4 * at, 4, lanes,
-                                            load_floats(DT_FLOAT16, in + 2 * at, 2, lanes)));
+        recode_as(DT_FLOAT16, DT_FLOAT, in, count, out);
+    else if (from == DT_BF16)
+        recode_as(DT_BF16, DT_FLOAT, in, count, out);
+    else if (to == DT_FLOAT16)
+        recode_as(DT_FLOAT, DT_FLOAT16, in, count, out);
     else
-        FOR_EACH_VECTOR(count, store_floats(DT_FLOAT16, out + 2 * at, 2, lanes,
-                                            load_floats(DT_FLOAT, in + 4 * at, 4, lanes)));
+        recode_as(DT_FLOAT, DT_BF16, in, count, out);
 }
