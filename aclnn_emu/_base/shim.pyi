@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Hashable, Mapping
 from threading import RLock
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, Literal, TypeVar
 
 from aclnn_emu._base.findings import Origin
@@ -40,9 +40,9 @@ def destroyer(kind: type, handler: _Handler, /) -> _Handler: ...
 def decode(
     decoders: tuple[Any, ...], arguments: tuple[Any, ...], handles: Handles, used: list[Any], /
 ) -> tuple[Hashable, ...]: ...
-def python_frames(
-    frame: FrameType | None, owners: Mapping[str, int], /
-) -> tuple[tuple[CodeType, int], ...]: ...
+def with_python_frames(
+    native: tuple[Any, ...], frame: FrameType | None, owners: Mapping[str, int], /
+) -> tuple[Any, ...]: ...
 def write_words(address: int, word: int, then_at: int, other: int, /) -> bool: ...  # if it could
 
 # These five raise BadAddress where memory is not accessible.

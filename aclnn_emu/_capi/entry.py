@@ -20,7 +20,7 @@ from aclnn_emu._capi.functions import find_function
 from aclnn_emu._capi.operators import phase_of
 from aclnn_emu._capi.process import process
 from aclnn_emu._capi.registry import Function
-from aclnn_emu._checks.locations import python_frames
+from aclnn_emu._checks.locations import with_python_frames
 from aclnn_emu._checks.rendering import write_to_stderr
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
@@ -78,10 +78,9 @@ def ports_of(machine: Machine) -> tuple[object, ...]:
     return machine, lock, lock.acquire, lock.release, machine.handles, *before, observers.returned
 
 
-def with_python_frames(stack: Stack) -> Stack:
-    return stack + (
-        python_frames(sys._getframe().f_back) or python_frames(pytorch.backward_caller())
-    )
+def whole_stack(native: Stack) -> Stack:
+    stack = with_python_frames(native, sys._getframe().f_back)
+    return with_python_frames(native, pytorch.backward_caller()) if stack is native else stack
 
 
 def fail(call: Call, error: Exception) -> int:

@@ -7,7 +7,7 @@ from aclnn_emu._base import rules, shim
 from aclnn_emu._base.findings import Finding, Origin, Party, internal_failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._checks.checker import Checker
-from aclnn_emu._checks.locations import python_frames
+from aclnn_emu._checks.locations import with_python_frames
 from aclnn_emu._checks.ordering import HOST_CODE
 from aclnn_emu._checks.pinned import PinnedChecker
 from aclnn_emu._checks.pinned_ends import PinnedEndChecker
@@ -50,7 +50,7 @@ class PageFaultChecker(Checker):
         while True:
             address, stack, thread = shim.next_fault()
             shim.pause_collector(True)  # the thread that waits for the verdict may hold any lock
-            origin = Origin(HOST_CODE, stack + python_frames(sys._current_frames().get(thread)))
+            origin = Origin(HOST_CODE, with_python_frames(stack, sys._current_frames().get(thread)))
             judge, verdict = PageFaultChecker._current, Verdict.NOT_OURS
             assert judge
             try:

@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from types import CodeType, FrameType
+from types import FrameType
 from typing import cast
 
 import numpy as np
@@ -49,12 +49,12 @@ class _Owners(dict[str, int]):
 _OWNERS = _Owners()
 
 
-def python_frames(frame: FrameType | None) -> tuple[tuple[CodeType, int], ...]:
-    """The program's nearest eight, however many of a library's lie between them and the call.
+def with_python_frames(native: Stack, frame: FrameType | None) -> Stack:
+    """Adds the program's nearest eight, however many of a library's lie between them and the call.
 
     If installed packages fill every place, as under a model, the line that called them follows.
     """
-    return shim.python_frames(frame, _OWNERS)
+    return shim.with_python_frames(native, frame, _OWNERS)
 
 
 def _is_compiled(entry: Entry) -> bool:

@@ -5,7 +5,7 @@
 /* From aclnn_emu._capi.entry, which also explains these two tuples. */
 enum { NAME, HANDLER, ON_FAILURE, TRAITS, NEEDS_INIT };
 enum { MACHINE, LOCK, ACQUIRE, RELEASE, HANDLES, NEEDING_INIT, CALLED, BEFORE_CALL, RETURNED };
-static PyObject *emulator, *call_type, *fail, *with_python_frames, *ports_of;
+static PyObject *emulator, *call_type, *fail, *whole_stack, *ports_of;
 static PyObject *known_ports; /* of the machine that served the latest call */
 
 static PyObject *machine_name, *threads_name;
@@ -20,7 +20,7 @@ int prepare_dispatch(PyObject *entry)
     return (emulator = PyObject_GetAttrString(entry, "process")) &&
            (call_type = PyObject_GetAttrString(entry, "Call")) &&
            (fail = PyObject_GetAttrString(entry, "fail")) &&
-           (with_python_frames = PyObject_GetAttrString(entry, "with_python_frames")) &&
+           (whole_stack = PyObject_GetAttrString(entry, "whole_stack")) &&
            (ports_of = PyObject_GetAttrString(entry, "ports_of")) &&
            FIND(api) FIND(traits) FIND(stack) FIND(machine) FIND(thread) FIND(arguments) FIND(result)
            (machine_name = PyUnicode_InternFromString("machine")) &&
@@ -170,7 +170,7 @@ static PyObject *locked(PyObject *binding, PyObject *ports, PyObject *stack, PyO
 
 PyObject *dispatch(PyObject *binding, PyObject *native_stack, PyObject *arguments)
 {
-    PyObject *stack = process.hosted ? PyObject_CallOneArg(with_python_frames, native_stack)
+    PyObject *stack = process.hosted ? PyObject_CallOneArg(whole_stack, native_stack)
                                      : Py_NewRef(native_stack);
     PyObject *ports = stack ? current_ports() : NULL;
     int was_pausing = pause_collector(0); /* or threads that take turns would starve it */

@@ -22,7 +22,7 @@ static PyMethodDef methods[] = {
     {"tensor_creator", tensor_creator, METH_VARARGS, NULL},
     {"destroyer", destroyer, METH_VARARGS, NULL},
     {"decode", FAST(decode_arguments)},
-    {"python_frames", FAST(python_frames)},
+    {"with_python_frames", FAST(with_python_frames)},
     {"view", view, METH_VARARGS, NULL},
     {"map_pages", map_pages, METH_VARARGS, NULL},
     {"map_private_page", map_private_page, METH_VARARGS, NULL},

@@ -195,7 +195,7 @@ PyObject *destroyer(PyObject *module, PyObject *args);
 PyObject *decode_arguments(PyObject *module, PyObject *const *args, Py_ssize_t count);
 
 /* python_frames.c */
-PyObject *python_frames(PyObject *module, PyObject *const *args, Py_ssize_t count);
+PyObject *with_python_frames(PyObject *module, PyObject *const *args, Py_ssize_t count);
 
 /* pause.c. pause_machine returns the machine's lock, held, or null if it cannot in that time. */
 #define FOREVER (-1.0)
