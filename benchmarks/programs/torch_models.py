@@ -2,12 +2,12 @@
 
 aclnn-emu run --soc A2 benchmarks/programs/torch_models.py -- [NAME...]
 
-Needs the torch extra and transformers. `smollm` and `resnet50` download their weights.
+Needs the torch extra and transformers. The last three checks download their weights.
 """
 
 import copy
 import sys
-import time
+import timeit
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -28,6 +28,7 @@ TOLERANCE = 1e-4
 # torch_npu lets convolutions round their operands to HF32, which has the precision of FLOAT16.
 HF32_TOLERANCE = 1e-2
 STEPS = 10
+SLOWDOWN_FLOOR = 4
 
 
 def text(is_padded: bool) -> Batch:
@@ -110,15 +111,12 @@ def tiny(make: Callable[[], Case], tolerance: float) -> bool:
 
 
 def same_on_both(answer: Callable[[str], list[int]]) -> bool:
-    answers = []
-    for device in ("cpu", "npu"):
-        start = time.process_time()
-        answers.append(answer(device))
-        print(f"  {device}, {time.process_time() - start:.1f} s of processor time: {answers[-1]}")
+    answers = [answer(device) for device in ("cpu", "npu")]
+    print(f"  cpu: {answers[0]}\n  npu: {answers[1]}")
     return answers[0] == answers[1]
 
 
-def smollm() -> bool:
+def generator() -> Callable[[str], list[int]]:
     name = "HuggingFaceTB/SmolLM2-135M-Instruct"
     model = tf.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     chat = [{"role": "user", "content": "Explain why the sky is blue."}]
@@ -126,9 +124,21 @@ def smollm() -> bool:
         chat, add_generation_prompt=True, return_tensors="pt", return_dict=True
     )
     options = {"min_new_tokens": 32, "max_new_tokens": 32, "do_sample": False}
-    return same_on_both(
-        lambda device: model.to(device).generate(**on(device, prompt), **options)[0, -32:].tolist()
+    models = {"cpu": model, "npu": copy.deepcopy(model).to("npu")}
+    return lambda device: models[device].generate(**on(device, prompt), **options)[0, -32:].tolist()
+
+
+def smollm() -> bool:
+    return same_on_both(generator())
+
+
+def smollm_speed() -> bool:
+    generate = generator()
+    cpu, npu = (
+        min(timeit.repeat(partial(generate, x), number=1, repeat=3)) for x in ("cpu", "npu")
     )
+    print(f"  time over the CPU's: {npu / cpu:.1f}; floor {SLOWDOWN_FLOOR}")
+    return npu <= SLOWDOWN_FLOOR * cpu
 
 
 @torch.no_grad()
@@ -145,6 +155,7 @@ CHECKS: dict[str, Callable[[], bool]] = {
     **{make.__name__: partial(tiny, make, TOLERANCE) for make in (llama, qwen2_moe, bert)},
     **{make.__name__: partial(tiny, make, HF32_TOLERANCE) for make in (vit, resnet)},
     "smollm": smollm,
+    "smollm_speed": smollm_speed,
     "resnet50": resnet50,
 }
 
