@@ -7,12 +7,15 @@ Needs the torch extra and transformers. The last three checks download their wei
 
 import copy
 import sys
-import timeit
 from collections.abc import Callable, Iterable
 from functools import partial
+from pathlib import Path
 
 import torch
 import transformers as tf
+
+sys.path.append(str(Path(__file__).resolve().parents[2]))  # this runs as a script
+from benchmarks.timing import at_most, fastest
 
 Batch = dict[str, torch.Tensor]
 Case = tuple[torch.nn.Module, Batch]
@@ -28,7 +31,6 @@ TOLERANCE = 1e-4
 # torch_npu lets convolutions round their operands to HF32, which has the precision of FLOAT16.
 HF32_TOLERANCE = 1e-2
 STEPS = 10
-SLOWDOWN_FLOOR = 4
 
 
 def text(is_padded: bool) -> Batch:
@@ -134,11 +136,8 @@ def smollm() -> bool:
 
 def smollm_speed() -> bool:
     generate = generator()
-    cpu, npu = (
-        min(timeit.repeat(partial(generate, x), number=1, repeat=3)) for x in ("cpu", "npu")
-    )
-    print(f"  time over the CPU's: {npu / cpu:.1f}; floor {SLOWDOWN_FLOOR}")
-    return npu <= SLOWDOWN_FLOOR * cpu
+    cpu, npu = fastest(partial(generate, "cpu"), partial(generate, "npu"), rounds=3)
+    return at_most("SmolLM2's generate: time over the CPU's", npu / cpu, 4, 2)
 
 
 @torch.no_grad()
