@@ -10,7 +10,7 @@ from aclnn_emu._base.status import Status
 
 # Stands where a function would: an operator's launch succeeds, and its task faults.
 DEVICE = "device"
-_FORM = re.compile(r"(\w+)\s*(?:@\s*([^=]*?))?\s*(?:=\s*(.*))?", re.ASCII)
+_FORM = r"(?a)(\w+)\s*(?:@\s*([^=]*?))?\s*(?:=\s*(.*))?"
 
 
 class Fault(NamedTuple):
@@ -57,7 +57,7 @@ def _could_be_failed(name: str) -> bool:
 
 def parse_fault(text: str) -> Fault:
     """Raises ValueError with the reason."""
-    match = _FORM.fullmatch(text.strip())
+    match = re.fullmatch(_FORM, text.strip())
     if not match or not _could_be_failed(match[1].lower()):
         raise ValueError(f"{text.strip()!r} does not start with an AscendCL function or {DEVICE}")
     function, nth, status = match.groups()

@@ -1,13 +1,12 @@
 """The functions, types and status codes that the headers declare."""
 
 import functools
+import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from aclnn_emu._base.c_types import BUILT_IN, POINTER, RECORD
-from aclnn_emu._base.sources import INCLUDE
 from aclnn_emu._base.status import Status
 
 # Only the runtime for embedded chips defines these, so the libraries lack them.
@@ -38,35 +37,39 @@ def _declare(c_type: str, name: str) -> str:
 
 @functools.cache
 def _headers() -> dict[str, str]:
+    from aclnn_emu._base.sources import INCLUDE  # loads pathlib, which a C program can do without
+
     paths = sorted(INCLUDE.rglob("*.h"))
     return {path.relative_to(INCLUDE).as_posix(): path.read_text("utf-8") for path in paths}
 
 
 def parse_headers(compiler: Sequence[str] = ("cc",)) -> dict[str, Any]:
     from aclnn_emu._base import headers  # loads pycparser
+    from aclnn_emu._base.sources import INCLUDE
 
     exporting = [name for name, text in _headers().items() if re.search(_EXPORTS, text)]
     return headers.read(INCLUDE, exporting, compiler)
 
 
-_root: Path | None = None
+_stored = ""
 
 
-def use_root(root: Path) -> None:
+def use_root(root: str | os.PathLike[str]) -> None:
     """From now on the answers come from what this root stores."""
-    global _root
-    _root = root
+    global _stored
+    _stored = os.path.join(root, PARSED_HEADERS)
     _parsed.cache_clear()
 
 
 @functools.cache
 def _parsed() -> Any:
     """Only a script without a root, or a root of an earlier release, makes this parse."""
-    if not (_root and (_root / PARSED_HEADERS).exists()):
+    if not os.path.exists(_stored):
         return parse_headers()
     import json
 
-    return json.loads((_root / PARSED_HEADERS).read_bytes())
+    with open(_stored, "rb") as file:
+        return json.load(file)
 
 
 def _prototypes() -> list[Prototype]:

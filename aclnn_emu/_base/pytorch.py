@@ -18,8 +18,8 @@ CHUNK_SWITCH = "libascend_kernel_hook.so"
 POOL_DOMAINS = ("ptaCaching", "ptaWorkspace", "msleaks")
 
 _PACKAGES = ("torch", "torch_npu")
-_INSTALLED = re.compile(r".*/(site|dist)-packages/(torch|torch_npu)/")
-_BACKEND = re.compile(r".*/torch_npu/(lib/)?[^/]+\.so$")
+_INSTALLED = r".*/(site|dist)-packages/(torch|torch_npu)/"
+_BACKEND = r".*/torch_npu/(lib/)?[^/]+\.so$"
 _QUESTIONS = ("aclrtGetDevice", "aclrtGetCurrentContext")
 
 _FIXES = {
@@ -46,13 +46,13 @@ def owns_file(path: str) -> bool:
     """Also where the packages are built in place, or lie on PYTHONPATH."""
     folders = (getattr(sys.modules.get(name), "__path__", ()) for name in _PACKAGES)
     prefixes = tuple(os.path.join(folder, "") for each in folders for folder in each)
-    return bool(_INSTALLED.match(path)) or path.startswith(prefixes)
+    return bool(re.match(_INSTALLED, path)) or path.startswith(prefixes)
 
 
 @functools.lru_cache(maxsize=4096)
 def _is_in_backend(address: int) -> bool:
     module, _ = shim.locate(address - 1) or ("", 0)
-    return bool(_BACKEND.match(module))
+    return bool(re.match(_BACKEND, module))
 
 
 def is_caller(origin: Origin) -> bool:

@@ -5,7 +5,6 @@ import gc
 import os
 import sys
 import warnings
-from pathlib import Path
 
 from aclnn_emu._base import pytorch, shim
 from aclnn_emu._base.findings import Failure, internal_failure, unsupported
@@ -37,7 +36,7 @@ def start(root: bytes, is_hosted: int, identity: int) -> int:
         )
         return _CANNOT_START
     if not process.root:
-        use_root(Path(os.fsdecode(root)))
+        use_root(os.fsdecode(root))
         try:
             if not process.is_started:
                 process.new_machine(os.environ)

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from aclnn_emu._base.findings import Finding, Origin
 from aclnn_emu._base.settings import (
@@ -19,15 +20,17 @@ from aclnn_emu._checks.exit_status import ExitStatus
 from aclnn_emu._checks.lifetimes import leaks
 from aclnn_emu._checks.rendering import write_to_stderr
 from aclnn_emu._checks.reporter import Reporter
-from aclnn_emu._checks.suppression_use import SuppressionUse
 from aclnn_emu._runtime.machine import Machine
+
+if TYPE_CHECKING:
+    from aclnn_emu._checks.suppression_use import SuppressionUse
 
 
 class CheckedRun:
     """One machine's run: what is attached to the machine, and the steps that end the run."""
 
     def __init__(
-        self, machine: Machine, variables: Mapping[str, str], use: SuppressionUse | None
+        self, machine: Machine, variables: Mapping[str, str], use: "SuppressionUse | None"
     ) -> None:
         self._machine = machine
         self._suppression_use = use
@@ -131,6 +134,8 @@ class Process:
         machine = Machine(variables)
         path = Settings.suppress.parse(os.environ.get(Settings.suppress.variable, ""), "")
         if path and path == machine.settings.suppress and not self._suppression_use:
+            from aclnn_emu._checks.suppression_use import SuppressionUse
+
             self._suppression_use = SuppressionUse(path, os.environ.get(SUPPRESSION_LOG_VARIABLE))
         run = CheckedRun(machine, variables, self._suppression_use)
         if machine.product.note and not self._has_noted_product:

@@ -18,18 +18,16 @@ _REMEMBERED_FILES = 4096
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 # What calls a program's code or is called by it, and is of no interest to its author.
-_INTERPRETER = re.compile(
-    r"(libffi|_ctypes|_cffi_backend|libpython|shim\.cpython).*\.so|python[\d.]*t?$"
-)
-_SYSTEM_MODULE = re.compile(
+_INTERPRETER = r"(libffi|_ctypes|_cffi_backend|libpython|shim\.cpython).*\.so|python[\d.]*t?$"
+_SYSTEM_MODULE = (
     r"(lib(c|m|pthread|gcc_s|gomp|stdc\+\+|c\+\+|[atl]san|ubsan)(-[\d.]+)?|libclang_rt.*|ld-.*)\.so"
 )
-_SYSTEM_SOURCE = re.compile(
+_SYSTEM_SOURCE = (
     r"/include/(c\+\+|([^/]+/)?bits)/|/libsanitizer/|/compiler-rt/|/aclnn_emu_(graph|ascendc)/"
     r"|/csrc/ascendc/"
 )
-_SYSTEM_FUNCTION = re.compile(r"_start$|std::|ge::|__(asan|sanitizer|interceptor|interception)")
-_PYTHON_LIBRARY = re.compile(
+_SYSTEM_FUNCTION = r"_start$|std::|ge::|__(asan|sanitizer|interceptor|interception)"
+_PYTHON_LIBRARY = (
     rf"<frozen |{re.escape(os.path.dirname(os.__file__))}/(?!(site|dist)-packages/)"
     rf"|{re.escape(os.path.dirname(np.__file__))}/|.*/(_pytest|pluggy)/"
 )
@@ -41,7 +39,7 @@ class _Owners(dict[str, int]):
     def __missing__(self, path: str) -> int:
         if len(self) >= _REMEMBERED_FILES:
             self.clear()
-        if path.startswith(_PACKAGE) or _PYTHON_LIBRARY.match(path) or pytorch.owns_file(path):
+        if path.startswith(_PACKAGE) or re.match(_PYTHON_LIBRARY, path) or pytorch.owns_file(path):
             return self.setdefault(path, _LIBRARY)
         return self.setdefault(path, _INSTALLED if is_installed(path) else _PROGRAM)
 
@@ -63,8 +61,8 @@ def _is_compiled(entry: Entry) -> bool:
 
 def _is_system(frame: Frame) -> bool:
     if "file" in frame:
-        return bool(_SYSTEM_SOURCE.search(frame["file"]))
-    return bool(_SYSTEM_FUNCTION.match(frame.get("function", "")))
+        return bool(re.search(_SYSTEM_SOURCE, frame["file"]))
+    return bool(re.match(_SYSTEM_FUNCTION, frame.get("function", "")))
 
 
 class Symbolizer:
@@ -105,9 +103,9 @@ class Symbolizer:
         for address in addresses - self._known.keys():
             module, offset = cast(Address, portable(address))
             name = os.path.basename(module)
-            if _INTERPRETER.match(name):
+            if re.match(_INTERPRETER, name):
                 self._known[address] = None
-            elif _SYSTEM_MODULE.match(name) or _PYTHON_LIBRARY.match(module):
+            elif re.match(_SYSTEM_MODULE, name) or re.match(_PYTHON_LIBRARY, module):
                 self._known[address] = []
             elif pytorch.owns_file(module):
                 self._known[address] = []

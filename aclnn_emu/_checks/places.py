@@ -8,8 +8,8 @@ import re
 from aclnn_emu._base.rules import RESOURCE_ORDER, USE_AFTER_FREE
 from aclnn_emu._checks.records import Frame, Record, Step, location_of
 
-_RELEASES = re.compile(r"Free|Destroy|Release|Unmap|Unregister")
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_RELEASES = r"Free|Destroy|Release|Unmap|Unregister"
+_WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"
 # A wrapper is named for what it does to the API's objects, and not for the program's own.
 _VERB = (
     "(m?alloc(ate)?|create|make|new|take|acquire|free|dealloc(ate)?|destroy|release|delete"
@@ -20,27 +20,27 @@ _NOUN = (
     "|workspace|tensor|scalar|array|list|stream|event|handle|op|deleter|allocator|guard|holder)s?"
 )
 _FILLER = "(to|from|on|int|float|bool|async|safe|checked|raw|impl)"
-_WRAPPER = re.compile(
+_WRAPPER = (
     rf"(^| ){_VERB}( ({_NOUN}|{_FILLER}))+$|(^|(^| )({_NOUN}|{_FILLER}) ){_VERB}$"
     rf"|^to (dev|device|host)$|(^| )deleter$"
 )
-_HOLDER = re.compile(rf"(^| ){_NOUN}$")
+_HOLDER = rf"(^| ){_NOUN}$"
 _SPECIAL_METHODS = ("operator()", "operator=", "reset", "__init__", "__del__", "__exit__")
 
 
 def _words(name: str) -> str:
-    return " ".join(_WORD.findall(name)).lower()
+    return " ".join(re.findall(_WORD, name)).lower()
 
 
 def _is_wrapper(frame: Frame, api: str) -> bool:
     *_, owner, name = ["", *re.split(r"::|\.", frame.get("function", "")[-200:])]
-    if name in ("operator()", "<lambda>") and _RELEASES.search(api):
+    if name in ("operator()", "<lambda>") and re.search(_RELEASES, api):
         return True  # a smart pointer's deleter
     if name.startswith("~"):
-        return bool(_HOLDER.search(_words(name)))
+        return bool(re.search(_HOLDER, _words(name)))
     if name == owner or name in _SPECIAL_METHODS:
-        return bool(_HOLDER.search(_words(owner)))
-    return bool(_WRAPPER.search(_words(name)))
+        return bool(re.search(_HOLDER, _words(owner)))
+    return bool(re.search(_WRAPPER, _words(name)))
 
 
 def _with_lines(step: Step) -> list[Frame]:
@@ -61,7 +61,7 @@ def _by_interest(rule: str, history: list[Step]) -> list[Step]:
     """A deleter runs wherever a scope ends, which says little about the object."""
     first, *others = history
     frames = _with_lines(first)
-    if frames and _RELEASES.search(first["api"]) and _is_wrapper(frames[0], first["api"]):
+    if frames and re.search(_RELEASES, first["api"]) and _is_wrapper(frames[0], first["api"]):
         if rule == USE_AFTER_FREE.id:
             return others[:1] + history
         if rule == RESOURCE_ORDER.id:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from aclnn_emu._base import pytorch
 from aclnn_emu._base.findings import Finding
@@ -21,8 +21,9 @@ from aclnn_emu._checks.records import (
 )
 from aclnn_emu._checks.rendering import render, stderr_has_colour, summary, write_to_stderr
 from aclnn_emu._checks.report_file import ReportFile, encode
-from aclnn_emu._checks.suppression_use import SuppressionUse
-from aclnn_emu._checks.suppressions import load_suppressions
+
+if TYPE_CHECKING:
+    from aclnn_emu._checks.suppression_use import SuppressionUse
 
 
 class HeldBack(NamedTuple):
@@ -52,11 +53,15 @@ class Reporter:
         self,
         settings: Settings,
         on_reported: Callable[[Record], None],
-        use: SuppressionUse | None = None,
+        use: "SuppressionUse | None" = None,
     ) -> None:
         self._settings = settings
         self._on_reported = on_reported
-        self._suppressions = load_suppressions(settings.suppress) if settings.suppress else []
+        self._suppressions = []
+        if settings.suppress:
+            from aclnn_emu._checks.suppressions import load_suppressions
+
+            self._suppressions = load_suppressions(settings.suppress)
         self._use = use if use and use.path == settings.suppress else None
         self._file = ReportFile(settings.report) if settings.report else None
         self._symbolizer = Symbolizer()

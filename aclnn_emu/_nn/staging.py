@@ -12,11 +12,9 @@ from aclnn_emu._nn.operators import Operator
 from aclnn_emu._nn.plans import Plan, Use
 from aclnn_emu._runtime.blocks import READ, SCRATCH, Access
 
-_MATRIX_PRODUCT = re.compile(r"Mat[Mm]ul|Mm|Addb?mm|Baddbmm|Gemm")
+_MATRIX_PRODUCT = r"Mat[Mm]ul|Mm|Addb?mm|Baddbmm|Gemm"
 # Their register kernels follow an input's strides.
-_READS_VIEWS = re.compile(
-    r"aclnn(Inplace)?(Adds?|Muls?|Divs?|GeTensor|GtScalar|Cat|Index|Any|Mean|ReduceSum)"
-)
+_READS_VIEWS = r"aclnn(Inplace)?(Adds?|Muls?|Divs?|GeTensor|GtScalar|Cat|Index|Any|Mean|ReduceSum)"
 
 
 def is_staged(operator: Operator, chip: Chip, plan: Plan, read: Access, written: Access) -> bool:
@@ -36,7 +34,7 @@ def is_staged(operator: Operator, chip: Chip, plan: Plan, read: Access, written:
 
 
 def _is_read_in_place(operator: Operator, chip: Chip, layout: Layout) -> bool:
-    if _MATRIX_PRODUCT.search(operator.name):
+    if re.search(_MATRIX_PRODUCT, operator.name):
         has_dense_rows = layout.strides[-1] == 1
         return layout.is_transposed or (chip.has_register_kernels and has_dense_rows)
-    return chip.has_register_kernels and bool(_READS_VIEWS.fullmatch(operator.name))
+    return chip.has_register_kernels and bool(re.fullmatch(_READS_VIEWS, operator.name))

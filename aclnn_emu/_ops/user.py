@@ -1,12 +1,23 @@
 """The operators that --ops names."""
 
+import functools
 import os
+import site
+import sys
 from collections.abc import Iterable
 
 from aclnn_emu._nn.operators import Operator
 
 
+@functools.cache
+def _find_installed_packages() -> None:
+    """The interpreter of a C program starts without them, and a user's file may import any."""
+    if sys.flags.isolated and sys.flags.no_site:
+        site.main()
+
+
 def _load(path: str) -> tuple[dict[str, Operator], Iterable[str]]:
+    _find_installed_packages()
     if os.path.isdir(path) or path.lower().endswith(".json"):
         from aclnn_emu._ascendc.loading import load
 

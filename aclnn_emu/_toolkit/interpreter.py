@@ -26,9 +26,9 @@ def libpython() -> str:
 
 
 def import_paths() -> list[str]:
-    """An isolated interpreter ignores PYTHONPATH and the user's packages, so name ours."""
+    """The interpreter of a C program searches only these, after the standard library."""
     paths = [str(PACKAGE.parent)]
-    for name in DEPENDENCIES:
+    for name in (*DEPENDENCIES, "soupsieve", "typing_extensions"):  # bs4 imports these two
         spec = importlib.util.find_spec(name)
         if spec is None or spec.origin is None:
             raise ToolkitError(
@@ -36,4 +36,6 @@ def import_paths() -> list[str]:
             )
         folder = os.path.dirname(spec.origin)
         paths.append(os.path.dirname(folder) if spec.submodule_search_locations else folder)
-    return list(dict.fromkeys(paths))
+    # In this Python's order, since one folder may hold another version of what a second one has.
+    searched = [path for path in map(os.path.abspath, sys.path) if path in paths]
+    return list(dict.fromkeys(searched + paths))

@@ -1,16 +1,35 @@
 /* Starts the interpreter, and forwards each call to its Python handler. */
 #include "shim.h"
 
+#include <sys/mman.h>
+
+#ifndef MAP_POPULATE
+#define MAP_POPULATE 0
+#endif
+
 static int broken;
 static PyObject *modules; /* sys.modules */
 
+/* Python fills each arena soon, and one call maps its pages faster than 256 faults do. */
+static void *map_arena(void *Py_UNUSED(context), size_t size)
+{
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+    void *arena = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, -1, 0);
+    return arena == MAP_FAILED ? NULL : arena;
+}
+
 int start_interpreter(void)
 {
+    PyObjectArenaAllocator arenas;
+    PyObject_GetArenaAllocator(&arenas);
+    arenas.alloc = map_arena;
+    PyObject_SetArenaAllocator(&arenas);
     PyPreConfig preconfig;
     PyPreConfig_InitIsolatedConfig(&preconfig);
     preconfig.utf8_mode = 1;
     PyConfig config;
     PyConfig_InitIsolatedConfig(&config);
+    config.site_import = 0; /* the root lists what we import, and .pth files are slow to run */
     PyStatus status = Py_PreInitialize(&preconfig);
     if (!PyStatus_Exception(status)) {
         status = PyConfig_SetBytesString(&config, &config.executable, process.install->python);

@@ -1,10 +1,10 @@
-"""With a root laid out, a run loads neither the C parser nor the ELF reader."""
+"""With a root laid out, a run loads only what it needs: not the C parser, nor the ELF reader."""
 
 import shutil
 import sys
 
 import pytest
-from support.programs import COMMAND, REPOSITORY, compile_program, execute
+from support.programs import COMMAND, REPOSITORY, cli, compile_program, execute
 
 from aclnn_emu._base import headers, prototypes
 from aclnn_emu._toolkit.interpreter import import_paths, libpython
@@ -50,6 +50,22 @@ def test_a_compiled_program_loads_the_elf_reader_only_for_a_finding(tmp_path):
     assert "pycparser" not in readers_in(traced.stdout)
 
 
+def test_a_compiled_program_runs_no_path_files_and_loads_no_suppressions(tmp_path):
+    (tmp_path / "spy.c").write_text(f'#define LIBPYTHON "{libpython()}"\n{SPY}')
+    loaded = set(execute([compile_program(tmp_path / "spy.c")]).stdout.split())
+    assert "numpy" in loaded
+    assert not loaded & {"site", "aclnn_emu._base.sources", "aclnn_emu._checks.suppressions"}
+
+
+def test_a_users_operator_sees_the_installed_packages_in_a_compiled_program(tmp_path):
+    folder = REPOSITORY / "samples" / "custom_op"
+    shutil.copy(folder / "my_ops.py", tmp_path)
+    with open(tmp_path / "my_ops.py", "a") as file:  # only `site` finds a virtual environment
+        file.write(f"import sys\nassert sys.prefix == {sys.prefix!r}\nassert quit\n")
+    outcome = cli("run", "--ops", tmp_path / "my_ops.py", folder / "main.cpp")
+    assert outcome.status == 0, outcome.stderr
+
+
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -74,7 +90,7 @@ def test_the_embedded_interpreter_finds_a_reader_anywhere(name, tmp_path, monkey
     (tmp_path / name / "__init__.py").touch()
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, name, raising=False)
-    assert str(tmp_path) in import_paths()
+    assert import_paths()[0] == str(tmp_path)  # ahead of the folder with the other copy
 
 
 def test_a_root_of_an_earlier_release_lacks_the_parsed_headers_and_still_serves(tmp_path):
