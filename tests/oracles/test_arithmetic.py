@@ -95,7 +95,6 @@ test = differential(
         torch.remainder,
         *DIVISIONS,
         skip="BOOL INT8 UINT8 INT16",
-        signed_zeros=False,
     ),
     oracle(
         "aclnnRemainderTensorScalar",
@@ -103,7 +102,6 @@ test = differential(
         *BY_SCALARS,
         (T(3, 4), -2),
         skip="BOOL INT8 UINT8 INT16",
-        signed_zeros=False,
     ),
     oracle(
         "aclnnRemainderScalarTensor",
@@ -112,7 +110,6 @@ test = differential(
         (7, T(edges=0)),
         (-7.5, T(3, 4, low=1)),
         skip="BOOL INT8 UINT8 INT16",
-        signed_zeros=False,
     ),
     oracle("aclnnFrac", lambda x: x.double().frac().to(x.dtype), signed_zeros=False),
     oracle("aclnnGcd", torch.gcd, (T(3, 9, low=-60, high=60), T(9, low=0, high=60)), skip="BOOL"),

@@ -26,16 +26,38 @@ from aclnn_emu._ops.binary.promotions import (
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo
 
 
-def _alpha(rounded_before_950: Collection[DType] = ()) -> kit.Step:
+def _counts_as_one(alpha: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> bool:
+    """It does unless it is above or below 1, so NaN does too (aclnn_add.cpp)."""
+    value = kit.number(alpha)
+    if value == 1 or is_complex(alpha.dtype):
+        return bool(value == 1)
+    if chip.has_register_kernels and is_complex(promoted):
+        return False
+    if not (chip.has_register_kernels and promoted is DType.DOUBLE):
+        value = np.float32(value)
+    return not (value < 1 or value > 1)
+
+
+def _alpha(
+    rounded_before_950: Collection[DType] = (),
+    *,
+    float_before_950: Collection[DType] = (),
+    nan_before_950: bool = False,
+) -> kit.Step:
     """The body gets None for 1. Alpha keeps float precision where a fused kernel takes it."""
 
     def factor(alpha: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> kit.ScalarInfo | None:
         if not (promoted is DType.BOOL and alpha.dtype.category is kit.Category.INTEGER):
             kit.require_castable("alpha", alpha.dtype, "promoted", promoted)
-        if kit.number(alpha) == 1:
+        is_earlier = not chip.has_register_kernels
+        stays_nan = nan_before_950 and is_earlier and np.isnan(kit.number(alpha))
+        if _counts_as_one(alpha, promoted, chip) and not stays_nan:
             return None
-        is_rounded = not chip.has_register_kernels and promoted in rounded_before_950
-        return converted(alpha, promoted) if is_rounded else alpha
+        if is_earlier and promoted in float_before_950:
+            return converted(alpha, DType.FLOAT)
+        return (
+            converted(alpha, promoted) if is_earlier and promoted in rounded_before_950 else alpha
+        )
 
     return kit.provide("alpha", factor)
 
@@ -56,7 +78,12 @@ _WIDENS = kit.provide("promoted", _widened)
     kit.NUMBERS,
     kit.ScalarInput("alpha"),
     result(),
-    checks=[_WIDENS, _alpha({DType.BF16}), rounds("self"), rounds("other")],
+    checks=[
+        _WIDENS,
+        _alpha({DType.BF16}, float_before_950={DType.INT32}),
+        rounds("self"),
+        rounds("other"),
+    ],
     products=kit.SINCE_910,
 )
 @kit.same_as(np.add, unless="alpha")
@@ -100,7 +127,7 @@ add_v3.in_place(
 
 
 def _float_if_scaled(combined: DType, alpha: kit.ScalarInfo, chip: kit.Chip) -> DType:
-    is_scaled = combined in NARROW and kit.number(alpha) != 1
+    is_scaled = combined in NARROW and not _counts_as_one(alpha, combined, chip)
     return DType.FLOAT if is_scaled and not chip.has_register_kernels else combined
 
 
@@ -139,7 +166,7 @@ subs.in_place()
     kit.NUMBERS - kit.BOOL,
     kit.ScalarInput("alpha"),
     result(),
-    checks=[_WIDENS, _alpha(NARROW), rounds("other")],
+    checks=[_WIDENS, _alpha(NARROW, nan_before_950=True), rounds("other")],
     products=kit.SINCE_910,
 )
 def rsub(self: Array, other: Array, alpha: Array | None, into: Array | None) -> Array:

@@ -5,6 +5,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     ONE_PLAIN_FORMAT,
+    Operand,
     binary,
     elementwise,
     result,
@@ -12,9 +13,8 @@ from aclnn_emu._ops.binary.operands import (
 )
 from aclnn_emu._ops.binary.promotions import (
     before_950,
-    everywhere,
 )
-from aclnn_emu._ops.kit import Array, DType, Input, Output
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo
 
 _SHIFTED = kit.INTEGERS | kit.WIDE_UNSIGNED
 _ALL = _SHIFTED | kit.BOOL
@@ -90,6 +90,11 @@ def _report_long_shift(launch: kit.Launch, bits: Array) -> None:
         launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
+def _shifted_in(self: TensorInfo, other: Operand, out: TensorInfo) -> DType:
+    """An empty call ends before the dtypes have to combine."""
+    return kit.promote(self.dtype, other.dtype) if out.size else out.dtype
+
+
 @elementwise(
     "aclnnLeftShift",
     "aclnn_left_shift.h",
@@ -97,6 +102,7 @@ def _report_long_shift(launch: kit.Launch, bits: Array) -> None:
     Input("shiftBits", _SHIFTED, alias="other"),
     result(_SHIFTED),
     checks=[kit.plain_format("self", "other", "out")],
+    promotion=_shifted_in,
     products=kit.SINCE_A2,
 )
 def left_shift(self: Array, bits: Array, /, launch: kit.Launch) -> Array:
@@ -109,7 +115,6 @@ left_shift.variant(
     "aclnnLeftShifts",
     scalar("shiftBits", _SHIFTED, alias="other"),
     checks=[kit.plain_format("self", "out")],
-    promotion=everywhere(kit.promote),
     summary="self << shiftBits, for a scalar shiftBits.",
 )
 
@@ -120,9 +125,10 @@ left_shift.variant(
     Input("input", _SHIFTED, alias="self"),
     Input("shiftBits", _SHIFTED, alias="other"),
     result(_SHIFTED),
+    promotion=_shifted_in,
     products=kit.SINCE_A2,
 )
 def right_shift(self: Array, bits: Array, /, launch: kit.Launch) -> Array:
     """input >> shiftBits, which keeps the sign."""
     _report_long_shift(launch, bits)
-    return np.asarray(self >> bits)
+    return np.asarray(self >> bits.clip(0, 8 * bits.itemsize - 1))  # right_shift_aicpu.cpp

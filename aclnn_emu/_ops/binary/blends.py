@@ -29,6 +29,15 @@ def _keeps_precision(self: TensorInfo, value: kit.ScalarInfo, chip: kit.Chip) ->
 _ROUNDS_VALUE = rounds("value", unless=_keeps_precision)
 
 
+def plus_scaled_product(self: Array, tensor1: Array, tensor2: Array, value: Array) -> Array:
+    """The open kernels, such as addcmul_dag.h, scale last, so a product may overflow first."""
+    return np.asarray(self + tensor1 * tensor2 * value)
+
+
+def plus_scaled_quotient(self: Array, tensor1: Array, tensor2: Array, value: Array) -> Array:
+    return np.asarray(self + tensor1 / tensor2 * value)
+
+
 @elementwise(
     "aclnnAddcmul",
     "aclnn_addcmul.h",
@@ -38,8 +47,10 @@ _ROUNDS_VALUE = rounds("value", unless=_keeps_precision)
     checks=[promoted_in(_MULTIPLIED), kit.plain_format(*_TERMS, "out"), _ROUNDS_VALUE],
     products=kit.SINCE_910,
 )
-def addcmul(self: Array, tensor1: Array, tensor2: Array, value: Array) -> Array:
+def addcmul(self: Array, tensor1: Array, tensor2: Array, value: Array, chip: kit.Chip) -> Array:
     """self + value * tensor1 * tensor2."""
+    if chip.has_register_kernels and self.dtype == np.float32:
+        return plus_scaled_product(self, tensor1, tensor2, value)
     return np.asarray(self + value * tensor1 * tensor2)
 
 
@@ -52,8 +63,12 @@ def addcmul(self: Array, tensor1: Array, tensor2: Array, value: Array) -> Array:
     checks=[_ROUNDS_VALUE],
     products=kit.SINCE_910,
 )
-def addcdiv(self: Array, tensor1: Array, tensor2: Array, value: Array, launch: kit.Launch) -> Array:
+def addcdiv(
+    self: Array, tensor1: Array, tensor2: Array, value: Array, launch: kit.Launch, chip: kit.Chip
+) -> Array:
     """self + value * tensor1 / tensor2. An integer quotient is rounded towards zero."""
+    if chip.has_register_kernels and self.dtype == np.float32:
+        return plus_scaled_quotient(self, tensor1, tensor2, value)
     report_zero_divisor(launch, "tensor2", tensor2)
     divide = np.divide if self.dtype.kind == "f" else truncated_quotient
     return np.asarray(self + divide(value * tensor1, tensor2))

@@ -22,6 +22,7 @@ atan2 = binary(
     "aclnn_atan2.h",
     kit.REALS | kit.BOOL,
     result(casts=False),
+    checks=[kit.require_cast_kernel],
     promotion=kit.int_to_float,
     summary="The angle of the point whose y is self and whose x is other.",
 )(to_any_dtype(np.arctan2))

@@ -18,7 +18,11 @@ from aclnn_emu._ops.binary.promotions import (
     is_complex,
     rounds,
 )
-from aclnn_emu._ops.binary.quotients import report_zero_divisor, truncated_quotient
+from aclnn_emu._ops.binary.quotients import (
+    refined_reciprocal,
+    report_zero_divisor,
+    truncated_quotient,
+)
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, invalid
 
 _TRUE, _TRUNCATED, _FLOORED = range(3)
@@ -47,7 +51,11 @@ def _out_holds_quotient(
         raise invalid(f"mode is {mode}, but a quotient of dtype {both} cannot be rounded")
 
 
-_OF_TENSORS: list[kit.Function] = [_out_holds_quotient, kit.plain_format("self", "other", "out")]
+_OF_TENSORS: list[kit.Function] = [
+    _out_holds_quotient,
+    kit.plain_format("self", "other", "out"),
+    kit.require_cast_kernel,
+]
 
 
 div = binary(
@@ -82,6 +90,7 @@ _OF_SCALAR: list[kit.Function] = [
     _out_holds_quotient,
     kit.plain_format("self", "out"),
     rounds("other", unless=_stays_wide),
+    kit.require_cast_kernel,
 ]
 
 
@@ -154,7 +163,22 @@ def _truncated(self: Array, other: Array, promoted: DType, chip: kit.Chip) -> Ar
     """The earlier products store the quotient before they cut its fraction (aclnn_div.cpp)."""
     if promoted in NARROW and not chip.has_register_kernels:
         return np.asarray(np.trunc(kit.rounded(self / other, promoted)))
-    return truncated_quotient(self, other)
+    quotient = truncated_quotient(self, other)
+    if not chip.has_register_kernels or promoted not in kit.SIGNED or other.all():
+        return quotient
+    by_zero = np.full_like(quotient, -1)  # truncate_div_dag.h
+    if promoted is DType.INT64:
+        by_zero = np.where((self >= 0) & (self < 2**63 - 1), 2**32 - 1, by_zero)
+    return np.where(other, quotient, by_zero)
+
+
+def _truncates_a_product(
+    self: TensorInfo, other: kit.ScalarInfo, mode: int, promoted: DType, chip: kit.Chip
+) -> bool:
+    """The 950 multiplies by a reciprocal, so 41 by 41 gives 0 (truncate_div_tiling_arch35.cpp)."""
+    stays_whole = (self.dtype, other.dtype) == (DType.FLOAT, DType.INT32)
+    is_truncated = chip.has_register_kernels and mode == _TRUNCATED
+    return is_truncated and promoted is DType.FLOAT and not stays_whole
 
 
 @binary(
@@ -165,12 +189,14 @@ def _truncated(self: Array, other: Array, promoted: DType, chip: kit.Chip) -> Ar
     result(casts=False),
     checks=_OF_TENSORS,
     promotion=kit.given(_by_mode, "combined"),
+    fixed={"multiplies": False},
     products=kit.SINCE_910,
 )
 def div_mod(
     self: Array,
     other: Array,
     mode: int,
+    multiplies: bool,
     launch: kit.Launch,
     promoted: DType,
     out: TensorInfo,
@@ -178,6 +204,8 @@ def div_mod(
 ) -> Array:
     """self / other: as it is (mode 0), rounded towards zero (1), or rounded down (2)."""
     report_zero_divisor(launch, "other", other)
+    if multiplies:
+        return np.asarray(np.trunc(self * refined_reciprocal(other)))
     if mode == _TRUNCATED:
         return as_promoted(_truncated(self, other, promoted, chip), promoted, out)
     quotient = _floored(self, other, chip) if mode == _FLOORED else self / other
@@ -188,7 +216,7 @@ div_mod.in_place()
 div_mods = div_mod.variant(
     "aclnnDivMods",
     scalar("other", kit.NUMBERS),
-    checks=_OF_SCALAR,
+    checks=[kit.provide("multiplies", _truncates_a_product), *_OF_SCALAR],
     promotion=_by_mode_and_scalar,
     summary="aclnnDivMod, for a scalar other.",
 )

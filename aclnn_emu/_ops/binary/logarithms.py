@@ -43,7 +43,7 @@ def _scaled_unless_zero(x: Array, y: Array, logarithm: Array) -> Array:
     "aclnn_x_log_y_tensor.h",
     kit.FLOATS | kit.INTEGERS | kit.BOOL,
     result(casts=False),
-    checks=[rounds("self"), rounds("other")],
+    checks=[rounds("self"), rounds("other"), kit.require_cast_kernel],
     promotion=kit.int_to_float,
     products=kit.BEFORE_950,
 )
@@ -104,4 +104,4 @@ def _result_fits(self: TensorInfo, other: TensorInfo, out: TensorInfo) -> None:
 )
 def xlog1py(x: Array, y: Array, /) -> Array:
     """x * log(1 + y), or 0 where x is 0 and y is a number."""
-    return _scaled_unless_zero(x, y, np.log1p(y))
+    return _scaled_unless_zero(x, y, np.log(1 + y))  # so a tiny y is lost: xlog1py_kernel.h

@@ -21,12 +21,14 @@ from aclnn_emu._ops.binary.promotions import (
 )
 from aclnn_emu._ops.kit import DType, TensorInfo
 
+_OUT_HOLDS_PRODUCT = on_950(kit.castable("promoted", "out"), wanted=False)
+
 mul = binary(
     "aclnnMul",
     "aclnn_mul.h",
     kit.NUMBERS,
     result(kit.NUMBERS, casts=False),
-    checks=[on_950(kit.castable("promoted", "out"), wanted=False)],
+    checks=[_OUT_HOLDS_PRODUCT],
     summary="self * other.",
 )(kit.same_as(np.multiply)(to_any_dtype(np.multiply)))
 
@@ -51,7 +53,10 @@ def _scalar_stays_wide(self: TensorInfo, chip: kit.Chip) -> bool:
     return chip.has_register_kernels or self.dtype is DType.BF16
 
 
-mul.in_place()
+mul.in_place(
+    checks=[_OUT_HOLDS_PRODUCT, usual_rank_unless_contiguous("self", "other")],
+    max_rank=kit.ANY_RANK,
+)
 muls = mul.variant(
     "aclnnMuls",
     scalar("other"),

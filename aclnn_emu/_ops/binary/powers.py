@@ -65,6 +65,26 @@ def _exponent_fits(self: TensorInfo, other: kit.ScalarInfo, promoted: DType) -> 
         raise invalid(f"exponent is {exponent}, which is out of range for a power in {promoted}")
 
 
+def _shortcut(other: kit.ScalarInfo, chip: kit.Chip) -> float | None:
+    """The exponent as the earlier products see it when they choose a simpler kernel."""
+    return None if chip.has_register_kernels else kit.number(converted(other, DType.FLOAT))
+
+
+def _exact_if_shortcut(other: kit.ScalarInfo, chip: kit.Chip) -> kit.ScalarInfo:
+    return converted(other, DType.FLOAT) if _shortcut(other, chip) in (1, 2) else other
+
+
+def _is_inverse_root(other: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> bool:
+    has_kernel = chip.has_buffer_kernels or chip.has_ported_kernels  # pows_base.h
+    return has_kernel and promoted in kit.FLOATS and _shortcut(other, chip) == -0.5
+
+
+def _power_of_tensor(self: Array, other: Array, is_inverse_root: bool, into: Array | None) -> Array:
+    if is_inverse_root:  # which differs from a power at -0 and -inf
+        return np.asarray(np.divide(1, np.sqrt(self), into))
+    return np.asarray(power(self, other, into))
+
+
 def _after_shortcuts(
     self: TensorInfo,
     other: kit.ScalarInfo,
@@ -73,9 +93,7 @@ def _after_shortcuts(
     planning: kit.Planning,
 ) -> DType:
     """Before the 950 the first power is a copy, and a square is at least INT32 (aclnn_pow.cpp)."""
-    exponent = (
-        None if planning.chip.has_register_kernels else kit.number(converted(other, DType.FLOAT))
-    )
+    exponent = _shortcut(other, planning.chip)
     if exponent == 1:
         kit.require_result_format(self, out)
         if self is out and self.dtype is promoted:
@@ -94,8 +112,11 @@ power_of_tensor = power.variant(
         _operands_combine,
         on_950(kit.given(_exponent_fits)),
         kit.provide("promoted", _after_shortcuts),
+        kit.provide("is_inverse_root", _is_inverse_root),
+        kit.provide("other", _exact_if_shortcut),
         rounds("other"),
     ],
+    body=_power_of_tensor,
     promotion=before_950(_earlier_power),
     summary="self to the power of a scalar exponent.",
 )

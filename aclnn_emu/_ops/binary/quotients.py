@@ -12,6 +12,12 @@ def report_zero_divisor(launch: kit.Launch, name: str, divisor: Array) -> None:
         launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
+def refined_reciprocal(divisor: Array) -> Array:
+    """With one step of Newton's method, in FLOAT, as the 950 takes it of a scalar divisor."""
+    rough = 1 / divisor
+    return np.asarray(rough * (2 - divisor * rough) if divisor and np.isfinite(divisor) else rough)
+
+
 def truncated_quotient(dividend: Array, divisor: Array) -> Array:
     if dividend.dtype.kind == "f":
         return np.asarray(np.trunc(dividend / divisor))

@@ -74,9 +74,11 @@ def _remainder_shape(self: TensorInfo, other: TensorInfo, out: TensorInfo, chip:
     Output("out", shape=_remainder_shape, casts=True),
     checks=[_NOT_310B, promoted_in(_REMAINDER), rounds("other")],
 )
-def remainder(self: Array, other: Array) -> Array:
+def remainder(self: Array, other: Array, chip: kit.Chip) -> Array:
     """The remainder with the sign of other. An integer divided by zero leaves itself."""
     left: Array = np.remainder(self, other)
+    if chip.has_register_kernels and other.dtype.kind == "f":
+        return np.where(left, left, np.copysign(left, self))  # a zero's sign: floor_mod_dag.h
     return left if other.dtype.kind == "f" or other.all() else np.where(other, left, self)
 
 

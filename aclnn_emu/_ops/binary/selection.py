@@ -139,6 +139,13 @@ def _out_fits_choice(
         kit.require_result_dtype(out, DType.BOOL)
 
 
+def _chosen_in(self: TensorInfo, other: TensorInfo, out: TensorInfo, combined: DType) -> DType:
+    """Only the casts of aclnn_s_where.cpp find that two dtypes do not combine."""
+    if combined is DType.UNDEFINED and out.size:
+        raise kit.refused(f"the dtypes {self.dtype}, {other.dtype} do not combine")
+    return out.dtype if combined is DType.UNDEFINED else combined
+
+
 @elementwise(
     "aclnnSWhere",
     "aclnn_s_where.h",
@@ -147,6 +154,7 @@ def _out_fits_choice(
     Input("other", EVERY_NUMBER),
     Output("out", EVERY_NUMBER),
     checks=[_out_fits_choice],
+    promotion=_chosen_in,
     widens=False,
     masks="self other",
 )

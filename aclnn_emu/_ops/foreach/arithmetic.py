@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.addition import add, sub
-from aclnn_emu._ops.binary.blends import addcdiv, addcmul, lerp
+from aclnn_emu._ops.binary.blends import lerp, plus_scaled_product, plus_scaled_quotient
 from aclnn_emu._ops.binary.powers import power
 from aclnn_emu._ops.foreach.factors import (
     EACH_IN_LIST,
@@ -101,16 +101,18 @@ _lerp(
 _ONE = ", for each triple."
 _EACH = ", with a scalar for each triple."
 
-_addcmul = functools.partial(foreach, function=addcmul, allowed=WITH_INT32, lists="x1 x2 x3")
+_addcmul = functools.partial(
+    foreach, function=plus_scaled_product, allowed=WITH_INT32, lists="x1 x2 x3"
+)
 _PRODUCT = "x1 + scalar * x2 * x3"
 _addcmul("AddcmulScalar", _PRODUCT + _ONE, factor=_FLOAT_TENSOR)
 _addcmul("AddcmulScalarV2", _PRODUCT + _ONE, factor=_FLOAT_SCALAR)
 _addcmul("AddcmulScalarList", _PRODUCT + _EACH, factor=EACH_IN_TENSOR)
 _addcmul("AddcmulList", _PRODUCT + _EACH, factor=EACH_IN_TENSOR)
 
-# It needs the launch only to report an integer divisor of zero.
-_float_addcdiv = functools.partial(addcdiv, launch=None)
-_addcdiv = functools.partial(foreach, function=_float_addcdiv, allowed=kit.FLOATS, lists="x1 x2 x3")
+_addcdiv = functools.partial(
+    foreach, function=plus_scaled_quotient, allowed=kit.FLOATS, lists="x1 x2 x3"
+)
 _QUOTIENT = "x1 + scalar * x2 / x3"
 _addcdiv("AddcdivScalar", _QUOTIENT + _ONE, factor=in_tensor(wide=True), strict=True)
 _addcdiv("AddcdivScalarV2", _QUOTIENT + _ONE, factor=narrowed())

@@ -1,0 +1,60 @@
+"""Corner values at which a product's kernel departs from the plain formula.
+
+Each row is an operator, a product, its inputs, and the result, worked out by hand or in PyTorch.
+"""
+
+import numpy as np
+import pytest
+import torch
+from numpy import inf, nan
+from support.library import Acl
+
+f16, f32, f64, i32, i64 = np.float16, np.float32, np.float64, np.int32, np.int64
+NEAR_ONE, ODD = 1 + 1e-9, 2**24 + 1  # FLOAT holds neither
+BIG, SMALL = f32([2.0**100]), f32([2.0**-100])
+
+BINARY = [
+    ("Add", "950", (f32([1]), f32([2]), f32(nan)), f32([3])),
+    ("Add", "A2", (f64([0]), f64([1]), f64(NEAR_ONE)), f64([1])),
+    ("Add", "950", (f64([0]), f64([1]), f64(NEAR_ONE)), f64([NEAR_ONE])),
+    ("Add", "A2", (i32([0]), i32([1]), i64(ODD)), i32([ODD - 1])),
+    ("Add", "950", (i32([0]), i32([1]), i64(ODD)), i32([ODD])),
+    ("Adds", "A2", (f32([1]), f32(2), f32(nan)), f32([3])),
+    ("Sub", "A2", (f16([2048]), f16([-1]), f32(nan)), f32([2048])),
+    ("Rsub", "950", (f32([1]), f32([3]), f32(nan)), f32([2])),
+    ("Rsub", "A2", (f32([1]), f32([3]), f32(nan)), f32([nan])),
+    ("DivMods", "950", (f32([41]), f64(41), 1), (41 * (1 / torch.tensor([41.0]))).trunc()),
+    ("DivMods", "950", (f32([41]), i32(41), 1), f32([1])),
+    ("DivMods", "950", (f32([1, -1]), f64(0), 1), f32([inf, -inf])),
+    ("DivMod", "950", (i32([5, -5, 7]), i32([0, 0, 2]), 1), i32([-1, -1, 3])),
+    ("DivMod", "950", (i64([5, -5, 7]), i64([0, 0, 2]), 1), i64([2**32 - 1, -1, 3])),
+    ("RemainderTensorTensor", "950", (f32([-4, 4, -3]), f32([2, -2, 2])), f32([-0.0, 0, 1])),
+    ("Addcmul", "950", (f32([0]), BIG, BIG, SMALL[0]), f32([inf])),
+    ("Addcdiv", "950", (f32([0]), BIG, BIG, BIG[0]), BIG),
+    ("RightShift", "A2", (i32([8, -8]), i32([-1, 40])), i32([8, -1])),
+    ("RightShift", "950", (np.uint8([200]), np.uint8([9])), np.uint8([1])),
+    ("PowTensorScalar", "A2", (f32([-0.0, -inf, 4]), f32(-0.5)), f32([-inf, nan, 0.5])),
+    ("PowTensorScalar", "A2", (f32([-0.0, -inf, 4]), f32(0.5)), f32([-0.0, nan, 2])),
+    ("PowTensorScalar", "A2", (f64([-3]), f64(NEAR_ONE)), f64([-3])),
+    ("Xlog1py", "950", (BIG, SMALL), f32([0])),
+]
+
+
+def handle(acl, value):
+    if isinstance(value, list):
+        return acl.tensor_list([acl.tensor(each)[0] for each in value])
+    if isinstance(value, np.ndarray):
+        return acl.tensor(value)[0]
+    return acl.scalar(value) if isinstance(value, np.generic) else value
+
+
+@pytest.mark.parametrize(("name", "soc", "inputs", "expected"), BINARY)
+def test_corner(name, soc, inputs, expected):
+    acl, expected = Acl(soc=soc), np.asarray(expected)
+    out, address = acl.tensor(np.full_like(expected, 99))
+    out = acl.tensor_list([out]) if name.startswith("Foreach") else out
+    assert acl.run("aclnn" + name, *(handle(acl, each) for each in inputs), out) == 0
+    actual = acl.download(address, expected.shape, expected.dtype)
+    np.testing.assert_array_equal(actual, expected)
+    is_zero = expected == 0
+    np.testing.assert_array_equal(np.signbit(actual[is_zero]), np.signbit(expected[is_zero]))
