@@ -12,6 +12,7 @@ from support.library import Acl
 f16, f32, f64, i32, i64 = np.float16, np.float32, np.float64, np.int32, np.int64
 NEAR_ONE, ODD = 1 + 1e-9, 2**24 + 1  # FLOAT holds neither
 BIG, SMALL = f32([2.0**100]), f32([2.0**-100])
+UNTOUCHED = 99
 
 BINARY = [
     ("Add", "950", (f32([1]), f32([2]), f32(nan)), f32([3])),
@@ -38,6 +39,53 @@ BINARY = [
     ("PowTensorScalar", "A2", (f64([-3]), f64(NEAR_ONE)), f64([-3])),
     ("Xlog1py", "950", (BIG, SMALL), f32([0])),
 ]
+UNARY = [
+    ("Tan", "950", (f32([1e7, 0]),), f32([nan, 0])),
+    ("RoundDecimals", "950", (i32([2**31 - 1, 25]), -1), i32([-(2**31), 20])),
+    ("RoundDecimals", "950", (i32([25]), -309), i32([-(2**31)])),
+]
+HALVES, TENTH = torch.tensor([0.3, -1.7]).half(), f16([0.10004])  # which is just above 0.10003
+WIDE, X = HALVES.double(), HALVES.numpy()
+
+
+def through_half(exact):
+    return exact.half().float()
+
+
+ACTIVATIONS = [
+    ("Sigmoid", "A2", (X,), through_half(WIDE.sigmoid())),
+    ("Selu", "A2", (X,), through_half(torch.selu(WIDE))),
+    ("Softmax", "A2", (X, 0), through_half(WIDE.softmax(0))),
+    ("SoftmaxBackward", "A2", (X, X, 0), through_half(WIDE * (WIDE - WIDE @ WIDE))),
+    ("LogSoftmaxBackward", "A2", (X, X, 0), through_half(WIDE - WIDE.exp() * WIDE.sum())),
+    (
+        "GeluBackward",
+        "A2",
+        (X, X),
+        through_half(torch.ops.aten.gelu_backward(WIDE, WIDE, approximate="tanh")),
+    ),
+    ("Threshold", "A2", (np.int16([5]), i32(40000), i32(70000)), i32([70000])),
+    ("Softplus", "950", (f32([100]), f32(1), f32(200)), f32([inf])),
+    ("Shrink", "950", (TENTH, f32(0.10003), f32(0)), f16([0])),
+    ("Shrink", "A2", (TENTH, f32(0.10003), f32(0)), TENTH),
+    ("HardshrinkBackward", "950", (f16([1]), TENTH, f32(0.10003)), f16([0])),
+    ("HardtanhBackward", "950", (f32([1, 1]), f32([0, nan]), f32(nan), f32(1)), f32([0, 1])),
+    ("ThresholdBackward", "950", (i32([ODD]), i32([2]), f32(1)), i32([ODD - 1])),
+    ("Heaviside", "A2", (f32([-1, 0, 2]), f32([[7]])), f32([0, 7, 1])),
+    (
+        "ClippedSwiglu",
+        "A2",
+        (f32([[100, 3]]), i64([]), -1, 1.0, 200.0, 0.0, True),
+        f32([[UNTOUCHED]]),
+    ),
+    (
+        "ClippedSwigluGrad",
+        "A2",
+        (f32([[1]]), f32([[100, 3]]), i64([]), -1, 1.0, 200.0, 0.0, True),
+        f32([[3, 100]]),
+    ),
+    ("ClippedSwiglu", "A2", (f32([[5, 3]]), None, -1, 0.0, -2.0, 0.0, True), f32([[-2]])),
+]
 
 
 def handle(acl, value):
@@ -48,10 +96,10 @@ def handle(acl, value):
     return acl.scalar(value) if isinstance(value, np.generic) else value
 
 
-@pytest.mark.parametrize(("name", "soc", "inputs", "expected"), BINARY)
+@pytest.mark.parametrize(("name", "soc", "inputs", "expected"), BINARY + UNARY + ACTIVATIONS)
 def test_corner(name, soc, inputs, expected):
     acl, expected = Acl(soc=soc), np.asarray(expected)
-    out, address = acl.tensor(np.full_like(expected, 99))
+    out, address = acl.tensor(np.full_like(expected, UNTOUCHED))
     out = acl.tensor_list([out]) if name.startswith("Foreach") else out
     assert acl.run("aclnn" + name, *(handle(acl, each) for each in inputs), out) == 0
     actual = acl.download(address, expected.shape, expected.dtype)

@@ -7,7 +7,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.gated import RANKS, halved, halves
+from aclnn_emu._ops.activation.gated import RANKS, halved, halves, sized
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 
 _X = Input("x", kit.FLOATS, ranks=RANKS, alias="self")
@@ -15,6 +15,7 @@ _GROUPS = kit.Indices("groupIndexOptional", {DType.INT64}, ranks=[1], alias="cou
 _WEIGHT = Input("weightOptional", {DType.FLOAT}, alias="weight", optional=True, promotes=False)
 _SETTINGS = (kit.Axis("dim"), *map(kit.Real, ("alpha", "limit", "bias")), kit.Bool("interleaved"))
 _UNCLIPPED = -1
+_MOST_GROUPS = 8192
 
 
 def grouped_rows(x: Array, dim: int, counts: Array | None) -> Array:
@@ -22,7 +23,7 @@ def grouped_rows(x: Array, dim: int, counts: Array | None) -> Array:
     rows = x.reshape(math.prod(x.shape[:dim]), -1)
     if counts is None:
         return rows
-    if counts.min() < 0:
+    if counts.min(initial=0) < 0:
         raise kit.device_error(f"groupIndexOptional holds {counts.min()}; a count is at least 0")
     return rows[: sum(counts.tolist())]
 
@@ -49,11 +50,18 @@ def _gradient(
 
 
 def _positive_limit(limit: float) -> None:
-    if not limit > 0:
+    if np.float32(limit) <= 0:
         raise invalid(f"limit is {limit}; it must be positive")
 
 
-_CLIPPED_CHECKS = kit.in_tiling(_positive_limit, kit.not_empty("counts"))
+def _limits_of_950(counts: TensorInfo | None, limit: float, chip: kit.Chip) -> None:
+    """They are those of clipped_swiglu_tiling_arch35.cpp; the A2's tiling has none of them."""
+    if not chip.has_register_kernels:
+        return
+    _positive_limit(limit)
+    kit.require_not_empty(counts)
+    if counts and counts.size > _MOST_GROUPS:
+        raise invalid(f"{counts.name} is {counts}; it can have at most {_MOST_GROUPS} elements")
 
 
 @op(
@@ -63,8 +71,8 @@ _CLIPPED_CHECKS = kit.in_tiling(_positive_limit, kit.not_empty("counts"))
     _GROUPS,
     *_SETTINGS,
     kit.Value("clampMode", choices=(0, 1)),
-    Output("out", kit.FLOATS, shape=halved, const=True, spare=True),
-    checks=[kit.same_dtype("self", "out"), *_CLIPPED_CHECKS],
+    Output("out", kit.FLOATS, const=True, spare=True),
+    checks=[kit.same_dtype("self", "out"), *kit.in_tiling(_limits_of_950, sized("out"))],
     products="950",
     masks="self",
     summary="aclnnClippedSwiglu; clampMode 1 clips after a plain SiLU, and adds no bias.",
@@ -98,12 +106,15 @@ clipped_swiglu.variant(
 @op(
     "aclnnClippedSwigluGrad",
     "",
-    Input("gradY", kit.FLOATS, shape=halved),
+    Input("gradY", kit.FLOATS),
     _X,
     _GROUPS,
     *_SETTINGS,
     Output("gradXOut", kit.FLOATS, shape="self", const=True),
-    checks=[kit.same_dtype("self", "gradY", "gradXOut"), *_CLIPPED_CHECKS],
+    checks=[
+        kit.same_dtype("self", "gradY", "gradXOut"),
+        *kit.in_tiling(_positive_limit, sized("gradY")),
+    ],
     products=kit.SINCE_A2,
     masks="gradY self",
 )
@@ -118,7 +129,8 @@ def clipped_swiglu_grad(
     interleaved: bool,
 ) -> Array:
     """The gradient of aclnnClippedSwiglu; that of ungrouped rows is 0."""
-    rows = grouped_rows(self, dim, counts)
+    is_grouped = counts is not None and counts.size  # clipped_swiglu_grad_tiling.cpp
+    rows = grouped_rows(self, dim, counts if is_grouped else None)
     return _gradient(gradY, self, rows, np.less_equal, limit, alpha, bias, interleaved)
 
 
@@ -144,12 +156,12 @@ def _forward_limit(clampLimit: float) -> float:
     _WEIGHT,
     _GROUPS,
     kit.Real("clampLimit"),
-    Output("out", kit.FLOATS, shape="half", const=True, spare=True),
+    Output("out", kit.FLOATS, const=True, spare=True),
     checks=[
         kit.same_dtype("self", "out"),
         *kit.in_tiling(
             kit.not_empty("self", "counts"),
-            kit.provide("half", _last_halved),
+            lambda self, out: kit.require_shape(out, _last_halved(self)),
             _one_weight_a_row,
             kit.provide("limit", _forward_limit),
         ),

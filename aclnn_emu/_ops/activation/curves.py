@@ -73,7 +73,8 @@ def swiglu(
     gate: Array, value: Array, limit: float = math.inf, alpha: float = 1, bias: float = 0
 ) -> Array:
     """The gate is clipped from above, and the value from both sides."""
-    return np.asarray(swish(np.minimum(gate, limit), alpha) * (value.clip(-limit, limit) + bias))
+    value = np.maximum(np.minimum(value, limit), -limit)  # the order decides for a negative limit
+    return np.asarray(swish(np.minimum(gate, limit), alpha) * (value + bias))
 
 
 def tanh_gelu_slope(x: Array) -> Array:

@@ -4,10 +4,21 @@ from collections.abc import Callable
 from typing import Unpack
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Input, Output, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, op
 
 # Where the vendor's kernel file, such as relu.cpp, allocates the result in the format of self.
 KEEPS_FORMAT = kit.keeps_format("self", "out")
+
+
+# For an out that need only be castable to.
+ANY_FRACTIONAL = kit.FRACTIONAL | kit.CAST_ON_950
+ANY_NUMBER = kit.NUMBERS | kit.WIDE_UNSIGNED | kit.CAST_ON_950
+
+
+def as_950_holds(value: Array, promoted: DType, chip: kit.Chip) -> Array:
+    """For the kernels that compute FLOAT16 without widening it, such as arch35/shrink.h."""
+    is_narrow = chip.has_register_kernels and promoted is DType.FLOAT16
+    return kit.rounded(value, promoted) if is_narrow else value
 
 
 def real_scalar(name: str) -> kit.ScalarInput:

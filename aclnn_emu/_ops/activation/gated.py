@@ -20,6 +20,11 @@ def halved(self: TensorInfo, dim: int) -> Shape:
     return (*shape[:dim], shape[dim] // 2, *shape[dim + 1 :])
 
 
+def sized(name: str) -> kit.Step:
+    """Checks that a tensor has the shape of one half, where `shape=halved` has another status."""
+    return kit.given(lambda half, self, dim: kit.require_shape(half, halved(self, dim)), name)
+
+
 def halves(x: Array, axis: int = -1, interleaved: bool = False) -> tuple[Array, Array]:
     """Views of the front and the back along an axis, or of its even and odd places."""
     before, middle = (slice(None),) * (axis % x.ndim), x.shape[axis] // 2

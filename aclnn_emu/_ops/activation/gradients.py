@@ -7,8 +7,15 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.declaring import KEEPS_FORMAT, real_scalar
+from aclnn_emu._ops.activation.declaring import (
+    ANY_FRACTIONAL,
+    ANY_NUMBER,
+    KEEPS_FORMAT,
+    as_950_holds,
+    real_scalar,
+)
 from aclnn_emu._ops.activation.piecewise import along_channels, one_weight_a_channel
+from aclnn_emu._ops.binary.operands import as_promoted
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _ONE_DTYPE = kit.same_dtype("grad", "self", "out")
@@ -61,6 +68,9 @@ def _threshold_as_float(threshold: kit.ScalarInfo, self: TensorInfo) -> float:
 def threshold_backward(grad: Array, self: Array, limit: float, chip: kit.Chip) -> Array:
     if chip.has_register_kernels and not limit:
         return np.asarray(grad * ~(self <= 0))  # so infinity gives NaN: relu_grad_dag.h
+    if chip.has_register_kernels and self.dtype == np.int32:  # threshold_grad_v2_d_dag.h
+        nearest = grad.astype(np.float32).astype(np.int64).clip(max=2**31 - 1)
+        return np.where(self.astype(np.float32) <= limit, 0, nearest)
     return np.where(self <= limit, 0, grad)
 
 
@@ -71,7 +81,7 @@ def threshold_backward(grad: Array, self: Array, limit: float, chip: kit.Chip) -
     kit.ScalarInput("negativeSlope", kit.REALS | kit.BOOL),
     kit.Bool("selfIsResult"),
     out="out",
-    out_dtypes=kit.FRACTIONAL,
+    out_dtypes=ANY_FRACTIONAL,
     checks=[kit.not_negative("negativeSlope", when="selfIsResult"), KEEPS_FORMAT],
 )
 def leaky_relu_backward(grad: Array, self: Array, negativeSlope: Array) -> Array:
@@ -137,8 +147,10 @@ def _hardtanh_out(self: TensorInfo, out: TensorInfo, promoted: DType) -> None:
     products=kit.EVERY_PRODUCT,
     may_alias=True,
 )
-def hardtanh_backward(grad: Array, self: Array, low: Array, high: Array) -> Array:
+def hardtanh_backward(grad: Array, self: Array, low: Array, high: Array, chip: kit.Chip) -> Array:
     """The gradient of aclnnHardtanh."""
+    if chip.has_register_kernels and np.isnan([low, high]).any():  # hardtanh_grad_dag.h
+        return np.where(np.isnan(self), grad, 0)
     return np.where((self <= low) | (self >= high), 0, grad)
 
 
@@ -147,7 +159,7 @@ def hardtanh_backward(grad: Array, self: Array, low: Array, high: Array) -> Arra
     "hardsigmoid",
     kit.FLOATS,
     out="out",
-    out_dtypes=kit.FRACTIONAL,
+    out_dtypes=ANY_FRACTIONAL,
     checks=[_ONE_SHAPE],
 )
 def hardsigmoid_backward(grad: Array, self: Array) -> Array:
@@ -191,14 +203,19 @@ def _outside(grad: Array, self: Array, lambd: Array) -> Array:
     return np.where(np.abs(self) <= np.maximum(lambd, 0), 0, grad)
 
 
-_gradient(
+@_gradient(
     "Hardshrink",
     "hardshrink",
     kit.FLOATS,
     kit.ScalarInput("lambd"),
     checks=[kit.done_if_empty("grad", "self")],
     products=kit.SINCE_910,
-)(_outside)
+)
+def hardshrink_backward(
+    grad: Array, self: Array, lambd: Array, promoted: DType, chip: kit.Chip
+) -> Array:
+    return _outside(grad, self, as_950_holds(lambd, promoted, chip))
+
 
 _gradient(
     "Softshrink",
@@ -274,13 +291,19 @@ def _gelu_slope(x: Array, is_tanh: bool, chip: kit.Chip) -> Array:
     "aclnn_gelu_backward.h",
     Input("gradOutput", _GELU_INPUTS, alias="grad"),
     Input("self", _GELU_INPUTS),
-    Output("gradInput", kit.NUMBERS, shape=_BROADCAST, const=True),
-    checks=[kit.promotes_to(kit.FLOATS), _writes_unless_cast],
+    Output("gradInput", ANY_NUMBER, shape=_BROADCAST, const=True),
+    checks=[
+        kit.promotes_to(kit.FLOATS),
+        kit.given(kit.require_cast_kernel, "gradInput"),
+        _writes_unless_cast,
+    ],
     may_alias=True,
 )
-def gelu_backward(grad: Array, self: Array, chip: kit.Chip) -> Array:
+def gelu_backward(
+    grad: Array, self: Array, chip: kit.Chip, promoted: DType, gradInput: TensorInfo
+) -> Array:
     """The gradient of aclnnGelu, the tanh form."""
-    return np.asarray(grad * _gelu_slope(self, True, chip))
+    return as_promoted(np.asarray(grad * _gelu_slope(self, True, chip)), promoted, gradInput)
 
 
 def _known_form(approximate: str | None) -> None:
@@ -315,7 +338,7 @@ def gelu_backward_v2(grad: Array, self: Array, approximate: str, chip: kit.Chip)
     real_scalar("inputScale"),
     kit.Bool("isResult"),
     Input("selfOrResult", kit.FLOATS, alias="self"),
-    Output("gradInput", kit.FRACTIONAL, shape="self", casts=True),
+    Output("gradInput", ANY_FRACTIONAL, shape="self", casts=True),
     checks=[kit.same_dtype("grad", "self"), _ONE_SHAPE, kit.not_negative("alpha", when="isResult")],
     may_alias=True,
 )

@@ -5,7 +5,13 @@ import math
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.activation.declaring import KEEPS_FORMAT, activation
+from aclnn_emu._ops.activation.declaring import (
+    ANY_FRACTIONAL,
+    ANY_NUMBER,
+    KEEPS_FORMAT,
+    activation,
+    as_950_holds,
+)
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _FLOATS_AND_INTEGERS = kit.FLOATS | kit.INTEGERS
@@ -19,7 +25,12 @@ def relu(self: Array, into: Array | None) -> Array:
     return np.maximum(self, 0, out=into)
 
 
-relu.in_place()
+def _unsigned_is_done(self: TensorInfo) -> None:
+    if self.dtype is DType.UINT8:  # aclnn_relu.cpp
+        raise kit.NothingToDo
+
+
+relu.in_place(checks=[_unsigned_is_done])
 
 
 def _floats_in_float(combined: DType) -> DType:
@@ -32,7 +43,7 @@ def _floats_in_float(combined: DType) -> DType:
     Input("self", _FLOATS_AND_INTEGERS),
     Input("other", _FLOATS_AND_INTEGERS),
     kit.ScalarInput("alpha", const=False),
-    Output("out", kit.NUMBERS, shape=kit.broadcast_of("self", "other"), casts=True),
+    Output("out", ANY_NUMBER, shape=kit.broadcast_of("self", "other"), casts=True),
     promotion=_floats_in_float,
     checks=[kit.castable("alpha", "promoted")],
     products=kit.SINCE_910,
@@ -51,7 +62,7 @@ add_relu.in_place(dtypes=_FLOATS_AND_INTEGERS)
     "aclnnLeakyRelu",
     kit.ALL_FLOATS,
     kit.ScalarInput("negativeSlope"),
-    casts_to=kit.FRACTIONAL,
+    casts_to=ANY_FRACTIONAL,
     checks=[KEEPS_FORMAT],
     products=kit.SINCE_910,
 )
@@ -92,14 +103,20 @@ def _castable_before_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> N
         kit.require_castable(self.name, self.dtype, out.name, out.dtype)
 
 
+def _int16_as_int32_before_950(combined: DType, chip: kit.Chip) -> DType:
+    is_widened = combined is DType.INT16 and not chip.has_register_kernels  # aclnn_threshold.cpp
+    return DType.INT32 if is_widened else combined
+
+
 @op(
     "aclnnThreshold",
     "aclnn_threshold.h",
     Input("self", _FLOATS_AND_INTEGERS),
     kit.ScalarInput("threshold"),
     kit.ScalarInput("value"),
-    Output("out", kit.NUMBERS, shape="self"),
-    checks=[_castable_before_950, KEEPS_FORMAT],
+    Output("out", ANY_NUMBER, shape="self"),
+    checks=[_castable_before_950, kit.require_cast_kernel, KEEPS_FORMAT],
+    promotion=_int16_as_int32_before_950,
     products=kit.SINCE_910,
     blockwise=True,
 )
@@ -212,8 +229,9 @@ _SHRINK_TYPES = kit.FLOATS - {DType.BF16}
     products=kit.SINCE_A2_AND_310P,
     max_rank=kit.ANY_RANK,
 )
-def shrink(self: Array, lambd: Array, bias: Array) -> Array:
+def shrink(self: Array, lambd: Array, bias: Array, promoted: DType, chip: kit.Chip) -> Array:
     """Zero within lambd of zero; elsewhere, moves towards zero by bias."""
+    lambd, bias = as_950_holds(lambd, promoted, chip), as_950_holds(bias, promoted, chip)
     return np.where(np.abs(self) > lambd, self - np.sign(self) * bias, 0)
 
 
@@ -239,7 +257,8 @@ def _heaviside_operands(input: TensorInfo, values: TensorInfo, out: TensorInfo) 
         if values.dtype is not input.dtype:
             raise kit.refused(f"values has dtype {values.dtype}; it must be {input.dtype}")
         kit.require_result_dtype(out, input.dtype)
-        kit.require_result_shape(out, shape)
+        # One value is not broadcast, whatever its rank: aclnn_heaviside.cpp
+        kit.require_result_shape(out, input.shape if values.size == 1 else shape)
 
 
 @op(
@@ -254,4 +273,4 @@ def _heaviside_operands(input: TensorInfo, values: TensorInfo, out: TensorInfo) 
 )
 def heaviside(input: Array, values: Array) -> Array:
     """A step from 0 to 1, with the given values at zero."""
-    return np.where(input == 0, values, input > 0)
+    return np.where(input == 0, values.reshape(()) if values.size == 1 else values, input > 0)

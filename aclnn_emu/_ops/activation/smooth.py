@@ -6,7 +6,8 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.declaring import activation, real_scalar
+from aclnn_emu._ops.activation.declaring import ANY_FRACTIONAL, activation, real_scalar
+from aclnn_emu._ops.binary.operands import as_promoted, usual_rank_unless_contiguous
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _SAME_DTYPE = kit.same_dtype("self", "out")
@@ -37,7 +38,8 @@ def gelu(self: Array, into: Array | None) -> Array:
     Input("x", kit.FLOATS),
     kit.Value("approximate"),
     Output("y", kit.FLOATS, shape="x"),
-    checks=[kit.same_dtype("x", "y")],
+    checks=[kit.same_dtype("x", "y"), usual_rank_unless_contiguous("x", "y")],
+    max_rank=kit.ANY_RANK,
     blockwise=True,
 )
 def gelu_v2(x: Array, approximate: int, into: Array | None) -> Array:
@@ -57,9 +59,10 @@ def _integers_take_out_dtype(out: TensorInfo, combined: DType) -> DType:
     promotion=_integers_take_out_dtype,
     blockwise=True,
 )
-def sigmoid(self: Array, into: Array | None) -> Array:
+def sigmoid(self: Array, into: Array | None, promoted: DType, out: TensorInfo) -> Array:
     """1 / (1 + exp(-self))."""
-    return _applied(lambda x, out: np.copyto(out, curves.sigmoid(x)), self, into)
+    result = _applied(lambda x, y: np.copyto(y, curves.sigmoid(x)), self, into)
+    return as_promoted(result, promoted, out)
 
 
 sigmoid.in_place()
@@ -97,7 +100,7 @@ def log_sigmoid_forward(self: Array) -> tuple[Array, None]:
     real_scalar("alpha"),
     real_scalar("scale"),
     real_scalar("inputScale"),
-    casts_to=kit.FRACTIONAL,
+    casts_to=ANY_FRACTIONAL,
 )
 def elu(self: Array, alpha: Array, scale: Array, inputScale: Array) -> Array:
     """Exponential linear unit."""
@@ -120,7 +123,7 @@ def _alpha_divides(alpha: kit.ScalarInfo) -> None:
     "aclnnCelu",
     kit.FLOATS,
     real_scalar("alpha"),
-    casts_to=kit.FRACTIONAL,
+    casts_to=ANY_FRACTIONAL,
     checks=[_alpha_divides],
     products=kit.SINCE_910,
 )
@@ -141,11 +144,11 @@ celu.in_place(dtypes=kit.FLOATS)
     max_rank=kit.ANY_RANK,
     blockwise=True,
 )
-def selu(self: Array) -> Array:
+def selu(self: Array, promoted: DType, out: TensorInfo) -> Array:
     """Scaled exponential linear unit. An integer result is truncated."""
     x = self.astype(np.float32, copy=False)
     result = curves.SELU_SCALE * np.where(x > 0, x, curves.SELU_ALPHA * np.expm1(x))
-    return np.asarray(result).astype(self.dtype, copy=False)
+    return as_promoted(np.asarray(result).astype(self.dtype, copy=False), promoted, out)
 
 
 selu.in_place()
@@ -156,12 +159,14 @@ selu.in_place()
     kit.FLOATS,
     real_scalar("beta"),
     real_scalar("threshold"),
-    casts_to=kit.FRACTIONAL,
+    casts_to=ANY_FRACTIONAL,
     products=kit.BEFORE_950,
 )
-def softplus(self: Array, beta: Array, threshold: Array) -> Array:
+def softplus(self: Array, beta: Array, threshold: Array, chip: kit.Chip) -> Array:
     """log(1 + exp(beta * self)) / beta, or self where beta * self exceeds the threshold."""
     scaled = self * beta
+    if chip.has_register_kernels:  # where the exponential may overflow: softplus_v2.h
+        return np.where(scaled > threshold, self, np.log1p(np.exp(scaled)) / beta)
     return np.where(scaled > threshold, self, (0 - curves.log_sigmoid(-scaled)) / beta)
 
 
@@ -177,7 +182,7 @@ mish.in_place()
 @activation(
     "aclnnErfinv",
     kit.FLOATS | kit.INTEGERS | kit.BOOL,
-    casts_to=kit.FRACTIONAL,
+    casts_to=ANY_FRACTIONAL,
     promotion=kit.int_to_float,
     products=kit.SINCE_910,
 )

@@ -4,7 +4,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation.curves import sigmoid
-from aclnn_emu._ops.activation.gated import RANKS, halved, halves
+from aclnn_emu._ops.activation.gated import RANKS, halves, sized
 from aclnn_emu._ops.kit import Array, Input, Output, op
 
 _OPERANDS = (
@@ -28,8 +28,8 @@ def _bounded_slope(x: Array, bound: float) -> Array:
     "aclnnSituGlu",
     "",
     *_OPERANDS,
-    Output("out", kit.FLOATS, shape=halved, const=True),
-    checks=[kit.same_dtype("self", "out")],
+    Output("out", kit.FLOATS, const=True),
+    checks=[kit.same_dtype("self", "out"), *kit.in_tiling(sized("out"))],
     products=kit.SINCE_A2,
 )
 def situ_glu(self: Array, dim: int, beta: float, linearBeta: float, activateLeft: bool) -> Array:
@@ -43,10 +43,10 @@ def situ_glu(self: Array, dim: int, beta: float, linearBeta: float, activateLeft
 @op(
     "aclnnSituGluGrad",
     "",
-    Input("gradY", kit.FLOATS, shape=halved),
+    Input("gradY", kit.FLOATS),
     *_OPERANDS,
     Output("out", kit.FLOATS, shape="self", const=True),
-    checks=[kit.same_dtype("self", "gradY", "out")],
+    checks=[kit.same_dtype("self", "gradY", "out"), *kit.in_tiling(sized("gradY"))],
     products=kit.SINCE_A2,
 )
 def situ_glu_grad(

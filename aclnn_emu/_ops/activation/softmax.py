@@ -4,7 +4,9 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
+from aclnn_emu._ops.activation.declaring import ANY_NUMBER
+from aclnn_emu._ops.binary.operands import as_promoted
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 
 
 @op(
@@ -12,7 +14,7 @@ from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
     "aclnn_softmax.h",
     Input("self", kit.ALL_FLOATS),
     kit.Axis("dim"),
-    Output("out", kit.ALL_FLOATS, shape="self"),
+    Output("out", kit.ALL_FLOATS, shape="self", casts=True),
     checks=[kit.done_if_empty("self")],
     products=kit.EVERY_PRODUCT,
     blockwise="dim",
@@ -45,30 +47,40 @@ def _done_if_empty_before_950(gradOutput: TensorInfo, output: TensorInfo, chip: 
         kit.stop_if_empty(gradOutput, output)
 
 
+def softmax_backward(gradOutput: Array, output: Array, dim: int) -> Array:
+    return np.asarray(output * (gradOutput - (gradOutput * output).sum(dim, keepdims=True)))
+
+
 @op(
     "aclnnSoftmaxBackward",
     "aclnn_softmax_backward.h",
     Input("gradOutput", kit.FLOATS),
     Input("output", kit.FLOATS),
     kit.Axis("dim", of="gradOutput"),
-    Output("out", kit.NUMBERS, shape="gradOutput"),
+    Output("out", ANY_NUMBER, shape="gradOutput"),
     checks=[
         _done_if_empty_before_950,
         kit.same_dtype("gradOutput", "output"),
         kit.same_shape("gradOutput", "output"),
+        kit.require_cast_kernel,
     ],
     may_alias=True,
 )
-def softmax_backward(gradOutput: Array, output: Array, dim: int) -> Array:
+def _backward(
+    gradOutput: Array, output: Array, dim: int, promoted: DType, out: TensorInfo
+) -> Array:
     """The gradient of aclnnSoftmax, from its result."""
-    return np.asarray(output * (gradOutput - (gradOutput * output).sum(dim, keepdims=True)))
+    return as_promoted(softmax_backward(gradOutput, output, dim), promoted, out)
 
 
-def log_softmax_backward(gradOutput: Array, output: Array, dim: int) -> Array:
+def _log_backward(
+    gradOutput: Array, output: Array, dim: int, promoted: DType, out: TensorInfo
+) -> Array:
     """The gradient of aclnnLogSoftmax, from its result."""
-    return np.asarray(gradOutput - np.exp(output) * gradOutput.sum(dim, keepdims=True))
+    result = np.asarray(gradOutput - np.exp(output) * gradOutput.sum(dim, keepdims=True))
+    return as_promoted(result, promoted, out)
 
 
-softmax_backward.variant(
-    "aclnnLogSoftmaxBackward", header="aclnn_logsoftmax_backward.h", body=log_softmax_backward
+_backward.variant(
+    "aclnnLogSoftmaxBackward", header="aclnn_logsoftmax_backward.h", body=_log_backward
 )

@@ -1,8 +1,12 @@
 """The softmax of a Swin transformer, whose attention stays within windows."""
 
+import math
+
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation.softmax import softmax
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+
+_ALIGNMENT = 32  # masked_softmax_with_rel_pos_bias_tiling.cpp
 
 
 def _windows(x: TensorInfo, mask: TensorInfo | None, relativePosBias: TensorInfo) -> int:
@@ -20,6 +24,18 @@ def _windows(x: TensorInfo, mask: TensorInfo | None, relativePosBias: TensorInfo
     return count
 
 
+def _out_fits(x: TensorInfo, out: TensorInfo, windows: int) -> None:
+    """It may have the windows on an axis of their own whether or not x has."""
+    count, each = math.prod(x.shape[:-3]), x.shape[-3:]
+    windows = x.shape[1] if x.rank == 5 else windows
+    kit.require_shape(out, (count // windows, windows, *each) if out.rank == 5 else (count, *each))
+
+
+def _rows_are_aligned(x: TensorInfo, chip: kit.Chip) -> None:
+    if x.shape[-1] * x.dtype.itemsize % _ALIGNMENT and not chip.has_split_cores:
+        raise invalid(f"x is {x}; {chip.family} requires rows of a multiple of {_ALIGNMENT} bytes")
+
+
 @op(
     "aclnnMaskedSoftmaxWithRelPosBias",
     "",
@@ -28,11 +44,12 @@ def _windows(x: TensorInfo, mask: TensorInfo | None, relativePosBias: TensorInfo
     Input("relativePosBias", kit.FLOATS),
     kit.Real("scaleValue"),
     kit.Value("innerPrecisionMode"),  # the vendor's tiling does not read it
-    Output("out", kit.FLOATS, const=True),
+    Output("out", kit.FLOATS, const=True, any_shape=True),
     checks=kit.in_tiling(
         kit.same_dtype("x", "mask", "relativePosBias", "out"),
-        kit.same_shape("x", "out"),
         kit.provide("windows", _windows),
+        _out_fits,
+        _rows_are_aligned,
     ),
     products="310P A2 A3",
     may_alias="x",

@@ -40,6 +40,12 @@ def _nearest_multiple(x: Array, step: int) -> Array:
     return result
 
 
+def _lowest_on_overflow(x: Array, decimals: int) -> Array:
+    """Also where the power of ten overflows a double: round_tiling_arch35.cpp."""
+    wide = _nearest_multiple(x.astype(np.int64), 10 ** min(-decimals, 19))
+    return np.where((abs(wide) < 2**31) & (decimals >= -308), wide, -(2**31))
+
+
 @op(
     "aclnnRoundDecimals",
     "aclnn_round.h",
@@ -50,8 +56,10 @@ def _nearest_multiple(x: Array, step: int) -> Array:
     blockwise=True,
     products=kit.SINCE_910,
 )
-def round_decimals(self: Array, decimals: int) -> Array:
+def round_decimals(self: Array, decimals: int, chip: kit.Chip) -> Array:
     """Rounds to a number of decimal places, which may be negative; ties go to even."""
+    if self.dtype == np.int32 and decimals < 0 and chip.has_register_kernels:
+        return _lowest_on_overflow(self, decimals)
     if self.dtype.kind == "i":
         return self if decimals >= 0 else _nearest_multiple(self, 10 ** min(-decimals, 19))
     scale = np.power(10.0, float(abs(decimals))).astype(self.dtype)

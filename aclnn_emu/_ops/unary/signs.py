@@ -20,6 +20,7 @@ _PART_OF = {
     DType.COMPLEX128: DType.DOUBLE,
 }
 _ABS_ON_A2 = kit.REALS | kit.BOOL | {DType.COMPLEX64}
+_SIGNED = kit.ALL_FLOATS | kit.COMPLEX | kit.dtypes("INT32 INT64 BOOL")
 _REAL_ON_950 = kit.dtypes("FLOAT FLOAT16 COMPLEX32 COMPLEX64")
 _REAL_ON_A2 = _REAL_ON_950 | kit.COMPLEX
 
@@ -47,6 +48,13 @@ def _unpacked(x: Array) -> Array:
 def _absolute(x: Array, /, into: Array | None) -> Array:
     result: Array = np.abs(_unpacked(x), out=into)
     return result
+
+
+def _result_is_alike(self: TensorInfo, out: TensorInfo) -> None:
+    if self.dtype is not DType.BF16:  # which aclnn_sign.cpp leaves to the final copy
+        kit.require_same_dtype(self, out)
+    kit.require_shape(out, self.shape)
+    kit.require_result_dtype(out, self.dtype)
 
 
 def _angle(x: Array, /) -> Array:
@@ -96,7 +104,7 @@ unary(
     "-x.",
     negative,
     kit.ALL_FLOATS | kit.COMPLEX | kit.dtypes("INT8 INT32 INT64"),
-    kit.REALS | kit.COMPLEX | kit.WIDE_UNSIGNED,
+    kit.REALS | kit.COMPLEX | kit.WIDE_UNSIGNED | kit.CAST_ON_950,
     kit.SINCE_910_AND_310B,
     casts=True,
 )
@@ -104,7 +112,9 @@ unary(
     "Sign",
     "-1, 0 or 1, and 0 for NaN; x / |x| for a complex number.",
     sign,
-    kit.ALL_FLOATS | kit.COMPLEX | kit.dtypes("INT32 INT64 BOOL"),
+    _SIGNED,
+    _SIGNED,
+    checks=[_result_is_alike],
     products=kit.SINCE_A2,
     names="self result",
     max_rank=25,

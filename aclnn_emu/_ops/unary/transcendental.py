@@ -17,6 +17,7 @@ from aclnn_emu._ops.unary.table import (
 )
 
 _INEXACT = kit.ALL_FLOATS | kit.COMPLEX
+_ANY_INEXACT = _INEXACT | kit.CAST_ON_950  # where out need only be castable to
 _INT64_OR_BOOL = kit.dtypes("INT64 BOOL")
 _WITHOUT_BF16 = kit.ALL_FLOATS - {DType.BF16}
 _INPUT = "input out inputRef"
@@ -33,6 +34,12 @@ def _int64_to_double(combined: DType) -> DType:
 def _bf16_as_float_before_950(combined: DType, chip: kit.Chip) -> DType:
     is_widened = combined is DType.BF16 and not chip.has_register_kernels  # aclnn_asin.cpp
     return DType.FLOAT if is_widened else kit.int_to_float(combined)
+
+
+def _tangent(x: Array, /, chip: kit.Chip, into: Array | None) -> Array:
+    if chip.has_register_kernels and x.dtype == np.float32:
+        x = np.where(abs(x) < 1e7, x, np.nan)  # beyond, tan_simt.h gives up
+    return np.asarray(np.tan(x, out=into))
 
 
 _row = functools.partial(unary, promotion=kit.int_to_float, casts=True)
@@ -55,7 +62,9 @@ _complex(
     products=kit.SINCE_A2,
     checks=[out_has(kit.int_to_float)],
 )
-_complex("Tan", "Tangent.", np.tan, products=kit.BEFORE_950, const=["selfRef"])
+_complex(
+    "Tan", "Tangent.", _tangent, gives=_ANY_INEXACT, products=kit.BEFORE_950, const=["selfRef"]
+)
 _complex(
     "Acosh",
     "Inverse hyperbolic cosine.",
@@ -67,6 +76,7 @@ _complex(
     "Sqrt",
     "Square root.",
     np.sqrt,
+    gives=_ANY_INEXACT,
     products=kit.SINCE_910,
     promotion=_int64_to_double,
     names="self out self",
@@ -114,14 +124,14 @@ _lenient(
     promotion=_int_to_out,
 )
 
-_row("Exp", "e to the power of x.", np.exp, _INEXACT | _INT64_OR_BOOL, _INEXACT, kit.SINCE_A2)
-_row("Expm1", "exp(x) - 1, exact for small x.", np.expm1, kit.FLOATS | _INT64_OR_BOOL, _INEXACT)
+_row("Exp", "e to the power of x.", np.exp, _INEXACT | _INT64_OR_BOOL, _ANY_INEXACT, kit.SINCE_A2)
+_row("Expm1", "exp(x) - 1, exact for small x.", np.expm1, kit.FLOATS | _INT64_OR_BOOL, _ANY_INEXACT)
 _row(
     "Erf",
     "The error function.",
     special("erf"),
     kit.ALL_FLOATS | _INT64_OR_BOOL,
-    _INEXACT | kit.CAST_ON_950,
+    _ANY_INEXACT,
     kit.SINCE_910,
 )
 _row(
@@ -129,7 +139,7 @@ _row(
     "1 - erf(x), exact for large x.",
     special("erfc"),
     kit.ALL_FLOATS | _INT64_OR_BOOL,
-    _INEXACT,
+    _ANY_INEXACT,
     const=["selfRef"],
 )
 _row(
