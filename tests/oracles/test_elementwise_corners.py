@@ -3,6 +3,8 @@
 Each row is an operator, a product, its inputs, and the result, worked out by hand or in PyTorch.
 """
 
+import ctypes
+
 import numpy as np
 import pytest
 import torch
@@ -86,17 +88,32 @@ ACTIVATIONS = [
     ),
     ("ClippedSwiglu", "A2", (f32([[5, 3]]), None, -1, 0.0, -2.0, 0.0, True), f32([[-2]])),
 ]
+FOREACH = [
+    ("ForeachAbs", "950", ([f32([-0.0, -1])],), f32([-0.0, 1])),
+    ("ForeachLog1p", "A2", ([SMALL],), f32([0])),
+    ("ForeachExpm1", "A2", ([SMALL],), f32([0])),
+    ("ForeachDivScalar", "950", ([f32([41])], f32([41])), 41 * (1 / torch.tensor([41.0]))),
+    ("ForeachAddcmulScalar", "A2", ([f32([0])], [BIG], [BIG], SMALL), f32([inf])),
+    ("ForeachAddcmulScalarList", "950", ([f32([0])], [BIG], [BIG], SMALL), BIG),
+    ("ForeachAddcdivScalar", "A2", ([f32([0])], [BIG], [BIG], BIG), BIG),
+    ("ForeachSubScalarList", "A2", ([f16([2048])], [f32(2049)]), f16([0])),
+    ("ForeachSubScalarList", "950", ([f16([2048])], [f32(2049)]), f16([-1])),
+]
 
 
 def handle(acl, value):
     if isinstance(value, list):
-        return acl.tensor_list([acl.tensor(each)[0] for each in value])
+        create = acl.aclCreateTensorList if value[0].ndim else acl.aclCreateScalarList
+        members = (ctypes.c_void_p * len(value))(*(handle(acl, each) for each in value))
+        return create(members, len(value))
     if isinstance(value, np.ndarray):
         return acl.tensor(value)[0]
     return acl.scalar(value) if isinstance(value, np.generic) else value
 
 
-@pytest.mark.parametrize(("name", "soc", "inputs", "expected"), BINARY + UNARY + ACTIVATIONS)
+@pytest.mark.parametrize(
+    ("name", "soc", "inputs", "expected"), BINARY + UNARY + ACTIVATIONS + FOREACH
+)
 def test_corner(name, soc, inputs, expected):
     acl, expected = Acl(soc=soc), np.asarray(expected)
     out, address = acl.tensor(np.full_like(expected, UNTOUCHED))

@@ -2,7 +2,7 @@ import torch
 from support.differential import S, T, differential, oracle
 
 _UNARY = (
-    "Abs Acos Asin Atan Cos Cosh Erf Erfc Log Log10 Log1p Log2 Neg Reciprocal Sigmoid Sign Sin "
+    "Abs Acos Asin Atan Cos Cosh Erf Erfc Log Log10 Log2 Neg Reciprocal Sigmoid Sign Sin "
     "Sinh Sqrt Tan Tanh"
 )
 
@@ -35,9 +35,14 @@ def _foreach(name, function, *cases, soc="A2", **options):
 test_one_list = differential(
     *(_foreach(name, _in_torch(name)) for name in _UNARY.split()),
     *(
-        _foreach(name, _saturated(_in_torch(name)), (_tensors(low=-12, high=12),))
-        for name in ("Exp", "Expm1")
+        _foreach(name, _saturated(function), (_tensors(low=-12, high=12),))
+        for name, function in (
+            ("Exp", torch._foreach_exp),
+            ("Expm1", lambda x: [each.exp() - 1 for each in x]),
+        )
     ),
+    _foreach("Log1p", lambda x: [(1 + each).log() for each in x]),
+    *(_foreach(name, _in_torch(name), soc="950") for name in ("Log1p", "Expm1")),
     _foreach("ACosInplace", torch._foreach_acos, soc="950"),
     _foreach("LogInplace", torch._foreach_log, soc="950"),
     _foreach("Copy", lambda x: [each.clone() for each in x]),

@@ -8,6 +8,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.addition import add, sub
 from aclnn_emu._ops.binary.blends import lerp, plus_scaled_product, plus_scaled_quotient
 from aclnn_emu._ops.binary.powers import power
+from aclnn_emu._ops.binary.quotients import refined_reciprocal
 from aclnn_emu._ops.foreach.factors import (
     EACH_IN_LIST,
     EACH_IN_TENSOR,
@@ -50,8 +51,12 @@ _mul("MulScalarInplace", "x * scalar, in place.", factor=_FLOAT_TENSOR)
 _mul("MulScalarList", "Multiplies each tensor by its own scalar.", factor=EACH_IN_LIST)
 
 _div = functools.partial(foreach, function=np.divide)
-_div("DivScalar", "x / scalar, for each tensor.", factor=in_tensor(wide=True), strict=True)
-_div("DivScalarV2", "x / scalar, for each tensor.", factor=narrowed())
+# The 950 multiplies, except with a list: foreach_div_scalar_regbase.h
+_by_one = functools.partial(
+    _div, summary="x / scalar, for each tensor.", on_950=lambda x, y: x * refined_reciprocal(y)
+)
+_by_one("DivScalar", factor=in_tensor(wide=True), strict=True)
+_by_one("DivScalarV2", factor=narrowed())
 _div("DivScalarList", "Divides each tensor by its own scalar.", factor=EACH_IN_LIST)
 
 foreach(
@@ -107,7 +112,12 @@ _addcmul = functools.partial(
 _PRODUCT = "x1 + scalar * x2 * x3"
 _addcmul("AddcmulScalar", _PRODUCT + _ONE, factor=_FLOAT_TENSOR)
 _addcmul("AddcmulScalarV2", _PRODUCT + _ONE, factor=_FLOAT_SCALAR)
-_addcmul("AddcmulScalarList", _PRODUCT + _EACH, factor=EACH_IN_TENSOR)
+_addcmul(
+    "AddcmulScalarList",
+    _PRODUCT + _EACH,
+    factor=EACH_IN_TENSOR,
+    on_950=lambda x1, x2, x3, scalar: x1 + scalar * x2 * x3,
+)
 _addcmul("AddcmulList", _PRODUCT + _EACH, factor=EACH_IN_TENSOR)
 
 _addcdiv = functools.partial(

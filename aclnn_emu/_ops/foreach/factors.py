@@ -95,10 +95,19 @@ def wide_scalar(name: str) -> Factor:
     return Factor(parameter, lambda refusal: [lambda x, factor: _require_wide(name, x, factor)])
 
 
+def _halved_before_950(
+    x: Tensors, factor: tuple[kit.ScalarInfo, ...], chip: kit.Chip
+) -> tuple[kit.ScalarInfo, ...]:
+    if chip.has_register_kernels or x[0].dtype is not DType.FLOAT16:
+        return factor
+    return tuple(converted(each, DType.FLOAT16) for each in factor)  # foreach_pow_scalar_list.h
+
+
 def _checks_of_list(refusal: Refusal) -> list[kit.Function]:
     return [
         lambda x, factor: _require_wide("scalars", x, *factor),
         same_length("x", "factor", refusal=refusal),
+        kit.provide("factor", _halved_before_950),
     ]
 
 

@@ -23,6 +23,9 @@ from aclnn_emu._ops.tensor_lists import (
 
 SMALL_INTEGERS = kit.dtypes("INT8 INT16 UINT8")
 WITH_INT32 = kit.FLOATS | {DType.INT32}
+_FEWER_TENSORS = 128
+
+_Row = Callable[..., Array]
 
 
 def small_before_950(others: frozenset[DType]) -> kit.DTypes:
@@ -67,10 +70,19 @@ def _one_format(x: Tensors, out: Tensors) -> None:
         kit.require_same_format(*pair)
 
 
+def _short_on_950(x: Tensors, planning: kit.Planning) -> None:
+    """As in foreach_log1p_tiling_arch35.cpp."""
+    if planning.chip.has_register_kernels and len(x) > _FEWER_TENSORS:
+        found = f"{planning.name_of('x')} has {len(x)} tensors"
+        raise kit.tiling_error(f"{found}; the 950's kernel handles at most {_FEWER_TENSORS}")
+
+
 # What single files of the vendor's add, such as aclnn_foreach_sub_scalar_v2.cpp.
 _OWN_CHECKS: dict[str, list[kit.Function]] = {
     "AddListV2": [copies_views_back],
     "DivScalarV2": [copies_views_back],
+    "AddcmulScalarList": [_short_on_950],
+    "Log1p": [_short_on_950],
     "SubScalarV2": [_one_format],
 }
 
@@ -83,8 +95,9 @@ def _small_as_float(x: Tensors, promoted: DType, chip: kit.Chip) -> DType:
     return DType.FLOAT
 
 
-def _mapped(function: Callable[..., Array], names: list[str], saturates: bool) -> kit.Step:
-    def body(x: Tensors, *operands: Any) -> list[Array]:
+def _mapped(earlier: _Row, on_950: _Row, names: list[str], saturates: bool) -> kit.Step:
+    def body(x: Tensors, chip: kit.Chip, *operands: Any) -> list[Array]:
+        function = on_950 if chip.has_register_kernels else earlier
         columns = dict(zip(names, operands, strict=True))
         if "factor" in columns:
             values = np.ravel(columns["factor"]).astype(columns["x"][0].dtype)
@@ -95,13 +108,13 @@ def _mapped(function: Callable[..., Array], names: list[str], saturates: bool) -
             return [np.clip(np.rint(each), limits.min, limits.max) for each in results]
         return results
 
-    return kit.given(body, "x_info", *names)
+    return kit.given(body, "x_info", "chip", *names)
 
 
 def foreach(
     name: str,
     summary: str,
-    function: Callable[..., Array],
+    function: _Row,
     allowed: kit.DTypes = kit.FLOATS,
     factor: Factor | None = None,
     *,
@@ -110,11 +123,12 @@ def foreach(
     strict: bool = False,
     saturates: bool = False,
     factor_first: bool = False,
+    on_950: _Row | None = None,
 ) -> None:
     """`function` takes a tensor of each of the `lists`, and that tensor's factor.
 
     A name that ends in Inplace writes to its first list. With `saturates`, 8- and 16-bit integers
-    compute as floats, and the result is rounded and clamped.
+    compute as floats, and the result is rounded and clamped. `on_950` replaces `function` there.
     """
     first, *others = lists.split()
     is_in_place = name.endswith("Inplace")
@@ -126,12 +140,14 @@ def foreach(
     ]
     if factor:
         parameters.insert(0 if factor_first else len(parameters), factor.parameter)
-    body = _mapped(function, [each.alias for each in parameters], saturates)
+    body = _mapped(function, on_950 or function, [each.alias for each in parameters], saturates)
     rest = others if is_in_place else [*others, "out"]
     if not is_in_place:
         parameters.append(kit.OutputList("out", allowed, const=not strict, spare=not strict))
 
     own, tiling = (invalid, kit.refused) if strict else (kit.tiling_error, kit.tiling_error)
+    if name == "MulScalarV2":  # aclnn_foreach_mul_scalar_v2.cpp passes on no other status
+        tiling = invalid
     checks: list[kit.Function] = [
         same_length("x", *rest, refusal=own),
         first_dtype(allowed),

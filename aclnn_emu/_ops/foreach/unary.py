@@ -25,7 +25,6 @@ from aclnn_emu._ops.unary.functions import negative, sign, special
 _COPIED = kit.REALS | kit.BOOL | kit.dtypes("UINT16 UINT32")
 
 for _name, _what, _function in (
-    ("Abs", "Magnitude", np.abs),
     ("Acos", "Inverse cosine", np.arccos),
     ("Asin", "Inverse sine", np.arcsin),
     ("Atan", "Inverse tangent", np.arctan),
@@ -35,7 +34,6 @@ for _name, _what, _function in (
     ("Erfc", "Complementary error function", special("erfc")),
     ("Log", "Natural logarithm", np.log),
     ("Log10", "Base-10 logarithm", np.log10),
-    ("Log1p", "log(1 + x)", np.log1p),
     ("Log2", "Base-2 logarithm", np.log2),
     ("Reciprocal", "Reciprocal", np.reciprocal),
     ("Sigmoid", "Logistic function", special("expit")),
@@ -48,8 +46,17 @@ for _name, _what, _function in (
 
 foreach("Sqrt", "Square root of each tensor.", np.sqrt, strict=True)
 foreach("Exp", "Exponential of each tensor.", np.exp, small_before_950(kit.FLOATS), saturates=True)
+# The 950 leaves -0 as it is: foreach_abs_simt.h
+foreach("Abs", "Magnitude of each tensor.", np.abs, on_950=lambda x: np.where(x < 0, -x, x))
+# The earlier products take these formulas literally, so a tiny x gives 0: foreach_log1p.cpp
+foreach("Log1p", "log(1 + x) of each tensor.", lambda x: np.log(1 + x), on_950=np.log1p)
 foreach(
-    "Expm1", "exp(x) - 1 of each tensor.", np.expm1, small_before_950(kit.FLOATS), saturates=True
+    "Expm1",
+    "exp(x) - 1 of each tensor.",
+    lambda x: np.exp(x) - 1,
+    small_before_950(kit.FLOATS),
+    saturates=True,
+    on_950=np.expm1,
 )
 foreach("Neg", "Negates each tensor.", negative, small_before_950(WITH_INT32))
 foreach("Sign", "Sign of each tensor.", sign, kit.FLOATS | kit.dtypes("INT8 INT32 INT64"))
