@@ -7,7 +7,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.declaring import ANY_FRACTIONAL, activation, real_scalar
-from aclnn_emu._ops.binary.operands import as_promoted, usual_rank_unless_contiguous
+from aclnn_emu._ops.binary.operands import as_promoted
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _SAME_DTYPE = kit.same_dtype("self", "out")
@@ -38,8 +38,7 @@ def gelu(self: Array, into: Array | None) -> Array:
     Input("x", kit.FLOATS),
     kit.Value("approximate"),
     Output("y", kit.FLOATS, shape="x"),
-    checks=[kit.same_dtype("x", "y"), usual_rank_unless_contiguous("x", "y")],
-    max_rank=kit.ANY_RANK,
+    checks=[kit.same_dtype("x", "y")],
     blockwise=True,
 )
 def gelu_v2(x: Array, approximate: int, into: Array | None) -> Array:

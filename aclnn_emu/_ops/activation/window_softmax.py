@@ -32,7 +32,7 @@ def _out_fits(x: TensorInfo, out: TensorInfo, windows: int) -> None:
 
 
 def _rows_are_aligned(x: TensorInfo, chip: kit.Chip) -> None:
-    if x.shape[-1] * x.dtype.itemsize % _ALIGNMENT and not chip.has_split_cores:
+    if x.shape[-1] * x.dtype.itemsize % _ALIGNMENT and chip.has_ported_kernels:
         raise invalid(f"x is {x}; {chip.family} requires rows of a multiple of {_ALIGNMENT} bytes")
 
 
