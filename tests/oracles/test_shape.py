@@ -33,6 +33,13 @@ test = differential(
         "aclnnInplaceCopy", lambda x: x.int(), (T(3, 4),), outputs=("INT32",), dtypes="BF16 BOOL"
     ),
     oracle(
+        "aclnnInplaceCopy",
+        lambda x: x.nan_to_num(0).clamp(-(2**31), 2**31 - 1).int(),
+        (T(4, values=[3e9, -3e9, float("nan"), -1.5]),),
+        outputs=("INT32",),
+        dtypes="FLOAT",
+    ),
+    oracle(
         "aclnnExpand",
         lambda x, size: x.expand(size),
         (T(3, 1), [2, 3, 4]),

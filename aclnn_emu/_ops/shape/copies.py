@@ -3,11 +3,20 @@
 import math
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.binary.cast import cast
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.moving import ALL_FLOAT8, BASIC, FLOAT8, as_bits, mover
 
 _TILED = kit.NUMBERS | kit.WIDE_UNSIGNED
 _COPIED = _TILED | ALL_FLOAT8
+
+
+def _check_conversion(src: TensorInfo, selfRef: TensorInfo, chip: kit.Chip) -> None:
+    """In the vendor's cast.cpp, only the 950 converts 8-bit floats, and only to and from floats."""
+    pair = {src.dtype, selfRef.dtype}
+    has_kernel = chip.has_register_kernels and pair & FLOAT8 and pair & kit.FLOATS
+    if selfRef.size and len(pair) > 1 and pair & ALL_FLOAT8 and not has_kernel:
+        raise kit.refused(f"{chip.family} cannot convert {src.dtype} to {selfRef.dtype}")
 
 
 def _check_copy_format(src: TensorInfo, selfRef: TensorInfo) -> None:
@@ -18,17 +27,20 @@ def _check_copy_format(src: TensorInfo, selfRef: TensorInfo) -> None:
 @op(
     "aclnnInplaceCopy",
     "aclnn_copy.h",
-    Output("selfRef", _COPIED, shape=kit.broadcast_of("selfRef", "src"), broadcasts=True),
-    Input("src", _COPIED),
-    checks=[_check_copy_format, as_bits("selfRef", "src")],
+    Output(
+        "selfRef", _COPIED, shape=kit.broadcast_of("selfRef", "src"), broadcasts=True, coded=True
+    ),
+    Input("src", _COPIED, coded=True),
+    checks=[_check_conversion, _check_copy_format, as_bits("selfRef", "src")],
     widens=False,
     may_alias=True,
     products=kit.EVERY_PRODUCT,
     copies="src",
 )
-def copy(src: Array) -> Array:
+def copy(src: Array, src_info: TensorInfo, selfRef: TensorInfo) -> Array:
     """Copies src, broadcast and converted."""
-    return src
+    converted: Array = cast(self=src, self_info=src_info, dtype=selfRef.dtype)
+    return converted
 
 
 def _expanded(self: TensorInfo, size: Shape) -> Shape:

@@ -21,6 +21,7 @@ from aclnn_emu._ops.moving import (
 # From the size of an axis and the amounts on its two sides: what each padded position holds.
 _Sources = Callable[[int, int, int], Array]
 _NEWER = kit.WIDE_UNSIGNED | ALL_FLOAT8
+_HALF_BUFFER_BYTES = 98176
 
 
 def _sides(rank: int, padding: Shape) -> list[tuple[int, int, int]]:
@@ -123,6 +124,16 @@ def _pad(self: Array, padding: Shape, sources: _Sources, into: Array) -> Array:
     return into
 
 
+def _require_rows_below(tensor: TensorInfo, limit: int, chip: kit.Chip) -> None:
+    if chip.has_buffer_kernels and tensor.shape[-1] >= limit:
+        raise kit.refused(f"{tensor.name} is {tensor}; {chip.family} requires rows below {limit}")
+
+
+def _check_wrapped_rows(self: TensorInfo, chip: kit.Chip) -> None:
+    """A row must fit half of the unified buffer: see circular_pad_tiling.cpp."""
+    _require_rows_below(self, _HALF_BUFFER_BYTES // self.dtype.itemsize, chip)
+
+
 def _declare_pad(
     name: str, count: int, sources: _Sources, allowed: kit.DTypes, products: str
 ) -> None:
@@ -133,7 +144,12 @@ def _declare_pad(
         Input("self", allowed, ranks=(count + 1, count + 2)),
         kit.Ints("padding", lengths=[2 * count]),
         Output("out"),
-        checks=[*formats, kit.same_rank("self", "out"), kit.given(_check_edges, other="out")],
+        checks=[
+            *formats,
+            kit.same_rank("self", "out"),
+            kit.given(_check_edges, other="out"),
+            *[_check_wrapped_rows] * (sources is _wrapped),
+        ],
         fixed={"sources": sources},
         copies="self",
         products=products,
@@ -196,9 +212,8 @@ def _declare_gradient(name: str, count: int, sources: _Sources) -> None:
 
 def _check_row_length(gradOutput: TensorInfo, chip: kit.Chip) -> None:
     """A row must fit a part of the unified buffer: see circular_pad_grad_tiling.cpp."""
-    limit = 24576 if gradOutput.dtype is DType.FLOAT else 16384
-    if chip.has_buffer_kernels and gradOutput.shape[-1] >= limit:
-        raise kit.refused(f"gradOutput is {gradOutput}; {chip.family} requires rows below {limit}")
+    bytes_each = 4 if gradOutput.dtype is DType.FLOAT else 6
+    _require_rows_below(gradOutput, _HALF_BUFFER_BYTES // bytes_each, chip)
 
 
 def _declare_circular_gradient(count: int) -> None:

@@ -18,7 +18,11 @@ def _check(
     rank = x.rank if transposes_first else len(shape)
     if sorted(perm) != list(range(rank)):
         raise kit.refused(f"perm is {list(perm)}; it must hold each of 0 to {rank - 1} once")
-    kit.require_result_shape(out, shape if transposes_first else tuple(shape[at] for at in perm))
+    # Its tiling, confusion_transpose_d_tiling_arch35.cpp, asks only for room in out.
+    if not (x.rank and out.rank and shape):
+        raise kit.refused(f"x is {x}, out is {out} and shape is {list(shape)}; each needs a size")
+    if out.size < x.size:
+        raise kit.refused(f"out is {out}; it needs room for the {x.size} elements of x")
 
 
 @mover(
@@ -28,9 +32,9 @@ def _check(
     kit.Ints("perm"),
     kit.Ints("shape"),
     kit.Bool("transpose_first", alias="transposes_first"),
-    Output("out"),
+    Output("out", spare=True),
     data=("x", "out"),
-    checks=[_check],
+    checks=[_check, kit.copies_onto_itself("out")],
     copies="x",
     products="950",
     gaps="FRACTAL_NZ",

@@ -31,8 +31,11 @@ def _subscript(*masks: int, begin: Shape, end: Shape, strides: Shape, ellipsisMa
     return tuple(key) if ... in key else (*key, ...)
 
 
-def _check_part(self: TensorInfo, key: _Key, out: TensorInfo) -> None:
+def _check_part(self: TensorInfo, key: _Key, begin: Shape, out: TensorInfo) -> None:
     kit.stop_if_empty(self)
+    if not begin:  # only the final copy is left
+        kit.require_result_format(self, out)
+        kit.require_result_shape(out, self.shape)
     try:
         shape = np.broadcast_to(False, self.shape)[key].shape
     except (IndexError, ValueError) as error:
@@ -80,7 +83,8 @@ def _window(
     if key[-1].step != 1:
         raise tiling_error(f"the stride of the last dimension is {key[-1].step}; it must be 1")
     shape = tuple(len(range(size)[each]) for size, each in zip(self.shape, key, strict=True))
-    kit.require_result_shape(value, shape, tiling_error)
+    if value.shape != shape:
+        raise tiling_error(f"inputValue has shape {list(value.shape)}; it must be {list(shape)}")
     return key
 
 
@@ -99,7 +103,7 @@ def _window(
 def strided_slice_assign(value: Array, key: _Key, into: Array, launch: kit.Launch) -> Array:
     """Replaces ranges of several dimensions."""
     part = into[key]
-    part[...] = value.reshape(part.shape)
+    part[...] = value
     start = np.array([part.ctypes.data - into.ctypes.data])
     launch.narrow("varRef", start, part.shape, part.strides, itemsize=part.itemsize)
     return into
