@@ -163,4 +163,11 @@ test = differential(
         lambda repeats, size: torch.repeat_interleave(repeats),
         (T(values=[2, 0, 3]), 5),
     ),
+    oracle(
+        "aclnnEmbeddingDenseBackward",
+        lambda *arguments: embedding_gradient(*arguments).half(),
+        (T(2, 1, values=[4e4, 4e4]), index([0, 0]), 1, 5, False),
+        dtypes="FLOAT16",
+        outputs=("FLOAT",),
+    ),
 )

@@ -86,4 +86,14 @@ test = differential(
     ),
     oracle("aclnnPdist", torch.pdist, *PAIRS),
     oracle("aclnnPdistForward", torch.pdist, *PAIRS),
+    *(  # the kernel's result has the dtype of self, in which this variance overflows
+        oracle(
+            name,
+            lambda x, *rest: moments(torch.var)(x, *rest).half(),
+            (T(2, values=[-1000, 1000]), [0], 1, False),
+            dtypes="FLOAT16",
+            outputs=("FLOAT",),
+        )
+        for name in ("aclnnVar", "aclnnVarCorrection")
+    ),
 )

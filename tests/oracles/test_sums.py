@@ -87,4 +87,11 @@ test = differential(
         (T(2, 5, low=100, high=120), [1], False),
         signed_zeros=False,
     ),
+    oracle(  # the mean is rounded to the dtype argument, and only then widened
+        "aclnnMean",
+        lambda x, dims, keep, dtype: x.half().mean(dims).double(),
+        (T(2, values=[1, 1 + 2**-10]), [0], False, "FLOAT16"),
+        dtypes="FLOAT",
+        outputs=("FLOAT",),
+    ),
 )

@@ -64,7 +64,14 @@ def _check_gradient(
     products=kit.SINCE_910,
 )
 def embedding_gradient(
-    grad: Array, indices: Array, rows: int, padding: int, scales: bool, /
+    grad: Array,
+    indices: Array,
+    rows: int,
+    padding: int,
+    scales: bool,
+    /,
+    promoted: DType,
+    chip: kit.Chip,
 ) -> Array:
     """Gradient of aclnnEmbedding for its weight."""
     positions = kit.checked("indices", indices, rows).ravel()
@@ -75,7 +82,8 @@ def embedding_gradient(
         totals[touched] /= counts[:, None]
     if padding < rows:
         totals[padding] = 0
-    return totals
+    # Only before the 950 does aclnn_embedding_dense_backward.cpp widen grad for its kernel.
+    return kit.rounded(totals, promoted) if chip.has_register_kernels else totals
 
 
 def _require_size(tensor: TensorInfo | None, size: int) -> None:

@@ -67,6 +67,16 @@ def loosely_reduced(*names: str) -> kit.Step:
     return kit.given(check, "self", "plan", *names)
 
 
+def copies_scalar(*names: str) -> kit.Step:
+    """For a self without dimensions, some operators have only the checks of the final copy."""
+
+    def check(self: TensorInfo, *outputs: TensorInfo) -> None:
+        for each in () if self.rank else outputs:
+            kit.require_result_shape(each, ())
+
+    return kit.given(check, "self", *names)
+
+
 def count_along(values: Array, axes: Shape) -> int:
     return math.prod(values.shape[axis] for axis in axes)
 

@@ -13,6 +13,7 @@ from aclnn_emu._ops.reduction.axes import (
     OVER_DIM_OR_NONE,
     OVER_IMAGES,
     Reduction,
+    copies_scalar,
     distinct_axes,
     exactly_reduced,
     loosely_reduced,
@@ -145,7 +146,13 @@ op(
     Input("self", kit.REALS),
     *_ALONG,
     Output("out", _POSITIONS),
-    checks=[kit.plain_format("self", "out"), OVER_DIM, no_empty_axis, *_fills("out")],
+    checks=[
+        kit.plain_format("self", "out"),
+        OVER_DIM,
+        no_empty_axis,
+        copies_scalar("out"),
+        *_fills("out"),
+    ],
     summary="The first position of the minimum along one axis.",
 )(_position(np.argmin))
 
@@ -167,7 +174,8 @@ def _aminmax_axes(self: TensorInfo, dim: Shape | int, keep: bool, minOut: Tensor
     return plan
 
 
-_PAIR_ALIKE, _FILLS_PAIR = kit.same_dtype("self", "minOut", "maxOut"), _fills("minOut", "maxOut")
+_PAIR_ALIKE = kit.same_dtype("self", "minOut", "maxOut")
+_FILLS_PAIR = [copies_scalar("minOut", "maxOut"), *_fills("minOut", "maxOut")]
 aminmax = op(
     "aclnnAminmax",
     "aclnn_aminmax.h",

@@ -70,8 +70,8 @@ def _parameters(allowed: kit.DTypes, correction: kit.Parameter, out: str) -> lis
         kit.Axes("dim", optional=True),
         correction,
         kit.Bool("keepdim", alias="keep"),
-        Output(out, allowed, alias="out", broadcasts=True),
-        Output("meanOut", allowed, broadcasts=True),
+        Output(out, allowed, alias="out", broadcasts=True, casts=True),
+        Output("meanOut", allowed, broadcasts=True, casts=True),
     ]
 
 

@@ -34,13 +34,22 @@ def exp_segment_sums(self: Array) -> Array:
     return result
 
 
+def _has_kernel(grad: TensorInfo, output: TensorInfo) -> None:
+    if output.dtype is not grad.dtype:
+        raise kit.refused(f"gradSelf has dtype {output.dtype}; it must be {grad.dtype}")
+
+
 @op(
     "aclnnExpSegsumBackward",
     "aclnn_exp_segsum_backward.h",
     Input("gradOutput", alias="grad"),
     Input("gradSelf", alias="output"),
     Output("gradInput"),
-    checks=[kit.done_if_empty("grad", "output"), kit.given(_check, "gradInput", "grad", "output")],
+    checks=[
+        kit.done_if_empty("grad", "output", "gradInput"),
+        kit.given(_check, "gradInput", "grad", "output"),
+        _has_kernel,
+    ],
     products=kit.A2_AND_A3,
 )
 def exp_segment_sums_backward(grad: Array, output: Array) -> Array:

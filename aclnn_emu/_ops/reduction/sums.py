@@ -11,6 +11,7 @@ from aclnn_emu._ops.reduction.axes import (
     OVER_DIM_OR_NONE,
     OVER_IMAGES,
     Reduction,
+    copies_scalar,
     count_along,
     exactly_reduced,
     loosely_reduced,
@@ -23,8 +24,9 @@ _NANSUM_TYPES = {"950": kit.FLOATS, "*": kit.FLOATS | kit.INTEGERS | kit.BOOL}
 
 
 def _real_out_if_empty(self: TensorInfo, out: TensorInfo) -> None:
-    if not self.size and out.dtype in kit.COMPLEX:
-        raise invalid(f"self is empty, so out cannot have the complex dtype {out.dtype}")
+    if not self.size and out.dtype in kit.COMPLEX | kit.WIDE_UNSIGNED:
+        kind = "complex" if out.dtype in kit.COMPLEX else "unsigned"
+        raise invalid(f"self is empty, so out cannot have the {kind} dtype {out.dtype}")
 
 
 def _copy_keeps_format(self: TensorInfo, dim: kit.Shape, noop: bool, out: TensorInfo) -> None:
@@ -43,7 +45,7 @@ _REDUCES: list[kit.Function] = [_real_out_if_empty, OVER_DIM, loosely_reduced("o
     kit.Bool("keepDims", alias="keep"),
     kit.DataType("dtype"),
     Output("out", kit.NUMBERS, broadcasts=True),
-    checks=[out_has_dtype, *_REDUCES],
+    checks=[out_has_dtype, copies_scalar("out"), *_REDUCES],
     promotion=kit.dtype_from("dtype"),
     widens=False,
 )
@@ -97,14 +99,14 @@ product.variant("aclnnProd", fixed={"dim": None, "keep": False}, summary="Produc
     kit.Axes("dim"),
     kit.Bool("keepDim", alias="keep"),
     kit.DataType("dtype"),
-    Output("out", _AVERAGED, broadcasts=True),
+    Output("out", _AVERAGED, broadcasts=True, casts=True),
     checks=[
         lambda dtype, chip: kit.require_dtype("the dtype argument", dtype, _AVERAGED, chip.family),
         kit.castable("self", "dtype"),
         kit.castable("dtype", "out"),
         *_REDUCES,
     ],
-    promotion=kit.dtype_from("dtype"),
+    promotion=lambda self, dtype, out: dtype if self.size else out.dtype,  # NaN goes straight in
     widens=False,
 )
 def mean(self: Array, plan: Reduction) -> Array | float:
