@@ -220,7 +220,8 @@ test_of_classes = differential(
             ]
         ),
     ),
-    oracle("aclnnCtcLoss", ctc_loss(1), *SEQUENCES),
+    oracle("aclnnCtcLoss", ctc_loss(1), *SEQUENCES, skip="DOUBLE"),
+    oracle("aclnnCtcLoss", ctc_loss(1, zeroes=True), *SEQUENCES, dtypes="DOUBLE"),
     oracle(
         "aclnnCtcLossBackward",
         aten._ctc_loss_backward,
@@ -244,5 +245,57 @@ test_other_modes = differential(
         (*PAIRS[1], 0),
         (*PAIRS[1], 2),
         dtypes="INT64",
+    ),
+)
+
+
+def overflowing(name, function, *case, soc="950", count=1):
+    """The kernel's FLOAT16 overflows before the result is cast to a FLOAT output."""
+    return oracle(name, function, case, dtypes="FLOAT16", outputs=("FLOAT",) * count, soc=soc)
+
+
+def in_half(function):
+    return lambda *arguments: function(*arguments).half()
+
+
+FAR, LARGE = (T(2, values=[300, 0]), T(2, values=[0, 0])), T(2, values=[4e4, 4e4])
+LABELLED = T(2, 1, values=[-4e4, -4e4]), T(2, dtype="INT64", values=[0, 0]), T(1, values=[2])
+
+test_kernel_dtypes = differential(
+    overflowing("aclnnMseLoss", in_half(aten.mse_loss), *FAR, 2),
+    overflowing("aclnnMseLossOut", lambda x, y, _: (x - y).square().half().mean(0), *FAR, 1),
+    overflowing("aclnnMseLossBackward", in_half(aten.mse_loss_backward), LARGE, *FAR, 0),
+    overflowing(
+        "aclnnSoftMarginLoss",
+        in_half(lambda x, y, _: F.softplus(-x * y).sum()),
+        LARGE,
+        T(2, values=[-1, -1]),
+        2,
+    ),
+    overflowing(
+        "aclnnSoftMarginLossBackward",
+        in_half(aten.soft_margin_loss_backward),
+        *(LARGE, FAR[1], FAR[0], 0),
+    ),
+    overflowing(
+        "aclnnKlDivBackward",
+        in_half(lambda grad, x, y, *_: -grad * y),
+        LARGE,
+        FAR[1],
+        FAR[0],
+        0,
+        False,
+    ),
+    overflowing(
+        "aclnnNLLLoss",
+        lambda *arguments: [each.half() for each in aten.nll_loss_forward(*arguments)],
+        *(*LABELLED, 2, -100),
+        count=2,
+    ),
+    overflowing(  # A2 widens first, and so does not overflow
+        "aclnnNLLLossBackward",
+        aten.nll_loss_backward,
+        *(LARGE, *LABELLED, 0, -100, T(values=1.0)),
+        soc="A2",
     ),
 )

@@ -25,6 +25,7 @@ def _probability_operands(
         if weight and kit.broadcast(weight.shape, self.shape) != self.shape:
             raise kit.refused(f"weight is {weight}; it must broadcast to self, {self}")
         if chip.has_register_kernels:  # binary_cross_entropy_tiling_arch35.cpp
+            kit.require_result_dtype(target, self.dtype)
             kit.require_result_shape(weight, self.shape)
         kit.require_result_shape(out, self.shape if reduction == NONE else (), invalid)
     elif reduction == NONE:
@@ -42,6 +43,7 @@ def _probability_operands(
     Output("out", kit.FLOATS, broadcasts=True),  # of any shape if self is empty
     checks=[kit.same_shape("self", "target"), _probability_operands],
     max_rank=kit.ANY_RANK,
+    if_null=kit.Status.INNER_NULLPTR,
 )
 def binary_cross_entropy(self: Array, target: Array, weight: Array | None, reduction: int) -> Array:
     """Cross-entropy of probabilities. Each logarithm is at least -100."""

@@ -156,7 +156,8 @@ def ctc_loss(
     lattice = _Lattice(logProbs, targets, times, lengths, blank)
     alphas = lattice.alphas()
     losses = -lattice.log_likelihoods(alphas)
-    if zeroInfinity and not chip.has_register_kernels:  # ctc_loss_v2_fp32.h ignores it
+    # The 950's kernel, ctc_loss_v2_fp32.h, ignores zeroInfinity, but leaves DOUBLE to the AI CPU.
+    if zeroInfinity and (logProbs.dtype == np.float64 or not chip.has_register_kernels):
         losses[np.isinf(losses)] = 0
     padding = [(0, 0), (0, 0), (0, logAlpha.shape[2] - alphas.shape[2])]
     return losses, np.pad(alphas, padding, constant_values=-np.inf)

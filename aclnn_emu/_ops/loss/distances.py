@@ -36,7 +36,7 @@ def _squares(x: Array, y: Array) -> Array:
     "aclnn_mse_loss.h",
     *_PAIR,
     REDUCTION,
-    Output("out", kit.FLOATS, shape=_loss_shape),
+    Output("out", kit.FLOATS, shape=_loss_shape, casts=True),
 )
 def mse_loss(self: Array, target: Array, reduction: int) -> Array:
     """Squared differences."""
@@ -54,15 +54,17 @@ def _without_first_axis(
     "aclnn_mse_loss_out.h",
     *_PAIR,
     REDUCTION,
-    Output("out", kit.FLOATS),
+    Output("out", kit.FLOATS, casts=True),
     checks=[_without_first_axis, kit.done_if_empty("self", "target")],
 )
-def mse_loss_out(self: Array, target: Array, reduction: int) -> Array:
+def mse_loss_out(self: Array, target: Array, reduction: int, promoted: DType) -> Array:
     """Squared differences, reduced over the first axis only."""
     if reduction == NONE:
         return _squares(self, target)
     self, target = np.broadcast_arrays(np.atleast_1d(self), target)
-    return share(block_sums(_squares, (0,), self, target), reduction, len(self))
+    # One kernel stores the squares and another reduces them: aclnn_mse_loss_out.cpp.
+    sums = block_sums(lambda x, y: kit.rounded(_squares(x, y), promoted), (0,), self, target)
+    return share(sums, reduction, len(self))
 
 
 @op(
@@ -71,7 +73,7 @@ def mse_loss_out(self: Array, target: Array, reduction: int) -> Array:
     _GRAD,
     *_PAIR,
     REDUCTION,
-    Output("out", kit.FLOATS, shape=_OF_ALL),
+    Output("out", kit.FLOATS, shape=_OF_ALL, casts=True),
     checks=[kit.same_dtype("self", "grad", "target")],
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
@@ -161,7 +163,7 @@ def smooth_l1_loss_backward(
     "aclnn_soft_margin_loss.h",
     *_PAIR,
     kit.Value("reduction"),
-    Output("out", kit.FLOATS, shape=_loss_shape),
+    Output("out", kit.FLOATS, shape=_loss_shape, casts=True),
 )
 def soft_margin_loss(self: Array, target: Array, reduction: int) -> Array:
     """log(1 + exp(-self * target)). Any reduction but 0 and 1 is the sum."""
@@ -174,7 +176,7 @@ def soft_margin_loss(self: Array, target: Array, reduction: int) -> Array:
     _GRAD,
     *_PAIR,
     kit.Value("reduction"),
-    Output("out", kit.FLOATS, shape=_OF_ALL),
+    Output("out", kit.FLOATS, shape=_OF_ALL, casts=True),
     products=kit.SINCE_910,
     may_alias=True,
 )

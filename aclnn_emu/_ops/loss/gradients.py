@@ -7,7 +7,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.loss.reductions import BATCH_MEAN, REDUCTION, block_sums, share
 
 _OPERANDS = (
@@ -86,13 +86,13 @@ _DIVERGENCE = (*_OPERANDS, kit.Value("reduction"), kit.Bool("logTarget"))
     "aclnnKlDivBackward",
     "aclnn_kl_div_backward.h",
     *_DIVERGENCE,
-    Output("out", kit.FLOATS, shape="self"),
+    Output("out", kit.FLOATS, shape="self", casts=True),
     checks=[
         kit.only_on(kit.USUAL_PRODUCTS, kit.NOT_ALLOWED),
         kit.provide("losses", _shape_of_losses),
         _keeps_format,
     ],
-    promotion=kit.in_float,
+    promotion=lambda combined: combined if combined is DType.FLOAT16 else DType.FLOAT,
     products=kit.SINCE_A2,
     may_alias=True,
 )

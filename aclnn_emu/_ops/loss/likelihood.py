@@ -3,7 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.loss.reductions import MEAN, NONE, REDUCTION
 
 _LABEL_TYPES = kit.dtypes("UINT8 INT32 INT64")
@@ -70,6 +70,12 @@ def _forward_shapes(
         raise invalid(f"self is {self}; it must have at least one class")
 
 
+def _kernel_dtype(self: TensorInfo, chip: kit.Chip) -> DType:
+    """Before the 950, the vendor's aclnn_nll_loss.cpp widens FLOAT16."""
+    is_widened = self.dtype is DType.FLOAT16 and not chip.has_register_kernels
+    return DType.FLOAT if is_widened else self.dtype
+
+
 @op(
     "aclnnNLLLoss",
     "aclnn_nll_loss.h",
@@ -80,18 +86,22 @@ def _forward_shapes(
     kit.Value("ignoreIndex"),
     Output("out", kit.FRACTIONAL),
     Output("totalWeightOut", kit.FRACTIONAL),
-    checks=[kit.same_dtype("self", "weight"), _forward_shapes],
+    checks=[
+        kit.same_dtype("self", "weight"),
+        _forward_shapes,
+        kit.provide("kept_as", _kernel_dtype),
+    ],
     masks="self weight",
 )
 def nll_loss(
-    self: Array, target: Array, weight: Array, reduction: int, ignoreIndex: int
+    self: Array, target: Array, weight: Array, reduction: int, ignoreIndex: int, kept_as: DType
 ) -> tuple[Array | float | None, Array | float | None]:
     """Weighted negative log-likelihood. Without a reduction, totalWeightOut is not written."""
     if not self.size:
         return (None, None) if reduction == NONE else (np.nan if reduction == MEAN else 0.0, 0.0)
     labels = Labels(target, weight, ignoreIndex)
-    loss = labels.reduce(labels.losses(self), reduction)
-    return loss, None if reduction == NONE else labels.weights.sum()
+    loss = kit.rounded(labels.reduce(labels.losses(self), reduction), kept_as)
+    return loss, None if reduction == NONE else kit.rounded(labels.weights.sum(), kept_as)
 
 
 nll_loss.variant(
@@ -136,6 +146,7 @@ def _keeps_format(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
     kit.Value("ignoreIndex"),
     Input("totalWeight", kit.FLOATS),
     Output("out", kit.FRACTIONAL, shape="self", casts=True),
+    promotion=_kernel_dtype,
     checks=[
         kit.same_dtype("self", "grad", "weight", "totalWeight"),
         _backward_shapes,

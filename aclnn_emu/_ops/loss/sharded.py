@@ -11,6 +11,7 @@ _SHARD = (kit.Value("vocabStartIndex", alias="start"), kit.Value("vocabEndIndex"
 _NO_SMOOTHING = kit.Real("labelSmoothing", "float")
 _MOST_TOKENS, _SHARD_SIZES = 32 << 10, range(16, (200 << 10) + 1)
 _WIDEST_INPUT, _SMALLEST_SAVED_SHARD = 65534, 128
+_WIDEST_FOR_GRADIENT, _LARGEST_SAVED_SHARD = 65535, 65280
 
 
 def _of_shard(shifted: Array, target: Array, start: int, end: int) -> tuple[Array, Array, Array]:
@@ -48,7 +49,7 @@ def _shard_fits(logits: TensorInfo, target: TensorInfo, start: int, end: int) ->
     Output("expLogitsOut", _FLOAT, shape="logits", const=True),
     Output("targetOffsetOut", _INT32, shape="target", const=True),
     Output("targetMaskOut", _INT32, shape="target", const=True),
-    checks=[kit.same_dtype("logits", "maxima"), _shard_fits],
+    checks=[kit.same_dtype("logits", "maxima"), *kit.in_tiling(_shard_fits)],
     products="950",
     may_alias="logits",
 )
@@ -166,6 +167,7 @@ def _has_softmax_or_its_parts(
         raise invalid(f"weight is {weight}; with a softmax it needs {_SMALLEST_SAVED_SHARD} rows")
     for each in () if softmax else (maxima, sums):
         kit.require_shape(each, _tokens(input))
+        kit.require_same_format(input, each)
 
 
 def _mask_covers_tokens(input: TensorInfo, targetMask: TensorInfo) -> None:
@@ -173,6 +175,15 @@ def _mask_covers_tokens(input: TensorInfo, targetMask: TensorInfo) -> None:
         kit.require_shape(targetMask, _tokens(input))
     elif 8 * targetMask.size < input.shape[0]:
         raise invalid(f"targetMask is {targetMask}; it needs a bit for each row of input, {input}")
+
+
+def _gradient_fits(input: TensorInfo, weight: TensorInfo, softmax: TensorInfo | None) -> None:
+    """The limits of fused_linear_cross_entropy_loss_grad_tiling.cpp."""
+    rows, width = weight.shape
+    is_too_large = width > _WIDEST_FOR_GRADIENT or (softmax and rows > _LARGEST_SAVED_SHARD)
+    if input.size and rows and is_too_large:
+        limits = f"rows of {_WIDEST_FOR_GRADIENT}, and with a softmax {_LARGEST_SAVED_SHARD} rows"
+        raise kit.refused(f"weight is {weight}; a card takes at most {limits}")
 
 
 @op(
@@ -195,6 +206,7 @@ def _mask_covers_tokens(input: TensorInfo, targetMask: TensorInfo) -> None:
         _no_smoothing,
         _mask_covers_tokens,
         kit.only_on(kit.A2_AND_A3, status=kit.Status.RUNTIME_ERROR),
+        _gradient_fits,
     ],
     products=kit.A2_AND_A3,
     masks="targetMask maxima sums",
