@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.index.places import Target, Update, elements, plan_update
+from aclnn_emu._ops.index.places import Target, Update, check_rows_on_950, elements, plan_update
 from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, invalid, op, refused
 from aclnn_emu._ops.moving import FLOAT8, along, more_on_950, mover, resized
 
@@ -18,8 +18,7 @@ _PADDING = -1
 def _check_rows(self: TensorInfo, index: TensorInfo, updates: TensorInfo, chip: kit.Chip) -> None:
     if not index.rank or index.shape[-1] > self.rank:
         raise refused(f"indices is {index}; its last size must be 1 to {self.rank}, varRef's rank")
-    if chip.has_register_kernels and index.rank < 2:  # scatter_nd_update_tiling_regbase.cpp
-        raise refused(f"indices is {index}; the 950 requires at least 2 dimensions")
+    check_rows_on_950(index, chip)
     shape = index.shape[:-1] + self.shape[index.shape[-1] :]
     # Buffer kernels read updates as it lies, whatever its shape: scatter_nd_update_tiling.cpp.
     if not (chip.has_buffer_kernels and updates.size == math.prod(shape)):
@@ -65,7 +64,9 @@ def _fits(updates: Shape, target: Shape, axis: int) -> bool:
     return updates[axis] <= target[axis] and resized(updates, axis) == resized(target, axis)
 
 
-def _checked_axis(self: TensorInfo, index: TensorInfo, updates: TensorInfo, axis: int) -> int:
+def _checked_axis(
+    self: TensorInfo, index: TensorInfo, updates: TensorInfo, axis: int, chip: kit.Chip
+) -> int:
     if not index.rank and updates.shape[:1] != (1,):
         raise invalid(f"updates is {updates}; with a single index its first size must be 1")
     if not 0 < abs(axis) < self.rank:
@@ -73,7 +74,8 @@ def _checked_axis(self: TensorInfo, index: TensorInfo, updates: TensorInfo, axis
     axis, count = axis % self.rank, updates.shape[0]
     if count > self.shape[0] or not _fits(updates.shape[1:], self.shape[1:], axis - 1):
         raise refused(f"updates is {updates}; it must be a window of data, {self}, along {axis}")
-    if index.rank and (index.shape[0] < count or index.shape[1:] not in ((), (2,))):
+    has_spare = index.rank and index.shape[0] > count and chip.has_register_kernels
+    if has_spare or (index.rank and (index.shape[0] < count or index.shape[1:] not in ((), (2,)))):
         raise refused(f"indices is {index}; it must be [{count}] or [{count},2]")
     return axis
 
@@ -121,6 +123,8 @@ def _list_axis(
         raise invalid(f'reduceOptional is "{reduce}"; it must be "update"')
     if not 0 < abs(axis) < updates.rank:
         raise kit.tiling_error(f"axis is {axis}; it must be a dimension of updates but the first")
+    if len({each.shape for each in varRef}) > 1:  # scatter_list_tiling.cpp
+        raise kit.tiling_error("the tensors of varRef differ in shape; they must all have one")
     axis = axis % updates.rank - 1
     if updates.shape[0] != len(varRef) or not all(
         each.rank == updates.rank - 1 and _fits(updates.shape[1:], each.shape, axis)
@@ -132,7 +136,8 @@ def _list_axis(
 
 def _check_places(indice: TensorInfo, mask: TensorInfo | None, updates: TensorInfo) -> None:
     count = updates.shape[0]
-    kit.require_result_shape(mask, (count,), kit.tiling_error)
+    if mask and mask.shape != (count,):
+        raise kit.tiling_error(f"maskOptional is {mask}; it must be [{count}]")
     if indice.shape not in ((count,), (count, 2)):
         raise kit.tiling_error(f"indice is {indice}; it must be [{count}] or [{count},2]")
 
@@ -140,7 +145,7 @@ def _check_places(indice: TensorInfo, mask: TensorInfo | None, updates: TensorIn
 @op(
     "aclnnScatterList",
     "",
-    kit.InOutList("varRef", kit.FLOATS | kit.INTEGERS | kit.dtypes("UINT16 UINT32")),
+    kit.InOutList("varRef", kit.FLOATS | kit.dtypes("INT8 INT16 INT32 UINT8 UINT16 UINT32")),
     kit.Indices("indice"),
     Input("updates"),
     kit.Indices("maskOptional", {DType.UINT8}, optional=True, alias="mask"),

@@ -6,7 +6,15 @@ An index is one position in the first dimension or, in the Nd forms, a row of se
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.index.places import Places, Target, Update, elements, plan_update, slices
+from aclnn_emu._ops.index.places import (
+    Places,
+    Target,
+    Update,
+    check_rows_on_950,
+    elements,
+    plan_update,
+    slices,
+)
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid
 from aclnn_emu._ops.moving import PLAIN, more_on_950, mover
 
@@ -81,7 +89,13 @@ def gather_nd(self: Array, index: Array, wraps: bool, out: TensorInfo, launch: k
     Output("out"),
     data=("self", "updates", "out"),
     fixed={"shortest": 0},
-    checks=[kit.same_shape("self", "out"), kit.given(_check_rows, "updates"), plan_update()],
+    checks=[
+        kit.same_shape("self", "out"),
+        kit.given(_check_rows, "updates"),
+        check_rows_on_950,
+        kit.keeps_format("self", "out"),
+        plan_update(),
+    ],
     may_alias=True,
     copies="self updates",
     products=kit.SINCE_A2,
@@ -133,6 +147,11 @@ def _has_rows(self: TensorInfo, index: TensorInfo, updates: TensorInfo) -> bool:
     return has_rows
 
 
+def _note_last_copy(self: TensorInfo, planning: kit.Planning) -> None:
+    if self.dtype is not kit.DType.BF16:  # which is summed in a FLOAT copy
+        kit.note_copy_onto_itself(planning, self)
+
+
 mover(
     "aclnnTfScatterAdd",
     "aclnn_tf_scatter_add.h",
@@ -141,7 +160,12 @@ mover(
     Input("updates"),
     data=("self", "updates"),
     fixed={"ufunc": np.add},
-    checks=[kit.only_on(kit.SINCE_910), kit.provide("has_rows", _has_rows), plan_update("self")],
+    checks=[
+        kit.only_on(kit.SINCE_910),
+        kit.provide("has_rows", _has_rows),
+        _note_last_copy,
+        plan_update("self"),
+    ],
     products=kit.SINCE_A2,
     summary="Adds to slices, named by positions or by rows as the shape of updates tells.",
 )(_reduce)

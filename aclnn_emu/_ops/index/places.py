@@ -10,6 +10,7 @@ from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo, invalid
 from aclnn_emu._ops.moving import narrow_input, resized
 
 _MOST_BROADCAST_INDICES = 1 << 30
+_LONGEST_ROW = 7
 
 
 class IndicesOrEmpty(kit.Indices):
@@ -73,6 +74,13 @@ def check_extents(index: TensorInfo, tensor: TensorInfo, but: int | None = None)
             raise invalid(
                 f"index is {index}, which exceeds {tensor.name} {tensor} in dimension {axis}"
             )
+
+
+def check_rows_on_950(index: TensorInfo, chip: kit.Chip) -> None:
+    """The limits of scatter_nd_update_tiling_regbase.cpp."""
+    if chip.has_register_kernels and (index.rank < 2 or index.shape[-1] > _LONGEST_ROW):
+        needed = f"at least 2 dimensions, and rows of at most {_LONGEST_ROW}"
+        raise kit.refused(f"indices is {index}; the 950 requires {needed}")
 
 
 def accumulate(ufunc: np.ufunc, totals: Array, slots: Array, values: Array) -> None:

@@ -45,6 +45,11 @@ def bincount(self: Array, weights: Array | None, bins: int) -> Array:
     return np.bincount(kit.checked("self", self, bins), weights, bins)
 
 
+def _as_int32(limit: kit.ScalarInfo) -> int:
+    """It wraps round, as in the check of the vendor's aclnn_histc.cpp."""
+    return int(kit.scalar_as(limit, np.dtype(np.int32)))
+
+
 def _check_range(
     self: TensorInfo, bins: int, low: kit.ScalarInfo, high: kit.ScalarInfo, chip: kit.Chip
 ) -> bool:
@@ -54,6 +59,9 @@ def _check_range(
         raise invalid(f"min is {start} and max is {end}; they must be finite, or equal")
     if self.dtype in kit.INTEGERS and start != end:
         start, end = int(start), int(end)
+        are_whole = {low.dtype, high.dtype} <= kit.INTEGERS
+        if are_whole and start < end and _as_int32(low) > _as_int32(high):
+            raise invalid(f"min is {start} and max is {end}; a card needs them in order as INT32")
     if start > end:
         raise invalid(f"min is {start}; it cannot exceed max, {end}")
     if bins <= 0:

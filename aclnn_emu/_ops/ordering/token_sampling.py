@@ -20,8 +20,8 @@ def _batch(logits: TensorInfo) -> Shape:
     return logits.shape[:1]
 
 
-def _has_filter(p: TensorInfo | None, k: TensorInfo | None) -> None:
-    if not p and not k:
+def _has_filter(logits: TensorInfo, p: TensorInfo | None, k: TensorInfo | None) -> None:
+    if not p and not k and logits.size and logits.shape[1] > 1:  # else no kernel is asked
         raise kit.refused("p and k are null; at least one must be given")
 
 
@@ -83,6 +83,7 @@ def _largest_k(logits: TensorInfo, ksMax: int) -> int:
 
 def _wanted_outputs_fit(
     logits: TensorInfo,
+    q: TensorInfo | None,
     isNeedLogits: bool,
     isNeedSampleResult: bool,
     logitsSelectIdx: TensorInfo,
@@ -92,6 +93,8 @@ def _wanted_outputs_fit(
 ) -> None:
     if isNeedLogits:
         kit.require_same_shape(logits, logitsTopKPSelect)
+    if isNeedSampleResult and q:
+        raise invalid("q is given; with isNeedSampleResult it must be null")
     if isNeedSampleResult:
         kit.require_same_shape(logits, logitsIdx, logitsSortMasked)
     else:
