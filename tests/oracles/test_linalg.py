@@ -128,6 +128,13 @@ test = differential(
         (T(20), None, 8, 5, 8, False, True, True),
         dtypes="FLOAT DOUBLE",
     ),
+    oracle(  # the product overflows in FLOAT16 before it is widened
+        "aclnnAddr",
+        lambda x, u, v, *_: torch.addr(x, u, v).half(),
+        (T(1, 1), T(1, values=[300]), T(1, values=[300]), None, None),
+        dtypes="FLOAT16",
+        outputs=("FLOAT",),
+    ),
 )
 
 

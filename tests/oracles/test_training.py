@@ -138,4 +138,14 @@ test = differential(
         (_TIES, T(values=[0.5] * 3), T(values=[0, 1, 2], dtype="INT32"), 0, -3, 4),
         soc="A2",
     ),
+    oracle(  # the nearest level overflows in FLOAT16 before it is widened
+        "aclnnFakeQuantPerTensorAffineCachemask",
+        lambda x, scale, zero, _, low, high: (
+            torch.fake_quantize_per_tensor_affine(x, scale.item(), 0, low, high).half(),
+            x > 0,
+        ),
+        (T(1, values=[65504]), T(1, values=[1000]), T(1, values=[0]), 1.0, 0, 255),
+        dtypes="FLOAT16",
+        outputs=("FLOAT", "BOOL"),
+    ),
 )

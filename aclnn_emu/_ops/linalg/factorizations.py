@@ -65,6 +65,7 @@ _FACTORS = Output("Q", _QR_TYPES), Output("R", _QR_TYPES)
     kit.Value("mode"),
     *_FACTORS,
     checks=[_check_qr],
+    if_null=kit.Status.INNER_NULLPTR,
     products=kit.FROM_910_TO_A3,
 )
 def qr(self: Array, mode: int) -> Any:

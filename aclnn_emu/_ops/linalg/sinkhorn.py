@@ -16,13 +16,18 @@ def _check_columns(cost: TensorInfo) -> None:
         raise invalid(f"cost is {cost}; at most {_MAX_COLUMNS} columns are allowed")
 
 
+def _check_uncast(cost: TensorInfo, p: TensorInfo) -> None:
+    if cost.dtype is kit.DType.FLOAT:  # the kernel then writes p itself: aclnn_sinkhorn.cpp
+        kit.require_result_dtype(p, cost.dtype)
+
+
 @op(
     "aclnnSinkhorn",
     "aclnn_sinkhorn.h",
     Input("cost", kit.FLOATS, ranks=[2]),
     kit.ScalarInput("tol", optional=True),
     Output("p", kit.FLOATS, shape="cost"),
-    checks=[_check_columns],
+    checks=[_check_columns, _check_uncast],
     promotion=kit.in_float,
     products=kit.A2_AND_A3,
     gaps=f"more than {_MAX_ROUNDS:,} rounds",

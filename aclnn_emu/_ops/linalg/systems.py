@@ -82,6 +82,7 @@ def _check_system(
         _check_system,
         kit.done_if_empty("self", "A"),
     ],
+    if_null=kit.Status.INNER_NULLPTR,
     masks="A",
     products=kit.SINCE_910,
 )

@@ -85,19 +85,19 @@ def addr(
     beta: Array | None,
     alpha: Array | None,
     out: TensorInfo,
+    promoted: DType,
     launch: kit.Launch,
 ) -> Any:
     """beta * self + alpha * outer(vec1, vec2). With beta zero, self is ignored, NaN included."""
-    product = np.outer(vec1 if alpha is None else alpha * vec1, vec2)
-    if beta is None:
-        return self + product
-    if beta:
-        return beta * self + product
-    # It may well be uninitialised: self is not read, and the twin's selfRef is only written.
-    launch.unused("self")
-    whole = np.zeros(1, np.int64)
-    launch.narrow("selfRef", whole, out.shape, out.byte_strides, itemsize=out.dtype.itemsize)
-    return product
+    result = np.outer(vec1 if alpha is None else alpha * vec1, vec2)
+    if beta is None or beta:
+        result = result + (self if beta is None else beta * self)
+    else:
+        # It may well be uninitialised: self is not read, and the twin's selfRef is only written.
+        launch.unused("self")
+        whole = np.zeros(1, np.int64)
+        launch.narrow("selfRef", whole, out.shape, out.byte_strides, itemsize=out.dtype.itemsize)
+    return result if out.dtype is promoted else kit.rounded(result, promoted)
 
 
 addr.in_place()

@@ -45,7 +45,7 @@ op(
     kit.Bool("useNesterov"),
     checks=[
         kit.same_dtype("var", "m", "v", "grad"),
-        single_element(*_ADAM_SETTINGS, refusal=invalid),
+        single_element(*_ADAM_SETTINGS),
     ],
     products="950",
 )(kit.given(_apply_adam, "var", "m", "v", "grad", "useNesterov", *_ADAM_SETTINGS))
@@ -101,15 +101,18 @@ op(
 @op(
     "aclnnApplyFusedEmaAdam",
     "",
-    _GRAD,
+    Input("grad", kit.FLOATS),
     _VAR,
-    *map(_state, "mvs"),
+    *(InOut(f"{name}Ref", kit.FLOATS, alias=name) for name in "mvs"),
     kit.Indices("step", {DType.INT64}),
     *map(kit.Real, ("lr", "emaDecay", "beta1", "beta2", "eps")),
     kit.Value("mode", choices=(0, 1)),
     kit.Bool("biasCorrection"),
     kit.Real("weightDecay"),
-    checks=[kit.same_dtype("grad", "var", "m", "v", "s"), *kit.in_tiling(kit.not_empty("step"))],
+    checks=[
+        kit.same_dtype("grad", "var", "m", "v", "s"),
+        *kit.in_tiling(kit.same_shape("var", "grad", "m", "v", "s"), kit.not_empty("step")),
+    ],
     products=kit.SINCE_A2,
     masks="step",
 )

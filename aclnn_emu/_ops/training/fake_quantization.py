@@ -3,7 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.tensor_lists import single_element
 
 _TYPES = kit.dtypes("FLOAT FLOAT16")
@@ -28,11 +28,13 @@ def _keeps_format(
         kit.require_result_format(self, mask)
 
 
-def _quantize(x: Array, scale: Array, zero: Array, low: int, high: int) -> tuple[Array, Array]:
+def _quantize(
+    x: Array, scale: Array, zero: Array, low: int, high: int, dtype: DType
+) -> tuple[Array, Array]:
     scaled, offset = x * (1 / scale), zero.astype(np.float32)
     level = np.rint(scaled + offset) if zero.dtype.kind == "f" else np.rint(scaled) + offset
     clamped = np.where(np.isnan(level), 0, np.clip(level, low, high))
-    return (clamped - offset) * scale, (level >= low) & (level <= high)
+    return kit.rounded((clamped - offset) * scale, dtype), (level >= low) & (level <= high)
 
 
 @op(
@@ -44,6 +46,7 @@ def _quantize(x: Array, scale: Array, zero: Array, low: int, high: int) -> tuple
     kit.Real("fakeQuantEnabled", "float"),
     *_RANGE_AND_OUTPUTS,
     checks=[single_element("scale", "zeroPoint", refusal=invalid), _ordered_range, _keeps_format],
+    if_null=kit.Status.INNER_NULLPTR,
     may_alias=True,
     products=kit.A2_AND_A3,
 )
@@ -54,14 +57,15 @@ def per_tensor(
     fakeQuantEnabled: float,
     quantMin: int,
     quantMax: int,
+    promoted: DType,
 ) -> tuple[Array, Array]:
     """Fake quantisation with one scale; the mask marks the values that were not clamped."""
     if fakeQuantEnabled < 1:
         return self, np.ones(self.shape, bool)
-    return _quantize(self, scale.reshape(()), zeroPoint.reshape(()), quantMin, quantMax)
+    return _quantize(self, scale.reshape(()), zeroPoint.reshape(()), quantMin, quantMax, promoted)
 
 
-def _zero_suits_kernel(zeroPoint: TensorInfo, promoted: kit.DType, chip: kit.Chip) -> None:
+def _zero_suits_kernel(zeroPoint: TensorInfo, promoted: DType, chip: kit.Chip) -> None:
     if chip.has_register_kernels and zeroPoint.dtype in _TYPES:  # its arch35 tiling
         kit.require_result_dtype(zeroPoint, promoted)
 
@@ -80,12 +84,21 @@ def _channels(self: TensorInfo, axis: int) -> tuple[int]:
     *_RANGE_AND_OUTPUTS,
     checks=[_ordered_range, _zero_suits_kernel, _keeps_format],
     fixed={"fakeQuantEnabled": 1},
+    if_null=kit.Status.INNER_NULLPTR,
     may_alias=True,
     products=kit.A2_AND_A3,
 )
 def per_channel(
-    self: Array, scale: Array, zeroPoint: Array, axis: int, quantMin: int, quantMax: int
+    self: Array,
+    scale: Array,
+    zeroPoint: Array,
+    axis: int,
+    quantMin: int,
+    quantMax: int,
+    promoted: DType,
 ) -> tuple[Array, Array]:
     """Fake quantisation with a scale for each position along an axis."""
     shape = (-1,) + (1,) * (self.ndim - axis - 1)
-    return _quantize(self, scale.reshape(shape), zeroPoint.reshape(shape), quantMin, quantMax)
+    return _quantize(
+        self, scale.reshape(shape), zeroPoint.reshape(shape), quantMin, quantMax, promoted
+    )

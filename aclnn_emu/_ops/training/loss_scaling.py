@@ -4,7 +4,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
-from aclnn_emu._ops.tensor_lists import one_dtype, short_enough, single_element
+from aclnn_emu._ops.tensor_lists import Tensors, one_dtype, short_enough, single_element
 
 _FLOAT = kit.dtypes("FLOAT")
 _INT32 = kit.dtypes("INT32")
@@ -59,6 +59,12 @@ def update_scale(
     return np.where(np.isfinite(grown), grown, currentScale), 0
 
 
+def _none_is_empty(scaledGrads: Tensors, chip: kit.Chip) -> None:
+    """Only the 950's tiling passes over an empty tensor."""
+    if not chip.has_register_kernels and any(each.size for each in scaledGrads):
+        kit.require_not_empty(scaledGrads)
+
+
 @op(
     "aclnnForeachNonFiniteCheckAndUnscale",
     "aclnn_foreach_non_finite_check_and_unscale.h",
@@ -69,6 +75,7 @@ def update_scale(
         one_dtype("scaledGrads", refusal=kit.tiling_error),
         short_enough("scaledGrads", kit.tiling_error),
         single_element("foundInf", "invScale"),
+        *kit.in_tiling(_none_is_empty),
     ],
     products=kit.SINCE_A2_AND_310P,
 )

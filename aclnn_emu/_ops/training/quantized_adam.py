@@ -23,6 +23,13 @@ def _encoded(moment: Array, table: Array) -> tuple[Array, Array]:
     return codes.clip(0, _LEVELS - 1), scales
 
 
+def _check_tables(qmapM: TensorInfo, qmapV: TensorInfo, blockSize: int) -> None:
+    if blockSize != _BLOCK:
+        raise kit.invalid(f"blockSize is {blockSize}; allowed: {_BLOCK}")
+    for each in (qmapM, qmapV):
+        kit.require_shape(each, (_LEVELS,))
+
+
 def _check_sizes(
     varRef: TensorInfo,
     grad: TensorInfo,
@@ -47,13 +54,13 @@ def _check_sizes(
     InOut("varRef", kit.FLOATS, any_shape=True),
     Input("grad", kit.FLOATS),
     *(InOut(name, _BYTE, promotes=False, any_shape=True) for name in ("mRef", "vRef")),
-    *(Input(name, _FLOAT, shape=lambda: (_LEVELS,)) for name in ("qmapM", "qmapV")),
+    *(Input(name, _FLOAT) for name in ("qmapM", "qmapV")),
     *(InOut(name, _FLOAT, any_shape=True) for name in ("absmaxMRef", "absmaxVRef")),
     kit.Indices("step", {DType.INT64}),
     *map(kit.Real, ("lr", "beta1", "beta2", "weightDecay", "eps", "gnormScale")),
     kit.Text("quantModeOptional", "char *"),  # reserved by the vendor
-    kit.Value("blockSize", choices=[_BLOCK]),
-    checks=[kit.same_dtype("varRef", "grad"), _check_sizes],
+    kit.Value("blockSize"),
+    checks=[kit.same_dtype("varRef", "grad"), *kit.in_tiling(_check_tables), _check_sizes],
     products=kit.SINCE_A2,
 )
 def quantized_adam_w(

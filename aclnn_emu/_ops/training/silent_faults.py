@@ -66,7 +66,12 @@ _RESULT = Output("result", kit.dtypes("INT32"))
     *(kit.Real(name, "const float") for name in ("cThreshL1", "cCoeffL1", "cThreshL2", "cCoeffL2")),
     kit.Value("npuAsdDetect", "const int32_t"),
     _RESULT,
-    checks=[_check_history, kit.done_if_empty("grad"), kit.given(_one_element, "result")],
+    checks=[
+        _check_history,
+        kit.done_if_empty("grad"),
+        kit.given(_one_element, "result"),
+        kit.copies_onto_itself("grad", "history", "step"),
+    ],
     products=kit.A2_AND_A3,
     gaps=_GAPS,
 )
