@@ -144,12 +144,21 @@ def test_multinomial(setup, dtype):
     values = draw(setup, "aclnnMultinomial", weights, N, True, SEED, 0, Out("INT64", N))
     assert_frequencies(values, weights.astype(float))
     rows = np.tile(weights, (5000, 1))
-    values = draw(setup, "aclnnMultinomial", rows, 2, True, SEED, 0, Out("INT64", 5000, 2))
+    count = 700 if setup == "dsa" else 5000  # there, more rows would share their draws
+    out = Out("INT64", count, 2)
+    values = draw(setup, "aclnnMultinomial", rows[:count], 2, True, SEED, 0, out)
     single = weights.astype(float) / 10
     assert_frequencies(values @ [7, 1], np.outer(single, single).ravel())
     values = draw(setup, "aclnnMultinomial", rows, 2, False, SEED, 0, Out("INT64", 5000, 2))
     pairs = np.outer(single / (1 - single), single) * (1 - np.eye(7))
     assert_frequencies(values @ [7, 1], pairs.ravel())
+
+
+@pytest.mark.parametrize(("categories", "distinct_rows"), [(1250, 4), (1251, 1)])
+def test_multinomial_rows_share_their_draws_on_the_dsa(categories, distinct_rows):
+    rows = np.ones((4, categories), np.float32)
+    values = draw("dsa", "aclnnMultinomial", rows, 9, True, SEED, 0, Out("INT64", 4, 9))
+    assert len(np.unique(values, axis=0)) == distinct_rows
 
 
 @pytest.mark.parametrize(

@@ -44,10 +44,14 @@ def _check(self: TensorInfo, numsamples: int, replacement: bool, out: TensorInfo
     kit.stop_if_empty(self)
 
 
+def _uses_dsa(weight_count: int, chip: kit.Chip) -> bool:
+    return chip.has_dsa and weight_count > _MOST_FOR_AI_CPU
+
+
 def _key_tensors(
     self: TensorInfo, seed: TensorInfo, offsetTensor: TensorInfo, chip: kit.Chip
 ) -> None:
-    uses_dsa = chip.has_dsa and self.size > _MOST_FOR_AI_CPU
+    uses_dsa = _uses_dsa(self.size, chip)
     require_key_tensors(seed, offsetTensor, WHOLE_WORDS if uses_dsa else INT64, chip)
 
 
@@ -78,11 +82,15 @@ def _first_reaching(totals: Array, targets: Array) -> Array:
     return found.clip(max=last)
 
 
-def _with_replacement(weights: Array, samples: int, key: Key, narrow: DType | None) -> Array:
+def _with_replacement(
+    weights: Array, samples: int, key: Key, narrow: DType | None, chip: kit.Chip
+) -> Array:
     rows, total = len(weights), weights.sum(1, np.float64, keepdims=True)
     if narrow is None:
         totals = np.cumsum(weights / total, 1)
-        targets = _fine_units(key, rows * samples).reshape(rows, samples)
+        # aclnn_multinomial.cpp asks the DSA for one row of numbers, which serves every row.
+        drawn_rows = 1 if _uses_dsa(weights.size, chip) else rows
+        targets = _fine_units(key, drawn_rows * samples).reshape(drawn_rows, samples)
     else:
         totals = kit.rounded(weights / kit.rounded(total, narrow), narrow).cumsum(1, np.float64)
         totals = kit.rounded(totals.astype(np.float32), narrow)
@@ -131,10 +139,12 @@ def _multinomial(
     _warn_about_weights(launch, weights)
     if is_threaded:
         key.warn_unless_aligned(launch)
-    draw = _with_replacement if replacement and numsamples > 1 else _without_replacement
-    return draw(weights, numsamples, key, promoted if is_threaded else None).reshape(
-        *self.shape[:-1], -1
-    )
+    narrow = promoted if is_threaded else None
+    if replacement and numsamples > 1:
+        picks = _with_replacement(weights, numsamples, key, narrow, chip)
+    else:
+        picks = _without_replacement(weights, numsamples, key, narrow)
+    return picks.reshape(*self.shape[:-1], -1)
 
 
 _FIRST = (
