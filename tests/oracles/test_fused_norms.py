@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from support.autograd import gradients
@@ -102,3 +103,12 @@ test = differential(
         *cases(lambda x, row, saved: (x, x, x, row, saved, saved, 0.3)),
     ),
 )
+
+
+def test_empty_rows_have_nan_statistics_on_950(acl):
+    rows, row = (acl.tensor(np.zeros(shape, np.float32))[0] for shape in ((2, 0), (0,)))
+    (mean, mean_address), (rstd, rstd_address) = (acl.tensor(np.ones((2, 1), "f4")) for _ in "mr")
+    given = rows, rows, row, row, None, EPS, False, rows, mean, rstd, rows
+    assert acl.run("aclnnAddLayerNorm", *given) == 0
+    for address in (mean_address, rstd_address):
+        assert np.isnan(acl.download(address, (2, 1), "f4")).all()

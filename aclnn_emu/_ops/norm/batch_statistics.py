@@ -83,6 +83,7 @@ def _running_pair(runningMean: TensorInfo | None, runningVar: TensorInfo | None)
 
 
 def _one_dtype_on_950(
+    input: TensorInfo,
     mean: TensorInfo,
     invstd: TensorInfo,
     runningMean: TensorInfo | None,
@@ -91,7 +92,7 @@ def _one_dtype_on_950(
 ) -> None:
     """It has one kernel for the whole, where the others cast to FLOAT between small ones."""
     if chip.has_register_kernels and mean.size:
-        for each in (invstd, runningMean, runningVar):
+        for each in (invstd, runningMean or input, runningVar or input):  # a null one is like input
             kit.require_result_dtype(each, mean.dtype)
 
 

@@ -49,6 +49,7 @@ def _standardized_axes(input: TensorInfo, mean: TensorInfo, chip: kit.Chip) -> S
     ],
     products=kit.SINCE_910,
     may_alias="input",
+    if_null=kit.Status.PARAM_INVALID,  # aclnn_batch_norm_elemt.cpp
 )
 def _elemt(
     input: Array, weight: Array | None, bias: Array | None, mean: Array, invstd: Array, axes: Shape

@@ -40,6 +40,9 @@ def _silu_operands(
         raise invalid(f"eps is {eps}; it must be positive")
     if not (chip.has_register_kernels or all(x.shape[:2])):
         raise invalid(f"{x.name} is {x}; on {chip.family} it needs a sample and a channel")
+    given = gamma or beta
+    if given and not (gamma and beta) and x.size and not chip.has_register_kernels:
+        kit.require_result_dtype(given, x.dtype)  # the other is made like x; the tiling pairs them
 
 
 _DTYPES = (

@@ -74,10 +74,15 @@ def _modulation_gradients_fit(
     input: TensorInfo,
     scale: TensorInfo | None,
     shift: TensorInfo | None,
+    grad_input: TensorInfo,
     grad_scale: TensorInfo | None,
     grad_shift: TensorInfo | None,
 ) -> None:
+    """All three results are cast to the dtype of grad_input: aclnn_modulate_backward.cpp."""
+    kit.stop_if_empty(input, grad_input)
+    kit.require_result_shape(grad_input, input.shape)
     for each in (grad_scale if scale else None, grad_shift if shift else None):
+        kit.require_result_dtype(each, grad_input.dtype)
         kit.require_result_shape(each, input.shape[::2])
 
 
@@ -87,7 +92,7 @@ def _modulation_gradients_fit(
     Input("grad_output", kit.FLOATS, shape="input"),
     Input("input", kit.FLOATS, ranks=[3]),
     *(Input(name, kit.FLOATS, ranks=[2], optional=True) for name in ("scale", "shift")),
-    Output("grad_input", kit.FLOATS, shape="input", const=True),
+    Output("grad_input", kit.FLOATS, const=True),
     *(Output(name, kit.FLOATS, optional=True, const=True) for name in ("grad_scale", "grad_shift")),
     promotion=kit.in_float,
     checks=[

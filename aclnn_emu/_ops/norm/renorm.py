@@ -56,7 +56,7 @@ def _not_fractal(table: TensorInfo, indices: TensorInfo) -> None:
     kit.Real("normType"),
     checks=[
         _not_fractal,
-        kit.done_if_empty("indices"),
+        kit.done_if_empty("table", "indices"),
         kit.copies_onto_itself("table"),  # aclnn_embedding_renorm.cpp
     ],
     products=kit.SINCE_910,

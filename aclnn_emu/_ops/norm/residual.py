@@ -2,7 +2,7 @@
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.norm.checks import require_float_or_like
+from aclnn_emu._ops.norm.checks import require_float_or_like, require_values
 from aclnn_emu._ops.norm.layer import require_rows
 from aclnn_emu._ops.norm.moments import (
     apply_affine,
@@ -48,10 +48,19 @@ def _sum_dtypes(
     gamma: TensorInfo,
     yOut: TensorInfo,
     promoted: DType,
+    chip: kit.Chip,
 ) -> None:
+    if not chip.has_split_cores:  # add_layer_norm_def.cpp
+        kit.require_same_dtype(x1, x2, gamma)
     require_float_or_like(x2 if x1.dtype is DType.FLOAT else x1, x2)
     kit.require_dtype(yOut.name, yOut.dtype, {promoted}, "")
     require_float_or_like(yOut, gamma)
+
+
+def _rows_may_be_empty_on_950(x1: TensorInfo, meanOut: TensorInfo, chip: kit.Chip) -> None:
+    """Their statistics are NaN there: add_layer_norm_tiling_arch35.cpp."""
+    if not (chip.has_register_kernels and meanOut.size):
+        require_values(x1, meanOut)
 
 
 def _bias_fits(x1: TensorInfo, gamma: TensorInfo, bias: TensorInfo | None) -> None:
@@ -75,7 +84,7 @@ def _bias_fits(x1: TensorInfo, gamma: TensorInfo, bias: TensorInfo | None) -> No
         _sum_dtypes,
         kit.same_dtype("yOut", "xOut", "bias"),
         kit.same_dtype("gamma", "beta"),
-        kit.done_if_empty("x1"),
+        _rows_may_be_empty_on_950,
         *kit.in_tiling(
             kit.same_shape("x1", "x2", "yOut", "xOut"),
             kit.same_shape("gamma", "beta"),
@@ -103,6 +112,7 @@ def add_layer_norm(
 def _gradient_checks(*data: str) -> list[kit.Step]:
     return [
         kit.same_dtype(*data, "gamma"),
+        kit.given(require_values, "dy", "dgammaOut"),
         *kit.in_tiling(
             kit.same_shape(*data),
             kit.same_shape("gamma", "dgammaOut", "dbetaOut"),
@@ -133,7 +143,7 @@ def add_layer_norm_grad(
 
 
 def _has_rows(x: TensorInfo, gamma: TensorInfo) -> None:
-    if gamma.rank >= x.rank:  # deep_norm_tiling.cpp
+    if gamma.rank >= x.rank:  # deep_norm_tiling.cpp, deep_norm_grad_tiling.cpp
         raise kit.tiling_error(f"gamma is {gamma}; a card requires fewer dimensions than x, {x}")
 
 
@@ -148,7 +158,7 @@ def _has_rows(x: TensorInfo, gamma: TensorInfo) -> None:
     *_outputs(kit.FLOATS, "yOut"),
     checks=[
         kit.same_dtype("x", "gx", "beta", "gamma", "yOut"),
-        kit.done_if_empty("x"),
+        kit.given(require_values, "x", "meanOut"),
         *kit.in_tiling(
             kit.same_shape("x", "gx", "yOut"),
             kit.same_shape("gamma", "beta"),
@@ -176,7 +186,7 @@ def deep_norm(
     kit.Real("alpha"),
     *_outputs(kit.FLOATS, "dxOut", "dgxOut"),
     *_outputs({DType.FLOAT}, "dbetaOut", "dgammaOut"),
-    checks=_gradient_checks("dy", "x", "gx", "dxOut", "dgxOut"),
+    checks=[*_gradient_checks("dy", "x", "gx", "dxOut", "dgxOut"), _has_rows],
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
 )

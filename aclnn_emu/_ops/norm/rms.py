@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.norm.checks import require_float_or_like
+from aclnn_emu._ops.norm.checks import require_float_or_like, require_values
 from aclnn_emu._ops.norm.layer import require_rows, statistics_shape
 from aclnn_emu._ops.norm.moments import inverse_deviation, last_axes, rms_input_gradient, summed_to
 
@@ -204,9 +204,6 @@ def _epsilon_is_not_negative(epsilon: float) -> None:
         raise invalid(f"epsilon is {epsilon}; it cannot be negative")
 
 
-_ROWS_OF_SUM = (kit.given(require_rows, "x1", "gamma", "rstdOut"), _epsilon_is_not_negative)
-
-
 @op(
     "aclnnInplaceAddRmsNorm",
     "",
@@ -217,8 +214,12 @@ _ROWS_OF_SUM = (kit.given(require_rows, "x1", "gamma", "rstdOut"), _epsilon_is_n
     Output("rstdOut", {DType.FLOAT}, const=True),
     checks=[
         kit.same_dtype("x1", "x2", "gamma"),
-        kit.done_if_empty("x1"),
-        *kit.in_tiling(kit.same_shape("x1", "x2"), *_ROWS_OF_SUM),
+        kit.given(require_values, "x1", "rstdOut"),
+        *kit.in_tiling(
+            kit.same_shape("x1", "x2"),
+            kit.given(require_rows, "x1", "gamma", "rstdOut"),
+            _epsilon_is_not_negative,
+        ),
     ],
     products=kit.SINCE_A2_AND_310P,
 )
@@ -231,6 +232,17 @@ def inplace_add_rms_norm(
     return y, x, rstd
 
 
+def _rstd_of_cast_fits(
+    x1: TensorInfo, gamma: TensorInfo, rstdOut: TensorInfo, chip: kit.Chip
+) -> None:
+    """It may lack the normalised axes, and the 950 ignores its shape: add_rms_norm_cast_tiling*."""
+    require_rows(x1, gamma)
+    rows = x1.shape[: -gamma.rank]
+    starts_alike = chip.has_register_kernels or rstdOut.shape[: len(rows)] == rows
+    if not starts_alike or rstdOut.size != math.prod(rows):
+        kit.require_shape(rstdOut, statistics_shape(x1.shape, gamma.rank))
+
+
 @op(
     "aclnnAddRmsNormCast",
     "",
@@ -238,12 +250,16 @@ def inplace_add_rms_norm(
     kit.Real("epsilon"),
     Output("y1Out", {DType.FLOAT}, const=True),
     Output("y2Out", _HALVES, const=True),
-    Output("rstdOut", {DType.FLOAT}, const=True),
+    Output("rstdOut", {DType.FLOAT}, const=True, any_shape=True),
     Output("xOut", _HALVES, const=True),
     checks=[
         kit.same_dtype("x1", "x2", "gamma", "y2Out", "xOut"),
-        kit.done_if_empty("x1"),
-        *kit.in_tiling(kit.same_shape("x1", "x2", "y1Out", "y2Out", "xOut"), *_ROWS_OF_SUM),
+        kit.given(require_values, "x1", "rstdOut"),
+        *kit.in_tiling(
+            kit.same_shape("x1", "x2", "y1Out", "y2Out", "xOut"),
+            _rstd_of_cast_fits,
+            _epsilon_is_not_negative,
+        ),
     ],
     products=kit.SINCE_A2,
     may_alias=True,
