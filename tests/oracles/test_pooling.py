@@ -233,3 +233,36 @@ def test_unpooling_in_3d(acl):
     assert (
         acl.download(address, x.shape, "f4").tolist() == F.max_unpool3d(pooled, indices, 2).tolist()
     )
+
+
+test_adaptive_results_stay_planar = differential(
+    oracle(
+        "aclnnAdaptiveMaxPool2d",
+        lambda x, size: aten.adaptive_max_pool2d(x.movedim(-1, 1).contiguous(), size),
+        (T(2, 4, 6, 3, format="NHWC"), [2, 2]),
+        dtypes="FLOAT",
+    ),
+)
+
+
+def _pooled_as_planes(x, size, stride, padding, *_):
+    return aten.max_pool2d_with_indices(x, size, stride, padding)
+
+
+test_a2_ignores_channels_last = differential(
+    oracle(
+        "aclnnMaxPool2dWithIndices",
+        _pooled_as_planes,
+        (T(2, 3, 4, 5, format="NHWC"), [3], [1], [1], [1], False),
+        dtypes="FLOAT",
+        soc="A2",
+    ),
+    oracle(
+        "aclnnMaxPool3dWithArgmax",
+        lambda x, *_: (x, torch.zeros_like(x, dtype=torch.int32)),
+        (T(2, 1, 1, 1, 3, format="NDHWC"), [1], [1], [0], [1], False),
+        dtypes="FLOAT",
+        soc="A2",
+        warns=("operator.unspecified",),
+    ),
+)

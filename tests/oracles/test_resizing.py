@@ -102,6 +102,7 @@ test_scales_by_product = differential(
     _scaled("Nearest2dV2", "950", (3, 5), (7, 8), (0.0, 1.7), (0.0, 1.7)),
     _scaled("Nearest2dV2", "950", (3, 5), (7, 8), _FIT, _NONE, "UINT8"),
     _scaled("Nearest2dV2", "A2", (4, 5), (4, 8), (1.2, 1.7), (0.0, 1.7)),
+    _scaled("Nearest2dV2", "A2", (9, 5), (18, 8), (2.1, 1.7), (0.0, 1.7)),
     _scaled("NearestExact2d", "950", (4, 4), (4, 4), _SLIGHT, _NONE),
     _scaled("Nearest2dBackward", "310P", (3, 5), (7, 8), _FIT, _NONE),
     _scaled("Bilinear2d", "310P", (3, 5), (7, 8), _FIT, _NONE),
@@ -125,6 +126,13 @@ test_channels_last = differential(
         _channels_last(aten.upsample_nearest2d),
         (T(2, 3, 4, 2, format="NHWC"), [5, 3]),
         dtypes="FLOAT",
+    ),
+    oracle(
+        "aclnnUpsampleBilinear2d",
+        _channels_last(lambda x, size, *_: F.interpolate(x, size, mode="bilinear")),
+        (T(1, 3, 5, 2, format="NHWC"), [7, 8], False, *_FIT),
+        dtypes="FLOAT",
+        soc="A2",
     ),
     oracle(
         "aclnnUpsampleBilinear2d",

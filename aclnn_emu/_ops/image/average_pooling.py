@@ -60,8 +60,6 @@ def _gradient(
     launch: kit.Launch,
 ) -> Array:
     launch.unused("self")  # only its shape matters
-    if not gradOutput.size:
-        return np.broadcast_to(0, plan.image.shape_with(plan.image.size))
     shares = gradOutput / _divisors(plan, countIncludePad, divisorOverride, gradOutput.dtype)
     return along_axes([_sums(each, shares.dtype) for each in plan.regions], shares, transposed=True)
 
@@ -115,6 +113,16 @@ def _kernel_fits(self: TensorInfo, kernelSize: Shape, plan: Pooling) -> None:
         raise invalid(f"kernelSize is {list(kernelSize)}, which is larger than self, {self}")
 
 
+def _first_two(kernelSize: Shape) -> Shape:
+    """aclnn_avgpool2d.cpp checks any further values, and does not use them."""
+    return require_at_least("kernelSize", kernelSize, 1)[:2]
+
+
+def _batch_is_nchw(gradOutput: TensorInfo) -> None:
+    if gradOutput.rank == 4:
+        _planar_format(gradOutput)
+
+
 _FORWARD = [CENTRED, kit.provide("plan", kit.given(_windows, "out"))]
 _BACKWARD = kit.provide("plan", kit.given(_windows, "gradOutput"))
 
@@ -132,6 +140,7 @@ op(
     checks=[
         *OUT_LIKE_SELF,
         kit.given(_planar_format, "self"),
+        kit.provide("kernelSize", _first_two),
         *_FORWARD,
         kit.provide("cube", cube_pooling.forward),
     ],
@@ -156,7 +165,7 @@ op(
 op(
     "aclnnAvgPool2dBackward",
     "aclnn_avgpool2d_backward.h",
-    Input("gradOutput", kit.FLOATS, ranks=[3, 4]),
+    Input("gradOutput", kit.FLOATS, ranks=[3, 4], formats="NCHW NCL"),
     Input("self", kit.FLOATS, promotes=False, ranks=[3, 4], formats="NCHW NCL"),
     kit.Ints("kernelSize"),
     kit.Ints("stride", optional=True),
@@ -167,7 +176,7 @@ op(
     fixed={"axes": 2, "dilation": (1,)},
     checks=[
         kit.same_dtype("gradOutput", "gradInput"),
-        kit.given(_planar_format, "gradOutput"),
+        _batch_is_nchw,
         kit.given(_planar_format, "gradInput"),
         CENTRED,
         lambda self, window: window.over(self.shape[-2:]),
@@ -192,6 +201,9 @@ op(
         kit.same_format("gradOutput", "output"),
         kit.plain_format("gradOutput"),
         CENTRED,
+        lambda self, window: window.over(self.shape[-3:]),
+        kit.same_shape("self", "output"),
+        kit.done_if_empty("gradOutput"),
         _BACKWARD,
         lambda output, gradOutput: kit.require_result_dtype(output, gradOutput.dtype),
     ],
@@ -277,7 +289,12 @@ op(
 )(_means)
 
 _OWN_CHECKS: dict[int, list[kit.Function]] = {
-    2: [kit.plain_format("self"), _SHARES_OF_GRADIENT, _copy_of_2d_gradient],
+    2: [
+        kit.plain_format("self"),
+        _SHARES_OF_GRADIENT,
+        kit.done_if_empty("gradOutput"),
+        _copy_of_2d_gradient,
+    ],
     3: [*OUT_LIKE_SELF, _volumes_not_empty, _SHARES_OF_GRADIENT, _limits_of_3d_gradient],
 }
 for _axes, _types in ((2, kit.FLOATS), (3, kit.ALL_FLOATS)):

@@ -1,5 +1,7 @@
 """Resizing by linear and cubic interpolation, and its gradients."""
 
+import math
+
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.image import scales as scaling
 from aclnn_emu._ops.image.filters import Filter, Resizing
@@ -45,6 +47,17 @@ def _skips_any_empty(self: TensorInfo, outputSize: kit.Shape, out: TensorInfo) -
     if not (self.size and out.size):
         kit.require_shape(out, Image.of(self, 2).shape_with(outputSize))
         raise kit.NothingToDo
+
+
+def _rows_fit_on_a2(self: TensorInfo, chip: kit.Chip) -> None:
+    """They are the rows of one matrix product there."""
+    if chip.has_buffer_kernels and math.prod(self.shape[:3]) >= 1 << 31:
+        raise invalid(f"{self.name} is {self}; {chip.family} requires fewer than 2^31 rows in all")
+
+
+def _copy_is_not_cast(self: TensorInfo, out: TensorInfo, plan: Resize) -> None:
+    if plan.keeps_size:
+        kit.require_same_dtype(self, out)
 
 
 def _one_format_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
@@ -96,6 +109,7 @@ upsampler(
 upsampler(
     "Bilinear2d", "bilinear_2d", Filter.LINEAR, 2, kit.ALL_FLOATS,
     _doubles_have_channels_last, scaling.not_negative, scaling.FOR_FLOATS_ONLY, *_FITTING_SINCE_A2,
+    dropped(scaling.if_channels_are_last, NOT_950),
     dropped(scaling.if_any_is_beyond(0.02, float("inf")), NOT_950), _a2_writes_out_itself,
     _COPIES_AXES_BEFORE_950, _COPIES, writes_out_itself_on_950,
     first=[kit.same_dtype("self", "out"), _ONE_FORMAT, _skips_any_empty],
@@ -119,7 +133,7 @@ upsampler(
 )
 upsampler(
     "Bilinear2dAA", "bilinear2d_aa", Filter.SMOOTH_LINEAR, 2, kit.FLOATS,
-    _ONE_FORMAT, kit.not_empty("self"), scaling.not_negative,
+    _ONE_FORMAT, kit.not_empty("self"), scaling.not_negative, _rows_fit_on_a2,
     scaling.shrink_at_most(50, divides_whole=True), _COPIES_BEFORE_950,
     tensors="input out",
     formats="NCHW ND",
@@ -144,6 +158,7 @@ upsampler(
 upsampler(
     "Bilinear2dBackward", "bilinear_2d_backward", Filter.LINEAR, 2, kit.FLOATS,
     _bf16_only_copied_before_950, _one_format_on_950, dropped(scaling.always, NOT_950), _COPIES,
+    _copy_is_not_cast,
     tensors="gradOut out",
     formats="NCHW NHWC",
     out_dtypes=_may_narrow_on_950,
@@ -164,14 +179,15 @@ upsampler(
 )
 upsampler(
     "Bicubic2dBackward", "bicubic_2d_backward", Filter.CUBIC, 2, kit.FLOATS,
-    _channels_last_only_on_950, _one_format_on_950, _COPIES,
+    _channels_last_only_on_950, _one_format_on_950, _rows_fit_on_a2, _COPIES,
     tensors="gradOut gradInput",
     formats="NCHW NHWC ND",
     const_corners=True,
     products=kit.SINCE_910,
 )
 for _name, _header, _filter, _checks in (
-    ("Bilinear2dAABackward", "bilinear2d_aa_backward", Filter.SMOOTH_LINEAR, [_COPIES_BEFORE_950]),
+    ("Bilinear2dAABackward", "bilinear2d_aa_backward", Filter.SMOOTH_LINEAR,
+     [_rows_fit_on_a2, _COPIES_BEFORE_950]),
     ("Bicubic2dAAGrad", "bicubic2d_aa_grad", Filter.SMOOTH_CUBIC, []),
 ):
     upsampler(

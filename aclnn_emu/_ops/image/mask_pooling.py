@@ -12,6 +12,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.image.max_pooling import (
     MAX_WINDOW,
+    kernel_image,
     max_windows,
     maxima_and_positions,
     require_nchw,
@@ -53,6 +54,7 @@ def _format_for_bits(self: TensorInfo, plan: Pooling, chip: kit.Chip) -> None:
         _IMAGE,
         CENTRED,
         kit.provide("plan", kit.given(max_windows, "out")),
+        kit.given(kernel_image, "out"),
         _format_for_bits,
     ],
     masks="self",
@@ -99,6 +101,7 @@ def _positions_in(mask: Array, shape: Shape, launch: kit.Launch) -> Array:
         _IMAGE,
         CENTRED,
         kit.provide("plan", kit.given(max_windows, "gradOutput")),
+        kit.given(kernel_image, "gradOutput"),
         _format_for_bits,
     ],
     products=kit.FROM_910_TO_A3,

@@ -157,8 +157,39 @@ def max_windows(
     return sliding(image, pooled, windows)
 
 
+def _pools_planes(pooled: TensorInfo, self: TensorInfo, axes: int, window: Centred) -> bool:
+    image = Image.of(self, axes, heeds_format=False)
+    return pooled.shape == image.shape_with(window.over(image.size).steps)
+
+
+def kernel_image(
+    pooled: TensorInfo,
+    self: TensorInfo,
+    image: Image,
+    window: Centred,
+    chip: kit.Chip,
+) -> Image:
+    """Before the 950 the checks heed NHWC, but the kernel does not: aclnn_max_pool2d_with_*.cpp."""
+    if chip.has_register_kernels or not (image.has_channels_last and self.size):
+        return image
+    if not _pools_planes(pooled, self, 2, window):
+        raise kit.refused(
+            f"self has format NHWC; {chip.family} requires the channels before the rows"
+        )
+    return Image.of(self, 2, heeds_format=False)
+
+
+def _volume_format(self: TensorInfo, chip: kit.Chip, planning: kit.Planning) -> None:
+    allowed = ("NCDHW", "NDHWC", "NCHW", "ND")
+    if chip.has_register_kernels and self.format_name not in allowed:
+        raise invalid(f"self has format {self.format_name}; allowed on 950: {', '.join(allowed)}")
+    if not chip.has_register_kernels and self.format_name == "NDHWC":
+        message = f"self has format NDHWC, but the kernel of {chip.family} takes axis 1 as channels"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
 def _shares(
-    self: TensorInfo, image: Image, outputSize: Shape, out: TensorInfo, chip: kit.Chip
+    self: TensorInfo, image: Image, outputSize: Shape, out: TensorInfo | None, chip: kit.Chip
 ) -> Pooling:
     axes = len(image.size)
     if not all(self.shape[1:]) or not all(image.size):
@@ -169,6 +200,21 @@ def _shares(
     if axes == 2:
         kit.stop_if_empty(self)
     return adaptive(image, out, size)
+
+
+def _shares_of_planes(
+    self: TensorInfo, image: Image, outputSize: Shape, out: TensorInfo, chip: kit.Chip
+) -> Pooling:
+    """Split cores pool NHWC as NCHW, and reshape the results: aclnn_adaptive_max_pool2d.cpp."""
+    is_reshaped = chip.has_split_cores and self.dtype is not DType.DOUBLE
+    fits = is_reshaped and out.size == math.prod((*image.outer, *outputSize))
+    return _shares(self, image, outputSize, None if fits else out, chip)
+
+
+def _adaptive_planes(self: Array, plan: Pooling, chip: kit.Chip) -> tuple[Array, ...]:
+    results = maxima_and_positions(self, plan)
+    stays_planar = chip.has_split_cores and self.dtype != np.float64
+    return tuple(map(plan.image.to_planes, results)) if stays_planar else results
 
 
 def _positions_fit(self: TensorInfo, image: Image, indices: TensorInfo, chip: kit.Chip) -> None:
@@ -199,14 +245,20 @@ def _adaptive_formats(
         kit.require_result_format(self, indices)
 
 
-def _image(axes: int) -> kit.Step:
-    return kit.provide("image", lambda self: Image.of(self, axes))
+def _image(axes: int, *, heeds_format: bool = True) -> kit.Step:
+    return kit.provide("image", lambda self: Image.of(self, axes, heeds_format=heeds_format))
 
 
-_SLIDING, _ADAPTIVE = (
-    [CENTRED, kit.provide("plan", kit.given(max_windows, "out"))],
-    kit.provide("plan", _shares),
-)
+def _image_or_invalid(
+    out: TensorInfo, self: TensorInfo, image: Image, window: Centred, chip: kit.Chip
+) -> Image:
+    try:
+        return kernel_image(out, self, image, window, chip)
+    except kit.Failure as failure:  # this one compares the shapes itself
+        raise failure.with_status(kit.Status.PARAM_INVALID) from None
+
+
+_SLIDING = kit.provide("plan", kit.given(max_windows, "out"))
 _POSITIONS = "and its position in the flattened image."
 
 op(
@@ -216,7 +268,15 @@ op(
     *MAX_WINDOW,
     Output("out"),
     Output("indices", _INDICES, shape="out"),
-    checks=[*OUT_LIKE_SELF, _image(2), *_SLIDING, _indices_keep_format],
+    checks=[
+        *OUT_LIKE_SELF,
+        _image(2),
+        CENTRED,
+        _SLIDING,
+        kit.provide("image", _image_or_invalid),
+        _SLIDING,
+        _indices_keep_format,
+    ],
     masks="self",
     products=kit.SINCE_A2,
     summary=f"Maximum over 2-D windows, {_POSITIONS}",
@@ -228,8 +288,10 @@ op(
     checks=[
         *OUT_LIKE_SELF,
         kit.same_format("self", "indices"),
+        _volume_format,
         _image(3),
-        *_SLIDING,
+        CENTRED,
+        _SLIDING,
         _positions_fit,
     ],
     summary=f"Maximum over 3-D windows, {_POSITIONS}",
@@ -240,24 +302,42 @@ op(
     "",
     Input("self", kit.ALL_FLOATS, ranks=[3, 4]),
     kit.Ints("outputSize"),
-    Output("outputOut", alias="out"),
-    Output("indicesOut", kit.dtypes("INT64"), shape="out", alias="indices"),
-    checks=[kit.same_dtype("self", "out"), _image(2), _ADAPTIVE, _adaptive_formats],
+    Output("outputOut", alias="out", any_shape=True),
+    Output("indicesOut", kit.dtypes("INT64"), shape="out", alias="indices", any_shape=True),
+    checks=[
+        kit.same_dtype("self", "out"),
+        _image(2),
+        kit.provide("plan", _shares_of_planes),
+        _adaptive_formats,
+    ],
     products=kit.SINCE_910,
     summary=f"Maximum over the 2-D regions that give outputSize, {_POSITIONS}",
-)(maxima_and_positions).variant(
+)(_adaptive_planes).variant(
     "aclnnAdaptiveMaxPool3d",
     Input("self", kit.FLOATS, ranks=[4, 5], formats="NCDHW NCHW ND"),
     Output("indicesOut", _WIDE_ON_950, shape="out", alias="indices"),
     header="aclnn_adaptive_max_pool3d.h",
-    checks=[*OUT_LIKE_SELF, _image(3), _ADAPTIVE, _positions_fit, _adaptive_formats],
+    checks=[
+        *OUT_LIKE_SELF,
+        _image(3),
+        kit.provide("plan", _shares),
+        _positions_fit,
+        _adaptive_formats,
+    ],
     products=kit.SINCE_A2,
     summary=f"Maximum over the 3-D regions that give outputSize, {_POSITIONS}",
 )
 
 
 def _same_planes(gradOutput: TensorInfo, image: Image) -> None:
-    kit.require_shape(gradOutput, image.shape_with(Image.of(gradOutput, len(image.size)).size))
+    pooled = Image.of(gradOutput, len(image.size), heeds_format=image.has_channels_last)
+    kit.require_shape(gradOutput, image.shape_with(pooled.size))
+
+
+def _steps_fit(gradOutput: TensorInfo, self: TensorInfo, window: Centred) -> None:
+    """As in max_pool3d_grad_with_argmax_tiling_base.cpp."""
+    if not _pools_planes(gradOutput, self, 3, window):
+        raise kit.refused(f"gradOutput is {gradOutput}, which is not what these windows give")
 
 
 def _declare_gradient(name: str, axes: int, index_types: kit.DTypes, *checks: kit.Function) -> None:
@@ -274,7 +354,7 @@ def _declare_gradient(name: str, axes: int, index_types: kit.DTypes, *checks: ki
             kit.same_rank("self", "gradOutput"),
             kit.same_format("self", "gradOutput", "gradInput"),
             kit.plain_format("self", "indices"),
-            _image(axes),
+            _image(axes, heeds_format=name == "MaxPool2dWithIndices"),  # the others relabel it
             _same_planes,
             *checks,
         ],
@@ -288,6 +368,11 @@ def _halves_only_on_950(self: TensorInfo, chip: kit.Chip) -> None:
         raise invalid(f"self has dtype {self.dtype}; allowed on {chip.family}: FLOAT")
 
 
+_SKIPS_EMPTY = [
+    kit.same_shape("gradOutput", "indices"),
+    kit.same_shape("self", "gradInput"),
+    kit.done_if_empty("gradOutput", "self"),
+]
 _declare_gradient(
     "MaxPool2dWithIndices",
     2,
@@ -295,6 +380,7 @@ _declare_gradient(
     _halves_only_on_950,
     CENTRED,
     kit.given(max_windows, "gradOutput"),
+    kit.provide("image", kit.given(kernel_image, "gradOutput")),
 )
 _declare_gradient(
     "MaxPool3dWithArgmax",
@@ -303,6 +389,8 @@ _declare_gradient(
     CENTRED,
     lambda window, image: window.over(image.size),
     _positions_fit,
+    *_SKIPS_EMPTY,
+    _steps_fit,
 )
 
 
@@ -311,6 +399,10 @@ def _single_image_is_ncl(gradInput: TensorInfo) -> None:
         raise kit.refused(f"gradInput has format {gradInput.format_name}; a card requires NCL")
 
 
-_LIKE_INDICES: list[kit.Function] = [kit.same_format("self", "indices"), _positions_fit]
+_LIKE_INDICES: list[kit.Function] = [
+    kit.same_format("self", "indices"),
+    _positions_fit,
+    *_SKIPS_EMPTY,
+]
 _declare_gradient("AdaptiveMaxPool2d", 2, _INDICES, *_LIKE_INDICES, _single_image_is_ncl)
 _declare_gradient("AdaptiveMaxPool3d", 3, _WIDE_ON_950, *_LIKE_INDICES)

@@ -2,10 +2,10 @@
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.image import scales
-from aclnn_emu._ops.image.filters import Filter
+from aclnn_emu._ops.image.filters import Filter, Resizing
 from aclnn_emu._ops.image.resizing import Resize, has_channels, upsampler, writes_out_itself_on_950
 from aclnn_emu._ops.image.scales import BEFORE_A2, FOR_FLOATS_ONLY, NOT_950, dropped
-from aclnn_emu._ops.kit import DType, TensorInfo
+from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
 
 _BEFORE, _CENTRE = Filter.NEAREST, Filter.NEAREST_EXACT
 _PIXELS = kit.ALL_FLOATS | {DType.UINT8}
@@ -30,6 +30,25 @@ def _runs_if_scaled(self: TensorInfo, plan: Resize, chip: kit.Chip) -> Resize:
     return _summing_runs(self, plan, chip) if is_scaled else plan
 
 
+def _first_size(outputSize: Shape) -> Shape:
+    """Further values are ignored: aclnn_upsample_nearest_1d.cpp, and its V2."""
+    if not outputSize:
+        raise invalid("outputSize has 0 values; it needs 1")
+    return outputSize[:1]
+
+
+def _if_doubled(plan: Resize, axis: Resizing) -> bool:
+    """In small results, or with several channels last: aclnn_upsample_nearest_2d_v2.cpp."""
+    is_small = sum(each.new_size for each in plan.axes) <= 128
+    is_deep = plan.image.has_channels_last and plan.image.outer[1] > 3
+    return axis.new_size == 2 * axis.size and (is_small or is_deep)
+
+
+def _line_format_on_950(self: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and self.format_name not in ("NCL", "ND"):
+        raise kit.refused(f"self has format {self.format_name}; the 950 requires NCL or ND")
+
+
 def _keeps_format_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
     if chip.has_register_kernels:
         kit.require_result_format(self, out)
@@ -42,6 +61,8 @@ for _name, _header, _scales in (("1d", "1d", ""), ("1dV2", "1d_v2", "scaleL")):
     upsampler(
         "Nearest" + _name, "nearest_" + _header, _BEFORE, 1, _PIXELS,
         has_channels, _ONE_FORMAT, *_SINCE_310P, *_ON_950,
+        first=[kit.provide("outputSize", _first_size)],
+        any_length=True,
         formats="NCL",
         scales=_scales,
         scale_type="float",
@@ -53,7 +74,8 @@ upsampler(
 )
 upsampler(
     "Nearest2dV2", "nearest_2d_v2", _BEFORE, 2, _PIXELS,
-    _ALL_OR_NONE_BEFORE_950, _BY_AXIS_BEFORE_950, *_SINCE_310P, *_ON_950,
+    _ALL_OR_NONE_BEFORE_950, _BY_AXIS_BEFORE_950, dropped(_if_doubled, NOT_950), *_SINCE_310P,
+    *_ON_950,
     first=_SKIPS_EMPTY,
     formats="NCHW NHWC",
     scale_type="float",
@@ -65,7 +87,7 @@ upsampler(
 )
 upsampler(
     "NearestExact1d", "nearest_exact1d", _CENTRE, 1, _EXACT_PIXELS,
-    kit.not_empty("self"), _KEEPS_FORMAT, *_ON_950,
+    kit.not_empty("self"), _line_format_on_950, _KEEPS_FORMAT, *_ON_950,
     products=kit.SINCE_A2_AND_310P,
 )
 upsampler(

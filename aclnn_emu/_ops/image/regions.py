@@ -102,6 +102,6 @@ def sliding(image: Image, pooled: TensorInfo, windows: Windows) -> Pooling:
     return Pooling(image, [Regions(each.size, each.steps, each) for each in windows.slides])
 
 
-def adaptive(image: Image, pooled: TensorInfo, size: Shape) -> Pooling:
+def adaptive(image: Image, pooled: TensorInfo | None, size: Shape) -> Pooling:
     kit.require_shape(pooled, image.shape_with(size))
     return Pooling(image, [Regions(*pair) for pair in zip(image.size, size, strict=True)])

@@ -104,6 +104,7 @@ def upsampler(
     const_corners: bool = False,
     products: str = kit.USUAL_PRODUCTS,
     out_dtypes: kit.Function | None = None,
+    any_length: bool = False,
 ) -> None:
     """Declares one, or its gradient if `tensors` starts with one. `first` precede the shapes."""
     (source, result), rank = tensors.split(), [axes + 2]
@@ -120,7 +121,7 @@ def upsampler(
         "aclnnUpsample" + name,
         f"aclnn_upsample_{header}.h",
         Input(source, dtypes, ranks=rank, formats=formats, alias="self"),
-        kit.Ints("outputSize", lengths=[axes]),
+        kit.Ints("outputSize") if any_length else kit.Ints("outputSize", lengths=[axes]),
         kit.Ints("inputSize", lengths=rank),
         kit.Bool("alignCorners", const=const_corners),
         *(kit.Real(each, scale_type) for each in scale_names),

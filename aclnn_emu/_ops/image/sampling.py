@@ -143,11 +143,25 @@ def _sampler(
 ) -> Sampler:
     axes, size = input.rank - 2, grid.shape[1:-1]
     image = Image.of(input, axes, heeds_format=axes == 3)
-    if not all(image.size):
-        raise invalid(f"input is {input}; its images cannot be empty")
     kit.require_shape(grid, (image.outer[0], *size, axes))
     kit.require_shape(sampled, image.shape_with(size))
     return Sampler(image, interpolationMode, paddingMode, alignCorners)
+
+
+def _has_pixels(input: TensorInfo) -> None:
+    """Only the last two sizes count, whatever the format."""
+    if not all(input.shape[-2:]):
+        raise invalid(f"input is {input}; its images cannot be empty")
+
+
+def _nothing_without_mask(outputMask: Shape | None) -> None:
+    if outputMask is None:  # aclnn_grid_sampler2d_backward.cpp, and its 3-D twin
+        raise kit.NothingToDo
+
+
+def _some_gradient_is_wanted(outputMask: Shape) -> None:
+    if not any(outputMask):
+        raise kit.NothingToDo
 
 
 def _cubic_needs_vector_core(interpolationMode: int, out: TensorInfo, chip: kit.Chip) -> None:
@@ -156,10 +170,8 @@ def _cubic_needs_vector_core(interpolationMode: int, out: TensorInfo, chip: kit.
         raise invalid(f"interpolationMode is 2, which {chip.family} lacks for {out.dtype}")
 
 
-def _grid_keeps_format(
-    grid: TensorInfo, gridGrad: TensorInfo, gradOutput: TensorInfo, outputMask: Shape
-) -> None:
-    if outputMask[1] and gradOutput.size:
+def _grid_keeps_format(grid: TensorInfo, gridGrad: TensorInfo, outputMask: Shape) -> None:
+    if outputMask[1]:
         kit.require_result_format(grid, gridGrad)
 
 
@@ -184,7 +196,9 @@ for _axes, _formats, _products in (
         Output("out", formats=_formats),
         checks=[
             kit.same_dtype("input", "grid", "out"),
+            _has_pixels,
             kit.provide("sampler", kit.given(_sampler, "out")),
+            kit.done_if_empty("input"),
             _cubic_needs_vector_core,
         ],
         masks="input",
@@ -196,12 +210,18 @@ for _axes, _formats, _products in (
         f"aclnn_grid_sampler{_axes}d_backward.h",
         Input("gradOutput", kit.ALL_FLOATS),
         *_inputs(_axes),
-        kit.Bools("outputMask", lengths=[2]),
+        kit.Bools("outputMask", lengths=[2], optional=True),
         Output("inputGrad", shape="input"),
         Output("gridGrad", shape="grid"),
         checks=[
+            _nothing_without_mask,
             kit.same_dtype("input", "grid", "gradOutput", "inputGrad", "gridGrad"),
+            *([_has_pixels] if _axes == 2 else []),
             kit.provide("sampler", kit.given(_sampler, "gradOutput")),
+            kit.same_shape("input", "inputGrad"),
+            kit.same_shape("grid", "gridGrad"),
+            kit.done_if_empty("input", "grid"),
+            _some_gradient_is_wanted,
             _grid_keeps_format,
         ],
         masks="input",

@@ -50,6 +50,10 @@ def if_axis_keeps_size(plan: Resize, axis: Resizing) -> bool:
     return axis.size == axis.new_size
 
 
+def if_channels_are_last(plan: Resize, axis: Resizing) -> bool:
+    return plan.image.has_channels_last
+
+
 def if_any_is_beyond(lowest: float, highest: float) -> Rule:
     return lambda plan, axis: not all(lowest <= each.scale <= highest for each in plan.axes)
 
