@@ -6,7 +6,6 @@ import torch
 from support.library import Acl
 from support.low_bits import E2M1, E4M3, HIF8, Tensor, call, like, normal
 from support.quantized import (
-    F16,
     F32,
     INT4,
     INT8,
@@ -98,9 +97,11 @@ def test_add_rms_norm_dynamic_quant(operands, dtype):
     x1, x2, gamma, _ = operands
     smoothings, x = positive(2, 16, dtype=BF16), like(BF16, x1)
     ys, scales = [output(dtype, *x1.shape) for _ in "12"], [output(F32, 2, 3), output(F32, 6)]
-    call(
-        "aclnnAddRmsNormDynamicQuant", *halves(x1, x2, gamma, *smoothings), EPSILON, *ys, x, *scales
-    )
+    given = halves(x1, x2, gamma, *smoothings)
+    if dtype == WORDS:
+        call("aclnnAddRmsNormDynamicQuantV2", *given, None, EPSILON, None, *ys, x, *scales)
+    else:
+        call("aclnnAddRmsNormDynamicQuant", *given, EPSILON, *ys, x, *scales)
     for y, scale, smoothing in zip(ys, scales, smoothings, strict=True):
         assert_dynamic(y, scale, rms(x1 + x2, gamma) * smoothing)
     assert_close(x, x1 + x2)
@@ -151,8 +152,20 @@ def test_add_layer_norm_quant(operands, mode, version):
             assert_nearest(y, expected * factor + zero)
         else:
             assert_dynamic(y, scale, expected * factor)
-    assert_close(*(norm, expected) if version else (x, x1 + x2 + bias))
-    assert is_untouched(x) == bool(version)
+    if version:
+        assert is_untouched(x) and is_untouched(norm)
+    else:
+        assert_close(x, x1 + x2 + bias)
+
+
+def test_the_norm_itself_is_an_output_before_the_950(operands):
+    x1, x2, gamma, beta = operands
+    ys, scales = [like(INT8, x1) for _ in "12"], [output(F32, 2, 3) for _ in "12"]
+    given = halves(x1, x2, gamma, beta, None, positive(16, dtype=BF16), None, None, None)
+    settings, norm = ("static", EPSILON, False, False), like(BF16, x1)
+    outputs = *ys, like(BF16, x1), norm, *scales
+    call("aclnnAddLayerNormQuantV2", *given, *settings, *outputs, soc="A2")
+    assert_close(norm, layer(x1 + x2, gamma, beta))
 
 
 @pytest.mark.parametrize("dtype", [INT8, E4M3])
@@ -170,20 +183,28 @@ def gpt_oss(gate, value):
     return gate * torch.tensor(1.702 * gate).sigmoid().numpy() * (value.clip(-1.5, 1.5) + 1)
 
 
+def left(x):
+    return np.hsplit(x, 2)[0]
+
+
+def right(x):
+    return np.hsplit(x, 2)[1]
+
+
 GATES = [
-    lambda x: silu(x[:, 8:]) * x[:, :8],
+    lambda x: silu(right(x)) * left(x),
     lambda x: gpt_oss(x[:, ::2], x[:, 1::2]),
-    lambda x: gpt_oss(x[:, 8:], x[:, :8]),
-    lambda x: np.minimum(silu(x[:, 8:]), 1.5) * x[:, :8].clip(-1.5, 1.5),
+    lambda x: gpt_oss(right(x), left(x)),
+    lambda x: np.minimum(silu(right(x)), 1.5) * left(x).clip(-1.5, 1.5),
 ]
 
 
 @pytest.mark.parametrize("gate", range(4))
 @pytest.mark.parametrize("mode", ["static", "dynamic"])
 def test_dequant_swiglu_quant(gate, mode):
-    x, bias, experts = whole(6, 16), whole(3, 16), [0, 2, 2, 2]
-    columns, rows, factors = positive(3, 16, about=0.02), positive(6), positive(3, 8, about=0.05)
-    y, scale, offsets = output(INT8, 6, 8), output(F32, 6), np.array([1, 2, -3.5])
+    x, bias, experts = whole(6, 64), whole(3, 64), [0, 2, 2, 2]
+    columns, rows, factors = positive(3, 64, about=0.02), positive(6), positive(3, 32, about=0.05)
+    y, scale, offsets = output(INT8, 6, 32), output(F32, 6), np.array([1, 2, -3.5])
     given = Tensor("INT32", x), *floats(columns, rows), Tensor("INT32", bias), *floats(factors)
     given += Tensor(F32, offsets) if mode == "static" else None, Tensor("INT64", [1, 0, 3])
     settings = False, mode, DType.INT8, None, -1, gate, 1.5, 1.702, 1.0
@@ -205,12 +226,12 @@ def test_swiglu_along_another_axis(dtype):
 
 
 def test_rows_of_no_group_need_not_be_written():
-    acl, x = Acl(soc="A2"), np.ones((1, 16), np.float16)
+    acl, x = Acl(soc="A2"), np.full((1, 64), 0x3F80, np.uint16)  # ones, in BF16
     address = acl.malloc(2 * x.nbytes)
     acl.ok("aclrtMemcpy", address, x.nbytes, x.ctypes.data, x.nbytes, 1)
     for count, rules in ((1, []), (2, ["memory.uninitialized"])):
-        given = acl.describe(address, (2, 16), F16), *[None] * 5, acl.tensor(np.int64([count]))[0]
-        outputs = output(INT8, 2, 8).place(acl), output(F32, 2).place(acl)
+        given = acl.describe(address, (2, 64), BF16), *[None] * 5, acl.tensor(np.int64([count]))[0]
+        outputs = output(INT8, 2, 32).place(acl), output(F32, 2).place(acl)
         assert acl.run("aclnnDequantSwigluQuant", *given, True, b"dynamic", *outputs) == 0
         assert acl.rules == rules
 

@@ -334,3 +334,11 @@ def test_phase_one_packs_the_weight(soc, source, stored):
     np.testing.assert_array_equal(out.data, stored(weight).data)
     acl.ok("aclnnConvertWeightToINT4Pack", None, size.value, executor, None)
     assert acl.findings == []
+
+
+def test_packing_cuts_floats_off(acl):
+    weight = np.array([[0.75, 1.25, 2.9, 7, 8, -0.6, -3.5, 0.3]], np.float32)
+    (source, _), (out, address) = acl.tensor(weight), acl.tensor(np.zeros((1, 1), np.float32))
+    assert acl.run("aclnnConvertWeightToINT4Pack", source, out) == 0
+    # E2M1 codes of 0, 1, 2, 6, 0, -0.5, -3 and 0, the first in the lowest bits
+    assert acl.download(address, (1,), "u4").item() == 0x0D907420

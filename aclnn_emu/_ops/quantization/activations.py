@@ -38,7 +38,7 @@ from aclnn_emu._ops.quantization.declaring import (
     stored_shape,
     token_shape,
 )
-from aclnn_emu._ops.quantization.groups import by_row, leading_groups
+from aclnn_emu._ops.quantization.groups import MOST_GROUPS, by_row, leading_groups
 from aclnn_emu._ops.quantization.packed import int4_to_bytes
 from aclnn_emu._ops.quantization.products import dequantized
 
@@ -77,13 +77,16 @@ def _dequantizing_fits(
     token_scale: TensorInfo | None,
     bias: TensorInfo | None,
     groupIndex: TensorInfo | None,
+    chip: kit.Chip,
 ) -> None:
-    if x.dtype is not DType.INT32:
-        require_null(f"for an x of {x.dtype}", weight_scale, token_scale, bias)
-    elif not weight_scale:
-        raise kit.missing("weightScaleOptional")
     if groupIndex and groupIndex.rank > 1:
         raise kit.left_out("a groupIndexOptional of two dimensions")
+    if x.dtype is not DType.INT32:
+        if chip.has_register_kernels:  # the others do not look at them
+            require_null(f"for an x of {x.dtype}", weight_scale, token_scale, bias)
+        return
+    if not weight_scale:
+        raise kit.missing("weightScaleOptional")
     _require_factors(x.shape[-1], groupIndex, weight_scale, bias)
     tokens = token_shape(x)
     require_shape_among(token_scale, [tokens, (*tokens, 1), (math.prod(tokens),)])
@@ -108,6 +111,29 @@ def _requantizing_fits(
     if is_dynamic:
         require_shape_among(scaleOut, [shape[:-1], (*shape[:-1], 1)])
     return shape
+
+
+def _tiling_takes(
+    x: TensorInfo,
+    scale: TensorInfo | None,
+    offset: TensorInfo | None,
+    groupIndex: TensorInfo | None,
+    is_dynamic: bool,
+    clampLimit: float,
+    chip: kit.Chip,
+) -> None:
+    """The limits of dequant_swiglu_quant_tiling.cpp, and of its arch35 twin."""
+    if is_dynamic and (groupIndex or chip.has_register_kernels):
+        require_null('in the mode "dynamic"', offset, error=kit.tiling_error)
+    if not chip.has_register_kernels:
+        if groupIndex and (x.shape[-1] % 64 or x.dtype is DType.FLOAT16):
+            needs = "INT32 or BF16, and a last size that is a multiple of 64"
+            raise kit.tiling_error(f"x is {x}; with groups, {chip.family} requires {needs}")
+        return
+    for each in filter(None, (scale, offset)):
+        kit.require_dtype(each.name, each.dtype, FLOAT, chip.family)
+    if not 0 < clampLimit < math.inf:
+        raise kit.tiling_error(f"clampLimit is {clampLimit}; the 950 requires a positive number")
 
 
 def _rounding(roundMode: str | None, yOut: TensorInfo) -> Rounding:
@@ -144,6 +170,7 @@ def _rounding(roundMode: str | None, yOut: TensorInfo) -> Rounding:
         _dequantizing_fits,
         kit.provide("y_shape", _requantizing_fits),
         kit.done_if_empty("x"),
+        _tiling_takes,
     ],
     promotion=kit.in_float,
     masks="x token_scale",
@@ -167,11 +194,15 @@ def dequant_swiglu_quant(
     gluBias: float,
     rounding: Rounding,
     yOut: TensorInfo,
+    launch: kit.Launch,
 ) -> tuple[Array, Array | None]:
     """Scales the sums of a product, applies SwiGLU, and quantises, for each group of rows."""
     rows = x.reshape(-1, size := x.shape[-1])
     groups = leading_groups("groupIndexOptional", groupIndex, len(rows), are_sizes=True)
     used = slice(groups[-1].stop)
+    if x.dtype != np.int32:
+        weight_scale = token_scale = bias = None
+        launch.unused("weightScaleOptional", "activationScaleOptional", "biasOptional")
     tokens = None if token_scale is None else token_scale.reshape(-1, 1)[used]
     bias, weight_scale = (_for_rows(each, groups, size) for each in (bias, weight_scale))
     values = dequantized(rows[used], bias, weight_scale, tokens)
@@ -198,8 +229,8 @@ def dequant_swiglu_quant(
 dequant_swiglu_quant.variant(
     "aclnnDequantSwigluQuant",
     header="aclnn_dequant_swiglu_quant.h",
-    fixed={"dstType": DType.INT8.value, "roundMode": None, "activateDim": -1}
-    | dict.fromkeys(["swigluMode", "clampLimit", "gluAlpha", "gluBias"], 0),
+    fixed={"dstType": DType.INT8.value, "roundMode": None, "activateDim": -1, "clampLimit": 7}
+    | dict.fromkeys(["swigluMode", "gluAlpha", "gluBias"], 0),
     products="A2 950",
 )
 
@@ -216,6 +247,8 @@ def _swiglu_fits(
 ) -> None:
     *tokens, size = shape = stored_shape(halved(x, x.rank - 1), yOut)
     _require_factors(size, groupIndex, scale, offset)
+    if scale and groupIndex and groupIndex.size > MOST_GROUPS:  # swi_glu_quant_tiling_utils.h
+        raise kit.tiling_error(f"{groupIndex.name} is {groupIndex}; allowed: {MOST_GROUPS} groups")
     if dstType == DType.INT4 and yOut.dtype is DType.INT8 and not size % 2:
         shape = (*tokens, size // 2)  # torch_npu passes the bytes of its INT4 output
     else:
@@ -279,6 +312,16 @@ swi_glu_quant.variant(
 )
 
 
+def _texts_are_given(approximate: str | None, quantMode: str | None, roundMode: str | None) -> None:
+    for name, text in {
+        "quantMode": quantMode,
+        "approximate": approximate,
+        "roundMode": roundMode,
+    }.items():
+        if text is None:
+            raise kit.missing(name)
+
+
 def _gelu_fits(
     self: TensorInfo,
     scale: TensorInfo | None,
@@ -288,6 +331,10 @@ def _gelu_fits(
 ) -> None:
     if not (outScale if is_dynamic else scale):
         raise kit.missing("outScaleOptional" if is_dynamic else "inputScaleOptional")
+    if is_dynamic and self.rank < 2:
+        raise invalid(f'self is {self}; the mode "dynamic" needs 2 dimensions')
+    if outScale and not is_dynamic:
+        raise invalid('outScaleOptional must be null in the mode "static"')
     if offset and not scale:
         raise invalid("inputOffsetOptional needs inputScaleOptional")
     require_shape_among(scale, [(1,), channel_shape(self)])
@@ -309,6 +356,7 @@ def _gelu_fits(
     Output("outScaleOptional", FLOAT, const=True, optional=True, alias="outScale"),
     checks=[
         kit.only_on("950", status=kit.Status.RUNTIME_ERROR),
+        _texts_are_given,
         lambda approximate: require_choice("approximate", approximate, ["none", "tanh"]),
         kit.provide("is_dynamic", _is_dynamic),
         dst_type_of("y"),

@@ -11,7 +11,7 @@ from aclnn_emu._ops.quantization.declaring import (
     require_choice,
     require_null,
 )
-from aclnn_emu._ops.quantization.groups import by_row, groups_ending_at
+from aclnn_emu._ops.quantization.groups import MOST_GROUPS, by_row, groups_ending_at
 
 _AXES = {"pertoken": -1, "perchannel": -2, "pertensor": None}
 
@@ -40,6 +40,18 @@ def _smoothing_fits(
         kit.require_shape(smoothing, (x.shape[axis or -1],))
 
 
+def _groups_suit_kernel(
+    smoothing: TensorInfo | None, groupIndex: TensorInfo | None, chip: kit.Chip
+) -> None:
+    """As in dynamic_quant_tiling.cpp."""
+    if not (smoothing and groupIndex and groupIndex.size and chip.has_buffer_kernels):
+        return
+    if groupIndex.dtype is not DType.INT32 or groupIndex.size > MOST_GROUPS:
+        given = f"{groupIndex.name} is {groupIndex}"
+        needs = f"INT32, and at most {MOST_GROUPS} groups"
+        raise kit.refused(f"{given}; {chip.family} requires {needs}")
+
+
 def _scale_shape(x: TensorInfo, axis: int | None) -> Shape:
     return (1,) if axis is None else x.shape[:axis] + x.shape[axis:][1:]
 
@@ -59,6 +71,7 @@ _CHECKS: list[kit.Function] = [
     _smoothing_fits,
     kit.provide("largest", _largest),
     kit.done_if_empty("x"),
+    _groups_suit_kernel,
 ]
 
 

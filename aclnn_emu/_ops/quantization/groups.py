@@ -5,6 +5,8 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array
 
+MOST_GROUPS = 1024  # for the kernels that keep their index in the unified buffer
+
 
 def _between(ends: list[int]) -> list[slice]:
     return [slice(*each) for each in zip([0, *ends], ends, strict=False)]

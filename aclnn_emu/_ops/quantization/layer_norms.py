@@ -1,7 +1,5 @@
 """Layer normalisation whose result is quantised."""
 
-import math
-
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
@@ -36,10 +34,10 @@ def _normalized(x: Array, gamma: Array, beta: Array, epsilon: float) -> Array:
     "aclnnLayerNormQuant",
     "aclnn_layer_norm_quant.h",
     Input("x", _SOURCES, ranks=_RANKS),
-    Input("gammma", _SOURCES, ranks=_RANKS, alias="gamma"),  # so the vendor's header spells it
+    Input("gammma", _SOURCES, ranks=[1, 2], alias="gamma"),  # so the vendor's header spells it
     Input("beta", _SOURCES, shape="gamma"),
     Input("scale", _SOURCES, shape=lambda: (1,)),
-    Input("zeroPointsOptional", INT8, shape="scale", optional=True, alias="zeros"),
+    Input("zeroPointsOptional", INT8, shape="scale", alias="zeros"),  # needed, despite its name
     kit.Value("quantMode", "int", choices=[0]),
     kit.Real("epsilon"),
     Output("res", INT8, shape="x", any_shape=True),
@@ -58,7 +56,7 @@ def layer_norm_quant(
     gamma: Array,
     beta: Array,
     scale: Array,
-    zeros: Array | None,
+    zeros: Array,
     epsilon: float,
     res: TensorInfo,
 ) -> tuple[Array | None, None]:
@@ -73,6 +71,8 @@ def _is_dynamic(
     zeros1: TensorInfo | None,
     zeros2: TensorInfo | None,
 ) -> bool:
+    if quantMode is None:
+        raise kit.missing("quantMode")
     is_dynamic = require_choice("quantMode", quantMode, ["static", "dynamic"]) == "dynamic"
     if not scales1 and (scales2 or not is_dynamic):
         raise invalid("scales1Optional is null; a static mode needs it, as does scales2Optional")
@@ -81,6 +81,28 @@ def _is_dynamic(
     elif bool(zeros2) != bool(zeros1 and scales2):
         raise invalid("zeroPoints2Optional goes with zeroPoints1Optional and scales2Optional")
     return is_dynamic
+
+
+def _mode_fits(
+    x1: TensorInfo, gamma: TensorInfo, scales1: TensorInfo | None, is_dynamic: bool, chip: kit.Chip
+) -> None:
+    """As in aclnn_add_layer_norm_quant_v2.cpp."""
+    if not is_dynamic:
+        is_row = gamma.shape == (1, x1.shape[-1])
+        require_shape_among(scales1, [gamma.shape, *[(1,)] * is_row])
+        return
+    if not chip.has_register_kernels:
+        raise invalid(f'quantMode is "dynamic"; allowed on {chip.family}: static')
+    if x1.rank < 2 or x1.dtype not in HALVES:
+        raise invalid(f'x1 is {x1}; the mode "dynamic" needs FLOAT16 or BF16, and 2 dimensions')
+    kit.require_same_dtype(x1, scales1)
+
+
+def _skips_empty_outputs(
+    y2Out: TensorInfo, outScales1Out: TensorInfo, outScales2Out: TensorInfo, chip: kit.Chip
+) -> None:
+    """Even if the mode does not use them."""
+    kit.stop_if_empty(outScales1Out, None if chip.has_register_kernels else (y2Out, outScales2Out))
 
 
 def _outputs_fit(
@@ -97,7 +119,7 @@ def _outputs_fit(
     if is_dynamic:
         require_shape_among(gamma, [(1,) * (gamma.rank - 1) + channel_shape(x1)])
         for each in (outScales1Out, outScales2Out if scales2 else None):
-            require_shape_among(each, [token_shape(x1), (math.prod(token_shape(x1)),)])
+            require_shape_among(each, [token_shape(x1)])
 
 
 @op(
@@ -127,7 +149,9 @@ def _outputs_fit(
         kit.same_dtype("x1", "x2", "gamma", "beta", "bias", "xOut", "layernormRes"),
         kit.same_dtype("scales1", "scales2", "zeros1", "zeros2"),
         kit.given(require_float_or_like, "x1", "scales1"),
+        _mode_fits,
         kit.done_if_empty("x1"),
+        _skips_empty_outputs,
         kit.given(
             require_row_factors, "x1", "gamma", "beta", "scales1", "scales2", "zeros1", "zeros2"
         ),
@@ -152,11 +176,12 @@ def add_layer_norm_quant(
     additionalOutput: bool,
     divMode: bool,
     y1Out: TensorInfo,
+    chip: kit.Chip,
 ) -> tuple[Array | None, ...]:
     """aclnnLayerNorm of a sum, quantised once or twice, with given scales or dynamically."""
     x = apply_affine(as_rows(x1 + x2, gamma), None, None if bias is None else as_rows(bias, gamma))
     y = _normalized(x, gamma, beta, epsilon)
-    floats = x if additionalOutput else None, y
+    floats = x if additionalOutput else None, None if chip.has_register_kernels else y
     if not is_dynamic:
         first = statically(y, scales1, zeros1, divMode, y1Out)
         return first, statically(y, scales2, zeros2, divMode, y1Out), *floats, None, None
@@ -165,10 +190,31 @@ def add_layer_norm_quant(
     return y1, y2, *floats, scale1, scale2
 
 
+def _vectors_are_like_gamma(
+    x1: TensorInfo, gamma: TensorInfo, is_dynamic: bool, *factors: TensorInfo | None
+) -> None:
+    kit.require_shape(gamma, x1.shape[-1 if is_dynamic else -gamma.rank :])
+    kit.require_same_shape(gamma, *factors)
+
+
 add_layer_norm_quant.variant(
     "aclnnAddLayerNormQuant",
     header="aclnn_add_layer_norm_quant.h",
     fixed={"layernormRes": None},
+    checks=[
+        kit.only_on("950"),
+        *add_layer_norm_quant.options["checks"],
+        kit.given(
+            _vectors_are_like_gamma,
+            "x1",
+            "gamma",
+            "is_dynamic",
+            "scales1",
+            "scales2",
+            "zeros1",
+            "zeros2",
+        ),
+    ],
     products="950",
 )
 

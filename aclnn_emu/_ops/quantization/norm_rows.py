@@ -1,6 +1,6 @@
 """What quantising norms share: they work on rows as long as gamma, whatever its shape."""
 
-from aclnn_emu._ops.kit import Array, TensorInfo, invalid
+from aclnn_emu._ops.kit import Array, DType, TensorInfo, invalid, require_dtype
 from aclnn_emu._ops.quantization.casts import affine, saturated
 
 
@@ -13,6 +13,17 @@ def require_row_factors(
     for each in filter(None, (beta, *factors)):
         if each.size != gamma.size and (each is beta or each.size != 1):
             raise invalid(f"{each.name} is {each}, which does not match {gamma.name}, {gamma}")
+
+
+def require_zero_points(
+    x: TensorInfo, scale: DType, *zero_points: TensorInfo | None, takes_int8: bool = False
+) -> None:
+    """The dtypes that the 950's kernels pair: rms_norm_quant_v2_def.cpp and its kin."""
+    allowed = {scale}
+    if x.dtype is not DType.FLOAT:
+        allowed |= {DType.INT32} if scale is DType.FLOAT else {DType.INT8} if takes_int8 else set()
+    for each in filter(None, zero_points):
+        require_dtype(each.name, each.dtype, allowed, "")
 
 
 def as_rows(x: Array, gamma: Array) -> Array:

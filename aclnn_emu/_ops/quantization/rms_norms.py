@@ -6,7 +6,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.moving import more_on_950
-from aclnn_emu._ops.norm.checks import require_float_or_like
+from aclnn_emu._ops.norm.checks import require_float_or_like, require_values
 from aclnn_emu._ops.norm.moments import apply_affine
 from aclnn_emu._ops.norm.rms import rms_normalized
 from aclnn_emu._ops.quantization.casts import FLOAT8, INTEGERS, dynamic, smoothed
@@ -17,16 +17,23 @@ from aclnn_emu._ops.quantization.declaring import (
     TARGETS,
     channel_shape,
     dst_type_of,
+    null_expected,
     quantized_out,
     require_shape_among,
     stored_shape,
     token_shape,
 )
-from aclnn_emu._ops.quantization.norm_rows import as_rows, require_row_factors, statically
+from aclnn_emu._ops.quantization.norm_rows import (
+    as_rows,
+    require_row_factors,
+    require_zero_points,
+    statically,
+)
 
 _SOURCES = more_on_950(HALVES, FLOAT)
 _ZERO_POINTS = kit.FLOATS | kit.dtypes("INT8 INT32")
 _RANKS = range(1, 9)
+_SHORTEST_310P_ROW = 32
 
 
 def _normalized(x: Array, gamma: Array, beta: Array | None, epsilon: float) -> tuple[Array, Array]:
@@ -40,6 +47,16 @@ def _rstd_if_wanted(x: TensorInfo, outputRstd: bool, rstd: TensorInfo | None) ->
         raise kit.missing("rstd")
     if outputRstd:
         kit.require_result_shape(rstd, (*x.shape[:-1], 1))
+
+
+def _offset_suits_kernel(
+    x: TensorInfo, scale: TensorInfo, offset: TensorInfo | None, chip: kit.Chip
+) -> None:
+    if chip.has_register_kernels:
+        require_zero_points(x, scale.dtype, offset, takes_int8=True)
+    elif offset:  # aclnn_rms_norm_quant.cpp
+        kit.require_same_dtype(x, scale)
+        kit.require_dtype(offset.name, offset.dtype, INT8, "")
 
 
 @op(
@@ -59,6 +76,7 @@ def _rstd_if_wanted(x: TensorInfo, outputRstd: bool, rstd: TensorInfo | None) ->
         _rstd_if_wanted,
         kit.same_dtype("x", "gamma", "beta"),
         kit.given(require_float_or_like, "x", "scale"),
+        _offset_suits_kernel,
         kit.done_if_empty("x"),
         kit.given(require_row_factors, "x", "gamma", "beta", "scale"),
     ],
@@ -86,7 +104,13 @@ rms_norm_quant.variant(
     "aclnnRmsNormQuant",
     header="aclnn_rms_norm_quant.h",
     parameters=[
-        *(_v3[name] for name in ("x", "gamma", "beta", "scale", "offset", "epsilon", "y")),
+        _v3["x"],
+        _v3["gamma"],
+        Input("beta", _SOURCES, ranks=[1, 2]),
+        _v3["scale"],
+        Input("offset", _ZERO_POINTS, shape="scale"),
+        _v3["epsilon"],
+        quantized_out("y", {**TARGETS, "310B": INT8}, any_shape=True),
         _v3["rstd"],
     ],
     fixed={"divMode": True, "outputRstd": False, "rstd": None},
@@ -94,15 +118,91 @@ rms_norm_quant.variant(
 )
 
 
-def _has_sum_or_norm(xOut: TensorInfo | None, rmsNormOut: TensorInfo | None) -> None:
-    if not (xOut or rmsNormOut):
+def _factors_suit_kernel(
+    x1: TensorInfo,
+    scales1: TensorInfo,
+    zeros1: TensorInfo | None,
+    zeros2: TensorInfo | None,
+    chip: kit.Chip,
+    casts_first: bool,
+) -> None:
+    """Before the 950, V2 widens the first FLOAT16 scales and INT8 zero points for the kernel."""
+    if chip.has_register_kernels:
+        require_zero_points(x1, scales1.dtype, zeros1, zeros2)
+        return
+    if scales1.dtype is DType.FLOAT16 and not casts_first:
+        raise kit.refused(f"scales1 has dtype FLOAT16; {chip.family} requires FLOAT")
+    allowed = {DType.BF16} if scales1.dtype is DType.BF16 else {DType.INT32}
+    is_cast = casts_first and DType.INT32 in allowed and zeros1 and zeros1.dtype is DType.INT8
+    for each in filter(None, (None if is_cast else zeros1, zeros2)):
+        kit.require_dtype(each.name, each.dtype, allowed, "")
+
+
+def _scales_are_alike(
+    scales1: TensorInfo, scales2: TensorInfo | None, chip: kit.Chip, casts_first: bool
+) -> None:
+    is_cast = casts_first and scales1.dtype is DType.FLOAT16 and not chip.has_register_kernels
+    if scales2 and is_cast:
+        kit.require_dtype(scales2.name, scales2.dtype, FLOAT, "")
+    else:
+        kit.require_same_dtype(scales1, scales2)
+
+
+def _is_per_tensor(
+    x1: TensorInfo,
+    gamma: TensorInfo,
+    scales1: TensorInfo,
+    scales2: TensorInfo | None,
+    zeros1: TensorInfo | None,
+    zeros2: TensorInfo | None,
+    beta: TensorInfo | None,
+    divMode: bool,
+    xOut: TensorInfo | None,
+    rmsNormOut: TensorInfo | None,
+) -> bool:
+    """Whether V2 has a kernel of its own before the 950: aclnn_add_rms_norm_quant_v2.cpp."""
+    has_one_pair = zeros1 and scales1.shape == zeros1.shape == (1,) and not (scales2 or zeros2)
+    outputs_fit = bool(beta) == bool(xOut) != bool(rmsNormOut)
+    is_row = gamma.shape in (x1.shape[-1:], (1, x1.shape[-1]))
+    return bool(has_one_pair and outputs_fit and is_row and divMode)
+
+
+def _general_kernel_fits(
+    gamma: TensorInfo,
+    xOut: TensorInfo | None,
+    rmsNormOut: TensorInfo | None,
+    is_per_tensor: bool,
+    chip: kit.Chip,
+    *factors: TensorInfo | None,
+) -> None:
+    if is_per_tensor or chip.has_register_kernels:
+        return
+    if not xOut:
         raise kit.missing("xOut")
+    if rmsNormOut:
+        needs = "one scale and zero point, divMode, and neither beta nor xOut"
+        raise null_expected(f"rmsNormOut is given; for that, {chip.family} requires {needs}")
+    kit.require_same_shape(gamma, *factors)
+    if not chip.has_split_cores and gamma.size < _SHORTEST_310P_ROW:
+        raise invalid(f"gamma is {gamma}; {chip.family} requires {_SHORTEST_310P_ROW} elements")
 
 
 def _second_output_fits(y1Out: TensorInfo, y2Out: TensorInfo, scales2: TensorInfo | None) -> None:
     if scales2:
         kit.require_same_dtype(y1Out, y2Out)
         kit.require_same_shape(y1Out, y2Out)
+
+
+_FACTORS = ("scales1", "scales2", "zeros1", "zeros2")
+_STATIC_CHECKS: list[kit.Function] = [
+    kit.same_dtype("x1", "x2", "gamma", "xOut", "rmsNormOut"),
+    kit.given(require_float_or_like, "x1", "scales1"),
+    _scales_are_alike,
+    kit.done_if_empty("x1", "gamma", "y2Out"),
+    _factors_suit_kernel,
+    kit.given(require_row_factors, "x1", "gamma", "beta", *_FACTORS),
+    _second_output_fits,
+]
 
 
 # The vendor documents that axis has no effect.
@@ -124,16 +224,21 @@ def _second_output_fits(y1Out: TensorInfo, y2Out: TensorInfo, scales2: TensorInf
     Output("y2Out", BYTE_TARGETS, coded=True, any_shape=True),
     Output("xOut", _SOURCES, shape="x1", optional=True),
     Output("rmsNormOut", _SOURCES, shape="x1", optional=True, any_shape=True),
+    fixed={"casts_first": True},
     checks=[
-        _has_sum_or_norm,
-        kit.same_dtype("x1", "x2", "gamma", "xOut", "rmsNormOut"),
-        kit.given(require_float_or_like, "x1", "scales1"),
-        kit.same_dtype("scales1", "scales2"),
-        kit.done_if_empty("x1", "gamma", "y2Out"),
+        *_STATIC_CHECKS,
+        kit.same_shape("x1", "y2Out"),
+        kit.provide("is_per_tensor", _is_per_tensor),
         kit.given(
-            require_row_factors, "x1", "gamma", "beta", "scales1", "scales2", "zeros1", "zeros2"
+            _general_kernel_fits,
+            "gamma",
+            "xOut",
+            "rmsNormOut",
+            "is_per_tensor",
+            "chip",
+            "beta",
+            *_FACTORS,
         ),
-        _second_output_fits,
     ],
     promotion=kit.in_float,
     products=kit.SINCE_A2_AND_310P,
@@ -162,8 +267,10 @@ def add_rms_norm_quant(
 
 add_rms_norm_quant.variant(
     "aclnnAddRmsNormQuant",
+    Output("xOut", _SOURCES, shape="x1"),
     header="aclnn_add_rms_norm_quant.h",
-    fixed={"beta": None, "rmsNormOut": None},
+    fixed={"beta": None, "rmsNormOut": None, "casts_first": False},
+    checks=_STATIC_CHECKS,
 )
 
 
@@ -212,7 +319,7 @@ def _wanted_outputs_fit(
     Input("smoothScale2Optional", HALVES, shape="gamma", optional=True, alias="smoothing2"),
     Input("betaOptional", HALVES, shape="gamma", optional=True, alias="beta"),
     kit.Real("epsilon"),
-    kit.Bools("outputMask", lengths=[0, 2], optional=True),
+    kit.Bools("outputMask", lengths=[2], optional=True),
     Output("y1Out", TARGETS, coded=True, any_shape=True),
     Output("y2Out", TARGETS, coded=True, any_shape=True),
     Output("xOut", HALVES, shape="x1"),
@@ -221,6 +328,7 @@ def _wanted_outputs_fit(
     checks=[
         kit.same_dtype("x1", "x2", "gamma", "smoothing1", "smoothing2", "beta", "xOut"),
         kit.provide("wanted", _wanted),
+        kit.done_if_empty("y2Out"),  # even if it is not wanted
         _wanted_outputs_fit,
         kit.done_if_empty("x1"),
     ],
@@ -249,9 +357,16 @@ def add_rms_norm_dynamic_quant(
 
 add_rms_norm_dynamic_quant.variant(
     "aclnnAddRmsNormDynamicQuant",
+    *(Output(name, BYTE_TARGETS, coded=True, any_shape=True) for name in ("y1Out", "y2Out")),
     header="aclnn_add_rms_norm_dynamic_quant.h",
     fixed={"beta": None, "outputMask": None},
+    checks=[kit.same_dtype("y1Out", "y2Out"), *add_rms_norm_dynamic_quant.options["checks"]],
 )
+
+
+def _epsilon_is_positive(epsilon: float) -> None:
+    if epsilon <= 0:  # rms_norm_dynamic_quant_tiling.cpp
+        raise kit.tiling_error(f"epsilon is {epsilon}; it must be positive")
 
 
 @op(
@@ -268,7 +383,8 @@ add_rms_norm_dynamic_quant.variant(
     checks=[
         kit.same_dtype("x", "gamma", "smoothing", "beta"),
         dst_type_of("yOut"),
-        kit.done_if_empty("x"),
+        kit.given(require_values, "x", "scaleOut"),
+        _epsilon_is_positive,
     ],
     products=kit.A2_AND_A3,
 )

@@ -17,10 +17,11 @@ from aclnn_emu._ops.quantization.declaring import (
     require_shape_among,
     stored_shape,
 )
-from aclnn_emu._ops.quantization.groups import leading_groups
+from aclnn_emu._ops.quantization.groups import MOST_GROUPS, leading_groups
 
 _E2M1 = kit.dtypes("FLOAT4_E2M1")
 _MOST_FACTOR_SIZE = 256
+_MOST_TOKENS = 262144
 
 
 def _require_scales(tensor: TensorInfo, values: Shape, recipe: Recipe | None) -> None:
@@ -41,6 +42,10 @@ def _flat_recipe(
     count, rows, columns = x.shape
     if max(rows, columns) > _MOST_FACTOR_SIZE:
         raise invalid(f"x is {x}; its last two sizes are at most {_MOST_FACTOR_SIZE}")
+    if count > _MOST_TOKENS or columns % 2:
+        raise invalid(f"x is {x}; allowed: {_MOST_TOKENS} tokens, and an even last size")
+    if dstTypeMax and not 6 <= dstTypeMax <= 12:
+        raise invalid(f"dstTypeMax is {dstTypeMax}; allowed: 0, or 6 to 12")
     if not 0 < clipRatio <= 1:
         raise invalid(f"clipRatio is {clipRatio}; it must be above 0, and at most 1")
     is_mx, flat = out.dtype in _E2M1, (count, rows * columns)
@@ -59,6 +64,8 @@ def _group_list_fits(groupList: TensorInfo | None, groupListType: int, chip: kit
         raise invalid(f"groupListType is {groupListType}; allowed: 0 to 2")
     if groupList:
         kit.require_not_empty(groupList)
+        if groupList.shape[0] > MOST_GROUPS:
+            raise invalid(f"{groupList.name} is {groupList}; allowed: {MOST_GROUPS} groups")
         kit.require_shape(groupList, (groupList.shape[0], *[2] * (groupListType == 2)))
 
 
@@ -77,6 +84,7 @@ def _group_list_fits(groupList: TensorInfo | None, groupListType: int, chip: kit
     checks=[
         kit.same_dtype("x", "kroneckerP1", "kroneckerP2"),
         kit.not_empty("x"),
+        kit.plain_format("x", "out", "quantScale"),
         kit.provide("recipe", _flat_recipe),
         _group_list_fits,
     ],
@@ -123,6 +131,20 @@ def _rotation_fits(x: TensorInfo, rotation: TensorInfo, axis: int, trans: bool) 
         raise invalid("axis must be the last dimension of x, and trans must be false")
 
 
+def _sizes_suit_kernel(x: TensorInfo, rotation: TensorInfo, chip: kit.Chip) -> None:
+    """As in aclnn_rotate_quant.cpp, and in the tiling of the A2."""
+    size, channels = rotation.shape[-1], x.shape[-1]
+    if chip.has_register_kernels:
+        if size not in (32, 64, 128):
+            raise invalid(f"rotation is {rotation}; allowed sizes on the 950: 32, 64, 128")
+    elif x.rank != 2 or rotation.rank != 2 or channels % 8:
+        needs = "two matrices, and channels in multiples of 8"
+        raise invalid(f"x is {x} and rotation is {rotation}; {chip.family} requires {needs}")
+    elif channels > 16000 or not 16 <= size <= 1024:
+        needs = "at most 16000 channels, in blocks of 16 to 1024"
+        raise kit.refused(f"x is {x} and rotation is {rotation}; {chip.family} requires {needs}")
+
+
 def _rotated_recipe(
     x: TensorInfo,
     alpha: TensorInfo | None,
@@ -134,6 +156,9 @@ def _rotated_recipe(
 ) -> Recipe | None:
     recipe = None
     if yOut.dtype not in INTEGERS:
+        if (scaleAlg == 2) != bool(dstTypeMax):
+            given = f"scaleAlg is {scaleAlg} and dstTypeMax is {dstTypeMax}"
+            raise invalid(f"{given}; scaleAlg 2 needs one from 6 to 12, and the others 0")
         recipe = recipe_for(yOut, yOut.dtype, roundMode, scaleAlg, dstTypeMax)
     elif alpha or scaleAlg or dstTypeMax:
         raise invalid(f"yOut is {yOut.dtype}, so alpha must be null, and scaleAlg and dstTypeMax 0")
@@ -153,13 +178,14 @@ def _rotated_recipe(
     kit.Value("scaleAlg"),
     kit.Real("dstTypeMax"),
     kit.Bool("trans"),
-    quantized_out("yOut", {"*": INTEGERS, "950": scales.FLOAT8 | _E2M1}),
+    quantized_out("yOut", {"*": INTEGERS - {DType.INT4}, "950": scales.FLOAT8 | _E2M1}),
     Output("scaleOut", FLOAT | E8M0, coded=True),
     checks=[
         kit.same_dtype("x", "rotation"),
         kit.plain_format("x", "rotation", "yOut", "scaleOut"),
         kit.done_if_empty("x"),
         _rotation_fits,
+        _sizes_suit_kernel,
         kit.provide("recipe", _rotated_recipe),
     ],
     promotion=kit.in_float,

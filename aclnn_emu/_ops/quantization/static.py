@@ -29,6 +29,7 @@ from aclnn_emu._ops.quantization.packed import words_to_int4
 from aclnn_emu._ops.quantization.products import dequantized
 
 _WHOLE = kit.dtypes("INT8 UINT8 INT32")
+_MOST_DEQUANTIZED_ROWS = 25000
 
 
 def _dtypes_agree(
@@ -243,7 +244,18 @@ def _dequantizing_shapes(
         (token_scale, x.shape[:1]),
         (bias, x.shape[1:]),
     ):
-        require_shape_among(each, [shape], kit.tiling_error)
+        if each and (each.size or each is weightScale):  # else it counts as null
+            require_shape_among(each, [shape], kit.tiling_error)
+
+
+def _dequantizing_limits(
+    x: TensorInfo, weightScale: TensorInfo, out: TensorInfo, chip: kit.Chip
+) -> None:
+    """As in dequant_bias_def.cpp and dequant_bias_tiling.cpp."""
+    allowed = {DType.BF16} if out.dtype is DType.BF16 else FLOAT
+    kit.require_dtype(weightScale.name, weightScale.dtype, allowed, "")
+    if chip.has_buffer_kernels and x.size and x.shape[0] > _MOST_DEQUANTIZED_ROWS:
+        raise kit.tiling_error(f"x is {x}; allowed on {chip.family}: {_MOST_DEQUANTIZED_ROWS} rows")
 
 
 @op(
@@ -258,6 +270,7 @@ def _dequantizing_shapes(
     checks=[
         dst_type_of("out", "outputDtype"),
         _dequantizing_shapes,
+        _dequantizing_limits,
         lambda x, out: require_shape_among(out, [x.shape], kit.tiling_error),
     ],
     promotion=kit.in_float,
@@ -267,4 +280,7 @@ def dequant_bias(
     x: Array, weightScale: Array, token_scale: Array | None, bias: Array | None
 ) -> Array:
     """Scales the INT32 sums of a product by column and by row, and adds a bias."""
-    return dequantized(x, bias, weightScale, None if token_scale is None else token_scale[:, None])
+    bias, tokens = (
+        each if each is not None and each.size else None for each in (bias, token_scale)
+    )
+    return dequantized(x, bias, weightScale, None if tokens is None else tokens[:, None])

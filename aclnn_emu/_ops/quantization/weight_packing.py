@@ -1,8 +1,12 @@
 """Packs a weight that has one 4-bit value in each 32-bit element."""
 
+import numpy as np
+
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.quantization.operands import IN_WORDS, as_matrices
+
+_FLOAT4_MAGNITUDES = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
 
 
 def _packed_as(weight: TensorInfo, out: TensorInfo, planning: kit.Planning) -> TensorInfo:
@@ -25,7 +29,7 @@ def _packed_as(weight: TensorInfo, out: TensorInfo, planning: kit.Planning) -> T
 @op(
     "aclnnConvertWeightToINT4Pack",
     "aclnn_convert_weight_to_int4_pack.h",
-    Input("weight", {"*": {DType.INT32}, "950": IN_WORDS}, ranks=[2, 3], formats="ND"),
+    Input("weight", frozenset(IN_WORDS), ranks=[2, 3], formats="ND"),
     Output("weightInt4Pack", formats="ND FRACTAL_NZ", coded=True, alias="out"),
     checks=[kit.not_empty("weight"), kit.provide("out", _packed_as)],
     in_first_phase=True,
@@ -33,4 +37,8 @@ def _packed_as(weight: TensorInfo, out: TensorInfo, planning: kit.Planning) -> T
 )
 def convert_weight_to_int4_pack(weight: Array) -> Array:
     """Packs INT32 into INT4, or FLOAT into FLOAT4_E2M1. Phase 1 does it, and phase 2 nothing."""
-    return weight
+    if weight.dtype.kind != "f":
+        return weight
+    # One fraction bit is kept, and what is then no FP4 value becomes zero: nothing is rounded.
+    cut = (weight.view(np.uint32) & 0xFFC00000).view(np.float32)
+    return np.where(np.isin(np.abs(cut), _FLOAT4_MAGNITUDES), cut, np.float32(0))
