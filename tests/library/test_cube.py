@@ -255,7 +255,7 @@ def test_310p_takes_a_tiled_weight_as_n_by_k():
         ("INT8", 2, (4, 8), 16, INVALID),
         ("INT8", 2, (1, 8), 64, INVALID),
         ("FLOAT16", 2, (8,), 0, INVALID),
-        ("INT4", FRACTAL_NZ, (8,), 0, 0),
+        ("INT4", FRACTAL_NZ, (8,), 0, INVALID),  # for channels, it must be transposed
     ],
 )
 def test_statuses_of_quantised_products(weight, form, scale, group, status):

@@ -134,14 +134,13 @@ def test_scales_for_blocks(dtype, rows, swaps):
 
 
 @pytest.mark.parametrize(
-    ("left", "right", "stored"),
+    ("left", "right", "stored", "swaps"),
     [
-        (E4M3, E5M2, lambda w: Tensor(E5M2, w)),
-        (E2M1, E2M1, lambda w: tiled(E2M1, w, 64)),
-        (E4M3, E2M1, lambda w: as_words(tiled(E2M1, w, 32), F32)),
+        *((E4M3, E5M2, lambda w: Tensor(E5M2, w), swaps) for swaps in (True, False)),
+        *((E2M1, E2M1, lambda w: tiled(E2M1, w, 64), swaps) for swaps in (True, False)),
+        (E4M3, E2M1, lambda w: as_words(tiled(E2M1, w, 32), F32), True),
     ],
 )
-@pytest.mark.parametrize("swaps", [True, False])
 def test_mx(left, right, stored, swaps):
     x1, x2 = mx(normal(3, 96, spread=2), left), mx(normal(24, 96, spread=2), right)
     weight, pairs = (x2[0][1], x2[1][1]) if swaps else (x2[0][1].T, x2[1][1].swapaxes(0, 1))
@@ -226,6 +225,9 @@ def test_the_first_two_versions():
     out, addend = like(F16, x1 @ x2), Tensor(INT32, bias)
     call("aclnnQuantMatmul", Tensor(INT8, x1), Tensor(INT8, x2), addend, 0.25, out, soc="A2")
     assert_close(out, (x1 @ x2 + bias) / 4)
+    given, last = (Tensor(INT8, [[1]]), Tensor(INT8, [[1]]), Tensor(INT32, [0])), output(F16, 1, 1)
+    call("aclnnQuantMatmul", *given, 1 + 0.9 * 2**-10, last, soc="A2")
+    assert last.values == 1  # the scale is cut off after ten bits
     given = Tensor(INT8, x1.mT), Tensor(INT8, x2.mT), addend, packed(scales)
     call("aclnnQuantMatmulV2", *given, True, True, out, soc="A2")
     assert_close(out, (x1 @ x2 + bias) * scales[:5])
@@ -296,19 +298,19 @@ def test_the_first_weight_only_product(rows):
     ("version", "soc", "stored", "kind"),
     [
         ("V3", "A2", lambda w: as_words(tiled(INT4, w, 64)), F16),
-        ("V3", "A2", lambda w: transposed(tiled(INT4, w.T, 64)), F16),
         ("V2", "950", lambda w: as_words(Tensor(E2M1, w), F32), E8M0),
         ("Nz", "950", lambda w: tiled(INT4, w, 16), F16),
         ("Nz", "950", lambda w: as_words(tiled(E2M1, w, 16), F32), F16),
     ],
 )
 def test_weights_of_four_bits(version, soc, stored, kind):
-    x, weight = normal(3, 96), whole(96, 72, dtype=INT4).clip(-4, 4)
-    scales, out = held(positive(3, 72), kind), output(F16, 3, 72)
-    settings = (32, 1) if version == "V3" else (32,)
+    group, n = (64, 128) if soc == "A2" else (32, 72)
+    x, weight = normal(3, 3 * group), whole(3 * group, n, dtype=INT4).clip(-4, 4)
+    scales, out = held(positive(3, n), kind), output(F16, 3, n)
+    settings = (group, 1) if version == "V3" else (group,)
     given = Tensor(F16, x), stored(weight), Tensor(kind, scales), *[None] * 4
     call("aclnnWeightQuantBatchMatmul" + version, *given, *settings, out, soc=soc)
-    assert_close(out, x @ (weight * scales.repeat(32, 0)))
+    assert_close(out, x @ (weight * scales.repeat(group, 0)))
 
 
 @pytest.mark.parametrize(
@@ -342,3 +344,11 @@ def test_packing_cuts_floats_off(acl):
     assert acl.run("aclnnConvertWeightToINT4Pack", source, out) == 0
     # E2M1 codes of 0, 1, 2, 6, 0, -0.5, -3 and 0, the first in the lowest bits
     assert acl.download(address, (1,), "u4").item() == 0x0D907420
+
+
+def test_the_scales_of_groups_are_read_as_the_weight_is():
+    x, weight, scales = whole(2, 64) // 16, whole(64, 8) // 16, positive(2, 8, dtype=F16)
+    y, stored = output(F16, 2, 8), Tensor(F16, scales.T, shape=scales.shape)
+    given = Tensor(F16, x), transposed(Tensor(INT8, weight.T)), stored, None, None, None, None
+    call("aclnnWeightQuantBatchMatmulV2", *given, 32, y, soc="A2", rules=["operator.unspecified"])
+    assert_close(y, x @ (weight * scales.repeat(32, 0)))

@@ -61,6 +61,8 @@ def test_a_bf16_weight_that_the_cube_takes_as_float16_still_overflows():
 @pytest.mark.parametrize(("group", "has_offset"), [(32, False), (128, True), (0, True)])
 def test_scales_for_groups_and_channels(group, has_offset, dtype, layout):
     m, k, n = 2, 192, 128
+    if dtype == "INT4" and "tiled" in layout:  # a card has only these two modes
+        group = 0 if "transposed" in layout else 64
     x, weight = whole(m, k, dtype="INT4"), whole(k, n, dtype=dtype)
     groups = -(-k // group) if group else 1
     scale = 2.0 ** RANDOM.integers(-4, 0, (groups, n))

@@ -26,6 +26,7 @@ from aclnn_emu._ops.quantization.products import (
 
 _FLOAT16, _INT32, _UINT64 = map(kit.dtypes, ("FLOAT16", "INT32", "UINT64"))
 _CUBE_ROW = 16
+_SCALE_BITS = 0xFFFFE000  # of a float that is passed as the scale: matmul_util.cpp
 _MOST_ROWS_ON_CUBE = 64
 _MATRICES = provide_matrices("x1", "transposeX1"), provide_matrices("x2", "transposeX2")
 _TRANSPOSES = kit.Bool("transposeX1"), kit.Bool("transposeX2")
@@ -61,9 +62,10 @@ def _batches_match(x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None) -> N
 )
 def quant_matmul(x1: Array, x2: kit.Matrices, bias: Array | None, deqScale: Array | float) -> Array:
     """(x1 @ x2 + bias) * deqScale, of INT8."""
-    scale = (
-        np.array(deqScale, np.float32) if isinstance(deqScale, float) else deqScale[: x2.shape[-1]]
-    )
+    if isinstance(deqScale, float):
+        scale = np.array([deqScale], np.float32).view(np.uint32) & _SCALE_BITS
+    else:
+        scale = deqScale[: x2.shape[-1]]
     return dequantized(exact_product(x1, x2), bias, scale)
 
 

@@ -10,7 +10,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid,
 from aclnn_emu._ops.microscaling.blocks import spread
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.microscaling.scales import E8M0, unpaired
-from aclnn_emu._ops.quantization import matmul_checks
+from aclnn_emu._ops.quantization import matmul_checks, matmul_limits
 from aclnn_emu._ops.quantization.casts import FLOAT8, INTEGERS
 from aclnn_emu._ops.quantization.declaring import (
     FLOAT,
@@ -65,22 +65,13 @@ def _not_tiled_on_950(x2: TensorInfo, chip: kit.Chip) -> None:
 
 
 def _out_fits(x1: TensorInfo, x2: TensorInfo, out: TensorInfo) -> None:
-    kit.require_shape(out, product_shape(x1, x2))
+    """[m, 1, n] does for [m, n], as in quant_matmul_checker.cpp."""
+    *rows, n = shape = product_shape(x1, x2)
+    if len(rows) > 1 or out.shape != (*rows, 1, n):
+        kit.require_shape(out, shape)
 
 
-def _out_fits_before_v5(
-    x1: TensorInfo, x2: TensorInfo, x2Scale: TensorInfo, out: TensorInfo, chip: kit.Chip
-) -> None:
-    """As aclnn_quant_matmul_v4.cpp has it before the 950, where [m, 1, n] does for [m, n]."""
-    *rows, n = product_shape(x1, x2)
-    if chip.has_register_kernels or len(rows) > 1 or out.shape != (*rows, 1, n):
-        _out_fits(x1, x2, out)
-    if not chip.has_register_kernels and x2.dtype is DType.INT8 and x2Scale.dtype in PACKED_SCALES:
-        allowed = kit.dtypes("FLOAT16 INT8")
-        kit.require_dtype(f"with a scale of {x2Scale.dtype}, out", out.dtype, allowed, chip.family)
-
-
-def _checks(*, is_tiled: bool = False, out_fits: kit.Function = _out_fits) -> list[kit.Function]:
+def _checks(*, is_tiled: bool = False) -> list[kit.Function]:
     return [
         kit.only_on(kit.SINCE_A2_AND_310P, status=kit.Status.RUNTIME_ERROR),
         kit.provide(_OPTIONAL, kit.given(_without_placeholders, *_OPTIONAL)),
@@ -90,20 +81,15 @@ def _checks(*, is_tiled: bool = False, out_fits: kit.Function = _out_fits) -> li
         _not_empty,
         matmul_checks.dtypes_combine,
         _optional_dtypes,
-        out_fits,
+        _out_fits,
         kit.provide("blocks", matmul_checks.blocks_of_scales),
         matmul_checks.addends_fit,
+        *matmul_limits.CHECKS,
     ]
 
 
-def _for_tokens(scale: Array | None, x1: Array) -> Array | None:
-    if scale is None:
-        return None
-    return (
-        scale.reshape(-1, 1)
-        if scale.size in (1, x1.shape[-2])
-        else scale.reshape(*x1.shape[:-1], 1)
-    )
+def _for_tokens(scale: Array | None) -> Array | None:
+    return None if scale is None else scale.reshape(-1, 1)
 
 
 def _as_grid(scale: Array, info: TensorInfo, swaps: bool, k_axis: int) -> Array:
@@ -136,7 +122,7 @@ def _warn_unless_packed(offset: Array, words: Array, launch: kit.Launch) -> None
     kit.Bool("transposeX1"),
     kit.Bool("transposeX2"),
     kit.Value("groupSize"),
-    Output("out", kit.FLOATS | kit.dtypes("INT8 INT32"), ranks=_RANKS),
+    Output("out", kit.FLOATS | kit.dtypes("INT8 INT32"), ranks=_RANKS, any_shape=True),
     checks=[_not_tiled_on_950, *_checks()],
     gaps="an offset for INT4 operands without groups",
     products=kit.SINCE_A2_AND_310P,
@@ -163,7 +149,7 @@ def quant_matmul(
         # The kernel multiplies by x1 - 8, for which yOffset makes up (quant_batch_matmul_v4_msd.h).
         scale, group = unpacked_scale(x2Scale), blocks.k if blocks else 0
         sums = expanded_product(x1 - np.float32(8), x2, scale, None, group) + yOffset
-        return dequantized(sums, None, _for_tokens(x1Scale, x1))
+        return dequantized(sums, None, _for_tokens(x1Scale))
     if blocks:
         is_int4, (k, n) = x2_info.dtype is DType.INT4, x2.shape[-2:]
         if x1Scale is not None and x1Scale.ndim > 1 and not is_int4:
@@ -173,17 +159,17 @@ def quant_matmul(
         grid = _as_grid(x2Scale, x2Scale_info, transposeX2 and not is_int4, -2)
         offset = None if x2Offset is None else -x2Offset
         sums = expanded_product(x1, x2, spread(grid, -1, blocks.n, n), offset, blocks.k)
-        return dequantized(sums, bias, _for_tokens(x1Scale, x1), yScale)
+        return dequantized(sums, bias, _for_tokens(x1Scale), yScale)
 
     sums = exact_product(x1, x2) if x1.dtype == np.int8 else expanded_product(x1, x2)
     if out.dtype is DType.INT32:
         launch.unused(x2Scale_info.name)
         return sums if bias is None else sums + bias
     if x2Scale.dtype.kind == "f":
-        return dequantized(sums, bias, x2Scale, _for_tokens(x1Scale, x1))
+        return dequantized(sums, bias, x2Scale, _for_tokens(x1Scale))
     sums = sums if bias is None else sums + bias  # the cube adds any bias before a packed scale
     if out.dtype is not DType.INT8:
-        return dequantized(sums, None, x2Scale, _for_tokens(x1Scale, x1))
+        return dequantized(sums, None, x2Scale, _for_tokens(x1Scale))
     if x2Offset is not None:
         _warn_unless_packed(x2Offset, x2Scale, launch)
     return requantized(sums, x2Scale)
@@ -192,7 +178,7 @@ def quant_matmul(
 quant_matmul.variant(
     "aclnnQuantMatmulWeightNz",
     header="aclnn_quant_matmul_weight_nz.h",
-    checks=_checks(is_tiled=True),
+    checks=[*_checks(is_tiled=True), matmul_limits.rows_are_short],
     summary="aclnnQuantMatmulV5 with x2 in FRACTAL_NZ.",
 )
 
@@ -217,13 +203,13 @@ quant_matmul.variant(
         Output("out", _OUT_TYPES | FLOAT, ranks=_RANKS, const=True, any_shape=True),
     ],
     fixed={"yScale": None, "x1Offset": None, "yOffset": None, "groupSize": 0},
-    checks=_checks(out_fits=_out_fits_before_v5),
+    checks=[*_checks(), matmul_limits.rows_are_short],
     summary="x1 @ x2 with a bias, and scales for the tensor, tokens or channels.",
 ).variant("aclnnQuantMatmulV3", header="aclnn_quant_matmul_v3.h", fixed={"x1Scale": None})
 
 
 def _require_unused(groupSize: int, *reserved: TensorInfo | None) -> None:
-    require_null("since it is reserved", *reserved, error=null_expected)
+    require_null("since it is reserved", *_without_placeholders(*reserved), error=null_expected)
     if groupSize:
         raise null_expected(f"the group size is {groupSize}; it is reserved, and must be 0")
 
@@ -249,7 +235,7 @@ def _fused_checks(*, is_tiled: bool) -> list[kit.Function]:
     *(_optional(name + "Optional", name) for name in (*_RESERVED, "bias", "x3")),
     kit.Text("fusedOpType"),
     kit.Value("groupSizeOptional", alias="groupSize"),
-    Output("out", HALVES, ranks=_RANKS),
+    Output("out", HALVES, ranks=_RANKS, any_shape=True),
     fixed={"transposeX1": False, "transposeX2": False},
     checks=_fused_checks(is_tiled=False),
     products=kit.A2_AND_A3,
@@ -263,7 +249,7 @@ def fused_quant_matmul(
     fusedOpType: str,
 ) -> Array:
     """GELU of a product with scales for tokens and channels."""
-    values = dequantized(exact_product(x1, x2), bias, x2Scale, _for_tokens(x1Scale, x1))
+    values = dequantized(exact_product(x1, x2), bias, x2Scale, _for_tokens(x1Scale))
     return curves.gelu(values, fusedOpType == "gelu_tanh")
 
 
@@ -317,6 +303,7 @@ def _summed_shapes(
         ),
         _sums_the_batch,
         kit.not_empty("x1", "x2"),
+        kit.plain_format("x1", "x1Scale", "x2Scale", "out"),
         _summed_shapes,
     ],
     products=kit.A2_AND_A3,

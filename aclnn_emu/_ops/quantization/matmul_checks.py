@@ -1,7 +1,6 @@
 """Phase 1 of aclnnQuantMatmulV3 to V5: which dtypes go together, and what each scale covers."""
 
 import functools
-import math
 from typing import NamedTuple
 
 from aclnn_emu._ops import kit
@@ -119,8 +118,8 @@ def blocks_of_scales(
     if x2Scale.rank < 2:
         if groupSize and not is_mixed(x1, x2):
             raise invalid(f"groupSize is {groupSize}; with {x2Scale.name} {x2Scale}, it must be 0")
-        rows = math.prod(x1.shape[:-1])
-        require_shape_among(x1Scale, [(1,), (m,), (rows,), *[(m, 1)] * is_mixed(x1, x2)])
+        for_tensor = [(1,)] * (x1.dtype is not DType.INT8)
+        require_shape_among(x1Scale, [*for_tensor, (m,), *[(m, 1)] * is_mixed(x1, x2)])
         require_shape_among(x2Scale, [(1,), (n,)])
         return None
     swaps = transposeX2 and x2.dtype is not DType.INT4  # INT4 scales are [groups, n] either way

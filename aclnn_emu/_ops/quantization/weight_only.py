@@ -5,6 +5,7 @@ from typing import Any
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.quantization.casts import INTEGERS
 from aclnn_emu._ops.quantization.declaring import require_shape_among
 from aclnn_emu._ops.quantization.operands import TILED_FORMATS, provide_matrices
 from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_scale
@@ -81,6 +82,7 @@ def _parameter_dtypes(
     offset: TensorInfo | None,
     bias: TensorInfo | None,
     group: int,
+    is_tiled: bool,
     chip: kit.Chip,
 ) -> None:
     if scale.dtype in PACKED_SCALES:
@@ -91,8 +93,8 @@ def _parameter_dtypes(
     elif (scale.dtype, weight.dtype) != (DType.FLOAT8_E8M0, DType.FLOAT4_E2M1) or offset:
         kit.require_same_dtype(x, scale, offset)
     allowed = {DType.FLOAT16} if x.dtype is DType.FLOAT16 else {DType.FLOAT}
-    if chip.has_register_kernels:
-        allowed = {x.dtype} if weight.dtype is DType.FLOAT8_E4M3FN else allowed | {x.dtype}
+    if chip.has_register_kernels and not (is_tiled and weight.dtype is DType.INT8):
+        allowed = allowed | {x.dtype} if weight.dtype in INTEGERS else {x.dtype}
     if bias and bias.dtype not in allowed:
         raise invalid(f"biasOptional has dtype {bias.dtype}, unfit for an x of {x.dtype}")
     is_per_channel = not group and not offset and scale.size == weight.shape[-1]
@@ -156,12 +158,70 @@ def _packed_scale_limits(x: TensorInfo, weight: TensorInfo, scale: TensorInfo, g
         )
 
 
+def _float4_fits(
+    weight: TensorInfo, scale: TensorInfo, offset: TensorInfo | None, group: int
+) -> None:
+    is_grouped = group == _GROUP_STEP if scale.dtype is DType.FLOAT8_E8M0 else group > 0
+    if weight.dtype is DType.FLOAT4_E2M1 and (offset or not is_grouped):
+        needs = f"groups, of {_GROUP_STEP} for MX scales, and no offset"
+        raise invalid(f"a {weight.dtype} weight needs {needs}")
+
+
+def _tiles_fit(
+    x: TensorInfo,
+    weight: TensorInfo,
+    scale: TensorInfo,
+    quant_scale: TensorInfo | None,
+    group: int,
+    is_tiled: bool,
+    chip: kit.Chip,
+) -> None:
+    """The modes for FRACTAL_NZ, as in aclnn_weight_quant_batch_matmul_v2.cpp."""
+    if not is_tiled:
+        return
+    has_channels = not group and scale.size > 1
+    if not chip.has_register_kernels:
+        if weight.dtype is not DType.INT4:
+            return
+        k, n = weight.shape
+        has_groups = group in (64, 128) and not (k % group or n % 64 or x.is_transposed)
+        fits = not quant_scale and (has_channels if weight.is_transposed else has_groups)
+        needs = (
+            "no quantScaleOptional, and either channels and a transposed weight, or whole groups "
+            "of 64 or 128, an n in multiples of 64 and nothing transposed"
+        )
+    elif weight.dtype is DType.INT8:
+        fits = has_channels and max(weight.shape) <= _MAX_SIZE
+        needs = f"a scale for each channel, and k and n of at most {_MAX_SIZE}"
+    elif weight.dtype is DType.INT4:
+        fits = not weight.is_transposed and bool(has_channels or group)
+        needs = "scales for channels or groups, and no transposition"
+    else:
+        fits, needs = weight.dtype is DType.FLOAT4_E2M1, "INT8, INT4 or FLOAT4_E2M1"
+    if not fits:
+        raise invalid(f"weight is {weight} in FRACTAL_NZ; {chip.family} then requires {needs}")
+
+
+def _like_weight(
+    given: TensorInfo | None, weight: TensorInfo, chip: kit.Chip, planning: kit.Planning
+) -> TensorInfo | None:
+    """The scales of groups are read as transposed if the weight is, whatever their strides."""
+    if not given or given.rank < 2 or 1 in given.shape or given.is_transposed:
+        return given
+    if not weight.is_transposed or chip.has_inference_weights:
+        return given
+    message = f"weight is transposed, so {given.name} must be transposed too"
+    if chip.has_register_kernels:
+        raise invalid(message)
+    planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{message}; it is read as if it were")
+    view = given.shape, (1, given.shape[0]), given.layout.offset
+    return planning.rebind(given.name, kit.Layout(*view, given.dtype, kit.ND, given.storage_shape))
+
+
 _CHECKS: list[kit.Function] = [
     _product_has_it,
-    kit.provide(
-        "is_swapped",
-        lambda weight, chip: chip.has_inference_weights and weight.format == kit.FRACTAL_NZ,
-    ),
+    kit.provide("is_tiled", lambda weight: weight.format in TILED_FORMATS),
+    kit.provide("is_swapped", lambda is_tiled, chip: is_tiled and chip.has_inference_weights),
     _strides_fit,
     kit.provide("scale", _as_e8m0),
     provide_matrices("weight"),
@@ -174,7 +234,13 @@ _CHECKS: list[kit.Function] = [
     _parameter_shapes,
     kit.same_shape("scale", "offset"),
     kit.same_shape("quant_scale", "quant_offset"),
+    _float4_fits,
+    _tiles_fit,
     _packed_scale_limits,
+    *(
+        kit.provide(name, kit.given(_like_weight, name, "weight", "chip", "planning"))
+        for name in ("scale", "offset")
+    ),
 ]
 
 
