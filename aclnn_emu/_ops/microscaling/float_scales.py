@@ -7,6 +7,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, i
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling.blocks import blocked_shape, maxima, spread
 from aclnn_emu._ops.microscaling.groups import grouped_shape
+from aclnn_emu._ops.norm.checks import require_values
 from aclnn_emu._ops.quantization.casts import FLOAT8, LIMITS, saturated
 from aclnn_emu._ops.quantization.groups import groups_ending_at
 
@@ -52,8 +53,10 @@ _BLOCK_CHECKS: list[kit.Function] = [
 
 
 def _check_product(
-    y: TensorInfo, height: int, width: int, dstTypeMax: float, chip: kit.Chip
+    y: TensorInfo, roundMode: str | None, height: int, width: int, dstTypeMax: float, chip: kit.Chip
 ) -> None:
+    if roundMode == "hybrid":
+        raise invalid('the round mode is "hybrid", which only the grouped operator takes')
     if not chip.has_register_kernels and (height, width) != (1, 128):
         raise invalid(f"a block is {height} by {width}; on {chip.family} it must be 1 by 128")
     if dstTypeMax not in (_HIFLOAT8_MAXIMA if y.dtype is DType.HIFLOAT8 else (0,)):
@@ -83,7 +86,14 @@ def _scale_shape(x: TensorInfo, height: int, width: int) -> Shape:
         alias="y",
     ),
     Output("scaleOut", {DType.FLOAT}, shape=_scale_shape, const=True),
-    checks=[*_BLOCK_CHECKS, _check_product],
+    checks=[
+        # The tiling of the A2 reads no round mode: dynamic_block_quant_i8_tiling.cpp.
+        kit.provide(
+            "roundMode", lambda roundMode, chip: roundMode if chip.has_register_kernels else None
+        ),
+        _check_product,
+        *_BLOCK_CHECKS,
+    ],
     products=kit.SINCE_A2,
 )
 def block_quant(
@@ -120,7 +130,12 @@ def _grouped_scale_shape(x: TensorInfo, groupList: TensorInfo, height: int, widt
     kit.Real("dstTypeMax"),
     mx.elements_out("yOut", FLOAT8, alias="y"),
     Output("scaleOut", {DType.FLOAT}, shape=_grouped_scale_shape, const=True),
-    checks=[mx.ON_950, kit.not_empty("groupList"), *_BLOCK_CHECKS],
+    checks=[
+        mx.ON_950,
+        kit.not_empty("groupList"),
+        *_BLOCK_CHECKS,
+        kit.given(require_values, "x", "scaleOut"),
+    ],
     products="950",
 )
 def grouped_block_quant(

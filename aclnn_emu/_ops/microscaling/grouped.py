@@ -27,6 +27,11 @@ def _check_grouped(
     kit.require_result_format(x, y)
 
 
+def _maximum_is_zero(dstTypeMax: float) -> None:
+    if dstTypeMax:
+        raise invalid(f"maxDtypeValue is {dstTypeMax}; it must be 0")
+
+
 _CHECKS: list[kit.Function] = [kit.only_on("950"), _check_grouped, mx.names_dtype_of("y")]
 
 
@@ -74,6 +79,7 @@ op(
         kit.not_empty("groupIndex"),
         mx.width_is_multiple(2 * BLOCK),
         kit.same_dtype("y1Out", "y2Out"),
+        _maximum_is_zero,
         mx.provide_recipe("y1Out", *mx.ATTRIBUTES),
     ],
     products="950",

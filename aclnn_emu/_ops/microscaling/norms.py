@@ -105,7 +105,11 @@ def rms_norm_to_mx(
     Output("xOut"),
     _SCALES,
     _RSTD,
-    checks=[*_CHECKS, _check_sum],
+    checks=[
+        kit.provide("beta", lambda beta: beta if beta and beta.size else None),
+        *_CHECKS,
+        _check_sum,
+    ],
     products="950",
     may_alias=True,
 )

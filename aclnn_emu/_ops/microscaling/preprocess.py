@@ -29,6 +29,14 @@ def _check_others(
         kit.require_same_dtype(bias, outBias)
 
 
+def _scale_is_transposed(weightScale: TensorInfo) -> None:
+    sizes, strides = weightScale.shape[-3:-1], weightScale.strides[-3:-1]
+    if len(sizes) == 2 and min(sizes) > 1 and strides[1] != strides[0] * sizes[0]:
+        raise invalid(
+            f"weightScale has strides {list(weightScale.strides)}; it must be a transposed view"
+        )
+
+
 def _tiled_output(weight: TensorInfo, outWeight: TensorInfo, planning: kit.Planning) -> TensorInfo:
     if not weight.is_transposed:
         raise invalid(f"weight has strides {list(weight.strides)}; it must be a transposed view")
@@ -56,6 +64,7 @@ def _tiled_output(weight: TensorInfo, outWeight: TensorInfo, planning: kit.Plann
         mx.ON_950,
         kit.not_empty("weight"),
         _check_others,
+        _scale_is_transposed,
         kit.provide("outWeight", _tiled_output),
         *(kit.provide(name, kit.given(TensorInfo.as_bits, name)) for name in _AS_BITS),
     ],

@@ -18,6 +18,7 @@ from aclnn_emu._ops.quantization.products import expanded_product
 _FLOAT, _ANY_FLOAT8 = {DType.FLOAT}, FLOAT8 | {DType.HIFLOAT8}
 _TRANSPOSES = kit.Bool("transposeX1"), kit.Bool("transposeX2")
 _MX_GROUPS = 1 << 32 | 1 << 16 | BLOCK  # 16 bits each for m, n and k
+_LEVEL_SCALES = "x1Level0Scale", "x2Level0Scale", "x1Level1Scale", "x2Level1Scale"
 _GELUS = {"gelu_tanh": True, "gelu_erf": False}
 
 
@@ -80,6 +81,14 @@ def _product(
     return product
 
 
+def _group_size_follows(x1: TensorInfo, transposeX1: bool, groupSize: int) -> None:
+    depth = x1.shape[0 if transposeX1 else 1]
+    if x1.dtype in FLOAT8 and not groupSize & 0xFFFF and depth % (2 * BLOCK):
+        raise invalid(
+            f"groupSize leaves the size for k open; then k, {depth}, must be a multiple of 64"
+        )
+
+
 def _lies_by_depth(x1: TensorInfo, x2: TensorInfo, transposeX1: bool, transposeX2: bool) -> None:
     for each, flag, wanted in ((x1, transposeX1, True), (x2, transposeX2, False)):
         if (flag != each.is_transposed) != wanted and min(each.shape) > 1:
@@ -96,7 +105,12 @@ def _lies_by_depth(x1: TensorInfo, x2: TensorInfo, transposeX1: bool, transposeX
     kit.InOut("yRef", _FLOAT, formats="ND", alias="y"),
     *_TRANSPOSES,
     kit.Value("groupSize"),
-    checks=[kit.provide("product", _product), _lies_by_depth, kit.has_kernel("950")],
+    checks=[
+        kit.provide("product", _product),
+        _group_size_follows,
+        _lies_by_depth,
+        kit.has_kernel("950"),
+    ],
     products="950",
 )
 def add_quant_product(
@@ -119,9 +133,13 @@ def _check_fusion(
 ) -> None:
     if x1.shape[:-2] != x2.shape[:-2]:
         raise kit.left_out("x1 and x2 with different batches")
+    if 1 in x2.shape[-2:]:
+        raise invalid(f"x2 is {x2}; in FRACTAL_NZ, k and n must be above 1")
     if activationType not in _GELUS or quantMode != "mx":
         given = f'activationType is "{activationType}" and quantMode is "{quantMode}"'
         raise invalid(f"{given}; allowed: {' or '.join(_GELUS)}, and mx")
+    if y.dtype is not x1.dtype:  # the kernel's result has that of x1, and nothing casts it
+        raise kit.refused(f"{y.name} has dtype {y.dtype}; it must be that of x1, {x1.dtype}")
     if bias:
         is_batched = bias.rank == y.rank == 3
         kit.require_shape(bias, (y.shape[0], 1, y.shape[2]) if is_batched else y.shape[-1:])
@@ -136,7 +154,7 @@ def _check_fusion(
     Input("x2Scale", E8M0, coded=True, promotes=False),
     Input("biasOptional", _FLOAT, optional=True, alias="bias"),
     *_TRANSPOSES,
-    kit.Value("groupSize"),
+    kit.Value("groupSize", choices=(0, _MX_GROUPS)),
     *map(kit.Text, ("activationType", "quantMode", "roundMode")),
     kit.Value("scaleAlg"),
     kit.Real("dstTypeMax"),
@@ -171,6 +189,12 @@ def product_gelu_to_mx(
     return scales.quantized(kit.rounded(activated, DType.BF16), recipe)
 
 
+def _are_contiguous(*tensors: TensorInfo | None) -> None:
+    for each in filter(None, tensors):
+        if not each.is_contiguous:
+            raise invalid(f"{each.name} has strides {list(each.strides)}; it must be contiguous")
+
+
 def _check_two_levels(
     x1: TensorInfo,
     x2: TensorInfo,
@@ -203,7 +227,12 @@ def _check_two_levels(
     kit.Value("level0GroupSize", choices=[scales.OUTER_BLOCK]),
     kit.Value("level1GroupSize", choices=[BLOCK]),
     Output("out", mx.HALVES, shape=lambda x1, x2: (x1.shape[0], x2.shape[0])),
-    checks=[mx.ON_950, kit.not_empty("x1", "x2"), _check_two_levels],
+    checks=[
+        mx.ON_950,
+        kit.not_empty("x1", "x2"),
+        _check_two_levels,
+        kit.given(_are_contiguous, "x1", "x2", "bias", "out", *_LEVEL_SCALES),
+    ],
     products="950",
 )
 def dual_level_product(

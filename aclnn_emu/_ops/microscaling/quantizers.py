@@ -14,6 +14,8 @@ from aclnn_emu._ops.microscaling.scales import BLOCK, OUTER_BLOCK, Recipe, quant
 def _scale_shape(x: TensorInfo, axis: int, blocksize: int) -> Shape:
     if x.dtype is DType.FLOAT and blocksize != BLOCK:
         raise invalid(f"blocksize is {blocksize}; with x of FLOAT it must be {BLOCK}")
+    if x.dtype is DType.FLOAT and x.size and x.shape[axis] < BLOCK:
+        raise kit.tiling_error(f"x is {x}; FLOAT needs at least {BLOCK} elements along the axis")
     return scale_shape(x.shape, axis, blocksize)
 
 

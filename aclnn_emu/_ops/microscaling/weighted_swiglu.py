@@ -49,6 +49,8 @@ def _check_block_modes(
     if quantMode not in _BLOCKS:
         return
     is_mx, block = quantMode == _IN_MX, _BLOCKS[quantMode]
+    if x.rank < 2:
+        raise invalid(f"x is {x}; quantMode {quantMode} needs at least 2 dimensions")
     mx.width_is_multiple(_WIDTH_FACTOR)(x)
     mx.require_dst_type(yOut, dstType)
     for tensor, allowed in (
