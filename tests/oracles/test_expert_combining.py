@@ -95,7 +95,7 @@ test_combining = differential(
             upstream, order, table, *rest, None, 1
         ),
         (T(6, 4), T(3, 4), ORDER, T(3, 2), False, None),
-        (None, T(6, 4), ORDER, None, False, None),
+        (T(6, 4), T(6, 4), ORDER, None, False, None),
     ),
     oracle(
         "aclnnMoeTokenUnpermuteWithEpGrad",
@@ -134,8 +134,8 @@ test_combining = differential(
     oracle(
         "aclnnMoeFinalizeRoutingV2",
         finalize_v2,
-        (T(3, 2, 4), WITH_GAPS, *TERMS, 1),
-        (T(3, 2, 4), WITH_GAPS, *TERMS, 3),
+        (T(5, 2, 4), WITH_GAPS, *TERMS, 1),
+        (T(5, 2, 4), WITH_GAPS, *TERMS, 3),
         (T(4, 4), ORDER, None, None, None, T(3, 2, dtype="FLOAT"), None, 2),
     ),
     oracle(

@@ -171,8 +171,8 @@ test_products = differential(
         "aclnnGroupedMatmul",
         older,
         ([T(2, 3, 5), T(4, 2)], [T(5, 4), T(2, 3)], [T(4), T(3)], *NO_FACTORS, 0),
-        ([X], WEIGHTS, *NO_FACTORS, [1, 3, 6], 3),
-        dtypes="BF16",
+        ([X], WEIGHTS, *NO_FACTORS, [1, 3, 7], 3),
+        dtypes="FLOAT16",
         soc="A2",
     ),
     oracle(
@@ -198,7 +198,7 @@ test_products = differential(
         feed_forward,
         (*LAYERS, [2, 0, 4], T(3, 6), T(3, 4), *[None] * 8, "fastgelu", 0),
         *[
-            (T(3, 4), T(4, 6), T(3, 4), [], *[None] * 10, each, 0)
+            (T(3, 4), T(4, 6), T(3, 4), [], *[None] * 10, each, 1)
             for each in ("geglu", "swiglu", "reglu")
         ],
         dtypes="FLOAT16",
@@ -215,7 +215,7 @@ test_products = differential(
         "aclnnFFNV3",
         feed_forward,
         (
-            *(bytes_(6, 4), *INT8_LAYERS, T(3, 6, dtype="INT32"), SUMS[0], T(3, 6), T(3)),
+            *(bytes_(6, 4), *INT8_LAYERS, T(3, 6, dtype="INT32"), SUMS[0], T(3), T(3)),
             *(
                 small(3, 6, dtype="FLOAT"),
                 small(3, 4, dtype="FLOAT"),
@@ -226,7 +226,7 @@ test_products = differential(
             ),
         ),
         (
-            *(T(6, 4), *INT8_LAYERS, *[None] * 6, small(3, 2, 6), small(3, 4), T(3, 2, 6), T(3, 4)),
+            *(T(6, 4), *INT8_LAYERS, *[None] * 6, small(3, 6), small(3, 4), T(3, 6), T(3, 4)),
             *("silu", 0, False),
         ),
         dtypes="FLOAT16",

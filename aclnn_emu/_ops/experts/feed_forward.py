@@ -23,7 +23,7 @@ from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo, op
 from aclnn_emu._ops.quantization import casts
 
 _GATED = {"geglu": "gelu", "swiglu": "silu", "reglu": "relu"}
-_MOST_EXPERTS = 256
+_MOST_EXPERTS, _MOST_DEPTH = 256, 65535
 _TWICE = "deqScale", "antiquantScale", "antiquantOffset"
 _FACTORS = "bias1", "bias2", "scale", "offset", *(each + n for each in _TWICE for n in "12")
 
@@ -33,7 +33,7 @@ def _scheme(x: str, y: str, **twice: str) -> Scheme:
 
 
 def _with_half(half: str, bias: str, deq_scale: str) -> list[Scheme]:
-    expanding = {"antiquantScale": half, "antiquantOffset": f"{half} null"}
+    expanding = {"antiquantScale": half, "antiquantOffset": half}
     quantized = _scheme("INT8", half, weight="INT8", bias="INT32 null", deqScale=deq_scale)
     return [
         _scheme(half, half, weight=half, bias=f"{bias} null"),
@@ -108,6 +108,35 @@ def _layers_fit(
     return name
 
 
+def _mode_fits(
+    x: TensorInfo,
+    weight1: TensorInfo,
+    weight2: TensorInfo,
+    scale: TensorInfo | None,
+    deqScale1: TensorInfo | None,
+    antiquantScale1: TensorInfo | None,
+    activation: str,
+    innerPrecise: int,
+    chip: kit.Chip,
+) -> None:
+    """As in aclnn_ffn.cpp."""
+    ARGUMENTS.within("k", max(weight1.shape[-2], weight2.shape[-2]), 0, _MOST_DEPTH)
+    if chip.has_split_cores:
+        kit.require_plain_format(x, weight1, weight2)
+    else:
+        is_plain = x.rank == weight1.rank == 2 and weight1.dtype is DType.FLOAT16
+        message = f"{chip.family} requires matrices of FLOAT16, no experts, and no gate"
+        ARGUMENTS.require(is_plain and activation not in _GATED, message)
+    if activation in _GATED or not chip.has_split_cores:
+        ARGUMENTS.within("innerPrecise, in this mode,", innerPrecise, 1, 1)
+    elif weight1.dtype is DType.BF16:
+        ARGUMENTS.within("innerPrecise, for BF16,", innerPrecise, 0, 0)
+    if antiquantScale1 and antiquantScale1.rank == weight1.rank:
+        ARGUMENTS.dtype(weight1, [DType.INT4], "with scales for groups")
+    if scale and deqScale1 and deqScale1.dtype is DType.FLOAT:
+        ARGUMENTS.shape(scale, weight1.shape[:-2] or (1,))
+
+
 def _activated(values: Array, name: str) -> Array:
     if name not in _GATED:
         return ACTIVATIONS[name](values)
@@ -141,6 +170,7 @@ _WEIGHTS = dtypes_in(_SCHEMES, "weight1")
         _plan_layer("first", "1"),
         _plan_layer("second", "2"),
         kit.provide("activation", _layers_fit),
+        _mode_fits,
     ],
     widens=False,
     products="310P A2",

@@ -28,6 +28,7 @@ _BIAS = optional("biasOptional", kit.FLOATS, "bias")
 _SCALES = optional("scalesOptional", kit.FLOATS, "scales")
 _EXPERTS = kit.Indices("expertIdxOptional", INT32, optional=True, alias="experts")
 _OUT = Output("out", kit.FLOATS, const=True)
+_WITHOUT_BF16 = kit.dtypes("FLOAT FLOAT16")
 _RANGES = "zeroExpertRange", "copyExpertRange", "constantExpertRange"
 
 
@@ -81,6 +82,32 @@ def _bias_fits(
     if bias:
         limits.shape(bias, (*bias.shape[:1], out.shape[1]))
         limits.shape(limits.present(experts, "expertIdxOptional", "with a bias"), by)
+
+
+def _kernel_takes(
+    table: TensorInfo,
+    indices: TensorInfo,
+    x1: TensorInfo | None,
+    bias: TensorInfo | None,
+    scales: TensorInfo | None,
+    experts: TensorInfo | None,
+    mode: int,
+    by: Shape,
+    limits: Limits,
+    chip: kit.Chip,
+) -> None:
+    """As in moe_finalize_routing_v2_tiling_membase.cpp and its arch35 twin."""
+    if not (mode & _PADDED or chip.has_register_kernels):
+        limits.shape(table, (indices.size, table.shape[1]))
+    if bias and mode & _PADDED:
+        limits.shape(bias, (table.shape[0], bias.shape[1]))
+    if bias and limits is not ARGUMENTS:
+        limits.within(f"the number of experts in {bias.name}", bias.shape[0], by[1])
+    if not chip.has_split_cores:
+        ARGUMENTS.dtype(table, _WITHOUT_BF16, f"on {chip.family}")
+        is_plain = scales and not (x1 or experts) and mode == _BY_TOKEN
+        needs = "dropPadMode 2, a width in multiples of 32, and scales as the only option"
+        limits.require(is_plain and not table.shape[-1] % 32, f"{chip.family} requires {needs}")
 
 
 def _shortcuts(
@@ -153,6 +180,7 @@ def _bias_places(experts: Array, bias: Array, is_kept: Array) -> Array:
         kit.provide("by", _slots_shape),
         _residuals_fit,
         _bias_fits,
+        _kernel_takes,
         kit.provide("shortcuts", _shortcuts),
         _shortcuts_fit,
     ],
@@ -223,12 +251,20 @@ _v2.variant(
 
 
 def _gradient_slots(
-    out: TensorInfo, indices: TensorInfo, scales: TensorInfo | None, by_scale: TensorInfo
+    out: TensorInfo,
+    indices: TensorInfo,
+    scales: TensorInfo | None,
+    by_scale: TensorInfo,
+    chip: kit.Chip,
 ) -> Shape:
     shape = KERNEL.rank(out, 2)[0], KERNEL.rank(scales, 2)[1] if scales else 1
     KERNEL.shape(indices, (math.prod(shape),))
     for each in (scales, by_scale) if scales else ():
         KERNEL.shape(each, shape)
+    if scales:
+        like = scales if chip.has_register_kernels else out
+        for each in scales, by_scale:
+            KERNEL.dtype(each, [like.dtype], f"as for {like.name}")
     return shape
 
 

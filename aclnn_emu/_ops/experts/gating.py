@@ -55,6 +55,10 @@ def _softmax_fits(x: TensorInfo, finished: TensorInfo | None, k: int, chip: kit.
     *tokens, experts = TILING.rank(x, 2, 3)
     if chip.has_register_kernels:
         TILING.within("the number of experts", experts, 1, _MOST_EXPERTS)
+    if not chip.has_split_cores:
+        TILING.require(
+            not experts % 16, f"x is {x}; on {chip.family}, experts come in multiples of 16"
+        )
     TILING.shape(finished, tuple(tokens))
     TILING.within("k", k, 0, min(experts, 1024))
 
@@ -119,7 +123,9 @@ def top_and_softmax(
     return y, _unless_finished(experts, finished, x.shape[-1]), scores if wanted else None
 
 
-def _gating_groups(x: TensorInfo, k: int, kept: int, total: int, select_mode: int) -> _Groups:
+def _gating_groups(
+    x: TensorInfo, k: int, kept: int, total: int, select_mode: int, chip: kit.Chip
+) -> _Groups:
     tokens, experts = TILING.rank(x, 2)
     TILING.within("the number of tokens", tokens, 1)
     TILING.within("the number of experts", experts, 1, _MOST_EXPERTS)
@@ -127,6 +133,9 @@ def _gating_groups(x: TensorInfo, k: int, kept: int, total: int, select_mode: in
     TILING.within("kGroup", kept, 1, total)
     TILING.within("k", k, 1, size * kept)
     TILING.within("groupSelectMode", select_mode, 0, 1)
+    # The 950 first merges groups of one expert into one group.
+    if select_mode and (experts if chip.has_register_kernels else size) < 2:
+        raise kit.tiling_error("groupSelectMode 1 needs two experts in each group")
     if kept < total < experts:
         padded = (size + -size % _GROUP_ALIGNMENT) * total
         TILING.within("the number of experts, in groups padded to 32,", padded, 1, _MOST_EXPERTS)
@@ -150,11 +159,17 @@ def _scores_fit(
 
 
 def _table_fits(
-    x: TensorInfo, ids: TensorInfo | None, table: TensorInfo | None, k: int, groups: _Groups
+    x: TensorInfo,
+    ids: TensorInfo | None,
+    table: TensorInfo | None,
+    k: int,
+    groups: _Groups,
+    chip: kit.Chip,
 ) -> None:
     if ids and table:
         TILING.shape(ids, x.shape[:1])
         TILING.shape(table, (*table.shape[:1], k))
+    if ids and table and chip.has_register_kernels:
         TILING.within("k, with a table,", k, 1, 64)
         is_ungrouped = groups.total in (groups.kept, x.shape[1])
         TILING.require(is_ungrouped, "with a table, kGroup must equal groupCount")
@@ -296,6 +311,7 @@ def _mapping_fits(
     Output("indices", INT32, alias="experts"),
     checks=[
         kit.same_dtype("x", "addNum"),
+        kit.done_if_empty("x"),
         kit.provide("groups", _fused_groups),
         _mapping_fits,
         _choices_fit,

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts import slots
+from aclnn_emu._ops.experts import grouped_limits, slots
+from aclnn_emu._ops.experts.grouped_limits import ALONG_K, ALONG_M, SEPARATE
 from aclnn_emu._ops.experts.groups import (
     COUNTS,
     ENDS,
@@ -42,7 +43,6 @@ from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo, Value, op
 from aclnn_emu._ops.quantization.casts import saturated
 from aclnn_emu._ops.quantization.packed import unpacked_offset
 
-_SEPARATE, _ALONG_M, _ALONG_K = -1, 0, 2  # the values of groupType
 _ACTIVATIONS = {1: "relu", 2: "gelu", 4: "fastgelu", 5: "silu"}
 _SHORT_LIST = 128
 _SHIFTED_GROUP = 256
@@ -174,7 +174,7 @@ def _split(
     ARGUMENTS.require(not (is_joined and len(out) > 1), f"splitItem {splitItem} has one result")
     is_single = len(x) == len(out) == 1
     ARGUMENTS.require(not token_scale or len(x) == 1, "perTokenScaleOptional needs a single x")
-    if groupType == _SEPARATE:
+    if groupType == SEPARATE:
         message = "groupType -1 needs splitItem 0 or 1, no group list, and lists of equal length"
         is_fit = not (is_joined or count) and len(x) == len(weight) == len(out)
         ARGUMENTS.require(is_fit, message)
@@ -184,7 +184,7 @@ def _split(
             ARGUMENTS.shape(result, result_shape(left, right))
         return _Split(product)
     ARGUMENTS.require(count or not is_single, "groupListOptional is null or empty, but is needed")
-    if groupType == _ALONG_K:
+    if groupType == ALONG_K:
         return _split_along_k(x, weight, out, own, count)
     return _split_along_m(x, weight, out, plan_product(x[0], weight, own))
 
@@ -193,16 +193,17 @@ def _list_fits(
     numbers: TensorInfo | Shape | None, kind: int, x: _List, groupType: int, split: _Split
 ) -> None:
     experts = split.product.experts
-    ARGUMENTS.require(kind != PAIRS or groupType != _ALONG_K, "groupListType 2 needs groupType 0")
+    ARGUMENTS.require(kind != PAIRS or groupType != ALONG_K, "groupListType 2 needs groupType 0")
     if isinstance(numbers, TensorInfo):
         require_list(numbers, kind, experts, least=int(kind == PAIRS))
     elif numbers:
         ARGUMENTS.within("the length of groupListOptional", len(numbers), experts, experts)
-        split.groups(numbers, kind, _extent(x, groupType), kit.invalid)
+        split.groups(numbers, kind, extent := _extent(x, groupType), kit.invalid)
+        ARGUMENTS.within("the end of groupListOptional", numbers[-1], extent, extent)
 
 
 def _extent(x: _List, groupType: int) -> int:
-    return x[0].shape[1] if groupType == _ALONG_K else sum(each.shape[0] for each in x)
+    return x[0].shape[1] if groupType == ALONG_K else sum(each.shape[0] for each in x)
 
 
 def _counted(numbers: TensorInfo | Shape | None) -> tuple[TensorInfo | Shape | None, int]:
@@ -243,7 +244,7 @@ def _hints_fit(
 ) -> None:
     """The other numbers of tuningConfig change only the speed."""
     if tuning:
-        ARGUMENTS.within("tuningConfigOptional[0]", tuning[0], 0, _extent(x, _ALONG_M))
+        ARGUMENTS.within("tuningConfigOptional[0]", tuning[0], 0, _extent(x, ALONG_M))
     if split.product.is_shifted and tuning and tuning[1:2] == (1,):
         raise kit.left_out("the layout of weights that tuningConfigOptional[1] selects")
     if split.product.is_shifted and chip.has_register_kernels and group_size is not None:
@@ -257,7 +258,7 @@ def _without_scale(scale: _List | None, out: _List) -> _List | None:
 
 
 def _first_group_type(x: _List, weight: _List, out: _List) -> int:
-    return _SEPARATE if len(x) == len(weight) == len(out) else _ALONG_M
+    return SEPARATE if len(x) == len(weight) == len(out) else ALONG_M
 
 
 def _operands(before_950: str, is_tiled: bool = False) -> list[kit.Parameter]:
@@ -283,6 +284,7 @@ _CHECKS: list[kit.Function] = [
     _list_fits,
     kit.provide("activation", _activation),
     _hints_fit,
+    *grouped_limits.CHECKS,
     kit.provide("scale", _without_scale),
 ]
 
@@ -298,7 +300,7 @@ _CHECKS: list[kit.Function] = [
     kit.Indices("groupListOptional", INT64, optional=True, alias="numbers"),
     *[factors(f"{name}Optional", None, name) for name in _RESERVED],
     Value("splitItem", choices=range(4)),
-    Value("groupType", choices=(_SEPARATE, _ALONG_M, _ALONG_K)),
+    Value("groupType", choices=(SEPARATE, ALONG_M, ALONG_K)),
     Value("groupListType", choices=(ENDS, COUNTS, PAIRS), alias="kind"),
     Value("actType", choices=(0, *_ACTIVATIONS)),
     kit.Ints("tuningConfigOptional", optional=True, const=False, alias="tuning"),
@@ -306,7 +308,7 @@ _CHECKS: list[kit.Function] = [
     kit.OutputList("out", _RESULTS, spare=True),
     *[kit.OutputList(f"{name}Optional", optional=True, alias=name) for name in _RESERVED_OUT],
     promotion=kit.in_float,
-    checks=_CHECKS,
+    checks=[*_CHECKS, grouped_limits.has_one_result],
     widens=False,
     products=kit.SINCE_A2_AND_310P,
     gaps="INT8 by INT4 with tuningConfigOptional[1] set to 1, or with antiquantScaleOptional",
@@ -333,14 +335,14 @@ def grouped_matmul(
     """Multiplies each group of rows by the weight of its expert."""
     product, inputs = split.product, [slots.as_matrix(each.whole()) for each in x]
     own = Factors[Arrays](bias, scale, offset, antiquant_scale, antiquant_offset, token_scale)
-    if groupType == _SEPARATE:
+    if groupType == SEPARATE:
         groups = [(at, slice(None)) for at in range(len(x))]
     else:
         groups = split.groups(numbers, kind, _extent(x_info, groupType))
-    if groupType == _ALONG_K:
+    if groupType == ALONG_K:
         scales = [each[0] if each else None for each in (scale, token_scale)]
         results = _along_k(inputs[0], weight, scales[0], scales[1], groups, product)
-    elif groupType == _ALONG_M and len(x) == 1:
+    elif groupType == ALONG_M and len(x) == 1:
         by_row = None if product.scales_x_by_expert else token_scale_info
         read_grouped_rows(launch, groups, x_info, by_row)
         results = list(product.by_group(inputs[0], weight, own, groups))
@@ -393,6 +395,7 @@ _THIRD.variant(
     "aclnnGroupedMatmulV2",
     kit.Ints("groupListOptional", optional=True, alias="numbers"),
     header="aclnn_grouped_matmul_v2.h",
+    checks=_CHECKS,
     products=kit.SINCE_A2,
 ).variant(
     "aclnnGroupedMatmul",

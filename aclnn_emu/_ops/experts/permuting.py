@@ -16,7 +16,7 @@ _TOKENS = Input("tokens", {"*": kit.FLOATS, "950": _WITH_INT8}, promotes=False, 
 _IDS = kit.Indices("indices", alias="ids")
 _LIMIT = kit.Value("numOutTokens", alias="limit")
 _SORTED = result("sortedIndicesOut", INT32, "indices")
-_MOST_WIDTH = 16383
+_MOST_WIDTH, _MOST_CHOICES = 16384, 512  # before the 950
 
 
 def _held(
@@ -30,7 +30,9 @@ def _held(
 ) -> range:
     """The sorted slots that get a row."""
     limits.within(f"the rank of {x.name}", x.rank, 2)
-    choices_of(x, ids, limits, 1, 2)
+    k = choices_of(x, ids, limits, 1, 2)
+    if limits is TILING:
+        limits.within("the number of choices", k, 0, _MOST_CHOICES)
     held = range(ids.size)[: limit or None] if span is None else span_of(span, ids.size, limits)
     limits.shape(out, (len(held), *x.shape[1:]))
     limits.shape(indices, (ids.size,))
@@ -148,7 +150,8 @@ def _rerouting_fits(
     chip: kit.Chip,
 ) -> None:
     rows, width = TILING.rank(x, 2)
-    TILING.within(f"the width of {x.name}", width, 0, _MOST_WIDTH)
+    if not chip.has_register_kernels:
+        TILING.within(f"the width of {x.name}", width, 0, _MOST_WIDTH)
     TILING.within("expertTokenNumType", count_type, 1, 1)
     TILING.within("idxType", scatters, 0, int(chip.has_register_kernels))
     TILING.shape(out, x.shape)

@@ -7,6 +7,7 @@ from aclnn_emu._ops.experts.limits import FLOAT, INT32, TILING, optional
 from aclnn_emu._ops.kit import Array, Output, TensorInfo, op
 
 _BY_RANK, _BY_TOKEN = range(2)
+_MOST_RANKS = 768
 
 
 def _balancing_fits(
@@ -16,11 +17,12 @@ def _balancing_fits(
     TILING.within("the number of tokens", tokens, 1, 512)
     TILING.within("the number of experts", experts, 1, 1024)
     TILING.within("k", k, 1, min(experts, 16))
-    TILING.within("the width of eplbTable", width, 2)
+    TILING.within("the width of eplbTable", width, 2, _MOST_RANKS + 1)
     TILING.within("balanceMode", balanceMode, _BY_RANK, _BY_TOKEN)
     if balanceMode == _BY_RANK:
-        TILING.within("worldSize", ranks, 2, 768)
+        TILING.within("worldSize", ranks, 2, _MOST_RANKS)
         TILING.within("localRankId", rank, 0, ranks - 1)
+        TILING.within("the width of eplbTable", width, 2, ranks + 1)
     TILING.shape(out, ids.shape)
 
 
@@ -36,7 +38,7 @@ def _pruning_fits(
         thresholds = TILING.present(thresholds, "pruningThresholdOptional", "for pruning")
         TILING.shape(thresholds, ids.shape[1:], (1, ids.shape[1]))
         TILING.shape(active, ids.shape[:1])
-        TILING.shape(mask, ids.shape)
+    TILING.shape(mask, ids.shape)
 
 
 @op(

@@ -50,7 +50,7 @@ from aclnn_emu._ops.microscaling.scales import Recipe
 from aclnn_emu._ops.quantization import casts
 
 _BY_CHANNEL, _BY_GROUP, _MICROSCALED = range(3)  # the values of dequantMode
-_WIDEST = 10240  # on A2 and A3
+_WIDEST, _DEEPEST = 10240, {DType.INT8: 65535, DType.INT4: 19999}  # on A2 and A3
 
 
 def _scheme(x: str, weight: str, scale: str, out: str, **others: str) -> Scheme:
@@ -113,6 +113,7 @@ def _swiglu_fits(
     ARGUMENTS.shape(smooth, (product.experts,), (product.experts, out.shape[1]))
     if not chip.has_register_kernels:
         ARGUMENTS.within(f"the number of columns of {first.name}", first.shape[-1], 1, _WIDEST)
+        ARGUMENTS.within("k", first.shape[-2], 0, _DEEPEST[first.dtype])
         is_fit = first.dtype is not DType.INT8 or first.format == kit.FRACTAL_NZ
         ARGUMENTS.require(is_fit, f"an INT8 weight must have format FRACTAL_NZ on {chip.family}")
 
@@ -142,6 +143,19 @@ def _intermediate(
 def _quantized(parts: Iterable[Array], dtype: DType, recipe: Recipe | None) -> tuple[Array, Array]:
     values = np.concatenate(list(parts))
     return scales.quantized(values, recipe) if recipe else casts.dynamic(values, dtype)
+
+
+def _bias_for_int4(
+    bias: TensorInfo | None, weight: TensorInfo, planning: kit.Planning
+) -> TensorInfo | None:
+    """aclnn_grouped_matmul_swiglu_quant.cpp only warns of any other."""
+    if bias and bias.size and weight.dtype is DType.INT8:
+        planning.warn(
+            kit.rules.OPERATOR_UNSPECIFIED,
+            "bias is ignored with an INT8 weight; a card promises nothing unless it is 0",
+        )
+        return None
+    return bias
 
 
 _PLANNED = kit.provide("product", kit.given(_planned, scales_out="scales"))
@@ -236,7 +250,7 @@ grouped_swiglu.variant(
         *_RESULTS,
         Output("outputOffset", optional=True),
     ],
-    checks=_SWIGLU_CHECKS,
+    checks=[kit.provide("bias", _bias_for_int4), *_SWIGLU_CHECKS],
     fixed={"smooth": None, "kind": ENDS, "intermediate": DType.FLOAT},
     products=kit.A2_AND_A3,
     summary="A quantised grouped product, then SwiGLU, then quantisation by token.",

@@ -112,7 +112,7 @@ def _sorting(
     limits.within("dropPadMode", padded, 0, 1)
     if padded:
         limits.within("expertCapacity", capacity, 1, tokens or math.inf)
-    rows = (len(experts), capacity) if padded else (min(active, ids.size) or ids.size,)
+    rows = (len(experts), capacity) if padded else (len(range(ids.size)[: active or None]),)
     limits.shape(out, (*rows, width))
     limits.shape(indices, (ids.size,))
     return Sorting(k, rows, experts, capacity * padded)
@@ -158,8 +158,11 @@ def _second_version_experts(
     before: TensorInfo | None,
     scale: TensorInfo | None,
     limits: Limits,
+    chip: kit.Chip,
 ) -> range:
-    limits.within("activeNum", active, 0)
+    # The 950 counts a negative number from the end: moe_init_routing_v2_tiling.cpp.
+    if limits is TILING or not chip.has_register_kernels:
+        limits.within("activeNum", active, 0)
     limits.within("expertCapacity", capacity, 0)
     limits.within("expertTokensCountOrCumsumFlag", count_flag, 0, 2)
     is_counted = bool(padded or count_flag)
@@ -171,12 +174,18 @@ def _second_version_experts(
 
 
 def _second_version_encoding(
-    mode: int, x: TensorInfo, out: TensorInfo, sorting: Sorting, chip: kit.Chip
+    mode: int,
+    x: TensorInfo,
+    scale: TensorInfo | None,
+    out: TensorInfo,
+    sorting: Sorting,
+    chip: kit.Chip,
 ) -> Encoding | None:
     """Here INT4 has no mode of its own."""
     TILING.within("quantMode", mode, 0, 1)
     if mode and out.dtype is DType.INT4 and not (sorting.capacity or chip.has_register_kernels):
         mode = 13
+        TILING.shape(scale, (1, x.shape[1]))
     return checked_encoding(mode, (mode,), x, out, TILING)
 
 
@@ -249,6 +258,7 @@ def route_with_capacity(
 
 route_with_capacity.variant(
     "aclnnMoeInitRoutingV2",
+    Input("x", {"*": kit.FLOATS, "310P": kit.FLOATS - {DType.BF16}}, promotes=False),
     kit.Indices("expertIdx", {"*": INT32, "950": INT32 | INT64}, alias="ids"),
     *_second_version_values("Optional"),
     result("expandedXOut", kit.FLOATS, "out", spare=True),
@@ -301,7 +311,22 @@ def _third_version_encoding(
     modes = [0, 1]
     if chip.has_register_kernels:
         modes = [] if sorting.capacity else sorted(ENCODINGS)
-    return checked_encoding(mode, (UNQUANTIZED, *modes), x, out, TILING)
+    encoding = checked_encoding(mode, (UNQUANTIZED, *modes), x, out, TILING)
+    if encoding and encoding.dtype is not DType.INT8:
+        lacking = DType.FLOAT16 if encoding.dtype is DType.INT4 else DType.FLOAT
+        TILING.dtype(x, kit.FLOATS - {lacking}, f"with quantMode {mode}")
+    return encoding
+
+
+def _counting_fits(
+    ids: TensorInfo, padded: int, count_type: int, count_flag: bool, chip: kit.Chip
+) -> None:
+    """As in moe_init_routing_v3_tiling.cpp and its arch35 twin."""
+    TILING.rank(ids, 2)
+    if chip.has_register_kernels:
+        TILING.require(count_flag, f"expertTokensNumFlag must be true on {chip.family}")
+    if padded and count_flag:
+        TILING.within("expertTokensNumType, with dropPadMode 1,", count_type, _COUNTS, _COUNTS)
 
 
 def _weights_fit(
@@ -330,6 +355,7 @@ _THIRD_CHECKS: list[kit.Function] = [
     kit.provide("encoding", _third_version_encoding),
     _factors_fit,
     _weights_fit,
+    _counting_fits,
 ]
 _THIRD_INPUTS = (
     Input("x", {"*": _BEFORE_950, "950": _ON_950}, promotes=False, coded=True),

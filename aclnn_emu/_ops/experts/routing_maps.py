@@ -303,6 +303,7 @@ def _sum_gradients_fit(
     if probs:
         TILING.shape(TILING.present(table, "permutedTokensOptional", "with probs"), by_row.shape)
         TILING.shape(by_prob, probs.shape)
+        TILING.within(f"the size of {order.name}", rows, 0, probs.size)
 
 
 @op(

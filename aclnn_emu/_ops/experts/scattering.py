@@ -68,7 +68,15 @@ def _oriented(
     return with_axes_swapped(weight, planning), scale
 
 
-def _kernel_takes(x: TensorInfo, weight: TensorInfo, is_tiled: bool, chip: kit.Chip) -> None:
+def _kernel_takes(
+    x: TensorInfo,
+    weight: TensorInfo,
+    scale: TensorInfo,
+    token_scale: TensorInfo | None,
+    tuning: kit.Shape | None,
+    is_tiled: bool,
+    chip: kit.Chip,
+) -> None:
     if chip.has_register_kernels:
         return
     kit.require_not_empty(x, weight)
@@ -79,6 +87,13 @@ def _kernel_takes(x: TensorInfo, weight: TensorInfo, is_tiled: bool, chip: kit.C
     ARGUMENTS.require(not (depth % steps[0] or columns % steps[1]), message)
     ARGUMENTS.within("n", columns, _LEAST_INT8_COLUMNS if is_int8 else 65)
     ARGUMENTS.within("k", depth, 1 if is_int8 else 129)
+    ARGUMENTS.shape(scale, (weight.shape[0], *[1] * (not is_int8), columns))
+    if not is_int8:
+        ARGUMENTS.dtype(scale, INT64, "for an INT4 weight")
+        if not token_scale:
+            raise kit.missing("pertokenScaleOptional")
+    if tuning:
+        ARGUMENTS.within("tuningConfigOptional[0]", tuning[0], 0, x.shape[0])
 
 
 def _planned(

@@ -76,6 +76,12 @@ def _tokens_fit(
     limits.shape(probs, (layout.tokens, layout.k))
 
 
+def _top_k_agrees(probs: TensorInfo | None, k: int) -> None:
+    TILING.within("numTopk", k, 1)
+    if probs:
+        TILING.shape(probs, (*probs.shape[:1], k))
+
+
 _LAYOUT = kit.provide("layout", _slots_of)
 _WEIGHTED = [kit.same_dtype("table", "out"), NOT_PADDED, kit.provide("k", _choices), _LAYOUT]
 
@@ -92,7 +98,7 @@ _WEIGHTED = [kit.same_dtype("table", "out"), NOT_PADDED, kit.provide("k", _choic
     _RESTORE_SHAPE,
     Output("out", kit.FLOATS, const=True),
     promotion=kit.in_float,
-    checks=[*_WEIGHTED, _tokens_fit],
+    checks=[_top_k_agrees, *_WEIGHTED, _tokens_fit],
     products=kit.A2_AND_A3,
 )
 def unpermute(
@@ -117,6 +123,7 @@ unpermute.variant(
     "aclnnMoeTokenUnpermute",
     Output("out", kit.FLOATS),
     header="aclnn_moe_token_unpermute.h",
+    checks=[*_WEIGHTED, _tokens_fit],
     fixed={"k": 1, "span": None},
     products=kit.SINCE_A2,
 )
@@ -132,6 +139,16 @@ def _gradients_fit(
     if probs:
         limits.shape(limits.present(permuted, "permutedTokens", "with probs"), table.shape)
         limits.shape(probs_out, probs.shape)
+
+
+def _routed_gradients_fit(
+    permuted: TensorInfo | None, indices: TensorInfo, table: TensorInfo, limits: Limits
+) -> None:
+    """The 950 has a row for each slot: aclnn_moe_token_unpermute_grad.cpp."""
+    if limits is KERNEL:
+        if not permuted:
+            raise kit.missing("permuteTokensOptional")
+        KERNEL.shape(table, (indices.size, table.shape[1]))
 
 
 _GRADIENT = Input("unpermutedTokensGrad", kit.FLOATS, alias="out")
@@ -171,6 +188,7 @@ def unpermute_backward(
 unpermute_backward.variant(
     "aclnnMoeTokenUnpermuteGrad",
     header="aclnn_moe_token_unpermute_grad.h",
+    checks=[*unpermute_backward.options["checks"], _routed_gradients_fit],
     parameters=[
         optional("permuteTokensOptional", kit.FLOATS, "permuted"),
         _GRADIENT,

@@ -133,6 +133,8 @@ def _quantized_accumulation(
     yRef: TensorInfo,
 ) -> Product:
     require_list(numbers, ENDS, numbers.size)
+    is_turned = weight.is_transposed and not weight.is_contiguous
+    ARGUMENTS.require(not is_turned, f"{weight.name} cannot be a transposed view")
     product = plan_sums(x, weight, scale, token_scale, numbers.size)
     ARGUMENTS.shape(yRef, (numbers.size, *result_shape(x, weight)))
     if product.block == BLOCK:
@@ -196,7 +198,7 @@ def _biases_fit(x: TensorInfo, numbers: TensorInfo | None, out: TensorInfo) -> N
     kit.Indices("groupIdxOptional", optional=True, alias="numbers"),
     kit.Value("groupIdxType", choices=(ENDS, COUNTS), alias="kind"),
     kit.Output("out", kit.FLOATS),
-    checks=[kit.same_dtype("x", "out"), _biases_fit],
+    checks=[kit.same_dtype("x", "out"), _biases_fit, kit.done_if_empty("x")],
     products=kit.SINCE_A2,
 )
 def sum_groups(

@@ -185,6 +185,7 @@ upsampler(
     const_corners=True,
     products=kit.SINCE_910,
 )
+_checks: list[kit.Function]
 for _name, _header, _filter, _checks in (
     ("Bilinear2dAABackward", "bilinear2d_aa_backward", Filter.SMOOTH_LINEAR,
      [_rows_fit_on_a2, _COPIES_BEFORE_950]),
