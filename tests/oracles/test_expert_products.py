@@ -94,7 +94,7 @@ def bias_gradients(upstream, numbers, kind=0):
 
 
 def feed_forward(x, weight1, weight2, numbers, bias1, bias2, scale, offset, *rest):
-    deq1, deq2, scale1, scale2, offset1, offset2, name, _, *is_cumulative = rest
+    deq1, deq2, scale1, scale2, offset1, offset2, name, is_narrow, *is_cumulative = rest
     rows, has_experts = x.flatten(0, -2), weight1.ndim == 3
     experts = experts_of_rows(numbers, not any(is_cumulative)) if has_experts else [...] * len(rows)
 
@@ -103,6 +103,7 @@ def feed_forward(x, weight1, weight2, numbers, bias1, bias2, scale, offset, *res
             return [None if each is None else each[expert] for each in factors]
 
         hidden = linear(row, *own(weight1, bias1, deq1, scale1, offset1))
+        hidden = hidden.half().double() if is_narrow else hidden
         if name.endswith("glu"):
             gate = {"geglu": "gelu", "swiglu": "silu", "reglu": "relu"}[name]
             hidden = hidden.chunk(2)[0] * ACTIVATIONS[gate](hidden.chunk(2)[1])

@@ -285,6 +285,12 @@ def _gelu_recipe(
     return Recipe(out.dtype, limit=scales.LARGEST[out.dtype] * scaleAlg)
 
 
+def _gelu_operands_fit(x: TensorInfo, numbers: TensorInfo, product: Product) -> None:
+    ARGUMENTS.require(product.is_stacked, "weight must be a list of one tensor of rank 3")
+    ARGUMENTS.require(x.is_contiguous or not x.is_transposed, "x cannot be a transposed view")
+    require_list(numbers, ENDS, product.experts)
+
+
 @op(
     "aclnnGroupedMatmulActivationQuantWeightNz",
     "",
@@ -309,6 +315,7 @@ def _gelu_recipe(
         one_of([_scheme(FLOAT8, "FLOAT8_E4M3FN", E8M0, FLOAT8)]),
         kit.provide("recipe", _gelu_recipe),
         _PLANNED,
+        _gelu_operands_fit,
     ],
     fixed={"bias": None, "parts": 1},
     widens=False,

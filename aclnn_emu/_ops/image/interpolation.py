@@ -185,10 +185,9 @@ upsampler(
     const_corners=True,
     products=kit.SINCE_910,
 )
-_checks: list[kit.Function]
+_ON_BILINEAR: list[kit.Function] = [_rows_fit_on_a2, _COPIES_BEFORE_950]
 for _name, _header, _filter, _checks in (
-    ("Bilinear2dAABackward", "bilinear2d_aa_backward", Filter.SMOOTH_LINEAR,
-     [_rows_fit_on_a2, _COPIES_BEFORE_950]),
+    ("Bilinear2dAABackward", "bilinear2d_aa_backward", Filter.SMOOTH_LINEAR, _ON_BILINEAR),
     ("Bicubic2dAAGrad", "bicubic2d_aa_grad", Filter.SMOOTH_CUBIC, []),
 ):
     upsampler(
