@@ -1,5 +1,10 @@
+import numpy as np
+import pytest
 import torch
 from support.differential import T, differential, oracle
+from support.library import Acl
+from support.low_bits import Tensor
+from support.named_calls import fetched, run
 
 
 def _scaled(function):
@@ -87,6 +92,13 @@ test = differential(
         (T(3, 2), T(0, 3, 4), T(0, 4, 2), 2, 1, 0),
     ),
     oracle(
+        "aclnnAddbmm",
+        _addbmm,
+        (T(3, 2), T(2, 3, 4, low=1e3, high=1e4), T(2, 4, 2, low=1e3, high=1e4), 1, 1e-8, 0),
+        (T(3, 2, low=1e4, high=6e4), T(2, 3, 4), T(2, 4, 2), 1e-7, 0, 0),
+        dtypes="FLOAT",
+    ),
+    oracle(
         "aclnnGemm",
         _gemm,
         (T(3, 4), T(4, 2), T(3, 2), 0.5, 2.0, 0, 0, 0),
@@ -124,3 +136,27 @@ test_with_factors = differential(
         dtypes="INT64",
     ),
 )
+
+
+ROW, COLUMN = [[2048.0, 1.0]], [[1.0], [1.0]]  # FLOAT16 does not hold their product
+IN_FLOAT16 = torch.tensor(2049.0).half().item()
+
+
+@pytest.mark.parametrize(("soc", "expected"), [("A2", IN_FLOAT16), ("950", 2049)])
+def test_gemm_multiplies_into_the_dtype_of_a_before_the_950(soc, expected):
+    acl, out = Acl(soc=soc), Tensor("FLOAT", shape=(1, 1))
+    factors = {"A": Tensor("FLOAT16", ROW), "B": Tensor("FLOAT16", COLUMN)}
+    run(acl, "aclnnGemm", **factors, C=Tensor("FLOAT", [[0.5]]), alpha=1, beta=1, out=out)
+    assert fetched(acl, out).item() == expected + 0.5
+
+
+@pytest.mark.parametrize(
+    ("dtype", "mode", "expected"),
+    [("FLOAT16", 0, IN_FLOAT16), ("FLOAT", 2, IN_FLOAT16), ("FLOAT", 0, 2049)],
+)
+def test_addmv_multiplies_into_the_dtype_of_its_factors(acl, dtype, mode, expected):
+    out, one = Tensor("FLOAT", shape=(1,)), acl.scalar(np.float32(1))
+    tensors = {"self": Tensor("FLOAT", [0.5]), "mat": Tensor(dtype, ROW), "out": out}
+    vec = Tensor(dtype, [1, 1])
+    run(acl, "aclnnAddmv", **tensors, vec=vec, alpha=one, beta=one, cubeMathType=mode)
+    assert fetched(acl, out).item() == expected + 0.5

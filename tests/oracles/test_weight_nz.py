@@ -63,6 +63,13 @@ def test_matrices(acl, dtype, is_transposed, m, k, n):
     check(acl, "aclnnAddmmWeightNz", (plain(acl, bias), *operands, *factors), expected, [0])
 
 
+def test_addmm_keeps_a_product_whose_factor_is_tiny(acl):
+    x, w, alpha = whole_numbers(3, 20), whole_numbers(20, 37), 2.0**-30
+    factors = acl.scalar(np.float32(1)), acl.scalar(np.float32(alpha))
+    operands = plain(acl, torch.zeros(37)), plain(acl, x), tiled(acl, w), *factors
+    check(acl, "aclnnAddmmWeightNz", operands, alpha * (x.float() @ w.float()), [0])
+
+
 @pytest.mark.parametrize("is_transposed", [False, True])
 @pytest.mark.parametrize("batches", [(2, 2), (1, 3), (3, 1)])
 def test_batches(acl, is_transposed, batches):

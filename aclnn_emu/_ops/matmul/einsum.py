@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, DType, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Output, TensorInfo, invalid, op
 
 _OUTER, _BATCHED = "a,b->ab", "abcd,abced->abce"
 _OLDER = kit.dtypes("FLOAT16 INT16 INT32 INT64 UINT16 UINT32 UINT64")
@@ -27,14 +27,18 @@ def _known_equation(equation: str | None, tensors: tuple[TensorInfo, ...]) -> st
     return renamed
 
 
-def _output_shape(equation: str, tensors: tuple[TensorInfo, ...]) -> Shape:
+def _shapes(equation: str, tensors: tuple[TensorInfo, ...], output: TensorInfo) -> None:
+    """The vendor leaves the last two sizes of the output to its final copy."""
     *terms, result = re.split(",|->", equation)
     sizes: dict[str, int] = {}
     for term, tensor in zip(terms, tensors, strict=True):
         pairs = zip(term, tensor.shape, strict=False)
         if tensor.rank != len(term) or any(sizes.setdefault(*pair) != pair[1] for pair in pairs):
             raise invalid(f"tensors are {tensors[0]} and {tensors[1]}, unfit for {equation}")
-    return tuple(sizes[letter] for letter in result)
+    shape = tuple(sizes[letter] for letter in result)
+    if output.rank != len(shape) or output.shape[:-2] != shape[:-2]:
+        kit.require_shape(output, shape)
+    kit.require_result_shape(output, shape)
 
 
 @op(
@@ -42,8 +46,8 @@ def _output_shape(equation: str, tensors: tuple[TensorInfo, ...]) -> Shape:
     "aclnn_einsum.h",
     kit.InputList("tensors", _TYPES, formats="ND"),
     kit.Text("equation"),
-    Output("output", _TYPES, shape=_output_shape),
-    checks=[kit.provide("equation", _known_equation), kit.same_dtype("tensors", "output")],
+    Output("output", _TYPES),
+    checks=[kit.provide("equation", _known_equation), kit.same_dtype("tensors", "output"), _shapes],
     products=kit.SINCE_A2_AND_310P,
 )
 def einsum(tensors: list[Array], equation: str, promoted: DType) -> Array:

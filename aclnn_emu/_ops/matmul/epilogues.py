@@ -55,7 +55,11 @@ def _dtypes(x1: TensorInfo, y: TensorInfo, step: str, cubeMathType: int) -> None
         raise invalid(f"cubeMathType is {cubeMathType}; for FLOAT it must be 3")
 
 
-def _kernel_takes(x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None, y: TensorInfo) -> None:
+def _kernel_takes(
+    x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None, y: TensorInfo, step: str
+) -> None:
+    if step == "16cast32" and not (x1.size and x2.size):
+        raise kit.refused(f'x1 is {x1} and x2 is {x2}; with "16cast32" neither can be empty')
     kit.require_result_shape(y, product_shape(x1, x2))
     if bias and bias.shape not in (y.shape[-1:], (1, y.shape[-1])):
         raise kit.refused(f"bias is {bias}; it must be one row of y, {y}")

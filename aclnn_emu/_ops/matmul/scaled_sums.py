@@ -21,8 +21,8 @@ _EPSILON = float(np.finfo(np.float32).eps)
 _READABLE_FORMATS = kit.given(refuse_other_tiles, "self", "left", "right", "out")
 
 
-def _is_zero(factor: Any) -> bool:
-    return bool(abs(factor) <= _EPSILON)
+def _is_zero(factor: Any, negligible: float = _EPSILON) -> bool:
+    return bool(abs(factor) <= negligible)
 
 
 class _Sum(NamedTuple):
@@ -34,6 +34,7 @@ class _Sum(NamedTuple):
     out: TensorInfo
     skips_product: bool  # if alpha is zero
     scales_lone_addend: bool  # without a product, even by zero
+    negligible: float  # the largest factor that counts as zero
 
     def of(
         self,
@@ -44,8 +45,9 @@ class _Sum(NamedTuple):
         multiply: Callable[[], Array],
     ) -> Any:
         is_empty = not (self.left.size and self.right.size)
-        is_alone = is_empty or (self.skips_product and _is_zero(alpha))
-        is_ignored = _is_zero(beta) and not (is_alone and self.scales_lone_addend)
+        is_alone = is_empty or (self.skips_product and _is_zero(alpha, self.negligible))
+        is_scaled_anyway = is_alone and self.scales_lone_addend
+        is_ignored = _is_zero(beta, self.negligible) and not is_scaled_anyway
         if is_ignored and self.addend is not self.out:
             launch.unused(self.addend.name)
         scaled = np.float32(0) if is_ignored else kit.convert(addend, FLOAT32) * beta
@@ -76,13 +78,33 @@ def _adds_in_float(cubeMathType: int, chip: kit.Chip) -> None:
         raise invalid(f"cubeMathType is 4, which {chip.family} lacks")
 
 
-def _matrix_shapes(self: TensorInfo, out: TensorInfo, result_shape: Shape) -> None:
-    if not all(result_shape) and not out.size and kit.broadcast(self.shape, result_shape):
+def _addend_has_storage_shape(self: TensorInfo) -> None:
+    if not self.storage_shape:  # aclnn_addmm.cpp
+        raise invalid(f"the storage shape of {self.name} is []; a card requires at least one size")
+
+
+def _matrix_shapes(
+    total: _Sum,
+    result_shape: Shape,
+    alpha: kit.ScalarInfo | float,
+    beta: kit.ScalarInfo | float,
+) -> None:
+    """The vendor lets the addend outgrow the product, until it copies their sum."""
+    addend, out = total.addend, total.out
+    common = kit.broadcast(addend.shape, result_shape)
+    if not all(result_shape) and not out.size and common:
         raise kit.NothingToDo
     kit.require_shape(out, result_shape)
-    if not self.size and kit.broadcast(self.shape, result_shape):
-        raise kit.NothingToDo
-    _broadcasts_to(self, result_shape)
+    if not common:
+        _broadcasts_to(addend, result_shape)
+    kit.stop_if_empty(addend)
+    has_alpha, has_beta = (
+        not _is_zero(each if isinstance(each, float) else kit.number(each))
+        for each in (alpha, beta)
+    )
+    has_product = total.left.size and (has_alpha or not total.skips_product)
+    if common != result_shape and (has_beta or not has_product):
+        raise kit.refused(f"{addend.name} is {addend}, which is larger than {out.name}, {out}")
 
 
 @op(
@@ -95,8 +117,15 @@ def _matrix_shapes(self: TensorInfo, out: TensorInfo, result_shape: Shape) -> No
     kit.ScalarInput("alpha"),
     Output("out", kit.FLOATS, broadcasts=True),
     MATH_TYPE,
-    checks=[*_PLAN, _plain_addend, _adds_in_float, _matrix_shapes, _READABLE_FORMATS],
-    fixed={"skips_product": True, "scales_lone_addend": True},
+    checks=[
+        *_PLAN,
+        _plain_addend,
+        _adds_in_float,
+        _addend_has_storage_shape,
+        _matrix_shapes,
+        _READABLE_FORMATS,
+    ],
+    fixed={"skips_product": True, "scales_lone_addend": True, "negligible": _EPSILON},
     promotion=kit.in_float,
     widens=False,
     masks="self",
@@ -132,7 +161,7 @@ def _batch_shapes(
     shape = (left.shape[0], *result_shape[1:])
     _fits_addend_and_out(self, out, shape)
     if out.size and shape != result_shape:
-        raise invalid(f"batch1 is {left}, so batch2 cannot be {right}")
+        raise kit.refused(f"batch1 is {left}, so batch2 cannot be {right}")
 
 
 def _batches_have_one_format(left: TensorInfo, right: TensorInfo) -> None:
@@ -202,7 +231,7 @@ def _addbmm(
 addbmm = baddbmm.variant(
     "aclnnAddbmm",
     header="aclnn_addbmm.h",
-    fixed={"skips_product": True, "scales_lone_addend": False},
+    fixed={"skips_product": True, "negligible": 0.0},  # aclnn_addbmm.cpp compares exactly
     body=_addbmm,
     checks=[*_PLAN, _summed_shapes, _batches_have_one_format, _READABLE_FORMATS],
     summary="",
@@ -219,6 +248,26 @@ def _gemm_shape(left: TensorInfo, right: TensorInfo, transA: int, transB: int) -
         both = f"A is {left} with transA {transA}, and B is {right} with transB {transB}"
         raise invalid(f"{both}; the columns of the first must match the rows of the second")
     return rows, columns
+
+
+def _written_in(product: Product, dtype: DType, out: TensorInfo) -> Product:
+    """For a product that the unit writes in a factor's dtype, whatever that of the sum."""
+    if dtype in (DType.FLOAT, out.dtype) or dtype not in kit.FLOATS:
+        return product
+    return product._replace(cube=product.cube._replace(result=dtype))
+
+
+def _plan_gemm(
+    self: TensorInfo, left: TensorInfo, out: TensorInfo, product: Product, chip: kit.Chip
+) -> Product:
+    """The 950 calls aclnnAddmm; the others have steps of their own in aclnn_gemm.cpp."""
+    if chip.has_register_kernels:
+        kit.require_rank_at_most(self.name, self, 2)
+        _addend_has_storage_shape(self)
+        return product
+    if not left.size:
+        kit.require_result_dtype(out, self.dtype)
+    return _written_in(product, left.dtype, out)
 
 
 @op(
@@ -239,8 +288,9 @@ def _gemm_shape(left: TensorInfo, right: TensorInfo, transA: int, transB: int) -
         kit.provide("skips_product", lambda chip: chip.has_register_kernels),  # as aclnnAddmm
         _PLAN_SUM,
         _matrix_shapes,
+        kit.provide("product", _plan_gemm),
     ],
-    fixed={"scales_lone_addend": True},
+    fixed={"scales_lone_addend": True, "negligible": _EPSILON},
     widens=False,
     masks="self",
     may_alias="self",
@@ -296,10 +346,14 @@ def _addmv_fits(
 
 
 def _plan_addmv(
-    mat: TensorInfo, vec: TensorInfo, chip: kit.Chip, cubeMathType: int
+    mat: TensorInfo, vec: TensorInfo, out: TensorInfo, chip: kit.Chip, cubeMathType: int
 ) -> tuple[DType, Product]:
     dtype = kit.promote(mat.dtype, vec.dtype)
-    return dtype, Product(plan_cube(chip, cubeMathType, dtype, modes=range(-1, 5)), "mat", "vec")
+    cube = plan_cube(chip, cubeMathType, dtype, modes=range(-1, 5))
+    written = DType.FLOAT16 if cube.as_float16 and chip.has_split_cores else dtype
+    product = Product(cube, "mat", "vec")
+    keeps_float = cubeMathType == -1  # GetMatmulOpInfo, in matmul_util.cpp
+    return dtype, product if keeps_float else _written_in(product, written, out)
 
 
 @op(

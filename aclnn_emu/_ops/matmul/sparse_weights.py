@@ -54,6 +54,8 @@ def _as_tiles(
 ) -> tuple[TensorInfo, TensorInfo]:
     """Whatever the format of sparseWeight and the shape of index are said to be."""
     (rows, half), depth = sparseWeight.shape, x.shape[1]
+    if x.is_transposed:
+        raise invalid(f"x has strides {list(x.strides)}; a card takes no transposed x")
     if depth > _MOST_DEPTH or half != -(-depth // 8) * 4:
         raise invalid(
             f"x is {x} and sparseWeight is {sparseWeight}; k is at most {_MOST_DEPTH}, and "

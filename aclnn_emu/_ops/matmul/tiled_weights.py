@@ -84,6 +84,7 @@ addmm.variant(
         *_MATRIX_TILES,
         *addmm.options["checks"],
     ],
+    fixed={"skips_product": False},
     products=kit.SINCE_A2,
     summary="beta * self + alpha * (mat1 @ mat2), with mat2 in FRACTAL_NZ.",
     gaps=_GAPS,
