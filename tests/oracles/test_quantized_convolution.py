@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 import torch.nn.functional as F
 from support.differential import T, differential, oracle
@@ -45,11 +46,18 @@ test_against_pytorch = differential(
 
 def run(acl, name, x, weight, bias, scale, out, mode=None):
     ones, zeros = (acl.aclCreateIntArray(int64s([each] * 3), 3) for each in (1, 0))
-    vectors = (acl.tensor(np.float32(each))[0] for each in (bias, scale))
+    vectors = (
+        acl.tensor(np.float32(each) if isinstance(each, list) else each)[0]
+        for each in (bias, scale)
+    )
     assert (
         acl.run(name, x, weight, *vectors, None, ones, zeros, ones, False, None, 1, 0, mode, out)
         == 0
     )
+
+
+def packed(scale):
+    return np.float32([scale]).view("u4").astype("i8")
 
 
 def solid(acl, array, dtype):
@@ -89,5 +97,24 @@ def test_float8_adds_the_bias_before_the_scale_and_saturates():
         solid(acl, np.array(each, numpy_type(dtype)).reshape(1, 1, 1, 1, -1), dtype)
         for each in ([1.5, -2, 320], [2], [0, 0, 0])
     )
-    run(acl, "aclnnQuantConvolution", x, weight, [1], [4], out, b"rint")
+    run(acl, "aclnnQuantConvolution", x, weight, [1], packed(4), out, b"rint")
     assert acl.download(address, 3, numpy_type(dtype)).tolist() == [16, -12, 448]
+    assert acl.rules == []
+
+
+@pytest.mark.parametrize(
+    ("bias", "scale", "has_kernel"),
+    [
+        ([1], [2], True),
+        (np.int32([1]), packed(2), True),
+        (np.int32([1]), [2], False),
+        ([1], packed(2), False),
+    ],
+)
+def test_the_dtype_of_the_scale_decides_that_of_the_bias(acl, bias, scale, has_kernel):
+    x, out = (
+        solid(acl, np.ones([1] * 5, numpy_type(each)), each)[0]
+        for each in (DType.INT8, DType.FLOAT16)
+    )
+    run(acl, "aclnnQuantConvolution", x, x, bias, scale, out)
+    assert acl.rules == ([] if has_kernel else ["operator.unspecified"])

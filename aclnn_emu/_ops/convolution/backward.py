@@ -59,6 +59,26 @@ def _dtypes_and_formats(
         require_format(gradients.gradBias, "ND")
 
 
+def _float8_limits(
+    gradOutput: TensorInfo,
+    input: TensorInfo,
+    weight: TensorInfo,
+    gradients: _Gradients,
+    transposed: bool,
+    outputMask: _Mask,
+) -> None:
+    """As in convolution_backward_checker.cpp."""
+    tensors = [each for each in (gradOutput, input, weight, *gradients) if each]
+    narrow = next((each for each in tensors if each.dtype is DType.FLOAT8_E4M3FN), None)
+    if not narrow:
+        return
+    if transposed or outputMask[1] or (outputMask[0] and gradients.gradWeight):
+        rule = "a card then requires that gradWeight is null, and that transposed is false"
+        raise invalid(f"{narrow.name} has dtype {narrow.dtype}; {rule}")
+    if outputMask[0]:
+        kit.require_same_dtype(narrow, tensors)
+
+
 def _cube(
     gradOutput: TensorInfo,
     input: TensorInfo,
@@ -109,6 +129,8 @@ def _shapes(
         raise invalid(f"biasSizes must be [{result_shape[1]}] when an operand is empty")
     elif not transposed:
         correlation.windows.require_fit("input")
+    elif not weight.shape[0]:
+        raise invalid(f"weight is {weight}; when transposed, its first size cannot be 0")
     shapes = input.shape, weight.shape, gradOutput.shape[1:2]
     for each, shape, is_wanted in zip(gradients, shapes, outputMask, strict=True):
         if is_wanted or gradOutput.size:
@@ -189,6 +211,7 @@ def _limits_in_3d(
         _wanted_outputs,
         kit.same_rank("input", "weight", "gradOutput"),
         _dtypes_and_formats,
+        _float8_limits,
         kit.provide("cube", _cube),
         _paddings,
         PLAN_AXES,

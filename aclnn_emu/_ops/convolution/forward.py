@@ -101,7 +101,6 @@ def _cube(input: TensorInfo, weight: TensorInfo, chip: kit.Chip, cubeMathType: i
 
 
 _PLAN: list[kit.Function] = [
-    PLAN_AXES,
     _kernel_is_not_empty,
     *PLAN_CORRELATION,
     _shapes,
@@ -160,6 +159,7 @@ def _with_bias(planes: Array, bias: Array | None) -> Array:
         _output_padding,
         kit.same_format("input", "output"),
         _formats,
+        PLAN_AXES,
         *_PLAN,
         _transposed_limits,
         limits.transposes_without_widening,
@@ -199,6 +199,13 @@ def _one_group_a_channel(
     return max(input.shape[1], 1)
 
 
+def _without_channels(input: TensorInfo, weight: TensorInfo, kernel: Image) -> Image:
+    """With no filters, a filter may have 0 or 1 channels, whatever the input has."""
+    if weight.shape[:2] not in ((0, 0), (0, 1)):
+        return kernel
+    return kernel._replace(outer=(0, min(input.shape[1], 1)))
+
+
 op(
     "aclnnConvDepthwise2d",
     _HEADER,
@@ -214,6 +221,8 @@ op(
     checks=[
         kit.same_dtype("input", "weight", "output"),
         kit.provide("groups", _one_group_a_channel),
+        PLAN_AXES,
+        kit.provide("kernel", _without_channels),
         *_PLAN,
     ],
     fixed={"transposed": False, "outputPadding": ()},

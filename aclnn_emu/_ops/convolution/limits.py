@@ -55,6 +55,7 @@ def fits_3d_kernel(
 
 def transposes_without_widening(
     input: TensorInfo,
+    bias: TensorInfo | None,
     output: TensorInfo,
     correlation: Correlation,
     transposed: bool,
@@ -69,6 +70,7 @@ def transposes_without_widening(
         and cubeMathType != 2
     )
     is_product = chip.has_register_kernels and input.rank == 3 and is_one_product(correlation)
+    is_product = is_product and not (bias and output.shape[2] > 1)
     if transposed and widens and chip.has_split_cores and output.size and not is_product:
         found = f"input and weight are {cube.result}, and output is FLOAT"
         raise kit.Failure(

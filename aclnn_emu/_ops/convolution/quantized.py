@@ -1,5 +1,7 @@
 """Convolutions of 8-bit operands, with a scale for each filter."""
 
+import re
+
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -88,6 +90,8 @@ def _padding_value(
         return 0
     if roundMode != (needed := _ROUNDINGS.get(output.dtype, roundMode)):
         raise invalid(f"roundMode is {roundMode!r}; for {output.dtype} it must be {needed!r}")
+    if not re.fullmatch(r"\w{0,1024}", roundMode or "", re.ASCII):
+        raise invalid(f"roundMode is {roundMode!r}; allowed: up to 1024 letters, digits and _")
     if offsetx not in (range(-128, 128) if input.dtype is DType.INT8 else [0]):
         raise invalid(f"offsetx is {offsetx}; allowed: -128 to 127 for INT8, and otherwise 0")
     return 0 if input.rank == 5 and scale.dtype is DType.FLOAT else offsetx
@@ -109,6 +113,26 @@ def _warn_of_reserved(
             planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{name} is set, but has no effect here")
 
 
+def _warn_if_no_kernel(
+    input: TensorInfo,
+    bias: TensorInfo | None,
+    scale: TensorInfo,
+    output: TensorInfo,
+    planning: kit.Planning,
+) -> None:
+    """The 950's phase 1 passes more than its kernels take, and drops their refusal."""
+    is_int8, has_whole_bias = input.dtype is DType.INT8, bias and bias.dtype is DType.INT32
+    if scale.dtype is DType.FLOAT:  # conv3d_v2_def.cpp
+        fits = is_int8 and input.rank == 5 and not has_whole_bias
+        needs = "INT8 in 3-D, and a floating bias if any"
+    else:  # extend_conv2d_def.cpp, quant_conv3d_def.cpp
+        fits = not is_int8 or (output.dtype is DType.FLOAT16 and bool(has_whole_bias or not bias))
+        needs = "with INT8 a FLOAT16 output, and an INT32 bias if any"
+    if not fits:
+        message = f"scale has dtype {scale.dtype}, for which a card's kernels need {needs}"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
 _CHECKS: list[kit.Function] = [
     kit.only_on(kit.SINCE_A2),
     _check_dtypes,
@@ -120,6 +144,7 @@ _CHECKS: list[kit.Function] = [
     _check_shapes,
     kit.provide("border", _padding_value),
     _warn_of_reserved,
+    _warn_if_no_kernel,
 ]
 
 
