@@ -1,5 +1,8 @@
+import pytest
 import torch
 from support.differential import T, differential, oracle
+from support.low_bits import Tensor
+from support.named_calls import fetched, run
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 WIDTH = 3
@@ -75,3 +78,34 @@ test = differential(
         case(3, T(4, 2, 5), 2, has_bias=False, initial=T(2, 2, WIDTH)),
     ),
 )
+
+
+def test_a_sequence_that_has_ended_keeps_its_states_in_training(acl):
+    torch.manual_seed(0)
+    x, first = torch.randn(2, 2, 1), torch.randn(2, 1, 2, 1)
+    weights = [torch.randn(4, 1), torch.randn(4, 1)]
+    _, *expected = torch.lstm(x[:1], list(first), weights, False, 1, 0.0, False, False, False)
+    kept = {f"{name}Out": Tensor("FLOAT", shape=(2, 2, 1)) for name in (*"ijfohc", "tanhC")}
+    lists = {
+        name: acl.tensor_list([acl.tensor(each.numpy())[0] for each in tensors])
+        for name, tensors in (("params", weights), ("hx", first))
+    }
+    finals = {name: Tensor("FLOAT", shape=(1, 2, 1)) for name in ("hy", "cy")}
+    packed = {
+        "input": Tensor("FLOAT", x.reshape(4, 1).numpy()),
+        "batchSizes": Tensor("INT64", [2, 1]),
+    }
+    output = Tensor("FLOAT", shape=(2, 2, 1))
+    run(
+        acl,
+        "aclnnLSTM",
+        **packed,
+        **lists,
+        **finals,
+        **kept,
+        output=output,
+        numLayers=1,
+        train=True,
+    )
+    for name, state in zip(("hOut", "cOut"), expected, strict=True):
+        assert fetched(acl, kept[name])[1, 1, 0] == pytest.approx(state[0, 1, 0].item(), 1e-5)

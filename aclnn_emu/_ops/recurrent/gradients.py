@@ -200,6 +200,13 @@ def _format_by_rank(*tensors: TensorInfo | None) -> None:
             raise invalid(f"{found}; allowed: {wanted}")
 
 
+def _packed_needs_dy(dy: TensorInfo | None, batchSizes: TensorInfo | None) -> None:
+    """aclnn_lstm_backward.cpp makes the zeros for a null dy as if the input had 3 dimensions."""
+    if batchSizes and not dy:
+        message = "dy is null; with batchSizesOptional a card requires it, so give zeros"
+        raise kit.Failure(kit.Status.INNER_CREATE_EXECUTOR, message)
+
+
 def _mask_is_ignored(outputMask: tuple[bool, ...] | None, planning: kit.Planning) -> None:
     if outputMask and not all(outputMask):
         message = "outputMask has a false value, but is ignored: every gradient is written"
@@ -242,6 +249,7 @@ op(
         stacks.dropout_is_ignored,
         _mask_is_ignored,
         kit.done_if_empty("input", "hx"),
+        _packed_needs_dy,
     ],
     products=kit.SINCE_A2,
     masks=" ".join(("input", "dy", *_LSTM.kept)),

@@ -17,6 +17,7 @@ class Network(NamedTuple):
     gates: int
     finals: tuple[str, ...]  # the outputs for the last states
     kept: tuple[str, ...]  # the outputs for training
+    kept_states: slice  # those of them that hold the states
 
     def run(
         self, x: Array, weights: list[Array], states: list[Array], order: range, sizes: Array | None
@@ -35,11 +36,16 @@ class Network(NamedTuple):
             outputs[step, live] = new[0]
             for state, value in zip(old, new, strict=True):
                 state[...] = value
+            kept[self.kept_states, step] = states  # a sequence at rest too: LstmFP32.cpp
         return outputs, kept
 
 
 LSTM = Network(
-    lstm_cell, 4, ("hy", "cy"), ("iOut", "jOut", "fOut", "oOut", "hOut", "cOut", "tanhCOut")
+    lstm_cell,
+    4,
+    ("hy", "cy"),
+    ("iOut", "jOut", "fOut", "oOut", "hOut", "cOut", "tanhCOut"),
+    slice(4, 6),
 )
 
 
@@ -105,6 +111,8 @@ def _check(
     for name, value in outputs.items():
         if value is None:
             raise kit.missing(name)
+    if batchSizes:
+        kit.stop_if_empty(input)
     kit.require_same_dtype(input, params, hx, output, *outputs.values())
     directions = 1 + bidirectional
     count, group = numLayers * directions, 4 if hasBias else 2
@@ -166,16 +174,18 @@ def _declare(
     network: Network,
     initial: kit.Parameter,
     bidirectional: str,
-    *first_checks: kit.Function,
+    first_check: kit.Function,
+    last_checks: list[kit.Function],
     **options: Unpack[kit.Options],
 ) -> None:
     options["fixed"] = {"network": network}
     options["checks"] = [
-        *first_checks,
+        first_check,
         kit.provide("batchFirst", is_batch_first),
         kit.given(_check, *network.finals, *network.kept),
         dropout_is_ignored,
         kit.done_if_empty("input", "output"),
+        *last_checks,
     ]
     op(
         f"aclnn{name}",
@@ -202,13 +212,13 @@ def fixed_lengths(batchSizes: TensorInfo | None) -> None:
 
 
 def _suits_lstm(
-    hx: Tensors, batchSizes: TensorInfo | None, chip: kit.Chip, *others: Tensors
+    *others: Tensors, input: TensorInfo, hx: Tensors, batchSizes: TensorInfo | None, chip: kit.Chip
 ) -> None:
     """As in aclnn_lstm.cpp, which reads hx of packed sequences without looking."""
-    if batchSizes and not hx:
+    if batchSizes and not hx and input.size:
         raise invalid("batchSizes is given, so a card requires both tensors of hx")
     if chip.has_register_kernels and not batchSizes:
-        kit.require_plain_format(hx, *others)
+        kit.require_plain_format(input, hx, *others)
 
 
 _declare(
@@ -216,17 +226,18 @@ _declare(
     LSTM,
     kit.InputList("hx", TYPES, optional=True),
     "bidirectional",
-    kit.given(_suits_lstm, "hx", "batchSizes", "chip", "input", "params", "output", *LSTM.finals),
-    kit.has_kernel(kit.SINCE_A2),  # dynamic_rnn.cpp; the page lists more
+    kit.given(_suits_lstm, "params", "output", *LSTM.finals),
+    [kit.has_kernel(kit.SINCE_A2)],  # dynamic_rnn.cpp; the page lists more
     masks="input",
     summary="Long short-term memory; in training it also gives the gates of each step.",
 )
 _declare(
     "GRU",
-    Network(gru_cell, 3, ("hy",), ("rOut", "zOut", "nOut", "hnOut", "hOut")),
+    Network(gru_cell, 3, ("hy",), ("rOut", "zOut", "nOut", "hnOut", "hOut"), slice(4, 5)),
     Input("hx", TYPES, optional=True),
     "bidirection",
     fixed_lengths,
+    [],
     products=kit.A2_AND_A3,
     summary="Gated recurrent units; in training it also gives the gates of each step.",
 )
