@@ -835,6 +835,26 @@ case(
     [X, draw(2, 3, 3, 4), SLOTS, Y, draw(2, 3, 3, 4)],
     lambda key, keys, slots, value, values: [paged(keys, key, slots), paged(values, value, slots)],
 )
+
+
+def paged_by_head(key, value, keys, values, slots, scale, scales):
+    pairs = (keys, key), (values, value), (scales, scale)
+    *codes, scales = (paged(x.transpose(1, 2).contiguous(), y, slots) for x, y in pairs)
+    codes = [x.transpose(1, 2).numpy().astype(ml_dtypes.float8_e5m2) for x in codes]
+    return [*codes, scales.transpose(1, 2)]
+
+
+case(
+    "ScatterPaKvCacheWithKScale",
+    [
+        *(x.astype(ml_dtypes.float8_e5m2) for x in (X, Y, draw(2, 3, 3, 4), draw(2, 3, 3, 4))),
+        SLOTS,
+        draw(2, 3),
+        draw(2, 3, 3, 1),
+    ],
+    paged_by_head,
+    FLOAT,
+)
 case(
     "KvRmsNormRopeCache",
     [

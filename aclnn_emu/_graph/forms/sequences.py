@@ -62,6 +62,12 @@ direct(
     "KvCompressEpilog",
 )
 direct(
+    "ScatterPaKvCacheWithKScale",
+    "key value key_cache value_cache slot_mapping key_scale key_scale_cache "
+    ">key_cache >value_cache >key_scale_cache cache_layout='BNBD'",
+    "ScatterPaKvCacheWithKScale",
+)
+direct(
     "ScatterPaKvCache",
     "key key_cache slot_mapping value value_cache compress_lens? compress_seq_offset? seq_lens? "
     ">key_cache >value_cache cache_mode='Norm' scatter_mode='None' strides=[1,1] offsets=[0,0]",
