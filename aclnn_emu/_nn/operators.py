@@ -66,6 +66,7 @@ class Options(TypedDict, total=False):
     fixed: Mapping[str, Any]  # constants by name; a parameter named here leaves the prototype
     products: str  # the families for which the vendor lists it; usually all but 310B
     exclusive: bool  # the others refuse it before they look at any argument
+    skips_if_empty: str  # if one of these tensors is empty, phase 1 succeeds with no check
     max_rank: int
     usual_checks: bool  # false: no early check of ranks and BF16, and no promotion
     widens: bool  # false for bodies that only move data: narrow floats then stay narrow
@@ -129,6 +130,7 @@ class Operator:
         self.ruled_out = [each for each in RULED_OUT.get(name, ()) if each not in self.products]
         self.exclusive = options.get("exclusive", False)
         self.may_alias = options.get("may_alias", bool(options.get("blockwise")))
+        self._skipping = options.get("skips_if_empty", "").split()
         self.max_rank = options.get("max_rank", MAX_RANK)
         self.gaps = options.get("gaps", "")
         self.queues = options.get("queues")
@@ -171,6 +173,7 @@ class Operator:
         require_known("unknown product", self.products, FAMILIES)
         validate_parameters(self.declared, self.fixed)
         require_known("copies or masks names the unknown parameter", self._uses, self.names)
+        require_known("skips_if_empty names the unknown parameter", self._skipping, self.names)
         if isinstance(self.may_alias, str):
             aliased = self.may_alias.split()
             require_known("may_alias names the unknown parameter", aliased, self.names)
@@ -275,6 +278,8 @@ class Operator:
             if isinstance(parameter, Input)
             for name, layout in parameter.members(value)
         ]
+        if self._skipping and any(x.alias in self._skipping for x in operands if not x.layout.size):
+            return Plan(None, 0, [], operands)
         for parameter, value in pairs:
             parameter.check(value, modes.family)
         for operand in operands:

@@ -15,7 +15,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
     Input("self", kit.ALL_FLOATS),
     kit.Axis("dim"),
     Output("out", kit.ALL_FLOATS, shape="self", casts=True),
-    checks=[kit.done_if_empty("self")],
+    skips_if_empty="self",
     products=kit.EVERY_PRODUCT,
     blockwise="dim",
 )

@@ -60,7 +60,7 @@ class _Comparison(NamedTuple):
     products: str
     const_in_place: str = ""  # the forms whose selfRef is declared const
     takes_any_out: bool = False  # the 950 always does; elsewhere it may be limited as the inputs
-    skips_checks_if_empty: bool = False
+    skips_if_empty: str = ""  # in the form with two tensors
     scalar_dtypes: kit.DTypes | None = None  # where the form with a scalar has a list of its own
 
 
@@ -80,9 +80,8 @@ def _declare(row: _Comparison) -> None:
         f"{header}_tensor.h",
         row.dtypes,
         result(_out_dtypes(row, row.dtypes), casts=False),
-        checks=[kit.done_if_empty("self", "other"), checked]
-        if row.skips_checks_if_empty
-        else [checked],
+        skips_if_empty=row.skips_if_empty,
+        checks=[checked],
         promotion=rank_zero_as_scalar,
         products=row.products,
         summary=f"self {row.symbol} other.",
@@ -94,6 +93,7 @@ def _declare(row: _Comparison) -> None:
         scalar("other", narrowed),
         result(_out_dtypes(row, narrowed), casts=False),
         header=f"{header}_scalar.h",
+        skips_if_empty="",
         checks=[checked, rounds("other")],
         promotion=before_950(row.variant),
         summary=f"self {row.symbol} other, for a scalar other.",
@@ -127,7 +127,7 @@ for row in (
         scalar_dtypes=_EQ_SCALAR,
     ),
     _Comparison(
-        "Ne", "!=", np.not_equal, _for_equality, _NE, kit.SINCE_910, skips_checks_if_empty=True
+        "Ne", "!=", np.not_equal, _for_equality, _NE, kit.SINCE_910, skips_if_empty="self other"
     ),
     _Comparison(
         "Gt",
@@ -144,7 +144,13 @@ for row in (
     ),
     _Comparison("Lt", "<", np.less, _for_less, ORDERED, kit.SINCE_910_AND_310B, "Tensor Scalar"),
     _Comparison(
-        "Le", "<=", np.less_equal, _for_at_most, _LE, kit.USUAL_PRODUCTS, skips_checks_if_empty=True
+        "Le",
+        "<=",
+        np.less_equal,
+        _for_at_most,
+        _LE,
+        kit.USUAL_PRODUCTS,
+        skips_if_empty="self other",
     ),
 ):
     _declare(row)

@@ -50,8 +50,8 @@ def _paired(real: Array, imag: Array, out: TensorInfo) -> Array:
     Input("real", _PARTS, alias="self"),
     Input("imag", _PARTS, alias="other"),
     result(kit.COMPLEX | {DType.COMPLEX32}, casts=False),
+    skips_if_empty="self other",
     checks=[
-        kit.done_if_empty("self", "other"),
         kit.same_dtype("self", "other"),
         _ONE_FORMAT,
         kit.provide("out", _out_pairs_the_parts),

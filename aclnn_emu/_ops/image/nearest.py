@@ -11,7 +11,6 @@ _BEFORE, _CENTRE = Filter.NEAREST, Filter.NEAREST_EXACT
 _PIXELS = kit.ALL_FLOATS | {DType.UINT8}
 _EXACT_PIXELS = {"*": kit.FLOATS | {DType.UINT8}, "950": kit.FLOATS}
 _ONE_FORMAT = kit.same_format("self", "out")
-_SKIPS_EMPTY = [kit.done_if_empty("self", "out")]
 _KEEPS_FORMAT = kit.keeps_format("self", "out")
 _ALL_OR_NONE = dropped(scales.if_any_is_missing)
 _ALL_OR_NONE_BEFORE_950 = dropped(scales.if_any_is_missing, NOT_950)
@@ -76,7 +75,7 @@ upsampler(
     "Nearest2dV2", "nearest_2d_v2", _BEFORE, 2, _PIXELS,
     _ALL_OR_NONE_BEFORE_950, _BY_AXIS_BEFORE_950, dropped(_if_doubled, NOT_950), *_SINCE_310P,
     *_ON_950,
-    first=_SKIPS_EMPTY,
+    skips_if_empty="self out",
     formats="NCHW NHWC",
     scale_type="float",
 )
@@ -93,7 +92,7 @@ upsampler(
 upsampler(
     "NearestExact2d", "nearest_exact2d", _CENTRE, 2, _EXACT_PIXELS,
     _ONE_FORMAT, _BY_AXIS_BEFORE_950, *_ON_950,
-    first=_SKIPS_EMPTY,
+    skips_if_empty="self out",
     formats="NCHW NHWC ND",
     products=kit.SINCE_A2_AND_310P,
 )
@@ -132,7 +131,7 @@ upsampler(
 upsampler(
     "NearestExact2dBackward", "nearest_exact2d_backward", _CENTRE, 2, kit.FLOATS,
     _ONE_FORMAT, scales.not_negative, scales.enlarge_at_most(50), _RUNS,
-    first=_SKIPS_EMPTY,
+    skips_if_empty="self out",
     tensors="gradOutput out",
     formats="NCHW ND",
     products=kit.SINCE_A2,

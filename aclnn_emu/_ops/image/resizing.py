@@ -105,6 +105,7 @@ def upsampler(
     products: str = kit.USUAL_PRODUCTS,
     out_dtypes: kit.Function | None = None,
     any_length: bool = False,
+    skips_if_empty: str = "",
 ) -> None:
     """Declares one, or its gradient if `tensors` starts with one. `first` precede the shapes."""
     (source, result), rank = tensors.split(), [axes + 2]
@@ -127,6 +128,7 @@ def upsampler(
         *(kit.Real(each, scale_type) for each in scale_names),
         Output(result, alias="out", formats=formats),
         fixed=fixed,
+        skips_if_empty=skips_if_empty,
         checks=[
             *first,
             out_dtypes or kit.same_dtype("self", "out"),

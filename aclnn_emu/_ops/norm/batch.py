@@ -220,7 +220,6 @@ def _fast_kernel_knows_format(input: TensorInfo, wanted: Wanted, chip: kit.Chip)
 
 
 _GRADIENT_CHECKS: list[kit.Function] = [
-    kit.done_if_empty("gradOut", "input"),
     _mask_length,
     wanted_gradients("gradInput", "gradWeight", "gradBias"),
     _data_agree,
@@ -243,6 +242,7 @@ _GRADIENT_CHECKS: list[kit.Function] = [
     Output("gradInput", kit.FLOATS, optional=True),
     Output("gradWeight", kit.FLOATS, optional=True, any_shape=True),
     Output("gradBias", kit.FLOATS, optional=True, any_shape=True),
+    skips_if_empty="gradOut input",
     checks=[*_GRADIENT_CHECKS, _fast_kernel_knows_format],
     products="A2",
     may_alias=True,

@@ -64,8 +64,8 @@ def _note_bits_read(launch: kit.Launch, mask: Array, bits: int) -> None:
     "aclnnDropoutDoMask",
     "aclnn_dropout_do_mask.h",
     *(_values("self"), _MASK_IN, kit.Real("prob"), _result()),
+    skips_if_empty="self mask",
     checks=[
-        kit.done_if_empty("self", "mask"),
         is_probability,
         lambda self, mask: require_mask(mask, self.size, or_more=True),
     ],

@@ -24,7 +24,8 @@ def _check(vectors: TensorInfo, *matrices: TensorInfo) -> None:
     "aclnn_segsum.h",
     Input("self"),
     Output("out"),
-    checks=[kit.done_if_empty("self"), kit.given(_check, "self", "out")],
+    skips_if_empty="self",
+    checks=[kit.given(_check, "self", "out")],
     products=kit.SINCE_A2,
 )
 def exp_segment_sums(self: Array) -> Array:
@@ -45,11 +46,8 @@ def _has_kernel(grad: TensorInfo, output: TensorInfo) -> None:
     Input("gradOutput", alias="grad"),
     Input("gradSelf", alias="output"),
     Output("gradInput"),
-    checks=[
-        kit.done_if_empty("grad", "output", "gradInput"),
-        kit.given(_check, "gradInput", "grad", "output"),
-        _has_kernel,
-    ],
+    skips_if_empty="grad output gradInput",
+    checks=[kit.given(_check, "gradInput", "grad", "output"), _has_kernel],
     products=kit.A2_AND_A3,
 )
 def exp_segment_sums_backward(grad: Array, output: Array) -> Array:
