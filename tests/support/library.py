@@ -15,7 +15,7 @@ from aclnn_emu._toolkit.root import toolkit_root
 H2H, H2D, D2H, D2D = range(4)
 ND = 2
 BY_NUMPY_NAME = {np.dtype(each.storage).name: each for each in reversed(DType) if 0 <= each < 18}
-BY_NUMPY_NAME["bfloat16"] = DType.BF16
+BY_NUMPY_NAME |= {"bfloat16": DType.BF16, "float8_e5m2": DType.FLOAT8_E5M2}
 
 
 def _ctype(name):
