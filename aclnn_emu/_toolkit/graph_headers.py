@@ -20,7 +20,7 @@ _SPELLINGS = {
 _FAMILIES = (
     "elewise_calculation_ops nonlinear_fuc_ops reduce_ops math_ops selection_ops nn_norm_ops "
     "split_combination_ops transformation_ops pad_ops random_ops stateless_random_ops bitwise_ops "
-    "matrix_calculation_ops nn_ops ops_proto_legacy ops_proto_math ops_proto_nn"
+    "matrix_calculation_ops fusion_ops nn_ops ops_proto_legacy ops_proto_math ops_proto_nn"
 )
 # Nearly every program includes the first three, so they hold few classes and compile quickly.
 _SELECTIONS = {

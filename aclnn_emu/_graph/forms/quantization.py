@@ -14,7 +14,8 @@ _BLOCK = 128
 
 def _gelu(g: Lowering, x: Value, *rest: Any) -> Any:
     *factors_and_modes, code, rounding = rest
-    outputs = [(x.shape, dtype_of(code)), (x.shape[:-1], DType.FLOAT)]
+    is_static = factors_and_modes[-1] == "static"
+    outputs = [(x.shape, dtype_of(code)), None if is_static else (x.shape[:-1], DType.FLOAT)]
     return g.GeluQuant(x, *factors_and_modes, rounding, code, outputs=outputs)
 
 
