@@ -9,6 +9,7 @@ from aclnn_emu._kernels.lines import Lines, Shape
 from aclnn_emu._kernels.views import Array, start_of, steps
 
 EXACT_DEPTH = lib.EXACT_DEPTH
+has_wide_product = lib.has_wide_product
 _NO_STRIPS = 62  # as a shift
 _ZERO, _ONE = (np.full(1, each, np.float32) for each in (0, 1))
 _NO_OFFSETS, _NO_SCALES = (start_of(_ZERO), 0, 0), (start_of(_ONE), 0, 0)
@@ -65,6 +66,15 @@ def _factors(values: Array) -> tuple[object, int, int]:
     return start_of(values), group_step * (groups > 1), column_step * (columns > 1)
 
 
+def _operands(left: Array, lines: Lines, is_exact: bool) -> tuple[object, Array, Array]:
+    """The weight, the left operand as a kernel takes it, and room for the result."""
+    weight, batch = _weight(lines, left.shape[:-2])
+    if batch != left.shape[:-2]:
+        left = np.broadcast_to(left, (*batch, *left.shape[-2:]))
+    out = np.empty((*left.shape[:-1], lines.shape[-1]), np.int32 if is_exact else np.float32)
+    return weight, np.ascontiguousarray(left), out
+
+
 def thin_product(
     left: Array,
     right: Array,
@@ -76,15 +86,30 @@ def thin_product(
     is_exact: bool = False,
 ) -> Array:
     """`struct thin_product` has the conditions. All but `right` are float32."""
-    weight, batch = _weight(lines, left.shape[:-2])
+    weight, left, out = _operands(left, lines, is_exact)
     rows, depth = left.shape[-2:]
-    if batch != left.shape[:-2]:
-        left = np.broadcast_to(left, (*batch, rows, depth))
-    left = np.ascontiguousarray(left)
-    out = np.empty((*batch, rows, lines.shape[-1]), np.int32 if is_exact else np.float32)
     scales = _NO_SCALES if scale is None else _factors(scale)
     offsets = _NO_OFFSETS if offset is None else _factors(offset)
     places = start_of(left), start_of(right), start_of(out)
     job = weight, *places, rows, group or depth, scales, offsets, is_exact
     lib.thin_product(ffi.new(_THIN_PRODUCT, job), threads)
     return out
+
+
+def suits_wide_product(lines: Lines) -> bool:
+    return (
+        has_wide_product(lines.dtype)
+        and all(lines.shape)
+        and len(lines.shape) <= lib.MAX_RANK
+        and not (lines.shape[-2] * lines.dtype.itemsize % 4 or lines.strip_width % lib.CHUNK)
+        and lines.strides[-1] <= lib.LONGEST_LINE
+    )
+
+
+def wide_product(left: Array, right: Array, lines: Lines, threads: int) -> Array | None:
+    """`left` has the weight's dtype. It gives None for numbers that it would get wrong."""
+    weight, left, out = _operands(left, lines, is_exact=left.itemsize == 1)
+    scratch = np.empty((threads + 1, lib.PANEL_BYTES), np.uint8)
+    places = start_of(left.view(np.uint8)), start_of(right), start_of(out)
+    job = weight, *places, left.shape[-2], start_of(scratch)
+    return out if lib.wide_product(ffi.new("struct wide_product *", job), threads) else None

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aclnn_emu._kernels.products import has_wide_product
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, invalid
 
 FLOAT16, FLOAT32 = np.dtype(np.float16), np.dtype(np.float32)
 MATH_TYPE = kit.Value("cubeMathType", "int8_t")
 _FRACTION_BITS = 23
+_BF16 = "E"  # its character as a NumPy dtype
 
 
 class CubeMath(enum.IntEnum):
@@ -35,6 +37,10 @@ class Cube(NamedTuple):
     def keeps_values(self, dtype: np.dtype[Any]) -> bool:
         """Of an operand narrower than FLOAT."""
         return dtype == FLOAT16 or not self.as_float16
+
+    def multiplies_narrow(self, dtype: np.dtype[Any]) -> bool:
+        """Whether two operands of this dtype are best left as they are, for `multiply_narrow`."""
+        return dtype.char == _BF16 and not self.as_float16 and has_wide_product(DType.BF16)
 
     def load(self, launch: kit.Launch, name: str, values: Array) -> Array:
         """As float32, rounded as the unit rounds them."""

@@ -134,6 +134,11 @@ struct lookup {
 
 void look_up_halves(const struct lookup *job, int threads);
 
+/* Dense FLOAT, where `out` may be an input. Any NaN becomes the positive quiet one. A gate is
+   in / (1 + e^exponents). */
+void gate_floats(const char *in, const char *exponents, int64_t count, char *out);
+void softmax_rows(const char *in, int64_t rows, int64_t length, char *out);
+
 /* Matrices of `depth` by `columns`. A line is a row or a column, whose elements are dense within
    each strip of 2^`strip_shift`. FRACTAL_NZ has many strips, and a plain matrix one. */
 struct weight {
@@ -168,8 +173,25 @@ struct thin_product {
 /* Its time grows with the rows, so it suits only a few. Any NaN becomes the positive quiet one. */
 void thin_product(const struct thin_product *job, int threads);
 
-/* Whether the products above are faster than BLAS on this CPU. */
+/* Whether this CPU has a fused multiply-add. If not, NumPy is faster than the kernels that use it. */
 bool has_fast_products(void);
+
+enum { PANEL_BYTES = 262144, LONGEST_LINE = 134217727 };
+
+/* Many rows of BF16 or INT8 times a weight of that dtype. A row is a whole number of 4-byte words,
+   and lines are at most LONGEST_LINE bytes apart. `left` is dense, and so is `out`, which is FLOAT
+   or INT32. Both have a matrix for each of the weight's batch. */
+struct wide_product {
+    const struct weight *weight;
+    const char *left, *right;
+    char *out;
+    int64_t rows;
+    char *scratch; /* PANEL_BYTES for each thread, and once more */
+};
+
+/* Only some CPUs have it. It returns false, with `out` undefined, if it met tiny BF16 numbers. */
+bool has_wide_product(enum dtype dtype);
+bool wide_product(const struct wide_product *job, int threads);
 
 /* For tests. Choice 0 is the portable one, and the last is the default. Returns the name of the
    instruction set now in use, or null, with no change, if this CPU has no such choice. */

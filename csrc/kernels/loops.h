@@ -81,6 +81,8 @@ struct loops {
                  const int64_t *sources, int64_t count, struct marks *marks);
     void (*recode)(enum dtype from, enum dtype to, const char *in, int64_t count, char *out);
     void (*combine)(const struct combination *job, struct range part);
+    void (*gate)(const char *in, const char *exponents, int64_t count, char *out);
+    void (*softmax)(const char *in, int64_t count, char *out);
     /* Of the first matrix. */
     void (*multiply_thin)(const struct thin_product *job, struct range columns);
 };

@@ -156,6 +156,67 @@ static void thin_product_case(bool large, int threads)
     finish(&out);
 }
 
+static void exponentials_case(bool large, int threads)
+{
+    (void)threads;
+    int64_t length = large ? 5003 : 1 + below(70);
+    struct view any = matrix(4, 1, 3 * length), modest = numbers(3 * length, below(2));
+    gate_floats(modest.data, any.data, 3 * length, any.data);
+    softmax_rows(modest.data, 2, length, any.data);
+    finish(&any);
+}
+
+static int whole_at(enum dtype dtype, const char *data)
+{
+    if (dtype == DT_INT8)
+        return (int8_t)*data;
+    uint32_t bits = (uint32_t)LOAD(uint16_t, data) << 16;
+    return (int)LOAD(float, &bits);
+}
+
+static void make_whole(char *halves, int64_t count)
+{
+    for (int64_t at = 0; at < count; at++) /* 4 to 7, of either sign */
+        STORE(uint16_t, halves + 2 * at, (LOAD(uint16_t, halves + 2 * at) & 0x8060) | 0x4080);
+}
+
+/* Where the CPU lacks the kernel, plain loops give the digest that it must match. */
+static void wide_product_case(bool large, int threads)
+{
+    struct weight weight;
+    enum dtype dtype = below(2) ? DT_BF16 : DT_INT8;
+    char *right = random_weight(&weight, dtype, false);
+    int64_t size = size_of(dtype), rows = large ? 800 : 1 + below(14), n = weight.columns;
+    if (weight.depth < 4)
+        return finish(&(struct view){right, 1, 2, {1, 1}, {0, 0}});
+    int64_t depth = weight.depth -= weight.depth % 4;
+    char *left = matrix((int)size, 1, 2 * rows * depth).data;
+    if (dtype == DT_BF16)
+        make_whole(left, 2 * rows * depth), make_whole(right, weight.batch.strides[0]);
+    struct view out = matrix(4, 1, 2 * rows * n);
+    char *scratch = buffers[buffer_count++] = malloc((size_t)(threads + 1) * PANEL_BYTES);
+    struct wide_product job = {&weight, left, right, out.data, rows, scratch};
+    bool is_done = has_wide_product(dtype);
+    if (is_done)
+        wide_product(&job, threads);
+    for (int64_t at = 0; !is_done && at < 2 * rows * n; at++) {
+        int sum = 0;
+        for (int64_t k = 0; k < depth; k++) {
+            int64_t line = weight.lines_are_columns ? at % n : k, place = at % n + k - line;
+            int64_t strip = place >> weight.strip_shift;
+            const char *y = right + at / n / rows * weight.batch.strides[0] +
+                            line * weight.line_step + strip * weight.strip_step +
+                            size * (place - (strip << weight.strip_shift));
+            sum += whole_at(dtype, left + size * (at / n * depth + k)) * whole_at(dtype, y);
+        }
+        if (dtype == DT_INT8)
+            STORE(int, out.data + 4 * at, sum);
+        else
+            STORE(float, out.data + 4 * at, (float)sum);
+    }
+    finish(&out);
+}
+
 static void uniform_case(bool large, int threads)
 {
     static const enum dtype dtypes[] = {DT_FLOAT, DT_FLOAT16, DT_BF16,  DT_DOUBLE, DT_INT8,
@@ -300,7 +361,9 @@ int main(void)
                    {"index_put", index_put_case, 400, 8},
                    {"float16", float16_case, 100, 1},
                    {"arithmetic", arithmetic_case, 100, 1},
-                   {"thin_product", thin_product_case, 100, 1}};
+                   {"exponentials", exponentials_case, 100, 1},
+                   {"thin_product", thin_product_case, 100, 1},
+                   {"wide_product", wide_product_case, 60, 1}};
     const char *name;
     int failures = 0;
     for (int choice = 0; (name = use_instruction_set(choice)); choice++)

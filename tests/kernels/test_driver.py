@@ -39,7 +39,8 @@ def native(tmp_path_factory):
 
 
 def test_every_instruction_set_matches_the_portable_path_under_the_sanitizers(native):
-    kernels = {"uniform", "quant_scatter", "index_put", "float16", "arithmetic", "thin_product"}
+    kernels = {"uniform", "quant_scatter", "index_put", "float16", "arithmetic", "exponentials"}
+    kernels |= {"thin_product", "wide_product"}
     assert set(native["portable"]) == kernels
     assert all(each == native["portable"] for each in native.values())
 

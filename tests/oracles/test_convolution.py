@@ -87,6 +87,15 @@ LARGE = [
     )
     for n, size in ((1, 80), (5, 40))
 ]
+# Enough filters and columns that windows share their unfolded rows.
+WIDE = [
+    (image(*x, **SMALL), image(*weight, **SMALL), T(16), stride, padding, gaps, False, None, 1, 0)
+    for x, weight, stride, padding, gaps in (
+        ((5, 2, 7, 131), (16, 2, 3, 2), [1, 1], [1, 0], [1, 1]),
+        ((3, 3, 9, 99), (16, 3, 3, 3), [2, 2], [0, 1, 2, 0], [1, 2]),
+        ((2, 2, 4, 9, 10), (16, 2, 2, 3, 1), [1, 1, 1], [1, 1, 0], [1, 1, 1]),
+    )
+]
 GRADIENT_OUTPUTS = (None, None, T(format="ND"))
 
 test = differential(
@@ -94,6 +103,7 @@ test = differential(
         "aclnnConvolution",
         _convolution,
         *CASES,
+        *WIDE,
         (image(1, 2, 7), image(2, 2, 3), None, [2], [2, 0], [1], False, None, 1, 0),
         (image(0, 2, 7), image(2, 2, 3), None, [1], [0], [1], False, None, 1, 0),
         (image(1, 1, 30, edges=0), image(1, 1, 2), None, [1], [0], [1], False, None, 1, 0),

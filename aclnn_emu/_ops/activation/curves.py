@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from aclnn_emu._kernels.exponentials import try_gate
 from aclnn_emu._ops.kit import Array
 
 # The tanh form of GELU is x * sigmoid(_LINEAR * x + _CUBIC * x^3).
@@ -30,9 +31,10 @@ def log_softmax(x: Array, axis: int) -> Array:
 
 def _gate(x: Array, exponent: Array, out: Array) -> None:
     """x * sigmoid(-exponent), which uses up the exponent."""
-    np.exp(exponent, out=exponent)
-    exponent += 1
-    np.divide(x, exponent, out=out)
+    if not try_gate(x, exponent, out):
+        np.exp(exponent, out=exponent)
+        exponent += 1
+        np.divide(x, exponent, out=out)
 
 
 def silu_into(x: Array, out: Array) -> None:

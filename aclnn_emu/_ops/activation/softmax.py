@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from aclnn_emu._kernels.exponentials import try_softmax
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.declaring import ANY_NUMBER
@@ -22,9 +23,10 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 def softmax(self: Array, dim: int, into: Array | None) -> Array:
     """Exponentials that sum to 1 along one axis."""
     out = np.atleast_1d(kit.destination(into, self))
-    np.subtract(self, self.max(dim, keepdims=True), out=out)
-    np.exp(out, out=out)
-    out *= 1 / out.sum(dim, keepdims=True)
+    if not try_softmax(self, dim, out):
+        np.subtract(self, self.max(dim, keepdims=True), out=out)
+        np.exp(out, out=out)
+        out *= 1 / out.sum(dim, keepdims=True)
     return out
 
 

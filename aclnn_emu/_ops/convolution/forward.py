@@ -1,7 +1,7 @@
 """Convolutions."""
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.convolution import limits
+from aclnn_emu._ops.convolution import limits, shared_rows
 from aclnn_emu._ops.convolution.correlation import Correlation
 from aclnn_emu._ops.convolution.filters import filter_blocks
 from aclnn_emu._ops.convolution.geometry import (
@@ -183,9 +183,14 @@ def convolution(
     transposed: bool,
 ) -> Array:
     """Convolution over 1 to 3 axes: strided, dilated, grouped or transposed."""
-    x = image.to_planes(cube.load(launch, input_info.name, input))
-    weight = kernel.to_planes(cube.load(launch, "weight", weight))
-    result = correlation.images(x, weight) if transposed else correlation.features(x, weight)
+    x, weight = image.to_planes(input), kernel.to_planes(weight)
+    count = 0 if transposed else shared_rows.images_at_once(correlation, x, weight)
+    if not (count and x.dtype == weight.dtype and cube.multiplies_narrow(x.dtype)):
+        x, weight = cube.load(launch, input_info.name, x), cube.load(launch, "weight", weight)
+    if count:
+        result = shared_rows.features(correlation.windows, x, weight, count, launch.threads)
+    else:
+        result = correlation.images(x, weight) if transposed else correlation.features(x, weight)
     return image.from_planes(cube.store(_with_bias(result, bias)))
 
 

@@ -8,7 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from aclnn_emu._kernels.lines import Lines
-from aclnn_emu._kernels.products import suits_thin_product, thin_product
+from aclnn_emu._kernels.products import (
+    suits_thin_product,
+    suits_wide_product,
+    thin_product,
+    wide_product,
+)
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import Cube, plan_cube
 from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
@@ -58,6 +63,18 @@ def thin_lines(left: Array, right: kit.Matrices) -> Lines | None:
     return lines if lines and suits_thin_product(lines) else None
 
 
+def multiply_narrow(left: Array, right: kit.Matrices) -> Array | None:
+    """Of two BF16 or two INT8 operands, if the processor multiplies those without widening."""
+    is_wide = left.ndim > 1 and left.size and left.shape[-2] > _FEW_ROWS
+    lines = right.lines() if is_wide and left.dtype == right.stored.dtype else None
+    if not (lines and suits_wide_product(lines)):
+        return None
+    if len(right.shape) > 2:
+        return wide_product(left, right.stored, lines, right.threads)
+    rows = wide_product(left.reshape(-1, left.shape[-1]), right.stored, lines, right.threads)
+    return None if rows is None else rows.reshape(*left.shape[:-1], -1)
+
+
 class Product(NamedTuple):
     """Multiplies two operands, which arrive in their own dtypes."""
 
@@ -69,6 +86,9 @@ class Product(NamedTuple):
         return self.cube.store(self._unrounded(launch, left, right))
 
     def _unrounded(self, launch: kit.Launch, left: Array, right: kit.Matrices) -> Array:
+        may_stay_narrow = self.cube.multiplies_narrow(left.dtype)
+        if may_stay_narrow and (result := multiply_narrow(left, right)) is not None:
+            return result
         left = self.cube.load(launch, self.left_name, left)
         load, stored = partial(self.cube.load, launch, self.right_name), right.stored
         if stored.ndim == 1 or (self.cube.takes_as_is(stored.dtype) and not right.packing):

@@ -10,7 +10,12 @@ from aclnn_emu._kernels.products import EXACT_DEPTH, takes_factors, thin_product
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import FLOAT32
 from aclnn_emu._ops.kit import Array, DType
-from aclnn_emu._ops.matmul.multiplication import multiply, multiply_in_pieces, thin_lines
+from aclnn_emu._ops.matmul.multiplication import (
+    multiply,
+    multiply_in_pieces,
+    multiply_narrow,
+    thin_lines,
+)
 from aclnn_emu._ops.quantization.casts import saturated
 from aclnn_emu._ops.quantization.packed import unpacked_offset, unpacked_scale
 
@@ -28,6 +33,8 @@ def _exactly(left: Array, right: Array) -> Array:
 
 def exact_product(x: Array, weight: kit.Matrices) -> Array:
     """Of INT8 or INT4 values, as int32."""
+    if (sums := multiply_narrow(x, weight)) is not None:
+        return sums
     x = kit.convert(x, FLOAT32)
     if x.shape[-1] <= EXACT_DEPTH and (lines := thin_lines(x, weight)):
         return thin_product(x, weight.stored, lines, weight.threads, is_exact=True)

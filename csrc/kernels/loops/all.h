@@ -8,6 +8,9 @@
 #include "scatter.h"
 #include "select.h"
 
+#include "exponentials.h"
+
 #define LOOPS(name)                                                                                \
-    {name,        philox,         interleave,  distribute, to_float, quantize, widen_bounds,       \
-     add_offsets, select_offsets, select_true, move,       recode,   combine,  multiply_thin}
+    {name,         philox,      interleave,     distribute,  to_float, quantize,                   \
+     widen_bounds, add_offsets, select_offsets, select_true, move,     recode,                     \
+     combine,      gate,        softmax,        multiply_thin}

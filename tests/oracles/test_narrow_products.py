@@ -1,4 +1,4 @@
-"""A few rows times a narrow weight go to a kernel. The values are such that every sum is exact."""
+"""Products with a narrow weight go to kernels. The values are such that every sum is exact."""
 
 import numpy as np
 import pytest
@@ -25,7 +25,9 @@ def product(name, left, right, *shape, mode=0, rules=()):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("dtype", ["FLOAT16", "BF16"])
-@pytest.mark.parametrize(("m", "k", "n"), [(1, 48, 1104), (3, 37, 80), (2, 80, 7)])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(1, 48, 1104), (3, 37, 80), (2, 80, 7), (13, 38, 83), (775, 6, 9)]
+)
 def test_halves_in_every_layout(m, k, n, dtype, layout):
     x, weight = whole(m, k), whole(k, n)
     found = product("aclnnMm", Tensor(dtype, x), laid_out(dtype, weight, layout), m, n)
@@ -81,10 +83,36 @@ def test_scales_for_groups_and_channels(group, has_offset, dtype, layout):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize(("m", "k", "n"), [(2, 4128, 32), (1, 16448, 32)])
+@pytest.mark.parametrize(
+    ("m", "k", "n"), [(2, 4128, 32), (1, 16448, 32), (11, 4132, 70), (9, 7, 3)]
+)
 def test_sums_of_int8_are_exact_beyond_float32(m, k, n, layout):
     x, weight = RANDOM.integers(-128, -120, (m, k)), RANDOM.integers(120, 128, (k, n))
     operands = Tensor("INT8", x), laid_out("INT8", weight, layout), Tensor("FLOAT", np.ones(n))
     out = Tensor("INT32", shape=(m, n))
     call("aclnnQuantMatmulV3", *operands, None, None, False, False, out, soc="A2")
     np.testing.assert_array_equal(out.values, x @ weight)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_many_rows_of_int8_take_both_signs(layout):
+    x, weight = whole(20, 64), whole(64, 130)
+    operands = Tensor("INT8", x), laid_out("INT8", weight, layout), Tensor("FLOAT", np.ones(130))
+    out = Tensor("INT32", shape=(20, 130))
+    call("aclnnQuantMatmulV3", *operands, None, None, False, False, out, soc="A2")
+    np.testing.assert_array_equal(out.values, x @ weight)
+
+
+@pytest.mark.parametrize("batches", [((2, 3), (2, 1)), ((1,), (2, 3)), ((3,), ())], ids=str)
+def test_deep_batches_of_many_bf16_rows(batches):
+    x, weight = whole(*batches[0], 10, 2054, dtype="INT4"), whole(*batches[1], 2054, 5)
+    expected = x @ weight
+    found = product("aclnnMatmul", Tensor("BF16", x), Tensor("BF16", weight), *expected.shape)
+    np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("exponents", [(-130, 20), (20, -130), (-70, -70)], ids=str)
+def test_subnormal_factors_and_products_of_bf16_count(exponents):
+    x, weight = np.ones((9, 2)) * 2.0 ** exponents[0], np.ones((2, 3)) * 2.0 ** exponents[1]
+    found = product("aclnnMm", Tensor("BF16", x), Tensor("BF16", weight), 9, 3)
+    np.testing.assert_array_equal(found, x @ weight)
