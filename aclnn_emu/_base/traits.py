@@ -44,6 +44,8 @@ class Traits(NamedTuple):
     is_query: bool = False
     # It asks whether the thread has a device, so the answer no is not the thread's last error.
     is_probe: bool = False
+    # Nothing names the call once it has succeeded, so its stack is taken only if it fails.
+    is_fleeting: bool = False
     # It is an operator's second phase.
     is_launch: bool = False
     # It queues an operation of HCCL.

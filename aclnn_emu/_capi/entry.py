@@ -3,7 +3,6 @@
 import atexit
 import gc
 import os
-import sys
 import warnings
 
 from aclnn_emu._base import pytorch, shim
@@ -19,7 +18,7 @@ from aclnn_emu._capi.functions import find_function
 from aclnn_emu._capi.operators import phase_of
 from aclnn_emu._capi.process import process
 from aclnn_emu._capi.registry import Function
-from aclnn_emu._checks.locations import with_python_frames
+from aclnn_emu._checks import locations
 from aclnn_emu._checks.rendering import write_to_stderr
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
@@ -67,7 +66,7 @@ def bind(name: str, module: bytes, returns_status: int) -> tuple[object, ...]:
         traits = UNIMPLEMENTED._replace(on_failure=None if returns_status else 0)
         function = Function(_not_implemented, traits)
     handler, traits = function
-    return name, handler, traits.on_failure, traits, traits.needs_init
+    return name, handler, traits.on_failure, traits, traits.needs_init, traits.is_fleeting
 
 
 def ports_of(machine: Machine) -> tuple[object, ...]:
@@ -77,9 +76,12 @@ def ports_of(machine: Machine) -> tuple[object, ...]:
     return machine, lock, lock.acquire, lock.release, machine.handles, *before, observers.returned
 
 
-def whole_stack(native: Stack) -> Stack:
-    stack = with_python_frames(native, sys._getframe().f_back)
-    return with_python_frames(native, pytorch.backward_caller()) if stack is native else stack
+FILE_OWNERS = locations.OWNERS
+
+
+def borrowed_stack(native: Stack) -> Stack:
+    """For a thread of a Python program that is in no line of that program."""
+    return locations.with_python_frames(native, pytorch.backward_caller())
 
 
 def fail(call: Call, error: Exception) -> int:

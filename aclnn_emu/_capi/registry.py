@@ -47,6 +47,7 @@ def api(
     needs_init: bool | None = None,
     is_query: bool = False,
     is_probe: bool = False,
+    is_fleeting: bool = False,
 ) -> Declaration:
     """Declares a C function. `Traits` explains the arguments."""
     if may_fail is None:
@@ -54,11 +55,8 @@ def api(
     if needs_init is None:
         needs_init = layer.needs_init and not is_query
     typical = typical_failure or layer.typical_failure
-    return Declaration(
-        Traits(
-            layer, typical, on_failure, may_fail, releases, waits, needs_init, is_query, is_probe
-        )
-    )
+    flags = may_fail, releases, waits, needs_init, is_query, is_probe, is_fleeting
+    return Declaration(Traits(layer, typical, on_failure, *flags))
 
 
 def alias(name: str, handler: Handler) -> None:

@@ -44,7 +44,7 @@ class _Owners(dict[str, int]):
         return self.setdefault(path, _INSTALLED if is_installed(path) else _PROGRAM)
 
 
-_OWNERS = _Owners()
+OWNERS = _Owners()
 
 
 def with_python_frames(native: Stack, frame: FrameType | None) -> Stack:
@@ -52,7 +52,7 @@ def with_python_frames(native: Stack, frame: FrameType | None) -> Stack:
 
     If installed packages fill every place, as under a model, the line that called them follows.
     """
-    return shim.with_python_frames(native, frame, _OWNERS)
+    return shim.with_python_frames(native, frame, OWNERS)
 
 
 def _is_compiled(entry: Entry) -> bool:

@@ -121,9 +121,7 @@ static PyObject *run_handler(struct emu_function *function, const uint64_t *args
             PyTuple_SET_ITEM(arguments, i, boxed);
         }
     }
-    PyObject *stack = arguments ? stack_of(caller) : NULL;
-    PyObject *result = stack ? dispatch(function->handler, stack, arguments) : NULL;
-    Py_XDECREF(stack);
+    PyObject *result = arguments ? dispatch(function->handler, caller, arguments) : NULL;
     Py_XDECREF(arguments);
     return result;
 }

@@ -3,9 +3,9 @@
 #include "shim.h"
 
 /* From aclnn_emu._capi.entry, which also explains these two tuples. */
-enum { NAME, HANDLER, ON_FAILURE, TRAITS, NEEDS_INIT };
+enum { NAME, HANDLER, ON_FAILURE, TRAITS, NEEDS_INIT, IS_FLEETING };
 enum { MACHINE, LOCK, ACQUIRE, RELEASE, HANDLES, NEEDING_INIT, CALLED, BEFORE_CALL, RETURNED };
-static PyObject *emulator, *call_type, *fail, *whole_stack, *ports_of;
+static PyObject *emulator, *call_type, *fail, *file_owners, *borrowed_stack, *ports_of;
 static PyObject *known_ports; /* of the machine that served the latest call */
 
 static PyObject *machine_name, *threads_name;
@@ -20,7 +20,8 @@ int prepare_dispatch(PyObject *entry)
     return (emulator = PyObject_GetAttrString(entry, "process")) &&
            (call_type = PyObject_GetAttrString(entry, "Call")) &&
            (fail = PyObject_GetAttrString(entry, "fail")) &&
-           (whole_stack = PyObject_GetAttrString(entry, "whole_stack")) &&
+           (file_owners = PyObject_GetAttrString(entry, "FILE_OWNERS")) &&
+           (borrowed_stack = PyObject_GetAttrString(entry, "borrowed_stack")) &&
            (ports_of = PyObject_GetAttrString(entry, "ports_of")) &&
            FIND(api) FIND(traits) FIND(stack) FIND(machine) FIND(thread) FIND(arguments) FIND(result)
            (machine_name = PyUnicode_InternFromString("machine")) &&
@@ -78,6 +79,31 @@ static PyObject *current_thread(PyObject *machine)
     return thread;
 }
 
+static PyObject *whole_stack(struct emu_caller caller)
+{
+    PyObject *native = stack_of(caller);
+    if (!native || !process.hosted) {
+        return native;
+    }
+    PyObject *frame = (PyObject *)PyEval_GetFrame();
+    PyObject *arguments[] = {native, frame ? frame : Py_None, file_owners};
+    PyObject *stack = with_python_frames(NULL, arguments, 3);
+    if (stack == native) {
+        Py_SETREF(stack, PyObject_CallOneArg(borrowed_stack, native));
+    }
+    Py_DECREF(native);
+    return stack;
+}
+
+static int needs_stack(PyObject *binding, PyObject *ports)
+{
+    int listeners = 0;
+    for (int port = CALLED; port <= RETURNED; ++port) {
+        listeners |= PyList_GET_SIZE(PyTuple_GET_ITEM(ports, port)) > 0;
+    }
+    return listeners || PyTuple_GET_ITEM(binding, IS_FLEETING) != Py_True;
+}
+
 static PyObject *new_call(PyObject *binding, PyObject *stack, PyObject *machine,
                           PyObject *arguments)
 {
@@ -111,7 +137,7 @@ int announce(PyObject *listeners, PyObject *const *details, size_t count)
 }
 
 /* Turns the pending exception into a status, unless it is an interrupt. */
-static PyObject *status_of_exception(PyObject *call)
+static PyObject *status_of_exception(PyObject *call, struct emu_caller caller)
 {
     if (!PyErr_ExceptionMatches(PyExc_Exception)) {
         return NULL;
@@ -122,15 +148,21 @@ static PyObject *status_of_exception(PyObject *call)
     if (traceback) {
         PyException_SetTraceback(error, traceback);
     }
-    PyObject *status = PyObject_CallFunctionObjArgs(fail, call, error, NULL);
+    if (!PyTuple_GET_SIZE(SLOT(call, at.stack))) {
+        Py_SETREF(SLOT(call, at.stack), whole_stack(caller));
+    }
+    PyObject *status =
+        SLOT(call, at.stack) ? PyObject_CallFunctionObjArgs(fail, call, error, NULL) : NULL;
     Py_DECREF(type);
     Py_DECREF(error);
     Py_XDECREF(traceback);
     return status;
 }
 
-static PyObject *observed(PyObject *binding, PyObject *ports, PyObject *call, PyObject *arguments)
+static PyObject *observed(PyObject *binding, PyObject *ports, PyObject *call,
+                          struct emu_caller caller)
 {
+    PyObject *arguments = SLOT(call, at.arguments);
     size_t count = 1 + PyTuple_GET_SIZE(arguments);
     PyObject *passed[count], *result = NULL;
     passed[0] = call;
@@ -143,7 +175,7 @@ static PyObject *observed(PyObject *binding, PyObject *ports, PyObject *call, Py
         announce(PyTuple_GET_ITEM(ports, BEFORE_CALL), &call, 1)) {
         result = PyObject_Vectorcall(PyTuple_GET_ITEM(binding, HANDLER), passed, count, NULL);
     }
-    PyObject *status = result ? PyLong_FromLong(0) : status_of_exception(call);
+    PyObject *status = result ? PyLong_FromLong(0) : status_of_exception(call, caller);
     if (!status) {
         return NULL;
     }
@@ -159,27 +191,22 @@ static PyObject *observed(PyObject *binding, PyObject *ports, PyObject *call, Py
     return result;
 }
 
-static PyObject *locked(PyObject *binding, PyObject *ports, PyObject *stack, PyObject *arguments)
+PyObject *dispatch(PyObject *binding, struct emu_caller caller, PyObject *arguments)
 {
-    calls_begun += 1;
-    PyObject *call = new_call(binding, stack, PyTuple_GET_ITEM(ports, MACHINE), arguments);
-    PyObject *result = call ? observed(binding, ports, call, arguments) : NULL;
-    Py_XDECREF(call);
-    return result;
-}
-
-PyObject *dispatch(PyObject *binding, PyObject *native_stack, PyObject *arguments)
-{
-    PyObject *stack = process.hosted ? PyObject_CallOneArg(whole_stack, native_stack)
-                                     : Py_NewRef(native_stack);
-    PyObject *ports = stack ? current_ports() : NULL;
+    PyObject *ports = current_ports(), *stack = NULL;
+    if (ports) {
+        stack = needs_stack(binding, ports) ? whole_stack(caller) : PyTuple_New(0);
+    }
     int was_pausing = pause_collector(0); /* or threads that take turns would starve it */
-    PyObject *held = ports ? PyObject_CallNoArgs(PyTuple_GET_ITEM(ports, ACQUIRE)) : NULL;
+    PyObject *held = stack ? PyObject_CallNoArgs(PyTuple_GET_ITEM(ports, ACQUIRE)) : NULL;
     pause_collector(was_pausing);
     PyObject *result = NULL;
     if (held) {
         if (may_go_on(PyTuple_GET_ITEM(ports, LOCK))) {
-            result = locked(binding, ports, stack, arguments);
+            calls_begun += 1;
+            PyObject *call = new_call(binding, stack, PyTuple_GET_ITEM(ports, MACHINE), arguments);
+            result = call ? observed(binding, ports, call, caller) : NULL;
+            Py_XDECREF(call);
         }
         PyObject *type, *error, *traceback;
         PyErr_Fetch(&type, &error, &traceback);

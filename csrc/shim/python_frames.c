@@ -1,7 +1,7 @@
 /* Records a Python program's lines on every call. aclnn_emu._checks.locations says which. */
 #include "shim.h"
 
-enum { MAX_PYTHON_FRAMES = 8, KNOWN_STACKS = 1 << 13 };
+enum { MAX_PYTHON_FRAMES = 8, KNOWN_STACKS = 1 << 13, RECENT_FILES = 509 };
 enum owner { LIBRARY, INSTALLED, PROGRAM };
 
 /* The codes are borrowed from frames that are running. */
@@ -20,16 +20,29 @@ static struct known_stack {
 
 static int owner_of(PyCodeObject *code, PyObject *owners)
 {
-    PyObject *owner = PyObject_GetItem(owners, code->co_filename);
-    int number = owner ? (int)PyLong_AsLong(owner) : -1;
-    Py_XDECREF(owner);
-    return number;
+    static struct {
+        PyObject *file;
+        int owner;
+    } recent[RECENT_FILES];
+    size_t place = (uintptr_t)code->co_filename / 16 % RECENT_FILES;
+    if (recent[place].file != code->co_filename) {
+        PyObject *owner = PyObject_GetItem(owners, code->co_filename);
+        if (!owner) {
+            return -1;
+        }
+        recent[place].owner = (int)PyLong_AsLong(owner);
+        Py_XSETREF(recent[place].file, Py_NewRef(code->co_filename));
+        Py_DECREF(owner);
+    }
+    return recent[place].owner;
 }
 
 /* Beyond a test there is only pytest. */
 static int calls_test(PyCodeObject *code)
 {
-    return PyUnicode_CompareWithASCIIString(code->co_name, "pytest_pyfunc_call") == 0;
+    static const char name[] = "pytest_pyfunc_call";
+    return PyUnicode_GET_LENGTH(code->co_name) == sizeof name - 1 &&
+           PyUnicode_CompareWithASCIIString(code->co_name, name) == 0;
 }
 
 static int find_lines(PyFrameObject *frame, PyObject *owners, struct lines *lines)

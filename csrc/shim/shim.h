@@ -175,7 +175,7 @@ void forget_ended_threads(void);
 
 /* dispatch.c. A binding is what aclnn_emu._capi.entry.bind returns. */
 int prepare_dispatch(PyObject *entry);
-PyObject *dispatch(PyObject *binding, PyObject *native_stack, PyObject *arguments);
+PyObject *dispatch(PyObject *binding, struct emu_caller caller, PyObject *arguments);
 int announce(PyObject *listeners, PyObject *const *details, size_t count);
 PyObject *current_handles(void); /* borrowed; for a handler */
 PyObject *machine_lock(void);

@@ -490,3 +490,10 @@ def test_a_random_valid_program_is_silent_until_it_slips(acl, seed):
     used_and_released(program.pool, stream=program.stream)
     compute(acl, program.pool.take(0, 32), 32, program.stream)
     assert found(acl) == [STALE]
+
+
+def test_a_failed_annotation_names_its_line_though_a_sound_one_takes_no_stack():
+    acl = Acl()
+    acl.mstxMemHeapRegister(acl.mstxDomainCreateA(b"pool"), None)
+    (finding,) = acl.findings
+    assert __file__ in [frame.get("file") for frame in finding["history"][0]["frames"]]

@@ -1,5 +1,6 @@
 """The mstx annotations. Those on memory go to the pool checker; marks and ranges do nothing."""
 
+import functools
 import itertools
 import struct
 import zlib
@@ -17,6 +18,7 @@ from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 
 _ANNOTATES = api(ACL, on_failure=0)
+_NAMES = api(ACL, on_failure=0, is_fleeting=True)  # torch_npu calls these twice for each tensor
 _ENDS = api(ACL, on_failure=0, releases=True)
 
 _RANGE, _REFERENCE = "IPQ", "iP"
@@ -45,11 +47,15 @@ def _array(call: Call, name: str, at: int, count: int, layout: str) -> Iterator[
     return struct.iter_unpack(layout, data)
 
 
-@_ANNOTATES
+@functools.lru_cache(maxsize=64)
+def _handle_of(name: str) -> int:
+    return _FIRST_DOMAIN + zlib.crc32(ascii(name).encode())
+
+
+@_NAMES
 def mstxDomainCreateA(call: Call, name: int) -> int:
     text = read_text(call, "name", name)
-    handle = _FIRST_DOMAIN + zlib.crc32(ascii(text).encode())
-    _domain(call, handle, text)
+    _domain(call, handle := _handle_of(text), text)
     return handle
 
 
@@ -59,9 +65,9 @@ def mstxDomainDestroy(call: Call, domain: int) -> None:
         call.machine.part(PoolChecker).end_domain(ended)
 
 
-@_ANNOTATES
+@_NAMES
 def mstxMemHeapRegister(call: Call, domain: int, desc: int) -> int:
-    *_, described = get(call, "desc", desc, "iiP")
+    _, _, described = get(call, "desc", desc, "iiP")
     _, address, size = get(call, "typeSpecificDesc", described, _RANGE)
     return call.machine.part(PoolChecker).add_heap(_domain(call, domain), address, size)
 
