@@ -10,17 +10,21 @@ class Intervals:
         self.edges: list[int] = []  # start, end, start, end, ...
 
     def add(self, start: int, end: int) -> None:
-        self._assign(start, end, inside=True)
-
-    def remove(self, start: int, end: int) -> None:
-        self._assign(start, end, inside=False)
-
-    def _assign(self, start: int, end: int, inside: bool) -> None:
         edges = self.edges
         first, last = bisect_left(edges, start), bisect_right(edges, end)
-        # An even position lies outside every range.
-        opening = [start] if first % 2 != inside else []
-        edges[first:last] = [*opening, end] if last % 2 != inside else opening
+        # An even position lies outside every range, so there the range's end is a new edge.
+        edges[first:last] = (start, end)[first % 2 : 2 - last % 2]
+
+    def remove(self, start: int, end: int) -> None:
+        edges = self.edges
+        first, last = bisect_left(edges, start), bisect_right(edges, end)
+        edges[first:last] = (start, end)[1 - first % 2 : 1 + last % 2]
+
+    def take(self, start: int, end: int) -> list[tuple[int, int]]:
+        """Removes the range, and returns what the set had of it."""
+        if had := self.within(start, end):
+            self.remove(start, end)
+        return had
 
     def first_gap(self, start: int, end: int) -> tuple[int, int] | None:
         """The first part of the range that the set lacks."""
@@ -37,9 +41,12 @@ class Intervals:
         """The set's ranges, cut to this one."""
         edges = self.edges
         cut = edges[bisect_right(edges, start) & ~1 : (bisect_left(edges, end) + 1) & ~1]
-        return [
-            (max(low, start), min(high, end)) for low, high in zip(cut[::2], cut[1::2], strict=True)
-        ]
+        if not cut:
+            return []
+        cut[0], cut[-1] = max(cut[0], start), min(cut[-1], end)
+        if len(cut) == 2:
+            return [(cut[0], cut[1])]
+        return list(zip(cut[::2], cut[1::2], strict=True))
 
     def meets(self, start: int, end: int) -> bool:
         return self.first_gap(start, end) != (start, end)

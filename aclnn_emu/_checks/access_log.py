@@ -7,27 +7,36 @@ from collections.abc import Callable, Iterable, Iterator
 from aclnn_emu._base.findings import Origin
 from aclnn_emu._base.footprint import Pattern
 from aclnn_emu._checks.range_index import RangeIndex
-from aclnn_emu._runtime.blocks import WRITE, Access
+from aclnn_emu._runtime.blocks import WRITE, Access, PoolChunk
 from aclnn_emu._runtime.timeline import Timeline
 
 CAPACITY = 1 << 14  # in weight; beyond it the oldest accesses are forgotten
 FIRST_ROOM = 64
 _WINDOWS_PER_WEIGHT = 32
 
+Stamp = tuple[int, int, Origin, PoolChunk | None]  # the last fields of an Entry
+
 
 class Entry:
     """An access, and when it was made. A repeat of it by the same timeline updates it."""
 
-    __slots__ = ("timeline", "position", "submitted", "origin", "access")
+    __slots__ = ("timeline", "position", "submitted", "origin", "access", "chunk")
 
     def __init__(
-        self, timeline: Timeline, access: Access, position: int, submitted: int, origin: Origin
+        self,
+        timeline: Timeline,
+        access: Access,
+        position: int,
+        submitted: int,
+        origin: Origin,
+        chunk: PoolChunk | None,
     ) -> None:
         self.timeline = timeline
         self.position = position
         self.submitted = submitted
         self.origin = origin
         self.access = access
+        self.chunk = chunk  # that held the bytes when the work was submitted
 
     @property
     def key(self) -> object:
@@ -123,7 +132,7 @@ class AccessLog:
         self.entries: OrderedDict[object, Entry] = OrderedDict()
         self.newest: tuple[dict[Timeline, int], dict[Timeline, int]] = ({}, {})
         self.clear_for: Timeline | None = None
-        self.unfiled: dict[Access, tuple[int, int, Origin]] = {}
+        self.unfiled: dict[Access, Stamp] = {}
         self.weight = 0
         self.room = FIRST_ROOM
         self._counts: Counter[tuple[Timeline, bool]] = Counter()
@@ -136,7 +145,7 @@ class AccessLog:
             newest[entry.timeline] = entry.position
         if known := self.entries.get(key):
             known.position, known.submitted = entry.position, entry.submitted
-            known.origin, known.access = entry.origin, entry.access
+            known.origin, known.access, known.chunk = entry.origin, entry.access, entry.chunk
             self.entries.move_to_end(key)
             return
         self.entries[key] = entry

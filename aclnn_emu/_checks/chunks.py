@@ -32,6 +32,11 @@ class Heap:
 
 
 class Chunk:
+    __slots__ = (
+        *("number", "domain", "pool", "start", "end", "taken_by", "released_by", "released_after"),
+        *("inner", "stale", "__weakref__"),
+    )
+
     def __init__(
         self, number: int, domain: Domain, pool: "Pool", start: int, end: int, taken_by: Call
     ) -> None:
@@ -81,9 +86,12 @@ class Pool:
     def path(self, offset: int) -> list[Chunk]:
         """The chunks that hold the byte, from the outermost on. Only the last may be released."""
         chunk = self.at(offset)
-        if chunk is None or self.doubtful.meets(chunk.start, chunk.end):
+        if chunk is None or self._is_doubtful(chunk):
             return []
         return [chunk, *chunk.inner.path(offset)] if chunk.inner else [chunk]
+
+    def _is_doubtful(self, chunk: Chunk) -> bool:
+        return bool(self.doubtful.edges) and self.doubtful.meets(chunk.start, chunk.end)
 
     def innermost(self, domain: Domain | None, start: int, end: int) -> "Pool":
         """Where the range belongs. Within a chunk of its own domain, that takes a heap."""
@@ -98,17 +106,16 @@ class Pool:
         for other in self._assign(chunk.start, chunk.end, chunk):
             if not other.released_by:
                 self.doubtful.add(min(chunk.start, other.start), max(chunk.end, other.end))
-        for start, end in self.leftovers.unowned.within(chunk.start, chunk.end):
-            chunk.stale.add(start, end)
+        for start, end in self.leftovers.unowned.take(chunk.start, chunk.end):
+            chunk.stale.edges += start, end
             self.leftovers.inherited.add(start, end)
-        self.leftovers.unowned.remove(chunk.start, chunk.end)
 
     def release(self, chunk: Chunk, call: Call) -> None:
         chunk.released_by = call
         if chunk.inner:
             chunk.inner.clear(chunk.start, chunk.end)
             chunk.inner = None
-        if self.at(chunk.start) is chunk and not self.doubtful.meets(chunk.start, chunk.end):
+        if self.at(chunk.start) is chunk and not self._is_doubtful(chunk):
             self.leftovers.unowned.add(chunk.start, chunk.end)
 
     def clear(self, start: int, end: int) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Finding, Origin, Party
 from aclnn_emu._base.footprint import common_bytes, dense
-from aclnn_emu._checks.access_log import CAPACITY, FIRST_ROOM, AccessLog, Entry
+from aclnn_emu._checks.access_log import CAPACITY, FIRST_ROOM, AccessLog, Entry, Stamp
 from aclnn_emu._checks.checker import Checker
-from aclnn_emu._runtime.blocks import SIGNAL, WRITE, Access, Block, ChunkAccess
+from aclnn_emu._runtime.blocks import SIGNAL, WRITE, Access, Block
 from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.timeline import Timeline
 
@@ -71,14 +71,15 @@ class OrderingChecker(Checker):
         # Only a task that is queued already, or about to run, can fail to follow the host.
         is_kept = timeline is not self.machine.host or position or self.machine.scheduler.busy
         is_dated, position, origin = position, position or timeline.position, task.origin
-        stamp = position, timeline.host_position, origin
+        plain_stamp = position, timeline.host_position, origin, None
         reported: list[Origin] = []
         for access in accesses:
             block = access.block
             if access.mode == SIGNAL:
                 continue
-            if block.with_chunk:
-                access = block.with_chunk(access)
+            stamp: Stamp = plain_stamp
+            if block.chunk_of:
+                stamp = position, timeline.host_position, origin, block.chunk_of(access)
             if block.freed_by or block.mapped is not None:
                 self._check_present(Entry(timeline, access, *stamp))
             log: AccessLog = block.notes.get(self) or block.notes.setdefault(self, AccessLog())
@@ -153,8 +154,7 @@ class OrderingChecker(Checker):
         first, second = sorted((a, b), key=lambda each: (each.timeline is host, each.submitted))
         block = a.access.block
         detail = f"both use bytes {shared[0]}..{shared[1]} of {block}"
-        accesses = (second.access, first.access)
-        chunks = list({each.chunk: 0 for each in accesses if isinstance(each, ChunkAccess)})
+        chunks = list({each.chunk: 0 for each in (second, first) if each.chunk})
         if len(chunks) == 2:
             detail += f", as {chunks[0]} and before that as {chunks[1]}"
         elif chunks:
@@ -187,7 +187,7 @@ class OrderingChecker(Checker):
         self._file_all(log, host)
         if not all(_follows_all(host, each) for each in log.newest):
             freed = Access(block, start, dense(end - start), WRITE, "")
-            freeing = Entry(host, freed, 0, host.host_position, origin)
+            freeing = Entry(host, freed, 0, host.host_position, origin, None)
             if uses := self._unordered(log, freeing):
                 self._report_freed(origin, max(uses, key=lambda use: use.submitted))
         if block.mapped is None:

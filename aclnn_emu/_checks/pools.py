@@ -10,7 +10,7 @@ from aclnn_emu._base.findings import Failure, Finding, Origin, Party
 from aclnn_emu._base.intervals import Intervals
 from aclnn_emu._checks.checker import Checker
 from aclnn_emu._checks.chunks import Chunk, Domain, Heap, Leftovers, Pool
-from aclnn_emu._runtime.blocks import SCRATCH, SIGNAL, WRITE, Access, Block, ChunkAccess
+from aclnn_emu._runtime.blocks import SCRATCH, SIGNAL, WRITE, Access, Block
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 from aclnn_emu._runtime.models import GroupRecorder, Lane
@@ -102,7 +102,7 @@ class PoolChecker(Checker):
             return None
         if block not in self._pools:
             self._pools[block] = Pool(0, block.size, Leftovers())
-            block.with_chunk = self._with_chunk
+            block.chunk_of = self._chunk_of
             if not self._is_attached:
                 self.attach()
         return self._pools[block], address - block.address
@@ -137,7 +137,8 @@ class PoolChecker(Checker):
             pool = root.innermost(domain, start, start + size)
             if size:
                 chunk = Chunk(next(self._numbers), domain, pool, start, start + size, call)
-                self._by_handle[handle] = chunk
+                if not domain.is_torch:  # which releases by address
+                    self._by_handle[handle] = chunk
                 pool.add(chunk)
             else:  # its pointer may also be another chunk's, so a release could mean either
                 pool.doubtful.add(start, start + 1)
@@ -164,7 +165,8 @@ class PoolChecker(Checker):
         else:
             chunk.pool.release(chunk, call)
             chunk.released_after = self._tasks
-            self._released.append(chunk)
+            if not chunk.domain.is_torch:
+                self._released.append(chunk)  # so that its handle still finds it
 
     def on_freeing(self, origin: Origin, block: Block, start: int, end: int) -> None:
         if pool := self._pools.get(block):
@@ -190,8 +192,7 @@ class PoolChecker(Checker):
         self._running = self._place(task, accesses) if is_host else self._queued.pop(task, [])
         for access, _, stale_sets in self._running:
             for stale in stale_sets:
-                for start, end in stale.within(access.start, access.end):
-                    stale.remove(start, end)
+                for start, end in stale.take(access.start, access.end):
                     for observer in self.machine.observers.outdated:
                         observer(access.block, start, end)
 
@@ -204,12 +205,12 @@ class PoolChecker(Checker):
     def on_ran(self, queue: TaskQueue, task: Task) -> None:
         self._queued.pop(task, None)
 
-    def _with_chunk(self, access: Access) -> Access:
+    def _chunk_of(self, access: Access) -> Chunk | None:
         """For the work that has just run, whose body may have narrowed the access."""
         for whole, chunk, _ in self._running:
             if whole.name == access.name and whole.block is access.block:
-                return ChunkAccess(access, chunk)
-        return access
+                return chunk
+        return None
 
     def _place(self, task: Task, accesses: Sequence[Access], is_replay: bool = False) -> Placement:
         placement = []

@@ -8,7 +8,7 @@ from collections import deque
 
 from aclnn_emu._nn.launch import Array, Launch
 from aclnn_emu._nn.operators import OPERATORS
-from aclnn_emu._runtime.blocks import Access, ChunkAccess, PoolChunk
+from aclnn_emu._runtime.blocks import Access, PoolChunk
 
 _TENSORS = "tensors with spare rows"  # a key of Block.notes
 _REMEMBERED = 256
@@ -16,8 +16,7 @@ _REMEMBERED = 256
 
 def chunk_of(access: Access) -> PoolChunk | None:
     """Only while the access's work is the latest to have run."""
-    placed = access.block.with_chunk(access) if access.block.with_chunk else access
-    return placed.chunk if isinstance(placed, ChunkAccess) else None
+    return access.block.chunk_of(access) if access.block.chunk_of else None
 
 
 def note(tensor: Access) -> None:

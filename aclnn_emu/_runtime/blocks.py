@@ -53,7 +53,7 @@ class Block:
         "freed_by",
         "mapped",
         "notes",
-        "with_chunk",
+        "chunk_of",
     )
 
     def __init__(
@@ -78,7 +78,7 @@ class Block:
         self.mapped = Intervals() if kind is BlockKind.VIRTUAL else None
         self.notes: dict[object, Any] = {}  # what each observer keeps about this block
         # In an annotated pool: adds its chunk to an access of the work that has just run.
-        self.with_chunk: Callable[[Access], Access] | None = None
+        self.chunk_of: Callable[[Access], PoolChunk | None] | None = None
 
     def __str__(self) -> str:
         return f"{self.kind.value} #{self.number} ({self.size} bytes)"
@@ -132,13 +132,3 @@ class PoolChunk(Protocol):
     end: int
 
     def history(self) -> list[Party]: ...
-
-
-class ChunkAccess(Access):
-    """An access, and the chunk that held its bytes when its work was submitted."""
-
-    __slots__ = ("chunk",)
-
-    def __init__(self, of: Access, chunk: PoolChunk) -> None:
-        super().__init__(of.block, of.start, of.pattern, of.mode, of.name, of.is_exact)
-        self.chunk = chunk
