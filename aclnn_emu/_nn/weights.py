@@ -7,7 +7,8 @@ from aclnn_emu._nn.launch import Array
 from aclnn_emu._nn.layout import Shape
 from aclnn_emu._nn.storage import Packing
 
-_BY_CHARACTER = {"e": DType.FLOAT16, "E": DType.BF16, "b": DType.INT8}  # of a NumPy dtype
+# By the character of a NumPy dtype.
+_BY_CHARACTER = {"f": DType.FLOAT, "e": DType.FLOAT16, "E": DType.BF16, "b": DType.INT8}
 _READ_IN_PLACE = {*_BY_CHARACTER.values(), DType.INT4}
 
 

@@ -35,7 +35,8 @@ class Cube(NamedTuple):
         return dtype == FLOAT32 and self == EXACT
 
     def keeps_values(self, dtype: np.dtype[Any]) -> bool:
-        """Of an operand narrower than FLOAT."""
+        if dtype == FLOAT32:
+            return not self.as_float16 and self.fraction_bits == _FRACTION_BITS
         return dtype == FLOAT16 or not self.as_float16
 
     def multiplies_narrow(self, dtype: np.dtype[Any]) -> bool:

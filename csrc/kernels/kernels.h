@@ -142,7 +142,7 @@ void softmax_rows(const char *in, int64_t rows, int64_t length, char *out);
 /* Matrices of `depth` by `columns`. A line is a row or a column, whose elements are dense within
    each strip of 2^`strip_shift`. FRACTAL_NZ has many strips, and a plain matrix one. */
 struct weight {
-    enum dtype dtype; /* FLOAT16, BF16, INT8 or INT4 */
+    enum dtype dtype; /* FLOAT, FLOAT16, BF16, INT8 or INT4 */
     int64_t depth, columns;
     bool lines_are_columns;
     int64_t line_step, strip_step; /* bytes */

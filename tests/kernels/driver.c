@@ -119,7 +119,7 @@ static struct view numbers(int64_t count, bool are_whole)
 /* Two matrices, plain or in strips. Returns their bytes. */
 static char *random_weight(struct weight *weight, enum dtype dtype, bool large)
 {
-    int bits = dtype == DT_INT4 ? 4 : 8 * size_of(dtype);
+    int bits = dtype == DT_INT4 ? 4 : 8 * size_of(dtype), step = size_of(dtype);
     int64_t length = large ? 1104 : CHUNK * (1 + below(6)), lines = large ? 1100 : 1 + below(70);
     bool are_columns = below(2), has_strips = below(2);
     int shift = has_strips ? 4 + (int)below(3) : 62;
@@ -128,14 +128,14 @@ static char *random_weight(struct weight *weight, enum dtype dtype, bool large)
     *weight = (struct weight){dtype, are_columns ? length : lines, are_columns ? lines : length,
                               are_columns, line, lines * line, shift, {NULL, 1, 1, {2}, {size}}};
     char *data = matrix(1, 1, 2 * size).data;
-    for (int64_t at = 1; bits == 16 && at < 2 * size; at += 2)
+    for (int64_t at = step - 1; bits > 8 && at < 2 * size; at += step)
         data[at] &= (char)0xBF; /* or nearly every sum would be NaN */
     return data;
 }
 
 static void thin_product_case(bool large, int threads)
 {
-    static const enum dtype dtypes[] = {DT_FLOAT16, DT_BF16, DT_INT8, DT_INT4};
+    static const enum dtype dtypes[] = {DT_FLOAT, DT_FLOAT16, DT_BF16, DT_INT8, DT_INT4};
     static const float zero = 0, one = 1;
     struct weight weight;
     struct thin_product job = {.weight = &weight, .rows = large ? 1 : 1 + below(3)};

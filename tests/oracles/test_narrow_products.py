@@ -34,6 +34,13 @@ def test_halves_in_every_layout(m, k, n, dtype, layout):
     np.testing.assert_array_equal(found, x @ weight)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS[:2])
+def test_one_row_of_float(layout):
+    x, weight = whole(1, 48), whole(48, 1104)
+    found = product("aclnnMm", Tensor("FLOAT", x), laid_out("FLOAT", weight, layout), 1, 1104)
+    np.testing.assert_array_equal(found, x @ weight)
+
+
 @pytest.mark.parametrize("batches", [((2, 3), (2, 1)), ((1,), (2, 3)), ((3,), ())], ids=str)
 def test_batches_broadcast(batches):
     x, weight = whole(*batches[0], 2, 20), whole(*batches[1], 20, 32)

@@ -60,6 +60,8 @@ def thin_lines(left: Array, right: kit.Matrices) -> Lines | None:
     """How the weight lies, if `thin_product` can take it and is faster than converting it."""
     is_thin = left.ndim > 1 and left.size and left.shape[-2] <= _FEW_ROWS
     lines = right.lines() if is_thin else None
+    if lines and lines.dtype is kit.DType.FLOAT and left.size > left.shape[-1]:
+        return None  # BLAS is as fast for one row too, but its idle threads then keep cores busy
     return lines if lines and suits_thin_product(lines) else None
 
 
@@ -91,10 +93,10 @@ class Product(NamedTuple):
             return result
         left = self.cube.load(launch, self.left_name, left)
         load, stored = partial(self.cube.load, launch, self.right_name), right.stored
-        if stored.ndim == 1 or (self.cube.takes_as_is(stored.dtype) and not right.packing):
-            return multiply(left, load(stored))
         if self.cube.keeps_values(stored.dtype) and (lines := thin_lines(left, right)):
             return thin_product(left, stored, lines, right.threads)
+        if stored.ndim == 1 or (self.cube.takes_as_is(stored.dtype) and not right.packing):
+            return multiply(left, load(stored))
         return multiply_in_pieces(left, right.shape, lambda *span: load(right.columns(*span)))
 
 

@@ -12,7 +12,9 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
 
 _LONGEST_SERIAL_SUM = 256
-_WORTH_THE_KERNEL, _LONGEST_ROW = 1 << 17, 1 << 16  # elements
+_WORTH_THE_KERNEL = 1 << 17  # elements
+# By itemsize. The kernel adds in 16 chains, so in longer rows its error would show.
+_LONGEST_ROWS = {2: 1 << 16, 4: 1 << 13}
 
 
 class Reduction(NamedTuple):
@@ -83,7 +85,7 @@ def count_along(values: Array, axes: Shape) -> int:
 
 def _sums_of_rows(values: Array, count: int) -> Array | None:
     """As a product with ones, whose kernel widens in registers."""
-    if values.size < _WORTH_THE_KERNEL or count > _LONGEST_ROW:
+    if values.size < _WORTH_THE_KERNEL or count > _LONGEST_ROWS[values.itemsize]:
         return None
     from aclnn_emu._kernels.products import suits_thin_product, thin_product
 
@@ -100,9 +102,10 @@ def sum_along(values: Array, axes: Shape) -> Array:
     drift further than the card's tree does, so it runs in double precision.
     """
     is_pairwise = values.flags.c_contiguous and min(axes, default=0) == values.ndim - len(axes)
+    has_rows = is_pairwise and values.dtype.char in "eEf"
+    if has_rows and (sums := _sums_of_rows(values, count_along(values, axes))) is not None:
+        return sums.reshape(values.shape[: -len(axes)] + (1,) * len(axes))
     if values.dtype.char in "eE":
-        if is_pairwise and (sums := _sums_of_rows(values, count_along(values, axes))) is not None:
-            return sums.reshape(values.shape[: -len(axes)] + (1,) * len(axes))
         values = kit.widened(values)
     dtype = values.dtype
     if dtype.kind in "fc" and not is_pairwise and count_along(values, axes) > _LONGEST_SERIAL_SUM:

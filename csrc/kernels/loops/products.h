@@ -8,7 +8,7 @@ enum { CHUNK_VECTORS = CHUNK / LANES, WAYS = 4 };
 
 INLINE int64_t bytes_of(enum dtype dtype, int64_t count)
 {
-    return dtype == DT_INT4 ? count >> 1 : dtype == DT_INT8 ? count : 2 * count;
+    return dtype == DT_INT4 ? count >> 1 : dtype == DT_INT8 ? count : float_size(dtype) * count;
 }
 
 /* The byte offset of a position in a line. */
@@ -21,8 +21,8 @@ INLINE int64_t along_line(enum dtype dtype, const struct weight *weight, int64_t
 INLINE f32v load_weights(enum dtype dtype, const char *chunk, int vector, f32v offset, f32v scale)
 {
     const char *in = chunk + bytes_of(dtype, vector * LANES);
-    if (dtype == DT_FLOAT16 || dtype == DT_BF16)
-        return load_floats(dtype, in, 2, LANES);
+    if (dtype != DT_INT8 && dtype != DT_INT4)
+        return load_floats(dtype, in, float_size(dtype), LANES);
     i32v whole = dtype == DT_INT8 ? widen_bytes(in)
                                   : (i32v)(spread_words(in) << (28 - lane_numbers() % 8 * 4)) >> 28;
     return (__builtin_convertvector(whole, f32v) + offset) * scale;
@@ -148,6 +148,7 @@ INLINE void multiply_thin_as(enum dtype dtype, const struct thin_product *job, s
 static void multiply_thin(const struct thin_product *job, struct range columns)
 {
     switch (job->weight->dtype) {
+    case DT_FLOAT: multiply_thin_as(DT_FLOAT, job, columns); break;
     case DT_FLOAT16: multiply_thin_as(DT_FLOAT16, job, columns); break;
     case DT_BF16: multiply_thin_as(DT_BF16, job, columns); break;
     case DT_INT8: multiply_thin_as(DT_INT8, job, columns); break;
