@@ -35,6 +35,14 @@ class _Target(NamedTuple):
     members: list[tuple[str, Layout, int]]  # with the position among the operands
 
 
+@functools.cache
+def _keys_by_name(
+    positional: tuple[str, ...], keywords: tuple[tuple[str, str], ...]
+) -> dict[str, list[Any]]:
+    pairs = *enumerate(positional), *keywords
+    return {name: [key for key, other in pairs if other == name] for _, name in pairs}
+
+
 class _Arguments:
     """A body's arguments: the constant ones, and where a launch finds the others."""
 
@@ -46,8 +54,8 @@ class _Arguments:
         # The key is a position or a keyword; the loader converts, or is None.
         self.arrays: list[tuple[Any, _Where, _Loader | None]] = []
         self.launch_keys: list[Any] = []
-        self.names: list[tuple[Any, str]] = [*enumerate(step.positional), *step.keywords]
-        for key, name in self.names:
+        self.keys = _keys_by_name(step.positional, step.keywords)
+        for key, name in (*enumerate(step.positional), *step.keywords):
             if name in arrays:
                 self.arrays.append((key, *arrays[name]))
             elif name == "launch":
@@ -61,9 +69,9 @@ class _Arguments:
         for key in self.launch_keys:
             (positional if type(key) is int else keywords)[key] = launch
         if revised := launch.plan.revised:
-            for key, name in self.names:
-                if name in revised:
-                    (positional if type(key) is int else keywords)[key] = revised[name]
+            for name, value in revised.items():
+                for key in self.keys.get(name, ()):
+                    (positional if type(key) is int else keywords)[key] = value
         return positional, keywords
 
 

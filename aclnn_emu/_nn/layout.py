@@ -7,7 +7,7 @@ import struct
 import numpy as np
 
 from aclnn_emu._base.dtypes import DType, dtype_of
-from aclnn_emu._base.footprint import Pattern, strided
+from aclnn_emu._base.footprint import Pattern, dense, strided
 from aclnn_emu._nn.storage import Bits, Packing, Tiles, swapped, tiled_shape
 
 Shape = tuple[int, ...]
@@ -76,6 +76,8 @@ class Layout:
             stride * self.dtype.itemsize if size > 1 else 0
             for size, stride in zip(shape, strides, strict=True)
         )
+        self._is_dense = strides == row_major(shape) or _is_row_major(shape, strides)
+        self.is_contiguous = self._is_dense or self.size <= 1 or form in PRIVATE_FORMATS
         self.packing = packing or (self._bits() if self.dtype.bits in (1, 4) else None)
         self.array_shape, self.array_strides = shape, self.byte_strides
         if self.packing:
@@ -85,8 +87,8 @@ class Layout:
 
     def _bits(self) -> Bits | None:
         shape, strides, is_transposed = self.shape, self.strides, self.is_transposed
-        dense = (swapped(shape), swapped(strides)) if is_transposed else (shape, strides)
-        if min(shape, default=1) < 1 or not (self.is_contiguous or _is_row_major(*dense)):
+        upright = (swapped(shape), swapped(strides)) if is_transposed else (shape, strides)
+        if min(shape, default=1) < 1 or not (self.is_contiguous or _is_row_major(*upright)):
             return None
         is_followed = self.offset + self.size < math.prod(self.storage_shape)
         skipped = self.offset % (8 // self.dtype.bits)
@@ -94,11 +96,6 @@ class Layout:
 
     def __str__(self) -> str:
         return f"{self.dtype}[{','.join(map(str, self.shape))}]"
-
-    @functools.cached_property
-    def is_contiguous(self) -> bool:
-        is_row_major = _is_row_major(self.shape, self.strides)
-        return is_row_major or self.size <= 1 or self.format in PRIVATE_FORMATS
 
     @property
     def is_transposed(self) -> bool:
@@ -147,6 +144,8 @@ class Layout:
 
     @functools.cached_property
     def pattern(self) -> Pattern:
+        if self._is_dense and self.size > 0:
+            return dense(self.nbytes)
         return strided(self.dtype.itemsize, self.array_shape, self.array_strides)
 
     @functools.cached_property
@@ -155,8 +154,12 @@ class Layout:
         axes = zip(self.array_shape, self.array_strides, strict=True)
         return self.dtype.bits, [axis for axis in axes if axis[0] > 1]
 
-    @functools.cached_property
+    @property
     def overlaps_itself(self) -> bool:
+        return not (self._is_dense and self.size > 0) and self._has_overlapping_runs
+
+    @functools.cached_property
+    def _has_overlapping_runs(self) -> bool:
         pattern = self.pattern
         if min(pattern.run * pattern.run_count, pattern.extent) < self.nbytes:
             return True

@@ -136,6 +136,10 @@ class Operator:
         self.queues = options.get("queues")
         self.resizes = any(isinstance(each, Output) and each.resized for each in self.parameters)
         self._tensors = [each for each in self.parameters if isinstance(each, Input)]
+        self._outputs = [each for each in self._tensors if isinstance(each, Output)]
+        self._promoting_tensors = [each for each in self._tensors if each.promotes]
+        scalars = (each for each in self.parameters if isinstance(each, ScalarInput))
+        self._promoting_scalars = [each for each in scalars if each.promotes]
         # In a twin, the output's alias is a second name of the first tensor.
         self.synonyms = (
             {_only_output(twin_of.parameters).alias: self._tensors[0]} if twin_of else {}
@@ -283,7 +287,7 @@ class Operator:
         for parameter, value in pairs:
             parameter.check(value, modes.family)
         for operand in operands:
-            if min(operand.layout.shape, default=0) < 0:
+            if operand.layout.rank and min(operand.layout.shape) < 0:
                 raise invalid(f"{operand.name} is {operand.layout}; a size cannot be negative")
         planning = planning or Planning(modes, self.names)
         values = self._values(planning, pairs)
@@ -347,16 +351,11 @@ class Operator:
         return self._check_tensors(planning, values)
 
     def _promote(self, promotion: Step, planning: Planning, values: dict[str, Any]) -> None:
-        def dtypes_of(kind: type[Typed], promoting: bool = True) -> list[DType]:
-            return [
-                member.dtype
-                for each in self.parameters
-                if isinstance(each, kind) and (each.promotes or not promoting)
-                for _, member in each.members(values[each.alias])
-            ]
+        def dtypes_of(parameters: Sequence[Typed]) -> list[DType]:
+            return [x.dtype for each in parameters for _, x in each.members(values[each.alias])]
 
-        tensors = dtypes_of(Input) or dtypes_of(Output, promoting=False)[:1] or [DType.FLOAT]
-        scalars = dtypes_of(ScalarInput)
+        tensors = dtypes_of(self._promoting_tensors) or dtypes_of(self._outputs)[:1]
+        tensors, scalars = tensors or [DType.FLOAT], dtypes_of(self._promoting_scalars)
         values["combined"] = functools.reduce(
             promote_with_scalar, scalars, functools.reduce(promote, tensors)
         )
@@ -450,20 +449,23 @@ def require_rank_at_most(name: str, layout: Layout, max_rank: int) -> None:
         raise invalid(f"{name} has {layout.rank} dimensions; at most {max_rank} are allowed")
 
 
+def _view(name: str, layout: Layout) -> str:
+    return f"{name} is {layout} with strides {list(layout.strides)} and offset {layout.offset}"
+
+
 def check_view(name: str, layout: Layout, mode: int, max_rank: int) -> None:
-    view = f"{name} is {layout} with strides {list(layout.strides)} and offset {layout.offset}"
     require_rank_at_most(name, layout, max_rank)
     if math.prod(filter(None, layout.shape)) * layout.dtype.itemsize > _MAX_BYTES:
         raise invalid(f"{name} is {layout}, which is beyond 2^62 bytes")
     if not layout.size:
         return
-    if layout.offset < 0 or min(layout.array_strides, default=0) < 0:
-        raise invalid(f"{view}; strides and offset cannot be negative")
+    if min((layout.offset, *layout.array_strides)) < 0:
+        raise invalid(f"{_view(name, layout)}; strides and offset cannot be negative")
     stored = math.prod(layout.storage_shape)
     if not (layout.is_contiguous or layout.packing) and layout.last_element >= stored:
         message = (
-            f"{view}, so it reaches element {layout.last_element}, but its storage shape "
-            f"{list(layout.storage_shape)} holds {stored}"
+            f"{_view(name, layout)}, so it reaches element {layout.last_element}, but its storage "
+            f"shape {list(layout.storage_shape)} holds {stored}"
         )
         fix = "give the storage shape of the whole buffer; strides and offset count elements"
         raise Failure(Status.INNER_NULLPTR, message, rules.OUT_OF_BOUNDS, fix=fix)

@@ -64,6 +64,7 @@ class _Draft:
     def __init__(self, operator: Operator, modes: Modes, decoded: Sequence[Hashable]) -> None:
         self._recording = recording = _Recording(modes, operator)
         self.plan = operator.plan(modes, decoded, planning=recording)
+        self._unchanged = self.plan[:-2]
         self._effects, self._values = recording.effects(), recording.values
         self._numbers = [(at, operator.parameters[at]) for at in operator.numbers]
         reached = {parameter.alias for _, parameter in self._numbers}
@@ -91,13 +92,16 @@ class _Draft:
         return bool(self.plan.run and self._values)
 
     def revised(self, decoded: Sequence[Hashable]) -> Plan | None:
-        plan, old = self.plan, self.plan.decoded
-        changed = {}
+        old = self.plan.decoded
+        changed: dict[str, Any] = {}
+        is_unreached = changed.keys().isdisjoint
         for at, parameter in self._numbers:
             if decoded[at] != old[at]:
                 changed[parameter.alias] = parameter.restore(decoded[at])
         for step, inputs, before, may_repeat in self._stages:
-            if changed.keys().isdisjoint(inputs):
+            if is_unreached(inputs):
+                if is_unreached(step.provides):
+                    continue
                 result = before
             elif not may_repeat:
                 return None
@@ -126,7 +130,7 @@ class _Draft:
                 if type(value) is not ScalarInfo:
                     return None
                 constants[name] = scalar_as(value, self._scalars[name])[()]
-        return Plan(*plan[:-2], decoded, constants)
+        return Plan._make((*self._unchanged, decoded, constants))
 
 
 # None stands for a kind that has come once, which is all that most do.

@@ -18,7 +18,8 @@ class Step(NamedTuple):
 
     @property
     def needs(self) -> tuple[str, ...]:
-        return (*self.positional, *(name for _, name in self.keywords))
+        _, positional, keywords, _ = self
+        return (*positional, *[name for _, name in keywords]) if keywords else positional
 
     def evaluate(self, values: Mapping[str, Any]) -> Any:
         function, positional, keywords, _ = self
@@ -56,10 +57,12 @@ def step_of(function: Function, inputs: Sequence[str] = ()) -> Step:
     """Positional-only arguments, like those of a ufunc, take the first of `inputs`."""
     if isinstance(function, Step):
         return function
-    count = _signature(function)[2]
+    in_order, _, count = _signature(function)
     if count > len(inputs):
         raise ValueError(f"{label(function)} takes {count} by position; there are {len(inputs)}")
-    return given(function, *inputs[:count])
+    # Positions are faster than keywords. Other callables may have had some of theirs bound.
+    named = in_order[count:] if isinstance(function, types.FunctionType) else ()
+    return given(function, *inputs[:count], *named)
 
 
 def label(function: Callable[..., Any]) -> str:

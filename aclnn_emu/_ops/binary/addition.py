@@ -34,7 +34,7 @@ def _counts_as_one(alpha: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> bo
     if chip.has_register_kernels and is_complex(promoted):
         return False
     if not (chip.has_register_kernels and promoted is DType.DOUBLE):
-        value = np.float32(value)
+        value = float(np.float32(value))
     return not (value < 1 or value > 1)
 
 

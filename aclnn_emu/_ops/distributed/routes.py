@@ -183,8 +183,8 @@ def in_tiling(check: kit.Function) -> list[kit.Step]:
     placing, checking = kit.in_tiling(kit.provide("experts", experts_of), check)
 
     def if_known(step: kit.Step) -> kit.Step:
-        def function(*, known: Ranks, **values: object) -> Any:
-            return step.function(**values) if known.size else None
+        def function(*values: object, known: Ranks, **named: object) -> Any:
+            return step.function(*values, **named) if known.size else None
 
         return step._replace(function=function, keywords=(*step.keywords, ("known", "group")))
 
