@@ -92,7 +92,8 @@ def _integer(text: str, lowest: int, highest: int) -> int:
 def _soc(text: str) -> Product:
     product = find_product(text)
     if product is None:
-        raise ValueError
+        is_nickname = text.upper().endswith("910C")
+        raise ValueError(*["the card that is often called so is A3"] * is_nickname)
     return product
 
 

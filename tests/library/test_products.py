@@ -88,3 +88,9 @@ def test_pytest_shows_the_note_though_it_captures_output(test, tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "aclnn_emu._pytest.plugin"]
     outcome = execute(command, cwd=tmp_path, env={"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"})
     assert (outcome.status, outcome.stdout.count(NOTE)) == (0, 1), outcome.stdout
+
+
+def test_the_nickname_910c_is_refused_with_the_name_to_use():
+    outcome = cli("run", "--soc", "Ascend910c", "true")
+    assert outcome.status == 2
+    assert "often called so is A3" in outcome.stderr
