@@ -657,6 +657,7 @@ case(
     "AddLayerNormQuant",
     [X, Y, GAMMA, BETA, None, ROW, Y[0, 0]],
     twice_quantized,
+    HALF,
     epsilon=0.25,
     additional_output=True,
 )

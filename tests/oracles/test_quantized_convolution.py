@@ -30,7 +30,12 @@ def operand(*shape):
 SCALES = np.float32([1, 2, 3, 5]) / 1024
 PACKED = T(values=SCALES.view("u4").astype("i8") + (1 << 46), dtype="INT64")
 FLAT = operand(2, 4, 5, 6), operand(4, 2, 2, 3), T(4, dtype="INT32", low=-9999, high=9999), PACKED
-SOLID = operand(1, 3, 3, 4, 5), operand(4, 3, 2, 2, 3), T(4, dtype="FLOAT"), T(values=SCALES)
+SOLID = (
+    operand(1, 3, 3, 4, 5),
+    operand(4, 3, 2, 2, 3),
+    T(4, dtype="FLOAT"),
+    T(values=SCALES, dtype="FLOAT"),
+)
 
 test_against_pytorch = differential(
     oracle(
