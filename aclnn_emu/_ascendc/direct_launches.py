@@ -9,9 +9,10 @@ from aclnn_emu._ascendc._engine import ffi
 from aclnn_emu._ascendc.kernel_runs import KernelFault, KernelRun
 from aclnn_emu._ascendc.regions import Region, Runs
 from aclnn_emu._base import rules
+from aclnn_emu._base.arrays import Bytes
 from aclnn_emu._base.findings import Origin
 from aclnn_emu._base.footprint import dense
-from aclnn_emu._runtime.blocks import READ, SIGNAL, UPDATE, WRITE, Access, Block, Bytes
+from aclnn_emu._runtime.blocks import READ, SIGNAL, UPDATE, WRITE, Access, Block
 from aclnn_emu._runtime.machine import Machine
 from aclnn_emu._runtime.queues import TaskQueue
 from aclnn_emu._runtime.tasks import Work

@@ -9,9 +9,10 @@ from aclnn_emu._ascendc._engine import ffi
 from aclnn_emu._ascendc.engine import Found, Run
 from aclnn_emu._ascendc.regions import Region
 from aclnn_emu._base import rules
+from aclnn_emu._base.arrays import Bytes
 from aclnn_emu._base.findings import Failure, Finding, Origin, Party
 from aclnn_emu._base.products import Product
-from aclnn_emu._runtime.blocks import READ, WRITE, Access, Block, Bytes, borrowed
+from aclnn_emu._runtime.blocks import READ, WRITE, Access, Block, borrowed
 from aclnn_emu._runtime.machine import Machine
 
 

@@ -14,8 +14,9 @@ from aclnn_emu._ascendc.kernel_runs import KernelRun
 from aclnn_emu._ascendc.regions import BLOCK, Region, Runs
 from aclnn_emu._ascendc.tiling import Tiling
 from aclnn_emu._base import rules
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.products import Product
-from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._nn.launch import Launch
 from aclnn_emu._runtime.blocks import OWED, READ, SCRATCH, WRITE, Access, round_up
 from aclnn_emu._runtime.pages import own_pages
 

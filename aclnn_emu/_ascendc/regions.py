@@ -7,16 +7,9 @@ import numpy as np
 
 from aclnn_emu._ascendc._engine import ffi, lib
 from aclnn_emu._base import shim
-from aclnn_emu._base.footprint import Offsets, Pattern, dense
-from aclnn_emu._runtime.blocks import (
-    Access,
-    Block,
-    BlockKind,
-    Bytes,
-    address_of,
-    borrowed,
-    round_up,
-)
+from aclnn_emu._base.arrays import Bytes, Offsets
+from aclnn_emu._base.footprint import Pattern, dense
+from aclnn_emu._runtime.blocks import Access, Block, BlockKind, address_of, borrowed, round_up
 from aclnn_emu._runtime.pages import NO_ACCESS, PAGE, READ_WRITE
 
 BLOCK = 32

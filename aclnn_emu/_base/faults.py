@@ -73,4 +73,6 @@ def fault_of(function: str, nth: int, status: int | str | None) -> Fault:
 
 
 def parse_faults(text: str) -> tuple[Fault, ...]:
-    return tuple(parse_fault(item) for item in re.split("[,\uff0c]", text) if item.strip())
+    return tuple(
+        parse_fault(item) for item in text.replace("\uff0c", ",").split(",") if item.strip()
+    )

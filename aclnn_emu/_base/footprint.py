@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from types import SimpleNamespace
 
 import numpy as np
-from numpy.typing import NDArray
 
-Offsets = NDArray[np.int64]
+from aclnn_emu._base.arrays import Bytes, Offsets
 
 # Patterns with more runs than this are not listed; questions about them get a cautious answer.
 MAX_RUNS = 1 << 22
@@ -66,7 +65,7 @@ def strided(itemsize: int, shape: Iterable[int], byte_strides: Iterable[int]) ->
 _strided = functools.lru_cache(maxsize=1024)(Pattern)
 
 
-def _as_array(start: int, pattern: Pattern) -> NDArray[np.uint8]:
+def _as_array(start: int, pattern: Pattern) -> Bytes:
     """An array with these bytes at a made-up address; nothing may read it."""
     interface = {
         "version": 3,

@@ -84,7 +84,8 @@ _switch = _choice({"0": False, "1": True})
 
 
 def _integer(text: str, lowest: int, highest: int) -> int:
-    if not re.fullmatch(r"[0-9]{1,20}", text) or not lowest <= int(text) <= highest:
+    is_number = text.isascii() and text.isdigit() and len(text) <= 20
+    if not is_number or not lowest <= int(text) <= highest:
         raise ValueError
     return int(text)
 

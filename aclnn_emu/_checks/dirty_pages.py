@@ -4,8 +4,8 @@ import functools
 import os
 
 import numpy as np
-from numpy.typing import NDArray
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._runtime.blocks import address_of
 from aclnn_emu._runtime.pages import PAGE, own_pages
 
@@ -13,14 +13,14 @@ from aclnn_emu._runtime.pages import PAGE, own_pages
 _EXCLUSIVE, _OF_A_FILE, _SWAPPED = 1 << 56, 1 << 61, 1 << 62
 
 
-def _read(address: int, count: int) -> NDArray[np.bool_]:
+def _read(address: int, count: int) -> Array:
     file = os.open("/proc/thread-self/pagemap", os.O_RDONLY)
     try:
         entries = np.frombuffer(os.pread(file, 8 * count, address // PAGE * 8), np.int64)
     finally:
         os.close(file)
-    is_own: NDArray[np.bool_] = entries & (_EXCLUSIVE | _OF_A_FILE) == _EXCLUSIVE
-    is_swapped: NDArray[np.bool_] = entries & _SWAPPED != 0
+    is_own: Array = entries & (_EXCLUSIVE | _OF_A_FILE) == _EXCLUSIVE
+    is_swapped: Array = entries & _SWAPPED != 0
     return is_own | is_swapped
 
 

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.findings import Finding, Party
 from aclnn_emu._checks.checker import Checker
 from aclnn_emu._nn.finite import has_finite_inputs, numbers
-from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._nn.launch import Launch
 from aclnn_emu._nn.plans import Operand
 from aclnn_emu._runtime.blocks import READ, WRITE, Access
 from aclnn_emu._runtime.machine import Machine
@@ -36,10 +37,6 @@ class NumericsChecker(Checker):
         # Of each running launch whose inputs are all finite: their ranges, and by output the
         # elements that were not finite before.
         self._running: dict[Task, tuple[list[str], dict[str, Array]]] = {}
-
-    def attach(self) -> None:
-        if self.machine.settings.watch_numerics:
-            super().attach()
 
     def on_accessing(self, task: Task, accesses: Sequence[Access]) -> None:
         with np.errstate(all="ignore"):

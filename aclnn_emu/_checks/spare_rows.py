@@ -6,7 +6,8 @@ quantisers, and never use those rows of the results. Such an operator hands the 
 
 from collections import deque
 
-from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._base.arrays import Array
+from aclnn_emu._nn.launch import Launch
 from aclnn_emu._nn.operators import OPERATORS
 from aclnn_emu._runtime.blocks import Access, PoolChunk
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base import pytorch, rules
+from aclnn_emu._base.arrays import Array, Bytes
 from aclnn_emu._base.findings import Finding, Origin, Party
 from aclnn_emu._base.footprint import MAX_RUNS, dense
 from aclnn_emu._checks import spare_rows
@@ -13,18 +14,9 @@ from aclnn_emu._checks.checker import Checker
 from aclnn_emu._checks.dirty_pages import dirty_ranges
 from aclnn_emu._checks.spare_rows import chunk_of
 from aclnn_emu._checks.written_bytes import WrittenBytes
-from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._nn.launch import Launch
 from aclnn_emu._nn.plans import Operand, Use
-from aclnn_emu._runtime.blocks import (
-    OWED,
-    READ,
-    SCRATCH,
-    WRITE,
-    Access,
-    Block,
-    BlockKind,
-    Bytes,
-)
+from aclnn_emu._runtime.blocks import OWED, READ, SCRATCH, WRITE, Access, Block, BlockKind
 from aclnn_emu._runtime.pages import PAGE
 from aclnn_emu._runtime.queues import Task
 from aclnn_emu._runtime.timeline import Timeline

@@ -4,9 +4,9 @@ from bisect import bisect_left, bisect_right
 
 import numpy as np
 
-from aclnn_emu._base.footprint import MAX_RUNS, Offsets, Pattern
+from aclnn_emu._base.arrays import Bytes, Offsets
+from aclnn_emu._base.footprint import MAX_RUNS, Pattern
 from aclnn_emu._base.intervals import Intervals
-from aclnn_emu._runtime.blocks import Bytes
 from aclnn_emu._runtime.pages import own_pages
 
 # A write in more pieces than this, or into a block in more pieces than that, goes to the flags.

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from aclnn_emu._base import shim
+from aclnn_emu._base.arrays import Bytes
 from aclnn_emu._base.faults import is_injected
 from aclnn_emu._base.findings import Failure, Finding, Origin
 from aclnn_emu._base.handles import Handled, dead_handle
@@ -12,7 +13,6 @@ from aclnn_emu._base.status import Status
 from aclnn_emu._collectives.inboxes import Inboxes
 from aclnn_emu._collectives.links import NOTHING, Link
 from aclnn_emu._collectives.messages import Departure, Envelope, Excuse, Message, Tag, Verdict
-from aclnn_emu._runtime.blocks import Bytes
 from aclnn_emu._runtime.devices import Device
 from aclnn_emu._runtime.machine import Machine
 from aclnn_emu._runtime.observer import Observer

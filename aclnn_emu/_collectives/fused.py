@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.arrays import Array, Bytes
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.handles import HandleTable
 from aclnn_emu._base.status import Status
@@ -15,11 +16,11 @@ from aclnn_emu._collectives.communicators import Communicator, World
 from aclnn_emu._collectives.exchanges import issue
 from aclnn_emu._collectives.meetings import Meeting, Role
 from aclnn_emu._nn.descriptors import Descriptor
-from aclnn_emu._nn.launch import Array, Launch, device_error
+from aclnn_emu._nn.launch import Launch, device_error
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._nn.parameters import Text
-from aclnn_emu._runtime.blocks import Access, Bytes
+from aclnn_emu._runtime.blocks import Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.streams import Stream
 

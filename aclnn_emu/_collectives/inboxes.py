@@ -9,6 +9,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from aclnn_emu._base import collector
+from aclnn_emu._base.arrays import Bytes
 from aclnn_emu._collectives.links import Link
 from aclnn_emu._collectives.messages import (
     Arrival,
@@ -22,7 +23,6 @@ from aclnn_emu._collectives.messages import (
     Tag,
     Verdict,
 )
-from aclnn_emu._runtime.blocks import Bytes
 from aclnn_emu._runtime.timeline import Moment
 
 

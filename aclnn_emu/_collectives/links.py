@@ -15,8 +15,8 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._base import collector
+from aclnn_emu._base.arrays import Bytes
 from aclnn_emu._collectives.messages import Envelope, decode, encode
-from aclnn_emu._runtime.blocks import Bytes
 from aclnn_emu._runtime.os_threads import start_helper
 
 NOTHING: Bytes = np.empty(0, np.uint8)

@@ -6,13 +6,14 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from aclnn_emu._base.arrays import Bytes
 from aclnn_emu._base.findings import Failure, Finding, Origin
 from aclnn_emu._base.status import Status
 from aclnn_emu._collectives import verdicts
 from aclnn_emu._collectives.communicators import Communicator
 from aclnn_emu._collectives.links import NOTHING, mapped
 from aclnn_emu._collectives.messages import Arrival, Data, Envelope
-from aclnn_emu._runtime.blocks import Access, Bytes
+from aclnn_emu._runtime.blocks import Access
 from aclnn_emu._runtime.timeline import Moment
 from aclnn_emu._runtime.virtual_memory import anonymous_file
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.arrays import Bytes
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.findings import Failure, Finding, Party
 from aclnn_emu._base.footprint import dense
@@ -15,7 +16,7 @@ from aclnn_emu._collectives.communicators import Communicator
 from aclnn_emu._collectives.groups import group_of
 from aclnn_emu._collectives.links import NOTHING
 from aclnn_emu._collectives.meetings import Meeting, Role
-from aclnn_emu._runtime.blocks import Access, Bytes
+from aclnn_emu._runtime.blocks import Access
 from aclnn_emu._runtime.calls import Call
 
 _MOST_ELEMENTS = 0x7FFFFFFFF  # hccl hccl_common.h

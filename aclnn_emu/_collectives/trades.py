@@ -9,10 +9,9 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from aclnn_emu._base.arrays import Array, Bytes
 from aclnn_emu._collectives.meetings import Meeting
-from aclnn_emu._runtime.blocks import Bytes
 
 _ROUND_BYTES = 3 << 20  # for all ranks together
 _SMALL_BYTES = 128 << 10
@@ -76,7 +75,7 @@ def all_reduce(meeting: Meeting, source: Bytes, target: Bytes, how: Reduction) -
         _relay(meeting, source.view(how.dtype), target.view(how.dtype), how)
 
 
-def _relay(meeting: Meeting, source: NDArray[Any], target: NDArray[Any], how: Reduction) -> None:
+def _relay(meeting: Meeting, source: Array, target: Array, how: Reduction) -> None:
     """Each piece has a shared slot. Its turn goes up the ranks, which add to it, and down again.
 
     On the way down each rank copies the total, so rank 0 can then fill the slot anew. A rank
@@ -87,7 +86,7 @@ def _relay(meeting: Meeting, source: NDArray[Any], target: NDArray[Any], how: Re
     slots = meeting.shared_memory(min(size * step, source.size) * source.itemsize).view(how.dtype)
     count = -(-source.size // step)
 
-    def piece_and_slot(whole: NDArray[Any], number: int) -> tuple[NDArray[Any], NDArray[Any]]:
+    def piece_and_slot(whole: Array, number: int) -> tuple[Array, Array]:
         piece = whole[number * step :][:step]
         return piece, slots[number % size * step :][: piece.size]
 

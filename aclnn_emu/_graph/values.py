@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import Category, DType
 from aclnn_emu._base.findings import unsupported
 from aclnn_emu._nn.conversion import compute_type, numpy_type
-from aclnn_emu._nn.launch import Array
 from aclnn_emu._nn.layout import ND, Layout, Shape, row_major
 from aclnn_emu._nn.operators import MAX_RANK
 from aclnn_emu._nn.parameters import invalid

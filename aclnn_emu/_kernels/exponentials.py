@@ -1,7 +1,8 @@
 """Softmax and gates in one pass over dense float32. The output may be an input."""
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._kernels._core import lib
-from aclnn_emu._kernels.views import Array, start_of
+from aclnn_emu._kernels.views import start_of
 
 _LEAST_ELEMENTS, _SHORTEST_ROW = 1024, 16  # below these, NumPy is as fast
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._kernels._core import ffi, lib
-from aclnn_emu._kernels.views import Array, start_of
+from aclnn_emu._kernels.views import start_of
 
 _BY_CHARACTER = {"f": DType.FLOAT, "e": DType.FLOAT16, "E": DType.BF16}  # of a NumPy dtype
 _KINDS: dict[np.ufunc, int] = {

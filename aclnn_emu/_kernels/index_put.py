@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from aclnn_emu._base.arrays import Array, Offsets
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._kernels._core import ffi, lib
-from aclnn_emu._kernels.views import Array, steps, view, view_from
+from aclnn_emu._kernels.views import steps, view, view_from
 
 Shape = tuple[int, ...]
 
@@ -143,7 +143,7 @@ class Selection:
                 self.reach[axis.dimension] = (least % size, greatest % size)
         return None
 
-    def offsets(self) -> NDArray[np.int64]:
+    def offsets(self) -> Offsets:
         """Where each slice starts in the target, in bytes. Not for a lone, full mask."""
         terms = []
         for _, dimension, picks in self.axes:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._kernels._core import ffi, lib
-from aclnn_emu._kernels.views import Array
 
 THREADS_PER_GRID = 78 * 2048
 WORD = 1 << 64

@@ -4,9 +4,10 @@ import functools
 
 import numpy as np
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._kernels._core import ffi, lib
 from aclnn_emu._kernels.lines import Lines, Shape
-from aclnn_emu._kernels.views import Array, start_of, steps
+from aclnn_emu._kernels.views import start_of, steps
 
 EXACT_DEPTH = lib.EXACT_DEPTH
 has_wide_product = lib.has_wide_product

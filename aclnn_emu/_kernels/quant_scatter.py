@@ -1,11 +1,9 @@
 """Quantisation into windows of an 8-bit tensor."""
 
-import numpy as np
-from numpy.typing import NDArray
-
+from aclnn_emu._base.arrays import Array, Offsets
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._kernels._core import ffi, lib
-from aclnn_emu._kernels.views import Array, view, view_from
+from aclnn_emu._kernels.views import view, view_from
 
 # The dtypes of the scales and the zero points, by that of the updates.
 FACTOR_DTYPES = {DType.FLOAT16: (DType.FLOAT, DType.INT32), DType.BF16: (DType.BF16, DType.BF16)}
@@ -14,7 +12,7 @@ FACTOR_DTYPES = {DType.FLOAT16: (DType.FLOAT, DType.INT32), DType.BF16: (DType.B
 def quant_scatter(
     target: Array,
     target_dtype: DType,
-    offsets: NDArray[np.int64],
+    offsets: Offsets,
     updates: Array,
     update_dtype: DType,
     scales: Array,

@@ -5,11 +5,12 @@ import math
 import struct
 from typing import Any
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.products import FAMILIES
 from aclnn_emu._kernels._core import ffi, lib
 from aclnn_emu._kernels.philox import THREADS_PER_GRID, WORD, aligned, launches
-from aclnn_emu._kernels.views import Array, view
+from aclnn_emu._kernels.views import view
 
 
 class Recipe(enum.Enum):

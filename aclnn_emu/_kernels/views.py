@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from numpy.typing import NDArray
-
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._kernels._core import ffi
 
-Array = NDArray[Any]
 View = tuple[object, int, int, Sequence[int], Sequence[int]]
 
 _BYTES = ffi.typeof("char *")

@@ -3,11 +3,11 @@
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import Category
 from aclnn_emu._base.findings import Failure, Finding, Origin, Party
 from aclnn_emu._base.footprint import Pattern, dense
 from aclnn_emu._base.status import Status
-from aclnn_emu._nn.launch import Array
 from aclnn_emu._nn.plans import Operand
 from aclnn_emu._runtime.blocks import SCRATCH, Access, Block
 from aclnn_emu._runtime.machine import Machine

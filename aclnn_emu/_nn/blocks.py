@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base import shim
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._nn.conversion import assign, convert
-from aclnn_emu._nn.launch import Array
 from aclnn_emu._nn.layout import Shape
 
 BLOCK_ELEMENTS = 1 << 17

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn import blocks, codes
 from aclnn_emu._nn.conversion import assign, compute_type, convert, numpy_type, scalar_as
 from aclnn_emu._nn.infos import TensorInfo
-from aclnn_emu._nn.launch import Array, Launch, device_error
+from aclnn_emu._nn.launch import Launch, device_error
 from aclnn_emu._nn.layout import Layout, Shape
 from aclnn_emu._nn.parameters import Axes, Axis, Input, Output, Parameter, ScalarInput, Weight
 from aclnn_emu._nn.plans import Operand

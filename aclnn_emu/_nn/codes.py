@@ -4,12 +4,10 @@ import functools
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import DType, dtypes
 from aclnn_emu._nn.storage import unpack
-
-_Array = NDArray[Any]
 
 CODED = dtypes("INT4 UINT1 FLOAT4_E2M1 FLOAT4_E1M2 FLOAT8_E8M0 HIFLOAT8 COMPLEX32")
 _IN_ML_DTYPES = {DType.FLOAT4_E2M1: "float4_e2m1fn", DType.FLOAT8_E8M0: "float8_e8m0fnu"}
@@ -27,7 +25,7 @@ def _library_type(name: str) -> Any:
     return getattr(ml_dtypes, name)
 
 
-def _hifloat8_magnitudes() -> _Array:
+def _hifloat8_magnitudes() -> Array:
     """By code. That of infinity has the value that the pattern would give it."""
     table = np.zeros(_HIFLOAT8_SIGN, np.float32)
     table[1:8] = 2.0 ** np.arange(-22, -15)
@@ -40,7 +38,7 @@ def _hifloat8_magnitudes() -> _Array:
 
 
 @functools.cache
-def _values(dtype: DType) -> _Array:
+def _values(dtype: DType) -> Array:
     """By code."""
     codes = np.arange(1 << dtype.bits, dtype=np.uint8)
     if dtype in _IN_ML_DTYPES:
@@ -59,7 +57,7 @@ def _values(dtype: DType) -> _Array:
     return values
 
 
-def decode(codes: _Array, dtype: DType) -> _Array:
+def decode(codes: Array, dtype: DType) -> Array:
     """As float32, complex64, or integers of a byte."""
     if dtype is DType.COMPLEX32:
         parts = codes.ravel().view(np.float16).astype(np.float32)
@@ -68,19 +66,19 @@ def decode(codes: _Array, dtype: DType) -> _Array:
 
 
 @functools.cache
-def _values_by_byte(dtype: DType) -> _Array:
+def _values_by_byte(dtype: DType) -> Array:
     """All values of a byte are one item, so that a single np.take finds them."""
     values = decode(unpack(np.arange(256, dtype=np.uint8), dtype.bits), dtype).astype(np.float32)
     return values.view(f"V{values.nbytes // 256}")
 
 
-def decode_bytes(data: _Array, dtype: DType) -> _Array:
+def decode_bytes(data: Array, dtype: DType) -> Array:
     """Unpacks along the last axis and decodes, in one pass, as float32."""
-    values: _Array = _values_by_byte(dtype).take(data, mode="clip").view(np.float32)
+    values: Array = _values_by_byte(dtype).take(data, mode="clip").view(np.float32)
     return values
 
 
-def encode(values: _Array, dtype: DType) -> _Array:
+def encode(values: Array, dtype: DType) -> Array:
     """Floats round as the device's cast rounds them, and integers keep their low bits."""
     if dtype is DType.COMPLEX32:
         parts = values.astype(np.complex64).ravel().view(np.float32)
@@ -94,7 +92,7 @@ def encode(values: _Array, dtype: DType) -> _Array:
     return np.asarray(codes, np.uint8)
 
 
-def _as_float4(values: _Array, dtype: DType) -> Any:
+def _as_float4(values: Array, dtype: DType) -> Any:
     """By way of BF16, with ties to even. It saturates, and NaN gives zero."""
     values = np.nan_to_num(values.astype(_library_type("bfloat16")).astype(np.float32))
     magnitudes = _values(dtype)[:_FLOAT4_SIGN]
@@ -103,7 +101,7 @@ def _as_float4(values: _Array, dtype: DType) -> Any:
     return np.where(down % 2, up, down) | _FLOAT4_SIGN * np.signbit(values)
 
 
-def _as_hifloat8(values: _Array) -> Any:
+def _as_hifloat8(values: Array) -> Any:
     """To the nearest, with ties away from zero."""
     magnitudes = _hifloat8_magnitudes()
     ascending = magnitudes.argsort().astype(np.uint8)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import Category, DType, dtypes
 from aclnn_emu._base.findings import unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.descriptors import ScalarValue
 from aclnn_emu._nn.infos import ScalarInfo
-from aclnn_emu._nn.launch import Array
 
 _NATIVE = dtypes(
     "FLOAT FLOAT16 DOUBLE INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 BOOL COMPLEX64 "

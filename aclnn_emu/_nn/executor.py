@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._base import rules, shim
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.findings import Failure, Finding, Party
 from aclnn_emu._base.footprint import dense
 from aclnn_emu._base.handles import Handled, dead_handle
@@ -14,8 +15,7 @@ from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.binding import Bindings
 from aclnn_emu._nn.descriptors import Descriptor, DescriptorList, Tensor
-from aclnn_emu._nn.finite import SaturatingLaunch
-from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._nn.launch import Launch
 from aclnn_emu._nn.layout import Layout, row_major
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._nn.parameters import invalid
@@ -213,7 +213,7 @@ def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> 
                 continue
             for observer in call.machine.observers.overlapping:
                 observer(call, first, second)
-    kind = SaturatingLaunch if call.machine.saturates else Launch
+    kind = _saturating_launch() if call.machine.saturates else Launch
     task = kind(call, plan, arrays, accesses, aliased)
     if operator.resizes:
         _run_and_resize(call, stream, executor, task)
@@ -221,6 +221,13 @@ def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> 
         operator.queues(call, stream, operator, task)
     else:
         stream.enqueue(task)
+
+
+@functools.cache
+def _saturating_launch() -> type[Launch]:
+    from aclnn_emu._nn.finite import SaturatingLaunch  # the newer products start without it
+
+    return SaturatingLaunch
 
 
 def _run_and_resize(call: Call, stream: Stream, executor: Executor, task: Launch) -> None:

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import Category, DType
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._nn.conversion import load, number, store
 from aclnn_emu._nn.descriptors import ScalarValue
-from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._nn.launch import Launch
 from aclnn_emu._nn.plans import Operand
 from aclnn_emu._nn.quiet import quietly
 from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access

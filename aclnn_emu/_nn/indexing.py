@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from aclnn_emu._nn.launch import Array, device_error
+from aclnn_emu._base.arrays import Array
+from aclnn_emu._nn.launch import device_error
 
 
 def checked(name: str, indices: Array, size: int, *, wraps: bool = False) -> Array:

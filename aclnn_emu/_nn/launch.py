@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.arrays import Array, Offsets
 from aclnn_emu._base.findings import Failure, Finding, Party
-from aclnn_emu._base.footprint import Offsets, Pattern, strided
+from aclnn_emu._base.footprint import Pattern, strided
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.plans import Operand, Plan
@@ -19,8 +19,6 @@ from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 from aclnn_emu._runtime.queues import TaskQueue
 from aclnn_emu._runtime.tasks import Work
-
-Array = NDArray[Any]
 
 # A scatter into more windows than this does not list them for the checker.
 MAX_WINDOWS = 1 << 16

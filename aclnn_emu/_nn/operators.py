@@ -40,7 +40,6 @@ from aclnn_emu._nn.promotion import (
     require_named_shape,
 )
 from aclnn_emu._nn.quiet import quietly
-from aclnn_emu._nn.ruled_out import RULED_OUT
 from aclnn_emu._nn.steps import Function, Step, given, step_of
 from aclnn_emu._nn.validation import require_known, validate_names, validate_parameters
 from aclnn_emu._runtime.blocks import READ, WRITE
@@ -127,7 +126,6 @@ class Operator:
         if type(self) is not Operator:
             self.numbers = []  # a user's checks may do anything, so they all run for each number
         self.products = tuple(options.get("products", USUAL_PRODUCTS).split())
-        self.ruled_out = [each for each in RULED_OUT.get(name, ()) if each not in self.products]
         self.exclusive = options.get("exclusive", False)
         self.may_alias = options.get("may_alias", bool(options.get("blockwise")))
         self._skipping = options.get("skips_if_empty", "").split()
@@ -189,6 +187,12 @@ class Operator:
             require_known("blockwise names the unknown value", [axis], known)
         if "promoted" not in known and not options.get("direct"):
             raise ValueError("without the usual checks, provide promoted or make the body direct")
+
+    @property
+    def ruled_out(self) -> list[str]:
+        from aclnn_emu._nn.ruled_out import RULED_OUT  # most runs never ask
+
+        return [each for each in RULED_OUT.get(self.name, ()) if each not in self.products]
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
         return self.body_step.function(*arguments, **keywords)
@@ -296,7 +300,8 @@ class Operator:
         for operand in operands if planning.rebound else ():
             operand.layout = planning.rebound.get(operand.name, operand.layout)
         run = quietly(self._bind, operands, values) if has_work else None
-        if modes.names_product and modes.family in self.ruled_out:
+        is_unlisted = modes.names_product and modes.family not in self.products
+        if is_unlisted and modes.family in self.ruled_out:
             listed = ", ".join(self.products)
             message = f"the vendor lists it for {listed}, but not for {modes.family}"
             planning.warn(rules.PRODUCT_UNLISTED, message)

@@ -5,9 +5,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._nn.conversion import WORTH_THE_KERNEL
-from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._nn.launch import Launch
 from aclnn_emu._nn.layout import Shape
 from aclnn_emu._nn.plans import Operand
 from aclnn_emu._runtime.blocks import READ

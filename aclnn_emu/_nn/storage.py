@@ -7,14 +7,13 @@ there, and a plain array with one item for each element. `codes.py` says what su
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from aclnn_emu._base.arrays import Array
 
 Shape = tuple[int, ...]
-_Array = NDArray[Any]
-_Expand = Callable[[_Array], _Array]  # from bytes to their elements, along the last axis
+_Expand = Callable[[Array], Array]  # from bytes to their elements, along the last axis
 
 TILE_ROWS = 16
 TILE_ROW_BYTES = 32
@@ -37,7 +36,7 @@ def tiled_shape(shape: Shape, bits: int, width: int = 0) -> Shape:
     return (*batch, -(-columns // width), -(-rows // TILE_ROWS), TILE_ROWS, width)
 
 
-def unpack(data: _Array, bits: int) -> _Array:
+def unpack(data: Array, bits: int) -> Array:
     """Along the last axis. A byte holds its first element in its lowest bits."""
     if bits >= 8:
         return data
@@ -45,7 +44,7 @@ def unpack(data: _Array, bits: int) -> _Array:
     return np.stack(parts, -1).reshape(*data.shape[:-1], data.shape[-1] * len(parts))
 
 
-def pack(codes: _Array, bits: int) -> _Array:
+def pack(codes: Array, bits: int) -> Array:
     """Along the last axis. It keeps the low bits of each, and fills the last byte with zeros."""
     if bits >= 8:
         return codes
@@ -67,13 +66,13 @@ class Packing:
     def __init__(self, shape: Shape) -> None:
         self.shape = shape
 
-    def read(self, array: _Array) -> _Array:
+    def read(self, array: Array) -> Array:
         raise NotImplementedError
 
-    def columns(self, array: _Array, start: int, stop: int, expand: _Expand) -> _Array:
+    def columns(self, array: Array, start: int, stop: int, expand: _Expand) -> Array:
         raise NotImplementedError
 
-    def write(self, array: _Array, codes: _Array) -> None:
+    def write(self, array: Array, codes: Array) -> None:
         raise NotImplementedError
 
 
@@ -95,17 +94,17 @@ class Bits(Packing):
         flat = (-(-self._span.stop * bits // 8),)
         super().__init__((*sizes[:-1], sizes[-1] * bits // 8) if self.has_rows else flat)
 
-    def read(self, array: _Array) -> _Array:
+    def read(self, array: Array) -> Array:
         codes = unpack(array.ravel(), self._bits)[self._span].reshape(self._sizes)
         return codes.mT if self.is_transposed else codes
 
-    def columns(self, array: _Array, start: int, stop: int, expand: _Expand) -> _Array:
+    def columns(self, array: Array, start: int, stop: int, expand: _Expand) -> Array:
         if self.is_transposed:
             return expand(array[..., start:stop, :]).mT
         count = 8 // self._bits
         return expand(array[..., start // count : -(-stop // count)])[..., : stop - start]
 
-    def write(self, array: _Array, codes: _Array) -> None:
+    def write(self, array: Array, codes: Array) -> None:
         flat = (codes.mT if self.is_transposed else codes).ravel()
         if not self.has_rows:
             old = unpack(array, self._bits)
@@ -124,17 +123,17 @@ class Tiles(Packing):
         *batch, strips, tiles, rows, self.strip_width = self.storage_shape
         super().__init__((*batch, strips, tiles * rows, self.strip_width * min(bits, 8) // 8))
 
-    def read(self, array: _Array) -> _Array:
+    def read(self, array: Array) -> Array:
         return self.columns(array, 0, self._view[-1], partial(unpack, bits=self._bits))
 
-    def columns(self, array: _Array, start: int, stop: int, expand: _Expand) -> _Array:
+    def columns(self, array: Array, start: int, stop: int, expand: _Expand) -> Array:
         depth, width = self._view[-2], self.strip_width
         if self.is_transposed:
             return expand(_untiled(array[..., start:stop, :]))[..., :depth].mT
         strips = array[..., start // width : -(-stop // width), :depth, :]
         return expand(_untiled(strips))[..., : stop - start]
 
-    def write(self, array: _Array, codes: _Array) -> None:
+    def write(self, array: Array, codes: Array) -> None:
         *batch, strips, rows, width = array.shape
         data = pack(codes.mT if self.is_transposed else codes, self._bits)
         padded = np.zeros((*batch, rows, strips * width), array.dtype)
@@ -142,7 +141,7 @@ class Tiles(Packing):
         array[...] = padded.reshape(*batch, rows, strips, width).swapaxes(-2, -3)
 
 
-def _untiled(strips: _Array) -> _Array:
+def _untiled(strips: Array) -> Array:
     runs = strips.view(f"V{strips.shape[-1] * strips.itemsize}")[..., 0]
     return np.array(runs.mT, order="C").view(strips.dtype)
 
@@ -160,11 +159,11 @@ class _Channels(Packing):
         self._sizes = count, math.prod(depth), channels, rows * columns
         self._width = width
 
-    def _as_planes(self, view: _Array) -> _Array:
+    def _as_planes(self, view: Array) -> Array:
         """As [N, D, C, H * W]."""
         return view.transpose(self._order).reshape(self._sizes)
 
-    def _as_view(self, planes: _Array) -> _Array:
+    def _as_view(self, planes: Array) -> Array:
         return planes.reshape(self._ordered).transpose(np.argsort(self._order))
 
 
@@ -178,12 +177,12 @@ class ImageBlocks(_Channels):
         self.shape = count, depth, blocks, area, width
         self.storage_shape = (*self._ordered[:-3], blocks, *self._ordered[-2:], width)
 
-    def read(self, array: _Array) -> _Array:
+    def read(self, array: Array) -> Array:
         count, depth, channels, area = self._sizes
         padded = np.array(array.mT, order="C").reshape(count, depth, -1, area)
         return self._as_view(padded[:, :, :channels])
 
-    def write(self, array: _Array, codes: _Array) -> None:
+    def write(self, array: Array, codes: Array) -> None:
         count, depth, blocks, area, width = self.shape
         padded = np.zeros((count, depth, blocks * width, area), array.dtype)
         padded[:, :, : self._sizes[2]] = self._as_planes(codes)
@@ -208,7 +207,7 @@ class FilterBlocks(_Channels):
         self.shape = sets, depth, blocks, area, tiles * TILE_ROWS, width
         self.storage_shape = sets * depth * blocks * area, tiles, TILE_ROWS, width
 
-    def _diagonal(self, padded: _Array, planes: _Array) -> Iterator[tuple[_Array, _Array]]:
+    def _diagonal(self, padded: Array, planes: Array) -> Iterator[tuple[Array, Array]]:
         """For each place in a set, its groups in [sets, filters, D, C, H * W] and in the planes."""
         groups = planes.reshape(self._groups, -1, *planes.shape[1:])
         _, filters, _, channels, _ = groups.shape
@@ -219,7 +218,7 @@ class FilterBlocks(_Channels):
                 own,
             )
 
-    def read(self, array: _Array) -> _Array:
+    def read(self, array: Array) -> Array:
         sets, depth, _, area, filters, _ = self.shape
         padded = array.transpose(0, 4, 1, 2, 5, 3).reshape(sets, filters, depth, -1, area)
         planes = np.empty(self._sizes, array.dtype)
@@ -227,7 +226,7 @@ class FilterBlocks(_Channels):
             own[...] = stored
         return self._as_view(planes)
 
-    def write(self, array: _Array, codes: _Array) -> None:
+    def write(self, array: Array, codes: Array) -> None:
         sets, depth, blocks, area, filters, width = self.shape
         padded = np.zeros((sets, filters, depth, blocks * width, area), array.dtype)
         for stored, own in self._diagonal(padded, self._as_planes(codes)):

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._nn.infos import TensorInfo
-from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._nn.launch import Launch
 from aclnn_emu._nn.layout import Shape
 from aclnn_emu._nn.parameters import Output, Parameter
 from aclnn_emu._nn.promotion import broadcast

@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.products import EVERY_PRODUCT
@@ -19,7 +20,7 @@ from aclnn_emu._base.status import Status
 from aclnn_emu._nn.bodies import INFO, Run
 from aclnn_emu._nn.conversion import number
 from aclnn_emu._nn.infos import ScalarInfo
-from aclnn_emu._nn.launch import Array, Launch, device_error
+from aclnn_emu._nn.launch import Launch, device_error
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.operators import Operator, Options
 from aclnn_emu._nn.parameters import Input, Output, Parameter, invalid

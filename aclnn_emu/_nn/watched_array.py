@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._nn.infos import TensorInfo
-from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._nn.launch import Launch
 
 _MAX_LISTED = 1 << 18  # elements; of more, the checkers learn only that some were written
 _HARMLESS = frozenset({"shape", "ndim", "size", "dtype", "itemsize", "nbytes"})

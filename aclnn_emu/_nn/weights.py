@@ -1,9 +1,9 @@
 """A matrix, or a batch of them, that is too large to unpack whole: a body reads it in columns."""
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._kernels.lines import Lines
 from aclnn_emu._nn import codes
-from aclnn_emu._nn.launch import Array
 from aclnn_emu._nn.layout import Shape
 from aclnn_emu._nn.storage import Packing
 

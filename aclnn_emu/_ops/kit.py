@@ -5,6 +5,7 @@ the others. All names here are for export, which pyproject.toml tells ruff and m
 """
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import Category, DType, dtypes
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.products import (
@@ -74,7 +75,7 @@ from aclnn_emu._nn.conversion import (
 )
 from aclnn_emu._nn.indexing import checked
 from aclnn_emu._nn.infos import ScalarInfo, TensorInfo
-from aclnn_emu._nn.launch import MAX_WINDOWS, Array, Launch, device_error
+from aclnn_emu._nn.launch import MAX_WINDOWS, Launch, device_error
 from aclnn_emu._nn.layout import (
     FORMATS,
     FRACTAL_NZ,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aclnn_emu._base.footprint import Offsets
+from aclnn_emu._base.arrays import Offsets
 from aclnn_emu._kernels.quant_scatter import FACTOR_DTYPES, quant_scatter
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid, op

@@ -5,22 +5,20 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from aclnn_emu._base import shim
+from aclnn_emu._base.arrays import Array, Bytes
 from aclnn_emu._base.findings import Origin, Party
 from aclnn_emu._base.footprint import Pattern
 from aclnn_emu._base.intervals import Intervals
 from aclnn_emu._runtime.devices import Device
-
-Bytes = NDArray[np.uint8]
 
 
 def round_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
 
 
-def address_of(array: NDArray[Any]) -> int:
+def address_of(array: Array) -> int:
     return int(array.__array_interface__["data"][0])
 
 

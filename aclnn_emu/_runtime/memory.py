@@ -7,19 +7,13 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._base import rules
+from aclnn_emu._base.arrays import Bytes
 from aclnn_emu._base.findings import Failure, Finding, Origin, Party
 from aclnn_emu._base.footprint import Pattern
 from aclnn_emu._base.status import Status
 from aclnn_emu._runtime.address_space import AddressSpace
 from aclnn_emu._runtime.announcements import Announcements
-from aclnn_emu._runtime.blocks import (
-    Access,
-    Block,
-    BlockKind,
-    Bytes,
-    borrowed,
-    round_up,
-)
+from aclnn_emu._runtime.blocks import Access, Block, BlockKind, borrowed, round_up
 from aclnn_emu._runtime.devices import Device
 from aclnn_emu._runtime.pages import PAGE, Pages, own_pages
 

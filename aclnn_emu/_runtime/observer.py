@@ -1,10 +1,9 @@
 """The interface of checkers and of the trace."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from numpy.typing import NDArray
-
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.findings import Failure, Finding, Origin
 from aclnn_emu._base.handles import Handled
@@ -22,7 +21,7 @@ class TensorView(NamedTuple):
     name: str
     layout: str
     mode: int
-    array: NDArray[Any]
+    array: Array
     dtype: DType
 
 

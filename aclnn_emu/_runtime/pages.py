@@ -9,9 +9,9 @@ import mmap
 from collections import defaultdict
 
 import numpy as np
-from numpy.typing import NDArray
 
 from aclnn_emu._base import shim
+from aclnn_emu._base.arrays import Bytes
 
 NO_ACCESS = 0
 READ_ONLY = mmap.PROT_READ
@@ -91,6 +91,6 @@ class Pages:
             self._slot.empty(self._sealed)
 
 
-def own_pages(size: int, spare: int = 0) -> NDArray[np.uint8]:
+def own_pages(size: int, spare: int = 0) -> Bytes:
     """Zeroed bytes that cost memory only once written. No other block has the next `spare`."""
     return np.asarray(Pages(size, spare))

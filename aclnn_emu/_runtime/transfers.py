@@ -4,10 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from aclnn_emu._base import rules, shim
+from aclnn_emu._base.arrays import Bytes
 from aclnn_emu._base.findings import Failure, Origin
 from aclnn_emu._base.footprint import Pattern
 from aclnn_emu._base.status import Status
-from aclnn_emu._runtime.blocks import Access, Block, Bytes
+from aclnn_emu._runtime.blocks import Access, Block
 from aclnn_emu._runtime.memory import Memory
 from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.scheduler import Scheduler

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._nn.conversion import compute_type, numpy_type
-from aclnn_emu._nn.launch import Array, Launch
+from aclnn_emu._nn.launch import Launch
 from aclnn_emu._runtime.blocks import READ, SCRATCH, UPDATE, Access, Block, BlockKind
 from aclnn_emu._runtime.observer import TensorView
 from aclnn_emu._runtime.queues import Task

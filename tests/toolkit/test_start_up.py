@@ -54,7 +54,14 @@ def test_a_compiled_program_runs_no_path_files_and_loads_no_suppressions(tmp_pat
     (tmp_path / "spy.c").write_text(f'#define LIBPYTHON "{libpython()}"\n{SPY}')
     loaded = set(execute([compile_program(tmp_path / "spy.c")]).stdout.split())
     assert "numpy" in loaded
-    assert not loaded & {"site", "aclnn_emu._base.sources", "aclnn_emu._checks.suppressions"}
+    assert not loaded & {
+        "site",
+        "numpy.typing",
+        "aclnn_emu._checks.numerics",
+        "aclnn_emu._nn.ruled_out",
+        "aclnn_emu._base.sources",
+        "aclnn_emu._checks.suppressions",
+    }
 
 
 def test_a_users_operator_sees_the_installed_packages_in_a_compiled_program(tmp_path):
