@@ -1,7 +1,7 @@
 """Softmax and gates in one pass over dense float32. The output may be an input."""
 
 from aclnn_emu._base.arrays import Array
-from aclnn_emu._kernels._core import lib
+from aclnn_emu._kernels._core import ffi, lib
 from aclnn_emu._kernels.views import start_of
 
 _LEAST_ELEMENTS, _SHORTEST_ROW = 1024, 16  # below these, NumPy is as fast
@@ -20,6 +20,12 @@ def try_gate(x: Array, exponent: Array, out: Array) -> bool:
     """x / (1 + e^exponent). Returns false for arrays that it does not take."""
     if is_fit := _suit(x, exponent, out):
         lib.gate_floats(start_of(x), start_of(exponent), x.size, start_of(out))
+    return is_fit
+
+
+def try_silu(x: Array, out: Array) -> bool:
+    if is_fit := _suit(x, out):
+        lib.gate_floats(start_of(x), ffi.NULL, x.size, start_of(out))
     return is_fit
 
 

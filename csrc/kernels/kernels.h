@@ -135,7 +135,7 @@ struct lookup {
 void look_up_halves(const struct lookup *job, int threads);
 
 /* Dense FLOAT, where `out` may be an input. Any NaN becomes the positive quiet one. A gate is
-   in / (1 + e^exponents). */
+   in / (1 + e^exponents), and null exponents stand for -in. */
 void gate_floats(const char *in, const char *exponents, int64_t count, char *out);
 void softmax_rows(const char *in, int64_t rows, int64_t length, char *out);
 

@@ -161,7 +161,7 @@ static void exponentials_case(bool large, int threads)
     (void)threads;
     int64_t length = large ? 5003 : 1 + below(70);
     struct view any = matrix(4, 1, 3 * length), modest = numbers(3 * length, below(2));
-    gate_floats(modest.data, any.data, 3 * length, any.data);
+    gate_floats(modest.data, below(2) ? any.data : NULL, 3 * length, any.data);
     softmax_rows(modest.data, 2, length, any.data);
     finish(&any);
 }

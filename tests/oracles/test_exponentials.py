@@ -21,6 +21,12 @@ def test_silu_keeps_its_digits_over_the_whole_range():
     np.testing.assert_allclose(result("aclnnSilu", x), expected, 3e-7)
 
 
+def test_gelu_has_a_gate_of_its_own():
+    x = np.float32(np.linspace(-4, 9, 2001))
+    expected = torch.nn.functional.gelu(torch.tensor(x).double(), approximate="tanh")
+    np.testing.assert_allclose(result("aclnnGelu", x), expected, 3e-6)
+
+
 @pytest.mark.parametrize("length", [16, 37, 1024, 150_001])
 def test_softmax_keeps_its_digits_in_rows_of_any_length(length):
     x = np.float32(RANDOM.integers(-900, 0, (-(-2000 // length), length)) / 8 - 500)

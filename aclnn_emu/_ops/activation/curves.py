@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from aclnn_emu._kernels.exponentials import try_gate
+from aclnn_emu._kernels.exponentials import try_gate, try_silu
 from aclnn_emu._ops.kit import Array
 
 # The tanh form of GELU is x * sigmoid(_LINEAR * x + _CUBIC * x^3).
@@ -38,7 +38,8 @@ def _gate(x: Array, exponent: Array, out: Array) -> None:
 
 
 def silu_into(x: Array, out: Array) -> None:
-    _gate(x, -x, out)
+    if not try_silu(x, out):
+        _gate(x, -x, out)
 
 
 def tanh_gelu_into(x: Array, out: Array) -> None:

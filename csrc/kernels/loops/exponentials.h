@@ -24,8 +24,8 @@ static void gate(const char *in, const char *exponents, int64_t count, char *out
 {
     FOR_EACH_VECTOR(count, {
         f32v x = load_floats(DT_FLOAT, in + 4 * at, 4, lanes);
-        f32v divisor = 1.0f + exponential(load_floats(DT_FLOAT, exponents + 4 * at, 4, lanes));
-        store_floats(DT_FLOAT, out + 4 * at, 4, lanes, plain_nan(x / divisor));
+        f32v exponent = exponents ? load_floats(DT_FLOAT, exponents + 4 * at, 4, lanes) : -x;
+        store_floats(DT_FLOAT, out + 4 * at, 4, lanes, plain_nan(x / (1 + exponential(exponent))));
     });
 }
 
