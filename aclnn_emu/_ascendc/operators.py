@@ -23,8 +23,8 @@ from aclnn_emu._base.prototypes import Prototype
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.layout import ND
 from aclnn_emu._nn.operators import Operator, Options, check_view
-from aclnn_emu._nn.parameters import Input, invalid
-from aclnn_emu._nn.plans import Modes, Operand, Plan, Planning, Use
+from aclnn_emu._nn.parameters import invalid
+from aclnn_emu._nn.plans import Modes, Operand, Plan, Planning
 from aclnn_emu._runtime.blocks import WRITE
 
 _MAX_RANK = 25
@@ -78,12 +78,7 @@ class ProjectOperator(Operator):
         planning: Planning | None = None,
     ) -> Plan:
         pairs = list(zip(self.parameters, decoded, strict=True))
-        operands = [
-            Operand(name, layout, parameter, Use.READ)
-            for parameter, value in pairs
-            if isinstance(parameter, Input)
-            for name, layout in parameter.members(value)
-        ]
+        operands = self._operands(pairs)
         for each in operands:
             if min(each.layout.shape, default=0) < 0:
                 raise invalid(f"{each.name} is {each.layout}; a size cannot be negative")

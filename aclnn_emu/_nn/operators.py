@@ -280,12 +280,7 @@ class Operator:
     ) -> Plan:
         """Phase 1, after the null checks. `fixed` gives the operator's constants other values."""
         pairs = list(zip(self.parameters, decoded, strict=True))
-        operands = [
-            Operand(name, layout, parameter, self._uses.get(parameter.alias, Use.READ))
-            for parameter, value in pairs
-            if isinstance(parameter, Input)
-            for name, layout in parameter.members(value)
-        ]
+        operands = self._operands(pairs)
         if self._skipping and any(x.alias in self._skipping for x in operands if not x.layout.size):
             return Plan(None, 0, [], operands)
         for parameter, value in pairs:
@@ -324,6 +319,14 @@ class Operator:
         size = sum(operand.layout.nbytes for operand in operands)
         is_long = self.is_reentrant and size >= _LONG_BYTES
         return Plan(run, workspace, [*planning.warnings], operands, *extras, is_long, "", decoded)
+
+    def _operands(self, pairs: list[tuple[Parameter, Any]]) -> list[Operand]:
+        return [
+            Operand(name, layout, parameter, self._uses.get(parameter.alias, Use.READ))
+            for parameter, value in pairs
+            if isinstance(parameter, Input)
+            for name, layout in parameter.members(value)
+        ]
 
     def _values(self, planning: Planning, pairs: list[tuple[Parameter, Any]]) -> dict[str, Any]:
         values = {parameter.alias: parameter.restore(value) for parameter, value in pairs}

@@ -152,12 +152,11 @@ class _Channels(Packing):
     has_rows = False
     storage_shape: Shape
 
-    def __init__(self, view: Shape, axes: str, width: int) -> None:
+    def __init__(self, view: Shape, axes: str) -> None:
         self._order = [axes.index(each) for each in "NDCHW" if each in axes]
         self._ordered = tuple(view[axis] for axis in self._order)
         count, *depth, channels, rows, columns = self._ordered
         self._sizes = count, math.prod(depth), channels, rows * columns
-        self._width = width
 
     def _as_planes(self, view: Array) -> Array:
         """As [N, D, C, H * W]."""
@@ -171,7 +170,7 @@ class ImageBlocks(_Channels):
     """NC1HWC0 and NDC1HWC0, as [N, D, blocks, H * W, a block]."""
 
     def __init__(self, view: Shape, axes: str, width: int) -> None:
-        super().__init__(view, axes, width)
+        super().__init__(view, axes)
         count, depth, channels, area = self._sizes
         blocks = -(-channels // width)
         self.shape = count, depth, blocks, area, width
@@ -196,7 +195,7 @@ class FilterBlocks(_Channels):
     """
 
     def __init__(self, view: Shape, axes: str, width: int, groups: int = 1) -> None:
-        super().__init__(view, axes, width)
+        super().__init__(view, axes)
         count, depth, channels, area = self._sizes
         filters = count // groups
         to_fill = width // math.gcd(channels, width), TILE_ROWS // math.gcd(filters, TILE_ROWS)

@@ -4,6 +4,7 @@
    down the rows of the left operand where they lie. */
 #include "loops.h"
 #include "parallel.h"
+#include "weights.h"
 
 #if defined(__x86_64__) && (__GNUC__ >= 11 || __clang_major__ >= 12)
 #include <immintrin.h>
@@ -50,27 +51,21 @@ TARGET static bool has_tiny(const char *halves, int64_t count)
     return least < LEAST_SAFE - 1;
 }
 
-/* The byte offset of a position in a line. */
-INLINE int64_t along(const struct weight *weight, int size, int64_t position)
-{
-    int64_t strip = position >> weight->strip_shift;
-    return strip * weight->strip_step + size * (position - (strip << weight->strip_shift));
-}
-
 TARGET INLINE __m512i words_at(int size, const struct weight *weight, const char *right,
                                int64_t word, int64_t column, __mmask16 mask)
 {
+    enum dtype dtype = size == 1 ? DT_INT8 : DT_BF16;
     int parts = 4 / size;
     int64_t k = word * parts, step = weight->line_step;
     __m512i words = _mm512_setzero_si512();
     if (weight->lines_are_columns) {
         __m512i lanes = _mm512_set_epi32(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
         __m512i offsets = _mm512_mullo_epi32(lanes, _mm512_set1_epi32((int)step));
-        const char *first = right + column * step + along(weight, size, k);
+        const char *first = right + column * step + along_line(dtype, weight, k);
         return _mm512_mask_i32gather_epi32(words, mask, offsets, first, 1);
     }
     EACH(part, parts) {
-        const char *in = right + (k + part) * step + along(weight, size, column);
+        const char *in = right + (k + part) * step + along_line(dtype, weight, column);
         __m512i wide = size == 1 ? _mm512_cvtepu8_epi32(_mm_maskz_loadu_epi8(mask, in))
                                  : _mm512_cvtepu16_epi32(_mm256_maskz_loadu_epi16(mask, in));
         words |= _mm512_slli_epi32(wide, 8 * size * part);

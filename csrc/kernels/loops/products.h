@@ -3,20 +3,10 @@
    A chunk is several vectors where these are short, so that every instruction set adds the same
    numbers in the same order. */
 
+#include "../weights.h"
+
 /* WAYS chains of additions are in flight. Where there are too few, the last one is repeated. */
 enum { CHUNK_VECTORS = CHUNK / LANES, WAYS = 4 };
-
-INLINE int64_t bytes_of(enum dtype dtype, int64_t count)
-{
-    return dtype == DT_INT4 ? count >> 1 : dtype == DT_INT8 ? count : float_size(dtype) * count;
-}
-
-/* The byte offset of a position in a line. */
-INLINE int64_t along_line(enum dtype dtype, const struct weight *weight, int64_t position)
-{
-    int64_t strip = position >> weight->strip_shift;
-    return strip * weight->strip_step + bytes_of(dtype, position - (strip << weight->strip_shift));
-}
 
 INLINE f32v load_weights(enum dtype dtype, const char *chunk, int vector, f32v offset, f32v scale)
 {
