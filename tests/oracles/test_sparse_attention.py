@@ -81,6 +81,7 @@ def _quant_indexer(query, key, weights, query_scale, key_scale, *rest):
 def _sparse(query, key, value, lists, table, query_lengths, key_lengths, *rest):
     query_rope, key_rope, *sinks, scale, size, layout, _, mode, _, _, _, with_statistics = rest
     out, (peaks, sums) = torch.zeros_like(query), torch.zeros(2, *query.shape[:-1]).double()
+    value = key if value is None else value
     both, width = torch.cat([value, key, key_rope], -1), value.shape[-1]
     for place, seen in _queries(query, both, query_lengths, key_lengths, table, layout, mode):
         blocks = [each for each in lists[place][0].tolist() if each >= 0]
@@ -173,19 +174,14 @@ def _compressor(x, wkv, wgate, state, ape, table, edges, used, starts, ratio, co
 TABLE = ints([2, 0], [1, 3])
 PAGED = ints(2, 5), ints(7, 2), TABLE
 LISTS = ints(*([row] for row in ([1, 0, -1], [3, 1, 2], [0, -1, -1], [0, -1, -1], [0, 1, -1])))
+SMALL = {"low": -0.5, "high": 0.5}  # or the softmax of such wide heads would pick one key
 SPARSE = (
-    T(5, 2, 8),
-    T(4, 4, 1, 8),
-    T(4, 4, 1, 8),
-    LISTS,
-    TABLE,
-    *PAGED[:2],
-    T(5, 2, 4),
-    T(4, 4, 1, 4),
+    *(T(5, 2, 512, **SMALL), T(4, 4, 1, 512, **SMALL), T(4, 4, 1, 512), LISTS, TABLE),
+    *(*PAGED[:2], T(5, 2, 64, **SMALL), T(4, 4, 1, 64)),
 )
 UNPAGED = (
-    *(T(2, 1, 2, 8), T(2, 5, 1, 8), T(2, 5, 1, 8), ints([[[2, 0]]], [[[1, -1]]])),
-    *(None, None, ints(5, 3), T(2, 1, 2, 4), T(2, 5, 1, 4)),
+    *(T(2, 1, 2, 512, **SMALL), T(2, 5, 1, 512, **SMALL), None, ints([[[2, 0]]], [[[1, -1]]])),
+    *(None, None, ints(5, 3), T(2, 1, 2, 64, **SMALL), T(2, 5, 1, 64)),
 )
 WEIGHTS = (T(8, 6, low=-1, high=1),) * 2
 INT8 = {"dtype": "INT8", "low": -100, "high": 100}

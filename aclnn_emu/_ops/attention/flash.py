@@ -9,6 +9,7 @@ from aclnn_emu._ops.attention.flash_checks import (
     GRADIENT_CHECKS,
     check_merged_gradient,
     check_out_dtype,
+    check_softmax_layout,
 )
 from aclnn_emu._ops.attention.flash_scores import backward, forward
 from aclnn_emu._ops.kit import Input, Output, Parameter, op
@@ -91,12 +92,20 @@ _PARTLY_READ = "query key value query_rope key_rope shift drop_mask"
 
 
 def _version(
-    fullest: kit.Operator, name: str, features: str, parameters: Iterable[Parameter] = ()
+    fullest: kit.Operator,
+    name: str,
+    features: str,
+    parameters: Iterable[Parameter] = (),
+    *more_checks: kit.Function,
 ) -> None:
     lacking = [_WITHOUT[each] for each in _WITHOUT if each not in features.split()]
     fixed = {alias: value for each in lacking for alias, value in each.items()}
     fullest.variant(
-        "aclnnFlashAttention" + name, parameters=parameters, fixed=fixed, max_workspace=False
+        "aclnnFlashAttention" + name,
+        parameters=parameters,
+        fixed=fixed,
+        checks=[*fullest.options["checks"], *more_checks],
+        max_workspace=False,
     )
 
 
@@ -169,7 +178,7 @@ _backward = op(
     products=kit.SINCE_A2,
 )(backward)
 _ORDER_LAST = *(each for each in _backward.declared if each is not _ORDER), _ORDER
-_version(_backward, "UnpaddingScoreGradV4", "lengths order", _ORDER_LAST)
+_version(_backward, "UnpaddingScoreGradV4", "lengths order", _ORDER_LAST, check_softmax_layout)
 _version(_backward, "UnpaddingScoreGradV3", "lengths slopes rope")
 _version(_backward, "UnpaddingScoreGradV2", "lengths slopes")
 _version(_backward, "UnpaddingScoreGrad", "lengths")
@@ -185,7 +194,7 @@ _backward.variant(
         *(*_SIZES, _ORDER, *_MODES, _PSE_TYPE, *_KEY, _OUT_DTYPE),
         *(_DQ, _DK, _DV, _DQ_ROPE, _DK_ROPE, *_LAST),
     ),
-    checks=[*GRADIENT_CHECKS, check_merged_gradient],
+    checks=[*GRADIENT_CHECKS, check_softmax_layout, check_merged_gradient],
     fixed=_MERGED,
     max_workspace=False,
     products="950",

@@ -128,19 +128,17 @@ def _sink_has_halves(query: TensorInfo, sink: TensorInfo | None) -> None:
         raise invalid(f"query is {query}; the gradient with {sink.name} is for FLOAT16 and BF16")
 
 
-def check_merged_gradient(
-    inputLayout: str,
-    softmax_layout: str | None,
-    sink: TensorInfo | None,
-    dsink: TensorInfo | None,
-) -> None:
-    """Only the version that takes every layout looks at these."""
+def check_softmax_layout(inputLayout: str, softmax_layout: str | None) -> None:
+    """Only the two gradients that are V4 look at it."""
     allowed = ("", "same_as_input") if inputLayout == "TND" else ("",)
     if (softmax_layout or "") not in allowed:
         listed = ", ".join(map(repr, allowed))
         raise invalid(
             f"softmaxInLayout is {softmax_layout!r}; allowed with {inputLayout}: {listed}"
         )
+
+
+def check_merged_gradient(sink: TensorInfo | None, dsink: TensorInfo | None) -> None:
     if sink and not dsink:
         raise kit.missing("dsinkOut")
 

@@ -8,6 +8,7 @@ from aclnn_emu._ops.kit import TensorInfo, invalid
 
 HALVES = kit.dtypes("FLOAT16 BF16")
 _MAY_BE_EMPTY = "shift", "mask", "scale", "offset", "out_scale", "out_offset"
+_WIDEST_HEAD = 512
 
 
 def _unless_empty(*tensors: TensorInfo | None) -> list[TensorInfo | None]:
@@ -111,6 +112,12 @@ def _padded(
     return tuple(each.name for each in (*overlays, block_table) if each)
 
 
+def _heads_fit(sequences: Sequences) -> None:
+    """As in common_checker.cpp, and in the tilings of the two older operators."""
+    if (width := max(sequences.queries.width, sequences.value_width)) > _WIDEST_HEAD:
+        raise kit.tiling_error(f"a head has {width} values; a card takes at most {_WIDEST_HEAD}")
+
+
 CHECKS: list[kit.Function] = [
     kit.done_if_empty("query"),
     kit.provide(_MAY_BE_EMPTY, kit.given(_unless_empty, *_MAY_BE_EMPTY)),
@@ -120,6 +127,7 @@ CHECKS: list[kit.Function] = [
     _together("query_rope", "key_rope"),
     kit.same_dtype("key", "value", "key_prefix", "value_prefix"),
     *PLAN_SEQUENCES,
+    _heads_fit,
     kit.same_dtype("query_rope", "key_rope"),
     _input_dtypes,
     _out_dtype,

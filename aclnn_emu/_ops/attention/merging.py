@@ -74,8 +74,9 @@ def _ring_shapes(
     kit.require_shape(previous_max, (first, second, _COPIES))
     if not edges:
         raise kit.missing("actualSeqQlenOptional")
-    if chip.has_buffer_kernels and (second > 256 or width > 768 or width % 64):
-        limits = "at most 256 heads, of a multiple of 64 up to 768"
+    step = 64 if chip.has_buffer_kernels else 1
+    if second > 256 or width > 768 or width % step:
+        limits = f"at most 256 heads, of a multiple of {step} up to 768"
         raise invalid(f"{previous.name} is {previous}; TND on {chip.family} has {limits}")
     if softmax_layout not in (None, "", "SBH", "TND"):
         raise kit.tiling_error(
@@ -116,6 +117,7 @@ def _statistics(prefix: str, alias: str) -> tuple[Input, ...]:
         kit.same_shape("previous", "current"),
         kit.same_shape("previous_max", "previous_sum", "current_max", "current_sum"),
         _ring_shapes,
+        kit.plain_format(*(x + y for x in ("previous", "current") for y in ("", "_max", "_sum"))),
     ],
     may_alias=True,
     products=kit.SINCE_A2,

@@ -14,13 +14,14 @@ from aclnn_emu._ops.attention.sparse_batch import (
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 
 _HALVES, _FLOAT = kit.dtypes("FLOAT16 BF16"), kit.dtypes("FLOAT")
+_WIDTH, _ROPE_WIDTH = 512, 64
 _BLOCK_SIZES = [2**power for power in range(8)]
 
 
 def _shapes(
     query: TensorInfo,
     key: TensorInfo,
-    value: TensorInfo,
+    value: TensorInfo | None,
     sparseIndices: TensorInfo,
     query_rope: TensorInfo | None,
     key_rope: TensorInfo | None,
@@ -31,13 +32,20 @@ def _shapes(
     kit.require_same_shape(query, attentionOut)
     kit.require_shape(sparseIndices, (*query.shape[:-2], 1, *sparseIndices.shape[-1:]))
     kit.require_shape(sinks, query.shape[-2:-1])
-    if bool(query_rope) != bool(key_rope):
-        raise invalid("queryRopeOptional and keyRopeOptional go together")
+    if query.shape[-1] != _WIDTH:  # sparse_flash_attention_tiling.cpp
+        raise invalid(f"query is {query}; a card requires heads of {_WIDTH} values")
+    if not (query_rope and key_rope):
+        raise invalid("a card requires both queryRopeOptional and keyRopeOptional")
     for rope, tensor in ((query_rope, query), (key_rope, key)):
-        kit.require_shape(rope, (*tensor.shape[:-1], *(query_rope or query).shape[-1:]))
+        kit.require_shape(rope, (*tensor.shape[:-1], _ROPE_WIDTH))
 
 
-def _modes(block_size: int, attentionMode: int, sinks: TensorInfo | None, chip: kit.Chip) -> None:
+def _sinks_only_on_950(sinks: TensorInfo | None, chip: kit.Chip) -> None:
+    if sinks and not chip.has_register_kernels:
+        raise kit.Failure(kit.Status.RUNTIME_ERROR, f"{chip.family} takes no sinksOptional")
+
+
+def _modes(block_size: int, attentionMode: int, chip: kit.Chip) -> None:
     allowed = [1] if chip.has_register_kernels else _BLOCK_SIZES
     if block_size not in allowed:
         raise invalid(
@@ -45,8 +53,6 @@ def _modes(block_size: int, attentionMode: int, sinks: TensorInfo | None, chip: 
         )
     if attentionMode != 2:
         raise invalid(f"attentionMode is {attentionMode}; allowed: 2")
-    if sinks and not chip.has_register_kernels:
-        raise invalid(f"{chip.family} takes no sinksOptional")
 
 
 def _statistics_shape(
@@ -78,7 +84,8 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
 @op(
     "aclnnSparseFlashAttentionV2",
     "",
-    *(Input(name, _HALVES) for name in ("query", "key", "value")),
+    *(Input(name, _HALVES) for name in ("query", "key")),
+    Input("value", _HALVES, optional=True),  # null stands for key
     kit.Indices("sparseIndices", kit.dtypes("INT32")),
     optional_ints("blockTable", "block_table"),
     optional_ints("actualSeqLengthsQuery", "query_lengths"),
@@ -98,6 +105,7 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
     Output("softmaxMax", _FLOAT, const=True, optional=True, alias="peaks"),
     Output("softmaxSum", _FLOAT, const=True, optional=True, alias="sums"),
     checks=[
+        _sinks_only_on_950,
         kit.same_dtype("query", "key", "value", "query_rope", "key_rope", "attentionOut"),
         *kit.in_tiling(
             kit.provide("batch", plan_batch),
@@ -113,13 +121,13 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
 def sparse_flash_attention(
     query: Array,
     key: Array,
-    value: Array,
+    value: Array | None,
     sparseIndices: Array,
     block_table: Array | None,
     query_lengths: Array | None,
     key_lengths: Array | None,
-    query_rope: Array | None,
-    key_rope: Array | None,
+    query_rope: Array,
+    key_rope: Array,
     sinks: Array | None,
     scaleValue: float,
     block_size: int,
@@ -133,7 +141,7 @@ def sparse_flash_attention(
 ) -> tuple[Array, Array | None, Array | None]:
     """Attention of each query to its own list of keys, or of blocks of keys."""
     heads, width = query.shape[-2:]
-    queries = np.concatenate([kit.widened(x) for x in (query, query_rope) if x is not None], -1)
+    queries = np.concatenate([kit.widened(x) for x in (query, query_rope)], -1)
     queries = queries.reshape(-1, heads, 1, queries.shape[-1]) * np.float32(scaleValue)
     lists = sparseIndices.reshape(len(queries), sparseIndices.shape[-1])
     given = (value_info, value), (key_info, key), (key_rope_info, key_rope)
@@ -143,9 +151,9 @@ def sparse_flash_attention(
     for rows, slots, seen in batch.sequences(query_lengths, key_lengths, block_table, sources[0]):
         for row, limit in zip(rows, seen, strict=True):
             chosen = slots[chosen_keys(row, lists[row], block_size, limit)]
-            values, *keys = (kit.widened(each.read(chosen)[:, 0]) for each in sources)
-            scores = (queries[row, :, 0] @ np.concatenate(keys, -1).T)[:, None]
-            scores, values = with_sinks(scores, values, sinks)
+            parts = [kit.widened(each.read(chosen)[:, 0]) for each in sources]
+            scores = (queries[row, :, 0] @ np.concatenate(parts[-2:], -1).T)[:, None]
+            scores, values = with_sinks(scores, parts[0], sinks)
             if len(values):
                 peaks[row] = scores.max(-1, keepdims=True)
                 out[row], logarithm = softmax_product(scores, values[None])
