@@ -12,7 +12,7 @@ from aclnn_emu._ops.microscaling import scales as mx
 from aclnn_emu._ops.microscaling.blocks import maxima, spread
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.quantization.casts import saturated
-from aclnn_emu._ops.quantization.declaring import FLOAT, require_null
+from aclnn_emu._ops.quantization.declaring import FLOAT, null_expected, require_null
 
 _INT8_MODE, _INT8_BLOCK = 2, 8  # ops-transformer moe_distribute_combine_v2_quant.h
 _MX_MODES = {3: DType.FLOAT8_E5M2, 4: DType.FLOAT8_E4M3FN}
@@ -76,6 +76,11 @@ def _everything_fits(
     require_room(epSendCounts, experts.local * experts.size)
 
 
+def _ccu_has_no_timings(commAlg: str | None, performanceInfo: TensorInfo | None) -> None:
+    if commAlg == "ccu":  # moe_distribute_combine_v2_base.cpp
+        require_null('with commAlg "ccu"', performanceInfo, error=null_expected)
+
+
 def _warn_of_reserved(outDtype: int, groupListType: int, planning: kit.Planning) -> None:
     """The tiling reads neither, and one of the vendor's own examples passes 1."""
     for name, value in (("outDtype", outDtype), ("groupListType", groupListType)):
@@ -133,7 +138,7 @@ def _require_same_route(
     *routes.SPECIAL_EXPERTS,
     Output("xOut", HALVES, ranks=[2], alias="x"),
     fixed={"has_tags": True},
-    checks=[*routes.in_tiling(_everything_fits), _warn_of_reserved],
+    checks=[_ccu_has_no_timings, *routes.in_tiling(_everything_fits), _warn_of_reserved],
     queues=Collective("aclnnMoeDistributeCombine", f"{routes.SHARED_BY_RANKS} commQuantMode", "x"),
     products=kit.SINCE_A2,
     gaps=routes.GAPS,

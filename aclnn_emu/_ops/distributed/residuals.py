@@ -183,6 +183,7 @@ combine.variant(
         keywords=tuple((x, x) for x in ("residual", "gamma", "normEps", *combine.body_step.needs))
     ),
     checks=[
+        kit.only_on("A3 950"),  # moe_distribute_combine_add_rms_norm_base.cpp
         kit.provide("x", kit.given(_combined, "residual", "gamma", "yOut", "rstdOut", "xOut")),
         *combine.checks,
     ],

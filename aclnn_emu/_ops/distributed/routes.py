@@ -35,7 +35,7 @@ SHARED_BY_RANKS = "moeExpertNum sharedExpertNum sharedExpertRankNum globalBs"
 GAPS = "a tensor-parallel group, elasticInfoOptional"
 TAG_WORDS = 3  # of a row in assistInfoForCombine: its rank, its token and its choice
 _MOST_TOKENS, _MOST_CHOICES, _MOST_EXPERTS = 512, 16, 1024
-_HIDDEN_SIZES = {"*": (1024, 8192), "A2": (32, 10240)}
+_HIDDEN_SIZES = {"*": range(1024, 8193), "A2": range(32, 10241, 32)}
 
 
 class Experts(NamedTuple):
@@ -109,7 +109,10 @@ def require_batch(
     _require_within("the number of tokens", count, 1, _MOST_TOKENS)
     most = min(_MOST_CHOICES, experts.routed + sum(experts.special))
     _require_within("the number of experts for a token", choices, 1, most)
-    _require_within("the hidden size", hidden, *_HIDDEN_SIZES.get(chip.family, _HIDDEN_SIZES["*"]))
+    sizes = _HIDDEN_SIZES.get(chip.family, _HIDDEN_SIZES["*"])
+    _require_within("the hidden size", hidden, sizes[0], sizes[-1])
+    if hidden not in sizes:
+        raise invalid(f"the hidden size is {hidden}; {chip.family} needs multiples of {sizes.step}")
     if globalBs and (globalBs % experts.size or globalBs < count * experts.size):
         raise invalid(f"globalBs is {globalBs}; it must be 0, or the largest batch times the ranks")
 

@@ -159,6 +159,9 @@ def _rerouting_fits(
     TILING.shape(counts, TILING.rank(sizes, 2)[1:])
     if scale:
         TILING.shape(scale, (rows, *TILING.rank(scale, 1, 2, 3)[1:]))
+        if scale.rank == 3:  # pairs of MX scales: moe_re_routing_tiling_base.cpp
+            TILING.dtype(x, FLOAT8, "with scales of 3 dimensions")
+            TILING.shape(scale, (*scale.shape[:2], 2))
         TILING.shape(scales, scale.shape)
         kit.require_same_dtype(scale, scales)
 

@@ -91,7 +91,8 @@ def _group_size_follows(x1: TensorInfo, transposeX1: bool, groupSize: int) -> No
 
 def _lies_by_depth(x1: TensorInfo, x2: TensorInfo, transposeX1: bool, transposeX2: bool) -> None:
     for each, flag, wanted in ((x1, transposeX1, True), (x2, transposeX2, False)):
-        if (flag != each.is_transposed) != wanted and min(each.shape) > 1:
+        lies_both_ways = each.size < 2 or (each.is_transposed and each.is_contiguous)
+        if (flag != each.is_transposed) != wanted and not lies_both_ways:
             raise invalid(f"k must be the outer axis of {each.name} in memory, by flag or strides")
 
 

@@ -66,7 +66,7 @@ _DTYPES = (
     Output("meanOut", kit.FLOATS, shape=_groups),
     Output("rstdOut", kit.FLOATS, shape=_groups),
     fixed={"swishScale": 1},
-    checks=[*_DTYPES, _silu_operands],
+    checks=[*_DTYPES, _silu_operands, kit.keeps_format("x", "out")],
     products=kit.SINCE_A2_AND_310P,
     may_alias="x",
 )

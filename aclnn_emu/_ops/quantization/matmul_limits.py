@@ -47,10 +47,15 @@ def _narrow_operands_fit(x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None
         raise invalid(f"bias is {bias}; allowed ranks: 1, 3")
 
 
-def _int4_weight_fits(x1: TensorInfo, x2: TensorInfo, blocks: Blocks | None) -> None:
+def _int4_weight_fits(
+    x1: TensorInfo, x2: TensorInfo, blocks: Blocks | None, planning: kit.Planning
+) -> None:
     """Of an INT8 x1, as in aclnn_quant_matmul_v5.cpp."""
     if (x1.dtype, x2.dtype) != (DType.INT8, DType.INT4):
         return
+    if planning.modes.names_product and not planning.chip.has_buffer_kernels:
+        message = f"{planning.chip.family} has no product of INT8 by INT4"
+        raise kit.Failure(kit.Status.RUNTIME_ERROR, message)
     if (k := x1.shape[-1]) > _DEEPEST_INT4_WEIGHT:
         raise _unfit(x1, x2, f"a k of at most {_DEEPEST_INT4_WEIGHT}")
     if blocks and (blocks.k != _INT4_GROUP or k % _INT4_GROUP):

@@ -206,7 +206,9 @@ def _like_weight(
     given: TensorInfo | None, weight: TensorInfo, chip: kit.Chip, planning: kit.Planning
 ) -> TensorInfo | None:
     """The scales of groups are read as transposed if the weight is, whatever their strides."""
-    if not given or given.rank < 2 or 1 in given.shape or given.is_transposed:
+    if not given or given.rank < 2 or given.size == 1 or given.is_transposed:
+        return given
+    if 1 in given.shape and not chip.has_register_kernels:
         return given
     if not weight.is_transposed or chip.has_inference_weights:
         return given
