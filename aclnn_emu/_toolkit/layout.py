@@ -27,7 +27,7 @@ LIBRARY_NAMES = (
     "ascendcl acl_rt acl_rt_impl runtime nnopbase acl_op_compiler opapi opapi_math opapi_nn "
     "opapi_cv opapi_transformer aclnn_math aclnn_ops_infer aclnn_ops_train aclnn_rand aclnn_fft "
     "aclnn_sparse ge_runner ge_compiler graph graph_base hccl hcomm acl_tdt_channel cust_opapi "
-    "ms_tools_ext msprofiler ascend_dump c_sec ascend_hal tiling_api register platform"
+    "ms_tools_ext msprofiler profapi ascend_dump c_sec ascend_hal tiling_api register platform"
 )
 CANN_VERSION = "9.1.0"
 _PACKAGES = dict.fromkeys(

@@ -38,7 +38,7 @@ def test_the_cmake_project(tmp_path):
 def test_a_program_linked_by_hand_runs_with_an_empty_environment(tmp_path):
     root = cli("config", "--root").stdout.strip()
     libraries = [f"-L{root}/lib64", "-lopapi_nn", "-lopapi_math", "-lascendcl", "-lnnopbase"]
-    by_hand = [f"-I{root}/include", *libraries]
+    by_hand = [f"-I{root}/include", *libraries, "-lmsprofiler", "-lprofapi"]
     for flags in (by_hand, cli("config", "--cflags", "--libs").stdout.split()):
         assert execute(["cc", SAMPLES / "index_put_mask.c", *flags], cwd=tmp_path).status == 0
         assert execute(["env", "-i", "./a.out"], cwd=tmp_path).stdout.endswith(RIGHT)
