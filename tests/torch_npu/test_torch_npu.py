@@ -56,6 +56,17 @@ def test_a_correct_script_is_silent(soc, queue):
     assert (outcome.status, outcome.stdout, said) == (0, "done\n", [])
 
 
+@pytest.mark.parametrize("soc", ["A2", "950", "310P"])
+def test_the_functions_of_serving_stacks_give_the_values_of_the_cpu(soc, tmp_path):
+    folder = PROGRAMS / "serving"
+    outcome = run("--soc", soc, folder / "main.py", soc, report=tmp_path / "findings.jsonl")
+    source = "".join(path.read_text() for path in folder.glob("*.py"))
+    cases = re.findall(r'@case\("?(\w*)"?\)\ndef (\w+)', source)
+    expected = {name for product, name in cases if (product or "A2") == soc}
+    assert (outcome.status, outcome.rules) == (0, []), outcome.stderr
+    assert expected and set(outcome.stdout.split()) == expected
+
+
 def test_each_mistake_is_found_once_with_its_lines(tmp_path):
     report, trace = tmp_path / "findings.jsonl", tmp_path / "trace.json"
     flags = ["--soc", "A2", "--trace", trace]

@@ -10,6 +10,7 @@ import tempfile
 
 import torch
 import torch.distributed as dist
+import torch_npu
 from torch import nn
 from torch.distributed.device_mesh import DeviceMesh
 from torch.distributed.fsdp import FullyShardedDataParallel, fully_shard
@@ -120,6 +121,41 @@ def subgroup(device, group):
     if RANK in (0, SIZE - 1):
         dist.all_reduce(x, group=ends)
     return x
+
+
+def communicator(device, group):
+    return group._get_backend(device).get_hccl_comm_name(RANK)
+
+
+@case
+def product_and_reduce_scatter(device, group):
+    x, weight = (numbers(device, *shape, dtype=torch.half) for shape in ((SIZE, 256), (256, 8)))
+    if device.type == "npu":
+        return torch_npu.npu_mm_reduce_scatter_base(x, weight, communicator(device, group), SIZE)
+    part = torch.empty(1, 8, dtype=torch.half)
+    dist.reduce_scatter_tensor(part, x @ weight, group=group)
+    return part
+
+
+def through_experts(device, group, version):
+    """Each rank has two experts, and expert n multiplies by n + 1."""
+    x, weights = numbers(device, 4, 7168, dtype=torch.half), numbers(device, 4, 2)
+    experts = ((torch.arange(8).view(4, 2) * 3 + RANK) % (2 * SIZE)).int().to(device)
+    if device.type == "cpu":
+        return (x * (weights * (experts + 1)).sum(1, keepdim=True)).half()
+    world = communicator(device, group), SIZE, RANK, 2 * SIZE
+    dispatch = getattr(torch_npu, f"npu_moe_distribute_dispatch{version}")
+    combine = getattr(torch_npu, f"npu_moe_distribute_combine{version}")
+    rows, _, places, counts, sent, *_ = dispatch(x, experts, *world)
+    first, second = counts.tolist()
+    rows[:first] *= 2 * RANK + 1
+    rows[first : first + second] *= 2 * RANK + 2
+    return combine(rows, experts, places, sent, weights, *world)
+
+
+@case
+def dispatch_and_combine(device, group):
+    return [through_experts(device, group, version) for version in ("", "_v2")]
 
 
 torch.manual_seed(0)
