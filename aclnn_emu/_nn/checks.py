@@ -78,6 +78,12 @@ def require_not_empty(*tensors: Tensors) -> None:
             raise invalid(f"{each.name} is {each}; it cannot be empty")
 
 
+def require_contiguous(*tensors: Tensors) -> None:
+    for each in _present(tensors):
+        if not each.is_contiguous:
+            raise invalid(f"{each.name} has strides {list(each.strides)}; it must be contiguous")
+
+
 def stop_if_empty(*tensors: Tensors) -> None:
     """For the operators that skip their remaining checks, and all work, on an empty tensor."""
     if any(not each.size for each in _present(tensors)):

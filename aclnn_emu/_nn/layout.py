@@ -104,6 +104,11 @@ class Layout:
             return False
         return self.strides[-2:] == (1, self.shape[-2])
 
+    @property
+    def is_only_transposed(self) -> bool:
+        """A single row or column may lie both ways, and then counts as contiguous."""
+        return self.is_transposed and not self.is_contiguous
+
     def packed_as(self, packing: Packing) -> "Layout":
         view = self.shape, self.strides, self.offset
         return Layout(*view, self.dtype, self.format, self.storage_shape, packing)

@@ -47,6 +47,7 @@ from aclnn_emu._nn.checks import (
     promotes_to,
     require_cast_kernel,
     require_castable,
+    require_contiguous,
     require_not_empty,
     require_plain_format,
     require_result_dtype,

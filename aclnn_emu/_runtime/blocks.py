@@ -75,7 +75,7 @@ class Block:
         self.freed_by: Origin | None = None
         self.mapped = Intervals() if kind is BlockKind.VIRTUAL else None
         self.notes: dict[object, Any] = {}  # what each observer keeps about this block
-        # In an annotated pool: adds its chunk to an access of the work that has just run.
+        # In an annotated pool: finds the chunk for an access of the work that has just run.
         self.chunk_of: Callable[[Access], PoolChunk | None] | None = None
 
     def __str__(self) -> str:

@@ -34,8 +34,7 @@ def _in_blocks(
     planning: kit.Planning,
 ) -> TensorInfo:
     require_plain_2d("the shape of weightIn", source.shape, transposed, groups, chip)
-    if not target.is_contiguous:
-        raise invalid(f"weightOut has strides {list(target.strides)}; it must be contiguous")
+    kit.require_contiguous(target)
     if bool(source.size) != bool(target.size):
         raise invalid(f"weightIn is {source} and weightOut is {target}; only both can be empty")
     kit.stop_if_empty(source)

@@ -19,10 +19,6 @@ _SCALES_BY_RESULT = {
 _List = Sequence[TensorInfo]
 
 
-def _is_transposed(tensor: TensorInfo) -> bool:
-    return tensor.is_transposed and not tensor.is_contiguous
-
-
 def _factors_before_950(
     x: _List,
     weight: _List,
@@ -55,13 +51,15 @@ def _lists_suit_split(
         is_single = len(x) == len(weight) == len(out) == 1 and groupType == ALONG_M
         ARGUMENTS.require(is_single, f"{chip.family} requires groupType 0, and lists of one tensor")
     if groupType == ALONG_K:
-        ARGUMENTS.require(not _is_transposed(weight[0]), "groupType 2 takes no transposed weight")
+        message = "groupType 2 takes no transposed weight"
+        ARGUMENTS.require(not weight[0].is_only_transposed, message)
         return
     if any(each.shape[-1] == 0 for each in x) and any(0 not in each.shape for each in out):
         raise kit.invalid("k is 0, which it can be only if the result is empty")
     if chip.has_register_kernels and x[0].dtype.bits != weight[0].dtype.bits:
         return  # these have checks of their own
-    ARGUMENTS.require(not any(map(_is_transposed, x)), "only groupType 2 takes a transposed x")
+    has_transposed = any(each.is_only_transposed for each in x)
+    ARGUMENTS.require(not has_transposed, "only groupType 2 takes a transposed x")
     if groupType == ALONG_M and len(out) == 1:
         ARGUMENTS.within("splitItem, for a single result,", splitItem, 2, 3)
 

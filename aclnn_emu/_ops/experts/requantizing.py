@@ -287,7 +287,7 @@ def _gelu_recipe(
 
 def _gelu_operands_fit(x: TensorInfo, numbers: TensorInfo, product: Product) -> None:
     ARGUMENTS.require(product.is_stacked, "weight must be a list of one tensor of rank 3")
-    ARGUMENTS.require(x.is_contiguous or not x.is_transposed, "x cannot be a transposed view")
+    ARGUMENTS.require(not x.is_only_transposed, "x cannot be a transposed view")
     require_list(numbers, ENDS, product.experts)
 
 

@@ -133,8 +133,7 @@ def _quantized_accumulation(
     yRef: TensorInfo,
 ) -> Product:
     require_list(numbers, ENDS, numbers.size)
-    is_turned = weight.is_transposed and not weight.is_contiguous
-    ARGUMENTS.require(not is_turned, f"{weight.name} cannot be a transposed view")
+    ARGUMENTS.require(not weight.is_only_transposed, f"{weight.name} cannot be a transposed view")
     product = plan_sums(x, weight, scale, token_scale, numbers.size)
     ARGUMENTS.shape(yRef, (numbers.size, *result_shape(x, weight)))
     if product.block == BLOCK:

@@ -26,8 +26,7 @@ def _shapes(out: TensorInfo, self: TensorInfo, outputSize: Shape) -> None:
 
 def _dense_with_strides(stride: Shape, out: TensorInfo) -> None:
     require_at_least("stride", stride, 1)
-    if not out.is_contiguous:
-        raise invalid(f"{out.name} has strides {list(out.strides)}; it must be contiguous")
+    kit.require_contiguous(out)
 
 
 def _unpool(x: Array, indices: Array, size: Shape, /, launch: kit.Launch) -> Array:

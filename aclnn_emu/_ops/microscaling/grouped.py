@@ -21,9 +21,7 @@ def _check_grouped(
     kit.require_shape(mxscale, mx.column_scale_shape(y, groupIndex))
     kit.require_not_empty(groupIndex)
     kit.stop_if_empty(x)
-    for each in (mxscale, y) if y.dtype in FLOAT4 else (mxscale,):
-        if not each.is_contiguous:
-            raise invalid(f"{each.name} has strides {list(each.strides)}; it must be contiguous")
+    kit.require_contiguous(mxscale, y if y.dtype in FLOAT4 else None)
     kit.require_result_format(x, y)
 
 

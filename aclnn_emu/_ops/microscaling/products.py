@@ -190,12 +190,6 @@ def product_gelu_to_mx(
     return scales.quantized(kit.rounded(activated, DType.BF16), recipe)
 
 
-def _are_contiguous(*tensors: TensorInfo | None) -> None:
-    for each in filter(None, tensors):
-        if not each.is_contiguous:
-            raise invalid(f"{each.name} has strides {list(each.strides)}; it must be contiguous")
-
-
 def _check_two_levels(
     x1: TensorInfo,
     x2: TensorInfo,
@@ -232,7 +226,7 @@ def _check_two_levels(
         mx.ON_950,
         kit.not_empty("x1", "x2"),
         _check_two_levels,
-        kit.given(_are_contiguous, "x1", "x2", "bias", "out", *_LEVEL_SCALES),
+        kit.given(kit.require_contiguous, "x1", "x2", "bias", "out", *_LEVEL_SCALES),
     ],
     products="950",
 )

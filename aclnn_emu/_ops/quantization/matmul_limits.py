@@ -15,10 +15,6 @@ _INT4_GROUP, _FLOAT4_GROUP = 256, 32
 _BLOCKS_OF_950 = Blocks(1, 128, 128), Blocks(128, 128, 128)
 
 
-def _is_transposed(operand: TensorInfo) -> bool:
-    return operand.is_transposed and not operand.is_contiguous
-
-
 def _is_tiled(x2: TensorInfo) -> bool:
     return isinstance(x2.layout.packing, kit.Tiles)
 
@@ -37,7 +33,7 @@ def _packed_scale_suits_out(
 
 def _narrow_operands_fit(x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None) -> None:
     if x2.dtype is DType.INT4 or is_mixed(x1, x2):
-        if x2.rank > 2 or _is_transposed(x1) or (is_mixed(x1, x2) and x1.rank > 2):
+        if x2.rank > 2 or x1.is_only_transposed or (is_mixed(x1, x2) and x1.rank > 2):
             raise _unfit(x1, x2, "no batch of weights, and an x1 that is not transposed")
         require_shape_among(bias, [(1,) * is_mixed(x1, x2) + x2.shape[-1:]])
         return
@@ -105,7 +101,7 @@ def _modes_of_950(
     if 1 in x2.shape[-2:] or {x1.dtype, x2.dtype} & {DType.INT4, DType.FLOAT8_E5M2}:
         raise _unfit(x1, x2, "k and n above 1 in FRACTAL_NZ, and neither INT4 nor FLOAT8_E5M2")
     is_picky = x1.dtype is DType.FLOAT4_E2M1 or (has_float_scales and x1.dtype is not DType.INT8)
-    if is_picky and _is_transposed(x1):
+    if is_picky and x1.is_only_transposed:
         raise _unfit(x1, x2, "an x1 that is not transposed, since x2 is in FRACTAL_NZ")
 
 

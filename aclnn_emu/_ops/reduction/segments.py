@@ -35,11 +35,6 @@ def exp_segment_sums(self: Array) -> Array:
     return result
 
 
-def _has_kernel(grad: TensorInfo, output: TensorInfo) -> None:
-    if output.dtype is not grad.dtype:
-        raise kit.refused(f"gradSelf has dtype {output.dtype}; it must be {grad.dtype}")
-
-
 @op(
     "aclnnExpSegsumBackward",
     "aclnn_exp_segsum_backward.h",
@@ -47,7 +42,10 @@ def _has_kernel(grad: TensorInfo, output: TensorInfo) -> None:
     Input("gradSelf", alias="output"),
     Output("gradInput"),
     skips_if_empty="grad output gradInput",
-    checks=[kit.given(_check, "gradInput", "grad", "output"), _has_kernel],
+    checks=[
+        kit.given(_check, "gradInput", "grad", "output"),
+        lambda grad, output: kit.require_result_dtype(output, grad.dtype),
+    ],
     products=kit.A2_AND_A3,
 )
 def exp_segment_sums_backward(grad: Array, output: Array) -> Array:

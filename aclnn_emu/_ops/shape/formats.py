@@ -100,9 +100,7 @@ def _as_stored(
     source: TensorInfo, target: TensorInfo, chip: kit.Chip, planning: kit.Planning
 ) -> tuple[TensorInfo, TensorInfo]:
     """The plain tensor gives both their shape; the private one's own view counts for nothing."""
-    for each in (source, target):
-        if not each.is_contiguous:
-            raise invalid(f"{each.name} has strides {list(each.strides)}; it must be contiguous")
+    kit.require_contiguous(source, target)
     plain, private = _plain_and_private(source, target, chip)
     if chip.has_register_kernels:
         (_check_tiling if plain is source else _check_untiling)(plain, private)
