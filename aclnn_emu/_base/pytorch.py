@@ -57,7 +57,8 @@ def _is_in_backend(address: int) -> bool:
 
 def is_caller(origin: Origin) -> bool:
     """Whether torch_npu itself made the call, and not an extension, pyACL or ctypes."""
-    return any(isinstance(entry, int) and _is_in_backend(entry) for entry in origin.stack[:1])
+    caller = origin.stack[0] if origin.stack else None
+    return isinstance(caller, int) and _is_in_backend(caller)
 
 
 def is_probe(origin: Origin, status: Status) -> bool:

@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from aclnn_emu._base import shim
+from aclnn_emu._base import pytorch, shim
 from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACLNN, FIRST_PHASE, SECOND_PHASE
@@ -51,6 +51,9 @@ def phase_of(name: str, module: str) -> Function:
             if failure.status is Status.PARAM_NULLPTR:
                 failure.status = operator.options.get("if_null", failure.status)
             raise
+        # torch_npu's own allocation needs no exercise, and it would be a third of all calls.
+        if process.is_hosted and executor.plan.can_spare_workspace and pytorch.is_caller(call):
+            executor.workspace = 0
         if shim.write_words(size_pointer, executor.workspace, executor_pointer, executor.handle):
             return
         try:

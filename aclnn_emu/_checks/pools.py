@@ -89,7 +89,7 @@ class PoolChecker(Checker):
     def has_issued(self, handle: int) -> bool:
         return _FIRST_HANDLE < handle <= self._last_handle
 
-    def _new_handle(self) -> int:
+    def new_handle(self) -> int:
         self._last_handle += _HANDLE_STEP
         return self._last_handle
 
@@ -108,14 +108,13 @@ class PoolChecker(Checker):
         return self._pools[block], address - block.address
 
     def add_heap(self, domain: Domain, address: int, size: int) -> int:
-        """torch_npu's heaps are running totals, not ranges."""
-        if domain.is_torch or not size or not (found := self._find(address, size)):
-            return self._new_handle()
+        if not size or not (found := self._find(address, size)):
+            return self.new_handle()
         root, start = found
         pool = root.innermost(None, start, start + size)
         heap = pool.heaps.get(start)
         if heap is None or heap.domain is not domain:
-            heap = pool.heaps[start] = Heap(self._new_handle(), domain, pool, start, start + size)
+            heap = pool.heaps[start] = Heap(self.new_handle(), domain, pool, start, start + size)
             self._by_handle[heap.handle] = heap
         heap.end = start + size
         return heap.handle
@@ -131,7 +130,7 @@ class PoolChecker(Checker):
             pool.clear_domain(domain)
 
     def take(self, call: Call, domain: Domain, address: int, size: int) -> int:
-        handle = self._new_handle()
+        handle = self.new_handle()
         if found := self._find(address, size):
             root, start = found
             pool = root.innermost(domain, start, start + size)

@@ -318,7 +318,9 @@ class Operator:
         extras = planning.single_use_because, planning.redescribed, packed
         size = sum(operand.layout.nbytes for operand in operands)
         is_long = self.is_reentrant and size >= _LONG_BYTES
-        return Plan(run, workspace, [*planning.warnings], operands, *extras, is_long, "", decoded)
+        can_spare = planning.workspace is None and not self.options.get("max_workspace")
+        warnings = [*planning.warnings]
+        return Plan(run, workspace, warnings, operands, *extras, is_long, can_spare, "", decoded)
 
     def _operands(self, pairs: list[tuple[Parameter, Any]]) -> list[Operand]:
         return [

@@ -102,6 +102,7 @@ class Plan(NamedTuple):
     redescribed: Layout | None = None
     packed: frozenset[str] = frozenset()  # the operands that have a packing
     is_long: bool = False  # it is worth giving up the machine's lock for
+    can_spare_workspace: bool = False  # it asks for one only to exercise the caller
     refusal: str = ""  # why phase 2 fails with 561000, if it does
     decoded: Sequence[object] = ()  # each C argument, as its parameter decoded it
     revised: Mapping[str, object] = {}  # the body's constants that are not those bound in `run`

@@ -67,9 +67,12 @@ def mstxDomainDestroy(call: Call, domain: int) -> None:
 
 @_NAMES
 def mstxMemHeapRegister(call: Call, domain: int, desc: int) -> int:
+    pools, owner = call.machine.part(PoolChecker), _domain(call, domain)
+    if owner.is_torch:  # whose heaps are running totals, not ranges
+        return pools.new_handle()
     _, _, described = get(call, "desc", desc, "iiP")
     _, address, size = get(call, "typeSpecificDesc", described, _RANGE)
-    return call.machine.part(PoolChecker).add_heap(_domain(call, domain), address, size)
+    return pools.add_heap(owner, address, size)
 
 
 @_ENDS

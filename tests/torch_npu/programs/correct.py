@@ -16,6 +16,13 @@ def properties():
     assert torch.npu.utilization() == 0
 
 
+def no_invented_workspace():
+    x = torch.ones(N, device="npu")
+    before = torch.npu.memory_stats()["allocation.all.allocated"]
+    torch.add(x, x, out=x)
+    assert torch.npu.memory_stats()["allocation.all.allocated"] == before
+
+
 def network():
     torch.manual_seed(0)
     features = nn.Conv2d(2, 4, 3), nn.BatchNorm2d(4), nn.GELU()
@@ -98,6 +105,7 @@ def children():
 
 for use in (
     properties,
+    no_invented_workspace,
     training,
     pinned_copies,
     two_streams,
