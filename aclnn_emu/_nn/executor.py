@@ -20,7 +20,7 @@ from aclnn_emu._nn.layout import Layout, row_major
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._nn.parameters import invalid
 from aclnn_emu._nn.plans import Modes, Plan
-from aclnn_emu._nn.revisions import plan_for
+from aclnn_emu._nn.revisions import known_plans, plan_for
 from aclnn_emu._nn.staging import is_staged
 from aclnn_emu._runtime.blocks import READ, WRITE, Access
 from aclnn_emu._runtime.calls import Call
@@ -32,7 +32,6 @@ DETERMINISTIC = 0  # ACL_OPT_DETERMINISTIC
 
 
 _modes = functools.cache(Modes)
-_plan = functools.lru_cache(maxsize=4096)(plan_for)
 
 
 class Executor(Handled):
@@ -88,7 +87,7 @@ def prepare(call: Call, operator: Operator, arguments: tuple[Any, ...]) -> Execu
         context is not None and context.options.get(DETERMINISTIC, 0) > 0,
         machine.product.soc,
     )
-    plan = _plan(operator, modes, decoded)
+    plan = known_plans.get((operator, modes, decoded)) or plan_for(operator, modes, decoded)
     if plan.redescribed:
         tensors = (each for each in descriptors if isinstance(each, Tensor))
         pairs = zip(tensors, plan.operands, strict=True)

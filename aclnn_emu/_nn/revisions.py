@@ -1,8 +1,8 @@
-"""Plans for calls that differ only in their numbers, such as a step size or a seed's offset.
+"""The cache of plans, and plans for calls that differ only in their numbers.
 
-Such a call misses the cache of plans. So one plan of its kind is made with a record of its checks,
-and for the next call only those run again that the new numbers reach. If that could change anything
-but the constants that the body gets, the call is planned afresh.
+A call with a new step size or seed offset misses the cache. So one plan of its kind is made with a
+record of its checks, and for the next call only those run again that the new numbers reach. If that
+could change anything but the constants that the body gets, the call is planned afresh.
 """
 
 import enum
@@ -20,7 +20,8 @@ from aclnn_emu._nn.plans import Modes, Plan, Planning
 from aclnn_emu._nn.quiet import quietly
 from aclnn_emu._nn.steps import Step
 
-_CAPACITY = 1024
+_MOST_PLANS, _MOST_DRAFTS = 4096, 1024
+_KEPT_REVISION = 16  # one in so many, so numbers that come again are cached, and few others
 _IMMUTABLE = (int, float, str, bytes, enum.Enum, type(None), frozenset, Layout, Chip)
 
 
@@ -64,6 +65,7 @@ class _Draft:
     def __init__(self, operator: Operator, modes: Modes, decoded: Sequence[Hashable]) -> None:
         self._recording = recording = _Recording(modes, operator)
         self.plan = operator.plan(modes, decoded, planning=recording)
+        self.revisions = 0
         self._unchanged = self.plan[:-2]
         self._effects, self._values = recording.effects(), recording.values
         self._numbers = [(at, operator.parameters[at]) for at in operator.numbers]
@@ -79,17 +81,17 @@ class _Draft:
             operator.options.get("blockwise"),
             *tensors,
             *operator.synonyms,
+            *(name for name, value in self._values.items() if value is None),
         }
+        needs = (name for name in operator.body_step.needs if name not in self._values)
+        self._infos = {name.removesuffix(INFO) for name in needs}
         self._scalars = {}  # the type in which the body gets each
+        self.is_usable = bool(self.plan.run and self._values)
         if self.is_usable and not operator.options.get("direct"):
             type_of = compute_type if operator.options.get("widens", True) else numpy_type
             kind = type_of(self._values["promoted"])
             scalars = (each for each in operator.declared if isinstance(each, ScalarInput))
             self._scalars = {each.alias: kind for each in scalars}
-
-    @property
-    def is_usable(self) -> bool:
-        return bool(self.plan.run and self._values)
 
     def revised(self, decoded: Sequence[Hashable]) -> Plan | None:
         old = self.plan.decoded
@@ -108,7 +110,7 @@ class _Draft:
             else:
                 result = step.evaluate(inputs | changed)
                 if "planning" in inputs and self._recording.effects() != self._effects:
-                    self._values = {}
+                    self.is_usable = False
                     return None
             if len(step.provides) == 1:
                 if result is before:
@@ -119,42 +121,51 @@ class _Draft:
                 changed.update(zip(step.provides, result, strict=True))
             elif result != before:
                 return None
-        constants = {}
+        constants = changed.copy()
         for name, value in changed.items():
-            if name in self._settled or value is None or self._values[name] is None:
+            if name in self._settled or value is None:
                 return None
-            constants[name] = value
-            if name + INFO not in self._values:
+            if name in self._infos:
                 constants[name + INFO] = value
             if name in self._scalars:
                 if type(value) is not ScalarInfo:
                     return None
                 constants[name] = scalar_as(value, self._scalars[name])[()]
-        return Plan._make((*self._unchanged, decoded, constants))
+        return tuple.__new__(Plan, (*self._unchanged, decoded, constants))
 
 
+known_plans: dict[Hashable, Plan] = {}  # by the arguments of `plan_for`
 # None stands for a kind that has come once, which is all that most do.
 _drafts: dict[Hashable, _Draft | None] = {}
 
 
 def plan_for(operator: Operator, modes: Modes, decoded: Sequence[Hashable]) -> Plan:
-    if not operator.numbers:
-        return operator.plan(modes, decoded)
-    blanked = list(decoded)
-    for at in operator.numbers:
-        blanked[at] = getattr(blanked[at], "dtype", None)
-    kind = (operator, modes, *blanked)
-    draft = _drafts.get(kind)
-    if draft and draft.is_usable:
-        try:
-            plan = quietly(draft.revised, decoded)
-        except Exception:  # the whole of phase 1 will say what is wrong
-            plan = None
-        return plan or operator.plan(modes, decoded)
-    if kind in _drafts:
-        draft = _drafts[kind] = _Draft(operator, modes, decoded)
-        return draft.plan
-    if len(_drafts) >= _CAPACITY:
-        _drafts.clear()
-    _drafts[kind] = None
-    return operator.plan(modes, decoded)
+    plan = None
+    if operator.numbers:
+        blanked = list(decoded)
+        for at in operator.numbers:
+            blanked[at] = getattr(blanked[at], "dtype", None)
+        kind = (operator, modes, *blanked)
+        draft = _drafts.get(kind)
+        if draft and draft.is_usable:
+            try:
+                plan = quietly(draft.revised, decoded)
+            except Exception:  # the whole of phase 1 will say what is wrong
+                plan = None
+            draft.revisions += 1
+            if plan and draft.revisions % _KEPT_REVISION != 1:
+                return plan
+        elif kind in _drafts:
+            draft = _drafts[kind] = _Draft(operator, modes, decoded)
+            plan = draft.plan
+        else:
+            _keep(_drafts, kind, None, _MOST_DRAFTS)
+    plan = plan or operator.plan(modes, decoded)
+    _keep(known_plans, (operator, modes, decoded), plan, _MOST_PLANS)
+    return plan
+
+
+def _keep(cache: dict[Hashable, Any], key: Hashable, value: object, capacity: int) -> None:
+    if len(cache) >= capacity:
+        cache.clear()
+    cache[key] = value

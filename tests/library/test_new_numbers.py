@@ -7,7 +7,7 @@ import pytest
 from support.error_cases import TABLES, Caller, _array, _numbers, read
 from support.headers import operator_parameters
 
-from aclnn_emu._nn import executor, revisions
+from aclnn_emu._nn import revisions
 
 X, Y = np.array([1, 2, 3], np.float32), np.array([10, 20, 40], np.float32)
 NUMBER_TYPES = ("aclScalar *", "double", "float", "int64_t", "uint64_t")
@@ -95,7 +95,7 @@ def _with_new_numbers(table):
 
 
 def _forget_plans():
-    executor._plan.cache_clear()
+    revisions.known_plans.clear()
     revisions._drafts.clear()
 
 
