@@ -1,13 +1,14 @@
 """The operators whose aclnn functions the vendor generates from their definitions.
 
 Their executors number their tensors, and `aclSetTensorAddr` and its kin go by that number (opbase,
-individual_op_api.cpp). Those with an array after their last input tensor are left out, since the
-prototype does not show whether it has a number.
+individual_op_api.cpp). Their kernels are found by format, and are all for ND.
 """
 
-from aclnn_emu._nn.operators import Operator
-from aclnn_emu._nn.parameters import Input, Pointer, Typed
-from aclnn_emu._nn.plans import Plan
+from collections.abc import Sequence
+
+from aclnn_emu._nn.layout import FORMATS, LIKE_ND
+from aclnn_emu._nn.parameters import Input, Parameter, Pointer, Typed, invalid
+from aclnn_emu._nn.plans import Operand, Plan
 from aclnn_emu._runtime.blocks import READ
 
 _NAMES = """
@@ -55,22 +56,38 @@ _NAMES = """
     aclnnSwigluGroupQuantGrad aclnnSwigluMxQuant aclnnSwigluMxQuantWithDualAxis
     aclnnTopKTopPSample aclnnTopKTopPSampleV2 aclnnTransformBiasRescaleQkv
 """
-GENERATED = frozenset(_NAMES.split())
+NUMBERED = frozenset(_NAMES.split())
+# These have an array after their last input tensor, and no prototype shows if that has a number.
+_OTHERS = """
+    aclnnCoalesceSparse aclnnKvQuantSparseFlashAttention aclnnKvQuantSparseFlashAttentionV2
+    aclnnMaskedCausalConv1d aclnnMaskedCausalConv1dBackward aclnnMoeReRouting
+    aclnnMoeTokenPermuteWithEp aclnnStridedSliceAssignV2
+"""
+_GENERATED = NUMBERED.union(_OTHERS.split())
 
 
-def slots(operator: Operator, plan: Plan, mode: int) -> list[list[int | None]]:
+def require_kernel_format(operator: str, parameters: Sequence[Parameter], operand: Operand) -> None:
+    """For an operand that is not like ND. Of a list, only the first tensor counts."""
+    parameter = next(each for each in parameters if each.alias == operand.alias)
+    is_first = operand.name in (parameter.name, parameter.name + "[0]")
+    if operator in _GENERATED and is_first and not getattr(parameter, "tiled", False):
+        allowed = ", ".join(sorted(FORMATS[each] for each in LIKE_ND))
+        raise invalid(f"{operand.name} has format {operand.layout.format_name}; allowed: {allowed}")
+
+
+def slots(parameters: Sequence[Parameter], plan: Plan, mode: int) -> list[list[int | None]]:
     """For each input, or each output, the positions of its tensors among the plan's operands.
 
     A null tensor, a scalar and an array among the inputs take a number too, and stand as None.
     """
     inputs_end = max(
         at + 1
-        for at, each in enumerate(operator.parameters)
+        for at, each in enumerate(parameters)
         if not at or (isinstance(each, Typed) and getattr(each, "mode", READ) & READ)
     )
     return [
         [at for at, operand in enumerate(plan.operands) if operand.alias == each.alias] or [None]
-        for place, each in enumerate(operator.parameters)
+        for place, each in enumerate(parameters)
         if (
             each.mode & mode
             if isinstance(each, Input)

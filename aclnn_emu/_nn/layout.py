@@ -27,6 +27,8 @@ _PRIVATE = {
 _PLAIN = {0: "NCHW", 1: "NHWC", ND: "ND", 16: "HWCN", 27: "NDHWC", 30: "NCDHW", 35: "NC", 47: "NCL"}
 FORMATS = {-1: "UNDEFINED", 31: "DHWCN"} | _PLAIN | _PRIVATE
 PRIVATE_FORMATS = frozenset(_PRIVATE)
+# What a generated operator takes for ND (opbase, indv_executor_tensor.cpp).
+LIKE_ND = frozenset((ND, 0, 1, 30, 31, 47))
 _MAX_CHECKED_RUNS = 1 << 20
 
 

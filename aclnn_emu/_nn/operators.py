@@ -17,7 +17,7 @@ from aclnn_emu._base.prototypes import Prototype
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.bodies import BoundBody, Run, bind_direct, run_on_dense_output
 from aclnn_emu._nn.checks import common, require_cast_kernel
-from aclnn_emu._nn.layout import Layout
+from aclnn_emu._nn.layout import LIKE_ND, Layout
 from aclnn_emu._nn.parameters import (
     Axes,
     Axis,
@@ -288,6 +288,10 @@ class Operator:
         for operand in operands:
             if operand.layout.rank and min(operand.layout.shape) < 0:
                 raise invalid(f"{operand.name} is {operand.layout}; a size cannot be negative")
+            if operand.layout.format not in LIKE_ND:
+                from aclnn_emu._nn.generated import require_kernel_format  # most runs never ask
+
+                require_kernel_format(self.name, self.parameters, operand)
         planning = planning or Planning(modes, self.names)
         values = self._values(planning, pairs)
         values.update(fixed or ())

@@ -9,7 +9,7 @@ from aclnn_emu._capi.arguments import require
 from aclnn_emu._capi.registry import alias, api
 from aclnn_emu._nn.descriptors import Tensor, TensorList
 from aclnn_emu._nn.executor import Executor
-from aclnn_emu._nn.generated import GENERATED, slots
+from aclnn_emu._nn.generated import NUMBERED, slots
 from aclnn_emu._runtime.blocks import READ, WRITE
 from aclnn_emu._runtime.calls import Call
 
@@ -56,7 +56,7 @@ def _set_address(
     require(Status.INNER_NULLPTR, tensor=tensor)
     given = call.machine.handles.get(tensor, Tensor, "tensor")
     executor = call.machine.handles.live.get(handle)
-    if not isinstance(executor, Executor) or executor.operator.name not in GENERATED:
+    if not isinstance(executor, Executor) or executor.operator.name not in NUMBERED:
         given.address = to
         _executor(call, handle)
         return
@@ -65,7 +65,9 @@ def _set_address(
         copy.copy(each) if isinstance(each, Tensor) else each for each in executor.descriptors
     ]
     given.address = to
-    groups = [each for mode in modes for each in slots(executor.operator, executor.plan, mode)]
+    groups = [
+        each for mode in modes for each in slots(executor.operator.parameters, executor.plan, mode)
+    ]
     if len(place) == 1:
         groups = [[slot] for group in groups for slot in group]
     index, member = (*place, 0)[:2]
