@@ -16,7 +16,7 @@ NAMES = {HALF: "FLOAT16", BF16: "BF16", E4M3: "FLOAT8_E4M3FN", E8M0: "FLOAT8_E8M
 NAMES |= {torch.float32: "FLOAT", torch.bool: "BOOL"}
 NAMES |= {each: str(each)[6:].upper() for each in (torch.int8, torch.int32, torch.int64)}
 USUAL = {"reduceOp": "sum", "streamMode": 1, "commMode": "ai_cpu", "groupTp": ""}
-SIZE, M, K, N = 2, 4, 256, 6
+SIZE, M, K, N = 2, 128, 256, 32
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +35,9 @@ class Placed:
     """A tensor on a rank's device. PyTorch's threads do not survive a fork, so NumPy moves it."""
 
     def __init__(self, tensor):
-        self.like = tensor
+        self.like, self.strides = tensor, None
+        if getattr(tensor, "is_turned", False):
+            self.strides, tensor = (1, len(tensor)), tensor.T
         self.data = (
             tensor.contiguous().view(torch.uint8).numpy() if tensor.numel() else np.uint8([])
         )
@@ -44,7 +46,13 @@ class Placed:
         self.address = self.data.size and rank.malloc(self.data.size)
         written = self.data[: getattr(self.like, "written_rows", None)]
         rank.ok("aclrtMemcpy", self.address, written.size, written.ctypes.data, written.size, H2D)
-        return rank.describe(self.address, self.like.shape, NAMES[self.like.dtype])
+        return rank.describe(self.address, self.like.shape, NAMES[self.like.dtype], self.strides)
+
+
+def turned(matrix):
+    """It is passed as a transposed view."""
+    matrix.is_turned = True
+    return matrix
 
 
 def call(rank, operator, parameters, arguments):
@@ -137,6 +145,7 @@ def per_tensor():
 def per_block():
     x1, x2, left, right = normal(E4M3, M, K), normal(E4M3, K, N), scales(1, 2), scales(2, 1)
     operands = {"x1": x1, "x2": x2, "x1Scale": left, "x2Scale": right}
+    operands["groupSize"] = 128 << 32 | 128 << 16 | 128
     return operands, x1.double() * spread(left, M, 128), x2.double() * spread(right, 128, N)
 
 
@@ -145,7 +154,7 @@ def mx():
     left, right = (2.0 ** torch.randint(-2, 2, (rows, K // 32)) for rows in (M, N))
     operands = {"x1Scale": left.view(M, -1, 2).to(E8M0), "x2Scale": right.view(N, -1, 2).to(E8M0)}
     products = x1.double() * spread(left, 1, 32), x2.double() * spread(right.T, 32, 1)
-    return {"x1": x1, "x2": x2, **operands}, *products
+    return {"x1": x1, "x2": turned(x2), **operands}, *products
 
 
 def weight_only():
@@ -154,6 +163,10 @@ def weight_only():
     operands = {"antiquantScale": scale, "antiquantOffset": offset, "antiquantGroupSize": 64}
     weight = (x2.double() + spread(offset, 64, 1)) * spread(scale, 64, 1)
     return {"x1": x1, "x2": x2, **operands}, x1.double(), weight
+
+
+def engine(soc):
+    return {"commMode": "ai_cpu" if soc == "950" else "aiv"}
 
 
 def drawn(mode, addends, size=SIZE):
@@ -178,17 +191,28 @@ def test_all_gather_matmul(version, mode, addends, soc):
     inputs, lefts, rights, added = zip(*drawn(mode, addends), strict=True)
     rows = torch.cat([each["x1"] for each in inputs])
     outputs = [{"output": normal(HALF, SIZE * M, N), "gatherOut": torch.zeros_like(rows)}] * SIZE
-    found = run(f"aclnnAllGatherMatmul{version}", inputs, outputs, soc=soc)
+    found = run(
+        f"aclnnAllGatherMatmul{version}", [x | engine(soc) for x in inputs], outputs, soc=soc
+    )
     for result, right, addend in zip(found, rights, added, strict=True):
         assert_close(result["output"], torch.cat(lefts) @ right + addend)
         assert torch.equal(result["gatherOut"].double(), rows.double())
+
+
+def test_all_gather_matmul_takes_a_weight_with_n_first_before_the_950():
+    x1, x2 = normal(HALF, SIZE, M, 40), normal(HALF, N, 40)
+    inputs = [{"x1": each, "x2": x2} | engine("A2") for each in x1]
+    outputs = [{"output": normal(HALF, SIZE * M, N), "gatherOut": normal(HALF, 0)}] * SIZE
+    found = run("aclnnAllGatherMatmulV2", inputs, outputs, soc="A2")
+    assert_close(found[0]["output"], x1.flatten(0, 1).double() @ x2.double().T)
 
 
 @pytest.mark.parametrize(("version", "mode", "addends", "soc"), SEQUENCE_MODES)
 def test_matmul_reduce_scatter(version, mode, addends, soc):
     ranks = list(drawn(mode, addends, 4))
     outputs = [{"output": normal(HALF, M // 4, N)}] * 4
-    found = run(f"aclnnMatmulReduceScatter{version}", [r[0] for r in ranks], outputs, soc=soc)
+    inputs = [each[0] | engine(soc) for each in ranks]
+    found = run(f"aclnnMatmulReduceScatter{version}", inputs, outputs, soc=soc)
     total = sum(left @ right + addend for _, left, right, addend in ranks)
     assert_close(torch.cat([each["output"] for each in found]), total)
 
@@ -240,7 +264,7 @@ def test_fused_ranks_that_disagree_are_a_mismatch():
     inputs = [{"x1": normal(HALF, m, K), "x2": normal(HALF, K, N)} for m in (2, 3)]
     job = run("aclnnMatmulAllReduce", inputs, [{"output": normal(HALF, m, N)} for m in (2, 3)])
     assert (job.rules, job.results) == (["collective.mismatch"], [WAIT_FAILS] * 2)
-    assert "FLOAT16[3,6] on rank 1" in job.findings[0]["message"]
+    assert f"FLOAT16[3,{N}] on rank 1" in job.findings[0]["message"]
 
 
 def rms_norm(x, gamma):
@@ -286,7 +310,8 @@ def by_rows(mode, dtype):
 def test_matmul_all_to_all(operator, mode, dtype, soc):
     inputs, results = [], []
     for _ in range(SIZE):
-        (operands, left, right), bias = by_rows(mode, dtype), 50 * torch.randn(N)
+        operands, left, right = by_rows(mode, dtype)
+        bias = 50 * normal(torch.float32 if soc == "950" else HALF, N)
         inputs.append(operands | {"bias": bias})
         if mode is per_token and soc == "950":
             bias = bias * operands["x1Scale"][:, None] * operands["x2Scale"]
@@ -344,7 +369,7 @@ def test_all_to_all_matmul_with_scales_for_tokens(kind):
 
 @pytest.mark.parametrize("version", ["", "V2"])
 def test_rows_go_to_their_experts_and_back(version):
-    counts = torch.tensor([[1, 0, 2, 3], [2, 0, 1, 4]])  # by rank and expert; a rank has two
+    counts = torch.tensor([[1, 0, 2, 3], [2, 0, 1, 6]])  # by rank and expert; a rank has two
     tokens = [normal(HALF, int(each.sum()), 8).split(each.tolist()) for each in counts]
     weights, shared, shared_weight = normal(HALF, 4, 8, 8), normal(HALF, 3, 5), normal(HALF, 2, 5)
     common = {"epWorldSize": SIZE, "mmX": shared, "mmWeight": shared_weight, "transMmWeight": True}
@@ -418,10 +443,10 @@ TOKENS, HIDDEN, CHOICES, PER_RANK = 5, 1024, 2, 2
 class Layer:
     """Expert e multiplies by e + 1, and the shared one by -1. Three special ids follow."""
 
-    def __init__(self, size, shared_ranks=0, specials=0, masks=False, dtype=HALF):
-        self.size, self.shared_ranks = size, shared_ranks
+    def __init__(self, size, shared_ranks=0, specials=0, masks=False, dtype=HALF, hidden=HIDDEN):
+        self.size, self.shared_ranks, self.hidden = size, shared_ranks, hidden
         self.routed = (size - shared_ranks) * PER_RANK
-        self.x = normal(dtype, size, TOKENS, HIDDEN)
+        self.x = normal(dtype, size, TOKENS, hidden)
         self.ids = (
             torch.rand(size, TOKENS, self.routed + 3 * specials).argsort()[..., :CHOICES].int()
         )
@@ -444,22 +469,24 @@ class Layer:
         ids = [(rank - self.shared_ranks) * PER_RANK + at for at in range(PER_RANK)]
         return [(e, self.x[((self.ids == e) & self.mask).any(2)]) for e in ids]
 
-    def dispatch(self, version, dtype=HALF, scale=(torch.float32, 1), **arguments):
+    def dispatch(self, version, dtype=HALF, scale=(torch.float32, 1), soc="950", **arguments):
         inputs = [each | {"x": x} | arguments for each, x in zip(self.common, self.x, strict=True)]
         rows = self.size * TOKENS * CHOICES
         outputs = [
             {
-                "expandX": normal(dtype, rows, HIDDEN),
-                "dynamicScales": torch.ones(rows, scale[1]).to(scale[0]),
-                "expandIdx": small(torch.int32, rows * 128),
+                "expandX": normal(dtype, rows, self.hidden),
+                "dynamicScales": torch.ones(rows, scale[1]).squeeze(1).to(scale[0]),
+                "expandIdx": small(torch.int32, rows * 128 if version else TOKENS * CHOICES),
+                "tpRecvCounts": small(torch.int32, 1),
+                "expandScales": torch.ones(rows),
                 "expertTokenNums": small(torch.int64, len(self.held_by(rank))),
                 "epRecvCounts": small(torch.int32, len(self.held_by(rank)) * self.size),
             }
             for rank in range(self.size)
         ]
-        return run(f"aclnnMoeDistributeDispatch{version}", inputs, outputs)
+        return run(f"aclnnMoeDistributeDispatch{version}", inputs, outputs, soc=soc)
 
-    def combine(self, version, dispatched, outputs=None, **arguments):
+    def combine(self, version, dispatched, outputs=None, soc="950", checks="all", **arguments):
         inputs = []
         for rank, found in enumerate(dispatched):
             results = torch.cat([rows * ((e + 1) or -1) for e, rows in self.held_by(rank)])
@@ -467,8 +494,8 @@ class Layer:
             found["expandX"].written_rows = len(results)
             own = {name: x[rank] if isinstance(x, list) else x for name, x in arguments.items()}
             inputs.append(self.common[rank] | found | {"epSendCounts": found["epRecvCounts"]} | own)
-        outputs = [outputs or {"x": normal(HALF, TOKENS, HIDDEN)}] * self.size
-        return run(f"aclnnMoeDistributeCombine{version}", inputs, outputs)
+        outputs = [outputs or {"x": normal(HALF, TOKENS, self.hidden)}] * self.size
+        return run(f"aclnnMoeDistributeCombine{version}", inputs, outputs, soc=soc, checks=checks)
 
     def expected(self, constants=None):
         x, ids = self.x.double()[:, :, None], self.ids[..., None]
@@ -483,8 +510,8 @@ class Layer:
 @pytest.mark.parametrize(
     ("version", "options"),
     [
-        ("", {"size": 2}),
-        ("", {"size": 3, "shared_ranks": 1}),
+        ("", {"size": 2, "hidden": 7168}),
+        ("", {"size": 4, "shared_ranks": 1, "hidden": 7168}),
         ("V2", {"size": 4, "shared_ranks": 2, "masks": True}),
         ("V3", {"size": 2, "specials": 1}),
         ("V4", {"size": 3, "specials": 1, "masks": True}),
@@ -506,6 +533,17 @@ def test_dispatch_and_combine(version, options):
         extras |= {"oriX": list(layer.x), "sharedExpertX": list(added)}
     found = torch.stack([each["x"] for each in layer.combine(version, dispatched, **extras)])
     assert_close(found, layer.expected(constants) + (added if extras else 0))
+
+
+def test_the_a2_has_no_shared_experts():
+    layer = Layer(2)
+    for each in layer.common:
+        each["sharedExpertRankNum"] = 1
+    dispatched = layer.dispatch("V2", soc="A2")
+    given = {"soc": "A2", "sharedExpertX": list(layer.x)}
+    assert set(layer.combine("V2", dispatched, **given).rules) == {"operator.unspecified"}
+    found = layer.combine("V2", dispatched, checks="none", **given)
+    assert_close(torch.stack([each["x"] for each in found]), layer.expected())
 
 
 @pytest.mark.parametrize("version", ["", "V2"])
@@ -548,7 +586,7 @@ def test_a_quantised_dispatch(mode, dtype, block, steps_of):
         elements = rows / steps.repeat_interleave(block, 1)
         elements = elements.round() if dtype == torch.int8 else elements.clamp(-448, 448).to(dtype)
         assert torch.equal(found["expandX"][: len(rows)].float(), elements.float())
-        assert torch.equal(found["dynamicScales"][: len(rows)].float(), steps)
+        assert torch.equal(found["dynamicScales"][: len(rows)].float(), steps.squeeze(1))
 
 
 @pytest.mark.parametrize("mode", [2, 4])

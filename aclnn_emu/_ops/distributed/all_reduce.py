@@ -4,7 +4,8 @@ import numpy as np
 
 from aclnn_emu._collectives.fused import Collective, Group, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed import products
+from aclnn_emu._ops.distributed import all_reduce_limits as fits
+from aclnn_emu._ops.distributed import limits, products
 from aclnn_emu._ops.distributed.products import (
     COMM_MODE,
     COMM_TURN,
@@ -18,41 +19,26 @@ from aclnn_emu._ops.distributed.products import (
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
-from aclnn_emu._ops.quantization.casts import INTEGERS, saturated
+from aclnn_emu._ops.quantization.casts import saturated
 from aclnn_emu._ops.quantization.declaring import INT8, require_shape_among
 from aclnn_emu._ops.quantization.operands import provide_matrices
 from aclnn_emu._ops.quantization.products import dequantized, expanded_product
 
 _PRODUCTS = "A2 950"
-_GROUP_STEP = 32
 _TRANSFER = [Group("group"), REDUCE_OP, COMM_MODE, COMM_TURN, STREAM_MODE]
 _USUAL_ENGINE = {"commMode": "ai_cpu"}
 _HALF_X1 = Input("x1", HALVES, ranks=[2, 3], promotes=False)
 _HALF_OUTPUT = Output("output", HALVES, const=True)
 
-
-def _shapes_fit(
-    x1: TensorInfo,
-    x2: TensorInfo,
-    bias: TensorInfo | None,
-    x3: TensorInfo | None,
-    output: TensorInfo,
-    chip: kit.Chip,
-) -> None:
-    products.depths_agree(x1, x2)
-    if not chip.has_register_kernels:
-        kit.require_not_empty(output)
-    kit.require_shape(output, (*x1.shape[:-1], x2.shape[1]))
-    kit.require_shape(bias, x2.shape[1:])
-    kit.require_shape(x3, output.shape)
-
-
+WEIGHTS = kit.dtypes("INT8 INT4")
 _CHECKS: list[kit.Function] = [
-    products.sums,
-    products.known_engine,
+    limits.sums,
+    fits.known_engine,
     kit.same_dtype("output", "x3"),
+    kit.given(limits.require_dense, "x2"),
     provide_matrices("x2"),
-    _shapes_fit,
+    fits.shapes_fit,
+    *fits.TRANSFER,
 ]
 
 
@@ -69,7 +55,12 @@ def _with_addend(own: Array, x3: Array | None) -> Array:
     optional("x3"),
     *_TRANSFER,
     _HALF_OUTPUT,
-    checks=[kit.same_dtype("x1", "x2", "bias", "output"), *_CHECKS],
+    checks=[
+        kit.same_dtype("x1", "x2", "bias", "output"),
+        kit.plain_format("x2"),
+        *_CHECKS,
+        *kit.in_tiling(kit.not_empty("output")),
+    ],
     queues=Collective("aclnnMatmulAllReduce", "output"),
     products=_PRODUCTS,
 )
@@ -108,6 +99,14 @@ def _transfer_scales_fit(
 
 _SCALES = kit.dtypes("INT64 UINT64 FLOAT BF16")
 _NARROW = {"*": INT8, "950": INT8 | NARROW_FLOATS}
+_QUANTISED: list[kit.Function] = [
+    fits.quantised_dtypes,
+    *_CHECKS,
+    kit.not_empty("output"),
+    _transfer_scales_fit,
+    fits.quantised_sizes,
+    kit.provide("blocks", products.blocks_of),
+]
 
 
 @op(
@@ -127,12 +126,7 @@ _NARROW = {"*": INT8, "950": INT8 | NARROW_FLOATS}
     kit.Value("groupSize"),
     kit.Value("commQuantMode", choices=[0, 1]),
     Output("output", OUTPUTS, const=True),
-    checks=[
-        products.dtypes_agree,
-        *_CHECKS,
-        _transfer_scales_fit,
-        kit.provide("blocks", products.blocks_of),
-    ],
+    checks=[*_QUANTISED, *kit.in_tiling(fits.any_scales_fit)],
     queues=Collective("aclnnQuantMatmulAllReduce", "output sent_scale"),
     products=_PRODUCTS,
     gaps="commQuantMode 1",
@@ -168,7 +162,7 @@ _V4.variant(
     parameters=[
         Input("x1", INT8, ranks=[2, 3], promotes=False),
         kit.Weight("x2", INT8, ranks=[2]),
-        _OWN["bias"],
+        optional("biasOptional", {DType.INT32}, "bias"),
         _OWN["x3"],
         Input("dequantScale", _SCALES, promotes=False, alias="x2Scale"),
         optional("pertokenScaleOptional", {DType.FLOAT}, "x1Scale"),
@@ -178,6 +172,7 @@ _V4.variant(
         _HALF_OUTPUT,
     ],
     fixed={"groupSize": 0, "commQuantMode": 0},
+    checks=[*_QUANTISED, fits.vector_scales_fit],
 ).variant(
     "aclnnQuantMatmulAllReduceV2",
     header="aclnn_quant_matmul_all_reduce_v2.h",
@@ -191,20 +186,12 @@ _V4.variant(
 )
 
 
-def weight_scales_fit(x2: TensorInfo, scale: TensorInfo, antiquantGroupSize: int) -> None:
-    (k, n), size = x2.shape, antiquantGroupSize
-    if size < 0 or size % _GROUP_STEP or (size and size >= k):
-        allowed = f"0, or a multiple of {_GROUP_STEP} below k, which is {k}"
-        raise invalid(f"antiquantGroupSize is {size}; allowed: {allowed}")
-    require_shape_among(scale, [(-(-k // size), n)] if size else [(1,), (n,), (1, n)])
-
-
 @op(
     "aclnnWeightQuantMatmulAllReduceV2",
     "aclnn_weight_quant_matmul_all_reduce_v2.h",
     _HALF_X1,
     kit.Weight(
-        "x2", {"*": INTEGERS, "950": INTEGERS | kit.dtypes("FLOAT8_E4M3FN HIFLOAT8")}, ranks=[2]
+        "x2", {"*": WEIGHTS, "950": WEIGHTS | kit.dtypes("FLOAT8_E4M3FN HIFLOAT8")}, ranks=[2]
     ),
     optional("bias"),
     Input("antiquantScale", promotes=False, alias="scale"),
@@ -216,8 +203,11 @@ def weight_scales_fit(x2: TensorInfo, scale: TensorInfo, antiquantGroupSize: int
     checks=[
         kit.same_dtype("x1", "bias", "scale", "offset", "output"),
         *_CHECKS,
-        weight_scales_fit,
-        kit.same_shape("scale", "offset"),
+        kit.not_empty("output"),
+        fits.weight_scales_fit,
+        kit.given(limits.require_dense, "scale", "offset"),
+        kit.given(fits.scales_lie_as_the_weight, "x2", "scale", "offset"),
+        fits.weight_suits_kernel,
     ],
     queues=Collective("aclnnWeightQuantMatmulAllReduce", "output"),
     products=_PRODUCTS,

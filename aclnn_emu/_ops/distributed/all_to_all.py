@@ -6,7 +6,8 @@ import numpy as np
 
 from aclnn_emu._collectives.fused import Collective, Group, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed import products
+from aclnn_emu._ops.distributed import limits, products
+from aclnn_emu._ops.distributed.limits import LONGEST, powers_of_two
 from aclnn_emu._ops.distributed.products import COMM_MODE, OUTPUTS, TOKEN_SCALES, Blocks, optional
 from aclnn_emu._ops.experts.limits import ARGUMENTS, TILING
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, op
@@ -20,7 +21,10 @@ _BY_CHANNEL, _BY_TOKEN, _MX, _DYNAMIC = 2, 3, 6, 7
 _INT4 = kit.dtypes("INT4 INT32")
 _NARROW_FLOATS = mx.FLOAT8 | {DType.FLOAT4_E2M1}
 _RESERVED = "commScale", "x1Offset", "x2Offset"
-_MOST_DEPTH = 65535
+_ENGINE = limits.engines({"*": ["ai_cpu"], "A2": ["aiv"], "950": ["ai_cpu", "ccu"]})
+_RANKS = limits.rank_counts({"*": powers_of_two(2, 16), "A2": powers_of_two(2, 8)})
+# What fits the window through which the A2 trades: *_tiling_910b.cpp.
+_MOST_GATHERED_DEPTH, _MOST_COLUMNS = {"A2": 35000}, {"A2": 368640}
 
 
 class _Mode(NamedTuple):
@@ -29,11 +33,34 @@ class _Mode(NamedTuple):
 
 
 def _plain_dtypes(
-    x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None, output: TensorInfo
+    x1: TensorInfo,
+    x2: TensorInfo,
+    bias: TensorInfo | None,
+    output: TensorInfo,
+    is_first: bool,
+    chip: kit.Chip,
 ) -> _Mode:
     kit.require_same_dtype(x1, x2, output)
     ARGUMENTS.dtype(bias, FLOAT | {x1.dtype}, f"for an x1 of {x1.dtype}")
+    if not chip.has_register_kernels:
+        allowed = FLOAT if x1.dtype is DType.BF16 else {x1.dtype}
+        (TILING if is_first else ARGUMENTS).dtype(bias, allowed, f"for an x1 of {x1.dtype}")
     return _Mode()
+
+
+def _integers_suit_kernel(
+    x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None, output: TensorInfo, is_first: bool
+) -> None:
+    k, n = x2.shape
+    if not is_first:
+        if not bias:
+            raise kit.missing("biasOptional")
+        allowed = {output.dtype} | (FLOAT if output.dtype is DType.BF16 else set())
+        ARGUMENTS.dtype(bias, allowed, f"for an output of {output.dtype}")
+    elif x1.dtype in HALVES:
+        TILING.dtype(output, [x1.dtype], f"for an x1 of {x1.dtype}")
+        TILING.divides("the step of the depth", 16, k)
+    TILING.require(x2.dtype is not DType.INT4 or not n % 2, f"x2 is {x2}; n must be even")
 
 
 def _quantised_mode(
@@ -60,7 +87,9 @@ def _quantised_mode(
     reason, is_mx = f"with x1QuantMode {x1QuantMode}", x1QuantMode == _MX
     ARGUMENTS.dtype(bias, FLOAT if chip.has_register_kernels else FLOAT | {output.dtype}, reason)
     ARGUMENTS.dtype(x2Scale, mx.E8M0 if is_mx else FLOAT, reason)
-    if not is_mx and chip.has_register_kernels:
+    if not chip.has_register_kernels:
+        _integers_suit_kernel(x1, x2, bias, output, is_first)
+    elif not is_mx:
         ARGUMENTS.dtype(x2, mx.FLOAT8, reason)
     if x1.dtype in HALVES and not is_mx:
         return _dynamic_mode(x1, x2, x1Scale, x1QuantMode, x1QuantDtype, chip)
@@ -68,10 +97,10 @@ def _quantised_mode(
     if not x1Scale:
         raise kit.missing("x1Scale")
     ARGUMENTS.dtype(x1Scale, [x2Scale.dtype], reason)
-    is_mixable = x1.dtype in mx.FLOAT8 and x2.dtype in mx.FLOAT8
-    kit.require_same_dtype(x2, None if is_mixable else x1)
+    products.require_matching(x1, x2)
     if is_mx:
-        products.require_group_size(groupSize, (1, 1, mx.BLOCK))
+        products.require_mx_groups(groupSize, x1.shape[1])
+        products.require_whole_pairs(x1)
     return _Mode(Blocks(is_mx=True, is_swapped=True) if is_mx else None)
 
 
@@ -102,6 +131,9 @@ def _warn_of_reserved(
 def _operands(
     x1: TensorInfo,
     x2: TensorInfo,
+    bias: TensorInfo | None,
+    x2Scale: TensorInfo | None,
+    output: TensorInfo,
     exchanged: TensorInfo | None,
     axes: Shape | None,
     transposeX1: bool,
@@ -112,7 +144,7 @@ def _operands(
 ) -> tuple[TensorInfo | None, ...]:
     """As plain matrices of single values."""
     kit.require_not_empty(x2)
-    kit.require_plain_format(x1, x2, exchanged)
+    kit.require_plain_format(x1, x2, bias, x2Scale, output, exchanged)
     may_be_turned = chip.has_register_kernels and not transposeX2
     message = f"x2 is {x2} with strides {list(x2.strides)}; it must be contiguous here"
     ARGUMENTS.require(x2.is_contiguous or may_be_turned, message)
@@ -140,7 +172,7 @@ def _shapes_fit(
     chip: kit.Chip,
 ) -> None:
     (m, width), (k, n) = x1.shape, x2.shape
-    ARGUMENTS.within("k", k, 1, _MOST_DEPTH)
+    ARGUMENTS.within("k", k, 1, LONGEST)
     ARGUMENTS.shape(bias, (n,))
     kit.require_same_dtype(x1, exchanged)
     if x2Scale or not chip.has_register_kernels:
@@ -152,8 +184,11 @@ def _shapes_fit(
     else:
         ARGUMENTS.shape(x1Scale, (k if mode.target else m,))
         ARGUMENTS.shape(x2Scale, (n,))
-    if not is_first:
+    if is_first:
+        TILING.within("k", k, 1, _MOST_GATHERED_DEPTH.get(chip.family, k))
+    else:
         products.depths_agree(x1, x2)
+        TILING.within("n", n, 1, _MOST_COLUMNS.get(chip.family, n))
     if group.size and is_first:
         rows = TILING.divides("the number of ranks", group.size, m)
         TILING.within("the depth of x2", k, width * group.size, width * group.size)
@@ -235,13 +270,13 @@ def _declare(
     name: str, header: str, *parameters: kit.Parameter, is_first: bool, is_quantised: bool
 ) -> None:
     """Both versions. The first has no commMode."""
-    checks = _QUANTISED_CHECKS if is_quantised else _PLAIN_CHECKS
+    checks = [*(_QUANTISED_CHECKS if is_quantised else _PLAIN_CHECKS), _RANKS]
     fixed = {"is_first": is_first, **({} if is_quantised else _UNQUANTISED)}
     op(
         f"{name}V2",
         f"{header}_v2.h",
         *parameters,
-        checks=[*checks, products.own_engine],
+        checks=[*checks, _ENGINE],
         fixed=fixed if is_first else {**fixed, "exchanged": None, "x1QuantDtype": 0},
         queues=Collective(name, "x1 x1QuantMode" if is_first else "output"),
         products="A2 950" if is_quantised else kit.SINCE_A2,

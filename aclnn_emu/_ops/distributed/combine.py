@@ -6,13 +6,15 @@ from aclnn_emu._collectives.fused import Collective, Ranks
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.distributed import routes
 from aclnn_emu._ops.distributed.products import optional
-from aclnn_emu._ops.distributed.routes import INT32, TAG_WORDS, Experts, Route, require_room
+from aclnn_emu._ops.distributed.route_limits import Kernel
+from aclnn_emu._ops.distributed.routes import INT32, TAG_WORDS, Experts, Route
+from aclnn_emu._ops.experts.limits import TILING
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import scales as mx
 from aclnn_emu._ops.microscaling.blocks import maxima, spread
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.quantization.casts import saturated
-from aclnn_emu._ops.quantization.declaring import FLOAT, null_expected, require_null
+from aclnn_emu._ops.quantization.declaring import FLOAT, require_null
 
 _INT8_MODE, _INT8_BLOCK = 2, 8  # ops-transformer moe_distribute_combine_v2_quant.h
 _MX_MODES = {3: DType.FLOAT8_E5M2, 4: DType.FLOAT8_E4M3FN}
@@ -29,6 +31,29 @@ def _optional(alias: str, dtypes: kit.DTypes | None = None) -> Input:
     return optional(f"{alias}Optional", dtypes, alias)
 
 
+def _special_experts_fit(
+    oriX: TensorInfo | None,
+    constants: tuple[TensorInfo | None, ...],
+    x: TensorInfo,
+    experts: Experts,
+    kernel: Kernel,
+) -> None:
+    _, copied, constant = experts.special
+    if (copied + constant and not oriX) or (constant and not all(constants)):
+        raise invalid("copy and constant experts need oriXOptional, and the latter their factors")
+    kit.require_same_dtype(x, oriX, *constants)
+    kit.require_shape(oriX, x.shape)
+    for each in filter(None, constants):
+        TILING.require(not kernel.is_remote, f"{each.name} must be null for this kernel")
+        kit.require_shape(each, (constant, x.shape[1]))
+
+
+def _require_shared_rows(shared: TensorInfo, x: TensorInfo, experts: Experts) -> None:
+    TILING.require(not experts.shared_ranks, f"with {shared.name}, sharedExpertRankNum must be 0")
+    if (shared.size, TILING.rank(shared, 2, 3)[-1]) != (x.size, x.shape[1]):
+        raise invalid(f"{shared.name} is {shared}; it must have the rows of {x}")
+
+
 def _everything_fits(
     expandX: TensorInfo,
     expertIds: TensorInfo,
@@ -39,12 +64,14 @@ def _everything_fits(
     activationScale: TensorInfo | None,
     weightScale: TensorInfo | None,
     groupList: TensorInfo | None,
+    expandScales: TensorInfo | None,
     sharedExpertX: TensorInfo | None,
     elasticInfo: TensorInfo | None,
     oriX: TensorInfo | None,
     constExpertAlpha1: TensorInfo | None,
     constExpertAlpha2: TensorInfo | None,
     constExpertV: TensorInfo | None,
+    performanceInfo: TensorInfo | None,
     x: TensorInfo,
     experts: Experts,
     tpWorldSize: int,
@@ -52,33 +79,46 @@ def _everything_fits(
     globalBs: int,
     commQuantMode: int,
     has_tags: bool,
-    chip: kit.Chip,
+    kernel: Kernel,
 ) -> None:
-    routes.require_supported(tpWorldSize, tpRankId, elasticInfo)
-    require_null("since it is reserved", activationScale, weightScale, groupList)
-    routes.require_batch(x, expertIds, xActiveMask, experts, globalBs, chip)
-    if commQuantMode in _MX_MODES and not chip.has_register_kernels:
-        raise invalid(f"commQuantMode is {commQuantMode}; allowed on {chip.family}: 0, 2")
-    (_, copied, constant), hidden = experts.special, x.shape[1]
+    routes.require_extras(tpWorldSize, elasticInfo, performanceInfo, experts, kernel)
+    routes.require_batch(x, expertIds, xActiveMask, experts, globalBs, kernel)
+    allowed = list(kernel.transfer_modes)
+    message = f"commQuantMode is {commQuantMode}; allowed here: {allowed}"
+    TILING.require(commQuantMode in allowed, message)
     constants = constExpertAlpha1, constExpertAlpha2, constExpertV
-    if (copied + constant and not oriX) or (constant and not all(constants)):
-        raise invalid("copy and constant experts need oriXOptional, and the latter their factors")
-    kit.require_same_dtype(x, expandX, sharedExpertX, oriX, *constants)
-    kit.require_shape(expandX, (expandX.shape[0], hidden))
-    kit.require_shape(oriX, x.shape)
-    for each in constants if constant else ():
-        kit.require_shape(each, (constant, hidden))
-    if sharedExpertX and (sharedExpertX.size, *sharedExpertX.shape[-1:]) != (x.size, hidden):
-        raise invalid(f"{sharedExpertX.name} is {sharedExpertX}; it must have the rows of {x}")
-    if expertScales.size or not chip.has_register_kernels:
+    _special_experts_fit(oriX, constants, x, experts, kernel)
+    kit.require_same_dtype(x, expandX, sharedExpertX)
+    rows, needed = TILING.rank(expandX, 2)[0], experts.most_rows(expertIds, globalBs)
+    is_checked = not kernel.is_remote and (has_tags or tpWorldSize)
+    kit.require_shape(expandX, (max(rows, needed) if is_checked else rows, x.shape[1]))
+    weights_are_optional = has_tags and not (kernel.is_remote or kernel.is_offloaded)
+    if expertScales.size or not weights_are_optional:
         kit.require_shape(expertScales, expertIds.shape)
-    require_room(assist, expandX.shape[0] * TAG_WORDS if has_tags else expertIds.size)
-    require_room(epSendCounts, experts.local * experts.size)
+    routes.require_records(
+        assist, epSendCounts, expandX, expertIds, experts, globalBs, has_tags, kernel
+    )
+    if kernel.is_remote:
+        return
+    TILING.within("tpWorldSize", tpWorldSize, 0, 1)
+    TILING.within("tpRankId", tpRankId, 0, 0)
+    if weights_are_optional:
+        require_null("since it is reserved", activationScale, weightScale, groupList)
+    if sharedExpertX:
+        _require_shared_rows(sharedExpertX, x, experts)
+    if kernel.is_layered:
+        scales = TILING.present(expandScales, "expandScalesOptional", 'with commAlg "hierarchy"')
+        routes.require_room(scales, needed, kernel)
 
 
-def _ccu_has_no_timings(commAlg: str | None, performanceInfo: TensorInfo | None) -> None:
-    if commAlg == "ccu":  # moe_distribute_combine_v2_base.cpp
-        require_null('with commAlg "ccu"', performanceInfo, error=null_expected)
+def _adds_shared_rows(
+    sharedExpertX: TensorInfo | None, kernel: Kernel | None, planning: kit.Planning
+) -> bool:
+    if sharedExpertX and kernel and kernel.is_remote:  # moe_distribute_combine_a2.h
+        message = f"{sharedExpertX.name} is given, but this product's kernel does not add it"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        return False
+    return True
 
 
 def _warn_of_reserved(outDtype: int, groupListType: int, planning: kit.Planning) -> None:
@@ -121,7 +161,7 @@ def _require_same_route(
 @op(
     "aclnnMoeDistributeCombineV4",
     "aclnn_moe_distribute_combine_v4.h",
-    Input("expandX", HALVES, ranks=[2], promotes=False),
+    Input("expandX", HALVES, promotes=False),
     routes.EXPERT_IDS,
     Input("assistInfoForCombine", INT32, promotes=False, alias="assist"),
     Input("epSendCounts", INT32, promotes=False),
@@ -133,12 +173,17 @@ def _require_same_route(
     *routes.PLACEMENT,
     kit.Value("globalBs"),
     kit.Value("outDtype"),
-    kit.Value("commQuantMode", choices=[0, _INT8_MODE, *_MX_MODES]),
+    kit.Value("commQuantMode"),
     kit.Value("groupListType"),
     *routes.SPECIAL_EXPERTS,
-    Output("xOut", HALVES, ranks=[2], alias="x"),
-    fixed={"has_tags": True},
-    checks=[_ccu_has_no_timings, *routes.in_tiling(_everything_fits), _warn_of_reserved],
+    Output("xOut", HALVES, alias="x"),
+    fixed={"has_tags": True, "sends": False},
+    checks=[
+        kit.given(routes.ccu_has_no_timings, timings="performanceInfo"),
+        *routes.in_tiling(_everything_fits),
+        kit.provide("adds_shared_rows", _adds_shared_rows),
+        _warn_of_reserved,
+    ],
     queues=Collective("aclnnMoeDistributeCombine", f"{routes.SHARED_BY_RANKS} commQuantMode", "x"),
     products=kit.SINCE_A2,
     gaps=routes.GAPS,
@@ -157,6 +202,7 @@ def combine(
     constExpertV: Array | None,
     commQuantMode: int,
     has_tags: bool,
+    adds_shared_rows: bool,
     expandX_info: TensorInfo,
     x: TensorInfo,
     experts: Experts,
@@ -201,7 +247,9 @@ def combine(
     if expertScales.size:
         results[:, :choices] *= np.where(is_active, expertScales, 0)[..., None]
     total: Array = results.sum(1)
-    return total if sharedExpertX is None else total + sharedExpertX.reshape(x.shape)
+    if sharedExpertX is not None and adds_shared_rows:
+        total += sharedExpertX.reshape(x.shape)
+    return total
 
 
 combine.variant(
@@ -217,7 +265,7 @@ combine.variant(
     Input("expandIdx", INT32, promotes=False, alias="assist"),
     optional("xActiveMask", kit.BOOL),
     *map(optional, ("tpSendCounts", *_RESERVED, "expandScales")),
-    Output("x", HALVES, ranks=[2]),
+    Output("x", HALVES),
     header="aclnn_moe_distribute_combine.h",
     fixed={"sharedExpertX": None, "commAlg": None, "has_tags": False},
 )

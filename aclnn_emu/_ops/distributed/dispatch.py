@@ -6,7 +6,9 @@ from aclnn_emu._collectives.fused import Collective, Ranks
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.distributed import routes
 from aclnn_emu._ops.distributed.products import optional
+from aclnn_emu._ops.distributed.route_limits import Kernel
 from aclnn_emu._ops.distributed.routes import INT32, Experts, require_room
+from aclnn_emu._ops.experts.limits import TILING
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import scales as mx
 from aclnn_emu._ops.microscaling.blocks import maxima, spread
@@ -14,8 +16,9 @@ from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.quantization import casts
 from aclnn_emu._ops.quantization.declaring import FLOAT, INT8, require_null, require_shape_among
 
-_AS_GIVEN, _STATIC, _PER_TOKEN, _PER_GROUP, _MX = range(5)
+_AS_GIVEN, _STATIC, _PER_TOKEN, _PER_GROUP, _MX, _CLIPPED_MX = range(6)
 _GROUP = 128
+_MOST_WORDS = 5120  # in a row of an x of INT32
 _FLOAT8 = kit.dtypes("FLOAT8_E4M3FN FLOAT8_E5M2")
 _FLOAT4 = kit.dtypes("FLOAT4_E2M1 FLOAT4_E1M2")
 _TARGETS = {
@@ -27,37 +30,72 @@ _TARGETS = {
 _TOKENS = {"*": HALVES, "A2": HALVES | INT32, "950": HALVES | casts.FLOAT8 | _FLOAT4}
 
 
+def _given_scales_for_a_row(x: TensorInfo, scales: TensorInfo, kernel: Kernel) -> int:
+    """Of an x that is quantised already."""
+    (count, hidden), reason = x.shape, f"for an x of {x.dtype}"
+    if x.dtype is DType.INT32:
+        TILING.require(not kernel.is_layered, f'commAlg cannot be "hierarchy" {reason}')
+        TILING.within(f"the hidden size {reason}", hidden, 1, _MOST_WORDS)
+        TILING.shape(scales, (count,))
+        return 1
+    if x.dtype not in _FLOAT8:
+        TILING.dtype(scales, mx.E8M0 if x.dtype in _FLOAT4 else FLOAT, reason)
+    width = TILING.rank(scales, 2)[1]
+    TILING.shape(scales, (count, min(width, hidden)))
+    return width
+
+
 def _scales_for_a_row(
     x: TensorInfo,
     scales: TensorInfo | None,
     expandX: TensorInfo,
     quantMode: int,
     experts: Experts,
-    chip: kit.Chip,
+    has_tags: bool,
+    kernel: Kernel,
 ) -> int:
     """Checks the quantisation, and returns how many scales travel with each row."""
-    count, hidden = x.shape
-    if quantMode not in (_AS_GIVEN, _PER_TOKEN) and not chip.has_register_kernels:
-        raise invalid(f"quantMode is {quantMode}; allowed on {chip.family}: 0, 2")
+    hidden = x.shape[1]
+    allowed = list(kernel.quant_modes)
+    TILING.require(quantMode in allowed, f"quantMode is {quantMode}; allowed here: {allowed}")
+    if quantMode == _CLIPPED_MX:
+        raise kit.left_out("quantMode 5")
+    TILING.dtype(x, [x.dtype] if has_tags else HALVES, "in this version")
+    has_every_target = _MX in allowed
     if not scales and (quantMode == _STATIC or x.dtype not in HALVES):
         raise invalid(f"an x of {x.dtype} with quantMode {quantMode} needs scales")
     if quantMode == _AS_GIVEN:
         is_cast = x.dtype in HALVES and expandX.dtype is DType.HIFLOAT8
-        if not (is_cast and chip.has_register_kernels):
+        if kernel.is_offloaded or not (is_cast and has_every_target):
             kit.require_same_dtype(x, expandX)
         if not scales or x.dtype in HALVES:
             require_null("with quantMode 0", scales)
             return 0
-        require_shape_among(scales, [(count,), (count, scales.size // count)])
-        return scales.size // count
+        return _given_scales_for_a_row(x, scales, kernel)
     kit.require_dtype(x.name, x.dtype, HALVES, "")
-    kit.require_dtype(expandX.name, expandX.dtype, _TARGETS[quantMode], "")
+    targets = _TARGETS[quantMode] if has_every_target else INT8
+    kit.require_dtype(expandX.name, expandX.dtype, targets, "")
     require_null("with quantMode 4", scales if quantMode == _MX else None)
     by_expert = (experts.shared + experts.routed, hidden)
-    require_shape_among(scales, [by_expert, *[(1,), (hidden,)] * (quantMode == _STATIC)])
+    shapes = [by_expert, *[(1,), (hidden,)] * (quantMode == _STATIC)]
+    require_shape_among(scales, [(1,)] if expandX.dtype is DType.HIFLOAT8 else shapes)
+    TILING.dtype(scales, FLOAT, f"with quantMode {quantMode}")
     return {_PER_TOKEN: 1, _PER_GROUP: -(-hidden // _GROUP), _MX: -(-hidden // 64) * 2}.get(
         quantMode, 0
     )
+
+
+def _scales_have_room(
+    dynamicScales: TensorInfo, rows: int, width: int, dtype: DType, quantMode: int, kernel: Kernel
+) -> None:
+    if quantMode in (_PER_GROUP, _MX):
+        TILING.shape(dynamicScales, (max((rows, *dynamicScales.shape[:1])), width))
+    elif quantMode == _PER_TOKEN:
+        require_room(dynamicScales, rows, kernel)
+    if quantMode or width:
+        TILING.dtype(dynamicScales, [dtype], f"with quantMode {quantMode}")
+        message = f"{dynamicScales.name} is {dynamicScales}; it must hold {rows * width} scales"
+        TILING.require(dynamicScales.size >= rows * width, message)
 
 
 def _everything_fits(
@@ -67,37 +105,40 @@ def _everything_fits(
     mask: TensorInfo | None,
     weights: TensorInfo | None,
     elastic: TensorInfo | None,
+    timings: TensorInfo | None,
     expandX: TensorInfo,
-    dynamicScales: TensorInfo | None,
+    dynamicScales: TensorInfo,
     assist: TensorInfo,
     tokenNums: TensorInfo,
     counts: TensorInfo,
-    expandScales: TensorInfo | None,
+    tpCounts: TensorInfo,
+    expandScales: TensorInfo,
     experts: Experts,
     tpWorldSize: int,
-    tpRankId: int,
     quantMode: int,
     globalBs: int,
+    expertTokenNumsType: int,
     has_tags: bool,
-    chip: kit.Chip,
+    kernel: Kernel,
 ) -> None:
-    routes.require_supported(tpWorldSize, tpRankId, elastic)
-    routes.require_batch(x, expertIds, mask, experts, globalBs, chip)
+    routes.require_extras(tpWorldSize, elastic, timings, experts, kernel)
+    routes.require_batch(x, expertIds, mask, experts, globalBs, kernel)
+    TILING.within("expertTokenNumsType", expertTokenNumsType, 0, 1)
+    TILING.within("the number of a rank's experts", experts.local, 1, kernel.dispatched_to_a_rank)
+    if kernel.is_layered and has_tags:
+        TILING.present(weights, "expertScalesOptional", 'with commAlg "hierarchy"')
     kit.require_shape(weights, expertIds.shape)
-    rows, tokens = expandX.shape[0], globalBs or x.shape[0] * experts.size
-    needed = tokens * min(experts.local, expertIds.shape[1])
-    if experts.rank < experts.shared_ranks:
-        needed = tokens * experts.shared // experts.shared_ranks
+    rows, needed = TILING.rank(expandX, 2)[0], experts.most_rows(expertIds, globalBs)
     kit.require_shape(expandX, (max(rows, needed), x.shape[1]))
-    if width := _scales_for_a_row(x, scales, expandX, quantMode, experts, chip):
-        if not dynamicScales:
-            raise kit.missing("dynamicScales")
-        given = scales.dtype if scales and not quantMode else DType.FLOAT
-        require_room(dynamicScales, rows * width, DType.FLOAT8_E8M0 if quantMode == _MX else given)
-    require_room(assist, rows * routes.TAG_WORDS if has_tags else expertIds.size)
+    width = _scales_for_a_row(x, scales, expandX, quantMode, experts, has_tags, kernel)
+    given = scales.dtype if scales and not quantMode else DType.FLOAT
+    dtype = DType.FLOAT8_E8M0 if quantMode == _MX else given
+    _scales_have_room(dynamicScales, rows, width, dtype, quantMode, kernel)
+    routes.require_records(assist, counts, expandX, expertIds, experts, globalBs, has_tags, kernel)
     kit.require_shape(tokenNums, (experts.local,))
-    require_room(counts, experts.local * experts.size)
-    require_room(expandScales if weights and expandScales and expandScales.size else None, rows)
+    if has_tags and not (kernel.is_remote or kernel.is_offloaded):
+        TILING.rank(tpCounts, 1)
+        require_room(expandScales if weights else None, needed, kernel)
 
 
 def _quantized(
@@ -117,9 +158,9 @@ def _quantized(
     return casts.saturated(rows / divisors, dtype), steps
 
 
-def _padded(values: Array | None, output: TensorInfo | None) -> Array | None:
+def _padded(values: Array | None, output: TensorInfo) -> Array | None:
     """With zeros, since later operators work on all rows."""
-    if values is None or not (output and output.size):
+    if values is None or not output.size:
         return None
     return np.pad(values.ravel(), (0, output.size - values.size)).reshape(output.shape)
 
@@ -127,7 +168,7 @@ def _padded(values: Array | None, output: TensorInfo | None) -> Array | None:
 @op(
     "aclnnMoeDistributeDispatchV4",
     "aclnn_moe_distribute_dispatch_v4.h",
-    Input("x", _TOKENS, ranks=[2], promotes=False, coded=True),
+    Input("x", _TOKENS, promotes=False, coded=True),
     routes.EXPERT_IDS,
     optional("scalesOptional", FLOAT | mx.E8M0, "scales"),
     optional("xActiveMaskOptional", kit.BOOL, "mask"),
@@ -135,24 +176,24 @@ def _padded(values: Array | None, output: TensorInfo | None) -> Array | None:
     optional("elasticInfoOptional", alias="elastic"),
     optional("performanceInfoOptional", {DType.INT64}, "timings"),
     *routes.PLACEMENT,
-    kit.Value("quantMode", choices=range(5)),
+    kit.Value("quantMode"),
     kit.Value("globalBs"),
-    kit.Value("expertTokenNumsType", choices=[0, 1]),
+    kit.Value("expertTokenNumsType"),
     *routes.SPECIAL_EXPERTS,
-    Output("expandXOut", ranks=[2], coded=True, alias="expandX"),
-    Output("dynamicScalesOut", optional=True, coded=True, alias="dynamicScales"),
+    Output("expandXOut", coded=True, alias="expandX"),
+    Output("dynamicScalesOut", FLOAT | mx.E8M0, coded=True, alias="dynamicScales"),
     Output("assistInfoForCombineOut", INT32, alias="assist"),
     Output("expertTokenNumsOut", {DType.INT64}, alias="tokenNums"),
     Output("epRecvCountsOut", INT32, alias="counts"),
-    Output("tpRecvCountsOut", optional=True, alias="tpCounts"),
-    Output("expandScalesOut", FLOAT, optional=True, alias="expandScales"),
-    fixed={"has_tags": True},
-    checks=routes.in_tiling(_everything_fits),
+    Output("tpRecvCountsOut", INT32, alias="tpCounts"),
+    Output("expandScalesOut", FLOAT, alias="expandScales"),
+    fixed={"has_tags": True, "sends": True},
+    checks=[routes.ccu_has_no_timings, *routes.in_tiling(_everything_fits)],
     queues=Collective(
         "aclnnMoeDistributeDispatch", f"{routes.SHARED_BY_RANKS} quantMode", "x expandX"
     ),
     products=kit.SINCE_A2,
-    gaps=routes.GAPS,
+    gaps=f"{routes.GAPS}, quantMode 5",
 )
 def dispatch(
     x: Array,
@@ -164,10 +205,10 @@ def dispatch(
     expertTokenNumsType: int,
     has_tags: bool,
     expandX: TensorInfo,
-    dynamicScales: TensorInfo | None,
+    dynamicScales: TensorInfo,
     assist: TensorInfo,
     counts: TensorInfo,
-    expandScales: TensorInfo | None,
+    expandScales: TensorInfo,
     experts: Experts,
     group: Ranks,
     launch: kit.Launch,
@@ -199,9 +240,7 @@ def dispatch(
         by_expert if expertTokenNumsType else by_expert.cumsum(),
         _padded(by_source.cumsum(), counts),
         None,
-        _padded(weights, expandScales)
-        if expandScales and expandScales.size >= order.size
-        else None,
+        _padded(weights, expandScales) if expandScales.size >= order.size else None,
     ]
 
 
@@ -215,16 +254,16 @@ dispatch.variant(
     fixed={"elastic": None, **routes.NO_SPECIAL_EXPERTS},
 ).variant(
     "aclnnMoeDistributeDispatch",
-    optional("scales", FLOAT | mx.E8M0),
+    optional("scales", FLOAT),
     optional("xActiveMask", kit.BOOL, "mask"),
     optional("expertScales", FLOAT, "weights"),
-    Output("expandX", ranks=[2], coded=True),
-    Output("dynamicScales", optional=True, coded=True),
+    Output("expandX", coded=True),
+    Output("dynamicScales", FLOAT, coded=True),
     Output("expandIdx", INT32, alias="assist"),
     Output("expertTokenNums", {DType.INT64}, alias="tokenNums"),
     Output("epRecvCounts", INT32, alias="counts"),
-    Output("tpRecvCounts", optional=True, alias="tpCounts"),
-    Output("expandScales", FLOAT, optional=True),
+    Output("tpRecvCounts", INT32, alias="tpCounts"),
+    Output("expandScales", FLOAT),
     header="aclnn_moe_distribute_dispatch.h",
     fixed={"commAlg": None, "has_tags": False},
 )

@@ -8,7 +8,8 @@ import numpy as np
 
 from aclnn_emu._collectives.fused import Collective, Group, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed import products
+from aclnn_emu._ops.distributed import limits, products
+from aclnn_emu._ops.distributed.limits import LONGEST, powers_of_two
 from aclnn_emu._ops.experts.limits import ARGUMENTS, TILING, Limits
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
@@ -18,6 +19,9 @@ from aclnn_emu._ops.quantization.products import expanded_product
 
 _NULLS = Limits(null_expected)
 _Optional = TensorInfo | None
+_ENGINE = limits.engines({"*": ["ai_cpu"], "950": ["ai_cpu", "ccu"]})
+_MOST_ROWS, _MOST_EXPERTS, _MOST_SHARED_DEPTH = 52428799, 256, 12288
+_CHOICES = range(2, 9)
 
 
 def _nulls_agree(
@@ -68,6 +72,32 @@ def _counts_fit(
     TILING.shape(permuted, (y.shape[0], k))
 
 
+def _sizes_fit(
+    tokens: TensorInfo,
+    most_experts: int,
+    gmmWeight: TensorInfo,
+    mmX: _Optional,
+    mmWeight: _Optional,
+    epWorldSize: int,
+) -> None:
+    """`tokens` has a row for each of this rank's tokens and each expert that it chose."""
+    (experts, k, n), rows = gmmWeight.shape, tokens.shape[0]
+    TILING.within(f"the number of rows of {tokens.name}", rows, 1, _MOST_ROWS)
+    TILING.within("the number of experts on a rank", experts, 1, most_experts)
+    TILING.within("the number of all experts", experts * epWorldSize, 1, _MOST_EXPERTS)
+    TILING.within("the longer side of gmmWeight", max(k, n), 1, LONGEST)
+    if mmX and mmWeight:
+        choices = TILING.divides(f"the number of rows of {mmX.name}", mmX.shape[0], rows)
+        name = f"the ratio of the rows of {tokens.name} and {mmX.name}"
+        TILING.within(name, choices, _CHOICES[0], _CHOICES[-1])
+        TILING.within(f"k of {mmWeight.name}", mmWeight.shape[0], 1, _MOST_SHARED_DEPTH)
+        TILING.within(f"n of {mmWeight.name}", mmWeight.shape[1], 1, LONGEST)
+
+
+def _flag_has_a_weight(transMmWeight: bool, mmWeight: _Optional) -> None:
+    TILING.require(mmWeight or not transMmWeight, "transMmWeight is true without mmWeightOptional")
+
+
 def _exchanged(rows: Array, sendCounts: Shape, recvCounts: Shape, group: Ranks) -> Array:
     sent = np.reshape(sendCounts, (group.size, -1))
     coming = np.concatenate(group.swap(list(sent))).tolist()
@@ -113,6 +143,17 @@ _CHECKS: list[kit.Function] = [
     kit.provide("mmWeight", _shared_weight),
     _counts_fit,
 ]
+_BEFORE: list[kit.Function] = [
+    *_CHECKS,
+    kit.given(_sizes_fit, "gmmX", "most_experts"),
+    limits.rank_counts({"*": powers_of_two(8, 128), "950": powers_of_two(2, 256)}),
+]
+_AFTER: list[kit.Function] = [
+    *_CHECKS,
+    kit.given(_sizes_fit, "y", "most_experts"),
+    _flag_has_a_weight,
+    limits.rank_counts({"*": powers_of_two(8, 128), "950": powers_of_two(2, 64)}),
+]
 
 
 @op(
@@ -123,7 +164,8 @@ _CHECKS: list[kit.Function] = [
     Output("gmmY", HALVES, alias="y"),
     _MM_Y,
     Output("permuteOutOptional", HALVES, optional=True, alias="permuted"),
-    checks=[*_CHECKS, products.own_engine],
+    checks=[_ENGINE, *_BEFORE],
+    fixed={"most_experts": 48},
     queues=Collective("aclnnAlltoAllvGroupedMatMul", "", "gmmX"),
     widens=False,
     products="A3 950",
@@ -150,8 +192,8 @@ def exchange_and_multiply(
     *_INPUTS,
     Output("y", HALVES),
     _MM_Y,
-    checks=[*_CHECKS, products.own_engine],
-    fixed={"permuted": None, "permuteOutFlag": False},
+    checks=[_ENGINE, *_AFTER],
+    fixed={"permuted": None, "permuteOutFlag": False, "most_experts": 32},
     queues=Collective("aclnnGroupedMatMulAlltoAllv", "", "y"),
     widens=False,
     products="A3 950",
@@ -172,10 +214,10 @@ def multiply_and_exchange(
     return _exchanged(rows, sendCounts, recvCounts, group), _shared(mmX, mmWeight)
 
 
-for _second in (exchange_and_multiply, multiply_and_exchange):
+for _second, _checks in (exchange_and_multiply, _BEFORE), (multiply_and_exchange, _AFTER):
     _second.variant(
         _second.name.removesuffix("V2"),
         header=_second.header.replace("_v2", ""),
-        checks=_CHECKS,
+        checks=_checks,
         fixed={"commMode": None},
     )

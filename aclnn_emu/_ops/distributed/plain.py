@@ -7,7 +7,7 @@ import numpy as np
 from aclnn_emu._base.findings import unsupported
 from aclnn_emu._collectives.fused import Collective, Group, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed import products
+from aclnn_emu._ops.distributed import limits, products
 from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, TILING, Limits
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 from aclnn_emu._ops.microscaling import scales as mx
@@ -41,7 +41,12 @@ def _quantised_fits(
     Group("group"),
     products.REDUCE_OP,
     Output("output", kit.FLOATS),
-    checks=[*kit.in_tiling(products.sums), _quantised_fits],
+    checks=[
+        kit.plain_format("x", "scales", "output"),
+        *kit.in_tiling(limits.sums),
+        limits.rank_counts({"*": limits.powers_of_two(2, 8)}),
+        _quantised_fits,
+    ],
     fixed={"scatters": False},
     queues=Collective("aclnnQuantAllReduce", "x scales"),
     products="950",

@@ -1,22 +1,17 @@
 """One rank's matrix product, plain or quantised, which the fused operators share."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.experts.limits import TILING
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid
 from aclnn_emu._ops.microscaling.blocks import spread
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.microscaling.scales import E8M0, unpaired
 from aclnn_emu._ops.quantization.casts import FLOAT8
-from aclnn_emu._ops.quantization.declaring import (
-    FLOAT,
-    require_choice,
-    require_null,
-    require_shape_among,
-)
+from aclnn_emu._ops.quantization.declaring import FLOAT
 from aclnn_emu._ops.quantization.products import dequantized, exact_product, expanded_product
 
 NARROW_FLOATS = FLOAT8 | {DType.FLOAT4_E2M1}
@@ -24,7 +19,6 @@ TOKEN_SCALES = {"*": FLOAT, "950": FLOAT | E8M0}
 OUTPUTS = {"*": HALVES, "950": kit.FLOATS}
 _MIXABLE = kit.dtypes("FLOAT8_E4M3FN FLOAT8_E5M2")
 _BLOCK, _MX_BLOCK = 128, 32
-_ENGINES = {"A2": ["aiv"], "950": ["ai_cpu", "ccu"]}
 
 # How the transfer is cut up and who drives it change no result.
 COMM_TURN = kit.Value("commTurn")
@@ -37,38 +31,14 @@ def optional(name: str, dtypes: kit.DTypes | None = None, alias: str = "") -> In
     return Input(name, dtypes, optional=True, promotes=False, coded=True, alias=alias)
 
 
-def sums(reduceOp: str | None) -> None:
-    require_choice("reduceOp", reduceOp, ["sum"])
-
-
-def known_engine(commMode: str | None) -> None:
-    require_choice("commMode", commMode, ["ai_cpu", "ccu", "aiv"])
-
-
-def own_engine(commMode: str | None, chip: kit.Chip) -> None:
-    require_choice("commMode", commMode, _ENGINES.get(chip.family, ["ai_cpu"]))
-
-
 def depths_agree(x1: TensorInfo, x2: TensorInfo) -> None:
     if x1.shape[-1] != x2.shape[0]:
         raise invalid(f"x1 is {x1} and x2 is {x2}, which cannot be multiplied")
 
 
-def dtypes_agree(
-    x1: TensorInfo,
-    x2: TensorInfo,
-    bias: TensorInfo | None,
-    x1Scale: TensorInfo | None,
-    x2Scale: TensorInfo | None,
-    output: TensorInfo,
-) -> None:
+def require_matching(x1: TensorInfo, x2: TensorInfo) -> None:
     if not {x1.dtype, x2.dtype} <= _MIXABLE:
         kit.require_same_dtype(x1, x2)
-    if x1.dtype in HALVES:
-        kit.require_same_dtype(x1, output, bias if bias and bias.dtype in HALVES else None)
-        require_null(f"with an x1 of {x1.dtype}", x1Scale, x2Scale)
-    elif not x2Scale:
-        raise kit.missing("x2Scale")
 
 
 class Blocks(NamedTuple):
@@ -78,40 +48,70 @@ class Blocks(NamedTuple):
     is_swapped: bool  # the scales of x2 are given with n first
 
 
-def require_group_size(groupSize: int, sizes: kit.Shape) -> None:
+def _require_group_size(
+    groupSize: int, sizes: kit.Shape, lengths: kit.Shape, scales: kit.Shape
+) -> None:
+    """All go by m, n and k. For a 0, a card divides the length by its number of scales."""
     given = tuple(groupSize >> shift & 0xFFFF for shift in (32, 16, 0))
-    if any(each not in (0, size) for each, size in zip(given, sizes, strict=True)):
-        raise invalid(f"groupSize stands for {list(given)}; these scales need {list(sizes)}")
+    for each, size, length, count in zip(given, sizes, lengths, scales, strict=True):
+        needed = f"these scales need {list(sizes)}, and 0 only serves a whole number of blocks"
+        fits = each == size if each else length == size * count
+        TILING.require(fits, f"groupSize stands for {list(given)}; {needed}")
+
+
+def require_mx_groups(groupSize: int, k: int) -> None:
+    lanes = -(-k // (2 * _MX_BLOCK)) * 2
+    _require_group_size(groupSize, (1, 1, _MX_BLOCK), (1, 1, k), (1, 1, lanes))
+
+
+def require_whole_pairs(x1: TensorInfo) -> None:
+    """Of MX blocks of FLOAT4."""
+    blocks = -(-x1.shape[-1] // _MX_BLOCK)
+    message = f"x1 is {x1}; its rows need an even number of blocks of {_MX_BLOCK}"
+    TILING.require(x1.dtype is not DType.FLOAT4_E2M1 or not blocks % 2, message)
+
+
+def _is_swapped(x2: TensorInfo, scale: TensorInfo, shape: kit.Shape) -> bool:
+    """Whether n comes first in its shape. In memory it must lie as x2 does; `shape` has k first."""
+    other = shape[1], shape[0], *shape[2:]
+    TILING.shape(scale, shape, other)
+    lanes = shape[2] if shape[2:] else 1
+    is_view = not scale.is_contiguous and scale.strides[:2] == (lanes, lanes * scale.shape[0])
+    is_swapped = x2.is_transposed != is_view
+    if 1 in shape[:2]:  # both orders are the same bytes
+        return scale.shape != shape
+    message = f"{scale.name} is {scale}; its axes must lie in memory in the order of those of x2"
+    TILING.require(scale.shape == (other if is_swapped else shape), message)
+    return is_swapped
 
 
 def blocks_of(
     x1: TensorInfo,
     x2: TensorInfo,
+    bias: TensorInfo | None,
     x1Scale: TensorInfo | None,
     x2Scale: TensorInfo | None,
     groupSize: int,
 ) -> Blocks | None:
     """None where scales serve the tensor, a token or a channel."""
-    (k, n), tokens = x2.shape, math.prod(x1.shape[:-1])
+    k, n = x2.shape
     if not (x1Scale and x2Scale and x1.dtype in NARROW_FLOATS and x1Scale.rank > 1):
-        require_shape_among(x1Scale, [(1,), (tokens,), (tokens, 1)])
-        require_shape_among(x2Scale, [(1,), (n,), (1, n)])
+        TILING.require(x1.dtype is not DType.FLOAT4_E2M1, f"x1 is {x1}, so it needs MX scales")
+        TILING.dtype(x1Scale, FLOAT, "for a tensor or its tokens")
         return None
-    kit.require_same_dtype(x1Scale, x2Scale)
-    is_mx = x1Scale.dtype in E8M0
-    require_group_size(groupSize, (1, 1, _MX_BLOCK) if is_mx else (_BLOCK,) * 3)
-    if is_mx:
+    TILING.dtype(x2Scale, [x1Scale.dtype], f"with an {x1Scale.name} of {x1Scale.dtype}")
+    if x1Scale.dtype in E8M0:
+        TILING.dtype(x1, NARROW_FLOATS - {DType.HIFLOAT8}, "with MX scales")
         pairs = -(-k // (2 * _MX_BLOCK))
-        left = [(tokens, pairs, 2), (*x1.shape[:-1], pairs, 2)]
-        right: list[kit.Shape] = [(pairs, n, 2), (n, pairs, 2)]
-    else:
-        rows, depth, columns = (-(-size // _BLOCK) for size in (x1.shape[-2], k, n))
-        left, right = [(*x1.shape[:-2], rows, depth)], [(depth, columns), (columns, depth)]
-    require_shape_among(x1Scale, left)
-    require_shape_among(x2Scale, right)
-    # The kernel takes the scales to lie as x2 does, whatever their shape says.
-    lies_swapped = x2.is_transposed and x2Scale.is_contiguous and x2Scale.shape == right[1]
-    return Blocks(is_mx, lies_swapped or x2Scale.shape != right[0])
+        TILING.shape(x1Scale, (x1.size // (k or 1), pairs, 2))
+        require_mx_groups(groupSize, k)
+        return Blocks(True, _is_swapped(x2, x2Scale, (pairs, n, 2)))
+    TILING.dtype(x1, FLOAT8, "with scales for square blocks")
+    TILING.require(not bias, "with scales for square blocks, the bias must be null")
+    rows, depth, columns = (-(-size // _BLOCK) for size in (x1.shape[-2], k, n))
+    TILING.shape(x1Scale, (*x1.shape[:-2], rows, depth))
+    _require_group_size(groupSize, (_BLOCK,) * 3, (x1.shape[-2], n, k), (rows, columns, depth))
+    return Blocks(False, _is_swapped(x2, x2Scale, (depth, columns)))
 
 
 def _by_blocks(x1: Array, x2: kit.Matrices, left: Array, right: Array, blocks: Blocks) -> Array:

@@ -5,16 +5,16 @@ from typing import Any
 
 from aclnn_emu._collectives.fused import Collective, Group, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed import products
-from aclnn_emu._ops.distributed.all_reduce import weight_scales_fit
+from aclnn_emu._ops.distributed import all_reduce_limits as fits
+from aclnn_emu._ops.distributed import limits, products
+from aclnn_emu._ops.distributed.all_reduce import WEIGHTS
 from aclnn_emu._ops.distributed.combine import SECOND_VERSION, combine
 from aclnn_emu._ops.distributed.products import COMM_TURN, REDUCE_OP, STREAM_MODE, optional
 from aclnn_emu._ops.distributed.routes import SHARED_BY_RANKS
-from aclnn_emu._ops.experts.limits import TILING
+from aclnn_emu._ops.experts.limits import ARGUMENTS, TILING
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.norm.rms import rms_normalized
-from aclnn_emu._ops.quantization.casts import INTEGERS
 from aclnn_emu._ops.quantization.declaring import FLOAT, INT8
 from aclnn_emu._ops.quantization.operands import provide_matrices
 from aclnn_emu._ops.quantization.products import dequantized, expanded_product
@@ -27,6 +27,7 @@ def _shapes_fit(
     x2: TensorInfo,
     bias: TensorInfo | None,
     x2Scale: TensorInfo | None,
+    scale: TensorInfo | None,
     residual: TensorInfo,
     gamma: TensorInfo,
     epsilon: float,
@@ -34,9 +35,10 @@ def _shapes_fit(
     products.depths_agree(x1, x2)
     k, n = x2.shape
     rows = math.prod(x1.shape[:-1])
-    if not k or residual.shape[-1] != n or math.prod(residual.shape[:-1]) != rows:
-        raise kit.invalid(f"residual is {residual}; it needs {rows} rows of {n}, and k is not 0")
-    kit.stop_if_empty(residual)
+    message = f"residual is {residual}; it needs {rows} rows of {n}, and k is not 0"
+    ARGUMENTS.require(k and residual.shape[-1] == n, message)
+    kit.stop_if_empty(x1, x2, x2Scale, scale, residual, gamma)
+    TILING.require(residual.size == rows * n, message)
     TILING.shape(bias, (n,))
     TILING.shape(gamma, (n,))
     TILING.shape(x2Scale, (1,), (n,), (1, n))
@@ -75,7 +77,7 @@ def _declare(
     transfer = Group("group"), REDUCE_OP, COMM_TURN, STREAM_MODE
     rest = Input("gamma", HALVES), kit.Real("epsilon"), *transfer, *values
     given = {each.alias for each in (*inputs, *values)}
-    absent = {"x2Scale": None, "scale": None, "offset": None, "antiquantGroupSize": 0}
+    absent = {**dict.fromkeys(("x1Scale", "x2Scale", "scale", "offset")), "antiquantGroupSize": 0}
     first = op(
         f"aclnn{name}",
         "",
@@ -88,11 +90,12 @@ def _declare(
             provide_matrices("x2"),
             _shapes_fit,
             *kit.in_tiling(
-                products.sums,
+                limits.sums,
                 kit.same_dtype("residual", "gamma", "y", "normOut"),
                 kit.same_shape("residual", "y", "normOut"),
                 *checks,
             ),
+            *fits.TRANSFER,
         ],
         fixed={alias: value for alias, value in absent.items() if alias not in given},
         queues=Collective(f"aclnn{name}", "normOut"),
@@ -110,7 +113,7 @@ _HALF_X1 = Input("x1", HALVES, ranks=[2, 3], promotes=False)
 _declare(
     "",
     [_HALF_X1, kit.Weight("x2", HALVES, ranks=[2]), optional("bias", HALVES)],
-    [kit.same_dtype("x1", "x2", "bias", "residual")],
+    [kit.same_dtype("x1", "x2", "bias", "residual"), kit.plain_format("x2")],
 )
 _declare(
     "Quant",
@@ -122,21 +125,21 @@ _declare(
             "dequantScale", kit.dtypes("INT64 UINT64 FLOAT BF16"), promotes=False, alias="x2Scale"
         ),
     ],
-    [],
+    [kit.given(fits.quantised_dtypes, output="residual"), fits.quantised_sizes],
 )
 _declare(
     "WeightQuant",
     [
         _HALF_X1,
-        kit.Weight("x2", INTEGERS, ranks=[2]),
+        kit.Weight("x2", WEIGHTS, ranks=[2]),
         optional("bias", HALVES),
         Input("antiquantScale", HALVES, promotes=False, alias="scale"),
         optional("antiquantOffset", HALVES, "offset"),
     ],
     [
         kit.same_dtype("x1", "bias", "scale", "offset", "residual"),
-        weight_scales_fit,
-        kit.same_shape("scale", "offset"),
+        fits.weight_scales_fit,
+        fits.weight_suits_kernel,
     ],
     kit.Value("antiquantGroupSize"),
 )

@@ -6,11 +6,13 @@ import numpy as np
 
 from aclnn_emu._collectives.fused import Group, Ranks
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.distributed.route_limits import Kernel, kernel_of
+from aclnn_emu._ops.experts.limits import TILING
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid
-from aclnn_emu._ops.quantization.declaring import require_null, require_shape_among
+from aclnn_emu._ops.quantization.declaring import null_expected, require_null
 
 INT32 = kit.dtypes("INT32")
-EXPERT_IDS = Input("expertIds", INT32, ranks=[2], promotes=False)
+EXPERT_IDS = Input("expertIds", INT32, promotes=False)
 PLACEMENT = [
     Group("groupEp", alias="group"),
     kit.Value("epWorldSize"),
@@ -19,8 +21,8 @@ PLACEMENT = [
     kit.Text("groupTp"),
     kit.Value("tpWorldSize"),
     kit.Value("tpRankId"),
-    kit.Value("expertShardType", choices=[0]),
-    kit.Value("sharedExpertNum", choices=range(5)),
+    kit.Value("expertShardType"),
+    kit.Value("sharedExpertNum"),
     kit.Value("sharedExpertRankNum"),
 ]
 # commAlg chooses the way through the network, and changes no result.
@@ -32,10 +34,9 @@ SPECIAL_EXPERTS = [
 ]
 NO_SPECIAL_EXPERTS = {"zeroExpertNum": 0, "copyExpertNum": 0, "constExpertNum": 0}
 SHARED_BY_RANKS = "moeExpertNum sharedExpertNum sharedExpertRankNum globalBs"
-GAPS = "a tensor-parallel group, elasticInfoOptional"
+GAPS = "elasticInfoOptional"
+_ELASTIC_HEAD = 4  # numbers before its two lists of ranks
 TAG_WORDS = 3  # of a row in assistInfoForCombine: its rank, its token and its choice
-_MOST_TOKENS, _MOST_CHOICES, _MOST_EXPERTS = 512, 16, 1024
-_HIDDEN_SIZES = {"*": range(1024, 8193), "A2": range(32, 10241, 32)}
 
 
 class Experts(NamedTuple):
@@ -59,10 +60,27 @@ class Experts(NamedTuple):
     def local(self) -> int:
         return 1 if self.rank < self.shared_ranks else self.per_rank
 
+    def most_rows(self, expertIds: TensorInfo, globalBs: int) -> int:
+        """That can come to this rank."""
+        count, choices = expertIds.shape
+        count = globalBs // self.size or count
+        if self.rank < self.shared_ranks:
+            return count * -(-self.size * self.shared // self.shared_ranks)
+        return count * self.size * min(self.local, choices)
 
-def _require_within(name: str, value: int, low: int, high: int) -> None:
-    if not low <= value <= high:
-        raise invalid(f"{name} is {value}; allowed: {low} to {high}")
+
+def _shared_experts(count: int, ranks: int, size: int, kernel: Kernel) -> int:
+    """Those that have ranks."""
+    if kernel.is_layered:
+        TILING.within('sharedExpertRankNum, with commAlg "hierarchy",', ranks, 0, 0)
+        return 0
+    TILING.within("sharedExpertNum", count, kernel.shared[0], kernel.shared[-1])
+    TILING.within("sharedExpertRankNum", ranks, 0, size - 1)
+    is_even = count and not ranks % count if ranks else count <= 1
+    TILING.require(is_even, f"{ranks} ranks cannot hold {count} shared experts evenly")
+    if ranks and len(kernel.shared) == 1:
+        TILING.divides("sharedExpertRankNum", ranks, size)
+    return count if ranks else 0
 
 
 def experts_of(
@@ -70,29 +88,35 @@ def experts_of(
     epWorldSize: int,
     epRankId: int,
     moeExpertNum: int,
+    expertShardType: int,
     sharedExpertNum: int,
     sharedExpertRankNum: int,
     zeroExpertNum: int,
     copyExpertNum: int,
     constExpertNum: int,
+    kernel: Kernel,
 ) -> Experts:
-    if epWorldSize != group.size:
-        raise invalid(f"epWorldSize is {epWorldSize}, but groupEp has {group.size} ranks")
-    _require_within("epWorldSize", epWorldSize, 2, _MOST_EXPERTS)
-    _require_within("epRankId", epRankId, 0, epWorldSize - 1)
-    _require_within("moeExpertNum", moeExpertNum, 1, _MOST_EXPERTS)
-    _require_within("sharedExpertRankNum", sharedExpertRankNum, 0, epWorldSize - 1)
+    size, counts = epWorldSize, list(kernel.ranks)
+    TILING.require(size == group.size, f"epWorldSize is {size}, but groupEp has {group.size} ranks")
+    allowed = f"{', '.join(map(str, counts[:3]))} and so on, to {max(counts)}"
+    TILING.require(size in counts, f"epWorldSize is {size}; allowed here: {allowed}")
+    TILING.within("epRankId", epRankId, 0, size - 1)
+    TILING.within("moeExpertNum", moeExpertNum, 1, kernel.experts)
     special = zeroExpertNum, copyExpertNum, constExpertNum
-    for kind, count in zip(("zero", "copy", "const"), special, strict=True):
-        _require_within(f"{kind}ExpertNum", count, 0, 2**31 - 2 - moeExpertNum)
-    shared = sharedExpertNum if sharedExpertRankNum else 0
-    if sharedExpertRankNum and (not shared or sharedExpertRankNum % shared):
-        raise invalid(f"{sharedExpertRankNum} ranks cannot hold {shared} shared experts evenly")
-    if moeExpertNum % (holders := epWorldSize - sharedExpertRankNum):
-        raise invalid(
-            f"moeExpertNum is {moeExpertNum}, which does not divide among {holders} ranks"
-        )
-    return Experts(epWorldSize, epRankId, moeExpertNum, shared, sharedExpertRankNum, special)
+    for at, kind in enumerate(("zero", "copy", "const")):
+        most = 2**31 - 1 - moeExpertNum - sum(special[:at]) if at < kernel.special_kinds else 0
+        TILING.within(f"{kind}ExpertNum", special[at], 0, most)
+    shared = shared_ranks = 0
+    if not kernel.is_remote:
+        TILING.within("expertShardType", expertShardType, 0, 0)
+        shared = _shared_experts(sharedExpertNum, sharedExpertRankNum, size, kernel)
+        shared_ranks = sharedExpertRankNum
+    holders = size - shared_ranks
+    message = f"moeExpertNum is {moeExpertNum}, which does not divide among {holders} ranks"
+    TILING.require(not moeExpertNum % holders, message)
+    name = "the number of a rank's experts times epWorldSize"
+    TILING.within(name, moeExpertNum // holders * size, 1, kernel.experts_by_ranks)
+    return Experts(size, epRankId, moeExpertNum, shared, shared_ranks, special)
 
 
 def require_batch(
@@ -101,31 +125,77 @@ def require_batch(
     mask: TensorInfo | None,
     experts: Experts,
     globalBs: int,
-    chip: kit.Chip,
+    kernel: Kernel,
 ) -> None:
-    (count, hidden), choices = tokens.shape, expertIds.shape[1]
-    kit.require_shape(expertIds, (count, choices))
-    require_shape_among(mask, [(count,), (count, choices)])
-    _require_within("the number of tokens", count, 1, _MOST_TOKENS)
-    most = min(_MOST_CHOICES, experts.routed + sum(experts.special))
-    _require_within("the number of experts for a token", choices, 1, most)
-    sizes = _HIDDEN_SIZES.get(chip.family, _HIDDEN_SIZES["*"])
-    _require_within("the hidden size", hidden, sizes[0], sizes[-1])
-    if hidden not in sizes:
-        raise invalid(f"the hidden size is {hidden}; {chip.family} needs multiples of {sizes.step}")
+    (count, hidden), choices = TILING.rank(tokens, 2), TILING.rank(expertIds, 2)[1]
+    TILING.shape(expertIds, (count, choices))
+    TILING.within("the number of tokens", count, 1, kernel.tokens)
+    most = min(kernel.choices, experts.routed + sum(experts.special))
+    TILING.within("the number of experts for a token", choices, 1, most)
+    sizes = kernel.hidden
+    TILING.within("the hidden size", hidden, sizes[0], sizes[-1])
+    message = f"the hidden size is {hidden}; this kernel needs multiples of {sizes.step}"
+    TILING.require(hidden in sizes, message)
     if globalBs and (globalBs % experts.size or globalBs < count * experts.size):
         raise invalid(f"globalBs is {globalBs}; it must be 0, or the largest batch times the ranks")
+    if mask:
+        TILING.require(kernel.mask_ranks, f"{mask.name} must be null in this version")
+        TILING.shape(mask, *((count, choices)[:rank] for rank in kernel.mask_ranks))
+        message = f"globalBs is {globalBs}; with {mask.name}, all ranks need batches of one size"
+        TILING.require(kernel.is_remote or globalBs <= count * experts.size, message)
 
 
-def require_supported(tpWorldSize: int, tpRankId: int, elastic: TensorInfo | None) -> None:
-    if tpWorldSize > 1 or tpRankId:
-        raise kit.left_out("a tensor-parallel group")
-    require_null("since it is reserved", elastic)
+def require_extras(
+    tpWorldSize: int,
+    elastic: TensorInfo | None,
+    timings: TensorInfo | None,
+    experts: Experts,
+    kernel: Kernel,
+) -> None:
+    message = f"tpWorldSize is {tpWorldSize}; a card has no tensor-parallel group here"
+    TILING.require(tpWorldSize <= 1, message)
+    TILING.shape(timings, (experts.size,))
+    TILING.dtype(timings, [DType.INT64], "for times")
+    if kernel.is_layered and not kernel.is_remote:
+        require_null('with commAlg "hierarchy"', timings)
+    if kernel.is_layered or kernel.is_remote:
+        require_null("for this kernel", elastic)
+    elif elastic and not kernel.is_offloaded:
+        TILING.shape(elastic, (_ELASTIC_HEAD + 2 * experts.size,))
+        raise kit.left_out(elastic.name)
 
 
-def require_room(vector: TensorInfo | None, size: int, dtype: DType | None = None) -> None:
+def ccu_has_no_timings(commAlg: str | None, timings: TensorInfo | None) -> None:
+    if commAlg == "ccu":  # moe_distribute_*_v2_base.cpp
+        require_null('with commAlg "ccu"', timings, error=null_expected)
+
+
+def require_room(
+    vector: TensorInfo | None, size: int, kernel: Kernel, dtype: DType | None = None
+) -> None:
     if vector and (vector.size < size or vector.dtype is not (dtype or vector.dtype)):
         raise invalid(f"{vector.name} is {vector}; it must hold {size} of {dtype or vector.dtype}")
+    if vector and not kernel.is_remote:
+        TILING.rank(vector, 1)
+
+
+def require_records(
+    assist: TensorInfo,
+    counts: TensorInfo,
+    expandX: TensorInfo,
+    expertIds: TensorInfo,
+    experts: Experts,
+    globalBs: int,
+    has_tags: bool,
+    kernel: Kernel,
+) -> None:
+    """Of what a dispatch leaves for its combine."""
+    rows = experts.most_rows(expertIds, globalBs)
+    tags = max(expandX.shape[0] * TAG_WORDS, rows * kernel.assist_words)
+    require_room(assist, tags if has_tags else expertIds.size, kernel)
+    if not (has_tags or kernel.is_remote):
+        TILING.shape(assist, (expertIds.size,))
+    require_room(counts, experts.local * experts.size, kernel)
 
 
 class Route(NamedTuple):
@@ -182,8 +252,8 @@ def route_of(expertIds: Array, is_active: Array, experts: Experts, group: Ranks)
 
 
 def in_tiling(check: kit.Function) -> list[kit.Step]:
-    """Provides `experts`, and then checks, unless phase 2 is to find that the group is missing."""
-    placing, checking = kit.in_tiling(kit.provide("experts", experts_of), check)
+    """Provides `kernel` and `experts`, and checks, unless phase 2 is to find the group missing."""
+    steps = kit.provide("kernel", kernel_of), kit.provide("experts", experts_of), check
 
     def if_known(step: kit.Step) -> kit.Step:
         def function(*values: object, known: Ranks, **named: object) -> Any:
@@ -191,4 +261,4 @@ def in_tiling(check: kit.Function) -> list[kit.Step]:
 
         return step._replace(function=function, keywords=(*step.keywords, ("known", "group")))
 
-    return [if_known(placing), if_known(checking)]
+    return [if_known(each) for each in kit.in_tiling(*steps)]

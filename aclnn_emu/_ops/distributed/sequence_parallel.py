@@ -4,7 +4,8 @@ import numpy as np
 
 from aclnn_emu._collectives.fused import Collective, Group, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed import products
+from aclnn_emu._ops.distributed import limits, products
+from aclnn_emu._ops.distributed.limits import powers_of_two
 from aclnn_emu._ops.distributed.products import (
     COMM_MODE,
     COMM_TURN,
@@ -16,12 +17,17 @@ from aclnn_emu._ops.distributed.products import (
     Blocks,
     optional,
 )
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, TILING
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
-from aclnn_emu._ops.quantization.declaring import require_null
-from aclnn_emu._ops.quantization.operands import provide_matrices
+from aclnn_emu._ops.quantization.declaring import require_null, require_shape_among
+from aclnn_emu._ops.quantization.operands import as_matrices, provide_matrices
 
 _DEPTHS = range(256, 65535)
+_BLOCK = 128
+_ENGINE = limits.engines({"*": ["aiv"], "950": ["ai_cpu", "ccu"]})
+_RANKS = {"*": powers_of_two(2, 8), "950": powers_of_two(2, 64)}
+_FIRST_RANKS = _RANKS | {"A3": powers_of_two(2, 32)}
 
 
 def _operands(*integers: DType) -> list[kit.Parameter]:
@@ -34,17 +40,76 @@ def _operands(*integers: DType) -> list[kit.Parameter]:
     ]
 
 
+def _is_vector_driven(is_first_version: bool, chip: kit.Chip) -> bool:
+    """Before the 950, V2 has kernels of its own, in which the vector cores move the data."""
+    return not (is_first_version or chip.has_register_kernels)
+
+
+def _dtypes_agree(
+    x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None, output: TensorInfo, by_vectors: bool
+) -> None:
+    products.require_matching(x1, x2)
+    reason = f"for an x1 of {x1.dtype}"
+    if x1.dtype in HALVES:
+        kit.require_same_dtype(x1, output)
+    if by_vectors:
+        TILING.dtype(bias, FLOAT | {output.dtype}, reason)
+    else:
+        ARGUMENTS.dtype(bias, [x1.dtype] if x1.dtype in HALVES else FLOAT, reason)
+
+
+def _rows_are_dense(x1: TensorInfo) -> None:
+    ARGUMENTS.require(not x1.is_transposed, f"x1 is {x1}; it cannot be a transposed view")
+
+
 def _depth_fits(x1: TensorInfo) -> None:
     if x1.shape[1] not in _DEPTHS:
         raise invalid(f"x1 is {x1}; k must be from {_DEPTHS.start} to {_DEPTHS.stop - 1}")
 
 
 def _nothing_reserved(
-    quantScale: TensorInfo | None, amaxOut: TensorInfo | None, blockSize: int
+    quantScale: TensorInfo | None,
+    amaxOut: TensorInfo | None,
+    blockSize: int,
+    commTurn: int,
+    gatherIndex: int,
+    by_vectors: bool,
 ) -> None:
-    require_null("since it is reserved", quantScale, amaxOut)
-    if blockSize:
-        raise invalid(f"blockSize is {blockSize}; it is reserved, and must be 0")
+    if not by_vectors:  # whose tiling reads none of them
+        require_null("since it is reserved", amaxOut)
+        require_null("since it is reserved", quantScale, error=kit.tiling_error)
+        TILING.within("blockSize", blockSize, 0, 0)
+        TILING.within("gatherIndex", gatherIndex, 0, 0)
+        limits.one_turn(commTurn)
+
+
+def _scales_in_use(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    x1Scale: TensorInfo | None,
+    x2Scale: TensorInfo | None,
+    output: TensorInfo,
+    groupSize: int,
+    by_vectors: bool,
+) -> None:
+    reason = f"with an x1 of {x1.dtype}"
+    if x1.dtype in HALVES:
+        require_null(reason, x1Scale, x2Scale, error=kit.tiling_error)
+    elif by_vectors:
+        packed = {DType.INT64} if output.dtype is DType.FLOAT16 else set()
+        scale = TILING.present(x2Scale, "x2Scale", reason)
+        TILING.dtype(scale, FLOAT | packed, f"for an output of {output.dtype}")
+        require_shape_among(x1Scale, [(1,), x1.shape[:1], (x1.shape[0], 1)])
+        require_shape_among(x2Scale, [(1,), x2.shape[1:], (1, x2.shape[1])])
+    else:
+        ARGUMENTS.present(x2Scale, "x2Scale", reason)
+        if ARGUMENTS.present(x1Scale, "x1Scale", reason).rank > 1:
+            return
+        for each in (x1Scale, x2Scale):
+            TILING.shape(each, (1,))
+            TILING.dtype(each, FLOAT, "for a whole tensor")
+    message = f"groupSize is {groupSize}; without scales for blocks it must be 0"
+    TILING.require(by_vectors or not groupSize, message)
 
 
 _QUANTISATION = [
@@ -54,16 +119,64 @@ _QUANTISATION = [
     kit.Value("blockSize"),
 ]
 _UNQUANTISED = dict.fromkeys(("x1Scale", "x2Scale", "quantScale", "amaxOut"))
-_FIRST_VERSION = _UNQUANTISED | {"blockSize": 0, "groupSize": 0, "commMode": "ai_cpu"}
-_CHECKS: list[kit.Function] = [
-    products.dtypes_agree,
-    products.known_engine,
-    _nothing_reserved,
+_FIRST_VERSION = _UNQUANTISED | {
+    "blockSize": 0,
+    "groupSize": 0,
+    "commMode": None,
+    "is_first_version": True,
+}
+_FIRST_CHECKS: list[kit.Function] = [kit.provide("by_vectors", _is_vector_driven), _dtypes_agree]
+_LAST_CHECKS: list[kit.Function] = [
+    _rows_are_dense,
     products.depths_agree,
-    _depth_fits,
+    kit.given(limits.require_dense, "x2"),
+    _nothing_reserved,
+    _scales_in_use,
     kit.provide("blocks", products.blocks_of),
     provide_matrices("x2"),
 ]
+
+
+def _gathered_operands(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    bias: TensorInfo | None,
+    x1Scale: TensorInfo | None,
+    x2Scale: TensorInfo | None,
+    output: TensorInfo,
+    gatherOut: TensorInfo,
+    by_vectors: bool,
+    chip: kit.Chip,
+    planning: kit.Planning,
+) -> TensorInfo:
+    """Returns x2 as [k, n]."""
+    k = x1.shape[1]
+    if chip.has_register_kernels:  # aclnn_all_gather_matmul_v2.cpp
+        scales = [each for each in (x1Scale, x2Scale) if each and each.format_name != "NCL"]
+        for each in filter(None, (x1, x2, bias, output, gatherOut, *scales)):
+            message = f"{each.name} has format {each.format_name}; allowed: ND"
+            ARGUMENTS.require(each.format_name == "ND", message)
+    if by_vectors:
+        TILING.require(not bias, "bias is given, but this product's kernel takes none")
+        x2 = as_matrices(x2, True, planning=planning) if x2.shape[0] != k == x2.shape[1] else x2
+        message = f"x2 is {x2}; both of its sizes must be even"
+        TILING.require(x2.dtype is not DType.INT4 or not (k % 2 or x2.shape[1] % 2), message)
+    else:
+        if k:
+            kit.stop_if_empty(x1)
+        _depth_fits(x1)
+    kit.require_shape(output, (*output.shape[:1], x2.shape[1]))
+    if gatherOut.size and not chip.has_register_kernels:
+        kit.require_shape(gatherOut, (*gatherOut.shape[:1], k))
+    return x2
+
+
+def _gathered_blocks(x1: TensorInfo, x2: TensorInfo, blocks: Blocks | None) -> None:
+    """all_gather_quant_bmm_tiling.cpp"""
+    if blocks and not blocks.is_mx:
+        TILING.divides("the rows of a block", _BLOCK, x1.shape[0])
+    message = f"x2 is {x2}; with that dtype it must be a transposed view"
+    TILING.require(x2.dtype is not DType.FLOAT4_E2M1 or x2.is_transposed, message)
 
 
 def _gathered_shapes(
@@ -83,13 +196,22 @@ def _gathered_shapes(
             kit.require_shape(gatherOut, (rows, x1.shape[1]))
 
 
+_GATHERING: list[kit.Function] = [
+    *_FIRST_CHECKS,
+    kit.provide("x2", _gathered_operands),
+    *_LAST_CHECKS,
+    _gathered_blocks,
+    *kit.in_tiling(_gathered_shapes),
+]
+
+
 @op(
     "aclnnAllGatherMatmulV2",
     "aclnn_all_gather_matmul_v2.h",
     *_operands(DType.INT8, DType.INT4),
     *_QUANTISATION,
     Group("group"),
-    kit.Value("gatherIndex", choices=[0]),
+    kit.Value("gatherIndex"),
     COMM_TURN,
     STREAM_MODE,
     kit.Value("groupSize"),
@@ -97,7 +219,8 @@ def _gathered_shapes(
     Output("output", OUTPUTS),
     Output("gatherOut", coded=True),
     Output("amaxOut", optional=True),
-    checks=[*_CHECKS, *kit.in_tiling(_gathered_shapes)],
+    fixed={"is_first_version": False},
+    checks=[_ENGINE, *_GATHERING, limits.rank_counts(_RANKS)],
     queues=Collective("aclnnAllGatherMatmul", "x1 x1Scale"),
     products=kit.SINCE_A2,
 )
@@ -129,8 +252,15 @@ all_gather_matmul.variant(
     Output("output", HALVES, const=True),
     Output("gatherOut", const=True),
     header="aclnn_all_gather_matmul.h",
+    checks=[*_GATHERING, limits.rank_counts(_FIRST_RANKS)],
     fixed=_FIRST_VERSION,
 )
+
+
+def _scattered_operands(x1: TensorInfo, x2: TensorInfo, by_vectors: bool) -> None:
+    if x1.shape[1] and not by_vectors:
+        kit.stop_if_empty(x1, x2)
+    _depth_fits(x1)
 
 
 def _scattered_shapes(
@@ -141,6 +271,14 @@ def _scattered_shapes(
             raise invalid(f"x1 is {x1}; its rows must divide among {group.size} ranks")
         kit.require_shape(bias, x2.shape[1:])
         kit.require_shape(output, (x1.shape[0] // group.size, x2.shape[1]))
+
+
+_SCATTERING: list[kit.Function] = [
+    *_FIRST_CHECKS,
+    _scattered_operands,
+    *_LAST_CHECKS,
+    *kit.in_tiling(limits.sums, _scattered_shapes),
+]
 
 
 @op(
@@ -156,7 +294,8 @@ def _scattered_shapes(
     COMM_MODE,
     Output("output", OUTPUTS),
     Output("amaxOutOptional", optional=True, alias="amaxOut"),
-    checks=[*_CHECKS, *kit.in_tiling(products.sums, _scattered_shapes)],
+    fixed={"is_first_version": False, "gatherIndex": 0},
+    checks=[_ENGINE, *_SCATTERING, limits.rank_counts(_RANKS)],
     queues=Collective("aclnnMatmulReduceScatter", "output"),
     products=kit.SINCE_A2,
 )
@@ -180,5 +319,6 @@ matmul_reduce_scatter.variant(
     *_operands(),
     Output("output", HALVES, const=True),
     header="aclnn_matmul_reduce_scatter.h",
+    checks=[*_SCATTERING, limits.rank_counts(_FIRST_RANKS)],
     fixed=_FIRST_VERSION,
 )

@@ -1,0 +1,132 @@
+"""What the products that are summed over all ranks require: matmul_all_reduce's tilings."""
+
+import math
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.distributed import limits, products
+from aclnn_emu._ops.distributed.limits import LONGEST, powers_of_two
+from aclnn_emu._ops.distributed.products import Blocks
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, TILING
+from aclnn_emu._ops.kit import DType, TensorInfo, invalid
+from aclnn_emu._ops.microscaling.declaring import HALVES
+from aclnn_emu._ops.quantization.casts import FLOAT8
+from aclnn_emu._ops.quantization.declaring import require_choice, require_shape_among
+
+_GROUP_STEP = 32
+_PACKED = kit.dtypes("INT64 UINT64")
+
+TRANSFER: list[kit.Function] = [
+    limits.one_turn,
+    limits.rank_counts({"*": powers_of_two(1, 8), "950": powers_of_two(1, 64)}),
+]
+
+
+def known_engine(commMode: str | None, chip: kit.Chip) -> None:
+    if chip.has_register_kernels:
+        require_choice("commMode", commMode, ["ai_cpu", "ccu"])
+    elif commMode is not None:
+        require_choice("commMode", commMode, ["ai_cpu"])
+
+
+def shapes_fit(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    bias: TensorInfo | None,
+    x3: TensorInfo | None,
+    output: TensorInfo,
+) -> None:
+    products.depths_agree(x1, x2)
+    kit.require_shape(output, (*x1.shape[:-1], x2.shape[1]))
+    kit.require_shape(bias, x2.shape[1:])
+    kit.require_shape(x3, output.shape)
+
+
+def _require_short(x2: TensorInfo, n_too: bool) -> None:
+    TILING.within("k", x2.shape[0], 0, LONGEST)
+    if n_too:
+        TILING.within("n", x2.shape[1], 0, LONGEST)
+
+
+def quantised_dtypes(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    bias: TensorInfo | None,
+    x1Scale: TensorInfo | None,
+    x2Scale: TensorInfo,
+    output: TensorInfo,
+) -> None:
+    reason = f"for an x1 of {x1.dtype}"
+    products.require_matching(x1, x2)
+    if x1.dtype is not DType.INT8:
+        TILING.dtype(bias, FLOAT, reason)
+        TILING.dtype(x2Scale, _PACKED | {x1Scale.dtype} if x1Scale else _PACKED, reason)
+        return
+    ARGUMENTS.dtype(output, HALVES, reason)
+    TILING.dtype(bias, INT32, reason)
+    if DType.BF16 in (output.dtype, x2Scale.dtype):
+        kit.require_same_dtype(output, x2Scale)
+    else:
+        tokens = "with" if x1Scale else "without"
+        reason = f"for an output of FLOAT16 {tokens} scales for tokens"
+        TILING.dtype(x2Scale, FLOAT if x1Scale else _PACKED, reason)
+
+
+def vector_scales_fit(
+    x1: TensorInfo, x2: TensorInfo, x1Scale: TensorInfo | None, x2Scale: TensorInfo
+) -> None:
+    require_shape_among(x1Scale, [(math.prod(x1.shape[:-1]),)])
+    require_shape_among(x2Scale, [(1,), x2.shape[1:], (1, x2.shape[1])])
+
+
+def quantised_sizes(x1: TensorInfo, x2: TensorInfo) -> None:
+    TILING.require(x1.shape[-1], f"x1 is {x1}; k cannot be 0")
+    _require_short(x2, not x2.is_transposed)
+
+
+def any_scales_fit(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    x1Scale: TensorInfo | None,
+    x2Scale: TensorInfo,
+    blocks: Blocks | None,
+) -> None:
+    if not blocks:
+        vector_scales_fit(x1, x2, x1Scale, x2Scale)
+    elif blocks.is_mx:
+        ARGUMENTS.require(x2.is_transposed, "with MX scales, x2 must be a transposed view")
+        products.require_whole_pairs(x1)
+
+
+def weight_scales_fit(
+    x2: TensorInfo, scale: TensorInfo, offset: TensorInfo | None, antiquantGroupSize: int
+) -> None:
+    (k, n), size = x2.shape, antiquantGroupSize
+    if size < 0 or size % _GROUP_STEP or (size and size >= k):
+        allowed = f"0, or a multiple of {_GROUP_STEP} below k, which is {k}"
+        raise invalid(f"antiquantGroupSize is {size}; allowed: {allowed}")
+    require_shape_among(scale, [(-(-k // size), n)] if size else [(1,), (n,), (1, n)])
+    kit.require_same_shape(scale, offset)
+
+
+def scales_lie_as_the_weight(x2: TensorInfo, *scales: TensorInfo | None) -> None:
+    for each in scales:
+        if each and each.rank == 2 and min(each.shape) > 1:
+            message = f"{each.name} and x2 must both be transposed views, or neither"
+            ARGUMENTS.require(each.is_contiguous != x2.is_transposed, message)
+
+
+def weight_suits_kernel(
+    x2: TensorInfo,
+    scale: TensorInfo,
+    offset: TensorInfo | None,
+    antiquantGroupSize: int,
+    chip: kit.Chip,
+) -> None:
+    _require_short(x2, True)
+    if x2.dtype in FLOAT8:
+        fits = scale.size > 1 and not (offset or antiquantGroupSize)
+        TILING.require(fits, f"x2 is {x2}, so it needs a scale for each channel, and no offset")
+    elif antiquantGroupSize and chip.has_register_kernels:
+        step = 8 * _GROUP_STEP // x2.dtype.bits
+        message = f"x2 is {x2}; with scales for groups, {step} must divide both of its sizes"
+        TILING.require(not any(size % step for size in x2.shape), message)
