@@ -37,14 +37,13 @@ def _plain_dtypes(
     x2: TensorInfo,
     bias: TensorInfo | None,
     output: TensorInfo,
-    is_first: bool,
     chip: kit.Chip,
 ) -> _Mode:
     kit.require_same_dtype(x1, x2, output)
     ARGUMENTS.dtype(bias, FLOAT | {x1.dtype}, f"for an x1 of {x1.dtype}")
     if not chip.has_register_kernels:
         allowed = FLOAT if x1.dtype is DType.BF16 else {x1.dtype}
-        (TILING if is_first else ARGUMENTS).dtype(bias, allowed, f"for an x1 of {x1.dtype}")
+        ARGUMENTS.dtype(bias, allowed, f"for an x1 of {x1.dtype}")
     return _Mode()
 
 
@@ -58,7 +57,7 @@ def _integers_suit_kernel(
         allowed = {output.dtype} | (FLOAT if output.dtype is DType.BF16 else set())
         ARGUMENTS.dtype(bias, allowed, f"for an output of {output.dtype}")
     elif x1.dtype in HALVES:
-        TILING.dtype(output, [x1.dtype], f"for an x1 of {x1.dtype}")
+        ARGUMENTS.dtype(output, [x1.dtype], f"for an x1 of {x1.dtype}")
         TILING.divides("the step of the depth", 16, k)
     TILING.require(x2.dtype is not DType.INT4 or not n % 2, f"x2 is {x2}; n must be even")
 
@@ -80,11 +79,11 @@ def _quantised_mode(
     """`is_first` says that the exchange comes before the product."""
     modes = x1QuantMode, x2QuantMode
     allowed = [(_DYNAMIC if is_first else _BY_TOKEN, _BY_CHANNEL)]
-    allowed += [(_MX, _MX)] if chip.has_register_kernels else [(_BY_TOKEN, _BY_CHANNEL)] * is_first
-    ARGUMENTS.require(
-        modes in allowed, f"x1QuantMode and x2QuantMode are {modes}; allowed: {allowed}"
-    )
-    reason, is_mx = f"with x1QuantMode {x1QuantMode}", x1QuantMode == _MX
+    allowed += [(_MX, _MX)] * chip.has_register_kernels
+    goes_by_dtypes = is_first and not chip.has_register_kernels  # allto_all_matmul_tiling_910b.cpp
+    message = f"x1QuantMode and x2QuantMode are {modes}; allowed: {allowed}"
+    ARGUMENTS.require(goes_by_dtypes or modes in allowed, message)
+    reason, is_mx = f"with x1QuantMode {x1QuantMode}", modes in allowed and x1QuantMode == _MX
     ARGUMENTS.dtype(bias, FLOAT if chip.has_register_kernels else FLOAT | {output.dtype}, reason)
     ARGUMENTS.dtype(x2Scale, mx.E8M0 if is_mx else FLOAT, reason)
     if not chip.has_register_kernels:
@@ -172,18 +171,21 @@ def _shapes_fit(
     chip: kit.Chip,
 ) -> None:
     (m, width), (k, n) = x1.shape, x2.shape
-    ARGUMENTS.within("k", k, 1, LONGEST)
-    ARGUMENTS.shape(bias, (n,))
+    # Where the exchange comes first, phase 1 leaves more to the tiling.
+    late = TILING if is_first else ARGUMENTS
+    early = TILING if is_first and x2Scale and not chip.has_register_kernels else ARGUMENTS
+    late.within("k", k, 1, LONGEST)
+    early.shape(bias, (n,))
     kit.require_same_dtype(x1, exchanged)
     if x2Scale or not chip.has_register_kernels:
         kit.require_not_empty(x1)
     if mode.blocks:
         ARGUMENTS.require(x2.is_transposed, "with MX scales, x2 must be transposed")
-        ARGUMENTS.shape(x1Scale, mx.scale_shape(x1.shape))
-        ARGUMENTS.shape(x2Scale, mx.scale_shape((n, k)))
+        late.shape(x1Scale, mx.scale_shape(x1.shape))
+        late.shape(x2Scale, mx.scale_shape((n, k)))
     else:
-        ARGUMENTS.shape(x1Scale, (k if mode.target else m,))
-        ARGUMENTS.shape(x2Scale, (n,))
+        early.shape(x1Scale, (k if mode.target else m,))
+        early.shape(x2Scale, (n,))
     if is_first:
         TILING.within("k", k, 1, _MOST_GATHERED_DEPTH.get(chip.family, k))
     else:
