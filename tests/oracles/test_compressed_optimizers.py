@@ -23,8 +23,8 @@ def test_the_950_packs_signs_the_other_way():
     expect("aclnnSignBitsPack", (Tensor("FLOAT", _VALUES), 1), expected)
 
 
-@pytest.mark.parametrize("decay", [0, 0.5])
-def test_adam_w_with_moments_in_bytes(decay):
+@pytest.mark.parametrize(("decay", "table_shape", "spare"), [(0, 256, []), (0.5, (16, 16), [7])])
+def test_adam_w_with_moments_in_bytes(decay, table_shape, spare):
     weights, grad, codes = normal(2, 150), normal(2, 150), RANDOM.integers(0, 256, (2, 300))
     tables, scales = (np.linspace(-1, 1, 256) ** 3, np.linspace(0, 1, 256)), [[2, 3], [4, 1]]
     parameter = torch.tensor(weights.ravel(), requires_grad=True)
@@ -43,7 +43,8 @@ def test_adam_w_with_moments_in_bytes(decay):
         Tensor("FLOAT", weights),
         [Tensor("UINT8", each.reshape(2, 150)) for each in codes],
     )
-    floats = [Tensor("FLOAT", each) for each in (*tables, *scales)]
+    floats = [Tensor("FLOAT", each.reshape(table_shape)) for each in tables]
+    floats += [Tensor("FLOAT", each + spare) for each in scales]
     tensors = var, Tensor("FLOAT", grad), *bytes_, *floats, Tensor("INT64", [2])
     call("aclnnApplyAdamWQuant", *tensors, 0.1, 0.9, 0.99, decay, 0.01, 0.5, None, 256, soc="A2")
     np.testing.assert_allclose(
@@ -51,6 +52,6 @@ def test_adam_w_with_moments_in_bytes(decay):
     )
     for moment, table, stored, scale in zip(moments, tables, bytes_, floats[2:], strict=True):
         peaks = [each.abs().max() for each in moment.split(256)]
-        np.testing.assert_allclose(scale.values, peaks, 1e-6)
+        np.testing.assert_allclose(scale.values, peaks + spare, 1e-6)
         distances = abs((moment.numpy() / np.repeat(peaks, [256, 44]))[:, None] - table)
         np.testing.assert_array_equal(stored.values.ravel(), distances.argmin(1))

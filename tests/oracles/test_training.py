@@ -1,5 +1,6 @@
 import torch
 from support.differential import T, differential, oracle
+from support.low_bits import Tensor, call
 
 
 def _tensors(**options):
@@ -134,7 +135,7 @@ test = differential(
         "aclnnFakeQuantPerChannelAffineCachemask",
         _per_channel,
         (T(2, 3, 4), T(3, low=0.1, high=1), T(3, dtype="INT32"), 1, -4, 7),
-        (T(2, 3, 4), T(4, low=0.1, high=1), T(4, dtype="FLOAT"), -1, -4, 7),
+        (T(2, 3, 4), T(4, low=0.1, high=1), T(4), -1, -4, 7),
         (_TIES, T(values=[0.5] * 3), T(values=[0, 1, 2], dtype="INT32"), 0, -3, 4),
         soc="A2",
     ),
@@ -149,3 +150,10 @@ test = differential(
         outputs=("FLOAT", "BOOL"),
     ),
 )
+
+
+def test_the_loss_scale_goes_to_the_first_place_of_a_longer_output():
+    inputs = Tensor("FLOAT", [8]), Tensor("INT32", [1]), Tensor("FLOAT", [0])
+    outputs = Tensor("FLOAT", [5, 5]), Tensor("INT32", [5, 5])
+    call("aclnnAmpUpdateScale", *inputs, 2.0, 0.5, 2, *outputs)
+    assert [each.values.tolist() for each in outputs] == [[16, 5], [0, 5]]

@@ -9,7 +9,6 @@ from aclnn_emu._ops.tensor_lists import single_element
 _ADAM_SETTINGS = ("beta1Power", "beta2Power", "lr", "beta1", "beta2", "epsilon")
 _ADAMW_SETTINGS = ("beta1Power", "beta2Power", "lr", "weightDecay", "beta1", "beta2", "eps")
 _VAR = InOut("varRef", kit.FLOATS, alias="var")
-_GRAD = Input("grad", kit.FLOATS, shape="var")
 
 
 def _state(name: str) -> InOut:
@@ -38,15 +37,17 @@ op(
     "aclnnApplyAdam",
     "",
     _VAR,
-    *(InOut(name, kit.FLOATS, shape="var", const=True) for name in "mv"),
+    *(InOut(name, kit.FLOATS, const=True) for name in "mv"),
     *(Input(name, {DType.FLOAT}, promotes=False) for name in _ADAM_SETTINGS),
-    _GRAD,
+    Input("grad", kit.FLOATS),
     kit.Bool("useLocking"),  # changes nothing, since a stream runs one task at a time
     kit.Bool("useNesterov"),
     checks=[
         kit.same_dtype("var", "m", "v", "grad"),
+        *kit.in_tiling(kit.same_shape("var", "m", "v", "grad")),
         single_element(*_ADAM_SETTINGS),
     ],
+    max_rank=kit.ANY_RANK,
     products="950",
 )(kit.given(_apply_adam, "var", "m", "v", "grad", "useNesterov", *_ADAM_SETTINGS))
 
@@ -80,7 +81,7 @@ op(
     _VAR,
     *map(_state, "mv"),
     *(Input(name, kit.FLOATS) for name in _ADAMW_SETTINGS),
-    _GRAD,
+    Input("grad", kit.FLOATS, shape="var"),
     Input("maxGradNormOptional", kit.FLOATS, shape="var", alias="maximum", optional=True),
     kit.Bool("amsgrad"),
     kit.Bool("maximize"),
@@ -89,6 +90,7 @@ op(
         kit.same_dtype("var", "m", "v", "grad", "maximum", *_ADAMW_SETTINGS),
         single_element(*_ADAMW_SETTINGS, refusal=invalid),
     ],
+    max_rank=kit.ANY_RANK,
     products="950",
     masks="maximum",
 )(
@@ -113,6 +115,7 @@ op(
         kit.same_dtype("grad", "var", "m", "v", "s"),
         *kit.in_tiling(kit.same_shape("var", "grad", "m", "v", "s"), kit.not_empty("step")),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     masks="step",
 )

@@ -10,7 +10,7 @@ _TYPES = kit.dtypes("FLOAT FLOAT16")
 _RANGE_AND_OUTPUTS = (
     kit.Value("quantMin"),
     kit.Value("quantMax"),
-    Output("out", kit.REALS | kit.BOOL, shape="self"),
+    Output("out", kit.REALS | kit.WIDE_UNSIGNED | kit.BOOL, shape="self"),
     Output("mask", kit.BOOL, shape="self"),
 )
 
@@ -26,6 +26,13 @@ def _keeps_format(
     kit.require_result_format(self, out)  # fake_quant_affine_cachemask.cpp
     if not fakeQuantEnabled < 1:
         kit.require_result_format(self, mask)
+
+
+def _can_be_spread(*factors: TensorInfo, self: TensorInfo, fakeQuantEnabled: float) -> None:
+    """Phase 1 broadcasts them to a vector."""
+    for each in factors if self.size and not fakeQuantEnabled < 1 else ():
+        if each.rank > 1:
+            raise kit.refused(f"{each.name} is {each}; it must have shape [] or [1]")
 
 
 def _quantize(
@@ -45,7 +52,12 @@ def _quantize(
     Input("zeroPoint", kit.dtypes("INT32"), promotes=False),
     kit.Real("fakeQuantEnabled", "float"),
     *_RANGE_AND_OUTPUTS,
-    checks=[single_element("scale", "zeroPoint", refusal=invalid), _ordered_range, _keeps_format],
+    checks=[
+        single_element("scale", "zeroPoint", refusal=invalid),
+        _ordered_range,
+        kit.given(_can_be_spread, "scale", "zeroPoint"),
+        _keeps_format,
+    ],
     if_null=kit.Status.INNER_NULLPTR,
     may_alias=True,
     products=kit.A2_AND_A3,
@@ -65,8 +77,8 @@ def per_tensor(
     return _quantize(self, scale.reshape(()), zeroPoint.reshape(()), quantMin, quantMax, promoted)
 
 
-def _zero_suits_kernel(zeroPoint: TensorInfo, promoted: DType, chip: kit.Chip) -> None:
-    if chip.has_register_kernels and zeroPoint.dtype in _TYPES:  # its arch35 tiling
+def _zero_suits_kernel(zeroPoint: TensorInfo, self: TensorInfo, promoted: DType) -> None:
+    if self.size and zeroPoint.dtype in _TYPES:  # fake_quant_affine_cachemask_def.cpp
         kit.require_result_dtype(zeroPoint, promoted)
 
 

@@ -30,16 +30,17 @@ def _are_flat(*tensors: TensorInfo) -> None:
     kit.Real("growthFactor"),
     kit.Real("backoffFactor"),
     kit.Value("growthInterval"),
-    Output("updatedScale", kit.FLOATS, const=True),
-    Output("updatedGrowthTracker", _INT32, const=True),
+    Output("updatedScale", kit.FLOATS, const=True, spare=True),
+    Output("updatedGrowthTracker", _INT32, const=True, spare=True),
     checks=[
         kit.same_dtype("currentScale", "foundInf", "updatedScale"),
         single_element("currentScale", "growthTracker", "foundInf"),
-        single_element("updatedScale", "updatedGrowthTracker"),
+        *kit.in_tiling(kit.not_empty("updatedScale", "updatedGrowthTracker")),
         kit.given(_are_flat, "currentScale", "growthTracker", "foundInf"),
         _interval_in_range,
     ],
     may_alias=True,
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def update_scale(
@@ -61,7 +62,9 @@ def update_scale(
 
 def _none_is_empty(scaledGrads: Tensors, chip: kit.Chip) -> None:
     """Only the 950's tiling passes over an empty tensor."""
-    if not chip.has_register_kernels and any(each.size for each in scaledGrads):
+    if not scaledGrads:
+        raise kit.invalid("scaledGrads has no tensors")
+    if not chip.has_register_kernels:
         kit.require_not_empty(scaledGrads)
 
 
@@ -77,6 +80,7 @@ def _none_is_empty(scaledGrads: Tensors, chip: kit.Chip) -> None:
         single_element("foundInf", "invScale"),
         *kit.in_tiling(_none_is_empty),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2_AND_310P,
 )
 def unscale(

@@ -9,6 +9,7 @@ from aclnn_emu._ops.tensor_lists import Tensors, one_dtype, same_length, same_sh
 Arrays = list[Array]
 
 _NEGLIGIBLE = float(np.float32(1e-6))  # a momentum or dampening below this counts as none
+_SCALES = kit.REALS | kit.WIDE_UNSIGNED | kit.BOOL
 _BUFFERS = "momentumBufferListOptionalRef"
 
 
@@ -36,6 +37,12 @@ def _absent_if_empty(*names: str) -> kit.Step:
         return [each if getattr(each, "size", each) else None for each in values]
 
     return kit.provide(names, kit.given(present, *names))
+
+
+def _not_all_empty(params: Tensors) -> None:
+    """Phase 1 drops the empty ones, and the tiling wants at least one."""
+    if not any(each.size for each in params):
+        raise kit.refused("every tensor of paramsRef is empty")
 
 
 def _copies_flat_tensors(params: Tensors, planning: kit.Planning) -> None:
@@ -67,7 +74,7 @@ def _momentum_agrees(
     kit.InOutList("paramsRef", kit.FLOATS, const=True, alias="params"),
     kit.InOutList("gradsRef", kit.FLOATS, const=True, alias="grads"),
     kit.InOutList(_BUFFERS, kit.FLOATS, const=True, optional=True, alias="buffers"),
-    Input("gradScaleOptional", kit.REALS | kit.BOOL, optional=True, promotes=False, alias="scale"),
+    Input("gradScaleOptional", _SCALES, optional=True, promotes=False, alias="scale"),
     kit.Real("weightDecay", "float"),
     kit.Real("momentum", "float"),
     kit.Real("lr", "float"),
@@ -81,6 +88,7 @@ def _momentum_agrees(
         _momentum_agrees,
         *_parallel("grads", "buffers"),
         same_shapes("params", "grads", "buffers"),
+        _not_all_empty,
         _copies_flat_tensors,
     ],
     products=kit.SINCE_A2,
@@ -143,7 +151,7 @@ def _one_count_each(stateSteps: Tensors, planning: kit.Planning) -> None:
     kit.InOutList("expAvgSqsRef", kit.FLOATS, const=True, alias="squares"),
     kit.InOutList("maxExpAvgSqsRef", kit.FLOATS, const=True, optional=True, alias="maxima"),
     kit.InputList("stateSteps", kit.dtypes("FLOAT INT64"), promotes=False),
-    Input("gradScaleOptional", kit.REALS | kit.BOOL, optional=True, promotes=False, alias="scale"),
+    Input("gradScaleOptional", _SCALES, optional=True, promotes=False, alias="scale"),
     Input("foundInfOptional", kit.dtypes("FLOAT"), optional=True, promotes=False, alias="foundInf"),
     kit.Real("lr"),
     kit.Real("beta1"),
@@ -162,8 +170,10 @@ def _one_count_each(stateSteps: Tensors, planning: kit.Planning) -> None:
         kit.provide("used_maxima", _maxima_if_amsgrad),
         same_shapes("params", "used_maxima", refusal=kit.refused),
         _one_count_each,
+        _not_all_empty,
         _copies_flat_tensors,
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def adamw(
@@ -232,6 +242,7 @@ def _copies_uncast_tensors(
         single_element("step", refusal=invalid),
         kit.given(_copies_uncast_tensors, "grad", "planning", "varRef", "mRef", "vRef", "maximum"),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def _adamw_of_one(

@@ -26,8 +26,9 @@ def _encoded(moment: Array, table: Array) -> tuple[Array, Array]:
 def _check_tables(qmapM: TensorInfo, qmapV: TensorInfo, blockSize: int) -> None:
     if blockSize != _BLOCK:
         raise kit.invalid(f"blockSize is {blockSize}; allowed: {_BLOCK}")
-    for each in (qmapM, qmapV):
-        kit.require_shape(each, (_LEVELS,))
+    if qmapM.size != _LEVELS:
+        raise kit.invalid(f"qmapM is {qmapM}; it must have {_LEVELS} elements")
+    kit.require_same_shape(qmapM, qmapV)
 
 
 def _check_sizes(
@@ -38,14 +39,17 @@ def _check_sizes(
     absmaxMRef: TensorInfo,
     absmaxVRef: TensorInfo,
     step: TensorInfo,
+    chip: kit.Chip,
 ) -> None:
-    kit.stop_if_empty(varRef)
-    for each in (grad, mRef, vRef):
-        kit.require_result_shape(each, varRef.shape, kit.tiling_error)
+    if not any(each.size for each in (varRef, mRef, vRef, absmaxMRef, absmaxVRef)):
+        raise kit.NothingToDo
+    kit.require_not_empty(varRef)
+    kit.require_same_shape(varRef, grad, mRef, vRef)
+    kit.require_shape(step, (1,))
     blocks = -(-varRef.size // _BLOCK)
-    for each, size in ((absmaxMRef, blocks), (absmaxVRef, blocks), (step, 1)):
-        if each.size != size:
-            raise kit.tiling_error(f"{each.name} is {each}; it must have {size} elements")
+    for each in (absmaxMRef, absmaxVRef):
+        if each.size < blocks or (each.size > blocks and chip.has_register_kernels):
+            raise kit.invalid(f"{each.name} is {each}; it must have {blocks} elements")
 
 
 @op(
@@ -55,12 +59,13 @@ def _check_sizes(
     Input("grad", kit.FLOATS),
     *(InOut(name, _BYTE, promotes=False, any_shape=True) for name in ("mRef", "vRef")),
     *(Input(name, _FLOAT) for name in ("qmapM", "qmapV")),
-    *(InOut(name, _FLOAT, any_shape=True) for name in ("absmaxMRef", "absmaxVRef")),
+    *(InOut(name, _FLOAT, spare=True) for name in ("absmaxMRef", "absmaxVRef")),
     kit.Indices("step", {DType.INT64}),
     *map(kit.Real, ("lr", "beta1", "beta2", "weightDecay", "eps", "gnormScale")),
     kit.Text("quantModeOptional", "char *"),  # reserved by the vendor
     kit.Value("blockSize"),
-    checks=[kit.same_dtype("varRef", "grad"), *kit.in_tiling(_check_tables), _check_sizes],
+    checks=[kit.same_dtype("varRef", "grad"), *kit.in_tiling(_check_sizes, _check_tables)],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def quantized_adam_w(
@@ -81,6 +86,7 @@ def quantized_adam_w(
     gnormScale: float,
 ) -> tuple[Array, ...]:
     """One step of AdamW with 8-bit moments. `step` counts those done, and the decay comes last."""
+    qmapM, qmapV = qmapM.ravel(), qmapV.ravel()
     grad, count = grad.ravel() * gnormScale, np.float32(step.flat[0]) + 1
     m = beta1 * _decoded(mRef, qmapM, absmaxMRef) + (1 - beta1) * grad
     v = beta2 * _decoded(vRef, qmapV, absmaxVRef) + (1 - beta2) * grad * grad

@@ -39,10 +39,11 @@ def _level(value: Any, is_fault: Any, is_suspect: Any) -> int:
     return _FAULT if is_fault or not np.isfinite(value) else _SUSPECT if is_suspect else _NORMAL
 
 
-def _one_element(*tensors: TensorInfo) -> None:
+def _one_element(*tensors: TensorInfo, result: TensorInfo) -> None:
     kit.stop_if_empty(*tensors)
-    for each in tensors:
+    for each in (*tensors, result):
         kit.require_result_shape(each, (1,))
+    kit.require_result_dtype(result, kit.DType.INT32)
 
 
 def _check_history(history: TensorInfo, step: TensorInfo) -> None:
@@ -52,7 +53,7 @@ def _check_history(history: TensorInfo, step: TensorInfo) -> None:
 
 _GRADIENT = InOut("inputGradRef", kit.FLOATS, promotes=False, alias="grad")
 _STEP = InOut("stepRef", kit.dtypes("INT64"), promotes=False, ranks=[1], alias="step")
-_RESULT = Output("result", kit.dtypes("INT32"))
+_RESULT = Output("result")
 
 
 @op(
@@ -69,7 +70,7 @@ _RESULT = Output("result", kit.dtypes("INT32"))
     checks=[
         _check_history,
         kit.done_if_empty("grad"),
-        kit.given(_one_element, "result"),
+        _one_element,
         kit.copies_onto_itself("grad", "history", "step"),
     ],
     products=kit.A2_AND_A3,
@@ -124,7 +125,7 @@ def _is_own_view(grad: TensorInfo, dstSize: Shape, dstStride: Shape, dstOffset: 
     checks=[
         _check_factors,
         kit.provide("is_own_view", _is_own_view),
-        kit.given(_one_element, "val", "largest", "average", "step", "result"),
+        kit.given(_one_element, "val", "largest", "average", "step"),
     ],
     promotion=kit.in_float,
     products=kit.A2_AND_A3,
