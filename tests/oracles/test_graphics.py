@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from support.differential import T, differential, oracle
+from support.low_bits import Tensor, call
 
 
 def chamfer_backward(first, second, to_second, to_first, *grads):
@@ -60,6 +61,14 @@ test_against_pytorch = differential(
         "aclnnChamferDistanceBackward",
         chamfer_backward,
         (T(2, 4, 2), T(2, 3, 2), indices(2, 4, high=3), indices(2, 3, high=4), T(2, 4), T(2, 3)),
+        (T(1, 4, 3), T(1, 3, 3), indices(1, 4, high=3), indices(1, 3, high=4), T(1, 4), T(1, 3)),
+    ),
+    oracle(
+        "aclnnChamferDistanceBackward",
+        chamfer_backward,
+        (T(2, 4, 2), T(2, 3, 2), indices(2, 4, high=3), indices(2, 3, high=4), T(2, 4), T(2, 3)),
+        soc="A2",
+        warns=("operator.unspecified",),
     ),
     *(
         oracle(
@@ -104,3 +113,10 @@ test_against_pytorch = differential(
         soc="310P",
     ),
 )
+
+
+def test_a_mesh_without_faces_covers_no_pixel():
+    mesh = Tensor("FLOAT", MESH), Tensor("INT32", np.zeros((0, 3)))
+    results = Tensor("INT32", np.ones((2, 4))), Tensor("FLOAT", np.ones((2, 4, 3)))
+    call("aclnnRasterizer", *mesh, None, 4, 2, 0.0, 0, *results, soc="A2")
+    assert not any(each.values.any() for each in results)

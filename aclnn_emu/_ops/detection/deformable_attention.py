@@ -62,15 +62,17 @@ def _check_limits(value: TensorInfo, location: TensorInfo, queries: range) -> No
         raise invalid(f"location is {location}; allowed: {allowed}")
 
 
+def _check_levels(sizes: TensorInfo, location: TensorInfo, weights: TensorInfo) -> None:
+    levels = location.shape[3]
+    kit.require_shape(sizes, (levels, 2))
+    kit.require_shape(location, (*location.shape[:5], 2))
+    kit.require_shape(weights, (*weights.shape[:3], levels, *weights.shape[4:]))
+
+
 def _result_shape(
-    value: TensorInfo,
-    sizes: TensorInfo,
-    starts: TensorInfo,
-    location: TensorInfo,
-    weights: TensorInfo,
+    value: TensorInfo, starts: TensorInfo, location: TensorInfo, weights: TensorInfo
 ) -> Shape:
     (batch, _, heads, channels), (_, queries, _, levels, points, _) = value.shape, location.shape
-    kit.require_shape(sizes, (levels, 2))
     kit.require_shape(starts, (max(levels, starts.size),))
     kit.require_shape(location, (batch, queries, heads, levels, points, 2))
     kit.require_shape(weights, location.shape[:-1])
@@ -80,9 +82,9 @@ def _result_shape(
 _INPUTS = (
     Input("value", kit.FLOATS, ranks=[4]),
     kit.Indices("spatialShape", alias="sizes"),
-    kit.Indices("levelStartIndex", alias="starts"),
+    kit.Indices("levelStartIndex", ranks=[1], alias="starts"),
     Input("location", kit.FLOATS, ranks=[6]),
-    Input("attnWeight", kit.FLOATS, alias="weights"),
+    Input("attnWeight", kit.FLOATS, ranks=[5], alias="weights"),
 )
 
 
@@ -95,8 +97,9 @@ _INPUTS = (
     checks=[
         kit.same_dtype("value", "location", "weights", "output"),
         _check_limits,
+        _check_levels,
+        kit.done_if_empty("value", "sizes", "starts", "location", "weights"),
         kit.provide("shape", _result_shape),
-        kit.done_if_empty("value", "location"),
         lambda output, shape: kit.require_result_shape(output, shape),
     ],
     products=kit.SINCE_A2_AND_310P,
@@ -114,15 +117,19 @@ def deformable_attention(
     "aclnnMultiScaleDeformableAttentionGrad",
     "",
     *_INPUTS,
-    Input("gradOutput", kit.FLOATS, shape=_result_shape, alias="grad"),
-    Output("gradValue", kit.FLOATS, shape="value"),
-    Output("gradLocation", kit.FLOATS, shape="location"),
-    Output("gradAttnWeight", kit.FLOATS, shape="weights"),
+    Input("gradOutput", kit.FLOATS, alias="grad"),
+    *(Output(name, kit.FLOATS) for name in ("gradValue", "gradLocation", "gradAttnWeight")),
     fixed={"queries": range(500_000)},
     checks=[
         kit.plain_format("value", "sizes", "starts", "location", "weights", "grad"),
         _check_limits,
         lambda starts, location: kit.require_shape(starts, location.shape[3:4]),
+        _check_levels,
+        kit.provide("shape", _result_shape),
+        kit.given(kit.require_shape, "grad", "shape"),
+        kit.same_shape("value", "gradValue"),
+        kit.same_shape("location", "gradLocation"),
+        kit.same_shape("weights", "gradAttnWeight"),
         kit.done_if_empty("value", "location"),
     ],
     promotion=kit.in_float,

@@ -121,8 +121,12 @@ def _align_backward(grad: Array, boxes: Array, bins: _Bins, out: TensorInfo) -> 
     return result
 
 
-def _check_input_shape(inputShape: Shape, out: TensorInfo) -> None:
+def _check_input_shape(
+    inputShape: Shape, grad: TensorInfo, out: TensorInfo, chip: kit.Chip
+) -> None:
     kit.require_shape(out, inputShape)
+    if grad.size and not out.size and chip.has_register_kernels:
+        raise kit.refused(f"{out.name} is {out}; it can only be empty if {grad.name} is")
 
 
 _IMAGES = Input("self", _TYPES, ranks=[4], formats="NCHW")

@@ -91,6 +91,11 @@ def _check_backward(
         given = f"rois is {rois} and gradInputRef is {out}"
         raise invalid(f"{given}; at most {_LARGEST_BATCH} boxes and images are allowed")
     kit.stop_if_empty(grad)
+    for each in (grad, out):  # roi_pooling_grad_with_arg_max_tiling_arch35.cpp
+        if not 0 < each.size < 2**31:
+            raise kit.refused(f"{each.name} is {each}; allowed: 1 to {2**31 - 1} elements")
+    for each in (rois, out):
+        kit.require_result_dtype(each, grad.dtype)
 
 
 @op(

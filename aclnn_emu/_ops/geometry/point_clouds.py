@@ -11,14 +11,29 @@ _INT32 = kit.dtypes("INT32")
 
 
 def _check_cloud(
-    points: TensorInfo, nearest: TensorInfo, grad: TensorInfo, out: TensorInfo, xyz1: TensorInfo
+    points: TensorInfo,
+    nearest: TensorInfo,
+    grad: TensorInfo,
+    out: TensorInfo,
+    xyz1: TensorInfo,
+    chip: kit.Chip,
 ) -> None:
-    if points.rank != 3 or (points.shape[0], points.shape[2]) != (xyz1.shape[0], 2):
-        raise kit.refused(f"{points.name} is {points}; both clouds must be [batch, points, 2]")
+    width = xyz1.shape[-1] if chip.has_register_kernels and xyz1.rank == 3 else 2
+    if points.rank != 3 or (points.shape[0], points.shape[2]) != (xyz1.shape[0], width):
+        wanted = f"both clouds must be [batch, points, {width}]"
+        raise kit.refused(f"{points.name} is {points}; {wanted}")
     kit.require_result_shape(nearest, points.shape[:2])
     kit.require_result_shape(grad, points.shape[:2])
     kit.require_result_shape(out, points.shape)
     kit.require_result_dtype(out, xyz1.dtype)
+
+
+def _warn_of_two_sizes(
+    xyz1: TensorInfo, xyz2: TensorInfo, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    if xyz1.shape != xyz2.shape and not chip.has_register_kernels:  # its tiling has one count
+        message = f"xyz1 is {xyz1} and xyz2 is {xyz2}; a card takes both to be of the first size"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 @op(
@@ -32,13 +47,14 @@ def _check_cloud(
         kit.done_if_empty("xyz1", "xyz2", "idx1", "idx2", "gradDist1", "gradDist2"),
         kit.given(_check_cloud, "xyz1", "idx1", "gradDist1", "gradXyz1"),
         kit.given(_check_cloud, "xyz2", "idx2", "gradDist2", "gradXyz2"),
+        _warn_of_two_sizes,
     ],
     products=kit.SINCE_A2,
 )
 def chamfer_distance_backward(
     xyz1: Array, xyz2: Array, idx1: Array, idx2: Array, gradDist1: Array, gradDist2: Array
 ) -> list[Array]:
-    """Gradient of the squared distances from each of two plane clouds to the other."""
+    """Gradient of the squared distances from each of two clouds to the other."""
     clouds, results = (xyz1, xyz2), [np.zeros_like(xyz1), np.zeros_like(xyz2)]
     for own, other, index, grad in ((0, 1, idx1, gradDist1), (1, 0, idx2, gradDist2)):
         batch, count, _ = clouds[own].shape
@@ -61,7 +77,10 @@ def _check_features(
     kit.require_result_shape(idx, (batch, points, 3))
     kit.require_result_shape(weight, (batch, points, 3))
     kit.require_result_shape(out, (batch, channels, m, 1)[: 3 if chip.has_register_kernels else 4])
+    kit.require_result_dtype(weight, grad.dtype)
     kit.require_result_dtype(out, grad.dtype)
+    if not chip.has_register_kernels:
+        kit.require_result_format(grad, out)
 
 
 @op(

@@ -20,7 +20,9 @@ def _check(
     faces: TensorInfo,
     weights: TensorInfo,
 ) -> None:
-    if v.shape[1:] != (4,) or f.shape[1:] != (3,) or not (v.size and f.size):
+    if not (faces.size or weights.size):
+        raise kit.NothingToDo
+    if v.shape[1:] != (4,) or f.shape[1:] != (3,):
         raise tiling_error(f"v is {v} and f is {f}; they need rows of 4 and of 3")
     if not (0 < width <= _LARGEST_SIDE and 0 < height <= _LARGEST_SIDE) or useDepthPrior:
         given = f"width is {width}, height is {height} and useDepthPrior is {useDepthPrior}"

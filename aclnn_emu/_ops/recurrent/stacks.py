@@ -212,13 +212,18 @@ def fixed_lengths(batchSizes: TensorInfo | None) -> None:
 
 
 def _suits_lstm(
-    *others: Tensors, input: TensorInfo, hx: Tensors, batchSizes: TensorInfo | None, chip: kit.Chip
+    *others: Tensors,
+    input: TensorInfo,
+    hx: Tensors,
+    batchSizes: TensorInfo | None,
+    train: bool,
+    chip: kit.Chip,
 ) -> None:
     """As in aclnn_lstm.cpp, which reads hx of packed sequences without looking."""
     if batchSizes and not hx and input.size:
         raise invalid("batchSizes is given, so a card requires both tensors of hx")
     if chip.has_register_kernels and not batchSizes:
-        kit.require_plain_format(input, hx, *others)
+        kit.require_plain_format(input, hx, *(others if train else others[: -len(LSTM.kept)]))
 
 
 _declare(
@@ -226,7 +231,7 @@ _declare(
     LSTM,
     kit.InputList("hx", TYPES, optional=True),
     "bidirectional",
-    kit.given(_suits_lstm, "params", "output", *LSTM.finals),
+    kit.given(_suits_lstm, "params", "output", *LSTM.finals, *LSTM.kept),
     [kit.has_kernel(kit.SINCE_A2)],  # dynamic_rnn.cpp; the page lists more
     masks="input",
     summary="Long short-term memory; in training it also gives the gates of each step.",
