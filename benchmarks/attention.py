@@ -24,7 +24,8 @@ def _halves(*shape: int) -> NDArray[Any]:
 
 
 def _attention(device: Device, query: NDArray[Any], **given: object) -> Work:
-    given |= {"query": device.tensor(FLOAT16, query), "inputLayout": b"TND"}
+    layout = b"TND" if query.ndim == 3 else b"BSND"
+    given |= {"query": device.tensor(FLOAT16, query), "inputLayout": layout}
     given |= {"numHeads": HEADS, "numKeyValueHeads": KEY_HEADS, "scaleValue": WIDTH**-0.5}
     given["attentionOut"] = device.zeros(FLOAT16, *query.shape)
     aliases = [each.alias for each in all_operators()[NAME].parameters]
@@ -50,7 +51,7 @@ def _prompt(device: Device, tokens: int) -> tuple[Work, Work]:
 def _step(device: Device, dtype: DType, batch: int = 8, tokens: int = 2048) -> tuple[Work, Work]:
     """One new token for each sequence, whose blocks lie all over a cache of twice their size."""
     blocks, scale = batch * tokens // BLOCK, 1 / 32
-    query, cache = _halves(batch, HEADS, WIDTH), _halves(2 * blocks, BLOCK, KEY_HEADS * WIDTH)
+    query, cache = _halves(batch, 1, HEADS, WIDTH), _halves(2 * blocks, BLOCK, KEY_HEADS * WIDTH)
     table = np.random.default_rng(0).permutation(2 * blocks)[:blocks].reshape(batch, -1)
     given: dict[str, object] = {"block_table": device.tensor(DType.INT32, table.astype(np.int32))}
     if dtype is DType.INT8:
@@ -58,7 +59,7 @@ def _step(device: Device, dtype: DType, batch: int = 8, tokens: int = 2048) -> t
         scales = device.tensor(FLOAT16, np.full((KEY_HEADS, WIDTH), scale, np.float16))
         given |= {"key_scale": scales, "value_scale": scales}
     given |= {name: device.list_of_one(dtype, cache) for name in ("key", "value")}
-    given |= {"query_lengths": device.ints(*range(1, batch + 1)), "blockSize": BLOCK}
+    given["blockSize"] = BLOCK
     ours = _attention(device, query, key_lengths=device.ints(*[tokens] * batch), **given)
 
     def gathered(row: NDArray[Any]) -> torch.Tensor:

@@ -267,9 +267,9 @@ def test_statuses_of_quantised_products(weight, form, scale, group, status):
 
 def attend(acl, cache, length, table=None):
     query = acl.tensor(small(1, 1, 16))[0]
-    caches = [acl.tensor_list([acl.describe(cache, (1, 4, 16), "FLOAT16")]) for _ in range(2)]
+    caches = [acl.tensor_list([acl.describe(cache, (1, 16, 16), "FLOAT16")]) for _ in range(2)]
     optional = [None] * 3 + [ints(acl, length)] + [None] * 7 + [table] + [None] * 9
-    options = (1, 1.0, 0, 0, b"BSH", 0, 0, 0, 4, 0, False, 0, 0)
+    options = (1, 1.0, 0, 0, b"BSH", 0, 0, 0, 16, 0, False, 0, 0)
     out = acl.tensor(small(1, 1, 16))[0]
     return acl.run(
         "aclnnFusedInferAttentionScoreV2", query, *caches, *optional, *options, out, None
@@ -277,7 +277,7 @@ def attend(acl, cache, length, table=None):
 
 
 def test_a_cache_may_be_unwritten_beyond_its_length(acl):
-    cache = acl.malloc(128)
+    cache = acl.malloc(512)
     acl.ok("aclrtMemset", cache, 64, 0, 64)
     assert (attend(acl, cache, 2), acl.rules) == (0, [])
     assert (attend(acl, cache, 4), acl.rules) == (0, ["memory.uninitialized"])
@@ -308,7 +308,7 @@ def test_a_query_that_sums_to_zero_does_not_hide_unwritten_keys(acl):
 
 
 def test_a_block_table_is_checked(acl):
-    cache = acl.upload(small(4, 16))
-    assert attend(acl, cache, 4, acl.tensor(np.int32([[0, -1]]))[0]) == 0
-    assert attend(acl, cache, 5, acl.tensor(np.int32([[0, 1]]))[0]) != 0
+    cache = acl.upload(small(16, 16))
+    assert attend(acl, cache, 16, acl.tensor(np.int32([[0, -1]]))[0]) == 0
+    assert attend(acl, cache, 17, acl.tensor(np.int32([[0, 1]]))[0]) != 0
     assert "index.out-of-range" in acl.rules

@@ -35,7 +35,7 @@ def write(cache, slots, order="Norm"):
         "key": rows,
         "keyCacheRef": cache,
         "slotMapping": ints(slots),
-        "cacheModeOptional": order,
+        "cacheMode": order,
     }
 
 
@@ -43,7 +43,7 @@ def decode(cache, length, **given):
     return given | {
         **{"query": halves(1, 1, 32), "key": cache, "value": cache, "numHeads": 2},
         **{"blockTableOptional": ints([[2, 0, -1]]), "actualSeqLengthsKvOptional": [length]},
-        **{"blockSize": 4, "attentionOut": halves(1, 1, 32)},
+        **{"blockSize": 16, "attentionOut": halves(1, 1, 32)},
     }
 
 
@@ -53,31 +53,31 @@ def viewed(acl, tensor, *shape):
 
 @pytest.mark.parametrize(
     ("order", "written", "read"),
-    [("Norm", (3, 4, 2, 16), (3, 4, 32)), ("PA_NZ", (3, 2, 4, 16), (3, 2, 1, 4, 16))],
+    [("Norm", (3, 16, 2, 16), (3, 16, 32)), ("PA_NZ", (3, 2, 16, 16), (3, 2, 1, 16, 16))],
 )
 def test_a_step_may_read_only_the_slots_that_were_written(order, written, read):
     acl, cache = Acl(soc="950"), Unwritten("FLOAT16", *written)
-    run(acl, "aclnnScatterPaKvCache", **write(cache, [8, 9, 10, 11, 0, -1], order))
-    for length, rules in ((5, []), (6, [UNWRITTEN])):
+    run(acl, "aclnnScatterPaCache", **write(cache, [*range(32, 48), 0, -1], order))
+    for length, rules in ((17, []), (18, [UNWRITTEN])):
         run(acl, FUSED, **decode(viewed(acl, cache, *read), length))
         assert acl.rules == rules
 
 
 def test_keys_before_a_window_are_not_read():
-    acl, cache = Acl(soc="950"), Unwritten("FLOAT16", 3, 4, 2, 16)
-    run(acl, "aclnnScatterPaKvCache", **write(cache, [0, 1]))
+    acl, cache = Acl(soc="950"), Unwritten("FLOAT16", 3, 16, 2, 16)
+    run(acl, "aclnnScatterPaCache", **write(cache, [0, 1]))
     window = {"sparseMode": 4, "attenMaskOptional": Tensor("BOOL", ~np.tri(2048, dtype=bool))}
     for before, rules in ((1, []), (2, [UNWRITTEN])):
-        run(acl, FUSED, **decode(viewed(acl, cache, 3, 4, 32), 6, preTokens=before, **window))
+        run(acl, FUSED, **decode(viewed(acl, cache, 3, 16, 32), 18, preTokens=before, **window))
         assert acl.rules == rules
 
 
 @pytest.mark.parametrize(("slot", "races"), [(1, False), (0, True)])
 def test_another_stream_may_write_other_slots(slot, races):
-    acl, cache = Acl(soc="950"), halves(3, 4, 2, 16)
-    writing = arguments(acl, "aclnnScatterPaKvCache", write(cache, [slot]))
-    reading = arguments(acl, FUSED, decode(viewed(acl, cache, 3, 4, 32), 5))
-    acl.launch("aclnnScatterPaKvCache", *writing, stream=acl.make("aclrtCreateStream"))
+    acl, cache = Acl(soc="950"), halves(3, 16, 2, 16)
+    writing = arguments(acl, "aclnnScatterPaCache", write(cache, [slot]))
+    reading = arguments(acl, FUSED, decode(viewed(acl, cache, 3, 16, 32), 17))
+    acl.launch("aclnnScatterPaCache", *writing, stream=acl.make("aclrtCreateStream"))
     acl.launch(FUSED, *reading, stream=acl.make("aclrtCreateStream"))
     acl.ok("aclrtSynchronizeDevice")
     assert acl.rules == ["stream.race"] * races
@@ -87,7 +87,14 @@ def test_a_gather_writes_only_its_tokens():
     acl, cache, out = Acl(soc="950"), halves(3, 4, 2, 16), Unwritten("FLOAT16", 1, 4, 32)
     rows = acl.describe(placed(acl, out).address, (4, 2, 16), "FLOAT16")
     given = {"keyCache": cache, "valueCache": cache, "keyRef": rows, "valueRef": halves(4, 2, 16)}
-    run(acl, "aclnnGatherPaKvCache", **given, blockTables=ints([[1]]), seqLens=ints([3]))
+    run(
+        acl,
+        "aclnnGatherPaKvCache",
+        **given,
+        blockTables=ints([[1]]),
+        seqLens=ints([3]),
+        cacheMode="Norm",
+    )
     step = {"query": halves(1, 1, 32), "key": out, "value": out, "attentionOut": halves(1, 1, 32)}
     for length, rules in ((3, []), (4, [UNWRITTEN])):
         run(acl, FUSED, **step, numHeads=2, actualSeqLengthsKvOptional=[length])
@@ -97,9 +104,9 @@ def test_a_gather_writes_only_its_tokens():
 def test_two_values_for_one_slot_are_reported():
     acl = Acl(soc="950")
     given = write(halves(3, 4, 2, 16), [5, -1, -1, 5])
-    run(acl, "aclnnScatterPaKvCache", **given | {"key": Tensor("FLOAT16", np.ones((4, 2, 16)))})
+    run(acl, "aclnnScatterPaCache", **given | {"key": Tensor("FLOAT16", np.ones((4, 2, 16)))})
     assert acl.rules == []
-    run(acl, "aclnnScatterPaKvCache", **given)
+    run(acl, "aclnnScatterPaCache", **given)
     assert acl.rules == ["index.duplicate"]
 
 
@@ -118,16 +125,35 @@ def test_a_causal_mode_needs_its_triangle(mask, rules):
 def test_early_versions_drop_the_shift_with_a_warning(name):
     acl, cache, out = Acl(soc="A2"), halves(1, 3, 16), halves(1, 1, 16)
     given = {"query": halves(1, 1, 16), "key": cache, "value": cache, "numHeads": 1}
-    run(acl, name, **given, pseShift=halves(1, 1, 1, 3), attentionOut=out)
+    run(acl, name, **given, inputLayout="BSH", pseShift=halves(1, 1, 1, 3), attentionOut=out)
     np.testing.assert_allclose(fetched(acl, out)[0], cache.values.mean(1), atol=2e-3)
     assert acl.rules == [UNSPECIFIED]
 
 
+def test_a_step_on_a2_takes_a_triangle_as_any_mask():
+    """Its first row, which is the first sequence's, shows one key."""
+    acl, cache, out = Acl(soc="A2"), halves(1, 3, 16), halves(1, 1, 16)
+    causal = {"sparseMode": 3, "attenMaskOptional": Tensor("BOOL", ~np.tri(2048, dtype=bool))}
+    given = {"query": halves(1, 1, 16), "key": cache, "value": cache, "numHeads": 1}
+    run(acl, "aclnnFusedInferAttentionScoreV4", **given, **causal, attentionOut=out)
+    assert np.array_equal(fetched(acl, out), cache.values[:, :1])
+    assert acl.rules == [UNSPECIFIED]
+
+
+def test_queries_after_the_last_sequence_are_padding_on_a2():
+    acl, query, cache, out = Acl(soc="A2"), halves(5, 2, 64), halves(4, 2, 64), halves(5, 2, 64)
+    given = {"query": query, "key": cache, "value": cache, "numHeads": 2, "scaleValue": 1 / 8}
+    given |= {"actualSeqLengthsOptional": [3], "actualSeqLengthsKvOptional": [4]}
+    run(acl, "aclnnFusedInferAttentionScoreV4", **given, inputLayout="TND", attentionOut=out)
+    expected = softmax_product(query.values[:3], cache.values, cache.values)
+    np.testing.assert_allclose(fetched(acl, out)[:3], expected, 2e-3, 2e-3)
+
+
 def test_the_largest_workspace_serves_every_length():
-    acl, cache, size = Acl(soc="950"), halves(3, 4, 32), ctypes.c_uint64()
+    acl, cache, size = Acl(soc="950"), halves(3, 16, 32), ctypes.c_uint64()
     results = ctypes.byref(size), ctypes.byref(ctypes.c_void_p())
     acl.ok(FUSED + "GetMaxWorkspaceSize", *arguments(acl, FUSED, decode(cache, 1)), *results)
-    assert 0 < acl.prepare(FUSED, *arguments(acl, FUSED, decode(cache, 12)))[1] <= size.value
+    assert 0 < acl.prepare(FUSED, *arguments(acl, FUSED, decode(cache, 48)))[1] <= size.value
 
 
 def test_memory_grows_with_the_sequence():
@@ -210,10 +236,10 @@ def test_mx_queries_keys_and_values(is_paged):
 
 
 def test_fp8_queries_with_a_scale_for_each_slot_of_the_keys():
-    query, cache = normal(2, 3, 64, dtype=E4M3), normal(2, 2, 4, 64, dtype=E4M3)
-    scales = [held(powers(*shape) * 0.7, "FLOAT") for shape in ((2, 3), (2, 2, 4), (2,))]
+    query, cache = normal(2, 3, 128, dtype=E4M3), normal(2, 2, 128, 128, dtype=E4M3)
+    scales = [held(powers(*shape) * 0.7, "FLOAT") for shape in ((2, 3), (2, 2, 128), (2,))]
     k, v = (
-        np.concatenate((cache * scale)[::-1], 1).swapaxes(0, 1)[:6]
+        np.concatenate((cache * scale)[::-1], 1).swapaxes(0, 1)[:130]
         for scale in (scales[1][..., None], scales[2][:, None, None])
     )
     expected = softmax_product((query * scales[0][..., None]).swapaxes(0, 1), k, v)
@@ -226,7 +252,11 @@ def test_fp8_queries_with_a_scale_for_each_slot_of_the_keys():
         "queryQuantMode": 3,
         "inputLayout": "NTD_TND",
     }
-    given |= {"actualSeqLengthsOptional": [3], "actualSeqLengthsKvOptional": [6], "blockSize": 4}
+    given |= {
+        "actualSeqLengthsOptional": [3],
+        "actualSeqLengthsKvOptional": [130],
+        "blockSize": 128,
+    }
     check(expected, query=Tensor(E4M3, query), blockTableOptional=ints([[1, 0]]), **given)
 
 

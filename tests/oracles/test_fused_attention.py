@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import torch
 import torch.nn.functional as F
+from support.dense_operands import keeping_dense
 from support.differential import T, differential, oracle
 
 from aclnn_emu._nn.parameters import Output, Value
@@ -12,16 +13,16 @@ from aclnn_emu._ops import all_operators
 FUSED = "aclnnFusedInferAttentionScore"
 HEADS, KEY_HEADS = 4, 2
 DEFAULTS = {"scaleValue": 0.4, "preTokens": 2**31 - 1, "nextTokens": 2**31 - 1}
+dense_caches = keeping_dense({FUSED + "V5": ("key", "value")})
 
 
-def case(layout, queries, keys, *, batch=2, cache_dtype=None, **given):
-    """Each head has 8 channels."""
+def case(layout, queries, keys, *, batch=2, width=16, cache_dtype=None, **given):
 
     def tensor(tokens, heads, dtype=None):
-        sizes = {"B": batch, "N": heads, "S": tokens, "T": tokens, "D": 8, "H": 8 * heads}
+        sizes = {"B": batch, "N": heads, "S": tokens, "T": tokens, "D": width, "H": width * heads}
         return T(*map(sizes.get, layout.split("_")[0]), low=-2, high=2, dtype=dtype)
 
-    cache = [tensor(keys, KEY_HEADS, cache_dtype)]
+    cache = [tensor(keys, given.get("numKeyValueHeads", KEY_HEADS), cache_dtype)]
     values = DEFAULTS | {"query": tensor(queries, HEADS), "key": cache, "value": cache}
     return (
         values | {"inputLayout": layout, "numHeads": HEADS, "numKeyValueHeads": KEY_HEADS} | given
@@ -68,10 +69,11 @@ def _laid_out(x, layout):
 def _stored(a, given, layout, batch):
     """[heads, tokens, width] for one sequence."""
     members = given if isinstance(given, list) else [given]
+    heads = a["numKeyValueHeads"]
     if a["block_table"] is not None:
-        blocks = _heads_first(members[0], "BSH" if members[0].ndim == 3 else "BNSD", KEY_HEADS)
+        blocks = _heads_first(members[0], "BSH" if members[0].ndim == 3 else "BNSD", heads)
         return torch.cat([blocks[block] for block in a["block_table"][batch]], 1)
-    rows = [row for member in members for row in _heads_first(member, layout, KEY_HEADS)]
+    rows = [row for member in members for row in _heads_first(member, layout, heads)]
     if "T" in layout:
         return rows[0].tensor_split(a["key_lengths"], 1)[batch]
     return rows[batch]
@@ -94,7 +96,7 @@ def _cache(a, name, layout, batch):
             return given
         if mode in (4, 5):
             return torch.cat(list(given[a["block_table"][batch]]), -1)[..., None]
-        shape = [(1, 2, 1, 8), (2, 1, -1, 1), (1, 2, 1, 1), (2, 2, -1, 1)][mode]
+        shape = [(1, 2, 1, -1), (2, 1, -1, 1), (1, 2, 1, 1), (2, 2, -1, 1)][mode]
         return given.reshape(shape).expand(2, -1, -1, -1)[batch]
 
     x = x if offset is None else x + factors(offset)
@@ -129,7 +131,8 @@ def _allowed(a, batch, rows, columns):
 
 def _one_sequence(a, q, layout, batch):
     """The result and the log-sum-exp of [heads, tokens, width]."""
-    k, v = (_cache(a, name, layout, batch).repeat_interleave(2, 0) for name in ("key", "value"))
+    group = HEADS // a["numKeyValueHeads"]
+    k, v = (_cache(a, name, layout, batch).repeat_interleave(group, 0) for name in ("key", "value"))
     is_cut = "T" in layout and a["block_table"] is None
     rows = _span(
         None if "T" in layout else a["query_lengths"], a["query_padding"], batch, q.shape[1]
@@ -165,7 +168,7 @@ def _attention(a):
         for each in zip(*results, strict=True)
     )
     if a["out_scale"] is not None:
-        scale, offset = (a[name].reshape(4, 1, 8) for name in ("out_scale", "out_offset"))
+        scale, offset = (a[name].reshape(4, 1, -1) for name in ("out_scale", "out_offset"))
         out = (out * scale + offset).round().clamp(-128, 127).to(torch.int8)
     lse = _laid_out(lse, "TND") if is_packed else lse
     return _laid_out(out, out_layout), lse if a["softmaxLseFlag"] else None
@@ -184,10 +187,20 @@ def scales(*shape, dtype=None):
 
 
 TRIANGLE = T(values=torch.ones(2048, 2048).triu(1).numpy(), dtype="BOOL")
-PAGED = {"block_table": whole([3, 0], [1, 2], dtype="INT32"), "blockSize": 4, "key_lengths": [7, 3]}
-LISTED = [T(1, 3, 2, 8), T(1, 5, 2, 8)]
-PREFIX = T(1, 2, 3, 8)
+PAGED = {"block_table": whole([3, 0], [1, 2], dtype="INT32")}
+LISTED = [T(1, 3, 2, 16), T(1, 5, 2, 16)]
+PREFIX = T(1, 2, 3, 16)
 LSE = {"softmaxLseFlag": True}
+REQUANTISED = {"out_scale": T(4, 32, low=20, high=200), "out_offset": T(4, 32), "width": 32}
+
+
+def paged(*shape, dtype=None, **given):
+    """Four blocks."""
+    cache = [T(*shape, dtype=dtype)]
+    size = shape[1 if len(shape) == 3 else -2]
+    lengths = {"blockSize": size, "key_lengths": [size + 7, 3]}
+    return PAGED | lengths | {"key": cache, "value": cache} | given
+
 
 test_attention = differential(
     version(
@@ -198,8 +211,8 @@ test_attention = differential(
         case("BNSD_BSND", 4, 6, mask=mask(4, 6), preTokens=1, nextTokens=2),
         case("BSND", 2, 0),
         case("BSND", 2, 0, key=LISTED, value=LISTED),
-        case("BSH", 2, 0, key=[T(4, 4, 16)], value=[T(4, 4, 16)], **PAGED),
-        case("BNSD", 1, 0, key=[T(4, 2, 4, 8)], value=[T(4, 2, 4, 8)], **PAGED),
+        case("BSH", 2, 0, **paged(4, 128, 32)),
+        case("BNSD", 1, 0, **paged(4, 2, 16, 16)),
         case(
             "BNSD", 2, 4, key_prefix=PREFIX, value_prefix=PREFIX, prefix_length=[2], mask=mask(2, 6)
         ),
@@ -214,7 +227,7 @@ test_attention = differential(
 test_quantised_attention = differential(
     version(
         FUSED + "V2",
-        case("BSND", 2, 5, cache_dtype="INT8", scale=scales(2, 16), offset=T(2, 16)),
+        case("BSH", 2, 5, width=32, cache_dtype="INT8", scale=scales(2, 64), offset=T(2, 64)),
         case(
             *("BNSD", 1, 5),
             **{"cache_dtype": "INT8", "antiquantMode": 1},
@@ -222,10 +235,10 @@ test_quantised_attention = differential(
         ),
         case(
             *("BSH", 1, 5),
-            **{"cache_dtype": "INT8", "keyAntiquantMode": 2, "valueAntiquantMode": 3},
-            **{"key_scale": scales(2), "value_scale": scales(2, 2, 5, dtype="FLOAT")},
+            **{"cache_dtype": "INT8", "keyAntiquantMode": 0, "valueAntiquantMode": 1},
+            **{"key_scale": scales(1, 32), "value_scale": scales(2, 5, dtype="FLOAT")},
         ),
-        case("BSND", 2, 5, out_scale=T(4, 8, low=20, high=200), out_offset=T(4, 8)),
+        case("BSND", 2, 5, **REQUANTISED),
         dtypes="FLOAT16",
     )
 )
@@ -246,72 +259,102 @@ test_causal_attention = differential(
 )
 
 
-def paged(*shape, dtype=None, **given):
-    """Four blocks of four tokens."""
-    cache = [T(*shape, dtype=dtype)]
-    return PAGED | {"key": cache, "value": cache} | given
-
-
 def both(scale, mode):
     modes = dict.fromkeys(("keyAntiquantMode", "valueAntiquantMode"), mode)
     return {"key_scale": scale, "value_scale": scale} | modes
+
+
+def factors(*shape):
+    return scales(*shape, dtype="FLOAT")
+
+
+def rotary(query, key):
+    return {"width": 128, "query_rope": T(*query), "key_rope": T(*key)}
 
 
 PACKED = {"query_lengths": [2, 2, 5], "key_lengths": [4, 5, 11]}
 TWO = {"query_lengths": [3, 5]}
 CAUSAL = {"mask": TRIANGLE, "sparseMode": 3}
 WINDOW = {"mask": TRIANGLE, "sparseMode": 4, "preTokens": 1, "nextTokens": 0}
-WORDS = [T(2, 5, 2, 1, dtype="INT32", low=-(2**31), high=2**31)]
-PLAIN = case("BSH", 3, 5, mask=mask(3, 5), preTokens=1, query_lengths=[3, 2])
+WORDS = [T(2, 5, 2, 8, dtype="INT32", low=-(2**31), high=2**31)]
+PLAIN = case("BSH", 3, 5, mask=mask(1, 3, 5), preTokens=1, query_lengths=[3, 2])
 STEP = case("BNSD", 1, 5, mask=mask(2, 5), key_lengths=[4, 2])
-REQUANTISED = {"out_scale": T(4, 8, low=20, high=200), "out_offset": T(4, 8)}
-ROPE = {"query_rope": T(5, 4, 4), "key_rope": T(4, 2, 2, 4, 2)}
+LATENT = {"width": 512, "numKeyValueHeads": 1, "scaleValue": 0.05}
+TREE = {"sparseMode": 9}
 
 test_versions = differential(
     version(
         FUSED + "V3",
         case("TND", 5, 11, **PACKED, **LSE),
-        case("NTD_TND", 5, 12, **PACKED, **CAUSAL),
-        case("TND_NTD", 5, 0, **paged(4, 2, 2, 4, 4), **TWO, **ROPE, **LSE),
-        case("TND", 5, 0, **paged(4, 4, 16), **TWO, **WINDOW),
-        case("NTD", 5, 11, **PACKED, mask=mask(3, 3, 6), sparseMode=1),
-        case("TND", 5, 11, **PACKED, mask=mask(13), sparseMode=9),
-        case("BSND_BNSD", 3, 5, mask=mask(2, 3, 3), sparseMode=9, key_lengths=[5, 3]),
-        case("BSH_NBSD", 2, 3, query_rope=T(2, 2, 16), key_rope=T(2, 3, 8), **LSE),
-        case("BNSD", 1, 5, **WINDOW),
-        case("NSD", 2, 3, value=[T(2, 3, 4)]),
-        case("BNSD", 1, 0, **paged(4, 2, 2, 4, 4, dtype="INT8"), **both(scales(2, 1, 8), 0)),
-        case("BSH", 1, 0, **paged(4, 4, 16, dtype="INT8"), **both(scales(4, 4), 4)),
-        case("BSH", 1, 0, **paged(4, 4, 16, dtype="INT8"), **both(scales(4, 2, 4), 5)),
-        case("TND", 5, 0, **paged(4, 4, 16, dtype="INT8"), **both(scales(2, 8), 1), **TWO),
-        case("BSND", 1, 0, key=WORDS, value=WORDS, **both(scales(2, 8), 0)),
+        case("NTD_TND", 5, 11, width=64, **PACKED, **CAUSAL),
+        case(
+            *("TND_NTD", 5, 0),
+            **paged(4, 1, 32, 16, 16) | rotary((5, 4, 64), (4, 1, 4, 16, 16)) | LATENT | TWO | LSE,
+        ),
+        case("TND", 5, 0, **paged(4, 16, 32), **TWO, **WINDOW),
+        case("NTD", 5, 11, width=64, **PACKED, mask=mask(3, 3, 6), sparseMode=1),
+        case("TND", 5, 11, **PACKED, **TREE, **rotary((5, 4, 64), (11, 2, 64)), mask=mask(13)),
+        case(
+            *("BSND_BNSD", 3, 5),
+            **TREE | rotary((2, 3, 4, 64), (2, 5, 2, 64)),
+            **{"mask": mask(2, 3, 3), "key_lengths": [5, 3]},
+        ),
+        case("BSH_NBSD", 2, 3, **rotary((2, 2, 256), (2, 3, 64)) | LATENT | LSE),
+        case("BSND", 2, 3, width=192, value=[T(2, 3, 2, 128)]),
+        case("NSD", 2, 3),
+        case("BSH", 1, 5, cache_dtype="INT8", **both(scales(2), 2)),
+        case("BSH", 1, 5, cache_dtype="INT8", **both(factors(2, 2, 5), 3)),
+        case("BSH", 1, 0, **paged(4, 32, 32, dtype="INT8"), **both(factors(4, 32), 4)),
+        case("BSH", 1, 0, **paged(4, 32, 32, dtype="INT8"), **both(factors(4, 2, 32), 5)),
+        case("BSH", 1, 0, **paged(4, 32, 32, dtype="INT8"), **both(factors(2, 64), 1)),
+        case("BSND", 1, 0, width=64, key=WORDS, value=WORDS, **both(scales(1, 2, 64), 0)),
     ),
     version(
         FUSED + "V4",
         case("TND", 5, 11, **PACKED, sink=T(4), **LSE),
         case(
             *("TND", 5, 0),
-            **paged(4, 2, 2, 4, 4, dtype="INT8", query=T(5, 4, 8, dtype="INT8")),
-            **{"query_scale": scales(5, 4), "queryQuantMode": 3},
-            **TWO | ROPE | both(scales(1, dtype="FLOAT"), 0),
+            **paged(4, 2, 4, 128, 32, dtype="INT8", width=128, innerPrecise=1),
+            **TWO | CAUSAL | both(scales(2, 128), 0),
+        ),
+        case(
+            *("TND", 5, 0),
+            **paged(4, 1, 16, 128, 32, dtype="INT8", query=T(5, 4, 512, dtype="INT8")),
+            **{"query_scale": factors(5, 4), "queryQuantMode": 3},
+            **TWO | rotary((5, 4, 64), (4, 1, 4, 128, 16)) | LATENT | both(factors(1), 0),
         ),
         dtypes="BF16",
         out="BF16",
     ),
-    version(FUSED + "V5", case("TND", 5, 11, **PACKED, sink=T(4)), PLAIN, soc="950"),
-    version(FUSED, PLAIN, case("BSH", 1, 0, **paged(4, 4, 16), **LSE)),
+    version(
+        FUSED + "V5",
+        PLAIN,
+        case("TND", 5, 11, width=64, **PACKED, sink=T(4)),
+        case("BNSD", 1, 5, **WINDOW),
+        case("BSH", 2, 3, value=[T(2, 3, 8)]),
+        soc="950",
+    ),
+    version(FUSED, PLAIN, case("BSH", 1, 0, **paged(4, 16, 32), **LSE)),
     version("aclnnIncreFlashAttention", STEP, soc="310P"),
-    version("aclnnIncreFlashAttentionV2", STEP | REQUANTISED),
+    version("aclnnIncreFlashAttentionV2", case("BNSD", 1, 5, mask=mask(2, 5), **REQUANTISED)),
     version(
         "aclnnIncreFlashAttentionV3",
-        case("BSH", 1, 0, **paged(4, 4, 16, dtype="INT8"), scale=scales(2, 16), offset=T(2, 16)),
+        case("BSH", 1, 0, **paged(4, 32, 32, dtype="INT8"), scale=scales(2, 32), offset=T(2, 32)),
     ),
     version("aclnnIncreFlashAttentionV4", STEP | {"key_padding": whole(1), "shift": T(2, 4, 1, 5)}),
-    version("aclnnPromptFlashAttention", PLAIN, soc="310P"),
-    version("aclnnPromptFlashAttentionV2", PLAIN | REQUANTISED | {"key_lengths": [4, 5]}),
+    version(
+        "aclnnPromptFlashAttention",
+        case("BSH", 16, 16, mask=mask(16, 16), nextTokens=0, query_lengths=[16, 2]),
+        soc="310P",
+    ),
+    version(
+        "aclnnPromptFlashAttentionV2",
+        case("BSH", 3, 5, mask=mask(3, 5), preTokens=1, key_lengths=[4, 5], **REQUANTISED),
+    ),
     version(
         "aclnnPromptFlashAttentionV3",
-        case("BNSD_BSND", 3, 5, shift=T(2, 4, 3, 5)),
-        case("TND", 5, 11, **PACKED, **CAUSAL),
+        case("BNSD_BSND", 3, 5, width=8, shift=T(2, 4, 3, 5)),
+        case("TND", 5, 11, width=64, **PACKED, **CAUSAL),
+        dtypes="BF16",
     ),
 )

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.fused_checks import CHECKS, HALVES
+from aclnn_emu._ops.attention.fused_calls import HALVES, Kernel
+from aclnn_emu._ops.attention.fused_checks import CHECKS
 from aclnn_emu._ops.attention.layouts import Heads
 from aclnn_emu._ops.attention.scores import attend
-from aclnn_emu._ops.kit import Input, Output, Parameter, TensorInfo, invalid, op
+from aclnn_emu._ops.attention.statuses import in_kernel
+from aclnn_emu._ops.kit import Input, Output, Parameter, TensorInfo, op
 
 _FLOAT = kit.dtypes("FLOAT")
 _WITH_INT8 = HALVES | kit.dtypes("INT8")
@@ -18,6 +20,8 @@ _WITH_INT4 = _WITH_INT8 | kit.dtypes("INT4 INT32")
 _CACHES = {"*": _WITH_INT4, "950": _WITH_INT4 | _8_BIT_FLOATS | kit.dtypes("FLOAT4_E2M1")}
 _SCALES = {"*": kit.FLOATS, "950": kit.FLOATS | kit.dtypes("FLOAT8_E8M0")}
 _GAPS = "INT8 queries with deqScale1"
+# The entry points check almost nothing, and differ in how they report a refusal of the tiling.
+_GENERATED, _WRITTEN = kit.in_tiling(*CHECKS), in_kernel(*CHECKS)
 
 
 def _parameters(suffix: str, has_lists: bool = True, **names: str) -> list[Parameter]:
@@ -82,8 +86,8 @@ _fullest = op(
     "aclnnFusedInferAttentionScoreV5",
     "aclnn_fused_infer_attention_score_v5.h",
     *_parameters("Optional"),
-    checks=CHECKS,
-    fixed={"has_steps": True, "drops_shift": False},
+    checks=_GENERATED,
+    fixed={"only_kernel": None, "is_latest": True, "drops_shift": False},
     masks="query key value shift mask scale offset block_table key_scale key_offset value_scale "
     "value_offset key_prefix value_prefix query_rope key_rope reserved query_scale",
     widens=False,
@@ -119,7 +123,29 @@ def _earlier(
 
 def _one_query(queries: Heads, query: TensorInfo) -> None:
     if queries.tokens != 1:
-        raise invalid(f"query is {query}; it must have one token a sequence")
+        raise kit.tiling_error(f"query is {query}; it must have one token a sequence")
+
+
+def _prompt_operands(
+    query: TensorInfo,
+    key: TensorInfo,
+    value: TensorInfo,
+    shift: TensorInfo | None,
+    drops_shift: bool,
+    inputLayout: str | None,
+) -> None:
+    """What aclnn_prompt_flash_attention_inner.cpp checks before the tiling."""
+    if inputLayout is None:
+        raise kit.missing("inputLayout")
+    kit.require_same_dtype(query, key, value)
+    kit.require_same_dtype(query, shift if query.dtype in HALVES and not drops_shift else None)
+    kit.require_same_rank(query, key, value)
+
+
+def _with_any_shift(later: kit.Operator) -> list[Parameter]:
+    """For a version that never looks at it."""
+    unused = Input("pseShift", optional=True, promotes=False, alias="shift")
+    return [unused if each.alias == "shift" else each for each in later.declared]
 
 
 _FUSED = "aclnnFusedInferAttentionScore"
@@ -127,20 +153,21 @@ _v4 = _earlier(
     _fullest,
     _FUSED + "V4",
     "query_start key_start pseType",
-    checks=[_before_950, *CHECKS],
+    fixed={"is_latest": False},
+    checks=[_before_950, *_WRITTEN],
     products=kit.A2_AND_A3,
     gaps=f"{_GAPS}; keyRopeOptional beside a list of keys",
 )
 _v3 = _earlier(_v4, _FUSED + "V3", "query_scale sink queryQuantMode")
 # V2 was released as working on the 950 too.
-_v2 = _earlier(_v3, _FUSED + "V2", "query_rope key_rope reserved", checks=CHECKS, gaps=_GAPS)
+_v2 = _earlier(_v3, _FUSED + "V2", "query_rope key_rope reserved", checks=_WRITTEN, gaps=_GAPS)
 _v1 = _earlier(
     _v2,
     _FUSED,
     "key_scale key_offset value_scale value_offset key_prefix value_prefix prefix_length "
     "keyAntiquantMode valueAntiquantMode",
     _parameters(""),
-    checks=[_before_950, *CHECKS],
+    checks=[_before_950, *_WRITTEN],
     max_workspace=False,
     products="A2",
 )
@@ -160,7 +187,8 @@ _incremental = _earlier(
     f"{_FUSED_ONLY} query_lengths preTokens nextTokens sparseMode",
     # Here innerPrecise follows blockSize.
     sorted(_RENAMED, key=lambda each: (isinstance(each, Output), each.name == "innerPrecise")),
-    checks=[_before_950, *CHECKS, _one_query],
+    {"only_kernel": Kernel.INCREMENTAL},
+    checks=[_before_950, *_GENERATED, _one_query],
     products="310P A2 A3",
     summary="Attention of one new token of each sequence to a cache.",
 )
@@ -171,7 +199,8 @@ _incremental = _earlier(
     _incremental,
     "aclnnIncreFlashAttentionV2",
     "scale offset block_table blockSize innerPrecise",
-    fixed={"drops_shift": True},
+    _with_any_shift(_incremental),
+    {"drops_shift": True, "innerPrecise": 1},
 )
 _earlier(_incremental, "aclnnIncreFlashAttention", _QUANTISATION)
 
@@ -180,7 +209,8 @@ _prompt = _earlier(
     "aclnnPromptFlashAttentionV3",
     f"{_FUSED_ONLY} scale offset block_table key_padding blockSize",
     _parameters("", has_lists=False),
-    {"has_steps": False},
+    {"only_kernel": Kernel.PROMPT},
+    checks=[_before_950, kit.done_if_empty("attentionOut"), _prompt_operands, *_WRITTEN],
     products="310P A2 A3",
     summary="Attention of a whole prompt, with masks and groups.",
 )
@@ -188,7 +218,8 @@ _prompt = _earlier(
     _prompt,
     "aclnnPromptFlashAttentionV2",
     "innerPrecise",
-    fixed={"drops_shift": True},
+    _with_any_shift(_prompt),
+    {"drops_shift": True, "innerPrecise": 1},
     products="310P A2",
 )
 _earlier(_prompt, "aclnnPromptFlashAttention", f"{_QUANTISATION} key_lengths sparseMode")

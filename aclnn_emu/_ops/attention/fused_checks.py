@@ -1,13 +1,33 @@
 """Phase 1 of fused attention: dtypes, the arguments that go together, and the order of it all."""
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.masks import is_plain_step, plan_masking, require_cover
+from aclnn_emu._ops.attention.fused_calls import (
+    HALVES,
+    Call,
+    Kernel,
+    choose_kernel,
+    ignores_sparse_mode,
+    list_features,
+    require_among,
+)
+from aclnn_emu._ops.attention.fused_early_limits import (
+    INCREMENTAL_LIMITS,
+    PACKED_LIMITS,
+    PROMPT_LIMITS,
+)
+from aclnn_emu._ops.attention.fused_limits import GENERAL_LIMITS
+from aclnn_emu._ops.attention.fused_quantized_limits import QUANTIZED_LIMITS
+from aclnn_emu._ops.attention.masks import plan_masking, require_cover
 from aclnn_emu._ops.attention.scales import plan_scalings, query_scale_shape
 from aclnn_emu._ops.attention.sequences import PLAN_SEQUENCES, Sequences, Tensors
-from aclnn_emu._ops.kit import TensorInfo, invalid
+from aclnn_emu._ops.attention.statuses import as_steps
+from aclnn_emu._ops.kit import DType, TensorInfo, invalid
 
-HALVES = kit.dtypes("FLOAT16 BF16")
 _MAY_BE_EMPTY = "shift", "mask", "scale", "offset", "out_scale", "out_offset"
+_SCALES = (
+    *("deq_scale1", "quant_scale1", "deq_scale2", "scale", "offset"),
+    *("key_scale", "key_offset", "value_scale", "value_offset"),
+)
 _WIDEST_HEAD = 512
 
 
@@ -27,6 +47,14 @@ def _kept_shift(
         message = f"this version takes {shift.name} but does not add it; V3 does"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     return None if drops_shift else shift
+
+
+def _heeded_scales(
+    is_950: bool, only_kernel: Kernel | None, key_list: Tensors, *scales: TensorInfo | None
+) -> list[TensorInfo | None]:
+    """Before the 950, the fused kernels pass over scales that a plain cache has no use for."""
+    is_plain = bool(key_list) and key_list[0].dtype in HALVES
+    return [None if is_plain and not (is_950 or only_kernel) else each for each in scales]
 
 
 def _together(first: str, second: str) -> kit.Step:
@@ -65,6 +93,10 @@ def _out_dtype(query: TensorInfo, out_scale: TensorInfo | None, attentionOut: Te
         raise invalid(f"attentionOut has dtype {dtype}; {wanted}")
     if query.dtype in HALVES and not out_scale:
         kit.require_same_dtype(query, attentionOut)
+    if out_scale and query.dtype is DType.FLOAT16:
+        require_among(
+            "a query of FLOAT16", f"the dtype of {out_scale.name}", out_scale.dtype, [DType.FLOAT]
+        )
 
 
 def _small_shapes(
@@ -115,14 +147,41 @@ def _padded(
 def _heads_fit(sequences: Sequences) -> None:
     """As in common_checker.cpp, and in the tilings of the two older operators."""
     if (width := max(sequences.queries.width, sequences.value_width)) > _WIDEST_HEAD:
-        raise kit.tiling_error(f"a head has {width} values; a card takes at most {_WIDEST_HEAD}")
+        raise invalid(f"a head has {width} values; a card takes at most {_WIDEST_HEAD}")
+
+
+def _is_950(chip: kit.Chip, is_latest: bool, planning: kit.Planning) -> bool:
+    """In a run that names no product, an earlier version has the limits of its own products."""
+    return chip.has_register_kernels and (is_latest or planning.modes.names_product)
+
+
+def _running_kernel(kernel: Kernel, call: Call) -> Kernel | None:
+    """Without keys a card only fills the result."""
+    return kernel if any(each.size for each in call.key_list) else None
+
+
+def _limits_of(kernel: Kernel, limits: list[kit.Function]) -> list[kit.Function]:
+    def guarded(step: kit.Step) -> kit.Step:
+        def check(running: Kernel | None, *values: object) -> None:
+            if running is kernel:
+                step.function(*values)
+
+        return kit.given(check, "kernel", *step.needs)
+
+    return [guarded(each) for each in as_steps(*limits)]
 
 
 CHECKS: list[kit.Function] = [
     kit.done_if_empty("query"),
+    kit.provide(
+        ("given_query_lengths", "given_key_lengths"),
+        lambda query_lengths, key_lengths: (query_lengths, key_lengths),
+    ),
     kit.provide(_MAY_BE_EMPTY, kit.given(_unless_empty, *_MAY_BE_EMPTY)),
     kit.provide(("key_list", "value_list"), kit.given(_as_lists, "key", "value")),
     kit.provide("shift", _kept_shift),
+    kit.provide("is_950", _is_950),
+    kit.provide(_SCALES, kit.given(_heeded_scales, "is_950", "only_kernel", "key_list", *_SCALES)),
     *(_together(f"key_{each}", f"value_{each}") for each in ("prefix", "scale", "offset")),
     _together("query_rope", "key_rope"),
     kit.same_dtype("key", "value", "key_prefix", "value_prefix"),
@@ -132,12 +191,22 @@ CHECKS: list[kit.Function] = [
     _input_dtypes,
     _out_dtype,
     *(kit.same_shape(f"{each}scale", f"{each}offset") for each in ("", "key_", "value_", "out_")),
+    *(kit.same_dtype(f"{each}scale", f"{each}offset") for each in ("", "key_", "value_", "out_")),
     kit.provide(("key_scaling", "value_scaling"), plan_scalings),
     kit.provide("query_scale_shape", query_scale_shape),
-    kit.provide("is_step", is_plain_step),
+    kit.provide("features", list_features),
+    kit.provide("call", Call),
+    kit.provide("kernel", choose_kernel),
+    kit.provide("is_step", ignores_sparse_mode),
     kit.provide("masking", plan_masking),
     _small_shapes,
     kit.given(_single_values, "query_padding", "key_padding", "quant_scale1"),
     _logarithms_shape,
     kit.provide("padded", _padded),
+    kit.provide("kernel", _running_kernel),
+    *_limits_of(Kernel.GENERAL, GENERAL_LIMITS),
+    *_limits_of(Kernel.PACKED, PACKED_LIMITS),
+    *_limits_of(Kernel.INCREMENTAL, INCREMENTAL_LIMITS),
+    *_limits_of(Kernel.PROMPT, PROMPT_LIMITS),
+    *QUANTIZED_LIMITS,
 ]

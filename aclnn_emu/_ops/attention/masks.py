@@ -87,13 +87,6 @@ def require_cover(sequences: Sequences, overlay: TensorInfo, shape: Shape, heads
         raise invalid(f"{overlay.name} is {overlay}; it must cover {wanted}")
 
 
-def is_plain_step(sequences: Sequences, key_rope: TensorInfo | None, has_steps: bool) -> bool:
-    """Whether the kernel for one query a sequence runs, which knows no sparse mode."""
-    queries = sequences.queries
-    is_plain = not (sequences.is_packed or key_rope) and queries.width == sequences.value_width
-    return has_steps and is_plain and queries.tokens == 1
-
-
 def _tree(sequences: Sequences, mask: TensorInfo) -> Masking:
     lengths, tokens = sequences.query_lengths, sequences.queries.tokens
     if any(map(int.__gt__, lengths, sequences.key_lengths)):
@@ -115,7 +108,10 @@ def plan_masking(
     planning: kit.Planning,
 ) -> Masking:
     is_triangle = mask is not None and mask.shape in (TRIANGLE, (1, *TRIANGLE), (1, 1, *TRIANGLE))
-    if is_step and not (is_triangle and sparseMode in _TRIANGULAR):
+    if is_step and is_triangle and mask and sparseMode in _TRIANGULAR:
+        message = f"with one query a sequence, {mask.name} is applied as it is, in any sparseMode"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    if is_step:
         sparseMode = Sparse.MASK_IN_BAND
     if sparseMode not in list(Sparse):
         raise invalid(f"sparseMode is {sparseMode}; allowed: 0 to 4, 9")
@@ -135,10 +131,12 @@ def plan_masking(
             mode, (), *((before, after) if mode is Sparse.BAND_FROM_END else (_UNBOUNDED, 0))
         )
     shape = mask.shape
+    has_mask_rows = is_step or (sequences.queries.tokens == 1 and mask.shape[:1] != (1,))
     if len(shape) == 2:
-        shape = (shape[0], 1, shape[1]) if is_step else (1, *shape)
+        shape = (shape[0], 1, shape[1]) if has_mask_rows else (1, *shape)
     shape = (shape[0], 1, *shape[1:]) if len(shape) == 3 else shape
-    require_cover(sequences, mask, shape, 1)
+    is_tall = mask.rank == 2 and has_mask_rows and shape[0] > sequences.size
+    require_cover(sequences, mask, (1, *shape[1:]) if is_tall else shape, 1)
     if is_step or mode is Sparse.MASK or query_padding or key_padding:
         return Masking(mode, shape)
     return Masking(mode, shape, before, after)

@@ -24,6 +24,15 @@ def require_strips(cache: TensorInfo, width: int, error: Callable[[str], kit.Fai
         raise error(f"{cache.name} is {cache}; in NZ it must be {wanted}")
 
 
+def require_dense_from(axis: int, *tensors: TensorInfo | None) -> None:
+    """For a kernel that gets a cache without a copy, and heeds only the strides before `axis`."""
+    for each in filter(None, tensors):
+        axes = [*zip(each.shape, each.strides, kit.row_major(each.shape), strict=True)]
+        if any(size > 1 and stride != dense for size, stride, dense in axes[axis:]):
+            wanted = f"here a card needs it contiguous from axis {axis} on"
+            raise kit.invalid(f"{each.name} has strides {list(each.strides)}; {wanted}")
+
+
 def pieces(whole: range, step: int) -> Iterator[range]:
     return (whole[at : at + step] for at in range(0, len(whole), step))
 

@@ -122,8 +122,6 @@ def _query_spans(
         lengths = _lengths(name, given, (queries.tokens,) * queries.batch)
         return (0,) * queries.batch, lengths, bool(given)
     starts, lengths = _packed(name, query_lengths, len(query_lengths or ()), queries.tokens)
-    if sum(lengths) != queries.tokens:
-        raise invalid(f"{name} ends with {sum(lengths)}, but query has {queries.tokens} tokens")
     return starts, lengths, False
 
 
