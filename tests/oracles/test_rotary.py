@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from support.autograd import gradients
+from support.dense_operands import keeping_dense
 from support.differential import T, differential, oracle
 from support.library import Acl, int64s
 
@@ -80,7 +81,8 @@ PARTS = [
     (X, T(1, 1, 1, 8, dtype="FLOAT"), T(1, 1, 1, 8, dtype="FLOAT"), 1, None),
 ]
 
-STRIDED_OUT = ("operator.unspecified",)
+COPYING = "aclnnRotaryPositionEmbedding", "aclnnRotaryPositionEmbeddingV2", "aclnnInterleaveRope"
+dense_results = keeping_dense(dict.fromkeys(COPYING, ("out",)))
 test = differential(
     oracle(
         "aclnnRotaryPositionEmbedding",
@@ -88,14 +90,12 @@ test = differential(
         *((X, *ANGLES, mode) for mode in range(4)),
         *((T(3, 2, 8), T(3, 1, 8), T(3, 1, 8), mode) for mode in range(4)),
         (T(0, 3, 2, 8), T(1, 3, 1, 8), T(1, 3, 1, 8), 0),
-        warns=STRIDED_OUT,
     ),
     oracle(
         "aclnnRotaryPositionEmbeddingV2",
         rotary,
         (X, *ANGLES, 1, T(8, 8)),
         (X, *ANGLES, 1, None),
-        warns=STRIDED_OUT,
         soc="A2",
     ),
     oracle("aclnnInterleaveRope", lambda *each: rotary(*each, 3), (X, *ANGLES)),

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.rotary import WIDEST, Pairing, embedded, embedding_gradient
+from aclnn_emu._ops.attention.rotary import Pairing, embedded, embedding_gradient
+from aclnn_emu._ops.attention.rotary_limits import WIDEST
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.norm import moments
 from aclnn_emu._ops.norm.rms import rms_normalized
@@ -101,6 +102,10 @@ def _forward_shapes(given: Arguments) -> None:
     for name, shape in zip(_JOINED, _joined_shapes(given), strict=True):
         if given[name].size < math.prod(shape):  # the vendor's example has room to spare
             kit.require_shape(given[name], shape)
+    if not given["query"].shape[2]:
+        raise invalid(f"query is {given['query']}; it needs at least one head")
+    for name in (f"norm{kind}{end}" for kind in _NORMED for end in ("Weight", "Bias")):
+        kit.require_shape(given[name], given["query"].shape[3:])  # even if it is not used
     for part in (part for kind in _KINDS for part in _parts(given, kind)):
         shape = given[part.name].shape
         _require_given(given, part.affine, shape[3:])
@@ -188,7 +193,11 @@ def _declare(
         name,
         header,
         *parameters,
-        checks=[one_dtype, *kit.in_tiling(shapes)],
+        checks=[
+            one_dtype,
+            kit.plain_format(*(each.name for each in tensors)),
+            *kit.in_tiling(shapes),
+        ],
         products=kit.SINCE_A2,
         masks=" ".join(each.name for each in tensors if each.optional and type(each) is Input),
         summary=summary,

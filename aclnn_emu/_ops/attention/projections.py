@@ -3,7 +3,7 @@
 import math
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
 
 _OUTPUTS = ("qOut", "kOut", "vOut")
 
@@ -11,7 +11,9 @@ _OUTPUTS = ("qOut", "kOut", "vOut")
 def _heads_shape(qkv: TensorInfo, numHeads: int) -> Shape:
     batch, tokens, width = qkv.shape
     if numHeads < 1 or width % (3 * numHeads):
-        raise invalid(f"numHeads is {numHeads}; three times it must divide {width}, as in qkv")
+        raise kit.tiling_error(
+            f"numHeads is {numHeads}; three times it must divide {width}, as in qkv"
+        )
     return batch, numHeads, tokens, width // (3 * numHeads)
 
 

@@ -5,12 +5,16 @@ import enum
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.rotary_limits import (
+    require_early_broadcast,
+    require_early_gradient,
+    require_shapes,
+)
+from aclnn_emu._ops.attention.statuses import in_kernel
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.norm.moments import summed_to
 
-_EARLY_WIDTHS = [32, 64, 96, 128]
 _INTERLEAVED_WIDTH = 64
-WIDEST = 1024
 ANGLES = (Input("cos", kit.FLOATS), Input("sin", kit.FLOATS))
 
 
@@ -56,53 +60,30 @@ def embedding_gradient(grad: Array, cos: Array, sin: Array, mode: int) -> Array:
     return result
 
 
-def _shapes(
-    x: TensorInfo, cos: TensorInfo, sin: TensorInfo, out: TensorInfo, mode: int, chip: kit.Chip
-) -> None:
-    def require(condition: object, message: str) -> None:
-        if not condition:
-            raise kit.tiling_error(message)
-
-    modes, widest = 2, 896 if mode == Pairing.HALF else None
-    if chip.has_register_kernels:
-        modes, widest = 4, WIDEST
-    allowed = range(modes if chip.has_split_cores else 1)
-    listed, of_x = ", ".join(map(str, allowed)), f"{x.name} is {x}"
-    require(mode in allowed, f"mode is {mode}; allowed on {chip.family}: {listed}")
-    has_layout = x.rank == cos.rank and x.rank in (3, 4)
-    require(has_layout, f"{of_x} and cos is {cos}; both need 3 dimensions, or both 4")
-    require(sin.shape == cos.shape, f"sin is {sin}; it must have the shape of cos, {cos}")
-    require(out.shape == x.shape, f"{out.name} is {out}; it must have the shape of {x.name}, {x}")
-    width, parts = x.shape[-1], 4 if mode == Pairing.QUARTER else 2
-    fits = kit.broadcast(cos.shape, x.shape) == x.shape and cos.shape[-1] == width
-    require(fits, f"cos is {cos}; it must broadcast to {x.name}, {x}, and have its last size")
-    require(width % parts == 0, f"{of_x}; its last size must be a multiple of {parts}")
-    require(width <= (widest or width), f"{of_x}; its last size is at most {widest}")
-    has_kernel = chip.has_split_cores or width in _EARLY_WIDTHS
-    require(has_kernel, f"{of_x}; on {chip.family} its last size is one of {_EARLY_WIDTHS}")
-
-
-def _matrix_fits(x: TensorInfo, rotate: TensorInfo | None, chip: kit.Chip) -> None:
+def _takes_matrix(rotate: TensorInfo | None, chip: kit.Chip) -> None:
     if rotate and not chip.has_buffer_kernels:
         raise invalid(f"rotate is {rotate}; on {chip.family} it must be null")
+
+
+def _matrix_fits(x: TensorInfo, rotate: TensorInfo | None) -> None:
     if rotate and (x.rank != 4 or rotate.shape != x.shape[-1:] * 2):
-        raise kit.tiling_error(f"x is {x} and rotate is {rotate}; they must be [A,B,C,D] and [D,D]")
+        raise invalid(f"x is {x} and rotate is {rotate}; they must be [A,B,C,D] and [D,D]")
 
 
-def _out_is_dense(out: TensorInfo, planning: kit.Planning) -> None:
-    if not out.is_contiguous:  # aclnn_rotary_position_embedding.cpp
-        message = f"out is {out}, and not contiguous; a card writes the result to a copy of it"
-        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+def _out_is_dense(out: TensorInfo) -> None:
+    """aclnn_rotary_position_embedding.cpp would copy the result to a copy of it."""
+    kit.require_contiguous(out)
 
 
-_CHECKS: list[kit.Function] = [
-    kit.same_dtype("x", "cos", "sin", "rotate", "out"),
-    kit.plain_format("x", "cos", "sin", "out"),
-    kit.done_if_empty("x"),
-    _shapes,
-    _matrix_fits,
-    _out_is_dense,
-]
+def _checks(*shapes: kit.Function) -> list[kit.Function]:
+    return [
+        kit.done_if_empty("out"),
+        kit.plain_format("x", "cos", "sin", "out"),
+        *in_kernel(kit.same_dtype("x", "cos", "sin", "rotate", "out"), *shapes),
+    ]
+
+
+_COPY: list[kit.Function] = [_out_is_dense, kit.keeps_format("x", "out")]
 
 
 @op(
@@ -113,7 +94,7 @@ _CHECKS: list[kit.Function] = [
     kit.Value("mode"),
     Input("rotate", kit.FLOATS, optional=True),
     Output("out", kit.FLOATS),
-    checks=_CHECKS,
+    checks=[_takes_matrix, *_checks(require_shapes, _matrix_fits, require_early_broadcast, *_COPY)],
     may_alias=True,
     products=kit.SINCE_A2,
     summary="aclnnRotaryPositionEmbedding, where a matrix may do the rotating.",
@@ -136,25 +117,31 @@ _by_mode = rotary_position_embedding.variant(
 )
 
 
+def _interleaved_dtype(x: TensorInfo, chip: kit.Chip) -> None:
+    if not chip.has_register_kernels:
+        kit.require_dtype("x", x.dtype, kit.FLOATS - {DType.FLOAT}, chip.family)
+
+
 def _interleaved_shapes(
     x: TensorInfo, cos: TensorInfo, sin: TensorInfo, out: TensorInfo, chip: kit.Chip
 ) -> None:
     """The 950 runs aclnnRotaryPositionEmbedding; the others have a narrower kernel of its own."""
     if chip.has_register_kernels:
-        return _shapes(x, cos, sin, out, Pairing.INTERLEAVE_HALF, chip)
-    kit.require_dtype("x", x.dtype, kit.FLOATS - {DType.FLOAT}, chip.family)
+        require_shapes(x, cos, sin, out, Pairing.INTERLEAVE_HALF, chip)
+        _out_is_dense(out)
+        return
     if x.shape[3:] != (_INTERLEAVED_WIDTH,):
         raise kit.tiling_error(f"x is {x}; on {chip.family} it is [B,N,S,{_INTERLEAVED_WIDTH}]")
     if cos.shape not in [(x.shape[0], 1, length, x.shape[3]) for length in (1, x.shape[2])]:
         raise kit.tiling_error(f"cos is {cos}; x is {x}, so it must be [B,1,S,D] or [B,1,1,D]")
-    return _shapes(x, cos, sin, out, Pairing.HALF, chip)
+    require_shapes(x, cos, sin, out, Pairing.HALF, chip)
 
 
 _by_mode.variant(
     "aclnnInterleaveRope",
     header="aclnn_interleave_rope.h",
     fixed={"mode": Pairing.INTERLEAVE_HALF},
-    checks=[*_CHECKS[:3], _interleaved_shapes],
+    checks=[_interleaved_dtype, *_checks(_interleaved_shapes, kit.keeps_format("x", "out"))],
     products="950",
     summary="Moves the even elements before the odd ones, and rotates those halves.",
 )
@@ -178,9 +165,12 @@ def _angle_gradients_fit(
     *(Output(name, kit.FLOATS, const=True) for name in ("dxOut", "dcosOut", "dsinOut")),
     checks=[
         kit.same_dtype("dy", "cos", "sin", "x", "dxOut", "dcosOut", "dsinOut"),
-        kit.done_if_empty("dy"),
-        kit.given(_shapes, x="dy", out="dxOut"),
-        *kit.in_tiling(_angle_gradients_fit),
+        *kit.in_tiling(
+            kit.given(require_shapes, x="dy", out="dxOut"),
+            _angle_gradients_fit,
+            kit.done_if_empty("dy"),
+            require_early_gradient,
+        ),
     ],
     may_alias="dy",
     products=kit.SINCE_A2,

@@ -6,11 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.rotary import ANGLES, WIDEST, Pairing, embedded, embedding_gradient
+from aclnn_emu._ops.attention.rotary import ANGLES, Pairing, embedded, embedding_gradient
+from aclnn_emu._ops.attention.rotary_limits import WIDEST
 from aclnn_emu._ops.kit import Array, InOut, Input, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.norm.checks import require_float_or_like
 
 _LAYOUTS = {1: "BSND", 2: "SBND", 3: "BNSD", 4: "TND"}
+_MOST_HEADS = 255
 _PAIRINGS = {"half": Pairing.HALF, "interleave": Pairing.INTERLEAVE, "quarter": Pairing.QUARTER}
 
 
@@ -51,6 +53,17 @@ def _widths_fit(query: TensorInfo, cos: TensorInfo, pairing: Pairing, chip: kit.
             raise invalid(f"{each.name} is {each}; on {chip.family} its last size is {text}")
 
 
+def _done_if_both_empty(query: TensorInfo, key: TensorInfo) -> None:
+    if not (query.size or key.size):
+        raise kit.NothingToDo
+
+
+def _head_count_fits(query: TensorInfo, key: TensorInfo, chip: kit.Chip) -> None:
+    if not chip.has_register_kernels and query.shape[-2] + key.shape[-2] > _MOST_HEADS:
+        given = f"{query.name} is {query} and {key.name} is {key}"
+        raise invalid(f"{given}; on {chip.family} they have at most {_MOST_HEADS} heads together")
+
+
 @op(
     "aclnnApplyRotaryPosEmbV2",
     "",
@@ -63,8 +76,15 @@ def _widths_fit(query: TensorInfo, cos: TensorInfo, pairing: Pairing, chip: kit.
         kit.same_dtype("query", "key", "cos", "sin"),
         kit.provide("axes", _axes),
         kit.provide("pairing", _pairing),
-        kit.done_if_empty("query"),
-        *kit.in_tiling(kit.same_shape("cos", "sin"), _heads_fit, _widths_fit),
+        kit.plain_format("query", "key", "cos", "sin"),
+        _done_if_both_empty,
+        *kit.in_tiling(
+            kit.not_empty("query", "key"),
+            kit.same_shape("cos", "sin"),
+            _heads_fit,
+            _widths_fit,
+            _head_count_fits,
+        ),
     ],
     products=kit.SINCE_A2_AND_310P,
 )
@@ -85,8 +105,8 @@ def _part(x: TensorInfo, partialSlice: Shape | None) -> slice:
     start, end = partialSlice or (0, width)
     if not 0 <= start <= end <= width or (end - start) % 2:
         raise invalid(f"partialSlice is [{start}, {end}]; it must be an even span in 0 to {width}")
-    if width > WIDEST:
-        raise invalid(f"{x.name} is {x}; its last size is at most {WIDEST}")
+    if width > WIDEST or width % 2:
+        raise invalid(f"{x.name} is {x}; its last size is even, and at most {WIDEST}")
     if start == end:
         raise kit.NothingToDo
     return slice(start, end)
@@ -120,8 +140,8 @@ def _update_part(
 
 
 _PART_CHECKS: list[kit.Function] = [
+    kit.done_if_empty("x"),
     kit.provide("part", _part),
-    kit.done_if_empty("x", "cos"),
     kit.same_shape("cos", "sin"),
     _angles_fit_part,
 ]
@@ -134,7 +154,7 @@ partial_rotary_mul = op(
     *(Input(name, kit.FLOATS, ranks=[4], promotes=False) for name in ("cos", "sin")),
     kit.Value("rotary_mode", choices=[Pairing.INTERLEAVE], alias="mode"),
     kit.Ints("partialSlice", lengths=(0, 2), optional=True),
-    checks=[*_PART_DTYPES, *_PART_CHECKS],
+    checks=[*_PART_DTYPES, kit.plain_format("x", "cos", "sin"), *kit.in_tiling(*_PART_CHECKS)],
     products=kit.SINCE_A2,
     widens=False,
     summary="Rotates the neighbouring pairs in a slice of the last axis, in place.",
@@ -146,7 +166,10 @@ partial_rotary_mul.variant(
     kit.Value("rotaryMode", choices=[Pairing.INTERLEAVE], alias="mode"),
     header="aclnn_inplace_partial_rotary_mul_grad.h",
     body=functools.partial(_update_part, embedding_gradient),
-    checks=[*_PART_DTYPES, *kit.in_tiling(*_PART_CHECKS)],
+    checks=[
+        *_PART_DTYPES,
+        *kit.in_tiling(kit.same_shape("cos", "sin"), kit.done_if_empty("cos"), *_PART_CHECKS),
+    ],
     products="950",
     summary="The gradient of aclnnInplacePartialRotaryMul, in place.",
 )

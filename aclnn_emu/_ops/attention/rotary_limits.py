@@ -1,0 +1,92 @@
+"""The shapes that a card's kernels of rotary position embedding take."""
+
+import math
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import Shape, TensorInfo, invalid
+
+WIDEST = 1024
+_EARLY_WIDTHS = [32, 64, 96, 128]
+_HALF, _INTERLEAVE, _QUARTER = range(3)
+_FEWEST_CORES = 40
+
+
+def require_shapes(
+    x: TensorInfo, cos: TensorInfo, sin: TensorInfo, out: TensorInfo, mode: int, chip: kit.Chip
+) -> None:
+    def require(condition: object, message: str) -> None:
+        if not condition:
+            raise invalid(message)
+
+    modes, widest = 2, 896 if mode == _HALF else None
+    if chip.has_register_kernels:
+        modes, widest = 4, WIDEST
+    allowed = range(modes if chip.has_split_cores else 1)
+    listed, of_x = ", ".join(map(str, allowed)), f"{x.name} is {x}"
+    require(mode in allowed, f"mode is {mode}; allowed on {chip.family}: {listed}")
+    has_layout = x.rank == cos.rank and x.rank in (3, 4)
+    require(has_layout, f"{of_x} and cos is {cos}; both need 3 dimensions, or both 4")
+    require(sin.shape == cos.shape, f"sin is {sin}; it must have the shape of cos, {cos}")
+    require(out.shape == x.shape, f"{out.name} is {out}; it must have the shape of {x.name}, {x}")
+    width, parts = x.shape[-1], 4 if mode == _QUARTER else 2
+    fits = kit.broadcast(cos.shape, x.shape) == x.shape and cos.shape[-1] == width
+    require(fits, f"cos is {cos}; it must broadcast to {x.name}, {x}, and have its last size")
+    require(width % parts == 0, f"{of_x}; its last size must be a multiple of {parts}")
+    require(width <= (widest or width), f"{of_x}; its last size is at most {widest}")
+    has_kernel = chip.has_split_cores or width in _EARLY_WIDTHS
+    require(has_kernel, f"{of_x}; on {chip.family} its last size is one of {_EARLY_WIDTHS}")
+
+
+def _rows(tensor: TensorInfo) -> Shape:
+    return (1, *tensor.shape)[-4:-1]
+
+
+def _along(sizes: Shape, *axes: int) -> Shape:
+    """The rows of angles that vary along these axes alone."""
+    return tuple(size if at in axes else 1 for at, size in enumerate(sizes))
+
+
+def _require_one_axis(x: TensorInfo, cos: TensorInfo, chip: kit.Chip) -> None:
+    """As in rope_interleaved_tiling.cpp and that of the gradient."""
+    if _rows(cos) not in [_along(_rows(x), at) for at in range(3)]:
+        given = f"{x.name} is {x} and cos is {cos}"
+        raise invalid(f"{given}; in mode 1 on {chip.family}, cos has one of the leading sizes")
+
+
+def require_early_broadcast(
+    x: TensorInfo, cos: TensorInfo, mode: int, rotate: TensorInfo | None, chip: kit.Chip
+) -> None:
+    """As in rope_rotate_half_tiling.cpp, which also declines shapes that it would be slow for."""
+    if chip.has_register_kernels or rotate:
+        return
+    if mode == _INTERLEAVE:
+        _require_one_axis(x, cos, chip)
+        return
+    (batch, heads, tokens), rows, width = _rows(x), _rows(cos), x.shape[-1]
+    given = f"x is {x} and cos is {cos}"
+    if rows[0] != batch and min(rows[1:]) > 1:
+        raise invalid(f"{given}; {chip.family} cannot broadcast along the first axis alone")
+    if min(batch, heads, tokens) == 1 or rows != (1, 1, tokens):
+        return
+    if width * x.dtype.itemsize % 64 == 0:
+        most = 8 * tokens
+    else:
+        most = -(-tokens // _FEWEST_CORES) // 2 if width < 80 else batch * heads
+    if batch * heads > most:
+        raise invalid(f"{given}; on {chip.family} the first two sizes multiply to at most {most}")
+
+
+def require_early_gradient(dy: TensorInfo, cos: TensorInfo, mode: int, chip: kit.Chip) -> None:
+    """As in rope_half_grad_tiling.cpp and rope_interleaved_grad_tiling.cpp."""
+    if chip.has_register_kernels:
+        return
+    sizes, given = _rows(dy), f"dy is {dy} and cos is {cos}"
+    if mode == _INTERLEAVE:
+        _require_one_axis(dy, cos, chip)
+        if math.prod(sizes) >= 1000 * math.prod(_rows(cos)):
+            raise invalid(f"{given}; in mode 1 on {chip.family}, under 1000 rows share an angle")
+        return
+    varying: list[Shape] = [(0, 1, 2), (0, 1), (1,), (0,)]
+    varying += [(2,)] * (sizes[0] > 1) + [(0, 2)] * (sizes[0] < sizes[2])
+    if _rows(cos) not in [_along(sizes, *axes) for axes in varying]:
+        raise invalid(f"{given}; {chip.family} has no kernel that broadcasts so")
