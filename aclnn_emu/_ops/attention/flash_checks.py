@@ -151,6 +151,17 @@ def _gradient_fits(is_wanted: bool, source: TensorInfo, gradient: TensorInfo | N
         kit.require_same_shape(source, gradient)
 
 
+def _shift_gradient_fits(
+    query: TensorInfo, shift: TensorInfo | None, dshift: TensorInfo | None
+) -> None:
+    """It is reserved, yet aclnn_flash_attention_score_grad.cpp copies to it unless it is FLOAT."""
+    if not (shift and shift.rank and shift.size and dshift) or dshift.dtype is DType.FLOAT:
+        return
+    if (dshift.dtype, dshift.shape) != (query.dtype, shift.shape):
+        wanted = f"null, FLOAT, or {query.dtype} {list(shift.shape)}"
+        raise rejected(f"{dshift.name} is {dshift}; with {shift.name} it must be {wanted}")
+
+
 def _rope_gradients_fit(
     has_rope: bool,
     query_rope: TensorInfo,
@@ -198,5 +209,6 @@ GRADIENT_CHECKS: list[kit.Function] = [
     _saved_results_fit,
     *_SETTINGS,
     _rope_gradients_fit,
+    _shift_gradient_fits,
     kit.given(_gradient_fits, "has_sink", "sink", "dsink"),
 ]

@@ -181,6 +181,8 @@ def plan_masking(
         allowed = ", ".join(map(str, modes))
         raise rejected(f"sparseMode is {sparseMode}; allowed with {batch.layout}: {allowed}")
     if not mask:
+        if is_gradient and chip.has_register_kernels and sparseMode == Mode.PREFIX and not prefix:
+            raise rejected("sparseMode is 6, which needs prefixOptional even without a mask")
         return Masking()
     mode = Mode(sparseMode)
     spans_batch = _spans_batch(batch, mask, mode, is_gradient)

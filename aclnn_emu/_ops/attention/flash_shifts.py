@@ -97,14 +97,16 @@ def _check_packed_slopes(batch: Batch, masking: Masking, lead: int, needs_square
             raise rejected(f"{given}; with slopes they must end together")
 
 
-def _form(batch: Batch, shift: TensorInfo, masking: Masking) -> Form:
+def _form(batch: Batch, shift: TensorInfo, masking: Masking, is_gradient: bool) -> Form:
     heads, (queries, keys) = batch.queries.heads, batch.longest
     forms: dict[Shape, Form] = {}
     for size in (1, batch.size):
         if batch.is_packed or queries > _KEPT_ROWS:
             forms[size, heads, _KEPT_ROWS, keys] = Form.LAST_ROWS
         if not batch.is_packed:
-            forms[size, heads, queries, keys] = forms[size, heads, 1, keys] = Form.PLANES
+            forms[size, heads, queries, keys] = Form.PLANES
+            if size == batch.size or not is_gradient:
+                forms[size, heads, 1, keys] = Form.PLANES
     if batch.is_packed:
         forms[(batch.scores,)] = Form.PACKED_PLANES
         forms[(heads * sum(length for _, length in batch.lengths),)] = Form.PACKED_ROWS
@@ -141,7 +143,9 @@ def plan_shifting(
             raise rejected(f"pseType is {pseType}; without realShiftOptional it must be 1")
         return None
     if pseType < Type.SLOPES:
-        return Shifting(_form(batch, shift, masking), Type(pseType), batch.queries.heads)
+        return Shifting(
+            _form(batch, shift, masking, is_gradient), Type(pseType), batch.queries.heads
+        )
     _check_slopes(batch, shift, planning, chip)
     lead = (query_start or (0,))[0] - (key_start or (0,))[0]
     _check_packed_slopes(batch, masking, lead, chip.has_register_kernels and not is_gradient)
