@@ -69,16 +69,25 @@ def test_a_recurrent_step_reads_only_its_own_state():
 @pytest.mark.parametrize(
     ("soc", "mode", "extra", "words"),
     [
-        ("A2", "PA", {"cKvOffsetOptional": Tensor("FLOAT", [9] * 4)}, "ignores cKvOffsetOptional"),
+        (
+            "A2",
+            "PA",
+            {"cKvOffsetOptional": Tensor("FLOAT", [9] * 512)},
+            "ignores cKvOffsetOptional",
+        ),
         ("950", "PA", {"vOptional": Tensor("BF16", normal(1, 1, 1, 4))}, "ignores vOptional"),
         ("950", "Norm", {"isOutputKv": True}, "may leave kRopeOut and cKvOut unwritten"),
     ],
 )
 def test_the_latent_cache_warns_of_what_a_card_passes_over(soc, mode, extra, words):
-    acl, cache = Acl(soc=soc), Tensor("INT8", shape=(1, 1, 1, 4))
-    given = {"kv": Tensor("BF16", np.ones((1, 1, 1, 6))), "gamma": Tensor("BF16", [1, 2, 3, 4])}
-    given |= {each: Tensor("BF16", normal(1, 1, 1, 2)) for each in ("cos", "sin", "kCacheRef")}
-    given |= {"index": Tensor("INT64", [0]), "cKvScaleOptional": Tensor("FLOAT", [10] * 4)}
+    slots = 1 if mode == "Norm" else 32
+    acl, cache = Acl(soc=soc), Tensor("INT8", shape=(1, slots, 1, 512))
+    given = {"kv": Tensor("BF16", np.ones((1, 1, 1, 576))), "index": Tensor("INT64", [0])}
+    given |= {each: Tensor("BF16", normal(1, 1, 1, 64)) for each in ("cos", "sin", "kRopeOut")}
+    given["gamma"] = Tensor("BF16", [1, 2, 3, 4] * 128)
+    given["kCacheRef"] = Tensor("BF16", normal(1, slots, 1, 64))
+    given["cKvOut"] = Tensor("BF16", normal(1, 1, 1, 512))
+    given["cKvScaleOptional"] = Tensor("FLOAT", [10] * 512)
     run(
         acl,
         "aclnnKvRmsNormRopeCacheV2",
@@ -87,5 +96,5 @@ def test_the_latent_cache_warns_of_what_a_card_passes_over(soc, mode, extra, wor
         ckvCacheRef=cache,
         cacheModeOptional=mode,
     )
-    assert fetched(acl, cache).ravel().tolist() == [10, 20, 30, 40]
+    assert fetched(acl, cache)[0, 0, 0].tolist() == [10, 20, 30, 40] * 128
     assert [words in each["message"] for each in acl.findings] == [True]

@@ -231,12 +231,14 @@ def test_attention_to_a_cache_of_tiles(weights, version):
 
     keys = torch.tensor(np.hstack([elements.values * scales.repeat(128, 1), rope]))
     query, out = held(RANDOM.normal(size=(2, HEADS, 576))), Tensor("BF16", shape=(2, HEADS, LATENT))
+    lists = np.full((2, 1, 2048), -1)
+    lists[:, 0, :3] = [[17, 3, 16], [17, 0, -1]]
     sinks = {"sinksOptional": Tensor("FLOAT", [1, 2])} if version else {}
     run(
         acl,
         f"aclnnKvQuantSparseFlashAttention{version}",
         **{"query": Tensor("BF16", query), "key": cache, "value": cache, "attentionOut": out},
-        sparseIndices=Tensor("INT32", [[[17, 3, 16, -1]], [[17, 0, -1, -1]]]),
+        sparseIndices=Tensor("INT32", lists),
         blockTableOptional=Tensor("INT32", [[2, 0]]),
         actualSeqLengthsQueryOptional=Tensor("INT32", [2]),
         actualSeqLengthsKvOptional=Tensor("INT32", [TOKENS]),

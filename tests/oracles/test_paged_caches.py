@@ -84,7 +84,7 @@ PLAIN = (None,) * 3
 HEADS = T(2, 4, 2, 3), T(5, 4, 1, 3), ints([0, 4], [9, 14])
 BY_HEADS = T(4, 2, 16), T(3, 2, 4, 16)
 ROPE = ints([2, 1], [1, 3]), ints(1, 0, 1, 0), ints(4, 3)
-ALIBI = ints(2, 1, 3, 1), None, ints(4, 3)
+ALIBI = ints([2, 1], [3, 1]), None, ints(4, 3)
 TABLE = ints([2, 0, 1], [1, 1, 2])
 RING_CASES = (
     _ring_case((5, 2, 12), (2, 3, 5, 8), None, "SBH"),
@@ -100,10 +100,9 @@ test = differential(
             (T(4, 2, 8), T(*keys), SLOTS, T(4, 2, 16), T(*values), *PLAIN, *modes, None, None)
             for keys, values, modes in (
                 ((3, 4, 2, 8), (3, 4, 2, 16), (None, None)),
-                ((3, 1, 4, 16), (3, 2, 1, 4, 16), ("PA_NZ", "None")),
+                ((3, 1, 4, 16), (3, 2, 4, 16), ("PA_NZ", "None")),
             )
         ),
-        (T(4, 2, 8), T(3, 4, 2, 8), SLOTS, *(None,) * 9),
         (*HEADS, *HEADS[:2], *ROPE, "Norm", "Rope", None, None),
         dtypes="FLOAT16 BF16",
     ),
@@ -111,6 +110,7 @@ test = differential(
         "aclnnScatterPaKvCache",
         _scatter,
         (*BY_HEADS, SLOTS, *BY_HEADS, *PLAIN, "Norm", "NHSD", None, None),
+        (T(4, 2, 8), T(3, 4, 2, 8), SLOTS, *(None,) * 9),
         dtypes="FLOAT16",
         soc="A2",
     ),
@@ -118,6 +118,7 @@ test = differential(
         "aclnnScatterPaCache",
         _scattered,
         (T(4, 2, 3), T(3, 4, 2, 3), SLOTS, *PLAIN, "Norm"),
+        (T(4, 2, 32, dtype="INT8"), T(3, 2, 4, 32, dtype="INT8"), SLOTS, *PLAIN, "PA_NZ"),
         (*HEADS, *ROPE, "Norm"),
         (*HEADS, *ALIBI, None),
         dtypes="FLOAT INT8",

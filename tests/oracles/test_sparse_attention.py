@@ -2,6 +2,7 @@
 
 import torch
 import torch.nn.functional as F
+from support.dense_operands import keeping_dense
 from support.differential import T, differential, oracle
 
 ALL = (2**63 - 1,) * 2
@@ -126,11 +127,11 @@ def _latent(
     )
     k_cache = _cached(k, k_cache, k_scale, k_shift, index, mode)
     v_cache = _cached(v, v_cache, v_scale, v_shift, index, mode)
-    return k_cache, v_cache, *((k, v) if with_outputs else (None, None))
+    return k_cache, v_cache, *((k, v) if with_outputs else (torch.ones(0),) * 2)
 
 
 def _latent_case(mode, *index):
-    shape = (2, 1, 4) if mode == "Norm" else (4, 2, 1)
+    shape = (2, 1, 4) if mode == "Norm" else (4, 16, 1)
     inputs = T(2, 1, 3, 48), T(32), T(2, 1, 3, 16), T(2, 1, 3, 16), ints(*index, dtype="INT64")
     return *inputs, T(*shape, 16), T(*shape, 32), *(None,) * 4, 1e-5, mode, mode != "Norm"
 
@@ -168,23 +169,37 @@ def _compressor(x, wkv, wgate, state, ape, table, edges, used, starts, ratio, co
     lists = results if edges is None else [[each for own in results for each in own]]
     both = torch.stack([torch.stack(own + [zero] * (room - len(own))) for own in lists])
     weights, values = (both if edges is None else both[0]).unbind(-3)
-    return state, (weights * values).sum(-2), *((weights, values) if keeps else (None, None))
+    return (
+        state,
+        (weights * values).sum(-2),
+        *((weights, values) if keeps else (torch.ones(0),) * 2),
+    )
 
 
 TABLE = ints([2, 0], [1, 3])
-PAGED = ints(2, 5), ints(7, 2), TABLE
-LISTS = ints(*([row] for row in ([1, 0, -1], [3, 1, 2], [0, -1, -1], [0, -1, -1], [0, 1, -1])))
+PAGED = ints(2, 5), ints(19, 2), TABLE
+LISTS = ints(*([row] for row in ([1, 0, -1], [17, 1, 2], [0, -1, -1], [0, -1, -1], [0, 1, -1])))
 SMALL = {"low": -0.5, "high": 0.5}  # or the softmax of such wide heads would pick one key
 SPARSE = (
-    *(T(5, 2, 512, **SMALL), T(4, 4, 1, 512, **SMALL), T(4, 4, 1, 512), LISTS, TABLE),
-    *(*PAGED[:2], T(5, 2, 64, **SMALL), T(4, 4, 1, 64)),
+    *(T(5, 2, 512, **SMALL), T(4, 16, 1, 512, **SMALL), T(4, 16, 1, 512), LISTS, TABLE),
+    *(*PAGED[:2], T(5, 2, 64, **SMALL), T(4, 16, 1, 64)),
 )
 UNPAGED = (
     *(T(2, 1, 2, 512, **SMALL), T(2, 5, 1, 512, **SMALL), None, ints([[[2, 0]]], [[[1, -1]]])),
     *(None, None, ints(5, 3), T(2, 1, 2, 64, **SMALL), T(2, 5, 1, 64)),
 )
-WEIGHTS = (T(8, 6, low=-1, high=1),) * 2
+WEIGHTS = (T(256, 1024, low=-0.03, high=0.03),) * 2
+UNIT = {"dtype": "FLOAT16", "low": -1, "high": 1}
 INT8 = {"dtype": "INT8", "low": -100, "high": 100}
+UNCOPIED = ("key", "key_scale")
+dense_caches = keeping_dense(
+    {
+        "aclnnRecurrentGatedDeltaRule": ("state",),
+        "aclnnLightningIndexer": UNCOPIED,
+        "aclnnQuantLightningIndexer": UNCOPIED,
+        "aclnnSparseFlashAttentionV2": UNCOPIED,
+    }
+)
 
 test = differential(
     oracle(
@@ -205,11 +220,11 @@ test = differential(
     oracle(
         "aclnnLightningIndexer",
         _indexer,
-        (T(5, 3, 8), T(4, 4, 1, 8), T(5, 3), *PAGED, "TND", "PA_BSND", 4, 3, *ALL, False),
+        (T(5, 8, 128), T(4, 16, 1, 128), T(5, 8), *PAGED, "TND", "PA_BSND", 4, 3, *ALL, False),
         (
-            T(5, 3, 8),
-            T(9, 1, 8),
-            T(5, 3),
+            T(5, 8, 128),
+            T(9, 1, 128),
+            T(5, 8),
             ints(2, 5),
             ints(5, 9),
             None,
@@ -221,9 +236,9 @@ test = differential(
             True,
         ),
         (
-            T(2, 3, 3, 8),
-            T(2, 6, 1, 8),
-            T(2, 3, 3),
+            T(2, 3, 8, 128),
+            T(2, 6, 1, 128),
+            T(2, 3, 8),
             ints(3, 1),
             None,
             None,
@@ -240,9 +255,16 @@ test = differential(
         "aclnnQuantLightningIndexer",
         _quant_indexer,
         (
-            *(T(5, 3, 8, **INT8), T(4, 4, 1, 8, **INT8), T(5, 3), floats(5, 3), floats(4, 4, 1)),
+            *(
+                T(5, 8, 128, **INT8),
+                T(4, 16, 1, 128, **INT8),
+                T(5, 8),
+                T(5, 8, **UNIT),
+                T(4, 16, 1, **UNIT),
+            ),
             *(*PAGED, 0, 0, "TND", "PA_BSND", 4, 3, *ALL),
         ),
+        dtypes="INT8",
     ),
     oracle(
         "aclnnSparseFlashAttention",
@@ -255,15 +277,17 @@ test = differential(
     oracle(
         "aclnnSparseFlashAttentionV2",
         _sparse,
-        (*SPARSE, floats(2), 0.3, 1, "TND", "PA_BSND", 3, *ALL, 2, True),
+        (*SPARSE, floats(2), 0.3, 1, "TND", "PA_BSND", 3, *ALL, 2, False),
+        (*UNPAGED, floats(2), 0.3, 1, "BSND", "BSND", 0, *ALL, 2, True),
         dtypes="BF16",
     ),
     oracle(
         "aclnnKvRmsNormRopeCache",
         _latent,
         _latent_case("Norm", [3, -1, 0], [0, 1, 2]),
-        *(_latent_case(mode, 7, -1, 0, 2, 3, 5) for mode in ("PA", "PA_NZ")),
-        *(_latent_case(mode, 6, 2, -1, 0) for mode in ("PA_BLK_BNSD", "PA_BLK_NZ")),
+        *(_latent_case(mode, 63, -1, 0, 2, 19, 35) for mode in ("PA", "PA_NZ")),
+        _latent_case("PA_BLK_BNSD", -1, 0),
+        *(_latent_case(mode, 48, 16) for mode in ("PA_BLK_BNSD", "PA_BLK_NZ")),
         dtypes="FLOAT16",
     ),
     oracle(
@@ -272,14 +296,14 @@ test = differential(
         *(
             (
                 *(
-                    T(1, 2, 3, 32),
-                    T(32),
-                    T(1, 2, 1, 8),
-                    T(1, 2, 1, 8),
+                    T(1, 2, 3, 192),
+                    T(192),
+                    T(1, 2, 1, 64),
+                    T(1, 2, 1, 64),
                     ints(3, 0, 1, dtype="INT64"),
                 ),
-                *(T(2, 2, 2, 32, **INT8), T(2, 2, 2, 16), floats(2, 32, high=90), None),
-                *(floats(2, 32, high=9), None, T(1, 2, 3, 16), 1e-5, mode, True),
+                *(T(2, 2, 2, 192, **INT8), T(2, 2, 2, 128), floats(2, 192, high=90), None),
+                *(floats(2, 192, high=9), None, T(1, 2, 3, 128), 1e-5, mode, True),
             )
             for mode in ("PA_BNSD", "PA_NZ")
         ),
@@ -290,15 +314,27 @@ test = differential(
         "aclnnCompressor",
         _compressor,
         (
-            *(T(2, 5, 6), *WEIGHTS, floats(6, 4, 16), floats(2, 8), ints([1, 0, 9], [4, 2, 5])),
+            *(
+                T(2, 5, 1024),
+                *WEIGHTS,
+                floats(6, 4, 512),
+                floats(2, 256),
+                ints([1, 0, 9], [4, 2, 5]),
+            ),
             *(None, ints(5, 4), ints(0, 5), 2, 2, 1, 0, True),
         ),
         (
-            *(T(9, 6), *WEIGHTS, floats(2, 16, 16), floats(3, 8), ints(1, 0)),
+            *(T(9, 1024), *WEIGHTS, floats(2, 16, 512), floats(3, 256), ints(1, 0)),
             *(ints(0, 7, 9), None, ints(4, 0), 3, 2, 2, 0, True),
         ),
         (
-            *(T(2, 1, 6), *WEIGHTS, floats(3, 4, 16), floats(4, 8), ints([1], [2])),
+            *(
+                T(2, 1, 1024),
+                *(T(128, 1024, low=-0.03, high=0.03),) * 2,
+                floats(3, 4, 256),
+                floats(4, 128),
+                ints([1], [2]),
+            ),
             *(None, None, ints(3, 1), 4, 1, 1, 0, False),
         ),
         dtypes="FLOAT16",

@@ -13,12 +13,14 @@ _DTYPES = {"*": _COMMON, "950": _COMMON | kit.dtypes("HIFLOAT8 FLOAT8_E5M2 FLOAT
 
 
 def _is_tiled(cacheMode: str | None) -> bool:
-    if (cacheMode or "Norm") not in ("Norm", "PA_NZ"):
+    if cacheMode not in ("Norm", "PA_NZ"):
         raise kit.refused(f"cacheMode is {cacheMode!r}; allowed: Norm, PA_NZ")
     return cacheMode == "PA_NZ"
 
 
 def _cache_fits(cache: TensorInfo, rows: TensorInfo, is_tiled: bool) -> None:
+    if rows.rank != (rank := 2 if is_tiled else 3):
+        raise kit.refused(f"{rows.name} is {rows}; in this cacheMode it has {rank} dimensions")
     width = math.prod(rows.shape[1:])
     if is_tiled:
         require_strips(cache, width, kit.refused)
@@ -35,6 +37,32 @@ def _indices_fit(
             raise kit.refused(f"{each.name} is {each}; with {batch} sequences it must be [{size}]")
 
 
+def _table_is_used(blockTables: TensorInfo, chip: kit.Chip) -> None:
+    if not blockTables.shape[1] and chip.has_register_kernels:
+        raise kit.refused(f"blockTables is {blockTables}; a sequence needs at least one block")
+    kit.stop_if_empty(blockTables)
+
+
+def _halves_agree(
+    keyCache: TensorInfo,
+    valueCache: TensorInfo,
+    keyRef: TensorInfo,
+    valueRef: TensorInfo,
+    is_tiled: bool,
+    chip: kit.Chip,
+) -> None:
+    axis = 2 if is_tiled else 1
+    keys, values = (
+        (keyCache.shape[axis], keyRef.shape[0]),
+        (valueCache.shape[axis], valueRef.shape[0]),
+    )
+    if chip.has_register_kernels and is_tiled and keys != values:
+        given = (
+            f"the tokens of a block and of the result are {keys} for keys and {values} for values"
+        )
+        raise kit.refused(f"{given}; on {chip.family} they must be equal")
+
+
 @op(
     "aclnnGatherPaKvCache",
     "",
@@ -48,10 +76,12 @@ def _indices_fit(
     checks=[
         *(kit.same_dtype(f"{each}Cache", f"{each}Ref") for each in ("key", "value")),
         kit.same_dtype("blockTables", "seqLens", "starts"),
-        kit.done_if_empty("keyCache", "valueCache", "blockTables", "keyRef", "valueRef"),
+        kit.done_if_empty("keyCache", "valueCache", "keyRef", "valueRef"),
         kit.provide("is_tiled", _is_tiled),
         *(kit.given(_cache_fits, f"{each}Cache", f"{each}Ref") for each in ("key", "value")),
         _indices_fit,
+        _halves_agree,
+        _table_is_used,
     ],
     copies="keyCache valueCache",
     usual_checks=False,

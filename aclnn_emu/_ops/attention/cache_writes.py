@@ -14,6 +14,7 @@ _ANY = kit.FLOATS | kit.dtypes(
 )
 _BY_PRODUCT = {"*": kit.dtypes("FLOAT16 BF16 INT8"), "950": _ANY}
 _Error = Callable[[str], kit.Failure]
+_BUFFER_BYTES = 196608
 _COMPRESSING = "Alibi", "Rope"
 _COMPRESSION = (
     Indices("compressLensOptional", optional=True, alias="windows"),
@@ -83,6 +84,10 @@ def _indices_fit(
         count = key.shape[0] * key.shape[2]
         sizes = [(each, count) for each in (slots, windows, offsets) if each]
         sizes.append((lengths, key.shape[0]))
+        for each, size in sizes:
+            lead = (size,) if each in (offsets, lengths) else key.shape[:3:2]
+            if each.shape[: len(lead)] != lead:
+                raise error(f"{each.name} is {each}; with key {key} it must be {list(lead)}")
     else:
         raise error("a key of 4 dimensions needs compressLensOptional, seqLensOptional and Norm")
     for each, size in sizes:
@@ -90,15 +95,68 @@ def _indices_fit(
             raise error(f"{each.name} is {each}; with key {key} it needs {size} values")
 
 
-def _product_takes(key: TensorInfo, key_cache: TensorInfo, order: str, chip: kit.Chip) -> None:
+def _done_if_empty(
+    key: TensorInfo, key_cache: TensorInfo, value: TensorInfo | None, value_cache: TensorInfo | None
+) -> None:
+    has_values = value and value_cache and value.size and value_cache.size
+    if not ((key.size and key_cache.size) or has_values):
+        raise kit.NothingToDo
+
+
+def _block_size(cache: TensorInfo, order: str) -> int:
+    return cache.shape[1 if order == "BSND" else -2]
+
+
+def _caches_agree(
+    key_cache: TensorInfo, value_cache: TensorInfo | None, order: str, chip: kit.Chip
+) -> None:
+    if not value_cache:
+        if chip.has_register_kernels or order != "BSND":
+            raise kit.refused(f"value is left out; {chip.family} needs it for a cache in {order}")
+        return
+    blocks = {(each.shape[0], _block_size(each, order)) for each in (key_cache, value_cache)}
+    is_tied = order == "NZ" or not chip.has_register_kernels
+    if key_cache.rank != value_cache.rank or (is_tied and len(blocks) > 1):
+        given = f"{key_cache.name} is {key_cache} and {value_cache.name} is {value_cache}"
+        raise kit.refused(f"{given}; they need the same rank, blocks and tokens in a block")
+
+
+def _product_takes(
+    key: TensorInfo,
+    key_cache: TensorInfo,
+    value: TensorInfo | None,
+    offsets: TensorInfo | None,
+    scatter_mode: str | None,
+    order: str,
+    chip: kit.Chip,
+) -> None:
     """As scatter_pa_kv_cache_tiling.cpp and its arch35 twin differ."""
-    if chip.has_register_kernels and order == "BNSD":
-        raise kit.refused("scatterModeOptional is 'NHSD', which the 950 lacks")
-    if chip.has_buffer_kernels:
-        room = key_cache.shape[0] * key_cache.shape[1 if order == "BSND" else -2]
-        if key.rank != 3 or key.shape[0] > room:
-            wanted = f"3 dimensions, and no more tokens than the cache's {room} slots"
-            raise kit.refused(f"key is {key}; {chip.family} requires {wanted}")
+    if chip.has_register_kernels:
+        if order == "BNSD":
+            raise kit.refused("scatterModeOptional is 'NHSD', which the 950 lacks")
+        if scatter_mode == "Rope" and order == "BSND" and not offsets:
+            raise kit.refused(
+                "scatterModeOptional is 'Rope', which needs compressSeqOffsetOptional"
+            )
+        return
+    room = key_cache.shape[0] * _block_size(key_cache, order)
+    if key.rank != 3 or key.shape[0] > room:
+        wanted = f"3 dimensions, and no more tokens than the cache's {room} slots"
+        raise kit.refused(f"key is {key}; {chip.family} requires {wanted}")
+    sizes = [each.shape[2] * each.dtype.itemsize for each in (key, value) if each]
+    given = f"key is {key} and value is {value}"
+    if order != "BSND" and any(each % 32 for each in sizes):
+        raise kit.refused(
+            f"{given}; in {order}, {chip.family} needs heads of a multiple of 32 bytes"
+        )
+    if order == "BNSD" and (key.shape[1] > 4095 or key.shape[1] * sum(sizes) > _BUFFER_BYTES):
+        raise kit.refused(f"{given}; a token has at most 4095 heads and {_BUFFER_BYTES} bytes")
+
+
+def _order_of_keys(cache_mode: str | None) -> str:
+    if (cache_mode or "Norm") not in ("Norm", "PA_NZ"):
+        raise kit.tiling_error(f"cacheMode is {cache_mode!r}; allowed: Norm, PA_NZ")
+    return "NZ" if cache_mode == "PA_NZ" else "BSND"
 
 
 def _mean(tokens: Array, info: TensorInfo) -> Array:
@@ -160,9 +218,10 @@ _DTYPES = [
         *_DTYPES,
         kit.provide(("value", "value_cache"), _values),
         kit.provide("order", _order),
-        kit.done_if_empty("key", "key_cache"),
+        _done_if_empty,
         *_FITS,
         _indices_fit,
+        _caches_agree,
         _product_takes,
     ],
     fixed={"error": kit.refused},
@@ -208,13 +267,13 @@ scatter_into_pages.variant(
     "aclnnScatterPaCache",
     Input("key", _ANY),
     InOut("keyCacheRef", _ANY, alias="key_cache"),
-    kit.Text("cacheMode", "char *", alias="cache_mode"),  # reserved
+    kit.Text("cacheMode", "char *", alias="cache_mode"),
     header="aclnn_scatter_pa_cache.h",
-    checks=[*_DTYPES, kit.done_if_empty("key", "key_cache"), *_FITS, _indices_fit],
+    checks=[*_DTYPES, kit.provide("order", _order_of_keys), *_FITS, _indices_fit, _done_if_empty],
     fixed=dict.fromkeys(
         ("value", "value_cache", "scatter_mode", "stridesOptional", "offsetsOptional")
     )
-    | {"order": "BSND", "error": kit.tiling_error},
+    | {"error": kit.tiling_error},
     products="950",
     gaps="the compression of a key of 3 dimensions",
     summary="Writes each token's key into its slot of a paged cache.",

@@ -43,8 +43,8 @@ def _shapes(
     coff: int,
     gradEnabled: bool,
     out: TensorInfo,
-    weights_out: _Optional,
-    values_out: _Optional,
+    weights_out: TensorInfo,
+    values_out: TensorInfo,
     batch: int,
 ) -> None:
     kit.require_not_empty(wkv, state)
@@ -69,6 +69,28 @@ def _modes(
         )
     if stride not in (0, state.strides[0]) and state.shape[0] > 1:
         raise kit.left_out("a stateCacheStrideDim0 that is not the first stride of stateCacheRef")
+
+
+def _sizes(
+    x: TensorInfo,
+    state: TensorInfo,
+    out: TensorInfo,
+    stride: int,
+    cacheMode: int,
+    batch: int,
+    chip: kit.Chip,
+) -> None:
+    """As in the two compressor_tiling.cpp."""
+    if x.shape[-1] not in range(1024, 10241, 512):
+        raise invalid(f"x is {x}; its last size is a multiple of 512, from 1024 to 10240")
+    if out.shape[-1] not in (128, 512):
+        raise invalid(f"{out.name} is {out}; its last size is 128 or 512")
+    blocks, tokens, width = state.shape
+    if tokens > 1024 or (cacheMode == _RING and blocks < batch):
+        wanted = "a block has at most 1024 tokens, and in cacheMode 2 each sequence has a block"
+        raise invalid(f"{state.name} is {state}; {wanted}")
+    if chip.has_buffer_kernels and stride < tokens * width:
+        raise invalid(f"stateCacheStrideDim0 is {stride}; a block has {tokens * width} values")
 
 
 class _States:
@@ -121,13 +143,13 @@ def _windows(rows: Array, count: int, ratio: int, coff: int) -> Array:
     kit.Value("stateCacheStrideDim0", alias="stride"),
     kit.Bool("gradEnabled"),
     Output("cmpKvOut", _HALVES, const=True, alias="out"),
-    Output("softmaxScoreOut", _FLOAT, const=True, optional=True, alias="weights_out"),
-    Output("kvOut", _FLOAT, const=True, optional=True, alias="values_out"),
+    Output("softmaxScoreOut", _FLOAT, const=True, alias="weights_out"),
+    Output("kvOut", _FLOAT, const=True, alias="values_out"),
     checks=[
         kit.same_dtype("x", "wkv", "wgate", "out"),
         kit.done_if_empty("x"),
         kit.provide("batch", _batch),
-        *kit.in_tiling(_shapes, _modes),
+        *kit.in_tiling(_shapes, _modes, _sizes),
     ],
     masks="x table",
     products="A3 950",

@@ -6,7 +6,8 @@ For each token, S = S * decay; S += beta * (v - S @ k) k^T; and the result is S 
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.paging import Pages, packed_spans, pieces
+from aclnn_emu._ops.attention.paging import Pages, packed_spans, pieces, require_dense_from
+from aclnn_emu._ops.attention.statuses import in_kernel
 from aclnn_emu._ops.kit import Array, Indices, Input, Output, TensorInfo, invalid, op
 
 _BF16, _FLOAT, _INT32 = map(kit.dtypes, ("BF16", "FLOAT", "INT32"))
@@ -14,6 +15,7 @@ _CHUNK = 64
 _LONGEST_STEP = 8
 _TOKENS = [Input(name, _BF16) for name in ("query", "key", "value", "beta")]
 _LENGTHS = Indices("actualSeqLengths", _INT32, ranks=[1], alias="lengths")
+_OPERANDS = "query", "key", "value", "state", "lengths", "g"
 _SCALE = kit.Real("scaleValue", "float")
 
 
@@ -36,6 +38,18 @@ def _shapes(
     for each in (beta, g):
         kit.require_shape(each, value.shape[:2])
     kit.require_shape(state, (*state.shape[:1], *value.shape[1:], query.shape[2]))
+
+
+def _require_sizes(query: TensorInfo, value: TensorInfo, heads: int, width: int) -> None:
+    if value.shape[1] > heads or max(query.shape[2], value.shape[2]) > width:
+        wanted = f"a card takes at most {heads} heads of {width} values"
+        raise invalid(f"query is {query} and value is {value}; {wanted}")
+
+
+def _is_not_tiled(*tensors: TensorInfo | None) -> None:
+    for each in filter(None, tensors):
+        if each.format == kit.FRACTAL_NZ:
+            raise invalid(f"{each.name} has the format FRACTAL_NZ; it must be ND")
 
 
 def _spans(lengths: Array, tokens: int) -> list[range]:
@@ -61,7 +75,10 @@ def _advance(state: Array, q: Array, k: Array, v: Array, beta: Array, g: Array) 
     return results
 
 
-def _one_state_each(state: TensorInfo, lengths: TensorInfo, final: TensorInfo) -> None:
+def _chunk_shapes(
+    query: TensorInfo, value: TensorInfo, state: TensorInfo, lengths: TensorInfo, final: TensorInfo
+) -> None:
+    _require_sizes(query, value, 64, 128)
     kit.require_shape(lengths, state.shape[:1])
     kit.require_same_shape(state, final)
 
@@ -79,7 +96,10 @@ _CHUNK_STATES = {"*": _BF16, "950": _BF16 | _FLOAT}
     _SCALE,
     Output("out", _BF16, const=True),
     Output("finalState", _CHUNK_STATES, const=True, alias="final"),
-    checks=[kit.same_dtype("state", "final"), *kit.in_tiling(_shapes, _one_state_each)],
+    checks=[
+        kit.same_dtype("state", "final"),
+        *in_kernel(_shapes, _chunk_shapes, kit.given(_is_not_tiled, *_OPERANDS, "beta")),
+    ],
     may_alias="state",
     widens=False,
     products=kit.SINCE_A2,
@@ -108,7 +128,9 @@ def chunk_gated_delta_rule(
 
 def _step_shapes(
     query: TensorInfo,
+    value: TensorInfo,
     beta: TensorInfo,
+    state: TensorInfo,
     places: TensorInfo,
     gk: TensorInfo | None,
     lengths: TensorInfo,
@@ -118,6 +140,10 @@ def _step_shapes(
     kit.require_shape(places, query.shape[:1])
     kit.require_shape(gk, (*beta.shape, query.shape[2]))
     kit.require_same_shape(lengths, accepted)
+    _require_sizes(query, value, 256, 512)
+    if state.shape[0] < query.shape[0]:
+        raise invalid(f"{state.name} is {state}; {query.shape[0]} tokens need as many states")
+    require_dense_from(2, state)
 
 
 @op(
@@ -131,7 +157,9 @@ def _step_shapes(
     Indices("numAcceptedTokens", _INT32, optional=True, alias="accepted"),
     _SCALE,
     Output("out", _BF16),
-    checks=[_shapes, _step_shapes],
+    checks=in_kernel(
+        _shapes, _step_shapes, kit.given(_is_not_tiled, *_OPERANDS, "places", "gk", "accepted")
+    ),
     widens=False,
     products=kit.SINCE_A2,
 )

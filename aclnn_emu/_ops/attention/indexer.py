@@ -3,18 +3,27 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.paging import pieces
+from aclnn_emu._ops.attention.paging import pieces, require_dense_from
 from aclnn_emu._ops.attention.sparse_batch import (
     MODES,
     Batch,
     layout_names,
     optional_ints,
     plan_batch,
+    require_heads,
+    require_unpaged,
 )
-from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _HALVES, _INT32 = kit.dtypes("FLOAT16 BF16"), kit.dtypes("INT32")
 _QUANTISED = {"*": kit.dtypes("INT8"), "950": kit.dtypes("INT8 FLOAT8_E4M3FN HIFLOAT8")}
+_IN_HALVES, _IN_FLOAT = (DType.FLOAT16, DType.FLOAT16), (DType.BF16, DType.FLOAT)
+_WEIGHTS_AND_SCALES = {
+    DType.INT8: [_IN_HALVES],
+    DType.HIFLOAT8: [_IN_FLOAT],
+    DType.FLOAT8_E4M3FN: [_IN_HALVES, _IN_FLOAT],
+}
+_WIDTH = 128
 _SCORE_ELEMENTS = 1 << 21
 _SEQUENCES = (
     optional_ints("actualSeqLengthsQuery", "query_lengths"),
@@ -40,13 +49,56 @@ def _shapes(
         raise invalid(f"sparseCount is {sparseCount}; allowed: 1 to 2048{more}")
     for each, tensor in ((weights, query), (query_scale, query), (key_scale, key)):
         kit.require_shape(each, tensor.shape[:-1])
+    if returnValues and not values:
+        raise invalid("returnValues is true, but sparseValuesOut is null")
     for each in (indices, values if returnValues else None):
         kit.require_shape(each, (*query.shape[:-2], 1, sparseCount))
 
 
-_CHECKS = [
+def _dtypes(
+    query: TensorInfo,
+    weights: TensorInfo,
+    key_scale: TensorInfo | None,
+    values: TensorInfo | None,
+    chip: kit.Chip,
+) -> None:
+    kit.require_same_dtype(query, values)
+    if key_scale:
+        allowed = _WEIGHTS_AND_SCALES[query.dtype]
+        if (weights.dtype, key_scale.dtype) not in allowed:
+            given = f"weights have dtype {weights.dtype} and the scales {key_scale.dtype}"
+            pairs = ", or ".join(f"{first} and {second}" for first, second in allowed)
+            raise invalid(f"{given}; allowed with {query.dtype}: {pairs}")
+    elif weights.dtype is not DType.FLOAT or chip.has_register_kernels:
+        kit.require_same_dtype(query, weights)
+
+
+def _kernel_takes(
+    query: TensorInfo,
+    key_scale: TensorInfo | None,
+    block_table: TensorInfo | None,
+    sparseCount: int,
+    returnValues: bool,
+    chip: kit.Chip,
+) -> None:
+    """As in lightning_indexer_tiling.cpp and quant_lightning_indexer_tiling.cpp."""
+    require_heads(query, (8, 16, 24, 32, 64) if chip.has_register_kernels else range(1, 65), chip)
+    if query.shape[-1] != _WIDTH:
+        raise invalid(f"query is {query}; a card requires heads of {_WIDTH} values")
+    if query.dtype is DType.HIFLOAT8 and sparseCount != 2048:
+        raise invalid(f"sparseCount is {sparseCount}; with HIFLOAT8 it must be 2048")
+    require_unpaged("returnValues", returnValues, block_table)
+    if chip.has_register_kernels:
+        require_dense_from(int(bool(block_table)), key_scale)
+
+
+_CHECKS: list[kit.Function] = [
     kit.same_dtype("query", "key"),
-    *kit.in_tiling(kit.provide("batch", plan_batch), _shapes),
+    kit.same_dtype("query_scale", "key_scale"),
+    _dtypes,
+    kit.plain_format("query", "key", "weights", "indices", "values"),
+    kit.plain_format("block_table", "query_lengths", "key_lengths"),
+    *kit.in_tiling(kit.provide("batch", plan_batch), _shapes, _kernel_takes),
 ]
 
 

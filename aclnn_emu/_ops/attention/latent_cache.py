@@ -91,6 +91,33 @@ def _cache_fits(
     kit.require_shape(out if isOutputKv else None, (batch, heads, tokens, width))
 
 
+def _product_takes(
+    kv: TensorInfo, gamma: TensorInfo, cos: TensorInfo, v: _Optional, chip: kit.Chip
+) -> None:
+    """As in kv_rms_norm_rope_cache_base_tiling.cpp, and the tiling of each product."""
+    heads = (1, 2, 4, 8) if v else (1,)
+    if kv.shape[1] not in heads or cos.shape[:2] != kv.shape[:2]:
+        wanted = f"they need the same batch and heads, and here {list(heads)} heads are allowed"
+        raise invalid(f"kv is {kv} and cos is {cos}; {wanted}")
+    widths = [each.shape[-1] for each in (gamma, cos, v) if each]
+    fixed = [192, 64, 128] if v else [512, 64]
+    if not chip.has_register_kernels and widths != fixed:
+        given = f"gamma, cos and any v have the widths {widths}"
+        raise invalid(f"{given}; {chip.family} takes only {fixed}")
+
+
+def _product_takes_cache(
+    cache: TensorInfo, scale: _Optional, v: _Optional, mode: str, chip: kit.Chip
+) -> None:
+    if chip.has_register_kernels:
+        step = kit.usual_width(cache.dtype.bits)
+        if mode != "Norm" and cache.shape[1] % step:
+            raise invalid(f"{cache.name} is {cache}; a block has a multiple of {step} tokens")
+    elif scale and (scale.size == 1 or (mode == "Norm" and not v)):
+        wanted = f"{chip.family} needs one for each channel, and without v a paged cache"
+        raise invalid(f"{scale.name} is {scale}; {wanted}")
+
+
 def _slots(index: Array, mode: str, batch: int, tokens: int, size: int) -> Array:
     """Of each token. `size` is that of a block, which in Norm is a sequence's."""
     index = index.reshape(batch, -1)
@@ -136,8 +163,8 @@ def _factor(name: str, alias: str) -> Input:
     kit.Real("epsilon"),
     kit.Text("cacheModeOptional", "char *", alias="cache_mode"),
     kit.Bool("isOutputKv"),
-    Output("kRopeOut", _HALVES, const=True, optional=True, alias="k_out"),
-    Output("cKvOut", _HALVES, const=True, optional=True, alias="v_out"),
+    Output("kRopeOut", _HALVES, const=True, alias="k_out"),
+    Output("cKvOut", _HALVES, const=True, alias="v_out"),
     checks=kit.in_tiling(
         kit.same_dtype("kv", "gamma", "cos", "sin", "v", "k_out", "v_out"),
         kit.provide("mode", _mode),
@@ -149,6 +176,8 @@ def _factor(name: str, alias: str) -> Input:
             )
             for x in "kv"
         ),
+        _product_takes,
+        *(kit.given(_product_takes_cache, f"{x}_cache", f"{x}_scale") for x in "kv"),
         _warn_of_outputs,
     ),
     masks="kv cos sin v",

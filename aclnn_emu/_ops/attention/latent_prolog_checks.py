@@ -47,6 +47,10 @@ def _among(name: str, value: object, *allowed: object) -> None:
     TILING.require(value in allowed, f"{name} is {value}; allowed: {', '.join(map(str, allowed))}")
 
 
+def _layout(cache_mode: str | None) -> str:
+    return "PA_BSND" if cache_mode is None else cache_mode
+
+
 def stated_scheme(
     weightQuantMode: int,
     kvCacheQuantMode: int,
@@ -57,7 +61,7 @@ def stated_scheme(
     cache_mode: str | None,
     chip: kit.Chip,
 ) -> Scheme:
-    weights, cache, layout = weightQuantMode, kvCacheQuantMode, cache_mode or "PA_BSND"
+    weights, cache, layout = weightQuantMode, kvCacheQuantMode, _layout(cache_mode)
     _among("weightQuantMode", weights, *range(len(_NARROW) if chip.has_register_kernels else IN_MX))
     quantised = (BY_CHANNEL if weights == PARTLY else BY_TENSOR, BY_TILE) if weights else ()
     _among("for these weights, kvCacheQuantMode", cache, 0, *quantised)
@@ -74,7 +78,7 @@ def implied_scheme(
     x: TensorInfo, w_uq: TensorInfo, kv_cache: TensorInfo, cache_mode: str | None
 ) -> Scheme:
     """The first two versions go by the dtypes."""
-    _among("cacheModeOptional", layout := cache_mode or "PA_BSND", *_CACHE_MODES[:2])
+    _among("cacheModeOptional", layout := _layout(cache_mode), *_CACHE_MODES[:2])
     weights = IN_INT8 if x.dtype is _INT8 else PARTLY if w_uq.dtype is _INT8 else PLAIN
     cache = BY_CHANNEL if weights == PARTLY else BY_TENSOR
     return Scheme(weights, cache if weights and kv_cache.dtype is _INT8 else 0, layout)
@@ -197,6 +201,7 @@ def _as_wanted(
         return None
     if tensor or alias not in _MAY_BE_NULL:
         (dtype, shape), tensor = wanted[alias], TILING.present(tensor, name, "in this mode")
+        kit.require_plain_format(None if alias in _WEIGHTS else tensor)
         TILING.dtype(tensor, [dtype], "in this mode")
         TILING.shape(tensor, shape or (tensor.size,))
     return tensor

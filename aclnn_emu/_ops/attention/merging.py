@@ -64,6 +64,11 @@ def _ring_shapes(
 ) -> None:
     if layout not in ("SBH", "TND"):
         raise invalid(f"inputLayoutOptional is {layout!r}; allowed: SBH, TND")
+    is_read = layout == "TND" or chip.has_register_kernels
+    if is_read and softmax_layout not in (None, "", "SBH", "TND"):
+        raise kit.tiling_error(
+            f"inputSoftmaxLayoutOptional is {softmax_layout!r}; allowed: SBH, TND"
+        )
     first, second, width = previous.shape
     if layout == "SBH":
         heads = previous_max.shape[1] if previous_max.rank == 4 else 1
@@ -74,14 +79,14 @@ def _ring_shapes(
     kit.require_shape(previous_max, (first, second, _COPIES))
     if not edges:
         raise kit.missing("actualSeqQlenOptional")
+    if chip.has_register_kernels and edges.shape[:1] < (2,):
+        raise kit.tiling_error(
+            f"{edges.name} is {edges}; it needs the start and the end of a sequence"
+        )
     step = 64 if chip.has_buffer_kernels else 1
     if second > 256 or width > 768 or width % step:
         limits = f"at most 256 heads, of a multiple of {step} up to 768"
         raise invalid(f"{previous.name} is {previous}; TND on {chip.family} has {limits}")
-    if softmax_layout not in (None, "", "SBH", "TND"):
-        raise kit.tiling_error(
-            f"inputSoftmaxLayoutOptional is {softmax_layout!r}; allowed: SBH, TND"
-        )
 
 
 def _by_token(weights: Array, spans: list[range]) -> Array:
@@ -118,6 +123,7 @@ def _statistics(prefix: str, alias: str) -> tuple[Input, ...]:
         kit.same_shape("previous_max", "previous_sum", "current_max", "current_sum"),
         _ring_shapes,
         kit.plain_format(*(x + y for x in ("previous", "current") for y in ("", "_max", "_sum"))),
+        kit.plain_format("edges", "attnOutOut", "softmaxMaxOut", "softmaxSumOut"),
     ],
     may_alias=True,
     products=kit.SINCE_A2,

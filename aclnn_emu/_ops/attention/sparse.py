@@ -10,12 +10,14 @@ from aclnn_emu._ops.attention.sparse_batch import (
     layout_names,
     optional_ints,
     plan_batch,
+    require_heads,
+    require_unpaged,
 )
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 
 _HALVES, _FLOAT = kit.dtypes("FLOAT16 BF16"), kit.dtypes("FLOAT")
 _WIDTH, _ROPE_WIDTH = 512, 64
-_BLOCK_SIZES = [2**power for power in range(8)]
+POWERS_OF_TWO = [2**power for power in range(8)]
 
 
 def _shapes(
@@ -46,7 +48,7 @@ def _sinks_only_on_950(sinks: TensorInfo | None, chip: kit.Chip) -> None:
 
 
 def _modes(block_size: int, attentionMode: int, chip: kit.Chip) -> None:
-    allowed = [1] if chip.has_register_kernels else _BLOCK_SIZES
+    allowed = [1] if chip.has_register_kernels else POWERS_OF_TWO
     if block_size not in allowed:
         raise invalid(
             f"sparseBlockSizeOptional is {block_size}; allowed on {chip.family}: {allowed}"
@@ -55,10 +57,30 @@ def _modes(block_size: int, attentionMode: int, chip: kit.Chip) -> None:
         raise invalid(f"attentionMode is {attentionMode}; allowed: 2")
 
 
+def _require_whole_blocks(key: TensorInfo, block_table: TensorInfo | None, size: int) -> None:
+    if block_table and key.shape[1] % size:
+        raise invalid(f"key is {key}; the tokens of a block are a multiple of sparseBlockSize")
+
+
+def _kernel_takes(
+    query: TensorInfo,
+    key: TensorInfo,
+    block_table: TensorInfo | None,
+    block_size: int,
+    returnSoftmaxLse: bool,
+    chip: kit.Chip,
+) -> None:
+    require_heads(query, range(1, 129) if chip.has_register_kernels else POWERS_OF_TWO, chip)
+    _require_whole_blocks(key, block_table, block_size)
+    require_unpaged("returnSoftmaxLse", returnSoftmaxLse, block_table)
+
+
 def _statistics_shape(
     query: TensorInfo, returnSoftmaxLse: bool, peaks: TensorInfo | None, sums: TensorInfo | None
 ) -> Shape:
     shape = (*query.shape[:-3], 1, *query.shape[-3:-1])
+    if returnSoftmaxLse and not (peaks and sums):
+        raise invalid("returnSoftmaxLse is true, which needs softmaxMax and softmaxSum")
     for each in (peaks, sums) if returnSoftmaxLse else ():
         kit.require_shape(each, shape)
     return shape
@@ -107,10 +129,14 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
     checks=[
         _sinks_only_on_950,
         kit.same_dtype("query", "key", "value", "query_rope", "key_rope", "attentionOut"),
+        kit.plain_format("query", "key", "value", "query_rope", "key_rope", "sparseIndices"),
+        kit.plain_format("block_table", "query_lengths", "key_lengths"),
+        kit.plain_format("attentionOut", "peaks", "sums"),
         *kit.in_tiling(
             kit.provide("batch", plan_batch),
             _modes,
             _shapes,
+            _kernel_takes,
             kit.provide("statistics", _statistics_shape),
         ),
     ],

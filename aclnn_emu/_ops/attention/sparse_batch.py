@@ -1,6 +1,6 @@
 """The sequences of the indexers and of sparse attention, whose lengths lie on the device."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -8,10 +8,11 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.layouts import Heads, heads_of
-from aclnn_emu._ops.attention.paging import Pages, packed_spans
+from aclnn_emu._ops.attention.paging import Pages, packed_spans, require_dense_from
 from aclnn_emu._ops.kit import Array, Indices, TensorInfo, invalid
 
 _UNBOUNDED = 2**63 - 1
+_LARGEST_BLOCK = 1024
 CAUSAL = 3
 
 
@@ -110,9 +111,10 @@ def _batch(
     preTokens: int,
     nextTokens: int,
     planning: kit.Planning,
+    chip: kit.Chip,
     is_packed: bool,
 ) -> Batch:
-    query_layout, key_layout = query_layout or "BSND", key_layout or "BSND"
+    query_layout, key_layout = ("BSND" if x is None else x for x in (query_layout, key_layout))
     queries, keys = _heads(query, key, query_layout, key_layout, is_packed)
     names = planning.name_of("query_lengths"), planning.name_of("key_lengths")
     size = query_lengths.size if query_lengths and query_layout == "TND" else queries.batch
@@ -128,11 +130,26 @@ def _batch(
     if sparseMode not in (0, CAUSAL):
         raise invalid(f"sparseMode is {sparseMode}; allowed: 0, {CAUSAL}")
     if preTokens != _UNBOUNDED or nextTokens != _UNBOUNDED:
-        message = "preTokens and nextTokens must be INT64_MAX; here they have no effect"
-        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        raise invalid(f"preTokens is {preTokens} and nextTokens {nextTokens}; both are INT64_MAX")
+    if block_table and (keys.tokens % 16 or keys.tokens > _LARGEST_BLOCK):
+        raise invalid(f"key is {key}; a block has a multiple of 16 tokens, up to {_LARGEST_BLOCK}")
+    kit.require_not_empty(query_lengths, key_lengths, block_table)
+    if chip.has_register_kernels:
+        require_dense_from(int(bool(block_table)), key)
     room = keys.tokens * (block_table.shape[1] if block_table else 1)
     lengths = Lengths(names[0], query_layout, queries.tokens), Lengths(names[1], key_layout, room)
     return Batch(size, *lengths, sparseMode == CAUSAL)
+
+
+def require_heads(query: TensorInfo, allowed: Collection[int], chip: kit.Chip) -> None:
+    if query.shape[-2] not in allowed:
+        listed = f"1 to {max(allowed)}" if isinstance(allowed, range) else list(allowed)
+        raise invalid(f"query is {query}; the heads allowed on {chip.family} are {listed}")
+
+
+def require_unpaged(name: str, is_wanted: bool, block_table: TensorInfo | None) -> None:
+    if is_wanted and block_table:
+        raise invalid(f"{name} is true, which a card does not take with PA_BSND")
 
 
 plan_batch = partial(_batch, is_packed=False)

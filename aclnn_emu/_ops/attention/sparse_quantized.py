@@ -4,13 +4,14 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.softmax import softmax_product
-from aclnn_emu._ops.attention.sparse import chosen_keys, with_sinks
+from aclnn_emu._ops.attention.sparse import POWERS_OF_TWO, chosen_keys, with_sinks
 from aclnn_emu._ops.attention.sparse_batch import (
     MODES,
     Batch,
     layout_names,
     optional_ints,
     plan_packed_batch,
+    require_heads,
 )
 from aclnn_emu._ops.attention.tile_rows import LATENT, ROPE, ROW_BYTES, TILE, unpacked
 from aclnn_emu._ops.experts.limits import FLOAT, INT32, TILING, optional
@@ -52,6 +53,14 @@ def _shapes(
     TILING.divides("sparseBlockSize", sparseBlockSize, 1 if chip.has_register_kernels else 16)
 
 
+def _kernel_takes(
+    query: TensorInfo, key: TensorInfo, sparseIndices: TensorInfo, chip: kit.Chip
+) -> None:
+    require_heads(query, sorted(POWERS_OF_TWO + [48] * chip.has_register_kernels), chip)
+    if key.dtype is DType.HIFLOAT8:
+        TILING.shape(sparseIndices, (*sparseIndices.shape[:-1], 2048))
+
+
 @op(
     "aclnnKvQuantSparseFlashAttentionV2",
     "",
@@ -75,6 +84,7 @@ def _shapes(
         *map(_only_value, _ONLY_VALUES),
         *kit.in_tiling(kit.provide("batch", plan_packed_batch)),
         _shapes,
+        *kit.in_tiling(_kernel_takes),
         kit.provide("dtypes", lambda key, query: (key.dtype, query.dtype)),
         kit.provide(("key", "value"), lambda key, value: (key.as_bits(), value.as_bits())),
     ],
