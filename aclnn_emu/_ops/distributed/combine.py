@@ -18,7 +18,7 @@ from aclnn_emu._ops.quantization.declaring import FLOAT, require_null
 
 _INT8_MODE, _INT8_BLOCK = 2, 8  # ops-transformer moe_distribute_combine_v2_quant.h
 _MX_MODES = {3: DType.FLOAT8_E5M2, 4: DType.FLOAT8_E4M3FN}
-_RESERVED = "activationScale", "weightScale", "groupList"
+_RESERVED = {"activationScale": FLOAT, "weightScale": FLOAT, "groupList": kit.dtypes("INT64")}
 _CONSTANTS = "constExpertAlpha1", "constExpertAlpha2", "constExpertV"
 _UNUSED = "tpSendCounts", "expandScales", "performanceInfo"  # they serve a card's network
 SECOND_VERSION = {
@@ -41,7 +41,6 @@ def _special_experts_fit(
     _, copied, constant = experts.special
     if (copied + constant and not oriX) or (constant and not all(constants)):
         raise invalid("copy and constant experts need oriXOptional, and the latter their factors")
-    kit.require_same_dtype(x, oriX, *constants)
     kit.require_shape(oriX, x.shape)
     for each in filter(None, constants):
         TILING.require(not kernel.is_remote, f"{each.name} must be null for this kernel")
@@ -88,7 +87,6 @@ def _everything_fits(
     TILING.require(commQuantMode in allowed, message)
     constants = constExpertAlpha1, constExpertAlpha2, constExpertV
     _special_experts_fit(oriX, constants, x, experts, kernel)
-    kit.require_same_dtype(x, expandX, sharedExpertX)
     rows, needed = TILING.rank(expandX, 2)[0], experts.most_rows(expertIds, globalBs)
     is_checked = not kernel.is_remote and (has_tags or tpWorldSize)
     kit.require_shape(expandX, (max(rows, needed) if is_checked else rows, x.shape[1]))
@@ -166,10 +164,14 @@ def _require_same_route(
     Input("assistInfoForCombine", INT32, promotes=False, alias="assist"),
     Input("epSendCounts", INT32, promotes=False),
     Input("expertScales", FLOAT, promotes=False),
-    _optional("tpSendCounts"),
+    _optional("tpSendCounts", INT32),
     _optional("xActiveMask", kit.BOOL),
-    *map(_optional, (*_RESERVED, "expandScales", "sharedExpertX", "elasticInfo", "oriX")),
-    *map(_optional, (*_CONSTANTS, "performanceInfo")),
+    *map(_optional, _RESERVED, _RESERVED.values()),
+    _optional("expandScales", FLOAT),
+    _optional("sharedExpertX"),
+    _optional("elasticInfo", INT32),
+    *map(_optional, ("oriX", *_CONSTANTS)),
+    _optional("performanceInfo", {DType.INT64}),
     *routes.PLACEMENT,
     kit.Value("globalBs"),
     kit.Value("outDtype"),
@@ -180,6 +182,8 @@ def _require_same_route(
     fixed={"has_tags": True, "sends": False},
     checks=[
         kit.given(routes.ccu_has_no_timings, timings="performanceInfo"),
+        kit.same_dtype("x", "expandX", "sharedExpertX", "oriX", *_CONSTANTS),
+        kit.plain_format("expandX", "expertIds", "assist", "epSendCounts", "expertScales", "x"),
         *routes.in_tiling(_everything_fits),
         kit.provide("adds_shared_rows", _adds_shared_rows),
         _warn_of_reserved,
@@ -264,7 +268,9 @@ combine.variant(
     "aclnnMoeDistributeCombine",
     Input("expandIdx", INT32, promotes=False, alias="assist"),
     optional("xActiveMask", kit.BOOL),
-    *map(optional, ("tpSendCounts", *_RESERVED, "expandScales")),
+    optional("tpSendCounts", INT32),
+    *map(optional, _RESERVED, _RESERVED.values()),
+    optional("expandScales", FLOAT),
     Output("x", HALVES),
     header="aclnn_moe_distribute_combine.h",
     fixed={"sharedExpertX": None, "commAlg": None, "has_tags": False},

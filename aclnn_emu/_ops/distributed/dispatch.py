@@ -28,6 +28,12 @@ _TARGETS = {
     _MX: _FLOAT8 | _FLOAT4,
 }
 _TOKENS = {"*": HALVES, "A2": HALVES | INT32, "950": HALVES | casts.FLOAT8 | _FLOAT4}
+_RESULTS = "expandX dynamicScales assist tokenNums counts tpCounts expandScales"
+
+
+def _only_quantising_changes_dtype(x: TensorInfo, expandX: TensorInfo) -> None:
+    if expandX.dtype not in INT8 | casts.FLOAT8 | _FLOAT4:
+        kit.require_same_dtype(x, expandX)
 
 
 def _given_scales_for_a_row(x: TensorInfo, scales: TensorInfo, kernel: Kernel) -> int:
@@ -173,7 +179,7 @@ def _padded(values: Array | None, output: TensorInfo) -> Array | None:
     optional("scalesOptional", FLOAT | mx.E8M0, "scales"),
     optional("xActiveMaskOptional", kit.BOOL, "mask"),
     optional("expertScalesOptional", FLOAT, "weights"),
-    optional("elasticInfoOptional", alias="elastic"),
+    optional("elasticInfoOptional", INT32, "elastic"),
     optional("performanceInfoOptional", {DType.INT64}, "timings"),
     *routes.PLACEMENT,
     kit.Value("quantMode"),
@@ -188,7 +194,12 @@ def _padded(values: Array | None, output: TensorInfo) -> Array | None:
     Output("tpRecvCountsOut", INT32, alias="tpCounts"),
     Output("expandScalesOut", FLOAT, alias="expandScales"),
     fixed={"has_tags": True, "sends": True},
-    checks=[routes.ccu_has_no_timings, *routes.in_tiling(_everything_fits)],
+    checks=[
+        routes.ccu_has_no_timings,
+        kit.plain_format("x", "expertIds", "scales", "mask", "weights", *_RESULTS.split()),
+        _only_quantising_changes_dtype,
+        *routes.in_tiling(_everything_fits),
+    ],
     queues=Collective(
         "aclnnMoeDistributeDispatch", f"{routes.SHARED_BY_RANKS} quantMode", "x expandX"
     ),

@@ -155,7 +155,6 @@ def require_extras(
     message = f"tpWorldSize is {tpWorldSize}; a card has no tensor-parallel group here"
     TILING.require(tpWorldSize <= 1, message)
     TILING.shape(timings, (experts.size,))
-    TILING.dtype(timings, [DType.INT64], "for times")
     if kernel.is_layered and not kernel.is_remote:
         require_null('with commAlg "hierarchy"', timings)
     if kernel.is_layered or kernel.is_remote:
