@@ -35,10 +35,12 @@ _CHECKS: list[kit.Function] = [
     limits.sums,
     fits.known_engine,
     kit.same_dtype("output", "x3"),
+    kit.plain_format("x1", "bias", "x3", "output"),
     kit.given(limits.require_dense, "x2"),
     provide_matrices("x2"),
     fits.shapes_fit,
     *fits.TRANSFER,
+    limits.contiguous_on("950", "x1", "bias", "x3"),
 ]
 
 
@@ -106,6 +108,8 @@ _QUANTISED: list[kit.Function] = [
     _transfer_scales_fit,
     fits.quantised_sizes,
     kit.provide("blocks", products.blocks_of),
+    kit.plain_format("x1Scale", "x2Scale", "sent_scale", "summed_scale"),
+    limits.contiguous_on("950", "x1Scale", "sent_scale", "summed_scale"),
 ]
 
 
@@ -172,7 +176,7 @@ _V4.variant(
         _HALF_OUTPUT,
     ],
     fixed={"groupSize": 0, "commQuantMode": 0},
-    checks=[*_QUANTISED, fits.vector_scales_fit],
+    checks=[fits.scales_share_dtype, *_QUANTISED, fits.vector_scales_fit],
 ).variant(
     "aclnnQuantMatmulAllReduceV2",
     header="aclnn_quant_matmul_all_reduce_v2.h",
@@ -202,6 +206,8 @@ _V4.variant(
     _HALF_OUTPUT,
     checks=[
         kit.same_dtype("x1", "bias", "scale", "offset", "output"),
+        kit.plain_format("scale", "offset"),
+        fits.tiles_have_four_axes,
         *_CHECKS,
         kit.not_empty("output"),
         fits.weight_scales_fit,

@@ -71,6 +71,12 @@ def quantised_dtypes(
         TILING.dtype(x2Scale, FLOAT if x1Scale else _PACKED, reason)
 
 
+def scales_share_dtype(x1Scale: TensorInfo | None, x2Scale: TensorInfo, output: TensorInfo) -> None:
+    """Up to V3, phase 1 finds this before the tiling does."""
+    if output.dtype is DType.FLOAT16:
+        kit.require_same_dtype(x1Scale, x2Scale)
+
+
 def vector_scales_fit(
     x1: TensorInfo, x2: TensorInfo, x1Scale: TensorInfo | None, x2Scale: TensorInfo
 ) -> None:
@@ -95,6 +101,12 @@ def any_scales_fit(
     elif blocks.is_mx:
         ARGUMENTS.require(x2.is_transposed, "with MX scales, x2 must be a transposed view")
         products.require_whole_pairs(x1)
+
+
+def tiles_have_four_axes(x2: TensorInfo) -> None:
+    stored = list(x2.storage_shape)
+    message = f"x2 has format FRACTAL_NZ and storage shape {stored}; that needs 4 dimensions"
+    TILING.require(x2.format_name != "FRACTAL_NZ" or len(stored) == 4, message)
 
 
 def weight_scales_fit(

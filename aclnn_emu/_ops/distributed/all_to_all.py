@@ -131,6 +131,7 @@ def _operands(
     x1: TensorInfo,
     x2: TensorInfo,
     bias: TensorInfo | None,
+    x1Scale: TensorInfo | None,
     x2Scale: TensorInfo | None,
     output: TensorInfo,
     exchanged: TensorInfo | None,
@@ -144,6 +145,10 @@ def _operands(
     """As plain matrices of single values."""
     kit.require_not_empty(x2)
     kit.require_plain_format(x1, x2, bias, x2Scale, output, exchanged)
+    kit.require_plain_format(None if is_first else x1Scale)
+    if exchanged and chip.has_register_kernels:
+        ARGUMENTS.rank(exchanged, 2)
+        TILING.require(exchanged.shape[0] or not x1.size, f"{exchanged.name} has no rows")
     may_be_turned = chip.has_register_kernels and not transposeX2
     message = f"x2 is {x2} with strides {list(x2.strides)}; it must be contiguous here"
     ARGUMENTS.require(x2.is_contiguous or may_be_turned, message)
@@ -201,6 +206,11 @@ def _shapes_fit(
         TILING.shape(exchanged, (rows, k))
     elif group.size:
         TILING.shape(output, (m * group.size, TILING.divides("the number of ranks", group.size, n)))
+
+
+def _engine_is_named(commMode: str | None) -> None:
+    if commMode is None:
+        raise kit.missing("commMode")
 
 
 _OPERANDS = kit.provide(("x1", "x2", "exchanged"), _operands)
@@ -278,7 +288,7 @@ def _declare(
         f"{name}V2",
         f"{header}_v2.h",
         *parameters,
-        checks=[*checks, _ENGINE],
+        checks=[_engine_is_named, *checks, _ENGINE],
         fixed=fixed if is_first else {**fixed, "exchanged": None, "x1QuantDtype": 0},
         queues=Collective(name, "x1 x1QuantMode" if is_first else "output"),
         products="A2 950" if is_quantised else kit.SINCE_A2,

@@ -39,6 +39,14 @@ def _nulls_agree(
     _NULLS.require(permuteOutFlag == bool(permuted), "permuteOutOptional goes with permuteOutFlag")
 
 
+def _ranks_fit(
+    gmmX: TensorInfo, gmmWeight: TensorInfo, mmX: _Optional, mmWeight: _Optional
+) -> None:
+    TILING.rank(gmmWeight, 3)
+    for each in filter(None, (gmmX, mmX, mmWeight)):
+        TILING.rank(each, 2)
+
+
 def _shared_weight(
     mmX: _Optional, mmWeight: _Optional, mmY: _Optional, transMmWeight: bool, planning: kit.Planning
 ) -> _Optional:
@@ -122,12 +130,12 @@ def _shared(mmX: Array | None, mmWeight: kit.Matrices | None) -> Array | None:
 
 
 _INPUTS = (
-    Input("gmmX", HALVES, ranks=[2], promotes=False),
-    kit.Weight("gmmWeight", HALVES, ranks=[3]),
+    Input("gmmX", HALVES, promotes=False),
+    kit.Weight("gmmWeight", HALVES),
     products.optional("sendCountsTensorOptional", alias="sent"),
     products.optional("recvCountsTensorOptional", alias="received"),
-    Input("mmXOptional", HALVES, ranks=[2], optional=True, promotes=False, alias="mmX"),
-    kit.Weight("mmWeightOptional", HALVES, ranks=[2], optional=True, alias="mmWeight"),
+    Input("mmXOptional", HALVES, optional=True, promotes=False, alias="mmX"),
+    kit.Weight("mmWeightOptional", HALVES, optional=True, alias="mmWeight"),
     Group("group"),
     products.COMM_MODE,
     kit.Value("epWorldSize"),
@@ -136,9 +144,12 @@ _INPUTS = (
     kit.Bool("transMmWeight"),
 )
 _MM_Y = Output("mmYOptional", HALVES, optional=True, alias="mmY")
+_TENSORS = "gmmX", "gmmWeight", "mmX", "mmWeight", "y", "mmY", "permuted"
 _CHECKS: list[kit.Function] = [
     _nulls_agree,
-    *kit.in_tiling(kit.same_dtype("gmmX", "gmmWeight", "mmX", "mmWeight", "y", "mmY", "permuted")),
+    kit.same_dtype(*_TENSORS),
+    kit.plain_format(*_TENSORS),
+    _ranks_fit,
     provide_matrices("gmmWeight", "transGmmWeight"),
     kit.provide("mmWeight", _shared_weight),
     _counts_fit,

@@ -15,6 +15,7 @@ from aclnn_emu._ops.quantization.casts import FLOAT8
 from aclnn_emu._ops.quantization.declaring import INT8
 
 _GROUP = 128
+_UNFIT_MARKERS = kit.dtypes("DOUBLE COMPLEX32 COMPLEX64 COMPLEX128 FLOAT8_E8M0")
 _ELASTIC = "an elasticInfo that leaves ranks out"
 _ELASTIC_HEAD = 4  # numbers before its two lists of ranks; the first says that ranks have left
 
@@ -22,8 +23,8 @@ _ELASTIC_HEAD = 4  # numbers before its two lists of ranks; the first says that 
 def _quantised_fits(
     x: TensorInfo, scales: TensorInfo, output: TensorInfo, scatters: bool, group: Ranks
 ) -> None:
-    *tokens, hidden = x.shape
-    kit.require_not_empty(x)
+    *tokens, hidden = TILING.rank(x, 2, 3)
+    TILING.require(x.size, f"x is {x}; it cannot be empty")
     ARGUMENTS.dtype(x, mx.FLOAT8 if scales.dtype in mx.E8M0 else [x.dtype], "with MX scales")
     TILING.within("the hidden size", hidden, 1024, 8192)
     groups = TILING.divides("the size of a group", _GROUP, hidden)
@@ -36,7 +37,7 @@ def _quantised_fits(
 @op(
     "aclnnQuantAllReduce",
     "",
-    Input("x", INT8 | FLOAT8, ranks=[2, 3], promotes=False, coded=True),
+    Input("x", INT8 | FLOAT8, promotes=False, coded=True),
     Input("scales", FLOAT | mx.E8M0, promotes=False, coded=True),
     Group("group"),
     products.REDUCE_OP,
@@ -46,6 +47,7 @@ def _quantised_fits(
         *kit.in_tiling(limits.sums),
         limits.rank_counts({"*": limits.powers_of_two(2, 8)}),
         _quantised_fits,
+        limits.contiguous_on("950", "x", "scales"),
     ],
     fixed={"scatters": False},
     queues=Collective("aclnnQuantAllReduce", "x scales"),
@@ -69,8 +71,14 @@ quantised_sum.variant(
 
 
 def _barrier_fits(
-    timeOut: TensorInfo | None, elasticInfo: TensorInfo | None, worldSize: int, group: Ranks
+    xRef: TensorInfo,
+    timeOut: TensorInfo | None,
+    elasticInfo: TensorInfo | None,
+    worldSize: int,
+    group: Ranks,
 ) -> None:
+    ARGUMENTS.require(xRef.dtype not in _UNFIT_MARKERS, f"xRef cannot have dtype {xRef.dtype}")
+    kit.require_plain_format(xRef)
     TILING.within("worldSize", worldSize, max(group.size, 2), group.size or math.inf)
     TILING.shape(timeOut, (1,))
     TILING.shape(elasticInfo, (_ELASTIC_HEAD + 2 * worldSize,))

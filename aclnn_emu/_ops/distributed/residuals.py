@@ -96,6 +96,8 @@ def _declare(
                 *checks,
             ),
             *fits.TRANSFER,
+            kit.plain_format("x1", "bias", "residual", "gamma", "y", "normOut"),
+            limits.contiguous_on("A2", "x1", "bias", "residual", "gamma", "x2Scale"),
         ],
         fixed={alias: value for alias, value in absent.items() if alias not in given},
         queues=Collective(f"aclnn{name}", "normOut"),

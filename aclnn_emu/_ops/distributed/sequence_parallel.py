@@ -58,8 +58,13 @@ def _dtypes_agree(
         ARGUMENTS.dtype(bias, [x1.dtype] if x1.dtype in HALVES else FLOAT, reason)
 
 
-def _rows_are_dense(x1: TensorInfo) -> None:
+def _layouts_fit(x1: TensorInfo, x2: TensorInfo, by_vectors: bool) -> None:
     ARGUMENTS.require(not x1.is_transposed, f"x1 is {x1}; it cannot be a transposed view")
+    if by_vectors:
+        message = f"x2 has strides {list(x2.strides)}; it must be dense, or the transpose of that"
+        ARGUMENTS.require(x2.is_contiguous or x2.is_transposed, message)
+    else:
+        kit.require_plain_format(x2)
 
 
 def _depth_fits(x1: TensorInfo) -> None:
@@ -67,7 +72,13 @@ def _depth_fits(x1: TensorInfo) -> None:
         raise invalid(f"x1 is {x1}; k must be from {_DEPTHS.start} to {_DEPTHS.stop - 1}")
 
 
+def _require_no_maximum(amaxOut: TensorInfo | None) -> None:
+    if amaxOut:  # not even an empty one
+        raise invalid(f"{amaxOut.name} must be null since it is reserved")
+
+
 def _nothing_reserved(
+    x1: TensorInfo,
     quantScale: TensorInfo | None,
     amaxOut: TensorInfo | None,
     blockSize: int,
@@ -76,8 +87,8 @@ def _nothing_reserved(
     by_vectors: bool,
 ) -> None:
     if not by_vectors:  # whose tiling reads none of them
-        require_null("since it is reserved", amaxOut)
-        require_null("since it is reserved", quantScale, error=kit.tiling_error)
+        _require_no_maximum(amaxOut if x1.dtype in HALVES else None)
+        require_null("since it is reserved", amaxOut, quantScale, error=kit.tiling_error)
         TILING.within("blockSize", blockSize, 0, 0)
         TILING.within("gatherIndex", gatherIndex, 0, 0)
         limits.one_turn(commTurn)
@@ -115,7 +126,7 @@ def _scales_in_use(
 _QUANTISATION = [
     optional("x1Scale", TOKEN_SCALES),
     optional("x2Scale", TOKEN_SCALES | {"*": kit.dtypes("FLOAT INT64")}),
-    optional("quantScale"),
+    optional("quantScale", FLOAT),
     kit.Value("blockSize"),
 ]
 _UNQUANTISED = dict.fromkeys(("x1Scale", "x2Scale", "quantScale", "amaxOut"))
@@ -127,7 +138,8 @@ _FIRST_VERSION = _UNQUANTISED | {
 }
 _FIRST_CHECKS: list[kit.Function] = [kit.provide("by_vectors", _is_vector_driven), _dtypes_agree]
 _LAST_CHECKS: list[kit.Function] = [
-    _rows_are_dense,
+    _layouts_fit,
+    kit.plain_format("x1", "bias", "x1Scale", "x2Scale", "output"),
     products.depths_agree,
     kit.given(limits.require_dense, "x2"),
     _nothing_reserved,
@@ -145,6 +157,7 @@ def _gathered_operands(
     x2Scale: TensorInfo | None,
     output: TensorInfo,
     gatherOut: TensorInfo,
+    is_first_version: bool,
     by_vectors: bool,
     chip: kit.Chip,
     planning: kit.Planning,
@@ -166,7 +179,9 @@ def _gathered_operands(
             kit.stop_if_empty(x1)
         _depth_fits(x1)
     kit.require_shape(output, (*output.shape[:1], x2.shape[1]))
-    if gatherOut.size and not chip.has_register_kernels:
+    kit.require_same_dtype(x1, gatherOut)
+    kit.require_plain_format(gatherOut)
+    if gatherOut.size and (is_first_version or not chip.has_register_kernels):
         kit.require_shape(gatherOut, (*gatherOut.shape[:1], k))
     return x2
 
@@ -192,7 +207,6 @@ def _gathered_shapes(
         kit.require_shape(bias, x2.shape[1:])
         kit.require_shape(output, (rows, x2.shape[1]))
         if gatherOut.size:
-            kit.require_same_dtype(x1, gatherOut)
             kit.require_shape(gatherOut, (rows, x1.shape[1]))
 
 
@@ -218,9 +232,14 @@ _GATHERING: list[kit.Function] = [
     COMM_MODE,
     Output("output", OUTPUTS),
     Output("gatherOut", coded=True),
-    Output("amaxOut", optional=True),
+    Output("amaxOut", FLOAT, optional=True),
     fixed={"is_first_version": False},
-    checks=[_ENGINE, *_GATHERING, limits.rank_counts(_RANKS)],
+    checks=[
+        _ENGINE,
+        *_GATHERING,
+        limits.rank_counts(_RANKS),
+        limits.contiguous_on("A2 A3", "x1", "x1Scale", "x2Scale"),
+    ],
     queues=Collective("aclnnAllGatherMatmul", "x1 x1Scale"),
     products=kit.SINCE_A2,
 )
@@ -257,10 +276,20 @@ all_gather_matmul.variant(
 )
 
 
-def _scattered_operands(x1: TensorInfo, x2: TensorInfo, by_vectors: bool) -> None:
+def _scattered_operands(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    output: TensorInfo,
+    amaxOut: TensorInfo | None,
+    is_first_version: bool,
+    by_vectors: bool,
+) -> None:
     if x1.shape[1] and not by_vectors:
         kit.stop_if_empty(x1, x2)
     _depth_fits(x1)
+    _require_no_maximum(None if by_vectors else amaxOut)
+    if is_first_version:
+        kit.require_shape(output, (*output.shape[:1], x2.shape[1]))
 
 
 def _scattered_shapes(
@@ -278,6 +307,7 @@ _SCATTERING: list[kit.Function] = [
     _scattered_operands,
     *_LAST_CHECKS,
     *kit.in_tiling(limits.sums, _scattered_shapes),
+    limits.contiguous_on("950", "x1", "bias", "x1Scale"),
 ]
 
 
@@ -293,7 +323,7 @@ _SCATTERING: list[kit.Function] = [
     kit.Value("groupSize"),
     COMM_MODE,
     Output("output", OUTPUTS),
-    Output("amaxOutOptional", optional=True, alias="amaxOut"),
+    Output("amaxOutOptional", FLOAT, optional=True, alias="amaxOut"),
     fixed={"is_first_version": False, "gatherIndex": 0},
     checks=[_ENGINE, *_SCATTERING, limits.rank_counts(_RANKS)],
     queues=Collective("aclnnMatmulReduceScatter", "output"),
