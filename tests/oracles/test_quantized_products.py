@@ -103,6 +103,14 @@ def test_packed_scales(dtype):
     (assert_close if dtype == F16 else assert_nearest)(out, (x1 @ x2 + bias) * scales + offsets)
 
 
+def test_an_offset_beside_scales_for_tokens_has_no_effect():
+    x1, x2, rows, columns = whole(3, 8), whole(8, 5), positive(3), positive(5, about=0.01)
+    given = Tensor(INT8, x1), Tensor(INT8, x2), Tensor(F32, rows), Tensor(F32, columns), None, None
+    others, out = (Tensor(F32, whole(5)), None, None, False, False, 0), like(F16, x1 @ x2)
+    call("aclnnQuantMatmulV5", *given, *others, out, soc="A2", rules=["operator.unspecified"])
+    assert_close(out, x1 @ x2 * np.outer(rows, columns))
+
+
 def test_an_offset_that_was_not_packed_is_reported(acl):
     given = Tensor(INT8, [[1]]), Tensor(INT8, [[1]]), packed([1.0]), Tensor(F32, [4])
     *tensors, out = (each.place(acl) for each in (*given, output(INT8, 1, 1)))
@@ -162,23 +170,23 @@ def test_fp4_weight_in_groups():
 @pytest.mark.parametrize("shape", [(2, 8), (8,)])
 def test_int8_by_int4(shape):
     x1, x2, rows = whole(3, 512), whole(512, 8, dtype=INT4), positive(3, 1)
-    groups, out = positive(*shape, about=0.01), output(F16, 3, 8)
-    weight = x2 * (groups.repeat(256, 0) if groups.ndim > 1 else groups)
-    given = {"x1Scale": Tensor(F32, rows), "yOffset": Tensor(F32, 8 * weight.sum(0))}
+    groups, out, in_groups = positive(*shape, about=0.01), output(F16, 3, 8), len(shape) > 1
+    weight = x2 * (groups.repeat(256, 0) if in_groups else groups)
+    given = {"x1Scale": Tensor(F32, rows if in_groups else rows[:, 0]), "yOffset": Tensor(F32, 8 * weight.sum(0))}
     matmul(
         Tensor(INT8, x1),
         as_words(Tensor(INT4, x2)),
         out,
         x2Scale=packed(groups),
-        group=256,
+        group=256 * in_groups,
         **given,
     )
     assert_close(out, x1 @ weight * rows)
 
 
 def test_int4_with_offsets_in_groups():
-    x1, x2, rows = whole(3, 512, dtype=INT4), whole(512, 8, dtype=INT4), positive(3, 1)
-    groups, zeros, out = positive(2, 8), normal(2, 8, dtype=F16), output(BF16, 3, 8)
+    x1, x2, rows = whole(3, 1024, dtype=INT4), whole(1024, 256, dtype=INT4), positive(3, 1)
+    groups, zeros, out = positive(4, 256), normal(4, 256, dtype=F16), output(BF16, 3, 256)
     given = {
         "x1Scale": Tensor(F32, rows),
         "x2Scale": Tensor(F32, groups),

@@ -20,7 +20,12 @@ from aclnn_emu._ops.quantization.declaring import (
     require_null,
 )
 from aclnn_emu._ops.quantization.matmul_checks import Blocks, product_shape
-from aclnn_emu._ops.quantization.operands import TILED_FORMATS, provide_matrices
+from aclnn_emu._ops.quantization.operands import (
+    TILED_FORMATS,
+    as_matrices,
+    provide_matrices,
+    require_untiled,
+)
 from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_offset, unpacked_scale
 from aclnn_emu._ops.quantization.products import (
     dequantized,
@@ -32,11 +37,12 @@ from aclnn_emu._ops.quantization.products import (
 _NARROW = INTEGERS | FLOAT8 | {DType.FLOAT4_E2M1}
 _RANKS = range(2, 7)
 _OPTIONAL = "x1Scale", "yScale", "x1Offset", "x2Offset", "yOffset", "bias"
+_PLACEHOLDERS = "yScale", "x1Offset", "yOffset"
 _GELUS = "gelu_erf", "gelu_tanh"
 
 
-def _optional(name: str, alias: str = "", dtypes: kit.DTypes | None = None) -> Input:
-    return Input(name, dtypes, optional=True, promotes=False, coded=True, alias=alias)
+def _optional(name: str, alias: str = "", **options: Any) -> Input:
+    return Input(name, optional=True, promotes=False, coded=True, alias=alias, **options)
 
 
 def _without_placeholders(*tensors: TensorInfo | None) -> list[TensorInfo | None]:
@@ -44,48 +50,84 @@ def _without_placeholders(*tensors: TensorInfo | None) -> list[TensorInfo | None
     return [each if each and each.size else None for each in tensors]
 
 
-def _not_empty(x1: TensorInfo, x2: TensorInfo, x2Scale: TensorInfo, chip: kit.Chip) -> None:
-    if chip.has_register_kernels and 0 in (x1.shape[-2], x2.shape[-1]):
+def _not_empty(
+    x1: TensorInfo, x2: TensorInfo, x2Scale: TensorInfo, needs_tiles: bool, chip: kit.Chip
+) -> None:
+    skips = not x1.shape[-2] or not (x2.shape[-1] or needs_tiles)
+    if skips and chip.has_register_kernels and not matmul_checks.is_mixed(x1, x2):
         raise kit.NothingToDo
     kit.require_not_empty(x1, x2, x2Scale)
 
 
-def _optional_dtypes(
-    yScale: TensorInfo | None, x2Offset: TensorInfo | None, yOffset: TensorInfo | None
+def _addends_have_a_use(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    yScale: TensorInfo | None,
+    x1Offset: TensorInfo | None,
+    x2Offset: TensorInfo | None,
+    yOffset: TensorInfo | None,
+    is_v5: bool,
 ) -> None:
-    offsets = kit.dtypes("FLOAT FLOAT16")
-    for each, allowed in ((yScale, PACKED_SCALES), (x2Offset, offsets), (yOffset, FLOAT)):
+    """Of the operands as they are given: V5 knows an INT4 weight for INT8 only by its words."""
+    error = null_expected if is_v5 else invalid
+    weights = kit.dtypes("INT32" if is_v5 else "INT32 INT4")
+    by_int4 = x1.dtype is DType.INT8 and x2.dtype in weights
+    by_float4 = x1.dtype in FLOAT8 and x2.dtype in (DType.FLOAT4_E2M1, DType.FLOAT)
+    require_null("since it is reserved", x1Offset, error=error)
+    if not by_int4:
+        require_null("unless x1 is INT8 and x2 holds INT4 in INT32", yOffset, error=error)
+    if not by_float4:
+        require_null("unless x1 is FP8 and x2 is FLOAT4_E2M1", yScale, error=error)
+    if by_int4 or by_float4:
+        require_null("if x2 is narrower than x1", x2Offset, error=error)
+    for each, allowed in ((yScale, PACKED_SCALES), (yOffset, FLOAT)):
         if each:
             kit.require_dtype(each.name, each.dtype, allowed, "")
 
 
-def _not_tiled_on_950(x2: TensorInfo, chip: kit.Chip) -> None:
-    if chip.has_register_kernels and x2.format in TILED_FORMATS:
+def _formats_fit(
+    x1: TensorInfo, x2: TensorInfo, out: TensorInfo, needs_tiles: bool, is_v5: bool, chip: kit.Chip
+) -> None:
+    """Of the operands as they are given."""
+    has_int4 = x2.dtype in (DType.INT4, DType.INT32)
+    is_plain = is_v5 and not needs_tiles and (chip.has_register_kernels or has_int4)
+    if is_plain and x2.format in TILED_FORMATS:
         raise invalid(f"x2 has format {x2.format_name}; use aclnnQuantMatmulWeightNz for that")
+    if x2.dtype is DType.FLOAT and not (needs_tiles and x1.dtype is DType.FLOAT8_E4M3FN):
+        raise invalid("x2 has dtype FLOAT, which only aclnnQuantMatmulWeightNz takes, for FP8")
+
+
+def _weight(
+    x2: TensorInfo, transposeX2: bool, needs_tiles: bool, planning: kit.Planning
+) -> TensorInfo:
+    is_tiled = needs_tiles or x2.format in TILED_FORMATS
+    return as_matrices(x2, transposeX2, planning=planning, is_tiled=is_tiled)
 
 
 def _out_fits(x1: TensorInfo, x2: TensorInfo, out: TensorInfo) -> None:
     """[m, 1, n] does for [m, n], as in quant_matmul_checker.cpp."""
     *rows, n = shape = product_shape(x1, x2)
-    if len(rows) > 1 or out.shape != (*rows, 1, n):
+    is_strict = len(rows) > 1 or (matmul_checks.is_mixed(x1, x2) and x1.dtype in FLOAT8)
+    if is_strict or out.shape != (*rows, 1, n):
         kit.require_shape(out, shape)
 
 
-def _checks(*, is_tiled: bool = False) -> list[kit.Function]:
-    return [
-        kit.only_on(kit.SINCE_A2_AND_310P, status=kit.Status.RUNTIME_ERROR),
-        kit.provide(_OPTIONAL, kit.given(_without_placeholders, *_OPTIONAL)),
-        lambda x1Offset: require_null("since it is reserved", x1Offset),
-        provide_matrices("x1", "transposeX1"),
-        provide_matrices("x2", "transposeX2", is_tiled=is_tiled),
-        _not_empty,
-        matmul_checks.dtypes_combine,
-        _optional_dtypes,
-        _out_fits,
-        kit.provide("blocks", matmul_checks.blocks_of_scales),
-        matmul_checks.addends_fit,
-        *matmul_limits.CHECKS,
-    ]
+_CHECKS: list[kit.Function] = [
+    kit.only_on(kit.SINCE_A2_AND_310P, status=kit.Status.RUNTIME_ERROR),
+    kit.provide(_PLACEHOLDERS, kit.given(_without_placeholders, *_PLACEHOLDERS)),
+    _formats_fit,
+    _addends_have_a_use,
+    kit.given(require_untiled, "x1", "x2Scale", *_OPTIONAL),
+    provide_matrices("x1", "transposeX1"),
+    kit.provide("x2", _weight),
+    _not_empty,
+    matmul_checks.dtypes_combine,
+    _out_fits,
+    kit.provide("blocks", matmul_checks.blocks_of_scales),
+    matmul_checks.addends_fit,
+    matmul_checks.offset_fits,
+    *matmul_limits.CHECKS,
+]
 
 
 def _for_tokens(scale: Array | None) -> Array | None:
@@ -118,13 +160,13 @@ def _warn_unless_packed(offset: Array, words: Array, launch: kit.Launch) -> None
     kit.Weight("x2", {"*": INTEGERS, "310P": INT8, "950": _NARROW | FLOAT}, ranks=_RANKS),
     _optional("x1Scale"),
     Input("x2Scale", PACKED_SCALES | kit.FLOATS | E8M0, promotes=False, coded=True),
-    *map(_optional, _OPTIONAL[1:]),
+    *(_optional(name, formats="ND" if name == "x2Offset" else "") for name in _OPTIONAL[1:]),
     kit.Bool("transposeX1"),
     kit.Bool("transposeX2"),
     kit.Value("groupSize"),
     Output("out", kit.FLOATS | kit.dtypes("INT8 INT32"), ranks=_RANKS, any_shape=True),
-    checks=[_not_tiled_on_950, *_checks()],
-    gaps="an offset for INT4 operands without groups",
+    fixed={"is_v5": True, "needs_tiles": False},
+    checks=_CHECKS,
     products=kit.SINCE_A2_AND_310P,
 )
 def quant_matmul(
@@ -161,6 +203,8 @@ def quant_matmul(
         sums = expanded_product(x1, x2, spread(grid, -1, blocks.n, n), offset, blocks.k)
         return dequantized(sums, bias, _for_tokens(x1Scale), yScale)
 
+    if x2Offset is not None and out.dtype is not DType.INT8:
+        launch.unused("x2Offset")
     sums = exact_product(x1, x2) if x1.dtype == np.int8 else expanded_product(x1, x2)
     if out.dtype is DType.INT32:
         launch.unused(x2Scale_info.name)
@@ -178,7 +222,7 @@ def quant_matmul(
 quant_matmul.variant(
     "aclnnQuantMatmulWeightNz",
     header="aclnn_quant_matmul_weight_nz.h",
-    checks=[*_checks(is_tiled=True), matmul_limits.rows_are_short],
+    fixed={"is_v5": False, "needs_tiles": True},
     summary="aclnnQuantMatmulV5 with x2 in FRACTAL_NZ.",
 )
 
@@ -197,13 +241,12 @@ quant_matmul.variant(
             promotes=False,
             alias="x2Scale",
         ),
-        _optional("offset", "x2Offset"),
+        _optional("offset", "x2Offset", formats="ND"),
         _optional("pertokenScaleOptional", "x1Scale"),
         *(_V5[name] for name in ("bias", "transposeX1", "transposeX2")),
         Output("out", _OUT_TYPES | FLOAT, ranks=_RANKS, const=True, any_shape=True),
     ],
-    fixed={"yScale": None, "x1Offset": None, "yOffset": None, "groupSize": 0},
-    checks=[*_checks(), matmul_limits.rows_are_short],
+    fixed={"yScale": None, "x1Offset": None, "yOffset": None, "groupSize": 0, "is_v5": False},
     summary="x1 @ x2 with a bias, and scales for the tensor, tokens or channels.",
 ).variant("aclnnQuantMatmulV3", header="aclnn_quant_matmul_v3.h", fixed={"x1Scale": None})
 
@@ -217,12 +260,11 @@ def _require_unused(groupSize: int, *reserved: TensorInfo | None) -> None:
 _RESERVED = "yScale", "x1Offset", "x2Offset", "yOffset"
 
 
-def _fused_checks(*, is_tiled: bool) -> list[kit.Function]:
-    return [
-        kit.given(_require_unused, "groupSize", *_RESERVED, "x3"),
-        lambda fusedOpType: require_choice("fusedOpType", fusedOpType, _GELUS),
-        *_checks(is_tiled=is_tiled),
-    ]
+_FUSED_CHECKS: list[kit.Function] = [
+    kit.given(_require_unused, "groupSize", *_RESERVED, "x3"),
+    lambda fusedOpType: require_choice("fusedOpType", fusedOpType, _GELUS),
+    *_CHECKS,
+]
 
 
 @op(
@@ -236,8 +278,8 @@ def _fused_checks(*, is_tiled: bool) -> list[kit.Function]:
     kit.Text("fusedOpType"),
     kit.Value("groupSizeOptional", alias="groupSize"),
     Output("out", HALVES, ranks=_RANKS, any_shape=True),
-    fixed={"transposeX1": False, "transposeX2": False},
-    checks=_fused_checks(is_tiled=False),
+    fixed={"transposeX1": False, "transposeX2": False, "is_v5": True, "needs_tiles": False},
+    checks=_FUSED_CHECKS,
     products=kit.A2_AND_A3,
 )
 def fused_quant_matmul(
@@ -256,7 +298,7 @@ def fused_quant_matmul(
 fused_quant_matmul.variant(
     "aclnnFusedQuantMatmulWeightNz",
     header="aclnn_fused_quant_matmul_weight_nz.h",
-    checks=_fused_checks(is_tiled=True),
+    fixed={"needs_tiles": True},
 )
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
 from aclnn_emu._ops.microscaling.scales import BLOCK, scale_shape
-from aclnn_emu._ops.quantization.declaring import require_null, require_shape_among
+from aclnn_emu._ops.quantization.casts import INTEGERS
+from aclnn_emu._ops.quantization.declaring import require_shape_among
 
 # x1 | x2 | x1Scale | x2Scale | bias | out. A dash is null.
 _COMBINATIONS = """
@@ -14,9 +15,9 @@ _COMBINATIONS = """
     INT8 | INT8 | -       | FLOAT BF16   | - INT32               | INT32
     INT8 | INT8 | - FLOAT | FLOAT BF16   | - INT32 BF16 FLOAT    | BF16
     INT8 | INT8 | FLOAT   | FLOAT        | - INT32 FLOAT16 FLOAT | FLOAT16
-    INT4 | INT4 | - FLOAT | UINT64 INT64 | - INT32               | FLOAT16
-    INT4 | INT4 | - FLOAT | FLOAT BF16   | - INT32 BF16 FLOAT    | BF16
-    INT4 | INT4 | - FLOAT | FLOAT        | - INT32 FLOAT16 FLOAT | FLOAT16
+    INT4 | INT4 | -       | UINT64 INT64 | - INT32               | FLOAT16
+    INT4 | INT4 | FLOAT   | FLOAT BF16   | - INT32 BF16 FLOAT    | BF16
+    INT4 | INT4 | FLOAT   | FLOAT        | - INT32 FLOAT16 FLOAT | FLOAT16
     INT8 | INT4 | FLOAT   | UINT64 INT64 | -                     | FLOAT16 BF16
     {fp8}    | {fp8}    | -     | UINT64 INT64 | - FLOAT | {floats}
     {fp8}    | {fp8}    | FLOAT | FLOAT        | - FLOAT | {floats}
@@ -116,17 +117,17 @@ def blocks_of_scales(
         _require_blocks(x2Scale, scale_shape(x2.shape, -2), transposeX2)
         return blocks
     if x2Scale.rank < 2:
-        if groupSize and not is_mixed(x1, x2):
-            raise invalid(f"groupSize is {groupSize}; with {x2Scale.name} {x2Scale}, it must be 0")
-        for_tensor = [(1,)] * (x1.dtype is not DType.INT8)
-        require_shape_among(x1Scale, [*for_tensor, (m,), *[(m, 1)] * is_mixed(x1, x2)])
-        require_shape_among(x2Scale, [(1,), (n,)])
+        for_tensor = [(1,)] * (x1.dtype not in INTEGERS)
+        require_shape_among(x1Scale, [*for_tensor, (m,)])
+        require_shape_among(x2Scale, [*[(1,)] * (not is_mixed(x1, x2)), (n,)])
         return None
     swaps = transposeX2 and x2.dtype is not DType.INT4  # INT4 scales are [groups, n] either way
     groups, columns = (kit.swapped(x2Scale.shape) if swaps else x2Scale.shape)[-2:]
-    if x2.dtype.bits == 4 or not x1Scale or x1Scale.rank < 2:
+    if x2.dtype.bits == 4 and (x1Scale or is_mixed(x1, x2)):
         blocks = Blocks(1, 1, _given_blocks(groupSize, (1, 1, k), (1, 1, groups)).k)
-        require_shape_among(x1Scale, [(m, 1), (m,)])
+        kit.require_shape(x1Scale, (m, 1))
+    elif not x1Scale or x1Scale.rank < 2:
+        raise invalid(f"{x2Scale.name} is {x2Scale}; scales for blocks need those of x1 too")
     else:
         rows = x1Scale.shape[-1 if transposeX1 else -2]
         blocks = _given_blocks(groupSize, (m, n, k), (rows, columns, groups))
@@ -138,9 +139,7 @@ def blocks_of_scales(
 def addends_fit(
     x1: TensorInfo,
     x2: TensorInfo,
-    x2Scale: TensorInfo,
     yScale: TensorInfo | None,
-    x2Offset: TensorInfo | None,
     yOffset: TensorInfo | None,
     bias: TensorInfo | None,
     blocks: Blocks | None,
@@ -150,19 +149,32 @@ def addends_fit(
     require_shape_among(bias, [(n,), (*batch, 1, n)])
     if blocks and (out.dtype in kit.SIGNED or (bias and bias.dtype is DType.INT32)):
         raise invalid("with scales that vary along k, bias and out must be floating")
-    if blocks and x1.dtype is DType.INT4:
-        kit.require_same_shape(x2Scale, x2Offset)
-    elif x2Offset and x1.dtype is DType.INT4:
-        raise kit.left_out("an offset for INT4 operands without groups")
-    elif out.dtype is DType.INT8:
-        require_shape_among(x2Offset, [(1,), (n,)])
-    else:
-        require_null(f"for an out of {out.dtype}", x2Offset)
-    if (x1.dtype, x2.dtype) != (DType.INT8, DType.INT4):
-        require_null("unless x1 is INT8 and x2 is INT4", yOffset)
-    elif not yOffset:
-        raise kit.missing("yOffset")
-    if x2.dtype is not DType.FLOAT4_E2M1:
-        require_null("unless x2 is FLOAT4_E2M1", yScale)
     require_shape_among(yOffset, [(n,)])
     require_shape_among(yScale, [(1, n)])
+    if (x1.dtype, x2.dtype) == (DType.INT8, DType.INT4) and not yOffset:
+        raise invalid("yOffset is null; INT8 by INT4 needs it")
+
+
+def offset_fits(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    x1Scale: TensorInfo | None,
+    x2Scale: TensorInfo,
+    x2Offset: TensorInfo | None,
+    blocks: Blocks | None,
+    out: TensorInfo,
+    is_v5: bool,
+    planning: kit.Planning,
+) -> None:
+    if not x2Offset:
+        return
+    in_groups = blocks and x1.dtype is DType.INT4
+    is_int4, has_tokens = x1.dtype is DType.INT4, x1Scale and not blocks
+    if is_v5 and planning.chip.has_buffer_kernels and not in_groups and (is_int4 or has_tokens):
+        message = f"{x2Offset.name} has no effect in this mode"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    elif not in_groups and out.dtype is not DType.INT8:
+        raise invalid(f"{x2Offset.name} must be null for an out of {out.dtype}")
+    dtype = DType.FLOAT16 if in_groups else DType.FLOAT
+    kit.require_dtype(x2Offset.name, x2Offset.dtype, {dtype}, "")
+    require_shape_among(x2Offset, [x2Scale.shape] if in_groups else [(1,), x2.shape[-1:]])

@@ -47,6 +47,13 @@ def as_matrices(
     return planning.rebind(given.name, layout)
 
 
+def require_untiled(*tensors: TensorInfo | None) -> None:
+    """For those whose other formats the vendor relabels as ND."""
+    for each in tensors:
+        if each and each.format == kit.FRACTAL_NZ:
+            raise invalid(f"{each.name} has format FRACTAL_NZ, which only the weight may have")
+
+
 def _require_room(given: TensorInfo, tiles: Shape) -> None:
     stored = math.prod(given.storage_shape) * (INT4_PER_WORD if given.dtype in IN_WORDS else 1)
     if stored != math.prod(tiles):

@@ -7,7 +7,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.quantization.casts import INTEGERS
 from aclnn_emu._ops.quantization.declaring import require_shape_among
-from aclnn_emu._ops.quantization.operands import TILED_FORMATS, provide_matrices
+from aclnn_emu._ops.quantization.operands import TILED_FORMATS, provide_matrices, require_untiled
 from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_scale
 from aclnn_emu._ops.quantization.products import expanded_product, requantized
 
@@ -18,8 +18,11 @@ _WEIGHTS = {
     "950": kit.dtypes("INT8 INT4 INT32 FLOAT8_E4M3FN HIFLOAT8 FLOAT4_E2M1 FLOAT"),
 }
 _SCALES = {"*": _HALVES | PACKED_SCALES, "950": _HALVES | kit.dtypes("FLOAT8_E8M0 UINT8")}
+_PLAIN_OPTIONAL: dict[str, Any] = {"optional": True, "promotes": False, "formats": "ND"}
 _GROUP_STEP = 32
+_FLOAT4_GROUPS = 32, 64, 128, 256
 _MAX_SIZE = 65535  # of k and n, on A2 and A3
+_MOST_GROUPED_ELEMENTS = 512_000_000  # of a matrix of x, on the 310P
 
 
 def _product_has_it(
@@ -40,8 +43,9 @@ def _require_dense(*tensors: TensorInfo | None, or_transposed: bool) -> None:
 
 
 def _is_plain_on_950(weight: TensorInfo, chip: kit.Chip) -> None:
-    if weight.format in TILED_FORMATS and chip.has_register_kernels:
-        raise invalid(f"weight has format FRACTAL_NZ, which {chip.family} does not take here")
+    if weight.format != kit.ND and chip.has_register_kernels:
+        given = f"weight has format {weight.format_name}"
+        raise invalid(f"{given}, which {chip.family} does not take here")
 
 
 def _is_tiled(weight: TensorInfo) -> None:
@@ -49,8 +53,10 @@ def _is_tiled(weight: TensorInfo) -> None:
         raise invalid(f"weight has format {weight.format_name}; it must be FRACTAL_NZ")
 
 
-def _as_e8m0(scale: TensorInfo) -> TensorInfo:
-    return scale.retyped(DType.FLOAT8_E8M0) if scale.dtype is DType.UINT8 else scale
+def _as_e8m0(scale: TensorInfo, weight: TensorInfo) -> TensorInfo:
+    """UINT8 stands for it only beside a weight in words."""
+    stands_in = (scale.dtype, weight.dtype) == (DType.UINT8, DType.FLOAT)
+    return scale.retyped(DType.FLOAT8_E8M0) if stands_in else scale
 
 
 def _strides_fit(
@@ -72,6 +78,7 @@ def _y_dtype(
         raise invalid(f"y has dtype {y.dtype}; with these arguments it must be {wanted}")
     if quant_offset and not quant_scale:
         raise invalid("quantOffsetOptional needs quantScaleOptional")
+    kit.require_result_dtype(quant_offset, DType.FLOAT)
 
 
 def _parameter_dtypes(
@@ -103,7 +110,7 @@ def _parameter_dtypes(
 
 
 def _matrix_shapes(
-    x: TensorInfo, weight: TensorInfo, y: TensorInfo, is_swapped: bool, chip: kit.Chip
+    x: TensorInfo, weight: TensorInfo, y: TensorInfo, group: int, is_swapped: bool, chip: kit.Chip
 ) -> Shape:
     """The weight's shape as [k, n]. If `is_swapped`, it and its scale are given as [n, k]."""
     highest = 6 if chip.has_inference_weights else 2
@@ -117,6 +124,8 @@ def _matrix_shapes(
     limited = (*shape, x.shape[0] * x.is_transposed)
     if chip.has_buffer_kernels and max(limited) > _MAX_SIZE:
         raise invalid(f"{both}; k, n and a transposed m are at most {_MAX_SIZE} on {chip.family}")
+    if group and chip.has_inference_weights and x.shape[-2] * x.shape[-1] > _MOST_GROUPED_ELEMENTS:
+        raise invalid(f"{both}; with groups, m * k is at most {_MOST_GROUPED_ELEMENTS}")
     kit.require_shape(y, (*batch, x.shape[-2], shape[-1]))
     return shape
 
@@ -139,7 +148,7 @@ def _parameter_shapes(
     batched_bias = (*y.shape[:-2], 1, columns)
     for each, shapes in (
         (scale, [shape[::-1] for shape in scales] if is_swapped else scales),
-        (quant_scale, per_channel),
+        (quant_scale, [(1,), *per_channel[2:]]),
         (bias, [(0,), *per_channel[2:], batched_bias]),
     ):
         require_shape_among(each, shapes)
@@ -161,9 +170,11 @@ def _packed_scale_limits(x: TensorInfo, weight: TensorInfo, scale: TensorInfo, g
 def _float4_fits(
     weight: TensorInfo, scale: TensorInfo, offset: TensorInfo | None, group: int
 ) -> None:
-    is_grouped = group == _GROUP_STEP if scale.dtype is DType.FLOAT8_E8M0 else group > 0
+    is_grouped = (
+        group == _GROUP_STEP if scale.dtype is DType.FLOAT8_E8M0 else group in _FLOAT4_GROUPS
+    )
     if weight.dtype is DType.FLOAT4_E2M1 and (offset or not is_grouped):
-        needs = f"groups, of {_GROUP_STEP} for MX scales, and no offset"
+        needs = f"groups of 32, 64, 128 or 256, of {_GROUP_STEP} for MX scales, and no offset"
         raise invalid(f"a {weight.dtype} weight needs {needs}")
 
 
@@ -202,6 +213,26 @@ def _tiles_fit(
         raise invalid(f"weight is {weight} in FRACTAL_NZ; {chip.family} then requires {needs}")
 
 
+def _tiles_suit_kernel(
+    x: TensorInfo,
+    weight: TensorInfo,
+    scale: TensorInfo,
+    quant_scale: TensorInfo | None,
+    group: int,
+    is_tiled: bool,
+    chip: kit.Chip,
+) -> None:
+    """What weight_quant_batch_matmul_v2_tiling.cpp adds for FRACTAL_NZ."""
+    if not (is_tiled and chip.has_split_cores):
+        return
+    given = f"weight is {weight} in FRACTAL_NZ; {chip.family} then requires"
+    if quant_scale or scale.size == 1 or (group and x.is_transposed):
+        needs = "several scales, no quantScaleOptional, and with groups no transposed x"
+        raise kit.refused(f"{given} {needs}")
+    if weight.dtype is DType.FLOAT4_E2M1 and weight.is_transposed:
+        raise kit.refused(f"{given} that it is not transposed")
+
+
 def _like_weight(
     given: TensorInfo | None, weight: TensorInfo, chip: kit.Chip, planning: kit.Planning
 ) -> TensorInfo | None:
@@ -224,6 +255,7 @@ _CHECKS: list[kit.Function] = [
     _product_has_it,
     kit.provide("is_tiled", lambda weight: weight.format in TILED_FORMATS),
     kit.provide("is_swapped", lambda is_tiled, chip: is_tiled and chip.has_inference_weights),
+    kit.given(require_untiled, "x", "bias"),
     _strides_fit,
     kit.provide("scale", _as_e8m0),
     provide_matrices("weight"),
@@ -238,6 +270,7 @@ _CHECKS: list[kit.Function] = [
     kit.same_shape("quant_scale", "quant_offset"),
     _float4_fits,
     _tiles_fit,
+    _tiles_suit_kernel,
     _packed_scale_limits,
     *(
         kit.provide(name, kit.given(_like_weight, name, "weight", "chip", "planning"))
@@ -262,9 +295,9 @@ _CHECKS: list[kit.Function] = [
         formats="ND",
         alias="scale",
     ),
-    Input("antiquantOffsetOptional", optional=True, promotes=False, formats="ND", alias="offset"),
-    Input("quantScaleOptional", PACKED_SCALES, optional=True, promotes=False, alias="quant_scale"),
-    Input("quantOffsetOptional", optional=True, promotes=False, alias="quant_offset"),
+    Input("antiquantOffsetOptional", alias="offset", **_PLAIN_OPTIONAL),
+    Input("quantScaleOptional", PACKED_SCALES, alias="quant_scale", **_PLAIN_OPTIONAL),
+    Input("quantOffsetOptional", alias="quant_offset", **_PLAIN_OPTIONAL),
     Input("biasOptional", optional=True, promotes=False, alias="bias"),
     kit.Value("antiquantGroupSize", "int", alias="group"),
     kit.Value("innerPrecise", "int", choices=(0, 1)),
