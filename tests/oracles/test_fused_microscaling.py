@@ -41,7 +41,8 @@ def test_add_rms_norm():
     expected = y, ("BF16", held(x1 + x2)), scales
     outputs, rstd = [like(*each) for each in expected], Tensor("FLOAT", shape=(6, 1))
     inputs = Tensor("BF16", x1), Tensor("BF16", x2), Tensor("FLOAT", gamma), Tensor("FLOAT", beta)
-    call("aclnnAddRmsNormDynamicMxQuant", *inputs, 0.25, 1, None, DType[E4M3], True, *outputs, rstd)
+    settings = 0.25, 1, "rint", DType[E4M3], True
+    call("aclnnAddRmsNormDynamicMxQuant", *inputs, *settings, *outputs, rstd)
     for output, (_, values) in zip(outputs, expected, strict=True):
         np.testing.assert_array_equal(output.values, values)
     np.testing.assert_allclose(rstd.values[:, 0], (((x1 + x2) ** 2).mean(1) + 0.25) ** -0.5, 1e-6)

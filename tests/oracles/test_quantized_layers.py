@@ -85,7 +85,7 @@ def test_add_rms_norm_quant(operands, shape, divides):
 def test_add_rms_norm_quant_with_beta(operands):
     x1, x2, gamma, beta = operands
     y1, y2, norm = like(E4M3, x1), like(E4M3, x1), like(BF16, x1)
-    given = *halves(x1, x2, gamma, [0.25], None, [1], None, beta), -1, EPSILON, True
+    given = *halves(x1, x2, gamma, [0.25] * 16, None, [1] * 16, None, beta), -1, EPSILON, True
     call("aclnnAddRmsNormQuantV2", *given, y1, y2, None, norm)
     assert_nearest(y1, (rms(x1 + x2, gamma) + beta) * 4 + 1)
     assert_close(norm, rms(x1 + x2, gamma))
@@ -204,17 +204,25 @@ GATES = [
 def test_dequant_swiglu_quant(gate, mode):
     x, bias, experts = whole(6, 64), whole(3, 64), [0, 2, 2, 2]
     columns, rows, factors = positive(3, 64, about=0.02), positive(6), positive(3, 32, about=0.05)
-    y, scale, offsets = output(INT8, 6, 32), output(F32, 6), np.array([1, 2, -3.5])
+    y, scale, offsets = output(INT8, 6, 32), output(F32, 6), normal(3, 32) * 3
     given = Tensor("INT32", x), *floats(columns, rows), Tensor("INT32", bias), *floats(factors)
     given += Tensor(F32, offsets) if mode == "static" else None, Tensor("INT64", [1, 0, 3])
     settings = False, mode, DType.INT8, None, -1, gate, 1.5, 1.702, 1.0
     call("aclnnDequantSwigluQuantV2", *given, *settings, y, scale, soc="A2")
     values = GATES[gate]((x[:4] + bias[experts]) * columns[experts] * rows[:4, None])
     if mode == "static":
-        assert_nearest(y, values / factors[experts] + offsets[experts, None], slice(4))
+        assert_nearest(y, values / factors[experts] + offsets[experts], slice(4))
     else:
         assert_dynamic(y, scale, values * factors[experts], rows=slice(4))
     assert is_untouched(y, slice(4, 6))
+
+
+def test_without_groups_the_a2_knows_only_the_plain_gate_and_needs_no_scale():
+    x, y, scale = normal(3, 16) * 8, output(INT8, 3, 8), output(F32, 3)
+    settings = True, "static", DType.INT8, None, -1, 1, 1.5, 1.702, 1.0
+    given = *halves(x, *[None] * 6), *settings, y, scale
+    call("aclnnDequantSwigluQuantV2", *given, soc="A2", rules=["operator.unspecified"])
+    assert_nearest(y, silu(x[:, :8]) * x[:, 8:])
 
 
 @pytest.mark.parametrize("dtype", [E4M3, E2M1])

@@ -258,26 +258,19 @@ def test_float16_to_int8():
 @pytest.mark.parametrize("mode", ["dynamic", "pertoken", "pertensor"])
 def test_quantize_multiply_and_restore(mode):
     steps = np.array([0.25] if mode == "pertensor" else [0.25, 0.5, 2])
-    x1, x2, scales = whole(3, 32).clip(-126, 126), whole(32, 16), positive(16, about=0.01)
+    x1, x2, scales = whole(3, 64).clip(-126, 126), whole(64, 32), positive(32, about=0.01)
     x1[:, 0] = 127
     x = Tensor(F16, (x1 - 0.25 * (x1 < 127)) * steps[:, None] * 2)
     factors = Tensor(F32, scales), None, None if mode == "dynamic" else Tensor(F32, steps)
     if mode == "pertensor":
         factors = Tensor("INT64", packed(scales * steps).values), None, Tensor(F16, steps)
     out, settings = (
-        output(F16, 3, 16),
-        (Tensor(F16, [0.5] * 32), mode.replace("dynamic", "pertoken"), True),
+        output(F16, 3, 32),
+        (Tensor(F16, [0.5] * 64), mode.replace("dynamic", "pertoken"), True),
     )
-    call(
-        "aclnnQuantMatmulDequant",
-        x,
-        tiled(INT8, x2.T, 32),
-        *factors,
-        None,
-        *settings,
-        out,
-        soc="310P",
-    )
+    weight = tiled(INT8, x2.T, 32)
+    weight.shape = weight.layout["storage"]
+    call("aclnnQuantMatmulDequant", x, weight, *factors, None, *settings, out, soc="310P")
     assert_close(out, x1 @ x2 * np.outer(steps, scales))
 
 

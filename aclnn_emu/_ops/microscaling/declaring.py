@@ -75,6 +75,15 @@ def require_whole_bytes(tensor: TensorInfo, error: Error = invalid) -> None:
         raise error(f"{tensor.name} is {tensor}; the last size of an FP4 tensor must be even")
 
 
+def require_dense_scales(*tensors: TensorInfo) -> None:
+    """For outputs that get the vendor's final copy, which has no strided form for E8M0."""
+    for each in tensors:
+        if each.dtype in E8M0 and each.size and not each.is_contiguous:
+            raise kit.refused(
+                f"{each.name} has strides {list(each.strides)}; it must be contiguous"
+            )
+
+
 def recipe_for(
     y: TensorInfo,
     dstType: int,

@@ -44,6 +44,7 @@ def _check_tiling(
     gamma: TensorInfo,
     beta: TensorInfo | None,
     scaleAlg: int,
+    roundMode: str | None,
     yOut: TensorInfo,
     mxscaleOut: TensorInfo,
 ) -> None:
@@ -54,8 +55,19 @@ def _check_tiling(
     _require(beta, {gamma.dtype}, gamma.shape)
     _require(yOut, ELEMENTS, x.shape)
     _require(mxscaleOut, E8M0, scale_shape(x.shape))
+    mx.require_dense_scales(mxscaleOut)
+    if roundMode is None:
+        raise refused("roundMode is null; allowed: rint, round, floor")
     if scaleAlg not in (0, 1):
         raise refused(f"scaleAlg is {scaleAlg}; allowed: 0, 1")
+
+
+def _beta_unless_empty(gamma: TensorInfo, beta: TensorInfo | None) -> TensorInfo | None:
+    """The dtype of an empty one still picks the kernel."""
+    if beta and not beta.size:
+        _require(beta, {gamma.dtype}, beta.shape)
+        return None
+    return beta
 
 
 def _check_sum(x: TensorInfo, x2: TensorInfo, xOut: TensorInfo) -> None:
@@ -106,7 +118,7 @@ def rms_norm_to_mx(
     _SCALES,
     _RSTD,
     checks=[
-        kit.provide("beta", lambda beta: beta if beta and beta.size else None),
+        kit.provide("beta", _beta_unless_empty),
         *_CHECKS,
         _check_sum,
     ],

@@ -69,6 +69,9 @@ def _check_scales(
     if x2Scale.dtype in E8M0:
         shapes = product.scale_shapes(x1.shape, x2.shape)
         require_mx_groups(groupSize)
+        if x2.format == kit.FRACTAL_NZ and len(x2.storage_shape) != 5:
+            given = f"x2 has storage shape {list(x2.storage_shape)}"
+            raise invalid(f"{given}; in FRACTAL_NZ it must have 5 dimensions")
         if depth % (2 * BLOCK) or not groupSize & 0xFFFF:
             raise invalid(f"k is {depth}; MX needs a multiple of 64, and 32 as the group size of k")
     elif x2.format == kit.FRACTAL_NZ:

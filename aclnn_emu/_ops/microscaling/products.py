@@ -13,6 +13,7 @@ from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling import scales
 from aclnn_emu._ops.microscaling.blocks import spread
 from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, FLOAT8, Recipe, scale_shape
+from aclnn_emu._ops.quantization.operands import require_untiled
 from aclnn_emu._ops.quantization.products import expanded_product
 
 _FLOAT, _ANY_FLOAT8 = {DType.FLOAT}, FLOAT8 | {DType.HIFLOAT8}
@@ -107,6 +108,7 @@ def _lies_by_depth(x1: TensorInfo, x2: TensorInfo, transposeX1: bool, transposeX
     *_TRANSPOSES,
     kit.Value("groupSize"),
     checks=[
+        kit.given(require_untiled, "x1Scale", "x2Scale"),
         kit.provide("product", _product),
         _group_size_follows,
         _lies_by_depth,
@@ -122,6 +124,16 @@ def add_quant_product(
         return np.asarray(y + product.of(x1, x1Scale, x2, x2Scale))
     sums = expanded_product(x1.T if product.turns_x1 else x1, as_weight(x2, product.turns_x2))
     return np.asarray(y + sums * (x1Scale * x2Scale))
+
+
+def _check_layouts(x2: TensorInfo, roundMode: str | None, yScaleOut: TensorInfo) -> None:
+    if len(x2.storage_shape) < 4:
+        raise invalid(
+            f"x2 has storage shape {list(x2.storage_shape)}; it must be that of its tiles"
+        )
+    if roundMode is None:
+        raise invalid("roundMode is null; allowed: rint")
+    mx.require_dense_scales(yScaleOut)
 
 
 def _check_fusion(
@@ -164,7 +176,9 @@ def _check_fusion(
     checks=[
         kit.only_on("950"),
         kit.not_empty("x1", "x2"),
+        kit.given(require_untiled, "x1", "x1Scale", "x2Scale", "bias"),
         _check_fusion,
+        _check_layouts,
         kit.provide("product", _product),
         kit.provide("dstType", lambda y: y.dtype),
         mx.provide_recipe("y", *mx.ATTRIBUTES),
@@ -215,7 +229,10 @@ def _check_two_levels(
     Input("x1", {DType.FLOAT4_E2M1}, ranks=[2], formats="ND", coded=True, promotes=False),
     Input("x2", {DType.INT8}, ranks=[2], formats="FRACTAL_NZ", tiled=True, promotes=False),
     *(Input(f"{x}Level0Scale", _FLOAT, formats="ND") for x in ("x1", "x2")),
-    *(Input(f"{x}Level1Scale", E8M0, coded=True, promotes=False) for x in ("x1", "x2")),
+    *(
+        Input(name, E8M0, formats="ND NCL", coded=True, promotes=False)
+        for name in _LEVEL_SCALES[2:]
+    ),
     Input("optionalBias", _FLOAT, optional=True, shape=lambda x2: x2.shape[:1], alias="bias"),
     kit.Bool("transposeX1", choices=[False]),
     kit.Bool("transposeX2", choices=[True]),

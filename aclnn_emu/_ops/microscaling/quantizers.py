@@ -110,6 +110,7 @@ def _check_anti(x: TensorInfo, mxscale: TensorInfo, axis: int, y: TensorInfo) ->
     if mxscale.rank != x.rank + 1:
         raise invalid(f"mxscale is {mxscale}; it must have one dimension more than x, {x}")
     kit.stop_if_empty(x, mxscale)
+    kit.require_contiguous(x if x.dtype in scales.FLOAT4 else None)
     mx.require_whole_bytes(x, kit.refused)
     # The page allows any axis, but anti_mx_quant_tiling_arch35.cpp does not.
     if axis != x.rank - 1:

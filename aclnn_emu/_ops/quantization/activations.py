@@ -71,6 +71,13 @@ class _Gate(enum.IntEnum):
     CLIPPED_AFTER_SILU = 3
 
 
+def _rows_of_groups(size: int, groupIndex: TensorInfo | None, chip: kit.Chip) -> list[Shape]:
+    """The shapes of a row of factors for each group. The 950 takes no vector beside an index."""
+    count = groupIndex.size if groupIndex else 1
+    takes_vector = count == 1 and not (groupIndex and chip.has_register_kernels)
+    return [(count, size), *[(size,)] * takes_vector]
+
+
 def _dequantizing_fits(
     x: TensorInfo,
     weight_scale: TensorInfo | None,
@@ -82,14 +89,19 @@ def _dequantizing_fits(
     if groupIndex and groupIndex.rank > 1:
         raise kit.left_out("a groupIndexOptional of two dimensions")
     if x.dtype is not DType.INT32:
-        if chip.has_register_kernels:  # the others do not look at them
+        if chip.has_register_kernels:  # the others look only at their dtypes
             require_null(f"for an x of {x.dtype}", weight_scale, token_scale, bias)
+        elif bias:
+            kit.require_dtype(bias.name, bias.dtype, FLOAT, chip.family)
         return
     if not weight_scale:
         raise kit.missing("weightScaleOptional")
-    _require_factors(x.shape[-1], groupIndex, weight_scale, bias)
-    tokens = token_shape(x)
-    require_shape_among(token_scale, [tokens, (*tokens, 1), (math.prod(tokens),)])
+    kit.require_not_empty(groupIndex)
+    for each in (weight_scale, bias):
+        shapes = _rows_of_groups(x.shape[-1], groupIndex, chip)
+        require_shape_among(each, shapes, kit.tiling_error)
+    if token_scale and token_scale.size != (count := math.prod(token_shape(x))):
+        raise kit.tiling_error(f"{token_scale.name} is {token_scale}; it needs {count} elements")
 
 
 def _requantizing_fits(
@@ -100,10 +112,11 @@ def _requantizing_fits(
     is_dynamic: bool,
     activateDim: int,
     scaleOut: TensorInfo,
+    chip: kit.Chip,
 ) -> Shape:
     """The shape of the result."""
     shape = halved(x, activateDim % x.rank)
-    if not (is_dynamic or scale):
+    if not (is_dynamic or scale) and (groupIndex or chip.has_register_kernels):
         raise kit.missing("quantScaleOptional")
     if activateDim % x.rank != x.rank - 1:
         require_null("unless activateDim is the last dimension", groupIndex)
@@ -113,13 +126,39 @@ def _requantizing_fits(
     return shape
 
 
+def _factors_suit_tiling(
+    scale: TensorInfo | None,
+    offset: TensorInfo | None,
+    groupIndex: TensorInfo | None,
+    is_dynamic: bool,
+    y_shape: Shape,
+    chip: kit.Chip,
+) -> None:
+    if scale and not (is_dynamic or offset or chip.has_register_kernels):
+        raise kit.tiling_error(f"quantOffsetOptional is null; {chip.family} needs it if static")
+    if not (groupIndex or chip.has_register_kernels):
+        return
+    count, size = groupIndex.size if groupIndex else 1, y_shape[-1]
+    shapes = _rows_of_groups(size, groupIndex, chip)
+    if not is_dynamic:
+        shapes = [(count, size), (count,), *[(count, 1)] * chip.has_register_kernels]
+        shapes += [(size,)] * (not groupIndex)
+    for each in (scale, offset):
+        require_shape_among(each, shapes, kit.tiling_error)
+    if scale and offset and scale.size != offset.size:
+        raise kit.tiling_error(f"{offset.name} is {offset}, unlike {scale.name}, {scale}")
+
+
 def _tiling_takes(
     x: TensorInfo,
     scale: TensorInfo | None,
     offset: TensorInfo | None,
     groupIndex: TensorInfo | None,
     is_dynamic: bool,
+    swigluMode: int,
     clampLimit: float,
+    y_shape: Shape,
+    scaleOut: TensorInfo,
     chip: kit.Chip,
 ) -> None:
     """The limits of dequant_swiglu_quant_tiling.cpp, and of its arch35 twin."""
@@ -132,8 +171,29 @@ def _tiling_takes(
         return
     for each in filter(None, (scale, offset)):
         kit.require_dtype(each.name, each.dtype, FLOAT, chip.family)
+    if swigluMode > _Gate.CLIPPED_INTERLEAVED:
+        raise kit.tiling_error(f"swigluMode is {swigluMode}; allowed on the 950: 0, 1")
+    require_shape_among(scaleOut, [y_shape[:-1]], kit.tiling_error)
     if not 0 < clampLimit < math.inf:
         raise kit.tiling_error(f"clampLimit is {clampLimit}; the 950 requires a positive number")
+
+
+def _gate_and_axis(
+    x: TensorInfo,
+    groupIndex: TensorInfo | None,
+    swigluMode: int,
+    activateDim: int,
+    planning: kit.Planning,
+) -> tuple[int, int]:
+    """Before the 950, no tiling reads activateDim, and only that for groups reads swigluMode."""
+    given, last = (swigluMode, activateDim % x.rank), x.rank - 1
+    if planning.chip.has_register_kernels:
+        return given
+    used = swigluMode if groupIndex else _Gate.PLAIN.value, last
+    if used != given:
+        message = f"swigluMode and activateDim are {given}, but {planning.chip.family} takes {used}"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return used
 
 
 def _rounding(roundMode: str | None, yOut: TensorInfo) -> Rounding:
@@ -167,10 +227,12 @@ def _rounding(roundMode: str | None, yOut: TensorInfo) -> Rounding:
         kit.provide("is_dynamic", lambda quantMode: _is_dynamic(quantMode or "static")),
         dst_type_of("yOut"),
         kit.provide("rounding", _rounding),
+        kit.provide(("swigluMode", "activateDim"), _gate_and_axis),
         _dequantizing_fits,
         kit.provide("y_shape", _requantizing_fits),
         kit.done_if_empty("x"),
         _tiling_takes,
+        _factors_suit_tiling,
     ],
     promotion=kit.in_float,
     masks="x token_scale",
@@ -221,9 +283,10 @@ def dequant_swiglu_quant(
 
     y = y.reshape(-1, y.shape[-1])
     scale, offset = (_for_rows(each, groups, y.shape[-1]) for each in (scale, offset))
-    if is_dynamic or scale is None:
+    if is_dynamic:
         return dynamic(smoothed(y, scale), yOut.dtype, rounding=rounding)
-    return saturated(affine(y, scale, offset, divides=True), yOut.dtype, rounding), None
+    y = y if scale is None else affine(y, scale, offset, divides=True)
+    return saturated(y, yOut.dtype, rounding), None
 
 
 dequant_swiglu_quant.variant(
@@ -365,6 +428,7 @@ def _gelu_fits(
         kit.given(require_float_or_like, "self", "scale"),
         kit.same_dtype("scale", "offset"),
         _gelu_fits,
+        kit.keeps_format("self", "y"),
     ],
     promotion=kit.in_float,
     products="950",

@@ -60,6 +60,11 @@ def require_choice(name: str, text: str | None, allowed: Collection[str]) -> str
     return text
 
 
+def require_positive(name: str, value: float, error: Error) -> None:
+    if value <= 0:
+        raise error(f"{name} is {value}; it must be positive")
+
+
 def require_null(reason: str, *tensors: TensorInfo | None, error: Error = invalid) -> None:
     """An empty tensor counts as null: torch_npu passes such placeholders."""
     for each in tensors:

@@ -7,12 +7,14 @@ from aclnn_emu._ops.quantization.casts import LIMITS, dynamic, dynamic_asymmetri
 from aclnn_emu._ops.quantization.declaring import (
     FLOAT,
     TARGETS,
-    quantized_out,
     require_choice,
     require_null,
+    require_shape_among,
+    stored_shape,
 )
 from aclnn_emu._ops.quantization.groups import MOST_GROUPS, by_row, groups_ending_at
 
+_310P_STEP = 32
 _AXES = {"pertoken": -1, "perchannel": -2, "pertensor": None}
 
 
@@ -31,25 +33,45 @@ def _axis(quantMode: str | None, groupIndex: TensorInfo | None) -> int | None:
 def _smoothing_fits(
     x: TensorInfo, smoothing: TensorInfo | None, groupIndex: TensorInfo | None, axis: int | None
 ) -> None:
-    """Smoothing without a row for each group is the same for all."""
+    """With groups, only the tiling looks at its shape."""
     kit.require_same_dtype(x, smoothing)
-    if smoothing and groupIndex and smoothing.rank > 1:
-        kit.require_not_empty(groupIndex)
-        kit.require_shape(smoothing, (groupIndex.size, x.shape[-1]))
-    else:
+    if not groupIndex:
         kit.require_shape(smoothing, (x.shape[axis or -1],))
 
 
-def _groups_suit_kernel(
-    smoothing: TensorInfo | None, groupIndex: TensorInfo | None, chip: kit.Chip
+def _outputs_fit(
+    x: TensorInfo,
+    axis: int | None,
+    yOut: TensorInfo,
+    scaleOut: TensorInfo,
+    offsetOut: TensorInfo | None,
 ) -> None:
-    """As in dynamic_quant_tiling.cpp."""
-    if not (smoothing and groupIndex and groupIndex.size and chip.has_buffer_kernels):
+    kit.require_shape(yOut, stored_shape(x, yOut))
+    kit.require_shape(scaleOut, _scale_shape(x, axis))
+    kit.require_same_shape(scaleOut, offsetOut)
+
+
+def _groups_suit_kernel(
+    x: TensorInfo, smoothing: TensorInfo | None, groupIndex: TensorInfo | None, chip: kit.Chip
+) -> None:
+    """As in dynamic_quant_tiling.cpp and its twins. An empty index counts as null."""
+    if not (smoothing and groupIndex):
         return
-    if groupIndex.dtype is not DType.INT32 or groupIndex.size > MOST_GROUPS:
+    shapes = [(groupIndex.size, x.shape[-1])] if groupIndex.size else []
+    if not (groupIndex.size if chip.has_buffer_kernels else chip.has_register_kernels):
+        shapes.append(x.shape[-1:])
+    too_many = chip.has_split_cores and groupIndex.size > MOST_GROUPS
+    if groupIndex.dtype is not DType.INT32 or too_many or not shapes:
         given = f"{groupIndex.name} is {groupIndex}"
-        needs = f"INT32, and at most {MOST_GROUPS} groups"
+        needs = f"INT32, and at least 1 and at most {MOST_GROUPS} groups"
         raise kit.refused(f"{given}; {chip.family} requires {needs}")
+    require_shape_among(smoothing, shapes, kit.refused)
+
+
+def _rows_are_aligned(x: TensorInfo, chip: kit.Chip) -> None:
+    if not chip.has_split_cores and x.shape[-1] % _310P_STEP:  # dynamic_quant_tiling_310P.cpp
+        needs = f"a last size that is a multiple of {_310P_STEP}"
+        raise kit.refused(f"x is {x}; {chip.family} requires {needs}")
 
 
 def _scale_shape(x: TensorInfo, axis: int | None) -> Shape:
@@ -70,8 +92,11 @@ _CHECKS: list[kit.Function] = [
     kit.provide("axis", _axis),
     _smoothing_fits,
     kit.provide("largest", _largest),
+    _outputs_fit,
     kit.done_if_empty("x"),
     _groups_suit_kernel,
+    _rows_are_aligned,
+    kit.keeps_format("x", "yOut"),
 ]
 
 
@@ -86,9 +111,9 @@ _CHECKS: list[kit.Function] = [
     kit.Bool("isSymmetrical"),
     kit.Text("quantMode"),
     kit.Real("dstTypeMax", "float"),
-    quantized_out("yOut", TARGETS, const=True),
-    Output("scaleOut", FLOAT, shape=_scale_shape, const=True),
-    Output("offsetOut", FLOAT, shape=_scale_shape, const=True, optional=True),
+    Output("yOut", TARGETS, coded=True, const=True),
+    Output("scaleOut", FLOAT, const=True),
+    Output("offsetOut", FLOAT, const=True, optional=True),
     checks=[kit.only_on("950", status=kit.Status.INNER), *_CHECKS],
     products="950",
 )

@@ -15,7 +15,7 @@ from aclnn_emu._ops.quantization.declaring import (
     require_shape_among,
 )
 from aclnn_emu._ops.quantization.matmul_checks import product_shape
-from aclnn_emu._ops.quantization.operands import provide_matrices
+from aclnn_emu._ops.quantization.operands import as_matrices, provide_matrices
 from aclnn_emu._ops.quantization.packed import unpacked_scale
 from aclnn_emu._ops.quantization.products import (
     dequantized,
@@ -113,6 +113,20 @@ def _dequantizing_mode(
         raise invalid("transposeWeight must be true")
 
 
+def _weight_matrix(x: TensorInfo, weight: TensorInfo, planning: kit.Planning) -> TensorInfo:
+    """In FRACTAL_NZ, its very shape is that of the tiles: aclnn_quant_matmul_dequant.cpp."""
+    if (weight.rank, weight.format) == (2, kit.ND):
+        return as_matrices(weight, True, planning=planning)
+    if (weight.rank, weight.format) != (4, kit.FRACTAL_NZ):
+        given = f"weight is {weight} in {weight.format_name}"
+        raise invalid(f"{given}; allowed: [n, k] in ND, or [k / 32, n / 16, 16, 32] in FRACTAL_NZ")
+    shape = weight.shape[1] * _CUBE_ROW, x.shape[1]
+    require_shape_among(weight, [kit.Tiles(shape, 8, False, 0).storage_shape], kit.tiling_error)
+    view = shape, (shape[1], 1), weight.layout.offset
+    matrix = TensorInfo(weight.name, kit.Layout(*view, weight.dtype, weight.format, weight.shape))
+    return as_matrices(matrix, True, planning=planning)
+
+
 def _dequantizing_shapes(
     x: TensorInfo,
     weight: TensorInfo,
@@ -136,7 +150,7 @@ def _dequantizing_shapes(
     "aclnnQuantMatmulDequant",
     "aclnn_quant_matmul_dequant.h",
     Input("x", _FLOAT16, ranks=[2]),
-    kit.Weight("weight", INT8, ranks=[2]),
+    kit.Weight("weight", INT8),
     Input("weightScale", kit.dtypes("FLOAT INT64"), promotes=False),
     Input("biasOptional", optional=True, alias="bias"),
     Input("xScaleOptional", FLOAT | _FLOAT16, optional=True, alias="x_scale"),
@@ -151,8 +165,9 @@ def _dequantizing_shapes(
             "since it is reserved", bias, x_offset, error=null_expected
         ),
         _dequantizing_mode,
-        provide_matrices("weight", "transposeWeight"),
-        kit.done_if_empty("x", "weight"),
+        kit.done_if_empty("x", "weight", "weightScale"),
+        kit.given(kit.require_contiguous, "weight", "out"),
+        kit.provide("weight", _weight_matrix),
         _dequantizing_shapes,
     ],
     promotion=kit.in_float,

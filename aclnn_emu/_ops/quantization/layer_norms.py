@@ -15,6 +15,7 @@ from aclnn_emu._ops.quantization.declaring import (
     quantized_out,
     require_choice,
     require_null,
+    require_positive,
     require_shape_among,
     token_shape,
 )
@@ -22,6 +23,7 @@ from aclnn_emu._ops.quantization.norm_rows import as_rows, require_row_factors, 
 
 _SOURCES = more_on_950(HALVES, FLOAT)
 _RANKS = range(1, 9)
+_FACTORS = "scales1", "scales2", "zeros1", "zeros2"
 
 
 def _normalized(x: Array, gamma: Array, beta: Array, epsilon: float) -> Array:
@@ -30,23 +32,29 @@ def _normalized(x: Array, gamma: Array, beta: Array, epsilon: float) -> Array:
     return apply_affine(rows, gamma.ravel(), beta.ravel())
 
 
+def _shapes_fit(x: TensorInfo, gamma: TensorInfo, scale: TensorInfo, res: TensorInfo) -> None:
+    """Even those of an empty x."""
+    require_row_factors(x, gamma, None)
+    kit.require_shape(scale, (1,))
+    kit.require_same_shape(x, res)
+
+
 @op(
     "aclnnLayerNormQuant",
     "aclnn_layer_norm_quant.h",
     Input("x", _SOURCES, ranks=_RANKS),
     Input("gammma", _SOURCES, ranks=[1, 2], alias="gamma"),  # so the vendor's header spells it
     Input("beta", _SOURCES, shape="gamma"),
-    Input("scale", _SOURCES, shape=lambda: (1,)),
+    Input("scale", _SOURCES),
     Input("zeroPointsOptional", INT8, shape="scale", alias="zeros"),  # needed, despite its name
     kit.Value("quantMode", "int", choices=[0]),
     kit.Real("epsilon"),
-    Output("res", INT8, shape="x", any_shape=True),
-    Output("scaleOut", FLOAT, optional=True),
+    Output("res", INT8, any_shape=True),
+    Output("scaleOut", optional=True),
     checks=[
         kit.only_on(kit.SINCE_A2_AND_310P),
         kit.same_dtype("x", "gamma", "beta", "scale"),
-        kit.done_if_empty("x"),
-        kit.given(require_row_factors, "x", "gamma", "beta"),
+        _shapes_fit,
     ],
     promotion=kit.in_float,
     products=kit.SINCE_A2_AND_310P,
@@ -105,6 +113,26 @@ def _skips_empty_outputs(
     kit.stop_if_empty(outScales1Out, None if chip.has_register_kernels else (y2Out, outScales2Out))
 
 
+def _tiling_takes(
+    x1: TensorInfo,
+    gamma: TensorInfo,
+    scales1: TensorInfo | None,
+    epsilon: float,
+    chip: kit.Chip,
+) -> None:
+    """As in add_layer_norm_quant_tiling.cpp, and in its twin for the 950."""
+    if not (x1.size or (gamma.size and chip.has_register_kernels)):
+        raise kit.NothingToDo
+    if not x1.size or gamma.rank > x1.rank + bool(scales1 and scales1.shape != gamma.shape):
+        needs = "an x1 that is not empty, and has as many dimensions"
+        raise kit.refused(f"x1 is {x1} and gamma is {gamma}; {chip.family} requires {needs}")
+    if chip.has_register_kernels:
+        require_positive("epsilon", epsilon, kit.refused)
+        require_shape_among(scales1, [gamma.shape, (1,) * (x1.rank - 1) + gamma.shape], kit.refused)
+    else:
+        kit.require_result_dtype(scales1, x1.dtype)
+
+
 def _outputs_fit(
     x1: TensorInfo,
     gamma: TensorInfo,
@@ -150,13 +178,15 @@ def _outputs_fit(
         kit.same_dtype("scales1", "scales2", "zeros1", "zeros2"),
         kit.given(require_float_or_like, "x1", "scales1"),
         _mode_fits,
-        kit.done_if_empty("x1"),
-        _skips_empty_outputs,
-        kit.given(
-            require_row_factors, "x1", "gamma", "beta", "scales1", "scales2", "zeros1", "zeros2"
-        ),
+        kit.same_shape("x1", "x2", "y1Out", "xOut", "layernormRes"),
+        kit.same_shape("gamma", "beta"),
+        kit.same_shape("scales1", "zeros1"),
+        kit.same_shape("scales2", "zeros2"),
         lambda x1, gamma, bias: require_shape_among(bias, [gamma.shape, x1.shape]),
         _outputs_fit,
+        _skips_empty_outputs,
+        _tiling_takes,
+        kit.given(require_row_factors, "x1", "gamma", "beta", *_FACTORS),
     ],
     promotion=kit.in_float,
     products=kit.SINCE_A2_AND_310P,
@@ -191,9 +221,9 @@ def add_layer_norm_quant(
 
 
 def _vectors_are_like_gamma(
-    x1: TensorInfo, gamma: TensorInfo, is_dynamic: bool, *factors: TensorInfo | None
+    x1: TensorInfo, gamma: TensorInfo, quantMode: str | None, *factors: TensorInfo | None
 ) -> None:
-    kit.require_shape(gamma, x1.shape[-1 if is_dynamic else -gamma.rank :])
+    kit.require_shape(gamma, x1.shape[-1 if quantMode == "dynamic" else -gamma.rank :])
     kit.require_same_shape(gamma, *factors)
 
 
@@ -203,17 +233,8 @@ add_layer_norm_quant.variant(
     fixed={"layernormRes": None},
     checks=[
         kit.only_on("950"),
+        kit.given(_vectors_are_like_gamma, "x1", "gamma", "quantMode", *_FACTORS),
         *add_layer_norm_quant.options["checks"],
-        kit.given(
-            _vectors_are_like_gamma,
-            "x1",
-            "gamma",
-            "is_dynamic",
-            "scales1",
-            "scales2",
-            "zeros1",
-            "zeros2",
-        ),
     ],
     products="950",
 )

@@ -86,13 +86,15 @@ def _addends_have_a_use(
 
 
 def _formats_fit(
-    x1: TensorInfo, x2: TensorInfo, out: TensorInfo, needs_tiles: bool, is_v5: bool, chip: kit.Chip
+    x1: TensorInfo, x2: TensorInfo, needs_tiles: bool, is_v5: bool, chip: kit.Chip
 ) -> None:
     """Of the operands as they are given."""
     has_int4 = x2.dtype in (DType.INT4, DType.INT32)
     is_plain = is_v5 and not needs_tiles and (chip.has_register_kernels or has_int4)
     if is_plain and x2.format in TILED_FORMATS:
         raise invalid(f"x2 has format {x2.format_name}; use aclnnQuantMatmulWeightNz for that")
+    if needs_tiles and chip.has_register_kernels and x2.format not in TILED_FORMATS:
+        raise invalid(f"x2 has format {x2.format_name}; {chip.family} requires FRACTAL_NZ")
     if x2.dtype is DType.FLOAT and not (needs_tiles and x1.dtype is DType.FLOAT8_E4M3FN):
         raise invalid("x2 has dtype FLOAT, which only aclnnQuantMatmulWeightNz takes, for FP8")
 

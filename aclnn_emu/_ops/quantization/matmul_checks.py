@@ -88,6 +88,17 @@ def _require_blocks(scale: TensorInfo, shape: Shape, swaps: bool) -> None:
     kit.require_shape(scale, (*(kit.swapped(sizes) if swaps else sizes), *pair))
 
 
+def _require_same_way(operand: TensorInfo, scale: TensorInfo, swaps: bool) -> None:
+    """A card takes a transposed view as it lies, so an operand and its scales must lie alike."""
+    end = -1 if scale.dtype is DType.FLOAT8_E8M0 else None
+    (rows, columns), strides = scale.shape[:end][-2:], scale.strides[:end][-2:]
+    step = 2 if end else 1
+    lies_swapped = strides == (step, step * rows)
+    if min(rows, columns) > 1 and (lies_swapped != swaps) != operand.is_transposed:
+        given = f"{scale.name} has strides {list(scale.strides)}"
+        raise invalid(f"{given}; it must be a transposed view if {operand.name} is, and only then")
+
+
 def _given_blocks(groupSize: int, sizes: Shape, counts: Shape) -> Blocks:
     """Three fields of 16 bits. One that is zero follows from the number of scales."""
     given = [groupSize >> shift & 0xFFFF for shift in (32, 16, 0)]
@@ -110,11 +121,14 @@ def blocks_of_scales(
     """None where each scale is for the tensor, a token or a channel."""
     m, (k, n) = x1.shape[-2], x2.shape[-2:]
     if x1Scale and x2Scale.dtype is DType.FLOAT8_E8M0:
-        blocks = _given_blocks(groupSize, (1, 1, BLOCK), (1, 1, 1))
+        covered = BLOCK * k // (k + -k % (2 * BLOCK)) if not is_mixed(x1, x2) else BLOCK
+        blocks = _given_blocks(groupSize, (1, 1, covered), (1, 1, 1))
         if blocks != (1, 1, BLOCK):
             raise invalid(f"groupSize stands for {blocks}; MX scales cover {BLOCK} along k")
         _require_blocks(x1Scale, scale_shape(x1.shape), transposeX1)
         _require_blocks(x2Scale, scale_shape(x2.shape, -2), transposeX2)
+        _require_same_way(x1, x1Scale, transposeX1)
+        _require_same_way(x2, x2Scale, transposeX2)
         return blocks
     if x2Scale.rank < 2:
         for_tensor = [(1,)] * (x1.dtype not in INTEGERS)
@@ -132,7 +146,10 @@ def blocks_of_scales(
         rows = x1Scale.shape[-1 if transposeX1 else -2]
         blocks = _given_blocks(groupSize, (m, n, k), (rows, columns, groups))
         _require_blocks(x1Scale, _in_blocks(x1.shape, blocks.m, blocks.k), transposeX1)
+        _require_same_way(x1, x1Scale, transposeX1)
     _require_blocks(x2Scale, _in_blocks(x2.shape, blocks.k, blocks.n), swaps)
+    if x2.dtype is not DType.INT4:
+        _require_same_way(x2, x2Scale, swaps)
     return blocks
 
 
@@ -147,6 +164,8 @@ def addends_fit(
 ) -> None:
     *batch, _, n = product_shape(x1, x2)
     require_shape_among(bias, [(n,), (*batch, 1, n)])
+    if bias and bias.is_transposed:
+        raise invalid(f"bias has strides {list(bias.strides)}; a card takes it as transposed")
     if blocks and (out.dtype in kit.SIGNED or (bias and bias.dtype is DType.INT32)):
         raise invalid("with scales that vary along k, bias and out must be floating")
     require_shape_among(yOffset, [(n,)])

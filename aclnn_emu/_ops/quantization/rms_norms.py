@@ -4,7 +4,7 @@ import math
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.microscaling.declaring import HALVES
+from aclnn_emu._ops.microscaling.declaring import HALVES, Error
 from aclnn_emu._ops.moving import more_on_950
 from aclnn_emu._ops.norm.checks import require_float_or_like, require_values
 from aclnn_emu._ops.norm.moments import apply_affine
@@ -16,9 +16,9 @@ from aclnn_emu._ops.quantization.declaring import (
     INT8,
     TARGETS,
     channel_shape,
-    dst_type_of,
     null_expected,
     quantized_out,
+    require_positive,
     require_shape_among,
     stored_shape,
     token_shape,
@@ -57,6 +57,24 @@ def _offset_suits_kernel(
     elif offset:  # aclnn_rms_norm_quant.cpp
         kit.require_same_dtype(x, scale)
         kit.require_dtype(offset.name, offset.dtype, INT8, "")
+
+
+def _rows_fit(x: TensorInfo, gamma: TensorInfo, y: TensorInfo, chip: kit.Chip) -> None:
+    """As in aclnn_rms_norm_quant.cpp, which flattens gamma."""
+    if gamma.shape[-1] != x.shape[-1]:
+        raise invalid(f"gamma is {gamma}; its shape must end that of x, {x}")
+    if gamma.rank > 1 and (gamma.shape[0] != 1 or not gamma.size):
+        raise kit.refused(f"gamma is {gamma}; as a matrix it must have one row, not empty")
+    error = invalid if chip.has_register_kernels else kit.refused
+    require_shape_among(y, [stored_shape(x, y)], error)
+    if chip.has_register_kernels and not x.size:
+        raise kit.refused(f"x is {x}; on {chip.family} it cannot be empty")
+    kit.require_result_format(x, y)
+
+
+def _scale_is_flat(scale: TensorInfo) -> None:
+    if scale.rank != 1 and scale.size != 1:
+        raise kit.refused(f"scale is {scale}; it must be a vector, or one number")
 
 
 @op(
@@ -107,13 +125,14 @@ rms_norm_quant.variant(
         _v3["x"],
         _v3["gamma"],
         Input("beta", _SOURCES, ranks=[1, 2]),
-        _v3["scale"],
+        Input("scale", kit.FLOATS),
         Input("offset", _ZERO_POINTS, shape="scale"),
         _v3["epsilon"],
         quantized_out("y", {**TARGETS, "310B": INT8}, any_shape=True),
         _v3["rstd"],
     ],
     fixed={"divMode": True, "outputRstd": False, "rstd": None},
+    checks=[_rows_fit, _scale_is_flat, *rms_norm_quant.options["checks"]],
     products="310P 310B A2 A3 950",
 )
 
@@ -129,6 +148,7 @@ def _factors_suit_kernel(
     """Before the 950, V2 widens the first FLOAT16 scales and INT8 zero points for the kernel."""
     if chip.has_register_kernels:
         require_zero_points(x1, scales1.dtype, zeros1, zeros2)
+        kit.require_result_dtype(zeros2, (zeros1 or zeros2 or scales1).dtype)
         return
     if scales1.dtype is DType.FLOAT16 and not casts_first:
         raise kit.refused(f"scales1 has dtype FLOAT16; {chip.family} requires FLOAT")
@@ -167,7 +187,29 @@ def _is_per_tensor(
     return bool(has_one_pair and outputs_fit and is_row and divMode)
 
 
+def _shapes_suit_950(
+    x1: TensorInfo,
+    gamma: TensorInfo,
+    scales1: TensorInfo,
+    casts_first: bool,
+    chip: kit.Chip,
+    *others: TensorInfo | None,
+) -> None:
+    """As in add_rms_norm_quant_tiling_arch35.cpp. V2 flattens a gamma of two dimensions."""
+    if not chip.has_register_kernels:
+        return
+    shape = gamma.shape[1:] if casts_first and gamma.rank == 2 else gamma.shape
+    if x1.shape[-len(shape) :] != shape or math.prod(shape) != gamma.size:
+        needs = "that of x1 to end with it" + ", and a matrix to be one row" * casts_first
+        raise kit.refused(f"gamma is {gamma} and x1 is {x1}; {chip.family} requires {needs}")
+    if scales1.size != gamma.size or (scales1.shape or (1,))[-1] != shape[-1]:
+        raise kit.refused(f"scales1 is {scales1}; {chip.family} requires rows like gamma, {gamma}")
+    for each in others:
+        require_shape_among(each, [scales1.shape], kit.refused)
+
+
 def _general_kernel_fits(
+    x1: TensorInfo,
     gamma: TensorInfo,
     xOut: TensorInfo | None,
     rmsNormOut: TensorInfo | None,
@@ -183,6 +225,7 @@ def _general_kernel_fits(
         needs = "one scale and zero point, divMode, and neither beta nor xOut"
         raise null_expected(f"rmsNormOut is given; for that, {chip.family} requires {needs}")
     kit.require_same_shape(gamma, *factors)
+    kit.require_shape(gamma, x1.shape[-gamma.rank :])
     if not chip.has_split_cores and gamma.size < _SHORTEST_310P_ROW:
         raise invalid(f"gamma is {gamma}; {chip.family} requires {_SHORTEST_310P_ROW} elements")
 
@@ -191,6 +234,12 @@ def _second_output_fits(y1Out: TensorInfo, y2Out: TensorInfo, scales2: TensorInf
     if scales2:
         kit.require_same_dtype(y1Out, y2Out)
         kit.require_same_shape(y1Out, y2Out)
+
+
+def _have_dimensions(*tensors: TensorInfo | None) -> None:
+    for each in filter(None, tensors):
+        if not each.rank:
+            raise invalid(f"{each.name} is {each}; it must have at least 1 dimension")
 
 
 _FACTORS = ("scales1", "scales2", "zeros1", "zeros2")
@@ -202,6 +251,7 @@ _STATIC_CHECKS: list[kit.Function] = [
     _factors_suit_kernel,
     kit.given(require_row_factors, "x1", "gamma", "beta", *_FACTORS),
     _second_output_fits,
+    kit.given(_shapes_suit_950, "x1", "gamma", "scales1", "casts_first", "chip", *_FACTORS[1:]),
 ]
 
 
@@ -231,6 +281,7 @@ _STATIC_CHECKS: list[kit.Function] = [
         kit.provide("is_per_tensor", _is_per_tensor),
         kit.given(
             _general_kernel_fits,
+            "x1",
             "gamma",
             "xOut",
             "rmsNormOut",
@@ -270,7 +321,7 @@ add_rms_norm_quant.variant(
     Output("xOut", _SOURCES, shape="x1"),
     header="aclnn_add_rms_norm_quant.h",
     fixed={"beta": None, "rmsNormOut": None, "casts_first": False},
-    checks=_STATIC_CHECKS,
+    checks=[kit.given(_have_dimensions, *_FACTORS, "y2Out"), *_STATIC_CHECKS],
 )
 
 
@@ -291,33 +342,59 @@ def _wanted(
     return outputMask
 
 
-def _wanted_outputs_fit(
+def _inputs_fit(
+    x1: TensorInfo, x2: TensorInfo, gamma: TensorInfo, *vectors: TensorInfo | None
+) -> None:
+    kit.require_same_shape(x1, x2)
+    kit.require_shape(gamma, channel_shape(x1))
+    kit.require_same_shape(gamma, *vectors)
+
+
+def _outputs_fit(
     x1: TensorInfo,
     wanted: tuple[bool, ...],
     y1Out: TensorInfo,
     y2Out: TensorInfo,
     scale1Out: TensorInfo,
     scale2Out: TensorInfo,
+    shape_error: Error,
 ) -> None:
-    tokens = token_shape(x1)
-    for is_wanted, y, scale in zip(wanted, (y1Out, y2Out), (scale1Out, scale2Out), strict=True):
-        if is_wanted:
-            kit.require_shape(y, stored_shape(x1, y))
-            shapes = [tokens, (*tokens, 1), (math.prod(tokens),)]
-            require_shape_among(scale, shapes, kit.tiling_error)
+    """One that is not wanted still gets a copy of one element: add_rms_norm_dynamic_quant.cpp."""
+    if x1.rank < 2:
+        raise kit.refused(f"x1 is {x1}; it must have at least 2 dimensions")
+    tokens, dtype = token_shape(x1), (y1Out if wanted[0] else y2Out).dtype
     if all(wanted):
         kit.require_same_dtype(y1Out, y2Out)
+    for is_wanted, y, scale in zip(wanted, (y1Out, y2Out), (scale1Out, scale2Out), strict=True):
+        if is_wanted:
+            require_shape_among(y, [stored_shape(x1, y)], shape_error)
+            shapes = [tokens, (*tokens, 1), (math.prod(tokens),)]
+            require_shape_among(scale, shapes, kit.tiling_error)
+        else:
+            kit.require_result_shape(y, (1,))
+            kit.require_result_shape(scale, (1,))
+            kit.require_result_dtype(y, dtype)
+
+
+_INPUTS_FIT = kit.given(_inputs_fit, "x1", "x2", "gamma", "smoothing1", "smoothing2", "beta")
+_DYNAMIC_CHECKS: list[kit.Function] = [
+    kit.provide("wanted", _wanted),
+    kit.done_if_empty("x1", "x2", "gamma", "y2Out"),  # even if y2Out is not wanted
+    kit.same_dtype("x1", "x2", "gamma", "smoothing1", "smoothing2", "beta", "xOut"),
+    _outputs_fit,
+    _INPUTS_FIT,
+]
 
 
 @op(
     "aclnnAddRmsNormDynamicQuantV2",
     "aclnn_add_rms_norm_dynamic_quant_v2.h",
-    Input("x1", HALVES, ranks=range(2, 9)),
-    Input("x2", HALVES, shape="x1"),
-    Input("gamma", HALVES, shape=kit.given(channel_shape, "x1")),
-    Input("smoothScale1Optional", HALVES, shape="gamma", optional=True, alias="smoothing1"),
-    Input("smoothScale2Optional", HALVES, shape="gamma", optional=True, alias="smoothing2"),
-    Input("betaOptional", HALVES, shape="gamma", optional=True, alias="beta"),
+    Input("x1", HALVES),
+    Input("x2", HALVES),
+    Input("gamma", HALVES),
+    Input("smoothScale1Optional", HALVES, optional=True, alias="smoothing1"),
+    Input("smoothScale2Optional", HALVES, optional=True, alias="smoothing2"),
+    Input("betaOptional", HALVES, optional=True, alias="beta"),
     kit.Real("epsilon"),
     kit.Bools("outputMask", lengths=[2], optional=True),
     Output("y1Out", TARGETS, coded=True, any_shape=True),
@@ -325,13 +402,8 @@ def _wanted_outputs_fit(
     Output("xOut", HALVES, shape="x1"),
     Output("scale1Out", FLOAT, any_shape=True),
     Output("scale2Out", FLOAT, any_shape=True),
-    checks=[
-        kit.same_dtype("x1", "x2", "gamma", "smoothing1", "smoothing2", "beta", "xOut"),
-        kit.provide("wanted", _wanted),
-        kit.done_if_empty("y2Out"),  # even if it is not wanted
-        _wanted_outputs_fit,
-        kit.done_if_empty("x1"),
-    ],
+    fixed={"shape_error": kit.tiling_error},
+    checks=_DYNAMIC_CHECKS,
     products=kit.SINCE_A2,
     may_alias=True,
 )
@@ -359,32 +431,45 @@ add_rms_norm_dynamic_quant.variant(
     "aclnnAddRmsNormDynamicQuant",
     *(Output(name, BYTE_TARGETS, coded=True, any_shape=True) for name in ("y1Out", "y2Out")),
     header="aclnn_add_rms_norm_dynamic_quant.h",
-    fixed={"beta": None, "outputMask": None},
-    checks=[kit.same_dtype("y1Out", "y2Out"), *add_rms_norm_dynamic_quant.options["checks"]],
+    fixed={"beta": None, "outputMask": None, "shape_error": kit.refused},
+    checks=[kit.same_dtype("y1Out", "y2Out"), *kit.in_tiling(_INPUTS_FIT), *_DYNAMIC_CHECKS],
 )
 
 
-def _epsilon_is_positive(epsilon: float) -> None:
-    if epsilon <= 0:  # rms_norm_dynamic_quant_tiling.cpp
-        raise kit.tiling_error(f"epsilon is {epsilon}; it must be positive")
+def _tiling_takes(
+    x: TensorInfo,
+    gamma: TensorInfo,
+    smoothing: TensorInfo | None,
+    beta: TensorInfo | None,
+    epsilon: float,
+    yOut: TensorInfo,
+    scaleOut: TensorInfo,
+) -> None:
+    """As in rms_norm_dynamic_quant_tiling.cpp, which does not look at dstType."""
+    if x.rank < 2:
+        raise invalid(f"x is {x}; it must have at least 2 dimensions")
+    kit.require_shape(gamma, channel_shape(x))
+    kit.require_same_shape(gamma, smoothing, beta)
+    kit.require_same_shape(x, yOut)
+    kit.require_shape(scaleOut, token_shape(x))
+    require_positive("epsilon", epsilon, invalid)
 
 
 @op(
     "aclnnRmsNormDynamicQuant",
     "aclnn_rms_norm_dynamic_quant.h",
-    Input("x", HALVES, ranks=range(2, 9)),
-    Input("gamma", HALVES, shape=channel_shape),
-    Input("smoothScalesOptional", HALVES, shape="gamma", optional=True, alias="smoothing"),
-    Input("betaOptional", HALVES, shape="gamma", optional=True, alias="beta"),
+    Input("x", HALVES),
+    Input("gamma", HALVES),
+    Input("smoothScalesOptional", HALVES, optional=True, alias="smoothing"),
+    Input("betaOptional", HALVES, optional=True, alias="beta"),
     kit.Real("epsilon"),
     kit.Value("dstType"),
-    Output("yOut", INT8, shape="x", const=True, any_shape=True),
-    Output("scaleOut", FLOAT, shape=token_shape, const=True, any_shape=True),
+    Output("yOut", INT8, const=True, any_shape=True),
+    Output("scaleOut", FLOAT, const=True, any_shape=True),
     checks=[
         kit.same_dtype("x", "gamma", "smoothing", "beta"),
-        dst_type_of("yOut"),
         kit.given(require_values, "x", "scaleOut"),
-        _epsilon_is_positive,
+        *kit.in_tiling(_tiling_takes),
     ],
     products=kit.A2_AND_A3,
 )

@@ -5,7 +5,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import blocks, scales
-from aclnn_emu._ops.microscaling.declaring import HALVES, recipe_for
+from aclnn_emu._ops.microscaling.declaring import HALVES, recipe_for, require_dense_scales
 from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, Recipe, scale_shape
 from aclnn_emu._ops.moving import more_on_950
 from aclnn_emu._ops.quantization.casts import INTEGERS, LIMITS, ROUNDINGS, dynamic
@@ -57,6 +57,11 @@ def _flat_recipe(
     return recipe
 
 
+def _keeps_format(x: TensorInfo, out: TensorInfo) -> None:
+    if x.format not in (kit.ND, out.format):
+        raise invalid(f"out has format {out.format_name}; it must be that of x, {x.format_name}")
+
+
 def _group_list_fits(groupList: TensorInfo | None, groupListType: int, chip: kit.Chip) -> None:
     if chip.has_register_kernels:
         require_null(f"on {chip.family}", groupList)
@@ -87,6 +92,7 @@ def _group_list_fits(groupList: TensorInfo | None, groupListType: int, chip: kit
         kit.plain_format("x", "out", "quantScale"),
         kit.provide("recipe", _flat_recipe),
         _group_list_fits,
+        _keeps_format,
     ],
     masks="x",
     products=kit.SINCE_A2,
@@ -140,8 +146,8 @@ def _sizes_suit_kernel(x: TensorInfo, rotation: TensorInfo, chip: kit.Chip) -> N
     elif x.rank != 2 or rotation.rank != 2 or channels % 8:
         needs = "two matrices, and channels in multiples of 8"
         raise invalid(f"x is {x} and rotation is {rotation}; {chip.family} requires {needs}")
-    elif channels > 16000 or not 16 <= size <= 1024:
-        needs = "at most 16000 channels, in blocks of 16 to 1024"
+    elif x.size and not (128 <= channels <= 16000 and 16 <= size <= 1024):
+        needs = "at least 128 and at most 16000 channels, in blocks of 16 to 1024"
         raise kit.refused(f"x is {x} and rotation is {rotation}; {chip.family} requires {needs}")
 
 
@@ -162,8 +168,10 @@ def _rotated_recipe(
         recipe = recipe_for(yOut, yOut.dtype, roundMode, scaleAlg, dstTypeMax)
     elif alpha or scaleAlg or dstTypeMax:
         raise invalid(f"yOut is {yOut.dtype}, so alpha must be null, and scaleAlg and dstTypeMax 0")
-    require_choice("roundMode", roundMode or "rint", ["rint", "round", "floor"])
+    require_choice("roundMode", "rint" if roundMode is None else roundMode, scales.ROUNDINGS)
+    kit.require_shape(yOut, stored_shape(x, yOut))
     _require_scales(scaleOut, x.shape, recipe)
+    require_dense_scales(scaleOut)
     return recipe
 
 
@@ -183,10 +191,10 @@ def _rotated_recipe(
     checks=[
         kit.same_dtype("x", "rotation"),
         kit.plain_format("x", "rotation", "yOut", "scaleOut"),
-        kit.done_if_empty("x"),
         _rotation_fits,
         _sizes_suit_kernel,
         kit.provide("recipe", _rotated_recipe),
+        kit.done_if_empty("x"),
     ],
     promotion=kit.in_float,
     products=kit.SINCE_A2,

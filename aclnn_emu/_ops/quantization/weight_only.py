@@ -17,7 +17,11 @@ _WEIGHTS = {
     "310P": kit.dtypes("INT8"),
     "950": kit.dtypes("INT8 INT4 INT32 FLOAT8_E4M3FN HIFLOAT8 FLOAT4_E2M1 FLOAT"),
 }
-_SCALES = {"*": _HALVES | PACKED_SCALES, "950": _HALVES | kit.dtypes("FLOAT8_E8M0 UINT8")}
+_SCALES = {
+    "*": _HALVES | PACKED_SCALES,
+    "310P": kit.dtypes("FLOAT16"),
+    "950": _HALVES | kit.dtypes("FLOAT8_E8M0 UINT8"),
+}
 _PLAIN_OPTIONAL: dict[str, Any] = {"optional": True, "promotes": False, "formats": "ND"}
 _GROUP_STEP = 32
 _FLOAT4_GROUPS = 32, 64, 128, 256
