@@ -262,6 +262,13 @@ def test_swi_glu_quant_gives_the_factor_that_it_applied():
     assert_nearest(y, values * scale.values[:, None])
 
 
+def test_swi_glu_quant_knows_no_groups_without_smoothing():
+    x, y, scale = normal(4, 16), output(INT8, 4, 8), output(F32, 4)
+    given = *halves(x), None, None, Tensor("INT32", [1, 2]), True, None, y, scale
+    call("aclnnSwiGluQuant", *given, soc="A2", rules=["operator.unspecified"])
+    assert_close(scale, 127 / abs(silu(x[:, :8]) * x[:, 8:]).max(1))
+
+
 @pytest.mark.parametrize("described", [(INT4, (4, 8)), (INT8, (4, 4))])
 def test_swi_glu_quant_to_int4(described):
     x, y = normal(4, 16), Tensor(described[0], shape=described[1])

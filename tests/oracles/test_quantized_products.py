@@ -172,7 +172,10 @@ def test_int8_by_int4(shape):
     x1, x2, rows = whole(3, 512), whole(512, 8, dtype=INT4), positive(3, 1)
     groups, out, in_groups = positive(*shape, about=0.01), output(F16, 3, 8), len(shape) > 1
     weight = x2 * (groups.repeat(256, 0) if in_groups else groups)
-    given = {"x1Scale": Tensor(F32, rows if in_groups else rows[:, 0]), "yOffset": Tensor(F32, 8 * weight.sum(0))}
+    given = {
+        "x1Scale": Tensor(F32, rows if in_groups else rows[:, 0]),
+        "yOffset": Tensor(F32, 8 * weight.sum(0)),
+    }
     matmul(
         Tensor(INT8, x1),
         as_words(Tensor(INT4, x2)),
@@ -274,9 +277,11 @@ def test_quantize_multiply_and_restore(mode):
     assert_close(out, x1 @ x2 * np.outer(steps, scales))
 
 
+@pytest.mark.parametrize("batch", [(), (2,)], ids=str)
 @pytest.mark.parametrize("rows", [64, 65])
-def test_the_first_weight_only_product(rows):
-    x1, x2, bias, out = normal(rows, 8), whole(8, 5), normal(5), output(F16, rows, 5)
+def test_the_first_weight_only_product(rows, batch):
+    x1, x2, bias = normal(*batch, rows, 8), whole(*batch, 8, 5), normal(5)
+    out = output(F16, *batch, rows, 5)
     zeros, scales, added, factors = whole(5), positive(5), normal(5), positive(5, dtype=F16)
     few = Tensor(INT8, np.eye(32)), Tensor(INT32, zeros), packed(scales)
     given = Tensor(F16, x1), Tensor(INT8, x2), *few, Tensor(F16, added), Tensor(F16, factors)

@@ -84,6 +84,18 @@ def require_dense_scales(*tensors: TensorInfo) -> None:
             )
 
 
+def dense_inputs(*names: str) -> kit.Step:
+    """For a generated operator whose definition asks for no dense copy of them."""
+
+    def check(*tensors: TensorInfo | None) -> None:
+        for each in tensors:
+            if each and each.size and not each.is_contiguous:
+                message = f"{each.name} has strides {list(each.strides)}; it must be contiguous"
+                raise kit.Failure(kit.Status.INNER, message)
+
+    return kit.given(check, *names)
+
+
 def recipe_for(
     y: TensorInfo,
     dstType: int,

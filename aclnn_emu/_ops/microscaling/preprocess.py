@@ -31,7 +31,7 @@ def _check_others(
 
 def _scale_is_transposed(weightScale: TensorInfo) -> None:
     sizes, strides = weightScale.shape[-3:-1], weightScale.strides[-3:-1]
-    if len(sizes) == 2 and min(sizes) > 1 and strides[1] != strides[0] * sizes[0]:
+    if len(sizes) == 2 and strides[1] != strides[0] * sizes[0]:
         raise invalid(
             f"weightScale has strides {list(weightScale.strides)}; it must be a transposed view"
         )

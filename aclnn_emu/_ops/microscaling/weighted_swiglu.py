@@ -137,6 +137,7 @@ def _in_groups(
         kit.provide("limit", _limit),
         _check_block_modes,
         _check_group_modes,
+        mx.dense_inputs("x", "weight", "groupIndex", "scale"),
     ],
     products="950",
     masks="x weight",
@@ -163,6 +164,11 @@ def swiglu_group_quant(
     if yOut.dtype in scales.FLOAT4:
         return *scales.quantized(kit.rounded(y, x_info.dtype), Recipe(yOut.dtype)), None
     return *_in_blocks(y, yOut.dtype, quantMode, roundScale), None
+
+
+def _limit_is_not_zero(clampLimit: float) -> None:
+    if not clampLimit:
+        raise invalid("clampLimit is 0; it must be positive, or -1 for none")
 
 
 def _check_weight(
@@ -193,6 +199,7 @@ def _check_weight(
             kit.same_shape("x", "gradXOut"),
             kit.not_empty("groupIndex"),
             kit.provide("limit", _limit),
+            _limit_is_not_zero,
             _check_weight,
         ),
     ],

@@ -12,7 +12,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.gated import halved, halves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.microscaling.declaring import require_dst_type
+from aclnn_emu._ops.microscaling.declaring import dense_inputs, require_dst_type
 from aclnn_emu._ops.microscaling.scales import FLOAT4
 from aclnn_emu._ops.moving import more_on_950
 from aclnn_emu._ops.norm.checks import require_float_or_like
@@ -233,6 +233,7 @@ def _rounding(roundMode: str | None, yOut: TensorInfo) -> Rounding:
         kit.done_if_empty("x"),
         _tiling_takes,
         _factors_suit_tiling,
+        dense_inputs("x", "weight_scale", "token_scale", "bias", "scale", "offset", "groupIndex"),
     ],
     promotion=kit.in_float,
     masks="x token_scale",
@@ -309,7 +310,7 @@ def _swiglu_fits(
     scaleOut: TensorInfo,
 ) -> None:
     *tokens, size = shape = stored_shape(halved(x, x.rank - 1), yOut)
-    _require_factors(size, groupIndex, scale, offset)
+    _require_factors(size, groupIndex if scale else None, scale, offset)
     if scale and groupIndex and groupIndex.size > MOST_GROUPS:  # swi_glu_quant_tiling_utils.h
         raise kit.tiling_error(f"{groupIndex.name} is {groupIndex}; allowed: {MOST_GROUPS} groups")
     if dstType == DType.INT4 and yOut.dtype is DType.INT8 and not size % 2:
@@ -317,8 +318,24 @@ def _swiglu_fits(
     else:
         require_dst_type(yOut, dstType)
     kit.require_shape(yOut, shape)
-    if is_dynamic:
-        require_shape_among(scaleOut, [tuple(tokens), (*tokens, 1)])
+    kit.require_shape(scaleOut, tuple(tokens))
+
+
+def _factors_as_read(
+    scale: TensorInfo | None,
+    groupIndex: TensorInfo | None,
+    is_dynamic: bool,
+    planning: kit.Planning,
+) -> None:
+    """The tiling finds the groups through the scales: swi_glu_quant_tiling_utils.h."""
+    if groupIndex and not scale:
+        message = f"{groupIndex.name} has no effect without smoothScalesOptional"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    count = groupIndex.size if groupIndex else 1
+    if scale and (count > 1 or (scale.rank == 1 and not is_dynamic)) and scale.shape[0] != count:
+        raise invalid(
+            f"{scale.name} is {scale}; its first size must be {count}, one for each group"
+        )
 
 
 @op(
@@ -337,6 +354,8 @@ def _swiglu_fits(
     checks=[
         kit.provide("is_dynamic", lambda quantMode: _is_dynamic(quantMode or "dynamic")),
         _swiglu_fits,
+        _factors_as_read,
+        dense_inputs("x", "scale", "offset", "groupIndex"),
         kit.done_if_empty("x"),
     ],
     promotion=kit.in_float,
@@ -356,6 +375,7 @@ def swi_glu_quant(
 ) -> tuple[Array, Array | None]:
     """SwiGLU, quantised for each group of rows. scaleOut is the factor applied, not its inverse."""
     rows, dtype = x.reshape(-1, x.shape[-1]), DType(dstType)
+    groupIndex = None if scale is None else groupIndex
     groups = leading_groups("groupIndexOptional", groupIndex, len(rows), bool(groupListType))
     gate, value = halves(rows[: groups[-1].stop])[:: 1 if activateLeft else -1]
     scale, offset = (_for_rows(each, groups, gate.shape[-1]) for each in (scale, offset))

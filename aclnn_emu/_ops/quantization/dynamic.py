@@ -57,7 +57,7 @@ def _groups_suit_kernel(
     """As in dynamic_quant_tiling.cpp and its twins. An empty index counts as null."""
     if not (smoothing and groupIndex):
         return
-    shapes = [(groupIndex.size, x.shape[-1])] if groupIndex.size else []
+    shapes: list[Shape] = [(groupIndex.size, x.shape[-1])] if groupIndex.size else []
     if not (groupIndex.size if chip.has_buffer_kernels else chip.has_register_kernels):
         shapes.append(x.shape[-1:])
     too_many = chip.has_split_cores and groupIndex.size > MOST_GROUPS

@@ -15,7 +15,7 @@ from aclnn_emu._ops.quantization.declaring import (
     require_shape_among,
 )
 from aclnn_emu._ops.quantization.matmul_checks import product_shape
-from aclnn_emu._ops.quantization.operands import as_matrices, provide_matrices
+from aclnn_emu._ops.quantization.operands import as_matrices, provide_matrices, require_untiled
 from aclnn_emu._ops.quantization.packed import unpacked_scale
 from aclnn_emu._ops.quantization.products import (
     dequantized,
@@ -38,8 +38,12 @@ def _padded_columns(x2: TensorInfo) -> tuple[int]:
 
 def _batches_match(x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None) -> None:
     kit.require_shape(x2, x1.shape[:-2] + x2.shape[-2:])
-    if bias and not x1.shape[-1]:
-        raise invalid(f"x1 is {x1}; with a bias, k cannot be 0")
+    if bias and not x1.shape[-1] and 0 not in product_shape(x1, x2):
+        raise kit.refused(f"x1 is {x1}; with a bias, k cannot be 0")
+
+
+def _plain_scales(bias: TensorInfo | None, deqScale: TensorInfo | float) -> None:
+    require_untiled(bias, deqScale if isinstance(deqScale, TensorInfo) else None)
 
 
 @op(
@@ -54,10 +58,12 @@ def _batches_match(x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None) -> N
     Output("out", _FLOAT16, shape=product_shape),
     checks=[
         kit.plain_format("x1", "x2", "out"),
+        _plain_scales,
         *_MATRICES,
         _batches_match,
         kit.only_on(kit.A2_AND_A3, status=kit.Status.RUNTIME_ERROR),
     ],
+    if_null=kit.Status.INNER_NULLPTR,
     products=kit.A2_AND_A3,
 )
 def quant_matmul(x1: Array, x2: kit.Matrices, bias: Array | None, deqScale: Array | float) -> Array:
@@ -201,34 +207,48 @@ def _is_on_cube(
     addOffset: TensorInfo | None,
     mulScale: TensorInfo | None,
     bias: TensorInfo | None,
+    transposeX2: bool,
 ) -> bool:
     """The number of rows decides which of two sets of factors applies."""
-    is_on_cube, n = x1.shape[0] <= _MOST_ROWS_ON_CUBE, x2.shape[1]
+    is_on_cube, n = x1.shape[-2] <= _MOST_ROWS_ON_CUBE, x2.shape[-1]
     if is_on_cube and not (diagonalMatrix and deqOffset and deqScale):
         needed = "diagonalMatrix, deqOffset and deqScale"
         raise invalid(f"x1 has at most {_MOST_ROWS_ON_CUBE} rows, so it needs {needed}")
     kit.require_shape(diagonalMatrix if is_on_cube else None, (32, 32))
-    for each in (bias, deqOffset, deqScale) if is_on_cube else (bias, addOffset, mulScale):
-        require_shape_among(each, [(1,), (n,), (1, 1), (1, n), (n, 1)])
+    by_column: list[kit.Shape] = [(1,), (1, 1), (n,), (1, n)]
+    require_shape_among(bias, by_column)
+    used = [(addOffset, _FLOAT16), (mulScale, _FLOAT16)]
+    if is_on_cube:
+        used = [(deqOffset, _INT32), (deqScale, _UINT64), (diagonalMatrix, INT8)]
+    for each, allowed in used:
+        if each:
+            kit.require_dtype(each.name, each.dtype, allowed, "")
+    # The second set broadcasts over x2 as it is given.
+    shapes = [(1,), (1, 1), (n, 1)] if transposeX2 and not is_on_cube else by_column
+    for each, _ in used[:2]:
+        require_shape_among(each, shapes)
     return is_on_cube
 
 
 @op(
     "aclnnWeightQuantBatchMatmul",
     "aclnn_weight_quant_batch_matmul.h",
-    Input("x1", _FLOAT16, ranks=[2]),
-    kit.Weight("x2", INT8, ranks=[2]),
-    Input("diagonalMatrix", INT8, optional=True),
-    Input("deqOffset", _INT32, optional=True),
-    Input("deqScale", _UINT64, optional=True, promotes=False),
-    Input("addOffset", _FLOAT16, optional=True),
-    Input("mulScale", _FLOAT16, optional=True),
+    Input("x1", _FLOAT16, ranks=range(2, 9)),
+    kit.Weight("x2", INT8, ranks=range(2, 9)),
+    *(Input(name, optional=True) for name in ("diagonalMatrix", "deqOffset")),
+    Input("deqScale", optional=True, promotes=False),
+    *(Input(name, optional=True) for name in ("addOffset", "mulScale")),
     Input("bias", FLOAT, optional=True),
     *_TRANSPOSES,
     kit.Real("antiquantScale", "float"),
     kit.Real("antiquantOffset", "float"),
     Output("out", _FLOAT16, shape=product_shape),
-    checks=[*_MATRICES, kit.provide("is_on_cube", _is_on_cube)],
+    checks=[
+        *_MATRICES,
+        kit.provide("is_on_cube", _is_on_cube),
+        lambda x1, out: kit.require_shape(out, x1.shape[:-2] + out.shape[-2:]),
+    ],
+    if_null=kit.Status.PARAM_INVALID,
     promotion=kit.in_float,
     products=kit.A2_AND_A3,
 )
@@ -256,6 +276,6 @@ def weight_quant_batch_matmul(
         launch.unused("diagonalMatrix", "deqOffset", "deqScale")
         y = expanded_product(x1, x2, np.array([antiquantScale]), np.array([antiquantOffset]))
         if addOffset is not None:
-            y += x1.sum(1, keepdims=True) * addOffset.ravel()
+            y += x1.sum(-1, keepdims=True) * addOffset.ravel()
         y = smoothed(y, None if mulScale is None else mulScale.ravel())
     return y if bias is None else y + bias.ravel()

@@ -94,7 +94,10 @@ def _require_same_way(operand: TensorInfo, scale: TensorInfo, swaps: bool) -> No
     (rows, columns), strides = scale.shape[:end][-2:], scale.strides[:end][-2:]
     step = 2 if end else 1
     lies_swapped = strides == (step, step * rows)
-    if min(rows, columns) > 1 and (lies_swapped != swaps) != operand.is_transposed:
+    is_dense = operand.is_contiguous or operand.is_transposed
+    is_swapped = operand.is_transposed if is_dense else swaps  # any other is copied first
+    shows = (min if end else max)(rows, columns) > 1
+    if shows and (lies_swapped != swaps) != is_swapped:
         given = f"{scale.name} has strides {list(scale.strides)}"
         raise invalid(f"{given}; it must be a transposed view if {operand.name} is, and only then")
 
@@ -102,7 +105,9 @@ def _require_same_way(operand: TensorInfo, scale: TensorInfo, swaps: bool) -> No
 def _given_blocks(groupSize: int, sizes: Shape, counts: Shape) -> Blocks:
     """Three fields of 16 bits. One that is zero follows from the number of scales."""
     given = [groupSize >> shift & 0xFFFF for shift in (32, 16, 0)]
-    if any(size % count for own, size, count in zip(given, sizes, counts, strict=True) if not own):
+    if 0 in counts or any(
+        size % count for own, size, count in zip(given, sizes, counts, strict=True) if not own
+    ):
         raise invalid(f"groupSize is {groupSize}, and the scales' shapes do not tell the rest")
     return Blocks(
         *(each[0] or each[1] // each[2] for each in zip(given, sizes, counts, strict=True))
@@ -164,8 +169,10 @@ def addends_fit(
 ) -> None:
     *batch, _, n = product_shape(x1, x2)
     require_shape_among(bias, [(n,), (*batch, 1, n)])
-    if bias and bias.is_transposed:
-        raise invalid(f"bias has strides {list(bias.strides)}; a card takes it as transposed")
+    for each in (bias, yScale):
+        if each and each.is_transposed:
+            given = f"{each.name} has strides {list(each.strides)}"
+            raise invalid(f"{given}; a card takes it as transposed")
     if blocks and (out.dtype in kit.SIGNED or (bias and bias.dtype is DType.INT32)):
         raise invalid("with scales that vary along k, bias and out must be floating")
     require_shape_among(yOffset, [(n,)])

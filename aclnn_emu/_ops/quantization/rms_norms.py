@@ -60,16 +60,19 @@ def _offset_suits_kernel(
 
 
 def _rows_fit(x: TensorInfo, gamma: TensorInfo, y: TensorInfo, chip: kit.Chip) -> None:
-    """As in aclnn_rms_norm_quant.cpp, which flattens gamma."""
+    """As in aclnn_rms_norm_quant.cpp."""
     if gamma.shape[-1] != x.shape[-1]:
         raise invalid(f"gamma is {gamma}; its shape must end that of x, {x}")
-    if gamma.rank > 1 and (gamma.shape[0] != 1 or not gamma.size):
-        raise kit.refused(f"gamma is {gamma}; as a matrix it must have one row, not empty")
     error = invalid if chip.has_register_kernels else kit.refused
     require_shape_among(y, [stored_shape(x, y)], error)
+    kit.require_result_format(x, y)
+
+
+def _kernel_takes_rows(x: TensorInfo, gamma: TensorInfo, chip: kit.Chip) -> None:
+    if gamma.rank > 1 and (gamma.shape[0] != 1 or not gamma.size):
+        raise kit.refused(f"gamma is {gamma}; as a matrix it must have one row, not empty")
     if chip.has_register_kernels and not x.size:
         raise kit.refused(f"x is {x}; on {chip.family} it cannot be empty")
-    kit.require_result_format(x, y)
 
 
 def _scale_is_flat(scale: TensorInfo) -> None:
@@ -95,6 +98,7 @@ def _scale_is_flat(scale: TensorInfo) -> None:
         kit.same_dtype("x", "gamma", "beta"),
         kit.given(require_float_or_like, "x", "scale"),
         _offset_suits_kernel,
+        _kernel_takes_rows,
         kit.done_if_empty("x"),
         kit.given(require_row_factors, "x", "gamma", "beta", "scale"),
     ],

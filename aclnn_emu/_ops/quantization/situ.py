@@ -7,9 +7,11 @@ from aclnn_emu._ops.activation.gated import halved
 from aclnn_emu._ops.activation.soft_gates import situ_glu
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.quantization import casts
+from aclnn_emu._ops.quantization.declaring import require_shape_among
 from aclnn_emu._ops.quantization.groups import groups_of_sizes
 
 _FACTORS = "weightScale", "activationScale", "bias", "quantScale", "quantOffset"
+_ROW_BYTES = 192 * 1024 - 1088  # the unified buffer, less what the kernel keeps
 # By the dtype of x: the optional inputs that it needs, and the others that it may have.
 _INPUTS = {
     DType.INT8: ("weightScale", "bias quantScale quantOffset"),
@@ -52,6 +54,28 @@ def _check_sizes(
             raise invalid(f"{tensor.name} is {tensor}; allowed numbers of elements: {list(sizes)}")
 
 
+def _check_tiling(
+    x: TensorInfo,
+    weightScale: TensorInfo | None,
+    activationScale: TensorInfo | None,
+    bias: TensorInfo | None,
+    groupIndex: TensorInfo | None,
+    yScaleOut: TensorInfo,
+) -> None:
+    """As in dequant_situ_quant_tiling.cpp, which splits only the rows of INT8."""
+    if x.dtype is DType.INT8:
+        return
+    rows, width = x.shape
+    by_column = [(groupIndex.size, width)] if groupIndex else [(width,), (1, width)]
+    for each in (weightScale, bias):
+        require_shape_among(each, by_column, kit.tiling_error)
+    require_shape_among(activationScale, [(rows,), (rows, 1)], kit.tiling_error)
+    require_shape_among(yScaleOut, [(rows,)], kit.tiling_error)
+    bytes_a_column = 13 + 4 * bool(weightScale) + 4 * bool(bias)
+    if width > (most := _ROW_BYTES // bytes_a_column):
+        raise kit.tiling_error(f"x is {x}; with these inputs its last size is at most {most}")
+
+
 def _dequantized(
     x: Array, scale: Array, by_row: Array | None, bias: Array | None, counts: Array | None
 ) -> Array:
@@ -85,6 +109,7 @@ def _dequantized(
         kit.provide("is_static", _is_static),
         kit.given(_check_presence, "x", "is_static", *_FACTORS, "groupIndex"),
         kit.given(_check_sizes, "x", "yScaleOut", "groupIndex", *_FACTORS),
+        _check_tiling,
     ],
     promotion=kit.in_float,
     products=kit.A2_AND_A3,

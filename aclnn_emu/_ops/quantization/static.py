@@ -4,7 +4,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.microscaling.declaring import HALVES
+from aclnn_emu._ops.microscaling.declaring import HALVES, dense_inputs
 from aclnn_emu._ops.moving import more_on_950, resized
 from aclnn_emu._ops.quantization.casts import (
     FLOAT8,
@@ -108,6 +108,15 @@ def _rounding(roundMode: str | None, y: TensorInfo) -> Rounding:
     return ROUNDINGS["rint" if mode == "round" else mode]  # here its ties go to even
 
 
+def _factors_are_dense(scale: TensorInfo, offset: TensorInfo | None) -> None:
+    """aclnn_ascend_quant.cpp hands them to the kernel as they are, whose tiling sees the gaps."""
+    for each in filter(None, (scale, offset)):
+        if not each.is_contiguous:
+            raise kit.refused(
+                f"{each.name} has strides {list(each.strides)}; it must be contiguous"
+            )
+
+
 def _scale_suits_x(x: TensorInfo, scale: TensorInfo) -> None:
     if x.dtype is not DType.FLOAT:
         kit.require_same_dtype(x, scale)
@@ -154,7 +163,11 @@ ascend_quant.variant(
     "aclnnAscendQuant",
     header="aclnn_ascend_quant.h",
     fixed={"axis": -1},
-    checks=[kit.provide("axis", lambda x: x.rank - 1), *ascend_quant.options["checks"]],
+    checks=[
+        kit.provide("axis", lambda x: x.rank - 1),
+        *ascend_quant.options["checks"],
+        _factors_are_dense,
+    ],
     products="310P A2 A3",
 )
 
@@ -268,7 +281,8 @@ def _dequantizing_limits(
     kit.Value("outputDtype"),
     Output("out", HALVES, const=True),
     checks=[
-        dst_type_of("out", "outputDtype"),
+        *kit.in_tiling(dst_type_of("out", "outputDtype")),
+        dense_inputs("x", "weightScale", "token_scale", "bias"),
         _dequantizing_shapes,
         _dequantizing_limits,
         lambda x, out: require_shape_among(out, [x.shape], kit.tiling_error),

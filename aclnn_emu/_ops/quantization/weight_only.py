@@ -194,6 +194,8 @@ def _tiles_fit(
     """The modes for FRACTAL_NZ, as in aclnn_weight_quant_batch_matmul_v2.cpp."""
     if not is_tiled:
         return
+    if weight.dtype is DType.INT4 and weight.shape[-2 if weight.is_transposed else -1] % 2:
+        raise invalid(f"weight is {weight}; it must be even along its dense axis")
     has_channels = not group and scale.size > 1
     if not chip.has_register_kernels:
         if weight.dtype is not DType.INT4:
