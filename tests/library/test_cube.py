@@ -227,6 +227,7 @@ def test_offsets_biases_and_packed_scales():
     exact = x.astype(float) @ ((weight + offset.astype(float)) * scale) + bias
     operands = (x, tiled(acl, weight)[0], acl.tensor(scale)[0], 0, (2, 5))
     np.testing.assert_array_equal(quantised(acl, *operands, offset=offset, bias=bias), exact)
+    operands = (x, acl.tensor(weight)[0], *operands[2:])  # an INT8 result needs a weight in ND
     actual = quantised(
         acl, *operands, dtype="i1", offset=offset, bias=bias, quant_scale=packed(4, -7)
     )
