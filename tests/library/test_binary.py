@@ -166,3 +166,12 @@ def test_the_950_checks_the_range_of_an_exponent(soc, dtype, exponent, status):
 def test_logical_not_takes_nine_dimensions_if_they_are_contiguous(acl, step, status):
     x = acl.describe(None, [1] * 8 + [2], "BOOL", [step] * 9, storage=[4])
     assert acl.prepare("aclnnInplaceLogicalNot", x)[0] == status
+
+
+@pytest.mark.parametrize("name", ["aclnnSum", "aclnnAddN"])
+@pytest.mark.parametrize(("second", "rules"), [("f4", []), ("i4", ["operator.unspecified"])])
+def test_a_list_whose_dtypes_a_kernel_misreads_is_reported(name, second, rules):
+    acl = Acl(soc="A2")
+    tensors = acl.tensor_list([acl.tensor(np.ones(2, each))[0] for each in ("f4", second)])
+    run(acl, name, tensors, out=np.zeros(2, "f4"))
+    assert acl.rules == rules

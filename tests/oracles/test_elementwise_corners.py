@@ -42,6 +42,8 @@ BINARY = [
     ("Xlog1py", "950", (BIG, SMALL), f32([0])),
 ]
 UNARY = [
+    ("IsInf", "A2", (f32([[1, -inf], [inf, nan]]),), np.array([False, True, True, False])),
+    ("AngleV2", "950", (f32([[1, -2], [-3, 4]]),), f32([0, np.pi, np.pi, 0])),
     ("Tan", "950", (f32([1e7, 0]),), f32([nan, 0])),
     ("RoundDecimals", "950", (i32([2**31 - 1, 25]), -1), i32([-(2**31), 20])),
     ("RoundDecimals", "950", (i32([25]), -309), i32([-(2**31)])),

@@ -94,3 +94,18 @@ def test_the_950_finds_int32_close_as_float():
     tensors = (acl.tensor(each.numpy())[0] for each in (LARGE, LARGE - 1))
     actual = result_of(acl, "aclnnIsClose", expected, *tensors, 0.0, 0.0, False)
     np.testing.assert_array_equal(actual, expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [
+        ("aclnnGeTensor", torch.ge),
+        ("aclnnGtTensor", torch.gt),
+        ("aclnnClampMinTensor", torch.clamp_min),
+    ],
+)
+def test_the_950_casts_a_float8_operand_to_float(name, function):
+    x, y = torch.tensor([0.3, 1.5, 2.0]), torch.tensor([0.25, 1.5, 3.0])
+    acl, expected = Acl(soc="950"), function(x, y).numpy()
+    operands = acl.tensor(x.numpy())[0], acl.tensor(y.numpy().astype(ml_dtypes.float8_e5m2))[0]
+    np.testing.assert_array_equal(result_of(acl, name, expected, *operands), expected)

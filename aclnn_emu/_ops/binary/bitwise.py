@@ -79,6 +79,7 @@ elementwise(
     Input("self", _WIDE_ON_950),
     Output("out", shape="self"),
     checks=[kit.same_dtype("self", "out"), kit.plain_format("self", "out")],
+    if_null=kit.Status.INNER_NULLPTR,
     summary="Inverts every bit, or the truth of a BOOL.",
 )(np.invert)
 

@@ -3,9 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.binary.operands import (
-    EVERY_NUMBER,
-)
+from aclnn_emu._ops.binary.operands import EVERY_NUMBER, complex32_has_no_gaps
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _FLOAT8 = kit.dtypes("HIFLOAT8 FLOAT8_E5M2 FLOAT8_E4M3FN")
@@ -78,6 +76,7 @@ def _truncated(values: Array, target: DType) -> Array:
         _dtype_and_shape,
         kit.done_if_empty("self"),
         _has_kernel,
+        complex32_has_no_gaps,
         kit.keeps_format("self", "out"),
         kit.provide(("self", "out"), _bits_if_alike),
     ],

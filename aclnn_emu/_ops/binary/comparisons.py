@@ -9,7 +9,9 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     EVERY_NUMBER,
     ORDERED,
+    ORDERED_OR_FLOAT8,
     binary,
+    casts_from_float8,
     promoted_in,
     result,
     scalar,
@@ -62,6 +64,7 @@ class _Comparison(NamedTuple):
     takes_any_out: bool = False  # the 950 always does; elsewhere it may be limited as the inputs
     skips_if_empty: str = ""  # in the form with two tensors
     scalar_dtypes: kit.DTypes | None = None  # where the form with a scalar has a list of its own
+    takes_float8: bool = False  # in the form with two tensors
 
 
 def _out_dtypes(row: _Comparison, dtypes: kit.DTypes) -> kit.DTypes:
@@ -73,15 +76,18 @@ def _out_dtypes(row: _Comparison, dtypes: kit.DTypes) -> kit.DTypes:
     return {**by_family, "950": EVERY_NUMBER}
 
 
+_CASTS = casts_from_float8("self", "other")
+
+
 def _declare(row: _Comparison) -> None:
     header, checked = f"aclnn_{row.stem.lower()}", promoted_in(row.dtypes)
     with_tensor = binary(
         f"aclnn{row.stem}Tensor",
         f"{header}_tensor.h",
-        row.dtypes,
+        ORDERED_OR_FLOAT8 if row.takes_float8 else row.dtypes,
         result(_out_dtypes(row, row.dtypes), casts=False),
         skips_if_empty=row.skips_if_empty,
-        checks=[checked],
+        checks=[checked, _CASTS] if row.takes_float8 else [checked],
         promotion=rank_zero_as_scalar,
         products=row.products,
         summary=f"self {row.symbol} other.",
@@ -138,9 +144,17 @@ for row in (
         kit.USUAL_PRODUCTS,
         "Tensor",
         takes_any_out=True,
+        takes_float8=True,
     ),
     _Comparison(
-        "Ge", ">=", np.greater_equal, _for_greater, ORDERED, kit.USUAL_PRODUCTS, takes_any_out=True
+        "Ge",
+        ">=",
+        np.greater_equal,
+        _for_greater,
+        ORDERED,
+        kit.USUAL_PRODUCTS,
+        takes_any_out=True,
+        takes_float8=True,
     ),
     _Comparison("Lt", "<", np.less, _for_less, ORDERED, kit.SINCE_910_AND_310B, "Tensor Scalar"),
     _Comparison(

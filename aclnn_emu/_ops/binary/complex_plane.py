@@ -6,6 +6,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     ONE_PLAIN_FORMAT,
     binary,
+    complex32_has_no_gaps,
     elementwise,
     on_950,
     result,
@@ -54,6 +55,7 @@ def _paired(real: Array, imag: Array, out: TensorInfo) -> Array:
     checks=[
         kit.same_dtype("self", "other"),
         _ONE_FORMAT,
+        complex32_has_no_gaps,
         kit.provide("out", _out_pairs_the_parts),
     ],
     widens=False,

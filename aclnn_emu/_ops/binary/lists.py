@@ -8,7 +8,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     elementwise,
 )
-from aclnn_emu._ops.kit import Array, Output, TensorInfo, invalid
+from aclnn_emu._ops.kit import Array, DType, Output, TensorInfo, invalid
 
 _ADDED = kit.FLOATS | kit.dtypes("INT32 INT64")
 _SUMMED = kit.dtypes("FLOAT FLOAT16 INT8 UINT8 INT32")
@@ -26,10 +26,49 @@ def _lone_tensor_is_copied(tensors: tuple[TensorInfo, ...], out: TensorInfo) -> 
         kit.require_result_format(tensors[0], out)
 
 
-def _kernel_adds_them(tensors: tuple[TensorInfo, ...], out: TensorInfo, chip: kit.Chip) -> None:
+def _even_empty_ones_in(allowed: kit.DTypes) -> kit.Function:
+    def check(tensors: tuple[TensorInfo, ...], chip: kit.Chip) -> None:
+        for each in tensors:
+            kit.require_dtype(each.name, each.dtype, allowed, chip.family)
+
+    return check
+
+
+def _is_mixed(tensors: tuple[TensorInfo, ...], out: TensorInfo) -> bool:
+    return bool(out.size) and len({each.dtype for each in tensors}) > 1
+
+
+def _report_misreading(planning: kit.Planning, first: TensorInfo) -> None:
+    message = f"tensors holds several dtypes, and a card reads them all as {first.dtype}"
+    planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
+def _kernel_sums_them(
+    tensors: tuple[TensorInfo, ...], out: TensorInfo, planning: kit.Planning
+) -> None:
+    first = tensors[0]
+    if planning.chip.has_register_kernels and first.size and not out.size:
+        raise kit.refused(f"{first.name} is {first}; the 950 cannot broadcast it to an empty {out}")
+    kit.require_result_dtype(out, first.dtype)
+    if first.dtype is not DType.FLOAT16 and _is_mixed(tensors, out):  # else all are cast to FLOAT
+        _report_misreading(planning, first)
+
+
+def _out_is_like_the_first(tensors: tuple[TensorInfo, ...], out: TensorInfo) -> None:
+    """aclnn_add_n.cpp skips its other checks if not, and leaves the refusal to the final copy."""
+    if tensors and out.dtype is not tensors[0].dtype:
+        kit.stop_if_empty(tensors)
+        kit.require_result_dtype(out, tensors[0].dtype)
+
+
+def _kernel_adds_them(
+    tensors: tuple[TensorInfo, ...], out: TensorInfo, planning: kit.Planning
+) -> None:
     kit.require_plain_format(tensors[0])
-    if chip.has_register_kernels and out.size and len({each.dtype for each in tensors}) > 1:
-        raise kit.refused("tensors holds several dtypes; a card requires one")
+    if _is_mixed(tensors, out):
+        if planning.chip.has_register_kernels:
+            raise kit.refused("tensors holds several dtypes; a card requires one")
+        _report_misreading(planning, tensors[0])
 
 
 @elementwise(
@@ -37,10 +76,7 @@ def _kernel_adds_them(tensors: tuple[TensorInfo, ...], out: TensorInfo, chip: ki
     "aclnn_sum.h",
     kit.InputList("tensors", _SUMMED),
     Output("out", _SUMMED),
-    checks=[
-        _some_that_broadcast_to_out,
-        lambda tensors, out: kit.require_result_dtype(out, tensors[0].dtype),
-    ],
+    checks=[_even_empty_ones_in(_SUMMED), _some_that_broadcast_to_out, _kernel_sums_them],
 )
 def total(tensors: list[Array]) -> Array:
     """The sum of tensors that broadcast together."""
@@ -50,12 +86,13 @@ def total(tensors: list[Array]) -> Array:
 total.variant(
     "aclnnAddN",
     kit.InputList("tensors", _ADDED),
-    Output("out", _ADDED),
+    Output("out"),
     header="aclnn_add_n.h",
     checks=[
+        _out_is_like_the_first,
+        _even_empty_ones_in(_ADDED),
         _some_that_broadcast_to_out,
         kit.only_on(kit.SINCE_A2, "the operator has no kernel on {family}; aclnnSum does the same"),
-        lambda tensors, out: kit.require_same_dtype(tensors[0], out),
         kit.same_shape("tensors"),
         _kernel_adds_them,
         _lone_tensor_is_copied,

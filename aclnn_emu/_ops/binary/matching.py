@@ -5,8 +5,10 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     ORDERED,
+    ORDERED_OR_FLOAT8,
     binary,
     elementwise,
+    promoted_in,
     result,
     scalar,
 )
@@ -52,9 +54,10 @@ def is_close(self: Array, other: Array, rtol: float, atol: float, equal_nan: boo
 @op(
     "aclnnEqual",
     "aclnn_equal.h",
-    Input("self", ORDERED),
-    Input("other", ORDERED),
+    Input("self", ORDERED_OR_FLOAT8),
+    Input("other", ORDERED_OR_FLOAT8),
     Output("out", kit.BOOL, shape=lambda: (1,)),
+    checks=[promoted_in(ORDERED)],
 )
 def equal(self: Array, other: Array) -> bool:
     """Whether two tensors have the same shape and the same values."""

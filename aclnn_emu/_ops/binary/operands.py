@@ -10,6 +10,8 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 
 ORDERED = kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED
 EVERY_NUMBER = kit.NUMBERS | kit.WIDE_UNSIGNED
+# Where only the promoted dtype is checked, the 950 also takes FLOAT8, and casts it.
+ORDERED_OR_FLOAT8 = {"*": ORDERED, "950": ORDERED | kit.CAST_ON_950}
 
 Operand = TensorInfo | kit.ScalarInfo
 _Declares = Callable[[kit.Function], kit.Operator]
@@ -82,3 +84,28 @@ def usual_rank_unless_contiguous(*names: str) -> kit.Step:
                 kit.require_rank_at_most(each.name, each, kit.MAX_RANK)
 
     return kit.given(check, *names)
+
+
+def casts_from_float8(*names: str) -> kit.Step:
+    def check(*tensors: TensorInfo, promoted: DType, out: TensorInfo) -> None:
+        for each in tensors:
+            if each.dtype in kit.CAST_ON_950 and out.size and promoted not in kit.FLOATS:
+                raise kit.refused(
+                    f"{each.name} has dtype {each.dtype}, which a card cannot cast to {promoted}"
+                )
+
+    return kit.given(check, *names)
+
+
+def require_fill_kernel(out: TensorInfo, chip: kit.Chip) -> None:
+    """fill.cpp sends these dtypes to a kernel, but fill_def.cpp defines none for the 950."""
+    if chip.has_register_kernels and out.size and out.dtype in kit.WIDE_UNSIGNED:
+        raise kit.refused(f"{out.name} has dtype {out.dtype}, which the 950 cannot fill")
+
+
+def complex32_has_no_gaps(out: TensorInfo) -> None:
+    """The final copy can transpose that dtype, but not scatter it (view_copy.cpp)."""
+    if out.dtype is DType.COMPLEX32 and out.size and out.last_element - out.offset >= out.size:
+        raise kit.refused(
+            f"{out.name} has strides {list(out.strides)}; in COMPLEX32 it cannot have gaps"
+        )

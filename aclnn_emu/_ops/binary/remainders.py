@@ -4,6 +4,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
+    ORDERED_OR_FLOAT8,
     as_promoted,
     binary,
     elementwise,
@@ -70,7 +71,7 @@ def _remainder_shape(self: TensorInfo, other: TensorInfo, out: TensorInfo, chip:
 @binary(
     "aclnnRemainderTensorTensor",
     "aclnn_remainder.h",
-    {"*": kit.REALS | kit.BOOL, "950": kit.REALS | kit.BOOL | kit.CAST_ON_950},
+    ORDERED_OR_FLOAT8,
     Output("out", shape=_remainder_shape, casts=True),
     checks=[_NOT_310B, promoted_in(_REMAINDER), rounds("other")],
 )
@@ -111,6 +112,7 @@ remainder.variant(
     result(_REMAINDER),
     checks=[_NOT_310B, kit.castable("other", "out"), _has_kernel, rounds("self")],
     promotion=everywhere(_remainder_of_scalar),
+    if_null=kit.Status.INNER_NULLPTR,
     products=kit.SINCE_910,
     summary="The remainder of a scalar self, with the sign of other.",
 )

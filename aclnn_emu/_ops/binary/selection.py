@@ -5,6 +5,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     EVERY_NUMBER,
+    ORDERED_OR_FLOAT8,
     Operand,
     binary,
     elementwise,
@@ -15,7 +16,7 @@ from aclnn_emu._ops.binary.operands import (
 from aclnn_emu._ops.binary.promotions import (
     rank_zero_as_scalar,
 )
-from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid
 
 _RANK_OF_FORMAT = {"NCHW": 4, "NHWC": 4, "HWCN": 4, "NCDHW": 5, "NDHWC": 5, "NCL": 3}
 
@@ -34,12 +35,36 @@ def _kernel_keeps_format(self: TensorInfo, out: TensorInfo, promoted: DType) -> 
         kit.require_result_format(self, out)
 
 
-def _result_takes_format(out: TensorInfo) -> None:
+def _result_takes_format(self: TensorInfo, out: TensorInfo, promoted: DType) -> None:
     """With tensors for bounds, the result is relabelled for out (ReFormat, in transdata.cpp)."""
+    is_as_given = self.is_contiguous and self.storage_shape == self.shape
+    if self is out and is_as_given and self.dtype is promoted:
+        return  # self has been relabelled as ND by then
     if out.rank != (rank := _RANK_OF_FORMAT.get(out.format_name, out.rank)):
         raise kit.refused(
             f"{out.name} is {out}; for {out.format_name} a card requires {rank} dimensions"
         )
+
+
+def _unless_empty(combined: DType) -> DType:
+    """The dtypes of tensor bounds need not combine until the call is known to have work."""
+    return DType.FLOAT if combined is DType.UNDEFINED else combined
+
+
+def _operands_combine(*operands: TensorInfo | None, combined: DType, chip: kit.Chip) -> None:
+    present = [each for each in operands if each]
+    for each in present:
+        kit.require_dtype(each.name, each.dtype, ORDERED_OR_FLOAT8, chip.family)
+    if combined is DType.UNDEFINED:
+        raise invalid(f"the dtypes {', '.join(str(each.dtype) for each in present)} do not combine")
+
+
+def _by_tensors(*bounds: str) -> list[kit.Function]:
+    return [
+        kit.done_if_empty("self", *bounds),
+        kit.given(_operands_combine, "self", *bounds),
+        _result_takes_format,
+    ]
 
 
 # Rounding keeps order, so a bound that stays in float gives what a rounded one would.
@@ -72,10 +97,11 @@ elementwise(
     "aclnnClampTensor",
     "aclnn_clamp.h",
     Input("self", kit.REALS),
-    Input("clipValueMin", kit.REALS | kit.BOOL, optional=True, alias="low"),
-    Input("clipValueMax", kit.REALS | kit.BOOL, optional=True, alias="high"),
+    Input("clipValueMin", optional=True, alias="low"),
+    Input("clipValueMax", optional=True, alias="high"),
     Output("out", kit.REALS, shape=kit.broadcast_of("self", "low", "high"), casts=True),
-    checks=[_has_a_bound, kit.done_if_empty("self", "low", "high"), _result_takes_format],
+    checks=[_has_a_bound, *_by_tensors("low", "high")],
+    promotion=_unless_empty,
     summary="aclnnClamp, for bounds that are tensors.",
 )(clamp.body)
 
@@ -99,9 +125,10 @@ for name, bound, tensor_bound, function, side, tensor_products in (
         name + "Tensor",
         "aclnn_clamp.h",
         Input("self", kit.REALS),
-        Input(tensor_bound, kit.REALS | kit.BOOL, alias="other"),
+        Input(tensor_bound, alias="other"),
         result(kit.REALS),
-        checks=[kit.done_if_empty("self", "other"), _result_takes_format],
+        checks=_by_tensors("other"),
+        promotion=_unless_empty,
         products=tensor_products,
         summary=f"Limits self to a tensor of {side} bounds.",
     )(function).in_place()

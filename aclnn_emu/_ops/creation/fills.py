@@ -3,6 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.binary.operands import EVERY_NUMBER, casts_from_float8, require_fill_kernel
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _ZEROED = kit.NUMBERS | {DType.UINT16}
@@ -10,9 +11,9 @@ _ON_THE_CPU = kit.COMPLEX | kit.dtypes("DOUBLE INT16 UINT16")  # zero_op.cpp
 _NARROW = kit.dtypes("FLOAT8_E5M2 FLOAT8_E4M3FN HIFLOAT8 FLOAT4_E1M2 FLOAT4_E2M1")
 
 
-def _value_combines(selfRef: TensorInfo, value: kit.ScalarInfo) -> None:
-    if kit.promote(selfRef.dtype, value.dtype) is DType.UNDEFINED:
-        raise invalid(f"the dtypes {selfRef.dtype} and {value.dtype} do not combine")
+def _value_combines(out: TensorInfo, value: kit.ScalarInfo) -> None:
+    if kit.promote(out.dtype, value.dtype) is DType.UNDEFINED:
+        raise invalid(f"the dtypes {out.dtype} and {value.dtype} do not combine")
 
 
 @op(
@@ -23,9 +24,10 @@ def _value_combines(selfRef: TensorInfo, value: kit.ScalarInfo) -> None:
         dict.fromkeys(("310P", "310B", "910"), kit.NUMBERS)
         | {"*": kit.NUMBERS | kit.WIDE_UNSIGNED},
         broadcasts=True,
+        alias="out",
     ),
     kit.ScalarInput("value"),
-    checks=[_value_combines],
+    checks=[_value_combines, require_fill_kernel],
     widens=False,
 )
 def fill(value: Array) -> Array:
@@ -40,12 +42,12 @@ def _value_is_single(value: TensorInfo) -> None:
 
 fill.variant(
     "aclnnInplaceFillTensor",
-    Output("selfRef", kit.NUMBERS, broadcasts=True),
-    Input("value", kit.NUMBERS | kit.WIDE_UNSIGNED),
+    Output("selfRef", kit.NUMBERS, broadcasts=True, alias="out"),
+    Input("value", {"*": EVERY_NUMBER, "950": EVERY_NUMBER | kit.CAST_ON_950}),
     header="aclnn_fill_tensor.h",
     body=lambda value: value.reshape(()),
-    checks=[_value_is_single],
-    promotion=kit.dtype_from("selfRef"),
+    checks=[_value_is_single, casts_from_float8("value")],
+    promotion=kit.dtype_from("out"),
     summary="Sets every element to the value of a one-element tensor.",
 )
 

@@ -66,6 +66,7 @@ def _progression(
     Output("out", _STEPPED, spare=True),
     checks=[kit.provide("progression", _progression)],
     fixed={"is_closed": False},
+    max_rank=kit.ANY_RANK,
 )
 def arange(progression: _Progression) -> Any:
     """Values from start, a step apart, up to but without end."""
@@ -74,9 +75,10 @@ def arange(progression: _Progression) -> Any:
 
 arange.variant(
     "aclnnRange",
-    Output("out", _STEPPED, spare=True, ranks=range(1, 9)),
+    Output("out", _STEPPED, spare=True, ranks=range(1, kit.ANY_RANK + 1)),
     header="aclnn_range.h",
     fixed={"is_closed": True},
+    if_null=kit.Status.INNER_NULLPTR,
     products=kit.EVERY_PRODUCT,
     summary="Values from start, a step apart, up to and with end.",
 )
@@ -119,6 +121,8 @@ def _int64_as_float(combined: DType, steps: int) -> DType:
     ),
     checks=[kit.only_on(kit.USUAL_PRODUCTS, kit.NOT_ALLOWED), _out_holds_steps, _check_steps],
     promotion=_int64_as_float,
+    if_null=kit.Status.INNER_NULLPTR,
+    max_rank=kit.ANY_RANK,
 )
 def linspace(start: Any, end: Any, steps: int, promoted: DType) -> Any:
     """Evenly spaced values from start to end. INT64 is computed as FLOAT."""
@@ -139,6 +143,8 @@ def _float_if_ends_differ(start: kit.ScalarInfo, end: kit.ScalarInfo, combined: 
     Output("result", kit.FLOATS, const=True, alias="out"),
     checks=[_check_steps],
     promotion=_float_if_ends_differ,
+    if_null=kit.Status.INNER_NULLPTR,
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def logspace(start: Any, end: Any, steps: int, base: float, promoted: DType) -> Any:

@@ -5,8 +5,9 @@ import functools
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array
-from aclnn_emu._ops.unary.table import unary
+from aclnn_emu._ops.binary.operands import require_fill_kernel
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
+from aclnn_emu._ops.unary.table import out_holds_as_many, unary
 
 _NOT_910 = "310P A2 A3 950"
 _ORDERED = kit.REALS | kit.WIDE_UNSIGNED | kit.BOOL
@@ -26,6 +27,11 @@ def _sign_bit(self: Array, chip: kit.Chip) -> Array:
     return result
 
 
+def _bool_gives_a_fill(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    if self.dtype is DType.BOOL:  # aclnn_signbit.cpp
+        require_fill_kernel(out, chip)
+
+
 _test(
     "IsFinite",
     "Whether x is finite.",
@@ -33,7 +39,6 @@ _test(
     products=kit.SINCE_910,
     header="aclnn_isfinite.h",
 )
-_test("IsInf", "Whether x is infinite.", np.isinf, products=_NOT_910, names="x out", const=["out"])
 _signed_test("IsPosInf", "Whether x is +inf.", lambda x, /: x == np.inf, header="aclnn_isposinf.h")
 _signed_test("IsNegInf", "Whether x is -inf.", lambda x, /: x == -np.inf, header="aclnn_isneginf.h")
 _test(
@@ -42,5 +47,30 @@ _test(
     _sign_bit,
     takes=_ORDERED,
     gives=_ORDERED,
+    checks=[_bool_gives_a_fill],
     products=kit.SINCE_910,
 )
+
+
+def _kernel_takes_layout(x: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels:  # is_inf_tiling_arch35.cpp
+        kit.require_rank_at_most(x.name, x, kit.MAX_RANK)
+        kit.require_shape(out, out.shape if {x.shape, out.shape} == {(), (1,)} else x.shape)
+    elif not (chip.has_split_cores or x.is_contiguous):  # is_inf_def.cpp asks for no dense copy
+        message = f"x has strides {list(x.strides)}; on the {chip.family} it must be contiguous"
+        raise kit.Failure(kit.Status.INNER, message)
+
+
+@op(
+    "aclnnIsInf",
+    "",
+    Input("x", kit.FLOATS),  # its page lists more, but is_inf_def.cpp has no kernel for them
+    Output("out", kit.BOOL, const=True, any_shape=True),
+    checks=[kit.done_if_empty("out"), *kit.in_tiling(_kernel_takes_layout), out_holds_as_many],
+    may_alias=True,
+    max_rank=kit.ANY_RANK,
+    products=_NOT_910,
+)
+def is_inf(x: Array) -> Array:
+    """Whether x is infinite."""
+    return np.asarray(np.isinf(x))

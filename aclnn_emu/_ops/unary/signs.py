@@ -3,13 +3,14 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, DType, TensorInfo
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 from aclnn_emu._ops.unary.functions import negative, sign
 from aclnn_emu._ops.unary.table import (
     PLAIN_FORMAT,
     SAME_FORMAT,
     only_copies,
     out_has,
+    out_holds_as_many,
     plain_format_on_950,
     unary,
 )
@@ -87,18 +88,22 @@ unary(
     checks=[out_has(_part), plain_format_on_950, only_copies(kit.FLOATS), _AS_BITS],
     names="self out",
 )
-unary(
-    "AngleV2",
-    "The argument of a complex number; pi for a negative real one.",
-    _angle,
-    kit.FLOATS | kit.INTEGERS | kit.dtypes("BOOL COMPLEX64"),
-    kit.FLOATS,
-    kit.SINCE_A2,
-    checks=[out_has(lambda dtype: _part(kit.int_to_float(dtype)))],
+op(
+    "aclnnAngleV2",
+    "",
+    Input("x", kit.FLOATS | kit.INTEGERS | kit.dtypes("BOOL COMPLEX64"), alias="self"),
+    Output("out", kit.FLOATS, const=True, any_shape=True),
+    checks=[
+        out_has(lambda dtype: _part(kit.int_to_float(dtype))),
+        kit.done_if_empty("out"),
+        kit.given(out_holds_as_many, "self"),
+    ],
     promotion=kit.int_to_float,
-    names="x out",
-    const=["out"],
-)
+    may_alias=True,
+    max_rank=kit.ANY_RANK,
+    products=kit.SINCE_A2,
+    summary="The argument of a complex number; pi for a negative real one.",
+)(_angle)
 unary(
     "Neg",
     "-x.",
@@ -113,7 +118,7 @@ unary(
     "-1, 0 or 1, and 0 for NaN; x / |x| for a complex number.",
     sign,
     _SIGNED,
-    _SIGNED,
+    kit.NUMBERS | kit.WIDE_UNSIGNED,
     checks=[_result_is_alike],
     products=kit.SINCE_A2,
     names="self result",

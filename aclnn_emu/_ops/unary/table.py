@@ -38,6 +38,12 @@ def out_has(dtype_for: Callable[[DType], DType]) -> kit.Function:
     return check
 
 
+def out_holds_as_many(x: TensorInfo, out: TensorInfo) -> None:
+    """For a generated operator, whose kernel only counts the elements of x."""
+    if out.size != x.size:
+        raise invalid(f"out has shape {list(out.shape)}; it must hold as many elements as x, {x}")
+
+
 def unchecked_cast(function: Callable[..., Array]) -> kit.Function:
     """Rounds as `casts=True` does, for an operator that may drop an imaginary part as well."""
     is_ufunc = isinstance(function, np.ufunc)
@@ -64,6 +70,7 @@ def unary(
     const: Collection[str] = (),
     header: str = "",
     max_rank: int = 8,
+    if_null: kit.Status = kit.Status.PARAM_NULLPTR,
 ) -> kit.Operator:
     """`names` are the vendor's for the input, the output and, if there is a twin, its tensor.
 
@@ -83,6 +90,7 @@ def unary(
         blockwise=True,
         products=products,
         max_rank=max_rank,
+        if_null=if_null,
         summary=summary,
     )(function)
     if target:

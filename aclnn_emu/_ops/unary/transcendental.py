@@ -51,7 +51,13 @@ _real("Acos", "Inverse cosine.", np.arccos, products=kit.BEFORE_950, names=_INPU
 _real("Asin", "Inverse sine.", np.arcsin, promotion=_bf16_as_float_before_950)
 _real("Atan", "Inverse tangent.", np.arctan, names=_INPUT)
 _real("Log1p", "log(1 + x), exact for small x.", np.log1p, promotion=_int_to_out)
-_real("Sinc", "sin(pi x) / (pi x), and 1 at zero.", lambda x, /: np.sinc(x), products=kit.SINCE_910)
+_real(
+    "Sinc",
+    "sin(pi x) / (pi x), and 1 at zero.",
+    lambda x, /: np.sinc(x),
+    products=kit.SINCE_910,
+    if_null=kit.Status.INNER_NULLPTR,
+)
 
 _complex("Log", "Natural logarithm.", np.log, products=kit.SINCE_A2)
 _complex("Log2", "Logarithm to base 2.", np.log2, products=kit.SINCE_A2, const=("out", "selfRef"))
