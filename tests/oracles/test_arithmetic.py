@@ -11,6 +11,7 @@ MIXED = [(T(3, 4), T(4, dtype="FLOAT")), (T(3, 4), T(4, dtype="INT64", low=1))]
 BY_SCALARS = [(T(3, 4, low=-20, high=20), 3), (T(), 1.5), (T(0, 3), 2), (T(edges=0), 2)]
 COMPLEX = "COMPLEX64 COMPLEX128"
 FLOATS = "FLOAT FLOAT16 BF16"
+NO_REMAINDER = "BOOL INT8 UINT8 INT16 UINT16 UINT32 UINT64"  # the 950 has no kernel for them
 
 
 def each(cases, *more):
@@ -94,14 +95,14 @@ test = differential(
         "aclnnRemainderTensorTensor",
         torch.remainder,
         *DIVISIONS,
-        skip="BOOL INT8 UINT8 INT16",
+        skip=NO_REMAINDER,
     ),
     oracle(
         "aclnnRemainderTensorScalar",
         torch.remainder,
         *BY_SCALARS,
         (T(3, 4), -2),
-        skip="BOOL INT8 UINT8 INT16",
+        skip=NO_REMAINDER,
     ),
     oracle(
         "aclnnRemainderScalarTensor",
@@ -109,7 +110,7 @@ test = differential(
         (7, T(3, 4, low=1)),
         (7, T(edges=0)),
         (-7.5, T(3, 4, low=1)),
-        skip="BOOL INT8 UINT8 INT16",
+        skip=NO_REMAINDER,
     ),
     oracle("aclnnFrac", lambda x: x.double().frac().to(x.dtype), signed_zeros=False),
     oracle("aclnnGcd", torch.gcd, (T(3, 9, low=-60, high=60), T(9, low=0, high=60)), skip="BOOL"),

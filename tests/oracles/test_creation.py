@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 import torch
 from support.differential import S, T, differential, oracle
+from support.library import Acl
 
 pytestmark = pytest.mark.filterwarnings("ignore:torch.range is deprecated")
 
@@ -85,3 +87,48 @@ test = differential(
         for dtype in ("FLOAT16", "INT32")
     ],
 )
+
+ZERO, TWO, TENTH = np.int64(0), np.int64(2), np.float64(0.1)
+
+
+@pytest.mark.parametrize(
+    ("name", "soc", "arguments", "expected"),
+    [
+        ("aclnnLinspace", "950", (ZERO, TWO, 15), torch.linspace(0, 2, 15).long()),
+        ("aclnnLinspace", "950", (ZERO, np.int64(4098), 3), torch.tensor([0, 2049, 4098]).short()),
+        (
+            "aclnnLinspace",
+            "A2",
+            (ZERO, np.int64(4098), 3),
+            torch.tensor([0, 2049, 4098]).half().short(),
+        ),
+        (
+            "aclnnArange",
+            "950",
+            (np.int64(-1), TENTH / 2, TENTH),
+            (torch.tensor([0.1]).double() * torch.arange(11) - 1).float(),
+        ),
+    ],
+)
+def test_a_progression_has_the_precision_of_its_kernel(name, soc, arguments, expected):
+    acl, expected = Acl(soc=soc), expected.numpy()
+    out, address = acl.tensor(np.ones_like(expected))
+    values = [acl.scalar(each) if isinstance(each, np.generic) else each for each in arguments]
+    assert acl.run(name, *values, out) == 0
+    np.testing.assert_array_equal(acl.download(address, expected.shape, expected.dtype), expected)
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (np.float32("nan"), np.False_),
+        (np.float32(1e-8), np.False_),
+        (np.float64(1e-8), np.True_),
+        (np.complex64(2), np.float32(0)),
+    ],
+)
+def test_a_fill_converts_its_scalar_as_the_vendor_does(value, expected):
+    acl = Acl()
+    target, address = acl.tensor(np.full(1, not expected, expected.dtype))
+    assert acl.run("aclnnInplaceFillScalar", target, acl.scalar(value)) == 0
+    assert acl.download(address, (1,), expected.dtype) == expected

@@ -32,6 +32,7 @@ BINARY = [
     ("DivMod", "950", (i32([5, -5, 7]), i32([0, 0, 2]), 1), i32([-1, -1, 3])),
     ("DivMod", "950", (i64([5, -5, 7]), i64([0, 0, 2]), 1), i64([2**32 - 1, -1, 3])),
     ("RemainderTensorTensor", "950", (f32([-4, 4, -3]), f32([2, -2, 2])), f32([-0.0, 0, 1])),
+    ("RemainderScalarTensor", "A2", (i64(-7), np.uint32([2, 5])), i32([1, 3])),
     ("Addcmul", "950", (f32([0]), BIG, BIG, SMALL[0]), f32([inf])),
     ("Addcdiv", "950", (f32([0]), BIG, BIG, BIG[0]), BIG),
     ("RightShift", "A2", (i32([8, -8]), i32([-1, 40])), i32([8, -1])),
@@ -39,6 +40,20 @@ BINARY = [
     ("PowTensorScalar", "A2", (f32([-0.0, -inf, 4]), f32(-0.5)), f32([-inf, nan, 0.5])),
     ("PowTensorScalar", "A2", (f32([-0.0, -inf, 4]), f32(0.5)), f32([-0.0, nan, 2])),
     ("PowTensorScalar", "A2", (f64([-3]), f64(NEAR_ONE)), f64([-3])),
+    ("PowTensorScalar", "950", (f32([-0.0, -inf, 4]), f32(-0.5)), f32([-inf, nan, 0.5])),
+    ("PowTensorTensor", "950", (f32([-0.0, -inf, 4]), f32([-0.5])), f32([-inf, nan, 0.5])),
+    ("PowTensorTensor", "950", (f32([-0.0, -inf]), f32([-0.5, -0.5])), f32([inf, 0])),
+    ("PowScalarTensor", "950", (f64(NEAR_ONE), f64([1, nan])), f64([1, 1])),
+    ("PowScalarTensor", "A2", (f64(NEAR_ONE), f64([1, nan])), f64([NEAR_ONE, nan])),
+    ("AddV3", "950", (i32(0), i32([ODD, -3]), i32(2)), i32([2 * ODD - 2, -6])),
+    ("AddV3", "950", (i32(0), i32([ODD]), i32(1)), i32([ODD])),
+    ("Addcmul", "A2", (f32([1, 1]), f32([2, 2]), f32([3]), f32(nan)), f32([7, 7])),
+    ("Addcmul", "A2", (f32([1]), f32([2, 2]), f32([3, 3]), f32(nan)), f32([nan, nan])),
+    ("EqTensor", "A2", (f64([0.1 + 0.2, 0.3001]), f64([0.3])), np.array([True, False])),
+    ("EqTensor", "950", (f64([0.1 + 0.2, 0.3]), f64([0.3])), np.array([False, True])),
+    ("NeScalar", "950", (f64([0.1 + 0.2, 0.3001]), f64(0.3)), np.array([False, True])),
+    ("IsInTensorScalar", "950", (f64([0.1 + 0.2]), f64(0.3), False, True), np.array([False])),
+    ("IsInScalarTensor", "A2", (f64(0.3), f64([0.1 + 0.2]), False, True), np.array(False)),
     ("Xlog1py", "950", (BIG, SMALL), f32([0])),
 ]
 UNARY = [
@@ -47,6 +62,8 @@ UNARY = [
     ("Tan", "950", (f32([1e7, 0]),), f32([nan, 0])),
     ("RoundDecimals", "950", (i32([2**31 - 1, 25]), -1), i32([-(2**31), 20])),
     ("RoundDecimals", "950", (i32([25]), -309), i32([-(2**31)])),
+    ("RoundDecimals", "A2", (i64([9, 14, 29, -19, -35]), -1), i64([0, 20, 20, -10, -30])),
+    ("RoundDecimals", "950", (i64([29]), -30), i64([0])),
 ]
 HALVES, TENTH = torch.tensor([0.3, -1.7]).half(), f16([0.10004])  # which is just above 0.10003
 WIDE, X = HALVES.double(), HALVES.numpy()

@@ -38,9 +38,18 @@ test = differential(
         (T(3, 4), 2),
         (T(edges=0), 0),
         (T(edges=0), 1),
+        dtypes="INT64",
+    ),
+    oracle(
+        "aclnnRoundDecimals",
+        _round_decimals,
+        (T(3, 4), 2),
+        (T(edges=0), 0),
+        (T(edges=0), 1),
         (T(values=[5, 15, 25, -25, -35, 14, 26, -4]), -1),
         (T(9, low=-3000, high=3000), -2),
         (T(4), -30),
+        skip="INT64",  # which a card truncates: see test_elementwise_corners.py
     ),
     oracle(
         "aclnnNanToNum",
@@ -58,3 +67,12 @@ def test_asin_of_bf16_is_computed_in_float_before_the_950():
     out, address = acl.tensor(np.zeros(33, np.float32))
     assert acl.run("aclnnAsin", source, out) == 0
     np.testing.assert_allclose(acl.download(address, (33,), np.float32), x.float().asin(), 1e-6)
+
+
+def test_sinc_of_float16_rounds_each_step_before_the_950():
+    acl, x = Acl(soc="A2"), torch.tensor([0, 0.3, 10, 100.5]).half()
+    angle = x * torch.tensor([torch.pi]).half()
+    expected = torch.where(x == 0, 1, angle.sin() / angle)
+    out, address = acl.tensor(np.zeros(4, np.float16))
+    assert acl.run("aclnnSinc", acl.tensor(x.numpy())[0], out) == 0
+    np.testing.assert_array_equal(acl.download(address, (4,), np.float16), expected)

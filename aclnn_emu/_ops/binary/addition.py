@@ -109,11 +109,23 @@ def _floats_as_float(tensor: DType, scalar: DType, out: TensorInfo) -> DType:
     return DType.FLOAT if is_float else arithmetic(tensor, scalar, out)
 
 
+def _add_v3(self: Array, other: Array, alpha: Array | None, into: Array | None) -> Array:
+    if alpha is None or other.dtype != np.int32:
+        return np.asarray(add(self, other, alpha, into))
+    # Its fused kernel computes INT32 in FLOAT (axpy_dag.h).
+    x, y, factor = (
+        np.asarray(each, np.float32).astype(np.float64) for each in (self, other, alpha)
+    )
+    total = (x + y * factor).astype(np.float32).astype(np.float64)
+    return np.asarray(total.clip(-(2**31), 2**31 - 1), np.int32)
+
+
 add_v3 = add.variant(
     "aclnnAddV3",
     scalar("self"),
     Input("other", kit.FLOATS | kit.dtypes("INT8 INT32")),
     header="aclnn_add_v3.h",
+    body=_add_v3,
     promotion=everywhere(_floats_as_float),
     products="950",
     summary="self + alpha * other, for a scalar self.",

@@ -5,6 +5,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     elementwise,
+    few_enough_runs,
     promoted_in,
     usual_rank_unless_contiguous,
 )
@@ -29,6 +30,17 @@ def _keeps_precision(self: TensorInfo, value: kit.ScalarInfo, chip: kit.Chip) ->
 _ROUNDS_VALUE = rounds("value", unless=_keeps_precision)
 
 
+def _one_for_nan(
+    self: TensorInfo, tensor2: TensorInfo, value: kit.ScalarInfo, promoted: DType, chip: kit.Chip
+) -> kit.ScalarInfo:
+    """The A2 drops a value that is neither above nor below 1, where it can (aclnn_addcmul.cpp)."""
+    has_kernel = chip.has_buffer_kernels and promoted in kit.FLOATS | {DType.INT32}
+    is_nan = is_floating(value.dtype) and np.isnan(kit.number(value))
+    if has_kernel and is_nan and kit.broadcast(self.shape, tensor2.shape) == self.shape:
+        return kit.ScalarInfo(value.name, DType.INT8, bytes([1]))
+    return value
+
+
 def plus_scaled_product(self: Array, tensor1: Array, tensor2: Array, value: Array) -> Array:
     """The open kernels, such as addcmul_dag.h, scale last, so a product may overflow first."""
     return np.asarray(self + tensor1 * tensor2 * value)
@@ -44,7 +56,12 @@ def plus_scaled_quotient(self: Array, tensor1: Array, tensor2: Array, value: Arr
     *(Input(name, _MULTIPLIED) for name in _TERMS),
     kit.ScalarInput("value"),
     Output("out", shape=kit.broadcast_of(*_TERMS), casts=True),
-    checks=[promoted_in(_MULTIPLIED), kit.plain_format(*_TERMS, "out"), _ROUNDS_VALUE],
+    checks=[
+        promoted_in(_MULTIPLIED),
+        kit.plain_format(*_TERMS, "out"),
+        kit.provide("value", _one_for_nan),
+        _ROUNDS_VALUE,
+    ],
     products=kit.SINCE_910,
 )
 def addcmul(self: Array, tensor1: Array, tensor2: Array, value: Array, chip: kit.Chip) -> Array:
@@ -85,7 +102,11 @@ _ENDS = ("self", "end", "weight")
     "aclnn_lerp_tensor.h",
     *(Input(name, kit.FLOATS) for name in _ENDS),
     Output("out", kit.FLOATS, shape=kit.broadcast_of(*_ENDS)),
-    checks=[kit.same_dtype(*_ENDS, "out"), usual_rank_unless_contiguous(*_ENDS, "out")],
+    checks=[
+        kit.same_dtype(*_ENDS, "out"),
+        usual_rank_unless_contiguous(*_ENDS, "out"),
+        few_enough_runs(*_ENDS),
+    ],
     max_rank=kit.ANY_RANK,
 )
 def lerp(self: Array, end: Array, weight: Array) -> Array:
@@ -105,6 +126,7 @@ lerps = lerp.variant(
     checks=[
         kit.same_dtype("self", "end"),
         usual_rank_unless_contiguous("self", "end", "out"),
+        few_enough_runs("self", "end"),
         rounds("weight", unless=on_register_kernels),
     ],
     products=kit.SINCE_910,

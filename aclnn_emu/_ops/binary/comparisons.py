@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.binary.equality import differs, equals
 from aclnn_emu._ops.binary.operands import (
     EVERY_NUMBER,
     ORDERED,
@@ -56,7 +57,7 @@ def _for_at_most(tensor: DType, scalar: DType) -> DType:
 class _Comparison(NamedTuple):
     stem: str
     symbol: str
-    function: np.ufunc
+    function: kit.Function
     variant: Variant
     dtypes: kit.DTypes
     products: str
@@ -125,7 +126,7 @@ for row in (
     _Comparison(
         "Eq",
         "==",
-        np.equal,
+        equals,
         _for_equality,
         _EQ,
         kit.SINCE_910,
@@ -133,7 +134,7 @@ for row in (
         scalar_dtypes=_EQ_SCALAR,
     ),
     _Comparison(
-        "Ne", "!=", np.not_equal, _for_equality, _NE, kit.SINCE_910, skips_if_empty="self other"
+        "Ne", "!=", differs, _for_equality, _NE, kit.SINCE_910, skips_if_empty="self other"
     ),
     _Comparison(
         "Gt",

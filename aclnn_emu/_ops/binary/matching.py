@@ -3,6 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.binary.equality import differs, equals
 from aclnn_emu._ops.binary.operands import (
     ORDERED,
     ORDERED_OR_FLOAT8,
@@ -35,6 +36,16 @@ def _compared_in(combined: DType, chip: kit.Chip) -> DType:
     return combined if is_floating(combined) else DType.DOUBLE
 
 
+def _tolerances_not_negative(
+    self: TensorInfo, rtol: float, atol: float, out: TensorInfo, chip: kit.Chip
+) -> None:
+    """is_close_tiling_arch35.cpp; the other dtypes go to the AI CPU."""
+    if chip.has_register_kernels and out.size and self.dtype in kit.FLOATS | {DType.INT32}:
+        for name, value in (("rtol", rtol), ("atol", atol)):
+            if np.float32(value) < 0:
+                raise kit.refused(f"{name} is {value}; on the 950 it cannot be negative")
+
+
 @binary(
     "aclnnIsClose",
     "aclnn_isclose.h",
@@ -43,7 +54,7 @@ def _compared_in(combined: DType, chip: kit.Chip) -> DType:
     kit.Real("atol"),
     kit.Bool("equalNan"),
     Output("out"),
-    checks=[kit.same_dtype("self", "other"), _out_holds_truths],
+    checks=[kit.same_dtype("self", "other"), _out_holds_truths, _tolerances_not_negative],
     promotion=_compared_in,
 )
 def is_close(self: Array, other: Array, rtol: float, atol: float, equal_nan: bool, /) -> Array:
@@ -80,9 +91,9 @@ def _by_count(tensor: DType, scalar: DType, other: TensorInfo) -> DType:
     promotion=everywhere(_by_count),
     products=kit.FROM_910_TO_A3,
 )
-def is_among(element: Array, test_elements: Array, /, invert: bool) -> bool:
+def is_among(element: Array, test_elements: Array, /, invert: bool, chip: kit.Chip) -> bool:
     """Whether a scalar is among a tensor's elements."""
-    return bool((test_elements == element).any()) != invert
+    return bool(equals(test_elements, element, chip).any()) != invert
 
 
 @elementwise(
@@ -97,6 +108,6 @@ def is_among(element: Array, test_elements: Array, /, invert: bool) -> bool:
     promotion=before_950(by_category),
     products=kit.SINCE_910,
 )
-def is_scalar(element: Array, test_element: Array, /, invert: bool) -> Array:
+def is_scalar(element: Array, test_element: Array, /, invert: bool, chip: kit.Chip) -> Array:
     """Whether each element is a given scalar."""
-    return np.asarray(element != test_element if invert else element == test_element)
+    return differs(element, test_element) if invert else equals(element, test_element, chip)

@@ -5,6 +5,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     binary,
+    few_enough_runs,
     on_950,
     result,
     scalar,
@@ -54,7 +55,11 @@ def _scalar_stays_wide(self: TensorInfo, chip: kit.Chip) -> bool:
 
 
 mul.in_place(
-    checks=[_OUT_HOLDS_PRODUCT, usual_rank_unless_contiguous("self", "other")],
+    checks=[
+        _OUT_HOLDS_PRODUCT,
+        usual_rank_unless_contiguous("self", "other"),
+        few_enough_runs("self", "other"),
+    ],
     max_rank=kit.ANY_RANK,
 )
 muls = mul.variant(

@@ -1,5 +1,6 @@
 """The usual signature of these operators, and the checks that several of them make."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any, Unpack
 
@@ -82,6 +83,22 @@ def usual_rank_unless_contiguous(*names: str) -> kit.Step:
         if not all(each.is_contiguous for each in tensors):
             for each in tensors:
                 kit.require_rank_at_most(each.name, each, kit.MAX_RANK)
+
+    return kit.given(check, *names)
+
+
+def few_enough_runs(*names: str) -> kit.Step:
+    """The 950 merges neighbouring axes along which the same operands repeat, and takes 8 runs."""
+
+    def check(*tensors: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+        if out.rank > kit.MAX_RANK and out.size and chip.has_register_kernels:
+            axes = itertools.zip_longest(*(each.shape[::-1] for each in tensors), fillvalue=1)
+            repeats = ([size == 1 for size in sizes] for sizes in axes if max(sizes) > 1)
+            if (runs := len(list(itertools.groupby(repeats)))) > kit.MAX_RANK:
+                listed = " and ".join(f"{each.name} is {each}" for each in tensors)
+                raise kit.refused(  # broadcast_tiling.cpp
+                    f"{listed}, which broadcast in {runs} runs of axes; the 950 takes 8"
+                )
 
     return kit.given(check, *names)
 

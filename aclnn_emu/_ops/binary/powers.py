@@ -9,6 +9,7 @@ from aclnn_emu._ops.binary.operands import (
     Operand,
     elementwise,
     on_950,
+    require_fill_kernel,
     result,
     scalar,
 )
@@ -29,17 +30,33 @@ def _operands_combine(self: Operand, other: Operand, out: TensorInfo) -> None:
     kit.require_cast(both, out.name, out.dtype)
 
 
+def _takes_roots(other: Operand, promoted: DType, chip: kit.Chip) -> bool:
+    """The kernels for one exponent do: pows_base.h, and the 950's pow_tensor_scalar_float.h."""
+    if isinstance(other, TensorInfo):
+        has_kernel = chip.has_register_kernels and other.size == 1
+    else:
+        has_kernel = chip.has_split_cores or chip.has_ported_kernels
+    return has_kernel and promoted in kit.FLOATS
+
+
+_TAKES_ROOTS = kit.provide("takes_roots", _takes_roots)
+
+
 @elementwise(
     "aclnnPowTensorTensor",
     "aclnn_pow_tensor_tensor.h",
     Input("self", kit.NUMBERS),
     Input("exponent", kit.NUMBERS, alias="other"),
     result(),
-    checks=[_operands_combine, rounds("self")],
+    checks=[_operands_combine, _TAKES_ROOTS],
     products=kit.EVERY_PRODUCT,
 )
-def power(self: Array, exponent: Array, /, into: Array | None = None) -> Array:
+def power(
+    self: Array, exponent: Array, /, into: Array | None = None, takes_roots: bool = False
+) -> Array:
     """self to the power of exponent."""
+    if takes_roots and abs(half := exponent.flat[0]) == 0.5:  # unlike a power at -0 and -inf
+        return np.asarray(np.sqrt(self) if half > 0 else 1 / np.sqrt(self))
     if exponent.dtype.kind == "i" and (exponent < 0).any():
         # The reciprocal truncates to zero, except for 1 and -1, where only parity matters.
         whole = np.power(self, np.where(exponent < 0, exponent & 1, exponent))
@@ -74,15 +91,16 @@ def _exact_if_shortcut(other: kit.ScalarInfo, chip: kit.Chip) -> kit.ScalarInfo:
     return converted(other, DType.FLOAT) if _shortcut(other, chip) in (1, 2) else other
 
 
-def _is_inverse_root(other: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> bool:
-    has_kernel = chip.has_buffer_kernels or chip.has_ported_kernels  # pows_base.h
-    return has_kernel and promoted in kit.FLOATS and _shortcut(other, chip) == -0.5
-
-
-def _power_of_tensor(self: Array, other: Array, is_inverse_root: bool, into: Array | None) -> Array:
-    if is_inverse_root:  # which differs from a power at -0 and -inf
-        return np.asarray(np.divide(1, np.sqrt(self), into))
-    return np.asarray(power(self, other, into))
+def _one_if_near(
+    self: kit.ScalarInfo, other: TensorInfo, out: TensorInfo, chip: kit.Chip
+) -> kit.ScalarInfo:
+    """The 950 fills out with ones if the base is 1 as a FLOAT (aclnn_pow.cpp)."""
+    as_float = converted(self, DType.FLOAT)
+    is_real = not (is_complex(other.dtype) or is_complex(out.dtype))
+    if chip.has_register_kernels and is_real and kit.number(as_float) == 1:
+        require_fill_kernel(out, chip)
+        return as_float
+    return self
 
 
 def _after_shortcuts(
@@ -112,11 +130,10 @@ power_of_tensor = power.variant(
         _operands_combine,
         on_950(kit.given(_exponent_fits)),
         kit.provide("promoted", _after_shortcuts),
-        kit.provide("is_inverse_root", _is_inverse_root),
+        _TAKES_ROOTS,
         kit.provide("other", _exact_if_shortcut),
         rounds("other"),
     ],
-    body=_power_of_tensor,
     promotion=before_950(_earlier_power),
     summary="self to the power of a scalar exponent.",
 )
@@ -126,6 +143,7 @@ power.variant(
     scalar("self", kit.NUMBERS),
     result(const=True),
     header="aclnn_pow.h",
+    checks=[_operands_combine, _TAKES_ROOTS, kit.provide("self", _one_if_near), rounds("self")],
     promotion=before_950(_earlier_power),
     summary="A scalar self to the power of exponent.",
 )

@@ -74,8 +74,12 @@ def rank_zero_as_scalar(
 
 
 def converted(value: kit.ScalarInfo, dtype: DType) -> kit.ScalarInfo:
+    """As an aclScalar converts itself (common_types.cpp)."""
     if is_complex(value.dtype) and not is_complex(dtype):
         return kit.ScalarInfo(value.name, dtype, bytes(dtype.itemsize))  # zero, not its real part
+    if dtype is DType.BOOL and is_floating(value.dtype):  # NaN and tiny values count as false
+        epsilon = np.finfo(np.float64).eps if value.dtype is DType.DOUBLE else _FLOAT_EPSILON
+        return kit.ScalarInfo(value.name, dtype, bytes([bool(abs(kit.number(value)) >= epsilon)]))
     return kit.ScalarInfo(value.name, dtype, kit.scalar_as(value, kit.numpy_type(dtype)).tobytes())
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import EVERY_NUMBER, casts_from_float8, require_fill_kernel
+from aclnn_emu._ops.binary.promotions import rounds
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _ZEROED = kit.NUMBERS | {DType.UINT16}
@@ -27,7 +28,7 @@ def _value_combines(out: TensorInfo, value: kit.ScalarInfo) -> None:
         alias="out",
     ),
     kit.ScalarInput("value"),
-    checks=[_value_combines, require_fill_kernel],
+    checks=[_value_combines, require_fill_kernel, rounds("value")],
     widens=False,
 )
 def fill(value: Array) -> Array:

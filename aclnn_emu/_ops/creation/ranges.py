@@ -54,7 +54,7 @@ def _progression(
         length = int(min(out.size, max(0, lengths[-1])))
         message = f"out holds {out.size} elements, but the range has {lengths[0]:.0f}"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
-    return _Progression(exact[0], exact[2], length)
+    return _Progression(first, stride, length)  # in FLOAT, for all floats but DOUBLE
 
 
 @op(
@@ -85,12 +85,18 @@ arange.variant(
 
 
 def _spaced(start: Any, end: Any, steps: int, dtype: DType) -> Any:
-    """Each half counts from its own end, so that both ends are exact."""
-    first, last = kit.rounded([start, end], dtype).astype(np.float64)
+    """Each half counts from its own end, so that both ends are exact.
+
+    Except in DOUBLE the step is a FLOAT, so an integer can come out 1 short (lin_space_tiling.cpp).
+    """
+    kind = np.float64 if dtype is DType.DOUBLE else np.float32
+    first, last = kit.rounded([start, end], dtype).astype(kind)
     if steps == 1:
         return np.array([first])
-    positions, step = np.arange(steps), (last - first) / (steps - 1)
-    return np.where(positions < steps // 2, first + step * positions, last - step * positions[::-1])
+    offsets = (last - first) / kind(steps - 1) * np.arange(steps)
+    return np.where(np.arange(steps) < steps // 2, first + offsets, last - offsets[::-1]).astype(
+        kind
+    )
 
 
 def _check_steps(steps: int, out: TensorInfo) -> None:
@@ -124,9 +130,14 @@ def _int64_as_float(combined: DType, steps: int) -> DType:
     if_null=kit.Status.INNER_NULLPTR,
     max_rank=kit.ANY_RANK,
 )
-def linspace(start: Any, end: Any, steps: int, promoted: DType) -> Any:
+def linspace(start: Any, end: Any, steps: int, promoted: DType, chip: kit.Chip) -> Any:
     """Evenly spaced values from start to end. INT64 is computed as FLOAT."""
-    return start if steps == 1 else kit.rounded(_spaced(start, end, steps, promoted), promoted)
+    if steps == 1:
+        return start
+    values = _spaced(start, end, steps, promoted)
+    if promoted in kit.INTEGERS and promoted.bits < 32 and not chip.has_register_kernels:
+        values = kit.rounded(values, DType.FLOAT16)  # lin_space.cpp
+    return kit.rounded(values, promoted)
 
 
 def _float_if_ends_differ(start: kit.ScalarInfo, end: kit.ScalarInfo, combined: DType) -> DType:

@@ -46,6 +46,13 @@ def _lowest_on_overflow(x: Array, decimals: int) -> Array:
     return np.where((abs(wide) < 2**31) & (decimals >= -308), wide, -(2**31))
 
 
+def _by_whole_division(x: Array, decimals: int) -> Array:
+    """round_aicpu.cpp divides as integers, which truncates, and takes a quotient of 1 for a tie."""
+    step = min(10 ** min(-decimals, 19), 2**63 - 1)
+    quotient = (x - np.fmod(x, step)) // step
+    return np.asarray((quotient + (quotient == 1)) * step)
+
+
 @op(
     "aclnnRoundDecimals",
     "aclnn_round.h",
@@ -60,6 +67,8 @@ def round_decimals(self: Array, decimals: int, chip: kit.Chip) -> Array:
     """Rounds to a number of decimal places, which may be negative; ties go to even."""
     if self.dtype == np.int32 and decimals < 0 and chip.has_register_kernels:
         return _lowest_on_overflow(self, decimals)
+    if self.dtype == np.int64 and decimals < 0:
+        return _by_whole_division(self, decimals)
     if self.dtype.kind == "i":
         return self if decimals >= 0 else _nearest_multiple(self, 10 ** min(-decimals, 19))
     scale = np.power(10.0, float(abs(decimals))).astype(self.dtype)

@@ -42,6 +42,14 @@ def _tangent(x: Array, /, chip: kit.Chip, into: Array | None) -> Array:
     return np.asarray(np.tan(x, out=into))
 
 
+def _sinc(x: Array, /, promoted: DType, chip: kit.Chip) -> Array:
+    """Before the 950 each step is a kernel of its own, and so rounds (aclnn_sinc.cpp)."""
+    if chip.has_register_kernels or promoted.bits > 16:
+        return np.asarray(np.sinc(x))
+    angle = kit.rounded(x * kit.rounded(np.pi, promoted), promoted)
+    return np.where(x == 0, 1, kit.rounded(np.sin(angle), promoted) / angle)
+
+
 _row = functools.partial(unary, promotion=kit.int_to_float, casts=True)
 _real = functools.partial(_row, takes=kit.REALS | kit.BOOL, gives=kit.ALL_FLOATS)
 _complex = functools.partial(_row, takes=kit.NUMBERS, gives=_INEXACT)
@@ -54,7 +62,7 @@ _real("Log1p", "log(1 + x), exact for small x.", np.log1p, promotion=_int_to_out
 _real(
     "Sinc",
     "sin(pi x) / (pi x), and 1 at zero.",
-    lambda x, /: np.sinc(x),
+    _sinc,
     products=kit.SINCE_910,
     if_null=kit.Status.INNER_NULLPTR,
 )
