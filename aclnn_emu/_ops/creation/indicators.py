@@ -41,6 +41,12 @@ def _class_axis(self: TensorInfo, numClasses: int, axis: int, out: TensorInfo) -
     return axis
 
 
+def _values_are_there(onValue: TensorInfo, offValue: TensorInfo) -> None:
+    for each in (onValue, offValue):
+        if not each.size:  # which only the kernel's tiling sees
+            raise kit.refused(f"{each.name} is {each}; it cannot be empty")
+
+
 @op(
     "aclnnOneHot",
     "aclnn_one_hot.h",
@@ -58,7 +64,7 @@ def _class_axis(self: TensorInfo, numClasses: int, axis: int, out: TensorInfo) -
         kit.same_dtype("out", "onValue", "offValue"),
         kit.provide("axis", _class_axis),
         kit.done_if_empty("out"),
-        kit.not_empty("onValue", "offValue"),
+        _values_are_there,
         kit.keeps_format("onValue", "out"),
     ],
     widens=False,
