@@ -208,11 +208,6 @@ def _shapes_fit(
         TILING.shape(output, (m * group.size, TILING.divides("the number of ranks", group.size, n)))
 
 
-def _engine_is_named(commMode: str | None) -> None:
-    if commMode is None:
-        raise kit.missing("commMode")
-
-
 _OPERANDS = kit.provide(("x1", "x2", "exchanged"), _operands)
 _PLAIN_CHECKS: list[kit.Function] = [_OPERANDS, kit.provide("mode", _plain_dtypes), _shapes_fit]
 _QUANTISED_CHECKS: list[kit.Function] = [
@@ -288,7 +283,7 @@ def _declare(
         f"{name}V2",
         f"{header}_v2.h",
         *parameters,
-        checks=[_engine_is_named, *checks, _ENGINE],
+        checks=[limits.engine_is_named, *checks, _ENGINE],
         fixed=fixed if is_first else {**fixed, "exchanged": None, "x1QuantDtype": 0},
         queues=Collective(name, "x1 x1QuantMode" if is_first else "output"),
         products="A2 950" if is_quantised else kit.SINCE_A2,

@@ -36,6 +36,11 @@ def engines(allowed: Mapping[str, Collection[str]]) -> kit.Function:
     return check
 
 
+def engine_is_named(commMode: str | None) -> None:
+    if commMode is None:
+        raise kit.missing("commMode")
+
+
 def sums(reduceOp: str | None) -> None:
     require_choice("reduceOp", reduceOp, ["sum"])
 

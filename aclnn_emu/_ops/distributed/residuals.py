@@ -20,6 +20,7 @@ from aclnn_emu._ops.quantization.operands import provide_matrices
 from aclnn_emu._ops.quantization.products import dequantized, expanded_product
 
 _BF16 = kit.dtypes("BF16")
+_NORMED = "residual", "gamma", "y", "normOut"
 
 
 def _shapes_fit(
@@ -87,17 +88,14 @@ def _declare(
         Output("y", HALVES, const=True),
         norm,
         checks=[
+            kit.plain_format("x1", "x2", "bias", "x2Scale", "scale", "offset", *_NORMED),
             provide_matrices("x2"),
             _shapes_fit,
-            *kit.in_tiling(
-                limits.sums,
-                kit.same_dtype("residual", "gamma", "y", "normOut"),
-                kit.same_shape("residual", "y", "normOut"),
-                *checks,
-            ),
+            kit.same_dtype(*_NORMED),
+            *kit.in_tiling(limits.sums, kit.same_shape("residual", "y", "normOut"), *checks),
             *fits.TRANSFER,
-            kit.plain_format("x1", "bias", "residual", "gamma", "y", "normOut"),
-            limits.contiguous_on("A2", "x1", "bias", "residual", "gamma", "x2Scale"),
+            limits.contiguous_on("A2", "x1", "bias", "residual", "gamma"),
+            limits.contiguous_on("A2", "x2Scale", "scale", "offset"),
         ],
         fixed={alias: value for alias, value in absent.items() if alias not in given},
         queues=Collective(f"aclnn{name}", "normOut"),
@@ -115,7 +113,7 @@ _HALF_X1 = Input("x1", HALVES, ranks=[2, 3], promotes=False)
 _declare(
     "",
     [_HALF_X1, kit.Weight("x2", HALVES, ranks=[2]), optional("bias", HALVES)],
-    [kit.same_dtype("x1", "x2", "bias", "residual"), kit.plain_format("x2")],
+    [kit.same_dtype("x1", "x2", "bias", "residual")],
 )
 _declare(
     "Quant",
@@ -189,6 +187,7 @@ combine.variant(
     ),
     checks=[
         kit.only_on("A3 950"),  # moe_distribute_combine_add_rms_norm_base.cpp
+        kit.plain_format("residual", "gamma", "yOut", "rstdOut", "xOut"),
         kit.provide("x", kit.given(_combined, "residual", "gamma", "yOut", "rstdOut", "xOut")),
         *combine.checks,
     ],

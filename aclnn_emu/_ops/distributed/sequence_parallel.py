@@ -139,7 +139,7 @@ _FIRST_VERSION = _UNQUANTISED | {
 _FIRST_CHECKS: list[kit.Function] = [kit.provide("by_vectors", _is_vector_driven), _dtypes_agree]
 _LAST_CHECKS: list[kit.Function] = [
     _layouts_fit,
-    kit.plain_format("x1", "bias", "x1Scale", "x2Scale", "output"),
+    kit.plain_format("x1", "bias", "x1Scale", "x2Scale", "quantScale", "output", "amaxOut"),
     products.depths_agree,
     kit.given(limits.require_dense, "x2"),
     _nothing_reserved,
@@ -325,7 +325,7 @@ _SCATTERING: list[kit.Function] = [
     Output("output", OUTPUTS),
     Output("amaxOutOptional", FLOAT, optional=True, alias="amaxOut"),
     fixed={"is_first_version": False, "gatherIndex": 0},
-    checks=[_ENGINE, *_SCATTERING, limits.rank_counts(_RANKS)],
+    checks=[limits.engine_is_named, _ENGINE, *_SCATTERING, limits.rank_counts(_RANKS)],
     queues=Collective("aclnnMatmulReduceScatter", "output"),
     products=kit.SINCE_A2,
 )
