@@ -68,7 +68,7 @@ def microscaled(x_dtype, dtype, role="scale", **form):
     return operands | {"token_scale": Tensor(E8M0, tokens)}, rows
 
 
-def of_int4(x_dtype, shape, has_offset=False, packed="UINT64", **form):
+def of_int4(x_dtype, shape, has_offset=False, in_column=False, packed="UINT64", **form):
     x, w = whole(7 if x_dtype == "INT4" else 127, M, K), whole(7, E, K, N)
     scale, tokens, offset = powers(*shape), powers(M), whole(2, E, 1, N) * has_offset
     w_expanded = w * scale.reshape(E, -1, N).repeat(K * E * N // scale.size, 1)
@@ -77,6 +77,7 @@ def of_int4(x_dtype, shape, has_offset=False, packed="UINT64", **form):
     operands |= {"scale": stored(packed, scale), "token_scale": Tensor("FLOAT", tokens)}
     operands |= {"bias": Tensor("FLOAT", 8 * w_expanded.sum(1))} if x_dtype == "INT8" else {}
     operands |= {"offset": Tensor("FLOAT", offset)} if has_offset else {}
+    operands |= {"token_scale": Tensor("FLOAT", tokens[:, None])} if in_column else {}
     return operands, grouped(x * tokens[:, None], w_expanded + offset)
 
 
@@ -126,7 +127,9 @@ def cases(*rows):
         {"width": 32, "transposed": True},
     ),
     ("V5", "A2", of_int4, "INT4", (E, N), {"words": "INT32"}),
-    ("V5", "A2", of_int4, "INT8", (E, 1, N), {"has_offset": True}),
+    ("V5", "A2", of_int4, "INT8", (E, 1, N), {"has_offset": True, "in_column": True}),
+    ("V5", "950", of_int4, "INT8", (E, 1, N), {"has_offset": True}),
+    ("V5", "950", weight_only, "INT4", "FLOAT16", 4, {}),
     ("V5", "A2", weight_only, "INT4", "FLOAT16", 4, {"transposed": True}),
     ("V5", "950", weight_only, "HIFLOAT8", "FLOAT16", 1, {"transposed": True}),
     ("V5", "950", by_channel, "INT8", {"bias": "FLOAT16"}),
@@ -205,15 +208,60 @@ def test_groups_along_k(dtype, block):
         np.testing.assert_array_equal(out.values, 2 * sums)
 
 
+def test_groups_along_k_with_a_weight_for_each():
+    x, weights = whole(3, M, 7), [whole(3, 3, 4), whole(3, 4, 2)]
+    results = [Tensor("FLOAT", shape=(M, each.shape[1])) for each in weights]
+    operands = {"x": stored("FLOAT", x, transposed=True), "out": results, "groupType": 2}
+    run("aclnnGroupedMatmulV2", "A2", **operands, weight=[Tensor("FLOAT", w) for w in weights])
+    for out, part, weight in zip(results, np.split(x, [3], 1), weights, strict=True):
+        np.testing.assert_array_equal(out.values, part @ weight)
+
+
+def feed_forward(dtype, **operands):
+    """With ReLU. Every row is in a group."""
+    y = Tensor(dtype, shape=(len(ROWS), 16))
+    run("aclnnFFNV3", "A2", **operands, numbers=COUNTS, activation="relu", y=y)
+    return y.values
+
+
+@pytest.mark.parametrize(("dtype", "scale_dtype"), [("FLOAT16", "UINT64"), ("BF16", "BF16")])
+def test_feed_forward_quantizes_by_column(dtype, scale_dtype):
+    x, w1, w2 = whole(9, len(ROWS), 16), whole(9, E, 16, 32), whole(9, E, 32, 16)
+    first, second, scale, offset = powers(E, 32), powers(E, 16), 48 * powers(E, 32), whole(9, E)
+    operands = {
+        "x": Tensor("INT8", x),
+        "weight1": Tensor("INT8", w1),
+        "weight2": Tensor("INT8", w2),
+    }
+    operands |= {"deqScale1": stored(scale_dtype, first), "deqScale2": stored(scale_dtype, second)}
+    operands |= {"scale": Tensor("FLOAT", scale), "offset": Tensor("FLOAT", offset)}
+    hidden = grouped(x, w1 * first[:, None]).clip(0) * scale[EXPERTS] + offset[EXPERTS, None]
+    expected = grouped(hidden.round().clip(-128, 127), w2 * second[:, None])
+    np.testing.assert_allclose(feed_forward(dtype, **operands), expected, 2**-8)
+
+
+def test_feed_forward_with_scales_for_groups():
+    x, operands, weights = whole(2, len(ROWS), 16), {}, []
+    for layer, depth, columns, groups in (1, 16, 32, 2), (2, 32, 16, 4):
+        w, offset = whole(3, E, depth, columns), whole(1, E, groups, columns)
+        scale = 8 * powers(E, groups, columns)
+        operands[f"weight{layer}"] = stored("INT4", w)
+        operands[f"antiquantScale{layer}"] = Tensor("FLOAT16", scale)
+        operands[f"antiquantOffset{layer}"] = Tensor("FLOAT16", offset)
+        weights.append((w + offset.repeat(8, 1)) * scale.repeat(8, 1))
+    found = feed_forward("FLOAT16", x=Tensor("FLOAT16", x), **operands)
+    np.testing.assert_allclose(found, grouped(grouped(x, weights[0]).clip(0), weights[1]), 2**-10)
+
+
 def swiglu(rows):
     with np.errstate(over="ignore"):
         return rows[:, : N // 2] / (1 + np.exp(-rows[:, : N // 2])) * rows[:, N // 2 :]
 
 
-def as_tiles(operands):
-    """The same weight, described by the shape of its tiles and with no format."""
+def as_tiles(operands, has_format=False):
+    """The same weight, described by the shape of its tiles."""
     weight = operands["weight"]
-    weight.shape, weight.layout = weight.layout["storage"], {}
+    weight.shape, weight.layout = weight.layout["storage"], {"form": 29} if has_format else {}
 
 
 @cases(
@@ -224,8 +272,8 @@ def as_tiles(operands):
 )
 def test_swiglu_by_token(version, soc, make):
     (operands, rows), smooth = make(), 1
-    if "Weight" in version:
-        as_tiles(operands)
+    if soc == "A2":
+        as_tiles(operands, has_format="Weight" not in version)
     if soc == "950":
         operands, rows = operands | {"dequantDtype": 27}, held(rows)
     if version == "WeightNzV2":
@@ -279,7 +327,14 @@ def test_gelu_in_mx(algorithm):
 
 @cases(
     ("", "A2", of_int4, "INT8", (E, 1, N), {"packed": "INT64", "words": "INT32"}),
-    ("V2", "A2", of_int4, "INT8", (E, 1, N), {"packed": "INT64", "has_offset": True}),
+    (
+        "V2",
+        "A2",
+        of_int4,
+        "INT8",
+        (E, 1, N),
+        {"packed": "INT64", "has_offset": True, "words": "INT32"},
+    ),
     ("V3", "950", microscaled, E2M1, E2M1, {"transposed": True}),
     ("WeightNz", "A2", by_channel, "INT8", {"width": 32, "bias": "BF16"}),
     ("WeightNzV2", "950", by_channel, "HIFLOAT8", {"width": 32, "shape": (E, 1, N)}),

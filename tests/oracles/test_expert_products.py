@@ -58,8 +58,6 @@ def grouped(x, weight, bias, scale, offset, aq_scale, aq_offset, tokens, numbers
     if group_type == -1 or len(x) > 1:
         results = [by(*each) for each in enumerate(x)]
         return [torch.cat(results)] if split >= 2 else results, None, None
-    if group_type == 2 and len(weight) > 1:
-        return list(map(torch.mm, x[0].split([len(w) for w in weight], 1), weight)), None, None
     experts = experts_of_rows(numbers, kind)
     rows = torch.stack([by(expert, row) for expert, row in zip(experts, x[0], strict=False)])
     rows = BY_NUMBER[activation](rows * tokens[0][: len(rows), None] if tokens else rows)
@@ -141,8 +139,14 @@ test_products = differential(
         grouped,
         case(X, WEIGHT, ENDS, 3, 0, 0, 0, [2], bias=BIAS),
         case(X, WEIGHT, COUNTS, 2, 0, 1, 0, None, bias=[], scale=[]),
+        dtypes="FLOAT BF16",
+    ),
+    oracle(
+        "aclnnGroupedMatmulV5",
+        grouped,
         case(X, WEIGHT, PAIRS, 2, 0, 2, 0, None),
         dtypes="FLOAT BF16",
+        soc="A2",
     ),
     oracle(
         "aclnnGroupedMatmulV4",
@@ -157,14 +161,32 @@ test_products = differential(
         older,
         ([X], WEIGHTS, [T(4)] * 3, None, None, None, None, ENDS, 2, 0),
         ([T(2, 5), T(0, 5), T(3, 5)], WEIGHTS, *NO_FACTORS, None, 2, 0),
-        ([INT8[0]], [INT8[1]], SUMS, None, None, None, None, ENDS, 2, 0),
         dtypes="FLOAT16",
+    ),
+    oracle(
+        "aclnnGroupedMatmulV3",
+        older,
+        ([INT8[0]], [INT8[1]], SUMS, None, None, None, None, ENDS, 2, 0),
+        (
+            [INT8[0]],
+            [bytes_(5, 4)] * 3,
+            None,
+            [small(4, dtype="FLOAT")] * 3,
+            None,
+            None,
+            None,
+            ENDS,
+            2,
+            0,
+        ),
+        ([X], [bytes_(5, 4)] * 3, None, None, None, [small(4)] * 3, [T(4)] * 3, ENDS, 2, 0),
+        dtypes="FLOAT16",
+        soc="A2",
     ),
     oracle(
         "aclnnGroupedMatmulV2",
         older,
         ([X], WEIGHTS, *NO_FACTORS, [2, 2, 7], 0, 0),
-        ([T(1, 7)], [T(3, 4), T(4, 2)], *NO_FACTORS, None, 0, 2),
         dtypes="FLOAT",
         soc="A2",
     ),
@@ -173,6 +195,7 @@ test_products = differential(
         older,
         ([T(2, 3, 5), T(4, 2)], [T(5, 4), T(2, 3)], [T(4), T(3)], *NO_FACTORS, 0),
         ([X], WEIGHTS, *NO_FACTORS, [1, 3, 7], 3),
+        ([T(2, 5), T(4, 2)], [T(5, 4), T(2, 3)], *NO_FACTORS, [2, 6], 0),
         dtypes="FLOAT16",
         soc="A2",
     ),

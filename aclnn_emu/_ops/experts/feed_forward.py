@@ -8,8 +8,8 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.experts import slots
 from aclnn_emu._ops.experts.groups import COUNTS, ENDS, Groups, groups_of
-from aclnn_emu._ops.experts.limits import ARGUMENTS, INT64
-from aclnn_emu._ops.experts.operands import factor, placeholders_as_null
+from aclnn_emu._ops.experts.limits import ARGUMENTS, INT64, KERNEL
+from aclnn_emu._ops.experts.operands import factor, require_by_column
 from aclnn_emu._ops.experts.products import (
     ACTIVATIONS,
     Arrays,
@@ -53,6 +53,9 @@ def _layer(
     antiquant_scale: TensorInfo | None,
     antiquant_offset: TensorInfo | None,
 ) -> Product:
+    require_by_column(scale, weight)
+    if weight.dtype is DType.INT4:
+        ARGUMENTS.multiple(f"the last size of {weight.name}", weight.shape[-1], 2)
     return plan_product(x, weight, Factors(bias, scale, None, antiquant_scale, antiquant_offset))
 
 
@@ -102,7 +105,7 @@ def _layers_fit(
     ARGUMENTS.shape(weight2, (*batch, hidden, x.shape[-1]))
     ARGUMENTS.shape(scale, batch or (1,), (*batch, hidden))
     ARGUMENTS.shape(offset, batch or (1,))
-    ARGUMENTS.shape(y, x.shape)
+    ARGUMENTS.rank(y, x.rank)
     if not isinstance(numbers, TensorInfo):
         _groups(numbers, is_cumulative, math.prod(x.shape[:-1]), kit.invalid)
     return name
@@ -115,14 +118,16 @@ def _mode_fits(
     scale: TensorInfo | None,
     deqScale1: TensorInfo | None,
     antiquantScale1: TensorInfo | None,
+    antiquantScale2: TensorInfo | None,
     activation: str,
     innerPrecise: int,
+    y: TensorInfo,
     chip: kit.Chip,
 ) -> None:
     """As in aclnn_ffn.cpp."""
     ARGUMENTS.within("k", max(weight1.shape[-2], weight2.shape[-2]), 0, _MOST_DEPTH)
     if chip.has_split_cores:
-        kit.require_plain_format(x, weight1, weight2)
+        kit.require_plain_format(x, weight1, weight2, y)
     else:
         is_plain = x.rank == weight1.rank == 2 and weight1.dtype is DType.FLOAT16
         message = f"{chip.family} requires matrices of FLOAT16, no experts, and no gate"
@@ -131,10 +136,29 @@ def _mode_fits(
         ARGUMENTS.within("innerPrecise, in this mode,", innerPrecise, 1, 1)
     elif weight1.dtype is DType.BF16:
         ARGUMENTS.within("innerPrecise, for BF16,", innerPrecise, 0, 0)
+    kit.require_same_rank(antiquantScale1, antiquantScale2)
     if antiquantScale1 and antiquantScale1.rank == weight1.rank:
         ARGUMENTS.dtype(weight1, [DType.INT4], "with scales for groups")
     if scale and deqScale1 and deqScale1.dtype is DType.FLOAT:
         ARGUMENTS.shape(scale, weight1.shape[:-2] or (1,))
+
+
+def _kernel_takes(
+    x: TensorInfo,
+    weight1: TensorInfo,
+    weight2: TensorInfo,
+    innerPrecise: int,
+    y: TensorInfo,
+    chip: kit.Chip,
+) -> None:
+    """As in ffn_tiling.cpp. The result has the format of x, and no other is made from it."""
+    kit.stop_if_empty(x)
+    KERNEL.within("innerPrecise", innerPrecise, 0, 1)
+    for one, other in ((weight1, weight2), (x, y)) if chip.has_split_cores else ():
+        found = f"{other.name} has format {other.format_name}"
+        message = f"{found}; it must be that of {one.name}, {one.format_name}"
+        KERNEL.require(one.format == other.format, message)
+    KERNEL.shape(y, x.shape)
 
 
 def _activated(values: Array, name: str) -> Array:
@@ -160,17 +184,19 @@ _WEIGHTS = dtypes_in(_SCHEMES, "weight1")
     kit.Ints("expertTokens", optional=True, alias="numbers"),
     *_factors(""),
     kit.Text("activation"),
-    kit.Value("innerPrecise", choices=(0, 1)),
+    kit.Value("innerPrecise"),
     kit.Bool("tokensIndexFlag", alias="is_cumulative"),
     kit.Output("y", dtypes_in(_SCHEMES, "y"), const=True, any_shape=True),
     promotion=kit.in_float,
     checks=[
-        placeholders_as_null(*_FACTORS),
         one_of(_SCHEMES),
+        kit.same_dtype("weight1", "weight2"),
+        kit.same_dtype("deqScale1", "deqScale2"),
         _plan_layer("first", "1"),
         _plan_layer("second", "2"),
         kit.provide("activation", _layers_fit),
         _mode_fits,
+        _kernel_takes,
     ],
     widens=False,
     products="310P A2",

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts.limits import ARGUMENTS
-from aclnn_emu._ops.kit import DType, TensorInfo
+from aclnn_emu._ops.experts.limits import ARGUMENTS, KERNEL
+from aclnn_emu._ops.experts.operands import require_by_column
+from aclnn_emu._ops.kit import DType, Shape, TensorInfo
 from aclnn_emu._ops.quantization.packed import PACKED_SCALES
 
 SEPARATE, ALONG_M, ALONG_K = -1, 0, 2  # the values of groupType
+WEIGHT_NZ = 6  # as a `version`, after V1 to V5
 _LONGEST_ROW = 65535
+_HIGHEST_RANK = 6
+SHIFTED_DEPTH = 18432  # the largest k for INT8 by INT4
 _TILE_HEIGHT, _TILE_BITS = 16, 256
 _SCALES_BY_RESULT = {
     DType.INT8: PACKED_SCALES,
@@ -16,17 +20,62 @@ _SCALES_BY_RESULT = {
     DType.BF16: kit.dtypes("BF16"),
 }
 
-_List = Sequence[TensorInfo]
+List = Sequence[TensorInfo]
+
+
+def _integers_fit(
+    x: TensorInfo, weight: List, scale: List, token_scale: List | None, offset: List | None
+) -> None:
+    if weight[0].dtype is DType.INT8:
+        require_by_column(scale, weight)
+    elif x.dtype is DType.INT4:
+        ARGUMENTS.require(weight[0].rank == 3, "INT4 by INT4 needs a single weight of rank 3")
+        ARGUMENTS.multiple("n, for INT4 by INT4,", weight[0].shape[-1], 8)
+        ARGUMENTS.multiple("the rows that share a scale", group_size(scale[0], weight[0]), 2)
+    else:
+        ARGUMENTS.shape(scale[0], offset[0].shape if offset else scale[0].shape)
+        if x.size:  # grouped_matmul_tiling.cpp
+            KERNEL.rank(scale[0], weight[0].rank)
+            KERNEL.multiple("k, for INT8 by INT4,", x.shape[1], 64)
+            KERNEL.within("k, for INT8 by INT4,", x.shape[1], 0, SHIFTED_DEPTH)
+        if not offset or weight[0].rank == 2:
+            return  # the vendor only warns of the rest
+    for each in token_scale or ():
+        ARGUMENTS.shape(each, (x.shape[0], 1) if offset else x.shape[:1])
+
+
+def group_size(scale: TensorInfo, weight: TensorInfo) -> int:
+    """0 if the scale is for whole columns."""
+    return weight.shape[-2] // scale.shape[-2] if scale.rank == weight.rank else 0
+
+
+def _expansion_fits(
+    weight: List, scale: List, offset: List | None, groupType: int, chip: kit.Chip
+) -> None:
+    is_int4 = weight[0].dtype is DType.INT4
+    is_stacked_int4 = is_int4 and len(weight) == 1 and groupType != SEPARATE
+    message = f"antiquantOffsetOptional is null; {chip.family} needs it for this weight"
+    ARGUMENTS.require(is_stacked_int4 or offset, message)
+    if not is_int4:
+        require_by_column(scale, weight)
+    sizes = set(map(group_size, scale, weight))
+    ARGUMENTS.require(len(sizes) == 1, f"the weights have groups of {sorted(sizes)} rows")
+    if weight[0].is_transposed:
+        ARGUMENTS.multiple("the rows that share a scale, in a transposed weight,", min(sizes), 2)
 
 
 def _factors_before_950(
-    x: _List,
-    weight: _List,
-    bias: _List | None,
-    scale: _List | None,
-    antiquant_offset: _List | None,
-    out: _List,
+    x: List,
+    weight: List,
+    bias: List | None,
+    scale: List | None,
+    offset: List | None,
+    antiquant_scale: List | None,
+    antiquant_offset: List | None,
+    token_scale: List | None,
+    out: List,
     groupType: int,
+    version: int,
     chip: kit.Chip,
 ) -> None:
     if chip.has_register_kernels:
@@ -34,63 +83,108 @@ def _factors_before_950(
     left, right, result = x[0].dtype, weight[0].dtype, out[0].dtype
     reason, first_bias = f"for a result of {result} on {chip.family}", bias[0] if bias else None
     if left is right is DType.INT8:
-        ARGUMENTS.dtype(first_bias, kit.dtypes("INT32 BF16"), reason)
+        ARGUMENTS.dtype(first_bias, {DType.INT32} | ({result} & {DType.BF16}), reason)
         if scale and result in _SCALES_BY_RESULT:
             ARGUMENTS.dtype(scale[0], _SCALES_BY_RESULT[result], reason)
     elif left in kit.FLOATS:
         ARGUMENTS.dtype(first_bias, [DType.FLOAT if left is DType.BF16 else left], reason)
-        is_stacked_int4 = right is DType.INT4 and len(weight) == 1 and groupType != SEPARATE
-        message = f"antiquantOffsetOptional is null; {chip.family} needs it for this weight"
-        ARGUMENTS.require(left is right or is_stacked_int4 or antiquant_offset, message)
+    if version == 1:
+        ARGUMENTS.dtype(x[0], kit.dtypes("FLOAT16 BF16 INT8"), f"on {chip.family}")
+    if offset and weight[0].rank == 3:
+        ARGUMENTS.dtype(out[0], [DType.FLOAT16], "with offsetOptional")
+    if scale and result is not DType.INT32:
+        _integers_fit(x[0], weight, scale, token_scale, offset)
+    if antiquant_scale:
+        _expansion_fits(weight, antiquant_scale, antiquant_offset, groupType, chip)
 
 
 def _lists_suit_split(
-    x: _List, weight: _List, out: _List, splitItem: int, groupType: int, chip: kit.Chip
+    x: List,
+    weight: List,
+    out: List,
+    bias: List | None,
+    count: int,
+    splitItem: int,
+    groupType: int,
+    version: int,
 ) -> None:
-    if not chip.has_split_cores:
-        is_single = len(x) == len(weight) == len(out) == 1 and groupType == ALONG_M
-        ARGUMENTS.require(is_single, f"{chip.family} requires groupType 0, and lists of one tensor")
+    if groupType == SEPARATE:
+        for each in x:
+            ARGUMENTS.within(f"the rank of {each.name}", each.rank, 2, _HIGHEST_RANK)
+        return
+    lowest = 2 if len(out) == 1 else 0
+    name = "splitItem, for a single result," if lowest else "splitItem"
+    (KERNEL if groupType == ALONG_K else ARGUMENTS).within(name, splitItem, lowest, lowest + 1)
     if groupType == ALONG_K:
-        message = "groupType 2 takes no transposed weight"
-        ARGUMENTS.require(not weight[0].is_only_transposed, message)
+        return
+    ARGUMENTS.require(len(x) == 1 or len(out) == 1, "with groupType 0, many x have a single result")
+    is_cut = len(x) == 1 < len(out)
+    ARGUMENTS.require(version < 3 or not is_cut, "with groupType 0, a single x has a single result")
+    ARGUMENTS.require(count or not is_cut, "groupListOptional is null or empty, but is needed")
+    if len(weight) == 1 and (bias or version != WEIGHT_NZ):
+        ARGUMENTS.rank(weight[0], 3)
+
+
+def _orientations_fit(
+    x: List, weight: List, out: List, groupType: int, version: int, chip: kit.Chip
+) -> None:
+    is_transposed = weight[0].is_transposed
+    for each in weight:
+        message = f"only one of {each.name} and {weight[0].name} is a transposed view"
+        ARGUMENTS.require(each.is_transposed == is_transposed or each.size <= 1, message)
+    if groupType == ALONG_K:
+        ARGUMENTS.require(not is_transposed, "groupType 2 takes no transposed weight")
         return
     if any(each.shape[-1] == 0 for each in x) and any(0 not in each.shape for each in out):
         raise kit.invalid("k is 0, which it can be only if the result is empty")
-    if chip.has_register_kernels and x[0].dtype.bits != weight[0].dtype.bits:
-        return  # these have checks of their own
     has_transposed = any(each.is_only_transposed for each in x)
     ARGUMENTS.require(not has_transposed, "only groupType 2 takes a transposed x")
-    if groupType == ALONG_M and len(out) == 1:
-        ARGUMENTS.within("splitItem, for a single result,", splitItem, 2, 3)
+    if version == 1 and groupType == SEPARATE and is_transposed:
+        is_plain = chip.has_register_kernels and x[0].dtype is weight[0].dtype
+        ARGUMENTS.require(is_plain, "with an x for each, this version takes no transposed weight")
 
 
-def _rows_are_short(x: _List, weight: _List, groupType: int, chip: kit.Chip) -> None:
-    if chip.has_register_kernels or groupType == ALONG_K:
+def _rows_fit(x: List, weight: List, groupType: int, chip: kit.Chip) -> None:
+    for each in weight if weight[0].dtype is DType.INT4 else ():
+        ARGUMENTS.multiple(f"the dense axis of {each.name}", _as_it_lies(each)[-1], 2)
+    if chip.has_register_kernels or (groupType == ALONG_K and len(weight) > 1):
         return
     for each in (*x, *(each for each in weight if not each.is_transposed)):
-        ARGUMENTS.within(f"the last size of {each.name}", each.shape[-1], 0, _LONGEST_ROW)
+        size = _as_it_lies(each)[-1]
+        ARGUMENTS.within(f"the dense axis of {each.name}", size, 0, _LONGEST_ROW)
 
 
-def _tiles_fit(x: _List, weight: _List, out: _List, chip: kit.Chip) -> None:
-    if weight[0].format != kit.FRACTAL_NZ or not (x[0].size and chip.has_split_cores):
+def _as_it_lies(matrix: TensorInfo) -> Shape:
+    return kit.swapped(matrix.shape) if matrix.is_transposed else matrix.shape
+
+
+def _tiles_fit(x: List, weight: List, out: List, chip: kit.Chip) -> None:
+    if not (x[0].size and weight[0].size):
+        return
+    if not chip.has_split_cores:  # it makes tiles of any weight
+        for size in weight[0].shape[-1], _as_it_lies(weight[0])[-1]:
+            ARGUMENTS.multiple(f"a size of {weight[0].name}", size, _TILE_HEIGHT)
+    if weight[0].format != kit.FRACTAL_NZ or not chip.has_split_cores:
         return
     left, right = x[0].dtype, weight[0].dtype
     is_expanded = left in kit.FLOATS and right not in (left, DType.FLOAT4_E2M1)
+    is_taken = (
+        not is_expanded and DType.FLOAT not in (left, right) and out[0].dtype is not DType.INT8
+    )
     message = f"FRACTAL_NZ does not take {left} by {right} with a result of {out[0].dtype}"
-    ARGUMENTS.require(not is_expanded and out[0].dtype is not DType.INT8, message)
+    ARGUMENTS.require(is_taken, message)
     if chip.has_register_kernels and right not in kit.FLOATS:
         return
     for each in weight:
-        rows, columns = (kit.swapped(each.shape) if each.is_transposed else each.shape)[-2:]
-        width = _TILE_BITS // right.bits
+        (rows, columns), width = _as_it_lies(each)[-2:], _TILE_BITS // right.bits
         message = f"{each.name} is {each}; it must fill its tiles of {_TILE_HEIGHT} by {width}"
         ARGUMENTS.require(not (rows % _TILE_HEIGHT or columns % width), message)
 
 
-def has_one_result(x: _List, out: _List, groupType: int) -> None:
-    """From V3 on."""
-    is_cut = groupType == ALONG_M and len(x) == 1 < len(out)
-    ARGUMENTS.require(not is_cut, "with groupType 0, a single x has a single result")
-
-
-CHECKS: list[kit.Function] = [_factors_before_950, _lists_suit_split, _rows_are_short, _tiles_fit]
+CHECKS: list[kit.Function] = [
+    _factors_before_950,
+    _lists_suit_split,
+    _orientations_fit,
+    _rows_fit,
+    _tiles_fit,
+]

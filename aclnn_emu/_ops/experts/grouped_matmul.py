@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts import grouped_limits, slots
-from aclnn_emu._ops.experts.grouped_limits import ALONG_K, ALONG_M, SEPARATE
+from aclnn_emu._ops.experts import grouped_limits, grouped_modes, slots
+from aclnn_emu._ops.experts.grouped_limits import ALONG_K, ALONG_M, SEPARATE, WEIGHT_NZ
 from aclnn_emu._ops.experts.groups import (
     COUNTS,
     ENDS,
@@ -19,7 +19,13 @@ from aclnn_emu._ops.experts.groups import (
     require_list,
 )
 from aclnn_emu._ops.experts.limits import ARGUMENTS, INT64
-from aclnn_emu._ops.experts.operands import MatrixList, factors, must_be_null, placeholders_as_null
+from aclnn_emu._ops.experts.operands import (
+    MatrixList,
+    factors,
+    must_be_null,
+    placeholders_as_null,
+    require_view_rank,
+)
 from aclnn_emu._ops.experts.products import (
     ACTIVATIONS,
     Arrays,
@@ -45,7 +51,6 @@ from aclnn_emu._ops.quantization.packed import unpacked_offset
 
 _ACTIVATIONS = {1: "relu", 2: "gelu", 4: "fastgelu", 5: "silu"}
 _SHORT_LIST = 128
-_SHIFTED_GROUP = 256
 _FLOATS = f"FLOAT {HALVES}"
 
 _List = Sequence[TensorInfo]
@@ -87,12 +92,27 @@ _SCHEMES = [
 
 
 def _lists_fit(
-    x: _List, weight: _List, out: _List, antiquant_scale: _List | None, chip: kit.Chip
+    x: _List,
+    weight: _List,
+    out: _List,
+    antiquant_scale: _List | None,
+    groupType: int,
+    version: int,
+    chip: kit.Chip,
 ) -> None:
-    most = MOST_GROUPS if chip.has_register_kernels else _SHORT_LIST
+    if not chip.has_split_cores:
+        is_single = len(x) == len(weight) == len(out) == 1 and groupType == ALONG_M
+        needs = "V3 or later, groupType 0, and lists of one tensor"
+        ARGUMENTS.require(is_single and version >= 3, f"{chip.family} requires {needs}")
+    is_plain = weight and weight[0].dtype in kit.FLOATS
+    most = MOST_GROUPS if chip.has_register_kernels and is_plain else _SHORT_LIST
     for name, tensors in ("x", x), ("weight", weight), ("the result", out):
+        if not tensors:
+            raise kit.Failure(kit.Status.PARAM_NULLPTR, f"the list for {name} is empty")
         ARGUMENTS.within(f"the length of the list for {name}", len(tensors), 1, most)
     kit.require_plain_format(x, out)
+    for each in weight:
+        require_view_rank(each, shows_tiles=False)
     is_mixed = (x[0].dtype, weight[0].dtype) == (DType.INT8, DType.INT4)
     if is_mixed and antiquant_scale and chip.has_register_kernels:
         raise kit.left_out("an INT8 x with an INT4 weight and antiquantScaleOptional")
@@ -159,30 +179,28 @@ def _split(
     x: _List,
     weight: _List,
     out: _List,
-    bias: _List | None,
-    scale: _List | None,
-    offset: _List | None,
-    antiquant_scale: _List | None,
-    antiquant_offset: _List | None,
-    token_scale: _List | None,
+    own: Factors[_List],
     count: int,
     splitItem: int,
     groupType: int,
+    version: int,
 ) -> _Split:
-    own = Factors(bias, scale, offset, antiquant_scale, antiquant_offset, token_scale)
     is_joined = splitItem >= 2
     ARGUMENTS.require(not (is_joined and len(out) > 1), f"splitItem {splitItem} has one result")
     is_single = len(x) == len(out) == 1
-    ARGUMENTS.require(not token_scale or len(x) == 1, "perTokenScaleOptional needs a single x")
+    ARGUMENTS.require(
+        not own.token_scale or is_single, "perTokenScaleOptional needs a single x and result"
+    )
     if groupType == SEPARATE:
         message = "groupType -1 needs splitItem 0 or 1, no group list, and lists of equal length"
-        is_fit = not (is_joined or count) and len(x) == len(weight) == len(out)
+        is_fit = not (is_joined or (count and version > 1)) and len(x) == len(weight) == len(out)
         ARGUMENTS.require(is_fit, message)
         product = plan_product(x[0], weight, own)
         for left, right, result in zip(x, weight, out, strict=True):
-            ARGUMENTS.rank(right, 2)
+            for each in (left, right) if count else [right]:
+                ARGUMENTS.rank(each, 2)
             ARGUMENTS.shape(result, result_shape(left, right))
-        return _Split(product)
+        return _Split(product, tuple(each.shape[0] for each in x))
     ARGUMENTS.require(count or not is_single, "groupListOptional is null or empty, but is needed")
     if groupType == ALONG_K:
         return _split_along_k(x, weight, out, own, count)
@@ -190,13 +208,22 @@ def _split(
 
 
 def _list_fits(
-    numbers: TensorInfo | Shape | None, kind: int, x: _List, groupType: int, split: _Split
+    numbers: TensorInfo | Shape | None,
+    kind: int,
+    x: _List,
+    groupType: int,
+    split: _Split,
+    chip: kit.Chip,
 ) -> None:
     experts = split.product.experts
     ARGUMENTS.require(kind != PAIRS or groupType != ALONG_K, "groupListType 2 needs groupType 0")
+    ARGUMENTS.require(
+        kind != PAIRS or chip.has_split_cores, f"{chip.family} has no groupListType 2"
+    )
     if isinstance(numbers, TensorInfo):
-        require_list(numbers, kind, experts, least=int(kind == PAIRS))
+        require_list(numbers, kind, experts)
     elif numbers:
+        ARGUMENTS.within("the length of groupListOptional", len(numbers), 1, _SHORT_LIST)
         ARGUMENTS.within("the length of groupListOptional", len(numbers), experts, experts)
         split.groups(numbers, kind, extent := _extent(x, groupType), kit.invalid)
         ARGUMENTS.within("the end of groupListOptional", numbers[-1], extent, extent)
@@ -208,7 +235,7 @@ def _extent(x: _List, groupType: int) -> int:
 
 def _counted(numbers: TensorInfo | Shape | None) -> tuple[TensorInfo | Shape | None, int]:
     count = (*numbers.shape, 1)[0] if isinstance(numbers, TensorInfo) else len(numbers or ())
-    return numbers if count else None, count
+    return numbers or None, count
 
 
 def _list_type(kind: int, split: _Split, planning: kit.Planning) -> int:
@@ -244,12 +271,34 @@ def _hints_fit(
 ) -> None:
     """The other numbers of tuningConfig change only the speed."""
     if tuning:
-        ARGUMENTS.within("tuningConfigOptional[0]", tuning[0], 0, _extent(x, ALONG_M))
+        ARGUMENTS.within("tuningConfigOptional[0]", tuning[0], 0, max(each.shape[0] for each in x))
     if split.product.is_shifted and tuning and tuning[1:2] == (1,):
         raise kit.left_out("the layout of weights that tuningConfigOptional[1] selects")
     if split.product.is_shifted and chip.has_register_kernels and group_size is not None:
-        wanted = 0 if offset else _SHIFTED_GROUP
+        wanted = 0 if offset else grouped_modes.SHIFTED_GROUP
         ARGUMENTS.within("quantGroupSize", group_size, wanted, wanted)
+
+
+def _mode_fits(
+    x: _List,
+    weight: _List,
+    own: Factors[_List],
+    out: _List,
+    split: _Split,
+    activation: str,
+    groupType: int,
+    kind: int,
+    version: int,
+    chip: kit.Chip,
+) -> None:
+    if chip.has_register_kernels:
+        rest = split.product, activation, groupType, kind, version
+        grouped_modes.mode_fits(x, weight, own, out, *rest)
+
+
+def _results_keep_format(x: _List, out: _List) -> None:
+    for each in out:
+        kit.require_result_format(x[0], each)
 
 
 def _without_scale(scale: _List | None, out: _List) -> _List | None:
@@ -279,12 +328,15 @@ _CHECKS: list[kit.Function] = [
     must_be_null(*_RESERVED, *_RESERVED_OUT),
     _lists_fit,
     one_of(_SCHEMES),
+    kit.provide("own", kit.given(lambda *lists: Factors(*lists), *Factors._fields)),
     kit.provide("split", _split),
     kit.provide("kind", _list_type),
     _list_fits,
     kit.provide("activation", _activation),
     _hints_fit,
     *grouped_limits.CHECKS,
+    _mode_fits,
+    _results_keep_format,
     kit.provide("scale", _without_scale),
 ]
 
@@ -308,7 +360,8 @@ _CHECKS: list[kit.Function] = [
     kit.OutputList("out", _RESULTS, spare=True),
     *[kit.OutputList(f"{name}Optional", optional=True, alias=name) for name in _RESERVED_OUT],
     promotion=kit.in_float,
-    checks=[*_CHECKS, grouped_limits.has_one_result],
+    checks=_CHECKS,
+    fixed={"version": WEIGHT_NZ},
     widens=False,
     products=kit.SINCE_A2_AND_310P,
     gaps="INT8 by INT4 with tuningConfigOptional[1] set to 1, or with antiquantScaleOptional",
@@ -375,12 +428,12 @@ _FIFTH = grouped_matmul.variant(
     "aclnnGroupedMatmulV5",
     *_operands(f"{_FLOATS} INT8 INT4"),
     header="aclnn_grouped_matmul_v5.h",
-    fixed={"group_size": None},
+    fixed={"group_size": None, "version": 5},
 )
 _FOURTH = _FIFTH.variant(
     "aclnnGroupedMatmulV4",
     header="aclnn_grouped_matmul_v4.h",
-    fixed={"tuning": None},
+    fixed={"tuning": None, "version": 4},
     gaps="INT8 by INT4 with antiquantScaleOptional",
 )
 _THIRD = _FOURTH.variant(
@@ -388,19 +441,20 @@ _THIRD = _FOURTH.variant(
     *_operands(f"{_FLOATS} INT8"),
     kit.OutputList("y", _RESULTS, spare=True, const=True, alias="out"),
     header="aclnn_grouped_matmul_v3.h",
-    fixed={"kind": ENDS, "actType": 0} | dict.fromkeys(("token_scale", *_RESERVED, *_RESERVED_OUT)),
+    fixed={"kind": ENDS, "actType": 0, "version": 3}
+    | dict.fromkeys(("token_scale", *_RESERVED, *_RESERVED_OUT)),
     gaps="",
 )
 _THIRD.variant(
     "aclnnGroupedMatmulV2",
     kit.Ints("groupListOptional", optional=True, alias="numbers"),
     header="aclnn_grouped_matmul_v2.h",
-    checks=_CHECKS,
+    fixed={"version": 2},
     products=kit.SINCE_A2,
 ).variant(
     "aclnnGroupedMatmul",
     header="aclnn_grouped_matmul.h",
     checks=[kit.provide("groupType", _first_group_type), *_CHECKS],
-    fixed={"groupType": None},
+    fixed={"groupType": None, "version": 1},
     products=kit.SINCE_A2_AND_310P,
 )

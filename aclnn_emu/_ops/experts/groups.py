@@ -1,5 +1,6 @@
 """Group lists: which consecutive rows belong to which expert."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -18,13 +19,20 @@ LIST_TYPE = kit.Value("groupListType", choices=(ENDS, COUNTS), alias="kind")
 Groups = list[tuple[int, slice]]  # an expert and its rows, in the order of the rows
 
 
-def require_list(numbers: TensorInfo, kind: int, experts: int, least: int = 0) -> None:
+def require_list(
+    numbers: TensorInfo, kind: int, experts: int, least: int = 0, most: float = MOST_GROUPS
+) -> None:
     """It has an entry for each expert, or for at least `least` of them."""
     count = ARGUMENTS.rank(numbers, 2 if kind == PAIRS else 1)[0]
     ARGUMENTS.shape(numbers, (count, 2) if kind == PAIRS else (count,))
     length = f"the length of {numbers.name}"
-    ARGUMENTS.within(length, count, 1, MOST_GROUPS)
+    ARGUMENTS.within(length, count, 1, most)
     ARGUMENTS.within(length, count, least or experts, experts)
+
+
+def most_groups(chip: kit.Chip) -> float:
+    """Of the fused products, which only the 950 limits."""
+    return MOST_GROUPS if chip.has_register_kernels else math.inf
 
 
 def groups_of(

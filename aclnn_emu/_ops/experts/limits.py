@@ -29,6 +29,9 @@ class Limits(NamedTuple):
         self.require(value > 0 and not total % value, f"{name} is {value}; it must divide {total}")
         return total // value
 
+    def multiple(self, name: str, value: int, step: int) -> None:
+        self.require(not value % step, f"{name} is {value}; it must be a multiple of {step}")
+
     def rank(self, tensor: TensorInfo, *ranks: int) -> Shape:
         """Returns the shape."""
         allowed = ", ".join(map(str, ranks))
@@ -46,6 +49,11 @@ class Limits(NamedTuple):
             allowed = ", ".join(map(str, sorted(dtypes)))
             message = f"{tensor.name} has dtype {tensor.dtype}; allowed {reason}: {allowed}"
             self.require(tensor.dtype in dtypes, message)
+
+    def format(self, tensor: TensorInfo | None, *names: str) -> None:
+        if tensor:
+            message = f"{tensor.name} has format {tensor.format_name}; allowed: {', '.join(names)}"
+            self.require(tensor.format_name in names, message)
 
     def present(self, tensor: TensorInfo | None, name: str, reason: str) -> TensorInfo:
         if tensor is None:

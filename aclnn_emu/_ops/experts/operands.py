@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.experts.limits import ARGUMENTS
 from aclnn_emu._ops.kit import DType, Layout, Shape, TensorInfo
 from aclnn_emu._ops.quantization.operands import IN_WORDS, TILED_FORMATS, tile_width
 
@@ -24,8 +25,10 @@ def _in_tiles(
     return Layout(shape, strides, offset, dtype, kit.FRACTAL_NZ, layout.storage_shape, tiles)
 
 
-@functools.lru_cache(maxsize=4096)
 def _as_matrices(layout: Layout, is_tiled: bool) -> Layout:
+    if layout.dtype is DType.INT32 and layout.rank >= 2 and not layout.size:
+        shape = (*layout.shape[:-1], 8 * layout.shape[-1])
+        return Layout(shape, kit.row_major(shape), 0, DType.INT4, layout.format, shape)
     if layout.rank < 2 or min(layout.shape) < 1 or layout.dtype.bits not in (4, 8, 16, 32):
         return layout
     if not (is_tiled or layout.format in TILED_FORMATS):
@@ -41,6 +44,32 @@ def _as_matrices(layout: Layout, is_tiled: bool) -> Layout:
     return _in_tiles(layout, sizes, dtype, layout.is_transposed, width, layout.offset * per_word)
 
 
+class _Read(Layout):
+    """Matrices, and the description from which they were read."""
+
+    def __init__(self, given: Layout, is_tiled: bool) -> None:
+        read = _as_matrices(given, is_tiled)
+        view = read.shape, read.strides, read.offset
+        super().__init__(*view, read.dtype, read.format, read.storage_shape, read.packing)
+        self.given = given
+
+
+_read = functools.lru_cache(maxsize=4096)(_Read)
+
+
+def as_given(matrix: TensorInfo) -> Layout:
+    """As the program described it."""
+    return matrix.layout.given if isinstance(matrix.layout, _Read) else matrix.layout
+
+
+def require_view_rank(weight: TensorInfo, shows_tiles: bool) -> None:
+    """The view has the shape of the matrices, or that of their tiles."""
+    given, rank = as_given(weight), weight.rank + 2 * shows_tiles
+    shown = "its tiles in FRACTAL_NZ" if shows_tiles else "its matrices"
+    message = f"{weight.name} is {given}; it must have the shape of {shown}"
+    ARGUMENTS.require(given.rank == rank, message)
+
+
 class Matrix(kit.Weight):
     """INT32 holds INT4, and tiles of FLOAT hold FP4. With `is_tiled`, any format means tiles."""
 
@@ -49,7 +78,7 @@ class Matrix(kit.Weight):
         self._is_tiled = is_tiled
 
     def _taken(self, layout: Layout) -> Layout:
-        return _as_matrices(layout, self._is_tiled)
+        return _read(layout, self._is_tiled)
 
 
 class MatrixList(Matrix, kit.WeightList):
@@ -91,6 +120,63 @@ def must_be_null(*aliases: str, status: kit.Status = kit.Status.PARAM_INVALID) -
             raise kit.Failure(status, f"{tensor.name} is {tensor}; it must be null")
 
     return kit.given(check, *aliases)
+
+
+def require_nd(*tensors: TensorInfo | None) -> None:
+    for each in tensors:
+        ARGUMENTS.format(each, "ND")
+
+
+def require_upright(x: TensorInfo) -> None:
+    ARGUMENTS.require(not x.is_only_transposed, f"{x.name} cannot be a transposed view")
+
+
+def require_by_column(factors: Tensors, weights: Tensors) -> None:
+    for each, weight in zip(listed(factors), listed(weights), strict=False):
+        ARGUMENTS.shape(each, (*weight.shape[:-2], weight.shape[-1]))
+
+
+def require_tile_storage(weight: TensorInfo, *widths: int) -> None:
+    """Its storage shape is that of its tiles. Without `widths`, they have the usual one."""
+    if isinstance(tiles := weight.packing, kit.Tiles):
+        sizes = kit.swapped(weight.shape) if tiles.is_transposed else weight.shape
+        shapes = [kit.tiled_shape(sizes, weight.dtype.bits, each) for each in widths or [0]]
+        in_words = [(*each[:-1], each[-1] // 8) for each in shapes if weight.dtype.bits == 4]
+        found = f"{weight.name} has storage shape {list(weight.storage_shape)}"
+        message = f"{found}; in FRACTAL_NZ it must be {list(shapes[-1])}"
+        ARGUMENTS.require(weight.storage_shape in shapes + in_words, message)
+
+
+def require_storage_rank(weight: TensorInfo) -> None:
+    """For the operators that look no closer at the tiles."""
+    storage, rank = as_given(weight).storage_shape, weight.rank + 2
+    found = f"{weight.name} has storage shape {list(storage)}"
+    ARGUMENTS.require(len(storage) == rank, f"{found}; FRACTAL_NZ needs {rank} dimensions")
+
+
+def require_tiled_format(weight: TensorInfo) -> None:
+    """For the operators that do not go by their name alone."""
+    given = as_given(weight)
+    message = f"{weight.name} has format {given.format_name}; it must be FRACTAL_NZ"
+    ARGUMENTS.require(given.format in TILED_FORMATS, message)
+
+
+def require_lying_alike(scale: TensorInfo, matrix: TensorInfo) -> None:
+    """The scales of a matrix's blocks are a transposed view if, and only if, the matrix is one."""
+    is_paired = scale.dtype is DType.FLOAT8_E8M0
+    sizes, strides = (each[: -1 if is_paired else None] for each in (scale.shape, scale.strides))
+    step = 2 if is_paired else 1
+    is_transposed = strides[-2:] == (step, step * sizes[-2])
+    message = f"only one of {scale.name} and {matrix.name} is a transposed view"
+    is_either = sizes[-2:] == (1, 1) or not scale.size
+    ARGUMENTS.require(is_either or is_transposed == matrix.is_transposed, message)
+
+
+def require_fp4_sizes(weight: TensorInfo) -> None:
+    """Where x has FP4 too."""
+    depth, columns = weight.shape[-2:]
+    ARGUMENTS.require(depth != 2 and not depth % 2, f"k is {depth}; FP4 needs 4, 6, 8 and so on")
+    ARGUMENTS.multiple("n, for FP4,", columns, 1 if weight.is_transposed else 2)
 
 
 def with_axes_swapped(tensor: TensorInfo, planning: kit.Planning) -> TensorInfo:

@@ -11,10 +11,11 @@ from aclnn_emu._ops.experts.groups import (
     GROUP_LIST,
     LIST_TYPE,
     groups_of,
+    most_groups,
     read_grouped_rows,
     require_list,
 )
-from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, KERNEL
 from aclnn_emu._ops.experts.operands import (
     Matrix,
     MatrixList,
@@ -24,6 +25,10 @@ from aclnn_emu._ops.experts.operands import (
     listed,
     must_be_null,
     placeholders_as_null,
+    require_lying_alike,
+    require_tile_storage,
+    require_tiled_format,
+    require_upright,
 )
 from aclnn_emu._ops.experts.products import (
     ACTIVATIONS,
@@ -44,13 +49,13 @@ from aclnn_emu._ops.experts.schemes import (
     dtypes_in,
     one_of,
 )
+from aclnn_emu._ops.experts.swiglu_limits import mixed_formats_fit, swiglu_fits
 from aclnn_emu._ops.kit import Array, DType, Output, TensorInfo, Value, op
 from aclnn_emu._ops.microscaling import scales
 from aclnn_emu._ops.microscaling.scales import Recipe
 from aclnn_emu._ops.quantization import casts
 
 _BY_CHANNEL, _BY_GROUP, _MICROSCALED = range(3)  # the values of dequantMode
-_WIDEST, _DEEPEST = 10240, {DType.INT8: 65535, DType.INT4: 19999}  # on A2 and A3
 
 
 def _scheme(x: str, weight: str, scale: str, out: str, **others: str) -> Scheme:
@@ -66,7 +71,8 @@ _ON_950 = [
     _BY_TOKEN,
     _scheme(FLOAT8, FLOAT8, "FLOAT BF16", FLOAT8),
     _scheme("HIFLOAT8", "HIFLOAT8", "FLOAT BF16", "HIFLOAT8"),
-    _scheme(FLOAT8, f"{FLOAT8} FLOAT4_E2M1", E8M0, FLOAT8),
+    _scheme(FLOAT8, FLOAT8, E8M0, FLOAT8),
+    _scheme("FLOAT8_E4M3FN", "FLOAT4_E2M1", E8M0, "FLOAT8_E4M3FN"),
     _scheme(FLOAT4, FLOAT4, E8M0, f"{FLOAT8} {FLOAT4}"),
 ]
 
@@ -85,9 +91,10 @@ def _planned(
     out: TensorInfo,
     scales_out: TensorInfo,
     parts: int,
+    chip: kit.Chip,
 ) -> Product:
     """The result has `parts` times fewer columns than the product."""
-    kit.require_plain_format(x)
+    kit.require_plain_format(x, out)
     product = plan_product(x, weight, Factors(bias, scale, token_scale=token_scale))
     (rows, _), columns = ARGUMENTS.rank(x, 2), result_shape(x, weight)[1]
     is_fit = not columns % (parts * 8 // out.dtype.bits)
@@ -95,27 +102,21 @@ def _planned(
     ARGUMENTS.shape(out, (rows, columns // parts))
     is_microscaled = product.block == scales.BLOCK
     ARGUMENTS.shape(scales_out, scales.scale_shape(out.shape) if is_microscaled else (rows,))
-    kit.stop_if_empty(out)
     if not is_microscaled:
         ARGUMENTS.shape(token_scale, (rows,))
-    require_list(numbers, ENDS, product.experts, least=1)
+    if chip.has_register_kernels:
+        kit.require_plain_format(scale, token_scale, numbers, scales_out)
+        require_upright(x)
+    kit.stop_if_empty(out)
+    least = 0 if is_microscaled else 1
+    require_list(numbers, ENDS, product.experts, least, most_groups(chip))
+    if is_microscaled:
+        require_lying_alike(token_scale, x)
+        for pair in zip(listed(scale), listed(weight), strict=True):
+            require_lying_alike(*pair)
+        message = f"{scales_out.name} has gaps, and nothing copies {scales_out.dtype} into such"
+        KERNEL.require(scales_out.is_contiguous, message)
     return product
-
-
-def _swiglu_fits(
-    weight: Tensors,
-    smooth: TensorInfo | None,
-    out: TensorInfo,
-    product: Product,
-    chip: kit.Chip,
-) -> None:
-    first = listed(weight)[0]
-    ARGUMENTS.shape(smooth, (product.experts,), (product.experts, out.shape[1]))
-    if not chip.has_register_kernels:
-        ARGUMENTS.within(f"the number of columns of {first.name}", first.shape[-1], 1, _WIDEST)
-        ARGUMENTS.within("k", first.shape[-2], 0, _DEEPEST[first.dtype])
-        is_fit = first.dtype is not DType.INT8 or first.format == kit.FRACTAL_NZ
-        ARGUMENTS.require(is_fit, f"an INT8 weight must have format FRACTAL_NZ on {chip.family}")
 
 
 def _intermediate(
@@ -132,6 +133,9 @@ def _intermediate(
     mode = _MICROSCALED if product.block else _BY_GROUP if is_grouped else _BY_CHANNEL
     ARGUMENTS.within("dequantMode, for this weightScale,", dequantMode, mode, mode)
     if not chip.has_register_kernels:
+        KERNEL.require(
+            quantMode != _MICROSCALED, f"quantMode is 2; {chip.family} has no MX formats"
+        )
         return DType.FLOAT  # there, the page says that the other two are not supported yet
     ARGUMENTS.within("quantMode, for this weightScale,", quantMode, mode, mode)
     allowed = [DType.FLOAT] if product.block else sorted(kit.FLOATS)
@@ -163,7 +167,8 @@ _SWIGLU_CHECKS: list[kit.Function] = [
     placeholders_as_null("weight", "scale", "bias"),
     one_of([*_BEFORE_950, *_ON_950]),
     _PLANNED,
-    _swiglu_fits,
+    swiglu_fits,
+    mixed_formats_fit,
 ]
 _X = Matrix("x", _dtypes("x"))
 _X_SCALE = factor("xScale", _dtypes("token_scale"), "token_scale", optional=False)
@@ -188,12 +193,12 @@ _RESULTS = (
     Value("dequantDtype"),
     Value("quantMode"),
     LIST_TYPE,
-    kit.Ints("tuningConfigOptional", optional=True),  # it changes only the speed
+    kit.Ints("tuningConfigOptional", optional=True, alias="tuning"),  # it changes only the speed
     *_RESULTS,
     Output("outputOffset", optional=True),
     promotion=kit.in_float,
     checks=[must_be_null("reserved"), *_SWIGLU_CHECKS, kit.provide("intermediate", _intermediate)],
-    fixed={"outputOffset": None, "parts": 2},
+    fixed={"outputOffset": None, "parts": 2, "names_tiles": False},
     widens=False,
     products=kit.SINCE_A2,
 )
@@ -233,6 +238,7 @@ grouped_swiglu.variant(
     "aclnnGroupedMatmulSwigluQuantWeightNzV2",
     MatrixList("weight", _dtypes("weight"), is_tiled=True),
     header="aclnn_grouped_matmul_swiglu_quant_weight_nz_v2.h",
+    fixed={"names_tiles": True},
 )
 
 _FIRST_WEIGHTS = kit.dtypes("INT8 INT4")
@@ -251,13 +257,14 @@ grouped_swiglu.variant(
         Output("outputOffset", optional=True),
     ],
     checks=[kit.provide("bias", _bias_for_int4), *_SWIGLU_CHECKS],
-    fixed={"smooth": None, "kind": ENDS, "intermediate": DType.FLOAT},
+    fixed={"smooth": None, "tuning": None, "kind": ENDS, "intermediate": DType.FLOAT},
     products=kit.A2_AND_A3,
     summary="A quantised grouped product, then SwiGLU, then quantisation by token.",
 ).variant(
     "aclnnGroupedMatmulSwigluQuantWeightNZ",
     Matrix("weight", _FIRST_WEIGHTS, is_tiled=True),
     header="aclnn_grouped_matmul_swiglu_quant_weight_nz.h",
+    fixed={"names_tiles": True},
 )
 
 
@@ -277,7 +284,7 @@ def _gelu_recipe(
         ("roundMode", roundMode or "rint", "rint"),
     ):
         ARGUMENTS.require(text == wanted, f'{name} is "{text}"; allowed: "{wanted}"')
-    ARGUMENTS.require(not dstTypeMax, f"dstTypeMax is {dstTypeMax}; allowed: 0")
+    ARGUMENTS.require(abs(dstTypeMax) <= 1e-6, f"dstTypeMax is {dstTypeMax}; allowed: 0")
     is_fit = out.rank == 2 and not out.shape[1] % (2 * scales.BLOCK)
     ARGUMENTS.require(
         is_fit, f"{out.name} is {out}; it must be a matrix of a multiple of 64 columns"
@@ -285,10 +292,11 @@ def _gelu_recipe(
     return Recipe(out.dtype, limit=scales.LARGEST[out.dtype] * scaleAlg)
 
 
-def _gelu_operands_fit(x: TensorInfo, numbers: TensorInfo, product: Product) -> None:
+def _gelu_operands_fit(weight: Tensors, product: Product) -> None:
     ARGUMENTS.require(product.is_stacked, "weight must be a list of one tensor of rank 3")
-    ARGUMENTS.require(not x.is_only_transposed, "x cannot be a transposed view")
-    require_list(numbers, ENDS, product.experts)
+    first = listed(weight)[0]
+    require_tiled_format(first)
+    require_tile_storage(first)
 
 
 @op(

@@ -7,17 +7,44 @@ from aclnn_emu._ops.experts.groups import (
     ENDS,
     LIST_TYPE,
     groups_of,
+    most_groups,
     read_grouped_rows,
     require_list,
 )
-from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, INT64
-from aclnn_emu._ops.experts.operands import Matrix, factor, must_be_null, with_axes_swapped
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, INT64, KERNEL
+from aclnn_emu._ops.experts.operands import (
+    Matrix,
+    as_given,
+    factor,
+    must_be_null,
+    require_fp4_sizes,
+    require_nd,
+    require_storage_rank,
+    require_tile_storage,
+    require_upright,
+    require_view_rank,
+    with_axes_swapped,
+)
 from aclnn_emu._ops.experts.products import Arrays, Factors, Product, plan_product, result_shape
 from aclnn_emu._ops.experts.schemes import E8M0, FLOAT8, PACKED, Scheme, dtypes_in, one_of
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, op
 
 _E4M3, _E2M1 = "FLOAT8_E4M3FN", "FLOAT4_E2M1"
 _LEAST_INT8_COLUMNS = 256
+_DEEPEST_INT4 = 18432
+_MIXED_STEP = 32  # of k and n, for FP8 by FP4
+_PLAIN = (
+    "x",
+    "scale",
+    "bias",
+    "offset",
+    "token_scale",
+    "numbers",
+    "shared",
+    "logits",
+    "tokens",
+    "out",
+)
 
 
 def _scheme(x: str, weight: str, scale: str, bias: str = "BF16 null", **others: str) -> Scheme:
@@ -54,13 +81,22 @@ def _oriented(
 ) -> tuple[TensorInfo, TensorInfo]:
     """The weight as [e, k, n], and its scale to match."""
     is_950 = planning.chip.has_register_kernels
-    for alias, tensor in ("bias", bias), ("token_scale", token_scale):
-        if not (tensor or is_tiled or is_950):
-            raise kit.missing(planning.name_of(alias))
+    if not (bias or is_tiled or is_950):
+        raise kit.missing(planning.name_of("bias"))
+    if not token_scale and (weight.dtype.bits == 4 or scale.dtype.bits == 8 or not is_tiled):
+        raise kit.missing("pertokenScaleOptional")
     ARGUMENTS.rank(weight, 3)
+    require_view_rank(weight, shows_tiles=False)
     wanted = "FRACTAL_NZ" if is_tiled else "ND"
     message = f"{weight.name} has format {weight.format_name}; it must be {wanted}"
     ARGUMENTS.require(is_tiled == (weight.format == kit.FRACTAL_NZ), message)
+    if not (is_tiled or is_950):
+        message = f"{weight.name} has dtype INT4; its values must come in INT32, eight to each"
+        ARGUMENTS.require(as_given(weight).dtype is DType.INT32, message)
+    elif not is_950:
+        require_tile_storage(weight)
+    elif is_tiled and weight.size:
+        require_storage_rank(weight)
     if not is_transposed:
         return weight, scale
     ARGUMENTS.require(is_950, f"{planning.name_of('is_transposed')} must be false before the 950")
@@ -68,18 +104,40 @@ def _oriented(
     return with_axes_swapped(weight, planning), scale
 
 
+def _the_950_takes(x: TensorInfo, weight: TensorInfo, scale: TensorInfo) -> None:
+    """As in grouped_matmul_finalize_routing_950_checker.h and its twin for FP8 by FP4."""
+    kit.stop_if_empty(x, weight)
+    if x.dtype.bits != weight.dtype.bits:
+        is_fit = weight.format == kit.FRACTAL_NZ and weight.is_transposed
+        ARGUMENTS.require(is_fit, "FP8 by FP4 needs a transposed weight in FRACTAL_NZ")
+        for size in weight.shape[1:]:
+            ARGUMENTS.multiple(f"a size of {weight.name}", size, _MIXED_STEP)
+    elif x.dtype.bits == 4:
+        require_fp4_sizes(weight)
+    elif scale.dtype in kit.FLOATS:
+        ARGUMENTS.shape(scale, (weight.shape[0], 1, weight.shape[2]))
+
+
 def _kernel_takes(
     x: TensorInfo,
     weight: TensorInfo,
     scale: TensorInfo,
-    token_scale: TensorInfo | None,
+    tokens: TensorInfo,
+    shared: TensorInfo | None,
     tuning: kit.Shape | None,
     is_tiled: bool,
     chip: kit.Chip,
 ) -> None:
+    if weight.dtype is not DType.INT8:
+        ARGUMENTS.dtype(tokens, INT64, f"for a weight of {weight.dtype}")
     if chip.has_register_kernels:
+        require_upright(x)
+        _the_950_takes(x, weight, scale)
+        if shared and scale.dtype in kit.FLOATS:
+            KERNEL.require(shared.size, f"{shared.name} is {shared}; it cannot be empty")
         return
-    kit.require_not_empty(x, weight)
+    kit.require_not_empty(x, weight, shared)
+    KERNEL.require(not x.is_only_transposed, f"{x.name} cannot be a transposed view")
     is_int8 = weight.dtype is DType.INT8
     steps = (16, 32) if is_int8 else (64, 64 if is_tiled else 8)
     depth, columns = weight.shape[1:]
@@ -90,10 +148,15 @@ def _kernel_takes(
     ARGUMENTS.shape(scale, (weight.shape[0], *[1] * (not is_int8), columns))
     if not is_int8:
         ARGUMENTS.dtype(scale, INT64, "for an INT4 weight")
-        if not token_scale:
-            raise kit.missing("pertokenScaleOptional")
+        KERNEL.within("k, for an INT4 weight,", depth, 0, _DEEPEST_INT4)
     if tuning:
         ARGUMENTS.within("tuningConfigOptional[0]", tuning[0], 0, x.shape[0])
+
+
+def _formats_fit(chip: kit.Chip, *tensors: TensorInfo | None) -> None:
+    kit.require_plain_format(*tensors)
+    if not chip.has_register_kernels:
+        require_nd(*tensors)
 
 
 def _planned(
@@ -109,18 +172,20 @@ def _planned(
     tokens: TensorInfo,
     first_shared: int,
     out: TensorInfo,
+    chip: kit.Chip,
 ) -> Product:
     (rows, _), (count, columns) = ARGUMENTS.rank(x, 2), ARGUMENTS.rank(out, 2)
     product = plan_product(x, weight, Factors(bias, scale, offset, token_scale=token_scale))
     ARGUMENTS.shape(out, (count, result_shape(x, weight)[1]))
-    kit.stop_if_empty(x, out)
-    ARGUMENTS.within(f"the number of rows of {out.name}", count, 0, rows)
-    require_list(numbers, ENDS, product.experts)
+    require_list(numbers, ENDS, product.experts, most=most_groups(chip))
     for each in logits, tokens, None if product.block else token_scale:
         ARGUMENTS.shape(each, (rows,))
-    if shared:
-        ARGUMENTS.shape(shared, (min(ARGUMENTS.rank(shared, 2)[0], count), columns))
-        ARGUMENTS.within("sharedInputOffset", first_shared, 0, count - shared.shape[0])
+    shared_rows = ARGUMENTS.rank(shared, 2)[0] if shared else 0
+    ARGUMENTS.shape(shared, (min(shared_rows, count), columns))
+    ARGUMENTS.within("sharedInputOffset", first_shared, 0, count - shared_rows)
+    if x.dtype.bits == weight.dtype.bits or not chip.has_register_kernels:
+        limits = KERNEL if chip.has_register_kernels else ARGUMENTS
+        limits.within(f"the number of rows of {out.name}", count, 0, rows)
     return product
 
 
@@ -163,6 +228,7 @@ def _parameters(before_950: list[Scheme], on_950: list[Scheme], suffix: str) -> 
         must_be_null("antiquant_scale", "antiquant_offset", status=kit.Status.PARAM_NULLPTR),
         kit.provide(("weight", "scale"), _oriented),
         one_of(_SCHEMES),
+        kit.given(_formats_fit, "chip", *_PLAIN),
         _kernel_takes,
         kit.provide("product", _planned),
     ],

@@ -13,11 +13,12 @@ from aclnn_emu._ops.experts.groups import (
     LIST_TYPE,
     Groups,
     groups_of,
+    most_groups,
     read_grouped_rows,
     require_list,
 )
 from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT
-from aclnn_emu._ops.experts.operands import Matrix, factor
+from aclnn_emu._ops.experts.operands import Matrix, factor, require_lying_alike, require_nd
 from aclnn_emu._ops.experts.products import WIDE_BLOCK, Factors, Product, blocks_of, result_shape
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, op
 from aclnn_emu._ops.microscaling.scales import BLOCK
@@ -35,7 +36,7 @@ def plan_sums(
     """For x of [m, k] and a weight of [k, n], with `count` groups along k."""
     (rows, depth), columns = ARGUMENTS.rank(x, 2), ARGUMENTS.rank(weight, 2)[1]
     message = f"{x.name} has strides {list(x.strides)}; it must be a transposed view"
-    ARGUMENTS.require(x.is_transposed or min(x.shape) <= 1, message)
+    ARGUMENTS.require(x.strides == (1, rows) or not x.size, message)
     product = Product(count, True, False, False)
     # Each group starts a block of its own, so there is room for one more for each.
     pairs, wide = depth // (2 * BLOCK) + count, depth // WIDE_BLOCK + count
@@ -79,12 +80,12 @@ def _accumulation_fits(
 ) -> None:
     (depth, rows), columns = ARGUMENTS.rank(x, 2), ARGUMENTS.rank(weight, 2)[1]
     ARGUMENTS.shape(weight, (depth, columns))
-    require_list(numbers, ENDS, numbers.size)
+    require_list(numbers, ENDS, numbers.size, most=most_groups(chip))
     if chip.has_register_kernels or yRef.size != numbers.size * rows * columns:
         ARGUMENTS.shape(yRef, (numbers.size, rows, columns))
 
 
-_TOTAL = kit.InOut("yRef", FLOAT, any_shape=True)
+_TOTAL = kit.InOut("yRef", FLOAT, any_shape=True, formats="ND NCL")
 
 
 @op(
@@ -99,7 +100,12 @@ _TOTAL = kit.InOut("yRef", FLOAT, any_shape=True)
     kit.Value("groupType", choices=[2]),
     LIST_TYPE,
     promotion=kit.in_float,
-    checks=[kit.same_dtype("x", "weight"), _accumulation_fits, kit.done_if_empty("x", "weight")],
+    checks=[
+        kit.given(require_nd, "numbers"),
+        kit.same_dtype("x", "weight"),
+        _accumulation_fits,
+        kit.done_if_empty("x", "weight"),
+    ],
     products=kit.SINCE_A2,
 )
 def accumulate(
@@ -137,6 +143,8 @@ def _quantized_accumulation(
     product = plan_sums(x, weight, scale, token_scale, numbers.size)
     ARGUMENTS.shape(yRef, (numbers.size, *result_shape(x, weight)))
     if product.block == BLOCK:
+        require_lying_alike(token_scale, x)
+        require_lying_alike(scale, weight)
         return product
     # Unlike aclnnGroupedMatmulV5, it has no scales for tokens or for blocks of 128.
     ARGUMENTS.shape(token_scale, (numbers.size,), (numbers.size, 1))
@@ -156,14 +164,18 @@ _ELEMENTS, _SCALES = (schemes.dtypes_in(_SCHEMES, each) for each in ("x", "scale
     "",
     Matrix("x1", _ELEMENTS, formats="ND", alias="x"),
     Matrix("x2", _ELEMENTS, formats="ND", alias="weight"),
-    factor("scale1Optional", _SCALES, "token_scale", optional=False),
-    factor("scale2", _SCALES, "scale", optional=False),
+    factor("scale1Optional", _SCALES, "token_scale", optional=False, formats="ND NCL"),
+    factor("scale2", _SCALES, "scale", optional=False, formats="ND NCL"),
     GROUP_LIST,
     _TOTAL,
     LIST_TYPE,
     kit.Value("groupSize", choices=[0]),
     promotion=kit.in_float,
-    checks=[schemes.one_of(_SCHEMES), kit.provide("product", _quantized_accumulation)],
+    checks=[
+        kit.given(require_nd, "numbers"),
+        schemes.one_of(_SCHEMES),
+        kit.provide("product", _quantized_accumulation),
+    ],
     products="950",
 )
 def accumulate_quantized(

@@ -1,0 +1,97 @@
+"""What each product asks of the weights of aclnnGroupedMatmulSwigluQuant and its versions."""
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.experts.limits import ARGUMENTS, KERNEL
+from aclnn_emu._ops.experts.operands import (
+    Tensors,
+    listed,
+    require_by_column,
+    require_fp4_sizes,
+    require_storage_rank,
+    require_view_rank,
+)
+from aclnn_emu._ops.experts.products import Product
+from aclnn_emu._ops.kit import DType, Shape, TensorInfo
+
+_WIDEST, _DEEPEST = 10240, {DType.INT8: 65535, DType.INT4: 19999}  # on A2 and A3
+_E4M3, _E1M2 = DType.FLOAT8_E4M3FN, DType.FLOAT4_E1M2
+
+
+def _before_950(x: TensorInfo, weight: Tensors, scale: Tensors, names_tiles: bool) -> None:
+    """As in gmm_dsq_base.h and aclnn_grouped_matmul_swiglu_quant.cpp."""
+    first = listed(weight)[0]
+    (depth, columns), is_tiled = first.shape[-2:], first.format == kit.FRACTAL_NZ
+    ARGUMENTS.within(f"the number of columns of {first.name}", columns, 1, _WIDEST)
+    ARGUMENTS.within("k", depth, 0, _DEEPEST[first.dtype])
+    ARGUMENTS.rank(first, 2 if len(listed(weight)) > 1 else 3)
+    if not names_tiles:
+        require_view_rank(first, shows_tiles=is_tiled)
+    if first.dtype is DType.INT8:
+        ARGUMENTS.require(is_tiled, "an INT8 weight must have format FRACTAL_NZ before the 950")
+        require_by_column(scale, weight)
+        ARGUMENTS.multiple("k", depth, 16)
+        ARGUMENTS.multiple("n", columns, 32)
+    elif first.is_only_transposed:
+        message = "only INT4 by INT4 in FRACTAL_NZ takes a transposed weight"
+        ARGUMENTS.require(is_tiled and x.dtype is DType.INT4, message)
+
+
+def _microscaled(x: TensorInfo, first: TensorInfo, out: TensorInfo) -> None:
+    is_tiled, mode = first.format == kit.FRACTAL_NZ, f"{x.dtype} by {first.dtype}"
+    ARGUMENTS.require(first.rank == 3 or is_tiled, "weights of rank 2 must be in FRACTAL_NZ")
+    if is_tiled:
+        for each in (x, first) if x.dtype.bits == first.dtype.bits == 8 else ():
+            KERNEL.dtype(each, [_E4M3], "with a weight in FRACTAL_NZ")
+        allowed = kit.dtypes("FLOAT4_E2M1 FLOAT4_E1M2") if x.dtype.bits == 4 else frozenset()
+        ARGUMENTS.dtype(out, allowed | {_E4M3}, "with a weight in FRACTAL_NZ")
+        ARGUMENTS.multiple(f"n, for {mode},", first.shape[-1], 64 if first.dtype.bits == 8 else 128)
+    else:
+        is_fit = _E1M2 not in (x.dtype, first.dtype, out.dtype)
+        ARGUMENTS.require(is_fit, f"{_E1M2} needs a weight in FRACTAL_NZ")
+    if x.dtype.bits != first.dtype.bits:
+        is_fit = is_tiled and first.is_transposed
+        ARGUMENTS.require(is_fit, f"{mode} needs a transposed weight in FRACTAL_NZ")
+        ARGUMENTS.multiple(f"k, for {mode},", first.shape[-2], 32)
+    elif x.dtype.bits == 4:
+        require_fp4_sizes(first)
+        ARGUMENTS.multiple(f"n, for {mode},", first.shape[-1], 4)
+
+
+def mixed_formats_fit(
+    x: TensorInfo, weight: Tensors, scale: Tensors, token_scale: TensorInfo, numbers: TensorInfo
+) -> None:
+    """For FP8 by FP4: grouped_matmul_swiglu_quant_v2_weight_quant_tiling.cpp."""
+    if x.dtype is _E4M3 and listed(weight)[0].dtype.bits == 4:
+        KERNEL.format(x, "ND")
+        KERNEL.format(numbers, "ND")
+        KERNEL.format(token_scale, "ND", "NCL")
+        KERNEL.format(listed(scale)[0], "ND", "NCL", "NCHW")
+
+
+def swiglu_fits(
+    x: TensorInfo,
+    weight: Tensors,
+    scale: Tensors,
+    smooth: TensorInfo | None,
+    tuning: Shape | None,
+    out: TensorInfo,
+    product: Product,
+    names_tiles: bool,
+    chip: kit.Chip,
+) -> None:
+    """With `names_tiles`, the operator's name says that the weight is in FRACTAL_NZ."""
+    first = listed(weight)[0]
+    ARGUMENTS.shape(smooth, (product.experts,), (product.experts, out.shape[1]))
+    for each in listed(weight) if names_tiles else ():
+        require_storage_rank(each)
+    if not chip.has_register_kernels:
+        _before_950(x, weight, scale, names_tiles)
+        return
+    # grouped_matmul_swiglu_quant_v2_utils.h
+    ARGUMENTS.require(not tuning, f"tuningConfigOptional must be null on {chip.family}")
+    require_view_rank(first, shows_tiles=False)
+    if product.block:
+        _microscaled(x, first, out)
+    else:
+        ARGUMENTS.rank(first, 3)
+        require_by_column(scale, weight)
