@@ -150,7 +150,7 @@ test_combining = differential(
     oracle(
         "aclnnMoeFinalizeRoutingV2Grad",
         finalize_backward,
-        (T(3, 4), WITH_GAPS, T(3, 2, 4), T(3, 2), EXPERTS, T(5, 4), 1, 0, 3, 2),
+        (T(3, 4), WITH_GAPS, T(5, 2, 4), T(3, 2), EXPERTS, T(5, 4), 1, 0, 5, 2),
         (T(3, 4), ORDER, T(4, 4), T(3, 2), None, None, 0, 4, 0, 0),
         (T(6, 4), ORDER, None, None, None, None, 0, 0, 0, 0),
     ),

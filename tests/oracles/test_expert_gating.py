@@ -1,8 +1,11 @@
 """Choosing experts, against compositions in PyTorch as DeepSeek's and Mixtral's routers are."""
 
+import pytest
 import torch
 from support.differential import T, differential, oracle
 from support.experts import gradients, ints, untouched
+from support.low_bits import Tensor, call, held, like, normal
+from support.quantized import assert_close
 from torch.nn import functional
 
 FINISHED = T(values=[False, True, False], dtype="BOOL")
@@ -28,11 +31,6 @@ def softmax_v1(x, finished, k):
     return y, experts, torch.tensor(slots).view(y.shape)
 
 
-def softmax_on_310p(x, finished, k):
-    y, experts = top(x.softmax(-1), k)
-    return y, experts, torch.arange(y.numel()).view(y.shape)
-
-
 def within_groups(scores, k, kept, total, summed):
     groups = scores.view(len(scores), total, -1).topk(summed).values.sum(-1)
     mask = torch.zeros_like(groups).scatter(1, top(groups, kept)[1], 1)
@@ -46,7 +44,7 @@ def gate(x, bias, ids, table, k, kept, total, mode, renorm, kind, wanted, factor
     experts = within_groups(biased, k, kept, total, mode + 1) if ids is None else table[ids].long()
     y = scores.gather(1, experts)
     y = y / (y.sum(1, True) + eps) if kind or renorm else y
-    return y * factor, experts, scores if wanted else untouched(1)
+    return y * factor, experts, scores if wanted else untouched(1, 1)
 
 
 def gate_backward(scores, upstream, experts, renorm, kind, factor, eps):
@@ -85,13 +83,6 @@ TOKENS = T(values=[True, True, False], dtype="BOOL")
 test_gating = differential(
     oracle("aclnnMoeGatingTopKSoftmax", softmax_v1, (T(3, 6), FINISHED, 2), (T(2, 3, 5), None, 3)),
     oracle(
-        "aclnnMoeGatingTopKSoftmax",
-        softmax_on_310p,
-        (T(3, 16), FINISHED, 2),
-        soc="310P",
-        dtypes="FLOAT16",
-    ),
-    oracle(
         "aclnnMoeGatingTopKSoftmaxV2",
         softmax_v2,
         (T(3, 6), FINISHED, 2, 0, True),
@@ -112,11 +103,6 @@ test_gating = differential(
         (T(3, 8), None, 2, 1, 1, 0, 0, 0, False, 2.0, 1e-20),
     ),
     oracle(
-        "aclnnMoeGatingTopKBackward",
-        gate_backward,
-        (T(2, 5, low=0.1, high=0.9), T(2, 3), ints([4, 0, 2], [1, 1, 3]), 0, 1, 2.5, 0.125),
-    ),
-    oracle(
         "aclnnMoeFusedTopk",
         fused,
         (T(4, 3), T(3), ints(2, 0, 4), REPLICAS, 1, 1, 1, 2, 0, False, 3.0, True),
@@ -130,3 +116,30 @@ test_gating = differential(
         (CHOICES, REPLICAS, None, None, None, -1, -1, 1),
     ),
 )
+
+
+# These two take no strided tensors, which `differential` would pass.
+def test_softmax_on_the_310p():
+    x = normal(3, 16, dtype="FLOAT16")
+    y, experts = top(torch.tensor(x).softmax(-1), 2)
+    outputs = like("FLOAT16", y), like("INT32", y), like("INT32", y)
+    given = Tensor("FLOAT16", x), Tensor("BOOL", FINISHED.values)
+    call("aclnnMoeGatingTopKSoftmax", *given, 2, *outputs, soc="310P")
+    assert_close(outputs[0], y.numpy())
+    assert outputs[1].values.tolist() == experts.tolist()
+    assert outputs[2].values.tolist() == [[0, 1], [2, 3], [4, 5]]
+
+
+@pytest.mark.parametrize("dtype", ["FLOAT", "FLOAT16", "BF16"])
+def test_gradient_of_the_gate(dtype):
+    scores = held(torch.tensor(normal(2, 5)).sigmoid(), "FLOAT")
+    upstream, experts, options = (
+        normal(2, 3, dtype=dtype),
+        [[4, 0, 2], [1, 1, 3]],
+        (0, 1, 2.5, 0.125),
+    )
+    given = Tensor("FLOAT", scores), Tensor(dtype, upstream), Tensor("INT32", experts)
+    call("aclnnMoeGatingTopKBackward", *given, *options, out := like(dtype, scores))
+    assert_close(
+        out, gate_backward(*map(torch.tensor, (scores, upstream, experts)), *options).numpy()
+    )

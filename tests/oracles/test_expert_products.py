@@ -1,8 +1,12 @@
 """Grouped products of floats and INT8, against a loop over experts; gradients by autograd."""
 
+import pytest
 import torch
 from support.differential import T, differential, oracle
+from support.draws import RANDOM
 from support.experts import gradients, ints, leading
+from support.low_bits import Tensor, call, held, like, normal
+from support.quantized import assert_close
 from torch.nn import functional
 
 ACTIVATIONS = {
@@ -116,7 +120,7 @@ def feed_forward(x, weight1, weight2, numbers, bias1, bias2, scale, offset, *res
     return torch.stack(list(map(by, experts, rows))).reshape(x.shape)
 
 
-def quantize_and_multiply(x, weight, scale, numbers, bias, x_scale, offset, smooth, *_):
+def quantize_and_multiply(x, weight, scale, numbers, x_scale, smooth):
     experts, x = experts_of_rows(numbers), x if smooth is None else x * smooth
     steps = (x.abs().amax(1) / 127 if x_scale is None else x_scale.expand(len(x)))[:, None]
     rows = ((x / steps).round().clamp(-128, 127) * steps)[: len(experts), :, None]
@@ -131,7 +135,6 @@ SCALED = {"scale": [small(3, 4, dtype="FLOAT")], "tokens": [small(7, dtype="FLOA
 SUMS = [T(3, 4, dtype="INT32", low=-999, high=999)]
 LAYERS = T(2, 3, 4), T(3, 4, 6), T(3, 6, 4)
 INT8_LAYERS = bytes_(3, 4, 6), bytes_(3, 6, 4), COUNTS
-QUANTIZED = T(7, 16), bytes_(3, 16, 16), small(3, 16, dtype="FLOAT"), ENDS, None
 
 test_products = differential(
     oracle(
@@ -256,11 +259,22 @@ test_products = differential(
         dtypes="FLOAT16",
         soc="A2",
     ),
-    oracle(
-        "aclnnQuantGroupedMatmulDequant",
-        quantize_and_multiply,
-        (*QUANTIZED, None, None, T(16), "pertoken", True),
-        (*QUANTIZED, T(1, dtype="FLOAT", low=0.01, high=0.02), None, None, "pertensor", True),
-        soc="310P",
-    ),
 )
+
+
+# It takes no strided weight, which `differential` would pass.
+@pytest.mark.parametrize("mode", ["pertoken", "pertensor"])
+def test_quantizing_before_the_product(mode):
+    operands = [
+        ("FLOAT16", normal(7, 16, dtype="FLOAT16")),
+        ("INT8", RANDOM.integers(-128, 128, (3, 16, 16))),
+        ("FLOAT", held(RANDOM.uniform(0.01, 0.02, (3, 16)), "FLOAT")),
+        ("INT64", [2, 2, 7]),
+        ("FLOAT", held([0.015], "FLOAT")) if mode == "pertensor" else None,
+        ("FLOAT16", 2.0 ** RANDOM.integers(-2, 3, 16)) if mode == "pertoken" else None,
+    ]
+    expected = quantize_and_multiply(*(each and torch.tensor(each[1]) for each in operands))
+    *leading_four, x_scale, smooth = (each and Tensor(*each) for each in operands)
+    given, out = (*leading_four, None, x_scale, None, smooth), like("FLOAT16", expected)
+    call("aclnnQuantGroupedMatmulDequant", *given, mode, True, out, soc="310P")
+    assert_close(out, expected.numpy())

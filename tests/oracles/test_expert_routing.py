@@ -141,7 +141,7 @@ test_routing = differential(
         "aclnnMoeInitRoutingV4",
         route_v4,
         (X, IDS, None, None, ints(8, dtype="INT64"), T(4, 2), 0, 5, 0, 1, True, -1, [1, 4], 0),
-        (X, IDS, T(4), None, None, T(4, 2), 2, 5, 1, 1, True, -1, None, 0),
+        (X, IDS, T(4), None, None, T(4, 2), 2, 5, 1, 1, True, -1, [0, 5], 0),
         dtypes="FLOAT16 INT8",
     ),
     oracle(
@@ -149,19 +149,25 @@ test_routing = differential(
         lambda x, ids, *rest: permute(x, ids, None, None, *rest)[:2],
         (X, IDS, 0, False),
         (X, IDS, -3, False),
+    ),
+    oracle(
+        "aclnnMoeTokenPermute",
+        lambda x, ids, *rest: permute(x, ids, None, None, *rest)[:2],
         (T(4, 2, 3), ints(2, 0, 2, 1, dtype="INT64"), 3, False),
+        soc="A2",
     ),
     oracle(
         "aclnnMoeTokenPermuteV2",
         lambda x, ids, limit, padded, mode: permute(x, ids, None, None, limit, padded),
         (X, IDS, 5, False, -1),
         dtypes="BF16",
+        outputs=(None, None, "FLOAT"),
     ),
     oracle(
         "aclnnMoeTokenPermuteWithEp",
         permute,
         (X, IDS, T(4, 2), [2, 7], 0, False),
-        (X, IDS, None, None, 5, False),
+        (X, IDS, T(4, 2), None, 0, False),
         dtypes="BF16",
         soc="A2",
     ),
@@ -181,7 +187,7 @@ SWAP = Tensor("INT32", [[1], [0]])
 
 def routed(x, mode, dtype, scales, scale=None):
     out, indices, counts = like(dtype, ROWS), like("INT32", [0, 0]), like("INT64", [0, 0])
-    values = -1, 0, 2, 0, 1, True, mode, None, 0
+    values = -1, 0, 2, 0, 1, True, mode, (0, 2), 0
     call("aclnnMoeInitRoutingV3", x, SWAP, scale, None, *values, out, indices, counts, scales)
     return out
 

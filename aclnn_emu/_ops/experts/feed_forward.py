@@ -53,6 +53,7 @@ def _layer(
     antiquant_scale: TensorInfo | None,
     antiquant_offset: TensorInfo | None,
 ) -> Product:
+    ARGUMENTS.rank(weight, 2, 3)
     require_by_column(scale, weight)
     if weight.dtype is DType.INT4:
         ARGUMENTS.multiple(f"the last size of {weight.name}", weight.shape[-1], 2)

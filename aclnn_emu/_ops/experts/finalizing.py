@@ -14,6 +14,7 @@ from aclnn_emu._ops.experts.limits import (
     KERNEL,
     TILING,
     Limits,
+    idle_if_empty,
     optional,
     require_like_or_float,
     result,
@@ -44,6 +45,19 @@ def _among(experts: Array, span: range) -> Array:
     return np.asarray((experts >= span.start) & (experts < span.stop))
 
 
+def _forms_fit(
+    table: TensorInfo, indices: TensorInfo, mode: int, out: TensorInfo, *matrices: TensorInfo | None
+) -> None:
+    """From V2 on, as in moe_finalize_routing_common.h."""
+    is_padded = mode not in (0, _BY_TOKEN)
+    filled = [each for each in matrices if each and each.size]
+    ARGUMENTS.format(table if table.size else None, "ND", *["NCL"] * is_padded)
+    for each in indices, out, *filled:
+        ARGUMENTS.format(each if each.size else None, "ND")
+        ARGUMENTS.rank(each, 1 if each is indices else 2)
+    ARGUMENTS.rank(table, 2 + is_padded)
+
+
 def _slots_shape(
     table: TensorInfo,
     indices: TensorInfo,
@@ -53,10 +67,10 @@ def _slots_shape(
     k: int,
     limits: Limits,
 ) -> Shape:
-    width = ARGUMENTS.rank(table, 3 if mode not in (0, _BY_TOKEN) else 2)[-1]
-    (count,), _ = ARGUMENTS.rank(indices, 1), ARGUMENTS.rank(out, 2)
+    width = limits.rank(table, 3 if mode not in (0, _BY_TOKEN) else 2)[-1]
+    (count,) = limits.rank(indices, 1)
     limits.within("dropPadMode", mode, 0, 3)
-    choices = ARGUMENTS.rank(scales, 2)[1] if scales else k
+    choices = limits.rank(scales, 2)[1] if scales else k
     limits.require(k <= 1 or k == choices, f"k is {k}, but scales has {choices} for each token")
     tokens = limits.divides("the number of choices", choices, count)
     limits.shape(scales, (tokens, choices))
@@ -101,8 +115,12 @@ def _kernel_takes(
         limits.shape(table, (indices.size, table.shape[1]))
     if bias and mode & _PADDED:
         limits.shape(bias, (table.shape[0], bias.shape[1]))
-    if bias and limits is not ARGUMENTS:
-        limits.within(f"the number of experts in {bias.name}", bias.shape[0], by[1])
+    if bias:
+        least = 1 if limits is TILING else by[1]
+        limits.within(f"the number of experts in {bias.name}", bias.shape[0], least)
+    if chip.has_register_kernels and mode & _PADDED:
+        limits.require(table.size, f"{table.name} is {table}; it cannot be empty")
+    limits.shape(experts, by)
     if not chip.has_split_cores:
         ARGUMENTS.dtype(table, _WITHOUT_BF16, f"on {chip.family}")
         is_plain = scales and not (x1 or experts) and mode == _BY_TOKEN
@@ -114,19 +132,25 @@ def _shortcuts(
     zeroExpertRange: Shape | None,
     copyExpertRange: Shape | None,
     constantExpertRange: Shape | None,
+    table: TensorInfo,
+    bias: TensorInfo | None,
     experts: TensorInfo | None,
     by: Shape,
+    chip: kit.Chip,
 ) -> _Shortcuts | None:
-    spans = []
+    spans, count = [], bias.shape[0] if bias else table.shape[0] * (table.rank == 3)
     arguments = zeroExpertRange, copyExpertRange, constantExpertRange
     for name, ends in zip(_RANGES, arguments, strict=True):
-        TILING.within(f"the length of {name}", len(ends or (0, 0)), 2, 2)
+        KERNEL.within(f"the length of {name}", len(ends or (0, 0)), 2, 2)
+        if chip.has_register_kernels and count and ends and ends != (-1, -1):
+            KERNEL.within(f"{name}[0]", ends[0], 0, count - 1)
+            KERNEL.within(f"{name}[1]", ends[1], ends[0] + 1, count)
         spans.append(range(*ends or (0, 0)))
     for one, other in itertools.pairwise(sorted(filter(None, spans), key=lambda span: span.start)):
-        TILING.require(one.stop <= other.start, f"expert {other.start} is in two ranges")
+        KERNEL.require(one.stop <= other.start, f"expert {other.start} is in two ranges")
     if not any(spans):
         return None
-    TILING.shape(TILING.present(experts, "expertIdxOptional", "with ranges of experts"), by)
+    KERNEL.shape(KERNEL.present(experts, "expertIdxOptional", "with ranges of experts"), by)
     return _Shortcuts(*spans)
 
 
@@ -137,13 +161,18 @@ def _shortcuts_fit(
     a2: TensorInfo | None,
     v: TensorInfo | None,
     out: TensorInfo,
+    chip: kit.Chip,
 ) -> None:
+    if chip.has_register_kernels:  # it looks at them even if no expert needs them
+        KERNEL.shape(x, out.shape)
+        for given in a1, a2, v:
+            KERNEL.shape(given, (len(shortcuts.constant) if shortcuts else 0, out.shape[1]))
     if shortcuts and (shortcuts.copy or shortcuts.constant):
-        TILING.shape(TILING.present(x, "xOptional", "by copy and constant experts"), out.shape)
+        KERNEL.shape(KERNEL.present(x, "xOptional", "by copy and constant experts"), out.shape)
     if shortcuts and (span := shortcuts.constant):
         for name, each in ("a1Optional", a1), ("a2Optional", a2), ("vOptional", v):
             shape = span.stop - span.start, out.shape[1]
-            TILING.shape(TILING.present(each, name, "by constant experts"), shape)
+            KERNEL.shape(KERNEL.present(each, name, "by constant experts"), shape)
 
 
 def _places(indices: Array, table: Shape, mode: int, by: Shape) -> Array:
@@ -156,6 +185,20 @@ def _bias_places(experts: Array, bias: Array, is_kept: Array) -> Array:
     """A dropped slot gets no bias either."""
     checked = kit.checked("expertIdx", np.where(is_kept, experts, 0), len(bias))
     return np.where(is_kept, checked, slots.DROPPED)
+
+
+_MATRICES = "x1", "x2", "bias", "scales", "experts", "x", "a1", "a2", "v"
+_CHECKS: list[kit.Function] = [
+    kit.same_dtype("table", "x1", "x2", "bias", "x", "a1", "a2", "v", "out"),
+    _scales_dtype,
+    kit.done_if_empty("out"),
+    kit.provide("by", _slots_shape),
+    _residuals_fit,
+    _bias_fits,
+    _kernel_takes,
+    kit.provide("shortcuts", _shortcuts),
+    _shortcuts_fit,
+]
 
 
 @op(
@@ -174,17 +217,9 @@ def _bias_places(experts: Array, bias: Array, is_kept: Array) -> Array:
     kit.Value("k"),
     _OUT,
     promotion=kit.in_float,
-    checks=[
-        kit.same_dtype("table", "x1", "x2", "bias", "x", "a1", "a2", "v", "out"),
-        _scales_dtype,
-        kit.provide("by", _slots_shape),
-        _residuals_fit,
-        _bias_fits,
-        _kernel_takes,
-        kit.provide("shortcuts", _shortcuts),
-        _shortcuts_fit,
-    ],
-    fixed={"limits": TILING},
+    checks=[kit.given(_forms_fit, "table", "indices", "mode", "out", *_MATRICES), *_CHECKS],
+    fixed={"limits": KERNEL},
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2_AND_310P,
 )
 def finalize(
@@ -230,7 +265,7 @@ _v3 = finalize.variant(
 _v2 = _v3.variant(
     "aclnnMoeFinalizeRoutingV2",
     header="aclnn_moe_finalize_routing_v2.h",
-    fixed={**dict.fromkeys(("x", "a1", "a2", "v", *_RANGES)), "limits": KERNEL},
+    fixed=dict.fromkeys(("x", "a1", "a2", "v", *_RANGES)),
 )
 _v2.variant(
     "aclnnMoeFinalizeRouting",
@@ -245,7 +280,8 @@ _v2.variant(
         kit.Indices("expandedExpertIdx", INT32, alias="experts"),
         _OUT,
     ],
-    fixed={"mode": 0, "limits": ARGUMENTS},
+    checks=_CHECKS,
+    fixed={"mode": 0, "limits": TILING},
     products=kit.A2_AND_A3,
 )
 
@@ -272,6 +308,7 @@ def _rows_fit(
     out: TensorInfo,
     table: TensorInfo | None,
     scales: TensorInfo | None,
+    bias: TensorInfo | None,
     by_row: TensorInfo,
     by: Shape,
     mode: int,
@@ -280,6 +317,13 @@ def _rows_fit(
     expertCapacity: int,
 ) -> None:
     KERNEL.within("dropPadMode", mode, 0, _PADDED)
+    if mode:
+        KERNEL.within("expertNum", expertNum, 1)
+        KERNEL.within("expertCapacity", expertCapacity, 1)
+    if scales and bias:
+        experts = KERNEL.rank(bias, 2)[0]
+        bounds = (expertNum, expertNum) if mode else (1,)
+        KERNEL.within(f"the number of experts in {bias.name}", experts, *bounds)
     count = math.prod(by)
     rows = (expertNum, expertCapacity) if mode else (min(activeNum, count),)
     KERNEL.shape(by_row, (*(rows if mode or activeNum > 0 else (count,)), out.shape[1]))
@@ -305,11 +349,13 @@ def _rows_fit(
     promotion=kit.in_float,
     checks=[
         kit.same_dtype("out", "table", "bias", "by_row"),
+        idle_if_empty("by_row", "by_scale"),
         kit.provide("by", _gradient_slots),
         _rows_fit,
         _bias_fits,
     ],
     fixed={"limits": KERNEL},
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def finalize_backward(

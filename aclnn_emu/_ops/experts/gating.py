@@ -7,7 +7,18 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation.curves import log_softmax, sigmoid
-from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, TILING, Limits, optional, result
+from aclnn_emu._ops.experts.limits import (
+    ARGUMENTS,
+    FLOAT,
+    INT32,
+    KERNEL,
+    TILING,
+    Limits,
+    idle_if_empty,
+    optional,
+    require_dense,
+    result,
+)
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 
 _SOFTMAX, _SIGMOID, _ROOT_OF_SOFTPLUS = range(3)
@@ -53,14 +64,18 @@ def _choices_fit(x: TensorInfo, y: TensorInfo, experts: TensorInfo, k: int, limi
 
 def _softmax_fits(x: TensorInfo, finished: TensorInfo | None, k: int, chip: kit.Chip) -> None:
     *tokens, experts = TILING.rank(x, 2, 3)
-    if chip.has_register_kernels:
-        TILING.within("the number of experts", experts, 1, _MOST_EXPERTS)
     if not chip.has_split_cores:
+        require_dense(x, finished)
         TILING.require(
             not experts % 16, f"x is {x}; on {chip.family}, experts come in multiples of 16"
         )
     TILING.shape(finished, tuple(tokens))
-    TILING.within("k", k, 0, min(experts, 1024))
+    TILING.within("k", k, 1, min(experts, 1024))
+
+
+def _few_experts_on_950(x: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels:
+        TILING.within("the number of experts", x.shape[-1], 1, _MOST_EXPERTS)
 
 
 def _gives_softmax(x: TensorInfo, softmax: TensorInfo | None, renorm: int, wanted: bool) -> bool:
@@ -74,9 +89,6 @@ def _unless_finished(experts: Array, finished: Array | None, count: int) -> Arra
     return experts if finished is None else np.where(finished[..., None], count, experts)
 
 
-_SOFTMAX_CHECKS: list[kit.Function] = [kit.same_dtype("x", "y"), _softmax_fits, _choices_fit]
-
-
 @op(
     "aclnnMoeGatingTopKSoftmax",
     "",
@@ -85,8 +97,16 @@ _SOFTMAX_CHECKS: list[kit.Function] = [kit.same_dtype("x", "y"), _softmax_fits, 
     kit.Value("k"),
     *_CHOICES,
     result("rowIdxOut", INT32, "rows"),
-    checks=[*_SOFTMAX_CHECKS, kit.given(_choices_fit, experts="rows")],
+    checks=[
+        kit.same_dtype("x", "y"),
+        idle_if_empty("y", "experts", "rows"),
+        _softmax_fits,
+        _few_experts_on_950,
+        _choices_fit,
+        kit.given(_choices_fit, experts="rows"),
+    ],
     fixed={"limits": TILING},
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2_AND_310P,
 )
 def top_of_softmax(x: Array, finished: Array | None, k: int, chip: kit.Chip) -> tuple[Array, ...]:
@@ -109,8 +129,15 @@ def top_of_softmax(x: Array, finished: Array | None, k: int, chip: kit.Chip) -> 
     kit.Bool("outputSoftmaxResultFlag", alias="wanted"),
     *_CHOICES,
     result("softmaxResultOutOptional", FLOAT, "softmax", optional=True),
-    checks=[*_SOFTMAX_CHECKS, kit.provide("wanted", _gives_softmax)],
+    checks=[
+        kit.same_dtype("x", "y"),
+        idle_if_empty("y", "experts", "softmax"),
+        _softmax_fits,
+        _choices_fit,
+        kit.provide("wanted", _gives_softmax),
+    ],
     fixed={"limits": TILING},
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def top_and_softmax(
@@ -126,19 +153,18 @@ def top_and_softmax(
 def _gating_groups(
     x: TensorInfo, k: int, kept: int, total: int, select_mode: int, chip: kit.Chip
 ) -> _Groups:
-    tokens, experts = TILING.rank(x, 2)
-    TILING.within("the number of tokens", tokens, 1)
-    TILING.within("the number of experts", experts, 1, _MOST_EXPERTS)
-    size = TILING.divides("groupCount", total, experts)
-    TILING.within("kGroup", kept, 1, total)
-    TILING.within("k", k, 1, size * kept)
-    TILING.within("groupSelectMode", select_mode, 0, 1)
+    _, experts = KERNEL.rank(x, 2)
+    KERNEL.within("the number of experts", experts, 1, _MOST_EXPERTS)
+    size = KERNEL.divides("groupCount", total, experts)
+    KERNEL.within("kGroup", kept, 1, total)
+    KERNEL.within("k", k, 1, size * kept)
+    KERNEL.within("groupSelectMode", select_mode, 0, 1)
     # The 950 first merges groups of one expert into one group.
     if select_mode and (experts if chip.has_register_kernels else size) < 2:
-        raise kit.tiling_error("groupSelectMode 1 needs two experts in each group")
+        raise kit.refused("groupSelectMode 1 needs two experts in each group")
     if kept < total < experts:
         padded = (size + -size % _GROUP_ALIGNMENT) * total
-        TILING.within("the number of experts, in groups padded to 32,", padded, 1, _MOST_EXPERTS)
+        KERNEL.within("the number of experts, in groups padded to 32,", padded, 1, _MOST_EXPERTS)
     return _Groups(total, kept, select_mode + 1)
 
 
@@ -151,11 +177,11 @@ def _scores_fit(
     normType: int,
     chip: kit.Chip,
 ) -> None:
-    TILING.shape(bias, x.shape[1:])
-    TILING.shape(out if outFlag else None, x.shape)
-    TILING.within("renorm", renorm, 0, 1)
+    KERNEL.shape(bias, x.shape[1:])
+    KERNEL.shape(out, x.shape if outFlag else KERNEL.rank(out, 2))
+    KERNEL.within("renorm", renorm, 0, 1)
     last = _ROOT_OF_SOFTPLUS if chip.has_register_kernels else _SIGMOID
-    TILING.within("normType", normType, _SOFTMAX, last)
+    KERNEL.within("normType", normType, _SOFTMAX, last)
 
 
 def _table_fits(
@@ -167,12 +193,12 @@ def _table_fits(
     chip: kit.Chip,
 ) -> None:
     if ids and table:
-        TILING.shape(ids, x.shape[:1])
-        TILING.shape(table, (*table.shape[:1], k))
+        KERNEL.shape(ids, x.shape[:1], (x.shape[0], 1))
+        KERNEL.shape(table, (*table.shape[:1], k))
     if ids and table and chip.has_register_kernels:
-        TILING.within("k, with a table,", k, 1, 64)
+        KERNEL.within("k, with a table,", k, 1, 64)
         is_ungrouped = groups.total in (groups.kept, x.shape[1])
-        TILING.require(is_ungrouped, "with a table, kGroup must equal groupCount")
+        KERNEL.require(is_ungrouped, "with a table, kGroup must equal groupCount")
 
 
 @op(
@@ -195,12 +221,14 @@ def _table_fits(
     result("outOut", FLOAT, "out"),
     checks=[
         kit.same_dtype("x", "bias", "y"),
+        kit.done_if_empty("y"),
         kit.provide("groups", _gating_groups),
         _scores_fit,
         _table_fits,
         _choices_fit,
     ],
-    fixed={"limits": TILING},
+    fixed={"limits": KERNEL},
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def gate(
@@ -221,7 +249,7 @@ def gate(
     if ids is None or table is None:
         experts = groups.best(scores if bias is None else scores + bias, k)
     else:
-        entries = table[kit.checked("inputIdsOptional", ids, len(table))]
+        entries = table[kit.checked("inputIdsOptional", ids.ravel(), len(table))]
         experts = kit.checked("tid2eidOptional[inputIdsOptional]", entries, x.shape[1])
     y = _at(scores, experts)
     if renorm or normType != _SOFTMAX:
@@ -237,25 +265,37 @@ gate.variant(
 )
 
 
-def _gradient_fits(xNorm: TensorInfo, gradY: TensorInfo, normType: int) -> None:
-    ARGUMENTS.within("the number of experts", xNorm.shape[1], 2, _MOST_EXPERTS)
-    ARGUMENTS.shape(gradY, (xNorm.shape[0], gradY.shape[1]))
-    ARGUMENTS.within("k", gradY.shape[1], 1, xNorm.shape[1])
+def _gradient_fits(
+    xNorm: TensorInfo,
+    gradY: TensorInfo,
+    expertIdx: TensorInfo,
+    normType: int,
+    out: TensorInfo,
+    chip: kit.Chip,
+) -> None:
+    (tokens, experts), (_, k) = TILING.rank(xNorm, 2), TILING.rank(gradY, 2)
+    TILING.within("the number of experts", experts, 1 + chip.has_register_kernels, _MOST_EXPERTS)
+    TILING.within("k", k, 1, experts)
+    for each in gradY, expertIdx:
+        TILING.shape(each, (tokens, k))
+    TILING.shape(out, xNorm.shape)
+    require_dense(expertIdx)
     TILING.require(normType == _SIGMOID, f"normType is {normType}; allowed: 1")
 
 
 @op(
     "aclnnMoeGatingTopKBackward",
     "",
-    Input("xNorm", FLOAT, ranks=[2]),
-    Input("gradY", kit.FLOATS, ranks=[2]),
-    kit.Indices("expertIdx", INT32, shape="gradY"),
+    Input("xNorm", FLOAT),
+    Input("gradY", kit.FLOATS),
+    kit.Indices("expertIdx", INT32),
     kit.Value("renorm"),  # a sigmoid's weights are renormalised whatever it says
     kit.Value("normType"),
     kit.Real("routedScalingFactor", alias="factor"),
     kit.Real("eps"),
-    Output("out", kit.FLOATS, const=True, shape="xNorm"),
-    checks=[kit.same_dtype("gradY", "out"), kit.not_empty("xNorm"), _gradient_fits],
+    Output("out", kit.FLOATS, const=True),
+    checks=[kit.same_dtype("gradY", "out"), idle_if_empty("out"), _gradient_fits],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def gate_backward(xNorm: Array, gradY: Array, expertIdx: Array, factor: float, eps: float) -> Array:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts.limits import ARGUMENTS, INT32, INT64, TILING
+from aclnn_emu._ops.experts.limits import ARGUMENTS, INT32, INT64, TILING, idle_if_empty
 from aclnn_emu._ops.experts.operands import Tensors, listed
 from aclnn_emu._ops.kit import Array, Shape, TensorInfo, op
 
@@ -75,7 +75,7 @@ def read_grouped_rows(launch: kit.Launch, groups: Groups, *tensors: Tensors) -> 
 def _ends_fit(sortedExperts: TensorInfo, numExperts: int, out: TensorInfo) -> None:
     TILING.rank(sortedExperts, 1)
     TILING.within("numExperts", numExperts, 1, _MOST_COUNTED)
-    TILING.shape(out, (numExperts,))
+    TILING.within(f"the size of {out.name}", TILING.rank(out, 1)[0], numExperts)
 
 
 @op(
@@ -83,8 +83,9 @@ def _ends_fit(sortedExperts: TensorInfo, numExperts: int, out: TensorInfo) -> No
     "",
     kit.Indices("sortedExperts", INT32),
     kit.Value("numExperts"),
-    kit.Output("out", INT32, const=True),
-    checks=[_ends_fit],
+    kit.Output("out", INT32, const=True, spare=True),
+    checks=[idle_if_empty("out"), _ends_fit],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def group_ends(sortedExperts: Array, numExperts: int, launch: kit.Launch) -> Array:

@@ -1,22 +1,43 @@
 """Sorts the rows of tokens by expert, with Megatron's interface, or from an order by sender."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.experts import slots
 from aclnn_emu._ops.experts.encodings import UNQUANTIZED, Encoding, checked_encoding
-from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, TILING, Limits, optional, result
+from aclnn_emu._ops.experts.limits import (
+    ARGUMENTS,
+    FLOAT,
+    INT32,
+    TILING,
+    Limits,
+    idle_if_empty,
+    optional,
+    require_copyable,
+    result,
+)
 from aclnn_emu._ops.experts.sorting import choices_of, scales_fit
-from aclnn_emu._ops.experts.unpermuting import NOT_PADDED, PADDED, RANGE, span_of
+from aclnn_emu._ops.experts.unpermuting import NOT_PADDED, PADDED, RANGE, plain_before_950
 from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, op
 from aclnn_emu._ops.microscaling.scales import E8M0, FLOAT4, FLOAT8
 
 _WITH_INT8 = kit.FLOATS | {DType.INT8}
-_TOKENS = Input("tokens", {"*": kit.FLOATS, "950": _WITH_INT8}, promotes=False, alias="x")
+_TOKENS = Input("tokens", _WITH_INT8, promotes=False, alias="x")
 _IDS = kit.Indices("indices", alias="ids")
 _LIMIT = kit.Value("numOutTokens", alias="limit")
 _SORTED = result("sortedIndicesOut", INT32, "indices")
 _MOST_WIDTH, _MOST_CHOICES = 16384, 512  # before the 950
+_MOST_SLOTS = (1 << 24) - 2  # which are sorted as FLOAT
+
+
+def _ranged(span: Shape, count: int) -> range:
+    """An end that is not past the start gets all slots added to it, as in the tiling."""
+    TILING.within("the length of rangeOptional", len(span), 2, 2)
+    for at, each in enumerate(span):
+        TILING.within(f"rangeOptional[{at}]", each, 0, count)
+    return range(span[0], span[1] + count * (span[1] <= span[0]))
 
 
 def _held(
@@ -26,14 +47,18 @@ def _held(
     span: Shape | None,
     out: TensorInfo,
     indices: TensorInfo,
+    scales: TensorInfo | None,
     limits: Limits,
 ) -> range:
     """The sorted slots that get a row."""
-    limits.within(f"the rank of {x.name}", x.rank, 2)
+    limits.within(f"the rank of {x.name}", x.rank, 2, math.inf if limits is TILING else 2)
     k = choices_of(x, ids, limits, 1, 2)
     if limits is TILING:
         limits.within("the number of choices", k, 0, _MOST_CHOICES)
-    held = range(ids.size)[: limit or None] if span is None else span_of(span, ids.size, limits)
+        limits.within("the number of slots", ids.size, 0, _MOST_SLOTS)
+    held = range(ids.size)[: limit or None] if span is None else _ranged(span, ids.size)
+    if limits is not TILING and (scales or x.dtype is DType.INT8):
+        held = range(ids.size)[: limits.rank(out, 2)[0]]  # the 950 cuts all rows to the output
     limits.shape(out, (len(held), *x.shape[1:]))
     limits.shape(indices, (ids.size,))
     return held
@@ -43,64 +68,79 @@ def _probs_fit(
     probs: TensorInfo | None,
     probs_out: TensorInfo,
     ids: TensorInfo,
-    span: Shape | None,
     held: range,
 ) -> None:
-    if probs and span is not None:
+    if probs:
         TILING.shape(probs, ids.shape)
         TILING.shape(probs_out, (len(held),))
-        kit.require_same_dtype(probs, probs_out)
 
 
-_HELD = kit.provide("held", _held)
+_HELD = (
+    plain_before_950("x", "ids", "out", "indices"),
+    idle_if_empty("out", "indices"),
+    kit.provide("held", _held),
+)
 
 
 @op(
     "aclnnMoeTokenPermuteWithEp",
     "",
-    _TOKENS,
+    Input("tokens", kit.FLOATS, promotes=False, alias="x"),
     _IDS,
     optional("probsOptional", kit.FLOATS, "probs", promotes=False),
     RANGE,
     _LIMIT,
     PADDED,
-    result("permuteTokensOut", kit.FLOATS, "out"),
+    result("permuteTokensOut", kit.FLOATS, "out", spare=True),
     _SORTED,
-    result("permuteProbsOut", kit.FLOATS, "probs_out"),
-    checks=[kit.same_dtype("x", "out"), NOT_PADDED, _HELD, _probs_fit],
+    result("permuteProbsOut", kit.FLOATS, "probs_out", spare=True),
+    checks=[
+        kit.same_dtype("x", "probs", "out", "probs_out"),
+        kit.provide("span", lambda span: (0, 0) if span is None else span),
+        NOT_PADDED,
+        *_HELD,
+        _probs_fit,
+    ],
+    fixed={"scales": None},
     promotion=kit.in_float,
     widens=False,
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
 def permute(
-    x: Array, ids: Array, probs: Array | None, span: Shape | None, held: range
+    x: Array, ids: Array, probs: Array | None, held: range
 ) -> tuple[Array, Array, Array | None]:
     """A row for each slot, sorted by expert."""
     order = slots.by_expert(ids)
     chosen = order[held.start : held.stop]
-    moved = None if probs is None or span is None else probs.ravel()[chosen]
+    moved = None if probs is None else probs.ravel()[chosen]
     return x[chosen // (ids.size // (len(x) or 1))], slots.inverse(order, ids.size), moved
 
 
 permute.variant(
     "aclnnMoeTokenPermute",
+    _TOKENS,
     result("permuteTokensOut", _WITH_INT8, "out"),
     header="aclnn_moe_token_permute.h",
+    checks=[kit.same_dtype("x", "out"), NOT_PADDED, *_HELD],
     fixed={"probs": None, "span": None, "probs_out": None},
     products=kit.SINCE_A2,
 )
 
 
 def _encoding(
-    mode: int, x: TensorInfo, out: TensorInfo, scales: TensorInfo, chip: kit.Chip
+    mode: int, x: TensorInfo, ids: TensorInfo, out: TensorInfo, scales: TensorInfo, chip: kit.Chip
 ) -> Encoding | None:
     """Before the 950, quantMode is not looked at (aclnn_moe_token_permute_v2.cpp)."""
     mode = mode if chip.has_register_kernels else UNQUANTIZED
     if mode != UNQUANTIZED:
         ARGUMENTS.dtype(x, kit.FLOATS - FLOAT, f"with quantMode {mode}")
-        ARGUMENTS.rank(x, 2)
+    ARGUMENTS.rank(x, 2)
+    ARGUMENTS.rank(ids, 1, 2)
     encoding = checked_encoding(mode, (UNQUANTIZED, 2, 3, 9), x, out, ARGUMENTS)
-    ARGUMENTS.dtype(scales, E8M0 if encoding else FLOAT, f"with quantMode {mode}")
+    if chip.has_register_kernels:
+        ARGUMENTS.dtype(scales, E8M0 if encoding else FLOAT, f"with quantMode {mode}")
+        require_copyable(scales)
     return encoding
 
 
@@ -120,18 +160,19 @@ def _scales_fit(
     kit.Value("quantMode", alias="mode"),
     result("permuteTokensOut", _WITH_INT8 | FLOAT8 | FLOAT4, "out", coded=True),
     _SORTED,
-    result("expandedScaleOut", FLOAT | E8M0, "scales", coded=True, any_shape=True),
-    checks=[NOT_PADDED, kit.provide("encoding", _encoding), _HELD, _scales_fit],
+    result("expandedScaleOut", None, "scales", coded=True, any_shape=True),
+    checks=[NOT_PADDED, kit.provide("encoding", _encoding), *_HELD, _scales_fit],
     fixed={"span": None},
     promotion=kit.in_float,
     widens=False,
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def permute_quantized(
     x: Array, ids: Array, held: range, encoding: Encoding | None
 ) -> tuple[Array, Array, Array | None]:
     """aclnnMoeTokenPermute, perhaps with rows in an MX format."""
-    rows, places, scales = permute(x, ids, None, None, held)
+    rows, places, scales = permute(x, ids, None, held)
     if encoding:
         rows, scales = encoding.apply(kit.widened(rows), encoding.dtype)
     return rows, places, scales
@@ -152,6 +193,13 @@ def _rerouting_fits(
     rows, width = TILING.rank(x, 2)
     if not chip.has_register_kernels:
         TILING.within(f"the width of {x.name}", width, 0, _MOST_WIDTH)
+    else:
+        for each, size in (x, width), (sizes, sizes.size):
+            TILING.require(size, f"{each.name} is {each}; on {chip.family} it cannot be empty")
+    if x.dtype in FLOAT8 | FLOAT4:
+        TILING.present(scale, "perTokenScalesOptional", f"with tokens of {x.dtype}")
+    else:
+        ARGUMENTS.dtype(scales, FLOAT, f"with tokens of {x.dtype}")
     TILING.within("expertTokenNumType", count_type, 1, 1)
     TILING.within("idxType", scatters, 0, int(chip.has_register_kernels))
     TILING.shape(out, x.shape)
@@ -186,6 +234,7 @@ _SCALES = {"*": FLOAT, "950": FLOAT | E8M0}
     checks=[kit.same_dtype("x", "out"), kit.same_dtype("sizes", "counts"), _rerouting_fits],
     promotion=kit.in_float,
     widens=False,
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def reroute(

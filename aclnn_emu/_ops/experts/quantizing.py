@@ -1,5 +1,7 @@
 """A grouped product that quantises its input first."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -7,9 +9,11 @@ from aclnn_emu._ops.experts.groups import ENDS, GROUP_LIST, groups_of, require_l
 from aclnn_emu._ops.experts.limits import ARGUMENTS, TILING
 from aclnn_emu._ops.experts.operands import (
     Matrix,
+    as_given,
     factor,
     must_be_null,
     placeholders_as_null,
+    require_storage_rank,
     with_axes_swapped,
 )
 from aclnn_emu._ops.experts.products import Arrays, Factors, Product
@@ -20,9 +24,16 @@ _FLOAT16, _INT8 = kit.dtypes("FLOAT16"), kit.dtypes("INT8")
 _STEP = 16  # of k and n
 
 
-def _oriented(x: TensorInfo, weight: TensorInfo, planning: kit.Planning) -> TensorInfo:
-    depth, (_, columns, padded) = TILING.rank(x, 2)[1], TILING.rank(weight, 3)
-    is_aligned = weight.size and not (depth % _STEP or columns % _STEP)
+def _oriented(
+    x: TensorInfo, weight: TensorInfo, out: TensorInfo, planning: kit.Planning
+) -> TensorInfo:
+    depth, (_, columns, padded) = TILING.rank(x, 2)[1], ARGUMENTS.rank(weight, 3)
+    ARGUMENTS.format(weight, "ND", "NCL", "FRACTAL_NZ")
+    if weight.packing:
+        require_storage_rank(weight)
+    ARGUMENTS.require(as_given(weight).is_contiguous, f"{weight.name} must be contiguous")
+    kit.require_contiguous(out)
+    is_aligned = not (depth % _STEP or columns % _STEP)
     ARGUMENTS.require(is_aligned, f"weight is {weight}; k and n must be multiples of {_STEP}")
     # A view of the tiles themselves shows their padding too.
     is_padded = weight.packing and padded == depth + _STEP
@@ -48,8 +59,8 @@ def _scales_fit(
     is_folded = bool(x_scale and x_scale.dtype is DType.FLOAT16)
     is_fit = is_folded == (scale.dtype is DType.INT64) and (not is_folded or xQuantMode == modes[1])
     ARGUMENTS.require(is_fit, "an INT64 weightScale goes with a FLOAT16 xScale for the tensor")
-    require_list(numbers, ENDS, experts)
-    TILING.shape(x_scale, (rows if xQuantMode == "pertoken" else 1,))
+    require_list(numbers, ENDS, experts, most=math.inf)
+    TILING.shape(x_scale, *([(rows,)] if xQuantMode == "pertoken" else [(1,), ()]))
     TILING.shape(scale, (experts, columns))
     TILING.shape(smooth, (depth,))
     TILING.shape(out, (rows, columns))
@@ -71,6 +82,7 @@ def _scales_fit(
     kit.Output("out", _FLOAT16, const=True, spare=True),
     checks=[
         must_be_null("bias", "x_offset", status=kit.Status.PARAM_NULLPTR),
+        kit.done_if_empty("x", "weight", "scale", "numbers"),
         placeholders_as_null("x_scale", "smooth"),
         kit.provide("weight", _oriented),
         _scales_fit,
@@ -91,7 +103,10 @@ def quantize_and_multiply(
     if x_scale is None:
         rows, steps = casts.dynamic(x)
     else:
-        rows, steps = casts.saturated(x / x_scale[:, None], DType.INT8), np.resize(x_scale, len(x))
+        rows, steps = (
+            casts.saturated(x / x_scale.reshape(-1, 1), DType.INT8),
+            np.resize(x_scale, len(x)),
+        )
     rows = np.pad(rows, [(0, 0), (0, weight.shape[1] - x.shape[1])])
     # A packed scale has the scale of x in it already.
     own = Factors[Arrays](scale=scale, token_scale=steps if scale.dtype == np.float32 else None)

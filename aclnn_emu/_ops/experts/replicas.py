@@ -3,7 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts.limits import FLOAT, INT32, TILING, optional
+from aclnn_emu._ops.experts.limits import FLOAT, INT32, TILING, idle_if_empty, optional
 from aclnn_emu._ops.kit import Array, Output, TensorInfo, op
 
 _BY_RANK, _BY_TOKEN = range(2)
@@ -55,7 +55,14 @@ def _pruning_fits(
     Output("balancedExpertIds", kit.dtypes("INT32 INT64"), alias="out"),
     Output("balancedActiveMask", kit.BOOL, alias="mask"),
     promotion=kit.in_float,
-    checks=[kit.same_dtype("ids", "out"), _balancing_fits, _pruning_fits],
+    checks=[
+        kit.same_dtype("ids", "out"),
+        kit.plain_format("ids", "table", "scales", "thresholds", "active", "out", "mask"),
+        idle_if_empty("out", "mask"),
+        _balancing_fits,
+        _pruning_fits,
+    ],
+    max_rank=kit.ANY_RANK,
     products="A3 950",
 )
 def update_experts(

@@ -15,7 +15,7 @@ from aclnn_emu._ops.experts.groups import (
     read_grouped_rows,
     require_list,
 )
-from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, KERNEL
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, KERNEL, require_copyable
 from aclnn_emu._ops.experts.operands import (
     Matrix,
     MatrixList,
@@ -114,8 +114,7 @@ def _planned(
         require_lying_alike(token_scale, x)
         for pair in zip(listed(scale), listed(weight), strict=True):
             require_lying_alike(*pair)
-        message = f"{scales_out.name} has gaps, and nothing copies {scales_out.dtype} into such"
-        KERNEL.require(scales_out.is_contiguous, message)
+        require_copyable(scales_out)
     return product
 
 

@@ -14,7 +14,9 @@ from aclnn_emu._ops.experts.limits import (
     KERNEL,
     TILING,
     Limits,
+    idle_if_empty,
     optional,
+    require_copyable,
     result,
 )
 from aclnn_emu._ops.experts.sorting import Sorting, choices_of, scales_fit
@@ -50,6 +52,10 @@ def _first_version_fits(
     TILING.shape(experts, (ids.size,))
 
 
+_FIRST_CHECKS: list[kit.Function] = [
+    idle_if_empty("out", "indices", "experts"),
+    _first_version_fits,
+]
 _FIRST_INPUTS = _X, kit.Indices("rowIdx", INT32), _IDS, Value("activeNum")
 _EXPERTS = result("expandedExpertIdxOut", INT32, "experts")
 
@@ -61,7 +67,8 @@ _EXPERTS = result("expandedExpertIdxOut", INT32, "experts")
     result("expandedXOut", kit.FLOATS, "out"),
     _INDICES,
     _EXPERTS,
-    checks=[kit.same_dtype("x", "out"), _first_version_fits],
+    checks=[kit.same_dtype("x", "out"), *_FIRST_CHECKS],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     promotion=kit.in_float,
     widens=False,
@@ -82,7 +89,8 @@ def route_by_rows(x: Array, rowIdx: Array, ids: Array, out: TensorInfo) -> tuple
     result("expandedXOut", _INT8, "out"),
     _INDICES,
     _EXPERTS,
-    checks=[_first_version_fits],
+    checks=_FIRST_CHECKS,
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
     promotion=kit.in_float,
     widens=False,
@@ -110,6 +118,8 @@ def _sorting(
     tokens, width = limits.rank(x, 2)
     k = choices_of(x, ids, limits, *([1, 2] if chip.has_register_kernels else [2]))
     limits.within("dropPadMode", padded, 0, 1)
+    if not chip.has_split_cores:
+        limits.multiple(f"the width of x, on {chip.family},", width, 32)
     if padded:
         limits.within("expertCapacity", capacity, 1, tokens or math.inf)
     rows = (len(experts), capacity) if padded else (len(range(ids.size)[: active or None]),)
@@ -168,7 +178,10 @@ def _second_version_experts(
     is_counted = bool(padded or count_flag)
     limits.within("expertNum", expert_count, is_counted, _ANY_EXPERT.stop)
     if before_flag if padded else count_flag:
-        limits.shape(before if padded else counts, (expert_count,))
+        wanted = limits.present(
+            before if padded else counts, "the output for the counts", "by its flag"
+        )
+        limits.shape(wanted, (expert_count,))
     is_indexed = scale and scale.rank and scale.shape[0] > 1
     return range(expert_count) if is_counted or is_indexed else _ANY_EXPERT
 
@@ -228,6 +241,7 @@ def _second_version_values(suffix: str) -> list[Value]:
         _factors_fit,
     ],
     fixed={"limits": TILING},
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     promotion=kit.in_float,
     widens=False,
@@ -278,11 +292,14 @@ def _active_experts(
     counts: TensorInfo,
     padded: int,
     scatters: int,
+    chip: kit.Chip,
 ) -> range:
     TILING.within("expertTokensNumType", count_type, _CUMULATIVE, _PAIRS)
     TILING.within("rowIdxType", scatters, 0, 1)
-    if not (span or count_flag or padded or expert_count > 0):
-        return _ANY_EXPERT
+    TILING.require(
+        span or not chip.has_register_kernels,
+        f"activeExpertRangeOptional is null or empty; {chip.family} needs it",
+    )
     most = _MOST_EXPERTS // (2 if count_type == _PAIRS else 1)
     TILING.within("expertNum", expert_count, 1, most if count_flag or not span else math.inf)
     span = span or (0, expert_count)
@@ -299,7 +316,7 @@ def _active_experts(
 
 def _active_rows(active: int, ids: TensorInfo, chip: kit.Chip) -> int:
     TILING.within("activeNum", active, -1)
-    is_all = active in (-1, 0, ids.size) or not ids.size
+    is_all = active in (-1, ids.size) or not ids.size
     message = f"activeNum is {active}; on {chip.family} it must be -1 or {ids.size}"
     TILING.require(is_all or not chip.has_register_kernels, message)
     return max(active, 0)
@@ -316,6 +333,22 @@ def _third_version_encoding(
         lacking = DType.FLOAT16 if encoding.dtype is DType.INT4 else DType.FLOAT
         TILING.dtype(x, kit.FLOATS - {lacking}, f"with quantMode {mode}")
     return encoding
+
+
+def _third_version_scales(
+    x: TensorInfo,
+    scale: TensorInfo | None,
+    scales: TensorInfo,
+    encoding: Encoding | None,
+    sorting: Sorting,
+    chip: kit.Chip,
+) -> None:
+    moved = DType.FLOAT8_E8M0 if x.dtype in _MICROSCALED else DType.FLOAT
+    KERNEL.dtype(scales, [encoding.scale_dtype if encoding else moved], "for this x and quantMode")
+    require_copyable(scales)
+    if encoding and encoding.factors == "smooth" and chip.has_register_kernels:
+        rows = 1 if encoding.dtype is DType.INT4 else len(sorting.experts)
+        TILING.shape(scale, (rows, x.shape[1]))
 
 
 def _counting_fits(
@@ -354,6 +387,7 @@ _THIRD_CHECKS: list[kit.Function] = [
     _SORTING,
     kit.provide("encoding", _third_version_encoding),
     _factors_fit,
+    _third_version_scales,
     _weights_fit,
     _counting_fits,
 ]
@@ -390,6 +424,7 @@ _WEIGHTS = optional("topkWeightOptional", FLOAT, "weights")
     *_THIRD_REST,
     checks=_THIRD_CHECKS,
     fixed={"limits": TILING, "weights": None, "weights_out": None, "active_tensor": None},
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     promotion=kit.in_float,
     widens=False,

@@ -138,6 +138,8 @@ def _permuted_gradients_fit(
     ARGUMENTS.within("tokensNum", tokens, 1)
     if probs and not chosen:
         raise kit.missing("routingMapOptional")
+    if chosen:
+        ARGUMENTS.rank(chosen, 2)
     kit.stop_if_empty(table, out)
     KERNEL.shape(indices, table.shape[:1])
     KERNEL.shape(out, (tokens, table.shape[1]))
@@ -222,17 +224,26 @@ def _sum_fits(
     padded: bool,
     restored: Shape | None,
     out: TensorInfo,
-    order: TensorInfo,
-    owners: TensorInfo,
+    order: TensorInfo | None,
+    owners: TensorInfo | None,
     probs_out: TensorInfo | None,
 ) -> None:
     if probs is None and restored is None:
         raise kit.missing("restoreShapeOptional")
-    KERNEL.shape(out, restored or out.shape)
+    if not (probs or padded):
+        KERNEL.within("the length of restoreShapeOptional", len(restored or ()), 2, 2)
+        KERNEL.shape(out, (*(restored or ())[:1], table.shape[1]))
+        KERNEL.shape(probs_out, (0,))
+    if probs or not padded:
+        KERNEL.dtype(chosen, _FLAGS, "by the kernel")
+    if not padded:
+        kit.require_result_format(table, out)
+        kit.require_result_format(indices, probs_out)
     KERNEL.shape(table, (indices.size, out.shape[1]))
     _weights_fit(indices.size, out.shape[0], probs, chosen, padded, KERNEL)
-    for each in order, owners, probs and probs_out:
-        KERNEL.shape(each, indices.shape)
+    KERNEL.shape(probs and probs_out, indices.shape)
+    for name, each in [("outIndex", order), ("permuteTokenId", owners)] * padded:
+        KERNEL.shape(KERNEL.present(each, name, "with paddedMode"), indices.shape)
 
 
 @op(
@@ -245,8 +256,8 @@ def _sum_fits(
     kit.Bool("paddedMode", alias="padded"),
     _RESTORE_SHAPE,
     Output("unpermutedTokens", kit.FLOATS, ranks=[2], alias="out"),
-    Output("outIndex", INT32, alias="order"),
-    Output("permuteTokenId", INT32, alias="owners"),
+    Output("outIndex", INT32, optional=True, alias="order"),
+    Output("permuteTokenId", INT32, optional=True, alias="owners"),
     Output("permuteProbs", kit.FLOATS, optional=True, alias="probs_out"),
     promotion=kit.in_float,
     checks=[
@@ -302,6 +313,7 @@ def _sum_gradients_fit(
     _weights_fit(rows, tokens, probs, chosen, padded, TILING)
     if probs:
         TILING.shape(TILING.present(table, "permutedTokensOptional", "with probs"), by_row.shape)
+        TILING.rank(TILING.present(chosen, "routingMapOptional", "with probs"), 2)
         TILING.shape(by_prob, probs.shape)
         TILING.within(f"the size of {order.name}", rows, 0, probs.size)
 
@@ -323,6 +335,8 @@ def _sum_gradients_fit(
     checks=[
         kit.same_dtype("out", "table", "by_row"),
         kit.given(require_like_or_float, "out", "probs"),
+        kit.given(require_like_or_float, "out", "by_prob"),
+        kit.same_dtype("probs", "by_prob"),
         _sum_gradients_fit,
     ],
     products=kit.SINCE_A2,

@@ -9,7 +9,16 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.experts import slots
-from aclnn_emu._ops.experts.limits import ARGUMENTS, INT32, KERNEL, TILING, Limits, optional, result
+from aclnn_emu._ops.experts.limits import (
+    ARGUMENTS,
+    INT32,
+    KERNEL,
+    TILING,
+    Limits,
+    idle_if_empty,
+    optional,
+    result,
+)
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
 
 RANGE = kit.Ints("rangeOptional", optional=True, alias="span")
@@ -28,6 +37,28 @@ def _limits_unless_padded(padded: bool, chip: kit.Chip) -> Limits:
 
 
 NOT_PADDED = kit.provide("limits", _limits_unless_padded)
+
+
+def _limits_of_sum(padded: bool, planning: kit.Planning) -> Limits:
+    """Before the 950, the kernels that sum do not look at the mode."""
+    if padded and not planning.chip.has_register_kernels:
+        message = "paddedMode is true, but a card computes the result for false"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        return TILING
+    return _limits_unless_padded(padded, planning.chip)
+
+
+_LIMITS = kit.provide("limits", _limits_of_sum)
+
+
+def plain_before_950(*aliases: str) -> kit.Step:
+    """There the operator is a generated one, whose kernels are for ND."""
+
+    def check(chip: kit.Chip, *tensors: TensorInfo | None) -> None:
+        if not chip.has_register_kernels:
+            kit.require_plain_format(*tensors)
+
+    return kit.given(check, "chip", *aliases)
 
 
 def span_of(span: Shape, count: int, limits: Limits) -> range:
@@ -83,7 +114,12 @@ def _top_k_agrees(probs: TensorInfo | None, k: int) -> None:
 
 
 _LAYOUT = kit.provide("layout", _slots_of)
-_WEIGHTED = [kit.same_dtype("table", "out"), NOT_PADDED, kit.provide("k", _choices), _LAYOUT]
+_SUMMED = [
+    kit.same_dtype("table", "out"),
+    plain_before_950("table", "indices", "probs", "out"),
+    _LIMITS,
+]
+_WEIGHTED = [kit.provide("k", _choices), _LAYOUT, _tokens_fit]
 
 
 @op(
@@ -98,7 +134,8 @@ _WEIGHTED = [kit.same_dtype("table", "out"), NOT_PADDED, kit.provide("k", _choic
     _RESTORE_SHAPE,
     Output("out", kit.FLOATS, const=True),
     promotion=kit.in_float,
-    checks=[_top_k_agrees, *_WEIGHTED, _tokens_fit],
+    checks=[*_SUMMED, idle_if_empty("out"), _top_k_agrees, *_WEIGHTED],
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
 def unpermute(
@@ -123,7 +160,7 @@ unpermute.variant(
     "aclnnMoeTokenUnpermute",
     Output("out", kit.FLOATS),
     header="aclnn_moe_token_unpermute.h",
-    checks=[*_WEIGHTED, _tokens_fit],
+    checks=[*_SUMMED, idle_if_empty("out"), *_WEIGHTED],
     fixed={"k": 1, "span": None},
     products=kit.SINCE_A2,
 )
@@ -134,9 +171,16 @@ def _gradients_fit(
     probs: TensorInfo | None,
     table: TensorInfo,
     probs_out: TensorInfo,
+    out: TensorInfo,
+    span: Shape | None,
     limits: Limits,
 ) -> None:
+    for each in out, permuted if span is not None else None:
+        limits.require(not each or each.size, f"{each and each.name} is {each}; it cannot be empty")
     if probs:
+        (ARGUMENTS if limits is TILING else limits).dtype(
+            probs_out, [probs.dtype], f"as for {probs.name}"
+        )
         limits.shape(limits.present(permuted, "permutedTokens", "with probs"), table.shape)
         limits.shape(probs_out, probs.shape)
 
@@ -168,7 +212,15 @@ _GRADIENT = Input("unpermutedTokensGrad", kit.FLOATS, alias="out")
     result("permutedTokensGradOut", kit.FLOATS, "table"),
     result("probsGradOut", kit.FLOATS, "probs_out"),
     promotion=kit.in_float,
-    checks=[kit.same_dtype("out", "permuted"), *_WEIGHTED, _tokens_fit, _gradients_fit],
+    checks=[
+        kit.same_dtype("out", "permuted"),
+        *_SUMMED,
+        plain_before_950("permuted", "probs_out"),
+        idle_if_empty("table", "probs_out"),
+        *_WEIGHTED,
+        _gradients_fit,
+    ],
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
 def unpermute_backward(
@@ -204,12 +256,17 @@ unpermute_backward.variant(
 )
 
 
+def _has_rows_on_950(table: TensorInfo, chip: kit.Chip) -> None:
+    """Its rows become the activeNum of aclnnMoeInitRoutingV2Grad, where 0 stands for all."""
+    message = f"{table.name} is {table}; on {chip.family} it cannot be empty"
+    KERNEL.require(table.size or not chip.has_register_kernels, message)
+
+
 def _probs_fit(
     probs: TensorInfo | None, probs_out: TensorInfo | None, span: Shape | None, layout: _Slots
 ) -> None:
     if probs and span is not None:
         TILING.within(f"the size of {probs.name}", TILING.rank(probs, 1)[0], layout.rows)
-        probs_out = TILING.present(probs_out, "probsGradOut", f"with {probs.name}")
         TILING.shape(probs_out, (layout.tokens, layout.k))
 
 
@@ -223,16 +280,19 @@ def _probs_fit(
     RANGE,
     PADDED,
     result("tokenGradOut", kit.FLOATS, "out"),
-    result("probsGradOut", kit.FLOATS, "probs_out", optional=True),
+    result("probsGradOut", kit.FLOATS, "probs_out"),
     promotion=kit.in_float,
     checks=[
-        kit.same_dtype("table", "out"),
-        NOT_PADDED,
+        *_SUMMED,
+        kit.same_dtype("table", "probs", "probs_out"),
+        idle_if_empty("out", "probs_out"),
+        _has_rows_on_950,
         _LAYOUT,
         kit.given(_tokens_fit, "out", "unweighted"),
         _probs_fit,
     ],
     fixed={"unweighted": None},
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
 def permute_backward(
@@ -274,8 +334,14 @@ op(
     kit.Value("dropPadMode"),
     kit.Value("activeNum"),
     Output("out", kit.FLOATS, const=True),
-    checks=[kit.same_dtype("table", "out"), kit.provide("layout", _routed_slots), _tokens_fit],
+    checks=[
+        kit.same_dtype("table", "out"),
+        idle_if_empty("out"),
+        kit.provide("layout", _routed_slots),
+        _tokens_fit,
+    ],
     fixed={"probs": None, "limits": KERNEL},
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     summary="The gradient of aclnnMoeInitRoutingV2.",
 )(unpermute.body)

@@ -36,7 +36,7 @@ def plan_sums(
     """For x of [m, k] and a weight of [k, n], with `count` groups along k."""
     (rows, depth), columns = ARGUMENTS.rank(x, 2), ARGUMENTS.rank(weight, 2)[1]
     message = f"{x.name} has strides {list(x.strides)}; it must be a transposed view"
-    ARGUMENTS.require(x.strides == (1, rows) or not x.size, message)
+    ARGUMENTS.require(x.strides == (1, rows) or not rows, message)
     product = Product(count, True, False, False)
     # Each group starts a block of its own, so there is room for one more for each.
     pairs, wide = depth // (2 * BLOCK) + count, depth // WIDE_BLOCK + count
