@@ -1,5 +1,10 @@
+import numpy as np
+import pytest
 import torch
 from support.differential import S, T, differential, oracle
+from support.experts import run
+from support.low_bits import Tensor, like, normal
+from support.quantized import assert_close
 
 _UNARY = (
     "Abs Acos Asin Atan Cos Cosh Erf Erfc Log Log10 Log2 Neg Reciprocal Sigmoid Sign Sin "
@@ -76,12 +81,21 @@ def _with_alpha(function):
     return lambda x1, x2, alpha: function(x1, x2, alpha=alpha)
 
 
+# Their factor must fill its storage, which in `differential` it does not: on A2, and for DivScalar.
+_WHOLE_STORAGE = {
+    "AddList": (_with_alpha(torch._foreach_add), "x x2"),
+    "AddcdivScalar": (torch._foreach_addcdiv, "x x2 x3"),
+    "AddcdivScalarList": (torch._foreach_addcdiv, "x x2 x3"),
+    "DivScalar": (torch._foreach_div, "x"),
+}
+
+
 def _combining(name, function, lists, *, saturates=False, whole=True):
     """The oracles of an operator, whose name tells how it takes its factor, if it has one."""
     function = _by_value(_saturated(function) if saturates else function)
     spread = {"low": -120, "high": 120} if saturates else {}
     lists = [_tensors(edges, **spread) for edges in range(lists)]
-    soc = "950" if name.endswith("Inplace") else "A2"
+    soc = "950" if name.endswith("Inplace") or name in _WHOLE_STORAGE else "A2"
     floats, integers = "FLOAT FLOAT16 BF16", "INT8 INT16 INT32 UINT8"
     if name.startswith("Addc") and name.endswith("List"):
         factors = {"": T(values=[2, -1, 3, 1])}
@@ -100,7 +114,7 @@ def _oracles_with_factors():
     for base in ("Add", "Sub", "Mul", "Div", "Pow", "Maximum", "Minimum"):
         forms = ["Scalar", "ScalarV2", "ScalarList"] + ["ScalarInplace"] * (base in ("Sub", "Mul"))
         options = {"saturates": base == "Add", "whole": base != "Div"}
-        for form in forms:
+        for form in forms[base == "Div" :]:
             yield from _combining(base + form, _in_torch(base), 1, **options)
     for base in ("Add", "Sub"):
         for form in ("List", "ListV2", "ListInplace"):
@@ -126,3 +140,29 @@ test_several_lists = differential(
     _foreach("PowScalarAndTensor", torch._foreach_pow, (1.5, _tensors()), skip="INT32"),
     _foreach("PowScalarAndTensor", torch._foreach_pow, (3, _tensors()), dtypes="INT32"),
 )
+
+
+@pytest.mark.parametrize("dtype", ["FLOAT", "FLOAT16", "BF16"])
+@pytest.mark.parametrize("soc", ["A2", "950"])
+@pytest.mark.parametrize("name", _WHOLE_STORAGE)
+def test_factor_that_fills_its_storage(name, soc, dtype):
+    function, aliases = _WHOLE_STORAGE[name]
+    values = {each: [normal(3, 4, dtype=dtype), normal(5, dtype=dtype)] for each in aliases.split()}
+    is_for_each = name.endswith("ScalarList")
+    numbers = [3.0, -2.0][: 1 + is_for_each]
+    lists = ([torch.tensor(each) for each in members] for members in values.values())
+    expected = function(*lists, numbers if is_for_each else numbers[0])
+    spare = [7.0] if soc == "950" and name != "DivScalar" else []
+    factor = Tensor(dtype if is_for_each or dtype == "FLOAT16" else "FLOAT", numbers + spare)
+    given = {alias: [Tensor(dtype, each) for each in members] for alias, members in values.items()}
+    out = [like(dtype, each) for each in expected]
+    run("aclnnForeach" + name, soc, **given, factor=factor, out=out)
+    for each, wanted in zip(out, expected, strict=True):
+        assert_close(each, wanted.numpy())
+
+
+def test_the_950_pairs_elements_whatever_the_shapes():
+    x, other = normal(3, 4), normal(4, 3)
+    given = {"x": Tensor("FLOAT", x), "x2": Tensor("FLOAT", other)}
+    run("aclnnForeachMaximumList", "950", **given, out=(out := like("FLOAT", x)))
+    np.testing.assert_array_equal(out.values, np.maximum(x, other.reshape(3, 4)))

@@ -3,13 +3,14 @@
 Checks know that parameter as `factor`, and the first list as `x`.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.promotions import converted
 from aclnn_emu._ops.kit import DType, Input, TensorInfo, invalid
-from aclnn_emu._ops.tensor_lists import Refusal, Tensors, same_length, single_element
+from aclnn_emu._ops.tensor_lists import Refusal, Tensors, same_length
 
 _WIDE_FLOATS = kit.dtypes("FLOAT DOUBLE")
 _ANY_WIDTH = kit.dtypes("FLOAT FLOAT16 DOUBLE INT32 INT64")
@@ -18,6 +19,28 @@ _ANY_WIDTH = kit.dtypes("FLOAT FLOAT16 DOUBLE INT32 INT64")
 class Factor(NamedTuple):
     parameter: kit.Parameter
     checks: Callable[[Refusal], list[kit.Function]]  # given how the kernel's tiling refuses
+    is_for_each: bool = False
+
+    def counted(self, refusal: Refusal, by_storage: bool, spare_on_950: bool) -> kit.Function:
+        """How many elements a factor in a tensor has.
+
+        With `by_storage`, the tiling gets the tensor as it is, so it counts the whole storage.
+        """
+
+        def check(x: Tensors, factor: TensorInfo, chip: kit.Chip) -> None:
+            count = len(x) if self.is_for_each else 1
+            is_counted = not (spare_on_950 and chip.has_register_kernels)
+            wanted = f"an element for each of {count} tensors" if count > 1 else "one element"
+            if factor.size < count or (is_counted and factor.size > count):
+                raise refusal(f"{factor.name} is {factor}; it must have {wanted}")
+            if by_storage and is_counted and math.prod(factor.storage_shape) != count:
+                found = f"{factor.name} has storage shape {list(factor.storage_shape)}"
+                raise refusal(f"{found}; its storage too must have {wanted}")
+            if by_storage and count > 1 and not factor.is_contiguous:
+                found = f"{factor.name} has strides {list(factor.strides)}"
+                raise refusal(f"{found}; the kernel reads it as if it were contiguous")
+
+        return check
 
 
 def _require(name: str, dtype: DType, x: Tensors, allowed: frozenset[DType]) -> None:
@@ -56,7 +79,7 @@ def in_tensor(name: str = "scalar", *, float_on_950: bool = False, wide: bool = 
 
     allowed = _ANY_WIDTH if wide else kit.dtypes("FLOAT FLOAT16 INT32")
     parameter = Input(name, allowed, alias="factor", promotes=False)
-    return Factor(parameter, lambda refusal: [check, single_element("factor", refusal=refusal)])
+    return Factor(parameter, lambda refusal: [check])
 
 
 def narrowed(name: str = "scalar", *, float_on_950: bool = False, fits: bool = False) -> Factor:
@@ -111,19 +134,17 @@ def _checks_of_list(refusal: Refusal) -> list[kit.Function]:
     ]
 
 
-def _checks_of_tensor(refusal: Refusal) -> list[kit.Function]:
-    def check(x: Tensors, factor: TensorInfo) -> None:
-        _require(factor.name, factor.dtype, x, frozenset([x[0].dtype]))
-        if factor.size != len(x):
-            found = f"scalars is {factor}"
-            raise refusal(f"{found}; it must have an element for each of {len(x)} tensors")
-
-    return [check]
+def _like_tensors(x: Tensors, factor: TensorInfo) -> None:
+    _require(factor.name, factor.dtype, x, frozenset([x[0].dtype]))
 
 
 EACH_IN_LIST = Factor(
-    kit.ScalarInputList("scalars", _WIDE_FLOATS | {DType.INT64}, alias="factor"), _checks_of_list
+    kit.ScalarInputList("scalars", _WIDE_FLOATS | {DType.INT64}, alias="factor"),
+    _checks_of_list,
+    is_for_each=True,
 )
 EACH_IN_TENSOR = Factor(
-    Input("scalars", kit.FLOATS | {DType.INT32}, alias="factor", promotes=False), _checks_of_tensor
+    Input("scalars", kit.FLOATS | {DType.INT32}, alias="factor", promotes=False),
+    lambda refusal: [_like_tensors],
+    is_for_each=True,
 )

@@ -13,7 +13,6 @@ from aclnn_emu._ops.binary.promotions import converted
 from aclnn_emu._ops.foreach.factors import Factor
 from aclnn_emu._ops.foreach.table import foreach
 from aclnn_emu._ops.kit import Array, DType, Input
-from aclnn_emu._ops.tensor_lists import single_element
 
 
 def _fraction(x: Array) -> Array:
@@ -47,7 +46,7 @@ _SUMMARY = (
 )
 _IN_TENSOR = Factor(
     Input("roundMode", kit.dtypes("INT8"), alias="factor", promotes=False),
-    lambda refusal: [single_element("factor", refusal=refusal)],
+    lambda refusal: [],
 )
 _IN_SCALAR = Factor(
     kit.ScalarInput("roundMode", kit.dtypes("INT8 INT64"), alias="factor"),

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.foreach import limits
 from aclnn_emu._ops.foreach.factors import Factor
 from aclnn_emu._ops.kit import Array, DType, invalid, op
 from aclnn_emu._ops.tensor_lists import (
-    Refusal,
     Tensors,
     one_dtype,
     same_length,
@@ -23,7 +23,6 @@ from aclnn_emu._ops.tensor_lists import (
 
 SMALL_INTEGERS = kit.dtypes("INT8 INT16 UINT8")
 WITH_INT32 = kit.FLOATS | {DType.INT32}
-_FEWER_TENSORS = 128
 
 _Row = Callable[..., Array]
 
@@ -32,58 +31,23 @@ def small_before_950(others: frozenset[DType]) -> kit.DTypes:
     return {"*": others | SMALL_INTEGERS, "950": others}
 
 
-def first_dtype(allowed: kit.DTypes) -> kit.Function:
-    """An empty list is no work. The first tensor's dtype counts even if it has no elements."""
-
-    def check(x: Tensors, chip: kit.Chip) -> None:
-        if not x:
-            raise kit.NothingToDo
-        kit.require_dtype(x[0].name, x[0].dtype, allowed, chip.family)
-
-    return check
-
-
-def alike(*names: str) -> kit.Step:
-    return kit.given(
-        lambda *lists: kit.require_same_dtype([each[0] for each in lists]), "x", *names
-    )
-
-
-def room_in_out(refusal: Refusal) -> kit.Function:
-    def check(x: Tensors, out: Tensors) -> None:
-        for source, each in zip(x, out, strict=True):
-            if each.size < source.size:
-                raise refusal(
-                    f"{each.name} is {each}, which is smaller than {source.name}, {source}"
-                )
-
-    return check
-
-
-def copies_views_back(out: Tensors, planning: kit.Planning) -> None:
-    """As foreach_contiguous_helper.h does with each whose storage has another shape."""
-    kit.note_copy_onto_itself(planning, [each for each in out if each.storage_shape != each.shape])
-
-
-def _one_format(x: Tensors, out: Tensors) -> None:
-    for pair in zip(x, out, strict=True):
-        kit.require_same_format(*pair)
-
-
-def _short_on_950(x: Tensors, planning: kit.Planning) -> None:
-    """As in foreach_log1p_tiling_arch35.cpp."""
-    if planning.chip.has_register_kernels and len(x) > _FEWER_TENSORS:
-        found = f"{planning.name_of('x')} has {len(x)} tensors"
-        raise kit.tiling_error(f"{found}; the 950's kernel handles at most {_FEWER_TENSORS}")
-
-
 # What single files of the vendor's add, such as aclnn_foreach_sub_scalar_v2.cpp.
 _OWN_CHECKS: dict[str, list[kit.Function]] = {
-    "AddListV2": [copies_views_back],
-    "DivScalarV2": [copies_views_back],
-    "AddcmulScalarList": [_short_on_950],
-    "Log1p": [_short_on_950],
-    "SubScalarV2": [_one_format],
+    "AddListV2": [limits.copies_views_back],
+    "DivScalarV2": [limits.copies_views_back],
+    "AddcmulScalarList": [limits.short_on_950],
+    "Log1p": [limits.short_on_950],
+    "SubScalarV2": [limits.one_format],
+}
+# On the 950, these and those that work in place share foreach_regbase_tiling.cpp, which checks
+# ranks. The other generated operators have tilings of their own, which do not.
+_RANKED_ON_950 = {
+    *("AddScalar", "AddScalarList", "MulScalar", "MulScalarList", "DivScalarList"),
+    *("AddcdivList", "AddcmulList", "AddcmulScalar"),
+}
+_FLAT_ON_950 = {"AddcmulScalar", "AddcmulScalarList", "MaximumList", "MinimumList", "PowList"}
+_SPARE_FACTOR_ON_950 = {
+    *("AddList", "AddcdivScalar", "AddcdivScalarList", "AddcmulScalarList", "RoundOffNumber")
 }
 
 
@@ -95,17 +59,22 @@ def _small_as_float(x: Tensors, promoted: DType, chip: kit.Chip) -> DType:
     return DType.FLOAT
 
 
-def _mapped(earlier: _Row, on_950: _Row, names: list[str], saturates: bool) -> kit.Step:
+def _mapped(
+    earlier: _Row, on_950: _Row, names: list[str], saturates: bool, is_for_each: bool
+) -> kit.Step:
     def body(x: Tensors, chip: kit.Chip, *operands: Any) -> list[Array]:
         function = on_950 if chip.has_register_kernels else earlier
         columns = dict(zip(names, operands, strict=True))
-        if "factor" in columns:
-            values = np.ravel(columns["factor"]).astype(columns["x"][0].dtype)
-            columns["factor"] = np.broadcast_to(values, len(x))
+        for name, column in columns.items():
+            if name == "factor":
+                values = np.ravel(column)[: len(x) if is_for_each else 1]
+                columns[name] = np.broadcast_to(values.astype(columns["x"][0].dtype), len(x))
+            else:
+                columns[name] = [each.reshape(x[i].shape) for i, each in enumerate(column)]
         results = [function(*row) for row in zip(*columns.values(), strict=True)]
         if saturates and x[0].dtype in SMALL_INTEGERS:
-            limits = np.iinfo(x[0].numpy_dtype)
-            return [np.clip(np.rint(each), limits.min, limits.max) for each in results]
+            held = np.iinfo(x[0].numpy_dtype)
+            return [np.clip(np.rint(each), held.min, held.max) for each in results]
         return results
 
     return kit.given(body, "x_info", "chip", *names)
@@ -132,7 +101,7 @@ def foreach(
     """
     first, *others = lists.split()
     is_in_place = name.endswith("Inplace")
-    last_checks = [copies_views_back] if strict else _OWN_CHECKS.get(name, [])
+    last_checks = [limits.copies_views_back] if strict else _OWN_CHECKS.get(name, [])
     strict |= name.endswith("V2")
     parameters: list[kit.Parameter] = [
         (kit.InOutList if is_in_place else kit.InputList)(first, allowed, alias="x", const=True),
@@ -140,7 +109,9 @@ def foreach(
     ]
     if factor:
         parameters.insert(0 if factor_first else len(parameters), factor.parameter)
-    body = _mapped(function, on_950 or function, [each.alias for each in parameters], saturates)
+    names, is_for_each = [each.alias for each in parameters], bool(factor and factor.is_for_each)
+    body = _mapped(function, on_950 or function, names, saturates, is_for_each)
+    tensors = [each.alias for each in parameters if isinstance(each, kit.Input)]
     rest = others if is_in_place else [*others, "out"]
     if not is_in_place:
         parameters.append(kit.OutputList("out", allowed, const=not strict, spare=not strict))
@@ -150,17 +121,28 @@ def foreach(
         tiling = invalid
     checks: list[kit.Function] = [
         same_length("x", *rest, refusal=own),
-        first_dtype(allowed),
-        alike(*rest),
+        limits.first_dtype(allowed),
+        limits.alike(*rest),
         one_dtype("x", *rest, refusal=own),
-        same_shapes("x", *(rest if strict else others), refusal=own),
+        limits.same_sizes_on_950(*others)
+        if name in _FLAT_ON_950
+        else same_shapes("x", *(rest if strict else others), refusal=own),
     ]
     if strict:
         checks = [kit.only_on(kit.SINCE_A2, kit.NOT_ALLOWED), *checks, kit.plain_format("x", *rest)]
-    elif not is_in_place:
-        checks.append(room_in_out(tiling))
+    elif is_in_place:
+        checks.insert(1, limits.some_tensor)
+        checks.append(
+            limits.ranks_fit([], [each for each in tensors if each != "factor" or not others])
+        )
+    else:
+        checks.insert(0, limits.idle_if_empty(allowed, *others))
+        ranked = [*tensors, "out"] if name in _RANKED_ON_950 else []
+        checks += [limits.room_in_out(tiling), limits.ranks_fit(tensors, ranked)]
     if factor:
         checks += factor.checks(tiling)
+    if factor and "factor" in tensors:
+        checks.append(factor.counted(tiling, strict, name in _SPARE_FACTOR_ON_950))
     checks += [short_enough("x", tiling), *last_checks]
     if saturates:
         checks.append(kit.provide("promoted", _small_as_float))
@@ -170,6 +152,7 @@ def foreach(
         *parameters,
         checks=checks,
         may_alias=True,
+        max_rank=limits.HIGHEST_RANK if strict else kit.ANY_RANK,
         products=products or ("950" if is_in_place else kit.SINCE_A2),
         summary=summary,
     )(body)

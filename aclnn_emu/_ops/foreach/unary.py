@@ -3,15 +3,15 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.foreach.table import (
-    WITH_INT32,
+from aclnn_emu._ops.foreach.limits import (
     alike,
     copies_views_back,
     first_dtype,
-    foreach,
+    idle_if_empty,
+    ranks_fit,
     room_in_out,
-    small_before_950,
 )
+from aclnn_emu._ops.foreach.table import WITH_INT32, foreach, small_before_950
 from aclnn_emu._ops.kit import Array, DType, invalid, op
 from aclnn_emu._ops.tensor_lists import (
     Tensors,
@@ -68,7 +68,12 @@ foreach("LogInplace", "aclnnForeachLog, in place.", np.log)
     "aclnnForeachZeroInplace",
     "aclnn_foreach_zero_inplace.h",
     kit.OutputList("x", WITH_INT32 | {DType.INT16}, const=True, broadcasts=True),
-    checks=[one_dtype("x", refusal=kit.tiling_error), short_enough("x", kit.tiling_error)],
+    checks=[
+        one_dtype("x", refusal=kit.tiling_error),
+        short_enough("x", kit.tiling_error),
+        ranks_fit(["x"], ["x"]),
+    ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def zero(x: Tensors) -> list[int]:
@@ -126,14 +131,17 @@ def _order(scalar: kit.ScalarInfo, chip: kit.Chip, planning: kit.Planning) -> fl
     kit.ScalarInput("scalar", kit.dtypes("FLOAT DOUBLE INT64")),
     kit.OutputList("out", kit.FLOATS, const=True),
     checks=[
+        idle_if_empty(kit.FLOATS),
         same_length("x", "out", refusal=kit.tiling_error),
         first_dtype(kit.FLOATS),
         alike("out"),
         one_dtype("x", "out", refusal=kit.tiling_error),
         single_element("out"),
         short_enough("x", kit.tiling_error),
+        ranks_fit(["x"], ["x", "out"]),
         kit.provide("order", _order),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def norm(x: list[Array], order: float) -> list[Array]:
