@@ -731,7 +731,7 @@ case(
     out_flag=True,
     routed_scaling_factor=3.0,
 )
-case("MoeInitRoutingV3", [X[0], CHOSEN, SHARES[:, 0]], route, **COUNTED)
+case("MoeInitRoutingV3", [X[0], CHOSEN, SHARES[:, 0]], route, active_expert_range=[0, 4], **COUNTED)
 case(
     "MoeInitRoutingV4",
     [X[0], CHOSEN, None, None, None, SHARES],

@@ -119,7 +119,7 @@ _SUMMED = [
     plain_before_950("table", "indices", "probs", "out"),
     _LIMITS,
 ]
-_WEIGHTED = [kit.provide("k", _choices), _LAYOUT, _tokens_fit]
+_WEIGHTED: list[kit.Function | kit.Step] = [kit.provide("k", _choices), _LAYOUT, _tokens_fit]
 
 
 @op(
