@@ -226,6 +226,7 @@ def test_mx_queries_keys_and_values(is_paged):
         cache = [x.reshape(3, 64, *x.shape[1:]).swapaxes(1, 2) for x in (key, value, key_scale)]
         given = {"blockTableOptional": ints([[0, 0], [1, 2]]), "blockSize": 64}
         query_scale = query_scale.swapaxes(0, 1)[:, :, None]
+        value_scale = value_scale[:, :, None]
     else:
         cache, given = [x[np.r_[first, second]] for x in (key, value, key_scale)], {}
     given |= scaled(Tensor(E8M0, cache[2]), 6, Tensor(E8M0, value_scale), 8)

@@ -21,7 +21,8 @@ _CACHES = {"*": _WITH_INT4, "950": _WITH_INT4 | _8_BIT_FLOATS | kit.dtypes("FLOA
 _SCALES = {"*": kit.FLOATS, "950": kit.FLOATS | kit.dtypes("FLOAT8_E8M0")}
 _GAPS = "INT8 queries with deqScale1"
 # The entry points check almost nothing, and differ in how they report a refusal of the tiling.
-_GENERATED, _WRITTEN = kit.in_tiling(*CHECKS), in_kernel(*CHECKS)
+_WRITTEN = in_kernel(*CHECKS)
+_GENERATED = [kit.plain_format("query", "key", "value", "attentionOut"), *kit.in_tiling(*CHECKS)]
 
 
 def _parameters(suffix: str, has_lists: bool = True, **names: str) -> list[Parameter]:

@@ -25,7 +25,7 @@ from aclnn_emu._ops.kit import DType, TensorInfo, invalid
 
 _MAY_BE_EMPTY = "shift", "mask", "scale", "offset", "out_scale", "out_offset"
 _SCALES = (
-    *("deq_scale1", "quant_scale1", "deq_scale2", "scale", "offset"),
+    *("deq_scale1", "quant_scale1", "deq_scale2", "scale", "offset", "query_scale"),
     *("key_scale", "key_offset", "value_scale", "value_offset"),
 )
 _WIDEST_HEAD = 512
@@ -172,7 +172,7 @@ def _limits_of(kernel: Kernel, limits: list[kit.Function]) -> list[kit.Function]
 
 
 CHECKS: list[kit.Function] = [
-    kit.done_if_empty("query"),
+    kit.done_if_empty("attentionOut"),
     kit.provide(
         ("given_query_lengths", "given_key_lengths"),
         lambda query_lengths, key_lengths: (query_lengths, key_lengths),
@@ -185,7 +185,9 @@ CHECKS: list[kit.Function] = [
     *(_together(f"key_{each}", f"value_{each}") for each in ("prefix", "scale", "offset")),
     _together("query_rope", "key_rope"),
     kit.same_dtype("key", "value", "key_prefix", "value_prefix"),
+    kit.not_empty("query"),
     *PLAN_SEQUENCES,
+    kit.same_rank("key", "value"),
     _heads_fit,
     kit.same_dtype("query_rope", "key_rope"),
     _input_dtypes,

@@ -243,7 +243,14 @@ def _out_scale(
         raise invalid(f"{out_scale.name} is {out_scale}; {wanted}")
 
 
-def _strides(call: Call, key_rope: TensorInfo | None, value_list: Tensors, is_latest: bool) -> None:
+def _strides(
+    call: Call,
+    key_rope: TensorInfo | None,
+    key_scale: TensorInfo | None,
+    value_scale: TensorInfo | None,
+    value_list: Tensors,
+    is_latest: bool,
+) -> None:
     """Only the last version hands a cache to its kernel without a copy."""
     if not (is_latest and call.is_950):
         return
@@ -251,6 +258,9 @@ def _strides(call: Call, key_rope: TensorInfo | None, value_list: Tensors, is_la
     is_free &= call.is_plain or not call.is_latent
     for each in filter(None, (*call.key_list, *value_list, key_rope)):
         require_dense_from((1 if each.rank == 3 else 2) if is_free else 0, each)
+    if is_free and not call.is_plain:
+        for each in filter(None, (key_scale, value_scale)):
+            require_dense_from(2 if each.rank > 1 else 0, each)
 
 
 GENERAL_LIMITS: list[kit.Function] = [

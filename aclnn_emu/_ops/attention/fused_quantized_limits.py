@@ -140,7 +140,12 @@ def _pages(
 
 
 def _cache_of_a_step(
-    call: Call, kernel: Kernel, modes: Shape, scale: TensorInfo | None, key_scale: TensorInfo | None
+    call: Call,
+    kernel: Kernel,
+    modes: Shape,
+    scale: TensorInfo | None,
+    key_scale: TensorInfo | None,
+    queryQuantMode: int,
 ) -> None:
     given = key_scale or scale
     if kernel is not Kernel.INCREMENTAL or not (given and _has_quantised_cache(call)):
@@ -154,6 +159,7 @@ def _cache_of_a_step(
         if call.sequences.is_paged:
             require_among(f"{subject} in pages", "inputLayout", call.layout, ("BSH", "BSND"))
     if Feature.NZ in call.features:
+        require_among(Feature.NZ, "queryQuantMode", queryQuantMode, [0])
         _cache_in_nz(call, modes, given)
     elif modes[0] == Mode.TOKEN:
         require_among(
@@ -267,8 +273,6 @@ def _fp8_query(call: Call, subject: str, modes: Shape) -> None:
     require_among(subject, "innerPrecise", call.innerPrecise, (0, 1))
     require_multiple(subject, "numHeads", call.sequences.queries.heads, 1, 256)
     require_multiple(subject, "the number of query heads for each key head", call.group, 1, 64)
-    if not is_mx:
-        require_without(subject, call, Feature.ROPE)
     if call.sequences.is_paged:
         require_among(subject, "the rank of key", call.key.rank, (4, 5) if is_mx else [4])
         sizes = (64, 128, 256, 512, 1024) if is_mx else (128,)
@@ -293,6 +297,26 @@ def _query_scales(
         require_among(subject, f"the dtype of {query_rope.name}", query_rope.dtype, [DType.BF16])
 
 
+def _query_scale_shapes(
+    call: Call,
+    modes: Shape,
+    query_scale: TensorInfo | None,
+    key_scale: TensorInfo,
+    value_scale: TensorInfo,
+) -> None:
+    """Their sizes are known to fit."""
+    if not query_scale:
+        return
+    if modes == _MX[1:]:
+        ranks = [(4, 5), *[(5,) if call.sequences.is_paged else (4,)] * 2]
+    elif modes == _BY_HEAD[1:]:
+        ranks = [(2,), (3,), (1,)]
+    else:
+        ranks = [(call.query.rank - (call.sequences.layout != "BSH"),), (1,), (1,)]
+    for each, allowed in zip((query_scale, key_scale, value_scale), ranks, strict=True):
+        require_among("these modes", f"the rank of {each.name}", each.rank, allowed)
+
+
 QUANTIZED_LIMITS: list[kit.Function] = [
     kit.provide("modes", list_modes),
     _cache_on_950,
@@ -303,4 +327,5 @@ QUANTIZED_LIMITS: list[kit.Function] = [
     _pages,
     _quantised_query,
     _query_scales,
+    _query_scale_shapes,
 ]
