@@ -138,6 +138,10 @@ def _packed_lengths(
         given = f"{names[0]} has {len(query_ends)} values and {names[1]} {len(key_ends)}"
         raise rejected(f"{given}; TND needs the end of each sequence in both")
     queries, keys = _lengths(names[0], query_ends, query), _lengths(names[1], key_ends, key)
+    for name, ends in zip(names, (query_ends, key_ends), strict=True):
+        falls = any(end and end < start for start, end in itertools.pairwise(ends))
+        if falls and is_gradient and chip.has_register_kernels:
+            raise rejected(f"{name} is {list(ends)}; it may fall only to 0")
     is_short = sum(queries) < query.shape[0] and sum(keys) < key.shape[0]
     if chip.has_buffer_kernels and is_short and (query_ends[-1] or key_ends[-1]):
         given = f"{names[0]} ends at {query_ends[-1]}, but query is {query}"
@@ -177,6 +181,8 @@ def plan_batch(
     if keys.batch != queries.batch or values[:3] != keys[:3]:
         raise (invalid if is_gradient else rejected)(f"{given}, which do not match in {layout}")
     batch = Batch(layout, queries, keys, values.width, ())
+    if not queries.heads and is_gradient:
+        raise rejected(f"query is {query}, which is not {layout} with a headNum of {headNum}")
     if not (query.size and key.size):
         return batch
     pairs = (query, queries._replace(heads=headNum)), (key, keys), (value, values)

@@ -68,15 +68,17 @@ def _rope_limits(
     sparseMode: int,
     layouts: tuple[str, ...] | None,
     is_gradient: bool,
+    chip: kit.Chip,
 ) -> None:
     if not has_rope:
         return
-    if not layouts:
+    if not layouts or (chip.has_register_kernels and not is_gradient):
         width, rope_width = _ROPE_WIDTHS
         shape = shape_in(batch.layout, batch.queries._replace(width=rope_width))
         if batch.queries.width != width or query_rope.shape != shape:
             wanted = f"heads of {width}, with rotary parts of {rope_width}"
             raise rejected(f"{query_rope.name} is {query_rope}; it is only for {wanted}")
+    if not layouts:
         return
     error = invalid if is_gradient else rejected
     if query_rope.dtype is not DType.BF16 or query_rope.shape[-1] > batch.queries.width:
@@ -155,11 +157,21 @@ def _shift_gradient_fits(
     query: TensorInfo, shift: TensorInfo | None, dshift: TensorInfo | None
 ) -> None:
     """It is reserved, yet aclnn_flash_attention_score_grad.cpp copies to it unless it is FLOAT."""
-    if not (shift and shift.rank and shift.size and dshift) or dshift.dtype is DType.FLOAT:
+    shape = shift.shape if shift and shift.rank and shift.size else (0,)
+    if not dshift or dshift.dtype is DType.FLOAT or (shape == (0,) and dshift.size <= 1):
         return
-    if (dshift.dtype, dshift.shape) != (query.dtype, shift.shape):
-        wanted = f"null, FLOAT, or {query.dtype} {list(shift.shape)}"
-        raise rejected(f"{dshift.name} is {dshift}; with {shift.name} it must be {wanted}")
+    if (dshift.dtype, dshift.shape) != (query.dtype, shape):
+        wanted = f"null, FLOAT, or {query.dtype} {list(shape)}"
+        raise rejected(f"{dshift.name} is {dshift}; here it must be {wanted}")
+
+
+def _sink_gradient_fits(sink: TensorInfo | None, dsink: TensorInfo | None, chip: kit.Chip) -> None:
+    if sink and not sink.rank:
+        raise invalid(f"{sink.name} is {sink}; it needs 1 dimension")
+    if sink and not sink.size and chip.has_register_kernels:
+        raise rejected(f"{sink.name} is {sink}; on {chip.family} it cannot be empty")
+    if dsink and dsink.size > 1 and not sink:
+        raise rejected(f"{dsink.name} is {dsink}, but there is no sinkInOptional")
 
 
 def _rope_gradients_fit(
@@ -210,5 +222,6 @@ GRADIENT_CHECKS: list[kit.Function] = [
     *_SETTINGS,
     _rope_gradients_fit,
     _shift_gradient_fits,
+    _sink_gradient_fits,
     kit.given(_gradient_fits, "has_sink", "sink", "dsink"),
 ]
