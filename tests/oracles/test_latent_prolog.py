@@ -191,6 +191,7 @@ def placement(layout, tokens, version):
         (3, 0, 0, "PA_BLK_NZ", (TOKENS,)),
         (3, 2, 0, "PA_BLK_BSND", (2, 9)),
         (3, 3, 1, "BSND", (2, 9)),
+        (3, 0, 0, "TND", (TOKENS,)),
         (4, 4, 0, "TND", (TOKENS,)),
         (4, 5, 1, "PA_BSND", (TOKENS,)),
     ],
@@ -199,6 +200,8 @@ def test_prolog(version, weights, cache, layout, tokens):
     acl = Acl(soc="950" if weights > 2 else "A2")
     layer = Layer(version, weights, cache, tokens, does_rope=layout != "TND")
     given, lead, slots = placement(layout, tokens, version)
+    if version == 3 and not layer.angles:
+        given |= dict.fromkeys(("ropeSin", "ropeCos"), Tensor("BF16", shape=(0,)))
     caches = {
         "kvCacheRef": Tensor(layer.narrow if cache else "BF16", np.ones((*lead, 1, LATENT))),
         "krCacheRef": Tensor("INT8" if cache == 2 else "BF16", np.ones((*lead, 1, ROPE))),

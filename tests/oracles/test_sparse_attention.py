@@ -172,7 +172,7 @@ def _compressor(x, wkv, wgate, state, ape, table, edges, used, starts, ratio, co
     return (
         state,
         (weights * values).sum(-2),
-        *((weights, values) if keeps else (torch.ones(0),) * 2),
+        *((weights, values) if keeps else (torch.ones(0, 0, 0),) * 2),
     )
 
 

@@ -54,6 +54,8 @@ def _shapes(
     kit.require_shape(state, (*state.shape[:2], 2 * coff * width))
     kit.require_shape(ape, (ratio, coff * width))
     tokens = x.shape[-2]
+    if not x.size:
+        return
     rows = (batch, -(-tokens // ratio)) if x.rank == 3 else (min(tokens, tokens // ratio + batch),)
     kit.require_shape(out, (*rows, width))
     for given in (weights_out, values_out) if gradEnabled else ():
@@ -69,6 +71,12 @@ def _modes(
         )
     if stride not in (0, state.strides[0]) and state.shape[0] > 1:
         raise kit.left_out("a stateCacheStrideDim0 that is not the first stride of stateCacheRef")
+
+
+def _spare_outputs(weights_out: TensorInfo, values_out: TensorInfo, chip: kit.Chip) -> None:
+    for each in (weights_out, values_out):
+        if chip.has_register_kernels and each.rank not in (3, 4):
+            raise invalid(f"{each.name} is {each}; even if unused, it has 3 or 4 dimensions")
 
 
 def _sizes(
@@ -147,9 +155,9 @@ def _windows(rows: Array, count: int, ratio: int, coff: int) -> Array:
     Output("kvOut", _FLOAT, const=True, alias="values_out"),
     checks=[
         kit.same_dtype("x", "wkv", "wgate", "out"),
+        *kit.in_tiling(kit.provide("batch", _batch), _shapes, _modes, _sizes, _spare_outputs),
         kit.done_if_empty("x"),
-        kit.provide("batch", _batch),
-        *kit.in_tiling(_shapes, _modes, _sizes),
+        *kit.in_tiling(kit.not_empty("table")),
     ],
     masks="x table",
     products="A3 950",

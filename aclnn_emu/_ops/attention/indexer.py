@@ -75,7 +75,6 @@ def _dtypes(
 
 def _kernel_takes(
     query: TensorInfo,
-    key_scale: TensorInfo | None,
     block_table: TensorInfo | None,
     sparseCount: int,
     returnValues: bool,
@@ -88,16 +87,23 @@ def _kernel_takes(
     if query.dtype is DType.HIFLOAT8 and sparseCount != 2048:
         raise invalid(f"sparseCount is {sparseCount}; with HIFLOAT8 it must be 2048")
     require_unpaged("returnValues", returnValues, block_table)
-    if chip.has_register_kernels:
-        require_dense_from(int(bool(block_table)), key_scale)
+
+
+def _quantised_keys_are_dense(
+    key: TensorInfo, key_scale: TensorInfo | None, block_table: TensorInfo | None
+) -> None:
+    if key_scale:
+        require_dense_from(int(bool(block_table)), key, key_scale)
 
 
 _CHECKS: list[kit.Function] = [
     kit.same_dtype("query", "key"),
     kit.same_dtype("query_scale", "key_scale"),
     _dtypes,
+    _quantised_keys_are_dense,
     kit.plain_format("query", "key", "weights", "indices", "values"),
-    kit.plain_format("block_table", "query_lengths", "key_lengths"),
+    kit.plain_format("block_table", "query_lengths", "key_lengths", "query_scale", "key_scale"),
+    kit.done_if_empty("indices"),
     *kit.in_tiling(kit.provide("batch", plan_batch), _shapes, _kernel_takes),
 ]
 

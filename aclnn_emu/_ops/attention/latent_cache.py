@@ -22,9 +22,15 @@ def _mode(cache_mode: str | None) -> str:
 
 
 def _heeded(
-    v: _Optional, k_offset: _Optional, v_offset: _Optional, chip: kit.Chip, planning: kit.Planning
+    kv: TensorInfo,
+    v: _Optional,
+    k_offset: _Optional,
+    v_offset: _Optional,
+    chip: kit.Chip,
+    planning: kit.Planning,
 ) -> list[_Optional]:
     """The 950 passes over v; and without v, the earlier products pass over the offsets."""
+    kit.require_shape(v, (*kv.shape[:3], *(v or kv).shape[-1:]))
     offsets = k_offset, v_offset
     dropped = (v,) if chip.has_register_kernels else () if v else offsets
     for each in filter(None, dropped):
@@ -57,7 +63,6 @@ def _widths(
     if turned % 2 or turned > width:
         raise invalid(f"cos is {cos}; its last size must be even, and at most {width}")
     kit.require_shape(gamma, (width if v else width - turned,))
-    kit.require_shape(v, (*kv.shape[:3], *(v or kv).shape[-1:]))
     return (width, v.shape[3]) if v else (turned, width - turned)
 
 

@@ -47,8 +47,9 @@ def _among(name: str, value: object, *allowed: object) -> None:
     TILING.require(value in allowed, f"{name} is {value}; allowed: {', '.join(map(str, allowed))}")
 
 
-def _layout(cache_mode: str | None) -> str:
-    return "PA_BSND" if cache_mode is None else cache_mode
+def has_angles(sin: TensorInfo) -> bool:
+    """V3 has no doRope, and leaves out the rotation if ropeSin is empty."""
+    return bool(sin.size)
 
 
 def stated_scheme(
@@ -61,7 +62,11 @@ def stated_scheme(
     cache_mode: str | None,
     chip: kit.Chip,
 ) -> Scheme:
-    weights, cache, layout = weightQuantMode, kvCacheQuantMode, _layout(cache_mode)
+    weights, cache, layout = (
+        weightQuantMode,
+        kvCacheQuantMode,
+        "PA_BSND" if cache_mode is None else cache_mode,
+    )
     _among("weightQuantMode", weights, *range(len(_NARROW) if chip.has_register_kernels else IN_MX))
     quantised = (BY_CHANNEL if weights == PARTLY else BY_TENSOR, BY_TILE) if weights else ()
     _among("for these weights, kvCacheQuantMode", cache, 0, *quantised)
@@ -78,7 +83,7 @@ def implied_scheme(
     x: TensorInfo, w_uq: TensorInfo, kv_cache: TensorInfo, cache_mode: str | None
 ) -> Scheme:
     """The first two versions go by the dtypes."""
-    _among("cacheModeOptional", layout := _layout(cache_mode), *_CACHE_MODES[:2])
+    _among("cacheModeOptional", layout := cache_mode or "null", *_CACHE_MODES[:2])
     weights = IN_INT8 if x.dtype is _INT8 else PARTLY if w_uq.dtype is _INT8 else PLAIN
     cache = BY_CHANNEL if weights == PARTLY else BY_TENSOR
     return Scheme(weights, cache if weights and kv_cache.dtype is _INT8 else 0, layout)
@@ -119,6 +124,7 @@ def _caches(
     else:
         TILING.rank(x, len(scheme.layout) - 1)
     if "BLK" in scheme.layout and x.rank == 2:
+        TILING.within("the batch", ends.size if ends else 0, 0, 65536)
         wanted |= {"index": (DType.INT64, None), "ends": (DType.INT32, (ends.size if ends else 0,))}
     elif "BLK" in scheme.layout:
         wanted["index"] = DType.INT64, (tokens[0], -(-tokens[1] // slots[1]))

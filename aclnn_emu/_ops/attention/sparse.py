@@ -132,6 +132,7 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
         kit.plain_format("query", "key", "value", "query_rope", "key_rope", "sparseIndices"),
         kit.plain_format("block_table", "query_lengths", "key_lengths"),
         kit.plain_format("attentionOut", "peaks", "sums"),
+        kit.done_if_empty("attentionOut"),
         *kit.in_tiling(
             kit.provide("batch", plan_batch),
             _modes,

@@ -44,6 +44,7 @@ class Lengths(NamedTuple):
     room: int  # the tokens of a sequence, or with TND of them all
 
     def spans(self, given: Array | None, count: int) -> list[range]:
+        given = None if given is None else given.ravel()
         if self.layout == "TND" and given is not None:
             return packed_spans(self.name, np.r_[0, given], self.room)
         lengths = np.full(count, self.room) if given is None else given
@@ -123,7 +124,8 @@ def _batch(
     ):
         if not given and layout != "BSND":
             raise invalid(f"the layout {layout} needs {name}")
-        kit.require_shape(given, (size,))
+        if given and given.size != size:
+            raise invalid(f"{name} is {given}; it needs {size} values, one a sequence")
     rows = block_table.shape[:-1] if block_table else None
     if rows != ((size,) if key_layout == "PA_BSND" else None):
         raise invalid(f"blockTableOptional goes with PA_BSND, and only so; it has {size} rows")
