@@ -95,9 +95,10 @@ def test_a_finding_fails_the_test_that_caused_it(tmp_path):
     assert outcome.status == 1
 
 
-def test_two_ranks_give_the_results_of_gloo(tmp_path):
+@pytest.mark.parametrize("soc", ["A2", "950"])
+def test_two_ranks_give_the_results_of_gloo(soc, tmp_path):
     report, script = tmp_path / "findings.jsonl", PROGRAMS / "distributed.py"
-    outcome = run("--soc", "A2", "--devices", 2, script, report=report)
+    outcome = run("--soc", soc, "--devices", 2, script, report=report)
     cases = re.findall(r"@case\ndef (\w+)", script.read_text())
     assert (outcome.status, outcome.stdout.split(), outcome.rules) == (0, cases, []), outcome.stderr
 

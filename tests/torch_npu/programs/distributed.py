@@ -155,7 +155,9 @@ def through_experts(device, group, version):
 
 @case
 def dispatch_and_combine(device, group):
-    return [through_experts(device, group, version) for version in ("", "_v2")]
+    # Before the 950, the first version needs at least 8 ranks.
+    versions = ("", "_v2") if "950" in torch.npu.get_device_name() else ("_v2",)
+    return [through_experts(device, group, version) for version in versions]
 
 
 torch.manual_seed(0)
