@@ -1,6 +1,7 @@
 """Gated units, and the activations of the Swish kind."""
 
 import numpy as np
+import pytest
 import torch
 import torch.nn.functional as F
 from support.autograd import gradients
@@ -154,3 +155,21 @@ def test_rows_beyond_the_groups_need_not_be_written():
         counts = acl.tensor(np.int64([count]))[0]
         assert acl.run("aclnnClippedSwiglu", x, counts, -1, 1.0, 7.0, 0.0, True, out) == 0
         assert len(acl.findings) == findings
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "function"),
+    [
+        ("SwiGlu", [-1], lambda x: swi_glu(x, -1)),
+        ("GeluMul", [None], lambda x: ge_glu(x, -1, 0, True)[0]),
+        ("SquaredRelu", [], lambda x: x.relu().square()),
+        ("Logit", [0.25], lambda x: x.logit(0.25)),
+    ],
+)
+def test_a_generated_operator_fills_an_out_of_another_shape_in_order(name, arguments, function):
+    acl, x = Acl(soc="A2"), torch.linspace(-2, 2, 24).reshape(2, 2, 6)
+    expected = function(x).reshape(4, -1).numpy()
+    out, address = acl.tensor(np.zeros_like(expected))
+    assert acl.run("aclnn" + name, acl.tensor(x.numpy())[0], *arguments, out) == 0
+    result = acl.download(address, expected.shape, np.float32)
+    np.testing.assert_allclose(result, expected, 1e-5, 1e-6)

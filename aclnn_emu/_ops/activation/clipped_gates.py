@@ -7,13 +7,13 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.gated import RANKS, halved, halves, sized
+from aclnn_emu._ops.activation.gated import RANKS, halved, halves, sized, tiled_gate
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 
-_X = Input("x", kit.FLOATS, ranks=RANKS, alias="self")
-_GROUPS = kit.Indices("groupIndexOptional", {DType.INT64}, ranks=[1], alias="counts", optional=True)
+_X = Input("x", kit.FLOATS, alias="self")
+_GROUPS = kit.Indices("groupIndexOptional", {DType.INT64}, alias="counts", optional=True)
 _WEIGHT = Input("weightOptional", {DType.FLOAT}, alias="weight", optional=True, promotes=False)
-_SETTINGS = (kit.Axis("dim"), *map(kit.Real, ("alpha", "limit", "bias")), kit.Bool("interleaved"))
+_SETTINGS = (kit.Value("dim"), *map(kit.Real, ("alpha", "limit", "bias")), kit.Bool("interleaved"))
 _UNCLIPPED = -1
 _MOST_GROUPS = 8192
 
@@ -49,16 +49,23 @@ def _gradient(
     return result.reshape(x.shape)
 
 
+def _counts_are_a_vector(counts: TensorInfo | None) -> None:
+    if counts and counts.rank != 1:
+        raise invalid(f"{counts.name} is {counts}; it must have one dimension")
+
+
 def _positive_limit(limit: float) -> None:
     if np.float32(limit) <= 0:
         raise invalid(f"limit is {limit}; it must be positive")
 
 
-def _limits_of_950(counts: TensorInfo | None, limit: float, chip: kit.Chip) -> None:
+def _limits_of_950(counts: TensorInfo | None, limit: float, clampMode: int, chip: kit.Chip) -> None:
     """They are those of clipped_swiglu_tiling_arch35.cpp; the A2's tiling has none of them."""
     if not chip.has_register_kernels:
         return
     _positive_limit(limit)
+    if clampMode not in (0, 1):
+        raise invalid(f"clampMode is {clampMode}; allowed: 0, 1")
     kit.require_not_empty(counts)
     if counts and counts.size > _MOST_GROUPS:
         raise invalid(f"{counts.name} is {counts}; it can have at most {_MOST_GROUPS} elements")
@@ -70,9 +77,13 @@ def _limits_of_950(counts: TensorInfo | None, limit: float, chip: kit.Chip) -> N
     _X,
     _GROUPS,
     *_SETTINGS,
-    kit.Value("clampMode", choices=(0, 1)),
+    kit.Value("clampMode"),
     Output("out", kit.FLOATS, const=True, spare=True),
-    checks=[kit.same_dtype("self", "out"), *kit.in_tiling(_limits_of_950, sized("out"))],
+    checks=[
+        kit.same_dtype("self", "out"),
+        *tiled_gate("out", _counts_are_a_vector, _limits_of_950, sized("out")),
+    ],
+    max_rank=kit.ANY_RANK,
     products="950",
     masks="self",
     summary="aclnnClippedSwiglu; clampMode 1 clips after a plain SiLU, and adds no bias.",
@@ -110,11 +121,18 @@ clipped_swiglu.variant(
     _X,
     _GROUPS,
     *_SETTINGS,
-    Output("gradXOut", kit.FLOATS, shape="self", const=True),
+    Output("gradXOut", kit.FLOATS, const=True),
     checks=[
         kit.same_dtype("self", "gradY", "gradXOut"),
-        *kit.in_tiling(_positive_limit, sized("gradY")),
+        *tiled_gate(
+            "gradXOut",
+            _positive_limit,
+            sized("gradY"),
+            _counts_are_a_vector,
+            kit.same_shape("self", "gradXOut"),
+        ),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     masks="gradY self",
 )
@@ -143,6 +161,12 @@ def _one_weight_a_row(self: TensorInfo, weight: TensorInfo | None) -> None:
         raise invalid(f"{weight.name} is {weight}; it must have {rows} elements, one for each row")
 
 
+def _forward_ranks(self: TensorInfo, weight: TensorInfo | None) -> None:
+    for each in (self, weight):
+        if each and each.rank not in RANKS:
+            raise invalid(f"{each.name} is {each}; allowed ranks: 1 to 8")
+
+
 def _forward_limit(clampLimit: float) -> float:
     if clampLimit != _UNCLIPPED and not clampLimit > 0:
         raise invalid(f"clampLimit is {clampLimit}; it must be positive, or -1 for none")
@@ -159,13 +183,17 @@ def _forward_limit(clampLimit: float) -> float:
     Output("out", kit.FLOATS, const=True, spare=True),
     checks=[
         kit.same_dtype("self", "out"),
+        kit.done_if_empty("out"),
         *kit.in_tiling(
+            _forward_ranks,
+            _counts_are_a_vector,
             kit.not_empty("self", "counts"),
             lambda self, out: kit.require_shape(out, _last_halved(self)),
             _one_weight_a_row,
             kit.provide("limit", _forward_limit),
         ),
     ],
+    max_rank=kit.ANY_RANK,
     products="950",
     masks="self weight",
 )
@@ -200,7 +228,7 @@ def _backward_limit(self: TensorInfo, clampLimit: float) -> float:
     "aclnnSwigluGroupGrad",
     "",
     Input("gradY", kit.FLOATS, ranks=(2, 3), shape=_last_halved),
-    _X,
+    Input("x", kit.FLOATS, ranks=RANKS, alias="self"),
     _WEIGHT,
     Input("yOriginOptional", kit.FLOATS, shape="gradY", alias="y", optional=True),
     _GROUPS,
@@ -211,9 +239,11 @@ def _backward_limit(self: TensorInfo, clampLimit: float) -> float:
         _weight_gradient_fits,
         kit.provide("limit", _backward_limit),
         kit.same_dtype("gradY", "self", "y", "gradXOut"),
+        _counts_are_a_vector,
         kit.not_empty("counts"),
         _one_weight_a_row,
     ],
+    max_rank=kit.ANY_RANK,
     products="950",
     masks="gradY self weight",
 )

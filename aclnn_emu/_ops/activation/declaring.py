@@ -1,10 +1,11 @@
 """What the declarations of the elementwise activations have in common."""
 
+import math
 from collections.abc import Callable
 from typing import Unpack
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, DType, Input, Output, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 
 # Where the vendor's kernel file, such as relu.cpp, allocates the result in the format of self.
 KEEPS_FORMAT = kit.keeps_format("self", "out")
@@ -19,6 +20,13 @@ def as_950_holds(value: Array, promoted: DType, chip: kit.Chip) -> Array:
     """For the kernels that compute FLOAT16 without widening it, such as arch35/shrink.h."""
     is_narrow = chip.has_register_kernels and promoted is DType.FLOAT16
     return kit.rounded(value, promoted) if is_narrow else value
+
+
+def require_count(tensor: TensorInfo, shape: Shape) -> None:
+    """For a tensor whose shape the vendor never reads: a kernel takes it as a run of elements."""
+    if tensor.size != math.prod(shape):
+        given = f"{tensor.name} has shape {list(tensor.shape)}"
+        raise invalid(f"{given}; it must have as many elements as {list(shape)}")
 
 
 def real_scalar(name: str) -> kit.ScalarInput:

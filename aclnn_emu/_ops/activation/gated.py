@@ -6,6 +6,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
+from aclnn_emu._ops.activation.declaring import require_count
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 
 RANKS = range(1, 9)
@@ -18,6 +19,17 @@ def halved(self: TensorInfo, dim: int) -> Shape:
     if shape[dim] % 2:
         raise invalid(f"{self.name} is {self}; its dimension {dim} must be even")
     return (*shape[:dim], shape[dim] // 2, *shape[dim + 1 :])
+
+
+def _split_axis(self: TensorInfo, dim: int) -> int:
+    if not self.rank:
+        raise invalid(f"{self.name} is {self}; it needs at least one dimension")
+    return kit.normal_axis("dim", dim, self.rank)
+
+
+def tiled_gate(out: str, *checks: kit.Function) -> list[kit.Function]:
+    """A generated operator leaves all but dtypes to its tiling, which an empty output skips."""
+    return [kit.done_if_empty(out), *kit.in_tiling(kit.provide("dim", _split_axis), *checks)]
 
 
 def sized(name: str) -> kit.Step:
@@ -35,7 +47,7 @@ def halves(x: Array, axis: int = -1, interleaved: bool = False) -> tuple[Array, 
 
 def _halves_are_aligned(self: TensorInfo, dim: int, chip: kit.Chip) -> None:
     half = math.prod(halved(self, dim)[dim:]) * self.dtype.itemsize
-    if self.size and half % _ALIGNMENT and not chip.has_split_cores:  # swi_glu_tiling.cpp
+    if half % _ALIGNMENT and not chip.has_split_cores:  # swi_glu_tiling.cpp
         given = f"{self.name} is {self}, so each half has runs of {half} bytes"
         raise kit.tiling_error(f"{given}; {chip.family} requires a multiple of {_ALIGNMENT}")
 
@@ -43,17 +55,23 @@ def _halves_are_aligned(self: TensorInfo, dim: int, chip: kit.Chip) -> None:
 @op(
     "aclnnSwiGlu",
     "aclnn_swi_glu.h",
-    Input("x", kit.FLOATS, ranks=RANKS, alias="self"),
-    kit.Axis("dim"),
-    Output("out", kit.FLOATS, shape=halved, const=True),
-    checks=[kit.same_dtype("self", "out"), _halves_are_aligned],
+    Input("x", kit.FLOATS, alias="self"),
+    kit.Value("dim"),
+    Output("out", kit.FLOATS, const=True, any_shape=True),
+    checks=[
+        kit.same_dtype("self", "out"),
+        *tiled_gate(
+            "out", lambda self, dim, out: require_count(out, halved(self, dim)), _halves_are_aligned
+        ),
+    ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2_AND_310P,
     widens=False,
 )
 def swi_glu(self: Array, dim: int, into: Array | None) -> Array:
     """SiLU of the first half, times the second."""
     gate, value = halves(self, dim)
-    out = kit.destination(into, gate)
+    out = kit.destination(into if into is not None and into.shape == gate.shape else None, gate)
     for index, result in kit.blocks(out):
         curves.silu_into(kit.widened(gate[index]), result)
         result *= kit.widened(value[index])
@@ -98,10 +116,13 @@ ge_glu.variant(
 
 
 def _short_rows(self: TensorInfo, out: TensorInfo) -> None:
-    if self.rank < 2 or self.shape[-1] > _LONGEST_ROW or math.prod(self.shape[:-1]) > _MOST_ROWS:
-        allowed = f"2 or more dimensions, and up to {_MOST_ROWS} rows of up to {_LONGEST_ROW}"
+    rows = math.prod(self.shape[:-1])
+    if self.rank < 2 or not 0 < self.shape[-1] <= _LONGEST_ROW or rows > _MOST_ROWS:
+        allowed = f"2 or more dimensions, and up to {_MOST_ROWS} rows of 2 to {_LONGEST_ROW}"
         raise invalid(f"{self.name} is {self}; allowed: {allowed}")
-    kit.require_shape(out, halved(self, self.rank - 1))
+    shape = halved(self, self.rank - 1)
+    kit.stop_if_empty(self)
+    require_count(out, shape)
 
 
 def _is_tanh_form(approximate: str | None) -> bool:
@@ -115,12 +136,13 @@ def _is_tanh_form(approximate: str | None) -> bool:
     "",
     Input("input", kit.FLOATS, alias="self"),
     kit.Text("approximateOptional", "char *", alias="approximate"),
-    Output("out", kit.FLOATS, const=True),
+    Output("out", kit.FLOATS, const=True, any_shape=True),
     checks=[
         kit.same_dtype("self", "out"),
-        kit.done_if_empty("self"),
+        kit.done_if_empty("out"),
         *kit.in_tiling(_short_rows, kit.provide("approximate", _is_tanh_form)),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def gelu_mul(self: Array, approximate: bool) -> Array:
@@ -139,12 +161,13 @@ def _one_threshold(threshold: TensorInfo) -> None:
     "",
     Input("input", kit.FLOATS, alias="self"),
     Input("threshold", kit.FLOATS),
-    Output("out", kit.FLOATS, const=True),
+    Output("out", kit.FLOATS, const=True, any_shape=True),
     checks=[
         kit.same_dtype("self", "threshold", "out"),
-        kit.done_if_empty("self"),
+        kit.done_if_empty("out"),
         *kit.in_tiling(_short_rows, _one_threshold),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
 def fatrelu_mul(self: Array, threshold: Array) -> Array:
@@ -183,19 +206,33 @@ def glu_backward(gradOut: Array, self: Array, dim: int) -> Array:
     return np.concatenate([of_value, of_value * value * curves.sigmoid(-gate)], dim)
 
 
+def _gradient_fits(
+    yGrad: TensorInfo, self: TensorInfo, dim: int, out: TensorInfo, chip: kit.Chip
+) -> None:
+    """Only swi_glu_grad_tiling_regbase.cpp reads another shape than that of x."""
+    require = kit.require_shape if chip.has_register_kernels else require_count
+    require(yGrad, halved(self, dim))
+    require_count(out, self.shape)
+
+
 @op(
     "aclnnSwiGluGrad",
     "",
-    Input("yGrad", kit.FLOATS, shape=halved),
-    Input("x", kit.FLOATS, ranks=RANKS, alias="self"),
-    kit.Axis("dim"),
-    Output("out", kit.FLOATS, shape="self", const=True),
-    checks=[kit.same_dtype("self", "yGrad", "out"), _halves_are_aligned],
+    Input("yGrad", kit.FLOATS),
+    Input("x", kit.FLOATS, alias="self"),
+    kit.Value("dim"),
+    Output("out", kit.FLOATS, const=True, any_shape=True),
+    checks=[
+        kit.same_dtype("self", "yGrad", "out"),
+        *tiled_gate("out", _gradient_fits, _halves_are_aligned),
+    ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2_AND_310P,
 )
 def swi_glu_grad(yGrad: Array, self: Array, dim: int) -> Array:
     """The gradient of aclnnSwiGlu."""
     gate, value = halves(self, dim)
+    yGrad = yGrad.reshape(gate.shape)
     return np.concatenate(
         [yGrad * value * curves.swish_slope(gate), yGrad * curves.swish(gate)], dim
     )

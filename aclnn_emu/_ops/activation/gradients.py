@@ -13,6 +13,7 @@ from aclnn_emu._ops.activation.declaring import (
     KEEPS_FORMAT,
     as_950_holds,
     real_scalar,
+    require_count,
 )
 from aclnn_emu._ops.activation.piecewise import along_channels, one_weight_a_channel
 from aclnn_emu._ops.binary.operands import as_promoted
@@ -21,7 +22,8 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid,
 _ONE_DTYPE = kit.same_dtype("grad", "self", "out")
 _ONE_SHAPE = kit.same_shape("grad", "self")
 _BROADCAST = kit.broadcast_of("grad", "self")
-_GELU_INPUTS = (kit.REALS | kit.BOOL) - {DType.DOUBLE}
+_GELU_OPERANDS = (kit.REALS | kit.BOOL) - {DType.DOUBLE}
+_GELU_INPUTS = {"*": _GELU_OPERANDS, "950": _GELU_OPERANDS | kit.CAST_ON_950}
 _THRESHOLD_TYPES = kit.FLOATS | kit.dtypes("INT8 UINT8 INT32")
 
 
@@ -313,6 +315,14 @@ def _known_form(approximate: str | None) -> None:
         raise invalid(f'approximate is "{approximate}"; allowed: "none", "tanh"')
 
 
+def _broadcast_has_kernel(grad: TensorInfo, self: TensorInfo, chip: kit.Chip) -> None:
+    shape = kit.broadcast_shape(grad, self)
+    is_asked = chip.has_register_kernels and grad.shape != self.shape and all(shape)
+    if is_asked and len(shape) > kit.MAX_RANK:  # broadcast_to_tiling_base.cpp
+        given = f"gradOutput is {grad} and self is {self}"
+        raise kit.refused(f"{given}; the 950 broadcasts to at most {kit.MAX_RANK} dimensions")
+
+
 @op(
     "aclnnGeluBackwardV2",
     "aclnn_gelu_backward_v2.h",
@@ -320,7 +330,7 @@ def _known_form(approximate: str | None) -> None:
     Input("self", _GELU_INPUTS),
     kit.Text("approximate", const=False),
     Output("gradInput", kit.FLOATS, alias="out", shape=_BROADCAST),
-    checks=[_known_form, _out_has_promoted_dtype],
+    checks=[_known_form, _out_has_promoted_dtype, _broadcast_has_kernel],
     max_rank=kit.ANY_RANK,
     may_alias=True,
 )
@@ -397,7 +407,7 @@ def mish_backward(grad: Array, self: Array) -> Array:
 
 def _logit_shapes(x: TensorInfo, dy: TensorInfo, out: TensorInfo) -> None:
     for each in dy, out:
-        kit.require_result_shape(each, x.shape, kit.tiling_error)
+        require_count(each, x.shape)
 
 
 @op(
@@ -406,8 +416,9 @@ def _logit_shapes(x: TensorInfo, dy: TensorInfo, out: TensorInfo) -> None:
     Input("x", kit.FLOATS),
     Input("dy", kit.FLOATS),
     kit.Real("eps"),
-    Output("out", kit.FLOATS, const=True),
-    checks=[kit.same_dtype("x", "dy", "out"), _logit_shapes],
+    Output("out", kit.FLOATS, const=True, any_shape=True),
+    checks=[kit.same_dtype("x", "dy", "out"), *kit.in_tiling(_logit_shapes)],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     may_alias=True,
 )
@@ -415,4 +426,4 @@ def logit_grad(x: Array, dy: Array, eps: float) -> Array:
     """The gradient of aclnnLogit."""
     margin, outside = (eps, 0) if eps >= 0 else (0, np.nan)
     # Unlike in PyTorch, NaN lies outside and -0 keeps its sign: op_kernel/logit_grad.h
-    return np.where((x >= margin) & (x <= 1 - margin), dy / (x * (1 - x)), outside)
+    return np.where((x >= margin) & (x <= 1 - margin), dy.reshape(x.shape) / (x * (1 - x)), outside)

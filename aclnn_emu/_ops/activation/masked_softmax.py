@@ -54,6 +54,7 @@ def _no_triangle(is_wanted: bool, planning: kit.Planning) -> None:
         kit.given(_mask_fits, "x"),
         kit.given(_rows_fit, "x"),
         kit.given(_no_triangle, "triangle"),
+        kit.plain_format("x", "mask", "y"),
     ],
     products=kit.A2_AND_A3,
     masks="x",

@@ -11,6 +11,7 @@ from aclnn_emu._ops.activation.declaring import (
     KEEPS_FORMAT,
     activation,
     as_950_holds,
+    require_count,
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
@@ -130,9 +131,9 @@ threshold.in_place(dtypes=_FLOATS_AND_INTEGERS)
 
 def _ordered_bounds(clipValueMin: kit.ScalarInfo, clipValueMax: kit.ScalarInfo) -> None:
     low, high = kit.number(clipValueMin), kit.number(clipValueMax)
-    # Both are compared in the kind of number that the lower one is.
+    # Both are compared in the kind of number that the lower one is. NaN is 0 on an Arm host.
     is_whole = clipValueMin.dtype.category is kit.Category.INTEGER
-    if low > (np.trunc(high) if is_whole else high):
+    if low > (np.trunc(np.nan_to_num(high)) if is_whole else high):
         raise invalid(f"clipValueMin is {low}; it cannot exceed clipValueMax, {high}")
 
 
@@ -239,8 +240,9 @@ def shrink(self: Array, lambd: Array, bias: Array, promoted: DType, chip: kit.Ch
     "aclnnSquaredRelu",
     "",
     Input("input", kit.FLOATS),
-    Output("out", kit.FLOATS, shape="input", const=True),
-    checks=[kit.same_dtype("input", "out")],
+    Output("out", kit.FLOATS, const=True, any_shape=True),
+    checks=[kit.same_dtype("input", "out"), lambda input, out: require_count(out, input.shape)],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     blockwise=True,
 )

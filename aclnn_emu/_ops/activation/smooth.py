@@ -6,7 +6,12 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.declaring import ANY_FRACTIONAL, activation, real_scalar
+from aclnn_emu._ops.activation.declaring import (
+    ANY_FRACTIONAL,
+    activation,
+    real_scalar,
+    require_count,
+)
 from aclnn_emu._ops.binary.operands import as_promoted
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
@@ -39,6 +44,7 @@ def gelu(self: Array, into: Array | None) -> Array:
     kit.Value("approximate"),
     Output("y", kit.FLOATS, shape="x"),
     checks=[kit.same_dtype("x", "y")],
+    max_rank=kit.ANY_RANK,
     blockwise=True,
 )
 def gelu_v2(x: Array, approximate: int, into: Array | None) -> Array:
@@ -200,11 +206,12 @@ erfinv.in_place(dtypes=kit.FLOATS, const=True)
     "aclnn_logit.h",
     Input("input", kit.FLOATS),
     kit.Real("eps"),
-    Output("out", kit.FLOATS, const=True),
+    Output("out", kit.FLOATS, const=True, any_shape=True),
     checks=[
         kit.same_dtype("input", "out"),
-        lambda input, out: kit.require_result_shape(out, input.shape, kit.tiling_error),
+        *kit.in_tiling(lambda input, out: require_count(out, input.shape)),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     blockwise=True,
 )

@@ -4,12 +4,13 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation.curves import sigmoid
-from aclnn_emu._ops.activation.gated import RANKS, halves, sized
+from aclnn_emu._ops.activation.declaring import require_count
+from aclnn_emu._ops.activation.gated import halves, sized, tiled_gate
 from aclnn_emu._ops.kit import Array, Input, Output, op
 
 _OPERANDS = (
-    Input("x", kit.FLOATS, ranks=RANKS, alias="self"),
-    kit.Axis("dim"),
+    Input("x", kit.FLOATS, alias="self"),
+    kit.Value("dim"),
     kit.Real("beta"),
     kit.Real("linearBeta"),
     kit.Bool("activateLeft"),
@@ -29,7 +30,8 @@ def _bounded_slope(x: Array, bound: float) -> Array:
     "",
     *_OPERANDS,
     Output("out", kit.FLOATS, const=True),
-    checks=[kit.same_dtype("self", "out"), *kit.in_tiling(sized("out"))],
+    checks=[kit.same_dtype("self", "out"), *tiled_gate("out", sized("out"))],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def situ_glu(self: Array, dim: int, beta: float, linearBeta: float, activateLeft: bool) -> Array:
@@ -45,8 +47,12 @@ def situ_glu(self: Array, dim: int, beta: float, linearBeta: float, activateLeft
     "",
     Input("gradY", kit.FLOATS),
     *_OPERANDS,
-    Output("out", kit.FLOATS, shape="self", const=True),
-    checks=[kit.same_dtype("self", "gradY", "out"), *kit.in_tiling(sized("gradY"))],
+    Output("out", kit.FLOATS, const=True, any_shape=True),
+    checks=[
+        kit.same_dtype("self", "gradY", "out"),
+        *tiled_gate("out", sized("gradY"), lambda self, out: require_count(out, self.shape)),
+    ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def situ_glu_grad(

@@ -6,7 +6,9 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation.softmax import softmax
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 
-_ALIGNMENT = 32  # masked_softmax_with_rel_pos_bias_tiling.cpp
+# These are the figures of masked_softmax_with_rel_pos_bias_tiling.cpp.
+_ALIGNMENT = 32
+_SPARE_BYTES = 288  # what the softmax itself takes of the unified buffer
 
 
 def _windows(x: TensorInfo, mask: TensorInfo | None, relativePosBias: TensorInfo) -> int:
@@ -36,6 +38,15 @@ def _rows_are_aligned(x: TensorInfo, chip: kit.Chip) -> None:
         raise invalid(f"x is {x}; {chip.family} requires rows of a multiple of {_ALIGNMENT} bytes")
 
 
+def _row_fits_buffer(x: TensorInfo, mask: TensorInfo | None, chip: kit.Chip) -> None:
+    buffer = 262_144 if chip.has_ported_kernels else 196_352
+    longest = (buffer - _SPARE_BYTES) // (32 if mask else 24)
+    longest -= longest % (_ALIGNMENT // x.dtype.itemsize)
+    if x.shape[-1] > longest:
+        where = f"{'with' if mask else 'without'} a mask on {chip.family}"
+        raise invalid(f"x is {x}; {where} its last size is at most {longest}")
+
+
 @op(
     "aclnnMaskedSoftmaxWithRelPosBias",
     "",
@@ -45,12 +56,14 @@ def _rows_are_aligned(x: TensorInfo, chip: kit.Chip) -> None:
     kit.Real("scaleValue"),
     kit.Value("innerPrecisionMode"),  # the vendor's tiling does not read it
     Output("out", kit.FLOATS, const=True, any_shape=True),
-    checks=kit.in_tiling(
+    checks=[
         kit.same_dtype("x", "mask", "relativePosBias", "out"),
-        kit.provide("windows", _windows),
-        _out_fits,
-        _rows_are_aligned,
-    ),
+        kit.done_if_empty("out"),
+        *kit.in_tiling(
+            kit.provide("windows", _windows), _out_fits, _rows_are_aligned, _row_fits_buffer
+        ),
+    ],
+    max_rank=kit.ANY_RANK,
     products="310P A2 A3",
     may_alias="x",
 )
