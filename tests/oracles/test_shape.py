@@ -59,9 +59,9 @@ test = differential(
         "aclnnPermute",
         torch.permute,
         (T(2, 3, 4), [2, 0, -2]),
-        (T(), []),
         (T(0, 2), [1, 0]),
     ),
+    oracle("aclnnPermute", torch.permute, (T(), []), soc="A2"),
     oracle("aclnnFlip", via_int64(torch.flip), (T(2, 3, 4), [0, -1]), (T(3), []), (T(), [0])),
     oracle(
         "aclnnRoll",
@@ -71,7 +71,9 @@ test = differential(
         (T(3, 4), [5], []),
         (T(3, 4), [4], [1]),
         (T(), [2], []),
+        skip="INT16",
     ),
+    oracle("aclnnRoll", torch.roll, (T(3, 4, 5), [1, -7], [0, -1]), dtypes="INT16", soc="A2"),
     oracle(
         "aclnnChannelShuffle",
         lambda x, groups: x.unflatten(1, (groups, -1)).transpose(1, 2).flatten(1, 2),

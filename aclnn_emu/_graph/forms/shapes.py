@@ -53,7 +53,9 @@ def _unsqueeze(g: Lowering, x: Value, axes: Shape) -> Value:
 
 def _permute(g: Lowering, x: Value, order: Shape) -> Any:
     """The axes that are left out follow in their order."""
-    first = _axes(order, x.rank) if x.rank else []
+    if not x.rank:
+        return x
+    first = _axes(order, x.rank)
     axes = (*first, *(at for at in range(x.rank) if at not in first))
     return g.Permute(x, axes, shape=tuple(x.shape[at] for at in axes))
 

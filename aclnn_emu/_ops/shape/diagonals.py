@@ -74,7 +74,7 @@ def _check_square(self: TensorInfo, out: TensorInfo, diagonal: int) -> None:
     kit.require_result_shape(out, _square(self, diagonal))
 
 
-def _check_diag(self: TensorInfo, out: TensorInfo, diagonal: int) -> None:
+def _check_diag(self: TensorInfo, out: TensorInfo, diagonal: int, chip: kit.Chip) -> None:
     is_just_outside = self.rank == 2 and diagonal in (-self.shape[0], self.shape[1])
     if is_just_outside or not (self.size or diagonal):
         raise kit.NothingToDo
@@ -82,6 +82,10 @@ def _check_diag(self: TensorInfo, out: TensorInfo, diagonal: int) -> None:
         if self.dtype is DType.COMPLEX64:
             raise invalid(f"self is {self}; for COMPLEX64 it cannot be empty")
     elif self.rank == 2:
+        lowest, highest = -self.shape[0], self.shape[1]
+        if not (chip.has_register_kernels or lowest <= diagonal <= highest):  # diag_v2_tiling.cpp
+            allowed = f"for self {self}, {chip.family} allows {lowest} to {highest}"
+            raise kit.refused(f"diagonal is {diagonal}; {allowed}")
         length = min(self.shape[0] + min(diagonal, 0), self.shape[1] - max(diagonal, 0))
         require_room(out, (max(length, 0),))
     else:

@@ -9,11 +9,16 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, i
 from aclnn_emu._ops.moving import BASIC, FLOAT8, more_on_950, mover, require_room, resized
 
 
-def _check_permutation(self: TensorInfo, out: TensorInfo, dims: Shape) -> None:
+def _check_permutation(self: TensorInfo, out: TensorInfo, dims: Shape, chip: kit.Chip) -> None:
     if len(dims) != self.rank:
         raise invalid(f"dims has {len(dims)} values; self {self} needs {self.rank}")
-    if self.size or out.size:
+    if self.size:
         require_room(out, tuple(self.shape[axis] for axis in dims))
+    elif out.size:
+        raise kit.refused(f"out is {out}; it must be empty, as self is")
+    is_on_cpu = self.dtype in kit.COMPLEX or self.dtype is DType.DOUBLE
+    if chip.has_register_kernels and not (self.rank or is_on_cpu):  # transpose_tiling_arch35.cpp
+        raise kit.refused(f"self is {self}; the 950 requires at least one dimension")
 
 
 @mover(
@@ -54,6 +59,11 @@ def _rolled_axes(x: TensorInfo, shifts: Shape, dims: Shape) -> Shape:
     return tuple(kit.normal_axis("a value of dims", axis, x.rank) for axis in dims)
 
 
+def _has_roll_kernel(x: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and x.rank and x.dtype is DType.INT16:  # roll_def.cpp
+        raise kit.refused("x has dtype INT16, for which the 950 has no kernel")
+
+
 def _moves(size: int, shift: int) -> list[tuple[slice, slice]]:
     """Where each piece of one axis goes, and where it comes from."""
     shift %= size
@@ -76,6 +86,7 @@ _ROLLED = {"A2": _ON_A2, "A3": _ON_A2, "950": _ON_A2 | {DType.COMPLEX64}}
     checks=[
         kit.same_shape("x", "out"),
         kit.provide("dims", _rolled_axes),
+        _has_roll_kernel,
         kit.keeps_format("x", "out"),
     ],
     copies="x",

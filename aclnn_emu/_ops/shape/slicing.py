@@ -14,6 +14,7 @@ from aclnn_emu._ops.moving import (
     read_part,
     resized,
 )
+from aclnn_emu._ops.shape.labels import require_rank_of_format
 from aclnn_emu._ops.tensor_lists import Tensors, every_member
 
 _SLICED = BASIC - {DType.INT16}
@@ -23,12 +24,16 @@ _WITH_DIMENSIONS = range(1, 9)
 _Key = tuple[slice, ...]
 
 
+def _sliced_shape(self: TensorInfo, slices: dict[int, slice]) -> Shape:
+    return tuple(
+        len(range(size)[slices.get(at, slice(None))]) for at, size in enumerate(self.shape)
+    )
+
+
 def _key(self: TensorInfo, out: TensorInfo, slices: dict[int, slice]) -> _Key:
-    key = tuple(slices.get(axis, slice(None)) for axis in range(self.rank))
-    sizes = (len(range(size)[each]) for size, each in zip(self.shape, key, strict=True))
-    kit.require_shape(out, tuple(sizes))
+    kit.require_shape(out, _sliced_shape(self, slices))
     kit.require_result_format(self, out)
-    return key
+    return tuple(slices.get(axis, slice(None)) for axis in range(self.rank))
 
 
 def _one_slice(
@@ -49,8 +54,13 @@ def _several_slices(
         raise invalid("axes must be empty, since self has no dimensions")
     if len(steps) > len(axes) or min(steps, default=1) <= 0:
         raise invalid(f"steps is {list(steps)}; it needs a positive value for each of axes")
+    # aclnn_slice_v2.cpp expects a shape from the axes that have a step; its kernel slices all.
+    key = _key(self, out, dict(zip(axes, map(slice, starts, ends, steps), strict=False)))
+    kit.stop_if_empty(self)
     steps += (1,) * (len(axes) - len(steps))
-    return _key(self, out, dict(zip(axes, map(slice, starts, ends, steps), strict=True)))
+    slices = dict(zip(axes, map(slice, starts, ends, steps), strict=True))
+    kit.require_result_shape(out, _sliced_shape(self, slices))
+    return key
 
 
 def _sliced(self: Array, key: _Key, launch: kit.Launch) -> Array:
@@ -118,6 +128,13 @@ def _check_sizes(self: TensorInfo, out: Tensors, dim: int, sizes: Shape) -> None
     kit.stop_if_empty(self)
 
 
+def _empty_pieces_are_not_cast(self: TensorInfo, out: Tensors, chip: kit.Chip) -> None:
+    """The 950's cast_tiling.cpp takes no empty tensor. Other dtypes may be cast on the AI CPU."""
+    for piece in out if chip.has_register_kernels and self.dtype in BASIC else ():
+        if not piece.size and piece.dtype in BASIC - {self.dtype}:
+            raise kit.refused(f"{piece.name} is {piece}; the 950 requires {self.dtype} if empty")
+
+
 def _split(self: Array, sizes: Shape, dim: int, out: Tensors) -> list[Array | None]:
     bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
     return [self[along(dim, slice(*each))] for each in bounds] + [None] * (len(out) - len(sizes))
@@ -153,6 +170,7 @@ op(
         _check_sizes,
         kit.provide("is_copy", lambda sizes: len(sizes) == 1),
         _check_pieces,
+        _empty_pieces_are_not_cast,
     ],
     widens=False,
     products=kit.SINCE_910,
@@ -180,6 +198,7 @@ def _check_windows(
         raise kit.refused(f"size is {size}; at most inputSizes[{dim}], {sizes[dim]}, is allowed")
     windows = (*resized(sizes, dim, (sizes[dim] - size) // step + 1), size)
     kit.require_result_shape(grad, windows)
+    require_rank_of_format(out)
 
 
 @op(

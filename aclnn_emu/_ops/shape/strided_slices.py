@@ -70,14 +70,16 @@ def _window(
     strides: Shape,
     axes: Shape | None,
 ) -> _Key:
-    named = [axis + self.rank * (axis < 0) for axis in axes] if axes else range(self.rank)
+    kit.stop_if_empty(self)
+    named = range(self.rank) if axes is None else [axis + self.rank * (axis < 0) for axis in axes]
     if len(set(named) & set(range(self.rank))) != len(named) or not self.rank:
         given = f"varRef is {self} and axesOptional is {list(axes or ())}"
         raise tiling_error(f"{given}; it needs distinct dimensions to slice")
-    if min(map(len, (begin, end, strides))) < len(named) or min(strides) < 1:
-        raise tiling_error(
-            f"begin, end and strides need {len(named)} values, and strides positive ones"
-        )
+    if self.rank > kit.MAX_RANK:
+        raise tiling_error(f"varRef is {self}; at most {kit.MAX_RANK} dimensions are allowed")
+    if min(len(end), len(strides)) < len(named) or min(strides[: len(named)], default=1) < 1:
+        raise tiling_error(f"end and strides need {len(named)} values, and strides positive ones")
+    begin += (0,) * len(named)  # as strided_slice_assign_v2_tiling.cpp fills it up
     spans = dict(zip(named, map(slice, begin, end, strides), strict=False))
     key = tuple(spans.get(axis, slice(None, None, 1)) for axis in range(self.rank))
     if key[-1].step != 1:
@@ -97,6 +99,7 @@ def _window(
     kit.Ints("axesOptional", optional=True, alias="axes"),
     data=("self", "value"),
     checks=[kit.provide("key", _window), kit.done_if_empty("value")],
+    max_rank=kit.ANY_RANK,
     copies="value",
     products=kit.A2_AND_A3,
 )
