@@ -31,7 +31,13 @@ test = differential(
     oracle("aclnnAminmaxAll", torch.aminmax, *WHOLE, **ANY_ZERO),
     oracle("aclnnAmax", torch.amax, *OVER, **ANY_ZERO),
     oracle("aclnnAmin", torch.amin, *OVER, **ANY_ZERO),
-    oracle("aclnnAminmax", lambda x, *how: (x.amin(*how), x.amax(*how)), *OVER, **ANY_ZERO),
+    oracle(
+        "aclnnAminmax",
+        lambda x, dims, keep: (x.amin(dims, keep), x.amax(dims, keep)) if dims else (x, x),
+        *OVER,
+        (T(3, 4), [0, 1], False),
+        **ANY_ZERO,
+    ),
     oracle(
         "aclnnAminmaxDim",
         lambda x, dim, keep: torch.aminmax(x, dim=dim, keepdim=keep),

@@ -14,7 +14,12 @@ def without_bf16_on_310b(allowed: frozenset[DType]) -> kit.DTypes:
 
 
 def as_float(scalar: kit.ScalarInfo) -> float:
-    """In single precision, as the vendor reads an attribute that comes in a scalar."""
+    """In single precision, as the vendor reads an attribute that comes in a scalar.
+
+    A complex one reads as 0: `aclScalar::To` in common_types.cpp.
+    """
+    if scalar.dtype.category is kit.Category.COMPLEX:
+        return 0.0
     return float(kit.scalar_as(scalar, np.dtype(np.float32)))
 
 

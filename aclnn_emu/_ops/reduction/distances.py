@@ -91,6 +91,11 @@ def _check_cdist_backward(
     kit.require_result_shape(out, (*shape[:-1], max(x1.shape[-1], x2.shape[-1])))
 
 
+def _keeps_tiles_on_950(grad: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and grad.format == kit.FRACTAL_NZ:  # cdist_grad.cpp
+        kit.require_result_format(grad, out)
+
+
 def _slopes(differences: Array, distances: Array, p: float, dtype: DType) -> Any:
     """Of each distance, with respect to each coordinate. At a kink the slope is zero."""
     if p == 0:
@@ -122,6 +127,7 @@ def _slopes(differences: Array, distances: Array, p: float, dtype: DType) -> Any
         ),  # the kernel's own code for infinity
         _order_is_not_negative,
         _check_cdist_backward,
+        _keeps_tiles_on_950,
     ],
     products=kit.SINCE_A2,
 )

@@ -21,9 +21,11 @@ from aclnn_emu._ops.reduction.axes import (
     reduction,
 )
 from aclnn_emu._ops.reduction.conditions import writes_nothing_if_empty
+from aclnn_emu._ops.shape.labels import require_rank_of_format
 
 _ORDERED = kit.REALS | kit.BOOL
 _POSITIONS = kit.dtypes("INT32 INT64")
+_ANY_POSITIONS = kit.NUMBERS | kit.WIDE_UNSIGNED  # where a cast follows the kernel
 _PAIRED = {
     "950": kit.FLOATS | kit.dtypes("INT32 INT64 BOOL"),
     "*": kit.FLOATS | kit.dtypes("INT64 BOOL"),
@@ -102,7 +104,7 @@ for _name, _find, _find_position in (("max", np.max, np.argmax), ("min", np.min,
         Input("self", _PAIRED),
         *_ALONG,
         Output("out", _PAIRED),
-        Output("indices", _ORDERED),
+        Output("indices", _ANY_POSITIONS),
         checks=[
             kit.same_dtype("self", "out"),
             OVER_DIM,
@@ -130,7 +132,7 @@ op(
     "aclnn_argmax.h",
     Input("self", {"950": kit.REALS | {DType.UINT16}, "*": kit.REALS}),
     *_ALONG,
-    Output("out", _ORDERED),
+    Output("out", _ANY_POSITIONS),
     checks=[
         kit.done_if_empty("out"),
         OVER_DIM,
@@ -139,6 +141,12 @@ op(
     ],
     summary="The first position of the maximum along one axis.",
 )(_position(np.argmax))
+
+
+def _takes_format_of_out(self: TensorInfo, out: TensorInfo) -> None:
+    if self.rank:
+        require_rank_of_format(out)
+
 
 op(
     "aclnnArgMin",
@@ -152,12 +160,13 @@ op(
         no_empty_axis,
         copies_scalar("out"),
         *_fills("out"),
+        _takes_format_of_out,
     ],
     summary="The first position of the minimum along one axis.",
 )(_position(np.argmin))
 
 
-def _aminmax_axes(self: TensorInfo, dim: Shape | int, keep: bool, minOut: TensorInfo) -> Reduction:
+def _aminmax_axes(self: TensorInfo, dim: Shape | int, keep: bool) -> Reduction:
     """The vendor itself checks only a single axis, and its size only if it is not negative."""
     named = (dim,) if isinstance(dim, int) else dim
     if len(named) != 1 and not self.size:
@@ -167,8 +176,7 @@ def _aminmax_axes(self: TensorInfo, dim: Shape | int, keep: bool, minOut: Tensor
     except kit.Failure as failure:
         status = failure.status if len(named) == 1 else kit.Status.PARAM_NULLPTR
         raise kit.Failure(status, failure.message) from None
-    # The vendor's kernels copy for an empty list; outputs of one element mean all axes.
-    plan = reduction(self, axes, keep, noop=minOut.shape == self.shape)
+    plan = reduction(self, axes, keep, noop=True)  # an empty list means a copy: reduce_min.cpp
     if min(named, default=0) >= 0:
         no_empty_axis(self, axes, plan)
     return plan
@@ -185,7 +193,7 @@ aminmax = op(
     Output("minOut", _ORDERED),
     Output("maxOut", _ORDERED),
     checks=[_PAIR_ALIKE, kit.provide("plan", _aminmax_axes), *_FILLS_PAIR],
-    summary="The minimum and the maximum over some axes.",
+    summary="The minimum and the maximum over some axes; naming none means a copy.",
 )(_both)
 aminmax.variant(
     "aclnnAminmaxDim",

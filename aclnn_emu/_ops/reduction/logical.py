@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Input, Output, op
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 from aclnn_emu._ops.reduction.axes import (
     OVER_DIM,
     Reduction,
@@ -14,6 +14,7 @@ from aclnn_emu._ops.reduction.axes import (
     loosely_reduced,
 )
 from aclnn_emu._ops.reduction.conditions import without_bf16_on_310b
+from aclnn_emu._ops.shape.labels import require_rank_of_format
 
 
 @op(
@@ -36,11 +37,21 @@ def _any_along(self: Array, plan: Reduction) -> Any:
     return plan.shaped(np.any(self, plan.axes)) if self.size else False
 
 
+def _takes_format_of_out(self: TensorInfo, out: TensorInfo) -> None:
+    if self.size:
+        require_rank_of_format(out)
+
+
 all_along.variant(
     "aclnnAny",
     kit.Ints("dim"),
     Output("out", kit.dtypes("BOOL UINT8"), broadcasts=True),
     header="aclnn_any.h",
     body=_any_along,
-    checks=[kit.provide("dim", distinct_axes), OVER_DIM, loosely_reduced("out")],
+    checks=[
+        kit.provide("dim", distinct_axes),
+        OVER_DIM,
+        loosely_reduced("out"),
+        _takes_format_of_out,
+    ],
 )

@@ -16,7 +16,7 @@ from aclnn_emu._ops.reduction.axes import (
 from aclnn_emu._ops.reduction.conditions import as_float, out_has_dtype
 
 # Before the 950, any other dtype is cast to FLOAT and back.
-_NORMED = {"950": kit.FLOATS, "*": kit.NUMBERS}
+_NORMED = {"950": kit.FLOATS, "*": kit.NUMBERS | kit.WIDE_UNSIGNED}
 _REAL_NORMED = {"950": kit.FLOATS, "*": kit.REALS | kit.BOOL}
 _INFINITE_ORDER = 2.0**31
 

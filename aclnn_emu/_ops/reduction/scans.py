@@ -19,14 +19,20 @@ def _running_sum(values: Array, axis: int) -> Array:
     return np.cumsum(values, axis, dtype).astype(values.dtype, copy=False)
 
 
+def _has_cast_from_float8(self: TensorInfo, dtype: DType, chip: kit.Chip) -> None:
+    has_kernel = chip.has_register_kernels and dtype in kit.FLOATS
+    if self.size and self.dtype in kit.CAST_ON_950 and not has_kernel:  # cast.cpp
+        raise kit.refused(f"self has dtype {self.dtype}; {chip.family} cannot cast it to {dtype}")
+
+
 @op(
     "aclnnCumsum",
     "aclnn_cumsum.h",
-    Input("self", kit.NUMBERS | kit.WIDE_UNSIGNED),
+    Input("self", kit.NUMBERS | kit.WIDE_UNSIGNED | kit.CAST_ON_950),
     kit.Axis("dim"),
     kit.DataType("dtype"),
     Output("out", _SUMMED, shape="self"),
-    checks=[out_has_dtype],
+    checks=[out_has_dtype, _has_cast_from_float8],
     products=kit.EVERY_PRODUCT,
     promotion=kit.dtype_from("dtype"),
     may_alias=True,

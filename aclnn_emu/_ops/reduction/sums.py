@@ -54,6 +54,11 @@ def reduce_sum(self: Array, plan: Reduction) -> Array | int:
     return plan.shaped(sum_along(self, plan.axes)) if self.size else 0
 
 
+def _scalar_keeps_format(self: TensorInfo, out: TensorInfo) -> None:
+    if not self.rank and self.dtype in kit.FLOATS:  # reduce_nansum.cpp
+        kit.require_result_format(self, out)
+
+
 @op(
     "aclnnReduceNansum",
     "aclnn_reduce_nansum.h",
@@ -62,7 +67,13 @@ def reduce_sum(self: Array, plan: Reduction) -> Array | int:
     kit.Bool("keepDim", alias="keep"),
     kit.DataType("dtype"),
     Output("out", _NANSUM_TYPES, broadcasts=True),
-    checks=[kit.only_on(kit.SINCE_A2), out_has_dtype, kit.castable("self", "out"), *_REDUCES],
+    checks=[
+        kit.only_on(kit.SINCE_A2),
+        out_has_dtype,
+        kit.castable("self", "out"),
+        *_REDUCES,
+        _scalar_keeps_format,
+    ],
     promotion=kit.dtype_from("dtype"),
     products=kit.SINCE_A2,
 )
@@ -184,6 +195,11 @@ def _keeps_dtype(self: TensorInfo, out: TensorInfo) -> None:
         kit.require_result_dtype(out, self.dtype)
 
 
+def _copy_keeps_shape(self: TensorInfo, dim: kit.Shape, noop: bool, out: TensorInfo) -> None:
+    if noop and not dim and self.size:
+        kit.require_result_shape(out, self.shape)
+
+
 @op(
     "aclnnReduceLogSum",
     "aclnn_reduce_log_sum.h",
@@ -192,7 +208,13 @@ def _keeps_dtype(self: TensorInfo, out: TensorInfo) -> None:
     kit.Bool("keepDims", alias="keep"),
     kit.Bool("noopWithEmptyAxes", alias="noop"),
     Output("reduce", _LOGGED, alias="out", broadcasts=True),
-    checks=[OVER_DIM_OR_NONE, loosely_reduced("out"), _keeps_dtype, _copy_keeps_format],
+    checks=[
+        _copy_keeps_shape,
+        OVER_DIM_OR_NONE,
+        loosely_reduced("out"),
+        _keeps_dtype,
+        _copy_keeps_format,
+    ],
     products=kit.SINCE_A2_AND_310P,
 )
 def log_sum(self: Array, dim: kit.Shape, noop: bool, plan: Reduction) -> Any:
