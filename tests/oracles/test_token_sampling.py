@@ -76,6 +76,7 @@ test = differential(
         sampled,
         (LOGITS, K, P, Q, MIN_P, 0.1, True, 32, 1024, True, False),
         (LOGITS, K, P, None, MIN_P, 1e-8, False, 32, 2, True, True),
+        (LOGITS, K, P, None, None, 1e-8, True, 32, 0, True, True),
         (T(6, 12, low=0, high=0.2), K, P, None, None, 1e-8, True, 32, 1024, False, True),
     ),
 )

@@ -19,9 +19,11 @@ def _count_bins(self: TensorInfo, minlength: int, out: TensorInfo) -> int:
         if minlength <= 0:
             raise kit.NothingToDo
         return out.size
-    bins = max(out.shape[0] if out.rank else 1, minlength)
+    bins = max(out.shape[0] if out.rank else 0, minlength)
     if bins > _MOST_BINS:
         raise invalid(f"out and minlength ask for {bins} bins; at most {_MOST_BINS} are allowed")
+    if not bins:  # bincount_tiling.cpp; before the 950, every value would lack a bin
+        raise kit.refused(f"out is {out} and minlength is {minlength}; self needs at least one bin")
     kit.require_result_shape(out, (bins,))
     return bins
 

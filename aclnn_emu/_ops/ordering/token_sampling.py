@@ -73,12 +73,30 @@ def _candidates(
     return tokens[~dropped], chances[~dropped]
 
 
+def _done_without_room(*outputs: TensorInfo | None) -> None:
+    if not any(each.size for each in outputs if each):
+        raise kit.NothingToDo
+
+
+def _inputs_fit(
+    logits: TensorInfo,
+    topK: TensorInfo,
+    topP: TensorInfo,
+    q: TensorInfo | None,
+    minPs: TensorInfo | None,
+) -> None:
+    if logits.rank != 2 or not 0 < logits.shape[1] <= _LARGEST_VOCABULARY:
+        raise invalid(
+            f"logits is {logits}; it must be a matrix; rows hold 1 to at most {_LARGEST_VOCABULARY}"
+        )
+    for each in (topK, topP, minPs):
+        kit.require_shape(each, _batch(logits))
+    kit.require_shape(q, logits.shape)
+
+
 def _largest_k(logits: TensorInfo, ksMax: int) -> int:
-    if logits.shape[1] > _LARGEST_VOCABULARY:
-        raise invalid(f"logits is {logits}; its last size is at most {_LARGEST_VOCABULARY}")
-    if ksMax <= 0:
-        raise invalid(f"ksMax is {ksMax}; it must be positive")
-    return min(ksMax + -ksMax % _K_STEP, _LARGEST_K, logits.shape[1])
+    """The tiling reads ksMax as 32 bits without a sign, and rounds it up in them."""
+    return min((ksMax + -ksMax % _K_STEP) % 2**32, _LARGEST_K, logits.shape[1])
 
 
 def _wanted_outputs_fit(
@@ -91,7 +109,7 @@ def _wanted_outputs_fit(
     logitsIdx: TensorInfo | None,
     logitsSortMasked: TensorInfo | None,
 ) -> None:
-    if isNeedLogits:
+    if isNeedLogits or logitsIdx is None:  # the first version always looks at it
         kit.require_same_shape(logits, logitsTopKPSelect)
     if isNeedSampleResult and q:
         raise invalid("q is given; with isNeedSampleResult it must be null")
@@ -104,11 +122,11 @@ def _wanted_outputs_fit(
 @op(
     "aclnnTopKTopPSampleV2",
     "aclnn_top_k_top_p_sample_v2.h",
-    Input("logits", kit.FLOATS, ranks=[2]),
-    kit.Indices("topK", {DType.INT32}, shape=_batch),
-    Input("topP", kit.FLOATS, shape=_batch),
-    Input("q", {DType.FLOAT}, shape="logits", optional=True, promotes=False),
-    Input("minPs", kit.FLOATS, shape=_batch, optional=True),
+    Input("logits", kit.FLOATS),
+    kit.Indices("topK", {DType.INT32}),
+    Input("topP", kit.FLOATS),
+    Input("q", {DType.FLOAT}, optional=True, promotes=False),
+    Input("minPs", kit.FLOATS, optional=True),
     kit.Real("eps"),
     kit.Bool("isNeedLogits"),
     kit.Value("topKGuess"),  # only speeds the device's search
@@ -121,9 +139,18 @@ def _wanted_outputs_fit(
     Output("logitsSortMasked", {DType.FLOAT}, const=True),
     checks=[
         kit.same_dtype("logits", "topP", "minPs"),
-        kit.not_empty("logits"),
-        *kit.in_tiling(kit.provide("largest_k", _largest_k), _wanted_outputs_fit),
+        kit.given(
+            _done_without_room,
+            "logitsSelectIdx",
+            "logitsTopKPSelect",
+            "logitsIdx",
+            "logitsSortMasked",
+        ),
+        *kit.in_tiling(_inputs_fit, _wanted_outputs_fit),
+        kit.done_if_empty("logits"),
+        kit.provide("largest_k", _largest_k),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     masks="q",
     summary="aclnnTopKTopPSample with a min-p filter. It can give the candidates, and not draw.",
@@ -160,7 +187,7 @@ def top_k_top_p_sample(
 
 top_k_top_p_sample.variant(
     "aclnnTopKTopPSample",
-    Input("logits", _HALVES, ranks=[2]),
+    Input("logits", _HALVES),
     header="aclnn_top_k_top_p_sample.h",
     fixed={
         "minPs": None,

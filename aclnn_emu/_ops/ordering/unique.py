@@ -1,5 +1,6 @@
 """Distinct elements and slices. Each NaN is distinct; results are sorted even if not asked."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,41 @@ def _check_outputs(
         kit.require_same_shape(valueOut, countsOut)
 
 
+def _values_are_not_cast(self: TensorInfo, valueOut: TensorInfo) -> None:
+    """The kernel writes valueOut itself, in the dtype of self: aclnn_unique2.cpp."""
+    if valueOut.dtype is not self.dtype:
+        given = f"valueOut has dtype {valueOut.dtype}"
+        raise kit.refused(f"{given}; a card writes it as that of self, {self.dtype}")
+
+
+def _runs_on_cpu(self: TensorInfo, chip: kit.Chip) -> bool:
+    return not chip.has_register_kernels or self.dtype in (DType.DOUBLE, DType.BOOL)
+
+
+def _copies_find_room(
+    returnInverse: bool,
+    returnCounts: bool,
+    inverseOut: TensorInfo,
+    countsOut: TensorInfo | None,
+    runs_on_cpu: bool,
+) -> None:
+    """For its last copies, aclnn_unique2.cpp takes views and storage to have one shape."""
+    if runs_on_cpu:
+        return
+    if (
+        returnInverse
+        and not inverseOut.is_contiguous
+        and inverseOut.last_element >= inverseOut.size
+    ):
+        given = f"inverseOut has strides {list(inverseOut.strides)}"
+        raise kit.refused(f"{given}; the 950 allows no gaps in it")
+    if returnCounts and countsOut:
+        stored = countsOut.storage_shape
+        if stored != countsOut.shape and not countsOut.size == math.prod(stored) == 1:
+            given = f"countsOut is {countsOut} with storage shape {list(stored)}"
+            raise kit.refused(f"{given}; the 950 requires the two to be equal")
+
+
 @op(
     "aclnnUnique2",
     "aclnn_unique2.h",
@@ -63,7 +99,13 @@ def _check_outputs(
     Output("valueOut", _COMPARED | kit.COMPLEX, resized=True),
     Output("inverseOut", _INT64),
     Output("countsOut", _INT64, resized=True),
-    checks=[_check_outputs, kit.done_if_empty("self")],
+    checks=[
+        _check_outputs,
+        kit.done_if_empty("self"),
+        _values_are_not_cast,
+        kit.provide("runs_on_cpu", _runs_on_cpu),
+        _copies_find_room,
+    ],
     products=kit.SINCE_A2,
 )
 def unique(
@@ -71,7 +113,7 @@ def unique(
     returnInverse: bool,
     returnCounts: bool,
     chip: kit.Chip,
-    promoted: DType,
+    runs_on_cpu: bool,
     launch: kit.Launch,
 ) -> tuple[Any, ...]:
     """aclnnUnique, and how often each value occurs."""
@@ -81,7 +123,6 @@ def unique(
     distinct, inverse, counts = _groups(self.ravel())
     inverse = inverse.reshape(self.shape)
     # The AI CPU kernel gives the inverse whenever it counts; the 950's own kernel does not.
-    runs_on_cpu = not chip.has_register_kernels or promoted in (DType.DOUBLE, DType.BOOL)
     returnInverse |= returnCounts and runs_on_cpu
     return distinct, inverse if returnInverse else None, counts if returnCounts else None
 
