@@ -7,7 +7,7 @@ import numpy as np
 from aclnn_emu._kernels.philox import curand_unit, fill_across, grouped_words
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.random.keys import BY_VALUE, Key, require_aligned
+from aclnn_emu._ops.random.keys import BY_VALUE, Key, require_aligned, require_whole_storage
 from aclnn_emu._ops.random.masks import (
     MASK,
     constant_mask,
@@ -16,6 +16,7 @@ from aclnn_emu._ops.random.masks import (
     note_certain_mask,
     packed,
     random_mask,
+    require_drawn_shape,
     require_mask,
     unpacked,
 )
@@ -31,11 +32,17 @@ def _values(name: str) -> Input:
 
 
 def _result(name: str = "out") -> Output:
-    return Output(name, kit.FRACTIONAL, shape="self", casts=True)
+    return Output(name, kit.FRACTIONAL | kit.CAST_ON_950, shape="self", casts=True)
 
 
 def _mask_fits(self: TensorInfo, mask: TensorInfo) -> None:
     require_mask(mask, self.size)
+
+
+def _certain_keeps_format(self: TensorInfo, prob: float, out: TensorInfo) -> None:
+    """Only the masking kernels give ND; a copy and zeros have the format of the input."""
+    if is_certain(prob):
+        kit.require_result_format(self, out)
 
 
 def _kept_share(probability: float, dtype: DType, chip: kit.Chip) -> np.float32:
@@ -68,6 +75,7 @@ def _note_bits_read(launch: kit.Launch, mask: Array, bits: int) -> None:
     checks=[
         is_probability,
         lambda self, mask: require_mask(mask, self.size, or_more=True),
+        _certain_keeps_format,
     ],
     masks="self",
     may_alias=True,
@@ -92,12 +100,27 @@ op(
     "aclnnDropoutBackward",
     "aclnn_dropout_backward.h",
     *(_values("gradOutput"), _MASK_IN, kit.Real("scale"), _result()),
-    checks=[kit.provide("prob", _scale_to_probability), _mask_fits],
+    checks=[kit.provide("prob", _scale_to_probability), _mask_fits, _certain_keeps_format],
     may_alias=True,
     products=kit.SINCE_910,
     summary="The gradient of dropout: zero where the bit is clear, else scaled.",
     masks="self",
 )(do_mask.body)
+
+
+def _check_last_copies(
+    self: TensorInfo,
+    prob: float,
+    train: bool,
+    out: TensorInfo,
+    mask: TensorInfo,
+    planning: kit.Planning,
+) -> None:
+    prob = prob if train else 0
+    note_certain_mask(prob, mask, planning)
+    _certain_keeps_format(self, prob, out)
+    if not planning.chip.has_dsa:
+        require_drawn_shape(mask, prob)
 
 
 @op(
@@ -114,7 +137,7 @@ op(
     checks=[
         is_probability,
         _mask_fits,
-        lambda prob, train, mask, planning: note_certain_mask(prob if train else 0, mask, planning),
+        _check_last_copies,
     ],
     may_alias=True,
     products=kit.FROM_910_TO_A3,
@@ -132,12 +155,17 @@ def dropout(
 
 
 def _check_v3(
-    self: TensorInfo, optionalNoiseShape: TensorInfo | None, prob: float, offset: int
+    self: TensorInfo,
+    optionalNoiseShape: TensorInfo | None,
+    prob: float,
+    offset: int,
+    mask: TensorInfo,
 ) -> None:
     if optionalNoiseShape is not None:
         raise invalid(f"optionalNoiseShape is {optionalNoiseShape}; it must be null")
     if self.size and 0 < prob < 1:
         require_aligned(offset)
+        require_whole_storage(mask)
 
 
 def _v3_words(seed: int, offset: int, size: int, itemsize: int) -> Array:
@@ -156,7 +184,13 @@ def _v3_words(seed: int, offset: int, size: int, itemsize: int) -> Array:
     _values("input"),
     Input("optionalNoiseShape", promotes=False, optional=True),
     *(kit.Real("p", alias="prob"), *BY_VALUE, _result(), _MASK_OUT),
-    checks=[is_probability, _mask_fits, _check_v3, kit.copies_onto_itself("mask")],
+    checks=[
+        is_probability,
+        _mask_fits,
+        _check_v3,
+        _certain_keeps_format,
+        kit.copies_onto_itself("mask"),
+    ],
     may_alias=True,
     products="950",
 )

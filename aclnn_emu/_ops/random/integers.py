@@ -19,6 +19,8 @@ from aclnn_emu._ops.random.keys import (
     read_key,
     recipe_of,
     require_key_tensors,
+    require_signed_key,
+    require_whole_storage,
 )
 from aclnn_emu._ops.random.values import truncated
 
@@ -136,11 +138,14 @@ def _plan_whole_dtype(out: TensorInfo, chip: kit.Chip) -> _Draw:
 def _range_key_tensors(
     seed: TensorInfo | None, offsetTensor: TensorInfo | None, chip: kit.Chip
 ) -> None:
+    if seed and offsetTensor and not chip.has_dsa:
+        require_signed_key(seed, offsetTensor, chip)
     require_key_tensors(seed, offsetTensor, WHOLE_WORDS, chip)
-    if not chip.has_dsa and {each.dtype for each in (seed, offsetTensor) if each} != INT64:
-        raise kit.refused(
-            f"on {chip.family}, seedTensor and offsetTensor must both have dtype INT64"
-        )
+
+
+def _whole_key_tensors(seed: TensorInfo, offsetTensor: TensorInfo) -> None:
+    require_whole_storage(seed)
+    require_whole_storage(offsetTensor)
 
 
 def _random(
@@ -200,6 +205,7 @@ op(
     checks=[
         kit.done_if_empty("out"),
         partial(require_key_tensors, allowed=INT64),
+        _whole_key_tensors,
         kit.provide("draw", _plan_whole_dtype),
     ],
     products="950",

@@ -1,5 +1,6 @@
 """The seed and offset of a call, wherever they come from, and the rules about them."""
 
+import math
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
@@ -59,6 +60,24 @@ def require_key_tensors(
         kit.require_dtype(name, each.dtype, allowed, chip.family)
         if each.size != 1:
             raise invalid(f"{name} is {each}; it must have exactly one element")
+
+
+def require_signed_key(
+    seed: TensorInfo | None, offsetTensor: TensorInfo | None, chip: kit.Chip
+) -> None:
+    if {each.dtype for each in (seed, offsetTensor) if each} != INT64:
+        raise kit.refused(
+            f"on {chip.family}, seedTensor and offsetTensor must both have dtype INT64"
+        )
+
+
+def require_whole_storage(
+    tensor: TensorInfo, error: Callable[[str], kit.Failure] = kit.refused
+) -> None:
+    """For a tensor that goes to a kernel as it is: random_tiling_arch35.cpp counts its storage."""
+    if math.prod(tensor.storage_shape) != tensor.size:
+        given = f"{tensor.name} is {tensor} with storage shape {list(tensor.storage_shape)}"
+        raise error(f"{given}; on 950 it cannot be part of a larger buffer")
 
 
 def require_aligned(offset: int, error: Callable[[str], kit.Failure] = kit.refused) -> None:

@@ -16,6 +16,8 @@ from aclnn_emu._ops.random.keys import (
     on_device,
     read_key,
     require_key_tensors,
+    require_signed_key,
+    require_whole_storage,
 )
 
 MASK = kit.dtypes("UINT8")
@@ -71,6 +73,12 @@ def random_mask(key: Key, chip: kit.Chip, elements: int, probability: float) -> 
     return packed(curand_unit(key.linear_words(chip, count)) < np.float32(1 - probability))
 
 
+def require_drawn_shape(mask: TensorInfo, prob: float) -> None:
+    """A mask that a kernel draws is a vector, and is then copied."""
+    if mask.size and not is_certain(prob):
+        kit.require_result_shape(mask, (mask.size,))
+
+
 def _covers_shape(shape: Shape, out: TensorInfo) -> int:
     if min(shape, default=0) < 0:
         raise invalid(f"shape is {list(shape)}; a size cannot be negative")
@@ -96,6 +104,9 @@ def _key_tensors(
 ) -> None:
     if elements and not is_certain(prob):
         require_key_tensors(seed, offsetTensor, WHOLE_WORDS, chip)
+        if chip.has_simt and seed and offsetTensor:
+            require_signed_key(seed, offsetTensor, chip)
+            require_whole_storage(seed)
 
 
 _FIRST, _OUT = (kit.Ints("shape"), kit.Real("prob")), Output("out", MASK, any_shape=True)
@@ -104,12 +115,17 @@ _CHECKS = (
     kit.provide("elements", _covers_shape),
     kit.given(note_certain_mask, "prob", "out", "planning"),
 )
+_IS_COPIED = kit.given(require_drawn_shape, "out")
 _ROUNDS = kit.provide("prob", _rounded_probability)
 
 
-def _dsa_writes_in_place(out: TensorInfo, chip: kit.Chip, planning: kit.Planning) -> None:
+def _dsa_writes_in_place(
+    out: TensorInfo, prob: float, chip: kit.Chip, planning: kit.Planning
+) -> None:
     if chip.has_dsa:
         kit.note_copy_onto_itself(planning, out)
+    else:
+        require_drawn_shape(out, prob)
 
 
 @op(
@@ -138,13 +154,13 @@ def gen_mask(
 gen_mask.variant(
     "aclnnDropoutGenMaskV2",
     parameters=(*_FIRST, *BY_VALUE, kit.DataType("probDataType"), _OUT),
-    checks=[*_CHECKS, _ROUNDS],
+    checks=[*_CHECKS, _IS_COPIED, _ROUNDS],
     summary="A random bit mask for dropout, with the probability in a given dtype.",
 )
 gen_mask.variant(
     "aclnnDropoutGenMaskV2Tensor",
     parameters=(*_FIRST, *on_device(optional=True), kit.DataType("probDataType"), _OUT),
-    checks=[*_CHECKS, _key_tensors, _ROUNDS],
+    checks=[*_CHECKS, _key_tensors, _IS_COPIED, _ROUNDS],
     products=kit.SINCE_A2,
     summary="A random bit mask for dropout, reading the seed and offset on the device.",
 )

@@ -20,6 +20,7 @@ from aclnn_emu._ops.random.keys import (
     on_device,
     read_key,
     require_key_tensors,
+    require_whole_storage,
 )
 from aclnn_emu._ops.random.values import exponential_lane
 
@@ -48,11 +49,32 @@ def _uses_dsa(weight_count: int, chip: kit.Chip) -> bool:
     return chip.has_dsa and weight_count > _MOST_FOR_AI_CPU
 
 
+def _as_null(message: str) -> kit.Failure:
+    """The status of most late refusals in aclnn_multinomial.cpp."""
+    return kit.Failure(kit.Status.PARAM_NULLPTR, message)
+
+
+def _keeps_format(
+    self: TensorInfo, numsamples: int, replacement: bool, out: TensorInfo, chip: kit.Chip
+) -> None:
+    """The AI CPU's kernel gives the format of self, and so does the 950's search for the top k."""
+    is_threaded = chip.has_simt and self.dtype is not DType.DOUBLE
+    is_kept = not replacement and numsamples > 1 if is_threaded else not _uses_dsa(self.size, chip)
+    try:
+        kit.require_result_format(self if is_kept else None, out)
+    except kit.Failure as failure:
+        raise _as_null(failure.message) from None
+
+
 def _key_tensors(
     self: TensorInfo, seed: TensorInfo, offsetTensor: TensorInfo, chip: kit.Chip
 ) -> None:
     uses_dsa = _uses_dsa(self.size, chip)
     require_key_tensors(seed, offsetTensor, WHOLE_WORDS if uses_dsa else INT64, chip)
+    if chip.has_simt:
+        require_whole_storage(offsetTensor)
+    if chip.has_simt and self.dtype is not DType.DOUBLE:
+        require_whole_storage(seed, _as_null)
 
 
 def _fine_units(key: Key, count: int) -> Array:
@@ -154,12 +176,20 @@ _FIRST = (
 )
 _OUT = Output("out", INT64)
 
-op("aclnnMultinomial", "", *_FIRST, *BY_VALUE, _OUT, checks=[_check], fixed=NO_TENSOR)(_multinomial)
+op(
+    "aclnnMultinomial",
+    "",
+    *_FIRST,
+    *BY_VALUE,
+    _OUT,
+    checks=[_check, _keeps_format],
+    fixed=NO_TENSOR,
+)(_multinomial)
 op(
     "aclnnMultinomialTensor",
     "aclnn_multinomial.h",
     *(*_FIRST, *on_device(), _OUT),
-    checks=[_check, _key_tensors],
+    checks=[_check, _key_tensors, _keeps_format],
     products=kit.SINCE_A2,
     summary="Draws indices from each row of weights, reading the seed and offset on the device.",
 )(_multinomial)

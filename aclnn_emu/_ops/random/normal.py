@@ -161,6 +161,12 @@ def normal_with_means(
     return np.asarray(noise.scaled(launch, Key(seed, offset), 0.0, std) + mean)
 
 
+def _keeps_format(like: TensorInfo, out: TensorInfo, noise: _Noise) -> None:
+    """Except in mode 1, the numbers are drawn in the format of `like`, and scaled in place."""
+    if noise.recipe is not Recipe.PYTORCH and like.shape == out.shape:
+        kit.require_result_format(like, out)
+
+
 def _shape_of_deviations(std: TensorInfo, out: TensorInfo) -> Shape | None:
     return None if std.size == 1 and not out.size else std.shape
 
@@ -170,7 +176,7 @@ def _shape_of_deviations(std: TensorInfo, out: TensorInfo) -> Shape | None:
     _HEADER,
     *(_MEAN, Input("std", kit.ALL_FLOATS), *BY_VALUE),
     Output("out", kit.ALL_FLOATS, shape=_shape_of_deviations),
-    checks=[kit.not_empty("std"), _noise_like("std")],
+    checks=[kit.not_empty("std"), _noise_like("std"), kit.given(_keeps_format, "std")],
     may_alias=True,
     products="950",
 )
@@ -200,7 +206,7 @@ def _noise_for_both(
     _HEADER,
     *(Input("mean", kit.ALL_FLOATS), Input("std", kit.ALL_FLOATS), *BY_VALUE),
     Output("out", kit.ALL_FLOATS, shape=kit.broadcast_of("mean", "std"), casts=True),
-    checks=[kit.provide("noise", _noise_for_both)],
+    checks=[kit.provide("noise", _noise_for_both), kit.given(_keeps_format, "mean")],
     may_alias=True,
     products="950",
 )
