@@ -1,7 +1,9 @@
 import math
 
+import numpy as np
 import torch
 from support.differential import T, differential, oracle
+from support.library import Acl
 
 WIDE_UNSIGNED = "UINT16 UINT32 UINT64"
 SORTS = [
@@ -112,6 +114,7 @@ test = differential(
         (REPEATS, False, False),
         (T(), True, True),
         outputs=(T(12), None),
+        soc="A2",
     ),
     oracle("aclnnUnique", unique, (NANS, True, False), dtypes="FLOAT BF16"),
     oracle(
@@ -164,3 +167,12 @@ test = differential(
         (T(0), 3, 0, 1),
     ),
 )
+
+
+def test_the_950_gives_the_inverse_of_unique_in_a_dense_tensor():
+    acl, x = Acl(), torch.tensor([[3.0, 1, 3], [2, 1, 7]])
+    values, inverse = (each.numpy() for each in x.unique(return_inverse=True))
+    (out, at_out), (places, at_places) = (acl.tensor(np.zeros_like(y)) for y in (values, inverse))
+    assert acl.run("aclnnUnique", acl.tensor(x.numpy())[0], True, True, out, places) == 0
+    np.testing.assert_array_equal(acl.download(at_out, values.shape, np.float32), values)
+    np.testing.assert_array_equal(acl.download(at_places, inverse.shape, np.int64), inverse)

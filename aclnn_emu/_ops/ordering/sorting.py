@@ -58,6 +58,8 @@ def _check_formats(
     self: TensorInfo, dim: int, valuesOut: TensorInfo, indicesOut: TensorInfo
 ) -> None:
     """Beyond 8 dimensions the results are ND, as are the positions of single elements."""
+    for each in () if self.rank else (valuesOut, indicesOut):
+        kit.require_result_format(self, each)
     if not 0 < self.rank <= kit.MAX_RANK:
         return
     try:

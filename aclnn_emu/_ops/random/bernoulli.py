@@ -6,6 +6,7 @@ from aclnn_emu._kernels.philox import curand_unit, linear_words, thread_words
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.random.keys import BY_VALUE, require_aligned
+from aclnn_emu._ops.random.masks import is_certain
 
 _DTYPES = {"*": kit.REALS | kit.BOOL, "950": kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED}
 
@@ -29,8 +30,8 @@ def _many_probabilities(prob: TensorInfo, out: TensorInfo, planning: kit.Plannin
 
 
 def _keeps_format(self: TensorInfo, out: TensorInfo, prob: object, chip: kit.Chip) -> None:
-    """Only the DSA unit, which takes one probability, gives ND (stateless_bernoulli.cpp)."""
-    if isinstance(prob, TensorInfo) or not chip.has_dsa:
+    """Only the DSA unit gives ND, and it takes one uncertain probability: aclnn_bernoulli.cpp."""
+    if not (chip.has_dsa and isinstance(prob, kit.ScalarInfo)) or is_certain(kit.number(prob)):
         kit.require_result_format(self, out)
 
 

@@ -143,12 +143,27 @@ normal.variant(
 )
 
 
+def _empty_out_is_seen(mean: TensorInfo, out: TensorInfo, noise: _Noise) -> None:
+    """aclnn_normal_out.cpp stops early only for these, and its kernels refuse the rest."""
+    is_seen = mean.rank == out.rank and mean.size <= 1
+    if not (out.size or is_seen) and noise.recipe is Recipe.PYTORCH:
+        given = f"out is {out} and mean is {mean}"
+        raise kit.refused(f"{given}; for an empty out it needs that rank, and at most one element")
+
+
+def _means_add_in_place(mean: TensorInfo, out: TensorInfo, noise: _Noise) -> None:
+    """In mode 1 the means are added into numbers that already have the dtype of out."""
+    is_narrow = noise.recipe is Recipe.PYTORCH and out.size and out.dtype is not DType.FLOAT
+    if is_narrow and mean.dtype in kit.FLOATS - {out.dtype}:
+        raise kit.refused(f"mean has dtype {mean.dtype}; the 950 cannot add it to {out.dtype}")
+
+
 @op(
     "aclnnNormalTensorFloat",
     _HEADER,
     *(Input("mean", kit.ALL_FLOATS), _STD, *BY_VALUE),
     Output("out", kit.ALL_FLOATS, shape=kit.broadcast_of("mean", "out")),
-    checks=[_noise_like("out")],
+    checks=[_noise_like("out"), _empty_out_is_seen, _means_add_in_place],
     may_alias=True,
     products="950",
 )
@@ -171,12 +186,22 @@ def _shape_of_deviations(std: TensorInfo, out: TensorInfo) -> Shape | None:
     return None if std.size == 1 and not out.size else std.shape
 
 
+def _one_deviation_for_no_results(std: TensorInfo, out: TensorInfo) -> None:
+    if std.size == 1 and not out.size and std.rank != out.rank:  # aclnn_normal_out.cpp
+        raise kit.refused(f"out is {out} and std is {std}; they must have one rank")
+
+
 @op(
     "aclnnNormalFloatTensor",
     _HEADER,
     *(_MEAN, Input("std", kit.ALL_FLOATS), *BY_VALUE),
     Output("out", kit.ALL_FLOATS, shape=_shape_of_deviations),
-    checks=[kit.not_empty("std"), _noise_like("std"), kit.given(_keeps_format, "std")],
+    checks=[
+        kit.not_empty("std"),
+        _noise_like("std"),
+        kit.given(_keeps_format, "std"),
+        _one_deviation_for_no_results,
+    ],
     may_alias=True,
     products="950",
 )

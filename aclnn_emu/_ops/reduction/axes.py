@@ -79,6 +79,16 @@ def copies_scalar(*names: str) -> kit.Step:
     return kit.given(check, "self", *names)
 
 
+def scalar_keeps_format(*names: str) -> kit.Step:
+    """Where a self without dimensions goes to no kernel, so that the result has its format."""
+
+    def check(self: TensorInfo, *outputs: TensorInfo) -> None:
+        for each in () if self.rank else outputs:
+            kit.require_result_format(self, each)
+
+    return kit.given(check, "self", *names)
+
+
 def count_along(values: Array, axes: Shape) -> int:
     return math.prod(values.shape[axis] for axis in axes)
 

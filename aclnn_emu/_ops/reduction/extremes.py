@@ -19,6 +19,7 @@ from aclnn_emu._ops.reduction.axes import (
     loosely_reduced,
     no_empty_axis,
     reduction,
+    scalar_keeps_format,
 )
 from aclnn_emu._ops.reduction.conditions import writes_nothing_if_empty
 from aclnn_emu._ops.shape.labels import require_rank_of_format
@@ -76,6 +77,7 @@ _FILLS_EXACTLY: list[kit.Function] = [
     no_empty_axis,
     exactly_reduced("out"),
     writes_nothing_if_empty("self", "out"),
+    scalar_keeps_format("out"),
 ]
 _ALONG = kit.Axis("dim"), kit.Bool("keepdim", alias="keep")
 
@@ -143,9 +145,9 @@ op(
 )(_position(np.argmax))
 
 
-def _takes_format_of_out(self: TensorInfo, out: TensorInfo) -> None:
+def _takes_format_of_out(self: TensorInfo, plan: Reduction, out: TensorInfo) -> None:
     if self.rank:
-        require_rank_of_format(out)
+        require_rank_of_format(out, plan.shape)
 
 
 op(
@@ -183,7 +185,11 @@ def _aminmax_axes(self: TensorInfo, dim: Shape | int, keep: bool) -> Reduction:
 
 
 _PAIR_ALIKE = kit.same_dtype("self", "minOut", "maxOut")
-_FILLS_PAIR = [copies_scalar("minOut", "maxOut"), *_fills("minOut", "maxOut")]
+_FILLS_PAIR = [
+    copies_scalar("minOut", "maxOut"),
+    *_fills("minOut", "maxOut"),
+    scalar_keeps_format("minOut", "maxOut"),
+]
 aminmax = op(
     "aclnnAminmax",
     "aclnn_aminmax.h",

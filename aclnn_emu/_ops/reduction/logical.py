@@ -37,9 +37,9 @@ def _any_along(self: Array, plan: Reduction) -> Any:
     return plan.shaped(np.any(self, plan.axes)) if self.size else False
 
 
-def _takes_format_of_out(self: TensorInfo, out: TensorInfo) -> None:
+def _takes_format_of_out(self: TensorInfo, plan: Reduction, out: TensorInfo) -> None:
     if self.size:
-        require_rank_of_format(out)
+        require_rank_of_format(out, plan.shape)
 
 
 all_along.variant(

@@ -64,6 +64,11 @@ def _same_dtypes_before_950(
         kit.require_same_dtype(self, out, meanOut)
 
 
+def _mean_of_scalar_is_a_copy(self: TensorInfo, meanOut: TensorInfo, chip: kit.Chip) -> None:
+    if not (self.rank or chip.has_register_kernels):  # aclnn_std_mean_correction.cpp
+        kit.require_result_format(self, meanOut)
+
+
 def _parameters(allowed: kit.DTypes, correction: kit.Parameter, out: str) -> list[kit.Parameter]:
     return [
         Input("self", allowed),
@@ -111,7 +116,13 @@ op(
     "aclnnStdMeanCorrection",
     "aclnn_std_mean_correction.h",
     *_parameters(kit.FLOATS, kit.Value("correction"), "stdOut"),
-    checks=[_same_dtypes_before_950, OVER_DIM, _exact_if_axes_are_named, _FILLS_BEFORE_950],
+    checks=[
+        _same_dtypes_before_950,
+        OVER_DIM,
+        _exact_if_axes_are_named,
+        _mean_of_scalar_is_a_copy,
+        _FILLS_BEFORE_950,
+    ],
     products=kit.SINCE_910,
     summary="Standard deviation and mean over some axes.",
 )(_deviation_and_mean)

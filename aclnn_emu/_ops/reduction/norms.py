@@ -56,6 +56,11 @@ def _has_kernel_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> Non
         _only_widens_on_950(self, out, chip, kit.refused)
 
 
+def _dtypes_combine(self: TensorInfo, out: TensorInfo) -> None:
+    if kit.promote(self.dtype, out.dtype) is DType.UNDEFINED:
+        raise invalid(f"the {self.dtype} of self and the {out.dtype} of out do not combine")
+
+
 _CHECKS = [OVER_DIM, exactly_reduced("out"), kit.provide("order", _order)]
 
 
@@ -67,7 +72,7 @@ _CHECKS = [OVER_DIM, exactly_reduced("out"), kit.provide("order", _order)]
     kit.Axes("dim"),
     kit.Bool("keepdim", alias="keep"),
     Output("out", _NORMED),
-    checks=[*_CHECKS, _has_kernel_on_950],
+    checks=[_dtypes_combine, *_CHECKS, _has_kernel_on_950],
     promotion=kit.in_float,
     products=kit.EVERY_PRODUCT,
 )

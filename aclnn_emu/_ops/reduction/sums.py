@@ -15,6 +15,7 @@ from aclnn_emu._ops.reduction.axes import (
     count_along,
     exactly_reduced,
     loosely_reduced,
+    scalar_keeps_format,
     sum_along,
 )
 from aclnn_emu._ops.reduction.conditions import out_has_dtype
@@ -45,7 +46,7 @@ _REDUCES: list[kit.Function] = [_real_out_if_empty, OVER_DIM, loosely_reduced("o
     kit.Bool("keepDims", alias="keep"),
     kit.DataType("dtype"),
     Output("out", kit.NUMBERS, broadcasts=True),
-    checks=[out_has_dtype, copies_scalar("out"), *_REDUCES],
+    checks=[out_has_dtype, copies_scalar("out"), *_REDUCES, scalar_keeps_format("out")],
     promotion=kit.dtype_from("dtype"),
     widens=False,
 )
@@ -54,7 +55,7 @@ def reduce_sum(self: Array, plan: Reduction) -> Array | int:
     return plan.shaped(sum_along(self, plan.axes)) if self.size else 0
 
 
-def _scalar_keeps_format(self: TensorInfo, out: TensorInfo) -> None:
+def _float_scalar_keeps_format(self: TensorInfo, out: TensorInfo) -> None:
     if not self.rank and self.dtype in kit.FLOATS:  # reduce_nansum.cpp
         kit.require_result_format(self, out)
 
@@ -72,7 +73,7 @@ def _scalar_keeps_format(self: TensorInfo, out: TensorInfo) -> None:
         out_has_dtype,
         kit.castable("self", "out"),
         *_REDUCES,
-        _scalar_keeps_format,
+        _float_scalar_keeps_format,
     ],
     promotion=kit.dtype_from("dtype"),
     products=kit.SINCE_A2,
@@ -92,7 +93,7 @@ def nansum(self: Array, self_info: TensorInfo, plan: Reduction) -> Any:
     kit.Bool("keepDim", alias="keep"),
     kit.DataType("dtype", const=True),
     Output("out", kit.NUMBERS | kit.WIDE_UNSIGNED, broadcasts=True),
-    checks=[out_has_dtype, *_REDUCES],
+    checks=[out_has_dtype, *_REDUCES, scalar_keeps_format("out")],
     promotion=kit.dtype_from("dtype"),
 )
 def product(self: Array, plan: Reduction) -> Array | int:
@@ -116,6 +117,7 @@ product.variant("aclnnProd", fixed={"dim": None, "keep": False}, summary="Produc
         kit.castable("self", "dtype"),
         kit.castable("dtype", "out"),
         *_REDUCES,
+        scalar_keeps_format("out"),
     ],
     promotion=lambda self, dtype, out: dtype if self.size else out.dtype,  # NaN goes straight in
     widens=False,
@@ -145,6 +147,7 @@ op(
         OVER_DIM_OR_NONE,
         loosely_reduced("out"),
         _copy_keeps_format,
+        scalar_keeps_format("out"),
     ],
     summary="Mean over some axes, as in ONNX: naming none may mean a copy.",
 )(mean.body)

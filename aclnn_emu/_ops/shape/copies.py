@@ -49,12 +49,18 @@ def _expanded(self: TensorInfo, size: Shape) -> Shape:
     return size
 
 
+def _scalar_keeps_format(self: TensorInfo, size: Shape, out: TensorInfo) -> None:
+    if not (self.rank or size):  # it is only copied
+        kit.require_result_format(self, out)
+
+
 @mover(
     "aclnnExpand",
     "aclnn_expand.h",
     Input("self", BASIC - {DType.INT16}),
     kit.Ints("size"),
     Output("out", shape=_expanded, broadcasts=True),
+    checks=[_scalar_keeps_format],
     copies="self",
 )
 def expand(self: Array) -> Array:
@@ -100,6 +106,7 @@ def _tiles(self: TensorInfo, out: TensorInfo, repeats: Shape) -> list[tuple[int,
         kit.require_shape(out, tuple(count * size for count, size in pairs))
     else:
         kit.require_result_shape(out, ())
+        kit.require_result_format(self, out)
     return pairs
 
 

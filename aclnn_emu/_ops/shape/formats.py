@@ -108,7 +108,8 @@ def _as_stored(
     kit.require_result_dtype(target, source.dtype)
     packing = packing_of(private.format_name, plain.format_name, plain, _width_of(private, chip))
     if plain is target:
-        require_rank_of_format(plain)
+        require_rank_of_format(plain, plain.shape)
+        require_rank_of_format(private, private.storage_shape)
     kit.stop_if_empty(plain)
     view: tuple[Shape, Shape, int] = plain.shape, kit.row_major(plain.shape), private.offset
     layout = kit.Layout(*view, private.dtype, private.format, private.storage_shape)

@@ -54,6 +54,11 @@ def _joined_axis(tensors: Tensors, dim: int, out: TensorInfo, chip: kit.Chip) ->
     return dim
 
 
+def _has_cast_to_float8(promoted: DType, out: TensorInfo) -> None:
+    if out.dtype in ALL_FLOAT8 and promoted not in kit.FLOATS | {out.dtype}:  # cast.cpp
+        raise kit.refused(f"out has dtype {out.dtype}, to which no kernel casts {promoted}")
+
+
 @op(
     "aclnnCat",
     "aclnn_cat.h",
@@ -64,6 +69,7 @@ def _joined_axis(tensors: Tensors, dim: int, out: TensorInfo, chip: kit.Chip) ->
         kit.castable("promoted", "out"),
         kit.plain_format("out"),
         kit.provide("dim", _joined_axis),
+        _has_cast_to_float8,
         as_bits("tensors", "out"),
     ],
     promotion=_dtype_of_parts,

@@ -1,7 +1,7 @@
 """What a format's name says of a tensor's rank."""
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import TensorInfo
+from aclnn_emu._ops.kit import Shape, TensorInfo
 
 _RANKS = {
     "NCL": 3,
@@ -11,9 +11,9 @@ _RANKS = {
 }
 
 
-def require_rank_of_format(tensor: TensorInfo) -> None:
-    """Where the vendor gives a result this tensor's format, or converts to it: transdata.cpp."""
-    rank = _RANKS.get(tensor.format_name, tensor.rank)
-    if tensor.rank != rank:
-        given = f"{tensor.name} is {tensor} in {tensor.format_name}"
+def require_rank_of_format(tensor: TensorInfo, shape: Shape) -> None:
+    """Where the vendor labels this shape with the tensor's format: transdata.cpp."""
+    rank = _RANKS.get(tensor.format_name, len(shape))
+    if len(shape) != rank:
+        given = f"{tensor.name} has format {tensor.format_name} for the shape {list(shape)}"
         raise kit.refused(f"{given}; that format needs {rank} dimensions")

@@ -20,6 +20,15 @@ from aclnn_emu._ops.tensor_lists import Tensors, every_member
 _SLICED = BASIC - {DType.INT16}
 _SPLIT = more_on_950(kit.NUMBERS, kit.WIDE_UNSIGNED)
 _WITH_DIMENSIONS = range(1, 9)
+_UNSIGNED = kit.dtypes("UINT16 UINT32")
+# From and to: the casts that the 950's cast.cpp does not leave to the AI CPU.
+_CORE_CASTS = (
+    (BASIC | _UNSIGNED, BASIC),
+    (kit.INTEGERS | _UNSIGNED, _UNSIGNED),
+    ({DType.DOUBLE}, kit.dtypes("FLOAT BF16 INT32 INT64")),
+    ({DType.INT64}, {DType.DOUBLE}),
+    (kit.dtypes("FLOAT BF16 COMPLEX64"),) * 2,
+)
 
 _Key = tuple[slice, ...]
 
@@ -60,6 +69,8 @@ def _several_slices(
     steps += (1,) * (len(axes) - len(steps))
     slices = dict(zip(axes, map(slice, starts, ends, steps), strict=True))
     kit.require_result_shape(out, _sliced_shape(self, slices))
+    if self.format_name not in ("ND", out.format_name):  # an empty out is copied to as well
+        raise kit.refused(f"out has format {out.format_name}; it must be {self.format_name}")
     return key
 
 
@@ -129,9 +140,10 @@ def _check_sizes(self: TensorInfo, out: Tensors, dim: int, sizes: Shape) -> None
 
 
 def _empty_pieces_are_not_cast(self: TensorInfo, out: Tensors, chip: kit.Chip) -> None:
-    """The 950's cast_tiling.cpp takes no empty tensor. Other dtypes may be cast on the AI CPU."""
-    for piece in out if chip.has_register_kernels and self.dtype in BASIC else ():
-        if not piece.size and piece.dtype in BASIC - {self.dtype}:
+    """The 950's cast_tiling.cpp takes no empty tensor."""
+    for piece in out if chip.has_register_kernels else ():
+        is_on_core = any(self.dtype in old and piece.dtype in new for old, new in _CORE_CASTS)
+        if is_on_core and not piece.size and piece.dtype is not self.dtype:
             raise kit.refused(f"{piece.name} is {piece}; the 950 requires {self.dtype} if empty")
 
 
@@ -198,7 +210,7 @@ def _check_windows(
         raise kit.refused(f"size is {size}; at most inputSizes[{dim}], {sizes[dim]}, is allowed")
     windows = (*resized(sizes, dim, (sizes[dim] - size) // step + 1), size)
     kit.require_result_shape(grad, windows)
-    require_rank_of_format(out)
+    require_rank_of_format(out, sizes)
 
 
 @op(
