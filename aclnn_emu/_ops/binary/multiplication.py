@@ -1,5 +1,7 @@
 """Products of two operands."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -10,7 +12,6 @@ from aclnn_emu._ops.binary.operands import (
     result,
     scalar,
     to_any_dtype,
-    usual_rank_unless_contiguous,
 )
 from aclnn_emu._ops.binary.promotions import (
     NARROW,
@@ -54,10 +55,23 @@ def _scalar_stays_wide(self: TensorInfo, chip: kit.Chip) -> bool:
     return chip.has_register_kernels or self.dtype is DType.BF16
 
 
+def _slices_take_rank(*tensors: TensorInfo, chip: kit.Chip) -> None:
+    """Of the kernels that make a view dense, only the 950's Slice stops at 8 axes longer than 1."""
+    for each in tensors:
+        if each.rank > kit.MAX_RANK and each.size and chip.has_register_kernels:
+            steps = sorted(
+                by for by, size in zip(each.strides, each.shape, strict=True) if size > 1
+            )
+            has_gaps = each.last_element - each.offset >= each.size
+            is_slice = has_gaps and steps[0] == 1 and not any(b % a for a, b in pairwise(steps))
+            if is_slice and len(steps) > kit.MAX_RANK:
+                raise kit.refused(f"{each.name} is {each} with gaps; the 950 slices at most 8 axes")
+
+
 mul.in_place(
     checks=[
         _OUT_HOLDS_PRODUCT,
-        usual_rank_unless_contiguous("self", "other"),
+        kit.given(_slices_take_rank, "self", "other"),
         few_enough_runs("self", "other"),
     ],
     max_rank=kit.ANY_RANK,
@@ -67,7 +81,7 @@ muls = mul.variant(
     scalar("other"),
     checks=[
         on_950(kit.castable("promoted", "out")),
-        usual_rank_unless_contiguous("self", "out"),
+        kit.given(_slices_take_rank, "self"),
         rounds("other", unless=_scalar_stays_wide),
     ],
     max_rank=kit.ANY_RANK,
