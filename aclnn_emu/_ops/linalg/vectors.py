@@ -28,6 +28,11 @@ def dot(self: Array, tensor: Array) -> Any:
     return np.dot(self, tensor)
 
 
+def _outer_keeps_format(self: TensorInfo, out: TensorInfo, promoted: DType) -> None:
+    if promoted in kit.FLOATS:  # these have a kernel of their own: ger.cpp
+        kit.require_result_format(self, out)
+
+
 @op(
     "aclnnGer",
     "aclnn_ger.h",
@@ -35,10 +40,11 @@ def dot(self: Array, tensor: Array) -> Any:
     Input("vec2", _OUTER, ranks=[1]),
     Output(
         "out",
-        kit.NUMBERS | kit.WIDE_UNSIGNED,
+        kit.NUMBERS | kit.WIDE_UNSIGNED | kit.CAST_ON_950,
         casts=True,
         shape=lambda self, vec2: self.shape + vec2.shape,
     ),
+    checks=[_outer_keeps_format],
     products=kit.SINCE_910,
 )
 def outer(self: Array, vec2: Array, into: Array | None) -> Array:
@@ -59,10 +65,14 @@ def _check_factors(
             raise invalid(f"{each.name} is {each.dtype}, but no tensor is floating")
 
 
-def _self_spreads_over_product(self: TensorInfo, vec1: TensorInfo, vec2: TensorInfo) -> None:
+def _self_spreads_over_product(
+    self: TensorInfo, vec1: TensorInfo, vec2: TensorInfo, out: TensorInfo
+) -> None:
     shape = vec1.shape + vec2.shape
     if kit.broadcast(self.shape, shape) != shape:
         raise invalid(f"{self.name} is {self}, which does not broadcast to {list(shape)}")
+    if self is out:  # even if there is no work: aclnn_addr.cpp
+        kit.require_shape(self, shape)
 
 
 @op(
