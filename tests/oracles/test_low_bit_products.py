@@ -227,6 +227,7 @@ test_float_products = differential(
         _add_lora,
         (T(4, 48), T(4, 32), T(3, 2, 16, 16), _ADAPTERS, T(3, 2, 16, 32), 1, 0.01, 16, 16),
         (T(4, 32), T(4, 16), T(3, 2, 32, 16), _ADAPTERS, None, 0, 2.0, 0, -1),
+        (T(4, 32), T(4, 16), T(3, 2, 16, 16), _ADAPTERS, None, 0, 2.0, 16, 8),
         soc="A2",
     ),
 )

@@ -41,13 +41,23 @@ def _shapes(equation: str, tensors: tuple[TensorInfo, ...], output: TensorInfo) 
     kit.require_result_shape(output, shape)
 
 
+def _has_products(output: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and not output.size:  # broadcast_tiling.cpp
+        raise kit.refused(f"output is {output}; on {chip.family} it cannot be empty")
+
+
 @op(
     "aclnnEinsum",
     "aclnn_einsum.h",
     kit.InputList("tensors", _TYPES, formats="ND"),
     kit.Text("equation"),
     Output("output", _TYPES),
-    checks=[kit.provide("equation", _known_equation), kit.same_dtype("tensors", "output"), _shapes],
+    checks=[
+        kit.provide("equation", _known_equation),
+        kit.same_dtype("tensors", "output"),
+        _shapes,
+        _has_products,
+    ],
     products=kit.SINCE_A2_AND_310P,
 )
 def einsum(tensors: list[Array], equation: str, promoted: DType) -> Array:

@@ -56,11 +56,23 @@ def _dtypes(x1: TensorInfo, y: TensorInfo, step: str, cubeMathType: int) -> None
 
 
 def _kernel_takes(
-    x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None, y: TensorInfo, step: str
+    x1: TensorInfo,
+    x2: TensorInfo,
+    bias: TensorInfo | None,
+    x3: TensorInfo | None,
+    y: TensorInfo,
+    step: str,
 ) -> None:
+    """As in fused_mat_mul_infershape.cpp and the kernel's tilings."""
+    if x3 and step not in _BINARY:
+        raise kit.refused(f'x3 is {x3}; with "{step}" it must be null')
+    if x1.shape[-1] != x2.shape[-2]:
+        raise kit.refused(f"x1 is {x1}; a card requires a column for each row of x2, {x2}")
     if step == "16cast32" and not (x1.size and x2.size):
         raise kit.refused(f'x1 is {x1} and x2 is {x2}; with "16cast32" neither can be empty')
     kit.require_result_shape(y, product_shape(x1, x2))
+    if not y.size:
+        raise kit.refused(f"y is {y}; a card requires that it is not empty")
     if bias and bias.shape not in (y.shape[-1:], (1, y.shape[-1])):
         raise kit.refused(f"bias is {bias}; it must be one row of y, {y}")
 
@@ -87,7 +99,6 @@ def _kernel_takes(
     ],
     products="950",
     may_alias="x3",
-    masks="x3",
 )
 def fused_matmul(
     x1: Array,

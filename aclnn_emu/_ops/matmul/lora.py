@@ -31,6 +31,11 @@ def _check_shapes(
         raise tiling_error(f"weightB is {weightB}; at most 32 adapters, 32 layers and rank 128")
 
 
+def _stop_without_results(y: TensorInfo, out: TensorInfo) -> None:
+    if not y.size:
+        kit.stop_if_empty(out)
+
+
 def _columns(
     y: TensorInfo, weightB: TensorInfo, layerIdx: int, yOffset: int, ySliceSize: int
 ) -> slice:
@@ -42,9 +47,7 @@ def _columns(
             f"yOffset is {yOffset} and ySliceSize is {ySliceSize}; y is {y}, and weightB gives "
             f"{width} columns"
         )
-    if ySliceSize not in (-1, width):
-        raise kit.left_out("a ySliceSize that is less than the width of weightB")
-    return slice(yOffset, yOffset + width)
+    return slice(yOffset, yOffset + width)  # the kernel does not use ySliceSize: add_lora_base.h
 
 
 @op(
@@ -60,12 +63,15 @@ def _columns(
     kit.Value("yOffset"),
     kit.Value("ySliceSize"),
     kit.Output("out", _HALF, shape="y", const=True),
-    checks=[_check_shapes, kit.provide("columns", _columns)],
+    checks=[
+        _stop_without_results,
+        _check_shapes,
+        kit.provide("columns", _columns),
+    ],
     products="310P A2",
     widens=False,
     may_alias=True,
     masks="x weightA weightB",
-    gaps="a ySliceSize that is less than the width of weightB",
 )
 def add_lora(
     y: Array,

@@ -5,7 +5,12 @@ import math
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import EXACT, MATH_TYPE
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.matmul.multiplication import PLAN_PRODUCT, Product, refuse_other_tiles
+from aclnn_emu._ops.matmul.multiplication import (
+    PLAN_PRODUCT,
+    Product,
+    refuse_other_tiles,
+    storage_names_tiles,
+)
 
 _RANKS = range(1, 7)
 _READABLE_FORMATS = kit.given(refuse_other_tiles, "left", "right", "out")
@@ -40,6 +45,15 @@ def _out_has_size(
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, mismatch)
 
 
+MATMUL_CHECKS: list[kit.Function] = [
+    *PLAN_PRODUCT,
+    kit.provide("product", _exact_for_vectors),
+    _only_weight_is_tiled,
+    _out_has_size,
+    _READABLE_FORMATS,
+]
+
+
 @op(
     "aclnnMatmul",
     "aclnn_matmul.h",
@@ -47,13 +61,8 @@ def _out_has_size(
     kit.Weight("mat2", kit.FLOATS, ranks=_RANKS, alias="right"),
     Output("out", kit.FLOATS, any_shape=True, broadcasts=True),
     MATH_TYPE,
-    checks=[
-        *PLAN_PRODUCT,
-        kit.provide("product", _exact_for_vectors),
-        _only_weight_is_tiled,
-        _out_has_size,
-        _READABLE_FORMATS,
-    ],
+    checks=[*MATMUL_CHECKS, storage_names_tiles],
+    max_rank=kit.ANY_RANK,  # of out, to which the product is reshaped
     widens=False,
     gaps="tiled formats, other than FRACTAL_NZ for the right operand",
 )
@@ -62,10 +71,11 @@ def matmul(left: Array, right: kit.Matrices, launch: kit.Launch, product: Produc
     return product(launch, left, right) if left.size and right.stored.size else 0
 
 
-_MATRIX_CHECKS = [
+_MATRIX_CHECKS: list[kit.Function] = [
     *PLAN_PRODUCT,
     kit.given(kit.require_shape, "out", "result_shape"),
     _READABLE_FORMATS,
+    storage_names_tiles,
 ]
 mm = matmul.variant(
     "aclnnMm",
@@ -87,12 +97,18 @@ def _batched_shapes(
         raise kit.NothingToDo
 
 
+BATCH_CHECKS: list[kit.Function] = [
+    *PLAN_PRODUCT,
+    _only_weight_is_tiled,
+    _batched_shapes,
+    _READABLE_FORMATS,
+]
 batch_matmul = matmul.variant(
     "aclnnBatchMatMul",
     Input("self", kit.FLOATS, promotes=False, ranks=[3], alias="left"),
     kit.Weight("mat2", kit.FLOATS, ranks=[3], alias="right"),
     header="aclnn_batch_matmul.h",
-    checks=[*PLAN_PRODUCT, _only_weight_is_tiled, _batched_shapes, _READABLE_FORMATS],
+    checks=[*BATCH_CHECKS, storage_names_tiles],
     summary="Products of two batches of matrices; a batch of one is broadcast.",
 )
 

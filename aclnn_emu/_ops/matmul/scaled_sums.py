@@ -15,6 +15,7 @@ from aclnn_emu._ops.matmul.multiplication import (
     product_of,
     product_shape,
     refuse_other_tiles,
+    storage_names_tiles,
 )
 
 _EPSILON = float(np.finfo(np.float32).eps)
@@ -107,6 +108,11 @@ def _matrix_shapes(
         raise kit.refused(f"{addend.name} is {addend}, which is larger than {out.name}, {out}")
 
 
+def _weight_storage_fits(total: _Sum, alpha: kit.ScalarInfo, planning: kit.Planning) -> None:
+    if not (total.skips_product and _is_zero(kit.number(alpha))):
+        storage_names_tiles(total.left, total.right, planning)
+
+
 @op(
     "aclnnAddmm",
     "aclnn_addmm.h",
@@ -124,6 +130,7 @@ def _matrix_shapes(
         _addend_has_storage_shape,
         _matrix_shapes,
         _READABLE_FORMATS,
+        _weight_storage_fits,
     ],
     fixed={"skips_product": True, "scales_lone_addend": True, "negligible": _EPSILON},
     promotion=kit.in_float,
@@ -250,6 +257,11 @@ def _gemm_shape(left: TensorInfo, right: TensorInfo, transA: int, transB: int) -
     return rows, columns
 
 
+def _addend_is_matrix_on_950(self: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels:
+        kit.require_rank_at_most(self.name, self, 2)
+
+
 def _written_in(product: Product, dtype: DType, out: TensorInfo) -> Product:
     """For a product that the unit writes in a factor's dtype, whatever that of the sum."""
     if dtype in (DType.FLOAT, out.dtype) or dtype not in kit.FLOATS:
@@ -262,7 +274,6 @@ def _plan_gemm(
 ) -> Product:
     """The 950 calls aclnnAddmm; the others have steps of their own in aclnn_gemm.cpp."""
     if chip.has_register_kernels:
-        kit.require_rank_at_most(self.name, self, 2)
         _addend_has_storage_shape(self)
         return product
     if not left.size:
@@ -287,6 +298,7 @@ def _plan_gemm(
         kit.provide("product", product_of),
         kit.provide("skips_product", lambda chip: chip.has_register_kernels),  # as aclnnAddmm
         _PLAN_SUM,
+        _addend_is_matrix_on_950,
         _matrix_shapes,
         kit.provide("product", _plan_gemm),
     ],
@@ -350,6 +362,8 @@ def _plan_addmv(
 ) -> tuple[DType, Product]:
     dtype = kit.promote(mat.dtype, vec.dtype)
     cube = plan_cube(chip, cubeMathType, dtype, modes=range(-1, 5))
+    if DType.FLOAT in (mat.dtype, vec.dtype):  # even beside DOUBLE: aclnn_addmv.cpp
+        plan_cube(chip, cubeMathType, DType.FLOAT, modes=range(-1, 5))
     written = DType.FLOAT16 if cube.as_float16 and chip.has_split_cores else dtype
     product = Product(cube, "mat", "vec")
     keeps_float = cubeMathType == -1  # GetMatmulOpInfo, in matmul_util.cpp

@@ -4,7 +4,7 @@ import math
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import DType, Input, TensorInfo, invalid
-from aclnn_emu._ops.matmul.products import batch_matmul, matmul
+from aclnn_emu._ops.matmul.products import BATCH_CHECKS, MATMUL_CHECKS, batch_matmul, matmul
 from aclnn_emu._ops.matmul.scaled_sums import addmm
 
 HALVES = kit.dtypes("FLOAT16 BF16")
@@ -51,6 +51,32 @@ def _out_holds_product(left: TensorInfo, right: TensorInfo, out: TensorInfo) -> 
         raise invalid(f"out is {out}, but the product has shape {[left.shape[0], right.shape[1]]}")
 
 
+def _out_is_not_cast(
+    left: TensorInfo, out: TensorInfo, right: TensorInfo, cubeMathType: int, chip: kit.Chip
+) -> None:
+    """The product has the dtype of self, unless it stays wide: matmul_util.cpp."""
+    may_widen = chip.has_split_cores and left.dtype is right.dtype
+    is_wide = cubeMathType == -1 or (may_widen and out.dtype is DType.FLOAT)
+    if left.size:
+        kit.require_result_dtype(out, DType.FLOAT if is_wide else left.dtype)
+
+
+def _bias_has_kernel(
+    self: TensorInfo,
+    left: TensorInfo,
+    out: TensorInfo,
+    alpha: kit.ScalarInfo,
+    beta: kit.ScalarInfo,
+    chip: kit.Chip,
+) -> None:
+    """One unscaled row becomes the kernel's bias, which the 950 does not cast: aclnn_addmm.cpp."""
+    is_row = self.shape in (out.shape[1:], (1, out.shape[1]))
+    is_bias = is_row and kit.number(alpha) == kit.number(beta) == 1 and left.size
+    is_mixed = (self.dtype, left.dtype) == (DType.BF16, DType.FLOAT16)
+    if chip.has_register_kernels and is_bias and is_mixed:
+        raise kit.refused(f"self is {self}; as a bias of FLOAT16 matrices, allowed: FLOAT16, FLOAT")
+
+
 _MATRIX_TILES: list[kit.Function] = [
     kit.given(require_storage_rank, "right"),
     kit.given(require_no_vector, "right"),
@@ -66,7 +92,8 @@ matmul.variant(
         _matmul_dtypes,
         *_MATRIX_TILES,
         _out_holds_product,
-        *matmul.options["checks"],
+        *MATMUL_CHECKS,
+        _out_is_not_cast,
     ],
     products=kit.SINCE_A2_AND_310P,
     summary="Product of a matrix and a weight in FRACTAL_NZ.",
@@ -83,6 +110,7 @@ addmm.variant(
         kit.same_dtype("left", "right"),
         *_MATRIX_TILES,
         *addmm.options["checks"],
+        _bias_has_kernel,
     ],
     fixed={"skips_product": False},
     products=kit.SINCE_A2,
@@ -104,7 +132,7 @@ batch_matmul.variant(
         kit.only_on(kit.SINCE_A2),
         _batch_dtypes,
         kit.given(require_storage_rank, "right"),
-        *batch_matmul.options["checks"],
+        *BATCH_CHECKS,
     ],
     products=kit.SINCE_A2,
     summary="Products of a batch of matrices and a batch of weights in FRACTAL_NZ.",
