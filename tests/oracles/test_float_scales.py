@@ -217,7 +217,8 @@ def _small(*shape):
 
 
 _BYTES, _COUNTS = {"low": -128, "high": 128}, T(3, dtype="INT64", values=[1, 0, 3])
-_QUANTIZED = (T(2, 3, 2, 2, **_BYTES), T(3), T(3, low=0.5), 0.1, S(3, "INT32"), 0.05, S(9, "INT32"))
+_IMAGES = T(2, 3, 2, 2, format="NCHW", **_BYTES)
+_QUANTIZED = (_IMAGES, T(3), T(3, low=0.5), 0.1, S(3, "INT32"), 0.05, S(9, "INT32"))
 
 test_fused = differential(
     oracle(

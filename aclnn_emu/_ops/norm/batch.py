@@ -7,6 +7,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.norm.channels import format_suits_low_rank
 from aclnn_emu._ops.norm.checks import Wanted, require_float_or_like, wanted_gradients
 from aclnn_emu._ops.norm.moments import (
     apply_affine,
@@ -87,6 +88,10 @@ def _forward_axes(
         _require_image_format(input, chip, "NCHW", "NHWC", "ND")
     elif chip.has_buffer_kernels and training and input.format == kit.ND:  # as cards report
         _require_image_format(input, chip, "NCHW")
+    format_suits_low_rank(input)
+    if chip.has_register_kernels and training:  # its results are made like these
+        kit.require_result_format(runningMean, saveMean)
+        kit.require_result_format(runningVar, saveInvstd)
     kit.require_result_dtype(out, input.dtype)
     return axes
 
@@ -171,6 +176,15 @@ def _data_agree(gradOut: TensorInfo, input: TensorInfo, wanted: Wanted) -> None:
     kit.require_same_shape(gradOut, input, wanted.of_input)
 
 
+def _require_running_pair(
+    weight: TensorInfo | None, mean: TensorInfo | None, variance: TensorInfo | None
+) -> None:
+    """A null one is made in FLOAT, and the other is cast only beside a FLOAT weight."""
+    given = mean or variance
+    if given and not (mean and variance) and weight and weight.dtype is not kit.DType.FLOAT:
+        kit.require_result_dtype(given, kit.DType.FLOAT)
+
+
 def _stricter_on_950(
     gradOut: TensorInfo,
     input: TensorInfo,
@@ -197,6 +211,9 @@ def _stricter_on_950(
     _other_axes(input, chip, *used, wanted.of_weight, wanted.of_bias)
     if any(wanted):  # batch_norm_grad_v3_tiling.cpp
         _require_image_format(input, chip, "NCHW", "NHWC")
+        _require_running_pair(weight, *running)
+    if training:
+        kit.require_result_format(weight, wanted.of_weight)
 
 
 def _gradients_fit(
@@ -209,12 +226,23 @@ def _gradients_fit(
 ) -> None:
     kit.require_result_dtype(wanted.of_input, input.dtype)
     channels = input.shape[_channel_axis(input, chip)]
-    for each in (wanted.of_weight, wanted.of_bias, *((saveMean, saveInvstd) if training else ())):
-        if each and each.size != channels:
-            kit.require_result_shape(each, (channels,))
+    for each in (wanted.of_weight, wanted.of_bias, saveMean if training else None):
+        kit.require_result_shape(each, (channels,))
+    if training and saveInvstd and saveInvstd.size != channels:
+        kit.require_result_shape(saveInvstd, (channels,))
+    if wanted.of_input or not chip.has_register_kernels:
+        format_suits_low_rank(input)
 
 
-def _fast_kernel_knows_format(input: TensorInfo, wanted: Wanted, chip: kit.Chip) -> None:
+def _deviations_are_a_vector(saveInvstd: TensorInfo | None, training: bool) -> None:
+    if training and saveInvstd:  # norm_tensor_util.cpp adds three axes, and expects four
+        kit.require_result_shape(saveInvstd, (saveInvstd.size,))
+
+
+def _fast_kernel_knows_format(
+    input: TensorInfo, weight: TensorInfo | None, wanted: Wanted, chip: kit.Chip
+) -> None:
+    kit.require_result_format(weight, wanted.of_weight)
     if chip.has_buffer_kernels and wanted.of_input and input.format == kit.ND:
         _require_image_format(input, chip, "NCHW")  # batch_norm_grad_v3_base_tiling.cpp
 
@@ -286,7 +314,7 @@ batch_norm_backward.variant(
     "aclnnBatchNormBackward",
     header="aclnn_batch_norm_backward.h",
     fixed={"version": 0},
-    checks=_GRADIENT_CHECKS,
+    checks=[*_GRADIENT_CHECKS, _deviations_are_a_vector],
     products=kit.SINCE_910,
     summary="",
 )

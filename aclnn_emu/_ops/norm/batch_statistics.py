@@ -46,6 +46,8 @@ def _summed_axes(x: TensorInfo, sum: TensorInfo, squareSum: TensorInfo) -> Shape
     channel = x.format_name.index("C")
     for each in (sum, squareSum):
         kit.require_shape(each, (x.shape[channel],))
+    if not sum.is_contiguous:  # aclnn_batch_norm_reduce.cpp gives it more axes
+        raise kit.refused(f"sum has strides {list(sum.strides)}; it must be contiguous")
     return tuple(each for each in range(4) if each != channel)
 
 
@@ -96,6 +98,23 @@ def _one_dtype_on_950(
             kit.require_result_dtype(each, mean.dtype)
 
 
+def _gathering_kernel_takes(
+    mean: TensorInfo,
+    invstd: TensorInfo,
+    momentum: float,
+    eps: float,
+    invstdAll: TensorInfo,
+    chip: kit.Chip,
+) -> None:
+    if not mean.size:
+        return
+    if not chip.has_register_kernels:
+        kit.require_result_format(invstd, invstdAll)
+    elif momentum < 0 or momentum > 1 or eps <= 0:  # sync_batch_norm_gather_stats_fused_tiling_base
+        given = f"momentum is {momentum} and eps is {eps}"
+        raise kit.refused(f"{given}; {chip.family} requires 0 to 1, and a positive eps")
+
+
 @op(
     "aclnnBatchNormGatherStatsWithCounts",
     "aclnn_batch_norm_gather_stats_with_counts.h",
@@ -114,6 +133,7 @@ def _one_dtype_on_950(
         kit.plain_format("input", "mean", "invstd", "counts"),
         _running_pair,
         _one_dtype_on_950,
+        _gathering_kernel_takes,
     ],
     products=kit.SINCE_910,
 )
@@ -172,6 +192,8 @@ def _has_devices(totalSum: TensorInfo) -> None:
         kit.same_dtype("batchMean", "batchInvstd"),
         kit.plain_format("totalSum", "totalSquareSum", "sampleCount", "mean", "variance"),
         _has_devices,
+        kit.keeps_format("mean", "batchMean"),
+        kit.keeps_format("variance", "batchInvstd"),
     ],
     products=kit.SINCE_A2,
 )

@@ -7,7 +7,13 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
-from aclnn_emu._ops.norm.channels import AXES, BATCH_RANKS, has_channels, per_channel
+from aclnn_emu._ops.norm.channels import (
+    AXES,
+    BATCH_RANKS,
+    format_suits_low_rank,
+    has_channels,
+    per_channel,
+)
 from aclnn_emu._ops.norm.moments import total
 
 _SUMS = ("sumDy", "sumDyXmu", "gradWeight", "gradBias")
@@ -44,6 +50,7 @@ def _standardized_axes(input: TensorInfo, mean: TensorInfo, chip: kit.Chip) -> S
         kit.plain_format("input"),
         kit.same_shape("input", "out"),
         has_channels,
+        format_suits_low_rank,
         kit.out_is_not_cast,
         kit.provide("axes", _standardized_axes),
     ],
@@ -76,7 +83,8 @@ def _wanted_sums(
 
 def _sums_fit(input: TensorInfo, wanted: tuple[TensorInfo | None, ...]) -> None:
     kit.require_plain_format(*wanted)
-    for each in wanted:
+    for each in filter(None, wanted):
+        kit.require_dtype(each.name, each.dtype, kit.FLOATS, "")
         kit.require_shape(each, per_channel(input))
 
 
@@ -95,6 +103,23 @@ def _has_samples(
     return True
 
 
+def _kernels_take(
+    invstd: TensorInfo,
+    weight: TensorInfo | None,
+    wanted: tuple[TensorInfo | None, ...],
+    has_samples: bool,
+    chip: kit.Chip,
+) -> None:
+    """sumDyXmu and gradWeight are made like invstd, and weight is cast, though it has no use."""
+    if not has_samples:
+        return
+    for each in wanted[1:3]:
+        kit.require_result_shape(each, invstd.shape)
+        kit.require_result_format(invstd, each)
+    if chip.has_register_kernels and weight and not weight.size and weight.dtype != kit.DType.FLOAT:
+        raise kit.refused(f"weight is {weight}; {chip.family} takes an empty one only in FLOAT")
+
+
 @op(
     "aclnnBatchNormReduceBackward",
     "aclnn_batch_norm_backward_reduce.h",
@@ -104,7 +129,7 @@ def _has_samples(
     Input("invstd", kit.FLOATS, promotes=False),
     Input("weight", optional=True, promotes=False),
     *(kit.Bool(each, const=True) for each in ("inputG", "weightG", "biasG")),
-    *(Output(each, kit.FLOATS, optional=True, broadcasts=True) for each in _SUMS),
+    *(Output(each, optional=True, broadcasts=True) for each in _SUMS),
     checks=[
         kit.provide("wanted", kit.given(_wanted_sums, "inputG", "weightG", "biasG", *_SUMS)),
         kit.same_dtype("gradOut", "input"),
@@ -113,6 +138,7 @@ def _has_samples(
         has_channels,
         _sums_fit,
         kit.provide("has_samples", _has_samples),
+        _kernels_take,
         AXES,
     ],
     products=kit.SINCE_910,

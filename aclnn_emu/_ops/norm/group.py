@@ -17,7 +17,7 @@ from aclnn_emu._ops.norm.moments import (
 
 _SIZES = (kit.Value("N"), kit.Value("C"), kit.Value("HxW"), kit.Value("group"))
 _WITHIN_GROUP = (2, 3)  # of (sample, group, channel of the group, position)
-_MOST_CHANNELS, _MOST_IN_GROUP = 240_000, 8000  # of the gradient, on A2 and A3
+_MOST_CHANNELS, _MOST_IN_GROUP = 240_000, 8000  # of the gradient
 _INSTANCE_PRODUCTS = "310P"
 _INSTANCE_TYPES = kit.FLOATS - {DType.BF16}
 
@@ -71,6 +71,11 @@ def group_norm(
     return result.reshape(self.shape), mean.reshape(N, group), rstd.reshape(N, group)
 
 
+def _has_mask(outputMask: tuple[bool, ...] | None) -> None:
+    if outputMask is None:  # with this status: aclnn_group_norm_backward.cpp
+        raise invalid("outputMask is null; it must have 3 values")
+
+
 def _gradients_fit(
     gradOut: TensorInfo,
     input: TensorInfo,
@@ -94,6 +99,8 @@ def _gradients_fit(
 def _sizes_are_allowed(N: int, C: int, HxW: int, group: int, chip: kit.Chip) -> None:
     if min(N, C, HxW) < 0:
         raise invalid(f"N, C and HxW are {N}, {C} and {HxW}; none can be negative")
+    if chip.has_register_kernels and _MOST_IN_GROUP * group < C:  # group_norm_grad_tiling_arch35
+        raise kit.refused(f"C is {C} in {group} groups; allowed: {_MOST_IN_GROUP} in a group")
     if chip.has_buffer_kernels and min(_MOST_CHANNELS, _MOST_IN_GROUP * group) < C:
         allowed = f"{_MOST_CHANNELS}, and {_MOST_IN_GROUP} in a group"
         raise invalid(f"C is {C} in {group} groups; allowed on {chip.family}: {allowed}")
@@ -129,11 +136,12 @@ def _sizes_describe_operands(
     Input("rstd", kit.FLOATS),
     Input("gamma", kit.FLOATS, optional=True),
     *_SIZES,
-    kit.Bools("outputMask", lengths=[3]),
+    kit.Bools("outputMask", lengths=[3], optional=True),
     Output("gradInput", kit.FLOATS, optional=True),
     Output("gradGammaOut", kit.FLOATS, optional=True),
     Output("gradBetaOut", kit.FLOATS, optional=True),
     checks=[
+        _has_mask,
         wanted_gradients(
             "gradInput",
             "gradGammaOut",

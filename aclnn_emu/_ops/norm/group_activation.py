@@ -35,7 +35,11 @@ def _silu_operands(
     eps: float,
     chip: kit.Chip,
 ) -> None:
-    kit.require_same_dtype((gamma or beta or x) if chip.has_register_kernels else x, meanOut)
+    like = (gamma or beta or x) if chip.has_register_kernels else x
+    if chip.has_register_kernels and like.dtype is x.dtype:  # only the last copy compares them
+        kit.require_result_dtype(meanOut, x.dtype)
+    else:
+        kit.require_same_dtype(like, meanOut)
     if not eps > 0:
         raise invalid(f"eps is {eps}; it must be positive")
     if not (chip.has_register_kernels or all(x.shape[:2])):
@@ -93,21 +97,48 @@ def _channels_come_second(data_format: str | None, planning: kit.Planning) -> No
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
+def _swish_tiling(
+    x: TensorInfo,
+    gamma: TensorInfo,
+    beta: TensorInfo,
+    group: int,
+    out: TensorInfo,
+    meanOut: TensorInfo,
+    rstdOut: TensorInfo,
+) -> None:
+    """group_norm_swish_tiling.cpp does not look at the outputs, so they only need the room."""
+    if not (x.size or out.size or meanOut.size or rstdOut.size):
+        raise kit.NothingToDo
+    if x.rank < 2:
+        raise invalid(f"x is {x}; it needs at least 2 dimensions")
+    for each in (gamma, beta):
+        kit.require_shape(each, _channels(x))
+    for each, shape in ((out, x.shape), (meanOut, _groups(x, group)), (rstdOut, _groups(x, group))):
+        if each.size < math.prod(shape):
+            kit.require_shape(each, shape)
+
+
 group_norm_silu.variant(
     "aclnnGroupNormSwish",
     header="aclnn_group_norm_swish.h",
     parameters=[
-        Input("x", kit.FLOATS, ranks=_RANKS),
-        *(Input(name, kit.FLOATS, shape=_channels, promotes=False) for name in ("gamma", "beta")),
+        Input("x", kit.FLOATS),
+        *(Input(name, kit.FLOATS, promotes=False) for name in ("gamma", "beta")),
         _GROUPS,
         _FORMAT,
         kit.Real("eps"),
         kit.Bool("activateSwish", alias="activates"),
         _SCALE,
-        Output("yOut", kit.FLOATS, shape="x", alias="out", const=True),
-        *(Output(name, kit.FLOATS, shape=_groups, const=True) for name in ("meanOut", "rstdOut")),
+        Output("yOut", kit.FLOATS, alias="out", const=True, spare=True),
+        *(Output(name, kit.FLOATS, const=True, spare=True) for name in ("meanOut", "rstdOut")),
     ],
-    checks=[*_DTYPES, kit.same_dtype("gamma", "meanOut"), _channels_come_second],
+    checks=[
+        *_DTYPES,
+        kit.same_dtype("gamma", "meanOut"),
+        *kit.in_tiling(_swish_tiling),
+        _channels_come_second,
+    ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     summary="aclnnGroupNorm, then aclnnSwish.",
 )

@@ -24,6 +24,7 @@ def statistics_shape(shape: Shape, normalized_rank: int) -> Shape:
 
 def require_rows(x: TensorInfo, gamma: TensorInfo, *statistics: TensorInfo | None) -> None:
     """For the operators whose gamma tells the normalised axes."""
+    kit.require_rank_at_most(x.name, x, kit.MAX_RANK)
     if not gamma.rank or x.shape[-gamma.rank :] != gamma.shape:
         raise invalid(f"{gamma.name} is {gamma}; its shape must end that of {x.name}, {x}")
     for each in statistics:
@@ -61,6 +62,8 @@ def _statistics_fit(
         for each in given:
             kit.require_shape(each if each.size else None, shape)
         kit.require_same_shape(given)
+    if not all(shape):
+        raise kit.NothingToDo
     for each in given:
         if each.size or input.size:
             kit.require_result_shape(each, shape)

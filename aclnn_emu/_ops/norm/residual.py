@@ -92,6 +92,7 @@ def _bias_fits(x1: TensorInfo, gamma: TensorInfo, bias: TensorInfo | None) -> No
             _bias_fits,
         ),
     ],
+    max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
 )
@@ -131,6 +132,7 @@ def _gradient_checks(*data: str) -> list[kit.Step]:
     *_outputs(kit.FLOATS, "dxOut"),
     *_outputs({DType.FLOAT}, "dgammaOut", "dbetaOut"),
     checks=_gradient_checks("dy", "x1", "x2", "dsum", "dxOut"),
+    max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
 )
@@ -150,8 +152,7 @@ def _has_rows(x: TensorInfo, gamma: TensorInfo) -> None:
 @op(
     "aclnnDeepNorm",
     "",
-    Input("x", kit.FLOATS, ranks=range(2, 9)),
-    *_data("gx", "beta", "gamma"),
+    *_data("x", "gx", "beta", "gamma"),
     kit.Real("alpha"),
     kit.Real("epsilon"),
     *_outputs({DType.FLOAT}, "meanOut", "rstdOut"),
@@ -166,6 +167,7 @@ def _has_rows(x: TensorInfo, gamma: TensorInfo) -> None:
         ),
         _has_rows,
     ],
+    max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
 )
@@ -180,13 +182,13 @@ def deep_norm(
 @op(
     "aclnnDeepNormGrad",
     "",
-    Input("dy", kit.FLOATS, ranks=range(2, 9)),
-    *_data("x", "gx", "gamma"),
+    *_data("dy", "x", "gx", "gamma"),
     *_statistics("mean", "rstd"),
     kit.Real("alpha"),
     *_outputs(kit.FLOATS, "dxOut", "dgxOut"),
     *_outputs({DType.FLOAT}, "dbetaOut", "dgammaOut"),
     checks=[*_gradient_checks("dy", "x", "gx", "dxOut", "dgxOut"), _has_rows],
+    max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
 )

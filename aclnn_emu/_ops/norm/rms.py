@@ -35,24 +35,25 @@ def _gamma_suits_kernel(x: TensorInfo, gamma: TensorInfo, chip: kit.Chip) -> Non
     (require_float_or_like if chip.has_split_cores else kit.require_same_dtype)(x, gamma)
 
 
-def _rms_tiling(
-    x: TensorInfo, gamma: TensorInfo, epsilon: float, yOut: TensorInfo, rstdOut: TensorInfo
-) -> None:
+def _epsilon_is_not_negative(epsilon: float) -> None:
+    if epsilon < 0:
+        raise invalid(f"epsilon is {epsilon}; it cannot be negative")
+
+
+def _rms_tiling(x: TensorInfo, gamma: TensorInfo, yOut: TensorInfo, rstdOut: TensorInfo) -> None:
     if not (yOut.size or rstdOut.size):
         raise kit.NothingToDo
     if not x.size:  # rms_norm_tiling.cpp
         raise kit.tiling_error(f"x is {x}; it can be empty only if both outputs are")
-    if not gamma.rank or x.shape[-gamma.rank :] != gamma.shape:
-        raise kit.tiling_error(f"gamma is {gamma}; its shape must end that of x, {x}")
+    require_rows(x, gamma)
     if yOut.shape != x.shape:
         raise kit.tiling_error(f"yOut has shape {list(yOut.shape)}; it must be {list(x.shape)}")
     # Its rank is free: ggml leaves the normalised axis out.
     shape = statistics_shape(x.shape, gamma.rank)
-    fits = all(size in (1, whole) for size, whole in zip(rstdOut.shape, x.shape, strict=False))
+    wholes = x.shape + (1,) * rstdOut.rank
+    fits = all(size in (1, whole) for size, whole in zip(rstdOut.shape, wholes, strict=False))
     if not fits or rstdOut.size < math.prod(shape):
         raise kit.tiling_error(f"rstdOut has shape {list(rstdOut.shape)}; it must be {list(shape)}")
-    if epsilon < 0:
-        raise kit.tiling_error(f"epsilon is {epsilon}; it cannot be negative")
 
 
 @op(
@@ -66,8 +67,9 @@ def _rms_tiling(
     checks=[
         kit.same_dtype("x", "yOut"),
         _gamma_suits_kernel,
-        _rms_tiling,
+        *kit.in_tiling(_rms_tiling, _epsilon_is_not_negative),
     ],
+    max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
     widens=False,
     may_alias=True,
@@ -92,9 +94,14 @@ rms_norm.variant(
     "aclnnGemmaRmsNorm",
     header="aclnn_gemma_rms_norm.h",
     body=_gemma_rms_norm,
-    checks=[kit.same_dtype("x", "yOut"), _gamma_suits_product, _rms_tiling],
+    checks=[kit.same_dtype("x", "yOut"), _gamma_suits_product, *kit.in_tiling(_rms_tiling)],
     products=kit.SINCE_A2,
 )
+
+
+def _stop_without_gradients(dxOut: TensorInfo, dgammaOut: TensorInfo) -> None:
+    if not dxOut.size:
+        kit.stop_if_empty(dgammaOut)
 
 
 def _one_rstd_a_row(x: TensorInfo, gamma: TensorInfo, rstd: TensorInfo) -> None:
@@ -124,6 +131,7 @@ def _rows_suit_gradient(x: TensorInfo, gamma: TensorInfo, rstd: TensorInfo, chip
     checks=[
         kit.same_dtype("dy", "x", "dxOut"),
         _gamma_suits_kernel,
+        _stop_without_gradients,
         *kit.in_tiling(
             kit.same_shape("dy", "x", "dxOut"),
             kit.same_shape("gamma", "dgammaOut"),
@@ -132,6 +140,7 @@ def _rows_suit_gradient(x: TensorInfo, gamma: TensorInfo, rstd: TensorInfo, chip
             _rows_suit_gradient,
         ),
     ],
+    max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
 )
@@ -199,11 +208,6 @@ def add_rms_norm(
     return *rms_normalized(x, gamma if rstdOut else gamma[0], epsilon, into), x
 
 
-def _epsilon_is_not_negative(epsilon: float) -> None:
-    if epsilon < 0:
-        raise invalid(f"epsilon is {epsilon}; it cannot be negative")
-
-
 @op(
     "aclnnInplaceAddRmsNorm",
     "",
@@ -221,6 +225,7 @@ def _epsilon_is_not_negative(epsilon: float) -> None:
             _epsilon_is_not_negative,
         ),
     ],
+    max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
 )
 def inplace_add_rms_norm(
@@ -232,15 +237,16 @@ def inplace_add_rms_norm(
     return y, x, rstd
 
 
-def _rstd_of_cast_fits(
-    x1: TensorInfo, gamma: TensorInfo, rstdOut: TensorInfo, chip: kit.Chip
+def _cast_tiling(
+    x1: TensorInfo, gamma: TensorInfo, epsilon: float, rstdOut: TensorInfo, chip: kit.Chip
 ) -> None:
-    """It may lack the normalised axes, and the 950 ignores its shape: add_rms_norm_cast_tiling*."""
+    """Only the first sizes of rstdOut count: add_rms_norm_cast_tiling.cpp."""
     require_rows(x1, gamma)
     rows = x1.shape[: -gamma.rank]
-    starts_alike = chip.has_register_kernels or rstdOut.shape[: len(rows)] == rows
-    if not starts_alike or rstdOut.size != math.prod(rows):
+    if rstdOut.shape[: len(rows)] != rows or not rstdOut.size:
         kit.require_shape(rstdOut, statistics_shape(x1.shape, gamma.rank))
+    if not chip.has_register_kernels:
+        _epsilon_is_not_negative(epsilon)
 
 
 @op(
@@ -250,17 +256,17 @@ def _rstd_of_cast_fits(
     kit.Real("epsilon"),
     Output("y1Out", {DType.FLOAT}, const=True),
     Output("y2Out", _HALVES, const=True),
-    Output("rstdOut", {DType.FLOAT}, const=True, any_shape=True),
+    Output("rstdOut", {DType.FLOAT}, const=True, spare=True),
     Output("xOut", _HALVES, const=True),
     checks=[
         kit.same_dtype("x1", "x2", "gamma", "y2Out", "xOut"),
         kit.given(require_values, "x1", "rstdOut"),
         *kit.in_tiling(
             kit.same_shape("x1", "x2", "y1Out", "y2Out", "xOut"),
-            _rstd_of_cast_fits,
-            _epsilon_is_not_negative,
+            _cast_tiling,
         ),
     ],
+    max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2,
     may_alias=True,
 )

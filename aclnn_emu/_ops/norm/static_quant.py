@@ -15,6 +15,7 @@ from aclnn_emu._ops.quantization import casts
 _HALVES = kit.dtypes("FLOAT16 BF16")
 _WHOLE = kit.dtypes("INT8 UINT8 INT32")
 _FLOAT, _INT32 = {DType.FLOAT}, {DType.INT32}
+_LEAST_POSITIONS, _MOST_IN_BUFFER, _MOST_CORES = 16, 2700, 48
 
 
 def _check_groups(input: TensorInfo, quantScale: TensorInfo, group: int, eps: float) -> None:
@@ -25,6 +26,19 @@ def _check_groups(input: TensorInfo, quantScale: TensorInfo, group: int, eps: fl
         raise invalid(f"quantScale is {quantScale}; it must be [1] or [{channels}]")
     if not eps > 0:
         raise invalid(f"eps is {eps}; it must be positive")
+
+
+def _fits_buffer(input: TensorInfo, group: int, chip: kit.Chip) -> None:
+    """group_norm_silu_quant_tiling.cpp has only this one way."""
+    if not (chip.has_buffer_kernels and input.size):
+        return
+    samples, channels, *image = input.shape
+    if math.prod(image) < _LEAST_POSITIONS:
+        needs = f"at least {_LEAST_POSITIONS} elements in a channel"
+        raise refused(f"self is {input}; {chip.family} requires {needs}")
+    if channels + -(-samples * group // _MOST_CORES) > _MOST_IN_BUFFER:
+        needs = f"channels + samples * group / {_MOST_CORES} to be at most {_MOST_IN_BUFFER}"
+        raise refused(f"self is {input} and group is {group}; {chip.family} requires {needs}")
 
 
 @op(
@@ -40,7 +54,12 @@ def _check_groups(input: TensorInfo, quantScale: TensorInfo, group: int, eps: fl
     Output("out", {DType.INT8}, shape="input"),
     Output("meanOut", shape=lambda input, group: (input.shape[0], group)),
     Output("rstdOut", shape="meanOut"),
-    checks=[kit.same_dtype("input", "gamma", "beta", "meanOut", "rstdOut"), _check_groups],
+    checks=[
+        kit.same_dtype("input", "gamma", "beta", "meanOut", "rstdOut"),
+        _check_groups,
+        _fits_buffer,
+        kit.keeps_format("input", "out"),
+    ],
     products=kit.SINCE_A2,
 )
 def group_norm_silu_quant(
@@ -54,6 +73,11 @@ def group_norm_silu_quant(
         divisors = quantScale.reshape(-1, *[1] * (y.ndim - 2))
         y = casts.saturated(curves.swish(y) / divisors, DType.INT8)
     return y, mean, rstd
+
+
+def _is_labelled_image(input: TensorInfo) -> None:
+    if input.format_name != "NCHW":  # quantized_batch_norm_tiling_base.cpp
+        raise refused(f"input has format {input.format_name}; a card requires NCHW")
 
 
 @op(
@@ -74,6 +98,7 @@ def group_norm_silu_quant(
         kit.not_empty("input"),
         kit.same_format("input", "output"),
         kit.plain_format("input"),
+        _is_labelled_image,
         lambda input, output: kit.require_result_dtype(output, input.dtype),
     ],
     promotion=kit.in_float,
@@ -119,11 +144,13 @@ def _check_gradient(
         (dy, x.shape, {x.dtype}),
         (gamma, gamma.shape, {x.dtype, DType.FLOAT}),
         (scalesX, (1,), {x.dtype, DType.FLOAT}),
+        (offset, (1,), _INT32),
+        (dxOut, x.shape, {DType.INT8, DType.HIFLOAT8}),
+        (dgammaOut, gamma.shape, _FLOAT),
     ):
-        kit.require_result_shape(tensor, shape)
-        kit.require_dtype(tensor.name, tensor.dtype, dtypes, "")
-    for each, shape in ((offset, (1,)), (dxOut, x.shape), (dgammaOut, gamma.shape)):
-        kit.require_result_shape(each, shape)
+        if tensor and (tensor.shape != shape or tensor.dtype not in dtypes):
+            allowed = " or ".join(map(str, sorted(dtypes)))
+            raise refused(f"{tensor.name} is {tensor}; it must be {list(shape)} in {allowed}")
 
 
 @op(
