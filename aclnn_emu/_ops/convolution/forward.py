@@ -106,6 +106,7 @@ _PLAN: list[kit.Function] = [
     _shapes,
     kit.provide("cube", _cube),
     limits.has_few_groups,
+    limits.has_short_axes,
 ]
 
 
@@ -267,6 +268,7 @@ def _time_major_limits(
         kit.same_dtype("input", "weight", "output"),
         kit.provide("correlation", time_major),
         _time_major_limits,
+        kit.given(limits.require_short_axes, "chip", "input", "weight", "output"),
         kit.only_on(kit.USUAL_PRODUCTS),
         kit.provide("cube", _cube),
     ],

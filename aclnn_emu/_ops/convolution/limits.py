@@ -8,6 +8,7 @@ from aclnn_emu._ops.cube import Cube
 from aclnn_emu._ops.kit import DType, TensorInfo
 
 MAX_GROUPS = 65535
+_LONGEST_AXIS = 1_000_000
 # Along the height and width: conv3d_tiling_engine.cpp, conv3d_v2_base_tiling_check_limits.cpp.
 _MOST_IN_3D = {"stride": 63, "dilation": 255, "padding": 255, "kernel": 511}
 _MOST_KERNEL_ELEMENTS, _BLOCK_BITS = 65535, 256
@@ -32,6 +33,35 @@ def with_result(cube: Cube, *operands: TensorInfo) -> Cube:
 def has_few_groups(groups: int, output: TensorInfo) -> None:
     if groups > MAX_GROUPS and output.size:
         raise kit.refused(f"there are {groups} groups; a card takes at most {MAX_GROUPS}")
+
+
+def _is_patch_product(input: TensorInfo, correlation: Correlation) -> bool:
+    """Long windows that tile a single channel, which a card multiplies as a matrix."""
+    slide, *others = correlation.windows.slides
+    tiles = slide.stride == slide.kernel == slide.reach and slide.padded == slide.size
+    return not others and tiles and slide.stride > _MOST_IN_3D["stride"] and input.shape[1] == 1
+
+
+def require_short_axes(chip: kit.Chip, *tensors: TensorInfo) -> None:
+    """conv2d_v2_base_tiling_check_input.cpp, and its like in 3-D."""
+    if chip.has_register_kernels and all(each.size for each in tensors):
+        for each in tensors:
+            if max(each.shape) > _LONGEST_AXIS:
+                allowed = f"sizes of at most {_LONGEST_AXIS}"
+                raise kit.refused(f"{each.name} is {each}; {chip.family} requires {allowed}")
+
+
+def has_short_axes(
+    input: TensorInfo,
+    weight: TensorInfo,
+    output: TensorInfo,
+    correlation: Correlation,
+    transposed: bool,
+    chip: kit.Chip,
+) -> None:
+    is_product = input.rank > 3 and is_one_product(correlation)
+    if not (transposed or is_product or _is_patch_product(input, correlation)):
+        require_short_axes(chip, input, weight, output)
 
 
 def fits_3d_kernel(

@@ -113,6 +113,12 @@ def _warn_of_reserved(
             planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{name} is set, but has no effect here")
 
 
+def _flat_scale_is_packed(input: TensorInfo, scale: TensorInfo) -> None:
+    if input.rank == 4 and scale.dtype is DType.FLOAT:  # conv_forward_infershape.cpp
+        message = "scale has dtype FLOAT; in 2-D a card requires INT64 or UINT64"
+        raise kit.Failure(kit.Status.INNER, message)
+
+
 def _warn_if_no_kernel(
     input: TensorInfo,
     bias: TensorInfo | None,
@@ -123,8 +129,8 @@ def _warn_if_no_kernel(
     """The 950's phase 1 passes more than its kernels take, and drops their refusal."""
     is_int8, has_whole_bias = input.dtype is DType.INT8, bias and bias.dtype is DType.INT32
     if scale.dtype is DType.FLOAT:  # conv3d_v2_def.cpp
-        fits = is_int8 and input.rank == 5 and not has_whole_bias
-        needs = "INT8 in 3-D, and a floating bias if any"
+        fits = is_int8 and not has_whole_bias
+        needs = "INT8, and a floating bias if any"
     else:  # extend_conv2d_def.cpp, quant_conv3d_def.cpp
         fits = not is_int8 or (output.dtype is DType.FLOAT16 and bool(has_whole_bias or not bias))
         needs = "with INT8 a FLOAT16 output, and an INT32 bias if any"
@@ -143,6 +149,7 @@ _CHECKS: list[kit.Function] = [
     *PLAN_CORRELATION,
     _check_shapes,
     kit.provide("border", _padding_value),
+    _flat_scale_is_packed,
     _warn_of_reserved,
     _warn_if_no_kernel,
 ]

@@ -8,6 +8,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.convolution.regions import Index, regions
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.norm.checks import require_rank_of_format
 from aclnn_emu._ops.spatial import Windows, require_at_least
 
 _WINDOW = [kit.Ints(name, lengths=[2]) for name in ("kernelSize", "dilation", "padding", "stride")]
@@ -39,6 +40,13 @@ def _columns_shape(self: TensorInfo, windows: Windows) -> Shape:
     return (*self.shape[:-3], self.shape[-3] * math.prod(windows.kernel), math.prod(windows.steps))
 
 
+def _columns_can_be_copied(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    require_rank_of_format(out)
+    kit.require_cast_kernel(out, self.dtype, chip)
+    if out.size and out.dtype in kit.CAST_ON_950 and self.dtype not in kit.FLOATS:  # cast.cpp
+        raise kit.refused(f"out has dtype {out.dtype}, to which a card casts no {self.dtype}")
+
+
 @op(
     "aclnnIm2col",
     "aclnn_im2col.h",
@@ -52,7 +60,11 @@ def _columns_shape(self: TensorInfo, windows: Windows) -> Shape:
     ),
     *_WINDOW,
     Output("out", const=True, shape=_columns_shape, any_shape=True),
-    checks=[kit.provide("size", _image_size), kit.provide("windows", partial(_windows, "self"))],
+    checks=[
+        kit.provide("size", _image_size),
+        kit.provide("windows", partial(_windows, "self")),
+        _columns_can_be_copied,
+    ],
     widens=False,
     products=kit.SINCE_A2,
     gaps="COMPLEX32",
