@@ -272,7 +272,7 @@ test_fused = differential(
         _swiglu_group_quant_grad,
         (T(5, 3), T(5, 6), T(5), T(5, 3), _COUNTS, 1.3),
         (T(5, 3), T(5, 6), None, None, None, -1.0),
-        (T(5, 3), T(5, 6), None, None, None, 0.5),
+        (T(5, 3), T(5, 6), None, None, None, 0.0),
     ),
     oracle(
         "aclnnGroupNormSiluQuant",

@@ -62,6 +62,21 @@ def test_swiglu(halved, is_left, axis, dtype, algorithm):
     expect("aclnnSwigluMxQuant", (*inputs, None, algorithm, 0), *expected)
 
 
+def test_swiglu_treats_the_third_algorithm_as_the_second():
+    x = normal(3, 80)
+    inputs = Tensor("BF16", x), None, -1, True, 0, 7, 1, 1, 0, -1, DType[E4M3], None, 2, 6
+    expect("aclnnSwigluMxQuant", inputs, *mx(held(_swiglu(x)), E4M3, limit=448))
+
+
+def test_swiglu_takes_counts_whatever_its_group_mode():
+    x = normal(5, 64)
+    expected = mx(held(_swiglu(x)), E2M1)
+    outputs = [like(*each) for each in expected]
+    inputs = Tensor("BF16", x), Tensor("INT32", [2, 3]), -1, True, 0, 7, 1, 1, 1, -1, DType[E2M1]
+    call("aclnnSwigluMxQuant", *inputs, None, 0, 0, *outputs, rules=["operator.unspecified"])
+    np.testing.assert_array_equal(outputs[0].values, expected[0][1])
+
+
 def test_clipped_swiglu():
     x = normal(3, 80)
     gate, value = torch.tensor(x[:, ::2]).clamp(max=0.5), torch.tensor(x[:, 1::2]).clamp(-0.5, 0.5)

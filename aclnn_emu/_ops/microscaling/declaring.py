@@ -143,6 +143,16 @@ def provide_recipe(y: str, *attributes: str, **options: Any) -> kit.Step:
     return kit.provide("recipe", step)
 
 
+def done_if_all_empty(*outputs: str) -> kit.Step:
+    """A generated operator then never reaches its tiling, which would refuse."""
+
+    def check(*tensors: TensorInfo) -> None:
+        if not any(each.size for each in tensors):
+            raise kit.NothingToDo
+
+    return kit.given(check, *outputs)
+
+
 def width_is_multiple(factor: int) -> Callable[[TensorInfo], None]:
     def check(x: TensorInfo) -> None:
         if not x.shape[-1] or x.shape[-1] % factor:

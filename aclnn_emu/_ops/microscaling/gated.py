@@ -49,12 +49,14 @@ def _check_modes(
     swigluMode: int,
     clampLimit: float,
     groupMode: int,
+    planning: kit.Planning,
 ) -> None:
     if swigluMode and (activateDim != x.rank - 1 or not clampLimit > 0):
         raise invalid("swigluMode 1 needs the last axis as activateDim, and a positive clampLimit")
     # The page calls it running sums, but swiglu_mx_quant_axis_last.h always takes counts.
     if groupIndex and groupMode:
-        raise kit.left_out("groupMode 1")
+        message = f"groupMode is {groupMode}, but groupIndexOptional is always taken as counts"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 def _scale_shape(yOut: TensorInfo, groupIndex: TensorInfo | None, axis: int) -> Shape:
@@ -73,24 +75,25 @@ def _scale_shape(yOut: TensorInfo, groupIndex: TensorInfo | None, axis: int) -> 
     kit.Real("clampLimit"),
     kit.Real("gluAlpha"),
     kit.Real("gluBias"),
-    kit.Value("groupMode", choices=(0, 1)),
+    kit.Value("groupMode"),
     kit.Axis("axis", "x"),
     mx.DST_TYPE,
     mx.ROUND_MODE,
-    kit.Value("scaleAlg", choices=(0, 1)),
-    kit.Real("maxDtypeValue"),  # for scaleAlg 2, which the vendor has not released
+    kit.Value("scaleAlg", choices=range(3)),
+    kit.Real("maxDtypeValue"),  # for scaleAlg 2, which the kernels still treat as 1
     mx.elements_out("yOut", shape=kit.given(halved, "x", "activateDim"), spare=True),
     mx.scales_out("mxscaleOut", shape=_scale_shape, spare=True),
     checks=[
         mx.ON_950,
+        mx.done_if_all_empty("yOut", "mxscaleOut"),
         kit.not_empty("x", "groupIndex"),
         _check_axes,
         _check_modes,
+        kit.provide("scaleAlg", lambda scaleAlg: min(scaleAlg, 1)),
         mx.provide_recipe("yOut", "dstType", "roundMode", "scaleAlg"),
     ],
     products="950",
     masks="x",
-    gaps="groupMode 1",
 )
 def swiglu_to_mx(
     x: Array,
@@ -129,6 +132,7 @@ def _maximum_is_reserved(dstTypeMax: float, planning: kit.Planning) -> None:
 
 _DUAL_AXIS_CHECKS: list[kit.Function] = [
     mx.ON_950,
+    mx.done_if_all_empty("y1Out", "mxscale1Out", "y2Out", "mxscale2Out"),
     kit.not_empty("x", "groupIndex"),
     kit.same_dtype("y1Out", "y2Out"),
     _maximum_is_reserved,
@@ -202,6 +206,7 @@ def _check_beta(beta: float) -> None:
     mx.scales_out("yScaleOut", of="yOut"),
     checks=[
         mx.ON_950,
+        mx.done_if_all_empty("yOut", "yScaleOut"),
         kit.not_empty("x"),
         _check_beta,
         mx.provide_recipe("yOut", "dstType", "roundMode"),

@@ -13,6 +13,7 @@ from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling import scales
 from aclnn_emu._ops.microscaling.blocks import spread
 from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, FLOAT8, Recipe, scale_shape
+from aclnn_emu._ops.quantization.matmul_checks import require_same_way
 from aclnn_emu._ops.quantization.operands import require_untiled
 from aclnn_emu._ops.quantization.products import expanded_product
 
@@ -76,6 +77,9 @@ def _product(
     for each, shape in zip((x1Scale, x2Scale), shapes, strict=True):
         kit.require_dtype(each.name, each.dtype, E8M0 if is_mx else _FLOAT, "")
         kit.require_shape(each, shape)
+    if is_mx:
+        require_same_way(x1, x1Scale)
+        require_same_way(x2, x2Scale)
     if is_mx != (x2.dtype in FLOAT8) or (groupSize and not is_mx):
         raise invalid(f"x1 is {x1} and x2 is {x2}; HIFLOAT8 needs both so, and a groupSize of 0")
     require_mx_groups(groupSize)

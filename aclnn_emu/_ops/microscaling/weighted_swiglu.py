@@ -42,6 +42,7 @@ def _check_block_modes(
     quantMode: int,
     blockSize: int,
     roundScale: bool,
+    clampLimit: float,
     outputOrigin: bool,
     yOut: TensorInfo,
     yScaleOut: TensorInfo,
@@ -51,6 +52,8 @@ def _check_block_modes(
     is_mx, block = quantMode == _IN_MX, _BLOCKS[quantMode]
     if x.rank < 2:
         raise invalid(f"x is {x}; quantMode {quantMode} needs at least 2 dimensions")
+    if not clampLimit:  # swiglu_group_quant_tiling.cpp
+        raise kit.tiling_error(f"clampLimit is 0; quantMode {quantMode} needs -1 for none")
     mx.width_is_multiple(_WIDTH_FACTOR)(x)
     mx.require_dst_type(yOut, dstType)
     for tensor, allowed in (
@@ -82,7 +85,7 @@ def _check_group_modes(
     by_group = scale if quantMode == _STATIC else yScaleOut
     if not by_group or not dstTypeMax > 0:
         raise invalid("HIFLOAT8 needs a positive dstTypeMax, and quantMode 2 needs scaleOptional")
-    kit.require_dtype(by_group.name, by_group.dtype, _FLOAT, "")
+    kit.require_dtype(yScaleOut.name, yScaleOut.dtype, _FLOAT, "")
     kit.require_shape(by_group, groupIndex.shape if groupIndex else (1,))
 
 
@@ -132,6 +135,7 @@ def _in_groups(
     ),
     checks=[
         mx.ON_950,
+        mx.done_if_all_empty("yOut", "yScaleOut", "yOriginOut"),
         kit.not_empty("x", "groupIndex"),
         kit.same_dtype("x", "yOriginOut"),
         kit.provide("limit", _limit),
@@ -166,11 +170,6 @@ def swiglu_group_quant(
     return *_in_blocks(y, yOut.dtype, quantMode, roundScale), None
 
 
-def _limit_is_not_zero(clampLimit: float) -> None:
-    if not clampLimit:
-        raise invalid("clampLimit is 0; it must be positive, or -1 for none")
-
-
 def _check_weight(
     weight: TensorInfo | None, y: TensorInfo | None, gradWeight: TensorInfo | None
 ) -> None:
@@ -199,7 +198,6 @@ def _check_weight(
             kit.same_shape("x", "gradXOut"),
             kit.not_empty("groupIndex"),
             kit.provide("limit", _limit),
-            _limit_is_not_zero,
             _check_weight,
         ),
     ],

@@ -1,5 +1,7 @@
 """Packs scales and offsets into the 64-bit words that the cube unit applies to its results."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -22,7 +24,8 @@ def _out_fits(
         size = scale.size if scale.size > 1 or scale.rank == 2 else offset.size
         require_shape_among(offset, [(1,), (1, 1), (size,), (1, size)])
         shape = (*shape[:-1], size)
-    require_shape_among(out, [shape], kit.tiling_error)
+    if out.size != math.prod(shape):  # nothing on a card looks at its shape
+        raise kit.tiling_error(f"out has shape {list(out.shape)}; it must hold {list(shape)} words")
 
 
 @op(

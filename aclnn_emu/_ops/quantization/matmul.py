@@ -266,6 +266,7 @@ _FUSED_CHECKS: list[kit.Function] = [
     kit.given(_require_unused, "groupSize", *_RESERVED, "x3"),
     lambda fusedOpType: require_choice("fusedOpType", fusedOpType, _GELUS),
     *_CHECKS,
+    matmul_limits.fused_rows_are_short,
 ]
 
 

@@ -88,7 +88,7 @@ def _require_blocks(scale: TensorInfo, shape: Shape, swaps: bool) -> None:
     kit.require_shape(scale, (*(kit.swapped(sizes) if swaps else sizes), *pair))
 
 
-def _require_same_way(operand: TensorInfo, scale: TensorInfo, swaps: bool) -> None:
+def require_same_way(operand: TensorInfo, scale: TensorInfo, swaps: bool = False) -> None:
     """A card takes a transposed view as it lies, so an operand and its scales must lie alike."""
     end = -1 if scale.dtype is DType.FLOAT8_E8M0 else None
     (rows, columns), strides = scale.shape[:end][-2:], scale.strides[:end][-2:]
@@ -132,8 +132,8 @@ def blocks_of_scales(
             raise invalid(f"groupSize stands for {blocks}; MX scales cover {BLOCK} along k")
         _require_blocks(x1Scale, scale_shape(x1.shape), transposeX1)
         _require_blocks(x2Scale, scale_shape(x2.shape, -2), transposeX2)
-        _require_same_way(x1, x1Scale, transposeX1)
-        _require_same_way(x2, x2Scale, transposeX2)
+        require_same_way(x1, x1Scale, transposeX1)
+        require_same_way(x2, x2Scale, transposeX2)
         return blocks
     if x2Scale.rank < 2:
         for_tensor = [(1,)] * (x1.dtype not in INTEGERS)
@@ -151,10 +151,10 @@ def blocks_of_scales(
         rows = x1Scale.shape[-1 if transposeX1 else -2]
         blocks = _given_blocks(groupSize, (m, n, k), (rows, columns, groups))
         _require_blocks(x1Scale, _in_blocks(x1.shape, blocks.m, blocks.k), transposeX1)
-        _require_same_way(x1, x1Scale, transposeX1)
+        require_same_way(x1, x1Scale, transposeX1)
     _require_blocks(x2Scale, _in_blocks(x2.shape, blocks.k, blocks.n), swaps)
     if x2.dtype is not DType.INT4:
-        _require_same_way(x2, x2Scale, swaps)
+        require_same_way(x2, x2Scale, swaps)
     return blocks
 
 

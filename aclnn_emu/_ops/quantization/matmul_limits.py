@@ -240,6 +240,12 @@ def _rows_are_short(
         raise _unfit(x1, x2, needs, kit.refused if is_v5 else invalid)
 
 
+def fused_rows_are_short(x1: TensorInfo, x2: TensorInfo) -> None:
+    """The fused kernel's tiling makes no exception for tokens."""
+    if any(each.shape[-2 if each.is_transposed else -1] > _LONGEST_ROW for each in (x1, x2)):
+        raise _unfit(x1, x2, f"at most {_LONGEST_ROW} elements along each dense axis", kit.refused)
+
+
 CHECKS: list[kit.Function] = [
     _packed_scale_suits_out,
     _group_size_is_unused,

@@ -281,6 +281,7 @@ def _dequantizing_limits(
     kit.Value("outputDtype"),
     Output("out", HALVES, const=True),
     checks=[
+        kit.done_if_empty("out"),
         *kit.in_tiling(dst_type_of("out", "outputDtype")),
         dense_inputs("x", "weightScale", "token_scale", "bias"),
         _dequantizing_shapes,

@@ -25,7 +25,7 @@ _SCALES = {
 _PLAIN_OPTIONAL: dict[str, Any] = {"optional": True, "promotes": False, "formats": "ND"}
 _GROUP_STEP = 32
 _FLOAT4_GROUPS = 32, 64, 128, 256
-_MAX_SIZE = 65535  # of k and n, on A2 and A3
+_MAX_SIZE = 65535  # of k and n, before the 950
 _MOST_GROUPED_ELEMENTS = 512_000_000  # of a matrix of x, on the 310P
 
 
@@ -57,6 +57,12 @@ def _is_tiled(weight: TensorInfo) -> None:
         raise invalid(f"weight has format {weight.format_name}; it must be FRACTAL_NZ")
 
 
+def _storage_is_tiled(weight: TensorInfo, is_tiled: bool, chip: kit.Chip) -> None:
+    if is_tiled and chip.has_split_cores and len(weight.storage_shape) != 4:
+        given = f"weight has storage shape {list(weight.storage_shape)}"
+        raise invalid(f"{given}; in FRACTAL_NZ it must have 4 dimensions")
+
+
 def _as_e8m0(scale: TensorInfo, weight: TensorInfo) -> TensorInfo:
     """UINT8 stands for it only beside a weight in words."""
     stands_in = (scale.dtype, weight.dtype) == (DType.UINT8, DType.FLOAT)
@@ -82,7 +88,6 @@ def _y_dtype(
         raise invalid(f"y has dtype {y.dtype}; with these arguments it must be {wanted}")
     if quant_offset and not quant_scale:
         raise invalid("quantOffsetOptional needs quantScaleOptional")
-    kit.require_result_dtype(quant_offset, DType.FLOAT)
 
 
 def _parameter_dtypes(
@@ -125,8 +130,8 @@ def _matrix_shapes(
     batch = kit.broadcast(x.shape[:-2], shape[:-2])
     if x.shape[-1] != shape[-2] or batch is None:
         raise invalid(f"{both}, which cannot be multiplied")
-    limited = (*shape, x.shape[0] * x.is_transposed)
-    if chip.has_buffer_kernels and max(limited) > _MAX_SIZE:
+    limited = (*shape[-2:], x.shape[-2] * x.is_transposed)
+    if not chip.has_register_kernels and max(limited) > _MAX_SIZE:
         raise invalid(f"{both}; k, n and a transposed m are at most {_MAX_SIZE} on {chip.family}")
     if group and chip.has_inference_weights and x.shape[-2] * x.shape[-1] > _MOST_GROUPED_ELEMENTS:
         raise invalid(f"{both}; with groups, m * k is at most {_MOST_GROUPED_ELEMENTS}")
@@ -165,7 +170,7 @@ def _packed_scale_limits(x: TensorInfo, weight: TensorInfo, scale: TensorInfo, g
     is_aligned = x.shape[0] <= 96 and not any(size % 64 for size in weight.shape)
     is_laid_out = weight.is_transposed and x.is_contiguous and scale.size > 1 and not group
     if not (is_aligned and is_laid_out):
-        raise kit.refused(
+        raise invalid(
             f"antiquantScale is {scale}; a card then requires a scale for each channel, a "
             "contiguous x of at most 96 rows, and a transposed weight with sizes in multiples of 64"
         )
@@ -234,9 +239,14 @@ def _tiles_suit_kernel(
     given = f"weight is {weight} in FRACTAL_NZ; {chip.family} then requires"
     if quant_scale or scale.size == 1 or (group and x.is_transposed):
         needs = "several scales, no quantScaleOptional, and with groups no transposed x"
-        raise kit.refused(f"{given} {needs}")
+        raise invalid(f"{given} {needs}")
+    is_odd = group not in (0, 64, 128) or (
+        group and (weight.shape[0] % group or weight.is_transposed)
+    )
+    if is_odd and x.dtype is DType.BF16 and chip.has_buffer_kernels:
+        raise invalid(f"{given} FLOAT16, or whole groups of 64 or 128 and no transposition")
     if weight.dtype is DType.FLOAT4_E2M1 and weight.is_transposed:
-        raise kit.refused(f"{given} that it is not transposed")
+        raise invalid(f"{given} that it is not transposed")
 
 
 def _like_weight(
@@ -263,6 +273,7 @@ _CHECKS: list[kit.Function] = [
     kit.provide("is_swapped", lambda is_tiled, chip: is_tiled and chip.has_inference_weights),
     kit.given(require_untiled, "x", "bias"),
     _strides_fit,
+    _storage_is_tiled,
     kit.provide("scale", _as_e8m0),
     provide_matrices("weight"),
     kit.given(
@@ -303,7 +314,7 @@ _CHECKS: list[kit.Function] = [
     ),
     Input("antiquantOffsetOptional", alias="offset", **_PLAIN_OPTIONAL),
     Input("quantScaleOptional", PACKED_SCALES, alias="quant_scale", **_PLAIN_OPTIONAL),
-    Input("quantOffsetOptional", alias="quant_offset", **_PLAIN_OPTIONAL),
+    Input("quantOffsetOptional", {DType.FLOAT}, alias="quant_offset", **_PLAIN_OPTIONAL),
     Input("biasOptional", optional=True, promotes=False, alias="bias"),
     kit.Value("antiquantGroupSize", "int", alias="group"),
     kit.Value("innerPrecise", "int", choices=(0, 1)),
