@@ -159,6 +159,8 @@ def _kernel_takes(
         found = f"{other.name} has format {other.format_name}"
         message = f"{found}; it must be that of {one.name}, {one.format_name}"
         KERNEL.require(one.format == other.format, message)
+    for each in () if chip.has_split_cores else (x, weight1, weight2, y):
+        KERNEL.format(each, "ND", "FRACTAL_NZ")  # all that transdata.cpp turns into tiles
     KERNEL.shape(y, x.shape)
 
 

@@ -21,6 +21,7 @@ from aclnn_emu._ops.kit import Array, DType, TensorInfo, op
 from aclnn_emu._ops.quantization import casts
 
 _FLOAT16, _INT8 = kit.dtypes("FLOAT16"), kit.dtypes("INT8")
+_TILED_RANK = 5
 _STEP = 16  # of k and n
 
 
@@ -114,9 +115,17 @@ def quantize_and_multiply(
     return np.concatenate(list(product.by_group(rows, weight, own, groups)))
 
 
+def _stored_in_tiles(weight: TensorInfo) -> None:
+    """Even an empty weight is held to this."""
+    storage = as_given(weight).storage_shape
+    found = f"weight has storage shape {list(storage)}"
+    ARGUMENTS.require(len(storage) == _TILED_RANK, f"{found}; FRACTAL_NZ needs 5 dimensions")
+
+
 quantize_and_multiply.variant(
     "aclnnQuantGroupedMatmulDequantWeightNZ",
     Matrix("weight", _INT8, is_tiled=True),
     kit.Output("out", _FLOAT16, spare=True),
     header="aclnn_quant_grouped_matmul_dequant_weight_nz.h",
+    checks=[_stored_in_tiles, *quantize_and_multiply.options["checks"]],
 )

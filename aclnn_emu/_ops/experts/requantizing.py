@@ -130,7 +130,8 @@ def _intermediate(
     """The dtype in which the product reaches the activation."""
     is_grouped = listed(scale)[0].rank == listed(weight)[0].rank
     mode = _MICROSCALED if product.block else _BY_GROUP if is_grouped else _BY_CHANNEL
-    ARGUMENTS.within("dequantMode, for this weightScale,", dequantMode, mode, mode)
+    if chip.has_register_kernels or listed(weight)[0].dtype is not DType.INT8:
+        ARGUMENTS.within("dequantMode, for this weightScale,", dequantMode, mode, mode)
     if not chip.has_register_kernels:
         KERNEL.require(
             quantMode != _MICROSCALED, f"quantMode is 2; {chip.family} has no MX formats"

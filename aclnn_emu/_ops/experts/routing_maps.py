@@ -20,6 +20,7 @@ from aclnn_emu._ops.experts.limits import (
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
 
 _FLAGS = kit.dtypes("INT8 BOOL")
+_BUFFER_BYTES = 196352  # of the unified buffer of A2 and A3
 _MAP = optional("routingMapOptional", _FLAGS, "chosen", promotes=False)
 _PROBS = optional("probsOptional", kit.FLOATS, "probs")
 _SORTED = kit.Indices("sortedIndices", INT32, ranks=[1], alias="indices")
@@ -318,6 +319,16 @@ def _sum_gradients_fit(
         TILING.within(f"the size of {order.name}", rows, 0, probs.size)
 
 
+def _experts_fit_buffer(
+    out: TensorInfo, probs: TensorInfo | None, padded: bool, chip: kit.Chip
+) -> None:
+    """A token's row of the map and of probs share the buffer with its indices, as the page says."""
+    if probs and not padded and chip.has_buffer_kernels:
+        token, prob = out.dtype.bits // 8, probs.dtype.bits // 8
+        room = _BUFFER_BYTES - 256 * (token + 8) - (6 * token + 12)
+        TILING.within("the number of experts", probs.shape[-1], 0, room // (1 + prob))
+
+
 @op(
     "aclnnMoeTokenUnpermuteWithRoutingMapGrad",
     "",
@@ -338,6 +349,7 @@ def _sum_gradients_fit(
         kit.given(require_like_or_float, "out", "by_prob"),
         kit.same_dtype("probs", "by_prob"),
         _sum_gradients_fit,
+        _experts_fit_buffer,
     ],
     products=kit.SINCE_A2,
 )

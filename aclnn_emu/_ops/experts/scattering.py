@@ -33,18 +33,7 @@ _E4M3, _E2M1 = "FLOAT8_E4M3FN", "FLOAT4_E2M1"
 _LEAST_INT8_COLUMNS = 256
 _DEEPEST_INT4 = 18432
 _MIXED_STEP = 32  # of k and n, for FP8 by FP4
-_PLAIN = (
-    "x",
-    "scale",
-    "bias",
-    "offset",
-    "token_scale",
-    "numbers",
-    "shared",
-    "logits",
-    "tokens",
-    "out",
-)
+_PLAIN = ("scale", "bias", "offset", "token_scale", "numbers", "shared", "logits", "tokens")
 
 
 def _scheme(x: str, weight: str, scale: str, bias: str = "BF16 null", **others: str) -> Scheme:
@@ -95,7 +84,7 @@ def _oriented(
         ARGUMENTS.require(as_given(weight).dtype is DType.INT32, message)
     elif not is_950:
         require_tile_storage(weight)
-    elif is_tiled and weight.size:
+    elif is_tiled and weight.size and weight.dtype.bits == 4:
         require_storage_rank(weight)
     if not is_transposed:
         return weight, scale
@@ -106,7 +95,9 @@ def _oriented(
 
 def _the_950_takes(x: TensorInfo, weight: TensorInfo, scale: TensorInfo) -> None:
     """As in grouped_matmul_finalize_routing_950_checker.h and its twin for FP8 by FP4."""
-    kit.stop_if_empty(x, weight)
+    if not (ARGUMENTS.rank(x, 2)[0] and weight.shape[2]):
+        raise kit.NothingToDo
+    kit.require_not_empty(x, weight)
     if x.dtype.bits != weight.dtype.bits:
         is_fit = weight.format == kit.FRACTAL_NZ and weight.is_transposed
         ARGUMENTS.require(is_fit, "FP8 by FP4 needs a transposed weight in FRACTAL_NZ")
@@ -153,10 +144,13 @@ def _kernel_takes(
         ARGUMENTS.within("tuningConfigOptional[0]", tuning[0], 0, x.shape[0])
 
 
-def _formats_fit(chip: kit.Chip, *tensors: TensorInfo | None) -> None:
-    kit.require_plain_format(*tensors)
+def _formats_fit(
+    chip: kit.Chip, is_tiled: bool, x: TensorInfo, out: TensorInfo, *others: TensorInfo | None
+) -> None:
+    """Inputs are relabelled as ND before the check, but the WeightNz versions look at x first."""
+    kit.require_plain_format(x, *others, out)
     if not chip.has_register_kernels:
-        require_nd(*tensors)
+        require_nd(x if is_tiled else None, out)
 
 
 def _planned(
@@ -228,7 +222,7 @@ def _parameters(before_950: list[Scheme], on_950: list[Scheme], suffix: str) -> 
         must_be_null("antiquant_scale", "antiquant_offset", status=kit.Status.PARAM_NULLPTR),
         kit.provide(("weight", "scale"), _oriented),
         one_of(_SCHEMES),
-        kit.given(_formats_fit, "chip", *_PLAIN),
+        kit.given(_formats_fit, "chip", "is_tiled", "x", "out", *_PLAIN),
         _kernel_takes,
         kit.provide("product", _planned),
     ],

@@ -172,10 +172,10 @@ def _gradients_fit(
     table: TensorInfo,
     probs_out: TensorInfo,
     out: TensorInfo,
-    span: Shape | None,
+    has_range: bool,
     limits: Limits,
 ) -> None:
-    for each in out, permuted if span is not None else None:
+    for each in out, permuted if has_range else None:
         limits.require(not each or each.size, f"{each and each.name} is {each}; it cannot be empty")
     if probs:
         (ARGUMENTS if limits is TILING else limits).dtype(
@@ -220,6 +220,7 @@ _GRADIENT = Input("unpermutedTokensGrad", kit.FLOATS, alias="out")
         *_WEIGHTED,
         _gradients_fit,
     ],
+    fixed={"has_range": True},
     max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
@@ -251,7 +252,7 @@ unpermute_backward.variant(
         Output("permutedTokensGradOut", kit.FLOATS, alias="table"),
         Output("probsGradOut", kit.FLOATS, alias="probs_out"),
     ],
-    fixed={"k": 1, "span": None},
+    fixed={"k": 1, "span": None, "has_range": False},
     products=kit.SINCE_A2,
 )
 
