@@ -219,7 +219,8 @@ def test_conversion_of_a_weight_that_is_half_uploaded(acl, wrong):
 
 def test_tiled_weight_with_one_column(acl, wrong):
     columns = 1 if wrong else 16
-    weight = acl.describe(acl.malloc(512), [1, 16, columns], "FLOAT16", form=FRACTAL_NZ)
+    shape, tiles = [1, 16, columns], [1, 1, 1, 16, 16]
+    weight = acl.describe(acl.malloc(512), shape, "FLOAT16", None, 0, tiles, FRACTAL_NZ)
     x, out = (ones(acl, 1, 2, size, dtype=np.float16) for size in (16, columns))
     assert bool(acl.prepare("aclnnBatchMatMul", x, weight, out, 0)[0]) == wrong
     expect(acl, wrong, "call.failed", "FRACTAL_NZ", "size of 1")

@@ -122,19 +122,17 @@ def product_shape(left: TensorInfo, right: TensorInfo) -> Shape:
 PLAN_PRODUCT = (kit.provide("product", product_of), kit.provide("result_shape", product_shape))
 
 
-def storage_names_tiles(left: TensorInfo, right: TensorInfo, planning: kit.Planning) -> None:
+def storage_names_tiles(left: TensorInfo, right: TensorInfo, chip: kit.Chip) -> None:
     """The 950 compares a weight's storage shape with its view: matmul_v3_tiling_advanced.cpp."""
-    has_tiling = planning.chip.has_register_kernels and left.size and 1 not in right.shape[-2:]
+    has_tiling = chip.has_register_kernels and left.size and 1 not in right.shape[-2:]
     if not (has_tiling and isinstance(right.packing, kit.Tiles)):
         return
     storage, tiles = right.storage_shape, right.packing.storage_shape
-    if len(storage) >= 4 and _padded_sizes(storage) == _padded_sizes(tiles):
+    if len(storage) == 1:  # the 950 refuses this too, but ggml describes every tensor so
         return
-    given = f"{right.name} is {right} with storage shape {list(storage)}"
-    message = f"{given}; {planning.chip.family} requires that of its tiles, {list(tiles)}"
-    if len(storage) > 1:
-        raise kit.refused(message)
-    planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)  # ggml gives every tensor a flat one
+    if len(storage) < 4 or _padded_sizes(storage) != _padded_sizes(tiles):
+        given = f"{right.name} is {right} with storage shape {list(storage)}"
+        raise kit.refused(f"{given}; {chip.family} requires that of its tiles, {list(tiles)}")
 
 
 def _padded_sizes(tiles: Shape) -> Shape:

@@ -108,9 +108,9 @@ def _matrix_shapes(
         raise kit.refused(f"{addend.name} is {addend}, which is larger than {out.name}, {out}")
 
 
-def _weight_storage_fits(total: _Sum, alpha: kit.ScalarInfo, planning: kit.Planning) -> None:
+def _weight_storage_fits(total: _Sum, alpha: kit.ScalarInfo, chip: kit.Chip) -> None:
     if not (total.skips_product and _is_zero(kit.number(alpha))):
-        storage_names_tiles(total.left, total.right, planning)
+        storage_names_tiles(total.left, total.right, chip)
 
 
 @op(
