@@ -74,7 +74,7 @@ test = differential(
         ada_layer_norm_backward,
         (X, X, [8], SAVED, SAVED, ROWS, T(2, 1, 8), ROW, ROW),
         (X, X, [8], SAVED, SAVED, ROWS, ROWS, None, None),
-        (T(1, 3, 8), T(1, 3, 8), [8], *[T(1, 3, 1, low=0.5, high=1)] * 2, *[T(1, 8)] * 2, ROW, ROW),
+        (T(0, 3, 8), T(0, 3, 8), [8], T(0, 3, 1), T(0, 3, 1), T(0, 8), T(0, 8), ROW, ROW),
         soc="A2",
     ),
     oracle("aclnnGroupNormSilu", group_norm, (IMAGE, CHANNELS, CHANNELS, 2, 1e-3), soc="A2"),
