@@ -28,9 +28,12 @@ def dot(self: Array, tensor: Array) -> Any:
     return np.dot(self, tensor)
 
 
-def _outer_keeps_format(self: TensorInfo, out: TensorInfo, promoted: DType) -> None:
+def _outer_can_be_copied(self: TensorInfo, out: TensorInfo, promoted: DType) -> None:
     if promoted in kit.FLOATS:  # these have a kernel of their own: ger.cpp
         kit.require_result_format(self, out)
+    elif out.size and out.dtype in kit.CAST_ON_950:  # with this status: aclnn_ger.cpp
+        message = f"out has dtype {out.dtype}, to which a card casts no {promoted}"
+        raise kit.Failure(kit.Status.PARAM_NULLPTR, message)
 
 
 @op(
@@ -44,7 +47,7 @@ def _outer_keeps_format(self: TensorInfo, out: TensorInfo, promoted: DType) -> N
         casts=True,
         shape=lambda self, vec2: self.shape + vec2.shape,
     ),
-    checks=[_outer_keeps_format],
+    checks=[_outer_can_be_copied],
     products=kit.SINCE_910,
 )
 def outer(self: Array, vec2: Array, into: Array | None) -> Array:
