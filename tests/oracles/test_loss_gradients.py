@@ -71,8 +71,8 @@ test_against_pytorch = differential(
         gradient(kl_div, 0),
         *DIVERGENCES,
         ZERO_TARGET,
-        (T(), T(4), T(0, 4), 2, False),
     ),
+    oracle("aclnnKlDivBackward", gradient(kl_div, 0), (T(), T(4), T(0, 4), 2, False), soc="A2"),
     oracle("aclnnKlDivTargetBackward", gradient(kl_div, 1), *DIVERGENCES, ZERO_TARGET, soc="A2"),
     oracle("aclnnBinaryCrossEntropyWithLogitsBackward", gradient(logits, 0), *LOGITS),
     oracle(

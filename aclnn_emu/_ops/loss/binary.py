@@ -5,6 +5,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.loss.formats import format_fits_out
 from aclnn_emu._ops.loss.reductions import NONE, REDUCTION, reduce_broadcast, reduce_losses, share
 
 _LOWEST_LOGARITHM = -100
@@ -66,11 +67,13 @@ def _all_broadcast_to_self(self: TensorInfo, *others: TensorInfo | None) -> None
     Input("target", kit.FLOATS),
     Input("weightOptional", kit.FLOATS, alias="weight", optional=True),
     REDUCTION,
-    Output("out", kit.FLOATS, shape="self", casts=True),
+    Output("out", kit.FLOATS, casts=True),
     checks=[
         kit.same_format("self", "target", "weight"),
         kit.done_if_empty("self"),
         kit.given(_all_broadcast_to_self, "self", "grad", "target", "weight"),
+        kit.same_shape("self", "out"),
+        format_fits_out,
     ],
     may_alias=True,
 )

@@ -6,7 +6,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.loss.likelihood import Labels
-from aclnn_emu._ops.loss.reductions import MEAN, NONE, SUM, reduce_losses
+from aclnn_emu._ops.loss.reductions import MEAN, NONE, SUM, reduce_losses, require_elements
 
 _TARGET = kit.Indices("target", {"950": kit.dtypes("INT32 INT64"), "*": {DType.INT64}})
 _REDUCTIONS = {"none": NONE, "mean": MEAN, "sum": SUM, None: MEAN}
@@ -50,24 +50,60 @@ def _cross_entropy_tiling(
     target: TensorInfo,
     weight: TensorInfo | None,
     reduction: str | None,
-    labelSmoothing: float,
-    lossOut: TensorInfo,
-    logProbOut: TensorInfo,
+    chip: kit.Chip,
 ) -> None:
     if reduction not in _REDUCTIONS:
         allowed = '"none", "mean", "sum"'
         raise kit.tiling_error(f'reductionOptional is "{reduction}"; allowed: {allowed}')
-    if not 0 <= labelSmoothing <= 1:
-        raise kit.tiling_error(f"labelSmoothing is {labelSmoothing}; allowed: 0 to 1")
     if input.rank != 2 or not input.shape[1]:
         raise kit.tiling_error(
             f"{input.name} is {input}; it must be [N, C], with at least one class"
         )
     samples, classes = input.shape
-    kit.require_result_shape(target, (samples,), kit.tiling_error)
-    kit.require_result_shape(weight, (classes,), kit.tiling_error)
-    kit.require_result_shape(lossOut, (samples,) if reduction == "none" else (1,), kit.tiling_error)
-    kit.require_result_shape(logProbOut, input.shape, kit.tiling_error)
+    _require_vector(target, samples, is_strict=chip.has_register_kernels and target.rank > 0)
+    _require_vector(weight, classes, is_strict=False)
+
+
+def _require_vector(tensor: TensorInfo | None, size: int, *, is_strict: bool) -> None:
+    """Some tilings look only at the first size."""
+    if tensor and (is_strict or tensor.size != size or tensor.shape[:1] not in ((size,), ())):
+        kit.require_shape(tensor, (size,))
+
+
+def _require_smoothing(labelSmoothing: float) -> None:
+    if not 0 <= labelSmoothing <= 1:
+        raise invalid(f"labelSmoothing is {labelSmoothing}; allowed: 0 to 1")
+
+
+def _losses(input: TensorInfo, reduction: str | None) -> int:
+    return input.shape[0] if reduction == "none" else 1
+
+
+def _has_room(
+    input: TensorInfo, reduction: str | None, lossOut: TensorInfo, logProbOut: TensorInfo
+) -> None:
+    require_elements(lossOut, _losses(input, reduction))
+    require_elements(logProbOut, input.size)
+
+
+def _gradient_fits(
+    gradLoss: TensorInfo,
+    logProb: TensorInfo,
+    weight: TensorInfo | None,
+    reduction: str | None,
+    labelSmoothing: float,
+    out: TensorInfo,
+    chip: kit.Chip,
+) -> None:
+    """Only cross_entropy_loss_grad_tiling_arch35.cpp asks for vectors."""
+    is_strict = chip.has_register_kernels
+    if gradLoss.rank or _losses(logProb, reduction) != 1:
+        _require_vector(gradLoss, _losses(logProb, reduction), is_strict=is_strict)
+    if weight and weight.rank:
+        _require_vector(weight, logProb.shape[1], is_strict=is_strict)
+    if is_strict:
+        _require_smoothing(labelSmoothing)
+    require_elements(out, logProb.size)
 
 
 @op(
@@ -82,13 +118,14 @@ def _cross_entropy_tiling(
     kit.Real("lseSquareScaleForZloss"),
     kit.Bool("returnZloss"),
     *(
-        Output(name, kit.FLOATS, const=True)
+        Output(name, kit.FLOATS, const=True, spare=True)
         for name in ("lossOut", "logProbOut", "zlossOut", "lseForZlossOut")
     ),
     checks=[
         kit.same_dtype("input", "lossOut", "logProbOut", "zlossOut", "lseForZlossOut"),
-        _cross_entropy_tiling,
+        *kit.in_tiling(_require_smoothing, _cross_entropy_tiling, _has_room),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     masks="weight",
     may_alias=True,
@@ -126,11 +163,13 @@ def cross_entropy_loss(
     kit.Value("ignoreIndex"),
     kit.Real("labelSmoothing"),
     kit.Real("lseSquareScaleForZloss"),
-    Output("out", kit.FLOATS, const=True),
+    Output("out", kit.FLOATS, const=True, spare=True),
     checks=[
         kit.same_dtype("gradLoss", "logProb", "gradZlossOptional", "lseForZlossOptional", "out"),
-        kit.given(_cross_entropy_tiling, input="logProb", lossOut="gradLoss", logProbOut="out"),
+        kit.done_if_empty("out"),
+        *kit.in_tiling(kit.given(_cross_entropy_tiling, "logProb"), _gradient_fits),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     masks="weight",
     may_alias="logProb",

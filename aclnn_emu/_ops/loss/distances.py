@@ -5,8 +5,11 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.loss.formats import require_format_of_rank
 from aclnn_emu._ops.loss.reductions import (
     BATCH_MEAN,
+    CAST_RESULTS,
+    L1_INPUTS,
     MEAN,
     NONE,
     REDUCTION,
@@ -15,11 +18,11 @@ from aclnn_emu._ops.loss.reductions import (
     reduce_broadcast,
     share,
 )
+from aclnn_emu._ops.moving import more_on_950
 
 _PAIR = (Input("self", kit.FLOATS), Input("target", kit.FLOATS))
 _GRAD = Input("gradOutput", kit.FLOATS, alias="grad")
 _OF_ALL = kit.broadcast_of("grad", "self", "target")
-_L1_INPUTS = kit.FLOATS | kit.INTEGERS | kit.BOOL
 
 
 def _loss_shape(self: TensorInfo, target: TensorInfo, reduction: int) -> Shape:
@@ -84,21 +87,22 @@ def mse_loss_backward(grad: Array, self: Array, target: Array, reduction: int) -
 
 
 def _l1_dtypes(self: TensorInfo, target: TensorInfo, reduction: int) -> None:
-    if self.dtype in kit.FLOATS:
+    if self.dtype not in kit.INTEGERS | kit.BOOL:
         return
-    if reduction == NONE and target.dtype in kit.FLOATS:
+    is_floating = target.dtype.category is kit.Category.FLOATING
+    if reduction == NONE and is_floating:
         raise invalid(f"self has dtype {self.dtype}; with a floating target it must be floating")
-    if reduction == MEAN and target.dtype not in kit.FLOATS:
+    if reduction == MEAN and not is_floating:
         raise invalid(f"self is {self} and target is {target}; a mean needs a floating one")
 
 
 @op(
     "aclnnL1Loss",
     "aclnn_l1_loss.h",
-    Input("self", _L1_INPUTS),
-    Input("target", _L1_INPUTS),
+    Input("self", L1_INPUTS),
+    Input("target", L1_INPUTS),
     REDUCTION,
-    Output("out", kit.NUMBERS, shape=_loss_shape, casts=True),
+    Output("out", more_on_950(kit.NUMBERS, kit.CAST_ON_950), shape=_loss_shape, casts=True),
     checks=[_l1_dtypes, kit.promotes_to(kit.FLOATS | {DType.INT64})],
 )
 def l1_loss(self: Array, target: Array, reduction: int) -> Array:
@@ -119,14 +123,27 @@ def _smooth_l1_result(
     kit.require_result_shape(result, _loss_shape(self, target, reduction))
 
 
+def _smooth_l1_formats(
+    self: TensorInfo, target: TensorInfo, reduction: int, result: TensorInfo, chip: kit.Chip
+) -> None:
+    """Before the 950, images are converted to blocks of channels: aclnn_smooth_l1_loss.cpp."""
+    if not (self.size and target.size):
+        return
+    if reduction == NONE and self.shape == target.shape and not chip.has_register_kernels:
+        for each in self, target:
+            if each.format_name in ("NCHW", "NHWC"):
+                require_format_of_rank(each, each.rank)
+    require_format_of_rank(result, len(_loss_shape(self, target, reduction)))
+
+
 @op(
     "aclnnSmoothL1Loss",
     "aclnn_smooth_l1_loss.h",
     *_PAIR,
     REDUCTION,
     kit.Real("beta", "float"),
-    Output("result", kit.FRACTIONAL, casts=True),
-    checks=[_beta_not_negative, _smooth_l1_result],
+    Output("result", CAST_RESULTS, casts=True),
+    checks=[_beta_not_negative, _smooth_l1_result, _smooth_l1_formats],
 )
 def smooth_l1_loss(self: Array, target: Array, reduction: int, beta: float) -> Array:
     """Absolute differences, rounded off into a parabola within beta of zero."""

@@ -8,26 +8,31 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.loss.reductions import BATCH_MEAN, REDUCTION, block_sums, share
+from aclnn_emu._ops.loss.formats import format_fits_out
+from aclnn_emu._ops.loss.reductions import (
+    BATCH_MEAN,
+    CAST_RESULTS,
+    L1_INPUTS,
+    REDUCTION,
+    block_sums,
+    share,
+)
 
 _OPERANDS = (
     Input("gradOutput", kit.FLOATS, alias="grad"),
     Input("self", kit.FLOATS),
     Input("target", kit.FLOATS),
 )
-_L1_INPUTS = kit.FLOATS | kit.INTEGERS | kit.BOOL
 
 
 @op(
     "aclnnL1LossBackward",
     "aclnn_l1_loss_backward.h",
-    Input("gradOutput", _L1_INPUTS, alias="grad"),
-    Input("self", _L1_INPUTS),
-    Input("target", _L1_INPUTS),
+    Input("gradOutput", L1_INPUTS, alias="grad"),
+    Input("self", L1_INPUTS),
+    Input("target", L1_INPUTS),
     REDUCTION,
-    Output(
-        "gradInput", kit.FRACTIONAL, shape=kit.broadcast_of("grad", "self", "target"), casts=True
-    ),
+    Output("gradInput", CAST_RESULTS, shape=kit.broadcast_of("grad", "self", "target"), casts=True),
     checks=[kit.promotes_to(kit.FLOATS)],
     may_alias=True,
 )
@@ -72,6 +77,11 @@ def _keeps_format(self: TensorInfo, out: TensorInfo, losses: Shape) -> None:
         kit.require_result_format(self, out)
 
 
+def _has_losses_on_950(self: TensorInfo, target: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and self.size and not target.size:  # broadcast_to_tiling_base.cpp
+        raise kit.refused(f"target is {target}; the 950 cannot broadcast self, {self}, to nothing")
+
+
 def _keeps_format_on_950(
     target: TensorInfo, gradTarget: TensorInfo, losses: Shape, chip: kit.Chip
 ) -> None:
@@ -90,6 +100,7 @@ _DIVERGENCE = (*_OPERANDS, kit.Value("reduction"), kit.Bool("logTarget"))
     checks=[
         kit.only_on(kit.USUAL_PRODUCTS, kit.NOT_ALLOWED),
         kit.provide("losses", _shape_of_losses),
+        _has_losses_on_950,
         _keeps_format,
     ],
     promotion=lambda combined: combined if combined is DType.FLOAT16 else DType.FLOAT,
@@ -187,7 +198,7 @@ def _times(x: Array, factor: Array | None) -> Array:
     "aclnn_binary_cross_entropy_with_logits_backward.h",
     *_LOGITS,
     Output("out", kit.FLOATS, casts=True),
-    checks=_LOGIT_CHECKS,
+    checks=[*_LOGIT_CHECKS, format_fits_out],
     may_alias=True,
 )
 def logits_backward(

@@ -4,7 +4,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.loss.reductions import MEAN, NONE, REDUCTION
+from aclnn_emu._ops.loss.reductions import CAST_RESULTS, MEAN, NONE, REDUCTION
 
 _LABEL_TYPES = kit.dtypes("UINT8 INT32 INT64")
 
@@ -84,8 +84,8 @@ def _kernel_dtype(self: TensorInfo, chip: kit.Chip) -> DType:
     Input("weight", kit.FLOATS),
     REDUCTION,
     kit.Value("ignoreIndex"),
-    Output("out", kit.FRACTIONAL),
-    Output("totalWeightOut", kit.FRACTIONAL),
+    Output("out", CAST_RESULTS),
+    Output("totalWeightOut", CAST_RESULTS),
     checks=[
         kit.same_dtype("self", "weight"),
         _forward_shapes,
@@ -145,7 +145,7 @@ def _keeps_format(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
     REDUCTION,
     kit.Value("ignoreIndex"),
     Input("totalWeight", kit.FLOATS),
-    Output("out", kit.FRACTIONAL, shape="self", casts=True),
+    Output("out", CAST_RESULTS, shape="self", casts=True),
     promotion=_kernel_dtype,
     checks=[
         kit.same_dtype("self", "grad", "weight", "totalWeight"),

@@ -4,6 +4,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.loss.reductions import require_elements
 
 _FLOAT, _INT32 = {DType.FLOAT}, {DType.INT32}
 _HALVES = kit.FLOATS - _FLOAT
@@ -11,7 +12,7 @@ _SHARD = (kit.Value("vocabStartIndex", alias="start"), kit.Value("vocabEndIndex"
 _NO_SMOOTHING = kit.Real("labelSmoothing", "float")
 _MOST_TOKENS, _SHARD_SIZES = 32 << 10, range(16, (200 << 10) + 1)
 _WIDEST_INPUT, _SMALLEST_SAVED_SHARD = 65534, 128
-_WIDEST_FOR_GRADIENT, _LARGEST_SAVED_SHARD = 65535, 65280
+_WIDEST_FOR_GRADIENT, _LARGEST_SAVED_SHARD, _MOST_SAVED_TOKENS = 65535, 24528, 65536
 
 
 def _of_shard(shifted: Array, target: Array, start: int, end: int) -> tuple[Array, Array, Array]:
@@ -28,28 +29,61 @@ def _softmax(logits: Array, maxima: Array, sums: Array) -> Array:
     return np.asarray(np.exp(logits - maxima[:, None]) / sums[:, None])
 
 
-def _shard_fits(logits: TensorInfo, target: TensorInfo, start: int, end: int) -> None:
+def _shard_fits(logits: TensorInfo, start: int, end: int) -> None:
+    if logits.rank not in (2, 3):
+        raise invalid(f"{logits.name} is {logits}; allowed ranks: 2, 3")
     size, step = logits.shape[-1], 32 // logits.dtype.itemsize
     if end - start != size:
         raise invalid(f"the shard is {start} to {end}; it must span the {size} logits of a token")
-    if size not in _SHARD_SIZES or size % step or not 0 < target.size <= _MOST_TOKENS:
+    if size not in _SHARD_SIZES or size % step or not 0 < logits.size <= _MOST_TOKENS * size:
         sizes = f"{_SHARD_SIZES[0]} to {_SHARD_SIZES[-1]} logits, in steps of {step}"
         raise invalid(f"{logits.name} is {logits}; allowed: 1 to {_MOST_TOKENS} rows of {sizes}")
+
+
+def _nothing_for_no_tokens(target: TensorInfo, expLogitsOut: TensorInfo) -> None:
+    if not (target.size or expLogitsOut.size):
+        raise kit.NothingToDo
+
+
+def _one_for_each_token(logits: TensorInfo, target: TensorInfo, maxima: TensorInfo) -> None:
+    for each in target, maxima:
+        if each.size * logits.shape[-1] != logits.size:
+            raise invalid(f"{each.name} is {each}; it needs an element for each row of {logits}")
+
+
+def _has_room(
+    logits: TensorInfo, target: TensorInfo, expLogitsOut: TensorInfo, *others: TensorInfo
+) -> None:
+    require_elements(expLogitsOut, logits.size)
+    for each in others:
+        require_elements(each, target.size)
+
+
+_OF_TOKENS = ("predictedLogitsOut", "sumExpLogitsOut", "targetOffsetOut", "targetMaskOut")
 
 
 @op(
     "aclnnCrossEntropySumExpAndIndexLogit",
     "",
-    Input("vocabParallelLogits", _FLOAT | {DType.BF16}, ranks=(2, 3), alias="logits"),
-    kit.Indices("target", _INT32, shape=lambda logits: logits.shape[:-1]),
-    Input("globalLogitsMax", kit.FLOATS, shape="target", alias="maxima"),
+    Input("vocabParallelLogits", _FLOAT | {DType.BF16}, alias="logits"),
+    kit.Indices("target", _INT32),
+    Input("globalLogitsMax", kit.FLOATS, alias="maxima"),
     *_SHARD,
-    Output("predictedLogitsOut", _FLOAT, shape="target", const=True),
-    Output("sumExpLogitsOut", _FLOAT, shape="target", const=True),
-    Output("expLogitsOut", _FLOAT, shape="logits", const=True),
-    Output("targetOffsetOut", _INT32, shape="target", const=True),
-    Output("targetMaskOut", _INT32, shape="target", const=True),
-    checks=[kit.same_dtype("logits", "maxima"), *kit.in_tiling(_shard_fits)],
+    Output("predictedLogitsOut", _FLOAT, spare=True, const=True),
+    Output("sumExpLogitsOut", _FLOAT, spare=True, const=True),
+    Output("expLogitsOut", _FLOAT, spare=True, const=True),
+    Output("targetOffsetOut", _INT32, spare=True, const=True),
+    Output("targetMaskOut", _INT32, spare=True, const=True),
+    checks=[
+        kit.same_dtype("logits", "maxima"),
+        _nothing_for_no_tokens,
+        *kit.in_tiling(
+            _shard_fits,
+            _one_for_each_token,
+            kit.given(_has_room, "logits", "target", "expLogitsOut", *_OF_TOKENS),
+        ),
+    ],
+    max_rank=kit.ANY_RANK,
     products="950",
     may_alias="logits",
 )
@@ -57,8 +91,9 @@ def sum_exp_and_index_logit(
     logits: Array, target: Array, maxima: Array, start: int, end: int
 ) -> tuple[Array, ...]:
     """Of a shard's logits less the global maximum: the target's, the exponentials and their sum."""
-    shifted = logits - maxima[..., None]
-    predicted, places, is_elsewhere = _of_shard(shifted, target, start, end)
+    tokens = logits.shape[:-1]
+    shifted = logits - maxima.reshape(*tokens, 1)
+    predicted, places, is_elsewhere = _of_shard(shifted, target.reshape(tokens), start, end)
     exponentials = np.exp(shifted)
     return predicted, exponentials.sum(-1), exponentials, places, is_elsewhere
 
@@ -80,6 +115,15 @@ def _projection_fits(input: TensorInfo, weight: TensorInfo, start: int, end: int
         raise invalid(f"the shard is {start} to {end}; it cannot start below 0, or after its end")
 
 
+_LIKE_TARGET = (  # in their formats: fused_linear_online_max_sum.cpp
+    "logitsMaxLocalOut",
+    "sumExpLogitsLocalOut",
+    "predictedLogitsLocalOut",
+    "targetMaskOut",
+    "maskedTargetOut",
+)
+
+
 @op(
     "aclnnFusedLinearOnlineMaxSum",
     "",
@@ -98,6 +142,8 @@ def _projection_fits(input: TensorInfo, weight: TensorInfo, start: int, end: int
         kit.same_dtype("target", "maskedTargetOut"),
         kit.provide("logits_shape", _logits_shape),
         _projection_fits,
+        *(kit.keeps_format("target", name) for name in _LIKE_TARGET),
+        kit.keeps_format("input", "logits"),
     ],
     products=kit.A2_AND_A3,
 )
@@ -127,6 +173,12 @@ def _softmax_fits(maxima: TensorInfo, logits: TensorInfo | None, out: TensorInfo
         kit.require_same_shape(logits, out)
 
 
+def _not_empty_on_950(maxima: TensorInfo, logits: TensorInfo | None, chip: kit.Chip) -> None:
+    for each in filter(None, (maxima, logits)):
+        if chip.has_register_kernels and not each.size:
+            raise kit.refused(f"{each.name} is {each}; on the 950 it cannot be empty")
+
+
 @op(
     "aclnnFusedCrossEntropyLossWithMaxSum",
     "",
@@ -139,7 +191,7 @@ def _softmax_fits(maxima: TensorInfo, logits: TensorInfo | None, out: TensorInfo
     Input("vocabParallelLogitsOptional", kit.FLOATS, ranks=[2], alias="logits", optional=True),
     Output("lossOut", _FLOAT, shape="maxima"),
     Output("softMaxOutOptional", _FLOAT, alias="out", optional=True),
-    checks=[_softmax_fits, _no_smoothing],
+    checks=[_softmax_fits, _no_smoothing, _not_empty_on_950],
     products=kit.SINCE_A2,
     may_alias=True,
 )
@@ -180,10 +232,15 @@ def _mask_covers_tokens(input: TensorInfo, targetMask: TensorInfo) -> None:
 def _gradient_fits(input: TensorInfo, weight: TensorInfo, softmax: TensorInfo | None) -> None:
     """The limits of fused_linear_cross_entropy_loss_grad_tiling.cpp."""
     rows, width = weight.shape
-    is_too_large = width > _WIDEST_FOR_GRADIENT or (softmax and rows > _LARGEST_SAVED_SHARD)
-    if input.size and rows and is_too_large:
-        limits = f"rows of {_WIDEST_FOR_GRADIENT}, and with a softmax {_LARGEST_SAVED_SHARD} rows"
-        raise kit.refused(f"weight is {weight}; a card takes at most {limits}")
+    if not (input.size and rows):
+        return
+    if width > _WIDEST_FOR_GRADIENT:
+        raise kit.refused(
+            f"weight is {weight}; a card takes at most rows of {_WIDEST_FOR_GRADIENT}"
+        )
+    if softmax and (rows > _LARGEST_SAVED_SHARD or input.shape[0] > _MOST_SAVED_TOKENS):
+        limits = f"{_MOST_SAVED_TOKENS} rows of {_LARGEST_SAVED_SHARD}"
+        raise kit.refused(f"{softmax.name} is {softmax}; a card takes at most {limits}")
 
 
 @op(

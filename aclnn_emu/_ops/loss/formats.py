@@ -1,0 +1,19 @@
+"""A loss takes any label as a tensor's format, but a card may convert to it, or from it."""
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import TensorInfo
+
+_RANKS = {"NCL": 3, "NCHW": 4, "NHWC": 4, "HWCN": 4, "NCDHW": 5, "NDHWC": 5, "DHWCN": 5}
+
+
+def require_format_of_rank(tensor: TensorInfo, rank: int) -> None:
+    """ReFormat and TransData, in transdata.cpp, know how many dimensions a format has."""
+    if tensor.size and rank != (needed := _RANKS.get(tensor.format_name, rank)):
+        raise kit.refused(
+            f"{tensor.name} has format {tensor.format_name}, for which a card requires "
+            f"{needed} dimensions, not {rank}"
+        )
+
+
+def format_fits_out(out: TensorInfo) -> None:
+    require_format_of_rank(out, out.rank)
