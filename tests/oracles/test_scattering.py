@@ -61,6 +61,13 @@ test = differential(
         (T(values=[-2048]), 0, index([0]), T(values=[1]), 2049),
         dtypes="FLOAT16",
     ),
+    oracle(  # and so does the A2, if dim names the first dimension from the end
+        "aclnnIndexAdd",
+        lambda x, dim, positions, source, alpha: x.index_add(dim, positions, source, alpha=2048),
+        (T(values=[-2048]), -1, index([0]), T(values=[1]), 2049),
+        dtypes="FLOAT16",
+        soc="A2",
+    ),
     oracle("aclnnIndexAdd", index_add, *SUMS),
     oracle("aclnnIndexAddV2", index_add, *[(*case, 1) for case in SUMS], skip="BOOL"),
     oracle("aclnnIndexAddV2", index_add, (*SUMS[0], 0), dtypes="FLOAT FLOAT16 BF16 INT16 INT32"),

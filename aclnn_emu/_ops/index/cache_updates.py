@@ -115,12 +115,19 @@ def scatter_update(
     return into
 
 
+def _nothing_to_update(varRef: tuple[TensorInfo, ...]) -> None:
+    if varRef and not any(each.size for each in varRef):
+        raise kit.NothingToDo
+
+
 def _list_axis(
     varRef: tuple[TensorInfo, ...], updates: TensorInfo, reduce: str | None, axis: int
 ) -> int:
     """It counts in updates; the result counts in a tensor of the list."""
     if reduce not in (None, "update"):
-        raise invalid(f'reduceOptional is "{reduce}"; it must be "update"')
+        raise kit.tiling_error(f'reduceOptional is "{reduce}"; it must be "update"')
+    if not updates.size:
+        raise kit.tiling_error(f"updates is {updates}; it cannot be empty")
     if not 0 < abs(axis) < updates.rank:
         raise kit.tiling_error(f"axis is {axis}; it must be a dimension of updates but the first")
     if len({each.shape for each in varRef}) > 1:  # scatter_list_tiling.cpp
@@ -151,7 +158,13 @@ def _check_places(indice: TensorInfo, mask: TensorInfo | None, updates: TensorIn
     kit.Indices("maskOptional", {DType.UINT8}, optional=True, alias="mask"),
     kit.Text("reduceOptional", "char *", alias="reduce"),
     kit.Value("axis"),
-    checks=[kit.same_dtype("varRef", "updates"), kit.provide("axis", _list_axis), _check_places],
+    checks=[
+        kit.same_dtype("varRef", "updates"),
+        _nothing_to_update,
+        kit.provide("axis", _list_axis),
+        _check_places,
+    ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     masks="updates",
     direct=True,

@@ -49,6 +49,7 @@ def _rows_agree(
         _rows_agree,
     ],
     direct=True,
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def coalesce(

@@ -128,7 +128,7 @@ def _check_bag_outputs(
 
 def _check_bag_count(indices: TensorInfo, offsets: TensorInfo, bags: int, chip: kit.Chip) -> None:
     for each in indices, offsets:
-        if chip.has_buffer_kernels and not each.rank:
+        if (chip.has_buffer_kernels or chip.has_ported_kernels) and not each.rank:
             raise kit.refused(f"{each.name} is {each}; {chip.family} requires one dimension")
     if not bags or (indices.rank == 2 and indices.shape[0] != bags):
         raise kit.refused(f"offsets is {offsets}, which gives {bags} bags for indices {indices}")

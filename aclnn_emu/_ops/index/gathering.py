@@ -186,17 +186,24 @@ def take(self: Array, index: Array, launch: kit.Launch) -> Array:
     return places.values().reshape(index.shape)
 
 
-def _check_index(self: TensorInfo, indices: tuple[TensorInfo, ...], out: TensorInfo) -> None:
+def _check_index(
+    self: TensorInfo, indices: tuple[TensorInfo, ...], out: TensorInfo, chip: kit.Chip
+) -> None:
     kit.stop_if_empty(self, out)
     given = [each for each in indices if each.size]
     rank = self.rank + (given[0].rank if given else 0) - len(given)
+    if rank < 0:
+        raise invalid(f"indices has {len(given)} tensors, which is too many for self {self}")
     if rank > 8:
         raise invalid(f"indices select {rank} dimensions from self {self}; at most 8 are allowed")
     shapes, dtypes = {each.shape for each in given}, {each.dtype for each in given}
-    if self.dtype is DType.COMPLEX64 and (len(shapes) > 1 or DType.BOOL in dtypes):
+    is_on_cpu = len(shapes) > 1 or DType.BOOL in dtypes
+    if self.dtype is DType.COMPLEX64 and is_on_cpu:
         raise kit.refused(
             "self is COMPLEX64, for which a card requires integer indices of one shape"
         )
+    if not self.rank and (is_on_cpu or not chip.has_register_kernels):
+        kit.require_result_shape(out, ())  # self is copied: aclnn_index.cpp
 
 
 def _key(self: Array, indices: list[Array]) -> list[Array | None]:

@@ -122,6 +122,8 @@ def _summed_axis(yGrad: TensorInfo, axis: int) -> int:
 def _count_of_runs(yGrad: TensorInfo, repeats: TensorInfo, axis: int, out: TensorInfo) -> int:
     if not repeats.size or repeats.rank > 1:
         raise kit.tiling_error(f"repeats is {repeats}; it must be one value, or a vector of some")
+    if yGrad.rank > kit.MAX_RANK or (repeats.size == 1 and not yGrad.size):
+        raise kit.tiling_error(f"yGrad is {yGrad}; it needs elements, in at most 8 dimensions")
     shape = yGrad.shape or (1,)
     across = math.prod(resized(shape, axis, 1))
     count = repeats.size if repeats.size > 1 else out.size // max(across, 1)
@@ -147,6 +149,7 @@ def _count_of_runs(yGrad: TensorInfo, repeats: TensorInfo, axis: int, out: Tenso
         kit.provide("axis", _summed_axis),
         kit.provide("count", _count_of_runs),
     ],
+    max_rank=kit.ANY_RANK,
     products="950",
 )
 def sum_runs(yGrad: Array, repeats: Array, axis: int, count: int) -> Array:

@@ -12,14 +12,11 @@ def _check(
     permute: TensorInfo, sources: TensorInfo, targets: TensorInfo, outputSize: int, out: TensorInfo
 ) -> None:
     count = permute.size
-    for each, size in (
-        (permute, count),
-        (sources, count + 1),
-        (targets, count + 1),
-        (out, outputSize),
-    ):
-        if each.shape != (size,):
-            raise kit.tiling_error(f"{each.name} has shape {list(each.shape)}; it must be [{size}]")
+    for each, size in (permute, count), (sources, count + 1), (targets, count + 1):
+        if each.rank != 1 or each.size < size:
+            raise kit.tiling_error(f"{each.name} is {each}; it must be a vector of {size} or more")
+    if not 0 <= outputSize <= out.size:
+        raise kit.tiling_error(f"outputSize is {outputSize}; {out.name} has room for {out.size}")
 
 
 @op(
@@ -29,15 +26,18 @@ def _check(
     kit.Indices("inputOffset", _INT32, alias="sources"),
     kit.Indices("outputOffset", _INT32, alias="targets"),
     kit.Value("outputSize"),
-    Output("outputPermuteOut", _INT32, const=True, alias="out"),
+    Output("outputPermuteOut", _INT32, const=True, alias="out", spare=True),
     checks=[_check],
+    masks="sources targets",
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
 def expand_permutation(permute: Array, sources: Array, targets: Array, outputSize: int) -> Array:
     """Turns a permutation of tables into one of their elements."""
+    targets = targets[: len(permute) + 1]
     starts = sources[kit.checked("permute", permute, len(permute))]
     lengths: Array = np.diff(targets.astype(np.int64))
-    if targets[0] or targets[-1] != outputSize or lengths.min() < 0:
+    if targets[0] or targets[-1] != outputSize or lengths.min(initial=0) < 0:
         raise kit.device_error(f"outputOffset must rise from 0 to outputSize, {outputSize}")
     result: Array = np.repeat(starts - targets[:-1], lengths) + np.arange(outputSize)
     return result

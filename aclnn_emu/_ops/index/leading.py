@@ -173,6 +173,9 @@ mover(
 
 def _check_positions(self: TensorInfo, index: TensorInfo, updates: TensorInfo) -> None:
     """A varRef without dimensions is one slice: scatter_reduce_common_tiling.cpp."""
+    for each in self, index, updates:
+        if each.rank > kit.MAX_RANK:
+            raise kit.tiling_error(f"{each.name} is {each}; it can have at most 8 dimensions")
     shape = _named_by_positions(self, index)
     if updates.shape != shape if self.rank else updates.size != index.size:
         given = f"varRef is {self}, indices is {index} and updates is {updates}"
@@ -196,6 +199,7 @@ for _name, _ufunc, _verb in (
         data=("self", "updates"),
         fixed={"ufunc": _ufunc, "has_rows": False},
         checks=[_check_positions, plan_update("self")],
+        max_rank=kit.ANY_RANK,
         products="950",
         summary=f"{_verb} those of updates. As the vendor documents, useLocking has no effect.",
     )(_reduce)

@@ -171,7 +171,12 @@ def _declare_medians(name: str, out: str, skips_nan: bool, products: str, summar
             require_room(out, ())
 
     def check_along(
-        self: TensorInfo, dim: int, keepDim: bool, out: TensorInfo, indicesOut: TensorInfo
+        self: TensorInfo,
+        dim: int,
+        keepDim: bool,
+        out: TensorInfo,
+        indicesOut: TensorInfo,
+        chip: kit.Chip,
     ) -> None:
         _refuse_single_bf16(self, dim)
         rank = max(self.rank - (not keepDim), 0)
@@ -181,6 +186,8 @@ def _declare_medians(name: str, out: str, skips_nan: bool, products: str, summar
         if skips_nan and self.rank and not self.shape[dim]:
             raise invalid(f"self is {self}; dimension {dim} cannot be empty")
         kit.stop_if_empty(self, None if skips_nan else (out, indicesOut))
+        if not skips_nan:
+            _sortable_before_950(self, dim, chip)
         _check_results((1,) * keepDim, self, dim, out, indicesOut)
 
     def of_all(self: Array) -> Array:

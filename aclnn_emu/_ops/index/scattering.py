@@ -48,17 +48,21 @@ def _check_scatter(
         return dim
     for each in filter(None, (index, src)):
         ranks = {self.rank, each.rank}
-        if len(ranks) > 1 and not (ranks == {0, 1} and (chip.has_register_kernels or not src)):
+        if len(ranks) > 1 and not (ranks == {0, 1} and chip.has_register_kernels):
             raise invalid(
                 f"{each.name} is {each}; it needs as many dimensions as {self.name} {self}"
             )
-    kit.require_result_shape(out, self.shape, invalid if out.rank else kit.refused)
+    (kit.require_shape if out.rank else kit.require_result_shape)(out, self.shape)
     dim = kit.normal_axis("dim", dim, self.rank)
     check_extents(index, self, but=dim)
     if src:
         check_extents(index, src)
         if index.size > src.size:
             raise kit.refused(f"index is {index}, which exceeds src {src}")
+    elif index.size > 1 and not self.rank:  # then aclnn_scatter.cpp does not broadcast the value
+        raise kit.refused(f"index is {index}; for {self.name} {self} it must have one element")
+    if chip.has_buffer_kernels and self.dtype in _BEFORE_950 and not self.size:
+        raise kit.refused(f"{self.name} is {self}; with an index, it cannot be empty")
     is_ordering = reduce in (3, 4) and self.dtype.category is kit.Category.COMPLEX
     if is_ordering or (reduce == _MEAN and self.dtype is DType.BOOL):
         raise kit.left_out(f"reduce {reduce} on {self.dtype}")
@@ -229,12 +233,13 @@ def _check_put(self: TensorInfo, index: TensorInfo, source: TensorInfo, accumula
 @mover(
     "aclnnInplacePut",
     "aclnn_put.h",
-    kit.InOut("selfRef", kit.NUMBERS, alias="self"),
-    kit.Indices("index"),
+    kit.InOut("selfRef", kit.NUMBERS, ranks=range(9), alias="self"),
+    kit.Indices("index", ranks=range(9)),
     Input("source"),
     kit.Bool("accumulate"),
     data=("self", "source"),
     checks=[_check_put, kit.not_empty("self"), plan_update("self")],
+    max_rank=kit.ANY_RANK,
 )
 def put(
     self: Array,

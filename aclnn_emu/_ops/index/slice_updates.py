@@ -16,15 +16,15 @@ _FILLED = more_on_950(kit.FLOATS | kit.dtypes("INT32 INT64 BOOL"), PLAIN)
 def _check_source(self: TensorInfo, dim: int, index: TensorInfo, source: TensorInfo) -> None:
     """A tensor without dimensions counts as one of shape [1]."""
     wanted = resized(self.shape or (1,), dim, index.size)
-    if (source.shape or (1,)) != wanted and not (source.rank == 0 and set(wanted) == {1}):
+    if (source.shape or (1,)) != wanted:
         raise invalid(
             f"source has shape {list(source.shape)}; with {self.name} {self} and index "
             f"{index}, it must be {list(wanted)}"
         )
 
 
-def _source_slices(source: Array, self: Array, dim: int) -> Array:
-    return source.reshape(source.shape or (1,) * self.ndim).swapaxes(0, dim)
+def _source_slices(source: Array, dim: int) -> Array:
+    return np.atleast_1d(source).swapaxes(0, dim)
 
 
 def _note_copy_in_place(
@@ -71,17 +71,26 @@ def index_copy(
     """Replaces slices with those of source."""
     target = Target(launch, update, self, into)
     places = slices(target.array, dim, kit.checked("index", index, self.shape[dim]))
-    target.write(places, _source_slices(source, self, dim), index.shape)
+    target.write(places, _source_slices(source, dim), index.shape)
     return into
 
 
 index_copy.in_place()
 
 
+def _axis_to_add(self: TensorInfo, dim: int) -> int:
+    if dim == -1 and not self.rank:  # the vendor compares index with that dimension of source
+        raise invalid(f"dim is -1; for self {self} a card requires 0")
+    return kit.normal_axis("dim", dim, self.rank)
+
+
 def _scale(
     self: TensorInfo, dim: int, alpha: kit.ScalarInfo, chip: kit.Chip, planning: kit.Planning
 ) -> Array:
-    """In the vendor's aclnn_index_add.cpp, only the kernel that sorts takes a wider alpha."""
+    """In the vendor's aclnn_index_add.cpp, only the kernel that sorts takes a wider alpha.
+
+    It goes by `dim` as it was given, so a negative one never sorts.
+    """
     scale = kit.scalar_as(alpha, kit.compute_type(self.dtype))
     is_ordered = chip.has_register_kernels and planning.modes.process_deterministic
     is_sorted = dim == 0 and (chip.has_buffer_kernels or is_ordered)
@@ -139,25 +148,26 @@ def _index_add(
 ) -> Array:
     """The sum has the type of `scale`."""
     target = Target(launch, update, self, into)
-    places = slices(target.array, dim, kit.checked("index", index, self.shape[dim]))
-    values = update.numbers(_source_slices(source, self, dim)).astype(scale.dtype, copy=False)
+    places = slices(target.array, dim, kit.checked("index", index, target.array.shape[dim]))
+    values = update.numbers(_source_slices(source, dim)).astype(scale.dtype, copy=False)
     target.combine(places, values if scale == 1 else values * scale, np.add)
     return into
 
 
 _ADD_PARAMETERS = (
     Input("self", PLAIN),
-    kit.Axis("dim", const=True),
+    kit.Value("dim", const=True),
     kit.Indices("index", ranks=(0, 1)),
     Input("source"),
     kit.ScalarInput("alpha"),
 )
 _ADD_CHECKS: list[kit.Function] = [
     kit.same_shape("self", "out"),
+    kit.provide("scale", _scale),
+    kit.provide("dim", _axis_to_add),
     _check_source,
     kit.done_if_empty("self", "source"),
     plan_update(),
-    kit.provide("scale", _scale),
 ]
 mover(
     "aclnnIndexAdd",
@@ -240,7 +250,7 @@ def _index_fill(
 mover(
     "aclnnIndexFill",
     "aclnn_index_fill.h",
-    Input("self", _FILLED),
+    Input("self", _FILLED, ranks=range(9)),
     kit.Value("dim"),
     kit.Indices("index"),
     kit.ScalarInput("value"),
@@ -254,6 +264,7 @@ mover(
     ],
     may_alias=True,
     copies="self",
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     summary="Fills slices with a value. As the vendor documents, it skips indices out of range.",
 )(_index_fill).in_place()
