@@ -75,6 +75,11 @@ test = differential(
         (image(2, 3, 3), image(2, 6, 7), [3], [], [1], True, False, 0, 0),
         (image(1, 1, 2, 2), image(1, 1, 5, 5), [2], [2], [0], False, True, 3, 0),
     ),
+    oracle(  # a window that overhangs, which PyTorch refuses
+        "aclnnAvgPool3dBackward",
+        lambda grad, x, *_: (grad / 2).expand_as(x),
+        (image(1, 2, 1, 2, 2), image(1, 2, 2, 2, 2), [3, 1, 1], [2, 1, 1], [0], False, True, 0),
+    ),
     oracle(
         "aclnnAvgPool3dBackward",
         _averaging(aten.avg_pool3d_backward, 8),

@@ -22,7 +22,7 @@ from aclnn_emu._ops.image.regions import (
 )
 from aclnn_emu._ops.image.separable import Stacked, along_axes, matrix_of
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.spatial import Image, require_at_least
+from aclnn_emu._ops.spatial import Image, Slide, Windows, require_at_least
 
 _PLANAR_FORMATS = {3: "NCL", 4: "NCHW"}
 
@@ -123,8 +123,29 @@ def _batch_is_nchw(gradOutput: TensorInfo) -> None:
         _planar_format(gradOutput)
 
 
+def _lengths_of_window(kernelSize: Shape, stride: Shape, padding: Shape) -> None:
+    """With an empty gradient, aclnn_avgpool3d_backward.cpp does not look at their values."""
+    for name, values in (
+        ("kernelSize", kernelSize),
+        ("stride", stride or (1,)),
+        ("padding", padding),
+    ):
+        if len(values) not in (1, 3):
+            raise invalid(f"{name} has {len(values)} values; allowed: 1, 3")
+
+
+def _windows_of_gradient(gradOutput: TensorInfo, self: TensorInfo, window: Centred) -> Pooling:
+    """Its division truncates, so a window that overhangs by less than a stride makes one step."""
+
+    def truncated(each: Slide) -> Slide:
+        room = each.padded - each.reach + (each.stride - 1) * each.rounds_up
+        return each._replace(limit=1) if each.size and -each.stride < room < 0 else each
+
+    image = Image.of(self, 3, heeds_format=False)
+    return sliding(image, gradOutput, Windows(*map(truncated, window.over(image.size).slides)))
+
+
 _FORWARD = [CENTRED, kit.provide("plan", kit.given(_windows, "out"))]
-_BACKWARD = kit.provide("plan", kit.given(_windows, "gradOutput"))
 
 op(
     "aclnnAvgPool2d",
@@ -182,7 +203,7 @@ op(
         lambda self, window: window.over(self.shape[-2:]),
         kit.same_shape("self", "gradInput"),
         kit.done_if_empty("self", "gradOutput"),
-        _BACKWARD,
+        kit.provide("plan", kit.given(_windows, "gradOutput")),
         kit.provide("cube", cube_pooling.backward),
     ],
     summary="The gradient of aclnnAvgPool2d.",
@@ -200,11 +221,12 @@ op(
     checks=[
         kit.same_format("gradOutput", "output"),
         kit.plain_format("gradOutput"),
-        CENTRED,
-        lambda self, window: window.over(self.shape[-3:]),
+        kit.same_rank("self", "gradOutput"),
+        _lengths_of_window,
         kit.same_shape("self", "output"),
         kit.done_if_empty("gradOutput"),
-        _BACKWARD,
+        CENTRED,
+        kit.provide("plan", _windows_of_gradient),
         lambda output, gradOutput: kit.require_result_dtype(output, gradOutput.dtype),
     ],
     products=kit.SINCE_A2,

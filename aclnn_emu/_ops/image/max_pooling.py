@@ -249,16 +249,17 @@ def _image(axes: int, *, heeds_format: bool = True) -> kit.Step:
     return kit.provide("image", lambda self: Image.of(self, axes, heeds_format=heeds_format))
 
 
-def _image_or_invalid(
+def _windows_of_kernel(
     out: TensorInfo, self: TensorInfo, image: Image, window: Centred, chip: kit.Chip
-) -> Image:
+) -> Pooling:
+    plan = max_windows(out, self, image, window, chip)
     try:
-        return kernel_image(out, self, image, window, chip)
+        planes = kernel_image(out, self, image, window, chip)
     except kit.Failure as failure:  # this one compares the shapes itself
         raise failure.with_status(kit.Status.PARAM_INVALID) from None
+    return plan if planes is image else max_windows(out, self, planes, window, chip)
 
 
-_SLIDING = kit.provide("plan", kit.given(max_windows, "out"))
 _POSITIONS = "and its position in the flattened image."
 
 op(
@@ -272,9 +273,7 @@ op(
         *OUT_LIKE_SELF,
         _image(2),
         CENTRED,
-        _SLIDING,
-        kit.provide("image", _image_or_invalid),
-        _SLIDING,
+        kit.provide("plan", _windows_of_kernel),
         _indices_keep_format,
     ],
     masks="self",
@@ -291,7 +290,7 @@ op(
         _volume_format,
         _image(3),
         CENTRED,
-        _SLIDING,
+        kit.provide("plan", kit.given(max_windows, "out")),
         _positions_fit,
     ],
     summary=f"Maximum over 3-D windows, {_POSITIONS}",
