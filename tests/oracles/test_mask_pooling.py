@@ -26,11 +26,15 @@ def _gradient(grad, x, mask, *window):
     return torch.autograd.grad(torch.ops.aten.max_pool2d(x, *window), x, grad)[0]
 
 
+def _image(*shape, **options):
+    return T(*shape, format="NCHW" if len(shape) == 4 else "NCL", **options)
+
+
 def _gradient_case(shape, *window):
     values = np.random.default_rng(0).permutation(math.prod(shape)).reshape(shape)
     out, mask = _pooled(torch.tensor(values).double(), *window)
     mask = T(*mask.shape, values=mask.numpy())
-    return T(*out.shape, format="NCHW"), T(*shape, values=values, format="NCHW"), mask, *window
+    return _image(*out.shape), _image(*shape, values=values), mask, *window
 
 
 WINDOWS = [
@@ -44,7 +48,7 @@ test_against_pytorch = differential(
     oracle(
         "aclnnMaxPool2dWithMask",
         _pooled,
-        *((T(*shape, format="NCHW"), *window) for shape, *window in WINDOWS),
+        *((_image(*shape), *window) for shape, *window in WINDOWS),
         soc="A2",
     ),
     oracle(

@@ -162,6 +162,7 @@ test_channels_last = differential(
         _channels_last(aten.grid_sampler_3d),
         (T(2, 3, 4, 5, 2, format="NDHWC"), T(2, 2, 1, 3, 3, low=-1, high=1), 0, 0, False),
         dtypes="FLOAT",
+        soc="A2",
     ),
 )
 test = differential(

@@ -21,6 +21,7 @@ from aclnn_emu._ops.image.regions import (
     sliding,
 )
 from aclnn_emu._ops.image.separable import Stacked, along_axes, matrix_of
+from aclnn_emu._ops.image.statuses import found_late
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.spatial import Image, Slide, Windows, require_at_least
 
@@ -123,6 +124,11 @@ def _batch_is_nchw(gradOutput: TensorInfo) -> None:
         _planar_format(gradOutput)
 
 
+def _windows_of_2d_gradient(gradOutput: TensorInfo, self: TensorInfo, window: Centred) -> Pooling:
+    with found_late():  # avg_pool_v2_grad_tiling_base.cpp
+        return _windows(gradOutput, self, 2, window)
+
+
 def _lengths_of_window(kernelSize: Shape, stride: Shape, padding: Shape) -> None:
     """With an empty gradient, aclnn_avgpool3d_backward.cpp does not look at their values."""
     for name, values in (
@@ -203,7 +209,7 @@ op(
         lambda self, window: window.over(self.shape[-2:]),
         kit.same_shape("self", "gradInput"),
         kit.done_if_empty("self", "gradOutput"),
-        kit.provide("plan", kit.given(_windows, "gradOutput")),
+        kit.provide("plan", _windows_of_2d_gradient),
         kit.provide("cube", cube_pooling.backward),
     ],
     summary="The gradient of aclnnAvgPool2d.",
@@ -270,11 +276,19 @@ def _volume_format(self: TensorInfo, chip: kit.Chip) -> None:
         raise invalid(f"self has format {self.format_name}; allowed on 950: NCDHW, NCHW, ND")
 
 
+def _out_of_2d_gradient(gradOutput: TensorInfo, self: TensorInfo, out: TensorInfo) -> None:
+    """Only the final copy compares the sizes of the images."""
+    kit.require_same_rank(self, out)
+    kit.require_shape(out, self.shape[:-2] + out.shape[-2:])
+    kit.stop_if_empty(gradOutput, self)
+    kit.require_result_shape(out, self.shape)
+
+
 def _copy_of_2d_gradient(gradOutput: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
     """Only the gradient of a global mean is cast (aclnn_adaptive_avg_pool2d_backward.cpp)."""
     if gradOutput.shape[-2:] != (1, 1):
         kit.require_result_dtype(out, gradOutput.dtype)
-        if chip.has_split_cores:
+        if chip.has_register_kernels or (chip.has_buffer_kernels and out.rank == 4):
             kit.require_result_format(gradOutput, out)
 
 
@@ -314,7 +328,7 @@ _OWN_CHECKS: dict[int, list[kit.Function]] = {
     2: [
         kit.plain_format("self"),
         _SHARES_OF_GRADIENT,
-        kit.done_if_empty("gradOutput"),
+        _out_of_2d_gradient,
         _copy_of_2d_gradient,
     ],
     3: [*OUT_LIKE_SELF, _volumes_not_empty, _SHARES_OF_GRADIENT, _limits_of_3d_gradient],

@@ -39,6 +39,7 @@ op(
     Output("out", const=True, any_shape=True),
     fixed={"channels": (1, 3)},
     checks=[kit.given(_check, "weights", "back", "front", "out")],
+    max_rank=kit.ANY_RANK,
     widens=False,
     products="310P",
     summary="src where the mask is 1, bkg where it is 0, and a blend between.",
@@ -52,6 +53,7 @@ op(
     Output("out", const=True, any_shape=True),
     fixed={"channels": (3,)},
     checks=[kit.given(_check, "alpha", "rgb", "frame", "out")],
+    max_rank=kit.ANY_RANK,
     products="310P",
 )
 def blend_images(rgb: Array, alpha: Array, frame: Array) -> Array:
@@ -66,6 +68,7 @@ def blend_images(rgb: Array, alpha: Array, frame: Array) -> Array:
     Output("out", const=True, any_shape=True),
     fixed={"channels": (3,)},
     checks=[kit.given(_check, "alpha", "rgb", "out")],
+    max_rank=kit.ANY_RANK,
     products="310P",
 )
 def premultiply(rgb: Array, alpha: Array) -> Array:

@@ -8,11 +8,13 @@ from aclnn_emu._ops.image.filters import Filter, Resizing
 from aclnn_emu._ops.image.resizing import (
     Resize,
     has_channels,
+    out_in_same_order,
     resize,
     upsampler,
     writes_out_itself_on_950,
 )
 from aclnn_emu._ops.image.scales import BEFORE_A2, NOT_950, dropped
+from aclnn_emu._ops.image.statuses import found_late
 from aclnn_emu._ops.kit import DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.spatial import Image
 
@@ -26,6 +28,9 @@ _FITTING_SINCE_A2 = [dropped(scaling.always, BEFORE_A2), dropped(scaling.if_any_
 _BY_AXIS = [dropped(scaling.if_any_is_missing), dropped(scaling.if_axis_keeps_size)]
 _MODES = {"nearest": Filter.NEAREST, "bilinear": Filter.LINEAR}
 _TOLERANCE = 1e-5
+_LARGEST_INT32 = (1 << 31) - 1
+_LONGEST_STEP = 50  # of the trilinear kernel
+_LONGEST_CUBIC_STEP, _LONGEST_CUBIC_STEPS = 40, 30  # of the A2's kernel: along one axis, and both
 
 
 def _doubles_have_channels_last(self: TensorInfo, plan: Resize) -> None:
@@ -97,6 +102,50 @@ def _a2_writes_out_itself(
         kit.note_copy_onto_itself(planning, out)
 
 
+def _no_copy_before_a2(plan: Resize, chip: kit.Chip, planning: kit.Planning) -> None:
+    """No branch of aclnn_upsample_bilinear_2d_backward_v2.cpp takes this case."""
+    if plan.keeps_size and not chip.has_split_cores:
+        message = f"outputSize is the size of the input; then {chip.family} does not write out"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        raise kit.NothingToDo
+
+
+def _one_format_in_950_tiling(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    with found_late():
+        if self.size:
+            _one_format_on_950(self, out, chip)
+
+
+def _bicubic_out_is_dense(self: TensorInfo, out: TensorInfo, plan: Resize, chip: kit.Chip) -> None:
+    """Without a kernel for the images as they lie, aclnn_upsample_bicubic_2d.cpp reshapes out."""
+    steps = [each.step for each in plan.axes]
+    fits = max(steps) <= _LONGEST_CUBIC_STEP and min(steps) <= _LONGEST_CUBIC_STEPS
+    if self.size and not (chip.has_register_kernels or (chip.has_buffer_kernels and fits)):
+        with found_late():
+            kit.require_contiguous(out)
+
+
+def _fits_trilinear_kernel(self: TensorInfo, plan: Resize, chip: kit.Chip) -> None:
+    """Long steps go to the AI CPU, but aclnn_upsample_trilinear_3d.cpp reads NDHWC as NCDHW."""
+
+    def longest(axes: list[Resizing]) -> float:
+        return max(1 if each.size == each.new_size else each.step for each in axes)
+
+    seen = [each._replace(size=size) for each, size in zip(plan.axes, self.shape[2:], strict=True)]
+    has_kernel = self.dtype in kit.FLOATS and (chip.has_split_cores or chip.has_ported_kernels)
+    if not (has_kernel and self.size) or longest(seen) > _LONGEST_STEP:
+        return
+    if longest(plan.axes) > _LONGEST_STEP:
+        raise kit.refused(f"self is {self}; in NDHWC it can shrink at most {_LONGEST_STEP} times")
+    rows = math.prod((*plan.image.outer, *plan.image.size[:2]))
+    area = math.prod(each.new_size for each in plan.axes[1:])
+    if not chip.has_register_kernels and max(rows, area) > _LARGEST_INT32:
+        raise kit.refused(
+            f"self is {self}; {chip.family} requires fewer than 2^31 rows in it, "
+            "and elements in a plane of the result"
+        )
+
+
 # fmt: off
 upsampler(
     "Linear1d", "linear_1d", Filter.LINEAR, 1, kit.FLOATS,
@@ -120,12 +169,13 @@ upsampler(
 upsampler(
     "Trilinear3d", "trilinear_3d", Filter.LINEAR, 3,
     {"*": kit.ALL_FLOATS, "310P": kit.FLOATS, "310B": kit.FLOATS, "950": kit.FLOATS},
-    has_channels, *_BY_AXIS, _KEEPS_FORMAT,
+    has_channels, *_BY_AXIS, out_in_same_order, _fits_trilinear_kernel, _KEEPS_FORMAT,
     formats="ND NCDHW NDHWC",
 )
 upsampler(
     "Bicubic2d", "bicubic_2d", Filter.CUBIC, 2, kit.FLOATS,
-    _ONE_FORMAT, has_channels, scaling.give_size(NOT_950), _COPIES_AXES_BEFORE_950, _COPIES,
+    _ONE_FORMAT, has_channels, scaling.give_size(NOT_950, includes_nan=True),
+    _bicubic_out_is_dense, _COPIES_AXES_BEFORE_950, _COPIES,
     formats="NCHW NHWC ND",
     scale_type="const double",
     const_corners=True,
@@ -135,13 +185,15 @@ upsampler(
     "Bilinear2dAA", "bilinear2d_aa", Filter.SMOOTH_LINEAR, 2, kit.FLOATS,
     _ONE_FORMAT, kit.not_empty("self"), scaling.not_negative, _rows_fit_on_a2,
     scaling.shrink_at_most(50, divides_whole=True), _COPIES_BEFORE_950,
+    trusts="size",
     tensors="input out",
     formats="NCHW ND",
     products=kit.SINCE_A2,
 )
 upsampler(
     "Bicubic2dAA", "bicubic2d_aa", Filter.SMOOTH_CUBIC, 2, kit.FLOATS,
-    has_channels, scaling.shrink_at_most(50),
+    has_channels, scaling.shrink_at_most(50), _one_format_in_950_tiling,
+    trusts="batch",
     tensors="x out",
     formats="NCHW ND",
     scale_type="const double",
@@ -158,7 +210,7 @@ upsampler(
 upsampler(
     "Bilinear2dBackward", "bilinear_2d_backward", Filter.LINEAR, 2, kit.FLOATS,
     _bf16_only_copied_before_950, _one_format_on_950, dropped(scaling.always, NOT_950), _COPIES,
-    _copy_is_not_cast,
+    _copy_is_not_cast, out_in_same_order,
     tensors="gradOut out",
     formats="NCHW NHWC",
     out_dtypes=_may_narrow_on_950,
@@ -166,20 +218,20 @@ upsampler(
 upsampler(
     "Bilinear2dBackwardV2", "bilinear_2d_backward_v2", Filter.LINEAR, 2, kit.FLOATS,
     *_FITTING_SINCE_A2, dropped(scaling.if_any_is_beyond(0, 100), NOT_950),
-    _COPIES_AXES_BEFORE_950, _COPIES,
+    _COPIES_AXES_BEFORE_950, _COPIES, _no_copy_before_a2,
     tensors="gradOut out",
     formats="NCHW NHWC",
 )
 upsampler(
     "Trilinear3dBackward", "trilinear_3d_backward", Filter.LINEAR, 3, kit.ALL_FLOATS,
-    *_BY_AXIS, _KEEPS_FORMAT,
+    *_BY_AXIS, out_in_same_order, _KEEPS_FORMAT,
     tensors="gradOut gradInput",
     formats="ND NCDHW NDHWC",
     products=kit.BEFORE_950,
 )
 upsampler(
     "Bicubic2dBackward", "bicubic_2d_backward", Filter.CUBIC, 2, kit.FLOATS,
-    _channels_last_only_on_950, _one_format_on_950, _rows_fit_on_a2, _COPIES,
+    _channels_last_only_on_950, _one_format_on_950, _rows_fit_on_a2, _COPIES, out_in_same_order,
     tensors="gradOut gradInput",
     formats="NCHW NHWC ND",
     const_corners=True,
@@ -194,6 +246,7 @@ for _name, _header, _filter, _checks in (
         _name, _header, _filter, 2, kit.FLOATS,
         _ONE_FORMAT, kit.not_empty("self"), scaling.not_negative,
         scaling.enlarge_at_most(50, kit.A2_AND_A3), *_checks,
+        trusts="size",
         tensors="gradOutput out",
         formats="NCHW ND",
         products=kit.SINCE_A2,
@@ -224,6 +277,13 @@ def _plan_resize(
         low, high = axis.size * (scale - _TOLERANCE) - 1, axis.size * (scale + _TOLERANCE)
         if is_strict and not low < axis.new_size <= high:
             raise invalid(f"out is {out}, which is not self, {self}, times {list(scales)}")
+        # The 950's tiling compares exactly, though a scale is only a float.
+        if chip.has_register_kernels and axis.new_size != int(axis.size * scale):
+            sizes = f"{axis.size} to {int(axis.size * scale)}, not {axis.new_size}"
+            raise kit.refused(f"a scale is {scale}, which on the 950 takes the size {sizes}")
+    if chip.has_register_kernels:
+        with found_late():
+            kit.require_not_empty(out)
     return Resize(image, axes)
 
 

@@ -20,6 +20,7 @@ from aclnn_emu._ops.image.max_pooling import (
 )
 from aclnn_emu._ops.image.regions import CENTRED, OUT_LIKE_SELF, Pooling
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
+from aclnn_emu._ops.relabelling import format_fits
 from aclnn_emu._ops.spatial import Image
 
 _MASK = kit.dtypes("INT8")
@@ -56,6 +57,7 @@ def _format_for_bits(self: TensorInfo, plan: Pooling, chip: kit.Chip) -> None:
         kit.provide("plan", kit.given(max_windows, "out")),
         kit.given(kernel_image, "out"),
         _format_for_bits,
+        format_fits("out"),
     ],
     masks="self",
     products=kit.BEFORE_950,
@@ -103,6 +105,7 @@ def _positions_in(mask: Array, shape: Shape, launch: kit.Launch) -> Array:
         kit.provide("plan", kit.given(max_windows, "gradOutput")),
         kit.given(kernel_image, "gradOutput"),
         _format_for_bits,
+        format_fits("gradInput"),
     ],
     products=kit.FROM_910_TO_A3,
     exclusive=True,

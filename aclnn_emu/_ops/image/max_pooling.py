@@ -17,7 +17,9 @@ from aclnn_emu._ops.image.regions import (
     require_planes,
     sliding,
 )
+from aclnn_emu._ops.image.statuses import found_late
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.relabelling import format_fits, require_format_fits
 from aclnn_emu._ops.spatial import Image, Windows, per_axis, require_at_least
 
 _INDICES = kit.dtypes("INT32 INT64")
@@ -109,13 +111,24 @@ def _onnx_windows(
 def require_nchw(self: TensorInfo, chip: kit.Chip) -> None:
     """For the kernels that take images in blocks of channels, and give them back as NCHW."""
     if self.rank == 4 and self.size and self.format_name != "NCHW":
-        raise kit.refused(f"self has format {self.format_name}; {chip.family} requires NCHW")
+        raise kit.refused(f"{self.name} has format {self.format_name}; {chip.family} requires NCHW")
 
 
 def _onnx_format(self: TensorInfo, kernelShape: Shape, chip: kit.Chip) -> None:
     pools_volumes = chip.has_buffer_kernels and max(kernelShape) > 1000  # aclnn_max_pool.cpp
     if not (chip.has_register_kernels or pools_volumes):
         require_nchw(self, chip)
+
+
+def _onnx_windows_on_950(self: TensorInfo, pads: Shape, plan: Pooling, chip: kit.Chip) -> None:
+    """As in max_pool_v3_tiling_base.cpp, which for NHWC takes a window's rows as columns."""
+    if not (chip.has_register_kernels and self.size):
+        return
+    rows, columns = (each.slide for each in plan.regions if each.slide)
+    if any(max(each.before, each.after) >= each.kernel for each in (rows, columns)):
+        raise kit.refused(f"pads is {list(pads)}; on the 950 each must be less than the kernel")
+    if self.format_name == "NHWC" and (any(pads) or (columns.kernel, columns.stride) != (1, 1)):
+        raise kit.refused("self has format NHWC; for these windows the 950 requires NCHW or ND")
 
 
 op(
@@ -138,7 +151,13 @@ op(
     kit.Ints("dilations", lengths=[0, 1, 2, 4]),
     kit.Value("ceilMode", const=True),
     Output("out"),
-    checks=[*OUT_LIKE_SELF, kit.provide("plan", _onnx_windows), _onnx_format],
+    checks=[
+        *OUT_LIKE_SELF,
+        kit.provide("plan", _onnx_windows),
+        _onnx_format,
+        _onnx_windows_on_950,
+        format_fits("out"),
+    ],
     masks="self",
     products=kit.SINCE_910,
     summary="Maximum over 2-D windows, with padding as in ONNX.",
@@ -199,7 +218,8 @@ def _shares(
     size = per_axis("outputSize", outputSize, axes, 1, image.size)
     if axes == 2:
         kit.stop_if_empty(self)
-    return adaptive(image, out, size)
+    with found_late(axes == 2):
+        return adaptive(image, out, size)
 
 
 def _shares_of_planes(
@@ -226,22 +246,45 @@ def _positions_fit(self: TensorInfo, image: Image, indices: TensorInfo, chip: ki
 def _indices_keep_format(self: TensorInfo, indices: TensorInfo, chip: kit.Chip) -> None:
     if self.rank == 4 or chip.has_register_kernels:
         kit.require_result_format(self, indices)
+    else:
+        require_format_fits(indices)
 
 
-def _adaptive_formats(
+def _are_equal(plan: Pooling) -> bool:
+    """Equal regions are pooled as windows, whose results are given the outputs' formats."""
+    return not any(each.size % each.number for each in plan.regions)
+
+
+def _formats_of_planes(
     self: TensorInfo, out: TensorInfo, indices: TensorInfo, plan: Pooling, chip: kit.Chip
 ) -> None:
-    """Equal regions are pooled as windows, whose results are given the outputs' formats."""
-    axes = len(plan.regions)
-    if axes == 3 and self.format_name == "ND" and not chip.has_register_kernels:
-        raise invalid(f"self has format ND; allowed on {chip.family}: NCDHW, NCHW")
-    if self.rank != axes + 2:
-        return
-    is_general = axes == 2 and (self.dtype is DType.DOUBLE or not chip.has_split_cores)
-    if is_general and self.format_name != "NHWC":
-        require_nchw(self, chip)
-    if is_general or any(each.size % each.number for each in plan.regions):
+    is_general = self.dtype is DType.DOUBLE or not chip.has_split_cores
+    if is_general and self.rank == 4:
+        if self.format_name != "NHWC":
+            require_nchw(self, chip)
         kit.require_result_format(self, out)
+        kit.require_result_format(self, indices)
+    elif is_general or _are_equal(plan):
+        require_format_fits(out, indices)
+    elif chip.has_register_kernels:  # its kernel takes any other format as NHWC
+        for each in self, out, indices:
+            require_nchw(each, chip)
+
+
+def _windows_of_planes_fit(self: TensorInfo, plan: Pooling, chip: kit.Chip) -> None:
+    has_windows = chip.has_split_cores and self.dtype in kit.FLOATS and _are_equal(plan)
+    if has_windows and math.prod(plan.image.size) > _LARGEST_INT32:
+        raise kit.refused(f"self is {self}; the positions in its images do not fit in INT32")
+
+
+def _formats_of_volumes(
+    self: TensorInfo, out: TensorInfo, indices: TensorInfo, plan: Pooling, chip: kit.Chip
+) -> None:
+    if self.format_name == "ND" and not chip.has_register_kernels:
+        raise invalid(f"self has format ND; allowed on {chip.family}: NCDHW, NCHW")
+    if self.rank == 4 or _are_equal(plan):
+        require_format_fits(out, indices)
+    else:
         kit.require_result_format(self, indices)
 
 
@@ -274,6 +317,7 @@ op(
         _image(2),
         CENTRED,
         kit.provide("plan", _windows_of_kernel),
+        format_fits("out"),
         _indices_keep_format,
     ],
     masks="self",
@@ -292,6 +336,7 @@ op(
         CENTRED,
         kit.provide("plan", kit.given(max_windows, "out")),
         _positions_fit,
+        format_fits("out"),
     ],
     summary=f"Maximum over 3-D windows, {_POSITIONS}",
 )
@@ -305,9 +350,11 @@ op(
     Output("indicesOut", kit.dtypes("INT64"), shape="out", alias="indices", any_shape=True),
     checks=[
         kit.same_dtype("self", "out"),
+        kit.same_shape("out", "indices"),
         _image(2),
         kit.provide("plan", _shares_of_planes),
-        _adaptive_formats,
+        _formats_of_planes,
+        _windows_of_planes_fit,
     ],
     products=kit.SINCE_910,
     summary=f"Maximum over the 2-D regions that give outputSize, {_POSITIONS}",
@@ -321,7 +368,7 @@ op(
         _image(3),
         kit.provide("plan", _shares),
         _positions_fit,
-        _adaptive_formats,
+        _formats_of_volumes,
     ],
     products=kit.SINCE_A2,
     summary=f"Maximum over the 3-D regions that give outputSize, {_POSITIONS}",
@@ -331,6 +378,18 @@ op(
 def _same_planes(gradOutput: TensorInfo, image: Image) -> None:
     pooled = Image.of(gradOutput, len(image.size), heeds_format=image.has_channels_last)
     kit.require_shape(gradOutput, image.shape_with(pooled.size))
+
+
+def _planes_fit_kernel(gradOutput: TensorInfo, image: Image) -> None:
+    with found_late():
+        _same_planes(gradOutput, image)
+
+
+def _positions_fit_before_950(
+    self: TensorInfo, image: Image, indices: TensorInfo, chip: kit.Chip
+) -> None:
+    if not chip.has_register_kernels:
+        _positions_fit(self, image, indices, chip)
 
 
 def _steps_fit(gradOutput: TensorInfo, self: TensorInfo, window: Centred) -> None:
@@ -354,7 +413,6 @@ def _declare_gradient(name: str, axes: int, index_types: kit.DTypes, *checks: ki
             kit.same_format("self", "gradOutput", "gradInput"),
             kit.plain_format("self", "indices"),
             _image(axes, heeds_format=name == "MaxPool2dWithIndices"),  # the others relabel it
-            _same_planes,
             *checks,
         ],
         products=kit.SINCE_A2,
@@ -367,19 +425,22 @@ def _halves_only_on_950(self: TensorInfo, chip: kit.Chip) -> None:
         raise invalid(f"self has dtype {self.dtype}; allowed on {chip.family}: FLOAT")
 
 
-_SKIPS_EMPTY = [
+_SKIPS_EMPTY: list[kit.Function] = [
     kit.same_shape("gradOutput", "indices"),
     kit.same_shape("self", "gradInput"),
     kit.done_if_empty("gradOutput", "self"),
+    _planes_fit_kernel,
 ]
 _declare_gradient(
     "MaxPool2dWithIndices",
     2,
     _WIDE_ON_950,
+    _same_planes,
     _halves_only_on_950,
     CENTRED,
     kit.given(max_windows, "gradOutput"),
     kit.provide("image", kit.given(kernel_image, "gradOutput")),
+    format_fits("gradInput"),
 )
 _declare_gradient(
     "MaxPool3dWithArgmax",
@@ -387,9 +448,10 @@ _declare_gradient(
     _WIDE_ON_950,
     CENTRED,
     lambda window, image: window.over(image.size),
-    _positions_fit,
+    _positions_fit_before_950,
     *_SKIPS_EMPTY,
     _steps_fit,
+    format_fits("gradInput"),
 )
 
 
@@ -400,8 +462,10 @@ def _single_image_is_ncl(gradInput: TensorInfo) -> None:
 
 _LIKE_INDICES: list[kit.Function] = [
     kit.same_format("self", "indices"),
-    _positions_fit,
+    _positions_fit_before_950,
     *_SKIPS_EMPTY,
 ]
-_declare_gradient("AdaptiveMaxPool2d", 2, _INDICES, *_LIKE_INDICES, _single_image_is_ncl)
-_declare_gradient("AdaptiveMaxPool3d", 3, _WIDE_ON_950, *_LIKE_INDICES)
+_declare_gradient(
+    "AdaptiveMaxPool2d", 2, _INDICES, *_LIKE_INDICES, _single_image_is_ncl, format_fits("gradInput")
+)
+_declare_gradient("AdaptiveMaxPool3d", 3, _WIDE_ON_950, *_LIKE_INDICES, format_fits("gradInput"))

@@ -3,9 +3,16 @@
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.image import scales
 from aclnn_emu._ops.image.filters import Filter, Resizing
-from aclnn_emu._ops.image.resizing import Resize, has_channels, upsampler, writes_out_itself_on_950
+from aclnn_emu._ops.image.resizing import (
+    Resize,
+    has_channels,
+    out_in_same_order,
+    upsampler,
+    writes_out_itself_on_950,
+)
 from aclnn_emu._ops.image.scales import BEFORE_A2, FOR_FLOATS_ONLY, NOT_950, dropped
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
+from aclnn_emu._ops.relabelling import require_format_fits
 
 _BEFORE, _CENTRE = Filter.NEAREST, Filter.NEAREST_EXACT
 _PIXELS = kit.ALL_FLOATS | {DType.UINT8}
@@ -43,9 +50,28 @@ def _if_doubled(plan: Resize, axis: Resizing) -> bool:
     return axis.new_size == 2 * axis.size and (is_small or is_deep)
 
 
-def _line_format_on_950(self: TensorInfo, chip: kit.Chip) -> None:
-    if chip.has_register_kernels and self.format_name not in ("NCL", "ND"):
-        raise kit.refused(f"self has format {self.format_name}; the 950 requires NCL or ND")
+def _line_format(self: TensorInfo) -> None:
+    if self.format_name not in ("NCL", "ND"):
+        raise kit.refused(f"self has format {self.format_name}; a card requires NCL or ND")
+
+
+def _has_exact_kernel(self: TensorInfo, chip: kit.Chip) -> None:
+    if self.dtype is DType.UINT8 and chip.has_ported_kernels:  # upsample_nearest_def.cpp
+        raise kit.refused(f"self has dtype UINT8, for which {chip.family} has no kernel")
+
+
+def _format_of_line_gradient(
+    self: TensorInfo, out: TensorInfo, plan: Resize, scale_values: list[float], chip: kit.Chip
+) -> None:
+    """Only the AI CPU's result is not relabelled: aclnn_upsample_nearest_1d_backward.cpp."""
+    is_scaled = plan.axes[0].scale > 0
+    is_on_cpu = self.dtype is DType.DOUBLE
+    if not chip.has_split_cores:
+        is_on_cpu = is_scaled if scale_values[0] > 0 else self.dtype is not DType.FLOAT
+    if is_on_cpu:
+        kit.require_result_format(self, out)
+    else:
+        require_format_fits(out)
 
 
 def _keeps_format_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
@@ -56,12 +82,15 @@ def _keeps_format_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> N
 _RUNS, _RUNS_IF_SCALED = (kit.provide("plan", each) for each in (_summing_runs, _runs_if_scaled))
 
 # fmt: off
-for _name, _header, _scales in (("1d", "1d", ""), ("1dV2", "1d_v2", "scaleL")):
+for _name, _header, _scales, _trusts in (
+    ("1d", "1d", "", "size batch"), ("1dV2", "1d_v2", "scaleL", "batch")
+):
     upsampler(
         "Nearest" + _name, "nearest_" + _header, _BEFORE, 1, _PIXELS,
         has_channels, _ONE_FORMAT, *_SINCE_310P, *_ON_950,
         first=[kit.provide("outputSize", _first_size)],
         any_length=True,
+        trusts=_trusts,
         formats="NCL",
         scales=_scales,
         scale_type="float",
@@ -74,7 +103,7 @@ upsampler(
 upsampler(
     "Nearest2dV2", "nearest_2d_v2", _BEFORE, 2, _PIXELS,
     _ALL_OR_NONE_BEFORE_950, _BY_AXIS_BEFORE_950, dropped(_if_doubled, NOT_950), *_SINCE_310P,
-    *_ON_950,
+    out_in_same_order, *_ON_950,
     skips_if_empty="self out",
     formats="NCHW NHWC",
     scale_type="float",
@@ -86,12 +115,14 @@ upsampler(
 )
 upsampler(
     "NearestExact1d", "nearest_exact1d", _CENTRE, 1, _EXACT_PIXELS,
-    kit.not_empty("self"), _line_format_on_950, _KEEPS_FORMAT, *_ON_950,
+    kit.not_empty("self"), _line_format, _has_exact_kernel, _KEEPS_FORMAT, *_ON_950,
+    trusts="size batch",
     products=kit.SINCE_A2_AND_310P,
 )
 upsampler(
     "NearestExact2d", "nearest_exact2d", _CENTRE, 2, _EXACT_PIXELS,
-    _ONE_FORMAT, _BY_AXIS_BEFORE_950, *_ON_950,
+    _ONE_FORMAT, _has_exact_kernel, _BY_AXIS_BEFORE_950, *_ON_950,
+    trusts="size",
     skips_if_empty="self out",
     formats="NCHW NHWC ND",
     products=kit.SINCE_A2_AND_310P,
@@ -106,31 +137,35 @@ upsampler(
 upsampler(
     "Nearest1dBackward", "nearest_1d_backward", _BEFORE, 1, kit.ALL_FLOATS,
     dropped(scales.if_any_misfits, NOT_950), dropped(scales.if_images_keep_size, "950"),
-    _RUNS_IF_SCALED,
+    _RUNS_IF_SCALED, _format_of_line_gradient,
+    trusts="size",
     tensors="gradOut out",
 )
 upsampler(
     "Nearest2dBackward", "nearest_2d_backward", _BEFORE, 2, kit.FLOATS,
     dropped(scales.always, BEFORE_A2), dropped(scales.if_images_keep_size), _RUNS_IF_SCALED,
-    _keeps_format_on_950,
+    out_in_same_order, _keeps_format_on_950,
+    trusts="size",
     tensors="gradOut gradInput",
     formats="NCHW NHWC",
 )
 upsampler(
     "Nearest3dBackward", "nearest_3d_backward", _BEFORE, 3, kit.ALL_FLOATS,
-    _ALL_OR_NONE, _RUNS, _KEEPS_FORMAT,
+    _ALL_OR_NONE, _RUNS, out_in_same_order, _KEEPS_FORMAT,
     tensors="gradOut gradInput",
     products=kit.SINCE_910,
 )
 upsampler(
     "NearestExact1dBackward", "nearest_exact1d_backward", _CENTRE, 1, kit.FLOATS,
     _ONE_FORMAT, kit.not_empty("self"), scales.not_negative, scales.enlarge_at_most(50), _RUNS,
+    trusts="size",
     tensors="gradOutput out",
     products=kit.SINCE_A2,
 )
 upsampler(
     "NearestExact2dBackward", "nearest_exact2d_backward", _CENTRE, 2, kit.FLOATS,
     _ONE_FORMAT, scales.not_negative, scales.enlarge_at_most(50), _RUNS,
+    trusts="size",
     skips_if_empty="self out",
     tensors="gradOutput out",
     formats="NCHW ND",
@@ -138,7 +173,7 @@ upsampler(
 )
 upsampler(
     "NearestExact3dBackward", "nearest_exact3d_backward", _CENTRE, 3, kit.FLOATS,
-    scales.enlarge_at_most(50), _ALL_OR_NONE, _RUNS, _KEEPS_FORMAT,
+    scales.enlarge_at_most(50), _ALL_OR_NONE, _RUNS, out_in_same_order, _KEEPS_FORMAT,
     tensors="gradOut gradInput",
     products=kit.SINCE_A2,
 )

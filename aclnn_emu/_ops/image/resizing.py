@@ -8,6 +8,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.image.filters import Filter, Resizing, matrix_for
 from aclnn_emu._ops.image.separable import along_axes
+from aclnn_emu._ops.image.statuses import found_late
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.spatial import Image, require_at_least
 
@@ -60,17 +61,21 @@ def _plan(
     scale_values: Sequence[float],
     out: TensorInfo,
     kind: Filter,
+    trusts: str,
     chip: kit.Chip,
 ) -> Resize:
     require_at_least("outputSize", outputSize, 1)
-    image, small, large = Image.of(self, len(outputSize)), self, out
+    image = Image.of(self, len(outputSize))
     if inputSize:
         image = _images_of_gradient(image, require_at_least("inputSize", inputSize, 0))
-        small, large = out, self
     if not all(image.size):
         raise invalid(f"the images before resizing have the size {list(image.size)}; none can be 0")
-    kit.require_shape(large, image.shape_with(outputSize))
-    kit.require_shape(small, image.shape_with(image.size))
+    if inputSize:
+        kit.require_shape(self, image.shape_with(outputSize))
+    wanted = image.shape_with(image.size if inputSize else outputSize)
+    found = Image.of(out, len(outputSize)).outer if out.rank == self.rank else ()
+    with found_late(("size" if found == image.outer else "batch") in trusts):
+        kit.require_shape(out, wanted)
     if not chip.has_register_kernels and max(*self.shape, *out.shape) > _LARGEST_SIZE:
         raise invalid(f"a size of {self} or {out} is beyond 2^31 - 1, the limit on {chip.family}")
     rows = zip(image.size, outputSize, scale_values, strict=True)
@@ -80,6 +85,16 @@ def _plan(
 def has_channels(self: TensorInfo, plan: Resize) -> None:
     if not plan.image.outer[1]:
         raise invalid(f"{self.name} is {self}; only its batch can be empty")
+
+
+def out_in_same_order(self: TensorInfo, out: TensorInfo, plan: Resize) -> None:
+    """For the operators that read the sizes of out by its own format."""
+    labelled = Image.of(out, len(plan.axes))
+    if plan.image.shape_with(labelled.size) != out.shape:
+        found = f"{out.name} has format {out.format_name}"
+        raise invalid(
+            f"{found}; it must order its sizes as {self.name} does, in {self.format_name}"
+        )
 
 
 def writes_out_itself_on_950(
@@ -106,12 +121,17 @@ def upsampler(
     out_dtypes: kit.Function | None = None,
     any_length: bool = False,
     skips_if_empty: str = "",
+    trusts: str = "",
 ) -> None:
-    """Declares one, or its gradient if `tensors` starts with one. `first` precede the shapes."""
+    """Declares one, or its gradient if `tensors` starts with one. `first` precede the shapes.
+
+    `trusts` has "size" if the vendor's checks do not look at the size of the result's images, and
+    "batch" if they do not look at its rank, batch and channels.
+    """
     (source, result), rank = tensors.split(), [axes + 2]
     is_gradient = source.startswith("grad")
     scale_names = (_SCALE_NAMES[axes] if scales is None else scales).split()
-    fixed: dict[str, object] = {"kind": kind}
+    fixed: dict[str, object] = {"kind": kind, "trusts": trusts}
     fixed |= {} if is_gradient else {"inputSize": None}
     fixed |= {"alignCorners": False} if kind.copies else {}
     listed = kit.provide(

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.image import sampler_limits
 from aclnn_emu._ops.image.filters import CUBIC_SHARPNESS, cubic
 from aclnn_emu._ops.image.separable import matrix_of
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
@@ -170,11 +171,6 @@ def _cubic_needs_vector_core(interpolationMode: int, out: TensorInfo, chip: kit.
         raise invalid(f"interpolationMode is 2, which {chip.family} lacks for {out.dtype}")
 
 
-def _grid_keeps_format(grid: TensorInfo, gridGrad: TensorInfo, outputMask: Shape) -> None:
-    if outputMask[1]:
-        kit.require_result_format(grid, gridGrad)
-
-
 def _inputs(axes: int, formats: str = "") -> list[kit.Parameter]:
     return [
         Input("input", kit.ALL_FLOATS, ranks=[axes + 2], formats=formats),
@@ -200,6 +196,7 @@ for _axes, _formats, _products in (
             kit.provide("sampler", kit.given(_sampler, "out")),
             kit.done_if_empty("input"),
             _cubic_needs_vector_core,
+            sampler_limits.forward,
         ],
         masks="input",
         products=_products,
@@ -222,7 +219,7 @@ for _axes, _formats, _products in (
             kit.same_shape("grid", "gridGrad"),
             kit.done_if_empty("input", "grid"),
             _some_gradient_is_wanted,
-            _grid_keeps_format,
+            sampler_limits.backward,
         ],
         masks="input",
         products=kit.SINCE_910,
@@ -230,10 +227,13 @@ for _axes, _formats, _products in (
     )(sample_gradients)
 
 
-def _grid_shape(theta: TensorInfo, size: Shape) -> Shape:
-    batch, _, *image = require_at_least("size", size, 0)
+def _grid_fits(theta: TensorInfo, size: Shape, out: TensorInfo) -> None:
+    batch, _, *image = size  # the channels do not matter
+    require_at_least("size", (batch, *image), 0)
     kit.require_shape(theta, (batch, len(image), len(image) + 1))
-    return (batch, *image, len(image))
+    kit.require_shape(out, (batch, *image, len(image)))
+    if not out.size:  # reshape.cpp
+        raise kit.refused(f"size is {list(size)}; a card makes no empty grid")
 
 
 @op(
@@ -242,8 +242,8 @@ def _grid_shape(theta: TensorInfo, size: Shape) -> Shape:
     Input("theta", kit.FLOATS),
     kit.Ints("size", lengths=[4, 5]),
     kit.Bool("alignCorners"),
-    Output("out", shape=_grid_shape),
-    checks=[kit.same_dtype("theta", "out"), kit.not_empty("theta")],
+    Output("out"),
+    checks=[kit.same_dtype("theta", "out"), kit.not_empty("theta"), _grid_fits],
     products=kit.FROM_910_TO_A3,
 )
 def affine_grid(theta: Array, size: Shape, alignCorners: bool) -> Array:

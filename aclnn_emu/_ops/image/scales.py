@@ -78,11 +78,16 @@ def not_negative(scale_values: list[float]) -> None:
 
 
 def give_size(
-    products: str, *, includes_zero: bool = False, needs_all: bool = False
+    products: str,
+    *,
+    includes_zero: bool = False,
+    needs_all: bool = False,
+    includes_nan: bool = False,
 ) -> kit.Function:
     def check(plan: Resize, chip: kit.Chip) -> None:
         for axis in plan.axes if chip.family in products.split() else ():
             is_given = axis.scale > 0 or (includes_zero and axis.scale == 0)
+            is_given |= includes_nan and math.isnan(axis.scale)
             is_given &= not (needs_all and if_any_is_missing(plan, axis))
             if is_given and not _gives_size(axis, _TOLERANCE * (not includes_zero)):
                 sizes = f"{axis.size} to {axis.new_size}"

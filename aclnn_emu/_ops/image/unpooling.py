@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.image.statuses import found_late
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.spatial import require_at_least
 
@@ -21,7 +22,8 @@ def _shapes(out: TensorInfo, self: TensorInfo, outputSize: Shape) -> None:
     if not self.size and len(size) == 2:
         raise kit.NothingToDo
     if len(size) == 3 or out.size != math.prod((*outer, *size)):  # in 2-D, out is reshaped
-        kit.require_shape(out, (*outer, *size))
+        with found_late(len(size) == 2):
+            kit.require_shape(out, (*outer, *size))
 
 
 def _dense_with_strides(stride: Shape, out: TensorInfo) -> None:
@@ -51,10 +53,15 @@ for _axes, _result, _others, _checks in (
         f"aclnnMaxUnpool{_axes}d",
         f"aclnn_max_unpool{_axes}d.h",
         Input("self", _TYPES, ranks=[_axes + 1, _axes + 2]),
-        kit.Indices("indices", shape="self"),
+        kit.Indices("indices"),
         *(kit.Ints(name, lengths=[_axes]) for name in ("outputSize", *_others)),
         Output(_result, alias="out", any_shape=_axes == 2),
-        checks=[kit.same_dtype("self", "out"), *_checks, _shapes],
+        checks=[
+            kit.same_dtype("self", "out"),
+            kit.same_shape("self", "indices"),
+            *_checks,
+            _shapes,
+        ],
         widens=False,
         copies="self",
         products=kit.SINCE_A2,

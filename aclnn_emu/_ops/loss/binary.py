@@ -5,8 +5,8 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.loss.formats import format_fits_out
 from aclnn_emu._ops.loss.reductions import NONE, REDUCTION, reduce_broadcast, reduce_losses, share
+from aclnn_emu._ops.relabelling import format_fits
 
 _LOWEST_LOGARITHM = -100
 _SMALLEST_DIVISOR = 1e-12
@@ -73,7 +73,7 @@ def _all_broadcast_to_self(self: TensorInfo, *others: TensorInfo | None) -> None
         kit.done_if_empty("self"),
         kit.given(_all_broadcast_to_self, "self", "grad", "target", "weight"),
         kit.same_shape("self", "out"),
-        format_fits_out,
+        format_fits("out"),
     ],
     may_alias=True,
 )

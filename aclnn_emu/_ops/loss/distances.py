@@ -5,7 +5,6 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.loss.formats import require_format_of_rank
 from aclnn_emu._ops.loss.reductions import (
     BATCH_MEAN,
     CAST_RESULTS,
@@ -19,6 +18,7 @@ from aclnn_emu._ops.loss.reductions import (
     share,
 )
 from aclnn_emu._ops.moving import more_on_950
+from aclnn_emu._ops.relabelling import require_format_fits, require_format_of_rank
 
 _PAIR = (Input("self", kit.FLOATS), Input("target", kit.FLOATS))
 _GRAD = Input("gradOutput", kit.FLOATS, alias="grad")
@@ -132,7 +132,7 @@ def _smooth_l1_formats(
     if reduction == NONE and self.shape == target.shape and not chip.has_register_kernels:
         for each in self, target:
             if each.format_name in ("NCHW", "NHWC"):
-                require_format_of_rank(each, each.rank)
+                require_format_fits(each)
     require_format_of_rank(result, len(_loss_shape(self, target, reduction)))
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.loss.formats import format_fits_out
 from aclnn_emu._ops.loss.reductions import (
     BATCH_MEAN,
     CAST_RESULTS,
@@ -17,6 +16,7 @@ from aclnn_emu._ops.loss.reductions import (
     block_sums,
     share,
 )
+from aclnn_emu._ops.relabelling import format_fits
 
 _OPERANDS = (
     Input("gradOutput", kit.FLOATS, alias="grad"),
@@ -198,7 +198,7 @@ def _times(x: Array, factor: Array | None) -> Array:
     "aclnn_binary_cross_entropy_with_logits_backward.h",
     *_LOGITS,
     Output("out", kit.FLOATS, casts=True),
-    checks=[*_LOGIT_CHECKS, format_fits_out],
+    checks=[*_LOGIT_CHECKS, format_fits("out")],
     may_alias=True,
 )
 def logits_backward(

@@ -1,4 +1,4 @@
-"""A loss takes any label as a tensor's format, but a card may convert to it, or from it."""
+"""A format is mostly a label here, but a card may give a result the format of its output."""
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import TensorInfo
@@ -15,5 +15,10 @@ def require_format_of_rank(tensor: TensorInfo, rank: int) -> None:
         )
 
 
-def format_fits_out(out: TensorInfo) -> None:
-    require_format_of_rank(out, out.rank)
+def require_format_fits(*tensors: TensorInfo) -> None:
+    for each in tensors:
+        require_format_of_rank(each, each.rank)
+
+
+def format_fits(*names: str) -> kit.Step:
+    return kit.given(require_format_fits, *names)

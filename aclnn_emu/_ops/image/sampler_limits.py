@@ -1,0 +1,75 @@
+"""What a card's kernels require of grid sampling, which depends on the kernel that it picks.
+
+The choices are those of aclnn_grid_sampler3d.cpp and aclnn_grid_sampler*_backward.cpp.
+"""
+
+import math
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.kit import DType, Shape, TensorInfo
+from aclnn_emu._ops.spatial import Image, is_channels_last
+
+_LINEAR = 0
+_MOST_PIXELS = (1 << 31) - 1
+_MOST_TRANSPOSED = 2048  # channels
+_FEWEST_TRANSPOSED_VOLUMES = 128  # on the 950
+_FEWEST_IN_BUFFER = (math.inf, 32, 128)  # on the 950, by paddingMode
+_MOST_IN_BUFFER = (3472, 15248, 3088)  # by interpolationMode: grid_sampler2_d_grad_tiling.cpp
+
+
+def forward(input: TensorInfo, grid: TensorInfo, interpolationMode: int, chip: kit.Chip) -> None:
+    axes, has_kernel = input.rank - 2, chip.has_split_cores and input.dtype in kit.FLOATS
+    image = Image.of(input, axes, heeds_format=axes == 3)
+    if not grid.size:
+        return
+    if has_kernel and math.prod(image.size) > _MOST_PIXELS:  # grid_sample_tiling.cpp
+        raise kit.refused(f"input is {input}; a card takes fewer than 2^31 pixels in an image")
+    takes_planes = chip.has_register_kernels and interpolationMode == _LINEAR
+    if image.has_channels_last and (takes_planes or not has_kernel):
+        raise kit.refused(
+            f"input has format NDHWC; for {input.dtype} and interpolationMode "
+            f"{interpolationMode}, {chip.family} requires the channels second"
+        )
+
+
+def _transposes(input: TensorInfo, is_wide: bool, chip: kit.Chip) -> bool:
+    """Whether the images go to the kernel with their channels last, and come back as ND."""
+    if input.dtype is DType.DOUBLE or Image.of(input, input.rank - 2).outer[1] > _MOST_TRANSPOSED:
+        return False
+    if input.rank == 5 and input.format_name not in ("NCDHW", "ND"):
+        return False
+    return (
+        (is_wide and chip.has_register_kernels)
+        or chip.has_buffer_kernels
+        or chip.has_ported_kernels
+    )
+
+
+def backward(
+    gradOutput: TensorInfo,
+    input: TensorInfo,
+    grid: TensorInfo,
+    interpolationMode: int,
+    paddingMode: int,
+    outputMask: Shape,
+    inputGrad: TensorInfo,
+    gridGrad: TensorInfo,
+    chip: kit.Chip,
+    planning: kit.Planning,
+) -> None:
+    is_flat, channels = input.rank == 4, Image.of(input, input.rank - 2).outer[1]
+    if is_flat:
+        is_wide = input.dtype is DType.FLOAT and channels >= _FEWEST_IN_BUFFER[paddingMode]
+    else:
+        is_wide = channels >= _FEWEST_TRANSPOSED_VOLUMES
+    is_wide &= not planning.modes.context_deterministic
+    transposes = _transposes(input, is_wide, chip)
+    if is_flat and chip.has_register_kernels and input.dtype in kit.FLOATS and not transposes:
+        if is_channels_last(gradOutput, 2) and gradOutput.shape[1:3] != grid.shape[1:3]:
+            raise kit.refused("gradOutput has format NHWC; the 950 requires the channels second")
+        if is_wide and channels > (most := _MOST_IN_BUFFER[interpolationMode]):
+            raise kit.refused(f"input is {input}; in these modes the 950 takes {most} channels")
+    if outputMask[0] and not transposes:
+        kit.require_result_format(input, inputGrad)
+    if outputMask[1]:
+        kit.require_result_format(grid, gridGrad)
