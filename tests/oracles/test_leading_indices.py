@@ -46,7 +46,7 @@ def assign(x, value, key):
 
 def expand_tables(permute, sources, targets, size):
     return torch.cat(
-        [torch.arange(n) + sources[at] for at, n in zip(permute, targets.diff(), strict=True)]
+        [torch.arange(n) + sources[at] for at, n in zip(permute, targets.diff(), strict=False)]
     )
 
 
@@ -105,6 +105,7 @@ test_against_pytorch = differential(
         "aclnnExpandIntoJaggedPermute",
         expand_tables,
         (*(positions(each, "INT32") for each in ([2, 0, 1], [0, 3, 4, 6], [0, 2, 5, 6])), 6),
+        (*(positions(each, "INT32") for each in ([1, 0], [0, 3, 4, 6], [0, 1, 4, 0])), 4),
     ),
     subscript(lambda x, *_: x[1:, -3:99:2], [1, -3], [0, 99], [1, 2], 0, 1, 0, 0, 0),
     subscript(lambda x, *_: x[None, ..., -2], [0, 0, -2], [0, 0, 0], [1, 1, 1], 0, 0, 2, 1, 4),

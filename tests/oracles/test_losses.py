@@ -208,6 +208,15 @@ test_of_classes = differential(
         *[(*ROWS[0], name, 1, 0.25, 0.0, False) for name in REDUCTIONS],
         (T(9, 4), labels(9, dtype="INT32"), None, None, -100, 0.0, 0.5, True),
     ),
+    oracle(  # the A2 takes a column of targets, and logProbOut may have any shape
+        "aclnnCrossEntropyLoss",
+        lambda x, target, *rest: [
+            each if each is UNTOUCHED else each.flatten()
+            for each in cross_entropy(x, target.flatten(), *rest)
+        ],
+        (T(9, 4), labels(9, 1), None, "none", -100, 0.0, 0.0, False),
+        soc="A2",
+    ),
     oracle(
         "aclnnMultilabelMarginLoss",
         lambda x, target, reduction: aten.multilabel_margin_loss_forward(

@@ -82,7 +82,15 @@ test = differential(
     oracle("aclnnMedian", torch.median, *WHOLE, signed_zeros=False),
     oracle("aclnnMedian", torch.median, (T(0, 2),), dtypes="FLOAT BF16 INT8 INT32 INT64"),
     oracle("aclnnNanMedian", torch.nanmedian, *WHOLE, signed_zeros=False),
-    oracle("aclnnMedianDim", median, *ALONG, signed_zeros=False, soc="A2"),
+    oracle("aclnnMedianDim", median, *ALONG, signed_zeros=False, soc="A2", skip="BF16"),
+    oracle(  # the A2 does not sort a single BF16
+        "aclnnMedianDim",
+        median,
+        *(case for case in ALONG if case[0].shape),
+        dtypes="BF16",
+        signed_zeros=False,
+        soc="A2",
+    ),
     oracle("aclnnMedianDim", middle, *ALONG, signed_zeros=False),
     oracle("aclnnNanMedianDim", nanmedian, *ALONG, signed_zeros=False),
 )

@@ -83,6 +83,13 @@ test = differential(
         (T(9, 16), TARGETS, T(9), 4, 20),
         (T(2, 3, 16), T(2, 3, low=0, high=32), T(2, 3), 16, 32),
     ),
+    oracle(  # only the numbers of elements matter
+        "aclnnCrossEntropySumExpAndIndexLogit",
+        lambda logits, target, maxima, *shard: [
+            each.flatten() for each in sum_exp(logits, target.view(2, 3), maxima.view(2, 3), *shard)
+        ],
+        (T(2, 3, 16), T(6, low=0, high=32), T(3, 2), 16, 32),
+    ),
     oracle(
         "aclnnFusedLinearOnlineMaxSum",
         online_max_sum,
