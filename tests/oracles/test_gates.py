@@ -5,6 +5,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 from support.autograd import gradients
+from support.dense_operands import keeping_dense
 from support.differential import T, differential, oracle
 from support.library import Acl
 
@@ -85,6 +86,8 @@ def window_softmax(x, mask, bias, scale, _):
         scores = scores.view(-1, len(mask), *x.shape[-3:]) + mask.view(-1, 1, *x.shape[-2:])
     return scores.softmax(-1).view(x.shape)
 
+
+dense_inputs = keeping_dense({"aclnnSwigluGroup": ("self", "weight", "counts")})
 
 X, GRAD, COUNTS = T(2, 4, 6), T(2, 4, 3), T(values=[2, 0, 3])
 AT_LIMITS = T(values=[[2, 2.5, -2, 1, 1, 2]])

@@ -140,7 +140,7 @@ def _is_tanh_form(approximate: str | None) -> bool:
     checks=[
         kit.same_dtype("self", "out"),
         kit.done_if_empty("out"),
-        *kit.in_tiling(_short_rows, kit.provide("approximate", _is_tanh_form)),
+        *kit.in_tiling(kit.provide("approximate", _is_tanh_form), _short_rows),
     ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
@@ -165,7 +165,7 @@ def _one_threshold(threshold: TensorInfo) -> None:
     checks=[
         kit.same_dtype("self", "threshold", "out"),
         kit.done_if_empty("out"),
-        *kit.in_tiling(_short_rows, _one_threshold),
+        *kit.in_tiling(_one_threshold, _short_rows),
     ],
     max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,

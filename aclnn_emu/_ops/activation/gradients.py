@@ -197,7 +197,8 @@ def hardswish_backward_v2(grad: Array, self: Array) -> Array:
 
 
 def _keeps_gradient_format(grad: TensorInfo, self: TensorInfo, out: TensorInfo) -> None:
-    if grad.shape == self.shape:  # else both are broadcast, into ND: soft_shrink_grad.cpp
+    # Else both are broadcast, which turns a plain format into ND: soft_shrink_grad.cpp
+    if grad.shape == self.shape or grad.format == kit.FRACTAL_NZ:
         kit.require_result_format(grad, out)
 
 
@@ -395,7 +396,8 @@ def softplus_backward(grad: Array, self: Array, beta: Array, threshold: Array) -
 
 
 def _keeps_own_format(self: TensorInfo, out: TensorInfo) -> None:
-    if self.shape == out.shape:  # else it is broadcast, into ND: mish_grad.cpp
+    # Else it is broadcast, which turns a plain format into ND: mish_grad.cpp
+    if self.shape == out.shape or self.format == kit.FRACTAL_NZ:
         kit.require_result_format(self, out)
 
 

@@ -81,6 +81,12 @@ def one_weight_a_channel(self: TensorInfo, weight: TensorInfo) -> None:
         raise invalid(f"weight is {weight}; it must have 1 element, or {channels}, one a channel")
 
 
+def _vector_is_broadcast(self: TensorInfo, weight: TensorInfo, out: TensorInfo) -> None:
+    """aclnn_prelu.cpp reshapes the weight only for a self with channels."""
+    if self.rank == 1 and self.size and weight.rank > 1:
+        kit.require_result_shape(out, kit.broadcast_shape(self, weight))
+
+
 def along_channels(weight: Array, rank: int) -> Array:
     return weight.reshape((weight.size, *(1,) * (rank - 2)) if rank > 1 else ())
 
@@ -91,7 +97,7 @@ def along_channels(weight: Array, rank: int) -> Array:
     Input("self", kit.FLOATS),
     Input("weight", kit.FLOATS),
     Output("out", kit.FLOATS, shape="self", casts=True),
-    checks=[one_weight_a_channel, KEEPS_FORMAT],
+    checks=[one_weight_a_channel, _vector_is_broadcast, KEEPS_FORMAT],
     may_alias=True,
 )
 def prelu(self: Array, weight: Array) -> Array:

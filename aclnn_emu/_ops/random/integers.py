@@ -20,7 +20,7 @@ from aclnn_emu._ops.random.keys import (
     recipe_of,
     require_key_tensors,
     require_signed_key,
-    require_whole_storage,
+    require_whole_key,
 )
 from aclnn_emu._ops.random.values import truncated
 
@@ -143,9 +143,8 @@ def _range_key_tensors(
     require_key_tensors(seed, offsetTensor, WHOLE_WORDS, chip)
 
 
-def _whole_key_tensors(seed: TensorInfo, offsetTensor: TensorInfo) -> None:
-    require_whole_storage(seed)
-    require_whole_storage(offsetTensor)
+def _whole_key(seed: TensorInfo, offsetTensor: TensorInfo, draw: _Draw) -> None:
+    require_whole_key(seed, offsetTensor, draw.recipe)
 
 
 def _random(
@@ -185,6 +184,7 @@ op(
         kit.done_if_empty("out"),
         _range_key_tensors,
         kit.provide("draw", _plan_range),
+        _whole_key,
     ],
     products=kit.SINCE_A2,
     summary=_IN_RANGE + _ON_DEVICE,
@@ -205,8 +205,8 @@ op(
     checks=[
         kit.done_if_empty("out"),
         partial(require_key_tensors, allowed=INT64),
-        _whole_key_tensors,
         kit.provide("draw", _plan_whole_dtype),
+        _whole_key,
     ],
     products="950",
     summary=_IN_DTYPE + _ON_DEVICE,

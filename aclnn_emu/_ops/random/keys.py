@@ -80,6 +80,13 @@ def require_whole_storage(
         raise error(f"{given}; on 950 it cannot be part of a larger buffer")
 
 
+def require_whole_key(seed: TensorInfo, offsetTensor: TensorInfo, recipe: Recipe) -> None:
+    """Only mode 1 hands both tensors on as they are."""
+    if recipe is Recipe.PYTORCH:
+        require_whole_storage(seed)
+        require_whole_storage(offsetTensor)
+
+
 def require_aligned(offset: int, error: Callable[[str], kit.Failure] = kit.refused) -> None:
     """For the kernels whose tiling checks it."""
     if offset % 4:

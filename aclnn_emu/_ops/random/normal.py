@@ -17,6 +17,7 @@ from aclnn_emu._ops.random.keys import (
     on_device,
     read_key,
     recipe_of,
+    require_whole_key,
 )
 from aclnn_emu._ops.random.values import truncated
 
@@ -123,10 +124,15 @@ def _key_vectors(seed: TensorInfo, offsetTensor: TensorInfo) -> None:
     kit.require_shape(offsetTensor, (1,))
 
 
+def _whole_key(seed: TensorInfo, offsetTensor: TensorInfo, out: TensorInfo, noise: _Noise) -> None:
+    if out.size:
+        require_whole_key(seed, offsetTensor, noise.recipe)
+
+
 normal.variant(
     "aclnnInplaceNormalTensor",
     parameters=(_SELF, _MEAN, _STD, *on_device(INT64)),
-    checks=[_key_vectors, _check_deviation, _noise_like("out")],
+    checks=[_key_vectors, _check_deviation, _noise_like("out"), _whole_key],
     products=kit.SINCE_A2,
     summary="Fills a tensor with normal random numbers, reading the seed and offset on the device.",
 )
