@@ -54,8 +54,9 @@ def _joined_axis(tensors: Tensors, dim: int, out: TensorInfo, chip: kit.Chip) ->
     return dim
 
 
-def _has_cast_to_float8(promoted: DType, out: TensorInfo) -> None:
-    if out.dtype in ALL_FLOAT8 and promoted not in kit.FLOATS | {out.dtype}:  # cast.cpp
+def _has_float8_cast(promoted: DType, out: TensorInfo) -> None:
+    pair = {promoted, out.dtype}
+    if len(pair) > 1 and pair & ALL_FLOAT8 and not pair & kit.FLOATS:  # cast.cpp
         raise kit.refused(f"out has dtype {out.dtype}, to which no kernel casts {promoted}")
 
 
@@ -69,7 +70,7 @@ def _has_cast_to_float8(promoted: DType, out: TensorInfo) -> None:
         kit.castable("promoted", "out"),
         kit.plain_format("out"),
         kit.provide("dim", _joined_axis),
-        _has_cast_to_float8,
+        _has_float8_cast,
         as_bits("tensors", "out"),
     ],
     promotion=_dtype_of_parts,
