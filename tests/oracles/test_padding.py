@@ -41,9 +41,9 @@ test = differential(
         (T(2, 3, 4), [1, 2, 0, 3], 5),
         (T(3, 4), [-1, 2, 1, -2], 1),
         (T(3, 4), [-1, -1], 1),
-        (T(2, 0), [1, 1], 2),
         (T(), [], 2),
     ),
+    oracle("aclnnConstantPadNd", via_int64(torch.constant_pad_nd), (T(2, 0), [1, 1], 2), soc="A2"),
     oracle("aclnnConstantPadNd", torch.constant_pad_nd, (T(3), [1, 1], -1.3), dtypes="FLOAT BF16"),
     *(
         each(name, count)

@@ -51,6 +51,13 @@ def _check_constant(self: TensorInfo, out: TensorInfo, pad: Shape) -> None:
         raise invalid(f"pad is {list(pad)}; for {self.dtype} no value can be negative")
 
 
+def _has_fill_kernel(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    """For an empty self, the vendor fills out instead: fill_def.cpp."""
+    is_filled = out.size and not self.size
+    if is_filled and chip.has_register_kernels and self.dtype in kit.WIDE_UNSIGNED:
+        raise kit.refused(f"self is {self}; the 950 cannot pad an empty tensor of that dtype")
+
+
 @mover(
     "aclnnConstantPadNd",
     "aclnn_constant_pad_nd.h",
@@ -59,7 +66,7 @@ def _check_constant(self: TensorInfo, out: TensorInfo, pad: Shape) -> None:
     kit.ScalarInput("value"),
     Output("out"),
     scalars=("value",),
-    checks=[_check_constant],
+    checks=[_check_constant, _has_fill_kernel],
     gaps="4-bit floats; for HIFLOAT8 and FLOAT8_E8M0, a nonzero value of another dtype",
     copies="self",
 )
