@@ -22,9 +22,21 @@ class Intervals:
 
     def take(self, start: int, end: int) -> list[tuple[int, int]]:
         """Removes the range, and returns what the set had of it."""
+        edges = self.edges
+        at = bisect_right(edges, start)
+        if at % 2 and end <= edges[at]:  # usually one range has it all
+            low, high = edges[at - 1], edges[at]
+            edges[at - 1 : at + 1] = (low, start, end, high)[
+                2 * (low == start) : 2 + 2 * (end < high)
+            ]
+            return [(start, end)]
         if had := self.within(start, end):
             self.remove(start, end)
         return had
+
+    def covers(self, start: int, end: int) -> bool:
+        at = bisect_right(self.edges, start)
+        return at % 2 == 1 and end <= self.edges[at]
 
     def first_gap(self, start: int, end: int) -> tuple[int, int] | None:
         """The first part of the range that the set lacks."""

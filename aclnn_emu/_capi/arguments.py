@@ -84,7 +84,11 @@ def read_text(call: Call, name: str, address: int) -> str:
 
 def get(call: Call, name: str, address: int, layout: str) -> tuple[int, ...]:
     """`layout` is a format of the struct module."""
-    return struct.unpack(layout, read(call, name, address, struct.calcsize(layout)))
+    size = struct.calcsize(layout)
+    try:
+        return struct.unpack(layout, shim.read(address, size))
+    except shim.BadAddress:
+        return struct.unpack(layout, read(call, name, address, size))
 
 
 def put(call: Call, name: str, address: int, layout: str, *values: float | bytes) -> None:

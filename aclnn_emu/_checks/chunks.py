@@ -160,6 +160,11 @@ class Pool:
 
     def _assign(self, start: int, end: int, chunk: Chunk | None) -> list[Chunk]:
         """Returns the chunks that had some of the range."""
+        at = bisect_left(self._starts, start)
+        if chunk and at < len(self._pieces) and self._pieces[at][:2] == (start, end):
+            earlier = self._pieces[at][2]  # a pool mostly hands out again just what came back
+            self._pieces[at] = start, end, chunk
+            return [earlier]
         met = self._meeting(start, end)
         old, new = self._pieces[met], [(start, end, chunk)] if chunk else []
         if old and old[0][0] < start:

@@ -151,9 +151,12 @@ class PoolChecker(Checker):
         block = self.machine.memory.find(address)
         if block and (pool := self._pools.get(block)):
             start = address - block.address
-            named = [c for c in pool.path(start) if c.start == start and c.domain is domain]
-            if named := [each for each in named if not each.released_by] or named:
-                self._release(call, named[-1])
+            named = None  # the innermost that is live, or else the released one
+            for chunk in pool.path(start):
+                if chunk.start == start and chunk.domain is domain:
+                    named = (named or chunk) if chunk.released_by else chunk
+            if named:
+                self._release(call, named)
 
     def _release(self, call: Call, chunk: Chunk) -> None:
         if chunk.released_by:
@@ -216,6 +219,10 @@ class PoolChecker(Checker):
         for access in accesses:
             if (pool := self._pools.get(access.block)) is None:
                 continue
+            chunk = None if is_replay else pool.at(access.start)
+            if chunk and self._is_plain_use(task, access, chunk):
+                placement.append((access, chunk, [chunk.stale] if chunk.stale.edges else []))
+                continue
             path = [] if is_replay else self._judge(task, access, pool)
             own = path[-1] if path else None
             if own:
@@ -226,6 +233,13 @@ class PoolChecker(Checker):
                 pool.overwrite(access.start, access.end, path, is_solid)
         self._tasks += bool(accesses)
         return placement
+
+    @staticmethod
+    def _is_plain_use(task: Task, access: Access, chunk: Chunk) -> bool:
+        """Nearly all are: within a live chunk of the same thread, so there is nothing to judge."""
+        is_unusual = chunk.inner or chunk.released_by or chunk.pool.doubtful.edges
+        is_own = isinstance(task.origin, Call) and task.origin.thread is chunk.taken_by.thread
+        return not is_unusual and is_own and access.is_exact and access.end <= chunk.end
 
     def _judge(self, task: Task, access: Access, pool: Pool) -> list[Chunk]:
         """Reports an access that breaks its chunk's bounds. Returns the chunks that it is in."""

@@ -69,11 +69,13 @@ class UninitializedChecker(Checker):
             written: WrittenBytes | None = access.block.notes.get(self)
             if written is None:
                 continue
-            edges, start = written.ranges.edges, access.start
+            edges = written.ranges.edges
             if access.mode == SCRATCH:
                 if not written.is_empty():
                     self._use_as_workspace(task.origin, access, written)
-            elif not (edges and edges[0] <= start and start + access.pattern.extent <= edges[1]):
+            elif edges and edges[0] <= access.start and access.end <= edges[1]:
+                continue  # most blocks are written whole, and this is quicker than a search
+            elif not written.ranges.covers(access.start, access.end):
                 incomplete.append(access)
         if incomplete:
             self._check(timeline, task, incomplete)
@@ -92,7 +94,10 @@ class UninitializedChecker(Checker):
         del uses[:-_REMEMBERED_WORKSPACES]
 
     def _check(self, timeline: Timeline, task: Task, accesses: list[Access]) -> None:
-        gaps = {access: gap for access in accesses if (gap := self._first_gap(task, access))}
+        gaps = {}
+        for access in accesses:
+            if access.mode & READ and (gap := self._first_gap(task, access)):
+                gaps[access] = gap
         if gaps and self._has_queued_writer(timeline, list(gaps)):
             gaps = {}  # then the mistake is one of ordering, and is reported as such
         if gaps and isinstance(task, Copy):
@@ -112,7 +117,7 @@ class UninitializedChecker(Checker):
 
     def _first_gap(self, task: Task, access: Access) -> tuple[int, int] | None:
         block = access.block
-        if task.only_moves or not (access.mode & READ and access.is_exact):
+        if task.only_moves or not access.is_exact:
             return None
         written: WrittenBytes = block.notes[self]
         if block.is_host:

@@ -248,25 +248,30 @@ def _unsafe_pairs(
     operator: Operator, plan: Plan, accesses: list[Access]
 ) -> Iterator[tuple[Access, Access]]:
     """Operands whose extents meet, the second one written, unless in a harmless way."""
-    shared = operator.may_alias
-    walks = {
-        each.name: each.layout.walk
-        for each in plan.operands
-        if shared is True or (shared and (each.mode != READ or each.alias in shared.split()))
-    }
     for position, written in enumerate(accesses):
         if written.mode == READ:
             continue
+        block, start, end = written.block, written.start, written.end
         for other_position, other in enumerate(accesses):
-            if other.block is not written.block or not (
-                other.start < written.end and written.start < other.end
-            ):
+            if other is written or other.block is not block or other.start >= end:
                 continue
-            is_in_place = other.start == written.start and (
-                walks.get(other.name, other) == walks.get(written.name, written)
-            )
-            if not is_in_place and (other.mode == READ or other_position < position):
+            is_new = start < other.end and (other.mode == READ or other_position < position)
+            if is_new and not (
+                other.start == start and _is_in_place(operator, plan, other, written)
+            ):
                 yield other, written
+
+
+def _is_in_place(operator: Operator, plan: Plan, first: Access, second: Access) -> bool:
+    """For two that start at the same byte."""
+    shared = operator.may_alias
+    walks = [
+        each.layout.walk
+        for each in plan.operands
+        if each.name in (first.name, second.name)
+        and (shared is True or (shared and (each.mode != READ or each.alias in shared.split())))
+    ]
+    return len(walks) == 2 and walks[0] == walks[1]
 
 
 def _fail_later(

@@ -136,8 +136,7 @@ class Launch(Work):
 
     def unused(self, *names: str) -> None:
         """Says that these operands were neither read nor written."""
-        for name in names:
-            self.narrow(name, np.empty(0, np.int64))
+        self._touched = [each for each in self._touched or self.accesses if each.name not in names]
 
     def affected_by(self, inputs: Mapping[str, Array]) -> dict[str, Array] | None:
         """By output, the elements that depend on those marked in the inputs; None if unknown.

@@ -97,7 +97,7 @@ OWED = 16 | READ  # part of an output that the work left as it was
 class Access:
     """`pattern` placed at `start` in `block`; `name` is the argument that names the bytes."""
 
-    __slots__ = ("block", "start", "pattern", "mode", "name", "is_exact")
+    __slots__ = ("block", "start", "end", "pattern", "mode", "name", "is_exact")
 
     def __init__(
         self,
@@ -110,14 +110,11 @@ class Access:
     ) -> None:
         self.block = block
         self.start = start
+        self.end = start + pattern.extent
         self.pattern = pattern
         self.mode = mode
         self.name = name
         self.is_exact = is_exact  # if not, only some unknown part of the pattern is touched
-
-    @property
-    def end(self) -> int:
-        return self.start + self.pattern.extent
 
     def __str__(self) -> str:
         return f"{self.name} covers bytes {self.start}..{self.end} of {self.block}"

@@ -179,7 +179,7 @@ class Memory:
             raise Failure(Status.RT_PARAM_INVALID, message, rules.OUT_OF_BOUNDS)
         start = address - block.address + offset
         access = Access(block, start, pattern, mode, name)
-        if block.freed_by or start + pattern.extent > block.size or block.mapped is not None:
+        if block.freed_by or access.end > block.size or block.mapped is not None:
             self._check_unusual(origin, access)
         return access
 

@@ -79,3 +79,10 @@ def test_intervals_agree_with_a_set(changes):
         (members.update if adds else members.difference_update)(range(start, start + size))
     assert {number for number in range(30) if intervals.meets(number, number + 1)} == members
     assert intervals.edges == sorted(set(intervals.edges))
+    for _, start, size in reversed(changes):
+        wanted = set(range(start + 1, start + 1 + size))
+        assert intervals.covers(start + 1, start + 1 + size) == (wanted <= members)
+        taken = intervals.take(start + 1, start + 1 + size)
+        assert {number for each in taken for number in range(*each)} == wanted & members
+        members -= wanted
+        assert intervals.edges == sorted(set(intervals.edges))
