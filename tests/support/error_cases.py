@@ -26,7 +26,8 @@ from support.ranks import name_pair
 TABLES = sorted((REPOSITORY / "tests" / "errors").glob("*.txt"))
 FAMILIES = Path(aclnn_emu.__file__).parent / "_ops"
 NO_WORK = "no work"
-SINGLE_USE = "cannot repeat"
+SINGLE_USE, REPEATS = "cannot repeat", "repeats"
+IN_PHASE_2 = 561000
 
 
 def _codes(enum):
@@ -167,10 +168,10 @@ class Caller:
         status, size, executor = acl.prepare(case.operator, *arguments)
         if not status:
             self._tensors.clear()  # a success may have changed them
-        if not status and case.words.startswith(SINGLE_USE):
-            acl.aclSetAclOpExecutorRepeatable(executor)
-            return 0, os.fsdecode(acl.aclGetRecentErrMsg() or b"")
-        if runs and not status:
+        if not status and case.words.startswith((SINGLE_USE, REPEATS)):
+            is_refused = acl.aclSetAclOpExecutorRepeatable(executor)
+            return 0, os.fsdecode(acl.aclGetRecentErrMsg()) if is_refused else REPEATS
+        if not status and (runs or case.status == IN_PHASE_2):
             status = getattr(acl, case.operator)(size and acl.malloc(size), size, executor, None)
             status = status or acl.aclrtSynchronizeStream(None)
         message = os.fsdecode(acl.aclGetRecentErrMsg() or b"") if status else ""

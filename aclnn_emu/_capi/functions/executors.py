@@ -32,8 +32,11 @@ def _copies_onto_itself(executor: Executor) -> bool:
 
 @api(ACLNN)
 def aclSetAclOpExecutorRepeatable(call: Call, handle: int) -> None:
+    from aclnn_emu._ops.single_use import single_use_because  # most programs never ask
+
     executor = _executor(call, handle)
-    reason = executor.plan.single_use_because
+    plan, chip = executor.plan, call.machine.product.chip
+    reason = plan.single_use_because or single_use_because(executor.operator, plan, chip)
     if reason or _copies_onto_itself(executor):
         message = f"{executor} cannot repeat, since {reason or 'it copies a tensor onto itself'}"
         fix = "call phase 1 for each run"
