@@ -22,6 +22,7 @@ from aclnn_emu._nn.steps import Function, Step, given, step_of
 
 NOT_ALLOWED = "the product is {family}; allowed: {products}"  # a message for `only_on`
 CAST_ON_950 = dtypes("FLOAT8_E5M2 FLOAT8_E4M3FN")
+_CAST_TO_FLOAT8 = dtypes("FLOAT FLOAT16 BF16")
 
 Tensors = TensorInfo | Sequence[TensorInfo] | None
 TensorsOrScalars = Tensors | ScalarInfo | Sequence[ScalarInfo]
@@ -90,6 +91,25 @@ def stop_if_empty(*tensors: Tensors) -> None:
         raise NothingToDo
 
 
+def stop_if_all_empty(*outputs: Tensors) -> None:
+    """A card drops a kernel whose outputs are all empty, and the checks of its tiling with it."""
+    if not any(each.size for each in _present(outputs)):
+        raise NothingToDo
+
+
+def note_read_as_dense(planning: Planning, *tensors: Tensors) -> None:
+    """For the inputs of which a generated operator's definition asks for no dense copy."""
+    for each in _present(tensors):
+        if each.size and not each.is_contiguous:
+            planning.refusal = (
+                f"{each.name} has strides {list(each.strides)}; it must be contiguous"
+            )
+
+
+def read_as_dense(*names: str) -> Step:
+    return given(note_read_as_dense, "planning", *names)
+
+
 def broadcast_shape(*arguments: TensorsOrScalars) -> Shape:
     """It passes over scalars."""
     tensors = [each for each in _present(arguments) if isinstance(each, TensorInfo)]
@@ -111,6 +131,7 @@ same_format = _by_names(require_same_format)
 plain_format = _by_names(require_plain_format)
 not_empty = _by_names(require_not_empty)
 done_if_empty = _by_names(stop_if_empty)
+done_if_all_empty = _by_names(stop_if_all_empty)
 broadcast_of = _by_names(broadcast_shape)  # serves as `shape=` too
 
 
@@ -147,9 +168,11 @@ keeps_format = _by_names(require_result_format)
 
 def require_cast_kernel(out: TensorInfo, promoted: DType, chip: Chip) -> None:
     """The check of the cast before the vendor's final copy: cast.cpp."""
-    is_cast = out.size and out.dtype is not promoted
-    if is_cast and out.dtype in CAST_ON_950 and not chip.has_register_kernels:
-        raise refused(f"{out.name} has dtype {out.dtype}, to which only the 950 casts a result")
+    if out.dtype in CAST_ON_950 and out.size and out.dtype is not promoted:
+        if not chip.has_register_kernels:
+            raise refused(f"{out.name} has dtype {out.dtype}, to which only the 950 casts a result")
+        if promoted not in _CAST_TO_FLOAT8:
+            raise refused(f"{out.name} has dtype {out.dtype}, to which no card casts {promoted}")
 
 
 def out_is_not_cast(out: TensorInfo, promoted: DType) -> None:
@@ -235,7 +258,15 @@ def has_kernel(products: str) -> Callable[[Chip], None]:
 
 def in_tiling(*checks: Function) -> list[Step]:
     """The same checks, for an operator that leaves them to its kernel's tiling."""
+    return _reported_as(Status.INNER_TILING_ERROR, checks)
 
+
+def in_kernel(*checks: Function) -> list[Step]:
+    """The same, where the vendor's phase 1 takes the tiling's refusal for a null result."""
+    return _reported_as(Status.INNER_NULLPTR, checks)
+
+
+def _reported_as(status: Status, checks: Sequence[Function]) -> list[Step]:
     def moved(step: Step) -> Step:
         def check(*arguments: Any, **keywords: Any) -> Any:
             try:
@@ -243,7 +274,7 @@ def in_tiling(*checks: Function) -> list[Step]:
             except Failure as failure:
                 if failure.status != Status.PARAM_INVALID:
                     raise
-                raise failure.with_status(Status.INNER_TILING_ERROR) from None
+                raise failure.with_status(status) from None
 
         return step._replace(function=check)
 

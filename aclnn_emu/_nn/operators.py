@@ -306,6 +306,8 @@ class Operator:
             planning.warn(rules.PRODUCT_UNLISTED, message)
         if run is None:
             return Plan(None, 0, planning.warnings, operands)
+        if planning.refusal:
+            return Plan(None, 0, planning.warnings, operands, refusal=planning.refusal)
         may_narrow = "launch" in self.body_step.needs  # by offsets, which a copy would change
         for at, operand in enumerate(operands):
             name, layout = operand.name, operand.layout
@@ -347,6 +349,9 @@ class Operator:
             if isinstance(parameter, Input) and self.promotion:
                 for name, layout in parameter.members(value):
                     _check_usual(name, layout, self.max_rank, planning.chip)
+            elif isinstance(parameter, ScalarInput) and parameter.dtypes and self.promotion:
+                for name, scalar in parameter.members(value):
+                    _require_known_dtype(name, scalar.dtype, planning.chip)
             elif isinstance(parameter, Axis | Axes) and value is not None:
                 values[parameter.alias] = _normal_axes(parameter, value, values[parameter.of])
         try:
@@ -452,7 +457,11 @@ def _normal_axes(parameter: Axis | Axes, value: Any, tensors: Any) -> Any:
 
 def _check_usual(name: str, layout: Layout, max_rank: int, chip: Chip) -> None:
     require_rank_at_most(name, layout, max_rank)
-    if layout.dtype is DType.BF16 and not chip.has_bf16:
+    _require_known_dtype(name, layout.dtype, chip)
+
+
+def _require_known_dtype(name: str, dtype: DType, chip: Chip) -> None:
+    if dtype is DType.BF16 and not chip.has_bf16:
         raise invalid(
             f"{name} has dtype BF16, which {chip.family} lacks; use FLOAT16 or FLOAT there"
         )

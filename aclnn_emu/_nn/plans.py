@@ -37,6 +37,7 @@ class Planning:
         self.workspace: int | None = None  # bytes; by default, what the outputs take
         self.warnings: list[tuple[Rule, str]] = []
         self.single_use_because = ""  # set if the executor cannot be made repeatable
+        self.refusal = ""  # set if phase 2 fails, though phase 1 succeeds
         self.redescribed: Layout | None = None  # what the first output's descriptor becomes
         self.rebound: dict[str, Layout] = {}
         self._names = names

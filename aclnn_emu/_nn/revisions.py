@@ -47,7 +47,7 @@ class _Recording(Planning):
         self.values: dict[str, Any] = {}
 
     def effects(self) -> object:
-        extras = self.single_use_because, self.redescribed, dict(self.rebound)
+        extras = self.single_use_because, self.refusal, self.redescribed, dict(self.rebound)
         return self.workspace, len(self.warnings), extras
 
     def evaluate(self, step: Step, values: dict[str, Any]) -> Any:

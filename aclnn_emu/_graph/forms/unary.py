@@ -23,7 +23,7 @@ _PARTS = {DType.COMPLEX64: DType.FLOAT, DType.COMPLEX128: DType.DOUBLE}
 
 for _name in _SAME_NAME.split():
     direct(_name, "x >y", _name)
-for _name in ("IsFinite", "IsInf", "IsNegInf", "IsPosInf", "Signbit"):
+for _name in ("IsFinite", "IsNegInf", "IsPosInf", "Signbit"):
     direct(_name, "x >y", _name, dtype=DType.BOOL)
 direct("Erfinv", "input_x >output_y", "Erfinv")
 direct("Trunc", "input_x >output_y", "Trunc")
@@ -35,6 +35,15 @@ direct("Logit", "x >y eps=-1.0", "Logit")
 direct("NanToNum", "x >y nan:Float posinf:Float neginf:Float", "NanToNum")
 form("Square", "x >y", "Square", lambda g, x: g.Mul(x, x))  # only the 950 has aclnnSquare
 form("IsNan", "x >y", "", lambda g, x: g.NeTensor(x, x, dtype=DType.BOOL))
+
+
+def _is_infinite(g: Lowering, x: Value) -> Any:
+    if x.dtype is DType.DOUBLE:  # which only the IR form takes
+        return g.EqScalar(g.Abs(x), math.inf, dtype=DType.BOOL)
+    return g.IsInf(x, dtype=DType.BOOL)
+
+
+form("IsInf", "x >y", "IsInf", _is_infinite)
 form("Cast", "x >y dst_type:Int", "Cast", lambda g, x, code: g.cast(x, dtype_of(code)))
 
 
