@@ -10,6 +10,7 @@ from aclnn_emu._ops.binary.blends import lerp, plus_scaled_product, plus_scaled_
 from aclnn_emu._ops.binary.powers import power
 from aclnn_emu._ops.binary.quotients import refined_reciprocal
 from aclnn_emu._ops.foreach.factors import (
+    EACH_IN_ANY_TENSOR,
     EACH_IN_LIST,
     EACH_IN_TENSOR,
     in_tensor,
@@ -126,5 +127,5 @@ _addcdiv = functools.partial(
 _QUOTIENT = "x1 + scalar * x2 / x3"
 _addcdiv("AddcdivScalar", _QUOTIENT + _ONE, factor=in_tensor(wide=True), strict=True)
 _addcdiv("AddcdivScalarV2", _QUOTIENT + _ONE, factor=narrowed())
-_addcdiv("AddcdivScalarList", _QUOTIENT + _EACH, factor=EACH_IN_TENSOR, strict=True)
+_addcdiv("AddcdivScalarList", _QUOTIENT + _EACH, factor=EACH_IN_ANY_TENSOR, strict=True)
 _addcdiv("AddcdivList", _QUOTIENT + _EACH, factor=EACH_IN_TENSOR)

@@ -148,3 +148,9 @@ EACH_IN_TENSOR = Factor(
     lambda refusal: [_like_tensors],
     is_for_each=True,
 )
+# aclnn_foreach_addcdiv_scalar_list.cpp leaves the dtype to the search for a kernel.
+EACH_IN_ANY_TENSOR = Factor(
+    Input("scalars", None, alias="factor", promotes=False),
+    lambda refusal: [lambda x, factor: kit.require_result_dtype(factor, x[0].dtype)],
+    is_for_each=True,
+)

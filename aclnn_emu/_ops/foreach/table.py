@@ -51,6 +51,11 @@ _SPARE_FACTOR_ON_950 = {
 }
 
 
+def _as_if_null(message: str) -> kit.Failure:
+    """aclnn_foreach_add_scalar_v2.cpp compares the lengths among its checks for null."""
+    return kit.Failure(kit.Status.PARAM_NULLPTR, message)
+
+
 def _small_as_float(x: Tensors, promoted: DType, chip: kit.Chip) -> DType:
     if x[0].dtype not in SMALL_INTEGERS:
         return promoted
@@ -120,7 +125,7 @@ def foreach(
     if name == "MulScalarV2":  # aclnn_foreach_mul_scalar_v2.cpp passes on no other status
         tiling = invalid
     checks: list[kit.Function] = [
-        same_length("x", *rest, refusal=own),
+        same_length("x", *rest, refusal=_as_if_null if name == "AddScalarV2" else own),
         limits.first_dtype(allowed),
         limits.alike(*rest),
         one_dtype("x", *rest, refusal=own),
