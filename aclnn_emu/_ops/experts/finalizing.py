@@ -301,6 +301,8 @@ def _gradient_slots(
         like = scales if chip.has_register_kernels else out
         for each in scales, by_scale:
             KERNEL.dtype(each, [like.dtype], f"as for {like.name}")
+    elif not chip.has_register_kernels:
+        KERNEL.dtype(by_scale, [out.dtype], f"as for {out.name}")
     return shape
 
 

@@ -162,6 +162,10 @@ def _split_along_k(x: _List, weight: _List, out: _List, own: Factors[_List], cou
     message = "groupType 2 takes one x of floats or FP8, a result for each weight, and no bias"
     ARGUMENTS.require(is_fit and not own.bias and (len(x), len(out)) == (1, len(weight)), message)
     kit.require_plain_format(weight)
+    message = f"{x[0].name} has strides {list(x[0].strides)}; it must be a transposed view"
+    ARGUMENTS.require(x[0].size or x[0].rank != 2 or x[0].is_transposed, message)
+    for each in filter(None, (own.scale, own.token_scale)):
+        ARGUMENTS.within(f"the length of the list of {each[0].name}", len(each), 1, 1)
     if len(weight) == 1:
         product = plan_sums(x[0], weight[0], scale, token_scale, count)
         ARGUMENTS.shape(out[0], (count, *result_shape(x[0], weight)))

@@ -15,6 +15,7 @@ from aclnn_emu._ops.experts.grouped_limits import (
 from aclnn_emu._ops.experts.groups import PAIRS
 from aclnn_emu._ops.experts.limits import ARGUMENTS, KERNEL
 from aclnn_emu._ops.experts.operands import (
+    as_given,
     require_by_column,
     require_fp4_sizes,
     require_lying_alike,
@@ -73,6 +74,11 @@ def _both_quantized(
         ARGUMENTS.require(1 not in first.shape[-2:], f"{first.name} is {first}; no size can be 1")
         for each in weight:
             require_tile_storage(each, *(32, 64) if x.dtype is DType.INT4 else ())
+            if each.dtype is DType.INT8:  # under another label, it loses its storage shape
+                found = f"{each.name} has format {as_given(each).format_name}"
+                KERNEL.require(
+                    as_given(each).format == kit.FRACTAL_NZ, f"{found}; it must be FRACTAL_NZ"
+                )
     else:
         is_e1m2 = DType.FLOAT4_E1M2 in (x.dtype, first.dtype)
         ARGUMENTS.require(not is_e1m2, f"{mode} needs a weight in FRACTAL_NZ")
@@ -108,6 +114,10 @@ def _int4_groups_fit(x: TensorInfo, weight: TensorInfo, *factors: TensorInfo) ->
         for each in factors:
             message = f"{each.name} is {each}; it cannot be transposed, or have one element"
             ARGUMENTS.require(each.size != 1 and not each.is_transposed, message)
+        # The page allows it, but grouped_matmul_infershape_weight_quant_checker.cpp then takes
+        # the groups for the columns.
+        message = f"{weight.name} cannot be a transposed view with scales for groups"
+        KERNEL.require(not weight.is_only_transposed, message)
 
 
 def _weight_quantized(

@@ -21,7 +21,7 @@ from aclnn_emu._ops.kit import Array, DType, TensorInfo, op
 from aclnn_emu._ops.quantization import casts
 
 _FLOAT16, _INT8 = kit.dtypes("FLOAT16"), kit.dtypes("INT8")
-_TILED_RANK = 5
+_TILED_RANK, _TILE = 5, (16, 32)
 _STEP = 16  # of k and n
 
 
@@ -32,6 +32,8 @@ def _oriented(
     ARGUMENTS.format(weight, "ND", "NCL", "FRACTAL_NZ")
     if weight.packing:
         require_storage_rank(weight)
+        tile = as_given(weight).storage_shape[-2:]
+        TILING.require(tile == _TILE, f"weight has tiles of {list(tile)}; allowed: {list(_TILE)}")
     ARGUMENTS.require(as_given(weight).is_contiguous, f"{weight.name} must be contiguous")
     kit.require_contiguous(out)
     is_aligned = not (depth % _STEP or columns % _STEP)
@@ -84,7 +86,7 @@ def _scales_fit(
     checks=[
         must_be_null("bias", "x_offset", status=kit.Status.PARAM_NULLPTR),
         kit.done_if_empty("x", "weight", "scale", "numbers"),
-        placeholders_as_null("x_scale", "smooth"),
+        placeholders_as_null("x_scale"),
         kit.provide("weight", _oriented),
         _scales_fit,
     ],

@@ -266,8 +266,10 @@ def _has_rows_on_950(table: TensorInfo, chip: kit.Chip) -> None:
 def _probs_fit(
     probs: TensorInfo | None, probs_out: TensorInfo | None, span: Shape | None, layout: _Slots
 ) -> None:
+    if probs:
+        TILING.rank(probs, 1)
     if probs and span is not None:
-        TILING.within(f"the size of {probs.name}", TILING.rank(probs, 1)[0], layout.rows)
+        TILING.within(f"the size of {probs.name}", probs.size, layout.rows)
         TILING.shape(probs_out, (layout.tokens, layout.k))
 
 
