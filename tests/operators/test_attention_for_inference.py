@@ -135,7 +135,14 @@ def test_a_step_on_a2_takes_a_triangle_as_any_mask():
     acl, cache, out = Acl(soc="A2"), halves(1, 3, 16), halves(1, 1, 16)
     causal = {"sparseMode": 3, "attenMaskOptional": Tensor("BOOL", ~np.tri(2048, dtype=bool))}
     given = {"query": halves(1, 1, 16), "key": cache, "value": cache, "numHeads": 1}
-    run(acl, "aclnnFusedInferAttentionScoreV4", **given, **causal, attentionOut=out)
+    run(
+        acl,
+        "aclnnFusedInferAttentionScoreV4",
+        **given,
+        **causal,
+        inputLayout="BSH",
+        attentionOut=out,
+    )
     assert np.array_equal(fetched(acl, out), cache.values[:, :1])
     assert acl.rules == [UNSPECIFIED]
 

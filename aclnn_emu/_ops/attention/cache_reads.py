@@ -56,7 +56,7 @@ def _halves_agree(
         (keyCache.shape[axis], keyRef.shape[0]),
         (valueCache.shape[axis], valueRef.shape[0]),
     )
-    if chip.has_register_kernels and is_tiled and keys != values:
+    if chip.has_register_kernels and keys != values:
         given = (
             f"the tokens of a block and of the result are {keys} for keys and {values} for values"
         )

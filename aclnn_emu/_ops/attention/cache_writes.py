@@ -26,10 +26,14 @@ _COMPRESSION = (
 def _values(
     value: TensorInfo | None, value_cache: TensorInfo | None
 ) -> tuple[TensorInfo | None, TensorInfo | None]:
-    """A value without dimensions stands for none."""
+    """A value and a cache without dimensions stand for none."""
     if value and not value_cache:
         raise kit.missing("valueCacheRef")
-    return (value, value_cache) if value and value.rank else (None, None)
+    return (
+        (value, value_cache)
+        if value and value_cache and value.rank + value_cache.rank
+        else (None, None)
+    )
 
 
 def _order(

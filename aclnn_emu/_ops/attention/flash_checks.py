@@ -80,6 +80,8 @@ def _rope_limits(
             raise rejected(f"{query_rope.name} is {query_rope}; it is only for {wanted}")
     if not layouts:
         return
+    if chip.has_register_kernels and query_rope.shape[-1] != _ROPE_WIDTHS[1]:
+        raise rejected(f"queryRope is {query_rope}; on {chip.family} its last size is 64")
     error = invalid if is_gradient else rejected
     if query_rope.dtype is not DType.BF16 or query_rope.shape[-1] > batch.queries.width:
         raise error(f"queryRope is {query_rope}; it must be BF16, and no wider than query")

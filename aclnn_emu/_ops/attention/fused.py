@@ -20,8 +20,15 @@ _WITH_INT4 = _WITH_INT8 | kit.dtypes("INT4 INT32")
 _CACHES = {"*": _WITH_INT4, "950": _WITH_INT4 | _8_BIT_FLOATS | kit.dtypes("FLOAT4_E2M1")}
 _SCALES = {"*": kit.FLOATS, "950": kit.FLOATS | kit.dtypes("FLOAT8_E8M0")}
 _GAPS = "INT8 queries with deqScale1"
+
+
+def _has_layout(inputLayout: str | None) -> None:
+    if inputLayout is None:
+        raise kit.missing("inputLayout")
+
+
 # The entry points check almost nothing, and differ in how they report a refusal of the tiling.
-_WRITTEN = in_kernel(*CHECKS)
+_WRITTEN: list[kit.Function] = [_has_layout, *in_kernel(*CHECKS)]
 _GENERATED = [kit.plain_format("query", "key", "value", "attentionOut"), *kit.in_tiling(*CHECKS)]
 
 
@@ -133,11 +140,8 @@ def _prompt_operands(
     value: TensorInfo,
     shift: TensorInfo | None,
     drops_shift: bool,
-    inputLayout: str | None,
 ) -> None:
     """What aclnn_prompt_flash_attention_inner.cpp checks before the tiling."""
-    if inputLayout is None:
-        raise kit.missing("inputLayout")
     kit.require_same_dtype(query, key, value)
     kit.require_same_dtype(query, shift if query.dtype in HALVES and not drops_shift else None)
     kit.require_same_rank(query, key, value)

@@ -43,7 +43,7 @@ def _kept_shift(
     shift: TensorInfo | None, drops_shift: bool, planning: kit.Planning
 ) -> TensorInfo | None:
     """The first two versions do not pass it on: aclnn_incre_flash_attention.cpp and its like."""
-    if shift and drops_shift:
+    if shift and shift.size and drops_shift:
         message = f"this version takes {shift.name} but does not add it; V3 does"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     return None if drops_shift else shift
@@ -177,15 +177,19 @@ CHECKS: list[kit.Function] = [
         ("given_query_lengths", "given_key_lengths"),
         lambda query_lengths, key_lengths: (query_lengths, key_lengths),
     ),
+    kit.provide("shift", _kept_shift),
+    kit.provide("given_shift", lambda shift: shift),
     kit.provide(_MAY_BE_EMPTY, kit.given(_unless_empty, *_MAY_BE_EMPTY)),
     kit.provide(("key_list", "value_list"), kit.given(_as_lists, "key", "value")),
-    kit.provide("shift", _kept_shift),
     kit.provide("is_950", _is_950),
     kit.provide(_SCALES, kit.given(_heeded_scales, "is_950", "only_kernel", "key_list", *_SCALES)),
     *(_together(f"key_{each}", f"value_{each}") for each in ("prefix", "scale", "offset")),
     _together("query_rope", "key_rope"),
     kit.same_dtype("key", "value", "key_prefix", "value_prefix"),
     kit.not_empty("query"),
+    kit.provide(
+        "steps_have_lengths", lambda is_950, only_kernel: is_950 or only_kernel is Kernel.PROMPT
+    ),
     *PLAN_SEQUENCES,
     kit.same_rank("key", "value"),
     _heads_fit,

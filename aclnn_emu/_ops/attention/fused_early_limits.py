@@ -81,6 +81,27 @@ def _step_overlays(
         require_columns(mask, columns if block_table else 0)
 
 
+def _step_scales(
+    call: Call,
+    scale: TensorInfo | None,
+    offset: TensorInfo | None,
+    out_scale: TensorInfo | None,
+    out_offset: TensorInfo | None,
+) -> None:
+    for each, its_scale in ((offset, scale), (out_offset, out_scale)):
+        if each and not its_scale:
+            raise invalid(f"{each.name} is {each}, but its scale is null")
+    if out_scale and out_scale.size > 1:
+        sizes = [size for size in (call.sequences.queries.heads, call.width) if size > 1]
+        found = [size for size in out_scale.shape if size > 1]
+        if out_scale.rank <= 4 and (
+            found not in (sizes, [out_scale.size]) or out_scale.shape[-1] < call.width
+        ):
+            raise invalid(
+                f"{out_scale.name} is {out_scale}; its last size is a head's, or all heads'"
+            )
+
+
 def _step_pages(call: Call, only_kernel: Kernel | None) -> None:
     if not call.sequences.is_paged:
         return
@@ -203,7 +224,14 @@ def _prompt_on_310p(
 
 
 PACKED_LIMITS: list[kit.Function] = [_packed_masks, _packed_sink]
-INCREMENTAL_LIMITS: list[kit.Function] = [_step, _step_overlays, _step_pages, _step_on_310p]
+INCREMENTAL_LIMITS: list[kit.Function] = [
+    _step,
+    kit.not_empty("given_shift"),
+    _step_scales,
+    _step_overlays,
+    _step_pages,
+    _step_on_310p,
+]
 PROMPT_LIMITS: list[kit.Function] = [
     _prompt,
     require_paddings_fit,

@@ -271,6 +271,7 @@ GENERAL_LIMITS: list[kit.Function] = [
     require_every_token,
     _pages,
     _overlays,
+    kit.not_empty("given_shift"),
     require_paddings_fit,
     _prefix,
     _sink,

@@ -47,8 +47,10 @@ def _among(name: str, value: object, *allowed: object) -> None:
     TILING.require(value in allowed, f"{name} is {value}; allowed: {', '.join(map(str, allowed))}")
 
 
-def has_angles(sin: TensorInfo) -> bool:
+def has_angles(sin: TensorInfo, cos: TensorInfo) -> bool:
     """V3 has no doRope, and leaves out the rotation if ropeSin is empty."""
+    for each in () if sin.size else (sin, cos):
+        TILING.shape(each, (0,))
     return bool(sin.size)
 
 

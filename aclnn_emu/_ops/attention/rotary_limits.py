@@ -6,6 +6,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Shape, TensorInfo, invalid
 
 WIDEST = 1024
+_WIDEST_HALVES = 896
 _EARLY_WIDTHS = [32, 64, 96, 128]
 _HALF, _INTERLEAVE, _QUARTER = range(3)
 _FEWEST_CORES = 40
@@ -18,7 +19,7 @@ def require_shapes(
         if not condition:
             raise invalid(message)
 
-    modes, widest = 2, 896 if mode == _HALF else None
+    modes, widest = 2, _WIDEST_HALVES if mode == _HALF else None
     if chip.has_register_kernels:
         modes, widest = 4, WIDEST
     allowed = range(modes if chip.has_split_cores else 1)
@@ -57,10 +58,13 @@ def require_early_broadcast(
     x: TensorInfo, cos: TensorInfo, mode: int, rotate: TensorInfo | None, chip: kit.Chip
 ) -> None:
     """As in rope_rotate_half_tiling.cpp, which also declines shapes that it would be slow for."""
-    if chip.has_register_kernels or rotate:
+    if chip.has_register_kernels:
         return
+    if rotate and x.shape[-1] > _WIDEST_HALVES:
+        raise invalid(f"x is {x}; with rotate its last size is at most {_WIDEST_HALVES}")
     if mode == _INTERLEAVE:
         _require_one_axis(x, cos, chip)
+    if mode == _INTERLEAVE or rotate:
         return
     (batch, heads, tokens), rows, width = _rows(x), _rows(cos), x.shape[-1]
     given = f"x is {x} and cos is {cos}"

@@ -76,7 +76,7 @@ def _packed(name: str, ends: Shape | None, count: int, tokens: int) -> tuple[Sha
 
 
 def _layouts(inputLayout: str | None) -> tuple[str, str]:
-    layout = inputLayout or "BSH"
+    layout = "BSH" if inputLayout is None else inputLayout
     if layout not in _LAYOUTS:
         raise invalid(f"inputLayout is {layout!r}; allowed: {', '.join(_LAYOUTS)}")
     names = layout.split("_")
@@ -113,12 +113,16 @@ def _heads(
 
 
 def _query_spans(
-    query_lengths: Shape | None, queries: Heads, layout: str, planning: kit.Planning
+    query_lengths: Shape | None,
+    queries: Heads,
+    layout: str,
+    steps_have_lengths: bool,
+    planning: kit.Planning,
 ) -> tuple[Shape, Shape, bool]:
-    """With whether a padding may count. A decoding step ignores the lengths."""
+    """With whether a padding may count. Some kernels ignore the lengths of a decoding step."""
     name = planning.name_of("query_lengths")
     if "T" not in layout:
-        given = query_lengths if queries.tokens > 1 else None
+        given = query_lengths if queries.tokens > 1 or steps_have_lengths else None
         lengths = _lengths(name, given, (queries.tokens,) * queries.batch)
         return (0,) * queries.batch, lengths, bool(given)
     starts, lengths = _packed(name, query_lengths, len(query_lengths or ()), queries.tokens)

@@ -42,6 +42,13 @@ def _shapes(
         kit.require_shape(rope, (*tensor.shape[:-1], _ROPE_WIDTH))
 
 
+def _done_if_all_empty(
+    attentionOut: TensorInfo, peaks: TensorInfo | None, sums: TensorInfo | None
+) -> None:
+    if not any(each and each.size for each in (attentionOut, peaks, sums)):
+        raise kit.NothingToDo
+
+
 def _sinks_only_on_950(sinks: TensorInfo | None, chip: kit.Chip) -> None:
     if sinks and not chip.has_register_kernels:
         raise kit.Failure(kit.Status.RUNTIME_ERROR, f"{chip.family} takes no sinksOptional")
@@ -132,7 +139,7 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
         kit.plain_format("query", "key", "value", "query_rope", "key_rope", "sparseIndices"),
         kit.plain_format("block_table", "query_lengths", "key_lengths"),
         kit.plain_format("attentionOut", "peaks", "sums"),
-        kit.done_if_empty("attentionOut"),
+        _done_if_all_empty,
         *kit.in_tiling(
             kit.provide("batch", plan_batch),
             _modes,
