@@ -127,6 +127,19 @@ def _sizes_describe_operands(
         kit.stop_if_empty(input)
 
 
+def _empty_batch_keeps_shapes(
+    gradOut: TensorInfo, input: TensorInfo, C: int, wanted: Wanted
+) -> None:
+    """Only the 950 gets here with one, and reshapes less: aclnn_group_norm_backward.cpp."""
+    if input.size:
+        return
+    if input.rank < 2 or gradOut.shape != input.shape:
+        given = f"gradOut is {gradOut} and input is {input}"
+        raise kit.refused(f"{given}; when empty, they need one shape of 2 or more dimensions")
+    for each in (wanted.of_weight, wanted.of_bias):
+        kit.require_result_shape(each, (C,))
+
+
 @op(
     "aclnnGroupNormBackward",
     "aclnn_group_norm_backward.h",
@@ -152,6 +165,7 @@ def _sizes_describe_operands(
         _whole_groups,
         _sizes_are_allowed,
         _sizes_describe_operands,
+        _empty_batch_keeps_shapes,
     ],
     products=kit.SINCE_910,
     may_alias=True,
