@@ -65,6 +65,14 @@ def test_rms_norm_quant(operands, dtype):
     assert_close(rstd, rms(x, np.ones(16))[..., :1] / x[..., :1])
 
 
+def test_a2_applies_the_first_scale_to_every_channel(operands):
+    x, _, gamma, beta = operands
+    y = output(INT8, *x.shape)
+    given = *halves(x, gamma, beta, np.arange(1, 17) / 8), Tensor(INT8, np.arange(-3, 13))
+    call("aclnnRmsNormQuant", *given, EPSILON, y, soc="A2", rules=["operator.unspecified"])
+    assert_nearest(y, (rms(x, gamma) + beta) * 8 - 3)
+
+
 @pytest.mark.parametrize("shape", [(16,), (3, 16)])
 @pytest.mark.parametrize("divides", [True, False])
 def test_add_rms_norm_quant(operands, shape, divides):

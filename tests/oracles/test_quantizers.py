@@ -86,6 +86,13 @@ def test_dynamic_quant(dtype):
     assert_dynamic(y, scale, x * smoothing)
 
 
+def test_the_310p_does_not_smooth():
+    x, y, scale = whole(2, 32) / 4, output(INT8, 2, 32), output(F32, 2)
+    given = Tensor(F16, x), Tensor(F16, positive(32, dtype=F16))
+    call("aclnnDynamicQuant", *given, y, scale, soc="310P", rules=["operator.unspecified"])
+    assert_dynamic(y, scale, x)
+
+
 def test_a_token_of_zeros_stays_zeros():
     y, scale = output(E4M3, 1, 4), output(F32, 1)
     call("aclnnDynamicQuant", Tensor(F16, np.zeros((1, 4))), None, y, scale)

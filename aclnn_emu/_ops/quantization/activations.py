@@ -164,13 +164,13 @@ def _tiling_takes(
     """The limits of dequant_swiglu_quant_tiling.cpp, and of its arch35 twin."""
     if is_dynamic and (groupIndex or chip.has_register_kernels):
         require_null('in the mode "dynamic"', offset, error=kit.tiling_error)
+    for each in filter(None, (scale, offset)):
+        kit.require_dtype(each.name, each.dtype, FLOAT, chip.family)
     if not chip.has_register_kernels:
         if groupIndex and (x.shape[-1] % 64 or x.dtype is DType.FLOAT16):
             needs = "INT32 or BF16, and a last size that is a multiple of 64"
             raise kit.tiling_error(f"x is {x}; with groups, {chip.family} requires {needs}")
         return
-    for each in filter(None, (scale, offset)):
-        kit.require_dtype(each.name, each.dtype, FLOAT, chip.family)
     if swigluMode > _Gate.CLIPPED_INTERLEAVED:
         raise kit.tiling_error(f"swigluMode is {swigluMode}; allowed on the 950: 0, 1")
     require_shape_among(scaleOut, [y_shape[:-1]], kit.tiling_error)

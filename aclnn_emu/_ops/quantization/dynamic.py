@@ -125,8 +125,15 @@ def dynamic_quant(
     axis: int | None,
     largest: float,
     yOut: TensorInfo,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array, Array, Array | None]:
     """Quantises x times its smoothing so as to fill the dtype's range, and gives the scales."""
+    if smoothing is not None and not chip.has_split_cores:  # op_kernel/dynamic_quant.cpp
+        smoothing = None
+        launch.unused("smoothScalesOptional", "groupIndexOptional")
+        message = f"smoothScalesOptional has no effect on {chip.family}"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     if smoothing is not None and groupIndex is not None and smoothing.ndim > 1:
         groups = groups_ending_at("groupIndexOptional", groupIndex, x.size // x.shape[-1])
         smoothing = by_row(smoothing, groups).reshape(x.shape)

@@ -117,6 +117,8 @@ def _tiling_takes(
     x1: TensorInfo,
     gamma: TensorInfo,
     scales1: TensorInfo | None,
+    scales2: TensorInfo | None,
+    is_dynamic: bool,
     epsilon: float,
     chip: kit.Chip,
 ) -> None:
@@ -128,7 +130,11 @@ def _tiling_takes(
         raise kit.refused(f"x1 is {x1} and gamma is {gamma}; {chip.family} requires {needs}")
     if chip.has_register_kernels:
         require_positive("epsilon", epsilon, kit.refused)
-        require_shape_among(scales1, [gamma.shape, (1,) * (x1.rank - 1) + gamma.shape], kit.refused)
+        for each in (scales1, scales2):
+            shapes = [gamma.shape, (1,) * (x1.rank - 1) + gamma.shape]
+            require_shape_among(each, shapes, kit.refused)
+        if is_dynamic:
+            require_shape_among(gamma, [channel_shape(x1)], kit.refused)
     else:
         kit.require_result_dtype(scales1, x1.dtype)
 

@@ -75,6 +75,11 @@ def _kernel_takes_rows(x: TensorInfo, gamma: TensorInfo, chip: kit.Chip) -> None
         raise kit.refused(f"x is {x}; on {chip.family} it cannot be empty")
 
 
+def _beta_is_a_row(x: TensorInfo, beta: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and beta.size == x.shape[-1] != beta.shape[-1]:
+        raise kit.refused(f"beta is {beta}; {chip.family} requires a row, not a column")
+
+
 def _scale_is_flat(scale: TensorInfo) -> None:
     if scale.rank != 1 and scale.size != 1:
         raise kit.refused(f"scale is {scale}; it must be a vector, or one number")
@@ -115,8 +120,14 @@ def rms_norm_quant(
     divMode: bool,
     outputRstd: bool,
     y: TensorInfo,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array | None, Array | None]:
     """aclnnRmsNorm plus beta, quantised with a given scale and offset."""
+    if scale.size > 1 and not chip.has_register_kernels:  # op_kernel/rms_norm_quant.cpp
+        scale, offset = scale[:1], None if offset is None else offset[:1]
+        message = f"{chip.family} applies only the first scale and offset, to every channel"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     values, rstd = _normalized(x, gamma, beta, epsilon)
     return statically(values, scale, offset, divMode, y), rstd if outputRstd else None
 
@@ -136,7 +147,7 @@ rms_norm_quant.variant(
         _v3["rstd"],
     ],
     fixed={"divMode": True, "outputRstd": False, "rstd": None},
-    checks=[_rows_fit, _scale_is_flat, *rms_norm_quant.options["checks"]],
+    checks=[_rows_fit, _beta_is_a_row, _scale_is_flat, *rms_norm_quant.options["checks"]],
     products="310P 310B A2 A3 950",
 )
 
@@ -380,9 +391,17 @@ def _outputs_fit(
             kit.require_result_dtype(y, dtype)
 
 
+def _950_looks_at_empty_ones(x1: TensorInfo, gamma: TensorInfo, chip: kit.Chip) -> None:
+    """Its tiling runs for them too."""
+    if chip.has_register_kernels and not gamma.size and (x1.size or x1.rank < 2):
+        needs = "at least 2 dimensions, the last as long as gamma"
+        raise kit.refused(f"gamma is {gamma} and x1 is {x1}; x1 must have {needs}")
+
+
 _INPUTS_FIT = kit.given(_inputs_fit, "x1", "x2", "gamma", "smoothing1", "smoothing2", "beta")
 _DYNAMIC_CHECKS: list[kit.Function] = [
     kit.provide("wanted", _wanted),
+    _950_looks_at_empty_ones,
     kit.done_if_empty("x1", "x2", "gamma", "y2Out"),  # even if y2Out is not wanted
     kit.same_dtype("x1", "x2", "gamma", "smoothing1", "smoothing2", "beta", "xOut"),
     _outputs_fit,
