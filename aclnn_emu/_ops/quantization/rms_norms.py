@@ -487,8 +487,8 @@ def _tiling_takes(
     Input("betaOptional", HALVES, optional=True, alias="beta"),
     kit.Real("epsilon"),
     kit.Value("dstType"),
-    Output("yOut", INT8, const=True, any_shape=True),
-    Output("scaleOut", FLOAT, const=True, any_shape=True),
+    Output("yOut", INT8, shape="x", const=True, any_shape=True),
+    Output("scaleOut", FLOAT, shape=token_shape, const=True, any_shape=True),
     checks=[
         kit.same_dtype("x", "gamma", "smoothing", "beta"),
         kit.given(require_values, "x", "scaleOut"),
