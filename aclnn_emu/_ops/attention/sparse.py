@@ -7,6 +7,7 @@ from aclnn_emu._ops.attention.softmax import softmax_product
 from aclnn_emu._ops.attention.sparse_batch import (
     MODES,
     Batch,
+    done_if_all_empty,
     layout_names,
     optional_ints,
     plan_batch,
@@ -42,11 +43,9 @@ def _shapes(
         kit.require_shape(rope, (*tensor.shape[:-1], _ROPE_WIDTH))
 
 
-def _done_if_all_empty(
-    attentionOut: TensorInfo, peaks: TensorInfo | None, sums: TensorInfo | None
-) -> None:
-    if not any(each and each.size for each in (attentionOut, peaks, sums)):
-        raise kit.NothingToDo
+def _both_statistics(peaks: TensorInfo | None, sums: TensorInfo | None) -> None:
+    if bool(peaks) != bool(sums):
+        raise kit.missing("softmaxSum" if peaks else "softmaxMax")
 
 
 def _sinks_only_on_950(sinks: TensorInfo | None, chip: kit.Chip) -> None:
@@ -139,7 +138,8 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
         kit.plain_format("query", "key", "value", "query_rope", "key_rope", "sparseIndices"),
         kit.plain_format("block_table", "query_lengths", "key_lengths"),
         kit.plain_format("attentionOut", "peaks", "sums"),
-        _done_if_all_empty,
+        _both_statistics,
+        kit.given(done_if_all_empty, "attentionOut", "peaks", "sums"),
         *kit.in_tiling(
             kit.provide("batch", plan_batch),
             _modes,
