@@ -65,6 +65,11 @@ def _copy_is_not_cast(self: TensorInfo, out: TensorInfo, plan: Resize) -> None:
         kit.require_same_dtype(self, out)
 
 
+def _copy_keeps_format(self: TensorInfo, out: TensorInfo, plan: Resize, chip: kit.Chip) -> None:
+    if plan.keeps_size and chip.has_buffer_kernels:
+        kit.require_result_format(self, out)
+
+
 def _one_format_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
     if chip.has_register_kernels:
         kit.require_same_format(self, out)
@@ -232,6 +237,7 @@ upsampler(
 upsampler(
     "Bicubic2dBackward", "bicubic_2d_backward", Filter.CUBIC, 2, kit.FLOATS,
     _channels_last_only_on_950, _one_format_on_950, _rows_fit_on_a2, _COPIES, out_in_same_order,
+    _copy_keeps_format,
     tensors="gradOut gradInput",
     formats="NCHW NHWC ND",
     const_corners=True,

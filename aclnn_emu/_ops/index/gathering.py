@@ -24,6 +24,9 @@ from aclnn_emu._ops.moving import (
     resized,
 )
 
+_INDEXED_ON_CPU = kit.dtypes("DOUBLE INT16")
+_SHORT_SLICE = 32
+
 
 def take_slices(
     launch: kit.Launch, name: str, table: Array, dim: int, positions: Array, into: Array
@@ -197,13 +200,22 @@ def _check_index(
     if rank > 8:
         raise invalid(f"indices select {rank} dimensions from self {self}; at most 8 are allowed")
     shapes, dtypes = {each.shape for each in given}, {each.dtype for each in given}
-    is_on_cpu = len(shapes) > 1 or DType.BOOL in dtypes
+    is_on_cpu = len(shapes) > 1 or DType.BOOL in dtypes or self.dtype in _INDEXED_ON_CPU
     if self.dtype is DType.COMPLEX64 and is_on_cpu:
         raise kit.refused(
             "self is COMPLEX64, for which a card requires integer indices of one shape"
         )
     if not self.rank and (is_on_cpu or not chip.has_register_kernels):
         kit.require_result_shape(out, ())  # self is copied: aclnn_index.cpp
+    # With whole dimensions first and short slices, an older card works out the shape itself.
+    whole, tail = len(indices) - len(given), self.shape[len(indices) :]
+    is_transposed = given and whole and all(each.size for each in indices[whole:])
+    if (
+        is_transposed
+        and math.prod(tail) < _SHORT_SLICE
+        and not (is_on_cpu or chip.has_register_kernels)
+    ):
+        kit.require_result_shape(out, (*self.shape[:whole], *given[0].shape, *tail))
 
 
 def _key(self: Array, indices: list[Array]) -> list[Array | None]:

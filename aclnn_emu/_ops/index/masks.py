@@ -38,6 +38,13 @@ masked_fill.variant(
 )
 
 
+def _check_mask(selfRef: TensorInfo, mask: TensorInfo, chip: kit.Chip) -> None:
+    require_room(selfRef, kit.broadcast_shape(selfRef, mask))
+    # masked_scatter_with_position_tiling.cpp
+    if chip.has_register_kernels and mask.rank > max(selfRef.rank, 1):
+        raise kit.refused(f"mask is {mask}; the 950 requires no more dimensions than {selfRef}")
+
+
 @mover(
     "aclnnInplaceMaskedScatter",
     "aclnn_masked_scatter.h",
@@ -45,7 +52,7 @@ masked_fill.variant(
     Input("mask", _MASKS, promotes=False),
     Input("source"),
     data=("selfRef", "source"),
-    checks=[lambda selfRef, mask: require_room(selfRef, kit.broadcast_shape(selfRef, mask))],
+    checks=[_check_mask],
     copies="selfRef",
     masks="source",
     products=kit.SINCE_A2,

@@ -230,6 +230,11 @@ def _check_real(value: kit.ScalarInfo) -> None:
         raise invalid(f"value has dtype {value.dtype}; it must be real")
 
 
+def _copies_without_index(self: TensorInfo, index: Shape, out: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and not (index or self.size):  # before it looks for an empty self
+        kit.require_result_shape(out, self.shape)
+
+
 def _check_listed(self: TensorInfo, dim: int, index: Shape) -> None:
     size = (self.shape or (1,))[dim]
     for at, position in enumerate(index):
@@ -279,6 +284,7 @@ mover(
     scalars=("value",),
     checks=[
         _check_real,
+        _copies_without_index,
         kit.provide("dim", _axis_to_fill),
         _check_listed,
         _check_fill_copy,
