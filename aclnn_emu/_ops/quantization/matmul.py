@@ -95,6 +95,9 @@ def _formats_fit(
         raise invalid(f"x2 has format {x2.format_name}; use aclnnQuantMatmulWeightNz for that")
     if needs_tiles and chip.has_register_kernels and x2.format not in TILED_FORMATS:
         raise invalid(f"x2 has format {x2.format_name}; {chip.family} requires FRACTAL_NZ")
+    if x2.format in TILED_FORMATS and not (is_v5 or needs_tiles) and len(x2.storage_shape) < 4:
+        given = f"x2 has format {x2.format_name} and storage shape {list(x2.storage_shape)}"
+        raise invalid(f"{given}; tiles take at least 4 dimensions")
     if x2.dtype is DType.FLOAT and not (needs_tiles and x1.dtype is DType.FLOAT8_E4M3FN):
         raise invalid("x2 has dtype FLOAT, which only aclnnQuantMatmulWeightNz takes, for FP8")
 
