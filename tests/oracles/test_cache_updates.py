@@ -1,6 +1,7 @@
 """In-place updates of caches, and the bookkeeping between decoding steps."""
 
 import numpy as np
+import pytest
 import torch
 from support.differential import T, differential, oracle
 from support.library import Acl
@@ -37,8 +38,8 @@ test_updates = differential(
     oracle(
         "aclnnScatterNdUpdate",
         _scatter_nd_update,
-        (T(5, 3), _index([[4], [-1], [0]], "INT32"), T(3, 3)),
-        (T(2, 3, 4), _index([[[1, 2], [0, 0]]]), T(1, 2, 4)),
+        (T(5), _index([[4], [-1], [0]], "INT32"), T(3)),
+        (T(2, 3, 4), _index([[[1, 2, 3], [0, 0, 1]]]), T(1, 2)),
         (T(2, 3), _index([[1, 2], [0, 1]]), T(2)),
         dtypes="BF16 INT8 BOOL",
     ),
@@ -112,3 +113,21 @@ def test_more_queries_than_cores_are_reported():
     sampled, tables = (Tensor("INT64", np.zeros((rows, 1))) for rows in (41, 42))
     inputs = tokens, sampled, *others, tables, 42, 41, 4
     call("aclnnAdvanceStep", *inputs, soc="A2", rules=["operator.unspecified"])
+
+
+@pytest.mark.parametrize("gap", [0, 2])
+@pytest.mark.parametrize(
+    ("shape", "rows"), [((5, 3), [[4], [-1], [0]]), ((2, 3, 4), [[[1, 2], [0, 0]]])]
+)
+def test_whole_slices_are_replaced(shape, rows, gap):
+    """Apart from the oracle, since a card refuses the views that it would try."""
+    acl, index = Acl(), torch.tensor(rows)
+    storage = torch.randn(shape[0], shape[1] + gap, *shape[2:], generator=torch.manual_seed(0))
+    view = storage[:, : shape[1]]
+    updates = torch.randn(*index.shape[:-1], *shape[index.shape[-1] :])
+    address = acl.upload(storage.numpy())
+    cache = acl.describe(address, shape, "FLOAT", view.stride(), storage=storage.shape)
+    given = (acl.tensor(each.numpy())[0] for each in (index, updates))
+    assert acl.run("aclnnScatterNdUpdate", cache, *given) == 0
+    view.copy_(_scatter_nd_update(view.clone(), index, updates))
+    assert acl.download(address, storage.shape, "f4").tolist() == storage.tolist()

@@ -13,6 +13,7 @@ from aclnn_emu._ops.moving import FLOAT8, along, more_on_950, mover, resized
 _MORE_ON_950 = FLOAT8 | {DType.UINT8}
 _ND_TYPES = kit.FLOATS | kit.dtypes("BOOL INT8 INT64")
 _PADDING = -1
+_DEEPEST_IN_VIEW = 4
 
 
 def _check_rows(self: TensorInfo, index: TensorInfo, updates: TensorInfo, chip: kit.Chip) -> None:
@@ -23,6 +24,30 @@ def _check_rows(self: TensorInfo, index: TensorInfo, updates: TensorInfo, chip: 
     # Buffer kernels read updates as it lies, whatever its shape: scatter_nd_update_tiling.cpp.
     if not (chip.has_buffer_kernels and updates.size == math.prod(shape)):
         kit.require_result_shape(updates, shape)
+
+
+def _is_dense_from(tensor: TensorInfo, axis: int) -> bool:
+    dense = kit.row_major(tensor.shape)
+    return all(
+        tensor.shape[at] == 1 or tensor.strides[at] == dense[at] for at in range(axis, tensor.rank)
+    )
+
+
+def _check_view(self: TensorInfo, index: TensorInfo, chip: kit.Chip) -> None:
+    """Any other view is copied, and aclnn_scatter_nd_update.cpp fails to copy it back."""
+    if self.is_contiguous:
+        return
+    depth = index.shape[-1]
+    if chip.has_register_kernels:
+        fits, needed = _is_dense_from(self, depth), "dense slices"
+    else:
+        has_gaps = self.strides[0] > math.prod(self.shape[1:]) and _is_dense_from(self, 1)
+        fits, needed = chip.has_buffer_kernels and has_gaps, "gaps only between its rows"
+    if not fits or depth > _DEEPEST_IN_VIEW:
+        raise refused(
+            f"varRef has strides {list(self.strides)}; {chip.family} requires a contiguous one, or "
+            f"{needed} and at most {_DEEPEST_IN_VIEW} columns of indices"
+        )
 
 
 @mover(
@@ -40,7 +65,12 @@ def _check_rows(self: TensorInfo, index: TensorInfo, updates: TensorInfo, chip: 
     kit.Indices("indices", alias="index"),
     Input("updates"),
     data=("self", "updates"),
-    checks=[kit.done_if_empty("self", "index", "updates"), _check_rows, plan_update("self")],
+    checks=[
+        kit.done_if_empty("self", "index", "updates"),
+        _check_rows,
+        _check_view,
+        plan_update("self"),
+    ],
     copies="self updates",
     products=kit.SINCE_A2,
 )
