@@ -15,7 +15,7 @@ from aclnn_emu._base.status import Status
 from aclnn_emu._nn.conversion import number
 from aclnn_emu._nn.infos import ScalarInfo, TensorInfo
 from aclnn_emu._nn.layout import PRIVATE_FORMATS, Shape
-from aclnn_emu._nn.parameters import invalid, refused
+from aclnn_emu._nn.parameters import invalid, refused, tiling_error
 from aclnn_emu._nn.plans import NothingToDo, Planning
 from aclnn_emu._nn.promotion import broadcast, can_cast
 from aclnn_emu._nn.steps import Function, Step, given, step_of
@@ -97,17 +97,29 @@ def stop_if_all_empty(*outputs: Tensors) -> None:
         raise NothingToDo
 
 
+def require_values(x: TensorInfo, small_output: TensorInfo) -> None:
+    """A generated phase 1 skips its tiling only if every output is empty: indv_executor.cpp."""
+    if not x.size:
+        stop_if_empty(small_output)
+        raise tiling_error(f"{x.name} is {x}; it can be empty only if {small_output.name} is")
+
+
 def note_read_as_dense(planning: Planning, *tensors: Tensors) -> None:
     """For the inputs of which a generated operator's definition asks for no dense copy."""
     for each in _present(tensors):
         if each.size and not each.is_contiguous:
-            planning.refusal = (
-                f"{each.name} has strides {list(each.strides)}; it must be contiguous"
-            )
+            given = f"{each.name} has strides {list(each.strides)}"
+            planning.refusal = f"{given}; it must be contiguous on {planning.chip.family}"
 
 
-def read_as_dense(*names: str) -> Step:
-    return given(note_read_as_dense, "planning", *names)
+def read_as_dense(*names: str, on: str = "") -> Step:
+    """`on` names the products, if it is not all."""
+
+    def check(*tensors: Tensors, planning: Planning, chip: Chip) -> None:
+        if not on or chip.family in on.split():
+            note_read_as_dense(planning, *tensors)
+
+    return given(check, *names)
 
 
 def broadcast_shape(*arguments: TensorsOrScalars) -> Shape:

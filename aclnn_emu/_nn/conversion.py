@@ -11,7 +11,7 @@ from aclnn_emu._base.dtypes import Category, DType, dtypes
 from aclnn_emu._base.findings import unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.descriptors import ScalarValue
-from aclnn_emu._nn.infos import ScalarInfo
+from aclnn_emu._nn.infos import ScalarInfo, TensorInfo
 
 _NATIVE = dtypes(
     "FLOAT FLOAT16 DOUBLE INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 BOOL COMPLEX64 "
@@ -87,6 +87,11 @@ def store(result: Array, promoted: DType, out: Array, dtype: DType) -> None:
 def rounded(values: Any, dtype: DType) -> Array:
     """The nearest values that the dtype holds, in its compute type."""
     return convert(convert(np.asarray(values), numpy_type(dtype)), compute_type(dtype))
+
+
+def as_promoted(values: Array, promoted: DType, out: TensorInfo) -> Array:
+    """The rounding that `casts=True` does, for the operators that allow an output of any dtype."""
+    return values if out.dtype is promoted else rounded(values, promoted)
 
 
 def scalar_as(value: ScalarValue | ScalarInfo, target: np.dtype[Any]) -> Array:

@@ -62,6 +62,7 @@ from aclnn_emu._nn.checks import (
     require_same_rank,
     require_same_shape,
     require_shape,
+    require_values,
     same_dtype,
     same_format,
     same_rank,
@@ -71,6 +72,7 @@ from aclnn_emu._nn.checks import (
 )
 from aclnn_emu._nn.codes import CODED
 from aclnn_emu._nn.conversion import (
+    as_promoted,
     assign,
     compute_type,
     convert,

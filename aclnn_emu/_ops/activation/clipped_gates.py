@@ -49,19 +49,6 @@ def _gradient(
     return result.reshape(x.shape)
 
 
-def _require_dense(*inputs: TensorInfo | None) -> None:
-    """Where the definition asks for no copy of them. A card fails so only in phase 2."""
-    for each in inputs:
-        if each and each.size and not each.is_contiguous:
-            message = f"{each.name} has strides {list(each.strides)}; it must be contiguous"
-            raise kit.Failure(kit.Status.INNER, message)
-
-
-def _dense_before_950(*inputs: TensorInfo | None, chip: kit.Chip) -> None:
-    if not chip.has_register_kernels:
-        _require_dense(*inputs)
-
-
 def _counts_are_a_vector(counts: TensorInfo | None) -> None:
     if counts and counts.rank != 1:
         raise invalid(f"{counts.name} is {counts}; it must have one dimension")
@@ -95,7 +82,7 @@ def _limits_of_950(counts: TensorInfo | None, limit: float, clampMode: int, chip
     checks=[
         kit.same_dtype("self", "out"),
         *tiled_gate("out", _counts_are_a_vector, _limits_of_950, sized("out")),
-        kit.given(_dense_before_950, "self", "counts"),
+        kit.read_as_dense("self", "counts", on=kit.BEFORE_950),
     ],
     max_rank=kit.ANY_RANK,
     products="950",
@@ -145,7 +132,7 @@ clipped_swiglu.variant(
             _counts_are_a_vector,
             kit.same_shape("self", "gradXOut"),
         ),
-        kit.given(_dense_before_950, "gradY", "self", "counts"),
+        kit.read_as_dense("gradY", "self", "counts", on=kit.BEFORE_950),
     ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
@@ -207,7 +194,7 @@ def _forward_limit(clampLimit: float) -> float:
             _one_weight_a_row,
             kit.provide("limit", _forward_limit),
         ),
-        kit.given(_require_dense, "self", "weight", "counts"),
+        kit.read_as_dense("self", "weight", "counts"),
     ],
     max_rank=kit.ANY_RANK,
     products="950",

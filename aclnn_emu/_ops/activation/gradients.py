@@ -16,7 +16,6 @@ from aclnn_emu._ops.activation.declaring import (
     require_count,
 )
 from aclnn_emu._ops.activation.piecewise import along_channels, one_weight_a_channel
-from aclnn_emu._ops.binary.operands import as_promoted
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _ONE_DTYPE = kit.same_dtype("grad", "self", "out")
@@ -306,7 +305,7 @@ def gelu_backward(
     grad: Array, self: Array, chip: kit.Chip, promoted: DType, gradInput: TensorInfo
 ) -> Array:
     """The gradient of aclnnGelu, the tanh form."""
-    return as_promoted(np.asarray(grad * _gelu_slope(self, True, chip)), promoted, gradInput)
+    return kit.as_promoted(np.asarray(grad * _gelu_slope(self, True, chip)), promoted, gradInput)
 
 
 def _known_form(approximate: str | None) -> None:

@@ -12,7 +12,6 @@ from aclnn_emu._ops.activation.declaring import (
     real_scalar,
     require_count,
 )
-from aclnn_emu._ops.binary.operands import as_promoted
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _SAME_DTYPE = kit.same_dtype("self", "out")
@@ -67,7 +66,7 @@ def _integers_take_out_dtype(out: TensorInfo, combined: DType) -> DType:
 def sigmoid(self: Array, into: Array | None, promoted: DType, out: TensorInfo) -> Array:
     """1 / (1 + exp(-self))."""
     result = _applied(lambda x, y: np.copyto(y, curves.sigmoid(x)), self, into)
-    return as_promoted(result, promoted, out)
+    return kit.as_promoted(result, promoted, out)
 
 
 sigmoid.in_place()
@@ -153,7 +152,7 @@ def selu(self: Array, promoted: DType, out: TensorInfo) -> Array:
     """Scaled exponential linear unit. An integer result is truncated."""
     x = self.astype(np.float32, copy=False)
     result = curves.SELU_SCALE * np.where(x > 0, x, curves.SELU_ALPHA * np.expm1(x))
-    return as_promoted(np.asarray(result).astype(self.dtype, copy=False), promoted, out)
+    return kit.as_promoted(np.asarray(result).astype(self.dtype, copy=False), promoted, out)
 
 
 selu.in_place()

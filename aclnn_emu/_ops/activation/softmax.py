@@ -6,7 +6,6 @@ from aclnn_emu._kernels.exponentials import try_softmax
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.declaring import ANY_NUMBER
-from aclnn_emu._ops.binary.operands import as_promoted
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 
 
@@ -72,7 +71,7 @@ def _backward(
     gradOutput: Array, output: Array, dim: int, promoted: DType, out: TensorInfo
 ) -> Array:
     """The gradient of aclnnSoftmax, from its result."""
-    return as_promoted(softmax_backward(gradOutput, output, dim), promoted, out)
+    return kit.as_promoted(softmax_backward(gradOutput, output, dim), promoted, out)
 
 
 def _log_backward(
@@ -80,7 +79,7 @@ def _log_backward(
 ) -> Array:
     """The gradient of aclnnLogSoftmax, from its result."""
     result = np.asarray(gradOutput - np.exp(output) * gradOutput.sum(dim, keepdims=True))
-    return as_promoted(result, promoted, out)
+    return kit.as_promoted(result, promoted, out)
 
 
 _backward.variant(

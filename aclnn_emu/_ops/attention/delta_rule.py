@@ -7,7 +7,6 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.paging import Pages, packed_spans, pieces, require_dense_from
-from aclnn_emu._ops.attention.statuses import in_kernel
 from aclnn_emu._ops.kit import Array, Indices, Input, Output, TensorInfo, invalid, op
 
 _BF16, _FLOAT, _INT32 = map(kit.dtypes, ("BF16", "FLOAT", "INT32"))
@@ -98,7 +97,7 @@ _CHUNK_STATES = {"*": _BF16, "950": _BF16 | _FLOAT}
     Output("finalState", _CHUNK_STATES, const=True, alias="final"),
     checks=[
         kit.same_dtype("state", "final"),
-        *in_kernel(_shapes, _chunk_shapes, kit.given(_is_not_tiled, *_OPERANDS, "beta")),
+        *kit.in_kernel(_shapes, _chunk_shapes, kit.given(_is_not_tiled, *_OPERANDS, "beta")),
     ],
     may_alias="state",
     widens=False,
@@ -157,7 +156,7 @@ def _step_shapes(
     Indices("numAcceptedTokens", _INT32, optional=True, alias="accepted"),
     _SCALE,
     Output("out", _BF16),
-    checks=in_kernel(
+    checks=kit.in_kernel(
         _shapes, _step_shapes, kit.given(_is_not_tiled, *_OPERANDS, "places", "gk", "accepted")
     ),
     widens=False,

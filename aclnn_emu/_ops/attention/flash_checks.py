@@ -17,11 +17,6 @@ def _has_layout(inputLayout: str | None) -> None:
         raise kit.missing("inputLayout")
 
 
-def _done_if_all_empty(*outputs: TensorInfo) -> None:
-    if not any(each.size for each in outputs):
-        raise kit.NothingToDo
-
-
 def _is_not_quantised(query: TensorInfo) -> None:
     if query.dtype not in kit.FLOATS:
         raise kit.left_out(f"attention of {query.dtype} queries")
@@ -200,7 +195,7 @@ _SETTINGS: list[kit.Function] = [
 _OPERANDS = "query key value query_rope key_rope shift drop_mask mask sink peaks sums result"
 FORWARD_CHECKS: list[kit.Function] = [
     _has_layout,
-    kit.given(_done_if_all_empty, "peaks", "sums", "result"),
+    kit.done_if_all_empty("peaks", "sums", "result"),
     kit.given(_is_not_tiled, "chip", *_OPERANDS.split()),
     _is_not_quantised,
     kit.same_dtype("query", "key", "value", "result"),
@@ -211,7 +206,7 @@ FORWARD_CHECKS: list[kit.Function] = [
 ]
 GRADIENT_CHECKS: list[kit.Function] = [
     _has_layout,
-    kit.given(_done_if_all_empty, "dqOut", "dkOut", "dvOut"),
+    kit.done_if_all_empty("dqOut", "dkOut", "dvOut"),
     _is_not_quantised,
     kit.same_dtype("query", "key", "value", "dy", "result", "dqOut", "dkOut", "dvOut"),
     _sink_has_halves,

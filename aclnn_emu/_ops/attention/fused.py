@@ -9,7 +9,6 @@ from aclnn_emu._ops.attention.fused_calls import HALVES, Kernel
 from aclnn_emu._ops.attention.fused_checks import CHECKS
 from aclnn_emu._ops.attention.layouts import Heads
 from aclnn_emu._ops.attention.scores import attend
-from aclnn_emu._ops.attention.statuses import in_kernel
 from aclnn_emu._ops.kit import Input, Output, Parameter, TensorInfo, op
 
 _FLOAT = kit.dtypes("FLOAT")
@@ -28,7 +27,7 @@ def _has_layout(inputLayout: str | None) -> None:
 
 
 # The entry points check almost nothing, and differ in how they report a refusal of the tiling.
-_WRITTEN: list[kit.Function] = [_has_layout, *in_kernel(*CHECKS)]
+_WRITTEN: list[kit.Function] = [_has_layout, *kit.in_kernel(*CHECKS)]
 _GENERATED = [kit.plain_format("query", "key", "value", "attentionOut"), *kit.in_tiling(*CHECKS)]
 
 

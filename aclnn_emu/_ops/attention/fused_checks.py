@@ -20,7 +20,6 @@ from aclnn_emu._ops.attention.fused_quantized_limits import QUANTIZED_LIMITS
 from aclnn_emu._ops.attention.masks import plan_masking, require_cover
 from aclnn_emu._ops.attention.scales import plan_scalings, query_scale_shape
 from aclnn_emu._ops.attention.sequences import PLAN_SEQUENCES, Sequences, Tensors
-from aclnn_emu._ops.attention.statuses import as_steps
 from aclnn_emu._ops.kit import DType, TensorInfo, invalid
 
 _MAY_BE_EMPTY = "shift", "mask", "scale", "offset", "out_scale", "out_offset"
@@ -168,7 +167,7 @@ def _limits_of(kernel: Kernel, limits: list[kit.Function]) -> list[kit.Function]
 
         return kit.given(check, "kernel", *step.needs)
 
-    return [guarded(each) for each in as_steps(*limits)]
+    return [guarded(kit.provide((), each)) for each in limits]
 
 
 CHECKS: list[kit.Function] = [

@@ -7,7 +7,6 @@ from aclnn_emu._ops.attention.paging import pieces, require_dense_from
 from aclnn_emu._ops.attention.sparse_batch import (
     MODES,
     Batch,
-    done_if_all_empty,
     layout_names,
     optional_ints,
     plan_batch,
@@ -104,7 +103,7 @@ _CHECKS: list[kit.Function] = [
     _quantised_keys_are_dense,
     kit.plain_format("query", "key", "weights", "indices", "values"),
     kit.plain_format("block_table", "query_lengths", "key_lengths", "query_scale", "key_scale"),
-    kit.given(done_if_all_empty, "indices", "values"),
+    kit.done_if_all_empty("indices", "values"),
     *kit.in_tiling(kit.provide("batch", plan_batch), _shapes, _kernel_takes),
 ]
 

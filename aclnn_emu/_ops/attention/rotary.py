@@ -10,7 +10,6 @@ from aclnn_emu._ops.attention.rotary_limits import (
     require_early_gradient,
     require_shapes,
 )
-from aclnn_emu._ops.attention.statuses import in_kernel
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.norm.moments import summed_to
 
@@ -79,7 +78,7 @@ def _checks(*shapes: kit.Function) -> list[kit.Function]:
     return [
         kit.done_if_empty("out"),
         kit.plain_format("x", "cos", "sin", "out"),
-        *in_kernel(kit.same_dtype("x", "cos", "sin", "rotate", "out"), *shapes),
+        *kit.in_kernel(kit.same_dtype("x", "cos", "sin", "rotate", "out"), *shapes),
     ]
 
 

@@ -7,7 +7,6 @@ from aclnn_emu._ops.attention.softmax import softmax_product
 from aclnn_emu._ops.attention.sparse_batch import (
     MODES,
     Batch,
-    done_if_all_empty,
     layout_names,
     optional_ints,
     plan_batch,
@@ -139,7 +138,7 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
         kit.plain_format("block_table", "query_lengths", "key_lengths"),
         kit.plain_format("attentionOut", "peaks", "sums"),
         _both_statistics,
-        kit.given(done_if_all_empty, "attentionOut", "peaks", "sums"),
+        kit.done_if_all_empty("attentionOut", "peaks", "sums"),
         *kit.in_tiling(
             kit.provide("batch", plan_batch),
             _modes,

@@ -143,11 +143,6 @@ def _batch(
     return Batch(size, *lengths, sparseMode == CAUSAL)
 
 
-def done_if_all_empty(*outputs: TensorInfo | None) -> None:
-    if not any(each and each.size for each in outputs):
-        raise kit.NothingToDo
-
-
 def require_heads(query: TensorInfo, allowed: Collection[int], chip: kit.Chip) -> None:
     if query.shape[-2] not in allowed:
         listed = f"1 to {max(allowed)}" if isinstance(allowed, range) else list(allowed)

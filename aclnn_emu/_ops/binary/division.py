@@ -5,7 +5,6 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     Operand,
-    as_promoted,
     binary,
     on_950,
     result,
@@ -111,8 +110,8 @@ def _divided_by_scalar(
     into: Array | None,
 ) -> Array:
     if reciprocal is None:
-        return as_promoted(np.divide(self, other, into), promoted, out)
-    return as_promoted(np.multiply(self, reciprocal, into), promoted, out)
+        return kit.as_promoted(np.divide(self, other, into), promoted, out)
+    return kit.as_promoted(np.multiply(self, reciprocal, into), promoted, out)
 
 
 div.in_place()
@@ -207,9 +206,9 @@ def div_mod(
     if multiplies:
         return np.asarray(np.trunc(self * refined_reciprocal(other)))
     if mode == _TRUNCATED:
-        return as_promoted(_truncated(self, other, promoted, chip), promoted, out)
+        return kit.as_promoted(_truncated(self, other, promoted, chip), promoted, out)
     quotient = _floored(self, other, chip) if mode == _FLOORED else self / other
-    return as_promoted(quotient, promoted, out)
+    return kit.as_promoted(quotient, promoted, out)
 
 
 div_mod.in_place()
@@ -240,7 +239,7 @@ def floor_divide(
 ) -> Array:
     """self / other, rounded down."""
     report_zero_divisor(launch, "other", other)
-    return as_promoted(_floored(self, other, chip), promoted, out)
+    return kit.as_promoted(_floored(self, other, chip), promoted, out)
 
 
 def _floored_by_scalar(tensor: DType, scalar: DType, combined: DType, chip: kit.Chip) -> DType:

@@ -6,7 +6,6 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     ONE_PLAIN_FORMAT,
     ORDERED,
-    as_promoted,
     binary,
     elementwise,
     on_950,
@@ -49,7 +48,7 @@ def _scaled_unless_zero(x: Array, y: Array, logarithm: Array) -> Array:
 )
 def xlogy(self: Array, other: Array, promoted: DType, out: TensorInfo) -> Array:
     """self * log(other), or 0 where self is 0 and other is a number."""
-    return as_promoted(_scaled_unless_zero(self, other, np.log(other)), promoted, out)
+    return kit.as_promoted(_scaled_unless_zero(self, other, np.log(other)), promoted, out)
 
 
 def _at_most_float(tensor: DType, scalar: DType) -> DType:

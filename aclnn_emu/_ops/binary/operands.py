@@ -40,16 +40,11 @@ def binary(
     return elementwise(name, header, Input("self", takes), Input("other", takes), *rest, **options)
 
 
-def as_promoted(values: Array, promoted: DType, out: TensorInfo) -> Array:
-    """The rounding that `casts=True` does, for the operators that allow an output of any dtype."""
-    return values if out.dtype is promoted else kit.rounded(values, promoted)
-
-
 def to_any_dtype(function: np.ufunc) -> Callable[..., Array]:
     def body(
         self: Array, other: Array, promoted: DType, out: TensorInfo, into: Array | None
     ) -> Array:
-        return as_promoted(function(self, other, into), promoted, out)
+        return kit.as_promoted(function(self, other, into), promoted, out)
 
     return body
 

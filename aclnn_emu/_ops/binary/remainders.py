@@ -5,7 +5,6 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     ORDERED_OR_FLOAT8,
-    as_promoted,
     binary,
     elementwise,
     promoted_in,
@@ -42,7 +41,7 @@ def fmod(
     left = np.fmod(self, other)
     if chip.has_register_kernels and promoted in _ALL_ONES_BY_ZERO and not other.all():
         left = np.where(other, left, ~np.zeros_like(left))
-    return as_promoted(left, promoted, out)
+    return kit.as_promoted(left, promoted, out)
 
 
 def _fmod_by_scalar(tensor: DType, scalar: DType, chip: kit.Chip) -> DType:

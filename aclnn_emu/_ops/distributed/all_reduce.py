@@ -40,7 +40,7 @@ _CHECKS: list[kit.Function] = [
     provide_matrices("x2"),
     fits.shapes_fit,
     *fits.TRANSFER,
-    limits.contiguous_on("950", "x1", "bias", "x3"),
+    kit.read_as_dense("x1", "bias", "x3", on="950"),
 ]
 
 
@@ -109,7 +109,7 @@ _QUANTISED: list[kit.Function] = [
     fits.quantised_sizes,
     kit.provide("blocks", products.blocks_of),
     kit.plain_format("x1Scale", "x2Scale", "sent_scale", "summed_scale"),
-    limits.contiguous_on("950", "x1Scale", "sent_scale", "summed_scale"),
+    kit.read_as_dense("x1Scale", "sent_scale", "summed_scale", on="950"),
 ]
 
 

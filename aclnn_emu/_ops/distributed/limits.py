@@ -49,18 +49,6 @@ def one_turn(commTurn: int) -> None:
     TILING.within("commTurn", commTurn, 0, 0)
 
 
-def contiguous_on(products: str, *names: str) -> kit.Step:
-    """Their definitions ask for no copy of these. A card fails so only in phase 2."""
-
-    def check(*operands: TensorInfo | None, chip: kit.Chip) -> None:
-        for each in operands if chip.family in products.split() else ():
-            if each and each.size and not each.is_contiguous:
-                message = f"{each.name} has strides {list(each.strides)}; it must be contiguous"
-                raise kit.Failure(kit.Status.INNER, f"{message} on {chip.family}")
-
-    return kit.given(check, *names)
-
-
 def require_dense(*operands: TensorInfo | None, chip: kit.Chip, planning: kit.Planning) -> None:
     """The kernels read these as they lie, so each must be dense, or the transpose of that."""
     for each in operands:

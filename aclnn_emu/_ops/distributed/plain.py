@@ -47,7 +47,7 @@ def _quantised_fits(
         *kit.in_tiling(limits.sums),
         limits.rank_counts({"*": limits.powers_of_two(2, 8)}),
         _quantised_fits,
-        limits.contiguous_on("950", "x", "scales"),
+        kit.read_as_dense("x", "scales", on="950"),
     ],
     fixed={"scatters": False},
     queues=Collective("aclnnQuantAllReduce", "x scales"),

@@ -238,7 +238,7 @@ _GATHERING: list[kit.Function] = [
         _ENGINE,
         *_GATHERING,
         limits.rank_counts(_RANKS),
-        limits.contiguous_on("A2 A3", "x1", "x1Scale", "x2Scale"),
+        kit.read_as_dense("x1", "x1Scale", "x2Scale", on="A2 A3"),
     ],
     queues=Collective("aclnnAllGatherMatmul", "x1 x1Scale"),
     products=kit.SINCE_A2,
@@ -307,7 +307,7 @@ _SCATTERING: list[kit.Function] = [
     _scattered_operands,
     *_LAST_CHECKS,
     *kit.in_tiling(limits.sums, _scattered_shapes),
-    limits.contiguous_on("950", "x1", "bias", "x1Scale"),
+    kit.read_as_dense("x1", "bias", "x1Scale", on="950"),
 ]
 
 

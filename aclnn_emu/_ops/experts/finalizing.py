@@ -14,7 +14,6 @@ from aclnn_emu._ops.experts.limits import (
     KERNEL,
     TILING,
     Limits,
-    idle_if_empty,
     optional,
     require_like_or_float,
     result,
@@ -351,7 +350,7 @@ def _rows_fit(
     promotion=kit.in_float,
     checks=[
         kit.same_dtype("out", "table", "bias", "by_row"),
-        idle_if_empty("by_row", "by_scale"),
+        kit.done_if_all_empty("by_row", "by_scale"),
         kit.provide("by", _gradient_slots),
         _rows_fit,
         _bias_fits,

@@ -14,9 +14,7 @@ from aclnn_emu._ops.experts.limits import (
     KERNEL,
     TILING,
     Limits,
-    idle_if_empty,
     optional,
-    require_dense,
     result,
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
@@ -62,10 +60,12 @@ def _choices_fit(x: TensorInfo, y: TensorInfo, experts: TensorInfo, k: int, limi
         limits.shape(each, (*x.shape[:-1], k))
 
 
-def _softmax_fits(x: TensorInfo, finished: TensorInfo | None, k: int, chip: kit.Chip) -> None:
+def _softmax_fits(
+    x: TensorInfo, finished: TensorInfo | None, k: int, chip: kit.Chip, planning: kit.Planning
+) -> None:
     *tokens, experts = TILING.rank(x, 2, 3)
     if not chip.has_split_cores:
-        require_dense(x, finished)
+        kit.note_read_as_dense(planning, x, finished)
         TILING.require(
             not experts % 16, f"x is {x}; on {chip.family}, experts come in multiples of 16"
         )
@@ -99,7 +99,7 @@ def _unless_finished(experts: Array, finished: Array | None, count: int) -> Arra
     result("rowIdxOut", INT32, "rows"),
     checks=[
         kit.same_dtype("x", "y"),
-        idle_if_empty("y", "experts", "rows"),
+        kit.done_if_all_empty("y", "experts", "rows"),
         _softmax_fits,
         _few_experts_on_950,
         _choices_fit,
@@ -131,7 +131,7 @@ def top_of_softmax(x: Array, finished: Array | None, k: int, chip: kit.Chip) -> 
     result("softmaxResultOutOptional", FLOAT, "softmax", optional=True),
     checks=[
         kit.same_dtype("x", "y"),
-        idle_if_empty("y", "experts", "softmax"),
+        kit.done_if_all_empty("y", "experts", "softmax"),
         _softmax_fits,
         _choices_fit,
         kit.provide("wanted", _gives_softmax),
@@ -279,7 +279,6 @@ def _gradient_fits(
     for each in gradY, expertIdx:
         TILING.shape(each, (tokens, k))
     TILING.shape(out, xNorm.shape)
-    require_dense(expertIdx)
     TILING.require(normType == _SIGMOID, f"normType is {normType}; allowed: 1")
 
 
@@ -294,7 +293,12 @@ def _gradient_fits(
     kit.Real("routedScalingFactor", alias="factor"),
     kit.Real("eps"),
     Output("out", kit.FLOATS, const=True),
-    checks=[kit.same_dtype("gradY", "out"), idle_if_empty("out"), _gradient_fits],
+    checks=[
+        kit.same_dtype("gradY", "out"),
+        kit.done_if_all_empty("out"),
+        _gradient_fits,
+        kit.read_as_dense("expertIdx"),
+    ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts.limits import ARGUMENTS, INT32, INT64, TILING, idle_if_empty
+from aclnn_emu._ops.experts.limits import ARGUMENTS, INT32, INT64, TILING
 from aclnn_emu._ops.experts.operands import Tensors, listed
 from aclnn_emu._ops.kit import Array, Shape, TensorInfo, op
 
@@ -84,7 +84,7 @@ def _ends_fit(sortedExperts: TensorInfo, numExperts: int, out: TensorInfo) -> No
     kit.Indices("sortedExperts", INT32),
     kit.Value("numExperts"),
     kit.Output("out", INT32, const=True, spare=True),
-    checks=[idle_if_empty("out"), _ends_fit],
+    checks=[kit.done_if_all_empty("out"), _ends_fit],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )

@@ -73,25 +73,6 @@ def optional(name: str, dtypes: kit.DTypes, alias: str, **options: Any) -> kit.I
     return kit.Input(name, dtypes, optional=True, alias=alias, **options)
 
 
-def idle_if_empty(*outputs: str) -> kit.Step:
-    """A kernel whose outputs are all empty is dropped, and the checks of its tiling with it."""
-
-    def check(*tensors: TensorInfo | None) -> None:
-        if not any(each and each.size for each in tensors):
-            raise kit.NothingToDo
-
-    return kit.given(check, *outputs)
-
-
-def require_dense(*tensors: TensorInfo | None) -> None:
-    """For the inputs that a kernel's definition does not make contiguous."""
-    for each in filter(None, tensors):
-        if not each.is_contiguous:
-            found = f"{each.name} has strides {list(each.strides)}"
-            message = f"{found}; a card fails in phase 2 unless it is contiguous"
-            raise kit.Failure(kit.Status.INNER, message)
-
-
 def require_copyable(scales: TensorInfo) -> None:
     """view_copy.cpp has no kernel that spreads MX scales over a view."""
     is_fit = scales.is_contiguous or scales.dtype is not DType.FLOAT8_E8M0

@@ -13,7 +13,6 @@ from aclnn_emu._ops.experts.limits import (
     INT32,
     TILING,
     Limits,
-    idle_if_empty,
     optional,
     require_copyable,
     result,
@@ -77,7 +76,7 @@ def _probs_fit(
 
 _HELD = (
     plain_before_950("x", "ids", "out", "indices"),
-    idle_if_empty("out", "indices"),
+    kit.done_if_all_empty("out", "indices"),
     kit.provide("held", _held),
 )
 

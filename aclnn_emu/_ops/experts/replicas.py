@@ -3,7 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts.limits import FLOAT, INT32, TILING, idle_if_empty, optional
+from aclnn_emu._ops.experts.limits import FLOAT, INT32, TILING, optional
 from aclnn_emu._ops.kit import Array, Output, TensorInfo, op
 
 _BY_RANK, _BY_TOKEN = range(2)
@@ -58,7 +58,7 @@ def _pruning_fits(
     checks=[
         kit.same_dtype("ids", "out"),
         kit.plain_format("ids", "table", "scales", "thresholds", "active", "out", "mask"),
-        idle_if_empty("out", "mask"),
+        kit.done_if_all_empty("out", "mask"),
         _balancing_fits,
         _pruning_fits,
     ],

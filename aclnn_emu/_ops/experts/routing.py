@@ -14,7 +14,6 @@ from aclnn_emu._ops.experts.limits import (
     KERNEL,
     TILING,
     Limits,
-    idle_if_empty,
     optional,
     require_copyable,
     result,
@@ -53,7 +52,7 @@ def _first_version_fits(
 
 
 _FIRST_CHECKS: list[kit.Function] = [
-    idle_if_empty("out", "indices", "experts"),
+    kit.done_if_all_empty("out", "indices", "experts"),
     _first_version_fits,
 ]
 _FIRST_INPUTS = _X, kit.Indices("rowIdx", INT32), _IDS, Value("activeNum")

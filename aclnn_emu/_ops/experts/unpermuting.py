@@ -15,7 +15,6 @@ from aclnn_emu._ops.experts.limits import (
     KERNEL,
     TILING,
     Limits,
-    idle_if_empty,
     optional,
     result,
 )
@@ -134,7 +133,7 @@ _WEIGHTED: list[kit.Function | kit.Step] = [kit.provide("k", _choices), _LAYOUT,
     _RESTORE_SHAPE,
     Output("out", kit.FLOATS, const=True),
     promotion=kit.in_float,
-    checks=[*_SUMMED, idle_if_empty("out"), _top_k_agrees, *_WEIGHTED],
+    checks=[*_SUMMED, kit.done_if_all_empty("out"), _top_k_agrees, *_WEIGHTED],
     max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
@@ -160,7 +159,7 @@ unpermute.variant(
     "aclnnMoeTokenUnpermute",
     Output("out", kit.FLOATS),
     header="aclnn_moe_token_unpermute.h",
-    checks=[*_SUMMED, idle_if_empty("out"), *_WEIGHTED],
+    checks=[*_SUMMED, kit.done_if_all_empty("out"), *_WEIGHTED],
     fixed={"k": 1, "span": None},
     products=kit.SINCE_A2,
 )
@@ -216,7 +215,7 @@ _GRADIENT = Input("unpermutedTokensGrad", kit.FLOATS, alias="out")
         kit.same_dtype("out", "permuted"),
         *_SUMMED,
         plain_before_950("permuted", "probs_out"),
-        idle_if_empty("table", "probs_out"),
+        kit.done_if_all_empty("table", "probs_out"),
         *_WEIGHTED,
         _gradients_fit,
     ],
@@ -288,7 +287,7 @@ def _probs_fit(
     checks=[
         *_SUMMED,
         kit.same_dtype("table", "probs", "probs_out"),
-        idle_if_empty("out", "probs_out"),
+        kit.done_if_all_empty("out", "probs_out"),
         _has_rows_on_950,
         _LAYOUT,
         kit.given(_tokens_fit, "out", "unweighted"),
@@ -339,7 +338,7 @@ op(
     Output("out", kit.FLOATS, const=True),
     checks=[
         kit.same_dtype("table", "out"),
-        idle_if_empty("out"),
+        kit.done_if_all_empty("out"),
         kit.provide("layout", _routed_slots),
         _tokens_fit,
     ],

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.binary.operands import as_promoted
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.reduction.conditions import without_bf16_on_310b
 
@@ -111,7 +110,7 @@ def addr(
         launch.unused("self")
         whole = np.zeros(1, np.int64)
         launch.narrow("selfRef", whole, out.shape, out.byte_strides, itemsize=out.dtype.itemsize)
-    return as_promoted(result, promoted, out)
+    return kit.as_promoted(result, promoted, out)
 
 
 addr.in_place()

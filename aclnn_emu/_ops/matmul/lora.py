@@ -66,6 +66,7 @@ def _columns(
     checks=[
         _stop_without_results,
         _check_shapes,
+        kit.read_as_dense("y", "x", "weightB", "indices", "weightA"),
         kit.provide("columns", _columns),
     ],
     products="310P A2",

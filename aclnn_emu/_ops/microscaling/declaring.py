@@ -84,18 +84,6 @@ def require_dense_scales(*tensors: TensorInfo) -> None:
             )
 
 
-def dense_inputs(*names: str) -> kit.Step:
-    """For a generated operator whose definition asks for no dense copy of them."""
-
-    def check(*tensors: TensorInfo | None) -> None:
-        for each in tensors:
-            if each and each.size and not each.is_contiguous:
-                message = f"{each.name} has strides {list(each.strides)}; it must be contiguous"
-                raise kit.Failure(kit.Status.INNER, message)
-
-    return kit.given(check, *names)
-
-
 def recipe_for(
     y: TensorInfo,
     dstType: int,
@@ -141,16 +129,6 @@ def provide_recipe(y: str, *attributes: str, **options: Any) -> kit.Step:
     """A check that provides `recipe`. The names are of the first arguments of `recipe_for`."""
     step = kit.given(lambda *values: recipe_for(*values, **options), y, *attributes)
     return kit.provide("recipe", step)
-
-
-def done_if_all_empty(*outputs: str) -> kit.Step:
-    """A generated operator then never reaches its tiling, which would refuse."""
-
-    def check(*tensors: TensorInfo) -> None:
-        if not any(each.size for each in tensors):
-            raise kit.NothingToDo
-
-    return kit.given(check, *outputs)
 
 
 def width_is_multiple(factor: int) -> Callable[[TensorInfo], None]:

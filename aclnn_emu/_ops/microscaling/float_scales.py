@@ -7,7 +7,6 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, i
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling.blocks import blocked_shape, maxima, spread
 from aclnn_emu._ops.microscaling.groups import grouped_shape
-from aclnn_emu._ops.norm.checks import require_values
 from aclnn_emu._ops.quantization.casts import FLOAT8, LIMITS, saturated
 from aclnn_emu._ops.quantization.groups import groups_ending_at
 
@@ -134,7 +133,7 @@ def _grouped_scale_shape(x: TensorInfo, groupList: TensorInfo, height: int, widt
         mx.ON_950,
         kit.not_empty("groupList"),
         *_BLOCK_CHECKS,
-        kit.given(require_values, "x", "scaleOut"),
+        kit.given(kit.require_values, "x", "scaleOut"),
     ],
     products="950",
 )

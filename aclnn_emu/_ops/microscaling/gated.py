@@ -85,7 +85,7 @@ def _scale_shape(yOut: TensorInfo, groupIndex: TensorInfo | None, axis: int) -> 
     mx.scales_out("mxscaleOut", shape=_scale_shape, spare=True),
     checks=[
         mx.ON_950,
-        mx.done_if_all_empty("yOut", "mxscaleOut"),
+        kit.done_if_all_empty("yOut", "mxscaleOut"),
         kit.not_empty("x", "groupIndex"),
         _check_axes,
         _check_modes,
@@ -132,7 +132,7 @@ def _maximum_is_reserved(dstTypeMax: float, planning: kit.Planning) -> None:
 
 _DUAL_AXIS_CHECKS: list[kit.Function] = [
     mx.ON_950,
-    mx.done_if_all_empty("y1Out", "mxscale1Out", "y2Out", "mxscale2Out"),
+    kit.done_if_all_empty("y1Out", "mxscale1Out", "y2Out", "mxscale2Out"),
     kit.not_empty("x", "groupIndex"),
     kit.same_dtype("y1Out", "y2Out"),
     _maximum_is_reserved,
@@ -206,7 +206,7 @@ def _check_beta(beta: float) -> None:
     mx.scales_out("yScaleOut", of="yOut"),
     checks=[
         mx.ON_950,
-        mx.done_if_all_empty("yOut", "yScaleOut"),
+        kit.done_if_all_empty("yOut", "yScaleOut"),
         kit.not_empty("x"),
         _check_beta,
         mx.provide_recipe("yOut", "dstType", "roundMode"),

@@ -74,7 +74,7 @@ op(
     *mx.outputs_for_both_axes("y{}ScaleOut", FLOAT8),
     checks=[
         mx.ON_950,
-        mx.done_if_all_empty("y1Out", "y1ScaleOut", "y2Out", "y2ScaleOut"),
+        kit.done_if_all_empty("y1Out", "y1ScaleOut", "y2Out", "y2ScaleOut"),
         kit.not_empty("groupIndex"),
         mx.width_is_multiple(2 * BLOCK),
         kit.same_dtype("y1Out", "y2Out"),

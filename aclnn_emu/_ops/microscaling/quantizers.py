@@ -88,7 +88,7 @@ def _outer_shape(x: TensorInfo) -> Shape:
         mx.ON_950,
         kit.same_dtype("x", "smooth"),
         mx.provide_recipe("yOut", "dstType", "roundMode"),
-        mx.dense_inputs("smooth"),
+        kit.read_as_dense("smooth"),
     ],
     promotion=kit.dtype_from("x"),
     products="950",

@@ -38,7 +38,7 @@ def _check_maximum(scaleAlg: int, dstTypeMax: float) -> None:
     mx.scales_out("scale2Out", -2),
     checks=[
         mx.ON_950,
-        mx.done_if_all_empty("yOut", "scale1Out", "scale2Out"),
+        kit.done_if_all_empty("yOut", "scale1Out", "scale2Out"),
         kit.not_empty("x"),
         _check_maximum,
         mx.provide_recipe("yOut", *mx.ATTRIBUTES),
@@ -67,7 +67,7 @@ def square_mx_quant(x: Array, recipe: Recipe) -> tuple[Array, Array, Array]:
     mx.scales_out("scale2", -2),
     checks=[
         mx.ON_950,
-        mx.done_if_all_empty("y", "scale1", "scale2"),
+        kit.done_if_all_empty("y", "scale1", "scale2"),
         kit.not_empty("x"),
         mx.width_is_multiple(2),
         mx.provide_recipe("y", "dstType"),

@@ -19,13 +19,6 @@ def require_float_or_like(reference: TensorInfo | None, *others: TensorInfo | No
             )
 
 
-def require_values(x: TensorInfo, small_output: TensorInfo) -> None:
-    """A generated phase 1 skips its tiling only if every output is empty: indv_executor.cpp."""
-    if not x.size:
-        kit.stop_if_empty(small_output)
-        raise kit.tiling_error(f"{x.name} is {x}; it can be empty only if {small_output.name} is")
-
-
 def require_rank_of_format(tensor: TensorInfo) -> None:
     """Where a card gives a result the format of this tensor: transdata.cpp."""
     rank = _RANK_OF_FORMAT.get(tensor.format_name, tensor.rank)

@@ -2,7 +2,7 @@
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.norm.checks import require_float_or_like, require_values
+from aclnn_emu._ops.norm.checks import require_float_or_like
 from aclnn_emu._ops.norm.layer import require_rows
 from aclnn_emu._ops.norm.moments import (
     apply_affine,
@@ -60,7 +60,7 @@ def _sum_dtypes(
 def _rows_may_be_empty_on_950(x1: TensorInfo, meanOut: TensorInfo, chip: kit.Chip) -> None:
     """Their statistics are NaN there: add_layer_norm_tiling_arch35.cpp."""
     if not (chip.has_register_kernels and meanOut.size):
-        require_values(x1, meanOut)
+        kit.require_values(x1, meanOut)
 
 
 def _bias_fits(x1: TensorInfo, gamma: TensorInfo, bias: TensorInfo | None) -> None:
@@ -113,7 +113,7 @@ def add_layer_norm(
 def _gradient_checks(*data: str) -> list[kit.Step]:
     return [
         kit.same_dtype(*data, "gamma"),
-        kit.given(require_values, "dy", "dgammaOut"),
+        kit.given(kit.require_values, "dy", "dgammaOut"),
         *kit.in_tiling(
             kit.same_shape(*data),
             kit.same_shape("gamma", "dgammaOut", "dbetaOut"),
@@ -159,7 +159,7 @@ def _has_rows(x: TensorInfo, gamma: TensorInfo) -> None:
     *_outputs(kit.FLOATS, "yOut"),
     checks=[
         kit.same_dtype("x", "gx", "beta", "gamma", "yOut"),
-        kit.given(require_values, "x", "meanOut"),
+        kit.given(kit.require_values, "x", "meanOut"),
         *kit.in_tiling(
             kit.same_shape("x", "gx", "yOut"),
             kit.same_shape("gamma", "beta"),

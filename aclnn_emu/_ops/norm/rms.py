@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.norm.checks import require_float_or_like, require_values
+from aclnn_emu._ops.norm.checks import require_float_or_like
 from aclnn_emu._ops.norm.layer import require_rows, statistics_shape
 from aclnn_emu._ops.norm.moments import inverse_deviation, last_axes, rms_input_gradient, summed_to
 
@@ -218,7 +218,7 @@ def add_rms_norm(
     Output("rstdOut", {DType.FLOAT}, const=True),
     checks=[
         kit.same_dtype("x1", "x2", "gamma"),
-        kit.given(require_values, "x1", "rstdOut"),
+        kit.given(kit.require_values, "x1", "rstdOut"),
         *kit.in_tiling(
             kit.same_shape("x1", "x2"),
             kit.given(require_rows, "x1", "gamma", "rstdOut"),
@@ -260,7 +260,7 @@ def _cast_tiling(
     Output("xOut", _HALVES, const=True),
     checks=[
         kit.same_dtype("x1", "x2", "gamma", "y2Out", "xOut"),
-        kit.given(require_values, "x1", "rstdOut"),
+        kit.given(kit.require_values, "x1", "rstdOut"),
         *kit.in_tiling(
             kit.same_shape("x1", "x2", "y1Out", "y2Out", "xOut"),
             _cast_tiling,

@@ -73,11 +73,6 @@ def _candidates(
     return tokens[~dropped], chances[~dropped]
 
 
-def _done_without_room(*outputs: TensorInfo | None) -> None:
-    if not any(each.size for each in outputs if each):
-        raise kit.NothingToDo
-
-
 def _inputs_fit(
     logits: TensorInfo,
     topK: TensorInfo,
@@ -139,8 +134,7 @@ def _wanted_outputs_fit(
     Output("logitsSortMasked", {DType.FLOAT}, const=True),
     checks=[
         kit.same_dtype("logits", "topP", "minPs"),
-        kit.given(
-            _done_without_room,
+        kit.done_if_all_empty(
             "logitsSelectIdx",
             "logitsTopKPSelect",
             "logitsIdx",

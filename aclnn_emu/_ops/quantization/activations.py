@@ -12,7 +12,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.gated import halved, halves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.microscaling.declaring import dense_inputs, require_dst_type
+from aclnn_emu._ops.microscaling.declaring import require_dst_type
 from aclnn_emu._ops.microscaling.scales import FLOAT4
 from aclnn_emu._ops.moving import more_on_950
 from aclnn_emu._ops.norm.checks import require_float_or_like
@@ -233,7 +233,9 @@ def _rounding(roundMode: str | None, yOut: TensorInfo) -> Rounding:
         kit.done_if_empty("x"),
         _tiling_takes,
         _factors_suit_tiling,
-        dense_inputs("x", "weight_scale", "token_scale", "bias", "scale", "offset", "groupIndex"),
+        kit.read_as_dense(
+            "x", "weight_scale", "token_scale", "bias", "scale", "offset", "groupIndex"
+        ),
     ],
     promotion=kit.in_float,
     masks="x token_scale",
@@ -355,7 +357,7 @@ def _factors_as_read(
         kit.provide("is_dynamic", lambda quantMode: _is_dynamic(quantMode or "dynamic")),
         _swiglu_fits,
         _factors_as_read,
-        dense_inputs("x", "scale", "offset", "groupIndex"),
+        kit.read_as_dense("x", "scale", "offset", "groupIndex"),
         kit.done_if_empty("x"),
     ],
     promotion=kit.in_float,

@@ -6,7 +6,6 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
-from aclnn_emu._ops.microscaling.declaring import dense_inputs
 from aclnn_emu._ops.quantization.declaring import FLOAT, require_shape_among
 from aclnn_emu._ops.quantization.packed import PACKED_SCALES, packed_offsets, packed_scales
 
@@ -35,7 +34,7 @@ def _out_fits(
     Input("offset", FLOAT, formats="ND", optional=True),
     kit.Value("roundMode", choices=(0, 1)),
     Output("out", PACKED_SCALES, formats="ND", const=True, any_shape=True),
-    checks=[_out_fits, dense_inputs("scale", "offset")],
+    checks=[_out_fits, kit.read_as_dense("scale", "offset")],
     products=kit.SINCE_A2_AND_310P,
 )
 def trans_quant_param(scale: Array, offset: Array | None, roundMode: int) -> Array:

@@ -6,7 +6,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import HALVES, Error
 from aclnn_emu._ops.moving import more_on_950
-from aclnn_emu._ops.norm.checks import require_float_or_like, require_values
+from aclnn_emu._ops.norm.checks import require_float_or_like
 from aclnn_emu._ops.norm.moments import apply_affine
 from aclnn_emu._ops.norm.rms import rms_normalized
 from aclnn_emu._ops.quantization.casts import FLOAT8, INTEGERS, dynamic, smoothed
@@ -491,7 +491,7 @@ def _tiling_takes(
     Output("scaleOut", FLOAT, shape=token_shape, const=True, any_shape=True),
     checks=[
         kit.same_dtype("x", "gamma", "smoothing", "beta"),
-        kit.given(require_values, "x", "scaleOut"),
+        kit.given(kit.require_values, "x", "scaleOut"),
         *kit.in_tiling(_tiling_takes),
     ],
     products=kit.A2_AND_A3,

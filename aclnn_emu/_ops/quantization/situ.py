@@ -6,7 +6,6 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation.gated import halved
 from aclnn_emu._ops.activation.soft_gates import situ_glu
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.microscaling.declaring import done_if_all_empty
 from aclnn_emu._ops.quantization import casts
 from aclnn_emu._ops.quantization.declaring import require_shape_among
 from aclnn_emu._ops.quantization.groups import groups_of_sizes
@@ -106,7 +105,7 @@ def _dequantized(
     Output("yScaleOut", {DType.FLOAT}, const=True, spare=True),
     checks=[
         kit.only_on(kit.A2_AND_A3, status=kit.Status.RUNTIME_ERROR),
-        done_if_all_empty("yOut", "yScaleOut"),
+        kit.done_if_all_empty("yOut", "yScaleOut"),
         kit.not_empty("x", "groupIndex"),
         kit.provide("is_static", _is_static),
         kit.given(_check_presence, "x", "is_static", *_FACTORS, "groupIndex"),

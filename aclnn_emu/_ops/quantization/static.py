@@ -4,7 +4,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.microscaling.declaring import HALVES, dense_inputs
+from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.moving import more_on_950, resized
 from aclnn_emu._ops.quantization.casts import (
     FLOAT8,
@@ -283,7 +283,7 @@ def _dequantizing_limits(
     checks=[
         kit.done_if_empty("out"),
         *kit.in_tiling(dst_type_of("out", "outputDtype")),
-        dense_inputs("x", "weightScale", "token_scale", "bias"),
+        kit.read_as_dense("x", "weightScale", "token_scale", "bias"),
         _dequantizing_shapes,
         _dequantizing_limits,
         lambda x, out: require_shape_among(out, [x.shape], kit.tiling_error),

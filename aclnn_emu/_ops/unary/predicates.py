@@ -52,13 +52,14 @@ _test(
 )
 
 
-def _kernel_takes_layout(x: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+def _kernel_takes_layout(
+    x: TensorInfo, out: TensorInfo, chip: kit.Chip, planning: kit.Planning
+) -> None:
     if chip.has_register_kernels:  # is_inf_tiling_arch35.cpp
         kit.require_rank_at_most(x.name, x, kit.MAX_RANK)
         kit.require_shape(out, out.shape if {x.shape, out.shape} == {(), (1,)} else x.shape)
-    elif not (chip.has_split_cores or x.is_contiguous):  # is_inf_def.cpp asks for no dense copy
-        message = f"x has strides {list(x.strides)}; on the {chip.family} it must be contiguous"
-        raise kit.Failure(kit.Status.INNER, message)
+    elif not chip.has_split_cores:  # is_inf_def.cpp asks for no dense copy
+        kit.note_read_as_dense(planning, x)
 
 
 @op(
