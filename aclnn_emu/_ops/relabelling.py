@@ -3,12 +3,17 @@
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import TensorInfo
 
-_RANKS = {"NCL": 3, "NCHW": 4, "NHWC": 4, "HWCN": 4, "NCDHW": 5, "NDHWC": 5, "DHWCN": 5}
+_RANKS = {
+    "NCL": 3,
+    **dict.fromkeys(("NCHW", "NHWC", "HWCN", "FRACTAL_Z", "FRACTAL_Z_3D"), 4),
+    **dict.fromkeys(("NCDHW", "NDHWC", "DHWCN", "NC1HWC0"), 5),
+    "NDC1HWC0": 6,
+}
 
 
 def require_format_of_rank(tensor: TensorInfo, rank: int) -> None:
     """ReFormat and TransData, in transdata.cpp, know how many dimensions a format has."""
-    if tensor.size and rank != (needed := _RANKS.get(tensor.format_name, rank)):
+    if rank != (needed := _RANKS.get(tensor.format_name, rank)):
         raise kit.refused(
             f"{tensor.name} has format {tensor.format_name}, for which a card requires "
             f"{needed} dimensions, not {rank}"
@@ -17,7 +22,8 @@ def require_format_of_rank(tensor: TensorInfo, rank: int) -> None:
 
 def require_format_fits(*tensors: TensorInfo) -> None:
     for each in tensors:
-        require_format_of_rank(each, each.rank)
+        if each.size:
+            require_format_of_rank(each, each.rank)
 
 
 def format_fits(*names: str) -> kit.Step:

@@ -29,6 +29,18 @@ KNOWN_MISMATCHES = [
     ("aclnnTriu", 161002, 0),  # BF16 on A2
     ("aclnnUpsampleBilinear2dBackwardV2", 161002, 0),  # FLOAT16 in NHWC on A2
 ]
+# The vendor's unit tests run no tiling and no final copy. On a card, those refuse these calls.
+KNOWN_MISMATCHES += [
+    *[("aclnnAllGatherMatmul", 0, 561002)] * 3,  # commTurn is not 0, as in the next four
+    *[("aclnnMatmulAllReduce", 0, 561002)] * 3,
+    ("aclnnMatmulAllReduce", 161002, 561002),
+    ("aclnnMatmulAllReduceAddRmsNorm", 0, 561002),
+    ("aclnnMatmulReduceScatter", 0, 561002),
+    *[("aclnnDynamicQuantV2", 0, 561103)] * 2,  # one row of smoothing for eight groups
+    ("aclnnGridSampler3DBackward", 0, 561103),  # NDHWC into NCDHW
+    ("aclnnGroupNormSiluQuant", 0, 561103),  # 4 elements in a channel
+    *[("aclnnRotateQuant", 0, 561103)] * 2,  # 64 channels on A2
+]
 
 
 def test_prototypes_headers_and_products_are_the_vendors():

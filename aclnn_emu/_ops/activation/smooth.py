@@ -43,7 +43,6 @@ def gelu(self: Array, into: Array | None) -> Array:
     kit.Value("approximate"),
     Output("y", kit.FLOATS, shape="x"),
     checks=[kit.same_dtype("x", "y")],
-    max_rank=kit.ANY_RANK,
     blockwise=True,
 )
 def gelu_v2(x: Array, approximate: int, into: Array | None) -> Array:

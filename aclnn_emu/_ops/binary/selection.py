@@ -17,8 +17,7 @@ from aclnn_emu._ops.binary.promotions import (
     rank_zero_as_scalar,
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid
-
-_RANK_OF_FORMAT = {"NCHW": 4, "NHWC": 4, "HWCN": 4, "NCDHW": 5, "NDHWC": 5, "NCL": 3}
+from aclnn_emu._ops.relabelling import require_format_of_rank
 
 
 def _has_a_bound(low: Operand | None, high: Operand | None) -> None:
@@ -40,10 +39,7 @@ def _result_takes_format(self: TensorInfo, out: TensorInfo, promoted: DType) -> 
     is_as_given = self.is_contiguous and self.storage_shape == self.shape
     if self is out and is_as_given and self.dtype is promoted:
         return  # self has been relabelled as ND by then
-    if out.rank != (rank := _RANK_OF_FORMAT.get(out.format_name, out.rank)):
-        raise kit.refused(
-            f"{out.name} is {out}; for {out.format_name} a card requires {rank} dimensions"
-        )
+    require_format_of_rank(out, out.rank)
 
 
 def _unless_empty(combined: DType) -> DType:

@@ -8,7 +8,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.convolution.regions import Index, regions
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.norm.checks import require_rank_of_format
+from aclnn_emu._ops.relabelling import require_format_fits
 from aclnn_emu._ops.spatial import Windows, require_at_least
 
 _WINDOW = [kit.Ints(name, lengths=[2]) for name in ("kernelSize", "dilation", "padding", "stride")]
@@ -41,10 +41,8 @@ def _columns_shape(self: TensorInfo, windows: Windows) -> Shape:
 
 
 def _columns_can_be_copied(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
-    require_rank_of_format(out)
+    require_format_fits(out)
     kit.require_cast_kernel(out, self.dtype, chip)
-    if out.size and out.dtype in kit.CAST_ON_950 and self.dtype not in kit.FLOATS:  # cast.cpp
-        raise kit.refused(f"out has dtype {out.dtype}, to which a card casts no {self.dtype}")
 
 
 @op(

@@ -121,7 +121,8 @@ upsampler(
 )
 upsampler(
     "NearestExact2d", "nearest_exact2d", _CENTRE, 2, _EXACT_PIXELS,
-    _ONE_FORMAT, _has_exact_kernel, _BY_AXIS_BEFORE_950, *_ON_950,
+    _has_exact_kernel, _BY_AXIS_BEFORE_950, *_ON_950,
+    first=[_ONE_FORMAT],
     trusts="size",
     skips_if_empty="self out",
     formats="NCHW NHWC ND",

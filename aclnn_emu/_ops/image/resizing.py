@@ -74,7 +74,8 @@ def _plan(
         kit.require_shape(self, image.shape_with(outputSize))
     wanted = image.shape_with(image.size if inputSize else outputSize)
     found = Image.of(out, len(outputSize)).outer if out.rank == self.rank else ()
-    with found_late(("size" if found == image.outer else "batch") in trusts):
+    is_trusted = ("size" if found == image.outer else "batch") in trusts
+    with found_late(is_trusted and image.outer[1] > 0):
         kit.require_shape(out, wanted)
     if not chip.has_register_kernels and max(*self.shape, *out.shape) > _LARGEST_SIZE:
         raise invalid(f"a size of {self} or {out} is beyond 2^31 - 1, the limit on {chip.family}")

@@ -6,8 +6,6 @@ from typing import NamedTuple
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import DType, TensorInfo, invalid
 
-_RANK_OF_FORMAT = {"NCL": 3, "NCHW": 4, "NHWC": 4, "HWCN": 4, "NCDHW": 5, "NDHWC": 5, "DHWCN": 5}
-
 
 def require_float_or_like(reference: TensorInfo | None, *others: TensorInfo | None) -> None:
     """Parameters and statistics may be wider than the data."""
@@ -17,14 +15,6 @@ def require_float_or_like(reference: TensorInfo | None, *others: TensorInfo | No
                 f"{each.name} has dtype {each.dtype}; "
                 f"it must be FLOAT or that of {reference.name}, {reference.dtype}"
             )
-
-
-def require_rank_of_format(tensor: TensorInfo) -> None:
-    """Where a card gives a result the format of this tensor: transdata.cpp."""
-    rank = _RANK_OF_FORMAT.get(tensor.format_name, tensor.rank)
-    if tensor.size and rank != tensor.rank:
-        given = f"{tensor.name} is {tensor} in format {tensor.format_name}"
-        raise kit.refused(f"{given}, for which a card requires {rank} dimensions")
 
 
 class Wanted(NamedTuple):

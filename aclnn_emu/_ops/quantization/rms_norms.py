@@ -382,7 +382,8 @@ def _outputs_fit(
         kit.require_same_dtype(y1Out, y2Out)
     for is_wanted, y, scale in zip(wanted, (y1Out, y2Out), (scale1Out, scale2Out), strict=True):
         if is_wanted:
-            require_shape_among(y, [stored_shape(x1, y)], shape_error)
+            error = invalid if y.dtype is DType.INT32 else shape_error
+            require_shape_among(y, [stored_shape(x1, y)], error)
             shapes = [tokens, (*tokens, 1), (math.prod(tokens),)]
             require_shape_among(scale, shapes, kit.tiling_error)
         else:

@@ -138,7 +138,7 @@ def _rotation_fits(x: TensorInfo, rotation: TensorInfo, axis: int, trans: bool) 
 
 
 def _sizes_suit_kernel(x: TensorInfo, rotation: TensorInfo, chip: kit.Chip) -> None:
-    """As in aclnn_rotate_quant.cpp, and in the tiling of the A2."""
+    """As in aclnn_rotate_quant.cpp."""
     size, channels = rotation.shape[-1], x.shape[-1]
     if chip.has_register_kernels:
         if size not in (32, 64, 128):
@@ -146,7 +146,11 @@ def _sizes_suit_kernel(x: TensorInfo, rotation: TensorInfo, chip: kit.Chip) -> N
     elif x.rank != 2 or rotation.rank != 2 or channels % 8:
         needs = "two matrices, and channels in multiples of 8"
         raise invalid(f"x is {x} and rotation is {rotation}; {chip.family} requires {needs}")
-    elif x.size and not (128 <= channels <= 16000 and 16 <= size <= 1024):
+
+
+def _sizes_suit_tiling(x: TensorInfo, rotation: TensorInfo, chip: kit.Chip) -> None:
+    size, channels = rotation.shape[-1], x.shape[-1]
+    if not (chip.has_register_kernels or (128 <= channels <= 16000 and 16 <= size <= 1024)):
         needs = "at least 128 and at most 16000 channels, in blocks of 16 to 1024"
         raise kit.refused(f"x is {x} and rotation is {rotation}; {chip.family} requires {needs}")
 
@@ -195,6 +199,7 @@ def _rotated_recipe(
         _sizes_suit_kernel,
         kit.provide("recipe", _rotated_recipe),
         kit.done_if_empty("x"),
+        _sizes_suit_tiling,
     ],
     promotion=kit.in_float,
     products=kit.SINCE_A2,

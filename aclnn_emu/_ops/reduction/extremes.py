@@ -22,7 +22,7 @@ from aclnn_emu._ops.reduction.axes import (
     scalar_keeps_format,
 )
 from aclnn_emu._ops.reduction.conditions import writes_nothing_if_empty
-from aclnn_emu._ops.shape.labels import require_rank_of_format
+from aclnn_emu._ops.relabelling import require_format_of_rank
 
 _ORDERED = kit.REALS | kit.BOOL
 _POSITIONS = kit.dtypes("INT32 INT64")
@@ -147,7 +147,7 @@ op(
 
 def _takes_format_of_out(self: TensorInfo, plan: Reduction, out: TensorInfo) -> None:
     if self.rank:
-        require_rank_of_format(out, plan.shape)
+        require_format_of_rank(out, len(plan.shape))
 
 
 op(

@@ -14,7 +14,7 @@ from aclnn_emu._ops.reduction.axes import (
     loosely_reduced,
 )
 from aclnn_emu._ops.reduction.conditions import without_bf16_on_310b
-from aclnn_emu._ops.shape.labels import require_rank_of_format
+from aclnn_emu._ops.relabelling import require_format_of_rank
 
 
 @op(
@@ -39,7 +39,7 @@ def _any_along(self: Array, plan: Reduction) -> Any:
 
 def _takes_format_of_out(self: TensorInfo, plan: Reduction, out: TensorInfo) -> None:
     if self.size:
-        require_rank_of_format(out, plan.shape)
+        require_format_of_rank(out, len(plan.shape))
 
 
 all_along.variant(

@@ -2,7 +2,7 @@
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.shape.labels import require_rank_of_format
+from aclnn_emu._ops.relabelling import require_format_of_rank
 
 BUFFER_TYPES = kit.FLOATS | kit.dtypes("INT8 UINT8 INT32 UINT32")
 _LOW_BIT_FLOATS = kit.dtypes("FLOAT8_E4M3FN HIFLOAT8 FLOAT4_E2M1 FLOAT4_E1M2")
@@ -108,8 +108,8 @@ def _as_stored(
     kit.require_result_dtype(target, source.dtype)
     packing = packing_of(private.format_name, plain.format_name, plain, _width_of(private, chip))
     if plain is target:
-        require_rank_of_format(plain, plain.shape)
-        require_rank_of_format(private, private.storage_shape)
+        require_format_of_rank(plain, plain.rank)
+        require_format_of_rank(private, len(private.storage_shape))
     kit.stop_if_empty(plain)
     view: tuple[Shape, Shape, int] = plain.shape, kit.row_major(plain.shape), private.offset
     layout = kit.Layout(*view, private.dtype, private.format, private.storage_shape)

@@ -14,7 +14,7 @@ from aclnn_emu._ops.moving import (
     read_part,
     resized,
 )
-from aclnn_emu._ops.shape.labels import require_rank_of_format
+from aclnn_emu._ops.relabelling import require_format_of_rank
 from aclnn_emu._ops.tensor_lists import Tensors, every_member
 
 _SLICED = BASIC - {DType.INT16}
@@ -210,7 +210,7 @@ def _check_windows(
         raise kit.refused(f"size is {size}; at most inputSizes[{dim}], {sizes[dim]}, is allowed")
     windows = (*resized(sizes, dim, (sizes[dim] - size) // step + 1), size)
     kit.require_result_shape(grad, windows)
-    require_rank_of_format(out, sizes)
+    require_format_of_rank(out, len(sizes))
 
 
 @op(
