@@ -5,6 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 import torch
+from support.dense_operands import keeping_dense
 from support.differential import T, differential, oracle
 from support.draws import RANDOM
 from support.library import Acl, int64s
@@ -215,6 +216,8 @@ def _add_lora(y, x, up, indices, down, layer, scale, offset, _):
 
 
 _ADAPTERS = T(4, values=[2, -1, 0, 2])
+
+dense_inputs = keeping_dense({"aclnnAddLora": ("y", "x", "weightB", "indices", "weightA")})
 
 test_float_products = differential(
     oracle(

@@ -2,6 +2,7 @@ import time
 
 import numpy as np
 import torch
+from support.dense_operands import keeping_dense
 from support.differential import T, differential, oracle
 from support.library import Acl, int64s
 
@@ -52,6 +53,10 @@ BOTH_WAYS = T(2, 2, 2), T(2, 2, 2), *WEIGHTS, *WEIGHTS
 ONE_WAY = T(1, 2, 2), T(1, 2, 2), *WEIGHTS[:2], *[None] * 6
 SIZES = T(values=[2, 2, 1], dtype="INT32")
 POSITIVE = T(2, 3, 4, low=0.1)
+
+_LSTM_INPUTS = ["x", "initH", "initC", "wIh", "wHh", "bIhOptional", "bHhOptional", "sizes"]
+_LSTM_INPUTS += [f"{each}ReverseOptional" for each in ("wIh", "wHh", "bIh", "bHh")]
+dense_inputs = keeping_dense({f"aclnnBidirectionLSTM{each}": _LSTM_INPUTS for each in ("", "V2")})
 
 test_against_pytorch = differential(
     oracle(

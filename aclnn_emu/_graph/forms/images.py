@@ -64,8 +64,11 @@ def _aligned_gradient(g: Lowering, dy: Value, rois: Value, shape: Shape, *rest: 
 
 def _points_gradient(g: Lowering, dy: Value, indices: Value, weight: Value, count: int) -> Any:
     shape = (*dy.shape[:2], count)
-    wanted = shape if g.chip.has_register_kernels else (*shape, 1)
-    result = g.ThreeInterpolateBackward(dy, indices, weight, count, shape=wanted, dtype=dy.dtype)
+    tail = () if g.chip.has_register_kernels else (1,)
+    grad = dy.reshaped(dy.shape[:3] + tail) if dy.shape[3:] in ((), (1,)) else dy
+    result = g.ThreeInterpolateBackward(
+        grad, indices, weight, count, shape=shape + tail, dtype=dy.dtype, images=True
+    )
     return result.reshaped(shape + dy.shape[3:])
 
 

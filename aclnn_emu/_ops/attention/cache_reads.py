@@ -82,6 +82,7 @@ def _halves_agree(
         _indices_fit,
         _halves_agree,
         _table_is_used,
+        kit.copies_onto_itself("keyRef", "valueRef"),
     ],
     copies="keyCache valueCache",
     usual_checks=False,

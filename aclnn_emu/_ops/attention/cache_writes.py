@@ -125,6 +125,13 @@ def _caches_agree(
         raise kit.refused(f"{given}; they need the same rank, blocks and tokens in a block")
 
 
+def _copies_caches_on_950(
+    key_cache: TensorInfo, value_cache: TensorInfo | None, planning: kit.Planning, chip: kit.Chip
+) -> None:
+    if chip.has_register_kernels:
+        kit.note_copy_onto_itself(planning, key_cache, value_cache)
+
+
 def _product_takes(
     key: TensorInfo,
     key_cache: TensorInfo,
@@ -227,6 +234,7 @@ _DTYPES = [
         _indices_fit,
         _caches_agree,
         _product_takes,
+        _copies_caches_on_950,
     ],
     fixed={"error": kit.refused},
     copies="key value",

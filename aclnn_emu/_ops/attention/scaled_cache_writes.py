@@ -39,6 +39,7 @@ def _shapes_fit(
         kit.same_dtype("key", "value", "keys", "values"),
         kit.not_empty("key", "value", "keys"),
         _shapes_fit,
+        kit.copies_onto_itself("keys", "values", "scales"),
     ],
     masks="key value keyScale",
     widens=False,

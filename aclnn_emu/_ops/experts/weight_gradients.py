@@ -105,6 +105,7 @@ _TOTAL = kit.InOut("yRef", FLOAT, any_shape=True, formats="ND NCL")
         kit.same_dtype("x", "weight"),
         _accumulation_fits,
         kit.done_if_empty("x", "weight"),
+        kit.copies_onto_itself("yRef"),
     ],
     products=kit.SINCE_A2,
 )
@@ -175,6 +176,7 @@ _ELEMENTS, _SCALES = (schemes.dtypes_in(_SCHEMES, each) for each in ("x", "scale
         kit.given(require_nd, "numbers"),
         schemes.one_of(_SCHEMES),
         kit.provide("product", _quantized_accumulation),
+        kit.copies_onto_itself("yRef"),
     ],
     products="950",
 )

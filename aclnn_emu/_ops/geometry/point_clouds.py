@@ -5,6 +5,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.image.separable import matrix_of
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
+from aclnn_emu._ops.relabelling import require_format_fits
 
 _TYPES = kit.dtypes("FLOAT FLOAT16")
 _INT32 = kit.dtypes("INT32")
@@ -79,7 +80,13 @@ def _check_features(
     kit.require_result_shape(out, (batch, channels, m, 1)[: 3 if chip.has_register_kernels else 4])
     kit.require_result_dtype(weight, grad.dtype)
     kit.require_result_dtype(out, grad.dtype)
-    if not chip.has_register_kernels:
+    if chip.has_register_kernels:
+        if grad.rank != 3:  # three_interpolate_backward_tiling_arch35.cpp
+            raise kit.refused(f"grad_x is {grad}; the 950 requires 3 dimensions")
+    elif grad.format_name != "NCHW":  # it is converted to blocks of channels, and back to this
+        raise kit.refused(f"grad_x has format {grad.format_name}; {chip.family} requires NCHW")
+    else:
+        require_format_fits(grad)
         kit.require_result_format(grad, out)
 
 

@@ -117,6 +117,7 @@ def _lies_by_depth(x1: TensorInfo, x2: TensorInfo, transposeX1: bool, transposeX
         _group_size_follows,
         _lies_by_depth,
         kit.has_kernel("950"),
+        kit.copies_onto_itself("y"),
     ],
     products="950",
 )

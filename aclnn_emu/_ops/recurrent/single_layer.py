@@ -113,6 +113,7 @@ _v2 = op(
         kit.provide("packed", _check_form),
         kit.provide("used", _used),
         kit.given(_check_shapes, *_WEIGHTS),
+        kit.read_as_dense("x", "initH", "initC", *_WEIGHTS, "sizes"),
     ],
     masks="x",
     products="310P",
