@@ -27,6 +27,12 @@ def _adam(g: Lowering, var: Value, m: Value, v: Value, *rest: Any) -> Any:
     return g.ApplyAdam(var, m, v, *(g.cast(x, DType.FLOAT) for x in settings), grad, 0, nesterov)
 
 
+def _shard_sums(g: Lowering, logits: Value, target: Value, *rest: Any) -> Any:
+    floats, ints = ((target.shape, each) for each in (DType.FLOAT, DType.INT32))
+    outputs = [floats, floats, (logits.shape, DType.FLOAT), ints, ints]
+    return g.CrossEntropySumExpAndIndexLogit(logits, target, *rest, outputs=outputs)
+
+
 def _bias_gradient(g: Lowering, dy: Value, groups: Value | None, kind: int) -> Any:
     rows = groups.array.size if groups else dy.shape[0]
     return g.GroupedBiasAddGradV2(dy, groups, kind, shape=(rows, dy.shape[-1]))
@@ -62,11 +68,12 @@ form(
     "SmoothL1LossBackward",
     lambda g, x, label, dy, sigma: g.SmoothL1LossBackward(dy, x, label, _NONE, sigma),
 )
-direct(
+form(
     "CrossEntropySumExpAndIndexLogit",
     "vocab_parallel_logits target global_logits_max >predicted_logits >sum_exp_logits >exp_logits "
     ">target_offset >target_mask vocab_start_index:Int vocab_end_index:Int",
     "CrossEntropySumExpAndIndexLogit",
+    _shard_sums,
 )
 form(
     "GroupedBiasAddGrad",
