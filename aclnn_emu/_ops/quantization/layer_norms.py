@@ -121,6 +121,7 @@ def _tiling_takes(
     is_dynamic: bool,
     epsilon: float,
     chip: kit.Chip,
+    planning: kit.Planning,
 ) -> None:
     """As in add_layer_norm_quant_tiling.cpp, and in its twin for the 950."""
     if not (x1.size or (gamma.size and chip.has_register_kernels)):
@@ -132,7 +133,12 @@ def _tiling_takes(
         require_positive("epsilon", epsilon, kit.refused)
         for each in (scales1, scales2):
             shapes = [gamma.shape, (1,) * (x1.rank - 1) + gamma.shape]
-            require_shape_among(each, shapes, kit.refused)
+            if each and each.shape == (1,) and gamma.size > 1 and not is_dynamic:
+                # The vendor's example passes this, and phase 1 drops the refusal of the tiling.
+                message = f"{each.name} is {each}; the 950 has no kernel for a single scale"
+                planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+            else:
+                require_shape_among(each, shapes, kit.refused)
         if is_dynamic:
             require_shape_among(gamma, [channel_shape(x1)], kit.refused)
     else:
