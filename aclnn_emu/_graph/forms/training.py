@@ -4,7 +4,7 @@ from typing import Any
 
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._graph.lowering import Lowering, broadcast_shape
-from aclnn_emu._graph.signatures import direct, form
+from aclnn_emu._graph.signatures import form
 from aclnn_emu._graph.values import Value
 
 _NONE = 0
