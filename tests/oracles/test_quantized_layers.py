@@ -176,6 +176,15 @@ def test_the_norm_itself_is_an_output_before_the_950(operands):
     assert_close(norm, layer(x1 + x2, gamma, beta))
 
 
+def test_the_a2_multiplies_by_the_scale_whatever_the_mode(operands):
+    x1, x2, gamma, beta = operands
+    ys, scales = [like(INT8, x1) for _ in "12"], [output(F32, 2, 3) for _ in "12"]
+    given = halves(x1, x2, gamma[None], beta[None], None, [8], None, [3], None)
+    given += "static", EPSILON, False, True, *ys, like(BF16, x1), like(BF16, x1), *scales
+    call("aclnnAddLayerNormQuantV2", *given, soc="A2", rules=["operator.unspecified"])
+    assert_nearest(ys[0], layer(x1 + x2, gamma, beta) * 8 + 3)
+
+
 @pytest.mark.parametrize("dtype", [INT8, E4M3])
 def test_ada_layer_norm_quant(operands, dtype):
     x, _, gamma, beta = operands

@@ -99,6 +99,18 @@ def test_a_token_of_zeros_stays_zeros():
     assert not y.values.any() and not scale.values.any()
 
 
+def test_the_a2_gives_a_constant_token_its_least_scale():
+    x, y, scale, offset = (
+        np.float32([[0] * 4, [2] * 4]),
+        output(INT8, 2, 4),
+        *(output(F32, 2) for _ in "so"),
+    )
+    call("aclnnDynamicQuantV2", Tensor(F16, x), None, None, DType.INT8, y, scale, offset, soc="A2")
+    np.testing.assert_allclose(scale.values, 1e-12, rtol=1e-6)
+    restored = (y.values - offset.values[:, None]) * scale.values[:, None]
+    np.testing.assert_allclose(restored, x, rtol=1e-6)
+
+
 @pytest.mark.parametrize("dtype", [INT8, INT4])
 def test_asymmetric_with_experts(dtype):
     x, smoothing = normal(4, 16), positive(3, 16, dtype="BF16")
@@ -178,7 +190,7 @@ def test_flat_quant_in_groups(kind, groups):
     (given, flat), out, scale = kronecker_case(), output(INT4, 5, 4, 16), output(F32, 5)
     call("aclnnFlatQuantV3", *given, Tensor("INT64", groups), 1.0, 0.0, kind, out, scale, soc="A2")
     assert_dynamic(out, scale, flat.reshape(5, 4, 16)[:3], (1, 2), rows=slice(3))
-    assert is_untouched(out, slice(3, 5)) and is_untouched(scale, slice(3, 5))
+    assert not read(out)[3:].any() and not scale.values[3:].any()
 
 
 @pytest.mark.parametrize("most", [0.0, 7.0])
@@ -199,8 +211,9 @@ def test_rotate_quant(dtype):
     call("aclnnRotateQuant", *given, None, 0, 0.0, False, y, scale, soc="A2")
     assert_dynamic(y, scale, x @ np.kron(np.eye(8), rotation))
     nearest = read(y)
-    call("aclnnRotateQuant", *given, "floor", 0, 0.0, False, y, scale, soc="A2")
-    assert set(np.unique(nearest - read(y))) == {0, 1}
+    given += "floor", 0, 0.0, False, y, scale
+    call("aclnnRotateQuant", *given, soc="A2", rules=["operator.unspecified"])
+    np.testing.assert_array_equal(read(y), nearest)
 
 
 def test_rotate_quant_to_mx():

@@ -84,12 +84,13 @@ def smoothed(x: Array, smoothing: Array | None) -> Array:
 
 
 def dynamic_asymmetric(
-    x: Array, dtype: DType = DType.INT8, axes: Axes = -1, largest: float = 0
+    x: Array, dtype: DType = DType.INT8, axes: Axes = -1, largest: float = 0, least_scale: float = 0
 ) -> tuple[Array, Array, Array]:
     """Maps the range along the axes to the dtype's: x is about (elements - offsets) * scales."""
     low, high = (-largest, largest) if largest else LIMITS[dtype]
     top = x.max(axes, keepdims=True)
-    scales = (top - x.min(axes, keepdims=True)) / np.float32(high - low)
+    spans = top - x.min(axes, keepdims=True)
+    scales = np.maximum(spans / np.float32(high - low), least_scale)
     offsets = np.float32(high) - top / _divisors(scales)
     elements = saturated(x / _divisors(scales) + offsets, dtype)
     return elements, scales.squeeze(axes), offsets.squeeze(axes)

@@ -15,6 +15,7 @@ from aclnn_emu._ops.quantization.declaring import (
 from aclnn_emu._ops.quantization.groups import MOST_GROUPS, by_row, groups_ending_at
 
 _310P_STEP = 32
+_LEAST_A2_SCALE = 1e-12  # of the asymmetric form: dynamic_quant_base.h
 _AXES = {"pertoken": -1, "perchannel": -2, "pertensor": None}
 
 
@@ -141,7 +142,8 @@ def dynamic_quant(
         smoothing = smoothing[:, None]
     if isSymmetrical:
         return *dynamic(smoothed(x, smoothing), yOut.dtype, axis, largest=largest), None
-    return dynamic_asymmetric(smoothed(x, smoothing), yOut.dtype, axis, largest)
+    least = _LEAST_A2_SCALE if chip.has_buffer_kernels else 0
+    return dynamic_asymmetric(smoothed(x, smoothing), yOut.dtype, axis, largest, least)
 
 
 _v2 = dynamic_quant.variant(

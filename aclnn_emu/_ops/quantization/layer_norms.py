@@ -145,6 +145,15 @@ def _tiling_takes(
         kit.require_result_dtype(scales1, x1.dtype)
 
 
+def _divides(divMode: bool, is_dynamic: bool, planning: kit.Planning) -> bool:
+    """Before the 950, V2's kernels only multiply: add_layer_norm_static_quant_normal_kernel.h."""
+    if divMode and not (is_dynamic or planning.chip.has_register_kernels):
+        message = f"divMode is true, but {planning.chip.family} always multiplies by the scales"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        return False
+    return divMode
+
+
 def _outputs_fit(
     x1: TensorInfo,
     gamma: TensorInfo,
@@ -199,6 +208,7 @@ def _outputs_fit(
         _skips_empty_outputs,
         _tiling_takes,
         kit.given(require_row_factors, "x1", "gamma", "beta", *_FACTORS),
+        kit.provide("divMode", _divides),
     ],
     promotion=kit.in_float,
     products=kit.SINCE_A2_AND_310P,

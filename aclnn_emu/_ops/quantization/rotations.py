@@ -8,7 +8,7 @@ from aclnn_emu._ops.microscaling import blocks, scales
 from aclnn_emu._ops.microscaling.declaring import HALVES, recipe_for, require_dense_scales
 from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, Recipe, scale_shape
 from aclnn_emu._ops.moving import more_on_950
-from aclnn_emu._ops.quantization.casts import INTEGERS, LIMITS, ROUNDINGS, dynamic
+from aclnn_emu._ops.quantization.casts import INTEGERS, LIMITS, dynamic
 from aclnn_emu._ops.quantization.declaring import (
     FLOAT,
     quantized_out,
@@ -84,8 +84,8 @@ def _group_list_fits(groupList: TensorInfo | None, groupListType: int, chip: kit
     kit.Real("clipRatio"),
     kit.Real("dstTypeMax"),
     kit.Value("groupListType"),
-    Output("out", more_on_950(kit.dtypes("INT4 INT32"), _E2M1), coded=True, spare=True),
-    Output("quantScale", FLOAT | E8M0, coded=True, spare=True),
+    Output("out", more_on_950(kit.dtypes("INT4 INT32"), _E2M1), coded=True),
+    Output("quantScale", FLOAT | E8M0, coded=True),
     checks=[
         kit.same_dtype("x", "kroneckerP1", "kroneckerP2"),
         kit.not_empty("x"),
@@ -111,8 +111,10 @@ def flat_quant(
     if groupList is not None and groupList.ndim > 1:
         groupList = groupList[:, 1]  # after each group's number, its size
     groups = leading_groups("groupListOptional", groupList, len(x), bool(groupListType))
-    x = x[: groups[-1].stop]
-    y = kroneckerP1 @ (x @ kroneckerP2 if kroneckerP2.size else x)
+    used = x[: groups[-1].stop]
+    y = kroneckerP1 @ (used @ kroneckerP2 if kroneckerP2.size else used)
+    if len(y) < len(x):  # the other tokens and their scales become zero: flat_quant_vec.h
+        y = np.pad(y, [(0, len(x) - len(y)), (0, 0), (0, 0)])
     if recipe:
         return scales.quantized(y.reshape(len(y), -1), recipe)
     return dynamic(y, out.dtype, (1, 2), largest=LIMITS[out.dtype][1] / clipRatio)
@@ -179,6 +181,15 @@ def _rotated_recipe(
     return recipe
 
 
+def _integers_round_to_even(
+    roundMode: str | None, recipe: Recipe | None, planning: kit.Planning
+) -> None:
+    """As in op_kernel/rotate_quant.h."""
+    if not recipe and roundMode not in (None, "rint"):
+        message = f'roundMode is "{roundMode}", but {planning.chip.family} always takes "rint"'
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
 @op(
     "aclnnRotateQuant",
     "aclnn_rotate_quant.h",
@@ -200,24 +211,20 @@ def _rotated_recipe(
         kit.provide("recipe", _rotated_recipe),
         kit.done_if_empty("x"),
         _sizes_suit_tiling,
+        _integers_round_to_even,
     ],
     promotion=kit.in_float,
     products=kit.SINCE_A2,
 )
 def rotate_quant(
-    x: Array,
-    rotation: Array,
-    alpha: Array | None,
-    roundMode: str | None,
-    recipe: Recipe | None,
-    yOut: TensorInfo,
+    x: Array, rotation: Array, alpha: Array | None, recipe: Recipe | None, yOut: TensorInfo
 ) -> tuple[Array, Array]:
     """Multiplies each block of channels by a matrix, then quantises by token or to MX."""
     size = rotation.shape[-1]
     parts = x.reshape(-1, x.shape[-1] // size, size).swapaxes(0, 1)
     y = (parts @ rotation).swapaxes(0, 1).reshape(x.shape)
     if not recipe:
-        return dynamic(y, yOut.dtype, rounding=ROUNDINGS[roundMode or "rint"])
+        return dynamic(y, yOut.dtype)
     if alpha is not None and 0 < alpha.item() < 1:
         limits = blocks.spread(alpha * blocks.maxima(np.abs(y), -1, BLOCK), -1, BLOCK, x.shape[-1])
         y = y.clip(-limits, limits)
