@@ -93,6 +93,16 @@ def test_where_the_bias_goes(kind):
     assert_close(out, (x1 @ x2 + bias) * scales if kind == INT32 else x1 @ x2 * scales + bias)
 
 
+@pytest.mark.parametrize(
+    ("shape", "rules"), [((1, 1), []), ((5, 1), []), ((1, 5), ["operator.unspecified"])]
+)
+def test_the_a2_counts_only_the_rows_of_a_matrix_of_scales(shape, rules):
+    x1, x2, scales = whole(3, 8), whole(8, 5), positive(*shape, about=0.01)
+    given, out = (Tensor(INT8, x1), Tensor(INT8, x2), Tensor(F32, scales)), like(BF16, x1 @ x2)
+    call("aclnnQuantMatmulV3", *given, None, None, False, False, out, soc="A2", rules=rules)
+    assert_close(out, x1 @ x2 * scales[:, 0])
+
+
 @pytest.mark.parametrize("dtype", [F16, INT8])
 def test_packed_scales(dtype):
     x1, x2, bias, offsets = whole(3, 8), whole(8, 5), whole(5), whole(5) * (dtype == INT8)

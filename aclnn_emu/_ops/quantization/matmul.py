@@ -117,7 +117,7 @@ def _out_fits(x1: TensorInfo, x2: TensorInfo, out: TensorInfo) -> None:
         kit.require_shape(out, shape)
 
 
-_CHECKS: list[kit.Function] = [
+_OPERAND_CHECKS: list[kit.Function] = [
     kit.only_on(kit.SINCE_A2_AND_310P, status=kit.Status.RUNTIME_ERROR),
     kit.provide(_PLACEHOLDERS, kit.given(_without_placeholders, *_PLACEHOLDERS)),
     _formats_fit,
@@ -126,6 +126,8 @@ _CHECKS: list[kit.Function] = [
     provide_matrices("x1", "transposeX1"),
     kit.provide("x2", _weight),
     _not_empty,
+]
+_MODE_CHECKS: list[kit.Function] = [
     matmul_checks.dtypes_combine,
     _out_fits,
     kit.provide("blocks", matmul_checks.blocks_of_scales),
@@ -133,6 +135,7 @@ _CHECKS: list[kit.Function] = [
     matmul_checks.offset_fits,
     *matmul_limits.CHECKS,
 ]
+_CHECKS = [*_OPERAND_CHECKS, *_MODE_CHECKS]
 
 
 def _for_tokens(scale: Array | None) -> Array | None:
@@ -231,6 +234,24 @@ quant_matmul.variant(
     summary="aclnnQuantMatmulV5 with x2 in FRACTAL_NZ.",
 )
 
+
+def _scale_as_vector(
+    x2: TensorInfo, x2Scale: TensorInfo, chip: kit.Chip, planning: kit.Planning
+) -> TensorInfo:
+    """The A2 also takes a matrix, and counts only its rows: quant_batch_matmul_v3_tiling.cpp."""
+    if x2Scale.rank == 1:
+        return x2Scale
+    takes_matrix = chip.has_buffer_kernels and x2.rank == 2 and x2.dtype is DType.INT8
+    if not (takes_matrix and x2Scale.rank == 2 and 1 in x2Scale.shape):
+        raise invalid(f"scale is {x2Scale}; it must be a vector")
+    axis = int(x2Scale.strides == (1, x2Scale.shape[0]))  # a transposed view is read as it lies
+    if (count := x2Scale.shape[axis]) < x2Scale.size:
+        message = f"scale is {x2Scale}, so {chip.family} applies only its first element"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    view = (count,), (x2Scale.strides[axis],), x2Scale.layout.offset
+    return planning.rebind("scale", kit.Layout(*view, x2Scale.dtype, kit.ND, x2Scale.storage_shape))
+
+
 _V5 = {each.name: each for each in quant_matmul.parameters}
 _OUT_TYPES = kit.dtypes("FLOAT16 BF16 INT8 INT32")
 quant_matmul.variant(
@@ -239,19 +260,14 @@ quant_matmul.variant(
     parameters=[
         _V5["x1"],
         _V5["x2"],
-        Input(
-            "scale",
-            PACKED_SCALES | {DType.FLOAT, DType.BF16},
-            ranks=[1],
-            promotes=False,
-            alias="x2Scale",
-        ),
+        Input("scale", PACKED_SCALES | {DType.FLOAT, DType.BF16}, promotes=False, alias="x2Scale"),
         _optional("offset", "x2Offset", formats="ND"),
         _optional("pertokenScaleOptional", "x1Scale"),
         *(_V5[name] for name in ("bias", "transposeX1", "transposeX2")),
         Output("out", _OUT_TYPES | FLOAT, ranks=_RANKS, const=True, any_shape=True),
     ],
     fixed={"yScale": None, "x1Offset": None, "yOffset": None, "groupSize": 0, "is_v5": False},
+    checks=[*_OPERAND_CHECKS, kit.provide("x2Scale", _scale_as_vector), *_MODE_CHECKS],
     summary="x1 @ x2 with a bias, and scales for the tensor, tokens or channels.",
 ).variant("aclnnQuantMatmulV3", header="aclnn_quant_matmul_v3.h", fixed={"x1Scale": None})
 
