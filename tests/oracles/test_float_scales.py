@@ -182,6 +182,13 @@ def _dequant_situ_quant(x, scale, by_row, bias, smooth, offset, counts, *attribu
     return _int8(y / scales[..., None]), scales
 
 
+def test_a_row_of_zeros_leaves_situ_with_a_scale_of_one():
+    given = Tensor("BF16", np.zeros((1, 8))), *[None] * 6, 4.0, 0.0, True, "dynamic"
+    expect(
+        "aclnnDequantSituQuant", given, ("INT8", np.zeros((1, 4))), ("FLOAT", np.ones(1)), soc="A2"
+    )
+
+
 def _swiglu_group_quant_grad(grad, x, weight, y, counts, limit):
     is_used = torch.arange(len(x))[:, None] < (len(x) if counts is None else counts.sum())
     factors = is_used * (1 if weight is None else weight[:, None])

@@ -17,7 +17,6 @@ from support.quantized import (
     assert_dynamic,
     assert_nearest,
     grid_of,
-    is_untouched,
     output,
     positive,
     read,

@@ -128,6 +128,7 @@ def dequant_situ_quant(
     linearBeta: float,
     activateLeft: bool,
     is_static: bool,
+    x_info: TensorInfo,
 ) -> tuple[Array, Array | None]:
     """aclnnSituGlu of dequantised rows, in INT8. Rows after the last group are left alone."""
     x = x.reshape(-1, x.shape[-1])
@@ -135,7 +136,10 @@ def dequant_situ_quant(
         x = _dequantized(x, weightScale, activationScale, bias, groupIndex)
     y = situ_glu(x, -1, beta, linearBeta, activateLeft)
     if quantScale is None:
-        return casts.dynamic(y)
+        elements, scales = casts.dynamic(y)
+        if x_info.dtype is not DType.INT8:  # for a row of zeros: dequant_situ_quant.h
+            scales[scales == 0] = 1
+        return elements, scales
     if not is_static:
         return casts.dynamic(y * quantScale.ravel())
     offset = None if quantOffset is None else quantOffset.ravel()
