@@ -78,6 +78,9 @@ def _forward_axes(
     saved = (saveMean, saveInvstd) if training else ()
     if None in saved:
         raise kit.missing(_SAVED[saved.index(None)])
+    if training or not input.size:  # else nothing writes them
+        for each in filter(None, (saveMean, saveInvstd)):
+            kit.require_dtype(each.name, each.dtype, kit.FLOATS, "")
     if not input.size:
         return ()
     kit.require_same_format(input, out)
@@ -122,8 +125,7 @@ def _updates_in_place(
     kit.Real("momentum"),
     kit.Real("eps"),
     Output("output", kit.FLOATS, alias="out"),
-    Output("saveMean", kit.FLOATS, optional=True, broadcasts=True),
-    Output("saveInvstd", kit.FLOATS, optional=True, broadcasts=True),
+    *(Output(name, optional=True, broadcasts=True) for name in _SAVED),
     checks=[
         kit.provide("axes", _forward_axes),
         kit.given(_updates_in_place, "input", "training", "planning", *_RUNNING, "weight", "bias"),

@@ -127,6 +127,15 @@ def _sizes_describe_operands(
         kit.stop_if_empty(input)
 
 
+def _default_gamma_suits_mean(
+    input: TensorInfo, mean: TensorInfo, gamma: TensorInfo | None
+) -> None:
+    """A null one is made in the dtype of the data: aclnn_group_norm_backward.cpp."""
+    if not gamma and mean.dtype is not input.dtype:
+        given = f"gamma is null and mean has dtype {mean.dtype}"
+        raise kit.refused(f"{given}; a card then requires that of input, {input.dtype}")
+
+
 def _empty_batch_keeps_shapes(
     gradOut: TensorInfo, input: TensorInfo, C: int, wanted: Wanted
 ) -> None:
@@ -165,6 +174,7 @@ def _empty_batch_keeps_shapes(
         _whole_groups,
         _sizes_are_allowed,
         _sizes_describe_operands,
+        _default_gamma_suits_mean,
         _empty_batch_keeps_shapes,
     ],
     products=kit.SINCE_910,
