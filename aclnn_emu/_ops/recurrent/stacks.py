@@ -216,12 +216,16 @@ def _suits_lstm(
     input: TensorInfo,
     hx: Tensors,
     batchSizes: TensorInfo | None,
+    numLayers: int,
     train: bool,
     chip: kit.Chip,
 ) -> None:
     """As in aclnn_lstm.cpp, which reads hx of packed sequences without looking."""
-    if batchSizes and not hx and input.size:
+    has_both = isinstance(hx, tuple) and len(hx) == len(LSTM.finals)
+    if batchSizes and not has_both and (input.size or hx is not None):
         raise invalid("batchSizes is given, so a card requires both tensors of hx")
+    if batchSizes and numLayers < 1:  # even if the input is empty
+        raise invalid(f"numLayers is {numLayers}; it must be at least 1")
     if chip.has_register_kernels and not batchSizes:
         kit.require_plain_format(input, hx, *(others if train else others[: -len(LSTM.kept)]))
 
