@@ -68,8 +68,11 @@ def fits_3d_kernel(
     output: TensorInfo, correlation: Correlation, transposed: bool, cube: Cube, chip: kit.Chip
 ) -> None:
     has_limits = output.rank == 5 and output.size and chip.has_split_cores and not transposed
-    if not has_limits or is_one_product(correlation):
-        return
+    if has_limits and not is_one_product(correlation):
+        require_3d_windows(correlation, cube.result)
+
+
+def require_3d_windows(correlation: Correlation, operands: DType) -> None:
     slides = correlation.windows.slides[1:]
     for each in slides:
         found = each.stride, each.dilation, each.before, each.kernel
@@ -79,7 +82,7 @@ def fits_3d_kernel(
                     f"the {name} is {value} along H or W; in 3-D a card takes at most {most}"
                 )
     area = math.prod(each.kernel for each in slides)
-    if area > (most := _MOST_KERNEL_ELEMENTS // (_BLOCK_BITS // cube.result.bits)):
+    if area > (most := _MOST_KERNEL_ELEMENTS // (_BLOCK_BITS // operands.bits)):
         raise kit.refused(f"the kernel's H times W is {area}; in 3-D a card takes at most {most}")
 
 

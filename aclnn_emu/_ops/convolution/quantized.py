@@ -13,6 +13,7 @@ from aclnn_emu._ops.convolution.geometry import (
     require_format,
     require_length,
 )
+from aclnn_emu._ops.convolution.limits import require_3d_windows
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.quantization.casts import saturated
 from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_scale
@@ -119,6 +120,11 @@ def _flat_scale_is_packed(input: TensorInfo, scale: TensorInfo) -> None:
         raise kit.Failure(kit.Status.INNER, message)
 
 
+def _fits_3d_kernel(input: TensorInfo, correlation: Correlation) -> None:
+    if input.rank == 5:
+        require_3d_windows(correlation, input.dtype)
+
+
 def _warn_if_no_kernel(
     input: TensorInfo,
     bias: TensorInfo | None,
@@ -150,6 +156,7 @@ _CHECKS: list[kit.Function] = [
     _check_shapes,
     kit.provide("border", _padding_value),
     _flat_scale_is_packed,
+    _fits_3d_kernel,
     _warn_of_reserved,
     _warn_if_no_kernel,
 ]
