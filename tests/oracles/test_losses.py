@@ -308,3 +308,18 @@ test_kernel_dtypes = differential(
         soc="A2",
     ),
 )
+
+TIED = T(3, values=[2, 2, 2]), T(3, values=[1, 0, -1]), T(3, values=[0, 0, 0])
+IGNORED = T(4), T(dtype="INT64", values=1), unit(4), 1, 1
+
+
+def by_hand(*results):
+    return lambda *_: [torch.tensor(each, dtype=torch.double) for each in results]
+
+
+test_corners_of_the_kernels = differential(
+    oracle("aclnnSmoothL1LossBackward", by_hand([2, torch.nan, -2]), (*TIED, 0, 0.0)),
+    oracle("aclnnSmoothL1LossBackward", by_hand([2, 0, -2]), (T(values=2.0), *TIED[1:], 2, 0.0)),
+    oracle("aclnnNLLLoss", by_hand(0, 0), IGNORED),
+    oracle("aclnnNLLLoss", aten.nll_loss_forward, IGNORED, soc="A2"),
+)

@@ -111,3 +111,22 @@ test = differential(
         soc="A2",
     ),
 )
+
+
+def labelled(function, labels, ignored, smoothing, soc, *warns):
+    target = T(values=labels, dtype="INT64")
+    case = T(), LOG_PROB, target, None, None, None, "mean", ignored, smoothing, 0.0
+    return oracle("aclnnCrossEntropyLossGrad", function, case, dtypes="FLOAT", soc=soc, warns=warns)
+
+
+def undefined(grad, log_prob, *_):
+    return torch.full_like(log_prob, torch.nan)
+
+
+test_corners_of_the_gradient = differential(
+    labelled(undefined, [1, 1, 1], 1, 0.0, "950"),
+    labelled(undefined, [-100] * 3, -100, 0.0, "A2"),
+    labelled(cross_entropy_grad, [3, -100, 1], -100, 0.0, "A2"),
+    labelled(cross_entropy_grad, [3, -100, 1], -100, 0.0, "950", "operator.unspecified"),
+    labelled(cross_entropy_grad, [3, 0, 1], -100, 0.25, "A2", "operator.unspecified"),
+)

@@ -150,6 +150,19 @@ def cross_entropy_loss(
     return labels.reduce(losses, _REDUCTIONS[reduction]), logarithms, None, None
 
 
+def _warn_of_gradient(
+    labels: Labels, ignoreIndex: int, labelSmoothing: float, chip: kit.Chip, launch: kit.Launch
+) -> None:
+    """Where a card's result is undefined: cross_entropy_loss_grad_weight_none.h, of each kind."""
+    if not chip.has_register_kernels and labelSmoothing:
+        message = f"labelSmoothing is {labelSmoothing:g}; {chip.family} has a gradient only for 0"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    if chip.has_register_kernels and ignoreIndex < 0 and not labels.counts.all():
+        given = f"target holds ignoreIndex, {ignoreIndex}"
+        message = f"{given}; on {chip.family} the gradient's kernels ignore no negative label"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
 @op(
     "aclnnCrossEntropyLossGrad",
     "",
@@ -182,6 +195,7 @@ def cross_entropy_loss_grad(
     reduction: str | None,
     ignoreIndex: int,
     labelSmoothing: float,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> Array:
     """The gradient of aclnnCrossEntropyLoss. As on hardware, there is no z-loss."""
@@ -189,12 +203,14 @@ def cross_entropy_loss_grad(
     classes = logProb.shape[1]
     weight = np.ones(classes, logProb.dtype) if weight is None else weight.ravel()
     labels = Labels(target.ravel(), weight, ignoreIndex)
+    _warn_of_gradient(labels, ignoreIndex, labelSmoothing, chip, launch)
     shares = np.zeros(logProb.shape, logProb.dtype)  # of each class in its sample's loss
     np.put_along_axis(shares, labels.classes, (1 - labelSmoothing) * labels.weights, 1)
     if labelSmoothing:
         shares += labelSmoothing / classes * weight
     grad = gradLoss.reshape(-1, 1) / (labels.weights.sum() if _REDUCTIONS[reduction] == MEAN else 1)
-    return np.where(labels.counts, grad * (np.exp(logProb) * shares.sum(1)[:, None] - shares), 0)
+    grad = grad * labels.counts  # as in the kernels, so a mean of no samples gives NaN
+    return np.asarray(grad * (np.exp(logProb) * shares.sum(1)[:, None] - shares))
 
 
 def _multilabel_shapes(

@@ -20,6 +20,7 @@ from aclnn_emu._ops.loss.reductions import (
 from aclnn_emu._ops.moving import more_on_950
 from aclnn_emu._ops.relabelling import require_format_fits, require_format_of_rank
 
+_LEAST_BETA = 1e-6  # by which the 950 divides
 _PAIR = (Input("self", kit.FLOATS), Input("target", kit.FLOATS))
 _GRAD = Input("gradOutput", kit.FLOATS, alias="grad")
 _OF_ALL = kit.broadcast_of("grad", "self", "target")
@@ -167,11 +168,13 @@ def smooth_l1_loss(self: Array, target: Array, reduction: int, beta: float) -> A
     may_alias=True,
 )
 def smooth_l1_loss_backward(
-    grad: Array, self: Array, target: Array, reduction: int, beta: float
+    grad: Array, self: Array, target: Array, reduction: int, beta: float, chip: kit.Chip
 ) -> Array:
     """The gradient of aclnnSmoothL1Loss."""
     difference = self - target
     slope = np.where(np.abs(difference) < beta, difference / beta, np.sign(difference))
+    if beta < _LEAST_BETA and chip.has_register_kernels and grad.size > 1:
+        slope = np.where(np.abs(difference) <= beta, np.nan, slope)  # smooth_l1_loss_grad_v2_dag.h
     return np.asarray(share(grad, reduction, self.size) * slope)
 
 

@@ -94,12 +94,20 @@ def _kernel_dtype(self: TensorInfo, chip: kit.Chip) -> DType:
     masks="self weight",
 )
 def nll_loss(
-    self: Array, target: Array, weight: Array, reduction: int, ignoreIndex: int, kept_as: DType
+    self: Array,
+    target: Array,
+    weight: Array,
+    reduction: int,
+    ignoreIndex: int,
+    kept_as: DType,
+    chip: kit.Chip,
 ) -> tuple[Array | float | None, Array | float | None]:
     """Weighted negative log-likelihood. Without a reduction, totalWeightOut is not written."""
     if not self.size:
         return (None, None) if reduction == NONE else (np.nan if reduction == MEAN else 0.0, 0.0)
     labels = Labels(target, weight, ignoreIndex)
+    if self.ndim == 1 and chip.has_register_kernels and not labels.counts.any():
+        return 0.0, None if reduction == NONE else 0.0  # the mean too: nll_loss_simt.h
     loss = kit.rounded(labels.reduce(labels.losses(self), reduction), kept_as)
     return loss, None if reduction == NONE else kit.rounded(labels.weights.sum(), kept_as)
 
