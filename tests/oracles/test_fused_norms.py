@@ -112,3 +112,28 @@ def test_empty_rows_have_nan_statistics_on_950(acl):
     assert acl.run("aclnnAddLayerNorm", *given) == 0
     for address in (mean_address, rstd_address):
         assert np.isnan(acl.download(address, (2, 1), "f4")).all()
+
+
+def sums_alone(x1, x2, gamma, eps):
+    """An output holds ones before the call."""
+    return F.rms_norm(x1 + x2, gamma.shape, gamma, eps), torch.ones(2, 1).double(), x1 + x2
+
+
+def inplace_sums_alone(*arguments):
+    y, untouched, x = sums_alone(*arguments)
+    return y, x, untouched
+
+
+def layer_sums_alone(x1, x2, gamma, beta, bias, eps, _):
+    untouched = torch.ones(2, 1).double()
+    return F.layer_norm(x1 + x2, gamma.shape, gamma, beta, eps), untouched, untouched, x1 + x2
+
+
+ROWS = T(2, 16), T(2, 16), T(16)
+ON_310P = {"soc": "310P", "skip": "BF16"}
+
+test_the_310p_writes_no_statistics = differential(
+    oracle("aclnnAddRmsNorm", sums_alone, (*ROWS, EPS), **ON_310P),
+    oracle("aclnnInplaceAddRmsNorm", inplace_sums_alone, (*ROWS, EPS), **ON_310P),
+    oracle("aclnnAddLayerNorm", layer_sums_alone, (*ROWS, T(16), None, EPS, True), **ON_310P),
+)

@@ -104,10 +104,13 @@ def add_layer_norm(
     bias: Array | None,
     epsilon: float,
     additionalOutput: bool,
+    chip: kit.Chip,
 ) -> tuple[Array | None, ...]:
     """aclnnLayerNorm of a sum, and with additionalOutput that sum."""
     x = apply_affine(x1 + x2, None, bias)
-    return *layer_normalized(x, gamma, beta, epsilon), x if additionalOutput else None
+    y, mean, rstd = layer_normalized(x, gamma, beta, epsilon)
+    statistics = (mean, rstd) if chip.has_split_cores else (None, None)  # add_layer_norm_base.h
+    return y, *statistics, x if additionalOutput else None
 
 
 def _gradient_checks(*data: str) -> list[kit.Step]:

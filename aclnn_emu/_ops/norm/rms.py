@@ -202,10 +202,12 @@ def add_rms_norm(
     epsilon: float,
     rstdOut: TensorInfo | None,
     into: Array | None,
-) -> tuple[Array, Array, Array]:
+    chip: kit.Chip,
+) -> tuple[Array, Array | None, Array]:
     """aclnnRmsNorm of a sum, and that sum."""
     x = x1 + x2
-    return *rms_normalized(x, gamma if rstdOut else gamma[0], epsilon, into), x
+    y, rstd = rms_normalized(x, gamma if rstdOut else gamma[0], epsilon, into)
+    return y, rstd if chip.has_split_cores else None, x  # op_kernel/add_rms_norm.h
 
 
 @op(
@@ -229,12 +231,12 @@ def add_rms_norm(
     products=kit.SINCE_A2_AND_310P,
 )
 def inplace_add_rms_norm(
-    x1: Array, x2: Array, gamma: Array, epsilon: float
-) -> tuple[Array, Array, Array]:
+    x1: Array, x2: Array, gamma: Array, epsilon: float, chip: kit.Chip
+) -> tuple[Array, Array, Array | None]:
     """aclnnAddRmsNorm, which leaves the result in x1Ref and the sum in x2Ref."""
     x = x1 + x2
     y, rstd = rms_normalized(x, gamma, epsilon)
-    return y, x, rstd
+    return y, x, rstd if chip.has_split_cores else None  # op_kernel/add_rms_norm.h
 
 
 def _cast_tiling(
