@@ -54,6 +54,7 @@ BINARY = [
     ("NeScalar", "950", (f64([0.1 + 0.2, 0.3001]), f64(0.3)), np.array([False, True])),
     ("IsInTensorScalar", "950", (f64([0.1 + 0.2]), f64(0.3), False, True), np.array([False])),
     ("IsInScalarTensor", "A2", (f64(0.3), f64([0.1 + 0.2]), False, True), np.array(False)),
+    ("Clamp", "950", (i32([0, ODD]), np.uint16(1), f32(2**25)), i32([1, ODD])),
     ("Xlog1py", "950", (BIG, SMALL), f32([0])),
 ]
 UNARY = [
@@ -109,6 +110,7 @@ ACTIVATIONS = [
 ]
 FOREACH = [
     ("ForeachAbs", "950", ([f32([-0.0, -1])],), f32([-0.0, 1])),
+    ("ForeachPowScalarAndTensor", "950", (i64(-1), [i32([-2, -1, 0, 3])]), i32([0, 0, 1, -1])),
     ("ForeachLog1p", "A2", ([SMALL],), f32([0])),
     ("ForeachExpm1", "A2", ([SMALL],), f32([0])),
     ("ForeachDivScalar", "950", ([f32([41])], f32([41])), 41 * (1 / torch.tensor([41.0]))),
@@ -142,3 +144,20 @@ def test_corner(name, soc, inputs, expected):
     np.testing.assert_array_equal(actual, expected)
     is_zero = expected == 0
     np.testing.assert_array_equal(np.signbit(actual[is_zero]), np.signbit(expected[is_zero]))
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "rules"),
+    [
+        ("aclnnForeachRoundOffNumber", np.int8([1]), []),
+        ("aclnnForeachRoundOffNumber", np.int8([2]), ["operator.unspecified"]),
+        ("aclnnForeachRoundOffNumberV2", i64(1), []),
+        ("aclnnForeachRoundOffNumberV2", i64(5), ["operator.unspecified"]),
+    ],
+)
+def test_the_950_rounds_lists_to_even_in_any_mode(name, mode, rules):
+    acl, x = Acl(soc="950"), f32([1.5, 2.5, -0.75, nan])
+    out, address = acl.tensor(np.zeros_like(x))
+    assert acl.run(name, handle(acl, [x]), handle(acl, mode), acl.tensor_list([out])) == 0
+    np.testing.assert_array_equal(acl.download(address, x.shape, x.dtype), [2, 2, -1, nan])
+    assert acl.rules == rules

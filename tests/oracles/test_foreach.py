@@ -3,6 +3,7 @@ import pytest
 import torch
 from support.differential import S, T, differential, oracle
 from support.experts import run
+from support.library import Acl
 from support.low_bits import Tensor, like, normal
 from support.quantized import assert_close
 
@@ -105,9 +106,11 @@ def _combining(name, function, lists, *, saturates=False, whole=True):
         factors = {floats: S(1.5, "DOUBLE"), integers: S(3, "INT32")}
     else:
         factors = {"": T(values=[3])}
+    ignores_strides = name.endswith("V2") and name not in ("AddListV2", "DivScalarV2")
+    warns = ("operator.unspecified",) if ignores_strides else ()
     for dtypes, factor in factors.items():
         if whole or dtypes != integers:
-            yield _foreach(name, function, (*lists, factor), dtypes=dtypes, soc=soc)
+            yield _foreach(name, function, (*lists, factor), dtypes=dtypes, soc=soc, warns=warns)
 
 
 def _oracles_with_factors():
@@ -166,3 +169,12 @@ def test_the_950_pairs_elements_whatever_the_shapes():
     given = {"x": Tensor("FLOAT", x), "x2": Tensor("FLOAT", other)}
     run("aclnnForeachMaximumList", "950", **given, out=(out := like("FLOAT", x)))
     np.testing.assert_array_equal(out.values, np.maximum(x, other.reshape(3, 4)))
+
+
+def test_a_dense_out_is_no_finding():
+    acl, x = Acl(soc="950"), np.float32([[1, 2], [3, 4]])
+    tensor, address = acl.tensor(x)
+    both = acl.tensor_list([tensor])
+    assert acl.run("aclnnForeachMulScalarV2", both, acl.scalar(np.float32(2)), both) == 0
+    np.testing.assert_array_equal(acl.download(address, x.shape, x.dtype), 2 * x)
+    assert acl.rules == []

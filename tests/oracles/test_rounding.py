@@ -53,6 +53,8 @@ test_against_pytorch = differential(
         rounded,
         *((LISTS, S(mode, "INT64")) for mode in range(9)),
         ([T(edges=0)], S(2, "INT8")),
+        soc="A2",
+        warns=("operator.unspecified",),  # of the strided outputs
     ),
     # PyTorch rounds before it adds the zero point, so only an even one gives the same ties.
     oracle(

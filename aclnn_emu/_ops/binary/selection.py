@@ -29,6 +29,19 @@ def _in_out_dtype_before_950(combined: DType, out: TensorInfo, chip: kit.Chip) -
     return combined if chip.has_register_kernels else out.dtype
 
 
+def _between_scalars(
+    self: TensorInfo,
+    low: kit.ScalarInfo | None,
+    high: kit.ScalarInfo | None,
+    combined: DType,
+    out: TensorInfo,
+    chip: kit.Chip,
+) -> DType:
+    """Bounds whose dtypes do not combine with each other have no say (aclnn_clamp.cpp)."""
+    clash = low and high and kit.promote(low.dtype, high.dtype) is DType.UNDEFINED
+    return _in_out_dtype_before_950(self.dtype if clash else combined, out, chip)
+
+
 def _kernel_keeps_format(self: TensorInfo, out: TensorInfo, promoted: DType) -> None:
     if promoted in kit.FLOATS | kit.dtypes("INT32 INT64"):  # clip_by_value.cpp
         kit.require_result_format(self, out)
@@ -81,7 +94,7 @@ _BY_SCALARS = [
     kit.ScalarInput("clipValueMax", promotes=True, optional=True, alias="high"),
     Output("out", kit.REALS, casts=True),
     checks=[_has_a_bound, *_BY_SCALARS],
-    promotion=_in_out_dtype_before_950,
+    promotion=_between_scalars,
 )
 def clamp(self: Array, low: Array | None, high: Array | None, into: Array | None) -> Array:
     """Limits self to bounds, of which one may be null. The upper one prevails."""

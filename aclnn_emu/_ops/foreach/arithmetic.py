@@ -67,6 +67,8 @@ foreach(
     WITH_INT32,
     wide_scalar("scalar"),
     factor_first=True,
+    # Even of 1 and -1, a negative whole power is 0 there: foreach_pow_scalar_and_tensor_simt.h
+    on_950=lambda base, x: power(base, x) * (x >= 0) if x.dtype.kind == "i" else power(base, x),
 )
 
 _pairs = functools.partial(foreach, lists="x1 x2")

@@ -92,7 +92,7 @@ def narrowed(name: str = "scalar", *, float_on_950: bool = False, fits: bool = F
             _require_range(name, kit.number(factor), x[0].dtype)
         return converted(factor, DType.FLOAT16) if allowed == {DType.FLOAT16} else factor
 
-    parameter = kit.ScalarInput(name, _ANY_WIDTH, alias="factor")
+    parameter = kit.ScalarInput(name, alias="factor")  # with empty lists, any dtype passes
     return Factor(parameter, lambda refusal: [kit.provide("factor", narrow)])
 
 

@@ -41,6 +41,16 @@ def copies_views_back(out: Tensors, planning: kit.Planning) -> None:
     kit.note_copy_onto_itself(planning, [each for each in out if each.storage_shape != each.shape])
 
 
+def written_as_dense(out: Tensors, planning: kit.Planning) -> None:
+    """The kernel gets `out` with no copy between, as in foreach_addcdiv_scalar_v2.cpp."""
+    for each in out:
+        if each.size and not each.is_contiguous:
+            found = f"{each.name} has strides {list(each.strides)}"
+            message = f"{found}, but a card writes it as if it were contiguous"
+            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+            return
+
+
 def one_format(x: Tensors, out: Tensors) -> None:
     for pair in zip(x, out, strict=True):
         kit.require_same_format(*pair)

@@ -1,7 +1,6 @@
 """Rounds each tensor of a list to whole numbers, in the way that a number selects.
 
-The modes are the page's on every product, although the 950's kernel in the 9.1.0 source always
-rounds half to even. Mode 7 is in the A2's kernel and in torch_npu, but not on the page.
+Mode 7 is in the A2's kernel and in torch_npu, but not on the page.
 """
 
 from collections.abc import Callable
@@ -39,10 +38,19 @@ def _rounded(x: Array, mode: Array) -> Array:
     return _BY_MODE.get(int(mode), np.copy)(x)
 
 
+def _always_to_even(x: Array, mode: Array, launch: kit.Launch) -> Array:
+    """The 950's kernel never reads the mode: foreach_round_off_number_simt.h."""
+    result: Array = np.rint(x)
+    if not np.array_equal(result, _rounded(x, mode), equal_nan=True):
+        message = f"roundMode is {int(mode)}, but the 950's kernel always rounds half to even"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return result
+
+
 _TYPES = {"*": kit.FLOATS | {DType.INT16}, "950": kit.FLOATS}
 _SUMMARY = (
     "Rounds each tensor. Modes 1 to 6: half to even, down, up, half away from zero, toward zero, "
-    "to odd. Mode 7 gives the fraction, and any other a copy."
+    "to odd. Mode 7 gives the fraction, and any other a copy. The 950 has only mode 1."
 )
 _IN_TENSOR = Factor(
     Input("roundMode", kit.dtypes("INT8"), alias="factor", promotes=False),
@@ -53,5 +61,5 @@ _IN_SCALAR = Factor(
     lambda refusal: [kit.provide("factor", lambda factor: converted(factor, DType.INT8))],
 )
 
-foreach("RoundOffNumber", _SUMMARY, _rounded, _TYPES, _IN_TENSOR)
-foreach("RoundOffNumberV2", _SUMMARY, _rounded, _TYPES, _IN_SCALAR)
+foreach("RoundOffNumber", _SUMMARY, _rounded, _TYPES, _IN_TENSOR, on_950=_always_to_even)
+foreach("RoundOffNumberV2", _SUMMARY, _rounded, _TYPES, _IN_SCALAR, on_950=_always_to_even)

@@ -4,6 +4,8 @@ The vendor generates most of them from a kernel's definition. Those check little
 through the kernel's tiling, and declare `out` const. The others, here `strict`, check as usual.
 """
 
+import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -67,8 +69,12 @@ def _small_as_float(x: Tensors, promoted: DType, chip: kit.Chip) -> DType:
 def _mapped(
     earlier: _Row, on_950: _Row, names: list[str], saturates: bool, is_for_each: bool
 ) -> kit.Step:
-    def body(x: Tensors, chip: kit.Chip, *operands: Any) -> list[Array]:
-        function = on_950 if chip.has_register_kernels else earlier
+    warns = inspect.isfunction(on_950) and "launch" in inspect.signature(on_950).parameters
+
+    def body(x: Tensors, chip: kit.Chip, launch: kit.Launch, *operands: Any) -> list[Array]:
+        function = earlier
+        if chip.has_register_kernels:
+            function = functools.partial(on_950, launch=launch) if warns else on_950
         columns = dict(zip(names, operands, strict=True))
         for name, column in columns.items():
             if name == "factor":
@@ -82,7 +88,7 @@ def _mapped(
             return [np.clip(np.rint(each), held.min, held.max) for each in results]
         return results
 
-    return kit.given(body, "x_info", "chip", *names)
+    return kit.given(body, "x_info", "chip", "launch", *names)
 
 
 def foreach(
@@ -102,7 +108,8 @@ def foreach(
     """`function` takes a tensor of each of the `lists`, and that tensor's factor.
 
     A name that ends in Inplace writes to its first list. With `saturates`, 8- and 16-bit integers
-    compute as floats, and the result is rounded and clamped. `on_950` replaces `function` there.
+    compute as floats, and the result is rounded and clamped. `on_950` replaces `function` there,
+    and may also take `launch`.
     """
     first, *others = lists.split()
     is_in_place = name.endswith("Inplace")
@@ -149,6 +156,8 @@ def foreach(
     if factor and "factor" in tensors:
         checks.append(factor.counted(tiling, strict, name in _SPARE_FACTOR_ON_950))
     checks += [short_enough("x", tiling), *last_checks]
+    if name.endswith("V2") and limits.copies_views_back not in last_checks:
+        checks.append(limits.written_as_dense)
     if saturates:
         checks.append(kit.provide("promoted", _small_as_float))
     op(
