@@ -3,10 +3,12 @@
 from functools import partial
 
 import numpy as np
+import pytest
 import torch
 import torch.nn.functional as F
 from support.autograd import gradients
 from support.differential import T, differential, oracle
+from support.library import Acl
 
 EPS = 1e-3
 SHAPES = [((2, 3, 8), (8,), (2, 3, 1)), ((2, 3, 4), (3, 4), (2, 1, 1))]
@@ -137,3 +139,15 @@ test_the_310p_writes_no_statistics = differential(
     oracle("aclnnInplaceAddRmsNorm", inplace_sums_alone, (*ROWS, EPS), **ON_310P),
     oracle("aclnnAddLayerNorm", layer_sums_alone, (*ROWS, T(16), None, EPS, True), **ON_310P),
 )
+
+
+@pytest.mark.parametrize(("soc", "precision"), [("950", "f4"), ("A2", "f2")])
+def test_the_float_result_has_more_bits_only_on_the_950(soc, precision):
+    acl, values = Acl(soc=soc), np.float16([[1, 7]])  # their root mean square is 5
+    x1, x2, gamma, y2, x = (
+        acl.tensor(each)[0] for each in (values, 0 * values, np.ones(2, "f2"), values, values)
+    )
+    (y1, address), (rstd, _) = (acl.tensor(np.ones((1, size), "f4")) for size in (2, 1))
+    assert acl.run("aclnnAddRmsNormCast", x1, x2, gamma, 0.0, y1, y2, rstd, x) == 0
+    expected = np.array([[0.2, 1.4]], precision).astype("f4")
+    np.testing.assert_allclose(acl.download(address, (1, 2), "f4"), expected, rtol=1e-6)

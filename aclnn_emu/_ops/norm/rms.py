@@ -272,8 +272,12 @@ def _cast_tiling(
     products=kit.SINCE_A2,
     may_alias=True,
 )
-def add_rms_norm_cast(x1: Array, x2: Array, gamma: Array, epsilon: float) -> tuple[Array, ...]:
+def add_rms_norm_cast(
+    x1: Array, x2: Array, gamma: Array, epsilon: float, y2Out: TensorInfo, chip: kit.Chip
+) -> tuple[Array, ...]:
     """aclnnAddRmsNorm, with its result in FLOAT too."""
     x = x1 + x2
     y, rstd = rms_normalized(x, gamma, epsilon)
+    if not chip.has_register_kernels:  # y1Out is y2Out, widened: add_rms_norm_cast.h
+        y = kit.rounded(y, y2Out.dtype)
     return y, y, rstd, x
