@@ -2,7 +2,7 @@ import math
 
 import pytest
 import torch
-from support.differential import T, differential, oracle
+from support.differential import SAME, T, differential, oracle
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*degrees of freedom")
 
@@ -68,10 +68,24 @@ test = differential(
         "aclnnLinalgVectorNorm", norm, *[(*case, "FLOAT") for case in NORMS], outputs=("FLOAT",)
     ),
     oracle(
+        "aclnnLinalgVectorNorm",
+        lambda x, *rest: torch.tensor([5, 13]).to(x.dtype),
+        (T(values=[[3, 4], [5, 12]]), 2.0, [1], False, SAME),
+        soc="A2",
+        dtypes="UINT16 UINT32 UINT64",
+    ),
+    oracle(  # the powers of these do not fit FLOAT
+        "aclnnNorm",
+        lambda x, *rest: x.abs().flatten(),
+        *[(T(values=[[-1e30], [2.0]]), order, [1], False) for order in (2.0, 3.0, -2.0)],
+        dtypes="FLOAT BF16",
+    ),
+    oracle(
         "aclnnCdist",
         lambda x1, x2, p, mode: torch.cdist(x1, x2, p, "donot_use_mm_for_euclid_dist"),
         *[(T(2, 1, 3, 4), T(3, 5, 4), p, 2) for p in (2.0, 0.0, 1.0, 0.5, 3.0, math.inf)],
         (T(3, 40, 64), T(3, 70, 64), 2.0, 2),
+        (T(values=[[math.nan, 1], [0.5, 1]]), T(values=[[2, 1]]), 0.0, 2),
         (T(2, 0), T(3, 0), 1.0, 0),
         (T(0, 2), T(3, 2), 1.0, 0),
     ),
@@ -83,6 +97,19 @@ test = differential(
         (*FARTHEST, -1.0),
         (*SAME_POINT, 2.0),
         (T(3, 40, 70), T(3, 40, 64), T(3, 70, 64), T(3, 40, 70, low=15, high=25), 2.0),
+    ),
+    oracle(  # the distance is 1 + 2 ** -12 before it is rounded, and 2 in the second pair
+        "aclnnCdistBackward",
+        lambda *xs: torch.tensor([[0.0], [5.0]]),
+        (
+            T(values=[[3], [5]]),
+            T(values=[[2**-12], [1]]),
+            T(values=[[-1]]),
+            T(values=[[1], [2]]),
+            math.inf,
+        ),
+        dtypes="FLOAT16 BF16",
+        warns=("operator.unspecified",),
     ),
     oracle("aclnnPdist", torch.pdist, *PAIRS),
     oracle("aclnnPdistForward", torch.pdist, *PAIRS),

@@ -57,6 +57,12 @@ def _check_cdist(
     kit.require_result_shape(out, _distances_shape(x1, x2))
 
 
+def _distances(differences: Array, p: float) -> Array:
+    if p == 0:  # a NaN is not counted, but passed on: cdist_simt.h
+        return p_norm(np.sign(differences), 1, (2,))
+    return p_norm(differences, p, (2,))
+
+
 @op(
     "aclnnCdist",
     "aclnn_cdist.h",
@@ -76,7 +82,7 @@ def _check_cdist(
 )
 def cdist(x1: Array, x2: Array, p: float, out: TensorInfo) -> Array:
     """The p-norm distance from each row of x1 to each row of x2."""
-    rows = [p_norm(each, p, (2,)) for _, each in _differences(x1, x2)]
+    rows = [_distances(each, p) for _, each in _differences(x1, x2)]
     return np.concatenate(rows).reshape(out.shape)
 
 
@@ -96,7 +102,7 @@ def _keeps_tiles_on_950(grad: TensorInfo, out: TensorInfo, chip: kit.Chip) -> No
         kit.require_result_format(grad, out)
 
 
-def _slopes(differences: Array, distances: Array, p: float, dtype: DType) -> Any:
+def _slopes(differences: Array, distances: Array, p: float) -> Any:
     """Of each distance, with respect to each coordinate. At a kink the slope is zero."""
     if p == 0:
         return np.zeros_like(differences)
@@ -104,8 +110,14 @@ def _slopes(differences: Array, distances: Array, p: float, dtype: DType) -> Any
     if p == 1:
         return signs
     if p == math.inf:
-        return signs * (kit.rounded(sizes, dtype) == distances)
+        return signs * (sizes == distances)
     return np.where((distances == 0) | (sizes == 0), 0, signs * (sizes / distances) ** (p - 1))
+
+
+def _is_rounded(differences: Array, distances: Array, dtype: DType) -> bool:
+    """The kernels look for each distance among unrounded differences: cdist_grad_dag.h."""
+    largest = np.abs(differences).max(-1, keepdims=True)
+    return bool(np.any((largest != distances) & (kit.rounded(largest, dtype) == distances)))
 
 
 @op(
@@ -132,15 +144,25 @@ def _slopes(differences: Array, distances: Array, p: float, dtype: DType) -> Any
     products=kit.SINCE_A2,
 )
 def cdist_backward(
-    grad: Array, x1: Array, x2: Array, distances: Array, /, p: float, promoted: DType
+    grad: Array,
+    x1: Array,
+    x2: Array,
+    distances: Array,
+    /,
+    p: float,
+    promoted: DType,
+    launch: kit.Launch,
 ) -> Array:
     """The gradient of aclnnCdist with respect to x1."""
     grad = grad.reshape(-1, 1, grad.shape[-1])
     distances = distances.reshape(len(grad), -1, 1)
-    rows = [
-        grad[block] @ _slopes(differences, distances[block], p, promoted)
-        for block, differences in _differences(x1, x2)
-    ]
+    rows, is_lost = [], False
+    for block, differences in _differences(x1, x2):
+        rows.append(grad[block] @ _slopes(differences, distances[block], p))
+        is_lost |= p == math.inf and _is_rounded(differences, distances[block], promoted)
+    if is_lost:
+        message = f"p is infinite; a distance that was rounded to {promoted} loses its gradient"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     return np.concatenate(rows).reshape(x1.shape)
 
 

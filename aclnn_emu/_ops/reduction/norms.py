@@ -10,6 +10,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, i
 from aclnn_emu._ops.reduction.axes import (
     OVER_DIM,
     Reduction,
+    count_along,
     exactly_reduced,
     sum_along,
 )
@@ -17,7 +18,7 @@ from aclnn_emu._ops.reduction.conditions import as_float, out_has_dtype
 
 # Before the 950, any other dtype is cast to FLOAT and back.
 _NORMED = {"950": kit.FLOATS, "*": kit.NUMBERS | kit.WIDE_UNSIGNED}
-_REAL_NORMED = {"950": kit.FLOATS, "*": kit.REALS | kit.BOOL}
+_REAL_NORMED = {"950": kit.FLOATS, "*": kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED}
 _INFINITE_ORDER = 2.0**31
 
 
@@ -76,8 +77,10 @@ _CHECKS = [OVER_DIM, exactly_reduced("out"), kit.provide("order", _order)]
     promotion=kit.in_float,
     products=kit.EVERY_PRODUCT,
 )
-def norm(self: Array, order: float, plan: Reduction) -> Array:
+def norm(self: Array, order: float, plan: Reduction, chip: kit.Chip) -> Array:
     """The p-norm over some axes, or over all if none is named."""
+    if order and chip.has_register_kernels and count_along(self, plan.axes) == 1:
+        order = 1  # so no power overflows: lp_norm_v2_tiling_arch35.cpp
     return plan.shaped(p_norm(self, order, plan.axes))
 
 
@@ -90,7 +93,7 @@ op(
     kit.Bool("keepDims", alias="keep"),
     kit.DataType("dtype", const=True),
     Output("out", _REAL_NORMED),
-    checks=[out_has_dtype, partial(_only_widens_on_950, error=invalid), *_CHECKS],
+    checks=[out_has_dtype, partial(_only_widens_on_950, error=invalid), _dtypes_combine, *_CHECKS],
     promotion=kit.in_float,
     products=kit.SINCE_910_AND_310B,
     summary="The p-norm over some axes, in a chosen dtype.",
