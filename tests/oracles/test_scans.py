@@ -1,7 +1,10 @@
+from math import inf, nan
+
 import torch
 from support.differential import SAME, T, differential, oracle
 
 ALONG = [(T(3, 9), 1), (T(5, 2, 3), -3), (T(0, 3), 1), (T(12, 5, edges=0), 1)]
+WITH_NAN = (T(values=[1, nan, nan, 3, 4, 2, nan, inf]), 0)
 WIDE_UNSIGNED = "UINT16 UINT32 UINT64"
 
 
@@ -42,5 +45,16 @@ test = differential(
     ),
     oracle("aclnnInplaceCumprod", lambda x, dim: x.cumprod(dim), *ALONG, skip=WIDE_UNSIGNED),
     oracle("aclnnCummax", torch.cummax, *ALONG),
-    oracle("aclnnCummin", torch.cummin, *ALONG, (T(), -1), outputs=(None, "INT32")),
+    oracle("aclnnCummin", torch.cummin, *ALONG, (T(), -1), outputs=(None, "INT32"), soc="A2"),
+    oracle("aclnnCummin", torch.cummin, *ALONG[:-1], (T(), -1), outputs=(None, "INT32")),
+    oracle("aclnnCummin", torch.cummin, WITH_NAN, dtypes="DOUBLE"),
+    oracle(
+        "aclnnCummin",
+        lambda x, dim: (
+            torch.tensor([1, nan, nan, 3, 3, 2, nan, inf]),
+            torch.tensor([0, 1, 2, 3, 3, 5, 6, 7]),
+        ),
+        WITH_NAN,
+        dtypes="FLOAT FLOAT16 BF16",
+    ),
 )

@@ -1,7 +1,5 @@
 """Running sums, products and extremes along one axis."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -93,9 +91,19 @@ def cumprod(values: Array, /, axis: int) -> Array:
 cumprod.in_place(first="input", fixed={"dtype": DType.UNDEFINED}, may_alias=False)
 
 
-def _running(extreme: np.ufunc) -> Callable[[Array, int], tuple[Array, Array]]:
-    def body(self: Array, dim: int) -> tuple[Array, Array]:
-        is_record = (self == extreme.accumulate(self, dim)) | np.isnan(self)
+def _restarting_after_nan(values: Array, axis: int) -> Array:
+    """Ranks in which all that follows a NaN is below all that precedes it, and below the NaN."""
+    _, ranks = np.unique(values, return_inverse=True)
+    return np.asarray(ranks.reshape(values.shape) - np.isnan(values).cumsum(axis) * values.size)
+
+
+def _running(extreme: np.ufunc) -> kit.Function:
+    def body(self: Array, dim: int, promoted: DType, chip: kit.Chip) -> tuple[Array, Array]:
+        # The 950's cummin.h keeps its minimum only while that is below the next element.
+        forgets_nan = extreme is np.minimum and chip.has_register_kernels and promoted in kit.FLOATS
+        is_nan = np.isnan(self)
+        keys = _restarting_after_nan(self, dim) if forgets_nan and is_nan.any() else self
+        is_record = (keys == extreme.accumulate(keys, dim)) | is_nan
         positions: Array = np.indices(self.shape, sparse=True)[dim]
         indices = np.maximum.accumulate(is_record * positions, dim)
         return np.take_along_axis(self, indices, dim), indices
