@@ -34,6 +34,8 @@ def embedding_bag(is_950):
         bags = torch.bucketize(torch.arange(len(indices)), offsets, right=True) - 1
         sizes = torch.bincount(bags[indices != padding], minlength=len(output) + is_950 * has_last)
         sizes = sizes * (is_950 or mode != 0)
+        if is_950 and mode == 2:
+            chosen[: len(output)][sizes[: len(output)] == 0] = -1
         others = sizes[:0] if is_950 else sizes
         return output, bags, sizes, chosen[: len(output)] if mode == 2 else others
 
@@ -46,6 +48,7 @@ BAGS = [
     for mode in (0, 1, 2)
     for offsets, padding in (([0, 2, 2, 6], -1), ([0, 2, 2, 6, 7], 1))
 ] + [(T(5, 3), IDS, index([0, 3]), False, 0, False, T(7), False, 2)]
+WITH_NAN = T(values=[[1, torch.nan], [torch.nan, 2], [3, 1]])
 NOTHING = T(0, dtype="INT64")
 MASK = T(values=[[1, 0, 1], [0, 0, 1]], dtype="BOOL")
 COUNTS = index([2, 0, 1])
@@ -115,6 +118,11 @@ test = differential(
         embedding_bag(True),
         *BAGS,
         (T(5, 3), index([[4, 0, 1], [2, 2, 3]]), index([0, 3]), False, 1, False, None, False, 0),
+    ),
+    oracle(
+        "aclnnEmbeddingBag",
+        embedding_bag(True),
+        (WITH_NAN, index([0, 1, 2]), index([0]), False, 2, False, None, False, -1),
     ),
     oracle(
         "aclnnMaskedSelect",

@@ -154,6 +154,13 @@ def _first_maxima(rows: Array, maxima: Array, owners: Array, starts: Array) -> A
     return np.minimum.reduceat(np.where(rows < maxima[owners], len(rows), order), starts)
 
 
+def _hide_later_nans(rows: Array, starts: Array) -> None:
+    """On the 950 only a greater row replaces the first of a bag, which a NaN never is."""
+    is_hidden = np.isnan(rows)
+    is_hidden[starts] = False
+    rows[is_hidden] = -np.inf
+
+
 @op(
     "aclnnEmbeddingBag",
     "aclnn_embedding_bag.h",
@@ -205,13 +212,16 @@ def embedding_bag(
     starts = (np.cumsum(sizes) - sizes)[filled]
 
     output = np.zeros((bags, weight.shape[1]), kit.compute_type(promoted))
-    chosen = None if mode in (_SUM, _MEAN) else np.zeros(output.shape, np.int64)
+    of_empty_bag = -1 if chip.has_register_kernels else 0
+    chosen = None if mode in (_SUM, _MEAN) else np.full(output.shape, of_empty_bag, np.int64)
     # A few columns at a time, since many indices may name the same wide row.
     width = max(_GATHERED_ELEMENTS // indices.size, 1)
     for columns in (slice(at, at + width) for at in range(0, weight.shape[1], width)):
         rows = kit.rounded(weight[positions, columns], promoted)
         if factors is not None and mode == _SUM:
             rows *= kit.rounded(factors.ravel()[is_kept.ravel()], promoted)[:, None]
+        if chosen is not None and chip.has_register_kernels:
+            _hide_later_nans(rows, starts)
         output[filled, columns] = (np.add if chosen is None else np.maximum).reduceat(rows, starts)
         if chosen is not None:
             firsts = _first_maxima(rows, output[:, columns], owners, starts)
