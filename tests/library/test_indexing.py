@@ -243,3 +243,20 @@ def test_repeats_carry_unwritten_elements_along(acl, last, rules):
     assert acl.rules == []
     run(acl, "aclnnMax", out, zeros())
     assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("soc", "reduce", "row", "rules"),
+    [
+        ("A2", 2, [2, 2, 2], ["operator.unspecified"]),
+        ("A2", 1, [5, 6, 7], []),
+        ("950", 2, [6, 8, 10], []),
+    ],
+)
+def test_with_an_expanded_index_the_a2_replaces_where_it_should_multiply(soc, reduce, row, rules):
+    acl = Acl(soc=soc)
+    index = acl.describe(acl.upload(np.int64([1])), (1, 3), "INT64", (1, 0), 0, (1,))
+    out, address = acl.tensor(TABLE)
+    run(acl, "aclnnInplaceScatter", out, 0, index, np.full((1, 3), 2, np.float32), reduce)
+    assert acl.download(address, TABLE.shape, TABLE.dtype)[1].tolist() == row
+    assert acl.rules == rules

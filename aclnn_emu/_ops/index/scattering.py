@@ -1,5 +1,6 @@
 """Writes, or reduces into, the single elements that an index names."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,7 @@ _GAPS = "max and min of complex numbers; the mean of BOOL"
 _BEFORE_950 = kit.FLOATS | kit.dtypes("INT8 UINT8 INT32")
 _ON_950 = {0: PLAIN, _ADD: PLAIN - {DType.DOUBLE}, 2: kit.FLOATS | kit.INTEGERS}
 _LONGEST_ROW_ON_310P = 47999
+_MOST_SORTED = 1 << 24
 
 
 def _check_scatter(
@@ -112,6 +114,34 @@ def _check_last_copy(
         kit.note_copy_onto_itself(planning, out)
 
 
+def _replaces_rows(
+    self: TensorInfo,
+    dim: int,
+    index: TensorInfo,
+    reduce: int,
+    chip: kit.Chip,
+    planning: kit.Planning,
+) -> int:
+    """Returns reduce. For an expanded index, aclnn_scatter.cpp has a kernel that only adds."""
+    has_kernel = chip.has_buffer_kernels and self.dtype in _BEFORE_950
+    is_expanded = (
+        index.rank in (2, 3)
+        and index.strides[-2:] == (1, 0)
+        and index.strides[0] != 0
+        and len(index.storage_shape) == 1
+        and math.prod(index.shape[:-1]) < _MOST_SORTED
+    )
+    is_by_rows = has_kernel and index.size and is_expanded and dim < self.rank - 1
+    if not is_by_rows or reduce == _ADD or reduce not in _REDUCTIONS:
+        return reduce
+    planning.warn(
+        kit.rules.OPERATOR_UNSPECIFIED,
+        f"reduce is {reduce} and index has strides {list(index.strides)}; with such an index "
+        f"{chip.family} can only add, so it replaces",
+    )
+    return 0
+
+
 def _check_value(self: TensorInfo, value: kit.ScalarInfo) -> None:
     if value.dtype.category is kit.Category.COMPLEX and self.dtype not in kit.COMPLEX:
         raise invalid(f"value has dtype {value.dtype}; for {self.dtype} it must be real")
@@ -163,6 +193,7 @@ _CHECKS: list[kit.Function] = [
     kit.provide("dim", _check_scatter),
     kit.provide("writes_self", _writes_self),
     _check_last_copy,
+    kit.provide("reduce", _replaces_rows),
     plan_update(),
 ]
 
