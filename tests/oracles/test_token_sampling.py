@@ -51,6 +51,7 @@ def sampled_v1(logits, ks, ps, q, eps, wants_logits, guess):
 
 LOGITS, TIES = T(6, 12), T(values=[[1, 2, 2, 2, 0, 3]] * 6)
 K, P = T(values=[3, 0, 9, 99, 5, -1]), T(values=[0.7, 0.9, 1, 1, 0, 1])
+FIRST_K, FIRST_P = T(values=[3, 7, 9, 99, 5, -1]), T(values=[0.7, 0.9, 1, 1, 0.3, 1])
 MIN_P, Q = T(values=[0, 0.5, 0.2, 0.1, 0, 1]), T(6, 12, low=0.001, high=1)
 
 oracle = partial(oracle, dtypes="FLOAT BF16")  # FLOAT16 takes the path of BF16
@@ -67,9 +68,31 @@ test = differential(
     oracle(
         "aclnnTopKTopPSample",
         sampled_v1,
-        (LOGITS, K, P, Q, 1e-8, True, 32),
-        (LOGITS, K, P, None, 1e-8, False, 32),
+        (LOGITS, FIRST_K, FIRST_P, Q, 1e-8, True, 32),
+        (LOGITS, T(values=[99] * 6), FIRST_P, None, 1e-8, False, 32),
         soc="A2",
+    ),
+    oracle(  # Row 0 has the chances 0.73 and 0.27, of which a second softmax makes 0.61 and 0.39.
+        "aclnnTopKTopPSample",  # Row 1 reaches p with two tokens, and exceeds it with three.
+        lambda logits, *rest: (
+            torch.tensor([1, 2]),
+            logits.masked_fill(torch.tensor([[0, 0, 1, 1], [0, 0, 0, 1]]).bool(), -torch.inf),
+        ),
+        (
+            T(values=[[1, 0, -20, -20], [0, 0, 0, 0]]),
+            T(values=[99, 4]),
+            T(values=[0.875, 0.5]),
+            T(values=[[2, 1, 1, 1], [4, 3, 2, 1]]),
+            *(1e-8, True, 32),
+        ),
+        soc="A2",
+    ),
+    oracle(
+        "aclnnTopKTopPSample",
+        lambda logits, ks, ps, *rest: sampled_v1(logits, ks, torch.ones_like(ps), *rest),
+        (LOGITS, K, T(values=[0] * 6), Q, 1e-8, True, 32),
+        soc="A2",
+        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnTopKTopPSampleV2",

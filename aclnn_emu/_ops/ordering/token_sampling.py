@@ -179,10 +179,41 @@ def top_k_top_p_sample(
     return chosen, kept if isNeedLogits else None, None, None
 
 
+def _first_sample(
+    logits: Array,
+    topK: Array,
+    topP: Array,
+    q: Array | None,
+    eps: float,
+    isNeedLogits: bool,
+    largest_k: int,
+    launch: kit.Launch,
+) -> tuple[Array | None, ...]:
+    """Of the tokens that pass top-k and top-p, the one whose probability over q is largest."""
+    for name, is_invalid in (("topK", topK == 0), ("topP", topP <= 0)):
+        for at in np.flatnonzero(is_invalid)[:1]:
+            message = (
+                f"{name}[{at}] is not positive, so it filters nothing; a card needs it above 0"
+            )
+            launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    chosen, kept = np.zeros(len(logits), np.int64), np.full_like(logits, -np.inf)
+    for at, row in enumerate(logits):
+        k = topK[at] if 0 < topK[at] <= largest_k else None
+        # In top_k_top_p_sample.h a sum must exceed p, and not only reach it.
+        p = np.nextafter(topP[at], np.float32(2)) if topP[at] > 0 else 1
+        tokens, chances = _candidates(row, k, p, 0, True)
+        if p < 1 and not k:
+            chances = _softmax(chances)  # a second time, as the kernel does
+        scores = chances if q is None else chances / (np.abs(q[at, : tokens.size]) + eps)
+        chosen[at], kept[at, tokens] = tokens[scores.argmax()], row[tokens]
+    return chosen, kept if isNeedLogits else None, None, None
+
+
 top_k_top_p_sample.variant(
     "aclnnTopKTopPSample",
     Input("logits", _HALVES),
     header="aclnn_top_k_top_p_sample.h",
+    body=_first_sample,
     fixed={
         "minPs": None,
         "ksMax": _LARGEST_K,
