@@ -99,6 +99,18 @@ def test_dropout_v3_fills_the_mask_when_nothing_is_random(p, byte):
     assert (values.tolist(), mask.tolist()) == ([1 - p] * 4, [byte] * 16)
 
 
+@pytest.mark.parametrize(
+    ("setup", "call"),
+    [
+        ("pytorch", ("aclnnDropoutV3", X, None, 0.0, 0, 0, OUT)),
+        ("pytorch", ("aclnnDropoutGenMask", [4], 1.0, 0, 0)),
+        ("dsa", ("aclnnDropoutGenMask", [4], 0.5, 0, 0)),
+    ],
+)
+def test_a_strided_mask_that_a_card_writes_densely_is_reported(setup, call):
+    draw(setup, *call, Out("UINT8", 16, step=2), warns="the first 16 bytes of its storage")
+
+
 @pytest.mark.parametrize("setup", ["pytorch", "compat"])
 def test_a_tensor_without_dimensions_gets_the_first_value(setup):
     def calls(*shape):

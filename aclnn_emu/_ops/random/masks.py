@@ -46,6 +46,21 @@ def is_probability(prob: float, planning: kit.Planning) -> None:
         raise invalid(f"{planning.name_of('prob')} is {prob}; allowed: 0 to 1")
 
 
+def note_written_densely(mask: TensorInfo, planning: kit.Planning) -> None:
+    """For a mask of which the kernel gets only the storage's address: aclnn_dropout_v3.cpp."""
+    if mask.size and (mask.offset or not mask.is_contiguous):
+        planning.warn(
+            kit.rules.OPERATOR_UNSPECIFIED,
+            f"{mask.name} has strides {list(mask.strides)} and offset {mask.offset}; a card "
+            f"ignores both, and writes the first {mask.size} bytes of its storage",
+        )
+
+
+def note_filled_mask(prob: float, mask: TensorInfo, planning: kit.Planning) -> None:
+    if is_certain(prob):
+        note_written_densely(mask, planning)
+
+
 def note_certain_mask(prob: float, mask: TensorInfo, planning: kit.Planning) -> None:
     """Then the mask is filled in place, or left alone (aclnn_dropout_gen_mask.cpp and its kin)."""
     if is_certain(prob):
@@ -114,6 +129,7 @@ _CHECKS = (
     is_probability,
     kit.provide("elements", _covers_shape),
     kit.given(note_certain_mask, "prob", "out", "planning"),
+    kit.given(note_filled_mask, "prob", "out", "planning"),
 )
 _IS_COPIED = kit.given(require_drawn_shape, "out")
 _ROUNDS = kit.provide("prob", _rounded_probability)
@@ -124,6 +140,8 @@ def _dsa_writes_in_place(
 ) -> None:
     if chip.has_dsa:
         kit.note_copy_onto_itself(planning, out)
+        if not is_certain(prob):
+            note_written_densely(out, planning)
     else:
         require_drawn_shape(out, prob)
 
