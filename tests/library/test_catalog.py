@@ -25,15 +25,15 @@ KNOWN_MISMATCHES = [
     ("aclnnInplaceAtan2", 0, 161002),  # the result is larger than selfRef
     ("aclnnInplaceFillDiagonal", 161002, 0),  # BF16 on A2
     ("aclnnInplaceTriu", 161002, 0),  # BF16 on A2
+    ("aclnnMatmulAllReduce", 161002, 0),  # m is 0, which the source and its own test allow
     ("aclnnMaximum", 161002, 0),  # FLOAT and BF16 into BF16 on A2
     ("aclnnTriu", 161002, 0),  # BF16 on A2
     ("aclnnUpsampleBilinear2dBackwardV2", 161002, 0),  # FLOAT16 in NHWC on A2
 ]
 # The vendor's unit tests run no tiling and no final copy. On a card, those refuse these calls.
 KNOWN_MISMATCHES += [
-    *[("aclnnAllGatherMatmul", 0, 561002)] * 3,  # commTurn is not 0, as in the next four
+    *[("aclnnAllGatherMatmul", 0, 561002)] * 3,  # commTurn is not 0, as in the next three
     *[("aclnnMatmulAllReduce", 0, 561002)] * 3,
-    ("aclnnMatmulAllReduce", 161002, 561002),
     ("aclnnMatmulAllReduceAddRmsNorm", 0, 561002),
     ("aclnnMatmulReduceScatter", 0, 561002),
     *[("aclnnDynamicQuantV2", 0, 561103)] * 2,  # one row of smoothing for eight groups

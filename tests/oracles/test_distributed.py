@@ -35,7 +35,7 @@ class Placed:
     """A tensor on a rank's device. PyTorch's threads do not survive a fork, so NumPy moves it."""
 
     def __init__(self, tensor):
-        self.like, self.strides = tensor, None
+        self.like, self.strides = tensor, getattr(tensor, "given_strides", None)
         if getattr(tensor, "is_turned", False):
             self.strides, tensor = (1, len(tensor)), tensor.T
         self.data = (
@@ -320,6 +320,14 @@ def test_matmul_all_to_all(operator, mode, dtype, soc):
         f"aclnn{operator}", inputs, [{"output": normal(HALF, SIZE * M, N // SIZE)}] * SIZE, soc=soc
     )
     assert_close(torch.hstack([each["output"] for each in found]), torch.cat(results))
+
+
+def test_the_950_reads_a_strided_weight_as_dense():
+    inputs = {"x1": normal(HALF, M, K), "x2": normal(HALF, K, N)}
+    inputs["x2"].given_strides = 0, 1
+    outputs = {"output": normal(HALF, SIZE * M, N // SIZE)}
+    job = run("aclnnMatmulAlltoAll", [inputs] * SIZE, [outputs] * SIZE, soc="950")
+    assert set(job.rules) == {"operator.unspecified"}
 
 
 def in_words(values):

@@ -39,6 +39,8 @@ _CHECKS: list[kit.Function] = [
     kit.given(limits.require_dense, "x2"),
     provide_matrices("x2"),
     fits.shapes_fit,
+]
+_TILING_CHECKS: list[kit.Function] = [
     *fits.TRANSFER,
     kit.read_as_dense("x1", "bias", "x3", on="950"),
 ]
@@ -61,7 +63,8 @@ def _with_addend(own: Array, x3: Array | None) -> Array:
         kit.same_dtype("x1", "x2", "bias", "output"),
         kit.plain_format("x2"),
         *_CHECKS,
-        *kit.in_tiling(kit.not_empty("output")),
+        kit.done_if_all_empty("output"),
+        *_TILING_CHECKS,
     ],
     queues=Collective("aclnnMatmulAllReduce", "output"),
     products=_PRODUCTS,
@@ -104,6 +107,7 @@ _NARROW = {"*": INT8, "950": INT8 | NARROW_FLOATS}
 _QUANTISED: list[kit.Function] = [
     fits.quantised_dtypes,
     *_CHECKS,
+    *_TILING_CHECKS,
     kit.not_empty("output"),
     _transfer_scales_fit,
     fits.quantised_sizes,
@@ -209,6 +213,7 @@ _V4.variant(
         kit.plain_format("scale", "offset"),
         fits.tiles_have_four_axes,
         *_CHECKS,
+        *_TILING_CHECKS,
         kit.not_empty("output"),
         fits.weight_scales_fit,
         kit.given(limits.require_dense, "scale", "offset"),

@@ -152,6 +152,7 @@ def _operands(
     may_be_turned = chip.has_register_kernels and not transposeX2
     message = f"x2 is {x2} with strides {list(x2.strides)}; it must be contiguous here"
     ARGUMENTS.require(x2.is_contiguous or may_be_turned, message)
+    limits.require_dense(x2, chip=chip, planning=planning)
     ARGUMENTS.require(not transposeX1, "transposeX1 must be false")
     only = (-2, -1) if is_first else (-1, -2)
     ARGUMENTS.require(axes in (None, only), f"alltoAllAxesOptional must be null or {list(only)}")
@@ -184,6 +185,9 @@ def _shapes_fit(
     kit.require_same_dtype(x1, exchanged)
     if x2Scale or not chip.has_register_kernels:
         kit.require_not_empty(x1)
+    elif not (m or is_first):  # matmul_allto_all_base.cpp ends before the tiling
+        products.depths_agree(x1, x2)
+        raise kit.NothingToDo
     if mode.blocks:
         ARGUMENTS.require(x2.is_transposed, "with MX scales, x2 must be transposed")
         late.shape(x1Scale, mx.scale_shape(x1.shape))

@@ -44,6 +44,7 @@ def _quantised_fits(
     Output("output", kit.FLOATS),
     checks=[
         kit.plain_format("x", "scales", "output"),
+        kit.done_if_all_empty("output"),
         *kit.in_tiling(limits.sums),
         limits.rank_counts({"*": limits.powers_of_two(2, 8)}),
         _quantised_fits,
