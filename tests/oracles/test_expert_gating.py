@@ -31,11 +31,11 @@ def softmax_v1(x, finished, k):
     return y, experts, torch.tensor(slots).view(y.shape)
 
 
-def within_groups(scores, k, kept, total, summed):
+def within_groups(scores, k, kept, total, summed, dropped=-torch.inf):
     groups = scores.view(len(scores), total, -1).topk(summed).values.sum(-1)
     mask = torch.zeros_like(groups).scatter(1, top(groups, kept)[1], 1)
     mask = mask.repeat_interleave(scores.shape[1] // total, 1)
-    return top(scores.masked_fill(mask == 0, -torch.inf), k)[1]
+    return top(scores.masked_fill(mask == 0, dropped), k)[1]
 
 
 def gate(x, bias, ids, table, k, kept, total, mode, renorm, kind, wanted, factor, eps):
@@ -56,7 +56,7 @@ def gate_backward(scores, upstream, experts, renorm, kind, factor, eps):
 
 
 def fused(x, bias, counts, table, total, kept, summed, k, activation, is_norm, scale, maps):
-    experts = within_groups(x.sigmoid() + bias, k, kept, total, summed)
+    experts = within_groups(x.sigmoid() + bias, k, kept, total, summed, 0)
     y = x.sigmoid().gather(1, experts)
     if maps:
         rows = enumerate(experts.tolist())
@@ -143,3 +143,25 @@ def test_gradient_of_the_gate(dtype):
     assert_close(
         out, gate_backward(*map(torch.tensor, (scores, upstream, experts)), *options).numpy()
     )
+
+
+@pytest.mark.parametrize(("activation", "rules"), [(0, []), (1, ["operator.unspecified"])])
+def test_a_dropped_group_beats_a_negative_score(activation, rules):
+    """With the bias, the scores are 1.5 and -0.5, and twice 0.25 in the group that is dropped."""
+    x, bias = Tensor("FLOAT", [[0] * 4]), Tensor("FLOAT", [1, -1, -0.25, -0.25])
+    y, experts = like("FLOAT", [[0, 0]]), like("INT32", [[0, 0]])
+    options = 2, 1, 1, 2, activation, False, 1.0, False
+    call("aclnnMoeFusedTopk", x, bias, None, None, *options, y, experts, soc="A2", rules=rules)
+    assert experts.values.tolist() == [[0, 2]]
+    assert y.values.tolist() == [[0.5, 0.5]]
+
+
+def test_groups_overrule_a_table_on_the_a2():
+    x = Tensor("FLOAT", [[0, 1, 3, 2]])
+    given = x, None, Tensor("INT32", [0]), Tensor("INT32", [[1]])
+    options = 1, 1, 2, 0, 0, 1, False, 1.0, 0.0
+    outputs = like("FLOAT", [[0]]), like("INT32", [[0]]), like("FLOAT", x.values)
+    call(
+        "aclnnMoeGatingTopKV2", *given, *options, *outputs, soc="A2", rules=["operator.unspecified"]
+    )
+    assert outputs[1].values.tolist() == [[2]]

@@ -44,6 +44,7 @@ class _Groups(NamedTuple):
     total: int
     kept: int
     summed: int
+    multiplies: bool = False  # the other groups then score 0, which beats a negative score
 
     def best(self, scores: Array, count: int) -> Array:
         if self.kept < self.total:
@@ -51,7 +52,8 @@ class _Groups(NamedTuple):
             totals = np.sort(groups)[..., -self.summed :].sum(-1)
             is_kept = np.zeros(totals.shape, bool)
             np.put_along_axis(is_kept, _best(totals, self.kept), True, -1)
-            scores = np.where(is_kept[..., None], groups, -np.inf).reshape(scores.shape)
+            dropped = 0 if self.multiplies else -np.inf
+            scores = np.where(is_kept[..., None], groups, dropped).reshape(scores.shape)
         return _best(scores, count)
 
 
@@ -184,21 +186,28 @@ def _scores_fit(
     KERNEL.within("normType", normType, _SOFTMAX, last)
 
 
-def _table_fits(
+def _usable_table(
     x: TensorInfo,
     ids: TensorInfo | None,
     table: TensorInfo | None,
     k: int,
     groups: _Groups,
     chip: kit.Chip,
-) -> None:
-    if ids and table:
-        KERNEL.shape(ids, x.shape[:1], (x.shape[0], 1))
-        KERNEL.shape(table, (*table.shape[:1], k))
-    if ids and table and chip.has_register_kernels:
+    planning: kit.Planning,
+) -> bool:
+    """Before the 950, only the kernel without groups has a table: moe_gating_top_k_tiling.cpp."""
+    if not (ids and table):
+        return False
+    KERNEL.shape(ids, x.shape[:1], (x.shape[0], 1))
+    KERNEL.shape(table, (*table.shape[:1], k))
+    is_ungrouped = groups.total in (groups.kept, x.shape[1])
+    if chip.has_register_kernels:
         KERNEL.within("k, with a table,", k, 1, 64)
-        is_ungrouped = groups.total in (groups.kept, x.shape[1])
         KERNEL.require(is_ungrouped, "with a table, kGroup must equal groupCount")
+    elif not is_ungrouped:
+        message = "kGroup is less than groupCount, so a card ignores tid2eidOptional"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return is_ungrouped
 
 
 @op(
@@ -224,7 +233,7 @@ def _table_fits(
         kit.done_if_empty("y"),
         kit.provide("groups", _gating_groups),
         _scores_fit,
-        _table_fits,
+        kit.provide("looks_up", _usable_table),
         _choices_fit,
     ],
     fixed={"limits": KERNEL},
@@ -234,8 +243,9 @@ def _table_fits(
 def gate(
     x: Array,
     bias: Array | None,
-    ids: Array | None,
-    table: Array | None,
+    ids: Array,
+    table: Array,
+    looks_up: bool,
     k: int,
     groups: _Groups,
     renorm: int,
@@ -246,7 +256,7 @@ def gate(
 ) -> tuple[Array | None, ...]:
     """Chooses k experts within the best groups, or from a table, and gives their weights."""
     scores = (_softmax, sigmoid, lambda x: np.sqrt(np.logaddexp(x, 0)))[normType](x)
-    if ids is None or table is None:
+    if not looks_up:
         experts = groups.best(scores if bias is None else scores + bias, k)
     else:
         entries = table[kit.checked("inputIdsOptional", ids.ravel(), len(table))]
@@ -320,7 +330,13 @@ def _fused_groups(x: TensorInfo, k: int, total: int, kept: int, summed: int) -> 
     ARGUMENTS.within("topN", summed, 1, ARGUMENTS.divides("groupNum", total, experts))
     ARGUMENTS.within("groupTopk", kept, 1, total)
     ARGUMENTS.within("topK", k, 1, experts)
-    return _Groups(total, kept, summed)
+    return _Groups(total, kept, summed, multiplies=True)  # moe_fused_topk_kernel.h
+
+
+def _warn_of_activation(activateType: int, planning: kit.Planning) -> None:
+    if activateType:
+        message = f"activateType is {activateType}, but a card always takes the sigmoid"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 def _mapping_fits(
@@ -347,7 +363,7 @@ def _mapping_fits(
     kit.Value("groupTopk", "uint32_t", alias="kept"),
     kit.Value("topN", "uint32_t", alias="summed"),
     kit.Value("topK", "uint32_t", alias="k"),
-    kit.Value("activateType", "uint32_t", choices=[0]),
+    kit.Value("activateType", "uint32_t"),
     kit.Bool("isNorm"),
     kit.Real("scale", "float"),
     kit.Bool("enableExpertMapping", alias="maps"),
@@ -358,6 +374,7 @@ def _mapping_fits(
         kit.done_if_empty("x"),
         kit.provide("groups", _fused_groups),
         _mapping_fits,
+        _warn_of_activation,
         _choices_fit,
     ],
     fixed={"limits": ARGUMENTS},
