@@ -118,6 +118,20 @@ def _lists_fit(
         raise kit.left_out("an INT8 x with an INT4 weight and antiquantScaleOptional")
 
 
+def _done_without_tokens(
+    x: _List,
+    weight: _List,
+    offset: _List | None,
+    token_scale: _List | None,
+    out: _List,
+    chip: kit.Chip,
+) -> None:
+    """INT8 by INT4 needs scales for its tokens, but those of no tokens count as null."""
+    is_mixed = (x[0].dtype, weight[0].dtype) == (DType.INT8, DType.INT4)
+    if is_mixed and not (x[0].size or token_scale or offset or chip.has_register_kernels):
+        kit.stop_if_all_empty(out)
+
+
 class _Split(NamedTuple):
     """`sizes` are those of the groups, if the shapes tell them."""
 
@@ -331,6 +345,7 @@ _CHECKS: list[kit.Function] = [
     kit.provide(("numbers", "count"), _counted),
     must_be_null(*_RESERVED, *_RESERVED_OUT),
     _lists_fit,
+    _done_without_tokens,
     one_of(_SCHEMES),
     kit.provide("own", kit.given(lambda *lists: Factors(*lists), *Factors._fields)),
     kit.provide("split", _split),

@@ -109,7 +109,8 @@ def _planned(
         require_upright(x)
     kit.stop_if_empty(out)
     least = 0 if is_microscaled else 1
-    require_list(numbers, ENDS, product.experts, least, most_groups(chip))
+    if is_microscaled or numbers.shape != (0,):
+        require_list(numbers, ENDS, product.experts, least, most_groups(chip))
     if is_microscaled:
         require_lying_alike(token_scale, x)
         for pair in zip(listed(scale), listed(weight), strict=True):
@@ -162,12 +163,19 @@ def _bias_for_int4(
     return bias
 
 
+def _no_bias(reserved: TensorInfo | None, chip: kit.Chip) -> None:
+    """Before the 950, an empty one stands for null."""
+    if reserved and (reserved.size or chip.has_register_kernels):
+        raise kit.invalid(f"{reserved.name} is {reserved}; it must be null")
+
+
 _PLANNED = kit.provide("product", kit.given(_planned, scales_out="scales"))
 _SWIGLU_CHECKS: list[kit.Function] = [
     placeholders_as_null("weight", "scale", "bias"),
     one_of([*_BEFORE_950, *_ON_950]),
     _PLANNED,
     swiglu_fits,
+    kit.done_if_empty("numbers"),
     mixed_formats_fit,
 ]
 _X = Matrix("x", _dtypes("x"))
@@ -197,7 +205,7 @@ _RESULTS = (
     *_RESULTS,
     Output("outputOffset", optional=True),
     promotion=kit.in_float,
-    checks=[must_be_null("reserved"), *_SWIGLU_CHECKS, kit.provide("intermediate", _intermediate)],
+    checks=[_no_bias, *_SWIGLU_CHECKS, kit.provide("intermediate", _intermediate)],
     fixed={"outputOffset": None, "parts": 2, "names_tiles": False},
     widens=False,
     products=kit.SINCE_A2,
