@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from support.graphs import GraphError, run_node
+from support.library import BY_NUMPY_NAME
 from torch.nn import functional as F
 
 from aclnn_emu._graph.forms import FORMS
@@ -963,6 +964,13 @@ def test_a_complex_gradient_conjugates_only_if_asked(conjugates, acl):
     (actual,) = run_node(acl, "SigmoidGrad", y, dy, complex_conj=conjugates)
     slope = y * (1 - y)
     np.testing.assert_allclose(actual, dy * (slope.conj() if conjugates else slope), 1e-5)
+
+
+def test_routing_fp8_without_scales(acl, monkeypatch):
+    monkeypatch.setitem(BY_NUMPY_NAME, "float8_e4m3fn", 36)
+    x = X[0].astype(ml_dtypes.float8_e4m3fn)
+    rows, *_ = run_node(acl, "MoeInitRoutingV3", x, CHOSEN, active_expert_range=[0, 4], **COUNTED)
+    assert rows.tobytes() == x[CHOSEN.argsort(axis=None, kind="stable") // 2].tobytes()
 
 
 def test_every_form_has_a_case():

@@ -8,6 +8,7 @@ from aclnn_emu._graph.lowering import Lowering
 from aclnn_emu._graph.signatures import form
 from aclnn_emu._graph.values import Value
 from aclnn_emu._ops.experts.encodings import ENCODINGS
+from aclnn_emu._ops.microscaling.scales import FLOAT4, FLOAT8
 
 _PAIRS = 2  # an expert_tokens_num_type
 
@@ -25,6 +26,8 @@ def _routed(x: Value, ids: Value, scale: Value | None, active: int, *attributes:
     rows = (experts, capacity) if padded else (min(max(active, 0), slots) or slots,)
     counts = (experts, 2) if count_type == _PAIRS else (span[-1] - span[0] if span else experts,)
     each, dtype = (scale.shape[1:], scale.dtype) if scale and not encoding else ((), DType.FLOAT)
+    if not (scale or encoding) and x.dtype in FLOAT8 | FLOAT4:
+        dtype = DType.FLOAT8_E8M0
     if encoding and encoding.scale_shape:
         each, dtype = encoding.scale_shape(width), encoding.scale_dtype
     return [
