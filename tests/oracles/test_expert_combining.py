@@ -2,9 +2,12 @@
 
 import itertools
 
+import numpy as np
+import pytest
 import torch
 from support.differential import T, differential, oracle
 from support.experts import gradients, ints, leading, untouched
+from support.low_bits import Tensor, call, like
 
 ORDER = ints(4, 0, 5, 2, 1, 3)  # three tokens with two slots each
 WITH_GAPS = ints(4, -1, 5, 2, -1, 0)
@@ -238,3 +241,20 @@ test_routing_maps = differential(
         (T(3, 4), *BY_TOKEN, MAP, T(6, 4), T(3, 3), True, [3, 4]),
     ),
 )
+
+
+@pytest.mark.parametrize(("soc", "expected"), [("A2", [2, 4]), ("950", [np.nan, 4])])
+def test_a_weight_of_zero_hides_nan_only_before_the_950(soc, expected):
+    rows, out = Tensor("FLOAT", [[1, 2], [np.nan, 3]]), like("FLOAT", [expected])
+    given = rows, Tensor("INT32", [0, 1]), Tensor("FLOAT", [[2, 0]]), False, None
+    call("aclnnMoeTokenUnpermute", *given, out, soc=soc)
+    np.testing.assert_array_equal(out.values, [expected])
+
+
+@pytest.mark.parametrize("soc", ["A2", "950"])
+def test_a_weight_of_zero_hides_nan_with_a_routing_map(soc):
+    rows, out = Tensor("FLOAT", [[1, 2], [np.nan, 3]]), like("FLOAT", [[0, 0]])
+    given = rows, Tensor("INT32", [0, 1]), Tensor("INT8", [[1, 1]]), Tensor("FLOAT", [[2, 0]])
+    others = like("INT32", [0, 0]), like("INT32", [0, 0]), like("FLOAT", [0, 0])
+    call("aclnnMoeTokenUnpermuteWithRoutingMap", *given, False, (1, 2), out, *others, soc=soc)
+    assert out.values.tolist() == [[2, 4]]

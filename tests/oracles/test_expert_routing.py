@@ -255,3 +255,16 @@ def test_mx_scales_move_with_their_rows():
     out = routed(Tensor(E2M1, elements[::-1]), -1, E2M1, scales, Tensor(E8M0, pairs[::-1]))
     np.testing.assert_array_equal(out.values, elements)
     np.testing.assert_array_equal(scales.values, pairs)
+
+
+@pytest.mark.parametrize(
+    ("soc", "places", "rows"), [("950", [-1, 1, 0, -1], [2, 1]), ("A2", [0, 2, 1, 3], [1, 2, 1, 2])]
+)
+@pytest.mark.parametrize("version", ["", "V2"])
+def test_the_950_permutes_only_the_slots_of_its_experts(version, soc, places, rows):
+    given = Tensor("INT8", [[1], [2]]), Tensor("INT32", [[-1, 10239], [0, 10240]]), 0, False
+    outputs = like("INT8", [[0]] * 4), like("INT32", places)
+    rest = (-1, *outputs, like("FLOAT", places)) if version else outputs
+    call(f"aclnnMoeTokenPermute{version}", *given, *rest, soc=soc)
+    assert outputs[0].values[: len(rows), 0].tolist() == rows
+    assert outputs[1].values.tolist() == places

@@ -28,6 +28,7 @@ _IDS = kit.Indices("indices", alias="ids")
 _LIMIT = kit.Value("numOutTokens", alias="limit")
 _SORTED = result("sortedIndicesOut", INT32, "indices")
 _MOST_WIDTH, _MOST_CHOICES = 16384, 512  # before the 950
+_MOST_EXPERTS = 10240  # aclnn_moe_token_permute_v2.cpp
 _MOST_SLOTS = (1 << 24) - 2  # which are sorted as FLOAT
 
 
@@ -39,6 +40,11 @@ def _ranged(span: Shape, count: int) -> range:
     return range(span[0], span[1] + count * (span[1] <= span[0]))
 
 
+def _routes_by_range(x: TensorInfo, scales: TensorInfo | None, chip: kit.Chip) -> bool:
+    """Whether the kernel is that of aclnnMoeInitRoutingV3, which drops the slots of strangers."""
+    return chip.has_register_kernels and bool(scales or x.dtype is DType.INT8)
+
+
 def _held(
     x: TensorInfo,
     ids: TensorInfo,
@@ -46,7 +52,7 @@ def _held(
     span: Shape | None,
     out: TensorInfo,
     indices: TensorInfo,
-    scales: TensorInfo | None,
+    by_range: bool,
     limits: Limits,
 ) -> range:
     """The sorted slots that get a row."""
@@ -56,9 +62,10 @@ def _held(
         limits.within("the number of choices", k, 0, _MOST_CHOICES)
         limits.within("the number of slots", ids.size, 0, _MOST_SLOTS)
     held = range(ids.size)[: limit or None] if span is None else _ranged(span, ids.size)
-    if limits is not TILING and (scales or x.dtype is DType.INT8):
+    if by_range:
         held = range(ids.size)[: limits.rank(out, 2)[0]]  # the 950 cuts all rows to the output
-    limits.shape(out, (len(held), *x.shape[1:]))
+    is_free = limits is TILING and math.prod(out.shape[1:]) == math.prod(x.shape[1:])
+    limits.shape(out, (len(held), *(out if is_free and out.rank > 1 else x).shape[1:]))
     limits.shape(indices, (ids.size,))
     return held
 
@@ -77,6 +84,7 @@ def _probs_fit(
 _HELD = (
     plain_before_950("x", "ids", "out", "indices"),
     kit.done_if_all_empty("out", "indices"),
+    kit.provide("by_range", _routes_by_range),
     kit.provide("held", _held),
 )
 
@@ -107,10 +115,12 @@ _HELD = (
     products=kit.A2_AND_A3,
 )
 def permute(
-    x: Array, ids: Array, probs: Array | None, held: range
+    x: Array, ids: Array, probs: Array | None, held: range, by_range: bool
 ) -> tuple[Array, Array, Array | None]:
     """A row for each slot, sorted by expert."""
     order = slots.by_expert(ids)
+    if by_range:
+        order = order[slice(*ids.ravel()[order].searchsorted([0, _MOST_EXPERTS]))]
     chosen = order[held.start : held.stop]
     moved = None if probs is None else probs.ravel()[chosen]
     return x[chosen // (ids.size // (len(x) or 1))], slots.inverse(order, ids.size), moved
@@ -119,7 +129,7 @@ def permute(
 permute.variant(
     "aclnnMoeTokenPermute",
     _TOKENS,
-    result("permuteTokensOut", _WITH_INT8, "out"),
+    result("permuteTokensOut", _WITH_INT8, "out", spare=True),
     header="aclnn_moe_token_permute.h",
     checks=[kit.same_dtype("x", "out"), NOT_PADDED, *_HELD],
     fixed={"probs": None, "span": None, "probs_out": None},
@@ -157,9 +167,9 @@ def _scales_fit(
     _LIMIT,
     PADDED,
     kit.Value("quantMode", alias="mode"),
-    result("permuteTokensOut", _WITH_INT8 | FLOAT8 | FLOAT4, "out", coded=True),
+    result("permuteTokensOut", _WITH_INT8 | FLOAT8 | FLOAT4, "out", coded=True, spare=True),
     _SORTED,
-    result("expandedScaleOut", None, "scales", coded=True, any_shape=True),
+    result("expandedScaleOut", None, "scales", coded=True, spare=True),
     checks=[NOT_PADDED, kit.provide("encoding", _encoding), *_HELD, _scales_fit],
     fixed={"span": None},
     promotion=kit.in_float,
@@ -168,10 +178,10 @@ def _scales_fit(
     products=kit.SINCE_A2,
 )
 def permute_quantized(
-    x: Array, ids: Array, held: range, encoding: Encoding | None
+    x: Array, ids: Array, held: range, by_range: bool, encoding: Encoding | None
 ) -> tuple[Array, Array, Array | None]:
     """aclnnMoeTokenPermute, perhaps with rows in an MX format."""
-    rows, places, scales = permute(x, ids, None, held)
+    rows, places, scales = permute(x, ids, None, held, by_range)
     if encoding:
         rows, scales = encoding.apply(kit.widened(rows), encoding.dtype)
     return rows, places, scales
@@ -230,7 +240,12 @@ _SCALES = {"*": FLOAT, "950": FLOAT | E8M0}
     result("permutePerTokenScalesOut", _SCALES, "scales", coded=True),
     result("permuteTokenIdxOut", INT32, "indices"),
     result("expertTokenNumOut", kit.dtypes("INT32 INT64"), "counts"),
-    checks=[kit.same_dtype("x", "out"), kit.same_dtype("sizes", "counts"), _rerouting_fits],
+    checks=[
+        kit.same_dtype("x", "out"),
+        kit.same_dtype("sizes", "counts"),
+        kit.done_if_all_empty("out", "scales", "indices", "counts"),
+        _rerouting_fits,
+    ],
     promotion=kit.in_float,
     widens=False,
     max_rank=kit.ANY_RANK,

@@ -231,6 +231,7 @@ def _sum_fits(
 ) -> None:
     if probs is None and restored is None:
         raise kit.missing("restoreShapeOptional")
+    kit.stop_if_all_empty(out, order, owners, probs_out)
     if not (probs or padded):
         KERNEL.within("the length of restoreShapeOptional", len(restored or ()), 2, 2)
         KERNEL.shape(out, (*(restored or ())[:1], table.shape[1]))
@@ -292,6 +293,7 @@ def unpermute(
     places = slots.checked_places("sortedIndices", indices, len(table)).reshape(tokens, k)
     if probs is not None:
         weights = _by_slot(probs, _slot_experts(chosen, k))
+        places[weights == 0] = slots.DROPPED  # moe_token_unpermute_with_routing_map_not_pad.h
     slots.read_rows(launch, table_info, places)
     total = slots.combined(table, places, weights)
     return total, None, None, None if weights is None else weights.ravel()
@@ -348,6 +350,7 @@ def _experts_fit_buffer(
         kit.given(require_like_or_float, "out", "probs"),
         kit.given(require_like_or_float, "out", "by_prob"),
         kit.same_dtype("probs", "by_prob"),
+        kit.done_if_all_empty("by_row", "by_prob"),
         _sum_gradients_fit,
         _experts_fit_buffer,
     ],

@@ -144,15 +144,16 @@ def unpermute(
     indices_info: TensorInfo,
     probs: Array | None,
     layout: _Slots,
+    limits: Limits,
     launch: kit.Launch,
 ) -> Array:
     """For each token, the weighted sum of its rows."""
     places = layout.places(indices_info.name, indices)
-    if probs is not None:
-        # Serving stacks count on this to hide rows of garbage (moe_token_unpermute.h).
-        places[probs == 0] = slots.DROPPED
-    slots.read_rows(launch, table_info, places)
-    return slots.combined(slots.as_matrix(table), places, probs)
+    # Serving stacks count on this to hide rows of garbage (moe_token_unpermute.h).
+    weighted = places if probs is None else np.where(probs == 0, slots.DROPPED, places)
+    slots.read_rows(launch, table_info, weighted)
+    # The 950 sums by aclnnMoeFinalizeRoutingV2, where a weight of 0 does not hide NaN.
+    return slots.combined(slots.as_matrix(table), weighted if limits is TILING else places, probs)
 
 
 unpermute.variant(
