@@ -165,6 +165,63 @@ test_channels_last = differential(
         soc="A2",
     ),
 )
+
+
+def _at_rounded_pixels(dtype):
+    """Moves each point to where its coordinates in pixels round to."""
+
+    def gradients(grad, x, grid, interpolation, outside, aligns, mask):
+        scale, shift = (torch.tensor(x.shape[:1:-1]).double() - int(aligns)) / 2, (not aligns) / 2
+        pixels = ((grid + 1) * scale - shift).to(dtype).double()
+        function = getattr(aten, f"grid_sampler_{grid.shape[-1]}d_backward")
+        return function(grad, x, (pixels + shift) / scale - 1, interpolation, outside, aligns, mask)
+
+    return gradients
+
+
+def _far_points(axes, channels=2):
+    """In BF16 these lie at 100.2 and 112.1 pixels, which round to 100 and 112."""
+    ones, rest = (1,) * (axes - 1), [0.25] * (axes - 1)
+    grid = T(1, *ones, 2, axes, values=[0.57421875, *rest, 0.7578125, *rest])
+    tensors = T(1, channels, *ones, 2), T(1, channels, *[2] * (axes - 1), 128), grid
+    for interpolation, outside in itertools.product((0, 2) if axes == 2 else (0,), (0, 1)):
+        yield *tensors, interpolation, outside, False, [True, True]
+
+
+test_sampling_gradients_in_halves = differential(
+    *(
+        each
+        for axes, exact in ((2, aten.grid_sampler_2d_backward), (3, aten.grid_sampler_3d_backward))
+        for name in [f"aclnnGridSampler{axes}DBackward"]
+        for each in (
+            oracle(name, _at_rounded_pixels(torch.bfloat16), *_far_points(axes), dtypes="BF16"),
+            oracle(name, _at_rounded_pixels(torch.half), *_far_points(axes), dtypes="FLOAT16"),
+            oracle(
+                name,
+                exact,
+                *_sampling_cases(axes, is_gradient=True, interpolations=5 - axes),
+                dtypes="FLOAT16 BF16",
+                slack=8,
+                soc="A2",
+            ),
+        )
+    ),
+    oracle(  # with so many channels, the 950 casts volumes to FLOAT
+        "aclnnGridSampler3DBackward",
+        aten.grid_sampler_3d_backward,
+        *_far_points(3, channels=128),
+        dtypes="BF16",
+    ),
+)
+test_doubles_pass_through_float = differential(
+    oracle(
+        "aclnnUpsampleLinear1dBackward",
+        lambda grad, *_: grad.float().double().expand(1, 1, 2) / 2,
+        (T(1, 1, 1, values=[0.1]), [1], [1, 1, 2], False, 0.0),
+        dtypes="DOUBLE",
+        soc="A2",
+    ),
+)
 test = differential(
     oracle(
         "aclnnUpsampleBicubic2dBackward",
@@ -191,12 +248,14 @@ test = differential(
         "aclnnGridSampler2DBackward",
         aten.grid_sampler_2d_backward,
         *_sampling_cases(2, is_gradient=True, interpolations=3),
+        skip="FLOAT16 BF16",
         slack=8,
     ),
     oracle(
         "aclnnGridSampler3DBackward",
         aten.grid_sampler_3d_backward,
         *_sampling_cases(3, is_gradient=True),
+        skip="FLOAT16 BF16",
         slack=8,
     ),
     oracle(

@@ -56,7 +56,8 @@ def backward(
     gridGrad: TensorInfo,
     chip: kit.Chip,
     planning: kit.Planning,
-) -> None:
+) -> DType | None:
+    """Gives the dtype of the kernel's pixel coordinates, if it is narrower than FLOAT."""
     is_flat, channels = input.rank == 4, Image.of(input, input.rank - 2).outer[1]
     if is_flat:
         is_wide = input.dtype is DType.FLOAT and channels >= _FEWEST_IN_BUFFER[paddingMode]
@@ -73,3 +74,6 @@ def backward(
         kit.require_result_format(input, inputGrad)
     if outputMask[1]:
         kit.require_result_format(grid, gridGrad)
+    is_widened = transposes or not (is_flat or channels < _MOST_TRANSPOSED)
+    is_narrow = chip.has_simt and input.dtype in (DType.FLOAT16, DType.BF16) and not is_widened
+    return input.dtype if is_narrow else None

@@ -48,6 +48,10 @@ class Sampler(NamedTuple):
     outside: int
     aligns_corners: bool
     counts_pixels: bool = False  # the grid's coordinates run from 0 to size - 1 instead
+    narrow: DType | None = None  # that of pixel coordinates: grid_sampler3_d_grad_simt_base.h
+
+    def _held(self, x: Any) -> Any:
+        return x if self.narrow is None else kit.rounded(np.float32(x), self.narrow)
 
     def _bounded(self, x: Array, size: int) -> tuple[Array, Any]:
         """Coordinates brought inside, and their slope."""
@@ -56,20 +60,22 @@ class Sampler(NamedTuple):
         slope: Any = 1
         if self.outside == Outside.REFLECTION:
             edge, span = (0.0, size - 1) if self.aligns_corners else (-0.5, size)
-            turns, rest = np.divmod(np.abs(x - edge), max(span, 1))
+            turns, rest = np.divmod(np.abs(self._held(x - edge)), max(span, 1))
             slope = np.where((turns % 2 == 1) == (x < edge), 1, -1).astype(x.dtype)
-            x = np.where(turns % 2 == 1, span - rest, rest) + edge
-        return np.fmin(np.fmax(x, 0), size - 1), slope * ((x > 0) & (x < size - 1))
+            x = self._held(np.where(turns % 2 == 1, span - rest, rest) + edge)
+        last = self._held(size - 1)
+        return np.fmin(np.fmax(x, 0), last), slope * ((x > 0) & (x < last))
 
     def _taps(self, coordinates: Array, size: int) -> _Taps:
         x, scale = coordinates[:, None], 1.0
         if not self.counts_pixels:
             scale = (size - self.aligns_corners) / 2
-            x = (x + 1) * scale - (0 if self.aligns_corners else 0.5)
+            x = self._held((x + 1) * scale - (0 if self.aligns_corners else 0.5))
         if self.interpolation == Interpolation.CUBIC:
             sources = np.floor(x) + np.arange(-1, 3, dtype=x.dtype)
             slopes = _cubic_slope(x - sources) * scale
-            return _Taps(self._bounded(sources, size)[0], cubic(x - sources), slopes)
+            inside = self._replace(narrow=None)._bounded(sources, size)[0]
+            return _Taps(inside, cubic(x - sources), slopes)
         x, slope = self._bounded(x, size)
         if self.interpolation == Interpolation.NEAREST:
             return _Taps(np.rint(x), np.ones_like(x), np.zeros_like(x))
@@ -219,7 +225,8 @@ for _axes, _formats, _products in (
             kit.same_shape("grid", "gridGrad"),
             kit.done_if_empty("input", "grid"),
             _some_gradient_is_wanted,
-            sampler_limits.backward,
+            kit.provide("narrow", sampler_limits.backward),
+            kit.provide("sampler", lambda sampler, narrow: sampler._replace(narrow=narrow)),
         ],
         masks="input",
         products=kit.SINCE_910,
