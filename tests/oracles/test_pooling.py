@@ -43,6 +43,79 @@ def _channels_last(function):
 
 TIES = {"values": [0, 1, 1, 0, 1, 0] * 6}
 
+
+def _by_whole_window(function, count):
+    return lambda *given: function(*given[: count - 1], 9)
+
+
+def _by_rounded_factor(grad, x):
+    """The multiples of 2^-24 are all that FLOAT16 has here; 1 / 10^6 is 16.8 of them."""
+    return (grad * 17 * 2.0**-24).expand_as(x)
+
+
+_OVERHANGING = ([3], [2], [0], True, True, 0, 0)
+_FOLLOWS_CARD = {"dtypes": "FLOAT16", "warns": ("operator.unspecified",)}
+test_divisors_of_a_card = differential(
+    oracle(
+        "aclnnAvgPool2d",
+        _by_whole_window(aten.avg_pool2d, 7),
+        (image(1, 2, 6, 6), *_OVERHANGING),
+        soc="310P",
+        **_FOLLOWS_CARD,
+    ),
+    oracle(
+        "aclnnAvgPool2dBackward",
+        _by_whole_window(aten.avg_pool2d_backward, 8),
+        (image(1, 2, 3, 3), image(1, 2, 6, 6), *_OVERHANGING),
+        soc="310P",
+        **_FOLLOWS_CARD,
+    ),
+    oracle(  # in ceilMode, windows that fit are no cause for a warning
+        "aclnnAvgPool2d",
+        _averaging(aten.avg_pool2d, 7),
+        (image(1, 2, 7, 7), *_OVERHANGING),
+        dtypes="FLOAT16",
+        soc="310P",
+    ),
+    oracle(
+        "aclnnAvgPool2dBackward",
+        lambda *given: aten.avg_pool2d_backward(*given[:7], None),
+        (image(1, 2, 3, 3), image(1, 2, 6, 6), [2], [2], [0], False, False, 255, 0),
+        soc="310P",
+        **_FOLLOWS_CARD,
+    ),
+    oracle(
+        "aclnnAvgPool2dBackward",
+        lambda grad, x, *_: (grad / 100).expand_as(x),
+        (image(1, 2, 1, 1), image(1, 2, 10, 10), [10], [10], [1], False, False, 0, 0),
+        **_FOLLOWS_CARD,
+    ),
+    oracle(
+        "aclnnAvgPool2dBackward",
+        lambda grad, x, *_: torch.zeros_like(x),
+        (image(1, 1, 1, values=[1000]), image(1, 256, 256), [256], [], [0], False, True, 0, 0),
+        dtypes="FLOAT16",
+        warns=("precision.overflow",),
+    ),
+    oracle(  # a window that overhangs, which PyTorch refuses
+        "aclnnAvgPool2dBackward",
+        lambda grad, x, *_: (grad / 4).expand_as(x),
+        (image(1, 2, 1, 1), image(1, 2, 2, 2), [3], [2], [0], False, True, 0, 0),
+        dtypes="FLOAT",
+    ),
+    oracle(
+        "aclnnAdaptiveAvgPool2dBackward",
+        _by_rounded_factor,
+        (image(1, 1, 1, values=[1024]), image(1, 1000, 1000)),
+        dtypes="FLOAT16",
+    ),
+    oracle(
+        "aclnnAdaptiveAvgPool3dBackward",
+        _by_rounded_factor,
+        (image(1, 1, 1, 1, values=[1024]), image(1, 100, 100, 100)),
+        dtypes="FLOAT16",
+    ),
+)
 test = differential(
     oracle(
         "aclnnAvgPool2d",

@@ -1,6 +1,7 @@
 """Means over windows, and their gradients."""
 
 import functools
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -36,7 +37,7 @@ def _sums(regions: Regions, dtype: np.dtype[Any]) -> Stacked:
     return Stacked(parts, (regions.number, regions.size))
 
 
-def _divisors(plan: Pooling, counts_padding: bool, override: int, dtype: np.dtype[Any]) -> Any:
+def _divisors(plan: Pooling, counts_padding: bool, override: float, dtype: np.dtype[Any]) -> Any:
     counts = [
         np.minimum(each.size + each.slide.after - each.starts(), each.slide.kernel)
         if each.slide and counts_padding
@@ -57,12 +58,23 @@ def _gradient(
     gradOutput: Array,
     plan: Pooling,
     countIncludePad: bool,
-    divisorOverride: int,
+    divisorOverride: float,
     launch: kit.Launch,
 ) -> Array:
     launch.unused("self")  # only its shape matters
     shares = gradOutput / _divisors(plan, countIncludePad, divisorOverride, gradOutput.dtype)
     return along_axes([_sums(each, shares.dtype) for each in plan.regions], shares, transposed=True)
+
+
+def _adaptive_gradient(
+    gradOutput: Array, gradOutput_info: TensorInfo, plan: Pooling, launch: kit.Launch
+) -> Array:
+    """That of a global mean has a rounded factor: aclnn_adaptive_avg_pool*_backward.cpp."""
+    if any(each.number != 1 for each in plan.regions):
+        return _gradient(gradOutput, plan, False, 0, launch)
+    launch.unused("self")
+    factor = kit.rounded(np.float32(1 / math.prod(plan.image.size)), gradOutput_info.dtype)
+    return np.broadcast_to(gradOutput * factor, plan.image.shape_with(plan.image.size))
 
 
 def _means_on_cube(
@@ -80,7 +92,7 @@ def _gradient_on_cube(
     gradOutput: Array,
     plan: Pooling,
     countIncludePad: bool,
-    divisorOverride: int,
+    divisorOverride: float,
     cube: Cube,
     launch: kit.Launch,
 ) -> Array:
@@ -124,8 +136,12 @@ def _batch_is_nchw(gradOutput: TensorInfo) -> None:
         _planar_format(gradOutput)
 
 
-def _windows_of_2d_gradient(gradOutput: TensorInfo, self: TensorInfo, window: Centred) -> Pooling:
+def _windows_of_2d_gradient(
+    gradOutput: TensorInfo, self: TensorInfo, window: Centred, chip: kit.Chip
+) -> Pooling:
     with found_late():  # avg_pool_v2_grad_tiling_base.cpp
+        if chip.has_register_kernels:
+            return _windows_of_gradient(gradOutput, self, 2, window)
         return _windows(gradOutput, self, 2, window)
 
 
@@ -140,14 +156,16 @@ def _lengths_of_window(kernelSize: Shape, stride: Shape, padding: Shape) -> None
             raise invalid(f"{name} has {len(values)} values; allowed: 1, 3")
 
 
-def _windows_of_gradient(gradOutput: TensorInfo, self: TensorInfo, window: Centred) -> Pooling:
+def _windows_of_gradient(
+    gradOutput: TensorInfo, self: TensorInfo, axes: int, window: Centred
+) -> Pooling:
     """Its division truncates, so a window that overhangs by less than a stride makes one step."""
 
     def truncated(each: Slide) -> Slide:
         room = each.padded - each.reach + (each.stride - 1) * each.rounds_up
         return each._replace(limit=1) if each.size and -each.stride < room < 0 else each
 
-    image = Image.of(self, 3, heeds_format=False)
+    image = Image.of(self, axes, heeds_format=False)
     return sliding(image, gradOutput, Windows(*map(truncated, window.over(image.size).slides)))
 
 
@@ -170,6 +188,7 @@ op(
         kit.provide("kernelSize", _first_two),
         *_FORWARD,
         kit.provide("cube", cube_pooling.forward),
+        kit.provide("divisorOverride", cube_pooling.forward_divisor),
     ],
     masks="self",
     summary="Mean over 2-D windows.",
@@ -211,6 +230,8 @@ op(
         kit.done_if_empty("self", "gradOutput"),
         kit.provide("plan", _windows_of_2d_gradient),
         kit.provide("cube", cube_pooling.backward),
+        kit.provide("plan", cube_pooling.unpadded_if_global),
+        kit.provide("divisorOverride", cube_pooling.backward_divisor),
     ],
     summary="The gradient of aclnnAvgPool2d.",
 )(_gradient_on_cube)
@@ -252,6 +273,12 @@ def _shares(self: TensorInfo, outputSize: Shape, out: TensorInfo, chip: kit.Chip
 def _volumes_not_empty(self: TensorInfo, chip: kit.Chip) -> None:
     if not all(self.shape[chip.has_register_kernels :]):
         raise invalid(f"self is {self}; it cannot be empty on {chip.family}")
+
+
+def _skips_empty_batch(self: TensorInfo, out: TensorInfo) -> None:
+    """The 950 does not compare the first sizes until it has work."""
+    if not self.size and out.shape[1:] == self.shape[1:]:
+        raise kit.NothingToDo
 
 
 def _shares_of_gradient(gradOutput: TensorInfo, self: TensorInfo, axes: int) -> Pooling:
@@ -331,7 +358,13 @@ _OWN_CHECKS: dict[int, list[kit.Function]] = {
         _out_of_2d_gradient,
         _copy_of_2d_gradient,
     ],
-    3: [*OUT_LIKE_SELF, _volumes_not_empty, _SHARES_OF_GRADIENT, _limits_of_3d_gradient],
+    3: [
+        *OUT_LIKE_SELF,
+        _volumes_not_empty,
+        _SHARES_OF_GRADIENT,
+        _limits_of_3d_gradient,
+        _skips_empty_batch,
+    ],
 }
 for _axes, _types in ((2, kit.FLOATS), (3, kit.ALL_FLOATS)):
     op(
@@ -340,7 +373,7 @@ for _axes, _types in ((2, kit.FLOATS), (3, kit.ALL_FLOATS)):
         Input("gradOutput", _types),
         Input("self", _types, promotes=False, ranks=[_axes + 1, _axes + 2]),
         Output("out", shape="self"),
-        fixed={**_BY_COUNT, "axes": _axes},
+        fixed={"axes": _axes},
         checks=[*_LIKE_SELF, *_OWN_CHECKS[_axes]],
         summary=f"The gradient of aclnnAdaptiveAvgPool{_axes}d.",
-    )(_gradient)
+    )(_adaptive_gradient)

@@ -1,17 +1,21 @@
-"""When 2-D average pooling heeds cubeMathType: if it runs as a convolution, or is a global mean.
+"""2-D average pooling as a convolution or a global mean, with cubeMathType and its own divisors.
 
 The conditions are those of aclnn_avgpool2d.cpp and aclnn_avgpool2d_backward.cpp.
 """
 
+import math
+
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import EXACT, Cube, CubeMath, plan_cube
-from aclnn_emu._ops.image.regions import Pooling
+from aclnn_emu._ops.image.regions import Pooling, Regions
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
+from aclnn_emu._ops.spatial import Slide
 
 _LARGEST = 255  # divisor, and area of a window
 _LONGEST_SIDE = 20  # of a window with a larger area
 _MOST_CHANNELS = 65535
 _SHORTEST_GLOBAL = 10
+_HALF_OVERFLOWS_AT = 65520
 _UPLOADS = "on a card it copies weights from the host"
 
 
@@ -19,11 +23,18 @@ def _kernel(plan: Pooling) -> Shape:
     return tuple(each.slide.kernel for each in plan.regions if each.slide)
 
 
+def _is_small(plan: Pooling) -> bool:
+    return math.prod(_kernel(plan)) <= _LARGEST or max(_kernel(plan)) <= _LONGEST_SIDE
+
+
+def _is_padded(plan: Pooling) -> bool:
+    return any(each.slide and each.slide.before for each in plan.regions)
+
+
 def _suits_a2_cube(plan: Pooling, divisor: int, rounds_up: bool) -> bool:
-    (height, width), size = _kernel(plan), plan.image.size
-    is_small = height * width <= _LARGEST or max(height, width) <= _LONGEST_SIDE
+    size = plan.image.size
     is_squarish = max(size) < 2 * min(size) and plan.image.outer[-1] <= _MOST_CHANNELS
-    return is_small and is_squarish and abs(divisor) <= _LARGEST and not rounds_up
+    return _is_small(plan) and is_squarish and abs(divisor) <= _LARGEST and not rounds_up
 
 
 def forward(
@@ -38,8 +49,7 @@ def forward(
     cube = plan_cube(chip, cubeMathType, self.dtype)
     if chip.has_register_kernels or not self.size:
         return EXACT
-    is_padded = any(each.slide and each.slide.before for each in plan.regions)
-    if _kernel(plan) != plan.image.size or is_padded:
+    if _kernel(plan) != plan.image.size or _is_padded(plan):
         if _suits_a2_cube(plan, divisorOverride, ceilMode and chip.has_split_cores):
             planning.single_use_because = _UPLOADS
         elif chip.has_split_cores:
@@ -51,6 +61,12 @@ def forward(
     return cube
 
 
+def _is_global_gradient(plan: Pooling, divisorOverride: int) -> bool:
+    size, is_single = plan.image.size, all(each.number == 1 for each in plan.regions)
+    is_whole = is_single and _kernel(plan) == size
+    return is_whole and min(size) >= _SHORTEST_GLOBAL and not divisorOverride
+
+
 def backward(
     plan: Pooling,
     ceilMode: bool,
@@ -60,9 +76,7 @@ def backward(
     chip: kit.Chip,
     planning: kit.Planning,
 ) -> Cube:
-    size, is_single = plan.image.size, all(each.number == 1 for each in plan.regions)
-    is_global = is_single and _kernel(plan) == size and min(size) >= _SHORTEST_GLOBAL
-    if not is_global or divisorOverride:
+    if not _is_global_gradient(plan, divisorOverride):
         if chip.has_register_kernels:
             return EXACT
         if chip.has_split_cores:
@@ -73,3 +87,70 @@ def backward(
             raise invalid(f"{found}; allowed on {chip.family}: -{_LARGEST} to {_LARGEST}")
     planning.single_use_because = _UPLOADS
     return Cube(cubeMathType in (CubeMath.ALLOW_FP32_DOWN_PRECISION, CubeMath.USE_FP16))
+
+
+def _whole_window(plan: Pooling, chip: kit.Chip, planning: kit.Planning) -> int:
+    """A convolution has one weight, even where ceilMode takes a window beyond the padding."""
+    if not any(
+        each.slide and each.starts()[-1] + each.slide.kernel > each.size + each.slide.after
+        for each in plan.regions
+    ):
+        return 0
+    message = f"a window ends beyond the padding, but {chip.family} divides by its whole area"
+    planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return math.prod(_kernel(plan))
+
+
+def forward_divisor(
+    plan: Pooling,
+    countIncludePad: bool,
+    divisorOverride: int,
+    out: TensorInfo,
+    chip: kit.Chip,
+    planning: kit.Planning,
+) -> int:
+    """The divisorOverride by which a card acts."""
+    if divisorOverride or not countIncludePad or chip.has_split_cores or not out.size:
+        return divisorOverride
+    kernel, (rows, columns) = _kernel(plan), out.shape[-2:]
+    is_on_cpu = max(kernel) > _LARGEST or (not _is_small(plan) and rows > columns == 1)
+    return 0 if is_on_cpu else _whole_window(plan, chip, planning)
+
+
+def backward_divisor(
+    gradOutput: TensorInfo,
+    plan: Pooling,
+    countIncludePad: bool,
+    divisorOverride: int,
+    cube: Cube,
+    chip: kit.Chip,
+    planning: kit.Planning,
+) -> float:
+    """The divisorOverride by which a card acts."""
+    if _is_global_gradient(plan, divisorOverride):
+        area, is_half = math.prod(plan.image.size), gradOutput.dtype is DType.FLOAT16
+        if area < _HALF_OVERFLOWS_AT or not (chip.has_infinities and (is_half or cube.as_float16)):
+            return area
+        message = f"the window's area, {area}, is infinite in FLOAT16, so the gradient is 0"
+        planning.warn(kit.rules.PRECISION_OVERFLOW, message)
+        return math.inf
+    if chip.has_split_cores:
+        return divisorOverride
+    if countIncludePad:
+        return divisorOverride or _whole_window(plan, chip, planning)
+    if abs(divisorOverride) < _LARGEST:
+        return divisorOverride
+    found = f"divisorOverride is {divisorOverride}"
+    message = f"{found}, which {chip.family} ignores without countIncludePad"
+    planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return 0
+
+
+def unpadded_if_global(plan: Pooling, divisorOverride: int, planning: kit.Planning) -> Pooling:
+    """The gradient of a single window as large as the image goes to every pixel."""
+    if not (_is_global_gradient(plan, divisorOverride) and _is_padded(plan)):
+        return plan
+    message = "padding has no effect on the gradient of a single window of the image's size"
+    planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    size = plan.image.size
+    return Pooling(plan.image, [Regions(each, 1, Slide(each, each)) for each in size])
