@@ -293,3 +293,37 @@ test_against_pytorch = differential(
         dtypes="FLOAT",
     ),
 )
+
+
+def _of_a_point(share):
+    """The box is the centre of the pixel in row 1 and column 2."""
+
+    def gradient(grad, boxes, shape, *_):
+        result = torch.zeros(shape).double()
+        result[0, :, 1, 2] = share * grad[0].sum((1, 2))
+        return result
+
+    return gradient
+
+
+test_gradient_of_a_box_without_extent = differential(
+    *(
+        oracle(
+            "aclnnRoiAlignV2Backward",
+            _of_a_point(share),
+            (
+                NCHW(1, 2, 2, 2),
+                T(1, 5, values=[0, 2.5, 1.5, 2.5, 1.5]),
+                [1, 2, 4, 4],
+                2,
+                2,
+                1.0,
+                0,
+                True,
+            ),
+            outputs=(NCHW(1, 2, 4, 4),),
+            soc=soc,
+        )
+        for soc, share in (("950", 1), ("A2", 0))
+    )
+)

@@ -30,6 +30,7 @@ class _Bins(NamedTuple):
     samples: int  # or 0, for about one to a pixel
     ends: int
     averages: bool
+    fewest: int = 0  # samples, in a box without extent
 
     def _along(self, start: Any, stop: Any, count: int, size: int) -> tuple[slice, Any]:
         """The pixels that a box reads, and the matrix from them to its bins or its samples."""
@@ -40,7 +41,7 @@ class _Bins(NamedTuple):
             width = np.maximum(stop - start, 1) / count
         if not np.isfinite(width) or (width > _MOST_SAMPLES and not self.samples):
             raise kit.device_error(f"a box has bins of {width:g} pixels; its image has {size}")
-        samples = self.samples or max(math.ceil(width), 0)
+        samples = self.samples or max(math.ceil(width), self.fewest)
         steps = (np.arange(count * max(samples, 1), dtype=np.float32) + 0.5) / max(samples, 1)
         x = start + steps[:, None] * width
         used = (x >= -1) & (x <= size) & (samples > 0)
@@ -113,7 +114,10 @@ def _align(
     return result
 
 
-def _align_backward(grad: Array, boxes: Array, bins: _Bins, out: TensorInfo) -> Array:
+def _align_backward(
+    grad: Array, boxes: Array, bins: _Bins, out: TensorInfo, chip: kit.Chip
+) -> Array:
+    bins = bins._replace(fewest=int(chip.has_simt))  # roi_align_grad_simt.h
     result = np.zeros(out.shape, grad.dtype)
     maps = bins.maps(*_split(boxes, None, len(result)), out.shape[2:]) if grad.size else ()
     for pooled, (window, matrices) in zip(grad, maps, strict=False):
