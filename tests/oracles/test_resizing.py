@@ -95,6 +95,11 @@ def _runs_of_2_in_41(grad, *_):
     return torch.stack([grad[..., :20].sum(-1), grad[..., 20:].sum(-1)], -1)
 
 
+def _runs_of_6_in_50(grad, *_):
+    """In float32, 3 times the inverse of 6 / 50 is above 25, so the fourth run starts at 26."""
+    return torch.stack([each.sum(-1) for each in grad.tensor_split([9, 17, 26, 34, 42], -1)], -1)
+
+
 _NONE, _FIT, _SLIGHT = (0.0, 0.0), (2.6, 1.7), (1.2, 1.2)
 test_scales_by_product = differential(
     _scaled("Nearest3d", "950", (1, 1, 5), (1, 1, 8), (0.0, 0.0, 1.7), (0.0, 0.0, 1.7)),
@@ -116,6 +121,18 @@ test_scales_by_product = differential(
         "aclnnUpsampleNearestExact1dBackward",
         _runs_of_2_in_41,
         (T(1, 1, 41), [41], [1, 1, 2], 0.0),
+        dtypes="FLOAT",
+    ),
+    oracle(
+        "aclnnUpsampleNearest1dBackward",
+        _runs_of_6_in_50,
+        (T(1, 1, 50, format="NCL"), [50], [1, 1, 6], 0.0),
+        dtypes="FLOAT",
+    ),
+    oracle(
+        "aclnnUpsampleNearest2dBackward",
+        _runs_of_6_in_50,
+        (T(1, 1, 2, 50, format="NCHW"), [2, 50], [1, 1, 2, 6], 0.0, 0.0),
         dtypes="FLOAT",
     ),
 )
@@ -180,9 +197,9 @@ def _at_rounded_pixels(dtype):
 
 
 def _far_points(axes, channels=2):
-    """In BF16 these lie at 100.2 and 112.1 pixels, which round to 100 and 112."""
+    """The first lies near 100.3 pixels, which rounds to 100.25 in FLOAT16 and 100 in BF16."""
     ones, rest = (1,) * (axes - 1), [0.25] * (axes - 1)
-    grid = T(1, *ones, 2, axes, values=[0.57421875, *rest, 0.7578125, *rest])
+    grid = T(1, *ones, 2, axes, values=[1177 / 2048, *rest, 0.7578125, *rest])
     tensors = T(1, channels, *ones, 2), T(1, channels, *[2] * (axes - 1), 128), grid
     for interpolation, outside in itertools.product((0, 2) if axes == 2 else (0,), (0, 1)):
         yield *tensors, interpolation, outside, False, [True, True]

@@ -1,5 +1,7 @@
 """Resizing that copies the nearest element, and its gradients."""
 
+import numpy as np
+
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.image import scales
 from aclnn_emu._ops.image.filters import Filter, Resizing
@@ -31,7 +33,16 @@ def _summing_runs(self: TensorInfo, plan: Resize, chip: kit.Chip) -> Resize:
     return Resize(plan.image, [each._replace(sums_runs=has_kernel) for each in plan.axes])
 
 
-def _runs_if_scaled(self: TensorInfo, plan: Resize, chip: kit.Chip) -> Resize:
+def _by_inverse_step(axis: Resizing) -> Resizing:
+    """Each division is in float32: resize_nearest_neighbor_v2_grad_tiling_base.cpp."""
+    with np.errstate(all="ignore"):
+        step = 1 / np.float32(axis.scale) if axis.scale > 0 else np.float32(axis.step)
+        return axis._replace(scale=float(1 / step))
+
+
+def _runs_by_product(self: TensorInfo, plan: Resize, chip: kit.Chip) -> Resize:
+    if chip.has_register_kernels and self.dtype in kit.FLOATS:
+        return _summing_runs(self, Resize(plan.image, [*map(_by_inverse_step, plan.axes)]), chip)
     is_scaled = chip.has_buffer_kernels and any(each.scale > 0 for each in plan.axes)
     return _summing_runs(self, plan, chip) if is_scaled else plan
 
@@ -79,7 +90,7 @@ def _keeps_format_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> N
         kit.require_result_format(self, out)
 
 
-_RUNS, _RUNS_IF_SCALED = (kit.provide("plan", each) for each in (_summing_runs, _runs_if_scaled))
+_RUNS, _RUNS_BY_PRODUCT = (kit.provide("plan", each) for each in (_summing_runs, _runs_by_product))
 
 # fmt: off
 for _name, _header, _scales, _trusts in (
@@ -138,13 +149,13 @@ upsampler(
 upsampler(
     "Nearest1dBackward", "nearest_1d_backward", _BEFORE, 1, kit.ALL_FLOATS,
     dropped(scales.if_any_misfits, NOT_950), dropped(scales.if_images_keep_size, "950"),
-    _RUNS_IF_SCALED, _format_of_line_gradient,
+    _RUNS_BY_PRODUCT, _format_of_line_gradient,
     trusts="size",
     tensors="gradOut out",
 )
 upsampler(
     "Nearest2dBackward", "nearest_2d_backward", _BEFORE, 2, kit.FLOATS,
-    dropped(scales.always, BEFORE_A2), dropped(scales.if_images_keep_size), _RUNS_IF_SCALED,
+    dropped(scales.always, BEFORE_A2), dropped(scales.if_images_keep_size), _RUNS_BY_PRODUCT,
     out_in_same_order, _keeps_format_on_950,
     trusts="size",
     tensors="gradOut gradInput",
