@@ -27,11 +27,16 @@ def to_int8(values):
     return values.round().clamp(-128, 127).to(torch.int8)
 
 
+def in_half(x, scale, offset):
+    x, scale, offset = (torch.as_tensor(each).half() for each in (x, scale, offset))
+    return to_int8(x * scale + offset)
+
+
 def route_by_rows(x, numbers, ids, active, *factors):
     experts, order = ids.flatten().sort(stable=True)
     numbers = numbers.flatten()[order]
     rows = x[numbers % len(x)][: active * ids.shape[1]]
-    return to_int8(rows * factors[0] + factors[1]) if factors else rows, numbers.argsort(), experts
+    return in_half(rows, *factors) if factors else rows, numbers.argsort(), experts
 
 
 def route(x, ids, scale, offset, active, capacity, experts, mode):
@@ -60,6 +65,8 @@ def route(x, ids, scale, offset, active, capacity, experts, mode):
 
 def route_v2(x, ids, scale, offset, active, capacity, count, padded, flag, before, mode):
     experts = range(count or 5)
+    if mode == 0:
+        x, scale, offset = in_half(x, scale, offset).double(), 1, 0
     rows, order, sizes, scales = route(x, ids, scale, offset, active, capacity, experts, mode)
     counts = [untouched(5), sizes.cumsum(0), sizes][flag * (not padded)]
     before = sizes if before and padded else untouched(5)
@@ -268,3 +275,14 @@ def test_the_950_permutes_only_the_slots_of_its_experts(version, soc, places, ro
     call(f"aclnnMoeTokenPermute{version}", *given, *rest, soc=soc)
     assert outputs[0].values[: len(rows), 0].tolist() == rows
     assert outputs[1].values.tolist() == places
+
+
+def test_the_first_versions_quantize_in_float16():
+    """It rounds 100.52 to 100.5, which is a tie."""
+    x, zero = Tensor("FLOAT", [[100.52]]), Tensor("INT32", [[0]])
+    first, second, places = like("INT8", [[0]]), like("INT8", [[0]]), like("INT32", [0])
+    outputs = first, places, like("INT32", [0])
+    call("aclnnMoeInitRoutingQuant", x, zero, zero, 1, 1.0, 0.0, *outputs, soc="A2")
+    given = x, zero, Tensor("FLOAT", [1]), Tensor("FLOAT", [0]), 0, 0, 0, 0, 0, False, 0
+    call("aclnnMoeInitRoutingQuantV2", *given, second, places, None, None, None)
+    assert first.values.item() == second.values.item() == 100

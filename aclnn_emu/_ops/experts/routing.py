@@ -33,6 +33,14 @@ _IDS = kit.Indices("expertIdx", INT32, alias="ids")
 _INDICES = result("expandedRowIdxOut", INT32, "indices", spare=True)
 
 
+def _quantized_in_half(rows: Array, scale: Array | float, offset: Array | float) -> Array:
+    """Before V3, each step is in FLOAT16: moe_quant_gather_out.h and moe_v2_gather_quant.h."""
+    rows, scale, offset = (
+        np.asarray(each, np.float16) for each in (kit.widened(rows), scale, offset)
+    )
+    return casts.saturated((rows * scale + offset).astype(np.float32), DType.INT8)
+
+
 def _first_version_fits(
     x: TensorInfo,
     rowIdx: TensorInfo,
@@ -99,7 +107,7 @@ def route_by_rows_quantized(
 ) -> tuple[Array, ...]:
     """aclnnMoeInitRouting, with rows of INT8."""
     rows, *indices = route_by_rows(x, rowIdx, ids, out)
-    return casts.saturated(kit.widened(rows) * scale + offset, DType.INT8), *indices
+    return _quantized_in_half(rows, scale, offset), *indices
 
 
 def _sorting(
@@ -248,8 +256,8 @@ def _second_version_values(suffix: str) -> list[Value]:
 def route_with_capacity(
     x: Array,
     ids: Array,
-    scale: Array | None,
-    offset: Array | None,
+    scale: Array,
+    offset: Array,
     count_flag: int,
     before_flag: bool,
     counts: TensorInfo | None,
@@ -259,7 +267,10 @@ def route_with_capacity(
 ) -> tuple[Array | None, ...]:
     """Sorts slots by expert, perhaps up to a capacity, and quantises the rows."""
     routes = sorting.routes(kit.checked("expertIdx", ids, sorting.experts.stop))
-    rows, scales = sorting.expanded(routes, x, encoding, scale, offset)
+    if encoding and encoding.factors == "static":
+        rows, scales = sorting.expanded(routes, _quantized_in_half(x, scale, offset), None)
+    else:
+        rows, scales = sorting.expanded(routes, x, encoding, scale)
     if sorting.capacity:
         sizes = sorting.counts(ids) if before and before_flag else None
         return rows, routes.places, None, sizes, scales
