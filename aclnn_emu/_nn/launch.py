@@ -95,6 +95,11 @@ class Launch(Work):
         with self._call.machine.lock:  # a long launch runs without it
             self._call.machine.report(Finding(rule, f"{self.origin.api}: {message}", history))
 
+    def warn_of_product(self, message: str) -> None:
+        """For a documented call that one product's kernel gets wrong, if the user chose that."""
+        if self._call.machine.settings.names_product:
+            self.warn(rules.OPERATOR_UNSPECIFIED, message)
+
     def narrow(
         self,
         name: str,

@@ -146,18 +146,19 @@ def test_corner(name, soc, inputs, expected):
     np.testing.assert_array_equal(np.signbit(actual[is_zero]), np.signbit(expected[is_zero]))
 
 
+@pytest.mark.parametrize("names_product", [False, True])
 @pytest.mark.parametrize(
-    ("name", "mode", "rules"),
+    ("name", "mode", "rounding"),
     [
-        ("aclnnForeachRoundOffNumber", np.int8([1]), []),
-        ("aclnnForeachRoundOffNumber", np.int8([2]), ["operator.unspecified"]),
-        ("aclnnForeachRoundOffNumberV2", i64(1), []),
-        ("aclnnForeachRoundOffNumberV2", i64(5), ["operator.unspecified"]),
+        ("aclnnForeachRoundOffNumber", np.int8([1]), np.rint),
+        ("aclnnForeachRoundOffNumber", np.int8([2]), np.floor),
+        ("aclnnForeachRoundOffNumberV2", i64(1), np.rint),
+        ("aclnnForeachRoundOffNumberV2", i64(5), np.trunc),
     ],
 )
-def test_the_950_rounds_lists_to_even_in_any_mode(name, mode, rules):
-    acl, x = Acl(soc="950"), f32([1.5, 2.5, -0.75, nan])
+def test_a_mode_that_the_950_ignores_gets_a_warning(name, mode, rounding, names_product):
+    acl, x = Acl(soc="950") if names_product else Acl(), f32([1.5, 2.5, -0.75, nan])
     out, address = acl.tensor(np.zeros_like(x))
     assert acl.run(name, handle(acl, [x]), handle(acl, mode), acl.tensor_list([out])) == 0
-    np.testing.assert_array_equal(acl.download(address, x.shape, x.dtype), [2, 2, -1, nan])
-    assert acl.rules == rules
+    np.testing.assert_array_equal(acl.download(address, x.shape, x.dtype), rounding(x))
+    assert acl.rules == ["operator.unspecified"] * (names_product and rounding is not np.rint)

@@ -1,9 +1,10 @@
 """Rounds each tensor of a list to whole numbers, in the way that a number selects.
 
-Mode 7 is in the A2's kernel and in torch_npu, but not on the page.
+The modes are the page's on every product. Mode 7 is in the A2's kernel and in torch_npu, but
+not on the page.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -38,19 +39,17 @@ def _rounded(x: Array, mode: Array) -> Array:
     return _BY_MODE.get(int(mode), np.copy)(x)
 
 
-def _always_to_even(x: Array, mode: Array, launch: kit.Launch) -> Array:
+def _warn_unless_even(launch: kit.Launch, x: Sequence[Array], results: Sequence[Array]) -> None:
     """The 950's kernel never reads the mode: foreach_round_off_number_simt.h."""
-    result: Array = np.rint(x)
-    if not np.array_equal(result, _rounded(x, mode), equal_nan=True):
-        message = f"roundMode is {int(mode)}, but the 950's kernel always rounds half to even"
-        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
-    return result
+    pairs = zip(x, results, strict=True)
+    if not all(np.array_equal(np.rint(each), result, equal_nan=True) for each, result in pairs):
+        launch.warn_of_product("the 950's kernel ignores roundMode, and rounds half to even")
 
 
 _TYPES = {"*": kit.FLOATS | {DType.INT16}, "950": kit.FLOATS}
 _SUMMARY = (
     "Rounds each tensor. Modes 1 to 6: half to even, down, up, half away from zero, toward zero, "
-    "to odd. Mode 7 gives the fraction, and any other a copy. The 950 has only mode 1."
+    "to odd. Mode 7 gives the fraction, and any other a copy."
 )
 _IN_TENSOR = Factor(
     Input("roundMode", kit.dtypes("INT8"), alias="factor", promotes=False),
@@ -61,5 +60,5 @@ _IN_SCALAR = Factor(
     lambda refusal: [kit.provide("factor", lambda factor: converted(factor, DType.INT8))],
 )
 
-foreach("RoundOffNumber", _SUMMARY, _rounded, _TYPES, _IN_TENSOR, on_950=_always_to_even)
-foreach("RoundOffNumberV2", _SUMMARY, _rounded, _TYPES, _IN_SCALAR, on_950=_always_to_even)
+foreach("RoundOffNumber", _SUMMARY, _rounded, _TYPES, _IN_TENSOR, watch_on_950=_warn_unless_even)
+foreach("RoundOffNumberV2", _SUMMARY, _rounded, _TYPES, _IN_SCALAR, watch_on_950=_warn_unless_even)

@@ -4,9 +4,7 @@ The vendor generates most of them from a kernel's definition. Those check little
 through the kernel's tiling, and declare `out` const. The others, here `strict`, check as usual.
 """
 
-import functools
-import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,6 +25,7 @@ SMALL_INTEGERS = kit.dtypes("INT8 INT16 UINT8")
 WITH_INT32 = kit.FLOATS | {DType.INT32}
 
 _Row = Callable[..., Array]
+_Watch = Callable[[kit.Launch, Sequence[Array], Sequence[Array]], None]
 
 
 def small_before_950(others: frozenset[DType]) -> kit.DTypes:
@@ -67,14 +66,15 @@ def _small_as_float(x: Tensors, promoted: DType, chip: kit.Chip) -> DType:
 
 
 def _mapped(
-    earlier: _Row, on_950: _Row, names: list[str], saturates: bool, is_for_each: bool
+    earlier: _Row,
+    on_950: _Row,
+    watch: _Watch | None,
+    names: list[str],
+    saturates: bool,
+    is_for_each: bool,
 ) -> kit.Step:
-    warns = inspect.isfunction(on_950) and "launch" in inspect.signature(on_950).parameters
-
     def body(x: Tensors, chip: kit.Chip, launch: kit.Launch, *operands: Any) -> list[Array]:
-        function = earlier
-        if chip.has_register_kernels:
-            function = functools.partial(on_950, launch=launch) if warns else on_950
+        function = on_950 if chip.has_register_kernels else earlier
         columns = dict(zip(names, operands, strict=True))
         for name, column in columns.items():
             if name == "factor":
@@ -83,6 +83,8 @@ def _mapped(
             else:
                 columns[name] = [each.reshape(x[i].shape) for i, each in enumerate(column)]
         results = [function(*row) for row in zip(*columns.values(), strict=True)]
+        if watch and chip.has_register_kernels:
+            watch(launch, columns["x"], results)
         if saturates and x[0].dtype in SMALL_INTEGERS:
             held = np.iinfo(x[0].numpy_dtype)
             return [np.clip(np.rint(each), held.min, held.max) for each in results]
@@ -104,12 +106,13 @@ def foreach(
     saturates: bool = False,
     factor_first: bool = False,
     on_950: _Row | None = None,
+    watch_on_950: _Watch | None = None,
 ) -> None:
     """`function` takes a tensor of each of the `lists`, and that tensor's factor.
 
     A name that ends in Inplace writes to its first list. With `saturates`, 8- and 16-bit integers
-    compute as floats, and the result is rounded and clamped. `on_950` replaces `function` there,
-    and may also take `launch`.
+    compute as floats, and the result is rounded and clamped. `on_950` replaces `function` there.
+    `watch_on_950` sees the first list and the results.
     """
     first, *others = lists.split()
     is_in_place = name.endswith("Inplace")
@@ -122,7 +125,7 @@ def foreach(
     if factor:
         parameters.insert(0 if factor_first else len(parameters), factor.parameter)
     names, is_for_each = [each.alias for each in parameters], bool(factor and factor.is_for_each)
-    body = _mapped(function, on_950 or function, names, saturates, is_for_each)
+    body = _mapped(function, on_950 or function, watch_on_950, names, saturates, is_for_each)
     tensors = [each.alias for each in parameters if isinstance(each, kit.Input)]
     rest = others if is_in_place else [*others, "out"]
     if not is_in_place:

@@ -160,7 +160,7 @@ def _warn_of_gradient(
     if chip.has_register_kernels and ignoreIndex < 0 and not labels.counts.all():
         given = f"target holds ignoreIndex, {ignoreIndex}"
         message = f"{given}; on {chip.family} the gradient's kernels ignore no negative label"
-        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        launch.warn_of_product(message)
 
 
 @op(
