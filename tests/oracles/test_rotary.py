@@ -154,3 +154,15 @@ def test_rotating_a_slice_does_not_read_the_rest():
         part = acl.aclCreateIntArray(int64s(span), 2)
         assert acl.run("aclnnInplacePartialRotaryMul", x, angle, angle, 1, part) == 0
         assert len(acl.findings) == findings
+
+
+def test_a_strided_view_in_place_gets_a_warning():
+    acl, x = Acl(soc="A2"), np.arange(2 * 64, dtype=np.float32).reshape(1, 2, 1, 64)
+    address = acl.upload(x)
+    view = acl.describe(address, (1, 2, 1, 32), "FLOAT", (128, 64, 64, 1), storage=[x.size])
+    cos, sin = (acl.tensor(np.full((1, 2, 1, 32), each, np.float32))[0] for each in (2, 0))
+    assert acl.run("aclnnRotaryPositionEmbedding", view, cos, sin, 0, view) == 0
+    np.testing.assert_array_equal(
+        acl.download(address, x.shape, x.dtype)[..., :32], 2 * x[..., :32]
+    )
+    assert acl.rules == ["operator.unspecified"]

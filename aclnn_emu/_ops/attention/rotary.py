@@ -69,9 +69,11 @@ def _matrix_fits(x: TensorInfo, rotate: TensorInfo | None) -> None:
         raise invalid(f"x is {x} and rotate is {rotate}; they must be [A,B,C,D] and [D,D]")
 
 
-def _out_is_dense(out: TensorInfo) -> None:
-    """aclnn_rotary_position_embedding.cpp would copy the result to a copy of it."""
-    kit.require_contiguous(out)
+def _out_is_dense(out: TensorInfo, planning: kit.Planning) -> None:
+    """A card was reported to give wrong values, which outranks the refusal in the 9.1.0 source."""
+    if not out.is_contiguous:  # aclnn_rotary_position_embedding.cpp
+        message = f"out is {out}, and not contiguous; a card fails, or writes to a copy of it"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 def _checks(*shapes: kit.Function) -> list[kit.Function]:
@@ -122,12 +124,17 @@ def _interleaved_dtype(x: TensorInfo, chip: kit.Chip) -> None:
 
 
 def _interleaved_shapes(
-    x: TensorInfo, cos: TensorInfo, sin: TensorInfo, out: TensorInfo, chip: kit.Chip
+    x: TensorInfo,
+    cos: TensorInfo,
+    sin: TensorInfo,
+    out: TensorInfo,
+    chip: kit.Chip,
+    planning: kit.Planning,
 ) -> None:
     """The 950 runs aclnnRotaryPositionEmbedding; the others have a narrower kernel of its own."""
     if chip.has_register_kernels:
         require_shapes(x, cos, sin, out, Pairing.INTERLEAVE_HALF, chip)
-        _out_is_dense(out)
+        _out_is_dense(out, planning)
         return
     if x.shape[3:] != (_INTERLEAVED_WIDTH,):
         raise kit.tiling_error(f"x is {x}; on {chip.family} it is [B,N,S,{_INTERLEAVED_WIDTH}]")
