@@ -101,6 +101,42 @@ def test_a_gather_writes_only_its_tokens():
         assert acl.rules == rules
 
 
+@pytest.mark.parametrize(
+    ("soc", "offset", "rules"), [("A2", 4, [UNSPECIFIED]), ("A2", 0, []), ("950", 4, [])]
+)
+def test_an_offset_that_a_tiled_gather_misreads_gets_a_warning(soc, offset, rules):
+    acl, cache, out = Acl(soc=soc), halves(2, 1, 4, 16), halves(3, 16)
+    given = {"keyCache": cache, "valueCache": cache, "keyRef": out, "valueRef": halves(3, 16)}
+    places = {"blockTables": ints([[0, 1]]), "seqOffsetOptional": ints([offset])}
+    run(acl, "aclnnGatherPaKvCache", **given, **places, seqLens=ints([3]), cacheMode="PA_NZ")
+    np.testing.assert_array_equal(fetched(acl, out), cache.values[offset // 4, 0, :3])
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("soc", "size", "differs", "warns"),
+    [
+        ("950", 1, True, True),
+        ("950", 1, False, False),
+        ("A2", 4, True, True),
+        ("A2", 8, True, False),
+    ],
+)
+def test_values_that_sparse_attention_ignores_get_a_warning(soc, size, differs, warns):
+    acl, key, out = Acl(soc=soc), halves(1, 1, 1, 512), halves(1, 1, 1, 512)
+    value = Tensor("FLOAT16", -key.values if differs else key.values)
+    run(
+        acl,
+        "aclnnSparseFlashAttention",
+        **{"query": halves(1, 1, 1, 512), "key": key, "value": value, "attentionOut": out},
+        **dict.fromkeys(("queryRopeOptional", "keyRopeOptional"), halves(1, 1, 1, 64)),
+        **dict.fromkeys(("preTokens", "nextTokens"), 2**63 - 1),
+        **{"sparseIndices": ints([[[[0]]]]), "sparseBlockSizeOptional": size, "attentionMode": 2},
+    )
+    np.testing.assert_array_equal(fetched(acl, out), value.values)
+    assert acl.rules == [UNSPECIFIED] * warns
+
+
 def test_two_values_for_one_slot_are_reported():
     acl = Acl(soc="950")
     given = write(halves(3, 4, 2, 16), [5, -1, -1, 5])

@@ -74,9 +74,19 @@ def _indexer(query, key, weights, query_lengths, key_lengths, table, layout, _, 
     return indices, values if rest[-1] is True else None
 
 
+def _unsorted_indexer(*given):
+    """The 950's order: by position, and a full list ends in its worst keys."""
+    indices, values = _indexer(*given, True)
+    count = indices.shape[-1]
+    for row, scores in zip(indices.view(-1, count), values.view(-1, count), strict=True):
+        order = sorted(range(count), key=lambda at: (bool(scores[at] == scores[-1]), int(row[at])))
+        row[:], scores[:] = row[order], scores[order]
+    return indices, values if given[-1] is True else None
+
+
 def _quant_indexer(query, key, weights, query_scale, key_scale, *rest):
     plain = query * query_scale[..., None], key * key_scale[..., None]
-    return _indexer(*plain, weights, *rest[:3], *rest[5:])[0]
+    return _unsorted_indexer(*plain, weights, *rest[:3], *rest[5:])[0]
 
 
 def _sparse(query, key, value, lists, table, query_lengths, key_lengths, *rest):
@@ -221,6 +231,14 @@ test = differential(
         "aclnnLightningIndexer",
         _indexer,
         (T(5, 8, 128), T(4, 16, 1, 128), T(5, 8), *PAGED, "TND", "PA_BSND", 4, 3, *ALL, False),
+        dtypes="FLOAT16",
+        soc="A2",
+    ),
+    oracle(
+        "aclnnLightningIndexer",
+        _unsorted_indexer,
+        (T(5, 8, 128), T(4, 16, 1, 128), T(5, 8), *PAGED, "TND", "PA_BSND", 24, 3, *ALL, False),
+        (T(5, 8, 128), T(4, 16, 1, 128), T(5, 8), *PAGED, "TND", "PA_BSND", 4, 3, *ALL, False),
         (
             T(5, 8, 128),
             T(9, 1, 128),
@@ -273,6 +291,7 @@ test = differential(
         (*UNPAGED, 0.3, 2, "BSND", "BSND", 0, *ALL, 2, True),
         dtypes="FLOAT16",
         soc="A2",
+        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnSparseFlashAttentionV2",
@@ -280,6 +299,7 @@ test = differential(
         (*SPARSE, floats(2), 0.3, 1, "TND", "PA_BSND", 3, *ALL, 2, False),
         (*UNPAGED, floats(2), 0.3, 1, "BSND", "BSND", 0, *ALL, 2, True),
         dtypes="BF16",
+        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnKvRmsNormRopeCache",

@@ -103,6 +103,7 @@ def gather_from_pages(
     keyRef_info: TensorInfo,
     valueRef_info: TensorInfo,
     is_tiled: bool,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> None:
     """Copies the keys and values of each sequence out of a paged cache, end to end."""
@@ -110,6 +111,10 @@ def gather_from_pages(
     given = kit.checked("seqLens", seqLens, room + 1)
     edges = given if isSeqLensCumsum else np.r_[0, given.cumsum()]
     spans = packed_spans("seqLens", edges, room)
+    if starts is not None and is_tiled and not chip.has_register_kernels and starts.any():
+        launch.warn_of_product(  # gather_pa_kv_cache_nz.h does not divide by the block's size
+            f"seqOffsetOptional is not 0; in PA_NZ, {chip.family} counts it in blocks, not tokens"
+        )
     launch.narrow("blockTables", None)  # a short sequence's row may end in anything
     for cache, info, out, out_info in (
         (keyCache, keyCache_info, keyRef, keyRef_info),

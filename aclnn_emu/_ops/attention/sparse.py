@@ -17,6 +17,7 @@ from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid,
 
 _HALVES, _FLOAT = kit.dtypes("FLOAT16 BF16"), kit.dtypes("FLOAT")
 _WIDTH, _ROPE_WIDTH = 512, 64
+_LARGEST_MERGED_BLOCK = 4  # up to it, the kernels gather only the keys and use them twice
 POWERS_OF_TWO = [2**power for power in range(8)]
 
 
@@ -170,6 +171,7 @@ def sparse_flash_attention(
     key_rope_info: TensorInfo,
     batch: Batch,
     statistics: Shape,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> tuple[Array, Array | None, Array | None]:
     """Attention of each query to its own list of keys, or of blocks of keys."""
@@ -181,10 +183,17 @@ def sparse_flash_attention(
     sources = [batch.pages(info, array, launch) for info, array in given if array is not None]
     out = np.zeros((len(queries), heads, 1, width), np.float32)
     peaks, sums = np.zeros((2, len(queries), heads, 1, 1), np.float32)
+    watches_value = value is not None and block_size <= _LARGEST_MERGED_BLOCK
     for rows, slots, seen in batch.sequences(query_lengths, key_lengths, block_table, sources[0]):
         for row, limit in zip(rows, seen, strict=True):
             chosen = slots[chosen_keys(row, lists[row], block_size, limit)]
             parts = [kit.widened(each.read(chosen)[:, 0]) for each in sources]
+            if watches_value and (parts[0].view(np.uint32) != parts[1].view(np.uint32)).any():
+                watches_value = False
+                launch.warn_of_product(
+                    f"value differs from key; with a sparseBlockSize of {block_size}, "
+                    f"{chip.family} takes the keys as values"
+                )
             scores = (queries[row, :, 0] @ np.concatenate(parts[-2:], -1).T)[:, None]
             scores, values = with_sinks(scores, parts[0], sinks)
             if len(values):
