@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.reduction.axes import (
     OVER_DIM,
     OVER_DIM_OR_NONE,
@@ -21,6 +21,7 @@ from aclnn_emu._ops.reduction.axes import (
 from aclnn_emu._ops.reduction.conditions import out_has_dtype
 
 _AVERAGED = kit.REALS | kit.COMPLEX
+_HALVES = kit.dtypes("FLOAT16 BF16")
 _NANSUM_TYPES = {"950": kit.FLOATS, "*": kit.FLOATS | kit.INTEGERS | kit.BOOL}
 
 
@@ -85,6 +86,19 @@ def nansum(self: Array, self_info: TensorInfo, plan: Reduction) -> Any:
     return reduce_sum(np.where(np.isnan(self), self.dtype.type(0), self), plan)
 
 
+def _through_own_dtype(products: Array, own: DType, launch: kit.Launch) -> Array:
+    """On the 950, aclnn_prod.cpp widens the result and not the input."""
+    narrowed = kit.rounded(products, own)
+    is_lost = np.isfinite(products) & (products != 0) & (np.isinf(narrowed) | (narrowed == 0))
+    if is_lost.any():
+        launch.warn(
+            kit.rules.OPERATOR_UNSPECIFIED,
+            f"dtype is FLOAT, but the 950 first rounds the product to the {own} of self, which "
+            f"cannot hold {products[is_lost][0]:g}; cast self first",
+        )
+    return narrowed
+
+
 @op(
     "aclnnProdDim",
     "aclnn_prod.h",
@@ -96,9 +110,21 @@ def nansum(self: Array, self_info: TensorInfo, plan: Reduction) -> Any:
     checks=[out_has_dtype, *_REDUCES, scalar_keeps_format("out")],
     promotion=kit.dtype_from("dtype"),
 )
-def product(self: Array, plan: Reduction) -> Array | int:
+def product(
+    self: Array,
+    self_info: TensorInfo,
+    dtype: DType,
+    plan: Reduction,
+    chip: kit.Chip,
+    launch: kit.Launch,
+) -> Array | int:
     """Product along one axis."""
-    return plan.shaped(np.prod(self, plan.axes, self.dtype)) if self.size else 1
+    if not self.size:
+        return 1
+    products = plan.shaped(np.prod(self, plan.axes, self.dtype))
+    if chip.has_register_kernels and dtype is DType.FLOAT and self_info.dtype in _HALVES:
+        return _through_own_dtype(products, self_info.dtype, launch)
+    return products
 
 
 product.variant("aclnnProd", fixed={"dim": None, "keep": False}, summary="Product of all elements.")
@@ -190,7 +216,7 @@ def log_sum_exp(self: Array, plan: Reduction) -> Any:
     return plan.shaped(np.log(sum_along(np.exp(self - shift), plan.axes)) + shift)
 
 
-_LOGGED = {"*": kit.FLOATS - {kit.DType.BF16}, "950": kit.FLOATS}
+_LOGGED = {"*": kit.FLOATS - {DType.BF16}, "950": kit.FLOATS}
 
 
 def _keeps_dtype(self: TensorInfo, out: TensorInfo) -> None:
