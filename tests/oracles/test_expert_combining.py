@@ -70,6 +70,9 @@ def finalize_backward(upstream, indices, table, scales, experts, bias, mode, *_)
 
     table = upstream.new_zeros(len(indices), 4) if table is None else table
     by_row, by_scale = gradients(forward, upstream, table, scales)
+    if bias is not None:  # the kernels count it for dropped slots too
+        by_bias = (bias[experts.long()] * upstream[:, None]).sum(-1)
+        by_scale = torch.where(indices.reshape(scales.shape) < 0, by_bias, by_scale)
     return by_row, untouched(1) if scales is None else by_scale
 
 

@@ -181,7 +181,7 @@ def _places(indices: Array, table: Shape, mode: int, by: Shape) -> Array:
 
 
 def _bias_places(experts: Array, bias: Array, is_kept: Array) -> Array:
-    """A dropped slot gets no bias either."""
+    """The other slots get no bias."""
     checked = kit.checked("expertIdx", np.where(is_kept, experts, 0), len(bias))
     return np.where(is_kept, checked, slots.DROPPED)
 
@@ -377,6 +377,8 @@ def finalize_backward(
         return rows.reshape(by_row.shape), None
     weights = slots.weight_gradients(out, places, slots.as_matrix(table))
     if bias is not None:
-        biased = _bias_places(experts, bias, places != slots.DROPPED)
+        # Unlike in the sum, a dropped slot's bias counts: moe_finalize_routing_v2_grad_base.h.
+        has_expert = (experts >= 0) & (experts < len(bias))
+        biased = _bias_places(experts, bias, has_expert | (places != slots.DROPPED))
         weights += slots.weight_gradients(out, biased, bias)
     return rows.reshape(by_row.shape), weights
