@@ -47,7 +47,9 @@ def limit_of(dtype, algorithm, most=0):
 def test_mx_quant(source, axis, dtype, rounding, algorithm, most):
     x = normal(33, 5, 70, dtype=source, spread=3)
     inputs = Tensor(source, x), axis, rounding, DType[dtype], 32, algorithm, most
-    expected = mx(x, dtype, axis, rounding, limit_of(dtype, algorithm, most))
+    limit = limit_of(dtype, algorithm, most)
+    peaks_in = "BF16" if source == "FLOAT16" and limit in (6, 7) else None
+    expected = mx(x, dtype, axis, rounding, limit, peaks_in=peaks_in)
     expect("aclnnDynamicMxQuantV2", inputs, *expected)
 
 
@@ -63,6 +65,23 @@ def test_blocks_of_extreme_values(dtype, algorithm):
     x = np.array([[0, 0], [np.inf, 1], [1, np.nan], [2.0**127, 1], [448, 1], [2.0**-100, 0]])
     inputs = Tensor("BF16", x), 1, None, DType[dtype], 32, algorithm
     expect("aclnnDynamicMxQuant", inputs, *mx(x, dtype, limit=limit_of(dtype, algorithm)))
+
+
+@pytest.mark.parametrize(
+    ("most", "peak", "scale", "element"),
+    [(0, 6 + 2**-6, 1, 6), (0, 6 + 2**-5, 2, 3), (7, 7 + 2**-7, 1, 6), (8, 8 + 2**-7, 2, 4)],
+)
+def test_a_float16_peak_is_rounded_to_bf16_for_the_limits_6_and_7(most, peak, scale, element):
+    x, target = Tensor("FLOAT16", np.full((2, 2), peak)), DType[E2M1]
+    y, pairs = (E2M1, np.full((2, 2), element)), np.tile([scale, 2.0**-127], (2, 1))
+    by_row, by_column = (E8M0, pairs[:, None]), (E8M0, pairs[None])
+    expect("aclnnDynamicMxQuantV2", (x, -1, "rint", target, 32, 2, most), y, by_row)
+    inputs = x, "rint", target, 2, most
+    expect("aclnnDynamicMxQuantWithDualAxisV2", inputs, y, by_row, y, by_column)
+    if most != 8:
+        expect("aclnnDynamicBlockMxQuant", inputs, y, by_row, by_column)
+    inputs = x, Tensor("INT32", [2]), "rint", target, 32, 2, most
+    expect("aclnnGroupedDynamicMxQuantV2", inputs, y, by_column)
 
 
 def test_larger_blocks_and_a_low_bound():

@@ -161,10 +161,11 @@ def in_pairs(scales, axis):
     return np.stack([np.stack(scales[0::2], axis), np.stack(scales[1::2], axis)], -1)
 
 
-def mx(x, dtype, axis=-1, rounding="rint", limit=0, block=32, low_bound=0):
+def mx(x, dtype, axis=-1, rounding="rint", limit=0, block=32, low_bound=0, peaks_in=None):
     """The elements and the scales, as outputs for `expect`."""
     blocks = np.split(x, range(block, x.shape[axis], block), axis)
     peaks = [abs(each).max(axis) for each in blocks]
+    peaks = [held(each, peaks_in) for each in peaks] if peaks_in else peaks
     scales = [mx_scale(np.maximum(each, low_bound * (each > 0)), dtype, limit) for each in peaks]
     scaled = [each / np.expand_dims(s, axis) for each, s in zip(blocks, scales, strict=True)]
     elements = nearest(np.concatenate(scaled, axis), dtype, rounding)

@@ -131,6 +131,15 @@ def provide_recipe(y: str, *attributes: str, **options: Any) -> kit.Step:
     return kit.provide("recipe", step)
 
 
+def _with_rounded_peaks(x: TensorInfo, recipe: Recipe) -> Recipe:
+    """For these limits, the kernels test the bits of a BF16: mx_quant_common.h."""
+    is_by_bits = recipe.dtype in FLOAT4 and recipe.limit in (1.875, 6, 7)
+    return recipe._replace(rounds_peaks=is_by_bits and x.dtype is DType.FLOAT16)
+
+
+ROUNDED_PEAKS = kit.provide("recipe", _with_rounded_peaks)
+
+
 def width_is_multiple(factor: int) -> Callable[[TensorInfo], None]:
     def check(x: TensorInfo) -> None:
         if not x.shape[-1] or x.shape[-1] % factor:

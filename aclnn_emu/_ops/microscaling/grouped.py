@@ -45,7 +45,11 @@ _CHECKS: list[kit.Function] = [kit.only_on("950"), _check_grouped, mx.names_dtyp
     kit.Real("dstTypeMax"),
     mx.elements_out("y"),
     mx.scales_out("mxscale", shape=None),
-    checks=[*_CHECKS, mx.provide_recipe("y", *mx.ATTRIBUTES, error=kit.refused, limits_e1m2=True)],
+    checks=[
+        *_CHECKS,
+        mx.provide_recipe("y", *mx.ATTRIBUTES, error=kit.refused, limits_e1m2=True),
+        mx.ROUNDED_PEAKS,
+    ],
     products="950",
 )
 def grouped_mx_quant(x: Array, groupIndex: Array, recipe: Recipe) -> tuple[Array, Array]:

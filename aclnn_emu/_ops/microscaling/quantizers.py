@@ -32,7 +32,11 @@ def _scale_shape(x: TensorInfo, axis: int, blocksize: int) -> Shape:
     kit.Real("maxLowBound"),
     mx.elements_out("yOut"),
     mx.scales_out("mxscaleOut", shape=_scale_shape),
-    checks=[mx.ON_950, mx.provide_recipe("yOut", *mx.ATTRIBUTES, "maxLowBound", "blocksize")],
+    checks=[
+        mx.ON_950,
+        mx.provide_recipe("yOut", *mx.ATTRIBUTES, "maxLowBound", "blocksize"),
+        mx.ROUNDED_PEAKS,
+    ],
     products="950",
 )
 def mx_quant(x: Array, axis: int, recipe: Recipe) -> tuple[Array, Array]:
@@ -58,6 +62,7 @@ op(
         mx.ON_950,
         kit.same_dtype("y1Out", "y2Out"),
         mx.provide_recipe("y1Out", *mx.ATTRIBUTES),
+        mx.ROUNDED_PEAKS,
     ],
     products="950",
     summary="aclnnDynamicMxQuant along each of the last two axes.",

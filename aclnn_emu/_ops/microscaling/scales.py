@@ -41,9 +41,12 @@ class Recipe(NamedTuple):
     limit: float = 0
     low_bound: float = 0
     block: int = BLOCK
+    rounds_peaks: bool = False  # to BF16, before they decide the scales
 
     def scales(self, peaks: Array) -> Array:
         """For blocks with these largest magnitudes. NaN and infinity give NaN."""
+        if self.rounds_peaks:
+            peaks = kit.rounded(peaks, DType.BF16)
         if self.limit:
             fractions, exponents = np.frexp(np.maximum(peaks, self.low_bound) / self.limit)
             powers = np.ldexp(np.ceil(2 * fractions), exponents - 1)

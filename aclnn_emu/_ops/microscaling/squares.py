@@ -42,6 +42,7 @@ def _check_maximum(scaleAlg: int, dstTypeMax: float) -> None:
         kit.not_empty("x"),
         _check_maximum,
         mx.provide_recipe("yOut", *mx.ATTRIBUTES),
+        mx.ROUNDED_PEAKS,
     ],
     products="950",
 )
