@@ -327,3 +327,31 @@ test_gradient_of_a_box_without_extent = differential(
         for soc, share in (("950", 1), ("A2", 0))
     )
 )
+
+
+def _flat_before_the_map(value, sizes, starts, location, weights, grad):
+    """Of the three points, only the last lies less than a whole pixel outside."""
+    of_value, of_location, of_weights = deformable_attention_backward(
+        value, sizes, starts, location, weights, grad
+    )
+    of_location[..., :2, :] = 0
+    return of_value, of_location, of_weights
+
+
+_AT_THE_EDGE = np.tile([[-0.125, 0.5], [0.5, -0.125], [-0.0625, 0.5]], (1, 32, 1, 1, 1, 1))
+
+test_deformable_gradient_a_pixel_before_the_map = differential(
+    oracle(
+        "aclnnMultiScaleDeformableAttentionGrad",
+        _flat_before_the_map,
+        (
+            T(1, 16, 1, 8),
+            T(values=[[4, 4]], dtype="INT32"),
+            T(values=[0], dtype="INT32"),
+            T(values=_AT_THE_EDGE),
+            T(1, 32, 1, 1, 3, low=0.25, high=1),
+            T(1, 32, 8),
+        ),
+        dtypes="FLOAT",
+    )
+)

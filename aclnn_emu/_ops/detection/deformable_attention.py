@@ -145,6 +145,8 @@ def deformable_attention_backward(
     for at, level in enumerate(_levels(value, sizes, starts, location, weights)):
         of_samples = level.weights[..., None] * grad
         of_images, of_grid = sample_gradients(of_samples, level.images, level.grid, level.sampler)
+        # A whole pixel before the map there is no slope: multi_scale_deformable_attention_grad.h
+        of_grid[(level.grid == -1).any(-1)] = 0
         of_value[:, level.keys] += _by_row(of_images.reshape(len(grad), -1, channels), batch)
         of_location[:, :, :, at] = _by_row(of_grid, batch) * sizes[at, ::-1]
         of_weights[:, :, :, at] = _by_row(np.vecdot(level.samples(), grad), batch)
