@@ -1,5 +1,7 @@
 """Cross-entropy's gradient, and its steps on a shard of the vocabulary."""
 
+import functools
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -29,8 +31,8 @@ def sum_exp(logits, target, maxima, start, end):
     return predicted, shifted.logsumexp(-1).exp(), shifted.exp(), places, elsewhere.int()
 
 
-def online_max_sum(x, weight, target, start, end):
-    logits = F.linear(x, weight)
+def online_max_sum(x, weight, target, start, end, dtype):
+    logits = F.linear(x, weight).to(dtype).double()
     maxima = logits.amax(1)
     predicted, sums, _, places, elsewhere = sum_exp(logits, target, maxima, start, end)
     bits = F.pad(elsewhere, (0, -len(x) % 8), value=1).view(-1, 8) << torch.arange(8)
@@ -90,11 +92,15 @@ test = differential(
         ],
         (T(2, 3, 16), T(6, low=0, high=32), T(3, 2), 16, 32),
     ),
-    oracle(
-        "aclnnFusedLinearOnlineMaxSum",
-        online_max_sum,
-        (T(9, 3), T(16, 3), TARGETS, 4, 20),
-        soc="A2",
+    *(
+        oracle(
+            "aclnnFusedLinearOnlineMaxSum",
+            functools.partial(online_max_sum, dtype=dtype),
+            (T(9, 3), T(16, 3), TARGETS, 4, 20),
+            dtypes=name,
+            soc="A2",
+        )
+        for name, dtype in (("FLOAT16", torch.float16), ("BF16", torch.bfloat16))
     ),
     oracle(
         "aclnnFusedCrossEntropyLossWithMaxSum",

@@ -148,10 +148,10 @@ _LIKE_TARGET = (  # in their formats: fused_linear_online_max_sum.cpp
     products=kit.A2_AND_A3,
 )
 def fused_linear_online_max_sum(
-    input: Array, weight: Array, target: Array, start: int, end: int
+    input: Array, weight: Array, target: Array, start: int, end: int, promoted: DType
 ) -> tuple[Array, ...]:
     """A shard's logits, input @ weight.T, with their maxima, sums of exponentials and targets."""
-    logits = input @ weight.T
+    logits = kit.rounded(input @ weight.T, promoted)  # the kernel stores them, and reads them back
     maxima = logits.max(1)
     shifted = logits - maxima[:, None]
     # The page includes vocabEndIndex; op_kernel/fused_linear_online_max_sum.h does not.
