@@ -312,7 +312,8 @@ def assert_microscaled(name, operands, expected):
 def test_swiglu_in_mx(version, dtype, width):
     operands, rows = microscaled(dtype, E2M1, width=width, transposed=True)
     operands |= {"dequantMode": 2, "quantMode": 2}
-    assert_microscaled(f"aclnnGroupedMatmulSwigluQuant{version}", operands, mx(swiglu(rows), dtype))
+    expected = mx(held(swiglu(rows)), dtype)
+    assert_microscaled(f"aclnnGroupedMatmulSwigluQuant{version}", operands, expected)
 
 
 @pytest.mark.parametrize("algorithm", [0, 1])
@@ -321,7 +322,7 @@ def test_gelu_in_mx(algorithm):
     gelu = rows / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (rows + 0.044715 * rows**3)))
     operands |= {"activationType": "gelu_tanh", "quantMode": "", "roundMode": None}
     operands |= {"scaleAlg": algorithm}
-    expected = mx(gelu, E4M3, limit=448 * algorithm)
+    expected = mx(held(gelu), E4M3, limit=448 * algorithm)
     assert_microscaled("aclnnGroupedMatmulActivationQuantWeightNz", operands, expected)
 
 

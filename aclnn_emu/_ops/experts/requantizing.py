@@ -147,7 +147,10 @@ def _intermediate(
 
 def _quantized(parts: Iterable[Array], dtype: DType, recipe: Recipe | None) -> tuple[Array, Array]:
     values = np.concatenate(list(parts))
-    return scales.quantized(values, recipe) if recipe else casts.dynamic(values, dtype)
+    if not recipe:
+        return casts.dynamic(values, dtype)
+    # The kernels quantise BF16: block_epilogue_swiglu_mx_quant.h and its kin.
+    return scales.quantized(kit.rounded(values, DType.BF16), recipe)
 
 
 def _bias_for_int4(
