@@ -74,19 +74,9 @@ def _indexer(query, key, weights, query_lengths, key_lengths, table, layout, _, 
     return indices, values if rest[-1] is True else None
 
 
-def _unsorted_indexer(*given):
-    """The 950's order: by position, and a full list ends in its worst keys."""
-    indices, values = _indexer(*given, True)
-    count = indices.shape[-1]
-    for row, scores in zip(indices.view(-1, count), values.view(-1, count), strict=True):
-        order = sorted(range(count), key=lambda at: (bool(scores[at] == scores[-1]), int(row[at])))
-        row[:], scores[:] = row[order], scores[order]
-    return indices, values if given[-1] is True else None
-
-
 def _quant_indexer(query, key, weights, query_scale, key_scale, *rest):
     plain = query * query_scale[..., None], key * key_scale[..., None]
-    return _unsorted_indexer(*plain, weights, *rest[:3], *rest[5:])[0]
+    return _indexer(*plain, weights, *rest[:3], *rest[5:])[0]
 
 
 def _sparse(query, key, value, lists, table, query_lengths, key_lengths, *rest):
@@ -236,7 +226,7 @@ test = differential(
     ),
     oracle(
         "aclnnLightningIndexer",
-        _unsorted_indexer,
+        _indexer,
         (T(5, 8, 128), T(4, 16, 1, 128), T(5, 8), *PAGED, "TND", "PA_BSND", 24, 3, *ALL, False),
         (T(5, 8, 128), T(4, 16, 1, 128), T(5, 8), *PAGED, "TND", "PA_BSND", 4, 3, *ALL, False),
         (

@@ -96,14 +96,6 @@ def _quantised_keys_are_dense(
         require_dense_from(int(bool(block_table)), key, key_scale)
 
 
-def _unsorted(best: Array, scores: Array, count: int) -> Array:
-    """By position, but those that tie with the last of a full list end it: vf_topk_gather.h."""
-    if best.shape[1] < count:
-        return np.sort(best)
-    chosen = np.take_along_axis(scores, best, 1)
-    return np.take_along_axis(best, np.lexsort((best, chosen == chosen[:, -1:])), 1)
-
-
 _CHECKS: list[kit.Function] = [
     kit.same_dtype("query", "key"),
     kit.same_dtype("query_scale", "key_scale"),
@@ -146,10 +138,9 @@ def lightning_indexer(
     key_info: TensorInfo,
     key_scale_info: TensorInfo,
     batch: Batch,
-    chip: kit.Chip,
     launch: kit.Launch,
 ) -> tuple[Array, Array | None]:
-    """The keys with the greatest sum over heads of weights * relu(query @ key)."""
+    """The keys with the greatest sum over heads of weights * relu(query @ key), best first."""
     *leading, heads, width = query.shape
     query = query.astype(np.float32) * (1 if query_scale is None else query_scale[..., None])
     query, weights = query.reshape(-1, heads, width), kit.widened(weights).reshape(-1, 1, heads)
@@ -166,8 +157,6 @@ def lightning_indexer(
             scores = (weights[at] @ np.maximum(query[at] @ keys[: limits.max()].T, 0))[:, 0]
             scores[np.arange(scores.shape[1]) >= limits] = -np.inf
             best = np.argsort(-scores, stable=True)[:, :sparseCount]
-            if chip.has_register_kernels:
-                best = _unsorted(best, scores, sparseCount)
             indices[at, : best.shape[1]] = np.where(best < limits, best, -1)
             values[at, : best.shape[1]] = np.take_along_axis(scores, best, 1)
     for each in sources:
