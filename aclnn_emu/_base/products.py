@@ -34,6 +34,7 @@ class Chip(NamedTuple):
     has_register_kernels: bool  # split cores whose vector kernels work in registers
     has_simt: bool  # it runs threads as a GPU does, and draws random numbers with them
     has_dsa: bool  # a unit of its own draws random numbers
+    has_dsa_dropout: bool  # aclnnDropout uses that unit too
     # Kernels that some families lack
     reduces_int64: bool  # else extremes of INT64 are found in FLOAT
     sorts_float: bool  # else FLOAT is sorted as FLOAT16
@@ -78,6 +79,7 @@ _310P = Chip(
     has_register_kernels=False,
     has_simt=False,
     has_dsa=False,
+    has_dsa_dropout=False,
     reduces_int64=False,
     sorts_float=True,
     has_every_convolution=True,
@@ -113,6 +115,7 @@ _310B = Chip(
     has_register_kernels=False,
     has_simt=False,
     has_dsa=False,
+    has_dsa_dropout=False,
     reduces_int64=False,
     sorts_float=True,
     has_every_convolution=False,
@@ -148,6 +151,7 @@ _910 = Chip(
     has_register_kernels=False,
     has_simt=False,
     has_dsa=False,
+    has_dsa_dropout=False,
     reduces_int64=True,
     sorts_float=False,
     has_every_convolution=True,
@@ -183,6 +187,7 @@ _A2 = Chip(
     has_register_kernels=False,
     has_simt=False,
     has_dsa=True,
+    has_dsa_dropout=True,
     reduces_int64=True,
     sorts_float=True,
     has_every_convolution=True,
@@ -201,7 +206,8 @@ _A2 = Chip(
     needs_end_task=True,
     has_error_details=True,
 )
-_A3 = _A2._replace(family="A3", default_soc="Ascend910_9391")  # the same cores
+# The same cores
+_A3 = _A2._replace(family="A3", default_soc="Ascend910_9391", has_dsa_dropout=False)
 _950 = Chip(
     family="950",
     default_soc="Ascend950PR_9599",
@@ -219,6 +225,7 @@ _950 = Chip(
     has_register_kernels=True,
     has_simt=True,
     has_dsa=False,
+    has_dsa_dropout=False,
     reduces_int64=True,
     sorts_float=True,
     has_every_convolution=True,

@@ -69,7 +69,7 @@ _DRAWS: _Conditions = {  # on the products that have a unit for random numbers
     "InplaceUniform InplaceUniformTensor InplaceNormal InplaceNormalTensor": lambda: True,
     "InplaceRandom InplaceRandomTensor": lambda: True,
     "Bernoulli InplaceBernoulli": lambda prob: _is_chance(kit.number(prob)),
-    "Dropout": lambda p, train: train and _is_chance(p),
+    "Dropout": lambda p, train, chip: chip.has_dsa_dropout and train and _is_chance(p),
     "DropoutGenMaskV2 DropoutGenMaskV2Tensor": lambda prob: _is_chance(prob),
     "Multinomial": lambda self: self.shape[-1] > _MOST_WEIGHTS_FOR_AI_CPU,
     "RReluWithNoise InplaceRReluWithNoise": lambda training: training,

@@ -105,6 +105,7 @@ def test_dropout_v3_fills_the_mask_when_nothing_is_random(p, byte):
         ("pytorch", ("aclnnDropoutV3", X, None, 0.0, 0, 0, OUT)),
         ("pytorch", ("aclnnDropoutGenMask", [4], 1.0, 0, 0)),
         ("dsa", ("aclnnDropoutGenMask", [4], 0.5, 0, 0)),
+        ("dsa", ("aclnnDropout", X, 0.5, True, 0, 0, OUT)),
     ],
 )
 def test_a_strided_mask_that_a_card_writes_densely_is_reported(setup, call):

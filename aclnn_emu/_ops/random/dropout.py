@@ -15,6 +15,7 @@ from aclnn_emu._ops.random.masks import (
     is_probability,
     note_certain_mask,
     note_filled_mask,
+    note_written_densely,
     packed,
     random_mask,
     require_drawn_shape,
@@ -120,8 +121,10 @@ def _check_last_copies(
     prob = prob if train else 0
     note_certain_mask(prob, mask, planning)
     _certain_keeps_format(self, prob, out)
-    if not planning.chip.has_dsa:
+    if not planning.chip.has_dsa_dropout:
         require_drawn_shape(mask, prob)
+    elif not is_certain(prob):
+        note_written_densely(mask, planning)
 
 
 @op(
