@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from support.dense_operands import keeping_dense
 from support.differential import S, T, differential, oracle
 from support.low_bits import (
     E2M1,
@@ -226,6 +227,9 @@ def _small(*shape):
 _BYTES, _COUNTS = {"low": -128, "high": 128}, T(3, dtype="INT64", values=[1, 0, 3])
 _IMAGES = T(2, 3, 2, 2, format="NCHW", **_BYTES)
 _QUANTIZED = (_IMAGES, T(3), T(3, low=0.5), 0.1, S(3, "INT32"), 0.05, S(9, "INT32"))
+
+_SITU_INPUTS = ("x", "weightScale", "activationScale", "bias", "quantScale", "quantOffset")
+dense_inputs = keeping_dense({"aclnnDequantSituQuant": (*_SITU_INPUTS, "groupIndex")})
 
 test_fused = differential(
     oracle(

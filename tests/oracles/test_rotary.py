@@ -82,7 +82,9 @@ PARTS = [
 ]
 
 COPYING = "aclnnRotaryPositionEmbedding", "aclnnRotaryPositionEmbeddingV2", "aclnnInterleaveRope"
-dense_results = keeping_dense(dict.fromkeys(COPYING, ("out",)))
+dense_operands = keeping_dense(
+    dict.fromkeys(COPYING, ("out",)) | {"aclnnInplacePartialRotaryMulGrad": ("x", "cos", "sin")}
+)
 test = differential(
     oracle(
         "aclnnRotaryPositionEmbedding",

@@ -169,6 +169,7 @@ partial_rotary_mul.variant(
     checks=[
         *_PART_DTYPES,
         *kit.in_tiling(kit.same_shape("cos", "sin"), kit.done_if_empty("cos"), *_PART_CHECKS),
+        kit.read_as_dense("x", "cos", "sin"),
     ],
     products="950",
     summary="The gradient of aclnnInplacePartialRotaryMul, in place.",

@@ -111,6 +111,7 @@ def _dequantized(
         kit.given(_check_presence, "x", "is_static", *_FACTORS, "groupIndex"),
         kit.given(_check_sizes, "x", "yScaleOut", "groupIndex", *_FACTORS),
         _check_tiling,
+        kit.read_as_dense("x", *_FACTORS, "groupIndex"),
     ],
     promotion=kit.in_float,
     products=kit.A2_AND_A3,
