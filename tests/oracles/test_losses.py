@@ -1,6 +1,8 @@
+import numpy as np
 import torch
 import torch.nn.functional as F
 from support.differential import T, differential, oracle
+from support.library import Acl
 
 aten = torch.ops.aten
 REDUCTIONS = ("none", "mean", "sum")
@@ -323,3 +325,13 @@ test_corners_of_the_kernels = differential(
     oracle("aclnnNLLLoss", by_hand(0, 0), IGNORED),
     oracle("aclnnNLLLoss", aten.nll_loss_forward, IGNORED, soc="A2"),
 )
+
+
+def test_the_950_casts_from_and_to_float8():
+    acl, narrow = Acl(soc="950"), torch.float8_e4m3fn
+    x, target = torch.linspace(-3, 3, 12).to(narrow), torch.linspace(5, 0.1, 12)
+    given, _ = acl.tensor(x.view(torch.uint8).numpy(), "FLOAT8_E4M3FN")
+    out, address = acl.tensor(np.zeros(12, np.uint8), "FLOAT8_E4M3FN")
+    assert acl.run("aclnnL1Loss", given, acl.tensor(target.numpy())[0], 0, out) == 0
+    expected = (x.float() - target).abs().to(narrow).view(torch.uint8)
+    np.testing.assert_array_equal(acl.download(address, (12,), np.uint8), expected)
