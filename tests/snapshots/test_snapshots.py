@@ -2,7 +2,7 @@
 
 import pytest
 from support import abi, accepted_dtypes, surface
-from support.error_cases import TABLES, read
+from support.error_cases import TABLES
 from support.snapshots import changes, stored
 
 
@@ -19,7 +19,7 @@ def test_the_abi_is_as_recorded():
 
 @pytest.mark.parametrize("table", TABLES, ids=lambda table: table.stem)
 def test_the_accepted_dtypes_are_as_recorded(table):
-    operators = {case.operator for case in read(table)}
+    operators = {name for name, (own, _) in accepted_dtypes.base_calls().items() if own == table}
     pairs = [(key, value) for key, value in stored("dtypes") if key.split()[0] in operators]
     require_same(pairs, accepted_dtypes.entries([table]))
 

@@ -1,5 +1,6 @@
 """The dtypes that phase 1 accepts, found by changing each operator's first call in tests/errors."""
 
+import functools
 import re
 from collections import defaultdict
 
@@ -36,16 +37,23 @@ def _accepted(caller, call, names):
     return " ".join(accepted)
 
 
+@functools.cache
+def base_calls():
+    """Each operator's first call and its table. A table for one rule comes after the families'."""
+    calls = {}
+    for table in sorted(TABLES, key=lambda each: each.stem in ("casts", "generated", "single_use")):
+        for case in read(table):
+            calls.setdefault(case.operator, (table, case))
+    return calls
+
+
 def entries(tables=TABLES):
     """Tensors of one dtype change together, on each product; then each alone, on the call's."""
-    calls = {}
-    for table in tables:
-        for case in read(table):
-            calls.setdefault(case.operator, case)
+    calls = [call for table, call in base_calls().values() if table in tables]
     found = defaultdict(lambda: defaultdict(list))
     for soc in PRODUCTS:
         caller = Caller(soc)
-        for call in calls.values():
+        for call in calls:
             for own, names in _groups(call).items():
                 if accepted := _accepted(caller, call, names):
                     found[f"{call.operator} {','.join(names)}"][accepted].append(soc)
