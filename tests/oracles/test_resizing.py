@@ -230,15 +230,6 @@ test_sampling_gradients_in_halves = differential(
         dtypes="BF16",
     ),
 )
-test_doubles_pass_through_float = differential(
-    oracle(
-        "aclnnUpsampleLinear1dBackward",
-        lambda grad, *_: grad.float().double().expand(1, 1, 2) / 2,
-        (T(1, 1, 1, values=[0.1]), [1], [1, 1, 2], False, 0.0),
-        dtypes="DOUBLE",
-        soc="A2",
-    ),
-)
 test = differential(
     oracle(
         "aclnnUpsampleBicubic2dBackward",

@@ -93,15 +93,6 @@ def _line_gradient_limit(plan: Resize, scale_values: list[float], chip: kit.Chip
         scaling.enlarge_at_most(500, kit.A2_AND_A3)(plan, chip)
 
 
-def _doubles_as_floats(self: TensorInfo, plan: Resize) -> DType:
-    """aclnn_upsample_linear_1d_backward.cpp casts what it resizes, and checks what it copies."""
-    if self.dtype is not DType.DOUBLE:
-        return self.dtype
-    if plan.keeps_size:
-        raise invalid(f"{self.name} has dtype DOUBLE, which needs sizes that differ")
-    return DType.FLOAT
-
-
 def _a2_writes_out_itself(
     out: TensorInfo, plan: Resize, chip: kit.Chip, planning: kit.Planning
 ) -> None:
@@ -216,10 +207,8 @@ upsampler(
 )
 
 upsampler(
-    "Linear1dBackward", "linear_1d_backward", Filter.LINEAR, 1,
-    {"*": kit.ALL_FLOATS, "950": kit.FLOATS},
-    kit.only_on(kit.SINCE_910), kit.provide("promoted", _doubles_as_floats), *_FITTING_SINCE_A2,
-    _line_gradient_limit, _COPIES,
+    "Linear1dBackward", "linear_1d_backward", Filter.LINEAR, 1, kit.FLOATS,
+    kit.only_on(kit.SINCE_910), *_FITTING_SINCE_A2, _line_gradient_limit, _COPIES,
     tensors="gradOut out",
     products=kit.SINCE_910,
 )
