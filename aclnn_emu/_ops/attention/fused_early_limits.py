@@ -181,9 +181,7 @@ def _prompt_overlays(
     out_offset: TensorInfo | None,
 ) -> None:
     sequences = call.sequences
-    columns = max(each.tokens for each in sequences.keys)
-    if sequences.is_paged:
-        columns *= -(-max(sequences.key_lengths) // columns)
+    columns = sequences.padded_keys
     require_columns(shift, columns)
     require_columns(mask if masking.shape else None, columns + sequences.prefix_length)
     require_band(masking)

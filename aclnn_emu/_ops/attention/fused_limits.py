@@ -163,9 +163,7 @@ def _overlays(
     call: Call, masking: Masking, mask: TensorInfo | None, shift: TensorInfo | None
 ) -> None:
     sequences = call.sequences
-    columns = max(each.tokens for each in sequences.keys)
-    if sequences.is_paged:
-        columns *= -(-max(sequences.key_lengths) // columns)
+    columns = sequences.padded_keys
     require_columns(shift, columns)
     require_band(masking)
     if masking.mode is Sparse.TREE and (call.is_950 or Feature.ROPE not in call.features):

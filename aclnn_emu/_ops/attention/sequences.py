@@ -40,6 +40,12 @@ class Sequences(NamedTuple):
     def size(self) -> int:
         return len(self.query_lengths)
 
+    @property
+    def padded_keys(self) -> int:
+        """The keys of the longest tensor, or the longest paged sequence in whole blocks."""
+        tokens = max(each.tokens for each in self.keys)
+        return tokens * -(-max(self.key_lengths) // tokens) if self.is_paged else tokens
+
 
 def cache_layout(rank: int, layout: str, is_paged: bool) -> str:
     return layout if not is_paged else "BSH" if rank == 3 else "BNSD"
