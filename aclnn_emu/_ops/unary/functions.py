@@ -25,6 +25,8 @@ def on_floats(rounding: np.ufunc) -> Callable[..., Array]:
 
 
 def rsqrt(x: Array, /) -> Array:
+    if x.dtype.kind == "c":  # rsqrt_aicpu.cpp, in which the squares can overflow
+        return np.asarray(np.sqrt(x.conj()) / np.sqrt(x.real**2 + x.imag**2))
     result: Array = 1 / np.sqrt(x)
     return result
 

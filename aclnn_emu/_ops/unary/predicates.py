@@ -7,7 +7,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import require_fill_kernel
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
-from aclnn_emu._ops.unary.table import out_holds_as_many, unary
+from aclnn_emu._ops.unary.table import out_has_room, unary
 
 _NOT_910 = "310P A2 A3 950"
 _ORDERED = kit.REALS | kit.WIDE_UNSIGNED | kit.BOOL
@@ -66,8 +66,8 @@ def _kernel_takes_layout(
     "aclnnIsInf",
     "",
     Input("x", kit.FLOATS),  # its page lists more, but is_inf_def.cpp has no kernel for them
-    Output("out", kit.BOOL, const=True, any_shape=True),
-    checks=[kit.done_if_empty("out"), *kit.in_tiling(_kernel_takes_layout), out_holds_as_many],
+    Output("out", kit.BOOL, const=True, spare=True),
+    checks=[kit.done_if_empty("out"), *kit.in_tiling(_kernel_takes_layout), out_has_room],
     may_alias=True,
     max_rank=kit.ANY_RANK,
     products=_NOT_910,

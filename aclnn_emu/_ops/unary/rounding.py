@@ -11,6 +11,16 @@ _ROUNDED = kit.ALL_FLOATS | kit.dtypes("INT32 INT64")
 _TRUNCATED = {"*": kit.FLOATS, "950": kit.FLOATS | kit.dtypes("INT8 UINT8 INT32")}
 _KEEPS_FORMAT = kit.keeps_format("self", "out")  # round.cpp
 
+
+def _to_even(x: Array, /, *, into: Array | None = None) -> Array:
+    """For DOUBLE, round_aicpu.cpp takes a near tie for a tie, and rounds up to +0."""
+    if x.dtype != np.float64:
+        return np.asarray(np.rint(x, out=into)) if x.dtype.kind == "f" else x
+    below = np.floor(x)
+    is_up = np.where(below % 2 == 1, x - below >= 0.5 - 0.5e-14, x - below > 0.5)
+    return np.where(is_up, below + 1, below)
+
+
 unary("Ceil", "Rounds up.", np.ceil, kit.ALL_FLOATS)
 unary("Trunc", "Rounds toward zero.", on_floats(np.trunc), _TRUNCATED)
 unary(
@@ -24,7 +34,7 @@ unary(
 unary(
     "Round",
     "Rounds to the nearest integer, ties to even.",
-    on_floats(np.rint),
+    _to_even,
     _ROUNDED,
     products=kit.SINCE_910,
     checks=[PLAIN_FORMAT, _KEEPS_FORMAT],
@@ -72,8 +82,9 @@ def round_decimals(self: Array, decimals: int, chip: kit.Chip) -> Array:
     if self.dtype.kind == "i":
         return self if decimals >= 0 else _nearest_multiple(self, 10 ** min(-decimals, 19))
     scale = np.power(10.0, float(abs(decimals))).astype(self.dtype)
-    result: Array = np.rint(self / scale) * scale if decimals < 0 else np.rint(self * scale) / scale
-    return result
+    if decimals < 0:
+        return np.asarray(_to_even(self / scale) * scale)
+    return np.asarray(_to_even(self * scale) / scale)
 
 
 round_decimals.in_place()

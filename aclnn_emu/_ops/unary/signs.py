@@ -4,13 +4,14 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
+from aclnn_emu._ops.unary.final_cast import ANY_NUMBER, has_final_cast
 from aclnn_emu._ops.unary.functions import negative, sign
 from aclnn_emu._ops.unary.table import (
     PLAIN_FORMAT,
     SAME_FORMAT,
     only_copies,
     out_has,
-    out_holds_as_many,
+    out_has_room,
     plain_format_on_950,
     unary,
 )
@@ -58,9 +59,14 @@ def _result_is_alike(self: TensorInfo, out: TensorInfo) -> None:
     kit.require_result_dtype(out, self.dtype)
 
 
+def _rank_suits_950(self: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels:  # angle_v2_tiling.cpp gives up, and leaves the kernel no cores
+        kit.require_rank_at_most(self.name, self, kit.MAX_RANK)
+
+
 def _angle(x: Array, /) -> Array:
     if x.dtype.kind == "c":
-        return np.angle(x)
+        return np.angle(x + 0)  # angle_v2_complex.h takes -0 for +0
     return np.where(np.isnan(x), x, np.where(x < 0, np.pi, 0))
 
 
@@ -92,11 +98,12 @@ op(
     "aclnnAngleV2",
     "",
     Input("x", kit.FLOATS | kit.INTEGERS | kit.dtypes("BOOL COMPLEX64"), alias="self"),
-    Output("out", kit.FLOATS, const=True, any_shape=True),
+    Output("out", kit.FLOATS, const=True, spare=True),
     checks=[
         out_has(lambda dtype: _part(kit.int_to_float(dtype))),
         kit.done_if_empty("out"),
-        kit.given(out_holds_as_many, "self"),
+        *kit.in_tiling(_rank_suits_950),
+        kit.given(out_has_room, "self"),
     ],
     promotion=kit.int_to_float,
     may_alias=True,
@@ -109,8 +116,9 @@ unary(
     "-x.",
     negative,
     kit.ALL_FLOATS | kit.COMPLEX | kit.dtypes("INT8 INT32 INT64"),
-    kit.REALS | kit.COMPLEX | kit.WIDE_UNSIGNED | kit.CAST_ON_950,
+    ANY_NUMBER,
     kit.SINCE_910_AND_310B,
+    checks=[has_final_cast],
     casts=True,
 )
 unary(

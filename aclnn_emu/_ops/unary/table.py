@@ -13,8 +13,9 @@ PLAIN_FORMAT = kit.plain_format("self", "out")
 
 
 def plain_format_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    """The list in aclnn_cosh.cpp and its kin lacks the kinds of FRACTAL_NZ that name their C0."""
     if chip.has_register_kernels:
-        kit.require_plain_format(self, out)
+        kit.require_plain_format([x for x in (self, out) if x.format not in kit.WIDTH_BY_FORMAT])
 
 
 def only_copies(dtypes: Collection[DType]) -> kit.Function:
@@ -38,9 +39,10 @@ def out_has(dtype_for: Callable[[DType], DType]) -> kit.Function:
     return check
 
 
-def out_holds_as_many(x: TensorInfo, out: TensorInfo) -> None:
-    """For a generated operator, whose kernel only counts the elements of x."""
-    if out.size != x.size:
+def out_has_room(x: TensorInfo, out: TensorInfo) -> None:
+    """For a generated operator, whose kernel only counts the elements of x, and needs some."""
+    kit.require_values(x, out)
+    if out.size < x.size:
         raise invalid(f"out has shape {list(out.shape)}; it must hold as many elements as x, {x}")
 
 
@@ -83,7 +85,13 @@ def unary(
         header,
         Input(first, takes, alias="self"),
         Output(
-            result, gives or takes, alias="out", shape="self", casts=casts, const=result in const
+            result,
+            gives or takes,
+            alias="out",
+            shape="self",
+            casts=casts,
+            coded=casts,
+            const=result in const,
         ),
         checks=checks if gives else [SAME_DTYPE, *checks],
         promotion=promotion,

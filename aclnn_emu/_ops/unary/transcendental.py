@@ -1,11 +1,13 @@
 """Trigonometry, exponentials, logarithms, roots and special functions."""
 
 import functools
+import math
 
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
+from aclnn_emu._ops.unary.final_cast import ANY_INEXACT, has_final_cast
 from aclnn_emu._ops.unary.functions import rsqrt, special
 from aclnn_emu._ops.unary.table import (
     PLAIN_FORMAT,
@@ -16,8 +18,6 @@ from aclnn_emu._ops.unary.table import (
     unchecked_cast,
 )
 
-_INEXACT = kit.ALL_FLOATS | kit.COMPLEX
-_ANY_INEXACT = _INEXACT | kit.CAST_ON_950  # where out need only be castable to
 _INT64_OR_BOOL = kit.dtypes("INT64 BOOL")
 _WITHOUT_BF16 = kit.ALL_FLOATS - {DType.BF16}
 _INPUT = "input out inputRef"
@@ -38,8 +38,13 @@ def _bf16_as_float_before_950(combined: DType, chip: kit.Chip) -> DType:
 
 def _tangent(x: Array, /, chip: kit.Chip, into: Array | None) -> Array:
     if chip.has_register_kernels and x.dtype == np.float32:
-        x = np.where(abs(x) < 1e7, x, np.nan)  # beyond, tan_simt.h gives up
+        x = np.where(abs(x) < 1e7, x + 0, np.nan)  # tan_simt.h gives up beyond, and loses -0
     return np.asarray(np.tan(x, out=into))
+
+
+def _inverse_sinh(x: Array, /, promoted: DType, out: TensorInfo, chip: kit.Chip) -> Array:
+    loses_sign = chip.has_register_kernels and x.dtype == np.float32  # of -0, in asinh.h
+    return kit.as_promoted(np.arcsinh(x + 0 if loses_sign else x), promoted, out)
 
 
 def _sinc(x: Array, /, promoted: DType, chip: kit.Chip) -> Array:
@@ -52,8 +57,9 @@ def _sinc(x: Array, /, promoted: DType, chip: kit.Chip) -> Array:
 
 _row = functools.partial(unary, promotion=kit.int_to_float, casts=True)
 _real = functools.partial(_row, takes=kit.REALS | kit.BOOL, gives=kit.ALL_FLOATS)
-_complex = functools.partial(_row, takes=kit.NUMBERS, gives=_INEXACT)
+_complex = functools.partial(_row, takes=kit.NUMBERS, gives=kit.FRACTIONAL)
 _lenient = functools.partial(_complex, casts=False)
+_castable = functools.partial(_row, gives=ANY_INEXACT, checks=[has_final_cast])
 
 _real("Acos", "Inverse cosine.", np.arccos, products=kit.BEFORE_950, names=_INPUT)
 _real("Asin", "Inverse sine.", np.arcsin, promotion=_bf16_as_float_before_950)
@@ -77,23 +83,11 @@ _complex(
     checks=[out_has(kit.int_to_float)],
 )
 _complex(
-    "Tan", "Tangent.", _tangent, gives=_ANY_INEXACT, products=kit.BEFORE_950, const=["selfRef"]
-)
-_complex(
     "Acosh",
     "Inverse hyperbolic cosine.",
     np.arccosh,
     products=kit.BEFORE_950,
     checks=[plain_format_on_950],
-)
-_complex(
-    "Sqrt",
-    "Square root.",
-    np.sqrt,
-    gives=_ANY_INEXACT,
-    products=kit.SINCE_910,
-    promotion=_int64_to_double,
-    names="self out self",
 )
 
 _lenient("Sin", "Sine.", unchecked_cast(np.sin), products=kit.EVERY_PRODUCT)
@@ -115,7 +109,7 @@ _lenient(
 _lenient(
     "Asinh",
     "Inverse hyperbolic sine.",
-    unchecked_cast(np.arcsinh),
+    _inverse_sinh,
     products=kit.BEFORE_950,
     checks=[plain_format_on_950],
     names=_INPUT,
@@ -138,24 +132,35 @@ _lenient(
     promotion=_int_to_out,
 )
 
-_row("Exp", "e to the power of x.", np.exp, _INEXACT | _INT64_OR_BOOL, _ANY_INEXACT, kit.SINCE_A2)
-_row("Expm1", "exp(x) - 1, exact for small x.", np.expm1, kit.FLOATS | _INT64_OR_BOOL, _ANY_INEXACT)
-_row(
+_castable("Tan", "Tangent.", _tangent, kit.NUMBERS, products=kit.BEFORE_950, const=["selfRef"])
+_castable(
+    "Sqrt",
+    "Square root.",
+    np.sqrt,
+    kit.NUMBERS,
+    products=kit.SINCE_910,
+    promotion=_int64_to_double,
+    names="self out self",
+)
+_castable(
+    "Exp", "e to the power of x.", np.exp, kit.FRACTIONAL | _INT64_OR_BOOL, products=kit.SINCE_A2
+)
+_castable("Expm1", "exp(x) - 1, exact for small x.", np.expm1, kit.FLOATS | _INT64_OR_BOOL)
+_castable(
     "Erf",
     "The error function.",
     special("erf"),
     kit.ALL_FLOATS | _INT64_OR_BOOL,
-    _ANY_INEXACT,
-    kit.SINCE_910,
+    products=kit.SINCE_910,
 )
-_row(
+_castable(
     "Erfc",
     "1 - erf(x), exact for large x.",
     special("erfc"),
     kit.ALL_FLOATS | _INT64_OR_BOOL,
-    _ANY_INEXACT,
     const=["selfRef"],
 )
+
 _row(
     "Tanh",
     "Hyperbolic tangent.",
@@ -177,6 +182,18 @@ _gamma("Lgamma", "Logarithm of the gamma function's magnitude.", _log_gamma)
 _gamma("Digamma", "Derivative of the gamma function's logarithm.", special("digamma"))
 
 
+def _double_is_not_broadcast(
+    gradOutput: TensorInfo, output: TensorInfo, planning: kit.Planning
+) -> None:
+    """The page allows it, but DOUBLE goes to the AI CPU: tanh_grad.cpp, tanh_grad_aicpu.cpp."""
+    shape = kit.broadcast_shape(gradOutput, output)
+    if output.dtype is DType.DOUBLE and min(gradOutput.size, output.size) < math.prod(shape):
+        message = (
+            f"gradOutput is {gradOutput} and output is {output}; a card does not broadcast DOUBLE"
+        )
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
 @op(
     "aclnnTanhBackward",
     "aclnn_tanh_backward.h",
@@ -186,6 +203,7 @@ _gamma("Digamma", "Derivative of the gamma function's logarithm.", special("diga
     checks=[
         kit.same_dtype("gradOutput", "output", "gradInput"),
         kit.keeps_format("gradOutput", "gradInput"),
+        _double_is_not_broadcast,
     ],
     blockwise=True,
 )
