@@ -1,7 +1,13 @@
+import functools
+
+import ml_dtypes
 import numpy as np
+import pytest
 import torch
 import torch.nn.functional as F
+from numpy import inf, nan
 from support.differential import S, T, differential, oracle
+from support.library import Acl
 
 aten = torch.ops.aten
 EDGES, PAIRED = T(edges=0), T(edges=1)
@@ -24,10 +30,10 @@ def truncated(function):
 
 
 def elu(x, *coefficients):
-    alpha, scale, input_scale = map(single, coefficients)
+    alpha, scale, input_scale = (round(single(each), 6) for each in coefficients)
     if torch.tensor([alpha, input_scale]).isfinite().all():
         return aten.elu(x, alpha, scale, input_scale)
-    return F.threshold(x, 0, -alpha) * scale
+    return (F.threshold(x.float(), 0, -alpha) * scale).double()
 
 
 def single(value):
@@ -56,9 +62,12 @@ def prelu(x, weight):
     return F.prelu(x, weight.flatten())
 
 
-def prelu_backward(grad, x, weight):
+def prelu_backward(grad, x, weight, dtype):
+    """The terms of the weight's gradient are rounded before they are summed."""
     x, weight = x.requires_grad_(), weight.requires_grad_()
-    return torch.autograd.grad(F.prelu(x, weight), (x, weight), grad.expand(x.shape))
+    (of_x,) = torch.autograd.grad(F.prelu(x, weight), x, grad.expand(x.shape))
+    terms = (grad * x.detach().clamp(max=0)).to(dtype).double()
+    return of_x, *torch.autograd.grad(F.prelu(-torch.ones_like(x), weight), weight, -terms)
 
 
 def hardswish_backward(grad, x):
@@ -69,7 +78,7 @@ def hardswish_backward(grad, x):
 def selu_backward(grad, result):
     alpha, scale = 1.6732632423543772, 1.0507009873554805
     gradient = aten.elu_backward(grad.double(), alpha, scale, 1, True, result.double())
-    return gradient if grad.is_floating_point() else gradient.round().to(grad.dtype)
+    return gradient if grad.is_floating_point() else gradient.half().round().to(grad.dtype)
 
 
 def gated(activation):
@@ -181,13 +190,19 @@ test_gradients = differential(
         *gradients([0.25, True], [-2, False]),
         (T(3, 1), T(4), 0.5, False),
     ),
-    oracle(
-        "aclnnPreluBackward",
-        prelu_backward,
-        (T(2, 3, 4), T(2, 3, 4), T(3)),
-        (T(3), T(2, 3), T(3)),
-        (T(2, 3), T(2, 3), T(1)),
-        (T(5), T(5), T()),
+    *(
+        oracle(
+            "aclnnPreluBackward",
+            functools.partial(prelu_backward, dtype=dtype),
+            (T(2, 3, 4), T(2, 3, 4), T(3)),
+            (T(3), T(2, 3), T(3)),
+            (T(2, 3), T(2, 3), T(1)),
+            (T(5), T(5), T()),
+            dtypes=name,
+        )
+        for name, dtype in zip(
+            FLOATS.split(), (torch.float, torch.half, torch.bfloat16), strict=True
+        )
     ),
     oracle("aclnnHardtanhBackward", aten.hardtanh_backward, *gradients([-1, 2.5])),
     oracle("aclnnHardsigmoidBackward", aten.hardsigmoid_backward, low=-5, high=5),
@@ -279,7 +294,15 @@ test_along_an_axis = differential(
         (SEVERAL_BLOCKS, 2),
         (SEVERAL_BLOCKS, 1),
     ),
-    oracle("aclnnLogSoftmax", torch.log_softmax, *ALONG_AXES, (T(3, 4, low=500, high=510), 1)),
+    *(
+        oracle(
+            "aclnnLogSoftmax", function, *ALONG_AXES, (T(3, 4, low=500, high=510), 1), dtypes=dtypes
+        )
+        for function, dtypes in (
+            (torch.log_softmax, FLOATS),
+            (lambda x, dim: x.softmax(dim).log(), "DOUBLE"),
+        )
+    ),
     oracle(
         "aclnnSoftmaxBackward",
         lambda grad, y, dim: aten._softmax_backward_data(grad, y, dim, y.dtype),
@@ -307,3 +330,64 @@ def test_add_relu_rounds_only_to_out_and_takes_nan_for_one(acl):
     out, address = acl.tensor(np.float32([0]))
     assert acl.run("aclnnAddRelu", x, y, acl.scalar(np.nan), out) == 0
     assert acl.download(address, 1, np.float32) == 2049
+
+
+f16, f32, f64, i32 = np.float16, np.float32, np.float64, np.int32
+ODD, LARGEST = 2**24 + 1, 2**31 - 1
+SIGMOID_OF_8 = torch.tensor(8.0).sigmoid().bfloat16().item()
+
+
+def bf16(values):
+    return np.array(values, ml_dtypes.bfloat16)
+
+
+@pytest.mark.parametrize(
+    ("name", "soc", "inputs", "expected"),
+    [
+        (
+            "AddRelu",
+            "950",
+            (i32([0, LARGEST]), i32([ODD, 9]), i32(2)),
+            [i32([2 * ODD - 2, LARGEST])],
+        ),
+        ("Celu", "950", (f32([1]), f32(inf)), [f32([nan])]),
+        ("Elu", "A2", (f64([2]), f32(1), f64(1.2345678), f32(1)), [f64([2 * 1.234568])]),
+        ("Elu", "A2", (f16([-1]), f32(2049), f32(1), f32(inf)), [f32([-2049])]),
+        ("Selu", "A2", (i32([LARGEST]),), [i32([LARGEST])]),
+        ("SeluBackward", "950", (i32([4097]), i32([1])), [i32([4304])]),
+        ("SeluBackward", "950", (np.int8([127]), np.int8([1])), [np.int8([127])]),
+        ("Softplus", "950", (f32([1]), f32(-1e-8), f32(20)), [f32([inf])]),
+        ("Softshrink", "950", (f32([inf, 1]), f32(inf)), [f32([0, 0])]),
+        ("SoftshrinkBackward", "950", (f32([1, 1]), f32([2, nan]), f32(nan)), [f32([0, 1])]),
+        ("Swish", "950", (f32([-inf, 3]), f32(0)), [f32([-inf, 1.5])]),
+        ("LogSoftmax", "A2", (f64([0, -1000]), 0), [f64([0, -inf])]),
+        ("GeluMul", "A2", (f32([[-inf, 0]]), None), [f32([[0]])]),
+        ("GluBackward", "A2", (bf16([1]), bf16([3, 8]), 0), [bf16([SIGMOID_OF_8, 0])]),
+        ("GeGluBackward", "A2", (f16([300]), f16([300, 0]), f16([0]), 0, 1), [f16([0, inf])]),
+        (
+            "PreluBackward",
+            "A2",
+            (f16([300, -300]), f16([-300, -300]), f16([1])),
+            [f16([300, -300]), f16([nan])],
+        ),
+        (
+            "ClippedSwigluGrad",
+            "A2",
+            (f32([[inf]]), f32([[9, -9]]), None, -1, 1.0, 7.0, 0.0, True),
+            [f32([[0, 0]])],
+        ),
+    ],
+)
+def test_a_corner_of_a_kernel(name, soc, inputs, expected):
+    acl = Acl(soc=soc)
+
+    def handle(value):
+        if isinstance(value, np.ndarray):
+            return acl.tensor(value)[0]
+        return acl.scalar(value) if isinstance(value, np.generic) else value
+
+    outs, addresses = zip(*(acl.tensor(np.full_like(each, 99)) for each in expected), strict=True)
+    assert acl.run("aclnn" + name, *map(handle, inputs), *outs) == 0
+    for address, each in zip(addresses, expected, strict=True):
+        actual = acl.download(address, each.shape, each.dtype)
+        np.testing.assert_array_equal(actual.astype(f64), each.astype(f64))

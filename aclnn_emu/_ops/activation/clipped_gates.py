@@ -7,7 +7,8 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.gated import RANKS, halved, halves, sized, tiled_gate
+from aclnn_emu._ops.activation.declaring import require_count
+from aclnn_emu._ops.activation.gated import RANKS, halved, halves, require_half, tiled_gate
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 
 _X = Input("x", kit.FLOATS, alias="self")
@@ -15,7 +16,8 @@ _GROUPS = kit.Indices("groupIndexOptional", {DType.INT64}, alias="counts", optio
 _WEIGHT = Input("weightOptional", {DType.FLOAT}, alias="weight", optional=True, promotes=False)
 _SETTINGS = (kit.Value("dim"), *map(kit.Real, ("alpha", "limit", "bias")), kit.Bool("interleaved"))
 _UNCLIPPED = -1
-_MOST_GROUPS = 8192
+# By the size of an element. The page says 8192, for which the 950's tiling finds no room.
+_MOST_GROUPS = {2: 4532, 4: 2264}
 
 
 def grouped_rows(x: Array, dim: int, counts: Array | None) -> Array:
@@ -32,20 +34,23 @@ def _gradient(
     grad: Array,
     x: Array,
     rows: Array,
-    within: Callable[[Array, float], Array],
+    masked: Callable[[Array, Array], Array],
     limit: float,
     alpha: float = 1,
     bias: float = 0,
     interleaved: bool = False,
 ) -> Array:
-    """Of `curves.swiglu`, for the first rows of x; the others get 0."""
+    """Of `curves.swiglu`, for the first rows of x; the others get 0.
+
+    `masked` takes a gradient and the values that were clipped, and drops it beyond the limit.
+    """
     result = np.zeros((x.size // rows.shape[1], rows.shape[1]), x.dtype)
     of_gate, of_value = halves(result[: len(rows)], -1, interleaved)
     gate, value = halves(rows, -1, interleaved)
     grad, clipped = grad.reshape(len(result), -1)[: len(rows)], np.minimum(gate, limit)
     slope = curves.swish_slope(clipped, alpha) * (value.clip(-limit, limit) + bias)
-    of_gate[:] = grad * slope * within(gate, limit)
-    of_value[:] = grad * curves.swish(clipped, alpha) * within(np.abs(value), limit)
+    of_gate[:] = masked(grad * slope, gate)
+    of_value[:] = masked(grad * curves.swish(clipped, alpha), np.abs(value))
     return result.reshape(x.shape)
 
 
@@ -59,7 +64,15 @@ def _positive_limit(limit: float) -> None:
         raise invalid(f"limit is {limit}; it must be positive")
 
 
-def _limits_of_950(counts: TensorInfo | None, limit: float, clampMode: int, chip: kit.Chip) -> None:
+def _limits_of_950(
+    self: TensorInfo,
+    counts: TensorInfo | None,
+    dim: int,
+    limit: float,
+    clampMode: int,
+    out: TensorInfo,
+    chip: kit.Chip,
+) -> None:
     """They are those of clipped_swiglu_tiling_arch35.cpp; the A2's tiling has none of them."""
     if not chip.has_register_kernels:
         return
@@ -67,8 +80,11 @@ def _limits_of_950(counts: TensorInfo | None, limit: float, clampMode: int, chip
     if clampMode not in (0, 1):
         raise invalid(f"clampMode is {clampMode}; allowed: 0, 1")
     kit.require_not_empty(counts)
-    if counts and counts.size > _MOST_GROUPS:
-        raise invalid(f"{counts.name} is {counts}; it can have at most {_MOST_GROUPS} elements")
+    if counts and counts.size > (most := _MOST_GROUPS[self.dtype.itemsize]):
+        raise invalid(
+            f"{counts.name} is {counts}; with {self.dtype} it has at most {most} elements"
+        )
+    kit.require_shape(out, halved(self, dim))
 
 
 @op(
@@ -81,7 +97,7 @@ def _limits_of_950(counts: TensorInfo | None, limit: float, clampMode: int, chip
     Output("out", kit.FLOATS, const=True, spare=True),
     checks=[
         kit.same_dtype("self", "out"),
-        *tiled_gate("out", _counts_are_a_vector, _limits_of_950, sized("out")),
+        *tiled_gate("out", _counts_are_a_vector, _limits_of_950, kit.given(require_half, "out")),
         kit.read_as_dense("self", "counts", on=kit.BEFORE_950),
     ],
     max_rank=kit.ANY_RANK,
@@ -122,15 +138,16 @@ clipped_swiglu.variant(
     _X,
     _GROUPS,
     *_SETTINGS,
-    Output("gradXOut", kit.FLOATS, const=True),
+    Output("gradXOut", kit.FLOATS, const=True, any_shape=True),
     checks=[
         kit.same_dtype("self", "gradY", "gradXOut"),
         *tiled_gate(
             "gradXOut",
             _positive_limit,
-            sized("gradY"),
+            lambda gradY, self, dim: kit.require_shape(gradY, halved(self, dim)),
             _counts_are_a_vector,
-            kit.same_shape("self", "gradXOut"),
+            kit.same_rank("self", "gradXOut"),
+            lambda self, gradXOut: require_count(gradXOut, self.shape),
         ),
         kit.read_as_dense("gradY", "self", "counts", on=kit.BEFORE_950),
     ],
@@ -151,7 +168,11 @@ def clipped_swiglu_grad(
     """The gradient of aclnnClippedSwiglu; that of ungrouped rows is 0."""
     is_grouped = counts is not None and counts.size  # clipped_swiglu_grad_tiling.cpp
     rows = grouped_rows(self, dim, counts if is_grouped else None)
-    return _gradient(gradY, self, rows, np.less_equal, limit, alpha, bias, interleaved)
+
+    def masked(grad: Array, x: Array) -> Array:
+        return np.where(x <= limit, grad, 0)  # even an infinite one: clipped_swiglu_grad.h
+
+    return _gradient(gradY, self, rows, masked, limit, alpha, bias, interleaved)
 
 
 def _last_halved(self: TensorInfo) -> Shape:
@@ -219,6 +240,11 @@ def _weight_gradient_fits(
         kit.require_same_shape(weight, of_weight)
 
 
+def _weight_is_seen(weight: TensorInfo | None) -> None:
+    if weight and not weight.rank:  # swiglu_group_grad_regbase_tiling.cpp takes it for absent
+        raise kit.refused(f"{weight.name} is {weight}; it needs at least one dimension")
+
+
 def _backward_limit(self: TensorInfo, clampLimit: float) -> float:
     if not self.shape[-1]:
         raise invalid(f"x is {self}; its last size cannot be 0")
@@ -245,6 +271,7 @@ def _backward_limit(self: TensorInfo, clampLimit: float) -> float:
         _counts_are_a_vector,
         kit.not_empty("counts"),
         _one_weight_a_row,
+        _weight_is_seen,
     ],
     max_rank=kit.ANY_RANK,
     products="950",
@@ -265,4 +292,5 @@ def swiglu_group_grad(
     if weight is not None and y is not None:
         of_weight = np.vecdot(gradY, y).reshape(weight.shape)
         gradY = gradY * weight.reshape(*gradY.shape[:-1], 1)
-    return _gradient(gradY, self, grouped_rows(self, -1, counts), np.less, limit), of_weight
+    rows = grouped_rows(self, -1, counts)
+    return _gradient(gradY, self, rows, lambda grad, x: grad * (x < limit), limit), of_weight

@@ -7,11 +7,12 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.declaring import require_count
-from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 
 RANKS = range(1, 9)
 _ALIGNMENT = 64
 _LONGEST_ROW, _MOST_ROWS = 1024, 200_000  # of aclnnGeluMul and aclnnFatreluMul
+_LOWEST_GATE = -13.15  # of the exact form in gelu_mul.h, so that -inf gives no NaN
 
 
 def halved(self: TensorInfo, dim: int) -> Shape:
@@ -32,9 +33,12 @@ def tiled_gate(out: str, *checks: kit.Function) -> list[kit.Function]:
     return [kit.done_if_empty(out), *kit.in_tiling(kit.provide("dim", _split_axis), *checks)]
 
 
-def sized(name: str) -> kit.Step:
-    """Checks that a tensor has the shape of one half, where `shape=halved` has another status."""
-    return kit.given(lambda half, self, dim: kit.require_shape(half, halved(self, dim)), name)
+def require_half(half: TensorInfo, self: TensorInfo, dim: int) -> None:
+    """For the tilings that compare only the rank and the axis that is split."""
+    shape = halved(self, dim)
+    if half.rank != self.rank or half.shape[dim] != shape[dim]:
+        kit.require_shape(half, shape)
+    require_count(half, shape)
 
 
 def halves(x: Array, axis: int = -1, interleaved: bool = False) -> tuple[Array, Array]:
@@ -148,6 +152,7 @@ def _is_tanh_form(approximate: str | None) -> bool:
 def gelu_mul(self: Array, approximate: bool) -> Array:
     """GELU of the first half of the last axis, times the second."""
     gate, value = halves(self)
+    gate = gate if approximate else np.maximum(gate, _LOWEST_GATE)
     return np.asarray(curves.gelu(gate, approximate) * value)
 
 
@@ -199,9 +204,15 @@ def glu(self: Array, dim: int, into: Array | None) -> Array:
     Output("out", kit.ALL_FLOATS, shape="self", const=True),
     checks=[kit.same_dtype("self", "gradOut", "out")],
 )
-def glu_backward(gradOut: Array, self: Array, dim: int) -> Array:
+def glu_backward(gradOut: Array, self: Array, dim: int, promoted: DType, chip: kit.Chip) -> Array:
     """The gradient of aclnnGlu."""
     value, gate = halves(self, dim)
+    if promoted is DType.BF16 and not chip.has_register_kernels:
+        # Each step is a kernel of its own, and only FLOAT16 is widened: aclnn_glu_backward.cpp
+        share = kit.rounded(curves.sigmoid(gate), promoted)
+        of_value = kit.rounded(gradOut * share, promoted)
+        rest = kit.rounded(value - kit.rounded(value * share, promoted), promoted)
+        return np.concatenate([of_value, rest * of_value], dim)
     of_value = gradOut * curves.sigmoid(gate)
     return np.concatenate([of_value, of_value * value * curves.sigmoid(-gate)], dim)
 
@@ -258,13 +269,22 @@ def _form_has_kernel(self: TensorInfo, approximate: int, chip: kit.Chip) -> None
     products=kit.SINCE_A2_AND_310P,
 )
 def ge_glu_backward(
-    gradOutput: Array, self: Array, gelu: Array, dim: int, approximate: int, activateLeft: bool
+    gradOutput: Array,
+    self: Array,
+    gelu: Array,
+    dim: int,
+    approximate: int,
+    activateLeft: bool,
+    promoted: DType,
 ) -> Array:
     """The gradient of aclnnGeGluV3."""
     order = 1 if activateLeft else -1
     gate, value = halves(self, dim)[::order]
     slope = curves.tanh_gelu_slope if approximate else curves.exact_gelu_slope
-    return np.concatenate([gradOutput * value * slope(gate), gradOutput * gelu][::order], dim)
+    of_gelu = gradOutput * value
+    if promoted is DType.FLOAT16:  # where it may overflow: ge_glu_grad_v2_tanh_fp16.h
+        of_gelu = kit.rounded(of_gelu, promoted)
+    return np.concatenate([of_gelu * slope(gate), gradOutput * gelu][::order], dim)
 
 
 ge_glu_backward.variant(

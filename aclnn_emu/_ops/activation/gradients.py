@@ -12,8 +12,10 @@ from aclnn_emu._ops.activation.declaring import (
     ANY_NUMBER,
     KEEPS_FORMAT,
     as_950_holds,
+    not_negative_float,
     real_scalar,
     require_count,
+    saturated_int32,
 )
 from aclnn_emu._ops.activation.piecewise import along_channels, one_weight_a_channel
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
@@ -70,7 +72,7 @@ def threshold_backward(grad: Array, self: Array, limit: float, chip: kit.Chip) -
     if chip.has_register_kernels and not limit:
         return np.asarray(grad * ~(self <= 0))  # so infinity gives NaN: relu_grad_dag.h
     if chip.has_register_kernels and self.dtype == np.int32:  # threshold_grad_v2_d_dag.h
-        nearest = grad.astype(np.float32).astype(np.int64).clip(max=2**31 - 1)
+        nearest = saturated_int32(grad.astype(np.float32))
         return np.where(self.astype(np.float32) <= limit, 0, nearest)
     return np.where(self <= limit, 0, grad)
 
@@ -115,19 +117,23 @@ def _prelu_gradient_shapes(
     products=kit.SINCE_910,
     may_alias=True,
 )
-def prelu_backward(grad: Array, self: Array, weight: Array) -> tuple[Array, Array]:
+def prelu_backward(grad: Array, self: Array, weight: Array, promoted: DType) -> tuple[Array, Array]:
     """The gradients of aclnnPrelu."""
     is_positive = self > 0
     others = None if weight.size == 1 else (0, *range(2, self.ndim))
+    terms = kit.rounded(grad * self, promoted)  # a tensor of their own: aclnn_prelu_backward.cpp
     return (
         np.where(is_positive, grad, grad * along_channels(weight, self.ndim)),
-        np.where(is_positive, 0, grad * self).sum(others, np.float64),
+        np.where(is_positive, 0, terms).sum(others, np.float64),
     )
 
 
-def _hardtanh_out(self: TensorInfo, out: TensorInfo, promoted: DType) -> None:
+def _hardtanh_out(self: TensorInfo, out: TensorInfo, promoted: DType, chip: kit.Chip) -> None:
     kit.out_is_not_cast(out, promoted)
     kit.require_result_shape(out, self.shape)
+    # Even for one element: hardtanh_grad_tiling_arch35.cpp
+    if chip.has_register_kernels and max(out.rank, 1) != max(self.rank, 1):
+        raise kit.refused(f"out is {out}; {chip.family} requires the rank of self, {self}")
 
 
 @op(
@@ -219,18 +225,22 @@ def hardshrink_backward(
     return _outside(grad, self, as_950_holds(lambd, promoted, chip))
 
 
-_gradient(
+@_gradient(
     "Softshrink",
     "softshrink",
     kit.FLOATS,
     kit.ScalarInput("lambda", alias="lambd"),
     checks=[
         lambda grad, self, out: kit.require_shape(out, kit.broadcast_shape(grad, self)),
-        kit.not_negative("lambd"),
+        *not_negative_float("lambd"),
         kit.out_is_not_cast,
         _keeps_gradient_format,
     ],
-)(_outside)
+)
+def softshrink_backward(grad: Array, self: Array, lambd: Array, chip: kit.Chip) -> Array:
+    if chip.has_register_kernels and np.isnan(lambd):  # arch35/soft_shrink_grad.h
+        return np.where(np.isnan(self), grad, 0)
+    return _outside(grad, self, lambd)
 
 
 @_gradient(
@@ -349,7 +359,7 @@ def gelu_backward_v2(grad: Array, self: Array, approximate: str, chip: kit.Chip)
     kit.Bool("isResult"),
     Input("selfOrResult", kit.FLOATS, alias="self"),
     Output("gradInput", ANY_FRACTIONAL, shape="self", casts=True),
-    checks=[kit.same_dtype("grad", "self"), _ONE_SHAPE, kit.not_negative("alpha", when="isResult")],
+    checks=[kit.same_dtype("grad", "self"), _ONE_SHAPE, *not_negative_float("alpha", "isResult")],
     may_alias=True,
 )
 def elu_backward(
@@ -360,6 +370,11 @@ def elu_backward(
     return np.asarray(grad * np.where(self <= 0, inputScale * height, scale))
 
 
+def _selu_gradient(grad: Array, result: Array) -> Array:
+    scale = curves.SELU_SCALE
+    return np.asarray(grad * np.where(result <= 0, result + scale * curves.SELU_ALPHA, scale))
+
+
 @_gradient(
     "Selu",
     "selu",
@@ -368,10 +383,15 @@ def elu_backward(
     checks=[_ONE_DTYPE, _ONE_SHAPE],
     max_rank=kit.ANY_RANK,
 )
-def selu_backward(grad: Array, self: Array) -> Array:
-    scale = curves.SELU_SCALE
-    product: Array = grad * np.where(self <= 0, self + scale * curves.SELU_ALPHA, scale)
-    return product if grad.dtype.kind == "f" else np.rint(product)
+def selu_backward(grad: Array, self: Array, chip: kit.Chip) -> Array:
+    if grad.dtype.kind == "f":
+        return _selu_gradient(grad, self)
+    if not chip.has_register_kernels:
+        return np.asarray(np.rint(_selu_gradient(grad, self)))
+    # Integers pass through FLOAT16, on the way in and out: arch35/selu_grad.h
+    product = _selu_gradient(kit.rounded(grad, DType.FLOAT16), kit.rounded(self, DType.FLOAT16))
+    whole, limits = np.rint(kit.rounded(product, DType.FLOAT16)), np.iinfo(grad.dtype)
+    return np.asarray(saturated_int32(whole).clip(limits.min, limits.max))
 
 
 def _float_unless_alike(grad: TensorInfo, self: TensorInfo) -> DType:

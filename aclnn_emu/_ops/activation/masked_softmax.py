@@ -3,6 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.activation.declaring import require_count
 from aclnn_emu._ops.activation.softmax import softmax, softmax_backward
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 
@@ -45,12 +46,13 @@ def _no_triangle(is_wanted: bool, planning: kit.Planning) -> None:
     Input("mask", kit.BOOL, promotes=False, ranks=[4], optional=True),
     kit.Real("scale"),
     kit.Bool("fixedTriuMask", alias="triangle"),
-    Output("y", kit.FLOATS, shape="x", optional=True),
+    Output("y", kit.FLOATS, ranks=[4], any_shape=True, optional=True),
     fixed={"shortest": 1},
     promotion=kit.in_float,
     checks=[
         _all_given,
         kit.same_dtype("x", "y"),
+        lambda x, y: require_count(y, x.shape),
         kit.given(_mask_fits, "x"),
         kit.given(_rows_fit, "x"),
         kit.given(_no_triangle, "triangle"),

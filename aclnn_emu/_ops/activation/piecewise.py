@@ -11,7 +11,9 @@ from aclnn_emu._ops.activation.declaring import (
     KEEPS_FORMAT,
     activation,
     as_950_holds,
+    not_negative_float,
     require_count,
+    saturated_int32,
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
@@ -50,10 +52,16 @@ def _floats_in_float(combined: DType) -> DType:
     products=kit.SINCE_910,
     blockwise=True,
 )
-def add_relu(self: Array, other: Array, alpha: Array, into: Array | None) -> Array:
+def add_relu(self: Array, other: Array, alpha: Array, into: Array | None, chip: kit.Chip) -> Array:
     """The positive part of self + alpha * other."""
-    term = alpha * other if alpha < 1 or alpha > 1 else other  # so NaN counts as 1, as on a card
-    return np.asarray(np.maximum(self + term, 0, out=into))
+    if not (alpha < 1 or alpha > 1):  # so NaN counts as 1, as on a card
+        total = self + other
+    elif self.dtype == np.int32 and chip.has_register_kernels:  # axpy_dag.h
+        x, y, factor = (each.astype(np.float32) for each in (self, other, alpha))
+        total = saturated_int32(x + y * factor)
+    else:
+        total = self + alpha * other
+    return np.asarray(np.maximum(total, 0, out=into))
 
 
 add_relu.in_place(dtypes=_FLOATS_AND_INTEGERS)
@@ -214,12 +222,12 @@ def hardshrink(self: Array, lambd: Array) -> Array:
     kit.FLOATS,
     kit.ScalarInput("lambd"),
     casts_to=kit.FLOATS,
-    checks=[kit.not_negative("lambd")],
+    checks=not_negative_float("lambd"),
 )
 def softshrink(self: Array, lambd: Array, into: Array | None, chip: kit.Chip) -> Array:
     """Moves towards zero by lambd, and no further than zero."""
-    if chip.has_register_kernels:
-        self = np.where(np.isnan(self), 0, self)  # arch35/softshrink.h
+    if chip.has_register_kernels:  # where NaN gives 0: arch35/softshrink.h
+        return np.where(np.abs(self) > lambd, self - np.copysign(lambd, self), 0)
     return np.asarray(np.subtract(self, np.clip(self, -lambd, lambd), out=into))
 
 
@@ -232,7 +240,7 @@ _SHRINK_TYPES = kit.FLOATS - {DType.BF16}
     kit.ScalarInput("lambd"),
     kit.ScalarInput("bias"),
     casts_to=_SHRINK_TYPES,
-    checks=[kit.not_negative("lambd"), kit.same_format("self", "out")],
+    checks=[*not_negative_float("lambd"), kit.same_format("self", "out")],
     products=kit.SINCE_A2_AND_310P,
     max_rank=kit.ANY_RANK,
 )

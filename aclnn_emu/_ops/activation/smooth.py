@@ -11,6 +11,7 @@ from aclnn_emu._ops.activation.declaring import (
     activation,
     real_scalar,
     require_count,
+    saturated_int32,
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
@@ -97,6 +98,15 @@ def log_sigmoid_forward(self: Array) -> tuple[Array, None]:
     return curves.log_sigmoid(self), None
 
 
+def _are_finite(*coefficients: Array) -> bool:
+    return bool(np.isfinite(np.array(coefficients, np.float32)).all())
+
+
+def _elu_dtype(combined: DType, alpha: kit.ScalarInfo, inputScale: kit.ScalarInfo) -> DType:
+    is_usual = _are_finite(kit.number(alpha), kit.number(inputScale))
+    return combined if is_usual else DType.FLOAT  # aclnn_elu.cpp
+
+
 @activation(
     "aclnnElu",
     kit.ALL_FLOATS,
@@ -104,22 +114,27 @@ def log_sigmoid_forward(self: Array) -> tuple[Array, None]:
     real_scalar("scale"),
     real_scalar("inputScale"),
     casts_to=ANY_FRACTIONAL,
+    promotion=_elu_dtype,
 )
 def elu(self: Array, alpha: Array, scale: Array, inputScale: Array) -> Array:
     """Exponential linear unit."""
-    alpha, scale, inputScale = np.array([alpha, scale, inputScale], np.float32)  # aclnn_elu.cpp
-    # With such coefficients the vendor gives the curve's limit for every negative value.
-    is_finite = np.isfinite(alpha) and np.isfinite(inputScale)
-    negative = alpha * np.expm1(self * inputScale) if is_finite else -alpha
+    if self.dtype == np.float64:  # they arrive as FLOAT, printed to six places: elu_aicpu.cpp
+        singles = np.array([alpha, scale, inputScale], np.float32)
+        alpha, scale, inputScale = singles.astype(np.float64).round(6)
+    # With other coefficients the vendor gives the curve's limit for every negative value.
+    negative = alpha * np.expm1(self * inputScale) if _are_finite(alpha, inputScale) else -alpha
     return np.asarray(np.where(self <= 0, negative, self) * scale)
 
 
 elu.in_place(dtypes=kit.ALL_FLOATS)
 
 
-def _alpha_divides(alpha: kit.ScalarInfo) -> None:
-    if not abs(np.float32(value := kit.number(alpha))) > 0:
+def _alpha_divides(alpha: kit.ScalarInfo, self: TensorInfo, chip: kit.Chip) -> None:
+    size = abs(np.float32(value := kit.number(alpha)))
+    if not size > 0:
         raise invalid(f"alpha is {value}; it must be positive or negative")
+    if size < 1e-7 and self.size and chip.has_register_kernels:  # celu_v2_tiling_arch35.cpp
+        raise kit.refused(f"alpha is {value}; {chip.family} requires a magnitude of at least 1e-7")
 
 
 @activation(
@@ -132,7 +147,7 @@ def _alpha_divides(alpha: kit.ScalarInfo) -> None:
 )
 def celu(self: Array, alpha: Array) -> Array:
     """Exponential linear unit with a continuous slope."""
-    return np.where(self > 0, self, alpha * np.expm1(self / alpha))
+    return np.asarray(np.maximum(self, 0) + np.minimum(alpha * np.expm1(self / alpha), 0))
 
 
 celu.in_place(dtypes=kit.FLOATS)
@@ -151,7 +166,9 @@ def selu(self: Array, promoted: DType, out: TensorInfo) -> Array:
     """Scaled exponential linear unit. An integer result is truncated."""
     x = self.astype(np.float32, copy=False)
     result = curves.SELU_SCALE * np.where(x > 0, x, curves.SELU_ALPHA * np.expm1(x))
-    return kit.as_promoted(np.asarray(result).astype(self.dtype, copy=False), promoted, out)
+    if self.dtype.kind == "i":
+        result = saturated_int32(result).astype(self.dtype)
+    return kit.as_promoted(np.asarray(result), promoted, out)
 
 
 selu.in_place()
@@ -169,7 +186,8 @@ def softplus(self: Array, beta: Array, threshold: Array, chip: kit.Chip) -> Arra
     """log(1 + exp(beta * self)) / beta, or self where beta * self exceeds the threshold."""
     scaled = self * beta
     if chip.has_register_kernels:  # where the exponential may overflow: softplus_v2.h
-        return np.where(scaled > threshold, self, np.log1p(np.exp(scaled)) / beta)
+        divisor = 0 if abs(beta) <= np.finfo(np.float32).eps else beta  # softplus_v2_tiling.cpp
+        return np.where(scaled > threshold, self, np.log1p(np.exp(scaled)) / divisor)
     return np.where(scaled > threshold, self, (0 - curves.log_sigmoid(-scaled)) / beta)
 
 

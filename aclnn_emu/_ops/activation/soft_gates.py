@@ -5,7 +5,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation.curves import sigmoid
 from aclnn_emu._ops.activation.declaring import require_count
-from aclnn_emu._ops.activation.gated import halves, sized, tiled_gate
+from aclnn_emu._ops.activation.gated import halves, require_half, tiled_gate
 from aclnn_emu._ops.kit import Array, Input, Output, op
 
 _OPERANDS = (
@@ -29,8 +29,8 @@ def _bounded_slope(x: Array, bound: float) -> Array:
     "aclnnSituGlu",
     "",
     *_OPERANDS,
-    Output("out", kit.FLOATS, const=True),
-    checks=[kit.same_dtype("self", "out"), *tiled_gate("out", sized("out"))],
+    Output("out", kit.FLOATS, const=True, any_shape=True),
+    checks=[kit.same_dtype("self", "out"), *tiled_gate("out", kit.given(require_half, "out"))],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
@@ -50,7 +50,11 @@ def situ_glu(self: Array, dim: int, beta: float, linearBeta: float, activateLeft
     Output("out", kit.FLOATS, const=True, any_shape=True),
     checks=[
         kit.same_dtype("self", "gradY", "out"),
-        *tiled_gate("out", sized("gradY"), lambda self, out: require_count(out, self.shape)),
+        *tiled_gate(
+            "out",
+            kit.given(require_half, "gradY"),
+            lambda self, out: require_count(out, self.shape),
+        ),
     ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
@@ -61,7 +65,7 @@ def situ_glu_grad(
     """The gradient of aclnnSituGlu."""
     order = 1 if activateLeft else -1
     gate, value = halves(self, dim)[::order]
-    grad, bounded = gradY * sigmoid(gate), _bounded(gate, beta)
+    grad, bounded = gradY.reshape(gate.shape) * sigmoid(gate), _bounded(gate, beta)
     of_value = grad * bounded
     if linearBeta > 0:
         of_value *= _bounded_slope(value, linearBeta)

@@ -40,6 +40,8 @@ def softmax(self: Array, dim: int, into: Array | None) -> Array:
 )
 def log_softmax(self: Array, dim: int) -> Array:
     """The logarithm of softmax, computed in the dtype of out."""
+    if self.dtype == np.float64:  # so a share that underflows gives -inf: log_softmax_v2_aicpu.cpp
+        return np.asarray(np.log(softmax(self, dim, None)))
     return curves.log_softmax(self, dim)
 
 

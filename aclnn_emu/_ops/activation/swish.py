@@ -16,8 +16,10 @@ _ONE_DTYPE = kit.same_dtype("gradOutput", "self", "gradInput")
 
 
 @activation("aclnnSwish", kit.FLOATS, _BETA)
-def swish(self: Array, beta: Array | None) -> Array:
+def swish(self: Array, beta: Array | None, chip: kit.Chip) -> Array:
     """self * sigmoid(beta * self)."""
+    if beta == 0 and chip.has_register_kernels:  # so infinities stay: swish_dag.h
+        return np.asarray(self / 2)
     return curves.swish(self, 1 if beta is None else beta)
 
 
