@@ -8,7 +8,7 @@ from aclnn_emu._base.findings import Finding, Origin, Party
 from aclnn_emu._base.footprint import common_bytes, dense
 from aclnn_emu._checks.access_log import CAPACITY, FIRST_ROOM, AccessLog, Entry, Stamp
 from aclnn_emu._checks.checker import Checker
-from aclnn_emu._runtime.blocks import SIGNAL, WRITE, Access, Block
+from aclnn_emu._runtime.blocks import SIGNAL, WRITE, Access, Block, BlockKind
 from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.timeline import Timeline
 
@@ -83,7 +83,9 @@ class OrderingChecker(Checker):
             if block.freed_by or block.mapped is not None:
                 self._check_present(Entry(timeline, access, *stamp))
             log: AccessLog = block.notes.get(self) or block.notes.setdefault(self, AccessLog())
-            if log.clear_for is not timeline or is_dated or len(log.unfiled) > _MOST_UNFILED:
+            if len(log.unfiled) > _MOST_UNFILED:
+                self._thin_out(log, block, timeline)
+            if log.clear_for is not timeline or is_dated:
                 self._file_all(log, timeline)
                 if log.clear_for is not timeline:
                     self._compare(log, Entry(timeline, access, *stamp), reported)
@@ -91,6 +93,20 @@ class OrderingChecker(Checker):
                     self._file(log, Entry(timeline, access, *stamp), timeline)
             elif is_kept:
                 log.unfiled[access] = stamp
+
+    def _horizon(self, running: Timeline) -> int:
+        """Every task yet to run comes after this step of the host."""
+        heads = (queue.tasks[0][1] for queue in self.machine.scheduler.busy)
+        return min([running.host_position, *heads])
+
+    def _thin_out(self, log: AccessLog, block: Block, running: Timeline) -> None:
+        """What the host has waited for is not worth filing."""
+        assert log.clear_for
+        if block.kind is BlockKind.DEVICE:  # a host write may be noticed late, and dated back
+            past = log.clear_for.last_learned_by(self._horizon(running))
+            log.unfiled = {each: stamp for each, stamp in log.unfiled.items() if stamp[0] > past}
+        if 2 * len(log.unfiled) > _MOST_UNFILED:
+            self._file_all(log, running)
 
     def _file_all(self, log: AccessLog, running: Timeline) -> None:
         if log.unfiled and log.clear_for:
@@ -105,10 +121,7 @@ class OrderingChecker(Checker):
 
     def _make_room(self, log: AccessLog, running: Timeline) -> None:
         """Old entries are kept while there is room, since updating one is cheaper than adding."""
-        horizon = -1
-        if self._grown >= _SHARED_ROOM:
-            heads = (queue.tasks[0][1] for queue in self.machine.scheduler.busy)
-            horizon = min([running.host_position, *heads])
+        horizon = self._horizon(running) if self._grown >= _SHARED_ROOM else -1
         log.shed(lambda entry: entry.timeline.learned_at(entry.position) <= horizon)
         if log.room < CAPACITY and 2 * log.weight > log.room:
             self._grown += log.room

@@ -5,7 +5,7 @@ so it assumes that what one thread has waited for, the others may rely on.
 """
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 
 Clock = dict["Timeline", int]
 # A point in time: how far some streams had come, and how far the host.
@@ -35,6 +35,10 @@ class Timeline:
         """The host's first step that comes after this position; infinite while there is none."""
         index = bisect_left(self._awaited, position)
         return self._awaited_at[index] if index < len(self._awaited) else math.inf
+
+    def last_learned_by(self, host_position: int) -> int:
+        """The last position that comes before this step of the host."""
+        return self._awaited[bisect_right(self._awaited_at, host_position) - 1]
 
     def follows(self, other: "Timeline", position: int) -> bool:
         return (
@@ -67,6 +71,9 @@ class HostTimeline(Timeline):
 
     def learned_at(self, position: int) -> float:
         return position
+
+    def last_learned_by(self, host_position: int) -> int:
+        return host_position
 
     def moment(self) -> Moment:
         return {}, self.step()

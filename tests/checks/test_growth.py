@@ -72,7 +72,21 @@ def test_logs_shed_what_was_waited_for_and_keep_what_may_race(schedule, monkeypa
     acl.ok("aclrtSynchronizeDevice")
     assert acl.rules == ["stream.missing-sync"]
     log = process.machine.memory.find(block).notes[process.machine.part(ordering.OrderingChecker)]
-    assert 200 <= log.weight < 520
+    assert 200 <= log.weight + len(log.unfiled) < 520
+
+
+@pytest.mark.parametrize(("read", "rules"), [(199, []), (200, ["stream.race"])])
+def test_a_race_is_found_however_many_accesses_follow_the_last_wait(schedule, read, rules):
+    acl = Acl(schedule=schedule)
+    block, target = acl.malloc(1 << 16), acl.malloc(8)
+    writer, reader = (acl.make("aclrtCreateStream") for _ in range(2))
+    for step in range(900):
+        acl.ok("aclrtMemsetAsync", block + 8 * step, 8, 0, 8, writer)
+        if step == 199:
+            acl.ok("aclrtSynchronizeStream", writer)
+    acl.ok("aclrtMemcpyAsync", target, 8, block + 8 * read, 8, D2D, reader)
+    acl.ok("aclrtSynchronizeDevice")
+    assert acl.rules == rules
 
 
 def many_readers(acl, count):
