@@ -23,6 +23,7 @@ from aclnn_emu._checks.rendering import write_to_stderr
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # a call makes many objects, and hardly ever a cycle
 _BAD_SETTING, _CANNOT_START = 2, 125
 
 
@@ -51,6 +52,7 @@ def start(root: bytes, is_hosted: int, identity: int) -> int:
         else:
             warnings.simplefilter("ignore")
             gc.freeze()  # later collections need not walk all that was imported
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             gc.enable()
     return 0
 
