@@ -1,7 +1,6 @@
 """Sets of bytes: the pattern that a view, a 2-D copy or a scatter touches."""
 
 import functools
-import math
 from collections.abc import Iterable
 from types import SimpleNamespace
 
@@ -27,8 +26,10 @@ class Pattern:
         self.run = run
         self.axes = axes
         self.starts = starts
-        self.extent = run + sum((count - 1) * stride for count, stride in axes)
-        self.run_count: int = math.prod(count for count, _ in axes)
+        self.extent, self.run_count = run, 1
+        for count, stride in axes:
+            self.extent += (count - 1) * stride
+            self.run_count *= count
         if starts is not None:
             self.extent += int(starts.max())
             self.run_count *= starts.size

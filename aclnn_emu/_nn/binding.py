@@ -6,7 +6,7 @@ from aclnn_emu._base import rules
 from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import Category
 from aclnn_emu._base.findings import Failure, Finding, Origin, Party
-from aclnn_emu._base.footprint import Pattern, dense
+from aclnn_emu._base.footprint import dense
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.plans import Operand
 from aclnn_emu._runtime.blocks import SCRATCH, Access, Block
@@ -29,20 +29,25 @@ class Bindings:
 
     def bind_operand(self, origin: Origin, operand: Operand, address: int) -> Binding:
         layout = operand.layout
-        access = self._on_device(
-            origin, address, layout.byte_offset, layout.pattern, operand.mode, operand.name
-        )
-        self._check_alignment(origin, operand, address, access)
+        offset, name = layout.byte_offset, operand.name
+        access = self._memory.access(origin, address, offset, layout.pattern, operand.mode, name)
+        if not access or access.block.is_host:
+            raise _not_on_device(name, address, access)
+        if address % layout.dtype.itemsize:
+            self._check_alignment(origin, operand, address, access)
         backing, strides = access.block.backing, layout.array_strides
         array: Array = np.ndarray(
             layout.array_shape, layout.numpy_dtype, backing, access.start, strides
         )
-        if self._keep(access, (operand, address)):
+        if operand.was_bound and self._keep(access, (operand, address)):
             self.operands[operand, address] = (access, array)
+        operand.was_bound = True  # the plan of a call with new lengths seldom runs again
         return access, array
 
     def bind_workspace(self, origin: Origin, size: int, address: int) -> Access:
-        access = self._on_device(origin, address, 0, dense(size), SCRATCH, "workspace")
+        access = self._memory.access(origin, address, 0, dense(size), SCRATCH, "workspace")
+        if not access or access.block.is_host:
+            raise _not_on_device("workspace", address, access)
         if self._keep(access, (size, address)):
             self.workspaces[size, address] = access
         return access
@@ -60,17 +65,6 @@ class Bindings:
             history = [Party("called", origin), *access.block.history()]
             self._memory.observers.report(Finding(rules.MISALIGNED, message, history))
 
-    def _on_device(
-        self, origin: Origin, address: int, offset: int, pattern: Pattern, mode: int, name: str
-    ) -> Access:
-        access = self._memory.access(origin, address, offset, pattern, mode, name)
-        if access and not access.block.is_host:
-            return access
-        where = "is null" if not address else f"is in {access.block if access else 'host memory'}"
-        message = f"the data of {name} {where}; an operator needs device memory"
-        history = access.block.history() if access else ()
-        raise Failure(Status.PARAM_INVALID, message, rules.NOT_DEVICE, history)
-
     def _keep(self, access: Access, key: tuple[Operand | int, int]) -> bool:
         if access.end > access.block.size:
             return False  # an overrun into the padding is reported each time
@@ -86,3 +80,10 @@ class Bindings:
                 del self.operands[what, address]
             else:
                 del self.workspaces[what, address]
+
+
+def _not_on_device(name: str, address: int, access: Access | None) -> Failure:
+    where = "is null" if not address else f"is in {access.block if access else 'host memory'}"
+    message = f"the data of {name} {where}; an operator needs device memory"
+    history = access.block.history() if access else ()
+    return Failure(Status.PARAM_INVALID, message, rules.NOT_DEVICE, history)

@@ -3,6 +3,7 @@
 import functools
 import math
 import struct
+from typing import Any
 
 import numpy as np
 
@@ -44,12 +45,19 @@ def _is_row_major(shape: Shape, strides: Shape) -> bool:
     return all(size == 1 or stride == dense for size, stride, dense in axes)
 
 
+@functools.lru_cache(maxsize=256)
+def _types(code: int, form: int) -> tuple[DType, np.dtype[Any], str]:
+    dtype = dtype_of(code)
+    return dtype, np.dtype(dtype.storage), FORMATS.get(form, str(form))
+
+
 class Layout:
     """Immutable, and shared by equal descriptors, so what derives from it is computed once.
 
     `shape` and `strides` describe the elements. Phase 2 binds an array of `array_shape` and
     `array_strides`, whose bytes the checkers see. The two differ only where there is a `packing`:
-    for a dense tensor with several elements to a byte, and for what `tiled` returns.
+    for a dense tensor with several elements to a byte, and for what `tiled` returns. One that
+    `is_plain` has elements, no packing, and exactly the strides of `row_major`.
     """
 
     def __init__(
@@ -62,30 +70,35 @@ class Layout:
         storage: Shape,
         packing: Packing | None = None,
     ) -> None:
-        self.shape = shape
+        self.shape = self.array_shape = shape
         self.strides = strides
         self.offset = offset
-        self.dtype = dtype_of(dtype)
+        self.dtype, self.numpy_dtype, self.format_name = _types(dtype, form)
         self.format = form
-        self.format_name = FORMATS.get(form, str(form))
         self.storage_shape = storage
-        self.rank = len(shape)
-        self.size: int = math.prod(shape)
-        self.byte_offset = offset * self.dtype.bits // 8
-        self.numpy_dtype = np.dtype(self.dtype.storage)
-        # A stride along a single element is never used, so it may be anything.
-        self.byte_strides = tuple(
-            stride * self.dtype.itemsize if size > 1 else 0
-            for size, stride in zip(shape, strides, strict=True)
-        )
-        self._is_dense = strides == row_major(shape) or _is_row_major(shape, strides)
-        self.is_contiguous = self._is_dense or self.size <= 1 or form in PRIVATE_FORMATS
-        self.packing = packing or (self._bits() if self.dtype.bits in (1, 4) else None)
-        self.array_shape, self.array_strides = shape, self.byte_strides
-        if self.packing:
+        self.rank = rank = len(shape)
+        bits, itemsize = self.dtype.bits, self.dtype.itemsize
+        size, byte_strides, is_dense, is_row_major = 1, [0] * rank, True, True
+        for axis in range(rank - 1, -1, -1):
+            length, stride = shape[axis], strides[axis]
+            if stride != size or length < 1:
+                is_dense, is_row_major = is_dense and (length == 1 or stride == size), False
+            if length > 1:  # a stride along a single element is never used, so it may be anything
+                byte_strides[axis] = stride * itemsize
+            size *= length
+        self.size, self.nbytes = size, size * itemsize
+        self.byte_offset = offset * bits // 8
+        self.byte_strides = self.array_strides = tuple(byte_strides)
+        self._is_dense = is_dense
+        self.is_contiguous = is_dense or size <= 1 or form in PRIVATE_FORMATS
+        self.packing = packing or (self._bits() if bits in (1, 4) else None)
+        self.is_plain = is_row_major and offset >= 0 and not self.packing
+        if self.is_plain:
+            self.pattern = Pattern(self.nbytes)
+        elif self.packing:
             self.array_shape = self.packing.shape
-            self.array_strides = tuple(n * self.dtype.itemsize for n in row_major(self.array_shape))
-        self.nbytes: int = math.prod(self.array_shape) * self.dtype.itemsize
+            self.array_strides = tuple(n * itemsize for n in row_major(self.array_shape))
+            self.nbytes = math.prod(self.array_shape) * itemsize
 
     def _bits(self) -> Bits | None:
         shape, strides, is_transposed = self.shape, self.strides, self.is_transposed
@@ -196,7 +209,8 @@ def layout_of(
 @functools.lru_cache(maxsize=4096)
 def layout_of_record(record: bytes) -> Layout:
     """From the rank, offset, dtype and format, followed by the three arrays."""
-    rank, offset, dtype, form = struct.unpack_from("4q", record)
-    strides_at, storage_at = 32 + 8 * rank, 32 + 16 * rank
-    shape, strides = record[32:strides_at], record[strides_at:storage_at]
-    return layout_of(shape, strides, offset, dtype, form, record[storage_at:])
+    words = unpack_sizes(record)
+    rank, offset, dtype, form = words[:4]
+    strides_at, storage_at = 4 + rank, 4 + 2 * rank
+    shape, strides = words[4:strides_at], words[strides_at:storage_at]
+    return Layout(shape, strides, offset, dtype, form, words[storage_at:])

@@ -29,9 +29,10 @@ from aclnn_emu._nn.parameters import (
     Parameter,
     ScalarInput,
     Typed,
+    Weight,
     invalid,
 )
-from aclnn_emu._nn.plans import Modes, NothingToDo, Operand, Plan, Planning, Use, workspace_slot
+from aclnn_emu._nn.plans import Modes, NothingToDo, Operand, Plan, Planning, Use, usual_workspace
 from aclnn_emu._nn.promotion import (
     normal_axis,
     promote,
@@ -56,7 +57,6 @@ _PHASE_2_PARAMETERS = (
 )
 _MAX_BYTES = 1 << 62
 _LONG_BYTES = 1 << 20  # of all operands together
-_LARGEST_USUAL_WORKSPACE = 16 << 20
 
 
 class Options(TypedDict, total=False):
@@ -123,8 +123,9 @@ class Operator:
         self.parameters = tuple(each for each in self.declared if each.alias not in self.fixed)
         self.decoders = tuple(parameter.decoder() for parameter in self.parameters)
         self.numbers = [at for at, each in enumerate(self.parameters) if each.is_number]
-        if type(self) is not Operator:
-            self.numbers = []  # a user's checks may do anything, so they all run for each number
+        self.sized = [at for at, each in enumerate(self.parameters) if isinstance(each, Input)]
+        if type(self) is not Operator:  # a user's checks may do anything, so they all run each time
+            self.numbers, self.sized = [], []
         self.products = tuple(options.get("products", USUAL_PRODUCTS).split())
         self.exclusive = options.get("exclusive", False)
         self.may_alias = options.get("may_alias", bool(options.get("blockwise")))
@@ -134,6 +135,8 @@ class Operator:
         self.queues = options.get("queues")
         self.resizes = any(isinstance(each, Output) and each.resized for each in self.parameters)
         self._tensors = [each for each in self.parameters if isinstance(each, Input)]
+        if any(each.is_list or isinstance(each, Weight) for each in self._tensors):
+            self.sized = []  # a bound body keeps the shapes of these
         self._outputs = [each for each in self._tensors if isinstance(each, Output)]
         self._promoting_tensors = [each for each in self._tensors if each.promotes]
         scalars = (each for each in self.parameters if isinstance(each, ScalarInput))
@@ -293,12 +296,10 @@ class Operator:
 
                 require_kernel_format(self.name, self.parameters, operand)
         planning = planning or Planning(modes, self.names)
-        values = self._values(planning, pairs)
-        values.update(fixed or ())
-        has_work = quietly(self._check, planning, values)
+        values = self.checked(planning, pairs, fixed)
         for operand in operands if planning.rebound else ():
             operand.layout = planning.rebound.get(operand.name, operand.layout)
-        run = quietly(self._bind, operands, values) if has_work else None
+        run = quietly(self._bind, operands, values) if values else None
         is_unlisted = modes.names_product and modes.family not in self.products
         if is_unlisted and modes.family in self.ruled_out:
             listed = ", ".join(self.products)
@@ -318,8 +319,7 @@ class Operator:
                 planning.warn(rules.OVERLAP, _shared_elements(name, layout))
                 run = functools.partial(run_on_dense_output, run, at)
         written = sum(operand.layout.nbytes for operand in operands if operand.mode & WRITE)
-        usual = workspace_slot(min(written, _LARGEST_USUAL_WORKSPACE))
-        workspace = usual if planning.workspace is None else planning.workspace
+        workspace = usual_workspace(written) if planning.workspace is None else planning.workspace
         packed = frozenset(each.name for each in operands if each.layout.packing)
         extras = planning.single_use_because, planning.redescribed, packed
         size = sum(operand.layout.nbytes for operand in operands)
@@ -336,11 +336,18 @@ class Operator:
             for name, layout in parameter.members(value)
         ]
 
-    def _values(self, planning: Planning, pairs: list[tuple[Parameter, Any]]) -> dict[str, Any]:
+    def checked(
+        self,
+        planning: Planning,
+        pairs: list[tuple[Parameter, Any]],
+        fixed: Mapping[str, Any] | None = None,
+    ) -> dict[str, Any] | None:
+        """Runs the checks. Returns every value by its name, or None if there is no work."""
         values = {parameter.alias: parameter.restore(value) for parameter, value in pairs}
         values.update({alias: values[each.alias] for alias, each in self.synonyms.items()})
         values.update(self.fixed, planning=planning, chip=planning.chip)
-        return values
+        values.update(fixed or ())
+        return values if quietly(self._check, planning, values) else None
 
     def _check(self, planning: Planning, values: dict[str, Any]) -> bool:
         """Adds to `values` what the checks provide. Returns whether there is work."""

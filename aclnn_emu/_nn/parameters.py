@@ -297,7 +297,7 @@ class ScalarInput(Typed):
         return (self.decode,) if self.is_list else (self.decode, Scalar, vars(Scalar)["value"])
 
     def _info(self, name: str, member: descriptors.ScalarValue) -> ScalarInfo:
-        return ScalarInfo(name, member.dtype, member.data)
+        return tuple.__new__(ScalarInfo, (name, *member))
 
 
 class ScalarInputList(ScalarInput):

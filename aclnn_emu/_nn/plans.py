@@ -4,13 +4,17 @@ import enum
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from aclnn_emu._base.products import FAMILIES
+from aclnn_emu._base.products import FAMILIES, Chip
 from aclnn_emu._base.rules import Rule
 from aclnn_emu._nn.infos import TensorInfo
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.parameters import Input
 from aclnn_emu._nn.steps import Step
 from aclnn_emu._runtime.blocks import round_up
+
+SMALL_SIZE = 1 << 15  # elements; up to here, planning a call takes longer than its work
+_LARGEST_USUAL_WORKSPACE = 16 << 20
+_IMMUTABLE = (int, float, str, bytes, enum.Enum, type(None), frozenset, Chip)
 
 
 class Modes(NamedTuple):
@@ -67,6 +71,19 @@ def workspace_slot(size: int) -> int:
     return round_up(size + 32, 512)
 
 
+def usual_workspace(written: int) -> int:
+    """For an operator that writes this many bytes."""
+    return workspace_slot(
+        written if written < _LARGEST_USUAL_WORKSPACE else _LARGEST_USUAL_WORKSPACE
+    )
+
+
+def is_immutable(value: object, *others: type) -> bool:
+    if isinstance(value, _IMMUTABLE + others):
+        return True
+    return isinstance(value, tuple) and all(is_immutable(each, *others) for each in value)
+
+
 class Use(enum.Enum):
     """What an operator does with an input's elements, which matters if nothing wrote them."""
 
@@ -78,7 +95,7 @@ class Use(enum.Enum):
 class Operand:
     """A tensor argument, or one member of a list: something that phase 2 binds to memory."""
 
-    __slots__ = ("name", "layout", "mode", "alias", "use")
+    __slots__ = ("name", "layout", "mode", "alias", "use", "was_bound")
 
     def __init__(self, name: str, layout: Layout, parameter: Input, use: Use) -> None:
         self.name = name
@@ -86,6 +103,7 @@ class Operand:
         self.mode = parameter.mode
         self.alias = parameter.alias
         self.use = use
+        self.was_bound = False
 
 
 class Plan(NamedTuple):

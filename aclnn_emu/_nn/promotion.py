@@ -55,10 +55,10 @@ def require_cast(source: DType, name: str, target: DType) -> None:
 def broadcast(*shapes: Shape) -> Shape | None:
     sizes = []
     for column in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
-        distinct = set(column) - {1}
-        if len(distinct) > 1:
+        longer = [size for size in column if size != 1] or [1]
+        if longer.count(longer[0]) < len(longer):
             return None
-        sizes.append(distinct.pop() if distinct else 1)
+        sizes.append(longer[0])
     return tuple(reversed(sizes))
 
 

@@ -1,28 +1,30 @@
-"""The cache of plans, and plans for calls that differ only in their numbers.
+"""The cache of plans, and plans for calls that differ only in their numbers or lengths.
 
 A call with a new step size or seed offset misses the cache. So one plan of its kind is made with a
 record of its checks, and for the next call only those run again that the new numbers reach. If that
 could change anything but the constants that the body gets, the call is planned afresh.
+lengths.py does the like for new lengths.
 """
 
-import enum
+import itertools
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from aclnn_emu._base.products import Chip
 from aclnn_emu._nn.bodies import INFO
-from aclnn_emu._nn.conversion import compute_type, numpy_type, scalar_as
+from aclnn_emu._nn.conversion import WORTH_THE_KERNEL, compute_type, numpy_type, scalar_as
 from aclnn_emu._nn.infos import ScalarInfo
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._nn.parameters import Input, ScalarInput
-from aclnn_emu._nn.plans import Modes, Plan, Planning
+from aclnn_emu._nn.plans import SMALL_SIZE, Modes, Plan, Planning, is_immutable
 from aclnn_emu._nn.quiet import quietly
 from aclnn_emu._nn.steps import Step
 
+if TYPE_CHECKING:
+    from aclnn_emu._nn.lengths import Template
+
 _MOST_PLANS, _MOST_DRAFTS = 4096, 1024
-_KEPT_REVISION = 16  # one in so many, so numbers that come again are cached, and few others
-_IMMUTABLE = (int, float, str, bytes, enum.Enum, type(None), frozenset, Layout, Chip)
+_KEPT_REVISION = 16  # one in so many, so calls that come again are cached, and few others
 
 
 class _Stage(NamedTuple):
@@ -32,12 +34,6 @@ class _Stage(NamedTuple):
     inputs: dict[str, Any]
     result: Any
     may_repeat: bool  # it left the plan alone, and took nothing that it could have changed
-
-
-def _is_immutable(value: object) -> bool:
-    if isinstance(value, _IMMUTABLE):
-        return True
-    return isinstance(value, tuple) and all(map(_is_immutable, value))
 
 
 class _Recording(Planning):
@@ -53,7 +49,7 @@ class _Recording(Planning):
     def evaluate(self, step: Step, values: dict[str, Any]) -> Any:
         inputs, before = {name: values[name] for name in step.needs}, self.effects()
         result = step.evaluate(values)
-        is_safe = all(each is self or _is_immutable(each) for each in inputs.values())
+        is_safe = all(each is self or is_immutable(each, Layout) for each in inputs.values())
         self.stages.append(_Stage(step, inputs, result, is_safe and self.effects() == before))
         self.values = values
         return result
@@ -65,28 +61,23 @@ class _Draft:
     def __init__(self, operator: Operator, modes: Modes, decoded: Sequence[Hashable]) -> None:
         self._recording = recording = _Recording(modes, operator)
         self.plan = operator.plan(modes, decoded, planning=recording)
-        self.revisions = 0
         self._unchanged = self.plan[:-2]
         self._effects, self._values = recording.effects(), recording.values
         self._numbers = [(at, operator.parameters[at]) for at in operator.numbers]
+        tensors = (each.alias for each in operator.declared if isinstance(each, Input))
+        blockwise = operator.options.get("blockwise")
+        self._settled = {"promoted", blockwise, *tensors, *operator.synonyms}  # by the bound body
+        self._absent = {name for name, value in self._values.items() if value is None}
         reached = {parameter.alias for _, parameter in self._numbers}
         self._stages = []
         for stage in recording.stages:
             if not reached.isdisjoint((*stage.inputs, *stage.step.provides)):
                 self._stages.append(stage)
-                reached.update(stage.step.provides)
-        tensors = (each.alias for each in operator.declared if isinstance(each, Input))
-        self._settled = {
-            "promoted",
-            operator.options.get("blockwise"),
-            *tensors,
-            *operator.synonyms,
-            *(name for name, value in self._values.items() if value is None),
-        }
+                reached.update(set(stage.step.provides) - self._settled)
         needs = (name for name in operator.body_step.needs if name not in self._values)
         self._infos = {name.removesuffix(INFO) for name in needs}
         self._scalars = {}  # the type in which the body gets each
-        self.is_usable = bool(self.plan.run and self._values)
+        self.is_usable = bool(self.plan.run and self._values) and blockwise not in reached
         if self.is_usable and not operator.options.get("direct"):
             type_of = compute_type if operator.options.get("widens", True) else numpy_type
             kind = type_of(self._values["promoted"])
@@ -94,6 +85,12 @@ class _Draft:
             self._scalars = {each.alias: kind for each in scalars}
 
     def revised(self, decoded: Sequence[Hashable]) -> Plan | None:
+        try:
+            return quietly(self._revised, decoded) if self.is_usable else None
+        except Exception:  # the whole of phase 1 will say what is wrong
+            return None
+
+    def _revised(self, decoded: Sequence[Hashable]) -> Plan | None:
         old = self.plan.decoded
         changed: dict[str, Any] = {}
         is_unreached = changed.keys().isdisjoint
@@ -112,18 +109,21 @@ class _Draft:
                 if "planning" in inputs and self._recording.effects() != self._effects:
                     self.is_usable = False
                     return None
-            if len(step.provides) == 1:
-                if result is before:
-                    changed.pop(step.provides[0], None)
-                else:
-                    changed[step.provides[0]] = result
-            elif step.provides:
-                changed.update(zip(step.provides, result, strict=True))
-            elif result != before:
+            provides = step.provides
+            if len(provides) == 1 and result is before:
+                changed.pop(provides[0], None)
+            elif not provides:
+                if result != before:
+                    return None
+            elif not self._settled.isdisjoint(provides):
                 return None
+            elif len(provides) == 1:
+                changed[provides[0]] = result
+            else:
+                changed.update(zip(provides, result, strict=True))
         constants = changed.copy()
         for name, value in changed.items():
-            if name in self._settled or value is None:
+            if name in self._absent or value is None:
                 return None
             if name in self._infos:
                 constants[name + INFO] = value
@@ -135,34 +135,65 @@ class _Draft:
 
 
 known_plans: dict[Hashable, Plan] = {}  # by the arguments of `plan_for`
-# None stands for a kind that has come once, which is all that most do.
+# By the kind of call. None stands for a kind that has come once, which is all that most do.
 _drafts: dict[Hashable, _Draft | None] = {}
+_templates: dict[Hashable, "Template | Literal[False] | None"] = {}  # False if the lengths matter
+_revisions = itertools.count()
 
 
-def plan_for(operator: Operator, modes: Modes, decoded: Sequence[Hashable]) -> Plan:
-    plan = None
+def plan_for(operator: Operator, modes: Modes, decoded: Sequence[Any]) -> Plan:
+    plan = draft = template = but_numbers = but_lengths = None
     if operator.numbers:
-        blanked = list(decoded)
-        for at in operator.numbers:
-            blanked[at] = getattr(blanked[at], "dtype", None)
-        kind = (operator, modes, *blanked)
-        draft = _drafts.get(kind)
-        if draft and draft.is_usable:
-            try:
-                plan = quietly(draft.revised, decoded)
-            except Exception:  # the whole of phase 1 will say what is wrong
-                plan = None
-            draft.revisions += 1
-            if plan and draft.revisions % _KEPT_REVISION != 1:
-                return plan
-        elif kind in _drafts:
-            draft = _drafts[kind] = _Draft(operator, modes, decoded)
+        but_numbers = _without_numbers(operator, modes, decoded)
+        if draft := _drafts.get(but_numbers):
+            plan = draft.revised(decoded)
+    if plan is None and operator.sized:
+        but_lengths = _without_lengths(operator, modes, decoded)
+        if template := _templates.get(but_lengths):
+            plan = template.resized(decoded)
+    if plan is None:
+        if but_numbers in _drafts:
+            draft = _drafts[but_numbers] = _Draft(operator, modes, decoded)
             plan = draft.plan
         else:
-            _keep(_drafts, kind, None, _MOST_DRAFTS)
-    plan = plan or operator.plan(modes, decoded)
+            plan = operator.plan(modes, decoded)
+        if but_lengths and template is None and plan.run:
+            template = _template(operator, modes, plan) if but_lengths in _templates else None
+            _keep(_templates, but_lengths, template, _MOST_DRAFTS)
+    elif next(_revisions) % _KEPT_REVISION:
+        return plan
+    if but_numbers and not draft:
+        _keep(_drafts, but_numbers, None, _MOST_DRAFTS)
     _keep(known_plans, (operator, modes, decoded), plan, _MOST_PLANS)
     return plan
+
+
+def _without_numbers(operator: Operator, modes: Modes, decoded: Sequence[Any]) -> Hashable:
+    blanked = list(decoded)
+    for at in operator.numbers:
+        blanked[at] = getattr(blanked[at], "dtype", None)
+    return operator, modes, *blanked
+
+
+def _without_lengths(operator: Operator, modes: Modes, decoded: Sequence[Any]) -> Hashable:
+    """Equal for calls whose lengths are 1, and equal each other, in the same places."""
+    blanked, lengths = list(decoded), [1]
+    for at in operator.sized:
+        if layout := decoded[at]:
+            if layout.size > SMALL_SIZE or not layout.is_plain:
+                return None
+            blanked[at] = layout.dtype, layout.format, layout.rank, layout.size < WORTH_THE_KERNEL
+            lengths += layout.shape
+    return operator, modes, *blanked, *map(lengths.index, lengths)
+
+
+def _template(operator: Operator, modes: Modes, plan: Plan) -> "Template | Literal[False]":
+    from aclnn_emu._nn.lengths import Template  # most runs never ask
+
+    try:
+        return Template(operator, modes, plan)
+    except (TypeError, ValueError):
+        return False
 
 
 def _keep(cache: dict[Hashable, Any], key: Hashable, value: object, capacity: int) -> None:

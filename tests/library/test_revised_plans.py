@@ -1,4 +1,4 @@
-"""A call that differs from an earlier one only in its numbers reuses most of that one's plan."""
+"""A call that differs from an earlier one only in its numbers or lengths reuses that one's plan."""
 
 import itertools
 
@@ -8,6 +8,7 @@ from support.error_cases import TABLES, Caller, _array, _numbers, read
 from support.headers import operator_parameters
 
 from aclnn_emu._nn import revisions
+from aclnn_emu._nn.operators import Operator
 
 X, Y = np.array([1, 2, 3], np.float32), np.array([10, 20, 40], np.float32)
 NUMBER_TYPES = ("aclScalar *", "double", "float", "int64_t", "uint64_t")
@@ -38,6 +39,34 @@ def test_a_bad_number_is_refused_after_good_ones(acl):
         acl.prepare("aclnnInplaceUniform", out, low, 9.0, 1, 0)[0] for low in (1, 2, 3, 10, 4)
     ]
     assert statuses == [0, 0, 0, 161002, 0]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_each_length_gives_its_own_sum(acl, dtype):
+    for rows, columns in ((2, 3), (4, 5), (7, 2), (3, 3), (5, 1), (60, 70), (90, 80), (4, 5)):
+        x, y = np.arange(rows * columns).reshape(rows, -1) % 99, np.arange(columns)
+        (self, _), (other, _), (out, at) = (acl.tensor(each.astype(dtype)) for each in (x, y, x))
+        assert acl.run("aclnnAdd", self, other, acl.scalar(np.float32(1)), out) == 0
+        assert acl.download(at, x.shape, dtype).tolist() == (x + y).tolist()
+
+
+def test_bad_lengths_are_refused_after_good_ones(acl):
+    def status(*lengths):
+        tensors = (acl.tensor(np.ones(each, np.float32))[0] for each in lengths)
+        return acl.prepare("aclnnMul", *tensors)[0]
+
+    lengths = (2, 2, 2), (3, 3, 3), (4, 4, 4), (4, 5, 4), (5, 5, 4), (1, 6, 6), (6, 6, 1)
+    assert [status(*each) for each in lengths] == [0, 0, 0, 161002, 161002, 0, 161002]
+
+
+def test_the_checks_do_not_run_again_for_a_new_length(acl, monkeypatch):
+    planned, plan = [], Operator.plan
+    monkeypatch.setattr(Operator, "plan", lambda *rest: planned.append(rest) or plan(*rest))
+    _forget_plans()
+    for length in range(2, 12):
+        x, _ = acl.tensor(np.ones(length, np.float32))
+        assert acl.run("aclnnMul", x, x, x) == 0
+    assert len(planned) == 2
 
 
 class _Runner(Caller):
@@ -80,13 +109,37 @@ def _is_small(case):
     return all(0 < np.prod(_numbers(each["shape"])) < 2000 for each in tensors)
 
 
-def _with_new_numbers(table):
-    """The first valid call of each operator, thrice for each number."""
+def _first_valid_calls(table):
     seen = set()
     for case in read(table):
-        if case.status or case.operator in seen or not _is_small(case):
-            continue
-        seen.add(case.operator)
+        if not case.status and case.operator not in seen and _is_small(case):
+            seen.add(case.operator)
+            yield case
+
+
+def _stretched(tensor, factor, extra):
+    if not isinstance(tensor, dict):
+        return tensor
+    lengths = (each if each == 1 else factor * each + extra for each in _numbers(tensor["shape"]))
+    return tensor | {"shape": str([*lengths]).replace(" ", "")}
+
+
+def _with_new_lengths(table):
+    """Doubling keeps most calls valid, and the last change breaks most rules of sizes."""
+    for case in _first_valid_calls(table):
+        tensors = [each for each in case.arguments.values() if isinstance(each, dict)]
+        if all(len(_numbers(x["shape"])) < 5 and "strides" not in x for x in tensors):
+            yield [
+                case._replace(
+                    arguments={name: _stretched(x, *how) for name, x in case.arguments.items()}
+                )
+                for how in ((1, 0), (2, 0), (1, 1))
+            ]
+
+
+def _with_new_numbers(table):
+    """Thrice for each number."""
+    for case in _first_valid_calls(table):
         for name, c_type in operator_parameters()[case.operator].items():
             given = case.arguments.get(name)
             if c_type.removeprefix("const ") in NUMBER_TYPES and (given or "*" not in c_type):
@@ -97,11 +150,13 @@ def _with_new_numbers(table):
 def _forget_plans():
     revisions.known_plans.clear()
     revisions._drafts.clear()
+    revisions._templates.clear()
 
 
+@pytest.mark.parametrize("changes", [_with_new_numbers, _with_new_lengths])
 @pytest.mark.parametrize("table", TABLES, ids=lambda table: table.stem)
-def test_no_outcome_depends_on_the_calls_before(table):
-    runs = _with_new_numbers(table) if table.stem != "distributed" else ()
+def test_no_outcome_depends_on_the_calls_before(table, changes):
+    runs = changes(table) if table.stem != "distributed" else ()
     for soc, group in itertools.groupby(runs, lambda calls: calls[0].soc):
         runner = _Runner(soc)
         for calls in group:

@@ -12,6 +12,7 @@ from aclnn_emu._ops.binary.operands import (
     scalar,
 )
 from aclnn_emu._ops.binary.promotions import (
+    FLOAT_EPSILON,
     NARROW,
     arithmetic,
     before_950,
@@ -29,7 +30,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo
 def _counts_as_one(alpha: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> bool:
     """It does unless it is above or below 1, so NaN does too (aclnn_add.cpp)."""
     value = kit.number(alpha)
-    if value == 1 or is_complex(alpha.dtype):
+    if value == 1 or abs(value - 1) > FLOAT_EPSILON or is_complex(alpha.dtype):
         return bool(value == 1)
     if chip.has_register_kernels and is_complex(promoted):
         return False
@@ -47,7 +48,8 @@ def _alpha(
     """The body gets None for 1. Alpha keeps float precision where a fused kernel takes it."""
 
     def factor(alpha: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> kit.ScalarInfo | None:
-        if not (promoted is DType.BOOL and alpha.dtype.category is kit.Category.INTEGER):
+        is_higher = alpha.dtype.category > promoted.category
+        if is_higher and (promoted, alpha.dtype.category) != (DType.BOOL, kit.Category.INTEGER):
             kit.require_castable("alpha", alpha.dtype, "promoted", promoted)
         is_earlier = not chip.has_register_kernels
         stays_nan = nan_before_950 and is_earlier and np.isnan(kit.number(alpha))

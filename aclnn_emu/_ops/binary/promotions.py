@@ -15,7 +15,7 @@ from aclnn_emu._ops.binary.operands import Operand
 from aclnn_emu._ops.kit import DType, TensorInfo
 
 NARROW = kit.dtypes("FLOAT16 BF16")
-_FLOAT_EPSILON = float(np.finfo(np.float32).eps)
+FLOAT_EPSILON = float(np.finfo(np.float32).eps)
 
 Variant = Callable[..., DType]
 
@@ -78,14 +78,14 @@ def converted(value: kit.ScalarInfo, dtype: DType) -> kit.ScalarInfo:
     if is_complex(value.dtype) and not is_complex(dtype):
         return kit.ScalarInfo(value.name, dtype, bytes(dtype.itemsize))  # zero, not its real part
     if dtype is DType.BOOL and is_floating(value.dtype):  # NaN and tiny values count as false
-        epsilon = np.finfo(np.float64).eps if value.dtype is DType.DOUBLE else _FLOAT_EPSILON
+        epsilon = np.finfo(np.float64).eps if value.dtype is DType.DOUBLE else FLOAT_EPSILON
         return kit.ScalarInfo(value.name, dtype, bytes([bool(abs(kit.number(value)) >= epsilon)]))
     return kit.ScalarInfo(value.name, dtype, kit.scalar_as(value, kit.numpy_type(dtype)).tobytes())
 
 
 def survives(value: kit.ScalarInfo, dtype: DType) -> bool:
     """Whether a floating dtype holds the value, to within an absolute float epsilon."""
-    return bool(abs(kit.number(converted(value, dtype)) - kit.number(value)) <= _FLOAT_EPSILON)
+    return bool(abs(kit.number(converted(value, dtype)) - kit.number(value)) <= FLOAT_EPSILON)
 
 
 def on_register_kernels(chip: kit.Chip) -> bool:
