@@ -66,7 +66,7 @@ oracle = partial(oracle, dtypes="FLOAT BF16")  # FLOAT16 takes the path of BF16
 
 test = differential(
     oracle("aclnnModulate", modulate, (X, ROWS, T(2, 1, 8))),
-    oracle("aclnnModulateBackward", modulate_backward, (X, X, ROWS, ROWS), (X, X, None, None)),
+    oracle("aclnnModulateBackward", modulate_backward, (X, X, ROWS, ROWS)),
     oracle("aclnnAdaLayerNorm", lambda *each: ada_layer_norm(*each)[0], *ADAPTIVE, soc="A2"),
     oracle("aclnnAdaLayerNormV2", ada_layer_norm, *ADAPTIVE),
     oracle(
@@ -98,6 +98,15 @@ test = differential(
             for wanted in [(True, False), (False, True)]
         ),
     ),
+)
+
+test_a_null_scale_gives_the_documented_result_with_a_warning = differential(
+    oracle(
+        "aclnnModulateBackward",
+        modulate_backward,
+        (X, X, None, None),
+        warns=("operator.unspecified",),
+    )
 )
 
 

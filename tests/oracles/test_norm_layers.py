@@ -195,6 +195,7 @@ test_other_modes = differential(
         lambda x1, x2, gamma, eps: (add_rms_norm(x1, x2, gamma[0], eps)[0], None, None),
         (T(2, 3, 8), T(2, 3, 8), T(1, 8), 1e-6),
         skip="FLOAT",
+        soc="A2",
     ),
     oracle("aclnnLayerNormWithImplMode", layer_norm, (*LAYERS[0], 2), dtypes="FLOAT16"),
 )

@@ -92,6 +92,7 @@ test = differential(
         (T(2, 3, 4, 5, format="NCHW"),),
         (T(2, 4, 5, 3, format="NHWC"),),
         (T(0, 3, 4, 5, format="NCHW"),),
+        outputs=("FLOAT", "FLOAT"),
     ),
     oracle(
         "aclnnBatchNormElemt",

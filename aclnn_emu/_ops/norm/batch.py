@@ -3,11 +3,13 @@
 Despite its name, saveInvstd holds the biased variance on every product but the 950.
 """
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.norm.channels import format_suits_low_rank
+from aclnn_emu._ops.norm.channels import FORMATS_OF_950, format_suits_low_rank, require_layout
 from aclnn_emu._ops.norm.checks import Wanted, require_float_or_like, wanted_gradients
 from aclnn_emu._ops.norm.moments import (
     apply_affine,
@@ -20,6 +22,7 @@ from aclnn_emu._ops.reduction.axes import count_along
 
 _RUNNING = ("runningMean", "runningVar")
 _SAVED = ("saveMean", "saveInvstd")
+_FLOAT = kit.DType.FLOAT
 
 
 def _per_channel(name: str) -> Input:
@@ -47,13 +50,6 @@ def _require_volume_format(input: TensorInfo, chip: kit.Chip) -> None:
     if input.rank == 5 and input.format_name not in allowed:
         form = input.format_name
         raise invalid(f"input has 5 dimensions and format {form}; allowed: {', '.join(allowed)}")
-
-
-def _require_image_format(input: TensorInfo, chip: kit.Chip, *allowed: str) -> None:
-    """With fewer dimensions, or over five, the vendor gives the kernel a format of its own."""
-    if input.rank == 4 and input.format_name not in allowed:
-        given = f"input has 4 dimensions and format {input.format_name}"
-        raise kit.refused(f"{given}; {chip.family} requires {' or '.join(allowed)}")
 
 
 def _spread(vector: Array | None, default: float, axes: Shape) -> Array:
@@ -87,10 +83,10 @@ def _forward_axes(
     kit.require_same_shape(input, out)
     _require_volume_format(input, chip)
     axes = _other_axes(input, chip, weight, bias, runningMean, runningVar, *saved)
-    if chip.has_register_kernels:  # batch_norm_v3_tiling_arch35.cpp
-        _require_image_format(input, chip, "NCHW", "NHWC", "ND")
+    if chip.has_register_kernels:
+        require_layout(input, chip, *FORMATS_OF_950)
     elif chip.has_buffer_kernels and training and input.format == kit.ND:  # as cards report
-        _require_image_format(input, chip, "NCHW")
+        require_layout(input, chip, "NCHW")
     format_suits_low_rank(input)
     if chip.has_register_kernels and training:  # its results are made like these
         kit.require_result_format(runningMean, saveMean)
@@ -107,9 +103,7 @@ def _updates_in_place(
     if training and input.size and (chip.has_split_cores or input.rank < 5):
         are_alike = all(each.dtype is input.dtype for each in vectors if each)
         for each in vectors[:2]:
-            if each and (
-                each.dtype is kit.DType.FLOAT or (chip.has_register_kernels and are_alike)
-            ):
+            if each and (each.dtype is _FLOAT or (chip.has_register_kernels and are_alike)):
                 kit.note_copy_onto_itself(planning, each)
 
 
@@ -155,7 +149,9 @@ def batch_norm(
     apply_affine(result, rstd * _spread(weight, 1, axes), _spread(bias, 0, axes))
     if not training:
         return None, None, result, None, None
-    unbiased = variance * count_along(input, axes) / (count_along(input, axes) - 1)
+    count = count_along(input, axes)
+    # One sample gives NaN only on the 950: batch_norm_v3_full_reduce_tiling.cpp.
+    unbiased = variance * count / max(count - 1, 0 if chip.has_register_kernels else 1)
     return (
         ((1 - momentum) * old_mean + momentum * mean).ravel(),
         ((1 - momentum) * old_variance + momentum * unbiased).ravel(),
@@ -183,8 +179,8 @@ def _require_running_pair(
 ) -> None:
     """A null one is made in FLOAT, and the other is cast only beside a FLOAT weight."""
     given = mean or variance
-    if given and not (mean and variance) and weight and weight.dtype is not kit.DType.FLOAT:
-        kit.require_result_dtype(given, kit.DType.FLOAT)
+    if given and not (mean and variance) and weight and weight.dtype is not _FLOAT:
+        kit.require_result_dtype(given, _FLOAT)
 
 
 def _stricter_on_950(
@@ -212,7 +208,7 @@ def _stricter_on_950(
     used = [each for each in saved if each and (training or each.shape != (0,))]
     _other_axes(input, chip, *used, wanted.of_weight, wanted.of_bias)
     if any(wanted):  # batch_norm_grad_v3_tiling.cpp
-        _require_image_format(input, chip, "NCHW", "NHWC")
+        require_layout(input, chip, "NCHW", "NHWC", "NCDHW", "NDHWC")
         _require_running_pair(weight, *running)
     if training:
         kit.require_result_format(weight, wanted.of_weight)
@@ -245,8 +241,11 @@ def _fast_kernel_knows_format(
     input: TensorInfo, weight: TensorInfo | None, wanted: Wanted, chip: kit.Chip
 ) -> None:
     kit.require_result_format(weight, wanted.of_weight)
-    if chip.has_buffer_kernels and wanted.of_input and input.format == kit.ND:
-        _require_image_format(input, chip, "NCHW")  # batch_norm_grad_v3_base_tiling.cpp
+    # A long batch of small images gets the format on its way, but not the caller's back.
+    samples, channels, *image = input.shape
+    is_relabelled = samples > 1000 and channels > 1 and math.prod(image) <= 32
+    if chip.has_buffer_kernels and (wanted.of_input if is_relabelled else any(wanted)):
+        require_layout(input, chip, "NCHW", "NCDHW")  # batch_norm_grad_v3_base_tiling.cpp
 
 
 _GRADIENT_CHECKS: list[kit.Function] = [
@@ -282,6 +281,7 @@ def batch_norm_backward(
     gradOut: Array,
     input: Array,
     weight: Array | None,
+    weight_info: TensorInfo | None,
     runningMean: Array | None,
     runningVar: Array | None,
     saveMean: Array | None,
@@ -305,10 +305,12 @@ def batch_norm_backward(
         of_input = (
             input_gradient(gradOut, standardized, scale, axes) if training else gradOut * scale
         )
+    # The 950's kernel gives these in the dtype of weight: batch_norm_backward.cpp.
+    dtype = weight_info.dtype if weight_info and chip.has_register_kernels and training else _FLOAT
     return (
         of_input,
-        total(gradOut * standardized, axes) if wanted.of_weight else None,
-        total(gradOut, axes) if wanted.of_bias else None,
+        kit.rounded(total(gradOut * standardized, axes), dtype) if wanted.of_weight else None,
+        kit.rounded(total(gradOut, axes), dtype) if wanted.of_bias else None,
     )
 
 

@@ -37,6 +37,8 @@ def _summed_axes(x: TensorInfo, sum: TensorInfo, squareSum: TensorInfo) -> Shape
     """None if a tensor is empty: the vendor then checks no more, and writes zeros."""
     if not (x.size and sum.size and squareSum.size):
         return None
+    for each in (sum, squareSum):
+        kit.require_dtype(each.name, each.dtype, _FLOAT, "")
     for each, allowed in ((x, ("NCHW", "NHWC")), (sum, ("ND",)), (squareSum, ("ND",))):
         if each.format_name not in allowed:
             form = each.format_name
@@ -55,8 +57,8 @@ def _summed_axes(x: TensorInfo, sum: TensorInfo, squareSum: TensorInfo) -> Shape
     "aclnnBatchNormReduce",
     "aclnn_batch_norm_reduce.h",
     Input("x", kit.FLOATS),
-    Output("sum", _FLOAT, broadcasts=True),
-    Output("squareSum", _FLOAT, broadcasts=True),
+    Output("sum", broadcasts=True),
+    Output("squareSum", broadcasts=True),
     checks=[kit.provide("axes", _summed_axes)],
     products=kit.SINCE_A2,
 )
@@ -145,6 +147,8 @@ def _gather_moments(
     momentum: float,
     eps: float,
     counts: Array,
+    mean_info: TensorInfo,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> Results:
     """Joins the devices' results of aclnnBatchNormStats, and updates the running statistics."""
@@ -158,7 +162,12 @@ def _gather_moments(
     running: Results = None, None
     if runningMean is not None and runningVar is not None:
         running = _running(runningMean, runningVar, mean_all, variance, count, momentum)
-    return *running, mean_all, inverse_deviation(variance, eps)
+    dtype = mean_info.dtype if chip.has_register_kernels else kit.DType.FLOAT  # of the kernel
+    return (
+        *running,
+        kit.rounded(mean_all, dtype),
+        kit.rounded(inverse_deviation(variance, eps), dtype),
+    )
 
 
 def _per_column(totalSum: TensorInfo) -> Shape:
@@ -185,8 +194,8 @@ def _has_devices(totalSum: TensorInfo) -> None:
     kit.InOut("variance", _BF16_ON_950, shape=_per_column),
     kit.Real("momentum", "float"),
     kit.Real("eps", "float"),
-    Output("batchMean", _BF16_ON_950, shape=_per_column),
-    Output("batchInvstd", _BF16_ON_950, shape=_per_column),
+    Output("batchMean", _BF16_ON_950, shape=_per_column, casts=True),
+    Output("batchInvstd", _BF16_ON_950, shape=_per_column, casts=True),
     checks=[
         kit.same_dtype("totalSum", "totalSquareSum", "mean", "variance"),
         kit.same_dtype("batchMean", "batchInvstd"),

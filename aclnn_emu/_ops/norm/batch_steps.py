@@ -6,13 +6,15 @@ Between the steps, SyncBatchNorm adds up the devices' sums.
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, op
 from aclnn_emu._ops.norm.channels import (
     AXES,
     BATCH_RANKS,
+    FORMATS_OF_950,
     format_suits_low_rank,
     has_channels,
     per_channel,
+    require_layout,
 )
 from aclnn_emu._ops.norm.moments import total
 
@@ -27,11 +29,13 @@ def _vector(name: str, *, optional: bool = False, const: bool = True) -> Input:
 
 def _standardized_axes(input: TensorInfo, mean: TensorInfo, chip: kit.Chip) -> Shape:
     """The vendor checks axis 1, and then runs aclnnBatchNorm: aclnn_batch_norm_elemt.cpp."""
-    is_last = (input.rank, input.format_name) in ((4, "NHWC"), (5, "NDHWC"))
-    axis = input.rank - 1 if chip.has_register_kernels and is_last and input.size else 1
-    if axis != 1:
-        kit.require_shape(mean, per_channel(input))
-        kit.require_result_shape(mean, (input.shape[axis],))
+    axis = 1
+    if chip.has_register_kernels and input.size:
+        require_layout(input, chip, *FORMATS_OF_950)
+        if input.rank in (4, 5) and input.format_name.endswith("C"):
+            axis = input.rank - 1
+            kit.require_shape(mean, per_channel(input))
+            kit.require_result_shape(mean, (input.shape[axis],))
     return tuple(each for each in range(input.rank) if each != axis)
 
 
@@ -59,10 +63,21 @@ def _standardized_axes(input: TensorInfo, mean: TensorInfo, chip: kit.Chip) -> S
     if_null=kit.Status.PARAM_INVALID,  # aclnn_batch_norm_elemt.cpp
 )
 def _elemt(
-    input: Array, weight: Array | None, bias: Array | None, mean: Array, invstd: Array, axes: Shape
+    input: Array,
+    weight: Array | None,
+    bias: Array | None,
+    mean: Array,
+    invstd: Array,
+    invstd_info: TensorInfo,
+    axes: Shape,
+    launch: kit.Launch,
 ) -> Array:
     """Standardises each channel by given statistics. invstd includes eps, which has no effect."""
-    scale = np.abs(invstd)  # the vendor goes by way of the variance
+    scale = np.abs(invstd)  # the vendor goes by way of the variance, in the dtype of invstd
+    if invstd_info.dtype is DType.FLOAT16 and ((scale >= 2**8) | (scale <= 2**-8)).any():
+        launch.warn_of_product(
+            "invstd is FLOAT16 and not between 1/256 and 256; a card squares it, and overflows"
+        )
     result: Array = input - np.expand_dims(mean, axes)
     result *= np.expand_dims(scale if weight is None else scale * weight, axes)
     if bias is not None:
@@ -98,7 +113,7 @@ def _has_samples(
         return False
     kit.require_result_shape(gradOut, input.shape)
     for each in (mean, invstd):
-        if each.size != input.shape[1]:
+        if each.size != input.shape[1] or chip.has_register_kernels:  # elewise_tiling.cpp
             kit.require_result_shape(each, per_channel(input))
     return True
 
@@ -116,7 +131,7 @@ def _kernels_take(
     for each in wanted[1:3]:
         kit.require_result_shape(each, invstd.shape)
         kit.require_result_format(invstd, each)
-    if chip.has_register_kernels and weight and not weight.size and weight.dtype != kit.DType.FLOAT:
+    if chip.has_register_kernels and weight and not weight.size and weight.dtype != DType.FLOAT:
         raise kit.refused(f"weight is {weight}; {chip.family} takes an empty one only in FLOAT")
 
 
@@ -163,6 +178,12 @@ def _reduce_backward(
     return [value if each else None for each, value in zip(wanted, sums, strict=True)]
 
 
+def _half_if_all_are(*operands: TensorInfo | None) -> DType:
+    """A null weight is made in FLOAT: aclnn_batch_norm_elemt_backward.cpp."""
+    are_half = all(each and each.dtype is DType.FLOAT16 for each in operands)
+    return DType.FLOAT16 if are_half else DType.FLOAT
+
+
 @op(
     "aclnnBatchNormElemtBackward",
     "aclnn_batch_norm_elemt_backward.h",
@@ -174,8 +195,10 @@ def _reduce_backward(
     _vector("sumDy"),
     _vector("sumDyXmu"),
     Input("counter", kit.dtypes("FLOAT FLOAT16 INT32"), promotes=False, const=False),
-    Output("gradInput", kit.FLOATS, shape="input"),
-    promotion=kit.in_float,
+    Output("gradInput", kit.FLOATS, shape="input", casts=True),
+    promotion=kit.given(
+        _half_if_all_are, "gradOut", "input", "mean", "invstd", "weight", "sumDy", "sumDyXmu"
+    ),
     checks=[
         kit.plain_format("gradOut", "input", "gradInput"),
         has_channels,

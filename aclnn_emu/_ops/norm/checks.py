@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import DType, TensorInfo, invalid
+from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
 
 
 def require_float_or_like(reference: TensorInfo | None, *others: TensorInfo | None) -> None:
@@ -15,6 +15,15 @@ def require_float_or_like(reference: TensorInfo | None, *others: TensorInfo | No
                 f"{each.name} has dtype {each.dtype}; "
                 f"it must be FLOAT or that of {reference.name}, {reference.dtype}"
             )
+
+
+def if_copied(out: TensorInfo | None, shape: Shape, planning: kit.Planning) -> TensorInfo | None:
+    """For an output whose last copy may fail unnoticed: aclnn_layer_norm_backward.cpp."""
+    if out and out.size > 1 and out.shape != shape:
+        message = f"{out.name} is {out}; a card writes it only with shape {list(shape)}"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        return None
+    return out
 
 
 class Wanted(NamedTuple):

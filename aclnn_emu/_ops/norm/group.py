@@ -38,6 +38,26 @@ def _sizes_describe_self(self: TensorInfo, N: int, C: int, HxW: int, eps: float)
         raise invalid(f"self has format {self.format_name}; its channels must come second")
 
 
+def takes_inference_kernel(x: TensorInfo, group: int, chip: kit.Chip) -> bool:
+    """The 310P's, for diffusion models, which writes no statistics: group_norm_silu_sd.h."""
+    is_one_image = x.shape[0] == 1 and x.size > x.shape[1]
+    return chip.has_ported_kernels and is_one_image and group == 32 and x.dtype is DType.FLOAT16
+
+
+def normalized_groups(
+    x: Array, gamma: Array | None, beta: Array | None, group: int, eps: float
+) -> tuple[Array | None, Array, Array]:
+    """And the means and inverse deviations."""
+    groups = len(x), group
+    if not x.size:
+        return None, np.zeros(groups), np.full(groups, np.nan)
+    result, mean, variance = moments(x.reshape(*groups, x.shape[1] // group, -1), _WITHIN_GROUP)
+    rstd = inverse_deviation(variance, eps)
+    gamma, beta = (None if each is None else each.reshape(group, -1, 1) for each in (gamma, beta))
+    apply_affine(result, rstd if gamma is None else rstd * gamma, beta)
+    return result.reshape(x.shape), mean.reshape(groups), rstd.reshape(groups)
+
+
 @op(
     "aclnnGroupNorm",
     "aclnn_group_norm.h",
@@ -55,20 +75,16 @@ def _sizes_describe_self(self: TensorInfo, N: int, C: int, HxW: int, eps: float)
         _sizes_describe_self,
         kit.same_format("self", "out"),
         kit.plain_format("self"),
+        kit.provide("infers", kit.given(takes_inference_kernel, x="self")),
     ],
     may_alias=True,
 )
 def group_norm(
-    self: Array, gamma: Array | None, beta: Array | None, N: int, HxW: int, group: int, eps: float
-) -> tuple[Array | None, Array, Array]:
+    self: Array, gamma: Array | None, beta: Array | None, group: int, eps: float, infers: bool
+) -> tuple[Array | None, ...]:
     """Standardises each group of channels of each sample, then scales and shifts."""
-    if not self.size:
-        return None, np.zeros((N, group)), np.full((N, group), np.nan)
-    result, mean, variance = moments(self.reshape(N, group, -1, HxW), _WITHIN_GROUP)
-    rstd = inverse_deviation(variance, eps)
-    gamma, beta = (None if each is None else each.reshape(group, -1, 1) for each in (gamma, beta))
-    apply_affine(result, rstd if gamma is None else rstd * gamma, beta)
-    return result.reshape(self.shape), mean.reshape(N, group), rstd.reshape(N, group)
+    y, mean, rstd = normalized_groups(self, gamma, beta, group, eps)
+    return (y, None, None) if infers else (y, mean, rstd)
 
 
 def _has_mask(outputMask: tuple[bool, ...] | None) -> None:
@@ -99,7 +115,8 @@ def _gradients_fit(
 def _sizes_are_allowed(N: int, C: int, HxW: int, group: int, chip: kit.Chip) -> None:
     if min(N, C, HxW) < 0:
         raise invalid(f"N, C and HxW are {N}, {C} and {HxW}; none can be negative")
-    if chip.has_register_kernels and _MOST_IN_GROUP * group < C:  # group_norm_grad_tiling_arch35
+    # group_norm_grad_tiling_arch35.cpp, which an empty batch does not reach
+    if chip.has_register_kernels and N * HxW and _MOST_IN_GROUP * group < C:
         raise kit.refused(f"C is {C} in {group} groups; allowed: {_MOST_IN_GROUP} in a group")
     if chip.has_buffer_kernels and min(_MOST_CHANNELS, _MOST_IN_GROUP * group) < C:
         allowed = f"{_MOST_CHANNELS}, and {_MOST_IN_GROUP} in a group"
@@ -136,17 +153,29 @@ def _default_gamma_suits_mean(
         raise kit.refused(f"{given}; a card then requires that of input, {input.dtype}")
 
 
-def _empty_batch_keeps_shapes(
-    gradOut: TensorInfo, input: TensorInfo, C: int, wanted: Wanted
-) -> None:
-    """Only the 950 gets here with one, and reshapes less: aclnn_group_norm_backward.cpp."""
+def _written_gradients(
+    gradOut: TensorInfo,
+    input: TensorInfo,
+    mean: TensorInfo,
+    C: int,
+    group: int,
+    gradGammaOut: TensorInfo | None,
+    gradBetaOut: TensorInfo | None,
+    wanted: Wanted,
+) -> Wanted:
+    """The 950 neither reshapes an empty batch nor heeds its mask: aclnn_group_norm_backward.cpp."""
     if input.size:
-        return
-    if input.rank < 2 or gradOut.shape != input.shape:
+        return wanted
+    start = mean.size // group, C
+    if input.shape[:2] != start or gradOut.shape != input.shape:
         given = f"gradOut is {gradOut} and input is {input}"
-        raise kit.refused(f"{given}; when empty, they need one shape of 2 or more dimensions")
-    for each in (wanted.of_weight, wanted.of_bias):
+        raise kit.refused(f"{given}; when empty, they need one shape that starts {list(start)}")
+    for each in (gradGammaOut, gradBetaOut):
+        if not each:
+            raise kit.refused(f"input is {input}; gradGammaOut and gradBetaOut must then be given")
         kit.require_result_shape(each, (C,))
+        kit.require_result_dtype(each, mean.dtype)
+    return Wanted(wanted.of_input, gradGammaOut, gradBetaOut)
 
 
 @op(
@@ -175,7 +204,7 @@ def _empty_batch_keeps_shapes(
         _sizes_are_allowed,
         _sizes_describe_operands,
         _default_gamma_suits_mean,
-        _empty_batch_keeps_shapes,
+        kit.provide("wanted", _written_gradients),
     ],
     products=kit.SINCE_910,
     may_alias=True,

@@ -8,7 +8,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.norm.checks import Wanted, require_float_or_like
-from aclnn_emu._ops.norm.group import group_norm, group_norm_backward
+from aclnn_emu._ops.norm.group import group_norm_backward, normalized_groups, takes_inference_kernel
 
 _RANKS = range(2, 9)
 _MOST_IN_GROUP = 4000  # channels, in the gradient
@@ -55,6 +55,7 @@ _DTYPES = (
     kit.same_dtype("meanOut", "rstdOut"),
     kit.given(require_float_or_like, "x", "gamma", "beta"),
 )
+_INFERS = kit.provide("infers", takes_inference_kernel)
 
 
 @op(
@@ -70,7 +71,7 @@ _DTYPES = (
     Output("meanOut", kit.FLOATS, shape=_groups),
     Output("rstdOut", kit.FLOATS, shape=_groups),
     fixed={"swishScale": 1},
-    checks=[*_DTYPES, _silu_operands, kit.keeps_format("x", "out")],
+    checks=[*_DTYPES, _silu_operands, kit.keeps_format("x", "out"), _INFERS],
     products=kit.SINCE_A2_AND_310P,
     may_alias="x",
 )
@@ -82,10 +83,19 @@ def group_norm_silu(
     eps: float,
     activates: bool,
     swishScale: float,
-) -> tuple[Array | None, Array, Array]:
+    infers: bool,
+    gamma_info: TensorInfo | None,
+    chip: kit.Chip,
+    launch: kit.Launch,
+) -> tuple[Array | None, ...]:
     """aclnnGroupNorm, then SiLU."""
-    y, mean, rstd = group_norm(x, gamma, beta, len(x), math.prod(x.shape[2:]), group, eps)
-    return curves.swish(y, swishScale) if activates and y is not None else y, mean, rstd
+    if infers and gamma_info and gamma_info.dtype is kit.DType.FLOAT:  # group_norm_silu.cpp
+        launch.warn_of_product("gamma is FLOAT; for this shape a card reads it as FLOAT16")
+    y, mean, rstd = normalized_groups(x, gamma, beta, group, eps)
+    if chip.has_register_kernels and not x.size:  # both NaN: group_norm_silu_regbase_base.h
+        mean = rstd
+    y = curves.swish(y, swishScale) if activates and y is not None else y
+    return (y, None, None) if infers else (y, mean, rstd)
 
 
 group_norm_silu.variant("aclnnGroupNormSilu", fixed={"activates": True})
@@ -138,6 +148,7 @@ group_norm_silu.variant(
         *kit.in_tiling(_swish_tiling),
         _channels_come_second,
     ],
+    fixed={"infers": False},
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     summary="aclnnGroupNorm, then aclnnSwish.",

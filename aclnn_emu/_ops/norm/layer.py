@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.norm.checks import Wanted, require_float_or_like, wanted_gradients
+from aclnn_emu._ops.norm.checks import Wanted, if_copied, require_float_or_like, wanted_gradients
 from aclnn_emu._ops.norm.moments import apply_affine, input_gradient, inverse_deviation, total
 
 _KEEP_FLOAT16 = 2
@@ -69,6 +69,24 @@ def _statistics_fit(
             kit.require_result_shape(each, shape)
 
 
+def _statistics_dtype(
+    input: TensorInfo,
+    normalizedShape: Shape,
+    weight: TensorInfo | None,
+    bias: TensorInfo | None,
+    chip: kit.Chip,
+) -> DType:
+    """The older kernel gives that of the weight. aclnn_layer_norm.cpp chooses by the length."""
+    dtype, length = (weight or bias or input).dtype, math.prod(normalizedShape)
+    if chip.has_buffer_kernels:
+        is_newer = (length < 64 and length % 16 > 0) or (
+            dtype is DType.BF16 and length in (1024, 4096)
+        )
+    else:
+        is_newer = chip.has_register_kernels or (chip.has_ported_kernels and length in (20, 40))
+    return DType.FLOAT if is_newer else dtype
+
+
 _FORWARD_CHECKS: list[kit.Function] = [
     kit.given(require_float_or_like, "input", "weight", "bias"),
     kit.same_dtype("weight", "bias"),
@@ -89,7 +107,12 @@ _FORWARD_CHECKS: list[kit.Function] = [
     Output("meanOutOptional", kit.FLOATS, alias="mean", optional=True),
     Output("rstdOutOptional", kit.FLOATS, alias="rstd", optional=True),
     kit.Value("implMode", "int32_t", choices=range(3)),
-    checks=[*_FORWARD_CHECKS, _mode_suits_dtypes, _statistics_fit],
+    checks=[
+        *_FORWARD_CHECKS,
+        _mode_suits_dtypes,
+        _statistics_fit,
+        kit.provide("statistics_dtype", _statistics_dtype),
+    ],
     products=kit.SINCE_910_AND_310B,
     widens=False,
     may_alias=True,
@@ -101,6 +124,7 @@ def layer_norm_with_mode(
     weight: Array | None,
     bias: Array | None,
     eps: float,
+    statistics_dtype: DType,
     into: Array | None,
 ) -> Results:
     """Standardises over the last axes, then scales and shifts."""
@@ -119,6 +143,8 @@ def layer_norm_with_mode(
         rstd.flat[:] = inverse_deviation(np.vecdot(deviations, deviations) / length, eps)
         np.multiply(deviations.reshape(result.shape), rstd, out=result)
         apply_affine(result, weight, bias)
+    if statistics_dtype is not DType.FLOAT:
+        means, rstds = kit.rounded(means, statistics_dtype), kit.rounded(rstds, statistics_dtype)
     return out, means, rstds
 
 
@@ -132,9 +158,24 @@ def _row_suits_fast_kernel(input: TensorInfo, normalizedShape: Shape) -> None:
 
 layer_norm.variant(
     "aclnnFastLayerNorm",
+    fixed={"statistics_dtype": DType.FLOAT},
     checks=[*_FORWARD_CHECKS, _row_suits_fast_kernel, kit.out_is_not_cast, _statistics_fit],
     products=kit.A2_AND_A3,
 )
+
+
+def _gradient_row(
+    input: TensorInfo,
+    normalizedShape: Shape,
+    weight: TensorInfo | None,
+    bias: TensorInfo | None,
+    wanted: Wanted,
+) -> Shape:
+    """aclnn_layer_norm_backward.cpp leaves it to the tiling to compare a short normalizedShape."""
+    rank = len(normalizedShape)
+    if weight or bias or input.rank < 2 * rank or (input.size and any(wanted)):
+        _normalized_shape_fits(input, normalizedShape, weight, bias)
+    return input.shape[-rank:]
 
 
 def _gradients_fit(
@@ -152,18 +193,10 @@ def _gradients_fit(
 def _written_gradients(
     input: TensorInfo, normalizedShape: Shape, wanted: Wanted, planning: kit.Planning
 ) -> Wanted:
-    """aclnn_layer_norm_backward.cpp ignores the failure of its last copies."""
-
-    def written(out: TensorInfo | None) -> TensorInfo | None:
-        if out and input.size and out.size > 1 and out.shape != normalizedShape:
-            message = (
-                f"{out.name} is {out}; a card writes it only with shape {list(normalizedShape)}"
-            )
-            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
-            return None
-        return out
-
-    return Wanted(wanted.of_input, written(wanted.of_weight), written(wanted.of_bias))
+    if not input.size:
+        return wanted
+    of_weight, of_bias = (if_copied(each, normalizedShape, planning) for each in wanted[1:])
+    return Wanted(wanted.of_input, of_weight, of_bias)
 
 
 @op(
@@ -177,14 +210,14 @@ def _written_gradients(
     _WEIGHT,
     _BIAS,
     kit.Bools("outputMask", lengths=[3]),
-    Output("gradInputOut", kit.FLOATS, optional=True),
+    Output("gradInputOut", kit.FLOATS, optional=True, casts=True),
     Output("gradWeightOut", kit.FLOATS, optional=True, any_shape=True),
     Output("gradBiasOut", kit.FLOATS, optional=True, any_shape=True),
     checks=[
         wanted_gradients("gradInputOut", "gradWeightOut", "gradBiasOut"),
         kit.same_dtype("gradOut", "input"),
         kit.given(require_float_or_like, "input", "weight"),
-        _normalized_shape_fits,
+        kit.provide("normalizedShape", _gradient_row),
         _gradients_fit,
         kit.provide("wanted", _written_gradients),
     ],

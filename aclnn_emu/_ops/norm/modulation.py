@@ -2,7 +2,7 @@
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.norm.checks import require_float_or_like
+from aclnn_emu._ops.norm.checks import if_copied, require_float_or_like
 from aclnn_emu._ops.norm.moments import apply_affine, input_gradient, standardize, summed_to, total
 
 _RANKS = range(2, 9)
@@ -113,6 +113,8 @@ def modulate_backward(
     """The gradients of input * scale + shift: unlike aclnnModulate, it adds no 1 to scale."""
     # Both the page and the kernel, in vfusion/modulate_grad/op_kernel, have it so.
     launch.unused("shift")
+    if scale is None or not shift_info:  # aclnn_modulate_backward.cpp asks both for their formats
+        launch.warn_of_product("scale or shift is null; the page allows it, but a card crashes")
     of_shift = total(grad_output, (1,))[:, 0] if shift_info else None
     if scale is None:
         return grad_output, None, of_shift
@@ -171,7 +173,9 @@ def _affine_gradients_fit(
     bias: TensorInfo | None,
     gradWeightOut: TensorInfo | None,
     gradBiasOut: TensorInfo | None,
-) -> None:
+    planning: kit.Planning,
+) -> list[TensorInfo | None]:
+    """Those two, if a card writes them."""
     if normalizedShape != _row(x):
         raise invalid(f"normalizedShape is {list(normalizedShape)}; it must be {list(_row(x))}")
     for each in (gradWeightOut, gradBiasOut):
@@ -179,6 +183,7 @@ def _affine_gradients_fit(
         require_float_or_like(x, each)
         if each and each.size != x.shape[-1]:
             kit.require_shape(each, _row(x))
+    return [if_copied(each, _row(x), planning) for each in (gradWeightOut, gradBiasOut)]
 
 
 @op(
@@ -200,7 +205,7 @@ def _affine_gradients_fit(
         *_ADAPTIVE_CHECKS,
         # The vendor's tests accept FLOAT statistics and an empty batch; its source does not.
         kit.given(require_float_or_like, "x", "mean", "rstd"),
-        _affine_gradients_fit,
+        kit.provide("written", _affine_gradients_fit),
     ],
     products=kit.A2_AND_A3,
     may_alias=True,
@@ -214,8 +219,9 @@ def ada_layer_norm_backward(
     shift_info: TensorInfo,
     weight: Array | None,
     bias: Array | None,
+    written: list[TensorInfo | None],
     launch: kit.Launch,
-) -> tuple[Array, ...]:
+) -> tuple[Array | None, ...]:
     """The gradients of aclnnAdaLayerNormV2."""
     launch.unused("shift")
     standardized, grad = (x - mean) * rstd, gradOut * (1 + _over_sequence(scale, x))
@@ -224,6 +230,6 @@ def ada_layer_norm_backward(
         input_gradient(grad if weight is None else grad * weight, standardized, rstd, (-1,)),
         total(gradOut * normalized, (-2,)).reshape(scale.shape),
         total(gradOut, (-2,)).reshape(shift_info.shape),
-        summed_to(grad * standardized, x.shape[-1:]),
-        summed_to(grad, x.shape[-1:]),
+        summed_to(grad * standardized, x.shape[-1:]) if written[0] else None,
+        summed_to(grad, x.shape[-1:]) if written[1] else None,
     )

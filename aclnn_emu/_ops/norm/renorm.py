@@ -6,14 +6,19 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 
 _GUARD = 1e-7  # added to the norm that divides
+_LEAST_NORM = 1e-12  # instead, on the 950: renorm_dag.h
 
 
-def _limited(x: Array, p: float, axis: int, limit: float) -> Array:
+def _limited(x: Array, p: float, axis: int, limit: float, chip: kit.Chip) -> Array:
     others = tuple(each for each in range(x.ndim) if each != axis)
     slices = np.moveaxis(x, axis, 0).reshape(x.shape[axis], -1)
     norms = np.linalg.vector_norm(slices.astype(np.float64), axis=1, ord=p)
-    scales = np.where(norms > limit, limit / (norms + _GUARD), 1).astype(x.dtype)
-    return np.asarray(x * np.expand_dims(scales, others))
+    if chip.has_register_kernels:  # so one NaN spreads over its slice
+        norms = np.maximum(norms, _LEAST_NORM)
+        scales = np.minimum(norms, limit) / norms
+    else:
+        scales = np.where(norms > limit, limit / (norms + _GUARD), 1)
+    return np.asarray(x * np.expand_dims(scales.astype(x.dtype), others))
 
 
 @op(
@@ -33,9 +38,9 @@ def _limited(x: Array, p: float, axis: int, limit: float) -> Array:
     products=kit.SINCE_910,
     may_alias=True,
 )
-def renorm(self: Array, p: Array, dim: int, maxNorm: Array) -> Array:
+def renorm(self: Array, p: Array, dim: int, maxNorm: Array, chip: kit.Chip) -> Array:
     """Limits the p-norm of each slice along one axis."""
-    return _limited(self, float(p), dim, float(maxNorm))
+    return _limited(self, float(p), dim, float(maxNorm), chip)
 
 
 renorm.in_place()
@@ -67,13 +72,15 @@ def embedding_renorm(
     indices: Array,
     maxNorm: float,
     normType: float,
+    chip: kit.Chip,
     launch: kit.Launch,
     into: Array | None,
 ) -> Array:
     """Limits the p-norm of the rows that the indices name, in place."""
     rows = np.unique(kit.checked("indices", indices, len(table)))
     out = table.copy() if into is None else into
-    out[rows] = _limited(kit.widened(table[rows]), normType, 0, maxNorm)
+    limit = np.inf if np.isnan(maxNorm) else maxNorm  # aclnn_embedding_renorm.cpp
+    out[rows] = _limited(kit.widened(table[rows]), normType, 0, limit, chip)
     starts, row = rows * table.strides[0], table[0]
     launch.narrow("selfRef", starts, row.shape, row.strides, itemsize=row.itemsize, reads=True)
     return out

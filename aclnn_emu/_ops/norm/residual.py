@@ -3,7 +3,7 @@
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.norm.checks import require_float_or_like
-from aclnn_emu._ops.norm.layer import require_rows
+from aclnn_emu._ops.norm.layer import require_rows, statistics_shape
 from aclnn_emu._ops.norm.moments import (
     apply_affine,
     input_gradient,
@@ -63,9 +63,15 @@ def _rows_may_be_empty_on_950(x1: TensorInfo, meanOut: TensorInfo, chip: kit.Chi
         kit.require_values(x1, meanOut)
 
 
-def _bias_fits(x1: TensorInfo, gamma: TensorInfo, bias: TensorInfo | None) -> None:
-    padded = bias and (1,) * (x1.rank - bias.rank) + bias.shape
-    if bias and padded not in (x1.shape, (1,) * (x1.rank - gamma.rank) + gamma.shape):
+def _bias_fits(x1: TensorInfo, gamma: TensorInfo, bias: TensorInfo | None, chip: kit.Chip) -> None:
+    """Its size tells which it is like. Only add_layer_norm_tiling_arch35.cpp asks for more."""
+    if not bias:
+        return
+    fits = bias.size in (x1.size, gamma.size)
+    if fits and chip.has_register_kernels:
+        like = x1 if (bias.rank, bias.size) == (x1.rank, x1.size) else gamma
+        fits = bias.rank <= x1.rank and bias.shape[-like.rank :] == like.shape
+    if not fits:
         raise invalid(f"{bias.name} is {bias}; it must have the shape of gamma or of x1")
 
 
@@ -107,20 +113,22 @@ def add_layer_norm(
     chip: kit.Chip,
 ) -> tuple[Array | None, ...]:
     """aclnnLayerNorm of a sum, and with additionalOutput that sum."""
-    x = apply_affine(x1 + x2, None, bias)
+    x = x1 + x2
+    if bias is not None:
+        x += bias.reshape(x.shape if bias.size == x.size else gamma.shape)
     y, mean, rstd = layer_normalized(x, gamma, beta, epsilon)
     statistics = (mean, rstd) if chip.has_split_cores else (None, None)  # add_layer_norm_base.h
     return y, *statistics, x if additionalOutput else None
 
 
-def _gradient_checks(*data: str) -> list[kit.Step]:
+def _gradient_checks(data: tuple[str, ...], rows: kit.Step) -> list[kit.Step]:
     return [
         kit.same_dtype(*data, "gamma"),
         kit.given(kit.require_values, "dy", "dgammaOut"),
         *kit.in_tiling(
             kit.same_shape(*data),
             kit.same_shape("gamma", "dgammaOut", "dbetaOut"),
-            kit.given(require_rows, "dy", "gamma", "mean", "rstd"),
+            rows,
         ),
     ]
 
@@ -134,7 +142,9 @@ def _gradient_checks(*data: str) -> list[kit.Step]:
     Input("dsumOptional", kit.FLOATS, alias="dsum", optional=True),
     *_outputs(kit.FLOATS, "dxOut"),
     *_outputs({DType.FLOAT}, "dgammaOut", "dbetaOut"),
-    checks=_gradient_checks("dy", "x1", "x2", "dsum", "dxOut"),
+    checks=_gradient_checks(
+        ("dy", "x1", "x2", "dsum", "dxOut"), kit.given(require_rows, "dy", "gamma", "mean", "rstd")
+    ),
     max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
@@ -147,9 +157,15 @@ def add_layer_norm_grad(
     return apply_affine(dx, None, dsum), dgamma, dbeta
 
 
-def _has_rows(x: TensorInfo, gamma: TensorInfo) -> None:
-    if gamma.rank >= x.rank:  # deep_norm_tiling.cpp, deep_norm_grad_tiling.cpp
-        raise kit.tiling_error(f"gamma is {gamma}; a card requires fewer dimensions than x, {x}")
+def _deep_rows(chip: kit.Chip, x: TensorInfo, gamma: TensorInfo, *statistics: TensorInfo) -> None:
+    """Before the 950, the statistics' last sizes are free: deep_norm_tiling.cpp, and its like."""
+    require_rows(x, gamma)
+    if gamma.rank >= x.rank:
+        raise invalid(f"gamma is {gamma}; a card requires fewer dimensions than x, {x}")
+    for each in statistics:
+        has_room = each.size and each.shape[: -gamma.rank] == x.shape[: -gamma.rank]
+        if chip.has_register_kernels or not has_room:
+            require_rows(x, gamma, each)
 
 
 @op(
@@ -158,7 +174,7 @@ def _has_rows(x: TensorInfo, gamma: TensorInfo) -> None:
     *_data("x", "gx", "beta", "gamma"),
     kit.Real("alpha"),
     kit.Real("epsilon"),
-    *_outputs({DType.FLOAT}, "meanOut", "rstdOut"),
+    *(Output(name, {DType.FLOAT}, const=True, spare=True) for name in ("meanOut", "rstdOut")),
     *_outputs(kit.FLOATS, "yOut"),
     checks=[
         kit.same_dtype("x", "gx", "beta", "gamma", "yOut"),
@@ -166,9 +182,8 @@ def _has_rows(x: TensorInfo, gamma: TensorInfo) -> None:
         *kit.in_tiling(
             kit.same_shape("x", "gx", "yOut"),
             kit.same_shape("gamma", "beta"),
-            kit.given(require_rows, "x", "gamma", "meanOut", "rstdOut"),
+            kit.given(_deep_rows, "chip", "x", "gamma", "meanOut", "rstdOut"),
         ),
-        _has_rows,
     ],
     max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
@@ -190,7 +205,10 @@ def deep_norm(
     kit.Real("alpha"),
     *_outputs(kit.FLOATS, "dxOut", "dgxOut"),
     *_outputs({DType.FLOAT}, "dbetaOut", "dgammaOut"),
-    checks=[*_gradient_checks("dy", "x", "gx", "dxOut", "dgxOut"), _has_rows],
+    checks=_gradient_checks(
+        ("dy", "x", "gx", "dxOut", "dgxOut"),
+        kit.given(_deep_rows, "chip", "x", "gamma", "mean", "rstd"),
+    ),
     max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
@@ -199,5 +217,7 @@ def deep_norm_grad(
     dy: Array, x: Array, gx: Array, gamma: Array, mean: Array, rstd: Array, alpha: float
 ) -> tuple[Array, ...]:
     """The gradients of aclnnDeepNorm."""
+    shape = statistics_shape(x.shape, gamma.ndim)
+    mean, rstd = (each.ravel()[: x.size // gamma.size].reshape(shape) for each in (mean, rstd))
     dgx, dgamma, dbeta = layer_gradients(dy, alpha * x + gx, gamma, mean, rstd)
     return alpha * dgx, dgx, dbeta, dgamma

@@ -203,8 +203,12 @@ def add_rms_norm(
     rstdOut: TensorInfo | None,
     into: Array | None,
     chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array, Array | None, Array]:
     """aclnnRmsNorm of a sum, and that sum."""
+    if not rstdOut and chip.has_register_kernels and x1.shape[-2:-1] != (1,):
+        # add_rms_norm_tiling_arch35.cpp counts the rows as if gamma covered two axes.
+        launch.warn_of_product(f"rstdOut is null; {chip.family} then computes only some rows")
     x = x1 + x2
     y, rstd = rms_normalized(x, gamma if rstdOut else gamma[0], epsilon, into)
     return y, rstd if chip.has_split_cores else None, x  # op_kernel/add_rms_norm.h

@@ -8,7 +8,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op, refused
 from aclnn_emu._ops.norm.channels import per_channel
-from aclnn_emu._ops.norm.group import group_norm
+from aclnn_emu._ops.norm.group import normalized_groups
 from aclnn_emu._ops.norm.rms import rms_norm_grad
 from aclnn_emu._ops.quantization import casts
 
@@ -66,9 +66,7 @@ def group_norm_silu_quant(
     input: Array, gamma: Array | None, beta: Array | None, quantScale: Array, group: int, eps: float
 ) -> tuple[Array | None, Array, Array]:
     """SiLU of aclnnGroupNorm, divided by quantScale, in INT8."""
-    y, mean, rstd = group_norm(
-        input, gamma, beta, len(input), math.prod(input.shape[2:]), group, eps
-    )
+    y, mean, rstd = normalized_groups(input, gamma, beta, group, eps)
     if y is not None:
         divisors = quantScale.reshape(-1, *[1] * (y.ndim - 2))
         y = casts.saturated(curves.swish(y) / divisors, DType.INT8)
@@ -120,7 +118,8 @@ def quantized_batch_norm(
     """Batch normalisation for inference, from quantised values to quantised values."""
     x = (np.moveaxis(input, 1, -1) - inputZeroPoint) * inputScale
     y = casts.affine(x - mean, (1 if weight is None else weight) / np.sqrt(var + epsilon), bias)
-    whole = np.nan_to_num(np.rint(y / outputScale + outputZeroPoint, dtype=np.float64))
+    whole = casts.half_away(y / outputScale + outputZeroPoint)  # quantized_batch_norm_welford.h
+    whole = np.nan_to_num(whole.astype(np.float64))
     limits = np.iinfo(output.dtype.storage)
     return np.moveaxis(whole.clip(limits.min, limits.max), -1, 1)
 

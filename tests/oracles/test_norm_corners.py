@@ -1,0 +1,215 @@
+"""Where a product's normalisation kernels depart from PyTorch. Results are worked out by hand."""
+
+import numpy as np
+import pytest
+from support.library import Acl, int64s
+
+NCHW = 0
+UNWRITTEN = 7
+WARNING = ["operator.unspecified"]
+
+
+def tensor(acl, values, dtype="f4"):
+    return acl.tensor(np.array(values, dtype))[0]
+
+
+def output(acl, shape, dtype="f4"):
+    """A tensor, and a function that reads it."""
+    handle, address = acl.tensor(np.full(shape, UNWRITTEN, dtype))
+    return handle, lambda: acl.download(address, shape, dtype)
+
+
+def ints(acl, *values):
+    return acl.aclCreateIntArray(int64s(values), len(values))
+
+
+def mask(acl, *values):
+    return acl.aclCreateBoolArray(bytes(values), len(values))
+
+
+def assert_has_precision(actual, exact, dtype):
+    np.testing.assert_allclose(actual, np.array(exact, dtype), 1e-6)
+
+
+def test_quantized_batch_norm_rounds_ties_away_from_zero(acl):
+    values, shape = np.array([1, 5, -1, -5], np.int8), (1, 1, 2, 2)
+    addresses = acl.upload(values), acl.upload(values)
+    x, out = (acl.describe(each, shape, "INT8", form=NCHW) for each in addresses)
+    scalars = map(acl.scalar, (np.float32(1), np.int32(0), np.float32(2), np.int32(0)))
+    inputs = x, tensor(acl, [0]), tensor(acl, [1]), *scalars, None, None, 0.0
+    assert acl.run("aclnnQuantizedBatchNorm", *inputs, out) == 0
+    assert acl.download(addresses[1], 4, np.int8).tolist() == [1, 3, -1, -3]
+
+
+@pytest.mark.parametrize(("soc", "expected"), [("A2", 2), ("950", np.nan)])
+def test_the_running_variance_after_a_single_sample(soc, expected):
+    acl = Acl(soc=soc)
+    x, out, mean, saved_mean, saved = (
+        tensor(acl, np.ones(shape)) for shape in ((1, 64), (1, 64), 64, 64, 64)
+    )
+    variance, address = acl.tensor(np.full(64, 4, "f4"))
+    inputs = x, None, None, mean, variance, True, 0.5, 0.1
+    assert acl.run("aclnnBatchNorm", *inputs, out, saved_mean, saved) == 0
+    np.testing.assert_array_equal(acl.download(address, 64, "f4"), expected)
+
+
+def test_the_950_limits_tiny_norms_exactly_and_spreads_nan(acl):
+    x, (out, read) = tensor(acl, [[3e-7, 4e-7], [np.nan, 1]]), output(acl, (2, 2))
+    p, limit = acl.scalar(np.float32(2)), acl.scalar(np.float32(1e-7))
+    assert acl.run("aclnnRenorm", x, p, 0, limit, out) == 0
+    np.testing.assert_allclose(read(), [[6e-8, 8e-8], [np.nan, np.nan]], 1e-6)
+
+
+def test_a_limit_of_nan_leaves_an_embedding_as_it_is(acl):
+    table, read = output(acl, (1, 2))
+    assert acl.run("aclnnEmbeddingRenorm", table, tensor(acl, [0], "i8"), np.nan, 2.0) == 0
+    np.testing.assert_array_equal(read(), UNWRITTEN)
+
+
+@pytest.mark.parametrize(
+    ("name", "soc", "length", "precision"),
+    [
+        ("aclnnLayerNorm", "A2", 48, "f2"),
+        ("aclnnLayerNorm", "A2", 20, "f4"),
+        ("aclnnLayerNorm", "310P", 20, "f4"),
+        ("aclnnLayerNorm", "310P", 22, "f2"),
+        ("aclnnLayerNorm", "950", 48, "f4"),
+        ("aclnnFastLayerNorm", "A2", 48, "f4"),
+    ],
+)
+def test_the_older_layer_kernel_rounds_its_statistics(name, soc, length, precision):
+    acl = Acl(soc=soc)
+    x, out = (tensor(acl, [[3, -3] * (length // 2)], "f2") for _ in range(2))
+    rstd, read = output(acl, (1, 1))
+    assert acl.run(name, x, ints(acl, length), None, None, 0.0, out, None, rstd) == 0
+    assert_has_precision(read(), 1 / 3, precision)
+
+
+def test_a_layer_gradient_is_rounded_to_the_dtype_of_the_input(acl):
+    grad, x = tensor(acl, [[1, 0, 0]], "f2"), tensor(acl, [[0, 0, 0]], "f2")
+    out, read = output(acl, (1, 3))
+    inputs = grad, x, ints(acl, 3), tensor(acl, [[0]]), tensor(acl, [[1]]), None, None
+    assert acl.run("aclnnLayerNormBackward", *inputs, mask(acl, 1, 0, 0), out, None, None) == 0
+    assert_has_precision(read(), [[2 / 3, -1 / 3, -1 / 3]], "f2")
+
+
+@pytest.mark.parametrize(("soc", "expected"), [("A2", 2049), ("950", 2048)])
+def test_the_950_sums_a_batch_gradient_into_the_dtype_of_the_weight(soc, expected):
+    acl = Acl(soc=soc)
+    grad, weight = tensor(acl, [[2048], [1]], "f2"), tensor(acl, [1], "f2")
+    out, read = output(acl, (1,))
+    inputs = grad, grad, weight, None, None, None, None, True, 0.1, mask(acl, 0, 0, 1)
+    assert acl.run("aclnnBatchNormBackward", *inputs, None, None, out) == 0
+    assert read().tolist() == [expected]
+
+
+@pytest.mark.parametrize("precision", ["f2", "f4"])
+def test_an_elementwise_gradient_is_rounded_if_every_operand_is_half(acl, precision):
+    x, zero, one = (tensor(acl, each, "f2") for each in ([[0]], [0], [1]))
+    out, read = output(acl, (1, 1))
+    inputs = x, x, zero, one, tensor(acl, [1], precision), one, zero, tensor(acl, [3])
+    assert acl.run("aclnnBatchNormElemtBackward", *inputs, out) == 0
+    assert_has_precision(read(), -1 / 3, precision)
+
+
+@pytest.mark.parametrize(("soc", "precision"), [("A2", "f4"), ("950", "f2")])
+def test_the_950_joins_moments_in_their_dtype(soc, precision):
+    acl = Acl(soc=soc)
+    rows, (mean, read) = tensor(acl, [[1], [2]], "f2"), output(acl, (1,))
+    inputs = rows, rows, rows, None, None, 0.1, 0.1, tensor(acl, [2, 1])
+    assert acl.run("aclnnBatchNormGatherStatsWithCounts", *inputs, mean, tensor(acl, [0])) == 0
+    assert_has_precision(read(), 4 / 3, precision)
+
+
+def test_sums_are_joined_in_their_dtype(acl):
+    sums, (mean, read) = tensor(acl, [[1]], "f2"), output(acl, (1,))
+    running = (tensor(acl, [1], "f2") for _ in range(2))
+    inputs = sums, sums, tensor(acl, [3], "i4"), *running, 0.1, 0.1
+    assert acl.run("aclnnSyncBatchNormGatherStats", *inputs, mean, tensor(acl, [0])) == 0
+    assert_has_precision(read(), 1 / 3, "f2")
+
+
+@pytest.mark.parametrize(("invstd", "rules"), [(255, []), (316, WARNING), (1 / 512, WARNING)])
+def test_a_half_invstd_whose_square_overflows_is_reported(invstd, rules):
+    acl = Acl(soc="950")
+    out, read = output(acl, (1, 1))
+    inputs = tensor(acl, [[1]]), None, None, tensor(acl, [0]), tensor(acl, [invstd], "f2"), 1e-5
+    assert acl.run("aclnnBatchNormElemt", *inputs, out) == 0
+    assert (read().item(), acl.rules) == (invstd, rules)
+
+
+@pytest.mark.parametrize(("soc", "expected"), [("A2", 2), ("310P", UNWRITTEN)])
+@pytest.mark.parametrize(
+    ("name", "sizes"), [("aclnnGroupNorm", (1, 32, 16)), ("aclnnGroupNormSilu", ())]
+)
+def test_the_310p_writes_no_statistics_of_one_image_in_32_groups(soc, expected, name, sizes):
+    acl = Acl(soc=soc)
+    x, (out, read_out) = tensor(acl, np.full((1, 32, 16), 2), "f2"), output(acl, (1, 32, 16), "f2")
+    (mean, read_mean), (rstd, _) = output(acl, (1, 32), "f2"), output(acl, (1, 32), "f2")
+    assert acl.run(name, x, None, None, *sizes, 32, 0.1, out, mean, rstd) == 0
+    np.testing.assert_array_equal(read_out(), 0)
+    np.testing.assert_array_equal(read_mean(), expected)
+
+
+def test_that_kernel_is_reported_for_a_float_gamma():
+    acl = Acl(soc="310P")
+    x, gamma = tensor(acl, np.ones((1, 32, 16)), "f2"), tensor(acl, np.ones(32))
+    outputs = (output(acl, shape, "f2")[0] for shape in ((1, 32, 16), (1, 32), (1, 32)))
+    assert acl.run("aclnnGroupNormSilu", x, gamma, gamma, 32, 0.1, *outputs) == 0
+    assert acl.rules == WARNING
+
+
+def test_an_empty_batch_clears_even_the_unwanted_group_gradients_on_the_950(acl):
+    x, mean = tensor(acl, np.ones((0, 2, 3))), tensor(acl, np.ones((0, 1)))
+    (of_gamma, _), (of_beta, read) = output(acl, (2,)), output(acl, (2,))
+    inputs = x, x, mean, mean, None, 0, 2, 3, 1, mask(acl, 0, 1, 0)
+    assert acl.run("aclnnGroupNormBackward", *inputs, None, of_gamma, of_beta) == 0
+    assert read().tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(("rows", "rules"), [(1, []), (2, WARNING)])
+def test_the_950_is_reported_to_miss_rows_without_rstd(rows, rules):
+    acl = Acl(soc="950")
+    x, (out, read) = tensor(acl, np.ones((rows, 4)), "f2"), output(acl, (rows, 4), "f2")
+    gamma = tensor(acl, [[1, 2, 3, 4]], "f2")
+    assert acl.run("aclnnAddRmsNorm", x, x, gamma, 0.0, out, None, None) == 0
+    assert (read().tolist(), acl.rules) == ([[1, 2, 3, 4]] * rows, rules)
+
+
+def test_a_flat_bias_is_added_element_by_element():
+    acl = Acl(soc="A2")
+    x, row, bias = tensor(acl, np.ones((2, 2))), tensor(acl, [1, 1]), tensor(acl, [1, 2, 3, 4])
+    outputs = (output(acl, shape)[0] for shape in ((2, 2), (2, 1), (2, 1)))
+    total, read = output(acl, (2, 2))
+    assert acl.run("aclnnAddLayerNorm", x, x, row, row, bias, 0.1, True, *outputs, total) == 0
+    assert read().tolist() == [[3, 4], [5, 6]]
+
+
+def test_deep_norm_and_its_gradient_use_the_start_of_wide_statistics():
+    acl = Acl(soc="A2")
+    x, row = tensor(acl, [[0, 2], [2, 4]]), tensor(acl, [1, 1])
+    (mean, read_mean), (rstd, _), (y, _), (dx, _) = (output(acl, (2, 2)) for _ in range(4))
+    assert acl.run("aclnnDeepNorm", x, x, row, row, 0.0, 0.0, mean, rstd, y) == 0
+    assert read_mean().ravel().tolist() == [1, 3, UNWRITTEN, UNWRITTEN]
+    (of_beta, _), (of_gamma, read) = output(acl, (2,)), output(acl, (2,))
+    assert (
+        acl.run("aclnnDeepNormGrad", x, x, x, row, mean, rstd, 0.0, dx, y, of_beta, of_gamma) == 0
+    )
+    assert read().tolist() == [-2, 6]
+
+
+def test_an_adaptive_gradient_of_another_shape_is_not_written():
+    acl = Acl(soc="A2")
+    x, statistic, row = tensor(acl, [[1, 2]]), tensor(acl, [[1]]), tensor(acl, [1, 1])
+    of_bias, read = output(acl, (1, 2))
+    inputs = x, x, ints(acl, 2), statistic, statistic, row, row, None, None
+    assert acl.run("aclnnAdaLayerNormBackward", *inputs, None, None, None, None, of_bias) == 0
+    assert (read().tolist(), acl.rules) == ([[UNWRITTEN] * 2], WARNING)
+
+
+@pytest.mark.parametrize(("soc", "expected"), [("A2", 0), ("950", np.nan)])
+def test_the_mean_of_an_empty_group_before_silu(soc, expected):
+    acl = Acl(soc=soc)
+    x, (mean, read) = tensor(acl, np.ones((1, 2, 0))), output(acl, (1, 1))
+    assert acl.run("aclnnGroupNormSilu", x, None, None, 1, 0.1, x, mean, tensor(acl, [[0]])) == 0
+    np.testing.assert_array_equal(read(), expected)
