@@ -28,7 +28,8 @@ def ints(acl, *values):
 
 def times_one(acl, operator, value, mode, one=1):
     if operator == "aclnnMm":
-        operands = [acl.tensor(np.float32([[each]]))[0] for each in (value, one)]
+        factors = ([[value, 0]], [[one], [0]])  # with k = 1 the cube unit is not used
+        operands = [acl.tensor(np.float32(each))[0] for each in factors]
         return result_of(acl, operator, (1, 1), "f4", operands, [mode]).item()
     shape, ones, zeros = (1, 1, 1, 1), ints(acl, 1, 1), ints(acl, 0, 0)
     operands = [

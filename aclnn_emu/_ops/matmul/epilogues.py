@@ -1,5 +1,7 @@
 """A product with a bias, and one elementwise step after it."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -12,6 +14,7 @@ from aclnn_emu._ops.norm.checks import require_float_or_like
 _MAX_RANKS = {"": 6, "relu": 6, "add": 3, "mul": 3, "16cast32": 3, "gelu_erf": 2, "gelu_tanh": 2}
 _BINARY = {"add": np.add, "mul": np.multiply}
 _GELUS = ("gelu_erf", "gelu_tanh")
+_FEWEST_CORES = 28
 
 
 def _step_has_its_operands(
@@ -70,10 +73,15 @@ def _kernel_takes(
         raise kit.refused(f"x1 is {x1}; a card requires a column for each row of x2, {x2}")
     if step == "16cast32" and not (x1.size and x2.size):
         raise kit.refused(f'x1 is {x1} and x2 is {x2}; with "16cast32" neither can be empty')
-    kit.require_result_shape(y, product_shape(x1, x2))
+    shape = product_shape(x1, x2)
+    if x3 or y.size != math.prod(shape):  # else the product is reshaped to fit
+        kit.require_result_shape(y, shape)
+    if step == "16cast32" and 1 < math.prod(shape[:-2]) <= _FEWEST_CORES:
+        needs = f"one matrix, or more than a card has cores ({_FEWEST_CORES} to 36)"
+        raise kit.refused(f'x1 is {x1}; "16cast32" takes {needs}')
     if not y.size:
         raise kit.refused(f"y is {y}; a card requires that it is not empty")
-    if bias and bias.shape not in (y.shape[-1:], (1, y.shape[-1])):
+    if bias and bias.shape not in (shape[-1:], (1, shape[-1])):
         raise kit.refused(f"bias is {bias}; it must be one row of y, {y}")
 
 
@@ -86,7 +94,7 @@ def _kernel_takes(
     Input("x3", kit.FLOATS, ranks=(2, 3), optional=True),
     kit.Text("fusedOpType", alias="step"),
     MATH_TYPE,
-    Output("y", kit.FLOATS, const=True),
+    Output("y", kit.FLOATS, const=True, any_shape=True),
     checks=[
         _step_has_its_operands,
         _shapes,

@@ -92,5 +92,6 @@ def add_lora(
         low = kit.widened(x[rows])
         if weightA is not None:
             low = kit.rounded(low @ kit.widened(weightA[adapter, layerIdx]).T, DType.FLOAT16)
-        y[rows, columns] += scale * (low @ kit.widened(weightB[adapter, layerIdx]).T)
+        high = kit.rounded(low @ kit.widened(weightB[adapter, layerIdx]).T, DType.FLOAT16)
+        y[rows, columns] += kit.rounded(scale, DType.FLOAT16) * high
     return y, y  # the kernel changes y itself (add_lora_base.h), and torch_npu relies on that

@@ -87,6 +87,12 @@ class Product(NamedTuple):
     def __call__(self, launch: kit.Launch, left: Array, right: kit.Matrices) -> Array:
         return self.cube.store(self._unrounded(launch, left, right))
 
+    def written_in(self, dtype: kit.DType, out: TensorInfo) -> "Product":
+        """For a product that the unit writes in a factor's dtype, whatever that of `out`."""
+        if dtype in (kit.DType.FLOAT, out.dtype) or dtype not in kit.FLOATS:
+            return self
+        return self._replace(cube=self.cube._replace(result=dtype))
+
     def _unrounded(self, launch: kit.Launch, left: Array, right: kit.Matrices) -> Array:
         may_stay_narrow = self.cube.multiplies_narrow(left.dtype)
         if may_stay_narrow and (result := multiply_narrow(left, right)) is not None:

@@ -6,7 +6,8 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import EXACT, MATH_TYPE, CubeMath
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.matmul.multiplication import Product, product_of, refuse_other_tiles
-from aclnn_emu._ops.matmul.tiled_weights import HALVES, require_no_vector, require_storage_rank
+from aclnn_emu._ops.matmul.products import HALVES
+from aclnn_emu._ops.matmul.tiled_weights import require_no_vector, require_storage_rank
 
 _AS_IS, _ROWS_FIRST, _TRANSPOSED = (0, 1, 2), (1, 0, 2), (0, 2, 1)
 _MAX_INNER_SIZE = 65535
@@ -74,19 +75,21 @@ def _buffer_limits(
     permX1: Shape,
     permX2: Shape,
     splits: int,
+    cubeMathType: int,
     chip: kit.Chip,
 ) -> None:
+    """Only a plain call gets the freer kernel of transpose_batch_mat_mul_einsum_tiling.cpp."""
     if not chip.has_buffer_kernels:
         return
     batch, depth, columns = (x2.shape[axis] for axis in permX2)
-    is_plain = not scale and splits == 1
+    is_plain = not (scale or x2.packing) and splits == 1 and cubeMathType != CubeMath.USE_HF32
     sizes = {"B": batch, "N": columns, "B * N": scale.size if scale else 0}
     sizes |= {"K": depth} if permX1 == _AS_IS else {} if is_plain else {"B * K": batch * depth}
     for name, size in sizes.items():
         if size > _MAX_INNER_SIZE:
             raise invalid(f"{name} is {size}; here {chip.family} allows at most {_MAX_INNER_SIZE}")
     if permX2 == _TRANSPOSED and not (is_plain and permX1 == _ROWS_FIRST):
-        needs = "permX1 [1, 0, 2], no scale and a batchSplitFactor of 1"
+        needs = "permX1 [1, 0, 2], x2 in ND, no scale, no HF32 and a batchSplitFactor of 1"
         raise invalid(f"permX2 is [0, 2, 1], which on {chip.family} needs {needs}")
 
 

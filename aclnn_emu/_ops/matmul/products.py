@@ -4,7 +4,7 @@ import math
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import EXACT, MATH_TYPE
-from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.matmul.multiplication import (
     PLAN_PRODUCT,
     Product,
@@ -12,6 +12,7 @@ from aclnn_emu._ops.matmul.multiplication import (
     storage_names_tiles,
 )
 
+HALVES = kit.dtypes("FLOAT16 BF16")
 _RANKS = range(1, 7)
 _READABLE_FORMATS = kit.given(refuse_other_tiles, "left", "right", "out")
 
@@ -22,9 +23,25 @@ def _only_weight_is_tiled(left: TensorInfo, out: TensorInfo) -> None:
             raise invalid(f"{each.name} has format FRACTAL_NZ, which only mat2 may have")
 
 
-def _exact_for_vectors(product: Product, result_shape: Shape) -> Product:
-    """A dot product does not use the cube unit."""
-    return product if result_shape else product._replace(cube=EXACT)
+def _tiles_have_one_half(left: TensorInfo, right: TensorInfo) -> None:
+    if right.format == kit.FRACTAL_NZ and {left.dtype, right.dtype} == HALVES:
+        kit.require_same_dtype(left, right)
+
+
+def _rounding(
+    product: Product, left: TensorInfo, right: TensorInfo, out: TensorInfo, chip: kit.Chip
+) -> Product:
+    """Dot and outer products do not use the cube unit: aclnn_matmul.cpp, matmul_util.cpp."""
+    dtype = kit.promote(left.dtype, right.dtype)
+    if left.rank == right.rank == 1:
+        return product._replace(cube=EXACT).written_in(dtype, out)
+    is_outer = left.shape[-1] == 1 and not right.packing and chip.has_split_cores
+    if is_outer and not product.cube.as_float16:
+        product = product._replace(cube=EXACT)
+    return product if out.dtype is DType.FLOAT else product.written_in(dtype, out)
+
+
+_PLAN = (*PLAN_PRODUCT, kit.provide("product", _rounding))
 
 
 def _out_has_size(
@@ -46,8 +63,8 @@ def _out_has_size(
 
 
 MATMUL_CHECKS: list[kit.Function] = [
-    *PLAN_PRODUCT,
-    kit.provide("product", _exact_for_vectors),
+    _tiles_have_one_half,
+    *_PLAN,
     _only_weight_is_tiled,
     _out_has_size,
     _READABLE_FORMATS,
@@ -72,7 +89,7 @@ def matmul(left: Array, right: kit.Matrices, launch: kit.Launch, product: Produc
 
 
 _MATRIX_CHECKS: list[kit.Function] = [
-    *PLAN_PRODUCT,
+    *_PLAN,
     kit.given(kit.require_shape, "out", "result_shape"),
     _READABLE_FORMATS,
     storage_names_tiles,
@@ -95,20 +112,23 @@ def _batched_shapes(
     kit.require_shape(out, (max(left.shape[0], right.shape[0]), *result_shape[1:]))
     if not left.shape[0]:
         raise kit.NothingToDo
+    if out.size and not left.size:  # the zeros have the batch of self: batch_matmul_util.cpp
+        kit.require_result_shape(out, (left.shape[0], *result_shape[1:]))
 
 
 BATCH_CHECKS: list[kit.Function] = [
-    *PLAN_PRODUCT,
+    *_PLAN,
     _only_weight_is_tiled,
     _batched_shapes,
     _READABLE_FORMATS,
+    storage_names_tiles,
 ]
 batch_matmul = matmul.variant(
     "aclnnBatchMatMul",
     Input("self", kit.FLOATS, promotes=False, ranks=[3], alias="left"),
     kit.Weight("mat2", kit.FLOATS, ranks=[3], alias="right"),
     header="aclnn_batch_matmul.h",
-    checks=[*BATCH_CHECKS, storage_names_tiles],
+    checks=BATCH_CHECKS,
     summary="Products of two batches of matrices; a batch of one is broadcast.",
 )
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.cube import FLOAT32, MATH_TYPE, CubeMath, plan_cube
+from aclnn_emu._ops.cube import EXACT, FLOAT32, MATH_TYPE, CubeMath, plan_cube
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.matmul.multiplication import (
     PIECE_ELEMENTS,
@@ -24,6 +24,20 @@ _READABLE_FORMATS = kit.given(refuse_other_tiles, "self", "left", "right", "out"
 
 def _is_zero(factor: Any, negligible: float = _EPSILON) -> bool:
     return bool(abs(factor) <= negligible)
+
+
+def is_bias(addend: TensorInfo, out: TensorInfo, alpha: Any, beta: Any) -> bool:
+    """One unscaled row, which the product's kernel adds itself: matmul_util.cpp."""
+    return addend.shape in (out.shape[1:], (1, out.shape[1])) and bool(alpha == beta == 1)
+
+
+def is_one_kernel(
+    addend: TensorInfo, left: TensorInfo, right: TensorInfo, cubeMathType: int, chip: kit.Chip
+) -> bool:
+    """Whether the whole sum goes to the kernel of gemm_v3_base_kernel.h."""
+    has_halves = addend.dtype is left.dtype is right.dtype is not DType.FLOAT
+    is_asked = cubeMathType == CubeMath.USE_FP32_ADD and chip.has_buffer_kernels
+    return is_asked and has_halves and bool(left.size and right.size)
 
 
 class _Sum(NamedTuple):
@@ -79,6 +93,19 @@ def _adds_in_float(cubeMathType: int, chip: kit.Chip) -> None:
         raise invalid(f"cubeMathType is 4, which {chip.family} lacks")
 
 
+def _addend_suits_one_kernel(
+    total: _Sum, alpha: kit.ScalarInfo, cubeMathType: int, chip: kit.Chip
+) -> None:
+    """It looks at the addend even if beta is zero: gemm_v3_infershape.cpp."""
+    addend, out = total.addend, total.out
+    is_skipped = total.skips_product and _is_zero(kit.number(alpha))
+    is_used = is_one_kernel(addend, total.left, total.right, cubeMathType, chip) and not is_skipped
+    is_fit = addend.rank and kit.broadcast(addend.shape, out.shape) == out.shape
+    if is_used and not (is_fit or total.right.packing):
+        needs = f"a dimension or more, and to broadcast to {list(out.shape)}"
+        raise kit.refused(f"{addend.name} is {addend}; with cubeMathType 4 it needs {needs}")
+
+
 def _addend_has_storage_shape(self: TensorInfo) -> None:
     if not self.storage_shape:  # aclnn_addmm.cpp
         raise invalid(f"the storage shape of {self.name} is []; a card requires at least one size")
@@ -129,6 +156,7 @@ def _weight_storage_fits(total: _Sum, alpha: kit.ScalarInfo, chip: kit.Chip) -> 
         _adds_in_float,
         _addend_has_storage_shape,
         _matrix_shapes,
+        _addend_suits_one_kernel,
         _READABLE_FORMATS,
         _weight_storage_fits,
     ],
@@ -167,7 +195,7 @@ def _batch_shapes(
     """The first batch alone decides the result's."""
     shape = (left.shape[0], *result_shape[1:])
     _fits_addend_and_out(self, out, shape)
-    if out.size and shape != result_shape:
+    if right.size and out.size and shape != result_shape:
         raise kit.refused(f"batch1 is {left}, so batch2 cannot be {right}")
 
 
@@ -190,6 +218,7 @@ baddbmm = addmm.variant(
         _batches_have_one_format,
         kit.same_format("left", "out"),
         _adds_in_float,
+        _addend_suits_one_kernel,
         _READABLE_FORMATS,
     ],
     summary="beta * self + alpha * (batch1 @ batch2), for each matrix of a batch.",
@@ -199,6 +228,8 @@ baddbmm = addmm.variant(
 
 def _summed_shapes(self: TensorInfo, out: TensorInfo, result_shape: Shape) -> None:
     _fits_addend_and_out(self, out, result_shape[1:])
+    if not out.size and out.dtype is not self.dtype:  # aclnn_addbmm.cpp copies without a cast
+        raise kit.refused(f"{out.name} is {out}; when empty it must have the dtype {self.dtype}")
 
 
 def _summed_products(launch: kit.Launch, product: Product, left: Array, right: Array) -> Array:
@@ -228,8 +259,12 @@ def _addbmm(
     launch: kit.Launch,
     product: Product,
     total: _Sum,
+    chip: kit.Chip,
 ) -> Any:
     """beta * self + alpha * the sum of the products batch1[i] @ batch2[i]."""
+    is_repeated = len(left) == 1 < right.shape[0] and left.size and chip.has_split_cores
+    if is_repeated and is_bias(total.addend, total.out, alpha, beta):  # aclnn_addbmm.cpp
+        launch.warn_of_product("batch1 is broadcast, so a card adds self once for each of batch2")
     return total.of(
         launch, self, beta, alpha, lambda: _summed_products(launch, product, left, right.whole())
     )
@@ -262,23 +297,16 @@ def _addend_is_matrix_on_950(self: TensorInfo, chip: kit.Chip) -> None:
         kit.require_rank_at_most(self.name, self, 2)
 
 
-def _written_in(product: Product, dtype: DType, out: TensorInfo) -> Product:
-    """For a product that the unit writes in a factor's dtype, whatever that of the sum."""
-    if dtype in (DType.FLOAT, out.dtype) or dtype not in kit.FLOATS:
-        return product
-    return product._replace(cube=product.cube._replace(result=dtype))
-
-
-def _plan_gemm(
-    self: TensorInfo, left: TensorInfo, out: TensorInfo, product: Product, chip: kit.Chip
-) -> Product:
+def _plan_gemm(total: _Sum, product: Product, chip: kit.Chip) -> Product:
     """The 950 calls aclnnAddmm; the others have steps of their own in aclnn_gemm.cpp."""
     if chip.has_register_kernels:
-        _addend_has_storage_shape(self)
+        _addend_has_storage_shape(total.addend)
         return product
-    if not left.size:
-        kit.require_result_dtype(out, self.dtype)
-    return _written_in(product, left.dtype, out)
+    if not total.left.size:
+        kit.require_result_dtype(total.out, total.addend.dtype)
+    if product.cube.as_float16 and DType.BF16 in (total.left.dtype, total.right.dtype):
+        product = product._replace(cube=EXACT)
+    return product.written_in(total.left.dtype, total.out)
 
 
 @op(
@@ -367,7 +395,7 @@ def _plan_addmv(
     written = DType.FLOAT16 if cube.as_float16 and chip.has_split_cores else dtype
     product = Product(cube, "mat", "vec")
     keeps_float = cubeMathType == -1  # GetMatmulOpInfo, in matmul_util.cpp
-    return dtype, product if keeps_float else _written_in(product, written, out)
+    return dtype, product if keeps_float else product.written_in(written, out)
 
 
 @op(

@@ -93,6 +93,7 @@ def _by_column(sparseWeight: TensorInfo) -> Shape:
     ),
     checks=[
         kit.not_empty("x", "sparseWeight", "index"),
+        kit.read_as_dense("x", "xScale", "sparseWeightScale", "bias"),
         kit.provide(("sparseWeight", "index"), _as_tiles),
     ],
     promotion=lambda: DType.DOUBLE,  # in which the sums are exact

@@ -1,7 +1,7 @@
 """A FLOAT weight as the sum of two BF16 ones, which the cube unit multiplies faster."""
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, DType, Input, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid, op
 from aclnn_emu._ops.matmul.multiplication import multiply, product_shape
 
 _LOW_SCALE = 1 / 256
@@ -10,6 +10,12 @@ _LOW_SCALE = 1 / 256
 def _check_scale(wLowScale: float) -> None:
     if not abs(wLowScale - _LOW_SCALE) <= 1e-7:
         raise invalid(f"wLowScale is {wLowScale}; it must be 1/256")
+
+
+def _weights_lie_alike(wHigh: TensorInfo, wLow: TensorInfo, planning: kit.Planning) -> None:
+    if wHigh.is_only_transposed and not wLow.is_transposed:  # aclnn_matmul_emu_split_weight.cpp
+        message = "wHigh is transposed, so a card reads wLow as transposed too"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 @op(
@@ -26,6 +32,7 @@ def _check_scale(wLowScale: float) -> None:
         kit.not_empty("x", "wHigh"),
         kit.same_shape("wHigh", "wLow"),
         kit.has_kernel("950"),
+        _weights_lie_alike,
     ],
     products="950",
 )

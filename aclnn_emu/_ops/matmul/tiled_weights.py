@@ -4,10 +4,9 @@ import math
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import DType, Input, TensorInfo, invalid
-from aclnn_emu._ops.matmul.products import BATCH_CHECKS, MATMUL_CHECKS, batch_matmul, matmul
-from aclnn_emu._ops.matmul.scaled_sums import addmm
+from aclnn_emu._ops.matmul.products import BATCH_CHECKS, HALVES, MATMUL_CHECKS, batch_matmul, matmul
+from aclnn_emu._ops.matmul.scaled_sums import addmm, is_bias, is_one_kernel
 
-HALVES = kit.dtypes("FLOAT16 BF16")
 _GAPS = "tiled formats for the other tensors"
 _MATMUL_TYPES = {"*": HALVES, "A2": kit.FLOATS, "A3": kit.FLOATS}
 
@@ -39,9 +38,7 @@ def _storage_holds_tiles(left: TensorInfo, right: TensorInfo, planning: kit.Plan
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
-def _matmul_dtypes(left: TensorInfo, right: TensorInfo, out: TensorInfo, cubeMathType: int) -> None:
-    if {left.dtype, right.dtype} == HALVES:
-        kit.require_same_dtype(left, right)
+def _matmul_dtypes(left: TensorInfo, out: TensorInfo, cubeMathType: int) -> None:
     if (left.dtype, out.dtype, cubeMathType) == (DType.FLOAT, DType.FLOAT16, 0):
         raise invalid("self is FLOAT and cubeMathType is 0, so out cannot be FLOAT16")
 
@@ -69,12 +66,25 @@ def _bias_has_kernel(
     beta: kit.ScalarInfo,
     chip: kit.Chip,
 ) -> None:
-    """One unscaled row becomes the kernel's bias, which the 950 does not cast: aclnn_addmm.cpp."""
-    is_row = self.shape in (out.shape[1:], (1, out.shape[1]))
-    is_bias = is_row and kit.number(alpha) == kit.number(beta) == 1 and left.size
+    """The 950 does not cast the kernel's bias: aclnn_addmm.cpp."""
+    has_bias = left.size and is_bias(self, out, kit.number(alpha), kit.number(beta))
     is_mixed = (self.dtype, left.dtype) == (DType.BF16, DType.FLOAT16)
-    if chip.has_register_kernels and is_bias and is_mixed:
+    if chip.has_register_kernels and has_bias and is_mixed:
         raise kit.refused(f"self is {self}; as a bias of FLOAT16 matrices, allowed: FLOAT16, FLOAT")
+
+
+def _sum_is_not_cast(
+    self: TensorInfo,
+    left: TensorInfo,
+    right: TensorInfo,
+    out: TensorInfo,
+    beta: kit.ScalarInfo,
+    cubeMathType: int,
+    chip: kit.Chip,
+) -> None:
+    is_used = kit.number(beta) and is_one_kernel(self, left, right, cubeMathType, chip)
+    if is_used and out.dtype is not DType.FLOAT:  # aclnn_addmm.cpp
+        kit.require_result_dtype(out, self.dtype)
 
 
 _MATRIX_TILES: list[kit.Function] = [
@@ -111,6 +121,7 @@ addmm.variant(
         *_MATRIX_TILES,
         *addmm.options["checks"],
         _bias_has_kernel,
+        _sum_is_not_cast,
     ],
     fixed={"skips_product": False},
     products=kit.SINCE_A2,
@@ -121,6 +132,8 @@ addmm.variant(
 
 def _batch_dtypes(left: TensorInfo, right: TensorInfo, out: TensorInfo) -> None:
     kit.require_same_dtype(left, right, None if out.dtype is DType.FLOAT else out)
+    if not left.size:  # the zeros are not cast: batch_matmul_util.cpp
+        kit.require_result_dtype(out, left.dtype)
 
 
 # The vendor looks at the storage shape of mat2, but not at its format.
@@ -132,6 +145,8 @@ batch_matmul.variant(
         kit.only_on(kit.SINCE_A2),
         _batch_dtypes,
         kit.given(require_storage_rank, "right"),
+        # Here the 950 takes -1 too.
+        kit.provide("cubeMathType", lambda cubeMathType: 0 if cubeMathType == -1 else cubeMathType),
         *BATCH_CHECKS,
     ],
     products=kit.SINCE_A2,
