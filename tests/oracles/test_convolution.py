@@ -34,8 +34,10 @@ def _gradients(
 
 def _backward_of(case, mask=(True, True, True)):
     x, weight, _, *geometry, _ = case
+    extras = geometry[4] if geometry[3] else [0] * len(geometry[0])
+    # A card has no gradients where the extra padding reaches the stride.
+    geometry[4] = [min(extra, step - 1) for extra, step in zip(extras, geometry[0], strict=True)]
     shape = _convolution(torch.ones(x.shape), torch.ones(weight.shape), None, *geometry).shape
-    geometry[4] = geometry[4] if geometry[3] else [0] * len(geometry[0])
     return (image(*shape), x, weight, [shape[1]], *geometry, list(mask), 0)
 
 

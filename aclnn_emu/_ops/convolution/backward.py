@@ -1,5 +1,6 @@
 """The gradients of convolutions."""
 
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,16 @@ from aclnn_emu._ops.convolution.geometry import (
     GAPS,
     PLAN_AXES,
     PLAN_CORRELATION,
+    PLAN_WINDOWS,
     TYPES,
     require_format,
     require_length,
+    reversed_slide,
     time_major,
 )
 from aclnn_emu._ops.cube import FLOAT32, MATH_TYPE, Cube, plan_cube
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.spatial import Image, require_at_least
+from aclnn_emu._ops.spatial import Image, Windows, require_at_least
 
 _HEADER = "aclnn_convolution_backward.h"
 _HALVES = kit.FLOATS - {DType.FLOAT}
@@ -85,10 +88,9 @@ def _cube(
     weight: TensorInfo,
     chip: kit.Chip,
     cubeMathType: int,
-    narrows_bf16: bool,
 ) -> Cube:
     operands = gradOutput.dtype, input.dtype, weight.dtype
-    cube = plan_cube(chip, cubeMathType, *operands, modes=range(4), narrows_bf16=narrows_bf16)
+    cube = plan_cube(chip, cubeMathType, *operands, modes=range(4), narrows_bf16=True)
     return limits.with_result(cube, gradOutput, input, weight)
 
 
@@ -105,6 +107,21 @@ def _paddings(
         raise invalid(f"{given}; each value must be below the stride")
 
 
+def _real_output_padding(
+    gradOutput: TensorInfo, windows: Windows, transposed: bool, outputPadding: Shape
+) -> Shape:
+    """A card convolves gradOutput, and so takes any size that leads back to that of input."""
+    if not transposed:
+        return outputPadding
+    extras = []
+    for slide, size, given in zip(
+        windows.slides, gradOutput.shape[2:], outputPadding, strict=False
+    ):
+        extra = size - reversed_slide(slide, 0).size
+        extras.append(extra if 0 <= extra < slide.stride else given)
+    return tuple(extras)
+
+
 def _shapes(
     gradOutput: TensorInfo,
     input: TensorInfo,
@@ -114,7 +131,7 @@ def _shapes(
     transposed: bool,
     outputMask: _Mask,
     image: Image,
-    correlation: Correlation,
+    windows: Windows,
     result_shape: Shape,
 ) -> None:
     if input.size and weight.size:
@@ -128,7 +145,7 @@ def _shapes(
     elif outputMask[2] and biasSizes != result_shape[1:2]:
         raise invalid(f"biasSizes must be [{result_shape[1]}] when an operand is empty")
     elif not transposed:
-        correlation.windows.require_fit("input")
+        windows.require_fit("input")
     elif not weight.shape[0]:
         raise invalid(f"weight is {weight}; when transposed, its first size cannot be 0")
     shapes = input.shape, weight.shape, gradOutput.shape[1:2]
@@ -166,6 +183,47 @@ def _last_copies(
         for each in filter(None, wanted[:2]):
             if each.format_name != "NCL":
                 raise kit.refused(f"{each.name} has format {each.format_name}; a card requires NCL")
+
+
+def _is_product(correlation: Correlation) -> bool:
+    """Windows that tile the image, whose gradient a card finds by multiplying matrices."""
+    return correlation.groups == 1 and all(
+        each.stride == each.kernel == each.reach
+        and each.size == each.padded == each.steps * each.kernel
+        for each in correlation.windows.slides
+    )
+
+
+def _kernels_take(
+    gradOutput: TensorInfo,
+    input: TensorInfo,
+    stride: Shape,
+    transposed: bool,
+    outputPadding: Shape,
+    outputMask: _Mask,
+    correlation: Correlation,
+    cube: Cube,
+    chip: kit.Chip,
+) -> None:
+    """The 950 has only the kernels for 3-D."""
+    if not (input.size and gradOutput.size and any(outputMask[:2])):
+        return
+    is_3d = input.rank == 5 or chip.has_register_kernels
+    if is_3d:
+        limits.has_few_groups(correlation.groups, gradOutput)
+    if transposed and (is_3d or outputMask[0]) and any(map(operator.ge, outputPadding, stride)):
+        given = f"outputPadding is {list(outputPadding)}"
+        raise kit.refused(f"{given}; for the gradients, each value must be below the stride")
+    if input.rank == 5 and outputMask[0]:
+        if transposed:
+            limits.require_3d_windows(correlation, cube.result)
+        elif not (limits.is_one_product(correlation) or _is_product(correlation)):
+            limits.require_3d_spreading(correlation, cube, chip)
+
+
+def _bias_gradient(gradOutput: Array, axes: Shape) -> Array:
+    """A card sums in the dtype of gradOutput, whatever that of gradBias."""
+    return kit.convert(kit.convert(gradOutput, FLOAT32).sum(axes), gradOutput.dtype)
 
 
 def _limits_in_3d(
@@ -215,13 +273,15 @@ def _limits_in_3d(
         kit.provide("cube", _cube),
         _paddings,
         PLAN_AXES,
-        *PLAN_CORRELATION,
+        PLAN_WINDOWS,
+        kit.provide("outputPadding", _real_output_padding),
+        PLAN_CORRELATION,
         _shapes,
         _limits_in_3d,
+        _kernels_take,
         _last_copies,
     ],
     widens=False,
-    fixed={"narrows_bf16": True},
     gaps=GAPS,
 )
 def convolution_backward(
@@ -233,13 +293,15 @@ def convolution_backward(
     correlation: Correlation,
     transposed: bool,
     outputMask: _Mask,
+    gradWeight: TensorInfo,
+    chip: kit.Chip,
 ) -> list[Any]:
     """The gradients of a convolution's input, weight and bias, as outputMask selects them."""
     results: list[Any] = [0 if is_wanted else None for is_wanted in outputMask]
     if not (input.size and weight.size):
         return results
     if outputMask[2]:
-        results[2] = kit.convert(gradOutput, FLOAT32).sum((0, *range(2, gradOutput.ndim)))
+        results[2] = _bias_gradient(gradOutput, (0, *range(2, gradOutput.ndim)))
     grad = cube.load(launch, "gradOutput", gradOutput)
     if outputMask[0]:
         back = correlation.features if transposed else correlation.images
@@ -247,6 +309,9 @@ def convolution_backward(
     if outputMask[1]:
         x = cube.load(launch, "input", input)
         results[1] = correlation.weight(grad, x) if transposed else correlation.weight(x, grad)
+        widens = cube.result is not DType.FLOAT and gradWeight.dtype is DType.FLOAT
+        if widens and correlation.groups > 1 and not chip.has_register_kernels:
+            results[1] = kit.rounded(results[1], DType.FLOAT16)  # aclnn_convolution_backward.cpp
     return results
 
 
@@ -256,6 +321,9 @@ def _gradients_keep_dtypes(
     if chip.has_register_kernels:
         for pair in zip((input, weight, bias), gradients, strict=True):
             kit.require_same_dtype(*pair)
+    elif input.size and weight.size:  # aclnn_convolution_backward.cpp does not cast these
+        kit.require_result_dtype(gradients.gradInput, input.dtype)
+        kit.require_result_dtype(gradients.gradWeight, weight.dtype)
 
 
 @op(
@@ -278,7 +346,6 @@ def _gradients_keep_dtypes(
         kit.provide("gradients", _Gradients),
         _gradients_keep_dtypes,
     ],
-    fixed={"narrows_bf16": False},
     widens=False,
     products=kit.SINCE_910,
 )
@@ -293,7 +360,7 @@ def conv_tbc_backward(
     """The gradients of aclnnConvTbc; self is that of its output."""
     if not (input.size and weight.size):  # aclnn_convolution_backward.cpp takes self for ones
         return 0, 0, np.full(gradOutput.shape[2], gradOutput[..., 0].size, FLOAT32)
-    bias = kit.convert(gradOutput, FLOAT32).sum((0, 1))
+    bias = _bias_gradient(gradOutput, (0, 1))
     grad = np.moveaxis(cube.load(launch, "self", gradOutput), 0, 2)
     x, weight = cube.load(launch, "input", input), cube.load(launch, "weight", weight)
     images = np.moveaxis(correlation.images(grad, weight.T), 2, 0)

@@ -11,9 +11,9 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.convolution.correlation import Correlation
-from aclnn_emu._ops.convolution.geometry import require_format
+from aclnn_emu._ops.convolution.geometry import require_format, truncating
 from aclnn_emu._ops.image.sampling import Sampler, pixel_sampler, sample, sample_gradients
-from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.spatial import Image, Slide, Windows, require_at_least
 
 _MOST_TAPS = 2048
@@ -60,8 +60,7 @@ def _windows(
     windows = Windows.of(
         x.shape[2:], kernelSize, stride[2:], padding[::2], padding[1::2], dilation[2:]
     )
-    windows.require_fit(x.name)
-    return windows
+    return truncating(windows)
 
 
 def _deformation(
@@ -119,7 +118,6 @@ _PLAN: list[kit.Function] = [
     kit.provide("windows", _windows),
     kit.provide("plan", _deformation),
 ]
-_SKIP_EMPTY = kit.done_if_empty("x", "weight")
 
 
 @op(
@@ -132,7 +130,7 @@ _SKIP_EMPTY = kit.done_if_empty("x", "weight")
     *_GEOMETRY,
     Output("out", alias="features"),
     Output("deformOutOptional", optional=True, alias="samples"),
-    checks=[*_PLAN, _SKIP_EMPTY],
+    checks=[*_PLAN, kit.done_if_empty("x", "weight", "offset")],
     products=kit.SINCE_A2,
 )
 def deformable_conv2d(
@@ -163,22 +161,34 @@ def deformable_conv2d(
         kit.given(_check_alike, "gradInput", "gradWeight", "gradOffset"),
         lambda padding: require_at_least("padding", padding, 0),
         *_PLAN,
-        _SKIP_EMPTY,
+        *kit.in_kernel(kit.not_empty("x", "weight", "offset")),
     ],
     products="950",
     exclusive=True,
 )
 def deformable_conv2d_backward(
-    x: Array, features: Array, samples: Array, weight: Array, offset: Array, plan: _Deformation
-) -> tuple[Array, Array, Array, Array]:
+    x: Array,
+    features: Array,
+    samples: Array,
+    weight: Array,
+    offset: Array,
+    plan: _Deformation,
+    promoted: DType,
+) -> list[Array]:
     """The gradients of aclnnDeformableConv2d, whose samples are offsetOut."""
     images, (grid, weights) = plan.images(x), plan.taps(offset)
     of_samples = plan.images(plan.correlation.images(features, weight))
     of_images, of_grid = sample_gradients(of_samples * weights, images, grid, plan.sampler)
     of_weights = (of_samples * sample(images, grid, plan.sampler)).sum(1)
-    return (
+    of_grid[(grid == -1).any(-1)] = 0  # deformable_offsets_grad.h counts that as outside
+    results = [
         of_images.reshape(x.shape),
         plan.correlation.weight(samples, features),
         plan.as_offset(of_grid, of_weights, len(x)),
-        features.sum((0, 2, 3)),
-    )
+    ]
+    if plan.correlation.groups > 1 and promoted is DType.FLOAT:
+        # aclnn_convolution_backward.cpp takes a last size of 16 for tiles, which it must narrow.
+        results = [
+            kit.rounded(each, DType.FLOAT16) if each.shape[-1] == 16 else each for each in results
+        ]
+    return [*results, features.sum((0, 2, 3))]

@@ -9,6 +9,7 @@ from aclnn_emu._ops.convolution.geometry import (
     GAPS,
     PLAN_AXES,
     PLAN_CORRELATION,
+    PLAN_WINDOWS,
     TYPES,
     require_format,
     require_length,
@@ -102,7 +103,8 @@ def _cube(input: TensorInfo, weight: TensorInfo, chip: kit.Chip, cubeMathType: i
 
 _PLAN: list[kit.Function] = [
     _kernel_is_not_empty,
-    *PLAN_CORRELATION,
+    PLAN_WINDOWS,
+    PLAN_CORRELATION,
     _shapes,
     kit.provide("cube", _cube),
     limits.has_few_groups,
@@ -139,6 +141,15 @@ def _with_bias(planes: Array, bias: Array | None) -> Array:
     if bias is not None:
         planes += kit.convert(bias, FLOAT32).reshape(-1, *[1] * (planes.ndim - 2))
     return planes
+
+
+def _warn_of_patches(launch: kit.Launch, images: Array, has_bias: bool, stride: int) -> None:
+    """Conv1dImpl, in aclnn_convolution.cpp, cuts the whole batch into rows and multiplies them."""
+    given = f"stride and kernel are {stride}, with one channel"
+    if has_bias:
+        launch.warn_of_product(f"{given}; a card then leaves the bias out")
+    if len(images) > 1 and images.shape[-1] % stride:
+        launch.warn_of_product(f"{given}; a card then misreads lengths that are no multiple of it")
 
 
 @op(
@@ -185,6 +196,8 @@ def convolution(
 ) -> Array:
     """Convolution over 1 to 3 axes: strided, dilated, grouped or transposed."""
     x, weight = image.to_planes(input), kernel.to_planes(weight)
+    if x.ndim == 3 and not transposed and limits.is_patch_product(input_info, correlation):
+        _warn_of_patches(launch, x, bias is not None, weight.shape[-1])
     count = 0 if transposed else shared_rows.images_at_once(correlation, x, weight)
     if not (count and x.dtype == weight.dtype and cube.multiplies_narrow(x.dtype)):
         x, weight = cube.load(launch, input_info.name, x), cube.load(launch, "weight", weight)

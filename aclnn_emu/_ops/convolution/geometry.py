@@ -59,26 +59,38 @@ def _correlation(
         rule = "its first size" if transposed else "its second size times groups"
         raise invalid(f"{given} and groups is {groups}; the channels must equal {rule}")
     if transposed:
-        windows = Windows(*map(_reversed, windows.slides, outputPadding))
+        windows = Windows(*map(reversed_slide, windows.slides, outputPadding))
         outer, size = (batch, width * groups), windows.size
     else:
         if input.size:
             windows.require_fit(input.name)
+        else:
+            windows = truncating(windows)
         outer, size = (batch, filters), windows.steps
     return Correlation(windows, groups), image._replace(outer=outer).shape_with(size)
 
 
-def _reversed(slide: Slide, extra: int) -> Slide:
+def truncating(windows: Windows) -> Windows:
+    """As C divides: a window that overhangs the image by less than a stride takes one step."""
+    return Windows(
+        *(
+            each._replace(limit=1 - (each.reach - each.padded) // each.stride)
+            if each.reach > each.padded
+            else each
+            for each in windows.slides
+        )
+    )
+
+
+def reversed_slide(slide: Slide, extra: int) -> Slide:
     """The slide that takes `slide.size` steps. Extra padding is only ever at the end."""
     covered = (slide.size - 1) * slide.stride + slide.reach
     return slide._replace(size=covered - slide.before - slide.after + extra, limit=slide.size)
 
 
 PLAN_AXES = kit.provide(("image", "kernel"), _axes)
-PLAN_CORRELATION = (
-    kit.provide("windows", _windows),
-    kit.provide(("correlation", "result_shape"), _correlation),
-)
+PLAN_WINDOWS = kit.provide("windows", _windows)
+PLAN_CORRELATION = kit.provide(("correlation", "result_shape"), _correlation)
 
 
 def time_major(

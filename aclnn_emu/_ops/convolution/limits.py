@@ -12,6 +12,7 @@ _LONGEST_AXIS = 1_000_000
 # Along the height and width: conv3d_tiling_engine.cpp, conv3d_v2_base_tiling_check_limits.cpp.
 _MOST_IN_3D = {"stride": 63, "dilation": 255, "padding": 255, "kernel": 511}
 _MOST_KERNEL_ELEMENTS, _BLOCK_BITS = 65535, 256
+_WIDEST_SPREAD = 4096
 
 
 def is_one_product(correlation: Correlation) -> bool:
@@ -35,7 +36,7 @@ def has_few_groups(groups: int, output: TensorInfo) -> None:
         raise kit.refused(f"there are {groups} groups; a card takes at most {MAX_GROUPS}")
 
 
-def _is_patch_product(input: TensorInfo, correlation: Correlation) -> bool:
+def is_patch_product(input: TensorInfo, correlation: Correlation) -> bool:
     """Long windows that tile a single channel, which a card multiplies as a matrix."""
     slide, *others = correlation.windows.slides
     tiles = slide.stride == slide.kernel == slide.reach and slide.padded == slide.size
@@ -60,16 +61,33 @@ def has_short_axes(
     chip: kit.Chip,
 ) -> None:
     is_product = input.rank > 3 and is_one_product(correlation)
-    if not (transposed or is_product or _is_patch_product(input, correlation)):
+    if not (transposed or is_product or is_patch_product(input, correlation)):
         require_short_axes(chip, input, weight, output)
 
 
 def fits_3d_kernel(
     output: TensorInfo, correlation: Correlation, transposed: bool, cube: Cube, chip: kit.Chip
 ) -> None:
-    has_limits = output.rank == 5 and output.size and chip.has_split_cores and not transposed
-    if has_limits and not is_one_product(correlation):
+    if output.rank < 5 or not output.size or not chip.has_split_cores:
+        return
+    if transposed:
+        require_3d_spreading(correlation, cube, chip)
+    elif not is_one_product(correlation):
         require_3d_windows(correlation, cube.result)
+
+
+def require_3d_spreading(correlation: Correlation, cube: Cube, chip: kit.Chip) -> None:
+    """From features to images, in FLOAT or in groups: conv_backprop_input_context_utils.cpp."""
+    if not (chip.has_buffer_kernels and (cube.result is DType.FLOAT or correlation.groups > 1)):
+        return
+    depth, _, width = correlation.windows.slides
+    here = f"in 3-D with FLOAT or with groups, {chip.family}"
+    if depth.stride > depth.kernel:
+        found = f"the stride is {depth.stride} along D"
+        raise kit.refused(f"{found}; {here} takes at most the kernel's {depth.kernel}")
+    if (spread := max(width.size, width.steps * width.stride)) > _WIDEST_SPREAD:
+        raise kit.refused(f"the width is {spread}; {here} takes at most {_WIDEST_SPREAD}")
+    require_3d_windows(correlation, cube.result)
 
 
 def require_3d_windows(correlation: Correlation, operands: DType) -> None:

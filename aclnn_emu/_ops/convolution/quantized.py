@@ -5,15 +5,16 @@ import re
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.convolution import limits
 from aclnn_emu._ops.convolution.correlation import Correlation
 from aclnn_emu._ops.convolution.geometry import (
     FORMATS,
     PLAN_AXES,
     PLAN_CORRELATION,
+    PLAN_WINDOWS,
     require_format,
     require_length,
 )
-from aclnn_emu._ops.convolution.limits import require_3d_windows
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.quantization.casts import saturated
 from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_scale
@@ -120,9 +121,13 @@ def _flat_scale_is_packed(input: TensorInfo, scale: TensorInfo) -> None:
         raise kit.Failure(kit.Status.INNER, message)
 
 
-def _fits_3d_kernel(input: TensorInfo, correlation: Correlation) -> None:
-    if input.rank == 5:
-        require_3d_windows(correlation, input.dtype)
+def _fits_3d_kernel(input: TensorInfo, scale: TensorInfo, correlation: Correlation) -> None:
+    if input.rank < 5:
+        return
+    limits.require_3d_windows(correlation, input.dtype)
+    is_dequantized = input.dtype is DType.INT8 and scale.dtype is DType.FLOAT
+    if is_dequantized and correlation.groups > 1:  # conv3d_v2_base_tiling_check_attrs.cpp
+        raise kit.refused(f"groups is {correlation.groups}; in 3-D with FLOAT scales it must be 1")
 
 
 def _warn_if_no_kernel(
@@ -152,11 +157,14 @@ _CHECKS: list[kit.Function] = [
     kit.not_empty("input", "weight"),
     _check_form,
     PLAN_AXES,
-    *PLAN_CORRELATION,
+    PLAN_WINDOWS,
+    PLAN_CORRELATION,
     _check_shapes,
     kit.provide("border", _padding_value),
     _flat_scale_is_packed,
     _fits_3d_kernel,
+    limits.has_few_groups,
+    kit.given(limits.require_short_axes, "chip", "input", "weight", "output"),
     _warn_of_reserved,
     _warn_if_no_kernel,
 ]

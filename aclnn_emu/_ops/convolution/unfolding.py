@@ -1,7 +1,6 @@
 """Copies every window of an image into a column, and adds columns back."""
 
 import math
-from functools import partial
 
 import numpy as np
 
@@ -15,14 +14,12 @@ _WINDOW = [kit.Ints(name, lengths=[2]) for name in ("kernelSize", "dilation", "p
 
 
 def _windows(
-    source: str, size: Shape, kernelSize: Shape, dilation: Shape, padding: Shape, stride: Shape
+    size: Shape, kernelSize: Shape, dilation: Shape, padding: Shape, stride: Shape
 ) -> Windows:
     for name, values in (("kernelSize", kernelSize), ("stride", stride), ("dilation", dilation)):
         require_at_least(name, values, 1)
     require_at_least("padding", padding, 0)
-    windows = Windows.of(size, kernelSize, stride, padding, padding, dilation)
-    windows.require_fit(source)
-    return windows
+    return Windows.of(size, kernelSize, stride, padding, padding, dilation)
 
 
 def _among_columns(steps: Index) -> Index:
@@ -60,7 +57,8 @@ def _columns_can_be_copied(self: TensorInfo, out: TensorInfo, chip: kit.Chip) ->
     Output("out", const=True, shape=_columns_shape, any_shape=True),
     checks=[
         kit.provide("size", _image_size),
-        kit.provide("windows", partial(_windows, "self")),
+        kit.provide("windows", _windows),
+        lambda windows: windows.require_fit("self"),
         _columns_can_be_copied,
     ],
     widens=False,
@@ -78,11 +76,20 @@ def im2col(self: Array, windows: Windows) -> Array:
 
 def _image_shape(gradOutput: TensorInfo, windows: Windows) -> Shape:
     *batch, rows, columns = gradOutput.shape
-    area, count = math.prod(windows.kernel), math.prod(windows.steps)
+    area, count = math.prod(windows.kernel), math.prod(max(each, 0) for each in windows.steps)
     if rows % area or columns != count:
         wanted = f"a multiple of {area} rows and {count} columns"
         raise invalid(f"gradOutput is {gradOutput}; these windows need {wanted}")
     return (*batch, rows // area, *windows.size)
+
+
+def _columns_fill_image(gradOutput: TensorInfo, out: TensorInfo, windows: Windows) -> None:
+    """Without columns, no window need fit, and a card writes nothing."""
+    if not gradOutput.size:
+        kit.require_shape(out, _image_shape(gradOutput, windows))
+        raise kit.NothingToDo
+    windows.require_fit("inputSize")
+    require_format_fits(out)
 
 
 @op(
@@ -94,7 +101,8 @@ def _image_shape(gradOutput: TensorInfo, windows: Windows) -> Shape:
     Output("out", kit.FLOATS, shape=_image_shape, any_shape=True),
     checks=[
         kit.provide("size", lambda inputSize: require_at_least("inputSize", inputSize, 0)),
-        kit.provide("windows", partial(_windows, "inputSize")),
+        kit.provide("windows", _windows),
+        _columns_fill_image,
     ],
     products=kit.SINCE_A2,
 )
