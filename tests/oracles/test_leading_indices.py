@@ -119,12 +119,20 @@ test_against_pytorch = differential(
         soc="A2",
     ),
     oracle(
+        "aclnnStridedSliceAssignV2",
+        lambda x, value, *_: assign(x, value.flip(0), slice(1, 4, 2)),
+        (T(5, 3), T(2, 3), [3, 0], [-9, 3], [-2, 1], None),
+        dtypes="FLOAT",
+        soc="A2",
+    ),
+    oracle(
         "aclnnConfusionTranspose",
         lambda x, perm, shape, first: (
             x.permute(perm).reshape(shape) if first else x.reshape(shape).permute(perm)
         ),
         (T(2, 3, 4), [2, 0, 1], [8, 3], True),
         (T(6, 4), [1, 2, 0], [2, 3, 4], False),
+        warns=("operator.unspecified",),  # of a strided out
         dtypes="BF16 INT64",
     ),
 )

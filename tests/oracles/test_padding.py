@@ -23,7 +23,7 @@ def forward(name, count):
     return oracle(f"aclnn{name}Pad{count}d", function, *given)
 
 
-def backward(name, count):
+def backward(name, count, **options):
     def function(grad, x, padding):
         return torch.autograd.grad(pad(x.requires_grad_(), padding, MODES[name]), x, grad)[0]
 
@@ -31,7 +31,13 @@ def backward(name, count):
         (T(*pad(torch.zeros(shape), padding).shape), T(*shape), padding)
         for shape, padding in cases(name, count)
     ]
-    return oracle(f"aclnn{name}Pad{count}dBackward", function, *given)
+    return oracle(f"aclnn{name}Pad{count}dBackward", function, *given, **options)
+
+
+def circular_gradient_then_crop(grad, x, padding):
+    """The 950 wraps the whole tensor, and crops afterwards."""
+    wrapped = pad(x.requires_grad_(), [max(each, 0) for each in padding], "circular")
+    return torch.autograd.grad(pad(wrapped, [min(each, 0) for each in padding]), x, grad)[0]
 
 
 test = differential(
@@ -51,5 +57,14 @@ test = differential(
         for name in ("Reflection", "Replication")
         for count in (1, 2, 3)
     ),
-    *(each("Circular", count) for each in (forward, backward) for count in (2, 3)),
+    *(forward("Circular", count) for count in (2, 3)),
+    backward("Circular", 2),
+    backward("Circular", 3, soc="A2"),
+    oracle(
+        "aclnnCircularPad3dBackward",
+        circular_gradient_then_crop,
+        (T(2, 1, 6, 3, 8), T(2, 1, 3, 2, 4), [1, 3, 1, 0, 2, 1]),
+        (T(2, 5, 4, 6), T(2, 3, 4, 5), [2, -1, -1, 1, 0, 2]),
+        (T(1, 2, 2, 5), T(1, 2, 2, 4), [3, -2, 0, 0, 0, 0]),
+    ),
 )

@@ -3,23 +3,18 @@
 import math
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.binary.cast import cast
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.moving import ALL_FLOAT8, BASIC, FLOAT8, as_bits, mover
+from aclnn_emu._ops.shape.results import converted, copy_can_scatter, require_conversion
 
 _TILED = kit.NUMBERS | kit.WIDE_UNSIGNED
 _COPIED = _TILED | ALL_FLOAT8
 
 
-def _check_conversion(src: TensorInfo, selfRef: TensorInfo, chip: kit.Chip) -> None:
-    """In the vendor's cast.cpp, only the 950 converts 8-bit floats, and only to and from floats."""
-    pair = {src.dtype, selfRef.dtype}
-    has_kernel = chip.has_register_kernels and pair & FLOAT8 and pair & kit.FLOATS
-    if selfRef.size and len(pair) > 1 and pair & ALL_FLOAT8 and not has_kernel:
-        raise kit.refused(f"{chip.family} cannot convert {src.dtype} to {selfRef.dtype}")
-
-
-def _check_copy_format(src: TensorInfo, selfRef: TensorInfo) -> None:
+def _check_copy(src: TensorInfo, selfRef: TensorInfo, chip: kit.Chip) -> None:
+    if selfRef.size:
+        require_conversion("selfRef", src.dtype, selfRef.dtype, chip)
+    copy_can_scatter(selfRef, chip)
     if src.shape == selfRef.shape:  # broadcasting makes the result ND
         kit.require_result_format(src, selfRef)
 
@@ -31,7 +26,7 @@ def _check_copy_format(src: TensorInfo, selfRef: TensorInfo) -> None:
         "selfRef", _COPIED, shape=kit.broadcast_of("selfRef", "src"), broadcasts=True, coded=True
     ),
     Input("src", _COPIED, coded=True),
-    checks=[_check_conversion, _check_copy_format, as_bits("selfRef", "src")],
+    checks=[_check_copy, as_bits("selfRef", "src")],
     widens=False,
     may_alias=True,
     products=kit.EVERY_PRODUCT,
@@ -39,8 +34,7 @@ def _check_copy_format(src: TensorInfo, selfRef: TensorInfo) -> None:
 )
 def copy(src: Array, src_info: TensorInfo, selfRef: TensorInfo) -> Array:
     """Copies src, broadcast and converted."""
-    converted: Array = cast(self=src, self_info=src_info, dtype=selfRef.dtype)
-    return converted
+    return converted(src, src_info, selfRef)
 
 
 def _expanded(self: TensorInfo, size: Shape) -> Shape:

@@ -8,6 +8,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.moving import PLAIN, more_on_950, mover, read_part, require_room, through_float
+from aclnn_emu._ops.shape.results import converted, copy_can_scatter
 
 _TRIANGULAR = more_on_950(PLAIN | kit.WIDE_UNSIGNED, kit.dtypes("COMPLEX32 COMPLEX64"))
 _DIAGONAL = PLAIN | {DType.COMPLEX64}
@@ -36,7 +37,7 @@ def _without(self: Array, mask: Array, into: Array) -> Array:
     Input("self", _TRIANGULAR, ranks=range(2, 9)),
     kit.Value("diagonal"),
     Output("out", shape="self"),
-    checks=[kit.same_format("self", "out")],
+    checks=[kit.same_format("self", "out"), copy_can_scatter],
     may_alias=True,
     products=kit.SINCE_910,
     masks="self",
@@ -52,7 +53,12 @@ def tril(self: Array, diagonal: int, into: Array) -> Array:
     Input("self", _TRIANGULAR),
     kit.Value("diagonal"),
     Output("out", shape="self"),
-    checks=[kit.plain_format("self"), kit.same_format("self", "out"), _check_matrices],
+    checks=[
+        kit.plain_format("self"),
+        kit.same_format("self", "out"),
+        _check_matrices,
+        copy_can_scatter,
+    ],
     may_alias=True,
     masks="self",
 )
@@ -104,9 +110,9 @@ def _check_diag(self: TensorInfo, out: TensorInfo, diagonal: int, chip: kit.Chip
     products=kit.BEFORE_950,
     copies="self",
 )
-def diag_flat(self: Array, diagonal: int) -> Array:
+def diag_flat(self: Array, self_info: TensorInfo, diagonal: int, out: TensorInfo) -> Array:
     """A square matrix with all the elements on one diagonal."""
-    return np.diagflat(self, diagonal)
+    return np.diagflat(converted(self, self_info, out), diagonal)
 
 
 @mover(

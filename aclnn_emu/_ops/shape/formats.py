@@ -55,8 +55,12 @@ def require_tiled_storage(tensor: TensorInfo) -> None:
 
 
 def _check_tiling(plain: TensorInfo, tiled: TensorInfo) -> None:
-    if plain.format_name not in ("ND", "NCL") and plain.dtype.bits > 8:
-        raise invalid(f"srcTensor has format {plain.format_name}; for {plain.dtype}: ND or NCL")
+    formats = (
+        ("ND",) if plain.dtype is DType.INT32 and tiled.format == kit.FRACTAL_NZ else ("ND", "NCL")
+    )
+    if plain.format_name not in formats and plain.dtype.bits > 8:
+        allowed = " or ".join(formats)
+        raise invalid(f"srcTensor has format {plain.format_name}; for {plain.dtype}: {allowed}")
     if width := kit.WIDTH_BY_FORMAT.get(tiled.format):
         if width not in _WIDTHS_TO_TILE:
             raise kit.refused(f"dstTensor has format {tiled.format_name}, which is only read")

@@ -16,10 +16,12 @@ from aclnn_emu._ops.moving import (
     require_room,
     resized,
 )
+from aclnn_emu._ops.shape.results import copy_can_scatter, require_conversion
 from aclnn_emu._ops.tensor_lists import Tensors, every_member
 
 _CONCATENATED = more_on_950(PLAIN | {DType.COMPLEX64}, kit.WIDE_UNSIGNED | ALL_FLOAT8 | FLOAT4)
 _STACKED = kit.NUMBERS | kit.WIDE_UNSIGNED
+_STACKED_AT_ONCE = 32
 
 
 def _parts(tensors: Tensors) -> list[TensorInfo]:
@@ -30,7 +32,10 @@ def _parts(tensors: Tensors) -> list[TensorInfo]:
 def _dtype_of_parts(tensors: Tensors) -> DType:
     if not (parts := _parts(tensors)):
         raise kit.NothingToDo
-    return functools.reduce(kit.promote, (each.dtype for each in parts))
+    dtype = functools.reduce(kit.promote, (each.dtype for each in parts))
+    if dtype is DType.COMPLEX128:
+        raise invalid("the dtypes of tensors combine to COMPLEX128, which a card cannot join")
+    return dtype
 
 
 def _joined_axis(tensors: Tensors, dim: int, out: TensorInfo, chip: kit.Chip) -> int:
@@ -54,28 +59,39 @@ def _joined_axis(tensors: Tensors, dim: int, out: TensorInfo, chip: kit.Chip) ->
     return dim
 
 
-def _has_float8_cast(promoted: DType, out: TensorInfo) -> None:
-    pair = {promoted, out.dtype}
-    if len(pair) > 1 and pair & ALL_FLOAT8 and not pair & kit.FLOATS:  # cast.cpp
-        raise kit.refused(f"out has dtype {out.dtype}, to which no kernel casts {promoted}")
+def _joined_dtype(
+    tensors: Tensors, dim: int, out: TensorInfo, promoted: DType, chip: kit.Chip
+) -> DType:
+    """If only one tensor has elements, aclnn_cat.cpp converts it straight to out."""
+    parts = [each for each in tensors if each.size]
+    dtype = parts[0].dtype if len(parts) == 1 else promoted
+    for each in parts:
+        require_conversion(each.name, each.dtype, dtype, chip)
+        if promoted in FLOAT4 and math.prod(each.shape[dim:]) % 2:  # concat_tiling_arch35.cpp
+            raise kit.refused(
+                f"{each.name} is {each}; it needs whole bytes from dimension {dim} on"
+            )
+    require_conversion("out", dtype, out.dtype, chip)
+    return dtype
 
 
 @op(
     "aclnnCat",
     "aclnn_cat.h",
-    kit.InputList("tensors", _CONCATENATED),
+    kit.InputList("tensors", _CONCATENATED, coded=True),
     kit.Value("dim"),
-    Output("out", _CONCATENATED),
+    Output("out", _CONCATENATED, coded=True),
     checks=[
         kit.castable("promoted", "out"),
         kit.plain_format("out"),
         kit.provide("dim", _joined_axis),
-        _has_float8_cast,
+        kit.provide("promoted", _joined_dtype),
+        copy_can_scatter,
         as_bits("tensors", "out"),
     ],
     promotion=_dtype_of_parts,
     widens=False,
-    gaps="4-bit floats",
+    gaps="4-bit tensors that are not contiguous",
     copies="tensors",
 )
 def cat(tensors: list[Array], dim: int, into: Array | None) -> Array:
@@ -94,6 +110,14 @@ def _stacked(tensors: Tensors, dim: int, out: TensorInfo) -> Shape:
     return shape
 
 
+def _stacks_can_be_joined(tensors: Tensors, promoted: DType, chip: kit.Chip) -> None:
+    """aclnn_stack.cpp joins several stacks by a kernel that lacks a dtype: concat_d_def.cpp."""
+    is_long = len(tensors) > _STACKED_AT_ONCE
+    if is_long and chip.has_register_kernels and promoted is DType.COMPLEX128:
+        given = f"tensors has {len(tensors)} tensors"
+        raise kit.refused(f"{given}; in COMPLEX128 the 950 takes at most {_STACKED_AT_ONCE}")
+
+
 @op(
     "aclnnStack",
     "aclnn_stack.h",
@@ -105,6 +129,7 @@ def _stacked(tensors: Tensors, dim: int, out: TensorInfo) -> Shape:
         kit.castable("promoted", "out"),
         kit.same_shape("tensors"),
         kit.provide("shape", _stacked),
+        _stacks_can_be_joined,
         as_bits("tensors", "out"),
     ],
     widens=False,

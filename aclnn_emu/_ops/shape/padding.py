@@ -1,86 +1,30 @@
-"""Padding, and its gradients. The amounts come in pairs, from the last dimension backwards."""
+"""Padding from the edges, and its gradients. Amounts come in pairs, the last dimension's first."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.moving import (
-    ALL_FLOAT8,
-    FLOAT4,
-    PLAIN,
-    along,
-    more_on_950,
-    mover,
-    read_part,
-    resized,
-)
+from aclnn_emu._ops.moving import ALL_FLOAT8, PLAIN, along, more_on_950, mover, resized
+from aclnn_emu._ops.shape.results import copy_can_scatter
 
 # From the size of an axis and the amounts on its two sides: what each padded position holds.
 _Sources = Callable[[int, int, int], Array]
 _NEWER = kit.WIDE_UNSIGNED | ALL_FLOAT8
 _HALF_BUFFER_BYTES = 98176
+_MOST_ON_CORE = 7  # with larger amounts, some gradients go to the AI CPU
 
 
-def _sides(rank: int, padding: Shape) -> list[tuple[int, int, int]]:
+def sides_of(rank: int, padding: Shape) -> list[tuple[int, int, int]]:
     """Each padded axis, with the amounts before and after it."""
     return [(rank - 1 - at // 2, padding[at], padding[at + 1]) for at in range(0, len(padding), 2)]
 
 
-def _padded(shape: Shape, padding: Shape) -> Shape:
-    for axis, before, after in _sides(len(shape), padding):
+def padded(shape: Shape, padding: Shape) -> Shape:
+    for axis, before, after in sides_of(len(shape), padding):
         shape = resized(shape, axis, shape[axis] + before + after)
     return shape
-
-
-def _check_constant(self: TensorInfo, out: TensorInfo, pad: Shape) -> None:
-    if self.format_name not in ("ND", out.format_name):
-        raise invalid(f"self has format {self.format_name}; it must be ND or that of out")
-    if len(pad) % 2 or len(pad) > 2 * self.rank:
-        raise invalid(f"pad has {len(pad)} values; self {self} takes up to {self.rank} pairs")
-    for axis, before, after in _sides(self.rank, pad):
-        if self.shape[axis] + min(before, after, before + after) < 0:
-            raise invalid(f"pad is {list(pad)}, which removes more than self {self} has")
-    shape = _padded(self.shape, pad)
-    kit.require_shape(out, shape)
-    if max(pad, default=0) > 0 and 0 in shape[self.rank - len(pad) // 2 :]:
-        raise invalid(f"pad is {list(pad)}; it cannot both add elements and empty a dimension")
-    if min(pad, default=0) < 0 and self.dtype in ALL_FLOAT8 | FLOAT4:
-        raise invalid(f"pad is {list(pad)}; for {self.dtype} no value can be negative")
-
-
-def _has_fill_kernel(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
-    """For an empty self, the vendor fills out instead: fill_def.cpp."""
-    is_filled = out.size and not self.size
-    if is_filled and chip.has_register_kernels and self.dtype in kit.WIDE_UNSIGNED:
-        raise kit.refused(f"self is {self}; the 950 cannot pad an empty tensor of that dtype")
-
-
-@mover(
-    "aclnnConstantPadNd",
-    "aclnn_constant_pad_nd.h",
-    Input("self", more_on_950(kit.NUMBERS | kit.WIDE_UNSIGNED, ALL_FLOAT8 | FLOAT4)),
-    kit.Ints("pad"),
-    kit.ScalarInput("value"),
-    Output("out"),
-    scalars=("value",),
-    checks=[_check_constant, _has_fill_kernel],
-    gaps="4-bit floats; for HIFLOAT8 and FLOAT8_E8M0, a nonzero value of another dtype",
-    copies="self",
-)
-def constant_pad(self: Array, pad: Shape, value: Any, into: Array, launch: kit.Launch) -> Array:
-    """Pads with a value; a negative amount crops."""
-    kept, inside = self, into
-    for axis, before, after in _sides(self.ndim, pad):
-        kept = kept[along(axis, slice(max(-before, 0), self.shape[axis] + min(after, 0)))]
-        start = max(before, 0)
-        end = start + kept.shape[axis]
-        inside[along(axis, slice(start))] = inside[along(axis, slice(end, None))] = value
-        inside = inside[along(axis, slice(start, end))]
-    inside[...] = read_part(launch, "self", self, kept)
-    return into
 
 
 def _reflected(size: int, before: int, after: int) -> Array:
@@ -101,11 +45,17 @@ def _wrapped(size: int, before: int, after: int) -> Array:
     return first + np.arange(-max(before, 0), length + max(after, 0)) % length
 
 
+def _cycled(size: int, before: int, after: int) -> Array:
+    """In the 950's gradient even what is cropped comes round: pad_v3_grad_circular_simt.h."""
+    return np.arange(-before, size + after) % size
+
+
 def _check_edges(self: TensorInfo, other: TensorInfo, padding: Shape, sources: _Sources) -> None:
     is_gradient = other.name == "gradOutput"
-    shape, count = _padded(self.shape, padding), len(padding) // 2
-    sides = _sides(self.rank, padding)
-    is_bounded = sources is _reflected or (sources is _wrapped and is_gradient and count == 3)
+    shape, count = padded(self.shape, padding), len(padding) // 2
+    sides = sides_of(self.rank, padding)
+    is_circular = sources in (_wrapped, _cycled)
+    is_bounded = sources is _reflected or (is_circular and is_gradient and count == 3)
     if is_bounded and any(max(pair) >= self.shape[axis] for axis, *pair in sides):
         raise invalid(f"padding is {list(padding)}; each must be below its size in self {self}")
     is_loose = sources is _reflected or is_gradient  # about the unpadded sizes
@@ -117,14 +67,23 @@ def _check_edges(self: TensorInfo, other: TensorInfo, padding: Shape, sources: _
             raise invalid(f"self is {self} and {other.name} is {other}; only a batch can be empty")
         raise kit.NothingToDo
     kit.require_result_shape(other, shape, kit.refused if is_gradient else invalid)
-    for axis, before, after in sides if sources is _wrapped else ():
-        if max(before, after) > self.shape[axis] + min(before, 0) + min(after, 0):
+    for axis, before, after in sides if is_circular else ():
+        cropped = min(before, after, 0) if sources is _wrapped else 0
+        if max(before, after) > self.shape[axis] + cropped:
             raise kit.refused(f"padding is {list(padding)}; it cannot go round self {self} twice")
+
+
+def _check_crops(self: TensorInfo, padding: Shape, chip: kit.Chip) -> None:
+    """As pad_v3_tiling_arch35.cpp and pad_v3_grad_tiling_arch35.cpp do."""
+    is_tiled = chip.has_register_kernels and self.dtype not in kit.COMPLEX
+    for axis, *pair in sides_of(self.rank, padding) if is_tiled else ():
+        if self.shape[axis] + min(pair) < 0:
+            raise kit.refused(f"padding is {list(padding)}; the 950 crops at most all of {self}")
 
 
 def _pad(self: Array, padding: Shape, sources: _Sources, into: Array) -> Array:
     # Cropping comes first, so that no step is larger than both the input and the output.
-    sides = sorted(_sides(self.ndim, padding), key=lambda side: side[1] + side[2] >= 0)
+    sides = sorted(sides_of(self.ndim, padding), key=lambda side: side[1] + side[2] >= 0)
     for axis, before, after in sides:
         out = into if axis == sides[-1][0] else None
         self = self.take(sources(self.shape[axis], before, after), axis, out, "clip")
@@ -155,7 +114,8 @@ def _declare_pad(
             *formats,
             kit.same_rank("self", "out"),
             kit.given(_check_edges, other="out"),
-            *[_check_wrapped_rows] * (sources is _wrapped),
+            _check_wrapped_rows if sources is _wrapped else _check_crops,
+            copy_can_scatter,
         ],
         fixed={"sources": sources},
         copies="self",
@@ -165,11 +125,24 @@ def _declare_pad(
 
 
 def _check_bf16_amounts(self: TensorInfo, padding: Shape) -> None:
-    if self.dtype is DType.BF16 and (min(padding) < 0 or (any(padding[2:]) and max(padding) > 7)):
+    if self.dtype is DType.BF16 and (
+        min(padding) < 0 or (any(padding[2:]) and max(padding) > _MOST_ON_CORE)
+    ):
         raise invalid(
             f"padding is {list(padding)}; for BF16 no value can be negative, nor above 7 if rows "
             "are padded"
         )
+
+
+def _check_3d_crops(
+    self: TensorInfo, padding: Shape, sources: _Sources, planning: kit.Planning
+) -> None:
+    """With fewer dimensions, negative amounts go to the AI CPU: padv3grad.cpp."""
+    if self.dtype in kit.FLOATS and (sources is _replicated or max(padding) <= _MOST_ON_CORE):
+        _check_crops(self, padding, planning.chip)
+        if planning.chip.has_buffer_kernels and min(padding) < 0:
+            message = f"padding is {list(padding)}, but this product's kernel cannot crop"
+            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 def _gradient(
@@ -183,7 +156,7 @@ def _gradient(
 ) -> Array:
     launch.unused("self")  # it only gives the shape
     grad, shape = kit.rounded(grad, promoted), self_info.shape
-    shrinking_first = sorted(_sides(len(shape), padding), key=lambda side: side[1] + side[2] < 0)
+    shrinking_first = sorted(sides_of(len(shape), padding), key=lambda side: side[1] + side[2] < 0)
     for axis, before, after in shrinking_first:
         grad = _folded(grad, axis, sources(shape[axis], before, after), before, shape)
     return grad
@@ -210,6 +183,7 @@ def _declare_gradient(name: str, count: int, sources: _Sources) -> None:
             *_ALIKE,
             *[_check_bf16_amounts] * (count == 2),
             kit.given(_check_edges, other="gradOutput"),
+            *[_check_3d_crops] * (count == 3),
         ],
         fixed={"sources": sources},
         widens=False,
@@ -233,10 +207,11 @@ def _declare_circular_gradient(count: int) -> None:
         Output("gradInput", kit.FLOATS),
         checks=[
             *_ALIKE,
+            kit.provide("sources", lambda chip: _cycled if chip.has_register_kernels else _wrapped),
             kit.given(_check_edges, other="gradOutput"),
+            _check_crops,
             _check_row_length,
         ],
-        fixed={"sources": _wrapped},
         if_null=kit.Status.INNER_NULLPTR if count == 3 else kit.Status.PARAM_NULLPTR,
         widens=False,
         products=kit.SINCE_A2,

@@ -5,6 +5,7 @@ import math
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo
 from aclnn_emu._ops.moving import mover
+from aclnn_emu._ops.shape.results import written_by_kernel
 
 
 def _check(
@@ -12,7 +13,7 @@ def _check(
 ) -> None:
     kit.stop_if_empty(x)
     if x.format == kit.FRACTAL_NZ:
-        raise kit.left_out("x in FRACTAL_NZ")
+        raise kit.refused("x has format FRACTAL_NZ, which the kernel does not take")
     if math.prod(shape) != x.size or min(shape, default=1) < 1 or len(shape) > kit.MAX_RANK:
         raise kit.refused(f"shape is {list(shape)}; it must hold x {x} in at most 8 dimensions")
     rank = x.rank if transposes_first else len(shape)
@@ -34,10 +35,9 @@ def _check(
     kit.Bool("transpose_first", alias="transposes_first"),
     Output("out", spare=True),
     data=("x", "out"),
-    checks=[_check, kit.copies_onto_itself("out")],
+    checks=[_check, written_by_kernel],
     copies="x",
     products="950",
-    gaps="FRACTAL_NZ",
 )
 def confusion_transpose(x: Array, perm: Shape, shape: Shape, transposes_first: bool) -> Array:
     """Reshapes and permutes the dimensions, in either order."""

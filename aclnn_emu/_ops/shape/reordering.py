@@ -7,6 +7,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid
 from aclnn_emu._ops.moving import BASIC, FLOAT8, more_on_950, mover, require_room, resized
+from aclnn_emu._ops.shape.results import copy_can_scatter
 
 
 def _check_permutation(self: TensorInfo, out: TensorInfo, dims: Shape, chip: kit.Chip) -> None:
@@ -27,7 +28,12 @@ def _check_permutation(self: TensorInfo, out: TensorInfo, dims: Shape, chip: kit
     Input("self", kit.NUMBERS | kit.WIDE_UNSIGNED | FLOAT8),
     kit.Axes("dims"),
     Output("out"),
-    checks=[kit.same_rank("self", "out"), _check_permutation, kit.keeps_format("self", "out")],
+    checks=[
+        kit.same_rank("self", "out"),
+        _check_permutation,
+        kit.keeps_format("self", "out"),
+        copy_can_scatter,
+    ],
     products=kit.SINCE_910,
     copies="self",
 )

@@ -15,6 +15,7 @@ from aclnn_emu._ops.moving import (
     resized,
 )
 from aclnn_emu._ops.relabelling import require_format_of_rank
+from aclnn_emu._ops.shape.results import converted
 from aclnn_emu._ops.tensor_lists import Tensors, every_member
 
 _SLICED = BASIC - {DType.INT16}
@@ -147,9 +148,13 @@ def _empty_pieces_are_not_cast(self: TensorInfo, out: Tensors, chip: kit.Chip) -
             raise kit.refused(f"{piece.name} is {piece}; the 950 requires {self.dtype} if empty")
 
 
-def _split(self: Array, sizes: Shape, dim: int, out: Tensors) -> list[Array | None]:
+def _split(
+    self: Array, self_info: TensorInfo, sizes: Shape, dim: int, out: Tensors
+) -> list[Array | None]:
     bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
-    return [self[along(dim, slice(*each))] for each in bounds] + [None] * (len(out) - len(sizes))
+    pieces = [self[along(dim, slice(*each))] for each in bounds]
+    spare = [None] * (len(out) - len(sizes))
+    return [*map(converted, pieces, itertools.repeat(self_info), out), *spare]
 
 
 op(

@@ -7,6 +7,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, tiling_error
 from aclnn_emu._ops.moving import BASIC, FLOAT8, mover, read_part, require_room
+from aclnn_emu._ops.shape.results import copy_can_scatter
 
 _SLICED = BASIC | FLOAT8 | kit.WIDE_UNSIGNED | kit.dtypes("COMPLEX32 COMPLEX64")
 _RANGES = kit.Ints("begin"), kit.Ints("end"), kit.Ints("strides")
@@ -31,6 +32,12 @@ def _subscript(*masks: int, begin: Shape, end: Shape, strides: Shape, ellipsisMa
     return tuple(key) if ... in key else (*key, ...)
 
 
+def _forwards(part: Array) -> Array:
+    """The same elements, without a negative stride."""
+    backwards = tuple(axis for axis, stride in enumerate(part.strides) if stride < 0)
+    return np.flip(part, backwards) if backwards else part
+
+
 def _check_part(self: TensorInfo, key: _Key, begin: Shape, out: TensorInfo) -> None:
     kit.stop_if_empty(self)
     if not begin:  # only the final copy is left
@@ -46,20 +53,33 @@ def _check_part(self: TensorInfo, key: _Key, begin: Shape, out: TensorInfo) -> N
 @mover(
     "aclnnStridedSlice",
     "aclnn_strided_slice.h",
-    Input("self", _SLICED),
+    Input("self", _SLICED, ranks=range(kit.MAX_RANK + 1)),
     *_RANGES,
     *map(kit.Value, _MASKS),
     Output("out"),
-    checks=[kit.only_on("950"), kit.provide("key", kit.given(_subscript, *_MASKS)), _check_part],
+    checks=[
+        kit.only_on("950"),
+        kit.provide("key", kit.given(_subscript, *_MASKS)),
+        _check_part,
+        copy_can_scatter,
+    ],
+    max_rank=kit.ANY_RANK,
     copies="self",
     products="950",
 )
 def strided_slice(self: Array, key: _Key, launch: kit.Launch) -> Array:
     """A subscript, whose masks mark open ends, an ellipsis, new axes and single positions."""
     part = self[key]
-    backwards = tuple(axis for axis, stride in enumerate(part.strides) if stride < 0)
-    read_part(launch, "self", self, np.flip(part, backwards) if backwards else part)
+    read_part(launch, "self", self, _forwards(part))
     return part
+
+
+def _span(size: int, begin: int, end: int, step: int) -> slice:
+    """The tiling keeps both bounds within 0 to size, even for a negative stride."""
+    start, stop = (min(max(at + size * (at < 0), 0), size) for at in (begin, end))
+    if step < 0 and stop < start == size:
+        raise tiling_error(f"begin has {begin}; with a negative stride it must be below {size}")
+    return slice(start, stop, step)
 
 
 def _window(
@@ -77,10 +97,11 @@ def _window(
         raise tiling_error(f"{given}; it needs distinct dimensions to slice")
     if self.rank > kit.MAX_RANK:
         raise tiling_error(f"varRef is {self}; at most {kit.MAX_RANK} dimensions are allowed")
-    if min(len(end), len(strides)) < len(named) or min(strides[: len(named)], default=1) < 1:
-        raise tiling_error(f"end and strides need {len(named)} values, and strides positive ones")
+    if min(len(end), len(strides)) < len(named) or 0 in strides[: len(named)]:
+        raise tiling_error(f"end and strides need {len(named)} values, and no stride can be 0")
     begin += (0,) * len(named)  # as strided_slice_assign_v2_tiling.cpp fills it up
-    spans = dict(zip(named, map(slice, begin, end, strides), strict=False))
+    sizes = [self.shape[axis] for axis in named]
+    spans = dict(zip(named, map(_span, sizes, begin, end, strides), strict=True))
     key = tuple(spans.get(axis, slice(None, None, 1)) for axis in range(self.rank))
     if key[-1].step != 1:
         raise tiling_error(f"the stride of the last dimension is {key[-1].step}; it must be 1")
@@ -105,8 +126,8 @@ def _window(
 )
 def strided_slice_assign(value: Array, key: _Key, into: Array, launch: kit.Launch) -> Array:
     """Replaces ranges of several dimensions."""
-    part = into[key]
-    part[...] = value
+    into[key] = value
+    part = _forwards(into[key])
     start = np.array([part.ctypes.data - into.ctypes.data])
     launch.narrow("varRef", start, part.shape, part.strides, itemsize=part.itemsize)
     return into
