@@ -3,9 +3,11 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.binary.operands import EVERY_NUMBER, casts_from_float8, require_fill_kernel
+from aclnn_emu._ops.binary.operands import EVERY_NUMBER, require_fill_kernel
 from aclnn_emu._ops.binary.promotions import rounds
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.moving import FLOAT8
+from aclnn_emu._ops.shape.results import converted, require_conversion
 
 _ZEROED = kit.NUMBERS | {DType.UINT16}
 _ON_THE_CPU = kit.COMPLEX | kit.dtypes("DOUBLE INT16 UINT16")  # zero_op.cpp
@@ -36,18 +38,20 @@ def fill(value: Array) -> Array:
     return value
 
 
-def _value_is_single(value: TensorInfo) -> None:
+def _check_value(value: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
     if value.shape not in ((), (1,)):
         raise invalid(f"value has shape {list(value.shape)}; it must be [] or [1]")
+    if out.size:
+        require_conversion("selfRef", value.dtype, out.dtype, chip)
 
 
 fill.variant(
     "aclnnInplaceFillTensor",
     Output("selfRef", kit.NUMBERS, broadcasts=True, alias="out"),
-    Input("value", {"*": EVERY_NUMBER, "950": EVERY_NUMBER | kit.CAST_ON_950}),
+    Input("value", {"*": EVERY_NUMBER, "950": EVERY_NUMBER | FLOAT8}, promotes=False, coded=True),
     header="aclnn_fill_tensor.h",
-    body=lambda value: value.reshape(()),
-    checks=[_value_is_single, casts_from_float8("value")],
+    body=lambda value, value_info, out: converted(value, value_info, out).reshape(()),
+    checks=[_check_value],
     promotion=kit.dtype_from("out"),
     summary="Sets every element to the value of a one-element tensor.",
 )

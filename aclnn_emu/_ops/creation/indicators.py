@@ -6,6 +6,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.shape.results import written_by_kernel
 
 _CODES = kit.dtypes("FLOAT FLOAT16 INT32 INT64")
 _CODES_BY_PRODUCT = {"950": _CODES | kit.dtypes("INT8 UINT8"), "*": _CODES}
@@ -13,7 +14,7 @@ _CODES_BY_PRODUCT = {"950": _CODES | kit.dtypes("INT8 UINT8"), "*": _CODES}
 
 def _written_in_place_before_950(out: TensorInfo, planning: kit.Planning) -> None:
     if not planning.chip.has_register_kernels:  # eye.cpp
-        kit.note_copy_onto_itself(planning, out)
+        written_by_kernel(out, planning)
 
 
 @op(

@@ -45,15 +45,19 @@ def _progression(
         raise invalid(f"step is {stride} as {out.dtype}; it must be positive or negative")
     if (first > last and stride > 0) or (first < last and stride < 0):
         raise invalid(f"step is {stride}, which leads away from end: {first} to {last}")
-    # Callers count in single or in double precision, and the two may differ by one.
-    counted = [as_checked, exact]
-    if out.dtype is DType.INT32 and not is_closed:  # the fractions count (range_tiling.cpp)
-        counted = [read(np.float64)]
-    lengths, length = [_length(each, is_closed) for each in counted], out.size
-    if out.size not in lengths:
-        length = int(min(out.size, max(0, lengths[-1])))
-        message = f"out holds {out.size} elements, but the range has {lengths[0]:.0f}"
+    counted = exact  # as range_tiling.cpp counts
+    if out.dtype is DType.INT32 and not is_closed:
+        counted = read(np.float64)
+    elif out.dtype.bits == 16 and is_closed:
+        counted = as_checked
+    count = _length(counted, is_closed)
+    # A caller who counts in the other precision may ask for one less, and then gets all of them.
+    other = _length(exact if counted is as_checked else as_checked, is_closed)
+    is_rounded_down = out.dtype in kit.FLOATS and out.size == other < count
+    if out.size != count and not is_rounded_down:
+        message = f"out holds {out.size} elements, but the range has {count:.0f}"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    length = int(min(out.size, max(0, count)))
     return _Progression(first, stride, length)  # in FLOAT, for all floats but DOUBLE
 
 
