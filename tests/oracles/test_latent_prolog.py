@@ -257,4 +257,4 @@ def test_attention_to_a_cache_of_tiles(weights, version):
         assert_like(
             fetched(acl, out)[row], (scores.softmax(1)[:, :-1] @ keys[seen, :LATENT]).numpy()
         )
-    assert acl.rules == []
+    assert acl.rules == ["operator.unspecified"] * (weights > 2)  # of short lists on the 950

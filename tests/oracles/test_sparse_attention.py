@@ -66,17 +66,20 @@ def _queries(query, key, query_lengths, key_lengths, table, layout, mode):
 
 
 def _indexer(query, key, weights, query_lengths, key_lengths, table, layout, _, count, mode, *rest):
+    """A key may have its scale as one more channel."""
     values = torch.full((*query.shape[:-2], 1, count), -torch.inf, dtype=torch.double)
     indices = torch.full(values.shape, -1, dtype=torch.int32)
     for place, keys in _queries(query, key, query_lengths, key_lengths, table, layout, mode):
-        best = (weights[place] @ (query[place] @ keys.T).relu()).sort(descending=True, stable=True)
+        plain, scale = keys.tensor_split(query.shape[-1:], -1)
+        scores = weights[place] @ (query[place] @ plain.T).relu() * scale.prod(-1)
+        best = scores.sort(descending=True, stable=True)
         values[place][0, : len(keys)], indices[place][0, : len(keys)] = (x[:count] for x in best)
     return indices, values if rest[-1] is True else None
 
 
 def _quant_indexer(query, key, weights, query_scale, key_scale, *rest):
-    plain = query * query_scale[..., None], key * key_scale[..., None]
-    return _indexer(*plain, weights, *rest[:3], *rest[5:])[0]
+    key = torch.cat([key.double(), key_scale[..., None]], -1)
+    return _indexer(query.double(), key, weights * query_scale, *rest[:3], *rest[5:])[0]
 
 
 def _sparse(query, key, value, lists, table, query_lengths, key_lengths, *rest):
@@ -89,7 +92,7 @@ def _sparse(query, key, value, lists, table, query_lengths, key_lengths, *rest):
         chosen = torch.cat([seen[each * size :][:size] for each in blocks])
         scores = torch.cat([query[place], query_rope[place]], -1) @ chosen[:, width:].T * scale
         scores = torch.cat([scores, *(each[:, None] for each in sinks if each is not None)], -1)
-        if scores.numel():
+        if len(chosen):
             out[place] = scores.softmax(-1)[:, : len(chosen)] @ chosen[:, :width]
             peaks[place] = scores.amax(-1)
             sums[place] = (scores - peaks[place][:, None]).exp().sum(-1)

@@ -5,8 +5,10 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.paging import pieces, require_dense_from
 from aclnn_emu._ops.attention.sparse_batch import (
+    ANY_RANK,
     MODES,
     Batch,
+    keys_on_950,
     layout_names,
     optional_ints,
     plan_batch,
@@ -104,7 +106,7 @@ _CHECKS: list[kit.Function] = [
     kit.plain_format("query", "key", "weights", "indices", "values"),
     kit.plain_format("block_table", "query_lengths", "key_lengths", "query_scale", "key_scale"),
     kit.done_if_all_empty("indices", "values"),
-    *kit.in_tiling(kit.provide("batch", plan_batch), _shapes, _kernel_takes),
+    *kit.in_tiling(kit.provide("batch", plan_batch), keys_on_950, _shapes, _kernel_takes),
 ]
 
 
@@ -122,6 +124,7 @@ _CHECKS: list[kit.Function] = [
     fixed={"query_scale": None, "key_scale": None},
     masks="query weights block_table",
     widens=False,
+    max_rank=ANY_RANK,
     products=kit.SINCE_A2,
 )
 def lightning_indexer(
@@ -142,8 +145,10 @@ def lightning_indexer(
 ) -> tuple[Array, Array | None]:
     """The keys with the greatest sum over heads of weights * relu(query @ key), best first."""
     *leading, heads, width = query.shape
-    query = query.astype(np.float32) * (1 if query_scale is None else query_scale[..., None])
-    query, weights = query.reshape(-1, heads, width), kit.widened(weights).reshape(-1, 1, heads)
+    # Scales apply after the ReLU, as in quant_lightning_indexer_service_vector_arch22.h.
+    weights = kit.widened(weights) * (1 if query_scale is None else query_scale)
+    query = query.astype(np.float32).reshape(-1, heads, width)
+    weights = weights.reshape(-1, 1, heads)
     sources = [batch.pages(key_info, key, launch)]
     if key_scale is not None:
         sources.append(batch.pages(key_scale_info, key_scale[..., None], launch))
@@ -151,10 +156,10 @@ def lightning_indexer(
     values = np.full(indices.shape, -np.inf, np.float32)
     for rows, slots, seen in batch.sequences(query_lengths, key_lengths, block_table, sources[0]):
         keys, *scales = (each.read(slots)[:, 0].astype(np.float32) for each in sources)
-        keys = keys * scales[0] if scales else keys
         for part in pieces(range(len(rows)), max(_SCORE_ELEMENTS // max(heads * len(keys), 1), 1)):
             at, limits = np.add(part, rows.start), seen[part, None]
             scores = (weights[at] @ np.maximum(query[at] @ keys[: limits.max()].T, 0))[:, 0]
+            scores *= scales[0][: limits.max(), 0] if scales else 1
             scores[np.arange(scores.shape[1]) >= limits] = -np.inf
             best = np.argsort(-scores, stable=True)[:, :sparseCount]
             indices[at, : best.shape[1]] = np.where(best < limits, best, -1)

@@ -222,7 +222,7 @@ mla_prolog.variant(
     *_angles(optional=False),
     header="aclnn_mla_prolog_v3_weight_nz.h",
     fixed={"doRope": True},
-    checks=[kit.provide("doRope", checks.has_angles), *mla_prolog.options["checks"]],
+    checks=[kit.provide(("doRope", "cos"), checks.angles_of_v3), *mla_prolog.options["checks"]],
 ).variant(
     "aclnnMlaPrologV2WeightNz",
     header="aclnn_mla_prolog_v2_weight_nz.h",

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.paging import require_dense_from
 from aclnn_emu._ops.attention.tile_rows import LATENT, ROPE, ROW_BYTES, TILE
 from aclnn_emu._ops.experts.limits import TILING
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo
@@ -18,6 +19,7 @@ _BF16, _INT8, _FLOAT, _E4M3 = DType.BF16, DType.INT8, DType.FLOAT, DType.FLOAT8_
 _NARROW = _BF16, _INT8, _INT8, _E4M3, _E4M3, DType.HIFLOAT8  # by weightQuantMode
 _CACHE_MODES = "PA_BSND", "PA_NZ", "PA_BLK_BSND", "PA_BLK_NZ", "BSND", "TND"
 _HIDDEN = *range(1024, 7169, 1024), 7680, 8192
+_LARGEST_BATCH = 65536
 _WEIGHTS = "w_dq", "w_uq", "w_dkv"
 _TENSORS = (
     "x w_dq w_uq w_uk w_dkv gamma_q gamma_kv sin cos kv_cache kr_cache index x_scale dq_scale "
@@ -25,6 +27,7 @@ _TENSORS = (
     "normal_scale"
 )
 _MAY_BE_NULL = "smoothing", "normal"
+_MAY_BE_EMPTY = "kr_cache", "sin", "cos"  # in a mode that has no use for them
 _Wanted = dict[str, tuple[DType, Shape | None]]  # by alias; any other tensor must be null
 
 
@@ -47,11 +50,13 @@ def _among(name: str, value: object, *allowed: object) -> None:
     TILING.require(value in allowed, f"{name} is {value}; allowed: {', '.join(map(str, allowed))}")
 
 
-def has_angles(sin: TensorInfo, cos: TensorInfo) -> bool:
-    """V3 has no doRope, and leaves out the rotation if ropeSin is empty."""
-    for each in () if sin.size else (sin, cos):
-        TILING.shape(each, (0,))
-    return bool(sin.size)
+def angles_of_v3(x: TensorInfo, sin: TensorInfo, cos: TensorInfo) -> tuple[bool, TensorInfo | None]:
+    """V3 has no doRope. It leaves out the rotation, and ropeCos, if ropeSin is empty."""
+    if sin.size:
+        return True, cos
+    TILING.shape(sin, (0,))
+    TILING.shape(cos, (*x.shape[:-1], ROPE) if cos.size else (0,))
+    return False, None
 
 
 def stated_scheme(
@@ -109,6 +114,7 @@ def _sizes_fit(x: TensorInfo, w_dq: TensorInfo, w_uk: TensorInfo, is_early: bool
     _among("the number of columns of weightDq", w_dq.shape[1], 1536, *[2048] * (not is_early))
     _among("the size of a head in weightUk", width, 128, *[192] * (not is_early))
     TILING.within("the number of heads", heads, 1, 128)
+    TILING.within("the batch", x.shape[0] if x.rank == 3 else 0, 0, _LARGEST_BATCH)
     if is_early:
         _among("the number of heads", heads, *(2**power for power in range(8)))
 
@@ -126,7 +132,7 @@ def _caches(
     else:
         TILING.rank(x, len(scheme.layout) - 1)
     if "BLK" in scheme.layout and x.rank == 2:
-        TILING.within("the batch", ends.size if ends else 0, 0, 65536)
+        TILING.within("the batch", ends.size if ends else 0, 0, _LARGEST_BATCH)
         wanted |= {"index": (DType.INT64, None), "ends": (DType.INT32, (ends.size if ends else 0,))}
     elif "BLK" in scheme.layout:
         wanted["index"] = DType.INT64, (tokens[0], -(-tokens[1] // slots[1]))
@@ -205,7 +211,8 @@ def _as_wanted(
     name = planning.name_of(alias)
     if alias not in wanted:
         is_spare = is_early and alias == "query_scale"  # torch_npu always passes one
-        TILING.require(is_spare or not (tensor and tensor.size), f"this mode takes no {name}")
+        is_absent = not tensor or (alias in _MAY_BE_EMPTY and not tensor.size)
+        TILING.require(is_spare or is_absent, f"this mode takes no {name}")
         return None
     if tensor or alias not in _MAY_BE_NULL:
         (dtype, shape), tensor = wanted[alias], TILING.present(tensor, name, "in this mode")
@@ -213,6 +220,12 @@ def _as_wanted(
         TILING.dtype(tensor, [dtype], "in this mode")
         TILING.shape(tensor, shape or (tensor.size,))
     return tensor
+
+
+def _dense_blocks(kv_cache: TensorInfo, kr_cache: TensorInfo | None, is_early: bool) -> None:
+    """Since V3 the caches are not copied, and mla_prolog_tiling.cpp heeds only the first stride."""
+    if kv_cache.size and not is_early:
+        require_dense_from(1, kv_cache, kr_cache)
 
 
 def of_tensors(absent: Collection[str] = ()) -> list[kit.Function]:
@@ -224,6 +237,7 @@ def of_tensors(absent: Collection[str] = ()) -> list[kit.Function]:
         kit.provide("wanted", _wanted),
         *(kit.provide(x, kit.given(partial(_as_wanted, x), x)) for x in tensors),
         kit.done_if_empty("x"),
+        *kit.in_tiling(_dense_blocks),
         kit.provide("kv_cache", lambda kv_cache: kv_cache.as_bits()),
         kit.provide("kr_cache", lambda kr_cache: kr_cache and kr_cache.as_bits()),
     ]

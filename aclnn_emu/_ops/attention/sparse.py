@@ -1,12 +1,16 @@
 """Attention of each query to the keys that an indexer chose for it."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.softmax import softmax_product
 from aclnn_emu._ops.attention.sparse_batch import (
+    ANY_RANK,
     MODES,
     Batch,
+    keys_on_950,
     layout_names,
     optional_ints,
     plan_batch,
@@ -92,14 +96,28 @@ def _statistics_shape(
     return shape
 
 
-def chosen_keys(row: int, blocks: Array, size: int, seen: int) -> Array:
-    """The list ends at a -1. Keys that the query does not see are passed over."""
-    blocks = blocks[: -(-seen // size)]
-    blocks = blocks[np.logical_and.accumulate(blocks != -1)]
-    blocks = kit.checked(f"row {row} of sparseIndices", blocks, 1 << 31)
-    positions = (blocks[:, None] * size + np.arange(size)).ravel()
-    visible: Array = positions[positions < seen]
-    return visible
+class KeyLists:
+    """A list ends at a -1. Keys that its query does not see are passed over."""
+
+    def __init__(self, indices: Array, block_size: int, chip: kit.Chip, launch: kit.Launch) -> None:
+        self._lists = indices.reshape(math.prod(indices.shape[:-1]), indices.shape[-1])
+        self._size, self._launch = block_size, launch
+        self._watches_gaps = chip.has_register_kernels
+
+    def chosen(self, row: int, seen: int) -> Array:
+        entries = self._lists[row, : -(-seen // self._size)]
+        blocks = entries[np.logical_and.accumulate(entries != -1)]
+        blocks = kit.checked(f"row {row} of sparseIndices", blocks, 1 << 31)
+        positions = (blocks[:, None] * self._size + np.arange(self._size)).ravel()
+        visible: Array = positions[positions < seen]
+        # sparse_flash_attention_service_vector_mla_arch35.h masks no score.
+        if self._watches_gaps and len(visible) < len(entries):
+            self._watches_gaps = False
+            self._launch.warn_of_product(
+                f"the first {len(entries)} entries of row {row} of sparseIndices name only "
+                f"{len(visible)} keys that its query sees; the 950 takes them all for keys"
+            )
+        return visible
 
 
 def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array, Array]:
@@ -142,6 +160,7 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
         kit.done_if_all_empty("attentionOut", "peaks", "sums"),
         *kit.in_tiling(
             kit.provide("batch", plan_batch),
+            keys_on_950,
             _modes,
             _shapes,
             _kernel_takes,
@@ -150,6 +169,7 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
     ],
     masks="query query_rope sparseIndices block_table",
     widens=False,
+    max_rank=ANY_RANK,
     products=kit.SINCE_A2,
 )
 def sparse_flash_attention(
@@ -178,7 +198,7 @@ def sparse_flash_attention(
     heads, width = query.shape[-2:]
     queries = np.concatenate([kit.widened(x) for x in (query, query_rope)], -1)
     queries = queries.reshape(-1, heads, 1, queries.shape[-1]) * np.float32(scaleValue)
-    lists = sparseIndices.reshape(len(queries), sparseIndices.shape[-1])
+    lists = KeyLists(sparseIndices, block_size, chip, launch)
     given = (value_info, value), (key_info, key), (key_rope_info, key_rope)
     sources = [batch.pages(info, array, launch) for info, array in given if array is not None]
     out = np.zeros((len(queries), heads, 1, width), np.float32)
@@ -186,7 +206,9 @@ def sparse_flash_attention(
     watches_value = value is not None and block_size <= _LARGEST_MERGED_BLOCK
     for rows, slots, seen in batch.sequences(query_lengths, key_lengths, block_table, sources[0]):
         for row, limit in zip(rows, seen, strict=True):
-            chosen = slots[chosen_keys(row, lists[row], block_size, limit)]
+            chosen = slots[lists.chosen(row, limit)]
+            if not chosen.size:
+                continue
             parts = [kit.widened(each.read(chosen)[:, 0]) for each in sources]
             if watches_value and (parts[0].view(np.uint32) != parts[1].view(np.uint32)).any():
                 watches_value = False
@@ -196,10 +218,9 @@ def sparse_flash_attention(
                 )
             scores = (queries[row, :, 0] @ np.concatenate(parts[-2:], -1).T)[:, None]
             scores, values = with_sinks(scores, parts[0], sinks)
-            if len(values):
-                peaks[row] = scores.max(-1, keepdims=True)
-                out[row], logarithm = softmax_product(scores, values[None])
-                sums[row] = np.exp(logarithm - peaks[row])
+            peaks[row] = scores.max(-1, keepdims=True)
+            out[row], logarithm = softmax_product(scores, values[None])
+            sums[row] = np.exp(logarithm - peaks[row])
     for each in sources:
         each.report()
     if not returnSoftmaxLse:

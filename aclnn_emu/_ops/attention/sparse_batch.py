@@ -14,6 +14,7 @@ from aclnn_emu._ops.kit import Array, Indices, TensorInfo, invalid
 _UNBOUNDED = 2**63 - 1
 _LARGEST_BLOCK = 1024
 CAUSAL = 3
+ANY_RANK = 25  # of the lengths, and of what a kernel does not read: all that a shape can hold
 
 
 def optional_ints(name: str, alias: str) -> Indices:
@@ -91,7 +92,7 @@ def _heads(
     if query_layout not in ("BSND", "TND") or key_layout not in (query_layout, "PA_BSND"):
         given = f"the layouts are {query_layout!r} and {key_layout!r}"
         raise invalid(f"{given}; the query's is BSND or TND, and the key's that or PA_BSND")
-    kit.require_not_empty(query, key)
+    kit.require_not_empty(query, key if key_layout == "PA_BSND" else None)
     queries = heads_of(query, query_layout, query.shape[-2] if query.rank > 1 else 1)
     keys = heads_of(key, key_layout.removeprefix("PA_"), 1)
     is_as_wide = is_packed or keys.width == queries.width
@@ -147,6 +148,12 @@ def require_heads(query: TensorInfo, allowed: Collection[int], chip: kit.Chip) -
     if query.shape[-2] not in allowed:
         listed = f"1 to {max(allowed)}" if isinstance(allowed, range) else list(allowed)
         raise invalid(f"query is {query}; the heads allowed on {chip.family} are {listed}")
+
+
+def keys_on_950(key: TensorInfo, chip: kit.Chip) -> None:
+    """Only the tilings of the operators that are not quantised ask for this."""
+    if chip.has_register_kernels and key.dtype in kit.FLOATS:
+        kit.require_not_empty(key)
 
 
 def require_unpaged(name: str, is_wanted: bool, block_table: TensorInfo | None) -> None:

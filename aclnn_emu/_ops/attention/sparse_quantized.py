@@ -4,8 +4,9 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.softmax import softmax_product
-from aclnn_emu._ops.attention.sparse import POWERS_OF_TWO, chosen_keys, with_sinks
+from aclnn_emu._ops.attention.sparse import POWERS_OF_TWO, KeyLists, with_sinks
 from aclnn_emu._ops.attention.sparse_batch import (
+    ANY_RANK,
     MODES,
     Batch,
     layout_names,
@@ -81,6 +82,7 @@ def _kernel_takes(
     checks=[
         kit.same_dtype("query", "attentionOut"),
         kit.same_dtype("key", "value"),
+        kit.done_if_empty("attentionOut"),
         *map(_only_value, _ONLY_VALUES),
         *kit.in_tiling(kit.provide("batch", plan_packed_batch)),
         _shapes,
@@ -89,6 +91,7 @@ def _kernel_takes(
         kit.provide(("key", "value"), lambda key, value: (key.as_bits(), value.as_bits())),
     ],
     masks="query sparseIndices block_table",
+    max_rank=ANY_RANK,
     products=kit.SINCE_A2,
 )
 def quantized_sparse_attention(
@@ -104,17 +107,18 @@ def quantized_sparse_attention(
     key_info: TensorInfo,
     dtypes: tuple[DType, DType],
     batch: Batch,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> Array:
     """Attention of each query to its own list of quantised latent keys, which are also values."""
     launch.unused(*_UNREAD)
     queries = query.reshape(-1, *query.shape[-2:]) * np.float32(scaleValue)
-    lists = sparseIndices.reshape(len(queries), sparseIndices.shape[-1])
+    lists = KeyLists(sparseIndices, sparseBlockSize, chip, launch)
     pages = batch.pages(key_info, key, launch)
     out = np.zeros((*queries.shape[:2], 1, LATENT), np.float32)
     for rows, slots, seen in batch.sequences(query_lengths, key_lengths, block_table, pages):
         for row, limit in zip(rows, seen, strict=True):
-            chosen = slots[chosen_keys(row, lists[row], sparseBlockSize, limit)]
+            chosen = slots[lists.chosen(row, limit)]
             if chosen.size:
                 keys = unpacked(pages.read(chosen)[:, 0], *dtypes)
                 scores, values = with_sinks(
