@@ -13,7 +13,9 @@ from aclnn_emu._ops import all_operators
 FUSED = "aclnnFusedInferAttentionScore"
 HEADS, KEY_HEADS = 4, 2
 DEFAULTS = {"scaleValue": 0.4, "preTokens": 2**31 - 1, "nextTokens": 2**31 - 1}
-dense_caches = keeping_dense({FUSED + "V5": ("key", "value")})
+dense_caches = keeping_dense(
+    {FUSED + "V5": ("key", "value"), "aclnnIncreFlashAttention": ("query", "key", "value", "mask")}
+)
 
 
 def case(layout, queries, keys, *, batch=2, width=16, cache_dtype=None, **given):
@@ -39,7 +41,7 @@ def version(name, *cases, dtypes="FLOAT16", soc="A2", out=None):
 
     def expected(*values):
         named = {each.alias: value for each, value in zip(inputs, values, strict=True)}
-        results = _attention(defaultdict(lambda: None, named))
+        results = _attention(defaultdict(lambda: None, named, soc=soc))
         return results if len(parameters) - len(inputs) == 2 else results[0]
 
     listed = [tuple(argument(given, each) for each in inputs) for given in cases]
@@ -149,6 +151,12 @@ def _one_sequence(a, q, layout, batch):
     out, lse = q.new_zeros(*q.shape[:2], v.shape[-1]), torch.full_like(q[..., :1], torch.inf)
     if k.numel():
         out[:, rows] = F.scaled_dot_product_attention(q[:, rows], k, v, bias, scale=a["scaleValue"])
+        if a["mask"] is not None and a["sparseMode"] in (None, 0, 1) and a["soc"] != "310P":
+            band = _allowed(
+                a | {"mask": torch.zeros_like(a["mask"])}, batch, rows, columns
+            ).double()
+            mean = (band @ v / band.sum(-1, True)).nan_to_num()
+            out[:, rows] = torch.where(bias.isinf().all(-1, True), mean, out[:, rows])
         scores = q[:, rows] @ k.mT * a["scaleValue"] + bias
         lse[:, rows] = scores.logsumexp(-1, True).nan_to_num(neginf=torch.inf)
     return out, lse

@@ -18,7 +18,7 @@ _ACTIVATIONS = {"*": _WITH_INT8, "950": _WITH_INT8 | _8_BIT_FLOATS}
 _WITH_INT4 = _WITH_INT8 | kit.dtypes("INT4 INT32")
 _CACHES = {"*": _WITH_INT4, "950": _WITH_INT4 | _8_BIT_FLOATS | kit.dtypes("FLOAT4_E2M1")}
 _SCALES = {"*": kit.FLOATS, "950": kit.FLOATS | kit.dtypes("FLOAT8_E8M0")}
-_GAPS = "INT8 queries with deqScale1"
+_MASKS = kit.dtypes("BOOL INT8 UINT8")
 
 
 def _has_layout(inputLayout: str | None) -> None:
@@ -31,7 +31,7 @@ _WRITTEN: list[kit.Function] = [_has_layout, *kit.in_kernel(*CHECKS)]
 _GENERATED = [kit.plain_format("query", "key", "value", "attentionOut"), *kit.in_tiling(*CHECKS)]
 
 
-def _parameters(suffix: str, has_lists: bool = True, **names: str) -> list[Parameter]:
+def _parameters(suffix: str, is_prompt: bool = False, **names: str) -> list[Parameter]:
     """Those of V5. Other versions leave out the suffix, and have a few `names` of their own."""
 
     def tensor(name: str, allowed: kit.DTypes, alias: str) -> Input:
@@ -41,13 +41,13 @@ def _parameters(suffix: str, has_lists: bool = True, **names: str) -> list[Param
     def ints(name: str, alias: str) -> Parameter:
         return kit.Ints(names.get(alias, name + suffix), optional=True, alias=alias)
 
-    cache = kit.InputList if has_lists else Input
-    caches = _CACHES if has_lists else _WITH_INT8
+    cache = Input if is_prompt else kit.InputList
+    caches = _WITH_INT8 if is_prompt else _CACHES
     return [
         Input("query", _ACTIVATIONS, promotes=False, coded=True),
         *(cache(name, caches, promotes=False, coded=True) for name in ("key", "value")),
         tensor("pseShift", HALVES, "shift"),
-        tensor("attenMask", kit.dtypes("BOOL INT8 UINT8"), "mask"),
+        tensor("attenMask", _MASKS | kit.dtypes("FLOAT16") if is_prompt else _MASKS, "mask"),
         ints("actualSeqLengths", "query_lengths"),
         ints("actualSeqLengthsKv", "key_lengths"),
         tensor("deqScale1", kit.dtypes("FLOAT UINT64"), "deq_scale1"),
@@ -79,7 +79,7 @@ def _parameters(suffix: str, has_lists: bool = True, **names: str) -> list[Param
         *map(kit.Value, ("preTokens", "nextTokens")),
         kit.Text("inputLayout", "char *"),
         *map(kit.Value, ("numKeyValueHeads", "sparseMode")),
-        kit.Value("innerPrecise", choices=range(4)),
+        kit.Value("innerPrecise", choices=() if is_prompt else range(4)),
         *map(kit.Value, ("blockSize", "antiquantMode")),
         kit.Bool("softmaxLseFlag"),
         *map(kit.Value, ("keyAntiquantMode", "valueAntiquantMode", "queryQuantMode")),
@@ -100,7 +100,8 @@ _fullest = op(
     widens=False,
     max_workspace=True,
     products="950",
-    gaps=f"{_GAPS}; MX scales in NZ; keyRopeOptional beside a list of keys",
+    gaps="INT8 queries with deqScale1 on the 950; MX scales in NZ; "
+    "keyRopeOptional beside a list of keys",
 )(attend)
 
 
@@ -160,11 +161,11 @@ _v4 = _earlier(
     fixed={"is_latest": False},
     checks=[_before_950, *_WRITTEN],
     products=kit.A2_AND_A3,
-    gaps=f"{_GAPS}; keyRopeOptional beside a list of keys",
+    gaps="keyRopeOptional beside a list of keys",
 )
 _v3 = _earlier(_v4, _FUSED + "V3", "query_scale sink queryQuantMode")
 # V2 was released as working on the 950 too.
-_v2 = _earlier(_v3, _FUSED + "V2", "query_rope key_rope reserved", checks=_WRITTEN, gaps=_GAPS)
+_v2 = _earlier(_v3, _FUSED + "V2", "query_rope key_rope reserved", checks=_WRITTEN, gaps="")
 _v1 = _earlier(
     _v2,
     _FUSED,
@@ -176,6 +177,9 @@ _v1 = _earlier(
     products="A2",
 )
 _QUANTISATION = "deq_scale1 quant_scale1 deq_scale2 out_scale out_offset"
+_DENSE_ON_310P = kit.read_as_dense(
+    "query", "key", "value", "shift", "mask", "scale", "offset", "block_table", on="310P"
+)
 _FUSED_ONLY = "query_padding antiquantMode softmaxLseFlag softmaxLse"
 _RENAMED = _parameters(
     "",
@@ -192,7 +196,7 @@ _incremental = _earlier(
     # Here innerPrecise follows blockSize.
     sorted(_RENAMED, key=lambda each: (isinstance(each, Output), each.name == "innerPrecise")),
     {"only_kernel": Kernel.INCREMENTAL},
-    checks=[_before_950, *_GENERATED, _one_query],
+    checks=[_before_950, *_GENERATED, _one_query, _DENSE_ON_310P],
     products="310P A2 A3",
     summary="Attention of one new token of each sequence to a cache.",
 )
@@ -212,7 +216,7 @@ _prompt = _earlier(
     _v1,
     "aclnnPromptFlashAttentionV3",
     f"{_FUSED_ONLY} scale offset block_table key_padding blockSize",
-    _parameters("", has_lists=False),
+    _parameters("", is_prompt=True),
     {"only_kernel": Kernel.PROMPT},
     checks=[_before_950, kit.done_if_empty("attentionOut"), _prompt_operands, *_WRITTEN],
     products="310P A2 A3",

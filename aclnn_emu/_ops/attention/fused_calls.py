@@ -1,10 +1,12 @@
 """A call of fused attention as a card's tilings see it: its features, and the kernel that runs."""
 
 import enum
+import math
 from collections.abc import Collection
 from typing import NamedTuple
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.masks import Masking
 from aclnn_emu._ops.attention.sequences import NZ_RANK, Sequences, Tensors
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
 
@@ -177,6 +179,25 @@ def choose_kernel(call: Call, sink: TensorInfo | None, only_kernel: Kernel | Non
     is_step = call.longest_query == 1 and sequences.layout in SIMPLE_LAYOUTS
     is_short = Feature.NZ in features and call.longest_query <= 16
     return Kernel.INCREMENTAL if is_step or is_short or call.is_latent else Kernel.PROMPT
+
+
+class EmptyRows(NamedTuple):
+    """What becomes of a query that sees no key."""
+
+    are_averaged: bool  # if a mask hides its keys; else the result is zero
+    logarithm: float
+
+
+def plan_empty_rows(
+    call: Call, kernel: Kernel | None, masking: Masking, chip: kit.Chip
+) -> EmptyRows:
+    """As in fia_block_vec_nonquant.h and incre_flash_attention_split_Bbn2s2_Us2.h."""
+    is_padded = call.is_950 and Feature.PADDING in call.features and not call.sparseMode
+    are_cleared = call.innerPrecise & 2 or is_padded or not chip.has_split_cores
+    is_older_step = kernel is Kernel.INCREMENTAL and call.is_simple_step
+    return EmptyRows(
+        bool(masking.shape and not are_cleared), -3.4e38 if is_older_step else math.inf
+    )
 
 
 def ignores_sparse_mode(call: Call, kernel: Kernel) -> bool:

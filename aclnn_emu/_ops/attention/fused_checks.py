@@ -1,5 +1,7 @@
 """Phase 1 of fused attention: dtypes, the arguments that go together, and the order of it all."""
 
+from collections.abc import Collection
+
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.fused_calls import (
     HALVES,
@@ -8,6 +10,7 @@ from aclnn_emu._ops.attention.fused_calls import (
     choose_kernel,
     ignores_sparse_mode,
     list_features,
+    plan_empty_rows,
     require_among,
 )
 from aclnn_emu._ops.attention.fused_early_limits import (
@@ -23,10 +26,12 @@ from aclnn_emu._ops.attention.sequences import PLAN_SEQUENCES, Sequences, Tensor
 from aclnn_emu._ops.kit import DType, TensorInfo, invalid
 
 _MAY_BE_EMPTY = "shift", "mask", "scale", "offset", "out_scale", "out_offset"
-_SCALES = (
+_IN_SCALES = (
     *("deq_scale1", "quant_scale1", "deq_scale2", "scale", "offset", "query_scale"),
     *("key_scale", "key_offset", "value_scale", "value_offset"),
 )
+_OUT_SCALES = "out_scale", "out_offset"
+_SCALES = *_IN_SCALES, *_OUT_SCALES
 _WIDEST_HEAD = 512
 
 
@@ -49,11 +54,33 @@ def _kept_shift(
 
 
 def _heeded_scales(
-    is_950: bool, only_kernel: Kernel | None, key_list: Tensors, *scales: TensorInfo | None
+    is_950: bool,
+    only_kernel: Kernel | None,
+    key_list: Tensors,
+    attentionOut: TensorInfo,
+    *scales: TensorInfo | None,
 ) -> list[TensorInfo | None]:
-    """Before the 950, the fused kernels pass over scales that a plain cache has no use for."""
+    """Most kernels pass over the scales that a plain cache or a plain result has no use for."""
     is_plain = bool(key_list) and key_list[0].dtype in HALVES
-    return [None if is_plain and not (is_950 or only_kernel) else each for each in scales]
+    is_lenient = is_plain and only_kernel is not Kernel.INCREMENTAL
+    has_plain_out = attentionOut.dtype in HALVES
+    unused: Collection[str] = ()
+    if is_lenient and has_plain_out:
+        unused = _OUT_SCALES if is_950 else _SCALES
+    elif is_lenient and not (is_950 or only_kernel):
+        unused = _IN_SCALES
+    return [None if name in unused else each for name, each in zip(_SCALES, scales, strict=True)]
+
+
+def _heeded_sink(
+    sink: TensorInfo | None, kernel: Kernel, planning: kit.Planning
+) -> TensorInfo | None:
+    """fused_infer_attention_score_tiling.cpp hands a call to these kernels without it."""
+    if sink and kernel in (Kernel.INCREMENTAL, Kernel.PROMPT):
+        message = f"a card's kernel for this call ignores {sink.name}"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        return None
+    return sink
 
 
 def _together(first: str, second: str) -> kit.Step:
@@ -73,16 +100,24 @@ def _input_dtypes(
     deq_scale1: TensorInfo | None,
     quant_scale1: TensorInfo | None,
     deq_scale2: TensorInfo | None,
+    is_950: bool,
 ) -> None:
     if query.dtype in HALVES:
         for each in filter(None, (deq_scale1, quant_scale1, deq_scale2, query_scale)):
             raise invalid(f"{each.name} is only for a quantised query")
         plain_keys = key_list if key_list[0].dtype in HALVES else None
         kit.require_same_dtype(query, shift, query_rope, plain_keys)
-    elif deq_scale1 or deq_scale2 or not query_scale:
+        return
+    if is_950 and not query_scale:
         raise kit.left_out(f"attention of {query.dtype} queries, but by dequantScaleQueryOptional")
-    else:
-        kit.require_same_dtype(query, key_list)
+    kit.require_same_dtype(query, key_list)
+    if (
+        (deq_scale1 or deq_scale2)
+        if query_scale
+        else not (deq_scale1 and quant_scale1 and deq_scale2)
+    ):
+        wanted = "a scale of its own, or else deqScale1, quantScale1 and deqScale2"
+        raise invalid(f"query has dtype {query.dtype}; it needs {wanted}")
 
 
 def _out_dtype(query: TensorInfo, out_scale: TensorInfo | None, attentionOut: TensorInfo) -> None:
@@ -177,11 +212,14 @@ CHECKS: list[kit.Function] = [
         lambda query_lengths, key_lengths: (query_lengths, key_lengths),
     ),
     kit.provide("shift", _kept_shift),
-    kit.provide("given_shift", lambda shift: shift),
+    kit.provide(("given_shift", "given_out_offset"), lambda shift, out_offset: (shift, out_offset)),
     kit.provide(_MAY_BE_EMPTY, kit.given(_unless_empty, *_MAY_BE_EMPTY)),
     kit.provide(("key_list", "value_list"), kit.given(_as_lists, "key", "value")),
     kit.provide("is_950", _is_950),
-    kit.provide(_SCALES, kit.given(_heeded_scales, "is_950", "only_kernel", "key_list", *_SCALES)),
+    kit.provide(
+        _SCALES,
+        kit.given(_heeded_scales, "is_950", "only_kernel", "key_list", "attentionOut", *_SCALES),
+    ),
     *(_together(f"key_{each}", f"value_{each}") for each in ("prefix", "scale", "offset")),
     _together("query_rope", "key_rope"),
     kit.same_dtype("key", "value", "key_prefix", "value_prefix"),
@@ -202,13 +240,17 @@ CHECKS: list[kit.Function] = [
     kit.provide("features", list_features),
     kit.provide("call", Call),
     kit.provide("kernel", choose_kernel),
+    kit.provide("sink", _heeded_sink),
     kit.provide("is_step", ignores_sparse_mode),
     kit.provide("masking", plan_masking),
     _small_shapes,
-    kit.given(_single_values, "query_padding", "key_padding", "quant_scale1"),
+    kit.given(
+        _single_values, "query_padding", "key_padding", "deq_scale1", "quant_scale1", "deq_scale2"
+    ),
     _logarithms_shape,
     kit.provide("padded", _padded),
     kit.provide("kernel", _running_kernel),
+    kit.provide("empty_rows", plan_empty_rows),
     *_limits_of(Kernel.GENERAL, GENERAL_LIMITS),
     *_limits_of(Kernel.PACKED, PACKED_LIMITS),
     *_limits_of(Kernel.INCREMENTAL, INCREMENTAL_LIMITS),

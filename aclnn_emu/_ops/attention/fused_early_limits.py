@@ -28,6 +28,7 @@ from aclnn_emu._ops.kit import DType, TensorInfo, invalid
 _LARGEST_GROUP = 64
 _GROUP = "the number of query heads for each key head"
 _LONGEST_ON_310P = 65536
+_APPROXIMATE = 4  # an innerPrecise
 
 
 def _packed_masks(call: Call, masking: Masking) -> None:
@@ -35,6 +36,13 @@ def _packed_masks(call: Call, masking: Masking) -> None:
     if not call.sparseMode:
         require_without("sparseMode 0 in TND", call, Feature.MASK)
     require_band(masking)
+
+
+def _packed_shift(call: Call, shift: TensorInfo | None, planning: kit.Planning) -> None:
+    """fused_infer_attention_score_tiling.cpp picks a kernel for the one or for the other."""
+    if shift and call.sparseMode:
+        message = f"in TND with {shift.name}, a card does not apply the mask of sparseMode 3 or 4"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 def _packed_sink(call: Call, sink: TensorInfo | None) -> None:
@@ -74,7 +82,7 @@ def _step_overlays(
     require_columns(shift, columns)
     if shift:
         require_among("one query a sequence", f"size 2 of {shift.name}", shift.shape[2], [1])
-    if mask and masking.shape and call.sparseMode in (3, 4) and not only_kernel:
+    if mask and call.sparseMode in (3, 4) and not only_kernel:
         kit.require_shape(mask, TRIANGLE)
     elif mask and masking.shape:
         require_among("this batch", f"size 0 of {mask.name}", mask.shape[0], [call.sequences.size])
@@ -115,9 +123,11 @@ def _step_pages(call: Call, only_kernel: Kernel | None) -> None:
         require_without("this version or dtype", call, Feature.NZ)
 
 
-def _step_on_310p(call: Call, chip: kit.Chip) -> None:
+def _step_on_310p(call: Call, mask: TensorInfo | None, chip: kit.Chip) -> None:
     if chip.has_split_cores:
         return
+    if mask:
+        kit.require_dtype(mask.name, mask.dtype, kit.dtypes("BOOL"), chip.family)
     subject, sequences = f"the {chip.family}", call.sequences
     require_without(subject, call, Feature.QUANTISED_OUT)
     step, most = 16 if call.is_plain else 32, LATENT_WIDTH if call.group == 1 else 128
@@ -136,6 +146,7 @@ def _prompt(call: Call, only_kernel: Kernel | None, block_table: TensorInfo | No
     layouts = *SIMPLE_LAYOUTS, "BNSD_BSND", "NSD", "TND"
     require_among(subject, "inputLayout", call.layout, layouts)
     require_multiple(subject, _GROUP, call.group, 1, _LARGEST_GROUP)
+    require_multiple(subject, "numHeads", call.sequences.queries.heads, 1, 256)
     require_among(subject, "sparseMode", call.sparseMode, range(5))
     require_without(subject, call, Feature.ROPE, Feature.NZ)
     if call.widths[0] < call.widths[1]:
@@ -152,6 +163,8 @@ def _prompt(call: Call, only_kernel: Kernel | None, block_table: TensorInfo | No
     if block_table:
         require_without(Feature.PAGES, call, Feature.PADDING)
         require_multiple(subject, "blockSize", call.block_size, 128, 512)
+        name = f"size 0 of {block_table.name}"
+        require_among("this batch", name, block_table.shape[0], [call.sequences.size])
         if call.sequences.layout in ("BSH", "BSND"):
             require_among(
                 f"the layout {call.layout}", "the rank of a paged key", call.key.rank, [3]
@@ -170,6 +183,9 @@ def _prompt_packed(call: Call, masking: Masking, planning: kit.Planning) -> None
     require_among(subject, "the pair of head sizes", call.widths, widths)
     require_every_token(call, planning)
     _packed_masks(call, masking)
+    lengths = call.sequences.query_lengths, call.sequences.key_lengths
+    if masking.mode is Sparse.CAUSAL_FROM_END and any(map(int.__gt__, *lengths)):
+        raise invalid("with sparseMode 3 in TND, no sequence may have more queries than keys")
 
 
 def _prompt_overlays(
@@ -196,17 +212,26 @@ def _prompt_overlays(
         require_seen_keys(call, masking, out_offset)
         if masking.mode is Sparse.BAND_FROM_END and min(masking.before, masking.after) < 0:
             raise invalid("with a result of 8 bits, preTokens and nextTokens cannot be negative")
-        if out_scale.size > 1:
-            subject = f"a {out_scale.name} for each channel"
-            require_without(subject, call, Feature.PADDING, Feature.LOGARITHMS)
+
+
+def _prompt_channels(call: Call, out_scale: TensorInfo | None) -> None:
+    """aclnn_prompt_flash_attention_inner.cpp pads a scale with its heads only in 3 or 4 axes."""
+    if out_scale and out_scale.size > 1:
+        subject = f"{out_scale} as the scale of each channel"
+        require_without(subject, call, Feature.PADDING, Feature.LOGARITHMS)
+        if out_scale.rank not in (3, 4) or out_scale.shape[-1] != call.width:
+            require_multiple(subject, "the size of a head", call.width, 32, LATENT_WIDTH)
 
 
 def _prompt_on_310p(
     call: Call, mask: TensorInfo | None, preTokens: int, nextTokens: int, chip: kit.Chip
 ) -> None:
     if chip.has_split_cores:
+        if call.innerPrecise == _APPROXIMATE:
+            raise invalid(f"innerPrecise is {_APPROXIMATE}, which only the 310P takes")
         return
     subject, sequences = f"the {chip.family}", call.sequences
+    require_among(subject, "the dtype of query", call.query.dtype, [DType.FLOAT16])
     queries, keys = sequences.queries.tokens, sequences.keys[0].tokens
     require_without(subject, call, Feature.SHIFT, Feature.QUANTISED_OUT)
     require_multiple(subject, "the batch", sequences.size, 1, 300 if call.layout == "BSH" else 128)
@@ -221,10 +246,10 @@ def _prompt_on_310p(
         raise invalid(f"{given}; on {subject} they reach every token, or nextTokens is 0")
 
 
-PACKED_LIMITS: list[kit.Function] = [_packed_masks, _packed_sink]
+PACKED_LIMITS: list[kit.Function] = [_packed_masks, _packed_shift, _packed_sink]
 INCREMENTAL_LIMITS: list[kit.Function] = [
     _step,
-    kit.not_empty("given_shift"),
+    kit.not_empty("given_shift", "given_out_offset"),
     _step_scales,
     _step_overlays,
     _step_pages,
@@ -235,5 +260,6 @@ PROMPT_LIMITS: list[kit.Function] = [
     require_paddings_fit,
     _prompt_packed,
     _prompt_overlays,
+    _prompt_channels,
     _prompt_on_310p,
 ]

@@ -126,6 +126,15 @@ def require_every_token(call: Call, planning: kit.Planning) -> None:
             raise invalid(f"{given}, but {name} has {tokens} tokens")
 
 
+def _lengths(call: Call, planning: kit.Planning) -> None:
+    """The other kernels take an empty array for none."""
+    is_ignored = call.is_simple_step and not call.is_950
+    query_lengths = None if is_ignored else call.given_query_lengths
+    for alias, given in (("query_lengths", query_lengths), ("key_lengths", call.given_key_lengths)):
+        if given == ():
+            raise invalid(f"{planning.name_of(alias)} has no values; then a card needs it null")
+
+
 def _pages(call: Call, block_table: TensorInfo | None, key_padding: TensorInfo | None) -> None:
     if not block_table:
         return
@@ -266,6 +275,7 @@ GENERAL_LIMITS: list[kit.Function] = [
     _two_widths,
     _width,
     _rope,
+    _lengths,
     require_every_token,
     _pages,
     _overlays,

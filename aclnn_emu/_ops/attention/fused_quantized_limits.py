@@ -66,6 +66,35 @@ def _scale_dtypes(
         kit.require_same_shape(key_scale, value_scale)
 
 
+def _scale_shapes(
+    call: Call,
+    kernel: Kernel,
+    modes: Shape,
+    key_scale: TensorInfo | None,
+    value_scale: TensorInfo | None,
+) -> None:
+    """Their sizes are known to fit. A step on A2 has its own rules for the modes 0 and 1."""
+    if not (key_scale and value_scale and _has_quantised_cache(call)) or kernel is Kernel.PROMPT:
+        return
+    batch, (blocks, heads, size, width) = call.sequences.size, call.sequences.keys[0]
+    for scale, mode in zip((key_scale, value_scale), modes, strict=True):
+        rows = [(), (heads * width,), (heads, width), (heads, 1, width), (1, heads, width)]
+        shapes: dict[int, list[Shape]] = {
+            Mode.CHANNEL: [*rows[1:], *((1, *each) for each in rows)],
+            Mode.TOKEN: [(batch, *scale.shape[-1:]), (1, batch, *scale.shape[-1:])],
+            Mode.HEAD: [(heads,)],
+            Mode.TOKEN_OF_HEAD: [(batch, heads, *scale.shape[-1:])],
+            Mode.SLOT: [(blocks, size)],
+            Mode.SLOT_OF_HEAD: [(blocks, heads, size)],
+            Mode.GROUP_OF_CHANNELS: [(1, batch, heads, *scale.shape[-2:-1], width // 32)],
+        }
+        if call.is_950 or mode > Mode.TOKEN:
+            allowed = [list(each) for each in dict.fromkeys(shapes[mode])]
+            require_among(
+                f"the mode {mode}", f"the shape of {scale.name}", list(scale.shape), allowed
+            )
+
+
 def _cache_on_950(
     call: Call, modes: Shape, key_scale: TensorInfo | None, antiquantMode: int
 ) -> None:
@@ -219,16 +248,47 @@ def _cache_of_a_prompt(
         if not modes[0]:
             require_among(subject, f"the dtype of {given.name}", given.dtype, [DType.BF16])
             shapes = [[heads * width], [heads, width], [heads, 1, width]]
+    elif call.query.dtype is DType.FLOAT16 and sequences.is_paged:
+        subject = f"more than {_MOST_QUERIES} queries and a quantised cache"
+        require_among(subject, _MODES, modes, [(0, 0)])
+        require_among(subject, "inputLayout", call.layout, ("BSH", "BSND"))
+        require_among(subject, "sparseMode", call.sparseMode, [3])
+        require_among(subject, "innerPrecise", call.innerPrecise, (1, 3))
+        require_without(subject, call, Feature.SHIFT)
+        shapes = [[1, heads * width] if call.layout == "BSH" else [1, heads, width]]
     else:
-        if call.query.dtype is DType.FLOAT16 and sequences.is_paged:
-            return
         given_queries = f"a sequence has {call.longest_query} queries"
         raise invalid(f"{given_queries}; with {given.name} a card takes at most {_MOST_QUERIES}")
     require_among(subject, f"the shape of {given.name}", list(given.shape), shapes)
 
 
-def _quantised_query(call: Call, modes: Shape, queryQuantMode: int) -> None:
-    if call.query.dtype in HALVES:
+def _statically_quantised_query(
+    call: Call,
+    kernel: Kernel | None,
+    deq_scale1: TensorInfo | None,
+    shift: TensorInfo | None,
+    mask: TensorInfo | None,
+) -> None:
+    if not deq_scale1:
+        return
+    subject = deq_scale1.name
+    if kernel is not Kernel.PROMPT or call.query.dtype is not DType.INT8:
+        raise invalid(f"query is {call.query}; {subject} is only for a prompt of INT8 with keys")
+    require_without(subject, call, Feature.PAGES, Feature.PREFIX)
+    require_among(
+        subject, "the result's dtype", call.attentionOut.dtype, (DType.FLOAT16, DType.INT8)
+    )
+    for each, allowed in ((shift, "FLOAT16"), (mask, "BOOL INT8 UINT8")):
+        if each:
+            require_among(
+                subject, f"the dtype of {each.name}", each.dtype, sorted(kit.dtypes(allowed))
+            )
+
+
+def _quantised_query(
+    call: Call, modes: Shape, queryQuantMode: int, query_scale: TensorInfo | None
+) -> None:
+    if not query_scale:
         return
     subject, all_modes = f"a query of {call.query.dtype}", (queryQuantMode, *modes)
     is_fp8 = call.is_950 and call.query.dtype in _FP8
@@ -255,6 +315,8 @@ def _quantised_query(call: Call, modes: Shape, queryQuantMode: int) -> None:
 def _latent_query(call: Call, subject: str) -> None:
     most = _MOST_QUERIES if call.is_950 else 32
     require_multiple(subject, "the number of queries", call.longest_query, 1, most)
+    if call.is_950 and call.given_query_lengths and not call.sequences.is_packed:
+        raise invalid(f"with {subject} the 950 takes actualSeqLengthsOptional only in TND")
     if call.sequences.is_paged:
         require_among(subject, "blockSize", call.block_size, [128])
     if call.query.dtype is not DType.INT8:
@@ -297,6 +359,17 @@ def _query_scales(
         require_among(subject, f"the dtype of {query_rope.name}", query_rope.dtype, [DType.BF16])
 
 
+def _spare_scales(
+    call: Call,
+    query_scale: TensorInfo | None,
+    quant_scale1: TensorInfo | None,
+    reserved: TensorInfo | None,
+) -> None:
+    spare = quant_scale1 if call.is_latent else None, reserved if call.is_950 else None
+    for each in filter(None, spare if query_scale else ()):
+        raise invalid(f"a card does not take {each.name} with this query of {call.query.dtype}")
+
+
 def _query_scale_shapes(
     call: Call,
     modes: Shape,
@@ -325,7 +398,10 @@ QUANTIZED_LIMITS: list[kit.Function] = [
     _cache_of_a_prompt,
     _scale_dtypes,
     _pages,
+    _scale_shapes,
+    _statically_quantised_query,
     _quantised_query,
     _query_scales,
+    _spare_scales,
     _query_scale_shapes,
 ]

@@ -89,7 +89,7 @@ def require_cover(sequences: Sequences, overlay: TensorInfo, shape: Shape, heads
 
 def _tree(sequences: Sequences, mask: TensorInfo) -> Masking:
     lengths, tokens = sequences.query_lengths, sequences.queries.tokens
-    if any(map(int.__gt__, lengths, sequences.key_lengths)):
+    if any(0 < keys < own for own, keys in zip(lengths, sequences.key_lengths, strict=True)):
         raise invalid("with sparseMode 9, no sequence may have more queries than keys")
     starts = (0, *itertools.accumulate(each**2 for each in lengths)) if sequences.is_packed else ()
     kit.require_shape(mask, starts[-1:] or (sequences.size, tokens, tokens))

@@ -110,6 +110,7 @@ def plan_scalings(
     key_scale: TensorInfo | None,
     value_scale: TensorInfo | None,
     query_scale: TensorInfo | None,
+    deq_scale1: TensorInfo | None,
     key_rope: TensorInfo | None,
     antiquantMode: int,
     keyAntiquantMode: int,
@@ -117,7 +118,7 @@ def plan_scalings(
 ) -> tuple[Scaling | None, Scaling | None]:
     """For the keys and for the values. Their own scales take precedence over the joint one."""
     dtype = key_list[0].dtype
-    if (dtype in kit.FLOATS) == bool(scale or key_scale):
+    if bool(dtype in kit.FLOATS or deq_scale1) == bool(scale or key_scale):
         raise invalid(
             f"key has dtype {dtype}; antiquant scales go with a quantised one, and only so"
         )

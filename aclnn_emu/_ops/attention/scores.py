@@ -7,6 +7,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.caches import Cache, pages_of
+from aclnn_emu._ops.attention.fused_calls import EmptyRows
 from aclnn_emu._ops.attention.layouts import by_heads
 from aclnn_emu._ops.attention.masks import Masking, Sight
 from aclnn_emu._ops.attention.paging import pieces
@@ -16,6 +17,7 @@ from aclnn_emu._ops.attention.softmax import Part, softmax_product
 from aclnn_emu._ops.cube import FLOAT32
 from aclnn_emu._ops.kit import Array, Shape, TensorInfo
 from aclnn_emu._ops.quantization.casts import saturated
+from aclnn_emu._ops.quantization.packed import unpacked_scale
 
 _SCORE_ELEMENTS = 1 << 21
 
@@ -39,6 +41,7 @@ class _Attention(NamedTuple):
     table_name: str
     shift: Array | None
     mask: Array | None
+    int8_scale: Array | None
 
     def _overlay(self, scores: Array, batch: int, rows: slice, columns: slice) -> None:
         def part_of(array: Array) -> Array:
@@ -66,10 +69,19 @@ class _Attention(NamedTuple):
                 columns = _cut(seen, chunk.columns.start - chunk.keys.start)
                 self._overlay(scores, batch, _cut(rows, row), columns)
                 sight.hide(scores, rows, seen)
-                found = softmax_product(scores, v[:, own])
+                found = softmax_product(scores, v[:, own], self.int8_scale)
                 if (into.logarithm[at] != -np.inf).any():
                     found = found.joined(Part(into.values[at], into.logarithm[at]))
                 into.values[at], into.logarithm[at] = found
+
+    def average_hidden(self, into: Part, query: Array, batch: int, key: int, sight: Sight) -> None:
+        """A card gives hidden keys one finite score, so a row of only those is their mean."""
+        if (is_hidden := into.logarithm == -np.inf).any():
+            even = Part(np.zeros_like(into.values), np.full_like(into.logarithm, -np.inf))
+            self._replace(shift=None, mask=None).add(
+                even, np.zeros_like(query), batch, 0, key, sight
+            )
+            np.copyto(into.values, even.values, where=is_hidden)
 
 
 def _rescale(result: Array, scale: Array, offset: Array | None) -> None:
@@ -85,6 +97,9 @@ def attend(
     value: list[Array] | Array,
     shift: Array | None,
     mask: Array | None,
+    deq_scale1: Array | None,
+    quant_scale1: Array | None,
+    deq_scale2: Array | None,
     out_scale: Array | None,
     out_offset: Array | None,
     scale: Array | None,
@@ -118,6 +133,7 @@ def attend(
     value_scaling: Scaling | None,
     query_scale_shape: Shape,
     masking: Masking,
+    empty_rows: EmptyRows,
     padded: tuple[str, ...],
 ) -> tuple[Array, Array | None]:
     """softmax(query @ key * scaleValue + pseShift) @ value, with masks, groups and paged caches."""
@@ -135,12 +151,15 @@ def attend(
     )  # fmt: skip
     table_name = block_table_info.name if block_table_info else ""
     overlay = masking.overlay(mask_info, mask, launch)
-    attention = _Attention(keys, values, block_table, table_name, shift, overlay)
+    int8_scale = None if deq_scale1 is None or quant_scale1 is None else quant_scale1.ravel()
+    attention = _Attention(keys, values, block_table, table_name, shift, overlay, int8_scale)
 
     batches, heads, tokens, _ = sequences.queries
     parts = [by_heads(x, sequences.layout, heads) for x in (query, query_rope) if x is not None]
     scaled = np.concatenate([kit.convert(each, FLOAT32) for each in parts], -1)
     scaled *= np.float32(scaleValue)
+    if deq_scale1 is not None:
+        scaled *= unpacked_scale(deq_scale1.ravel())
     if query_scale is not None:  # the caller has divided the rotary part by both scales
         scaled *= spread(query_factors(query_scale, query_scale_shape, sequences), scaled.shape[-1])
     out = np.zeros(attentionOut.shape, FLOAT32)
@@ -157,15 +176,19 @@ def attend(
         sight = masking.sight(batch, len(rows), sequences.prefix_length + len(span), mask)
         into = Part(result[at], logarithms[at])
         attention.add(into, scaled[at], batch, rows.start, span.start, sight)
+        if empty_rows.are_averaged:
+            attention.average_hidden(into, scaled[at], batch, span.start, sight)
 
     keys.report()
     values.report()
     for name in padded:
         launch.narrow(name, None)
+    if deq_scale2 is not None:
+        out *= unpacked_scale(deq_scale2.ravel())
     if out_scale is not None:
         _rescale(result, out_scale, out_offset)
         out = saturated(out, attentionOut.dtype)
-    logarithms[logarithms == -np.inf] = np.inf  # the device's mark for a row without keys
+    logarithms[logarithms == -np.inf] = empty_rows.logarithm
     if sequences.is_packed:
         logarithms = logarithms[0].swapaxes(0, 1)
     return out, logarithms if softmaxLseFlag else None

@@ -1,0 +1,123 @@
+"""Attention for inference where kernels differ: rows without keys, and INT8 prompts."""
+
+import numpy as np
+import pytest
+from support.draws import RANDOM
+from support.library import Acl
+from support.low_bits import Tensor, normal
+from support.named_calls import fetched, run
+
+FUSED, PROMPT = "aclnnFusedInferAttentionScoreV4", "aclnnPromptFlashAttentionV3"
+UNSPECIFIED = "operator.unspecified"
+ONE_HEAD = {"numHeads": 1, "inputLayout": "BSH", "preTokens": 99, "nextTokens": 99}
+
+
+def halves(*shape):
+    return Tensor("FLOAT16", normal(*shape, dtype="FLOAT16"))
+
+
+@pytest.mark.parametrize("dtype", ["BOOL", "FLOAT16"])
+@pytest.mark.parametrize(("mode", "is_cleared"), [(0, False), (1, False), (2, True), (3, True)])
+def test_inner_precise_decides_a_row_that_the_mask_hides(mode, is_cleared, dtype):
+    acl, cache, out = Acl(soc="A2"), halves(1, 3, 16), halves(1, 2, 16)
+    given = {"query": halves(1, 2, 16), "key": cache, "value": cache, "attentionOut": out}
+    mask = Tensor(dtype, [[1, 1, 1], [1, 0, 1]])
+    run(acl, PROMPT, **given, **ONE_HEAD, attenMask=mask, innerPrecise=mode)
+    expected = [cache.values[0].mean(0) * (not is_cleared), cache.values[0, 1]]
+    np.testing.assert_allclose(fetched(acl, out)[0], expected, atol=2e-3)
+    assert acl.rules == []
+
+
+@pytest.mark.parametrize(("width", "expected"), [(128, np.inf), (256, -3.4e38)])
+def test_the_logarithm_of_a_step_without_keys(width, expected):
+    acl, cache, lse = Acl(soc="A2"), halves(1, 3, width), Tensor("FLOAT", shape=(1, 1, 1, 1))
+    given = {"query": halves(1, 1, width), "key": cache, "value": cache}
+    given |= {"attentionOut": halves(1, 1, width), "softmaxLse": lse, "softmaxLseFlag": True}
+    run(acl, FUSED, **given, **ONE_HEAD, actualSeqLengthsKvOptional=[0])
+    assert fetched(acl, lse).item() == np.float32(expected)
+
+
+def test_the_incremental_kernel_ignores_a_sink():
+    acl, cache, out = Acl(soc="A2"), halves(1, 1, 256), halves(1, 1, 256)
+    given = {"query": halves(1, 1, 256), "key": cache, "value": cache, "attentionOut": out}
+    run(acl, FUSED, **given, **ONE_HEAD, learnableSinkOptional=Tensor("FLOAT16", [5]))
+    np.testing.assert_array_equal(fetched(acl, out), cache.values)
+    assert acl.rules == [UNSPECIFIED]
+
+
+@pytest.mark.parametrize("mode", [0, 3])
+def test_a_shift_beside_a_causal_mode_in_tnd_gets_a_warning(mode):
+    acl, x = Acl(soc="A2"), halves(2, 1, 16)
+    given = {"query": x, "key": x, "value": x, "attentionOut": halves(2, 1, 16), "numHeads": 1}
+    given |= {"actualSeqLengthsOptional": [2], "actualSeqLengthsKvOptional": [2]}
+    given |= {"attenMaskOptional": Tensor("BOOL", ~np.tri(2048, dtype=bool))} if mode else {}
+    run(
+        acl, FUSED, **given, inputLayout="TND", sparseMode=mode, pseShiftOptional=halves(1, 1, 2, 2)
+    )
+    assert acl.rules == [UNSPECIFIED] * bool(mode)
+
+
+def test_a_plain_result_ignores_its_scale():
+    acl, cache, out = Acl(soc="A2"), halves(1, 1, 16), halves(1, 1, 16)
+    given = {"query": halves(1, 1, 16), "key": cache, "value": cache, "attentionOut": out}
+    run(acl, FUSED, **given, **ONE_HEAD, quantScale2Optional=Tensor("FLOAT", [5]))
+    np.testing.assert_array_equal(fetched(acl, out), cache.values)
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+@pytest.mark.parametrize("steps", [3, 127])
+def test_a_prompt_of_int8(steps, is_packed):
+    def scale(value):
+        bits = int(np.float32(value).view(np.uint32))
+        return Tensor("UINT64", [bits]) if is_packed else Tensor("FLOAT", [value])
+
+    acl, out = Acl(soc="A2"), halves(1, 4, 32)
+    query, key, value = RANDOM.integers(-20, 20, (3, 1, 4, 32))
+    given = {"query": query, "key": key, "value": value}
+    given = {name: Tensor("INT8", each) for name, each in given.items()}
+    given |= {"deqScale1": scale(2**-8), "deqScale2": scale(2**-6)}
+    given |= {"quantScale1": Tensor("FLOAT", [steps]), "scaleValue": 0.25}
+    run(acl, PROMPT, **given, **ONE_HEAD, attentionOut=out)
+    scores = query @ key.mT / 1024
+    weights = np.exp(scores - scores.max(-1, keepdims=True))
+    expected = np.rint(weights * steps) @ value / weights.sum(-1, keepdims=True) / 64
+    np.testing.assert_allclose(fetched(acl, out), expected, 2e-3, 2e-3)
+    assert acl.rules == []
+
+
+@pytest.mark.parametrize(
+    ("soc", "listed", "warns"),
+    [("950", [1, 0], False), ("950", [1, -1], True), ("950", [1, 2], True), ("A2", [1, -1], False)],
+)
+def test_a_gap_in_a_list_of_keys_gets_a_warning_on_the_950(soc, listed, warns):
+    acl, key = Acl(soc=soc), halves(1, 2, 1, 512)
+    run(
+        acl,
+        "aclnnSparseFlashAttention",
+        **{"key": key, "value": key, "keyRopeOptional": halves(1, 2, 1, 64)},
+        **{"query": halves(1, 1, 1, 512), "queryRopeOptional": halves(1, 1, 1, 64)},
+        **{"sparseIndices": Tensor("INT32", [[[listed]]]), "attentionOut": halves(1, 1, 1, 512)},
+        **dict.fromkeys(("preTokens", "nextTokens"), 2**63 - 1),
+        **{"sparseBlockSizeOptional": 1, "attentionMode": 2},
+    )
+    assert acl.rules == [UNSPECIFIED] * warns
+
+
+def test_a_sink_without_keys_leaves_no_statistics():
+    acl, key = Acl(soc="950"), halves(1, 2, 1, 512)
+    peaks, sums = (Tensor("FLOAT", [[[[7]]]]) for _ in range(2))
+    run(
+        acl,
+        "aclnnSparseFlashAttentionV2",
+        **{"key": key, "value": key, "keyRopeOptional": halves(1, 2, 1, 64)},
+        **{"query": halves(1, 1, 1, 512), "queryRopeOptional": halves(1, 1, 1, 64)},
+        **{"sparseIndices": Tensor("INT32", [[[[-1]]]]), "attentionOut": halves(1, 1, 1, 512)},
+        **{
+            "sinksOptional": Tensor("FLOAT", [2]),
+            "actualSeqLengthsKvOptional": Tensor("INT32", [0]),
+        },
+        **dict.fromkeys(("preTokens", "nextTokens"), 2**63 - 1),
+        **{"sparseBlockSizeOptional": 1, "attentionMode": 2},
+        **{"returnSoftmaxLse": True, "softmaxMax": peaks, "softmaxSum": sums},
+    )
+    assert fetched(acl, peaks).item() == fetched(acl, sums).item() == 0
