@@ -135,7 +135,7 @@ def test_gradient_of_the_gate(dtype):
     scores = held(torch.tensor(normal(2, 5)).sigmoid(), "FLOAT")
     upstream, experts, options = (
         normal(2, 3, dtype=dtype),
-        [[4, 0, 2], [1, 1, 3]],
+        [[4, 0, 2], [1, 0, 3]],
         (0, 1, 2.5, 0.125),
     )
     given = Tensor("FLOAT", scores), Tensor(dtype, upstream), Tensor("INT32", experts)
@@ -143,6 +143,21 @@ def test_gradient_of_the_gate(dtype):
     assert_close(
         out, gate_backward(*map(torch.tensor, (scores, upstream, experts)), *options).numpy()
     )
+
+
+def test_of_an_expert_that_is_chosen_twice_the_last_gradient_counts():
+    """Both shares are a half, so the slopes are 1 - 2 and 3 - 2; the sigmoid's is a quarter."""
+    given = Tensor("FLOAT", [[0.5, 0.5]]), Tensor("FLOAT", [[1, 3]]), Tensor("INT32", [[0, 0]])
+    out = like("FLOAT", [[0, 0]])
+    call("aclnnMoeGatingTopKBackward", *given, 0, 1, 1.0, 0.0, out, soc="A2")
+    assert out.values.tolist() == [[0.25, 0]]
+
+
+def test_the_root_of_softplus_is_not_guarded():
+    x, options = Tensor("FLOAT", [[-20, 100]]), (1, 1, 1, 0, 0, 2, True, 1.0, 0.0)
+    outputs = like("FLOAT", [[0]]), like("INT32", [[0]]), like("FLOAT", x.values)
+    call("aclnnMoeGatingTopK", x, None, *options, *outputs)
+    assert outputs[2].values.tolist() == [[0, float("inf")]]
 
 
 @pytest.mark.parametrize(("activation", "rules"), [(0, []), (1, ["operator.unspecified"])])

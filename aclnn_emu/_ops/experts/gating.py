@@ -38,6 +38,11 @@ def _softmax(x: Array) -> Array:
     return np.asarray(np.exp(log_softmax(x, -1)))
 
 
+def _root_of_softplus(x: Array) -> Array:
+    """Step by step, as in moe_gating_top_k_regbase.h: it reaches both 0 and infinity early."""
+    return np.asarray(np.sqrt(np.log(1 + np.exp(x))))
+
+
 class _Groups(NamedTuple):
     """Only experts of the `kept` best groups are chosen. A group scores its `summed` best."""
 
@@ -255,7 +260,7 @@ def gate(
     eps: float,
 ) -> tuple[Array | None, ...]:
     """Chooses k experts within the best groups, or from a table, and gives their weights."""
-    scores = (_softmax, sigmoid, lambda x: np.sqrt(np.logaddexp(x, 0)))[normType](x)
+    scores = (_softmax, sigmoid, _root_of_softplus)[normType](x)
     if not looks_up:
         experts = groups.best(scores if bias is None else scores + bias, k)
     else:
@@ -319,12 +324,13 @@ def gate_backward(xNorm: Array, gradY: Array, expertIdx: Array, factor: float, e
     total = chosen.sum(-1, keepdims=True) + eps
     slopes = (gradY - (chosen * gradY).sum(-1, keepdims=True) / total) * factor / total
     by_score = np.zeros(xNorm.shape, np.float32)
-    np.add.at(by_score, (np.arange(len(experts))[:, None], experts), slopes)
+    # Of an expert that is chosen twice, the last counts: moe_gating_top_k_backward_kernel.h.
+    np.put_along_axis(by_score, experts, slopes, -1)
     return np.asarray(by_score * xNorm * (1 - xNorm))
 
 
 def _fused_groups(x: TensorInfo, k: int, total: int, kept: int, summed: int) -> _Groups:
-    experts = x.shape[1]
+    _, experts = ARGUMENTS.rank(x, 2)
     ARGUMENTS.within("the number of experts", experts, 1, 1024)
     ARGUMENTS.within("groupNum", total, 1, 256)
     ARGUMENTS.within("topN", summed, 1, ARGUMENTS.divides("groupNum", total, experts))
@@ -355,7 +361,7 @@ def _mapping_fits(
 @op(
     "aclnnMoeFusedTopk",
     "",
-    Input("x", kit.FLOATS, ranks=[2]),
+    Input("x", kit.FLOATS),
     Input("addNum", kit.FLOATS, shape=lambda x: x.shape[1:]),
     kit.Indices("mappingNum", INT32, optional=True, alias="counts"),
     kit.Indices("mappingTable", INT32, optional=True, alias="table"),
@@ -378,6 +384,7 @@ def _mapping_fits(
         _choices_fit,
     ],
     fixed={"limits": ARGUMENTS},
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
 def fused_top(
