@@ -57,8 +57,9 @@ def activated(acl, rows, counts):
     return hidden
 
 
-def combined(acl, rows, places):
-    weights, out = Tensor("FLOAT16", np.ones(IDS.shape)), half(TOKENS, WIDTH)
+def combined(acl, rows, places, first=0):
+    """On this product only a weight of 0 hides the slots of other ranks."""
+    weights, out = Tensor("FLOAT16", np.isin(IDS, [first, first + 1])), half(TOKENS, WIDTH)
     given = {"sortedIndices": places, "probsOptional": weights, "out": out}
     run(acl, "aclnnMoeTokenUnpermute", permutedTokens=rows, **given)
     return fetched(acl, out)
@@ -72,7 +73,7 @@ def test_a_layer_with_spare_rows_is_silent(acl, first):
     acl.ok("aclrtMemcpy", copy.address, copy.data.size, hidden.address, copy.data.size, D2D)
     outputs = {"yOut": Unwritten("INT8", ROWS, WIDTH), "scaleOut": Unwritten("FLOAT", ROWS)}
     run(acl, "aclnnDynamicQuant", x=copy, **outputs)
-    found = combined(acl, multiplied(acl, copy, counts, WIDTH), places)
+    found = combined(acl, multiplied(acl, copy, counts, WIDTH), places, first)
     mean = X.astype("f8").mean(1)
     wanted = 2 * mean**2 / (1 + np.exp(-mean)) * np.isin(IDS, [first, first + 1]).sum(1)
     np.testing.assert_allclose(found[:, 0].astype("f8"), wanted, atol=5e-3)
@@ -81,7 +82,7 @@ def test_a_layer_with_spare_rows_is_silent(acl, first):
 
 MISUSES = {
     "a longer group": lambda acl, x: multiplied(acl, x, Tensor("INT64", [2, 2]), WIDTH),
-    "an index": lambda acl, x: combined(acl, x, Tensor("INT32", [0, -1, 2, 3, -1, 1])),
+    "an index": lambda acl, x: combined(acl, x, Tensor("INT32", [0, -1, 3, -1, -1, 1])),
     "a sum": lambda acl, x: run(acl, "aclnnMax", self=x, out=half(1)),
     "mixed rows": lambda acl, x: run(acl, "aclnnSoftmax", self=x, dim=0, out=half(ROWS, WIDTH)),
 }

@@ -19,12 +19,13 @@ def unpermute(table, indices, probs, k, span=None, *_):
     first, end = span or (0, len(table))
     out = table.new_zeros(len(indices) // k, table.shape[1])
     for slot, row in enumerate(indices.tolist()):
-        if first <= row < end:
+        if first <= row < min(end, first + len(table)):
             out[slot // k] += table[row - first] * (1 if probs is None else probs.flatten()[slot])
     return out
 
 
 def unpermute_backward(upstream, indices, table, probs, padded, restored, span, k):
+    span = span and slice(*span).indices(len(indices))[:2]
     if table is None:
         table = upstream.new_zeros(span[1] - span[0] if span else len(indices), upstream.shape[1])
     found = gradients(lambda t, p: unpermute(t, indices, p, k, span), upstream, table, probs)
@@ -108,6 +109,8 @@ test_combining = differential(
         unpermute_backward,
         (T(3, 4), ORDER, T(4, 4), T(3, 2), False, None, [1, 5], 2),
         (T(2, 4), ORDER, None, None, False, None, [2, 4], 3),
+        (T(3, 4), ORDER, T(4, 4), T(3, 2), False, None, [-4, 9], 2),
+        (T(3, 4), ORDER, T(4, 4), T(3, 2), False, None, [0, 6], 2),
         dtypes="FLOAT",
         soc="A2",
     ),
@@ -203,8 +206,7 @@ def unpermute_by_map(table, indices, chosen, probs, padded, restored):
     unused = untouched(len(table), dtype=torch.int32)
     if probs is None:
         return out, unused, unused, None
-    by_slot = table.new_zeros(len(table)).masked_scatter(indices >= 0, probs[chosen])
-    return out, unused, unused, by_slot
+    return out, unused, unused, leading(probs[chosen], len(table))
 
 
 def unpermute_by_map_backward(upstream, order, owners, chosen, table, probs, padded, restored):
@@ -212,6 +214,7 @@ def unpermute_by_map_backward(upstream, order, owners, chosen, table, probs, pad
 
 
 MAP = T(values=[[1, 0, 1], [0, 0, 1], [0, 1, 1]], dtype="BOOL")  # the second has a slot to spare
+LAST_SPARE = T(values=[[1, 0, 1], [0, 1, 1], [0, 0, 1]], dtype="BOOL")
 BY_SLOT, BY_ROW = ints(0, 2, 3, -1, 1, 4), ints(0, 1, 2, 0, 0, 1)
 BY_TOKEN = ints(0, 3, 4, 1, 5, 2), ints(0, 0, 0, 1, 1, 2)
 
@@ -232,7 +235,7 @@ test_routing_maps = differential(
     oracle(
         "aclnnMoeTokenUnpermuteWithRoutingMap",
         unpermute_by_map,
-        (T(6, 4), BY_SLOT, MAP, T(3, 3), False, [3, 4]),
+        (T(6, 4), ints(0, 2, 1, 3, 4, -1), LAST_SPARE, T(3, 3), False, [3, 4]),
         (T(6, 4), BY_SLOT, MAP, None, False, [3, 4]),
         (T(6, 4), BY_ROW, MAP, T(3, 3), True, None),
     ),
@@ -261,3 +264,77 @@ def test_a_weight_of_zero_hides_nan_with_a_routing_map(soc):
     others = like("INT32", [0, 0]), like("INT32", [0, 0]), like("FLOAT", [0, 0])
     call("aclnnMoeTokenUnpermuteWithRoutingMap", *given, False, (1, 2), out, *others, soc=soc)
     assert out.values.tolist() == [[2, 4]]
+
+
+WARNED = ["operator.unspecified"]
+
+
+@pytest.mark.parametrize(
+    ("soc", "weight", "rules"), [("A2", 3, WARNED), ("A2", 0, []), ("950", 3, [])]
+)
+def test_older_kernels_drop_a_slot_only_if_its_weight_is_zero(soc, weight, rules):
+    given = Tensor("FLOAT", [[1], [5]]), Tensor("INT32", [0, -1])
+    weights, first, second = Tensor("FLOAT", [[2, weight]]), *(like("FLOAT", [[0]]) for _ in "12")
+    call("aclnnMoeTokenUnpermute", *given, weights, False, None, first, soc=soc, rules=rules)
+    rest = None, None, None, weights, None, 2
+    call("aclnnMoeFinalizeRoutingV2", *given, *rest, second, soc=soc, rules=rules)
+    assert first.values.item() == second.values.item() == 2
+
+
+@pytest.mark.parametrize(("soc", "rules"), [("A2", WARNED), ("950", [])])
+@pytest.mark.parametrize(
+    ("name", "options"), [("TokenPermuteGrad", (2, False)), ("InitRoutingV2Grad", (2, 0, 0))]
+)
+def test_older_gradients_do_not_drop_minus_one(name, options, soc, rules):
+    given, out = (Tensor("FLOAT", [[1], [5]]), Tensor("INT32", [1, -1])), like("FLOAT", [[0]])
+    call(f"aclnnMoe{name}", *given, *options, out, soc=soc, rules=rules)
+    assert out.values.item() == 5
+
+
+def test_the_a2_writes_gradients_past_rows_that_were_cut_off():
+    given = Tensor("FLOAT", [[1]]), Tensor("FLOAT", [[5], [7]]), Tensor("INT32", [1, 0]), None
+    outputs = like("FLOAT", [[0]]), like("FLOAT", [0])
+    call("aclnnMoeTokenUnpermuteGrad", *given, False, None, *outputs, soc="A2", rules=WARNED)
+    assert outputs[0].values.item() == 7
+
+
+def test_a_null_range_is_reported():
+    rows, order = Tensor("FLOAT", [[1], [5]]), Tensor("INT32", [1, 0])
+    for name, options, has_probs in (
+        ("UnpermuteWithEp", (None, 1, None, False, None), False),
+        ("PermuteWithEpGrad", (None, 1, None, False), True),
+        ("UnpermuteWithEpGrad", (rows, None, False, None, None, 1), True),
+    ):
+        outputs = like("FLOAT", rows.values), *[like("FLOAT", [0])] * has_probs
+        call(f"aclnnMoeToken{name}", rows, order, *options, *outputs, soc="A2", rules=WARNED)
+        assert outputs[0].values.tolist() == [[5], [1]]
+
+
+@pytest.mark.parametrize(
+    ("soc", "has_x", "expected"), [("950", True, 0), ("950", False, 5), ("A2", True, 5)]
+)
+def test_only_the_950_has_experts_without_weights(soc, has_x, expected):
+    given = Tensor("FLOAT", [[5]]), Tensor("INT32", [0]), *[None] * 4, Tensor("INT32", [[0]])
+    x, out = Tensor("FLOAT", [[7]]) if has_x else None, like("FLOAT", [[1]])
+    rest, rules = (x, None, None, None, 2, (0, 1), None, None), WARNED * bool(expected)
+    call("aclnnMoeFinalizeRoutingV3", *given, *rest, out, soc=soc, rules=rules)
+    assert out.values.item() == expected
+
+
+def test_without_rows_a_routing_map_gives_zeros():
+    given = Tensor("FLOAT", shape=(0, 2)), Tensor("INT32", shape=(0,)), Tensor("INT8", [[1]])
+    outputs = [Tensor("FLOAT", [[1, 1]]), *(Tensor(t, [1]) for t in ("INT32", "INT32", "FLOAT"))]
+    weights = Tensor("FLOAT", [[2]])
+    call("aclnnMoeTokenUnpermuteWithRoutingMap", *given, weights, False, None, *outputs)
+    assert not any(each.values.any() for each in outputs)
+
+
+@pytest.mark.parametrize(
+    ("chosen", "places", "sums", "rules"),
+    [([1, 0], [0, -1], [10, 0], []), ([0, 1], [-1, 0], [0, 15], WARNED)],
+)
+def test_a_spare_slot_shifts_the_weights_on_a_card(chosen, places, sums, rules):
+    given = Tensor("FLOAT", [[5], [7]]), Tensor("INT32", places), Tensor("INT8", np.c_[chosen])
+    rest, out = (Tensor("FLOAT", [[2], [3]]), False, None), like("FLOAT", [[0], [0]])
+    call("aclnnMoeTokenUnpermuteWithRoutingMap", *given, *rest, out, None, None, None, rules=rules)
+    assert out.values.ravel().tolist() == sums

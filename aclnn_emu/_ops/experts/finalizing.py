@@ -18,7 +18,7 @@ from aclnn_emu._ops.experts.limits import (
     require_like_or_float,
     result,
 )
-from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, op
 
 _PADDED, _BY_TOKEN = 1, 2  # the bits of dropPadMode
 _EXPANDED = Input("expandedX", kit.FLOATS, alias="table")
@@ -30,6 +30,7 @@ _EXPERTS = kit.Indices("expertIdxOptional", INT32, optional=True, alias="experts
 _OUT = Output("out", kit.FLOATS, const=True)
 _WITHOUT_BF16 = kit.dtypes("FLOAT FLOAT16")
 _RANGES = "zeroExpertRange", "copyExpertRange", "constantExpertRange"
+_NO_RANGE = -1, -1
 
 
 class _Shortcuts(NamedTuple):
@@ -127,6 +128,18 @@ def _kernel_takes(
         limits.require(is_plain and not table.shape[-1] % 32, f"{chip.family} requires {needs}")
 
 
+def _checked_ranges(given: list[Shape], count: int) -> _Shortcuts:
+    """`count` is the number of experts, or 0 if no operand tells."""
+    for name, ends in zip(_RANGES, given, strict=True):
+        if count and ends != _NO_RANGE:
+            KERNEL.within(f"{name}[0]", ends[0], 0, count - 1)
+            KERNEL.within(f"{name}[1]", ends[1], ends[0] + 1, count)
+    spans = _Shortcuts(*(range(*ends) for ends in given))
+    for one, other in itertools.pairwise(sorted(filter(None, spans), key=lambda span: span.start)):
+        KERNEL.require(one.stop <= other.start, f"expert {other.start} is in two ranges")
+    return spans
+
+
 def _shortcuts(
     zeroExpertRange: Shape | None,
     copyExpertRange: Shape | None,
@@ -134,44 +147,31 @@ def _shortcuts(
     table: TensorInfo,
     bias: TensorInfo | None,
     experts: TensorInfo | None,
-    by: Shape,
-    chip: kit.Chip,
-) -> _Shortcuts | None:
-    spans, count = [], bias.shape[0] if bias else table.shape[0] * (table.rank == 3)
-    arguments = zeroExpertRange, copyExpertRange, constantExpertRange
-    for name, ends in zip(_RANGES, arguments, strict=True):
-        KERNEL.within(f"the length of {name}", len(ends or (0, 0)), 2, 2)
-        if chip.has_register_kernels and count and ends and ends != (-1, -1):
-            KERNEL.within(f"{name}[0]", ends[0], 0, count - 1)
-            KERNEL.within(f"{name}[1]", ends[1], ends[0] + 1, count)
-        spans.append(range(*ends or (0, 0)))
-    for one, other in itertools.pairwise(sorted(filter(None, spans), key=lambda span: span.start)):
-        KERNEL.require(one.stop <= other.start, f"expert {other.start} is in two ranges")
-    if not any(spans):
-        return None
-    KERNEL.shape(KERNEL.present(experts, "expertIdxOptional", "with ranges of experts"), by)
-    return _Shortcuts(*spans)
-
-
-def _shortcuts_fit(
-    shortcuts: _Shortcuts | None,
     x: TensorInfo | None,
     a1: TensorInfo | None,
     a2: TensorInfo | None,
     v: TensorInfo | None,
     out: TensorInfo,
-    chip: kit.Chip,
-) -> None:
-    if chip.has_register_kernels:  # it looks at them even if no expert needs them
+    planning: kit.Planning,
+) -> _Shortcuts | None:
+    """Only the 950 has them (moe_finalize_routing_v2.cpp), and only with all that they need."""
+    arguments = zeroExpertRange, copyExpertRange, constantExpertRange
+    given: list[Shape] = [ends if ends and len(ends) == 2 else _NO_RANGE for ends in arguments]
+    spans, reason = _Shortcuts(range(0), range(0), range(0)), f"on {planning.chip.family}"
+    if planning.chip.has_register_kernels:
+        asked = _checked_ranges(given, (bias or table).shape[0] if bias or table.rank == 3 else 0)
         KERNEL.shape(x, out.shape)
-        for given in a1, a2, v:
-            KERNEL.shape(given, (len(shortcuts.constant) if shortcuts else 0, out.shape[1]))
-    if shortcuts and (shortcuts.copy or shortcuts.constant):
-        KERNEL.shape(KERNEL.present(x, "xOptional", "by copy and constant experts"), out.shape)
-    if shortcuts and (span := shortcuts.constant):
-        for name, each in ("a1Optional", a1), ("a2Optional", a2), ("vOptional", v):
-            shape = span.stop - span.start, out.shape[1]
-            KERNEL.shape(KERNEL.present(each, name, "by constant experts"), shape)
+        for each in a1, a2, v:
+            KERNEL.shape(each, (len(asked.constant), out.shape[1]))
+        reason = "without xOptional and expertIdxOptional"
+        if x and experts:
+            spans = asked if a1 and a2 and v else asked._replace(constant=range(0))
+            reason = "without a1Optional, a2Optional and vOptional"
+    for name, ends, span in zip(_RANGES, given, spans, strict=True):
+        if range(*ends) and not span:
+            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"a card ignores {name} {reason}")
+            break
+    return spans if any(spans) else None
 
 
 def _places(indices: Array, table: Shape, mode: int, by: Shape) -> Array:
@@ -196,7 +196,6 @@ _CHECKS: list[kit.Function] = [
     _bias_fits,
     _kernel_takes,
     kit.provide("shortcuts", _shortcuts),
-    _shortcuts_fit,
 ]
 
 
@@ -237,11 +236,19 @@ def finalize(
     mode: int,
     by: Shape,
     shortcuts: _Shortcuts | None,
+    limits: Limits,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> Array:
     """For each token, its residuals and the weighted sum of its rows and their experts' biases."""
     places = _places(indices, table.shape, mode, by)
     is_kept = places != slots.DROPPED
+    # Without padding, the older kernels for FLOAT and FLOAT16 reuse a stale row, and V1 has no test
+    # for -1 at all: moe_finalize_routing_v2_fp_db_all_bias.h.
+    is_guarded = chip.has_register_kernels or (limits is KERNEL and table_info.dtype is DType.BF16)
+    if not (is_guarded or mode & _PADDED):
+        weighted = places if scales is None else places[scales != 0]
+        slots.warn_of_unguarded(launch, "expandedRowIdx", weighted, len(table))
     terms = [each for each in (x1, x2) if each is not None]
     if shortcuts:
         is_zero, is_copy, is_constant = (is_kept & _among(experts, each) for each in shortcuts)
@@ -279,7 +286,7 @@ _v2.variant(
         kit.Indices("expandedExpertIdx", INT32, alias="experts"),
         _OUT,
     ],
-    checks=_CHECKS,
+    checks=[kit.same_dtype("table", "scales"), *_CHECKS],
     fixed={"mode": 0, "limits": TILING},
     products=kit.A2_AND_A3,
 )
@@ -353,7 +360,8 @@ def _rows_fit(
         kit.done_if_all_empty("by_row", "by_scale"),
         kit.provide("by", _gradient_slots),
         _rows_fit,
-        _bias_fits,
+        kit.provide("used_bias", lambda bias, scales: scales and bias),
+        kit.given(_bias_fits, "used_bias"),
     ],
     fixed={"limits": KERNEL},
     max_rank=kit.ANY_RANK,

@@ -44,6 +44,13 @@ class Limits(NamedTuple):
             message = f"{tensor.name} has shape {list(tensor.shape)}; it must be {allowed}"
             self.require(tensor.shape in shapes, message)
 
+    def room(self, out: TensorInfo | None, shape: Shape) -> None:
+        """For an output whose shape the kernel never sees. It may have rows to spare."""
+        if out and not (
+            out.size == math.prod(shape) or (out.shape[1:] == shape[1:] and out.shape > shape)
+        ):
+            self.shape(out, shape)
+
     def dtype(self, tensor: TensorInfo | None, dtypes: Collection[DType], reason: str) -> None:
         if tensor:
             allowed = ", ".join(map(str, sorted(dtypes)))

@@ -16,6 +16,7 @@ from aclnn_emu._ops.experts.limits import (
     Limits,
     optional,
     require_like_or_float,
+    result,
 )
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
 
@@ -27,6 +28,7 @@ _SORTED = kit.Indices("sortedIndices", INT32, ranks=[1], alias="indices")
 _PADDED = kit.Bool("dropAndPad", alias="padded")
 _RESTORE_SHAPE = kit.Ints("restoreShapeOptional", optional=True, alias="restored")
 _MOST_CHOICES = 512
+_MOST_SORTED = (1 << 24) - 2  # they are sorted as FLOAT
 
 
 def _slot_experts(chosen: Array, k: int) -> Array:
@@ -74,8 +76,9 @@ def _permutation_fits(
     probs_out: TensorInfo | None,
     indices: TensorInfo,
 ) -> None:
-    if probs and not probs_out:
-        raise kit.missing("permuteProbsOutOptional")
+    if bool(probs) != bool(probs_out):  # without probs, the vendor's check of the output crashes
+        raise kit.missing("permuteProbsOutOptional" if probs else "probsOptional")
+    ARGUMENTS.within(f"the larger size of {chosen.name}", max(chosen.shape), 0, _MOST_SORTED)
     ARGUMENTS.shape(probs, chosen.shape)
     ARGUMENTS.within("numOutTokens", count, 0, chosen.size)
     rows = count - count % max(chosen.shape[padded], 1)
@@ -85,6 +88,8 @@ def _permutation_fits(
     KERNEL.shape(tokens, (chosen.shape[0], tokens.shape[1]))
     KERNEL.shape(indices, (rows,))
     _rows_fit(rows, padded, chosen.shape, KERNEL)
+    if not padded:
+        KERNEL.within("the number of slots", rows, 0, _MOST_SORTED)
 
 
 @op(
@@ -144,10 +149,10 @@ def _permuted_gradients_fit(
     kit.stop_if_empty(table, out)
     KERNEL.shape(indices, table.shape[:1])
     KERNEL.shape(out, (tokens, table.shape[1]))
-    _rows_fit(indices.size, padded, (tokens, experts), KERNEL)
-    if probs:
+    _rows_fit(indices.size, padded, (tokens, experts if probs_out and probs else 1), KERNEL)
+    if probs and probs_out:
         KERNEL.shape(probs, indices.shape)
-        for each in chosen, probs_out:
+        for each in None if padded else chosen, probs_out:
             KERNEL.shape(each, (tokens, experts))
 
 
@@ -181,6 +186,7 @@ def permute_backward(
     experts: int,
     tokens: int,
     padded: bool,
+    probs_out: TensorInfo | None,
     launch: kit.Launch,
 ) -> tuple[Array, Array | None]:
     """The gradients of aclnnMoeTokenPermuteWithRoutingMap."""
@@ -191,7 +197,7 @@ def permute_backward(
         places = slots.checked_places("sortedIndices", indices, len(table)).reshape(tokens, -1)
         slots.read_rows(launch, table_info, places)
         total = slots.combined(table, places)
-    if probs is None:
+    if probs is None or not probs_out:
         return total, None
     by_expert = np.zeros((experts, tokens), np.float32)
     if padded:
@@ -217,7 +223,28 @@ def _weights_fit(
     _rows_fit(rows, padded, (tokens, experts), limits)
 
 
+def _has_no_rows(
+    table: TensorInfo,
+    indices: TensorInfo,
+    probs: TensorInfo | None,
+    padded: bool,
+    restored: Shape | None,
+    order: TensorInfo | None,
+    owners: TensorInfo | None,
+    probs_out: TensorInfo | None,
+) -> bool:
+    """Then phase 1 only fills all four outputs with zeros."""
+    if probs is None and restored is None:
+        raise kit.missing("restoreShapeOptional")
+    if indices.size and (padded or table.size):
+        return False
+    for name, each in ("outIndex", order), ("permuteTokenId", owners), ("permuteProbs", probs_out):
+        KERNEL.present(each, name, "without rows")
+    return True
+
+
 def _sum_fits(
+    has_no_rows: bool,
     table: TensorInfo,
     indices: TensorInfo,
     chosen: TensorInfo | None,
@@ -229,9 +256,8 @@ def _sum_fits(
     owners: TensorInfo | None,
     probs_out: TensorInfo | None,
 ) -> None:
-    if probs is None and restored is None:
-        raise kit.missing("restoreShapeOptional")
-    kit.stop_if_all_empty(out, order, owners, probs_out)
+    if has_no_rows:
+        return
     if not (probs or padded):
         KERNEL.within("the length of restoreShapeOptional", len(restored or ()), 2, 2)
         KERNEL.shape(out, (*(restored or ())[:1], table.shape[1]))
@@ -243,6 +269,8 @@ def _sum_fits(
         kit.require_result_format(indices, probs_out)
     KERNEL.shape(table, (indices.size, out.shape[1]))
     _weights_fit(indices.size, out.shape[0], probs, chosen, padded, KERNEL)
+    if probs and padded:
+        KERNEL.present(probs_out, "permuteProbs", "with probs and paddedMode")
     KERNEL.shape(probs and probs_out, indices.shape)
     for name, each in [("outIndex", order), ("permuteTokenId", owners)] * padded:
         KERNEL.shape(KERNEL.present(each, name, "with paddedMode"), indices.shape)
@@ -260,12 +288,13 @@ def _sum_fits(
     Output("unpermutedTokens", kit.FLOATS, ranks=[2], alias="out"),
     Output("outIndex", INT32, optional=True, alias="order"),
     Output("permuteTokenId", INT32, optional=True, alias="owners"),
-    Output("permuteProbs", kit.FLOATS, optional=True, alias="probs_out"),
+    Output("permuteProbs", kit.FLOATS, optional=True, alias="probs_out", spare=True),
     promotion=kit.in_float,
     checks=[
         kit.same_dtype("table", "out"),
         kit.given(require_like_or_float, "table", "probs"),
         kit.same_dtype("probs", "probs_out"),
+        kit.provide("has_no_rows", _has_no_rows),
         _sum_fits,
     ],
     products=kit.SINCE_A2,
@@ -278,9 +307,16 @@ def unpermute(
     probs: Array | None,
     padded: bool,
     out: TensorInfo,
+    order_info: TensorInfo,
+    owners_info: TensorInfo,
+    probs_out: TensorInfo,
+    has_no_rows: bool,
     launch: kit.Launch,
 ) -> tuple[Array | None, ...]:
     """For each token, the weighted sum of its rows. With padding, also the rows sorted by token."""
+    if has_no_rows:
+        outputs = out, order_info, owners_info, probs_out
+        return tuple(np.zeros(each.shape, np.float32) for each in outputs)
     tokens, weights = out.shape[0], None
     if padded:
         owners = kit.checked("sortedIndices", indices, tokens)
@@ -292,11 +328,16 @@ def unpermute(
     k = len(table) // tokens
     places = slots.checked_places("sortedIndices", indices, len(table)).reshape(tokens, k)
     if probs is not None:
-        weights = _by_slot(probs, _slot_experts(chosen, k))
+        experts = _slot_experts(chosen, k)
+        if (np.diff((experts != slots.DROPPED).ravel().astype(np.int8)) > 0).any():
+            # masked_select.h leaves no gaps in the weights, which are then read by slot.
+            found = f"a token has fewer than {k} experts in the routing map"
+            launch.warn_of_product(f"{found}, so a card gives later tokens the wrong weights")
+        weights = _by_slot(probs, experts)
         places[weights == 0] = slots.DROPPED  # moe_token_unpermute_with_routing_map_not_pad.h
     slots.read_rows(launch, table_info, places)
     total = slots.combined(table, places, weights)
-    return total, None, None, None if weights is None else weights.ravel()
+    return total, None, None, None if probs is None else probs[chosen != 0]
 
 
 def _sum_gradients_fit(
@@ -312,12 +353,14 @@ def _sum_gradients_fit(
 ) -> None:
     (tokens, width), (rows,) = TILING.rank(out, 2), TILING.rank(order, 1)
     TILING.shape(owners, order.shape)
-    TILING.shape(by_row, (rows, width))
-    _weights_fit(rows, tokens, probs, chosen, padded, TILING)
+    TILING.room(by_row, (rows, width))
+    if not (probs or padded):
+        TILING.divides("the number of tokens", tokens, rows)
     if probs:
-        TILING.shape(TILING.present(table, "permutedTokensOptional", "with probs"), by_row.shape)
+        _weights_fit(rows, tokens, probs, chosen, padded, TILING)
+        TILING.shape(TILING.present(table, "permutedTokensOptional", "with probs"), (rows, width))
         TILING.rank(TILING.present(chosen, "routingMapOptional", "with probs"), 2)
-        TILING.shape(by_prob, probs.shape)
+        TILING.room(by_prob, probs.shape)
         TILING.within(f"the size of {order.name}", rows, 0, probs.size)
 
 
@@ -342,8 +385,8 @@ def _experts_fit_buffer(
     _PROBS,
     _PADDED,
     _RESTORE_SHAPE,  # it repeats the shape of unpermutedTokensGrad
-    Output("permutedTokensGradOut", kit.FLOATS, const=True, alias="by_row"),
-    Output("probsGradOutOptional", kit.FLOATS, const=True, optional=True, alias="by_prob"),
+    Output("permutedTokensGradOut", kit.FLOATS, const=True, spare=True, alias="by_row"),
+    result("probsGradOutOptional", kit.FLOATS, "by_prob", optional=True, spare=True),
     promotion=kit.in_float,
     checks=[
         kit.same_dtype("out", "table", "by_row"),

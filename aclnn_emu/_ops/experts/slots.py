@@ -49,6 +49,13 @@ def checked_places(name: str, indices: Array, rows: int, slots: int = 0, first: 
     return np.where((places >= 0) & (places < rows), places, DROPPED)
 
 
+def warn_of_unguarded(launch: kit.Launch, name: str, indices: Array, rows: int) -> None:
+    """For a kernel that would not drop these slots."""
+    if (wrong := indices[(indices < 0) | (indices >= rows)]).size:
+        found = f"{name} has {wrong[0]}, which is none of the {rows} rows"
+        launch.warn_of_product(f"{found}; the slot is dropped here, but a card does not drop it")
+
+
 def read_rows(launch: kit.Launch, tensor: TensorInfo, places: Array) -> None:
     """Tells the checker that the other rows, which may never have been written, are not read."""
     rows = np.unique(places[places != DROPPED])

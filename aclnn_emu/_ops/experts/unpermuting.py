@@ -26,6 +26,7 @@ _SORTED = kit.Indices("sortedIndices", INT32, alias="indices")
 _PROBS = optional("probsOptional", kit.FLOATS, "probs")
 _RESTORE_SHAPE = kit.Ints("restoreShapeOptional", optional=True)  # only for paddedMode
 _MOST_CHOICES = 512
+_WIDTH_STEP, _MOST_WIDTH = 128, 10240  # on the 310P
 
 
 def _limits_unless_padded(padded: bool, chip: kit.Chip) -> Limits:
@@ -60,14 +61,6 @@ def plain_before_950(*aliases: str) -> kit.Step:
     return kit.given(check, "chip", *aliases)
 
 
-def span_of(span: Shape, count: int, limits: Limits) -> range:
-    """The sorted slots that one device of several holds."""
-    limits.within("the length of rangeOptional", len(span), 2, 2)
-    limits.within("rangeOptional[0]", span[0], 0, count)
-    limits.within("rangeOptional[1]", span[1], span[0], count)
-    return range(*span)
-
-
 class _Slots(NamedTuple):
     """Tokens, each with k slots, of which a tensor has `rows` from the sorted slot `first`."""
 
@@ -78,32 +71,62 @@ class _Slots(NamedTuple):
 
     def places(self, name: str, indices: Array) -> Array:
         places = slots.checked_places(name, indices, self.rows, indices.size, self.first)
-        return places.reshape(self.tokens, self.k)
+        return places[: self.tokens * self.k].reshape(self.tokens, self.k)
 
 
 def _slots_of(
     table: TensorInfo, indices: TensorInfo, k: int, span: Shape | None, limits: Limits
 ) -> _Slots:
+    """A span has the sorted slots that one device of several holds."""
     rows, (count,) = limits.rank(table, 2)[0], limits.rank(indices, 1)
-    tokens = limits.divides("the number of choices", k, count)
+    limits.within("the number of choices", k, 1)
+    if limits is KERNEL:  # the others pass over slots that are left over
+        limits.divides("the number of choices", k, count)
+    if span is None:
+        return _Slots(count // k, k, rows, 0)
+    limits.within("the length of rangeOptional", len(span), 2, 2)
+    held = len(range(span[0], min(span[1], count)))
+    limits.within(f"the number of rows of {table.name}", rows, held)
+    return _Slots(count // k, k, held, span[0] if held else 0)
+
+
+def _choices(
+    probs: TensorInfo | None, indices: TensorInfo, k: int, span: Shape | None, limits: Limits
+) -> int:
+    if not probs:
+        return 1 if span is None else k
+    k = limits.rank(probs, 2)[1]
+    limits.divides("the number of choices", k, indices.size)
     if limits is TILING:
         limits.within("the number of choices", k, 1, _MOST_CHOICES)
-    if span is None:
-        return _Slots(tokens, k, rows, 0)
-    held = span_of(span, count, limits)
-    limits.within(f"the number of rows of {table.name}", rows, len(held))
-    return _Slots(tokens, k, len(held), held.start)
-
-
-def _choices(probs: TensorInfo | None, k: int, span: Shape | None, limits: Limits) -> int:
-    return limits.rank(probs, 2)[1] if probs else 1 if span is None else k
+    return k
 
 
 def _tokens_fit(
     out: TensorInfo, probs: TensorInfo | None, table: TensorInfo, layout: _Slots, limits: Limits
 ) -> None:
-    limits.shape(out, (layout.tokens, table.shape[-1]))
+    fits = limits.room if limits is TILING else limits.shape
+    fits(out, (layout.tokens, table.shape[-1]))
     limits.shape(probs, (layout.tokens, layout.k))
+
+
+def _warn_of_no_range(launch: kit.Launch, has_range: bool, span: Shape | None) -> None:
+    """The default of the tilings is an empty range, although the pages promise all slots."""
+    if has_range and span is None:
+        launch.warn_of_product("rangeOptional is null, so a card drops every slot")
+
+
+def _warn_of_negative(launch: kit.Launch, indices: Array, name: str = "sortedIndices") -> None:
+    """Before the 950, moe_token_unpermute.h and its kin only test for the end of the rows."""
+    if (indices == slots.DROPPED).any():
+        launch.warn_of_product(f"{name} has -1, for which a card reads before the first row")
+
+
+def _width_fits(table: TensorInfo, chip: kit.Chip) -> None:
+    if not chip.has_split_cores:  # moe_token_unpermute_tiling.cpp
+        name = f"the width of {table.name}, on {chip.family},"
+        TILING.multiple(name, table.shape[1], _WIDTH_STEP)
+        TILING.within(name, table.shape[1], 0, _MOST_WIDTH)
 
 
 def _top_k_agrees(probs: TensorInfo | None, k: int) -> None:
@@ -131,9 +154,10 @@ _WEIGHTED: list[kit.Function | kit.Step] = [kit.provide("k", _choices), _LAYOUT,
     RANGE,
     PADDED,
     _RESTORE_SHAPE,
-    Output("out", kit.FLOATS, const=True),
+    Output("out", kit.FLOATS, const=True, spare=True),
     promotion=kit.in_float,
     checks=[*_SUMMED, kit.done_if_all_empty("out"), _top_k_agrees, *_WEIGHTED],
+    fixed={"has_range": True},
     max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
@@ -141,14 +165,18 @@ def unpermute(
     table: Array,
     table_info: TensorInfo,
     indices: Array,
-    indices_info: TensorInfo,
     probs: Array | None,
+    has_range: bool,
+    span: Shape | None,
     layout: _Slots,
     limits: Limits,
     launch: kit.Launch,
 ) -> Array:
     """For each token, the weighted sum of its rows."""
-    places = layout.places(indices_info.name, indices)
+    places = layout.places("sortedIndices", indices)
+    _warn_of_no_range(launch, has_range, span)
+    if limits is TILING and not has_range:
+        _warn_of_negative(launch, indices if probs is None else indices[probs.ravel() != 0])
     # Serving stacks count on this to hide rows of garbage (moe_token_unpermute.h).
     weighted = places if probs is None else np.where(probs == 0, slots.DROPPED, places)
     slots.read_rows(launch, table_info, weighted)
@@ -158,12 +186,23 @@ def unpermute(
 
 unpermute.variant(
     "aclnnMoeTokenUnpermute",
-    Output("out", kit.FLOATS),
+    Output("out", kit.FLOATS, spare=True),
     header="aclnn_moe_token_unpermute.h",
-    checks=[*_SUMMED, kit.done_if_all_empty("out"), *_WEIGHTED],
-    fixed={"k": 1, "span": None},
+    checks=[*_SUMMED, kit.done_if_all_empty("out"), *_WEIGHTED, _width_fits],
+    fixed={"k": 1, "span": None, "has_range": False},
     products=kit.SINCE_A2,
 )
+
+
+def _clamped_span(
+    span: Shape | None, indices: TensorInfo, permuted: TensorInfo | None
+) -> Shape | None:
+    """As a slice is read, in moe_token_unpermute_with_ep_grad_tiling.cpp."""
+    if span is None or len(span) != 2:
+        return span
+    start, stop, _ = slice(*span).indices(indices.size)
+    TILING.within("rangeOptional[1]", stop, start)
+    return start, min((stop, *permuted.shape[:1])) if permuted and not start else stop
 
 
 def _gradients_fit(
@@ -173,8 +212,12 @@ def _gradients_fit(
     probs_out: TensorInfo,
     out: TensorInfo,
     has_range: bool,
+    layout: _Slots,
     limits: Limits,
 ) -> None:
+    limits.shape(out, (layout.tokens, table.shape[1]))
+    if has_range:
+        limits.within("the number of choices", layout.k, 1, _MOST_CHOICES)
     for each in out, permuted if has_range else None:
         limits.require(not each or each.size, f"{each and each.name} is {each}; it cannot be empty")
     if probs:
@@ -182,7 +225,7 @@ def _gradients_fit(
             probs_out, [probs.dtype], f"as for {probs.name}"
         )
         limits.shape(limits.present(permuted, "permutedTokens", "with probs"), table.shape)
-        limits.shape(probs_out, probs.shape)
+        (limits.room if limits is TILING else limits.shape)(probs_out, probs.shape)
 
 
 def _routed_gradients_fit(
@@ -210,13 +253,14 @@ _GRADIENT = Input("unpermutedTokensGrad", kit.FLOATS, alias="out")
     RANGE,
     kit.Value("topkNum", alias="k"),
     result("permutedTokensGradOut", kit.FLOATS, "table"),
-    result("probsGradOut", kit.FLOATS, "probs_out"),
+    result("probsGradOut", kit.FLOATS, "probs_out", spare=True),
     promotion=kit.in_float,
     checks=[
         kit.same_dtype("out", "permuted"),
         *_SUMMED,
         plain_before_950("permuted", "probs_out"),
         kit.done_if_all_empty("table", "probs_out"),
+        kit.provide("span", _clamped_span),
         *_WEIGHTED,
         _gradients_fit,
     ],
@@ -230,10 +274,17 @@ def unpermute_backward(
     permuted: Array,
     probs: Array | None,
     table: TensorInfo,
+    has_range: bool,
+    span: Shape | None,
     layout: _Slots,
+    limits: Limits,
+    launch: kit.Launch,
 ) -> tuple[Array, Array | None]:
     """The gradients of the weighted sum of each token's rows."""
     places = layout.places("sortedIndices", indices)
+    _warn_of_no_range(launch, has_range, span)
+    if limits is TILING and not has_range:  # moe_token_unpermute_grad_tiling.cpp counts slots
+        slots.warn_of_unguarded(launch, "sortedIndices", indices, layout.rows)
     by_weight = None if probs is None else slots.weight_gradients(out, places, permuted)
     return slots.row_gradients(out, places, probs, table.shape[0]), by_weight
 
@@ -250,7 +301,7 @@ unpermute_backward.variant(
         PADDED,
         _RESTORE_SHAPE,
         Output("permutedTokensGradOut", kit.FLOATS, alias="table"),
-        Output("probsGradOut", kit.FLOATS, alias="probs_out"),
+        Output("probsGradOut", kit.FLOATS, alias="probs_out", spare=True),
     ],
     fixed={"k": 1, "span": None, "has_range": False},
     products=kit.SINCE_A2,
@@ -263,6 +314,11 @@ def _has_rows_on_950(table: TensorInfo, chip: kit.Chip) -> None:
     KERNEL.require(table.size or not chip.has_register_kernels, message)
 
 
+def _one_by_default(k: int, chip: kit.Chip) -> int:
+    """As in moe_token_permute_grad_tiling.cpp."""
+    return 1 if k == -1 and not chip.has_register_kernels else k
+
+
 def _probs_fit(
     probs: TensorInfo | None, probs_out: TensorInfo | None, span: Shape | None, layout: _Slots
 ) -> None:
@@ -270,7 +326,7 @@ def _probs_fit(
         TILING.rank(probs, 1)
     if probs and span is not None:
         TILING.within(f"the size of {probs.name}", probs.size, layout.rows)
-        TILING.shape(probs_out, (layout.tokens, layout.k))
+        TILING.room(probs_out, (layout.tokens, layout.k))
 
 
 @op(
@@ -282,8 +338,8 @@ def _probs_fit(
     kit.Value("numTopk", alias="k"),
     RANGE,
     PADDED,
-    result("tokenGradOut", kit.FLOATS, "out"),
-    result("probsGradOut", kit.FLOATS, "probs_out"),
+    result("tokenGradOut", kit.FLOATS, "out", spare=True),
+    result("probsGradOut", kit.FLOATS, "probs_out", spare=True),
     promotion=kit.in_float,
     checks=[
         *_SUMMED,
@@ -294,15 +350,25 @@ def _probs_fit(
         kit.given(_tokens_fit, "out", "unweighted"),
         _probs_fit,
     ],
-    fixed={"unweighted": None},
+    fixed={"unweighted": None, "has_range": True},
     max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
 def permute_backward(
-    table: Array, indices: Array, probs: Array | None, span: Shape | None, layout: _Slots
+    table: Array,
+    indices: Array,
+    probs: Array | None,
+    has_range: bool,
+    span: Shape | None,
+    layout: _Slots,
+    limits: Limits,
+    launch: kit.Launch,
 ) -> tuple[Array, Array | None]:
     """The gradients of sorting tokens by expert."""
     places = layout.places("sortedIndices", indices)
+    _warn_of_no_range(launch, has_range, span)
+    if limits is TILING and not has_range:
+        _warn_of_negative(launch, indices)
     by_slot = None if probs is None or span is None else slots.taken(probs, places)
     return slots.combined(table, places), by_slot
 
@@ -310,9 +376,10 @@ def permute_backward(
 permute_backward.variant(
     "aclnnMoeTokenPermuteGrad",
     Input("permutedOutputGrad", kit.FLOATS, alias="table"),
-    Output("out", kit.FLOATS),
+    Output("out", kit.FLOATS, spare=True),
     header="aclnn_moe_token_permute_grad.h",
-    fixed={"probs": None, "span": None, "probs_out": None},
+    checks=[kit.provide("k", _one_by_default), *permute_backward.options["checks"]],
+    fixed={"probs": None, "span": None, "probs_out": None, "has_range": False},
     products=kit.SINCE_A2,
 )
 
@@ -328,7 +395,7 @@ def _routed_slots(
     return _Slots(KERNEL.divides("topK", k, count), k, int(np.prod(rows)), 0)
 
 
-op(
+@op(
     "aclnnMoeInitRoutingV2Grad",
     "",
     Input("gradExpandedX", kit.FLOATS, alias="table"),
@@ -346,5 +413,19 @@ op(
     fixed={"probs": None, "limits": KERNEL},
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
-    summary="The gradient of aclnnMoeInitRoutingV2.",
-)(unpermute.body)
+)
+def route_backward(
+    table: Array,
+    table_info: TensorInfo,
+    indices: Array,
+    dropPadMode: int,
+    layout: _Slots,
+    chip: kit.Chip,
+    launch: kit.Launch,
+) -> Array:
+    """The gradient of aclnnMoeInitRoutingV2."""
+    places = layout.places("expandedRowIdx", indices)
+    if not (dropPadMode or chip.has_register_kernels):
+        _warn_of_negative(launch, indices, "expandedRowIdx")
+    slots.read_rows(launch, table_info, places)
+    return slots.combined(slots.as_matrix(table), places)
