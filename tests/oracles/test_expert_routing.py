@@ -203,7 +203,7 @@ def in_wide_blocks(dtype, largest, low_bound=0, powers=True):
     blocks = np.split(ROWS, [128, 256], 1)
     steps = np.stack([np.maximum(abs(each).max(1), low_bound) / largest for each in blocks], 1)
     with np.errstate(all="ignore"):
-        steps = 2 ** np.ceil(np.log2(steps)) if powers else steps.astype("f4")
+        steps = 2 ** np.maximum(np.ceil(np.log2(steps)), -126) if powers else steps.astype("f4")
         elements = nearest(ROWS.astype("f4") / steps.repeat(128, 1)[:, :300], dtype)
     padded = np.pad(steps, [(0, 0), (0, 1)]).reshape(2, 2, 2)
     return (dtype, elements), ("FLOAT", steps if powers else padded)
@@ -286,3 +286,27 @@ def test_the_first_versions_quantize_in_float16():
     given = x, zero, Tensor("FLOAT", [1]), Tensor("FLOAT", [0]), 0, 0, 0, 0, 0, False, 0
     call("aclnnMoeInitRoutingQuantV2", *given, second, places, None, None, None)
     assert first.values.item() == second.values.item() == 100
+
+
+@pytest.mark.parametrize(("soc", "expected"), [("950", 100), ("A2", 101)])
+def test_the_third_version_quantizes_in_float16_on_the_950(soc, expected):
+    given = Tensor("FLOAT", [[100.52]]), Tensor("INT32", [[0]])
+    factors, options = (Tensor("FLOAT", [1]), Tensor("FLOAT", [0])), (-1, 0, 1, 0, 1, True, 0)
+    outputs = like("INT8", [[0]]), like("INT32", [0]), like("INT64", [0]), like("FLOAT", [0])
+    call("aclnnMoeInitRoutingV3", *given, *factors, *options, (0, 1), 0, *outputs, soc=soc)
+    assert outputs[0].values.item() == expected
+
+
+def test_the_fourth_version_fills_every_row():
+    given = Tensor("FLOAT", [[1], [2]]), SWAP, None, None, Tensor("INT64", [1]), None
+    out, options = like("FLOAT", [[0], [0]]), (0, 2, 0, 1, True, -1, (0, 2), 0)
+    rest = like("INT32", [0, 0]), like("INT64", [0, 0]), like("FLOAT", [0, 0]), None
+    call("aclnnMoeInitRoutingV4", *given, *options, out, *rest, rules=["operator.unspecified"])
+    assert out.values.tolist() == [[2], [1]]
+
+
+def test_an_empty_range_permutes_every_slot():
+    given = Tensor("FLOAT", [[1], [2]]), SWAP, None, (1, 1), 0, False
+    outputs = like("FLOAT", [[0], [0]]), like("INT32", [0, 0]), like("FLOAT", [0, 0])
+    call("aclnnMoeTokenPermuteWithEp", *given, *outputs, soc="A2")
+    assert outputs[0].values.tolist() == [[2], [1]]

@@ -15,6 +15,7 @@ from aclnn_emu._ops.quantization import casts
 
 UNQUANTIZED = -1
 _WIDE_BLOCK = 128
+_FLOAT = np.finfo(np.float32)
 _LEAST_PEAK = 1e-4  # of the modes that keep tiny blocks from filling the whole range
 
 _Encoded = tuple[Array, Array | None]
@@ -50,8 +51,9 @@ def _divided(rows: Array, dtype: DType, steps: Array) -> Array:
 
 def _by_powers(rows: Array, dtype: DType, low_bound: float = 0) -> _Encoded:
     peaks = np.maximum(maxima(np.abs(rows), -1, _WIDE_BLOCK), low_bound)
-    powers = scales.Recipe(dtype, limit=scales.LARGEST[dtype]).scales(peaks)
-    steps = np.where(peaks == 0, 0, powers)
+    # moe_v3_gather_fp8_group_quant.h works on exponents, and gives each block a normal number.
+    powers = scales.Recipe(dtype, limit=scales.LARGEST[dtype]).scales(np.fmin(peaks, _FLOAT.max))
+    steps = np.maximum(powers, _FLOAT.smallest_normal)
     return _divided(rows, dtype, steps), steps
 
 

@@ -33,11 +33,12 @@ _MOST_SLOTS = (1 << 24) - 2  # which are sorted as FLOAT
 
 
 def _ranged(span: Shape, count: int) -> range:
-    """An end that is not past the start gets all slots added to it, as in the tiling."""
+    """An empty range stands for all slots, and one that runs backwards wraps, as in the tiling."""
     TILING.within("the length of rangeOptional", len(span), 2, 2)
     for at, each in enumerate(span):
         TILING.within(f"rangeOptional[{at}]", each, 0, count)
-    return range(span[0], span[1] + count * (span[1] <= span[0]))
+    start, stop = span
+    return range(count) if start == stop else range(start, stop + count * (stop < start))
 
 
 def _routes_by_range(x: TensorInfo, scales: TensorInfo | None, chip: kit.Chip) -> bool:
@@ -56,17 +57,23 @@ def _held(
     limits: Limits,
 ) -> range:
     """The sorted slots that get a row."""
-    limits.within(f"the rank of {x.name}", x.rank, 2, math.inf if limits is TILING else 2)
+    if not by_range:
+        kit.stop_if_all_empty(out, indices)
+    limits.within(f"the rank of {x.name}", x.rank, *((1, math.inf) if limits is TILING else (2, 2)))
     k = choices_of(x, ids, limits, 1, 2)
     if limits is TILING:
         limits.within("the number of choices", k, 0, _MOST_CHOICES)
         limits.within("the number of slots", ids.size, 0, _MOST_SLOTS)
     held = range(ids.size)[: limit or None] if span is None else _ranged(span, ids.size)
-    if by_range:
-        held = range(ids.size)[: limits.rank(out, 2)[0]]  # the 950 cuts all rows to the output
-    is_free = limits is TILING and math.prod(out.shape[1:]) == math.prod(x.shape[1:])
-    limits.shape(out, (len(held), *(out if is_free and out.rank > 1 else x).shape[1:]))
-    limits.shape(indices, (ids.size,))
+    listed = ids.size
+    if by_range:  # the 950 cuts each result to its output
+        held = range(ids.size)[: limits.rank(out, 2)[0]]
+        listed = min(listed, *limits.rank(indices, 1))
+    is_free = (
+        limits is TILING and out.rank > 1 and math.prod(out.shape[1:]) == math.prod(x.shape[1:])
+    )
+    limits.shape(out, (len(held), *((out if is_free else x).shape[1:] or (1,))))
+    limits.shape(indices, (listed,))
     return held
 
 
@@ -83,7 +90,6 @@ def _probs_fit(
 
 _HELD = (
     plain_before_950("x", "ids", "out", "indices"),
-    kit.done_if_all_empty("out", "indices"),
     kit.provide("by_range", _routes_by_range),
     kit.provide("held", _held),
 )
@@ -115,7 +121,7 @@ _HELD = (
     products=kit.A2_AND_A3,
 )
 def permute(
-    x: Array, ids: Array, probs: Array | None, held: range, by_range: bool
+    x: Array, ids: Array, probs: Array | None, indices: TensorInfo, held: range, by_range: bool
 ) -> tuple[Array, Array, Array | None]:
     """A row for each slot, sorted by expert."""
     order = slots.by_expert(ids)
@@ -123,7 +129,8 @@ def permute(
         order = order[slice(*ids.ravel()[order].searchsorted([0, _MOST_EXPERTS]))]
     chosen = order[held.start : held.stop]
     moved = None if probs is None else probs.ravel()[chosen]
-    return x[chosen // (ids.size // (len(x) or 1))], slots.inverse(order, ids.size), moved
+    places = slots.inverse(order, ids.size)[: indices.size]
+    return x[chosen // (ids.size // (len(x) or 1))], places, moved
 
 
 permute.variant(
@@ -178,10 +185,15 @@ def _scales_fit(
     products=kit.SINCE_A2,
 )
 def permute_quantized(
-    x: Array, ids: Array, held: range, by_range: bool, encoding: Encoding | None
+    x: Array,
+    ids: Array,
+    indices: TensorInfo,
+    held: range,
+    by_range: bool,
+    encoding: Encoding | None,
 ) -> tuple[Array, Array, Array | None]:
     """aclnnMoeTokenPermute, perhaps with rows in an MX format."""
-    rows, places, scales = permute(x, ids, None, held, by_range)
+    rows, places, scales = permute(x, ids, None, indices, held, by_range)
     if encoding:
         rows, scales = encoding.apply(kit.widened(rows), encoding.dtype)
     return rows, places, scales
@@ -211,15 +223,18 @@ def _rerouting_fits(
         ARGUMENTS.dtype(scales, FLOAT, f"with tokens of {x.dtype}")
     TILING.within("expertTokenNumType", count_type, 1, 1)
     TILING.within("idxType", scatters, 0, int(chip.has_register_kernels))
-    TILING.shape(out, x.shape)
-    TILING.shape(indices, (rows,))
-    TILING.shape(counts, TILING.rank(sizes, 2)[1:])
+    fits = TILING.shape if chip.has_register_kernels else TILING.room
+    fits(out, x.shape)
+    fits(indices, (rows,))
+    fits(counts, TILING.rank(sizes, 2)[1:])
     if scale:
+        if not chip.has_register_kernels:  # moe_re_routing.h moves one scale for each row
+            TILING.shape(scale, (rows,), (rows, 1))
         TILING.shape(scale, (rows, *TILING.rank(scale, 1, 2, 3)[1:]))
         if scale.rank == 3:  # pairs of MX scales: moe_re_routing_tiling_base.cpp
             TILING.dtype(x, FLOAT8, "with scales of 3 dimensions")
             TILING.shape(scale, (*scale.shape[:2], 2))
-        TILING.shape(scales, scale.shape)
+        fits(scales, scale.shape)
         kit.require_same_dtype(scale, scales)
 
 
@@ -236,10 +251,10 @@ _SCALES = {"*": FLOAT, "950": FLOAT | E8M0}
     optional("perTokenScalesOptional", _SCALES, "scale", promotes=False, coded=True),
     kit.Value("expertTokenNumType", alias="count_type"),
     kit.Value("idxType", alias="scatters"),
-    result("permuteTokensOut", _ANY_REROUTED, "out", coded=True),
-    result("permutePerTokenScalesOut", _SCALES, "scales", coded=True),
-    result("permuteTokenIdxOut", INT32, "indices"),
-    result("expertTokenNumOut", kit.dtypes("INT32 INT64"), "counts"),
+    result("permuteTokensOut", _ANY_REROUTED, "out", coded=True, spare=True),
+    result("permutePerTokenScalesOut", _SCALES, "scales", coded=True, spare=True),
+    result("permuteTokenIdxOut", INT32, "indices", spare=True),
+    result("expertTokenNumOut", kit.dtypes("INT32 INT64"), "counts", spare=True),
     checks=[
         kit.same_dtype("x", "out"),
         kit.same_dtype("sizes", "counts"),

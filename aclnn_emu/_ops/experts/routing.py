@@ -34,7 +34,7 @@ _INDICES = result("expandedRowIdxOut", INT32, "indices", spare=True)
 
 
 def _quantized_in_half(rows: Array, scale: Array | float, offset: Array | float) -> Array:
-    """Before V3, each step is in FLOAT16: moe_quant_gather_out.h and moe_v2_gather_quant.h."""
+    """Each step is in FLOAT16: moe_quant_gather_out.h and moe_v3_gather_static_quant_arch35.h."""
     rows, scale, offset = (
         np.asarray(each, np.float16) for each in (kit.widened(rows), scale, offset)
     )
@@ -124,11 +124,12 @@ def _sorting(
 ) -> Sorting:
     tokens, width = limits.rank(x, 2)
     k = choices_of(x, ids, limits, *([1, 2] if chip.has_register_kernels else [2]))
-    limits.within("dropPadMode", padded, 0, 1)
+    # The 310P's kernel has no step that gives rows by capacity: moe_init_routing_v2.cpp.
+    limits.within("dropPadMode", padded, 0, int(chip.has_split_cores))
     if not chip.has_split_cores:
         limits.multiple(f"the width of x, on {chip.family},", width, 32)
     if padded:
-        limits.within("expertCapacity", capacity, 1, tokens or math.inf)
+        limits.within("expertCapacity", capacity, 1, tokens)
     rows = (len(experts), capacity) if padded else (len(range(ids.size)[: active or None]),)
     limits.shape(out, (*rows, width))
     limits.shape(indices, (ids.size,))
@@ -210,7 +211,11 @@ def _second_version_encoding(
 
 
 _SORTING = kit.provide("sorting", _sorting)
-_SECOND_CHECKS = kit.provide("experts", _second_version_experts), _SORTING
+_SECOND_CHECKS = (
+    kit.done_if_all_empty("out", "indices", "counts", "before", "scales"),
+    kit.provide("experts", _second_version_experts),
+    _SORTING,
+)
 _FACTORS = optional("scaleOptional", FLOAT, "scale"), optional("offsetOptional", FLOAT, "offset")
 _COUNT_OUTPUTS = (
     result("expertTokensCountOrCumsumOutOptional", INT32, "counts", optional=True),
@@ -311,7 +316,8 @@ def _active_experts(
         f"activeExpertRangeOptional is null or empty; {chip.family} needs it",
     )
     most = _MOST_EXPERTS // (2 if count_type == _PAIRS else 1)
-    TILING.within("expertNum", expert_count, 1, most if count_flag or not span else math.inf)
+    is_bounded = chip.has_register_kernels or not span or (count_flag and count_type == _PAIRS)
+    TILING.within("expertNum", expert_count, 1, most if is_bounded else math.inf)
     span = span or (0, expert_count)
     TILING.within("the length of activeExpertRangeOptional", len(span), 2, 2)
     TILING.within("activeExpertRangeOptional[1]", span[1], 1, min(expert_count, most))
@@ -324,11 +330,13 @@ def _active_experts(
     return experts
 
 
-def _active_rows(active: int, ids: TensorInfo, chip: kit.Chip) -> int:
-    TILING.within("activeNum", active, -1)
-    is_all = active in (-1, ids.size) or not ids.size
-    message = f"activeNum is {active}; on {chip.family} it must be -1 or {ids.size}"
-    TILING.require(is_all or not chip.has_register_kernels, message)
+def _active_rows(active: int, x: TensorInfo, ids: TensorInfo, padded: int, chip: kit.Chip) -> int:
+    if chip.has_register_kernels:
+        message = f"activeNum is {active}; on {chip.family} it must be -1 or {ids.size}"
+        TILING.require(active in (-1, ids.size) or not (x.size and ids.size), message)
+        return 0
+    if not padded:
+        TILING.within("activeNum", active, -1)
     return max(active, 0)
 
 
@@ -378,6 +386,7 @@ def _weights_fit(
     if bool(weights) != bool(weights_out):
         raise kit.invalid("give both topkWeightOptional and expandedTopkWeightOut, or neither")
     TILING.shape(weights, ids.shape)
+    TILING.require(not weights_out or weights_out.size, "expandedTopkWeightOut cannot be empty")
     TILING.shape(weights_out, (math.prod(sorting.rows), 1))
 
 
@@ -442,8 +451,8 @@ _WEIGHTS = optional("topkWeightOptional", FLOAT, "weights")
 def route_some_experts(
     x: Array,
     ids: Array,
-    scale: Array | None,
-    offset: Array | None,
+    scale: Array,
+    offset: Array,
     weights: Array | None,
     active_tensor: Array | None,
     expert_count: int,
@@ -452,18 +461,23 @@ def route_some_experts(
     scatters: int,
     sorting: Sorting,
     encoding: Encoding | None,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array | None, ...]:
     """Sorts the slots of a range of experts, and perhaps quantises the rows."""
-    if active_tensor is not None and ids.size and active_tensor.item() not in (-1, 0, ids.size):
-        message = f"activeNumOptional is {active_tensor.item()}; it must be -1 or {ids.size}"
-        raise kit.device_error(message)
+    if active_tensor is not None and 0 < active_tensor.item() < ids.size:
+        found = f"activeNumOptional is {active_tensor.item()}"  # moe_init_routing_v4_apt.cpp
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{found}, but a card fills {ids.size} rows")
     # Serving stacks mark a slot that is not theirs with -1, or with the number of experts.
     marked = (ids == slots.DROPPED) | (ids == expert_count)
     kit.checked("expertIdx", np.where(marked, 0, ids), max(expert_count, sorting.experts.stop))
     routes, counts = sorting.routes(ids), None
     if count_flag:
         counts = _reported(sorting.counts(ids), count_type, sorting.experts, expert_count)
-    rows, scales = sorting.expanded(routes, x, encoding, scale, offset)
+    if encoding is ENCODINGS[0] and chip.has_register_kernels:
+        rows, scales = sorting.expanded(routes, _quantized_in_half(x, scale, offset), None)
+    else:
+        rows, scales = sorting.expanded(routes, x, encoding, scale, offset)
     moved = None if weights is None else sorting.laid_out(routes, weights.ravel()[routes.order])
     return rows, routes.order if scatters else routes.places, counts, scales, moved
 
