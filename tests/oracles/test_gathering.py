@@ -1,5 +1,8 @@
+import numpy as np
+import pytest
 import torch
 from support.differential import T, differential, oracle
+from support.low_bits import Tensor, call, expect
 from support.movement import index, via_int64
 from torch.nn.functional import embedding
 
@@ -79,6 +82,7 @@ test = differential(
         (T(3, 2, 4), 0, T(5, 2, 3, dtype="INT32", low=0, high=3)),
         (T(), 0, index([0, 0])),
         (T(3), 0, index(1)),
+        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnTake",
@@ -179,3 +183,27 @@ test = differential(
         outputs=("FLOAT",),
     ),
 )
+
+
+def test_the_maximum_of_a_bag_starts_again_after_a_nan_on_the_a2():
+    weight = Tensor("FLOAT", [[9, 9, np.nan], [np.nan, 1, -np.inf], [2, np.nan, -np.inf]])
+    inputs = weight, Tensor("INT64", [0, 1, 2, 0]), Tensor("INT64", [0, 3]), False, 2, False, None
+    expect(
+        "aclnnEmbeddingBag",
+        (*inputs, False, -1),
+        ("FLOAT", [[2, np.nan, -np.inf], [9, 9, np.nan]]),
+        ("INT64", [0, 0, 0, 1]),
+        ("INT64", [3, 1]),
+        ("INT64", [[2, 2, 1], [0, 0, 0]]),
+        soc="A2",
+    )
+
+
+@pytest.mark.parametrize(
+    ("soc", "position", "rules"),
+    [("950", -1, ["operator.unspecified"]), ("950", 2, []), ("A2", -1, [])],
+)
+def test_gathering_from_the_end_is_reported_on_the_950(soc, position, rules):
+    x, out = Tensor("FLOAT", [4, 5, 6]), Tensor("FLOAT", shape=(1,))
+    call("aclnnGather", x, 0, Tensor("INT64", [position]), out, soc=soc, rules=rules)
+    assert out.values.tolist() == [6]

@@ -1,5 +1,9 @@
+import numpy as np
+import pytest
 import torch
 from support.differential import T, differential, oracle
+from support.library import Acl
+from support.low_bits import Tensor, call
 from support.movement import index, via_int64
 
 REDUCTIONS = {1: "sum", 2: "prod", 3: "amax", 4: "amin", 5: "mean"}
@@ -125,11 +129,12 @@ test = differential(
         (T(3, 4, edges=0), 0, REPEATED, T(4, 3, edges=1), 3, True),
         skip="BOOL COMPLEX64 COMPLEX128",
         signed_zeros=False,
+        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnInplacePut",
         lambda x, positions, source, adds: x.put(positions.long(), source, adds),
-        (T(3, 4), index([[11, 0], [-2, 5]]), T(4), False),
+        (T(3, 4), index([[11, 0], [10, 5]]), T(4), False),
         (T(), index(0, "INT32"), T(), False),
     ),
     oracle(
@@ -137,6 +142,13 @@ test = differential(
         lambda x, positions, source, adds: x.put(positions, source, adds),
         (T(3, 4), index([7, 0, 7, 7]), T(2, 2), True),
         skip="BF16",
+    ),
+    oracle(
+        "aclnnInplacePut",
+        lambda x, positions, source, adds: x.put(positions, source, adds),
+        (T(3, 4), index([-2, 0]), T(2), True),
+        dtypes="FLOAT",
+        soc="A2",
     ),
     oracle(
         "aclnnIndexPutImpl",
@@ -160,3 +172,37 @@ test = differential(
         (T(4), mask(4, dtype="UINT8"), T(4)),
     ),
 )
+
+
+UNSPECIFIED = ["operator.unspecified"]
+
+
+@pytest.mark.parametrize(
+    ("reduce", "includes_self", "rules"),
+    [(2, True, []), (0, False, []), (1, False, UNSPECIFIED), (3, True, UNSPECIFIED)],
+)
+def test_a_reduction_that_the_950_lacks_is_reported(reduce, includes_self, rules):
+    x, src = Tensor("FLOAT", [2]), Tensor("FLOAT", [3])
+    arguments = x, 0, Tensor("INT64", [0]), src, reduce, includes_self
+    call("aclnnInplaceScatterReduce", *arguments, rules=rules)
+
+
+@pytest.mark.parametrize(("width", "rules"), [(2, []), (3, UNSPECIFIED)])
+def test_an_expanded_index_must_cover_the_rows_of_src_on_the_a2(width, rules):
+    x, src = Tensor("FLOAT", np.zeros((2, 3))), Tensor("FLOAT", np.ones((2, width)))
+    rows = Tensor("INT64", [1, 1], shape=(2, 2), strides=(1, 0), storage=(2,))
+    call("aclnnInplaceScatter", x, 0, rows, src, 1, soc="A2", rules=rules)
+    assert x.values.tolist() == [[0, 0, 0], [2, 2, 0]]
+
+
+@pytest.mark.parametrize(
+    ("soc", "positions", "rules"),
+    [("A2", [[0, 2]], UNSPECIFIED), ("A2", [[0], [2]], []), ("950", [[0, 2]], [])],
+)
+def test_a_matrix_of_positions_to_fill_is_reported_on_the_a2(soc, positions, rules):
+    acl = Acl(soc=soc)
+    x, address = acl.tensor(np.zeros(3, "f4"))
+    arguments = x, 0, acl.tensor(np.array(positions))[0], acl.scalar(1.0)
+    assert acl.run("aclnnInplaceIndexFill", *arguments) == 0
+    assert acl.download(address, 3, "f4").tolist() == [1, 0, 1]
+    assert acl.rules == rules

@@ -12,6 +12,7 @@ from aclnn_emu._ops.moving import PLAIN, mover, require_room
 
 _SUM, _MEAN = 0, 1  # any other mode is the maximum
 _GATHERED_ELEMENTS = 1 << 21
+_WIDEST_UNSORTED = 2048
 _POSITIONS = kit.dtypes("INT32 INT64")
 
 
@@ -50,6 +51,18 @@ def _check_gradient(
     kit.require_shape(out, (numWeights, width))
 
 
+def _check_single_row(
+    grad: TensorInfo, numWeights: int, scaleGradByFreq: bool, chip: kit.Chip
+) -> None:
+    """For a wide one the 950 may pick embedding_dense_grad_v2_regbase_tiling.cpp."""
+    if chip.has_register_kernels and grad.rank == 1 and grad.size > _WIDEST_UNSORTED:
+        most = grad.size // 2 if scaleGradByFreq else grad.size * 5
+        if numWeights > most:
+            raise kit.refused(
+                f"grad is {grad}; with over {most} weights, the 950 requires 2 dimensions"
+            )
+
+
 @op(
     "aclnnEmbeddingDenseBackward",
     "aclnn_embedding_dense_backward.h",
@@ -59,7 +72,7 @@ def _check_gradient(
     kit.Value("paddingIdx", "uint64_t"),
     kit.Bool("scaleGradByFreq"),
     Output("out", kit.FLOATS, const=True),
-    checks=[_check_gradient, kit.plain_format("grad", "indices", "out")],
+    checks=[_check_gradient, kit.plain_format("grad", "indices", "out"), _check_single_row],
     masks="grad",
     products=kit.SINCE_910,
 )
@@ -148,17 +161,18 @@ def _bag_of_each(indices: Array, offsets: Array, bags: int) -> Array:
     return np.arange(bags).repeat(lengths)
 
 
-def _first_maxima(rows: Array, maxima: Array, owners: Array, starts: Array) -> Array:
+def _winning_rows(rows: Array, starts: Array, chip: kit.Chip) -> Array:
     """For each bag that has rows, and each column: the first row that holds the maximum."""
-    order = np.arange(len(rows))[:, None]
-    return np.minimum.reduceat(np.where(rows < maxima[owners], len(rows), order), starts)
-
-
-def _hide_later_nans(rows: Array, starts: Array) -> None:
-    """On the 950 only a greater row replaces the first of a bag, which a NaN never is."""
-    is_hidden = np.isnan(rows)
-    is_hidden[starts] = False
-    rows[is_hidden] = -np.inf
+    order, is_nan = np.arange(len(rows))[:, None], np.isnan(rows)
+    sizes = np.diff(starts, append=len(rows))
+    if chip.has_register_kernels:  # only a greater row replaces the first, which a NaN never is
+        competes = ~is_nan
+        competes[starts] = True
+    else:  # embedding_bag.h keeps only a row that is no less, so it starts again after a NaN
+        after_nan = np.maximum.reduceat(np.where(is_nan, order + 1, 0), starts)
+        competes = order >= np.minimum(after_nan, (starts + sizes - 1)[:, None]).repeat(sizes, 0)
+    maxima = np.maximum.reduceat(np.where(competes, rows, -np.inf), starts).repeat(sizes, 0)
+    return np.minimum.reduceat(np.where(competes & ~(rows < maxima), order, len(rows)), starts)
 
 
 @op(
@@ -206,8 +220,7 @@ def embedding_bag(
     is_kept = indices.astype(np.int64) != paddingIdx
     positions = kit.checked("indices", np.where(is_kept, indices, 0), len(weight))[is_kept]
     slices(weight, 0, positions).mark_read(launch, "weight", weight)
-    owners = bag_of_each[is_kept.ravel()]
-    sizes = np.bincount(owners, minlength=bags)
+    sizes = np.bincount(bag_of_each[is_kept.ravel()], minlength=bags)
     filled = sizes > 0
     starts = (np.cumsum(sizes) - sizes)[filled]
 
@@ -220,12 +233,12 @@ def embedding_bag(
         rows = kit.rounded(weight[positions, columns], promoted)
         if factors is not None and mode == _SUM:
             rows *= kit.rounded(factors.ravel()[is_kept.ravel()], promoted)[:, None]
-        if chosen is not None and chip.has_register_kernels:
-            _hide_later_nans(rows, starts)
-        output[filled, columns] = (np.add if chosen is None else np.maximum).reduceat(rows, starts)
-        if chosen is not None:
-            firsts = _first_maxima(rows, output[:, columns], owners, starts)
-            chosen[filled, columns] = positions[firsts]
+        if chosen is None:
+            output[filled, columns] = np.add.reduceat(rows, starts)
+        else:
+            winners = _winning_rows(rows, starts, chip)
+            output[filled, columns] = np.take_along_axis(rows, winners, 0)
+            chosen[filled, columns] = positions[winners]
     if mode == _MEAN:
         output /= np.maximum(sizes, 1)[:, None]
 

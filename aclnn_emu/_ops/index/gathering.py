@@ -158,9 +158,11 @@ def _check_gather(self: TensorInfo, dim: int, index: TensorInfo) -> None:
     checks=[_check_gather],
     products=kit.A2_AND_A3,
 )
-def gather(self: Array, dim: int, index: Array, launch: kit.Launch) -> Array:
+def gather(self: Array, dim: int, index: Array, chip: kit.Chip, launch: kit.Launch) -> Array:
     """Elements whose position along one dimension is given by index."""
     positions = np.atleast_1d(kit.checked("index", index, self.shape[dim], wraps=True))
+    if chip.has_register_kernels and index.min() < 0:  # gather_elements.h
+        launch.warn_of_product(f"index holds {index.min()}; the 950 does not count from the end")
     places = along_index(self, dim, positions)
     places.mark_read(launch, "self", self)
     return places.values().reshape(index.shape)

@@ -21,11 +21,11 @@ def _check_counts(self: TensorInfo, repeats: TensorInfo | int, length: int) -> N
 
 
 def _size(
-    self: TensorInfo, repeats: TensorInfo | int, size: int, out: TensorInfo, shape: Shape, axis: int
+    self: TensorInfo, is_copy: bool, size: int, out: TensorInfo, shape: Shape, axis: int
 ) -> int:
     if self.shape == shape:  # flattening makes the result ND
         kit.require_result_format(self, out)
-    if repeats == 1:  # a plain copy, which does not look at outputSize
+    if is_copy:  # which does not look at outputSize
         kit.require_result_shape(out, shape)
         return shape[axis]
     kit.require_shape(out, resized(shape, axis, size))
@@ -37,7 +37,10 @@ def _flat_size(
 ) -> int:
     _check_counts(self, repeats, self.size)
     kit.stop_if_empty(self, out)
-    return _size(self, repeats, outputSize, out, (self.size,), 0)
+    is_copy = (
+        repeats == 1 if isinstance(repeats, int) else (repeats.size, outputSize) == (1, self.size)
+    )
+    return _size(self, is_copy, outputSize, out, (self.size,), 0)
 
 
 def _size_along(
@@ -46,7 +49,7 @@ def _size_along(
     _check_counts(self, repeats, self.shape[dim])
     if not (self.size and outputSize):
         raise kit.NothingToDo
-    return _size(self, repeats, outputSize, out, self.shape, dim)
+    return _size(self, repeats == 1, outputSize, out, self.shape, dim)
 
 
 def _repeat_along(self: Array, repeats: Array | int, dim: int, size: int) -> Array:

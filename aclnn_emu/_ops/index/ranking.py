@@ -1,6 +1,7 @@
 """Elements by their rank. NaN is the largest, and of equal elements the earlier comes first."""
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -13,6 +14,7 @@ _RANKED = kit.FLOATS | kit.INTEGERS
 _POSITIONS = kit.dtypes("INT64")
 _OF_NOTHING = {4: -(1 << 31), 8: -(1 << 63)}  # the median of no integers, by their bytes
 _MOST_SELECTED = 2000  # of more, the 950 may sort all and cut
+_LONGEST_CUT = {1: 128, 2: 192, 4: 1024, 8: 1024}  # as it does with lines of integers, by bytes
 _Found = tuple[Array, Array]
 
 
@@ -77,12 +79,37 @@ def _only_copies(self: TensorInfo, k: int, dim: int, sorted: bool, chip: kit.Chi
     return chip.has_register_kernels and not sorted and self.shape[dim : dim + 1] == (k,)
 
 
+def _may_sort_and_cut(self: TensorInfo, k: int, dim: int) -> bool:
+    """On the 950, where aclnn_topk.cpp takes a short inner dimension as it lies."""
+    length = self.shape[dim]
+    is_inner = dim < self.rank - 1 and length <= 2048 and math.prod(self.shape[:dim]) < 1024
+    is_short = self.dtype not in kit.ALL_FLOATS and length <= _LONGEST_CUT[self.dtype.itemsize]
+    is_whole = k == length and (self.dtype is not DType.INT64 or length >= 4)
+    return not (is_inner or is_whole) and (is_short or k > _MOST_SELECTED)
+
+
 def _check_top_format(
-    self: TensorInfo, k: int, out: TensorInfo, only_copies: bool, chip: kit.Chip
+    self: TensorInfo,
+    k: int,
+    dim: int,
+    sorted: bool,
+    out: TensorInfo,
+    indicesOut: TensorInfo,
+    only_copies: bool,
+    chip: kit.Chip,
 ) -> None:
-    selects = self.dtype in kit.FLOATS and k <= _MOST_SELECTED and not only_copies
-    if self.rank and (selects or not chip.has_register_kernels):
-        kit.require_result_format(self, out)
+    """A result has the format of self, unless its last step cuts, gathers or generates it."""
+    if self.format_name == "ND" or not self.rank:
+        return
+    kept: tuple[TensorInfo, ...] = out, indicesOut
+    if not chip.has_register_kernels:
+        kept = (out,) if dim == self.rank - 1 and k < 8 else kept
+    elif self.shape[dim] == 1:
+        kept = (out,)
+    elif only_copies or (sorted and _may_sort_and_cut(self, k, dim)):
+        kept = ()
+    for each in kept:
+        kit.require_result_format(self, each)
 
 
 def _half_precision_on_910(self: TensorInfo, k: int, chip: kit.Chip) -> DType:
@@ -164,6 +191,16 @@ def _refuse_single_bf16(self: TensorInfo, axis: int) -> None:
         raise invalid(f"self is {self}; for BF16, dimension {axis} cannot have size 1")
 
 
+def _check_single_copied(self: TensorInfo, out: TensorInfo, indicesOut: TensorInfo) -> None:
+    """For its position, aclnn_median.cpp copies zeros in the shape of the output's storage."""
+    kit.require_result_format(self, out)
+    if math.prod(indicesOut.storage_shape) > 1:
+        raise kit.refused(
+            f"indicesOut has the storage shape {list(indicesOut.storage_shape)}; for self {self} "
+            "it must have one element"
+        )
+
+
 def _declare_medians(name: str, out: str, skips_nan: bool, products: str, summary: str) -> None:
     def check_all(self: TensorInfo, out: TensorInfo) -> None:
         _refuse_single_bf16(self, self.rank - 1)
@@ -188,6 +225,8 @@ def _declare_medians(name: str, out: str, skips_nan: bool, products: str, summar
         kit.stop_if_empty(self, None if skips_nan else (out, indicesOut))
         if not skips_nan:
             _sortable_before_950(self, dim, chip)
+        elif not self.rank:
+            _check_single_copied(self, out, indicesOut)
         _check_results((1,) * keepDim, self, dim, out, indicesOut)
 
     def of_all(self: Array) -> Array:

@@ -18,11 +18,11 @@ from aclnn_emu._ops.index.places import (
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid
 from aclnn_emu._ops.moving import PLAIN, mover, read_part
 
-_ADD, _MEAN = 1, 5
+_ADD, _MULTIPLY, _MEAN = 1, 2, 5
 # Any other value of `reduce` replaces.
 _REDUCTIONS: dict[int, np.ufunc] = {
     _ADD: np.add,
-    2: np.multiply,
+    _MULTIPLY: np.multiply,
     3: np.maximum,
     4: np.minimum,
     _MEAN: np.add,
@@ -30,7 +30,7 @@ _REDUCTIONS: dict[int, np.ufunc] = {
 _GAPS = "max and min of complex numbers; the mean of BOOL"
 # The dtypes of the card's own kernels (the vendor's scatter_elements.cpp); the AI CPU has the rest.
 _BEFORE_950 = kit.FLOATS | kit.dtypes("INT8 UINT8 INT32")
-_ON_950 = {0: PLAIN, _ADD: PLAIN - {DType.DOUBLE}, 2: kit.FLOATS | kit.INTEGERS}
+_ON_950 = {0: PLAIN, _ADD: PLAIN - {DType.DOUBLE}, _MULTIPLY: kit.FLOATS | kit.INTEGERS}
 _LONGEST_ROW_ON_310P = 47999
 _MOST_SORTED = 1 << 24
 
@@ -48,6 +48,7 @@ def _check_scatter(
     if not index.size:
         kit.require_result_shape(out, self.shape)
         return dim
+    kit.require_rank_at_most(self.name, self, kit.MAX_RANK)
     for each in filter(None, (index, src)):
         ranks = {self.rank, each.rank}
         if len(ranks) > 1 and not (ranks == {0, 1} and chip.has_register_kernels):
@@ -118,11 +119,12 @@ def _replaces_rows(
     self: TensorInfo,
     dim: int,
     index: TensorInfo,
+    src: TensorInfo | None,
     reduce: int,
     chip: kit.Chip,
     planning: kit.Planning,
 ) -> int:
-    """Returns reduce. For an expanded index, aclnn_scatter.cpp has a kernel that only adds."""
+    """Returns reduce. For an expanded index, aclnn_scatter.cpp has a kernel for whole rows."""
     has_kernel = chip.has_buffer_kernels and self.dtype in _BEFORE_950
     is_expanded = (
         index.rank in (2, 3)
@@ -131,8 +133,16 @@ def _replaces_rows(
         and len(index.storage_shape) == 1
         and math.prod(index.shape[:-1]) < _MOST_SORTED
     )
-    is_by_rows = has_kernel and index.size and is_expanded and dim < self.rank - 1
-    if not is_by_rows or reduce == _ADD or reduce not in _REDUCTIONS:
+    if not (has_kernel and index.size and is_expanded and dim < self.rank - 1):
+        return reduce
+    first = 1 if index.shape[0] > 1 else -1
+    if src and src.shape[first:] != index.shape[first:]:
+        planning.warn(
+            kit.rules.OPERATOR_UNSPECIFIED,
+            f"index is {index}, with strides {list(index.strides)}; with such an index "
+            f"{chip.family} takes whole rows of src, {src}, and not only the part under the index",
+        )
+    if reduce == _ADD or reduce not in _REDUCTIONS:
         return reduce
     planning.warn(
         kit.rules.OPERATOR_UNSPECIFIED,
@@ -153,6 +163,18 @@ def _check_reduction(self: TensorInfo, reduce: int, includeSelf: bool, chip: kit
         raise invalid(
             f"{self.name} has dtype {self.dtype}, reduce is {reduce} and includeSelf "
             f"is {includeSelf:d}; {chip.family} takes only FLOAT, 1 and 1"
+        )
+
+
+def _warn_of_reduction(
+    dtype: DType, reduce: int, includeSelf: bool, chip: kit.Chip, launch: kit.Launch
+) -> None:
+    """The 950's kernel and scatter_elements_aicpu.cpp only add to self or multiply it."""
+    is_basic = reduce in (_ADD, _MULTIPLY) and includeSelf
+    if not (is_basic or (chip.has_buffer_kernels and dtype in _BEFORE_950)):
+        launch.warn_of_product(
+            f"reduce is {reduce}, {'with' if includeSelf else 'without'} self; for {dtype} the "
+            f"kernels of {chip.family} always include self, and replace unless reduce is 1 or 2"
         )
 
 
@@ -180,6 +202,7 @@ def _scatter(
         used = values[tuple(map(slice, positions.shape))]
         values = read_part(launch, "src", values, used).reshape(-1)
     if reduce in _REDUCTIONS:
+        _warn_of_reduction(update.dtype, reduce, includeSelf, chip, launch)
         ufunc, averages = _REDUCTIONS[reduce], reduce == _MEAN
         numbers = update.numbers(values)
         target.combine(places, numbers, ufunc, includes_old=includeSelf, averages=averages)
@@ -209,6 +232,7 @@ scatter = mover(
     checks=_CHECKS,
     may_alias=True,
     copies="self",
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     summary="Writes (reduce 0), adds (1) or multiplies (2) src, at positions along one dimension.",
 )(_scatter)
@@ -230,6 +254,7 @@ scatter_value = mover(
     checks=[_check_value, *_CHECKS],
     may_alias=True,
     copies="self",
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     summary="As aclnnScatter, with one value.",
 )(_scatter)
@@ -245,6 +270,7 @@ scatter_reduce = mover(
     checks=[_check_reduction, *_CHECKS],
     may_alias=True,
     copies="self",
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
     summary="As aclnnScatter, also with max (3), min (4) and mean (5), and with or without self.",
     gaps=_GAPS,
@@ -279,11 +305,14 @@ def put(
     accumulate: bool,
     into: Array,
     update: Update,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> Array:
     """Writes or adds at row-major positions."""
     target = Target(launch, update, self, into)
-    places = at_flat(target.array, kit.checked("index", index, self.size, wraps=True))
+    # The open kernels (scatter_nd_update_simt.h and its kin) pass over a negative index.
+    is_open = chip.has_register_kernels or (chip.has_buffer_kernels and not accumulate)
+    places = at_flat(target.array, kit.checked("index", index, self.size, wraps=not is_open))
     if accumulate:
         target.combine(places, update.numbers(source.reshape(-1)), np.add)
     else:

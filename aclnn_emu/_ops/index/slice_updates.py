@@ -1,5 +1,6 @@
 """Copies, adds or fills the slices that an index names along one dimension."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, i
 from aclnn_emu._ops.moving import PLAIN, more_on_950, mover, resized, through_float
 
 _ADDED_FAST = kit.FLOATS | kit.dtypes("INT16 INT32")
+_HALVES = kit.dtypes("FLOAT16 BF16")
 _FILLED = more_on_950(kit.FLOATS | kit.dtypes("INT32 INT64 BOOL"), PLAIN)
 
 
@@ -99,16 +101,22 @@ def _scale(
     return kit.rounded(scale, self.dtype)
 
 
-def _check_sum_format(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+def _check_kernel(self: TensorInfo, index: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
     """The card's own kernels add into self, which is then the result."""
     usual = _ADDED_FAST if chip.has_buffer_kernels else kit.FLOATS
-    if self.dtype in (PLAIN - {DType.DOUBLE} if chip.has_register_kernels else usual):
-        kit.require_result_format(self, out)
+    if self.dtype not in (PLAIN - {DType.DOUBLE} if chip.has_register_kernels else usual):
+        return
+    # inplace_index_add_base_tiling.cpp and inplace_index_add_with_sorted_tiling.cpp
+    is_strict = chip.has_register_kernels or (chip.has_buffer_kernels and self.dtype in _HALVES)
+    if is_strict and not self.rank and index.size > 1:
+        raise kit.refused(f"index is {index}; for self {self} it must have one element")
+    kit.require_result_format(self, out)
 
 
 def _scale_for_mode(
     self: TensorInfo,
     dim: int,
+    index: TensorInfo,
     alpha: kit.ScalarInfo,
     mode: int,
     scale: Array,
@@ -118,7 +126,7 @@ def _scale_for_mode(
 ) -> Array:
     """With ACL_OPT_DETERMINISTIC, it is aclnnIndexAdd whatever the mode."""
     if planning.modes.process_deterministic:
-        _check_sum_format(self, out, chip)
+        _check_kernel(self, index, out, chip)
         return scale
     if mode:
         return kit.scalar_as(alpha, np.dtype(np.float64)) if self.dtype in kit.FLOATS else scale
@@ -175,7 +183,7 @@ mover(
     *_ADD_PARAMETERS,
     Output("out"),
     data=("self", "source", "out"),
-    checks=[*_ADD_CHECKS, _check_sum_format],
+    checks=[*_ADD_CHECKS, _check_kernel],
     may_alias=True,
     copies="self",
     products=kit.SINCE_A2,
@@ -198,6 +206,7 @@ mover(
 
 def _axis_to_fill(self: TensorInfo, dim: int, out: TensorInfo) -> int:
     kit.stop_if_empty(self)
+    kit.require_rank_at_most(self.name, self, kit.MAX_RANK)
     kit.require_same_shape(self, out)
     return kit.normal_axis("dim", dim, self.rank)
 
@@ -230,8 +239,8 @@ def _check_real(value: kit.ScalarInfo) -> None:
         raise invalid(f"value has dtype {value.dtype}; it must be real")
 
 
-def _copies_without_index(self: TensorInfo, index: Shape, out: TensorInfo, chip: kit.Chip) -> None:
-    if chip.has_register_kernels and not (index or self.size):  # before it looks for an empty self
+def _copies_without_index(self: TensorInfo, index: Shape, out: TensorInfo) -> None:
+    if not (index or self.size):  # before it looks for an empty self
         kit.require_result_shape(out, self.shape)
 
 
@@ -243,10 +252,22 @@ def _check_listed(self: TensorInfo, dim: int, index: Shape) -> None:
 
 
 def _index_fill(
-    self: Array, dim: int, index: Any, value: Any, into: Array, update: Update, launch: kit.Launch
+    self: Array,
+    dim: int,
+    index: Any,
+    value: Any,
+    into: Array,
+    update: Update,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> Array:
     target = Target(launch, update, self, into)
     size, positions = target.array.shape[dim], np.asarray(index, np.int64)
+    if chip.has_buffer_kernels and math.prod(positions.shape[1:]) > 1:  # index_fill_tiling.cpp
+        launch.warn_of_product(
+            f"index has shape {list(positions.shape)}; {chip.family} fills only for its first "
+            f"{len(positions)} elements, so flatten it"
+        )
     positions = positions[(positions >= -size) & (positions < size)]
     target.write(slices(target.array, dim, np.unique(positions % size)), value)
     return into
@@ -255,7 +276,7 @@ def _index_fill(
 mover(
     "aclnnIndexFill",
     "aclnn_index_fill.h",
-    Input("self", _FILLED, ranks=range(9)),
+    Input("self", _FILLED),
     kit.Value("dim"),
     kit.Indices("index"),
     kit.ScalarInput("value"),
@@ -293,6 +314,7 @@ mover(
     ],
     may_alias=True,
     copies="self",
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     summary="Fills the slices that a host array names with a value.",
 )(_index_fill).in_place()
