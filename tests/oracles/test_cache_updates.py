@@ -131,3 +131,11 @@ def test_whole_slices_are_replaced(shape, rows, gap):
     assert acl.run("aclnnScatterNdUpdate", cache, *given) == 0
     view.copy_(_scatter_nd_update(view.clone(), index, updates))
     assert acl.download(address, storage.shape, "f4").tolist() == storage.tolist()
+
+
+def test_sizes_beside_the_axis_count_by_their_product():
+    updates = np.arange(6).reshape(1, 1, 2, 3)
+    expected = [[[[0, 0]] * 3, [[0, 1], [2, 3], [4, 5]]]]
+    data, start = Tensor("FLOAT", np.zeros((1, 2, 3, 2))), Tensor("INT64", [1])
+    call("aclnnInplaceScatterUpdate", data, start, Tensor("FLOAT", updates), 1)
+    assert data.values.tolist() == expected

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.index.places import Target, Update, check_rows_on_950, elements, plan_update
+from aclnn_emu._ops.index.places import Target, Update, check_rows_to_replace, elements, plan_update
 from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, invalid, op, refused
 from aclnn_emu._ops.moving import FLOAT8, along, more_on_950, mover, resized
 
@@ -19,7 +19,7 @@ _DEEPEST_IN_VIEW = 4
 def _check_rows(self: TensorInfo, index: TensorInfo, updates: TensorInfo, chip: kit.Chip) -> None:
     if not index.rank or index.shape[-1] > self.rank:
         raise refused(f"indices is {index}; its last size must be 1 to {self.rank}, varRef's rank")
-    check_rows_on_950(index, chip)
+    check_rows_to_replace(index, chip)
     shape = index.shape[:-1] + self.shape[index.shape[-1] :]
     # Buffer kernels read updates as it lies, whatever its shape: scatter_nd_update_tiling.cpp.
     if not (chip.has_buffer_kernels and updates.size == math.prod(shape)):
@@ -72,6 +72,7 @@ def _check_view(self: TensorInfo, index: TensorInfo, chip: kit.Chip) -> None:
         plan_update("self"),
     ],
     copies="self updates",
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def scatter_nd_update(
@@ -90,8 +91,16 @@ def scatter_nd_update(
 
 
 def _fits(updates: Shape, target: Shape, axis: int) -> bool:
-    """Whether it is a window of the target along that axis."""
-    return updates[axis] <= target[axis] and resized(updates, axis) == resized(target, axis)
+    """Whether it is a window of the target, once the sizes on each side of that axis are merged."""
+    return updates[axis] <= target[axis] and all(
+        math.prod(updates[side]) == math.prod(target[side])
+        for side in (slice(axis), slice(axis + 1, None))
+    )
+
+
+def _as_windows(updates: Array, target: Shape, axis: int) -> Array:
+    """Each batch of updates, shaped as a window of the target."""
+    return updates.reshape(-1, *resized(target, axis, updates.shape[axis + 1]))
 
 
 def _checked_axis(
@@ -102,7 +111,9 @@ def _checked_axis(
     if not 0 < abs(axis) < self.rank:
         raise refused(f"axis is {axis}; it must be a dimension of data, {self}, but not the first")
     axis, count = axis % self.rank, updates.shape[0]
-    if count > self.shape[0] or not _fits(updates.shape[1:], self.shape[1:], axis - 1):
+    is_alike = resized(updates.shape, axis)[1:] == resized(self.shape, axis)[1:]
+    fits = _fits(updates.shape[1:], self.shape[1:], axis - 1)
+    if count > self.shape[0] or not (fits and (is_alike or chip.has_register_kernels)):
         raise refused(f"updates is {updates}; it must be a window of data, {self}, along {axis}")
     has_spare = index.rank and index.shape[0] > count and chip.has_register_kernels
     if has_spare or (index.rank and (index.shape[0] < count or index.shape[1:] not in ((), (2,)))):
@@ -134,6 +145,7 @@ def scatter_update(
 ) -> Array:
     """Writes a window along an axis of each batch. An index is a start, or a batch and a start."""
     count, index = len(updates), np.atleast_1d(index)[: len(updates)]
+    updates = _as_windows(updates, into.shape[1:], axis - 1)
     batches, starts = index.T if index.ndim == 2 else (np.arange(count), index)
     windows = sliding_window_view(into, updates.shape[axis], axis, writeable=True)
     windows = np.moveaxis(windows, (axis, -1), (1, axis + 1))
@@ -209,6 +221,7 @@ def scatter_list(
 ) -> None:
     """Writes a window of each tensor. An index is its start, or a start and a length."""
     most = updates.shape[axis + 1]
+    updates = _as_windows(updates, varRef[0].shape, axis)
     for at, tensor in enumerate(varRef):
         if mask is not None and not mask.flat[at]:
             launch.unused(f"varRef[{at}]")

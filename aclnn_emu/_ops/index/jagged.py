@@ -27,7 +27,7 @@ def _check(
     kit.Indices("outputOffset", _INT32, alias="targets"),
     kit.Value("outputSize"),
     Output("outputPermuteOut", _INT32, const=True, alias="out", spare=True),
-    checks=[_check],
+    checks=[kit.done_if_empty("out"), _check],
     masks="sources targets",
     max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,

@@ -10,7 +10,8 @@ from aclnn_emu._ops.index.places import (
     Places,
     Target,
     Update,
-    check_rows_on_950,
+    check_row_length,
+    check_rows_to_replace,
     elements,
     plan_update,
     slices,
@@ -19,6 +20,7 @@ from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid
 from aclnn_emu._ops.moving import PLAIN, more_on_950, mover
 
 _RANKS = range(1, 9)
+_MOST_SLICES = (1 << 31) - 1
 _REDUCED = kit.dtypes("FLOAT FLOAT16 INT8 INT32 UINT8")
 _GATHERED = more_on_950(
     kit.FLOATS | kit.dtypes("INT8 INT32 INT64 UINT8 BOOL"), PLAIN | kit.WIDE_UNSIGNED
@@ -49,7 +51,7 @@ def _at_positions(tensor: Array, index: Array) -> Places:
 
 
 def _for_each(places: Places, updates: Array) -> Array:
-    return updates.reshape(-1, *places.view.shape[1:])
+    return updates.reshape(-1, *places.view.shape[1:])[: places.positions.size]
 
 
 def _check_rows(slices: TensorInfo, self: TensorInfo, index: TensorInfo, shortest: int) -> None:
@@ -92,7 +94,7 @@ def gather_nd(self: Array, index: Array, wraps: bool, out: TensorInfo, launch: k
     checks=[
         kit.same_shape("self", "out"),
         kit.given(_check_rows, "updates"),
-        check_rows_on_950,
+        check_rows_to_replace,
         kit.keeps_format("self", "out"),
         plan_update(),
     ],
@@ -136,14 +138,18 @@ def _divisors(integers: Array, launch: kit.Launch) -> Array:
     return np.where(integers == 0, 1.0, integers)
 
 
-def _has_rows(self: TensorInfo, index: TensorInfo, updates: TensorInfo) -> bool:
+def _has_rows(self: TensorInfo, index: TensorInfo, updates: TensorInfo, chip: kit.Chip) -> bool:
     has_rows = updates.shape == _named_by_rows(self, index)
     if not has_rows:
+        for each in self, index, updates:
+            kit.require_rank_at_most(each.name, each, kit.MAX_RANK)
         kit.require_shape(updates, _named_by_positions(self, index))
         if not index.rank or not self.rank or (index.size and not self.shape[0]):
             given = f"varRef is {self} and indices is {index}"
             raise invalid(f"{given}; both need a dimension, and an index needs a slice to name")
     kit.stop_if_empty(self, index)
+    if has_rows:
+        check_row_length(index, chip)
     return has_rows
 
 
@@ -166,6 +172,7 @@ mover(
         _note_last_copy,
         plan_update("self"),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     summary="Adds to slices, named by positions or by rows as the shape of updates tells.",
 )(_reduce)
@@ -173,14 +180,17 @@ mover(
 
 def _check_positions(self: TensorInfo, index: TensorInfo, updates: TensorInfo) -> None:
     """A varRef without dimensions is one slice: scatter_reduce_common_tiling.cpp."""
+    kit.stop_if_empty(self)
     for each in self, index, updates:
         if each.rank > kit.MAX_RANK:
             raise kit.tiling_error(f"{each.name} is {each}; it can have at most 8 dimensions")
     shape = _named_by_positions(self, index)
-    if updates.shape != shape if self.rank else updates.size != index.size:
+    if updates.shape != shape if self.rank else updates.size < index.size:
         given = f"varRef is {self}, indices is {index} and updates is {updates}"
         raise kit.tiling_error(f"{given}; updates needs a slice of varRef for each index")
-    kit.stop_if_empty(self, index)
+    if self.rank and self.shape[0] > _MOST_SLICES:
+        raise kit.tiling_error(f"varRef is {self}; its first size must fit INT32")
+    kit.stop_if_empty(index)
 
 
 for _name, _ufunc, _verb in (

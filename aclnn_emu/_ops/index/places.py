@@ -76,11 +76,18 @@ def check_extents(index: TensorInfo, tensor: TensorInfo, but: int | None = None)
             )
 
 
-def check_rows_on_950(index: TensorInfo, chip: kit.Chip) -> None:
+def check_row_length(index: TensorInfo, chip: kit.Chip) -> None:
+    """As in scatter_nd_add_tiling_base.cpp. Older tilings have room for one more."""
+    longest = _LONGEST_ROW if chip.has_register_kernels else kit.MAX_RANK
+    if index.shape[-1] > longest:
+        raise kit.refused(f"indices is {index}; {chip.family} requires rows of at most {longest}")
+
+
+def check_rows_to_replace(index: TensorInfo, chip: kit.Chip) -> None:
     """The limits of scatter_nd_update_tiling_regbase.cpp."""
-    if chip.has_register_kernels and (index.rank < 2 or index.shape[-1] > _LONGEST_ROW):
-        needed = f"at least 2 dimensions, and rows of at most {_LONGEST_ROW}"
-        raise kit.refused(f"indices is {index}; the 950 requires {needed}")
+    if chip.has_register_kernels and index.rank < 2:
+        raise kit.refused(f"indices is {index}; the 950 requires at least 2 dimensions")
+    check_row_length(index, chip)
 
 
 def accumulate(ufunc: np.ufunc, totals: Array, slots: Array, values: Array) -> None:
