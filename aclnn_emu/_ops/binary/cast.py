@@ -1,9 +1,8 @@
 """Conversion between dtypes."""
 
-import numpy as np
-
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import EVERY_NUMBER, complex32_has_no_gaps
+from aclnn_emu._ops.binary.saturation import loses_fraction, saturated
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _FLOAT8 = kit.dtypes("HIFLOAT8 FLOAT8_E5M2 FLOAT8_E4M3FN")
@@ -50,22 +49,6 @@ def _bits_if_alike(self: TensorInfo, out: TensorInfo) -> tuple[TensorInfo, Tenso
     return (self.as_bits(), out.as_bits()) if is_copy else (self, out)
 
 
-def _truncated(values: Array, target: DType) -> Array:
-    """NaN gives 0. The rest saturates at 32 or 64 bits, of which a narrow target keeps some."""
-    is_narrow = target.bits < 32
-    wide = np.dtype("i4" if is_narrow else "i8" if target is DType.UINT32 else target.storage)
-    limits = np.iinfo(wide)
-    values = values.real if values.dtype.kind == "c" else values
-    values = kit.convert(values, np.dtype(np.float32)) if values.itemsize < 4 else values
-    low, high = float(limits.min), float(limits.max + 1)
-    whole = values.astype(wide)
-    if not low <= values.min() <= values.max() < high:
-        whole[values < low] = limits.min
-        whole[values >= high] = limits.max
-        whole[np.isnan(values)] = 0
-    return whole
-
-
 @op(
     "aclnnCast",
     "aclnn_cast.h",
@@ -86,9 +69,4 @@ def _truncated(values: Array, target: DType) -> Array:
 )
 def cast(self: Array, self_info: TensorInfo, dtype: DType) -> Array:
     """Converts each element to dtype. A float loses its fraction, and NaN becomes the integer 0."""
-    is_fractional = self_info.dtype.category >= kit.Category.FLOATING
-    return (
-        _truncated(self, dtype)
-        if is_fractional and dtype.category is kit.Category.INTEGER
-        else self
-    )
+    return saturated(self, dtype) if loses_fraction(self_info.dtype, dtype) else self

@@ -13,6 +13,7 @@ from aclnn_emu._ops.binary.operands import (
 )
 from aclnn_emu._ops.binary.promotions import (
     NARROW,
+    converted,
     everywhere,
     is_complex,
     rounds,
@@ -22,6 +23,7 @@ from aclnn_emu._ops.binary.quotients import (
     report_zero_divisor,
     truncated_quotient,
 )
+from aclnn_emu._ops.binary.saturation import cast_for
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, invalid
 
 _TRUE, _TRUNCATED, _FLOORED = range(3)
@@ -110,8 +112,8 @@ def _divided_by_scalar(
     into: Array | None,
 ) -> Array:
     if reciprocal is None:
-        return kit.as_promoted(np.divide(self, other, into), promoted, out)
-    return kit.as_promoted(np.multiply(self, reciprocal, into), promoted, out)
+        return cast_for(out, np.divide(self, other, into), promoted)
+    return cast_for(out, np.multiply(self, reciprocal, into), promoted)
 
 
 div.in_place()
@@ -142,7 +144,9 @@ def _by_mode_and_scalar(
     self: TensorInfo, other: kit.ScalarInfo, mode: int, combined: DType, chip: kit.Chip
 ) -> DType:
     if chip.has_register_kernels:
-        dtype = DType.FLOAT if combined in NARROW else combined
+        has_kernel = mode == _TRUNCATED and self.dtype is other.dtype
+        dtype = DType.FLOAT if combined in NARROW and not has_kernel else combined
+        dtype = DType.INT32 if (dtype, mode) == (DType.INT16, _FLOORED) else dtype
     else:
         both = kit.promote(self.dtype, other.dtype)
         is_mixed = _has_mixed_kernel(self, other, chip)
@@ -175,9 +179,15 @@ def _truncates_a_product(
     self: TensorInfo, other: kit.ScalarInfo, mode: int, promoted: DType, chip: kit.Chip
 ) -> bool:
     """The 950 multiplies by a reciprocal, so 41 by 41 gives 0 (truncate_div_tiling_arch35.cpp)."""
-    stays_whole = (self.dtype, other.dtype) == (DType.FLOAT, DType.INT32)
+    stays_whole = {self.dtype, other.dtype} == {DType.FLOAT, DType.INT32}
     is_truncated = chip.has_register_kernels and mode == _TRUNCATED
-    return is_truncated and promoted is DType.FLOAT and not stays_whole
+    return is_truncated and promoted in kit.FLOATS and not stays_whole
+
+
+def _int32_divisor(other: kit.ScalarInfo, combined: DType, chip: kit.Chip) -> kit.ScalarInfo:
+    """The 950's kernel takes two INT32 even for a true quotient (aclnn_div.cpp)."""
+    is_int32 = chip.has_register_kernels and combined is DType.INT32
+    return converted(other, combined) if is_int32 else other
 
 
 @binary(
@@ -204,18 +214,23 @@ def div_mod(
     """self / other: as it is (mode 0), rounded towards zero (1), or rounded down (2)."""
     report_zero_divisor(launch, "other", other)
     if multiplies:
-        return np.asarray(np.trunc(self * refined_reciprocal(other)))
-    if mode == _TRUNCATED:
-        return kit.as_promoted(_truncated(self, other, promoted, chip), promoted, out)
-    quotient = _floored(self, other, chip) if mode == _FLOORED else self / other
-    return kit.as_promoted(quotient, promoted, out)
+        quotient = np.trunc(self * refined_reciprocal(other))
+    elif mode == _TRUNCATED:
+        quotient = _truncated(self, other, promoted, chip)
+    else:
+        quotient = _floored(self, other, chip) if mode == _FLOORED else self / other
+    return cast_for(out, quotient, promoted)
 
 
 div_mod.in_place()
 div_mods = div_mod.variant(
     "aclnnDivMods",
     scalar("other", kit.NUMBERS),
-    checks=[kit.provide("multiplies", _truncates_a_product), *_OF_SCALAR],
+    checks=[
+        kit.provide("multiplies", _truncates_a_product),
+        kit.provide("other", _int32_divisor),
+        *_OF_SCALAR,
+    ],
     promotion=_by_mode_and_scalar,
     summary="aclnnDivMod, for a scalar other.",
 )
@@ -239,7 +254,7 @@ def floor_divide(
 ) -> Array:
     """self / other, rounded down."""
     report_zero_divisor(launch, "other", other)
-    return kit.as_promoted(_floored(self, other, chip), promoted, out)
+    return cast_for(out, _floored(self, other, chip), promoted)
 
 
 def _floored_by_scalar(tensor: DType, scalar: DType, combined: DType, chip: kit.Chip) -> DType:
