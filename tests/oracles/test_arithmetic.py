@@ -123,7 +123,8 @@ test = differential(
     oracle("aclnnAddcdiv", addcdiv, *THREE, THREE_EDGES),
     oracle(
         "aclnnLerp",
-        torch.lerp,
+        # The 950 measures from the start for every negative weight, which shows at infinities.
+        lambda a, b, w: torch.where(w < 0, a + w * (b - a), torch.lerp(a, b, w)),
         (T(2, 3, 4), T(3, 1), T(4)),
         (T(), T(), T()),
         THREE_EDGES[:3],

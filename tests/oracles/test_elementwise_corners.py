@@ -11,6 +11,8 @@ import torch
 from numpy import inf, nan
 from support.library import Acl
 
+from aclnn_emu._base.dtypes import DType
+
 f16, f32, f64, i32, i64 = np.float16, np.float32, np.float64, np.int32, np.int64
 NEAR_ONE, ODD = 1 + 1e-9, 2**24 + 1  # FLOAT holds neither
 BIG, SMALL = f32([2.0**100]), f32([2.0**-100])
@@ -28,6 +30,22 @@ BINARY = [
     ("Rsub", "A2", (f32([1]), f32([3]), f32(nan)), f32([nan])),
     ("DivMods", "950", (f32([41]), f64(41), 1), (41 * (1 / torch.tensor([41.0]))).trunc()),
     ("DivMods", "950", (f32([41]), i32(41), 1), f32([1])),
+    ("DivMods", "950", (i32([41]), f32(41), 1), f32([1])),
+    ("DivMods", "950", (f16([2050, 2**15]), f16(0.25), 1), f32([8200, inf])),
+    ("DivMods", "950", (np.int16([9, -9]), i64(2**16 + 2), 2), np.int16([0, -1])),
+    ("DivMods", "950", (i32([9]), i64(2**32 + 2), 0), f32([4.5])),
+    ("DivMods", "950", (f32([3e9, -3e9]), f32(1), 1), i32([2**31 - 1, -(2**31)])),
+    ("DivMod", "A2", (i64([2**63 - 1]), i64([1]), 1), i64([2**63 - 1])),
+    ("Div", "A2", (i32([1, -1, 0, 7]), i32([0, 0, 0, 2])), i32([2**31 - 1, -(2**31), 0, 3])),
+    ("FloorDivide", "A2", (np.array(f32(inf)), np.array(f32(nan))), np.array(i32(0))),
+    ("Mul", "950", (f32([inf, nan]), f32([1])), i32([2**31 - 1, 0])),
+    ("FmodTensor", "950", (f32([1, 5]), f32([0, 3])), i32([0, 2])),
+    ("SWhere", "950", (np.array([True, False]), f16([inf]), f16([nan])), i32([2**31 - 1, 0])),
+    ("Cast", "950", (f32([3e9, inf, 258]), DType.UINT8), np.uint8([0, 255, 2])),
+    ("Sum", "A2", ([f16([-65504]), i32([70000])],), f16([4496])),
+    ("Lerp", "950", (f32([1]), f32([inf]), f32([-1])), f32([-inf])),
+    ("Lerps", "950", (f32([1]), f32([inf]), f32(-1)), f32([-inf])),
+    ("Addcmul", "A2", (i32([1]), i32([2]), i32([3]), f64(2 - NEAR_ONE)), i32([7])),
     ("DivMods", "950", (f32([1, -1]), f64(0), 1), f32([inf, -inf])),
     ("DivMod", "950", (i32([5, -5, 7]), i32([0, 0, 2]), 1), i32([-1, -1, 3])),
     ("DivMod", "950", (i64([5, -5, 7]), i64([0, 0, 2]), 1), i64([2**32 - 1, -1, 3])),

@@ -4,6 +4,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
+    Operand,
     elementwise,
     few_enough_runs,
     promoted_in,
@@ -30,13 +31,13 @@ def _keeps_precision(self: TensorInfo, value: kit.ScalarInfo, chip: kit.Chip) ->
 _ROUNDS_VALUE = rounds("value", unless=_keeps_precision)
 
 
-def _one_for_nan(
+def _one_unless_apart(
     self: TensorInfo, tensor2: TensorInfo, value: kit.ScalarInfo, promoted: DType, chip: kit.Chip
 ) -> kit.ScalarInfo:
     """The A2 drops a value that is neither above nor below 1, where it can (aclnn_addcmul.cpp)."""
     has_kernel = chip.has_buffer_kernels and promoted in kit.FLOATS | {DType.INT32}
-    is_nan = is_floating(value.dtype) and np.isnan(kit.number(value))
-    if has_kernel and is_nan and kit.broadcast(self.shape, tensor2.shape) == self.shape:
+    is_one = is_floating(value.dtype) and not abs(np.float32(kit.number(value)) - 1) > 0
+    if has_kernel and is_one and kit.broadcast(self.shape, tensor2.shape) == self.shape:
         return kit.ScalarInfo(value.name, DType.INT8, bytes([1]))
     return value
 
@@ -59,7 +60,7 @@ def plus_scaled_quotient(self: Array, tensor1: Array, tensor2: Array, value: Arr
     checks=[
         promoted_in(_MULTIPLIED),
         kit.plain_format(*_TERMS, "out"),
-        kit.provide("value", _one_for_nan),
+        kit.provide("value", _one_unless_apart),
         _ROUNDS_VALUE,
     ],
     products=kit.SINCE_910,
@@ -97,6 +98,21 @@ addcdiv.in_place(const=True)
 _ENDS = ("self", "end", "weight")
 
 
+def _empty_only_with_self(
+    self: TensorInfo, end: TensorInfo, weight: Operand, out: TensorInfo, chip: kit.Chip
+) -> None:
+    """Only an empty self skips the kernel, whose tiling takes no size 0 (broadcast_tiling.cpp)."""
+    if chip.has_register_kernels and self.size and not out.size:
+        kit.require_shape(out, kit.broadcast_shape(self, end, weight))
+        raise kit.refused(f"{out.name} is {out}; on the 950 it can be empty only if {self.name} is")
+
+
+_IN_KERNEL: list[kit.Function] = [
+    _empty_only_with_self,
+    kit.provide("keeps_sign", on_register_kernels),  # lerp_f32_nddma_with_loops.h
+]
+
+
 @elementwise(
     "aclnnLerp",
     "aclnn_lerp_tensor.h",
@@ -106,13 +122,14 @@ _ENDS = ("self", "end", "weight")
         kit.same_dtype(*_ENDS, "out"),
         usual_rank_unless_contiguous(*_ENDS, "out"),
         few_enough_runs(*_ENDS),
+        *_IN_KERNEL,
     ],
     max_rank=kit.ANY_RANK,
 )
-def lerp(self: Array, end: Array, weight: Array) -> Array:
+def lerp(self: Array, end: Array, weight: Array, keeps_sign: bool = False) -> Array:
     """self + weight * (end - self)."""
     # Measured from the nearer end, so that weights 0 and 1 give the ends exactly.
-    is_near_start = abs(weight) < 0.5
+    is_near_start = (weight if keeps_sign else abs(weight)) < 0.5
     step = np.where(is_near_start, weight, weight - 1) * (end - self)
     return np.asarray(np.where(is_near_start, self, end) + step)
 
@@ -127,6 +144,7 @@ lerps = lerp.variant(
         kit.same_dtype("self", "end"),
         usual_rank_unless_contiguous("self", "end", "out"),
         few_enough_runs("self", "end"),
+        *_IN_KERNEL,
         rounds("weight", unless=on_register_kernels),
     ],
     products=kit.SINCE_910,

@@ -50,8 +50,13 @@ def _kernel_sums_them(
     if planning.chip.has_register_kernels and first.size and not out.size:
         raise kit.refused(f"{first.name} is {first}; the 950 cannot broadcast it to an empty {out}")
     kit.require_result_dtype(out, first.dtype)
-    if first.dtype is not DType.FLOAT16 and _is_mixed(tensors, out):  # else all are cast to FLOAT
+    if first.dtype is not DType.FLOAT16 and _is_mixed(tensors, out):
         _report_misreading(planning, first)
+
+
+def _halves_in_float(tensors: tuple[TensorInfo, ...], combined: DType) -> DType:
+    """If the first is FLOAT16, aclnn_sum.cpp casts them all to FLOAT."""
+    return DType.FLOAT if tensors and tensors[0].dtype is DType.FLOAT16 else combined
 
 
 def _out_is_like_the_first(tensors: tuple[TensorInfo, ...], out: TensorInfo) -> None:
@@ -77,6 +82,7 @@ def _kernel_adds_them(
     kit.InputList("tensors", _SUMMED),
     Output("out", _SUMMED),
     checks=[_even_empty_ones_in(_SUMMED), _some_that_broadcast_to_out, _kernel_sums_them],
+    promotion=_halves_in_float,
 )
 def total(tensors: list[Array]) -> Array:
     """The sum of tensors that broadcast together."""

@@ -1,6 +1,6 @@
 """Raising to a power."""
 
-import cmath
+import math
 
 import numpy as np
 
@@ -21,6 +21,12 @@ from aclnn_emu._ops.binary.promotions import (
     rounds,
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid
+
+_LARGEST = {
+    DType.FLOAT16: 65504.0,
+    DType.BF16: 255 * 2.0**120,
+    **dict.fromkeys((DType.FLOAT, DType.COMPLEX64), float(np.finfo(np.float32).max)),
+}
 
 
 def _operands_combine(self: Operand, other: Operand, out: TensorInfo) -> None:
@@ -76,8 +82,8 @@ def _exponent_fits(self: TensorInfo, other: kit.ScalarInfo, promoted: DType) -> 
     if promoted.category is kit.Category.INTEGER:
         fits = 0 <= exponent <= np.iinfo(kit.numpy_type(promoted)).max
     else:
-        held = kit.number(converted(other, promoted))
-        fits = cmath.isfinite(held) or not cmath.isfinite(exponent)
+        largest = _LARGEST.get(promoted, math.inf)
+        fits = not any(largest < abs(part) < math.inf for part in (exponent.real, exponent.imag))
     if self.size and not fits:
         raise invalid(f"exponent is {exponent}, which is out of range for a power in {promoted}")
 
@@ -99,6 +105,8 @@ def _one_if_near(
     is_real = not (is_complex(other.dtype) or is_complex(out.dtype))
     if chip.has_register_kernels and is_real and kit.number(as_float) == 1:
         require_fill_kernel(out, chip)
+        if out.size and out.dtype in kit.CAST_ON_950:
+            raise kit.refused(f"self is 1, with which the 950 cannot fill an out of {out.dtype}")
         return as_float
     return self
 
