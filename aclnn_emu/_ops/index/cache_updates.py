@@ -176,8 +176,7 @@ def _list_axis(
         raise kit.tiling_error("the tensors of varRef differ in shape; they must all have one")
     axis = axis % updates.rank - 1
     if updates.shape[0] != len(varRef) or not all(
-        each.rank == updates.rank - 1 and _fits(updates.shape[1:], each.shape, axis)
-        for each in varRef
+        each.rank > axis and _fits(updates.shape[1:], each.shape, axis) for each in varRef
     ):
         raise kit.tiling_error(f"updates is {updates}; it must hold a window of each of varRef")
     return axis

@@ -3,6 +3,8 @@
 The vendor has no public header for it, so the names follow the definition of its kernel.
 """
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -28,7 +30,7 @@ def _rows_agree(
     if uniqueIndices.size != indices.shape[0]:
         raise kit.tiling_error(f"uniqueIndices is {uniqueIndices}; an entry has one place")
     for old, new in (indices, newIndices), (values, newValues):
-        if (new.rank, new.shape[1:]) != (old.rank, old.shape[1:]):
+        if not new.rank or math.prod(new.shape[1:]) != math.prod(old.shape[1:]):
             raise kit.tiling_error(f"{new.name} is {new}; its rows must be as in {old.name}, {old}")
 
 
@@ -63,8 +65,8 @@ def coalesce(
     """Copies each entry's indices to the row that uniqueIndices names, and adds its values."""
     launch.unused("uniqueLen")  # only a graph needs it, to infer the shapes
     rows = kit.checked("uniqueIndices", uniqueIndices.ravel(), min(len(newIndices), len(newValues)))
-    newIndices[rows] = indices
-    np.add.at(newValues, rows, values)
+    newIndices[rows] = indices.reshape(len(rows), *newIndices.shape[1:])
+    np.add.at(newValues, rows, values.reshape(len(rows), *newValues.shape[1:]))
     used = np.unique(rows)
     for name, each in ("newIndicesOut", newIndices), ("newValuesOut", newValues):
         if used.size < len(each):

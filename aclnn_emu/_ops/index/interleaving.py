@@ -122,6 +122,13 @@ def _summed_axis(yGrad: TensorInfo, axis: int) -> int:
     return axis % rank
 
 
+def _check_equal_runs(repeats: TensorInfo, axis: int, out: TensorInfo) -> None:
+    """repeat_interleave_grad_int_repeat_tiling.cpp finds the axis in out."""
+    rank = max(out.rank, 1)
+    if repeats.size == 1 and not -rank <= axis < rank:
+        raise kit.tiling_error(f"axis is {axis}; with a single repeat, out {out} must have it too")
+
+
 def _count_of_runs(yGrad: TensorInfo, repeats: TensorInfo, axis: int, out: TensorInfo) -> int:
     if not repeats.size or repeats.rank > 1:
         raise kit.tiling_error(f"repeats is {repeats}; it must be one value, or a vector of some")
@@ -149,6 +156,7 @@ def _count_of_runs(yGrad: TensorInfo, repeats: TensorInfo, axis: int, out: Tenso
         kit.same_dtype("yGrad", "out"),
         kit.done_if_empty("out"),
         kit.has_kernel(kit.SINCE_A2),  # the page lists only the 950
+        _check_equal_runs,
         kit.provide("axis", _summed_axis),
         kit.provide("count", _count_of_runs),
     ],

@@ -8,15 +8,11 @@ from aclnn_emu._ops.kit import Array, Output, TensorInfo, op
 _INT32 = kit.dtypes("INT32")
 
 
-def _check(
-    permute: TensorInfo, sources: TensorInfo, targets: TensorInfo, outputSize: int, out: TensorInfo
-) -> None:
+def _check(permute: TensorInfo, sources: TensorInfo, targets: TensorInfo) -> None:
     count = permute.size
     for each, size in (permute, count), (sources, count + 1), (targets, count + 1):
         if each.rank != 1 or each.size < size:
             raise kit.tiling_error(f"{each.name} is {each}; it must be a vector of {size} or more")
-    if not 0 <= outputSize <= out.size:
-        raise kit.tiling_error(f"outputSize is {outputSize}; {out.name} has room for {out.size}")
 
 
 @op(
@@ -32,12 +28,15 @@ def _check(
     max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
-def expand_permutation(permute: Array, sources: Array, targets: Array, outputSize: int) -> Array:
+def expand_permutation(permute: Array, sources: Array, targets: Array, out: TensorInfo) -> Array:
     """Turns a permutation of tables into one of their elements."""
+    # expand_into_jagged_permute.h goes by the last offset, and ignores outputSize.
     targets = targets[: len(permute) + 1]
     starts = sources[kit.checked("permute", permute, len(permute))]
     lengths: Array = np.diff(targets.astype(np.int64))
-    if targets[0] or targets[-1] != outputSize or lengths.min(initial=0) < 0:
-        raise kit.device_error(f"outputOffset must rise from 0 to outputSize, {outputSize}")
-    result: Array = np.repeat(starts - targets[:-1], lengths) + np.arange(outputSize)
+    if targets[0] or targets[-1] > out.size or lengths.min(initial=0) < 0:
+        raise kit.device_error(
+            f"outputOffset must rise from 0 to at most {out.size}, the size of {out.name}"
+        )
+    result: Array = np.repeat(starts - targets[:-1], lengths) + np.arange(targets[-1])
     return result
