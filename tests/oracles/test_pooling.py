@@ -104,6 +104,34 @@ test_divisors_of_a_card = differential(
         dtypes="FLOAT",
     ),
     oracle(
+        "aclnnAvgPool2d",
+        lambda x, *_: aten.avg_pool2d(x, [2, 2]),
+        (image(1, 2, 2, 8), [3, 2], [2], [0], False, True, 0, 0),
+        dtypes="FLOAT",
+        soc="A2",
+    ),
+    oracle(  # with cubeMathType 1 the result is a FLOAT16, and 1 / 3 is not
+        "aclnnAvgPool2dBackward",
+        lambda grad, x, *_: (grad / 3).half().double().expand_as(x),
+        (image(1, 1, 1, values=[1]), image(1, 2, 2), [2], [2], [0], False, True, 3, 1),
+        dtypes="FLOAT",
+        soc="A2",
+    ),
+    oracle(  # HFLOAT32 has 11 fraction bits
+        "aclnnAvgPool2dBackward",
+        lambda grad, x, *_: torch.full_like(x, 0.25),
+        (image(1, 1, 1, values=[1 + 2**-13]), image(1, 2, 2), [2], [2], [0], False, True, 0, 3),
+        dtypes="FLOAT",
+        soc="A2",
+    ),
+    oracle(  # the documented result, which the 950 does not give
+        "aclnnAvgPool3d",
+        _averaging(aten.avg_pool3d, 7),
+        (image(1, 3, 6, 6), [3], [], [1], False, True, 0),
+        dtypes="FLOAT",
+        warns=("operator.unspecified",),
+    ),
+    oracle(
         "aclnnAdaptiveAvgPool2dBackward",
         _by_rounded_factor,
         (image(1, 1, 1, values=[1024]), image(1, 1000, 1000)),
@@ -136,7 +164,7 @@ test = differential(
     ),
     oracle(
         "aclnnAvgPool2d",
-        lambda x, *_: aten.avg_pool2d(x.half().double(), [2, 2]),  # cubeMathType 2 rounds
+        lambda x, *_: aten.avg_pool2d(x.half().double(), [2, 2]).half().double(),  # cubeMathType 2
         (image(1, 2, 4, 4), [2, 2], [2, 2], [0], False, True, 0, 2),
         dtypes="FLOAT",
         soc="A2",

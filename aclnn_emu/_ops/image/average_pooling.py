@@ -85,7 +85,8 @@ def _means_on_cube(
     cube: Cube,
     launch: kit.Launch,
 ) -> Array:
-    return _means(cube.load(launch, "self", self), plan, countIncludePad, divisorOverride)
+    loaded = cube.load(launch, "self", self)
+    return cube.store(_means(loaded, plan, countIncludePad, divisorOverride))
 
 
 def _gradient_on_cube(
@@ -97,7 +98,7 @@ def _gradient_on_cube(
     launch: kit.Launch,
 ) -> Array:
     loaded = cube.load(launch, "gradOutput", gradOutput)
-    return _gradient(loaded, plan, countIncludePad, divisorOverride, launch)
+    return cube.store(_gradient(loaded, plan, countIncludePad, divisorOverride, launch))
 
 
 def _planar_format(tensor: TensorInfo) -> None:
@@ -107,10 +108,16 @@ def _planar_format(tensor: TensorInfo) -> None:
 
 
 def _windows(pooled: TensorInfo, self: TensorInfo, axes: int, window: Centred) -> Pooling:
+    """A card's division truncates, so a window that overhangs by less than a stride has a step."""
+
+    def truncated(each: Slide) -> Slide:
+        room = each.padded - each.reach + (each.stride - 1) * each.rounds_up
+        return each._replace(limit=1) if each.size and -each.stride < room < 0 else each
+
     image = Image.of(self, axes, heeds_format=False)
     if axes == 2:
         require_planes(self, image)
-    return sliding(image, pooled, window.over(image.size))
+    return sliding(image, pooled, Windows(*map(truncated, window.over(image.size).slides)))
 
 
 def _window_options(*, const: bool = False) -> list[kit.Parameter]:
@@ -136,15 +143,6 @@ def _batch_is_nchw(gradOutput: TensorInfo) -> None:
         _planar_format(gradOutput)
 
 
-def _windows_of_2d_gradient(
-    gradOutput: TensorInfo, self: TensorInfo, window: Centred, chip: kit.Chip
-) -> Pooling:
-    with found_late():  # avg_pool_v2_grad_tiling_base.cpp
-        if chip.has_register_kernels:
-            return _windows_of_gradient(gradOutput, self, 2, window)
-        return _windows(gradOutput, self, 2, window)
-
-
 def _lengths_of_window(kernelSize: Shape, stride: Shape, padding: Shape) -> None:
     """With an empty gradient, aclnn_avgpool3d_backward.cpp does not look at their values."""
     for name, values in (
@@ -156,17 +154,26 @@ def _lengths_of_window(kernelSize: Shape, stride: Shape, padding: Shape) -> None
             raise invalid(f"{name} has {len(values)} values; allowed: 1, 3")
 
 
-def _windows_of_gradient(
-    gradOutput: TensorInfo, self: TensorInfo, axes: int, window: Centred
-) -> Pooling:
-    """Its division truncates, so a window that overhangs by less than a stride makes one step."""
+def _windows_of_2d_gradient(gradOutput: TensorInfo, self: TensorInfo, window: Centred) -> Pooling:
+    with found_late():  # avg_pool_v2_grad_tiling_base.cpp
+        return _windows(gradOutput, self, 2, window)
 
-    def truncated(each: Slide) -> Slide:
-        room = each.padded - each.reach + (each.stride - 1) * each.rounds_up
-        return each._replace(limit=1) if each.size and -each.stride < room < 0 else each
 
-    image = Image.of(self, axes, heeds_format=False)
-    return sliding(image, gradOutput, Windows(*map(truncated, window.over(image.size).slides)))
+def _volume_means(
+    self: Array,
+    plan: Pooling,
+    countIncludePad: bool,
+    divisorOverride: int,
+    chip: kit.Chip,
+    launch: kit.Launch,
+) -> Array:
+    """avg_pool_3d_tiling_common.cpp drops the padding of an axis with a single window."""
+    drops_padding = any(
+        each.number == 1 and each.slide and each.slide.before for each in plan.regions
+    )
+    if chip.has_register_kernels and drops_padding and countIncludePad and not divisorOverride:
+        launch.warn_of_product("the 950 ignores countIncludePad along an axis with a single window")
+    return _means(self, plan, countIncludePad, divisorOverride)
 
 
 _FORWARD = [CENTRED, kit.provide("plan", kit.given(_windows, "out"))]
@@ -206,7 +213,7 @@ op(
     masks="self",
     products=kit.SINCE_A2_AND_310P,
     summary="Mean over 3-D windows.",
-)(_means)
+)(_volume_means)
 
 op(
     "aclnnAvgPool2dBackward",
@@ -253,7 +260,7 @@ op(
         kit.same_shape("self", "output"),
         kit.done_if_empty("gradOutput"),
         CENTRED,
-        kit.provide("plan", _windows_of_gradient),
+        kit.provide("plan", kit.given(_windows, "gradOutput")),
         lambda output, gradOutput: kit.require_result_dtype(output, gradOutput.dtype),
     ],
     products=kit.SINCE_A2,
@@ -303,12 +310,16 @@ def _volume_format(self: TensorInfo, chip: kit.Chip) -> None:
         raise invalid(f"self has format {self.format_name}; allowed on 950: NCDHW, NCHW, ND")
 
 
-def _out_of_2d_gradient(gradOutput: TensorInfo, self: TensorInfo, out: TensorInfo) -> None:
-    """Only the final copy compares the sizes of the images."""
+def _out_of_2d_gradient(
+    gradOutput: TensorInfo, self: TensorInfo, out: TensorInfo, chip: kit.Chip
+) -> None:
+    """Only the final copy compares the sizes of the images, and the A2 reshapes before it."""
     kit.require_same_rank(self, out)
     kit.require_shape(out, self.shape[:-2] + out.shape[-2:])
     kit.stop_if_empty(gradOutput, self)
-    kit.require_result_shape(out, self.shape)
+    is_reshaped = chip.has_buffer_kernels and gradOutput.shape[-2:] != (1, 1)
+    if not (is_reshaped and out.size == self.size):
+        kit.require_result_shape(out, self.shape)
 
 
 def _copy_of_2d_gradient(gradOutput: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
@@ -372,7 +383,7 @@ for _axes, _types in ((2, kit.FLOATS), (3, kit.ALL_FLOATS)):
         "",
         Input("gradOutput", _types),
         Input("self", _types, promotes=False, ranks=[_axes + 1, _axes + 2]),
-        Output("out", shape="self"),
+        Output("out", shape="self") if _axes == 3 else Output("out", any_shape=True),
         fixed={"axes": _axes},
         checks=[*_LIKE_SELF, *_OWN_CHECKS[_axes]],
         summary=f"The gradient of aclnnAdaptiveAvgPool{_axes}d.",

@@ -8,8 +8,9 @@ import math
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import EXACT, Cube, CubeMath, plan_cube
 from aclnn_emu._ops.image.regions import Pooling, Regions
+from aclnn_emu._ops.image.statuses import found_late
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
-from aclnn_emu._ops.spatial import Slide
+from aclnn_emu._ops.spatial import Slide, Windows
 
 _LARGEST = 255  # divisor, and area of a window
 _LONGEST_SIDE = 20  # of a window with a larger area
@@ -17,6 +18,7 @@ _MOST_CHANNELS = 65535
 _SHORTEST_GLOBAL = 10
 _HALF_OVERFLOWS_AT = 65520
 _UPLOADS = "on a card it copies weights from the host"
+_IN_HALVES = Cube(as_float16=True, result=DType.FLOAT16)
 
 
 def _kernel(plan: Pooling) -> Shape:
@@ -37,6 +39,12 @@ def _suits_a2_cube(plan: Pooling, divisor: int, rounds_up: bool) -> bool:
     return _is_small(plan) and is_squarish and abs(divisor) <= _LARGEST and not rounds_up
 
 
+def _require_fit(plan: Pooling) -> None:
+    """For the kernels that are not known to cut off a window that overhangs."""
+    slides = (each.slide._replace(limit=None) for each in plan.regions if each.slide)
+    Windows(*slides).require_fit("self")
+
+
 def forward(
     self: TensorInfo,
     plan: Pooling,
@@ -47,18 +55,22 @@ def forward(
     planning: kit.Planning,
 ) -> Cube:
     cube = plan_cube(chip, cubeMathType, self.dtype)
-    if chip.has_register_kernels or not self.size:
+    if not self.size:
+        return EXACT
+    if chip.has_register_kernels:
+        _require_fit(plan)
         return EXACT
     if _kernel(plan) != plan.image.size or _is_padded(plan):
         if _suits_a2_cube(plan, divisorOverride, ceilMode and chip.has_split_cores):
             planning.single_use_because = _UPLOADS
         elif chip.has_split_cores:
             return EXACT
+    _require_fit(plan)
     allowed = (CubeMath.KEEP_DTYPE, CubeMath.USE_FP16)
     if self.dtype is DType.FLOAT and chip.has_split_cores and cubeMathType not in allowed:
         found = f"cubeMathType is {cubeMathType}"
         raise invalid(f"{found}; for FLOAT and these windows, {chip.family} requires 0 or 2")
-    return cube
+    return _IN_HALVES if cube.as_float16 else cube
 
 
 def _is_global_gradient(plan: Pooling, divisorOverride: int) -> bool:
@@ -69,6 +81,7 @@ def _is_global_gradient(plan: Pooling, divisorOverride: int) -> bool:
 
 def backward(
     plan: Pooling,
+    stride: Shape | None,
     ceilMode: bool,
     countIncludePad: bool,
     divisorOverride: int,
@@ -76,17 +89,23 @@ def backward(
     chip: kit.Chip,
     planning: kit.Planning,
 ) -> Cube:
-    if not _is_global_gradient(plan, divisorOverride):
-        if chip.has_register_kernels:
-            return EXACT
-        if chip.has_split_cores:
-            if not (countIncludePad and _suits_a2_cube(plan, divisorOverride, ceilMode)):
-                return EXACT
-        elif abs(divisorOverride) > _LARGEST:
-            found = f"divisorOverride is {divisorOverride}"
-            raise invalid(f"{found}; allowed on {chip.family}: -{_LARGEST} to {_LARGEST}")
+    is_global = _is_global_gradient(plan, divisorOverride)
+    suits_a2 = countIncludePad and _suits_a2_cube(plan, divisorOverride, ceilMode)
+    if chip.has_split_cores and not (is_global or (suits_a2 and chip.has_buffer_kernels)):
+        if stride is None:  # a card would dereference it
+            raise kit.missing("stride")
+        return EXACT
+    if abs(divisorOverride) > _LARGEST:
+        found = f"divisorOverride is {divisorOverride}"
+        raise invalid(f"{found}; allowed on {chip.family}: -{_LARGEST} to {_LARGEST}")
+    with found_late():
+        _require_fit(plan)
     planning.single_use_because = _UPLOADS
-    return Cube(cubeMathType in (CubeMath.ALLOW_FP32_DOWN_PRECISION, CubeMath.USE_FP16))
+    if cubeMathType in (CubeMath.ALLOW_FP32_DOWN_PRECISION, CubeMath.USE_FP16):
+        return _IN_HALVES
+    if cubeMathType == CubeMath.USE_HF32 and chip.hf32_bits and not is_global:
+        return Cube(fraction_bits=chip.hf32_bits)
+    return EXACT
 
 
 def _whole_window(plan: Pooling, chip: kit.Chip, planning: kit.Planning) -> int:

@@ -1,7 +1,7 @@
 """Maxima over windows, with their positions, and the gradients that those positions route."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -114,8 +114,10 @@ def require_nchw(self: TensorInfo, chip: kit.Chip) -> None:
         raise kit.refused(f"{self.name} has format {self.format_name}; {chip.family} requires NCHW")
 
 
-def _onnx_format(self: TensorInfo, kernelShape: Shape, chip: kit.Chip) -> None:
-    pools_volumes = chip.has_buffer_kernels and max(kernelShape) > 1000  # aclnn_max_pool.cpp
+def _onnx_format(self: TensorInfo, kernelShape: Shape, pads: Shape, chip: kit.Chip) -> None:
+    """The A2 pools long, evenly padded windows as volumes: aclnn_max_pool.cpp."""
+    is_even = len(pads) < 4 or pads[:2] == pads[2:]
+    pools_volumes = chip.has_buffer_kernels and max(kernelShape) > 1000 and is_even
     if not (chip.has_register_kernels or pools_volumes):
         require_nchw(self, chip)
 
@@ -164,6 +166,13 @@ op(
 )(_maxima)
 
 
+def _require_int32_positions(
+    self: TensorInfo, image: Image, error: Callable[[str], kit.Failure]
+) -> None:
+    if math.prod(image.size) > _LARGEST_INT32:
+        raise error(f"self is {self}; the positions in its images do not fit in INT32")
+
+
 def max_windows(
     pooled: TensorInfo, self: TensorInfo, image: Image, window: Centred, chip: kit.Chip
 ) -> Pooling:
@@ -171,7 +180,9 @@ def max_windows(
     if set(window.dilation) != {1} and not chip.has_register_kernels:
         raise invalid(f"dilation is {list(window.dilation)}; on {chip.family} each value must be 1")
     if len(image.size) == 3:
-        kit.stop_if_empty(self)
+        kit.stop_if_empty(self, pooled)
+    elif chip.has_buffer_kernels and self.size:
+        _require_int32_positions(self, image, kit.refused)
     require_planes(self, image)
     return sliding(image, pooled, windows)
 
@@ -238,9 +249,8 @@ def _adaptive_planes(self: Array, plan: Pooling, chip: kit.Chip) -> tuple[Array,
 
 
 def _positions_fit(self: TensorInfo, image: Image, indices: TensorInfo, chip: kit.Chip) -> None:
-    is_narrow = indices.dtype is DType.INT32 or not chip.has_register_kernels
-    if is_narrow and math.prod(image.size) > _LARGEST_INT32:
-        raise invalid(f"self is {self}; the positions in its images do not fit in INT32")
+    if indices.dtype is DType.INT32 or not chip.has_register_kernels:
+        _require_int32_positions(self, image, invalid)
 
 
 def _indices_keep_format(self: TensorInfo, indices: TensorInfo, chip: kit.Chip) -> None:
@@ -272,9 +282,8 @@ def _formats_of_planes(
 
 
 def _windows_of_planes_fit(self: TensorInfo, plan: Pooling, chip: kit.Chip) -> None:
-    has_windows = chip.has_split_cores and self.dtype in kit.FLOATS and _are_equal(plan)
-    if has_windows and math.prod(plan.image.size) > _LARGEST_INT32:
-        raise kit.refused(f"self is {self}; the positions in its images do not fit in INT32")
+    if chip.has_split_cores and self.dtype in kit.FLOATS and _are_equal(plan):
+        _require_int32_positions(self, plan.image, kit.refused)
 
 
 def _formats_of_volumes(
@@ -385,11 +394,9 @@ def _planes_fit_kernel(gradOutput: TensorInfo, image: Image) -> None:
         _same_planes(gradOutput, image)
 
 
-def _positions_fit_before_950(
-    self: TensorInfo, image: Image, indices: TensorInfo, chip: kit.Chip
-) -> None:
+def _positions_fit_before_950(self: TensorInfo, image: Image, chip: kit.Chip) -> None:
     if not chip.has_register_kernels:
-        _positions_fit(self, image, indices, chip)
+        _require_int32_positions(self, image, invalid)
 
 
 def _steps_fit(gradOutput: TensorInfo, self: TensorInfo, window: Centred) -> None:
