@@ -75,7 +75,7 @@ def _sampling_cases(axes, *, is_gradient=False, interpolations=2):
 def _scaled(name, soc, size, new, scales, heeded, dtype="FLOAT"):
     """The card is given `scales`, and acts as PyTorch does with `heeded`."""
     forward = next(
-        each for each, (_, back) in UPSAMPLERS.items() if name in (each, back and back.split()[0])
+        each for each, (_, back) in UPSAMPLERS.items() if name in (each, *(back or "").split())
     )
     is_gradient, before, after = name != forward, (1, 2, *size), (1, 2, *new)
     function = _without_zero_scales(
@@ -100,6 +100,19 @@ def _runs_of_6_in_50(grad, *_):
     return torch.stack([each.sum(-1) for each in grad.tensor_split([9, 17, 26, 34, 42], -1)], -1)
 
 
+def _pairs_by_step_of_0_8(grad, *_):
+    """The second element lies at 1.5 * 0.8 - 0.5, though the size stays."""
+    return grad @ torch.tensor([[1, 0], [0.3, 0.7]], dtype=grad.dtype)
+
+
+def _by_sizes_alone(grad, size, shape, *_):
+    """PyTorch rounds the positions in so long a line to FLOAT."""
+    centres = ((torch.arange(size[0]).double() + 0.5) * shape[2] / size[0] - 0.5).clamp(0)
+    before, shares = centres.long(), centres.frac()
+    sums = grad.new_zeros(shape).index_add(2, before, grad * (1 - shares))
+    return sums.index_add(2, (before + 1).clamp(max=shape[2] - 1), grad * shares)
+
+
 _NONE, _FIT, _SLIGHT = (0.0, 0.0), (2.6, 1.7), (1.2, 1.2)
 test_scales_by_product = differential(
     _scaled("Nearest3d", "950", (1, 1, 5), (1, 1, 8), (0.0, 0.0, 1.7), (0.0, 0.0, 1.7)),
@@ -116,6 +129,25 @@ test_scales_by_product = differential(
     _scaled("Bicubic2d", "A2", (4, 5), (4, 8), (1.2, 1.7), (0.0, 1.7)),
     _scaled("Bicubic2dBackward", "950", (4, 4), (4, 4), _SLIGHT, _NONE),
     _scaled("Bilinear2dAA", "A2", (4, 4), (4, 4), _SLIGHT, _NONE),
+    _scaled("Bilinear2dAA", "A2", (4, 5), (4, 8), (1.2, 1.7), (0.0, 1.7)),
+    _scaled("Bicubic2dAA", "A2", (4, 5), (4, 8), (1.2, 1.7), (0.0, 1.7)),
+    oracle(
+        "aclnnUpsampleLinear1dBackward",
+        _by_sizes_alone,
+        (T(1, 1, 1_000_002, format="NCL"), [1_000_002], [1, 1, 400_001], False, 2.5),
+        dtypes="FLOAT",
+        soc="A2",
+    ),
+    *(
+        oracle("aclnnUpsample" + name, _pairs_by_step_of_0_8, case, dtypes="FLOAT", soc="A2")
+        for name, case in (
+            ("Linear1dBackward", (T(1, 1, 2, format="NCL"), [2], [1, 1, 2], False, 1.25)),
+            (
+                "Bilinear2dBackwardV2",
+                (T(1, 1, 1, 2, format="NCHW"), [1, 2], [1, 1, 1, 2], False, 1.0, 1.25),
+            ),
+        )
+    ),
     _scaled("Bilinear2dAABackward", "A2", (4, 4), (4, 4), _SLIGHT, _NONE),
     oracle(
         "aclnnUpsampleNearestExact1dBackward",
@@ -150,6 +182,14 @@ test_channels_last = differential(
         (T(1, 3, 5, 2, format="NHWC"), [7, 8], False, *_FIT),
         dtypes="FLOAT",
         soc="A2",
+    ),
+    oracle(  # the documented result, which the A2 does not give
+        "aclnnUpsampleBilinear2d",
+        _channels_last(aten.upsample_bilinear2d),
+        (T(1, 4, 6, 1, format="NHWC"), [6, 9], False, 1.5, 1.5),
+        dtypes="FLOAT",
+        soc="A2",
+        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnUpsampleBilinear2d",
@@ -228,6 +268,18 @@ test_sampling_gradients_in_halves = differential(
         aten.grid_sampler_3d_backward,
         *_far_points(3, channels=128),
         dtypes="BF16",
+    ),
+)
+test_a_point_at_nan_has_no_gradient = differential(
+    oracle(
+        "aclnnGridSampler2DBackward",
+        lambda grad, x, grid, *_: (torch.zeros_like(x), torch.zeros_like(grid)),
+        *(
+            (T(1, 2, 1, 1), T(1, 2, 3, 3), T(1, 1, 1, 2, values=[x, 0.5]), *modes, False, [1, 1])
+            for x, *modes in ((torch.nan, 0, 1), (torch.nan, 1, 1), (torch.inf, 0, 2))
+        ),
+        dtypes="FLOAT",
+        signed_zeros=False,
     ),
 )
 test = differential(

@@ -10,6 +10,7 @@ from aclnn_emu._ops.image.resizing import (
     has_channels,
     out_in_same_order,
     resize,
+    sized_by_gradient,
     upsampler,
     writes_out_itself_on_950,
 )
@@ -22,6 +23,7 @@ _BF16_ON_950 = {"*": kit.dtypes("FLOAT FLOAT16"), "950": kit.FLOATS}
 _ONE_FORMAT = kit.same_format("self", "out")
 _KEEPS_FORMAT = kit.keeps_format("self", "out")
 _COPIES = dropped(scaling.if_images_keep_size)
+_COPIES_EXCEPT_ON_A2 = dropped(scaling.if_images_keep_size, "310P 310B 910 950")
 _COPIES_BEFORE_950 = dropped(scaling.if_images_keep_size, NOT_950)
 _COPIES_AXES_BEFORE_950 = dropped(scaling.if_axis_keeps_size, NOT_950)
 _FITTING_SINCE_A2 = [dropped(scaling.always, BEFORE_A2), dropped(scaling.if_any_misfits, NOT_950)]
@@ -86,11 +88,30 @@ def _line_keeps_format(self: TensorInfo, out: TensorInfo, plan: Resize, chip: ki
         kit.require_result_format(self, out)
 
 
+def _if_very_long(plan: Resize, axis: Resizing) -> bool:
+    return axis.new_size >= 1_000_000
+
+
 def _line_gradient_limit(plan: Resize, scale_values: list[float], chip: kit.Chip) -> None:
     """Very long lines, and a scale that was dropped, go to a kernel that has no limit."""
     (axis,) = plan.axes
-    if axis.new_size < 1_000_000 and axis.scale == scale_values[0]:
+    if not _if_very_long(plan, axis) and axis.scale == scale_values[0]:
         scaling.enlarge_at_most(500, kit.A2_AND_A3)(plan, chip)
+
+
+def _a2_misreads_channels_last(
+    self: TensorInfo, plan: Resize, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    """aclnn_upsample_bilinear_2d.cpp picks a kernel for NCHW if the scales fit the last axes."""
+    rows, columns = plan.axes
+    if not (chip.has_buffer_kernels and plan.image.has_channels_last) or rows.size == rows.new_size:
+        return
+    fits = columns.new_size <= columns.size * rows.scale < columns.new_size + 1
+    if fits and rows.scale >= 0.02 and 1 <= columns.scale < 1 + 1 / self.shape[3]:
+        found = f"self has format NHWC, but with these scales {chip.family} reads it as NCHW"
+        if columns.size == columns.new_size:
+            raise kit.refused(f"{found}, and leaves its size as it is")
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, found)
 
 
 def _a2_writes_out_itself(
@@ -162,7 +183,8 @@ upsampler(
 )
 upsampler(
     "Bilinear2d", "bilinear_2d", Filter.LINEAR, 2, kit.ALL_FLOATS,
-    _doubles_have_channels_last, scaling.not_negative, scaling.FOR_FLOATS_ONLY, *_FITTING_SINCE_A2,
+    _doubles_have_channels_last, scaling.not_negative, scaling.FOR_FLOATS_ONLY,
+    _a2_misreads_channels_last, *_FITTING_SINCE_A2,
     dropped(scaling.if_channels_are_last, NOT_950),
     dropped(scaling.if_any_is_beyond(0.02, float("inf")), NOT_950), _a2_writes_out_itself,
     _COPIES_AXES_BEFORE_950, _COPIES, writes_out_itself_on_950,
@@ -180,7 +202,8 @@ upsampler(
 upsampler(
     "Bicubic2d", "bicubic_2d", Filter.CUBIC, 2, kit.FLOATS,
     _ONE_FORMAT, has_channels, scaling.give_size(NOT_950, includes_nan=True),
-    _bicubic_out_is_dense, _COPIES_AXES_BEFORE_950, _COPIES,
+    kit.done_if_empty("self"), *kit.in_kernel(_channels_last_only_on_950), _bicubic_out_is_dense,
+    _COPIES_AXES_BEFORE_950, _COPIES,
     formats="NCHW NHWC ND",
     scale_type="const double",
     const_corners=True,
@@ -189,7 +212,7 @@ upsampler(
 upsampler(
     "Bilinear2dAA", "bilinear2d_aa", Filter.SMOOTH_LINEAR, 2, kit.FLOATS,
     _ONE_FORMAT, kit.not_empty("self"), scaling.not_negative, _rows_fit_on_a2,
-    scaling.shrink_at_most(50, divides_whole=True), _COPIES_BEFORE_950,
+    scaling.shrink_at_most(50, divides_whole=True), _COPIES_AXES_BEFORE_950,
     trusts="size",
     tensors="input out",
     formats="NCHW ND",
@@ -197,7 +220,7 @@ upsampler(
 )
 upsampler(
     "Bicubic2dAA", "bicubic2d_aa", Filter.SMOOTH_CUBIC, 2, kit.FLOATS,
-    has_channels, scaling.shrink_at_most(50), _one_format_in_950_tiling,
+    has_channels, scaling.shrink_at_most(50), _one_format_in_950_tiling, _COPIES_AXES_BEFORE_950,
     trusts="batch",
     tensors="x out",
     formats="NCHW ND",
@@ -208,7 +231,8 @@ upsampler(
 
 upsampler(
     "Linear1dBackward", "linear_1d_backward", Filter.LINEAR, 1, kit.FLOATS,
-    kit.only_on(kit.SINCE_910), *_FITTING_SINCE_A2, _line_gradient_limit, _COPIES,
+    kit.only_on(kit.SINCE_910), *_FITTING_SINCE_A2, _line_gradient_limit,
+    dropped(_if_very_long, NOT_950), _COPIES_EXCEPT_ON_A2,
     tensors="gradOut out",
     products=kit.SINCE_910,
 )
@@ -223,7 +247,7 @@ upsampler(
 upsampler(
     "Bilinear2dBackwardV2", "bilinear_2d_backward_v2", Filter.LINEAR, 2, kit.FLOATS,
     *_FITTING_SINCE_A2, dropped(scaling.if_any_is_beyond(0, 100), NOT_950),
-    _COPIES_AXES_BEFORE_950, _COPIES, _no_copy_before_a2,
+    _COPIES_EXCEPT_ON_A2, _no_copy_before_a2,
     tensors="gradOut out",
     formats="NCHW NHWC",
 )
@@ -244,14 +268,15 @@ upsampler(
     products=kit.SINCE_910,
 )
 _ON_BILINEAR: list[kit.Function] = [_rows_fit_on_a2, _COPIES_BEFORE_950]
-for _name, _header, _filter, _checks in (
-    ("Bilinear2dAABackward", "bilinear2d_aa_backward", Filter.SMOOTH_LINEAR, _ON_BILINEAR),
-    ("Bicubic2dAAGrad", "bicubic2d_aa_grad", Filter.SMOOTH_CUBIC, []),
+for _name, _header, _filter, _first, _checks in (
+    ("Bilinear2dAABackward", "bilinear2d_aa_backward", Filter.SMOOTH_LINEAR, [], _ON_BILINEAR),
+    ("Bicubic2dAAGrad", "bicubic2d_aa_grad", Filter.SMOOTH_CUBIC, [sized_by_gradient("950")], []),
 ):
     upsampler(
         _name, _header, _filter, 2, kit.FLOATS,
         _ONE_FORMAT, kit.not_empty("self"), scaling.not_negative,
         scaling.enlarge_at_most(50, kit.A2_AND_A3), *_checks,
+        first=_first,
         trusts="size",
         tensors="gradOutput out",
         formats="NCHW ND",

@@ -9,6 +9,7 @@ from aclnn_emu._ops.image.resizing import (
     Resize,
     has_channels,
     out_in_same_order,
+    sized_by_gradient,
     upsampler,
     writes_out_itself_on_950,
 )
@@ -75,14 +76,24 @@ def _format_of_line_gradient(
     self: TensorInfo, out: TensorInfo, plan: Resize, scale_values: list[float], chip: kit.Chip
 ) -> None:
     """Only the AI CPU's result is not relabelled: aclnn_upsample_nearest_1d_backward.cpp."""
-    is_scaled = plan.axes[0].scale > 0
-    is_on_cpu = self.dtype is DType.DOUBLE
-    if not chip.has_split_cores:
-        is_on_cpu = is_scaled if scale_values[0] > 0 else self.dtype is not DType.FLOAT
+    is_given, is_double = scale_values[0] > 0, self.dtype is DType.DOUBLE
+    if chip.has_register_kernels:
+        is_on_cpu = is_double
+    elif is_given:
+        is_on_cpu = plan.axes[0].scale > 0 and (is_double or not chip.has_split_cores)
+    else:
+        is_on_cpu = is_double or self.dtype is DType.FLOAT16
+    if is_double and self.size and not is_on_cpu:
+        raise kit.refused(f"scales is {scale_values[0]:g}; for DOUBLE it must give outputSize")
     if is_on_cpu:
         kit.require_result_format(self, out)
     else:
         require_format_fits(out)
+
+
+def _channels_not_last(self: TensorInfo) -> None:
+    if self.format_name == "NHWC":
+        raise invalid(f"{self.name} has format NHWC; its channels must be second")
 
 
 def _keeps_format_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
@@ -126,7 +137,8 @@ upsampler(
 )
 upsampler(
     "NearestExact1d", "nearest_exact1d", _CENTRE, 1, _EXACT_PIXELS,
-    kit.not_empty("self"), _line_format, _has_exact_kernel, _KEEPS_FORMAT, *_ON_950,
+    _line_format, _has_exact_kernel, _KEEPS_FORMAT, *_ON_950,
+    first=[kit.not_empty("self"), *kit.in_kernel(kit.not_empty("out"))],
     trusts="size batch",
     products=kit.SINCE_A2_AND_310P,
 )
@@ -170,6 +182,7 @@ upsampler(
 upsampler(
     "NearestExact1dBackward", "nearest_exact1d_backward", _CENTRE, 1, kit.FLOATS,
     _ONE_FORMAT, kit.not_empty("self"), scales.not_negative, scales.enlarge_at_most(50), _RUNS,
+    first=[sized_by_gradient()],
     trusts="size",
     tensors="gradOutput out",
     products=kit.SINCE_A2,
@@ -177,10 +190,10 @@ upsampler(
 upsampler(
     "NearestExact2dBackward", "nearest_exact2d_backward", _CENTRE, 2, kit.FLOATS,
     _ONE_FORMAT, scales.not_negative, scales.enlarge_at_most(50), _RUNS,
+    first=[kit.plain_format("self"), _channels_not_last, sized_by_gradient()],
     trusts="size",
     skips_if_empty="self out",
     tensors="gradOutput out",
-    formats="NCHW ND",
     products=kit.SINCE_A2,
 )
 upsampler(

@@ -75,12 +75,27 @@ def _plan(
     wanted = image.shape_with(image.size if inputSize else outputSize)
     found = Image.of(out, len(outputSize)).outer if out.rank == self.rank else ()
     is_trusted = ("size" if found == image.outer else "batch") in trusts
-    with found_late(is_trusted and image.outer[1] > 0):
+    is_late = is_trusted and image.outer[1] > 0
+    if is_late and out.shape != wanted and ("size" in trusts or out.shape[2:] == wanted[2:]):
+        kit.stop_if_empty(self, out)
+    with found_late(is_late):
         kit.require_shape(out, wanted)
     if not chip.has_register_kernels and max(*self.shape, *out.shape) > _LARGEST_SIZE:
         raise invalid(f"a size of {self} or {out} is beyond 2^31 - 1, the limit on {chip.family}")
     rows = zip(image.size, outputSize, scale_values, strict=True)
     return Resize(image, [Resizing(kind, *row, alignCorners) for row in rows])
+
+
+def sized_by_gradient(except_on: str = "") -> kit.Step:
+    """For the kernels that ignore the batch and channels in inputSize, and mostly outputSize."""
+
+    def check(
+        self: TensorInfo, outputSize: Shape, inputSize: Shape, chip: kit.Chip
+    ) -> tuple[Shape, Shape]:
+        size = outputSize if chip.family in except_on.split() else self.shape[2:]
+        return size, (*self.shape[:2], *inputSize[2:])
+
+    return kit.provide(("outputSize", "inputSize"), check)
 
 
 def has_channels(self: TensorInfo, plan: Resize) -> None:

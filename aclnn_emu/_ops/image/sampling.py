@@ -49,6 +49,7 @@ class Sampler(NamedTuple):
     aligns_corners: bool
     counts_pixels: bool = False  # the grid's coordinates run from 0 to size - 1 instead
     narrow: DType | None = None  # that of pixel coordinates: grid_sampler3_d_grad_simt_base.h
+    drops_nan: bool = False  # else such a coordinate is brought inside, to 0
 
     def _held(self, x: Any) -> Any:
         return x if self.narrow is None else kit.rounded(np.float32(x), self.narrow)
@@ -64,7 +65,8 @@ class Sampler(NamedTuple):
             slope = np.where((turns % 2 == 1) == (x < edge), 1, -1).astype(x.dtype)
             x = self._held(np.where(turns % 2 == 1, span - rest, rest) + edge)
         last = self._held(size - 1)
-        return np.fmin(np.fmax(x, 0), last), slope * ((x > 0) & (x < last))
+        inside = np.clip(x, 0, last) if self.drops_nan else np.fmin(np.fmax(x, 0), last)
+        return inside, slope * ((x > 0) & (x < last))
 
     def _taps(self, coordinates: Array, size: int) -> _Taps:
         x, scale = coordinates[:, None], 1.0
@@ -74,7 +76,7 @@ class Sampler(NamedTuple):
         if self.interpolation == Interpolation.CUBIC:
             sources = np.floor(x) + np.arange(-1, 3, dtype=x.dtype)
             slopes = _cubic_slope(x - sources) * scale
-            inside = self._replace(narrow=None)._bounded(sources, size)[0]
+            inside = self._replace(narrow=None, drops_nan=False)._bounded(sources, size)[0]
             return _Taps(inside, cubic(x - sources), slopes)
         x, slope = self._bounded(x, size)
         if self.interpolation == Interpolation.NEAREST:
@@ -128,6 +130,7 @@ def sample(x: Array, grid: Array, /, sampler: Sampler) -> Array:
 def sample_gradients(
     grad: Array, x: Array, grid: Array, /, sampler: Sampler, outputMask: Shape = (True, True)
 ) -> list[Any]:
+    sampler = sampler._replace(drops_nan=True)  # grid_sampler2_d_grad.h
     weights, *slopes = sampler.matrices(grid, with_slopes=bool(outputMask[1]))
     rows, results = sampler.to_rows(grad), list[Any]([None, None])
     if outputMask[0]:
