@@ -365,6 +365,7 @@ op(
         _formats_of_planes,
         _windows_of_planes_fit,
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_910,
     summary=f"Maximum over the 2-D regions that give outputSize, {_POSITIONS}",
 )(_adaptive_planes).variant(
