@@ -47,6 +47,12 @@ def distance(p):
 
 FARTHEST = (T(1, 2), T(1, 2, values=[0, 1]), T(2, 2, values=[3, 2, 1, -1]), T(1, 2, values=[3, 2]))
 SAME_POINT = (T(1, 1), T(1, 2, values=[1, 2]), T(1, 2, values=[1, 2]), T(1, 1, values=[0]))
+UNKNOWN_POINT = (
+    T(1, 1),
+    T(values=[[math.nan, 2, 3]]),
+    T(values=[[1, 2, 1]]),
+    T(values=[[math.nan]]),
+)
 PAIRS = [(T(5, 3), p) for p in (2.0, 0.0, 1.0, 1.5, math.inf)] + [(T(1, 3), 2.0), (T(3, 0), 2.0)]
 
 test = differential(
@@ -55,6 +61,16 @@ test = differential(
     oracle("aclnnVarMean", moments(torch.var_mean), *CORRECTED, EQUAL),
     oracle("aclnnStd", moments(torch.std), *CORRECTED),
     oracle("aclnnStdMeanCorrection", moments(torch.std_mean), *CORRECTED, EQUAL),
+    *(  # the mean, 2049, is rounded to 2048, so the deviations are 0 and 2
+        oracle(
+            name,
+            lambda *arguments, result=result: torch.tensor(result),
+            (T(values=[2048, 2050]), [0], 1, False),
+            dtypes="FLOAT16",
+            soc="A2",
+        )
+        for name, result in (("aclnnVar", 4.0), ("aclnnVarCorrection", 4.0), ("aclnnStd", 2.0))
+    ),
     oracle("aclnnNorm", norm, *NORMS),
     oracle(
         "aclnnNorm",
@@ -96,6 +112,7 @@ test = differential(
         (*FARTHEST, math.inf),
         (*FARTHEST, -1.0),
         (*SAME_POINT, 2.0),
+        *[(*UNKNOWN_POINT, p) for p in (2.0, 3.0)],
         (T(3, 40, 70), T(3, 40, 64), T(3, 70, 64), T(3, 40, 70, low=15, high=25), 2.0),
     ),
     oracle(  # the distance is 1 + 2 ** -12 before it is rounded, and 2 in the second pair
@@ -110,6 +127,19 @@ test = differential(
         ),
         dtypes="FLOAT16 BF16",
         warns=("operator.unspecified",),
+    ),
+    oracle(
+        "aclnnCdistBackward",
+        cdist_backward,
+        (*FARTHEST, -1.0),
+        soc="A2",
+        warns=("operator.unspecified",),
+    ),
+    oracle(  # the kernels find a sign by two comparisons, both false for NaN
+        "aclnnCdistBackward",
+        lambda grad, x1, x2, distances, p: grad * torch.tensor([[0, 0, p == 1]]),
+        *[(*UNKNOWN_POINT, p) for p in (1.0, math.inf)],
+        signed_zeros=False,
     ),
     oracle("aclnnPdist", torch.pdist, *PAIRS),
     oracle("aclnnPdistForward", torch.pdist, *PAIRS),

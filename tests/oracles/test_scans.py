@@ -30,6 +30,14 @@ test = differential(
         (T(2, 9, low=0, high=100), 1, "INT64"),
         dtypes="BOOL UINT8 FLOAT",
     ),
+    *(  # an exclusive sum of a scalar is 0, but the AI CPU copies it
+        oracle("aclnnCumsumV2", function, (T(values=5), 0, True, False), dtypes=dtypes, soc=soc)
+        for soc, dtypes, function in (
+            ("A2", "DOUBLE INT64", lambda x, *rest: x),
+            ("950", "DOUBLE INT16", lambda x, *rest: x),
+            ("950", "FLOAT INT64", lambda x, *rest: x * 0),
+        )
+    ),
     oracle(
         "aclnnCumsumV2",
         cumsum_v2,

@@ -14,6 +14,7 @@ from aclnn_emu._ops.reduction.norms import p_norm
 _NOT_BF16 = kit.dtypes("FLOAT FLOAT16")
 _BLOCK_ELEMENTS = 1 << 18
 _WITHOUT_MATMUL = 2
+_CODE_FOR_INFINITY = -1  # as the p of the gradient
 
 
 def _differences(x1: Array, x2: Array) -> Iterator[tuple[slice, Array]]:
@@ -87,8 +88,10 @@ def cdist(x1: Array, x2: Array, p: float, out: TensorInfo) -> Array:
 
 
 def _check_cdist_backward(
-    x1: TensorInfo, x2: TensorInfo, cdist: TensorInfo, out: TensorInfo
+    x1: TensorInfo, x2: TensorInfo, cdist: TensorInfo, p: float, out: TensorInfo
 ) -> None:
+    if p < 0 and p != _CODE_FOR_INFINITY:
+        raise invalid(f"p is {p}; it must be at least 0, or {_CODE_FOR_INFINITY} for infinity")
     if 1 not in (x1.shape[-1], x2.shape[-1]):
         _rows_are_equally_long(x1, x2)
     shape = _distances_shape(x1, x2)
@@ -106,12 +109,13 @@ def _slopes(differences: Array, distances: Array, p: float) -> Any:
     """Of each distance, with respect to each coordinate. At a kink the slope is zero."""
     if p == 0:
         return np.zeros_like(differences)
-    signs, sizes = np.sign(differences), np.abs(differences)
+    signs, sizes = np.nan_to_num(np.sign(differences)), np.abs(differences)
     if p == 1:
         return signs
     if p == math.inf:
         return signs * (sizes == distances)
-    return np.where((distances == 0) | (sizes == 0), 0, signs * (sizes / distances) ** (p - 1))
+    is_kink = (distances == 0) | ((sizes == 0) & (p < 2))
+    return np.where(is_kink, 0, signs * (sizes / distances) ** (p - 1))
 
 
 def _is_rounded(differences: Array, distances: Array, dtype: DType) -> bool:
@@ -134,10 +138,6 @@ def _is_rounded(differences: Array, distances: Array, dtype: DType) -> bool:
         kit.same_rank("grad", "x1", "x2"),
         kit.same_shape("grad", "cdist"),
         kit.same_shape("x1", "out"),
-        kit.provide(
-            "p", lambda p: math.inf if p == -1 else p
-        ),  # the kernel's own code for infinity
-        _order_is_not_negative,
         _check_cdist_backward,
         _keeps_tiles_on_950,
     ],
@@ -151,9 +151,14 @@ def cdist_backward(
     /,
     p: float,
     promoted: DType,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> Array:
     """The gradient of aclnnCdist with respect to x1."""
+    if p == _CODE_FOR_INFINITY:
+        if chip.has_buffer_kernels:  # cdist_grad_tiling_arch22.cpp
+            launch.warn_of_product(f"p is -1, which the {chip.family} does not read as infinity")
+        p = math.inf
     grad = grad.reshape(-1, 1, grad.shape[-1])
     distances = distances.reshape(len(grad), -1, 1)
     rows, is_lost = [], False

@@ -174,7 +174,7 @@ def _aminmax_axes(self: TensorInfo, dim: Shape | int, keep: bool) -> Reduction:
     if len(named) != 1 and not self.size:
         raise invalid(f"self is empty, so dim must name one dimension, not {len(named)}")
     try:
-        axes = distinct_axes(self, named)
+        axes = distinct_axes(self, named) if self.rank or len(named) == 1 else ()
     except kit.Failure as failure:
         status = failure.status if len(named) == 1 else kit.Status.PARAM_NULLPTR
         raise kit.Failure(status, failure.message) from None

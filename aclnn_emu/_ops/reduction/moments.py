@@ -18,12 +18,14 @@ _BF16_ONLY_ON_950 = {"950": kit.FLOATS, "*": kit.FLOATS - {DType.BF16}}
 
 
 def _variance_and_mean(
-    self: Array, correction: int, plan: Reduction, fills: bool
+    self: Array, correction: int, plan: Reduction, fills: bool, promoted: DType, chip: kit.Chip
 ) -> tuple[Any, Any]:
     if not self.size:
         return np.nan, np.nan
     count = count_along(self, plan.axes)
     mean = sum_along(self, plan.axes) / count
+    if not chip.has_register_kernels:  # aclnn_var.cpp hands the mean from one kernel to another
+        mean = kit.rounded(mean, promoted)
     if count <= correction and fills:  # whatever the data
         return np.nan if count == 1 else np.inf, plan.shaped(mean)
     squares = sum_along(np.square(self - mean), plan.axes)
@@ -33,9 +35,9 @@ def _variance_and_mean(
 
 
 def _deviation_and_mean(
-    self: Array, correction: int, plan: Reduction, fills: bool
+    self: Array, correction: int, plan: Reduction, fills: bool, promoted: DType, chip: kit.Chip
 ) -> tuple[Any, Any]:
-    variance, mean = _variance_and_mean(self, correction, plan, fills)
+    variance, mean = _variance_and_mean(self, correction, plan, fills, promoted, chip)
     return np.sqrt(variance), mean
 
 
@@ -46,15 +48,18 @@ _FILLS_BEFORE_950 = kit.provide("fills", lambda chip: not chip.has_register_kern
 def _exact_if_axes_are_named(
     self: TensorInfo,
     dim: Shape | None,
+    correction: int,
+    fills: bool,
     plan: Reduction,
     out: TensorInfo,
     meanOut: TensorInfo | None,
 ) -> None:
-    for each in (out, meanOut):
-        if dim:
-            kit.require_shape(each, plan.shape)
-        elif self.size:
-            kit.require_result_shape(each, plan.shape)
+    """Otherwise only the last copy checks, and an output that is just filled has none."""
+    for each in (out, meanOut) if dim else ():
+        kit.require_shape(each, plan.shape)
+    if self.size and not dim:
+        kit.require_result_shape(None if fills and self.size <= correction else out, plan.shape)
+        kit.require_result_shape(meanOut, plan.shape)
 
 
 def _same_dtypes_before_950(
@@ -62,11 +67,6 @@ def _same_dtypes_before_950(
 ) -> None:
     if not chip.has_register_kernels:
         kit.require_same_dtype(self, out, meanOut)
-
-
-def _mean_of_scalar_is_a_copy(self: TensorInfo, meanOut: TensorInfo, chip: kit.Chip) -> None:
-    if not (self.rank or chip.has_register_kernels):  # aclnn_std_mean_correction.cpp
-        kit.require_result_format(self, meanOut)
 
 
 def _parameters(allowed: kit.DTypes, correction: kit.Parameter, out: str) -> list[kit.Parameter]:
@@ -116,13 +116,7 @@ op(
     "aclnnStdMeanCorrection",
     "aclnn_std_mean_correction.h",
     *_parameters(kit.FLOATS, kit.Value("correction"), "stdOut"),
-    checks=[
-        _same_dtypes_before_950,
-        OVER_DIM,
-        _exact_if_axes_are_named,
-        _mean_of_scalar_is_a_copy,
-        _FILLS_BEFORE_950,
-    ],
+    checks=[_same_dtypes_before_950, OVER_DIM, _FILLS_BEFORE_950, _exact_if_axes_are_named],
     products=kit.SINCE_910,
     summary="Standard deviation and mean over some axes.",
 )(_deviation_and_mean)

@@ -52,9 +52,11 @@ def _only_widens_on_950(
         raise error(f"out has dtype {out.dtype}; it must be FLOAT or that of self")
 
 
-def _has_kernel_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+def _has_kernel(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
     if self.size:
         _only_widens_on_950(self, out, chip, kit.refused)
+    elif out.dtype in kit.COMPLEX:  # aclnn_norm.cpp cannot make the zero to fill it with
+        raise kit.refused(f"self is empty, so out cannot have the complex dtype {out.dtype}")
 
 
 def _dtypes_combine(self: TensorInfo, out: TensorInfo) -> None:
@@ -73,7 +75,7 @@ _CHECKS = [OVER_DIM, exactly_reduced("out"), kit.provide("order", _order)]
     kit.Axes("dim"),
     kit.Bool("keepdim", alias="keep"),
     Output("out", _NORMED),
-    checks=[_dtypes_combine, *_CHECKS, _has_kernel_on_950],
+    checks=[_dtypes_combine, *_CHECKS, _has_kernel],
     promotion=kit.in_float,
     products=kit.EVERY_PRODUCT,
 )

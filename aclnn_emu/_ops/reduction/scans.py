@@ -40,6 +40,12 @@ def cumsum(self: Array, dim: int) -> Array:
     return _running_sum(self, dim)
 
 
+def _is_exclusive(self: TensorInfo, exclusive: bool, chip: kit.Chip) -> bool:
+    """The AI CPU copies a scalar whatever the flag says: cumsum_aicpu.cpp."""
+    integers = kit.INTEGERS - {DType.INT16} if chip.has_register_kernels else {DType.INT32}
+    return exclusive and (self.rank > 0 or self.dtype in kit.FLOATS | integers)
+
+
 @op(
     "aclnnCumsumV2",
     "aclnn_cumsum.h",
@@ -48,7 +54,7 @@ def cumsum(self: Array, dim: int) -> Array:
     kit.Bool("exclusive"),
     kit.Bool("reverse"),
     Output("out", _SUMMED, shape="self"),
-    checks=[kit.same_dtype("self", "out")],
+    checks=[kit.same_dtype("self", "out"), kit.provide("exclusive", _is_exclusive)],
     products=kit.EVERY_PRODUCT,
     may_alias=True,
 )

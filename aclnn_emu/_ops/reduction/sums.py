@@ -42,13 +42,14 @@ _REDUCES: list[kit.Function] = [_real_out_if_empty, OVER_DIM, loosely_reduced("o
 @op(
     "aclnnReduceSum",
     "aclnn_reduce_sum.h",
-    Input("self", kit.NUMBERS),
+    Input("self", kit.NUMBERS, ranks=range(9)),
     kit.Axes("dims", alias="dim"),
     kit.Bool("keepDims", alias="keep"),
     kit.DataType("dtype"),
     Output("out", kit.NUMBERS, broadcasts=True),
     checks=[out_has_dtype, copies_scalar("out"), *_REDUCES, scalar_keeps_format("out")],
     promotion=kit.dtype_from("dtype"),
+    max_rank=kit.ANY_RANK,
     widens=False,
 )
 def reduce_sum(self: Array, plan: Reduction) -> Array | int:
@@ -130,6 +131,11 @@ def product(
 product.variant("aclnnProd", fixed={"dim": None, "keep": False}, summary="Product of all elements.")
 
 
+def _can_average_in(dtype: DType, chip: kit.Chip) -> None:
+    allowed = _AVERAGED if chip.has_bf16 else _AVERAGED - {DType.BF16}
+    kit.require_dtype("the dtype argument", dtype, allowed, chip.family)
+
+
 @op(
     "aclnnMean",
     "aclnn_mean.h",
@@ -139,7 +145,7 @@ product.variant("aclnnProd", fixed={"dim": None, "keep": False}, summary="Produc
     kit.DataType("dtype"),
     Output("out", _AVERAGED, broadcasts=True, casts=True),
     checks=[
-        lambda dtype, chip: kit.require_dtype("the dtype argument", dtype, _AVERAGED, chip.family),
+        _can_average_in,
         kit.castable("self", "dtype"),
         kit.castable("dtype", "out"),
         *_REDUCES,
@@ -232,7 +238,7 @@ def _copy_keeps_shape(self: TensorInfo, dim: kit.Shape, noop: bool, out: TensorI
 @op(
     "aclnnReduceLogSum",
     "aclnn_reduce_log_sum.h",
-    Input("data", _LOGGED, alias="self"),
+    Input("data", _LOGGED, ranks=range(9), alias="self"),
     kit.Axes("axes", alias="dim"),
     kit.Bool("keepDims", alias="keep"),
     kit.Bool("noopWithEmptyAxes", alias="noop"),
@@ -244,6 +250,7 @@ def _copy_keeps_shape(self: TensorInfo, dim: kit.Shape, noop: bool, out: TensorI
         _keeps_dtype,
         _copy_keeps_format,
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2_AND_310P,
 )
 def log_sum(self: Array, dim: kit.Shape, noop: bool, plan: Reduction) -> Any:
