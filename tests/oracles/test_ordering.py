@@ -157,6 +157,12 @@ test = differential(
         dtypes="FLOAT INT32",
         soc="310P",
     ),
+    oracle(  # limits that FLOAT cannot tell apart
+        "aclnnHistc",
+        lambda *arguments: torch.tensor([1, 2]),
+        (T(values=[0, 2**24, 2**24 + 1, 2**24 + 1]), 2, 2**24, 2**24 + 1),
+        dtypes="INT32 INT64",
+    ),
     oracle(
         "aclnnHistc",
         histc,

@@ -59,6 +59,11 @@ oracle = partial(oracle, dtypes="FLOAT BF16")  # FLOAT16 takes the path of BF16
 test = differential(
     oracle(
         "aclnnApplyTopKTopP",
+        lambda *arguments: torch.tensor([[-torch.inf, torch.nan, -torch.inf], [1, torch.inf, 2]]),
+        (T(values=[[1, torch.nan, 2], [1, torch.inf, 2]]), T(values=[0.5, 0.5]), None),
+    ),
+    oracle(
+        "aclnnApplyTopKTopP",
         filtered,
         (LOGITS, P, K),
         (LOGITS, P, None),

@@ -41,6 +41,7 @@ def _count_bins(self: TensorInfo, minlength: int, out: TensorInfo) -> int:
         kit.same_shape("self", "weights"),
         kit.provide("bins", _count_bins),
     ],
+    max_rank=kit.ANY_RANK,
 )
 def bincount(self: Array, weights: Array | None, bins: int) -> Array:
     """How often each non-negative integer occurs, or the sum of its weights."""
@@ -59,18 +60,20 @@ def _check_range(
     start, end = as_float(low), as_float(high)
     if not (start == end or (math.isfinite(start) and math.isfinite(end))):
         raise invalid(f"min is {start} and max is {end}; they must be finite, or equal")
-    if self.dtype in kit.INTEGERS and start != end:
-        start, end = int(start), int(end)
-        are_whole = {low.dtype, high.dtype} <= kit.INTEGERS
-        if are_whole and start < end and _as_int32(low) > _as_int32(high):
+    if {self.dtype, low.dtype, high.dtype} <= kit.INTEGERS | kit.WIDE_UNSIGNED:
+        start, end = kit.number(low), kit.number(high)
+        if _as_int32(low) > _as_int32(high):
             raise invalid(f"min is {start} and max is {end}; a card needs them in order as INT32")
-    if start > end:
-        raise invalid(f"min is {start}; it cannot exceed max, {end}")
+    else:
+        if self.dtype in kit.INTEGERS:
+            start, end = np.trunc(start), np.trunc(end)
+        if start > end:
+            raise invalid(f"min is {start}; it cannot exceed max, {end}")
     if bins <= 0:
         raise invalid(f"bins is {bins}; it must be positive")
-    if chip.has_ported_kernels and math.isfinite(start):
+    if chip.has_ported_kernels:
         return False  # the vendor's aclnn_histc.cpp gives the 310P's kernel the limits as they are
-    return start == end or end - start < 1e-6
+    return start == end or abs(end - start) < 1e-6
 
 
 def _bin_numbers(values: Array, low: Any, high: Any, bins: int) -> Array:

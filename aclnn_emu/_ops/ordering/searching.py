@@ -78,6 +78,7 @@ op(
     kit.Indices("sorter", kit.dtypes("INT64"), optional=True, shape="sequence"),
     Output("out", _POSITIONS, spare=True),
     checks=[kit.not_empty("out"), _out_follows_flag, kit.provide("values", _needle)],
+    max_rank=kit.ANY_RANK,
     products=kit.FROM_910_TO_A3,
     summary="Where a scalar would be inserted in a sorted sequence. It writes one element.",
 )(_insertion_points)

@@ -42,11 +42,12 @@ def apply_top_k_top_p(logits: Array, p: Array | None, k: Array | None) -> Array:
     for at, row in enumerate(result):
         if k is not None and 0 < k[at] < row.size:
             row[row < np.partition(row, -k[at])[-k[at]]] = -np.inf
-        if p is not None:
+        # In apply_top_k_top_p_opt.h an infinity turns p off, and a NaN leaves only itself.
+        if p is not None and not np.isinf(row.max()):
             left = np.flatnonzero(row != -np.inf)
             rising = left[row[left].argsort(kind="stable")]
-            is_unlikely = _softmax(row[rising]).cumsum() <= 1 - p[at]
-            row[rising[:-1][is_unlikely[:-1]]] = -np.inf
+            is_likely = _softmax(row[rising]).cumsum() > 1 - p[at]
+            row[rising[:-1][~is_likely[:-1]]] = -np.inf
     return result
 
 

@@ -92,7 +92,7 @@ def _copies_find_room(
 @op(
     "aclnnUnique2",
     "aclnn_unique2.h",
-    Input("self", _COMPARED),
+    Input("self", _COMPARED, ranks=range(9)),
     kit.Bool("sorted"),
     kit.Bool("returnInverse"),
     kit.Bool("returnCounts"),
@@ -106,6 +106,7 @@ def _copies_find_room(
         kit.provide("runs_on_cpu", _runs_on_cpu),
         _copies_find_room,
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def unique(
@@ -142,7 +143,7 @@ def _axis_unless_flattened(self: TensorInfo, dim: int) -> int | None:
 @op(
     "aclnnUniqueConsecutive",
     "aclnn_unique_consecutive.h",
-    Input("self", _COMPARED | kit.COMPLEX),
+    Input("self", _COMPARED | kit.COMPLEX, ranks=range(9)),
     kit.Bool("returnInverse"),
     kit.Bool("returnCounts"),
     kit.Value("dim"),
@@ -154,6 +155,7 @@ def _axis_unless_flattened(self: TensorInfo, dim: int) -> int | None:
         kit.provide("dim", _axis_unless_flattened),
         kit.done_if_empty("self"),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def unique_consecutive(
@@ -172,7 +174,7 @@ def unique_consecutive(
 @op(
     "aclnnUniqueDim",
     "aclnn_unique_dim.h",
-    Input("self", _COMPARED),
+    Input("self", _COMPARED, ranks=range(9)),
     kit.Bool("sorted"),
     kit.Bool("returnInverse"),
     kit.Axis("dim"),
@@ -180,6 +182,7 @@ def unique_consecutive(
     Output("inverseOut", _INT64, resized=True),
     Output("countsOut", _INT64, resized=True),
     checks=[kit.same_dtype("self", "valueOut"), kit.done_if_empty("self")],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def unique_dim(self: Array, returnInverse: bool, dim: int) -> tuple[Any, ...]:
