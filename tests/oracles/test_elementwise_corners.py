@@ -8,6 +8,7 @@ import ctypes
 import numpy as np
 import pytest
 import torch
+from ml_dtypes import bfloat16
 from numpy import inf, nan
 from support.library import Acl
 
@@ -28,6 +29,10 @@ BINARY = [
     ("Sub", "A2", (f16([2048]), f16([-1]), f32(nan)), f32([2048])),
     ("Rsub", "950", (f32([1]), f32([3]), f32(nan)), f32([2])),
     ("Rsub", "A2", (f32([1]), f32([3]), f32(nan)), f32([nan])),
+    ("Rsub", "A2", (i64([1]), i64([3]), i64(2**32 + 1)), i64([2])),
+    ("Rsubs", "950", (i64([1]), i64(3), i64(2**32 + 1)), i64([2 - 2**32])),
+    ("Adds", "950", (f16([1]), f64(2048.00001), i64(1)), f32([2048])),
+    ("GtScalar", "A2", (f16([2048]), f64(2047.99999)), np.array([True])),
     ("DivMods", "950", (f32([41]), f64(41), 1), (41 * (1 / torch.tensor([41.0]))).trunc()),
     ("DivMods", "950", (f32([41]), i32(41), 1), f32([1])),
     ("DivMods", "950", (i32([41]), f32(41), 1), f32([1])),
@@ -65,6 +70,8 @@ BINARY = [
     ("PowScalarTensor", "A2", (f64(NEAR_ONE), f64([1, nan])), f64([NEAR_ONE, nan])),
     ("AddV3", "950", (i32(0), i32([ODD, -3]), i32(2)), i32([2 * ODD - 2, -6])),
     ("AddV3", "950", (i32(0), i32([ODD]), i32(1)), i32([ODD])),
+    ("AddV3", "950", (f64(0), i32([1]), f64(NEAR_ONE)), f64([1])),
+    ("AddV3", "950", (bfloat16(-256), i32([1]), f32(257)), f32([0])),
     ("Addcmul", "A2", (f32([1, 1]), f32([2, 2]), f32([3]), f32(nan)), f32([7, 7])),
     ("Addcmul", "A2", (f32([1]), f32([2, 2]), f32([3, 3]), f32(nan)), f32([nan, nan])),
     ("EqTensor", "A2", (f64([0.1 + 0.2, 0.3001]), f64([0.3])), np.array([True, False])),

@@ -1,6 +1,6 @@
 """Sums and differences of two operands, one of them scaled by alpha."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -40,26 +40,24 @@ def _counts_as_one(alpha: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> bo
 
 
 def _alpha(
-    rounded_before_950: Collection[DType] = (),
+    held_as: Mapping[DType, DType],
+    is_one: Callable[[kit.ScalarInfo, DType, kit.Chip], bool] = _counts_as_one,
     *,
-    float_before_950: Collection[DType] = (),
-    nan_before_950: bool = False,
+    and_on_950: bool = False,
 ) -> kit.Step:
-    """The body gets None for 1. Alpha keeps float precision where a fused kernel takes it."""
+    """The body gets None for 1. Alpha keeps float precision where a fused kernel takes it.
+
+    `held_as` gives, by promoted dtype, what alpha passes through before the 950.
+    """
 
     def factor(alpha: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> kit.ScalarInfo | None:
         is_higher = alpha.dtype.category > promoted.category
         if is_higher and (promoted, alpha.dtype.category) != (DType.BOOL, kit.Category.INTEGER):
             kit.require_castable("alpha", alpha.dtype, "promoted", promoted)
-        is_earlier = not chip.has_register_kernels
-        stays_nan = nan_before_950 and is_earlier and np.isnan(kit.number(alpha))
-        if _counts_as_one(alpha, promoted, chip) and not stays_nan:
+        if is_one(alpha, promoted, chip):
             return None
-        if is_earlier and promoted in float_before_950:
-            return converted(alpha, DType.FLOAT)
-        return (
-            converted(alpha, promoted) if is_earlier and promoted in rounded_before_950 else alpha
-        )
+        is_rounded = promoted in held_as and (and_on_950 or not chip.has_register_kernels)
+        return converted(alpha, held_as[promoted]) if is_rounded else alpha
 
     return kit.provide("alpha", factor)
 
@@ -82,7 +80,7 @@ _WIDENS = kit.provide("promoted", _widened)
     result(),
     checks=[
         _WIDENS,
-        _alpha({DType.BF16}, float_before_950={DType.INT32}),
+        _alpha({DType.BF16: DType.BF16, DType.INT32: DType.FLOAT}),
         rounds("self"),
         rounds("other"),
     ],
@@ -111,6 +109,11 @@ def _floats_as_float(tensor: DType, scalar: DType, out: TensorInfo) -> DType:
     return DType.FLOAT if is_float else arithmetic(tensor, scalar, out)
 
 
+def _is_one_as_float(alpha: kit.ScalarInfo, _: DType, chip: kit.Chip) -> bool:
+    """Whatever the sum is computed in (aclnn_add_v3.cpp)."""
+    return _counts_as_one(alpha, DType.FLOAT, chip)
+
+
 def _add_v3(self: Array, other: Array, alpha: Array | None, into: Array | None) -> Array:
     if alpha is None or other.dtype != np.int32:
         return np.asarray(add(self, other, alpha, into))
@@ -128,6 +131,7 @@ add_v3 = add.variant(
     Input("other", kit.FLOATS | kit.dtypes("INT8 INT32")),
     header="aclnn_add_v3.h",
     body=_add_v3,
+    checks=[_alpha({DType.BF16: DType.BF16}, _is_one_as_float, and_on_950=True), rounds("self")],
     promotion=everywhere(_floats_as_float),
     products="950",
     summary="self + alpha * other, for a scalar self.",
@@ -151,7 +155,7 @@ def _float_if_scaled(combined: DType, alpha: kit.ScalarInfo, chip: kit.Chip) -> 
     kit.NUMBERS,
     kit.ScalarInput("alpha"),
     result(),
-    checks=[_WIDENS, _alpha(), rounds("other")],
+    checks=[_WIDENS, _alpha({}), rounds("other")],
     promotion=_float_if_scaled,
     products=kit.SINCE_910_AND_310B,
 )
@@ -174,13 +178,23 @@ subs = sub.variant(
 subs.in_place()
 
 
+def _is_one_for_rsub(alpha: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> bool:
+    """Before the 950 it must equal 1, as a FLOAT or in its low 32 bits (aclnn_rsub.cpp)."""
+    if chip.has_register_kernels:
+        return _counts_as_one(alpha, promoted, chip)
+    value = kit.number(alpha)
+    if isinstance(value, int):
+        return value % 2**32 == 1
+    return _counts_as_one(alpha, promoted, chip) and not np.isnan(value)
+
+
 @binary(
     "aclnnRsub",
     "aclnn_rsub.h",
     kit.NUMBERS - kit.BOOL,
     kit.ScalarInput("alpha"),
     result(),
-    checks=[_WIDENS, _alpha(NARROW, nan_before_950=True), rounds("other")],
+    checks=[_WIDENS, _alpha({each: each for each in NARROW}, _is_one_for_rsub), rounds("other")],
     products=kit.SINCE_910,
 )
 def rsub(self: Array, other: Array, alpha: Array | None, into: Array | None) -> Array:

@@ -38,8 +38,9 @@ def _for_equality(tensor: DType, scalar: DType) -> DType:
 
 
 def _for_greater(tensor: DType, scalar: DType, other: kit.ScalarInfo) -> DType:
-    is_narrowed = scalar is DType.DOUBLE and is_floating(tensor) and survives(other, tensor)
-    return tensor if is_narrowed else kit.promote(tensor, scalar)
+    if scalar is DType.DOUBLE and is_floating(tensor) and survives(other, tensor, DType.DOUBLE):
+        return tensor
+    return kit.promote(tensor, scalar)
 
 
 def _for_less(tensor: DType, scalar: DType) -> DType:

@@ -83,9 +83,10 @@ def converted(value: kit.ScalarInfo, dtype: DType) -> kit.ScalarInfo:
     return kit.ScalarInfo(value.name, dtype, kit.scalar_as(value, kit.numpy_type(dtype)).tobytes())
 
 
-def survives(value: kit.ScalarInfo, dtype: DType) -> bool:
-    """Whether a floating dtype holds the value, to within an absolute float epsilon."""
-    return bool(abs(kit.number(converted(value, dtype)) - kit.number(value)) <= FLOAT_EPSILON)
+def survives(value: kit.ScalarInfo, dtype: DType, exact: DType = DType.FLOAT) -> bool:
+    """Whether a floating dtype holds the value as `exact` does, to within a float epsilon."""
+    held, wanted = (kit.number(converted(value, each)) for each in (dtype, exact))
+    return bool(abs(held - wanted) <= FLOAT_EPSILON)
 
 
 def on_register_kernels(chip: kit.Chip) -> bool:
