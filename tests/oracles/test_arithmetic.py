@@ -149,7 +149,7 @@ test = differential(
     ),
     oracle("aclnnPowScalarTensor", integer_power, (2, T(3, 4)), (1.5, T(3)), (1, T(edges=0))),
     oracle("aclnnExp2", lambda x: floating(x).exp2()),
-    oracle("aclnnAtan2", lambda x, y: torch.atan2(floating(x), floating(y))),
+    oracle("aclnnAtan2", lambda x, y: torch.atan2(floating(x), floating(y)), soc="A2"),
     *(
         oracle(name, lambda x, y, f=function: f(x.double(), y.double()), *PAIRS, signed_zeros=False)
         for name, function in (

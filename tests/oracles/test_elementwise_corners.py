@@ -81,6 +81,9 @@ BINARY = [
     ("IsInScalarTensor", "A2", (f64(0.3), f64([0.1 + 0.2]), False, True), np.array(False)),
     ("Clamp", "950", (i32([0, ODD]), np.uint16(1), f32(2**25)), i32([1, ODD])),
     ("Xlog1py", "950", (BIG, SMALL), f32([0])),
+    ("XLogYTensor", "A2", (f32([-1, 1, 1, 3]), f32([0, 0, -1, 3])), i32([2**31 - 1, -(2**31), 0, 3])),
+    ("Atan2", "950", (f32([0, 1, nan, 0]), f32([nan, nan, 1, -1])), f32([0, nan, nan, np.pi])),
+    ("Atan2", "950", (f64([0]), f64([nan])), f64([nan])),
 ]
 UNARY = [
     ("IsInf", "A2", (f32([[1, -inf], [inf, nan]]),), np.array([False, True, True, False])),
@@ -169,6 +172,17 @@ def test_corner(name, soc, inputs, expected):
     np.testing.assert_array_equal(actual, expected)
     is_zero = expected == 0
     np.testing.assert_array_equal(np.signbit(actual[is_zero]), np.signbit(expected[is_zero]))
+
+
+@pytest.mark.parametrize(("stored", "is_found"), [(9, True), (10, False)])
+def test_the_size_of_the_storage_decides_whether_a_sought_scalar_is_rounded(stored, is_found):
+    acl = Acl(soc="A2")
+    _, data = acl.tensor(np.full(stored, 0.1, f32))
+    one, storage = (ctypes.c_int64 * 1)(1), (ctypes.c_int64 * 1)(stored)
+    first = acl.aclCreateTensor(one, 1, DType.FLOAT, one, 0, 2, storage, 1, data)
+    out, address = acl.tensor(np.array(not is_found))
+    assert acl.run("aclnnIsInScalarTensor", acl.scalar(f64(0.1)), first, False, False, out) == 0
+    assert acl.download(address, (), np.dtype(bool)) == is_found
 
 
 @pytest.mark.parametrize("names_product", [False, True])

@@ -10,23 +10,31 @@ from aclnn_emu._ops.binary.operands import (
     elementwise,
     on_950,
     result,
-    to_any_dtype,
 )
+from aclnn_emu._ops.binary.saturation import cast_for
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid
 
 _PARTS = kit.dtypes("FLOAT16 FLOAT DOUBLE")
 _ONE_FORMAT = on_950(ONE_PLAIN_FORMAT)
 
 
-atan2 = binary(
+@binary(
     "aclnnAtan2",
     "aclnn_atan2.h",
     kit.REALS | kit.BOOL,
     result(casts=False),
     checks=[kit.require_cast_kernel],
     promotion=kit.int_to_float,
-    summary="The angle of the point whose y is self and whose x is other.",
-)(to_any_dtype(np.arctan2))
+)
+def atan2(
+    y: Array, x: Array, /, promoted: DType, out: TensorInfo, chip: kit.Chip, into: Array | None
+) -> Array:
+    """The angle of the point whose y is self and whose x is other."""
+    if chip.has_register_kernels and promoted is not DType.DOUBLE and np.isnan(x).any():
+        x = np.where(np.isnan(x) & (y == 0), 1, x)  # a y of 0 hides NaN: atan2_dag.h
+    return cast_for(out, np.arctan2(y, x, into), promoted)
+
+
 atan2.in_place(Input("other", kit.REALS | kit.BOOL, const=False))
 
 

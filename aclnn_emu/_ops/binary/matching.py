@@ -1,5 +1,7 @@
 """Whether values match: nearly, throughout a tensor, or anywhere in one."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -76,7 +78,9 @@ def equal(self: Array, other: Array) -> bool:
 
 
 def _by_count(tensor: DType, scalar: DType, other: TensorInfo) -> DType:
-    return (by_category if other.size < _FEW_ELEMENTS else kit.promote)(tensor, scalar)
+    """The elements of the storage count, not those of the view (aclnn_isin.cpp)."""
+    are_few = math.prod(other.storage_shape) < _FEW_ELEMENTS
+    return (by_category if are_few else kit.promote)(tensor, scalar)
 
 
 @op(
