@@ -8,7 +8,7 @@ import ctypes
 import numpy as np
 import pytest
 import torch
-from ml_dtypes import bfloat16
+from ml_dtypes import bfloat16, float8_e5m2
 from numpy import inf, nan
 from support.library import Acl
 
@@ -33,6 +33,7 @@ BINARY = [
     ("Rsubs", "950", (i64([1]), i64(3), i64(2**32 + 1)), i64([2 - 2**32])),
     ("Adds", "950", (f16([1]), f64(2048.00001), i64(1)), f32([2048])),
     ("GtScalar", "A2", (f16([2048]), f64(2047.99999)), np.array([True])),
+    ("GeScalar", "950", (i32([1, 2]), float8_e5m2(1.5)), np.array([False, True])),
     ("DivMods", "950", (f32([41]), f64(41), 1), (41 * (1 / torch.tensor([41.0]))).trunc()),
     ("DivMods", "950", (f32([41]), i32(41), 1), f32([1])),
     ("DivMods", "950", (i32([41]), f32(41), 1), f32([1])),
@@ -81,7 +82,12 @@ BINARY = [
     ("IsInScalarTensor", "A2", (f64(0.3), f64([0.1 + 0.2]), False, True), np.array(False)),
     ("Clamp", "950", (i32([0, ODD]), np.uint16(1), f32(2**25)), i32([1, ODD])),
     ("Xlog1py", "950", (BIG, SMALL), f32([0])),
-    ("XLogYTensor", "A2", (f32([-1, 1, 1, 3]), f32([0, 0, -1, 3])), i32([2**31 - 1, -(2**31), 0, 3])),
+    (
+        "XLogYTensor",
+        "A2",
+        (f32([-1, 1, 1, 3]), f32([0, 0, -1, 3])),
+        i32([2**31 - 1, -(2**31), 0, 3]),
+    ),
     ("Atan2", "950", (f32([0, 1, nan, 0]), f32([nan, nan, 1, -1])), f32([0, nan, nan, np.pi])),
     ("Atan2", "950", (f64([0]), f64([nan])), f64([nan])),
 ]

@@ -67,6 +67,7 @@ class _Comparison(NamedTuple):
     skips_if_empty: str = ""  # in the form with two tensors
     scalar_dtypes: kit.DTypes | None = None  # where the form with a scalar has a list of its own
     takes_float8: bool = False  # in the form with two tensors
+    takes_float8_scalar: bool = False
 
 
 def _out_dtypes(row: _Comparison, dtypes: kit.DTypes) -> kit.DTypes:
@@ -98,7 +99,7 @@ def _declare(row: _Comparison) -> None:
     with_scalar = with_tensor.variant(
         f"aclnn{row.stem}Scalar",
         kit.Input("self", narrowed),
-        scalar("other", narrowed),
+        scalar("other", ORDERED | kit.CAST_ON_950 if row.takes_float8_scalar else narrowed),
         result(_out_dtypes(row, narrowed), casts=False),
         header=f"{header}_scalar.h",
         skips_if_empty="",
@@ -157,6 +158,7 @@ for row in (
         kit.USUAL_PRODUCTS,
         takes_any_out=True,
         takes_float8=True,
+        takes_float8_scalar=True,
     ),
     _Comparison("Lt", "<", np.less, _for_less, ORDERED, kit.SINCE_910_AND_310B, "Tensor Scalar"),
     _Comparison(
