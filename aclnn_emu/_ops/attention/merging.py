@@ -49,7 +49,8 @@ def attention_update(lse: list[Array], localOut: list[Array]) -> tuple[Array, Ar
     """Joins partial results of attention, each weighed by its log-sum-exp."""
     logarithms = np.stack(lse)
     logarithms[logarithms == np.inf] = -np.inf  # fused attention's mark for a row without keys
-    total = np.logaddexp.reduce(logarithms)
+    peak = logarithms.max(0)  # as in decode_update.h, a row without any key becomes NaN
+    total = peak + np.log(np.exp(logarithms - peak).sum(0))
     weights = np.exp(logarithms - total)[..., None]
     return np.sum([each * weight for each, weight in zip(localOut, weights, strict=True)], 0), total
 
@@ -76,7 +77,8 @@ def _ring_shapes(
         if width % heads:
             raise invalid(f"{previous.name} is {previous}, which is not SBH with {heads} heads")
         return
-    kit.require_shape(previous_max, (first, second, _COPIES))
+    if not (chip.has_buffer_kernels and previous_max.shape == (second, first, _COPIES)):
+        kit.require_shape(previous_max, (first, second, _COPIES))
     if not edges:
         raise kit.missing("actualSeqQlenOptional")
     if chip.has_register_kernels and edges.shape[:1] < (2,):
@@ -87,6 +89,16 @@ def _ring_shapes(
     if second > 256 or width > 768 or width % step:
         limits = f"at most 256 heads, of a multiple of {step} up to 768"
         raise invalid(f"{previous.name} is {previous}; TND on {chip.family} has {limits}")
+
+
+def _sequences(edges: Array, tokens: int, heads: int, launch: kit.Launch) -> list[range]:
+    edges = edges.ravel()
+    spans = packed_spans("actualSeqQlenOptional", edges, tokens)
+    if heads > 1 and sum(map(len, spans)) < tokens:
+        given = f"actualSeqQlenOptional is {np.array2string(edges, threshold=20)}"
+        message = f"{given}; it must run from 0 to {tokens}, or a card misreads the maxima and sums"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return spans
 
 
 def _by_token(weights: Array, spans: list[range]) -> Array:
@@ -138,21 +150,25 @@ def ring_attention_update(
     edges: Array,
     layout: str,
     softmax_layout: str | None,
+    launch: kit.Launch,
 ) -> tuple[Array, Array, Array]:
     """Joins two results of attention for training, by their rows' maxima and sums."""
     peak = np.maximum(previous_max, current_max)
     shares = previous_sum * np.exp(previous_max - peak), current_sum * np.exp(current_max - peak)
     total = shares[0] + shares[1]
-    spans = (
-        packed_spans("actualSeqQlenOptional", edges.ravel(), len(peak)) if layout == "TND" else []
-    )
+    tokens, heads = previous.shape[:2]
+    spans = []
+    if layout == "TND" and softmax_layout != "TND":
+        spans = _sequences(edges, tokens, heads, launch)
+    else:
+        launch.unused("actualSeqQlenOptional")
     terms = []
     for values, share in zip((previous, current), shares, strict=True):
         weights = (share / total)[..., 0]
         if layout == "SBH":
             weights = weights.transpose(2, 0, 1)
-        elif softmax_layout != "TND":
-            weights = _by_token(weights, spans)
+        else:
+            weights = _by_token(weights.reshape(tokens, heads), spans)
         terms.append(values.reshape(*weights.shape, -1) * weights[..., None])
     return (terms[0] + terms[1]).reshape(previous.shape), peak, total
 
