@@ -87,6 +87,36 @@ def test_the_gradient_draws_what_the_forward_call_drew():
     np.testing.assert_allclose(run(acl, "ScoreGradV4", given | drawn, **shapes)[0][2], found.mT)
 
 
+@pytest.mark.parametrize(("seed", "rules"), [(2**31 - 1, []), (2**31, [UNSPECIFIED])])
+def test_the_gradient_warns_of_a_seed_that_a_card_cuts_short(seed, rules):
+    acl, x, statistics = Acl(soc="950"), zeros(1, 2, 4), zeros(1, 1, 2, 8) + 1
+    weights(acl, "ScoreV4", 2, 4, keepProb=0.5, seed=seed)
+    assert acl.rules == []
+    given = dict.fromkeys(["query", "keyIn", "value", "dy", "attentionInOptional"], x)
+    given |= dict.fromkeys(["softmaxMaxOptional", "softmaxSumOptional"], statistics)
+    shapes = dict.fromkeys(["dqOut", "dkOut", "dvOut"], x.shape)
+    run(acl, "ScoreGradV4", given | {"keepProb": 0.5, "seed": seed}, **shapes)
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("soc", "key_start", "distances"),
+    [("950", None, [1, 0]), ("A2", [0], [1, 0]), ("A2", None, [0, 1])],
+)
+def test_a2_heeds_the_start_of_the_queries_only_beside_that_of_the_keys(soc, key_start, distances):
+    given = {"realShiftOptional": np.ones(1, np.float32), "pseType": 2}
+    given |= {"qStartIdxOptional": [1], "kvStartIdxOptional": key_start}
+    terms = np.exp(-np.array(distances))
+    found = weights(Acl(soc=soc), "ScoreV2", 2, 2, **given)
+    np.testing.assert_allclose(found[0], terms / terms.sum(), 1e-6)
+
+
+def test_a_negative_mode_follows_the_mask_alone(acl):
+    mask = np.array([[0, 1, 0]], bool)
+    found = weights(acl, "Score", 1, 3, attenMaskOptional=mask, sparseMode=-1, nextTokens=0)
+    assert found.tolist() == [[1 / 2, 0, 1 / 2]]
+
+
 def test_a2_warns_that_it_drops_nothing_without_a_mask():
     acl = Acl(soc="A2")
     assert (weights(acl, "Score", 2, 4, keepProb=0.5) == 1 / 4).all()
@@ -135,6 +165,23 @@ def test_a_mask_and_a_shift_may_cover_all_packed_tokens(acl):
     given["realShiftOptional"] = np.log(np.float32([1, 1, 1, 3]))
     found = run(acl, "VarLenScore", given, **PACKED_OUTPUTS)[0][0][:, 0] * 4
     np.testing.assert_allclose(found, [[0, 4, 0, 0], [2, 2, 0, 0], *[[0, 0, 1, 3]] * 2], 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("soc", "ends", "shape", "warns"),
+    [
+        ("950", [2, 4], (4, 4), True),
+        ("A2", [2, 4], (4, 4), False),
+        ("A2", [1, 4], (2, 1, 3, 3), True),
+        ("A2", [2, 4], (2, 1, 2, 2), False),
+        ("950", [1, 4], (1, 1, 3, 3), False),
+    ],
+)
+def test_a_packed_mask_that_a_card_misreads_gets_a_warning(soc, ends, shape, warns):
+    acl = Acl(soc=soc)
+    given = packed(ends, value=zeros(4, 1, 4), attenMaskOptional=np.zeros(shape, bool))
+    run(acl, "VarLenScore", given, **PACKED_OUTPUTS)
+    assert acl.rules == [UNSPECIFIED] * warns
 
 
 def test_the_largest_workspace_serves_other_lengths(acl):

@@ -8,6 +8,7 @@ from aclnn_emu._ops.attention.flash_checks import (
     FORWARD_CHECKS,
     GRADIENT_CHECKS,
     check_merged_gradient,
+    check_no_scales,
     check_out_dtype,
     check_softmax_layout,
 )
@@ -87,6 +88,8 @@ _WITHOUT: dict[str, dict[str, Any]] = {
 }
 _PACKED = {"layouts": ("TND",), "seed": 0, "offset": 0}
 _MERGED = {"layouts": None, "rope_follows_value": True}
+_UNSCALED = kit.given(check_no_scales, "batch", "scale_q", "scale_k", "scale_v")
+_DY_UNSCALED = kit.given(check_no_scales, "batch", "scale_dy")
 # Tokens that TND leaves out, and the bits after the last score, may hold anything.
 _PARTLY_READ = "query key value query_rope key_rope shift drop_mask"
 
@@ -145,7 +148,7 @@ _forward.variant(
         *(*_scales("Q", "K", "V"), _SINK, *_SIZES, *_MODES, _OUT_DTYPE, _PSE_TYPE),
         *(_softmax_layout("softmaxOutLayout"), *_KEY, *_RESULTS),
     ),
-    checks=[*FORWARD_CHECKS, check_out_dtype],
+    checks=[*FORWARD_CHECKS, check_out_dtype, _UNSCALED],
     fixed=_MERGED,
     max_workspace=False,
     products="950",
@@ -194,7 +197,7 @@ _backward.variant(
         *(*_SIZES, _ORDER, *_MODES, _PSE_TYPE, *_KEY, _OUT_DTYPE),
         *(_DQ, _DK, _DV, _DQ_ROPE, _DK_ROPE, *_LAST),
     ),
-    checks=[*GRADIENT_CHECKS, check_softmax_layout, check_merged_gradient],
+    checks=[*GRADIENT_CHECKS, check_softmax_layout, check_merged_gradient, _UNSCALED, _DY_UNSCALED],
     fixed=_MERGED,
     max_workspace=False,
     products="950",

@@ -1,7 +1,7 @@
 """The sizes of attention for training, and where each sequence of its batch lies."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from aclnn_emu._ops import kit
@@ -9,6 +9,7 @@ from aclnn_emu._ops.attention.layouts import Heads, by_heads, shape_in
 from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
 
 _LAYOUTS = ("BSH", "SBH", "BSND", "BNSD", "TND")
+_ENDS = "actualSeqQLenOptional", "actualSeqKvLenOptional"
 _WIDEST = 768
 RANDOM_BYTES = 16  # in one block of the generator; each row of scores starts a new block
 
@@ -73,6 +74,15 @@ class Batch(NamedTuple):
         return max(queries), max(keys)
 
     @property
+    def totals(self) -> tuple[int, int]:
+        queries, keys = zip(*self.distinct_lengths, strict=True)
+        return sum(queries), sum(keys)
+
+    @property
+    def is_even(self) -> bool:
+        return len(set(self.distinct_lengths) - {(0, 0)}) <= 1
+
+    @property
     def scores(self) -> int:
         one_head = sum(queries * keys for queries, keys in self.distinct_lengths)
         return one_head * self.queries.heads * self.queries.batch
@@ -117,12 +127,27 @@ def _heads(tensor: TensorInfo, layout: str, count: int) -> Heads:
     return Heads(sizes.get("B", 1), sizes["N"], sizes["S"], sizes["D"])
 
 
-def _lengths(name: str, ends: Shape, tensor: TensorInfo) -> list[int]:
+def _lengths(
+    name: str, ends: Shape, tensor: TensorInfo, error: Callable[[str], kit.Failure]
+) -> list[int]:
     """Zeros after the last end stand for sequences that are left out."""
     lengths = [max(end - start, 0) for start, end in itertools.pairwise((0, *ends))]
     if sum(lengths) > tensor.shape[0]:
-        raise rejected(f"{name} covers {sum(lengths)} tokens, but {tensor.name} is {tensor}")
+        raise error(f"{name} covers {sum(lengths)} tokens, but {tensor.name} is {tensor}")
     return lengths
+
+
+def _count_for_gradient(query_ends: Shape, key_ends: Shape, chip: kit.Chip) -> int:
+    """Of the sequences. A2's tiling drops those at the back whose two ends are both 0."""
+    count = len(query_ends)
+    if chip.has_buffer_kernels:
+        while count > 1 and query_ends[count - 1] == key_ends[count - 1] == 0:
+            count -= 1
+    for name, ends in zip(_ENDS, (query_ends, key_ends), strict=True):
+        falls = [end for start, end in itertools.pairwise(ends[:count]) if end < start]
+        if any(falls) or (falls and chip.has_buffer_kernels):
+            raise rejected(f"{name} is {list(ends)}; it may fall only to 0, along with the other")
+    return count
 
 
 def _packed_lengths(
@@ -133,21 +158,22 @@ def _packed_lengths(
     is_gradient: bool,
     chip: kit.Chip,
 ) -> tuple[tuple[int, int], ...]:
-    names = "actualSeqQLenOptional", "actualSeqKvLenOptional"
     if not query_ends or len(query_ends) != len(key_ends):
-        given = f"{names[0]} has {len(query_ends)} values and {names[1]} {len(key_ends)}"
+        given = f"{_ENDS[0]} has {len(query_ends)} values and {_ENDS[1]} {len(key_ends)}"
         raise rejected(f"{given}; TND needs the end of each sequence in both")
-    queries, keys = _lengths(names[0], query_ends, query), _lengths(names[1], key_ends, key)
-    for name, ends in zip(names, (query_ends, key_ends), strict=True):
-        falls = any(end and end < start for start, end in itertools.pairwise(ends))
-        if falls and is_gradient and chip.has_register_kernels:
-            raise rejected(f"{name} is {list(ends)}; it may fall only to 0")
+    error = invalid if is_gradient and chip.has_buffer_kernels else rejected
+    queries = _lengths(_ENDS[0], query_ends, query, error)
+    keys = _lengths(_ENDS[1], key_ends, key, error)
     is_short = sum(queries) < query.shape[0] and sum(keys) < key.shape[0]
     if chip.has_buffer_kernels and is_short and (query_ends[-1] or key_ends[-1]):
-        given = f"{names[0]} ends at {query_ends[-1]}, but query is {query}"
-        error = invalid if is_gradient else rejected
+        given = f"{_ENDS[0]} ends at {query_ends[-1]}, but query is {query}"
         raise error(f"{given}; it holds running totals, and ends with 0 to leave tokens out")
-    return tuple(zip(queries, keys, strict=True))
+    lengths = tuple(zip(queries, keys, strict=True))
+    if is_gradient:
+        return lengths[: _count_for_gradient(query_ends, key_ends, chip)]
+    if not any(queries) or (chip.has_buffer_kernels and not any(keys)):
+        raise rejected(f"{_ENDS[any(queries)]} covers no token; it needs at least 1")
+    return lengths
 
 
 def plan_batch(
@@ -171,9 +197,12 @@ def plan_batch(
     queries = _heads(query, layout, headNum)
     count = key.shape[-1] // queries.width if key.rank and queries.width else 0
     keys, values = _heads(key, layout, count), _heads(value, layout, count)
-    if not keys.heads and "H" in layout:
-        keys, values = (each._replace(width=queries.width) for each in (keys, values))
     given = f"query is {query}, {key.name} is {key} and value is {value}"
+    if not keys.heads and "H" in layout:
+        needs_heads = is_gradient and (key.shape[-1] or chip.has_buffer_kernels)
+        if needs_heads or value.shape[-1] > key.shape[-1]:
+            raise rejected(f"{given}, which leaves {key.name} without a head")
+        keys, values = (each._replace(width=queries.width) for each in (keys, values))
     if keys.width != queries.width or values.width > keys.width:
         raise invalid(f"{given}; a key's head must be as wide as a query's, and a value's no wider")
     if queries.width > _WIDEST:
@@ -184,6 +213,8 @@ def plan_batch(
     if not queries.heads and is_gradient:
         raise rejected(f"query is {query}, which is not {layout} with a headNum of {headNum}")
     if not (query.size and key.size):
+        if batch.is_packed and is_gradient and chip.has_buffer_kernels:  # it checks these first
+            _packed_lengths(query, key, query_ends or (), key_ends or (), is_gradient, chip)
         return batch
     pairs = (query, queries._replace(heads=headNum)), (key, keys), (value, values)
     if any(tensor.shape != shape_in(layout, heads) for tensor, heads in pairs):

@@ -29,6 +29,16 @@ class Dropout(NamedTuple):
     keep: float
     heads: int
     key: tuple[int, int] | None  # the seed and the offset, unless there is a mask
+    is_gradient: bool = False
+
+    def warn_of_long_key(self, launch: kit.Launch) -> None:
+        """flash_attention_score_grad_tiling_common_regbase.cpp reads both as `int`."""
+        if self.is_gradient and self.key and not all(-(2**31) <= x < 2**31 for x in self.key):
+            given = f"seed is {self.key[0]} and offset is {self.key[1]}"
+            cause = "a card's gradient takes only their low 32 bits"
+            launch.warn_of_product(
+                f"{given}; {cause}, so it drops other weights than the forward call"
+            )
 
     def factors(self, tile: Tile, mask: Array | None) -> Array:
         """0 for each weight that is dropped, and 1 / keepProb for the others."""
@@ -87,7 +97,7 @@ def plan_dropout(
         is_applied = drop_mask and chip.has_buffer_kernels and not is_gradient
         return Dropout(keep, heads, None) if is_applied else None
     if drop_mask or chip.has_register_kernels:
-        return Dropout(keep, heads, None if drop_mask else (seed, offset))
+        return Dropout(keep, heads, None if drop_mask else (seed, offset), is_gradient)
     message = f"keepProb is {keepProb}, which needs dropMaskOptional on {chip.family}"
     if is_gradient:
         raise rejected(message)

@@ -90,9 +90,11 @@ def _by_group(of_queries: Array, of_keys: Array) -> Array:
 
 def _begin(attention: Attention, mask: Array | None, launch: kit.Launch) -> Iterator[Sequence]:
     launch.unused(*_RESERVED.split(), *_ONLY_FOR_8_BITS)
-    if not attention.dropout:
+    if attention.dropout:
+        attention.dropout.warn_of_long_key(launch)
+    else:
         launch.unused("dropMaskOptional")
-    attention.masking.warn_unless_triangle(mask, launch)
+    attention.masking.warn_of_mask(mask, launch)
     return attention.batch.sequences() if attention.batch.has_scores else iter(())
 
 

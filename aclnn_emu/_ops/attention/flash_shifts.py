@@ -7,7 +7,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.flash_batch import Batch, Tile, present, rejected
-from aclnn_emu._ops.attention.flash_masks import Masking, Mode
+from aclnn_emu._ops.attention.flash_masks import ONE_BAND, Masking, Mode
 from aclnn_emu._ops.cube import FLOAT32
 from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo, invalid
 
@@ -65,23 +65,27 @@ class Shifting(NamedTuple):
 
 
 def check_shift_dtype(
-    query: TensorInfo, shift: TensorInfo | None, pseType: int, planning: kit.Planning
+    query: TensorInfo,
+    shift: TensorInfo | None,
+    pseType: int,
+    is_gradient: bool,
+    planning: kit.Planning,
 ) -> None:
     if pseType not in (Type.SLOPES, Type.SLOPES_OF_ROOT):
         kit.require_same_dtype(query, shift)
-    elif not shift or shift.dtype is not DType.FLOAT:
+    elif (shift or not is_gradient) and not (shift and shift.dtype is DType.FLOAT):
         name = planning.name_of("shift")
         raise invalid(f"pseType is {pseType}, so {name} must hold slopes of dtype FLOAT")
 
 
-def _check_slopes(batch: Batch, shift: TensorInfo, planning: kit.Planning, chip: kit.Chip) -> None:
+def _check_slopes(batch: Batch, shift: TensorInfo, planning: kit.Planning, is_strict: bool) -> None:
     heads, (queries, keys) = batch.queries.heads, batch.longest
     if shift.shape not in ((heads,), (batch.size, heads)):
         wanted = f"[{heads}] or [{batch.size}, {heads}]"
         raise rejected(f"{shift.name} is {shift}; slopes have the shape {wanted}")
     if queries != keys and not batch.is_packed:
         message = f"slopes need as many queries as keys; there are {queries} and {keys}"
-        if chip.has_buffer_kernels:
+        if is_strict:
             raise rejected(message)
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
@@ -95,6 +99,15 @@ def _check_packed_slopes(batch: Batch, masking: Masking, lead: int, needs_square
         if queries + ahead != keys:
             given = f"sequence {number} has {queries} queries from position {ahead} and {keys} keys"
             raise rejected(f"{given}; with slopes they must end together")
+
+
+def _is_causal(batch: Batch, masking: Masking, is_gradient: bool) -> bool:
+    """Over squares, without a window, and in the forward call by a mode that says so."""
+    others = Mode.PREFIX, *ONE_BAND, None if batch.is_packed else Mode.BAND_FROM_END
+    return (is_gradient or masking.mode not in others) and all(
+        rows == columns and masking.reach(number, rows, columns) == (-rows, 0)
+        for number, (rows, columns) in enumerate(batch.distinct_lengths)
+    )
 
 
 def _form(batch: Batch, shift: TensorInfo, masking: Masking, is_gradient: bool) -> Form:
@@ -113,10 +126,7 @@ def _form(batch: Batch, shift: TensorInfo, masking: Masking, is_gradient: bool) 
     if shift.shape not in forms:
         shapes = ", ".join(str(list(each)) for each in forms)
         raise rejected(f"{shift.name} is {shift}; allowed: {shapes}")
-    if forms[shift.shape] is Form.LAST_ROWS and not all(
-        rows == columns and (not rows or masking.reach(number, rows, columns)[1] == 0)
-        for number, (rows, columns) in enumerate(batch.distinct_lengths)
-    ):
+    if forms[shift.shape] is Form.LAST_ROWS and not _is_causal(batch, masking, is_gradient):
         given = f"{shift.name} is {shift}, the last {_KEPT_ROWS} rows of ALiBi"
         raise rejected(f"{given}; that needs a causal mask, and as many queries as keys")
     return forms[shift.shape]
@@ -139,15 +149,20 @@ def plan_shifting(
     if pseType not in list(Type):
         raise rejected(f"pseType is {pseType}; allowed: 0 to 3")
     if not shift:
-        if pseType != Type.BEFORE_SCALE and chip.has_buffer_kernels and not is_gradient:
-            raise rejected(f"pseType is {pseType}; without realShiftOptional it must be 1")
+        if pseType != Type.BEFORE_SCALE and chip.has_buffer_kernels:
+            raise rejected(
+                f"pseType is {pseType}; without {planning.name_of('shift')} it must be 1"
+            )
         return None
     if pseType < Type.SLOPES:
         return Shifting(
             _form(batch, shift, masking, is_gradient), Type(pseType), batch.queries.heads
         )
-    _check_slopes(batch, shift, planning, chip)
+    _check_slopes(batch, shift, planning, chip.has_buffer_kernels and not is_gradient)
     lead = (query_start or (0,))[0] - (key_start or (0,))[0]
-    _check_packed_slopes(batch, masking, lead, chip.has_register_kernels and not is_gradient)
+    if chip.has_register_kernels or not is_gradient:
+        _check_packed_slopes(batch, masking, lead, chip.has_register_kernels and not is_gradient)
+    if chip.has_buffer_kernels and not (query_start and key_start):
+        lead = 0  # flash_attention_score_tiling_general.cpp hands on both starts or neither
     is_split = masking.mode is Mode.FIRST_IS_BAND
     return Shifting(Form.SLOPES, Type(pseType), batch.queries.heads, lead, is_split)
