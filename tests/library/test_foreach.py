@@ -1,5 +1,7 @@
 """What PyTorch cannot show about the foreach operators and the optimisers."""
 
+import ctypes
+
 import numpy as np
 import pytest
 from support.library import Acl
@@ -24,10 +26,12 @@ def test_a_larger_output_keeps_its_tail():
 
 
 @pytest.mark.parametrize("operator, status", [("Abs", TILING), ("Sqrt", INVALID)])
-@pytest.mark.parametrize("shapes", [[2], [3, 3]])
+@pytest.mark.parametrize("shapes", [[2, 3], [3]])
 def test_generated_operators_report_shapes_through_tiling(operator, status, shapes):
     acl = Acl()
-    assert acl.prepare("aclnnForeach" + operator, _ones(acl, 3), _ones(acl, *shapes))[0] == status
+    assert (
+        acl.prepare("aclnnForeach" + operator, _ones(acl, 3, 3), _ones(acl, *shapes))[0] == status
+    )
 
 
 @pytest.mark.parametrize("count, status", [(256, 0), (257, TILING)])
@@ -51,6 +55,7 @@ def test_an_output_may_be_its_input():
         ("A2", 3, 5, ["operator.unspecified"]),
         ("A2", np.inf, 5, ["operator.unspecified"]),
         ("950", np.inf, 4, []),
+        ("950", 1e300, 4, []),
         ("950", 1.5, 7, ["operator.unspecified"]),
     ],
 )
@@ -58,7 +63,7 @@ def test_a_norm_that_the_kernel_lacks_is_reported(soc, order, expected, rules):
     acl = Acl(soc=soc)
     x, _ = _list(acl, np.array([3, -4], "f4"))
     out, (address,) = _list(acl, np.zeros(1, "f4"))
-    assert acl.run("aclnnForeachNorm", x, acl.scalar(np.float32(order)), out) == 0
+    assert acl.run("aclnnForeachNorm", x, acl.scalar(float(order)), out) == 0
     assert (acl.download(address, (), "f4"), acl.rules) == (expected, rules)
 
 
@@ -77,6 +82,14 @@ def test_a_double_scalar_becomes_float16_before_the_950(soc, expected):
     x, (address,) = _list(acl, np.array([-1], "f2"))
     assert acl.run("aclnnForeachAddScalarV2", x, acl.scalar(1 + 2**-12), x) == 0
     assert acl.download(address, (), "f2") == expected
+
+
+def test_later_scalars_take_the_dtype_of_the_first():
+    acl = Acl()
+    x, addresses = _list(acl, np.float32([2]), np.float32([2]))
+    members = (ctypes.c_void_p * 2)(acl.scalar(1.5), acl.scalar(np.int64(3)))
+    assert acl.run("aclnnForeachMulScalarList", x, acl.aclCreateScalarList(members, 2), x) == 0
+    assert [acl.download(each, (), "f4") for each in addresses] == [3, 6]
 
 
 @pytest.mark.parametrize("bound, status", [(65504.0, 0), (65505.0, INVALID), (-np.inf, INVALID)])

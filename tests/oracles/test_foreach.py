@@ -34,8 +34,17 @@ def _saturated(function):
     return saturated
 
 
+# A card mishandles strides in the list that any other writes.
+_TAKE_STRIDED_RESULTS = (
+    "AddList AddListV2 AddcdivScalar AddcdivScalarList Copy DivList DivScalarV2 LerpList "
+    "LerpScalar MulList Norm Sqrt"
+)
+
+
 def _foreach(name, function, *cases, soc="A2", **options):
-    return oracle("aclnnForeach" + name, function, *cases or [(_tensors(),)], soc=soc, **options)
+    warns = () if name in _TAKE_STRIDED_RESULTS.split() else ("operator.unspecified",)
+    cases = cases or [(_tensors(),)]
+    return oracle("aclnnForeach" + name, function, *cases, soc=soc, warns=warns, **options)
 
 
 test_one_list = differential(
@@ -106,11 +115,9 @@ def _combining(name, function, lists, *, saturates=False, whole=True):
         factors = {floats: S(1.5, "DOUBLE"), integers: S(3, "INT32")}
     else:
         factors = {"": T(values=[3])}
-    ignores_strides = name.endswith("V2") and name not in ("AddListV2", "DivScalarV2")
-    warns = ("operator.unspecified",) if ignores_strides else ()
     for dtypes, factor in factors.items():
         if whole or dtypes != integers:
-            yield _foreach(name, function, (*lists, factor), dtypes=dtypes, soc=soc, warns=warns)
+            yield _foreach(name, function, (*lists, factor), dtypes=dtypes, soc=soc)
 
 
 def _oracles_with_factors():
@@ -164,11 +171,64 @@ def test_factor_that_fills_its_storage(name, soc, dtype):
         assert_close(each, wanted.numpy())
 
 
+@pytest.mark.parametrize("divisor", [3, -0.5, 0.0, -0.0, np.inf, -np.inf, np.nan])
+@pytest.mark.parametrize("dtype", ["FLOAT", "FLOAT16", "BF16"])
+@pytest.mark.parametrize("soc", ["A2", "950"])
+def test_div_scalar_of_special_values(soc, dtype, divisor):
+    x = torch.tensor([np.nan, np.inf, -np.inf, 0.0, -0.0, 1.5, -21])
+    factor = Tensor("FLOAT16" if dtype == "FLOAT16" else "FLOAT", [divisor])
+    out, (expected,) = like(dtype, x), torch._foreach_div([x], divisor)
+    run("aclnnForeachDivScalar", soc, x=Tensor(dtype, x.numpy()), factor=factor, out=out)
+    actual, is_number = np.float32(out.values), ~expected.isnan().numpy()
+    np.testing.assert_array_equal(actual, expected)
+    np.testing.assert_array_equal(np.signbit(actual)[is_number], expected.signbit()[is_number])
+
+
 def test_the_950_pairs_elements_whatever_the_shapes():
     x, other = normal(3, 4), normal(4, 3)
     given = {"x": Tensor("FLOAT", x), "x2": Tensor("FLOAT", other)}
     run("aclnnForeachMaximumList", "950", **given, out=(out := like("FLOAT", x)))
     np.testing.assert_array_equal(out.values, np.maximum(x, other.reshape(3, 4)))
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "alpha", "other", "is_wrong"),
+    [
+        ("SubList", "BF16", 1, 2, True),
+        ("SubList", "BF16", 1, 0, False),
+        ("SubList", "BF16", 0, 2, False),
+        ("SubList", "FLOAT", 1, 2, False),
+        ("AddList", "FLOAT16", -(2**-15), 2**14, True),
+        ("AddList", "FLOAT16", -(2**-14), 2**14, False),
+        ("AddList", "FLOAT", -(2**-15), 2**14, False),
+    ],
+)
+def test_an_alpha_that_the_950_misreads_gets_a_warning(name, dtype, alpha, other, is_wrong):
+    acl, x, x2 = Acl(soc="950"), Tensor(dtype, [3]), Tensor(dtype, [other])
+    lists = [acl.tensor_list([each.place(acl)]) for each in (x, x2)]
+    assert acl.run(f"aclnnForeach{name}V2", *lists, acl.scalar(float(alpha)), lists[0]) == 0
+    x.fetch(acl)
+    assert x.values == 3 + (alpha if name == "AddList" else -alpha) * other
+    assert acl.rules == ["operator.unspecified"] * is_wrong
+
+
+@pytest.mark.parametrize(
+    ("soc", "shape", "is_wrong"), [("950", (3,), True), ("950", (1, 3), False), ("A2", (3,), False)]
+)
+def test_mixed_ranks_get_a_warning_where_the_kernel_miscounts(soc, shape, is_wrong):
+    values = [normal(2, 2), normal(*shape)]
+    lists = {alias: [Tensor("FLOAT", each) for each in values] for alias in ("x", "x2", "x3")}
+    given = {"factor": Tensor("FLOAT", [2, 2]), "out": [like("FLOAT", each) for each in values]}
+    run("aclnnForeachAddcmulScalarList", soc, ["operator.unspecified"] * is_wrong, **lists, **given)
+    for out, x in zip(given["out"], values, strict=True):
+        assert_close(out, x + 2 * x * x)
+
+
+def test_further_members_are_ignored():
+    x, out = [Tensor("FLOAT", [1, 4])], [Tensor("FLOAT", [9, 9]), Tensor("FLOAT", [7])]
+    x2 = [Tensor("FLOAT", [2, 3]), Tensor("FLOAT", [8])]
+    run("aclnnForeachMaximumList", "950", x=x, x2=x2, out=out)
+    assert [each.values.tolist() for each in out] == [[2, 4], [7]]
 
 
 def test_a_dense_out_is_no_finding():

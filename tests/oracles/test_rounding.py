@@ -47,6 +47,7 @@ test_against_pytorch = differential(
         rounded,
         *((LISTS, T(values=[mode], dtype="INT8")) for mode in range(9)),
         soc="A2",
+        warns=("operator.unspecified",),  # of the strided outputs
     ),
     oracle(
         "aclnnForeachRoundOffNumberV2",

@@ -9,6 +9,7 @@ from aclnn_emu._ops.binary.addition import add, sub
 from aclnn_emu._ops.binary.blends import lerp, plus_scaled_product, plus_scaled_quotient
 from aclnn_emu._ops.binary.powers import power
 from aclnn_emu._ops.binary.quotients import refined_reciprocal
+from aclnn_emu._ops.foreach import faults
 from aclnn_emu._ops.foreach.factors import (
     EACH_IN_ANY_TENSOR,
     EACH_IN_LIST,
@@ -17,12 +18,29 @@ from aclnn_emu._ops.foreach.factors import (
     narrowed,
     wide_scalar,
 )
-from aclnn_emu._ops.foreach.table import SMALL_INTEGERS, WITH_INT32, foreach, small_before_950
+from aclnn_emu._ops.foreach.mapping import SMALL_INTEGERS
+from aclnn_emu._ops.foreach.table import WITH_INT32, foreach, small_before_950
+from aclnn_emu._ops.kit import Array
 
 _WITH_SMALL = WITH_INT32 | SMALL_INTEGERS
 _SMALL_BEFORE_950 = small_before_950(WITH_INT32)
 _FLOAT_TENSOR = in_tensor(float_on_950=True)
 _FLOAT_SCALAR = narrowed(float_on_950=True)
+
+
+def _power_of_near_whole(base: Array, exponent: Array) -> Array:
+    """Over a negative base, an exponent within 1e-6 of a whole number counts as that number."""
+    if base.dtype.kind == "f":  # foreach_pow_scalar_list_simt.h
+        whole = np.rint(exponent)
+        exponent = np.where((base < 0) & (abs(exponent - whole) < 1e-6), whole, exponent)
+    return np.asarray(power(base, exponent))
+
+
+def _power_unless_nan(base: Array, exponent: Array) -> Array:
+    """Even a base of 1 or an exponent of 0 passes on a NaN: foreach_pow_list_simt.h."""
+    powers = _power_of_near_whole(base, exponent)
+    return np.where(np.isnan(base) | np.isnan(exponent), base + exponent, powers)
+
 
 # The last column is the scalar of the V2 form.
 for _name, _result, _function, _scalar in (
@@ -36,7 +54,12 @@ for _name, _result, _function, _scalar in (
         _name + "Scalar", f"{_result}, for each tensor.", factor=in_tensor(), products=kit.A2_AND_A3
     )
     _row(_name + "ScalarV2", f"{_result}, for each tensor.", factor=_scalar)
-    _row(_name + "ScalarList", f"{_result}, with a scalar for each tensor.", factor=EACH_IN_LIST)
+    _row(
+        _name + "ScalarList",
+        f"{_result}, with a scalar for each tensor.",
+        factor=EACH_IN_LIST,
+        on_950=_power_of_near_whole if _name == "Pow" else None,
+    )
 
 _add = functools.partial(foreach, summary="x + scalar, for each tensor.", function=np.add)
 _add("AddScalar", allowed=_SMALL_BEFORE_950, factor=_FLOAT_TENSOR, saturates=True)
@@ -65,7 +88,7 @@ foreach(
     "scalar to the power of x, for each tensor.",
     power,
     WITH_INT32,
-    wide_scalar("scalar"),
+    wide_scalar("scalar", halved=True),
     factor_first=True,
     # Even of 1 and -1, a negative whole power is 0 there: foreach_pow_scalar_and_tensor_simt.h
     on_950=lambda base, x: power(base, x) * (x >= 0) if x.dtype.kind == "i" else power(base, x),
@@ -76,11 +99,18 @@ _pairs("MulList", "x1 * x2, for each pair.", np.multiply, _WITH_SMALL, strict=Tr
 _pairs("MulListInplace", "x1 * x2, in place.", np.multiply, WITH_INT32)
 _pairs("DivList", "x1 / x2, for each pair.", np.divide, strict=True)
 _pairs("DivListInplace", "x1 / x2, in place.", np.divide)
-_pairs("PowList", "x1 to the power of x2, for each pair.", power, WITH_INT32)
+_pairs(
+    "PowList", "x1 to the power of x2, for each pair.", power, WITH_INT32, on_950=_power_unless_nan
+)
 _pairs("MaximumList", "The larger of x1 and x2, for each pair.", np.maximum, WITH_INT32)
 _pairs("MinimumList", "The smaller of x1 and x2, for each pair.", np.minimum, WITH_INT32)
 
-_sum = functools.partial(_pairs, summary="x1 + alpha * x2, for each pair.", function=add)
+_sum = functools.partial(
+    _pairs,
+    summary="x1 + alpha * x2, for each pair.",
+    function=add,
+    fault_on_950=faults.widens_alpha_wrongly,
+)
 _sum(
     "AddList",
     allowed=WITH_INT32,  # aclnn_foreach_add_list.cpp; the page and the kernel have more
@@ -91,7 +121,11 @@ _sum("AddListV2", allowed=_WITH_SMALL, factor=narrowed("alpha"), saturates=True)
 _pairs("AddListInplace", "x1 + alpha * x2, in place.", add, WITH_INT32, in_tensor("alpha"))
 
 _difference = functools.partial(
-    _pairs, summary="x1 - alpha * x2, for each pair.", function=sub, saturates=True
+    _pairs,
+    summary="x1 - alpha * x2, for each pair.",
+    function=sub,
+    saturates=True,
+    fault_on_950=faults.reads_half_of_alpha,
 )
 _difference("SubList", allowed=_SMALL_BEFORE_950, factor=in_tensor("alpha"), products=kit.A2_AND_A3)
 _difference("SubListV2", allowed=_WITH_SMALL, factor=narrowed("alpha"))
@@ -120,6 +154,7 @@ _addcmul(
     _PRODUCT + _EACH,
     factor=EACH_IN_TENSOR,
     on_950=lambda x1, x2, x3, scalar: x1 + scalar * x2 * x3,
+    fault_on_950=faults.assumes_one_rank,
 )
 _addcmul("AddcmulList", _PRODUCT + _EACH, factor=EACH_IN_TENSOR)
 

@@ -4,30 +4,40 @@ Checks know that parameter as `factor`, and the first list as `x`.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.promotions import converted
+from aclnn_emu._ops.foreach.limits import lengths_fit
 from aclnn_emu._ops.kit import DType, Input, TensorInfo, invalid
-from aclnn_emu._ops.tensor_lists import Refusal, Tensors, same_length
+from aclnn_emu._ops.tensor_lists import Refusal, Tensors
 
 _WIDE_FLOATS = kit.dtypes("FLOAT DOUBLE")
 _ANY_WIDTH = kit.dtypes("FLOAT FLOAT16 DOUBLE INT32 INT64")
 
+_Scalars = tuple[kit.ScalarInfo, ...]
+
 
 class Factor(NamedTuple):
     parameter: kit.Parameter
-    checks: Callable[[Refusal], list[kit.Function]]  # given how the kernel's tiling refuses
+    checks: Sequence[kit.Function] = ()
     is_for_each: bool = False
 
-    def counted(self, refusal: Refusal, by_storage: bool, spare_on_950: bool) -> kit.Function:
-        """How many elements a factor in a tensor has.
+    @property
+    def is_tensor(self) -> bool:
+        return isinstance(self.parameter, Input)
+
+    def counted(self, refusal: Refusal, by_storage: bool, spare_on_950: bool) -> list[kit.Function]:
+        """How many elements the factor has.
 
         With `by_storage`, the tiling gets the tensor as it is, so it counts the whole storage.
         """
+        if not self.is_tensor:
+            members = lengths_fit(["factor"], refusal, (), ["factor"] if spare_on_950 else ())
+            return [members] if self.is_for_each else []
 
-        def check(x: Tensors, factor: TensorInfo, chip: kit.Chip) -> None:
+        def check(x: Tensors, factor: TensorInfo, chip: kit.Chip, planning: kit.Planning) -> None:
             count = len(x) if self.is_for_each else 1
             is_counted = not (spare_on_950 and chip.has_register_kernels)
             wanted = f"an element for each of {count} tensors" if count > 1 else "one element"
@@ -39,8 +49,10 @@ class Factor(NamedTuple):
             if by_storage and count > 1 and not factor.is_contiguous:
                 found = f"{factor.name} has strides {list(factor.strides)}"
                 raise refusal(f"{found}; the kernel reads it as if it were contiguous")
+            if not by_storage and not self.is_for_each:  # as in foreach_sub_scalar_def.cpp
+                kit.note_read_as_dense(planning, factor)
 
-        return check
+        return [check]
 
 
 def _require(name: str, dtype: DType, x: Tensors, allowed: frozenset[DType]) -> None:
@@ -79,7 +91,7 @@ def in_tensor(name: str = "scalar", *, float_on_950: bool = False, wide: bool = 
 
     allowed = _ANY_WIDTH if wide else kit.dtypes("FLOAT FLOAT16 INT32")
     parameter = Input(name, allowed, alias="factor", promotes=False)
-    return Factor(parameter, lambda refusal: [check])
+    return Factor(parameter, [check])
 
 
 def narrowed(name: str = "scalar", *, float_on_950: bool = False, fits: bool = False) -> Factor:
@@ -93,7 +105,7 @@ def narrowed(name: str = "scalar", *, float_on_950: bool = False, fits: bool = F
         return converted(factor, DType.FLOAT16) if allowed == {DType.FLOAT16} else factor
 
     parameter = kit.ScalarInput(name, alias="factor")  # with empty lists, any dtype passes
-    return Factor(parameter, lambda refusal: [kit.provide("factor", narrow)])
+    return Factor(parameter, [kit.provide("factor", narrow)])
 
 
 def _require_range(name: str, value: float, dtype: DType) -> None:
@@ -107,31 +119,36 @@ def _require_range(name: str, value: float, dtype: DType) -> None:
         raise invalid(f"{name} is {value}, which the tensors' {dtype} cannot hold")
 
 
-def _require_wide(name: str, x: Tensors, *factors: kit.ScalarInfo) -> None:
-    for each in factors:
-        _require(name, each.dtype, x, kit.dtypes("INT64") if _is_whole(x) else _WIDE_FLOATS)
+def _require_wide(name: str, dtype: DType, x: Tensors) -> None:
+    _require(name, dtype, x, kit.dtypes("INT64") if _is_whole(x) else _WIDE_FLOATS)
 
 
-def wide_scalar(name: str) -> Factor:
-    """An aclScalar that stays a FLOAT for narrow floats."""
+def _halved_before_950(x: Tensors, factor: kit.ScalarInfo, chip: kit.Chip) -> kit.ScalarInfo:
+    """As in foreach_pow_scalar_list.h and foreach_pow_scalar_and_tensor.h."""
+    is_halved = x[0].dtype is DType.FLOAT16 and not chip.has_register_kernels
+    return converted(factor, DType.FLOAT16) if is_halved else factor
+
+
+def wide_scalar(name: str, *, halved: bool = False) -> Factor:
+    """An aclScalar that stays a FLOAT. With `halved`, the earlier kernels narrow it themselves."""
     parameter = kit.ScalarInput(name, _WIDE_FLOATS | {DType.INT64}, alias="factor")
-    return Factor(parameter, lambda refusal: [lambda x, factor: _require_wide(name, x, factor)])
+    checks: list[kit.Function] = [lambda x, factor: _require_wide(name, factor.dtype, x)]
+    return Factor(
+        parameter, [*checks, kit.provide("factor", _halved_before_950)] if halved else checks
+    )
 
 
-def _halved_before_950(
-    x: Tensors, factor: tuple[kit.ScalarInfo, ...], chip: kit.Chip
-) -> tuple[kit.ScalarInfo, ...]:
-    if chip.has_register_kernels or x[0].dtype is not DType.FLOAT16:
-        return factor
-    return tuple(converted(each, DType.FLOAT16) for each in factor)  # foreach_pow_scalar_list.h
+def _as_one_dtype(x: Tensors, factor: _Scalars, chip: kit.Chip) -> _Scalars:
+    """The first decides, and the others are converted, except a DOUBLE: indv_executor_ext.cpp."""
+    for position, each in enumerate(factor):
+        if not position or each.dtype is DType.DOUBLE:
+            _require_wide(each.name, each.dtype, x)
+    return tuple(_halved_before_950(x, each, chip) for each in factor)
 
 
-def _checks_of_list(refusal: Refusal) -> list[kit.Function]:
-    return [
-        lambda x, factor: _require_wide("scalars", x, *factor),
-        same_length("x", "factor", refusal=refusal),
-        kit.provide("factor", _halved_before_950),
-    ]
+def _wide_on_950(x: Tensors, promoted: DType, chip: kit.Chip) -> DType:
+    """A bound beyond INT32 keeps its value there: foreach_minimum_scalar_list_simt.h."""
+    return DType.INT64 if _is_whole(x) and chip.has_register_kernels else promoted
 
 
 def _like_tensors(x: Tensors, factor: TensorInfo) -> None:
@@ -139,18 +156,18 @@ def _like_tensors(x: Tensors, factor: TensorInfo) -> None:
 
 
 EACH_IN_LIST = Factor(
-    kit.ScalarInputList("scalars", _WIDE_FLOATS | {DType.INT64}, alias="factor"),
-    _checks_of_list,
+    kit.ScalarInputList("scalars", alias="factor"),
+    [kit.provide("factor", _as_one_dtype), kit.provide("promoted", _wide_on_950)],
     is_for_each=True,
 )
 EACH_IN_TENSOR = Factor(
     Input("scalars", kit.FLOATS | {DType.INT32}, alias="factor", promotes=False),
-    lambda refusal: [_like_tensors],
+    [_like_tensors],
     is_for_each=True,
 )
 # aclnn_foreach_addcdiv_scalar_list.cpp leaves the dtype to the search for a kernel.
 EACH_IN_ANY_TENSOR = Factor(
     Input("scalars", None, alias="factor", promotes=False),
-    lambda refusal: [lambda x, factor: kit.require_result_dtype(factor, x[0].dtype)],
+    [lambda x, factor: kit.require_result_dtype(factor, x[0].dtype)],
     is_for_each=True,
 )

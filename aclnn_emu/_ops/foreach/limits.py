@@ -1,5 +1,7 @@
 """What foreach operators require of their lists. Checks know the first list as `x`."""
 
+from collections.abc import Collection, Sequence, Sized
+
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import TensorInfo
 from aclnn_emu._ops.tensor_lists import Refusal, Tensors
@@ -25,9 +27,27 @@ def alike(*names: str) -> kit.Step:
     )
 
 
+def lengths_fit(
+    names: list[str],
+    refusal: Refusal,
+    spare_earlier: Collection[str] = (),
+    spare_on_950: Collection[str] = (),
+) -> kit.Step:
+    """Each list is as long as `x`. A product ignores further members of its spare ones."""
+
+    def check(planning: kit.Planning, x: Tensors, *lists: Sized) -> None:
+        spare = spare_on_950 if planning.chip.has_register_kernels else spare_earlier
+        for name, members in zip(names, lists, strict=True):
+            if len(members) < len(x) or (len(members) > len(x) and name not in spare):
+                found = f"{planning.name_of(name)} has {len(members)} members"
+                raise refusal(f"{found}; it must have as many as {planning.name_of('x')}, {len(x)}")
+
+    return kit.given(check, "planning", "x", *names)
+
+
 def room_in_out(refusal: Refusal) -> kit.Function:
     def check(x: Tensors, out: Tensors) -> None:
-        for source, each in zip(x, out, strict=True):
+        for source, each in zip(x, out, strict=False):
             if each.size < source.size:
                 raise refusal(
                     f"{each.name} is {each}, which is smaller than {source.name}, {source}"
@@ -41,18 +61,26 @@ def copies_views_back(out: Tensors, planning: kit.Planning) -> None:
     kit.note_copy_onto_itself(planning, [each for each in out if each.storage_shape != each.shape])
 
 
-def written_as_dense(out: Tensors, planning: kit.Planning) -> None:
-    """The kernel gets `out` with no copy between, as in foreach_addcdiv_scalar_v2.cpp."""
-    for each in out:
+def _warn_of_strides(tensors: Tensors, planning: kit.Planning, outcome: str) -> None:
+    for each in tensors:
         if each.size and not each.is_contiguous:
             found = f"{each.name} has strides {list(each.strides)}"
-            message = f"{found}, but a card writes it as if it were contiguous"
-            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{found}, but a card {outcome}")
             return
 
 
+def written_as_dense(x: Tensors, out: Tensors, planning: kit.Planning) -> None:
+    """The kernel gets `out` itself: foreach_addcdiv_scalar_v2.cpp, indv_executor_tensor.cpp."""
+    _warn_of_strides(out[: len(x)], planning, "writes it as if it were contiguous")
+
+
+def updated_as_copy(x: Tensors, planning: kit.Planning) -> None:
+    """Nothing is copied back, since foreach_zero_inplace_def.cpp has no output."""
+    _warn_of_strides(x, planning, "updates only a copy of it")
+
+
 def one_format(x: Tensors, out: Tensors) -> None:
-    for pair in zip(x, out, strict=True):
+    for pair in zip(x, out, strict=False):
         kit.require_same_format(*pair)
 
 
@@ -63,24 +91,33 @@ def short_on_950(x: Tensors, planning: kit.Planning) -> None:
         raise kit.tiling_error(f"{found}; the 950's kernel handles at most {_FEWER_TENSORS}")
 
 
-def idle_if_empty(allowed: kit.DTypes, *others: str) -> kit.Step:
-    """A generated operator matches the dtypes, and then skips its tiling if `out` is empty."""
+def kernel_found(
+    allowed: kit.DTypes, rest: list[str], factor_checks: Sequence[kit.Function] = ()
+) -> list[kit.Function]:
+    """A generated operator matches the dtypes, and then skips its tiling if `out` is empty.
 
-    def check(chip: kit.Chip, out: Tensors, *inputs: Tensors) -> None:
-        if not any(each.size for each in out):
-            leaders = [each[0] for each in (*inputs, out) if each]
-            for each in leaders:
-                kit.require_dtype(each.name, each.dtype, allowed, chip.family)
-            kit.require_same_dtype(leaders)
+    `rest` are the lists after `x`. One that works in place has no `out` to be skipped for.
+    """
+
+    def is_idle(lists: Sequence[Tensors]) -> bool:
+        return "out" in rest and not any(each.size for each in lists[-1])
+
+    def match(planning: kit.Planning, *lists: Tensors) -> None:
+        leaders = [each[0] for each in lists if each]
+        for each in leaders:
+            kit.require_dtype(each.name, each.dtype, allowed, planning.chip.family)
+        kit.require_same_dtype(leaders)
+        if not lists[0] and is_idle(lists):
+            raise kit.NothingToDo
+        if not lists[0]:
+            found = f"{planning.name_of('x')} has no tensors"
+            raise kit.tiling_error(f"{found}; it must have at least one")
+
+    def skip(*lists: Tensors) -> None:
+        if is_idle(lists):
             raise kit.NothingToDo
 
-    return kit.given(check, "chip", "out", "x", *others)
-
-
-def some_tensor(x: Tensors, planning: kit.Planning) -> None:
-    """A kernel that works in place has no output to be skipped for."""
-    if not x:
-        raise kit.tiling_error(f"{planning.name_of('x')} has no tensors; it must have at least one")
+    return [kit.given(match, "planning", "x", *rest), *factor_checks, kit.given(skip, *rest)]
 
 
 def ranks_fit(earlier: list[str], on_950: list[str]) -> kit.Step:
@@ -102,7 +139,7 @@ def same_sizes_on_950(*others: str) -> kit.Step:
     """There the kernel takes each tensor as a row. The earlier tiling compares the shapes."""
 
     def check(x: Tensors, chip: kit.Chip, *lists: Tensors) -> None:
-        for wanted, *tensors in zip(x, *lists, strict=True):
+        for wanted, *tensors in zip(x, *lists, strict=False):
             what = "size" if chip.has_register_kernels else "shape"
             for each in tensors:
                 if getattr(each, what) != getattr(wanted, what):

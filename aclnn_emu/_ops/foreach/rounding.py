@@ -4,15 +4,17 @@ The modes are the page's on every product. Mode 7 is in the A2's kernel and in t
 not on the page.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.promotions import converted
 from aclnn_emu._ops.foreach.factors import Factor
+from aclnn_emu._ops.foreach.faults import Rows
 from aclnn_emu._ops.foreach.table import foreach
 from aclnn_emu._ops.kit import Array, DType, Input
+from aclnn_emu._ops.tensor_lists import Tensors
 
 
 def _fraction(x: Array) -> Array:
@@ -39,11 +41,12 @@ def _rounded(x: Array, mode: Array) -> Array:
     return _BY_MODE.get(int(mode), np.copy)(x)
 
 
-def _warn_unless_even(launch: kit.Launch, x: Sequence[Array], results: Sequence[Array]) -> None:
+def _ignores_mode(x: Tensors, rows: Rows) -> str | None:
     """The 950's kernel never reads the mode: foreach_round_off_number_simt.h."""
-    pairs = zip(x, results, strict=True)
-    if not all(np.array_equal(np.rint(each), result, equal_nan=True) for each, result in pairs):
-        launch.warn_of_product("the 950's kernel ignores roundMode, and rounds half to even")
+    for each, mode in rows:
+        if mode != 1 and not np.array_equal(np.rint(each), _rounded(each, mode), equal_nan=True):
+            return "the 950's kernel ignores roundMode, and rounds half to even"
+    return None
 
 
 _TYPES = {"*": kit.FLOATS | {DType.INT16}, "950": kit.FLOATS}
@@ -51,14 +54,11 @@ _SUMMARY = (
     "Rounds each tensor. Modes 1 to 6: half to even, down, up, half away from zero, toward zero, "
     "to odd. Mode 7 gives the fraction, and any other a copy."
 )
-_IN_TENSOR = Factor(
-    Input("roundMode", kit.dtypes("INT8"), alias="factor", promotes=False),
-    lambda refusal: [],
-)
+_IN_TENSOR = Factor(Input("roundMode", kit.dtypes("INT8"), alias="factor", promotes=False))
 _IN_SCALAR = Factor(
     kit.ScalarInput("roundMode", kit.dtypes("INT8 INT64"), alias="factor"),
-    lambda refusal: [kit.provide("factor", lambda factor: converted(factor, DType.INT8))],
+    [kit.provide("factor", lambda factor: converted(factor, DType.INT8))],
 )
 
-foreach("RoundOffNumber", _SUMMARY, _rounded, _TYPES, _IN_TENSOR, watch_on_950=_warn_unless_even)
-foreach("RoundOffNumberV2", _SUMMARY, _rounded, _TYPES, _IN_SCALAR, watch_on_950=_warn_unless_even)
+foreach("RoundOffNumber", _SUMMARY, _rounded, _TYPES, _IN_TENSOR, fault_on_950=_ignores_mode)
+foreach("RoundOffNumberV2", _SUMMARY, _rounded, _TYPES, _IN_SCALAR, fault_on_950=_ignores_mode)

@@ -3,13 +3,14 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.binary.promotions import converted
 from aclnn_emu._ops.foreach.limits import (
-    alike,
     copies_views_back,
     first_dtype,
-    idle_if_empty,
+    kernel_found,
     ranks_fit,
     room_in_out,
+    updated_as_copy,
 )
 from aclnn_emu._ops.foreach.table import WITH_INT32, foreach, small_before_950
 from aclnn_emu._ops.kit import Array, DType, invalid, op
@@ -22,6 +23,7 @@ from aclnn_emu._ops.tensor_lists import (
 )
 from aclnn_emu._ops.unary.functions import negative, sign, special
 
+_ZEROED = WITH_INT32 | {DType.INT16}
 _COPIED = kit.REALS | kit.BOOL | kit.dtypes("UINT16 UINT32")
 
 for _name, _what, _function in (
@@ -49,13 +51,20 @@ foreach("Exp", "Exponential of each tensor.", np.exp, small_before_950(kit.FLOAT
 # The 950 leaves -0 as it is: foreach_abs_simt.h
 foreach("Abs", "Magnitude of each tensor.", np.abs, on_950=lambda x: np.where(x < 0, -x, x))
 # The earlier products take these formulas literally, so a tiny x gives 0: foreach_log1p.cpp
-foreach("Log1p", "log(1 + x) of each tensor.", lambda x: np.log(1 + x), on_950=np.log1p)
+foreach(
+    "Log1p",
+    "log(1 + x) of each tensor.",
+    lambda x: np.log(1 + x),
+    halves_steps=True,
+    on_950=np.log1p,
+)
 foreach(
     "Expm1",
     "exp(x) - 1 of each tensor.",
     lambda x: np.exp(x) - 1,
     small_before_950(kit.FLOATS),
     saturates=True,
+    halves_steps=True,
     on_950=np.expm1,
 )
 foreach("Neg", "Negates each tensor.", negative, small_before_950(WITH_INT32))
@@ -67,11 +76,13 @@ foreach("LogInplace", "aclnnForeachLog, in place.", np.log)
 @op(
     "aclnnForeachZeroInplace",
     "aclnn_foreach_zero_inplace.h",
-    kit.OutputList("x", WITH_INT32 | {DType.INT16}, const=True, broadcasts=True),
+    kit.OutputList("x", _ZEROED, const=True, broadcasts=True),
     checks=[
+        first_dtype(_ZEROED),
         one_dtype("x", refusal=kit.tiling_error),
         short_enough("x", kit.tiling_error),
         ranks_fit(["x"], ["x"]),
+        updated_as_copy,
     ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
@@ -116,10 +127,10 @@ def copy(x: list[Array]) -> list[Array]:
 
 def _order(scalar: kit.ScalarInfo, chip: kit.Chip, planning: kit.Planning) -> float:
     """The kernels know two orders, three on the 950, and silently substitute for any other."""
-    asked = kit.number(scalar)
+    asked = kit.number(converted(scalar, DType.FLOAT))
     order = 1 if 1 <= asked < 2 else np.inf if asked == np.inf and chip.has_register_kernels else 2
     if order != asked:
-        message = f"scalar is {asked}, but on {chip.family} the kernel computes the {order}-norm"
+        message = f"scalar is {asked:g}, but on {chip.family} the kernel computes the {order}-norm"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     return order
 
@@ -131,10 +142,8 @@ def _order(scalar: kit.ScalarInfo, chip: kit.Chip, planning: kit.Planning) -> fl
     kit.ScalarInput("scalar", kit.dtypes("FLOAT DOUBLE INT64")),
     kit.OutputList("out", kit.FLOATS, const=True),
     checks=[
-        idle_if_empty(kit.FLOATS),
+        *kernel_found(kit.FLOATS, ["out"]),
         same_length("x", "out", refusal=kit.tiling_error),
-        first_dtype(kit.FLOATS),
-        alike("out"),
         one_dtype("x", "out", refusal=kit.tiling_error),
         single_element("out"),
         short_enough("x", kit.tiling_error),
