@@ -147,6 +147,16 @@ def test_packed_scales():
     assert out.values.tolist() == list(map(word, cut))
     call("aclnnTransQuantParamV3", *given, 1, out)
     assert out.values.tolist() == list(map(word, rounded, [2, -3, 255, -256]))
+    specials = np.uint32([0x007FFFFF, 0x80002000, 0x7FFFFFFF, 0xFF800000]).view(np.float32)
+    odd = Tensor(F32, np.zeros(4))
+    odd.data = specials.view(np.uint8)
+    call("aclnnTransQuantParamV3", odd, None, 1, out)
+    assert out.data.view(np.uint32)[::2].tolist() == [
+        0,
+        1 << 31,
+        0x7FFFE000,
+        0xFF800000,
+    ]
 
 
 def test_packed_scales_on_the_host(acl):

@@ -8,6 +8,7 @@ from aclnn_emu._ops.kit import Array, DType
 
 PACKED_SCALES = kit.dtypes("UINT64 INT64")
 INT4_PER_WORD = 8
+DROPPED_BITS = 13  # the cube multiplies by a float of 19 bits
 
 
 def packed_scales(scales: Array) -> Array:
@@ -26,6 +27,11 @@ def unpacked_scale(scale: Array) -> Array:
     if scale.dtype.kind in "iu":
         return scale.astype(np.uint32).view(np.float32)
     return kit.widened(scale)
+
+
+def cube_scale(scale: Array) -> Array:
+    """What the cube takes of a scale, packed or not, as float32."""
+    return (unpacked_scale(scale).view(np.uint32) >> DROPPED_BITS << DROPPED_BITS).view(np.float32)
 
 
 def unpacked_offset(words: Array) -> Array:
