@@ -70,7 +70,7 @@ def test_a_bf16_weight_that_the_cube_takes_as_float16_still_overflows():
 @pytest.mark.parametrize(("group", "has_offset"), [(32, False), (128, True), (0, True)])
 def test_scales_for_groups_and_channels(group, has_offset, dtype, layout):
     m, k, n = 2, 192, 128
-    if dtype == "INT4" and "tiled" in layout:  # a card has only these two modes
+    if (dtype == "INT4" or group) and "tiled" in layout:  # a card has only these two modes
         group = 0 if "transposed" in layout else 64
     x, weight = whole(m, k, dtype="INT4"), whole(k, n, dtype=dtype)
     groups = -(-k // group) if group else 1
@@ -89,25 +89,30 @@ def test_scales_for_groups_and_channels(group, has_offset, dtype, layout):
     np.testing.assert_array_equal(y.values, held(expected, "FLOAT16"))
 
 
+def integer_sums(x, weight, layout):
+    scale, out = (
+        Tensor("FLOAT", np.ones(weight.shape[1])),
+        Tensor("INT32", shape=(len(x), weight.shape[1])),
+    )
+    operands = Tensor("INT8", x), laid_out("INT8", weight, layout), None, scale, *[None] * 5
+    name = "aclnnQuantMatmulWeightNz" if "tiled" in layout else "aclnnQuantMatmulV5"
+    call(name, *operands, False, False, 0, out, soc="A2")
+    return out.values
+
+
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(
     ("m", "k", "n"), [(2, 4128, 32), (1, 16448, 32), (11, 4132, 70), (9, 7, 3)]
 )
 def test_sums_of_int8_are_exact_beyond_float32(m, k, n, layout):
     x, weight = RANDOM.integers(-128, -120, (m, k)), RANDOM.integers(120, 128, (k, n))
-    operands = Tensor("INT8", x), laid_out("INT8", weight, layout), Tensor("FLOAT", np.ones(n))
-    out = Tensor("INT32", shape=(m, n))
-    call("aclnnQuantMatmulV3", *operands, None, None, False, False, out, soc="A2")
-    np.testing.assert_array_equal(out.values, x @ weight)
+    np.testing.assert_array_equal(integer_sums(x, weight, layout), x @ weight)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_many_rows_of_int8_take_both_signs(layout):
     x, weight = whole(20, 64), whole(64, 130)
-    operands = Tensor("INT8", x), laid_out("INT8", weight, layout), Tensor("FLOAT", np.ones(130))
-    out = Tensor("INT32", shape=(20, 130))
-    call("aclnnQuantMatmulV3", *operands, None, None, False, False, out, soc="A2")
-    np.testing.assert_array_equal(out.values, x @ weight)
+    np.testing.assert_array_equal(integer_sums(x, weight, layout), x @ weight)
 
 
 @pytest.mark.parametrize("batches", [((2, 3), (2, 1)), ((1,), (2, 3)), ((3,), ())], ids=str)

@@ -132,11 +132,48 @@ def test_an_offset_that_was_not_packed_is_reported(acl):
 @pytest.mark.parametrize("is_static", [False, True])
 def test_float8(left, right, is_static):
     x1, x2 = whole(3, 40, dtype=INT4) / 4, whole(40, 5, dtype=INT4) * 2
-    scales, bias, out = positive(5), normal(5), like(F32, x1 @ x2)
+    scales, bias, out = positive(5, dtype=F16), normal(5), like(F32, x1 @ x2)
     given = {"x1Scale": Tensor(F32, [3]), "x2Scale": Tensor(F32, scales)}
     given = {"x2Scale": packed(scales)} if is_static else given
     matmul(Tensor(left, x1), Tensor(right, x2), out, bias=Tensor(F32, bias), soc="950", **given)
     assert_close(out, (x1 @ x2 + bias) * scales if is_static else x1 @ x2 * scales * 3 + bias)
+
+
+@pytest.mark.parametrize("mode", ["packed", "both for the tensor", "with a bias"])
+def test_the_cube_keeps_ten_fraction_bits_of_a_scale(mode):
+    scale, out = 1 + 2**-10 + 2**-11, output(F32, 1, 1)
+    given = {"x1Scale": Tensor(F32, [2]), "x2Scale": Tensor(F32, [scale / 2])}
+    if mode == "packed":
+        given = {"x2Scale": packed([scale])}
+    bias = Tensor(F32, [0]) if mode == "with a bias" else None
+    matmul(Tensor(E4M3, [[1]]), Tensor(E4M3, [[1]]), out, bias=bias, soc="950", **given)
+    assert out.values == (scale if bias else 1 + 2**-10)
+
+
+def test_one_pair_of_mx_scales_for_each_channel_may_lie_either_way():
+    x1, x2, out = mx(normal(3, 64), E4M3), mx(normal(8, 64, spread=3), E4M3), output(BF16, 3, 8)
+    scales = {"x1Scale": Tensor(*x1[1]), "x2Scale": Tensor(E8M0, x2[1][1].swapaxes(0, 1))}
+    matmul(Tensor(*x1[0]), Tensor(*x2[0]), out, swaps=(False, True), soc="950", **scales)
+    assert_close(out, decoded(*x1) @ decoded(*x2).T)
+
+
+def test_the_fourth_version_takes_mx_scales():
+    x1, x2, out = mx(normal(3, 128), E4M3), mx(normal(8, 128), E4M3), output(BF16, 3, 8)
+    given = Tensor(*x1[0]), Tensor(*x2[0]), Tensor(*x2[1]), None, Tensor(*x1[1]), None
+    call("aclnnQuantMatmulV4", *given, False, True, out)
+    assert_close(out, decoded(*x1) @ decoded(*x2).T)
+
+
+def test_the_310p_takes_both_operands_in_tiles_and_a_row_of_scales():
+    x1, x2, rows, columns = whole(3, 40), whole(40, 5), positive(3), positive(1, 5, about=0.01)
+    out, scales = (
+        like(F16, x1 @ x2),
+        {"x1Scale": Tensor(F32, rows), "x2Scale": Tensor(F32, columns)},
+    )
+    matmul(
+        tiled(INT8, x1, 32), tiled(INT8, x2.T, 32), out, swaps=(False, True), soc="310P", **scales
+    )
+    assert_close(out, x1 @ x2 * np.outer(rows, columns))
 
 
 @pytest.mark.parametrize(("dtype", "rows", "swaps"), [(INT8, 1, True), (E4M3, 128, False)])
@@ -242,7 +279,12 @@ def test_sum_of_a_batch():
 
 
 def test_the_first_two_versions():
-    x1, x2, bias, scales = whole(2, 3, 8), whole(2, 8, 5), whole(5), positive(16, about=0.1)
+    x1, x2, bias, scales = (
+        whole(2, 3, 8),
+        whole(2, 8, 5),
+        whole(5),
+        positive(16, dtype=F16, about=0.1),
+    )
     out, addend = like(F16, x1 @ x2), Tensor(INT32, bias)
     call("aclnnQuantMatmul", Tensor(INT8, x1), Tensor(INT8, x2), addend, 0.25, out, soc="A2")
     assert_close(out, (x1 @ x2 + bias) / 4)
@@ -265,6 +307,11 @@ def test_float16_to_int8():
     out = like(INT8, x1 @ x2)
     given = Tensor(F16, x1), Tensor(F16, x2.T), packed(scales, offsets), Tensor(F16, bias)
     call("aclnnBatchMatmulQuant", *given, False, True, out, soc="A2")
+    assert_nearest(out, (x1 @ x2 + bias) * scales[:5] + offsets[:5])
+    given = given[0], transposed(given[1]), *given[2:]
+    call(
+        "aclnnBatchMatmulQuant", *given, False, False, out, soc="A2", rules=["operator.unspecified"]
+    )
     assert_nearest(out, (x1 @ x2 + bias) * scales[:5] + offsets[:5])
 
 
@@ -310,6 +357,14 @@ def test_the_first_weight_only_product(rows, batch):
     assert_close(out, x1 @ weight + bias)
 
 
+def test_the_first_weight_only_product_broadcasts_over_the_weight_as_given():
+    x1, x2, out = normal(65, 8, dtype=F16), whole(5, 8), output(F16, 65, 5)
+    added, factors = normal(5, 8, dtype=F16), positive(1, 8, dtype=F16)
+    given = Tensor(F16, x1), Tensor(INT8, x2), *[None] * 3, Tensor(F16, added), Tensor(F16, factors)
+    call("aclnnWeightQuantBatchMatmul", *given, None, False, True, 1.0, 0.0, out, soc="A2")
+    assert_close(out, x1 @ ((x2 + added) * factors).T)
+
+
 @pytest.mark.parametrize(
     ("version", "soc", "stored", "kind"),
     [
@@ -351,7 +406,8 @@ def test_phase_one_packs_the_weight(soc, source, stored):
     out.fetch(acl)
     np.testing.assert_array_equal(out.data, stored(weight).data)
     acl.ok("aclnnConvertWeightToINT4Pack", None, size.value, executor, None)
-    assert acl.findings == []
+    # A card misplaces all but the first of these padded matrices.
+    assert acl.rules == ["operator.unspecified"] * ("form" in out.layout)
 
 
 def test_packing_cuts_floats_off(acl):
@@ -362,9 +418,27 @@ def test_packing_cuts_floats_off(acl):
     assert acl.download(address, (1,), "u4").item() == 0x0D907420
 
 
-def test_the_scales_of_groups_are_read_as_the_weight_is():
+@pytest.mark.parametrize("group", [32, 128])
+def test_the_310p_takes_any_groups_in_tiles(group):
+    x, weight, y = whole(2, 192) // 16, whole(128, 192) // 16, output(F16, 2, 128)
+    scale, offset = positive(128, -(-192 // group), dtype=F16), whole(128, -(-192 // group)) // 16
+    given = Tensor(F16, x), tiled(INT8, weight, 32), Tensor(F16, scale), Tensor(F16, offset)
+    call("aclnnWeightQuantBatchMatmulV2", *given, None, None, None, group, y, soc="310P")
+    own = np.arange(192) // group
+    assert_close(y, x @ ((weight + offset[:, own]) * scale[:, own]).T)
+
+
+def test_the_310p_ignores_the_strides_of_a_weight_in_tiles():
+    x, weight, y = whole(2, 32) // 16, whole(32, 32) // 16, output(F16, 2, 32)
+    given = Tensor(F16, x), transposed(tiled(INT8, weight.T, 32)), Tensor(F16, [0.5]), *[None] * 4
+    call("aclnnWeightQuantBatchMatmulV2", *given, 0, y, soc="310P")
+    assert_close(y, x @ weight / 2)
+
+
+@pytest.mark.parametrize("soc", ["A2", "310P"])
+def test_the_scales_of_groups_are_read_as_the_weight_is(soc):
     x, weight, scales = whole(2, 64) // 16, whole(64, 8) // 16, positive(2, 8, dtype=F16)
     y, stored = output(F16, 2, 8), Tensor(F16, scales.T, shape=scales.shape)
     given = Tensor(F16, x), transposed(Tensor(INT8, weight.T)), stored, None, None, None, None
-    call("aclnnWeightQuantBatchMatmulV2", *given, 32, y, soc="A2", rules=["operator.unspecified"])
+    call("aclnnWeightQuantBatchMatmulV2", *given, 32, y, soc=soc, rules=["operator.unspecified"])
     assert_close(y, x @ (weight * scales.repeat(32, 0)))

@@ -11,12 +11,16 @@ from aclnn_emu._ops.quantization.declaring import (
     channel_shape,
     null_expected,
     require_choice,
-    require_null,
     require_shape_among,
 )
 from aclnn_emu._ops.quantization.matmul_checks import product_shape
-from aclnn_emu._ops.quantization.operands import as_matrices, provide_matrices, require_untiled
-from aclnn_emu._ops.quantization.packed import unpacked_scale
+from aclnn_emu._ops.quantization.operands import (
+    as_dense,
+    as_matrices,
+    provide_matrices,
+    require_untiled,
+)
+from aclnn_emu._ops.quantization.packed import cube_scale, unpacked_scale
 from aclnn_emu._ops.quantization.products import (
     dequantized,
     exact_product,
@@ -26,8 +30,8 @@ from aclnn_emu._ops.quantization.products import (
 
 _FLOAT16, _INT32, _UINT64 = map(kit.dtypes, ("FLOAT16", "INT32", "UINT64"))
 _CUBE_ROW = 16
-_SCALE_BITS = 0xFFFFE000  # of a float that is passed as the scale: matmul_util.cpp
 _MOST_ROWS_ON_CUBE = 64
+_FACTORS = "diagonalMatrix", "deqOffset", "deqScale", "addOffset", "mulScale"
 _MATRICES = provide_matrices("x1", "transposeX1"), provide_matrices("x2", "transposeX2")
 _TRANSPOSES = kit.Bool("transposeX1"), kit.Bool("transposeX2")
 
@@ -37,7 +41,8 @@ def _padded_columns(x2: TensorInfo) -> tuple[int]:
 
 
 def _batches_match(x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None) -> None:
-    kit.require_shape(x2, x1.shape[:-2] + x2.shape[-2:])
+    if x1.rank > 2:
+        kit.require_shape(x2, x1.shape[:-2] + x2.shape[-2:])
     if bias and not x1.shape[-1] and 0 not in product_shape(x1, x2):
         raise kit.refused(f"x1 is {x1}; with a bias, k cannot be 0")
 
@@ -68,11 +73,8 @@ def _plain_scales(bias: TensorInfo | None, deqScale: TensorInfo | float) -> None
 )
 def quant_matmul(x1: Array, x2: kit.Matrices, bias: Array | None, deqScale: Array | float) -> Array:
     """(x1 @ x2 + bias) * deqScale, of INT8."""
-    if isinstance(deqScale, float):
-        scale = np.array([deqScale], np.float32).view(np.uint32) & _SCALE_BITS
-    else:
-        scale = deqScale[: x2.shape[-1]]
-    return dequantized(exact_product(x1, x2), bias, scale)
+    scale = np.array([deqScale], np.float32) if isinstance(deqScale, float) else deqScale
+    return dequantized(exact_product(x1, x2), bias, cube_scale(scale[: x2.shape[-1]]))
 
 
 quant_matmul.variant(
@@ -80,6 +82,18 @@ quant_matmul.variant(
     kit.Real("deqScale", "float"),
     fixed={"transposeX1": False, "transposeX2": False},
 )
+
+
+def _strided(*tensors: TensorInfo | None) -> str:
+    """Two of these operators make dense copies of their inputs, and then pass on the originals."""
+    views = (each for each in tensors if each and not each.is_contiguous)
+    return next((f"{each.name} has strides {list(each.strides)}" for each in views), "")
+
+
+def _warn_of_strides(*tensors: TensorInfo | None, planning: kit.Planning) -> None:
+    """Its page allows them, but see aclnn_batchmatmul_quant.cpp."""
+    if (given := _strided(*tensors)) and planning.modes.names_product:
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{given}, which a card does not heed")
 
 
 @op(
@@ -94,6 +108,7 @@ quant_matmul.variant(
     checks=[
         kit.not_empty("x1", "x2"),
         kit.same_rank("x1", "x2"),
+        kit.given(_warn_of_strides, "x1", "x2", "quantParam", "bias"),
         *_MATRICES,
         lambda x2, quantParam: require_shape_among(quantParam, [(1,), _padded_columns(x2)]),
     ],
@@ -104,19 +119,23 @@ def batch_matmul_quant(x1: Array, x2: kit.Matrices, quantParam: Array, bias: Arr
     return requantized(dequantized(expanded_product(x1, x2), bias), quantParam[: x2.shape[-1]])
 
 
+def _nothing_reserved(
+    bias: TensorInfo | None, x_offset: TensorInfo | None, transposeWeight: bool
+) -> None:
+    if not transposeWeight:
+        raise invalid("transposeWeight must be true")
+    if given := bias or x_offset:
+        raise null_expected(f"{given.name} must be null since it is reserved")
+
+
 def _dequantizing_mode(
-    weightScale: TensorInfo,
-    x_scale: TensorInfo | None,
-    xQuantMode: str | None,
-    transposeWeight: bool,
+    weightScale: TensorInfo, x_scale: TensorInfo | None, xQuantMode: str | None
 ) -> None:
     modes = ["pertoken", "pertensor"] if x_scale else ["pertoken"]
     is_packed = weightScale.dtype is DType.INT64
     require_choice("xQuantMode", xQuantMode, ["pertensor"] if is_packed else modes)
     if is_packed != bool(x_scale and x_scale.dtype is DType.FLOAT16):
         raise invalid("a weightScale of INT64 goes with an xScaleOptional of FLOAT16")
-    if not transposeWeight:
-        raise invalid("transposeWeight must be true")
 
 
 def _weight_matrix(x: TensorInfo, weight: TensorInfo, planning: kit.Planning) -> TensorInfo:
@@ -128,9 +147,7 @@ def _weight_matrix(x: TensorInfo, weight: TensorInfo, planning: kit.Planning) ->
         raise invalid(f"{given}; allowed: [n, k] in ND, or [k / 32, n / 16, 16, 32] in FRACTAL_NZ")
     shape = weight.shape[1] * _CUBE_ROW, x.shape[1]
     require_shape_among(weight, [kit.Tiles(shape, 8, False, 0).storage_shape], kit.tiling_error)
-    view = shape, (shape[1], 1), weight.layout.offset
-    matrix = TensorInfo(weight.name, kit.Layout(*view, weight.dtype, weight.format, weight.shape))
-    return as_matrices(matrix, True, planning=planning)
+    return as_matrices(as_dense(weight, shape, weight.shape), True, planning=planning)
 
 
 def _dequantizing_shapes(
@@ -146,10 +163,10 @@ def _dequantizing_shapes(
     if k % _CUBE_ROW or n % _CUBE_ROW:
         raise invalid(f"weight is {weight}; its sizes must be multiples of {_CUBE_ROW}")
     m = x.shape[0]
-    scales = (m,) if xQuantMode == "pertoken" else (1,)
-    wanted = (x, (m, k)), (weightScale, (n,)), (x_scale, scales), (smoothing, (k,)), (out, (m, n))
-    for each, shape in wanted:
+    for each, shape in ((x, (m, k)), (weightScale, (n,)), (smoothing, (k,)), (out, (m, n))):
         require_shape_among(each, [shape], kit.tiling_error)
+    scales: list[kit.Shape] = [(m,)] if xQuantMode == "pertoken" else [(1,), ()]
+    require_shape_among(x_scale, scales, kit.tiling_error)
 
 
 @op(
@@ -167,11 +184,9 @@ def _dequantizing_shapes(
     Output("out", _FLOAT16, const=True),
     checks=[
         kit.only_on("310P"),
-        lambda bias, x_offset: require_null(
-            "since it is reserved", bias, x_offset, error=null_expected
-        ),
-        _dequantizing_mode,
+        _nothing_reserved,
         kit.done_if_empty("x", "weight", "weightScale"),
+        _dequantizing_mode,
         kit.given(kit.require_contiguous, "weight", "out"),
         kit.provide("weight", _weight_matrix),
         _dequantizing_shapes,
@@ -191,43 +206,62 @@ def quant_matmul_dequant(
     if x_scale is None:
         x, x_scale = dynamic(x)
     else:
-        x = saturated(x / x_scale[:, None], DType.INT8)
+        x = saturated(x / x_scale.reshape(-1, 1), DType.INT8)
     is_packed = weightScale.dtype == np.int64  # then it includes the scale of x
-    return dequantized(
-        exact_product(x, weight), None, weightScale, None if is_packed else x_scale[:, None]
-    )
+    for_tokens = None if is_packed else x_scale.reshape(-1, 1)
+    return dequantized(exact_product(x, weight), None, weightScale, for_tokens)
 
 
-def _is_on_cube(
-    x1: TensorInfo,
+def _cube_factors_fit(
     x2: TensorInfo,
     diagonalMatrix: TensorInfo | None,
     deqOffset: TensorInfo | None,
     deqScale: TensorInfo | None,
-    addOffset: TensorInfo | None,
-    mulScale: TensorInfo | None,
-    bias: TensorInfo | None,
-    transposeX2: bool,
-) -> bool:
-    """The number of rows decides which of two sets of factors applies."""
-    is_on_cube, n = x1.shape[-2] <= _MOST_ROWS_ON_CUBE, x2.shape[-1]
-    if is_on_cube and not (diagonalMatrix and deqOffset and deqScale):
+    is_on_cube: bool,
+) -> None:
+    if not is_on_cube:
+        return
+    if not (diagonalMatrix and deqOffset and deqScale):
         needed = "diagonalMatrix, deqOffset and deqScale"
         raise invalid(f"x1 has at most {_MOST_ROWS_ON_CUBE} rows, so it needs {needed}")
-    kit.require_shape(diagonalMatrix if is_on_cube else None, (32, 32))
-    by_column: list[kit.Shape] = [(1,), (1, 1), (n,), (1, n)]
-    require_shape_among(bias, by_column)
-    used = [(addOffset, _FLOAT16), (mulScale, _FLOAT16)]
-    if is_on_cube:
-        used = [(deqOffset, _INT32), (deqScale, _UINT64), (diagonalMatrix, INT8)]
-    for each, allowed in used:
-        if each:
-            kit.require_dtype(each.name, each.dtype, allowed, "")
-    # The second set broadcasts over x2 as it is given.
-    shapes = [(1,), (1, 1), (n, 1)] if transposeX2 and not is_on_cube else by_column
-    for each, _ in used[:2]:
-        require_shape_among(each, shapes)
-    return is_on_cube
+    for each, allowed in ((deqOffset, _INT32), (deqScale, _UINT64), (diagonalMatrix, INT8)):
+        kit.require_dtype(each.name, each.dtype, allowed, "")
+    kit.require_shape(diagonalMatrix, (32, 32))
+    for each in (deqOffset, deqScale):
+        require_shape_among(each, [*_by_column(x2), (x2.shape[-1], 1)])
+
+
+def _vector_factors_fit(
+    x2: TensorInfo,
+    addOffset: TensorInfo | None,
+    mulScale: TensorInfo | None,
+    transposeX2: bool,
+    is_on_cube: bool,
+) -> None:
+    """They broadcast over x2 as it is given."""
+    shape = kit.swapped(x2.shape) if transposeX2 else x2.shape
+    for each in () if is_on_cube else filter(None, (addOffset, mulScale)):
+        kit.require_dtype(each.name, each.dtype, _FLOAT16, "")
+        is_along_k = transposeX2 and each.rank == 1 and each.size != 1
+        if is_along_k or kit.broadcast(each.shape, shape) != shape:
+            needs = f"it must broadcast to {list(shape)}, and as a vector not along k"
+            raise invalid(f"{each.name} has shape {list(each.shape)}; {needs}")
+
+
+def _by_column(x2: TensorInfo) -> list[kit.Shape]:
+    return [(), (1,), (1, 1), x2.shape[-1:], (1, x2.shape[-1])]
+
+
+def _are_dense(x1: TensorInfo, x2: TensorInfo, *others: TensorInfo | None) -> None:
+    """As its page asks; see aclnn_weight_quant_batch_matmul.cpp."""
+    if x1.size and x2.size and (given := _strided(x1, x2, *others)):
+        raise kit.refused(f"{given}; it must be contiguous")
+
+
+def _batched_out_fits(x1: TensorInfo, out: TensorInfo, is_on_cube: bool) -> None:
+    kit.require_shape(out, x1.shape[:-2] + out.shape[-2:])
+    if x1.rank > 2 and x1.size and out.size and out.format != kit.ND and not is_on_cube:
+        raise kit.refused(f"out has format {out.format_name}; for a batch it must be ND")
 
 
 @op(
@@ -244,9 +278,14 @@ def _is_on_cube(
     kit.Real("antiquantOffset", "float"),
     Output("out", _FLOAT16, shape=product_shape),
     checks=[
+        kit.given(_are_dense, "x1", "x2", "bias", *_FACTORS),
         *_MATRICES,
-        kit.provide("is_on_cube", _is_on_cube),
-        lambda x1, out: kit.require_shape(out, x1.shape[:-2] + out.shape[-2:]),
+        # The number of rows decides which of two sets of factors applies.
+        kit.provide("is_on_cube", lambda x1: x1.shape[-2] <= _MOST_ROWS_ON_CUBE),
+        _cube_factors_fit,
+        _vector_factors_fit,
+        lambda x2, bias: require_shape_among(bias, _by_column(x2)[1:]),
+        _batched_out_fits,
     ],
     if_null=kit.Status.PARAM_INVALID,
     promotion=kit.in_float,
@@ -261,6 +300,7 @@ def weight_quant_batch_matmul(
     addOffset: Array | None,
     mulScale: Array | None,
     bias: Array | None,
+    transposeX2: bool,
     antiquantScale: float,
     antiquantOffset: float,
     is_on_cube: bool,
@@ -274,8 +314,11 @@ def weight_quant_batch_matmul(
         y = expanded_product(x1, x2, unpacked_scale(deqScale).ravel(), deqOffset.ravel())
     else:
         launch.unused("diagonalMatrix", "deqOffset", "deqScale")
-        y = expanded_product(x1, x2, np.array([antiquantScale]), np.array([antiquantOffset]))
+        weight = (x2.whole().astype(np.float32) + antiquantOffset) * antiquantScale
+        as_given = weight.mT if transposeX2 else weight
         if addOffset is not None:
-            y += x1.sum(-1, keepdims=True) * addOffset.ravel()
-        y = smoothed(y, None if mulScale is None else mulScale.ravel())
+            as_given += addOffset
+        if mulScale is not None:
+            as_given *= mulScale
+        y = expanded_product(x1, kit.Matrices(weight))
     return y if bias is None else y + bias.ravel()

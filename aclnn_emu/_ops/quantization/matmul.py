@@ -10,7 +10,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid,
 from aclnn_emu._ops.microscaling.blocks import spread
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.microscaling.scales import E8M0, unpaired
-from aclnn_emu._ops.quantization import matmul_checks, matmul_limits
+from aclnn_emu._ops.quantization import matmul_checks, matmul_limits, matmul_operands
 from aclnn_emu._ops.quantization.casts import FLOAT8, INTEGERS
 from aclnn_emu._ops.quantization.declaring import (
     FLOAT,
@@ -20,13 +20,13 @@ from aclnn_emu._ops.quantization.declaring import (
     require_null,
 )
 from aclnn_emu._ops.quantization.matmul_checks import Blocks, product_shape
-from aclnn_emu._ops.quantization.operands import (
-    TILED_FORMATS,
-    as_matrices,
-    provide_matrices,
-    require_untiled,
+from aclnn_emu._ops.quantization.operands import require_untiled
+from aclnn_emu._ops.quantization.packed import (
+    PACKED_SCALES,
+    cube_scale,
+    unpacked_offset,
+    unpacked_scale,
 )
-from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_offset, unpacked_scale
 from aclnn_emu._ops.quantization.products import (
     dequantized,
     exact_product,
@@ -37,7 +37,6 @@ from aclnn_emu._ops.quantization.products import (
 _NARROW = INTEGERS | FLOAT8 | {DType.FLOAT4_E2M1}
 _RANKS = range(2, 7)
 _OPTIONAL = "x1Scale", "yScale", "x1Offset", "x2Offset", "yOffset", "bias"
-_PLACEHOLDERS = "yScale", "x1Offset", "yOffset"
 _GELUS = "gelu_erf", "gelu_tanh"
 
 
@@ -45,97 +44,16 @@ def _optional(name: str, alias: str = "", **options: Any) -> Input:
     return Input(name, optional=True, promotes=False, coded=True, alias=alias, **options)
 
 
-def _without_placeholders(*tensors: TensorInfo | None) -> list[TensorInfo | None]:
-    """torch_npu passes empty tensors for some that it lacks."""
-    return [each if each and each.size else None for each in tensors]
-
-
-def _not_empty(
-    x1: TensorInfo, x2: TensorInfo, x2Scale: TensorInfo, needs_tiles: bool, chip: kit.Chip
-) -> None:
-    skips = not x1.shape[-2] or not (x2.shape[-1] or needs_tiles)
-    if skips and chip.has_register_kernels and not matmul_checks.is_mixed(x1, x2):
-        raise kit.NothingToDo
-    kit.require_not_empty(x1, x2, x2Scale)
-
-
-def _addends_have_a_use(
-    x1: TensorInfo,
-    x2: TensorInfo,
-    yScale: TensorInfo | None,
-    x1Offset: TensorInfo | None,
-    x2Offset: TensorInfo | None,
-    yOffset: TensorInfo | None,
-    is_v5: bool,
-) -> None:
-    """Of the operands as they are given: V5 knows an INT4 weight for INT8 only by its words."""
-    error = null_expected if is_v5 else invalid
-    weights = kit.dtypes("INT32" if is_v5 else "INT32 INT4")
-    by_int4 = x1.dtype is DType.INT8 and x2.dtype in weights
-    by_float4 = x1.dtype in FLOAT8 and x2.dtype in (DType.FLOAT4_E2M1, DType.FLOAT)
-    require_null("since it is reserved", x1Offset, error=error)
-    if not by_int4:
-        require_null("unless x1 is INT8 and x2 holds INT4 in INT32", yOffset, error=error)
-    if not by_float4:
-        require_null("unless x1 is FP8 and x2 is FLOAT4_E2M1", yScale, error=error)
-    if by_int4 or by_float4:
-        require_null("if x2 is narrower than x1", x2Offset, error=error)
-    for each, allowed in ((yScale, PACKED_SCALES), (yOffset, FLOAT)):
-        if each:
-            kit.require_dtype(each.name, each.dtype, allowed, "")
-
-
-def _formats_fit(
-    x1: TensorInfo, x2: TensorInfo, needs_tiles: bool, is_v5: bool, chip: kit.Chip
-) -> None:
-    """Of the operands as they are given."""
-    has_int4 = x2.dtype in (DType.INT4, DType.INT32)
-    is_plain = is_v5 and not needs_tiles and (chip.has_register_kernels or has_int4)
-    if is_plain and x2.format in TILED_FORMATS:
-        raise invalid(f"x2 has format {x2.format_name}; use aclnnQuantMatmulWeightNz for that")
-    if needs_tiles and chip.has_register_kernels and x2.format not in TILED_FORMATS:
-        raise invalid(f"x2 has format {x2.format_name}; {chip.family} requires FRACTAL_NZ")
-    if x2.format in TILED_FORMATS and not (is_v5 or needs_tiles) and len(x2.storage_shape) < 4:
-        given = f"x2 has format {x2.format_name} and storage shape {list(x2.storage_shape)}"
-        raise invalid(f"{given}; tiles take at least 4 dimensions")
-    if x2.dtype is DType.FLOAT and not (needs_tiles and x1.dtype is DType.FLOAT8_E4M3FN):
-        raise invalid("x2 has dtype FLOAT, which only aclnnQuantMatmulWeightNz takes, for FP8")
-
-
-def _weight(
-    x2: TensorInfo, transposeX2: bool, needs_tiles: bool, planning: kit.Planning
-) -> TensorInfo:
-    is_tiled = needs_tiles or x2.format in TILED_FORMATS
-    return as_matrices(x2, transposeX2, planning=planning, is_tiled=is_tiled)
-
-
-def _out_fits(x1: TensorInfo, x2: TensorInfo, out: TensorInfo) -> None:
-    """[m, 1, n] does for [m, n], as in quant_matmul_checker.cpp."""
-    *rows, n = shape = product_shape(x1, x2)
-    is_strict = len(rows) > 1 or (matmul_checks.is_mixed(x1, x2) and x1.dtype in FLOAT8)
-    if is_strict or out.shape != (*rows, 1, n):
-        kit.require_shape(out, shape)
-
-
-_OPERAND_CHECKS: list[kit.Function] = [
+_CHECKS: list[kit.Function] = [
     kit.only_on(kit.SINCE_A2_AND_310P, status=kit.Status.RUNTIME_ERROR),
-    kit.provide(_PLACEHOLDERS, kit.given(_without_placeholders, *_PLACEHOLDERS)),
-    _formats_fit,
-    _addends_have_a_use,
-    kit.given(require_untiled, "x1", "x2Scale", *_OPTIONAL),
-    provide_matrices("x1", "transposeX1"),
-    kit.provide("x2", _weight),
-    _not_empty,
-]
-_MODE_CHECKS: list[kit.Function] = [
+    *matmul_operands.CHECKS,
     matmul_checks.dtypes_combine,
-    _out_fits,
+    matmul_checks.out_fits,
     kit.provide("blocks", matmul_checks.blocks_of_scales),
     matmul_checks.addends_fit,
     matmul_checks.offset_fits,
     *matmul_limits.CHECKS,
 ]
-_CHECKS = [*_OPERAND_CHECKS, *_MODE_CHECKS]
 
 
 def _for_tokens(scale: Array | None) -> Array | None:
@@ -189,6 +107,7 @@ def quant_matmul(
     transposeX1: bool,
     transposeX2: bool,
     blocks: Blocks | None,
+    x1_info: TensorInfo,
     x2_info: TensorInfo,
     x2Scale_info: TensorInfo,
     out: TensorInfo,
@@ -217,11 +136,14 @@ def quant_matmul(
     if out.dtype is DType.INT32:
         launch.unused(x2Scale_info.name)
         return sums if bias is None else sums + bias
+    is_on_cube = x1_info.dtype in FLOAT8 and bias is None and x2Scale.size == 1
+    if is_on_cube and x1Scale is not None and x1Scale.size == 1:  # kernel_qbmm_cube.h
+        return dequantized(sums, None, cube_scale(x1Scale * x2Scale))
     if x2Scale.dtype.kind == "f":
         return dequantized(sums, bias, x2Scale, _for_tokens(x1Scale))
     sums = sums if bias is None else sums + bias  # the cube adds any bias before a packed scale
     if out.dtype is not DType.INT8:
-        return dequantized(sums, None, x2Scale, _for_tokens(x1Scale))
+        return dequantized(sums, None, cube_scale(x2Scale))
     if x2Offset is not None:
         _warn_unless_packed(x2Offset, x2Scale, launch)
     return requantized(sums, x2Scale)
@@ -235,24 +157,8 @@ quant_matmul.variant(
 )
 
 
-def _scale_as_vector(
-    x2: TensorInfo, x2Scale: TensorInfo, chip: kit.Chip, planning: kit.Planning
-) -> TensorInfo:
-    """The A2 also takes a matrix, and counts only its rows: quant_batch_matmul_v3_tiling.cpp."""
-    if x2Scale.rank == 1:
-        return x2Scale
-    takes_matrix = chip.has_buffer_kernels and x2.rank == 2 and x2.dtype is DType.INT8
-    if not (takes_matrix and x2Scale.rank == 2 and 1 in x2Scale.shape):
-        raise invalid(f"scale is {x2Scale}; it must be a vector")
-    axis = int(x2Scale.strides == (1, x2Scale.shape[0]))  # a transposed view is read as it lies
-    if (count := x2Scale.shape[axis]) < x2Scale.size:
-        message = f"scale is {x2Scale}, so {chip.family} applies only its first element"
-        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
-    view = (count,), (x2Scale.strides[axis],), x2Scale.layout.offset
-    return planning.rebind("scale", kit.Layout(*view, x2Scale.dtype, kit.ND, x2Scale.storage_shape))
-
-
 _V5 = {each.name: each for each in quant_matmul.parameters}
+_SCALES = PACKED_SCALES | kit.dtypes("FLOAT BF16")
 _OUT_TYPES = kit.dtypes("FLOAT16 BF16 INT8 INT32")
 quant_matmul.variant(
     "aclnnQuantMatmulV4",
@@ -260,20 +166,25 @@ quant_matmul.variant(
     parameters=[
         _V5["x1"],
         _V5["x2"],
-        Input("scale", PACKED_SCALES | {DType.FLOAT, DType.BF16}, promotes=False, alias="x2Scale"),
+        Input(
+            "scale",
+            {"*": _SCALES, "950": _SCALES | E8M0},
+            promotes=False,
+            coded=True,
+            alias="x2Scale",
+        ),
         _optional("offset", "x2Offset", formats="ND"),
         _optional("pertokenScaleOptional", "x1Scale"),
         *(_V5[name] for name in ("bias", "transposeX1", "transposeX2")),
         Output("out", _OUT_TYPES | FLOAT, ranks=_RANKS, const=True, any_shape=True),
     ],
     fixed={"yScale": None, "x1Offset": None, "yOffset": None, "groupSize": 0, "is_v5": False},
-    checks=[*_OPERAND_CHECKS, kit.provide("x2Scale", _scale_as_vector), *_MODE_CHECKS],
     summary="x1 @ x2 with a bias, and scales for the tensor, tokens or channels.",
 ).variant("aclnnQuantMatmulV3", header="aclnn_quant_matmul_v3.h", fixed={"x1Scale": None})
 
 
 def _require_unused(groupSize: int, *reserved: TensorInfo | None) -> None:
-    require_null("since it is reserved", *_without_placeholders(*reserved), error=null_expected)
+    require_null("since it is reserved", *reserved, error=null_expected)
     if groupSize:
         raise null_expected(f"the group size is {groupSize}; it is reserved, and must be 0")
 
@@ -321,6 +232,7 @@ fused_quant_matmul.variant(
     "aclnnFusedQuantMatmulWeightNz",
     header="aclnn_fused_quant_matmul_weight_nz.h",
     fixed={"needs_tiles": True},
+    checks=[matmul_operands.words_fill_tiles, *_FUSED_CHECKS],
 )
 
 
@@ -346,7 +258,11 @@ def _summed_shapes(
     kit.require_shape(x2, (x1.shape[0], x1.shape[2], x2.shape[2]))
     kit.require_shape(x1Scale, x1.shape[:2])
     kit.require_shape(x2Scale, x2.shape[2:])
-    kit.require_shape(out, product_shape(x1, x2)[1:])
+    kit.require_result_shape(out, product_shape(x1, x2)[1:])
+    if not (x1.size and x2.size):
+        raise kit.refused(f"x1 is {x1} and x2 is {x2}; neither can be empty")
+    if x2.is_transposed and 1 not in x2.shape[1:]:
+        raise invalid(f"x2 has strides {list(x2.strides)}; a card reads it as not transposed")
 
 
 @op(
@@ -360,14 +276,13 @@ def _summed_shapes(
     *(_V5[name] for name in ("transposeX1", "transposeX2", "groupSize")),
     kit.Ints("dims"),
     kit.Bool("keepDims"),
-    Output("out", {DType.BF16}),
+    Output("out", {DType.BF16}, any_shape=True),
     checks=[
         kit.given(
             lambda *reserved: require_null("since it is reserved", *reserved), *_OPTIONAL[1:]
         ),
         _sums_the_batch,
-        kit.not_empty("x1", "x2"),
-        kit.plain_format("x1", "x1Scale", "x2Scale", "out"),
+        kit.given(require_untiled, "x1", "x1Scale", "x2Scale", "out"),
         _summed_shapes,
     ],
     products=kit.A2_AND_A3,

@@ -77,6 +77,14 @@ def is_mixed(x1: TensorInfo, x2: TensorInfo) -> bool:
     return x1.dtype.bits > x2.dtype.bits
 
 
+def out_fits(x1: TensorInfo, x2: TensorInfo, out: TensorInfo, is_v5: bool) -> None:
+    """[m, 1, n] does for [m, n], as in quant_matmul_checker.cpp."""
+    *rows, n = shape = product_shape(x1, x2)
+    is_strict = len(rows) > 1 or (is_mixed(x1, x2) and (is_v5 or x1.dtype not in INTEGERS))
+    if is_strict or out.shape != (*rows, 1, n):
+        kit.require_shape(out, shape)
+
+
 def _in_blocks(shape: Shape, rows: int, columns: int) -> Shape:
     return (*shape[:-2], -(-shape[-2] // rows), -(-shape[-1] // columns))
 
@@ -86,6 +94,13 @@ def _require_blocks(scale: TensorInfo, shape: Shape, swaps: bool) -> None:
     pair = shape[-1:] if scale.dtype is DType.FLOAT8_E8M0 else ()
     sizes = shape[: len(shape) - len(pair)]
     kit.require_shape(scale, (*(kit.swapped(sizes) if swaps else sizes), *pair))
+
+
+def _require_as_given(*tensors: TensorInfo | None) -> None:
+    for each in tensors:
+        if each and each.is_transposed:
+            given = f"{each.name} has strides {list(each.strides)}"
+            raise invalid(f"{given}; a card takes it as transposed")
 
 
 def require_same_way(operand: TensorInfo, scale: TensorInfo, swaps: bool = False) -> None:
@@ -153,7 +168,9 @@ def blocks_of_scales(
         _require_blocks(x1Scale, _in_blocks(x1.shape, blocks.m, blocks.k), transposeX1)
         require_same_way(x1, x1Scale, transposeX1)
     _require_blocks(x2Scale, _in_blocks(x2.shape, blocks.k, blocks.n), swaps)
-    if x2.dtype is not DType.INT4:
+    if x2.dtype is DType.INT4:
+        _require_as_given(x1Scale, x2Scale)
+    else:
         require_same_way(x2, x2Scale, swaps)
     return blocks
 
@@ -169,10 +186,7 @@ def addends_fit(
 ) -> None:
     *batch, _, n = product_shape(x1, x2)
     require_shape_among(bias, [(n,), (*batch, 1, n)])
-    for each in (bias, yScale):
-        if each and each.is_transposed:
-            given = f"{each.name} has strides {list(each.strides)}"
-            raise invalid(f"{given}; a card takes it as transposed")
+    _require_as_given(bias, yScale)
     if blocks and (out.dtype in kit.SIGNED or (bias and bias.dtype is DType.INT32)):
         raise invalid("with scales that vary along k, bias and out must be floating")
     require_shape_among(yOffset, [(n,)])
@@ -195,8 +209,8 @@ def offset_fits(
     if not x2Offset:
         return
     in_groups = blocks and x1.dtype is DType.INT4
-    is_int4, has_tokens = x1.dtype is DType.INT4, x1Scale and not blocks
-    if is_v5 and planning.chip.has_buffer_kernels and not in_groups and (is_int4 or has_tokens):
+    is_ignored = x1.dtype is DType.INT4 or x1Scale or out.dtype is DType.INT32
+    if is_v5 and planning.chip.has_buffer_kernels and not in_groups and is_ignored:
         message = f"{x2Offset.name} has no effect in this mode"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     elif not in_groups and out.dtype is not DType.INT8:
@@ -204,3 +218,4 @@ def offset_fits(
     dtype = DType.FLOAT16 if in_groups else DType.FLOAT
     kit.require_dtype(x2Offset.name, x2Offset.dtype, {dtype}, "")
     require_shape_among(x2Offset, [x2Scale.shape] if in_groups else [(1,), x2.shape[-1:]])
+    _require_as_given(x2Offset)

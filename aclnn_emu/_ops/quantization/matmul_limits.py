@@ -24,6 +24,10 @@ def _is_tiled(x2: TensorInfo) -> bool:
     return isinstance(x2.layout.packing, kit.Tiles)
 
 
+def _states_all(groupSize: int) -> bool:
+    return all(groupSize >> shift & _FIELD for shift in (32, 16, 0))
+
+
 def _unfit(x1: TensorInfo, x2: TensorInfo, needs: str, error: Error = invalid) -> kit.Failure:
     return error(f"after any transposition, x1 is {x1} and x2 is {x2}; this mode needs {needs}")
 
@@ -48,6 +52,7 @@ def _modes_without_split_cores(
     x1: TensorInfo,
     x2: TensorInfo,
     x1Scale: TensorInfo | None,
+    x2Scale: TensorInfo,
     bias: TensorInfo | None,
     blocks: Blocks | None,
     out: TensorInfo,
@@ -58,8 +63,12 @@ def _modes_without_split_cores(
     if blocks or out.dtype is DType.INT32 or (bias and bias.dtype is not DType.INT32):
         needs = "no scales for blocks, a bias of INT32 if any, and an out of FLOAT16 or INT8"
         raise _unfit(x1, x2, f"{needs} on {chip.family}")
-    if _is_tiled(x2) and not (x2.is_transposed or x1Scale):
+    if _is_tiled(x2) and not x2.is_transposed:
         raise _unfit(x1, x2, f"a transposed x2 in FRACTAL_NZ on {chip.family}", kit.refused)
+    # quant_batch_matmul_v3_pertoken_arch20.h reads as if these held.
+    if x1Scale and (x1.shape[:-2] != x2.shape[:-2] or x2Scale.size < x2.shape[-1]):
+        needs = f"equal batches, and a scale for each channel, on {chip.family}"
+        raise _unfit(x1, x2, needs, kit.refused)
 
 
 def _tiles_are_not_thin(
@@ -138,8 +147,7 @@ def _int8_blocks_fit(
         return
     if max(x1.rank, x2.rank) > 2 or x1.is_only_transposed or not x2.is_transposed:
         raise _unfit(x1, x2, "two matrices, of which just x2 is transposed", kit.refused)
-    states_all = all(groupSize >> shift & _FIELD for shift in (32, 16, 0))
-    if x2.shape[0] % 512 or x2.shape[1] % 256 or not states_all:
+    if x2.shape[0] % 512 or x2.shape[1] % 256 or not _states_all(groupSize):
         needs = "k in multiples of 512, n of 256, and all three sizes in groupSize"
         raise _unfit(x1, x2, needs, kit.refused)
 
@@ -202,7 +210,9 @@ def _modes_of_950(
     x2: TensorInfo,
     x1Scale: TensorInfo | None,
     bias: TensorInfo | None,
+    groupSize: int,
     blocks: Blocks | None,
+    is_v5: bool,
     chip: kit.Chip,
 ) -> None:
     """As in quant_matmul_checker.cpp."""
@@ -214,6 +224,8 @@ def _modes_of_950(
             raise invalid(f"the scales cover {blocks}; allowed: 1 or 128 of m, 128 of n and of k")
         if bias and x1.dtype is not DType.INT8:
             raise invalid(f"bias must be null for blocks of {x1.dtype}")
+        if not (is_v5 or _states_all(groupSize)):
+            raise invalid(f"groupSize is {groupSize}; only aclnnQuantMatmulV5 infers its sizes")
     if not _is_tiled(x2):
         return
     if {x1.dtype, x2.dtype} & {DType.INT4, DType.FLOAT8_E5M2}:

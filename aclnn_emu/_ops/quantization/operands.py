@@ -19,12 +19,25 @@ def tile_width(given: kit.Layout, rank: int) -> int:
     return next((n for n in (named * per_word, stored * per_word, named) if n in _WIDTHS), 0)
 
 
+def as_dense(given: TensorInfo, shape: Shape, storage: Shape) -> TensorInfo:
+    """For `as_matrices`, where a card ignores a tensor's strides."""
+    strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    view = shape, strides, given.layout.offset
+    return TensorInfo(given.name, kit.Layout(*view, given.dtype, given.format, storage))
+
+
 def as_matrices(
-    given: TensorInfo, swaps: bool = False, *, planning: kit.Planning, is_tiled: bool = False
+    given: TensorInfo,
+    swaps: bool = False,
+    *,
+    planning: kit.Planning,
+    is_tiled: bool = False,
+    width: int = 0,
 ) -> TensorInfo:
     """A check provides the result in place of the operand. `swaps` is its transpose flag.
 
     With `is_tiled`, the size of its storage must show that it is in tiles, and its format need not.
+    `width` is that of the 4-bit tiles that a kernel reads, if it knows only one.
     """
     if given.rank < 2:
         raise invalid(f"{given.name} is {given}; it must have at least 2 dimensions")
@@ -37,7 +50,7 @@ def as_matrices(
         shape, strides = kit.swapped(shape), kit.swapped(strides)
     layout = kit.Layout(shape, strides, view.offset, dtype, kit.ND, storage)
     if given.size and (is_tiled or given.format in TILED_FORMATS):
-        width = tile_width(given.layout, given.rank) if dtype.bits == 4 else 0
+        width = _width_of(given, width) if dtype.bits == 4 else 0
         tiles = kit.Tiles(shape, dtype.bits, view.is_transposed != swaps, width)
         if is_tiled:
             _require_room(given, tiles.storage_shape)
@@ -52,6 +65,13 @@ def require_untiled(*tensors: TensorInfo | None) -> None:
     for each in tensors:
         if each and each.format == kit.FRACTAL_NZ:
             raise invalid(f"{each.name} has format FRACTAL_NZ, which only the weight may have")
+
+
+def _width_of(given: TensorInfo, wanted: int) -> int:
+    stated = tile_width(given.layout, given.rank)
+    if wanted and stated not in (0, wanted):
+        raise invalid(f"{given.name} has tiles of {stated} values a row; this mode needs {wanted}")
+    return wanted or stated
 
 
 def _require_room(given: TensorInfo, tiles: Shape) -> None:

@@ -4,10 +4,15 @@ from functools import partial
 from typing import Any
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.quantization.casts import INTEGERS
 from aclnn_emu._ops.quantization.declaring import require_shape_among
-from aclnn_emu._ops.quantization.operands import TILED_FORMATS, provide_matrices, require_untiled
+from aclnn_emu._ops.quantization.operands import (
+    TILED_FORMATS,
+    as_dense,
+    as_matrices,
+    require_untiled,
+)
 from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_scale
 from aclnn_emu._ops.quantization.products import expanded_product, requantized
 
@@ -25,6 +30,7 @@ _SCALES = {
 _PLAIN_OPTIONAL: dict[str, Any] = {"optional": True, "promotes": False, "formats": "ND"}
 _GROUP_STEP = 32
 _FLOAT4_GROUPS = 32, 64, 128, 256
+_TILE_WIDTH_ON_950 = 16  # of 4-bit values
 _MAX_SIZE = 65535  # of k and n, before the 950
 _MOST_GROUPED_ELEMENTS = 512_000_000  # of a matrix of x, on the 310P
 
@@ -70,11 +76,26 @@ def _as_e8m0(scale: TensorInfo, weight: TensorInfo) -> TensorInfo:
 
 
 def _strides_fit(
-    x: TensorInfo, weight: TensorInfo, scale: TensorInfo, offset: TensorInfo | None, chip: kit.Chip
+    x: TensorInfo,
+    weight: TensorInfo,
+    scale: TensorInfo,
+    offset: TensorInfo | None,
+    is_swapped: bool,
+    chip: kit.Chip,
 ) -> None:
-    _require_dense(x, or_transposed=not chip.has_register_kernels)
-    _require_dense(weight, or_transposed=True)
-    _require_dense(scale, offset, or_transposed=weight.is_transposed)
+    if x.is_transposed and chip.has_register_kernels:
+        raise invalid(f"x has strides {list(x.strides)}; {chip.family} takes no transposed x")
+    _require_dense(x, weight, or_transposed=True)
+    is_copied = chip.has_register_kernels and scale.rank == 1 and not weight.is_transposed
+    if not is_copied:
+        _require_dense(scale, offset, or_transposed=weight.is_transposed and not is_swapped)
+
+
+def _as_matrices(weight: TensorInfo, is_swapped: bool, planning: kit.Planning) -> TensorInfo:
+    """If `is_swapped`, it and its scale are given as [n, k], and its strides are ignored."""
+    if is_swapped:
+        weight = as_dense(weight, weight.shape, weight.storage_shape)
+    return as_matrices(weight, is_swapped, planning=planning)
 
 
 def _y_dtype(
@@ -119,14 +140,13 @@ def _parameter_dtypes(
 
 
 def _matrix_shapes(
-    x: TensorInfo, weight: TensorInfo, y: TensorInfo, group: int, is_swapped: bool, chip: kit.Chip
-) -> Shape:
-    """The weight's shape as [k, n]. If `is_swapped`, it and its scale are given as [n, k]."""
+    x: TensorInfo, weight: TensorInfo, y: TensorInfo, group: int, chip: kit.Chip
+) -> None:
     highest = 6 if chip.has_inference_weights else 2
     both = f"x is {x} and weight is {weight}"
     if not all(2 <= each.rank <= highest and each.size for each in (x, weight)):
         raise invalid(f"{both}; each must be a matrix that is not empty")
-    shape = kit.swapped(weight.shape) if is_swapped else weight.shape
+    shape = weight.shape
     batch = kit.broadcast(x.shape[:-2], shape[:-2])
     if x.shape[-1] != shape[-2] or batch is None:
         raise invalid(f"{both}, which cannot be multiplied")
@@ -136,19 +156,18 @@ def _matrix_shapes(
     if group and chip.has_inference_weights and x.shape[-2] * x.shape[-1] > _MOST_GROUPED_ELEMENTS:
         raise invalid(f"{both}; with groups, m * k is at most {_MOST_GROUPED_ELEMENTS}")
     kit.require_shape(y, (*batch, x.shape[-2], shape[-1]))
-    return shape
 
 
 def _parameter_shapes(
+    weight: TensorInfo,
     scale: TensorInfo,
     quant_scale: TensorInfo | None,
     bias: TensorInfo | None,
     y: TensorInfo,
     group: int,
-    weight_shape: Shape,
     is_swapped: bool,
 ) -> None:
-    depth, columns = weight_shape[-2:]
+    depth, columns = weight.shape[-2:]
     if group < 0 or group % _GROUP_STEP or group >= depth:
         allowed = f"0, or a multiple of {_GROUP_STEP} below k, which is {depth}"
         raise invalid(f"antiquantGroupSize is {group}; allowed: {allowed}")
@@ -163,28 +182,33 @@ def _parameter_shapes(
         require_shape_among(each, shapes)
 
 
-def _packed_scale_limits(x: TensorInfo, weight: TensorInfo, scale: TensorInfo, group: int) -> None:
+def _packed_scale_limits(
+    x: TensorInfo, weight: TensorInfo, scale: TensorInfo, group: int, is_tiled: bool
+) -> None:
     """Only the kernel of weight_quant_batch_matmul_v2_tiling_fixpipe.cpp takes packed scales."""
     if scale.dtype not in PACKED_SCALES:
         return
     is_aligned = x.shape[0] <= 96 and not any(size % 64 for size in weight.shape)
     is_laid_out = weight.is_transposed and x.is_contiguous and scale.size > 1 and not group
-    if not (is_aligned and is_laid_out):
+    if is_tiled or not (is_aligned and is_laid_out):
         raise invalid(
             f"antiquantScale is {scale}; a card then requires a scale for each channel, a "
-            "contiguous x of at most 96 rows, and a transposed weight with sizes in multiples of 64"
+            "contiguous x of at most 96 rows, and a transposed weight in ND, with sizes in "
+            "multiples of 64"
         )
 
 
 def _float4_fits(
-    weight: TensorInfo, scale: TensorInfo, offset: TensorInfo | None, group: int
+    weight: TensorInfo, scale: TensorInfo, offset: TensorInfo | None, group: int, is_tiled: bool
 ) -> None:
-    is_grouped = (
-        group == _GROUP_STEP if scale.dtype is DType.FLOAT8_E8M0 else group in _FLOAT4_GROUPS
-    )
-    if weight.dtype is DType.FLOAT4_E2M1 and (offset or not is_grouped):
+    if weight.dtype is not DType.FLOAT4_E2M1:
+        return
+    is_mx = scale.dtype is DType.FLOAT8_E8M0
+    if offset or group not in ((_GROUP_STEP,) if is_mx else _FLOAT4_GROUPS):
         needs = f"groups of 32, 64, 128 or 256, of {_GROUP_STEP} for MX scales, and no offset"
         raise invalid(f"a {weight.dtype} weight needs {needs}")
+    if not (is_mx or is_tiled):  # weight_quant_batch_matmul_v2_def.cpp has no such kernel
+        raise invalid(f"antiquantScale is {scale}; a {weight.dtype} weight in ND needs MX scales")
 
 
 def _tiles_fit(
@@ -243,21 +267,26 @@ def _tiles_suit_kernel(
     is_odd = group not in (0, 64, 128) or (
         group and (weight.shape[0] % group or weight.is_transposed)
     )
-    if is_odd and x.dtype is DType.BF16 and chip.has_buffer_kernels:
-        raise invalid(f"{given} FLOAT16, or whole groups of 64 or 128 and no transposition")
+    if is_odd and chip.has_buffer_kernels:  # only the 310P's kernel is left for those
+        raise invalid(f"{given} whole groups of 64 or 128 if any, and with them no transposition")
     if weight.dtype is DType.FLOAT4_E2M1 and weight.is_transposed:
         raise invalid(f"{given} that it is not transposed")
+    tiles = weight.packing
+    is_narrow = weight.dtype.bits == 4 and chip.has_register_kernels
+    if is_narrow and isinstance(tiles, kit.Tiles) and tiles.strip_width != _TILE_WIDTH_ON_950:
+        raise invalid(f"{given} tiles of {_TILE_WIDTH_ON_950} values a row")
 
 
 def _like_weight(
-    given: TensorInfo | None, weight: TensorInfo, chip: kit.Chip, planning: kit.Planning
+    given: TensorInfo | None, weight: TensorInfo, is_swapped: bool, planning: kit.Planning
 ) -> TensorInfo | None:
     """The scales of groups are read as transposed if the weight is, whatever their strides."""
+    chip = planning.chip
     if not given or given.rank < 2 or given.size == 1 or given.is_transposed:
         return given
     if 1 in given.shape and not chip.has_register_kernels:
         return given
-    if not weight.is_transposed or chip.has_inference_weights:
+    if not weight.is_transposed or is_swapped:
         return given
     message = f"weight is transposed, so {given.name} must be transposed too"
     if chip.has_register_kernels:
@@ -275,11 +304,11 @@ _CHECKS: list[kit.Function] = [
     _strides_fit,
     _storage_is_tiled,
     kit.provide("scale", _as_e8m0),
-    provide_matrices("weight"),
+    kit.provide("weight", _as_matrices),
     kit.given(
         partial(_require_dense, or_transposed=False), "quant_scale", "quant_offset", "bias", "y"
     ),
-    kit.provide("weight_shape", _matrix_shapes),
+    _matrix_shapes,
     _y_dtype,
     _parameter_dtypes,
     _parameter_shapes,
@@ -290,7 +319,7 @@ _CHECKS: list[kit.Function] = [
     _tiles_suit_kernel,
     _packed_scale_limits,
     *(
-        kit.provide(name, kit.given(_like_weight, name, "weight", "chip", "planning"))
+        kit.provide(name, kit.given(_like_weight, name, "weight", "is_swapped", "planning"))
         for name in ("scale", "offset")
     ),
 ]
@@ -335,7 +364,6 @@ def weight_quant_batch_matmul(
 ) -> Any:
     """x @ ((weight + offset) * scale) + bias, with a scale for the tensor, a channel or a group."""
     if is_swapped:
-        weight = kit.Matrices(weight.whole().mT)
         scale, offset = scale.T, None if offset is None else offset.T
     y = expanded_product(x, weight, unpacked_scale(scale), offset, group)
     if bias is not None and bias.size:

@@ -1,12 +1,30 @@
 """Packs a weight that has one 4-bit value in each 32-bit element."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.quantization.operands import IN_WORDS, as_matrices
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.quantization.operands import IN_WORDS, as_dense, as_matrices
+from aclnn_emu._ops.quantization.packed import INT4_PER_WORD
 
 _FLOAT4_MAGNITUDES = (0, 0.5, 1, 1.5, 2, 3, 4, 6)
+
+
+def _tile_width(out: TensorInfo, per_element: int, chip: kit.Chip) -> int:
+    if not chip.has_register_kernels:
+        return kit.usual_width(4)
+    return 32 if per_element == 1 and out.storage_shape[-1:] == (32,) else 16
+
+
+def _require_storage(out: TensorInfo, tiles: Shape) -> None:
+    """Of floats, a card does not check the numbers of tiles."""
+    stored = out.storage_shape
+    told = 4 if out.dtype in (DType.INT4, DType.INT32) else 1
+    has_room = len(stored) in (4, 5) and math.prod(stored) >= math.prod(tiles)
+    if not has_room or stored[-told:] != tiles[-told:]:
+        raise invalid(f"{out.name} has storage shape {list(stored)}; its tiles are {list(tiles)}")
 
 
 def _packed_as(weight: TensorInfo, out: TensorInfo, planning: kit.Planning) -> TensorInfo:
@@ -14,24 +32,37 @@ def _packed_as(weight: TensorInfo, out: TensorInfo, planning: kit.Planning) -> T
     kit.require_dtype(out.name, out.dtype, {weight.dtype, narrow}, "")
     if not (weight.is_contiguous and out.is_contiguous):
         raise invalid("weight and weightInt4Pack must be contiguous")
-    values = as_matrices(out, planning=planning, is_tiled=out.format == kit.FRACTAL_NZ)
-    if values.shape != weight.shape:
-        raise invalid(f"{out.name} holds {values}, but weight is {weight}")
-    if isinstance(values.packing, kit.Tiles):
-        widths = (16, 32 if out.dtype is narrow else 16)
-        allowed = widths if planning.chip.has_register_kernels else (kit.usual_width(4),)
-        if values.packing.storage_shape[-1] not in allowed:
-            given = f"{out.name} has storage shape {list(out.storage_shape)}"
-            raise invalid(f"{given}; a row of a tile holds {allowed[0]} values here")
-    return values
+    *batch, rows, columns = weight.shape
+    per_element = 1 if out.dtype is narrow else INT4_PER_WORD
+    has_room = out.size * per_element >= weight.size
+    if (out.shape[-2], out.shape[-1] * per_element) != (rows, columns) or not has_room:
+        raise invalid(f"{out.name} is {out}, but weight is {weight}")
+    # A card compares only the last two sizes, and fills as many matrices as the weight has.
+    shape, width = (*batch, *out.shape[-2:]), 0
+    storage = shape
+    if out.format == kit.FRACTAL_NZ:
+        width = _tile_width(out, per_element, planning.chip)
+        *_, strips, tiles, height, _ = kit.Tiles(weight.shape, 4, False, width).storage_shape
+        storage = (*batch, strips, tiles, height, width // per_element)
+        _require_storage(out, storage)
+    return as_matrices(as_dense(out, shape, storage), planning=planning, width=width)
+
+
+def _padding_is_counted(weight: TensorInfo, out: TensorInfo, planning: kit.Planning) -> None:
+    """aclnn_convert_weight_to_int4_pack.cpp steps from matrix to matrix by the unpadded size."""
+    tiles = out.packing
+    is_padded = isinstance(tiles, kit.Tiles) and math.prod(tiles.storage_shape) > weight.size
+    if is_padded and math.prod(weight.shape[:-2]) > 1 and planning.modes.names_product:
+        message = f"weight is {weight}; a card overlaps the matrices of a batch that needs padding"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 @op(
     "aclnnConvertWeightToINT4Pack",
     "aclnn_convert_weight_to_int4_pack.h",
     Input("weight", frozenset(IN_WORDS), ranks=[2, 3], formats="ND"),
-    Output("weightInt4Pack", formats="ND FRACTAL_NZ", coded=True, alias="out"),
-    checks=[kit.not_empty("weight"), kit.provide("out", _packed_as)],
+    Output("weightInt4Pack", formats="ND FRACTAL_NZ", ranks=[2, 3], coded=True, alias="out"),
+    checks=[kit.not_empty("weight"), kit.provide("out", _packed_as), _padding_is_counted],
     in_first_phase=True,
     products=kit.SINCE_A2,
 )
