@@ -74,6 +74,13 @@ test_against_pytorch = differential(
     ),
     oracle("aclnnKlDivBackward", gradient(kl_div, 0), (T(), T(4), T(0, 4), 2, False), soc="A2"),
     oracle("aclnnKlDivTargetBackward", gradient(kl_div, 1), *DIVERGENCES, ZERO_TARGET, soc="A2"),
+    oracle("aclnnKlDivTargetBackward", gradient(kl_div, 1), *DIVERGENCES[:8], ZERO_TARGET),
+    oracle(  # the 950 would divide by the size of self
+        "aclnnKlDivTargetBackward",
+        gradient(kl_div, 1),
+        (T(), T(4), unit(3, 4), 1, False),
+        warns=("operator.unspecified",),
+    ),
     oracle("aclnnBinaryCrossEntropyWithLogitsBackward", gradient(logits, 0), *LOGITS),
     oracle(
         "aclnnBinaryCrossEntropyWithLogitsTargetBackward", gradient(logits, 1), *LOGITS, soc="A2"

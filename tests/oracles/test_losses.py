@@ -3,8 +3,10 @@ import torch
 import torch.nn.functional as F
 from support.differential import T, differential, oracle
 from support.library import Acl
+from support.low_bits import Tensor, expect
 
 aten = torch.ops.aten
+WARNS = ("operator.unspecified",)
 REDUCTIONS = ("none", "mean", "sum")
 UNTOUCHED = torch.ones((), dtype=torch.double)  # what an output holds before the call
 PAIRS = [(T(3, 4), T(3, 4)), (T(3, 1), T(4)), (T(), T()), (T(0, 4), T(4))]
@@ -85,10 +87,11 @@ def ctc_loss(alignment, zeroes=False):
     return function
 
 
-def ctc_gradient_case(targets, times, lengths, blank, zero_infinity):
+def ctc_gradient_case(targets, times, lengths, blank, zero_infinity, *, masked=(), zeroes=False):
     scores = torch.randn(6, len(times), 4, generator=torch.Generator().manual_seed(0))
+    scores[..., list(masked)] = -torch.inf
     log_probs, targets = scores.double().log_softmax(2), torch.tensor(targets)
-    losses, alphas = ctc_loss(1)(log_probs, targets, times, lengths, blank, False)
+    losses, alphas = ctc_loss(1, zeroes)(log_probs, targets, times, lengths, blank, zero_infinity)
     log_probs, losses, alphas = (T(values=each.numpy()) for each in (log_probs, losses, alphas))
     targets = T(dtype="INT64", values=targets.numpy())
     return T(len(times)), log_probs, targets, times, lengths, losses, alphas, blank, zero_infinity
@@ -158,6 +161,7 @@ test_elementwise = differential(
                 (T(3, 4), unit(3, 4), T(3, 1), unit(4)),
                 (T(3, 4, low=-200, high=200), unit(3, 4), None, None),
                 (T(0), T(0), None, None),
+                (T(values=[-np.inf, np.inf, -np.inf]), T(values=[0.5, 0.5, 1]), None, None),
             ]
         ),
     ),
@@ -228,6 +232,7 @@ test_of_classes = differential(
             [
                 (T(3, 4), T(dtype="INT64", values=[[3, 0, -1, 1], [-1, 2, 2, 2], [1, 1, 2, 0]])),
                 (T(4), T(dtype="INT32", values=[2, -1, 0, 0])),
+                (T(values=[1, np.nan, 2]), T(dtype="INT32", values=[0, -1, 0])),
             ]
         ),
     ),
@@ -239,11 +244,31 @@ test_of_classes = differential(
         ctc_gradient_case([[1, 1, 2], [3, 2, 0], [0, 0, 0]], [6, 4, 3], [3, 2, 0], 0, False),
         ctc_gradient_case([0, 1, 2, 2, 2], [5, 4], [2, 3], 3, True),
         ctc_gradient_case([0, 1, 2, 2, 2], [5, 4], [2, 3], 3, False),
+        ctc_gradient_case([1, 2], [5], [2], 0, False, masked=[3]),
     ),
 )
 
+VOCABULARY = T(2, 2048), T(dtype="INT64", values=[7, -100]), None, "mean", -100, 0.0, 0.0, False
+
 test_other_modes = differential(
-    oracle("aclnnCtcLoss", ctc_loss(8, zeroes=True), *SEQUENCES[:2], soc="A2"),
+    oracle("aclnnCtcLoss", ctc_loss(8, zeroes=True), SEQUENCES[0], soc="A2"),
+    oracle("aclnnCtcLoss", ctc_loss(8, zeroes=True), SEQUENCES[1], soc="A2", warns=WARNS),
+    oracle(  # the loss that A2 has zeroed no longer tells its kernel which gradient to zero
+        "aclnnCtcLossBackward",
+        lambda grad, log_probs, *_: torch.zeros_like(log_probs),
+        ctc_gradient_case([2, 2, 2], [4], [3], 3, True, zeroes=True),
+        soc="A2",
+        warns=WARNS,
+    ),
+    oracle(
+        "aclnnCtcLossBackward",
+        aten._ctc_loss_backward,
+        ctc_gradient_case([[1, 2]], [4], [0], 0, False),
+        soc="A2",
+        warns=WARNS,
+    ),
+    oracle("aclnnCrossEntropyLoss", cross_entropy, VOCABULARY, warns=WARNS),
+    oracle("aclnnCrossEntropyLoss", cross_entropy, VOCABULARY, soc="A2"),
     oracle(
         "aclnnBinaryCrossEntropy",
         aten.binary_cross_entropy,
@@ -313,6 +338,7 @@ test_kernel_dtypes = differential(
 
 TIED = T(3, values=[2, 2, 2]), T(3, values=[1, 0, -1]), T(3, values=[0, 0, 0])
 IGNORED = T(4), T(dtype="INT64", values=1), unit(4), 1, 1
+BEYOND_MINUS_TWO = T(values=[0] * 4), T(dtype="INT64", values=[0, -2, 2, -1]), 2
 
 
 def by_hand(*results):
@@ -324,7 +350,24 @@ test_corners_of_the_kernels = differential(
     oracle("aclnnSmoothL1LossBackward", by_hand([2, 0, -2]), (T(values=2.0), *TIED[1:], 2, 0.0)),
     oracle("aclnnNLLLoss", by_hand(0, 0), IGNORED),
     oracle("aclnnNLLLoss", aten.nll_loss_forward, IGNORED, soc="A2"),
+    oracle(
+        "aclnnNLLLossBackward",
+        by_hand([0, -6]),
+        (T(values=2.0), T(2), T(dtype="INT64", values=[1, 0]), T(values=[1, 3]), 2, -1, T()),
+    ),
+    oracle("aclnnMultilabelMarginLoss", by_hand(1, [1, 0, 1, 0]), BEYOND_MINUS_TWO),
+    oracle("aclnnMultilabelMarginLoss", by_hand(0.75, [1, 0, 0, 0]), BEYOND_MINUS_TWO, soc="A2"),
 )
+
+
+def test_no_probabilities_fill_the_output_with_zeros():
+    empty = Tensor("FLOAT", shape=(0,))
+    expect("aclnnBinaryCrossEntropy", (empty, empty, None, 0), ("FLOAT", [0, 0]))
+
+
+def test_a_scalar_probability_takes_a_weight_of_shape_1():
+    inputs = Tensor("FLOAT", 0), Tensor("FLOAT", 1), Tensor("FLOAT", [2]), 0
+    expect("aclnnBinaryCrossEntropy", inputs, ("FLOAT", 200))
 
 
 def test_the_950_casts_from_and_to_float8():

@@ -35,7 +35,7 @@ def online_max_sum(x, weight, target, start, end, dtype):
     logits = F.linear(x, weight).to(dtype).double()
     maxima = logits.amax(1)
     predicted, sums, _, places, elsewhere = sum_exp(logits, target, maxima, start, end)
-    bits = F.pad(elsewhere, (0, -len(x) % 8), value=1).view(-1, 8) << torch.arange(8)
+    bits = F.pad(elsewhere, (0, -len(x) % 8), value=int(start > 0)).view(-1, 8) << torch.arange(8)
     return maxima, sums, predicted, bits.sum(1).byte(), places, logits
 
 
@@ -69,6 +69,7 @@ LOG_PROB = T(values=torch.arange(12.0).view(3, 4).sin().log_softmax(1).numpy())
 LABELS = T(values=[3, 0, 1], dtype="INT64")
 TARGETS = T(values=[4, 3, 19, 20, 7, 0, 30, 12, 5])
 BITS, PLACES = T(values=np.uint8([0b01101010, 0xFE]), dtype="UINT8"), T(9, low=0, high=4)
+OF_TOKENS = T(9, dtype="FLOAT", low=0.25, high=1)
 
 test = differential(
     oracle(
@@ -97,6 +98,7 @@ test = differential(
             "aclnnFusedLinearOnlineMaxSum",
             functools.partial(online_max_sum, dtype=dtype),
             (T(9, 3), T(16, 3), TARGETS, 4, 20),
+            (T(9, 3), T(16, 3), TARGETS, 0, 16),
             dtypes=name,
             soc="A2",
         )
@@ -112,7 +114,7 @@ test = differential(
     oracle(
         "aclnnFusedLinearCrossEntropyLossGrad",
         linear_gradients,
-        (T(9), unit(9, 3), unit(4, 3), BITS, PLACES, 0.0, unit(9), unit(9), None),
+        (T(9), unit(9, 3), unit(4, 3), BITS, PLACES, 0.0, OF_TOKENS, OF_TOKENS, None),
         (T(9), T(9, 3), T(128, 3), T(9, dtype="BOOL"), PLACES, 0.0, None, None, unit(9, 128)),
         soc="A2",
     ),
@@ -135,4 +137,11 @@ test_corners_of_the_gradient = differential(
     labelled(cross_entropy_grad, [3, -100, 1], -100, 0.0, "A2"),
     labelled(cross_entropy_grad, [3, -100, 1], -100, 0.0, "950", "operator.unspecified"),
     labelled(cross_entropy_grad, [3, 0, 1], -100, 0.25, "A2", "operator.unspecified"),
+    oracle(  # A2 takes any other word for "none", and reads only as many gradients as it needs
+        "aclnnCrossEntropyLossGrad",
+        lambda grad, *rest: cross_entropy_grad(grad[:3], *rest[:5], "none", *rest[6:]),
+        (T(5), LOG_PROB, LABELS, None, None, None, "each", -100, 0.0, 0.0),
+        dtypes="FLOAT",
+        soc="A2",
+    ),
 )

@@ -5,11 +5,19 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.loss.reductions import NONE, REDUCTION, reduce_broadcast, reduce_losses, share
+from aclnn_emu._ops.loss.reductions import (
+    MEAN,
+    NONE,
+    REDUCTION,
+    reduce_broadcast,
+    reduce_losses,
+    share,
+)
 from aclnn_emu._ops.relabelling import format_fits
 
 _LOWEST_LOGARITHM = -100
 _SMALLEST_DIVISOR = 1e-12
+_WEIGHTS = kit.REALS | kit.WIDE_UNSIGNED | kit.BOOL
 
 
 def _probability_operands(
@@ -23,13 +31,17 @@ def _probability_operands(
     if weight:
         kit.require_same_dtype(self, target, weight, out)
     if self.size:
-        if weight and kit.broadcast(weight.shape, self.shape) != self.shape:
+        shape = self.shape or (1,)
+        if weight and kit.broadcast(weight.shape, shape) != shape:
             raise kit.refused(f"weight is {weight}; it must broadcast to self, {self}")
         if chip.has_register_kernels:  # binary_cross_entropy_tiling_arch35.cpp
             kit.require_result_dtype(target, self.dtype)
-            kit.require_result_shape(weight, self.shape)
+            if weight and (weight.shape or (1,)) != shape:
+                raise kit.refused(f"weight is {weight}; on the 950 it must be as self, {self}")
+            if reduction != NONE and self.rank > kit.MAX_RANK:
+                raise kit.refused(f"self is {self}; the 950 reduces at most {kit.MAX_RANK} axes")
         kit.require_result_shape(out, self.shape if reduction == NONE else (), invalid)
-    elif reduction == NONE:
+    elif reduction == NONE and not out.size:
         raise kit.NothingToDo
     kit.require_result_dtype(out, self.dtype)
 
@@ -48,9 +60,13 @@ def _probability_operands(
 )
 def binary_cross_entropy(self: Array, target: Array, weight: Array | None, reduction: int) -> Array:
     """Cross-entropy of probabilities. Each logarithm is at least -100."""
+    if not self.size:
+        return np.asarray(np.nan if reduction == MEAN else 0.0)
     if_false = np.maximum(np.log1p(-self), _LOWEST_LOGARITHM)
     losses = (target - 1) * if_false - target * np.maximum(np.log(self), _LOWEST_LOGARITHM)
-    return reduce_losses(losses if weight is None or not self.size else losses * weight, reduction)
+    if weight is not None:
+        losses = (losses * weight).reshape(self.shape)
+    return reduce_losses(losses, reduction)
 
 
 def _all_broadcast_to_self(self: TensorInfo, *others: TensorInfo | None) -> None:
@@ -88,7 +104,7 @@ def binary_cross_entropy_backward(
 
 
 def _logit_losses(x: Array, target: Array, weight: Array, of_positive: Array) -> Array:
-    losses = (target - 1) * curves.log_sigmoid(-x) - target * of_positive * curves.log_sigmoid(x)
+    losses = (1 - target) * x - ((of_positive - 1) * target + 1) * curves.log_sigmoid(x)
     return np.asarray(losses * weight)
 
 
@@ -116,8 +132,8 @@ def _logit_operands(
     "aclnn_binary_cross_entropy_with_logits.h",
     Input("self", kit.FLOATS),
     Input("target", kit.FLOATS),
-    Input("weightOptional", kit.REALS | kit.BOOL, alias="weight", optional=True),
-    Input("posWeightOptional", kit.REALS | kit.BOOL, alias="posWeight", optional=True),
+    Input("weightOptional", _WEIGHTS, alias="weight", optional=True),
+    Input("posWeightOptional", _WEIGHTS, alias="posWeight", optional=True),
     REDUCTION,
     Output("out", kit.FLOATS, broadcasts=True),  # of any shape if self is empty
     checks=[kit.same_dtype("target", "out"), kit.same_shape("self", "target"), _logit_operands],

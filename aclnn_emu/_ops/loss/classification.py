@@ -10,6 +10,7 @@ from aclnn_emu._ops.loss.reductions import MEAN, NONE, SUM, reduce_losses, requi
 
 _TARGET = kit.Indices("target", {"950": kit.dtypes("INT32 INT64"), "*": {DType.INT64}})
 _REDUCTIONS = {"none": NONE, "mean": MEAN, "sum": SUM, None: MEAN}
+_MANY_CLASSES = 2048  # rows this long never fit whole into a core of the 950
 
 
 def _soft_label_shapes(
@@ -46,16 +47,9 @@ def softmax_cross_entropy_with_logits(features: Array, labels: Array) -> tuple[A
 
 
 def _cross_entropy_tiling(
-    input: TensorInfo,
-    target: TensorInfo,
-    weight: TensorInfo | None,
-    reduction: str | None,
-    chip: kit.Chip,
+    input: TensorInfo, target: TensorInfo, weight: TensorInfo | None, chip: kit.Chip
 ) -> None:
-    if reduction not in _REDUCTIONS:
-        allowed = '"none", "mean", "sum"'
-        raise kit.tiling_error(f'reductionOptional is "{reduction}"; allowed: {allowed}')
-    if input.rank != 2 or not input.shape[1]:
+    if input.rank != 2 or (input.shape[0] and not input.shape[1]):
         raise kit.tiling_error(
             f"{input.name} is {input}; it must be [N, C], with at least one class"
         )
@@ -70,19 +64,26 @@ def _require_vector(tensor: TensorInfo | None, size: int, *, is_strict: bool) ->
         kit.require_shape(tensor, (size,))
 
 
-def _require_smoothing(labelSmoothing: float) -> None:
+def _require_settings(reduction: str | None, labelSmoothing: float) -> None:
+    if reduction not in _REDUCTIONS:
+        raise invalid(f'reductionOptional is "{reduction}"; allowed: "none", "mean", "sum"')
     if not 0 <= labelSmoothing <= 1:
         raise invalid(f"labelSmoothing is {labelSmoothing}; allowed: 0 to 1")
 
 
-def _losses(input: TensorInfo, reduction: str | None) -> int:
-    return input.shape[0] if reduction == "none" else 1
+def _losses(samples: int, reduction: str | None) -> int:
+    return samples if _REDUCTIONS.get(reduction, NONE) == NONE else 1
 
 
-def _has_room(
-    input: TensorInfo, reduction: str | None, lossOut: TensorInfo, logProbOut: TensorInfo
+def _loss_fits(
+    input: TensorInfo,
+    target: TensorInfo,
+    reduction: str | None,
+    lossOut: TensorInfo,
+    logProbOut: TensorInfo,
 ) -> None:
-    require_elements(lossOut, _losses(input, reduction))
+    _require_vector(target, input.shape[0], is_strict=not target.rank)
+    require_elements(lossOut, _losses(input.shape[0], reduction))
     require_elements(logProbOut, input.size)
 
 
@@ -95,15 +96,24 @@ def _gradient_fits(
     out: TensorInfo,
     chip: kit.Chip,
 ) -> None:
-    """Only cross_entropy_loss_grad_tiling_arch35.cpp asks for vectors."""
-    is_strict = chip.has_register_kernels
-    if gradLoss.rank or _losses(logProb, reduction) != 1:
-        _require_vector(gradLoss, _losses(logProb, reduction), is_strict=is_strict)
+    """Only cross_entropy_loss_grad_tiling_arch35.cpp asks for vectors, and checks the settings."""
+    is_strict, losses = chip.has_register_kernels, _losses(logProb.shape[0], reduction)
+    if is_strict:
+        _require_settings(reduction, labelSmoothing)
+    if is_strict and gradLoss.rank:
+        kit.require_shape(gradLoss, (losses,))
     if weight and weight.rank:
         _require_vector(weight, logProb.shape[1], is_strict=is_strict)
-    if is_strict:
-        _require_smoothing(labelSmoothing)
+    require_elements(gradLoss, losses)
     require_elements(out, logProb.size)
+
+
+def _warn_of_negative_label(
+    labels: Labels, ignoreIndex: int, kernels: str, chip: kit.Chip, launch: kit.Launch
+) -> None:
+    if chip.has_register_kernels and ignoreIndex < 0 and not labels.counts.all():
+        given = f"target holds ignoreIndex, {ignoreIndex}"
+        launch.warn_of_product(f"{given}; on {chip.family} the {kernels} ignore no negative label")
 
 
 @op(
@@ -123,7 +133,7 @@ def _gradient_fits(
     ),
     checks=[
         kit.same_dtype("input", "lossOut", "logProbOut", "zlossOut", "lseForZlossOut"),
-        *kit.in_tiling(_require_smoothing, _cross_entropy_tiling, _has_room),
+        *kit.in_tiling(_require_settings, _cross_entropy_tiling, _loss_fits),
     ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
@@ -137,12 +147,18 @@ def cross_entropy_loss(
     reduction: str | None,
     ignoreIndex: int,
     labelSmoothing: float,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array, Array, None, None]:
     """Cross-entropy against labels, and log-softmax. As on hardware, there is no z-loss."""
+    if not input.size:
+        return reduce_losses(input.ravel(), _REDUCTIONS[reduction]), input, None, None
     classes = input.shape[1]
     weight = np.ones(classes, input.dtype) if weight is None else weight.ravel()
     logarithms = curves.log_softmax(input, 1)
     labels = Labels(target.ravel(), weight, ignoreIndex)
+    if classes >= _MANY_CLASSES:  # cross_entropy_loss_ar_big_c.h
+        _warn_of_negative_label(labels, ignoreIndex, "kernels for so many classes", chip, launch)
     losses = labels.losses(logarithms)
     if labelSmoothing:
         of_all = np.where(labels.counts, -(logarithms * weight).sum(1, keepdims=True), 0)
@@ -157,10 +173,7 @@ def _warn_of_gradient(
     if not chip.has_register_kernels and labelSmoothing:
         message = f"labelSmoothing is {labelSmoothing:g}; {chip.family} has a gradient only for 0"
         launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
-    if chip.has_register_kernels and ignoreIndex < 0 and not labels.counts.all():
-        given = f"target holds ignoreIndex, {ignoreIndex}"
-        message = f"{given}; on {chip.family} the gradient's kernels ignore no negative label"
-        launch.warn_of_product(message)
+    _warn_of_negative_label(labels, ignoreIndex, "gradient's kernels", chip, launch)
 
 
 @op(
@@ -208,7 +221,9 @@ def cross_entropy_loss_grad(
     np.put_along_axis(shares, labels.classes, (1 - labelSmoothing) * labels.weights, 1)
     if labelSmoothing:
         shares += labelSmoothing / classes * weight
-    grad = gradLoss.reshape(-1, 1) / (labels.weights.sum() if _REDUCTIONS[reduction] == MEAN else 1)
+    grad = gradLoss.reshape(-1, 1)[: _losses(len(logProb), reduction)]
+    if _REDUCTIONS.get(reduction) == MEAN:
+        grad = grad / labels.weights.sum()
     grad = grad * labels.counts  # as in the kernels, so a mean of no samples gives NaN
     return np.asarray(grad * (np.exp(logProb) * shares.sum(1)[:, None] - shares))
 
@@ -246,10 +261,15 @@ def _multilabel_shapes(
     ],
     products=kit.SINCE_910,
 )
-def multilabel_margin_loss(self: Array, target: Array, reduction: int) -> tuple[Array, Array]:
+def multilabel_margin_loss(
+    self: Array, target: Array, reduction: int, chip: kit.Chip
+) -> tuple[Array, Array]:
     """Hinge loss of each true class against each other. A row's labels end at a negative one."""
     scores = np.atleast_2d(self)
-    is_label = np.logical_and.accumulate(target.reshape(scores.shape) >= 0, 1)
+    given = target.reshape(scores.shape)
+    # The 950 stops only at -1, and skips other negatives: multilabel_margin_loss_impl.h.
+    goes_on = given != -1 if chip.has_register_kernels else given >= 0
+    is_label = np.logical_and.accumulate(goes_on, 1) & (given >= 0)
     labels = kit.checked(
         "target", np.where(is_label.reshape(target.shape), target, 0), scores.shape[1]
     )
@@ -258,7 +278,7 @@ def multilabel_margin_loss(self: Array, target: Array, reduction: int) -> tuple[
     is_target[np.nonzero(is_label)[0], labels[is_label]] = True
     margins = 1 - np.take_along_axis(scores, labels, 1)
     losses = np.zeros(len(scores))
-    for place in range(is_label.sum(1).max()):  # all at once would take C times the memory
-        hinges = np.maximum(margins[:, place, None] + scores, 0)
+    for place in np.flatnonzero(is_label.any(0)):  # all at once would take C times the memory
+        hinges = np.fmax(margins[:, place, None] + scores, 0)
         losses += hinges.sum(1, where=is_label[:, place, None] & ~is_target)
     return reduce_losses(losses / scores.shape[1], reduction), is_target.reshape(target.shape)

@@ -15,7 +15,7 @@ _FULL_WIDTH = kit.dtypes("FLOAT DOUBLE")
 _SCORE_TYPES = {"A2": kit.ALL_FLOATS, "A3": kit.ALL_FLOATS, "950": kit.ALL_FLOATS, "*": _FULL_WIDTH}
 _TARGETS = kit.Indices("targets", kit.dtypes("INT32 INT64 BOOL FLOAT FLOAT16"), ranks=(1, 2))
 _STATE_ALIGNMENT = 8  # of logAlphaOut, before the 950
-_NARROW_LIMITS = {"classes": 200_000, "samples": 8180, "labels": 1000}  # on A2 and A3
+_V3_LIMITS = {"classes": 200_000, "samples": 8180, "labels": 1000}  # on A2 and A3
 
 
 class _Lattice:
@@ -105,13 +105,18 @@ def _sequences_fit(
     return _Sizes(samples, steps, 2 * longest + 1)
 
 
-def _within_narrow_limits(logProbs: TensorInfo, logAlpha: TensorInfo, chip: kit.Chip) -> None:
-    if chip.has_buffer_kernels and logProbs.dtype in (DType.FLOAT16, DType.BF16):
-        sizes = (logProbs.shape[-1], logAlpha.shape[0], (logAlpha.shape[2] - 1) // 2)
-        for (what, limit), size in zip(_NARROW_LIMITS.items(), sizes, strict=True):
-            if size > limit:
-                allowed = f"allowed for {logProbs.dtype} on {chip.family}: {limit}"
-                raise invalid(f"there are {size} {what}; {allowed}")
+def _uses_v3_kernel(logProbs: TensorInfo, logAlpha: TensorInfo, chip: kit.Chip) -> bool:
+    """That of A2 and A3. Beyond its limits, no other takes FLOAT16 or BF16."""
+    if not chip.has_buffer_kernels or logProbs.dtype is DType.DOUBLE:
+        return False
+    sizes = (logProbs.shape[-1], logAlpha.shape[0], (logAlpha.shape[2] - 1) // 2)
+    for (what, limit), size in zip(_V3_LIMITS.items(), sizes, strict=True):
+        if size > limit:
+            if logProbs.dtype is DType.FLOAT:
+                return False
+            allowed = f"allowed for {logProbs.dtype} on {chip.family}: {limit}"
+            raise invalid(f"there are {size} {what}; {allowed}")
+    return True
 
 
 def _forward_outputs(
@@ -137,7 +142,7 @@ def _forward_outputs(
         kit.same_dtype("logProbs", "losses", "logAlpha"),
         kit.provide("sizes", _sequences_fit),
         _forward_outputs,
-        _within_narrow_limits,
+        kit.provide("is_v3", _uses_v3_kernel),
     ],
     masks="logProbs targets",
 )
@@ -149,9 +154,13 @@ def ctc_loss(
     blank: int,
     zeroInfinity: bool,
     logAlpha: TensorInfo,
+    is_v3: bool,
     chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array, Array]:
     """The CTC loss of each sample, and the forward variables. The 950 keeps an infinite loss."""
+    if is_v3 and 0 in times:  # ctc_loss_v3.h
+        launch.warn_of_product("inputLengths holds 0; a card does not write that sample's loss")
     logProbs = logProbs if logProbs.ndim == 3 else logProbs[:, None]
     lattice = _Lattice(logProbs, targets, times, lengths, blank)
     alphas = lattice.alphas()
@@ -188,7 +197,7 @@ def _backward_inputs(
         kit.same_dtype("logProbs", "grad", "losses", "logAlpha", "out"),
         kit.provide("sizes", _sequences_fit),
         _backward_inputs,
-        _within_narrow_limits,
+        kit.provide("is_v3", _uses_v3_kernel),
     ],
     masks="logProbs targets logAlpha",
 )
@@ -202,12 +211,14 @@ def ctc_loss_backward(
     logAlpha: Array,
     blank: int,
     zeroInfinity: bool,
+    is_v3: bool,
+    launch: kit.Launch,
 ) -> Array:
     """The gradient of aclnnCtcLoss, taken through a log-softmax, as PyTorch's is."""
     lattice = _Lattice(logProbs, targets, times, lengths, blank)
     alphas = logAlpha[:, :, : lattice.classes.shape[1]]
     visits = np.exp(alphas + lattice.betas() + losses[:, None, None] - lattice.emissions)
-    result: Array = np.exp(logProbs)
+    result = np.where(logProbs == -np.inf, np.nan, np.exp(logProbs))  # 0 / 0 in the kernels
     sample, time, state = np.nonzero(lattice.is_inside)
     np.subtract.at(
         result, (time, sample, lattice.classes[sample, state]), visits[lattice.is_inside]
@@ -215,6 +226,11 @@ def ctc_loss_backward(
     result *= grad[:, None]
     # The loss alone does not tell, since zeroInfinity has made it 0.
     is_impossible = np.isinf(losses) | np.isinf(lattice.log_likelihoods(alphas))
+    if is_v3 and zeroInfinity and np.isfinite(losses[is_impossible]).any():  # ctc_loss_v3_grad.h
+        given = "negLogLikelihood is finite for a sample that has no alignment"
+        launch.warn_of_product(f"{given}; a card zeroes its gradient only if that is infinite")
+    if is_v3 and targets.size and not any(lengths):
+        launch.warn_of_product("targetLengths holds only 0; a card then writes no gradient")
     result[:, is_impossible] = 0 if zeroInfinity else np.nan
     result[~lattice.is_running.T] = 0
     return result

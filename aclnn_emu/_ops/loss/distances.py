@@ -14,6 +14,7 @@ from aclnn_emu._ops.loss.reductions import (
     REDUCTION,
     SUM,
     block_sums,
+    has_losses_on_950,
     reduce_broadcast,
     share,
 )
@@ -23,6 +24,7 @@ from aclnn_emu._ops.relabelling import require_format_fits, require_format_of_ra
 _LEAST_BETA = 1e-6  # by which the 950 divides
 _PAIR = (Input("self", kit.FLOATS), Input("target", kit.FLOATS))
 _GRAD = Input("gradOutput", kit.FLOATS, alias="grad")
+_L1_RESULTS = more_on_950(kit.NUMBERS | kit.WIDE_UNSIGNED, kit.CAST_ON_950)
 _OF_ALL = kit.broadcast_of("grad", "self", "target")
 
 
@@ -103,7 +105,7 @@ def _l1_dtypes(self: TensorInfo, target: TensorInfo, reduction: int) -> None:
     Input("self", L1_INPUTS),
     Input("target", L1_INPUTS),
     REDUCTION,
-    Output("out", more_on_950(kit.NUMBERS, kit.CAST_ON_950), shape=_loss_shape, casts=True),
+    Output("out", _L1_RESULTS, shape=_loss_shape, casts=True),
     checks=[_l1_dtypes, kit.promotes_to(kit.FLOATS | {DType.INT64})],
 )
 def l1_loss(self: Array, target: Array, reduction: int) -> Array:
@@ -178,16 +180,28 @@ def smooth_l1_loss_backward(
     return np.asarray(share(grad, reduction, self.size) * slope)
 
 
+def _fills_only_mean_and_sum(self: TensorInfo, target: TensorInfo, reduction: int) -> None:
+    if reduction not in (MEAN, SUM):  # aclnn_soft_margin_loss.cpp
+        kit.stop_if_empty(self, target)
+
+
 @op(
     "aclnnSoftMarginLoss",
     "aclnn_soft_margin_loss.h",
     *_PAIR,
     kit.Value("reduction"),
     Output("out", kit.FLOATS, shape=_loss_shape, casts=True),
+    checks=[_fills_only_mean_and_sum],
 )
 def soft_margin_loss(self: Array, target: Array, reduction: int) -> Array:
     """log(1 + exp(-self * target)). Any reduction but 0 and 1 is the sum."""
     return reduce_broadcast(lambda x, y: -curves.log_sigmoid(x * y), reduction, self, target)
+
+
+def _known_reduction(reduction: int) -> None:
+    """aclnn_soft_margin_loss_backward.cpp looks up its name, and reads past the table."""
+    if reduction not in (NONE, MEAN, SUM):
+        raise invalid(f"reduction is {reduction}; allowed: 0, 1, 2")
 
 
 @op(
@@ -197,6 +211,12 @@ def soft_margin_loss(self: Array, target: Array, reduction: int) -> Array:
     *_PAIR,
     kit.Value("reduction"),
     Output("out", kit.FLOATS, shape=_OF_ALL, casts=True),
+    checks=[
+        kit.done_if_empty("self"),
+        has_losses_on_950,
+        kit.given(has_losses_on_950, "self", "grad"),
+        _known_reduction,
+    ],
     products=kit.SINCE_910,
     may_alias=True,
 )

@@ -12,8 +12,10 @@ from aclnn_emu._ops.loss.reductions import (
     BATCH_MEAN,
     CAST_RESULTS,
     L1_INPUTS,
+    MEAN,
     REDUCTION,
     block_sums,
+    has_losses_on_950,
     share,
 )
 from aclnn_emu._ops.relabelling import format_fits
@@ -56,10 +58,8 @@ def _shape_of_losses(grad: TensorInfo, self: TensorInfo, target: TensorInfo) -> 
     return shape
 
 
-def _divergence_share(grad: Array, reduction: int, losses: Shape) -> Array:
-    if reduction == BATCH_MEAN:
-        return grad / math.prod(losses[:1])
-    return share(grad, reduction, math.prod(losses))
+def _divisor(reduction: int, losses: Shape) -> int:
+    return math.prod({MEAN: losses, BATCH_MEAN: losses[:1]}.get(reduction, ()))
 
 
 def _summed_to(shape: Shape, losses: Shape, terms: Callable[..., Array], *operands: Array) -> Array:
@@ -75,11 +75,6 @@ def _summed_to(shape: Shape, losses: Shape, terms: Callable[..., Array], *operan
 def _keeps_format(self: TensorInfo, out: TensorInfo, losses: Shape) -> None:
     if self.shape == losses:  # else it is broadcast, into ND: kl_div_loss_grad.cpp
         kit.require_result_format(self, out)
-
-
-def _has_losses_on_950(self: TensorInfo, target: TensorInfo, chip: kit.Chip) -> None:
-    if chip.has_register_kernels and self.size and not target.size:  # broadcast_to_tiling_base.cpp
-        raise kit.refused(f"target is {target}; the 950 cannot broadcast self, {self}, to nothing")
 
 
 def _keeps_format_on_950(
@@ -100,7 +95,7 @@ _DIVERGENCE = (*_OPERANDS, kit.Value("reduction"), kit.Bool("logTarget"))
     checks=[
         kit.only_on(kit.USUAL_PRODUCTS, kit.NOT_ALLOWED),
         kit.provide("losses", _shape_of_losses),
-        _has_losses_on_950,
+        has_losses_on_950,
         _keeps_format,
     ],
     promotion=lambda combined: combined if combined is DType.FLOAT16 else DType.FLOAT,
@@ -118,7 +113,7 @@ def kl_div_backward(
 ) -> Array:
     """The gradient of aclnnKlDiv for self. Any reduction but 1 and 3 divides by nothing."""
     launch.unused("self")  # it only gives the shape
-    grad = _divergence_share(grad, reduction, losses)
+    grad = grad / _divisor(reduction, losses)
     return _summed_to(
         out.shape, losses, np.multiply, -grad, np.exp(target) if logTarget else target
     )
@@ -150,17 +145,20 @@ def kl_div_target_backward(
     logTarget: bool,
     losses: Shape,
     chip: kit.Chip,
+    launch: kit.Launch,
 ) -> Array:
     """The gradient of aclnnKlDiv for target. Any reduction but 1 and 3 divides by nothing."""
 
     def terms(grad: Array, x: Array, y: Array) -> Array:
         if logTarget:
             return np.asarray(grad * np.exp(y) * (y + 1 - x))
-        # Before the 950 the 1 is a quotient, as in PyTorch, so a target of 0 gives NaN.
-        return np.asarray(grad * (np.log(y) + (1 if chip.has_register_kernels else y / y) - x))
+        # A target of 0 gives NaN, as in PyTorch and kl_div_target_loss_grad_dag.h.
+        return np.asarray(grad * (np.log(y) + y / y - x))
 
-    grad = _divergence_share(grad, reduction, losses)
-    return _summed_to(target.shape, losses, terms, grad, self, target)
+    count, of_self = _divisor(reduction, losses), _divisor(reduction, self.shape)
+    if chip.has_register_kernels and count != of_self:  # kl_div_target_loss_grad_tiling.cpp
+        launch.warn_of_product(f"self is broadcast; the 950 divides by {of_self}, not by {count}")
+    return _summed_to(target.shape, losses, terms, grad / count, self, target)
 
 
 def _logit_shapes(

@@ -30,7 +30,7 @@ class Labels:
         return np.asarray(losses.sum() / self.weights.sum() if reduction == MEAN else losses.sum())
 
 
-def _require_one_element(tensor: TensorInfo, max_rank: int = kit.MAX_RANK) -> None:
+def _require_one_element(tensor: TensorInfo, max_rank: int = kit.ANY_RANK) -> None:
     if tensor.size != 1 or tensor.rank > max_rank:
         raise invalid(f"{tensor.name} is {tensor}; it must have shape [] or [1]")
 
@@ -64,7 +64,7 @@ def _forward_shapes(
     kit.require_shape(target, _label_shape(self))
     if not (is_image and weight.rank > 1 and weight.shape[0] == weight.size == _classes(self)):
         kit.require_shape(weight, (_classes(self),))
-    _require_losses(out, self, reduction, kit.MAX_RANK if is_image else 1)
+    _require_losses(out, self, reduction, kit.ANY_RANK if is_image else 1)
     _require_one_element(totalWeightOut)
     if not is_image and target.size and not _classes(self):
         raise invalid(f"self is {self}; it must have at least one class")
@@ -91,6 +91,7 @@ def _kernel_dtype(self: TensorInfo, chip: kit.Chip) -> DType:
         _forward_shapes,
         kit.provide("kept_as", _kernel_dtype),
     ],
+    max_rank=kit.ANY_RANK,
     masks="self weight",
 )
 def nll_loss(
@@ -127,11 +128,12 @@ def _backward_shapes(
     weight: TensorInfo,
     reduction: int,
     totalWeight: TensorInfo,
+    chip: kit.Chip,
 ) -> None:
-    if self.rank == 1 and target.shape == self.shape:
-        kit.require_result_shape(target, ())
-    else:
+    if self.rank > 1 or target.shape != self.shape:
         kit.require_shape(target, _label_shape(self))
+    elif not (chip.has_register_kernels and self.size):  # whose kernel reads the first label
+        kit.require_result_shape(target, ())
     if self.rank != 4 or weight.size != _classes(self):
         kit.require_shape(weight, (_classes(self),))
     _require_losses(grad, self, reduction)
@@ -161,6 +163,7 @@ def _keeps_format(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
         _keeps_format,
     ],
     products=kit.SINCE_910,
+    max_rank=kit.ANY_RANK,
     masks="grad weight",
 )
 def nll_loss_backward(
@@ -175,7 +178,7 @@ def nll_loss_backward(
 ) -> Array:
     """The gradient of aclnnNLLLoss."""
     launch.unused("self", *(() if reduction == MEAN else ("totalWeight",)))
-    labels = Labels(target if self.ndim > 1 else target.reshape(()), weight, ignoreIndex)
+    labels = Labels(target if self.ndim > 1 else np.asarray(target.flat[0]), weight, ignoreIndex)
     grad = grad.reshape(labels.classes.shape if reduction == NONE else ())
     if reduction == MEAN:
         grad = grad / totalWeight.reshape(())

@@ -22,6 +22,12 @@ def require_elements(out: TensorInfo, count: int) -> None:
         raise invalid(f"{out.name} has shape {list(out.shape)}; it needs {count} elements")
 
 
+def has_losses_on_950(self: TensorInfo, target: TensorInfo, chip: kit.Chip) -> None:
+    """For a gradient that starts by broadcasting self: broadcast_to_tiling_base.cpp."""
+    if chip.has_register_kernels and self.size and not target.size:
+        raise kit.refused(f"{target.name} is {target}; the 950 cannot broadcast self to nothing")
+
+
 def reduce_losses(losses: Array, reduction: int) -> Array:
     """The mean of no losses is NaN."""
     if reduction == NONE:

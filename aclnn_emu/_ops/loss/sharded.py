@@ -156,7 +156,9 @@ def fused_linear_online_max_sum(
     shifted = logits - maxima[:, None]
     # The page includes vocabEndIndex; op_kernel/fused_linear_online_max_sum.h does not.
     predicted, places, is_elsewhere = _of_shard(shifted, target, start, end)
-    bits = ~np.packbits(~is_elsewhere, bitorder="little")  # padded with ones
+    # The spare bits are those of targets of 0.
+    padded = np.pad(is_elsewhere, (0, -len(target) % 8), constant_values=not start <= 0 < end)
+    bits = np.packbits(padded, bitorder="little")
     return maxima, np.exp(shifted).sum(1), predicted, bits, places, logits
 
 
@@ -165,18 +167,23 @@ def _no_smoothing(labelSmoothing: float) -> None:
         raise invalid(f"labelSmoothing is {labelSmoothing}; allowed: 0")
 
 
-def _softmax_fits(maxima: TensorInfo, logits: TensorInfo | None, out: TensorInfo | None) -> None:
-    if logits and not out:
+def _softmax_fits(
+    maxima: TensorInfo, logits: TensorInfo | None, out: TensorInfo | None, chip: kit.Chip
+) -> None:
+    if not logits:
+        return
+    if not out:
         raise kit.missing("softMaxOutOptional")
-    if logits:
-        kit.require_shape(logits, (maxima.size, logits.shape[1]))
-        kit.require_same_shape(logits, out)
+    kit.require_dtype(out.name, out.dtype, _FLOAT, chip.family)
+    kit.require_shape(logits, (maxima.size, logits.shape[1]))
+    kit.require_same_shape(logits, out)
 
 
-def _not_empty_on_950(maxima: TensorInfo, logits: TensorInfo | None, chip: kit.Chip) -> None:
+def _not_empty(maxima: TensorInfo, logits: TensorInfo | None, chip: kit.Chip) -> None:
+    """Before the 950, the tiling divides by zero for no tokens, unless there are logits."""
     for each in filter(None, (maxima, logits)):
-        if chip.has_register_kernels and not each.size:
-            raise kit.refused(f"{each.name} is {each}; on the 950 it cannot be empty")
+        if not each.size and (chip.has_register_kernels or not logits):
+            raise kit.refused(f"{each.name} is {each}; on {chip.family} it cannot be empty")
 
 
 @op(
@@ -190,8 +197,8 @@ def _not_empty_on_950(maxima: TensorInfo, logits: TensorInfo | None, chip: kit.C
     Input("weightOptional", optional=True, promotes=False),
     Input("vocabParallelLogitsOptional", kit.FLOATS, ranks=[2], alias="logits", optional=True),
     Output("lossOut", _FLOAT, shape="maxima"),
-    Output("softMaxOutOptional", _FLOAT, alias="out", optional=True),
-    checks=[_softmax_fits, _no_smoothing, _not_empty_on_950],
+    Output("softMaxOutOptional", alias="out", optional=True),
+    checks=[_softmax_fits, _no_smoothing, _not_empty],
     products=kit.SINCE_A2,
     may_alias=True,
 )
@@ -211,13 +218,15 @@ def _has_softmax_or_its_parts(
     maxima: TensorInfo | None,
     sums: TensorInfo | None,
     softmax: TensorInfo | None,
+    chip: kit.Chip,
 ) -> None:
     if not (softmax or (maxima and sums)):
         raise kit.missing("sumExpLogitsOptional" if maxima else "logitsMaxOptional")
     kit.require_shape(softmax, _logits_shape(input, weight))
     if softmax and weight.shape[0] < _SMALLEST_SAVED_SHARD:
         raise invalid(f"weight is {weight}; with a softmax it needs {_SMALLEST_SAVED_SHARD} rows")
-    for each in () if softmax else (maxima, sums):
+    for each in () if softmax else filter(None, (maxima, sums)):
+        kit.require_dtype(each.name, each.dtype, _FLOAT, chip.family)
         kit.require_shape(each, _tokens(input))
         kit.require_same_format(input, each)
 
@@ -252,8 +261,8 @@ def _gradient_fits(input: TensorInfo, weight: TensorInfo, softmax: TensorInfo | 
     kit.Indices("targetMask", kit.dtypes("BOOL UINT8"), ranks=[1], formats="ND"),
     kit.Indices("maskedTarget", shape=_tokens, formats="ND"),
     _NO_SMOOTHING,
-    Input("logitsMaxOptional", _FLOAT, alias="maxima", optional=True),
-    Input("sumExpLogitsOptional", _FLOAT, alias="sums", optional=True),
+    Input("logitsMaxOptional", alias="maxima", optional=True, promotes=False),
+    Input("sumExpLogitsOptional", alias="sums", optional=True, promotes=False),
     Input("softmaxOptional", _FLOAT, formats="ND", alias="softmax", optional=True),
     Output("inputGradOut", _HALVES, shape="input", formats="ND"),
     Output("weightGradOut", _HALVES, shape="weight", formats="ND"),
