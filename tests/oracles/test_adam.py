@@ -2,7 +2,9 @@
 
 from functools import partial
 
+import pytest
 import torch
+from support import operands
 from support.differential import T, differential, oracle
 from torch.optim.adam import adam
 
@@ -55,13 +57,36 @@ EMA = X, X, X, SQUARES, X, T(values=[3]), 0.25, 0.9, BETA1, BETA2, 0.125
 oracle = partial(oracle, dtypes="FLOAT BF16")  # FLOAT16 takes the path of BF16
 
 test = differential(
-    oracle("aclnnApplyAdam", apply_adam, (*ADAM, False, False), (*ADAM, True, True)),
     oracle(
-        "aclnnApplyAdamW",
-        apply_adam_w,
-        (*ADAMW, SQUARES, True, False),
-        (*ADAMW, SQUARES, False, True),
-        (*ADAMW, None, False, False),
+        "aclnnApplyAdam",
+        apply_adam,
+        (*ADAM, False, False),
+        (*ADAM, True, True),
+        warns=("operator.unspecified",),  # of the strided moments
     ),
     oracle("aclnnApplyFusedEmaAdam", ema_adam, (*EMA, 0, True, 0.5), (*EMA, 1, False, 0.5)),
+)
+
+
+@pytest.fixture
+def dense_scalars(monkeypatch):
+    """aclnnApplyAdamW refuses a setting that is a view of a larger tensor."""
+    place = operands._Tensor.place
+
+    def placed(tensor, acl, is_strided):
+        return place(tensor, acl, is_strided and tensor.array.size > 1)
+
+    monkeypatch.setattr(operands._Tensor, "place", placed)
+
+
+test_adam_w = pytest.mark.usefixtures("dense_scalars")(
+    differential(
+        oracle(
+            "aclnnApplyAdamW",
+            apply_adam_w,
+            (*ADAMW, SQUARES, True, False),
+            (*ADAMW, SQUARES, False, True),
+            (*ADAMW, None, False, False),
+        )
+    )
 )

@@ -55,3 +55,21 @@ def test_adam_w_with_moments_in_bytes(decay, table_shape, spare):
         np.testing.assert_allclose(scale.values, peaks + spare, 1e-6)
         distances = abs((moment.numpy() / np.repeat(peaks, [256, 44]))[:, None] - table)
         np.testing.assert_array_equal(stored.values.ravel(), distances.argmin(1))
+
+
+def _codes_after_a_step(grad, table):
+    """From moments of 0, so that both are proportional to the gradient, or to its square."""
+    codes = [Tensor("UINT8", [0] * len(grad)) for _ in "mv"]
+    floats = [Tensor("FLOAT", each) for each in (table, table, [0], [0])]
+    tensors = Tensor("FLOAT", grad), Tensor("FLOAT", grad), *codes, *floats, Tensor("INT64", [0])
+    call("aclnnApplyAdamWQuant", *tensors, 0.1, 0.5, 0.5, 0.0, 0.01, 1.0, None, 256)
+    return [each.values.tolist() for each in codes]
+
+
+def test_a_block_of_zeros_gets_the_first_code():
+    assert _codes_after_a_step([0, 0], np.linspace(-1, 1, 256)) == [[0, 0], [0, 0]]
+
+
+def test_only_the_first_moment_keeps_its_sign():
+    table = np.linspace(0, 1, 256) - 1e-4  # the entry nearest to 1e-3 and 1e-6 is negative
+    assert _codes_after_a_step([1, 1e-3], table) == [[255, 1], [255, 0]]

@@ -1,6 +1,6 @@
 import torch
 from support.differential import T, differential, oracle
-from support.low_bits import Tensor, call
+from support.low_bits import Tensor, call, expect
 
 
 def _tensors(**options):
@@ -95,6 +95,7 @@ test = differential(
         (_tensors(), _one(0), _one(0.3)),
         (_tensors(), _one(1), _one(2)),
         ([T(4), T(edges=0)], _one(0), _one(0.5)),
+        warns=("operator.unspecified",),  # of the strided gradients
     ),
     oracle(
         "aclnnFusedSgd",
@@ -139,6 +140,13 @@ test = differential(
         (_TIES, T(values=[0.5] * 3), T(values=[0, 1, 2], dtype="INT32"), 0, -3, 4),
         soc="A2",
     ),
+    oracle(
+        "aclnnFakeQuantPerTensorAffineCachemask",
+        _per_tensor,
+        (T(), _one(0.3), _one(2), 1.0, -4, 7),
+        soc="A2",
+        warns=("operator.unspecified",),
+    ),
     oracle(  # the nearest level overflows in FLOAT16 before it is widened
         "aclnnFakeQuantPerTensorAffineCachemask",
         lambda x, scale, zero, _, low, high: (
@@ -157,3 +165,19 @@ def test_the_loss_scale_goes_to_the_first_place_of_a_longer_output():
     outputs = Tensor("FLOAT", [5, 5]), Tensor("INT32", [5, 5])
     call("aclnnAmpUpdateScale", *inputs, 2.0, 0.5, 2, *outputs)
     assert [each.values.tolist() for each in outputs] == [[16, 5], [0, 5]]
+
+
+def _fake_quantizes(dtype, values, zero, low, high, expected, mask):
+    inputs = Tensor(dtype, values), Tensor(dtype, [1]), Tensor("INT32", [zero]), 1.0, low, high
+    name = "aclnnFakeQuantPerTensorAffineCachemask"
+    expect(name, inputs, (dtype, expected), ("BOOL", mask), soc="A2")
+
+
+def test_the_mask_takes_nan_for_zero():
+    _fake_quantizes("FLOAT", [torch.nan], 2, 1, 7, [-2], [True])
+    _fake_quantizes("FLOAT", [torch.nan], 0, 1, 7, [0], [False])
+
+
+def test_the_mask_of_float16_compares_in_float16():
+    """There the limit 32767 is 32768."""
+    _fake_quantizes("FLOAT16", [32768, 32800], 0, 0, 32767, [32768, 32768], [True, False])

@@ -1,10 +1,13 @@
 """Adam steps in TensorFlow's form, whose settings are tensors, and one that keeps an average."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, InOut, Input, TensorInfo, invalid, op
 from aclnn_emu._ops.tensor_lists import single_element
+from aclnn_emu._ops.training.lost_updates import warn_if_strided
 
 _ADAM_SETTINGS = ("beta1Power", "beta2Power", "lr", "beta1", "beta2", "epsilon")
 _ADAMW_SETTINGS = ("beta1Power", "beta2Power", "lr", "weightDecay", "beta1", "beta2", "eps")
@@ -24,9 +27,18 @@ def _scalars(*settings: Array) -> list[float]:
 
 
 def _apply_adam(
-    var: Array, m: Array, v: Array, grad: Array, useNesterov: bool, *settings: Array
+    var: Array,
+    m: Array,
+    v: Array,
+    grad: Array,
+    useNesterov: bool,
+    *settings: Array,
+    m_info: TensorInfo,
+    v_info: TensorInfo,
+    launch: kit.Launch,
 ) -> tuple[Array, Array, Array]:
     """One step of Adam. The powers are those of this step."""
+    warn_if_strided(launch, m_info, v_info)  # they are no outputs in apply_adam_def.cpp
     power1, power2, lr, beta1, beta2, epsilon = _scalars(*settings)
     m, v = _blended(m, grad, beta1), _blended(v, grad * grad, beta2)
     direction = _blended(m, grad, beta1) if useNesterov else m
@@ -55,6 +67,14 @@ op(
 def _maximum_if_amsgrad(amsgrad: bool, maximum: TensorInfo | None) -> None:
     if amsgrad and not maximum:
         raise kit.missing("maxGradNormOptional")
+
+
+def _stored_alone(*settings: TensorInfo, var: TensorInfo) -> None:
+    """They reach apply_adam_w_tiling.cpp as they are, and it looks at their storage."""
+    for each in settings if var.size else ():
+        if math.prod(each.storage_shape) != 1:
+            given = f"{each.name} has storage shape {list(each.storage_shape)}"
+            raise kit.refused(f"{given}; a card takes no view of a larger tensor")
 
 
 def _apply_adam_w(
@@ -89,6 +109,7 @@ op(
         _maximum_if_amsgrad,
         kit.same_dtype("var", "m", "v", "grad", "maximum", *_ADAMW_SETTINGS),
         single_element(*_ADAMW_SETTINGS, refusal=invalid),
+        kit.given(_stored_alone, *_ADAMW_SETTINGS),
     ],
     max_rank=kit.ANY_RANK,
     products="950",

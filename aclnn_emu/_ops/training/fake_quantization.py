@@ -38,10 +38,13 @@ def _can_be_spread(*factors: TensorInfo, self: TensorInfo, fakeQuantEnabled: flo
 def _quantize(
     x: Array, scale: Array, zero: Array, low: int, high: int, dtype: DType
 ) -> tuple[Array, Array]:
+    """As fake_quant_affine_cachemask_fp16.h, NaN rounds to 0 and the mask compares in `dtype`."""
     scaled, offset = x * (1 / scale), zero.astype(np.float32)
-    level = np.rint(scaled + offset) if zero.dtype.kind == "f" else np.rint(scaled) + offset
-    clamped = np.where(np.isnan(level), 0, np.clip(level, low, high))
-    return kit.rounded((clamped - offset) * scale, dtype), (level >= low) & (level <= high)
+    before, after = (offset, 0) if zero.dtype.kind == "f" else (0, offset)
+    level = np.nan_to_num(np.rint(scaled + before)) + after
+    clamped = np.where(np.isnan(x), 0, np.clip(level, low, high))
+    level, ends = kit.rounded(level, dtype), kit.rounded(np.array([low, high], np.float32), dtype)
+    return kit.rounded((clamped - offset) * scale, dtype), (level >= ends[0]) & (level <= ends[1])
 
 
 @op(
@@ -60,6 +63,7 @@ def _quantize(
     ],
     if_null=kit.Status.INNER_NULLPTR,
     may_alias=True,
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
 def per_tensor(
@@ -70,10 +74,13 @@ def per_tensor(
     quantMin: int,
     quantMax: int,
     promoted: DType,
+    launch: kit.Launch,
 ) -> tuple[Array, Array]:
     """Fake quantisation with one scale; the mask marks the values that were not clamped."""
     if fakeQuantEnabled < 1:
         return self, np.ones(self.shape, bool)
+    if not self.ndim:  # aclnn_fake_quant_per_tensor_affine_cachemask.cpp
+        launch.warn_of_product("self has shape []; a card then gives its kernel an empty scale")
     return _quantize(self, scale.reshape(()), zeroPoint.reshape(()), quantMin, quantMax, promoted)
 
 
@@ -83,7 +90,14 @@ def _zero_suits_kernel(zeroPoint: TensorInfo, self: TensorInfo, promoted: DType)
 
 
 def _channels(self: TensorInfo, axis: int) -> tuple[int]:
-    return ((self.shape or (1,))[axis],)
+    if not self.rank:
+        raise invalid(f"self is {self}; it must have an axis of channels")
+    return (self.shape[axis],)
+
+
+def _can_be_transposed(self: TensorInfo, axis: int, chip: kit.Chip) -> None:
+    if axis and self.size and self.rank > kit.MAX_RANK and not chip.has_register_kernels:
+        raise kit.refused(f"self is {self}; with more than {kit.MAX_RANK} axes, axis must be 0")
 
 
 @op(
@@ -94,10 +108,11 @@ def _channels(self: TensorInfo, axis: int) -> tuple[int]:
     Input("zeroPoint", _TYPES | kit.dtypes("INT32"), shape=_channels, promotes=False),
     kit.Axis("axis"),
     *_RANGE_AND_OUTPUTS,
-    checks=[_ordered_range, _zero_suits_kernel, _keeps_format],
+    checks=[_ordered_range, _can_be_transposed, _zero_suits_kernel, _keeps_format],
     fixed={"fakeQuantEnabled": 1},
     if_null=kit.Status.INNER_NULLPTR,
     may_alias=True,
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
 def per_channel(

@@ -14,12 +14,14 @@ def _decoded(codes: Array, table: Array, scales: Array) -> Array:
     return np.asarray(table[codes.ravel()] * spread(scales.ravel(), 0, _BLOCK, codes.size))
 
 
-def _encoded(moment: Array, table: Array) -> tuple[Array, Array]:
-    """The nearest entries, but that none has the other sign; and the scales."""
+def _encoded(moment: Array, table: Array, *, keeps_sign: bool) -> tuple[Array, Array]:
+    """The nearest entries, and the scales."""
     scales = maxima(np.abs(moment), 0, _BLOCK)
-    values = moment / spread(np.where(scales, scales, 1), 0, _BLOCK, moment.size)
+    values = moment / spread(scales, 0, _BLOCK, moment.size)
     codes = ((table[:-1] + table[1:]) / 2).searchsorted(values)
-    codes += np.where(values * table[codes] < 0, np.where(values > 0, 1, -1), 0)
+    codes[np.isnan(values)] = 0  # as for a block of zeros, in apply_adam_w_quant_fp32.h
+    if keeps_sign:
+        codes += np.where(values * table[codes] < 0, np.where(values > 0, 1, -1), 0)
     return codes.clip(0, _LEVELS - 1), scales
 
 
@@ -92,5 +94,6 @@ def quantized_adam_w(
     v = beta2 * _decoded(vRef, qmapV, absmaxVRef) + (1 - beta2) * grad * grad
     change = m / (1 - beta1**count) / (np.sqrt(v / (1 - beta2**count)) + eps)
     weights = (varRef.ravel() - lr * change) * (1 - lr * max(weightDecay, 0))
-    (m_codes, m_scales), (v_codes, v_scales) = _encoded(m, qmapM), _encoded(v, qmapV)
+    m_codes, m_scales = _encoded(m, qmapM, keeps_sign=True)
+    v_codes, v_scales = _encoded(v, qmapV, keeps_sign=False)
     return weights, m_codes, v_codes, m_scales, v_scales

@@ -73,6 +73,7 @@ _RESULT = Output("result")
         _one_element,
         kit.copies_onto_itself("grad", "history", "step"),
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
     gaps=_GAPS,
 )
@@ -128,6 +129,7 @@ def _is_own_view(grad: TensorInfo, dstSize: Shape, dstStride: Shape, dstOffset: 
         kit.given(_one_element, "val", "largest", "average", "step"),
     ],
     promotion=kit.in_float,
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
     gaps=f"{_GAPS}; max has no part in the vendor's formula",
 )
