@@ -50,7 +50,7 @@ def owns_file(path: str) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def _is_in_backend(address: int) -> bool:
+def is_in_backend(address: int) -> bool:
     module, _ = shim.locate(address - 1) or ("", 0)
     return bool(re.match(_BACKEND, module))
 
@@ -58,7 +58,7 @@ def _is_in_backend(address: int) -> bool:
 def is_caller(origin: Origin) -> bool:
     """Whether torch_npu itself made the call, and not an extension, pyACL or ctypes."""
     caller = origin.stack[0] if origin.stack else None
-    return isinstance(caller, int) and _is_in_backend(caller)
+    return isinstance(caller, int) and is_in_backend(caller)
 
 
 def is_probe(origin: Origin, status: Status) -> bool:

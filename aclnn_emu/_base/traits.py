@@ -46,6 +46,8 @@ class Traits(NamedTuple):
     is_probe: bool = False
     # Nothing names the call once it has succeeded, so its stack is taken only if it fails.
     is_fleeting: bool = False
+    # It makes or ends a descriptor. For torch_npu, the operator's own calls have the same lines.
+    describes: bool = False
     # It is an operator's second phase.
     is_launch: bool = False
     # It queues an operation of HCCL.

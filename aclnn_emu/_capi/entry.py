@@ -68,7 +68,8 @@ def bind(name: str, module: bytes, returns_status: int) -> tuple[object, ...]:
         traits = UNIMPLEMENTED._replace(on_failure=None if returns_status else 0)
         function = Function(_not_implemented, traits)
     handler, traits = function
-    return name, handler, traits.on_failure, traits, traits.needs_init, traits.is_fleeting
+    flags = traits.needs_init, traits.is_fleeting, traits.describes
+    return name, handler, traits.on_failure, traits, *flags
 
 
 def ports_of(machine: Machine) -> tuple[object, ...]:
@@ -79,6 +80,7 @@ def ports_of(machine: Machine) -> tuple[object, ...]:
 
 
 FILE_OWNERS = locations.OWNERS
+is_in_backend = pytorch.is_in_backend
 
 
 def borrowed_stack(native: Stack) -> Stack:

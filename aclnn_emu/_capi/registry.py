@@ -48,6 +48,7 @@ def api(
     is_query: bool = False,
     is_probe: bool = False,
     is_fleeting: bool = False,
+    describes: bool = False,
 ) -> Declaration:
     """Declares a C function. `Traits` explains the arguments."""
     if may_fail is None:
@@ -55,7 +56,7 @@ def api(
     if needs_init is None:
         needs_init = layer.needs_init and not is_query
     typical = typical_failure or layer.typical_failure
-    flags = may_fail, releases, waits, needs_init, is_query, is_probe, is_fleeting
+    flags = may_fail, releases, waits, needs_init, is_query, is_probe, is_fleeting, describes
     return Declaration(Traits(layer, typical, on_failure, *flags))
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from aclnn_emu._base import rules, shim
+from aclnn_emu._base import pytorch, rules, shim
 from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.findings import Failure, Finding, Party
 from aclnn_emu._base.footprint import dense
@@ -278,7 +278,8 @@ def _fail_later(
     call: Call, stream: Stream, executor: Executor, failure: Failure, tensor: Tensor
 ) -> None:
     """Hardware accepts the launch and faults later."""
-    failure.history = [Party("described", tensor.created_by, str(tensor.layout)), *failure.history]
+    describer = executor.created_by if pytorch.is_caller(tensor.created_by) else tensor.created_by
+    failure.history = [Party("described", describer, str(tensor.layout)), *failure.history]
     status = call.machine.product.chip.core_exception
     call.machine.report_failure(call, failure.with_status(status))
     outputs = []

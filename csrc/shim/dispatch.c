@@ -3,9 +3,10 @@
 #include "shim.h"
 
 /* From aclnn_emu._capi.entry, which also explains these two tuples. */
-enum { NAME, HANDLER, ON_FAILURE, TRAITS, NEEDS_INIT, IS_FLEETING };
+enum { NAME, HANDLER, ON_FAILURE, TRAITS, NEEDS_INIT, IS_FLEETING, DESCRIBES };
 enum { MACHINE, LOCK, ACQUIRE, RELEASE, HANDLES, NEEDING_INIT, CALLED, BEFORE_CALL, RETURNED };
-static PyObject *emulator, *call_type, *fail, *file_owners, *borrowed_stack, *ports_of;
+static PyObject *emulator, *call_type, *fail, *file_owners, *borrowed_stack, *is_in_backend;
+static PyObject *ports_of;
 static PyObject *known_ports; /* of the machine that served the latest call */
 
 static PyObject *machine_name, *threads_name;
@@ -22,6 +23,7 @@ int prepare_dispatch(PyObject *entry)
            (fail = PyObject_GetAttrString(entry, "fail")) &&
            (file_owners = PyObject_GetAttrString(entry, "FILE_OWNERS")) &&
            (borrowed_stack = PyObject_GetAttrString(entry, "borrowed_stack")) &&
+           (is_in_backend = PyObject_GetAttrString(entry, "is_in_backend")) &&
            (ports_of = PyObject_GetAttrString(entry, "ports_of")) &&
            FIND(api) FIND(traits) FIND(stack) FIND(machine) FIND(thread) FIND(arguments) FIND(result)
            (machine_name = PyUnicode_InternFromString("machine")) &&
@@ -95,13 +97,28 @@ static PyObject *whole_stack(struct emu_caller caller)
     return stack;
 }
 
-static int needs_stack(PyObject *binding, PyObject *ports)
+/* As much of it as a finding may show. If the call fails, the rest is taken then. */
+static PyObject *needed_stack(PyObject *binding, PyObject *ports, struct emu_caller caller)
 {
-    int listeners = 0;
     for (int port = CALLED; port <= RETURNED; ++port) {
-        listeners |= PyList_GET_SIZE(PyTuple_GET_ITEM(ports, port)) > 0;
+        if (PyList_GET_SIZE(PyTuple_GET_ITEM(ports, port))) {
+            return whole_stack(caller);
+        }
     }
-    return listeners || PyTuple_GET_ITEM(binding, IS_FLEETING) != Py_True;
+    if (PyTuple_GET_ITEM(binding, IS_FLEETING) == Py_True) {
+        return PyTuple_New(0);
+    }
+    if (!process.hosted || PyTuple_GET_ITEM(binding, DESCRIBES) != Py_True) {
+        return whole_stack(caller);
+    }
+    PyObject *stack = tuple_of_frames(&caller.return_address, 1);
+    PyObject *is_torch =
+        stack ? PyObject_CallOneArg(is_in_backend, PyTuple_GET_ITEM(stack, 0)) : NULL;
+    if (is_torch != Py_True) {
+        Py_XSETREF(stack, is_torch ? whole_stack(caller) : NULL);
+    }
+    Py_XDECREF(is_torch);
+    return stack;
 }
 
 static PyObject *new_call(PyObject *binding, PyObject *stack, PyObject *machine,
@@ -148,7 +165,7 @@ static PyObject *status_of_exception(PyObject *call, struct emu_caller caller)
     if (traceback) {
         PyException_SetTraceback(error, traceback);
     }
-    if (!PyTuple_GET_SIZE(SLOT(call, at.stack))) {
+    if (PyTuple_GET_SIZE(SLOT(call, at.stack)) <= 1) {
         Py_SETREF(SLOT(call, at.stack), whole_stack(caller));
     }
     PyObject *status =
@@ -193,10 +210,7 @@ static PyObject *observed(PyObject *binding, PyObject *ports, PyObject *call,
 
 PyObject *dispatch(PyObject *binding, struct emu_caller caller, PyObject *arguments)
 {
-    PyObject *ports = current_ports(), *stack = NULL;
-    if (ports) {
-        stack = needs_stack(binding, ports) ? whole_stack(caller) : PyTuple_New(0);
-    }
+    PyObject *ports = current_ports(), *stack = ports ? needed_stack(binding, ports, caller) : NULL;
     int was_pausing = pause_collector(0); /* or threads that take turns would starve it */
     PyObject *held = stack ? PyObject_CallNoArgs(PyTuple_GET_ITEM(ports, ACQUIRE)) : NULL;
     pause_collector(was_pausing);

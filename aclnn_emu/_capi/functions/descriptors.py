@@ -28,6 +28,7 @@ from aclnn_emu._runtime.calls import Call
 
 MAX_DIMENSIONS = 25
 MAX_ELEMENTS = 1 << 24  # of an array or a list
+_CREATES = api(ACLNN, on_failure=0, may_fail=True, describes=True)
 
 
 def _sizes(call: Call, name: str, address: int, count: int) -> bytes:
@@ -82,7 +83,7 @@ def aclInitTensor(
     tensor.address = data or tensor.address
 
 
-@api(ACLNN, on_failure=0, may_fail=True)
+@_CREATES
 def aclCreateScalar(call: Call, value: int, code: int) -> int:
     dtype = dtype_of(code)
     require(Status.PARAM_NULLPTR, value=value)
@@ -170,7 +171,6 @@ def aclSetRawTensorAddr(call: Call, handle: int, address: int) -> None:
     call.machine.handles.get(handle, Tensor, "tensor").address = address
 
 
-_CREATES = api(ACLNN, on_failure=0, may_fail=True)
 _CREATES.define("aclCreateTensor", shim.tensor_creator(Tensor, layout_of_record, _create_tensor))
 _CREATES.define("aclCreateIntArray", _creator(IntArray))
 _CREATES.define("aclCreateFloatArray", _creator(FloatArray))
@@ -178,7 +178,7 @@ _CREATES.define("aclCreateBoolArray", _creator(BoolArray))
 _CREATES.define("aclCreateTensorList", _creator(TensorList))
 _CREATES.define("aclCreateScalarList", _creator(ScalarList))
 
-_DESTROYS = api(ACLNN, releases=True)
+_DESTROYS = api(ACLNN, releases=True, describes=True)
 _DESTROYS.define("aclDestroyTensor", _destroyer(Tensor))
 _DESTROYS.define("aclDestroyScalar", _destroyer(Scalar))
 _DESTROYS.define("aclDestroyIntArray", _destroyer(IntArray))
