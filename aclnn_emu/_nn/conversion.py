@@ -12,6 +12,7 @@ from aclnn_emu._base.findings import unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.descriptors import ScalarValue
 from aclnn_emu._nn.infos import ScalarInfo, TensorInfo
+from aclnn_emu._nn.quiet import quietly
 
 _NATIVE = dtypes(
     "FLOAT FLOAT16 DOUBLE INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 BOOL COMPLEX64 "
@@ -95,11 +96,8 @@ def as_promoted(values: Array, promoted: DType, out: TensorInfo) -> Array:
 
 
 def scalar_as(value: ScalarValue | ScalarInfo, target: np.dtype[Any]) -> Array:
-    own = np.ndarray((), numpy_type(value.dtype), value.data)
-    if own.dtype is target:
-        return own
-    with np.errstate(all="ignore"):
-        return convert(own, target)
+    own = np.ndarray((), numpy_type(value.dtype), bytearray(value.data))  # bytes cost an exception
+    return own if own.dtype is target else quietly(convert, own, target)
 
 
 def number(value: ScalarValue | ScalarInfo) -> Any:
