@@ -93,6 +93,11 @@ def test_a_given_scale_and_the_maximum(dtype, rounding):
     expect("aclnnGroupedQuantMax", (*tensors, rounding, DType[dtype]), y, ("BF16", peaks))
 
 
+def test_a_given_scale_turns_nan_into_zero():
+    inputs = Tensor("BF16", [np.nan, np.inf, 1]), Tensor("FLOAT", [2]), "rint", DType[E4M3]
+    expect("aclnnQuantMax", inputs, (E4M3, [0, 448, 2]), ("BF16", [np.nan]))
+
+
 def test_hybrid_rounding_is_reported():
     inputs = Tensor("BF16", [1.0625]), Tensor("FLOAT", [1]), "hybrid", DType[HIF8]
     outputs = like(HIF8, [0]), like("BF16", [0])
@@ -127,6 +132,12 @@ def test_weighted_swiglu_in_blocks(rounds):
     np.testing.assert_array_equal(elements.values[:3], expected[0][1][:3])
     np.testing.assert_allclose(found.values[:3], scales[:3], 1e-6)
     assert set(elements.data[-256:]) == {UNTOUCHED}
+
+
+def test_weighted_swiglu_in_blocks_keeps_nan_and_infinity():
+    expected = (E5M2, np.tile([[np.nan], [np.inf]], 128)), ("FLOAT", np.ones((2, 1)))
+    elements, *_ = _swiglu_quant(np.ones((2, 256)), [np.nan, np.inf], None, None, 0, expected)
+    np.testing.assert_array_equal(elements.values, expected[0][1])
 
 
 @pytest.mark.parametrize("dtype", [E5M2, E2M1])
@@ -165,6 +176,15 @@ def test_situ_in_mx(dtype, linear_beta, is_left):
     x = normal(2, 3, 140)
     inputs = Tensor("BF16", x), 1.5, linear_beta, is_left, -1, DType[dtype], None
     expect("aclnnSituMxQuant", inputs, *mx(held(_situ(x, 1.5, linear_beta, is_left)), dtype))
+
+
+def test_situ_from_float16_to_fp8_is_reported():
+    x = normal(2, 64)
+    expected = mx(held(_situ(x, 1.5, 0, True), "FLOAT16"), E4M3)
+    inputs = Tensor("FLOAT16", x), 1.5, 0, True, -1, DType[E4M3], None
+    outputs = [like(*each) for each in expected]
+    call("aclnnSituMxQuant", *inputs, *outputs, rules=["operator.unspecified"])
+    np.testing.assert_array_equal(outputs[0].values, expected[0][1])
 
 
 def _int8(values):
@@ -229,7 +249,12 @@ _IMAGES = T(2, 3, 2, 2, format="NCHW", **_BYTES)
 _QUANTIZED = (_IMAGES, T(3), T(3, low=0.5), 0.1, S(3, "INT32"), 0.05, S(9, "INT32"))
 
 _SITU_INPUTS = ("x", "weightScale", "activationScale", "bias", "quantScale", "quantOffset")
-dense_inputs = keeping_dense({"aclnnDequantSituQuant": (*_SITU_INPUTS, "groupIndex")})
+dense_inputs = keeping_dense(
+    {
+        "aclnnDequantSituQuant": (*_SITU_INPUTS, "groupIndex"),
+        "aclnnSwigluGroupQuantGrad": ("gradY", "x", "weight", "y", "groupIndex"),
+    }
+)
 
 test_fused = differential(
     oracle(

@@ -85,6 +85,15 @@ def test_clipped_swiglu():
     expect("aclnnSwigluMxQuant", inputs, *mx(held(y), E5M2))
 
 
+def test_swiglu_of_halves_of_the_rows_is_never_clipped():
+    x = normal(4, 64)
+    expected = mx(held(_swiglu(x, axis=0)), E4M3)
+    outputs = [like(*each) for each in expected]
+    inputs = Tensor("BF16", x), None, 0, True, 1, 0.5, 1.75, 2, 0, -1, DType[E4M3], None, 0, 0
+    call("aclnnSwigluMxQuant", *inputs, *outputs, rules=["operator.unspecified"])
+    np.testing.assert_array_equal(outputs[0].values, expected[0][1])
+
+
 def test_swiglu_leaves_the_rows_after_its_groups():
     x = normal(2, 5, 64)
     expected = mx(held(_swiglu(x)), E2M1)
@@ -120,3 +129,12 @@ def test_the_gradient_of_swiglu_along_both_axes(rows, ends):
     columns = mx_in_groups(y, ends, E4M3, limit=448) if ends else mx(y, E4M3, 1, limit=448)
     inputs = *tensors, True, "rint", 1, DType[E4M3], 0
     expect("aclnnSwigluBackwardMxQuantWithDualAxis", inputs, *mx(y, E4M3, limit=448), *columns)
+
+
+def test_the_gradient_of_a_batch_in_groups_is_reported():
+    x = normal(2, 3, 64)
+    tensors = Tensor("BF16", x), Tensor("BF16", x[..., :32]), Tensor("INT64", [3])
+    inputs = *tensors, True, "rint", 1, DType[E4M3], 0
+    outputs = [like(*each) for each in (*mx(x, E4M3), *mx(x, E4M3, 1))]
+    name = "aclnnSwigluBackwardMxQuantWithDualAxis"
+    call(name, *inputs, *outputs, rules=["operator.unspecified"])

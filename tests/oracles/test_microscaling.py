@@ -9,11 +9,13 @@ from support.low_bits import (
     E5M2,
     E8M0,
     Tensor,
+    call,
     decoded,
     expect,
     held,
     in_pairs,
     largest,
+    like,
     mx,
     mx_in_groups,
     mx_scale,
@@ -48,7 +50,7 @@ def test_mx_quant(source, axis, dtype, rounding, algorithm, most):
     x = normal(33, 5, 70, dtype=source, spread=3)
     inputs = Tensor(source, x), axis, rounding, DType[dtype], 32, algorithm, most
     limit = limit_of(dtype, algorithm, most)
-    peaks_in = "BF16" if source == "FLOAT16" and limit in (6, 7) else None
+    peaks_in = "BF16" if source != "BF16" and limit in (6, 7) else None
     expected = mx(x, dtype, axis, rounding, limit, peaks_in=peaks_in)
     expect("aclnnDynamicMxQuantV2", inputs, *expected)
 
@@ -84,6 +86,17 @@ def test_a_float16_peak_is_rounded_to_bf16_for_the_limits_6_and_7(most, peak, sc
     expect("aclnnGroupedDynamicMxQuantV2", inputs, y, by_column)
 
 
+@pytest.mark.parametrize(
+    ("peak", "by_row", "by_column"), [(6 + 2**-7, 1, 1), (6 + 3 * 2**-7, 1, 2), (6 + 2**-5, 2, 2)]
+)
+def test_a_float_peak_is_cut_to_bf16_along_rows_and_rounded_down_columns(peak, by_row, by_column):
+    x = Tensor("FLOAT", np.full((32, 32), peak))
+    for axis, scale in ((1, by_row), (0, by_column)):
+        pairs = np.expand_dims(np.tile([scale, 2.0**-127], (32, 1)), axis)
+        expected = (E2M1, np.full((32, 32), 6 / scale)), (E8M0, pairs)
+        expect("aclnnDynamicMxQuant", (x, axis, "rint", DType[E2M1], 32, 2), *expected)
+
+
 def test_larger_blocks_and_a_low_bound():
     x = normal(4, 200) * [[0], [2**-8], [1], [16]]
     inputs = Tensor("BF16", x), -1, "rint", DType[E4M3], 96, 1, 0, 5.0
@@ -114,6 +127,16 @@ def test_groups_of_rows(dtype, rounding, algorithm, most):
     expect("aclnnGroupedDynamicMxQuantV2", (*inputs, algorithm, most), *expected)
     if dtype == E4M3 and not algorithm:
         expect("aclnnGroupedDynamicMxQuant", inputs, *expected)
+
+
+def test_rows_after_the_last_group_are_reported():
+    x = normal(50, 6)
+    elements, scales = mx(x[:40], E4M3, 0)
+    inputs = Tensor("BF16", x), Tensor("INT32", [40]), "rint", DType[E4M3], 32
+    outputs = like(E4M3, x), like(*scales)
+    call("aclnnGroupedDynamicMxQuant", *inputs, *outputs, rules=["operator.unspecified"])
+    np.testing.assert_array_equal(outputs[0].values[:40], elements[1])
+    np.testing.assert_array_equal(outputs[1].values, scales[1])
 
 
 def test_groups_and_both_axes():
@@ -171,3 +194,10 @@ def test_from_rows_to_squares(source, dtype, offset):
     old = decoded((source, np.ones_like(elements[1])), scales)
     expected = _in_squares(elements[1] * old, dtype, lambda at: old[at].max() / 2**offset)
     expect("aclnnMxToBlockMxQuant", (Tensor(*elements), Tensor(*scales), DType[dtype]), *expected)
+
+
+def test_from_rows_to_squares_takes_a_nan_scale_as_the_greatest():
+    inputs = Tensor(E2M1, [[1, 2]]), Tensor(E8M0, [[[np.nan, 2.0**-127]]]), DType[E4M3]
+    pair = [2.0 ** (128 - 6), 2.0**-127]
+    expected = (E4M3, [[64, 128]]), (E8M0, [[pair]]), (E8M0, [[pair, pair]])
+    expect("aclnnMxToBlockMxQuant", inputs, *expected)

@@ -131,13 +131,16 @@ def provide_recipe(y: str, *attributes: str, **options: Any) -> kit.Step:
     return kit.provide("recipe", step)
 
 
-def _with_rounded_peaks(x: TensorInfo, recipe: Recipe) -> Recipe:
+def with_bf16_peaks(recipe: Recipe, *, cuts: bool = False) -> Recipe:
     """For these limits, the kernels test the bits of a BF16: mx_quant_common.h."""
-    is_by_bits = recipe.dtype in FLOAT4 and recipe.limit in (1.875, 6, 7)
-    return recipe._replace(rounds_peaks=is_by_bits and x.dtype is DType.FLOAT16)
+    if recipe.dtype not in FLOAT4 or recipe.limit not in (1.875, 6, 7):
+        return recipe
+    if cuts:
+        return recipe._replace(narrowing=lambda peaks: scales.leading_bits(peaks, 16))
+    return recipe._replace(narrowing=lambda peaks: kit.rounded(peaks, DType.BF16))
 
 
-ROUNDED_PEAKS = kit.provide("recipe", _with_rounded_peaks)
+ROUNDED_PEAKS = kit.provide("recipe", lambda recipe: with_bf16_peaks(recipe))
 
 
 def width_is_multiple(factor: int) -> Callable[[TensorInfo], None]:

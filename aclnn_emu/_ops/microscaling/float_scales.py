@@ -3,10 +3,10 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling.blocks import blocked_shape, maxima, spread
-from aclnn_emu._ops.microscaling.groups import grouped_shape
+from aclnn_emu._ops.microscaling.groups import grouped_shape, row_groups
 from aclnn_emu._ops.quantization.casts import FLOAT8, LIMITS, saturated
 from aclnn_emu._ops.quantization.groups import groups_ending_at
 
@@ -62,8 +62,13 @@ def _check_product(
         raise invalid(f"dstTypeMax is {dstTypeMax}; allowed: 0, or for HIFLOAT8 {_HIFLOAT8_MAXIMA}")
 
 
-def _scale_shape(x: TensorInfo, height: int, width: int) -> Shape:
-    return blocked_shape(blocked_shape(x.shape, -1, width), -2, height)
+def _scales_fit(
+    x: TensorInfo, height: int, width: int, scaleOut: TensorInfo, chip: kit.Chip
+) -> None:
+    """For a matrix, dynamic_block_quant_tiling.cpp does not look at a third axis."""
+    shape = blocked_shape(blocked_shape(x.shape, -1, width), -2, height)
+    has_more = chip.has_register_kernels and (x.rank, scaleOut.rank) == (2, 3)
+    kit.require_shape(scaleOut, shape + (1,) * has_more)
 
 
 @op(
@@ -84,7 +89,7 @@ def _scale_shape(x: TensorInfo, height: int, width: int) -> Shape:
         const=True,
         alias="y",
     ),
-    Output("scaleOut", {DType.FLOAT}, shape=_scale_shape, const=True),
+    Output("scaleOut", {DType.FLOAT}, any_shape=True, const=True),
     checks=[
         # The tiling of the A2 reads no round mode: dynamic_block_quant_i8_tiling.cpp.
         kit.provide(
@@ -92,6 +97,7 @@ def _scale_shape(x: TensorInfo, height: int, width: int) -> Shape:
         ),
         _check_product,
         *_BLOCK_CHECKS,
+        _scales_fit,
     ],
     products=kit.SINCE_A2,
 )
@@ -111,8 +117,12 @@ block_quant.variant(
 )
 
 
-def _grouped_scale_shape(x: TensorInfo, groupList: TensorInfo, height: int, width: int) -> Shape:
-    return grouped_shape(blocked_shape(x.shape, -1, width), height, groupList.size)
+def _grouped_scales_fit(
+    x: TensorInfo, groupList: TensorInfo, height: int, width: int, scaleOut: TensorInfo
+) -> None:
+    """The tiling does not look at further axes."""
+    shape = grouped_shape(blocked_shape(x.shape, -1, width), height, groupList.size)
+    kit.require_shape(scaleOut, shape + (1,) * (scaleOut.rank - x.rank))
 
 
 @op(
@@ -128,11 +138,12 @@ def _grouped_scale_shape(x: TensorInfo, groupList: TensorInfo, height: int, widt
     kit.Value("groupListType", choices=[0]),
     kit.Real("dstTypeMax"),
     mx.elements_out("yOut", FLOAT8, alias="y"),
-    Output("scaleOut", {DType.FLOAT}, shape=_grouped_scale_shape, const=True),
+    Output("scaleOut", {DType.FLOAT}, any_shape=True, const=True),
     checks=[
         mx.ON_950,
         kit.not_empty("groupList"),
         *_BLOCK_CHECKS,
+        _grouped_scales_fit,
         kit.given(kit.require_values, "x", "scaleOut"),
     ],
     products="950",
@@ -146,10 +157,11 @@ def grouped_block_quant(
     largest: float,
     y: TensorInfo,
     scaleOut: TensorInfo,
+    launch: kit.Launch,
 ) -> tuple[Array, Array]:
     """aclnnDynamicBlockQuant of each group of rows."""
-    elements, scales = np.empty_like(x), np.zeros(scaleOut.shape, np.float32)
-    for number, rows in enumerate(groups_ending_at("groupList", groupList, x.shape[-2])):
+    elements, scales = np.zeros_like(x), np.zeros(scaleOut.shape[: x.ndim], np.float32)
+    for number, rows in enumerate(row_groups("groupList", groupList, x.shape[-2], launch)):
         part = x[..., rows, :]
         elements[..., rows, :], own = block_quant(part, minScale, height, width, largest, y)
         at = rows.start // height + number
@@ -168,7 +180,6 @@ _MAX_CHECKS: list[kit.Function] = [
     kit.not_empty("scale"),
     kit.same_dtype("x", "amax"),
     kit.same_shape("x", "y"),
-    kit.same_shape("scale", "amax"),
 ]
 _LAST_MAX_CHECKS: list[kit.Function] = [kit.done_if_empty("x"), kit.has_kernel("950")]
 
@@ -182,20 +193,26 @@ _LAST_MAX_CHECKS: list[kit.Function] = [kit.done_if_empty("x"), kit.has_kernel("
     mx.DST_TYPE,
     mx.elements_out("y", FLOAT8),
     Output("amax", kit.FLOATS, const=True),
-    checks=[*_MAX_CHECKS, lambda scale: kit.require_shape(scale, (1,)), *_LAST_MAX_CHECKS],
+    checks=[
+        *_MAX_CHECKS,
+        lambda scale: kit.require_shape(scale, (1,)),
+        kit.same_shape("scale", "amax"),
+        *_LAST_MAX_CHECKS,
+    ],
     products="950",
 )
 def quant_max(x: Array, scale: Array, y: TensorInfo) -> tuple[Array, Array]:
     """x * scale in 8 bits, and the greatest magnitude of x, from which the next scale comes."""
-    return saturated(x * scale, y.dtype), np.abs(x).max(initial=0)
+    return saturated(np.nan_to_num(x * scale, copy=False), y.dtype), np.abs(x).max(initial=0)
 
 
-def _check_groups(scale: TensorInfo, groupList: TensorInfo) -> None:
-    if scale.shape != groupList.shape or scale.rank != 1 or scale.size > _MOST_GROUPS:
-        raise invalid(
-            f"scale is {scale} and groupList is {groupList}; each needs a value for each group, "
-            f"of which there are at most {_MOST_GROUPS}"
-        )
+def _check_groups(scale: TensorInfo, groupList: TensorInfo, amax: TensorInfo) -> None:
+    for each in (groupList, scale, amax):
+        if each.rank > 1 or each.size != groupList.size or each.size > _MOST_GROUPS:
+            raise kit.refused(
+                f"{each.name} is {each} and groupList is {groupList}; each needs a value for each "
+                f"group, of which there are at most {_MOST_GROUPS}"
+            )
 
 
 @op(
@@ -208,14 +225,14 @@ def _check_groups(scale: TensorInfo, groupList: TensorInfo) -> None:
     mx.DST_TYPE,
     mx.elements_out("y", FLOAT8),
     Output("amax", kit.FLOATS, const=True),
-    checks=[*_MAX_CHECKS, _check_groups, *_LAST_MAX_CHECKS],
+    checks=[*_MAX_CHECKS, kit.not_empty("groupList"), *_LAST_MAX_CHECKS, _check_groups],
     products="950",
 )
 def grouped_quant_max(
     x: Array, scale: Array, groupList: Array, y: TensorInfo
 ) -> tuple[Array, Array]:
     """aclnnQuantMax of each group along the first axis."""
-    elements, peaks = np.empty_like(x), np.empty_like(scale)
-    for at, rows in enumerate(groups_ending_at("groupList", groupList, len(x))):
-        elements[rows], peaks[at] = quant_max(x[rows], scale[at], y)
+    elements, peaks = np.empty_like(x), np.empty(scale.size, np.float32)
+    for at, rows in enumerate(groups_ending_at("groupList", groupList.ravel(), len(x))):
+        elements[rows], peaks[at] = quant_max(x[rows], scale.flat[at], y)
     return elements, peaks

@@ -14,7 +14,7 @@ from aclnn_emu._ops.activation.soft_gates import situ_glu
 from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling import groups
-from aclnn_emu._ops.microscaling.scales import BLOCK, Recipe, quantized, scale_shape
+from aclnn_emu._ops.microscaling.scales import BLOCK, FLOAT8, Recipe, quantized, scale_shape
 from aclnn_emu._ops.quantization.groups import groups_of_sizes
 
 _LEFT = kit.Bool("activateLeft")
@@ -51,8 +51,11 @@ def _check_modes(
     groupMode: int,
     planning: kit.Planning,
 ) -> None:
-    if swigluMode and (activateDim != x.rank - 1 or not clampLimit > 0):
-        raise invalid("swigluMode 1 needs the last axis as activateDim, and a positive clampLimit")
+    if swigluMode and not clampLimit > 0:
+        raise invalid(f"clampLimit is {clampLimit}; swigluMode 1 needs a positive one")
+    if swigluMode and activateDim != x.rank - 1:  # swiglu_mx_quant_axis_last.h
+        message = "swigluMode is 1, but it counts as 0 unless activateDim is the last axis"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     # The page calls it running sums, but swiglu_mx_quant_axis_last.h always takes counts.
     if groupIndex and groupMode:
         message = f"groupMode is {groupMode}, but groupIndexOptional is always taken as counts"
@@ -109,7 +112,7 @@ def swiglu_to_mx(
     promoted: DType,
 ) -> tuple[Array, Array]:
     """SwiGLU, plain or clipped, then aclnnDynamicMxQuant. Rows after the groups are left alone."""
-    if swigluMode:
+    if swigluMode and activateDim == x.ndim - 1:
         y = curves.swiglu(*halves(x, interleaved=True), clampLimit, gluAlpha, gluBias)
     else:
         y = curves.swiglu(*_gate_and_value(x, activateLeft, activateDim))
@@ -155,11 +158,16 @@ _DUAL_AXIS_CHECKS: list[kit.Function] = [
     products="950",
 )
 def swiglu_both_ways(
-    x: Array, groupIndex: Array | None, activateLeft: bool, recipe: Recipe, promoted: DType
+    x: Array,
+    groupIndex: Array | None,
+    activateLeft: bool,
+    recipe: Recipe,
+    promoted: DType,
+    launch: kit.Launch,
 ) -> tuple[Array, ...]:
     """SwiGLU, to an MX format along the rows, and down the columns of each group of rows."""
     y = kit.rounded(curves.swiglu(*_gate_and_value(x, activateLeft)), promoted)
-    return groups.quantized_both_ways(y, recipe, groupIndex)
+    return groups.quantized_both_ways(y, recipe, groupIndex, launch)
 
 
 @op(
@@ -178,13 +186,21 @@ def swiglu_both_ways(
     products="950",
 )
 def swiglu_gradient_both_ways(
-    x: Array, yGrad: Array, groupIndex: Array | None, recipe: Recipe, promoted: DType
+    x: Array,
+    yGrad: Array,
+    groupIndex: Array | None,
+    recipe: Recipe,
+    promoted: DType,
+    launch: kit.Launch,
 ) -> tuple[Array, ...]:
     """The gradient of SwiGLU, quantised as by aclnnSwigluMxQuantWithDualAxis."""
+    # The groups are of all rows together: swiglu_backward_mx_quant_with_dual_axis_regbase.h.
+    if groupIndex is not None and math.prod(x.shape[:-2]) > 1:
+        launch.warn_of_product("x is a batch; with groups, a card computes only its first matrix")
     gate, value = halves(x)
     parts = yGrad * value * curves.swish_slope(gate), yGrad * curves.swish(gate)
     gradient = kit.rounded(np.concatenate(parts, -1), promoted)
-    return groups.quantized_both_ways(gradient, recipe, groupIndex)
+    return groups.quantized_both_ways(gradient, recipe, groupIndex, launch)
 
 
 def _check_beta(beta: float) -> None:
@@ -214,7 +230,16 @@ def _check_beta(beta: float) -> None:
     products="950",
 )
 def situ_to_mx(
-    x: Array, beta: float, linearBeta: float, activateLeft: bool, recipe: Recipe, promoted: DType
+    x: Array,
+    beta: float,
+    linearBeta: float,
+    activateLeft: bool,
+    recipe: Recipe,
+    promoted: DType,
+    launch: kit.Launch,
 ) -> tuple[Array, Array]:
     """aclnnSituGlu, then aclnnDynamicMxQuant."""
+    # situ_mx_quant_common.h reads the bits of a BF16 factor as FLOAT16.
+    if promoted is DType.FLOAT16 and recipe.dtype in FLOAT8:
+        launch.warn_of_product("x is FLOAT16; a card then scales FP8 elements by wrong factors")
     return quantized(kit.rounded(situ_glu(x, -1, beta, linearBeta, activateLeft), promoted), recipe)

@@ -5,7 +5,6 @@ from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling import groups
 from aclnn_emu._ops.microscaling.scales import BLOCK, FLOAT4, FLOAT8, ROUNDINGS, Recipe
-from aclnn_emu._ops.quantization.groups import groups_ending_at
 
 _X = Input("x", mx.HALVES, ranks=[2])
 
@@ -52,9 +51,11 @@ _CHECKS: list[kit.Function] = [kit.only_on("950"), _check_grouped, mx.names_dtyp
     ],
     products="950",
 )
-def grouped_mx_quant(x: Array, groupIndex: Array, recipe: Recipe) -> tuple[Array, Array]:
+def grouped_mx_quant(
+    x: Array, groupIndex: Array, recipe: Recipe, launch: kit.Launch
+) -> tuple[Array, Array]:
     """aclnnDynamicMxQuant down the columns of each group of rows."""
-    rows = groups_ending_at("groupIndex", groupIndex, len(x))
+    rows = groups.row_groups("groupIndex", groupIndex, len(x), launch)
     return groups.quantized_in_groups(x, recipe, rows)
 
 

@@ -2,10 +2,20 @@
 
 import numpy as np
 
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Shape
 from aclnn_emu._ops.microscaling.scales import LEAST_SCALE, Recipe, quantized
 from aclnn_emu._ops.moving import resized
 from aclnn_emu._ops.quantization.groups import groups_ending_at
+
+
+def row_groups(name: str, ends: Array, rows: int, launch: kit.Launch) -> list[slice]:
+    """The pages want all rows in groups, but the kernels only pass over the others."""
+    groups = groups_ending_at(name, ends, min(rows, int(ends.max())))
+    if groups[-1].stop < rows:
+        message = f"{name} ends with {ends[-1]}; of the {rows} rows, a card computes no later one"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return groups
 
 
 def grouped_shape(shape: Shape, block: int, count: int) -> Shape:
@@ -27,9 +37,11 @@ def quantized_in_groups(
     return elements, pairs
 
 
-def quantized_both_ways(x: Array, recipe: Recipe, groupIndex: Array | None) -> tuple[Array, ...]:
+def quantized_both_ways(
+    x: Array, recipe: Recipe, groupIndex: Array | None, launch: kit.Launch
+) -> tuple[Array, ...]:
     """The elements and scales for blocks along the rows, then for blocks down the columns."""
     if groupIndex is None:
         return *quantized(x, recipe), *quantized(x, recipe, -2)
-    groups = groups_ending_at("groupIndex", groupIndex, x.shape[-2])
+    groups = row_groups("groupIndex", groupIndex, x.shape[-2], launch)
     return *quantized(x, recipe), *quantized_in_groups(x, recipe, groups)

@@ -19,6 +19,11 @@ def _scale_shape(x: TensorInfo, axis: int, blocksize: int) -> Shape:
     return scale_shape(x.shape, axis, blocksize)
 
 
+def _with_bf16_peaks(x: TensorInfo, axis: int, recipe: Recipe) -> Recipe:
+    """Only dynamic_mx_quant_tail_axis.h cuts a FLOAT off; the other kernels round it."""
+    return mx.with_bf16_peaks(recipe, cuts=x.dtype is DType.FLOAT and axis == x.rank - 1)
+
+
 @op(
     "aclnnDynamicMxQuantV3",
     "",
@@ -35,7 +40,7 @@ def _scale_shape(x: TensorInfo, axis: int, blocksize: int) -> Shape:
     checks=[
         mx.ON_950,
         mx.provide_recipe("yOut", *mx.ATTRIBUTES, "maxLowBound", "blocksize"),
-        mx.ROUNDED_PEAKS,
+        kit.provide("recipe", _with_bf16_peaks),
     ],
     products="950",
 )

@@ -5,6 +5,7 @@ scales holds those of two neighbouring blocks side by side, on an extra last axi
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,11 @@ def top_exponent(dtype: DType) -> int:
     return math.floor(math.log2(LARGEST[dtype]))
 
 
+def leading_bits(values: Array, count: int) -> Array:
+    """Of float32, whose other bits are cut off."""
+    return (values.view(np.uint32) >> 32 - count << 32 - count).view(np.float32)
+
+
 class Recipe(NamedTuple):
     """How to quantise. By default, as the OCP specification says, which may clip large elements.
 
@@ -41,12 +47,12 @@ class Recipe(NamedTuple):
     limit: float = 0
     low_bound: float = 0
     block: int = BLOCK
-    rounds_peaks: bool = False  # to BF16, before they decide the scales
+    narrowing: Callable[[Array], Array] | None = None  # of the peaks, before they decide the scales
 
     def scales(self, peaks: Array) -> Array:
         """For blocks with these largest magnitudes. NaN and infinity give NaN."""
-        if self.rounds_peaks:
-            peaks = kit.rounded(peaks, DType.BF16)
+        if self.narrowing:
+            peaks = self.narrowing(peaks)
         if self.limit:
             fractions, exponents = np.frexp(np.maximum(peaks, self.low_bound) / self.limit)
             powers = np.ldexp(np.ceil(2 * fractions), exponents - 1)

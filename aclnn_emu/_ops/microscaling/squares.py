@@ -80,9 +80,10 @@ def mx_to_squares(
     x: Array, mxscale: Array, recipe: Recipe, x_info: TensorInfo
 ) -> tuple[Array, Array, Array]:
     """From MXFP4 to FP8 with one scale for each 32 by 32 elements."""
-    by_row = scales.unpaired(mxscale)[..., : -(-x.shape[-1] // BLOCK)]
+    # In double, since the largest scales take FP4 beyond the range of FLOAT.
+    by_row = scales.unpaired(mxscale)[..., : -(-x.shape[-1] // BLOCK)].astype(np.float64)
+    by_row[np.isnan(by_row)] = 2.0**128  # to mx_to_block_mx_quant.h, only the greatest exponent
     headroom = 2.0 ** (scales.top_exponent(recipe.dtype) - scales.top_exponent(x_info.dtype))
     by_square = np.maximum(maxima(by_row, -2, BLOCK) / headroom, scales.LEAST_SCALE)
-    # In double, since the largest scales take FP4 beyond the range of FLOAT.
-    values = x * spread(by_row.astype(np.float64), -1, BLOCK, x.shape[-1])
-    return _scaled(values, recipe, by_square)
+    values = x * spread(by_row, -1, BLOCK, x.shape[-1])
+    return _scaled(values, recipe, by_square.astype(np.float32))

@@ -94,7 +94,8 @@ def _in_blocks(y: Array, dtype: DType, quantMode: int, roundScale: bool) -> tupl
     magnitudes = np.abs(y) if quantMode == _IN_MX else np.nan_to_num(np.abs(y), posinf=0)
     peaks = np.maximum(maxima(magnitudes, -1, block), _LEAST_BLOCK_PEAK)
     factors = recipe.scales(peaks) if roundScale else peaks / recipe.limit
-    elements = recipe.elements(y / spread(factors, -1, block, y.shape[-1]))
+    # Unlike its kin, swiglu_group_quant_base.h does not saturate, so NaN and infinity stay.
+    elements = y / spread(factors, -1, block, y.shape[-1])
     return elements, scales.paired(factors) if quantMode == _IN_MX else factors
 
 
@@ -200,6 +201,7 @@ def _check_weight(
             kit.provide("limit", _limit),
             _check_weight,
         ),
+        kit.read_as_dense("gradY", "x", "weight", "y", "groupIndex"),
     ],
     products="950",
     masks="gradY x weight y",
