@@ -83,6 +83,21 @@ def test_adding_a_hifloat8_product():
     _assert_close(y, old + 1.5 * left.T @ right)
 
 
+def test_the_product_of_two_scales_is_cut_to_ten_fraction_bits():
+    one, y = Tensor(HIF8, [[1]]), Tensor("FLOAT", [[0]])
+    factors = Tensor("FLOAT", [1 + 2**-10 + 2**-11 + 2**-12]), Tensor("FLOAT", [4])
+    call("aclnnQuantBatchMatmulInplaceAdd", one, one, *factors, y, True, False, 0)
+    assert y.values == 4 + 2**-8
+
+
+def test_adding_to_a_strided_gradient_is_reported():
+    ones, scale = Tensor(HIF8, np.ones((1, 2))), Tensor("FLOAT", [1])
+    y, rules = Tensor("FLOAT", np.ones((2, 2)), strides=(1, 2)), ["operator.unspecified"]
+    name = "aclnnQuantBatchMatmulInplaceAdd"
+    call(name, ones, ones, scale, scale, y, True, False, 0, rules=rules)
+    np.testing.assert_array_equal(y.values, 2)
+
+
 @pytest.mark.parametrize(
     ("batch", "turns_x1", "turns_x2", "kind"),
     [((), False, True, "tanh"), ((2,), True, False, "erf")],
@@ -139,21 +154,24 @@ def test_a_permuted_product_with_float_scales():
     _assert_close(out, expected)
 
 
-def test_a_permuted_product_with_packed_scales():
+@pytest.mark.parametrize("ignored", [None, [2], [[2, 3]]])
+def test_a_permuted_product_with_packed_scales(ignored):
     left, right, by_column = _hifloat8(3, 2, 9), _hifloat8(2, 4, 9), np.float32([1, 0.5, -3, 2**20])
     y = nearest(np.einsum("mbk,bnk,n->mbn", left, right, by_column), HIF8, "round")
-    scales = None, Tensor("UINT64", by_column.view(np.uint32))
+    of_x1 = ignored and Tensor("UINT64", np.float32(ignored).view(np.uint32))
+    scales = of_x1, Tensor("UINT64", by_column.view(np.uint32))
     out = _permuted(Tensor(HIF8, left), Tensor(HIF8, right), scales, like(HIF8, y), True)
     np.testing.assert_array_equal(out.values, y)
 
 
-def test_preprocessing_a_weight():
+@pytest.mark.parametrize("strides", [(80, 2, 4, 1), (80, 40, 2, 1)])
+def test_preprocessing_a_weight(strides):
     (_, elements), (_, pairs) = mx(normal(2, 20, 128), E2M1)
     tiles, bias = _tiles(elements), normal(2, 20)
     weight = Tensor(E2M1, elements, shape=(2, 128, 20), strides=(2560, 1, 128))
     view = {"shape": (2, 2, 20, 2), "strides": (80, 2, 4, 1)}
     out = Tensor(E2M1, np.ones_like(tiles), shape=weight.shape, storage=tiles.shape, form=NZ_32)
-    outputs = out, Tensor(E8M0, **view), None, like("BF16", bias)
+    outputs = out, Tensor(E8M0, **view | {"strides": strides}), None, like("BF16", bias)
     inputs = weight, Tensor(E8M0, pairs, **view), None, Tensor("BF16", bias)
     call("aclnnWeightQuantPreprocess", *inputs, DType[E4M3], DType[E8M0], 32, *outputs)
     np.testing.assert_array_equal(out.data, Tensor(E2M1, tiles).data)

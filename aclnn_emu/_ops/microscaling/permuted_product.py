@@ -65,7 +65,7 @@ def _check_scales(
     product: MxProduct,
 ) -> None:
     rows, depth, columns = x1.shape[0], x1.shape[2], out.shape[2]
-    shapes: tuple[Shape, Shape] = (rows if x2Scale.dtype is DType.FLOAT else 1,), (columns,)
+    shapes: tuple[Shape, Shape] = (rows,), (columns,)
     if x2Scale.dtype in E8M0:
         shapes = product.scale_shapes(x1.shape, x2.shape)
         require_mx_groups(groupSize)
@@ -80,7 +80,7 @@ def _check_scales(
         (depth, columns) != _FLOAT_SCALED_SIZES or product.turns_x2
     ):
         raise invalid(f"x2 is {x2}; with FLOAT scales it must be [batch, 512, 128], unpermuted")
-    kit.require_shape(x1Scale, shapes[0])
+    kit.require_shape(None if x2Scale.dtype in PACKED_SCALES else x1Scale, shapes[0])
     kit.require_shape(x2Scale, shapes[1])
 
 
@@ -115,8 +115,13 @@ def permuted_quant_product(
     x2Scale: Array,
     out: TensorInfo,
     product: MxProduct,
+    x2Scale_info: TensorInfo,
+    launch: kit.Launch,
 ) -> Array:
     """[m, b, k] times [b, k, n] as [m, b, n], with MX scales or those of rows and columns."""
+    if x2Scale_info.dtype in PACKED_SCALES:  # transpose_quant_batch_mat_mul_asw_kernel_advanced.h
+        launch.unused("x1Scale")
+        x1Scale = None
     left = x1.swapaxes(0, 1)
     if x1Scale is not None and x1Scale.ndim > 1:
         return product.of(left, x1Scale.swapaxes(0, 1), x2, x2Scale).swapaxes(0, 1)

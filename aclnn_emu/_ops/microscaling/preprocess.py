@@ -6,7 +6,14 @@ from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, scale_shape
 
 _FLOAT4 = {DType.FLOAT4_E2M1}
-_AS_BITS = "weight", "weightScale", "outWeightScale"
+_SCALES = "weightScale", "outWeightScale"
+_SCALE_FORMATS = "ND NCL NCHW"
+
+
+def _require_same_storage(source: TensorInfo, out: TensorInfo | None) -> None:
+    if out and out.storage_shape != source.storage_shape:
+        given = f"{out.name} has storage shape {list(out.storage_shape)}"
+        raise invalid(f"{given}; it must be that of {source.name}, {list(source.storage_shape)}")
 
 
 def _check_others(
@@ -27,6 +34,8 @@ def _check_others(
         kit.require_shape(bias, (*rows, weight.shape[-1]))
         kit.require_same_shape(bias, outBias)
         kit.require_same_dtype(bias, outBias)
+        kit.require_contiguous(bias, outBias)
+        _require_same_storage(bias, outBias)
 
 
 def _scale_is_transposed(weightScale: TensorInfo) -> None:
@@ -35,6 +44,13 @@ def _scale_is_transposed(weightScale: TensorInfo) -> None:
         raise invalid(
             f"weightScale has strides {list(weightScale.strides)}; it must be a transposed view"
         )
+
+
+def _as_dense_bytes(scale: TensorInfo, planning: kit.Planning) -> TensorInfo:
+    """weight_quant_preprocess_registry.cpp copies the scales as they lie, whatever the strides."""
+    view = scale.shape, kit.row_major(scale.shape), scale.offset
+    layout = kit.Layout(*view, scale.dtype, scale.format, scale.storage_shape)
+    return planning.rebind(scale.name, layout).as_bits()
 
 
 def _tiled_output(weight: TensorInfo, outWeight: TensorInfo, planning: kit.Planning) -> TensorInfo:
@@ -50,23 +66,31 @@ def _tiled_output(weight: TensorInfo, outWeight: TensorInfo, planning: kit.Plann
     "aclnnWeightQuantPreprocess",
     "",
     Input("weight", _FLOAT4, ranks=(2, 3), formats="ND NCL", promotes=False),
-    Input("weightScale", E8M0, shape=lambda weight: scale_shape(weight.shape, -2), promotes=False),
+    Input(
+        "weightScale",
+        E8M0,
+        formats=_SCALE_FORMATS,
+        shape=lambda weight: scale_shape(weight.shape, -2),
+        promotes=False,
+    ),
     Input("weightOffsetOptional", optional=True, promotes=False, alias="offset"),
-    Input("biasOptional", mx.HALVES, optional=True, promotes=False, alias="bias"),
+    Input("biasOptional", mx.HALVES, formats="ND", optional=True, promotes=False, alias="bias"),
     kit.DataType("xDtype", const=True),
     kit.DataType("xScaleDtype", const=True),
     kit.Value("kGroupSize", choices=[BLOCK], const=True),
     Output("outWeight", _FLOAT4, formats="FRACTAL_NZ_C0_32", shape="weight"),
-    Output("outWeightScale", E8M0, shape="weightScale"),
+    Output("outWeightScale", E8M0, formats=_SCALE_FORMATS, shape="weightScale"),
     Output("outWeightOffsetOptional", optional=True, alias="outOffset"),
-    Output("outBiasOptional", mx.HALVES, optional=True, alias="outBias"),
+    Output("outBiasOptional", mx.HALVES, formats="ND", optional=True, alias="outBias"),
     checks=[
         mx.ON_950,
         kit.not_empty("weight"),
         _check_others,
         _scale_is_transposed,
         kit.provide("outWeight", _tiled_output),
-        *(kit.provide(name, kit.given(TensorInfo.as_bits, name)) for name in _AS_BITS),
+        kit.given(_require_same_storage, *_SCALES),
+        kit.provide("weight", lambda weight: weight.as_bits()),
+        *(kit.provide(name, kit.given(_as_dense_bytes, name)) for name in _SCALES),
     ],
     promotion=kit.in_float,
     products="950",

@@ -1,5 +1,6 @@
 """Products of FP8 or FP4 operands that add to their output, quantise it, or have two scales."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _FLOAT, _ANY_FLOAT8 = {DType.FLOAT}, FLOAT8 | {DType.HIFLOAT8}
 _TRANSPOSES = kit.Bool("transposeX1"), kit.Bool("transposeX2")
 _MX_GROUPS = 1 << 32 | 1 << 16 | BLOCK  # 16 bits each for m, n and k
 _LEVEL_SCALES = "x1Level0Scale", "x2Level0Scale", "x1Level1Scale", "x2Level1Scale"
+_SCALE_BITS = 19  # all that the unit gets of a FLOAT: qbmmia_cube_basic_api_cmct.h
 _GELUS = {"gelu_tanh": True, "gelu_erf": False}
 
 
@@ -60,6 +62,14 @@ def require_mx_groups(groupSize: int) -> None:
         raise invalid(f"groupSize stands for {sizes}; for MX it must be [1, 1, 32], {_MX_GROUPS}")
 
 
+def _require_turned_scale(operand: TensorInfo, scale: TensorInfo) -> None:
+    """Even with a single row or column of scales, where the bytes are the same either way."""
+    sizes = scale.shape[-3:-1]
+    if operand.is_only_transposed and max(sizes) > 1 and scale.strides[-3:-1] != (2, 2 * sizes[0]):
+        given = f"{scale.name} has strides {list(scale.strides)}"
+        raise invalid(f"{given}; it must be a transposed view, as {operand.name} is")
+
+
 def _product(
     x1: TensorInfo,
     x2: TensorInfo,
@@ -74,12 +84,12 @@ def _product(
     kit.require_shape(y, product.result_shape(x1.shape, x2.shape))
     is_mx = x1.dtype in FLOAT8
     shapes = product.scale_shapes(x1.shape, x2.shape) if is_mx else ((1,), (1,))
-    for each, shape in zip((x1Scale, x2Scale), shapes, strict=True):
+    for operand, each, shape in zip((x1, x2), (x1Scale, x2Scale), shapes, strict=True):
         kit.require_dtype(each.name, each.dtype, E8M0 if is_mx else _FLOAT, "")
         kit.require_shape(each, shape)
-    if is_mx:
-        require_same_way(x1, x1Scale)
-        require_same_way(x2, x2Scale)
+        if is_mx:
+            require_same_way(operand, each)
+            _require_turned_scale(operand, each)
     if is_mx != (x2.dtype in FLOAT8) or (groupSize and not is_mx):
         raise invalid(f"x1 is {x1} and x2 is {x2}; HIFLOAT8 needs both so, and a groupSize of 0")
     require_mx_groups(groupSize)
@@ -101,6 +111,14 @@ def _lies_by_depth(x1: TensorInfo, x2: TensorInfo, transposeX1: bool, transposeX
             raise invalid(f"k must be the outer axis of {each.name} in memory, by flag or strides")
 
 
+def _scales_are_no_slices(x1Scale: TensorInfo, x2Scale: TensorInfo) -> None:
+    """quant_batch_matmul_inplace_add_helper.h looks at the storage of a scale for the tensor."""
+    for each in (x1Scale, x2Scale):
+        if each.dtype in _FLOAT and math.prod(each.storage_shape) > 1:
+            given = f"{each.name} has storage shape {list(each.storage_shape)}"
+            raise kit.refused(f"{given}; it cannot be a part of a larger tensor")
+
+
 @op(
     "aclnnQuantBatchMatmulInplaceAdd",
     "",
@@ -117,18 +135,28 @@ def _lies_by_depth(x1: TensorInfo, x2: TensorInfo, transposeX1: bool, transposeX
         _group_size_follows,
         _lies_by_depth,
         kit.has_kernel("950"),
+        _scales_are_no_slices,
         kit.copies_onto_itself("y"),
     ],
     products="950",
 )
 def add_quant_product(
-    x1: Array, x2: kit.Matrices, x1Scale: Array, x2Scale: Array, y: Array, product: MxProduct
+    x1: Array,
+    x2: kit.Matrices,
+    x1Scale: Array,
+    x2Scale: Array,
+    y: Array,
+    y_info: TensorInfo,
+    product: MxProduct,
+    launch: kit.Launch,
 ) -> Array:
     """Adds a product in MXFP8, or in HIFLOAT8 with a scale for each tensor, to a gradient."""
+    if not y_info.is_contiguous:  # aclnn_quant_batch_matmul_inplace_add.cpp makes no dense copy
+        launch.warn_of_product(f"yRef has strides {list(y_info.strides)}; a card ignores them")
     if x1Scale.ndim > 1:
         return np.asarray(y + product.of(x1, x1Scale, x2, x2Scale))
     sums = expanded_product(x1.T if product.turns_x1 else x1, as_weight(x2, product.turns_x2))
-    return np.asarray(y + sums * (x1Scale * x2Scale))
+    return np.asarray(y + sums * scales.leading_bits(x1Scale * x2Scale, _SCALE_BITS))
 
 
 def _check_layouts(x2: TensorInfo, roundMode: str | None, yScaleOut: TensorInfo) -> None:
@@ -175,7 +203,7 @@ def _check_fusion(
     kit.Value("groupSize", choices=(0, _MX_GROUPS)),
     *map(kit.Text, ("activationType", "quantMode", "roundMode")),
     kit.Value("scaleAlg"),
-    kit.Real("dstTypeMax"),
+    kit.Real("dstTypeMax"),  # the page gives it a range, but nothing checks or uses it
     Output("yOut", FLOAT8, alias="y"),
     mx.scales_out("yScaleOut", of="y", const=False),
     checks=[
@@ -186,7 +214,7 @@ def _check_fusion(
         _check_layouts,
         kit.provide("product", _product),
         kit.provide("dstType", lambda y: y.dtype),
-        mx.provide_recipe("y", *mx.ATTRIBUTES),
+        mx.provide_recipe("y", "dstType", "roundMode", "scaleAlg"),
     ],
     promotion=kit.in_float,
     products="950",
@@ -238,7 +266,14 @@ def _check_two_levels(
         Input(name, E8M0, formats="ND NCL", coded=True, promotes=False)
         for name in _LEVEL_SCALES[2:]
     ),
-    Input("optionalBias", _FLOAT, optional=True, shape=lambda x2: x2.shape[:1], alias="bias"),
+    Input(
+        "optionalBias",
+        _FLOAT,
+        formats="ND",
+        optional=True,
+        shape=lambda x2: x2.shape[:1],
+        alias="bias",
+    ),
     kit.Bool("transposeX1", choices=[False]),
     kit.Bool("transposeX2", choices=[True]),
     kit.Value("level0GroupSize", choices=[scales.OUTER_BLOCK]),
