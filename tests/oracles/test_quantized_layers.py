@@ -23,6 +23,7 @@ from torch.nn import functional
 from aclnn_emu._base.dtypes import DType
 
 EPSILON, BF16 = 0.01, "BF16"
+WARNS = ["operator.unspecified"]
 
 
 def halves(*arrays):
@@ -69,7 +70,7 @@ def test_a2_applies_the_first_scale_to_every_channel(operands):
     x, _, gamma, beta = operands
     y = output(INT8, *x.shape)
     given = *halves(x, gamma, beta, np.arange(1, 17) / 8), Tensor(INT8, np.arange(-3, 13))
-    call("aclnnRmsNormQuant", *given, EPSILON, y, soc="A2", rules=["operator.unspecified"])
+    call("aclnnRmsNormQuant", *given, EPSILON, y, soc="A2", rules=WARNS)
     assert_nearest(y, (rms(x, gamma) + beta) * 8 - 3)
 
 
@@ -94,10 +95,29 @@ def test_add_rms_norm_quant_with_beta(operands):
     x1, x2, gamma, beta = operands
     y1, y2, norm = like(E4M3, x1), like(E4M3, x1), like(BF16, x1)
     given = *halves(x1, x2, gamma, [0.25] * 16, None, [1] * 16, None, beta), -1, EPSILON, True
-    call("aclnnAddRmsNormQuantV2", *given, y1, y2, None, norm)
+    call("aclnnAddRmsNormQuantV2", *given, y1, y2, None, norm, rules=WARNS)
     assert_nearest(y1, (rms(x1 + x2, gamma) + beta) * 4 + 1)
     assert_close(norm, rms(x1 + x2, gamma))
     assert is_untouched(y2)
+
+
+def test_zero_points_alone_give_a_second_output_in_v2(operands):
+    x1, x2, gamma, _ = operands
+    y1, y2, x = like(INT8, x1), like(INT8, x1), like(BF16, x1)
+    given, settings = halves(x1, x2, gamma, [4] * 16, None, None, [9] * 16), (-1, EPSILON, True)
+    call("aclnnAddRmsNormQuant", *given, *settings, y1, y2, x)
+    assert is_untouched(y2)
+    call("aclnnAddRmsNormQuantV2", *given, None, *settings, y1, y2, x, None)
+    assert_nearest(y2, rms(x1 + x2, gamma) + 9)
+
+
+@pytest.mark.parametrize(("shape", "scales"), [((1, 16), 16), ((16,), 1)])
+def test_shapes_that_the_a2_misreads_unchecked(operands, shape, scales):
+    x1, x2, gamma, _ = operands
+    given = *halves(x1, x2, gamma.reshape(shape)), *floats([8] * scales), None, None, None
+    outputs = like(INT8, x1), like(INT8, x1), like(BF16, x1)
+    call("aclnnAddRmsNormQuant", *given, -1, EPSILON, False, *outputs, soc="A2", rules=WARNS)
+    assert_nearest(outputs[0], rms(x1 + x2, gamma) * 8)
 
 
 @pytest.mark.parametrize("dtype", [INT8, WORDS, HIF8])
@@ -145,6 +165,41 @@ def test_layer_norm_quant(operands):
     assert_nearest(y, layer(x, gamma, beta) * 32 + 5)
 
 
+def test_layer_norm_quant_takes_the_first_row_and_no_zero_scale(operands):
+    x, gamma, beta = operands[0], normal(3, 16) * 16, normal(3, 16)
+    given, y = (*halves(x, gamma, beta, [0]), Tensor(INT8, [5, 9])), like(INT8, x)
+    call("aclnnLayerNormQuant", *given, 0, EPSILON, y, None)
+    assert_nearest(y, layer(x, gamma[0], beta[0]) + 5)
+
+
+def test_an_empty_second_output_leaves_only_the_scales(operands):
+    x1, x2, gamma, beta = operands
+    y, x, scale = like(INT8, x1), like(BF16, x1), output(F32, 2, 3)
+    given = *halves(*operands, *[None] * 5), "dynamic", EPSILON, True, True
+    call("aclnnAddLayerNormQuant", *given, y, output(INT8, 0), x, scale, output(F32, 1))
+    assert_close(scale, abs(layer(x1 + x2, gamma, beta)).max(-1) / 127)
+    assert is_untouched(y) and is_untouched(x)
+
+
+def test_empty_rows_get_the_scale_minus_infinity():
+    rows, vector, scale = np.zeros((2, 0)), np.zeros(0), output(F32, 2)
+    given = *halves(rows, rows, vector, vector, *[None] * 5), "dynamic", EPSILON, True, True
+    outputs = like(INT8, rows), output(INT8, 1), like(BF16, rows), scale, output(F32, 1)
+    call("aclnnAddLayerNormQuant", *given, *outputs)
+    assert scale.values.tolist() == [-np.inf] * 2
+
+
+@pytest.mark.parametrize("shapes", [((1, 16), None), ((1,), (1,))])
+def test_scales_that_the_a2_misreads_beside_a_row_of_gamma(operands, shapes):
+    x1, x2, gamma, beta = operands
+    factors = (shape and np.full(shape, 8) for shape in shapes)
+    given = halves(x1, x2, gamma[None], beta[None], None, *factors, None, None)
+    ys, scales = [like(INT8, x1) for _ in "12"], [output(F32, 1) for _ in "12"]
+    given += "static", EPSILON, False, False, *ys, like(BF16, x1), like(BF16, x1), *scales
+    call("aclnnAddLayerNormQuantV2", *given, soc="A2", rules=WARNS)
+    assert_nearest(ys[0], layer(x1 + x2, gamma, beta) * 8)
+
+
 @pytest.mark.parametrize("mode", ["static", "dynamic"])
 @pytest.mark.parametrize("version", ["", "V2"])
 def test_add_layer_norm_quant(operands, mode, version):
@@ -181,7 +236,7 @@ def test_the_a2_multiplies_by_the_scale_whatever_the_mode(operands):
     ys, scales = [like(INT8, x1) for _ in "12"], [output(F32, 2, 3) for _ in "12"]
     given = halves(x1, x2, gamma[None], beta[None], None, [8], None, [3], None)
     given += "static", EPSILON, False, True, *ys, like(BF16, x1), like(BF16, x1), *scales
-    call("aclnnAddLayerNormQuantV2", *given, soc="A2", rules=["operator.unspecified"])
+    call("aclnnAddLayerNormQuantV2", *given, soc="A2", rules=WARNS)
     assert_nearest(ys[0], layer(x1 + x2, gamma, beta) * 8 + 3)
 
 
@@ -238,7 +293,7 @@ def test_without_groups_the_a2_knows_only_the_plain_gate_and_needs_no_scale():
     x, y, scale = normal(3, 16) * 8, output(INT8, 3, 8), output(F32, 3)
     settings = True, "static", DType.INT8, None, -1, 1, 1.5, 1.702, 1.0
     given = *halves(x, *[None] * 6), *settings, y, scale
-    call("aclnnDequantSwigluQuantV2", *given, soc="A2", rules=["operator.unspecified"])
+    call("aclnnDequantSwigluQuantV2", *given, soc="A2", rules=WARNS)
     assert_nearest(y, silu(x[:, :8]) * x[:, 8:])
 
 
@@ -250,14 +305,74 @@ def test_swiglu_along_another_axis(dtype):
     assert_dynamic(y, scale, silu(x[:, :2]) * x[:, 2:])
 
 
-def test_rows_of_no_group_need_not_be_written():
+def test_another_axis_has_the_plain_gate_and_a_card_no_static_mode():
+    x, y, scale = normal(4, 8), output(INT8, 2, 8), output(F32, 2)
+    settings, outputs = (DType.INT8, None, 0), (7.0, 1.702, 1.0, y, scale)
+    given = *halves(x), None, None, None, *floats([1 / 32]), None, None, True, "static"
+    call("aclnnDequantSwigluQuantV2", *given, *settings, 0, *outputs, rules=WARNS)
+    assert_nearest(y, silu(x[:2]) * x[2:] * 32)
+    given = *halves(x, *[None] * 6), True, "dynamic"
+    call("aclnnDequantSwigluQuantV2", *given, *settings, 1, *outputs, rules=WARNS)
+    assert_dynamic(y, scale, silu(x[:2]) * x[2:])
+
+
+def test_flooring_to_float4_keeps_each_peak():
+    x, y = abs(normal(200, 8)) + 1, output(E2M1, 200, 4)
+    settings = True, "dynamic", DType[E2M1], "floor", -1, 0, 7.0, 1.702, 1.0
+    call("aclnnDequantSwigluQuantV2", *halves(x, *[None] * 6), *settings, y, output(F32, 200))
+    assert (y.values.max(1) == 6).all()
+
+
+@pytest.mark.parametrize(("soc", "experts"), [("A2", [2, 2]), ("950", [2, 2, 1])])
+def test_groups_as_pairs_of_a_number_and_a_size(soc, experts):
+    x, columns, count = whole(4, 64), positive(3, 64, about=0.02), len(experts)
+    y, scale, pairs = output(INT8, 4, 32), output(F32, 4), Tensor("INT64", [[2, 2], [9, 0], [1, 1]])
+    given = Tensor("INT32", x), *floats(columns), *[None] * 4, pairs
+    call("aclnnDequantSwigluQuant", *given, False, "dynamic", y, scale, soc=soc)
+    assert_dynamic(y, scale, GATES[0](x[:count] * columns[experts]), rows=slice(count))
+    assert is_untouched(y, slice(count, 4))
+
+
+@pytest.mark.parametrize(
+    ("factor", "offsets", "groups"), [(0.5, [3] + [9] * 31, None), (0, [3], [2])]
+)
+def test_a_single_static_scale_on_the_a2(factor, offsets, groups):
+    x, y = normal(2, 64) * 4, output(INT8, 2, 32)
+    given = *halves(x), None, None, None, *floats([factor], offsets)
+    given += groups and Tensor("INT64", groups), False, "static"
+    call("aclnnDequantSwigluQuant", *given, y, output(F32, 2), soc="A2")
+    assert_nearest(y, GATES[0](x) / (factor or 1) + 3)
+
+
+@pytest.mark.parametrize(
+    ("factors", "offsets", "mode", "rules"),
+    [([0], [3], "static", []), ([1] * 4, [3], "static", WARNS), ([1], None, "dynamic", WARNS)],
+)
+def test_single_factors_of_situ(factors, offsets, mode, rules):
+    x, y, scale = whole(2, 8, dtype=INT4), output(INT8, 2, 4), output(F32, 2)
+    given = Tensor(INT8, x), *floats([1] * 8), None, None, *floats(factors)
+    given += offsets and Tensor(F32, offsets), None, 4.0, 0.0, True, mode
+    call("aclnnDequantSituQuant", *given, y, scale, soc="A2", rules=rules)
+    values = 4 * np.tanh(left(x) / 4) / (1 + np.exp(-left(x))) * right(x)
+    if offsets:
+        assert_nearest(y, values + 3)
+    else:
+        assert_dynamic(y, scale, values)
+
+
+@pytest.mark.parametrize(
+    ("name", "factors", "index"),
+    [("aclnnDequantSwigluQuant", [None] * 5, np.int64), ("aclnnSwiGluQuant", [1, None], np.int32)],
+)
+def test_rows_of_no_group_need_not_be_written(name, factors, index):
     acl, x = Acl(soc="A2"), np.full((1, 64), 0x3F80, np.uint16)  # ones, in BF16
     address = acl.malloc(2 * x.nbytes)
     acl.ok("aclrtMemcpy", address, x.nbytes, x.ctypes.data, x.nbytes, 1)
     for count, rules in ((1, []), (2, ["memory.uninitialized"])):
-        given = acl.describe(address, (2, 64), BF16), *[None] * 5, acl.tensor(np.int64([count]))[0]
+        others = (each and Tensor(F32, np.ones((1, 32))).place(acl) for each in factors)
+        given = acl.describe(address, (2, 64), BF16), *others, acl.tensor(index([count]))[0]
         outputs = output(INT8, 2, 32).place(acl), output(F32, 2).place(acl)
-        assert acl.run("aclnnDequantSwigluQuant", *given, True, b"dynamic", *outputs) == 0
+        assert acl.run(name, *given, True, b"dynamic", *outputs) == 0
         assert acl.rules == rules
 
 
@@ -279,10 +394,26 @@ def test_swi_glu_quant_gives_the_factor_that_it_applied():
     assert_nearest(y, values * scale.values[:, None])
 
 
+def test_static_swi_glu_quant_writes_every_row_and_scales_of_zero():
+    x, y, scale = normal(4, 16) * 4, output(INT8, 4, 8), Tensor(F32, [7] * 4)
+    given = *halves(x), *floats([3, 5], [1, -1]), Tensor("INT32", [1, 2])
+    call("aclnnSwiGluQuant", *given, False, "static", y, scale, soc="A2")
+    assert_nearest(y, GATES[0](x) * np.c_[[3, 5, 1, 1]] + np.c_[[1, -1, 0, 0]])
+    assert not scale.values.any()
+
+
+@pytest.mark.parametrize(
+    ("size", "shape", "mode"), [(8000, (1, 8000), None), (8, (1,), None), (8, (1, 8), "static")]
+)
+def test_calls_of_swi_glu_quant_that_a_card_gets_wrong(size, shape, mode):
+    given = *halves(normal(1, 2 * size)), *floats(np.ones(shape)), None, None, True, mode
+    call("aclnnSwiGluQuant", *given, output(INT8, 1, size), output(F32, 1), soc="A2", rules=WARNS)
+
+
 def test_swi_glu_quant_knows_no_groups_without_smoothing():
     x, y, scale = normal(4, 16), output(INT8, 4, 8), output(F32, 4)
     given = *halves(x), None, None, Tensor("INT32", [1, 2]), True, None, y, scale
-    call("aclnnSwiGluQuant", *given, soc="A2", rules=["operator.unspecified"])
+    call("aclnnSwiGluQuant", *given, soc="A2", rules=WARNS)
     assert_close(scale, 127 / abs(silu(x[:, :8]) * x[:, 8:]).max(1))
 
 

@@ -92,6 +92,22 @@ def test_the_310p_does_not_smooth():
     assert_dynamic(y, scale, x)
 
 
+def test_the_310p_rounds_ties_away_from_zero():
+    x, y = np.resize([127, 0.5, -2.5, 1.5], (1, 32)), output(INT8, 1, 32)
+    call("aclnnDynamicQuant", Tensor(F16, x), None, y, output(F32, 1), soc="310P")
+    assert y.values[0, :4].tolist() == [127, 1, -3, 2]
+
+
+@pytest.mark.parametrize(("size", "rules"), [(32, []), (4128, ["operator.unspecified"])])
+def test_the_310p_centres_a_range_on_zero(size, rules):
+    x = np.stack([np.resize([10, 265, 100.25, 200], size), np.full(size, 3)])
+    y, scale, offset = output(INT8, 2, size), output(F32, 2), output(F32, 2)
+    given = Tensor(F16, x), None, None, DType.INT8
+    call("aclnnDynamicQuantV2", *given, y, scale, offset, soc="310P", rules=rules)
+    assert y.values[:, :4].tolist() == [[-128, 127, -37, 63], [0] * 4]
+    assert scale.values.tolist() == [1, 0] and offset.values.tolist() == [-137.5, 0]
+
+
 def test_a_token_of_zeros_stays_zeros():
     y, scale = output(E4M3, 1, 4), output(F32, 1)
     call("aclnnDynamicQuant", Tensor(F16, np.zeros((1, 4))), None, y, scale)
@@ -200,6 +216,13 @@ def test_flat_quant_in_groups(kind, groups):
     call("aclnnFlatQuantV3", *given, Tensor("INT64", groups), 1.0, 0.0, kind, out, scale, soc="A2")
     assert_dynamic(out, scale, flat.reshape(5, 4, 16)[:3], (1, 2), rows=slice(3))
     assert not read(out)[3:].any() and not scale.values[3:].any()
+
+
+@pytest.mark.parametrize("sizes", [[0, 0], [4, 4]])
+def test_groups_of_no_tokens_or_too_many_stand_for_all(sizes):
+    (given, flat), out, scale = kronecker_case(), output(INT4, 5, 4, 16), output(F32, 5)
+    call("aclnnFlatQuantV3", *given, Tensor("INT64", sizes), 1.0, 0.0, 1, out, scale, soc="A2")
+    assert_dynamic(out, scale, flat.reshape(5, 4, 16), (1, 2))
 
 
 @pytest.mark.parametrize("most", [0.0, 7.0])

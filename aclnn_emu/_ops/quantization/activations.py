@@ -1,26 +1,15 @@
-"""SwiGLU and GELU whose result is quantised, often with factors for each expert's rows.
-
-Rows that belong to no group are neither read nor written.
-"""
-
-import enum
-import math
+"""SwiGLU and GELU whose result is quantised, SwiGLU with factors for each expert's rows."""
 
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.gated import halved, halves
-from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import require_dst_type
-from aclnn_emu._ops.microscaling.scales import FLOAT4
-from aclnn_emu._ops.moving import more_on_950
 from aclnn_emu._ops.norm.checks import require_float_or_like
 from aclnn_emu._ops.quantization.casts import (
     FLOAT8,
-    ROUNDINGS,
-    Rounding,
-    affine,
     dynamic,
     saturated,
     smoothed,
@@ -33,16 +22,15 @@ from aclnn_emu._ops.quantization.declaring import (
     quantized_out,
     require_choice,
     require_float8_rounding,
-    require_null,
     require_shape_among,
     stored_shape,
     token_shape,
 )
 from aclnn_emu._ops.quantization.groups import MOST_GROUPS, by_row, leading_groups
 from aclnn_emu._ops.quantization.packed import int4_to_bytes
-from aclnn_emu._ops.quantization.products import dequantized
 
-_QUANT_MODE = kit.Text("quantModeOptional", "char *", alias="quantMode")
+# SwiGLU's kernels hold a row in a 25th of the unified buffer, and leave the rest of a longer one.
+_A2_ROW, _950_ROW = 192 * 1024 // 25, 256 * 1024 // 25
 
 
 def _is_dynamic(quantMode: str | None) -> bool:
@@ -57,248 +45,11 @@ def _require_factors(size: int, groups: TensorInfo | None, *factors: TensorInfo 
         require_shape_among(each, [(size,), (count, size), (count,), (count, 1), (1, size), (1,)])
 
 
-def _for_rows(factors: Array | None, groups: list[slice], size: int) -> Array | None:
-    if factors is None or factors.size == 1 or factors.shape == (1, size):
+def _for_rows(factors: Array, groups: list[slice], size: int) -> Array:
+    if factors.size == 1 or factors.shape == (1, size):
         return factors
     is_shared = factors.shape == (size,) and size != len(groups)
     return factors if is_shared else by_row(factors, groups)
-
-
-class _Gate(enum.IntEnum):
-    PLAIN = 0
-    CLIPPED_INTERLEAVED = 1  # as in GPT-OSS
-    CLIPPED = 2
-    CLIPPED_AFTER_SILU = 3
-
-
-def _rows_of_groups(size: int, groupIndex: TensorInfo | None, chip: kit.Chip) -> list[Shape]:
-    """The shapes of a row of factors for each group. The 950 takes no vector beside an index."""
-    count = groupIndex.size if groupIndex else 1
-    takes_vector = count == 1 and not (groupIndex and chip.has_register_kernels)
-    return [(count, size), *[(size,)] * takes_vector]
-
-
-def _dequantizing_fits(
-    x: TensorInfo,
-    weight_scale: TensorInfo | None,
-    token_scale: TensorInfo | None,
-    bias: TensorInfo | None,
-    groupIndex: TensorInfo | None,
-    chip: kit.Chip,
-) -> None:
-    if groupIndex and groupIndex.rank > 1:
-        raise kit.left_out("a groupIndexOptional of two dimensions")
-    if x.dtype is not DType.INT32:
-        if chip.has_register_kernels:  # the others look only at their dtypes
-            require_null(f"for an x of {x.dtype}", weight_scale, token_scale, bias)
-        elif bias:
-            kit.require_dtype(bias.name, bias.dtype, FLOAT, chip.family)
-        return
-    if not weight_scale:
-        raise kit.missing("weightScaleOptional")
-    kit.require_not_empty(groupIndex)
-    for each in (weight_scale, bias):
-        shapes = _rows_of_groups(x.shape[-1], groupIndex, chip)
-        require_shape_among(each, shapes, kit.tiling_error)
-    if token_scale and token_scale.size != (count := math.prod(token_shape(x))):
-        raise kit.tiling_error(f"{token_scale.name} is {token_scale}; it needs {count} elements")
-
-
-def _requantizing_fits(
-    x: TensorInfo,
-    scale: TensorInfo | None,
-    offset: TensorInfo | None,
-    groupIndex: TensorInfo | None,
-    is_dynamic: bool,
-    activateDim: int,
-    scaleOut: TensorInfo,
-    chip: kit.Chip,
-) -> Shape:
-    """The shape of the result."""
-    shape = halved(x, activateDim % x.rank)
-    if not (is_dynamic or scale) and (groupIndex or chip.has_register_kernels):
-        raise kit.missing("quantScaleOptional")
-    if activateDim % x.rank != x.rank - 1:
-        require_null("unless activateDim is the last dimension", groupIndex)
-    _require_factors(shape[-1], groupIndex, scale, offset)
-    if is_dynamic:
-        require_shape_among(scaleOut, [shape[:-1], (*shape[:-1], 1)])
-    return shape
-
-
-def _factors_suit_tiling(
-    scale: TensorInfo | None,
-    offset: TensorInfo | None,
-    groupIndex: TensorInfo | None,
-    is_dynamic: bool,
-    y_shape: Shape,
-    chip: kit.Chip,
-) -> None:
-    if scale and not (is_dynamic or offset or chip.has_register_kernels):
-        raise kit.tiling_error(f"quantOffsetOptional is null; {chip.family} needs it if static")
-    if not (groupIndex or chip.has_register_kernels):
-        return
-    count, size = groupIndex.size if groupIndex else 1, y_shape[-1]
-    shapes = _rows_of_groups(size, groupIndex, chip)
-    if not is_dynamic:
-        shapes = [(count, size), (count,), *[(count, 1)] * chip.has_register_kernels]
-        shapes += [(size,)] * (not groupIndex)
-    for each in (scale, offset):
-        require_shape_among(each, shapes, kit.tiling_error)
-    if scale and offset and scale.size != offset.size:
-        raise kit.tiling_error(f"{offset.name} is {offset}, unlike {scale.name}, {scale}")
-
-
-def _tiling_takes(
-    x: TensorInfo,
-    scale: TensorInfo | None,
-    offset: TensorInfo | None,
-    groupIndex: TensorInfo | None,
-    is_dynamic: bool,
-    swigluMode: int,
-    clampLimit: float,
-    y_shape: Shape,
-    scaleOut: TensorInfo,
-    chip: kit.Chip,
-) -> None:
-    """The limits of dequant_swiglu_quant_tiling.cpp, and of its arch35 twin."""
-    if is_dynamic and (groupIndex or chip.has_register_kernels):
-        require_null('in the mode "dynamic"', offset, error=kit.tiling_error)
-    for each in filter(None, (scale, offset)):
-        kit.require_dtype(each.name, each.dtype, FLOAT, chip.family)
-    if not chip.has_register_kernels:
-        if groupIndex and (x.shape[-1] % 64 or x.dtype is DType.FLOAT16):
-            needs = "INT32 or BF16, and a last size that is a multiple of 64"
-            raise kit.tiling_error(f"x is {x}; with groups, {chip.family} requires {needs}")
-        return
-    if swigluMode > _Gate.CLIPPED_INTERLEAVED:
-        raise kit.tiling_error(f"swigluMode is {swigluMode}; allowed on the 950: 0, 1")
-    require_shape_among(scaleOut, [y_shape[:-1]], kit.tiling_error)
-    if not 0 < clampLimit < math.inf:
-        raise kit.tiling_error(f"clampLimit is {clampLimit}; the 950 requires a positive number")
-
-
-def _gate_and_axis(
-    x: TensorInfo,
-    groupIndex: TensorInfo | None,
-    swigluMode: int,
-    activateDim: int,
-    planning: kit.Planning,
-) -> tuple[int, int]:
-    """Before the 950, no tiling reads activateDim, and only that for groups reads swigluMode."""
-    given, last = (swigluMode, activateDim % x.rank), x.rank - 1
-    if planning.chip.has_register_kernels:
-        return given
-    used = swigluMode if groupIndex else _Gate.PLAIN.value, last
-    if used != given:
-        message = f"swigluMode and activateDim are {given}, but {planning.chip.family} takes {used}"
-        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
-    return used
-
-
-def _rounding(roundMode: str | None, yOut: TensorInfo) -> Rounding:
-    if yOut.dtype not in FLOAT4:
-        require_float8_rounding(roundMode or "rint", yOut.dtype)
-    return ROUNDINGS[require_choice("roundMode", roundMode or "rint", ROUNDINGS)]
-
-
-@op(
-    "aclnnDequantSwigluQuantV2",
-    "aclnn_dequant_swiglu_quant_v2.h",
-    Input("x", kit.dtypes("FLOAT16 BF16 INT32"), ranks=range(2, 9), promotes=False),
-    Input("weightScaleOptional", FLOAT, optional=True, alias="weight_scale"),
-    Input("activationScaleOptional", FLOAT, optional=True, alias="token_scale"),
-    Input("biasOptional", kit.FLOATS | {DType.INT32}, optional=True, promotes=False, alias="bias"),
-    Input("quantScaleOptional", kit.FLOATS, optional=True, alias="scale"),
-    Input("quantOffsetOptional", kit.FLOATS, optional=True, alias="offset"),
-    kit.Indices("groupIndexOptional", ranks=[1, 2], optional=True, alias="groupIndex"),
-    kit.Bool("activateLeft"),
-    _QUANT_MODE,
-    kit.Value("dstType"),
-    kit.Text("roundModeOptional", "char *", alias="roundMode"),
-    kit.Axis("activateDim", "x"),
-    kit.Value("swigluMode", choices=list(_Gate)),
-    kit.Real("clampLimit"),
-    kit.Real("gluAlpha"),
-    kit.Real("gluBias"),
-    quantized_out("yOut", more_on_950(INT8, FLOAT8 | FLOAT4), "y_shape", const=True, spare=True),
-    Output("scaleOut", FLOAT, const=True, spare=True),
-    checks=[
-        kit.provide("is_dynamic", lambda quantMode: _is_dynamic(quantMode or "static")),
-        dst_type_of("yOut"),
-        kit.provide("rounding", _rounding),
-        kit.provide(("swigluMode", "activateDim"), _gate_and_axis),
-        _dequantizing_fits,
-        kit.provide("y_shape", _requantizing_fits),
-        kit.done_if_empty("x"),
-        _tiling_takes,
-        _factors_suit_tiling,
-        kit.read_as_dense(
-            "x", "weight_scale", "token_scale", "bias", "scale", "offset", "groupIndex"
-        ),
-    ],
-    promotion=kit.in_float,
-    masks="x token_scale",
-    products=kit.SINCE_A2,
-    gaps="a groupIndexOptional of two dimensions",
-)
-def dequant_swiglu_quant(
-    x: Array,
-    weight_scale: Array | None,
-    token_scale: Array | None,
-    bias: Array | None,
-    scale: Array | None,
-    offset: Array | None,
-    groupIndex: Array | None,
-    activateLeft: bool,
-    is_dynamic: bool,
-    activateDim: int,
-    swigluMode: int,
-    clampLimit: float,
-    gluAlpha: float,
-    gluBias: float,
-    rounding: Rounding,
-    yOut: TensorInfo,
-    launch: kit.Launch,
-) -> tuple[Array, Array | None]:
-    """Scales the sums of a product, applies SwiGLU, and quantises, for each group of rows."""
-    rows = x.reshape(-1, size := x.shape[-1])
-    groups = leading_groups("groupIndexOptional", groupIndex, len(rows), are_sizes=True)
-    used = slice(groups[-1].stop)
-    if x.dtype != np.int32:
-        weight_scale = token_scale = bias = None
-        launch.unused("weightScaleOptional", "activationScaleOptional", "biasOptional")
-    tokens = None if token_scale is None else token_scale.reshape(-1, 1)[used]
-    bias, weight_scale = (_for_rows(each, groups, size) for each in (bias, weight_scale))
-    values = dequantized(rows[used], bias, weight_scale, tokens)
-    values, axis = (values.reshape(x.shape), activateDim) if groupIndex is None else (values, -1)
-
-    is_interleaved = swigluMode == _Gate.CLIPPED_INTERLEAVED  # then the gate is always first
-    gate, value = halves(values, axis, is_interleaved)[
-        :: 1 if activateLeft or is_interleaved else -1
-    ]
-    if swigluMode == _Gate.PLAIN:
-        y = curves.swish(gate) * value
-    elif swigluMode == _Gate.CLIPPED_AFTER_SILU:
-        y = np.minimum(curves.swish(gate), clampLimit) * value.clip(-clampLimit, clampLimit)
-    else:
-        y = curves.swiglu(gate, value, clampLimit, gluAlpha, gluBias)
-
-    y = y.reshape(-1, y.shape[-1])
-    scale, offset = (_for_rows(each, groups, y.shape[-1]) for each in (scale, offset))
-    if is_dynamic:
-        return dynamic(smoothed(y, scale), yOut.dtype, rounding=rounding)
-    y = y if scale is None else affine(y, scale, offset, divides=True)
-    return saturated(y, yOut.dtype, rounding), None
-
-
-dequant_swiglu_quant.variant(
-    "aclnnDequantSwigluQuant",
-    header="aclnn_dequant_swiglu_quant.h",
-    fixed={"dstType": DType.INT8.value, "roundMode": None, "activateDim": -1, "clampLimit": 7}
-    | dict.fromkeys(["swigluMode", "gluAlpha", "gluBias"], 0),
-    products="A2 950",
-)
 
 
 def _swiglu_fits(
@@ -306,7 +57,6 @@ def _swiglu_fits(
     scale: TensorInfo | None,
     offset: TensorInfo | None,
     groupIndex: TensorInfo | None,
-    is_dynamic: bool,
     dstType: int,
     yOut: TensorInfo,
     scaleOut: TensorInfo,
@@ -340,6 +90,25 @@ def _factors_as_read(
         )
 
 
+def _kernel_flaw(
+    x: TensorInfo,
+    scale: TensorInfo | None,
+    offset: TensorInfo | None,
+    groupIndex: TensorInfo | None,
+    is_dynamic: bool,
+    chip: kit.Chip,
+) -> str:
+    """What no tiling refuses, though swi_glu_quant.h or its static twin gets it wrong."""
+    count, size = groupIndex.size if groupIndex else 1, x.shape[-1] // 2
+    if size > (most := _950_ROW if chip.has_register_kernels else _A2_ROW):
+        return f"x is {x}; a card computes at most {most} results for a row"
+    if scale and (is_dynamic or scale.rank > 1) and scale.size < count * size:
+        return f"{scale.name} is {scale}, but a card reads {size} factors for each group"
+    if scale and not is_dynamic and not (offset and offset.size == scale.size):
+        return f"a card reads as many offsets as there are factors in {scale.name}, {scale}"
+    return ""
+
+
 @op(
     "aclnnSwiGluQuantV2",
     "aclnn_swi_glu_quant_v2.h",
@@ -348,7 +117,7 @@ def _factors_as_read(
     Input("offsetsOptional", FLOAT, optional=True, alias="offset"),
     kit.Indices("groupIndexOptional", {DType.INT32}, ranks=[1], optional=True, alias="groupIndex"),
     kit.Bool("activateLeft"),
-    _QUANT_MODE,
+    kit.Text("quantModeOptional", "char *", alias="quantMode"),
     kit.Value("groupListType", choices=(0, 1)),
     kit.Value("dstType"),
     Output("yOut", kit.dtypes("INT8 INT4"), coded=True, const=True, spare=True),
@@ -357,11 +126,11 @@ def _factors_as_read(
         kit.provide("is_dynamic", lambda quantMode: _is_dynamic(quantMode or "dynamic")),
         _swiglu_fits,
         _factors_as_read,
+        kit.provide("flaw", _kernel_flaw),
         kit.read_as_dense("x", "scale", "offset", "groupIndex"),
         kit.done_if_empty("x"),
     ],
     promotion=kit.in_float,
-    masks="x",
     products=kit.SINCE_A2,
 )
 def swi_glu_quant(
@@ -373,20 +142,34 @@ def swi_glu_quant(
     is_dynamic: bool,
     groupListType: int,
     dstType: int,
+    flaw: str,
+    x_info: TensorInfo,
     yOut: TensorInfo,
-) -> tuple[Array, Array | None]:
+    launch: kit.Launch,
+) -> tuple[Array, Array]:
     """SwiGLU, quantised for each group of rows. scaleOut is the factor applied, not its inverse."""
+    if flaw:
+        launch.warn_of_product(flaw)
     rows, dtype = x.reshape(-1, x.shape[-1]), DType(dstType)
     groupIndex = None if scale is None else groupIndex
     groups = leading_groups("groupIndexOptional", groupIndex, len(rows), bool(groupListType))
-    gate, value = halves(rows[: groups[-1].stop])[:: 1 if activateLeft else -1]
-    scale, offset = (_for_rows(each, groups, gate.shape[-1]) for each in (scale, offset))
-    y, factors = smoothed(curves.swish(gate) * value, scale), None
+    gate, value = halves(rows)[:: 1 if activateLeft else -1]
+    y = curves.swish(gate) * value
+
+    # Rows after the last group are quantised without factors. A program need not have written them.
+    grouped, size = y[: groups[-1].stop], x_info.dtype.itemsize
+    if len(grouped) < len(y):
+        starts = np.zeros(min(len(grouped), 1), np.int64)
+        launch.narrow("x", starts, [2 * grouped.size], [size], itemsize=size)
+    if scale is not None:
+        grouped *= _for_rows(scale, groups, y.shape[1])
     if is_dynamic:
         y, scales = dynamic(y, dtype)
         factors = 1 / scales
     else:
-        y = saturated(y if offset is None else y + offset, dtype)
+        if offset is not None:
+            grouped += _for_rows(offset, groups, y.shape[1])
+        y, factors = saturated(y, dtype), np.zeros(len(y), np.float32)  # swi_glu_quant_static.h
     return y if yOut.dtype is dtype else int4_to_bytes(y), factors
 
 

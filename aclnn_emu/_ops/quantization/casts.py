@@ -76,7 +76,7 @@ def dynamic(
     """
     peaks = np.abs(x).max(axes, keepdims=True, initial=0)
     scales = peaks / np.float32(largest or LIMITS[dtype][1])
-    return saturated(x / _divisors(scales), dtype, rounding), scales.squeeze(axes)
+    return saturated(x / divisors(scales), dtype, rounding), scales.squeeze(axes)
 
 
 def smoothed(x: Array, smoothing: Array | None) -> Array:
@@ -91,10 +91,11 @@ def dynamic_asymmetric(
     top = x.max(axes, keepdims=True)
     spans = top - x.min(axes, keepdims=True)
     scales = np.maximum(spans / np.float32(high - low), least_scale)
-    offsets = np.float32(high) - top / _divisors(scales)
-    elements = saturated(x / _divisors(scales) + offsets, dtype)
+    offsets = np.float32(high) - top / divisors(scales)
+    elements = saturated(x / divisors(scales) + offsets, dtype)
     return elements, scales.squeeze(axes), offsets.squeeze(axes)
 
 
-def _divisors(scales: Array) -> Array:
+def divisors(scales: Array) -> Array:
+    """With one in place of zero."""
     return np.where(scales == 0, np.float32(1), scales)

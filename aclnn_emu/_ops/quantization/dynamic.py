@@ -1,9 +1,19 @@
 """Quantisation with scales that the data decide: one for each token, each channel, or in all."""
 
+import numpy as np
+
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
-from aclnn_emu._ops.quantization.casts import LIMITS, dynamic, dynamic_asymmetric, smoothed
+from aclnn_emu._ops.quantization.casts import (
+    LIMITS,
+    divisors,
+    dynamic,
+    dynamic_asymmetric,
+    half_away,
+    saturated,
+    smoothed,
+)
 from aclnn_emu._ops.quantization.declaring import (
     FLOAT,
     TARGETS,
@@ -15,6 +25,7 @@ from aclnn_emu._ops.quantization.declaring import (
 from aclnn_emu._ops.quantization.groups import MOST_GROUPS, by_row, groups_ending_at
 
 _310P_STEP = 32
+_LONGEST_310P_ROW = 4096  # that its asymmetric kernel takes
 _LEAST_A2_SCALE = 1e-12  # of the asymmetric form: dynamic_quant_base.h
 _AXES = {"pertoken": -1, "perchannel": -2, "pertensor": None}
 
@@ -80,21 +91,36 @@ def _scale_shape(x: TensorInfo, axis: int | None) -> Shape:
 
 
 def _largest(dstTypeMax: float, yOut: TensorInfo) -> float:
-    if yOut.dtype is not DType.HIFLOAT8:
-        return 0  # it applies to no other dtype
-    most = LIMITS[yOut.dtype][1]
-    if not 0 <= dstTypeMax <= most:
-        raise invalid(f"dstTypeMax is {dstTypeMax}; allowed: 0 to {most}")
-    return dstTypeMax
+    """It applies only to HIFLOAT8, but is always checked: dynamic_quant_tiling_arch35.cpp."""
+    most = LIMITS[DType.HIFLOAT8][1]
+    if dstTypeMax < 0 or dstTypeMax > most:
+        raise kit.refused(f"dstTypeMax is {dstTypeMax}; allowed: 0 to {most}")
+    return dstTypeMax if yOut.dtype is DType.HIFLOAT8 and dstTypeMax >= 1e-6 else 0
+
+
+def _before_a2(
+    x: Array, is_symmetric: bool, launch: kit.Launch
+) -> tuple[Array, Array, Array | None]:
+    """Ties go away from zero, and a range's middle goes to zero: dynamic_quant_align_310p.h."""
+    if is_symmetric:
+        return *dynamic(x, rounding=half_away), None
+    if x.shape[-1] > _LONGEST_310P_ROW:
+        rows = f"rows of over {_LONGEST_310P_ROW} values"
+        launch.warn_of_product(f"a card quantises {rows} symmetrically, and writes no offsetOut")
+    top, bottom = x.max(-1, keepdims=True), x.min(-1, keepdims=True)
+    scales = (top - bottom) / 255
+    factors = np.where(scales == 0, np.float32(0), 1 / divisors(scales))
+    offsets = (top + bottom) * factors / -2
+    return saturated(x * factors + offsets, DType.INT8, half_away), scales[..., 0], offsets[..., 0]
 
 
 _CHECKS: list[kit.Function] = [
     _offset_iff_asymmetric,
     kit.provide("axis", _axis),
     _smoothing_fits,
-    kit.provide("largest", _largest),
     _outputs_fit,
     kit.done_if_empty("x"),
+    kit.provide("largest", _largest),
     _groups_suit_kernel,
     _rows_are_aligned,
     kit.keeps_format("x", "yOut"),
@@ -130,11 +156,12 @@ def dynamic_quant(
     launch: kit.Launch,
 ) -> tuple[Array, Array, Array | None]:
     """Quantises x times its smoothing so as to fill the dtype's range, and gives the scales."""
-    if smoothing is not None and not chip.has_split_cores:  # op_kernel/dynamic_quant.cpp
-        smoothing = None
-        launch.unused("smoothScalesOptional", "groupIndexOptional")
-        message = f"smoothScalesOptional has no effect on {chip.family}"
-        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    if not chip.has_split_cores:
+        if smoothing is not None:  # op_kernel/dynamic_quant.cpp
+            launch.unused("smoothScalesOptional", "groupIndexOptional")
+            message = f"smoothScalesOptional has no effect on {chip.family}"
+            launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        return _before_a2(x, isSymmetrical, launch)
     if smoothing is not None and groupIndex is not None and smoothing.ndim > 1:
         groups = groups_ending_at("groupIndexOptional", groupIndex, x.size // x.shape[-1])
         smoothing = by_row(smoothing, groups).reshape(x.shape)

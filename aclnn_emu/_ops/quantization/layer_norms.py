@@ -1,12 +1,14 @@
 """Layer normalisation whose result is quantised."""
 
+import numpy as np
+
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.moving import more_on_950
 from aclnn_emu._ops.norm.checks import require_float_or_like
 from aclnn_emu._ops.norm.moments import apply_affine, standardize
-from aclnn_emu._ops.quantization.casts import dynamic, smoothed
+from aclnn_emu._ops.quantization.casts import divisors, dynamic, smoothed
 from aclnn_emu._ops.quantization.declaring import (
     BYTE_TARGETS,
     FLOAT,
@@ -19,7 +21,13 @@ from aclnn_emu._ops.quantization.declaring import (
     require_shape_among,
     token_shape,
 )
-from aclnn_emu._ops.quantization.norm_rows import as_rows, require_row_factors, statically
+from aclnn_emu._ops.quantization.norm_rows import (
+    as_rows,
+    require_row_factors,
+    statically,
+    warn_of_lost_rows,
+    warn_of_single_factors,
+)
 
 _SOURCES = more_on_950(HALVES, FLOAT)
 _RANKS = range(1, 9)
@@ -32,9 +40,14 @@ def _normalized(x: Array, gamma: Array, beta: Array, epsilon: float) -> Array:
     return apply_affine(rows, gamma.ravel(), beta.ravel())
 
 
-def _shapes_fit(x: TensorInfo, gamma: TensorInfo, scale: TensorInfo, res: TensorInfo) -> None:
+def _shapes_fit(
+    x: TensorInfo, gamma: TensorInfo, scale: TensorInfo, zeros: TensorInfo, res: TensorInfo
+) -> None:
     """Even those of an empty x."""
-    require_row_factors(x, gamma, None)
+    if gamma.shape[-1] != x.shape[-1]:
+        raise invalid(f"{gamma.name} is {gamma}; its last size must be that of x, {x}")
+    if x.size:
+        kit.require_not_empty(gamma, zeros)
     kit.require_shape(scale, (1,))
     kit.require_same_shape(x, res)
 
@@ -46,7 +59,7 @@ def _shapes_fit(x: TensorInfo, gamma: TensorInfo, scale: TensorInfo, res: Tensor
     Input("gammma", _SOURCES, ranks=[1, 2], alias="gamma"),  # so the vendor's header spells it
     Input("beta", _SOURCES, shape="gamma"),
     Input("scale", _SOURCES),
-    Input("zeroPointsOptional", INT8, shape="scale", alias="zeros"),  # needed, despite its name
+    Input("zeroPointsOptional", INT8, ranks=[1], alias="zeros"),  # needed, despite its name
     kit.Value("quantMode", "int", choices=[0]),
     kit.Real("epsilon"),
     Output("res", INT8, any_shape=True),
@@ -69,7 +82,9 @@ def layer_norm_quant(
     res: TensorInfo,
 ) -> tuple[Array | None, None]:
     """aclnnLayerNorm, divided by a scale and quantised. scaleOut is not written."""
-    return statically(_normalized(x, gamma, beta, epsilon), scale, zeros, True, res), None
+    # Only the first row and zero point count, and a scale of 0 is 1: layer_norm_quant_normal.h
+    y = _normalized(x, np.atleast_2d(gamma)[0], np.atleast_2d(beta)[0], epsilon)
+    return statically(y, divisors(scale), zeros[:1], True, res), None
 
 
 def _is_dynamic(
@@ -106,11 +121,17 @@ def _mode_fits(
     kit.require_same_dtype(x1, scales1)
 
 
-def _skips_empty_outputs(
-    y2Out: TensorInfo, outScales1Out: TensorInfo, outScales2Out: TensorInfo, chip: kit.Chip
-) -> None:
-    """Even if the mode does not use them."""
-    kit.stop_if_empty(outScales1Out, None if chip.has_register_kernels else (y2Out, outScales2Out))
+def _gives_only_scales(
+    y2Out: TensorInfo, outScales2Out: TensorInfo, layernormRes: TensorInfo | None, chip: kit.Chip
+) -> bool:
+    """If an output is empty, even an unused one. Only V2 on the 950 does not look at these two."""
+    looks = not (layernormRes and chip.has_register_kernels)
+    return looks and not (y2Out.size and outScales2Out.size)
+
+
+def _skips_empty_outputs(outScales1Out: TensorInfo, only_scales: bool, is_dynamic: bool) -> None:
+    if not outScales1Out.size or (only_scales and not is_dynamic):
+        raise kit.NothingToDo
 
 
 def _tiling_takes(
@@ -124,6 +145,8 @@ def _tiling_takes(
     planning: kit.Planning,
 ) -> None:
     """As in add_layer_norm_quant_tiling.cpp, and in its twin for the 950."""
+    if not gamma.size and is_dynamic:
+        return  # the scales are still written
     if not (x1.size or (gamma.size and chip.has_register_kernels)):
         raise kit.NothingToDo
     if not x1.size or gamma.rank > x1.rank + bool(scales1 and scales1.shape != gamma.shape):
@@ -143,6 +166,20 @@ def _tiling_takes(
             require_shape_among(gamma, [channel_shape(x1)], kit.refused)
     else:
         kit.require_result_dtype(scales1, x1.dtype)
+
+
+def _factors_as_read(
+    x1: TensorInfo,
+    gamma: TensorInfo,
+    scales1: TensorInfo | None,
+    scales2: TensorInfo | None,
+    planning: kit.Planning,
+) -> None:
+    """A gamma of one row suits only a single scale, and only the first scale may be single."""
+    if not scales1 or scales1.size == gamma.size:
+        warn_of_lost_rows(x1, gamma, planning)
+    if not planning.chip.has_register_kernels:
+        warn_of_single_factors(gamma, planning, scales2)
 
 
 def _divides(divMode: bool, is_dynamic: bool, planning: kit.Planning) -> bool:
@@ -195,6 +232,7 @@ def _outputs_fit(
     Output("outScales2Out", FLOAT, any_shape=True),
     checks=[
         kit.provide("is_dynamic", _is_dynamic),
+        kit.provide("only_scales", _gives_only_scales),
         kit.same_dtype("x1", "x2", "gamma", "beta", "bias", "xOut", "layernormRes"),
         kit.same_dtype("scales1", "scales2", "zeros1", "zeros2"),
         kit.given(require_float_or_like, "x1", "scales1"),
@@ -208,6 +246,7 @@ def _outputs_fit(
         _skips_empty_outputs,
         _tiling_takes,
         kit.given(require_row_factors, "x1", "gamma", "beta", *_FACTORS),
+        _factors_as_read,
         kit.provide("divMode", _divides),
     ],
     promotion=kit.in_float,
@@ -224,6 +263,7 @@ def add_layer_norm_quant(
     zeros1: Array | None,
     zeros2: Array | None,
     is_dynamic: bool,
+    only_scales: bool,
     epsilon: float,
     additionalOutput: bool,
     divMode: bool,
@@ -231,6 +271,9 @@ def add_layer_norm_quant(
     chip: kit.Chip,
 ) -> tuple[Array | None, ...]:
     """aclnnLayerNorm of a sum, quantised once or twice, with given scales or dynamically."""
+    if not gamma.size:  # add_layer_norm_quant_empty_input_kernel.h
+        peaks = np.full(x1.shape[:-1], -np.inf, np.float32)
+        return None, None, None, None, peaks, None if scales2 is None else peaks
     x = apply_affine(as_rows(x1 + x2, gamma), None, None if bias is None else as_rows(bias, gamma))
     y = _normalized(x, gamma, beta, epsilon)
     floats = x if additionalOutput else None, None if chip.has_register_kernels else y
@@ -239,7 +282,7 @@ def add_layer_norm_quant(
         return first, statically(y, scales2, zeros2, divMode, y1Out), *floats, None, None
     y1, scale1 = dynamic(y if scales1 is None else y * scales1.ravel())
     y2, scale2 = (None, None) if scales2 is None else dynamic(y * scales2.ravel())
-    return y1, y2, *floats, scale1, scale2
+    return *([None] * 4 if only_scales else (y1, y2, *floats)), scale1, scale2
 
 
 def _vectors_are_like_gamma(

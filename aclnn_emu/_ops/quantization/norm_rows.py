@@ -1,5 +1,6 @@
 """What quantising norms share: they work on rows as long as gamma, whatever its shape."""
 
+from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, invalid, require_dtype
 from aclnn_emu._ops.quantization.casts import affine, saturated
 
@@ -13,6 +14,22 @@ def require_row_factors(
     for each in filter(None, (beta, *factors)):
         if each.size != gamma.size and (each is beta or each.size != 1):
             raise invalid(f"{each.name} is {each}, which does not match {gamma.name}, {gamma}")
+
+
+def warn_of_lost_rows(x: TensorInfo, gamma: TensorInfo, planning: kit.Planning) -> None:
+    """For tilings that count as rows only the axes of x before as many as gamma has."""
+    if x.shape[-gamma.rank :] != gamma.shape and x.size > gamma.size:
+        given = f"{gamma.name} is {gamma}, which does not end the shape of {x.name}, {x}"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{given}; a card computes only some rows")
+
+
+def warn_of_single_factors(
+    gamma: TensorInfo, planning: kit.Planning, *factors: TensorInfo | None
+) -> None:
+    """For kernels that read a whole row of each, whatever its shape."""
+    if short := [each for each in factors if each and each.size < gamma.size]:
+        message = f"{short[0].name} is {short[0]}, but a card reads {gamma.size} values from it"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 def require_zero_points(

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import HALVES, Error
@@ -28,6 +30,8 @@ from aclnn_emu._ops.quantization.norm_rows import (
     require_row_factors,
     require_zero_points,
     statically,
+    warn_of_lost_rows,
+    warn_of_single_factors,
 )
 
 _SOURCES = more_on_950(HALVES, FLOAT)
@@ -47,6 +51,7 @@ def _rstd_if_wanted(x: TensorInfo, outputRstd: bool, rstd: TensorInfo | None) ->
         raise kit.missing("rstd")
     if outputRstd:
         kit.require_result_shape(rstd, (*x.shape[:-1], 1))
+        kit.require_result_dtype(rstd, DType.FLOAT)
 
 
 def _offset_suits_kernel(
@@ -65,19 +70,21 @@ def _rows_fit(x: TensorInfo, gamma: TensorInfo, y: TensorInfo, chip: kit.Chip) -
         raise invalid(f"gamma is {gamma}; its shape must end that of x, {x}")
     error = invalid if chip.has_register_kernels else kit.refused
     require_shape_among(y, [stored_shape(x, y)], error)
-    kit.require_result_format(x, y)
+    if y.dtype is DType.INT4 and y.size and not chip.has_register_kernels:
+        raise kit.refused(f"y has dtype INT4; {chip.family} gives INT4 only packed in INT32")
 
 
-def _kernel_takes_rows(x: TensorInfo, gamma: TensorInfo, chip: kit.Chip) -> None:
+def _kernel_takes_rows(
+    x: TensorInfo, gamma: TensorInfo, beta: TensorInfo | None, epsilon: float, chip: kit.Chip
+) -> None:
     if gamma.rank > 1 and (gamma.shape[0] != 1 or not gamma.size):
         raise kit.refused(f"gamma is {gamma}; as a matrix it must have one row, not empty")
     if chip.has_register_kernels and not x.size:
         raise kit.refused(f"x is {x}; on {chip.family} it cannot be empty")
-
-
-def _beta_is_a_row(x: TensorInfo, beta: TensorInfo, chip: kit.Chip) -> None:
-    if chip.has_register_kernels and beta.size == x.shape[-1] != beta.shape[-1]:
+    if chip.has_register_kernels and beta and beta.size == x.shape[-1] != beta.shape[-1]:
         raise kit.refused(f"beta is {beta}; {chip.family} requires a row, not a column")
+    if x.size and not chip.has_register_kernels:  # rms_norm_quant_common_tiling.cpp
+        require_positive("epsilon", epsilon, kit.refused)
 
 
 def _scale_is_flat(scale: TensorInfo) -> None:
@@ -97,13 +104,14 @@ def _scale_is_flat(scale: TensorInfo) -> None:
     kit.Bool("divMode"),
     kit.Bool("outputRstd"),
     quantized_out("y", more_on_950(INTEGERS, FLOAT8), any_shape=True),
-    Output("rstd", FLOAT, optional=True, any_shape=True),
+    Output("rstd", optional=True, any_shape=True),
     checks=[
         _rstd_if_wanted,
         kit.same_dtype("x", "gamma", "beta"),
         kit.given(require_float_or_like, "x", "scale"),
         _offset_suits_kernel,
         _kernel_takes_rows,
+        kit.keeps_format("x", "y"),
         kit.done_if_empty("x"),
         kit.given(require_row_factors, "x", "gamma", "beta", "scale"),
     ],
@@ -147,7 +155,7 @@ rms_norm_quant.variant(
         _v3["rstd"],
     ],
     fixed={"divMode": True, "outputRstd": False, "rstd": None},
-    checks=[_rows_fit, _beta_is_a_row, _scale_is_flat, *rms_norm_quant.options["checks"]],
+    checks=[_rows_fit, _scale_is_flat, *rms_norm_quant.options["checks"]],
     products="310P 310B A2 A3 950",
 )
 
@@ -245,10 +253,28 @@ def _general_kernel_fits(
         raise invalid(f"gamma is {gamma}; {chip.family} requires {_SHORTEST_310P_ROW} elements")
 
 
-def _second_output_fits(y1Out: TensorInfo, y2Out: TensorInfo, scales2: TensorInfo | None) -> None:
-    if scales2:
-        kit.require_same_dtype(y1Out, y2Out)
-        kit.require_same_shape(y1Out, y2Out)
+def _has_second_output(
+    scales2: TensorInfo | None,
+    zeros2: TensorInfo | None,
+    y1Out: TensorInfo,
+    y2Out: TensorInfo,
+    casts_first: bool,
+    chip: kit.Chip,
+) -> bool:
+    """For V2 on the 950, zero points are enough: aclnn_add_rms_norm_quant_v2.cpp."""
+    if not (scales2 or (zeros2 and casts_first and chip.has_register_kernels)):
+        return False
+    kit.require_same_dtype(y1Out, y2Out)
+    kit.require_same_shape(y1Out, y2Out)
+    return True
+
+
+def _shapes_as_read(
+    x1: TensorInfo, gamma: TensorInfo, planning: kit.Planning, *factors: TensorInfo | None
+) -> None:
+    """Before the 950, nothing checks those of V1: add_rms_norm_quant_tiling.cpp."""
+    warn_of_lost_rows(x1, gamma, planning)
+    warn_of_single_factors(gamma, planning, *factors)
 
 
 def _have_dimensions(*tensors: TensorInfo | None) -> None:
@@ -259,13 +285,13 @@ def _have_dimensions(*tensors: TensorInfo | None) -> None:
 
 _FACTORS = ("scales1", "scales2", "zeros1", "zeros2")
 _STATIC_CHECKS: list[kit.Function] = [
-    kit.same_dtype("x1", "x2", "gamma", "xOut", "rmsNormOut"),
+    kit.same_dtype("x1", "x2", "gamma", "beta", "xOut", "rmsNormOut"),
     kit.given(require_float_or_like, "x1", "scales1"),
     _scales_are_alike,
     kit.done_if_empty("x1", "gamma", "y2Out"),
     _factors_suit_kernel,
     kit.given(require_row_factors, "x1", "gamma", "beta", *_FACTORS),
-    _second_output_fits,
+    kit.provide("has_second", _has_second_output),
     kit.given(_shapes_suit_950, "x1", "gamma", "scales1", "casts_first", "chip", *_FACTORS[1:]),
 ]
 
@@ -321,9 +347,18 @@ def add_rms_norm_quant(
     beta: Array | None,
     epsilon: float,
     divMode: bool,
+    has_second: bool,
     y1Out: TensorInfo,
+    xOut: TensorInfo | None,
+    rmsNormOut: TensorInfo | None,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array | None, ...]:
     """aclnnAddRmsNorm plus beta, quantised with one or two given scales."""
+    if rmsNormOut and not xOut and chip.has_register_kernels:  # add_rms_norm_quant.cpp swaps them
+        launch.warn_of_product("a card computes rmsNormOut only if xOut is given too")
+    if has_second and scales2 is None:
+        scales2 = np.ones(1, np.float32)
     x = x1 + x2
     normalized = _normalized(x, gamma, None, epsilon)[0]
     y = normalized if beta is None else normalized + beta.ravel()
@@ -336,7 +371,12 @@ add_rms_norm_quant.variant(
     Output("xOut", _SOURCES, shape="x1"),
     header="aclnn_add_rms_norm_quant.h",
     fixed={"beta": None, "rmsNormOut": None, "casts_first": False},
-    checks=[kit.given(_have_dimensions, *_FACTORS, "y2Out"), *_STATIC_CHECKS],
+    checks=[
+        kit.given(_have_dimensions, *_FACTORS, "y2Out"),
+        kit.same_dtype("y1Out", "y2Out"),
+        *_STATIC_CHECKS,
+        kit.given(_shapes_as_read, "x1", "gamma", "planning", *_FACTORS[:3]),
+    ],
 )
 
 
@@ -373,10 +413,11 @@ def _outputs_fit(
     scale1Out: TensorInfo,
     scale2Out: TensorInfo,
     shape_error: Error,
+    chip: kit.Chip,
 ) -> None:
     """One that is not wanted still gets a copy of one element: add_rms_norm_dynamic_quant.cpp."""
-    if x1.rank < 2:
-        raise kit.refused(f"x1 is {x1}; it must have at least 2 dimensions")
+    if x1.rank < (least := 1 + chip.has_register_kernels):
+        raise kit.refused(f"x1 is {x1}; on {chip.family} its rank is at least {least}")
     tokens, dtype = token_shape(x1), (y1Out if wanted[0] else y2Out).dtype
     if all(wanted):
         kit.require_same_dtype(y1Out, y2Out)
@@ -385,7 +426,8 @@ def _outputs_fit(
             error = invalid if y.dtype is DType.INT32 else shape_error
             require_shape_among(y, [stored_shape(x1, y)], error)
             shapes = [tokens, (*tokens, 1), (math.prod(tokens),)]
-            require_shape_among(scale, shapes, kit.tiling_error)
+            if chip.has_register_kernels or scale.size != math.prod(tokens):
+                require_shape_among(scale, shapes, kit.tiling_error)
         else:
             kit.require_result_shape(y, (1,))
             kit.require_result_shape(scale, (1,))
@@ -399,6 +441,11 @@ def _950_looks_at_empty_ones(x1: TensorInfo, gamma: TensorInfo, chip: kit.Chip) 
         raise kit.refused(f"gamma is {gamma} and x1 is {x1}; x1 must have {needs}")
 
 
+def _epsilon_suits_tiling(epsilon: float, chip: kit.Chip) -> None:
+    if not chip.has_register_kernels:  # arch22/add_rms_norm_dynamic_quant_tiling.cpp
+        require_positive("epsilon", epsilon, kit.refused)
+
+
 _INPUTS_FIT = kit.given(_inputs_fit, "x1", "x2", "gamma", "smoothing1", "smoothing2", "beta")
 _DYNAMIC_CHECKS: list[kit.Function] = [
     kit.provide("wanted", _wanted),
@@ -407,6 +454,7 @@ _DYNAMIC_CHECKS: list[kit.Function] = [
     kit.same_dtype("x1", "x2", "gamma", "smoothing1", "smoothing2", "beta", "xOut"),
     _outputs_fit,
     _INPUTS_FIT,
+    _epsilon_suits_tiling,
 ]
 
 
@@ -470,10 +518,10 @@ def _tiling_takes(
     scaleOut: TensorInfo,
 ) -> None:
     """As in rms_norm_dynamic_quant_tiling.cpp, which does not look at dstType."""
-    if x.rank < 2:
-        raise invalid(f"x is {x}; it must have at least 2 dimensions")
+    if not x.rank:
+        raise invalid(f"x is {x}; it must have at least 1 dimension")
     kit.require_shape(gamma, channel_shape(x))
-    kit.require_same_shape(gamma, smoothing, beta)
+    kit.require_same_shape(gamma, *(each for each in (smoothing, beta) if each and each.size))
     kit.require_same_shape(x, yOut)
     kit.require_shape(scaleOut, token_shape(x))
     require_positive("epsilon", epsilon, invalid)
@@ -500,5 +548,8 @@ def _tiling_takes(
 def rms_norm_dynamic_quant(
     x: Array, gamma: Array, smoothing: Array | None, beta: Array | None, epsilon: float
 ) -> tuple[Array, Array]:
-    """aclnnRmsNorm plus beta, then aclnnDynamicQuant."""
+    """aclnnRmsNorm plus beta, then aclnnDynamicQuant. An empty optional input counts as null."""
+    smoothing, beta = (
+        each if each is not None and each.size else None for each in (smoothing, beta)
+    )
     return dynamic(smoothed(_normalized(x, gamma, beta, epsilon)[0], smoothing), DType.INT8)

@@ -17,7 +17,7 @@ from aclnn_emu._ops.quantization.declaring import (
     require_shape_among,
     stored_shape,
 )
-from aclnn_emu._ops.quantization.groups import MOST_GROUPS, leading_groups
+from aclnn_emu._ops.quantization.groups import MOST_GROUPS
 
 _E2M1 = kit.dtypes("FLOAT4_E2M1")
 _MOST_FACTOR_SIZE = 256
@@ -74,6 +74,13 @@ def _group_list_fits(groupList: TensorInfo | None, groupListType: int, chip: kit
         kit.require_shape(groupList, (groupList.shape[0], *[2] * (groupListType == 2)))
 
 
+def _grouped_tokens(groupList: Array, groupListType: int) -> int:
+    """Its rows are the groups' ends, their sizes, or pairs of a number and a size."""
+    return int(
+        groupList[-1] if groupListType == 0 else groupList.reshape(len(groupList), -1)[:, -1].sum()
+    )
+
+
 @op(
     "aclnnFlatQuantV3",
     "aclnn_flat_quant_v3.h",
@@ -106,12 +113,14 @@ def flat_quant(
     groupListType: int,
     recipe: Recipe | None,
     out: TensorInfo,
+    launch: kit.Launch,
 ) -> tuple[Array, Array]:
     """P1 @ x @ P2 for each token that a group covers, quantised to INT4 or to MX FP4."""
-    if groupList is not None and groupList.ndim > 1:
-        groupList = groupList[:, 1]  # after each group's number, its size
-    groups = leading_groups("groupListOptional", groupList, len(x), bool(groupListType))
-    used = x[: groups[-1].stop]
+    count = len(x) if groupList is None else _grouped_tokens(groupList, groupListType)
+    if count <= 0:  # it stands for all (tensor_utils.h), which a program need not have written
+        count = len(x)
+        launch.unused("x")
+    used = x[:count]
     y = kroneckerP1 @ (used @ kroneckerP2 if kroneckerP2.size else used)
     if len(y) < len(x):  # the other tokens and their scales become zero: flat_quant_vec.h
         y = np.pad(y, [(0, len(x) - len(y)), (0, 0), (0, 0)])

@@ -130,6 +130,7 @@ def dequant_situ_quant(
     activateLeft: bool,
     is_static: bool,
     x_info: TensorInfo,
+    launch: kit.Launch,
 ) -> tuple[Array, Array | None]:
     """aclnnSituGlu of dequantised rows, in INT8. Rows after the last group are left alone."""
     x = x.reshape(-1, x.shape[-1])
@@ -141,7 +142,12 @@ def dequant_situ_quant(
         if x_info.dtype is not DType.INT8:  # for a row of zeros: dequant_situ_quant.h
             scales[scales == 0] = 1
         return elements, scales
+    scale, offset = quantScale.ravel(), None if quantOffset is None else quantOffset.ravel()
     if not is_static:
-        return casts.dynamic(y * quantScale.ravel())
-    offset = None if quantOffset is None else quantOffset.ravel()
-    return casts.saturated(casts.affine(y, quantScale.ravel(), offset, True), DType.INT8), None
+        if scale.size == 1:  # dequant_situ_quant.h
+            launch.warn_of_product("in the dynamic mode, a card misreads a single quantScale")
+        return casts.dynamic(y * scale)
+    if offset is not None and offset.size != scale.size:
+        launch.warn_of_product("a card reads as many values of quantOffset as of quantScale")
+    scale = casts.divisors(scale) if scale.size == 1 else scale
+    return casts.saturated(casts.affine(y, scale, offset, True), DType.INT8), None

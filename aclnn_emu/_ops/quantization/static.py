@@ -1,5 +1,7 @@
 """Affine quantisation and its inverse, with scales that the caller gives."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -108,13 +110,17 @@ def _rounding(roundMode: str | None, y: TensorInfo) -> Rounding:
     return ROUNDINGS["rint" if mode == "round" else mode]  # here its ties go to even
 
 
-def _factors_are_dense(scale: TensorInfo, offset: TensorInfo | None) -> None:
-    """aclnn_ascend_quant.cpp hands them to the kernel as they are, whose tiling sees the gaps."""
+def _factors_are_dense(x: TensorInfo, scale: TensorInfo, offset: TensorInfo | None) -> None:
+    """aclnn_ascend_quant.cpp hands them on as they are, so the tiling sees their storage."""
     for each in filter(None, (scale, offset)):
         if not each.is_contiguous:
             raise kit.refused(
                 f"{each.name} has strides {list(each.strides)}; it must be contiguous"
             )
+        stored = math.prod(each.storage_shape)
+        if x.size and each.dtype is x.dtype and stored > each.size and stored != x.shape[-1]:
+            given = f"{each.name} is {each}, in a storage of {list(each.storage_shape)}"
+            raise kit.refused(f"{given}; it must fill its storage")
 
 
 def _scale_suits_x(x: TensorInfo, scale: TensorInfo) -> None:
@@ -173,6 +179,8 @@ ascend_quant.variant(
 
 
 def _restoring_spread(x: TensorInfo, scale: TensorInfo, y: TensorInfo, chip: kit.Chip) -> Shape:
+    if x.dtype is DType.INT4 and x.size and not x.is_contiguous:  # aclnn_ascend_anti_quant.cpp
+        raise invalid(f"x has strides {list(x.strides)}; with INT4 it must be contiguous")
     stored = stored_shape(y, x)
     is_one_word = x.dtype is DType.INT32 and stored == (1,)
     require_shape_among(x, [stored, *[()] * is_one_word])
@@ -223,9 +231,11 @@ def ascend_anti_quant(
 def _group_shapes(
     x: TensorInfo, scale: TensorInfo, groupIndex: TensorInfo, offset: TensorInfo | None
 ) -> None:
-    kit.require_not_empty(groupIndex)
     kit.require_shape(scale, (groupIndex.size, x.shape[1]))
-    require_shape_among(offset, [(), (1,)])
+    if x.size:
+        kit.require_not_empty(groupIndex)
+    if x.size or (offset and offset.size > 1):
+        require_shape_among(offset, [(), (1,)])
 
 
 @op(
@@ -262,9 +272,11 @@ def _dequantizing_shapes(
 
 
 def _dequantizing_limits(
-    x: TensorInfo, weightScale: TensorInfo, out: TensorInfo, chip: kit.Chip
+    x: TensorInfo, weightScale: TensorInfo, outputDtype: int, out: TensorInfo, chip: kit.Chip
 ) -> None:
-    """As in dequant_bias_def.cpp and dequant_bias_tiling.cpp."""
+    """As in dequant_bias_def.cpp and dequant_bias_tiling.cpp. The dtype of out decides."""
+    if outputDtype not in HALVES:
+        raise kit.tiling_error(f"outputDtype is {outputDtype}; allowed: FLOAT16 (1), BF16 (27)")
     allowed = {DType.BF16} if out.dtype is DType.BF16 else FLOAT
     kit.require_dtype(weightScale.name, weightScale.dtype, allowed, "")
     if chip.has_buffer_kernels and x.size and x.shape[0] > _MOST_DEQUANTIZED_ROWS:
@@ -282,7 +294,6 @@ def _dequantizing_limits(
     Output("out", HALVES, const=True),
     checks=[
         kit.done_if_empty("out"),
-        *kit.in_tiling(dst_type_of("out", "outputDtype")),
         kit.read_as_dense("x", "weightScale", "token_scale", "bias"),
         _dequantizing_shapes,
         _dequantizing_limits,
