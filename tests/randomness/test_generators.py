@@ -203,10 +203,10 @@ def test_dropout_v3(dtype, size, group):
     np.testing.assert_array_equal(values[i].astype(f), 4 * kept)
 
 
-@pytest.mark.parametrize(("setup", "offset"), [("pytorch", 8), ("dsa", 8), ("dsa", 7)])
+@pytest.mark.parametrize(("setup", "offset"), [("pytorch", 8), ("dsa", 8), ("dsa", 7), ("dsa", 9)])
 def test_exponential(setup, offset):
     i = sample(LONG)
-    at = offset + i // GRID
+    at = (8 if offset == 9 else offset) + i // GRID  # a single word is not skipped
     expected = -np.log(unit(word_at(at // 4, i % GRID, at % 4)).astype(float)) / 2.5
     values = draw(setup, "aclnnSimThreadExponential", Out("FLOAT", LONG), LONG, 2.5, SEED, offset)
     np.testing.assert_allclose(values[i], expected, 1e-6)
@@ -243,6 +243,16 @@ def test_randperm():
         assert values.tolist() == expected
         ties += has_ties
     assert ties
+
+
+def test_the_narrow_keys_of_a_permutation_ignore_the_top_of_the_offset():
+    def drawn(n, offset):
+        return draw("pytorch", "aclnnRandperm", n, SEED, offset, Out("INT32", n)).tolist()
+
+    expected, has_ties = permutation(50, 8)
+    assert not has_ties
+    assert drawn(50, 2**32 + 8) == expected
+    assert drawn(31000, 2**32 + 8) == permutation(31000, 2**32 + 8)[0]
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

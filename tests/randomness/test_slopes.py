@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from operators.references import random_words
 from randomness.draws import SEED, SETUPS, Out, draw, machine, to_c
 from scipy import stats
 
@@ -32,6 +33,14 @@ def test_narrow_results_use_the_slopes_that_are_stored(setup, dtype):
     noise, out = rrelu(setup, x, Out(dtype, x.size))
     assert abs(noise.astype(float)[X < 0].mean() - 0.25) < 0.005
     np.testing.assert_array_equal(out.astype(float), (x * noise).astype(float))
+
+
+def test_slopes_of_bf16_are_drawn_in_float():
+    bf16 = numpy_type(DType.BF16)
+    words = random_words(np.arange(500), "chain", SEED % 2**64, 0)
+    expected = (0.125 + 0.25 * (words % 2**23) / 2**23).astype(bf16)
+    noise, _ = rrelu("pytorch", np.full(500, -1, bf16), Out("BF16", 500))
+    np.testing.assert_array_equal(noise.astype(float), expected.astype(float))
 
 
 @pytest.mark.parametrize("training", [False, True])

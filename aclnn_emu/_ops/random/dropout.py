@@ -131,7 +131,7 @@ def _check_last_copies(
     "aclnnDropout",
     "aclnn_dropout.h",
     *(
-        _values("input"),
+        Input("input", {"*": kit.FLOATS, "950": kit.FLOATS - {DType.BF16}}, alias="self"),
         kit.Real("p", alias="prob"),
         kit.Bool("train"),
         *BY_VALUE,

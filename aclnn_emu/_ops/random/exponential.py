@@ -4,7 +4,7 @@ import numpy as np
 
 from aclnn_emu._kernels.philox import fill_across, fill_threaded
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Output, TensorInfo, op
+from aclnn_emu._ops.kit import Array, DType, Output, TensorInfo, op
 from aclnn_emu._ops.random.keys import BY_VALUE, require_aligned
 from aclnn_emu._ops.random.values import exponential_lane
 
@@ -12,9 +12,10 @@ from aclnn_emu._ops.random.values import exponential_lane
 def _check(
     out: TensorInfo, count: int, rate: float, offset: int, chip: kit.Chip, planning: kit.Planning
 ) -> None:
-    if out.size and not rate > 0:
-        message = f"lambda is {rate}; it must be above 0"
-        if rate == 0 or (rate < 0 and chip.has_simt):  # the older tiling looks only for 0
+    single = kit.rounded(rate, DType.FLOAT)
+    if out.size and not single > 0:
+        message = f"lambda is {rate}; as a FLOAT it must be above 0"
+        if single == 0 or (single < 0 and chip.has_simt):  # the older tiling looks only for 0
             raise kit.tiling_error(message)
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     if out.size and count != out.size:
@@ -34,6 +35,7 @@ def _check(
     ),
     *BY_VALUE,
     checks=[_check],
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def exponential(
@@ -45,6 +47,7 @@ def exponential(
         fill_threaded(values, out.dtype.itemsize, seed, offset, exponential_lane)
         values *= 1 / np.float32(rate)
     else:
-        fill_across(values, seed, offset, exponential_lane)
+        # sim_thread_exponential.h skips two or three words of a block, but not a single one.
+        fill_across(values, seed, offset - (offset % 4 == 1), exponential_lane)
         values /= np.float32(rate)
     return values.reshape(out.shape)

@@ -45,7 +45,9 @@ def _keys(n: int, seed: int, offset: int) -> Array:
         return np.asarray(key & 2**bits - 1)
 
     keys = np.empty(n, f"u{width // 8}")
-    fill_across(keys, seed, offset, key_of, lanes=2)
+    # stateless_randperm.h holds the offset in a signed integer as wide as the keys.
+    half = 2 ** (width - 1)
+    fill_across(keys, seed, (offset + half) % (2 * half) - half, key_of, lanes=2)
     return keys
 
 

@@ -40,8 +40,9 @@ def _checks(*tensors: str) -> list[kit.Function]:
 def _slopes(
     shape: Shape, dtype: DType, bounds: _Bounds, key: Key, launch: kit.Launch, chip: kit.Chip
 ) -> Array:
-    """The DSA unit draws float32. Elsewhere each step is an operator in the tensor's dtype."""
-    recipe, drawn = (Recipe.DSA, DType.FLOAT) if chip.has_dsa else (Recipe.CHAIN, dtype)
+    """Drawn in float32, except FLOAT16 without the DSA unit: stateless_random_uniform_v2.cpp."""
+    recipe = Recipe.DSA if chip.has_dsa else Recipe.CHAIN
+    drawn = dtype if dtype is DType.FLOAT16 and not chip.has_dsa else DType.FLOAT
     unit = np.empty(shape, drawn.storage)
     fill_uniform(unit, drawn, recipe, (0, 1), key.seed, key.offset, threads=launch.threads)
     unit = kit.rounded(unit.view(kit.numpy_type(drawn)), drawn)
