@@ -109,3 +109,8 @@ def test_a_sequence_that_has_ended_keeps_its_states_in_training(acl):
     )
     for name, state in zip(("hOut", "cOut"), expected, strict=True):
         assert fetched(acl, kept[name])[1, 1, 0] == pytest.approx(state[0, 1, 0].item(), 1e-5)
+    hidden, memory = (state[0, 1] for state in expected)
+    i, f, j, o = weights[0] @ x[1, 1] + weights[1] @ hidden
+    values = i.sigmoid(), j.tanh(), f.sigmoid(), o.sigmoid(), memory.tanh()
+    for name, value in zip((*"ijfo", "tanhC"), values, strict=True):
+        assert fetched(acl, kept[f"{name}Out"])[1, 1, 0] == pytest.approx(value.item(), 1e-5)

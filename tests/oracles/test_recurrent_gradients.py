@@ -1,6 +1,7 @@
 """The kept values come from a forward pass written here, the gradients from PyTorch's layers."""
 
 import numpy as np
+import pytest
 import torch
 from support.differential import T, differential, oracle
 from support.library import Acl
@@ -220,3 +221,37 @@ def test_the_cell_without_biases_leaves_their_gradient_alone():
     call.add_outputs([GATES.numpy(), CX.numpy(), np.ones(1)], ())
     *_, (of_bias, as_it_was, _) = call.run(acl, False, "no bias")
     assert of_bias == as_it_was
+
+
+@pytest.mark.parametrize(
+    ("rows", "width", "dtype", "warns"),
+    [
+        (4095, 2, DType.FLOAT, True),
+        (4094, 2, DType.FLOAT, False),
+        (4095, 2, DType.FLOAT16, False),
+        (4095, 128, DType.FLOAT, False),
+    ],
+)
+def test_a_sum_for_the_biases_that_a_card_gets_wrong_is_reported(rows, width, dtype, warns):
+    acl, state = Acl(soc="A2", checks="all"), T(rows, width)
+    case = *[state] * 4, T(rows, 4 * width), True
+    call = Call(all_operators()["aclnnThnnFusedLstmCellBackward"], case, dtype, "A2", seed=0)
+    call.add_outputs([call.inputs[4], call.inputs[0], np.ones(4 * width)], ())
+    assert call.attempt(acl) == 0
+    assert acl.rules == ["operator.unspecified"] * warns
+
+
+@pytest.mark.parametrize(("steps", "warns"), [(64, True), (63, False)])
+def test_the_rows_of_every_step_count_toward_that_sum(steps, warns):
+    acl, sequence, state = (
+        Acl(soc="A2", checks="all"),
+        *(T(each, 64, 1, format="NCL") for each in (steps, 1)),
+    )
+    params = [T(4, 1), T(4, 1), T(4), T(4)]
+    tensors = sequence, [state] * 2, params, sequence, state, state, *[[sequence]] * 7
+    case = *tensors, None, True, 1, 0.0, True, False, False, None
+    call = Call(all_operators()["aclnnLstmBackward"], case, DType.FLOAT, "A2", seed=0)
+    x, hx, params = call.inputs[:3]
+    call.add_outputs([x, *hx, params], ())
+    assert call.attempt(acl) == 0
+    assert acl.rules == ["operator.unspecified"] * warns

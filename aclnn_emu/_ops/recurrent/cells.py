@@ -9,6 +9,8 @@ from aclnn_emu._ops.activation.curves import sigmoid
 from aclnn_emu._ops.kit import Array
 
 TYPES = kit.dtypes("FLOAT FLOAT16")
+_ROWS_PER_COPY = 4095
+_WIDEST_IN_SINGLE_BLOCKS = 80  # on 40 vector cores; more of them reach further
 # From the projections of the input and of the hidden state, and the states: the new states, the
 # hidden one first, and the values that training keeps.
 Cell = Callable[[Array, Array, Sequence[Array]], tuple[list[Array], list[Array]]]
@@ -36,6 +38,18 @@ def gru_cell(x: Array, h: Array, states: Sequence[Array]) -> tuple[list[Array], 
     candidate = np.tanh(x[:, 2 * width :] + reset * recalled)
     hidden = (1 - keep) * candidate + keep * states[0]
     return [hidden], [reset, keep, candidate, recalled, hidden]
+
+
+def note_bias_sum(launch: kit.Launch, rows: int, width: int, dtype: kit.DType) -> None:
+    """single_layer_lstm_grad.h, and the cell's kernel, copy a longer run of rows over itself.
+
+    The buffer holds so many only if each core sums a single block of FLOAT columns.
+    """
+    if rows >= _ROWS_PER_COPY and width <= _WIDEST_IN_SINGLE_BLOCKS and dtype is kit.DType.FLOAT:
+        launch.warn_of_product(
+            f"the gradient of the biases sums {rows} rows of FLOAT with {width} hidden units; with "
+            f"up to {_WIDEST_IN_SINGLE_BLOCKS}, a card sums at most {_ROWS_PER_COPY - 1} correctly"
+        )
 
 
 def lstm_cell_gradient(

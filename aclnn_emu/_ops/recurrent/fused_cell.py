@@ -8,7 +8,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.recurrent.cells import TYPES, lstm_cell, lstm_cell_gradient
+from aclnn_emu._ops.recurrent.cells import TYPES, lstm_cell, lstm_cell_gradient, note_bias_sum
 
 
 def _gates_shape(cx: TensorInfo) -> Shape:
@@ -100,9 +100,18 @@ def _both_gradients(of_hidden: TensorInfo | None, of_memory: TensorInfo | None) 
     may_alias=True,
 )
 def _backward(
-    of_hidden: Array, of_memory: Array, cx: Array, cy: Array, storage: Array, hasBias: bool
+    of_hidden: Array,
+    of_memory: Array,
+    cx: Array,
+    cy: Array,
+    storage: Array,
+    hasBias: bool,
+    promoted: kit.DType,
+    launch: kit.Launch,
 ) -> tuple[Array, Array, Array | None]:
     """The gradient of aclnnThnnFusedLstmCell. Neither of the two given gradients may be null."""
+    if hasBias:
+        note_bias_sum(launch, len(cx), cx.shape[1], promoted)
     admit, forget, candidate, emit = np.split(storage, 4, -1)
     kept = admit, candidate, forget, emit, np.tanh(cy)
     of_gates, _, of_states = lstm_cell_gradient([of_hidden, of_memory], [cx], kept)

@@ -13,6 +13,7 @@ from aclnn_emu._ops.recurrent.cells import (
     CellGradient,
     gru_cell_gradient,
     lstm_cell_gradient,
+    note_bias_sum,
 )
 from aclnn_emu._ops.tensor_lists import Refusal, Tensors
 
@@ -127,10 +128,10 @@ def _tensors_fit(
         kit.require_shape(each, (steps, batch, width))
     kit.require_shape(dy, (*input.shape[:-1], width * directions))
     kit.require_shape(dxOut, input.shape)
-    for tensors in (params, dparamsOut):
-        stacks.require_parameter_shapes(
-            tensors, network.gates, features, width, hasBias, directions, network.wrong_parameter
-        )
+    layout = network.gates, features, width, hasBias, directions, network.wrong_parameter
+    # aclnn_gru_backward.cpp never looks at the shapes of the biases.
+    stacks.require_parameter_shapes(params, *layout, any_biases=network is _GRU)
+    stacks.require_parameter_shapes(dparamsOut, *layout)
 
 
 def _gradients(
@@ -144,13 +145,17 @@ def _gradients(
     bidirectional: bool,
     batchFirst: bool,
     params_info: Tensors,
+    promoted: kit.DType,
     launch: kit.Launch,
 ) -> list[Any]:
     named, directions = _named(network, others), 1 + bidirectional
     hidden = named[network.states[0]]
     steps, batch, width = hidden[0].shape
     group = len(params) // len(hidden)
-    launch.unused(*(each.name for each in params_info if each.rank == 1))  # the biases
+    biases = [each.name for at, each in enumerate(params_info) if at % group > 1]
+    launch.unused(*biases)
+    if biases and network is _LSTM:
+        note_bias_sum(launch, steps * batch, width, promoted)
 
     def by_step(sequence: Array) -> Array:
         return sequence.swapaxes(0, 1) if batchFirst else sequence.reshape(steps, batch, -1)
@@ -250,6 +255,7 @@ op(
         _mask_is_ignored,
         kit.done_if_empty("input", "hx"),
         _packed_needs_dy,
+        kit.has_kernel(kit.SINCE_A2),
     ],
     products=kit.SINCE_A2,
     masks=" ".join(("input", "dy", *_LSTM.kept)),

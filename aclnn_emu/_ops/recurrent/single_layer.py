@@ -110,6 +110,7 @@ _v2 = op(
     *map(kit.Bool, ("isbias", "batchFirst", "bidirection", "packed")),
     *(Output(name, _HALF, const=True) for name in ("yOut", "outputHOut", "outputCOut")),
     checks=[
+        kit.only_on("310P", status=kit.Status.INNER_FIND_KERNEL_ERROR),  # bidirection_lstm_def.cpp
         kit.provide("packed", _check_form),
         kit.provide("used", _used),
         kit.given(_check_shapes, *_WEIGHTS),

@@ -22,7 +22,10 @@ class Network(NamedTuple):
     def run(
         self, x: Array, weights: list[Array], states: list[Array], order: range, sizes: Array | None
     ) -> tuple[Array, Array]:
-        """Updates `states`. Only the first sizes[t] sequences are still running at step t."""
+        """Updates `states`. Only the first sizes[t] sequences are still running at step t.
+
+        The others hold their states, but get gates all the same, as in LstmFP32.cpp.
+        """
         projected = (x.reshape(-1, x.shape[-1]) @ weights[0].T).reshape(*x.shape[:2], -1)
         input_bias, hidden_bias = weights[2:] or (0, 0)
         projected += input_bias
@@ -30,13 +33,14 @@ class Network(NamedTuple):
         kept = np.zeros((len(self.kept), *outputs.shape), x.dtype)
         for step in order:
             live = slice(None if sizes is None else max(sizes[step], 0))
-            old = [state[live] for state in states]
-            recurrent = old[0] @ weights[1].T + hidden_bias
-            new, kept[:, step, live] = self.cell(projected[step, live], recurrent, old)
-            outputs[step, live] = new[0]
-            for state, value in zip(old, new, strict=True):
-                state[...] = value
-            kept[self.kept_states, step] = states  # a sequence at rest too: LstmFP32.cpp
+            recurrent = states[0] @ weights[1].T + hidden_bias
+            new, kept[:, step] = self.cell(projected[step], recurrent, states)
+            outputs[step, live] = new[0][live]
+            for state, value in zip(states, new, strict=True):
+                state[live] = value[live]
+            kept[self.kept_states, step] = states
+        if sizes is not None:  # then it is an LSTM, which also keeps the tanh of the held memory
+            kept[-1] = np.tanh(kept[-2])
         return outputs, kept
 
 
@@ -82,12 +86,15 @@ def require_parameter_shapes(
     has_bias: bool,
     directions: int,
     refusal: Refusal = invalid,
+    *,
+    any_biases: bool = False,
 ) -> None:
     group = 4 if has_bias else 2
     for at, parameter in enumerate(params):
         inputs = features if at < group * directions else width * directions
         columns = [(inputs,), (width,), (), ()][at % group]
-        if parameter.shape != (shape := (gates * width, *columns)):
+        shape = (gates * width, *columns)
+        if parameter.shape != shape and (columns or not any_biases):
             found = f"{parameter.name} has shape {list(parameter.shape)}"
             raise refusal(f"{found}; it must be {list(shape)}")
 
