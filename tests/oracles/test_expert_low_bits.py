@@ -160,6 +160,36 @@ def test_int4_weights_take_ends_for_counts():
     assert_rows(out, rows, 2**-10)
 
 
+@pytest.mark.parametrize(
+    ("soc", "rows", "has_bias", "is_used"),
+    [("A2", 0, 1, 1), ("A2", 6, 1, 1), ("A2", 7, 1, 0), ("A2", 0, 0, 0), ("950", 0, 1, 0)],
+)
+def test_which_kernels_for_int4_weights_use_the_bias(soc, rows, has_bias, is_used):
+    """With 32 columns, groups of 7 rows count as many."""
+    x, w, out = whole(9, M, K), whole(7, E, K, 32), Tensor("FLOAT16", shape=(M, 32))
+    operands = {"x": Tensor("INT8", x), "weight": stored("INT4", w), "tuning": [rows], "out": out}
+    operands |= {"scale": stored("UINT64", np.ones((E, 1, 32))), "numbers": COUNTS, "kind": 1}
+    operands |= {"token_scale": Tensor("FLOAT", np.ones(M))}
+    operands |= {"bias": Tensor("FLOAT", np.zeros((E, 32)))} if has_bias else {}
+    run("aclnnGroupedMatmulV5", soc, **operands, splitItem=3)
+    assert_rows(out, grouped(x - 8 * is_used, w), 2**-10)
+
+
+def test_sums_in_int32_are_not_scaled():
+    (operands, _), out = by_channel("INT8", "UINT64"), Tensor("INT32", shape=(M, N))
+    run("aclnnGroupedMatmulV5", "A2", **operands, numbers=ENDS, splitItem=3, out=out)
+    assert_rows(out, grouped(*(operands[each].values.astype(float) for each in ("x", "weight"))))
+
+
+def test_a_bias_that_the_a2_loses_gets_a_warning():
+    x, w, scale, bias = whole(2, M, K), whole(2, E, K, N), powers(E, N), whole(9, E, N)
+    operands = {"x": Tensor("INT8", x), "weight": stored("INT8", w, width=32), "numbers": ENDS}
+    operands |= {"scale": Tensor("BF16", scale), "bias": Tensor("BF16", bias), "splitItem": 3}
+    out = Tensor("BF16", shape=(M, N))
+    run("aclnnGroupedMatmulWeightNz", "A2", ["operator.unspecified"], **operands, out=out)
+    assert_rows(out, grouped(x, w * scale[:, None]) + bias[EXPERTS], 2**-8)
+
+
 def test_a_packed_scale_has_the_offset_of_an_int8_result():
     x, w, scale, offset = whole(9, M, K), whole(9, E, K, N), powers(E, N), whole(99, E, N)
     packed = scale.astype("f4").view("u4") | (offset.astype(int) & 511) << 37
@@ -240,6 +270,17 @@ def test_feed_forward_quantizes_by_column(dtype, scale_dtype):
     np.testing.assert_allclose(feed_forward(dtype, **operands), expected, 2**-8)
 
 
+def test_feed_forward_without_a_hidden_layer_gives_the_second_bias():
+    bias, scale, ones = whole(99, E, 16), powers(E, 16), Tensor("FLOAT", np.ones(E))
+    shapes = {"x": (len(ROWS), 16), "weight1": (E, 16, 0), "weight2": (E, 0, 16)}
+    operands = {name: Tensor("INT8", whole(9, *shape)) for name, shape in shapes.items()}
+    operands |= {"deqScale1": Tensor("FLOAT", powers(E, 0)), "deqScale2": Tensor("FLOAT", scale)}
+    found = feed_forward(
+        "FLOAT16", **operands, bias2=Tensor("INT32", bias), scale=ones, offset=ones
+    )
+    np.testing.assert_array_equal(found, (bias * scale)[EXPERTS])
+
+
 def test_feed_forward_with_scales_for_groups():
     x, operands, weights = whole(2, len(ROWS), 16), {}, []
     for layer, depth, columns, groups in (1, 16, 32, 2), (2, 32, 16, 4):
@@ -268,6 +309,7 @@ def as_tiles(operands, has_format=False):
     ("", "A2", by_channel, "INT8", "BF16", {"width": 32}),
     ("WeightNZ", "A2", of_int4, "INT8", (E, 2, N), {"width": 64, "words": "INT32"}),
     ("V2", "950", by_channel, "INT8", {"transposed": True}),
+    ("V2", "A2", by_channel, "INT8", "FLOAT16", {"width": 32}),
     ("WeightNzV2", "A2", of_int4, "INT4", (E, N), {"width": 64, "words": "INT32"}),
 )
 def test_swiglu_by_token(version, soc, make):
@@ -275,18 +317,19 @@ def test_swiglu_by_token(version, soc, make):
     if soc == "A2":
         as_tiles(operands, has_format="Weight" not in version)
     if soc == "950":
-        operands, rows = operands | {"dequantDtype": 27}, held(rows)
+        operands["dequantDtype"] = 27
     if version == "WeightNzV2":
         operands["smooth"] = Tensor("FLOAT", powers(E, N // 2))
         smooth = operands["smooth"].values[EXPERTS]
     out, scales, gated = (
         Tensor("INT8", shape=(M, N // 2)),
         like("FLOAT", range(M)),
-        swiglu(rows) * smooth,
+        held(swiglu(rows)) if soc == "950" else swiglu(rows) * smooth,
     )
     run(
         f"aclnnGroupedMatmulSwigluQuant{version}",
         soc,
+        ["operator.unspecified"] * (operands["scale"].dtype == "FLOAT16"),
         **operands,
         numbers=ENDS,
         out=out,

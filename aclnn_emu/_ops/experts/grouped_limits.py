@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts.limits import ARGUMENTS, KERNEL
+from aclnn_emu._ops.experts.limits import ARGUMENTS, KERNEL, Limits
 from aclnn_emu._ops.experts.operands import require_by_column
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo
 from aclnn_emu._ops.quantization.packed import PACKED_SCALES
@@ -23,6 +23,12 @@ _SCALES_BY_RESULT = {
 List = Sequence[TensorInfo]
 
 
+def require_int4_sizes(weight: TensorInfo, scale: TensorInfo, limits: Limits) -> None:
+    """Where x has INT4 too."""
+    limits.multiple("n, for INT4 by INT4,", weight.shape[-1], 8)
+    limits.multiple("the rows that share a scale", group_size(scale, weight), 2)
+
+
 def _integers_fit(
     x: TensorInfo, weight: List, scale: List, token_scale: List | None, offset: List | None
 ) -> None:
@@ -30,8 +36,9 @@ def _integers_fit(
         require_by_column(scale, weight)
     elif x.dtype is DType.INT4:
         ARGUMENTS.require(weight[0].rank == 3, "INT4 by INT4 needs a single weight of rank 3")
-        ARGUMENTS.multiple("n, for INT4 by INT4,", weight[0].shape[-1], 8)
-        ARGUMENTS.multiple("the rows that share a scale", group_size(scale[0], weight[0]), 2)
+        require_int4_sizes(weight[0], scale[0], ARGUMENTS)
+        is_fit = weight[0].format == kit.FRACTAL_NZ or not (weight[0].is_transposed and x.size)
+        KERNEL.require(is_fit, "INT4 by INT4 takes a transposed weight only in FRACTAL_NZ")
     else:
         ARGUMENTS.shape(scale[0], offset[0].shape if offset else scale[0].shape)
         if x.size:  # grouped_matmul_tiling.cpp
@@ -84,15 +91,20 @@ def _factors_before_950(
     reason, first_bias = f"for a result of {result} on {chip.family}", bias[0] if bias else None
     if left is right is DType.INT8:
         ARGUMENTS.dtype(first_bias, {DType.INT32} | ({result} & {DType.BF16}), reason)
+        if first_bias and first_bias.dtype is DType.BF16 and x[0].size and weight[0].size:
+            is_tiled = weight[0].format == kit.FRACTAL_NZ  # grouped_matmul_def.cpp
+            KERNEL.require(is_tiled, f"a BF16 bias needs a weight in FRACTAL_NZ on {chip.family}")
         if scale and result in _SCALES_BY_RESULT:
             ARGUMENTS.dtype(scale[0], _SCALES_BY_RESULT[result], reason)
     elif left in kit.FLOATS:
         ARGUMENTS.dtype(first_bias, [DType.FLOAT if left is DType.BF16 else left], reason)
     if version == 1:
         ARGUMENTS.dtype(x[0], kit.dtypes("FLOAT16 BF16 INT8"), f"on {chip.family}")
+    if (left, right) == (DType.INT8, DType.INT4):
+        KERNEL.require(groupType == ALONG_M, "INT8 by INT4 needs groupType 0")
     if offset and weight[0].rank == 3:
         ARGUMENTS.dtype(out[0], [DType.FLOAT16], "with offsetOptional")
-    if scale and result is not DType.INT32:
+    if scale:
         _integers_fit(x[0], weight, scale, token_scale, offset)
     if antiquant_scale:
         _expansion_fits(weight, antiquant_scale, antiquant_offset, groupType, chip)
@@ -102,7 +114,7 @@ def _lists_suit_split(
     x: List,
     weight: List,
     out: List,
-    bias: List | None,
+    token_scale: List | None,
     count: int,
     splitItem: int,
     groupType: int,
@@ -116,12 +128,14 @@ def _lists_suit_split(
     name = "splitItem, for a single result," if lowest else "splitItem"
     (KERNEL if groupType == ALONG_K else ARGUMENTS).within(name, splitItem, lowest, lowest + 1)
     if groupType == ALONG_K:
+        ARGUMENTS.require(version != WEIGHT_NZ, "the WeightNz version has no groupType 2")
         return
     ARGUMENTS.require(len(x) == 1 or len(out) == 1, "with groupType 0, many x have a single result")
     is_cut = len(x) == 1 < len(out)
     ARGUMENTS.require(version < 3 or not is_cut, "with groupType 0, a single x has a single result")
     ARGUMENTS.require(count or not is_cut, "groupListOptional is null or empty, but is needed")
-    if len(weight) == 1 and (bias or version != WEIGHT_NZ):
+    is_mx = token_scale and token_scale[0].dtype is DType.FLOAT8_E8M0
+    if len(weight) == 1 and not (is_mx and version == WEIGHT_NZ):
         ARGUMENTS.rank(weight[0], 3)
 
 
@@ -139,6 +153,8 @@ def _orientations_fit(
         raise kit.invalid("k is 0, which it can be only if the result is empty")
     has_transposed = any(each.is_only_transposed for each in x)
     ARGUMENTS.require(not has_transposed, "only groupType 2 takes a transposed x")
+    if (x[0].dtype, weight[0].dtype) == (DType.INT8, DType.INT4):  # the A2 would misread it
+        ARGUMENTS.require(not is_transposed, "INT8 by INT4 takes no transposed weight")
     if version == 1 and groupType == SEPARATE and is_transposed:
         is_plain = chip.has_register_kernels and x[0].dtype is weight[0].dtype
         ARGUMENTS.require(is_plain, "with an x for each, this version takes no transposed weight")

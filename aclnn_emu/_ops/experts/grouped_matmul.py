@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts import grouped_limits, grouped_modes, slots
+from aclnn_emu._ops.experts import grouped_factors, grouped_limits, grouped_modes, slots
 from aclnn_emu._ops.experts.grouped_limits import ALONG_K, ALONG_M, SEPARATE, WEIGHT_NZ
 from aclnn_emu._ops.experts.groups import (
     COUNTS,
@@ -18,9 +18,10 @@ from aclnn_emu._ops.experts.groups import (
     read_grouped_rows,
     require_list,
 )
-from aclnn_emu._ops.experts.limits import ARGUMENTS, INT64
+from aclnn_emu._ops.experts.limits import ARGUMENTS, INT64, KERNEL
 from aclnn_emu._ops.experts.operands import (
     MatrixList,
+    as_given,
     factors,
     must_be_null,
     placeholders_as_null,
@@ -74,11 +75,12 @@ def _with_half(half: str) -> list[Scheme]:
     ]
 
 
-_SHIFTED = {"bias": "FLOAT", "scale": PACKED, "offset": "FLOAT null", "token_scale": "FLOAT"}
+_SHIFTED = {"bias": "FLOAT null", "scale": PACKED, "offset": "FLOAT null", "token_scale": "FLOAT"}
+_UNSCALED = {"bias": "INT32 null", "scale": f"{PACKED} null", "token_scale": "FLOAT null"}
 _SCHEMES = [
     _scheme("FLOAT", "FLOAT", "FLOAT", bias="FLOAT null"),
     _scheme("INT8", "INT8", f"INT8 {HALVES}", bias="INT32 null", scale=PACKED),
-    _scheme("INT8", "INT8", "INT32", bias="INT32 null", scale=f"{PACKED} null"),
+    _scheme("INT8", "INT8", "INT32", **_UNSCALED),
     _scheme("INT8", "INT4", HALVES, **_SHIFTED),
     _scheme("INT4", "INT4", HALVES, scale=PACKED, token_scale="FLOAT null"),
     *_with_half("FLOAT16"),
@@ -113,6 +115,9 @@ def _lists_fit(
     kit.require_plain_format(x, out)
     for each in weight:
         require_view_rank(each, shows_tiles=False)
+    for each in (x[0], weight[0]) if version < 4 else ():
+        message = f"{each.name} has dtype INT32, which stands for INT4 only from V4 on"
+        ARGUMENTS.require(as_given(each).dtype is not DType.INT32, message)
     is_mixed = (x[0].dtype, weight[0].dtype) == (DType.INT8, DType.INT4)
     if is_mixed and antiquant_scale and chip.has_register_kernels:
         raise kit.left_out("an INT8 x with an INT4 weight and antiquantScaleOptional")
@@ -180,6 +185,7 @@ def _split_along_k(x: _List, weight: _List, out: _List, own: Factors[_List], cou
     ARGUMENTS.require(x[0].size or x[0].rank != 2 or x[0].is_transposed, message)
     for each in filter(None, (own.scale, own.token_scale)):
         ARGUMENTS.within(f"the length of the list of {each[0].name}", len(each), 1, 1)
+    ARGUMENTS.dtype(scale, kit.dtypes(f"FLOAT {E8M0}"), "with groupType 2")
     if len(weight) == 1:
         product = plan_sums(x[0], weight[0], scale, token_scale, count)
         ARGUMENTS.shape(out[0], (count, *result_shape(x[0], weight)))
@@ -234,7 +240,7 @@ def _list_fits(
     chip: kit.Chip,
 ) -> None:
     experts = split.product.experts
-    ARGUMENTS.require(kind != PAIRS or groupType != ALONG_K, "groupListType 2 needs groupType 0")
+    ARGUMENTS.require(kind != PAIRS or groupType == ALONG_M, "groupListType 2 needs groupType 0")
     ARGUMENTS.require(
         kind != PAIRS or chip.has_split_cores, f"{chip.family} has no groupListType 2"
     )
@@ -292,9 +298,12 @@ def _hints_fit(
         ARGUMENTS.within("tuningConfigOptional[0]", tuning[0], 0, max(each.shape[0] for each in x))
     if split.product.is_shifted and tuning and tuning[1:2] == (1,):
         raise kit.left_out("the layout of weights that tuningConfigOptional[1] selects")
-    if split.product.is_shifted and chip.has_register_kernels and group_size is not None:
-        wanted = 0 if offset else grouped_modes.SHIFTED_GROUP
-        ARGUMENTS.within("quantGroupSize", group_size, wanted, wanted)
+    if split.product.is_shifted and chip.has_register_kernels:
+        for layout in (tuning or ())[1:2]:
+            KERNEL.within("tuningConfigOptional[1]", layout, 0, 1)
+        if group_size is not None:
+            wanted = 0 if offset else grouped_modes.SHIFTED_GROUP
+            ARGUMENTS.within("quantGroupSize", group_size, wanted, wanted)
 
 
 def _mode_fits(
@@ -319,18 +328,13 @@ def _results_keep_format(x: _List, out: _List) -> None:
         kit.require_result_format(x[0], each)
 
 
-def _without_scale(scale: _List | None, out: _List) -> _List | None:
-    """Sums that stay INT32 are not scaled."""
-    return None if out[0].dtype is DType.INT32 else scale
-
-
 def _first_group_type(x: _List, weight: _List, out: _List) -> int:
     return SEPARATE if len(x) == len(weight) == len(out) else ALONG_M
 
 
-def _operands(before_950: str, is_tiled: bool = False) -> list[kit.Parameter]:
+def _operands(before_950: str, on_950: str = "", is_tiled: bool = False) -> list[kit.Parameter]:
     def dtypes(alias: str) -> kit.DTypes:
-        every = dtypes_in(_SCHEMES, alias) if "INT4" in before_950 else kit.dtypes(before_950)
+        every = kit.dtypes(on_950) if on_950 else dtypes_in(_SCHEMES, alias)
         return {"*": kit.dtypes(before_950), "310P": kit.dtypes("FLOAT16"), "950": every}
 
     return [MatrixList("x", dtypes("x")), MatrixList("weight", dtypes("weight"), is_tiled)]
@@ -347,6 +351,7 @@ _CHECKS: list[kit.Function] = [
     _lists_fit,
     _done_without_tokens,
     one_of(_SCHEMES),
+    kit.provide("scale", grouped_factors.scale_used),
     kit.provide("own", kit.given(lambda *lists: Factors(*lists), *Factors._fields)),
     kit.provide("split", _split),
     kit.provide("kind", _list_type),
@@ -356,7 +361,9 @@ _CHECKS: list[kit.Function] = [
     *grouped_limits.CHECKS,
     _mode_fits,
     _results_keep_format,
-    kit.provide("scale", _without_scale),
+    kit.provide("loses_bias", grouped_factors.loses_bias),
+    kit.provide("bias", grouped_factors.bias_used),
+    kit.provide("token_scale", kit.given(grouped_factors.scale_used, scale="token_scale")),
 ]
 
 
@@ -402,11 +409,14 @@ def grouped_matmul(
     out: _List,
     split: _Split,
     activation: str,
+    loses_bias: bool,
     launch: kit.Launch,
 ) -> tuple[list[Array], None, None]:
     """Multiplies each group of rows by the weight of its expert."""
     product, inputs = split.product, [slots.as_matrix(each.whole()) for each in x]
     own = Factors[Arrays](bias, scale, offset, antiquant_scale, antiquant_offset, token_scale)
+    if loses_bias:
+        launch.warn_of_product("this product adds a BF16 bias only with perTokenScaleOptional")
     if groupType == SEPARATE:
         groups = [(at, slice(None)) for at in range(len(x))]
     else:
@@ -457,7 +467,7 @@ _FOURTH = _FIFTH.variant(
 )
 _THIRD = _FOURTH.variant(
     "aclnnGroupedMatmulV3",
-    *_operands(f"{_FLOATS} INT8"),
+    *_operands(f"{_FLOATS} INT8 INT4", f"{_FLOATS} INT8"),
     kit.OutputList("y", _RESULTS, spare=True, const=True, alias="out"),
     header="aclnn_grouped_matmul_v3.h",
     fixed={"kind": ENDS, "actType": 0, "version": 3}

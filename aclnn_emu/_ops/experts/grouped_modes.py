@@ -11,6 +11,7 @@ from aclnn_emu._ops.experts.grouped_limits import (
     WEIGHT_NZ,
     List,
     group_size,
+    require_int4_sizes,
 )
 from aclnn_emu._ops.experts.groups import PAIRS
 from aclnn_emu._ops.experts.limits import ARGUMENTS, KERNEL
@@ -31,7 +32,7 @@ from aclnn_emu._ops.quantization.packed import PACKED_SCALES
 
 _INT4_GROUPS = 32, 64, 128, 256
 _FP4_STEP = 64
-SHIFTED_GROUP = 256
+SHIFTED_GROUP, _SHIFTED_TILE = 256, 32
 _MOST_EXPANDED = 127  # tensors in x
 
 
@@ -45,7 +46,7 @@ def _scales_fit(
 ) -> None:
     """Where x is grouped by rows, and the scales are not for blocks."""
     result = out[0].dtype
-    if own.scale and result is not DType.INT32:
+    if own.scale:
         if activation:
             ARGUMENTS.dtype(own.scale[0], kit.FLOATS, "with an activation")
         if activation or result is DType.INT8:
@@ -62,16 +63,19 @@ def _both_quantized(
     is_tiled = first.format == kit.FRACTAL_NZ
     is_oldest = x.dtype is out[0].dtype is DType.INT8
     _require_version(version, range(3 if is_oldest else 4, WEIGHT_NZ + 1), f"{mode} as here")
-    ARGUMENTS.require(len(weight) == 1 or is_tiled, f"{mode} takes many weights only in FRACTAL_NZ")
+    is_mx = own.scale and own.scale[0].dtype is DType.FLOAT8_E8M0
+    message = f"{mode} takes many weights only in FRACTAL_NZ, and with MX scales"
+    ARGUMENTS.require(len(weight) == 1 or (is_tiled and is_mx), message)
     if is_tiled:
         _require_version(version, (WEIGHT_NZ,), f"{mode} in FRACTAL_NZ")
-        is_mx = own.scale and own.scale[0].dtype is DType.FLOAT8_E8M0
         is_taken = product.is_integral or (
             is_mx and DType.FLOAT8_E5M2 not in (x.dtype, first.dtype)
         )
         ARGUMENTS.require(is_taken, f"FRACTAL_NZ does not take {mode} with these scales")
         ARGUMENTS.require(first.rank == 3 or not own.bias, "weights of rank 2 take no bias")
         ARGUMENTS.require(1 not in first.shape[-2:], f"{first.name} is {first}; no size can be 1")
+        is_fit = own.scale or not own.token_scale
+        KERNEL.require(is_fit, "with FRACTAL_NZ, a result of INT32 takes no perTokenScaleOptional")
         for each in weight:
             require_tile_storage(each, *(32, 64) if x.dtype is DType.INT4 else ())
             if each.dtype is DType.INT8:  # under another label, it loses its storage shape
@@ -84,6 +88,8 @@ def _both_quantized(
         ARGUMENTS.require(not is_e1m2, f"{mode} needs a weight in FRACTAL_NZ")
     if x.dtype in FLOAT4:
         require_fp4_sizes(first)
+    if x.dtype is DType.INT4 and x.size and own.scale:
+        require_int4_sizes(first, own.scale[0], KERNEL)
     if product.block and own.scale and own.token_scale:
         require_lying_alike(own.token_scale[0], x)
         for pair in zip(own.scale, weight, strict=True):
@@ -93,6 +99,7 @@ def _both_quantized(
 def _shifted_fits(x: TensorInfo, weight: TensorInfo, own: Factors[List], out: TensorInfo) -> None:
     kit.require_not_empty(x, weight)
     require_nd(x, out)
+    require_tile_storage(weight, _SHIFTED_TILE)
     for each in own.token_scale or ():
         ARGUMENTS.rank(each, 1)
     if own.offset:
@@ -115,9 +122,9 @@ def _int4_groups_fit(x: TensorInfo, weight: TensorInfo, *factors: TensorInfo) ->
             message = f"{each.name} is {each}; it cannot be transposed, or have one element"
             ARGUMENTS.require(each.size != 1 and not each.is_transposed, message)
         # The page allows it, but grouped_matmul_infershape_weight_quant_checker.cpp then takes
-        # the groups for the columns.
+        # the groups of a stacked weight for the columns.
         message = f"{weight.name} cannot be a transposed view with scales for groups"
-        KERNEL.require(not weight.is_only_transposed, message)
+        KERNEL.require(weight.rank == 2 or not weight.is_transposed, message)
 
 
 def _weight_quantized(
@@ -141,6 +148,8 @@ def _weight_quantized(
     is_fp4 = right in FLOAT4
     versions = (WEIGHT_NZ,) if is_fp4 else range(1 if right is DType.INT8 else 4, WEIGHT_NZ)
     _require_version(version, versions, mode)
+    if not is_fp4:
+        kit.require_plain_format(weight)
     if not is_expanded_integer:
         wanted = is_mx or not is_fp4
         message = f"for {mode}, the weight must {'' if wanted else 'not '}be a transposed view"

@@ -50,7 +50,7 @@ class Product(NamedTuple):
     experts: int
     is_stacked: bool  # one tensor has all weights; else a list does
     is_integral: bool
-    is_shifted: bool  # INT8 by INT4, for which x is less 8, and the bias makes up for that
+    is_shifted: bool  # INT8 by INT4: if there is a bias, x is less 8, and the bias makes up for it
     block: int = 0  # the rows of a weight that share a scale, unless its shape tells
     scales_x_by_expert: bool = False
 
@@ -82,7 +82,8 @@ class Product(NamedTuple):
             x, token_scale = x * self._spread(token_scale, 1, x.shape[1]), None
         if scale is not None and (self.block or (scale.ndim == 2 and len(scale) > 1)):
             along_k, scale = unpacked_scale(scale), None
-        sums = self._sums(x - 8 if self.is_shifted else x, weight, along_k, weight_offset)
+        is_less = self.is_shifted and bias is not None
+        sums = self._sums(x - 8 if is_less else x, weight, along_k, weight_offset)
         tokens = None if token_scale is None else np.reshape(token_scale, (-1, 1))
         if self.is_shifted:
             values = dequantized(sums, bias, scale)
@@ -101,6 +102,8 @@ class Product(NamedTuple):
         self, x: Array, weight: kit.Matrices, scale: Array | None, offset: Array | None
     ) -> Array:
         depth, columns = weight.shape
+        if not (depth and columns):
+            return np.zeros((len(x), columns), np.int32 if self.is_integral else np.float32)
         if scale is None and weight.stored.dtype == FLOAT32 and not weight.packing:
             return multiply(x, weight.stored)  # with nothing to convert, pieces only cost time
         if scale is None:
@@ -162,8 +165,6 @@ def plan_product(x: TensorInfo, weight: Tensors, factors: Factors[Tensors]) -> P
     first, count = weights[0], len(weights)
     for each in weights:
         ARGUMENTS.rank(each, *([2, 3] if count == 1 else [2]))
-        is_fit = each.shape[-2] or each.dtype in kit.FLOATS
-        ARGUMENTS.require(is_fit, f"{each.name} is {each}; a quantised weight needs rows")
     batch, block = first.shape[:-2], _block(x.dtype, first, factors)
     for role, value in zip(factors._fields[:-1], factors, strict=False):
         if tensors := listed(value):

@@ -15,7 +15,7 @@ from aclnn_emu._ops.experts.groups import (
     read_grouped_rows,
     require_list,
 )
-from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, KERNEL, require_copyable
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, require_copyable
 from aclnn_emu._ops.experts.operands import (
     Matrix,
     MatrixList,
@@ -49,7 +49,7 @@ from aclnn_emu._ops.experts.schemes import (
     dtypes_in,
     one_of,
 )
-from aclnn_emu._ops.experts.swiglu_limits import mixed_formats_fit, swiglu_fits
+from aclnn_emu._ops.experts.swiglu_limits import kernel_takes, swiglu_fits
 from aclnn_emu._ops.kit import Array, DType, Output, TensorInfo, Value, op
 from aclnn_emu._ops.microscaling import scales
 from aclnn_emu._ops.microscaling.scales import Recipe
@@ -96,7 +96,8 @@ def _planned(
     """The result has `parts` times fewer columns than the product."""
     kit.require_plain_format(x, out)
     product = plan_product(x, weight, Factors(bias, scale, token_scale=token_scale))
-    (rows, _), columns = ARGUMENTS.rank(x, 2), result_shape(x, weight)[1]
+    (rows, depth), columns = ARGUMENTS.rank(x, 2), result_shape(x, weight)[1]
+    ARGUMENTS.within("k", depth, 1)
     is_fit = not columns % (parts * 8 // out.dtype.bits)
     ARGUMENTS.require(is_fit, f"the weight has {columns} columns, which do not suit {out.name}")
     ARGUMENTS.shape(out, (rows, columns // parts))
@@ -107,15 +108,13 @@ def _planned(
     if chip.has_register_kernels:
         kit.require_plain_format(scale, token_scale, numbers, scales_out)
         require_upright(x)
-    kit.stop_if_empty(out)
     least = 0 if is_microscaled else 1
-    if is_microscaled or numbers.shape != (0,):
+    if (is_microscaled and product.experts) or numbers.shape != (0,):
         require_list(numbers, ENDS, product.experts, least, most_groups(chip))
     if is_microscaled:
         require_lying_alike(token_scale, x)
         for pair in zip(listed(scale), listed(weight), strict=True):
             require_lying_alike(*pair)
-        require_copyable(scales_out)
     return product
 
 
@@ -128,15 +127,12 @@ def _intermediate(
     product: Product,
     chip: kit.Chip,
 ) -> DType:
-    """The dtype in which the product reaches the activation."""
+    """The dtype in which the activation's result reaches the quantisation."""
     is_grouped = listed(scale)[0].rank == listed(weight)[0].rank
     mode = _MICROSCALED if product.block else _BY_GROUP if is_grouped else _BY_CHANNEL
     if chip.has_register_kernels or listed(weight)[0].dtype is not DType.INT8:
         ARGUMENTS.within("dequantMode, for this weightScale,", dequantMode, mode, mode)
     if not chip.has_register_kernels:
-        KERNEL.require(
-            quantMode != _MICROSCALED, f"quantMode is 2; {chip.family} has no MX formats"
-        )
         return DType.FLOAT  # there, the page says that the other two are not supported yet
     ARGUMENTS.within("quantMode, for this weightScale,", quantMode, mode, mode)
     allowed = [DType.FLOAT] if product.block else sorted(kit.FLOATS)
@@ -153,17 +149,19 @@ def _quantized(parts: Iterable[Array], dtype: DType, recipe: Recipe | None) -> t
     return scales.quantized(kit.rounded(values, DType.BF16), recipe)
 
 
-def _bias_for_int4(
-    bias: TensorInfo | None, weight: TensorInfo, planning: kit.Planning
-) -> TensorInfo | None:
-    """aclnn_grouped_matmul_swiglu_quant.cpp only warns of any other."""
-    if bias and bias.size and weight.dtype is DType.INT8:
-        planning.warn(
-            kit.rules.OPERATOR_UNSPECIFIED,
-            "bias is ignored with an INT8 weight; a card promises nothing unless it is 0",
-        )
-        return None
-    return bias
+def _bias_for_int4(bias: Tensors, weight: Tensors, planning: kit.Planning) -> Tensors:
+    """Before the 950, phase 1 lets any other pass."""
+    has_int8 = any(each.dtype is DType.INT8 for each in listed(weight))
+    if not (bias and has_int8) or planning.chip.has_register_kernels:
+        return bias
+    message = "is ignored with an INT8 weight; a card promises nothing unless it is 0"
+    planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{planning.name_of('bias')} {message}")
+    return None
+
+
+def _misreads_scale(scale: Tensors, chip: kit.Chip) -> bool:
+    """V2 reads any float scale as FLOAT: grouped_matmul_swiglu_quant_spilit_fusion.h."""
+    return listed(scale)[0].dtype.bits == 16 and not chip.has_register_kernels
 
 
 def _no_bias(reserved: TensorInfo | None, chip: kit.Chip) -> None:
@@ -175,12 +173,12 @@ def _no_bias(reserved: TensorInfo | None, chip: kit.Chip) -> None:
 _PLANNED = kit.provide("product", kit.given(_planned, scales_out="scales"))
 _SWIGLU_CHECKS: list[kit.Function] = [
     placeholders_as_null("weight", "scale", "bias"),
+    kit.provide("bias", _bias_for_int4),
     one_of([*_BEFORE_950, *_ON_950]),
     _PLANNED,
     swiglu_fits,
-    kit.done_if_empty("numbers"),
-    mixed_formats_fit,
 ]
+_DONE_IF_EMPTY = kit.done_if_empty("out", "numbers")
 _X = Matrix("x", _dtypes("x"))
 _X_SCALE = factor("xScale", _dtypes("token_scale"), "token_scale", optional=False)
 _RESULTS = (
@@ -208,7 +206,14 @@ _RESULTS = (
     *_RESULTS,
     Output("outputOffset", optional=True),
     promotion=kit.in_float,
-    checks=[_no_bias, *_SWIGLU_CHECKS, kit.provide("intermediate", _intermediate)],
+    checks=[
+        _no_bias,
+        *_SWIGLU_CHECKS,
+        kit.provide("intermediate", _intermediate),
+        _DONE_IF_EMPTY,
+        kernel_takes,
+        kit.provide("misreads_scale", _misreads_scale),
+    ],
     fixed={"outputOffset": None, "parts": 2, "names_tiles": False},
     widens=False,
     products=kit.SINCE_A2,
@@ -227,15 +232,18 @@ def grouped_swiglu(
     out: TensorInfo,
     product: Product,
     intermediate: DType,
+    misreads_scale: bool,
     launch: kit.Launch,
 ) -> tuple[Array, Array, None]:
     """A quantised grouped product, then SwiGLU, then quantisation by token or in an MX format."""
 
     def activated(values: Array, expert: int) -> Array:
-        left, right = np.split(kit.rounded(values, intermediate), 2, 1)
-        gated = curves.swiglu(left, right)
+        left, right = np.split(values, 2, 1)
+        gated = kit.rounded(curves.swiglu(left, right), intermediate)
         return gated if smooth is None else gated * smooth[expert]
 
+    if misreads_scale:
+        launch.warn_of_product("this product reads weightScale as FLOAT, whatever its dtype")
     groups = groups_of(numbers, kind, x.shape[0])
     read_grouped_rows(launch, groups, x_info, token_scale_info)
     results = product.by_group(
@@ -267,8 +275,9 @@ grouped_swiglu.variant(
         *_RESULTS,
         Output("outputOffset", optional=True),
     ],
-    checks=[kit.provide("bias", _bias_for_int4), *_SWIGLU_CHECKS],
-    fixed={"smooth": None, "tuning": None, "kind": ENDS, "intermediate": DType.FLOAT},
+    checks=[*_SWIGLU_CHECKS, _DONE_IF_EMPTY],
+    fixed={"kind": ENDS, "intermediate": DType.FLOAT, "misreads_scale": False}
+    | dict.fromkeys(("smooth", "tuning")),
     products=kit.A2_AND_A3,
     summary="A quantised grouped product, then SwiGLU, then quantisation by token.",
 ).variant(
@@ -335,6 +344,8 @@ def _gelu_operands_fit(weight: Tensors, product: Product) -> None:
         kit.provide("recipe", _gelu_recipe),
         _PLANNED,
         _gelu_operands_fit,
+        _DONE_IF_EMPTY,
+        kit.given(require_copyable, "scales"),
     ],
     fixed={"bias": None, "parts": 1},
     widens=False,

@@ -18,6 +18,7 @@ from aclnn_emu._ops.experts.operands import (
     factor,
     must_be_null,
     require_fp4_sizes,
+    require_lying_alike,
     require_nd,
     require_storage_rank,
     require_tile_storage,
@@ -47,19 +48,20 @@ def _scheme(x: str, weight: str, scale: str, bias: str = "BF16 null", **others: 
     } | others
 
 
-_INT8 = _scheme("INT8", "INT8", "FLOAT BF16")
+_INT8 = _scheme("INT8", "INT8", "FLOAT BF16", offset="FLOAT null")  # which it does not use
 _INT4 = _scheme("INT8", "INT4", PACKED, "FLOAT", offset="FLOAT null")
-_PLAIN_ON_950 = [_scheme(FLOAT8, FLOAT8, E8M0), _scheme(_E2M1, _E2M1, E8M0)]
-_TILED_ON_950 = [
-    _INT8,
-    _scheme(_E4M3, _E4M3, "FLOAT BF16"),
-    _scheme("HIFLOAT8", "HIFLOAT8", "FLOAT BF16"),
+_SMALL_FLOATS = [
+    _scheme(FLOAT8, FLOAT8, E8M0),
+    _scheme(_E2M1, _E2M1, E8M0),
     _scheme(_E4M3, _E2M1, E8M0),
+    _scheme(_E4M3, _E4M3, "FLOAT BF16"),
 ]
-_SCHEMES = [_INT4, *_PLAIN_ON_950, *_TILED_ON_950]
+_ON_950 = [_INT8, *_SMALL_FLOATS, _scheme("HIFLOAT8", "HIFLOAT8", "FLOAT BF16")]
+_SCHEMES = [_INT4, *_ON_950]
 
 
 def _oriented(
+    x: TensorInfo,
     weight: TensorInfo,
     scale: TensorInfo,
     bias: TensorInfo | None,
@@ -76,6 +78,8 @@ def _oriented(
         raise kit.missing("pertokenScaleOptional")
     ARGUMENTS.rank(weight, 3)
     require_view_rank(weight, shows_tiles=False)
+    if is_950:  # there the mode decides, and not the operator's name
+        is_tiled = scale.dtype is not DType.FLOAT8_E8M0 or x.dtype.bits != weight.dtype.bits
     wanted = "FRACTAL_NZ" if is_tiled else "ND"
     message = f"{weight.name} has format {weight.format_name}; it must be {wanted}"
     ARGUMENTS.require(is_tiled == (weight.format == kit.FRACTAL_NZ), message)
@@ -84,6 +88,7 @@ def _oriented(
         ARGUMENTS.require(as_given(weight).dtype is DType.INT32, message)
     elif not is_950:
         require_tile_storage(weight)
+        ARGUMENTS.require(not weight.is_transposed, f"{weight.name} cannot be a transposed view")
     elif is_tiled and weight.size and weight.dtype.bits == 4:
         require_storage_rank(weight)
     if not is_transposed:
@@ -93,11 +98,21 @@ def _oriented(
     return with_axes_swapped(weight, planning), scale
 
 
-def _the_950_takes(x: TensorInfo, weight: TensorInfo, scale: TensorInfo) -> None:
+def _the_950_takes(
+    x: TensorInfo,
+    weight: TensorInfo,
+    scale: TensorInfo,
+    offset: TensorInfo | None,
+    is_transposed: bool,
+) -> None:
     """As in grouped_matmul_finalize_routing_950_checker.h and its twin for FP8 by FP4."""
     if not (ARGUMENTS.rank(x, 2)[0] and weight.shape[2]):
         raise kit.NothingToDo
     kit.require_not_empty(x, weight)
+    ARGUMENTS.require(not offset, "offsetOptional must be null on the 950")
+    is_swapped_twice = is_transposed and not weight.is_transposed  # and then copied
+    if scale.rank == 4 and not is_swapped_twice:
+        require_lying_alike(scale, weight)
     if x.dtype.bits != weight.dtype.bits:
         is_fit = weight.format == kit.FRACTAL_NZ and weight.is_transposed
         ARGUMENTS.require(is_fit, "FP8 by FP4 needs a transposed weight in FRACTAL_NZ")
@@ -113,9 +128,11 @@ def _kernel_takes(
     x: TensorInfo,
     weight: TensorInfo,
     scale: TensorInfo,
+    offset: TensorInfo | None,
     tokens: TensorInfo,
     shared: TensorInfo | None,
     tuning: kit.Shape | None,
+    is_transposed: bool,
     is_tiled: bool,
     chip: kit.Chip,
 ) -> None:
@@ -123,7 +140,7 @@ def _kernel_takes(
         ARGUMENTS.dtype(tokens, INT64, f"for a weight of {weight.dtype}")
     if chip.has_register_kernels:
         require_upright(x)
-        _the_950_takes(x, weight, scale)
+        _the_950_takes(x, weight, scale, offset, is_transposed)
         if shared and scale.dtype in kit.FLOATS:
             KERNEL.require(shared.size, f"{shared.name} is {shared}; it cannot be empty")
         return
@@ -216,7 +233,7 @@ def _parameters(before_950: list[Scheme], on_950: list[Scheme], suffix: str) -> 
 @op(
     "aclnnGroupedMatmulFinalizeRoutingV3",
     "",
-    *_parameters([_INT4], _PLAIN_ON_950, "Optional"),
+    *_parameters([_INT4], _SMALL_FLOATS, "Optional"),
     promotion=kit.in_float,
     checks=[
         must_be_null("antiquant_scale", "antiquant_offset", status=kit.Status.PARAM_NULLPTR),
@@ -288,7 +305,7 @@ grouped_finalize.variant(
 grouped_finalize.variant(
     "aclnnGroupedMatmulFinalizeRoutingWeightNzV2",
     header="aclnn_grouped_matmul_finalize_routing_weight_nz_v2.h",
-    parameters=_parameters([_INT8, _INT4], _TILED_ON_950, ""),
+    parameters=_parameters([_INT8, _INT4], _ON_950, ""),
     fixed={"is_tiled": True},
 ).variant(
     "aclnnGroupedMatmulFinalizeRoutingWeightNz",

@@ -80,7 +80,8 @@ def _accumulation_fits(
 ) -> None:
     (depth, rows), columns = ARGUMENTS.rank(x, 2), ARGUMENTS.rank(weight, 2)[1]
     ARGUMENTS.shape(weight, (depth, columns))
-    require_list(numbers, ENDS, numbers.size, most=most_groups(chip))
+    if numbers.shape != (0,):
+        require_list(numbers, ENDS, numbers.size, most=most_groups(chip))
     if chip.has_register_kernels or yRef.size != numbers.size * rows * columns:
         ARGUMENTS.shape(yRef, (numbers.size, rows, columns))
 
@@ -104,7 +105,7 @@ _TOTAL = kit.InOut("yRef", FLOAT, any_shape=True, formats="ND NCL")
         kit.given(require_nd, "numbers"),
         kit.same_dtype("x", "weight"),
         _accumulation_fits,
-        kit.done_if_empty("x", "weight"),
+        kit.done_if_empty("x", "weight", "yRef"),
         kit.copies_onto_itself("yRef"),
     ],
     products=kit.SINCE_A2,
@@ -129,6 +130,11 @@ def accumulate(
 accumulate.variant(
     "aclnnGroupedMatmulAdd", header="aclnn_grouped_matmul_add.h", fixed={"kind": ENDS}
 )
+
+
+def _done_without_result(x: TensorInfo, weight: TensorInfo) -> None:
+    if 0 in (*x.shape[:1], *weight.shape[1:2]):
+        raise kit.NothingToDo
 
 
 def _quantized_accumulation(
@@ -173,6 +179,7 @@ _ELEMENTS, _SCALES = (schemes.dtypes_in(_SCHEMES, each) for each in ("x", "scale
     kit.Value("groupSize", choices=[0]),
     promotion=kit.in_float,
     checks=[
+        _done_without_result,
         kit.given(require_nd, "numbers"),
         schemes.one_of(_SCHEMES),
         kit.provide("product", _quantized_accumulation),
