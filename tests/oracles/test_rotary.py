@@ -113,6 +113,7 @@ test = differential(
         rotary_gradients,
         *((X, *ANGLES, X, mode) for mode in range(4)),
         (T(3, 2, 8), *twice(3, 2, 8), None, 0),
+        (T(0, 3, 2, 8), *ANGLES, T(0, 3, 2, 8), 0),
     ),
     oracle(
         "aclnnApplyRotaryPosEmbV2",
@@ -128,7 +129,19 @@ test = differential(
         soc="A2",
     ),
     oracle("aclnnInplacePartialRotaryMul", in_part, *PARTS),
-    oracle("aclnnInplacePartialRotaryMulGrad", in_part_gradient, *PARTS),
+    oracle(
+        "aclnnInplacePartialRotaryMulGrad",
+        in_part_gradient,
+        *PARTS,
+        (T(2, 3, 2, 7), *[T(1, 3, 1, 4, dtype="BF16")] * 2, 1, [2, 6]),
+    ),
+    oracle(
+        "aclnnRotaryPositionEmbedding",
+        lambda x, cos, sin, _: rotary(x, cos, sin, 0),
+        (X, *ANGLES, 2),
+        soc="A2",
+        warns=("operator.unspecified",),
+    ),
     oracle(
         "aclnnRopeWithSinCosCache",
         from_table,
@@ -136,12 +149,14 @@ test = differential(
         table_case([], 32, [0, 0, 0], 32, False),
         table_case([3], 64, [8, 12, 12], 64, True),
         table_case([4], 128, [16] * 4, 128, False),
+        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnRopeWithSinCosCacheV2",
         from_table,
         table_case([3], 64, [11, 11, 10], 64, True, 1),
         table_case([3], 128, [24, 20, 20], 128, False, 1),
+        warns=("operator.unspecified",),
         soc="A2",
     ),
 )

@@ -3,18 +3,20 @@
 import math
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
+from aclnn_emu._ops.attention.spare_outputs import require_enough
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 
 _OUTPUTS = ("qOut", "kOut", "vOut")
 
 
-def _heads_shape(qkv: TensorInfo, numHeads: int) -> Shape:
+def _heads_fit(*outputs: TensorInfo, qkv: TensorInfo, numHeads: int) -> None:
     batch, tokens, width = qkv.shape
     if numHeads < 1 or width % (3 * numHeads):
         raise kit.tiling_error(
             f"numHeads is {numHeads}; three times it must divide {width}, as in qkv"
         )
-    return batch, numHeads, tokens, width // (3 * numHeads)
+    for each in outputs:
+        require_enough(each, (batch, numHeads, tokens, width // (3 * numHeads)))
 
 
 @op(
@@ -23,8 +25,14 @@ def _heads_shape(qkv: TensorInfo, numHeads: int) -> Shape:
     Input("qkv", kit.FLOATS, ranks=[3]),
     Input("qkvBias", kit.FLOATS, shape=lambda qkv: qkv.shape[2:]),
     kit.Value("numHeads"),
-    *(Output(name, kit.FLOATS, const=True, shape=_heads_shape) for name in _OUTPUTS),
-    checks=[kit.same_dtype("qkv", "qkvBias", *_OUTPUTS), kit.not_empty("qkvBias")],
+    *(Output(name, kit.FLOATS, const=True, spare=True) for name in _OUTPUTS),
+    checks=[
+        kit.same_dtype("qkv", "qkvBias", *_OUTPUTS),
+        kit.done_if_all_empty(*_OUTPUTS),
+        kit.not_empty("qkvBias"),
+        kit.given(_heads_fit, *_OUTPUTS),
+        kit.done_if_empty("qkv"),
+    ],
     products=kit.SINCE_A2,
 )
 def transform_bias_rescale_qkv(

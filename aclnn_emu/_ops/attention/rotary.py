@@ -59,6 +59,18 @@ def embedding_gradient(grad: Array, cos: Array, sin: Array, mode: int) -> Array:
     return result
 
 
+def _mode_taken(
+    mode: int, rotate: TensorInfo | None, chip: kit.Chip, planning: kit.Planning
+) -> int:
+    """Before the 950, rope_rotate_half_tiling.h takes every mode but one."""
+    if chip.has_register_kernels or mode in (Pairing.HALF, Pairing.INTERLEAVE):
+        return mode
+    if not rotate:
+        message = f"mode is {mode}, which {chip.family} lacks; it computes mode 0 instead"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return Pairing.HALF
+
+
 def _takes_matrix(rotate: TensorInfo | None, chip: kit.Chip) -> None:
     if rotate and not chip.has_buffer_kernels:
         raise invalid(f"rotate is {rotate}; on {chip.family} it must be null")
@@ -95,7 +107,11 @@ _COPY: list[kit.Function] = [_out_is_dense, kit.keeps_format("x", "out")]
     kit.Value("mode"),
     Input("rotate", kit.FLOATS, optional=True),
     Output("out", kit.FLOATS),
-    checks=[_takes_matrix, *_checks(require_shapes, _matrix_fits, require_early_broadcast, *_COPY)],
+    checks=[
+        _takes_matrix,
+        kit.provide("mode", _mode_taken),
+        *_checks(require_shapes, _matrix_fits, require_early_broadcast, *_COPY),
+    ],
     may_alias=True,
     products=kit.SINCE_A2,
     summary="aclnnRotaryPositionEmbedding, where a matrix may do the rotating.",
@@ -113,6 +129,7 @@ _by_mode = rotary_position_embedding.variant(
     "aclnnRotaryPositionEmbedding",
     header="aclnn_rotary_position_embedding.h",
     fixed={"rotate": None},
+    skips_if_empty="out",
     products=kit.SINCE_A2_AND_310P,
     summary="",
 )
@@ -161,6 +178,12 @@ def _angle_gradients_fit(
         kit.require_same_shape(cos, dcosOut, dsinOut)
 
 
+def _done_if_no_rows(dy: TensorInfo, x: TensorInfo | None, chip: kit.Chip) -> None:
+    """The 950 still zeroes the sums: rotary_position_embedding_grad_zero_fill.h."""
+    if not (x and chip.has_register_kernels):
+        kit.stop_if_empty(dy)
+
+
 @op(
     "aclnnRotaryPositionEmbeddingGrad",
     "",
@@ -174,7 +197,7 @@ def _angle_gradients_fit(
         *kit.in_tiling(
             kit.given(require_shapes, x="dy", out="dxOut"),
             _angle_gradients_fit,
-            kit.done_if_empty("dy"),
+            _done_if_no_rows,
             require_early_gradient,
         ),
     ],

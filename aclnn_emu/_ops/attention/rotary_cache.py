@@ -3,6 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.misreading import warn_if_strided
 from aclnn_emu._ops.attention.rotary import Pairing, embedded
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 
@@ -13,6 +14,8 @@ _ALIGNMENT = 64  # bytes
 def _sources(mropeSection: Shape | None, cosSinCache: TensorInfo, cacheMode: int) -> Array:
     """For each angle, the row of positions that chooses it: time, height or width in a video."""
     sections, angles = list(mropeSection or [0]), cosSinCache.shape[1] // 2
+    if cacheMode and len(sections) == 4:
+        raise kit.refused(f"mropeSection is {sections}; cacheMode 1 needs three sections")
     if min(sections) >= 0 and not sections[0]:
         return np.zeros(angles, np.int64)
     if sections not in _SECTIONS or sum(sections) != angles:
@@ -20,8 +23,6 @@ def _sources(mropeSection: Shape | None, cosSinCache: TensorInfo, cacheMode: int
         raise invalid(f"mropeSection is {sections}; allowed: {allowed}")
     if not cacheMode:
         return np.repeat(np.arange(len(sections)), sections)
-    if len(sections) != 3:
-        raise kit.refused(f"mropeSection is {sections}; cacheMode 1 needs three sections")
     rounds, source = np.divmod(np.arange(angles), 3)
     return np.where(rounds < np.take(sections, source), source, 0)
 
@@ -47,6 +48,13 @@ def _positions_fit(positions: TensorInfo, queryIn: TensorInfo, sources: Array) -
         raise invalid(f"positions is {positions}; it must hold {shape} values")
 
 
+def _warn_of_strides(queryIn: TensorInfo, keyIn: TensorInfo, planning: kit.Planning) -> None:
+    """A step between rows counts in 32 bytes, and not at all in rope_with_sin_cos_cache_fp32.h."""
+    for each in (queryIn, keyIn):
+        heeds_rows = each.dtype is not DType.FLOAT and each.strides[0] % 16 == 0
+        warn_if_strided(planning, int(heeds_rows), each)
+
+
 @op(
     "aclnnRopeWithSinCosCacheV2",
     "",
@@ -64,6 +72,7 @@ def _positions_fit(positions: TensorInfo, queryIn: TensorInfo, sources: Array) -
         kit.provide("sources", _sources),
         _heads_fit,
         _positions_fit,
+        _warn_of_strides,
         kit.keeps_format("queryIn", "queryOut"),
         kit.keeps_format("keyIn", "keyOut"),
     ],

@@ -7,12 +7,11 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.rotary import ANGLES, Pairing, embedded, embedding_gradient
-from aclnn_emu._ops.attention.rotary_limits import WIDEST
+from aclnn_emu._ops.attention.rotary_limits import WIDEST, require_early_head_count
 from aclnn_emu._ops.kit import Array, InOut, Input, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.norm.checks import require_float_or_like
 
 _LAYOUTS = {1: "BSND", 2: "SBND", 3: "BNSD", 4: "TND"}
-_MOST_HEADS = 255
 _PAIRINGS = {"half": Pairing.HALF, "interleave": Pairing.INTERLEAVE, "quarter": Pairing.QUARTER}
 
 
@@ -58,12 +57,6 @@ def _done_if_both_empty(query: TensorInfo, key: TensorInfo) -> None:
         raise kit.NothingToDo
 
 
-def _head_count_fits(query: TensorInfo, key: TensorInfo, chip: kit.Chip) -> None:
-    if not chip.has_register_kernels and query.shape[-2] + key.shape[-2] > _MOST_HEADS:
-        given = f"{query.name} is {query} and {key.name} is {key}"
-        raise invalid(f"{given}; on {chip.family} they have at most {_MOST_HEADS} heads together")
-
-
 @op(
     "aclnnApplyRotaryPosEmbV2",
     "",
@@ -83,8 +76,9 @@ def _head_count_fits(query: TensorInfo, key: TensorInfo, chip: kit.Chip) -> None
             kit.same_shape("cos", "sin"),
             _heads_fit,
             _widths_fit,
-            _head_count_fits,
+            require_early_head_count,
         ),
+        kit.read_as_dense("query", "key", "cos", "sin", on="310P"),
     ],
     products=kit.SINCE_A2_AND_310P,
 )
@@ -105,11 +99,18 @@ def _part(x: TensorInfo, partialSlice: Shape | None) -> slice:
     start, end = partialSlice or (0, width)
     if not 0 <= start <= end <= width or (end - start) % 2:
         raise invalid(f"partialSlice is [{start}, {end}]; it must be an even span in 0 to {width}")
-    if width > WIDEST or width % 2:
-        raise invalid(f"{x.name} is {x}; its last size is even, and at most {WIDEST}")
     if start == end:
         raise kit.NothingToDo
+    if width > WIDEST:
+        raise invalid(f"{x.name} is {x}; its last size is at most {WIDEST}")
     return slice(start, end)
+
+
+def _whole_pairs(x: TensorInfo, cos: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and not cos.shape[-1]:  # inplace_rope_regbase_tiling_base.cpp
+        raise kit.NothingToDo
+    if x.shape[-1] % 2:
+        raise invalid(f"{x.name} is {x}; its last size must be even")
 
 
 def _angles_fit_part(x: TensorInfo, cos: TensorInfo, part: slice, chip: kit.Chip) -> None:
@@ -139,14 +140,6 @@ def _update_part(
     return result
 
 
-_PART_CHECKS: list[kit.Function] = [
-    kit.done_if_empty("x"),
-    kit.provide("part", _part),
-    kit.same_shape("cos", "sin"),
-    _angles_fit_part,
-]
-_PART_DTYPES = [kit.same_dtype("cos", "sin"), kit.given(require_float_or_like, "x", "cos")]
-
 partial_rotary_mul = op(
     "aclnnInplacePartialRotaryMul",
     "",
@@ -154,7 +147,15 @@ partial_rotary_mul = op(
     *(Input(name, kit.FLOATS, ranks=[4], promotes=False) for name in ("cos", "sin")),
     kit.Value("rotary_mode", choices=[Pairing.INTERLEAVE], alias="mode"),
     kit.Ints("partialSlice", lengths=(0, 2), optional=True),
-    checks=[*_PART_DTYPES, kit.plain_format("x", "cos", "sin"), *kit.in_tiling(*_PART_CHECKS)],
+    checks=[
+        kit.same_dtype("cos", "sin"),
+        kit.given(require_float_or_like, "x", "cos"),
+        kit.plain_format("x", "cos", "sin"),
+        kit.done_if_empty("x"),
+        *kit.in_tiling(
+            kit.same_shape("cos", "sin"), kit.provide("part", _part), _whole_pairs, _angles_fit_part
+        ),
+    ],
     products=kit.SINCE_A2,
     widens=False,
     summary="Rotates the neighbouring pairs in a slice of the last axis, in place.",
@@ -167,8 +168,10 @@ partial_rotary_mul.variant(
     header="aclnn_inplace_partial_rotary_mul_grad.h",
     body=functools.partial(_update_part, embedding_gradient),
     checks=[
-        *_PART_DTYPES,
-        *kit.in_tiling(kit.same_shape("cos", "sin"), kit.done_if_empty("cos"), *_PART_CHECKS),
+        kit.same_dtype("cos", "sin"),
+        kit.done_if_empty("x"),
+        *kit.in_tiling(kit.same_shape("cos", "sin"), kit.done_if_empty("cos")),
+        *kit.in_tiling(kit.provide("part", _part), _angles_fit_part),
         kit.read_as_dense("x", "cos", "sin"),
     ],
     products="950",

@@ -3,13 +3,16 @@
 import math
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Shape, TensorInfo, invalid
+from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
 
 WIDEST = 1024
 _WIDEST_HALVES = 896
 _EARLY_WIDTHS = [32, 64, 96, 128]
 _HALF, _INTERLEAVE, _QUARTER = range(3)
-_FEWEST_CORES = 40
+_FEWEST_CORES, _MOST_CORES, _CORES_OF_310P = 40, 48, 8
+_BUFFER_BYTES, _BUFFER_OF_310P = 192 << 10, 256 << 10
+_LONGEST_STEP = 65535 * 32  # of one transfer on the 310P, in bytes
+_MOST_HEADS = 255
 
 
 def require_shapes(
@@ -57,15 +60,36 @@ def _require_one_axis(x: TensorInfo, cos: TensorInfo, chip: kit.Chip) -> None:
 def require_early_broadcast(
     x: TensorInfo, cos: TensorInfo, mode: int, rotate: TensorInfo | None, chip: kit.Chip
 ) -> None:
-    """As in rope_rotate_half_tiling.cpp, which also declines shapes that it would be slow for."""
     if chip.has_register_kernels:
         return
     if rotate and x.shape[-1] > _WIDEST_HALVES:
         raise invalid(f"x is {x}; with rotate its last size is at most {_WIDEST_HALVES}")
     if mode == _INTERLEAVE:
         _require_one_axis(x, cos, chip)
-    if mode == _INTERLEAVE or rotate:
-        return
+        widest = _BUFFER_BYTES // (16 if x.dtype is DType.FLOAT else 22)
+        if x.shape[-1] > widest:
+            raise invalid(f"x is {x}; in mode 1 on {chip.family} its last size is at most {widest}")
+    elif not rotate:
+        _require_halves(x, cos, chip)
+        _require_few_sharing(x, cos, chip)
+
+
+def _require_few_sharing(x: TensorInfo, cos: TensorInfo, chip: kit.Chip) -> None:
+    """Of the neighbouring rows that have the same angles: rope_rotate_half_tiling.cpp."""
+    sizes, rows, given = _rows(x), _rows(cos), f"x is {x} and cos is {cos}"
+    if max(rows) == 1:  # only the kernel that loads all of x at once counts three such axes
+        most = _MOST_CORES // 2 * _BUFFER_BYTES // 8 if chip.has_split_cores else 0
+        if min(sizes) > 1 and x.size > most:
+            raise invalid(f"{given}; at this size {chip.family} cannot broadcast along three axes")
+    elif not chip.has_split_cores:
+        last = max(at for at, size in enumerate(rows) if size > 1)
+        most = _LONGEST_STEP // (x.shape[-1] * x.dtype.itemsize) + 1
+        if math.prod(sizes[last + 1 :]) > most:
+            raise invalid(f"{given}; on {chip.family} at most {most} rows in a run share an angle")
+
+
+def _require_halves(x: TensorInfo, cos: TensorInfo, chip: kit.Chip) -> None:
+    """As in rope_rotate_half_tiling.cpp, which also declines shapes that it would be slow for."""
     (batch, heads, tokens), rows, width = _rows(x), _rows(cos), x.shape[-1]
     given = f"x is {x} and cos is {cos}"
     if rows[0] != batch and min(rows[1:]) > 1:
@@ -94,3 +118,23 @@ def require_early_gradient(dy: TensorInfo, cos: TensorInfo, mode: int, chip: kit
     varying += [(2,)] * (sizes[0] > 1) + [(0, 2)] * (sizes[0] < sizes[2])
     if _rows(cos) not in [_along(sizes, *axes) for axes in varying]:
         raise invalid(f"{given}; {chip.family} has no kernel that broadcasts so")
+
+
+def require_early_head_count(
+    query: TensorInfo, key: TensorInfo, cos: TensorInfo, chip: kit.Chip
+) -> None:
+    """A token's heads must fit a core's buffer together: apply_rotary_pos_emb_tiling.cpp."""
+    if chip.has_register_kernels:
+        return
+    cores, room = _MOST_CORES, _BUFFER_BYTES
+    if not chip.has_split_cores:
+        cores, room = _CORES_OF_310P, _BUFFER_OF_310P
+    copies, tables = (4, 2) if math.prod(cos.shape[:-1]) <= cores else (5, 4)
+    row = cos.shape[-1] * cos.dtype.itemsize
+    room -= tables * row
+    if cos.dtype is DType.BF16:  # it is widened first
+        room, row = room - 4 * row, 2 * row
+    most = min(room // (copies * row), _MOST_HEADS)
+    if query.shape[-2] + key.shape[-2] > most:
+        given = f"{query.name} is {query} and {key.name} is {key}"
+        raise invalid(f"{given}; on {chip.family} they have at most {most} heads together")
