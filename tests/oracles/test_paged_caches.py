@@ -40,6 +40,7 @@ def _scattered(rows, cache, slots, windows, offsets, lengths, order):
 
 def _scatter(key, key_cache, slots, value, value_cache, *rest):
     *compression, cache_mode, scatter_mode, _, _ = rest
+    compression[1] = None if scatter_mode == "Alibi" else compression[1]
     order = cache_mode if cache_mode == "PA_NZ" else scatter_mode
     pairs = (key, key_cache), (value, value_cache)
     return [_scattered(rows, cache, slots, *compression, order) for rows, cache in pairs]
@@ -97,13 +98,14 @@ test = differential(
         "aclnnScatterPaKvCache",
         _scatter,
         *(
-            (T(4, 2, 8), T(*keys), SLOTS, T(4, 2, 16), T(*values), *PLAIN, *modes, None, None)
+            (T(4, 2, 32), T(*keys), SLOTS, T(4, 2, 16), T(*values), *PLAIN, *modes, None, None)
             for keys, values, modes in (
-                ((3, 4, 2, 8), (3, 4, 2, 16), (None, None)),
-                ((3, 1, 4, 16), (3, 2, 4, 16), ("PA_NZ", "None")),
+                ((3, 4, 2, 32), (3, 4, 2, 16), (None, None)),
+                ((3, 4, 4, 16), (3, 2, 4, 16), ("PA_NZ", "None")),
             )
         ),
         (*HEADS, *HEADS[:2], *ROPE, "Norm", "Rope", None, None),
+        (*HEADS, *HEADS[:2], *ROPE, "Norm", "Alibi", None, None),
         dtypes="FLOAT16 BF16",
     ),
     oracle(

@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.misreading import is_dense_from, warn_if_strided, warn_of_product
 from aclnn_emu._ops.attention.paging import Pages, from_strips, packed_spans, require_strips
-from aclnn_emu._ops.kit import Array, Indices, Input, Output, TensorInfo, op
+from aclnn_emu._ops.kit import Array, DType, Indices, Input, Output, TensorInfo, op
 
+_HALVES = kit.dtypes("FLOAT16 BF16")
 _COMMON = kit.FLOATS | kit.dtypes("INT8 UINT8 INT16 UINT16 INT32 UINT32")
 _DTYPES = {"*": _COMMON, "950": _COMMON | kit.dtypes("HIFLOAT8 FLOAT8_E5M2 FLOAT8_E4M3FN")}
 
@@ -18,7 +20,19 @@ def _is_tiled(cacheMode: str | None) -> bool:
     return cacheMode == "PA_NZ"
 
 
-def _cache_fits(cache: TensorInfo, rows: TensorInfo, is_tiled: bool) -> None:
+def _has_kernel(
+    keyCache: TensorInfo, valueCache: TensorInfo, blockTables: TensorInfo, chip: kit.Chip
+) -> None:
+    """As in gather_pa_kv_cache_def.cpp."""
+    key, value = keyCache.dtype, valueCache.dtype
+    if not chip.has_register_kernels:
+        kit.require_dtype("keyCache", key, _HALVES | {DType.INT8}, chip.family)
+        kit.require_dtype("blockTables", blockTables.dtype, kit.dtypes("INT32"), chip.family)
+    if not (key is DType.FLOAT8_E4M3FN and value in _HALVES):
+        kit.require_same_dtype(keyCache, valueCache)
+
+
+def _cache_fits(cache: TensorInfo, rows: TensorInfo, is_tiled: bool, chip: kit.Chip) -> None:
     if rows.rank != (rank := 2 if is_tiled else 3):
         raise kit.refused(f"{rows.name} is {rows}; in this cacheMode it has {rank} dimensions")
     width = math.prod(rows.shape[1:])
@@ -26,6 +40,8 @@ def _cache_fits(cache: TensorInfo, rows: TensorInfo, is_tiled: bool) -> None:
         require_strips(cache, width, kit.refused)
     elif math.prod(cache.shape[2:]) != width:
         raise kit.refused(f"{cache.name} is {cache}, but {rows.name} has tokens of {width}")
+    elif chip.has_register_kernels and cache.shape[2] != rows.shape[1]:
+        raise kit.refused(f"{cache.name} is {cache}, but {rows.name} has {rows.shape[1]} heads")
 
 
 def _indices_fit(
@@ -38,8 +54,8 @@ def _indices_fit(
 
 
 def _table_is_used(blockTables: TensorInfo, chip: kit.Chip) -> None:
-    if not blockTables.shape[1] and chip.has_register_kernels:
-        raise kit.refused(f"blockTables is {blockTables}; a sequence needs at least one block")
+    if not blockTables.size and chip.has_register_kernels:
+        raise kit.refused(f"blockTables is {blockTables}; it needs a sequence, and a block for it")
     kit.stop_if_empty(blockTables)
 
 
@@ -52,15 +68,26 @@ def _halves_agree(
     chip: kit.Chip,
 ) -> None:
     axis = 2 if is_tiled else 1
-    keys, values = (
-        (keyCache.shape[axis], keyRef.shape[0]),
-        (valueCache.shape[axis], valueRef.shape[0]),
-    )
-    if chip.has_register_kernels and keys != values:
-        given = (
-            f"the tokens of a block and of the result are {keys} for keys and {values} for values"
-        )
-        raise kit.refused(f"{given}; on {chip.family} they must be equal")
+    if keyCache.shape[axis] != valueCache.shape[axis]:
+        given = f"keyCache is {keyCache} and valueCache is {valueCache}"
+        raise kit.refused(f"{given}; their blocks must have as many tokens")
+    if chip.has_register_kernels and keyRef.shape[:-1] != valueRef.shape[:-1]:
+        given = f"keyRef is {keyRef} and valueRef is {valueRef}"
+        raise kit.refused(f"{given}; on {chip.family} only their last sizes may differ")
+
+
+def _warn_of_early_kernels(*tensors: TensorInfo, is_tiled: bool, planning: kit.Planning) -> None:
+    """aclnn_gather_pa_kv_cache.cpp gives them the views that it gives to the 950's."""
+    caches, results, chip = tensors[:2], tensors[2:], planning.chip
+    if chip.has_register_kernels:
+        return
+    if all(is_dense_from(1 if is_tiled else -1, each) for each in tensors):
+        warn_if_strided(planning, 1, *caches)
+        warn_if_strided(planning, 0, *results)
+    for each in results:
+        if math.prod(each.shape[1:]) * each.dtype.itemsize % 32:  # gather_pa_kv_cache_nd.h
+            copied = f"{chip.family} copies whole multiples of 32 bytes, which a token is not"
+            warn_of_product(planning, f"{each.name} is {each}; {copied}")
 
 
 @op(
@@ -76,14 +103,16 @@ def _halves_agree(
     checks=[
         *(kit.same_dtype(f"{each}Cache", f"{each}Ref") for each in ("key", "value")),
         kit.same_dtype("blockTables", "seqLens", "starts"),
-        kit.done_if_empty("keyCache", "valueCache", "keyRef", "valueRef"),
+        *kit.in_kernel(_has_kernel),
         kit.provide("is_tiled", _is_tiled),
         *(kit.given(_cache_fits, f"{each}Cache", f"{each}Ref") for each in ("key", "value")),
         _indices_fit,
         _halves_agree,
         _table_is_used,
+        kit.given(_warn_of_early_kernels, "keyCache", "valueCache", "keyRef", "valueRef"),
         kit.copies_onto_itself("keyRef", "valueRef"),
     ],
+    skips_if_empty="keyCache valueCache keyRef valueRef",
     copies="keyCache valueCache",
     usual_checks=False,
     direct=True,

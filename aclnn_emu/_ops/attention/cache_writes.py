@@ -5,8 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.misreading import warn_if_strided
 from aclnn_emu._ops.attention.paging import Pages, from_strips, require_strips
-from aclnn_emu._ops.kit import Array, Indices, InOut, Input, TensorInfo, op
+from aclnn_emu._ops.kit import Array, DType, Indices, InOut, Input, TensorInfo, op
+from aclnn_emu._ops.quantization.casts import FLOAT8
 
 _ANY = kit.FLOATS | kit.dtypes(
     "INT8 UINT8 INT16 UINT16 INT32 UINT32 HIFLOAT8 FLOAT8_E5M2 FLOAT8_E4M3FN "
@@ -14,7 +16,8 @@ _ANY = kit.FLOATS | kit.dtypes(
 )
 _BY_PRODUCT = {"*": kit.dtypes("FLOAT16 BF16 INT8"), "950": _ANY}
 _Error = Callable[[str], kit.Failure]
-_BUFFER_BYTES = 196608
+_BUFFER_BYTES = 191 << 10
+_LONGEST_STRIP = 65535
 _COMPRESSING = "Alibi", "Rope"
 _COMPRESSION = (
     Indices("compressLensOptional", optional=True, alias="windows"),
@@ -65,8 +68,24 @@ def _cache_fits(
     heads, width = rows.shape[-2] if rows.rank == 3 else 1, rows.shape[-1]
     if order == "NZ" and rows.rank == 3:
         require_strips(cache, heads * width, error)
+        if width % cache.shape[-1] or (cache.rank == 5 and cache.shape[1] != heads):
+            given = f"{rows.name} is {rows} and {cache.name} is {cache}"
+            raise error(f"{given}; in NZ a head is a multiple of 32 bytes, and heads come first")
     elif cache.rank != 4 or [cache.shape[order.find(each)] for each in "ND"] != [heads, width]:
         raise error(f"{cache.name} is {cache}, which is not {order} with {heads} heads of {width}")
+
+
+def _compression(
+    key: TensorInfo,
+    windows: TensorInfo | None,
+    offsets: TensorInfo | None,
+    lengths: TensorInfo | None,
+    scatter_mode: str | None,
+) -> tuple[TensorInfo | None, ...]:
+    """The tensors that the kernel reads: scatter_pa_kv_cache_tiling_arch35.cpp."""
+    if key.rank == 3:
+        return None, None, None
+    return windows, None if scatter_mode == "Alibi" else offsets, lengths
 
 
 def _indices_fit(
@@ -79,8 +98,6 @@ def _indices_fit(
     error: _Error,
 ) -> None:
     if key.rank == 3:
-        if any(each and each.size for each in (windows, offsets, lengths)):
-            raise kit.left_out("the compression of a key of 3 dimensions")
         if slots.rank != 1:
             raise error(f"{slots.name} is {slots}; with key {key} a card requires 1 dimension")
         sizes = [(slots, key.shape[0])]
@@ -90,7 +107,7 @@ def _indices_fit(
         sizes.append((lengths, key.shape[0]))
         for each, size in sizes:
             lead = (size,) if each in (offsets, lengths) else key.shape[:3:2]
-            if each.shape[: len(lead)] != lead:
+            if each.shape[: len(lead)] != lead and (offsets or each is not windows):
                 raise error(f"{each.name} is {each}; with key {key} it must be {list(lead)}")
     else:
         raise error("a key of 4 dimensions needs compressLensOptional, seqLensOptional and Norm")
@@ -156,12 +173,36 @@ def _product_takes(
         raise kit.refused(f"key is {key}; {chip.family} requires {wanted}")
     sizes = [each.shape[2] * each.dtype.itemsize for each in (key, value) if each]
     given = f"key is {key} and value is {value}"
-    if order != "BSND" and any(each % 32 for each in sizes):
+    if value and value.dtype is DType.INT8 and key.dtype is not DType.INT8:
+        raise kit.refused(f"{given}; on {chip.family} a value of INT8 needs such a key")
+    if order == "NZ" and key_cache.shape[-2] > _LONGEST_STRIP:
         raise kit.refused(
-            f"{given}; in {order}, {chip.family} needs heads of a multiple of 32 bytes"
+            f"keyCacheRef is {key_cache}; a block has at most {_LONGEST_STRIP} tokens"
         )
+    if order == "BNSD" and any(each % 32 for each in sizes):
+        raise kit.refused(f"{given}; in BNSD, {chip.family} needs heads of a multiple of 32 bytes")
     if order == "BNSD" and (key.shape[1] > 4095 or key.shape[1] * sum(sizes) > _BUFFER_BYTES):
         raise kit.refused(f"{given}; a token has at most 4095 heads and {_BUFFER_BYTES} bytes")
+
+
+def _warn_of_strides(
+    key: TensorInfo,
+    key_cache: TensorInfo,
+    value: TensorInfo | None,
+    value_cache: TensorInfo | None,
+    scatter_mode: str | None,
+    planning: kit.Planning,
+) -> None:
+    """aclnn_scatter_pa_kv_cache.cpp gives the earlier kernels the views that it gives the 950's."""
+    are_views = all(each.strides[-1] == 1 for each in (key, key_cache, value, value_cache) if each)
+    if are_views and (scatter_mode or "None") == "None" and not planning.chip.has_register_kernels:
+        warn_if_strided(planning, 0, key, value)
+        warn_if_strided(planning, 1, key_cache, value_cache)
+
+
+def _can_compress(key: TensorInfo) -> None:
+    if key.rank == 4 and key.dtype in FLOAT8:  # scatter_pa_kv_cache_tiling_arch35.cpp
+        raise kit.tiling_error(f"key is {key}; in this dtype it needs 3 dimensions")
 
 
 def _order_of_keys(cache_mode: str | None) -> str:
@@ -205,7 +246,12 @@ def _compressed(
     return np.concatenate(places), np.concatenate([tokens for _, tokens in runs])
 
 
-_FITS = [kit.given(_cache_fits, "key", "key_cache"), kit.given(_cache_fits, "value", "value_cache")]
+_FITS: list[kit.Function] = [
+    kit.given(_cache_fits, "key", "key_cache"),
+    kit.given(_cache_fits, "value", "value_cache"),
+    kit.provide(("windows", "offsets", "lengths"), _compression),
+    _indices_fit,
+]
 _DTYPES = [
     kit.same_dtype("key", "key_cache"),
     kit.same_dtype("value", "value_cache"),
@@ -231,9 +277,9 @@ _DTYPES = [
         kit.provide("order", _order),
         _done_if_empty,
         *_FITS,
-        _indices_fit,
         _caches_agree,
         _product_takes,
+        _warn_of_strides,
         _copies_caches_on_950,
     ],
     fixed={"error": kit.refused},
@@ -250,8 +296,9 @@ def scatter_into_pages(
     value: Array,
     value_cache: Array,
     windows: Array,
-    offsets: Array | None,
+    offsets: Array,
     lengths: Array,
+    offsets_info: TensorInfo | None,
     key_cache_info: TensorInfo,
     value_cache_info: TensorInfo | None,
     order: str,
@@ -269,7 +316,8 @@ def scatter_into_pages(
         name, places = "slotMapping", slots.ravel()
         if rows.ndim == 4:
             name = "the slots that follow from slotMapping"
-            places, rows = _compressed(rows, info, slots, windows, offsets, lengths)
+            kept = offsets if offsets_info else None
+            places, rows = _compressed(rows, info, slots, windows, kept, lengths)
         pages = Pages(info, view, launch)
         pages.scatter(name, places, rows)
         pages.report()
@@ -281,12 +329,12 @@ scatter_into_pages.variant(
     InOut("keyCacheRef", _ANY, alias="key_cache"),
     kit.Text("cacheMode", "char *", alias="cache_mode"),
     header="aclnn_scatter_pa_cache.h",
-    checks=[*_DTYPES, kit.provide("order", _order_of_keys), *_FITS, _indices_fit, _done_if_empty],
+    checks=[*_DTYPES, kit.provide("order", _order_of_keys), *_FITS, _can_compress, _done_if_empty],
     fixed=dict.fromkeys(
         ("value", "value_cache", "scatter_mode", "stridesOptional", "offsetsOptional")
     )
     | {"error": kit.tiling_error},
     products="950",
-    gaps="the compression of a key of 3 dimensions",
+    gaps="",
     summary="Writes each token's key into its slot of a paged cache.",
 )

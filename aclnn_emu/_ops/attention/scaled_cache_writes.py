@@ -15,15 +15,19 @@ def _shapes_fit(
     slotMapping: TensorInfo,
     keyScale: TensorInfo,
     scales: TensorInfo,
-    layout: str | None,
 ) -> None:
-    TILING.require(layout in (None, "BNBD"), f"cacheLayoutOptional is {layout}; allowed: BNBD")
     (tokens, heads, width), (blocks, _, size, _) = key.shape, TILING.rank(keys, 4)
     TILING.shape(value, (tokens, heads, value.shape[2]))
     TILING.shape(slotMapping, (tokens,))
     TILING.shape(keyScale, (tokens, heads))
     for cache, last in (keys, width), (values, value.shape[2]), (scales, 1):
         TILING.shape(cache, (blocks, heads, size, last))
+
+
+def _warn_of_layout(layout: str | None, planning: kit.Planning) -> None:
+    if layout and layout != "BNBD":  # scatter_pa_kv_cache_with_k_scale_tiling.cpp never reads it
+        message = f"cacheLayoutOptional is {layout!r}; a card takes every layout as BNBD"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 @op(
@@ -39,8 +43,10 @@ def _shapes_fit(
         kit.same_dtype("key", "value", "keys", "values"),
         kit.not_empty("key", "value", "keys"),
         _shapes_fit,
+        _warn_of_layout,
         kit.copies_onto_itself("keys", "values", "scales"),
     ],
+    skips_if_empty="slotMapping",
     masks="key value keyScale",
     widens=False,
     products="950",
