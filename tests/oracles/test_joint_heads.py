@@ -19,6 +19,7 @@ def normalized(x, norm, weight, bias):
 
 
 def rotated(x, sin, cos, rope):
+    sin, cos = sin[: x.shape[2]], cos[: x.shape[2]]
     first, rest = x[:, :, : len(sin)], x[:, :, len(sin) :]
     pairs, axis = ((-1, 2), -1) if rope == 1 else ((2, -1), -2)
     real, imaginary = first.unflatten(-1, pairs).unbind(axis)
@@ -88,7 +89,9 @@ test = differential(
         (*[IMAGE] * 3, *[None] * 13, 0, 0, 0, 0, EPS, False),
         (*BOTH, 2, 1, 1, 0, EPS, True),
         (*BOTH, 4, 3, 2, 1, EPS, False),
+        (TEXT, IMAGE, IMAGE, *[None] * 11, TABLE, TABLE, 0, 0, 1, 0, EPS, False),
         dtypes="BF16",
+        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnNormRopeConcatBackward",
@@ -97,5 +100,6 @@ test = differential(
         backward_case(2, 1, 1, 0),
         backward_case(0, 2, 2, 1),
         dtypes="FLOAT",
+        warns=("operator.unspecified",),
     ),
 )

@@ -321,6 +321,7 @@ test = differential(
             for mode in ("PA_BNSD", "PA_NZ")
         ),
         dtypes="BF16",
+        warns=("operator.unspecified",),
         soc="A2",
     ),
     oracle(
@@ -350,6 +351,7 @@ test = differential(
             ),
             *(None, None, ints(3, 1), 4, 1, 1, 0, False),
         ),
+        warns=("operator.unspecified",),
         dtypes="FLOAT16",
     ),
 )

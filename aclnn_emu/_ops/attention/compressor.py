@@ -3,9 +3,10 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.paging import Pages, packed_spans
+from aclnn_emu._ops.attention.misreading import warn_if_strided, warn_of_product
+from aclnn_emu._ops.attention.paging import Pages, packed_spans, require_dense_from
 from aclnn_emu._ops.attention.sparse_batch import optional_ints
-from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 
 _HALVES, _FLOAT = kit.dtypes("FLOAT16 BF16"), kit.dtypes("FLOAT")
 _PAGED, _RING = 1, 2
@@ -56,21 +57,35 @@ def _shapes(
     tokens = x.shape[-2]
     if not x.size:
         return
-    rows = (batch, -(-tokens // ratio)) if x.rank == 3 else (min(tokens, tokens // ratio + batch),)
+    rows: Shape = batch, -(-tokens // ratio)
+    if x.rank == 2:  # rows may be left over
+        rows = (max(min(tokens, tokens // ratio + batch), *out.shape[:1], 0),)
     kit.require_shape(out, (*rows, width))
     for given in (weights_out, values_out) if gradEnabled else ():
         kit.require_shape(given, (*rows, coff * ratio, width))
 
 
-def _modes(
-    state: TensorInfo, stride: int, ratio: int, cacheMode: int, gradEnabled: bool, chip: kit.Chip
-) -> None:
-    if chip.has_buffer_kernels and (cacheMode == _RING or gradEnabled or ratio.bit_count() > 1):
-        raise invalid(
-            f"{chip.family} needs cacheMode 1, no gradEnabled, and a power of 2 as cmpRatio"
-        )
+def _keeps_parts(gradEnabled: bool, chip: kit.Chip, planning: kit.Planning) -> bool:
+    if gradEnabled and chip.has_buffer_kernels:  # arch22/compressor_tiling.cpp
+        message = f"{chip.family} ignores gradEnabled, and writes no softmaxScoreOut or kvOut"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return gradEnabled and not chip.has_buffer_kernels
+
+
+def _modes(state: TensorInfo, stride: int, ratio: int, cacheMode: int, chip: kit.Chip) -> None:
+    if chip.has_buffer_kernels:
+        if cacheMode == _RING or ratio.bit_count() > 1:
+            raise invalid(f"{chip.family} needs cacheMode 1, and a power of 2 as cmpRatio")
+        require_dense_from(1, state)
     if stride not in (0, state.strides[0]) and state.shape[0] > 1:
         raise kit.left_out("a stateCacheStrideDim0 that is not the first stride of stateCacheRef")
+
+
+def _warn_of_strides(state: TensorInfo, stride: int, planning: kit.Planning) -> None:
+    """The 950's tiling checks neither: compressor_block_vec.h."""
+    warn_if_strided(planning, 1, state)
+    if not stride and state.shape[0] > 1:
+        warn_of_product(planning, "stateCacheStrideDim0 is 0; a card puts all blocks in one place")
 
 
 def _spare_outputs(weights_out: TensorInfo, values_out: TensorInfo, chip: kit.Chip) -> None:
@@ -155,9 +170,11 @@ def _windows(rows: Array, count: int, ratio: int, coff: int) -> Array:
     Output("kvOut", _FLOAT, const=True, alias="values_out"),
     checks=[
         kit.same_dtype("x", "wkv", "wgate", "out"),
+        kit.provide("gradEnabled", _keeps_parts),
         *kit.in_tiling(kit.provide("batch", _batch), _shapes, _modes, _sizes, _spare_outputs),
         kit.done_if_empty("x"),
         *kit.in_tiling(kit.not_empty("table")),
+        _warn_of_strides,
     ],
     masks="x table",
     products="A3 950",

@@ -96,10 +96,12 @@ _CHUNK_STATES = {"*": _BF16, "950": _BF16 | _FLOAT}
     Output("out", _BF16, const=True),
     Output("finalState", _CHUNK_STATES, const=True, alias="final"),
     checks=[
+        kit.done_if_all_empty("out", "final"),
         kit.same_dtype("state", "final"),
         *kit.in_kernel(_shapes, _chunk_shapes, kit.given(_is_not_tiled, *_OPERANDS, "beta")),
     ],
     may_alias="state",
+    if_null=kit.Status.PARAM_INVALID,
     widens=False,
     products=kit.SINCE_A2,
 )
@@ -159,6 +161,7 @@ def _step_shapes(
     checks=kit.in_kernel(
         _shapes, _step_shapes, kit.given(_is_not_tiled, *_OPERANDS, "places", "gk", "accepted")
     ),
+    if_null=kit.Status.PARAM_INVALID,
     widens=False,
     products=kit.SINCE_A2,
 )

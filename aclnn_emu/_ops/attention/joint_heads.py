@@ -4,15 +4,16 @@ There are dozens of parameters with regular names, so functions get them all in 
 """
 
 import enum
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.misreading import warn_if_strided, warn_of_product
 from aclnn_emu._ops.attention.rotary import Pairing, embedded, embedding_gradient
 from aclnn_emu._ops.attention.rotary_limits import WIDEST
+from aclnn_emu._ops.attention.spare_outputs import require_enough
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.norm import moments
 from aclnn_emu._ops.norm.rms import rms_normalized
@@ -72,14 +73,20 @@ def _data(given: Arguments, part: Part) -> Any:
     return given.get(part.name, given.get(_grad(part.name)))
 
 
-def _require_given(given: Arguments, names: Sequence[str], shape: kit.Shape) -> None:
+def _require_given(
+    given: Arguments,
+    names: Sequence[str],
+    shape: kit.Shape,
+    require: Callable[[TensorInfo, kit.Shape], None] = kit.require_shape,
+) -> None:
     for name in names:
         if not given[name]:
             raise invalid(f"{name} is null, but this mode needs it")
-        kit.require_shape(given[name], shape)
+        require(given[name], shape)
 
 
-def _joined_shapes(given: Arguments) -> list[kit.Shape]:
+def _joined_shapes(given: Arguments, limit: Callable[..., int]) -> list[kit.Shape]:
+    """`limit` picks the sequence that the tables of angles must not outlast."""
     query: TensorInfo = given["query"]
     batch, _, heads, width = query.shape
     if width not in range(2, WIDEST + 1, 2):
@@ -92,43 +99,60 @@ def _joined_shapes(given: Arguments) -> list[kit.Shape]:
         lengths.append([each.shape[1] for each in tensors])
     if lengths[1] != lengths[2]:
         raise invalid(f"the keys have lengths {lengths[1]}, but the values {lengths[2]}")
-    if given["ropeType"]:
-        rows = given["ropeSin"].shape[0] if given["ropeSin"] else 0
-        _require_given(given, _TABLES, (min(rows, *map(sum, lengths)), width))
+    tables = [name for name in _TABLES if given["ropeType"] or given[name]]
+    rows = next((given[name].shape[0] for name in tables if given[name]), 0)
+    _require_given(given, tables, (min(rows, limit(map(sum, lengths))), width))
+    for name in _of_norms("Weight", "Bias"):
+        kit.require_shape(given.get(name), (width,))  # even if it is not used
     return [(batch, heads, sum(each), width) for each in lengths]
 
 
-def _forward_shapes(given: Arguments) -> None:
-    for name, shape in zip(_JOINED, _joined_shapes(given), strict=True):
-        if given[name].size < math.prod(shape):  # the vendor's example has room to spare
-            kit.require_shape(given[name], shape)
+def _forward_shapes(given: Arguments, planning: kit.Planning) -> None:
+    kit.stop_if_all_empty(*map(given.get, [*_JOINED, *_of_norms("Mean", "Rstd")]))
+    for name, shape in zip(_JOINED, _joined_shapes(given, max), strict=True):
+        require_enough(given[name], shape)
     if not given["query"].shape[2]:
         raise invalid(f"query is {given['query']}; it needs at least one head")
-    for name in (f"norm{kind}{end}" for kind in _NORMED for end in ("Weight", "Bias")):
-        kit.require_shape(given[name], given["query"].shape[3:])  # even if it is not used
     for part in (part for kind in _KINDS for part in _parts(given, kind)):
-        shape = given[part.name].shape
+        shape, kept = given[part.name].shape, part.statistics if given["isTraining"] else []
         _require_given(given, part.affine, shape[3:])
-        _require_given(given, part.statistics if given["isTraining"] else [], (*shape[:3], 1))
+        _require_given(given, kept, (*shape[:3], 1), require_enough)
+    if not given["ropeSin"]:  # norm_rope_concat.h
+        message = "ropeSin is null; a card takes the width of what it writes from it, even unused"
+        warn_of_product(planning, message)
 
 
-def _backward_shapes(given: Arguments) -> None:
-    for name, shape in zip(_JOINED, _joined_shapes(given), strict=True):
+def _backward_shapes(given: Arguments, planning: kit.Planning) -> None:
+    for name, shape in zip(_JOINED, _joined_shapes(given, min), strict=True):
         kit.require_shape(given[_grad(name)], shape)
+    batch, _, heads, _ = given["query"].shape
+    for each in filter(None, map(given.get, _of_norms("Mean", "Rstd"))):
+        kit.require_shape(each, (batch, *each.shape[1:2], heads, 1))  # even if it is not used
     for part in (part for kind in _KINDS for part in _parts(given, kind)):
         shape = _data(given, part).shape
         _require_given(given, [_grad(part.name)], shape)
         _require_given(given, [*part.affine[:1], *map(_grad, part.affine)], shape[3:])
         _require_given(given, part.statistics, (*shape[:3], 1))
+    _warn_of_backward(given, planning)
+
+
+def _warn_of_backward(given: Arguments, planning: kit.Planning) -> None:
+    """aclnn_norm_rope_concat_grad.cpp makes no dense copies, and copies out all its results."""
+    warn_if_strided(planning, 0, *map(given.get, _BACKWARD_INPUTS))
+    is_affine = given["normType"] == given["normAddedType"] == Norm.LAYER_AFFINE
+    if not (is_affine and given["encoderQuery"] and given["encoderKey"]):
+        message = "a card fails without encoderQuery and encoderKey, or unless both norms are 2"
+        warn_of_product(planning, message)
 
 
 def _rotate(
     given: Arguments, joined: Array, step: Callable[[Array, Array, Array, int], Array]
 ) -> None:
-    """In place. The table may end before the sequence does."""
+    """In place. The tables may end before the sequence does, or after."""
     if given["ropeType"]:
-        first = joined[:, :, : len(given["ropeCos"])]
-        first[...] = step(first, given["ropeCos"], given["ropeSin"], _PAIRINGS[given["ropeType"]])
+        sin, cos = (given[name][: joined.shape[2]] for name in _TABLES)
+        first = joined[:, :, : len(cos)]
+        first[...] = step(first, cos, sin, _PAIRINGS[given["ropeType"]])
 
 
 def _forward(given: Arguments) -> dict[str, Array]:
@@ -176,7 +200,8 @@ def _declare(
     name: str,
     header: str,
     parameters: Sequence[kit.Parameter],
-    check: Callable[[Arguments], None],
+    check: Callable[[Arguments, kit.Planning], None],
+    staged: Callable[[kit.Function], Sequence[kit.Function]],
     body: Callable[[Arguments], dict[str, Array]],
     summary: str,
 ) -> None:
@@ -187,7 +212,9 @@ def _declare(
         results = body(dict(zip(names, values, strict=True)))
         return [results.get(each.name) for each in tensors if isinstance(each, Output)]
 
-    shapes = kit.given(lambda *values: check(dict(zip(names, values, strict=True))), *names)
+    def shapes(*values: object, planning: kit.Planning) -> None:
+        check(dict(zip(names, values, strict=True)), planning)
+
     one_dtype = kit.same_dtype(*(each.name for each in tensors if each.dtypes == kit.FLOATS))
     op(
         name,
@@ -196,7 +223,7 @@ def _declare(
         checks=[
             one_dtype,
             kit.plain_format(*(each.name for each in tensors)),
-            *kit.in_tiling(shapes),
+            *staged(kit.given(shapes, *names)),
         ],
         products=kit.SINCE_A2,
         masks=" ".join(each.name for each in tensors if each.optional and type(each) is Input),
@@ -211,7 +238,7 @@ def _tensor(name: str, kind: type[Input] = Input, **options: Any) -> Input:
     return kind(
         name,
         {DType.FLOAT} if is_statistic else kit.FLOATS,
-        ranks=[] if is_statistic else [rank],
+        ranks=[] if is_statistic or options.get("spare") else [rank],
         optional=any(word in name.lower() for word in ("encoder", "norm", "rope")),
         promotes=kind is Input and not is_statistic,
         const=True,
@@ -228,6 +255,9 @@ def _modes(norms: int) -> list[kit.Value]:
     return [kit.Value(name, choices=range(count)) for name, count in counts.items()]
 
 
+_BACKWARD_INPUTS = [*map(_grad, _JOINED), "query", "key", "encoderQuery", "encoderKey"]
+_BACKWARD_INPUTS += [*_of_norms("Weight", "Mean", "Rstd"), *_TABLES]
+
 _declare(
     "aclnnNormRopeConcat",
     "aclnn_norm_rope_concat.h",
@@ -236,10 +266,10 @@ _declare(
         *_modes(len(Norm)),
         kit.Real("eps"),
         kit.Bool("isTraining"),
-        *(_tensor(name, Output, spare=True) for name in _JOINED),
-        *(_tensor(name, Output) for name in _of_norms("Mean", "Rstd")),
+        *(_tensor(name, Output, spare=True) for name in [*_JOINED, *_of_norms("Mean", "Rstd")]),
     ],
     _forward_shapes,
+    kit.in_tiling,
     _forward,
     "Normalises an image's and a text's heads, joins their sequences, and rotates them.",
 )
@@ -247,12 +277,12 @@ _declare(
     "aclnnNormRopeConcatBackward",
     "aclnn_norm_rope_concat_grad.h",
     [
-        *map(_tensor, [*map(_grad, _JOINED), "query", "key", "encoderQuery", "encoderKey"]),
-        *map(_tensor, [*_of_norms("Weight", "Mean", "Rstd"), *_TABLES]),
+        *map(_tensor, _BACKWARD_INPUTS),
         *_modes(Norm.RMS),
         *(_tensor(_grad(name), Output) for name in [*_DATA, *_of_norms("Weight", "Bias")]),
     ],
     _backward_shapes,
+    kit.in_kernel,
     _backward,
     "The gradients of aclnnNormRopeConcat, with layer normalisation or none.",
 )

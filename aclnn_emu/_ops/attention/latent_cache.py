@@ -1,8 +1,11 @@
 """The cache write of latent attention: normalises, rotates, quantises and scatters."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.misreading import warn_of_product
 from aclnn_emu._ops.attention.paging import scattered
 from aclnn_emu._ops.attention.rotary import Pairing, embedded
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
@@ -12,30 +15,59 @@ from aclnn_emu._ops.quantization.casts import FLOAT8, affine, saturated
 _HALVES = kit.dtypes("FLOAT16 BF16")
 _CACHES = {"*": _HALVES | {kit.DType.INT8}, "950": _HALVES | FLOAT8 | {kit.DType.INT8}}
 _MODES = "Norm", "PA", "PA_BNSD", "PA_NZ", "PA_BLK_BNSD", "PA_BLK_NZ"
+_FLAT = "PA", "PA_BNSD"  # where the size of a block does not matter
 _Optional = TensorInfo | None
 
 
-def _mode(cache_mode: str | None) -> str:
-    if (cache_mode or "Norm") not in _MODES:
-        raise invalid(f"cacheModeOptional is {cache_mode!r}; allowed: {', '.join(_MODES)}")
-    return cache_mode or "Norm"
+def _mode(cache_mode: str | None, planning: kit.Planning) -> str:
+    if cache_mode and cache_mode not in _MODES:  # kv_rms_norm_rope_cache_base_tiling.cpp
+        given = f"cacheModeOptional is {cache_mode!r}, none of {', '.join(_MODES)}"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{given}; a card takes it as Norm")
+    return cache_mode if cache_mode in _MODES else "Norm"
 
 
-def _heeded(
-    kv: TensorInfo,
+def _ignored(tensor: _Optional, planning: kit.Planning) -> _Optional:
+    if tensor:
+        message = f"{planning.chip.family} ignores {tensor.name} here"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return None
+
+
+def _heeded_v(kv: TensorInfo, v: _Optional, chip: kit.Chip, planning: kit.Planning) -> _Optional:
+    kit.require_shape(v, (*kv.shape[:3], *(v or kv).shape[-1:]))
+    return _ignored(v, planning) if chip.has_register_kernels else v
+
+
+def _heeded_factors(
+    cache: TensorInfo,
+    scale: _Optional,
+    offset: _Optional,
     v: _Optional,
-    k_offset: _Optional,
-    v_offset: _Optional,
     chip: kit.Chip,
     planning: kit.Planning,
-) -> list[_Optional]:
-    """The 950 passes over v; and without v, the earlier products pass over the offsets."""
-    kit.require_shape(v, (*kv.shape[:3], *(v or kv).shape[-1:]))
-    offsets = k_offset, v_offset
-    dropped = (v,) if chip.has_register_kernels else () if v else offsets
-    for each in filter(None, dropped):
-        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{chip.family} ignores {each.name} here")
-    return [None if each in dropped else each for each in (v, *offsets)]
+) -> tuple[_Optional, _Optional]:
+    """The 950 quantises by the cache's dtype. The earlier products add offsets only with v."""
+    if chip.has_register_kernels and cache.dtype in _HALVES:
+        scale = _ignored(scale, planning)
+    adds = scale and (v or chip.has_register_kernels)
+    return scale, offset if adds else _ignored(offset, planning)
+
+
+def _warn_of_shared_angles(
+    kv: TensorInfo,
+    cos: TensorInfo,
+    mode: str,
+    isOutputKv: bool,
+    k_scale: _Optional,
+    v_scale: _Optional,
+    planning: kit.Planning,
+) -> None:
+    """Of the earlier kernels only kv_rms_norm_rope_cache_b16_mtp.h and its twin broadcast them."""
+    is_plain = mode in _FLAT and not (isOutputKv or k_scale or v_scale)
+    broadcasts = planning.chip.has_register_kernels or mode == "Norm" or is_plain
+    if cos.shape[2] < kv.shape[2] and not broadcasts:
+        read = f"here {planning.chip.family} reads a row for each token, beyond its end"
+        warn_of_product(planning, f"cos is {cos} and kv is {kv}; {read}")
 
 
 def _warn_of_outputs(
@@ -81,19 +113,35 @@ def _cache_fits(
     if cache.dtype in _HALVES if scale else cache.dtype is not kv.dtype:
         raise invalid(f"{cache.name} has dtype {cache.dtype}; it has kv's, or 8 bits with a scale")
     for each in filter(None, (scale, offset)):
-        if not scale or each.shape not in ((1,), (width,), (heads, width)):
-            raise invalid(f"{each.name} is {each}; it needs a scale, and 1 value or 1 a channel")
+        if each.size not in (1, heads * width):
+            raise invalid(f"{each.name} is {each}; it needs 1 value or 1 a channel of each head")
     kit.require_not_empty(cache)
     first, second, third = (*cache.shape, 1, 1, 1)[:3]
-    kit.require_shape(
-        cache, (batch, heads, third, width) if mode == "Norm" else (first, second, heads, width)
-    )
+    lead = (max(first, batch), heads, third) if mode == "Norm" else (first, second, heads)
+    kit.require_shape(cache, (*lead, width))
     if "NZ" in mode and width % kit.usual_width(cache.dtype.bits):
         raise invalid(f"{cache.name} is {cache}; in NZ a head is a multiple of 32 bytes")
     count = batch * (-(-tokens // second) if "BLK" in mode else tokens)
     if index.size != count:
         raise invalid(f"index is {index}; in the mode {mode} it needs {count} values")
     kit.require_shape(out if isOutputKv else None, (batch, heads, tokens, width))
+
+
+def _caches_agree(k_cache: TensorInfo, v_cache: TensorInfo, mode: str) -> None:
+    given, axis = f"kCacheRef is {k_cache} and ckvCacheRef is {v_cache}", 2 if mode == "Norm" else 1
+    if len({k_cache.dtype, v_cache.dtype} - _HALVES) > 1:
+        raise invalid(f"{given}; if both are quantised, they need one dtype")
+    if mode not in _FLAT and k_cache.shape[axis] != v_cache.shape[axis]:
+        raise invalid(f"{given}; in the mode {mode} they need the same size of axis {axis}")
+
+
+def _scales_agree(k_scale: _Optional, v_scale: _Optional, kv: TensorInfo, chip: kit.Chip) -> None:
+    """As in kv_rms_norm_rope_cache_ds_tiling.cpp."""
+    leads = {each.shape[:-1] for each in (k_scale, v_scale) if each}
+    allowed = [set(), {kv.shape[1:2]}] + [{()}] * (kv.shape[1] == 1)
+    if not chip.has_register_kernels and leads not in allowed:
+        wanted = f"on {chip.family} all are [heads, width], or with one head all [width]"
+        raise invalid(f"the scales are {k_scale} and {v_scale}; {wanted}")
 
 
 def _product_takes(
@@ -112,15 +160,17 @@ def _product_takes(
 
 
 def _product_takes_cache(
-    cache: TensorInfo, scale: _Optional, v: _Optional, mode: str, chip: kit.Chip
+    cache: TensorInfo, scale: _Optional, offset: _Optional, v: _Optional, mode: str, chip: kit.Chip
 ) -> None:
     if chip.has_register_kernels:
         step = kit.usual_width(cache.dtype.bits)
         if mode != "Norm" and cache.shape[1] % step:
             raise invalid(f"{cache.name} is {cache}; a block has a multiple of {step} tokens")
-    elif scale and (scale.size == 1 or (mode == "Norm" and not v)):
-        wanted = f"{chip.family} needs one for each channel, and without v a paged cache"
-        raise invalid(f"{scale.name} is {scale}; {wanted}")
+        return
+    for each in filter(None, (scale, offset)):
+        if each.size == 1 or (mode == "Norm" and not v):
+            wanted = f"{chip.family} needs one for each channel, and without v a paged cache"
+            raise invalid(f"{each.name} is {each}; {wanted}")
 
 
 def _slots(index: Array, mode: str, batch: int, tokens: int, size: int) -> Array:
@@ -149,6 +199,10 @@ def _store(
     return scattered("index", slots, rows, info, view, "NZ" in mode, launch).transpose(axes)
 
 
+def _of_each_cache(function: Callable[..., object], *ends: str) -> list[kit.Function]:
+    return [kit.given(function, *(f"{x}_{end}" for end in ends)) for x in "kv"]
+
+
 def _factor(name: str, alias: str) -> Input:
     return Input(f"{name}Optional", kit.dtypes("FLOAT"), optional=True, promotes=False, alias=alias)
 
@@ -173,16 +227,19 @@ def _factor(name: str, alias: str) -> Input:
     checks=kit.in_tiling(
         kit.same_dtype("kv", "gamma", "cos", "sin", "v", "k_out", "v_out"),
         kit.provide("mode", _mode),
-        kit.provide(("v", "k_offset", "v_offset"), _heeded),
-        kit.provide(("k_width", "v_width"), _widths),
-        *(
-            kit.given(
-                _cache_fits, *(f"{x}_{y}" for y in ("cache", "scale", "offset", "out", "width"))
-            )
-            for x in "kv"
+        kit.provide("v", _heeded_v),
+        *map(
+            kit.provide,
+            [("k_scale", "k_offset"), ("v_scale", "v_offset")],
+            _of_each_cache(_heeded_factors, "cache", "scale", "offset"),
         ),
+        kit.provide(("k_width", "v_width"), _widths),
+        *_of_each_cache(_cache_fits, "cache", "scale", "offset", "out", "width"),
+        _caches_agree,
         _product_takes,
-        *(kit.given(_product_takes_cache, f"{x}_cache", f"{x}_scale") for x in "kv"),
+        *_of_each_cache(_product_takes_cache, "cache", "scale", "offset"),
+        _scales_agree,
+        _warn_of_shared_angles,
         _warn_of_outputs,
     ),
     masks="kv cos sin v",
@@ -220,8 +277,9 @@ def kv_rms_norm_rope_cache(
         (v, v_cache, v_cache_info, v_scale, v_offset),
     ):
         if scale is not None:
-            shift = None if offset is None else offset[..., None, :]
-            rows = saturated(affine(rows, scale[..., None, :], shift), info.dtype)
+            by_head = rows.shape[1], 1, -1
+            shift = None if offset is None else offset.reshape(by_head)
+            rows = saturated(affine(rows, scale.reshape(by_head), shift), info.dtype)
         caches.append(_store(rows, cache, info, index, mode, launch))
     return caches + ([k, v] if isOutputKv else [None, None])
 

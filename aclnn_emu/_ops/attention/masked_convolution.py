@@ -3,6 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.spare_outputs import require_enough
 from aclnn_emu._ops.experts.limits import TILING, optional
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
@@ -24,6 +25,10 @@ def _shapes_fit(x: TensorInfo, weight: TensorInfo, mask: TensorInfo | None) -> N
     TILING.shape(mask, (batch, tokens))
 
 
+def _has_room(out: TensorInfo, like: TensorInfo) -> None:
+    require_enough(out, like.shape)
+
+
 def _windows(values: Array, before: int) -> list[Array]:
     """The tokens as each tap sees them, with `before` zeros in front and the others behind."""
     padded = np.pad(values, ((before, _TAPS - 1 - before), (0, 0), (0, 0)))
@@ -35,18 +40,20 @@ def _convolved(values: Array, weight: Array, before: int) -> Array:
 
 
 def _masked(values: Array, mask: Array | None) -> Array:
-    return values if mask is None else np.where(mask.T[..., None], values, 0)
+    """By a product, as in masked_causal_conv1d.h, so the mask does not hide NaN."""
+    return values if mask is None else values * mask.T[..., None]
 
 
 @op(
     "aclnnMaskedCausalConv1d",
     "",
     *_INPUTS,
-    Output("out", HALVES, const=True),
+    Output("out", HALVES, const=True, spare=True),
     checks=[
         kit.same_dtype("x", "weight", "out"),
+        kit.done_if_empty("out"),
         _shapes_fit,
-        *kit.in_tiling(kit.same_shape("x", "out")),
+        *kit.in_tiling(kit.given(_has_room, "out", "x")),
     ],
     products="950",
 )
@@ -60,14 +67,16 @@ def masked_convolution(x: Array, weight: Array, mask: Array | None) -> Array:
     "",
     Input("gradY", HALVES),
     *_INPUTS,
-    Output("gradXOut", HALVES, const=True),
-    Output("gradWeightOut", HALVES, const=True),
+    Output("gradXOut", HALVES, const=True, spare=True),
+    Output("gradWeightOut", HALVES, const=True, spare=True),
     checks=[
         kit.same_dtype("x", "gradY", "weight", "gradXOut", "gradWeightOut"),
         _shapes_fit,
         lambda x: TILING.within("the size of the batch", x.shape[1], 1, 32),
         *kit.in_tiling(
-            kit.same_shape("x", "gradY", "gradXOut"), kit.same_shape("weight", "gradWeightOut")
+            kit.same_shape("x", "gradY"),
+            kit.given(_has_room, "gradXOut", "x"),
+            kit.given(_has_room, "gradWeightOut", "weight"),
         ),
     ],
     products="950",

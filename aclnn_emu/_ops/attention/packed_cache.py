@@ -3,6 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.attention.misreading import warn_if_strided
 from aclnn_emu._ops.attention.paging import Pages
 from aclnn_emu._ops.attention.tile_rows import as_bytes
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, op
@@ -38,6 +39,15 @@ def _row_bytes(
     return size
 
 
+def _strides_fit(cacheRef: TensorInfo, planning: kit.Planning) -> None:
+    """As in kv_compress_epilog_tiling_arch35.cpp."""
+    block, row = cacheRef.strides[:2]
+    if block < cacheRef.shape[1] * row:
+        given = f"cacheRef has strides {list(cacheRef.strides)}"
+        raise kit.refused(f"{given}; a block must end before the next one starts")
+    warn_if_strided(planning, 3, cacheRef)
+
+
 def _in_fp8(rope: Array, groups: Array, mode: int, rounds: bool) -> list[Array]:
     scales = np.maximum(abs(groups).max(-1), _LEAST_PEAK) * np.float32(1 / 448)
     if rounds:
@@ -70,7 +80,12 @@ def _in_fp4(rope: Array, groups: Array) -> list[Array]:
     kit.Value("quantMode"),
     kit.Bool("roundScale"),
     kit.Real("xScale", "float"),
-    checks=[kit.not_empty("cacheRef", "x", "slotMapping"), kit.provide("size", _row_bytes)],
+    checks=[
+        kit.not_empty("cacheRef", "x", "slotMapping"),
+        kit.provide("size", _row_bytes),
+        _strides_fit,
+        kit.read_as_dense("x", "slotMapping"),
+    ],
     masks="x",
     products="950",
 )

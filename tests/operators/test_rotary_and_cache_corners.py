@@ -1,0 +1,166 @@
+"""Corners of the rotary and cache operators: what a card misreads, ignores or leaves alone."""
+
+import math
+
+import numpy as np
+import pytest
+from support.library import Acl
+from support.low_bits import Tensor, normal
+from support.named_calls import fetched, run
+
+
+def ones(dtype, *shape):
+    return Tensor(dtype, np.ones(shape))
+
+
+def view(acl, dtype, shape, strides):
+    size = sum(map(math.prod, zip(shape, strides, strict=True)))
+    address = acl.upload(np.zeros(size, np.float32))
+    return acl.describe(address, shape, dtype, strides, storage=[size])
+
+
+def assert_warns(acl, words):
+    """Of nothing, if there are no words."""
+    assert [words in each["message"] for each in acl.findings] == [True] * bool(words)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "strides", "words"),
+    [
+        ("FLOAT", (64, 1), ""),
+        ("FLOAT", (192, 1), "from axis 0 on"),
+        ("BF16", (192, 1), ""),
+        ("BF16", (72, 1), "from axis 0 on"),
+        ("BF16", (128, 2), "from axis 1 on"),
+    ],
+)
+def test_a_strided_query_of_a_table_of_angles(dtype, strides, words):
+    acl = Acl(soc="A2")
+    given = {each: ones(dtype, 2, 64) for each in ("keyIn", "cosSinCache", "queryOut", "keyOut")}
+    given |= {"queryIn": view(acl, dtype, (2, 64), strides), "positions": Tensor("INT64", [0, 1])}
+    run(acl, "aclnnRopeWithSinCosCache", **given, headSize=64)
+    assert_warns(acl, words)
+
+
+@pytest.mark.parametrize(
+    ("soc", "strides", "words"),
+    [("A2", (48, 16, 1), "key has strides"), ("A2", (48, 32, 2), ""), ("950", (48, 16, 1), "")],
+)
+def test_a_scatter_of_a_strided_key(soc, strides, words):
+    acl = Acl(soc=soc)
+    given = {each: ones("FLOAT16", 1, 4, 1, 16) for each in ("keyCacheRef", "valueCacheRef")}
+    given |= {"key": view(acl, "FLOAT16", (2, 1, 16), strides), "value": ones("FLOAT16", 2, 1, 16)}
+    run(acl, "aclnnScatterPaKvCache", **given, slotMapping=Tensor("INT32", [0, 1]))
+    assert_warns(acl, words)
+
+
+@pytest.mark.parametrize(
+    ("soc", "width", "step", "words"),
+    [
+        ("A2", 16, 16, ""),
+        ("A2", 16, 32, "keyRef has strides"),
+        ("A2", 8, 8, "multiples of 32 bytes"),
+        ("950", 8, 32, ""),
+    ],
+)
+def test_a_gather_into_strided_or_short_rows(soc, width, step, words):
+    acl = Acl(soc=soc)
+    given = {
+        "keyCache": ones("FLOAT16", 1, 4, 1, width),
+        "valueCache": ones("FLOAT16", 1, 4, 1, 16),
+    }
+    given["keyRef"] = view(acl, "FLOAT16", (2, 1, width), (step, width, 1))
+    given |= {"valueRef": ones("FLOAT16", 2, 1, 16), "blockTables": Tensor("INT32", [[0]])}
+    run(acl, "aclnnGatherPaKvCache", **given, seqLens=Tensor("INT32", [2]), cacheMode="Norm")
+    assert_warns(acl, words)
+
+
+def latent(tokens, cache_shape):
+    """Arguments with which every element of both caches' rows becomes 1."""
+    given = {"kv": ones("BF16", 1, 1, tokens, 576), "gamma": ones("BF16", 512)}
+    given |= {"cos": ones("BF16", 1, 1, 1, 64), "sin": Tensor("BF16", np.zeros((1, 1, 1, 64)))}
+    for cache, out, width in ("kCacheRef", "kRopeOut", 64), ("ckvCacheRef", "cKvOut", 512):
+        given[cache] = Tensor("BF16", np.zeros((*cache_shape, width)))
+        given[out] = ones("BF16", 1, 1, tokens, width)
+    return given | {"index": Tensor("INT64", np.arange(tokens))}
+
+
+@pytest.mark.parametrize(
+    ("extra", "words"),
+    [
+        ({}, ""),
+        ({"cacheModeOptional": "norm"}, "takes it as Norm"),
+        ({"kRopeScaleOptional": Tensor("FLOAT", [3])}, "ignores kRopeScaleOptional"),
+        ({"cKvOffsetOptional": Tensor("FLOAT", [3])}, "ignores cKvOffsetOptional"),
+    ],
+)
+def test_a_latent_cache_with_room_for_more_sequences(extra, words):
+    acl, given = Acl(soc="950"), latent(2, (3, 1, 4))
+    run(acl, "aclnnKvRmsNormRopeCache", **given, **extra)
+    for name in ("kCacheRef", "ckvCacheRef"):
+        wanted = np.zeros(given[name].shape)
+        wanted[0, 0, :2] = 1
+        np.testing.assert_array_equal(fetched(acl, given[name]), wanted)
+    assert_warns(acl, words)
+
+
+@pytest.mark.parametrize(
+    ("soc", "mode", "words"),
+    [("A2", "PA_NZ", "a row for each token"), ("A2", "PA", ""), ("950", "PA_NZ", "")],
+)
+def test_one_row_of_angles_for_a_latent_cache(soc, mode, words):
+    acl = Acl(soc=soc)
+    run(acl, "aclnnKvRmsNormRopeCache", **latent(2, (1, 16, 1)), cacheModeOptional=mode)
+    assert_warns(acl, words)
+
+
+@pytest.mark.parametrize(("tables", "words"), [(("ropeSin", "ropeCos"), ""), ((), "ropeSin is")])
+def test_joint_heads_without_tables(tables, words):
+    acl, names = Acl(soc="A2"), ("query", "key", "value")
+    given = {each + end: ones("FLOAT", 1, 2, 2, 8) for each in names for end in ("", "Output")}
+    run(acl, "aclnnNormRopeConcat", **given, **{each: ones("FLOAT", 2, 8) for each in tables})
+    assert_warns(acl, words)
+
+
+@pytest.mark.parametrize(("added_norm", "words"), [(2, ""), (1, "both norms are 2")])
+def test_the_gradient_of_joint_heads_without_some_results(added_norm, words):
+    acl, kinds = Acl(soc="A2"), ("Query", "Key", "Value")
+    data = ["query", "key", "encoderQuery", "encoderKey"]
+    data += [f"grad{part}{kind}" for part in ("", "Encoder") for kind in kinds]
+    given = {each: ones("FLOAT", 1, 1, 2, 8) for each in data}
+    given |= {f"grad{kind}Output": ones("FLOAT", 1, 2, 2, 8) for kind in kinds}
+    for part in ("Query", "Key", "AddedQuery", "AddedKey"):
+        given |= {f"norm{part}{end}": ones("FLOAT", 1, 1, 2, 1) for end in ("Mean", "Rstd")}
+        rows = f"norm{part}Weight", f"gradNorm{part}Weight", f"gradNorm{part}Bias"
+        given |= {each: ones("FLOAT", 8) for each in rows}
+    run(acl, "aclnnNormRopeConcatBackward", **given, normType=2, normAddedType=added_norm)
+    assert_warns(acl, words)
+
+
+@pytest.mark.parametrize(
+    ("soc", "stride", "keeps", "words"),
+    [
+        ("950", 1024, True, ""),
+        ("950", 0, False, "all blocks in one place"),
+        ("A3", 1024, True, "ignores gradEnabled"),
+    ],
+)
+def test_what_a_compressor_passes_over(soc, stride, keeps, words):
+    acl = Acl(soc=soc)
+    given = {each: Tensor("BF16", np.zeros((128, 1024))) for each in ("wkv", "wgate")}
+    given |= {each: ones("FLOAT", 1, 1, 2, 128) for each in ("softmaxScoreOut", "kvOut")}
+    given |= {"x": ones("BF16", 1, 2, 1024), "cmpKvOut": ones("BF16", 1, 1, 128)}
+    given |= {"stateCacheRef": ones("FLOAT", 2, 4, 256), "ape": ones("FLOAT", 2, 128)}
+    given |= {"stateBlockTableOptional": Tensor("INT32", [[1]]), "stateCacheStrideDim0": stride}
+    run(acl, "aclnnCompressor", **given, cmpRatio=2, coff=1, cacheMode=1, gradEnabled=keeps)
+    is_written = keeps and soc == "950"
+    assert (fetched(acl, given["softmaxScoreOut"]) == (0.5 if is_written else 1)).all()
+    assert_warns(acl, words)
+
+
+def test_the_mask_of_a_convolution_does_not_hide_nan():
+    acl, x, out = Acl(soc="950"), normal(2, 1, 384), ones("BF16", 2, 384)
+    x[1] = np.nan
+    given = {"x": Tensor("BF16", x), "weight": ones("BF16", 3, 384), "out": out}
+    run(acl, "aclnnMaskedCausalConv1d", **given, maskOptional=Tensor("BOOL", [[0, 0]]))
+    np.testing.assert_array_equal(fetched(acl, out), [[0] * 384, [np.nan] * 384])
