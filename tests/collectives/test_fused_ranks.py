@@ -44,6 +44,8 @@ expertTokenNumsOut=INT64[1] epRecvCountsOut=INT32[80] expertScalesOptional=FLOAT
   soc=A3 -> 0
   commAlg="fullmesh_v1" -> 561002 commAlg is "fullmesh_v1"
   expertScalesOptional=null -> 561002 expertScalesOptional is null
+  soc=A3 epRecvCountsOut=[79] -> 561002 it must hold 80
+  soc=A3 globalBs=32 -> 561002 globalBs, with commAlg
   soc=A3 zeroExpertNum|sharedExpertRankNum=1 -> 561002 $
 aclnnMoeDistributeCombineV2 {PLACED} epWorldSize=16 moeExpertNum=16 expandX=BF16[16,32] \
 assistInfoForCombine=INT32[2048] epSendCounts=INT32[80] expertScales=FLOAT[1,1] xOut=BF16[1,32] \

@@ -477,7 +477,9 @@ class Layer:
         ids = [(rank - self.shared_ranks) * PER_RANK + at for at in range(PER_RANK)]
         return [(e, self.x[((self.ids == e) & self.mask).any(2)]) for e in ids]
 
-    def dispatch(self, version, dtype=HALF, scale=(torch.float32, 1), soc="950", **arguments):
+    def dispatch(
+        self, version, dtype=HALF, scale=(torch.float32, 1), soc="950", checks="all", **arguments
+    ):
         inputs = [each | {"x": x} | arguments for each, x in zip(self.common, self.x, strict=True)]
         rows = self.size * TOKENS * CHOICES
         outputs = [
@@ -492,7 +494,7 @@ class Layer:
             }
             for rank in range(self.size)
         ]
-        return run(f"aclnnMoeDistributeDispatch{version}", inputs, outputs, soc=soc)
+        return run(f"aclnnMoeDistributeDispatch{version}", inputs, outputs, soc=soc, checks=checks)
 
     def combine(self, version, dispatched, outputs=None, soc="950", checks="all", **arguments):
         inputs = []
@@ -510,7 +512,9 @@ class Layer:
         results = torch.where(ids < self.routed, x * (ids + 1), x * (ids == self.routed + 1))
         if constants is not None:
             alpha1, alpha2, v = constants.double()
-            results = torch.where(ids == self.routed + 2, alpha1 * x + alpha2 * v, results)
+            shares = (x @ torch.cat([alpha1, alpha2]).T).softmax(-1)
+            mixed = shares[..., :1] * x + shares[..., 1:] * v
+            results = torch.where(ids == self.routed + 2, mixed, results)
         total = (results * (self.weights * self.mask)[..., None]).sum(2)
         return total - self.x * self.mask.any(2, True) * bool(self.shared_ranks)
 
@@ -536,11 +540,39 @@ def test_dispatch_and_combine(version, options):
     constants, extras = None, {}
     if "specials" in options:
         constants, added = normal(HALF, 3, 1, HIDDEN), normal(HALF, *layer.x.shape)
+        constants[:2] /= 32  # so that neither gate wins outright
         names = "constExpertAlpha1", "constExpertAlpha2", "constExpertV"
         extras = dict(zip(names, constants, strict=True))
         extras |= {"oriX": list(layer.x), "sharedExpertX": list(added)}
     found = torch.stack([each["x"] for each in layer.combine(version, dispatched, **extras)])
     assert_close(found, layer.expected(constants) + (added if extras else 0))
+
+
+def test_an_elastic_layer_works_while_all_its_ranks_stay():
+    layer, lists = Layer(2), torch.tensor([0, 2, 0, 4, 0, 1, 0, 1]).int()
+    found = layer.combine("V3", layer.dispatch("V3", elasticInfo=lists), elasticInfo=lists)
+    assert_close(torch.stack([each["x"] for each in found]), layer.expected())
+    assert "emulator.unsupported" in layer.dispatch("V3", elasticInfo=lists + 1).rules
+
+
+@pytest.mark.parametrize(
+    ("version", "soc", "size", "taken"), [("V2", "950", 2, 3), ("", "A2", 8, 5)]
+)
+def test_a_mask_of_tokens_is_only_counted_or_not_even_that(version, soc, size, taken):
+    layer = Layer(size)
+    given = {"soc": soc, "xActiveMask": torch.tensor([1, 0, 1, 0, 1]).bool()}
+    assert set(layer.dispatch(version, **given).rules) == {"operator.unspecified"}
+    layer.mask[:, taken:] = False
+    for rank, found in enumerate(layer.dispatch(version, checks="none", **given)):
+        rows = torch.cat([each for _, each in layer.held_by(rank)])
+        assert found["expertTokenNums"][-1] == len(rows)
+        assert torch.equal(found["expandX"][: len(rows)], rows)
+
+
+def test_the_ccu_combines_without_quantising():
+    layer = Layer(2)
+    found = layer.combine("V2", layer.dispatch("V2"), commAlg="ccu", commQuantMode=3)
+    assert_close(torch.stack([each["x"] for each in found]), layer.expected())
 
 
 def test_the_a2_has_no_shared_experts():
@@ -568,6 +600,9 @@ def test_combine_add_rms_norm(version):
         assert_close(found["x"], total)
         assert_close(found["y"], rms_norm(total, gamma))
         assert_close(found["rstd"].to(BF16), (total.square().mean(-1, True) + 0.5).rsqrt())
+    given["commQuantMode"] = 2
+    job = layer.combine(f"AddRmsNorm{version}", layer.dispatch("V2", BF16), outputs, **given)
+    assert set(job.rules) == {"operator.unspecified"}
 
 
 def mx_steps(peaks):
@@ -581,13 +616,15 @@ def mx_steps(peaks):
         (2, torch.int8, HIDDEN, lambda peaks: peaks / 127),
         (3, E4M3, 128, lambda peaks: peaks / 448),
         (4, E4M3, 32, mx_steps),
+        (5, E4M3, 32, lambda peaks: 2 ** (peaks.clamp(min=1e-4) / 448).log2().ceil()),
     ],
 )
 def test_a_quantised_dispatch(mode, dtype, block, steps_of):
     layer = Layer(2)
+    layer.x[..., :32] *= 1e-5 if mode == 5 else 1  # below its least peak
     smoothing = 20 * scales(layer.routed, HIDDEN) if mode < 4 else torch.ones(layer.routed, 1)
     given = {"scales": smoothing} if mode < 4 else {}
-    scale = E8M0 if mode == 4 else torch.float32, HIDDEN // block
+    scale = E8M0 if mode >= 4 else torch.float32, HIDDEN // block
     for rank, found in enumerate(layer.dispatch("V2", dtype, scale, quantMode=mode, **given)):
         rows = torch.cat([each * smoothing[e] for e, each in layer.held_by(rank)])
         steps = steps_of(rows.view(len(rows), -1, block).abs().amax(2))

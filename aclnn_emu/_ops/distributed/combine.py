@@ -84,9 +84,10 @@ def _everything_fits(
     routes.require_batch(x, expertIds, xActiveMask, experts, globalBs, kernel)
     allowed = list(kernel.transfer_modes)
     message = f"commQuantMode is {commQuantMode}; allowed here: {allowed}"
-    TILING.require(commQuantMode in allowed, message)
-    constants = constExpertAlpha1, constExpertAlpha2, constExpertV
-    _special_experts_fit(oriX, constants, x, experts, kernel)
+    if not kernel.is_offloaded:  # whose tiling and kernel read none of these
+        TILING.require(commQuantMode in allowed, message)
+        constants = constExpertAlpha1, constExpertAlpha2, constExpertV
+        _special_experts_fit(oriX, constants, x, experts, kernel)
     rows, needed = TILING.rank(expandX, 2)[0], experts.most_rows(expertIds, globalBs)
     is_checked = not kernel.is_remote and (has_tags or tpWorldSize)
     kit.require_shape(expandX, (max(rows, needed) if is_checked else rows, x.shape[1]))
@@ -139,6 +140,13 @@ def _after_transfer(rows: Array, mode: int, dtype: DType) -> Array:
     return rows
 
 
+def _mixed_with_constant(rows: Array, first: Array, second: Array, constant: Array) -> Array:
+    """By a softmax of each row's products with the two gates: moe_distribute_combine_v2.h."""
+    lead = (rows * (first - second)).sum(1, keepdims=True)
+    share = (1 + np.tanh(lead / 2)) / 2
+    return np.asarray(share * rows + (1 - share) * constant)
+
+
 def _owners(ends: Array, rows: int, experts: Experts, group: Ranks) -> Array:
     """The rank from which each row came."""
     counts: Array = np.diff(ends.ravel()[: experts.local * group.size].astype(np.int64), prepend=0)
@@ -181,9 +189,11 @@ def _require_same_route(
     Output("xOut", HALVES, alias="x"),
     fixed={"has_tags": True, "sends": False},
     checks=[
+        routes.one_group_only,
         kit.given(routes.ccu_has_no_timings, timings="performanceInfo"),
         kit.same_dtype("x", "expandX", "sharedExpertX", "oriX", *_CONSTANTS),
         kit.plain_format("expandX", "expertIds", "assist", "epSendCounts", "expertScales", "x"),
+        kit.plain_format("xActiveMask", "sharedExpertX", "oriX", *_CONSTANTS),
         *routes.in_tiling(_everything_fits),
         kit.provide("adds_shared_rows", _adds_shared_rows),
         _warn_of_reserved,
@@ -200,6 +210,7 @@ def combine(
     expertScales: Array,
     xActiveMask: Array | None,
     sharedExpertX: Array | None,
+    elasticInfo: Array | None,
     oriX: Array | None,
     constExpertAlpha1: Array | None,
     constExpertAlpha2: Array | None,
@@ -210,12 +221,14 @@ def combine(
     expandX_info: TensorInfo,
     x: TensorInfo,
     experts: Experts,
+    kernel: Kernel,
     group: Ranks,
     launch: kit.Launch,
 ) -> Array:
     """Brings each expert's rows back to their tokens, and sums them with their weights."""
     launch.unused(*_UNUSED, *(f"{name}Optional" for name in _UNUSED))
-    is_active = routes.active_choices(expertIds, xActiveMask)
+    routes.require_all_ranks(elasticInfo if experts.is_elastic else None)
+    is_active = routes.active_choices(expertIds, xActiveMask, kernel, launch)
     route = routes.route_of(expertIds, is_active, experts, group)
     owners = _owners(epSendCounts, len(expandX), experts, group)
     size = expandX_info.dtype.itemsize
@@ -225,7 +238,8 @@ def combine(
     def returned(values: Array) -> list[Array]:
         return group.swap([values[owners == rank] for rank in range(group.size)])
 
-    rows = returned(_after_transfer(expandX[: owners.size], commQuantMode, x.dtype))
+    mode = 0 if kernel.is_offloaded else commQuantMode
+    rows = returned(_after_transfer(expandX[: owners.size], mode, x.dtype))
     if has_tags:
         tags = np.concatenate(
             returned(assist.ravel()[: owners.size * TAG_WORDS].reshape(-1, TAG_WORDS))
@@ -240,14 +254,15 @@ def combine(
     results[route.token, route.choice] = np.concatenate(rows)
     first_copy = experts.routed + experts.special[0]
     token, choice = np.nonzero(is_active & (expertIds >= first_copy))
-    if oriX is not None:
+    if token.size and oriX is not None:
         results[token, choice] = oriX[token]
     if constExpertAlpha1 is not None and constExpertAlpha2 is not None and constExpertV is not None:
         at = expertIds[token, choice].astype(np.int64) - first_copy - experts.special[1]
         places, at = (token[at >= 0], choice[at >= 0]), at[at >= 0]
-        results[places] = (
-            results[places] * constExpertAlpha1[at] + constExpertAlpha2[at] * constExpertV[at]
-        )
+        if at.size:
+            results[places] = _mixed_with_constant(
+                results[places], constExpertAlpha1[at], constExpertAlpha2[at], constExpertV[at]
+            )
     if expertScales.size:
         results[:, :choices] *= np.where(is_active, expertScales, 0)[..., None]
     total: Array = results.sum(1)

@@ -4,20 +4,20 @@ import numpy as np
 
 from aclnn_emu._collectives.fused import Collective, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed import routes
+from aclnn_emu._ops.distributed import products, routes
 from aclnn_emu._ops.distributed.products import optional
 from aclnn_emu._ops.distributed.route_limits import Kernel
 from aclnn_emu._ops.distributed.routes import INT32, Experts, require_room
 from aclnn_emu._ops.experts.limits import TILING
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import scales as mx
-from aclnn_emu._ops.microscaling.blocks import maxima, spread
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.quantization import casts
 from aclnn_emu._ops.quantization.declaring import FLOAT, INT8, require_null, require_shape_among
 
 _AS_GIVEN, _STATIC, _PER_TOKEN, _PER_GROUP, _MX, _CLIPPED_MX = range(6)
 _GROUP = 128
+_LEAST_PEAK = 1e-4  # of a block, with quantMode 5: quantize_functions.h
 _MOST_WORDS = 5120  # in a row of an x of INT32
 _FLOAT8 = kit.dtypes("FLOAT8_E4M3FN FLOAT8_E5M2")
 _FLOAT4 = kit.dtypes("FLOAT4_E2M1 FLOAT4_E1M2")
@@ -26,7 +26,9 @@ _TARGETS = {
     _PER_TOKEN: INT8 | _FLOAT8,
     _PER_GROUP: _FLOAT8,
     _MX: _FLOAT8 | _FLOAT4,
+    _CLIPPED_MX: _FLOAT8,
 }
+_MX_MODES = _MX, _CLIPPED_MX
 _TOKENS = {"*": HALVES, "A2": HALVES | INT32, "950": HALVES | casts.FLOAT8 | _FLOAT4}
 _RESULTS = "expandX dynamicScales assist tokenNums counts tpCounts expandScales"
 
@@ -64,8 +66,6 @@ def _scales_for_a_row(
     hidden = x.shape[1]
     allowed = list(kernel.quant_modes)
     TILING.require(quantMode in allowed, f"quantMode is {quantMode}; allowed here: {allowed}")
-    if quantMode == _CLIPPED_MX:
-        raise kit.left_out("quantMode 5")
     TILING.dtype(x, [x.dtype] if has_tags else HALVES, "in this version")
     has_every_target = _MX in allowed
     if not scales and (quantMode == _STATIC or x.dtype not in HALVES):
@@ -80,21 +80,22 @@ def _scales_for_a_row(
         return _given_scales_for_a_row(x, scales, kernel)
     kit.require_dtype(x.name, x.dtype, HALVES, "")
     targets = _TARGETS[quantMode] if has_every_target else INT8
+    targets = targets - _FLOAT4 if kernel.is_offloaded else targets
     kit.require_dtype(expandX.name, expandX.dtype, targets, "")
-    require_null("with quantMode 4", scales if quantMode == _MX else None)
+    require_null(f"with quantMode {quantMode}", scales if quantMode in _MX_MODES else None)
     by_expert = (experts.shared + experts.routed, hidden)
     shapes = [by_expert, *[(1,), (hidden,)] * (quantMode == _STATIC)]
     require_shape_among(scales, [(1,)] if expandX.dtype is DType.HIFLOAT8 else shapes)
     TILING.dtype(scales, FLOAT, f"with quantMode {quantMode}")
-    return {_PER_TOKEN: 1, _PER_GROUP: -(-hidden // _GROUP), _MX: -(-hidden // 64) * 2}.get(
-        quantMode, 0
-    )
+    if quantMode in _MX_MODES:
+        return -(-hidden // 64) * 2
+    return {_PER_TOKEN: 1, _PER_GROUP: -(-hidden // _GROUP)}.get(quantMode, 0)
 
 
 def _scales_have_room(
     dynamicScales: TensorInfo, rows: int, width: int, dtype: DType, quantMode: int, kernel: Kernel
 ) -> None:
-    if quantMode in (_PER_GROUP, _MX):
+    if quantMode in (_PER_GROUP, *_MX_MODES):
         TILING.shape(dynamicScales, (max((rows, *dynamicScales.shape[:1])), width))
     elif quantMode == _PER_TOKEN:
         require_room(dynamicScales, rows, kernel)
@@ -110,7 +111,7 @@ def _everything_fits(
     scales: TensorInfo | None,
     mask: TensorInfo | None,
     weights: TensorInfo | None,
-    elastic: TensorInfo | None,
+    elasticInfo: TensorInfo | None,
     timings: TensorInfo | None,
     expandX: TensorInfo,
     dynamicScales: TensorInfo,
@@ -127,7 +128,7 @@ def _everything_fits(
     has_tags: bool,
     kernel: Kernel,
 ) -> None:
-    routes.require_extras(tpWorldSize, elastic, timings, experts, kernel)
+    routes.require_extras(tpWorldSize, elasticInfo, timings, experts, kernel)
     routes.require_batch(x, expertIds, mask, experts, globalBs, kernel)
     TILING.within("expertTokenNumsType", expertTokenNumsType, 0, 1)
     TILING.within("the number of a rank's experts", experts.local, 1, kernel.dispatched_to_a_rank)
@@ -138,10 +139,15 @@ def _everything_fits(
     kit.require_shape(expandX, (max(rows, needed), x.shape[1]))
     width = _scales_for_a_row(x, scales, expandX, quantMode, experts, has_tags, kernel)
     given = scales.dtype if scales and not quantMode else DType.FLOAT
-    dtype = DType.FLOAT8_E8M0 if quantMode == _MX else given
-    _scales_have_room(dynamicScales, rows, width, dtype, quantMode, kernel)
+    dtype = DType.FLOAT8_E8M0 if quantMode in _MX_MODES else given
+    _scales_have_room(dynamicScales, needed, width, dtype, quantMode, kernel)
     routes.require_records(assist, counts, expandX, expertIds, experts, globalBs, has_tags, kernel)
-    kit.require_shape(tokenNums, (experts.local,))
+    if kernel.is_remote:
+        require_room(tokenNums, experts.local, kernel)
+    else:
+        kit.require_shape(tokenNums, (experts.most_local,))
+    if expandX.dtype in _FLOAT4:
+        TILING.multiple(f"the hidden size for {expandX.dtype}", x.shape[1], 2)
     if has_tags and not (kernel.is_remote or kernel.is_offloaded):
         TILING.rank(tpCounts, 1)
         require_room(expandScales if weights else None, needed, kernel)
@@ -159,9 +165,9 @@ def _quantized(
         return casts.dynamic(rows, dtype)
     if mode == _MX:
         return mx.quantized(rows, mx.Recipe(dtype))
-    steps = maxima(np.abs(rows), -1, _GROUP) / np.float32(casts.LIMITS[dtype][1])
-    divisors = spread(np.where(steps == 0, np.float32(1), steps), -1, _GROUP, rows.shape[1])
-    return casts.saturated(rows / divisors, dtype), steps
+    if mode == _CLIPPED_MX:
+        return mx.quantized(rows, mx.Recipe(dtype, limit=mx.LARGEST[dtype], low_bound=_LEAST_PEAK))
+    return products.quantized_in_groups(rows, dtype)
 
 
 def _padded(values: Array | None, output: TensorInfo) -> Array | None:
@@ -179,7 +185,7 @@ def _padded(values: Array | None, output: TensorInfo) -> Array | None:
     optional("scalesOptional", FLOAT | mx.E8M0, "scales"),
     optional("xActiveMaskOptional", kit.BOOL, "mask"),
     optional("expertScalesOptional", FLOAT, "weights"),
-    optional("elasticInfoOptional", INT32, "elastic"),
+    optional("elasticInfoOptional", INT32, "elasticInfo"),
     optional("performanceInfoOptional", {DType.INT64}, "timings"),
     *routes.PLACEMENT,
     kit.Value("quantMode"),
@@ -195,6 +201,7 @@ def _padded(values: Array | None, output: TensorInfo) -> Array | None:
     Output("expandScalesOut", FLOAT, alias="expandScales"),
     fixed={"has_tags": True, "sends": True},
     checks=[
+        routes.one_group_only,
         routes.ccu_has_no_timings,
         kit.plain_format("x", "expertIds", "scales", "mask", "weights", *_RESULTS.split()),
         _only_quantising_changes_dtype,
@@ -204,7 +211,7 @@ def _padded(values: Array | None, output: TensorInfo) -> Array | None:
         "aclnnMoeDistributeDispatch", f"{routes.SHARED_BY_RANKS} quantMode", "x expandX"
     ),
     products=kit.SINCE_A2,
-    gaps=f"{routes.GAPS}, quantMode 5",
+    gaps=routes.GAPS,
 )
 def dispatch(
     x: Array,
@@ -212,21 +219,26 @@ def dispatch(
     scales: Array | None,
     mask: Array | None,
     weights: Array | None,
+    elasticInfo: Array | None,
     quantMode: int,
     expertTokenNumsType: int,
     has_tags: bool,
     expandX: TensorInfo,
     dynamicScales: TensorInfo,
     assist: TensorInfo,
+    tokenNums: TensorInfo,
     counts: TensorInfo,
     expandScales: TensorInfo,
     experts: Experts,
+    kernel: Kernel,
     group: Ranks,
     launch: kit.Launch,
 ) -> list[Array | None]:
     """Sends each token to its experts' ranks, where the rows lie by expert, rank and token."""
     launch.unused("performanceInfoOptional")  # it sums times, and none passes here
-    route = routes.route_of(expertIds, routes.active_choices(expertIds, mask), experts, group)
+    routes.require_all_ranks(elasticInfo if experts.is_elastic else None)
+    is_active = routes.active_choices(expertIds, mask, kernel, launch)
+    route = routes.route_of(expertIds, is_active, experts, group)
     if scales is not None and (scales.ndim == 2 or not quantMode):
         scales = scales[route.expert if quantMode else route.token]
     rows, scales = _quantized(x[route.token], scales, quantMode, expandX.dtype)
@@ -240,15 +252,16 @@ def dispatch(
     order = np.argsort(local, kind="stable")
     rows, weights = swapped(rows)[order], swapped(weights[route.token, route.choice])[order]
     scales = None if scales is None else swapped(scales)[order]
-    room = f"{expandX.name} has {expandX.shape[0]} rows, but {order.size} come; check globalBs"
-    group.require(order.size <= expandX.shape[0], room)
+    for values, output in (rows, expandX), (scales, dynamicScales):
+        room = f"{output.name} is {output}, but {order.size} rows come; check globalBs"
+        group.require(values is None or values.size <= output.size, room)
     by_source = np.bincount(local * group.size + tags[:, 0], minlength=experts.local * group.size)
     by_expert = by_source.reshape(experts.local, -1).sum(1)
     return [
         _padded(rows, expandX),
         _padded(scales, dynamicScales),
         _padded(tags[order] if has_tags else route.turns(expertIds.shape), assist),
-        by_expert if expertTokenNumsType else by_expert.cumsum(),
+        _padded(by_expert if expertTokenNumsType else by_expert.cumsum(), tokenNums),
         _padded(by_source.cumsum(), counts),
         None,
         _padded(weights, expandScales) if expandScales.size >= order.size else None,
@@ -262,7 +275,7 @@ dispatch.variant(
 ).variant(
     "aclnnMoeDistributeDispatchV2",
     header="aclnn_moe_distribute_dispatch_v2.h",
-    fixed={"elastic": None, **routes.NO_SPECIAL_EXPERTS},
+    fixed={"elasticInfo": None, **routes.NO_SPECIAL_EXPERTS},
 ).variant(
     "aclnnMoeDistributeDispatch",
     optional("scales", FLOAT),

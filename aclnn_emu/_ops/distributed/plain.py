@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from aclnn_emu._base.findings import unsupported
 from aclnn_emu._collectives.fused import Collective, Group, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed import limits, products
-from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, TILING, Limits
+from aclnn_emu._ops.distributed import limits, products, routes
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, TILING
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 from aclnn_emu._ops.microscaling import scales as mx
 from aclnn_emu._ops.quantization.casts import FLOAT8
@@ -16,8 +15,6 @@ from aclnn_emu._ops.quantization.declaring import INT8
 
 _GROUP = 128
 _UNFIT_MARKERS = kit.dtypes("DOUBLE COMPLEX32 COMPLEX64 COMPLEX128 FLOAT8_E8M0")
-_ELASTIC = "an elasticInfo that leaves ranks out"
-_ELASTIC_HEAD = 4  # numbers before its two lists of ranks; the first says that ranks have left
 
 
 def _quantised_fits(
@@ -82,7 +79,7 @@ def _barrier_fits(
     kit.require_plain_format(xRef)
     TILING.within("worldSize", worldSize, max(group.size, 2), group.size or math.inf)
     TILING.shape(timeOut, (1,))
-    TILING.shape(elasticInfo, (_ELASTIC_HEAD + 2 * worldSize,))
+    routes.require_rank_lists(elasticInfo, worldSize)
 
 
 @op(
@@ -98,12 +95,12 @@ def _barrier_fits(
     direct=True,
     queues=Collective("aclnnDistributeBarrier", ""),
     products="A3 950",
-    gaps=_ELASTIC,
+    gaps=routes.GAPS,
 )
 def barrier(elasticInfo: Array | None, launch: kit.Launch) -> None:
     """Waits for all ranks."""
     launch.unused("xRef", "timeOut")
-    Limits(unsupported).require(elasticInfo is None or not elasticInfo[0], _ELASTIC)
+    routes.require_all_ranks(elasticInfo)
 
 
 barrier.variant(

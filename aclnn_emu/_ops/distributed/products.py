@@ -7,10 +7,10 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.experts.limits import TILING
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid
-from aclnn_emu._ops.microscaling.blocks import spread
+from aclnn_emu._ops.microscaling.blocks import maxima, spread
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.microscaling.scales import E8M0, unpaired
-from aclnn_emu._ops.quantization.casts import FLOAT8
+from aclnn_emu._ops.quantization.casts import FLOAT8, LIMITS, saturated
 from aclnn_emu._ops.quantization.declaring import FLOAT
 from aclnn_emu._ops.quantization.products import dequantized, exact_product, expanded_product
 
@@ -143,6 +143,19 @@ def product(
     if x1Scale is not None and x1Scale.size > 1:
         x1Scale = x1Scale.reshape(*x1.shape[:-1], 1)
     return dequantized(sums, bias, x2Scale, x1Scale)
+
+
+def quantized_in_groups(values: Array, dtype: DType) -> tuple[Array, Array]:
+    """To FP8, with a FLOAT scale for each 128 elements of a row."""
+    steps = maxima(np.abs(values), -1, _BLOCK) / np.float32(LIMITS[dtype][1])
+    divisors = spread(np.where(steps == 0, np.float32(1), steps), -1, _BLOCK, values.shape[-1])
+    return saturated(values / divisors, dtype), steps
+
+
+def after_float8(values: Array, dtype: DType) -> Array:
+    """What is left of them when they travel so."""
+    elements, steps = quantized_in_groups(values, dtype)
+    return np.asarray(kit.rounded(elements, dtype) * spread(steps, -1, _BLOCK, values.shape[-1]))
 
 
 def as_stored(values: Array, output: TensorInfo) -> Array:

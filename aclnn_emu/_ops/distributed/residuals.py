@@ -156,6 +156,13 @@ def _combined(residual: TensorInfo, gamma: TensorInfo, *results: TensorInfo) -> 
     return TensorInfo(total.name, kit.Layout(shape, (hidden, 1), 0, total.dtype, kit.ND, shape))
 
 
+def _travels_whole(commQuantMode: int, planning: kit.Planning) -> int:
+    if commQuantMode:  # moe_distribute_combine_add_rms_norm_apt.cpp mistakes the modes
+        message = f"commQuantMode is {commQuantMode}, which this kernel lacks; pass 0"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return 0
+
+
 def _combine_add_rms_norm(
     *, residual: Array, gamma: Array, normEps: float, **others: Any
 ) -> tuple[Array, ...]:
@@ -190,6 +197,7 @@ combine.variant(
         kit.plain_format("residual", "gamma", "yOut", "rstdOut", "xOut"),
         kit.provide("x", kit.given(_combined, "residual", "gamma", "yOut", "rstdOut", "xOut")),
         *combine.checks,
+        kit.provide("commQuantMode", _travels_whole),
     ],
     fixed={"performanceInfo": None},
     queues=Collective(

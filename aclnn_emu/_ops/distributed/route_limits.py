@@ -11,7 +11,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.distributed.limits import powers_of_two
 from aclnn_emu._ops.quantization.declaring import require_choice
 
-_SERVER = 8  # the ranks of an A2 server
+SERVER = 8  # the ranks of an A2 server
 _LAYERS = "hierarchy"
 
 
@@ -26,6 +26,7 @@ class Kernel(NamedTuple):
     choices: int = 16
     hidden: range = range(1024, 8193)
     mask_ranks: Collection[int] = (1, 2)
+    reads_mask: bool = True
     special_kinds: int = 3  # the first of zero, copy and constant experts
     shared: range = range(5)
     quant_modes: Collection[int] = (0, 2)
@@ -47,7 +48,7 @@ _LAYERED = Kernel(
 )
 _ON_950 = Kernel(ranks=range(2, 1025), quant_modes=range(6), transfer_modes=(0, 2, 3, 4))
 _REMOTE = Kernel(
-    ranks=[*range(1, _SERVER), *range(_SERVER, 385, _SERVER)],
+    ranks=[*range(1, SERVER), *range(SERVER, 385, SERVER)],
     tokens=256,
     hidden=range(32, 10241, 32),
     special_kinds=2,
@@ -56,7 +57,12 @@ _REMOTE = Kernel(
     is_remote=True,
 )
 _REMOTE_LAYERED = _REMOTE._replace(
-    ranks=range(16, 65, _SERVER), experts=512, tokens=512, transfer_modes=(0, 2), is_layered=True
+    ranks=range(16, 65, SERVER),
+    experts=512,
+    tokens=512,
+    reads_mask=False,
+    transfer_modes=(0, 2),
+    is_layered=True,
 )
 _LATER = {
     "A2": {"": _REMOTE, "0": _REMOTE, "fullmesh": _REMOTE, _LAYERS: _REMOTE_LAYERED},
@@ -70,7 +76,11 @@ _LATER = {
         "": _ON_950,
         "fullmesh_v2": _ON_950._replace(choices=12),
         "ccu": _ON_950._replace(
-            experts_by_ranks=1 << 20, mask_ranks=[1], assist_words=0, is_offloaded=True
+            experts_by_ranks=1 << 20,
+            mask_ranks=[1],
+            quant_modes=range(5),
+            assist_words=0,
+            is_offloaded=True,
         ),
     },
 }
@@ -85,9 +95,10 @@ _FIRST_ON_A3 = Kernel(
 )
 _FIRST = {
     "A2": _REMOTE._replace(
-        ranks=range(_SERVER, 257, _SERVER),
+        ranks=range(SERVER, 257, SERVER),
         experts=512,
         dispatched_to_a_rank=24,
+        reads_mask=False,
         hidden=range(32, 7169, 32),
     ),
     "A3": _FIRST_ON_A3,
@@ -99,18 +110,22 @@ def _environment_asks_for_layers() -> bool:
     return [os.environ.get(f"HCCL_INTRA_{way}_ENABLE") for way in ("PCIE", "ROCE")] == ["1", "0"]
 
 
+def first_kernel(chip: kit.Chip) -> Kernel:
+    return _FIRST.get(chip.family, _FIRST_ON_A3)
+
+
 def kernel_of(
     commAlg: str | None, epWorldSize: int, has_tags: bool, sends: bool, chip: kit.Chip
 ) -> Kernel:
     """`has_tags` marks the later versions, and `sends` a dispatch."""
     if not has_tags:
-        first = _FIRST.get(chip.family, _FIRST_ON_A3)
+        first = first_kernel(chip)
         if first.is_remote and _environment_asks_for_layers():
             return first._replace(dispatched_to_a_rank=512, transfer_modes=(0, 2), is_layered=True)
         return first
     kernels, name = _LATER.get(chip.family, _LATER["A3"]), commAlg or ""
     if kernels[""].is_remote:
-        if epWorldSize <= _SERVER:
+        if epWorldSize <= SERVER:
             name = ""
         elif name in ("", "0") and _environment_asks_for_layers():
             name = _LAYERS

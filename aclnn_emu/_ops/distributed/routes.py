@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from aclnn_emu._base.findings import unsupported
 from aclnn_emu._collectives.fused import Group, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed.route_limits import Kernel, kernel_of
-from aclnn_emu._ops.experts.limits import TILING
+from aclnn_emu._ops.distributed.route_limits import SERVER, Kernel, first_kernel, kernel_of
+from aclnn_emu._ops.experts.limits import TILING, Limits
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid
 from aclnn_emu._ops.quantization.declaring import null_expected, require_null
 
@@ -34,8 +35,8 @@ SPECIAL_EXPERTS = [
 ]
 NO_SPECIAL_EXPERTS = {"zeroExpertNum": 0, "copyExpertNum": 0, "constExpertNum": 0}
 SHARED_BY_RANKS = "moeExpertNum sharedExpertNum sharedExpertRankNum globalBs"
-GAPS = "elasticInfoOptional"
-_ELASTIC_HEAD = 4  # numbers before its two lists of ranks
+GAPS = "an elasticInfo that leaves ranks out"
+_ELASTIC_HEAD = 4  # numbers before its two lists of ranks; the first says that ranks have left
 TAG_WORDS = 3  # of a row in assistInfoForCombine: its rank, its token and its choice
 
 
@@ -51,6 +52,7 @@ class Experts(NamedTuple):
     shared: int  # that have ranks
     shared_ranks: int
     special: tuple[int, int, int]
+    is_elastic: bool  # a rank may change its role, so its tensors need room for both
 
     @property
     def per_rank(self) -> int:
@@ -60,13 +62,19 @@ class Experts(NamedTuple):
     def local(self) -> int:
         return 1 if self.rank < self.shared_ranks else self.per_rank
 
+    @property
+    def most_local(self) -> int:
+        return self.per_rank if self.is_elastic else self.local
+
     def most_rows(self, expertIds: TensorInfo, globalBs: int) -> int:
         """That can come to this rank."""
         count, choices = expertIds.shape
         count = globalBs // self.size or count
-        if self.rank < self.shared_ranks:
-            return count * -(-self.size * self.shared // self.shared_ranks)
-        return count * self.size * min(self.local, choices)
+        shared = count * -(-self.size * self.shared // (self.shared_ranks or 1))
+        routed = count * self.size * min(self.per_rank, choices)
+        if self.is_elastic:
+            return max(shared, routed)
+        return shared if self.rank < self.shared_ranks else routed
 
 
 def _shared_experts(count: int, ranks: int, size: int, kernel: Kernel) -> int:
@@ -94,6 +102,7 @@ def experts_of(
     zeroExpertNum: int,
     copyExpertNum: int,
     constExpertNum: int,
+    elasticInfo: TensorInfo | None,
     kernel: Kernel,
 ) -> Experts:
     size, counts = epWorldSize, list(kernel.ranks)
@@ -106,6 +115,8 @@ def experts_of(
     for at, kind in enumerate(("zero", "copy", "const")):
         most = 2**31 - 1 - moeExpertNum - sum(special[:at]) if at < kernel.special_kinds else 0
         TILING.within(f"{kind}ExpertNum", special[at], 0, most)
+    if kernel.is_layered or kernel.is_offloaded:  # to these kernels such ids are out of range
+        special = 0, 0, 0
     shared = shared_ranks = 0
     if not kernel.is_remote:
         TILING.within("expertShardType", expertShardType, 0, 0)
@@ -116,7 +127,8 @@ def experts_of(
     TILING.require(not moeExpertNum % holders, message)
     name = "the number of a rank's experts times epWorldSize"
     TILING.within(name, moeExpertNum // holders * size, 1, kernel.experts_by_ranks)
-    return Experts(size, epRankId, moeExpertNum, shared, shared_ranks, special)
+    is_elastic = bool(elasticInfo) and not kernel.is_offloaded
+    return Experts(size, epRankId, moeExpertNum, shared, shared_ranks, special, is_elastic)
 
 
 def require_batch(
@@ -138,7 +150,9 @@ def require_batch(
     TILING.require(hidden in sizes, message)
     if globalBs and (globalBs % experts.size or globalBs < count * experts.size):
         raise invalid(f"globalBs is {globalBs}; it must be 0, or the largest batch times the ranks")
-    if mask:
+    if globalBs and kernel.is_layered and not kernel.is_remote:
+        TILING.within('globalBs, with commAlg "hierarchy",', globalBs, *[count * experts.size] * 2)
+    if mask and kernel.reads_mask:
         TILING.require(kernel.mask_ranks, f"{mask.name} must be null in this version")
         TILING.shape(mask, *((count, choices)[:rank] for rank in kernel.mask_ranks))
         message = f"globalBs is {globalBs}; with {mask.name}, all ranks need batches of one size"
@@ -159,9 +173,23 @@ def require_extras(
         require_null('with commAlg "hierarchy"', timings)
     if kernel.is_layered or kernel.is_remote:
         require_null("for this kernel", elastic)
-    elif elastic and not kernel.is_offloaded:
-        TILING.shape(elastic, (_ELASTIC_HEAD + 2 * experts.size,))
-        raise kit.left_out(elastic.name)
+    elif experts.is_elastic:
+        require_rank_lists(elastic, experts.size)
+
+
+def require_rank_lists(elasticInfo: TensorInfo | None, size: int) -> None:
+    TILING.shape(elasticInfo, (_ELASTIC_HEAD + 2 * size,))
+
+
+def require_all_ranks(elasticInfo: Array | None) -> None:
+    Limits(unsupported).require(elasticInfo is None or not elasticInfo[0], GAPS)
+
+
+def one_group_only(groupTp: str | None, has_tags: bool, chip: kit.Chip) -> None:
+    """In the first versions: aclnn_moe_distribute_dispatch.cpp, and the combine's."""
+    if groupTp and not has_tags and first_kernel(chip).is_remote:
+        message = f'groupTp is "{groupTp}"; on {chip.family} it must be empty'
+        raise kit.Failure(kit.Status.INVALID_PARAM, message)
 
 
 def ccu_has_no_timings(commAlg: str | None, timings: TensorInfo | None) -> None:
@@ -194,7 +222,10 @@ def require_records(
     require_room(assist, tags if has_tags else expertIds.size, kernel)
     if not (has_tags or kernel.is_remote):
         TILING.shape(assist, (expertIds.size,))
-    require_room(counts, experts.local * experts.size, kernel)
+    entries = experts.most_local * experts.size
+    if kernel.is_layered and not kernel.is_remote:  # two more for each choice and server
+        entries += 2 * expertIds.size * experts.size**2 // SERVER
+    require_room(counts, entries, kernel)
 
 
 class Route(NamedTuple):
@@ -222,9 +253,20 @@ class Route(NamedTuple):
         return turns
 
 
-def active_choices(expertIds: Array, mask: Array | None) -> Array:
+def active_choices(
+    expertIds: Array, mask: Array | None, kernel: Kernel, launch: kit.Launch
+) -> Array:
     chosen = np.ones(expertIds.shape, bool)
-    return chosen if mask is None else chosen & mask.reshape(len(expertIds), -1)
+    if mask is None:
+        return chosen
+    if not kernel.reads_mask:  # moe_distribute_dispatch_a2.h, and its layered kin
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, "xActiveMask has no effect in this kernel")
+        return chosen
+    if mask.ndim == 1 and not mask[: (count := np.count_nonzero(mask))].all():
+        message = f"xActiveMask has false before true; a card takes the first {count} tokens"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        mask = np.arange(mask.size) < count  # moe_distribute_dispatch_v2.h
+    return chosen & mask.reshape(len(expertIds), -1)
 
 
 def route_of(expertIds: Array, is_active: Array, experts: Experts, group: Ranks) -> Route:
