@@ -254,10 +254,48 @@ def test_sums_that_travel_as_int8_with_an_integer_bias():
     assert_close(found[0]["output"], (sent / 2).round() * second)
 
 
-def test_a_product_of_no_depth_sums_the_biases():
-    inputs = [{"x1": normal(HALF, M, 0), "x2": normal(HALF, 0, N), "bias": normal(HALF, N)}] * SIZE
-    found = run("aclnnMatmulAllReduce", inputs, [{"output": normal(HALF, M, N)}] * SIZE)
-    assert_close(found[0]["output"], SIZE * inputs[0]["bias"].expand(M, N))
+def after_float8(values):
+    groups = values.split(128, -1)
+    steps = [each.abs().amax(-1, True) / 448 for each in groups]
+    return torch.hstack([(x / s).to(E4M3).float() * s for x, s in zip(groups, steps, strict=True)])
+
+
+def test_sums_that_travel_as_float8():
+    x1, x2 = small(E4M3, SIZE, M, K), small(E4M3, SIZE, K, 160)
+    given = {"x1Scale": torch.full((M,), 0.5), "x2Scale": torch.ones(160, 1), "commQuantMode": 1}
+    inputs = [given | {"x1": left, "x2": right} for left, right in zip(x1, x2, strict=True)]
+    found = run("aclnnQuantMatmulAllReduceV4", inputs, [{"output": torch.ones(M, 160)}] * SIZE)
+    wanted = after_float8(sum(map(after_float8, x1.float() @ x2.float() / 2)))
+    assert_close(found[1]["output"], wanted)
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [("", HALF), ("WeightQuant", torch.int8)])
+def test_a_product_of_no_depth_sums_the_biases(kind, dtype):
+    given = {"x1": normal(HALF, M, 0), "x2": small(dtype, 0, N), "bias": normal(HALF, N)}
+    given |= {"antiquantScale": normal(HALF, 3), "antiquantGroupSize": 32 * bool(kind)}
+    outputs, soc = [{"output": normal(HALF, M, N)}] * SIZE, "A2" if kind else "950"
+    found = run(f"aclnn{kind}MatmulAllReduce", [given] * SIZE, outputs, soc=soc)
+    assert_close(found[0]["output"], SIZE * given["bias"].expand(M, N))
+
+
+@pytest.mark.parametrize("operator", ["AllGatherMatmulV2", "MatmulReduceScatterV2"])
+def test_the_a2_ignores_scales_for_halves(operator):
+    (operands, left, right), gathers = halves(), "Gather" in operator
+    inputs = [operands | engine("A2") | {"x1Scale": scales(3), "x2Scale": scales(N)}] * SIZE
+    wanted = (left @ right).repeat(SIZE, 1) if gathers else SIZE * left[: M // SIZE] @ right
+    outputs = [{"output": 0 * wanted.half(), "gatherOut": normal(HALF, 0)}] * SIZE
+    name = f"aclnn{operator}"
+    assert set(run(name, inputs, outputs, soc="A2").rules) == {"operator.unspecified"}
+    assert_close(run(name, inputs, outputs, soc="A2", checks="none")[0]["output"], wanted)
+
+
+def test_the_a2_gathers_only_with_a_float16_bias_of_zeros():
+    outputs = [{"output": normal(HALF, SIZE * M, N), "gatherOut": normal(HALF, 0)}] * SIZE
+    (operands, left, right), name = halves(), "aclnnAllGatherMatmul"
+    found = run(name, [operands | {"bias": torch.zeros(N).half()}] * SIZE, outputs, soc="A2")
+    assert_close(found[0]["output"][:M], left @ right)
+    job = run(name, [operands | {"bias": torch.ones(N).half()}] * SIZE, outputs, soc="A2")
+    assert set(job.rules) == {"operator.unspecified"}
 
 
 def test_fused_ranks_that_disagree_are_a_mismatch():
@@ -373,6 +411,12 @@ def test_all_to_all_matmul_with_scales_for_tokens(kind):
     wanted = values.double() @ weight.double().T * by_row * by_column + bias
     assert_close(torch.cat([each["output"] for each in found]), wanted)
     assert torch.equal(torch.cat([each["alltoAllOut"] for each in found]), x)
+    if kind == "FP8":  # the 950 does not smooth
+        inputs = [each | {"x1Scale": scales(K, dtype=HALF)} for each in inputs]
+        job = run("aclnnAlltoAllQuantMatmul", inputs, outputs)
+        assert set(job.rules) == {"operator.unspecified"}
+        found = run("aclnnAlltoAllQuantMatmul", inputs, outputs, checks="none")
+        assert_close(torch.cat([each["output"] for each in found]), wanted)
 
 
 @pytest.mark.parametrize("version", ["", "V2"])

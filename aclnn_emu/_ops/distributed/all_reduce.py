@@ -17,10 +17,10 @@ from aclnn_emu._ops.distributed.products import (
     Blocks,
     optional,
 )
-from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.quantization.casts import saturated
-from aclnn_emu._ops.quantization.declaring import INT8, require_shape_among
+from aclnn_emu._ops.quantization.declaring import INT8
 from aclnn_emu._ops.quantization.operands import provide_matrices
 from aclnn_emu._ops.quantization.products import dequantized, expanded_product
 
@@ -87,34 +87,28 @@ matmul_all_reduce.variant(
 ).variant("aclnnMatmulAllReduce", header="aclnn_matmul_all_reduce.h", fixed={"x3": None})
 
 
-def _transfer_scales_fit(
-    sent_scale: TensorInfo | None,
-    summed_scale: TensorInfo | None,
-    commQuantMode: int,
-    output: TensorInfo,
-) -> None:
-    if commQuantMode:
-        raise kit.left_out("commQuantMode 1, which sends FP8")
-    if bool(sent_scale) != bool(summed_scale):
-        raise invalid("commQuantScale1Optional and commQuantScale2Optional go together")
-    kit.require_same_dtype(output, sent_scale, summed_scale)
-    kit.require_same_shape(sent_scale, summed_scale)
-    require_shape_among(sent_scale, [output.shape[-1:], (1, output.shape[-1])])
-
-
 _SCALES = kit.dtypes("INT64 UINT64 FLOAT BF16")
 _NARROW = {"*": INT8, "950": INT8 | NARROW_FLOATS}
-_QUANTISED: list[kit.Function] = [
-    fits.quantised_dtypes,
-    *_CHECKS,
-    *_TILING_CHECKS,
-    kit.not_empty("output"),
-    _transfer_scales_fit,
-    fits.quantised_sizes,
-    kit.provide("blocks", products.blocks_of),
-    kit.plain_format("x1Scale", "x2Scale", "sent_scale", "summed_scale"),
-    kit.read_as_dense("x1Scale", "sent_scale", "summed_scale", on="950"),
-]
+
+
+def _quantised_checks(if_empty: kit.Function) -> list[kit.Function]:
+    return [
+        fits.quantised_dtypes,
+        fits.only_integers_are_tiled,
+        *_CHECKS,
+        if_empty,
+        *_TILING_CHECKS,
+        fits.transfer_fits,
+        fits.quantised_sizes,
+        kit.provide("blocks", products.blocks_of),
+        kit.plain_format("x1Scale", "x2Scale", "sent_scale", "summed_scale"),
+        kit.read_as_dense("x1Scale", "sent_scale", "summed_scale", on="950"),
+    ]
+
+
+def _early_checks(if_empty: kit.Function) -> list[kit.Function]:
+    """Up to V3."""
+    return [fits.scales_share_dtype, *_quantised_checks(if_empty), fits.vector_scales_fit]
 
 
 @op(
@@ -132,12 +126,11 @@ _QUANTISED: list[kit.Function] = [
     optional("commQuantScale2Optional", alias="summed_scale"),
     *_TRANSFER,
     kit.Value("groupSize"),
-    kit.Value("commQuantMode", choices=[0, 1]),
+    kit.Value("commQuantMode"),
     Output("output", OUTPUTS, const=True),
-    checks=[*_QUANTISED, *kit.in_tiling(fits.any_scales_fit)],
-    queues=Collective("aclnnQuantMatmulAllReduce", "output sent_scale"),
+    checks=[*_quantised_checks(kit.not_empty("output")), *kit.in_tiling(fits.any_scales_fit)],
+    queues=Collective("aclnnQuantMatmulAllReduce", "output sent_scale commQuantMode"),
     products=_PRODUCTS,
-    gaps="commQuantMode 1",
 )
 def quant_matmul_all_reduce(
     x1: Array,
@@ -148,14 +141,20 @@ def quant_matmul_all_reduce(
     x2Scale: Array,
     sent_scale: Array | None,
     summed_scale: Array | None,
+    commQuantMode: int,
     blocks: Blocks | None,
+    x1_info: TensorInfo,
     output: TensorInfo,
     group: Ranks,
 ) -> Array:
-    """The sum of all ranks' (x1 @ x2 + bias) * scales + x3, which may travel as INT8."""
+    """The sum of all ranks' (x1 @ x2 + bias) * scales + x3, which may travel in eight bits."""
     own = _with_addend(products.product(x1, x2, bias, x1Scale, x2Scale, blocks), x3)
+    if commQuantMode == fits.SENDS_FLOAT8:  # matmul_all_reduce_quant_commfp8_mixed_calc.h
+        total = group.sum(products.after_float8(own, x1_info.dtype))
+        return products.after_float8(total, x1_info.dtype)
     if sent_scale is None or summed_scale is None:
         return group.sum(products.as_stored(own, output))
+    sent_scale, summed_scale = sent_scale.ravel(), summed_scale.ravel()
     total = group.sum(saturated(own / sent_scale, DType.INT8).astype(np.float32))
     return np.asarray(saturated(total * (sent_scale / summed_scale), DType.INT8) * summed_scale)
 
@@ -180,11 +179,12 @@ _V4.variant(
         _HALF_OUTPUT,
     ],
     fixed={"groupSize": 0, "commQuantMode": 0},
-    checks=[fits.scales_share_dtype, *_QUANTISED, fits.vector_scales_fit],
+    checks=_early_checks(kit.done_if_all_empty("output")),
 ).variant(
     "aclnnQuantMatmulAllReduceV2",
     header="aclnn_quant_matmul_all_reduce_v2.h",
     fixed={"sent_scale": None, "summed_scale": None},
+    checks=_early_checks(kit.not_empty("output")),
 ).variant(
     "aclnnQuantMatmulAllReduce",
     optional("bias", {DType.INT32}),
@@ -211,7 +211,7 @@ _V4.variant(
     checks=[
         kit.same_dtype("x1", "bias", "scale", "offset", "output"),
         kit.plain_format("scale", "offset"),
-        fits.tiles_have_four_axes,
+        fits.tiled_weight_fits,
         *_CHECKS,
         *_TILING_CHECKS,
         kit.not_empty("output"),
@@ -235,7 +235,8 @@ def weight_quant_matmul_all_reduce(
     group: Ranks,
 ) -> Array:
     """The sum of all ranks' x1 @ ((x2 + offset) * scale) + bias + x3."""
-    own = dequantized(expanded_product(x1, x2, scale, offset, antiquantGroupSize), bias)
+    factors = (scale, offset, antiquantGroupSize) if x1.size else ()
+    own = dequantized(expanded_product(x1, x2, *factors), bias)
     return group.sum(products.as_stored(_with_addend(own, x3), output))
 
 

@@ -13,6 +13,7 @@ from aclnn_emu._ops.quantization.casts import FLOAT8
 from aclnn_emu._ops.quantization.declaring import require_choice, require_shape_among
 
 _GROUP_STEP = 32
+SENDS_FLOAT8 = 1  # a commQuantMode; any other counts as 0
 _PACKED = kit.dtypes("INT64 UINT64")
 
 TRANSFER: list[kit.Function] = [
@@ -78,10 +79,44 @@ def scales_share_dtype(x1Scale: TensorInfo | None, x2Scale: TensorInfo, output: 
 
 
 def vector_scales_fit(
-    x1: TensorInfo, x2: TensorInfo, x1Scale: TensorInfo | None, x2Scale: TensorInfo
+    x1: TensorInfo,
+    x2: TensorInfo,
+    x1Scale: TensorInfo | None,
+    x2Scale: TensorInfo,
+    sent_scale: TensorInfo | None,
+    summed_scale: TensorInfo | None,
 ) -> None:
+    """Up to V3, whose phase 1 is stricter than the tiling."""
+    rows = [x2.shape[1:], (1, x2.shape[1])]
     require_shape_among(x1Scale, [(math.prod(x1.shape[:-1]),)])
-    require_shape_among(x2Scale, [(1,), x2.shape[1:], (1, x2.shape[1])])
+    require_shape_among(x2Scale, [(1,), *rows])
+    require_shape_among(sent_scale, rows)
+    kit.require_same_shape(sent_scale, summed_scale)
+
+
+def only_integers_are_tiled(x2: TensorInfo) -> None:
+    kit.require_plain_format(None if x2.dtype is DType.INT8 else x2)
+
+
+def transfer_fits(
+    x1: TensorInfo,
+    x1Scale: TensorInfo | None,
+    x2Scale: TensorInfo,
+    sent_scale: TensorInfo | None,
+    summed_scale: TensorInfo | None,
+    commQuantMode: int,
+    output: TensorInfo,
+) -> None:
+    if commQuantMode == SENDS_FLOAT8:  # matmul_all_reduce_apt.cpp has no other kernel
+        TILING.dtype(x1, products.MIXABLE, "with commQuantMode 1")
+        by_token = x1Scale and x1Scale.rank == 1 and x2Scale.dtype in FLOAT
+        TILING.require(by_token, "commQuantMode 1 needs FLOAT scales for tokens and channels")
+    if bool(sent_scale) != bool(summed_scale):
+        raise invalid("commQuantScale1Optional and commQuantScale2Optional go together")
+    kit.require_same_dtype(output, sent_scale, summed_scale)
+    n = output.shape[-1]
+    for each in (sent_scale, summed_scale):
+        require_shape_among(each, [(n,), (1, n), (n, 1)])
 
 
 def quantised_sizes(x1: TensorInfo, x2: TensorInfo) -> None:
@@ -97,22 +132,35 @@ def any_scales_fit(
     blocks: Blocks | None,
 ) -> None:
     if not blocks:
-        vector_scales_fit(x1, x2, x1Scale, x2Scale)
+        n = x2.shape[1]
+        require_shape_among(x1Scale, [(math.prod(x1.shape[:-1]),)])
+        require_shape_among(x2Scale, [(1,), (n,), (1, n), (n, 1), (1, 1, n)])
     elif blocks.is_mx:
+        message = f"x1 is {x1}; the tiling takes MX scales for only one batch"
+        ARGUMENTS.require(math.prod(x1.shape[:-2]) == 1, message)
         ARGUMENTS.require(x2.is_transposed, "with MX scales, x2 must be a transposed view")
         products.require_whole_pairs(x1)
 
 
-def tiles_have_four_axes(x2: TensorInfo) -> None:
-    stored = list(x2.storage_shape)
-    message = f"x2 has format FRACTAL_NZ and storage shape {stored}; that needs 4 dimensions"
-    TILING.require(x2.format_name != "FRACTAL_NZ" or len(stored) == 4, message)
+def tiled_weight_fits(
+    x2: TensorInfo, scale: TensorInfo, antiquantGroupSize: int, chip: kit.Chip
+) -> None:
+    if x2.format_name == "FRACTAL_NZ":
+        stored, given = list(x2.storage_shape), "x2 has format FRACTAL_NZ"
+        message = f"{given} and storage shape {stored}; that needs 4 dimensions"
+        TILING.require(len(stored) == 4, message)
+        TILING.require(not chip.has_register_kernels, f"{given}; allowed on {chip.family}: ND")
+        by_channel = scale.size > 1 and not antiquantGroupSize
+        TILING.require(by_channel, f"{given}, so it needs one scale for each channel")
 
 
 def weight_scales_fit(
     x2: TensorInfo, scale: TensorInfo, offset: TensorInfo | None, antiquantGroupSize: int
 ) -> None:
     (k, n), size = x2.shape, antiquantGroupSize
+    if not k:  # nothing reads them
+        TILING.require(scale.size, f"{scale.name} is {scale}; it cannot be empty")
+        return
     if size < 0 or size % _GROUP_STEP or (size and size >= k):
         allowed = f"0, or a multiple of {_GROUP_STEP} below k, which is {k}"
         raise invalid(f"antiquantGroupSize is {size}; allowed: {allowed}")

@@ -59,6 +59,8 @@ def _integers_suit_kernel(
     elif x1.dtype in HALVES:
         ARGUMENTS.dtype(output, [x1.dtype], f"for an x1 of {x1.dtype}")
         TILING.divides("the step of the depth", 16, k)
+    else:
+        TILING.multiple("the width of an x1 of INT4", x1.shape[1], 2)
     TILING.require(x2.dtype is not DType.INT4 or not n % 2, f"x2 is {x2}; n must be even")
 
 
@@ -106,8 +108,7 @@ def _quantised_mode(
 def _dynamic_mode(
     x1: TensorInfo, x2: TensorInfo, x1Scale: TensorInfo | None, mode: int, code: int, chip: kit.Chip
 ) -> _Mode:
-    may_smooth = mode == _DYNAMIC and not chip.has_register_kernels
-    ARGUMENTS.require(may_smooth or not x1Scale, "x1ScaleOptional smooths only in A2's mode 7")
+    ARGUMENTS.require(mode == _DYNAMIC or not x1Scale, "x1ScaleOptional smooths only in mode 7")
     kit.require_same_dtype(x1, x1Scale)
     if not chip.has_register_kernels:
         return _Mode(target=x2.dtype)
@@ -116,13 +117,16 @@ def _dynamic_mode(
 
 
 def _warn_of_reserved(
+    x1Scale: TensorInfo | None,
     commScale: TensorInfo | None,
     x1Offset: TensorInfo | None,
     x2Offset: TensorInfo | None,
     commQuantMode: int,
+    mode: _Mode,
     planning: kit.Planning,
 ) -> None:
-    given = [each.name for each in (commScale, x1Offset, x2Offset) if each and each.size]
+    smoothing = x1Scale if mode.target in mx.FLOAT8 else None  # allto_all_kc_quant_matmul_arch35.h
+    given = [each.name for each in (smoothing, commScale, x1Offset, x2Offset) if each and each.size]
     for name in given + ["commQuantMode"] * bool(commQuantMode):
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{name} is reserved, and has no effect")
 
@@ -183,10 +187,11 @@ def _shapes_fit(
     late.within("k", k, 1, LONGEST)
     early.shape(bias, (n,))
     kit.require_same_dtype(x1, exchanged)
-    if x2Scale or not chip.has_register_kernels:
+    if x2Scale or not (is_first or chip.has_register_kernels):
         kit.require_not_empty(x1)
-    elif not (m or is_first):  # matmul_allto_all_base.cpp ends before the tiling
-        products.depths_agree(x1, x2)
+    elif width and not m and chip.has_register_kernels:  # *_base.cpp ends before the tiling
+        if not is_first:
+            products.depths_agree(x1, x2)
         raise kit.NothingToDo
     if mode.blocks:
         ARGUMENTS.require(x2.is_transposed, "with MX scales, x2 must be transposed")
@@ -194,7 +199,7 @@ def _shapes_fit(
         late.shape(x2Scale, mx.scale_shape((n, k)))
     else:
         early.shape(x1Scale, (k if mode.target else m,))
-        early.shape(x2Scale, (n,))
+        early.shape(x2Scale, (n,), *[(n, 1)] * (early is TILING))
     if is_first:
         TILING.within("k", k, 1, _MOST_GATHERED_DEPTH.get(chip.family, k))
     else:
@@ -267,9 +272,11 @@ def _all_to_all_matmul(
         return np.hstack(group.swap(np.vsplit(values, group.size)))
 
     rows = left = exchanged(x1)
-    if mode.target:
+    if mode.target and mode.target in mx.FLOAT8:
+        left, x1Scale = casts.dynamic(rows, mode.target)
+        left = kit.rounded(left, mode.target)
+    elif mode.target:
         left, x1Scale = casts.dynamic(casts.smoothed(rows, x1Scale), mode.target)
-        left = kit.rounded(left, mode.target) if mode.target in mx.FLOAT8 else left
     elif x1Scale is not None:
         # Each rank has scales for all rows, which serve the whole depth; but MX scales travel.
         x1Scale = exchanged(x1Scale) if mode.blocks else np.split(x1Scale, group.size)[group.rank]

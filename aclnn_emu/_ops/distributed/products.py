@@ -17,7 +17,7 @@ from aclnn_emu._ops.quantization.products import dequantized, exact_product, exp
 NARROW_FLOATS = FLOAT8 | {DType.FLOAT4_E2M1}
 TOKEN_SCALES = {"*": FLOAT, "950": FLOAT | E8M0}
 OUTPUTS = {"*": HALVES, "950": kit.FLOATS}
-_MIXABLE = kit.dtypes("FLOAT8_E4M3FN FLOAT8_E5M2")
+MIXABLE = kit.dtypes("FLOAT8_E4M3FN FLOAT8_E5M2")
 _BLOCK, _MX_BLOCK = 128, 32
 
 # How the transfer is cut up and who drives it change no result.
@@ -37,7 +37,7 @@ def depths_agree(x1: TensorInfo, x2: TensorInfo) -> None:
 
 
 def require_matching(x1: TensorInfo, x2: TensorInfo) -> None:
-    if not {x1.dtype, x2.dtype} <= _MIXABLE:
+    if not {x1.dtype, x2.dtype} <= MIXABLE:
         kit.require_same_dtype(x1, x2)
 
 
@@ -142,7 +142,7 @@ def product(
         sums, bias = sums + bias, None
     if x1Scale is not None and x1Scale.size > 1:
         x1Scale = x1Scale.reshape(*x1.shape[:-1], 1)
-    return dequantized(sums, bias, x2Scale, x1Scale)
+    return dequantized(sums, bias, x2Scale if x2Scale is None else x2Scale.ravel(), x1Scale)
 
 
 def quantized_in_groups(values: Array, dtype: DType) -> tuple[Array, Array]:

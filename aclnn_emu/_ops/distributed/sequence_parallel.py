@@ -102,16 +102,20 @@ def _scales_in_use(
     output: TensorInfo,
     groupSize: int,
     by_vectors: bool,
+    planning: kit.Planning,
 ) -> None:
     reason = f"with an x1 of {x1.dtype}"
-    if x1.dtype in HALVES:
+    if x1.dtype in HALVES and by_vectors:
+        for unused in filter(None, (x1Scale, x2Scale)):
+            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{unused.name} has no effect {reason}")
+    elif x1.dtype in HALVES:
         require_null(reason, x1Scale, x2Scale, error=kit.tiling_error)
     elif by_vectors:
         packed = {DType.INT64} if output.dtype is DType.FLOAT16 else set()
         scale = TILING.present(x2Scale, "x2Scale", reason)
         TILING.dtype(scale, FLOAT | packed, f"for an output of {output.dtype}")
-        require_shape_among(x1Scale, [(1,), x1.shape[:1], (x1.shape[0], 1)])
-        require_shape_among(x2Scale, [(1,), x2.shape[1:], (1, x2.shape[1])])
+        require_shape_among(x1Scale, [x1.shape[:1], (x1.shape[0], 1)])
+        require_shape_among(x2Scale, [x2.shape[1:], (1, x2.shape[1])])
     else:
         ARGUMENTS.present(x2Scale, "x2Scale", reason)
         if ARGUMENTS.present(x1Scale, "x1Scale", reason).rank > 1:
@@ -250,10 +254,18 @@ def all_gather_matmul(
     x1Scale: Array | None,
     x2Scale: Array | None,
     blocks: Blocks | None,
+    x1_info: TensorInfo,
     gatherOut: TensorInfo,
     group: Ranks,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array | None, ...]:
     """The rows of x1 from all ranks, times this rank's x2."""
+    if x1_info.dtype in HALVES:
+        x1Scale = x2Scale = None
+    is_misread = x1_info.dtype is DType.FLOAT16 and not chip.has_register_kernels
+    if is_misread and bias is not None and bias.any():  # all_gather_matmul_base.h takes it as BF16
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, f"on {chip.family} a FLOAT16 bias must be zero")
     rows = group.gather(x1)
     scales: list[Array | None] = [x1Scale] * group.size
     if x1Scale is not None and (blocks or x1.dtype == np.int8):  # they belong to the rows
@@ -284,7 +296,7 @@ def _scattered_operands(
     is_first_version: bool,
     by_vectors: bool,
 ) -> None:
-    if x1.shape[1] and not by_vectors:
+    if x1.shape[1] if is_first_version else not by_vectors:
         kit.stop_if_empty(x1, x2)
     _depth_fits(x1)
     _require_no_maximum(None if by_vectors else amaxOut)
@@ -336,10 +348,13 @@ def matmul_reduce_scatter(
     x1Scale: Array | None,
     x2Scale: Array | None,
     blocks: Blocks | None,
+    x1_info: TensorInfo,
     output: TensorInfo,
     group: Ranks,
 ) -> tuple[Array, None]:
     """The sum of all ranks' x1 @ x2 + bias, of which each rank gets a share of the rows."""
+    if x1_info.dtype in HALVES:
+        x1Scale = x2Scale = None
     own = products.product(x1, x2, bias, x1Scale, x2Scale, blocks, scales_bias=False)
     return group.sum_and_scatter(products.as_stored(own, output)), None
 
