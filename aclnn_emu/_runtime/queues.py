@@ -93,6 +93,7 @@ class Injection:
 class QueueGroup:
     """The queues that stop together, after a device fault under ACL_STOP_ON_FAILURE."""
 
+    stops_on_failure = False  # as soon as one of them is told to (runtime stream.cc)
     stopped_by: Failure | None = None
 
 
@@ -117,7 +118,6 @@ class TaskQueue(Timeline):
         self.submitted = 0
         self.fault: DeviceFault | None = None
         self.reports_to: TaskQueue = self  # a model's lane answers to the stream that launched it
-        self.stops_on_failure = False
 
     @property
     def head(self) -> Task:

@@ -302,7 +302,7 @@ class Scheduler:
         if owner is not queue:
             failure = failure.with_status(Status.RT_MODEL_EXECUTE)
         owner.fault = DeviceFault(failure, task.origin, owner, queue.position)
-        if owner.stops_on_failure:
+        if owner.group.stops_on_failure:
             owner.group.stopped_by = owner.fault.surfaced()
             for other in [other for other in self.busy if other.group is owner.group]:
                 self._discard(other)

@@ -59,6 +59,7 @@ class Stream(Handled, TaskQueue):
         self.priority = priority
         self.flags = flags
         self.aborts = 0
+        self.stops_on_failure = False  # as it was told; its context decides what happens
         self.recorder: Recorder | None = None
         self.runs_host_functions = False
         self.core_limits: dict[int, int] = {}

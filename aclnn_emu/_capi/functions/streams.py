@@ -153,7 +153,8 @@ def aclrtSetStreamFailureMode(call: Call, handle: int, mode: int) -> None:
     if stream.stops_on_failure and not mode & 1:
         message = f"{stream} stops on failure, and cannot go back to continuing"
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
-    stream.stops_on_failure = bool(mode & 1)
+    if mode & 1:
+        stream.stops_on_failure = stream.context.stops_on_failure = True
 
 
 @api(RUNTIME)
