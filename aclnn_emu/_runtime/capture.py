@@ -49,10 +49,6 @@ class Capture:
         fix = "move this call out of the capture, or end the capture first"
         return Failure(status, message, history=[Party("capturing", self.began)], fix=fix)
 
-    def invalidate(self, status: Status, message: str) -> Failure:
-        self.is_invalidated = True
-        return self.failure(status, message)
-
     def add(self, stream: Stream, step: Task | Command) -> None:
         if self.is_invalidated:
             message = "an earlier error has invalidated the capture"
@@ -79,10 +75,12 @@ class Capture:
         if stream not in self._progress:
             if isinstance(stream, DefaultStream):
                 message = f"the default stream cannot wait for {event}, which is captured"
-                raise self.invalidate(Status.RT_STREAM_CAPTURE_IMPLICIT, message)
+                raise self.failure(Status.RT_STREAM_CAPTURE_IMPLICIT, message)
             if stream.recorder:
+                for capture in filter(None, (self, capture_of(stream))):
+                    capture.is_invalidated = True
                 message = f"{event} belongs to another capture than {stream}"
-                raise self.invalidate(Status.STREAM_CAPTURE_CONFLICT, message)
+                raise self.failure(Status.STREAM_CAPTURE_CONFLICT, message)
             self._attach(stream)
         stream.issue(lambda lane: lane.enqueue(Await(origin, record.signal[0], event)))
         progress = self._progress[stream]

@@ -56,8 +56,14 @@ class Event(DeviceResource):
         self.latest: Signal | None = None
         self.last_reset: Signal | None = None
         self.last_wait: Signal | None = None
-        self.captured: CapturedRecord | None = None
+        self.last_captured: CapturedRecord | None = None
         self.first_flags: dict[str, int] = {}  # of its first record and its first wait
+
+    @property
+    def captured(self) -> CapturedRecord | None:
+        """A record in a capture counts only until that ends (runtime capture_model.cc)."""
+        record = self.last_captured
+        return record if record and record.capture.is_open else None
 
     def record(self, origin: Origin, stream: Stream) -> None:
         self.latest = self._signal_to_fire()

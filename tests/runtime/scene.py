@@ -32,6 +32,7 @@ class Scene:
     timer = _made_by("aclrtCreateEventWithFlag", 8)
     ex = _made_by("aclrtCreateEventExWithFlag", 1)
     timed_ex = _made_by("aclrtCreateEventExWithFlag", 9)
+    timer_ex = _made_by("aclrtCreateEventExWithFlag", 8)
     device_event = _made_by("aclrtCreateEventWithFlag", 0x10)
     external = _made_by("aclrtCreateEventWithFlag", 0x20)
     persistent = _made_by("aclrtCreateStreamWithConfig", 0, 4)
@@ -91,6 +92,21 @@ class Scene:
     def capturing(self):
         self.ok("aclmdlRICaptureBegin", self.stream, 0)
         return self.stream
+
+    @cached_property
+    def invalidated(self):
+        """The stream, whose capture has failed since another capture waited for its event."""
+        self.ok("aclrtRecordEvent", self.ex, self.capturing)
+        self.ok("aclmdlRICaptureBegin", self.side, 0)
+        assert self.aclrtStreamWaitEvent(self.side, self.ex) == 107032
+        return self.stream
+
+    @cached_property
+    def once_captured(self):
+        """The event `ex`, recorded in a capture that has ended."""
+        self.ok("aclrtRecordEvent", self.ex, self.capturing)
+        self.ok("aclmdlRICaptureEnd", self.stream, self.out)
+        return self.ex
 
     @cached_property
     def model(self):

@@ -50,17 +50,12 @@ def _event(call: Call, handle: int, name: str = "event") -> Event:
     return call.machine.handles.get(handle, Event, name)
 
 
-def _uncaptured(call: Call, handle: int, name: str = "event") -> Event:
-    event = _event(call, handle, name)
-    if event.captured:
-        message = f"{event} was last recorded in a capture, where nothing runs"
-        raise event.captured.capture.failure(Status.RT_EVENT_CAPTURED, message)
-    return event
-
-
 def _observable(call: Call, handle: int, name: str = "event") -> Event:
     """An event that the host may ask about."""
-    event = _uncaptured(call, handle, name)
+    event = _event(call, handle, name)
+    if event.captured:
+        message = f"{event} is recorded in an open capture, where nothing runs"
+        raise event.captured.capture.failure(Status.RT_EVENT_CAPTURED, message)
     if event.flags & EventFlag.EXTERNAL:
         message = f"{event} is external, so only a stream can wait for it"
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
@@ -137,17 +132,10 @@ def aclrtRecordEventWithFlag(call: Call, handle: int, stream_handle: int, flag: 
     _require_for_host(event)
     stream = _stream_for(call, event, stream_handle, "record", flag)
     if _is_inside_capture(event, stream, flag) and (capture := capture_of(stream)):
-        event.captured = capture.record(call, stream)
-        return
-    if (
-        event.captured
-        and event.captured.capture.is_open
-        and stream is stream.context.default_stream
-    ):
-        message = f"the default stream cannot record {event}, which is captured"
-        raise event.captured.capture.invalidate(Status.RT_STREAM_CAPTURE_IMPLICIT, message)
-    event.captured = None
-    stream.issue(partial(event.record, call))
+        if event.flags & _WAITABLE:  # a capture drops the record of any other
+            event.last_captured = capture.record(call, stream)
+    else:
+        stream.issue(partial(event.record, call))
 
 
 @api(RUNTIME)
@@ -167,16 +155,15 @@ def aclrtStreamWaitEventWithFlag(
     _require_waitable(event)
     stream = _stream_for(call, event, stream_handle, "wait", flag)
     is_inside = _is_inside_capture(event, stream, flag)
-    if event.captured and event.captured.capture.is_open and flag != _EXTERNAL:
+    if event.captured and flag != _EXTERNAL:
         require_capturable(stream)
         event.captured.capture.wait(call, stream, event.captured, event)
         return
     if is_inside and (capture := capture_of(stream)):
-        if event.latest is None and event.captured is None:
+        if event.latest is None:
             return  # never recorded, so the wait is dropped
         message = f"{event} was recorded outside the capture"
-        raise capture.invalidate(Status.RT_CAPTURE_DEPENDENCY, message)
-    _uncaptured(call, handle)
+        raise capture.failure(Status.RT_CAPTURE_DEPENDENCY, message)
     if type(event) is Event and event.latest is None and stream.recorder is None:
         message = f"{event} has never been recorded"
         raise Failure(Status.RT_PARAM_INVALID, message, history=event.history())
@@ -268,7 +255,9 @@ def aclrtQueryEventWaitStatus(call: Call, handle: int, result: int) -> None:
 def _timestamp(call: Call, handle: int, name: str) -> float:
     event = _observable(call, handle, name)
     if event.latest is None:
-        raise Failure(Status.RT_INTERNAL_ERROR, f"{name} is {event}, which has never been recorded")
+        where = " outside a capture" if event.last_captured else ""
+        message = f"{name} is {event}, which has never been recorded{where}"
+        raise Failure(Status.RT_INTERNAL_ERROR, message)
     if not event.flags & EventFlag.TIME_LINE:
         message = f"{name} is {event}, which was created without ACL_EVENT_TIME_LINE"
         raise Failure(Status.RT_EVENT_TIMESTAMP_INVALID, message)
