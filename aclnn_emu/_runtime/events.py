@@ -17,18 +17,20 @@ from aclnn_emu._runtime.tasks import Await, Fire, Signal
 
 
 class DeviceResource(Handled):
-    """A handle that counts against a limit of its device, and should not outlive it."""
+    """A handle that may count against a limit of its device, and should not outlive it."""
 
     resource: str
 
-    def __init__(self, device: Device) -> None:
-        device.take(self.resource)
+    def __init__(self, device: Device, is_limited: bool = True) -> None:
+        if is_limited:
+            device.take(self.resource)
+        self.is_limited = is_limited
         self.device = device
         self._opening = len(device.closings)
 
     def destroy(self, machine: Machine, origin: Origin) -> None:
         device = self.device
-        device.in_use[self.resource] -= 1
+        device.in_use[self.resource] -= self.is_limited
         machine.handles.remove(self, origin)
         if len(device.closings) > self._opening:
             machine.released_late(origin, str(self), device.closings[self._opening])
@@ -43,18 +45,22 @@ class EventFlag(enum.IntFlag):
     IPC = 0x40
 
 
+LONE_FLAGS = EventFlag.EXTERNAL | EventFlag.DEVICE_USE_ONLY | EventFlag.IPC
+
+
 class Event(DeviceResource):
     """The kind that aclrtCreateEvent makes: a wait follows the latest record."""
 
     kind = "event"
     c_type = "aclrtEvent"
     resource = "events"
+    keeps_id = False  # else it has one of the device's ids only from a record on
 
     def __init__(self, device: Device, flags: EventFlag) -> None:
-        super().__init__(device)
+        self.is_waitable = bool(flags & (EventFlag.SYNC | LONE_FLAGS))
+        super().__init__(device, is_limited=self.keeps_id and self.is_waitable)
         self.flags = flags
         self.latest: Signal | None = None
-        self.last_reset: Signal | None = None
         self.last_wait: Signal | None = None
         self.last_captured: CapturedRecord | None = None
         self.first_flags: dict[str, int] = {}  # of its first record and its first wait
@@ -67,7 +73,6 @@ class Event(DeviceResource):
 
     def record(self, origin: Origin, stream: Stream) -> None:
         self.latest = self._signal_to_fire()
-        self.last_reset = None
         stream.enqueue(Fire(origin, self.latest, stream))
 
     def wait(self, origin: Origin, stream: Stream, timeout: float) -> None:
@@ -76,8 +81,8 @@ class Event(DeviceResource):
             stream.enqueue(Await(origin, self.last_wait, self, timeout))
 
     def reset(self, origin: Origin, stream: Stream) -> None:
-        self.last_reset = Signal()
-        stream.enqueue(Fire(origin, self.last_reset, stream))
+        """It concerns only later waits. A query still tells of the latest record (event.cc)."""
+        stream.enqueue(Fire(origin, Signal(), stream))
 
     def _signal_to_fire(self) -> Signal:
         return Signal()
@@ -92,6 +97,8 @@ class ExEvent(Event):
 
 class LatchedEvent(Event):
     """The kind that aclrtCreateEventWithFlag makes: set from its first record until a reset."""
+
+    keeps_id = True
 
     def __init__(self, device: Device, flags: EventFlag) -> None:
         super().__init__(device, flags)

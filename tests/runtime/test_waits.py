@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from support.library import H2D
+from runtime.scene import Scene
+from support.library import H2D, Acl
 
 GEQ, EQ, AND, NOR = range(4)
 ALL = 2**64 - 1
@@ -68,13 +69,25 @@ def test_a_value_wait_does_not_follow_what_comes_after_the_write(s):
 
 
 @pytest.mark.parametrize("kind", ["event", "latched"])
-def test_a_reset_event_counts_as_not_recorded_until_the_next_record(s, kind):
+def test_a_query_tells_of_the_latest_record_even_after_a_reset(s, kind):
     event, seen = getattr(s, kind), []
     for function in ("aclrtRecordEvent", "aclrtResetEvent", "aclrtRecordEvent"):
         s.ok(function, event, s.stream)
         s.ok("aclrtSynchronizeStream", s.stream)
         seen.append(s.ask("aclrtQueryEventStatus", event))
-    assert seen == [1, 0, 1]
+    assert seen == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("function", "limit", "gives_up"),
+    [("aclrtStreamWaitEvent", (), True), ("aclrtStreamWaitEventWithTimeout", (0,), False)],
+)
+def test_the_usual_time_limit_is_only_for_waits_that_name_none(function, limit, gives_up):
+    s = Scene(Acl())
+    s.ok("aclrtSetOpWaitTimeout", 1)
+    s.ok(function, s.stream, s.latched, *limit)
+    assert s.aclrtSynchronizeStream(s.stream)
+    assert ("stream.deadlock" not in s.rules) == gives_up
 
 
 def test_an_ex_event_cannot_be_reset_and_stays_recorded(s):

@@ -10,19 +10,18 @@ from aclnn_emu._capi.functions.streams import require_capturable
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import capture_of
-from aclnn_emu._runtime.events import Event, EventFlag, ExEvent, LatchedEvent, Notify
+from aclnn_emu._runtime.events import LONE_FLAGS, Event, EventFlag, ExEvent, LatchedEvent, Notify
 from aclnn_emu._runtime.models import Model
 from aclnn_emu._runtime.streams import Stream
 from aclnn_emu._runtime.tasks import Signal
 
-_LONE_FLAGS = EventFlag.EXTERNAL | EventFlag.DEVICE_USE_ONLY | EventFlag.IPC
-_WAITABLE = EventFlag.SYNC | _LONE_FLAGS
 _EXTERNAL = 1  # ACL_EVENT_RECORD_EXTERNAL and ACL_EVENT_WAIT_EXTERNAL
+_USUAL_TIMEOUT = 2**32 - 1  # that of aclrtSetOpWaitTimeout; 0 waits for ever
 
 
 def _create(call: Call, result: int, kind: type[Event], flags: int, foreign: int = 0) -> None:
     require(event=result)
-    if not 0 < flags < 0x80 or (flags & _LONE_FLAGS and flags.bit_count() > 1) or flags & foreign:
+    if not 0 < flags < 0x80 or (flags & LONE_FLAGS and flags.bit_count() > 1) or flags & foreign:
         message = f"flag is {flags:#x}, which is no combination that this function takes"
         raise Failure(Status.RT_PARAM_INVALID, message)
     if flags & EventFlag.IPC:
@@ -69,7 +68,7 @@ def _require_not_ex(event: Event) -> None:
 
 
 def _require_waitable(event: Event) -> None:
-    if not event.flags & _WAITABLE:
+    if not event.is_waitable:
         message = f"{event} was created without ACL_EVENT_SYNC"
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message, history=event.history())
 
@@ -132,7 +131,7 @@ def aclrtRecordEventWithFlag(call: Call, handle: int, stream_handle: int, flag: 
     _require_for_host(event)
     stream = _stream_for(call, event, stream_handle, "record", flag)
     if _is_inside_capture(event, stream, flag) and (capture := capture_of(stream)):
-        if event.flags & _WAITABLE:  # a capture drops the record of any other
+        if event.is_waitable:  # a capture drops the record of any other
             event.last_captured = capture.record(call, stream)
     else:
         stream.issue(partial(event.record, call))
@@ -167,12 +166,13 @@ def aclrtStreamWaitEventWithFlag(
     if type(event) is Event and event.latest is None and stream.recorder is None:
         message = f"{event} has never been recorded"
         raise Failure(Status.RT_PARAM_INVALID, message, history=event.history())
-    stream.issue(partial(event.wait, call, timeout=timeout or call.machine.op_wait_seconds))
+    seconds = call.machine.op_wait_seconds if timeout == _USUAL_TIMEOUT else timeout
+    stream.issue(partial(event.wait, call, timeout=seconds))
 
 
 @api(RUNTIME)
 def aclrtStreamWaitEventWithTimeout(call: Call, stream: int, handle: int, seconds: int) -> None:
-    _event(call, handle)
+    require(Status.RT_PARAM_INVALID, event=handle)
     if seconds < 0:
         raise Failure(Status.RT_PARAM_INVALID, f"timeout is {seconds}; it cannot be negative")
     aclrtStreamWaitEventWithFlag(call, stream, handle, seconds, 0)
@@ -180,7 +180,7 @@ def aclrtStreamWaitEventWithTimeout(call: Call, stream: int, handle: int, second
 
 @api(RUNTIME)
 def aclrtStreamWaitEvent(call: Call, stream: int, handle: int) -> None:
-    aclrtStreamWaitEventWithFlag(call, stream, handle, 0, 0)
+    aclrtStreamWaitEventWithFlag(call, stream, handle, _USUAL_TIMEOUT, 0)
 
 
 @api(RUNTIME)
@@ -232,8 +232,7 @@ def aclrtQueryEventStatus(call: Call, handle: int, result: int) -> None:
     require(status=result)
     event = _observable(call, handle)
     is_complete = _has_come(call, event.latest) if event.latest else isinstance(event, ExEvent)
-    is_reset = event.last_reset is not None and event.last_reset.is_ready()
-    put(call, "status", result, "i", is_complete and not is_reset)
+    put(call, "status", result, "i", is_complete)
 
 
 @api(RUNTIME)
@@ -283,7 +282,11 @@ def aclrtEventGetTimestamp(call: Call, handle: int, result: int) -> None:
 
 @api(RUNTIME, needs_init=False)
 def aclrtGetEventId(call: Call, handle: int, result: int) -> None:
-    put(call, "eventId", result, "I", _event(call, handle).number)
+    require(eventId=result)
+    event = _event(call, handle)
+    if event.latest is None and not event.keeps_id:
+        raise Failure(Status.RT_INTERNAL_ERROR, f"{event} has no id until it is recorded")
+    put(call, "eventId", result, "I", event.number)
 
 
 def _notify(call: Call, handle: int) -> Notify:
