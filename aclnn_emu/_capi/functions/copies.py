@@ -18,6 +18,7 @@ from aclnn_emu._nn.conversion import load, store
 from aclnn_emu._runtime.blocks import READ, SIGNAL, UPDATE, WRITE, address_of, borrowed
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import capture_of, require_synchronous_allowed
+from aclnn_emu._runtime.models import Model
 from aclnn_emu._runtime.streams import Stream
 from aclnn_emu._runtime.transfers import (
     WAIT_CONDITIONS,
@@ -99,6 +100,9 @@ class _CopyCall:
         if self.direction is not Kind.HOST_TO_DEVICE:
             reason = "it takes only a copy from the host to a device"
             raise self.refuse(Kind.HOST_TO_BUF_TO_DEVICE, Status.RT_PARAM_INVALID, reason)
+        if isinstance(stream.recorder, Model):
+            message = f"{stream} is bound to a model, so takes no ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE"
+            raise Failure(Status.RT_PARAM_INVALID, message)
         held, source = np.empty(count, np.uint8), self.source
         buffer = Span("src", address_of(held), None, held)
         take = partial(shim.copy_rows, buffer.location, source.location, count, 1, 0, 0)
@@ -106,19 +110,28 @@ class _CopyCall:
         give = partial(shim.copy_rows, target.location, buffer.location, count, 1, 0, 0)
         stream.enqueue(Copy(call, buffer, target, give))
 
-    def queue(self, kind: int, stream: Stream) -> None:
-        """With pageable memory, the copy waits for the stream and is done on return."""
-        call, source, target = self.call, self.source, self.target
+    def require_possible(self, kind: int) -> None:
+        """The runtime takes a pageable end for device memory if the kind says so."""
+        source, target = self.source, self.target
         if (source.access is None) != (target.access is None):
-            # The runtime takes a pageable end for device memory if the kind says so.
             mistaken = self.direction | (2 if source.access is None else 1)
             if kind not in (Kind.DEFAULT, self.direction, mistaken):
                 raise self.refuse(kind, Status.RT_PARAM_INVALID, "the known end contradicts it")
+
+    def queue(self, kind: int, handle: int) -> None:
+        """With pageable memory, the copy waits for the stream and is done on return.
+
+        Since nothing is queued then, the stream may belong to any context (runtime api_error.cc).
+        """
+        call = self.call
+        is_queued = self.source.access and self.target.access
+        stream = call.stream(handle) if is_queued else call.any_stream(handle)
+        self.require_possible(kind)
         if self.direction is Kind.HOST_TO_HOST:
             reason = "a copy within host memory cannot be queued; use aclrtMemcpy"
             raise self.refuse(kind, Status.RT_FEATURE_NOT_SUPPORT, reason)
         self.warn_of(kind)
-        if source.access and target.access:
+        if is_queued:
             stream.enqueue(self.task)
             if self.direction is not Kind.DEVICE_TO_DEVICE:
                 stream.note_pinned_copy()
@@ -158,11 +171,12 @@ def aclrtMemcpyAsync(
     call: Call, target: int, limit: int, source: int, count: int, kind: int, handle: int
 ) -> None:
     if _has_work(target, limit, source, count, kind):
-        stream, copy = call.stream(handle), _CopyCall(call, (target, source), count)
+        call.context()
+        copy = _CopyCall(call, (target, source), count)
         if kind == Kind.HOST_TO_BUF_TO_DEVICE:
-            copy.queue_buffered(count, stream)
+            copy.queue_buffered(count, call.stream(handle))
         else:
-            copy.queue(kind, stream)
+            copy.queue(kind, handle)
 
 
 alias("aclrtMemcpyAsyncWithCondition", aclrtMemcpyAsync)
@@ -192,6 +206,7 @@ def _copy_2d(call: Call, arguments: tuple[int, ...], kinds: tuple[Kind, ...]) ->
 @api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
 def aclrtMemcpy2d(call: Call, *arguments: int) -> None:
     if copy := _copy_2d(call, arguments, (Kind.HOST_TO_DEVICE, Kind.DEVICE_TO_HOST)):
+        copy.require_possible(arguments[-1])
         require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
         copy.warn_of(arguments[-1])
         copy.task.run_now(call.machine.scheduler)
@@ -203,7 +218,7 @@ def aclrtMemcpy2dAsync(call: Call, *arguments: int) -> None:
     if call.machine.product.chip.copies_2d_within_device:
         kinds += (Kind.DEVICE_TO_DEVICE,)
     if copy := _copy_2d(call, arguments[:-1], kinds):
-        copy.queue(arguments[-2], call.stream(arguments[-1]))
+        copy.queue(*arguments[-2:])
 
 
 def _on_device(call: Call, name: str, address: int, size: int, mode: int) -> Span:
