@@ -325,4 +325,7 @@ def aclrtWaitAndResetNotify(call: Call, handle: int, stream: int, seconds: int) 
 
 @api(RUNTIME, needs_init=False)
 def aclrtGetNotifyId(call: Call, handle: int, result: int) -> None:
-    put(call, "notifyId", result, "I", _notify(call, handle).number)
+    require(notifyId=result)
+    notify = _notify(call, handle)
+    call.context()
+    put(call, "notifyId", result, "I", notify.number)

@@ -33,7 +33,7 @@ def _allocate(call: Call, result: int, size: int, padding: int) -> None:
 @api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtMalloc(call: Call, result: int, size: int, policy: int) -> None:
     pads = call.machine.product.chip.pads_allocations
-    is_tight = not pads or policy & 0xFF in _GIGABYTE_PAGE_POLICIES
+    is_tight = not pads or policy in _GIGABYTE_PAGE_POLICIES
     _allocate(call, result, size, 0 if is_tight else 32)
 
 
@@ -100,7 +100,7 @@ def aclrtFreeHost(call: Call, address: int) -> None:
     memory = call.machine.memory
     block = memory.owned(address, BlockKind.PINNED, "hostPtr")
     if address in call.machine.memory.registrations:
-        aclrtHostUnregister(call, address)
+        _unregister(call, address)
     memory.free(call, block)
 
 
@@ -159,6 +159,7 @@ def aclrtHostRegister(call: Call, address: int, size: int, kind: int, result: in
 def aclrtHostGetDevicePointer(call: Call, address: int, result: int, flag: int) -> None:
     require(pHost=address, pDevice=result)
     require_value("flag", flag, [0])
+    call.context()
     for start, mapped in call.machine.memory.registrations.items():
         if mapped and start <= address < start + mapped.size:
             put(call, "pDevice", result, "Q", mapped.address + address - start)
@@ -169,9 +170,14 @@ def aclrtHostGetDevicePointer(call: Call, address: int, result: int, flag: int) 
 @api(RUNTIME, releases=True)
 def aclrtHostUnregister(call: Call, address: int) -> None:
     require(ptr=address)
-    machine, memory = call.machine, call.machine.memory
-    if address not in machine.memory.registrations:
+    call.context()
+    if address not in call.machine.memory.registrations:
         raise Failure(Status.HOST_MEMORY_NOT_REGISTERED, f"ptr is {address:#x}, not registered")
+    _unregister(call, address)
+
+
+def _unregister(call: Call, address: int) -> None:
+    machine, memory = call.machine, call.machine.memory
     machine.scheduler.settle()  # the program may release these pages next
     for block in (machine.memory.registrations.pop(address), memory.live.get(address)):
         if block and block.kind is not BlockKind.PINNED:

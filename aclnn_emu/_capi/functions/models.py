@@ -82,15 +82,19 @@ def _require_ordinary(stream: Stream, status: Status = Status.RT_STREAM_MODEL) -
         raise Failure(status, f"{stream} holds its tasks for a model")
 
 
+def _require_fit_to_capture(stream: Stream) -> None:
+    require_capturable(stream)
+    if isinstance(stream, DefaultStream):
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, "the default stream cannot be captured")
+
+
 @api(RUNTIME)
 def aclmdlRICaptureBegin(call: Call, handle: int, mode: int) -> None:
     require(stream=handle)
     _require_capture(call)
     require_value("mode", mode, range(3), Status.RT_PARAM_INVALID)
     stream = call.stream(handle)
-    require_capturable(stream)
-    if isinstance(stream, DefaultStream):
-        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, "the default stream cannot be captured")
+    _require_fit_to_capture(stream)
     _require_ordinary(stream)
     Capture(call, stream, CaptureMode(mode))
 
@@ -98,8 +102,9 @@ def aclmdlRICaptureBegin(call: Call, handle: int, mode: int) -> None:
 @api(RUNTIME)
 def aclmdlRICaptureEnd(call: Call, handle: int, result: int) -> None:
     stream = _capturable(call, handle)
-    require(Status.RT_PARAM_INVALID, modelRI=result)
+    _require_fit_to_capture(stream)
     capture = _capture(stream)
+    require(Status.RT_PARAM_INVALID, modelRI=result)
     if capture.stream is not stream:
         message = f"{capture.stream} began the capture, and must end it"
         raise capture.failure(Status.RT_STREAM_CAPTURE_UNMATCHED, message)
@@ -123,6 +128,7 @@ def aclmdlRICaptureThreadExchangeMode(call: Call, pointer: int) -> None:
     (mode,) = get(call, "mode", pointer, "i")
     _require_capture(call, is_question=True)
     require_value("mode", mode, range(3), Status.RT_PARAM_INVALID)
+    call.context()
     put(call, "mode", pointer, "i", call.thread.capture_mode)
     call.thread.capture_mode = mode
 

@@ -83,10 +83,15 @@ def aclrtDestroyStreamForce(call: Call, handle: int) -> None:
     _destroy(call, handle, waits=False)
 
 
-def _observed(call: Call, handle: int) -> Stream:
+def _asked_about(call: Call, handle: int) -> Stream:
     """It may belong to another context, but the thread needs one."""
     stream = call.any_stream(handle)
     call.context()
+    return stream
+
+
+def _observed(call: Call, handle: int) -> Stream:
+    stream = _asked_about(call, handle)
     require_not_capturing(stream)
     return stream
 
@@ -120,6 +125,8 @@ def aclrtStreamQuery(call: Call, handle: int, result: int) -> None:
 def aclrtStreamAbort(call: Call, handle: int) -> None:
     stream = call.any_stream(handle)
     call.require_own(stream)
+    if isinstance(stream.recorder, Model):
+        raise Failure(Status.RT_INTERNAL_ERROR, f"{stream} is bound to a model, so cannot abort")
     stream.aborts += 1
     call.machine.scheduler.drop(stream)
     call.machine.scheduler.learn(call, stream.moment())
@@ -134,13 +141,13 @@ def aclrtStreamGetId(call: Call, handle: int, result: int) -> None:
 @api(RUNTIME)
 def aclrtStreamGetFlags(call: Call, handle: int, result: int) -> None:
     require(flags=result)
-    put(call, "flags", result, "I", call.any_stream(handle).flags)
+    put(call, "flags", result, "I", _asked_about(call, handle).flags)
 
 
 @api(RUNTIME)
 def aclrtStreamGetPriority(call: Call, handle: int, result: int) -> None:
     require(priority=result)
-    put(call, "priority", result, "I", call.any_stream(handle).priority)
+    put(call, "priority", result, "I", _asked_about(call, handle).priority)
 
 
 @api(RUNTIME)
@@ -170,7 +177,7 @@ def aclrtSetStreamAttribute(call: Call, handle: int, attribute: int, pointer: in
         aclrtSetStreamOverflowSwitch(call, handle, value)
     elif attribute == _PRIORITY:
         require(Status.RT_PARAM_INVALID, stream=handle)
-        call.any_stream(handle).priority = min(value, _LOWEST_PRIORITY)
+        _asked_about(call, handle).priority = min(value, _LOWEST_PRIORITY)
     else:
         call.any_stream(handle).attributes[attribute] = value
 
@@ -179,6 +186,8 @@ def aclrtSetStreamAttribute(call: Call, handle: int, attribute: int, pointer: in
 def aclrtGetStreamAttribute(call: Call, handle: int, attribute: int, result: int) -> None:
     require(value=result)
     require_value("stmAttrType", attribute, range(1, 6), Status.RT_PARAM_INVALID)
+    if attribute == _PRIORITY:
+        require(Status.RT_PARAM_INVALID, stream=handle)
     stream = call.any_stream(handle)
     values = {_FAILURE_MODE: stream.stops_on_failure, _PRIORITY: stream.priority}
     if (switch := call.machine.product.chip.fixed_overflow_switch) is not None:
@@ -215,6 +224,8 @@ def aclrtSetOpWaitTimeout(call: Call, seconds: int) -> None:
 @api(RUNTIME)
 def aclrtSetOpExecuteTimeOutV2(call: Call, microseconds: int, result: int) -> None:
     """Stored and not enforced: the emulator's times say nothing of hardware."""
+    require(actualTimeout=result)
+    call.context()
     put(call, "actualTimeout", result, "Q", microseconds)
     call.machine.op_execute_microseconds = microseconds
 

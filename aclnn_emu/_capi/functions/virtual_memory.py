@@ -94,7 +94,7 @@ def aclrtUnmapMem(call: Call, address: int) -> None:
 @api(RUNTIME)
 def aclrtMemSetAccess(call: Call, address: int, size: int, descriptions: int, count: int) -> None:
     """Every device may read and write mapped memory already, so only that can be granted."""
-    require(virPtr=address, desc=descriptions)
+    require(Status.RT_PARAM_INVALID, virPtr=address, desc=descriptions)
     require_size(size)
     require_value("count", count, range(1, 1025))
     if call.machine.virtual_memory.device_at(address) is None:
