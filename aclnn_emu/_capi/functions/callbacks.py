@@ -45,8 +45,9 @@ def aclrtSubscribeReport(call: Call, thread: int, handle: int) -> None:
 @api(RUNTIME, releases=True)
 def aclrtUnSubscribeReport(call: Call, thread: int, handle: int) -> None:
     stream = call.any_stream(handle)
-    if call.machine.callbacks.subscribers.get(stream) != thread:
-        raise Failure(Status.RT_STREAM_SUBSCRIBE, f"that thread is not subscribed to {stream}")
+    if (subscriber := call.machine.callbacks.subscribers.get(stream)) != thread:
+        status = Status.RT_STREAM_SUBSCRIBE if subscriber is None else Status.RT_THREAD_SUBSCRIBE
+        raise Failure(status, f"that thread is not subscribed to {stream}")
     call.machine.callbacks.unsubscribe(stream)
 
 
