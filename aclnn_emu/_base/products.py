@@ -46,6 +46,8 @@ class Chip(NamedTuple):
     has_ddr: bool  # beside, or in place of, high-bandwidth memory
     copies_2d_within_device: bool
     pads_allocations: bool  # aclrtMalloc adds 32 bytes
+    has_gigabyte_pages: bool
+    maps_host_memory: bool  # for the device, after aclrtHostRegister
     has_huge_streams: bool
     has_batch_copies: bool
     has_value_tasks: bool  # a stream can write a word of memory, and wait for one
@@ -89,6 +91,8 @@ _310P = Chip(
     has_ddr=True,
     copies_2d_within_device=False,
     pads_allocations=True,
+    has_gigabyte_pages=False,
+    maps_host_memory=False,
     has_huge_streams=False,
     has_batch_copies=False,
     has_value_tasks=False,
@@ -125,6 +129,8 @@ _310B = Chip(
     has_ddr=True,
     copies_2d_within_device=False,
     pads_allocations=True,
+    has_gigabyte_pages=False,
+    maps_host_memory=False,
     has_huge_streams=True,
     has_batch_copies=False,
     has_value_tasks=False,
@@ -161,6 +167,8 @@ _910 = Chip(
     has_ddr=True,
     copies_2d_within_device=False,
     pads_allocations=True,
+    has_gigabyte_pages=False,
+    maps_host_memory=True,
     has_huge_streams=True,
     has_batch_copies=False,
     has_value_tasks=False,
@@ -197,6 +205,8 @@ _A2 = Chip(
     has_ddr=False,
     copies_2d_within_device=True,
     pads_allocations=True,
+    has_gigabyte_pages=True,
+    maps_host_memory=True,
     has_huge_streams=True,
     has_batch_copies=True,
     has_value_tasks=True,
@@ -235,6 +245,8 @@ _950 = Chip(
     has_ddr=False,
     copies_2d_within_device=True,
     pads_allocations=False,
+    has_gigabyte_pages=True,
+    maps_host_memory=True,
     has_huge_streams=True,
     has_batch_copies=True,
     has_value_tasks=True,

@@ -314,6 +314,9 @@ def aclrtReduceAsync(
         message = f"count is {size}; it must be the bytes of one or more {dtype} elements"
         raise Failure(Status.RT_PARAM_INVALID, message)
     stream = call.stream(handle)
+    if (dst | src) % dtype.itemsize:
+        message = f"dst is {dst:#x} and src {src:#x}; {dtype} needs multiples of {dtype.itemsize}"
+        raise Failure(Status.RT_ADDR_UNALIGNED, message)
     ends = [_on_device(call, "dst", dst, size, UPDATE), _on_device(call, "src", src, size, READ)]
 
     def reduce() -> None:

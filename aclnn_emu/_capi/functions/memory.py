@@ -22,10 +22,12 @@ _MODULE_ID, _DEVICE_ID, _VA_FLAG = 1, 2, 3  # of aclrtMallocAttrType
 _DDR_ATTRIBUTES = (0, 2, 3, 6, 7)
 
 
-def _allocate(call: Call, result: int, size: int, padding: int) -> None:
+def _allocate(call: Call, result: int, size: int, policy: int, padding: int = 0) -> None:
     require(devPtr=result)
     require_size(size)
-    device = call.context().device
+    device, chip = call.context().device, call.machine.product.chip
+    if policy in _GIGABYTE_PAGE_POLICIES and not chip.has_gigabyte_pages:
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, f"{chip.family} has no pages of 1 GiB")
     block = call.machine.memory.allocate_device(call, device, size, round_up(size, 32) + padding)
     put(call, "devPtr", result, "Q", block.address)
 
@@ -34,12 +36,12 @@ def _allocate(call: Call, result: int, size: int, padding: int) -> None:
 def aclrtMalloc(call: Call, result: int, size: int, policy: int) -> None:
     pads = call.machine.product.chip.pads_allocations
     is_tight = not pads or policy in _GIGABYTE_PAGE_POLICIES
-    _allocate(call, result, size, 0 if is_tight else 32)
+    _allocate(call, result, size, policy, 0 if is_tight else 32)
 
 
 @api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtMallocAlign32(call: Call, result: int, size: int, policy: int) -> None:
-    _allocate(call, result, size, 0)
+    _allocate(call, result, size, policy)
 
 
 def _check_configuration(call: Call, pointer: int, kinds: Collection[int], if_null: Status) -> None:
@@ -60,7 +62,7 @@ def _check_configuration(call: Call, pointer: int, kinds: Collection[int], if_nu
 def aclrtMallocWithCfg(call: Call, result: int, size: int, policy: int, configuration: int) -> None:
     if configuration:
         _check_configuration(call, configuration, range(4), Status.INVALID_PARAM)
-    _allocate(call, result, size, 0)
+    _allocate(call, result, size, policy & 0xFF)
 
 
 alias("aclrtMallocCached", aclrtMalloc)
@@ -120,6 +122,8 @@ def aclrtHostRegisterV2(call: Call, address: int, size: int, flags: int) -> None
         raise Failure(Status.RT_PARAM_INVALID, message)
     call.context()
     machine, memory = call.machine, call.machine.memory
+    if flags & _MAPPING_FLAGS and not (chip := machine.product.chip).maps_host_memory:
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, f"{chip.family} cannot map host memory")
     if address % 4096 or address in memory.addresses:
         message = f"ptr is {address:#x}; it must be host memory at a multiple of 4096"
         raise Failure(Status.RT_PARAM_INVALID, message)
