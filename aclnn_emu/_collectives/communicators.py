@@ -1,5 +1,6 @@
 """One rank's communicator, and all that a process keeps for its communicators."""
 
+import ctypes
 import os
 from collections import Counter
 from collections.abc import Sequence
@@ -19,6 +20,14 @@ from aclnn_emu._runtime.observer import Observer
 
 # What a card's wait returns, after half an hour, for a collective that cannot end.
 WAIT_FAILS = Status.RT_FFTS_PLUS_TIMEOUT
+_USUAL_BUFFER_MIB = 200
+
+
+def _buffer_mib() -> int:
+    """From the C library, since os.environ misses what a program in C sets itself."""
+    getenv = ctypes.CFUNCTYPE(ctypes.c_char_p, ctypes.c_char_p)(("getenv", ctypes.CDLL(None)))
+    text = (getenv(b"HCCL_BUFFSIZE") or b"").strip()
+    return int(text) if text.isdigit() and len(text) < 10 else _USUAL_BUFFER_MIB
 
 
 class World(Observer):
@@ -69,6 +78,7 @@ class Communicator(Handled):
         self.rank = rank
         self.size = size
         self.device = device
+        self.buffer_mib = _buffer_mib()  # that a card would reserve
         self.inbox = world.inboxes.of(self.key, rank)
         self.links: dict[int, Link] = {}
         self.processes: dict[int, str] = {}

@@ -37,10 +37,11 @@ def _bytes(array: Array) -> Bytes:
 
 
 class Ranks(NamedTuple):
-    """A communicator. Phase 1 knows its size, or 0 if there is none; the rest is for the body."""
+    """A communicator. Phase 1 knows its sizes, or 0 if there is none; the rest is for the body."""
 
     name: str
     size: int
+    buffer_mib: int
 
     @property
     def rank(self) -> int:
@@ -85,7 +86,8 @@ class Group(Text):
         if not (name := super().decode(raw, handles, used)):
             raise Failure(Status.PARAM_NULLPTR, f"{self.name} is null or empty")
         members = (each for each in reversed(handles.live.values()) if type(each) is Communicator)
-        return Ranks(str(name), next((each.size for each in members if each.name == name), 0))
+        sizes = ((each.size, each.buffer_mib) for each in members if each.name == name)
+        return Ranks(str(name), *next(sizes, (0, 0)))
 
 
 class Collective:

@@ -9,7 +9,7 @@ import pytest
 import torch
 from support.headers import operator_parameters
 from support.library import H2D, int64s
-from support.ranks import WAIT_FAILS, run_ranks
+from support.ranks import WAIT_FAILS, config, run_ranks, words
 
 HALF, BF16, E4M3, E8M0 = torch.float16, torch.bfloat16, torch.float8_e4m3fn, torch.float8_e8m0fnu
 NAMES = {HALF: "FLOAT16", BF16: "BF16", E4M3: "FLOAT8_E4M3FN", E8M0: "FLOAT8_E8M0"}
@@ -611,6 +611,53 @@ def test_a_mask_of_tokens_is_only_counted_or_not_even_that(version, soc, size, t
         rows = torch.cat([each for _, each in layer.held_by(rank)])
         assert found["expertTokenNums"][-1] == len(rows)
         assert torch.equal(found["expandX"][: len(rows)], rows)
+
+
+@pytest.mark.parametrize(
+    ("version", "soc", "size", "needed"),
+    [("V2", "950", 2, 22), ("V2", "A3", 2, 43), ("V2", "A2", 2, 32), ("", "950", 2, 15)],
+)
+def test_a_dispatch_warns_of_too_small_a_buffer(version, soc, size, needed, monkeypatch):
+    """The sizes follow from the formulas of the vendor's tilings, for 256 tokens of 7168."""
+    layer, rows = Layer(size, hidden=7168), 256 * size * CHOICES
+    given = layer.common[0] | {"x": layer.x[0], "globalBs": 256 * size}
+    given |= {"expandX": torch.empty(rows, 7168, dtype=HALF), "expandScales": torch.ones(rows)}
+    given |= {"expandIdx": small(torch.int32, rows * 128 if version else TOKENS * CHOICES)}
+    given |= dict.fromkeys(("epRecvCounts", "tpRecvCounts"), small(torch.int32, 2 * size))
+    given |= {"expertTokenNums": small(torch.int64, 2), "dynamicScales": torch.ones(rows)}
+    name, inputs = f"aclnnMoeDistributeDispatch{version}", [given, given | {"epRankId": 1}]
+    monkeypatch.setenv("HCCL_BUFFSIZE", str(needed))
+    assert run(name, inputs, [{}] * size, soc=soc) == [{}] * size
+    monkeypatch.setenv("HCCL_BUFFSIZE", str(needed - 1))
+    assert f"at least {needed}" in run(name, inputs, [{}] * size, soc=soc).findings[0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("operator", "soc", "shape", "needed"),
+    [
+        ("MatmulAlltoAll", "A2", (SIZE * M, N // SIZE), 200),
+        ("MatmulReduceScatterV2", "A3", (M // SIZE, N), 200),
+        ("QuantAllReduce", "950", (2, 1024), 3),
+    ],
+)
+def test_a_communicator_may_have_its_own_buffer(operator, soc, shape, needed, monkeypatch):
+    given = halves()[0] | engine(soc) | {"output": normal(HALF, *shape)}
+    given |= {"x": small(torch.int8, 2, 1024), "scales": scales(2, 8)}
+    parameters = operator_parameters()[name := f"aclnn{operator}"]
+    placed = [{n: Placed(x) if torch.is_tensor(x) else x for n, x in given.items()} for _ in "01"]
+    monkeypatch.setenv("HCCL_BUFFSIZE", "1")
+
+    def rules(buffer_mib):
+        def body(rank):
+            ids, own = (ctypes.c_uint32 * SIZE)(0, 1), config("own", buffer_mib)
+            arguments = words([rank.comm]), SIZE, ids, 1, rank.number, own
+            rank.comm = rank.handle("HcclCreateSubCommConfig", *arguments)
+            call(rank, name, parameters, placed[rank.number])
+            return rank.wait()
+
+        return set(run_ranks(body, SIZE, soc=soc).rules)
+
+    assert (rules(needed), rules(needed - 1)) == (set(), {"operator.unspecified"})
 
 
 def test_the_ccu_combines_without_quantising():

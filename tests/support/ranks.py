@@ -29,9 +29,9 @@ def words(values):
     return (ctypes.c_uint64 * len(values))(*map(int, values))
 
 
-def config(name=""):
+def config(name="", buffer_mib=2**32 - 1):
     """As HcclCommConfigInit leaves it, as far as the emulator reads."""
-    head = words([2232, 0xF0F0F0F0 | 10 << 32, 0, 2**64 - 1])
+    head = words([2232, 0xF0F0F0F0 | 10 << 32, 0, (2**32 - 1) << 32 | buffer_mib])
     return ctypes.create_string_buffer(bytes(head) + name.encode(), 2232)
 
 

@@ -53,6 +53,14 @@ def _configured_name(call: Call, config: int) -> str:
     return os.fsdecode(name.partition(b"\0")[0])
 
 
+def _apply_buffer_size(call: Call, config: int, result: int) -> None:
+    """Some tilings go by HCCL_BUFFSIZE even so. The larger size never blames a correct call."""
+    *_, size = get(call, "config", config, "QIIQI")
+    if size != _NOT_SET:
+        made = _communicator(call, *get(call, "comm", result, "Q"))
+        made.buffer_mib = max(made.buffer_mib, size)
+
+
 def _join(
     call: Call, seed: str, name: str, rank: int, size: int, result: int, alone_for: float = 0
 ) -> None:
@@ -86,6 +94,7 @@ def HcclCommInitRootInfoConfig(
     call: Call, size: int, root_info: int, rank: int, config: int, result: int
 ) -> None:
     _join_root(call, size, root_info, rank, _configured_name(call, config), result)
+    _apply_buffer_size(call, config, result)
 
 
 def _join_table(call: Call, path: int, rank: int, name: str, result: int) -> None:
@@ -104,6 +113,7 @@ def HcclCommInitClusterInfoConfig(
     call: Call, path: int, rank: int, config: int, result: int
 ) -> None:
     _join_table(call, path, rank, _configured_name(call, config), result)
+    _apply_buffer_size(call, config, result)
 
 
 @api(HCCL)
@@ -151,6 +161,7 @@ def HcclCreateSubCommConfig(
     put(call, "subComm", result, "Q", 0)
     part = call.machine.handles.add(whole.split(ranks, number, name), call)
     put(call, "subComm", result, "Q", part.handle)
+    _apply_buffer_size(call, config, result)
 
 
 @api(HCCL, releases=True)

@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._collectives.fused import Collective, Group, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed import limits, products
+from aclnn_emu._ops.distributed import buffers, limits, products
 from aclnn_emu._ops.distributed.limits import LONGEST, powers_of_two
 from aclnn_emu._ops.distributed.products import COMM_MODE, OUTPUTS, TOKEN_SCALES, Blocks, optional
 from aclnn_emu._ops.experts.limits import ARGUMENTS, TILING
@@ -21,7 +21,8 @@ _BY_CHANNEL, _BY_TOKEN, _MX, _DYNAMIC = 2, 3, 6, 7
 _INT4 = kit.dtypes("INT4 INT32")
 _NARROW_FLOATS = mx.FLOAT8 | {DType.FLOAT4_E2M1}
 _RESERVED = "commScale", "x1Offset", "x2Offset"
-_ENGINE = limits.engines({"*": ["ai_cpu"], "A2": ["aiv"], "950": ["ai_cpu", "ccu"]})
+_ENGINES = {"*": ["ai_cpu"], "A2": ["aiv"], "950": ["ai_cpu", "ccu"]}
+_ENGINE = limits.engines(_ENGINES)
 _RANKS = limits.rank_counts({"*": powers_of_two(2, 16), "A2": powers_of_two(2, 8)})
 # What fits the window through which the A2 trades: *_tiling_910b.cpp.
 _MOST_GATHERED_DEPTH, _MOST_COLUMNS = {"A2": 35000}, {"A2": 368640}
@@ -217,6 +218,10 @@ def _shapes_fit(
         TILING.shape(output, (m * group.size, TILING.divides("the number of ranks", group.size, n)))
 
 
+def _buffer_fits(group: Ranks, chip: kit.Chip, planning: kit.Planning) -> None:
+    buffers.suits_vector_cores("aiv" in _ENGINES.get(chip.family, ()), group, planning)
+
+
 _OPERANDS = kit.provide(("x1", "x2", "exchanged"), _operands)
 _PLAIN_CHECKS: list[kit.Function] = [_OPERANDS, kit.provide("mode", _plain_dtypes), _shapes_fit]
 _QUANTISED_CHECKS: list[kit.Function] = [
@@ -288,7 +293,7 @@ def _declare(
     name: str, header: str, *parameters: kit.Parameter, is_first: bool, is_quantised: bool
 ) -> None:
     """Both versions. The first has no commMode."""
-    checks = [*(_QUANTISED_CHECKS if is_quantised else _PLAIN_CHECKS), _RANKS]
+    checks = [*(_QUANTISED_CHECKS if is_quantised else _PLAIN_CHECKS), _RANKS, _buffer_fits]
     fixed = {"is_first": is_first, **({} if is_quantised else _UNQUANTISED)}
     op(
         f"{name}V2",

@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._collectives.fused import Collective, Group, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed import limits, products, routes
+from aclnn_emu._ops.distributed import buffers, limits, products, routes
 from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, TILING
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 from aclnn_emu._ops.microscaling import scales as mx
@@ -45,6 +45,7 @@ def _quantised_fits(
         *kit.in_tiling(limits.sums),
         limits.rank_counts({"*": limits.powers_of_two(2, 8)}),
         _quantised_fits,
+        buffers.holds_twice,
         kit.read_as_dense("x", "scales", on="950"),
     ],
     fixed={"scatters": False},

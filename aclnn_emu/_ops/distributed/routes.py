@@ -7,6 +7,7 @@ import numpy as np
 from aclnn_emu._base.findings import unsupported
 from aclnn_emu._collectives.fused import Group, Ranks
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.distributed import buffers
 from aclnn_emu._ops.distributed.route_limits import SERVER, Kernel, first_kernel, kernel_of
 from aclnn_emu._ops.experts.limits import TILING, Limits
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid
@@ -292,6 +293,23 @@ def route_of(expertIds: Array, is_active: Array, experts: Experts, group: Ranks)
     return Route(token, choice, expert, rank, np.where(is_shared, 0, local))
 
 
+def _buffer_fits(
+    x: TensorInfo,
+    expertIds: TensorInfo,
+    globalBs: int,
+    has_tags: bool,
+    experts: Experts,
+    kernel: Kernel,
+    group: Ranks,
+    chip: kit.Chip,
+    planning: kit.Planning,
+) -> None:
+    (count, choices), row = expertIds.shape, x.shape[1] * max(x.dtype.itemsize, 2)
+    sizes = globalBs // experts.size or count, choices + experts.shared, row
+    needed = buffers.for_routes(*sizes, experts.per_rank, experts.size, has_tags, kernel, chip)
+    buffers.warn_if_short(needed, group, planning)
+
+
 def in_tiling(check: kit.Function) -> list[kit.Step]:
     """Provides `kernel` and `experts`, and checks, unless phase 2 is to find the group missing."""
     steps = kit.provide("kernel", kernel_of), kit.provide("experts", experts_of), check
@@ -302,4 +320,4 @@ def in_tiling(check: kit.Function) -> list[kit.Step]:
 
         return step._replace(function=function, keywords=(*step.keywords, ("known", "group")))
 
-    return [if_known(each) for each in kit.in_tiling(*steps)]
+    return [if_known(each) for each in kit.in_tiling(*steps, _buffer_fits)]

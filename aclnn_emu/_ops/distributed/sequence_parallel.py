@@ -4,7 +4,7 @@ import numpy as np
 
 from aclnn_emu._collectives.fused import Collective, Group, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed import limits, products
+from aclnn_emu._ops.distributed import buffers, limits, products
 from aclnn_emu._ops.distributed.limits import powers_of_two
 from aclnn_emu._ops.distributed.products import (
     COMM_MODE,
@@ -150,6 +150,7 @@ _LAST_CHECKS: list[kit.Function] = [
     _scales_in_use,
     kit.provide("blocks", products.blocks_of),
     provide_matrices("x2"),
+    buffers.suits_vector_cores,
 ]
 
 
