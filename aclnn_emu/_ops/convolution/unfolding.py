@@ -85,10 +85,10 @@ def _image_shape(gradOutput: TensorInfo, windows: Windows) -> Shape:
 
 def _columns_fill_image(gradOutput: TensorInfo, out: TensorInfo, windows: Windows) -> None:
     """Without columns, no window need fit, and a card writes nothing."""
-    if not gradOutput.size:
-        kit.require_shape(out, _image_shape(gradOutput, windows))
-        raise kit.NothingToDo
-    windows.require_fit("inputSize")
+    if gradOutput.size:
+        windows.require_fit("inputSize")
+    kit.require_shape(out, _image_shape(gradOutput, windows))
+    kit.stop_if_empty(gradOutput)
     require_format_fits(out)
 
 

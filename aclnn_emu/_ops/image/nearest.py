@@ -16,6 +16,7 @@ from aclnn_emu._ops.image.resizing import (
 from aclnn_emu._ops.image.scales import BEFORE_A2, FOR_FLOATS_ONLY, NOT_950, dropped
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
 from aclnn_emu._ops.relabelling import require_format_fits
+from aclnn_emu._ops.spatial import require_at_least
 
 _BEFORE, _CENTRE = Filter.NEAREST, Filter.NEAREST_EXACT
 _PIXELS = kit.ALL_FLOATS | {DType.UINT8}
@@ -138,7 +139,11 @@ upsampler(
 upsampler(
     "NearestExact1d", "nearest_exact1d", _CENTRE, 1, _EXACT_PIXELS,
     _line_format, _has_exact_kernel, _KEEPS_FORMAT, *_ON_950,
-    first=[kit.not_empty("self"), *kit.in_kernel(kit.not_empty("out"))],
+    first=[
+        kit.not_empty("self"),
+        lambda outputSize: require_at_least("outputSize", outputSize, 1),
+        *kit.in_kernel(kit.not_empty("out")),
+    ],
     trusts="size batch",
     products=kit.SINCE_A2_AND_310P,
 )
