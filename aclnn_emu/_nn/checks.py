@@ -152,6 +152,12 @@ def require_shape(tensor: TensorInfo | None, shape: Shape) -> None:
         raise invalid(f"{tensor.name} has shape {list(tensor.shape)}; it must be {list(shape)}")
 
 
+def require_room(out: TensorInfo, shape: Shape) -> None:
+    """For a kernel that writes so many elements, whatever the shape of its output."""
+    if out.size < (count := math.prod(shape)):
+        raise invalid(f"{out.name} has shape {list(out.shape)}; it needs {count} elements")
+
+
 def require_result_shape(
     out: TensorInfo | None, shape: Shape, error: Callable[[str], Failure] = refused
 ) -> None:

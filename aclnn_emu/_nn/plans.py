@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from aclnn_emu._base.products import FAMILIES, Chip
-from aclnn_emu._base.rules import Rule
+from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED, Rule
 from aclnn_emu._nn.infos import TensorInfo
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.parameters import Input
@@ -51,6 +51,11 @@ class Planning:
 
     def warn(self, rule: Rule, message: str) -> None:
         self.warnings.append((rule, message))
+
+    def warn_of_product(self, message: str) -> None:
+        """For a documented call that one product's kernel gets wrong, if the user chose that."""
+        if self.modes.names_product:
+            self.warn(OPERATOR_UNSPECIFIED, message)
 
     def rebind(self, name: str, layout: Layout) -> TensorInfo:
         """For a tensor whose bytes other arguments decide. The check provides the result."""

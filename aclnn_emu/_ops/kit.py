@@ -57,6 +57,7 @@ from aclnn_emu._nn.checks import (
     require_result_dtype,
     require_result_format,
     require_result_shape,
+    require_room,
     require_same_dtype,
     require_same_format,
     require_same_rank,

@@ -14,7 +14,8 @@ def ints(acl, values):
 
 
 @pytest.mark.parametrize(("sides", "edge"), [([-MOST, MOST], 2), ([MOST, -MOST], 0)])
-def test_replication_far_beyond_an_edge_repeats_that_edge(acl, sides, edge):
+def test_replication_far_beyond_an_edge_repeats_that_edge(sides, edge):
+    acl = Acl(soc="A2")  # the 950 crops no more than there is
     values = np.float32([[1, 2, 4]])
     x, (out, address) = acl.tensor(values)[0], acl.tensor(np.zeros_like(values))
     assert acl.run("aclnnReplicationPad1d", x, ints(acl, sides), out) == 0

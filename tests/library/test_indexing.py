@@ -182,9 +182,10 @@ def test_eight_bit_floats_move_bit_for_bit(dtype):
     assert acl.download(address, 7, np.uint8).tolist() == [0, 1, 127, 255, 1, 127, 255]
 
 
-def test_four_bit_floats_are_left_out():
+def test_strided_four_bit_floats_are_left_out():
     acl = Acl(soc="950")
-    half, whole = (acl.describe(None, (size,), "FLOAT4_E2M1") for size in (2, 4))
+    half = acl.describe(None, [2], "FLOAT4_E2M1", [2], 0, [4])
+    whole = acl.describe(None, [4], "FLOAT4_E2M1")
     assert acl.prepare("aclnnCat", acl.tensor_list([half, half]), 0, whole)[0] == 561103
     assert acl.rules == ["emulator.unsupported"]
 

@@ -4,8 +4,6 @@ import math
 from collections.abc import Callable
 from typing import Unpack
 
-import numpy as np
-
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.promotions import converted
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
@@ -23,11 +21,6 @@ def as_950_holds(value: Array, promoted: DType, chip: kit.Chip) -> Array:
     """For the kernels that compute FLOAT16 without widening it, such as arch35/shrink.h."""
     is_narrow = chip.has_register_kernels and promoted is DType.FLOAT16
     return kit.rounded(value, promoted) if is_narrow else value
-
-
-def saturated_int32(values: Array) -> Array:
-    """Of a kernel that computes integers as floats."""
-    return np.asarray(np.asarray(values, np.float64).clip(-(2**31), 2**31 - 1), np.int32)
 
 
 def not_negative_float(name: str, when: str = "") -> list[kit.Step]:

@@ -11,8 +11,8 @@ from aclnn_emu._ops.activation.declaring import (
     activation,
     real_scalar,
     require_count,
-    saturated_int32,
 )
+from aclnn_emu._ops.binary.saturation import saturated
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _SAME_DTYPE = kit.same_dtype("self", "out")
@@ -167,7 +167,7 @@ def selu(self: Array, promoted: DType, out: TensorInfo) -> Array:
     x = self.astype(np.float32, copy=False)
     result = curves.SELU_SCALE * np.where(x > 0, x, curves.SELU_ALPHA * np.expm1(x))
     if self.dtype.kind == "i":
-        result = saturated_int32(result).astype(self.dtype)
+        result = saturated(result, DType.INT32).astype(self.dtype)
     return kit.as_promoted(np.asarray(result), promoted, out)
 
 

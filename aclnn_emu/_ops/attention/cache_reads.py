@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.misreading import is_dense_from, warn_if_strided, warn_of_product
 from aclnn_emu._ops.attention.paging import Pages, from_strips, packed_spans, require_strips
+from aclnn_emu._ops.attention.strided_views import is_dense_from, warn_if_strided
 from aclnn_emu._ops.kit import Array, DType, Indices, Input, Output, TensorInfo, op
 
 _HALVES = kit.dtypes("FLOAT16 BF16")
@@ -87,7 +87,7 @@ def _warn_of_early_kernels(*tensors: TensorInfo, is_tiled: bool, planning: kit.P
     for each in results:
         if math.prod(each.shape[1:]) * each.dtype.itemsize % 32:  # gather_pa_kv_cache_nd.h
             copied = f"{chip.family} copies whole multiples of 32 bytes, which a token is not"
-            warn_of_product(planning, f"{each.name} is {each}; {copied}")
+            planning.warn_of_product(f"{each.name} is {each}; {copied}")
 
 
 @op(

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.misreading import warn_if_strided
 from aclnn_emu._ops.attention.paging import Pages, from_strips, require_strips
+from aclnn_emu._ops.attention.strided_views import warn_if_strided
 from aclnn_emu._ops.kit import Array, DType, Indices, InOut, Input, TensorInfo, op
 from aclnn_emu._ops.quantization.casts import FLOAT8
 

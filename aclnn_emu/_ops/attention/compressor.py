@@ -3,9 +3,9 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.misreading import warn_if_strided, warn_of_product
 from aclnn_emu._ops.attention.paging import Pages, packed_spans, require_dense_from
 from aclnn_emu._ops.attention.sparse_batch import optional_ints
+from aclnn_emu._ops.attention.strided_views import warn_if_strided
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 
 _HALVES, _FLOAT = kit.dtypes("FLOAT16 BF16"), kit.dtypes("FLOAT")
@@ -85,7 +85,7 @@ def _warn_of_strides(state: TensorInfo, stride: int, planning: kit.Planning) -> 
     """The 950's tiling checks neither: compressor_block_vec.h."""
     warn_if_strided(planning, 1, state)
     if not stride and state.shape[0] > 1:
-        warn_of_product(planning, "stateCacheStrideDim0 is 0; a card puts all blocks in one place")
+        planning.warn_of_product("stateCacheStrideDim0 is 0; a card puts all blocks in one place")
 
 
 def _spare_outputs(weights_out: TensorInfo, values_out: TensorInfo, chip: kit.Chip) -> None:

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.misreading import warn_if_strided, warn_of_product
 from aclnn_emu._ops.attention.rotary import Pairing, embedded, embedding_gradient
 from aclnn_emu._ops.attention.rotary_limits import WIDEST
-from aclnn_emu._ops.attention.spare_outputs import require_enough
+from aclnn_emu._ops.attention.strided_views import warn_if_strided
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.norm import moments
 from aclnn_emu._ops.norm.rms import rms_normalized
@@ -110,16 +109,16 @@ def _joined_shapes(given: Arguments, limit: Callable[..., int]) -> list[kit.Shap
 def _forward_shapes(given: Arguments, planning: kit.Planning) -> None:
     kit.stop_if_all_empty(*map(given.get, [*_JOINED, *_of_norms("Mean", "Rstd")]))
     for name, shape in zip(_JOINED, _joined_shapes(given, max), strict=True):
-        require_enough(given[name], shape)
+        kit.require_room(given[name], shape)
     if not given["query"].shape[2]:
         raise invalid(f"query is {given['query']}; it needs at least one head")
     for part in (part for kind in _KINDS for part in _parts(given, kind)):
         shape, kept = given[part.name].shape, part.statistics if given["isTraining"] else []
         _require_given(given, part.affine, shape[3:])
-        _require_given(given, kept, (*shape[:3], 1), require_enough)
+        _require_given(given, kept, (*shape[:3], 1), kit.require_room)
     if not given["ropeSin"]:  # norm_rope_concat.h
         message = "ropeSin is null; a card takes the width of what it writes from it, even unused"
-        warn_of_product(planning, message)
+        planning.warn_of_product(message)
 
 
 def _backward_shapes(given: Arguments, planning: kit.Planning) -> None:
@@ -142,7 +141,7 @@ def _warn_of_backward(given: Arguments, planning: kit.Planning) -> None:
     is_affine = given["normType"] == given["normAddedType"] == Norm.LAYER_AFFINE
     if not (is_affine and given["encoderQuery"] and given["encoderKey"]):
         message = "a card fails without encoderQuery and encoderKey, or unless both norms are 2"
-        warn_of_product(planning, message)
+        planning.warn_of_product(message)
 
 
 def _rotate(

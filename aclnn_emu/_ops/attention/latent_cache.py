@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.misreading import warn_of_product
 from aclnn_emu._ops.attention.paging import scattered
 from aclnn_emu._ops.attention.rotary import Pairing, embedded
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
@@ -67,7 +66,7 @@ def _warn_of_shared_angles(
     broadcasts = planning.chip.has_register_kernels or mode == "Norm" or is_plain
     if cos.shape[2] < kv.shape[2] and not broadcasts:
         read = f"here {planning.chip.family} reads a row for each token, beyond its end"
-        warn_of_product(planning, f"cos is {cos} and kv is {kv}; {read}")
+        planning.warn_of_product(f"cos is {cos} and kv is {kv}; {read}")
 
 
 def _warn_of_outputs(

@@ -3,7 +3,6 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.spare_outputs import require_enough
 from aclnn_emu._ops.experts.limits import TILING, optional
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
@@ -26,7 +25,7 @@ def _shapes_fit(x: TensorInfo, weight: TensorInfo, mask: TensorInfo | None) -> N
 
 
 def _has_room(out: TensorInfo, like: TensorInfo) -> None:
-    require_enough(out, like.shape)
+    kit.require_room(out, like.shape)
 
 
 def _windows(values: Array, before: int) -> list[Array]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.misreading import warn_if_strided
 from aclnn_emu._ops.attention.paging import Pages
+from aclnn_emu._ops.attention.strided_views import warn_if_strided
 from aclnn_emu._ops.attention.tile_rows import as_bytes
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, op
 from aclnn_emu._ops.quantization.casts import saturated

@@ -3,7 +3,6 @@
 import math
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.spare_outputs import require_enough
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 
 _OUTPUTS = ("qOut", "kOut", "vOut")
@@ -16,7 +15,7 @@ def _heads_fit(*outputs: TensorInfo, qkv: TensorInfo, numHeads: int) -> None:
             f"numHeads is {numHeads}; three times it must divide {width}, as in qkv"
         )
     for each in outputs:
-        require_enough(each, (batch, numHeads, tokens, width // (3 * numHeads)))
+        kit.require_room(each, (batch, numHeads, tokens, width // (3 * numHeads)))
 
 
 @op(

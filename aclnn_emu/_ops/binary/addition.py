@@ -24,6 +24,7 @@ from aclnn_emu._ops.binary.promotions import (
     rounds,
     survives,
 )
+from aclnn_emu._ops.binary.saturation import saturated
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo
 
 
@@ -121,8 +122,7 @@ def _add_v3(self: Array, other: Array, alpha: Array | None, into: Array | None) 
     x, y, factor = (
         np.asarray(each, np.float32).astype(np.float64) for each in (self, other, alpha)
     )
-    total = (x + y * factor).astype(np.float32).astype(np.float64)
-    return np.asarray(total.clip(-(2**31), 2**31 - 1), np.int32)
+    return saturated(np.asarray(x + y * factor, np.float32), DType.INT32)
 
 
 add_v3 = add.variant(

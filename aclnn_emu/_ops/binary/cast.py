@@ -1,9 +1,10 @@
 """Conversion between dtypes."""
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.binary.operands import EVERY_NUMBER, complex32_has_no_gaps
+from aclnn_emu._ops.binary.operands import EVERY_NUMBER
 from aclnn_emu._ops.binary.saturation import loses_fraction, saturated
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.results import copy_can_scatter
 
 _FLOAT8 = kit.dtypes("HIFLOAT8 FLOAT8_E5M2 FLOAT8_E4M3FN")
 _FLOAT4 = kit.dtypes("FLOAT4_E2M1 FLOAT4_E1M2")
@@ -59,7 +60,7 @@ def _bits_if_alike(self: TensorInfo, out: TensorInfo) -> tuple[TensorInfo, Tenso
         _dtype_and_shape,
         kit.done_if_empty("self"),
         _has_kernel,
-        complex32_has_no_gaps,
+        copy_can_scatter,
         kit.keeps_format("self", "out"),
         kit.provide(("self", "out"), _bits_if_alike),
     ],
@@ -70,3 +71,10 @@ def _bits_if_alike(self: TensorInfo, out: TensorInfo) -> tuple[TensorInfo, Tenso
 def cast(self: Array, self_info: TensorInfo, dtype: DType) -> Array:
     """Converts each element to dtype. A float loses its fraction, and NaN becomes the integer 0."""
     return saturated(self, dtype) if loses_fraction(self_info.dtype, dtype) else self
+
+
+def cast_like(values: Array, source: TensorInfo, out: TensorInfo) -> Array:
+    """As aclnnCast converts, where the output may be an integer and the source a float."""
+    if source.dtype is not out.dtype and values.size:
+        values = cast(self=values, self_info=source, dtype=out.dtype)
+    return values

@@ -6,13 +6,13 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     ONE_PLAIN_FORMAT,
     binary,
-    complex32_has_no_gaps,
     elementwise,
     on_950,
     result,
 )
 from aclnn_emu._ops.binary.saturation import cast_for
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid
+from aclnn_emu._ops.results import copy_can_scatter
 
 _PARTS = kit.dtypes("FLOAT16 FLOAT DOUBLE")
 _ONE_FORMAT = on_950(ONE_PLAIN_FORMAT)
@@ -63,7 +63,7 @@ def _paired(real: Array, imag: Array, out: TensorInfo) -> Array:
     checks=[
         kit.same_dtype("self", "other"),
         _ONE_FORMAT,
-        complex32_has_no_gaps,
+        copy_can_scatter,
         kit.provide("out", _out_pairs_the_parts),
     ],
     widens=False,

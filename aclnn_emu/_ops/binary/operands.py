@@ -114,11 +114,3 @@ def require_fill_kernel(out: TensorInfo, chip: kit.Chip) -> None:
     """fill.cpp sends these dtypes to a kernel, but fill_def.cpp defines none for the 950."""
     if chip.has_register_kernels and out.size and out.dtype in kit.WIDE_UNSIGNED:
         raise kit.refused(f"{out.name} has dtype {out.dtype}, which the 950 cannot fill")
-
-
-def complex32_has_no_gaps(out: TensorInfo) -> None:
-    """The final copy can transpose that dtype, but not scatter it (view_copy.cpp)."""
-    if out.dtype is DType.COMPLEX32 and out.size and out.last_element - out.offset >= out.size:
-        raise kit.refused(
-            f"{out.name} has strides {list(out.strides)}; in COMPLEX32 it cannot have gaps"
-        )

@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.shape.results import written_by_kernel
+from aclnn_emu._ops.results import written_by_kernel
 
 _CODES = kit.dtypes("FLOAT FLOAT16 INT32 INT64")
 _CODES_BY_PRODUCT = {"950": _CODES | kit.dtypes("INT8 UINT8"), "*": _CODES}

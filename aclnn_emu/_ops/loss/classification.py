@@ -6,7 +6,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.loss.likelihood import Labels
-from aclnn_emu._ops.loss.reductions import MEAN, NONE, SUM, reduce_losses, require_elements
+from aclnn_emu._ops.loss.reductions import MEAN, NONE, SUM, reduce_losses
 
 _TARGET = kit.Indices("target", {"950": kit.dtypes("INT32 INT64"), "*": {DType.INT64}})
 _REDUCTIONS = {"none": NONE, "mean": MEAN, "sum": SUM, None: MEAN}
@@ -83,8 +83,8 @@ def _loss_fits(
     logProbOut: TensorInfo,
 ) -> None:
     _require_vector(target, input.shape[0], is_strict=not target.rank)
-    require_elements(lossOut, _losses(input.shape[0], reduction))
-    require_elements(logProbOut, input.size)
+    kit.require_room(lossOut, (_losses(input.shape[0], reduction),))
+    kit.require_room(logProbOut, input.shape)
 
 
 def _gradient_fits(
@@ -104,8 +104,8 @@ def _gradient_fits(
         kit.require_shape(gradLoss, (losses,))
     if weight and weight.rank:
         _require_vector(weight, logProb.shape[1], is_strict=is_strict)
-    require_elements(gradLoss, losses)
-    require_elements(out, logProb.size)
+    kit.require_room(gradLoss, (losses,))
+    kit.require_room(out, logProb.shape)
 
 
 def _warn_of_negative_label(

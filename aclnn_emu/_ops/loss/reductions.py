@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
+from aclnn_emu._ops.kit import Array, Shape, TensorInfo
 from aclnn_emu._ops.moving import BASIC, more_on_950
 
 NONE, MEAN, SUM, BATCH_MEAN = range(4)  # only the divergence has the last
@@ -14,12 +14,6 @@ REDUCTION = kit.Value("reduction", choices=(NONE, MEAN, SUM))
 # Where the vendor names no dtypes, and takes all that it can cast.
 CAST_RESULTS = more_on_950(kit.FRACTIONAL, kit.CAST_ON_950)
 L1_INPUTS = more_on_950(BASIC, kit.CAST_ON_950)
-
-
-def require_elements(out: TensorInfo, count: int) -> None:
-    """For a kernel that writes so many, whatever the shape of its output."""
-    if out.size < count:
-        raise invalid(f"{out.name} has shape {list(out.shape)}; it needs {count} elements")
 
 
 def has_losses_on_950(self: TensorInfo, target: TensorInfo, chip: kit.Chip) -> None:

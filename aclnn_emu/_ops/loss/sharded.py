@@ -4,7 +4,6 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.loss.reductions import require_elements
 
 _FLOAT, _INT32 = {DType.FLOAT}, {DType.INT32}
 _HALVES = kit.FLOATS - _FLOAT
@@ -54,9 +53,9 @@ def _one_for_each_token(logits: TensorInfo, target: TensorInfo, maxima: TensorIn
 def _has_room(
     logits: TensorInfo, target: TensorInfo, expLogitsOut: TensorInfo, *others: TensorInfo
 ) -> None:
-    require_elements(expLogitsOut, logits.size)
+    kit.require_room(expLogitsOut, logits.shape)
     for each in others:
-        require_elements(each, target.size)
+        kit.require_room(each, target.shape)
 
 
 _OF_TOKENS = ("predictedLogitsOut", "sumExpLogitsOut", "targetOffsetOut", "targetMaskOut")

@@ -16,13 +16,13 @@ from aclnn_emu._ops.microscaling.blocks import spread
 from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, FLOAT8, Recipe, scale_shape
 from aclnn_emu._ops.quantization.matmul_checks import require_same_way
 from aclnn_emu._ops.quantization.operands import require_untiled
+from aclnn_emu._ops.quantization.packed import cube_scale
 from aclnn_emu._ops.quantization.products import expanded_product
 
 _FLOAT, _ANY_FLOAT8 = {DType.FLOAT}, FLOAT8 | {DType.HIFLOAT8}
 _TRANSPOSES = kit.Bool("transposeX1"), kit.Bool("transposeX2")
 _MX_GROUPS = 1 << 32 | 1 << 16 | BLOCK  # 16 bits each for m, n and k
 _LEVEL_SCALES = "x1Level0Scale", "x2Level0Scale", "x1Level1Scale", "x2Level1Scale"
-_SCALE_BITS = 19  # all that the unit gets of a FLOAT: qbmmia_cube_basic_api_cmct.h
 _GELUS = {"gelu_tanh": True, "gelu_erf": False}
 
 
@@ -156,7 +156,7 @@ def add_quant_product(
     if x1Scale.ndim > 1:
         return np.asarray(y + product.of(x1, x1Scale, x2, x2Scale))
     sums = expanded_product(x1.T if product.turns_x1 else x1, as_weight(x2, product.turns_x2))
-    return np.asarray(y + sums * scales.leading_bits(x1Scale * x2Scale, _SCALE_BITS))
+    return np.asarray(y + sums * cube_scale(x1Scale * x2Scale))
 
 
 def _check_layouts(x2: TensorInfo, roundMode: str | None, yScaleOut: TensorInfo) -> None:

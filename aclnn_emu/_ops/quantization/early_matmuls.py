@@ -92,8 +92,8 @@ def _strided(*tensors: TensorInfo | None) -> str:
 
 def _warn_of_strides(*tensors: TensorInfo | None, planning: kit.Planning) -> None:
     """Its page allows them, but see aclnn_batchmatmul_quant.cpp."""
-    if (given := _strided(*tensors)) and planning.modes.names_product:
-        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{given}, which a card does not heed")
+    if given := _strided(*tensors):
+        planning.warn_of_product(f"{given}, which a card does not heed")
 
 
 @op(

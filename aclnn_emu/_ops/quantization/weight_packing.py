@@ -52,9 +52,9 @@ def _padding_is_counted(weight: TensorInfo, out: TensorInfo, planning: kit.Plann
     """aclnn_convert_weight_to_int4_pack.cpp steps from matrix to matrix by the unpadded size."""
     tiles = out.packing
     is_padded = isinstance(tiles, kit.Tiles) and math.prod(tiles.storage_shape) > weight.size
-    if is_padded and math.prod(weight.shape[:-2]) > 1 and planning.modes.names_product:
+    if is_padded and math.prod(weight.shape[:-2]) > 1:
         message = f"weight is {weight}; a card overlaps the matrices of a batch that needs padding"
-        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        planning.warn_of_product(message)
 
 
 @op(

@@ -6,8 +6,8 @@ from typing import Any
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid
 from aclnn_emu._ops.moving import ALL_FLOAT8, FLOAT4, along, more_on_950, mover, read_part
+from aclnn_emu._ops.results import copy_can_scatter
 from aclnn_emu._ops.shape.padding import padded, sides_of
-from aclnn_emu._ops.shape.results import copy_can_scatter
 
 
 def _check_constant(self: TensorInfo, out: TensorInfo, pad: Shape) -> None:

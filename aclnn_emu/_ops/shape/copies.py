@@ -3,9 +3,10 @@
 import math
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.binary.cast import cast_like
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.moving import ALL_FLOAT8, BASIC, FLOAT8, as_bits, mover
-from aclnn_emu._ops.shape.results import converted, copy_can_scatter, require_conversion
+from aclnn_emu._ops.results import copy_can_scatter, require_conversion
 
 _TILED = kit.NUMBERS | kit.WIDE_UNSIGNED
 _COPIED = _TILED | ALL_FLOAT8
@@ -34,7 +35,7 @@ def _check_copy(src: TensorInfo, selfRef: TensorInfo, chip: kit.Chip) -> None:
 )
 def copy(src: Array, src_info: TensorInfo, selfRef: TensorInfo) -> Array:
     """Copies src, broadcast and converted."""
-    return converted(src, src_info, selfRef)
+    return cast_like(src, src_info, selfRef)
 
 
 def _expanded(self: TensorInfo, size: Shape) -> Shape:

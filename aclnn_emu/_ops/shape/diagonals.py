@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.binary.cast import cast_like
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.moving import PLAIN, more_on_950, mover, read_part, require_room, through_float
-from aclnn_emu._ops.shape.results import converted, copy_can_scatter
+from aclnn_emu._ops.results import copy_can_scatter
 
 _TRIANGULAR = more_on_950(PLAIN | kit.WIDE_UNSIGNED, kit.dtypes("COMPLEX32 COMPLEX64"))
 _DIAGONAL = PLAIN | {DType.COMPLEX64}
@@ -112,7 +113,7 @@ def _check_diag(self: TensorInfo, out: TensorInfo, diagonal: int, chip: kit.Chip
 )
 def diag_flat(self: Array, self_info: TensorInfo, diagonal: int, out: TensorInfo) -> Array:
     """A square matrix with all the elements on one diagonal."""
-    return np.diagflat(converted(self, self_info, out), diagonal)
+    return np.diagflat(cast_like(self, self_info, out), diagonal)
 
 
 @mover(

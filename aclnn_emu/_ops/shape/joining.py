@@ -16,7 +16,7 @@ from aclnn_emu._ops.moving import (
     require_room,
     resized,
 )
-from aclnn_emu._ops.shape.results import copy_can_scatter, require_conversion
+from aclnn_emu._ops.results import copy_can_scatter, require_conversion
 from aclnn_emu._ops.tensor_lists import Tensors, every_member
 
 _CONCATENATED = more_on_950(PLAIN | {DType.COMPLEX64}, kit.WIDE_UNSIGNED | ALL_FLOAT8 | FLOAT4)

@@ -7,7 +7,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.moving import ALL_FLOAT8, PLAIN, along, more_on_950, mover, resized
-from aclnn_emu._ops.shape.results import copy_can_scatter
+from aclnn_emu._ops.results import copy_can_scatter
 
 # From the size of an axis and the amounts on its two sides: what each padded position holds.
 _Sources = Callable[[int, int, int], Array]

@@ -5,7 +5,7 @@ import math
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo
 from aclnn_emu._ops.moving import mover
-from aclnn_emu._ops.shape.results import written_by_kernel
+from aclnn_emu._ops.results import written_by_kernel
 
 
 def _check(

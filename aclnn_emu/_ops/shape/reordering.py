@@ -7,7 +7,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid
 from aclnn_emu._ops.moving import BASIC, FLOAT8, more_on_950, mover, require_room, resized
-from aclnn_emu._ops.shape.results import copy_can_scatter
+from aclnn_emu._ops.results import copy_can_scatter
 
 
 def _check_permutation(self: TensorInfo, out: TensorInfo, dims: Shape, chip: kit.Chip) -> None:

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.binary.cast import cast_like
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.moving import (
     BASIC,
@@ -15,7 +16,6 @@ from aclnn_emu._ops.moving import (
     resized,
 )
 from aclnn_emu._ops.relabelling import require_format_of_rank
-from aclnn_emu._ops.shape.results import converted
 from aclnn_emu._ops.tensor_lists import Tensors, every_member
 
 _SLICED = BASIC - {DType.INT16}
@@ -154,7 +154,7 @@ def _split(
     bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
     pieces = [self[along(dim, slice(*each))] for each in bounds]
     spare = [None] * (len(out) - len(sizes))
-    return [*map(converted, pieces, itertools.repeat(self_info), out), *spare]
+    return [*map(cast_like, pieces, itertools.repeat(self_info), out), *spare]
 
 
 op(

@@ -7,7 +7,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, tiling_error
 from aclnn_emu._ops.moving import BASIC, FLOAT8, mover, read_part, require_room
-from aclnn_emu._ops.shape.results import copy_can_scatter
+from aclnn_emu._ops.results import copy_can_scatter
 
 _SLICED = BASIC | FLOAT8 | kit.WIDE_UNSIGNED | kit.dtypes("COMPLEX32 COMPLEX64")
 _RANGES = kit.Ints("begin"), kit.Ints("end"), kit.Ints("strides")

@@ -1,8 +1,8 @@
 """The outputs of the operators that list no dtypes for them, and leave it to their last cast."""
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.binary.operands import complex32_has_no_gaps
 from aclnn_emu._ops.kit import DType, TensorInfo
+from aclnn_emu._ops.results import copy_can_scatter
 
 _CODED_FROM = {  # on the 950: cast.cpp
     DType.COMPLEX32: kit.dtypes("FLOAT16 COMPLEX64"),
@@ -25,4 +25,4 @@ def has_final_cast(out: TensorInfo, promoted: DType, chip: kit.Chip) -> None:
         raise kit.refused(message)
     if out.dtype is DType.INT4 and out.rank and out.shape[-1] % 2:  # cast_tiling.cpp
         raise kit.refused(f"out is {out}; for INT4 its last size must be even")
-    complex32_has_no_gaps(out)
+    copy_can_scatter(out, chip)

@@ -1,8 +1,7 @@
 """How a result reaches its output: by a cast and a final copy, or straight from the kernel."""
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.binary.cast import cast
-from aclnn_emu._ops.kit import Array, DType, TensorInfo
+from aclnn_emu._ops.kit import DType, TensorInfo
 from aclnn_emu._ops.moving import ALL_FLOAT8, FLOAT4, FLOAT8
 
 _NEVER_SCATTERED = kit.dtypes("FLOAT8_E8M0 COMPLEX32")
@@ -15,13 +14,6 @@ def require_conversion(name: str, old: DType, new: DType, chip: kit.Chip) -> Non
     has_kernel = chip.has_register_kernels and widths == 2
     if old is not new and pair & (ALL_FLOAT8 | FLOAT4) and not has_kernel:
         raise kit.refused(f"{chip.family} cannot convert {old} to {new}, as {name} requires")
-
-
-def converted(values: Array, source: TensorInfo, out: TensorInfo) -> Array:
-    """As aclnnCast converts, where the output may be an integer and the source a float."""
-    if source.dtype is not out.dtype and values.size:
-        values = cast(self=values, self_info=source, dtype=out.dtype)
-    return values
 
 
 def copy_can_scatter(out: TensorInfo, chip: kit.Chip) -> None:
