@@ -136,14 +136,11 @@ def test_a_histogram_over_an_infinite_range_is_reported():
     assert acl.rules == UNSPECIFIED
 
 
-@pytest.mark.parametrize(
-    ("name", "flags", "good"), [("aclnnInverse", [], 0.25), ("aclnnLinalgCholesky", [False], 2)]
-)
-def test_one_bad_matrix_is_reported_and_spoils_only_itself(name, flags, good):
+def test_one_singular_matrix_is_reported_and_spoils_only_itself():
     acl = Acl(soc="A2")
     matrices = floats(4, 0, 4).reshape(3, 1, 1)
-    out = run_into(acl, name, matrices, *flags, out=np.zeros_like(matrices))
-    np.testing.assert_array_equal(out.ravel(), [good, np.nan, good])
+    out = run_into(acl, "aclnnInverse", matrices, out=np.zeros_like(matrices))
+    np.testing.assert_array_equal(out.ravel(), [0.25, np.nan, 0.25])
     assert acl.rules == UNSPECIFIED
 
 

@@ -5,11 +5,13 @@ import pytest
 import torch
 from support.differential import T, differential, oracle
 from support.library import Acl
+from support.low_bits import Tensor, call
 
 pytestmark = pytest.mark.filterwarnings("ignore:torch.triangular_solve is deprecated")
 
 RANDOM = np.random.default_rng(0)
 FLAGS = list(itertools.product((False, True), repeat=2))
+UNSPECIFIED = ("operator.unspecified",)
 
 
 def dominant(*shape):
@@ -42,7 +44,7 @@ def singular_values(x, is_full, wants_vectors):
 
 def rfft(x, n, dim, norm):
     mode = {1: "backward", 2: "forward", 3: "ortho"}[norm]
-    return torch.view_as_real(torch.fft.rfft(x, None if n == -1 else n, dim, mode))
+    return torch.view_as_real(torch.fft.rfft(x, n, dim, mode))
 
 
 def stft(x, window, length, hop, window_length, normalized, onesided, returns_complex):
@@ -77,12 +79,22 @@ test = differential(
         soc="A2",
         dtypes="FLOAT",
     ),
+    oracle("aclnnLinalgCross", cross, (T(3), T(4, 3), -1), dtypes="INT32", warns=UNSPECIFIED),
     oracle("aclnnTrace", lambda x: x.diagonal().sum(), (T(3, 5),), (T(0, 2),)),
-    oracle(
-        "aclnnTriangularSolve",
-        torch.triangular_solve,
-        *[(T(2, 1, 5, 3), dominant(3, 5, 5), *flags, False) for flags in FLAGS],
-        *[(T(2, 2), T(2, 2, low=1), *flags, False) for flags in FLAGS],
+    *(
+        oracle(
+            "aclnnTriangularSolve",
+            torch.triangular_solve,
+            *[(T(2, 1, 5, 3), dominant(3, 5, 5), up, transpose, False) for up in (False, True)],
+            *[(T(2, 2), T(2, 2, low=1), up, transpose, False) for up in (False, True)],
+            dtypes=dtypes,
+            warns=warns,
+        )
+        for transpose, dtypes, warns in (
+            (False, "", ()),
+            (True, "FLOAT DOUBLE", ()),
+            (True, "COMPLEX64 COMPLEX128", UNSPECIFIED),
+        )
     ),
     oracle(
         "aclnnTriangularSolve",
@@ -112,7 +124,7 @@ test = differential(
         (T(3, 8), 8, -1, 1),
         (T(5, 2, 3), 9, 0, 2),
         (T(2, 9), 6, 1, 3),
-        (T(7), -1, 0, 1),
+        (T(7), 7, 0, 1),
     ),
     oracle(
         "aclStft",
@@ -136,6 +148,38 @@ test = differential(
         outputs=("FLOAT",),
     ),
 )
+
+
+def test_a_strided_window_is_reported():
+    out = Tensor("FLOAT", shape=(2, 1, 2))
+    signal = Tensor("FLOAT", [1, 2])
+    window = Tensor("FLOAT", [3, 0, 4], shape=(2,), strides=(2,), storage=(3,))
+    call("aclStft", signal, window, out, 2, 1, 2, False, True, False, rules=UNSPECIFIED)
+    assert out.values.ravel().tolist() == [3 + 8, 0, 3 - 8, 0]
+
+
+def test_a_unit_diagonal_that_is_not_finite_is_reported():
+    x = Tensor("FLOAT", shape=(2, 1))
+    inputs = Tensor("FLOAT", [[1], [5]]), Tensor("FLOAT", [[np.inf, 0], [2, 7]])
+    call("aclnnTriangularSolve", *inputs, False, False, True, x, None, rules=UNSPECIFIED)
+    assert x.values.ravel().tolist() == [1, 5 - 2]
+
+
+@pytest.mark.parametrize(
+    ("beta", "alpha", "expected"), [(1 + 1e-9, 1 + 1e-9, 7), (1e-60, 1e-60, 6 * 1e-60)]
+)
+def test_double_factors_that_are_trivial_in_float_are_dropped(beta, alpha, expected):
+    acl = Acl()
+    inputs = (acl.tensor(np.float64(each))[0] for each in ([[1]], [2], [3]))
+    out, address = acl.tensor(np.zeros((1, 1)))
+    assert acl.run("aclnnAddr", *inputs, acl.scalar(beta), acl.scalar(alpha), out) == 0
+    np.testing.assert_allclose(acl.download(address, (), "f8"), expected, rtol=1e-14)
+
+
+def test_an_inverse_is_cast_to_float8():
+    out = Tensor("FLOAT8_E5M2", shape=(2, 2))
+    call("aclnnInverse", Tensor("FLOAT", [[2, 0], [0, 4]]), out)
+    assert out.values.tolist() == [[0.5, 0], [0, 0.25]]
 
 
 def decomposed(x, is_full):

@@ -1,6 +1,7 @@
 import time
 
 import numpy as np
+import pytest
 import torch
 from support.dense_operands import keeping_dense
 from support.differential import T, differential, oracle
@@ -82,7 +83,13 @@ test_against_pytorch = differential(
         dtypes="FLOAT",
         soc="A2",
     ),
-    oracle("aclnnSinkhorn", sinkhorn, (T(5, 3, low=0, high=1), 1e-7), soc="A2"),
+    *(
+        oracle("aclnnSinkhorn", sinkhorn, (T(5, 3, low=0, high=1), 1e-7), soc="A2", **options)
+        for options in (
+            {"skip": "FLOAT"},
+            {"dtypes": "FLOAT", "warns": ("operator.unspecified",)},  # of the strided output
+        )
+    ),
     oracle(
         "aclnnPrecisionCompare",
         lambda a, b: torch.tensor(0 if torch.equal(a, b) else 503),
@@ -164,8 +171,9 @@ def test_an_integer_divisor_of_zero_is_a_warning():
     assert [each["rule"] for each in acl.findings] == ["operator.unspecified"]
 
 
-def test_sinkhorn_gives_up_on_a_tolerance_that_it_cannot_reach(acl):
-    cost, out = (acl.tensor(np.float32([[0, 0], [-99, 0]]))[0] for _ in range(2))
+@pytest.mark.parametrize("corner", [-99, np.nan])
+def test_sinkhorn_gives_up_on_a_tolerance_that_it_cannot_reach(acl, corner):
+    cost, out = (acl.tensor(np.float32([[0, 0], [corner, 0]]))[0] for _ in range(2))
     assert acl.run("aclnnSinkhorn", cost, acl.scalar(0.0), out) == 0
     assert [each["rule"] for each in acl.findings] == ["operator.unspecified"]
 

@@ -1,12 +1,13 @@
 """Cholesky, QR and singular value decompositions, with LAPACK's choice of signs."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.linalg.systems import LAPACK_TYPES, MATRICES, nan_where_it_fails, require_square
+from aclnn_emu._ops.linalg.systems import LAPACK_TYPES, MATRICES, require_square
 
 _QR_TYPES = LAPACK_TYPES | {DType.FLOAT16}
 _COMPLETE, _ONLY_R = 1, 2  # any other mode is the reduced one
@@ -38,11 +39,15 @@ def _check_cholesky_size(self: TensorInfo) -> None:
     masks="self",
     products=kit.A2_AND_A3,
 )
-def cholesky(self: Array, upper: bool, launch: kit.Launch) -> Array:
+def cholesky(self: Array, upper: bool) -> Array:
     """The triangular factor of each positive definite matrix."""
-    return nan_where_it_fails(
-        lambda batch: np.linalg.cholesky(batch, upper=upper), self, launch, "not positive definite"
-    )
+    with contextlib.suppress(np.linalg.LinAlgError):
+        factors: Array = np.linalg.cholesky(self, upper=upper)
+        if (np.linalg.diagonal(factors) > 0).all():  # LAPACK may let NaN pass
+            return factors
+    # The kernel asserts that each pivot is positive: op_kernel/cholesky.h
+    message = "a matrix of self is not positive definite"
+    raise kit.device_error(message, kit.rules.OPERATOR_UNSPECIFIED)
 
 
 def _check_qr(self: TensorInfo, mode: int, Q: TensorInfo, R: TensorInfo) -> None:

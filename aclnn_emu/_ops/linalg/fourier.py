@@ -9,7 +9,6 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid,
 
 _SIGNALS = kit.dtypes("FLOAT DOUBLE") | kit.COMPLEX
 _LONGEST_RFFT = 1 << 18
-_WHOLE_SIGNAL = -1  # as n
 _NORMS: dict[int, Literal["backward", "forward", "ortho"]] = {
     1: "backward",
     2: "forward",
@@ -26,20 +25,19 @@ def _require_out_dtype(out: TensorInfo, dtype: DType) -> None:
         raise kit.refused(f"out has dtype {out.dtype}; it must be {dtype}")
 
 
-def _check_rfft(self: TensorInfo, n: int, dim: int, norm: int, out: TensorInfo) -> tuple[int, int]:
+def _check_rfft(self: TensorInfo, n: int, dim: int, norm: int, out: TensorInfo) -> int:
     if not 1 <= self.rank <= 7:
         raise invalid(f"self is {self}; allowed ranks: 1 to 7")
-    if n != _WHOLE_SIGNAL and not 0 < n <= _LONGEST_RFFT:
-        raise invalid(f"n is {n}; allowed: 1 to {_LONGEST_RFFT}, or {_WHOLE_SIGNAL}")
+    if not 0 < n <= _LONGEST_RFFT:  # acl_rfft1d.cpp lets -1 pass, but then takes it for a length
+        raise invalid(f"n is {n}; allowed: 1 to {_LONGEST_RFFT}")
     if norm not in _NORMS:
         raise invalid(f"norm is {norm}; allowed: 1 (none), 2 (1/n), 3 (1/sqrt(n))")
     dim = kit.normal_axis("dim", dim, self.rank)
     shape = list(self.shape)
-    n = shape[dim] if n == _WHOLE_SIGNAL else n
     shape[dim] = n // 2 + 1
     kit.require_result_shape(out, (*shape, 2), invalid)
     _require_out_dtype(out, DType.FLOAT)
-    return n, dim
+    return dim
 
 
 @op(
@@ -53,7 +51,7 @@ def _check_rfft(self: TensorInfo, n: int, dim: int, norm: int, out: TensorInfo) 
     checks=[
         kit.only_on(kit.SINCE_A2),
         kit.done_if_empty("self"),
-        kit.provide(("n", "dim"), _check_rfft),
+        kit.provide("dim", _check_rfft),
     ],
     products=kit.A2_AND_A3,
 )
@@ -100,6 +98,12 @@ def _check_spectrogram(
     _require_out_dtype(out, kit.promote(real, DType.COMPLEX64) if returnComplex else real)
 
 
+def _warn_of_strides(window: TensorInfo | None, planning: kit.Planning) -> None:
+    if window and not window.is_contiguous:  # only self is made dense: acl_stft.cpp
+        message = f"{window.name} has strides {list(window.strides)}; a card reads it as dense"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
 @op(
     "aclStft",
     "acl_stft.h",
@@ -117,6 +121,7 @@ def _check_spectrogram(
         kit.same_dtype("self", "window"),
         _check_frames,
         _check_spectrogram,
+        _warn_of_strides,
     ],
     products=kit.SINCE_A2,
 )

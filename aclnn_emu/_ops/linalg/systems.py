@@ -1,7 +1,6 @@
 """Triangular systems, inverses and determinants."""
 
 import contextlib
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,22 +11,6 @@ from aclnn_emu._ops.reduction.conditions import writes_nothing_if_empty
 
 LAPACK_TYPES = kit.dtypes("FLOAT DOUBLE") | kit.COMPLEX
 MATRICES = range(2, 9)
-
-
-def nan_where_it_fails(
-    function: Callable[[Array], Array], matrices: Array, launch: kit.Launch, why: str
-) -> Array:
-    """NumPy refuses a whole batch for one matrix, so then each is tried alone."""
-    with contextlib.suppress(np.linalg.LinAlgError):
-        return function(matrices)
-    launch.warn(
-        kit.rules.OPERATOR_UNSPECIFIED, f"a matrix of self is {why}; its result is NaN here"
-    )
-    results = np.full_like(matrices, np.nan)
-    for position in np.ndindex(matrices.shape[:-2]):
-        with contextlib.suppress(np.linalg.LinAlgError):
-            results[position] = function(matrices[position])
-    return results
 
 
 def _substitute(lower: Array, x: Array, has_unit_diagonal: bool) -> None:
@@ -52,8 +35,6 @@ def _check_system(
     self: TensorInfo, A: TensorInfo, unitriangular: bool, xOut: TensorInfo, mOut: TensorInfo | None
 ) -> None:
     require_square(A)
-    if unitriangular and self.dtype is not DType.FLOAT:
-        raise invalid(f"self has dtype {self.dtype}; with unitriangular it must be FLOAT")
     batch = kit.broadcast(self.shape[:-2], A.shape[:-2])
     if self.shape[-2] != A.shape[-1] or batch is None:
         raise invalid(
@@ -62,9 +43,20 @@ def _check_system(
         )
     kit.require_shape(xOut, batch + self.shape[-2:])
     kit.require_shape(mOut, batch + A.shape[-2:])
+    kit.stop_if_empty(self, A)
+    if unitriangular and self.dtype is not DType.FLOAT:
+        raise invalid(f"self has dtype {self.dtype}; with unitriangular it must be FLOAT")
     for source, out in ((self, xOut), (A, mOut)):
-        if out and out.shape == source.shape and self.size:  # a broadcast gives ND
+        if out and out.shape == source.shape:  # a broadcast gives ND
             kit.require_result_format(source, out)
+
+
+def _warn_of_misreading(A: Array, transpose: bool, unitriangular: bool, launch: kit.Launch) -> None:
+    if transpose and np.iscomplexobj(A) and A.imag.any():  # as `adjoint`: triangular_solve.cpp
+        launch.warn_of_product("A is complex; with transpose a card also conjugates it")
+    if unitriangular and not np.isfinite(np.linalg.diagonal(A)).all():
+        # It replaces the diagonal by arithmetic: aclnn_triangular_solve.cpp
+        launch.warn_of_product("the diagonal of A is not finite; a card then gives NaN")
 
 
 @op(
@@ -77,19 +69,22 @@ def _check_system(
     kit.Bool("unitriangular"),
     Output("xOut", LAPACK_TYPES),
     Output("mOut", LAPACK_TYPES, optional=True, broadcasts=True),
-    checks=[
-        kit.same_dtype("self", "A", "xOut", "mOut"),
-        _check_system,
-        kit.done_if_empty("self", "A"),
-    ],
+    checks=[kit.same_dtype("self", "A", "xOut", "mOut"), _check_system],
     if_null=kit.Status.INNER_NULLPTR,
     masks="A",
     products=kit.SINCE_910,
 )
 def triangular_solve(
-    self: Array, A: Array, upper: bool, transpose: bool, unitriangular: bool, xOut: TensorInfo
+    self: Array,
+    A: Array,
+    upper: bool,
+    transpose: bool,
+    unitriangular: bool,
+    xOut: TensorInfo,
+    launch: kit.Launch,
 ) -> tuple[Array, Array]:
     """Solves A x = self for a triangular A. mOut gets all of A, broadcast."""
+    _warn_of_misreading(A, transpose, unitriangular, launch)
     triangle = A.mT if transpose else A
     # Reversing rows and columns turns an upper triangle into a lower one.
     order = slice(None, None, -1 if upper != transpose else 1)
@@ -102,18 +97,28 @@ def triangular_solve(
     "aclnnInverse",
     "aclnn_inverse.h",
     Input("self", LAPACK_TYPES | {DType.FLOAT16}),
-    Output("out", kit.ALL_FLOATS | kit.COMPLEX),
+    Output("out", kit.FRACTIONAL | kit.CAST_ON_950),
     checks=[
         kit.castable("self", "out"),
         kit.same_shape("self", "out"),
         kit.done_if_empty("self"),
         kit.given(require_square, "self"),
+        kit.require_cast_kernel,
     ],
     products=kit.SINCE_A2,
 )
 def inverse(self: Array, launch: kit.Launch) -> Array:
     """The inverse of each matrix."""
-    return nan_where_it_fails(np.linalg.inv, self, launch, "singular")
+    with contextlib.suppress(np.linalg.LinAlgError):
+        return np.linalg.inv(self)
+    launch.warn(
+        kit.rules.OPERATOR_UNSPECIFIED, "a matrix of self is singular; its result is NaN here"
+    )
+    results = np.full_like(self, np.nan)
+    for position in np.ndindex(self.shape[:-2]):  # NumPy refuses a whole batch for one matrix
+        with contextlib.suppress(np.linalg.LinAlgError):
+            results[position] = np.linalg.inv(self[position])
+    return results
 
 
 def _one_for_each_matrix(*names: str) -> list[kit.Function]:

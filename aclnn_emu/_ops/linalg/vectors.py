@@ -77,6 +77,11 @@ def _self_spreads_over_product(
         kit.require_shape(self, shape)
 
 
+def _snapped(factor: Any, *trivial: int) -> Any:
+    narrow = None if factor is None else np.float32(factor)
+    return narrow if narrow in trivial else factor
+
+
 @op(
     "aclnnAddr",
     "aclnn_addr.h",
@@ -102,6 +107,8 @@ def addr(
     launch: kit.Launch,
 ) -> Any:
     """beta * self + alpha * outer(vec1, vec2). With beta zero, self is ignored, NaN included."""
+    if promoted is DType.DOUBLE:  # aclnn_addr.cpp looks for the trivial factors in FLOAT
+        alpha, beta = _snapped(alpha, 1), _snapped(beta, 0, 1)
     result = np.outer(vec1 if alpha is None else alpha * vec1, vec2)
     if beta is None or beta:
         result = result + (self if beta is None else beta * self)
@@ -119,18 +126,22 @@ addr.in_place()
 def _find_components(self: TensorInfo, dim: int, out: TensorInfo, chip: kit.Chip) -> int:
     """dim counts the dimensions of self, which broadcasting aligns at the right."""
     axis, vectors = dim - self.rank, self if chip.has_register_kernels else out
-    if out.size and vectors.shape[axis] != 3:
+    if vectors.shape[axis] != 3:
         raise invalid(f"{vectors.name} is {vectors}; the dimension that dim names must have size 3")
     return axis
 
 
 def _other_suits_kernel(
-    self: TensorInfo, other: TensorInfo, axis: int, out: TensorInfo, chip: kit.Chip
+    self: TensorInfo, other: TensorInfo, axis: int, chip: kit.Chip, planning: kit.Planning
 ) -> None:
-    """The 950's kernel for floats broadcasts less: cross_tiling.cpp."""
-    is_tiled = chip.has_register_kernels and self.dtype in kit.FLOATS and out.size
-    if is_tiled and (other.rank != self.rank or other.shape[axis] != 3):
+    """The 950 leaves the broadcast to its kernels: cross_tiling.cpp and cross_aicpu.cpp."""
+    if not chip.has_register_kernels:
+        return
+    if self.dtype in kit.FLOATS and (other.rank != self.rank or other.shape[axis] != 3):
         raise kit.refused(f"other is {other}; the 950 requires the rank of self, and 3 along dim")
+    if other.rank > self.rank:
+        message = f"other is {other}; the 950 takes dim for its axis {axis + self.rank}"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 @op(
@@ -143,6 +154,7 @@ def _other_suits_kernel(
     checks=[
         kit.same_dtype("self", "other", "out"),
         lambda self, other, out: kit.require_shape(out, kit.broadcast_shape(self, other)),
+        kit.done_if_empty("out"),
         kit.provide("axis", _find_components),
         _other_suits_kernel,
     ],
