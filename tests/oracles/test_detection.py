@@ -255,6 +255,11 @@ test_against_pytorch = differential(
         (POOLED, REGIONS, [2, 3, 5, 7], 2, 3, 0.5, 0, True),
         (POOLED, REGIONS, [2, 3, 5, 7], 2, 3, 0.5, 2, False),
     ),
+    oracle(  # the 950 skips the boxes of no image
+        "aclnnRoiAlignV2Backward",
+        lambda grad, boxes, *rest: roi_align_v2_backward(grad[1:2], boxes[1:2], *rest),
+        (POOLED, T(values=np.c_[[-1, 0, 2], BOXES[:, 1:]]), [2, 3, 5, 7], 2, 3, 0.5, 2, False),
+    ),
     oracle(
         "aclnnROIAlignBackward",
         roi_align_backward,
@@ -274,6 +279,17 @@ test_against_pytorch = differential(
         ),
     ),
     oracle("aclnnMultiScaleDeformableAttnFunction", deformable_attention, LEVELS),
+    *(
+        oracle(
+            "aclnnMultiScaleDeformableAttnFunction",
+            deformable_attention,
+            (T(2, 11, 2, 32), *LEVELS[1:3], T(2, 32, 2, 2, points, 2), T(2, 32, 2, 2, points)),
+            dtypes="FLOAT",
+            soc="310P",
+            warns=warns,
+        )
+        for points, warns in ((4, ()), (3, ("operator.unspecified",)))
+    ),
     oracle(
         "aclnnMultiScaleDeformableAttentionGrad",
         deformable_attention_backward,

@@ -79,6 +79,18 @@ test_against_pytorch = differential(
         )
         for soc, grad in (("950", T(2, 3, 5)), ("A2", T(2, 3, 5, 1, format="NCHW")))
     ),
+    oracle(  # the A2 reads only the elements of indices and factors
+        "aclnnChamferDistanceBackward",
+        lambda a, b, *rest: chamfer_backward(a, b, *(each.view(2, 3) for each in rest)),
+        (T(2, 3, 2), T(2, 3, 2), indices(6, high=3), indices(2, 3, 1, high=3), T(6), T(3, 2)),
+        soc="A2",
+    ),
+    oracle(
+        "aclnnThreeInterpolateBackward",
+        lambda grad, at, by, m: interpolate_backward(grad, at.view(2, 5, 3), by.view(2, 5, 3), m),
+        (T(2, 3, 5, 1, format="NCHW"), indices(10, 3, high=4), T(30), 4),
+        soc="A2",
+    ),
     oracle(
         "aclnnRasterizer",
         rasterize,
@@ -120,3 +132,12 @@ def test_a_mesh_without_faces_covers_no_pixel():
     results = Tensor("INT32", np.ones((2, 4))), Tensor("FLOAT", np.ones((2, 4, 3)))
     call("aclnnRasterizer", *mesh, None, 4, 2, 0.0, 0, *results, soc="A2")
     assert not any(each.values.any() for each in results)
+
+
+def test_the_950_skips_a_point_without_a_neighbour():
+    clouds = Tensor("FLOAT", [[[1, 2], [3, 4]]]), Tensor("FLOAT", [[[0, 1]]])
+    nearest = Tensor("INT32", [[0, -1]]), Tensor("INT32", [[2]])
+    grads = Tensor("FLOAT", [[3, np.nan]]), Tensor("FLOAT", [[5]])
+    outputs = [Tensor("FLOAT", shape=each.shape) for each in clouds]
+    call("aclnnChamferDistanceBackward", *clouds, *nearest, *grads, *outputs)
+    assert [each.values.ravel().tolist() for each in outputs] == [[6, 6, 0, 0], [-6, -6]]

@@ -79,6 +79,18 @@ def _result_shape(
     return batch, queries, heads * channels
 
 
+def _warn_of_310p_limits(
+    value: TensorInfo, location: TensorInfo, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    """The page has these limits, and the vendor's checks do not."""
+    heads, channels = value.shape[2:]
+    is_listed = not channels % 32 and heads in (2, 4, 8) and location.shape[4] in (4, 8)
+    if not (chip.has_split_cores or is_listed):
+        given = f"value is {value} and location is {location}"
+        listed = "2, 4 or 8 heads, 4 or 8 points, and a multiple of 32 channels"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{given}; {chip.family} supports {listed}")
+
+
 _INPUTS = (
     Input("value", kit.FLOATS, ranks=[4]),
     kit.Indices("spatialShape", alias="sizes"),
@@ -101,6 +113,7 @@ _INPUTS = (
         kit.done_if_empty("value", "sizes", "starts", "location", "weights"),
         kit.provide("shape", _result_shape),
         lambda output, shape: kit.require_result_shape(output, shape),
+        _warn_of_310p_limits,
     ],
     products=kit.SINCE_A2_AND_310P,
 )

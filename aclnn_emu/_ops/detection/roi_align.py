@@ -13,6 +13,7 @@ from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid,
 
 _TYPES = kit.dtypes("FLOAT FLOAT16")
 _MOST_SAMPLES = 4096  # of a bin, along one axis
+_SMALLEST_NORMAL = 2.0**-126
 _GAPS = f"more than {_MOST_SAMPLES} samples along a bin"
 
 
@@ -76,6 +77,11 @@ def _bins(
     return _Bins((height, width), spatialScale, samplingRatio, ends, mode == "avg")
 
 
+def _scale_is_normal(spatialScale: float) -> None:
+    if 0 < spatialScale <= _SMALLEST_NORMAL:
+        raise invalid(f"spatialScale is {spatialScale:g}; it must exceed {_SMALLEST_NORMAL:g}")
+
+
 def _check_shapes(
     images: TensorInfo,
     pooled: TensorInfo,
@@ -117,7 +123,9 @@ def _align(
 def _align_backward(
     grad: Array, boxes: Array, bins: _Bins, out: TensorInfo, chip: kit.Chip
 ) -> Array:
-    bins = bins._replace(fewest=int(chip.has_simt))  # roi_align_grad_simt.h
+    if chip.has_simt:  # roi_align_grad_simt.h, which also skips a box of no image
+        has_image = (boxes[:, 0] > -1) & (boxes[:, 0] < out.shape[0])
+        grad, boxes, bins = grad[has_image], boxes[has_image], bins._replace(fewest=1)
     result = np.zeros(out.shape, grad.dtype)
     maps = bins.maps(*_split(boxes, None, len(result)), out.shape[2:]) if grad.size else ()
     for pooled, (window, matrices) in zip(grad, maps, strict=False):
@@ -172,7 +180,7 @@ _v2 = op(
     "aclnn_roi_align_v2.h",
     *(_IMAGES, _BOXES, _HEIGHT, _WIDTH, *_SAMPLING, kit.Bool("aligned"), _OUT),
     fixed=_LIKE_TORCHVISION,
-    checks=[_has_pixels, _ALIGNED, *_FORWARD],
+    checks=[_has_pixels, _scale_is_normal, _ALIGNED, *_FORWARD],
     masks="self",
     products=kit.BEFORE_950,
     summary="As torchvision's roi_align.",
@@ -185,7 +193,7 @@ _v2_backward = op(
     *(_BOXES, kit.Ints("inputShape"), _HEIGHT, _WIDTH, *_SAMPLING, kit.Bool("aligned")),
     Output("gradInput", ranks=[4], formats="NCHW", alias="out"),
     fixed=_LIKE_TORCHVISION,
-    checks=[_ALIGNED, *_BACKWARD],
+    checks=[_scale_is_normal, _ALIGNED, *_BACKWARD],
     products=kit.SINCE_910,
     summary="Gradient of aclnnRoiAlignV2.",
     gaps=_GAPS,

@@ -1,14 +1,23 @@
 """Gradients that flow back to the nearest neighbours of points."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.image.separable import matrix_of
-from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
 from aclnn_emu._ops.relabelling import require_format_fits
 
 _TYPES = kit.dtypes("FLOAT FLOAT16")
 _INT32 = kit.dtypes("INT32")
+
+
+def _require_for_each_point(shape: Shape, chip: kit.Chip, *tensors: TensorInfo) -> None:
+    """Only the 950's tilings look at these shapes; the other kernels read the elements in order."""
+    for each in tensors:
+        if each.shape != shape and (chip.has_register_kernels or each.size != math.prod(shape)):
+            raise kit.refused(f"{each.name} has shape {list(each.shape)}; it must be {list(shape)}")
 
 
 def _check_cloud(
@@ -23,8 +32,7 @@ def _check_cloud(
     if points.rank != 3 or (points.shape[0], points.shape[2]) != (xyz1.shape[0], width):
         wanted = f"both clouds must be [batch, points, {width}]"
         raise kit.refused(f"{points.name} is {points}; {wanted}")
-    kit.require_result_shape(nearest, points.shape[:2])
-    kit.require_result_shape(grad, points.shape[:2])
+    _require_for_each_point(points.shape[:2], chip, nearest, grad)
     kit.require_result_shape(out, points.shape)
     kit.require_result_dtype(out, xyz1.dtype)
 
@@ -53,15 +61,26 @@ def _warn_of_two_sizes(
     products=kit.SINCE_A2,
 )
 def chamfer_distance_backward(
-    xyz1: Array, xyz2: Array, idx1: Array, idx2: Array, gradDist1: Array, gradDist2: Array
+    xyz1: Array,
+    xyz2: Array,
+    idx1: Array,
+    idx2: Array,
+    gradDist1: Array,
+    gradDist2: Array,
+    chip: kit.Chip,
 ) -> list[Array]:
     """Gradient of the squared distances from each of two clouds to the other."""
     clouds, results = (xyz1, xyz2), [np.zeros_like(xyz1), np.zeros_like(xyz2)]
     for own, other, index, grad in ((0, 1, idx1, gradDist1), (1, 0, idx2, gradDist2)):
         batch, count, _ = clouds[own].shape
+        found = np.ones((batch, count, 1), bool)
+        if chip.has_simt:  # it skips a point without a neighbour: chamfer_distance_grad_simt.h
+            found = ((index >= 0) & (index < clouds[other].shape[1]))[..., None]
+            index = index * found[..., 0]
         positions = kit.checked(f"idx{own + 1}", index, clouds[other].shape[1])
         nearest = np.arange(batch)[:, None], positions.reshape(batch, count)
         pull = 2 * grad.reshape(batch, count, 1) * (clouds[own] - clouds[other][nearest])
+        pull = np.where(found, pull, 0)
         results[own] += pull
         np.subtract.at(results[other], nearest, pull)
     return results
@@ -75,8 +94,7 @@ def _check_features(
         given = f"grad_x is {grad} and m is {m}"
         raise kit.refused(f"{given}; allowed: [batch, channels, points] and perhaps 1, and m > 0")
     batch, channels, points = grad.shape[:3]
-    kit.require_result_shape(idx, (batch, points, 3))
-    kit.require_result_shape(weight, (batch, points, 3))
+    _require_for_each_point((batch, points, 3), chip, idx, weight)
     kit.require_result_shape(out, (batch, channels, m, 1)[: 3 if chip.has_register_kernels else 4])
     kit.require_result_dtype(weight, grad.dtype)
     kit.require_result_dtype(out, grad.dtype)
@@ -106,7 +124,7 @@ def three_interpolate_backward(
 ) -> Array:
     """Gradient of features that are interpolated from three of m points each."""
     batch, channels, points = grad.shape[:3]
-    sources = kit.checked("idx", idx, m) + m * np.arange(batch)[:, None, None]
+    sources = kit.checked("idx", idx, m).reshape(batch, -1) + m * np.arange(batch)[:, None]
     mixing = matrix_of(sources.reshape(-1, 3), weight.reshape(-1, 3), batch * m)
     result: Array = mixing.T @ grad.reshape(batch, channels, points).mT.reshape(-1, channels)
     return result.reshape(batch, m, channels).mT.reshape(out.shape)

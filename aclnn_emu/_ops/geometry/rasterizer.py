@@ -20,15 +20,13 @@ def _check(
     faces: TensorInfo,
     weights: TensorInfo,
 ) -> None:
-    if not (faces.size or weights.size):
-        raise kit.NothingToDo
     if v.shape[1:] != (4,) or f.shape[1:] != (3,):
         raise tiling_error(f"v is {v} and f is {f}; they need rows of 4 and of 3")
     if not (0 < width <= _LARGEST_SIDE and 0 < height <= _LARGEST_SIDE) or useDepthPrior:
         given = f"width is {width}, height is {height} and useDepthPrior is {useDepthPrior}"
         raise tiling_error(f"{given}; allowed: 1 to {_LARGEST_SIDE} twice, and 0")
-    kit.require_result_shape(faces, (height, width), tiling_error)
-    kit.require_result_shape(weights, (height, width, 3), tiling_error)
+    kit.require_shape(faces, (height, width))
+    kit.require_shape(weights, (height, width, 3))
 
 
 def _barycentric(corners: Array, x: Array, y: Array) -> Array:
@@ -51,7 +49,7 @@ def _barycentric(corners: Array, x: Array, y: Array) -> Array:
     kit.Value("useDepthPrior"),
     Output("findicesOut", _INT32, const=True, alias="faces"),
     Output("barycentricOut", _FLOAT, const=True, alias="weights"),
-    checks=[_check],
+    checks=[kit.done_if_all_empty("faces", "weights"), *kit.in_tiling(_check)],
     products=kit.A2_AND_A3,
     gaps="a depth prior, which the vendor lacks too: dOptional and occlusionTruncation do nothing",
 )
