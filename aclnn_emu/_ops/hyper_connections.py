@@ -9,6 +9,7 @@ from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
 
 _X = Input("x", HALVES, ranks=[3, 4])
+_STREAMS = 4, 6, 8
 
 
 def _by_token(x: TensorInfo) -> Shape:
@@ -43,7 +44,7 @@ def _parameters_fit(
         len(is_given) == 1, "invRmsOptional, hMixOptional and hPreOptional go together"
     )
     ARGUMENTS.require(
-        n in (4, 6, 8) and not width % 16,
+        n in _STREAMS and not width % 16,
         f"x is {x}; allowed: 4, 6 or 8 streams of a multiple of 16",
     )
     mixes = 2 * n + n * n * (alpha.size == 3)
@@ -79,7 +80,8 @@ def _kept(name: str, shape: kit.Function | None = None) -> Output:
     checks=[
         kit.not_empty("x"),
         kit.same_dtype("x", "hIn"),
-        kit.plain_format("x", "phi", "gamma", "hIn"),
+        kit.plain_format("x", "phi", "alpha", "bias", "gamma"),
+        kit.plain_format("hIn", "hPost", "hRes", "invRms", "hMix", "hPre"),
         _parameters_fit,
         kit.provide("unit", _unit),
     ],
@@ -118,15 +120,24 @@ def mix_before(
 mix_before.variant("aclnnMhcPre", header="aclnn_mhc_pre.h", fixed={"opImplMode": 0})
 
 
-def _kernel_exists(hRes: TensorInfo | None, chip: kit.Chip) -> None:
-    if not (hRes or chip.has_register_kernels):
-        raise kit.Failure(kit.Status.RUNTIME_ERROR, f"hRes is null, but {chip.family} needs it")
+def _needs_mixing(status: kit.Status) -> kit.Function:
+    def check(hRes: TensorInfo | None, chip: kit.Chip) -> None:
+        if not (hRes or chip.has_register_kernels):
+            raise kit.Failure(status, f"hRes is null, but {chip.family} needs it")
+
+    return check
 
 
-def _width_fits(x: TensorInfo, chip: kit.Chip) -> None:
+def _streams_fit(x: TensorInfo, chip: kit.Chip) -> None:
     if x.size and not chip.has_register_kernels:
-        KERNEL.within("the width of a stream", x.shape[-1], 128, 99968)
-        KERNEL.divides("the kernel's step", 128, x.shape[-1])
+        ARGUMENTS.within("the number of streams", x.shape[-2], 4, 4)
+        ARGUMENTS.within("the width of a stream", x.shape[-1], 128, 99968)
+        ARGUMENTS.multiple("the width of a stream", x.shape[-1], 128)
+
+
+def _gradients_fit(x: TensorInfo, hRes: TensorInfo | None, gradHRes: TensorInfo) -> None:
+    ARGUMENTS.require(x.shape[-2] in _STREAMS, f"x is {x}; allowed: 4, 6 or 8 streams")
+    kit.require_result_format(hRes or x, gradHRes)
 
 
 _MIXED = (
@@ -135,7 +146,7 @@ _MIXED = (
     Input("hOut", HALVES, shape=_by_token),
     Input("hPost", FLOAT, shape=_by_stream),
 )
-_CHECKS: list[kit.Function] = [_kernel_exists, kit.plain_format("x", "hRes", "hOut", "hPost")]
+_PLAIN = kit.plain_format("x", "hRes", "hOut", "hPost")
 
 
 @op(
@@ -143,7 +154,14 @@ _CHECKS: list[kit.Function] = [_kernel_exists, kit.plain_format("x", "hRes", "hO
     "",
     *_MIXED,
     Output("out", HALVES, shape="x"),
-    checks=[*_CHECKS, kit.same_dtype("x", "hOut", "out"), _width_fits],
+    checks=[
+        _needs_mixing(kit.Status.RUNTIME_ERROR),
+        _PLAIN,
+        kit.plain_format("out"),
+        kit.same_dtype("x", "hOut", "out"),
+        *kit.in_kernel(_streams_fit),
+        kit.keeps_format("x", "out"),
+    ],
     products=kit.SINCE_A2,
 )
 def mix_after(x: Array, hRes: Array | None, hOut: Array, hPost: Array) -> Array:
@@ -162,9 +180,16 @@ def mix_after(x: Array, hRes: Array | None, hOut: Array, hPost: Array) -> Array:
     Output("gradHOut", HALVES, shape=_by_token),
     Output("gradHPost", FLOAT, shape=_by_stream),
     checks=[
-        *_CHECKS,
+        _needs_mixing(kit.Status.PARAM_NULLPTR),
+        _PLAIN,
+        kit.plain_format("gradOutput"),
         kit.not_empty("x"),
         kit.same_dtype("x", "gradOutput", "hOut", "gradX", "gradHOut"),
+        _streams_fit,
+        _gradients_fit,
+        kit.keeps_format("x", "gradX"),
+        kit.keeps_format("hOut", "gradHOut"),
+        kit.keeps_format("hPost", "gradHPost"),
     ],
     products=kit.SINCE_A2,
 )
