@@ -3,46 +3,51 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, DType, TensorInfo, op, tiling_error
+from aclnn_emu._ops.kit import Array, DType, TensorInfo, invalid, op
 
 _INT64 = {DType.INT64}
-_CORES = 40  # the fewest vector cores of a product that has it
-_STATE = (
-    kit.InOut("inputTokens", _INT64, const=True, any_shape=True),
-    kit.Input("sampledTokenIds", _INT64),
-    *(
-        kit.InOut(name, _INT64, const=True, any_shape=True)
-        for name in ("inputPositions", "seqLens", "slotMapping")
-    ),
-    kit.Input("blockTables", _INT64),
-)
-_SIZES = [kit.Value(name) for name in ("numSeqs", "numQueries", "blockSize")]
-_STATE_NAMES = "inputTokens", "inputPositions", "seqLens", "slotMapping"
+_MOST_SEQUENCES = 199_999_999
+_STATE = "inputTokens", "inputPositions", "seqLens", "slotMapping"
+_INPUTS = "sampledTokenIds", "blockTables", "specToken", "acceptedNum"
 
 
 def _check_sizes(blockTables: TensorInfo, numSeqs: int, numQueries: int, blockSize: int) -> None:
     if min(numSeqs, numQueries, blockSize) < 1:
-        raise tiling_error("numSeqs, numQueries and blockSize must be positive")
+        raise invalid("numSeqs, numQueries and blockSize must be positive")
     if blockTables.shape[:1] != (numSeqs,) or not blockTables.size:
-        raise tiling_error(f"blockTables is {blockTables}; it must have {numSeqs} rows of blocks")
+        raise invalid(f"blockTables is {blockTables}; it must have {numSeqs} rows of blocks")
 
 
-def _check_plain(
-    sampledTokenIds: TensorInfo, numSeqs: int, numQueries: int, planning: kit.Planning
-) -> int:
-    if numSeqs <= numQueries:
-        raise tiling_error(f"numSeqs is {numSeqs}; it must exceed numQueries, {numQueries}")
-    kit.require_result_shape(sampledTokenIds, (numQueries, 1), tiling_error)
-    if numQueries > _CORES:
-        message = f"numQueries is {numQueries}; the kernel advances only one for each vector core"
-        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
-    return numSeqs
+def _has_drafts(specToken: TensorInfo | None, acceptedNum: TensorInfo | None, numSeqs: int) -> bool:
+    """If either is null or empty, the step is a plain one: advance_step_tiling.cpp."""
+    drafts, counts = (each if each and each.size else None for each in (specToken, acceptedNum))
+    if drafts and (drafts.rank != 2 or drafts.shape[0] != numSeqs):
+        raise invalid(f"specToken is {drafts}; it must be a matrix of {numSeqs} rows")
+    kit.require_shape(counts, (numSeqs,))
+    return bool(drafts and counts)
 
 
-def _check_state(count: int, *tensors: TensorInfo) -> None:
-    for each in tensors:
-        if each.shape[:1] != (count,) or each.size != count:
-            raise tiling_error(f"{each.name} is {each}; it must be [{count}]")
+def _check_shapes(
+    *state: TensorInfo,
+    sampledTokenIds: TensorInfo,
+    blockTables: TensorInfo,
+    specToken: TensorInfo | None,
+    has_drafts: bool,
+    numSeqs: int,
+    numQueries: int,
+) -> None:
+    if specToken and has_drafts:
+        kit.require_shape(sampledTokenIds, (numSeqs, specToken.shape[1] + 1))
+        kit.require_shape(blockTables, (numSeqs, blockTables.size // numSeqs))
+        for each in state:
+            kit.require_shape(each, (sampledTokenIds.size,))
+        return
+    if not numQueries < numSeqs <= _MOST_SEQUENCES:
+        allowed = f"it must exceed numQueries, {numQueries}, and be at most {_MOST_SEQUENCES}"
+        raise invalid(f"numSeqs is {numSeqs}; {allowed}")
+    kit.require_shape(sampledTokenIds, (numQueries, *[1] * max(sampledTokenIds.rank - 1, 1)))
+    for each in state:
+        kit.require_shape(each, (numSeqs, *[1] * (each.rank - 1)))
 
 
 def _block_numbers(tables: Array, positions: Array, size: int) -> Array:
@@ -51,15 +56,44 @@ def _block_numbers(tables: Array, positions: Array, size: int) -> Array:
     return np.take_along_axis(tables, columns, 1)
 
 
-_CHECK_STATE = kit.given(_check_state, "count", *_STATE_NAMES)
+def _step(
+    state: list[Array], sampled: Array, tables: Array, block_size: int, launch: kit.Launch
+) -> list[Array]:
+    tokens, positions, lengths, slots = state
+    queries, cores = len(sampled), launch.machine.product.vector_cores or 1
+    if queries > cores:
+        message = f"numQueries is {queries}; a card advances one for each of {cores} vector cores"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    live, padded = slice(queries), slice(queries, None, cores)
+    tokens[live], positions[live] = sampled.ravel(), lengths[live]
+    lengths[live] += 1
+    # Unlike vLLM, advance_step.h pads few of the other rows, and reads only the first table.
+    tokens[padded], positions[padded], slots[padded] = 0, 0, -1
+    blocks = _block_numbers(tables.reshape(1, -1), positions[None, live], block_size)[0]
+    blocks += tables[0].size * np.arange(queries)
+    slots[live] = blocks * block_size + positions[live] % block_size
+    return state
+
+
+def _updated(name: str) -> kit.InOut:
+    return kit.InOut(name, _INT64, const=True, any_shape=True)
 
 
 @op(
-    "aclnnAdvanceStep",
+    "aclnnAdvanceStepV2",
     "",
-    *_STATE,
-    *_SIZES,
-    checks=[_check_sizes, kit.provide("count", _check_plain), _CHECK_STATE],
+    _updated("inputTokens"),
+    kit.Input("sampledTokenIds", _INT64),
+    *map(_updated, _STATE[1:]),
+    kit.Input("blockTables", _INT64),
+    *(kit.Input(name, _INT64, optional=True) for name in ("specToken", "acceptedNum")),
+    *(kit.Value(name) for name in ("numSeqs", "numQueries", "blockSize")),
+    checks=[
+        *kit.in_tiling(
+            _check_sizes, kit.provide("has_drafts", _has_drafts), kit.given(_check_shapes, *_STATE)
+        ),
+        kit.read_as_dense(*_STATE, *_INPUTS),
+    ],
     products=kit.SINCE_A2,
     masks="inputTokens inputPositions seqLens slotMapping blockTables",
 )
@@ -70,58 +104,27 @@ def advance_step(
     seqLens: Array,
     slotMapping: Array,
     blockTables: Array,
-    numQueries: int,
-    blockSize: int,
-) -> tuple[Array, ...]:
-    """Appends a sampled token to each of the first sequences."""
-    tokens, positions, lengths, slots = (
-        each.flatten() for each in (inputTokens, inputPositions, seqLens, slotMapping)
-    )
-    live, padded = slice(numQueries), slice(numQueries, None, _CORES)
-    tokens[live], positions[live] = sampledTokenIds.ravel(), lengths[live]
-    lengths[live] += 1
-    # Unlike vLLM, advance_step.h pads few of the other rows, and reads only the first table.
-    tokens[padded], positions[padded], slots[padded] = 0, 0, -1
-    blocks = _block_numbers(blockTables.reshape(1, -1), positions[None, live], blockSize)[0]
-    blocks += blockTables[0].size * np.arange(numQueries)
-    slots[live] = blocks * blockSize + positions[live] % blockSize
-    return tokens, positions, lengths, slots
-
-
-def _check_speculative(
-    sampledTokenIds: TensorInfo, specToken: TensorInfo, acceptedNum: TensorInfo, numSeqs: int
-) -> int:
-    if specToken.rank != 2 or specToken.shape[0] != numSeqs:
-        raise tiling_error(f"specToken is {specToken}; it must be a matrix of {numSeqs} rows")
-    kit.require_result_shape(acceptedNum, (numSeqs,), tiling_error)
-    kit.require_result_shape(sampledTokenIds, (numSeqs, specToken.shape[1] + 1), tiling_error)
-    return sampledTokenIds.size
-
-
-@op(
-    "aclnnAdvanceStepV2",
-    "",
-    *_STATE,
-    kit.Input("specToken", _INT64),
-    kit.Input("acceptedNum", _INT64),
-    *_SIZES,
-    checks=[_check_sizes, kit.provide("count", _check_speculative), _CHECK_STATE],
-    products=kit.SINCE_A2,
-    masks="inputTokens seqLens slotMapping blockTables",
-)
-def advance_speculative_step(
-    sampledTokenIds: Array,
-    inputPositions: Array,
-    blockTables: Array,
     specToken: Array,
     acceptedNum: Array,
-    numSeqs: int,
+    has_drafts: bool,
     blockSize: int,
-) -> tuple[Array, ...]:
+    launch: kit.Launch,
+) -> list[Array]:
     """Moves each sequence past its accepted tokens; the last of those and the drafts come next."""
-    positions = inputPositions.reshape(numSeqs, -1) + acceptedNum.reshape(-1, 1) + 1
-    sampled = sampledTokenIds.reshape(numSeqs, -1)
-    last = np.pad(sampled, ((0, 0), (0, 1)), constant_values=-1).argmin(1) - 1  # -1 is rejected
-    tokens = np.column_stack([sampled[np.arange(numSeqs), last], specToken])
-    blocks = _block_numbers(blockTables.reshape(numSeqs, -1), positions, blockSize)
-    return tokens, positions, positions + 1, blocks * blockSize + positions % blockSize
+    if not has_drafts:
+        state = [each.flatten() for each in (inputTokens, inputPositions, seqLens, slotMapping)]
+        return _step(state, sampledTokenIds, blockTables, blockSize, launch)
+    positions = inputPositions.reshape(sampledTokenIds.shape) + acceptedNum[:, None] + 1
+    ended = np.pad(sampledTokenIds, ((0, 0), (0, 1)), constant_values=-1)  # -1 is rejected
+    last = sampledTokenIds[np.arange(len(ended)), ended.argmin(1) - 1]
+    blocks = _block_numbers(blockTables, positions, blockSize)
+    slots = blocks * blockSize + positions % blockSize
+    return [np.column_stack([last, specToken]), positions, positions + 1, slots]
+
+
+advance_step.variant(
+    "aclnnAdvanceStep",
+    header="aclnn_advance_step.h",
+    fixed={"specToken": None, "acceptedNum": None},
+    summary="Appends a sampled token to each of the first sequences.",
+)

@@ -87,9 +87,17 @@ def _advanced(name, *arguments):
     return [tensors[at].values.tolist() for at in (0, 2, 3, 4)]
 
 
-def test_a_step_worked_by_hand():
+@pytest.mark.parametrize(
+    ("name", "drafts"),
+    [
+        ("aclnnAdvanceStep", ()),
+        ("aclnnAdvanceStepV2", (None, None)),
+        ("aclnnAdvanceStepV2", ([[]] * 4, [0] * 4)),
+    ],
+)
+def test_a_step_worked_by_hand(name, drafts):
     state = [7] * 4, [[11], [12]], [7] * 4, [3, 5, 7, 7], [7] * 4
-    assert _advanced("aclnnAdvanceStep", *state, [[20, 30], *[[9, 9]] * 3], 4, 2, 4) == [
+    assert _advanced(name, *state, [[20, 30], *[[9, 9]] * 3], *drafts, 4, 2, 4) == [
         [11, 12, 0, 7],
         [3, 5, 0, 7],
         [4, 6, 7, 7],
@@ -108,11 +116,20 @@ def test_a_speculative_step_worked_by_hand():
     ]
 
 
-def test_more_queries_than_cores_are_reported():
+@pytest.mark.parametrize(("soc", "rules"), [("A2", ["operator.unspecified"]), ("950", [])])
+def test_more_queries_than_cores_are_reported(soc, rules):
     tokens, *others = (Tensor("INT64", np.zeros(42)) for _ in range(4))
     sampled, tables = (Tensor("INT64", np.zeros((rows, 1))) for rows in (41, 42))
     inputs = tokens, sampled, *others, tables, 42, 41, 4
-    call("aclnnAdvanceStep", *inputs, soc="A2", rules=["operator.unspecified"])
+    call("aclnnAdvanceStep", *inputs, soc=soc, rules=rules)
+
+
+@pytest.mark.parametrize(("soc", "cores"), [("A2", 40), ("950", 72)])
+def test_a_step_pads_rows_that_are_as_far_apart_as_there_are_cores(soc, cores):
+    tokens, *others = (Tensor("INT64", np.ones(80)) for _ in range(4))
+    sampled, tables = (Tensor("INT64", np.ones((rows, 1))) for rows in (1, 80))
+    call("aclnnAdvanceStep", tokens, sampled, *others, tables, 80, 1, 4, soc=soc)
+    assert np.flatnonzero(tokens.values == 0).tolist() == [1, 1 + cores]
 
 
 @pytest.mark.parametrize("gap", [0, 2])
