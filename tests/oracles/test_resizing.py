@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import torch
@@ -67,9 +68,11 @@ def _resize(x, scales, mode):
 
 def _sampling_cases(axes, *, is_gradient=False, interpolations=2):
     size, points = (3, 4, 5)[:axes], (2, 3, 4)[:axes]
+    label = {"format": "NCDHW"} if is_gradient and axes == 3 else {}
+    grad = T(2, 3, *points, **label)
     for modes in itertools.product(range(interpolations), range(3), (False, True)):
-        tensors = (T(2, 3, *size), T(2, *points, axes, low=-2.5, high=2.5))
-        yield (T(2, 3, *points), *tensors, *modes, [True, True]) if is_gradient else tensors + modes
+        tensors = (T(2, 3, *size, **label), T(2, *points, axes, low=-2.5, high=2.5, **label))
+        yield (grad, *tensors, *modes, [True, True]) if is_gradient else tensors + modes
 
 
 def _scaled(name, soc, size, new, scales, heeded, dtype="FLOAT"):
@@ -239,8 +242,9 @@ def _at_rounded_pixels(dtype):
 def _far_points(axes, channels=2):
     """The first lies near 100.3 pixels, which rounds to 100.25 in FLOAT16 and 100 in BF16."""
     ones, rest = (1,) * (axes - 1), [0.25] * (axes - 1)
-    grid = T(1, *ones, 2, axes, values=[1177 / 2048, *rest, 0.7578125, *rest])
-    tensors = T(1, channels, *ones, 2), T(1, channels, *[2] * (axes - 1), 128), grid
+    labelled = functools.partial(T, format=FORMATS[axes])
+    grid = labelled(1, *ones, 2, axes, values=[1177 / 2048, *rest, 0.7578125, *rest])
+    tensors = labelled(1, channels, *ones, 2), labelled(1, channels, *[2] * (axes - 1), 128), grid
     for interpolation, outside in itertools.product((0, 2) if axes == 2 else (0,), (0, 1)):
         yield *tensors, interpolation, outside, False, [True, True]
 
@@ -268,6 +272,58 @@ test_sampling_gradients_in_halves = differential(
         aten.grid_sampler_3d_backward,
         *_far_points(3, channels=128),
         dtypes="BF16",
+    ),
+)
+
+
+def _volume_gradients(format, shape, dtype="FLOAT", soc="950", *, warns=False):
+    """Of the nearest elements, so that rounded coordinates do not matter."""
+    axis = -1 if format == "NDHWC" else 1
+
+    def expected(grad, x, *others):
+        of_x, of_grid = aten.grid_sampler_3d_backward(
+            grad.movedim(axis, 1), x.movedim(axis, 1), *others
+        )
+        return of_x.movedim(1, axis), of_grid
+
+    sampled = (1, 1, 1, 2, shape[-1]) if axis == -1 else (1, shape[1], 1, 1, 2)
+    grid = T(1, 1, 1, 2, 3, values=[-1, -1, 1, 1, 1, -1], format=format)
+    return oracle(
+        "aclnnGridSampler3DBackward",
+        expected,
+        (T(*sampled, format=format), T(*shape, format=format), grid, 1, 0, True, [True, True]),
+        dtypes=dtype,
+        soc=soc,
+        warns=("operator.unspecified",) * warns,
+    )
+
+
+test_formats_of_volumes_that_the_950_misreads = differential(
+    _volume_gradients("ND", (1, 2, 2, 3, 4), warns=True),
+    _volume_gradients("NDHWC", (1, 2, 3, 4, 2), warns=True),
+    _volume_gradients("NDHWC", (1, 2, 2, 2, 128), "FLOAT16", warns=True),
+    _volume_gradients("NDHWC", (1, 2, 2, 2, 128)),
+    _volume_gradients("NDHWC", (1, 2, 3, 4, 1)),
+    _volume_gradients("ND", (1, 128, 2, 2, 2)),
+    _volume_gradients("ND", (1, 2, 2, 2, 2)),
+    _volume_gradients("ND", (1, 2, 2, 3, 4), "DOUBLE"),
+    _volume_gradients("NDHWC", (1, 2, 3, 4, 2), soc="A2"),
+)
+test_an_overflow_does_not_reach_a_point_without_slope = differential(
+    oracle(
+        "aclnnGridSampler3DBackward",
+        aten.grid_sampler_3d_backward,
+        *(
+            (
+                T(1, 1, 1, 1, 1, values=[torch.inf]),
+                T(1, 1, 3, 3, 3),
+                T(1, 1, 1, 1, 3, values=[x, 0, 0]),
+                *(interpolation, 0, False, [True, True]),
+            )
+            for x, interpolation in ((0, 1), (3, 0))
+        ),
+        dtypes="FLOAT",
+        soc="A2",
     ),
 )
 test_a_point_at_nan_has_no_gradient = differential(

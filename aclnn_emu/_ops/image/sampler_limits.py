@@ -45,6 +45,20 @@ def _transposes(input: TensorInfo, is_wide: bool, chip: kit.Chip) -> bool:
     )
 
 
+def _misreads_volumes(input: TensorInfo, takes_channels_last: bool) -> bool:
+    """On the 950, where they are not transposed first.
+
+    The sizes of all but NCDHW are read as NDHWC: grid_sampler3_d_grad_tiling.cpp. Yet one of the
+    two kernels always indexes with the channels second: grid_sampler3_d_grad_simt_base.h.
+    """
+    image = Image.of(input, 3)
+    if input.dtype is DType.DOUBLE or image.outer[1] > _MOST_TRANSPOSED:  # on the AI CPU
+        return False
+    if image.has_channels_last:
+        return image.outer[1] > 1 and not takes_channels_last
+    return input.format_name != "NCDHW" and len(set(input.shape[1:])) > 1
+
+
 def backward(
     gradOutput: TensorInfo,
     input: TensorInfo,
@@ -76,4 +90,10 @@ def backward(
         kit.require_result_format(grid, gridGrad)
     is_widened = transposes or not (is_flat or channels < _MOST_TRANSPOSED)
     is_narrow = chip.has_simt and input.dtype in (DType.FLOAT16, DType.BF16) and not is_widened
+    reads_as_given = chip.has_simt and not (is_flat or transposes)
+    if reads_as_given and _misreads_volumes(input, is_wide and not is_narrow):
+        planning.warn_of_product(
+            f"input has format {input.format_name}; with {channels} channels of {input.dtype}, "
+            f"the {chip.family} mixes up its axes unless it has format NCDHW"
+        )
     return input.dtype if is_narrow else None

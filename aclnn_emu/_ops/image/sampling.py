@@ -137,9 +137,13 @@ def sample_gradients(
         results[0] = sampler.from_rows(weights.T @ rows, sampler.image.size)
     if outputMask[1]:
         pixels = sampler.to_rows(x)
-        results[1] = np.stack([np.vecdot(each @ pixels, rows) for each in slopes], -1).reshape(
-            grid.shape
-        )
+        of_points = np.stack([np.vecdot(each @ pixels, rows) for each in slopes], -1)
+        # These zeros hold even where grad has overflowed: grid_sampler2_d_grad.h.
+        if sampler.interpolation == Interpolation.NEAREST:
+            of_points[:] = 0
+        elif sampler.interpolation == Interpolation.LINEAR and not sampler.counts_pixels:
+            of_points[np.diff(weights.indptr) == 0] = 0  # wholly outside
+        results[1] = of_points.reshape(grid.shape)
     return results
 
 
