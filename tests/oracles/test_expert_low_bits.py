@@ -238,6 +238,16 @@ def test_groups_along_k(dtype, block):
         np.testing.assert_array_equal(out.values, 2 * sums)
 
 
+def test_accumulating_into_a_view_warns():
+    rules, start = ["operator.unspecified"], np.zeros((E, M, N))
+    operands = along_k("HIFLOAT8", 0)[0]
+    operands["yRef"] = stored("FLOAT", start, transposed=True)
+    run("aclnnQuantGroupedMatmulInplaceAdd", "950", rules, **operands)
+    operands = {"x": Tensor("BF16", whole(3, 6, M)), "weight": Tensor("BF16", whole(3, 6, N))}
+    operands |= {"numbers": ENDS, "yRef": stored("FLOAT", start, transposed=True)}
+    run("aclnnGroupedMatmulAdd", "A2", rules, **operands, transposeX=True, groupType=2)
+
+
 def test_groups_along_k_with_a_weight_for_each():
     x, weights = whole(3, M, 7), [whole(3, 3, 4), whole(3, 4, 2)]
     results = [Tensor("FLOAT", shape=(M, each.shape[1])) for each in weights]
@@ -338,6 +348,31 @@ def test_swiglu_by_token(version, soc, make):
     steps = abs(gated).max(1) / 127
     assert_rows(scales, steps, 1e-5)
     assert abs(out.values[ROWS] - gated / steps[:, None]).max() < 0.501
+
+
+@pytest.mark.parametrize("layout", [{"storage": [E * N // 2]}, {"strides": [1, E]}])
+def test_swiglu_warns_of_a_smoothing_scale_that_a_card_misreads(layout):
+    operands = of_int4("INT4", (E, N), words="INT32")[0]
+    operands |= {"out": Tensor("INT8", shape=(M, N // 2)), "scales": like("FLOAT", range(M))}
+    operands |= {"smooth": Tensor("FLOAT", powers(E, N // 2), **layout), "numbers": ENDS}
+    run("aclnnGroupedMatmulSwigluQuantV2", "A2", ["operator.unspecified"], **operands)
+
+
+@pytest.mark.parametrize(("first", "rows", "warns"), [(1, 7, 0), (1, 240, 1), (120, 240, 0)])
+def test_swiglu_warns_if_a_core_has_two_listed_experts(first, rows, warns):
+    run(
+        "aclnnGroupedMatmulSwigluQuantV2",
+        "A2",
+        ["operator.unspecified"] * warns,
+        x=stored("INT8", whole(9, rows, 64)),
+        weight=[stored("INT4", whole(7, 64, 64)) for _ in range(2)],
+        scale=[stored("UINT64", powers(64)) for _ in range(2)],
+        bias=[Tensor("FLOAT", whole(9, 64)) for _ in range(2)],
+        token_scale=Tensor("FLOAT", powers(rows)),
+        numbers=Tensor("INT64", [first, rows]),
+        out=Tensor("INT8", shape=(rows, 32)),
+        scales=like("FLOAT", range(rows)),
+    )
 
 
 def assert_microscaled(name, operands, expected):

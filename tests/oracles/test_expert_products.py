@@ -206,12 +206,14 @@ test_products = differential(
         "aclnnGroupedMatmulAdd",
         weight_gradients,
         (X, T(7, 4), ENDS, T(15, 4), True, False, 2),
+        warns=("operator.unspecified",),  # of the strided yRef
         soc="A2",
     ),
     oracle(
         "aclnnGroupedMatmulAddV2",
         weight_gradients,
         (X, T(7, 4), COUNTS, T(3, 5, 4), True, False, 2, 1),
+        warns=("operator.unspecified",),
     ),
     oracle("aclnnGroupedBiasAddGrad", bias_gradients, (T(7, 4), ENDS), (T(2, 3, 4), None)),
     oracle("aclnnGroupedBiasAddGradV2", bias_gradients, (T(7, 4), ints(2, 0, 4), 1)),

@@ -49,6 +49,7 @@ from aclnn_emu._ops.experts.schemes import (
     dtypes_in,
     one_of,
 )
+from aclnn_emu._ops.experts.swiglu_faults import warn_of_listed_bias, warn_of_scales
 from aclnn_emu._ops.experts.swiglu_limits import kernel_takes, swiglu_fits
 from aclnn_emu._ops.kit import Array, DType, Output, TensorInfo, Value, op
 from aclnn_emu._ops.microscaling import scales
@@ -159,9 +160,10 @@ def _bias_for_int4(bias: Tensors, weight: Tensors, planning: kit.Planning) -> Te
     return None
 
 
-def _misreads_scale(scale: Tensors, chip: kit.Chip) -> bool:
-    """V2 reads any float scale as FLOAT: grouped_matmul_swiglu_quant_spilit_fusion.h."""
-    return listed(scale)[0].dtype.bits == 16 and not chip.has_register_kernels
+def _no_list_for_int4(x: TensorInfo, bias: Tensors) -> None:
+    """Here gmm_dsq_base.h does not take a placeholder for null."""
+    is_fit = bias is None or x.dtype is not DType.INT4
+    ARGUMENTS.require(is_fit, "weightAssistMatrix is a list; for an INT4 x it must be null")
 
 
 def _no_bias(reserved: TensorInfo | None, chip: kit.Chip) -> None:
@@ -208,11 +210,12 @@ _RESULTS = (
     promotion=kit.in_float,
     checks=[
         _no_bias,
+        _no_list_for_int4,
         *_SWIGLU_CHECKS,
         kit.provide("intermediate", _intermediate),
         _DONE_IF_EMPTY,
         kernel_takes,
-        kit.provide("misreads_scale", _misreads_scale),
+        warn_of_scales,
     ],
     fixed={"outputOffset": None, "parts": 2, "names_tiles": False},
     widens=False,
@@ -232,7 +235,6 @@ def grouped_swiglu(
     out: TensorInfo,
     product: Product,
     intermediate: DType,
-    misreads_scale: bool,
     launch: kit.Launch,
 ) -> tuple[Array, Array, None]:
     """A quantised grouped product, then SwiGLU, then quantisation by token or in an MX format."""
@@ -242,9 +244,9 @@ def grouped_swiglu(
         gated = kit.rounded(curves.swiglu(left, right), intermediate)
         return gated if smooth is None else gated * smooth[expert]
 
-    if misreads_scale:
-        launch.warn_of_product("this product reads weightScale as FLOAT, whatever its dtype")
     groups = groups_of(numbers, kind, x.shape[0])
+    if product.is_shifted and not product.is_stacked:
+        warn_of_listed_bias(groups, launch)
     read_grouped_rows(launch, groups, x_info, token_scale_info)
     results = product.by_group(
         x.whole(), weight, Factors(bias, scale, token_scale=token_scale), groups
@@ -276,8 +278,7 @@ grouped_swiglu.variant(
         Output("outputOffset", optional=True),
     ],
     checks=[*_SWIGLU_CHECKS, _DONE_IF_EMPTY],
-    fixed={"kind": ENDS, "intermediate": DType.FLOAT, "misreads_scale": False}
-    | dict.fromkeys(("smooth", "tuning")),
+    fixed={"kind": ENDS, "intermediate": DType.FLOAT} | dict.fromkeys(("smooth", "tuning")),
     products=kit.A2_AND_A3,
     summary="A quantised grouped product, then SwiGLU, then quantisation by token.",
 ).variant(

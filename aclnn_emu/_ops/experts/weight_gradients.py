@@ -22,6 +22,7 @@ from aclnn_emu._ops.experts.operands import Matrix, factor, require_lying_alike,
 from aclnn_emu._ops.experts.products import WIDE_BLOCK, Factors, Product, blocks_of, result_shape
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, op
 from aclnn_emu._ops.microscaling.scales import BLOCK
+from aclnn_emu._ops.results import written_by_kernel
 
 _MOST_BIASES = 2048
 
@@ -106,7 +107,7 @@ _TOTAL = kit.InOut("yRef", FLOAT, any_shape=True, formats="ND NCL")
         kit.same_dtype("x", "weight"),
         _accumulation_fits,
         kit.done_if_empty("x", "weight", "yRef"),
-        kit.copies_onto_itself("yRef"),
+        kit.given(written_by_kernel, "yRef", "planning"),
     ],
     products=kit.SINCE_A2,
 )
@@ -183,7 +184,7 @@ _ELEMENTS, _SCALES = (schemes.dtypes_in(_SCHEMES, each) for each in ("x", "scale
         kit.given(require_nd, "numbers"),
         schemes.one_of(_SCHEMES),
         kit.provide("product", _quantized_accumulation),
-        kit.copies_onto_itself("yRef"),
+        kit.given(written_by_kernel, "yRef", "planning"),
     ],
     products="950",
 )

@@ -1,0 +1,37 @@
+"""Calls of aclnnGroupedMatmulSwigluQuantV2 that the kernels of A2 and A3 get wrong."""
+
+from collections.abc import Sequence
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.experts.groups import Groups
+from aclnn_emu._ops.kit import TensorInfo
+
+
+def warn_of_scales(
+    scale: Sequence[TensorInfo], smooth: TensorInfo | None, planning: kit.Planning
+) -> None:
+    if planning.chip.has_register_kernels:
+        return
+    if scale[0].dtype.bits == 16:  # grouped_matmul_swiglu_quant_spilit_fusion.h
+        planning.warn_of_product("this product reads weightScale as FLOAT, whatever its dtype")
+    if not smooth:
+        return
+    # It gets no dense copy, so grouped_matmul_swiglu_quant_v2_base_tiling.cpp sees its storage.
+    if not smooth.is_contiguous:
+        found = f"{smooth.name} has strides {list(smooth.strides)}"
+        planning.warn_of_product(f"{found}; this product reads it as if it were contiguous")
+    elif smooth.rank == 2 and len(smooth.storage_shape) == 1:
+        found = f"{smooth.name} has storage shape {list(smooth.storage_shape)}"
+        planning.warn_of_product(f"{found}, so this product reads one factor for each expert")
+
+
+def warn_of_listed_bias(groups: Groups, launch: kit.Launch) -> None:
+    """A core keeps the tensor of its first row: grouped_matmul_swiglu_quant_v2_a8w4_msd_post.h."""
+    cores = launch.machine.product.vector_cores
+    share, rest = divmod(groups[-1][1].stop, cores)
+    starts = {core * share + min(core, rest) for core in range(cores + 1)}
+    if any(rows.start not in starts for _, rows in groups):
+        launch.warn_of_product(
+            "this product misreads a list of several weightAssistMatrix where one core has rows "
+            "of two experts; stack the experts in one tensor"
+        )
