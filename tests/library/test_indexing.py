@@ -197,6 +197,33 @@ def test_nonzero_reports_an_output_that_is_too_small(acl):
     assert acl.rules == ["memory.out-of-bounds"]
 
 
+@pytest.mark.parametrize(
+    ("name", "soc", "dtype", "step", "is_reported"),
+    [
+        ("aclnnMaskedSelect", "950", "i8", 2, True),
+        ("aclnnMaskedSelect", "950", "i8", 1, False),
+        ("aclnnNonzero", "950", "f4", 2, True),
+        ("aclnnNonzeroV2", "950", "f4", 2, False),
+        ("aclnnNonzeroV2", "950", "f8", 2, True),
+        ("aclnnNonzeroV2", "A2", "f4", 2, True),
+        ("aclnnNonzeroV2", "A2", "f4", 1, False),
+    ],
+)
+def test_a_selection_into_a_strided_output_is_reported(name, soc, dtype, step, is_reported):
+    acl = Acl(soc=soc)
+    masks = [np.ones(3, bool)] if name == "aclnnMaskedSelect" else []
+    out = acl.describe(acl.malloc(48), [3], "INT64", [step], 0, [6])
+    assert run(acl, name, np.ones(3, dtype), *masks, out) == 0
+    assert acl.rules == ["operator.unspecified"] * is_reported
+
+
+@pytest.mark.parametrize(("soc", "rules"), [("950", []), ("A2", ["operator.unspecified"])])
+def test_the_950_fills_a_copy_for_a_whole_matrix_of_positions(soc, rules):
+    acl = Acl(soc=soc)
+    assert run(acl, "aclnnIndexFill", TABLE, 0, ids(0, 2)[None], 1.0, zeros(4, 3)) == 0
+    assert acl.rules == rules
+
+
 def half_written(acl):
     """Four floats, of which nothing wrote the last two."""
     address = acl.malloc(16)

@@ -197,9 +197,9 @@ def test_an_expanded_index_must_cover_the_rows_of_src_on_the_a2(width, rules):
 
 @pytest.mark.parametrize(
     ("soc", "positions", "rules"),
-    [("A2", [[0, 2]], UNSPECIFIED), ("A2", [[0], [2]], []), ("950", [[0, 2]], [])],
+    [("A2", [[0, 2]], UNSPECIFIED), ("A2", [[0], [2]], []), ("950", [[0, 2]], UNSPECIFIED)],
 )
-def test_a_matrix_of_positions_to_fill_is_reported_on_the_a2(soc, positions, rules):
+def test_a_matrix_of_positions_to_fill_in_place_is_reported(soc, positions, rules):
     acl = Acl(soc=soc)
     x, address = acl.tensor(np.zeros(3, "f4"))
     arguments = x, 0, acl.tensor(np.array(positions))[0], acl.scalar(1.0)

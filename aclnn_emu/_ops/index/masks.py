@@ -12,6 +12,7 @@ from aclnn_emu._ops.moving import PLAIN, more_on_950, mover, read_part, require_
 _FILLED = kit.FLOATS | kit.dtypes("INT8 INT32 INT64 BOOL")
 _MASKS = kit.dtypes("BOOL UINT8")
 _SELECTED = more_on_950(PLAIN, kit.WIDE_UNSIGNED)
+_WITHOUT_KERNEL = kit.dtypes("DOUBLE UINT64")
 
 
 @op(
@@ -73,6 +74,16 @@ def masked_scatter(
     return into
 
 
+def _dense_write(out: TensorInfo) -> str:
+    return f"out has strides {list(out.strides)}, but a card writes it as if it were contiguous"
+
+
+def _warn_if_strided(out: TensorInfo, planning: kit.Planning) -> None:
+    """aclnn_masked_select.cpp and aclnn_nonzero.cpp hand out itself to the kernel."""
+    if not out.is_contiguous:
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, _dense_write(out))
+
+
 def _check_selected(self: TensorInfo, mask: TensorInfo, out: TensorInfo) -> None:
     size = math.prod(kit.broadcast_shape(self, mask))
     if out.size != size:
@@ -85,7 +96,7 @@ def _check_selected(self: TensorInfo, mask: TensorInfo, out: TensorInfo) -> None
     Input("self", _SELECTED),
     Input("mask", _MASKS, promotes=False),
     Output("out", _SELECTED, ranks=[1], resized=True),
-    checks=[_check_selected, kit.done_if_empty("out")],
+    checks=[_check_selected, kit.done_if_empty("out"), _warn_if_strided],
     widens=False,
     masks="self",
 )
@@ -101,12 +112,22 @@ def _check_sizes(self: TensorInfo, chip: kit.Chip) -> None:
         raise invalid(f"self is {self}; on {chip.family} each size must fit INT32")
 
 
+def _warn_unless_copied(self: TensorInfo, out: TensorInfo, planning: kit.Planning) -> None:
+    """The page allows strides, but aclnn_nonzero_v2.cpp heeds them only for the 950's kernel."""
+    is_copied = planning.chip.has_register_kernels and self.dtype not in _WITHOUT_KERNEL
+    if not (out.is_contiguous or is_copied):
+        planning.warn_of_product(_dense_write(out))
+
+
+_NONZERO_CHECKS: list[kit.Function] = [_check_sizes, kit.done_if_empty("self", "out")]
+
+
 @op(
     "aclnnNonzero",
     "aclnn_nonzero.h",
     Input("self", more_on_950(PLAIN, kit.WIDE_UNSIGNED)),
     Output("out", kit.dtypes("INT64"), resized=True),
-    checks=[_check_sizes, kit.done_if_empty("self", "out")],
+    checks=[*_NONZERO_CHECKS, _warn_if_strided],
 )
 def nonzero(self: Array) -> Array:
     """The coordinates of the nonzero elements, a row for each."""
@@ -117,6 +138,7 @@ nonzero.variant(
     "aclnnNonzeroV2",
     Input("self", PLAIN | kit.WIDE_UNSIGNED),
     header="aclnn_nonzero_v2.h",
+    checks=[*_NONZERO_CHECKS, _warn_unless_copied],
     body=lambda self: nonzero(self).T,
     summary="The coordinates of the nonzero elements, a column for each.",
 )

@@ -263,7 +263,9 @@ def _index_fill(
 ) -> Array:
     target = Target(launch, update, self, into)
     size, positions = target.array.shape[dim], np.asarray(index, np.int64)
-    if chip.has_buffer_kernels and math.prod(positions.shape[1:]) > 1:  # index_fill_tiling.cpp
+    # index_fill_tiling.cpp, and on the 950 inplace_index_fill_tiling_base.cpp
+    counts_rows = chip.has_buffer_kernels or update.source_name == update.target_name
+    if counts_rows and math.prod(positions.shape[1:]) > 1:
         launch.warn_of_product(
             f"index has shape {list(positions.shape)}; {chip.family} fills only for its first "
             f"{len(positions)} elements, so flatten it"
