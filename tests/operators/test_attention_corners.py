@@ -8,6 +8,7 @@ from support.low_bits import Tensor, normal
 from support.named_calls import fetched, run
 
 FUSED, PROMPT = "aclnnFusedInferAttentionScoreV4", "aclnnPromptFlashAttentionV3"
+STEP = "aclnnIncreFlashAttentionV4"
 UNSPECIFIED = "operator.unspecified"
 ONE_HEAD = {"numHeads": 1, "inputLayout": "BSH", "preTokens": 99, "nextTokens": 99}
 
@@ -26,6 +27,77 @@ def test_inner_precise_decides_a_row_that_the_mask_hides(mode, is_cleared, dtype
     expected = [cache.values[0].mean(0) * (not is_cleared), cache.values[0, 1]]
     np.testing.assert_allclose(fetched(acl, out)[0], expected, atol=2e-3)
     assert acl.rules == []
+
+
+@pytest.mark.parametrize(("name", "rows"), [(STEP, 1), (PROMPT, 16)])
+def test_a_hidden_row_is_the_mean_on_the_310p_too(name, rows):
+    acl, cache, out = Acl(soc="310P"), halves(1, 16, 16), halves(1, rows, 16)
+    given = {"query": halves(1, rows, 16), "key": cache, "value": cache, "attentionOut": out}
+    given |= ONE_HEAD if name == PROMPT else {"numHeads": 1, "inputLayout": "BSH"}
+    run(acl, name, **given, attenMask=Tensor("BOOL", np.ones((rows, 16))), innerPrecise=1)
+    np.testing.assert_allclose(fetched(acl, out)[0, -1], cache.values[0].mean(0), atol=2e-3)
+    assert acl.rules == []
+
+
+@pytest.mark.parametrize("name", [STEP, PROMPT])
+@pytest.mark.parametrize(
+    ("seen", "warns"),
+    [([[1, 1]], False), ([[0, 1]], True), ([[2, 2], [2, 2]], False), ([[0, 0], [1, 1]], True)],
+)
+def test_a_mask_for_each_head_gets_a_warning_if_a_card_reads_another(name, seen, warns):
+    """`seen` is the one key that each head of each sequence sees."""
+    acl, seen = Acl(soc="A2"), np.array(seen)[..., None, None]
+    cache, query, out = (halves(len(seen), 2, tokens, 16) for tokens in (3, 1, 1))
+    given = {"query": query, "key": cache, "value": cache, "attentionOut": out, "numHeads": 2}
+    given |= {"sparseMode": 1} if name == PROMPT else {}
+    run(acl, name, **given, inputLayout="BNSD", attenMask=Tensor("BOOL", np.arange(3) != seen))
+    np.testing.assert_array_equal(fetched(acl, out), np.take_along_axis(cache.values, seen, 2))
+    assert acl.rules == [UNSPECIFIED] * warns
+
+
+@pytest.mark.parametrize("soc", ["310P", "A2"])
+@pytest.mark.parametrize(("shape", "is_misread"), [((1, 2, 16, 16), True), ((1, 16, 32), False)])
+def test_pages_by_heads_get_a_warning_on_the_310p(soc, shape, is_misread):
+    acl, cache = Acl(soc=soc), halves(*shape)
+    given = {"query": halves(1, 2, 1, 16), "attentionOut": halves(1, 2, 1, 16), "numHeads": 2}
+    given |= {"blocktable": Tensor("INT32", [[0]]), "blockSize": 16, "actualSeqLengths": [9]}
+    run(acl, STEP, **given, key=cache, value=cache, inputLayout="BNSD")
+    assert acl.rules == [UNSPECIFIED] * (is_misread and soc == "310P")
+
+
+@pytest.mark.parametrize("soc", ["310P", "A2"])
+@pytest.mark.parametrize(("shape", "is_misread"), [((2,), True), ((2, 32), False)])
+def test_one_scale_for_a_cache_gets_a_warning_on_the_310p(soc, shape, is_misread):
+    acl, cache = Acl(soc=soc), Tensor("INT8", np.ones((1, 3, 32)))
+    given = {"query": halves(1, 1, 32), "attentionOut": halves(1, 1, 32), "numHeads": 1}
+    run(
+        acl, STEP, **given, key=cache, value=cache, inputLayout="BSH", antiquantScale=halves(*shape)
+    )
+    assert acl.rules == [UNSPECIFIED] * (is_misread and soc == "310P")
+
+
+@pytest.mark.parametrize("soc", ["310P", "A2"])
+@pytest.mark.parametrize(
+    ("columns", "lengths", "is_misread"),
+    [
+        (16, {"actualSeqLengths": [9, 9]}, False),
+        (32, {}, True),
+        (16, {"actualSeqLengths": [9]}, True),
+        (16, {"actualSeqLengthsKv": [9]}, True),
+    ],
+)
+def test_a_padded_mask_or_one_length_gets_a_warning_on_the_310p(soc, columns, lengths, is_misread):
+    acl, x, mask = Acl(soc=soc), halves(2, 16, 16), Tensor("BOOL", ~np.tri(16, columns, dtype=bool))
+    given = {"query": x, "key": x, "value": x, "attentionOut": halves(2, 16, 16)}
+    run(acl, PROMPT, **given, **ONE_HEAD, **lengths, attenMask=mask)
+    assert acl.rules == [UNSPECIFIED] * (is_misread and soc == "310P")
+
+
+def test_a_prompt_of_one_token_takes_the_first_row_of_a_plain_mask():
+    acl, cache, out = Acl(soc="A2"), halves(2, 3, 16), halves(2, 1, 16)
+    given = {"query": halves(2, 1, 16), "key": cache, "value": cache, "attentionOut": out}
+    run(acl, PROMPT, **given, **ONE_HEAD, attenMask=Tensor("BOOL", ~np.tri(3, dtype=bool)))
+    np.testing.assert_array_equal(fetched(acl, out), cache.values[:, :1])
 
 
 @pytest.mark.parametrize(("width", "expected"), [(128, np.inf), (256, -3.4e38)])

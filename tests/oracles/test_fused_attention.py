@@ -151,7 +151,7 @@ def _one_sequence(a, q, layout, batch):
     out, lse = q.new_zeros(*q.shape[:2], v.shape[-1]), torch.full_like(q[..., :1], torch.inf)
     if k.numel():
         out[:, rows] = F.scaled_dot_product_attention(q[:, rows], k, v, bias, scale=a["scaleValue"])
-        if a["mask"] is not None and a["sparseMode"] in (None, 0, 1) and a["soc"] != "310P":
+        if a["mask"] is not None and a["sparseMode"] in (None, 0, 1):
             band = _allowed(
                 a | {"mask": torch.zeros_like(a["mask"])}, batch, rows, columns
             ).double()

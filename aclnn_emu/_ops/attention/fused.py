@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.fused_calls import HALVES, Kernel
+from aclnn_emu._ops.attention.fused_calls import HALVES, Kernel, require_among
 from aclnn_emu._ops.attention.fused_checks import CHECKS
 from aclnn_emu._ops.attention.layouts import Heads
 from aclnn_emu._ops.attention.scores import attend
-from aclnn_emu._ops.kit import Input, Output, Parameter, TensorInfo, op
+from aclnn_emu._ops.kit import DType, Input, Output, Parameter, TensorInfo, op
 
 _FLOAT = kit.dtypes("FLOAT")
 _WITH_INT8 = HALVES | kit.dtypes("INT8")
@@ -31,7 +31,7 @@ _WRITTEN: list[kit.Function] = [_has_layout, *kit.in_kernel(*CHECKS)]
 _GENERATED = [kit.plain_format("query", "key", "value", "attentionOut"), *kit.in_tiling(*CHECKS)]
 
 
-def _parameters(suffix: str, is_prompt: bool = False, **names: str) -> list[Parameter]:
+def _parameters(suffix: str, only_kernel: Kernel | None = None, **names: str) -> list[Parameter]:
     """Those of V5. Other versions leave out the suffix, and have a few `names` of their own."""
 
     def tensor(name: str, allowed: kit.DTypes, alias: str) -> Input:
@@ -41,8 +41,9 @@ def _parameters(suffix: str, is_prompt: bool = False, **names: str) -> list[Para
     def ints(name: str, alias: str) -> Parameter:
         return kit.Ints(names.get(alias, name + suffix), optional=True, alias=alias)
 
+    is_prompt = only_kernel is Kernel.PROMPT
     cache = Input if is_prompt else kit.InputList
-    caches = _WITH_INT8 if is_prompt else _CACHES
+    caches = _WITH_INT8 if only_kernel else _CACHES
     return [
         Input("query", _ACTIVATIONS, promotes=False, coded=True),
         *(cache(name, caches, promotes=False, coded=True) for name in ("key", "value")),
@@ -147,6 +148,13 @@ def _prompt_operands(
     kit.require_same_rank(query, key, value)
 
 
+def _mask_has_kernel(query: TensorInfo, mask: TensorInfo | None, attentionOut: TensorInfo) -> None:
+    """As in incre_flash_attention_def.cpp and prompt_flash_attention_def.cpp."""
+    if mask and mask.size and (query.dtype, attentionOut.dtype) == (DType.BF16, DType.INT8):
+        subject = "a query of BF16 and a result of INT8"
+        require_among(subject, f"the dtype of {mask.name}", mask.dtype, [DType.BOOL])
+
+
 def _with_any_shift(later: kit.Operator) -> list[Parameter]:
     """For a version that never looks at it."""
     unused = Input("pseShift", optional=True, promotes=False, alias="shift")
@@ -183,6 +191,7 @@ _DENSE_ON_310P = kit.read_as_dense(
 _FUSED_ONLY = "query_padding antiquantMode softmaxLseFlag softmaxLse"
 _RENAMED = _parameters(
     "",
+    Kernel.INCREMENTAL,
     key_lengths="actualSeqLengths",
     deq_scale1="dequantScale1",
     deq_scale2="dequantScale2",
@@ -196,7 +205,7 @@ _incremental = _earlier(
     # Here innerPrecise follows blockSize.
     sorted(_RENAMED, key=lambda each: (isinstance(each, Output), each.name == "innerPrecise")),
     {"only_kernel": Kernel.INCREMENTAL},
-    checks=[_before_950, *_GENERATED, _one_query, _DENSE_ON_310P],
+    checks=[_before_950, _mask_has_kernel, *_GENERATED, _one_query, _DENSE_ON_310P],
     products="310P A2 A3",
     summary="Attention of one new token of each sequence to a cache.",
 )
@@ -216,9 +225,15 @@ _prompt = _earlier(
     _v1,
     "aclnnPromptFlashAttentionV3",
     f"{_FUSED_ONLY} scale offset block_table key_padding blockSize",
-    _parameters("", is_prompt=True),
+    _parameters("", Kernel.PROMPT),
     {"only_kernel": Kernel.PROMPT},
-    checks=[_before_950, kit.done_if_empty("attentionOut"), _prompt_operands, *_WRITTEN],
+    checks=[
+        _before_950,
+        kit.done_if_empty("attentionOut"),
+        _prompt_operands,
+        *_WRITTEN,
+        *kit.in_kernel(_mask_has_kernel),
+    ],
     products="310P A2 A3",
     summary="Attention of a whole prompt, with masks and groups.",
 )

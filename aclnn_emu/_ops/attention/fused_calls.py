@@ -188,12 +188,10 @@ class EmptyRows(NamedTuple):
     logarithm: float
 
 
-def plan_empty_rows(
-    call: Call, kernel: Kernel | None, masking: Masking, chip: kit.Chip
-) -> EmptyRows:
+def plan_empty_rows(call: Call, kernel: Kernel | None, masking: Masking) -> EmptyRows:
     """As in fia_block_vec_nonquant.h and incre_flash_attention_split_Bbn2s2_Us2.h."""
     is_padded = call.is_950 and Feature.PADDING in call.features and not call.sparseMode
-    are_cleared = call.innerPrecise & 2 or is_padded or not chip.has_split_cores
+    are_cleared = call.innerPrecise & 2 or is_padded
     is_older_step = kernel is Kernel.INCREMENTAL and call.is_simple_step
     return EmptyRows(
         bool(masking.shape and not are_cleared), -3.4e38 if is_older_step else math.inf

@@ -242,6 +242,7 @@ CHECKS: list[kit.Function] = [
     kit.provide("kernel", choose_kernel),
     kit.provide("sink", _heeded_sink),
     kit.provide("is_step", ignores_sparse_mode),
+    kit.provide("has_one_kernel", lambda only_kernel: only_kernel is not None),
     kit.provide("masking", plan_masking),
     _small_shapes,
     kit.given(

@@ -12,6 +12,7 @@ from aclnn_emu._ops.attention.fused_calls import (
     require_multiple,
     require_without,
 )
+from aclnn_emu._ops.attention.fused_faults import warn_of_prompt, warn_of_step
 from aclnn_emu._ops.attention.fused_limits import (
     require_band,
     require_columns,
@@ -254,6 +255,7 @@ INCREMENTAL_LIMITS: list[kit.Function] = [
     _step_overlays,
     _step_pages,
     _step_on_310p,
+    warn_of_step,
 ]
 PROMPT_LIMITS: list[kit.Function] = [
     _prompt,
@@ -262,4 +264,5 @@ PROMPT_LIMITS: list[kit.Function] = [
     _prompt_overlays,
     _prompt_channels,
     _prompt_on_310p,
+    warn_of_prompt,
 ]

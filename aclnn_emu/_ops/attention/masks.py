@@ -2,6 +2,7 @@
 
 import enum
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -56,15 +57,29 @@ class Masking(NamedTuple):
     before: int = _UNBOUNDED
     after: int = _UNBOUNDED
     tree_starts: Shape = ()  # of each sequence's square, if the mask is flat
+    card_shape: Shape = ()  # as which a card reads the start of the mask, if that is not `shape`
 
     def overlay(
-        self, info: TensorInfo | None, mask: Array | None, launch: kit.Launch
+        self, info: TensorInfo | None, mask: Array | None, sequences: Sequences, launch: kit.Launch
     ) -> Array | None:
         if info is None or mask is None:
             return None
         if self.mode in _TRIANGULAR:
             warn_unless_triangle(info.name, mask, self.mode, launch)
+        if self.card_shape and self._is_misread(mask, sequences):
+            read = f"a card reads only its start, as {list(self.card_shape)}, which differs"
+            launch.warn_of_product(f"{info.name} is {info}, but {read}")
         return mask.reshape(self.shape) if self.shape else None
+
+    def _is_misread(self, mask: Array, sequences: Sequences) -> bool:
+        meant = mask.reshape(self.shape) != 0
+        read = meant.ravel()[: math.prod(self.card_shape)].reshape(self.card_shape)
+        for batch, rows in enumerate(sequences.query_lengths):
+            columns = sequences.key_room if sequences.may_pad_keys else sequences.key_lengths[batch]
+            at = np.s_[batch % len(meant), :, :rows, :columns]
+            if (meant[at] != read[at]).any():
+                return True
+        return False
 
     def sight(self, batch: int, queries: int, keys: int, mask: Array | None) -> Sight:
         from_end = self.mode in (Sparse.CAUSAL_FROM_END, Sparse.BAND_FROM_END)
@@ -105,6 +120,7 @@ def plan_masking(
     query_padding: TensorInfo | None,
     key_padding: TensorInfo | None,
     is_step: bool,
+    has_one_kernel: bool,
     planning: kit.Planning,
 ) -> Masking:
     is_triangle = mask is not None and mask.shape in (TRIANGLE, (1, *TRIANGLE), (1, 1, *TRIANGLE))
@@ -131,12 +147,19 @@ def plan_masking(
             mode, (), *((before, after) if mode is Sparse.BAND_FROM_END else (_UNBOUNDED, 0))
         )
     shape = mask.shape
-    has_mask_rows = is_step or (sequences.queries.tokens == 1 and mask.shape[:1] != (1,))
+    is_single = sequences.queries.tokens == 1 and not has_one_kernel
+    has_mask_rows = is_step or (is_single and mask.shape[:1] != (1,))
     if len(shape) == 2:
         shape = (shape[0], 1, shape[1]) if has_mask_rows else (1, *shape)
     shape = (shape[0], 1, *shape[1:]) if len(shape) == 3 else shape
     is_tall = mask.rank == 2 and has_mask_rows and shape[0] > sequences.size
-    require_cover(sequences, mask, (1, *shape[1:]) if is_tall else shape, 1)
+    heads = sequences.queries.heads
+    is_by_head = has_one_kernel and shape[1:2] == (heads,)
+    require_cover(
+        sequences, mask, (1, *shape[1:]) if is_tall else shape, heads if is_by_head else 1
+    )
     if is_step or mode is Sparse.MASK or query_padding or key_padding:
-        return Masking(mode, shape)
-    return Masking(mode, shape, before, after)
+        before = after = _UNBOUNDED
+    # The two older operators pass over the head axis: incre_flash_attention_tiling_check.cpp.
+    card_shape = (shape[0], 1, 1 if is_step else shape[2], shape[3]) if has_one_kernel else shape
+    return Masking(mode, shape, before, after, card_shape=() if card_shape == shape else card_shape)

@@ -150,7 +150,7 @@ def attend(
         [], value_scaling, value_scale, value_offset,
     )  # fmt: skip
     table_name = block_table_info.name if block_table_info else ""
-    overlay = masking.overlay(mask_info, mask, launch)
+    overlay = masking.overlay(mask_info, mask, sequences, launch)
     int8_scale = None if deq_scale1 is None or quant_scale1 is None else quant_scale1.ravel()
     attention = _Attention(keys, values, block_table, table_name, shift, overlay, int8_scale)
 
