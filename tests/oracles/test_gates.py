@@ -8,6 +8,8 @@ from support.autograd import gradients
 from support.dense_operands import keeping_dense
 from support.differential import T, differential, oracle
 from support.library import Acl
+from support.low_bits import Tensor
+from support.named_calls import fetched, run
 
 
 def backward(forward):
@@ -147,6 +149,25 @@ test = differential(
         (T(4, 3), T(4, 6), None, None, None, 0.0),
     ),
 )
+
+
+def test_nan_in_a_row_beyond_the_groups_reaches_its_gradient():
+    acl, out = Acl(), Tensor("FLOAT", shape=(4, 2))
+    x = Tensor("FLOAT", [[0, 2], [np.nan, 1], [1, 1], [1, -1]])
+    grad, counts = Tensor("FLOAT", [[1], [1], [np.inf], [1]]), Tensor("INT64", [1])
+    run(acl, "aclnnSwigluGroupGrad", gradY=grad, x=x, groupIndexOptional=counts, gradXOut=out)
+    np.testing.assert_array_equal(fetched(acl, out), [[1, 0], [np.nan] * 2, [np.nan] * 2, [0, 0]])
+
+
+def test_the_gradient_needs_no_written_rows_beyond_the_groups():
+    acl, row = Acl(), np.ones(2, np.float32)
+    address = acl.malloc(16)
+    acl.ok("aclrtMemcpy", address, 8, row.ctypes.data, 8, 1)
+    given = {"x": acl.describe(address, (2, 2), 0), "gradY": Tensor("FLOAT", [[-1], [-1]])}
+    given["gradXOut"] = Tensor("FLOAT", shape=(2, 2))
+    for count, findings in ((1, 0), (2, 1)):
+        run(acl, "aclnnSwigluGroupGrad", groupIndexOptional=Tensor("INT64", [count]), **given)
+        assert len(acl.findings) == findings
 
 
 def test_rows_beyond_the_groups_need_not_be_written():

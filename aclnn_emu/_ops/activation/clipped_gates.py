@@ -253,6 +253,25 @@ def _backward_limit(self: TensorInfo, clampLimit: float) -> float:
     return clampLimit or math.inf
 
 
+def swiglu_group_grad(
+    gradY: Array,
+    self: Array,
+    weight: Array | None,
+    y: Array | None,
+    counts: Array | None,
+    limit: float,
+) -> tuple[Array | None, Array | None]:
+    """The gradients of x and of the weights. Ungrouped rows of the first are 0."""
+    if not self.size:
+        return None, None
+    of_weight = None
+    if weight is not None and y is not None:
+        of_weight = np.vecdot(gradY, y).reshape(weight.shape)
+        gradY = gradY * weight.reshape(*gradY.shape[:-1], 1)
+    rows = grouped_rows(self, -1, counts)
+    return _gradient(gradY, self, rows, lambda grad, x: grad * (x < limit), limit), of_weight
+
+
 @op(
     "aclnnSwigluGroupGrad",
     "",
@@ -277,7 +296,7 @@ def _backward_limit(self: TensorInfo, clampLimit: float) -> float:
     products="950",
     masks="gradY self weight",
 )
-def swiglu_group_grad(
+def _backward(
     gradY: Array,
     self: Array,
     weight: Array | None,
@@ -286,11 +305,10 @@ def swiglu_group_grad(
     limit: float,
 ) -> tuple[Array | None, Array | None]:
     """The gradient of aclnnSwigluGroup; that of a weight is its row of gradY * yOrigin, summed."""
-    if not self.size:
-        return None, None
-    of_weight = None
-    if weight is not None and y is not None:
-        of_weight = np.vecdot(gradY, y).reshape(weight.shape)
-        gradY = gradY * weight.reshape(*gradY.shape[:-1], 1)
-    rows = grouped_rows(self, -1, counts)
-    return _gradient(gradY, self, rows, lambda grad, x: grad * (x < limit), limit), of_weight
+    of_x, of_weight = swiglu_group_grad(gradY, self, weight, y, None, limit)
+    if of_x is not None:
+        # swiglu_group_grad_regbase.h multiplies ungrouped rows by 0, which keeps NaN. The sum drops
+        # the sign of a zero, so that finite rows leave no trace.
+        ungrouped = of_x.reshape(-1, self.shape[-1])[len(grouped_rows(self, -1, counts)) :]
+        ungrouped[:] = ungrouped * 0 + 0
+    return of_x, of_weight
