@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 import torch
 from support.differential import T, differential, oracle
+from support.library import Acl
 from support.low_bits import Tensor
 from support.named_calls import fetched, run
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
@@ -114,3 +116,54 @@ def test_a_sequence_that_has_ended_keeps_its_states_in_training(acl):
     values = i.sigmoid(), j.tanh(), f.sigmoid(), o.sigmoid(), memory.tanh()
     for name, value in zip((*"ijfo", "tanhC"), values, strict=True):
         assert fetched(acl, kept[f"{name}Out"])[1, 1, 0] == pytest.approx(value.item(), 1e-5)
+
+
+def _ones(acl, dtype, *shapes):
+    return acl.tensor_list([acl.tensor(np.ones(shape, dtype))[0] for shape in shapes])
+
+
+@pytest.mark.parametrize(
+    ("rows", "warns"),
+    [([1, 1, 1, np.nan], True), ([1, 1, 1, -np.inf], True), ([1, 1, np.nan, 1], False)],
+)
+def test_padding_that_a_card_would_spread_is_reported(rows, warns):
+    acl = Acl(checks="all")
+    run(
+        acl,
+        "aclnnLSTM",
+        input=Tensor("FLOAT", np.reshape(rows, (4, 1))),
+        params=_ones(acl, np.float32, (4, 1), (4, 1)),
+        hx=_ones(acl, np.float32, (1, 2, 1), (1, 2, 1)),
+        batchSizes=Tensor("INT64", [2, 1]),
+        numLayers=1,
+        output=Tensor("FLOAT", shape=(2, 2, 1)),
+        **{name: Tensor("FLOAT", shape=(1, 2, 1)) for name in ("hy", "cy")},
+    )
+    assert acl.rules == ["operator.unspecified"] * warns
+
+
+@pytest.mark.parametrize(
+    ("dtype", "batch", "width", "has_hx", "warns"),
+    [
+        ("FLOAT16", 21, 8, False, True),
+        ("FLOAT16", 20, 8, False, False),
+        ("FLOAT16", 21, 9, False, False),
+        ("FLOAT16", 21, 16, False, False),
+        ("FLOAT16", 21, 8, True, False),
+        ("FLOAT", 21, 8, False, False),
+    ],
+)
+def test_biases_that_a_card_misplaces_are_reported(dtype, batch, width, has_hx, warns):
+    acl, state, gates = Acl(soc="910B4", checks="all"), (1, batch, width), 3 * width
+    shapes = (gates, 1), (gates, width), gates, gates
+    run(
+        acl,
+        "aclnnGRU",
+        input=Tensor(dtype, np.ones((1, batch, 1))),
+        params=_ones(acl, np.float16 if dtype == "FLOAT16" else np.float32, *shapes),
+        hx=Tensor(dtype, np.zeros(state)) if has_hx else None,
+        hasBias=True,
+        numLayers=1,
+        **{name: Tensor(dtype, shape=state) for name in ("output", "hy")},
+    )
+    assert acl.rules == ["operator.unspecified"] * warns

@@ -255,3 +255,16 @@ def test_the_rows_of_every_step_count_toward_that_sum(steps, warns):
     call.add_outputs([x, *hx, params], ())
     assert call.attempt(acl) == 0
     assert acl.rules == ["operator.unspecified"] * warns
+
+
+@pytest.mark.parametrize("position", [0, 3], ids=["input", "dy"])
+def test_padding_that_a_card_would_spread_is_reported(position):
+    acl, case = Acl(checks="all"), list(_case(4, 1, sizes=[3, 3, 3, 2]))
+    rows = np.ones((STEPS * BATCH, WIDTH if position else FEATURES))
+    rows[-1] = np.nan
+    case[position] = T(values=rows)
+    call = Call(all_operators()["aclnnLstmBackward"], case, DType.FLOAT, "950", seed=0)
+    x, hx, params = call.inputs[:3]
+    call.add_outputs([x, *hx, params], (None, NCL, NCL, None))
+    assert call.attempt(acl) == 0
+    assert acl.rules == ["operator.unspecified"]

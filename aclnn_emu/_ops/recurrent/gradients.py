@@ -156,6 +156,8 @@ def _gradients(
     launch.unused(*biases)
     if biases and network is _LSTM:
         note_bias_sum(launch, steps * batch, width, promoted)
+    if batchSizes is not None:
+        stacks.note_padding(launch, batchSizes, input=input, dy=dy)
 
     def by_step(sequence: Array) -> Array:
         return sequence.swapaxes(0, 1) if batchFirst else sequence.reshape(steps, batch, -1)

@@ -143,6 +143,34 @@ def dropout_is_ignored(train: bool, dropout: float, numLayers: int, planning: ki
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"dropout is {dropout:g}, but is ignored")
 
 
+def note_padding(launch: kit.Launch, batchSizes: Array, **sequences: Array | None) -> None:
+    """LstmFP32.cpp, LstmFP16.cpp and single_layer_lstm_grad.h mask ended sequences by a product."""
+    for name, rows in sequences.items():
+        if rows is None:
+            continue
+        is_finite = np.isfinite(rows).all(-1).reshape(len(batchSizes), -1)
+        is_padding = np.arange(is_finite.shape[1]) >= batchSizes[:, None]
+        if len(spoilt := np.flatnonzero(is_padding & ~is_finite)):
+            launch.warn(
+                kit.rules.OPERATOR_UNSPECIFIED,
+                f"row {spoilt[0]} of {name} is padding, and holds NaN or an infinity; a card "
+                "multiplies padding by 0, which spreads NaN to the results, so make it finite",
+            )
+
+
+def _note_first_biases(launch: kit.Launch, batch: int, width: int) -> None:
+    """Without hx, gru_fp32.h pads FLOAT16 biases to 16 elements a row, but their gates to 8.
+
+    That shows once a core has a second row.
+    """
+    cores = launch.machine.product.cube_cores
+    if batch > cores and 0 < width % 16 <= 8:
+        launch.warn_of_product(
+            f"hx is null, with {width} hidden units of FLOAT16 and a batch of {batch}; above "
+            f"{cores} sequences a card misplaces the biases of the first step, so give zeros as hx"
+        )
+
+
 def _run(
     input: Array,
     params: list[Array],
@@ -154,7 +182,11 @@ def _run(
     bidirectional: bool,
     batchFirst: bool,
     network: Network,
+    promoted: kit.DType,
+    launch: kit.Launch,
 ) -> list[Any]:
+    if batchSizes is not None:
+        note_padding(launch, batchSizes, input=input)
     x = input if batchSizes is None else input.reshape(len(batchSizes), -1, input.shape[-1])
     x = x.swapaxes(0, 1) if batchFirst else x
     group, steps = 4 if hasBias else 2, range(len(x))
@@ -162,6 +194,8 @@ def _run(
     states = np.zeros(shape, x.dtype)
     if hx is not None and len(hx):
         states[...] = hx
+    elif network.cell is gru_cell and hasBias and promoted is kit.DType.FLOAT16:
+        _note_first_biases(launch, *shape[2:])
     kept: list[Any] = []
     for _ in range(numLayers):
         outputs = []
