@@ -158,6 +158,32 @@ def test_rms_norm_dynamic_quant(operands):
     assert_dynamic(y, scale, (rms(x, gamma) + beta) * smoothing)
 
 
+@pytest.mark.parametrize(("size", "rules"), [(12192, []), (12193, WARNS)])
+def test_rms_norm_dynamic_quant_of_long_rows_with_a_column_of_scales(size, rules):
+    x, gamma = normal(2, 2, size), normal(size)
+    y, scale = like(INT8, x), output(F32, 4, 1)
+    given = *halves(x, gamma, None, None), EPSILON, DType.INT8
+    call("aclnnRmsNormDynamicQuant", *given, y, scale, soc="A2", rules=rules)
+    assert_dynamic(y, scale, rms(x, gamma))
+
+
+@pytest.mark.parametrize(("shape", "rules"), [((2, 32), []), ((1, 16), []), ((2, 16), WARNS)])
+def test_short_rows_on_the_310p(shape, rules):
+    x, ones, settings = normal(*shape), np.ones(shape[-1]), {"soc": "310P", "rules": rules}
+    x1, x2, gamma, scale = (Tensor("FLOAT16", each) for each in (x, x, ones, [1 / 8]))
+    y, unused, total, norm = (like(dtype, x) for dtype in (INT8, INT8, "FLOAT16", "FLOAT16"))
+    given = x1, x2, gamma, *floats(ones * 8), None, None, None, -1, EPSILON, False
+    call("aclnnAddRmsNormQuant", *given, y, unused, total, **settings)
+    assert_nearest(y, rms(x + x, ones) * 8)
+    given = x1, gamma, gamma, scale, Tensor(INT8, [0]), 0, EPSILON
+    call("aclnnLayerNormQuant", *given, y, None, **settings)
+    assert_nearest(y, layer(x, ones, ones) * 8)
+    given = x1, x2, gamma, gamma, None, gamma, None, None, None, "static", EPSILON, False, False
+    outputs = y, unused, total, norm, output(F32, 1), output(F32, 1)
+    call("aclnnAddLayerNormQuantV2", *given, *outputs, **settings)
+    assert_nearest(y, layer(x + x, ones, ones))
+
+
 def test_layer_norm_quant(operands):
     x, _, gamma, beta = operands
     given, y = (*halves(x, gamma[None], beta[None], [1 / 32]), Tensor(INT8, [5])), like(INT8, x)
@@ -229,6 +255,15 @@ def test_the_norm_itself_is_an_output_before_the_950(operands):
     outputs = *ys, like(BF16, x1), norm, *scales
     call("aclnnAddLayerNormQuantV2", *given, *settings, *outputs, soc="A2")
     assert_close(norm, layer(x1 + x2, gamma, beta))
+
+
+def test_the_a2_does_not_support_a_second_scale(operands):
+    x1, x2, gamma, beta = operands
+    ys, scales = [like(INT8, x1) for _ in "12"], [output(F32, 1) for _ in "12"]
+    given = halves(*operands, None, [4] * 16, [8] * 16, None, None)
+    given += "static", EPSILON, False, False, *ys, like(BF16, x1), like(BF16, x1), *scales
+    call("aclnnAddLayerNormQuantV2", *given, soc="A2", rules=WARNS)
+    assert_nearest(ys[1], layer(x1 + x2, gamma, beta) * 8)
 
 
 def test_the_a2_multiplies_by_the_scale_whatever_the_mode(operands):

@@ -26,7 +26,7 @@ from aclnn_emu._ops.quantization.norm_rows import (
     require_row_factors,
     statically,
     warn_of_lost_rows,
-    warn_of_single_factors,
+    warn_of_short_rows,
 )
 
 _SOURCES = more_on_950(HALVES, FLOAT)
@@ -68,6 +68,7 @@ def _shapes_fit(
         kit.only_on(kit.SINCE_A2_AND_310P),
         kit.same_dtype("x", "gamma", "beta", "scale"),
         _shapes_fit,
+        warn_of_short_rows,
     ],
     promotion=kit.in_float,
     products=kit.SINCE_A2_AND_310P,
@@ -175,11 +176,14 @@ def _factors_as_read(
     scales2: TensorInfo | None,
     planning: kit.Planning,
 ) -> None:
-    """A gamma of one row suits only a single scale, and only the first scale may be single."""
+    """A gamma of one row suits only a single scale. Before the 950, the page rules out scales2."""
     if not scales1 or scales1.size == gamma.size:
         warn_of_lost_rows(x1, gamma, planning)
-    if not planning.chip.has_register_kernels:
-        warn_of_single_factors(gamma, planning, scales2)
+    warn_of_short_rows(x1, gamma, planning)
+    if scales2 and not planning.chip.has_register_kernels:
+        # add_layer_norm_quant_split_d.h never writes y2Out; the usual kernel misplaces some rows.
+        fault = f"{planning.chip.family} does not support it, and gets y2Out wrong for many shapes"
+        planning.warn_of_product(f"{scales2.name} is given, but {fault}")
 
 
 def _divides(divMode: bool, is_dynamic: bool, planning: kit.Planning) -> bool:

@@ -4,6 +4,8 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, invalid, require_dtype
 from aclnn_emu._ops.quantization.casts import affine, saturated
 
+SHORTEST_310P_ROW = 32  # of INT8, since it stores whole blocks of 32 bytes
+
 
 def require_row_factors(
     x: TensorInfo, gamma: TensorInfo, beta: TensorInfo | None, *factors: TensorInfo | None
@@ -30,6 +32,14 @@ def warn_of_single_factors(
     if short := [each for each in factors if each and each.size < gamma.size]:
         message = f"{short[0].name} is {short[0]}, but a card reads {gamma.size} values from it"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
+def warn_of_short_rows(x: TensorInfo, gamma: TensorInfo, planning: kit.Planning) -> None:
+    """As in add_rms_norm_quant_base.h, layer_norm_quant_helper.h and its twin for the sum."""
+    chip = planning.chip
+    if not chip.has_split_cores and gamma.size < min(SHORTEST_310P_ROW, x.size):
+        fault = f"rows of under {SHORTEST_310P_ROW} elements overwrite each other"
+        planning.warn_of_product(f"{x.name} is {x}; on {chip.family}, {fault}")
 
 
 def require_zero_points(

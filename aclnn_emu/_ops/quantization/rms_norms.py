@@ -26,18 +26,20 @@ from aclnn_emu._ops.quantization.declaring import (
     token_shape,
 )
 from aclnn_emu._ops.quantization.norm_rows import (
+    SHORTEST_310P_ROW,
     as_rows,
     require_row_factors,
     require_zero_points,
     statically,
     warn_of_lost_rows,
+    warn_of_short_rows,
     warn_of_single_factors,
 )
 
 _SOURCES = more_on_950(HALVES, FLOAT)
 _ZERO_POINTS = kit.FLOATS | kit.dtypes("INT8 INT32")
 _RANKS = range(1, 9)
-_SHORTEST_310P_ROW = 32
+_LONGEST_UNSLICED_ROW = 12192  # what fits the unified buffer in rms_norm_dynamic_quant_tiling.cpp
 
 
 def _normalized(x: Array, gamma: Array, beta: Array | None, epsilon: float) -> tuple[Array, Array]:
@@ -249,8 +251,8 @@ def _general_kernel_fits(
         raise null_expected(f"rmsNormOut is given; for that, {chip.family} requires {needs}")
     kit.require_same_shape(gamma, *factors)
     kit.require_shape(gamma, x1.shape[-gamma.rank :])
-    if not chip.has_split_cores and gamma.size < _SHORTEST_310P_ROW:
-        raise invalid(f"gamma is {gamma}; {chip.family} requires {_SHORTEST_310P_ROW} elements")
+    if not chip.has_split_cores and gamma.size < SHORTEST_310P_ROW:
+        raise invalid(f"gamma is {gamma}; {chip.family} requires {SHORTEST_310P_ROW} elements")
 
 
 def _has_second_output(
@@ -293,6 +295,7 @@ _STATIC_CHECKS: list[kit.Function] = [
     kit.given(require_row_factors, "x1", "gamma", "beta", *_FACTORS),
     kit.provide("has_second", _has_second_output),
     kit.given(_shapes_suit_950, "x1", "gamma", "scales1", "casts_first", "chip", *_FACTORS[1:]),
+    kit.given(warn_of_short_rows, "x1", "gamma", "planning"),
 ]
 
 
@@ -508,6 +511,17 @@ add_rms_norm_dynamic_quant.variant(
 )
 
 
+def _by_token(x: TensorInfo, scaleOut: TensorInfo, planning: kit.Planning) -> TensorInfo:
+    """rms_norm_dynamic_quant_tiling.cpp refuses another rank, but only logs other sizes."""
+    shape = token_shape(x)
+    fits = scaleOut.rank == len(shape) and scaleOut.size == math.prod(shape)
+    if scaleOut.shape == shape or not (fits and scaleOut.is_contiguous):
+        return scaleOut
+    view = shape, kit.row_major(shape), scaleOut.offset
+    layout = kit.Layout(*view, scaleOut.dtype, scaleOut.format, scaleOut.storage_shape)
+    return planning.rebind(scaleOut.name, layout)
+
+
 def _tiling_takes(
     x: TensorInfo,
     gamma: TensorInfo,
@@ -527,6 +541,13 @@ def _tiling_takes(
     require_positive("epsilon", epsilon, invalid)
 
 
+def _warn_of_sliced_rows(x: TensorInfo, planning: kit.Planning) -> None:
+    """rms_norm_dynamic_quant_cut_d_kernel.h quantises a buffer that no longer holds the norm."""
+    if x.shape[-1] > _LONGEST_UNSLICED_ROW:
+        fault = f"yOut wrong for rows of over {_LONGEST_UNSLICED_ROW} elements"
+        planning.warn_of_product(f"x is {x}; {planning.chip.family} gets {fault}")
+
+
 @op(
     "aclnnRmsNormDynamicQuant",
     "aclnn_rms_norm_dynamic_quant.h",
@@ -541,7 +562,9 @@ def _tiling_takes(
     checks=[
         kit.same_dtype("x", "gamma", "smoothing", "beta"),
         kit.given(kit.require_values, "x", "scaleOut"),
+        kit.provide("scaleOut", _by_token),
         *kit.in_tiling(_tiling_takes),
+        _warn_of_sliced_rows,
     ],
     products=kit.A2_AND_A3,
 )
