@@ -52,7 +52,9 @@ test_against_pytorch = differential(
 def run(acl, name, x, weight, bias, scale, out, mode=None):
     ones, zeros = (acl.aclCreateIntArray(int64s([each] * 3), 3) for each in (1, 0))
     vectors = (
-        acl.tensor(np.float32(each) if isinstance(each, list) else each)[0]
+        None
+        if each is None
+        else acl.tensor(np.float32(each) if isinstance(each, list) else each)[0]
         for each in (bias, scale)
     )
     assert (
@@ -107,6 +109,14 @@ def test_float8_adds_the_bias_before_the_scale_and_saturates():
     assert acl.rules == []
 
 
+def test_a_packed_scale_keeps_its_top_19_bits():
+    acl, dtype = Acl(soc="950"), DType.FLOAT8_E4M3FN
+    x, _ = solid(acl, np.ones([1] * 5, numpy_type(dtype)), dtype)
+    out, address = solid(acl, np.zeros([1] * 5, "f4"), DType.FLOAT)
+    run(acl, "aclnnQuantConvolution", x, x, [0], packed(1 + 2**-10 + 2**-11), out)
+    assert acl.download(address, 1, "f4").tolist() == [1 + 2**-10]
+
+
 @pytest.mark.parametrize(
     ("bias", "scale", "has_kernel"),
     [
@@ -114,6 +124,8 @@ def test_float8_adds_the_bias_before_the_scale_and_saturates():
         (np.int32([1]), packed(2), True),
         (np.int32([1]), [2], False),
         ([1], packed(2), False),
+        (None, packed(2), True),
+        (None, [2], False),
     ],
 )
 def test_the_dtype_of_the_scale_decides_that_of_the_bias(acl, bias, scale, has_kernel):

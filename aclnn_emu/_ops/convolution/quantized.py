@@ -17,7 +17,7 @@ from aclnn_emu._ops.convolution.geometry import (
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.quantization.casts import saturated
-from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_scale
+from aclnn_emu._ops.quantization.packed import PACKED_SCALES, cube_scale
 from aclnn_emu._ops.quantization.products import dequantized
 
 _INT8, _FLOAT = kit.dtypes("INT8"), kit.dtypes("FLOAT")
@@ -139,9 +139,9 @@ def _warn_if_no_kernel(
 ) -> None:
     """The 950's phase 1 passes more than its kernels take, and drops their refusal."""
     is_int8, has_whole_bias = input.dtype is DType.INT8, bias and bias.dtype is DType.INT32
-    if scale.dtype is DType.FLOAT:  # conv3d_v2_def.cpp
-        fits = is_int8 and not has_whole_bias
-        needs = "INT8, and a floating bias if any"
+    if scale.dtype is DType.FLOAT:  # conv3d_v2_def.cpp, conv3d_v2_base_tiling_check_input.cpp
+        fits = is_int8 and bias is not None and not has_whole_bias
+        needs = "INT8, and a floating bias"
     else:  # extend_conv2d_def.cpp, quant_conv3d_def.cpp
         fits = not is_int8 or (output.dtype is DType.FLOAT16 and bool(has_whole_bias or not bias))
         needs = "with INT8 a FLOAT16 output, and an INT32 bias if any"
@@ -206,12 +206,14 @@ def quant_convolution(
     """Pads with offsetx. An INT32 bias, or any with FP8, comes before the scale; others after."""
     launch.unused("offset")
     is_whole = input.dtype == np.int8
+    if scale.dtype.kind in "iu":
+        scale = cube_scale(scale)
     x, weight = (each.astype(np.float64 if is_whole else np.float32) for each in (input, weight))
     sums = np.moveaxis(correlation.features(x - border, weight), 1, -1)
     if is_whole:
         result = dequantized(sums + border * weight.reshape(len(weight), -1).sum(1), bias, scale)
     else:
-        result = (sums if bias is None else sums + bias) * unpacked_scale(scale)
+        result = (sums if bias is None else sums + bias) * scale
     return np.moveaxis(
         saturated(result, output.dtype) if output.dtype in _ROUNDINGS else result, -1, 1
     )
