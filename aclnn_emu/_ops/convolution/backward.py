@@ -204,6 +204,7 @@ def _kernels_take(
     correlation: Correlation,
     cube: Cube,
     chip: kit.Chip,
+    planning: kit.Planning,
 ) -> None:
     """The 950 has only the kernels for 3-D."""
     if not (input.size and gradOutput.size and any(outputMask[:2])):
@@ -219,6 +220,11 @@ def _kernels_take(
             limits.require_3d_windows(correlation, cube.result)
         elif not (limits.is_one_product(correlation) or _is_product(correlation)):
             limits.require_3d_spreading(correlation, cube, chip)
+    elif is_3d and transposed and outputMask[0]:
+        # The page allows any windows, but aclnn_convolution_backward.cpp passes them to Conv3DV2.
+        excess = limits.excess_in_3d(correlation, cube.result)
+        if excess:
+            planning.warn_of_product(f"{chip.family} finds gradInput in 3-D, and cannot: {excess}")
 
 
 def _bias_gradient(gradOutput: Array, axes: Shape) -> Array:

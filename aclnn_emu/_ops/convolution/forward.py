@@ -176,6 +176,8 @@ def _warn_of_patches(launch: kit.Launch, images: Array, has_bias: bool, stride: 
         _transposed_limits,
         limits.transposes_without_widening,
         limits.fits_3d_kernel,
+        limits.weight_can_be_tiled,
+        limits.warn_of_strided_row,
         kit.provide("weight", _laid_out),
     ],
     widens=False,

@@ -13,6 +13,7 @@ _LONGEST_AXIS = 1_000_000
 _MOST_IN_3D = {"stride": 63, "dilation": 255, "padding": 255, "kernel": 511}
 _MOST_KERNEL_ELEMENTS, _BLOCK_BITS = 65535, 256
 _WIDEST_SPREAD = 4096
+_MOST_ROW_CHANNELS = 768
 
 
 def is_one_product(correlation: Correlation) -> bool:
@@ -90,18 +91,50 @@ def require_3d_spreading(correlation: Correlation, cube: Cube, chip: kit.Chip) -
     require_3d_windows(correlation, cube.result)
 
 
-def require_3d_windows(correlation: Correlation, operands: DType) -> None:
-    slides = correlation.windows.slides[1:]
+def excess_in_3d(correlation: Correlation, operands: DType) -> str | None:
+    """What the windows have too much of for the 3-D kernel, which may also get fewer axes."""
+    slides = correlation.windows.slides[-2:]
     for each in slides:
         found = each.stride, each.dilation, each.before, each.kernel
         for (name, most), value in zip(_MOST_IN_3D.items(), found, strict=True):
             if value > most:
-                raise kit.refused(
-                    f"the {name} is {value} along H or W; in 3-D a card takes at most {most}"
-                )
+                return f"the {name} is {value} along H or W; in 3-D a card takes at most {most}"
     area = math.prod(each.kernel for each in slides)
     if area > (most := _MOST_KERNEL_ELEMENTS // (_BLOCK_BITS // operands.bits)):
-        raise kit.refused(f"the kernel's H times W is {area}; in 3-D a card takes at most {most}")
+        return f"the kernel's H times W is {area}; in 3-D a card takes at most {most}"
+    return None
+
+
+def require_3d_windows(correlation: Correlation, operands: DType) -> None:
+    if excess := excess_in_3d(correlation, operands):
+        raise kit.refused(excess)
+
+
+def weight_can_be_tiled(weight: TensorInfo, output: TensorInfo) -> None:
+    """NDHWC passes the operator's own check, but transdata.cpp makes no FRACTAL_Z_3D of it."""
+    if weight.format_name == "NDHWC" and output.size:
+        raise kit.refused("weight has format NDHWC; a card can lay out only one in NCDHW")
+
+
+def warn_of_strided_row(
+    input: TensorInfo,
+    weight: TensorInfo,
+    output: TensorInfo,
+    correlation: Correlation,
+    transposed: bool,
+    chip: kit.Chip,
+    planning: kit.Planning,
+) -> None:
+    """aclnn_convolution.cpp reshapes one long row to a column before it makes dense copies."""
+    if not transposed or input.rank != 4 or chip.has_register_kernels:
+        return
+    (batch, channels, rows, _), down = input.shape, correlation.windows.slides[0]
+    is_row = batch == rows == down.size == down.kernel == down.stride == down.dilation == 1
+    if is_row and channels <= _MOST_ROW_CHANNELS and output.shape[3] > _WIDEST_SPREAD:
+        for each in (input, weight):
+            if not each.is_contiguous:
+                found = f"{each.name} is strided, and output is one row of over {_WIDEST_SPREAD}"
+                planning.warn_of_product(f"{found}; {chip.family} then fails in phase 1")
 
 
 def transposes_without_widening(
