@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from support.library import Acl
 from support.low_bits import Tensor, normal
-from support.named_calls import fetched, run
+from support.named_calls import Unwritten, fetched, placed, run
 
 
 def ones(dtype, *shape):
@@ -75,14 +75,87 @@ def test_a_gather_into_strided_or_short_rows(soc, width, step, words):
     assert_warns(acl, words)
 
 
-def latent(tokens, cache_shape):
+@pytest.mark.parametrize(
+    ("mode", "has_value", "words"),
+    [("Norm", True, ""), ("Norm", False, "from axis 0 on"), ("PA_NZ", True, "from axis 0 on")],
+)
+def test_a_scatter_into_blocks_that_lie_apart(mode, has_value, words):
+    acl, rows = Acl(soc="A2"), ones("FLOAT16", 1, 1, 16)
+    given = {"key": rows, "keyCacheRef": view(acl, "FLOAT16", (2, 1, 1, 16), (32, 16, 16, 1))}
+    given |= {"value": rows, "valueCacheRef": ones("FLOAT16", 2, 1, 1, 16)} if has_value else {}
+    given |= {"slotMapping": Tensor("INT32", [1]), "cacheModeOptional": mode}
+    run(acl, "aclnnScatterPaKvCache", **given)
+    assert_warns(acl, words)
+
+
+def test_slots_beyond_the_tokens_are_not_read():
+    acl, slots, cache = Acl(soc="A2"), Unwritten("INT32", 64), ones("FLOAT16", 1, 2, 1, 16)
+    acl.ok("aclrtMemset", placed(acl, slots).address, 4, 0, 4)
+    given = {"key": Tensor("FLOAT16", np.full((1, 1, 16), 2)), "keyCacheRef": cache}
+    run(acl, "aclnnScatterPaKvCache", **given, slotMapping=slots)
+    assert fetched(acl, cache)[0, :, 0].tolist() == [[2] * 16, [1] * 16]
+    assert acl.rules == []
+
+
+@pytest.mark.parametrize(("slot", "words"), [(0, ""), (-1, "does not skip it")])
+def test_padding_in_a_cache_with_heads_first(slot, words):
+    acl = Acl(soc="A2")
+    given = {each: ones("FLOAT16", 1, 1, 16) for each in ("key", "value")}
+    given |= {each: ones("FLOAT16", 1, 1, 2, 16) for each in ("keyCacheRef", "valueCacheRef")}
+    given |= {"slotMapping": Tensor("INT32", [slot]), "scatterModeOptional": "NHSD"}
+    run(acl, "aclnnScatterPaKvCache", **given)
+    assert_warns(acl, words)
+
+
+@pytest.mark.parametrize(
+    ("window", "offset", "length", "wanted", "words"),
+    [
+        (4, None, 3, [1, 2, 4, 6], ""),
+        (2, 1, 3, [2, 5, 1, 1], ""),
+        (2, 1, 4, [2, 5, 8, 1], "tokens follow a compressed window"),
+    ],
+)
+def test_where_a_compression_puts_its_tokens(window, offset, length, wanted, words):
+    acl, cache = Acl(soc="950"), ones("FLOAT", 1, 4, 1, 1)
+    given = {"key": Tensor("FLOAT", np.reshape([2, 4, 6, 8], (1, 4, 1, 1))), "keyCacheRef": cache}
+    given["slotMapping"] = Tensor("INT32", [[0]])
+    given["compressLensOptional"] = Tensor("INT32", [[window]])
+    given["compressSeqOffsetOptional"] = offset and Tensor("INT32", [offset])
+    run(acl, "aclnnScatterPaCache", **given, seqLensOptional=Tensor("INT32", [length]))
+    assert fetched(acl, cache).ravel().tolist() == wanted
+    assert_warns(acl, words)
+
+
+@pytest.mark.parametrize(
+    ("step", "lengths", "words"),
+    [(16, [1], ""), (32, [1], "from axis 0 on"), (16, [0, 1], "isSeqLensCumsum is true")],
+)
+def test_an_early_gather_from_nz(step, lengths, words):
+    acl = Acl(soc="A2")
+    given = {each: ones("FLOAT16", 1, 16) for each in ("keyRef", "valueRef")}
+    given["keyCache"] = view(acl, "FLOAT16", (2, 1, 1, 16), (step, 16, 16, 1))
+    given |= {"valueCache": ones("FLOAT16", 2, 1, 1, 16), "blockTables": Tensor("INT32", [[1]])}
+    given |= {"seqLens": Tensor("INT32", lengths), "isSeqLensCumsum": len(lengths) > 1}
+    run(acl, "aclnnGatherPaKvCache", **given, cacheMode="PA_NZ")
+    assert_warns(acl, words)
+
+
+def test_a_flat_storage_shape_for_a_packed_cache():
+    acl = Acl(soc="950")
+    given = {"x": view(acl, "BF16", (1, 128), (128, 1)), "slotMapping": Tensor("INT32", [0])}
+    run(acl, "aclnnKvCompressEpilog", **given, cacheRef=ones("UINT8", 1, 1, 1, 256))
+    assert_warns(acl, "takes the storage shape")
+
+
+def latent(tokens, cache_shape, batch=1):
     """Arguments with which every element of both caches' rows becomes 1."""
-    given = {"kv": ones("BF16", 1, 1, tokens, 576), "gamma": ones("BF16", 512)}
-    given |= {"cos": ones("BF16", 1, 1, 1, 64), "sin": Tensor("BF16", np.zeros((1, 1, 1, 64)))}
+    given = {"kv": ones("BF16", batch, 1, tokens, 576), "gamma": ones("BF16", 512)}
+    given["cos"] = ones("BF16", batch, 1, 1, 64)
+    given["sin"] = Tensor("BF16", np.zeros((batch, 1, 1, 64)))
     for cache, out, width in ("kCacheRef", "kRopeOut", 64), ("ckvCacheRef", "cKvOut", 512):
         given[cache] = Tensor("BF16", np.zeros((*cache_shape, width)))
-        given[out] = ones("BF16", 1, 1, tokens, width)
-    return given | {"index": Tensor("INT64", np.arange(tokens))}
+        given[out] = ones("BF16", batch, 1, tokens, width)
+    return given | {"index": Tensor("INT64", np.arange(batch * tokens))}
 
 
 @pytest.mark.parametrize(
@@ -105,12 +178,17 @@ def test_a_latent_cache_with_room_for_more_sequences(extra, words):
 
 
 @pytest.mark.parametrize(
-    ("soc", "mode", "words"),
-    [("A2", "PA_NZ", "a row for each token"), ("A2", "PA", ""), ("950", "PA_NZ", "")],
+    ("soc", "mode", "batch", "words"),
+    [
+        ("A2", "PA_NZ", 1, "a row for each token"),
+        ("A2", "PA", 1, ""),
+        ("A2", "PA", 193, "a row for each token"),
+        ("950", "PA_NZ", 1, ""),
+    ],
 )
-def test_one_row_of_angles_for_a_latent_cache(soc, mode, words):
+def test_one_row_of_angles_for_a_latent_cache(soc, mode, batch, words):
     acl = Acl(soc=soc)
-    run(acl, "aclnnKvRmsNormRopeCache", **latent(2, (1, 16, 1)), cacheModeOptional=mode)
+    run(acl, "aclnnKvRmsNormRopeCache", **latent(2, (25, 16, 1), batch), cacheModeOptional=mode)
     assert_warns(acl, words)
 
 
@@ -122,8 +200,16 @@ def test_joint_heads_without_tables(tables, words):
     assert_warns(acl, words)
 
 
-@pytest.mark.parametrize(("added_norm", "words"), [(2, ""), (1, "both norms are 2")])
-def test_the_gradient_of_joint_heads_without_some_results(added_norm, words):
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        (lambda acl: {}, ""),
+        (lambda acl: {"normAddedType": 1}, "both norms are 2"),
+        (lambda acl: {"ropeSin": None, "ropeCos": None}, "ropeSin is null"),
+        (lambda acl: {"ropeCos": view(acl, "FLOAT", (2, 8), (8, 1))}, "takes the storage shape"),
+    ],
+)
+def test_what_a_card_needs_for_the_gradient_of_joint_heads(change, words):
     acl, kinds = Acl(soc="A2"), ("Query", "Key", "Value")
     data = ["query", "key", "encoderQuery", "encoderKey"]
     data += [f"grad{part}{kind}" for part in ("", "Encoder") for kind in kinds]
@@ -133,7 +219,9 @@ def test_the_gradient_of_joint_heads_without_some_results(added_norm, words):
         given |= {f"norm{part}{end}": ones("FLOAT", 1, 1, 2, 1) for end in ("Mean", "Rstd")}
         rows = f"norm{part}Weight", f"gradNorm{part}Weight", f"gradNorm{part}Bias"
         given |= {each: ones("FLOAT", 8) for each in rows}
-    run(acl, "aclnnNormRopeConcatBackward", **given, normType=2, normAddedType=added_norm)
+    given |= {each: ones("FLOAT", 2, 8) for each in ("ropeSin", "ropeCos")}
+    given |= {"normType": 2, "normAddedType": 2}
+    run(acl, "aclnnNormRopeConcatBackward", **given | change(acl))
     assert_warns(acl, words)
 
 

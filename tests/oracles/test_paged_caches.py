@@ -80,6 +80,7 @@ def _ring_case(shape, statistics, *rest):
     return (T(*shape), T(*statistics), T(*statistics, low=1, high=9)) * 2 + rest
 
 
+MISPLACED = ("operator.unspecified",)
 SLOTS = ints(5, -1, 0, 11)
 PLAIN = (None,) * 3
 HEADS = T(2, 4, 2, 3), T(5, 4, 1, 3), ints([0, 4], [9, 14])
@@ -104,9 +105,15 @@ test = differential(
                 ((3, 4, 4, 16), (3, 2, 4, 16), ("PA_NZ", "None")),
             )
         ),
-        (*HEADS, *HEADS[:2], *ROPE, "Norm", "Rope", None, None),
         (*HEADS, *HEADS[:2], *ROPE, "Norm", "Alibi", None, None),
         dtypes="FLOAT16 BF16",
+    ),
+    oracle(
+        "aclnnScatterPaKvCache",
+        _scatter,
+        (*HEADS, *HEADS[:2], *ROPE, "Norm", "Rope", None, None),
+        dtypes="FLOAT16 BF16",
+        warns=MISPLACED,
     ),
     oracle(
         "aclnnScatterPaKvCache",
@@ -115,15 +122,22 @@ test = differential(
         (T(4, 2, 8), T(3, 4, 2, 8), SLOTS, *(None,) * 9),
         dtypes="FLOAT16",
         soc="A2",
+        warns=MISPLACED,
     ),
     oracle(
         "aclnnScatterPaCache",
         _scattered,
         (T(4, 2, 3), T(3, 4, 2, 3), SLOTS, *PLAIN, "Norm"),
         (T(4, 2, 32, dtype="INT8"), T(3, 2, 4, 32, dtype="INT8"), SLOTS, *PLAIN, "PA_NZ"),
-        (*HEADS, *ROPE, "Norm"),
         (*HEADS, *ALIBI, None),
         dtypes="FLOAT INT8",
+    ),
+    oracle(
+        "aclnnScatterPaCache",
+        _scattered,
+        (*HEADS, *ROPE, "Norm"),
+        dtypes="FLOAT INT8",
+        warns=MISPLACED,
     ),
     oracle(
         "aclnnGatherPaKvCache",

@@ -76,14 +76,19 @@ def _halves_agree(
         raise kit.refused(f"{given}; on {chip.family} only their last sizes may differ")
 
 
-def _warn_of_early_kernels(*tensors: TensorInfo, is_tiled: bool, planning: kit.Planning) -> None:
+def _warn_of_early_kernels(
+    *tensors: TensorInfo, is_tiled: bool, isSeqLensCumsum: bool, planning: kit.Planning
+) -> None:
     """aclnn_gather_pa_kv_cache.cpp gives them the views that it gives to the 950's."""
     caches, results, chip = tensors[:2], tensors[2:], planning.chip
     if chip.has_register_kernels:
         return
     if all(is_dense_from(1 if is_tiled else -1, each) for each in tensors):
-        warn_if_strided(planning, 1, *caches)
+        warn_if_strided(planning, 0 if is_tiled else 1, *caches)
         warn_if_strided(planning, 0, *results)
+    if is_tiled and isSeqLensCumsum:  # gather_pa_kv_cache_nz.h
+        read = f"in PA_NZ, {chip.family} reads the first sum before it has loaded seqLens"
+        planning.warn_of_product(f"isSeqLensCumsum is true; {read}")
     for each in results:
         if math.prod(each.shape[1:]) * each.dtype.itemsize % 32:  # gather_pa_kv_cache_nd.h
             copied = f"{chip.family} copies whole multiples of 32 bytes, which a token is not"

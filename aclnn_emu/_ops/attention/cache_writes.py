@@ -96,10 +96,13 @@ def _indices_fit(
     lengths: TensorInfo | None,
     order: str,
     error: _Error,
+    chip: kit.Chip,
 ) -> None:
     if key.rank == 3:
         if slots.rank != 1:
             raise error(f"{slots.name} is {slots}; with key {key} a card requires 1 dimension")
+        if slots.size > key.shape[0] and not chip.has_register_kernels:
+            return  # scatter_pa_kv_cache_tiling.cpp counts the tokens of key
         sizes = [(slots, key.shape[0])]
     elif windows and lengths and order == "BSND":
         count = key.shape[0] * key.shape[2]
@@ -179,6 +182,8 @@ def _product_takes(
         raise kit.refused(
             f"keyCacheRef is {key_cache}; a block has at most {_LONGEST_STRIP} tokens"
         )
+    if order == "BNSD" and key.dtype is DType.INT8:  # scatter_pa_kv_cache.cpp
+        raise kit.refused(f"{given}; {chip.family} has no kernel for INT8 in the mode NHSD")
     if order == "BNSD" and any(each % 32 for each in sizes):
         raise kit.refused(f"{given}; in BNSD, {chip.family} needs heads of a multiple of 32 bytes")
     if order == "BNSD" and (key.shape[1] > 4095 or key.shape[1] * sum(sizes) > _BUFFER_BYTES):
@@ -191,13 +196,15 @@ def _warn_of_strides(
     value: TensorInfo | None,
     value_cache: TensorInfo | None,
     scatter_mode: str | None,
+    order: str,
     planning: kit.Planning,
 ) -> None:
     """aclnn_scatter_pa_kv_cache.cpp gives the earlier kernels the views that it gives the 950's."""
     are_views = all(each.strides[-1] == 1 for each in (key, key_cache, value, value_cache) if each)
     if are_views and (scatter_mode or "None") == "None" and not planning.chip.has_register_kernels:
         warn_if_strided(planning, 0, key, value)
-        warn_if_strided(planning, 1, key_cache, value_cache)
+        steps_over_blocks = value and order == "BSND"  # only scatter_pa_kv_cache_normal.h does
+        warn_if_strided(planning, 1 if steps_over_blocks else 0, key_cache, value_cache)
 
 
 def _can_compress(key: TensorInfo) -> None:
@@ -234,8 +241,9 @@ def _compressed(
     runs = []
     for at, (slot, window) in enumerate(zip(slots.ravel().tolist(), windows, strict=True)):
         tokens, length = rows[at // heads, :, at % heads], lengths[at // heads]
-        if offsets is None:
-            runs.append((slot, tokens[max(length - window, 0) : length]))
+        if offsets is None:  # the window ends at a fixed slot: scatter_pa_kv_cache_alibi_*.h
+            kept = min(window, length)
+            runs.append((slot + window - kept, tokens[length - kept : length]))
             continue
         first, middle, last = np.split(tokens, (offsets[at], offsets[at] + window))
         runs.append((slot, first))
@@ -244,6 +252,30 @@ def _compressed(
         runs.append((slot + len(first) + 1, last[: max(length - len(first) - window, 0)]))
     places = [np.arange(slot, slot + len(tokens)) for slot, tokens in runs]
     return np.concatenate(places), np.concatenate([tokens for _, tokens in runs])
+
+
+def _warn_of_last_tokens(
+    windows: Array, offsets: Array, lengths: Array, launch: kit.Launch
+) -> None:
+    ends = offsets.reshape(lengths.size, -1) + windows.reshape(lengths.size, -1)
+    if ((ends > 0) & (ends < lengths.reshape(-1, 1))).any():
+        launch.warn_of_product(  # scatter_pa_kv_cache_rope_fully_load.h, and its twin
+            "tokens follow a compressed window; in their place the 950 stores a sequence's first"
+        )
+
+
+def _slots_of_tokens(
+    slots: Array, info: TensorInfo, count: int, order: str, launch: kit.Launch
+) -> Array:
+    if count < len(slots):
+        size = info.dtype.itemsize
+        window = (count,), (info.strides[0] * size,)
+        launch.narrow(info.name, np.zeros(1, np.int64), *window, itemsize=size, reads=True)
+    if order == "BNSD" and (slots[:count] < 0).any():
+        launch.warn_of_product(  # scatter_pa_kv_cache_nhsd.h
+            "slotMapping has a negative slot; in NHSD a card does not skip it, and writes astray"
+        )
+    return slots[:count]
 
 
 _FITS: list[kit.Function] = [
@@ -298,6 +330,7 @@ def scatter_into_pages(
     windows: Array,
     offsets: Array,
     lengths: Array,
+    slots_info: TensorInfo,
     offsets_info: TensorInfo | None,
     key_cache_info: TensorInfo,
     value_cache_info: TensorInfo | None,
@@ -305,6 +338,10 @@ def scatter_into_pages(
     launch: kit.Launch,
 ) -> None:
     """Writes each token's key and value into its slot of a paged cache."""
+    if key.ndim == 3:
+        slots = _slots_of_tokens(slots, slots_info, len(key), order, launch)
+    elif offsets_info:
+        _warn_of_last_tokens(windows, offsets, lengths, launch)
     for rows, cache, info in (
         (key, key_cache, key_cache_info),
         (value, value_cache, value_cache_info),

@@ -12,7 +12,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.rotary import Pairing, embedded, embedding_gradient
 from aclnn_emu._ops.attention.rotary_limits import WIDEST
-from aclnn_emu._ops.attention.strided_views import warn_if_strided
+from aclnn_emu._ops.attention.strided_views import warn_if_stored_otherwise, warn_if_strided
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.norm import moments
 from aclnn_emu._ops.norm.rms import rms_normalized
@@ -116,8 +116,12 @@ def _forward_shapes(given: Arguments, planning: kit.Planning) -> None:
         shape, kept = given[part.name].shape, part.statistics if given["isTraining"] else []
         _require_given(given, part.affine, shape[3:])
         _require_given(given, kept, (*shape[:3], 1), kit.require_room)
-    if not given["ropeSin"]:  # norm_rope_concat.h
-        message = "ropeSin is null; a card takes the width of what it writes from it, even unused"
+    _warn_without_tables(given, planning)
+
+
+def _warn_without_tables(given: Arguments, planning: kit.Planning) -> None:
+    if not given["ropeSin"]:  # norm_rope_concat.h, norm_rope_concat_grad_kernel.h
+        message = "ropeSin is null; a card takes the width of what it copies from it, even unused"
         planning.warn_of_product(message)
 
 
@@ -138,6 +142,8 @@ def _backward_shapes(given: Arguments, planning: kit.Planning) -> None:
 def _warn_of_backward(given: Arguments, planning: kit.Planning) -> None:
     """aclnn_norm_rope_concat_grad.cpp makes no dense copies, and copies out all its results."""
     warn_if_strided(planning, 0, *map(given.get, _BACKWARD_INPUTS))
+    warn_if_stored_otherwise(planning, *map(given.get, _BACKWARD_INPUTS))
+    _warn_without_tables(given, planning)
     is_affine = given["normType"] == given["normAddedType"] == Norm.LAYER_AFFINE
     if not (is_affine and given["encoderQuery"] and given["encoderKey"]):
         message = "a card fails without encoderQuery and encoderKey, or unless both norms are 2"

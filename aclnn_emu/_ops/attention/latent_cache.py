@@ -15,6 +15,7 @@ _HALVES = kit.dtypes("FLOAT16 BF16")
 _CACHES = {"*": _HALVES | {kit.DType.INT8}, "950": _HALVES | FLOAT8 | {kit.DType.INT8}}
 _MODES = "Norm", "PA", "PA_BNSD", "PA_NZ", "PA_BLK_BNSD", "PA_BLK_NZ"
 _FLAT = "PA", "PA_BNSD"  # where the size of a block does not matter
+_MOST_BROADCAST_SEQUENCES = 4 * 48  # for each vector core: kv_rms_norm_rope_cache_base_tiling.cpp
 _Optional = TensorInfo | None
 
 
@@ -63,7 +64,8 @@ def _warn_of_shared_angles(
 ) -> None:
     """Of the earlier kernels only kv_rms_norm_rope_cache_b16_mtp.h and its twin broadcast them."""
     is_plain = mode in _FLAT and not (isOutputKv or k_scale or v_scale)
-    broadcasts = planning.chip.has_register_kernels or mode == "Norm" or is_plain
+    is_small = kv.shape[0] <= _MOST_BROADCAST_SEQUENCES
+    broadcasts = planning.chip.has_register_kernels or (is_small and (mode == "Norm" or is_plain))
     if cos.shape[2] < kv.shape[2] and not broadcasts:
         read = f"here {planning.chip.family} reads a row for each token, beyond its end"
         planning.warn_of_product(f"cos is {cos} and kv is {kv}; {read}")

@@ -4,7 +4,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.paging import Pages
-from aclnn_emu._ops.attention.strided_views import warn_if_strided
+from aclnn_emu._ops.attention.strided_views import warn_if_stored_otherwise, warn_if_strided
 from aclnn_emu._ops.attention.tile_rows import as_bytes
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, op
 from aclnn_emu._ops.quantization.casts import saturated
@@ -39,13 +39,16 @@ def _row_bytes(
     return size
 
 
-def _strides_fit(cacheRef: TensorInfo, planning: kit.Planning) -> None:
+def _layouts_fit(
+    cacheRef: TensorInfo, x: TensorInfo, slotMapping: TensorInfo, planning: kit.Planning
+) -> None:
     """As in kv_compress_epilog_tiling_arch35.cpp."""
     block, row = cacheRef.strides[:2]
     if block < cacheRef.shape[1] * row:
         given = f"cacheRef has strides {list(cacheRef.strides)}"
         raise kit.refused(f"{given}; a block must end before the next one starts")
     warn_if_strided(planning, 3, cacheRef)
+    warn_if_stored_otherwise(planning, x, slotMapping)
 
 
 def _in_fp8(rope: Array, groups: Array, mode: int, rounds: bool) -> list[Array]:
@@ -83,7 +86,7 @@ def _in_fp4(rope: Array, groups: Array) -> list[Array]:
     checks=[
         kit.not_empty("cacheRef", "x", "slotMapping"),
         kit.provide("size", _row_bytes),
-        _strides_fit,
+        _layouts_fit,
         kit.read_as_dense("x", "slotMapping"),
     ],
     masks="x",

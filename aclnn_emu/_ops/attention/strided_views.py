@@ -15,3 +15,11 @@ def warn_if_strided(planning: kit.Planning, axis: int, *tensors: TensorInfo | No
         if each.size and not is_dense_from(axis, each):
             taken = f"{planning.chip.family} takes it as contiguous from axis {axis} on"
             planning.warn_of_product(f"{each.name} has strides {list(each.strides)}; {taken}")
+
+
+def warn_if_stored_otherwise(planning: kit.Planning, *tensors: TensorInfo | None) -> None:
+    """For a tiling that gets the caller's own tensors, and so sees their storage shapes."""
+    for each in filter(None, tensors):
+        if each.size and each.is_contiguous and each.storage_shape != each.shape:
+            given = f"{each.name} is {each} with storage shape {list(each.storage_shape)}"
+            planning.warn_of_product(f"{given}; here a card takes the storage shape as its shape")
