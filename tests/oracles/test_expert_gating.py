@@ -130,6 +130,14 @@ def test_softmax_on_the_310p():
     assert outputs[2].values.tolist() == [[0, 1], [2, 3], [4, 5]]
 
 
+@pytest.mark.parametrize(("experts", "rules"), [(256, []), (272, ["operator.unspecified"])])
+def test_the_310p_supports_256_experts(experts, rules):
+    x = Tensor("FLOAT16", [[0] * (experts - 1) + [1]])
+    outputs = like("FLOAT16", [[0]]), like("INT32", [[0]]), like("INT32", [[0]])
+    call("aclnnMoeGatingTopKSoftmax", x, None, 1, *outputs, soc="310P", rules=rules)
+    assert outputs[1].values.item() == experts - 1
+
+
 @pytest.mark.parametrize("dtype", ["FLOAT", "FLOAT16", "BF16"])
 def test_gradient_of_the_gate(dtype):
     scores = held(torch.tensor(normal(2, 5)).sigmoid(), "FLOAT")

@@ -140,7 +140,7 @@ test_routing = differential(
         (X, IDS, T(3, 6), None, -1, 0, 5, 0, 0, True, 1, [1, 4], 0),
         (X, WITH_STRANGERS, T(4), None, 0, 0, 5, 0, 2, True, -1, [1, 5], 1),
         (X, IDS, *STATIC, 3, 0, 5, 0, 1, False, 0, None, 0),
-        (X, WITH_STRANGERS, T(1, 6), None, 0, 1, 5, 1, 1, True, 1, [], 0),
+        (X, IDS, T(1, 6), None, 0, 1, 5, 1, 1, True, 1, [], 0),
         dtypes="BF16 FLOAT",
         soc="A2",
     ),
@@ -303,6 +303,53 @@ def test_the_fourth_version_fills_every_row():
     rest = like("INT32", [0, 0]), like("INT64", [0, 0]), like("FLOAT", [0, 0]), None
     call("aclnnMoeInitRoutingV4", *given, *options, out, *rest, rules=["operator.unspecified"])
     assert out.values.tolist() == [[2], [1]]
+
+
+WARNED = ["operator.unspecified"]
+
+
+@pytest.mark.parametrize(
+    ("soc", "mark", "count", "scatter", "rules"),
+    [
+        ("A2", -1, 2, 0, WARNED),
+        ("A2", -1, 2, 1, WARNED),
+        ("A2", 2, 2, 0, WARNED),
+        ("A2", 2, 2, 1, []),
+        ("A2", -1, 3, 0, []),
+        ("950", -1, 2, 0, WARNED),
+        ("950", -1, 2, 1, []),
+        ("950", -1, 3, 0, []),
+    ],
+)
+def test_a_card_needs_a_range_to_drop_a_marked_slot(soc, mark, count, scatter, rules):
+    given = Tensor("FLOAT", [[1], [2]]), Tensor("INT32", [[mark], [1]]), None, None
+    options = -1, 0, count, 0, 1, True, -1, (0, 2), scatter
+    rows, counts = like("FLOAT", [[0], [0]]), like("INT64", [0, 0])
+    outputs = rows, like("INT32", [0, 0]), counts, like("FLOAT", [0, 0])
+    call("aclnnMoeInitRoutingV3", *given, *options, *outputs, soc=soc, rules=rules)
+    assert (rows.values[0, 0], counts.values.tolist()) == (2, [0, 1])
+
+
+@pytest.mark.parametrize(("soc", "rules"), [("A2", WARNED), ("950", [])])
+def test_a_marked_slot_takes_no_capacity(soc, rules):
+    given = Tensor("FLOAT", [[1], [2], [3]]), Tensor("INT32", [[-1], [1], [2]]), None, None
+    rows, places = like("FLOAT", [[[9]], [[9]]]), like("INT32", [0] * 3)
+    outputs = rows, places, like("INT64", [0, 0]), like("FLOAT", [0, 0])
+    options = -1, 1, 2, 1, 1, True, -1, (0, 2), 0
+    call("aclnnMoeInitRoutingV3", *given, *options, *outputs, soc=soc, rules=rules)
+    assert (rows.values.ravel().tolist(), places.values.tolist()) == ([0, 2], [-1, 1, -1])
+
+
+@pytest.mark.parametrize(
+    ("soc", "tokens", "rules"), [("A2", 512, WARNED), ("A2", 511, []), ("950", 512, [])]
+)
+def test_the_a2_loses_the_scales_of_many_tokens_with_a_capacity(soc, tokens, rules):
+    zeros, scales = np.zeros((tokens, 1)), like("FLOAT", [0])
+    given = Tensor("INT8", zeros), Tensor("INT32", zeros), Tensor("FLOAT", [3] * tokens), None
+    outputs = like("INT8", [[[0]]]), like("INT32", [0] * tokens), like("INT64", [0]), scales
+    options = -1, 1, 1, 1, 1, True, -1, (0, 1), 0
+    call("aclnnMoeInitRoutingV3", *given, *options, *outputs, soc=soc, rules=rules)
+    assert scales.values.tolist() == [3]
 
 
 def test_an_empty_range_permutes_every_slot():

@@ -76,6 +76,8 @@ def _softmax_fits(
         TILING.require(
             not experts % 16, f"x is {x}; on {chip.family}, experts come in multiples of 16"
         )
+        if experts > 256:  # the page's limit, which moe_gating_top_k_softmax_tiling_310p.cpp lacks
+            planning.warn_of_product(f"x is {x}; this product supports at most 256 experts")
     TILING.shape(finished, tuple(tokens))
     TILING.within("k", k, 1, min(experts, 1024))
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts import slots
+from aclnn_emu._ops.experts import routing_faults, slots
 from aclnn_emu._ops.experts.encodings import ENCODINGS, UNQUANTIZED, Encoding, checked_encoding
 from aclnn_emu._ops.experts.limits import (
     FLOAT,
@@ -409,6 +409,8 @@ _THIRD_CHECKS: list[kit.Function] = [
     _third_version_scales,
     _weights_fit,
     _counting_fits,
+    routing_faults.warn_of_lost_scales,
+    kit.provide("kept_marks", routing_faults.kept_marks),
 ]
 _THIRD_INPUTS = (
     Input("x", {"*": _BEFORE_950, "950": _ON_950}, promotes=False, coded=True),
@@ -461,6 +463,7 @@ def route_some_experts(
     scatters: int,
     sorting: Sorting,
     encoding: Encoding | None,
+    kept_marks: Shape,
     chip: kit.Chip,
     launch: kit.Launch,
 ) -> tuple[Array | None, ...]:
@@ -468,9 +471,7 @@ def route_some_experts(
     if active_tensor is not None and 0 < active_tensor.item() < ids.size:
         found = f"activeNumOptional is {active_tensor.item()}"  # moe_init_routing_v4_apt.cpp
         launch.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{found}, but a card fills {ids.size} rows")
-    # Serving stacks mark a slot that is not theirs with -1, or with the number of experts.
-    marked = (ids == slots.DROPPED) | (ids == expert_count)
-    kit.checked("expertIdx", np.where(marked, 0, ids), max(expert_count, sorting.experts.stop))
+    routing_faults.check_experts(ids, expert_count, kept_marks, launch)
     routes, counts = sorting.routes(ids), None
     if count_flag:
         counts = _reported(sorting.counts(ids), count_type, sorting.experts, expert_count)
