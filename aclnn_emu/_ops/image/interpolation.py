@@ -3,6 +3,7 @@
 import math
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.image import interpolation_faults as faults
 from aclnn_emu._ops.image import scales as scaling
 from aclnn_emu._ops.image.filters import Filter, Resizing
 from aclnn_emu._ops.image.resizing import (
@@ -31,7 +32,7 @@ _BY_AXIS = [dropped(scaling.if_any_is_missing), dropped(scaling.if_axis_keeps_si
 _MODES = {"nearest": Filter.NEAREST, "bilinear": Filter.LINEAR}
 _TOLERANCE = 1e-5
 _LARGEST_INT32 = (1 << 31) - 1
-_LONGEST_STEP = 50  # of the trilinear kernel
+_LONGEST_STEP = faults.LONGEST_TRILINEAR_STEP
 _LONGEST_CUBIC_STEP, _LONGEST_CUBIC_STEPS = 40, 30  # of the A2's kernel: along one axis, and both
 
 
@@ -197,6 +198,7 @@ upsampler(
     "Trilinear3d", "trilinear_3d", Filter.LINEAR, 3,
     {"*": kit.ALL_FLOATS, "310P": kit.FLOATS, "310B": kit.FLOATS, "950": kit.FLOATS},
     has_channels, *_BY_AXIS, out_in_same_order, _fits_trilinear_kernel, _KEEPS_FORMAT,
+    faults.a2_skips_scale_one, faults.trilinear_on_950,
     formats="ND NCDHW NDHWC",
 )
 upsampler(
@@ -213,6 +215,7 @@ upsampler(
     "Bilinear2dAA", "bilinear2d_aa", Filter.SMOOTH_LINEAR, 2, kit.FLOATS,
     _ONE_FORMAT, kit.not_empty("self"), scaling.not_negative, _rows_fit_on_a2,
     scaling.shrink_at_most(50, divides_whole=True), _COPIES_AXES_BEFORE_950,
+    faults.a2_skips_scale_one,
     trusts="size",
     tensors="input out",
     formats="NCHW ND",
@@ -221,6 +224,7 @@ upsampler(
 upsampler(
     "Bicubic2dAA", "bicubic2d_aa", Filter.SMOOTH_CUBIC, 2, kit.FLOATS,
     has_channels, scaling.shrink_at_most(50), _one_format_in_950_tiling, _COPIES_AXES_BEFORE_950,
+    faults.a2_skips_scale_one,
     trusts="batch",
     tensors="x out",
     formats="NCHW ND",
@@ -253,7 +257,7 @@ upsampler(
 )
 upsampler(
     "Trilinear3dBackward", "trilinear_3d_backward", Filter.LINEAR, 3, kit.ALL_FLOATS,
-    *_BY_AXIS, out_in_same_order, _KEEPS_FORMAT,
+    *_BY_AXIS, out_in_same_order, _KEEPS_FORMAT, faults.a2_skips_scale_one,
     tensors="gradOut gradInput",
     formats="ND NCDHW NDHWC",
     products=kit.BEFORE_950,
@@ -275,7 +279,7 @@ for _name, _header, _filter, _first, _checks in (
     upsampler(
         _name, _header, _filter, 2, kit.FLOATS,
         _ONE_FORMAT, kit.not_empty("self"), scaling.not_negative,
-        scaling.enlarge_at_most(50, kit.A2_AND_A3), *_checks,
+        scaling.enlarge_at_most(50, kit.A2_AND_A3), *_checks, faults.a2_skips_scale_one,
         first=_first,
         trusts="size",
         tensors="gradOutput out",

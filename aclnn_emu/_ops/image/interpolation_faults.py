@@ -1,0 +1,53 @@
+"""Warnings of calls that a card's interpolating kernels get wrong."""
+
+import math
+
+from aclnn_emu._ops import kit
+from aclnn_emu._ops.image.resizing import Resize
+from aclnn_emu._ops.kit import TensorInfo
+
+LONGEST_TRILINEAR_STEP = 50  # longer ones go to the AI CPU
+
+
+def _warn_of_scale_one(plan: Resize, planning: kit.Planning) -> None:
+    for axis in plan.axes:
+        if axis.step == 1 and axis.size != axis.new_size:
+            found = f"a scale is 1, but the size goes from {axis.size} to {axis.new_size}"
+            planning.warn_of_product(
+                f"{found}; {planning.chip.family} skips that axis. Pass 0 for no scale"
+            )
+            return
+
+
+def a2_skips_scale_one(plan: Resize, chip: kit.Chip, planning: kit.Planning) -> None:
+    """The kernels decide by the scale alone, as upsample_bilinear2d_aa_kernel.h does."""
+    if chip.has_buffer_kernels:
+        _warn_of_scale_one(plan, planning)
+
+
+def trilinear_on_950(
+    self: TensorInfo, out: TensorInfo, plan: Resize, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    if not (chip.has_register_kernels and self.size):
+        return
+    steps = [1 if each.size == each.new_size else each.step for each in plan.axes]
+    if max(steps) > LONGEST_TRILINEAR_STEP:
+        return
+    # aclnn_upsample_trilinear_3d.cpp hands out to the kernel without a look at its strides.
+    is_direct = out.storage_shape == out.shape and not (out.offset or plan.image.has_channels_last)
+    if is_direct and not out.is_contiguous:
+        planning.warn_of_product(
+            f"out has strides {list(out.strides)}, but as its storage has the shape of the view, "
+            "the 950 writes it as if it were contiguous"
+        )
+    # resize_upsample_trilinear_simt_base_loops.h has loops for one axis and for none. Those for the
+    # height and the width look for a plane or a row of self where it starts in out.
+    resized = [at for at, step in enumerate(steps) if step != 1]
+    if len(resized) <= 1:
+        _warn_of_scale_one(plan, planning)
+    for at, name, part in ((1, "height", "plane"), (2, "width", "row")):
+        if resized == [at] and math.prod((*plan.image.outer, *plan.image.size[:at])) > 1:
+            planning.warn_of_product(
+                f"only the {name} changes; then the 950 reads every {part} of self but the first "
+                "from the wrong place"
+            )
