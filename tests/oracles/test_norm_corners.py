@@ -176,6 +176,86 @@ def test_the_950_is_reported_to_miss_rows_without_rstd(rows, rules):
     assert (read().tolist(), acl.rules) == ([[1, 2, 3, 4]] * rows, rules)
 
 
+def normalized_sum(acl, name, first, second, dtype="f2"):
+    """The 16-bit or only result of an RMS norm of two rows, with a gamma of ones."""
+    shape = (1, len(first))
+    (x1, address), x2 = acl.tensor(np.array([first], dtype)), tensor(acl, [second], dtype)
+    (y, read), (x, _) = output(acl, shape, dtype), output(acl, shape, dtype)
+    (rstd, _), (wide, _) = output(acl, (1, 1)), output(acl, shape)
+    outputs = {"AddRmsNorm": (y, rstd, x), "AddRmsNormCast": (wide, y, rstd, x)}.get(name, (rstd,))
+    gamma = tensor(acl, np.ones(len(first)), dtype)
+    assert acl.run(f"aclnn{name}", x1, x2, gamma, 0.0, *outputs) == 0
+    return (read() if y in outputs else acl.download(address, shape, dtype))[0]
+
+
+@pytest.mark.parametrize("name", ["AddRmsNorm", "InplaceAddRmsNorm", "AddRmsNormCast"])
+@pytest.mark.parametrize(("soc", "expected"), [("950", [1.4, 0.2]), ("A2", [np.nan, 0])])
+def test_a_float16_sum_overflows_before_the_950(name, soc, expected):
+    row = [7 * 8192, 8192]
+    np.testing.assert_allclose(normalized_sum(Acl(soc=soc), name, row, row), expected, rtol=1e-3)
+
+
+def test_a_float16_sum_saturates_on_the_310p():
+    row = [60000, -40000] * 8
+    assert normalized_sum(Acl(soc="310P"), "AddRmsNorm", row, row).tolist() == [1, -1] * 8
+
+
+@pytest.mark.parametrize(
+    ("soc", "length", "dtype", "rules"),
+    [
+        ("310P", 15, "f2", WARNING),
+        ("310P", 16, "f2", []),
+        ("310P", 8, "f4", []),
+        ("A2", 4, "f2", []),
+    ],
+)
+@pytest.mark.parametrize(
+    ("name", "arguments"),
+    [
+        ("RmsNorm", "x row epsilon x statistic"),
+        ("RmsNormGrad", "x x statistic row x gradient"),
+        ("AddRmsNorm", "x x row epsilon x statistic x"),
+        ("InplaceAddRmsNorm", "x x row epsilon statistic"),
+        ("AddLayerNorm", "x x row row null epsilon true x statistic statistic x"),
+        ("DeepNorm", "x x row row epsilon epsilon statistic statistic x"),
+    ],
+)
+def test_the_310p_is_reported_to_need_rows_of_32_bytes(name, arguments, soc, length, dtype, rules):
+    acl, plain = Acl(soc=soc), {"epsilon": 0.5, "true": True, "null": None}
+    arrays = {
+        "x": np.ones((2, length), dtype),
+        "row": np.ones(length, dtype),
+        "gradient": np.ones(length, "f4"),
+        "statistic": np.ones((2, 1), "f4"),
+    }
+    given = [
+        plain[each] if each in plain else acl.tensor(arrays[each])[0] for each in arguments.split()
+    ]
+    assert (acl.run(f"aclnn{name}", *given), acl.rules) == (0, rules)
+
+
+def test_the_310p_writes_no_statistics_of_deep_norm():
+    acl = Acl(soc="310P")
+    x, row = tensor(acl, [[0, 2] * 4]), tensor(acl, np.ones(8))
+    (mean, read_mean), (rstd, read_rstd) = output(acl, (1, 1)), output(acl, (1, 1))
+    y, read = output(acl, (1, 8))
+    assert acl.run("aclnnDeepNorm", x, x, row, row, 1.0, 0.0, mean, rstd, y) == 0
+    assert read().tolist() == [[0, 2] * 4]
+    assert read_mean().item() == read_rstd().item() == UNWRITTEN
+
+
+@pytest.mark.parametrize(
+    ("soc", "target", "rules"),
+    [("950", 0, WARNING), ("950", 1, WARNING), ("950", 2, []), ("A2", 0, [])],
+)
+def test_the_950_is_reported_to_spoil_an_rms_gradient_in_place(soc, target, rules):
+    acl = Acl(soc=soc)
+    dy, x, _ = targets = [tensor(acl, [values]) for values in ([2, 3], [1, -1], [0, 0])]
+    rstd, gamma, (of_gamma, read) = tensor(acl, [[1]]), tensor(acl, [1, 1]), output(acl, (2,))
+    assert acl.run("aclnnRmsNormGrad", dy, x, rstd, gamma, targets[target], of_gamma) == 0
+    assert (read().tolist(), acl.rules) == ([2, -3], rules)
+
+
 def test_a_flat_bias_is_added_element_by_element():
     acl = Acl(soc="A2")
     x, row, bias = tensor(acl, np.ones((2, 2))), tensor(acl, [1, 1]), tensor(acl, [1, 2, 3, 4])

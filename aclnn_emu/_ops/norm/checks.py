@@ -6,6 +6,8 @@ from typing import NamedTuple
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
 
+_BLOCK_BYTES = 32
+
 
 def require_float_or_like(reference: TensorInfo | None, *others: TensorInfo | None) -> None:
     """Parameters and statistics may be wider than the data."""
@@ -15,6 +17,16 @@ def require_float_or_like(reference: TensorInfo | None, *others: TensorInfo | No
                 f"{each.name} has dtype {each.dtype}; "
                 f"it must be FLOAT or that of {reference.name}, {reference.dtype}"
             )
+
+
+def warn_of_short_rows(gamma: TensorInfo, planning: kit.Planning) -> None:
+    """Such cores store whole blocks: rms_norm_base.h, add_layer_norm_base.h, deep_norm.cpp."""
+    chip, size = planning.chip, gamma.size * gamma.dtype.itemsize
+    if not chip.has_split_cores and 0 < size < _BLOCK_BYTES:
+        planning.warn_of_product(
+            f"{gamma.name} is {gamma}, so a row has {size} bytes; "
+            f"{chip.family} stores rows properly only from {_BLOCK_BYTES} bytes on"
+        )
 
 
 def if_copied(out: TensorInfo | None, shape: Shape, planning: kit.Planning) -> TensorInfo | None:

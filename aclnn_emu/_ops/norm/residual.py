@@ -2,7 +2,7 @@
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.norm.checks import require_float_or_like
+from aclnn_emu._ops.norm.checks import require_float_or_like, warn_of_short_rows
 from aclnn_emu._ops.norm.layer import require_rows, statistics_shape
 from aclnn_emu._ops.norm.moments import (
     apply_affine,
@@ -97,6 +97,7 @@ def _bias_fits(x1: TensorInfo, gamma: TensorInfo, bias: TensorInfo | None, chip:
             kit.given(require_rows, "x1", "gamma", "meanOut", "rstdOut"),
             _bias_fits,
         ),
+        warn_of_short_rows,
     ],
     max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
@@ -184,17 +185,18 @@ def _deep_rows(chip: kit.Chip, x: TensorInfo, gamma: TensorInfo, *statistics: Te
             kit.same_shape("gamma", "beta"),
             kit.given(_deep_rows, "chip", "x", "gamma", "meanOut", "rstdOut"),
         ),
+        warn_of_short_rows,
     ],
     max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
 )
 def deep_norm(
-    x: Array, gx: Array, beta: Array, gamma: Array, alpha: float, epsilon: float
-) -> tuple[Array, Array, Array]:
+    x: Array, gx: Array, beta: Array, gamma: Array, alpha: float, epsilon: float, chip: kit.Chip
+) -> tuple[Array | None, Array | None, Array]:
     """aclnnLayerNorm of alpha * x + gx."""
     y, mean, rstd = layer_normalized(alpha * x + gx, gamma, beta, epsilon)
-    return mean, rstd, y
+    return (mean, rstd, y) if chip.has_split_cores else (None, None, y)  # op_kernel/deep_norm.cpp
 
 
 @op(

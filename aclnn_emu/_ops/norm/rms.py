@@ -6,12 +6,13 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.norm.checks import require_float_or_like
+from aclnn_emu._ops.norm.checks import require_float_or_like, warn_of_short_rows
 from aclnn_emu._ops.norm.layer import require_rows, statistics_shape
 from aclnn_emu._ops.norm.moments import inverse_deviation, last_axes, rms_input_gradient, summed_to
 
 _RANKS = range(1, 9)
 _HALVES = kit.FLOATS - {DType.FLOAT}
+_LARGEST_FLOAT16 = 65504
 
 
 def rms_normalized(
@@ -68,6 +69,7 @@ def _rms_tiling(x: TensorInfo, gamma: TensorInfo, yOut: TensorInfo, rstdOut: Ten
         kit.same_dtype("x", "yOut"),
         _gamma_suits_kernel,
         *kit.in_tiling(_rms_tiling, _epsilon_is_not_negative),
+        warn_of_short_rows,
     ],
     max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
@@ -97,6 +99,14 @@ rms_norm.variant(
     checks=[kit.same_dtype("x", "yOut"), _gamma_suits_product, *kit.in_tiling(_rms_tiling)],
     products=kit.SINCE_A2,
 )
+
+
+def rms_norm_grad(dy: Array, x: Array, rstd: Array, gamma: Array) -> tuple[Array, Array]:
+    """Of x and gamma."""
+    rstd = rstd.reshape(statistics_shape(x.shape, gamma.ndim))
+    normalized = x * rstd
+    dx = rms_input_gradient(dy * gamma, normalized, rstd, last_axes(gamma.ndim))
+    return dx, summed_to(dy * normalized, gamma.shape)
 
 
 def _stop_without_gradients(dxOut: TensorInfo, dgammaOut: TensorInfo) -> None:
@@ -139,17 +149,36 @@ def _rows_suit_gradient(x: TensorInfo, gamma: TensorInfo, rstd: TensorInfo, chip
             _one_rstd_a_row,
             _rows_suit_gradient,
         ),
+        warn_of_short_rows,
     ],
     max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
 )
-def rms_norm_grad(dy: Array, x: Array, rstd: Array, gamma: Array) -> tuple[Array, Array]:
+def _rms_norm_grad(
+    dy: Array, x: Array, rstd: Array, gamma: Array, chip: kit.Chip, launch: kit.Launch
+) -> tuple[Array, Array]:
     """The gradients of aclnnRmsNorm."""
-    rstd = rstd.reshape(statistics_shape(x.shape, gamma.ndim))
-    normalized = x * rstd
-    dx = rms_input_gradient(dy * gamma, normalized, rstd, last_axes(gamma.ndim))
-    return dx, summed_to(dy * normalized, gamma.shape)
+    if chip.has_register_kernels:  # rms_norm_grad_apt.cpp makes two passes
+        places = {each.name: (each.block, each.start) for each in launch.accesses if x.size}
+        for name in ("dy", "x"):
+            if name in places and places[name] == places.get("dxOut"):
+                launch.warn_of_product(
+                    f"dxOut is also {name}; {chip.family} overwrites it before it sums dgammaOut"
+                )
+    return rms_norm_grad(dy, x, rstd, gamma)
+
+
+def _residual_sum(x1: Array, x2: Array, dtype: DType, chip: kit.Chip, launch: kit.Launch) -> Array:
+    """Before the 950, FLOAT16 is added as such, and so overflows: op_kernel/add_rms_norm.h."""
+    x: Array = x1 + x2
+    if dtype is DType.FLOAT16 and not chip.has_register_kernels:
+        beyond = abs(x) > _LARGEST_FLOAT16
+        if beyond.any() and launch.machine.saturates:
+            np.clip(x, -_LARGEST_FLOAT16, _LARGEST_FLOAT16, out=x, where=np.isfinite(x))
+        elif beyond.any():
+            x[beyond] = kit.rounded(x[beyond], dtype)
+    return x
 
 
 def _outputs_form_a_mode(
@@ -191,6 +220,7 @@ def _add_rms_tiling(
         kit.done_if_empty("x1", "gamma"),
         _add_rms_tiling,
         *(kit.keeps_format("x1", each) for each in ("yOut", "rstdOut", "xOut")),  # add_rms_norm.cpp
+        warn_of_short_rows,
     ],
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
@@ -202,6 +232,7 @@ def add_rms_norm(
     epsilon: float,
     rstdOut: TensorInfo | None,
     into: Array | None,
+    promoted: DType,
     chip: kit.Chip,
     launch: kit.Launch,
 ) -> tuple[Array, Array | None, Array]:
@@ -209,7 +240,7 @@ def add_rms_norm(
     if not rstdOut and chip.has_register_kernels and x1.shape[-2:-1] != (1,):
         # add_rms_norm_tiling_arch35.cpp counts the rows as if gamma covered two axes.
         launch.warn_of_product(f"rstdOut is null; {chip.family} then computes only some rows")
-    x = x1 + x2
+    x = _residual_sum(x1, x2, promoted, chip, launch)
     y, rstd = rms_normalized(x, gamma if rstdOut else gamma[0], epsilon, into)
     return y, rstd if chip.has_split_cores else None, x  # op_kernel/add_rms_norm.h
 
@@ -230,15 +261,22 @@ def add_rms_norm(
             kit.given(require_rows, "x1", "gamma", "rstdOut"),
             _epsilon_is_not_negative,
         ),
+        warn_of_short_rows,
     ],
     max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
 )
 def inplace_add_rms_norm(
-    x1: Array, x2: Array, gamma: Array, epsilon: float, chip: kit.Chip
+    x1: Array,
+    x2: Array,
+    gamma: Array,
+    epsilon: float,
+    promoted: DType,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array, Array, Array | None]:
     """aclnnAddRmsNorm, which leaves the result in x1Ref and the sum in x2Ref."""
-    x = x1 + x2
+    x = _residual_sum(x1, x2, promoted, chip, launch)
     y, rstd = rms_normalized(x, gamma, epsilon)
     return y, x, rstd if chip.has_split_cores else None  # op_kernel/add_rms_norm.h
 
@@ -277,11 +315,17 @@ def _cast_tiling(
     may_alias=True,
 )
 def add_rms_norm_cast(
-    x1: Array, x2: Array, gamma: Array, epsilon: float, y2Out: TensorInfo, chip: kit.Chip
+    x1: Array,
+    x2: Array,
+    gamma: Array,
+    epsilon: float,
+    promoted: DType,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array, ...]:
     """aclnnAddRmsNorm, with its result in FLOAT too."""
-    x = x1 + x2
+    x = _residual_sum(x1, x2, promoted, chip, launch)
     y, rstd = rms_normalized(x, gamma, epsilon)
     if not chip.has_register_kernels:  # y1Out is y2Out, widened: add_rms_norm_cast.h
-        y = kit.rounded(y, y2Out.dtype)
+        y = kit.rounded(y, promoted)
     return y, y, rstd, x
