@@ -9,6 +9,7 @@ from support.named_calls import fetched, run
 
 FUSED, PROMPT = "aclnnFusedInferAttentionScoreV4", "aclnnPromptFlashAttentionV3"
 STEP = "aclnnIncreFlashAttentionV4"
+FUSED_ON = {"A2": FUSED, "950": "aclnnFusedInferAttentionScoreV5"}
 UNSPECIFIED = "operator.unspecified"
 ONE_HEAD = {"numHeads": 1, "inputLayout": "BSH", "preTokens": 99, "nextTokens": 99}
 
@@ -100,13 +101,65 @@ def test_a_prompt_of_one_token_takes_the_first_row_of_a_plain_mask():
     np.testing.assert_array_equal(fetched(acl, out), cache.values[:, :1])
 
 
-@pytest.mark.parametrize(("width", "expected"), [(128, np.inf), (256, -3.4e38)])
-def test_the_logarithm_of_a_step_without_keys(width, expected):
-    acl, cache, lse = Acl(soc="A2"), halves(1, 3, width), Tensor("FLOAT", shape=(1, 1, 1, 1))
-    given = {"query": halves(1, 1, width), "key": cache, "value": cache}
-    given |= {"attentionOut": halves(1, 1, width), "softmaxLse": lse, "softmaxLseFlag": True}
-    run(acl, FUSED, **given, **ONE_HEAD, actualSeqLengthsKvOptional=[0])
-    assert fetched(acl, lse).item() == np.float32(expected)
+@pytest.mark.parametrize(
+    ("soc", "rows", "width", "expected"),
+    [
+        ("A2", 1, 128, -3.4e38),
+        ("A2", 1, 256, -3.4e38),
+        ("A2", 2, 128, np.inf),
+        ("950", 1, 128, np.inf),
+    ],
+)
+def test_the_logarithm_of_a_sequence_without_keys(soc, rows, width, expected):
+    acl, cache, lse = Acl(soc=soc), halves(1, 3, width), Tensor("FLOAT", shape=(1, 1, rows, 1))
+    given = {"query": halves(1, rows, width), "key": cache, "value": cache}
+    given |= {"attentionOut": halves(1, rows, width), "softmaxLse": lse, "softmaxLseFlag": True}
+    run(acl, FUSED_ON[soc], **given, **ONE_HEAD, actualSeqLengthsKvOptional=[0])
+    np.testing.assert_array_equal(fetched(acl, lse), np.float32(expected))
+
+
+def run_packed(soc, query_ends, key_ends, width=128, **options):
+    """Attention of one head in TND. Returns the rules that it broke, and the logarithms."""
+    acl, rows, cache = Acl(soc=soc), query_ends[-1], halves(key_ends[-1], 1, width)
+    lse = Tensor("FLOAT", shape=(rows, 1, 1))
+    given = {"query": halves(rows, 1, width), "attentionOut": halves(rows, 1, width)}
+    given |= {"key": cache, "value": cache, "softmaxLse": lse, "softmaxLseFlag": True}
+    given |= {"actualSeqLengthsOptional": query_ends, "actualSeqLengthsKvOptional": key_ends}
+    given |= {"numHeads": 1, "numKeyValueHeads": 1, "inputLayout": "TND"}
+    if options.get("sparseMode"):
+        given["attenMaskOptional"] = Tensor("BOOL", ~np.tri(2048, dtype=bool))
+    run(acl, FUSED_ON[soc], **given | options)
+    logarithms = fetched(acl, lse).ravel() if options.get("softmaxLseFlag", True) else None
+    return acl.rules, logarithms
+
+
+@pytest.mark.parametrize("soc", ["A2", "950"])
+def test_a_sink_does_not_count_in_a_sequence_without_keys(soc):
+    sink = Tensor("FLOAT16", [5])
+    rules, logarithms = run_packed(soc, [1, 2], [0, 1], learnableSinkOptional=sink, scaleValue=0.0)
+    np.testing.assert_allclose(logarithms, [np.inf, np.logaddexp(5, 0)], 1e-6)
+    assert rules == []
+
+
+@pytest.mark.parametrize("soc", ["A2", "950"])
+@pytest.mark.parametrize(
+    ("key_ends", "options", "fails_on"),
+    [
+        ([3, 6], {}, None),
+        ([3, 6], {"numKeyValueHeads": 0}, "A2"),
+        ([3, 6], {"innerPrecise": 1}, None),
+        ([3, 6], {"innerPrecise": 1, "sparseMode": 3}, "A2"),
+        ([3, 5], {}, None),
+        ([3, 5], {"sparseMode": 3}, "A2"),
+        ([3, 4], {"sparseMode": 3}, None),
+        ([3, 3], {}, "950"),
+        ([3, 3], {"width": 64}, None),
+        ([3, 3], {"softmaxLseFlag": False}, None),
+    ],
+)
+def test_a_call_in_tnd_that_a_card_gets_wrong_gets_a_warning(soc, key_ends, options, fails_on):
+    rules, _ = run_packed(soc, [3, 6], key_ends, **options)
+    assert rules == [UNSPECIFIED] * (soc == fails_on)
 
 
 def test_the_incremental_kernel_ignores_a_sink():
@@ -117,16 +170,20 @@ def test_the_incremental_kernel_ignores_a_sink():
     assert acl.rules == [UNSPECIFIED]
 
 
-@pytest.mark.parametrize("mode", [0, 3])
-def test_a_shift_beside_a_causal_mode_in_tnd_gets_a_warning(mode):
-    acl, x = Acl(soc="A2"), halves(2, 1, 16)
-    given = {"query": x, "key": x, "value": x, "attentionOut": halves(2, 1, 16), "numHeads": 1}
-    given |= {"actualSeqLengthsOptional": [2], "actualSeqLengthsKvOptional": [2]}
-    given |= {"attenMaskOptional": Tensor("BOOL", ~np.tri(2048, dtype=bool))} if mode else {}
-    run(
-        acl, FUSED, **given, inputLayout="TND", sparseMode=mode, pseShiftOptional=halves(1, 1, 2, 2)
-    )
-    assert acl.rules == [UNSPECIFIED] * bool(mode)
+@pytest.mark.parametrize(
+    ("batch", "options", "warns"),
+    [
+        (2, {}, False),
+        (1, {}, True),
+        (2, {"sparseMode": 3}, True),
+        (2, {"innerPrecise": 1}, True),
+        (2, {"learnableSinkOptional": Tensor("FLOAT16", [5])}, True),
+    ],
+)
+def test_a_shift_in_tnd_gets_a_warning_unless_it_is_whole_and_alone(batch, options, warns):
+    shift = halves(batch, 1, 2, 2)
+    rules, _ = run_packed("A2", [2, 4], [2, 4], pseShiftOptional=shift, **options)
+    assert rules == [UNSPECIFIED] * warns
 
 
 def test_a_plain_result_ignores_its_scale():

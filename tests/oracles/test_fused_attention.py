@@ -159,6 +159,8 @@ def _one_sequence(a, q, layout, batch):
             out[:, rows] = torch.where(bias.isinf().all(-1, True), mean, out[:, rows])
         scores = q[:, rows] @ k.mT * a["scaleValue"] + bias
         lse[:, rows] = scores.logsumexp(-1, True).nan_to_num(neginf=torch.inf)
+    elif q.shape[1] == 1:  # a step without keys, as on A2
+        lse.fill_(-3.4e38)
     return out, lse
 
 

@@ -186,15 +186,19 @@ class EmptyRows(NamedTuple):
 
     are_averaged: bool  # if a mask hides its keys; else the result is zero
     logarithm: float
+    sequence_logarithm: float  # if its sequence has no keys at all, even beside a sink
 
 
 def plan_empty_rows(call: Call, kernel: Kernel | None, masking: Masking) -> EmptyRows:
-    """As in fia_block_vec_nonquant.h and incre_flash_attention_split_Bbn2s2_Us2.h."""
+    """As in fia_kernel_nonquant.h and incre_flash_attention_split_Bbn2s2_Us2.h."""
     is_padded = call.is_950 and Feature.PADDING in call.features and not call.sparseMode
     are_cleared = call.innerPrecise & 2 or is_padded
-    is_older_step = kernel is Kernel.INCREMENTAL and call.is_simple_step
+    is_early_step = call.is_simple_step and not call.is_950
+    of_step = -3.4e38 if is_early_step else math.inf
     return EmptyRows(
-        bool(masking.shape and not are_cleared), -3.4e38 if is_older_step else math.inf
+        bool(masking.shape and not are_cleared),
+        of_step if kernel is Kernel.INCREMENTAL else math.inf,
+        of_step if kernel in (Kernel.INCREMENTAL, Kernel.GENERAL) else math.inf,
     )
 
 

@@ -12,7 +12,12 @@ from aclnn_emu._ops.attention.fused_calls import (
     require_multiple,
     require_without,
 )
-from aclnn_emu._ops.attention.fused_faults import warn_of_prompt, warn_of_step
+from aclnn_emu._ops.attention.fused_faults import (
+    warn_of_packed_plan,
+    warn_of_packed_scores,
+    warn_of_prompt,
+    warn_of_step,
+)
 from aclnn_emu._ops.attention.fused_limits import (
     require_band,
     require_columns,
@@ -37,13 +42,6 @@ def _packed_masks(call: Call, masking: Masking) -> None:
     if not call.sparseMode:
         require_without("sparseMode 0 in TND", call, Feature.MASK)
     require_band(masking)
-
-
-def _packed_shift(call: Call, shift: TensorInfo | None, planning: kit.Planning) -> None:
-    """fused_infer_attention_score_tiling.cpp picks a kernel for the one or for the other."""
-    if shift and call.sparseMode:
-        message = f"in TND with {shift.name}, a card does not apply the mask of sparseMode 3 or 4"
-        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 def _packed_sink(call: Call, sink: TensorInfo | None) -> None:
@@ -247,7 +245,12 @@ def _prompt_on_310p(
         raise invalid(f"{given}; on {subject} they reach every token, or nextTokens is 0")
 
 
-PACKED_LIMITS: list[kit.Function] = [_packed_masks, _packed_shift, _packed_sink]
+PACKED_LIMITS: list[kit.Function] = [
+    _packed_masks,
+    _packed_sink,
+    warn_of_packed_plan,
+    warn_of_packed_scores,
+]
 INCREMENTAL_LIMITS: list[kit.Function] = [
     _step,
     kit.not_empty("given_shift", "given_out_offset"),

@@ -12,6 +12,7 @@ from aclnn_emu._ops.attention.fused_calls import (
     require_multiple,
     require_without,
 )
+from aclnn_emu._ops.attention.fused_faults import warn_of_unwritten_logarithms
 from aclnn_emu._ops.attention.layouts import heads_of
 from aclnn_emu._ops.attention.masks import Masking, Sparse
 from aclnn_emu._ops.attention.paging import require_dense_from
@@ -285,4 +286,5 @@ GENERAL_LIMITS: list[kit.Function] = [
     _sink,
     _out_scale,
     _strides,
+    warn_of_unwritten_logarithms,
 ]

@@ -178,6 +178,8 @@ def attend(
         attention.add(into, scaled[at], batch, rows.start, span.start, sight)
         if empty_rows.are_averaged:
             attention.average_hidden(into, scaled[at], batch, span.start, sight)
+        if not sight.keys:
+            logarithms[at] = empty_rows.sequence_logarithm
 
     keys.report()
     values.report()
