@@ -76,6 +76,19 @@ def test_only_the_first_sgd_step_takes_fresh_momentum_buffers(is_first, rules):
     assert acl.rules == rules
 
 
+@pytest.mark.parametrize(
+    "shape, strides, rules",
+    [([2, 2], [2, 1], []), ([4], [2], []), ([2, 2], [1, 2], ["operator.unspecified"])],
+)
+def test_sgd_warns_only_of_strided_matrices(shape, strides, rules):
+    acl = Acl(soc="A2")
+    dense = [acl.tensor_list([acl.describe(acl.malloc(16), shape, "FLOAT")]) for _ in range(2)]
+    view = acl.describe(acl.malloc(32), shape, "FLOAT", strides=strides, storage=[8])
+    lists = *dense, acl.tensor_list([view])
+    assert acl.prepare("aclnnFusedSgd", *lists, None, 0, 0.9, 0.1, 0, False, False, True)[0] == 0
+    assert acl.rules == rules
+
+
 @pytest.mark.parametrize("soc, expected", [("A2", 0), ("950", 2**-12)])
 def test_a_double_scalar_becomes_float16_before_the_950(soc, expected):
     acl = Acl(soc=soc)

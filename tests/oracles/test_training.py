@@ -104,6 +104,7 @@ test = differential(
         (_tensors(), _tensors(), _tensors(), None, 0.0, 0.9, 0.5, 0.0, True, True, False),
         (_tensors(), _tensors(), _tensors(), None, 0.1, 0.5, 0.5, 0.25, False, False, True),
         (_tensors(), _tensors(), None, _one(3), 0.2, 0.0, 0.1, 0.0, False, True, False),
+        warns=("operator.unspecified",),  # of the strided matrices
     ),
     oracle(
         "aclnnApplyAdamWV2",
@@ -123,6 +124,7 @@ test = differential(
         _adamw_case(
             _tensors(low=0), "FLOAT", None, _one(1), 0.1, 0.9, 0.99, 0.1, 1e-8, True, False
         ),
+        warns=("operator.unspecified",),  # of the strided matrices
     ),
     oracle(
         "aclnnFakeQuantPerTensorAffineCachemask",

@@ -4,8 +4,8 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import TensorInfo
 
 
-def warn_if_strided(launch: kit.Launch, *tensors: TensorInfo) -> None:
+def warn_if_strided(call: kit.Launch | kit.Planning, *tensors: TensorInfo) -> None:
     for each in tensors:
         if each.size and not each.is_contiguous:
-            launch.warn_of_product(f"{each.name} is strided; a card updates only a copy of it")
+            call.warn_of_product(f"{each.name} is strided; a card updates only a copy of it")
             return

@@ -5,6 +5,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, TensorInfo, invalid, op
 from aclnn_emu._ops.tensor_lists import Tensors, one_dtype, same_length, same_shapes, single_element
+from aclnn_emu._ops.training.lost_updates import warn_if_strided
 
 Arrays = list[Array]
 
@@ -45,9 +46,11 @@ def _not_all_empty(params: Tensors) -> None:
         raise kit.refused("every tensor of paramsRef is empty")
 
 
-def _copies_flat_tensors(params: Tensors, planning: kit.Planning) -> None:
+def _copies_flat_tensors(params: Tensors, planning: kit.Planning, *states: Tensors | None) -> None:
     """The last copies start from flat views, so others fail unnoticed: aclnn_fused_sgd.cpp."""
     kit.note_copy_onto_itself(planning, [x for x in params if x.rank == 1 or x.size == 1])
+    updated = (x for each in (params, *states) for x in each or ())
+    warn_if_strided(planning, *(x for x in updated if x.rank > 1))
 
 
 def _unscaled(gradients: Arrays, scale: Array | None) -> Arrays:
@@ -89,7 +92,7 @@ def _momentum_agrees(
         *_parallel("grads", "buffers"),
         same_shapes("params", "grads", "buffers"),
         _not_all_empty,
-        _copies_flat_tensors,
+        kit.given(_copies_flat_tensors, "params", "planning", "buffers"),
     ],
     products=kit.SINCE_A2,
 )
@@ -171,7 +174,7 @@ def _one_count_each(stateSteps: Tensors, planning: kit.Planning) -> None:
         same_shapes("params", "used_maxima", refusal=kit.refused),
         _one_count_each,
         _not_all_empty,
-        _copies_flat_tensors,
+        kit.given(_copies_flat_tensors, "params", "planning", "means", "squares", "used_maxima"),
     ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
