@@ -249,6 +249,7 @@ test_of_classes = differential(
 )
 
 VOCABULARY = T(2, 2048), T(dtype="INT64", values=[7, -100]), None, "mean", -100, 0.0, 0.0, False
+FEWER_CLASSES = T(2, 1344), *VOCABULARY[1:]
 
 test_other_modes = differential(
     oracle("aclnnCtcLoss", ctc_loss(8, zeroes=True), SEQUENCES[0], soc="A2"),
@@ -269,6 +270,8 @@ test_other_modes = differential(
     ),
     oracle("aclnnCrossEntropyLoss", cross_entropy, VOCABULARY, warns=WARNS),
     oracle("aclnnCrossEntropyLoss", cross_entropy, VOCABULARY, soc="A2"),
+    oracle("aclnnCrossEntropyLoss", cross_entropy, FEWER_CLASSES, dtypes="BF16", warns=WARNS),
+    oracle("aclnnCrossEntropyLoss", cross_entropy, FEWER_CLASSES, dtypes="FLOAT"),
     oracle(
         "aclnnBinaryCrossEntropy",
         aten.binary_cross_entropy,

@@ -5,12 +5,12 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.loss.cross_entropy_faults import warn_of_gradient, warn_of_loss
 from aclnn_emu._ops.loss.likelihood import Labels
 from aclnn_emu._ops.loss.reductions import MEAN, NONE, SUM, reduce_losses
 
 _TARGET = kit.Indices("target", {"950": kit.dtypes("INT32 INT64"), "*": {DType.INT64}})
 _REDUCTIONS = {"none": NONE, "mean": MEAN, "sum": SUM, None: MEAN}
-_MANY_CLASSES = 2048  # rows this long never fit whole into a core of the 950
 
 
 def _soft_label_shapes(
@@ -108,14 +108,6 @@ def _gradient_fits(
     kit.require_room(out, logProb.shape)
 
 
-def _warn_of_negative_label(
-    labels: Labels, ignoreIndex: int, kernels: str, chip: kit.Chip, launch: kit.Launch
-) -> None:
-    if chip.has_register_kernels and ignoreIndex < 0 and not labels.counts.all():
-        given = f"target holds ignoreIndex, {ignoreIndex}"
-        launch.warn_of_product(f"{given}; on {chip.family} the {kernels} ignore no negative label")
-
-
 @op(
     "aclnnCrossEntropyLoss",
     "aclnn_cross_entropy_loss.h",
@@ -147,6 +139,7 @@ def cross_entropy_loss(
     reduction: str | None,
     ignoreIndex: int,
     labelSmoothing: float,
+    input_info: TensorInfo,
     chip: kit.Chip,
     launch: kit.Launch,
 ) -> tuple[Array, Array, None, None]:
@@ -157,23 +150,12 @@ def cross_entropy_loss(
     weight = np.ones(classes, input.dtype) if weight is None else weight.ravel()
     logarithms = curves.log_softmax(input, 1)
     labels = Labels(target.ravel(), weight, ignoreIndex)
-    if classes >= _MANY_CLASSES:  # cross_entropy_loss_ar_big_c.h
-        _warn_of_negative_label(labels, ignoreIndex, "kernels for so many classes", chip, launch)
+    warn_of_loss(input_info, labels, _REDUCTIONS[reduction], ignoreIndex, chip, launch)
     losses = labels.losses(logarithms)
     if labelSmoothing:
         of_all = np.where(labels.counts, -(logarithms * weight).sum(1, keepdims=True), 0)
         losses = (1 - labelSmoothing) * losses + labelSmoothing / classes * of_all
     return labels.reduce(losses, _REDUCTIONS[reduction]), logarithms, None, None
-
-
-def _warn_of_gradient(
-    labels: Labels, ignoreIndex: int, labelSmoothing: float, chip: kit.Chip, launch: kit.Launch
-) -> None:
-    """Where a card's result is undefined: cross_entropy_loss_grad_weight_none.h, of each kind."""
-    if not chip.has_register_kernels and labelSmoothing:
-        message = f"labelSmoothing is {labelSmoothing:g}; {chip.family} has a gradient only for 0"
-        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
-    _warn_of_negative_label(labels, ignoreIndex, "gradient's kernels", chip, launch)
 
 
 @op(
@@ -213,16 +195,17 @@ def cross_entropy_loss_grad(
 ) -> Array:
     """The gradient of aclnnCrossEntropyLoss. As on hardware, there is no z-loss."""
     launch.unused("gradZlossOptional", "lseForZlossOptional")
-    classes = logProb.shape[1]
+    classes, is_weighted = logProb.shape[1], weight is not None
+    mode = _REDUCTIONS.get(reduction, NONE)
     weight = np.ones(classes, logProb.dtype) if weight is None else weight.ravel()
     labels = Labels(target.ravel(), weight, ignoreIndex)
-    _warn_of_gradient(labels, ignoreIndex, labelSmoothing, chip, launch)
+    warn_of_gradient(labels, is_weighted, mode, ignoreIndex, labelSmoothing, chip, launch)
     shares = np.zeros(logProb.shape, logProb.dtype)  # of each class in its sample's loss
     np.put_along_axis(shares, labels.classes, (1 - labelSmoothing) * labels.weights, 1)
     if labelSmoothing:
         shares += labelSmoothing / classes * weight
     grad = gradLoss.reshape(-1, 1)[: _losses(len(logProb), reduction)]
-    if _REDUCTIONS.get(reduction) == MEAN:
+    if mode == MEAN:
         grad = grad / labels.weights.sum()
     grad = grad * labels.counts  # as in the kernels, so a mean of no samples gives NaN
     return np.asarray(grad * (np.exp(logProb) * shares.sum(1)[:, None] - shares))
