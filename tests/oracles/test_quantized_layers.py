@@ -411,6 +411,16 @@ def test_rows_of_no_group_need_not_be_written(name, factors, index):
         assert acl.rules == rules
 
 
+@pytest.mark.parametrize(
+    ("soc", "size", "rules"), [("A2", 704, WARNS), ("A2", 768, []), ("950", 704, [])]
+)
+def test_grouped_rows_that_are_no_whole_vectors(soc, size, rules):
+    x, y, scale = normal(4, size), output(INT8, 4, size // 2), output(F32, 4)
+    given = *halves(x), *[None] * 5, Tensor("INT64", [4]), False, "dynamic"
+    call("aclnnDequantSwigluQuant", *given, y, scale, soc=soc, rules=rules)
+    assert_dynamic(y, scale, GATES[0](x))
+
+
 def test_dequant_swiglu_quant_without_groups():
     x, columns, bias = whole(2, 3, 16), positive(16, about=0.02), normal(16)
     y, scale = output(INT8, 2, 3, 8), output(F32, 2, 3)
@@ -427,6 +437,20 @@ def test_swi_glu_quant_gives_the_factor_that_it_applied():
     values = silu(x[:, :8]) * x[:, 8:] * smoothing[[0, 1, 1, 1]]
     assert_close(scale, 127 / abs(values).max(1))
     assert_nearest(y, values * scale.values[:, None])
+
+
+@pytest.mark.parametrize(("soc", "factor"), [("A2", np.inf), ("950", 127 / 1e-8)])
+def test_the_factor_of_a_token_of_zeros(soc, factor):
+    y, scale = output(INT8, 1, 8), output(F32, 1)
+    given = *halves(np.zeros((1, 16))), *floats(np.ones((1, 8))), None, None, True, None
+    call("aclnnSwiGluQuant", *given, y, scale, soc=soc)
+    np.testing.assert_allclose(scale.values, factor, rtol=1e-6)
+    assert not y.values.any()
+
+
+def test_a_card_reads_the_smoothing_though_it_is_null():
+    given = *halves(normal(2, 16)), None, None, None, True, None
+    call("aclnnSwiGluQuant", *given, output(INT8, 2, 8), output(F32, 2), soc="A2", rules=WARNS)
 
 
 def test_static_swi_glu_quant_writes_every_row_and_scales_of_zero():
@@ -448,7 +472,7 @@ def test_calls_of_swi_glu_quant_that_a_card_gets_wrong(size, shape, mode):
 def test_swi_glu_quant_knows_no_groups_without_smoothing():
     x, y, scale = normal(4, 16), output(INT8, 4, 8), output(F32, 4)
     given = *halves(x), None, None, Tensor("INT32", [1, 2]), True, None, y, scale
-    call("aclnnSwiGluQuant", *given, soc="A2", rules=WARNS)
+    call("aclnnSwiGluQuant", *given, soc="A2", rules=WARNS * 2)
     assert_close(scale, 127 / abs(silu(x[:, :8]) * x[:, 8:]).max(1))
 
 

@@ -40,6 +40,32 @@ def test_ascend_quant(dtype, axis, twice):
     assert_nearest(y, x * scale.reshape(shape) ** (1 + twice) + offset.reshape(shape))
 
 
+def tiled(values, width):
+    """In FRACTAL_NZ's order, with the shape of the values."""
+    strips = torch.from_numpy(values).split(width, -1)
+    return torch.stack(strips, 1).reshape(values.shape).numpy()
+
+
+@pytest.mark.parametrize(("factor", "rules"), [(1, []), (2, ["operator.unspecified"])])
+@pytest.mark.parametrize("dtype", [INT4, WORDS])
+def test_tiled_weights_become_int4_tiles(dtype, factor, rules):
+    weight, y = normal(2, 32, 128) * 4, output(dtype, 2, 32, 128)
+    x, y.layout = Tensor(F32, tiled(weight, 16), form=29, storage=(2, 8, 2, 16, 16)), {"form": 29}
+    given = x, Tensor(F32, [factor]), None, False, "round", DType[dtype], -1
+    call("aclnnAscendQuantV3", *given, y, soc="A2", rules=rules)
+    assert_nearest(y, tiled(weight, 64))
+
+
+@pytest.mark.parametrize(
+    ("soc", "dtype", "shape"),
+    [("950", WORDS, (1, 16, 64)), ("A2", INT8, (1, 16, 64)), ("A2", WORDS, (16, 64))],
+)
+def test_tiles_that_no_kernel_takes(soc, dtype, shape):
+    given = Tensor(F32, normal(*shape), form=29), Tensor(F32, [1]), None, False, "round"
+    given += DType[dtype], -1, output(dtype, *shape)
+    call("aclnnAscendQuantV3", *given, soc=soc, rules=["operator.unspecified"])
+
+
 @pytest.mark.parametrize("mode", ["round", "floor", "ceil", "trunc"])
 def test_round_modes(mode):
     x = torch.tensor([-300, -2.5, -1.5, -0.75, 0.25, 0.5, 1.5, 2.5, 127.5, torch.inf, torch.nan])
@@ -112,6 +138,13 @@ def test_a_token_of_zeros_stays_zeros():
     y, scale = output(E4M3, 1, 4), output(F32, 1)
     call("aclnnDynamicQuant", Tensor(F16, np.zeros((1, 4))), None, y, scale)
     assert not y.values.any() and not scale.values.any()
+
+
+def test_the_950_gives_a_constant_token_no_finite_offset():
+    x, scale, offset = Tensor(F16, [[0] * 4, [2] * 4]), output(F32, 2), output(F32, 2)
+    call("aclnnDynamicQuantV2", x, None, None, DType.INT8, output(INT8, 2, 4), scale, offset)
+    assert not scale.values.any()
+    np.testing.assert_array_equal(offset.values, [np.nan, -np.inf])
 
 
 def test_the_a2_gives_a_constant_token_its_least_scale():

@@ -10,6 +10,7 @@ from aclnn_emu._ops.microscaling.declaring import require_dst_type
 from aclnn_emu._ops.norm.checks import require_float_or_like
 from aclnn_emu._ops.quantization.casts import (
     FLOAT8,
+    LIMITS,
     dynamic,
     saturated,
     smoothed,
@@ -31,6 +32,7 @@ from aclnn_emu._ops.quantization.packed import int4_to_bytes
 
 # SwiGLU's kernels hold a row in a 25th of the unified buffer, and leave the rest of a longer one.
 _A2_ROW, _950_ROW = 192 * 1024 // 25, 256 * 1024 // 25
+_LEAST_950_PEAK = 1e-8  # arch35/swi_glu_quant.h
 
 
 def _is_dynamic(quantMode: str | None) -> bool:
@@ -102,9 +104,11 @@ def _kernel_flaw(
     count, size = groupIndex.size if groupIndex else 1, x.shape[-1] // 2
     if size > (most := _950_ROW if chip.has_register_kernels else _A2_ROW):
         return f"x is {x}; a card computes at most {most} results for a row"
-    if scale and (is_dynamic or scale.rank > 1) and scale.size < count * size:
+    if not scale:
+        return "smoothScalesOptional is null, but a card reads factors from it; pass ones"
+    if (is_dynamic or scale.rank > 1) and scale.size < count * size:
         return f"{scale.name} is {scale}, but a card reads {size} factors for each group"
-    if scale and not is_dynamic and not (offset and offset.size == scale.size):
+    if not is_dynamic and not (offset and offset.size == scale.size):
         return f"a card reads as many offsets as there are factors in {scale.name}, {scale}"
     return ""
 
@@ -145,6 +149,7 @@ def swi_glu_quant(
     flaw: str,
     x_info: TensorInfo,
     yOut: TensorInfo,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> tuple[Array, Array]:
     """SwiGLU, quantised for each group of rows. scaleOut is the factor applied, not its inverse."""
@@ -164,8 +169,9 @@ def swi_glu_quant(
     if scale is not None:
         grouped *= _for_rows(scale, groups, y.shape[1])
     if is_dynamic:
-        y, scales = dynamic(y, dtype)
-        factors = 1 / scales
+        least = _LEAST_950_PEAK if chip.has_register_kernels else 0
+        factors = LIMITS[dtype][1] / np.abs(y).max(-1, initial=least)
+        y = saturated(y * factors[:, None], dtype)
     else:
         if offset is not None:
             grouped += _for_rows(offset, groups, y.shape[1])

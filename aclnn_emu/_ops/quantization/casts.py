@@ -91,8 +91,8 @@ def dynamic_asymmetric(
     top = x.max(axes, keepdims=True)
     spans = top - x.min(axes, keepdims=True)
     scales = np.maximum(spans / np.float32(high - low), least_scale)
-    offsets = np.float32(high) - top / divisors(scales)
-    elements = saturated(x / divisors(scales) + offsets, dtype)
+    offsets = np.float32(high) - top / scales
+    elements = saturated(x / scales + offsets, dtype)
     return elements, scales.squeeze(axes), offsets.squeeze(axes)
 
 

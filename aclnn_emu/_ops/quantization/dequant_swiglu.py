@@ -40,6 +40,8 @@ from aclnn_emu._ops.quantization.products import dequantized
 _950_TARGETS = INT8 | FLOAT8 | FLOAT4
 _ROW_BYTES = 192 * 1024 - 1124  # the unified buffer, less what the kernel for groups keeps
 _GROUPED_STEP = 64
+# Last sizes whose halves are no whole number of vectors, and of which the buffer holds several.
+_MISALIGNED_ROWS = range(192, 4800, 128)
 
 
 class _Gate(enum.IntEnum):
@@ -237,6 +239,18 @@ def _groups_suit_buffer(
         )
 
 
+def _peaks_are_misplaced(
+    x: TensorInfo, groupIndex: TensorInfo | None, is_dynamic: bool, planning: kit.Planning
+) -> None:
+    """op_kernel/dequant_swiglu_quant.h steps from one row's peak to the next in whole vectors."""
+    is_affected = groupIndex and is_dynamic and planning.chip.has_buffer_kernels
+    if is_affected and x.shape[-1] in _MISALIGNED_ROWS and x.size > x.shape[-1]:
+        effect = "a card can take a row's scale from other rows"
+        planning.warn_of_product(
+            f"x is {x}; with groups, {effect} unless 128 divides its last size"
+        )
+
+
 def _group_of_each_row(index: Array, rows: int, chip: kit.Chip) -> Array:
     """From the groups' sizes, or from pairs of a group's number and its size."""
     numbers, sizes = index.T if index.ndim > 1 else (np.arange(len(index)), index)
@@ -280,6 +294,7 @@ def _group_of_each_row(index: Array, rows: int, chip: kit.Chip) -> Array:
         _requantizing_fits,
         _settings_suit_950,
         _groups_suit_buffer,
+        _peaks_are_misplaced,
         kit.read_as_dense(
             "x", "weight_scale", "token_scale", "bias", "scale", "offset", "groupIndex"
         ),

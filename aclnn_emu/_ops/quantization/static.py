@@ -32,6 +32,7 @@ from aclnn_emu._ops.quantization.products import dequantized
 
 _WHOLE = kit.dtypes("INT8 UINT8 INT32")
 _MOST_DEQUANTIZED_ROWS = 25000
+_TILE, _INT4_STRIP = 16, 64  # the sides of a FLOAT tile, and the columns of an INT4 one
 
 
 def _dtypes_agree(
@@ -128,6 +129,26 @@ def _scale_suits_x(x: TensorInfo, scale: TensorInfo) -> None:
         kit.require_same_dtype(x, scale)
 
 
+def _packs_tiles(x: TensorInfo, y: TensorInfo, planning: kit.Planning) -> bool:
+    """Whether it turns tiled FLOAT weights into tiled INT4 ones: ascend_quant_v2_nz.h."""
+    if x.format != kit.FRACTAL_NZ or not x.size:
+        return False
+    is_whole = x.rank == 3 and not (x.shape[1] % _TILE or x.shape[2] % _INT4_STRIP)
+    narrows = x.dtype is DType.FLOAT and y.dtype in (DType.INT4, DType.INT32)
+    if is_whole and narrows and planning.chip.has_buffer_kernels:
+        return True
+    form = f"FLOAT[e, {_TILE} * k, {_INT4_STRIP} * n], to INT4"
+    message = f"x is {x} in FRACTAL_NZ, which only the A2 and A3 take, and only as {form}"
+    planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    return False
+
+
+def _in_int4_strips(x: Array) -> Array:
+    """Joins every four strips of FLOAT tiles. Both arrays have the order of their memory."""
+    strips = x.reshape(-1, _INT4_STRIP // _TILE, x.shape[1], _TILE)
+    return strips.swapaxes(1, 2).reshape(x.shape)
+
+
 @op(
     "aclnnAscendQuantV3",
     "aclnn_ascend_quant_v3.h",
@@ -146,6 +167,7 @@ def _scale_suits_x(x: TensorInfo, scale: TensorInfo) -> None:
         dst_type_of("y"),
         kit.provide("spread", _along_axis),
         kit.provide("rounding", _rounding),
+        kit.provide("packs_tiles", _packs_tiles),
     ],
     promotion=kit.in_float,
     products=kit.SINCE_A2_AND_310P,
@@ -158,9 +180,16 @@ def ascend_quant(
     sqrtMode: bool,
     spread: Shape,
     rounding: Rounding,
+    packs_tiles: bool,
     y: TensorInfo,
+    launch: kit.Launch,
 ) -> Array:
     """x * scale + offset, rounded and saturated. With sqrtMode, it multiplies twice."""
+    if packs_tiles:
+        if (scale != 1).any() or (offset is not None and offset.any()) or rounding is not np.rint:
+            message = "scale, offset and roundMode have no effect on an x in FRACTAL_NZ"
+            launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        return saturated(_in_int4_strips(x), y.dtype)
     scale, offset = scale.reshape(spread), None if offset is None else offset.reshape(spread)
     return saturated(affine(x * scale if sqrtMode else x, scale, offset), y.dtype, rounding)
 
