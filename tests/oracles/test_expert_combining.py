@@ -281,6 +281,14 @@ def test_older_kernels_drop_a_slot_only_if_its_weight_is_zero(soc, weight, rules
     assert first.values.item() == second.values.item() == 2
 
 
+@pytest.mark.parametrize(("has_weights", "rules"), [(True, WARNED), (False, [])])
+def test_the_a2_drops_a_slot_of_bf16_only_if_it_just_moves_rows(has_weights, rules):
+    given, out = (Tensor("BF16", [[1], [5]]), Tensor("INT32", [1, -1])), like("BF16", [[0], [0]])
+    rest = None, None, None, Tensor("BF16", [[1], [1]]) if has_weights else None, None, 2
+    call("aclnnMoeFinalizeRoutingV2", *given, *rest, out, soc="A2", rules=rules)
+    assert out.values.tolist() == [[5], [0]]
+
+
 @pytest.mark.parametrize(("soc", "rules"), [("A2", WARNED), ("950", [])])
 @pytest.mark.parametrize(
     ("name", "options"), [("TokenPermuteGrad", (2, False)), ("InitRoutingV2Grad", (2, 0, 0))]

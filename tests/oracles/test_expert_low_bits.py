@@ -190,6 +190,52 @@ def test_a_bias_that_the_a2_loses_gets_a_warning():
     assert_rows(out, grouped(x, w * scale[:, None]) + bias[EXPERTS], 2**-8)
 
 
+def test_int4_weights_with_pairs_get_a_warning():
+    (operands, rows), out = of_int4("INT8", (E, 1, N)), Tensor("FLOAT16", shape=(M, N))
+    operands |= {"numbers": Tensor("INT64", [[0, 2], [2, 4], [1, 0]]), "kind": 2, "splitItem": 3}
+    run("aclnnGroupedMatmulV5", "A2", ["operator.unspecified"], **operands, out=out)
+    assert_rows(out, rows, 2**-10)
+
+
+@pytest.mark.parametrize(("second", "warns"), [(1, 0), (2, 1)])
+def test_listed_scales_get_a_warning_if_pairs_skip_an_expert(second, warns):
+    x, w, scale, out = whole(2, M, K), whole(2, E, K, N), powers(E, N), Tensor("BF16", shape=(M, N))
+    operands = {"x": Tensor("INT8", x), "weight": [Tensor("INT8", each) for each in w]}
+    operands |= {"scale": [Tensor("BF16", each) for each in scale], "kind": 2, "splitItem": 3}
+    operands |= {"numbers": Tensor("INT64", [[0, 2], [second, 4], [3 - second, 0]])}
+    run("aclnnGroupedMatmulV5", "A2", ["operator.unspecified"] * warns, **operands, out=out)
+    assert_rows(out, (x @ (w * scale[:, None]))[[0] * 2 + [second] * 4, ROWS], 2**-8)
+
+
+@pytest.mark.parametrize(("count", "warns"), [(1, 0), (2, 1)])
+def test_several_scaled_results_of_int8_get_a_warning(count, warns):
+    x, w, scale = whole(2, count, M, K), whole(2, count, K, N), powers(count, N)
+    operands = {"x": [Tensor("INT8", v) for v in x], "weight": [Tensor("INT8", v) for v in w]}
+    operands |= {"scale": [Tensor("BF16", each) for each in scale], "groupType": -1}
+    results = [Tensor("BF16", shape=(M, N)) for _ in x]
+    run("aclnnGroupedMatmulV5", "A2", ["operator.unspecified"] * warns, **operands, out=results)
+    np.testing.assert_allclose([each.values for each in results], x @ w * scale[:, None], 2**-8)
+
+
+@pytest.mark.parametrize(("soc", "groups", "warns"), [("A2", 2, 1), ("A2", 1, 0), ("950", 2, 0)])
+def test_a_lone_matrix_with_scales_for_groups_gets_a_warning(soc, groups, warns):
+    x, w, scale = whole(3, M, K), whole(2, K, N), powers(groups, N)
+    operands = {"x": Tensor("FLOAT16", x), "weight": stored("INT4", w), "groupType": -1}
+    operands |= {"antiquant_scale": Tensor("FLOAT16", scale)}
+    operands |= {"antiquant_offset": Tensor("FLOAT16", 0 * scale)}
+    out = Tensor("FLOAT16", shape=(M, N))
+    run("aclnnGroupedMatmulV5", soc, ["operator.unspecified"] * warns, **operands, out=out)
+    np.testing.assert_allclose(out.values, x @ (w * scale.repeat(K // groups, 0)), 2**-10)
+
+
+@pytest.mark.parametrize(("soc", "batch", "warns"), [("950", 2, 1), ("950", 1, 0), ("A2", 2, 0)])
+def test_a_batch_of_floats_gets_a_warning_on_the_950(soc, batch, warns):
+    x, w, out = whole(3, batch, M, 8), whole(3, 8, 4), Tensor("FLOAT16", shape=(batch, M, 4))
+    operands = {"x": Tensor("FLOAT16", x), "weight": Tensor("FLOAT16", w), "groupType": -1}
+    run("aclnnGroupedMatmulV5", soc, ["operator.unspecified"] * warns, **operands, out=out)
+    np.testing.assert_array_equal(out.values, x @ w)
+
+
 def test_a_packed_scale_has_the_offset_of_an_int8_result():
     x, w, scale, offset = whole(9, M, K), whole(9, E, K, N), powers(E, N), whole(99, E, N)
     packed = scale.astype("f4").view("u4") | (offset.astype(int) & 511) << 37

@@ -236,16 +236,16 @@ def finalize(
     mode: int,
     by: Shape,
     shortcuts: _Shortcuts | None,
-    limits: Limits,
     chip: kit.Chip,
     launch: kit.Launch,
 ) -> Array:
     """For each token, its residuals and the weighted sum of its rows and their experts' biases."""
     places = _places(indices, table.shape, mode, by)
     is_kept = places != slots.DROPPED
-    # Without padding, the older kernels for FLOAT and FLOAT16 reuse a stale row, and V1 has no test
-    # for -1 at all: moe_finalize_routing_v2_fp_db_all_bias.h.
-    is_guarded = chip.has_register_kernels or (limits is KERNEL and table_info.dtype is DType.BF16)
+    # Without padding, the older kernels reuse a stale row (moe_finalize_routing_v2_bf16.h), and V1
+    # has no test for -1 at all. Only moe_finalize_routing_v2_unpermute_fast.h drops it.
+    only_moves = mode == _BY_TOKEN and by[1] == 1 and all(v is None for v in (x1, scales, experts))
+    is_guarded = chip.has_register_kernels or (only_moves and table_info.dtype is DType.BF16)
     if not (is_guarded or mode & _PADDED):
         weighted = places if scales is None else places[scales != 0]
         slots.warn_of_unguarded(launch, "expandedRowIdx", weighted, len(table))

@@ -28,9 +28,3 @@ def bias_used(
     rows = tuning[0] if tuning and not own.offset else 0
     is_widened = chip.has_register_kernels or (rows and out[0].shape[-1] // rows <= _NARROW_RATIO)
     return None if is_widened else own.bias
-
-
-def loses_bias(x: List, bias: List | None, token_scale: List | None, chip: kit.Chip) -> bool:
-    """grouped_matmul_quant_mixcore.h adds a BF16 bias only where it scales the tokens."""
-    is_late = bias and (x[0].dtype, bias[0].dtype) == (DType.INT8, DType.BF16)
-    return bool(is_late and not token_scale and not chip.has_register_kernels)

@@ -6,7 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts import grouped_factors, grouped_limits, grouped_modes, slots
+from aclnn_emu._ops.experts import (
+    grouped_factors,
+    grouped_faults,
+    grouped_limits,
+    grouped_modes,
+    slots,
+)
 from aclnn_emu._ops.experts.grouped_limits import ALONG_K, ALONG_M, SEPARATE, WEIGHT_NZ
 from aclnn_emu._ops.experts.groups import (
     COUNTS,
@@ -361,7 +367,7 @@ _CHECKS: list[kit.Function] = [
     *grouped_limits.CHECKS,
     _mode_fits,
     _results_keep_format,
-    kit.provide("loses_bias", grouped_factors.loses_bias),
+    grouped_faults.warn_of_mode,
     kit.provide("bias", grouped_factors.bias_used),
     kit.provide("token_scale", kit.given(grouped_factors.scale_used, scale="token_scale")),
 ]
@@ -396,6 +402,7 @@ def grouped_matmul(
     x: list[kit.Matrices],
     x_info: _List,
     weight: list[kit.Matrices],
+    weight_info: _List,
     bias: Arrays,
     scale: list[Array] | None,
     offset: Arrays,
@@ -409,18 +416,18 @@ def grouped_matmul(
     out: _List,
     split: _Split,
     activation: str,
-    loses_bias: bool,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> tuple[list[Array], None, None]:
     """Multiplies each group of rows by the weight of its expert."""
     product, inputs = split.product, [slots.as_matrix(each.whole()) for each in x]
     own = Factors[Arrays](bias, scale, offset, antiquant_scale, antiquant_offset, token_scale)
-    if loses_bias:
-        launch.warn_of_product("this product adds a BF16 bias only with perTokenScaleOptional")
     if groupType == SEPARATE:
         groups = [(at, slice(None)) for at in range(len(x))]
     else:
         groups = split.groups(numbers, kind, _extent(x_info, groupType))
+    if len(weight) > 1 and grouped_faults.scales_int8_sums(x_info, weight_info, out, chip):
+        grouped_faults.warn_of_listed_scales(groups, launch)
     if groupType == ALONG_K:
         scales = [each[0] if each else None for each in (scale, token_scale)]
         results = _along_k(inputs[0], weight, scales[0], scales[1], groups, product)
