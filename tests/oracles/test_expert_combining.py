@@ -289,6 +289,19 @@ def test_the_a2_drops_a_slot_of_bf16_only_if_it_just_moves_rows(has_weights, rul
     assert out.values.tolist() == [[5], [0]]
 
 
+@pytest.mark.parametrize(
+    ("width", "weight", "rules"), [(1024, 2, WARNED), (1024, 0, []), (8, 2, [])]
+)
+def test_the_950_keeps_a_lone_dropped_slot_among_many_rows(width, weight, rules):
+    rows, weights = np.ones((80, width)), np.array([[weight]] + [[2]] * 79)
+    given = Tensor("FLOAT", rows), Tensor("INT32", [-1, *range(79)])
+    first, second, scales = like("FLOAT", rows), like("FLOAT", rows), Tensor("FLOAT", weights)
+    call("aclnnMoeTokenUnpermute", *given, scales, False, None, first, rules=rules)
+    rest = None, None, None, scales, None, 2
+    call("aclnnMoeFinalizeRoutingV2", *given, *rest, second, rules=rules)
+    assert first.values.tolist() == second.values.tolist() == [[0] * width] + [[2] * width] * 79
+
+
 @pytest.mark.parametrize(("soc", "rules"), [("A2", WARNED), ("950", [])])
 @pytest.mark.parametrize(
     ("name", "options"), [("TokenPermuteGrad", (2, False)), ("InitRoutingV2Grad", (2, 0, 0))]

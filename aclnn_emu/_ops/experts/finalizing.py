@@ -242,9 +242,11 @@ def finalize(
     """For each token, its residuals and the weighted sum of its rows and their experts' biases."""
     places = _places(indices, table.shape, mode, by)
     is_kept = places != slots.DROPPED
+    if chip.has_register_kernels:
+        slots.warn_of_lone_choice(launch, table_info, places, scales)
     # Without padding, the older kernels reuse a stale row (moe_finalize_routing_v2_bf16.h), and V1
     # has no test for -1 at all. Only moe_finalize_routing_v2_unpermute_fast.h drops it.
-    only_moves = mode == _BY_TOKEN and by[1] == 1 and all(v is None for v in (x1, scales, experts))
+    only_moves = mode == _BY_TOKEN and by[1] == 1 and x1 is scales is experts is None
     is_guarded = chip.has_register_kernels or (only_moves and table_info.dtype is DType.BF16)
     if not (is_guarded or mode & _PADDED):
         weighted = places if scales is None else places[scales != 0]

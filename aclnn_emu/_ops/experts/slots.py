@@ -12,6 +12,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, TensorInfo
 
 DROPPED = -1
+_RESIDENT_BYTES = 256 << 10  # more than the 950 keeps in its unified buffer
 
 
 def by_expert(experts: Array) -> Array:
@@ -54,6 +55,17 @@ def warn_of_unguarded(launch: kit.Launch, name: str, indices: Array, rows: int) 
     if (wrong := indices[(indices < 0) | (indices >= rows)]).size:
         found = f"{name} has {wrong[0]}, which is none of the {rows} rows"
         launch.warn_of_product(f"{found}; the slot is dropped here, but a card does not drop it")
+
+
+def warn_of_lone_choice(
+    launch: kit.Launch, table: TensorInfo, places: Array, weights: Array | None
+) -> None:
+    """With k = 1, the 950's moe_finalize_routing_v2_k_h_full_load.h adds a row that it skipped."""
+    if places.shape[1] == 1 and table.size * table.dtype.itemsize > _RESIDENT_BYTES:
+        weighted = places if weights is None else places[weights != 0]
+        if (weighted == DROPPED).any():
+            found = "a token's only slot is dropped"
+            launch.warn_of_product(f"{found}; at this size, this product adds a stale row for it")
 
 
 def read_rows(launch: kit.Launch, tensor: TensorInfo, places: Array) -> None:

@@ -177,6 +177,8 @@ def unpermute(
     _warn_of_no_range(launch, has_range, span)
     if limits is TILING and not has_range:
         _warn_of_negative(launch, indices if probs is None else indices[probs.ravel() != 0])
+    if limits is KERNEL:
+        slots.warn_of_lone_choice(launch, table_info, places, probs)
     # Serving stacks count on this to hide rows of garbage (moe_token_unpermute.h).
     weighted = places if probs is None else np.where(probs == 0, slots.DROPPED, places)
     slots.read_rows(launch, table_info, weighted)
