@@ -76,7 +76,7 @@ def test_a_recurrent_step_reads_only_its_own_state():
             "ignores cKvOffsetOptional",
         ),
         ("950", "PA", {"vOptional": Tensor("BF16", normal(1, 1, 1, 4))}, "ignores vOptional"),
-        ("950", "Norm", {"isOutputKv": True}, "may leave kRopeOut and cKvOut unwritten"),
+        ("950", "Norm", {"isOutputKv": True}, ""),
     ],
 )
 def test_the_latent_cache_warns_of_what_a_card_passes_over(soc, mode, extra, words):
@@ -97,4 +97,4 @@ def test_the_latent_cache_warns_of_what_a_card_passes_over(soc, mode, extra, wor
         cacheModeOptional=mode,
     )
     assert fetched(acl, cache)[0, 0, 0].tolist() == [10, 20, 30, 40] * 128
-    assert [words in each["message"] for each in acl.findings] == [True]
+    assert [words in each["message"] for each in acl.findings] == [True] * bool(words)

@@ -88,6 +88,18 @@ def test_a_scatter_into_blocks_that_lie_apart(mode, has_value, words):
     assert_warns(acl, words)
 
 
+@pytest.mark.parametrize(
+    ("row", "block", "words"), [(48, 16, ""), (48, 32, ""), (16, 32, "keyCacheRef has strides")]
+)
+def test_a_value_without_dimensions_makes_a_card_copy_a_strided_key(row, block, words):
+    acl = Acl(soc="A2")
+    given = {each: ones("FLOAT16") for each in ("value", "valueCacheRef")}
+    given["key"] = view(acl, "FLOAT16", (2, 1, 16), (row, 16, 1))
+    given["keyCacheRef"] = view(acl, "FLOAT16", (2, 1, 1, 16), (block, 16, 16, 1))
+    run(acl, "aclnnScatterPaKvCache", **given, slotMapping=Tensor("INT32", [0, 1]))
+    assert_warns(acl, words)
+
+
 def test_slots_beyond_the_tokens_are_not_read():
     acl, slots, cache = Acl(soc="A2"), Unwritten("INT32", 64), ones("FLOAT16", 1, 2, 1, 16)
     acl.ok("aclrtMemset", placed(acl, slots).address, 4, 0, 4)
@@ -189,6 +201,13 @@ def test_a_latent_cache_with_room_for_more_sequences(extra, words):
 def test_one_row_of_angles_for_a_latent_cache(soc, mode, batch, words):
     acl = Acl(soc=soc)
     run(acl, "aclnnKvRmsNormRopeCache", **latent(2, (25, 16, 1), batch), cacheModeOptional=mode)
+    assert_warns(acl, words)
+
+
+@pytest.mark.parametrize(("soc", "words"), [("A2", "kRopeOut and cKvOut unwritten"), ("950", "")])
+def test_the_outputs_beside_a_latent_cache_without_pages(soc, words):
+    acl = Acl(soc=soc)
+    run(acl, "aclnnKvRmsNormRopeCache", **latent(1, (1, 1, 1)), isOutputKv=True)
     assert_warns(acl, words)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.paging import Pages, from_strips, require_strips
-from aclnn_emu._ops.attention.strided_views import warn_if_strided
+from aclnn_emu._ops.attention.strided_views import is_dense_from, warn_if_strided
 from aclnn_emu._ops.kit import Array, DType, Indices, InOut, Input, TensorInfo, op
 from aclnn_emu._ops.quantization.casts import FLOAT8
 
@@ -37,6 +37,10 @@ def _values(
         if value and value_cache and value.rank + value_cache.rank
         else (None, None)
     )
+
+
+def _is_scalar(value: TensorInfo | None) -> bool:
+    return bool(value and not value.rank)
 
 
 def _order(
@@ -197,10 +201,13 @@ def _warn_of_strides(
     value_cache: TensorInfo | None,
     scatter_mode: str | None,
     order: str,
+    has_scalar_value: bool,
     planning: kit.Planning,
 ) -> None:
     """aclnn_scatter_pa_kv_cache.cpp gives the earlier kernels the views that it gives the 950's."""
     are_views = all(each.strides[-1] == 1 for each in (key, key_cache, value, value_cache) if each)
+    if has_scalar_value:  # it has no last axis, so only a cache whose blocks lie apart is a view
+        are_views = is_dense_from(0, key) and is_dense_from(1, key_cache)
     if are_views and (scatter_mode or "None") == "None" and not planning.chip.has_register_kernels:
         warn_if_strided(planning, 0, key, value)
         steps_over_blocks = value and order == "BSND"  # only scatter_pa_kv_cache_normal.h does
@@ -305,6 +312,7 @@ _DTYPES = [
     *(kit.Ints(name, optional=True) for name in ("stridesOptional", "offsetsOptional")),
     checks=[
         *_DTYPES,
+        kit.provide("has_scalar_value", _is_scalar),
         kit.provide(("value", "value_cache"), _values),
         kit.provide("order", _order),
         _done_if_empty,

@@ -79,9 +79,11 @@ def _warn_of_outputs(
     v_scale: _Optional,
     planning: kit.Planning,
 ) -> None:
-    if isOutputKv and mode == "Norm" and not (v and (k_scale or v_scale)):
-        message = "in the mode Norm, a card may leave kRopeOut and cKvOut unwritten"
-        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    """kv_rms_norm_rope_cache_regbase_*.h write them in every mode."""
+    are_written = planning.chip.has_register_kernels or (v and (k_scale or v_scale))
+    if isOutputKv and mode == "Norm" and not are_written:
+        left = f"{planning.chip.family} may leave kRopeOut and cKvOut unwritten"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"in the mode Norm, {left}")
 
 
 def _widths(
