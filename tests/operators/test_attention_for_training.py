@@ -140,6 +140,39 @@ def test_a_triangle_the_wrong_way_round_is_reported(acl):
     assert acl.rules == [UNSPECIFIED]
 
 
+@pytest.mark.parametrize(
+    ("shown", "rules"), [((299, 297), []), ((299, 296), [UNSPECIFIED]), ((270, 271), [UNSPECIFIED])]
+)
+def test_a_mask_that_shows_a_key_outside_the_band_is_reported(acl, shown, rules):
+    band = np.triu(np.tri(300, dtype=bool), -2)
+    mask = ~band
+    mask[shown] = False
+    found = weights(acl, "Score", 300, 300, attenMaskOptional=mask, preTokens=2, nextTokens=0)
+    np.testing.assert_allclose(found, band / band.sum(1, keepdims=True), 1e-6)
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("soc", "ends", "dtype", "mode", "warns"),
+    [
+        ("A2", [0, 1, 4], "f2", 0, True),
+        ("A2", [0, 1, 4], "f2", 3, True),
+        ("A2", [0, 1, 4], "f2", 4, False),
+        ("A2", [0, 1, 4], "f4", 0, False),
+        ("A2", [1, 1, 4], "f2", 0, False),
+        ("950", [0, 1, 4], "f2", 0, False),
+    ],
+)
+def test_the_gradient_warns_of_ends_that_start_with_zero(soc, ends, dtype, mode, warns):
+    acl, names = Acl(soc=soc), "query keyIn value dy attentionInOptional dqOut dkOut dvOut"
+    given = dict.fromkeys(names.split(), np.zeros((4, 1, 16), dtype))
+    given |= dict.fromkeys(["softmaxMaxOptional", "softmaxSumOptional"], zeros(4, 1, 8) + 1)
+    given |= dict.fromkeys(["actualSeqQLenOptional", "actualSeqKvLenOptional"], ends)
+    given |= {"attenMaskOptional": TRIANGLE if mode else None, "sparseMode": mode}
+    run(acl, "UnpaddingScoreGrad", given | {"inputLayout": b"TND"})
+    assert acl.rules == [UNSPECIFIED] * warns
+
+
 def packed(ends, **given):
     lengths = dict.fromkeys(["actualSeqQLenOptional", "actualSeqKvLenOptional"], ends)
     return {"query": zeros(4, 1, 4), "key": zeros(4, 1, 4), "inputLayout": b"TND"} | lengths | given

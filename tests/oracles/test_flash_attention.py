@@ -26,6 +26,7 @@ GRADIENT_OF |= {"dq_rope": "query_rope", "dk_rope": "key_rope"}
 RANDOM = torch.Generator().manual_seed(1)
 TRIANGLE = torch.ones(2048, 2048, dtype=torch.bool).triu(1)
 TRIANGLE_AND_PREFIX = torch.cat([TRIANGLE, (torch.arange(2048) >= 1024).expand(1024, -1)])
+OUTSIDE_BAND = TRIANGLE[:5, :5].triu(2) | TRIANGLE[:5, :5].mT.tril(-3)
 
 
 def numbers(*shape):
@@ -218,7 +219,7 @@ test_layouts_and_overlays = differential(
         case("BNSD", 3, 5, mask=flags(3, 5), shift=numbers(2, 4, 3, 5)),
         *(case(layout, 5, 3, value_width=4) for layout in ("BSH", "SBH", "BSND", "BNSD")),
         case("BSH", 3, 5, mask=flags(2, 4, 3, 5), sparseMode=1, nextTokens=0),
-        case("SBH", 5, 5, mask=flags(2, 1, 5, 5), preTokens=2, nextTokens=1),
+        case("SBH", 5, 5, mask=flags(2, 1, 5, 5) | OUTSIDE_BAND, preTokens=2, nextTokens=1),
         case("BSND", 3, 5, mask=flags(2, 1, 3, 5), sparseMode=5, prefix=[2, 4]),
         case("BSND", 3, 5, mask=flags(1, 1, 3, 5), sparseMode=1),
         case("BSND", 3, 5, shift=numbers(2, 4, 1, 5), keepProb=0.75, drop_mask=bits(120)),

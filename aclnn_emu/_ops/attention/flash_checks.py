@@ -4,10 +4,13 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.flash_batch import Batch, plan_batch, present, rejected
 from aclnn_emu._ops.attention.flash_dropout import plan_dropout
 from aclnn_emu._ops.attention.flash_mask_checks import has_limits_of_tnd, plan_masking
+from aclnn_emu._ops.attention.flash_masks import Mode
 from aclnn_emu._ops.attention.flash_rope import check_rope, find_rope
 from aclnn_emu._ops.attention.flash_scores import Attention
 from aclnn_emu._ops.attention.flash_shifts import check_shift_dtype, plan_shifting
-from aclnn_emu._ops.kit import DType, TensorInfo, invalid
+from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
+
+_BASIC_WIDTHS = range(16, 129, 16)
 
 
 def _has_layout(inputLayout: str | None) -> None:
@@ -127,6 +130,30 @@ def _sink_is_usable(sink: TensorInfo | None, dsink: TensorInfo | None, chip: kit
         raise rejected(f"{sink.name} is {sink}; on {chip.family} it cannot be empty")
 
 
+def _warn_of_empty_start(
+    attention: Attention,
+    query: TensorInfo,
+    sparseMode: int,
+    query_start: Shape | None,
+    key_start: Shape | None,
+    planning: kit.Planning,
+) -> None:
+    """flash_attention_score_grad_tiling_s1s2_bn2gs1s2_basic.cpp picks the loop of cube_addr.h."""
+    batch, modes = attention.batch, planning.modes
+    if not (planning.chip.has_buffer_kernels and batch.lengths[:1] == ((0, 0),)):
+        return
+    is_causal = attention.masking.mode in (Mode.CAUSAL_FROM_START, Mode.CAUSAL_FROM_END)
+    is_full = attention.masking.mode is None and not sparseMode
+    has_extras = attention.shifting or attention.dropout or attention.has_sink
+    has_starts = query_start is not None or key_start is not None
+    is_square = batch.totals[0] and all(queries == keys for queries, keys in batch.lengths)
+    fits = is_square and query.dtype is not DType.FLOAT and batch.queries.width in _BASIC_WIDTHS
+    is_deterministic = modes.process_deterministic or modes.context_deterministic
+    if fits and (is_causal or is_full) and not (has_extras or has_starts or is_deterministic):
+        effect = f"here {planning.chip.family} may never get past an empty first sequence"
+        planning.warn_of_product(f"actualSeqQLenOptional starts with 0; {effect}")
+
+
 _SETTINGS: list[kit.Function] = [
     kit.provide("has_rope", find_rope),
     check_rope,
@@ -168,4 +195,5 @@ GRADIENT_CHECKS: list[kit.Function] = [
     kit.given(_gradient_fits, "query_rope", "dq_rope"),
     kit.given(_gradient_fits, "key_rope", "dk_rope"),
     kit.given(_gradient_fits, "sink", "dsink"),
+    _warn_of_empty_start,
 ]

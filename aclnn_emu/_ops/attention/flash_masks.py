@@ -1,6 +1,7 @@
 """Which keys a query sees in attention for training: the sparse modes and their masks."""
 
 import enum
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from aclnn_emu._ops.attention.triangle import warn_unless_triangle
 from aclnn_emu._ops.kit import Array, Shape
 
 LOWEST = np.finfo(np.float32).min  # what a masked score becomes
+_SCANNED_ROWS = 256
 
 
 class Mode(enum.IntEnum):
@@ -64,25 +66,50 @@ class Masking(NamedTuple):
     def _prefix(self, sequence: Sequence) -> int:
         return self.prefix[sequence.number] if self.mode is Mode.PREFIX else 0
 
+    def _planes(self, sequence: Sequence, mask: Array) -> Array:
+        """The sequence's part of a whole mask, as [heads or 1, queries, keys]."""
+        if self.spans_batch:
+            return mask[None, sequence.rows, sequence.columns]
+        planes = mask[sequence.number % len(mask)] if mask.ndim == 4 else mask[None]
+        return planes[:, : sequence.queries, : sequence.keys]
+
     def hide(self, scores: Array, tile: Tile, mask: Array | None) -> None:
         if self.mode is None or mask is None:
             return
         sequence, heads, rows, columns = tile
         if self.mode in WHOLE_MASKS:
-            if self.spans_batch:
-                mask = mask[sequence.rows, sequence.columns]
-            elif mask.ndim == 4:
-                mask = mask[sequence.number % len(mask)]
-                mask = mask[heads] if len(mask) > 1 else mask
-            np.copyto(scores, LOWEST, where=mask[..., rows, columns] != 0)
+            planes = self._planes(sequence, mask)
+            planes = planes[heads] if len(planes) > 1 else planes
+            np.copyto(scores, LOWEST, where=planes[:, rows, columns] != 0)
         least, greatest = self.reach(sequence.number, sequence.queries, sequence.keys)
         if columns.start - rows.stop + 1 < least or columns.stop - 1 - rows.start > greatest:
             row, column = np.ogrid[rows, columns]
             is_ahead = (column > row + greatest) & (column >= self._prefix(sequence))
             np.copyto(scores, -np.inf, where=is_ahead | (column < row + least))
 
-    def warn_of_mask(self, mask: Array | None, launch: kit.Launch) -> None:
+    def _shows_more_than_band(self, sequence: Sequence, mask: Array) -> bool:
+        least, greatest = self.reach(sequence.number, sequence.queries, sequence.keys)
+        if least <= 1 - sequence.queries and greatest >= sequence.keys - 1:
+            return False
+        planes = self._planes(sequence, mask)
+        for first in range(0, sequence.queries, _SCANNED_ROWS):
+            shown = planes[:, first : first + _SCANNED_ROWS] == 0
+            behind, ahead = np.tril(shown, first + least - 1), np.triu(shown, first + greatest + 1)
+            if behind.any() or ahead.any():
+                return True
+        return False
+
+    def warn_of_mask(
+        self, mask: Array | None, sequences: Iterable[Sequence], launch: kit.Launch
+    ) -> None:
         if self.misreading:
             launch.warn_of_product(f"with TND, a card reads attenMaskOptional {self.misreading}")
-        if mask is not None and self.mode is not None and self.mode not in WHOLE_MASKS:
+        if mask is None or self.mode is None:
+            return
+        if self.mode not in WHOLE_MASKS:
             warn_unless_triangle("attenMaskOptional", mask, self.mode, launch)
+        elif any(self._shows_more_than_band(each, mask) for each in sequences):
+            band = f"preTokens {self.before} and nextTokens {self.after}"
+            given = f"attenMaskOptional shows keys outside the band of {band}"
+            effect = "a card skips only whole blocks by the band, so it sees some of them"
+            launch.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{given}; {effect}")

@@ -88,14 +88,15 @@ def _by_group(of_queries: Array, of_keys: Array) -> Array:
     return product.reshape(*of_queries.shape[:2], of_keys.shape[2])
 
 
-def _begin(attention: Attention, mask: Array | None, launch: kit.Launch) -> Iterator[Sequence]:
+def _begin(attention: Attention, mask: Array | None, launch: kit.Launch) -> list[Sequence]:
     launch.unused(*_RESERVED.split(), *_ONLY_FOR_8_BITS)
     if attention.dropout:
         attention.dropout.warn_of_long_key(launch)
     else:
         launch.unused("dropMaskOptional")
-    attention.masking.warn_of_mask(mask, launch)
-    return attention.batch.sequences() if attention.batch.has_scores else iter(())
+    sequences = list(attention.batch.sequences()) if attention.batch.has_scores else []
+    attention.masking.warn_of_mask(mask, sequences, launch)
+    return sequences
 
 
 def forward(
