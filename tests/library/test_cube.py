@@ -100,6 +100,56 @@ def test_in_place_an_addend_times_zero_need_not_be_written(acl, operator):
         assert acl.rules == rules
 
 
+@pytest.mark.parametrize("operator", SUMS)
+@pytest.mark.parametrize(
+    ("soc", "mode", "value", "is_read"),
+    [
+        ("A2", 4, np.nan, True),
+        ("A2", 4, 1, False),
+        ("A2", 0, np.nan, False),
+        ("950", 4, np.inf, False),
+    ],
+)
+def test_nan_that_a_beta_of_zero_does_not_hide_is_reported(operator, soc, mode, value, is_read):
+    acl, batch = Acl(soc=soc), SUMS[operator]
+    shape = (1, 2, 2) if operator == "aclnnBaddbmm" else (2, 2)
+    arrays = np.full(shape, value, np.float16), small(*batch, 2, 2), small(*batch, 2, 2)
+    arguments = *(acl.tensor(each)[0] for each in arrays), acl.scalar(0.0), acl.scalar(1.0)
+    result = result_of(acl, operator, shape, "f2", arguments, [mode])
+    assert np.array_equal(result, (arrays[1] @ arrays[2]).reshape(shape))
+    assert acl.rules == ["operator.unspecified"] * (is_read and operator != "aclnnAddbmm")
+
+
+@pytest.mark.parametrize("operator", SUMS)
+@pytest.mark.parametrize("beta", [1.0, 2.0])
+def test_an_outer_product_is_in_hf32_only_with_a_bias(operator, beta):
+    acl, batch, value = Acl(soc="A2"), SUMS[operator], 1 + 2.0**-20
+    shape = (1, 2, 2) if operator == "aclnnBaddbmm" else (2, 2)
+    arrays = np.zeros(2), np.full((*batch, 2, 1), value), np.ones((*batch, 1, 2))
+    tensors = [acl.tensor(np.float32(each))[0] for each in arrays]
+    result = result_of(
+        acl, operator, shape, "f4", (*tensors, acl.scalar(beta), acl.scalar(1.0)), [3]
+    )
+    has_bias = beta == 1 and operator != "aclnnBaddbmm"
+    assert (result == (1 if has_bias else value)).all()
+
+
+@pytest.mark.parametrize("operator", ["aclnnMm", "aclnnMatmul", "aclnnAddmm"])
+@pytest.mark.parametrize(
+    ("soc", "mode", "storage", "is_reported"),
+    [("950", 2, 24, True), ("950", 0, 24, False), ("A2", 2, 24, False), ("950", 2, 20, False)],
+)
+def test_a_slice_that_the_950_does_not_cast_is_reported(operator, soc, mode, storage, is_reported):
+    acl, wide, weight = Acl(soc=soc), np.float32(small(3, 8)), np.float32(small(4, 2))
+    left = acl.describe(acl.upload(wide), (3, 4), "FLOAT", (8, 1), 0, [storage])
+    arguments = left, acl.tensor(weight)[0]
+    if operator == "aclnnAddmm":
+        arguments = acl.tensor(np.zeros(2, "f4"))[0], *arguments, acl.scalar(1.0), acl.scalar(1.0)
+    result = result_of(acl, operator, (3, 2), "f4", arguments, [mode])
+    assert np.array_equal(result, wide[:, :4] @ weight)
+    assert acl.rules == ["operator.unspecified"] * is_reported
+
+
 def test_factors_times_zero_need_not_be_written(acl):
     addend, unwritten = small(2, 2), acl.describe(acl.malloc(8), (2, 2), "FLOAT16")
     arguments = acl.tensor(addend)[0], unwritten, unwritten, acl.scalar(1.0), acl.scalar(0.0)

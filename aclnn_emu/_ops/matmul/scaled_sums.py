@@ -17,6 +17,7 @@ from aclnn_emu._ops.matmul.multiplication import (
     refuse_other_tiles,
     storage_names_tiles,
 )
+from aclnn_emu._ops.matmul.products import is_outer, warn_of_uncast_slice
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _READABLE_FORMATS = kit.given(refuse_other_tiles, "self", "left", "right", "out")
@@ -50,6 +51,7 @@ class _Sum(NamedTuple):
     skips_product: bool  # if alpha is zero
     scales_lone_addend: bool  # without a product, even by zero
     negligible: float  # the largest factor that counts as zero
+    reads_ignored_addend: bool  # on a card, against the page
 
     def of(
         self,
@@ -65,6 +67,9 @@ class _Sum(NamedTuple):
         is_ignored = _is_zero(beta, self.negligible) and not is_scaled_anyway
         if is_ignored and self.addend is not self.out:
             launch.unused(self.addend.name)
+        if is_ignored and self.reads_ignored_addend and not np.isfinite(addend).all():
+            given = f"{self.addend.name} holds NaN or infinity"
+            launch.warn_of_product(f"{given}; with cubeMathType 4 a beta of 0 does not hide that")
         scaled = np.float32(0) if is_ignored else kit.convert(addend, FLOAT32) * beta
         if is_alone:
             launch.unused(self.left.name, self.right.name)
@@ -74,8 +79,21 @@ class _Sum(NamedTuple):
         return np.add(result, scaled, out=result)
 
 
+def _rounding(
+    product: Product, total: _Sum, alpha: kit.ScalarInfo, beta: kit.ScalarInfo, chip: kit.Chip
+) -> Product:
+    """An outer product needs the cube unit only to add a bias."""
+    left, out = total.left, total.out
+    if not is_outer(product, left, total.right, chip):
+        return product
+    is_one_matrix = out.rank == 2 and left.shape[:-2] in ((), (1,))
+    has_bias = is_one_matrix and is_bias(total.addend, out, kit.number(alpha), kit.number(beta))
+    return product if has_bias else product._replace(cube=EXACT)
+
+
+_USUAL_SUM = {"scales_lone_addend": True, "negligible": _EPSILON, "reads_ignored_addend": False}
 _PLAN_SUM = kit.provide("total", kit.given(_Sum, "self"))
-_PLAN = (*PLAN_PRODUCT, _PLAN_SUM)
+_PLAN = (*PLAN_PRODUCT, _PLAN_SUM, kit.provide("product", _rounding))
 
 
 def _broadcasts_to(self: TensorInfo, shape: Shape) -> None:
@@ -93,17 +111,18 @@ def _adds_in_float(cubeMathType: int, chip: kit.Chip) -> None:
         raise invalid(f"cubeMathType is 4, which {chip.family} lacks")
 
 
-def _addend_suits_one_kernel(
-    total: _Sum, alpha: kit.ScalarInfo, cubeMathType: int, chip: kit.Chip
-) -> None:
-    """It looks at the addend even if beta is zero: gemm_v3_infershape.cpp."""
+def _plan_one_kernel(total: _Sum, alpha: kit.ScalarInfo, cubeMathType: int, chip: kit.Chip) -> _Sum:
+    """It checks and scales the addend even if beta is zero: gemm_v3_infershape.cpp."""
     addend, out = total.addend, total.out
     is_skipped = total.skips_product and _is_zero(kit.number(alpha))
     is_used = is_one_kernel(addend, total.left, total.right, cubeMathType, chip) and not is_skipped
     is_fit = addend.rank and kit.broadcast(addend.shape, out.shape) == out.shape
-    if is_used and not (is_fit or total.right.packing):
+    if not is_used or total.right.packing:
+        return total
+    if not is_fit:
         needs = f"a dimension or more, and to broadcast to {list(out.shape)}"
         raise kit.refused(f"{addend.name} is {addend}; with cubeMathType 4 it needs {needs}")
+    return total._replace(reads_ignored_addend=True)
 
 
 def _addend_has_storage_shape(self: TensorInfo) -> None:
@@ -156,11 +175,12 @@ def _weight_storage_fits(total: _Sum, alpha: kit.ScalarInfo, chip: kit.Chip) -> 
         _adds_in_float,
         _addend_has_storage_shape,
         _matrix_shapes,
-        _addend_suits_one_kernel,
+        kit.provide("total", _plan_one_kernel),
         _READABLE_FORMATS,
         _weight_storage_fits,
+        warn_of_uncast_slice,
     ],
-    fixed={"skips_product": True, "scales_lone_addend": True, "negligible": _EPSILON},
+    fixed={"skips_product": True, **_USUAL_SUM},
     promotion=kit.in_float,
     widens=False,
     masks="self",
@@ -218,7 +238,7 @@ baddbmm = addmm.variant(
         _batches_have_one_format,
         kit.same_format("left", "out"),
         _adds_in_float,
-        _addend_suits_one_kernel,
+        kit.provide("total", _plan_one_kernel),
         _READABLE_FORMATS,
     ],
     summary="beta * self + alpha * (batch1 @ batch2), for each matrix of a batch.",
@@ -330,7 +350,7 @@ def _plan_gemm(total: _Sum, product: Product, chip: kit.Chip) -> Product:
         _matrix_shapes,
         kit.provide("product", _plan_gemm),
     ],
-    fixed={"scales_lone_addend": True, "negligible": _EPSILON},
+    fixed=_USUAL_SUM,
     widens=False,
     masks="self",
     may_alias="self",
