@@ -114,8 +114,12 @@ def chunk_gated_delta_rule(
     lengths: Array,
     g: Array | None,
     scaleValue: float,
+    launch: kit.Launch,
 ) -> tuple[Array, Array]:
     """The gated delta rule over whole sequences, and their final states."""
+    if not lengths.all():  # chunk_gated_delta_rule_arch22.h, and that of the 950
+        given = f"actualSeqLengths[{(lengths == 0).argmax()}] is 0"
+        launch.warn_of_product(f"{given}; a card leaves that sequence's finalState undefined")
     out, state = np.zeros(value.shape, np.float32), state.astype(np.float32)
     g = np.zeros(beta.shape, np.float32) if g is None else g
     inputs = query, key, value, beta[..., None], g[..., None]

@@ -55,6 +55,12 @@ def _warn_of_strides(queryIn: TensorInfo, keyIn: TensorInfo, planning: kit.Plann
         warn_if_strided(planning, int(heeds_rows), each)
 
 
+def _warn_of_sections(sources: Array, chip: kit.Chip, planning: kit.Planning) -> None:
+    if chip.has_register_kernels and sources[-1] == 3:  # rope_with_sin_cos_cache_base_arch35.h
+        left = f"{chip.family} reads three, and leaves the last one's angles undefined"
+        planning.warn_of_product(f"mropeSection has four sections; {left}")
+
+
 @op(
     "aclnnRopeWithSinCosCacheV2",
     "",
@@ -73,6 +79,7 @@ def _warn_of_strides(queryIn: TensorInfo, keyIn: TensorInfo, planning: kit.Plann
         _heads_fit,
         _positions_fit,
         _warn_of_strides,
+        _warn_of_sections,
         kit.keeps_format("queryIn", "queryOut"),
         kit.keeps_format("keyIn", "keyOut"),
     ],
