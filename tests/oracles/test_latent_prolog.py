@@ -10,6 +10,8 @@ from support.library import Acl
 from support.low_bits import E4M3, E8M0, HIF8, Tensor, held, largest, mx, nearest
 from support.named_calls import Unwritten, fetched, run
 
+from aclnn_emu._ops.attention import latent_prolog
+
 HIDDEN, RANK, HEADS, WIDTH, LATENT, ROPE, TOKENS, BLOCK = 1024, 1536, 2, 128, 512, 64, 18, 16
 NARROW = "BF16", "INT8", "INT8", E4M3, E4M3, HIF8  # by weightQuantMode
 SHAPES = {
@@ -215,6 +217,31 @@ def test_prolog(version, weights, cache, layout, tokens):
         assert_like(found[slots[slots >= 0]], rows[slots >= 0])
         assert (np.delete(found, slots[slots >= 0], 0) == 1).all()
     assert acl.rules == []
+
+
+@pytest.mark.parametrize(
+    ("weights", "least", "ends", "warns"),
+    [
+        (3, TOKENS, [9, 18], True),
+        (3, TOKENS, [16, 18], False),
+        (3, TOKENS, [18], False),
+        (3, TOKENS + 1, [9, 18], False),
+        (4, TOKENS, [9, 18], False),
+    ],
+)
+def test_sequences_that_a_large_prolog_joins(monkeypatch, weights, least, ends, warns):
+    """The sizes are scaled down: a card's would take gigabytes."""
+    for name, value in {"TOKENS": least, "HIDDEN": [HIDDEN], "HEADS": HEADS}.items():
+        monkeypatch.setattr(latent_prolog, f"_SPLIT_{name}", value)
+    acl, layer = Acl(soc="950"), Layer(3, weights, 0, (TOKENS,))
+    given = {
+        "kvCacheRef": Tensor("BF16", np.ones((2, BLOCK, 1, LATENT))),
+        "krCacheRef": Tensor("BF16", np.ones((2, BLOCK, 1, ROPE))),
+        "cacheIndexOptional": Tensor("INT64", [1, 0]),
+        "actualSeqLenOptional": Tensor("INT32", ends),
+    }
+    layer.run(acl, 3, cacheModeOptional="PA_BLK_BSND", **given)
+    assert ["sequences as one" in each["message"] for each in acl.findings] == [True] * warns
 
 
 @pytest.mark.parametrize(("weights", "version"), [(2, ""), (3, "V2"), (5, "V2")])

@@ -20,6 +20,7 @@ _EARLY = kit.dtypes("BF16 INT8")
 _VALUES = {"*": _EARLY, "950": _EARLY | kit.dtypes("FLOAT8_E4M3FN HIFLOAT8")}
 _SINCE_V3 = "ends", "clip", "normal", "normal_scale"
 _SCALES = {"*": _FLOAT, "950": _FLOAT | mx.E8M0}
+_SPLIT_TOKENS, _SPLIT_HIDDEN, _SPLIT_HEADS = 8192, (7168, 7680), 128  # mla_prolog_tiling.cpp
 
 
 def _product(
@@ -66,6 +67,18 @@ def _slots(index: Array | None, ends: Array | None, count: int, size: int, layou
         wanted = f"end at {count}, and need at most the {index.size} blocks of cacheIndexOptional"
         raise kit.device_error(f"the sequences of actualSeqLenOptional must {wanted}")
     return np.asarray(index.ravel()[entries] * size + within)
+
+
+def _warn_of_joined_sequences(
+    x: Array, heads: int, ends: Array, size: int, launch: kit.Launch
+) -> None:
+    """With MX weights, these sizes run kernel_mla_prolog_split_m.h, which skips the first end."""
+    is_split = len(x) >= _SPLIT_TOKENS and x.shape[1] in _SPLIT_HIDDEN and heads == _SPLIT_HEADS
+    if is_split and ends.size > 1 and ends[0] % size and ends[1] > ends[0]:
+        given = f"actualSeqLenOptional[0] is {ends[0]}, inside a block of {size}"
+        launch.warn_of_product(
+            f"{given}; at these sizes a card caches the first two sequences as one"
+        )
 
 
 def _optional(name: str, dtypes: kit.DTypes, alias: str) -> Input:
@@ -198,6 +211,8 @@ def mla_prolog(
         rows, is_nz = rows.view(cache.dtype), scheme.layout.endswith("NZ")
         return scattered("cacheIndex", slots, rows, info, view, is_nz, launch).reshape(cache.shape)
 
+    if scheme.weights == IN_MX and ends is not None and kv_cache.size:
+        _warn_of_joined_sequences(x, heads, ends, kv_cache.shape[1], launch)
     caches: list[Array | None] = [None, None]
     if kv_cache.size and scheme.cache == BY_TILE:
         caches[0] = stored(
