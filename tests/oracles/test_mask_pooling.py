@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import pytest
 import torch
 from support.differential import T, differential, oracle
 from support.library import Acl, int64s
@@ -37,6 +38,7 @@ def _gradient_case(shape, *window):
     return _image(*out.shape), _image(*shape, values=values), mask, *window
 
 
+UNSPECIFIED = ("operator.unspecified",)
 WINDOWS = [
     ((2, 2, 6, 7), [3, 2], [2, 2], [1, 1], [1, 1], True),
     ((2, 9, 8), [1, 2], [1], [0], [1], False),
@@ -50,14 +52,54 @@ test_against_pytorch = differential(
         _pooled,
         *((_image(*shape), *window) for shape, *window in WINDOWS),
         soc="A2",
+        warns=UNSPECIFIED,  # of the strided mask
     ),
     oracle(
         "aclnnMaxPool2dWithMaskBackward",
         _gradient,
         *(_gradient_case(*each) for each in WINDOWS),
         soc="A2",
+        warns=UNSPECIFIED,  # of the strided mask
     ),
 )
+
+
+test_the_910_pools_float_as_float16 = differential(
+    oracle(  # the first two are equal in FLOAT16
+        "aclnnMaxPool2dWithMask",
+        lambda x, *window: _pooled(x.half().double(), *window),
+        (_image(1, 2, 2, values=[1 + 2**-13, 1 + 2**-12, 0, 0]), [2], [2], [0], [1], False),
+        dtypes="FLOAT",
+        soc="910",
+        warns=UNSPECIFIED,
+    ),
+    oracle(
+        "aclnnMaxPool2dWithMaskBackward",
+        lambda grad, *others: _gradient(grad.half().double(), *others).half().double(),
+        _gradient_case(*WINDOWS[0]),
+        dtypes="FLOAT",
+        soc="910",
+        warns=UNSPECIFIED,
+    ),
+)
+
+
+@pytest.mark.parametrize(
+    ("soc", "side", "offset", "warning"),
+    [
+        ("A2", 5, 0, None),
+        ("A2", 5, 512, "ignores the offset"),
+        ("310P", 4, 0, None),
+        ("310P", 5, 0, "ceilMode adds a window"),
+    ],
+)
+def test_calls_that_a_card_gets_wrong(soc, side, offset, warning):
+    acl = Acl(soc=soc, checks="all")
+    x, out = (acl.tensor(np.ones((1, each, each), np.float32))[0] for each in (side, 3))
+    mask = acl.describe(acl.malloc(1024), (1, 4, 64), DType.INT8, offset=offset, storage=[1024])
+    window = [acl.aclCreateIntArray(int64s([each]), 1) for each in (2, 2, 1, 1)]
+    assert acl.run("aclnnMaxPool2dWithMask", x, *window, True, out, mask) == 0
+    assert [warning in each["message"] for each in acl.findings] == [True] * bool(warning)
 
 
 def test_the_gradient_reads_only_the_positions_in_the_mask():

@@ -19,7 +19,7 @@ from aclnn_emu._ops.image.max_pooling import (
     routed_gradient,
 )
 from aclnn_emu._ops.image.regions import CENTRED, OUT_LIKE_SELF, Pooling
-from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, op
 from aclnn_emu._ops.relabelling import format_fits
 from aclnn_emu._ops.spatial import Image
 
@@ -42,6 +42,29 @@ def _format_for_bits(self: TensorInfo, plan: Pooling, chip: kit.Chip) -> None:
         require_nchw(self, chip)
 
 
+def _mask_is_whole(indices: TensorInfo, planning: kit.Planning) -> None:
+    """aclnn_max_pool2d_with_indices*.cpp hand the kernel only the address of its storage."""
+    if indices.size and (indices.offset or not indices.is_contiguous):
+        planning.warn_of_product("a card ignores the offset and the strides of indices")
+
+
+def _last_window_on_310p(plan: Pooling, chip: kit.Chip, planning: kit.Planning) -> None:
+    """A limit that only the operator's page states."""
+    if chip.has_ported_kernels and any(
+        slide.rounds_up and (each.number - 1) * slide.stride < slide.padded - slide.reach
+        for each in plan.regions
+        if (slide := each.slide)
+    ):
+        found = "ceilMode adds a window that starts beyond the image"
+        planning.warn_of_product(f"{found}, which {chip.family} does not support")
+
+
+def _as_in_kernel(values: Array, chip: kit.Chip) -> Array:
+    """The 910 casts FLOAT to FLOAT16: aclnn_max_pool2d_with_indices*.cpp."""
+    keeps_float = chip.has_split_cores or chip.has_ported_kernels
+    return values if keeps_float else kit.rounded(values, DType.FLOAT16)
+
+
 @op(
     "aclnnMaxPool2dWithMask",
     "aclnn_max_pool2d_with_indices.h",
@@ -58,13 +81,17 @@ def _format_for_bits(self: TensorInfo, plan: Pooling, chip: kit.Chip) -> None:
         kit.given(kernel_image, "out"),
         _format_for_bits,
         format_fits("out"),
+        _mask_is_whole,
+        _last_window_on_310p,
     ],
     masks="self",
     products=kit.BEFORE_950,
 )
-def _with_mask(self: Array, plan: Pooling, indices: TensorInfo) -> tuple[Array, Array]:
+def _with_mask(
+    self: Array, plan: Pooling, indices: TensorInfo, chip: kit.Chip
+) -> tuple[Array, Array]:
     """Maximum over 2-D windows, and an opaque mask for the gradient."""
-    maxima, positions = maxima_and_positions(self, plan)
+    maxima, positions = maxima_and_positions(_as_in_kernel(self, chip), plan)
     if _window_area(plan) == 1:
         return maxima, np.full(indices.shape, -1, np.int8)
     mask = np.zeros(indices.size, np.int8)
@@ -106,12 +133,13 @@ def _positions_in(mask: Array, shape: Shape, launch: kit.Launch) -> Array:
         kit.given(kernel_image, "gradOutput"),
         _format_for_bits,
         format_fits("gradInput"),
+        _mask_is_whole,
     ],
     products=kit.FROM_910_TO_A3,
     exclusive=True,
 )
 def _with_mask_backward(
-    gradOutput: Array, indices: Array, plan: Pooling, launch: kit.Launch
+    gradOutput: Array, indices: Array, plan: Pooling, chip: kit.Chip, launch: kit.Launch
 ) -> Array:
     """The gradient of aclnnMaxPool2dWithMask."""
     if _window_area(plan) > 1:
@@ -122,4 +150,5 @@ def _with_mask_backward(
         places = rows.starts()[:, None] * columns.size + columns.starts()
         planes = np.broadcast_to(places, (*plan.image.outer, *places.shape))
         positions = plan.image.from_planes(planes)
-    return routed_gradient(gradOutput, positions, plan.image, launch)
+    sums = routed_gradient(_as_in_kernel(gradOutput, chip), positions, plan.image, launch)
+    return _as_in_kernel(sums, chip)
