@@ -1,7 +1,8 @@
+import pytest
 import torch
 import torch.nn.functional as F
 from support.differential import T, differential, oracle
-from support.library import int64s
+from support.library import Acl, int64s
 
 aten = torch.ops.aten
 
@@ -372,3 +373,74 @@ test_a2_ignores_channels_last = differential(
         warns=("operator.unspecified",),
     ),
 )
+
+
+def _shares_in_float16(grad, x):
+    return aten._adaptive_avg_pool2d_backward((grad / 4).half().double() * 4, x)
+
+
+test_adaptive_means_by_products = differential(
+    oracle(
+        "aclnnAdaptiveAvgPool2d",
+        lambda x, size: F.adaptive_avg_pool2d(x.half().double(), size),
+        (image(1, 2, 5, 4), [3, 2]),
+        dtypes="FLOAT",
+        soc="910",
+    ),
+    oracle(
+        "aclnnAdaptiveAvgPool2d",
+        F.adaptive_avg_pool2d,
+        (image(1, 2, 5, 4), [3, 2]),
+        dtypes="FLOAT",
+        soc="310P",
+    ),
+    oracle(
+        "aclnnAdaptiveAvgPool2dBackward",
+        _shares_in_float16,
+        (image(1, 2, 2, 3), image(1, 2, 4, 6)),
+        dtypes="FLOAT",
+        soc="310P",
+    ),
+)
+
+
+def _rules_of_gradient(soc, operator, side, pooled, *window):
+    """Of phase 1, for one square image."""
+    acl = Acl(soc=soc, checks="all")
+    grad, x, indices, out = (
+        acl.describe(acl.malloc(4 * size * size), (1, 1, size, size), dtype)
+        for size, dtype in ((pooled, "FLOAT"), (side, "FLOAT"), (pooled, "INT32"), (side, "FLOAT"))
+    )
+    options = [*(acl.aclCreateIntArray(int64s([each]), 1) for each in window), False]
+    assert acl.prepare(operator, grad, x, indices, *(options if window else ()), out)[0] == 0
+    return acl.rules
+
+
+@pytest.mark.parametrize(
+    ("side", "pooled", "kernel", "stride", "dilation", "warns"),
+    [
+        (33, 16, 2, 2, 2, True),
+        (35, 16, 3, 2, 2, True),
+        (31, 15, 2, 2, 2, False),  # another kernel
+        (33, 16, 3, 2, 1, False),
+        (34, 16, 2, 2, 3, False),  # the windows interleave
+    ],
+)
+def test_dilated_gradient_on_950(side, pooled, kernel, stride, dilation, warns):
+    window = kernel, stride, 0, dilation
+    rules = _rules_of_gradient("950", "aclnnMaxPool2dWithIndicesBackward", side, pooled, *window)
+    assert rules == ["operator.unspecified"] * warns
+
+
+@pytest.mark.parametrize(
+    ("soc", "side", "pooled", "warns"),
+    [
+        ("A2", 4100, 1000, True),
+        ("A2", 4100, 1025, False),
+        ("A2", 4096, 1000, False),
+        ("950", 4100, 1000, False),
+    ],
+)
+def test_adaptive_gradient_of_a_huge_image(soc, side, pooled, warns):
+    rules = _rules_of_gradient(soc, "aclnnAdaptiveMaxPool2dBackward", side, pooled)
+    assert rules == ["operator.unspecified"] * warns

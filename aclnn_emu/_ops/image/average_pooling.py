@@ -66,15 +66,40 @@ def _gradient(
     return along_axes([_sums(each, shares.dtype) for each in plan.regions], shares, transposed=True)
 
 
+def _is_global(plan: Pooling) -> bool:
+    return all(each.number == 1 for each in plan.regions)
+
+
 def _adaptive_gradient(
     gradOutput: Array, gradOutput_info: TensorInfo, plan: Pooling, launch: kit.Launch
 ) -> Array:
     """That of a global mean has a rounded factor: aclnn_adaptive_avg_pool*_backward.cpp."""
-    if any(each.number != 1 for each in plan.regions):
+    if not _is_global(plan):
         return _gradient(gradOutput, plan, False, 0, launch)
     launch.unused("self")
     factor = kit.rounded(np.float32(1 / math.prod(plan.image.size)), gradOutput_info.dtype)
     return np.broadcast_to(gradOutput * factor, plan.image.shape_with(plan.image.size))
+
+
+def _adaptive_planes(self: Array, plan: Pooling, chip: kit.Chip, launch: kit.Launch) -> Array:
+    """Without a kernel for it, aclnn_adaptive_avg_pool2d.cpp sums by products in FLOAT16."""
+    if not (chip.has_split_cores or chip.has_ported_kernels or _is_global(plan)):
+        self = cube_pooling.IN_HALVES.load(launch, "self", self)
+    return _means(self, plan, False, 0)
+
+
+def _adaptive_gradient_of_planes(
+    gradOutput: Array,
+    gradOutput_info: TensorInfo,
+    plan: Pooling,
+    chip: kit.Chip,
+    launch: kit.Launch,
+) -> Array:
+    """Before the A2, aclnn_adaptive_avg_pool2d_backward.cpp spreads it by products in FLOAT16."""
+    if chip.has_split_cores or _is_global(plan):
+        return _adaptive_gradient(gradOutput, gradOutput_info, plan, launch)
+    shares = gradOutput / _divisors(plan, False, 0, gradOutput.dtype)
+    return _gradient_on_cube(shares, plan, False, 1, cube_pooling.IN_HALVES, launch)
 
 
 def _means_on_cube(
@@ -330,7 +355,6 @@ def _copy_of_2d_gradient(gradOutput: TensorInfo, out: TensorInfo, chip: kit.Chip
             kit.require_result_format(gradOutput, out)
 
 
-_BY_COUNT = {"countIncludePad": False, "divisorOverride": 0}
 _SHARES, _SHARES_OF_GRADIENT = (
     kit.provide("plan", _shares),
     kit.provide("plan", _shares_of_gradient),
@@ -345,10 +369,9 @@ op(
     Input("self", kit.FLOATS, ranks=[3, 4]),
     kit.Ints("outputSize", lengths=[2]),
     Output("out"),
-    fixed=_BY_COUNT,
     checks=[*OUT_LIKE_SELF, kit.given(_planar_format, "self"), _SHARES, kit.done_if_empty("self")],
     summary="Mean over the 2-D regions that give outputSize.",
-)(_means)
+)(_adaptive_planes)
 
 op(
     "aclnnAdaptiveAvgPool3d",
@@ -356,7 +379,7 @@ op(
     Input("self", kit.FLOATS, ranks=[4, 5]),
     kit.Ints("outputSize", lengths=[3]),
     Output("out"),
-    fixed=_BY_COUNT,
+    fixed={"countIncludePad": False, "divisorOverride": 0},
     checks=[*OUT_LIKE_SELF, _volumes_not_empty, _volume_format, _SHARES],
     products=kit.SINCE_A2_AND_310P,
     summary="Mean over the 3-D regions that give outputSize.",
@@ -387,4 +410,4 @@ for _axes, _types in ((2, kit.FLOATS), (3, kit.ALL_FLOATS)):
         fixed={"axes": _axes},
         checks=[*_LIKE_SELF, *_OWN_CHECKS[_axes]],
         summary=f"The gradient of aclnnAdaptiveAvgPool{_axes}d.",
-    )(_adaptive_gradient)
+    )(_adaptive_gradient if _axes == 3 else _adaptive_gradient_of_planes)

@@ -18,7 +18,7 @@ _MOST_CHANNELS = 65535
 _SHORTEST_GLOBAL = 10
 _HALF_OVERFLOWS_AT = 65520
 _UPLOADS = "on a card it copies weights from the host"
-_IN_HALVES = Cube(as_float16=True, result=DType.FLOAT16)
+IN_HALVES = Cube(as_float16=True, result=DType.FLOAT16)
 
 
 def _kernel(plan: Pooling) -> Shape:
@@ -70,7 +70,7 @@ def forward(
     if self.dtype is DType.FLOAT and chip.has_split_cores and cubeMathType not in allowed:
         found = f"cubeMathType is {cubeMathType}"
         raise invalid(f"{found}; for FLOAT and these windows, {chip.family} requires 0 or 2")
-    return _IN_HALVES if cube.as_float16 else cube
+    return IN_HALVES if cube.as_float16 else cube
 
 
 def _is_global_gradient(plan: Pooling, divisorOverride: int) -> bool:
@@ -102,7 +102,7 @@ def backward(
         _require_fit(plan)
     planning.single_use_because = _UPLOADS
     if cubeMathType in (CubeMath.ALLOW_FP32_DOWN_PRECISION, CubeMath.USE_FP16):
-        return _IN_HALVES
+        return IN_HALVES
     if cubeMathType == CubeMath.USE_HF32 and chip.hf32_bits and not is_global:
         return Cube(fraction_bits=chip.hf32_bits)
     return EXACT

@@ -26,6 +26,8 @@ _INDICES = kit.dtypes("INT32 INT64")
 _WIDE_ON_950 = {"*": kit.dtypes("INT32"), "950": _INDICES}
 MAX_WINDOW = [*WINDOW, kit.Ints("dilation"), kit.Bool("ceilMode")]
 _LARGEST_INT32 = (1 << 31) - 1
+_EXACT_IN_FLOAT = 1 << 24
+_FEWEST_FOR_VECTORS = 256  # elements of a window, or windows of a plane
 
 
 def _in_order(plan: Pooling, axes: range) -> list[tuple[int, Regions]]:
@@ -433,6 +435,34 @@ def _halves_only_on_950(self: TensorInfo, chip: kit.Chip) -> None:
         raise invalid(f"self has dtype {self.dtype}; allowed on {chip.family}: FLOAT")
 
 
+def _meet_when_dilated(regions: Regions) -> bool:
+    """Whether windows that would be disjoint without dilation share an element."""
+    if (slide := regions.slide) is None:
+        return False
+    apart = math.lcm(-(-slide.kernel // slide.stride) * slide.stride, slide.dilation)
+    return apart < min(slide.reach, regions.number * slide.stride)
+
+
+def _dilation_on_950(plan: Pooling, planning: kit.Planning) -> None:
+    """max_pool_grad_nchw_tiling_common.cpp takes them for disjoint, and scatters them at once."""
+    if plan.image.has_channels_last or not any(map(_meet_when_dilated, plan.regions)):
+        return
+    area = math.prod(each.slide.kernel for each in plan.regions if each.slide)
+    if max(area, math.prod(each.number for each in plan.regions)) >= _FEWEST_FOR_VECTORS:
+        planning.warn_of_product("the 950 loses gradients where dilated windows share a maximum")
+
+
+def _positions_fit_float(
+    gradOutput: TensorInfo, image: Image, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    """adaptive_max_pool3d_grad_normal.h computes with the positions in FLOAT."""
+    if not chip.has_buffer_kernels or math.prod(image.size) <= _EXACT_IN_FLOAT:
+        return
+    if np.remainder(image.size, gradOutput.shape[-len(image.size) :]).any():
+        found = "self has images of over 2^24 elements, in regions that overlap"
+        planning.warn_of_product(f"{found}; {chip.family} may misplace their gradients")
+
+
 _SKIPS_EMPTY: list[kit.Function] = [
     kit.same_shape("gradOutput", "indices"),
     kit.same_shape("self", "gradInput"),
@@ -446,9 +476,10 @@ _declare_gradient(
     _same_planes,
     _halves_only_on_950,
     CENTRED,
-    kit.given(max_windows, "gradOutput"),
+    kit.provide("plan", kit.given(max_windows, "gradOutput")),
     kit.provide("image", kit.given(kernel_image, "gradOutput")),
     format_fits("gradInput"),
+    _dilation_on_950,
 )
 _declare_gradient(
     "MaxPool3dWithArgmax",
@@ -472,6 +503,7 @@ _LIKE_INDICES: list[kit.Function] = [
     kit.same_format("self", "indices"),
     _positions_fit_before_950,
     *_SKIPS_EMPTY,
+    _positions_fit_float,
 ]
 _declare_gradient(
     "AdaptiveMaxPool2d", 2, _INDICES, *_LIKE_INDICES, _single_image_is_ncl, format_fits("gradInput")
