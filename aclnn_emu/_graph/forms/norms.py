@@ -68,7 +68,7 @@ def _instance_norm(g: Lowering, x: Value, gamma: Value, beta: Value, epsilon: fl
 
 def _channel_sums(g: Lowering, x: Value) -> Any:
     x = channels_first(g, x)
-    return g.BatchNormReduce(x, shape=x.shape[1:2], images=True)
+    return g.BatchNormReduce(x, shape=x.shape[1:2], dtype=DType.FLOAT, images=True)
 
 
 def _gathered(g: Lowering, *arguments: Any) -> list[Value]:
