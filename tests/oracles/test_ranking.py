@@ -1,5 +1,7 @@
 """PyTorch leaves ties open, so positions come from its stable sort, as in the vendor's code."""
 
+import numpy as np
+import pytest
 import torch
 from support.differential import T, differential, oracle
 from support.movement import via_int64
@@ -92,5 +94,14 @@ test = differential(
         soc="A2",
     ),
     oracle("aclnnMedianDim", middle, *ALONG, signed_zeros=False),
-    oracle("aclnnNanMedianDim", nanmedian, *ALONG, signed_zeros=False),
+    oracle("aclnnNanMedianDim", nanmedian, *ALONG[:3], signed_zeros=False),
 )
+
+
+@pytest.mark.parametrize("keeps", [False, True])
+def test_a_scalar_is_its_own_median(acl, keeps):
+    """Apart, since a card takes no view of a larger tensor for its position."""
+    x, _ = acl.tensor(np.array(2.5, np.float32))
+    (out, at), (index, index_at) = (acl.tensor(np.ones((), each)) for each in ("f4", "i8"))
+    assert acl.run("aclnnNanMedianDim", x, 0, keeps, out, index) == 0
+    assert (acl.download(at, 1, "f4")[0], acl.download(index_at, 1, "i8")[0]) == (2.5, 0)
