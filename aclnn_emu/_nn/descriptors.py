@@ -3,6 +3,7 @@
 from typing import Any, ClassVar, NamedTuple
 
 from aclnn_emu._base.dtypes import DType
+from aclnn_emu._base.findings import Origin
 from aclnn_emu._base.handles import Handled
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.layout import Layout
@@ -16,9 +17,10 @@ class Descriptor(Handled):
 
 
 class Tensor(Descriptor):
-    __slots__ = ("layout", "address")
+    __slots__ = ("layout", "address", "rewritten_by")
     kind = "tensor"
     c_type = "aclTensor"
+    rewritten_by: Origin | None  # mostly unset; see rewriting.py
 
     def __init__(self, layout: Layout, address: int) -> None:
         self.layout = layout

@@ -22,7 +22,7 @@ from aclnn_emu._nn.parameters import invalid
 from aclnn_emu._nn.plans import Modes, Plan
 from aclnn_emu._nn.revisions import known_plans, plan_for
 from aclnn_emu._nn.staging import is_staged
-from aclnn_emu._runtime.blocks import READ, WRITE, Access
+from aclnn_emu._runtime.blocks import READ, Access
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import require_not_capturing
 from aclnn_emu._runtime.streams import Stream
@@ -88,10 +88,10 @@ def prepare(call: Call, operator: Operator, arguments: tuple[Any, ...]) -> Execu
         machine.product.soc,
     )
     plan = known_plans.get((operator, modes, decoded)) or plan_for(operator, modes, decoded)
-    if plan.redescribed:
-        tensors = (each for each in descriptors if isinstance(each, Tensor))
-        pairs = zip(tensors, plan.operands, strict=True)
-        next(each for each, operand in pairs if operand.mode & WRITE).layout = plan.redescribed
+    if plan.redescribed or plan.rewritten:
+        from aclnn_emu._nn.rewriting import rewrite  # most runs never ask
+
+        rewrite(call, plan, descriptors)
     for rule, message in plan.warnings:
         machine.report(Finding(rule, f"{operator.name}: {message}", [Party("called", call)]))
     workspace = plan.workspace if settings.workspace == "needed" else 0

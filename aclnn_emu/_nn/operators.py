@@ -321,7 +321,7 @@ class Operator:
         written = sum(operand.layout.nbytes for operand in operands if operand.mode & WRITE)
         workspace = usual_workspace(written) if planning.workspace is None else planning.workspace
         packed = frozenset(each.name for each in operands if each.layout.packing)
-        extras = planning.single_use_because, planning.redescribed, packed
+        extras = planning.single_use_because, planning.redescribed, planning.rewritten, packed
         size = sum(operand.layout.nbytes for operand in operands)
         is_long = self.is_reentrant and size >= _LONG_BYTES
         can_spare = planning.workspace is None and not self.options.get("max_workspace")

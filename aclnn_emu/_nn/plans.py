@@ -43,6 +43,7 @@ class Planning:
         self.single_use_because = ""  # set if the executor cannot be made repeatable
         self.refusal = ""  # set if phase 2 fails, though phase 1 succeeds
         self.redescribed: Layout | None = None  # what the first output's descriptor becomes
+        self.rewritten: dict[str, str] = {}
         self.rebound: dict[str, Layout] = {}
         self._names = names
 
@@ -56,6 +57,11 @@ class Planning:
         """For a documented call that one product's kernel gets wrong, if the user chose that."""
         if self.modes.names_product:
             self.warn(OPERATOR_UNSPECIFIED, message)
+
+    def note_rewritten(self, tensor: TensorInfo, effect: str) -> None:
+        """A card changes this input's descriptor so that it does not serve again."""
+        if self.modes.names_product:
+            self.rewritten[tensor.name] = effect
 
     def rebind(self, name: str, layout: Layout) -> TensorInfo:
         """For a tensor whose bytes other arguments decide. The check provides the result."""
@@ -124,6 +130,7 @@ class Plan(NamedTuple):
     operands: list[Operand]
     single_use_because: str = ""
     redescribed: Layout | None = None
+    rewritten: Mapping[str, str] = {}  # by operand, what a card does to its descriptor
     packed: frozenset[str] = frozenset()  # the operands that have a packing
     is_long: bool = False  # it is worth giving up the machine's lock for
     can_spare_workspace: bool = False  # it asks for one only to exercise the caller

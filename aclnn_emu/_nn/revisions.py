@@ -44,7 +44,7 @@ class _Recording(Planning):
 
     def effects(self) -> object:
         extras = self.single_use_because, self.refusal, self.redescribed, dict(self.rebound)
-        return self.workspace, len(self.warnings), extras
+        return self.workspace, len(self.warnings), len(self.rewritten), extras
 
     def evaluate(self, step: Step, values: dict[str, Any]) -> Any:
         inputs, before = {name: values[name] for name in step.needs}, self.effects()

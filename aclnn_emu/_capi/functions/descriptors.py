@@ -80,7 +80,7 @@ def aclInitTensor(
     steps = read(call, "stride", strides, len(sizes)) if strides else None
     stored = new_or_kept("storageDims", storage, storage_rank, tensor.layout.storage_shape)
     tensor.layout = layout_of(sizes, steps, offset, dtype, form, stored)
-    tensor.address = data or tensor.address
+    tensor.address, tensor.rewritten_by = data or tensor.address, None
 
 
 @_CREATES

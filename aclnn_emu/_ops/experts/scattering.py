@@ -86,6 +86,7 @@ def _oriented(
     if not (is_tiled or is_950):
         message = f"{weight.name} has dtype INT4; its values must come in INT32, eight to each"
         ARGUMENTS.require(as_given(weight).dtype is DType.INT32, message)
+        planning.note_rewritten(weight, "relabels it as INT4")
     elif not is_950:
         require_tile_storage(weight)
         ARGUMENTS.require(not weight.is_transposed, f"{weight.name} cannot be a transposed view")

@@ -81,6 +81,14 @@ def _adaptive_gradient(
     return np.broadcast_to(gradOutput * factor, plan.image.shape_with(plan.image.size))
 
 
+def _note_relabelling(self: TensorInfo, plan: Pooling, planning: kit.Planning) -> None:
+    """aclnn_adaptive_avg_pool2d.cpp does that for a mean, and for the products of the 910."""
+    chip = planning.chip
+    has_kernel = (chip.has_split_cores or chip.has_ported_kernels) and not _is_global(plan)
+    if self.format != kit.ND and not (has_kernel or chip.has_register_kernels):
+        planning.note_rewritten(self, "relabels it as ND")
+
+
 def _adaptive_planes(self: Array, plan: Pooling, chip: kit.Chip, launch: kit.Launch) -> Array:
     """Without a kernel for it, aclnn_adaptive_avg_pool2d.cpp sums by products in FLOAT16."""
     if not (chip.has_split_cores or chip.has_ported_kernels or _is_global(plan)):
@@ -369,7 +377,13 @@ op(
     Input("self", kit.FLOATS, ranks=[3, 4]),
     kit.Ints("outputSize", lengths=[2]),
     Output("out"),
-    checks=[*OUT_LIKE_SELF, kit.given(_planar_format, "self"), _SHARES, kit.done_if_empty("self")],
+    checks=[
+        *OUT_LIKE_SELF,
+        kit.given(_planar_format, "self"),
+        _SHARES,
+        kit.done_if_empty("self"),
+        _note_relabelling,
+    ],
     summary="Mean over the 2-D regions that give outputSize.",
 )(_adaptive_planes)
 

@@ -141,6 +141,12 @@ def storage_names_tiles(left: TensorInfo, right: TensorInfo, chip: kit.Chip) -> 
         raise kit.refused(f"{given}; {chip.family} requires that of its tiles, {list(tiles)}")
 
 
+def note_turned_view(weight: TensorInfo, planning: kit.Planning) -> None:
+    """As aclnn_matmul.cpp and aclnn_quant_matmul_v4.cpp do with a weight in tiles."""
+    if weight.is_transposed and 1 not in weight.shape[-2:]:
+        planning.note_rewritten(weight, "swaps its last two sizes, and makes it dense")
+
+
 def _padded_sizes(tiles: Shape) -> Shape:
     *_, strips, count, rows, width = tiles
     return count * rows, strips * width

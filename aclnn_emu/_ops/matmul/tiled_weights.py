@@ -4,6 +4,7 @@ import math
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import DType, Input, TensorInfo, invalid
+from aclnn_emu._ops.matmul.multiplication import note_turned_view
 from aclnn_emu._ops.matmul.products import BATCH_CHECKS, HALVES, MATMUL_CHECKS, batch_matmul, matmul
 from aclnn_emu._ops.matmul.scaled_sums import addmm, is_bias, is_one_kernel
 
@@ -104,6 +105,7 @@ matmul.variant(
         _out_holds_product,
         *MATMUL_CHECKS,
         _out_is_not_cast,
+        kit.given(note_turned_view, "right"),
     ],
     products=kit.SINCE_A2_AND_310P,
     summary="Product of a matrix and a weight in FRACTAL_NZ.",

@@ -67,6 +67,7 @@ def _plain_scales(bias: TensorInfo | None, deqScale: TensorInfo | float) -> None
         *_MATRICES,
         _batches_match,
         kit.only_on(kit.A2_AND_A3, status=kit.Status.RUNTIME_ERROR),
+        lambda deqScale, planning: planning.note_rewritten(deqScale, "gives it four dimensions"),
     ],
     if_null=kit.Status.INNER_NULLPTR,
     products=kit.A2_AND_A3,

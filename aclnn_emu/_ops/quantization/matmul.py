@@ -7,6 +7,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.matmul.multiplication import note_turned_view
 from aclnn_emu._ops.microscaling.blocks import spread
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.microscaling.scales import E8M0, unpaired
@@ -152,6 +153,7 @@ def quant_matmul(
 quant_matmul.variant(
     "aclnnQuantMatmulWeightNz",
     header="aclnn_quant_matmul_weight_nz.h",
+    checks=[kit.given(note_turned_view, "x2"), *_CHECKS],
     fixed={"is_v5": False, "needs_tiles": True},
     summary="aclnnQuantMatmulV5 with x2 in FRACTAL_NZ.",
 )

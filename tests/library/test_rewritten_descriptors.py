@@ -1,0 +1,54 @@
+"""A card's phase 1 rewrites some inputs' descriptors, which then fail in a second call."""
+
+import pytest
+from support.error_cases import Caller, Case, _alternatives, changed
+from support.headers import operator_parameters
+from support.library import Acl, int64s
+
+TURNED = "@FRACTAL_NZ/strides[1,64]/storage"
+HALVES = "self=FLOAT16[2,64] out=FLOAT16[2,32] mat2=FLOAT16[64,32]"
+BYTES = "x1=INT8[3,64] out=FLOAT16[3,32] x2=INT8[64,32]"
+IMAGE = "self=FLOAT[1,1,2,2]@NCHW out=FLOAT[1,1,{0},{0}]@NCHW outputSize=[{0},{0}]"
+ROUTING = (
+    "x=INT8[6,192] w=INT32[2,192,16] scaleOptional=INT64[2,1,128] biasOptional=FLOAT[2,128] "
+    "pertokenScaleOptional,logitOptional=FLOAT[6] groupListOptional=INT64[2] "
+    "rowIndexOptional=INT64[6] y=FLOAT[3,128]"
+)
+
+
+def described(soc, operator, text):
+    caller = Caller(soc)
+    caller.acl = Acl(soc=soc)  # with the checks on
+    ((_, settings),) = _alternatives(text.split())
+    given = changed(Case("", operator, soc, {}), settings).arguments
+    parameters = operator_parameters()[operator].items()
+    return caller.acl, [caller._argument(kind, given.get(name), False) for name, kind in parameters]
+
+
+@pytest.mark.parametrize(
+    ("soc", "operator", "text", "warns"),
+    [
+        ("950", "aclnnMatmulWeightNz", f"{HALVES}{TURNED}[4,2,16,16]", True),
+        ("950", "aclnnMatmulWeightNz", f"{HALVES}@FRACTAL_NZ/storage[2,4,16,16]", False),
+        ("A2", "aclnnQuantMatmulWeightNz", f"{BYTES}{TURNED}[2,2,16,32] x2Scale=UINT64[32]", True),
+        ("A2", "aclnnQuantMatmulV2", f"{BYTES} deqScale=UINT64[32]", True),
+        ("A2", "aclnnAdaptiveAvgPool2d", IMAGE.format(1), True),
+        ("A2", "aclnnAdaptiveAvgPool2d", IMAGE.format(2), False),
+        ("950", "aclnnAdaptiveAvgPool2d", IMAGE.format(1), False),
+        ("A2", "aclnnGroupedMatmulFinalizeRouting", ROUTING, True),
+    ],
+)
+def test_only_the_second_call_warns(soc, operator, text, warns):
+    acl, arguments = described(soc, operator, text)
+    assert (acl.prepare(operator, *arguments)[0], acl.rules) == (0, [])
+    assert acl.prepare(operator, *arguments)[0] == 0
+    assert acl.rules == ["operator.unspecified"] * warns
+
+
+def test_a_descriptor_that_is_initialised_again_is_new():
+    acl, arguments = described("A2", "aclnnAdaptiveAvgPool2d", IMAGE.format(1))
+    shape = int64s([1, 1, 2, 2])
+    for _ in range(2):
+        assert acl.prepare("aclnnAdaptiveAvgPool2d", *arguments)[0] == 0
+        acl.ok("aclInitTensor", arguments[0], shape, 4, 0, None, 0, 0, shape, 4, None)
+    assert acl.rules == []
