@@ -51,6 +51,11 @@ def _plain_scales(bias: TensorInfo | None, deqScale: TensorInfo | float) -> None
     require_untiled(bias, deqScale if isinstance(deqScale, TensorInfo) else None)
 
 
+def _note_reshaping(deqScale: TensorInfo | float, planning: kit.Planning) -> None:
+    if isinstance(deqScale, TensorInfo):  # aclnn_quant_matmul.cpp
+        planning.note_rewritten(deqScale, "gives it four dimensions")
+
+
 @op(
     "aclnnQuantMatmulV2",
     "aclnn_quant_matmul.h",
@@ -67,7 +72,7 @@ def _plain_scales(bias: TensorInfo | None, deqScale: TensorInfo | float) -> None
         *_MATRICES,
         _batches_match,
         kit.only_on(kit.A2_AND_A3, status=kit.Status.RUNTIME_ERROR),
-        lambda deqScale, planning: planning.note_rewritten(deqScale, "gives it four dimensions"),
+        _note_reshaping,
     ],
     if_null=kit.Status.INNER_NULLPTR,
     products=kit.A2_AND_A3,
