@@ -39,12 +39,13 @@ from support.quantized import (
 )
 
 BF16, INT32 = "BF16", "INT32"
+UNSPECIFIED = ["operator.unspecified"]
 _TENSORS = "x1Scale", "x2Scale", "yScale", "x1Offset", "x2Offset", "yOffset", "bias"
 
 
-def matmul(x1, x2, out, *, swaps=(False, False), group=0, soc="A2", **tensors):
+def matmul(x1, x2, out, *, swaps=(False, False), group=0, soc="A2", rules=(), **tensors):
     name = "aclnnQuantMatmulWeightNz" if "form" in x2.layout else "aclnnQuantMatmulV5"
-    call(name, x1, x2, *map(tensors.get, _TENSORS), *swaps, group, out, soc=soc)
+    call(name, x1, x2, *map(tensors.get, _TENSORS), *swaps, group, out, soc=soc, rules=rules)
 
 
 def test_sums_are_exact_beyond_the_precision_of_float32():
@@ -79,7 +80,8 @@ def test_layouts(layout):
     rows, columns, out = positive(3), positive(40, about=0.01), like(F16, x1 @ x2)
     left = as_words(Tensor(INT4, x1)) if dtype == WORDS else Tensor(dtype, x1)
     scales = {"x1Scale": Tensor(F32, rows), "x2Scale": Tensor(F32, columns)}
-    matmul(left, stored(x2), out, swaps=(False, swaps), **scales)
+    rules = UNSPECIFIED * (dtype != INT8)  # A2 has no kernel for such a batch
+    matmul(left, stored(x2), out, swaps=(False, swaps), rules=rules, **scales)
     assert_close(out, x1 @ x2 * np.outer(rows, columns))
 
 
@@ -111,6 +113,50 @@ def test_packed_scales(dtype):
     offset = Tensor(F32, offsets) if dtype == INT8 else None
     call("aclnnQuantMatmulV3", *given, offset, Tensor(INT32, bias), False, False, out, soc="310P")
     (assert_close if dtype == F16 else assert_nearest)(out, (x1 @ x2 + bias) * scales + offsets)
+
+
+@pytest.mark.parametrize("soc", ["A2", "310P", "950"])
+@pytest.mark.parametrize(
+    ("left", "right", "is_mispaired"),
+    [((2, 1), (2, 3), True), ((2, 3), (2, 1), True), ((1, 3), (2, 3), False), ((2, 3), (), False)],
+)
+def test_only_the_950_broadcasts_inner_axes_of_a_batch(left, right, is_mispaired, soc):
+    x1, x2, scales = whole(*left, 3, 8), whole(*right, 8, 5), positive(5, dtype=F16, about=0.005)
+    out, rules = like(F16, x1 @ x2), UNSPECIFIED * (is_mispaired and soc != "950")
+    matmul(Tensor(INT8, x1), Tensor(INT8, x2), out, x2Scale=packed(scales), soc=soc, rules=rules)
+    assert_close(out, x1 @ x2 * scales)
+
+
+@pytest.mark.parametrize(
+    ("version", "rows", "count", "dtype", "is_faulty"),
+    [
+        ("V3", (1024,), 5, F16, False),
+        ("V5", (1023,), 1, INT8, False),
+        ("V5", (1024,), 5, F16, True),
+        ("V3", (1, 1024), 5, F16, True),
+        ("V3", (1024,), 1, F16, True),
+        ("V3", (1024,), 5, INT8, True),
+    ],
+)
+def test_many_rows_with_a_bias_on_the_310p(version, rows, count, dtype, is_faulty):
+    x1, x2, bias, scales = whole(*rows, 8), whole(8, 5), whole(5), np.full(count, 2.0**-10)
+    operands, out = (Tensor(INT8, x1), Tensor(INT8, x2)), like(dtype, x1 @ x2)
+    scale, addend = packed(scales), Tensor(INT32, bias)
+    options = {"soc": "310P", "rules": UNSPECIFIED * is_faulty}
+    if version == "V5":
+        matmul(*operands, out, x2Scale=scale, bias=addend, **options)
+    else:
+        call("aclnnQuantMatmulV3", *operands, scale, None, addend, False, False, out, **options)
+    (assert_close if dtype == F16 else assert_nearest)(out, (x1 @ x2 + bias) * scales)
+
+
+@pytest.mark.parametrize("offset", [3, 4])
+def test_a_weight_only_product_applies_just_the_packed_offset(offset):
+    given = Tensor(F16, [[2]]), Tensor(INT8, [[5]]), Tensor(F16, [1]), None
+    quantizing, out = (packed([1.0], np.array([3])), Tensor(F32, [offset])), output(INT8, 1, 1)
+    options = {"soc": "A2", "rules": UNSPECIFIED * (offset != 3)}
+    call("aclnnWeightQuantBatchMatmulV2", *given, *quantizing, None, 0, out, **options)
+    assert out.values.item() == 2 * 5 + 3
 
 
 def test_an_offset_beside_scales_for_tokens_has_no_effect():

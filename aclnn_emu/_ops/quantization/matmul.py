@@ -11,7 +11,7 @@ from aclnn_emu._ops.matmul.multiplication import note_turned_view
 from aclnn_emu._ops.microscaling.blocks import spread
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.microscaling.scales import E8M0, unpaired
-from aclnn_emu._ops.quantization import matmul_checks, matmul_limits, matmul_operands
+from aclnn_emu._ops.quantization import matmul_checks, matmul_faults, matmul_limits, matmul_operands
 from aclnn_emu._ops.quantization.casts import FLOAT8, INTEGERS
 from aclnn_emu._ops.quantization.declaring import (
     FLOAT,
@@ -25,8 +25,8 @@ from aclnn_emu._ops.quantization.operands import require_untiled
 from aclnn_emu._ops.quantization.packed import (
     PACKED_SCALES,
     cube_scale,
-    unpacked_offset,
     unpacked_scale,
+    warn_unless_packed,
 )
 from aclnn_emu._ops.quantization.products import (
     dequantized,
@@ -68,12 +68,6 @@ def _as_grid(scale: Array, info: TensorInfo, swaps: bool, k_axis: int) -> Array:
     return unpacked_scale(scale.mT if swaps else scale)
 
 
-def _warn_unless_packed(offset: Array, words: Array, launch: kit.Launch) -> None:
-    if (abs(offset.clip(-256, 255) - unpacked_offset(words)) > 0.5).any():
-        message = "the offset is not the one in the packed scale, and only that one is applied"
-        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
-
-
 @op(
     "aclnnQuantMatmulV5",
     "aclnn_quant_matmul_v5.h",
@@ -93,7 +87,7 @@ def _warn_unless_packed(offset: Array, words: Array, launch: kit.Launch) -> None
     kit.Value("groupSize"),
     Output("out", kit.FLOATS | kit.dtypes("INT8 INT32"), ranks=_RANKS, any_shape=True),
     fixed={"is_v5": True, "needs_tiles": False},
-    checks=_CHECKS,
+    checks=[*_CHECKS, matmul_faults.report],
     products=kit.SINCE_A2_AND_310P,
 )
 def quant_matmul(
@@ -146,14 +140,14 @@ def quant_matmul(
     if out.dtype is not DType.INT8:
         return dequantized(sums, None, cube_scale(x2Scale))
     if x2Offset is not None:
-        _warn_unless_packed(x2Offset, x2Scale, launch)
+        warn_unless_packed(x2Offset, x2Scale, launch)
     return requantized(sums, x2Scale)
 
 
 quant_matmul.variant(
     "aclnnQuantMatmulWeightNz",
     header="aclnn_quant_matmul_weight_nz.h",
-    checks=[kit.given(note_turned_view, "x2"), *_CHECKS],
+    checks=[kit.given(note_turned_view, "x2"), *_CHECKS, matmul_faults.report],
     fixed={"is_v5": False, "needs_tiles": True},
     summary="aclnnQuantMatmulV5 with x2 in FRACTAL_NZ.",
 )

@@ -39,6 +39,12 @@ def unpacked_offset(words: Array) -> Array:
     return (words.view(np.int64) << 18 >> 55).astype(np.float32)
 
 
+def warn_unless_packed(offset: Array, words: Array, launch: kit.Launch) -> None:
+    if (abs(offset.clip(-256, 255) - unpacked_offset(words)) > 0.5).any():
+        message = "the offset is not the one in the packed scale, and only that one is applied"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
 def int4_to_bytes(values: Array) -> Array:
     """Along the last axis."""
     return storage.pack(codes.encode(values, DType.INT4), 4).view(np.int8)

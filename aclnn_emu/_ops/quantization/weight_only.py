@@ -13,7 +13,7 @@ from aclnn_emu._ops.quantization.operands import (
     as_matrices,
     require_untiled,
 )
-from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_scale
+from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_scale, warn_unless_packed
 from aclnn_emu._ops.quantization.products import expanded_product, requantized
 
 _HALVES = kit.dtypes("FLOAT16 BF16")
@@ -358,9 +358,11 @@ def weight_quant_batch_matmul(
     scale: Array,
     offset: Array | None,
     quant_scale: Array | None,
+    quant_offset: Array | None,
     bias: Array | None,
     group: int,
     is_swapped: bool,
+    launch: kit.Launch,
 ) -> Any:
     """x @ ((weight + offset) * scale) + bias, with a scale for the tensor, a channel or a group."""
     if is_swapped:
@@ -368,7 +370,11 @@ def weight_quant_batch_matmul(
     y = expanded_product(x, weight, unpacked_scale(scale), offset, group)
     if bias is not None and bias.size:
         y += kit.widened(bias)
-    return y if quant_scale is None else requantized(y, quant_scale)
+    if quant_scale is None:
+        return y
+    if quant_offset is not None:
+        warn_unless_packed(quant_offset, quant_scale, launch)
+    return requantized(y, quant_scale)
 
 
 weight_quant_batch_matmul.variant(
