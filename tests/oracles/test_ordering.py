@@ -59,7 +59,7 @@ def unique_consecutive(x, returns_inverse, returns_counts, dim):
 
 def unique_dim(x, is_sorted, returns_inverse, dim):
     values, inverse, counts = torch.unique(x, True, True, True, dim)
-    return values, if_asked(returns_inverse, inverse), counts
+    return values, inverse if returns_inverse else torch.tensor([1]), counts
 
 
 def histc(x, bins, low, high):
@@ -115,6 +115,7 @@ test = differential(
         (T(), True, True),
         outputs=(T(12), None),
         soc="A2",
+        warns=["operator.unspecified"],  # of the strided outputs
     ),
     oracle("aclnnUnique", unique, (NANS, True, False), dtypes="FLOAT BF16"),
     oracle(
@@ -124,6 +125,7 @@ test = differential(
         (REPEATS, True, False, True),
         outputs=(T(12), None, T(12)),
         soc="A2",
+        warns=["operator.unspecified"],  # of the strided outputs
     ),
     oracle("aclnnUnique2", unique2, (REPEATS, True, False, False), dtypes="FLOAT"),
     oracle(

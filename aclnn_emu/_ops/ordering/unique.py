@@ -7,10 +7,12 @@ import numpy as np
 
 from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
+from aclnn_emu._ops.attention.strided_views import warn_if_strided
+from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 
 _COMPARED = kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED
 _INT64 = kit.dtypes("INT64")
+_ONLY_ON_CPU = kit.dtypes("DOUBLE BOOL") | kit.COMPLEX
 _FLATTENED = 1000  # as dim
 
 Groups = tuple[Array, Array, Array]  # the distinct items, each item's group, each group's size
@@ -62,19 +64,37 @@ def _values_are_not_cast(self: TensorInfo, valueOut: TensorInfo) -> None:
 
 
 def _runs_on_cpu(self: TensorInfo, chip: kit.Chip) -> bool:
-    return not chip.has_register_kernels or self.dtype in (DType.DOUBLE, DType.BOOL)
+    return not chip.has_register_kernels or self.dtype in _ONLY_ON_CPU
 
 
-def _copies_find_room(
+def _warn_of_strides(
     returnInverse: bool,
     returnCounts: bool,
+    valueOut: TensorInfo,
+    inverseOut: TensorInfo,
+    countsOut: TensorInfo | None,
+    planning: kit.Planning,
+) -> None:
+    """The kernel gets the outputs themselves, and no copy follows it."""
+    inverse, counts = inverseOut if returnInverse else None, countsOut if returnCounts else None
+    warn_if_strided(planning, 0, valueOut, inverse, counts)
+
+
+def _check_views(
+    returnInverse: bool,
+    returnCounts: bool,
+    valueOut: TensorInfo,
     inverseOut: TensorInfo,
     countsOut: TensorInfo | None,
     runs_on_cpu: bool,
+    planning: kit.Planning,
 ) -> None:
-    """For its last copies, aclnn_unique2.cpp takes views and storage to have one shape."""
+    """Off the AI CPU, aclnn_unique2.cpp copies two results, taking views to be their storage."""
     if runs_on_cpu:
+        gives_inverse = returnInverse or returnCounts
+        _warn_of_strides(gives_inverse, returnCounts, valueOut, inverseOut, countsOut, planning)
         return
+    warn_if_strided(planning, 0, valueOut)
     if (
         returnInverse
         and not inverseOut.is_contiguous
@@ -104,7 +124,7 @@ def _copies_find_room(
         kit.done_if_empty("self"),
         _values_are_not_cast,
         kit.provide("runs_on_cpu", _runs_on_cpu),
-        _copies_find_room,
+        _check_views,
     ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
@@ -154,14 +174,24 @@ def _axis_unless_flattened(self: TensorInfo, dim: int) -> int | None:
         kit.same_dtype("self", "valueOut"),
         kit.provide("dim", _axis_unless_flattened),
         kit.done_if_empty("self"),
+        kit.provide("runs_on_cpu", _runs_on_cpu),
+        _warn_of_strides,
     ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
 def unique_consecutive(
-    self: Array, returnInverse: bool, returnCounts: bool, dim: int | None
+    self: Array,
+    returnInverse: bool,
+    returnCounts: bool,
+    dim: int | None,
+    runs_on_cpu: bool,
+    launch: kit.Launch,
 ) -> tuple[Any, ...]:
     """Merges equal neighbours along an axis, or among all elements if dim is 1000."""
+    if dim is None and not (returnInverse or runs_on_cpu):
+        # The 950's kernel gives each unwanted output a shape too: unique_consecutive_apt.cpp.
+        launch.shapes.update(inverseOut=(1,), countsOut=(1,))
     if dim is None or not self.ndim:
         distinct, inverse, counts = _runs(self.ravel())
         inverse = inverse.reshape(self.shape)
@@ -181,11 +211,20 @@ def unique_consecutive(
     Output("valueOut", _COMPARED, resized=True),
     Output("inverseOut", _INT64, resized=True),
     Output("countsOut", _INT64, resized=True),
-    checks=[kit.same_dtype("self", "valueOut"), kit.done_if_empty("self")],
+    checks=[
+        kit.same_dtype("self", "valueOut"),
+        kit.done_if_empty("self"),
+        kit.provide("returnCounts", lambda: True),
+        _warn_of_strides,
+    ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
-def unique_dim(self: Array, returnInverse: bool, dim: int) -> tuple[Any, ...]:
+def unique_dim(
+    self: Array, returnInverse: bool, dim: int, chip: kit.Chip, launch: kit.Launch
+) -> tuple[Any, ...]:
     """The distinct slices along one axis, where each slice is among them, and their counts."""
+    if chip.has_register_kernels and not returnInverse:
+        launch.shapes["inverseOut"] = (1,)  # unique_dim_kernel.h
     distinct, inverse, counts = _groups(np.moveaxis(self, dim, 0))
     return np.moveaxis(distinct, 0, dim), inverse if returnInverse else None, counts
