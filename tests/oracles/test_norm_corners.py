@@ -41,16 +41,19 @@ def test_quantized_batch_norm_rounds_ties_away_from_zero(acl):
     assert acl.download(addresses[1], 4, np.int8).tolist() == [1, 3, -1, -3]
 
 
-@pytest.mark.parametrize(("soc", "expected"), [("A2", 2), ("950", np.nan)])
-def test_the_running_variance_after_a_single_sample(soc, expected):
+@pytest.mark.parametrize(
+    ("soc", "size", "expected"),
+    [("A2", 63, 2), ("A2", 64, np.nan), ("310P", 64, 2), ("950", 63, np.nan)],
+)
+def test_the_running_variance_after_a_single_sample(soc, size, expected):
     acl = Acl(soc=soc)
     x, out, mean, saved_mean, saved = (
-        tensor(acl, np.ones(shape)) for shape in ((1, 64), (1, 64), 64, 64, 64)
+        tensor(acl, np.ones(shape)) for shape in ((1, size), (1, size), size, size, size)
     )
-    variance, address = acl.tensor(np.full(64, 4, "f4"))
+    variance, address = acl.tensor(np.full(size, 4, "f4"))
     inputs = x, None, None, mean, variance, True, 0.5, 0.1
     assert acl.run("aclnnBatchNorm", *inputs, out, saved_mean, saved) == 0
-    np.testing.assert_array_equal(acl.download(address, 64, "f4"), expected)
+    np.testing.assert_array_equal(acl.download(address, size, "f4"), expected)
 
 
 def test_the_950_limits_tiny_norms_exactly_and_spreads_nan(acl):
@@ -151,12 +154,55 @@ def test_the_310p_writes_no_statistics_of_one_image_in_32_groups(soc, expected, 
     np.testing.assert_array_equal(read_mean(), expected)
 
 
+@pytest.mark.parametrize(
+    ("positions", "dtype", "expected"),
+    [(8, "f4", UNWRITTEN), (16, "f2", UNWRITTEN), (49, "f2", UNWRITTEN), (1, "f4", 2)],
+)
+@pytest.mark.parametrize("name", ["aclnnGroupNorm", "aclnnGroupNormSilu"])
+def test_the_310p_writes_no_statistics_of_other_images(name, positions, dtype, expected):
+    acl, shape = Acl(soc="310P"), (2, 4, positions)
+    x, (out, read_out) = tensor(acl, np.full(shape, 2), dtype), output(acl, shape, dtype)
+    (mean, read_mean), (rstd, _) = output(acl, (2, 2), dtype), output(acl, (2, 2), dtype)
+    sizes = shape if name == "aclnnGroupNorm" else ()
+    assert (acl.run(name, x, None, None, *sizes, 2, 0.1, out, mean, rstd), acl.rules) == (0, [])
+    np.testing.assert_array_equal(read_out(), 0)
+    np.testing.assert_array_equal(read_mean(), expected)
+
+
+@pytest.mark.parametrize(
+    ("soc", "shape", "rules"),
+    [
+        ("310P", (1, 128, 196), WARNING),
+        ("310P", (1, 32, 24), WARNING),
+        ("310P", (1, 64, 24), []),
+        ("310P", (1, 64, 1), []),
+        ("310P", (2, 128, 196), []),
+        ("A2", (1, 128, 196), []),
+    ],
+)
+def test_the_kernel_for_one_image_is_reported_to_need_whole_blocks(soc, shape, rules):
+    acl, groups = Acl(soc=soc), (shape[0], 32)
+    outputs = (output(acl, each, "f2")[0] for each in (shape, groups, groups))
+    inputs = tensor(acl, np.ones(shape), "f2"), None, None, *shape, 32, 0.1
+    assert (acl.run("aclnnGroupNorm", *inputs, *outputs), acl.rules) == (0, rules)
+
+
 def test_that_kernel_is_reported_for_a_float_gamma():
     acl = Acl(soc="310P")
     x, gamma = tensor(acl, np.ones((1, 32, 16)), "f2"), tensor(acl, np.ones(32))
     outputs = (output(acl, shape, "f2")[0] for shape in ((1, 32, 16), (1, 32), (1, 32)))
     assert acl.run("aclnnGroupNormSilu", x, gamma, gamma, 32, 0.1, *outputs) == 0
     assert acl.rules == WARNING
+
+
+@pytest.mark.parametrize(
+    ("size", "dtype", "rules"), [(1, "f4", WARNING), (4, "f4", []), (1, "f2", [])]
+)
+def test_an_unwanted_swish_gradient_is_reported_to_need_room(acl, size, dtype, rules):
+    x, statistic, row = (tensor(acl, np.ones(each), dtype) for each in ((2, 4, 3), (2, 2), 4))
+    outputs = (output(acl, each, dtype)[0] for each in ((2, 4, 3), (4,), (size,)))
+    inputs = x, statistic, statistic, x, row, row, 2, None, 1.0, True, False
+    assert (acl.run("aclnnGroupNormSwishGrad", *inputs, *outputs), acl.rules) == (0, rules)
 
 
 def test_an_empty_batch_clears_even_the_unwanted_group_gradients_on_the_950(acl):

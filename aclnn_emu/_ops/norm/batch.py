@@ -23,6 +23,7 @@ from aclnn_emu._ops.reduction.axes import count_along
 _RUNNING = ("runningMean", "runningVar")
 _SAVED = ("saveMean", "saveInvstd")
 _FLOAT = kit.DType.FLOAT
+_MANY_CHANNELS = 64  # from here on the A2 trains with its newer kernel: aclnn_batch_norm.cpp
 
 
 def _per_channel(name: str) -> Input:
@@ -150,8 +151,9 @@ def batch_norm(
     if not training:
         return None, None, result, None, None
     count = count_along(input, axes)
-    # One sample gives NaN only on the 950: batch_norm_v3_full_reduce_tiling.cpp.
-    unbiased = variance * count / max(count - 1, 0 if chip.has_register_kernels else 1)
+    # In the newer kernel, one sample gives NaN: batch_norm_v3_full_reduce.h.
+    is_newer = chip.has_register_kernels or (chip.has_split_cores and mean.size >= _MANY_CHANNELS)
+    unbiased = variance * count / max(count - 1, 0 if is_newer else 1)
     return (
         ((1 - momentum) * old_mean + momentum * mean).ravel(),
         ((1 - momentum) * old_variance + momentum * unbiased).ravel(),

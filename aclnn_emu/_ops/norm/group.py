@@ -38,10 +38,24 @@ def _sizes_describe_self(self: TensorInfo, N: int, C: int, HxW: int, eps: float)
         raise invalid(f"self has format {self.format_name}; its channels must come second")
 
 
-def takes_inference_kernel(x: TensorInfo, group: int, chip: kit.Chip) -> bool:
-    """The 310P's, for diffusion models, which writes no statistics: group_norm_silu_sd.h."""
-    is_one_image = x.shape[0] == 1 and x.size > x.shape[1]
-    return chip.has_ported_kernels and is_one_image and group == 32 and x.dtype is DType.FLOAT16
+def omits_statistics(
+    x: TensorInfo, gamma: TensorInfo | None, group: int, planning: kit.Planning
+) -> bool:
+    """The 310P's kernels for images have no way to store them: group_norm_silu_b16.h."""
+    if not (planning.chip.has_ported_kernels and x.size):
+        return False
+    positions = math.prod(x.shape[2:])
+    if x.shape[0] > 1 or positions == 1 or group != 32 or x.dtype is not DType.FLOAT16:
+        return positions >= (8 if x.dtype is DType.FLOAT else 16)  # a block of 32 bytes
+    # One such image has a kernel of its own, for diffusion models: group_norm_silu_sd.h.
+    if gamma and gamma.dtype is DType.FLOAT:
+        planning.warn_of_product("gamma is FLOAT; for this shape a card reads it as FLOAT16")
+    if positions % 8 or x.size // group % 16:
+        planning.warn_of_product(
+            f"{x.name} is {x}; for one image in 32 groups, a card handles only channels of a "
+            "multiple of 8 elements, and groups of a multiple of 16"
+        )
+    return True
 
 
 def normalized_groups(
@@ -75,7 +89,7 @@ def normalized_groups(
         _sizes_describe_self,
         kit.same_format("self", "out"),
         kit.plain_format("self"),
-        kit.provide("infers", kit.given(takes_inference_kernel, x="self")),
+        kit.provide("infers", kit.given(omits_statistics, x="self")),
     ],
     may_alias=True,
 )

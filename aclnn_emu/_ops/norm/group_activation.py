@@ -8,7 +8,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.norm.checks import Wanted, require_float_or_like
-from aclnn_emu._ops.norm.group import group_norm_backward, normalized_groups, takes_inference_kernel
+from aclnn_emu._ops.norm.group import group_norm_backward, normalized_groups, omits_statistics
 
 _RANKS = range(2, 9)
 _MOST_IN_GROUP = 4000  # channels, in the gradient
@@ -55,7 +55,7 @@ _DTYPES = (
     kit.same_dtype("meanOut", "rstdOut"),
     kit.given(require_float_or_like, "x", "gamma", "beta"),
 )
-_INFERS = kit.provide("infers", takes_inference_kernel)
+_INFERS = kit.provide("infers", omits_statistics)
 
 
 @op(
@@ -84,13 +84,9 @@ def group_norm_silu(
     activates: bool,
     swishScale: float,
     infers: bool,
-    gamma_info: TensorInfo | None,
     chip: kit.Chip,
-    launch: kit.Launch,
 ) -> tuple[Array | None, ...]:
     """aclnnGroupNorm, then SiLU."""
-    if infers and gamma_info and gamma_info.dtype is kit.DType.FLOAT:  # group_norm_silu.cpp
-        launch.warn_of_product("gamma is FLOAT; for this shape a card reads it as FLOAT16")
     y, mean, rstd = normalized_groups(x, gamma, beta, group, eps)
     if chip.has_register_kernels and not x.size:  # both NaN: group_norm_silu_regbase_base.h
         mean = rstd
@@ -174,6 +170,16 @@ def _wanted(
     return wanted
 
 
+def _room_to_clear(
+    x: TensorInfo, dgammaOut: TensorInfo, dbetaOut: TensorInfo, planning: kit.Planning
+) -> None:
+    """FLOAT sums are added up in the outputs, which start as zeros: group_norm_swish_grad.h."""
+    for each in (dgammaOut, dbetaOut):
+        if each.dtype is kit.DType.FLOAT and each.size < x.shape[1]:
+            message = f"{each.name} is {each}; wanted or not, a card writes {x.shape[1]} elements"
+            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
 @op(
     "aclnnGroupNormSwishGrad",
     "",
@@ -193,6 +199,7 @@ def _wanted(
             "dy", "mean", "rstd", "x", "gamma", "beta", "dxOut", "dgammaOut", "dbetaOut"
         ),
         *kit.in_tiling(kit.not_empty("x"), kit.provide("wanted", _wanted)),
+        _room_to_clear,
         _channels_come_second,
     ],
     products=kit.SINCE_A2,
