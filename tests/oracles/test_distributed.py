@@ -101,6 +101,10 @@ def assert_close(found, wanted):
     torch.testing.assert_close(found.double(), wanted.double(), rtol=0, atol=slack)
 
 
+def warns(job, words):
+    return set(job.rules) == {"operator.unspecified"} and words in job.findings[0]["message"]
+
+
 def normal(dtype, *shape):
     return torch.randn(shape).to(dtype)
 
@@ -191,9 +195,11 @@ def test_all_gather_matmul(version, mode, addends, soc):
     inputs, lefts, rights, added = zip(*drawn(mode, addends), strict=True)
     rows = torch.cat([each["x1"] for each in inputs])
     outputs = [{"output": normal(HALF, SIZE * M, N), "gatherOut": torch.zeros_like(rows)}] * SIZE
-    found = run(
-        f"aclnnAllGatherMatmul{version}", [x | engine(soc) for x in inputs], outputs, soc=soc
-    )
+    given = f"aclnnAllGatherMatmul{version}", [x | engine(soc) for x in inputs], outputs
+    found = run(*given, soc=soc)
+    if mode is mx:
+        assert warns(found, "the MX scales of x1")
+        found = run(*given)  # for no product in particular
     for result, right, addend in zip(found, rights, added, strict=True):
         assert_close(result["output"], torch.cat(lefts) @ right + addend)
         assert torch.equal(result["gatherOut"].double(), rows.double())
@@ -202,9 +208,33 @@ def test_all_gather_matmul(version, mode, addends, soc):
 def test_all_gather_matmul_takes_a_weight_with_n_first_before_the_950():
     x1, x2 = normal(HALF, SIZE, M, 40), normal(HALF, N, 40)
     inputs = [{"x1": each, "x2": x2} | engine("A2") for each in x1]
-    outputs = [{"output": normal(HALF, SIZE * M, N), "gatherOut": normal(HALF, 0)}] * SIZE
+    outputs = [{"output": normal(HALF, SIZE * M, N), "gatherOut": 0 * x1.flatten(0, 1)}] * SIZE
     found = run("aclnnAllGatherMatmulV2", inputs, outputs, soc="A2")
     assert_close(found[0]["output"], x1.flatten(0, 1).double() @ x2.double().T)
+
+
+def test_the_a2_needs_room_for_the_gathered_rows():
+    outputs = [{"output": normal(HALF, SIZE * M, N), "gatherOut": normal(HALF, 0)}] * SIZE
+    job = run("aclnnAllGatherMatmulV2", [halves()[0] | engine("A2")] * SIZE, outputs, soc="A2")
+    assert warns(job, "gatherOut is empty")
+
+
+@pytest.mark.parametrize(("mode", "soc"), [(per_tensor, "950"), (per_token, "A2")])
+def test_only_the_950_scales_the_bias_of_a_scattered_product(mode, soc):
+    (operands, left, right), bias = mode(), 20 * torch.randn(N)
+    inputs = [operands | engine(soc) | {"bias": bias}] * SIZE
+    outputs = [{"output": normal(HALF, M // SIZE, N)}] * SIZE
+    found = run("aclnnMatmulReduceScatterV2", inputs, outputs, soc=soc)
+    added = bias * operands["x1Scale"] * operands["x2Scale"] if soc == "950" else bias
+    assert_close(torch.cat([each["output"] for each in found]), SIZE * (left @ right + added))
+
+
+def test_the_a2_drops_a_bias_beside_packed_scales_alone():
+    packed = torch.full((N,), 0.125).view(torch.int32).long()
+    given = per_channel()[0] | engine("A2") | {"x2Scale": packed, "bias": torch.ones(N)}
+    outputs = [{"output": normal(HALF, M // SIZE, N)}] * SIZE
+    job = run("aclnnMatmulReduceScatterV2", [given] * SIZE, outputs, soc="A2")
+    assert warns(job, "the bias is left out")
 
 
 @pytest.mark.parametrize(("version", "mode", "addends", "soc"), SEQUENCE_MODES)
@@ -239,6 +269,17 @@ def test_matmul_all_reduce(operator, mode, addends, dtype):
         assert_close(result["output"], sum(left @ right + added for _, left, right, added in ranks))
 
 
+def test_the_950_takes_a_column_of_scales_for_one_scale():
+    operands, left, _ = per_token()
+    name, outputs = "aclnnQuantMatmulAllReduceV5", [{"output": normal(HALF, M, N)}] * SIZE
+    found = run(name, [operands | {"x2Scale": torch.tensor([[0.25]])}] * SIZE, outputs, soc="950")
+    assert_close(found[0]["output"], SIZE * left @ operands["x2"].double() / 4)
+    as_views = {"x2": turned(operands["x2"].clone()), "x2Scale": scales(1, N)}
+    as_views["x2Scale"].given_strides = 1, 1
+    for column in {"x2Scale": scales(N, 1)}, as_views:
+        assert warns(run(name, [operands | column] * SIZE, outputs, soc="950"), "as a column")
+
+
 def test_sums_that_travel_as_int8_with_an_integer_bias():
     first, second = torch.full((N,), 0.125, dtype=HALF), torch.full((N,), 0.25, dtype=HALF)
     inputs, sent = [], 0
@@ -262,7 +303,7 @@ def after_float8(values):
 
 def test_sums_that_travel_as_float8():
     x1, x2 = small(E4M3, SIZE, M, K), small(E4M3, SIZE, K, 160)
-    given = {"x1Scale": torch.full((M,), 0.5), "x2Scale": torch.ones(160, 1), "commQuantMode": 1}
+    given = {"x1Scale": torch.full((M,), 0.5), "x2Scale": torch.ones(160), "commQuantMode": 1}
     inputs = [given | {"x1": left, "x2": right} for left, right in zip(x1, x2, strict=True)]
     found = run("aclnnQuantMatmulAllReduceV4", inputs, [{"output": torch.ones(M, 160)}] * SIZE)
     wanted = after_float8(sum(map(after_float8, x1.float() @ x2.float() / 2)))
@@ -283,7 +324,8 @@ def test_the_a2_ignores_scales_for_halves(operator):
     (operands, left, right), gathers = halves(), "Gather" in operator
     inputs = [operands | engine("A2") | {"x1Scale": scales(3), "x2Scale": scales(N)}] * SIZE
     wanted = (left @ right).repeat(SIZE, 1) if gathers else SIZE * left[: M // SIZE] @ right
-    outputs = [{"output": 0 * wanted.half(), "gatherOut": normal(HALF, 0)}] * SIZE
+    rows = normal(HALF, gathers * SIZE * M, K)
+    outputs = [{"output": 0 * wanted.half(), "gatherOut": rows}] * SIZE
     name = f"aclnn{operator}"
     assert set(run(name, inputs, outputs, soc="A2").rules) == {"operator.unspecified"}
     assert_close(run(name, inputs, outputs, soc="A2", checks="none")[0]["output"], wanted)
@@ -450,6 +492,15 @@ def test_rows_go_to_their_experts_and_back(version):
     for rank, found in enumerate(run(f"aclnnGroupedMatMulAlltoAllv{version}", inputs, outputs)):
         wanted = [x.double() @ weights[e].double().T for e, x in enumerate(tokens[rank])]
         assert_close(found["y"], torch.cat(wanted))
+
+
+def test_a_card_counts_the_rows_of_only_32_experts():
+    counts = [1] * (SIZE * 33)
+    given = {"gmmX": normal(HALF, len(counts), 8), "gmmWeight": normal(HALF, 33, 8, 8)}
+    given |= {"epWorldSize": SIZE, "sendCounts": counts, "recvCounts": counts}
+    outputs = [{"gmmY": 0 * given["gmmX"]}] * SIZE
+    job = run("aclnnAlltoAllvGroupedMatMul", [given] * SIZE, outputs, soc="950")
+    assert warns(job, "has 33 experts")
 
 
 @pytest.mark.parametrize("operator", ["AllReduce", "ReduceScatter"])

@@ -111,6 +111,8 @@ def transfer_fits(
         TILING.dtype(x1, products.MIXABLE, "with commQuantMode 1")
         by_token = x1Scale and x1Scale.rank == 1 and x2Scale.dtype in FLOAT
         TILING.require(by_token, "commQuantMode 1 needs FLOAT scales for tokens and channels")
+    elif sent_scale and summed_scale:
+        TILING.dtype(x1, [DType.INT8], f"with {sent_scale.name}")
     if bool(sent_scale) != bool(summed_scale):
         raise invalid("commQuantScale1Optional and commQuantScale2Optional go together")
     kit.require_same_dtype(output, sent_scale, summed_scale)
@@ -130,11 +132,20 @@ def any_scales_fit(
     x1Scale: TensorInfo | None,
     x2Scale: TensorInfo,
     blocks: Blocks | None,
+    chip: kit.Chip,
+    planning: kit.Planning,
 ) -> None:
     if not blocks:
         n = x2.shape[1]
+        whole = [(1,), (1, 1)] if chip.has_register_kernels else [(1,)]
         require_shape_among(x1Scale, [(math.prod(x1.shape[:-1]),)])
-        require_shape_among(x2Scale, [(1,), (n,), (1, n), (n, 1), (1, 1, n)])
+        require_shape_among(x2Scale, [*whole, (n,), (1, n), (n, 1), (1, 1, n)])
+        # quant_matmul_all_reduce_tiling_950.cpp sees a transposed view as it is stored.
+        is_turned = x2.is_transposed and x2Scale.strides == (1, x2Scale.shape[0])
+        last = x2Scale.shape[0 if is_turned else -1]
+        if chip.has_register_kernels and last == 1 < x2Scale.size:
+            message = f"x2Scale is stored as a column; on {chip.family} its first element"
+            planning.warn_of_product(f"{message} scales every channel, so give it shape [{n}]")
     elif blocks.is_mx:
         message = f"x1 is {x1}; the tiling takes MX scales for only one batch"
         ARGUMENTS.require(math.prod(x1.shape[:-2]) == 1, message)

@@ -22,6 +22,7 @@ _Optional = TensorInfo | None
 _ENGINE = limits.engines({"*": ["ai_cpu"], "950": ["ai_cpu", "ccu"]})
 _MOST_ROWS, _MOST_EXPERTS, _MOST_SHARED_DEPTH = 52428799, 256, 12288
 _CHOICES = range(2, 9)
+_COUNTED_EXPERTS = 32  # of a rank, in quant_grouped_matmul.h
 
 
 def _nulls_agree(
@@ -102,6 +103,17 @@ def _sizes_fit(
         TILING.within(f"n of {mmWeight.name}", mmWeight.shape[1], 1, LONGEST)
 
 
+def _experts_fit_kernel(gmmWeight: TensorInfo, planning: kit.Planning) -> None:
+    if (experts := gmmWeight.shape[0]) > _COUNTED_EXPERTS:
+        message = f"gmmWeight has {experts} experts; a card's kernel counts the rows of"
+        planning.warn_of_product(f"{message} at most {_COUNTED_EXPERTS}, and overruns that table")
+
+
+def _world_size(epWorldSize: int, group: Ranks) -> int:
+    """grouped_mat_mul_allto_allv_tiling.cpp"""
+    return group.size if epWorldSize == -1 and group.size else epWorldSize
+
+
 def _flag_has_a_weight(transMmWeight: bool, mmWeight: _Optional) -> None:
     TILING.require(mmWeight or not transMmWeight, "transMmWeight is true without mmWeightOptional")
 
@@ -158,8 +170,10 @@ _BEFORE: list[kit.Function] = [
     *_CHECKS,
     kit.given(_sizes_fit, "gmmX", "most_experts"),
     limits.rank_counts({"*": powers_of_two(8, 128), "950": powers_of_two(2, 256)}),
+    _experts_fit_kernel,
 ]
 _AFTER: list[kit.Function] = [
+    kit.provide("epWorldSize", _world_size),
     *_CHECKS,
     kit.given(_sizes_fit, "y", "most_experts"),
     _flag_has_a_weight,

@@ -113,6 +113,7 @@ def _scales_in_use(
     elif by_vectors:
         packed = {DType.INT64} if output.dtype is DType.FLOAT16 else set()
         scale = TILING.present(x2Scale, "x2Scale", reason)
+        ARGUMENTS.dtype(scale if x1.dtype is DType.INT4 else None, FLOAT, reason)
         TILING.dtype(scale, FLOAT | packed, f"for an output of {output.dtype}")
         require_shape_among(x1Scale, [x1.shape[:1], (x1.shape[0], 1)])
         require_shape_among(x2Scale, [x2.shape[1:], (1, x2.shape[1])])
@@ -199,6 +200,21 @@ def _gathered_blocks(x1: TensorInfo, x2: TensorInfo, blocks: Blocks | None) -> N
     TILING.require(x2.dtype is not DType.FLOAT4_E2M1 or x2.is_transposed, message)
 
 
+def _gathered_have_a_place(
+    gatherOut: TensorInfo,
+    blocks: Blocks | None,
+    by_vectors: bool,
+    chip: kit.Chip,
+    planning: kit.Planning,
+) -> None:
+    if blocks and blocks.is_mx and gatherOut.size:  # all_gather_quant_bmm.h
+        message = f"gatherOut is not empty, so on {chip.family} the MX scales of x1 are gathered"
+        planning.warn_of_product(f"{message} to an address that the kernel never sets")
+    if by_vectors and not gatherOut.size:  # all_gather_matmul_aiv_mode.h
+        message = f"gatherOut is empty, but on {chip.family} the gathered rows are written to it"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
 def _gathered_shapes(
     x1: TensorInfo,
     x2: TensorInfo,
@@ -242,6 +258,7 @@ _GATHERING: list[kit.Function] = [
     checks=[
         _ENGINE,
         *_GATHERING,
+        _gathered_have_a_place,
         limits.rank_counts(_RANKS),
         kit.read_as_dense("x1", "x1Scale", "x2Scale", on="A2 A3"),
     ],
@@ -352,11 +369,18 @@ def matmul_reduce_scatter(
     x1_info: TensorInfo,
     output: TensorInfo,
     group: Ranks,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array, None]:
     """The sum of all ranks' x1 @ x2 + bias, of which each rank gets a share of the rows."""
     if x1_info.dtype in HALVES:
         x1Scale = x2Scale = None
-    own = products.product(x1, x2, bias, x1Scale, x2Scale, blocks, scales_bias=False)
+    is_cube_only = x1Scale is None and x2Scale is not None and x2Scale.dtype == np.int64
+    if is_cube_only and bias is not None and bias.any():  # matmul_reduce_scatter_aiv_mode.h
+        message = f"on {chip.family} the bias is left out with an INT64 x2Scale and no x1Scale"
+        launch.warn_of_product(message)
+    scales_bias = chip.has_register_kernels  # mc2_quant_batch_matmul.h, unlike the page's formula
+    own = products.product(x1, x2, bias, x1Scale, x2Scale, blocks, scales_bias)
     return group.sum_and_scatter(products.as_stored(own, output)), None
 
 
