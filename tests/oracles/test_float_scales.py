@@ -98,6 +98,33 @@ def test_a_given_scale_turns_nan_into_zero():
     expect("aclnnQuantMax", inputs, (E4M3, [0, 448, 2]), ("BF16", [np.nan]))
 
 
+@pytest.mark.parametrize(
+    ("dtype", "peaks"), [("FLOAT16", [0, 65504, 0]), ("FLOAT", [np.nan, np.inf, 0])]
+)
+def test_the_maxima_of_groups_saturate_in_16_bits(dtype, peaks):
+    tensors = Tensor(dtype, [[np.nan], [np.inf]]), Tensor("FLOAT", [1] * 3)
+    inputs = *tensors, Tensor("INT64", [1, 2, 2]), "rint", DType[E4M3]
+    expect("aclnnGroupedQuantMax", inputs, (E4M3, [[0], [448]]), (dtype, peaks))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "size", "place", "is_missed"),
+    [
+        ("FLOAT", 5184, 40, True),  # shares of 96, whose last register fills 32 lanes
+        ("FLOAT", 5184, 70, False),
+        ("BF16", 5184, 40, False),  # shares of 128
+        ("BF16", 5190, 5130, True),  # the last share has 70
+        ("BF16", 5190, 5125, False),
+    ],
+)
+def test_a_maximum_that_a_card_overlooks_is_reported(dtype, size, place, is_missed):
+    x = np.where(np.arange(size) == place, -2, 1)
+    inputs = Tensor(dtype, x), Tensor("FLOAT", [1]), "rint", DType[E4M3]
+    outputs = like(E4M3, x), like(dtype, [0])
+    call("aclnnQuantMax", *inputs, *outputs, rules=["operator.unspecified"] * is_missed)
+    assert outputs[1].values == 2
+
+
 def test_hybrid_rounding_is_reported():
     inputs = Tensor("BF16", [1.0625]), Tensor("FLOAT", [1]), "hybrid", DType[HIF8]
     outputs = like(HIF8, [0]), like("BF16", [0])

@@ -97,6 +97,25 @@ def test_a_float_peak_is_cut_to_bf16_along_rows_and_rounded_down_columns(peak, b
         expect("aclnnDynamicMxQuant", (x, axis, "rint", DType[E2M1], 32, 2), *expected)
 
 
+@pytest.mark.parametrize(("algorithm", "most", "kept"), [(0, 0, 0), (2, 0, 0), (2, 8, 4)])
+def test_a_block_with_the_least_scale_may_get_zeros(algorithm, most, kept):
+    x, least = Tensor("BF16", np.full((2, 2), 2.0**-125)), np.full((2, 2), 2.0**-127)
+    y, attributes = (E2M1, np.full((2, 2), kept)), ("rint", DType[E2M1], 32, algorithm, most)
+    expect("aclnnDynamicMxQuantV2", (x, -1, *attributes), y, (E8M0, least[:, None]))
+    y = E2M1, np.full((2, 2), 4 if algorithm else 0)
+    inputs = x, Tensor("INT32", [2]), *attributes
+    expect("aclnnGroupedDynamicMxQuantV2", inputs, y, (E8M0, least[None]))
+
+
+def test_a_normalised_block_with_the_least_scale_gets_zeros():
+    tensors = Tensor("BF16", [[1, 1]]), Tensor("BF16", [2.0**-119] * 2), None
+    y, scales = like(E4M3, [[1, 1]]), like(E8M0, [[[1, 1]]])
+    attributes = 0, 0, "rint", DType[E4M3], False
+    call("aclnnRmsNormDynamicMxQuant", *tensors, *attributes, y, scales, None)
+    assert y.values.tolist() == [[0, 0]]
+    assert scales.values.tolist() == [[[2.0**-127] * 2]]
+
+
 def test_larger_blocks_and_a_low_bound():
     x = normal(4, 200) * [[0], [2**-8], [1], [16]]
     inputs = Tensor("BF16", x), -1, "rint", DType[E4M3], 96, 1, 0, 5.0
@@ -164,6 +183,22 @@ def test_back_to_floats(dtype, target):
     elements, scales = mx(normal(2, 3, 70, spread=4), dtype)
     inputs = Tensor(*elements), Tensor(*scales), -1, DType[target]
     expect("aclnnAntiMxQuant", inputs, (target, held(decoded(elements, scales), target)))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "target", "large", "invalid"),
+    [
+        (E4M3, "FLOAT16", 65504, 0),
+        (E2M1, "FLOAT16", 65504, 0),
+        (E4M3, "BF16", 2**22, 0),
+        (E2M1, "BF16", 2**22, np.nan),
+        (E4M3, "FLOAT", 2**22, np.nan),
+    ],
+)
+def test_a_cast_back_to_16_bits_saturates(dtype, target, large, invalid):
+    x, scales = Tensor(dtype, [[4, -4], [1, 1]]), Tensor(E8M0, [[[2**20, 1]], [[np.nan, 1]]])
+    expected = target, [[large, -large], [invalid, invalid]]
+    expect("aclnnAntiMxQuant", (x, scales, -1, DType[target]), expected)
 
 
 def _in_squares(values, dtype, scale_of, rounding="rint"):

@@ -141,6 +141,8 @@ def with_bf16_peaks(recipe: Recipe, *, cuts: bool = False) -> Recipe:
 
 
 ROUNDED_PEAKS = kit.provide("recipe", lambda recipe: with_bf16_peaks(recipe))
+# With scaleAlg 0, these kernels take the code 0 for a scale of 0: dynamic_mx_quant_tail_axis_fp8.h.
+FLUSHING = kit.provide("recipe", lambda recipe: recipe._replace(flushes=not recipe.limit))
 
 
 def width_is_multiple(factor: int) -> Callable[[TensorInfo], None]:

@@ -7,7 +7,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid,
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling.blocks import blocked_shape, maxima, spread
 from aclnn_emu._ops.microscaling.groups import grouped_shape, row_groups
-from aclnn_emu._ops.quantization.casts import FLOAT8, LIMITS, saturated
+from aclnn_emu._ops.quantization.casts import FLOAT8, LIMITS, saturated, saturated_float
 from aclnn_emu._ops.quantization.groups import groups_ending_at
 
 _RANKS = (2, 3)
@@ -16,6 +16,8 @@ _HEIGHTS = (1, 128, 256, 512)
 _WIDTH = kit.Value("colBlockSize", choices=(64, 128, 192, 256), alias="width")
 _HIFLOAT8_MAXIMA = (0, 15, 56, 224, 32768)
 _MOST_GROUPS = 384
+_CACHE_LINE, _BUFFER = 128, 246 * 1024  # in bytes
+_LANES = 64
 
 
 def _check_rounding(
@@ -184,6 +186,23 @@ _MAX_CHECKS: list[kit.Function] = [
 _LAST_MAX_CHECKS: list[kit.Function] = [kit.done_if_empty("x"), kit.has_kernel("950")]
 
 
+def _scaled(x: Array, scale: Array, y: TensorInfo) -> Array:
+    return saturated(np.nan_to_num(x * scale, copy=False), y.dtype)
+
+
+def _are_missed(places: Array, x: TensorInfo, cores: int) -> bool:
+    """Each core takes its share of x in tiles, and of a tile's maxima it keeps only the lanes
+    that the last register fills: quant_max_per_tensor_regbase.h.
+    """
+    width = 4 if x.dtype is DType.FLOAT else 2
+    line = _CACHE_LINE // width
+    share = -(-x.size // (line * cores)) * line
+    tile = _BUFFER // (2 * (width + 1)) // line * line
+    starts = places - places % share % tile
+    lengths = np.minimum(np.minimum(share - starts % share, x.size - starts), tile)
+    return bool(places.size and np.all((places - starts) % _LANES > (lengths - 1) % _LANES))
+
+
 @op(
     "aclnnQuantMax",
     "",
@@ -201,9 +220,19 @@ _LAST_MAX_CHECKS: list[kit.Function] = [kit.done_if_empty("x"), kit.has_kernel("
     ],
     products="950",
 )
-def quant_max(x: Array, scale: Array, y: TensorInfo) -> tuple[Array, Array]:
+def quant_max(
+    x: Array, scale: Array, y: TensorInfo, x_info: TensorInfo, launch: kit.Launch
+) -> tuple[Array, Array]:
     """x * scale in 8 bits, and the greatest magnitude of x, from which the next scale comes."""
-    return saturated(np.nan_to_num(x * scale, copy=False), y.dtype), np.abs(x).max(initial=0)
+    magnitudes = np.abs(x)
+    peak = magnitudes.max()
+    places = np.flatnonzero(magnitudes == peak)
+    if _are_missed(places, x_info, launch.machine.product.vector_cores):
+        launch.warn_of_product(
+            f"x is {x_info}; a card overlooks its greatest magnitude, {peak:g} at the flat index "
+            f"{places[0]}, and gives a smaller amax"
+        )
+    return _scaled(x, scale, y), peak
 
 
 def _check_groups(scale: TensorInfo, groupList: TensorInfo, amax: TensorInfo) -> None:
@@ -229,10 +258,11 @@ def _check_groups(scale: TensorInfo, groupList: TensorInfo, amax: TensorInfo) ->
     products="950",
 )
 def grouped_quant_max(
-    x: Array, scale: Array, groupList: Array, y: TensorInfo
+    x: Array, scale: Array, groupList: Array, y: TensorInfo, amax: TensorInfo
 ) -> tuple[Array, Array]:
     """aclnnQuantMax of each group along the first axis."""
     elements, peaks = np.empty_like(x), np.empty(scale.size, np.float32)
     for at, rows in enumerate(groups_ending_at("groupList", groupList.ravel(), len(x))):
-        elements[rows], peaks[at] = quant_max(x[rows], scale.flat[at], y)
-    return elements, peaks
+        elements[rows] = _scaled(x[rows], scale.flat[at], y)
+        peaks[at] = np.abs(x[rows]).max(initial=0)
+    return elements, saturated_float(peaks, amax.dtype)  # grouped_quant_max_regbase.h

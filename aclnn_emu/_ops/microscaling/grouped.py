@@ -48,6 +48,7 @@ _CHECKS: list[kit.Function] = [kit.only_on("950"), _check_grouped, mx.names_dtyp
         *_CHECKS,
         mx.provide_recipe("y", *mx.ATTRIBUTES, error=kit.refused, limits_e1m2=True),
         mx.ROUNDED_PEAKS,
+        mx.FLUSHING,
     ],
     products="950",
 )
@@ -64,7 +65,7 @@ grouped_mx_quant.variant(
     mx.elements_out("y", FLOAT8),
     header="aclnn_grouped_dynamic_mx_quant.h",
     fixed={"scaleAlg": 0, "dstTypeMax": 0},
-    checks=[*_CHECKS, mx.provide_recipe("y", *mx.ATTRIBUTES)],
+    checks=[*_CHECKS, mx.provide_recipe("y", *mx.ATTRIBUTES), mx.FLUSHING],
 )
 
 op(

@@ -80,6 +80,7 @@ _CHECKS: list[kit.Function] = [
     kit.has_kernel("950"),
     _check_tiling,
     mx.provide_recipe("yOut", "dstType", "roundMode", "scaleAlg", error=refused),
+    mx.FLUSHING,
 ]
 
 

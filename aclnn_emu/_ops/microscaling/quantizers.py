@@ -9,6 +9,7 @@ from aclnn_emu._ops.microscaling import scales
 from aclnn_emu._ops.microscaling.blocks import blocked_shape, maxima, spread
 from aclnn_emu._ops.microscaling.groups import quantized_both_ways
 from aclnn_emu._ops.microscaling.scales import BLOCK, OUTER_BLOCK, Recipe, quantized, scale_shape
+from aclnn_emu._ops.quantization.casts import saturated_float
 
 
 def _scale_shape(x: TensorInfo, axis: int, blocksize: int) -> Shape:
@@ -21,7 +22,8 @@ def _scale_shape(x: TensorInfo, axis: int, blocksize: int) -> Shape:
 
 def _with_bf16_peaks(x: TensorInfo, axis: int, recipe: Recipe) -> Recipe:
     """Only dynamic_mx_quant_tail_axis.h cuts a FLOAT off; the other kernels round it."""
-    return mx.with_bf16_peaks(recipe, cuts=x.dtype is DType.FLOAT and axis == x.rank - 1)
+    recipe = mx.with_bf16_peaks(recipe, cuts=x.dtype is DType.FLOAT and axis == x.rank - 1)
+    return recipe._replace(flushes=True) if recipe.narrowing else recipe
 
 
 @op(
@@ -40,6 +42,7 @@ def _with_bf16_peaks(x: TensorInfo, axis: int, recipe: Recipe) -> Recipe:
     checks=[
         mx.ON_950,
         mx.provide_recipe("yOut", *mx.ATTRIBUTES, "maxLowBound", "blocksize"),
+        mx.FLUSHING,
         kit.provide("recipe", _with_bf16_peaks),
     ],
     products="950",
@@ -142,6 +145,9 @@ def _check_anti(x: TensorInfo, mxscale: TensorInfo, axis: int, y: TensorInfo) ->
     promotion=kit.in_float,
     products="950",
 )
-def anti_mx_quant(x: Array, mxscale: Array) -> Array:
+def anti_mx_quant(x: Array, mxscale: Array, x_info: TensorInfo, y: TensorInfo) -> Array:
     """The values that MX elements and their scales stand for."""
-    return scales.dequantized(x, mxscale)
+    values = scales.dequantized(x, mxscale)
+    # Only a cast saturates, and FP4 is scaled in BF16: anti_mx_quant_tail_axis.h.
+    is_cast = x_info.dtype in scales.FLOAT8 or y.dtype is not DType.BF16
+    return saturated_float(values, y.dtype) if is_cast else values

@@ -48,6 +48,7 @@ class Recipe(NamedTuple):
     low_bound: float = 0
     block: int = BLOCK
     narrowing: Callable[[Array], Array] | None = None  # of the peaks, before they decide the scales
+    flushes: bool = False  # whether a block with the least scale gets elements of 0
 
     def scales(self, peaks: Array) -> Array:
         """For blocks with these largest magnitudes. NaN and infinity give NaN."""
@@ -89,7 +90,8 @@ def unpaired(pairs: Array, axis: int = -1) -> Array:
 def quantized(x: Array, recipe: Recipe, axis: int = -1) -> tuple[Array, Array]:
     """The elements of a float32 tensor, and their scales in pairs."""
     scales = recipe.scales(maxima(np.abs(x), axis, recipe.block))
-    elements = recipe.elements(x / spread(scales, axis, recipe.block, x.shape[axis]))
+    divisors = np.where(scales == LEAST_SCALE, np.inf, scales) if recipe.flushes else scales
+    elements = recipe.elements(x / spread(divisors, axis, recipe.block, x.shape[axis]))
     return elements, paired(scales, axis)
 
 

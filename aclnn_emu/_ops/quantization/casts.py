@@ -56,6 +56,14 @@ def saturated(values: Array, dtype: DType, rounding: Rounding = np.rint) -> Arra
     return int4_to_words(values) if dtype is DType.INT32 else values.astype(np.int8)
 
 
+def saturated_float(values: Array, dtype: DType) -> Array:
+    """For a saturating cast from FLOAT to 16 bits, to which NaN gives zero. FLOAT needs no cast."""
+    if dtype is DType.FLOAT:
+        return values
+    largest = 65504 if dtype is DType.FLOAT16 else 255 * 2.0**120
+    return np.asarray(np.nan_to_num(np.clip(values, -largest, largest)))
+
+
 def affine(x: Array, scale: Array, offset: Array | None = None, divides: bool = False) -> Array:
     """x * scale + offset, or x / scale + offset: what static quantisation saturates."""
     values: Array = x / scale if divides else x * scale
