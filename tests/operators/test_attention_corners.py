@@ -228,6 +228,7 @@ def test_a_gap_in_a_list_of_keys_gets_a_warning_on_the_950(soc, listed, warns):
         **{"sparseIndices": Tensor("INT32", [[[listed]]]), "attentionOut": halves(1, 1, 1, 512)},
         **dict.fromkeys(("preTokens", "nextTokens"), 2**63 - 1),
         **{"sparseBlockSizeOptional": 1, "attentionMode": 2},
+        **{each: Tensor("FLOAT", [0]) for each in ("softmaxMax", "softmaxSum")},
     )
     assert acl.rules == [UNSPECIFIED] * warns
 

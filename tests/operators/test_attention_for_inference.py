@@ -132,6 +132,7 @@ def test_values_that_sparse_attention_ignores_get_a_warning(soc, size, differs, 
         **dict.fromkeys(("queryRopeOptional", "keyRopeOptional"), halves(1, 1, 1, 64)),
         **dict.fromkeys(("preTokens", "nextTokens"), 2**63 - 1),
         **{"sparseIndices": ints([[[[0]]]]), "sparseBlockSizeOptional": size, "attentionMode": 2},
+        **{each: Tensor("FLOAT", [0]) for each in ("softmaxMax", "softmaxSum")},
     )
     np.testing.assert_array_equal(fetched(acl, out), value.values)
     assert acl.rules == [UNSPECIFIED] * warns

@@ -96,7 +96,9 @@ def _sparse(query, key, value, lists, table, query_lengths, key_lengths, *rest):
             out[place] = scores.softmax(-1)[:, : len(chosen)] @ chosen[:, :width]
             peaks[place] = scores.amax(-1)
             sums[place] = (scores - peaks[place][:, None]).exp().sum(-1)
-    return out, *(each.unsqueeze(-3) if with_statistics else None for each in (peaks, sums))
+    return out, *(
+        each.unsqueeze(-3) if with_statistics else torch.ones(0) for each in (peaks, sums)
+    )
 
 
 def _cached(rows, cache, scale, offset, index, mode):

@@ -177,7 +177,8 @@ class Caller:
         message = os.fsdecode(acl.aclGetRecentErrMsg() or b"") if status else ""
         if runs:
             self._start()  # a fault stays with its device
-        return status, message.partition("): ")[2].strip() if status or size else NO_WORK
+        title_end = "Graph_Error: " if status == -1 else "): "
+        return status, message.partition(title_end)[2].strip() if status or size else NO_WORK
 
     def _argument(self, c_type, value, runs):
         if value is None:

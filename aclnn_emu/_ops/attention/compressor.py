@@ -94,6 +94,22 @@ def _spare_outputs(weights_out: TensorInfo, values_out: TensorInfo, chip: kit.Ch
             raise invalid(f"{each.name} is {each}; even if unused, it has 3 or 4 dimensions")
 
 
+def _warn_of_short_outputs(
+    out: TensorInfo,
+    weights_out: TensorInfo,
+    values_out: TensorInfo,
+    ratio: int,
+    coff: int,
+    planning: kit.Planning,
+) -> None:
+    """arch35/compressor_tiling.cpp tests the address of gradEnabled, not its value."""
+    size = out.size * coff * ratio
+    short = min(weights_out, values_out, key=lambda each: each.size)
+    if planning.chip.has_register_kernels and short.size < size:
+        written = f"the 950 writes up to {size} values there even without gradEnabled"
+        planning.warn_of_product(f"{short.name} is {short}; {written}")
+
+
 def _sizes(
     x: TensorInfo,
     state: TensorInfo,
@@ -121,6 +137,8 @@ class _States:
 
     def __init__(self, pages: Pages, table: Array) -> None:
         self._pages, self._table = pages, table
+        self._read: dict[int, Array] = {}
+        self.overwrites_input = False
 
     def _slots(self, number: int, positions: Array) -> Array:
         blocks = np.atleast_1d(self._table[number])
@@ -129,13 +147,16 @@ class _States:
         return self._pages.slots(f"stateBlockTableOptional[{number}]", blocks, positions)
 
     def read(self, number: int, start: int, stop: int) -> Array:
-        return self._pages.read(self._slots(number, np.arange(start, stop)))
+        self._read[number] = self._slots(number, np.arange(start, stop))
+        return self._pages.read(self._read[number])
 
     def write(self, number: int, start: int, rows: Array) -> None:
         """In a paged cache, block 0 stands for none."""
         slots = self._slots(number, start + np.arange(len(rows)))
         is_kept = (slots >= self._pages.block_size) | (self._table.ndim == 1)
         self._pages.write(slots[is_kept], rows[is_kept])
+        if number in self._read and np.isin(slots[is_kept], self._read[number]).any():
+            self.overwrites_input = True
 
 
 def _windows(rows: Array, count: int, ratio: int, coff: int) -> Array:
@@ -175,6 +196,7 @@ def _windows(rows: Array, count: int, ratio: int, coff: int) -> Array:
         kit.done_if_empty("x"),
         *kit.in_tiling(kit.not_empty("table")),
         _warn_of_strides,
+        _warn_of_short_outputs,
     ],
     masks="x table",
     products="A3 950",
@@ -225,6 +247,12 @@ def compressor(
         kept = max(start, (end // ratio - coff + 1) * ratio) if cacheMode == _RING else start
         states.write(number, kept, fresh[kept - start :])
     pages.report()
+    if states.overwrites_input:  # compressor_block_vec.h
+        launch.warn(
+            kit.rules.OPERATOR_UNSPECIFIED,
+            "new tokens take places in stateCacheRef that this call still reads, and a card writes "
+            "them first; a ring needs room for coff * cmpRatio - 1 tokens and the new ones",
+        )
     result, shape = (
         (values * weights).sum(1).reshape(out.shape),
         (*out.shape[:-1], *values.shape[1:]),

@@ -160,10 +160,12 @@ def lightning_indexer(
             at, limits = np.add(part, rows.start), seen[part, None]
             scores = (weights[at] @ np.maximum(query[at] @ keys[: limits.max()].T, 0))[:, 0]
             scores *= scales[0][: limits.max(), 0] if scales else 1
-            scores[np.arange(scores.shape[1]) >= limits] = -np.inf
+            # NaN sorts last and by position, so even a score of NaN precedes the hidden keys.
+            scores[np.arange(scores.shape[1]) >= limits] = np.nan
             best = np.argsort(-scores, stable=True)[:, :sparseCount]
             indices[at, : best.shape[1]] = np.where(best < limits, best, -1)
             values[at, : best.shape[1]] = np.take_along_axis(scores, best, 1)
+    values[indices < 0] = -np.inf
     for each in sources:
         each.report()
     shape = (*leading, 1, sparseCount)

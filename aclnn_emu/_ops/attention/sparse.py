@@ -17,6 +17,7 @@ from aclnn_emu._ops.attention.sparse_batch import (
     require_heads,
     require_unpaged,
 )
+from aclnn_emu._ops.attention.strided_views import warn_if_strided
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 
 _HALVES, _FLOAT = kit.dtypes("FLOAT16 BF16"), kit.dtypes("FLOAT")
@@ -47,9 +48,25 @@ def _shapes(
         kit.require_shape(rope, (*tensor.shape[:-1], _ROPE_WIDTH))
 
 
-def _both_statistics(peaks: TensorInfo | None, sums: TensorInfo | None) -> None:
-    if bool(peaks) != bool(sums):
+def _both_statistics(
+    peaks: TensorInfo | None,
+    sums: TensorInfo | None,
+    returnSoftmaxLse: bool,
+    is_v2: bool,
+    planning: kit.Planning,
+) -> None:
+    if peaks and sums:
+        return
+    if returnSoftmaxLse:
+        message = "returnSoftmaxLse is true, which needs softmaxMax and softmaxSum"
+        raise kit.Failure(kit.Status.GRAPH_FAILED, message)
+    if peaks or sums:
         raise kit.missing("softmaxSum" if peaks else "softmaxMax")
+    given = "softmaxMax and softmaxSum are null, and not empty tensors"
+    if is_v2:
+        raise kit.Failure(kit.Status.GRAPH_FAILED, f"{given}; a card needs them even if unused")
+    # aclnn_sparse_flash_attention.cpp
+    planning.warn_of_product(f"{given}; a card makes stand-ins, and frees them before their use")
 
 
 def _sinks_only_on_950(sinks: TensorInfo | None, chip: kit.Chip) -> None:
@@ -89,11 +106,22 @@ def _statistics_shape(
     query: TensorInfo, returnSoftmaxLse: bool, peaks: TensorInfo | None, sums: TensorInfo | None
 ) -> Shape:
     shape = (*query.shape[:-3], 1, *query.shape[-3:-1])
-    if returnSoftmaxLse and not (peaks and sums):
-        raise invalid("returnSoftmaxLse is true, which needs softmaxMax and softmaxSum")
     for each in (peaks, sums) if returnSoftmaxLse else ():
         kit.require_shape(each, shape)
     return shape
+
+
+def _warn_of_rope_strides(
+    key: TensorInfo, key_rope: TensorInfo, block_table: TensorInfo | None, planning: kit.Planning
+) -> None:
+    """The 950 gets it without a copy: sparse_flash_attention_service_vector_mla_arch35.h."""
+    if not planning.chip.has_register_kernels:
+        return
+    warn_if_strided(planning, int(bool(block_table)), key_rope)
+    taken = key.strides[0] // _WIDTH * _ROPE_WIDTH
+    if block_table and key.shape[0] > 1 and key_rope.strides[0] != taken:
+        given = f"the blocks of {key_rope.name} lie {key_rope.strides[0]} elements apart"
+        planning.warn_of_product(f"{given}; the 950 goes by the stride of key, and takes {taken}")
 
 
 class KeyLists:
@@ -166,7 +194,9 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
             _kernel_takes,
             kit.provide("statistics", _statistics_shape),
         ),
+        _warn_of_rope_strides,
     ],
+    fixed={"is_v2": True},
     masks="query query_rope sparseIndices block_table",
     widens=False,
     max_rank=ANY_RANK,
@@ -229,5 +259,7 @@ def sparse_flash_attention(
 
 
 sparse_flash_attention.variant(
-    "aclnnSparseFlashAttention", header="aclnn_sparse_flash_attention.h", fixed={"sinks": None}
+    "aclnnSparseFlashAttention",
+    header="aclnn_sparse_flash_attention.h",
+    fixed={"sinks": None, "is_v2": False},
 )
