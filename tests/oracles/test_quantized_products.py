@@ -159,6 +159,19 @@ def test_a_weight_only_product_applies_just_the_packed_offset(offset):
     assert out.values.item() == 2 * 5 + 3
 
 
+@pytest.mark.parametrize(
+    ("storage", "is_view", "is_faulty"),
+    [([16], True, True), ([16], False, False), ([8, 1], True, False)],
+)
+def test_a_slice_of_scales_beside_a_transposed_weight(storage, is_view, is_faulty):
+    x, weight, scales = whole(2, 32), whole(32, 8), positive(16, dtype=F16, about=0.01)
+    stored = transposed(Tensor(INT8, weight.T)) if is_view else Tensor(INT8, weight)
+    given = Tensor(F16, x), stored, Tensor(F16, scales, shape=(8,), storage=storage)
+    out, rules = output(F16, 2, 8), UNSPECIFIED * is_faulty
+    call("aclnnWeightQuantBatchMatmulV2", *given, None, None, None, None, 0, out, rules=rules)
+    assert_close(out, x @ weight * scales[:8])
+
+
 def test_an_offset_beside_scales_for_tokens_has_no_effect():
     x1, x2, rows, columns = whole(3, 8), whole(8, 5), positive(3), positive(5, about=0.01)
     given = Tensor(INT8, x1), Tensor(INT8, x2), Tensor(F32, rows), Tensor(F32, columns), None, None

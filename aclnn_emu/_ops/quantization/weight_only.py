@@ -1,5 +1,6 @@
 """A product with a quantised weight, which is expanded on the way."""
 
+import math
 from functools import partial
 from typing import Any
 
@@ -277,11 +278,22 @@ def _tiles_suit_kernel(
         raise invalid(f"{given} tiles of {_TILE_WIDTH_ON_950} values a row")
 
 
+def _vector_fills_storage(given: TensorInfo, planning: kit.Planning) -> None:
+    """Beside a transposed weight, aclnn_weight_quant_batch_matmul_v2.cpp passes it on as it is."""
+    if math.prod(given.storage_shape) > given.size:
+        planning.warn_of_product(
+            f"{given.name} is {given} with storage shape {list(given.storage_shape)}; beside a "
+            "transposed weight a card goes by the storage, and fails or reads other elements"
+        )
+
+
 def _like_weight(
     given: TensorInfo | None, weight: TensorInfo, is_swapped: bool, planning: kit.Planning
 ) -> TensorInfo | None:
     """The scales of groups are read as transposed if the weight is, whatever their strides."""
     chip = planning.chip
+    if given and given.rank == 1 and weight.is_only_transposed and not is_swapped:
+        _vector_fills_storage(given, planning)
     if not given or given.rank < 2 or given.size == 1 or given.is_transposed:
         return given
     if 1 in given.shape and not chip.has_register_kernels:
