@@ -280,3 +280,22 @@ def test_quantizing_before_the_product(mode):
     given, out = (*leading_four, None, x_scale, None, smooth), like("FLOAT16", expected)
     call("aclnnQuantGroupedMatmulDequant", *given, mode, True, out, soc="310P")
     assert_close(out, expected.numpy())
+
+
+@pytest.mark.parametrize(
+    ("hidden", "dtypes", "last", "rules"),
+    [
+        (8192, ("BF16", "BF16"), 2, ["operator.unspecified"]),
+        (8192, ("BF16", "BF16"), 1, []),
+        (8192, ("FLOAT", "FLOAT16"), 2, []),
+        (256, ("BF16", "BF16"), 2, []),
+    ],
+)
+def test_a_wide_feed_forward_warns_of_scales_of_bf16(hidden, dtypes, last, rules):
+    x, up = Tensor("INT8", [[3]]), Tensor("INT8", [[0] * (hidden - 1) + [1]])
+    down, y = Tensor("INT8", [[1]] * hidden), like(dtypes[1], [[0]])
+    quantizing = Tensor("FLOAT", [1]), Tensor("FLOAT", [0])
+    scales = Tensor(dtypes[0], [1] * (hidden - 1) + [last]), Tensor(dtypes[0], [1])
+    given = x, up, down, *[None] * 3, *quantizing, *scales, *[None] * 4
+    call("aclnnFFNV3", *given, "relu", 0, False, y, soc="A2", rules=rules)
+    assert y.values.item() == 3 * last

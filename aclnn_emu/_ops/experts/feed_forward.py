@@ -24,6 +24,7 @@ from aclnn_emu._ops.quantization import casts
 
 _GATED = {"geglu": "gelu", "swiglu": "silu", "reglu": "relu"}
 _MOST_EXPERTS, _MOST_DEPTH = 256, 65535
+_BLOCK_WIDTH = 256
 _TWICE = "deqScale", "antiquantScale", "antiquantOffset"
 _FACTORS = "bias1", "bias2", "scale", "offset", *(each + n for each in _TWICE for n in "12")
 
@@ -164,6 +165,14 @@ def _kernel_takes(
     KERNEL.shape(y, x.shape)
 
 
+def _warn_of_wide_scales(launch: kit.Launch, name: str, scales: Array) -> None:
+    """For BF16, ffn_quant.h scales all of a core's blocks of columns as it does the first."""
+    most = _BLOCK_WIDTH * launch.machine.product.cube_cores
+    if scales.shape[-1] > most and (scales != scales[..., :1]).any():
+        found = f"{name} is BF16 and has more than {most} columns"
+        launch.warn_of_product(f"{found}, so this product gives some of them the scales of others")
+
+
 def _activated(values: Array, name: str) -> Array:
     if name not in _GATED:
         return ACTIVATIONS[name](values)
@@ -225,8 +234,12 @@ def feed_forward(
     y: TensorInfo,
     first: Product,
     second: Product,
+    launch: kit.Launch,
 ) -> Array:
     """Two products with an activation between them, by the weights of each row's expert."""
+    if scale is not None and y.dtype is DType.BF16:
+        _warn_of_wide_scales(launch, "deqScale1", np.asarray(deqScale1))
+        _warn_of_wide_scales(launch, "deqScale2", np.asarray(deqScale2))
     x, results = slots.as_matrix(x), []
     inner = Factors(bias1, deqScale1, None, antiquantScale1, antiquantOffset1)
     outer = Factors(bias2, deqScale2, None, antiquantScale2, antiquantOffset2)
