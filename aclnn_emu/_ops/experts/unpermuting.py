@@ -111,7 +111,7 @@ def _tokens_fit(
 
 
 def _warn_of_no_range(launch: kit.Launch, has_range: bool, span: Shape | None) -> None:
-    """The default of the tilings is an empty range, although the pages promise all slots."""
+    """Null becomes the OpDef's default, an empty range, although the pages promise all slots."""
     if has_range and span is None:
         launch.warn_of_product("rangeOptional is null, so a card drops every slot")
 
