@@ -210,7 +210,10 @@ def unpermute_by_map(table, indices, chosen, probs, padded, restored):
 
 
 def unpermute_by_map_backward(upstream, order, owners, chosen, table, probs, padded, restored):
-    return gradients(lambda t, p: summed_by_map(t, chosen, p, padded), upstream, table, probs)
+    rows, weights = gradients(
+        lambda t, p: summed_by_map(t, chosen, p, padded), upstream, table, probs
+    )
+    return rows if padded else leading(rows[: chosen.sum()], len(rows)), weights
 
 
 MAP = T(values=[[1, 0, 1], [0, 0, 1], [0, 1, 1]], dtype="BOOL")  # the second has a slot to spare

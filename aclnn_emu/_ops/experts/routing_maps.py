@@ -218,8 +218,10 @@ def _weights_fit(
 ) -> None:
     experts = limits.rank(probs, 2)[1] if probs else 1
     limits.shape(probs, (tokens, experts))
-    if probs and not padded:
-        limits.shape(limits.present(chosen, "routingMapOptional", "with probs"), probs.shape)
+    if probs:
+        # With padding it is not read, but without it the forward tiling cannot find probs.
+        limits.present(chosen, "routingMapOptional", "with probs")
+        limits.shape(None if padded else chosen, probs.shape)
     _rows_fit(rows, padded, (tokens, experts), limits)
 
 
@@ -420,6 +422,7 @@ def unpermute_backward(
         experts = _slot_experts(chosen, k).ravel()
         is_used &= experts != slots.DROPPED
     places, owners = places[is_used, None], owners[is_used]
+    rows = places.max(initial=-1) + 1  # the kernels leave spare rows as they are
     if probs is None:
         return slots.row_gradients(out[owners], places, None, rows), None
     cells, by_prob = (owners, experts[is_used]), np.zeros(probs.shape, np.float32)
