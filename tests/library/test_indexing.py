@@ -288,3 +288,76 @@ def test_with_an_expanded_index_the_a2_replaces_where_it_should_multiply(soc, re
     run(acl, "aclnnInplaceScatter", out, 0, index, np.full((1, 3), 2, np.float32), reduce)
     assert acl.download(address, TABLE.shape, TABLE.dtype)[1].tolist() == row
     assert acl.rules == rules
+
+
+UNSPECIFIED = ["operator.unspecified"]
+
+
+@pytest.mark.parametrize(("soc", "rules"), [("A2", []), ("950", ["index.duplicate"])])
+def test_the_a2_scatters_in_order(soc, rules):
+    acl = Acl(soc=soc)
+    out, address = acl.tensor(zeros(3))
+    assert run(acl, "aclnnInplaceScatter", out, 0, ids(2, 0, 2), np.float32([7, 8, 9]), 0) == 0
+    assert acl.download(address, 3, np.float32).tolist() == [8, 0, 9]
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("soc", "length", "step", "rules"),
+    [
+        ("A2", 40, 40, []),
+        ("A2", 40, 48, UNSPECIFIED),
+        ("A2", 41, 41, UNSPECIFIED),  # in FLOAT, 41 times its reciprocal is below 1
+        ("950", 41, 48, []),
+    ],
+)
+def test_batches_of_an_expanded_index_that_the_a2_misreads(soc, length, step, rules):
+    acl, shape = Acl(soc=soc), (2, length, 3)
+    positions = acl.upload(np.tile(np.arange(step), 2))
+    index = acl.describe(positions, shape, "INT64", (step, 1, 0), 0, (2 * step,))
+    src = np.arange(6 * length, dtype=np.float32).reshape(shape)
+    out, address = acl.tensor(zeros(*shape))
+    assert run(acl, "aclnnInplaceScatter", out, 1, index, src, 1) == 0
+    np.testing.assert_array_equal(acl.download(address, shape, np.float32), src)
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("soc", "label", "rules"), [("A2", 1, []), ("A2", 2, UNSPECIFIED), ("950", 2, [])]
+)
+def test_after_a_matrix_as_mask_the_a2_checks_against_the_wrong_size(soc, label, rules):
+    acl, mask = Acl(soc=soc), np.array([[False, False], [True, False]])
+    out, address = acl.tensor(zeros(1))
+    assert run(acl, "aclnnIndex", TABLE.reshape(2, 2, 3), [mask, ids(label)], out) == 0
+    assert acl.download(address, 1, np.float32).tolist() == [6 + label]
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("columns", "rules"),
+    [(np.int64([2, 2]), []), (np.int32([2, 2]), UNSPECIFIED), (np.int32([2]), [])],
+)
+def test_the_950_needs_one_dtype_for_indices_of_one_shape(columns, rules):
+    acl = Acl(soc="950")
+    out, address = acl.tensor(zeros(2))
+    assert run(acl, "aclnnIndex", TABLE, [np.int64([0, 1]), columns], out) == 0
+    assert acl.download(address, 2, np.float32).tolist() == [2, 5]
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("repeats", "shape", "rules"),
+    [
+        ([2], (3, 2), []),
+        ([2], (2, 3), []),
+        ([2], (1, 2, 3), UNSPECIFIED),
+        ([2, 2], (3, 2), []),
+        ([2, 2], (2, 3), UNSPECIFIED),
+    ],
+)
+def test_the_950_takes_sizes_from_the_gradient_of_repeats(repeats, shape, rules):
+    acl = Acl(soc="950")
+    out, address = acl.tensor(zeros(*shape))
+    assert run(acl, "aclnnRepeatInterleaveGrad", TABLE.reshape(3, 4), ids(*repeats), 1, out) == 0
+    assert acl.download(address, 6, np.float32).tolist() == [1, 5, 9, 13, 17, 21]
+    assert acl.rules == rules

@@ -9,6 +9,7 @@ TURNED = "@FRACTAL_NZ/strides[1,64]/storage"
 HALVES = "self=FLOAT16[2,64] out=FLOAT16[2,32] mat2=FLOAT16[64,32]"
 BYTES = "x1=INT8[3,64] out=FLOAT16[3,32] x2=INT8[64,32]"
 IMAGE = "self=FLOAT[1,1,2,2]@NCHW out=FLOAT[1,1,{0},{0}]@NCHW outputSize=[{0},{0}]"
+ROWS = "self,src,out=FLOAT[2,3] index=INT64[2,3]/strides[1,0]/storage[2]"
 ROUTING = (
     "x=INT8[6,192] w=INT32[2,192,16] scaleOptional=INT64[2,1,128] biasOptional=FLOAT[2,128] "
     "pertokenScaleOptional,logitOptional=FLOAT[6] groupListOptional=INT64[2] "
@@ -36,6 +37,8 @@ def described(soc, operator, text):
         ("A2", "aclnnAdaptiveAvgPool2d", IMAGE.format(2), False),
         ("950", "aclnnAdaptiveAvgPool2d", IMAGE.format(1), False),
         ("A2", "aclnnGroupedMatmulFinalizeRouting", ROUTING, True),
+        ("A2", "aclnnScatterAdd", ROWS, True),
+        ("950", "aclnnScatterAdd", ROWS, False),
     ],
 )
 def test_only_the_second_call_warns(soc, operator, text, warns):

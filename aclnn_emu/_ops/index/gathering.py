@@ -192,7 +192,11 @@ def take(self: Array, index: Array, launch: kit.Launch) -> Array:
 
 
 def _check_index(
-    self: TensorInfo, indices: tuple[TensorInfo, ...], out: TensorInfo, chip: kit.Chip
+    self: TensorInfo,
+    indices: tuple[TensorInfo, ...],
+    out: TensorInfo,
+    chip: kit.Chip,
+    planning: kit.Planning,
 ) -> None:
     kit.stop_if_empty(self, out)
     given = [each for each in indices if each.size]
@@ -207,6 +211,8 @@ def _check_index(
         raise kit.refused(
             "self is COMPLEX64, for which a card requires integer indices of one shape"
         )
+    if len(dtypes) > 1 and chip.has_register_kernels and not is_on_cpu:  # index_apt.cpp
+        planning.warn_of_product("indices mixes INT32 and INT64; the 950 needs one dtype for all")
     if not self.rank and (is_on_cpu or not chip.has_register_kernels):
         kit.require_result_shape(out, ())  # self is copied: aclnn_index.cpp
     # With whole dimensions first and short slices, an older card works out the shape itself.
@@ -220,7 +226,18 @@ def _check_index(
         kit.require_result_shape(out, (*self.shape[:whole], *given[0].shape, *tail))
 
 
-def _key(self: Array, indices: list[Array]) -> list[Array | None]:
+def _warn_of_bound(launch: kit.Launch, name: str, index: Array, bound: int) -> None:
+    """For its range check, aclnn_index.cpp counts a mask of any rank as one dimension."""
+    if (beyond := index[(index < -bound) | (index >= bound)]).size:
+        launch.warn_of_product(
+            f"{name} holds {beyond[0]}; after a mask of several dimensions, this product checks "
+            f"it against the size of an earlier dimension, {bound}, and faults"
+        )
+
+
+def _key(
+    self: Array, indices: list[Array], chip: kit.Chip, launch: kit.Launch
+) -> list[Array | None]:
     """An array of positions for each dimension, or None for one that is taken whole."""
     key: list[Array | None] = []
     for entry, index in enumerate(indices):
@@ -231,6 +248,8 @@ def _key(self: Array, indices: list[Array]) -> list[Array | None]:
             key.append(None)
         elif index.dtype != bool:
             key.append(kit.checked(name, index, sizes[0], wraps=True))
+            if len(key) > entry + 1 and chip.has_buffer_kernels:
+                _warn_of_bound(launch, name, index, self.shape[entry])
         elif (mask := np.atleast_1d(index)).shape == sizes[: mask.ndim]:
             key += mask.nonzero()
         else:
@@ -250,11 +269,13 @@ def _key(self: Array, indices: list[Array]) -> list[Array | None]:
     checks=[kit.plain_format("self", "indices", "out"), _check_index],
     products=kit.EVERY_PRODUCT,
 )
-def index(self: Array, indices: list[Array], out: TensorInfo, launch: kit.Launch) -> Array:
+def index(
+    self: Array, indices: list[Array], out: TensorInfo, chip: kit.Chip, launch: kit.Launch
+) -> Array:
     """self[indices], with positions or masks. An empty index takes a whole dimension."""
     # The vendor's phase 1 trusts these shapes, so a wrong one is a fault of the run.
     self = np.atleast_1d(self)
-    key = _key(self, indices)
+    key = _key(self, indices, chip, launch)
     given = {axis: each for axis, each in enumerate(key) if each is not None}
     shapes = [each.shape for each in given.values()]
     if (shape := kit.broadcast(*shapes)) is None:

@@ -122,11 +122,12 @@ def _summed_axis(yGrad: TensorInfo, axis: int) -> int:
     return axis % rank
 
 
-def _check_equal_runs(repeats: TensorInfo, axis: int, out: TensorInfo) -> None:
-    """repeat_interleave_grad_int_repeat_tiling.cpp finds the axis in out."""
+def _slice_of_out(repeats: TensorInfo, axis: int, out: TensorInfo) -> Shape:
+    """The sizes after the axis, which repeat_interleave_grad_int_repeat_tiling.cpp finds in out."""
     rank = max(out.rank, 1)
     if repeats.size == 1 and not -rank <= axis < rank:
         raise kit.tiling_error(f"axis is {axis}; with a single repeat, out {out} must have it too")
+    return out.shape[axis:][1:]
 
 
 def _count_of_runs(yGrad: TensorInfo, repeats: TensorInfo, axis: int, out: TensorInfo) -> int:
@@ -145,6 +146,30 @@ def _count_of_runs(yGrad: TensorInfo, repeats: TensorInfo, axis: int, out: Tenso
     return count
 
 
+def _warn_of_reshaped_out(
+    yGrad: TensorInfo,
+    repeats: TensorInfo,
+    axis: int,
+    out: TensorInfo,
+    count: int,
+    out_slice: Shape,
+    chip: kit.Chip,
+    planning: kit.Planning,
+) -> None:
+    """The page allows any shape of the right size, but the 950's tilings take sizes from it."""
+    if repeats.size == 1:
+        is_misread = out.size != yGrad.size and (
+            math.prod(out_slice) != math.prod(yGrad.shape[axis + 1 :])
+        )
+    else:
+        is_misread = math.prod(yGrad.shape[:axis]) > 1 and out.shape[axis : axis + 1] != (count,)
+    if is_misread and chip.has_register_kernels:
+        planning.warn_of_product(
+            f"out is {out}; the 950 lays out the sums by its sizes, so give it the shape "
+            f"{list(resized(yGrad.shape, axis, count))}"
+        )
+
+
 @op(
     "aclnnRepeatInterleaveGrad",
     "aclnn_repeat_interleave_grad.h",
@@ -156,9 +181,10 @@ def _count_of_runs(yGrad: TensorInfo, repeats: TensorInfo, axis: int, out: Tenso
         kit.same_dtype("yGrad", "out"),
         kit.done_if_empty("out"),
         kit.has_kernel(kit.SINCE_A2),  # the page lists only the 950
-        _check_equal_runs,
+        kit.provide("out_slice", _slice_of_out),
         kit.provide("axis", _summed_axis),
         kit.provide("count", _count_of_runs),
+        _warn_of_reshaped_out,
     ],
     max_rank=kit.ANY_RANK,
     products="950",

@@ -115,6 +115,23 @@ def _check_last_copy(
         kit.note_copy_onto_itself(planning, out)
 
 
+def _misreading(index: TensorInfo, src: TensorInfo | None) -> str | None:
+    """What the A2's kernel for whole rows gets wrong with this expanded index."""
+    batches, length = index.shape[:2]
+    first = 1 if batches > 1 else -1
+    if src and src.shape[first:] != index.shape[first:]:
+        return f"takes whole rows of src, {src}, and not only the part under the index"
+    if index.rank == 2 or batches == 1:
+        return None
+    if index.strides[0] != length:  # aclnn_scatter.cpp slices the storage
+        return f"ignores the first stride, and takes it for {length}"
+    # linear_index.h finds a position's batch with a reciprocal in FLOAT, and rounds down.
+    numbers = np.arange(batches, dtype=np.float32)
+    if (is_early := numbers * length * (1 / np.float32(length)) < numbers).any():
+        return f"puts the row for index[{is_early.argmax()}, 0] in the wrong place"
+    return None
+
+
 def _replaces_rows(
     self: TensorInfo,
     dim: int,
@@ -135,12 +152,13 @@ def _replaces_rows(
     )
     if not (has_kernel and index.size and is_expanded and dim < self.rank - 1):
         return reduce
-    first = 1 if index.shape[0] > 1 else -1
-    if src and src.shape[first:] != index.shape[first:]:
+    if index.rank == 2:
+        planning.note_rewritten(index, "drops its last dimension")
+    if fault := _misreading(index, src):
         planning.warn(
             kit.rules.OPERATOR_UNSPECIFIED,
             f"index is {index}, with strides {list(index.strides)}; with such an index "
-            f"{chip.family} takes whole rows of src, {src}, and not only the part under the index",
+            f"{chip.family} {fault}",
         )
     if reduce == _ADD or reduce not in _REDUCTIONS:
         return reduce
@@ -193,6 +211,8 @@ def _scatter(
 ) -> Array:
     if not index.size:
         return self
+    if chip.has_buffer_kernels:  # each of whose kernels writes in the order of the index
+        update = update._replace(is_ordered=True)
     target = Target(launch, update, self, into.reshape(self.shape))
     # The vendor's linear_index.h and its AI CPU kernel count a negative index from the end.
     wraps = not _runs_on_950_cores(update.dtype, reduce, chip)
