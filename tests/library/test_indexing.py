@@ -361,3 +361,15 @@ def test_the_950_takes_sizes_from_the_gradient_of_repeats(repeats, shape, rules)
     assert run(acl, "aclnnRepeatInterleaveGrad", TABLE.reshape(3, 4), ids(*repeats), 1, out) == 0
     assert acl.download(address, 6, np.float32).tolist() == [1, 5, 9, 13, 17, 21]
     assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("soc", "last", "products", "rules"),
+    [("950", 1, [2, 3], []), ("950", 0, [6, 1], UNSPECIFIED), ("A2", 0, [6, 1], [])],
+)
+def test_the_950_may_lose_one_of_two_factors_for_a_place(soc, last, products, rules):
+    acl = Acl(soc=soc)
+    out, address = acl.tensor(np.float32([1, 1]))
+    assert run(acl, "aclnnInplaceScatter", out, 0, ids(0, last), np.float32([2, 3]), 2) == 0
+    assert acl.download(address, 2, np.float32).tolist() == products
+    assert acl.rules == rules

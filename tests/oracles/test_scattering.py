@@ -112,12 +112,14 @@ test = differential(
         *[(*case, reduce) for case in REDUCED for reduce in (1, 2)],
         (T(), 0, index(0), T(), 0),
         (T(3), 0, NOTHING, T(2), 0),
+        warns=("operator.unspecified",),  # two factors for one place
     ),
     oracle(
         "aclnnScatterValue",
         scatter,
         *[(T(3, 4), 0, REPEATED, 2, reduce) for reduce in (0, 1, 2)],
         (T(), 0, index(0), 3, 0),
+        warns=("operator.unspecified",),  # two factors for one place
     ),
     oracle("aclnnScatterAdd", scatter, *REDUCED),
     oracle(

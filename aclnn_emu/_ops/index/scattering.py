@@ -196,6 +196,15 @@ def _warn_of_reduction(
         )
 
 
+def _warn_of_lost_factors(positions: Array, launch: kit.Launch) -> None:
+    """The threads of the 950's scatter_elements.h add atomically, but do not multiply so."""
+    if np.unique(positions).size < positions.size:
+        launch.warn_of_product(
+            "reduce is 2 and index names a place twice; the 950 may then lose a factor, "
+            "even in deterministic mode"
+        )
+
+
 def _scatter(
     self: Array,
     dim: int,
@@ -215,14 +224,16 @@ def _scatter(
         update = update._replace(is_ordered=True)
     target = Target(launch, update, self, into.reshape(self.shape))
     # The vendor's linear_index.h and its AI CPU kernel count a negative index from the end.
-    wraps = not _runs_on_950_cores(update.dtype, reduce, chip)
-    positions = np.atleast_1d(kit.checked("index", index, target.array.shape[dim], wraps=wraps))
+    is_950, length = _runs_on_950_cores(update.dtype, reduce, chip), target.array.shape[dim]
+    positions = np.atleast_1d(kit.checked("index", index, length, wraps=not is_950))
     places = along_index(target.array, dim, positions)
     if np.ndim(values):
         used = values[tuple(map(slice, positions.shape))]
         values = read_part(launch, "src", values, used).reshape(-1)
     if reduce in _REDUCTIONS:
         _warn_of_reduction(update.dtype, reduce, includeSelf, chip, launch)
+        if reduce == _MULTIPLY and is_950:
+            _warn_of_lost_factors(places.positions, launch)
         ufunc, averages = _REDUCTIONS[reduce], reduce == _MEAN
         numbers = update.numbers(values)
         target.combine(places, numbers, ufunc, includes_old=includeSelf, averages=averages)
