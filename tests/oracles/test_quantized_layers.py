@@ -285,6 +285,28 @@ def test_ada_layer_norm_quant(operands, dtype):
     assert_dynamic(y, scales, (layer(x, gamma, beta) * (1 + scale[:, None]) + shift) * smoothing)
 
 
+def quantized_shift(shift, dtype, **options):
+    """A token of zeros leaves only the shift."""
+    zeros = np.zeros((1, 1, len(shift)))
+    y, scales = like(dtype, zeros), output(F32, 1, 1)
+    given = *halves(zeros, zeros, [shift], None, None, None), EPSILON, "dynamic"
+    call("aclnnAdaLayerNormQuant", *given, y, scales, None, **options)
+    return y.values.ravel().tolist()
+
+
+def test_ada_layer_norm_quant_rounds_ties_by_product():
+    assert quantized_shift([127, 2.5, -0.5], INT8) == [127, 2, 0]
+    assert quantized_shift([127, 2.5, -0.5], INT8, soc="A2") == [127, 3, -1]
+    # 64 * 127 / 126 is 64.508, and 62 * 127 / 126 is 62.492, which FLOAT16 holds as 62.5.
+    assert quantized_shift([126, 64, 62], INT8) == [127, 65, 62]
+    assert quantized_shift([126, 64, 62], INT8, soc="A2") == [127, 65, 63]
+
+
+@pytest.mark.parametrize(("dtype", "rules"), [(INT8, []), (E4M3, WARNS), (HIF8, WARNS)])
+def test_ada_layer_norm_quant_of_zeros(dtype, rules):
+    assert quantized_shift([0, 0], dtype, rules=rules) == [0, 0]
+
+
 def gpt_oss(gate, value):
     gate = np.minimum(gate, 1.5)
     return gate * torch.tensor(1.702 * gate).sigmoid().numpy() * (value.clip(-1.5, 1.5) + 1)

@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 import torch
-from support.low_bits import E2M1, E4M3, E5M2, E8M0, HIF8, Tensor, call, like, mx, normal
+from support.low_bits import E2M1, E4M3, E5M2, E8M0, HIF8, Tensor, call, held, like, mx, normal
 from support.quantized import (
     F16,
     F32,
@@ -261,12 +261,20 @@ def test_groups_of_no_tokens_or_too_many_stand_for_all(sizes):
 @pytest.mark.parametrize("most", [0.0, 7.0])
 def test_flat_quant_to_mx(most):
     x, left = whole(3, 4, 16), whole(4, 4, dtype=INT4)
-    elements, scales = mx((left @ x).reshape(3, -1) * 1.0, E2M1, limit=most)
+    elements, scales = mx(held((left @ x).reshape(3, -1) * 1.0, "BF16"), E2M1, limit=most)
     out, scale = like(*elements), like(*scales)
     given = Tensor(F16, x), Tensor(F16, left), Tensor(F16, shape=(0, 0))
     call("aclnnFlatQuantV2", *given, 1.0, most, out, scale)
     np.testing.assert_array_equal(out.values, elements[1])
     np.testing.assert_array_equal(scale.values, scales[1])
+
+
+def test_flat_quant_takes_the_mx_scale_from_bf16():
+    """511 is 512 there, so it is 4 * 128 and is not clipped to 6 * 64."""
+    given = Tensor(F16, np.full((1, 1, 64), 511)), Tensor(F16, [[1]]), Tensor(F16, np.eye(64))
+    out, scale = Tensor(E2M1, shape=(1, 64)), Tensor(E8M0, shape=(1, 1, 2))
+    call("aclnnFlatQuant", *given, 1.0, out, scale)
+    assert (out.values == 4).all() and (scale.values == 128).all()
 
 
 @pytest.mark.parametrize("dtype", [INT8, WORDS])

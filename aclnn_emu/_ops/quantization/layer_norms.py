@@ -3,12 +3,12 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.moving import more_on_950
 from aclnn_emu._ops.norm.checks import require_float_or_like
 from aclnn_emu._ops.norm.moments import apply_affine, standardize
-from aclnn_emu._ops.quantization.casts import divisors, dynamic, smoothed
+from aclnn_emu._ops.quantization.casts import FLOAT8, divisors, dynamic, half_away, smoothed
 from aclnn_emu._ops.quantization.declaring import (
     BYTE_TARGETS,
     FLOAT,
@@ -320,6 +320,11 @@ def _modulation_fits(x: TensorInfo, scale: TensorInfo, shift: TensorInfo) -> Non
         require_shape_among(each, [(*batch, size), (*batch, 1, size)])
 
 
+def _half_away_from_float16(values: Array) -> Array:
+    """As in ada_layer_norm_base_v1.h."""
+    return half_away(kit.rounded(values, DType.FLOAT16))
+
+
 @op(
     "aclnnAdaLayerNormQuant",
     "aclnn_ada_layer_norm_quant.h",
@@ -353,9 +358,15 @@ def ada_layer_norm_quant(
     smoothing: Array | None,
     epsilon: float,
     out: TensorInfo,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array, Array, None]:
     """aclnnLayerNorm times (1 + scale) plus shift, then aclnnDynamicQuant."""
     shape = (*x.shape[:-2], 1, x.shape[-1])
     y = apply_affine(standardize(x, (-1,), epsilon)[0], weight, bias)
     y = apply_affine(y, 1 + scale.reshape(shape), shift.reshape(shape))
-    return *dynamic(smoothed(y, smoothing), out.dtype), None
+    rounding = np.rint if chip.has_register_kernels else _half_away_from_float16
+    elements, scales = dynamic(smoothed(y, smoothing), out.dtype, rounding=rounding)
+    if out.dtype in FLOAT8 and not scales.all():  # ada_layer_norm_full_load.h divides by the 0
+        launch.warn_of_product(f"a token's result is all zeros; a card gives it NaN in {out.dtype}")
+    return elements, scales, None

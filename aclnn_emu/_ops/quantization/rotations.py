@@ -58,7 +58,8 @@ def _flat_recipe(
 
 
 def _keeps_format(x: TensorInfo, out: TensorInfo) -> None:
-    if x.format not in (kit.ND, out.format):
+    """INT4 is copied from a tensor in x's format; FP4 goes straight to out: flat_quant.cpp."""
+    if out.dtype in INTEGERS and x.format not in (kit.ND, out.format):
         raise invalid(f"out has format {out.format_name}; it must be that of x, {x.format_name}")
 
 
@@ -124,8 +125,8 @@ def flat_quant(
     y = kroneckerP1 @ (used @ kroneckerP2 if kroneckerP2.size else used)
     if len(y) < len(x):  # the other tokens and their scales become zero: flat_quant_vec.h
         y = np.pad(y, [(0, len(x) - len(y)), (0, 0), (0, 0)])
-    if recipe:
-        return scales.quantized(y.reshape(len(y), -1), recipe)
+    if recipe:  # from BF16, whatever the dtype of x: flat_quant_high_v2.h, block_flat_quant.h
+        return scales.quantized(kit.rounded(y, DType.BF16).reshape(len(y), -1), recipe)
     return dynamic(y, out.dtype, (1, 2), largest=LIMITS[out.dtype][1] / clipRatio)
 
 
