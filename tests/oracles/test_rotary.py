@@ -1,11 +1,13 @@
 """Rotary embeddings, built from the rotate_half of Hugging Face's models."""
 
 import numpy as np
+import pytest
 import torch
 from support.autograd import gradients
 from support.dense_operands import keeping_dense
 from support.differential import T, differential, oracle
 from support.library import Acl, int64s
+from support.low_bits import Tensor, call
 
 MODES = {"half": 0, "interleave": 1, "quarter": 2}
 
@@ -78,7 +80,7 @@ def twice(*shape):
 X, ANGLES = T(2, 3, 2, 8), twice(1, 3, 1, 8)
 PARTS = [
     (X, *twice(2, 3, 1, 4), 1, [2, 6]),
-    (X, T(1, 1, 1, 8, dtype="FLOAT"), T(1, 1, 1, 8, dtype="FLOAT"), 1, None),
+    (X, T(1, 1, 1, 8, dtype="FLOAT"), T(1, 1, 1, 8, dtype="FLOAT"), 1, [0, 8]),
 ]
 
 COPYING = "aclnnRotaryPositionEmbedding", "aclnnRotaryPositionEmbeddingV2", "aclnnInterleaveRope"
@@ -171,6 +173,20 @@ def test_rotating_a_slice_does_not_read_the_rest():
         part = acl.aclCreateIntArray(int64s(span), 2)
         assert acl.run("aclnnInplacePartialRotaryMul", x, angle, angle, 1, part) == 0
         assert len(acl.findings) == findings
+
+
+@pytest.mark.parametrize(
+    ("name", "span", "expected", "rules"),
+    [
+        ("aclnnInplacePartialRotaryMul", None, [-2, 1, -4, 3], ["operator.unspecified"]),
+        ("aclnnInplacePartialRotaryMul", (), [-2, 1, -4, 3], []),
+        ("aclnnInplacePartialRotaryMulGrad", None, [1, 2, 3, 4], []),
+    ],
+)
+def test_rotating_without_a_slice(name, span, expected, rules):
+    x, cos, sin = (Tensor("FLOAT", [[[each]]]) for each in ([1, 2, 3, 4], [0] * 4, [1] * 4))
+    call(name, x, cos, sin, 1, span, rules=rules)
+    assert x.values.ravel().tolist() == expected
 
 
 def test_a_strided_view_in_place_gets_a_warning():

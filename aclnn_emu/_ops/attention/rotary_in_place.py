@@ -106,6 +106,19 @@ def _part(x: TensorInfo, partialSlice: Shape | None) -> slice:
     return slice(start, end)
 
 
+def _warn_of_null_slice(partialSlice: Shape | None, planning: kit.Planning) -> None:
+    """The page promises the whole axis, but inplace_partial_rotary_mul_def.cpp has [0, 0]."""
+    if partialSlice is None:
+        effect = "a card takes that as [0, 0], and rotates nothing"
+        planning.warn_of_product(f"partialSlice is null; {effect}")
+
+
+def _done_if_null_slice(partialSlice: Shape | None) -> None:
+    """The gradient's only default is the [0, 0] of inplace_partial_rotary_mul_grad_def.cpp."""
+    if partialSlice is None:
+        raise kit.NothingToDo
+
+
 def _whole_pairs(x: TensorInfo, cos: TensorInfo, chip: kit.Chip) -> None:
     if chip.has_register_kernels and not cos.shape[-1]:  # inplace_rope_regbase_tiling_base.cpp
         raise kit.NothingToDo
@@ -155,6 +168,7 @@ partial_rotary_mul = op(
         *kit.in_tiling(
             kit.same_shape("cos", "sin"), kit.provide("part", _part), _whole_pairs, _angles_fit_part
         ),
+        _warn_of_null_slice,
     ],
     products=kit.SINCE_A2,
     widens=False,
@@ -171,6 +185,7 @@ partial_rotary_mul.variant(
         kit.same_dtype("cos", "sin"),
         kit.done_if_empty("x"),
         *kit.in_tiling(kit.same_shape("cos", "sin"), kit.done_if_empty("cos")),
+        _done_if_null_slice,
         *kit.in_tiling(kit.provide("part", _part), _angles_fit_part),
         kit.read_as_dense("x", "cos", "sin"),
     ],
