@@ -286,13 +286,27 @@ def test_sums_that_travel_as_int8_with_an_integer_bias():
     for operands, left, right, _ in drawn(per_token, ""):
         bias = 10 * small(torch.int32, N)
         own = left @ right + bias * operands["x1Scale"][:, None] * operands["x2Scale"]
-        sent += (own / first).round().clamp(-128, 127)
+        sent += (own.half() / first).round().clamp(-128, 127)
         inputs.append(
             operands | {"bias": bias, "commQuantScale1": first, "commQuantScale2": second}
         )
     outputs = [{"output": normal(HALF, M, N)}] * SIZE
     found = run("aclnnQuantMatmulAllReduceV3", inputs, outputs, "processes", schedule="late")
     assert_close(found[0]["output"], (sent / 2).round() * second)
+
+
+@pytest.mark.parametrize("dtype", [HALF, BF16])
+def test_sums_are_rounded_to_16_bits_before_they_travel_as_int8(dtype):
+    x1, x2 = small(torch.int8, SIZE, M, K), small(torch.int8, SIZE, K, N)
+    first, second = (3 + torch.rand(N)).to(dtype), (5 + torch.rand(N)).to(dtype)
+    given = {"x1Scale": torch.full((M,), 0.5), "commQuantScale1": first, "commQuantScale2": second}
+    given["x2Scale"] = torch.full((N,), 0.875, dtype=BF16 if dtype == BF16 else torch.float32)
+    inputs = [given | {"x1": left, "x2": right} for left, right in zip(x1, x2, strict=True)]
+    found = run("aclnnQuantMatmulAllReduceV3", inputs, [{"output": normal(dtype, M, N)}] * SIZE)
+    stored = (x1.float() @ x2.float() * 0.4375).to(dtype).float()
+    sent = (stored / first).half().round().clamp(-128, 127).float().sum(0)
+    total = (sent * (first.float() / second)).half().round().clamp(-128, 127)
+    assert torch.equal(found[0]["output"], (total.float() * second).to(dtype))
 
 
 def after_float8(values):
@@ -365,6 +379,19 @@ def test_all_reduce_add_rms_norm(place, kind, mode, addends):
     total = residual + sum(left @ right + added for _, left, right, added in ranks).view(2, -1, N)
     for result, wanted in zip(found.values(), (total, rms_norm(total, gamma)), strict=True):
         assert_close(result, wanted)
+
+
+@pytest.mark.parametrize("place", ["", "Inplace"])
+def test_a_norm_reads_group_scales_as_a_transposed_weight_lies(place):
+    operands, left, right = weight_only()
+    residual, name = normal(HALF, 1, M, N), f"aclnn{place}WeightQuantMatmulAllReduceAddRmsNorm"
+    operands |= {"residual": residual, "gamma": normal(HALF, N), "epsilon": 0.5}
+    turned(operands["x2"])
+    outputs = [dict.fromkeys((total := "residual" if place else "y", "norm"), residual)] * SIZE
+    assert warns(run(name, [operands] * SIZE, outputs, soc="A2"), f"as [{N}, {K // 64}]")
+    operands |= {each: operands[each].T for each in ("antiquantScale", "antiquantOffset")}
+    found = run(name, [operands] * SIZE, outputs, soc="A2")
+    assert_close(found[0][total], residual + SIZE * left @ right)
 
 
 def by_rows(mode, dtype):
@@ -453,11 +480,13 @@ def test_all_to_all_matmul_with_scales_for_tokens(kind):
     wanted = values.double() @ weight.double().T * by_row * by_column + bias
     assert_close(torch.cat([each["output"] for each in found]), wanted)
     assert torch.equal(torch.cat([each["alltoAllOut"] for each in found]), x)
-    if kind == "FP8":  # the 950 does not smooth
-        inputs = [each | {"x1Scale": scales(K, dtype=HALF)} for each in inputs]
-        job = run("aclnnAlltoAllQuantMatmul", inputs, outputs)
-        assert set(job.rules) == {"operator.unspecified"}
-        found = run("aclnnAlltoAllQuantMatmul", inputs, outputs, checks="none")
+    if kind == "FP8":
+        inputs = [each | {"x2Offset": scales(N)} for each in inputs]
+        assert warns(run("aclnnAlltoAllQuantMatmul", inputs, outputs), "is reserved")
+    else:  # the A2 takes columns of scales too
+        columns = {name: given[name][:, None] for name in ("x1Scale", "x2Scale")}
+        inputs = [each | columns for each in inputs]
+        found = run("aclnnAlltoAllQuantMatmul", inputs, outputs, soc="A2")
         assert_close(torch.cat([each["output"] for each in found]), wanted)
 
 

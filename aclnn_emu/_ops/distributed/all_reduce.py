@@ -50,6 +50,11 @@ def _with_addend(own: Array, x3: Array | None) -> Array:
     return own if x3 is None else own + x3
 
 
+def _as_sent(values: Array) -> Array:
+    """To INT8 by way of FLOAT16: matmul_all_reduce_quant_perchannel.h and *_reduce_sum.h."""
+    return saturated(kit.widened(kit.rounded(values, DType.FLOAT16)), DType.INT8)
+
+
 @op(
     "aclnnMatmulAllReduceV3",
     "aclnn_matmul_all_reduce_v3.h",
@@ -155,8 +160,9 @@ def quant_matmul_all_reduce(
     if sent_scale is None or summed_scale is None:
         return group.sum(products.as_stored(own, output))
     sent_scale, summed_scale = sent_scale.ravel(), summed_scale.ravel()
-    total = group.sum(saturated(own / sent_scale, DType.INT8).astype(np.float32))
-    return np.asarray(saturated(total * (sent_scale / summed_scale), DType.INT8) * summed_scale)
+    stored = kit.widened(products.as_stored(own, output))
+    total = group.sum(_as_sent(stored / sent_scale).astype(np.float32))
+    return np.asarray(_as_sent(total * (sent_scale / summed_scale)) * summed_scale)
 
 
 _V4 = quant_matmul_all_reduce.variant(

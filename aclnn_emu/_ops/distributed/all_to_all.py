@@ -113,21 +113,20 @@ def _dynamic_mode(
     kit.require_same_dtype(x1, x1Scale)
     if not chip.has_register_kernels:
         return _Mode(target=x2.dtype)
+    # Phase 1 wants it in the dtype of x1, for which allto_all_matmul_def.cpp has no kernel.
+    ARGUMENTS.require(not x1Scale, f"x1ScaleOptional must be null in mode 7 on {chip.family}")
     ARGUMENTS.within("x1QuantDtype", code, min(mx.FLOAT8), max(mx.FLOAT8))
     return _Mode(target=DType(code))
 
 
 def _warn_of_reserved(
-    x1Scale: TensorInfo | None,
     commScale: TensorInfo | None,
     x1Offset: TensorInfo | None,
     x2Offset: TensorInfo | None,
     commQuantMode: int,
-    mode: _Mode,
     planning: kit.Planning,
 ) -> None:
-    smoothing = x1Scale if mode.target in mx.FLOAT8 else None  # allto_all_kc_quant_matmul_arch35.h
-    given = [each.name for each in (smoothing, commScale, x1Offset, x2Offset) if each and each.size]
+    given = [each.name for each in (commScale, x1Offset, x2Offset) if each and each.size]
     for name in given + ["commQuantMode"] * bool(commQuantMode):
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{name} is reserved, and has no effect")
 
@@ -199,8 +198,9 @@ def _shapes_fit(
         late.shape(x1Scale, mx.scale_shape(x1.shape))
         late.shape(x2Scale, mx.scale_shape((n, k)))
     else:
-        early.shape(x1Scale, (k if mode.target else m,))
-        early.shape(x2Scale, (n,), *[(n, 1)] * (early is TILING))
+        for scale, length in (x1Scale, k if mode.target else m), (x2Scale, n):
+            # allto_all_matmul_tiling_910b.cpp looks only at the first axis.
+            early.shape(scale, (length,), *[(length, 1)] * (early is TILING))
     if is_first:
         TILING.within("k", k, 1, _MOST_GATHERED_DEPTH.get(chip.family, k))
     else:
@@ -281,7 +281,8 @@ def _all_to_all_matmul(
         left, x1Scale = casts.dynamic(rows, mode.target)
         left = kit.rounded(left, mode.target)
     elif mode.target:
-        left, x1Scale = casts.dynamic(casts.smoothed(rows, x1Scale), mode.target)
+        smoothing = None if x1Scale is None else x1Scale.ravel()
+        left, x1Scale = casts.dynamic(casts.smoothed(rows, smoothing), mode.target)
     elif x1Scale is not None:
         # Each rank has scales for all rows, which serve the whole depth; but MX scales travel.
         x1Scale = exchanged(x1Scale) if mode.blocks else np.split(x1Scale, group.size)[group.rank]

@@ -16,7 +16,7 @@ from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.norm.rms import rms_normalized
 from aclnn_emu._ops.quantization.declaring import FLOAT, INT8
-from aclnn_emu._ops.quantization.operands import provide_matrices
+from aclnn_emu._ops.quantization.operands import as_matrices, provide_matrices
 from aclnn_emu._ops.quantization.products import dequantized, expanded_product
 
 _BF16 = kit.dtypes("BF16")
@@ -44,6 +44,29 @@ def _shapes_fit(
     TILING.shape(gamma, (n,))
     TILING.shape(x2Scale, (1,), (n,), (1, n))
     TILING.require(0 < epsilon < 1, f"epsilon is {epsilon}; it must lie between 0 and 1")
+
+
+def _with_groups_first(
+    x2: TensorInfo,
+    scale: TensorInfo | None,
+    offset: TensorInfo | None,
+    antiquantGroupSize: int,
+    planning: kit.Planning,
+) -> tuple[TensorInfo | None, ...]:
+    """Beside a transposed x2, weight_quant_batch_matmul_v2_common.h reads them with n first."""
+    if not (scale and scale.rank == 2 and antiquantGroupSize and x2.is_transposed):
+        return scale, offset
+    n = x2.shape[1]
+    if scale.shape[1] != n == scale.shape[0]:
+        kit.require_same_shape(scale, offset)
+        return tuple(
+            each and as_matrices(each, True, planning=planning) for each in (scale, offset)
+        )
+    if min(scale.shape) > 1:
+        read = f"reads {scale.name} and its offset as [{n}, {scale.shape[0]}]"
+        message = f"x2 is a transposed view, so a card {read}; pass a contiguous x2"
+        planning.warn_of_product(message)
+    return scale, offset
 
 
 def _all_reduce_add_rms_norm(
@@ -92,10 +115,10 @@ def _declare(
             provide_matrices("x2"),
             _shapes_fit,
             kit.same_dtype(*_NORMED),
-            *kit.in_tiling(limits.sums, kit.same_shape("residual", "y", "normOut"), *checks),
-            *fits.TRANSFER,
             kit.read_as_dense("x1", "bias", "residual", "gamma", on="A2"),
             kit.read_as_dense("x2Scale", "scale", "offset", on="A2"),
+            *kit.in_tiling(limits.sums, kit.same_shape("residual", "y", "normOut"), *checks),
+            *fits.TRANSFER,
         ],
         fixed={alias: value for alias, value in absent.items() if alias not in given},
         queues=Collective(f"aclnn{name}", "normOut"),
@@ -138,6 +161,7 @@ _declare(
     ],
     [
         kit.same_dtype("x1", "bias", "scale", "offset", "residual"),
+        kit.provide(("scale", "offset"), _with_groups_first),
         fits.weight_scales_fit,
         fits.weight_suits_kernel,
     ],
