@@ -77,7 +77,8 @@ def _check_crops(self: TensorInfo, padding: Shape, chip: kit.Chip) -> None:
     """As pad_v3_tiling_arch35.cpp and pad_v3_grad_tiling_arch35.cpp do."""
     is_tiled = chip.has_register_kernels and self.dtype not in kit.COMPLEX
     for axis, *pair in sides_of(self.rank, padding) if is_tiled else ():
-        if self.shape[axis] + min(pair) < 0:
+        is_dropped = self.shape[axis] == 1 and not sum(pair)
+        if self.shape[axis] + min(pair) < 0 and not is_dropped:
             raise kit.refused(f"padding is {list(padding)}; the 950 crops at most all of {self}")
 
 
