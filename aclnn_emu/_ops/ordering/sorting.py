@@ -4,6 +4,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.ordering.nan_faults import sorting_kernel, warn_if_misplaced
 
 _SORTED = kit.FLOATS | kit.INTEGERS
 _INT64 = kit.dtypes("INT64")
@@ -16,6 +17,17 @@ def _order(values: Array, axis: int, descending: bool) -> Array:
         return np.argsort(values, axis, "stable")
     mirrored = np.argsort(np.flip(values, axis), axis, "stable")
     return np.asarray(values.shape[axis] - 1 - np.flip(mirrored, axis))
+
+
+def _positions(
+    self: Array, self_info: TensorInfo, dim: int, descending: bool, launch: kit.Launch
+) -> Array:
+    positions = _order(self, dim, descending)
+    if kernel := sorting_kernel(self_info, dim, launch):
+        lines, ends = self.swapaxes(dim, -1), positions.swapaxes(dim, -1)
+        largest = np.take_along_axis(lines, ends[..., :1] if descending else ends[..., -1:], -1)
+        warn_if_misplaced(kernel, lines, largest, launch, descending)
+    return positions
 
 
 def _length(self: TensorInfo, dim: int) -> int:
@@ -38,9 +50,11 @@ def _check_length(self: TensorInfo, dim: int, chip: kit.Chip) -> None:
     Output("out", _INT64, shape="self"),
     checks=[_check_length, kit.plain_format("self", "out"), kit.keeps_format("self", "out")],
 )
-def argsort(self: Array, dim: int, descending: bool) -> Array:
+def argsort(
+    self: Array, self_info: TensorInfo, dim: int, descending: bool, launch: kit.Launch
+) -> Array:
     """The positions that sort along one axis."""
-    return _order(self, dim, descending)
+    return _positions(self, self_info, dim, descending, launch)
 
 
 def _half_precision_on_910(self: TensorInfo, dim: int, chip: kit.Chip) -> DType:
@@ -86,7 +100,9 @@ def _check_formats(
     promotion=_half_precision_on_910,
     max_rank=kit.ANY_RANK,
 )
-def sort(self: Array, dim: int, descending: bool) -> tuple[Array, Array]:
+def sort(
+    self: Array, self_info: TensorInfo, dim: int, descending: bool, launch: kit.Launch
+) -> tuple[Array, Array]:
     """Sorts along one axis, always stably. The 910 rounds FLOAT to FLOAT16 first."""
-    indices = _order(self, dim, descending)
+    indices = _positions(self, self_info, dim, descending, launch)
     return np.take_along_axis(self, indices, dim), indices

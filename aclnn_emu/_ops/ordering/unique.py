@@ -9,6 +9,7 @@ from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.strided_views import warn_if_strided
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
+from aclnn_emu._ops.ordering.nan_faults import sorting_kernel, warn_if_misplaced, warn_of_slices
 
 _COMPARED = kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED
 _INT64 = kit.dtypes("INT64")
@@ -131,6 +132,8 @@ def _check_views(
 )
 def unique(
     self: Array,
+    self_info: TensorInfo,
+    sorted: bool,
     returnInverse: bool,
     returnCounts: bool,
     chip: kit.Chip,
@@ -142,6 +145,8 @@ def unique(
     if may_tell_zeros_apart and launch.wants(OPERATOR_UNSPECIFIED):
         _warn_of_signed_zeros(self, chip, launch)
     distinct, inverse, counts = _groups(self.ravel())
+    if sorted and (kernel := sorting_kernel(self_info, None, launch)):
+        warn_if_misplaced(kernel, self.reshape(1, -1), distinct[-1:], launch)
     inverse = inverse.reshape(self.shape)
     # The AI CPU kernel gives the inverse whenever it counts; the 950's own kernel does not.
     returnInverse |= returnCounts and runs_on_cpu
@@ -221,10 +226,19 @@ def unique_consecutive(
     products=kit.SINCE_A2,
 )
 def unique_dim(
-    self: Array, returnInverse: bool, dim: int, chip: kit.Chip, launch: kit.Launch
+    self: Array,
+    self_info: TensorInfo,
+    sorted: bool,
+    returnInverse: bool,
+    dim: int,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Any, ...]:
     """The distinct slices along one axis, where each slice is among them, and their counts."""
     if chip.has_register_kernels and not returnInverse:
         launch.shapes["inverseOut"] = (1,)  # unique_dim_kernel.h
-    distinct, inverse, counts = _groups(np.moveaxis(self, dim, 0))
+    slices = np.moveaxis(self, dim, 0)
+    distinct, inverse, counts = _groups(slices)
+    if sorted:
+        warn_of_slices(self_info, slices, inverse, launch)
     return np.moveaxis(distinct, 0, dim), inverse if returnInverse else None, counts
