@@ -7,6 +7,7 @@ from support.library import H2D, Acl
 
 GEQ, EQ, AND, NOR = range(4)
 ALL = 2**64 - 1
+HOST_GAVE_UP = 507046
 
 
 def is_held(s, stream):
@@ -86,8 +87,9 @@ def test_the_usual_time_limit_is_only_for_waits_that_name_none(function, limit, 
     s = Scene(Acl())
     s.ok("aclrtSetOpWaitTimeout", 1)
     s.ok(function, s.stream, s.latched, *limit)
-    assert s.aclrtSynchronizeStream(s.stream)
-    assert ("stream.deadlock" not in s.rules) == gives_up
+    status = s.aclrtSynchronizeStreamWithTimeout(s.stream, 60_000 if gives_up else 1500)
+    assert status
+    assert (status != HOST_GAVE_UP) == gives_up
 
 
 def test_an_ex_event_cannot_be_reset_and_stays_recorded(s):
