@@ -43,14 +43,8 @@ def check(message, fault):
         (NAN, 63 * CORES, 8, "f2", "past a NaN"),
         (NAN, 63 * CORES, 9, "f4", None),
         (NAN, 64 * CORES, 4, "f4", None),
-        (SIGNED, 64 * CORES, 24, "f4", "sign bit"),
-        (SIGNED, 64 * CORES, 25, "f4", None),
-        (SIGNED, 1, 1024, "f2", None),
-        (SIGNED, 1, 1025, "f2", "sign bit"),
-        (NAN, 1, 1025, "f2", None),
-        (SIGNED, 1, 32768, "f4", None),
-        (SIGNED, 1, 32769, "f4", "sign bit"),
-        (SIGNED, CORES // 2, 32769, "f4", None),
+        (SIGNED, 64 * CORES, 24, "f4", None),
+        (SIGNED, 1, 1025, "f2", None),
     ],
 )
 def test_the_shape_decides_which_kernel_sorts(nan, count, length, dtype, fault):
@@ -78,9 +72,7 @@ def test_a_nan_in_its_place_or_another_product_is_not_reported(at, descending, s
 @pytest.mark.parametrize(
     ("nan", "count", "length", "k", "fault"),
     [
-        (SIGNED, 1, 2000, 5, "sign bit"),
-        (NAN, 1, 2000, 5, None),
-        (SIGNED, 1, 1024, 5, None),
+        (SIGNED, 1, 2000, 5, None),
         (NAN, 20 * CORES, 4, 4, "past a NaN"),
         (NAN, 20 * CORES, 4, 2, None),
     ],
@@ -106,16 +98,6 @@ def test_only_the_chosen_rank_matters(name, k, at, fault):
     check(run(name, x, *k, 1, False, outputs=pair(len(x), x)), fault)
 
 
-@pytest.mark.parametrize(("nan", "fault"), [(SIGNED, "sign bit"), (NAN, None)])
-def test_all_elements_are_sorted_as_one_line(nan, fault):
-    x = lines_with(nan, 1, 1200, "f2").reshape(2, 600)
-    for name in ("Median", "NanMedian"):
-        check(run(name, x, outputs=[(1, "f2")]), fault)
-    outputs = [(x.size, "f2"), (x.shape, "i8")]
-    check(run("Unique", x, True, True, outputs=outputs), fault)
-    check(run("Unique", x, False, True, outputs=outputs), None)
-
-
 @pytest.mark.parametrize(
     ("rows", "dtype", "fault"),
     [
@@ -124,7 +106,7 @@ def test_all_elements_are_sorted_as_one_line(nan, fault):
         ([[1], [2], [NAN]], "f4", None),
         ([[2, NAN], [1, 3]], "f4", None),
         ([[1], [NAN], [1]], "f8", None),
-        ([[1], [SIGNED]], "f8", "sign bit"),
+        ([[1], [SIGNED]], "f8", None),
     ],
 )
 def test_unique_slices(rows, dtype, fault):

@@ -9,7 +9,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.moving import more_on_950, require_room, resized
-from aclnn_emu._ops.ordering.nan_faults import selecting_kernel, sorting_kernel, warn_if_misplaced
+from aclnn_emu._ops.ordering.nan_faults import warn_if_misplaced
 
 _RANKED = kit.FLOATS | kit.INTEGERS
 _POSITIONS = kit.dtypes("INT64")
@@ -59,18 +59,6 @@ def _at_rank(lines: Array, ranks: Array | int) -> Array:
     is_reached = np.cumsum(is_tie, -1) > earlier_ties if earlier_ties.any() else is_tie
     positions: Array = is_reached.argmax(-1, keepdims=True)
     return positions
-
-
-def _warn_of_nans(
-    self: Array,
-    self_info: TensorInfo,
-    dim: int | None,
-    launch: kit.Launch,
-    result: Callable[[Array], Array],
-) -> None:
-    if kernel := sorting_kernel(self_info, dim, launch):
-        lines = self.reshape(1, -1) if dim is None else self.swapaxes(dim, -1)
-        warn_if_misplaced(kernel, lines, lines.max(-1), launch, result=result)
 
 
 def _require_k(self: TensorInfo, k: int, dim: int, lowest: int) -> None:
@@ -173,9 +161,8 @@ def topk(
     """The k largest or smallest along one dimension, sorted unless the 950 need only copy."""
     if only_copies:
         return self, np.broadcast_to(np.indices(self.shape, sparse=True)[dim], self.shape)
-    if kernel := selecting_kernel(self_info, k, dim, launch):
-        lines, kept = self.swapaxes(dim, -1), slice(-k, None) if largest else slice(k)
-        warn_if_misplaced(kernel, lines, lines.max(-1), launch, largest, lambda x: x[:, kept])
+    if dim == self.ndim - 1 and k == self.shape[dim]:  # aclnn_topk.cpp then sorts
+        warn_if_misplaced(self, self_info, dim, launch, largest)
     return _along_last(self, dim, out, lambda x: _smallest(~_keys(x) if largest else _keys(x), k))
 
 
@@ -200,7 +187,7 @@ def kthvalue(
     self: Array, self_info: TensorInfo, k: int, dim: int, out: TensorInfo, launch: kit.Launch
 ) -> _Found:
     """The k-th smallest along one dimension."""
-    _warn_of_nans(self, self_info, dim, launch, lambda lines: lines[:, k - 1])
+    warn_if_misplaced(self, self_info, dim, launch, result=lambda lines: lines[:, k - 1])
     return _along_last(self, dim, out, lambda lines: _at_rank(lines, k - 1))
 
 
@@ -256,15 +243,11 @@ def _declare_medians(name: str, out: str, skips_nan: bool, products: str, summar
         _check_results((1,) * keepDim, self, dim, out, indicesOut)
 
     def of_sorted(lines: Array) -> Array:
-        """To find a NaN, aclnn_median.cpp looks only at the last element."""
-        if skips_nan:
-            return np.take_along_axis(lines, _median_ranks(lines, True), -1)
-        return np.where(np.isnan(lines[:, -1]), np.nan, lines[:, (lines.shape[-1] - 1) // 2])
+        return np.take_along_axis(lines, _median_ranks(lines, skips_nan), -1)
 
-    def of_all(self: Array, self_info: TensorInfo, launch: kit.Launch) -> Array:
+    def of_all(self: Array) -> Array:
         if not self.size:
             return np.array(np.nan if self.dtype.kind == "f" else _OF_NOTHING.get(self.itemsize, 0))
-        _warn_of_nans(self, self_info, None, launch, of_sorted)
         line = self.reshape(-1)
         rank = _median_ranks(line, skips_nan)
         return np.partition(line, rank)[rank]
@@ -280,9 +263,9 @@ def _declare_medians(name: str, out: str, skips_nan: bool, products: str, summar
         if chip.has_register_kernels and not skips_nan:
             # The vendor's aclnn_median.cpp takes the middle one there, with no look for NaN.
             middle = (self.shape[dim] - 1) // 2
-            _warn_of_nans(self, self_info, dim, launch, lambda lines: lines[:, middle])
+            warn_if_misplaced(self, self_info, dim, launch, result=lambda x: x[:, middle])
             return _along_last(self, dim, out, lambda x: _at_rank(x, middle))
-        _warn_of_nans(self, self_info, dim, launch, of_sorted)
+        warn_if_misplaced(self, self_info, dim, launch, result=of_sorted)
         return _along_last(self, dim, out, lambda x: _at_rank(x, _median_ranks(x, skips_nan)))
 
     op(

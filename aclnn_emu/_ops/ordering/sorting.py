@@ -4,7 +4,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.ordering.nan_faults import sorting_kernel, warn_if_misplaced
+from aclnn_emu._ops.ordering.nan_faults import warn_if_misplaced
 
 _SORTED = kit.FLOATS | kit.INTEGERS
 _INT64 = kit.dtypes("INT64")
@@ -22,12 +22,8 @@ def _order(values: Array, axis: int, descending: bool) -> Array:
 def _positions(
     self: Array, self_info: TensorInfo, dim: int, descending: bool, launch: kit.Launch
 ) -> Array:
-    positions = _order(self, dim, descending)
-    if kernel := sorting_kernel(self_info, dim, launch):
-        lines, ends = self.swapaxes(dim, -1), positions.swapaxes(dim, -1)
-        largest = np.take_along_axis(lines, ends[..., :1] if descending else ends[..., -1:], -1)
-        warn_if_misplaced(kernel, lines, largest, launch, descending)
-    return positions
+    warn_if_misplaced(self, self_info, dim, launch, descending)
+    return _order(self, dim, descending)
 
 
 def _length(self: TensorInfo, dim: int) -> int:

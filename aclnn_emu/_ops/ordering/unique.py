@@ -9,7 +9,7 @@ from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.strided_views import warn_if_strided
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
-from aclnn_emu._ops.ordering.nan_faults import sorting_kernel, warn_if_misplaced, warn_of_slices
+from aclnn_emu._ops.ordering.nan_faults import warn_of_slices
 
 _COMPARED = kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED
 _INT64 = kit.dtypes("INT64")
@@ -132,8 +132,6 @@ def _check_views(
 )
 def unique(
     self: Array,
-    self_info: TensorInfo,
-    sorted: bool,
     returnInverse: bool,
     returnCounts: bool,
     chip: kit.Chip,
@@ -145,8 +143,6 @@ def unique(
     if may_tell_zeros_apart and launch.wants(OPERATOR_UNSPECIFIED):
         _warn_of_signed_zeros(self, chip, launch)
     distinct, inverse, counts = _groups(self.ravel())
-    if sorted and (kernel := sorting_kernel(self_info, None, launch)):
-        warn_if_misplaced(kernel, self.reshape(1, -1), distinct[-1:], launch)
     inverse = inverse.reshape(self.shape)
     # The AI CPU kernel gives the inverse whenever it counts; the 950's own kernel does not.
     returnInverse |= returnCounts and runs_on_cpu
