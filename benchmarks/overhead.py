@@ -60,7 +60,7 @@ def tiny_operator() -> Iterator[bool]:
 def changing_arguments() -> Iterator[bool]:
     for name, count in (("scalar", 10_000), ("offset", 10_000), ("length", 2000)):
         new, same = _least(
-            5, lambda n=name, c=count: (_small_calls("new_" + n, c), _small_calls(n, c))
+            20, lambda n=name, c=count: (_small_calls("new_" + n, c), _small_calls(n, c))
         )
         yield at_most(f"A new {name} each time: time over the cached call's", new / same, 1.5, 1.1)
 
