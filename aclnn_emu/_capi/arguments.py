@@ -84,11 +84,7 @@ def read_text(call: Call, name: str, address: int) -> str:
 
 def get(call: Call, name: str, address: int, layout: str) -> tuple[int, ...]:
     """`layout` is a format of the struct module."""
-    size = struct.calcsize(layout)
-    try:
-        return struct.unpack(layout, shim.read(address, size))
-    except shim.BadAddress:
-        return struct.unpack(layout, read(call, name, address, size))
+    return struct.unpack(layout, read(call, name, address, struct.calcsize(layout)))
 
 
 def put(call: Call, name: str, address: int, layout: str, *values: float | bytes) -> None:

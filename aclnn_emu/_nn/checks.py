@@ -91,6 +91,11 @@ def stop_if_empty(*tensors: Tensors) -> None:
         raise NothingToDo
 
 
+def unless_empty(*tensors: TensorInfo | None) -> list[TensorInfo | None]:
+    """Where an empty tensor stands for null, as torch_npu passes for some that it lacks."""
+    return [each if each and each.size else None for each in tensors]
+
+
 def stop_if_all_empty(*outputs: Tensors) -> None:
     """A card drops a kernel whose outputs are all empty, and the checks of its tiling with it."""
     if not any(each.size for each in _present(outputs)):

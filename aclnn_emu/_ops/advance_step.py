@@ -20,7 +20,7 @@ def _check_sizes(blockTables: TensorInfo, numSeqs: int, numQueries: int, blockSi
 
 def _has_drafts(specToken: TensorInfo | None, acceptedNum: TensorInfo | None, numSeqs: int) -> bool:
     """If either is null or empty, the step is a plain one: advance_step_tiling.cpp."""
-    drafts, counts = (each if each and each.size else None for each in (specToken, acceptedNum))
+    drafts, counts = kit.unless_empty(specToken, acceptedNum)
     if drafts and (drafts.rank != 2 or drafts.shape[0] != numSeqs):
         raise invalid(f"specToken is {drafts}; it must be a matrix of {numSeqs} rows")
     kit.require_shape(counts, (numSeqs,))

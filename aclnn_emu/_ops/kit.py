@@ -70,6 +70,7 @@ from aclnn_emu._nn.checks import (
     same_shape,
     stop_if_all_empty,
     stop_if_empty,
+    unless_empty,
 )
 from aclnn_emu._nn.codes import CODED
 from aclnn_emu._nn.conversion import (
@@ -143,6 +144,7 @@ from aclnn_emu._nn.storage import (
 from aclnn_emu._nn.weights import Matrices
 
 FLOATS = dtypes("FLOAT FLOAT16 BF16")
+HALVES = dtypes("FLOAT16 BF16")
 ALL_FLOATS = FLOATS | {DType.DOUBLE}
 SIGNED = dtypes("INT8 INT16 INT32 INT64")
 INTEGERS = SIGNED | {DType.UINT8}

@@ -26,10 +26,18 @@ def copy_can_scatter(out: TensorInfo, chip: kit.Chip) -> None:
         raise kit.refused(f"{given}; on {chip.family}, {out.dtype} cannot have gaps")
 
 
+def dense_write(out: TensorInfo) -> str:
+    given = f"{out.name} has strides {list(out.strides)}"
+    return f"{given}, but a card writes it as if it were contiguous"
+
+
+def warn_of_dense_write(out: TensorInfo, planning: kit.Planning) -> None:
+    """For a kernel that gets `out` itself."""
+    if not out.is_contiguous:
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, dense_write(out))
+
+
 def written_by_kernel(out: TensorInfo, planning: kit.Planning) -> None:
     """The kernel gets `out` itself, and the final copy goes from there to there."""
     kit.note_copy_onto_itself(planning, out)
-    if not out.is_contiguous:
-        given = f"{out.name} has strides {list(out.strides)}"
-        message = f"{given}, but a card writes it as if it were contiguous"
-        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    warn_of_dense_write(out, planning)

@@ -6,10 +6,9 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.paging import Pages, from_strips, packed_spans, require_strips
-from aclnn_emu._ops.attention.strided_views import is_dense_from, warn_if_strided
 from aclnn_emu._ops.kit import Array, DType, Indices, Input, Output, TensorInfo, op
+from aclnn_emu._ops.strided_views import is_dense_from, warn_if_strided
 
-_HALVES = kit.dtypes("FLOAT16 BF16")
 _COMMON = kit.FLOATS | kit.dtypes("INT8 UINT8 INT16 UINT16 INT32 UINT32")
 _DTYPES = {"*": _COMMON, "950": _COMMON | kit.dtypes("HIFLOAT8 FLOAT8_E5M2 FLOAT8_E4M3FN")}
 
@@ -26,9 +25,9 @@ def _has_kernel(
     """As in gather_pa_kv_cache_def.cpp."""
     key, value = keyCache.dtype, valueCache.dtype
     if not chip.has_register_kernels:
-        kit.require_dtype("keyCache", key, _HALVES | {DType.INT8}, chip.family)
+        kit.require_dtype("keyCache", key, kit.HALVES | {DType.INT8}, chip.family)
         kit.require_dtype("blockTables", blockTables.dtype, kit.dtypes("INT32"), chip.family)
-    if not (key is DType.FLOAT8_E4M3FN and value in _HALVES):
+    if not (key is DType.FLOAT8_E4M3FN and value in kit.HALVES):
         kit.require_same_dtype(keyCache, valueCache)
 
 

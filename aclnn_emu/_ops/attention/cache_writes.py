@@ -6,9 +6,9 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.paging import Pages, from_strips, require_strips
-from aclnn_emu._ops.attention.strided_views import is_dense_from, warn_if_strided
 from aclnn_emu._ops.kit import Array, DType, Indices, InOut, Input, TensorInfo, op
 from aclnn_emu._ops.quantization.casts import FLOAT8
+from aclnn_emu._ops.strided_views import is_dense_from, warn_if_strided
 
 _ANY = kit.FLOATS | kit.dtypes(
     "INT8 UINT8 INT16 UINT16 INT32 UINT32 HIFLOAT8 FLOAT8_E5M2 FLOAT8_E4M3FN "

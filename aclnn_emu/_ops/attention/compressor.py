@@ -5,8 +5,8 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.paging import Pages, packed_spans, require_dense_from
 from aclnn_emu._ops.attention.sparse_batch import optional_ints
-from aclnn_emu._ops.attention.strided_views import warn_if_strided
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.strided_views import warn_if_strided
 
 _HALVES, _FLOAT = kit.dtypes("FLOAT16 BF16"), kit.dtypes("FLOAT")
 _PAGED, _RING = 1, 2

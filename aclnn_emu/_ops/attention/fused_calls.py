@@ -10,7 +10,7 @@ from aclnn_emu._ops.attention.masks import Masking
 from aclnn_emu._ops.attention.sequences import NZ_RANK, Sequences, Tensors
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
 
-HALVES = kit.dtypes("FLOAT16 BF16")
+HALVES = kit.HALVES
 SIMPLE_LAYOUTS = "BSH", "BSND", "BNSD"
 LATENT_WIDTH, ROPE_WIDTH = 512, 64
 JOINED_ROPE = 192, 128  # the widths of a key that holds its rotary part, and of its value

@@ -35,10 +35,6 @@ _SCALES = *_IN_SCALES, *_OUT_SCALES
 _WIDEST_HEAD = 512
 
 
-def _unless_empty(*tensors: TensorInfo | None) -> list[TensorInfo | None]:
-    return [each if each and each.size else None for each in tensors]
-
-
 def _as_lists(*given: Tensors | TensorInfo) -> list[Tensors]:
     return [each if isinstance(each, tuple) else (each,) for each in given]
 
@@ -213,7 +209,7 @@ CHECKS: list[kit.Function] = [
     ),
     kit.provide("shift", _kept_shift),
     kit.provide(("given_shift", "given_out_offset"), lambda shift, out_offset: (shift, out_offset)),
-    kit.provide(_MAY_BE_EMPTY, kit.given(_unless_empty, *_MAY_BE_EMPTY)),
+    kit.provide(_MAY_BE_EMPTY, kit.given(kit.unless_empty, *_MAY_BE_EMPTY)),
     kit.provide(("key_list", "value_list"), kit.given(_as_lists, "key", "value")),
     kit.provide("is_950", _is_950),
     kit.provide(

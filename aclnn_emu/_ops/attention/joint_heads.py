@@ -12,10 +12,10 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.rotary import Pairing, embedded, embedding_gradient
 from aclnn_emu._ops.attention.rotary_limits import WIDEST
-from aclnn_emu._ops.attention.strided_views import warn_if_stored_otherwise, warn_if_strided
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.norm import moments
 from aclnn_emu._ops.norm.rms import rms_normalized
+from aclnn_emu._ops.strided_views import warn_if_stored_otherwise, warn_if_strided
 
 Arguments = Mapping[str, Any]
 

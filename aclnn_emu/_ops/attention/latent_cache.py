@@ -11,8 +11,7 @@ from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.norm.rms import rms_normalized
 from aclnn_emu._ops.quantization.casts import FLOAT8, affine, saturated
 
-_HALVES = kit.dtypes("FLOAT16 BF16")
-_CACHES = {"*": _HALVES | {kit.DType.INT8}, "950": _HALVES | FLOAT8 | {kit.DType.INT8}}
+_CACHES = {"*": kit.HALVES | {kit.DType.INT8}, "950": kit.HALVES | FLOAT8 | {kit.DType.INT8}}
 _MODES = "Norm", "PA", "PA_BNSD", "PA_NZ", "PA_BLK_BNSD", "PA_BLK_NZ"
 _FLAT = "PA", "PA_BNSD"  # where the size of a block does not matter
 _MOST_BROADCAST_SEQUENCES = 4 * 48  # for each vector core: kv_rms_norm_rope_cache_base_tiling.cpp
@@ -47,7 +46,7 @@ def _heeded_factors(
     planning: kit.Planning,
 ) -> tuple[_Optional, _Optional]:
     """The 950 quantises by the cache's dtype. The earlier products add offsets only with v."""
-    if chip.has_register_kernels and cache.dtype in _HALVES:
+    if chip.has_register_kernels and cache.dtype in kit.HALVES:
         scale = _ignored(scale, planning)
     adds = scale and (v or chip.has_register_kernels)
     return scale, offset if adds else _ignored(offset, planning)
@@ -113,7 +112,7 @@ def _cache_fits(
     isOutputKv: bool,
 ) -> None:
     batch, heads, tokens, _ = kv.shape
-    if cache.dtype in _HALVES if scale else cache.dtype is not kv.dtype:
+    if cache.dtype in kit.HALVES if scale else cache.dtype is not kv.dtype:
         raise invalid(f"{cache.name} has dtype {cache.dtype}; it has kv's, or 8 bits with a scale")
     for each in filter(None, (scale, offset)):
         if each.size not in (1, heads * width):
@@ -132,7 +131,7 @@ def _cache_fits(
 
 def _caches_agree(k_cache: TensorInfo, v_cache: TensorInfo, mode: str) -> None:
     given, axis = f"kCacheRef is {k_cache} and ckvCacheRef is {v_cache}", 2 if mode == "Norm" else 1
-    if len({k_cache.dtype, v_cache.dtype} - _HALVES) > 1:
+    if len({k_cache.dtype, v_cache.dtype} - kit.HALVES) > 1:
         raise invalid(f"{given}; if both are quantised, they need one dtype")
     if mode not in _FLAT and k_cache.shape[axis] != v_cache.shape[axis]:
         raise invalid(f"{given}; in the mode {mode} they need the same size of axis {axis}")
@@ -213,7 +212,7 @@ def _factor(name: str, alias: str) -> Input:
 @op(
     "aclnnKvRmsNormRopeCacheV2",
     "",
-    *(Input(name, _HALVES) for name in ("kv", "gamma", "cos", "sin")),
+    *(Input(name, kit.HALVES) for name in ("kv", "gamma", "cos", "sin")),
     kit.Indices("index", kit.dtypes("INT64")),
     kit.InOut("kCacheRef", _CACHES, promotes=False, coded=True, alias="k_cache"),
     kit.InOut("ckvCacheRef", _CACHES, promotes=False, coded=True, alias="v_cache"),
@@ -221,12 +220,12 @@ def _factor(name: str, alias: str) -> Input:
     _factor("cKvScale", "v_scale"),
     _factor("kRopeOffset", "k_offset"),
     _factor("cKvOffset", "v_offset"),
-    Input("vOptional", _HALVES, optional=True, alias="v"),
+    Input("vOptional", kit.HALVES, optional=True, alias="v"),
     kit.Real("epsilon"),
     kit.Text("cacheModeOptional", "char *", alias="cache_mode"),
     kit.Bool("isOutputKv"),
-    Output("kRopeOut", _HALVES, const=True, alias="k_out"),
-    Output("cKvOut", _HALVES, const=True, alias="v_out"),
+    Output("kRopeOut", kit.HALVES, const=True, alias="k_out"),
+    Output("cKvOut", kit.HALVES, const=True, alias="v_out"),
     checks=kit.in_tiling(
         kit.same_dtype("kv", "gamma", "cos", "sin", "v", "k_out", "v_out"),
         kit.provide("mode", _mode),

@@ -4,10 +4,10 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.paging import Pages
-from aclnn_emu._ops.attention.strided_views import warn_if_stored_otherwise, warn_if_strided
 from aclnn_emu._ops.attention.tile_rows import as_bytes
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, op
 from aclnn_emu._ops.quantization.casts import saturated
+from aclnn_emu._ops.strided_views import warn_if_stored_otherwise, warn_if_strided
 
 _ROPE = _FP8_GROUP = 64
 _FP8, _FP8_WITH_POWERS, _FP4 = range(3)

@@ -8,6 +8,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, TensorInfo
+from aclnn_emu._ops.strided_views import is_dense_from
 
 
 def from_strips(array: Array) -> Array:
@@ -27,8 +28,7 @@ def require_strips(cache: TensorInfo, width: int, error: Callable[[str], kit.Fai
 def require_dense_from(axis: int, *tensors: TensorInfo | None) -> None:
     """For a kernel that gets a cache without a copy, and heeds only the strides before `axis`."""
     for each in filter(None, tensors):
-        axes = [*zip(each.shape, each.strides, kit.row_major(each.shape), strict=True)]
-        if any(size > 1 and stride != dense for size, stride, dense in axes[axis:]):
+        if not is_dense_from(axis, each):
             wanted = f"here a card needs it contiguous from axis {axis} on"
             raise kit.invalid(f"{each.name} has strides {list(each.strides)}; {wanted}")
 

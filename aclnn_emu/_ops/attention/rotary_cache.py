@@ -4,8 +4,8 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.rotary import Pairing, embedded
-from aclnn_emu._ops.attention.strided_views import warn_if_strided
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.strided_views import warn_if_strided
 
 _SECTIONS = ([16, 24, 24], [8, 12, 12], [24, 20, 20], [11, 11, 10], [16, 16, 16, 16])
 _ALIGNMENT = 64  # bytes

@@ -17,8 +17,8 @@ from aclnn_emu._ops.attention.sparse_batch import (
     require_heads,
     require_unpaged,
 )
-from aclnn_emu._ops.attention.strided_views import warn_if_strided
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.strided_views import warn_if_strided
 
 _HALVES, _FLOAT = kit.dtypes("FLOAT16 BF16"), kit.dtypes("FLOAT")
 _WIDTH, _ROPE_WIDTH = 512, 64

@@ -18,7 +18,6 @@ from aclnn_emu._ops.attention.tile_rows import LATENT, ROPE, ROW_BYTES, TILE, un
 from aclnn_emu._ops.experts.limits import FLOAT, INT32, TILING, optional
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 
-_HALVES = kit.dtypes("FLOAT16 BF16")
 _BYTES = {"*": kit.dtypes("INT8"), "950": kit.dtypes("INT8 FLOAT8_E4M3FN HIFLOAT8")}
 _UNREAD = "value", "keyDequantScaleOptional", "valueDequantScaleOptional"
 _ONLY_VALUES = {
@@ -65,7 +64,7 @@ def _kernel_takes(
 @op(
     "aclnnKvQuantSparseFlashAttentionV2",
     "",
-    Input("query", _HALVES),
+    Input("query", kit.HALVES),
     *(Input(name, _BYTES, promotes=False) for name in ("key", "value")),
     kit.Indices("sparseIndices", INT32),
     *(optional(name, FLOAT, "", promotes=False) for name in _UNREAD[1:]),
@@ -78,7 +77,7 @@ def _kernel_takes(
     *layout_names("Kv"),
     *MODES,
     *map(kit.Value, ("attentionMode", "quantScaleRepoMode", "tileSize", "ropeHeadDim")),
-    Output("attentionOut", _HALVES, const=True),
+    Output("attentionOut", kit.HALVES, const=True),
     checks=[
         kit.same_dtype("query", "attentionOut"),
         kit.same_dtype("key", "value"),

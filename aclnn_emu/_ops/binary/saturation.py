@@ -30,7 +30,5 @@ def saturated(values: Array, target: DType) -> Array:
 
 def cast_for(out: TensorInfo, values: Array, promoted: DType) -> Array:
     """A result in the promoted dtype, for an output that may have any other."""
-    if out.dtype is promoted:
-        return values
-    values = kit.rounded(values, promoted)
+    values = kit.as_promoted(values, promoted, out)
     return saturated(values, out.dtype) if loses_fraction(promoted, out.dtype) else values

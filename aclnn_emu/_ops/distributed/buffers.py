@@ -4,16 +4,13 @@ from aclnn_emu._collectives.fused import Ranks
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.distributed.route_limits import SERVER, Kernel
 from aclnn_emu._ops.kit import TensorInfo
+from aclnn_emu._runtime.blocks import round_up
 
 _MIB = 1 << 20
 _FOR_VECTOR_CORES = 200 * _MIB
 _FOR_LAYERS = 404 * _MIB  # on the A3, beside the rows
 _LINE = 512
 _TAG_BYTES = 44  # that travel with a dispatched row
-
-
-def _aligned(size: int, step: int = _LINE) -> int:
-    return -(-size // step) * step
 
 
 def warn_if_short(needed: int, group: Ranks, planning: kit.Planning) -> None:
@@ -30,7 +27,7 @@ def suits_vector_cores(by_vectors: bool, group: Ranks, planning: kit.Planning) -
 
 def holds_twice(x: TensorInfo, scales: TensorInfo, group: Ranks, planning: kit.Planning) -> None:
     """quant_reduce_scatter_util_tiling.cpp"""
-    size = _aligned(x.size) + _aligned(scales.size * scales.dtype.itemsize)
+    size = round_up(x.size, _LINE) + round_up(scales.size * scales.dtype.itemsize, _LINE)
     warn_if_short(2 * (size + _MIB), group, planning)
 
 
@@ -48,15 +45,16 @@ def for_routes(
     experts = per_rank * ranks
     if kernel.is_remote and kernel.is_layered:  # *_tiling_arch22.cpp
         rows = tokens * (experts + 2 * ranks // SERVER)
-        return rows * (row + 16 * _aligned(choices, 8)) + (8 if has_tags else 6) * _MIB
+        return rows * (row + 16 * round_up(choices, 8)) + (8 if has_tags else 6) * _MIB
     if kernel.is_remote:
         return 2 * (tokens * ranks * min(per_rank, choices) * row + 2 * _MIB)
     if kernel.is_layered:  # moe_distribute_check_win_size.h
         return tokens * experts * row + _FOR_LAYERS
     if has_tags and not kernel.is_offloaded:
-        half = tokens * (experts * _aligned(row + _TAG_BYTES) + choices * _aligned(row))
+        tagged = round_up(row + _TAG_BYTES, _LINE)
+        half = tokens * (experts * tagged + choices * round_up(row, _LINE))
     else:
-        half = tokens * experts * _aligned(row)
+        half = tokens * experts * round_up(row, _LINE)
     if chip.has_register_kernels:  # it takes twice the setting, of which flags may use 1 MiB
         return half + (0 if kernel.is_offloaded else _MIB // 2)
     return 2 * half

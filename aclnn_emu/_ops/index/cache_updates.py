@@ -9,6 +9,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.index.places import Target, Update, check_rows_to_replace, elements, plan_update
 from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, invalid, op, refused
 from aclnn_emu._ops.moving import FLOAT8, along, more_on_950, mover, resized
+from aclnn_emu._ops.strided_views import is_dense_from
 
 _MORE_ON_950 = FLOAT8 | {DType.UINT8}
 _ND_TYPES = kit.FLOATS | kit.dtypes("BOOL INT8 INT64")
@@ -26,22 +27,15 @@ def _check_rows(self: TensorInfo, index: TensorInfo, updates: TensorInfo, chip: 
         kit.require_result_shape(updates, shape)
 
 
-def _is_dense_from(tensor: TensorInfo, axis: int) -> bool:
-    dense = kit.row_major(tensor.shape)
-    return all(
-        tensor.shape[at] == 1 or tensor.strides[at] == dense[at] for at in range(axis, tensor.rank)
-    )
-
-
 def _check_view(self: TensorInfo, index: TensorInfo, chip: kit.Chip) -> None:
     """Any other view is copied, and aclnn_scatter_nd_update.cpp fails to copy it back."""
     if self.is_contiguous:
         return
     depth = index.shape[-1]
     if chip.has_register_kernels:
-        fits, needed = _is_dense_from(self, depth), "dense slices"
+        fits, needed = is_dense_from(depth, self), "dense slices"
     else:
-        has_gaps = self.strides[0] > math.prod(self.shape[1:]) and _is_dense_from(self, 1)
+        has_gaps = self.strides[0] > math.prod(self.shape[1:]) and is_dense_from(1, self)
         fits, needed = chip.has_buffer_kernels and has_gaps, "gaps only between its rows"
     if not fits or depth > _DEEPEST_IN_VIEW:
         raise refused(

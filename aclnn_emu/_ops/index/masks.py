@@ -8,6 +8,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.moving import PLAIN, more_on_950, mover, read_part, require_room
+from aclnn_emu._ops.results import dense_write, warn_of_dense_write
 
 _FILLED = kit.FLOATS | kit.dtypes("INT8 INT32 INT64 BOOL")
 _MASKS = kit.dtypes("BOOL UINT8")
@@ -74,16 +75,6 @@ def masked_scatter(
     return into
 
 
-def _dense_write(out: TensorInfo) -> str:
-    return f"out has strides {list(out.strides)}, but a card writes it as if it were contiguous"
-
-
-def _warn_if_strided(out: TensorInfo, planning: kit.Planning) -> None:
-    """aclnn_masked_select.cpp and aclnn_nonzero.cpp hand out itself to the kernel."""
-    if not out.is_contiguous:
-        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, _dense_write(out))
-
-
 def _check_selected(self: TensorInfo, mask: TensorInfo, out: TensorInfo) -> None:
     size = math.prod(kit.broadcast_shape(self, mask))
     if out.size != size:
@@ -96,7 +87,8 @@ def _check_selected(self: TensorInfo, mask: TensorInfo, out: TensorInfo) -> None
     Input("self", _SELECTED),
     Input("mask", _MASKS, promotes=False),
     Output("out", _SELECTED, ranks=[1], resized=True),
-    checks=[_check_selected, kit.done_if_empty("out"), _warn_if_strided],
+    # aclnn_masked_select.cpp hands out itself to the kernel.
+    checks=[_check_selected, kit.done_if_empty("out"), warn_of_dense_write],
     widens=False,
     masks="self",
 )
@@ -116,7 +108,7 @@ def _warn_unless_copied(self: TensorInfo, out: TensorInfo, planning: kit.Plannin
     """The page allows strides, but aclnn_nonzero_v2.cpp heeds them only for the 950's kernel."""
     is_copied = planning.chip.has_register_kernels and self.dtype not in _WITHOUT_KERNEL
     if not (out.is_contiguous or is_copied):
-        planning.warn_of_product(_dense_write(out))
+        planning.warn_of_product(dense_write(out))
 
 
 _NONZERO_CHECKS: list[kit.Function] = [_check_sizes, kit.done_if_empty("self", "out")]
@@ -127,7 +119,7 @@ _NONZERO_CHECKS: list[kit.Function] = [_check_sizes, kit.done_if_empty("self", "
     "aclnn_nonzero.h",
     Input("self", more_on_950(PLAIN, kit.WIDE_UNSIGNED)),
     Output("out", kit.dtypes("INT64"), resized=True),
-    checks=[*_NONZERO_CHECKS, _warn_if_strided],
+    checks=[*_NONZERO_CHECKS, warn_of_dense_write],  # aclnn_nonzero.cpp
 )
 def nonzero(self: Array) -> Array:
     """The coordinates of the nonzero elements, a row for each."""

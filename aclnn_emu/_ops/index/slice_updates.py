@@ -11,7 +11,6 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, i
 from aclnn_emu._ops.moving import PLAIN, more_on_950, mover, resized, through_float
 
 _ADDED_FAST = kit.FLOATS | kit.dtypes("INT16 INT32")
-_HALVES = kit.dtypes("FLOAT16 BF16")
 _FILLED = more_on_950(kit.FLOATS | kit.dtypes("INT32 INT64 BOOL"), PLAIN)
 
 
@@ -107,7 +106,7 @@ def _check_kernel(self: TensorInfo, index: TensorInfo, out: TensorInfo, chip: ki
     if self.dtype not in (PLAIN - {DType.DOUBLE} if chip.has_register_kernels else usual):
         return
     # inplace_index_add_base_tiling.cpp and inplace_index_add_with_sorted_tiling.cpp
-    is_strict = chip.has_register_kernels or (chip.has_buffer_kernels and self.dtype in _HALVES)
+    is_strict = chip.has_register_kernels or (chip.has_buffer_kernels and self.dtype in kit.HALVES)
     if is_strict and not self.rank and index.size > 1:
         raise kit.refused(f"index is {index}; for self {self} it must have one element")
     kit.require_result_format(self, out)

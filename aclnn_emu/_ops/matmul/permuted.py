@@ -6,7 +6,6 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import EXACT, MATH_TYPE, CubeMath
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.matmul.multiplication import Product, product_of, refuse_other_tiles
-from aclnn_emu._ops.matmul.products import HALVES
 from aclnn_emu._ops.matmul.tiled_weights import require_no_vector, require_storage_rank
 
 _AS_IS, _ROWS_FIRST, _TRANSPOSED = (0, 1, 2), (1, 0, 2), (0, 2, 1)
@@ -36,8 +35,8 @@ def _dtypes_and_formats(
     if scale and x1.dtype is not DType.FLOAT16:
         raise invalid(f"x1 has dtype {x1.dtype}; with a scale it must be FLOAT16")
     if x2.format == kit.FRACTAL_NZ:
-        kit.require_dtype("x2", x2.dtype, HALVES, chip.family)
-        kit.require_dtype("out", out.dtype, HALVES | {DType.INT8}, chip.family)
+        kit.require_dtype("x2", x2.dtype, kit.HALVES, chip.family)
+        kit.require_dtype("out", out.dtype, kit.HALVES | {DType.INT8}, chip.family)
         kit.require_same_dtype(x1, out if chip.has_buffer_kernels else None)
         require_no_vector(x2)
         require_storage_rank(x2)
@@ -168,7 +167,7 @@ def _buffer_limits_for_tiles(permX1: Shape, splits: int, chip: kit.Chip) -> None
 
 transpose_batch_matmul.variant(
     "aclnnTransposeBatchMatMulWeightNz",
-    kit.Weight("x2", HALVES, ranks=[3], formats="FRACTAL_NZ"),
+    kit.Weight("x2", kit.HALVES, ranks=[3], formats="FRACTAL_NZ"),
     checks=[*_CHECKS, _buffer_limits_for_tiles],
     summary="aclnnTransposeBatchMatMul, with x2 in FRACTAL_NZ.",
 )

@@ -12,7 +12,6 @@ from aclnn_emu._ops.matmul.multiplication import (
     storage_names_tiles,
 )
 
-HALVES = kit.dtypes("FLOAT16 BF16")
 _RANKS = range(1, 7)
 _MAX_SLICE_DEPTH = 1792  # a deeper slice may be copied first, for a kernel that splits k
 _READABLE_FORMATS = kit.given(refuse_other_tiles, "left", "right", "out")
@@ -25,7 +24,7 @@ def _only_weight_is_tiled(left: TensorInfo, out: TensorInfo) -> None:
 
 
 def _tiles_have_one_half(left: TensorInfo, right: TensorInfo) -> None:
-    if right.format == kit.FRACTAL_NZ and {left.dtype, right.dtype} == HALVES:
+    if right.format == kit.FRACTAL_NZ and {left.dtype, right.dtype} == kit.HALVES:
         kit.require_same_dtype(left, right)
 
 

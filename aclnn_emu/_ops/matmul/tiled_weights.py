@@ -5,11 +5,11 @@ import math
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import DType, Input, TensorInfo, invalid
 from aclnn_emu._ops.matmul.multiplication import note_turned_view
-from aclnn_emu._ops.matmul.products import BATCH_CHECKS, HALVES, MATMUL_CHECKS, batch_matmul, matmul
+from aclnn_emu._ops.matmul.products import BATCH_CHECKS, MATMUL_CHECKS, batch_matmul, matmul
 from aclnn_emu._ops.matmul.scaled_sums import addmm, is_bias, is_one_kernel
 
 _GAPS = "tiled formats for the other tensors"
-_MATMUL_TYPES = {"*": HALVES, "A2": kit.FLOATS, "A3": kit.FLOATS}
+_MATMUL_TYPES = {"*": kit.HALVES, "A2": kit.FLOATS, "A3": kit.FLOATS}
 
 
 def require_storage_rank(weight: TensorInfo) -> None:
@@ -115,8 +115,8 @@ matmul.variant(
 addmm.variant(
     "aclnnAddmmWeightNz",
     Input("self", kit.FLOATS, promotes=False, ranks=range(3), formats="ND"),
-    Input("mat1", HALVES, promotes=False, ranks=[2], formats="ND", alias="left"),
-    kit.Weight("mat2", HALVES, ranks=[2], formats="FRACTAL_NZ", alias="right"),
+    Input("mat1", kit.HALVES, promotes=False, ranks=[2], formats="ND", alias="left"),
+    kit.Weight("mat2", kit.HALVES, ranks=[2], formats="FRACTAL_NZ", alias="right"),
     checks=[
         kit.only_on(kit.SINCE_A2),
         kit.same_dtype("left", "right"),
@@ -141,8 +141,8 @@ def _batch_dtypes(left: TensorInfo, right: TensorInfo, out: TensorInfo) -> None:
 # The vendor looks at the storage shape of mat2, but not at its format.
 batch_matmul.variant(
     "aclnnBatchMatMulWeightNz",
-    Input("self", HALVES, promotes=False, ranks=[3], alias="left"),
-    kit.Weight("mat2", HALVES, ranks=[3], alias="right"),
+    Input("self", kit.HALVES, promotes=False, ranks=[3], alias="left"),
+    kit.Weight("mat2", kit.HALVES, ranks=[3], alias="right"),
     checks=[
         kit.only_on(kit.SINCE_A2),
         _batch_dtypes,

@@ -12,8 +12,9 @@ from aclnn_emu._ops.kit import DType, Output, Shape, TensorInfo, invalid
 from aclnn_emu._ops.microscaling import scales
 from aclnn_emu._ops.microscaling.groups import grouped_shape
 from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, ELEMENTS, FLOAT4, Recipe, scale_shape
+from aclnn_emu._ops.quantization.packed import leading_bits
 
-HALVES = kit.dtypes("FLOAT16 BF16")
+HALVES = kit.HALVES
 ON_950 = kit.only_on("950", status=kit.Status.RUNTIME_ERROR)
 ROUND_MODE = kit.Text("roundModeOptional", "char *", alias="roundMode")
 DST_TYPE = kit.Value("dstType")
@@ -136,7 +137,7 @@ def with_bf16_peaks(recipe: Recipe, *, cuts: bool = False) -> Recipe:
     if recipe.dtype not in FLOAT4 or recipe.limit not in (1.875, 6, 7):
         return recipe
     if cuts:
-        return recipe._replace(narrowing=lambda peaks: scales.leading_bits(peaks, 16))
+        return recipe._replace(narrowing=lambda peaks: leading_bits(peaks, 16))
     return recipe._replace(narrowing=lambda peaks: kit.rounded(peaks, DType.BF16))
 
 

@@ -4,6 +4,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, scale_shape
+from aclnn_emu._ops.quantization.operands import as_dense
 
 _FLOAT4 = {DType.FLOAT4_E2M1}
 _SCALES = "weightScale", "outWeightScale"
@@ -48,8 +49,7 @@ def _scale_is_transposed(weightScale: TensorInfo) -> None:
 
 def _as_dense_bytes(scale: TensorInfo, planning: kit.Planning) -> TensorInfo:
     """weight_quant_preprocess_registry.cpp copies the scales as they lie, whatever the strides."""
-    view = scale.shape, kit.row_major(scale.shape), scale.offset
-    layout = kit.Layout(*view, scale.dtype, scale.format, scale.storage_shape)
+    layout = as_dense(scale, scale.shape, scale.storage_shape).layout
     return planning.rebind(scale.name, layout).as_bits()
 
 

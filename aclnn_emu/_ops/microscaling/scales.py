@@ -30,11 +30,6 @@ def top_exponent(dtype: DType) -> int:
     return math.floor(math.log2(LARGEST[dtype]))
 
 
-def leading_bits(values: Array, count: int) -> Array:
-    """Of float32, whose other bits are cut off."""
-    return (values.view(np.uint32) >> 32 - count << 32 - count).view(np.float32)
-
-
 class Recipe(NamedTuple):
     """How to quantise. By default, as the OCP specification says, which may clip large elements.
 

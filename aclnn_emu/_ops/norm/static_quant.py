@@ -12,7 +12,6 @@ from aclnn_emu._ops.norm.group import normalized_groups
 from aclnn_emu._ops.norm.rms import rms_norm_grad
 from aclnn_emu._ops.quantization import casts
 
-_HALVES = kit.dtypes("FLOAT16 BF16")
 _WHOLE = kit.dtypes("INT8 UINT8 INT32")
 _FLOAT, _INT32 = {DType.FLOAT}, {DType.INT32}
 _LEAST_POSITIONS, _MOST_IN_BUFFER, _MOST_CORES = 16, 2700, 48
@@ -44,9 +43,9 @@ def _fits_buffer(input: TensorInfo, group: int, chip: kit.Chip) -> None:
 @op(
     "aclnnGroupNormSiluQuant",
     "",
-    Input("self", _HALVES, ranks=range(2, 9), alias="input"),
-    Input("gamma", _HALVES, optional=True, shape=per_channel),
-    Input("beta", _HALVES, optional=True, shape=per_channel),
+    Input("self", kit.HALVES, ranks=range(2, 9), alias="input"),
+    Input("gamma", kit.HALVES, optional=True, shape=per_channel),
+    Input("beta", kit.HALVES, optional=True, shape=per_channel),
     Input("quantScale", _FLOAT),
     kit.Value("group"),
     kit.Real("eps"),

@@ -7,9 +7,9 @@ import numpy as np
 
 from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.strided_views import warn_if_strided
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 from aclnn_emu._ops.ordering.nan_faults import warn_of_slices
+from aclnn_emu._ops.strided_views import warn_if_strided
 
 _COMPARED = kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED
 _INT64 = kit.dtypes("INT64")

@@ -23,11 +23,6 @@ _PLACEHOLDERS = "yScale", "x1Offset", "yOffset"
 _WIDTH_BESIDE_FLOAT8 = 32  # of the tiles of a 4-bit x2
 
 
-def _without_placeholders(*tensors: TensorInfo | None) -> list[TensorInfo | None]:
-    """torch_npu passes empty tensors for some that it lacks."""
-    return [each if each and each.size else None for each in tensors]
-
-
 def _not_empty(
     x1: TensorInfo, x2: TensorInfo, x2Scale: TensorInfo, needs_tiles: bool, chip: kit.Chip
 ) -> None:
@@ -167,7 +162,7 @@ def _mx_scale_either_way(
 CHECKS: list[kit.Function] = [
     _formats_fit,
     _addends_have_a_use,
-    kit.provide(_PLACEHOLDERS, kit.given(_without_placeholders, *_PLACEHOLDERS)),
+    kit.provide(_PLACEHOLDERS, kit.given(kit.unless_empty, *_PLACEHOLDERS)),
     kit.given(require_untiled, "x1Scale", "x2Scale", "x2Offset", "bias", *_PLACEHOLDERS),
     provide_matrices("x1", "transposeX1"),
     kit.provide("x2", _weight),

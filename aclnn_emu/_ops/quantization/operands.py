@@ -20,9 +20,8 @@ def tile_width(given: kit.Layout, rank: int) -> int:
 
 
 def as_dense(given: TensorInfo, shape: Shape, storage: Shape) -> TensorInfo:
-    """For `as_matrices`, where a card ignores a tensor's strides."""
-    strides = tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
-    view = shape, strides, given.layout.offset
+    """For where a card ignores a tensor's strides."""
+    view = shape, kit.row_major(shape), given.layout.offset
     return TensorInfo(given.name, kit.Layout(*view, given.dtype, given.format, storage))
 
 

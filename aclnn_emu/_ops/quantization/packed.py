@@ -29,9 +29,14 @@ def unpacked_scale(scale: Array) -> Array:
     return kit.widened(scale)
 
 
+def leading_bits(values: Array, count: int) -> Array:
+    """Of float32, whose other bits are cut off."""
+    return (values.view(np.uint32) >> 32 - count << 32 - count).view(np.float32)
+
+
 def cube_scale(scale: Array) -> Array:
     """What the cube takes of a scale, packed or not, as float32."""
-    return (unpacked_scale(scale).view(np.uint32) >> DROPPED_BITS << DROPPED_BITS).view(np.float32)
+    return leading_bits(unpacked_scale(scale), 32 - DROPPED_BITS)
 
 
 def unpacked_offset(words: Array) -> Array:

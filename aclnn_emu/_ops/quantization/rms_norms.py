@@ -35,6 +35,7 @@ from aclnn_emu._ops.quantization.norm_rows import (
     warn_of_short_rows,
     warn_of_single_factors,
 )
+from aclnn_emu._ops.quantization.operands import as_dense
 
 _SOURCES = more_on_950(HALVES, FLOAT)
 _ZERO_POINTS = kit.FLOATS | kit.dtypes("INT8 INT32")
@@ -517,9 +518,7 @@ def _by_token(x: TensorInfo, scaleOut: TensorInfo, planning: kit.Planning) -> Te
     fits = scaleOut.rank == len(shape) and scaleOut.size == math.prod(shape)
     if scaleOut.shape == shape or not (fits and scaleOut.is_contiguous):
         return scaleOut
-    view = shape, kit.row_major(shape), scaleOut.offset
-    layout = kit.Layout(*view, scaleOut.dtype, scaleOut.format, scaleOut.storage_shape)
-    return planning.rebind(scaleOut.name, layout)
+    return planning.rebind(scaleOut.name, as_dense(scaleOut, shape, scaleOut.storage_shape).layout)
 
 
 def _tiling_takes(

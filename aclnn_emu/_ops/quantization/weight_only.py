@@ -17,16 +17,15 @@ from aclnn_emu._ops.quantization.operands import (
 from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_scale, warn_unless_packed
 from aclnn_emu._ops.quantization.products import expanded_product, requantized
 
-_HALVES = kit.dtypes("FLOAT16 BF16")
 _WEIGHTS = {
     "*": kit.dtypes("INT8 INT4 INT32"),
     "310P": kit.dtypes("INT8"),
     "950": kit.dtypes("INT8 INT4 INT32 FLOAT8_E4M3FN HIFLOAT8 FLOAT4_E2M1 FLOAT"),
 }
 _SCALES = {
-    "*": _HALVES | PACKED_SCALES,
+    "*": kit.HALVES | PACKED_SCALES,
     "310P": kit.dtypes("FLOAT16"),
-    "950": _HALVES | kit.dtypes("FLOAT8_E8M0 UINT8"),
+    "950": kit.HALVES | kit.dtypes("FLOAT8_E8M0 UINT8"),
 }
 _PLAIN_OPTIONAL: dict[str, Any] = {"optional": True, "promotes": False, "formats": "ND"}
 _GROUP_STEP = 32
@@ -341,7 +340,7 @@ _CHECKS: list[kit.Function] = [
 @op(
     "aclnnWeightQuantBatchMatmulV3",
     "aclnn_weight_quant_batch_matmul_v3.h",
-    Input("x", _HALVES, promotes=False),
+    Input("x", kit.HALVES, promotes=False),
     kit.Weight("weight", _WEIGHTS),
     Input(
         "antiquantScale",
@@ -359,7 +358,7 @@ _CHECKS: list[kit.Function] = [
     Input("biasOptional", optional=True, promotes=False, alias="bias"),
     kit.Value("antiquantGroupSize", "int", alias="group"),
     kit.Value("innerPrecise", "int", choices=(0, 1)),
-    Output("y", _HALVES | {DType.INT8}, const=True),
+    Output("y", kit.HALVES | {DType.INT8}, const=True),
     checks=[_is_plain_on_950, *_CHECKS],
     widens=False,
     products=kit.SINCE_A2,

@@ -21,7 +21,6 @@ from aclnn_emu._ops.reduction.axes import (
 from aclnn_emu._ops.reduction.conditions import out_has_dtype
 
 _AVERAGED = kit.REALS | kit.COMPLEX
-_HALVES = kit.dtypes("FLOAT16 BF16")
 _NANSUM_TYPES = {"950": kit.FLOATS, "*": kit.FLOATS | kit.INTEGERS | kit.BOOL}
 
 
@@ -123,7 +122,7 @@ def product(
     if not self.size:
         return 1
     products = plan.shaped(np.prod(self, plan.axes, self.dtype))
-    if chip.has_register_kernels and dtype is DType.FLOAT and self_info.dtype in _HALVES:
+    if chip.has_register_kernels and dtype is DType.FLOAT and self_info.dtype in kit.HALVES:
         return _through_own_dtype(products, self_info.dtype, launch)
     return products
 
