@@ -43,6 +43,13 @@ class _Deformation(NamedTuple):
         return shaped.transpose(1, 0, 2, 4, 6, 3, 5).reshape(batch, -1, rows, columns)
 
 
+def _poisoned(grid: Array, size: Shape, chip: kit.Chip) -> Array:
+    """Samples with weights of NaN. deformable_conv2d_base.cpp clears those that lie outside."""
+    if chip.has_register_kernels:
+        return np.asarray(~np.isfinite(grid).all(-1))
+    return np.asarray(np.isnan(grid).any(-1) & ~((grid < -1) | (grid >= size[::-1])).any(-1))
+
+
 def _regular_places(slide: Slide) -> Array:
     starts = np.arange(slide.steps) * float(slide.stride) - slide.before
     places: Array = np.add.outer(starts, np.arange(slide.kernel) * float(slide.dilation))
@@ -134,10 +141,11 @@ _PLAN: list[kit.Function] = [
     products=kit.SINCE_A2,
 )
 def deformable_conv2d(
-    x: Array, weight: Array, offset: Array, bias: Array | None, plan: _Deformation
+    x: Array, weight: Array, offset: Array, bias: Array | None, plan: _Deformation, chip: kit.Chip
 ) -> tuple[Array, Array]:
     """2-D convolution over shifted and weighted samples, which it can give too."""
     grid, weights = plan.taps(offset)
+    weights = np.where(_poisoned(grid, x.shape[2:], chip)[:, None], np.nan, weights)
     samples = sample(plan.images(x), grid, plan.sampler) * weights
     samples = samples.reshape(*x.shape[:2], *samples.shape[2:])
     features = plan.correlation.features(samples, weight)
@@ -180,7 +188,8 @@ def deformable_conv2d_backward(
     of_samples = plan.images(plan.correlation.images(features, weight))
     of_images, of_grid = sample_gradients(of_samples * weights, images, grid, plan.sampler)
     of_weights = (of_samples * sample(images, grid, plan.sampler)).sum(1)
-    of_grid[(grid == -1).any(-1)] = 0  # deformable_offsets_grad.h counts that as outside
+    is_outside = ~((grid > -1) & (grid < x.shape[:1:-1])).all(-1)  # deformable_offsets_grad.h
+    of_grid[is_outside] = of_weights[is_outside] = 0
     results = [
         of_images.reshape(x.shape),
         plan.correlation.weight(samples, features),
