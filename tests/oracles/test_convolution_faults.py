@@ -1,4 +1,4 @@
-"""Documented transposed convolutions that one product cannot run get a result and a warning."""
+"""Convolutions that a card gets wrong or cannot run get the documented result and a warning."""
 
 import numpy as np
 import pytest
@@ -56,4 +56,104 @@ def test_a_long_strided_row(soc, width, step, rules):
         output=out,
     )
     assert (fetched(acl, out) == 1).all()
+    assert acl.rules == rules
+
+
+def _convolved(acl, x, weight, shape, groups, dtype="FLOAT", **more):
+    axes, form = x.ndim - 2, NCHW if x.ndim == 4 else NCL
+    x, weight, out = (Tensor(dtype, each, form=form) for each in (x, weight, np.zeros(shape)))
+    window = {"stride": [1] * axes, "dilation": [1] * axes, "padding": [0] * axes}
+    run(
+        acl,
+        "aclnnConvolution",
+        **{"input": x, "weight": weight, "output": out, "outputPadding": [0] * axes},
+        **window,
+        groups=groups,
+        **more,
+    )
+    return fetched(acl, out)
+
+
+@pytest.mark.parametrize(
+    ("soc", "dtype", "channels", "multiplier", "size", "rules"),
+    [
+        ("950", "FLOAT16", 24, 2, (3, 3), WARNING),
+        ("950", "FLOAT", 12, 2, (128,), WARNING),
+        ("950", "FLOAT", 12, 2, (129,), []),
+        ("950", "FLOAT", 24, 2, (3, 3), []),
+        ("950", "FLOAT16", 24, 1, (3, 3), []),
+        ("950", "FLOAT16", 12, 2, (3, 3), []),
+        ("A2", "FLOAT16", 24, 2, (3, 3), []),
+    ],
+)
+def test_depthwise_filters_in_a_partial_set(soc, dtype, channels, multiplier, size, rules):
+    acl, filters = Acl(soc=soc), channels * multiplier
+    x, weight = np.ones((1, channels, *size)), np.full((filters, 1, *[1] * len(size)), 3)
+    assert (_convolved(acl, x, weight, (1, filters, *size), channels, dtype) == 3).all()
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(
+    ("soc", "width", "kernel", "spoiled", "rules"),
+    [
+        ("950", 1, 1, [0], WARNING),
+        ("A2", 1, 1, [1], WARNING),
+        ("A2", 1, 1, [0, 1], []),
+        ("A2", 1, 1, [], []),
+        ("A2", 16, 1, [0], []),  # each group fills its own tile
+        ("A2", 1, 16, [0], WARNING),
+        ("950", 1, 16, [0], []),  # too large a kernel to share
+    ],
+)
+def test_infinity_beside_other_groups(soc, width, kernel, spoiled, rules, transposed):
+    acl, (size, steps) = Acl(soc=soc), (1, kernel) if transposed else (kernel, 1)
+    x, weight = np.ones((1, 2, width, size, size)), np.ones((2 * width, width, kernel, kernel))
+    x[:, spoiled] = np.inf
+    shape = 1, 2 * width, steps, steps
+    out = _convolved(
+        acl, x.reshape(1, -1, size, size), weight, shape, 2, "FLOAT16", transposed=transposed
+    )
+    expected = [np.inf if group in spoiled else width * size**2 for group in range(2)]
+    assert (out.reshape(2, -1) == np.c_[expected]).all()
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("soc", "step", "rules"), [("A2", 2, WARNING), ("A2", 1, []), ("950", 2, [])]
+)
+def test_a_strided_bias_in_one_dimension(soc, step, rules):
+    acl = Acl(soc=soc)
+    bias = acl.describe(acl.upload(np.arange(4, dtype="f4")), (2,), DType.FLOAT, [step], 0, [4])
+    x, weight = np.ones((1, 1, 2)), np.ones((1, 2, 1))
+    out = _convolved(acl, x, weight, (1, 2, 2), 1, bias=bias, transposed=True)
+    assert out.tolist() == [[[1, 1], [1 + step] * 2]]
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("soc", "kernel", "dilation", "padding", "rules"),
+    [
+        ("A2", 2, 256, 0, WARNING),
+        ("A2", 256, 1, 0, WARNING),
+        ("A2", 2, 1, 256, WARNING),
+        ("A2", 2, 255, 255, []),
+        ("950", 2, 256, 256, []),
+    ],
+)
+def test_the_gradient_of_windows_beyond_the_page(soc, kernel, dilation, padding, rules):
+    acl, mask, size = Acl(soc=soc), np.array([False, True, False]), 300
+    steps = size + 2 * padding - dilation * (kernel - 1)
+    grad, x, weight, of_weight = (
+        Tensor("FLOAT", np.ones((1, 1, each)), form=NCL) for each in (steps, size, kernel, kernel)
+    )
+    run(
+        acl,
+        "aclnnConvolutionBackward",
+        **{"gradOutput": grad, "input": x, "weight": weight, "gradWeight": of_weight},
+        **{"stride": [1], "padding": [padding], "dilation": [dilation], "outputPadding": [0]},
+        groups=1,
+        outputMask=acl.aclCreateBoolArray(mask.ctypes.data, 3),
+    )
+    assert (fetched(acl, of_weight) == min(size, steps)).all()
     assert acl.rules == rules

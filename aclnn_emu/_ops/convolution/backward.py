@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.convolution import limits
+from aclnn_emu._ops.convolution import faults, limits
 from aclnn_emu._ops.convolution.correlation import Correlation
 from aclnn_emu._ops.convolution.geometry import (
     FORMATS,
@@ -215,16 +215,19 @@ def _kernels_take(
     if transposed and (is_3d or outputMask[0]) and any(map(operator.ge, outputPadding, stride)):
         given = f"outputPadding is {list(outputPadding)}"
         raise kit.refused(f"{given}; for the gradients, each value must be below the stride")
+    is_product = limits.is_one_product(correlation) or _is_product(correlation)
     if input.rank == 5 and outputMask[0]:
         if transposed:
             limits.require_3d_windows(correlation, cube.result)
-        elif not (limits.is_one_product(correlation) or _is_product(correlation)):
+        elif not is_product:
             limits.require_3d_spreading(correlation, cube, chip)
     elif is_3d and transposed and outputMask[0]:
         # The page allows any windows, but aclnn_convolution_backward.cpp passes them to Conv3DV2.
         excess = limits.excess_in_3d(correlation, cube.result)
         if excess:
             planning.warn_of_product(f"{chip.family} finds gradInput in 3-D, and cannot: {excess}")
+    elif chip.has_buffer_kernels and not (is_3d or transposed or is_product):
+        faults.warn_of_wide_gradient(correlation, planning)
 
 
 def _bias_gradient(gradOutput: Array, axes: Shape) -> Array:

@@ -1,7 +1,7 @@
 """Convolutions."""
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.convolution import limits, shared_rows
+from aclnn_emu._ops.convolution import faults, limits, shared_rows
 from aclnn_emu._ops.convolution.correlation import Correlation
 from aclnn_emu._ops.convolution.filters import filter_blocks
 from aclnn_emu._ops.convolution.geometry import (
@@ -109,6 +109,8 @@ _PLAN: list[kit.Function] = [
     kit.provide("cube", _cube),
     limits.has_few_groups,
     limits.has_short_axes,
+    kit.provide("set_size", faults.groups_in_a_set),
+    faults.warn_of_partial_set,
 ]
 
 
@@ -143,15 +145,6 @@ def _with_bias(planes: Array, bias: Array | None) -> Array:
     return planes
 
 
-def _warn_of_patches(launch: kit.Launch, images: Array, has_bias: bool, stride: int) -> None:
-    """Conv1dImpl, in aclnn_convolution.cpp, cuts the whole batch into rows and multiplies them."""
-    given = f"stride and kernel are {stride}, with one channel"
-    if has_bias:
-        launch.warn_of_product(f"{given}; a card then leaves the bias out")
-    if len(images) > 1 and images.shape[-1] % stride:
-        launch.warn_of_product(f"{given}; a card then misreads lengths that are no multiple of it")
-
-
 @op(
     "aclnnConvolution",
     _HEADER,
@@ -177,7 +170,8 @@ def _warn_of_patches(launch: kit.Launch, images: Array, has_bias: bool, stride: 
         limits.transposes_without_widening,
         limits.fits_3d_kernel,
         limits.weight_can_be_tiled,
-        limits.warn_of_strided_row,
+        faults.warn_of_strided_row,
+        faults.warn_of_strided_bias,
         kit.provide("weight", _laid_out),
     ],
     widens=False,
@@ -195,11 +189,12 @@ def convolution(
     image: Image,
     kernel: Image,
     transposed: bool,
+    set_size: int,
 ) -> Array:
     """Convolution over 1 to 3 axes: strided, dilated, grouped or transposed."""
     x, weight = image.to_planes(input), kernel.to_planes(weight)
     if x.ndim == 3 and not transposed and limits.is_patch_product(input_info, correlation):
-        _warn_of_patches(launch, x, bias is not None, weight.shape[-1])
+        faults.warn_of_patches(launch, x, bias is not None, weight.shape[-1])
     count = 0 if transposed else shared_rows.images_at_once(correlation, x, weight)
     if not (count and x.dtype == weight.dtype and cube.multiplies_narrow(x.dtype)):
         x, weight = cube.load(launch, input_info.name, x), cube.load(launch, "weight", weight)
@@ -207,6 +202,7 @@ def convolution(
         result = shared_rows.features(correlation.windows, x, weight, count, launch.threads)
     else:
         result = correlation.images(x, weight) if transposed else correlation.features(x, weight)
+    faults.warn_of_spreading(launch, x, result, correlation.groups, set_size)
     return image.from_planes(cube.store(_with_bias(result, bias)))
 
 

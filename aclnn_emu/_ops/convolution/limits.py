@@ -12,8 +12,7 @@ _LONGEST_AXIS = 1_000_000
 # Along the height and width: conv3d_tiling_engine.cpp, conv3d_v2_base_tiling_check_limits.cpp.
 _MOST_IN_3D = {"stride": 63, "dilation": 255, "padding": 255, "kernel": 511}
 _MOST_KERNEL_ELEMENTS, _BLOCK_BITS = 65535, 256
-_WIDEST_SPREAD = 4096
-_MOST_ROW_CHANNELS = 768
+WIDEST_SPREAD = 4096
 
 
 def is_one_product(correlation: Correlation) -> bool:
@@ -86,8 +85,8 @@ def require_3d_spreading(correlation: Correlation, cube: Cube, chip: kit.Chip) -
     if depth.stride > depth.kernel:
         found = f"the stride is {depth.stride} along D"
         raise kit.refused(f"{found}; {here} takes at most the kernel's {depth.kernel}")
-    if (spread := max(width.size, width.steps * width.stride)) > _WIDEST_SPREAD:
-        raise kit.refused(f"the width is {spread}; {here} takes at most {_WIDEST_SPREAD}")
+    if (spread := max(width.size, width.steps * width.stride)) > WIDEST_SPREAD:
+        raise kit.refused(f"the width is {spread}; {here} takes at most {WIDEST_SPREAD}")
     require_3d_windows(correlation, cube.result)
 
 
@@ -114,27 +113,6 @@ def weight_can_be_tiled(weight: TensorInfo, output: TensorInfo) -> None:
     """NDHWC passes the operator's own check, but transdata.cpp makes no FRACTAL_Z_3D of it."""
     if weight.format_name == "NDHWC" and output.size:
         raise kit.refused("weight has format NDHWC; a card can lay out only one in NCDHW")
-
-
-def warn_of_strided_row(
-    input: TensorInfo,
-    weight: TensorInfo,
-    output: TensorInfo,
-    correlation: Correlation,
-    transposed: bool,
-    chip: kit.Chip,
-    planning: kit.Planning,
-) -> None:
-    """aclnn_convolution.cpp reshapes one long row to a column before it makes dense copies."""
-    if not transposed or input.rank != 4 or chip.has_register_kernels:
-        return
-    (batch, channels, rows, _), down = input.shape, correlation.windows.slides[0]
-    is_row = batch == rows == down.size == down.kernel == down.stride == down.dilation == 1
-    if is_row and channels <= _MOST_ROW_CHANNELS and output.shape[3] > _WIDEST_SPREAD:
-        for each in (input, weight):
-            if not each.is_contiguous:
-                found = f"{each.name} is strided, and output is one row of over {_WIDEST_SPREAD}"
-                planning.warn_of_product(f"{found}; {chip.family} then fails in phase 1")
 
 
 def transposes_without_widening(
