@@ -141,6 +141,22 @@ def storage_names_tiles(left: TensorInfo, right: TensorInfo, chip: kit.Chip) -> 
         raise kit.refused(f"{given}; {chip.family} requires that of its tiles, {list(tiles)}")
 
 
+def warn_of_cast_tiles(
+    left: TensorInfo, right: TensorInfo, product: Product, planning: kit.Planning
+) -> None:
+    """A card casts the elements where they lie, but a tile's row is 32 bytes: matmul_util.cpp."""
+    tiles = right.packing
+    if not (isinstance(tiles, kit.Tiles) and planning.chip.has_split_cores and left.size):
+        return
+    if len(right.storage_shape) == 1 or 1 in right.shape[-2:]:
+        return
+    dtype = kit.DType.FLOAT16 if product.cube.as_float16 else kit.promote(left.dtype, right.dtype)
+    width = kit.usual_width(dtype.bits)
+    if dtype is not right.dtype and tiles.strip_width != width:
+        given = f"{right.name} is {right.dtype} in tiles {tiles.strip_width} wide"
+        planning.warn_of_product(f"{given}; a card casts it to {dtype} and reads them {width} wide")
+
+
 def note_turned_view(weight: TensorInfo, planning: kit.Planning) -> None:
     """As aclnn_matmul.cpp and aclnn_quant_matmul_v4.cpp do with a weight in tiles."""
     if weight.is_transposed and 1 not in weight.shape[-2:]:

@@ -165,9 +165,15 @@ def _buffer_limits_for_tiles(permX1: Shape, splits: int, chip: kit.Chip) -> None
         raise invalid(f"{given}; with x2 in FRACTAL_NZ, {chip.family} needs [1, 0, 2] and 1")
 
 
+def _view_of_tiles_is_copied(x2: TensorInfo, planning: kit.Planning) -> None:
+    """The page allows strides, but aclnn_transpose_batch_mat_mul.cpp copies x2 as if it were ND."""
+    if x2.is_transposed:
+        planning.warn_of_product("x2 is a transposed view; a card's copy of it mixes up the tiles")
+
+
 transpose_batch_matmul.variant(
     "aclnnTransposeBatchMatMulWeightNz",
     kit.Weight("x2", kit.HALVES, ranks=[3], formats="FRACTAL_NZ"),
-    checks=[*_CHECKS, _buffer_limits_for_tiles],
+    checks=[*_CHECKS, _buffer_limits_for_tiles, _view_of_tiles_is_copied],
     summary="aclnnTransposeBatchMatMul, with x2 in FRACTAL_NZ.",
 )

@@ -10,6 +10,7 @@ from aclnn_emu._ops.matmul.multiplication import (
     Product,
     refuse_other_tiles,
     storage_names_tiles,
+    warn_of_cast_tiles,
 )
 
 _RANKS = range(1, 7)
@@ -62,7 +63,7 @@ def _rounding(
     return product if out.dtype is DType.FLOAT else product.written_in(dtype, out)
 
 
-_PLAN = (*PLAN_PRODUCT, kit.provide("product", _rounding), warn_of_uncast_slice)
+_PLAN = (*PLAN_PRODUCT, kit.provide("product", _rounding), warn_of_uncast_slice, warn_of_cast_tiles)
 
 
 def _out_has_size(

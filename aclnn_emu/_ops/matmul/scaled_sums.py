@@ -16,6 +16,7 @@ from aclnn_emu._ops.matmul.multiplication import (
     product_shape,
     refuse_other_tiles,
     storage_names_tiles,
+    warn_of_cast_tiles,
 )
 from aclnn_emu._ops.matmul.products import is_outer, warn_of_uncast_slice
 
@@ -179,6 +180,7 @@ def _weight_storage_fits(total: _Sum, alpha: kit.ScalarInfo, chip: kit.Chip) -> 
         _READABLE_FORMATS,
         _weight_storage_fits,
         warn_of_uncast_slice,
+        warn_of_cast_tiles,
     ],
     fixed={"skips_product": True, **_USUAL_SUM},
     promotion=kit.in_float,

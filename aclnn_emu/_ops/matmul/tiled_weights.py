@@ -3,6 +3,7 @@
 import math
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.cube import CubeMath
 from aclnn_emu._ops.kit import DType, Input, TensorInfo, invalid
 from aclnn_emu._ops.matmul.multiplication import note_turned_view
 from aclnn_emu._ops.matmul.products import BATCH_CHECKS, MATMUL_CHECKS, batch_matmul, matmul
@@ -25,7 +26,9 @@ def require_no_vector(weight: TensorInfo) -> None:
         )
 
 
-def _storage_holds_tiles(left: TensorInfo, right: TensorInfo, planning: kit.Planning) -> None:
+def _storage_holds_tiles(
+    left: TensorInfo, right: TensorInfo, cubeMathType: int, planning: kit.Planning
+) -> None:
     """The vendor compares only the number of elements, and takes a tile's row to be 32 bytes."""
     if not (left.size and right.size):
         return
@@ -34,7 +37,8 @@ def _storage_holds_tiles(left: TensorInfo, right: TensorInfo, planning: kit.Plan
     given = f"mat2 is {right} with storage shape {list(storage)}"
     if math.prod(storage) != math.prod(tiles):
         raise invalid(f"{given}; its tiles are {list(tiles)}")
-    if isinstance(right.packing, kit.Tiles) and right.packing.storage_shape != tiles:
+    is_wide = isinstance(right.packing, kit.Tiles) and right.packing.storage_shape != tiles
+    if is_wide and cubeMathType != CubeMath.USE_FP16:  # the cast makes such tiles fit
         message = f"{given}, but the vendor's operator reads it as {list(tiles)}"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
