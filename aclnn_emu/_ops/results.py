@@ -3,6 +3,7 @@
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import DType, TensorInfo
 from aclnn_emu._ops.moving import ALL_FLOAT8, FLOAT4, FLOAT8
+from aclnn_emu._ops.strided_views import DENSE_WRITE, warn_of_strides
 
 _NEVER_SCATTERED = kit.dtypes("FLOAT8_E8M0 COMPLEX32")
 
@@ -26,15 +27,9 @@ def copy_can_scatter(out: TensorInfo, chip: kit.Chip) -> None:
         raise kit.refused(f"{given}; on {chip.family}, {out.dtype} cannot have gaps")
 
 
-def dense_write(out: TensorInfo) -> str:
-    given = f"{out.name} has strides {list(out.strides)}"
-    return f"{given}, but a card writes it as if it were contiguous"
-
-
 def warn_of_dense_write(out: TensorInfo, planning: kit.Planning) -> None:
     """For a kernel that gets `out` itself."""
-    if not out.is_contiguous:
-        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, dense_write(out))
+    warn_of_strides(planning, DENSE_WRITE, out, always=True)
 
 
 def written_by_kernel(out: TensorInfo, planning: kit.Planning) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from aclnn_emu._ops.kit import Array, DType
+from aclnn_emu._ops.strided_views import LOST_UPDATE, strides_fault
 from aclnn_emu._ops.tensor_lists import Tensors
 
 Rows = Sequence[Sequence[Array]]
@@ -16,10 +17,7 @@ Fault = Callable[[Tensors, Rows], str | None]
 
 def loses_update(x: Tensors, rows: Rows) -> str | None:
     """Without an output, as in foreach_log_inplace_def.cpp, nothing copies the result back."""
-    for each in x:
-        if each.size and not each.is_contiguous:
-            return f"{each.name} has strides {list(each.strides)}, so the 950 updates only a copy"
-    return None
+    return strides_fault(LOST_UPDATE, *x)
 
 
 def _scales_something(rows: Rows) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence, Sized
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import TensorInfo
+from aclnn_emu._ops.strided_views import DENSE_WRITE, LOST_UPDATE, warn_of_strides
 from aclnn_emu._ops.tensor_lists import Refusal, Tensors
 
 _FEWER_TENSORS = 128
@@ -61,22 +62,14 @@ def copies_views_back(out: Tensors, planning: kit.Planning) -> None:
     kit.note_copy_onto_itself(planning, [each for each in out if each.storage_shape != each.shape])
 
 
-def _warn_of_strides(tensors: Tensors, planning: kit.Planning, outcome: str) -> None:
-    for each in tensors:
-        if each.size and not each.is_contiguous:
-            found = f"{each.name} has strides {list(each.strides)}"
-            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{found}, but a card {outcome}")
-            return
-
-
 def written_as_dense(x: Tensors, out: Tensors, planning: kit.Planning) -> None:
     """The kernel gets `out` itself: foreach_addcdiv_scalar_v2.cpp, indv_executor_tensor.cpp."""
-    _warn_of_strides(out[: len(x)], planning, "writes it as if it were contiguous")
+    warn_of_strides(planning, DENSE_WRITE, *out[: len(x)], always=True)
 
 
 def updated_as_copy(x: Tensors, planning: kit.Planning) -> None:
     """Nothing is copied back, since foreach_zero_inplace_def.cpp has no output."""
-    _warn_of_strides(x, planning, "updates only a copy of it")
+    warn_of_strides(planning, LOST_UPDATE, *x, always=True)
 
 
 def one_format(x: Tensors, out: Tensors) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.moving import PLAIN, more_on_950, mover, read_part, require_room
-from aclnn_emu._ops.results import dense_write, warn_of_dense_write
+from aclnn_emu._ops.results import warn_of_dense_write
+from aclnn_emu._ops.strided_views import DENSE_WRITE, warn_of_strides
 
 _FILLED = kit.FLOATS | kit.dtypes("INT8 INT32 INT64 BOOL")
 _MASKS = kit.dtypes("BOOL UINT8")
@@ -107,8 +108,8 @@ def _check_sizes(self: TensorInfo, chip: kit.Chip) -> None:
 def _warn_unless_copied(self: TensorInfo, out: TensorInfo, planning: kit.Planning) -> None:
     """The page allows strides, but aclnn_nonzero_v2.cpp heeds them only for the 950's kernel."""
     is_copied = planning.chip.has_register_kernels and self.dtype not in _WITHOUT_KERNEL
-    if not (out.is_contiguous or is_copied):
-        planning.warn_of_product(dense_write(out))
+    if not is_copied:
+        warn_of_strides(planning, DENSE_WRITE, out)
 
 
 _NONZERO_CHECKS: list[kit.Function] = [_check_sizes, kit.done_if_empty("self", "out")]

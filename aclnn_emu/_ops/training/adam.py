@@ -6,8 +6,8 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, InOut, Input, TensorInfo, invalid, op
+from aclnn_emu._ops.strided_views import LOST_UPDATE, warn_of_strides
 from aclnn_emu._ops.tensor_lists import single_element
-from aclnn_emu._ops.training.lost_updates import warn_if_strided
 
 _ADAM_SETTINGS = ("beta1Power", "beta2Power", "lr", "beta1", "beta2", "epsilon")
 _ADAMW_SETTINGS = ("beta1Power", "beta2Power", "lr", "weightDecay", "beta1", "beta2", "eps")
@@ -38,7 +38,7 @@ def _apply_adam(
     launch: kit.Launch,
 ) -> tuple[Array, Array, Array]:
     """One step of Adam. The powers are those of this step."""
-    warn_if_strided(launch, m_info, v_info)  # they are no outputs in apply_adam_def.cpp
+    warn_of_strides(launch, LOST_UPDATE, m_info, v_info)  # no outputs in apply_adam_def.cpp
     power1, power2, lr, beta1, beta2, epsilon = _scalars(*settings)
     m, v = _blended(m, grad, beta1), _blended(v, grad * grad, beta2)
     direction = _blended(m, grad, beta1) if useNesterov else m

@@ -4,8 +4,8 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
+from aclnn_emu._ops.strided_views import LOST_UPDATE, warn_of_strides
 from aclnn_emu._ops.tensor_lists import Tensors, one_dtype, short_enough, single_element
-from aclnn_emu._ops.training.lost_updates import warn_if_strided
 
 _FLOAT = kit.dtypes("FLOAT")
 _INT32 = kit.dtypes("INT32")
@@ -92,6 +92,6 @@ def unscale(
     launch: kit.Launch,
 ) -> tuple[list[Array], Array | int]:
     """Multiplies each tensor by invScale, and sets foundInf to 1 if any value was not finite."""
-    warn_if_strided(launch, *scaledGrads_info)  # the OpDef has no outputs
+    warn_of_strides(launch, LOST_UPDATE, *scaledGrads_info)  # the OpDef has no outputs
     are_finite = all(np.isfinite(each).all() for each in scaledGrads)
     return [each * invScale.item() for each in scaledGrads], foundInf if are_finite else 1

@@ -4,8 +4,8 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, TensorInfo, invalid, op
+from aclnn_emu._ops.strided_views import LOST_UPDATE, warn_of_strides
 from aclnn_emu._ops.tensor_lists import Tensors, one_dtype, same_length, same_shapes, single_element
-from aclnn_emu._ops.training.lost_updates import warn_if_strided
 
 Arrays = list[Array]
 
@@ -50,7 +50,7 @@ def _copies_flat_tensors(params: Tensors, planning: kit.Planning, *states: Tenso
     """The last copies start from flat views, so others fail unnoticed: aclnn_fused_sgd.cpp."""
     kit.note_copy_onto_itself(planning, [x for x in params if x.rank == 1 or x.size == 1])
     updated = (x for each in (params, *states) for x in each or ())
-    warn_if_strided(planning, *(x for x in updated if x.rank > 1))
+    warn_of_strides(planning, LOST_UPDATE, *(x for x in updated if x.rank > 1))
 
 
 def _unscaled(gradients: Arrays, scale: Array | None) -> Arrays:
