@@ -31,6 +31,7 @@ class KernelRun:
         self._machine = machine
         self._origin = origin
         self._status = product.chip.core_exception
+        self._pads = product.chip.pads_allocations
         self._run = Run(product, blocks, machine.settings.kernel_seconds)
         self._regions: list[Region] = []
         self._by_block: dict[Block, Region] = {}
@@ -52,7 +53,7 @@ class KernelRun:
         """The caller keeps the block's bytes alive, since a queued kernel may outlive the block."""
         if block not in self._by_block:
             label = f"{block}, which holds {name}" if name else str(block)
-            home = borrowed(block.location, block.padded_size)
+            home = borrowed(block.location, block.padded_size + (block.spare if self._pads else 0))
             self._by_block[block] = self._add(Region(label, home, block.size, block))
         return self._by_block[block]
 

@@ -81,12 +81,14 @@ class Region:
         self.block = block
         self.size = size
         self._home = self.bytes = home
+        self._limit = round_up(home.size, BLOCK)  # the padding is the kernel's too
         self._mapping: tuple[int, int] | None = None
         if home.size < _SMALL and (block is None or block.kind is BlockKind.DEVICE):
             self._move_between_guards()
         self._name = ffi.new("char[]", name.encode(errors="replace"))
         self.native = native = ffi.new("struct ac_region *")
-        native.name, native.size, native.capacity = self._name, size, self.bytes.size
+        native.name, native.size = self._name, size
+        native.capacity = min(self._limit, self.bytes.size)
         self.address = address_of(self.bytes)
         native.bytes = ffi.cast("uint8_t *", self.address)
         native.device_address = block.address if block else 0
@@ -108,7 +110,7 @@ class Region:
         return Runs(edges.reshape(-1, 2))
 
     def raw_overrun(self) -> Runs:
-        limit = round_up(self.size, BLOCK)
+        limit = self._limit
         return Runs.of_flags(self.bytes[limit : None if self._mapping else limit] != _JUNK, limit)
 
     def close(self) -> None:

@@ -203,13 +203,13 @@ INDEX_DUPLICATE = _rule(
 KERNEL_GM_OVERRUN = _rule(
     "kernel.gm-overrun",
     _ERROR,
-    "has a kernel that writes outside an allocation, rounded up to 32 bytes",
+    "has a kernel that writes outside an allocation and its padding",
     "shorten the last core's share or the last tile, and write a tail with DataCopyPad",
 )
 KERNEL_GM_OVERREAD = _rule(
     "kernel.gm-overread",
     _WARNING,
-    "has a kernel that reads outside an allocation, rounded up to 32 bytes",
+    "has a kernel that reads outside an allocation and its padding",
     "shorten the last core's share or the last tile, and read a tail with DataCopyPad",
 )
 KERNEL_UB_OUT_OF_RANGE = _rule(

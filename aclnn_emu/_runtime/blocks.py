@@ -43,6 +43,7 @@ class Block:
         "address",
         "size",
         "padded_size",
+        "spare",
         "backing",
         "location",
         "is_host",
@@ -67,6 +68,7 @@ class Block:
         self.number = number
         self.size = size
         self.padded_size = backing.size
+        self.spare = 0  # further padding, for a kernel that runs as a product that adds it
         self.backing: Bytes | None = backing  # queued tasks keep their own reference
         self.address = self.location = address_of(backing)
         self.is_host = kind in (BlockKind.PINNED, BlockKind.REGISTERED)

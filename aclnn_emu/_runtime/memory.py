@@ -47,14 +47,21 @@ class Memory:
         self._freed_pinned: deque[Block] = deque()
         self._made: Counter[BlockKind] = Counter()
 
-    def allocate_device(self, origin: Origin, device: Device, size: int, padded: int) -> Block:
+    def allocate_device(
+        self, origin: Origin, device: Device, size: int, padded: int, spare: int
+    ) -> Block:
         device.charge(padded)
         try:
-            backing = np.zeros(padded, np.uint8) if padded < _SMALL_BLOCK else own_pages(padded)
-            return self.add(BlockKind.DEVICE, size, backing, device, origin)
+            if padded < _SMALL_BLOCK:
+                backing = np.zeros(padded + spare, np.uint8)[:padded]
+            else:
+                backing = own_pages(padded, spare)
+            block = self.add(BlockKind.DEVICE, size, backing, device, origin)
         except (OSError, MemoryError):
             device.used -= padded
             raise out_of_host_memory(size) from None
+        block.spare = spare
+        return block
 
     def allocate_pinned(self, origin: Origin, size: int) -> Block:
         """Each block has pages of its own, and one more, so that all can be protected."""

@@ -395,6 +395,27 @@ def test_a_raw_pointer_that_overruns_harms_nothing(run):
     run("raw_overrun", np.zeros(1, "i4"), rules=["kernel.gm-overrun"])
 
 
+@pytest.mark.parametrize("size", [BYTES, 1 << 20])
+@pytest.mark.parametrize(
+    ("soc", "allocator", "excess", "is_allowed"),
+    [
+        ("A2", "aclrtMalloc", 32, True),
+        ("A2", "aclrtMalloc", 36, False),
+        ("A2", "aclrtMallocAlign32", 4, False),
+        ("950", "aclrtMalloc", 4, False),
+    ],
+)
+def test_a_kernel_may_use_the_padding_that_its_allocator_promises(
+    library, size, soc, allocator, excess, is_allowed
+):
+    run = Kernels(library, soc)
+    out, given = run.acl.make(allocator, size, 0), run.acl.upload(A)
+    run.acl.ok("aclrtMemset", out, size, 0, size)
+    assert run.launch("far_element", given, given, out, mode=(size + excess) // 4 - 1) == 0
+    assert run.acl.rules == ([] if is_allowed else ["kernel.gm-overrun", "kernel.gm-overread"])
+    assert (run.acl.download(out, 1, "i4")[0] == 7) == is_allowed
+
+
 def test_raw_writes_count_even_if_they_change_nothing(run):
     fresh = run.acl.malloc(32)
     assert run.launch("raw_zeros", 0, 0, fresh) == 0

@@ -129,9 +129,10 @@ def test_it_replaces_a_built_in_operator_and_may_fill_its_last_block(m):
 
 
 @pytest.fixture
-def acl(m):
+def acl(m, request):
     """The C interface, on the root that has the project."""
-    acl, library = Acl(soc="A2", schedule="late"), ctypes.CDLL(str(m.root / "lib64/libopapi.so"))
+    acl = Acl(**getattr(request, "param", {"soc": "A2", "schedule": "late"}))
+    library = ctypes.CDLL(str(m.root / "lib64/libopapi.so"))
     pointer = ctypes.c_void_p
     for name, count in (("aclnnAffine", 5), ("aclnnSqrt", 2)):
         getattr(library, name + "GetWorkspaceSize").argtypes = [pointer] * (count + 2)
@@ -155,6 +156,15 @@ def test_a_last_block_that_reaches_another_argument_is_an_overlap(acl):
     address = acl.upload(X)
     out, x = (acl.describe(address, [4], "FLOAT", offset=at, storage=[100]) for at in (0, 4))
     assert (acl.run("aclnnSqrt", x, out), acl.rules) == (0, ["memory.overlap"])
+
+
+@pytest.mark.parametrize("acl", [{}], indirect=True, ids=["no product named"])
+@pytest.mark.parametrize("count", [8, 1 << 18])
+def test_a_project_that_runs_as_its_own_product_has_that_products_padding(acl, count):
+    x, address = acl.tensor(X[2:3])[0], acl.upload(np.zeros(count, "f4"))
+    last = acl.describe(address, [1], "FLOAT", offset=count - 1, storage=[count])
+    assert (acl.run("aclnnSqrt", x, last), acl.rules) == (0, [])
+    assert acl.download(address, count, "f4")[-1] == -2
 
 
 def test_a_launch_is_a_task_that_the_checkers_see(acl):

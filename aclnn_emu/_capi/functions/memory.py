@@ -22,21 +22,21 @@ _MODULE_ID, _DEVICE_ID, _VA_FLAG = 1, 2, 3  # of aclrtMallocAttrType
 _DDR_ATTRIBUTES = (0, 2, 3, 6, 7)
 
 
-def _allocate(call: Call, result: int, size: int, policy: int, padding: int = 0) -> None:
+def _allocate(call: Call, result: int, size: int, policy: int, extra: int = 0) -> None:
     require(devPtr=result)
     require_size(size)
     device, chip = call.context().device, call.machine.product.chip
     if policy in _GIGABYTE_PAGE_POLICIES and not chip.has_gigabyte_pages:
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, f"{chip.family} has no pages of 1 GiB")
-    block = call.machine.memory.allocate_device(call, device, size, round_up(size, 32) + padding)
+    padding, spare = (extra, 0) if chip.pads_allocations else (0, extra)
+    padded = round_up(size, 32) + padding
+    block = call.machine.memory.allocate_device(call, device, size, padded, spare)
     put(call, "devPtr", result, "Q", block.address)
 
 
 @api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtMalloc(call: Call, result: int, size: int, policy: int) -> None:
-    pads = call.machine.product.chip.pads_allocations
-    is_tight = not pads or policy in _GIGABYTE_PAGE_POLICIES
-    _allocate(call, result, size, policy, 0 if is_tight else 32)
+    _allocate(call, result, size, policy, 0 if policy in _GIGABYTE_PAGE_POLICIES else 32)
 
 
 @api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)

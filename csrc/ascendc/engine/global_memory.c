@@ -72,18 +72,18 @@ struct span {
     int64_t start, low, high;
 };
 
-/* Kernels move whole blocks, so the allocation's last one is theirs to its end. */
+/* Kernels move whole blocks, so the allocation's padding and last block are theirs. */
 static struct span checked(const char *name, struct ac_global at, int64_t size, bool is_written)
 {
     struct ac_region *region = at.region;
     int64_t start = at.address - region->bytes, end = start + size;
-    int64_t limit = ROUND_UP(region->size, BLOCK);
+    int64_t limit = ROUND_UP(region->capacity, BLOCK);
     if (start < 0 || end > limit) {
         report(is_written ? "kernel.gm-overrun" : "kernel.gm-overread", name, region,
                "%s bytes %" PRId64 "..%" PRId64 " of %s", is_written ? "writes" : "reads", start,
                end, region->name);
     }
-    int64_t low = MAX(start, 0), high = MIN(end, MIN(limit, region->capacity));
+    int64_t low = MAX(start, 0), high = MIN(end, region->capacity);
     return (struct span){start, low, MAX(low, high)};
 }
 

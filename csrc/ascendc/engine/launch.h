@@ -18,7 +18,7 @@ struct ac_region {
     const char *name;
     uint8_t *bytes;
     uint64_t device_address; /* or zero */
-    int64_t size, capacity;  /* as allocated, and as backed */
+    int64_t size, capacity;  /* as allocated, and with its padding */
 
     int32_t is_located, is_exposed; /* a GlobalTensor points into it; a raw pointer came of one */
     struct ac_marks read, written;  /* what it read before it wrote it, and what it wrote */
