@@ -15,6 +15,10 @@ ROUTING = (
     "pertokenScaleOptional,logitOptional=FLOAT[6] groupListOptional=INT64[2] "
     "rowIndexOptional=INT64[6] y=FLOAT[3,128]"
 )
+GATED = (
+    "x=INT8[6,64] weight={}@FRACTAL_NZ/storage[2,1,4,16,8] bias=FLOAT[2,64] groupList=INT64[2] "
+    "weightScale=UINT64[2,64] xScale,outputScale=FLOAT[6] output=INT8[6,32]"
+)
 
 
 def described(soc, operator, text):
@@ -37,6 +41,8 @@ def described(soc, operator, text):
         ("A2", "aclnnAdaptiveAvgPool2d", IMAGE.format(2), False),
         ("950", "aclnnAdaptiveAvgPool2d", IMAGE.format(1), False),
         ("A2", "aclnnGroupedMatmulFinalizeRouting", ROUTING, True),
+        ("A2", "aclnnGroupedMatmulSwigluQuantWeightNZ", GATED.format("INT32[2,64,8]"), True),
+        ("A2", "aclnnGroupedMatmulSwigluQuantWeightNZ", GATED.format("INT32[2,1,4,16,8]"), False),
         ("A2", "aclnnScatterAdd", ROWS, True),
         ("950", "aclnnScatterAdd", ROWS, False),
     ],

@@ -207,6 +207,44 @@ def test_listed_scales_get_a_warning_if_pairs_skip_an_expert(second, warns):
     assert_rows(out, (x @ (w * scale[:, None]))[[0] * 2 + [second] * 4, ROWS], 2**-8)
 
 
+@pytest.mark.parametrize(
+    ("soc", "make", "pairs", "warns"),
+    [
+        ("950", lambda: by_channel("INT8"), [[2, 2], [0, 4], [1, 0]], 1),
+        ("950", lambda: by_channel("INT8"), [[1, 2], [2, 4], [0, 0]], 0),
+        ("950", lambda: by_channel("INT8"), [[0, 2], [2, 4], [1, 0]], 0),
+        ("950", by_block, [[2, 2], [0, 4], [1, 0]], 0),
+        ("A2", lambda: by_channel("INT8"), [[2, 2], [0, 4], [1, 0]], 0),
+    ],
+)
+def test_pairs_with_a_late_first_expert_get_a_warning_on_the_950(soc, make, pairs, warns):
+    operands = make()[0] | {"numbers": Tensor("INT64", pairs), "kind": 2, "splitItem": 3}
+    out = Tensor("FLOAT16", shape=(M, N))
+    run("aclnnGroupedMatmulV5", soc, ["operator.unspecified"] * warns, **operands, out=out)
+
+
+@pytest.mark.parametrize(("soc", "warns"), [("A2", 1), ("950", 0)])
+def test_int4_tokens_without_scales_get_a_warning(soc, warns):
+    (operands, rows), out = of_int4("INT4", (E, N)), Tensor("FLOAT16", shape=(M, N))
+    tokens = operands.pop("token_scale").values[ROWS, None]
+    operands |= {"numbers": ENDS, "splitItem": 3, "out": out}
+    run("aclnnGroupedMatmulV5", soc, ["operator.unspecified"] * warns, **operands)
+    assert_rows(out, rows / tokens, 2**-10)
+
+
+@pytest.mark.parametrize(
+    ("rows", "transposed", "warns"), [(32, True, 1), (32, False, 0), (64, True, 0)]
+)
+def test_groups_that_cut_the_tiles_of_int4_get_a_warning(rows, transposed, warns):
+    operands, expected = of_int4("INT4", (E, K // rows, N), width=64, transposed=transposed)
+    operands["numbers"], rules = ENDS, ["operator.unspecified"] * warns
+    out = Tensor("FLOAT16", shape=(M, N))
+    run("aclnnGroupedMatmulWeightNz", "A2", rules, **operands, splitItem=3, out=out)
+    assert_rows(out, expected, 2**-10)
+    operands |= {"out": Tensor("INT8", shape=(M, N // 2)), "scales": like("FLOAT", range(M))}
+    run("aclnnGroupedMatmulSwigluQuantWeightNzV2", "A2", rules, **operands, dequantMode=1)
+
+
 @pytest.mark.parametrize(("count", "warns"), [(1, 0), (2, 1)])
 def test_several_scaled_results_of_int8_get_a_warning(count, warns):
     x, w, scale = whole(2, count, M, K), whole(2, count, K, N), powers(count, N)

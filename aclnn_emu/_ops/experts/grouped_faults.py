@@ -3,10 +3,12 @@
 import math
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts.grouped_limits import List
+from aclnn_emu._ops.experts.grouped_limits import List, group_size
 from aclnn_emu._ops.experts.groups import PAIRS, Groups
-from aclnn_emu._ops.experts.products import Factors
-from aclnn_emu._ops.kit import DType
+from aclnn_emu._ops.experts.products import Factors, Product
+from aclnn_emu._ops.kit import DType, TensorInfo
+
+_INT4_TILE = 64  # the rows in a tile of a transposed weight
 
 
 def scales_int8_sums(x: List, weight: List, out: List, chip: kit.Chip) -> bool:
@@ -15,7 +17,20 @@ def scales_int8_sums(x: List, weight: List, out: List, chip: kit.Chip) -> bool:
     return is_scaled and not chip.has_register_kernels
 
 
+def fault_of_int4_groups(weight: TensorInfo, scale: TensorInfo) -> str:
+    """Where x has INT4 too, each group must start a tile: grouped_matmul_a4w4.h and its kin."""
+    size = group_size(scale, weight)
+    if not (weight.is_transposed and weight.format == kit.FRACTAL_NZ and size % _INT4_TILE):
+        return ""
+    found = f"{size} rows of the transposed {weight.name} share a scale"
+    return f"{found}; this product misreads it unless that is a multiple of {_INT4_TILE}"
+
+
 def _fault_before_950(x: List, weight: List, own: Factors[List], kind: int) -> str:
+    if x[0].dtype is DType.INT4 and own.scale:
+        if not own.token_scale:  # grouped_matmul_a4w4.h
+            return "perTokenScaleOptional is null, but this product reads it for INT4 by INT4"
+        return fault_of_int4_groups(weight[0], own.scale[0])
     if kind == PAIRS and (x[0].dtype, weight[0].dtype) == (DType.INT8, DType.INT4):
         return "groupListType is 2, but this product reads groupList as counts for INT8 by INT4"
     scale = own.antiquant_scale
@@ -60,4 +75,16 @@ def warn_of_listed_scales(groups: Groups, launch: kit.Launch) -> None:
         launch.warn_of_product(
             "with groupListType 2, this product misreads a list of several scales if an expert is "
             "skipped or out of order; stack the experts in one tensor"
+        )
+
+
+def warn_of_late_first_expert(
+    groups: Groups, x: List, product: Product, chip: kit.Chip, launch: kit.Launch
+) -> None:
+    """quant_block_sch.h takes expert 0 for the first group, and does not move on to its rows."""
+    is_affected = chip.has_register_kernels and x[0].dtype.bits == 8 and not product.block
+    if is_affected and any(expert == 0 for expert, _ in groups[1:]):
+        launch.warn_of_product(
+            "with groupListType 2, this product gets the rows of expert 0 wrong unless its pair "
+            "comes first; list the experts in ascending order"
         )

@@ -428,6 +428,8 @@ def grouped_matmul(
         groups = split.groups(numbers, kind, _extent(x_info, groupType))
     if len(weight) > 1 and grouped_faults.scales_int8_sums(x_info, weight_info, out, chip):
         grouped_faults.warn_of_listed_scales(groups, launch)
+    if kind == PAIRS:
+        grouped_faults.warn_of_late_first_expert(groups, x_info, product, chip, launch)
     if groupType == ALONG_K:
         scales = [each[0] if each else None for each in (scale, token_scale)]
         results = _along_k(inputs[0], weight, scales[0], scales[1], groups, product)

@@ -49,7 +49,11 @@ from aclnn_emu._ops.experts.schemes import (
     dtypes_in,
     one_of,
 )
-from aclnn_emu._ops.experts.swiglu_faults import warn_of_listed_bias, warn_of_scales
+from aclnn_emu._ops.experts.swiglu_faults import (
+    note_lost_tiles,
+    warn_of_listed_bias,
+    warn_of_scales,
+)
 from aclnn_emu._ops.experts.swiglu_limits import kernel_takes, swiglu_fits
 from aclnn_emu._ops.kit import Array, DType, Output, TensorInfo, Value, op
 from aclnn_emu._ops.microscaling import scales
@@ -277,7 +281,7 @@ grouped_swiglu.variant(
         *_RESULTS,
         Output("outputOffset", optional=True),
     ],
-    checks=[*_SWIGLU_CHECKS, _DONE_IF_EMPTY],
+    checks=[*_SWIGLU_CHECKS, note_lost_tiles, _DONE_IF_EMPTY],
     fixed={"kind": ENDS, "intermediate": DType.FLOAT} | dict.fromkeys(("smooth", "tuning")),
     products=kit.A2_AND_A3,
     summary="A quantised grouped product, then SwiGLU, then quantisation by token.",

@@ -1,19 +1,26 @@
-"""Calls of aclnnGroupedMatmulSwigluQuantV2 that the kernels of A2 and A3 get wrong."""
+"""Calls of aclnnGroupedMatmulSwigluQuant and its versions that A2 and A3 get wrong."""
 
 from collections.abc import Sequence
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.experts.grouped_faults import fault_of_int4_groups
 from aclnn_emu._ops.experts.groups import Groups
-from aclnn_emu._ops.kit import TensorInfo
+from aclnn_emu._ops.experts.operands import as_given
+from aclnn_emu._ops.kit import DType, TensorInfo
 
 
 def warn_of_scales(
-    scale: Sequence[TensorInfo], smooth: TensorInfo | None, planning: kit.Planning
+    weight: Sequence[TensorInfo],
+    scale: Sequence[TensorInfo],
+    smooth: TensorInfo | None,
+    planning: kit.Planning,
 ) -> None:
     if planning.chip.has_register_kernels:
         return
     if scale[0].dtype.bits == 16:  # grouped_matmul_swiglu_quant_spilit_fusion.h
         planning.warn_of_product("this product reads weightScale as FLOAT, whatever its dtype")
+    if fault := fault_of_int4_groups(weight[0], scale[0]):
+        planning.warn_of_product(fault)
     if not smooth:
         return
     # It gets no dense copy, so grouped_matmul_swiglu_quant_v2_base_tiling.cpp sees its storage.
@@ -23,6 +30,13 @@ def warn_of_scales(
     elif smooth.rank == 2 and len(smooth.storage_shape) == 1:
         found = f"{smooth.name} has storage shape {list(smooth.storage_shape)}"
         planning.warn_of_product(f"{found}, so this product reads one factor for each expert")
+
+
+def note_lost_tiles(weight: TensorInfo, names_tiles: bool, planning: kit.Planning) -> None:
+    """As in aclnn_grouped_matmul_swiglu_quant.cpp. A view of the tiles comes to no harm."""
+    given = as_given(weight)
+    if names_tiles and given.dtype is DType.INT32 and given.rank == weight.rank:
+        planning.note_rewritten(weight, "replaces its storage shape with that of its matrices")
 
 
 def warn_of_listed_bias(groups: Groups, launch: kit.Launch) -> None:
