@@ -213,7 +213,8 @@ def test_listed_scales_get_a_warning_if_pairs_skip_an_expert(second, warns):
         ("950", lambda: by_channel("INT8"), [[2, 2], [0, 4], [1, 0]], 1),
         ("950", lambda: by_channel("INT8"), [[1, 2], [2, 4], [0, 0]], 0),
         ("950", lambda: by_channel("INT8"), [[0, 2], [2, 4], [1, 0]], 0),
-        ("950", by_block, [[2, 2], [0, 4], [1, 0]], 0),
+        ("950", by_block, [[2, 2], [0, 4], [1, 0]], 1),
+        ("950", lambda: microscaled(E4M3, E4M3), [[2, 2], [0, 4], [1, 0]], 0),
         ("A2", lambda: by_channel("INT8"), [[2, 2], [0, 4], [1, 0]], 0),
     ],
 )

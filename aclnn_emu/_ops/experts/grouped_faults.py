@@ -7,6 +7,7 @@ from aclnn_emu._ops.experts.grouped_limits import List, group_size
 from aclnn_emu._ops.experts.groups import PAIRS, Groups
 from aclnn_emu._ops.experts.products import Factors, Product
 from aclnn_emu._ops.kit import DType, TensorInfo
+from aclnn_emu._ops.microscaling.scales import BLOCK
 
 _INT4_TILE = 64  # the rows in a tile of a transposed weight
 
@@ -81,8 +82,11 @@ def warn_of_listed_scales(groups: Groups, launch: kit.Launch) -> None:
 def warn_of_late_first_expert(
     groups: Groups, x: List, product: Product, chip: kit.Chip, launch: kit.Launch
 ) -> None:
-    """quant_block_sch.h takes expert 0 for the first group, and does not move on to its rows."""
-    is_affected = chip.has_register_kernels and x[0].dtype.bits == 8 and not product.block
+    """quant_block_sch.h and kernel_qgmm_pertile.h take expert 0 for the first group.
+
+    The current kernels for INT4 and MX are not published.
+    """
+    is_affected = chip.has_register_kernels and x[0].dtype.bits == 8 and product.block != BLOCK
     if is_affected and any(expert == 0 for expert, _ in groups[1:]):
         launch.warn_of_product(
             "with groupListType 2, this product gets the rows of expert 0 wrong unless its pair "
