@@ -105,6 +105,24 @@ def test_a_long_sum_down_columns_does_not_drift():
     assert sums.tolist() == pytest.approx([20_000] * 2, rel=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("soc", "shape", "first", "sums", "rules"),
+    [
+        ("950", (2, 1), np.nan, [0, 2], UNSPECIFIED),
+        ("950", (2, 1), 1, [1, 2], []),
+        ("950", (1, 2), np.nan, [2], []),
+        ("A2", (2, 1), np.nan, [0, 2], []),
+        (None, (2, 1), np.nan, [0, 2], []),
+    ],
+)
+def test_nansum_reports_a_nan_that_the_950_only_copies(soc, shape, first, sums, rules):
+    acl = Acl(soc=soc) if soc else Acl()
+    arguments = floats(first, 2).reshape(shape), axes(acl, 1), False, DType.FLOAT
+    out = run_into(acl, "aclnnReduceNansum", *arguments, out=np.full(len(sums), 9, np.float32))
+    assert out.tolist() == sums
+    assert acl.rules == rules
+
+
 @pytest.mark.parametrize("value", [-1, 3])
 def test_bincount_reports_a_value_without_a_bin(value):
     acl = Acl()

@@ -79,11 +79,19 @@ def _float_scalar_keeps_format(self: TensorInfo, out: TensorInfo) -> None:
     promotion=kit.dtype_from("dtype"),
     products=kit.SINCE_A2,
 )
-def nansum(self: Array, self_info: TensorInfo, plan: Reduction) -> Any:
+def nansum(
+    self: Array, self_info: TensorInfo, plan: Reduction, chip: kit.Chip, launch: kit.Launch
+) -> Any:
     """Sum over some axes, with NaN counted as zero."""
     if not self_info.rank:  # the vendor's reduce_nansum.cpp only copies it, even a NaN
         return self
-    return reduce_sum(np.where(np.isnan(self), self.dtype.type(0), self), plan)
+    is_nan = np.isnan(self)
+    # With nothing to add, reduce_sch_aux_base.h skips the step that clears NaN.
+    if chip.has_register_kernels and count_along(self, plan.axes) == 1 and is_nan.any():
+        launch.warn_of_product(
+            "self holds NaN and every reduced axis has size 1; the 950's kernel then keeps the NaN"
+        )
+    return reduce_sum(np.where(is_nan, self.dtype.type(0), self), plan)
 
 
 def _through_own_dtype(products: Array, own: DType, launch: kit.Launch) -> Array:
