@@ -123,6 +123,17 @@ def test_nansum_reports_a_nan_that_the_950_only_copies(soc, shape, first, sums, 
     assert acl.rules == rules
 
 
+@pytest.mark.parametrize(
+    ("soc", "count", "rules"),
+    [("950", 2**24 + 1, UNSPECIFIED), ("950", 2**24, []), ("A2", 2**24 + 1, [])],
+)
+def test_bincount_reports_a_count_beyond_the_floats_of_the_950(soc, count, rules):
+    acl = Acl(soc=soc)
+    out = run_into(acl, "aclnnBincount", np.zeros(count, np.int8), None, 0, out=np.array([9, 9]))
+    assert out.tolist() == [count, 0]
+    assert acl.rules == rules
+
+
 @pytest.mark.parametrize("value", [-1, 3])
 def test_bincount_reports_a_value_without_a_bin(value):
     acl = Acl()

@@ -11,6 +11,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid,
 from aclnn_emu._ops.reduction.conditions import as_float
 
 _MOST_BINS = 2**31 - 1
+_MOST_IN_FLOAT = 2**24
 _BINNED = kit.INTEGERS | kit.dtypes("FLOAT FLOAT16")
 
 
@@ -43,9 +44,17 @@ def _count_bins(self: TensorInfo, minlength: int, out: TensorInfo) -> int:
     ],
     max_rank=kit.ANY_RANK,
 )
-def bincount(self: Array, weights: Array | None, bins: int) -> Array:
+def bincount(
+    self: Array, weights: Array | None, bins: int, chip: kit.Chip, launch: kit.Launch
+) -> Array:
     """How often each non-negative integer occurs, or the sum of its weights."""
-    return np.bincount(kit.checked("self", self, bins), weights, bins)
+    counts = np.bincount(kit.checked("self", self, bins), weights, bins)
+    if chip.has_register_kernels and weights is None and counts.max(initial=0) > _MOST_IN_FLOAT:
+        launch.warn_of_product(  # aclnn_bincount.cpp
+            f"{counts.max()} elements of self are {counts.argmax()}, but the 950 counts in FLOAT, "
+            f"which is exact only up to {_MOST_IN_FLOAT}"
+        )
+    return counts
 
 
 def _as_int32(limit: kit.ScalarInfo) -> int:
