@@ -342,6 +342,27 @@ def test_groups_along_k_with_a_weight_for_each():
         np.testing.assert_array_equal(out.values, part @ weight)
 
 
+@pytest.mark.parametrize(
+    ("soc", "sizes", "is_listed", "warns"),
+    [
+        ("950", [0, 7], False, 1),
+        ("950", [0, 7], True, 1),
+        ("A2", [0, 7], False, 1),
+        ("A2", [0, 7], True, 0),
+        ("A2", [7, 0], True, 1),
+    ],
+)
+def test_an_empty_weight_along_k_gives_zeros_and_a_warning(soc, sizes, is_listed, warns):
+    weights = [Tensor("FLOAT", np.ones((size, 4))) for size in sizes]
+    results = [Tensor("FLOAT", shape=(M, 4)) for _ in sizes]
+    operands = {"x": stored("FLOAT", np.ones((M, 7)), transposed=True), "weight": weights}
+    operands |= {"numbers": Tensor("INT64", np.cumsum(sizes))} if is_listed else {}
+    rules = ["operator.unspecified"] * warns
+    run("aclnnGroupedMatmulV5", soc, rules, **operands, groupType=2, out=results)
+    for out, size in zip(results, sizes, strict=True):
+        np.testing.assert_array_equal(out.values, size)
+
+
 def feed_forward(dtype, **operands):
     """With ReLU. Every row is in a group."""
     y = Tensor(dtype, shape=(len(ROWS), 16))

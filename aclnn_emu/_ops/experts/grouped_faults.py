@@ -3,7 +3,7 @@
 import math
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts.grouped_limits import List, group_size
+from aclnn_emu._ops.experts.grouped_limits import ALONG_K, List, group_size
 from aclnn_emu._ops.experts.groups import PAIRS, Groups
 from aclnn_emu._ops.experts.products import Factors, Product
 from aclnn_emu._ops.kit import DType, TensorInfo
@@ -68,6 +68,26 @@ def warn_of_mode(
         fault = _fault_before_950(x, weight, own, kind)
     if fault and any(each.size for each in out):
         planning.warn_of_product(fault)
+
+
+def warn_of_empty_weight(
+    weight: List, out: List, groupType: int, count: int, planning: kit.Planning
+) -> None:
+    """The cube skips a k of 0, and the step that clears its result needs a group list.
+
+    That step takes all results for one tensor (grouped_matmul_vector.h), and with several weights
+    the 950's grouped_no_quant_matmul_tiling.cpp turns it off.
+    """
+    if groupType != ALONG_K or len(weight) == 1:
+        return
+    clears_first = bool(count) and not planning.chip.has_register_kernels
+    for matrix, result in list(zip(weight, out, strict=True))[clears_first:]:
+        if result.size and not matrix.size:
+            planning.warn_of_product(
+                f"{matrix.name} has no rows; {result.name} is zero here, but this product does "
+                "not clear it"
+            )
+            break
 
 
 def warn_of_listed_scales(groups: Groups, launch: kit.Launch) -> None:

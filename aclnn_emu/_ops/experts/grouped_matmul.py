@@ -368,6 +368,7 @@ _CHECKS: list[kit.Function] = [
     _mode_fits,
     _results_keep_format,
     grouped_faults.warn_of_mode,
+    grouped_faults.warn_of_empty_weight,
     kit.provide("bias", grouped_factors.bias_used),
     kit.provide("token_scale", kit.given(grouped_factors.scale_used, scale="token_scale")),
 ]
