@@ -168,6 +168,16 @@ def test_the_root_of_softplus_is_not_guarded():
     assert outputs[2].values.tolist() == [[0, float("inf")]]
 
 
+@pytest.mark.parametrize("total", [1, 2])
+def test_a_score_of_nan_is_chosen_first(total):
+    x, options = [[3, 2, 1, float("nan")]], (2, 1, total, 0, 0, 1, False, 1.0, 0.0)
+    y, experts = like("FLOAT", [[0, 0]]), like("INT32", [[0, 0]])
+    call("aclnnMoeGatingTopK", Tensor("FLOAT", x), None, *options, y, experts, like("FLOAT", x))
+    expected = gate(torch.tensor(x), None, None, None, *options)
+    assert experts.values.tolist() == expected[1].tolist()
+    assert torch.tensor(y.values).isnan().all()
+
+
 @pytest.mark.parametrize(("activation", "rules"), [(0, []), (1, ["operator.unspecified"])])
 def test_a_dropped_group_beats_a_negative_score(activation, rules):
     """With the bias, the scores are 1.5 and -0.5, and twice 0.25 in the group that is dropped."""

@@ -27,7 +27,8 @@ _CHOICES = result("yOut", kit.FLOATS, "y"), result("expertIdxOut", INT32, "exper
 
 
 def _best(scores: Array, count: int) -> Array:
-    return np.argsort(-scores, kind="stable")[..., :count]
+    """NaN counts as the greatest score, as in a card's sorts, so it reaches the weights."""
+    return np.argsort(-np.fmin(scores, np.inf), kind="stable")[..., :count]
 
 
 def _at(values: Array, experts: Array) -> Array:
