@@ -352,6 +352,46 @@ def test_the_a2_loses_the_scales_of_many_tokens_with_a_capacity(soc, tokens, rul
     assert scales.values.tolist() == [3]
 
 
+@pytest.mark.parametrize(
+    ("soc", "slots", "width", "rules"),
+    [
+        ("950", 2, 20864, WARNED),
+        ("950", 2, 20480, []),
+        ("950", 1024, 18432, WARNED),
+        ("950", 3072, 8960, []),
+        ("A2", 2, 20864, []),
+    ],
+)
+def test_the_950_smooths_many_wide_rows_for_one_expert(soc, slots, width, rules):
+    ids, smoothing = np.arange(slots)[None].clip(max=2), np.ones((2, width)) * [[127], [254]]
+    given = Tensor("BF16", np.ones((1, width))), Tensor("INT32", ids), Tensor("FLOAT", smoothing)
+    rows, scales = Tensor("INT8", shape=(slots, width)), like("FLOAT", ids[0])
+    outputs = rows, like("INT32", ids[0]), like("INT64", [0, 0]), scales
+    options = None, -1, 0, 3, 0, 1, True, 1, (0, 2), 0
+    call("aclnnMoeInitRoutingV3", *given, *options, *outputs, soc=soc, rules=rules)
+    assert scales.values[:2].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(("dtype", "rules"), [(E4M3, WARNED), (E2M1, WARNED), ("INT8", [])])
+def test_the_950_has_no_capacity_for_mx_elements(dtype, rules):
+    given = Tensor(dtype, [[1, 2], [3, 4]]), SWAP, None, None
+    rows = like(dtype, np.zeros((2, 1, 2)))
+    scales = like(E8M0 if rules else "FLOAT", [0, 0])
+    outputs = rows, like("INT32", [0, 0]), like("INT64", [0, 0]), scales
+    options = -1, 1, 2, 1, 1, True, -1, (0, 2), 0
+    call("aclnnMoeInitRoutingV3", *given, *options, *outputs, rules=rules)
+    assert rows.values.ravel().tolist() == [3, 4, 1, 2]
+
+
+def test_an_mx_scale_follows_from_the_bf16_bits_of_a_peak():
+    """449 is cut to 448, which fits; 450 has a BF16 of its own."""
+    given = Tensor("FLOAT16", [[450], [449]]), SWAP, None, None
+    rows, scales = like(E4M3, [[0], [0]]), like(E8M0, np.zeros((2, 2)))
+    outputs = rows, like("INT32", [0, 0]), like("INT64", [0, 0]), scales
+    call("aclnnMoeInitRoutingV3", *given, -1, 0, 2, 0, 1, True, 3, (0, 2), 0, *outputs)
+    assert (rows.values.ravel().tolist(), scales.values[:, 0].tolist()) == ([448, 224], [1, 2])
+
+
 def test_an_empty_range_permutes_every_slot():
     given = Tensor("FLOAT", [[1], [2]]), SWAP, None, (1, 1), 0, False
     outputs = like("FLOAT", [[0], [0]]), like("INT32", [0, 0]), like("FLOAT", [0, 0])

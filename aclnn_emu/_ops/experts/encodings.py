@@ -12,6 +12,7 @@ from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo
 from aclnn_emu._ops.microscaling import scales
 from aclnn_emu._ops.microscaling.blocks import maxima, spread
 from aclnn_emu._ops.quantization import casts
+from aclnn_emu._ops.quantization.packed import leading_bits
 
 UNQUANTIZED = -1
 _WIDE_BLOCK = 128
@@ -40,8 +41,11 @@ def _saturated(rows: Array, dtype: DType) -> _Encoded:
 
 
 def _microscaled(rows: Array, dtype: DType, low_bound: float = 0) -> _Encoded:
+    """The kernels see only the BF16 bits of a peak: moe_v3_gather_mxfp8_quant.h."""
     limit = scales.LARGEST[dtype] if dtype in scales.FLOAT8 else 0
-    return scales.quantized(rows, scales.Recipe(dtype, limit=limit, low_bound=low_bound))
+    cut = partial(leading_bits, count=16)
+    recipe = scales.Recipe(dtype, limit=limit, low_bound=low_bound, narrowing=cut)
+    return scales.quantized(rows, recipe)
 
 
 def _divided(rows: Array, dtype: DType, steps: Array) -> Array:

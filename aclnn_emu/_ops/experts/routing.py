@@ -410,6 +410,8 @@ _THIRD_CHECKS: list[kit.Function] = [
     _weights_fit,
     _counting_fits,
     routing_faults.warn_of_lost_scales,
+    routing_faults.warn_of_lost_rows,
+    routing_faults.warn_of_lost_smoothing,
     kit.provide("kept_marks", routing_faults.kept_marks),
 ]
 _THIRD_INPUTS = (

@@ -12,6 +12,8 @@ from aclnn_emu._ops.microscaling.scales import FLOAT8
 _SMALL_BATCH = 4096  # about the most slots that the 950 routes in one pass
 _ENCODED_IN_ONE_PASS = {DType.INT8, DType.INT4}
 _MICROSCALED = FLOAT8 | {DType.FLOAT4_E2M1}
+_BUFFER = 184 << 10  # the bytes of the 950's unified buffer that routing may use
+_WHOLE_ROW = 8968  # the widest that its dynamic quantisation does not cut
 
 
 def warn_of_lost_scales(
@@ -27,6 +29,34 @@ def warn_of_lost_scales(
     if 512 <= x.shape[0] <= 1 << 20 and len(sorting.experts) <= 1024:
         planning.warn_of_product(
             "with dropPadMode 1 and 512 or more tokens, this product never writes expandedScaleOut"
+        )
+
+
+def warn_of_lost_rows(x: TensorInfo, sorting: Sorting, planning: kit.Planning) -> None:
+    """The page rules this out and the tiling does not, but moe_init_routing_v3_apt.cpp skips it."""
+    if sorting.capacity and x.dtype in _MICROSCALED:
+        planning.warn_of_product(
+            f"x has dtype {x.dtype}; with dropPadMode 1, this product moves no rows of it"
+        )
+
+
+def warn_of_lost_smoothing(
+    x: TensorInfo,
+    ids: TensorInfo,
+    scale: TensorInfo | None,
+    expert_count: int,
+    encoding: Encoding | None,
+    planning: kit.Planning,
+) -> None:
+    """For a row that it cuts, moe_v3_gather_dynamic_quant_arch35.h forgets the expert."""
+    is_smoothed = encoding and encoding.factors == "smooth" and scale and scale.shape[0] > 1
+    if not (is_smoothed and planning.chip.has_register_kernels and x.shape[1] > _WHOLE_ROW):
+        return
+    # Otherwise one pass does all, with whole rows: moe_init_routing_v3_tiling_arch35.cpp.
+    if 36 * ids.size + 24 * expert_count + 9 * x.shape[1] + 1088 >= _BUFFER:
+        planning.warn_of_product(
+            f"x is {x}; with {ids.size} slots of this width, this product smooths every expert's "
+            "rows by the first row of scaleOptional"
         )
 
 
