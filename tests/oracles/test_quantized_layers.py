@@ -391,6 +391,16 @@ def test_groups_as_pairs_of_a_number_and_a_size(soc, experts):
 
 
 @pytest.mark.parametrize(
+    ("width", "groups", "rules"), [(5152, [[0, 2]], WARNS), (5120, [[0, 2]], []), (5152, [2], [])]
+)
+def test_the_950_takes_pairs_for_sizes_beside_wide_rows(width, groups, rules):
+    x, y, scale = normal(2, 2 * width), output(INT8, 2, width), output(F32, 2)
+    given = *halves(x, *[None] * 5), Tensor("INT64", groups), True, "dynamic"
+    call("aclnnDequantSwigluQuant", *given, y, scale, rules=rules)
+    assert_dynamic(y, scale, silu(x[:, :width]) * x[:, width:])
+
+
+@pytest.mark.parametrize(
     ("factor", "offsets", "groups"), [(0.5, [3] + [9] * 31, None), (0, [3], [2])]
 )
 def test_a_single_static_scale_on_the_a2(factor, offsets, groups):

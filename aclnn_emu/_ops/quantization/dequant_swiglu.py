@@ -42,6 +42,7 @@ _ROW_BYTES = 192 * 1024 - 1124  # the unified buffer, less what the kernel for g
 _GROUPED_STEP = 64
 # Last sizes whose halves are no whole number of vectors, and of which the buffer holds several.
 _MISALIGNED_ROWS = range(192, 4800, 128)
+_WHOLE_ROW = 5120  # the widest result that the 950 does not cut
 
 
 class _Gate(enum.IntEnum):
@@ -251,6 +252,18 @@ def _peaks_are_misplaced(
         )
 
 
+def _pairs_are_misread(
+    groupIndex: TensorInfo | None, y_shape: Shape, planning: kit.Planning
+) -> None:
+    """dequant_swiglu_quant_dynamic_not_full.h and its static twin know only sizes."""
+    is_cut = planning.chip.has_register_kernels and y_shape[-1] > _WHOLE_ROW
+    if is_cut and groupIndex and groupIndex.rank > 1:
+        planning.warn_of_product(
+            f"{groupIndex.name} is {groupIndex}; for results of over {_WHOLE_ROW} columns, this "
+            "product reads its pairs as a list of sizes"
+        )
+
+
 def _group_of_each_row(index: Array, rows: int, chip: kit.Chip) -> Array:
     """From the groups' sizes, or from pairs of a group's number and its size."""
     numbers, sizes = index.T if index.ndim > 1 else (np.arange(len(index)), index)
@@ -295,6 +308,7 @@ def _group_of_each_row(index: Array, rows: int, chip: kit.Chip) -> Array:
         _settings_suit_950,
         _groups_suit_buffer,
         _peaks_are_misplaced,
+        _pairs_are_misread,
         kit.read_as_dense(
             "x", "weight_scale", "token_scale", "bias", "scale", "offset", "groupIndex"
         ),
