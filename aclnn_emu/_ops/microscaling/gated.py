@@ -15,7 +15,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, invalid, 
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling import groups
 from aclnn_emu._ops.microscaling.scales import BLOCK, FLOAT8, Recipe, quantized, scale_shape
-from aclnn_emu._ops.quantization.groups import groups_of_sizes
+from aclnn_emu._ops.quantization.groups import groups_of_sizes, leading_groups
 
 _LEFT = kit.Bool("activateLeft")
 _MAXIMUM = kit.Real("maxDtypeValue", alias="dstTypeMax")
@@ -107,6 +107,7 @@ def swiglu_to_mx(
     clampLimit: float,
     gluAlpha: float,
     gluBias: float,
+    groupMode: int,
     axis: int,
     recipe: Recipe,
     promoted: DType,
@@ -119,7 +120,11 @@ def swiglu_to_mx(
     y = kit.rounded(y, promoted)
     if groupIndex is None:
         return quantized(y, recipe, axis)
-    rows = groups_of_sizes("groupIndex", groupIndex, math.prod(y.shape[:-1]))
+    count = math.prod(y.shape[:-1])
+    if groupMode:  # the page's running sums, which have had their warning
+        rows = groups_of_sizes("groupIndex", groupIndex, count)
+    else:  # the kernels do not stop at the last row
+        rows = leading_groups("groupIndex", groupIndex, count, are_sizes=True)
     used = y.reshape(-1, y.shape[-1])[: rows[-1].stop]
     if axis == y.ndim - 1:
         return quantized(used, recipe)
