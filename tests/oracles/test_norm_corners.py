@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.library import Acl, int64s
 
+FLOAT = 0
 NCHW = 0
 UNWRITTEN = 7
 WARNING = ["operator.unspecified"]
@@ -300,6 +301,79 @@ def test_the_950_is_reported_to_spoil_an_rms_gradient_in_place(soc, target, rule
     rstd, gamma, (of_gamma, read) = tensor(acl, [[1]]), tensor(acl, [1, 1]), output(acl, (2,))
     assert acl.run("aclnnRmsNormGrad", dy, x, rstd, gamma, targets[target], of_gamma) == 0
     assert (read().tolist(), acl.rules) == ([2, -3], rules)
+
+
+@pytest.mark.parametrize(
+    ("soc", "shape", "pair", "rules"),
+    [
+        ("950", (2, 2), "dx dy", WARNING),
+        ("950", (1023, 2), "dx x", WARNING),
+        ("950", (1024, 500), "dgx gx", WARNING),
+        ("950", (1024, 499), "dgx gx", []),
+        ("950", (2, 2), "dx dx", []),
+        ("A2", (2, 2), "dx dy", []),
+    ],
+)
+def test_the_950_is_reported_to_spoil_a_deep_gradient_in_place(soc, shape, pair, rules):
+    acl, (rows, length), (result, target) = Acl(soc=soc), shape, pair.split()
+    data = {name: tensor(acl, np.ones(shape)) for name in ("dy", "x", "gx", "dx", "dgx")}
+    data[result] = data[target]
+    dy, x, gx, dx, dgx = data.values()
+    gamma, statistic = tensor(acl, np.ones(length)), tensor(acl, np.ones((rows, 1)))
+    (of_beta, _), (of_gamma, read) = output(acl, (length,)), output(acl, (length,))
+    inputs = dy, x, gx, gamma, statistic, statistic, 2.0
+    assert acl.run("aclnnDeepNormGrad", *inputs, dx, dgx, of_beta, of_gamma) == 0
+    assert (set(read()), acl.rules) == ({2 * rows}, rules)
+
+
+@pytest.mark.parametrize(
+    ("soc", "shape", "target", "wanted", "rules"),
+    [
+        ("950", (4097, 511), 0, (1, 0, 1), WARNING),
+        ("950", (4097, 2), 1, (1, 1, 1), WARNING),
+        ("950", (4097, 2), 1, (1, 0, 1), []),
+        ("950", (4097, 2), 0, (0, 1, 1), []),
+        ("950", (4097, 2), 2, (1, 1, 1), []),
+        ("950", (4096, 2), 0, (1, 1, 1), []),
+        ("950", (4097, 512), 0, (1, 1, 1), []),
+        ("A2", (4097, 2), 0, (1, 1, 1), []),
+    ],
+)
+def test_the_950_is_reported_to_spoil_a_tall_layer_gradient_in_place(
+    soc, shape, target, wanted, rules
+):
+    acl, (rows, length) = Acl(soc=soc), shape
+    grad, x, _ = targets = [tensor(acl, np.ones(shape)) for _ in range(3)]
+    statistic = tensor(acl, np.ones((rows, 1)))
+    (of_weight, _), (of_bias, read) = output(acl, (length,)), output(acl, (length,))
+    inputs = grad, x, ints(acl, length), statistic, statistic, None, None, mask(acl, *wanted)
+    assert acl.run("aclnnLayerNormBackward", *inputs, targets[target], of_weight, of_bias) == 0
+    assert (set(read()), acl.rules) == ({rows}, rules)
+
+
+@pytest.mark.parametrize(
+    ("soc", "training", "target", "strides", "rules"),
+    [
+        ("950", False, 0, (4, 2, 2, 1), WARNING),
+        ("950", False, 1, (4, 2, 2, 1), WARNING),
+        ("950", False, 2, (4, 2, 2, 1), []),
+        ("950", False, 0, (4, 1, 2, 2), []),
+        ("950", True, 0, (4, 2, 2, 1), []),
+        ("A2", False, 0, (4, 2, 2, 1), []),
+    ],
+)
+def test_the_950_is_reported_to_spoil_a_frozen_batch_gradient_in_place(
+    soc, training, target, strides, rules
+):
+    acl, shape = Acl(soc=soc), (3, 2, 1, 2)
+    view = int64s(shape), 4, FLOAT, int64s(strides), 0, NCHW, int64s(shape), 4
+    addresses = (acl.tensor(np.ones(shape, "f4"))[1] for _ in range(3))
+    grad, x, _ = targets = [acl.aclCreateTensor(*view, each) for each in addresses]
+    vectors = [tensor(acl, [1, 1])] * 5
+    (of_weight, _), (of_bias, read) = output(acl, (2,)), output(acl, (2,))
+    inputs = grad, x, *vectors, training, 0.1, mask(acl, 1, 1, 1)
+    assert acl.run("aclnnBatchNormBackward", *inputs, targets[target], of_weight, of_bias) == 0
+    assert (read().tolist(), acl.rules) == ([6, 6], rules)
 
 
 def test_a_flat_bias_is_added_element_by_element():

@@ -10,7 +10,12 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.norm.channels import FORMATS_OF_950, format_suits_low_rank, require_layout
-from aclnn_emu._ops.norm.checks import Wanted, require_float_or_like, wanted_gradients
+from aclnn_emu._ops.norm.checks import (
+    Wanted,
+    require_float_or_like,
+    wanted_gradients,
+    warn_if_overwritten,
+)
 from aclnn_emu._ops.norm.moments import (
     apply_affine,
     input_gradient,
@@ -297,6 +302,9 @@ def batch_norm_backward(
 ) -> tuple[Array | None, Array | None, Array | None]:
     """The gradients of aclnnBatchNorm. Before the 950, saveInvstd is the variance."""
     launch.unused(*(_RUNNING if training else _SAVED))
+    # Later kernels make the sums, and other ranks are reshaped: aclnn_batch_norm_backward.cpp.
+    if chip.has_register_kernels and not training and wanted.of_input and input.ndim in (4, 5):
+        warn_if_overwritten(launch, chip, "gradInput", *wanted.summed_inputs)
     mean, spread = (saveMean, saveInvstd) if training else (runningMean, runningVar)
     rstd = _spread(spread, 1, axes)
     if not (chip.has_register_kernels and training):

@@ -29,6 +29,24 @@ def warn_of_short_rows(gamma: TensorInfo, planning: kit.Planning) -> None:
         )
 
 
+def warn_if_overwritten(launch: kit.Launch, chip: kit.Chip, output: str, *inputs: str) -> None:
+    """For a kernel that stores `output` and then reads `inputs` again. Strided ones are copies."""
+    dtypes = {
+        each.name: each.layout.dtype for each in launch.plan.operands if each.layout.is_contiguous
+    }
+    places = {
+        each.name: (each.block, each.start, dtypes[each.name])
+        for each in launch.accesses
+        if each.name in dtypes
+    }
+    for name in inputs:
+        if name in places and places[name] == places.get(output):
+            launch.warn_of_product(
+                f"{output} is also {name}; "
+                f"{chip.family} overwrites it before it sums the gradients of the parameters"
+            )
+
+
 def if_copied(out: TensorInfo | None, shape: Shape, planning: kit.Planning) -> TensorInfo | None:
     """For an output whose last copy may fail unnoticed: aclnn_layer_norm_backward.cpp."""
     if out and out.size > 1 and out.shape != shape:
@@ -44,6 +62,11 @@ class Wanted(NamedTuple):
     of_input: TensorInfo | None
     of_weight: TensorInfo | None
     of_bias: TensorInfo | None
+
+    @property
+    def summed_inputs(self) -> tuple[str, ...]:
+        """Those that the gradients of weight and bias are made from."""
+        return ("gradOut", "input") if self.of_weight else ("gradOut",) if self.of_bias else ()
 
 
 def wanted_gradients(*names: str, error: Callable[[str], kit.Failure] = kit.missing) -> kit.Step:

@@ -6,7 +6,13 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.norm.checks import Wanted, if_copied, require_float_or_like, wanted_gradients
+from aclnn_emu._ops.norm.checks import (
+    Wanted,
+    if_copied,
+    require_float_or_like,
+    wanted_gradients,
+    warn_if_overwritten,
+)
 from aclnn_emu._ops.norm.moments import apply_affine, input_gradient, inverse_deviation, total
 
 _KEEP_FLOAT16 = 2
@@ -231,11 +237,15 @@ def layer_norm_backward(
     rstd: Array,
     weight: Array | None,
     wanted: Wanted,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> Results:
     """The gradients of aclnnLayerNorm."""
     launch.unused("biasOptional")
     rows, length = mean.size, math.prod(normalizedShape)
+    # The kernel for many short rows sums last: layer_norm_grad_v3_apt.cpp.
+    if chip.has_register_kernels and wanted.of_input and rows > 4096 and length < 512:
+        warn_if_overwritten(launch, chip, "gradInputOut", *wanted.summed_inputs)
     grad, rstd = gradOut.reshape(rows, length), rstd.reshape(rows, 1)
     standardized = (input.reshape(rows, length) - mean.reshape(rows, 1)) * rstd
     of_input = None

@@ -2,7 +2,11 @@
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.norm.checks import require_float_or_like, warn_of_short_rows
+from aclnn_emu._ops.norm.checks import (
+    require_float_or_like,
+    warn_if_overwritten,
+    warn_of_short_rows,
+)
 from aclnn_emu._ops.norm.layer import require_rows, statistics_shape
 from aclnn_emu._ops.norm.moments import (
     apply_affine,
@@ -216,10 +220,23 @@ def deep_norm(
     may_alias=True,
 )
 def deep_norm_grad(
-    dy: Array, x: Array, gx: Array, gamma: Array, mean: Array, rstd: Array, alpha: float
+    dy: Array,
+    x: Array,
+    gx: Array,
+    gamma: Array,
+    mean: Array,
+    rstd: Array,
+    alpha: float,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array, ...]:
     """The gradients of aclnnDeepNorm."""
+    rows = x.size // gamma.size
+    # Only many short rows take a single pass: deep_norm_grad_tiling_arch35.cpp.
+    if chip.has_register_kernels and (rows < 1024 or gamma.size >= 500):
+        for name in ("dxOut", "dgxOut"):
+            warn_if_overwritten(launch, chip, name, "dy", "x", "gx")
     shape = statistics_shape(x.shape, gamma.ndim)
-    mean, rstd = (each.ravel()[: x.size // gamma.size].reshape(shape) for each in (mean, rstd))
+    mean, rstd = (each.ravel()[:rows].reshape(shape) for each in (mean, rstd))
     dgx, dgamma, dbeta = layer_gradients(dy, alpha * x + gx, gamma, mean, rstd)
     return alpha * dgx, dgx, dbeta, dgamma

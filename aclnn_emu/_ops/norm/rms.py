@@ -6,7 +6,11 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.norm.checks import require_float_or_like, warn_of_short_rows
+from aclnn_emu._ops.norm.checks import (
+    require_float_or_like,
+    warn_if_overwritten,
+    warn_of_short_rows,
+)
 from aclnn_emu._ops.norm.layer import require_rows, statistics_shape
 from aclnn_emu._ops.norm.moments import inverse_deviation, last_axes, rms_input_gradient, summed_to
 
@@ -160,12 +164,7 @@ def _rms_norm_grad(
 ) -> tuple[Array, Array]:
     """The gradients of aclnnRmsNorm."""
     if chip.has_register_kernels:  # rms_norm_grad_apt.cpp makes two passes
-        places = {each.name: (each.block, each.start) for each in launch.accesses if x.size}
-        for name in ("dy", "x"):
-            if name in places and places[name] == places.get("dxOut"):
-                launch.warn_of_product(
-                    f"dxOut is also {name}; {chip.family} overwrites it before it sums dgammaOut"
-                )
+        warn_if_overwritten(launch, chip, "dxOut", "dy", "x")
     return rms_norm_grad(dy, x, rstd, gamma)
 
 
