@@ -6,6 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.index.faults import warn_of_row_updates
 from aclnn_emu._ops.index.places import Target, Update, check_rows_to_replace, elements, plan_update
 from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, invalid, op, refused
 from aclnn_emu._ops.moving import FLOAT8, along, more_on_950, mover, resized
@@ -63,6 +64,7 @@ def _check_view(self: TensorInfo, index: TensorInfo, chip: kit.Chip) -> None:
         kit.done_if_empty("self", "index", "updates"),
         _check_rows,
         _check_view,
+        warn_of_row_updates,
         plan_update("self"),
     ],
     copies="self updates",

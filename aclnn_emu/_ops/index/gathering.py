@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.index.faults import warn_of_index
 from aclnn_emu._ops.index.places import (
     IndicesOrEmpty,
     along_index,
@@ -148,6 +149,13 @@ def _check_gather(self: TensorInfo, dim: int, index: TensorInfo) -> None:
         kit.require_not_empty(self)
 
 
+def _gather_wraps(self: TensorInfo, dim: int, index: TensorInfo, chip: kit.Chip) -> bool:
+    """The 950's gather_elements.h does not, but aclnn_gather.cpp has another kernel for rows."""
+    is_expanded = index.strides == (1, 0) and len(index.storage_shape) == 1
+    takes_rows = is_expanded and dim == 0 and index.shape[1:] == self.shape[1:]
+    return takes_rows or not chip.has_register_kernels
+
+
 @mover(
     "aclnnGather",
     "aclnn_gather.h",
@@ -155,13 +163,13 @@ def _check_gather(self: TensorInfo, dim: int, index: TensorInfo) -> None:
     kit.Axis("dim", const=True),
     IndicesOrEmpty("index"),
     Output("out", shape="index"),
-    checks=[_check_gather],
+    checks=[_check_gather, kit.provide("wraps", _gather_wraps)],
     products=kit.A2_AND_A3,
 )
-def gather(self: Array, dim: int, index: Array, chip: kit.Chip, launch: kit.Launch) -> Array:
+def gather(self: Array, dim: int, index: Array, wraps: bool, launch: kit.Launch) -> Array:
     """Elements whose position along one dimension is given by index."""
     positions = np.atleast_1d(kit.checked("index", index, self.shape[dim], wraps=True))
-    if chip.has_register_kernels and index.min() < 0:  # gather_elements.h
+    if not wraps and index.min() < 0:
         launch.warn_of_product(f"index holds {index.min()}; the 950 does not count from the end")
     places = along_index(self, dim, positions)
     places.mark_read(launch, "self", self)
@@ -211,8 +219,8 @@ def _check_index(
         raise kit.refused(
             "self is COMPLEX64, for which a card requires integer indices of one shape"
         )
-    if len(dtypes) > 1 and chip.has_register_kernels and not is_on_cpu:  # index_apt.cpp
-        planning.warn_of_product("indices mixes INT32 and INT64; the 950 needs one dtype for all")
+    if chip.has_register_kernels and not is_on_cpu:
+        warn_of_index(self, indices, planning)
     if not self.rank and (is_on_cpu or not chip.has_register_kernels):
         kit.require_result_shape(out, ())  # self is copied: aclnn_index.cpp
     # With whole dimensions first and short slices, an older card works out the shape itself.
