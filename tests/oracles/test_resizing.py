@@ -352,6 +352,12 @@ test = differential(
         (T(2, 2, 4, 5, format="NCHW"), [1.0, 1.0, 1.5, 2.0], "bilinear"),
         (T(1, 2, 4, 5, format="NCHW"), [1.0, 1.0, 0.5, 1.5], "nearest"),
     ),
+    oracle(  # 5 times the float nearest to 1.4 is just below 7
+        "aclnnResize",
+        lambda x, *_: F.interpolate(x, [7, 7], mode="bilinear"),
+        (T(1, 2, 5, 5, format="NCHW"), [1.0, 1.0, 1.4, 1.4], "bilinear"),
+        dtypes="FLOAT",
+    ),
     oracle(
         "aclnnGridSampler2D",
         aten.grid_sampler_2d,

@@ -312,8 +312,8 @@ def _plan_resize(
         low, high = axis.size * (scale - _TOLERANCE) - 1, axis.size * (scale + _TOLERANCE)
         if is_strict and not low < axis.new_size <= high:
             raise invalid(f"out is {out}, which is not self, {self}, times {list(scales)}")
-        # The 950's tiling compares exactly, though a scale is only a float.
-        if chip.has_register_kernels and axis.new_size != int(axis.size * scale):
+        # resize_nearest_neighbor_v2_tiling_base.cpp compares exactly, though a scale is a float.
+        if chip.has_register_kernels and kind.copies and axis.new_size != int(axis.size * scale):
             sizes = f"{axis.size} to {int(axis.size * scale)}, not {axis.new_size}"
             raise kit.refused(f"a scale is {scale}, which on the 950 takes the size {sizes}")
     if chip.has_register_kernels:
