@@ -116,6 +116,25 @@ def _by_sizes_alone(grad, size, shape, *_):
     return sums.index_add(2, (before + 1).clamp(max=shape[2] - 1), grad * shares)
 
 
+def _stretched_by_1_7(name, axes, soc):
+    """Some positions lie on a border, where the last bit of the step decides."""
+    one, ones = torch.tensor(1.0), [1] * (axes - 1)
+    step = one / torch.tensor(1.7) if soc == "950" else torch.tensor(1 / 1.7)
+    sources = ((torch.arange(34.0) + ("Exact" in name) / 2) * step).long()
+    case = (T(1, 2, *ones, 20, format=FORMATS[axes]), [*ones, 34], *map(float, ones), 1.7)
+    return oracle(
+        f"aclnnUpsample{name}{axes}d", lambda x, *_: x[..., sources], case, dtypes="FLOAT", soc=soc
+    )
+
+
+test_the_950_inverts_a_scale_that_is_already_rounded = differential(
+    *(
+        _stretched_by_1_7(name, axes, soc)
+        for name, axes in (("Nearest", 3), *(("NearestExact", each) for each in (1, 2, 3)))
+        for soc in ("950", "A2")
+    )
+)
+
 _NONE, _FIT, _SLIGHT = (0.0, 0.0), (2.6, 1.7), (1.2, 1.2)
 test_scales_by_product = differential(
     _scaled("Nearest3d", "950", (1, 1, 5), (1, 1, 8), (0.0, 0.0, 1.7), (0.0, 0.0, 1.7)),
@@ -224,6 +243,28 @@ test_channels_last = differential(
         dtypes="FLOAT",
         soc="A2",
     ),
+)
+
+
+def _centres_of_pixels(channels, size, scale=0.0, dtype="FLOAT", soc="950", *, warns=False):
+    return oracle(
+        "aclnnUpsampleNearestExact2d",
+        _channels_last(_without_zero_scales(aten._upsample_nearest_exact2d)),
+        (T(1, 4, 4, channels, format="NHWC"), size, scale, scale),
+        dtypes=dtype,
+        soc=soc,
+        warns=("operator.unspecified",) * warns,
+    )
+
+
+test_the_950_misses_the_centres_of_wide_pixels = differential(
+    _centres_of_pixels(32, [2, 2], warns=True),
+    _centres_of_pixels(32, [8, 6], warns=True),
+    _centres_of_pixels(64, [6, 6], 1.5, "FLOAT16", warns=True),
+    _centres_of_pixels(63, [6, 6], 1.5, "FLOAT16"),
+    _centres_of_pixels(32, [8, 12]),  # whole multiples come from the same elements either way
+    _centres_of_pixels(32, [8, 8], 2.0),
+    _centres_of_pixels(32, [2, 2], soc="A2"),
 )
 
 

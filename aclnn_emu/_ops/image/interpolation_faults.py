@@ -7,6 +7,7 @@ from aclnn_emu._ops.image.resizing import Resize
 from aclnn_emu._ops.kit import TensorInfo
 
 LONGEST_TRILINEAR_STEP = 50  # longer ones go to the AI CPU
+_WIDE_PIXEL = 128  # bytes, from which the 950 copies whole pixels
 
 
 def _warn_of_scale_one(plan: Resize, planning: kit.Planning) -> None:
@@ -23,6 +24,26 @@ def a2_skips_scale_one(plan: Resize, chip: kit.Chip, planning: kit.Planning) -> 
     """The kernels decide by the scale alone, as upsample_bilinear2d_aa_kernel.h does."""
     if chip.has_buffer_kernels:
         _warn_of_scale_one(plan, planning)
+
+
+def wide_pixels_on_950(
+    self: TensorInfo, plan: Resize, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    """For those, resize_nearest_neighbor_v2_tiling_base.cpp drops the shift by half a pixel.
+
+    The shift makes no difference where each size grows by a whole factor.
+    """
+    if not (chip.has_register_kernels and plan.image.has_channels_last):
+        return
+    is_wide = self.shape[-1] * self.dtype.itemsize >= _WIDE_PIXEL
+    if is_wide and any(
+        each.size > 1 and (each.scale % 1 if each.scale > 0 else each.new_size % each.size)
+        for each in plan.axes
+    ):
+        planning.warn_of_product(
+            f"self is {self} in NHWC; with {_WIDE_PIXEL} or more bytes in a pixel, the 950 picks "
+            "the elements that aclnnUpsampleNearest2d picks. Use NCHW"
+        )
 
 
 def trilinear_on_950(

@@ -3,6 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.image import interpolation_faults as faults
 from aclnn_emu._ops.image import scales
 from aclnn_emu._ops.image.filters import Filter, Resizing
 from aclnn_emu._ops.image.resizing import (
@@ -33,6 +34,15 @@ _BY_AXIS_BEFORE_950 = dropped(scales.if_axis_keeps_size, NOT_950)
 def _summing_runs(self: TensorInfo, plan: Resize, chip: kit.Chip) -> Resize:
     has_kernel = chip.has_split_cores and self.dtype in kit.FLOATS
     return Resize(plan.image, [each._replace(sums_runs=has_kernel) for each in plan.axes])
+
+
+def _float_scales_on_950(plan: Resize, chip: kit.Chip) -> Resize:
+    """Its tilings invert a scale after it is rounded: upsample_nearest3d_tiling_arch35.cpp."""
+    if not chip.has_register_kernels:
+        return plan
+    with np.errstate(all="ignore"):
+        axes = [each._replace(scale=float(np.float32(each.scale))) for each in plan.axes]
+    return Resize(plan.image, axes)
 
 
 def _by_inverse_step(axis: Resizing) -> Resizing:
@@ -103,6 +113,7 @@ def _keeps_format_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> N
 
 
 _RUNS, _RUNS_BY_PRODUCT = (kit.provide("plan", each) for each in (_summing_runs, _runs_by_product))
+_FLOAT_SCALES = kit.provide("plan", _float_scales_on_950)
 
 # fmt: off
 for _name, _header, _scales, _trusts in (
@@ -134,11 +145,11 @@ upsampler(
 upsampler(
     "Nearest3d", "nearest_3d", _BEFORE, 3,
     {"*": kit.ALL_FLOATS, "310P": kit.FLOATS, "950": _PIXELS},
-    has_channels, _ALL_OR_NONE_BEFORE_950, _KEEPS_FORMAT,
+    has_channels, _ALL_OR_NONE_BEFORE_950, _FLOAT_SCALES, _KEEPS_FORMAT,
 )
 upsampler(
     "NearestExact1d", "nearest_exact1d", _CENTRE, 1, _EXACT_PIXELS,
-    _line_format, _has_exact_kernel, _KEEPS_FORMAT, *_ON_950,
+    _line_format, _has_exact_kernel, _FLOAT_SCALES, _KEEPS_FORMAT, *_ON_950,
     first=[
         kit.not_empty("self"),
         lambda outputSize: require_at_least("outputSize", outputSize, 1),
@@ -149,7 +160,7 @@ upsampler(
 )
 upsampler(
     "NearestExact2d", "nearest_exact2d", _CENTRE, 2, _EXACT_PIXELS,
-    _has_exact_kernel, _BY_AXIS_BEFORE_950, *_ON_950,
+    _has_exact_kernel, _BY_AXIS_BEFORE_950, _FLOAT_SCALES, *_ON_950, faults.wide_pixels_on_950,
     first=[_ONE_FORMAT],
     trusts="size",
     skips_if_empty="self out",
@@ -159,7 +170,7 @@ upsampler(
 upsampler(
     "NearestExact3d", "nearest_exact3d", _CENTRE, 3, kit.FLOATS,
     has_channels, scales.give_size(kit.EVERY_PRODUCT, needs_all=True), _ALL_OR_NONE_BEFORE_950,
-    _KEEPS_FORMAT,
+    _FLOAT_SCALES, _KEEPS_FORMAT,
     products=kit.SINCE_A2_AND_310P,
 )
 
