@@ -11,6 +11,7 @@ from aclnn_emu._base.handles import Handled
 from aclnn_emu._base.stacks import Stack
 
 _Item = TypeVar("_Item", bound=Handled)
+_Copy = TypeVar("_Copy")
 _Handler = Callable[..., int | None]
 
 IDENTITY: int  # tells two loaded copies of this module apart
@@ -31,6 +32,27 @@ class Handles:
     ) -> tuple[int, type[Handled], str, Stack, str, str, Stack, str] | None: ...
 
 def describe_handles(handled: type, origin: type, party: type, /) -> None: ...
+def describe_layouts(layout: type, pattern: type, model_for: Callable[..., object], /) -> None: ...
+def describe_bindings(
+    tensor: type, operand: type, layout: type, block: type, access: type, array: type, /
+) -> None: ...
+
+# A new instance, with what the source has in the slots that `owner` declares. Both derive from it.
+def copy_as(kind: type[_Copy], source: object, owner: type, /) -> _Copy: ...
+def row_major_layout(record: bytes, /) -> Any: ...  # None for any other
+
+# Appends an array for each tensor among the descriptors, and its access unless it is empty. The
+# tools: known bindings, live blocks, a function that finds a block, and one that binds anything.
+def bind_operands(
+    tools: tuple[Any, Any, Any, Any],
+    origin: Origin,
+    descriptors: list[Any],
+    operands: list[Any],
+    accesses: list[Any],
+    arrays: list[Any],
+    /,
+) -> None: ...
+def may_overlap(accesses: list[Any], /) -> bool: ...  # false if no written extent meets another
 
 # Each makes a handler that does the usual case itself, and leaves any other to the one given.
 def tensor_creator(

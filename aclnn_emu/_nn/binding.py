@@ -2,19 +2,22 @@
 
 import numpy as np
 
-from aclnn_emu._base import rules
+from aclnn_emu._base import rules, shim
 from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import Category
 from aclnn_emu._base.findings import Failure, Finding, Origin, Party
 from aclnn_emu._base.footprint import dense
 from aclnn_emu._base.status import Status
+from aclnn_emu._nn.descriptors import Tensor
+from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.plans import Operand
 from aclnn_emu._runtime.blocks import SCRATCH, Access, Block
 from aclnn_emu._runtime.machine import Machine
 
 _CAPACITY = 1 << 14
 
-Binding = tuple[Access, Array]
+Binding = tuple[Access | None, Array]  # an empty tensor touches no memory
+shim.describe_bindings(Tensor, Operand, Layout, Block, Access, np.ndarray)
 
 
 class Bindings:
@@ -22,13 +25,16 @@ class Bindings:
 
     def __init__(self, machine: Machine) -> None:
         self._memory = machine.memory
-        self.operands: dict[tuple[Operand, int], Binding] = {}  # with the data's address
+        self._operands: dict[tuple[Operand, int], Binding] = {}  # with the data's address
         self.workspaces: dict[tuple[int, int], Access] = {}  # by size and address
         self._keys: dict[Block, list[tuple[Operand | int, int]]] = {}
         machine.memory.caches.append(self._forget)
+        self.tools = self._operands, machine.memory.live, machine.memory.find, self._bind_operand
 
-    def bind_operand(self, origin: Origin, operand: Operand, address: int) -> Binding:
+    def _bind_operand(self, origin: Origin, operand: Operand, address: int) -> Binding:
         layout = operand.layout
+        if not layout.size:
+            return None, np.empty(layout.shape, layout.numpy_dtype)
         offset, name = layout.byte_offset, operand.name
         access = self._memory.access(origin, address, offset, layout.pattern, operand.mode, name)
         if not access or access.block.is_host:
@@ -40,7 +46,7 @@ class Bindings:
             layout.array_shape, layout.numpy_dtype, backing, access.start, strides
         )
         if operand.was_bound and self._keep(access, (operand, address)):
-            self.operands[operand, address] = (access, array)
+            self._operands[operand, address] = (access, array)
         operand.was_bound = True  # the plan of a call with new lengths seldom runs again
         return access, array
 
@@ -68,8 +74,8 @@ class Bindings:
     def _keep(self, access: Access, key: tuple[Operand | int, int]) -> bool:
         if access.end > access.block.size:
             return False  # an overrun into the padding is reported each time
-        if len(self.operands) + len(self.workspaces) >= _CAPACITY:
-            for table in (self.operands, self.workspaces, self._keys):
+        if len(self._operands) + len(self.workspaces) >= _CAPACITY:
+            for table in (self._operands, self.workspaces, self._keys):
                 table.clear()
         self._keys.setdefault(access.block, []).append(key)
         return True
@@ -77,7 +83,7 @@ class Bindings:
     def _forget(self, block: Block) -> None:
         for what, address in self._keys.pop(block, ()):
             if isinstance(what, Operand):
-                del self.operands[what, address]
+                del self._operands[what, address]
             else:
                 del self.workspaces[what, address]
 

@@ -12,6 +12,7 @@ from aclnn_emu._base.findings import unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.descriptors import ScalarValue
 from aclnn_emu._nn.infos import ScalarInfo, TensorInfo
+from aclnn_emu._nn.layout import WORTH_THE_KERNEL
 from aclnn_emu._nn.quiet import quietly
 
 _NATIVE = dtypes(
@@ -25,7 +26,6 @@ _IN_ML_DTYPES = {
 }
 _STRUCT_CODES = {DType.FLOAT: "f", DType.DOUBLE: "d", DType.INT32: "i", DType.INT64: "q"}
 _RECODED = "ef", "fe", "Ef", "fE"  # by NumPy's characters: FLOAT16 or BF16, and FLOAT
-WORTH_THE_KERNEL = 2048  # elements
 
 
 @functools.cache

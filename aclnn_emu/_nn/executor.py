@@ -4,8 +4,6 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from aclnn_emu._base import pytorch, rules, shim
 from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.findings import Failure, Finding, Party
@@ -179,33 +177,20 @@ def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> 
     operator, plan, bindings = executor.operator, executor.plan, call.machine.part(Bindings)
     arrays: list[Array] = []
     accesses: list[Access] = []
-    blocks = set()
     scratch = None
     if size := executor.workspace:
         scratch = bindings.workspaces.get((size, workspace)) or _scratch(call, executor, workspace)
-    for tensor in executor.descriptors:
-        if type(tensor) is not Tensor:
-            continue
-        operand = plan.operands[len(arrays)]
-        binding = bindings.operands.get((operand, tensor.address))
-        if binding is None:
-            if not operand.layout.size:
-                arrays.append(np.empty(operand.layout.shape, operand.layout.numpy_dtype))
-                continue
-            try:
-                binding = bindings.bind_operand(call, operand, tensor.address)
-            except Failure as failure:
-                _fail_later(call, stream, executor, failure, tensor)
-                return
-        access, array = binding
-        accesses.append(access)
-        arrays.append(array)
-        blocks.add(access.block)
+    try:
+        shim.bind_operands(
+            bindings.tools, call, executor.descriptors, plan.operands, accesses, arrays
+        )
+    except Failure as failure:
+        _fail_later(call, stream, executor, failure, executor.tensors()[len(arrays)])
+        return
     if scratch:
         accesses.append(scratch)
-        blocks.add(scratch.block)
     aliased = []
-    if len(blocks) < len(accesses):
+    if shim.may_overlap(accesses):
         for first, second in _unsafe_pairs(operator, plan, accesses):
             aliased += [first.name] if first.mode == READ else []
             if is_staged(operator, call.machine.product.chip, plan, first, second):
@@ -248,6 +233,8 @@ def _unsafe_pairs(
     operator: Operator, plan: Plan, accesses: list[Access]
 ) -> Iterator[tuple[Access, Access]]:
     """Operands whose extents meet, the second one written, unless in a harmless way."""
+    if len({each.block for each in accesses}) == len(accesses):
+        return
     for position, written in enumerate(accesses):
         if written.mode == READ:
             continue

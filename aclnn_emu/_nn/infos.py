@@ -1,7 +1,8 @@
 """Tensors and scalars as phase 1 sees them: described, named, and without device data."""
 
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn, Self
 
+from aclnn_emu._base import shim
 from aclnn_emu._base.dtypes import DType
 from aclnn_emu._nn.layout import Layout
 
@@ -12,11 +13,16 @@ class TensorInfo(Layout):
     It cannot be changed. `layout` is the shared object that it was made from.
     """
 
+    __slots__ = ("name", "layout")
     name: str
     layout: Layout
 
+    def __new__(cls, name: str, layout: Layout) -> Self:
+        return shim.copy_as(cls, layout, Layout)
+
     def __init__(self, name: str, layout: Layout) -> None:
-        vars(self).update(vars(layout), name=name, layout=layout)
+        object.__setattr__(self, "name", name)
+        object.__setattr__(self, "layout", layout)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"{self.name} cannot be changed; provide another in its place")

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from aclnn_emu._base import shim
 from aclnn_emu._base.dtypes import DType, dtype_of
-from aclnn_emu._base.footprint import Pattern, dense, strided
+from aclnn_emu._base.footprint import Pattern, strided
 from aclnn_emu._nn.storage import Bits, Packing, Tiles, swapped, tiled_shape
 
 Shape = tuple[int, ...]
@@ -31,6 +32,10 @@ PRIVATE_FORMATS = frozenset(_PRIVATE)
 # What a generated operator takes for ND (opbase, indv_executor_tensor.cpp).
 LIKE_ND = frozenset((ND, 0, 1, 30, 31, 47))
 _MAX_CHECKED_RUNS = 1 << 20
+_FAR = 1 << 56  # elements; below it, the shim's byte counts cannot overflow
+# In elements. Both are powers of two, so that a layout has the kind of its model.
+WORTH_THE_KERNEL = 1 << 11
+SMALL_SIZE = 1 << 15  # below it, planning a call takes longer than its work
 
 
 def row_major(shape: Shape) -> Shape:
@@ -56,9 +61,19 @@ class Layout:
 
     `shape` and `strides` describe the elements. Phase 2 binds an array of `array_shape` and
     `array_strides`, whose bytes the checkers see. The two differ only where there is a `packing`:
-    for a dense tensor with several elements to a byte, and for what `tiled` returns. One that
-    `is_plain` has elements, no packing, and exactly the strides of `row_major`.
+    for a dense tensor with several elements to a byte, and for what `tiled` returns.
+
+    A small tensor of whole bytes, with exactly the strides of `row_major`, has a `kind`: all that a
+    plan may depend on, besides its lengths.
     """
+
+    # The shim copies these, and sets those that depend on the lengths.
+    __slots__ = (
+        *("shape", "strides", "offset", "dtype", "format", "storage_shape", "packing"),
+        *("numpy_dtype", "format_name", "rank", "size", "nbytes", "byte_offset", "byte_strides"),
+        *("array_shape", "array_strides", "pattern", "is_contiguous", "_is_dense", "kind"),
+        "__dict__",
+    )
 
     def __init__(
         self,
@@ -78,11 +93,11 @@ class Layout:
         self.storage_shape = storage
         self.rank = rank = len(shape)
         bits, itemsize = self.dtype.bits, self.dtype.itemsize
-        size, byte_strides, is_dense, is_row_major = 1, [0] * rank, True, True
+        size, byte_strides, is_dense = 1, [0] * rank, True
         for axis in range(rank - 1, -1, -1):
             length, stride = shape[axis], strides[axis]
-            if stride != size or length < 1:
-                is_dense, is_row_major = is_dense and (length == 1 or stride == size), False
+            if stride != size and length != 1:
+                is_dense = False
             if length > 1:  # a stride along a single element is never used, so it may be anything
                 byte_strides[axis] = stride * itemsize
             size *= length
@@ -92,13 +107,15 @@ class Layout:
         self._is_dense = is_dense
         self.is_contiguous = is_dense or size <= 1 or form in PRIVATE_FORMATS
         self.packing = packing or (self._bits() if bits in (1, 4) else None)
-        self.is_plain = is_row_major and offset >= 0 and not self.packing
-        if self.is_plain:
-            self.pattern = Pattern(self.nbytes)
-        elif self.packing:
+        self.kind = ""
+        if self.packing:
             self.array_shape = self.packing.shape
             self.array_strides = tuple(n * itemsize for n in row_major(self.array_shape))
             self.nbytes = math.prod(self.array_shape) * itemsize
+        if is_dense and size > 0:
+            self.pattern = Pattern(self.nbytes)
+        else:
+            self.pattern = strided(itemsize, self.array_shape, self.array_strides)
 
     def _bits(self) -> Bits | None:
         shape, strides, is_transposed = self.shape, self.strides, self.is_transposed
@@ -163,12 +180,6 @@ class Layout:
         return self.offset + sum((size - 1) * stride for size, stride in pairs)
 
     @functools.cached_property
-    def pattern(self) -> Pattern:
-        if self._is_dense and self.size > 0:
-            return dense(self.nbytes)
-        return strided(self.dtype.itemsize, self.array_shape, self.array_strides)
-
-    @functools.cached_property
     def walk(self) -> object:
         """Equal for views that visit the same relative bytes in the same order."""
         axes = zip(self.array_shape, self.array_strides, strict=True)
@@ -196,6 +207,16 @@ def unpack_sizes(data: bytes) -> Shape:
     return struct.unpack(f"{len(data) // 8}q", data)
 
 
+def _described(
+    shape: Shape, strides: Shape, offset: int, dtype: int, form: int, storage: Shape
+) -> Layout:
+    layout = Layout(shape, strides, offset, dtype, form, storage)
+    is_small = min(shape, default=1) > 0 and layout.size < SMALL_SIZE and 0 <= offset < _FAR
+    if is_small and strides == row_major(shape) and not layout.dtype.bits % 8:
+        layout.kind = f"{dtype} {form} {layout.rank} {layout.size < WORTH_THE_KERNEL}"
+    return layout
+
+
 @functools.lru_cache(maxsize=4096)
 def layout_of(
     shape: bytes, strides: bytes | None, offset: int, dtype: int, form: int, storage: bytes
@@ -203,14 +224,28 @@ def layout_of(
     """From the arrays as C holds them."""
     sizes = unpack_sizes(shape)
     steps = row_major(sizes) if strides is None else unpack_sizes(strides)
-    return Layout(sizes, steps, offset, dtype, form, unpack_sizes(storage))
+    return _described(sizes, steps, offset, dtype, form, unpack_sizes(storage))
 
 
 @functools.lru_cache(maxsize=4096)
 def layout_of_record(record: bytes) -> Layout:
     """From the rank, offset, dtype and format, followed by the three arrays."""
+    layout: Layout | None = shim.row_major_layout(record)
+    if layout:
+        return layout
     words = unpack_sizes(record)
     rank, offset, dtype, form = words[:4]
     strides_at, storage_at = 4 + rank, 4 + 2 * rank
     shape, strides = words[4:strides_at], words[strides_at:storage_at]
-    return Layout(shape, strides, offset, dtype, form, words[storage_at:])
+    return _described(shape, strides, offset, dtype, form, words[storage_at:])
+
+
+@functools.lru_cache(maxsize=1024)
+def _model(dtype: int, form: int, rank: int, magnitude: int) -> Layout | None:
+    """For row-major tensors with about 2**magnitude elements."""
+    shape = (1 << magnitude, *[1] * rank)[:rank]
+    model = _described(shape, row_major(shape), 0, dtype, form, shape)
+    return None if model.dtype.bits % 8 else model
+
+
+shim.describe_layouts(Layout, Pattern, _model)

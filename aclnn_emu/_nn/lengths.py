@@ -10,10 +10,9 @@ from typing import Any, NoReturn
 
 from aclnn_emu._nn.bodies import INFO
 from aclnn_emu._nn.infos import TensorInfo
-from aclnn_emu._nn.layout import Layout, row_major
+from aclnn_emu._nn.layout import SMALL_SIZE, Layout, row_major
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._nn.plans import (
-    SMALL_SIZE,
     Modes,
     Operand,
     Plan,

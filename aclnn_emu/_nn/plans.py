@@ -12,7 +12,6 @@ from aclnn_emu._nn.parameters import Input
 from aclnn_emu._nn.steps import Step
 from aclnn_emu._runtime.blocks import round_up
 
-SMALL_SIZE = 1 << 15  # elements; up to here, planning a call takes longer than its work
 _LARGEST_USUAL_WORKSPACE = 16 << 20
 _IMMUTABLE = (int, float, str, bytes, enum.Enum, type(None), frozenset, Chip)
 

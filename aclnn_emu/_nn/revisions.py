@@ -11,12 +11,12 @@ from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from aclnn_emu._nn.bodies import INFO
-from aclnn_emu._nn.conversion import WORTH_THE_KERNEL, compute_type, numpy_type, scalar_as
+from aclnn_emu._nn.conversion import compute_type, numpy_type, scalar_as
 from aclnn_emu._nn.infos import ScalarInfo
 from aclnn_emu._nn.layout import Layout
 from aclnn_emu._nn.operators import Operator
 from aclnn_emu._nn.parameters import Input, ScalarInput
-from aclnn_emu._nn.plans import SMALL_SIZE, Modes, Plan, Planning, is_immutable
+from aclnn_emu._nn.plans import Modes, Plan, Planning, is_immutable
 from aclnn_emu._nn.quiet import quietly
 from aclnn_emu._nn.steps import Step
 
@@ -180,9 +180,9 @@ def _without_lengths(operator: Operator, modes: Modes, decoded: Sequence[Any]) -
     blanked, lengths = list(decoded), [1]
     for at in operator.sized:
         if layout := decoded[at]:
-            if layout.size > SMALL_SIZE or not layout.is_plain:
+            if not layout.kind:
                 return None
-            blanked[at] = layout.dtype, layout.format, layout.rank, layout.size < WORTH_THE_KERNEL
+            blanked[at] = layout.kind
             lengths += layout.shape
     return operator, modes, *blanked, *map(lengths.index, lengths)
 

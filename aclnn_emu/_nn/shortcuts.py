@@ -7,9 +7,8 @@ import numpy as np
 
 from aclnn_emu._base.arrays import Array
 from aclnn_emu._base.dtypes import DType
-from aclnn_emu._nn.conversion import WORTH_THE_KERNEL
 from aclnn_emu._nn.launch import Launch
-from aclnn_emu._nn.layout import Shape
+from aclnn_emu._nn.layout import WORTH_THE_KERNEL, Shape
 from aclnn_emu._nn.plans import Operand
 from aclnn_emu._runtime.blocks import READ
 

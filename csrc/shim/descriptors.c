@@ -2,8 +2,6 @@
  * function that holds the rules, so nothing here refuses or words an error. */
 #include "shim.h"
 
-enum { USUAL_RANK = 8 };
-
 static PyObject *tensor_type, *layout_of_record, *create_with_care;
 static Py_ssize_t layout_at, address_at;
 
@@ -15,17 +13,15 @@ static PyObject *create_tensor(PyObject *Py_UNUSED(self), PyObject *const *args,
     for (int i = SHAPE; i < DATA; ++i) {
         value[i] = PyLong_AsUnsignedLongLongMask(args[i]);
     }
-    /* As aclnn_emu._nn.layout.layout_of_record reads it. */
-    uint64_t record[4 + 3 * USUAL_RANK], rank = value[RANK], stored = value[STORAGE_RANK];
-    record[0] = rank, record[1] = value[OFFSET], record[2] = value[DTYPE];
-    record[3] = value[FORMAT];
+    uint64_t rank = value[RANK], stored = value[STORAGE_RANK];
+    struct record record = {rank, value[OFFSET], value[DTYPE], value[FORMAT], {0}};
     if (rank > USUAL_RANK || stored > USUAL_RANK || (rank && !value[STRIDES]) ||
-        !try_copy(record + 4, (void *)value[SHAPE], rank * 8) ||
-        !try_copy(record + 4 + rank, (void *)value[STRIDES], rank * 8) ||
-        !try_copy(record + 4 + 2 * rank, (void *)value[STORAGE], stored * 8)) {
+        !try_copy(record.lengths, (void *)value[SHAPE], rank * 8) ||
+        !try_copy(record.lengths + rank, (void *)value[STRIDES], rank * 8) ||
+        !try_copy(record.lengths + 2 * rank, (void *)value[STORAGE], stored * 8)) {
         return PyObject_Vectorcall(create_with_care, args, count, NULL);
     }
-    PyObject *key = PyBytes_FromStringAndSize((char *)record, (4 + 2 * rank + stored) * 8);
+    PyObject *key = PyBytes_FromStringAndSize((char *)&record, (4 + 2 * rank + stored) * 8);
     PyObject *layout = key ? PyObject_CallOneArg(layout_of_record, key) : NULL;
     PyObject *tensor = layout ? new_instance(tensor_type) : NULL, *handle = NULL;
     if (tensor) {

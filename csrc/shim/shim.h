@@ -189,6 +189,21 @@ PyObject *live_object(PyObject *table, PyObject *handle); /* borrowed, or null *
 PyObject *add_handle(PyObject *table, PyObject *item, PyObject *origin); /* returns the handle */
 int remove_handle(PyObject *table, PyObject *item, PyObject *origin, PyObject *role, PyObject *note);
 
+/* layouts.c. A record is what aclCreateTensor was told, as layout_of_record reads it. */
+enum { USUAL_RANK = 8 };
+struct record {
+    int64_t rank, offset, dtype, format;
+    int64_t lengths[3 * USUAL_RANK]; /* the shape, the strides and the storage shape, with no gaps */
+};
+PyObject *describe_layouts(PyObject *module, PyObject *args);
+PyObject *row_major_layout(PyObject *module, PyObject *bytes);
+PyObject *copy_as(PyObject *module, PyObject *const *args, Py_ssize_t count);
+
+/* bindings.c */
+PyObject *describe_bindings(PyObject *module, PyObject *args);
+PyObject *bind_operands(PyObject *module, PyObject *const *args, Py_ssize_t count);
+PyObject *may_overlap(PyObject *module, PyObject *accesses);
+
 /* descriptors.c */
 PyObject *tensor_creator(PyObject *module, PyObject *args);
 PyObject *destroyer(PyObject *module, PyObject *args);

@@ -28,4 +28,21 @@ static inline PyObject *new_instance(PyObject *type)
     return PyType_GenericAlloc((PyTypeObject *)type, 0);
 }
 
+/* A new `type`, with what the source has in the slots that `owner` declares. */
+static inline PyObject *copy_slots(PyObject *type, PyObject *source, PyObject *owner)
+{
+    PyObject *copy = new_instance(type);
+    for (PyMemberDef *slot = ((PyTypeObject *)owner)->tp_members; copy && slot->name; ++slot) {
+        SLOT(copy, slot->offset) = Py_XNewRef(SLOT(source, slot->offset));
+    }
+    return copy;
+}
+
+/* Takes over the reference, which is null after an error. */
+static inline int give_slot(PyObject *object, Py_ssize_t offset, PyObject *value)
+{
+    Py_XSETREF(SLOT(object, offset), value);
+    return value != NULL;
+}
+
 #endif
