@@ -12,7 +12,7 @@ from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn import blocks, codes
-from aclnn_emu._nn.conversion import assign, compute_type, convert, numpy_type, scalar_as
+from aclnn_emu._nn.conversion import assign, compute_type, convert, numpy_scalar, numpy_type
 from aclnn_emu._nn.infos import TensorInfo
 from aclnn_emu._nn.launch import Launch, device_error
 from aclnn_emu._nn.layout import Layout, Shape
@@ -171,7 +171,7 @@ class BoundBody:
         """A fixed parameter may be a plain number."""
         kind = self._type_of(self._promoted)
         is_plain = isinstance(value, int | float | complex)
-        return kind.type(value) if is_plain else scalar_as(value, kind)[()]
+        return kind.type(value) if is_plain else numpy_scalar(value, kind)
 
     def _shape_to_cut(self, inputs: list[Any]) -> Shape | None:
         (parameter, members), *others = self._targets

@@ -24,7 +24,8 @@ _IN_ML_DTYPES = {
     DType.FLOAT8_E5M2: "float8_e5m2",
     DType.FLOAT8_E4M3FN: "float8_e4m3fn",
 }
-_STRUCT_CODES = {DType.FLOAT: "f", DType.DOUBLE: "d", DType.INT32: "i", DType.INT64: "q"}
+_FLOAT_CODES = {DType.FLOAT: "f", DType.DOUBLE: "d"}
+_STRUCT_CODES = _FLOAT_CODES | {DType.INT32: "i", DType.INT64: "q"}
 _RECODED = "ef", "fe", "Ef", "fE"  # by NumPy's characters: FLOAT16 or BF16, and FLOAT
 
 
@@ -98,6 +99,13 @@ def as_promoted(values: Array, promoted: DType, out: TensorInfo) -> Array:
 def scalar_as(value: ScalarValue | ScalarInfo, target: np.dtype[Any]) -> Array:
     own = np.ndarray((), numpy_type(value.dtype), bytearray(value.data))  # bytes cost an exception
     return own if own.dtype is target else quietly(convert, own, target)
+
+
+def numpy_scalar(value: ScalarValue | ScalarInfo, target: np.dtype[Any]) -> Any:
+    """Call it quietly."""
+    if target.kind == "f" and (code := _FLOAT_CODES.get(value.dtype)):
+        return target.type(*struct.unpack(code, value.data))  # the same, in half the time
+    return scalar_as(value, target)[()]
 
 
 def number(value: ScalarValue | ScalarInfo) -> Any:

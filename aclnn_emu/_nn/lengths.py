@@ -8,6 +8,7 @@ import operator as comparisons
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+from aclnn_emu._base.shim import copy_as
 from aclnn_emu._nn.bodies import INFO
 from aclnn_emu._nn.infos import TensorInfo
 from aclnn_emu._nn.layout import SMALL_SIZE, Layout, row_major
@@ -95,11 +96,11 @@ class Template:
     """A plan that serves any call of its kind. For a plan that cannot, making one raises."""
 
     def __init__(self, operator: Operator, modes: Modes, plan: Plan) -> None:
-        self._plan, self._same = plan, plan[4:-2]
+        self._plan, self._same = plan[:3], plan[4:-2]
         places = [at for at in operator.sized if plan.decoded[at]]
         pairs = list(zip(places, plan.operands, strict=True))
         parameters: Sequence[Any] = operator.parameters
-        self._operands = [(each.name, at, parameters[at], each.use) for at, each in pairs]
+        self._operands = [(at, Operand(x.name, x.layout, parameters[at], x.use)) for at, x in pairs]
         decoded: list[Any] = list(plan.decoded)
         for at in places:
             decoded[at] = _stand_in(decoded[at])
@@ -125,13 +126,14 @@ class Template:
 
     def resized(self, decoded: Sequence[Any]) -> Plan:
         operands, infos, written = [], {}, 0
-        for name, at, parameter, use in self._operands:
-            operands.append(Operand(name, decoded[at], parameter, use))
+        for at, model in self._operands:
+            operands.append(operand := copy_as(Operand, model, Operand))
+            operand.layout = decoded[at]
         for key, name, at in self._infos:
             infos[key] = TensorInfo(name, decoded[at])
         for at in self._written:
             written += decoded[at].nbytes
-        run, workspace, warnings = self._plan[:3]
+        run, workspace, warnings = self._plan
         workspace = usual_workspace(written) if written else workspace
         fields = run, workspace, warnings, operands, *self._same, decoded, infos
         return tuple.__new__(Plan, fields)

@@ -7,6 +7,7 @@ import functools
 import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import Any, Self, TypedDict, TypeVar, Unpack
 
 from aclnn_emu._base import rules
@@ -122,10 +123,11 @@ class Operator:
         self.fixed = options.get("fixed", {})
         self.parameters = tuple(each for each in self.declared if each.alias not in self.fixed)
         self.decoders = tuple(parameter.decoder() for parameter in self.parameters)
-        self.numbers = [at for at, each in enumerate(self.parameters) if each.is_number]
+        others = [at for at, each in enumerate(self.parameters) if not each.is_number]
+        self.all_but_numbers = itemgetter(*others) if 0 < len(others) < len(self.decoders) else None
         self.sized = [at for at, each in enumerate(self.parameters) if isinstance(each, Input)]
         if type(self) is not Operator:  # a user's checks may do anything, so they all run each time
-            self.numbers, self.sized = [], []
+            self.all_but_numbers, self.sized = None, []
         self.products = tuple(options.get("products", USUAL_PRODUCTS).split())
         self.exclusive = options.get("exclusive", False)
         self.may_alias = options.get("may_alias", bool(options.get("blockwise")))

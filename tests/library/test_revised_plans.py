@@ -22,6 +22,13 @@ def test_each_alpha_gives_its_own_sum(acl, dtype):
         assert acl.download(at, 3, dtype).tolist() == (X + alpha * Y).tolist()
 
 
+def test_a_scalar_of_another_dtype_is_checked_again(acl):
+    (x, _), (out, _) = (acl.tensor(X.astype(np.int32)) for _ in range(2))
+    factors = (*map(np.int64, (2, 3, 4)), np.float32(2.5), np.int64(5))
+    statuses = [acl.prepare("aclnnMuls", x, acl.scalar(each), out)[0] for each in factors]
+    assert statuses == [0, 0, 0, 161002, 0]
+
+
 def test_waiting_executors_keep_their_numbers(acl):
     (x, _), (out, at), workspace = acl.tensor(X), acl.tensor(X), acl.malloc(4096)
     prepared = {
