@@ -1,13 +1,10 @@
 """Quantisation to 8 bits with FLOAT scales, alone or after a gate or a norm."""
 
-import ctypes
-
 import numpy as np
 import pytest
 import torch
 from support.dense_operands import keeping_dense
 from support.differential import S, T, differential, oracle
-from support.library import load_library
 from support.low_bits import (
     E2M1,
     E4M3,
@@ -238,21 +235,6 @@ def test_a_row_of_zeros_leaves_situ_with_a_scale_of_one():
     expect(
         "aclnnDequantSituQuant", given, ("INT8", np.zeros((1, 4))), ("FLOAT", np.ones(1)), soc="A2"
     )
-
-
-def test_situ_takes_doubles_although_its_pages_say_float(monkeypatch):
-    """The vendor's PyTorch extension finds these functions by name, and passes doubles."""
-    for name, at in (("aclnnSituMxQuant", 1), ("aclnnDequantSituQuant", 7)):
-        function = getattr(load_library(), name + "GetWorkspaceSize")
-        types = [*function.argtypes]
-        types[at : at + 2] = [ctypes.c_double] * 2
-        monkeypatch.setattr(function, "argtypes", types)
-    values = normal(2, 64)
-    x, y = Tensor("BF16", values), _situ(values, 1.5, 2.0, True)
-    expect("aclnnSituMxQuant", (x, 1.5, 2.0, True, -1, DType[E4M3], None), *mx(held(y), E4M3))
-    outputs = like("INT8", np.zeros((2, 32))), like("FLOAT", np.zeros(2))
-    call("aclnnDequantSituQuant", x, *[None] * 6, 1.5, 2.0, True, "dynamic", *outputs, soc="A2")
-    np.testing.assert_allclose(outputs[1].values, y.abs().amax(-1) / 127, 1e-5)
 
 
 def _swiglu_group_quant_grad(grad, x, weight, y, counts, limit):

@@ -209,16 +209,16 @@ def swiglu_gradient_both_ways(
 
 
 def _check_beta(beta: float) -> None:
-    if not np.float32(beta) > 0:
-        raise invalid(f"beta is {beta}; it must be positive as a float")
+    if not beta > 0:
+        raise invalid(f"beta is {beta}; it must be positive")
 
 
 @op(
     "aclnnSituMxQuant",
     "",
     Input("x", mx.HALVES, ranks=range(1, 8)),
-    kit.Real("beta"),  # its page says float, but a generated function takes doubles
-    kit.Real("linearBeta"),
+    kit.Real("beta", "float"),
+    kit.Real("linearBeta", "float"),
     _LEFT,
     kit.Value("axis", choices=[-1]),
     mx.DST_TYPE,

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation.gated import halved
 from aclnn_emu._ops.activation.soft_gates import situ_glu
@@ -29,7 +27,7 @@ def _is_static(x: TensorInfo, quantType: str | None, beta: float) -> bool:
         raise invalid(
             f'quantTypeOptional is "{quantType}"; for x of {x.dtype}: {", ".join(allowed)}'
         )
-    if not np.float32(beta) or (x.rank > 2 and x.dtype is not DType.INT8):
+    if not beta or (x.rank > 2 and x.dtype is not DType.INT8):
         raise invalid(f"beta is {beta} and x is {x}; beta cannot be 0, and only INT8 has a batch")
     return mode == "static"
 
@@ -99,8 +97,8 @@ def _dequantized(
     Input("x", frozenset(_INPUTS), ranks=range(2, 9)),
     *(Input(each + "Optional", {DType.FLOAT}, optional=True, alias=each) for each in _FACTORS),
     kit.Indices("groupIndexOptional", {DType.INT64}, ranks=[1], optional=True, alias="groupIndex"),
-    kit.Real("beta"),  # its page says float, but a generated function takes doubles
-    kit.Real("linearBeta"),
+    kit.Real("beta", "float"),
+    kit.Real("linearBeta", "float"),
     kit.Bool("activateLeft"),
     kit.Text("quantTypeOptional", "char *", alias="quantType"),
     Output("yOut", {DType.INT8}, shape=lambda x: halved(x, x.rank - 1), const=True, spare=True),
