@@ -46,13 +46,14 @@ INLINE void store_total(bool is_exact, const f32v sums[CHUNK_VECTORS], char *out
     }
 }
 
-/* Where lines are columns: all the depth of WAYS columns, for one row. */
-INLINE void multiply_columns(enum dtype dtype, const struct thin_product *job, int64_t row,
-                             int64_t first)
+/* Where lines are columns: all the depth of WAYS columns, for one row. A plain weight has whole
+   steps of its groups, and neither strips nor offsets. */
+INLINE void multiply_columns(enum dtype dtype, bool is_plain, const struct thin_product *job,
+                             int64_t row, int64_t first)
 {
     const struct weight *weight = job->weight;
     const char *left = job->left + 4 * row * weight->depth, *lines[WAYS];
-    int64_t columns[WAYS];
+    int64_t columns[WAYS], step = is_plain ? GROUP_STEP : CHUNK;
     for (int way = 0; way < WAYS; way++) {
         columns[way] = min64(first + way, weight->columns - 1);
         lines[way] = job->right + columns[way] * weight->line_step;
@@ -60,18 +61,20 @@ INLINE void multiply_columns(enum dtype dtype, const struct thin_product *job, i
     f32v sums[WAYS][CHUNK_VECTORS] = {0}, offsets[WAYS], scales[WAYS];
     for (int64_t k = 0, group = 0; k < weight->depth; group++) {
         for (int way = 0; way < WAYS; way++) {
-            offsets[way] = splat(LOAD(float, factor_at(&job->offsets, group, columns[way])));
+            offsets[way] = is_plain ? -(f32v){0} /* which the compiler need not add */
+                                    : splat(LOAD(float, factor_at(&job->offsets, group, columns[way])));
             scales[way] = splat(LOAD(float, factor_at(&job->scales, group, columns[way])));
         }
-        for (int64_t end = min64(k + job->group, weight->depth); k < end; k += CHUNK) {
-            int64_t at = along_line(dtype, weight, k);
+        for (int64_t end = min64(k + job->group, weight->depth); k < end; k += step) {
+            int64_t at = is_plain ? bytes_of(dtype, k) : along_line(dtype, weight, k);
 #pragma GCC unroll 4
             for (int way = 0; way < WAYS; way++) {
                 prefetch(lines[way] + at, 2 * WAYS * weight->line_step);
-                for (int v = 0; v < CHUNK_VECTORS; v++)
-                    sums[way][v] = fused_multiply_add(
+#pragma GCC unroll 8
+                for (int v = 0; v < step / LANES; v++)
+                    sums[way][v % CHUNK_VECTORS] = fused_multiply_add(
                         load_weights(dtype, lines[way] + at, v, offsets[way], scales[way]),
-                        LOAD(f32v, left + 4 * (k + v * LANES)), sums[way][v]);
+                        LOAD(f32v, left + 4 * (k + v * LANES)), sums[way][v % CHUNK_VECTORS]);
             }
         }
     }
@@ -123,10 +126,15 @@ INLINE void multiply_rows(enum dtype dtype, const struct thin_product *job, int6
 INLINE void multiply_thin_as(enum dtype dtype, const struct thin_product *job, struct range columns)
 {
     int64_t depth = job->weight->depth;
+    const struct factors *offsets = &job->offsets;
+    bool is_plain = (dtype == DT_INT8 || dtype == DT_INT4) && !job->weight->strip_step &&
+                    depth % GROUP_STEP == 0 && !offsets->group_step && !offsets->column_step &&
+                    LOAD(float, offsets->data) == 0;
     if (job->weight->lines_are_columns)
         for (int64_t first = columns.begin; first < columns.end; first += WAYS)
             for (int64_t row = 0; row < job->rows; row++)
-                multiply_columns(dtype, job, row, first);
+                is_plain ? multiply_columns(dtype, true, job, row, first)
+                         : multiply_columns(dtype, false, job, row, first);
     else
         for (int64_t k = 0; k < depth; k += GROUP_STEP)
             for (int64_t first = columns.begin; first < columns.end; first += WAYS * CHUNK)
