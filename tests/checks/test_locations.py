@@ -47,6 +47,12 @@ def test_frames_lead_past_helpers_and_the_standard_library(
     assert functions[3:] == ["engine::run_operator", "main"]
 
 
+def test_stacks_that_share_their_helpers_are_told_apart(source, tmp_path):
+    records = run_program(source("shared_helper.c").built("-O0"), tmp_path).findings
+    assert len({tuple(places(each["history"][0])) for each in records}) == 10
+    assert [each["count"] for each in records] == [3] * 10
+
+
 def test_paths_with_spaces_and_chinese(source, tmp_path):
     folder = tmp_path / "my 项目 (1): a"
     folder.mkdir()
