@@ -14,7 +14,7 @@ from aclnn_emu._base.rules import Rule
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn.plans import Operand, Plan
 from aclnn_emu._nn.quiet import quietly
-from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access, BlockKind
+from aclnn_emu._runtime.blocks import READ, UPDATE, WRITE, Access, BlockKind, prepare_to_fill
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
 from aclnn_emu._runtime.queues import TaskQueue
@@ -185,6 +185,7 @@ class Launch(Work):
         if run := self.plan.run:
             try:
                 if self.plan.is_long and queue and not self._uses_host_pages():
+                    prepare_to_fill(self.accesses)
                     with self._call.machine.scheduler.unlocked(queue, self):
                         quietly(run, self, arrays)
                 else:

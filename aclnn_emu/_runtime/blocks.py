@@ -1,7 +1,7 @@
 """Blocks of memory, and accesses to them."""
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,6 +12,8 @@ from aclnn_emu._base.findings import Origin, Party
 from aclnn_emu._base.footprint import Pattern
 from aclnn_emu._base.intervals import Intervals
 from aclnn_emu._runtime.devices import Device
+
+_HUGE_PAGE = 2 << 20
 
 
 def round_up(size: int, unit: int) -> int:
@@ -120,6 +122,16 @@ class Access:
 
     def __str__(self) -> str:
         return f"{self.name} covers bytes {self.start}..{self.end} of {self.block}"
+
+
+def prepare_to_fill(accesses: Iterable[Access]) -> None:
+    """Huge pages are quicker to get and to use, and waste nothing where every byte is written."""
+    for access in accesses:
+        size, block = access.pattern.run, access.block
+        if size >= 2 * _HUGE_PAGE and access.mode == WRITE and block.kind is BlockKind.DEVICE:
+            start = block.location + access.start
+            first, last = round_up(start, _HUGE_PAGE), (start + size) // _HUGE_PAGE * _HUGE_PAGE
+            shim.prefer_huge_pages(first, last - first)
 
 
 class PoolChunk(Protocol):

@@ -8,7 +8,7 @@ from aclnn_emu._base.arrays import Bytes
 from aclnn_emu._base.findings import Failure, Origin
 from aclnn_emu._base.footprint import Pattern
 from aclnn_emu._base.status import Status
-from aclnn_emu._runtime.blocks import Access, Block
+from aclnn_emu._runtime.blocks import Access, Block, prepare_to_fill
 from aclnn_emu._runtime.memory import Memory
 from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.scheduler import Scheduler
@@ -67,6 +67,7 @@ class Transfer(Work):
             scheduler.notice_change()  # a stream may wait on these bytes
 
     def _move_guarded(self, status: Status) -> None:
+        prepare_to_fill(self.accesses)
         try:
             self._move()
         except shim.BadAddress:

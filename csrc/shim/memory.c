@@ -193,6 +193,19 @@ PyObject *unmap_pages(PyObject *Py_UNUSED(module), PyObject *args)
     Py_RETURN_NONE;
 }
 
+/* Only a wish, which some systems lack or refuse. */
+PyObject *prefer_huge_pages(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    unsigned long long address, size;
+    if (!PyArg_ParseTuple(args, "KK", &address, &size)) {
+        return NULL;
+    }
+#ifdef MADV_HUGEPAGE
+    madvise((void *)address, size, MADV_HUGEPAGE);
+#endif
+    Py_RETURN_NONE;
+}
+
 PyObject *protect_pages(PyObject *Py_UNUSED(module), PyObject *args)
 {
     unsigned long long address, size;

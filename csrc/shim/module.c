@@ -33,6 +33,7 @@ static PyMethodDef methods[] = {
     {"map_pages", map_pages, METH_VARARGS, NULL},
     {"map_private_page", map_private_page, METH_VARARGS, NULL},
     {"unmap_pages", unmap_pages, METH_VARARGS, NULL},
+    {"prefer_huge_pages", prefer_huge_pages, METH_VARARGS, NULL},
     {"protect_pages", protect_pages, METH_VARARGS, NULL},
     {"hook_system_calls", hook_system_calls, METH_NOARGS, NULL},
     {"share_page", share_page, METH_O, NULL},

@@ -272,6 +272,7 @@ PyObject *fill_words(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *map_pages(PyObject *module, PyObject *args);
 PyObject *map_private_page(PyObject *module, PyObject *args);
 PyObject *unmap_pages(PyObject *module, PyObject *args);
+PyObject *prefer_huge_pages(PyObject *module, PyObject *args);
 PyObject *protect_pages(PyObject *module, PyObject *args);
 
 #endif
