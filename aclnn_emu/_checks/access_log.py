@@ -49,6 +49,9 @@ class Entry:
         return 1 if starts is None else 1 + starts.size // _WINDOWS_PER_WEIGHT
 
 
+Race = tuple[Entry, tuple[int, int]]  # a rival, and the bytes that it shares
+
+
 def _stride_divisor(pattern: Pattern) -> int:
     """All runs start a multiple of this apart. It is 0 for a single run."""
     return math.gcd(*(stride for _, stride in pattern.axes)) if pattern.starts is None else 1
@@ -115,6 +118,8 @@ class AccessLog:
     that only read. While `clear_for` names a timeline, all others' entries come before it, so that
     it need not look; its accesses wait in `unfiled`, where a repeat costs least, with the fields of
     their entries. The index is built only once some timeline has to look.
+
+    `races` has what some accesses of `newest_line` met, until another timeline adds an entry.
     """
 
     __slots__ = (
@@ -122,6 +127,8 @@ class AccessLog:
         "newest",
         "clear_for",
         "unfiled",
+        "newest_line",
+        "races",
         "weight",
         "room",
         "_counts",
@@ -133,6 +140,8 @@ class AccessLog:
         self.newest: tuple[dict[Timeline, int], dict[Timeline, int]] = ({}, {})
         self.clear_for: Timeline | None = None
         self.unfiled: dict[Access, Stamp] = {}
+        self.newest_line: Timeline | None = None
+        self.races: dict[Access, list[Race]] = {}
         self.weight = 0
         self.room = FIRST_ROOM
         self._counts: Counter[tuple[Timeline, bool]] = Counter()
@@ -140,6 +149,9 @@ class AccessLog:
 
     def add(self, entry: Entry) -> None:
         key, writes = entry.key, bool(entry.access.mode & WRITE)
+        if entry.timeline is not self.newest_line:
+            self.newest_line = entry.timeline
+            self.races.clear()
         newest = self.newest[writes]
         if entry.position > newest.get(entry.timeline, 0):
             newest[entry.timeline] = entry.position
@@ -163,6 +175,11 @@ class AccessLog:
             del self._counts[entry.timeline, writes], self.newest[writes][entry.timeline]
         if self._indexes:
             self._indexes[writes].remove(entry)
+
+    def keep_races(self, access: Access, races: list[Race]) -> None:
+        if len(self.races) >= self.room:
+            self.races.clear()
+        self.races[access] = races
 
     def shed(self, is_past: Callable[[Entry], bool]) -> None:
         """Drops the oldest entries, while they are past or beyond the capacity."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from aclnn_emu._base import rules
 from aclnn_emu._base.findings import Finding, Origin, Party
 from aclnn_emu._base.footprint import common_bytes, dense
-from aclnn_emu._checks.access_log import CAPACITY, FIRST_ROOM, AccessLog, Entry, Stamp
+from aclnn_emu._checks.access_log import CAPACITY, FIRST_ROOM, AccessLog, Entry, Race, Stamp
 from aclnn_emu._checks.checker import Checker
 from aclnn_emu._runtime.blocks import SIGNAL, WRITE, Access, Block, BlockKind
 from aclnn_emu._runtime.queues import Task, TaskQueue
@@ -80,8 +80,9 @@ class OrderingChecker(Checker):
             stamp: Stamp = plain_stamp
             if block.chunk_of:
                 stamp = position, timeline.host_position, origin, block.chunk_of(access)
-            if block.freed_by or block.mapped is not None:
-                self._check_present(Entry(timeline, access, *stamp))
+            mapped = block.mapped
+            if block.freed_by or (mapped and not mapped.covers(access.start, access.end)):
+                self._report_absent(Entry(timeline, access, *stamp))
             log: AccessLog = block.notes.get(self) or block.notes.setdefault(self, AccessLog())
             if len(log.unfiled) > _MOST_UNFILED:
                 self._thin_out(log, block, timeline)
@@ -128,11 +129,24 @@ class OrderingChecker(Checker):
             log.room *= 2
 
     def _compare(self, log: AccessLog, entry: Entry, reported: list[Origin]) -> None:
+        """A race that the user has suppressed may recur at every step, so its search is kept."""
         timeline, access = entry.timeline, entry.access
+        races = log.races.get(access) if log.newest_line is timeline else None
+        if not races or any(timeline.follows(each.timeline, each.position) for each, _ in races):
+            races = self._races(log, entry)
+            if races and log.newest_line is timeline:
+                log.keep_races(access, races)
+        for rival, shared in races:
+            if rival.origin not in reported:
+                reported.append(rival.origin)
+                self.machine.report(self._conflict(entry, rival, shared))
+
+    def _races(self, log: AccessLog, entry: Entry) -> list[Race]:
+        timeline, access, races = entry.timeline, entry.access, []
         follows_reads, follows_writes = (_follows_all(timeline, each) for each in log.newest)
         log.clear_for = timeline if follows_reads and follows_writes else None
         if follows_writes and (follows_reads or not access.mode & WRITE):
-            return
+            return []
         compared: Counter[Timeline] = Counter()
         for rival in sorted(self._unordered(log, entry), key=lambda each: -each.position):
             compared[rival.timeline] += 1
@@ -140,9 +154,8 @@ class OrderingChecker(Checker):
                 continue
             if shared := _shared_bytes(access, rival.access):
                 compared[rival.timeline] = _MAX_COMPARED  # one finding for each is enough
-                if rival.origin not in reported:
-                    reported.append(rival.origin)
-                    self.machine.report(self._conflict(entry, rival, shared))
+                races.append((rival, shared))
+        return races
 
     def _unordered(self, log: AccessLog, entry: Entry) -> list[Entry]:
         """Also drops those that it meets and that can no longer matter."""
@@ -206,13 +219,13 @@ class OrderingChecker(Checker):
         if block.mapped is None:
             self._grown -= block.notes.pop(self).room - FIRST_ROOM
 
-    def _check_present(self, entry: Entry) -> None:
+    def _report_absent(self, entry: Entry) -> None:
         """A task that runs after the free was queued or captured before it."""
         access, block = entry.access, entry.access.block
         if block.freed_by:
             if _FREE_REPORTED not in block.notes:
                 self._report_freed(block.freed_by, entry)
-        elif block.mapped is not None and block.mapped.first_gap(access.start, access.end):
+        else:
             message = f"{entry.origin.api} on {entry.timeline} uses memory that has been unmapped"
             history = [_party(entry), *block.history()]
             self.machine.report(Finding(rules.USE_AFTER_FREE, message, history, str(access)))

@@ -1,5 +1,6 @@
 """A finding as reports store it. docs/reports.md describes the format."""
 
+import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -62,6 +63,7 @@ def is_installed(path: str) -> bool:
     return "/site-packages/" in path or "/dist-packages/" in path
 
 
+@functools.lru_cache(maxsize=64)  # for a finding that comes at every step
 def without_numbers(message: str) -> str:
     return re.sub(r"0x\w+|-?\d+", "", message)
 

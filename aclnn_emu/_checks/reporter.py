@@ -66,6 +66,7 @@ class Reporter:
         self._file = ReportFile(settings.report) if settings.report else None
         self._symbolizer = Symbolizer()
         self._by_stacks: dict[object, _Shown | list[int]] = {}  # or the suppressions that match
+        self._last: tuple[object, _Shown | list[int]] = None, []
         self._by_lines: dict[object, _Shown] = {}  # an unrolled loop has many stacks
         self._size_and_rank: tuple[int, int] | None = None
         self.records: list[Record] = []
@@ -123,10 +124,12 @@ class Reporter:
         if not self._applies(finding):
             return None
         kind = (finding.rule.id, finding.status, without_numbers(finding.message))
-        key = (kind, *(party.origin.stack for party in finding.history))
-        if key not in self._by_stacks:
-            self._by_stacks[key] = self._first_seen(finding)
-        shown = self._by_stacks[key]
+        key = (kind, *[party.origin.stack for party in finding.history])
+        last_key, shown = self._last
+        if key != last_key:  # hashing a Python program's stacks would hash all their code
+            if key not in self._by_stacks:
+                self._by_stacks[key] = self._first_seen(finding)
+            _, shown = self._last = key, self._by_stacks[key]
         if isinstance(shown, _Shown):
             shown.record["count"] += finding.repeats
             return shown

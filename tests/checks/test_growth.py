@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import mmap
+import re
 import sys
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from support.programs import run_program
 
 from aclnn_emu._capi.process import process
 from aclnn_emu._checks import ordering, pinned_ends
+
+SMAPS = Path("/proc/self/smaps")
 
 
 def function_calls(work):
@@ -117,6 +120,38 @@ def test_four_times_the_streams_or_columns_take_four_times_the_steps(shape):
 
     steps(4)
     assert steps(200) < 4.4 * steps(50)
+
+
+def test_a_race_that_recurs_is_counted_until_a_wait_ends_it_and_a_new_rival_is_found(acl):
+    (x, at), (out, _) = (acl.tensor(np.ones(8, np.float32)) for _ in range(2))
+    reader, *writers = (acl.make("aclrtCreateStream") for _ in range(3))
+
+    def races_after_reads():
+        for _ in range(6):
+            acl.launch("aclnnNeg", x, out, stream=reader)
+        by_reads = (each for each in acl.findings if each["history"][0]["api"] == "aclnnNeg")
+        return sum(each["count"] for each in by_reads)
+
+    acl.ok("aclrtMemsetAsync", at, 16, 0, 16, writers[0])
+    assert races_after_reads() == 6
+    acl.ok("aclrtMemsetAsync", at + 16, 16, 0, 16, writers[1])
+    assert races_after_reads() == 6 + 12
+    acl.ok("aclrtSynchronizeStream", writers[0])
+    assert races_after_reads() == 18 + 6
+    acl.ok("aclrtSynchronizeStream", writers[1])
+    assert races_after_reads() == 24
+
+
+def test_only_a_range_that_is_filled_asks_for_huge_pages(acl):
+    def advised_bytes():
+        areas = re.findall(r"^Size: +(\d+) kB.*?^VmFlags:(.*?)$", SMAPS.read_text(), re.M | re.S)
+        return sum(int(size) << 10 for size, flags in areas if "hg" in flags.split())
+
+    if not Path("/sys/kernel/mm/transparent_hugepage").exists():
+        pytest.skip("the system has no transparent huge pages")
+    block, before = acl.malloc(1 << 30), advised_bytes()
+    acl.ok("aclrtMemset", block + (100 << 20), 16 << 20, 0, 16 << 20)
+    assert 14 << 20 <= advised_bytes() - before <= 16 << 20
 
 
 @pytest.mark.parametrize("allocate", ["aclrtMalloc", "aclrtMallocHost"])
