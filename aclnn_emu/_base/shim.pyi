@@ -41,6 +41,10 @@ def describe_bindings(
 def copy_as(kind: type[_Copy], source: object, owner: type, /) -> _Copy: ...
 def row_major_layout(record: bytes, /) -> Any: ...  # None for any other
 
+# Equal for arguments whose layouts, at these places, have the same kinds, and lengths that are 1,
+# or equal each other, on the same axes. None if one of them has no kind.
+def without_lengths(decoded: tuple[Any, ...], places: list[int], /) -> Hashable: ...
+
 # Appends an array for each tensor among the descriptors, and its access unless it is empty. The
 # tools: known bindings, live blocks, a function that finds a block, and one that binds anything.
 def bind_operands(

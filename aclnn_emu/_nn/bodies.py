@@ -36,14 +36,6 @@ class _Target(NamedTuple):
     members: list[tuple[str, Layout, int]]  # with the position among the operands
 
 
-@functools.cache
-def _keys_by_name(
-    positional: tuple[str, ...], keywords: tuple[tuple[str, str], ...]
-) -> dict[str, list[Any]]:
-    pairs = *enumerate(positional), *keywords
-    return {name: [key for key, other in pairs if other == name] for _, name in pairs}
-
-
 class _Arguments:
     """A body's arguments: the constant ones, and where a launch finds the others."""
 
@@ -55,8 +47,7 @@ class _Arguments:
         # The key is a position or a keyword; the loader converts, or is None.
         self.arrays: list[tuple[Any, _Where, _Loader | None]] = []
         self.launch_keys: list[Any] = []
-        self.keys = _keys_by_name(step.positional, step.keywords)
-        for key, name in (*enumerate(step.positional), *step.keywords):
+        for key, name in step.keyed:
             if name in arrays:
                 self.arrays.append((key, *arrays[name]))
             elif name == "launch":
@@ -69,10 +60,8 @@ class _Arguments:
             (positional if type(key) is int else keywords)[key] = array
         for key in self.launch_keys:
             (positional if type(key) is int else keywords)[key] = launch
-        if revised := launch.plan.revised:
-            for name, value in revised.items():
-                for key in self.keys.get(name, ()):
-                    (positional if type(key) is int else keywords)[key] = value
+        for key, value in launch.plan.revised:
+            (positional if type(key) is int else keywords)[key] = value
         return positional, keywords
 
 

@@ -116,21 +116,21 @@ class Template:
         arrays = {operand.alias for operand in plan.operands if operand.mode & READ}
         if operator.options.get("direct"):
             arrays = set(operator.names)
-        for name in operator.body_step.needs:
+        for key, name in operator.body_step.keyed:
             value = values.get(name, values.get(name.removesuffix(INFO)))
             if not isinstance(value, TensorInfo):
                 if not (is_immutable(value) or value is operator.fixed.get(name)):
                     raise TypeError(f"the body's {name} may hold a length")
             elif name not in arrays:
-                self._infos.append((name, value.name, decoded.index(value.layout)))
+                self._infos.append((key, value.name, decoded.index(value.layout)))
 
     def resized(self, decoded: Sequence[Any]) -> Plan:
-        operands, infos, written = [], {}, 0
+        operands, infos, written = [], [], 0
         for at, model in self._operands:
             operands.append(operand := copy_as(Operand, model, Operand))
             operand.layout = decoded[at]
         for key, name, at in self._infos:
-            infos[key] = TensorInfo(name, decoded[at])
+            infos.append((key, TensorInfo(name, decoded[at])))
         for at in self._written:
             written += decoded[at].nbytes
         run, workspace, warnings = self._plan

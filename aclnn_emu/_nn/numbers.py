@@ -56,8 +56,8 @@ class _Route(NamedTuple):
     numbers: list[tuple[int, str, Callable[[Any], Any], DType | None]]
     # A function, the names and old values of its arguments, what it provides, and its old result.
     checks: list[tuple[Callable[..., Any], tuple[str, ...], tuple[Any, ...], tuple[str, ...], Any]]
-    # The body's name for a value, its own name, its old value, and the NumPy type of a scalar.
-    constants: list[tuple[str, str, Any, Any]]
+    # The key of the body's argument, the value's name, its old value, and a scalar's NumPy type.
+    constants: list[tuple[Any, str, Any, Any]]
 
 
 class Draft:
@@ -79,7 +79,7 @@ class Draft:
     def _revised(self, decoded: Sequence[Hashable]) -> Plan | None:
         differ = tuple(map(ne, decoded, self.plan.decoded))
         numbers, checks, constants = self._routes.get(differ) or self._route(differ)
-        changed, revised = {}, {}
+        changed, revised = {}, []
         for at, alias, restore, dtype in numbers:
             value = changed[alias] = restore(decoded[at])
             if dtype is not None and value.dtype is not dtype:
@@ -98,7 +98,7 @@ class Draft:
             if value is not before:
                 if value is None or before is None:  # the body was bound to one or the other
                     return None
-                revised[key] = value if kind is None else numpy_scalar(value, kind)
+                revised.append((key, value if kind is None else numpy_scalar(value, kind)))
         return tuple.__new__(Plan, (*self._unchanged, decoded, revised))
 
     def _route(self, differ: tuple[bool, ...]) -> _Route:
@@ -126,9 +126,9 @@ class Draft:
                 route.checks.append((check, needs, stage.inputs, provides, stage.result))
                 reached.update(set(provides) - settled)
         values = self._recording.values
-        for key in operator.body_step.needs:
-            if (name := key if key in values else key.removesuffix(INFO)) in reached:
-                route.constants.append((key, name, values[name], self._scalar_type(key)))
+        for key, asked in operator.body_step.keyed:
+            if (name := asked if asked in values else asked.removesuffix(INFO)) in reached:
+                route.constants.append((key, name, values[name], self._scalar_type(asked)))
         self._routes[differ] = route
         return route
 

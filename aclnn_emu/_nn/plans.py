@@ -135,4 +135,5 @@ class Plan(NamedTuple):
     can_spare_workspace: bool = False  # it asks for one only to exercise the caller
     refusal: str = ""  # why phase 2 fails with 561000, if it does
     decoded: Sequence[object] = ()  # each C argument, as its parameter decoded it
-    revised: Mapping[str, object] = {}  # the body's constants that are not those bound in `run`
+    # The body's constants that are not those bound in `run`, each after its position or keyword.
+    revised: Sequence[tuple[Any, object]] = ()

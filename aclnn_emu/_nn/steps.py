@@ -21,6 +21,11 @@ class Step(NamedTuple):
         _, positional, keywords, _ = self
         return (*positional, *[name for _, name in keywords]) if keywords else positional
 
+    @property
+    def keyed(self) -> tuple[tuple[Any, str], ...]:
+        """Each name that it needs, after the position or the keyword of its argument."""
+        return *enumerate(self.positional), *self.keywords
+
     def evaluate(self, values: Mapping[str, Any]) -> Any:
         function, positional, keywords, _ = self
         if not keywords:

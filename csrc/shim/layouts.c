@@ -4,7 +4,7 @@
 
 static struct {
     Py_ssize_t shape, array_shape, strides, byte_strides, array_strides, storage_shape;
-    Py_ssize_t offset, byte_offset, size, nbytes, pattern, run, extent;
+    Py_ssize_t offset, byte_offset, size, nbytes, kind, pattern, run, extent;
 } at;
 static PyObject *model_for;
 
@@ -20,7 +20,8 @@ PyObject *describe_layouts(PyObject *Py_UNUSED(module), PyObject *args)
                    FIND(layout, byte_strides) && FIND(layout, array_strides) &&
                    FIND(layout, storage_shape) && FIND(layout, offset) &&
                    FIND(layout, byte_offset) && FIND(layout, size) && FIND(layout, nbytes) &&
-                   FIND(layout, pattern) && FIND(pattern, run) && FIND(pattern, extent);
+                   FIND(layout, kind) && FIND(layout, pattern) && FIND(pattern, run) &&
+                   FIND(pattern, extent);
     return is_found ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -102,4 +103,58 @@ PyObject *row_major_layout(PyObject *Py_UNUSED(module), PyObject *bytes)
         Py_SETREF(model, stretched(model, record, stored, size));
     }
     return model;
+}
+
+/* Small lengths, each as the position of its first equal. The one at position 0 is 1. */
+struct equalities {
+    int count;
+    long lengths[UINT8_MAX];
+    uint8_t firsts[UINT8_MAX];
+};
+
+static int note_lengths(struct equalities *seen, PyObject *shape)
+{
+    if (seen->count + PyTuple_GET_SIZE(shape) > UINT8_MAX) {
+        return 0;
+    }
+    for (Py_ssize_t axis = 0; axis < PyTuple_GET_SIZE(shape); ++axis) {
+        long length = seen->lengths[seen->count] = PyLong_AsLong(PyTuple_GET_ITEM(shape, axis));
+        uint8_t first = 0;
+        while (seen->lengths[first] != length) {
+            ++first;
+        }
+        seen->firsts[seen->count++] = first;
+    }
+    return 1;
+}
+
+PyObject *without_lengths(PyObject *Py_UNUSED(module), PyObject *const *args,
+                          Py_ssize_t Py_UNUSED(count))
+{
+    PyObject *decoded = args[0], *places = args[1];
+    Py_ssize_t count = PyTuple_GET_SIZE(decoded);
+    PyObject *key = PyTuple_New(count + 1);
+    for (Py_ssize_t i = 0; key && i < count; ++i) {
+        PyTuple_SET_ITEM(key, i, Py_NewRef(PyTuple_GET_ITEM(decoded, i)));
+    }
+    struct equalities seen;
+    seen.count = seen.lengths[0] = 1, seen.firsts[0] = 0;
+    for (Py_ssize_t i = 0; key && i < PyList_GET_SIZE(places); ++i) {
+        Py_ssize_t place = PyLong_AsSsize_t(PyList_GET_ITEM(places, i));
+        PyObject *layout = PyTuple_GET_ITEM(decoded, place);
+        if (layout == Py_None) {
+            continue;
+        }
+        PyObject *kind = SLOT(layout, at.kind);
+        if (!PyUnicode_GET_LENGTH(kind) || !note_lengths(&seen, SLOT(layout, at.shape))) {
+            Py_DECREF(key);
+            Py_RETURN_NONE;
+        }
+        PyTuple_SetItem(key, place, Py_NewRef(kind));
+    }
+    PyObject *firsts = key ? PyBytes_FromStringAndSize((char *)seen.firsts, seen.count) : NULL;
+    if (!firsts || PyTuple_SetItem(key, count, firsts)) {
+        Py_CLEAR(key);
+    }
+    return key;
 }

@@ -21,6 +21,7 @@ static PyMethodDef methods[] = {
     {"describe_handles", describe_handles, METH_VARARGS, NULL},
     {"describe_layouts", describe_layouts, METH_VARARGS, NULL},
     {"row_major_layout", row_major_layout, METH_O, NULL},
+    {"without_lengths", FAST(without_lengths)},
     {"copy_as", FAST(copy_as)},
     {"describe_bindings", describe_bindings, METH_VARARGS, NULL},
     {"bind_operands", FAST(bind_operands)},

@@ -197,6 +197,7 @@ struct record {
 };
 PyObject *describe_layouts(PyObject *module, PyObject *args);
 PyObject *row_major_layout(PyObject *module, PyObject *bytes);
+PyObject *without_lengths(PyObject *module, PyObject *const *args, Py_ssize_t count);
 PyObject *copy_as(PyObject *module, PyObject *const *args, Py_ssize_t count);
 
 /* bindings.c */
