@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from aclnn_emu._nn.layout import FORMATS, LIKE_ND
 from aclnn_emu._nn.parameters import Input, Parameter, Pointer, Typed, invalid
-from aclnn_emu._nn.plans import Operand, Plan
+from aclnn_emu._nn.plans import Operand, Plan, Planning
 from aclnn_emu._runtime.blocks import READ
 
 _NAMES = """
@@ -63,16 +63,23 @@ _OTHERS = """
     aclnnMaskedCausalConv1d aclnnMaskedCausalConv1dBackward aclnnMoeReRouting
     aclnnMoeTokenPermuteWithEp aclnnStridedSliceAssignV2
 """
-_GENERATED = NUMBERED.union(_OTHERS.split())
+GENERATED = NUMBERED.union(_OTHERS.split())
 
 
 def require_kernel_format(operator: str, parameters: Sequence[Parameter], operand: Operand) -> None:
     """For an operand that is not like ND. Of a list, only the first tensor counts."""
     parameter = next(each for each in parameters if each.alias == operand.alias)
     is_first = operand.name in (parameter.name, parameter.name + "[0]")
-    if operator in _GENERATED and is_first and not getattr(parameter, "tiled", False):
+    if operator in GENERATED and is_first and not getattr(parameter, "tiled", False):
         allowed = ", ".join(sorted(FORMATS[each] for each in LIKE_ND))
         raise invalid(f"{operand.name} has format {operand.layout.format_name}; allowed: {allowed}")
+
+
+def warn_of_strided_output(operator: str, operand: Operand, planning: Planning) -> None:
+    """Only inputs get dense copies (opbase, indv_executor_tensor.cpp)."""
+    given = f"{operand.name} has strides {list(operand.layout.strides)}"
+    if operator in GENERATED and not any(given in each for _, each in planning.warnings):
+        planning.warn_of_product(f"{given}, but a card writes it as if it were contiguous")
 
 
 def slots(parameters: Sequence[Parameter], plan: Plan, mode: int) -> list[list[int | None]]:

@@ -320,6 +320,10 @@ class Operator:
             if may_overlap and layout.size and layout.overlaps_itself:
                 planning.warn(rules.OVERLAP, _shared_elements(name, layout))
                 run = functools.partial(run_on_dense_output, run, at)
+            if operand.mode == WRITE and modes.names_product and not layout.is_contiguous:
+                from aclnn_emu._nn.generated import warn_of_strided_output  # most runs never ask
+
+                warn_of_strided_output(self.name, operand, planning)
         written = sum(operand.layout.nbytes for operand in operands if operand.mode & WRITE)
         workspace = usual_workspace(written) if planning.workspace is None else planning.workspace
         packed = frozenset(each.name for each in operands if each.layout.packing)
