@@ -12,7 +12,14 @@ from aclnn_emu._base.dtypes import DType
 from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._nn import blocks, codes
-from aclnn_emu._nn.conversion import assign, compute_type, convert, numpy_scalar, numpy_type
+from aclnn_emu._nn.conversion import (
+    assign,
+    cast_to_integers,
+    compute_type,
+    convert,
+    numpy_scalar,
+    numpy_type,
+)
 from aclnn_emu._nn.infos import TensorInfo
 from aclnn_emu._nn.launch import Launch, device_error
 from aclnn_emu._nn.layout import Layout, Shape
@@ -248,6 +255,8 @@ class BoundBody:
             result, target = codes.encode(result, layout.dtype), array
         else:
             target = array.view(numpy_type(layout.dtype))
+            if target.dtype.kind in "iu" and result.dtype.kind not in "iub" and result.size:
+                result = cast_to_integers(result, layout.dtype)
         if parameter.resized:
             _store_resized(launch, parameter.name, convert(result, target.dtype), target)
         elif parameter.spare and result.size < target.size:

@@ -75,6 +75,27 @@ def convert(values: Array, target: np.dtype[Any]) -> Array:
     return values.astype(target, copy=False)
 
 
+def cast_to_integers(values: Array, target: DType) -> Array:
+    """As a card casts floats. NaN gives 0.
+
+    The rest saturates at 32 or 64 bits, of which a narrow target keeps some.
+    """
+    is_narrow = target.bits < 32
+    wide = np.dtype("i4" if is_narrow else "i8" if target is DType.UINT32 else target.storage)
+    limits = np.iinfo(wide)
+    values = values.real if values.dtype.kind == "c" else values
+    values = convert(values, np.dtype(np.float32)) if values.itemsize < 4 else values
+    low, high = float(limits.min), float(limits.max + 1)
+    whole = np.asarray(values.astype(wide))
+    if not low <= values.min() <= values.max() < high:
+        whole[values < low] = limits.min
+        whole[values >= high] = limits.max
+        whole[np.isnan(values)] = 0
+        if target is DType.UINT8:  # goes by way of INT64 (cast_struct.h), whose low byte is then 0
+            whole[(values >= high) & (values < 2.0**63)] = 0
+    return whole
+
+
 def load(array: Array, dtype: DType, promoted: DType) -> Array:
     """An operand as the promoted dtype holds it, ready to compute with."""
     values = convert(array.view(numpy_type(dtype)), numpy_type(promoted))

@@ -76,6 +76,7 @@ from aclnn_emu._nn.codes import CODED
 from aclnn_emu._nn.conversion import (
     as_promoted,
     assign,
+    cast_to_integers,
     compute_type,
     convert,
     number,

@@ -217,6 +217,30 @@ def test_a_selection_into_a_strided_output_is_reported(name, soc, dtype, step, i
     assert acl.rules == ["operator.unspecified"] * is_reported
 
 
+@pytest.mark.parametrize(
+    ("name", "settings", "step", "is_reported"),
+    [
+        ("aclnnSquaredRelu", {"soc": "A2"}, 2, True),
+        ("aclnnSquaredRelu", {"soc": "A2"}, 1, False),
+        ("aclnnSquaredRelu", {}, 2, False),
+        ("aclnnRelu", {"soc": "A2"}, 2, False),
+    ],
+)
+def test_a_generated_operator_has_no_last_copy(name, settings, step, is_reported):
+    acl = Acl(**settings)
+    out = acl.describe(acl.malloc(24), [3], "FLOAT", [step], 0, [6])
+    assert run(acl, name, np.ones(3, "f4"), out) == 0
+    assert acl.rules == ["operator.unspecified"] * is_reported
+
+
+def test_any_operator_casts_floats_to_integers_as_a_card_does():
+    acl, ones = Acl(soc="A2"), (1, 1)
+    image = np.array([[[3e9, np.nan, -3e9, -2.5]]], "f4")
+    out, at = acl.tensor(np.ones((1, 4), "i4"))
+    assert run(acl, "aclnnIm2col", image, ones, ones, (0, 0), ones, out) == 0
+    assert acl.download(at, 4, "i4").tolist() == [2**31 - 1, 0, -(2**31), -2]
+
+
 @pytest.mark.parametrize(("soc", "rules"), [("950", []), ("A2", ["operator.unspecified"])])
 def test_the_950_fills_a_copy_for_a_whole_matrix_of_positions(soc, rules):
     acl = Acl(soc=soc)

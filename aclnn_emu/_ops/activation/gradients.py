@@ -17,7 +17,6 @@ from aclnn_emu._ops.activation.declaring import (
     require_count,
 )
 from aclnn_emu._ops.activation.piecewise import along_channels, one_weight_a_channel
-from aclnn_emu._ops.binary.saturation import saturated
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _ONE_DTYPE = kit.same_dtype("grad", "self", "out")
@@ -72,7 +71,7 @@ def threshold_backward(grad: Array, self: Array, limit: float, chip: kit.Chip) -
     if chip.has_register_kernels and not limit:
         return np.asarray(grad * ~(self <= 0))  # so infinity gives NaN: relu_grad_dag.h
     if chip.has_register_kernels and self.dtype == np.int32:  # threshold_grad_v2_d_dag.h
-        nearest = saturated(grad.astype(np.float32), DType.INT32)
+        nearest = kit.cast_to_integers(grad.astype(np.float32), DType.INT32)
         return np.where(self.astype(np.float32) <= limit, 0, nearest)
     return np.where(self <= limit, 0, grad)
 
@@ -391,7 +390,7 @@ def selu_backward(grad: Array, self: Array, chip: kit.Chip) -> Array:
     # Integers pass through FLOAT16, on the way in and out: arch35/selu_grad.h
     product = _selu_gradient(kit.rounded(grad, DType.FLOAT16), kit.rounded(self, DType.FLOAT16))
     whole, limits = np.rint(kit.rounded(product, DType.FLOAT16)), np.iinfo(grad.dtype)
-    return np.asarray(saturated(whole, DType.INT32).clip(limits.min, limits.max))
+    return np.asarray(kit.cast_to_integers(whole, DType.INT32).clip(limits.min, limits.max))
 
 
 def _float_unless_alike(grad: TensorInfo, self: TensorInfo) -> DType:

@@ -14,7 +14,6 @@ from aclnn_emu._ops.activation.declaring import (
     not_negative_float,
     require_count,
 )
-from aclnn_emu._ops.binary.saturation import saturated
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _FLOATS_AND_INTEGERS = kit.FLOATS | kit.INTEGERS
@@ -58,7 +57,7 @@ def add_relu(self: Array, other: Array, alpha: Array, into: Array | None, chip: 
         total = self + other
     elif self.dtype == np.int32 and chip.has_register_kernels:  # axpy_dag.h
         x, y, factor = (each.astype(np.float32) for each in (self, other, alpha))
-        total = saturated(x + y * factor, DType.INT32)
+        total = kit.cast_to_integers(x + y * factor, DType.INT32)
     else:
         total = self + alpha * other
     return np.asarray(np.maximum(total, 0, out=into))

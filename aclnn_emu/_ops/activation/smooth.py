@@ -12,7 +12,6 @@ from aclnn_emu._ops.activation.declaring import (
     real_scalar,
     require_count,
 )
-from aclnn_emu._ops.binary.saturation import saturated
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _SAME_DTYPE = kit.same_dtype("self", "out")
@@ -167,7 +166,7 @@ def selu(self: Array, promoted: DType, out: TensorInfo) -> Array:
     x = self.astype(np.float32, copy=False)
     result = curves.SELU_SCALE * np.where(x > 0, x, curves.SELU_ALPHA * np.expm1(x))
     if self.dtype.kind == "i":
-        result = saturated(result, DType.INT32).astype(self.dtype)
+        result = kit.cast_to_integers(result, DType.INT32).astype(self.dtype)
     return kit.as_promoted(np.asarray(result), promoted, out)
 
 

@@ -24,7 +24,6 @@ from aclnn_emu._ops.binary.promotions import (
     rounds,
     survives,
 )
-from aclnn_emu._ops.binary.saturation import saturated
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo
 
 
@@ -122,7 +121,7 @@ def _add_v3(self: Array, other: Array, alpha: Array | None, into: Array | None) 
     x, y, factor = (
         np.asarray(each, np.float32).astype(np.float64) for each in (self, other, alpha)
     )
-    return saturated(np.asarray(x + y * factor, np.float32), DType.INT32)
+    return kit.cast_to_integers(np.asarray(x + y * factor, np.float32), DType.INT32)
 
 
 add_v3 = add.variant(

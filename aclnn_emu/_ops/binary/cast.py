@@ -2,7 +2,6 @@
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import EVERY_NUMBER
-from aclnn_emu._ops.binary.saturation import loses_fraction, saturated
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.results import copy_can_scatter
 
@@ -68,13 +67,6 @@ def _bits_if_alike(self: TensorInfo, out: TensorInfo) -> tuple[TensorInfo, Tenso
     may_alias=True,
     gaps="4-bit tensors that are not contiguous",
 )
-def cast(self: Array, self_info: TensorInfo, dtype: DType) -> Array:
+def cast(self: Array) -> Array:
     """Converts each element to dtype. A float loses its fraction, and NaN becomes the integer 0."""
-    return saturated(self, dtype) if loses_fraction(self_info.dtype, dtype) else self
-
-
-def cast_like(values: Array, source: TensorInfo, out: TensorInfo) -> Array:
-    """As aclnnCast converts, where the output may be an integer and the source a float."""
-    if source.dtype is not out.dtype and values.size:
-        values = cast(self=values, self_info=source, dtype=out.dtype)
-    return values
+    return self

@@ -10,7 +10,6 @@ from aclnn_emu._ops.binary.operands import (
     on_950,
     result,
 )
-from aclnn_emu._ops.binary.saturation import cast_for
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid
 from aclnn_emu._ops.results import copy_can_scatter
 
@@ -32,7 +31,7 @@ def atan2(
     """The angle of the point whose y is self and whose x is other."""
     if chip.has_register_kernels and promoted is not DType.DOUBLE and np.isnan(x).any():
         x = np.where(np.isnan(x) & (y == 0), 1, x)  # a y of 0 hides NaN: atan2_dag.h
-    return cast_for(out, np.arctan2(y, x, into), promoted)
+    return kit.as_promoted(np.arctan2(y, x, into), promoted, out)
 
 
 atan2.in_place(Input("other", kit.REALS | kit.BOOL, const=False))

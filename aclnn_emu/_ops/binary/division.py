@@ -23,7 +23,6 @@ from aclnn_emu._ops.binary.quotients import (
     report_zero_divisor,
     truncated_quotient,
 )
-from aclnn_emu._ops.binary.saturation import cast_for
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, invalid
 
 _TRUE, _TRUNCATED, _FLOORED = range(3)
@@ -112,8 +111,8 @@ def _divided_by_scalar(
     into: Array | None,
 ) -> Array:
     if reciprocal is None:
-        return cast_for(out, np.divide(self, other, into), promoted)
-    return cast_for(out, np.multiply(self, reciprocal, into), promoted)
+        return kit.as_promoted(np.divide(self, other, into), promoted, out)
+    return kit.as_promoted(np.multiply(self, reciprocal, into), promoted, out)
 
 
 div.in_place()
@@ -219,7 +218,7 @@ def div_mod(
         quotient = _truncated(self, other, promoted, chip)
     else:
         quotient = _floored(self, other, chip) if mode == _FLOORED else self / other
-    return cast_for(out, quotient, promoted)
+    return kit.as_promoted(quotient, promoted, out)
 
 
 div_mod.in_place()
@@ -254,7 +253,7 @@ def floor_divide(
 ) -> Array:
     """self / other, rounded down."""
     report_zero_divisor(launch, "other", other)
-    return cast_for(out, _floored(self, other, chip), promoted)
+    return kit.as_promoted(_floored(self, other, chip), promoted, out)
 
 
 def _floored_by_scalar(tensor: DType, scalar: DType, combined: DType, chip: kit.Chip) -> DType:

@@ -16,7 +16,6 @@ from aclnn_emu._ops.binary.promotions import (
     everywhere,
     rounds,
 )
-from aclnn_emu._ops.binary.saturation import cast_for
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo
 
 for name, header, function, summary in (
@@ -49,7 +48,7 @@ def _scaled_unless_zero(x: Array, y: Array, logarithm: Array) -> Array:
 )
 def xlogy(self: Array, other: Array, promoted: DType, out: TensorInfo) -> Array:
     """self * log(other), or 0 where self is 0 and other is a number."""
-    return cast_for(out, _scaled_unless_zero(self, other, np.log(other)), promoted)
+    return kit.as_promoted(_scaled_unless_zero(self, other, np.log(other)), promoted, out)
 
 
 def _at_most_float(tensor: DType, scalar: DType) -> DType:

@@ -7,7 +7,6 @@ from typing import Any, Unpack
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.binary.saturation import cast_for
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 
 ORDERED = kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED
@@ -45,7 +44,7 @@ def to_any_dtype(function: np.ufunc) -> Callable[..., Array]:
     def body(
         self: Array, other: Array, promoted: DType, out: TensorInfo, into: Array | None
     ) -> Array:
-        return cast_for(out, function(self, other, into), promoted)
+        return kit.as_promoted(function(self, other, into), promoted, out)
 
     return body
 

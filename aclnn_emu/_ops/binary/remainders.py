@@ -17,7 +17,6 @@ from aclnn_emu._ops.binary.promotions import (
     rounds,
 )
 from aclnn_emu._ops.binary.quotients import report_zero_divisor
-from aclnn_emu._ops.binary.saturation import cast_for
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo
 
 _FMOD = kit.REALS - {DType.INT16}
@@ -42,7 +41,7 @@ def fmod(
     left = np.fmod(self, other)
     if chip.has_register_kernels and promoted in _ALL_ONES_BY_ZERO and not other.all():
         left = np.where(other, left, ~np.zeros_like(left))
-    return cast_for(out, left, promoted)
+    return kit.as_promoted(left, promoted, out)
 
 
 def _fmod_by_scalar(tensor: DType, scalar: DType, chip: kit.Chip) -> DType:

@@ -16,7 +16,6 @@ from aclnn_emu._ops.binary.operands import (
 from aclnn_emu._ops.binary.promotions import (
     rank_zero_as_scalar,
 )
-from aclnn_emu._ops.binary.saturation import cast_for
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid
 from aclnn_emu._ops.relabelling import require_format_of_rank
 
@@ -197,4 +196,4 @@ def _chosen_in(self: TensorInfo, other: TensorInfo, out: TensorInfo, combined: D
 )
 def where(condition: Array, self: Array, other: Array, promoted: DType, out: TensorInfo) -> Array:
     """self where the condition holds, and other elsewhere."""
-    return cast_for(out, np.where(condition, self, other), promoted)
+    return kit.as_promoted(np.where(condition, self, other), promoted, out)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.binary.cast import cast_like
 from aclnn_emu._ops.binary.operands import EVERY_NUMBER, require_fill_kernel
 from aclnn_emu._ops.binary.promotions import rounds
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
@@ -51,7 +50,7 @@ fill.variant(
     Output("selfRef", kit.NUMBERS, broadcasts=True, alias="out"),
     Input("value", {"*": EVERY_NUMBER, "950": EVERY_NUMBER | FLOAT8}, promotes=False, coded=True),
     header="aclnn_fill_tensor.h",
-    body=lambda value, value_info, out: cast_like(value, value_info, out).reshape(()),
+    body=lambda value: value.reshape(()),
     checks=[_check_value],
     promotion=kit.dtype_from("out"),
     summary="Sets every element to the value of a one-element tensor.",

@@ -3,7 +3,6 @@
 import math
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.binary.cast import cast_like
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.moving import ALL_FLOAT8, BASIC, FLOAT8, as_bits, mover
 from aclnn_emu._ops.results import copy_can_scatter, require_conversion
@@ -33,9 +32,9 @@ def _check_copy(src: TensorInfo, selfRef: TensorInfo, chip: kit.Chip) -> None:
     products=kit.EVERY_PRODUCT,
     copies="src",
 )
-def copy(src: Array, src_info: TensorInfo, selfRef: TensorInfo) -> Array:
+def copy(src: Array) -> Array:
     """Copies src, broadcast and converted."""
-    return cast_like(src, src_info, selfRef)
+    return src
 
 
 def _expanded(self: TensorInfo, size: Shape) -> Shape:

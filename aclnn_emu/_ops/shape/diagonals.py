@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.binary.cast import cast_like
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.moving import PLAIN, more_on_950, mover, read_part, require_room, through_float
 from aclnn_emu._ops.results import copy_can_scatter
@@ -111,9 +110,9 @@ def _check_diag(self: TensorInfo, out: TensorInfo, diagonal: int, chip: kit.Chip
     products=kit.BEFORE_950,
     copies="self",
 )
-def diag_flat(self: Array, self_info: TensorInfo, diagonal: int, out: TensorInfo) -> Array:
+def diag_flat(self: Array, diagonal: int) -> Array:
     """A square matrix with all the elements on one diagonal."""
-    return np.diagflat(cast_like(self, self_info, out), diagonal)
+    return np.diagflat(self, diagonal)
 
 
 @mover(

@@ -5,7 +5,6 @@ import itertools
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.binary.cast import cast_like
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.moving import (
     BASIC,
@@ -148,13 +147,11 @@ def _empty_pieces_are_not_cast(self: TensorInfo, out: Tensors, chip: kit.Chip) -
             raise kit.refused(f"{piece.name} is {piece}; the 950 requires {self.dtype} if empty")
 
 
-def _split(
-    self: Array, self_info: TensorInfo, sizes: Shape, dim: int, out: Tensors
-) -> list[Array | None]:
+def _split(self: Array, sizes: Shape, dim: int, out: Tensors) -> list[Array | None]:
     bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
     pieces = [self[along(dim, slice(*each))] for each in bounds]
     spare = [None] * (len(out) - len(sizes))
-    return [*map(cast_like, pieces, itertools.repeat(self_info), out), *spare]
+    return [*pieces, *spare]
 
 
 op(
