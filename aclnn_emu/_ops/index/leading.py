@@ -6,6 +6,7 @@ An index is one position in the first dimension or, in the Nd forms, a row of se
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.index import narrow_sums
 from aclnn_emu._ops.index.places import (
     Places,
     Target,
@@ -118,6 +119,7 @@ def _reduce(
     updates: Array,
     has_rows: bool,
     ufunc: np.ufunc,
+    is_narrow: bool,
     into: Array,
     update: Update,
     launch: kit.Launch,
@@ -127,7 +129,7 @@ def _reduce(
     values = update.numbers(_for_each(places, updates))
     if ufunc is np.divide and values.dtype.kind != "f":
         values = _divisors(values, launch)
-    target.combine(places, values, ufunc)
+    target.combine(places, values, ufunc, is_narrow=is_narrow)
     return into
 
 
@@ -169,6 +171,7 @@ mover(
     checks=[
         kit.only_on(kit.SINCE_910),
         kit.provide("has_rows", _has_rows),
+        kit.provide("is_narrow", narrow_sums.in_tf_scatter_add),
         _note_last_copy,
         plan_update("self"),
     ],
@@ -207,7 +210,7 @@ for _name, _ufunc, _verb in (
         Input("updates"),
         kit.Bool("useLocking"),
         data=("self", "updates"),
-        fixed={"ufunc": _ufunc, "has_rows": False},
+        fixed={"ufunc": _ufunc, "has_rows": False, "is_narrow": False},
         checks=[_check_positions, plan_update("self")],
         max_rank=kit.ANY_RANK,
         products="950",

@@ -11,6 +11,8 @@ from aclnn_emu._ops.moving import narrow_input, resized
 
 _MOST_BROADCAST_INDICES = 1 << 30
 _LONGEST_ROW = 7
+_GREAT_LOSS = 0.1  # as a share of the magnitudes in a sum
+_ROUNDING = {DType.FLOAT16: 2.0**-11, DType.BF16: 2.0**-8}  # the share that one addition can lose
 
 
 class IndicesOrEmpty(kit.Indices):
@@ -177,8 +179,12 @@ class Target:
         *,
         includes_old: bool = True,
         averages: bool = False,
+        is_narrow: bool = False,
     ) -> None:
-        """Reduces in the dtype of `values`, and rounds once."""
+        """Reduces in the dtype of `values`, and rounds once.
+
+        `is_narrow` says that the card rounds to 16 bits after each term of a sum.
+        """
         values = self._begin(places, values, reads=includes_old)
         view = places.view.view(kit.numpy_type(self._update.dtype))
         values = np.broadcast_to(values, (places.positions.size, *view.shape[1:]))
@@ -187,6 +193,8 @@ class Target:
             return
         touched, slots = np.unique(places.positions, return_inverse=True)
         totals = np.ascontiguousarray(kit.convert(view[touched], values.dtype))
+        if is_narrow and ufunc is np.add and includes_old and not averages:
+            self._warn_of_lost_terms(totals, slots, values)
         if not includes_old:
             totals[slots] = values if ufunc.identity is None else ufunc.identity
         if touched.size == slots.size:
@@ -197,6 +205,29 @@ class Target:
             counts = np.bincount(slots) + includes_old
             totals = totals / counts if totals.dtype.kind in "fc" else totals // counts
         view[touched] = kit.convert(totals, view.dtype)
+
+    def _warn_of_lost_terms(self, old: Array, slots: Array, values: Array) -> None:
+        """Sums again as the card does, where a place gets enough terms for a great loss."""
+        dtype, counts = self._update.dtype, np.bincount(slots)
+        is_busy = counts * _ROUNDING[dtype] > _GREAT_LOSS
+        if not (is_busy.any() and self._launch.wants(kit.rules.OPERATOR_UNSPECIFIED)):
+            return
+        kept = is_busy[slots]
+        slots, terms = (np.cumsum(is_busy) - 1)[slots[kept]], values[kept]
+        wide, narrow_type = old[is_busy], kit.numpy_type(dtype)
+        narrow, magnitudes = wide.astype(narrow_type), np.abs(wide)
+        accumulate(np.add, wide, slots, terms)
+        accumulate(np.add, magnitudes, slots, np.abs(terms))
+        accumulate(np.add, narrow, slots, kit.convert(terms, narrow_type))
+        narrow = narrow.astype(wide.dtype)
+        is_lost = np.isfinite(narrow) & (np.abs(narrow - wide) > _GREAT_LOSS * magnitudes)
+        if is_lost.any():
+            at = np.unravel_index(is_lost.argmax(), is_lost.shape)
+            self._launch.warn_of_product(
+                f"a place of {self._update.target_name} gets {counts[is_busy][at[0]]} terms, and "
+                f"{self._launch.machine.product.family} rounds to {dtype} after each; in order "
+                f"that gives {narrow[at]:g} for a sum of {wide[at]:g}, so add in FLOAT"
+            )
 
     def _begin(self, places: Places, values: Any, *, reads: bool) -> Array:
         """Starts the output as a copy of self, unless they are one; returns values safe from it."""

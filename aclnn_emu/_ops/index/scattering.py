@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.index import narrow_sums
 from aclnn_emu._ops.index.places import (
     IndicesOrEmpty,
     Target,
@@ -132,25 +133,30 @@ def _misreading(index: TensorInfo, src: TensorInfo | None) -> str | None:
     return None
 
 
+def _is_expanded(self: TensorInfo, dim: int, index: TensorInfo) -> bool:
+    """Whether aclnn_scatter.cpp sees that the index names whole rows."""
+    return (
+        index.rank in (2, 3)
+        and index.strides[-2:] == (1, 0)
+        and index.strides[0] != 0
+        and len(index.storage_shape) == 1
+        and dim < self.rank - 1
+    )
+
+
 def _replaces_rows(
     self: TensorInfo,
-    dim: int,
     index: TensorInfo,
     src: TensorInfo | None,
     reduce: int,
+    is_expanded: bool,
     chip: kit.Chip,
     planning: kit.Planning,
 ) -> int:
     """Returns reduce. For an expanded index, aclnn_scatter.cpp has a kernel for whole rows."""
     has_kernel = chip.has_buffer_kernels and self.dtype in _BEFORE_950
-    is_expanded = (
-        index.rank in (2, 3)
-        and index.strides[-2:] == (1, 0)
-        and index.strides[0] != 0
-        and len(index.storage_shape) == 1
-        and math.prod(index.shape[:-1]) < _MOST_SORTED
-    )
-    if not (has_kernel and index.size and is_expanded and dim < self.rank - 1):
+    can_sort = math.prod(index.shape[:-1]) < _MOST_SORTED
+    if not (has_kernel and index.size and is_expanded and can_sort):
         return reduce
     if index.rank == 2:
         planning.note_rewritten(index, "drops its last dimension")
@@ -213,6 +219,7 @@ def _scatter(
     /,
     reduce: int,
     includeSelf: bool,
+    is_narrow: bool,
     into: Array,
     update: Update,
     chip: kit.Chip,
@@ -236,7 +243,9 @@ def _scatter(
             _warn_of_lost_factors(places.positions, launch)
         ufunc, averages = _REDUCTIONS[reduce], reduce == _MEAN
         numbers = update.numbers(values)
-        target.combine(places, numbers, ufunc, includes_old=includeSelf, averages=averages)
+        target.combine(
+            places, numbers, ufunc, includes_old=includeSelf, averages=averages, is_narrow=is_narrow
+        )
     else:
         target.write(places, values, positions.shape)
     return into
@@ -247,7 +256,9 @@ _CHECKS: list[kit.Function] = [
     kit.provide("dim", _check_scatter),
     kit.provide("writes_self", _writes_self),
     _check_last_copy,
+    kit.provide("is_expanded", _is_expanded),
     kit.provide("reduce", _replaces_rows),
+    kit.provide("is_narrow", narrow_sums.in_scatter),
     plan_update(),
 ]
 
@@ -326,7 +337,12 @@ def _check_put(self: TensorInfo, index: TensorInfo, source: TensorInfo, accumula
     Input("source"),
     kit.Bool("accumulate"),
     data=("self", "source"),
-    checks=[_check_put, kit.not_empty("self"), plan_update("self")],
+    checks=[
+        _check_put,
+        kit.not_empty("self"),
+        kit.provide("is_narrow", narrow_sums.in_put),
+        plan_update("self"),
+    ],
     max_rank=kit.ANY_RANK,
 )
 def put(
@@ -334,6 +350,7 @@ def put(
     index: Array,
     source: Array,
     accumulate: bool,
+    is_narrow: bool,
     into: Array,
     update: Update,
     chip: kit.Chip,
@@ -345,7 +362,7 @@ def put(
     is_open = chip.has_register_kernels or (chip.has_buffer_kernels and not accumulate)
     places = at_flat(target.array, kit.checked("index", index, self.size, wraps=not is_open))
     if accumulate:
-        target.combine(places, update.numbers(source.reshape(-1)), np.add)
+        target.combine(places, update.numbers(source.reshape(-1)), np.add, is_narrow=is_narrow)
     else:
         target.write(places, source.reshape(-1), index.shape)
     return into

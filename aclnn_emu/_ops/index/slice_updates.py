@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.index import narrow_sums
 from aclnn_emu._ops.index.places import Target, Update, plan_update, slices
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid
 from aclnn_emu._ops.moving import PLAIN, more_on_950, mover, resized, through_float
@@ -85,16 +86,15 @@ def _axis_to_add(self: TensorInfo, dim: int) -> int:
     return kit.normal_axis("dim", dim, self.rank)
 
 
-def _scale(
-    self: TensorInfo, dim: int, alpha: kit.ScalarInfo, chip: kit.Chip, planning: kit.Planning
-) -> Array:
-    """In the vendor's aclnn_index_add.cpp, only the kernel that sorts takes a wider alpha.
-
-    It goes by `dim` as it was given, so a negative one never sorts.
-    """
-    scale = kit.scalar_as(alpha, kit.compute_type(self.dtype))
+def _is_sorted(dim: int, chip: kit.Chip, planning: kit.Planning) -> bool:
+    """aclnn_index_add.cpp goes by `dim` as it was given, so a negative one never sorts."""
     is_ordered = chip.has_register_kernels and planning.modes.process_deterministic
-    is_sorted = dim == 0 and (chip.has_buffer_kernels or is_ordered)
+    return dim == 0 and (chip.has_buffer_kernels or is_ordered)
+
+
+def _scale(self: TensorInfo, alpha: kit.ScalarInfo, is_sorted: bool, chip: kit.Chip) -> Array:
+    """Only the kernel that sorts takes a wider alpha."""
+    scale = kit.scalar_as(alpha, kit.compute_type(self.dtype))
     if is_sorted or (self.dtype is DType.BF16 and not chip.has_register_kernels):
         return scale
     return kit.rounded(scale, self.dtype)
@@ -149,6 +149,7 @@ def _index_add(
     index: Array,
     source: Array,
     scale: Array,
+    is_narrow: bool,
     into: Array,
     update: Update,
     launch: kit.Launch,
@@ -157,7 +158,7 @@ def _index_add(
     target = Target(launch, update, self, into)
     places = slices(target.array, dim, kit.checked("index", index, target.array.shape[dim]))
     values = update.numbers(_source_slices(source, dim)).astype(scale.dtype, copy=False)
-    target.combine(places, values if scale == 1 else values * scale, np.add)
+    target.combine(places, values if scale == 1 else values * scale, np.add, is_narrow=is_narrow)
     return into
 
 
@@ -170,10 +171,12 @@ _ADD_PARAMETERS = (
 )
 _ADD_CHECKS: list[kit.Function] = [
     kit.same_shape("self", "out"),
+    kit.provide("is_sorted", _is_sorted),
     kit.provide("scale", _scale),
     kit.provide("dim", _axis_to_add),
     _check_source,
     kit.done_if_empty("self", "source"),
+    kit.provide("is_narrow", narrow_sums.in_index_add),
     plan_update(),
 ]
 mover(
@@ -195,7 +198,12 @@ mover(
     kit.Value("mode"),
     Output("out"),
     data=("self", "source", "out"),
-    checks=[_check_alpha, *_ADD_CHECKS, kit.provide("scale", _scale_for_mode)],
+    checks=[
+        _check_alpha,
+        *_ADD_CHECKS,
+        kit.provide("scale", _scale_for_mode),
+        kit.provide("is_narrow", narrow_sums.in_index_add_v2),
+    ],
     may_alias=True,
     copies="self",
     products=kit.SINCE_A2,
