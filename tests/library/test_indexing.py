@@ -397,3 +397,11 @@ def test_the_950_may_lose_one_of_two_factors_for_a_place(soc, last, products, ru
     assert run(acl, "aclnnInplaceScatter", out, 0, ids(0, last), np.float32([2, 3]), 2) == 0
     assert acl.download(address, 2, np.float32).tolist() == products
     assert acl.rules == rules
+
+
+@pytest.mark.parametrize(("axis", "written"), [(1, [0, 1, 0]), (2, [0, 1, 1])])
+def test_a_list_takes_a_mask_above_1_as_set_only_along_the_last_axis(acl, axis, written):
+    tensors, addresses = zip(*(acl.tensor(zeros(1, 1)) for _ in range(3)), strict=True)
+    given = ids(0, 0, 0), np.ones((3, 1, 1), np.float32), np.uint8([0, 1, 2]), None, axis
+    assert run(acl, "aclnnScatterList", acl.tensor_list(list(tensors)), *given) == 0
+    assert [acl.download(each, 1, np.float32)[0] for each in addresses] == written

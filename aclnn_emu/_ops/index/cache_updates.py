@@ -216,6 +216,8 @@ def scatter_list(
 ) -> None:
     """Writes a window of each tensor. An index is its start, or a start and a length."""
     most = updates.shape[axis + 1]
+    if mask is not None and axis + 2 < updates.ndim:  # as in scatter_list_rlbse.h and its kin
+        mask = mask == 1
     updates = _as_windows(updates, varRef[0].shape, axis)
     for at, tensor in enumerate(varRef):
         if mask is not None and not mask.flat[at]:
