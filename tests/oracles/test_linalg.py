@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from ml_dtypes import bfloat16
 from support.differential import T, differential, oracle
 from support.library import Acl
 from support.low_bits import Tensor, call
@@ -174,6 +175,28 @@ def test_double_factors_that_are_trivial_in_float_are_dropped(beta, alpha, expec
     out, address = acl.tensor(np.zeros((1, 1)))
     assert acl.run("aclnnAddr", *inputs, acl.scalar(beta), acl.scalar(alpha), out) == 0
     np.testing.assert_allclose(acl.download(address, (), "f8"), expected, rtol=1e-14)
+
+
+@pytest.mark.parametrize("soc", ["950", "A2"])
+@pytest.mark.parametrize("name", ["aclnnAddr", "aclnnInplaceAddr"])
+@pytest.mark.parametrize(("beta", "alpha"), [(1, 1.003), (1.003, 1)])
+def test_factors_are_rounded_to_the_dtype_of_the_tensors(soc, name, beta, alpha):
+    acl = Acl(soc=soc)
+    (x, first), (u, _), (v, _), (out, last) = (
+        acl.tensor(np.array(each, bfloat16)) for each in ([[-1000]], [1000], [1], [[7]])
+    )
+    outputs, address = ([out], last) if name == "aclnnAddr" else ([], first)
+    assert acl.run(name, x, u, v, acl.scalar(beta), acl.scalar(alpha), *outputs) == 0
+    assert acl.download(address, (), bfloat16) == 0  # in BF16, 1.003 is 1
+
+
+@pytest.mark.parametrize(("soc", "expected"), [("950", 6), ("A2", np.nan)])
+def test_a_beta_that_rounds_to_zero_hides_nan_only_on_the_950(soc, expected):
+    acl = Acl(soc=soc)
+    inputs = (acl.tensor(np.float16(each))[0] for each in ([[np.nan]], [2], [3]))
+    out, address = acl.tensor(np.zeros((1, 1), "f2"))
+    assert acl.run("aclnnAddr", *inputs, acl.scalar(1e-10), None, out) == 0
+    np.testing.assert_array_equal(acl.download(address, (), "f2"), expected)
 
 
 def test_an_inverse_is_cast_to_float8():

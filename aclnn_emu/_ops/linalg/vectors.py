@@ -77,9 +77,13 @@ def _self_spreads_over_product(
         kit.require_shape(self, shape)
 
 
-def _snapped(factor: Any, *trivial: int) -> Any:
-    narrow = None if factor is None else np.float32(factor)
-    return narrow if narrow in trivial else factor
+def _as_held(factor: Any, promoted: DType, *trivial: int) -> Any:
+    """aclnn_addr.cpp looks for a trivial factor in FLOAT, and makes any other a tensor."""
+    if factor is None:
+        return None
+    if promoted is DType.DOUBLE and (narrow := np.float32(factor)) in trivial:
+        return narrow
+    return kit.rounded(factor, promoted)
 
 
 @op(
@@ -104,13 +108,15 @@ def addr(
     alpha: Array | None,
     out: TensorInfo,
     promoted: DType,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> Any:
     """beta * self + alpha * outer(vec1, vec2). With beta zero, self is ignored, NaN included."""
-    if promoted is DType.DOUBLE:  # aclnn_addr.cpp looks for the trivial factors in FLOAT
-        alpha, beta = _snapped(alpha, 1), _snapped(beta, 0, 1)
+    # Only the 950's tiling looks for a zero after the rounding.
+    reads_self = beta is None or (np.float32(beta) != 0 and not chip.has_register_kernels)
+    alpha, beta = _as_held(alpha, promoted, 1), _as_held(beta, promoted, 0, 1)
     result = np.outer(vec1 if alpha is None else alpha * vec1, vec2)
-    if beta is None or beta:
+    if reads_self or beta:
         result = result + (self if beta is None else beta * self)
     else:
         # It may well be uninitialised: self is not read, and the twin's selfRef is only written.
