@@ -156,6 +156,8 @@ FOREACH = [
         ([f32([1, nan, -2])], [f32([nan, 0, 1 + 2**-22])]),
         f32([nan, nan, -2]),
     ),
+    ("ForeachPowList", "950", ([f32([-inf] * 3)], [f32([1e-7, -1e-7, 0])]), f32([inf, 0, 1])),
+    ("ForeachPowScalarList", "950", ([f32([-inf, -2])], [f32(1e-7)]), f32([inf, 1])),
     ("ForeachPowScalarList", "950", ([f32([-2])], [f32(1 + 2**-22)]), f32([-2])),
     ("ForeachMinimumScalarList", "950", ([i32([5])], [i64(2**40)]), i32([5])),
     ("ForeachMinimumScalarList", "A2", ([i32([5])], [i64(2**40)]), i32([0])),

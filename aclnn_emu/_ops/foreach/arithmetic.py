@@ -32,7 +32,9 @@ def _power_of_near_whole(base: Array, exponent: Array) -> Array:
     """Over a negative base, an exponent within 1e-6 of a whole number counts as that number."""
     if base.dtype.kind == "f":  # foreach_pow_scalar_list_simt.h
         whole = np.rint(exponent)
-        exponent = np.where((base < 0) & (abs(exponent - whole) < 1e-6), whole, exponent)
+        is_near = (base < 0) & (abs(exponent - whole) < 1e-6)
+        # For -inf, the exponent's own sign still decides between 0 and infinity.
+        exponent = np.where(is_near & (np.isfinite(base) | (whole != 0)), whole, exponent)
     return np.asarray(power(base, exponent))
 
 
