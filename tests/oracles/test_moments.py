@@ -3,6 +3,7 @@ import math
 import pytest
 import torch
 from support.differential import SAME, T, differential, oracle
+from support.low_bits import Tensor, call
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*degrees of freedom")
 
@@ -154,3 +155,20 @@ test = differential(
         for name in ("aclnnVar", "aclnnVarCorrection")
     ),
 )
+
+
+@pytest.mark.parametrize(
+    ("soc", "dtype", "length", "is_lost"),
+    [
+        ("950", "FLOAT", 2 * 15864, True),
+        ("950", "FLOAT16", 3 * 15856, True),
+        ("950", "FLOAT", 15864, False),
+        ("950", "FLOAT", 2 * 15856, False),
+        ("A2", "FLOAT", 2 * 15864, False),
+    ],
+)
+def test_rows_of_several_whole_chunks_are_reported(soc, dtype, length, is_lost):
+    x1, x2 = (Tensor(dtype, [[0] * (length - 1) + [last]]) for last in (5, 2))
+    out, rules = Tensor(dtype, shape=(1, 1)), ["operator.unspecified"] * is_lost
+    call("aclnnCdist", x1, x2, 1.0, 0, out, soc=soc, rules=rules)
+    assert out.values.item() == 3

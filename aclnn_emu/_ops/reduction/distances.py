@@ -15,6 +15,8 @@ _NOT_BF16 = kit.dtypes("FLOAT FLOAT16")
 _BLOCK_ELEMENTS = 1 << 18
 _WITHOUT_MATMUL = 2
 _CODE_FOR_INFINITY = -1  # as the p of the gradient
+# How much of a long row fits the 950's buffer, by bits: cdist_tiling_arch35.cpp
+_CHUNK = {32: 15864, 16: 15856}
 
 
 def _differences(x1: Array, x2: Array) -> Iterator[tuple[slice, Array]]:
@@ -58,6 +60,14 @@ def _check_cdist(
     kit.require_result_shape(out, _distances_shape(x1, x2))
 
 
+def _warn_of_whole_chunks(x1: TensorInfo, chip: kit.Chip, planning: kit.Planning) -> None:
+    length, chunk = x1.shape[-1], _CHUNK[x1.dtype.bits]
+    if chip.has_register_kernels and length > chunk and not length % chunk:
+        planning.warn_of_product(
+            f"x1 is {x1}; if a row has several whole chunks of {chunk}, the 950 skips the last"
+        )
+
+
 def _distances(differences: Array, p: float) -> Array:
     if p == 0:  # a NaN is not counted, but passed on: cdist_simt.h
         return p_norm(np.sign(differences), 1, (2,))
@@ -78,6 +88,7 @@ def _distances(differences: Array, p: float) -> Array:
         _rows_are_equally_long,
         _order_is_not_negative,
         _check_cdist,
+        _warn_of_whole_chunks,
     ],
     products=kit.SINCE_A2,
 )
