@@ -65,6 +65,13 @@ def _spread(vector: Array | None, default: float, axes: Shape) -> Array:
     )
 
 
+def _has_newer_kernel(input: TensorInfo, chip: kit.Chip) -> bool:
+    """For training. The vendor gives other ranks than 4 a format that it takes."""
+    is_suited = input.rank > 1 and (input.rank != 4 or input.format_name == "NCHW")
+    has_many = is_suited and input.shape[1] >= _MANY_CHANNELS
+    return chip.has_register_kernels or (chip.has_buffer_kernels and has_many)
+
+
 def _forward_axes(
     input: TensorInfo,
     weight: TensorInfo | None,
@@ -75,6 +82,7 @@ def _forward_axes(
     out: TensorInfo,
     saveMean: TensorInfo | None,
     saveInvstd: TensorInfo | None,
+    is_newer: bool,
     chip: kit.Chip,
 ) -> Shape:
     saved = (saveMean, saveInvstd) if training else ()
@@ -94,7 +102,7 @@ def _forward_axes(
     elif chip.has_buffer_kernels and training and input.format == kit.ND:  # as cards report
         require_layout(input, chip, "NCHW")
     format_suits_low_rank(input)
-    if chip.has_register_kernels and training:  # its results are made like these
+    if is_newer and training:  # that kernel's results are made like these
         kit.require_result_format(runningMean, saveMean)
         kit.require_result_format(runningVar, saveInvstd)
     kit.require_result_dtype(out, input.dtype)
@@ -127,6 +135,7 @@ def _updates_in_place(
     Output("output", kit.FLOATS, alias="out"),
     *(Output(name, optional=True, broadcasts=True) for name in _SAVED),
     checks=[
+        kit.provide("is_newer", _has_newer_kernel),
         kit.provide("axes", _forward_axes),
         kit.given(_updates_in_place, "input", "training", "planning", *_RUNNING, "weight", "bias"),
     ],
@@ -142,6 +151,7 @@ def batch_norm(
     momentum: float,
     eps: float,
     axes: Shape,
+    is_newer: bool,
     chip: kit.Chip,
 ) -> tuple[Array | float | None, ...]:
     """Standardises each channel. Before the 950, saveInvstd receives the variance."""
@@ -157,7 +167,6 @@ def batch_norm(
         return None, None, result, None, None
     count = count_along(input, axes)
     # In the newer kernel, one sample gives NaN: batch_norm_v3_full_reduce.h.
-    is_newer = chip.has_register_kernels or (chip.has_split_cores and mean.size >= _MANY_CHANNELS)
     unbiased = variance * count / max(count - 1, 0 if is_newer else 1)
     return (
         ((1 - momentum) * old_mean + momentum * mean).ravel(),

@@ -118,6 +118,13 @@ def _has_samples(
     return True
 
 
+def _require_cast_to_float(tensor: TensorInfo | None, chip: kit.Chip) -> None:
+    """The 950's Cast takes no empty tensor: cast_tiling.cpp."""
+    if chip.has_register_kernels and tensor and not tensor.size and tensor.dtype != DType.FLOAT:
+        given = f"{tensor.name} is {tensor}"
+        raise kit.refused(f"{given}; {chip.family} takes an empty one only in FLOAT")
+
+
 def _kernels_take(
     invstd: TensorInfo,
     weight: TensorInfo | None,
@@ -131,8 +138,7 @@ def _kernels_take(
     for each in wanted[1:3]:
         kit.require_result_shape(each, invstd.shape)
         kit.require_result_format(invstd, each)
-    if chip.has_register_kernels and weight and not weight.size and weight.dtype != DType.FLOAT:
-        raise kit.refused(f"weight is {weight}; {chip.family} takes an empty one only in FLOAT")
+    _require_cast_to_float(weight, chip)
 
 
 @op(
@@ -203,6 +209,7 @@ def _half_if_all_are(*operands: TensorInfo | None) -> DType:
         kit.plain_format("gradOut", "input", "gradInput"),
         has_channels,
         kit.keeps_format("input", "gradInput"),  # batch_norm_elemt_backward.cpp
+        lambda input, counter, chip: _require_cast_to_float(counter if input.size else None, chip),
         AXES,
     ],
     products=kit.SINCE_910,
