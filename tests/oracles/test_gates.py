@@ -197,3 +197,13 @@ def test_a_generated_operator_fills_an_out_of_another_shape_in_order(name, argum
     assert acl.run("aclnn" + name, acl.tensor(x.numpy())[0], *arguments, out) == 0
     result = acl.download(address, expected.shape, np.float32)
     np.testing.assert_allclose(result, expected, 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize("size", [5, 1 << 19])
+def test_squared_relu_leaves_the_rest_of_a_larger_out_alone(size):
+    acl, x = Acl(soc="A2"), torch.linspace(-2, 2, size)
+    out, address = acl.tensor(np.full((2, size), 7, np.float32))
+    assert acl.run("aclnnSquaredRelu", acl.tensor(x.numpy())[0], out) == 0
+    written, rest = acl.download(address, (2, size), np.float32)
+    np.testing.assert_array_equal(written, x.relu().square())
+    np.testing.assert_array_equal(rest, 7)
