@@ -205,6 +205,14 @@ def test_situ_in_mx(dtype, linear_beta, is_left):
     expect("aclnnSituMxQuant", inputs, *mx(held(_situ(x, 1.5, linear_beta, is_left)), dtype))
 
 
+def test_situ_flushes_only_a_block_with_a_subnormal_peak():
+    # Such a gate gives beta, so the results are the values. Both blocks get the least scale.
+    x = [[64, 64, 2.0**-128, 2.0**-129], [64, 64, 2.0**-126, 2.0**-129]]
+    inputs = Tensor("BF16", x), 1.0, 0, True, -1, DType[E4M3], None
+    scales = np.full((2, 1, 2), 2.0**-127)
+    expect("aclnnSituMxQuant", inputs, (E4M3, np.array([[0, 0], [2, 0.25]])), (E8M0, scales))
+
+
 def test_situ_from_float16_to_fp8_is_reported():
     x = normal(2, 64)
     expected = mx(held(_situ(x, 1.5, 0, True), "FLOAT16"), E4M3)

@@ -14,6 +14,7 @@ from aclnn_emu._ops.activation.soft_gates import situ_glu
 from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling import groups
+from aclnn_emu._ops.microscaling.blocks import maxima, spread
 from aclnn_emu._ops.microscaling.scales import BLOCK, FLOAT8, Recipe, quantized, scale_shape
 from aclnn_emu._ops.quantization.groups import groups_of_sizes, leading_groups
 
@@ -216,7 +217,7 @@ def _check_beta(beta: float) -> None:
 @op(
     "aclnnSituMxQuant",
     "",
-    Input("x", mx.HALVES, ranks=range(1, 8)),
+    Input("x", mx.HALVES, ranks=range(1, 9)),
     kit.Real("beta", "float"),
     kit.Real("linearBeta", "float"),
     _LEFT,
@@ -232,6 +233,7 @@ def _check_beta(beta: float) -> None:
         _check_beta,
         mx.provide_recipe("yOut", "dstType", "roundMode"),
     ],
+    max_rank=kit.MAX_RANK + 1,  # for the scales
     products="950",
 )
 def situ_to_mx(
@@ -247,4 +249,7 @@ def situ_to_mx(
     # situ_mx_quant_common.h reads the bits of a BF16 factor as FLOAT16.
     if promoted is DType.FLOAT16 and recipe.dtype in FLOAT8:
         launch.warn_of_product("x is FLOAT16; a card then scales FP8 elements by wrong factors")
-    return quantized(kit.rounded(situ_glu(x, -1, beta, linearBeta, activateLeft), promoted), recipe)
+    y = kit.rounded(situ_glu(x, -1, beta, linearBeta, activateLeft), promoted)
+    # It also looks only at the exponent of a block's peak, so a subnormal one counts as 0.
+    is_flushed = maxima(np.abs(y), -1, BLOCK) < np.finfo(np.float32).smallest_normal
+    return quantized(y * ~spread(is_flushed, -1, BLOCK, y.shape[-1]), recipe)
