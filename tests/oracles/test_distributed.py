@@ -437,6 +437,26 @@ def test_the_950_reads_a_strided_weight_as_dense():
     assert set(job.rules) == {"operator.unspecified"}
 
 
+@pytest.mark.parametrize("kind", ["", "WeightQuant"])
+def test_a_strided_weight_before_a_norm_is_read_as_dense(kind):
+    inputs = {"x1": normal(HALF, M, K), "x2": small(torch.int8 if kind else HALF, K, N)}
+    inputs["x2"].given_strides = 0, 1
+    inputs |= dict.fromkeys(["gamma", "antiquantScale"], scales(N, dtype=HALF))
+    inputs |= {"residual": normal(HALF, 1, M, N), "epsilon": 0.5}
+    outputs = dict.fromkeys(["y", "norm"], inputs["residual"])
+    job = run(f"aclnn{kind}MatmulAllReduceAddRmsNorm", [inputs] * SIZE, [outputs] * SIZE, soc="A2")
+    assert warns(job, "x2 has strides [0, 1]")
+
+
+def test_only_the_950_reads_a_strided_scale_as_dense():
+    inputs, left, _ = per_token()
+    inputs["x2Scale"].given_strides = (0,)
+    given = "aclnnQuantMatmulAllReduceV2", [inputs] * SIZE, [{"output": normal(HALF, M, N)}] * SIZE
+    assert warns(run(*given, soc="950"), "dequantScale has strides [0]")
+    wanted = SIZE * left @ inputs["x2"].double() * inputs["x2Scale"][0]
+    assert_close(run(*given, soc="A2")[0]["output"], wanted)
+
+
 def in_words(values):
     nibbles = (values.int() & 15).unflatten(-1, (-1, 8))
     return (nibbles << torch.arange(0, 32, 4)).sum(-1).int()

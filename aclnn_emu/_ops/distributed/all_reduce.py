@@ -105,6 +105,7 @@ def _quantised_checks(if_empty: kit.Function) -> list[kit.Function]:
         *_TILING_CHECKS,
         fits.transfer_fits,
         fits.quantised_sizes,
+        fits.warn_of_strided_scale,
         kit.provide("blocks", products.blocks_of),
         kit.plain_format("x1Scale", "x2Scale", "sent_scale", "summed_scale"),
         kit.read_as_dense("x1Scale", "sent_scale", "summed_scale", on="950"),

@@ -96,6 +96,15 @@ def vector_scales_fit(
 
 def only_integers_are_tiled(x2: TensorInfo) -> None:
     kit.require_plain_format(None if x2.dtype is DType.INT8 else x2)
+    if x2.size and x2.format == kit.FRACTAL_NZ:  # quant_matmul_all_reduce_tiling.cpp
+        given = f"x2 has format FRACTAL_NZ and storage shape {list(x2.storage_shape)}"
+        TILING.require(len(x2.storage_shape) in (2, 4), f"{given}; that needs 2 or 4 dimensions")
+
+
+def warn_of_strided_scale(x2Scale: TensorInfo, planning: kit.Planning) -> None:
+    """Only the A2's kernel gets a dense copy: matmul_all_reduce_def.cpp."""
+    if planning.chip.has_register_kernels and x2Scale.dtype is not DType.FLOAT8_E8M0:
+        limits.warn_unless_dense(x2Scale, planning)
 
 
 def transfer_fits(

@@ -49,10 +49,20 @@ def one_turn(commTurn: int) -> None:
     TILING.within("commTurn", commTurn, 0, 0)
 
 
+def _strides_fault(operand: TensorInfo | None) -> str | None:
+    """The kernels read it as it lies, so it must be dense, or the transpose of that."""
+    if operand and operand.size and not (operand.is_contiguous or operand.is_transposed):
+        return f"{operand.name} has strides {list(operand.strides)}; a card reads it as dense"
+    return None
+
+
+def warn_unless_dense(operand: TensorInfo, planning: kit.Planning) -> None:
+    """For where no product's phase 1 looks at the strides."""
+    if message := _strides_fault(operand):
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+
+
 def require_dense(*operands: TensorInfo | None, chip: kit.Chip, planning: kit.Planning) -> None:
-    """The kernels read these as they lie, so each must be dense, or the transpose of that."""
-    for each in operands:
-        if each and each.size and not (each.is_contiguous or each.is_transposed):
-            message = f"{each.name} has strides {list(each.strides)}; a card reads it as dense"
-            ARGUMENTS.require(not _CHECKS_STRIDES.get(chip.family), message)
-            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    for message in filter(None, map(_strides_fault, operands)):
+        ARGUMENTS.require(not _CHECKS_STRIDES.get(chip.family), message)
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)

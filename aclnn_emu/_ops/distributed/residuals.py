@@ -112,6 +112,7 @@ def _declare(
         norm,
         checks=[
             kit.plain_format("x1", "x2", "bias", "x2Scale", "scale", "offset", *_NORMED),
+            kit.given(limits.warn_unless_dense, "x2", "planning"),
             provide_matrices("x2"),
             _shapes_fit,
             kit.same_dtype(*_NORMED),
