@@ -192,6 +192,22 @@ def test_only_tokens_that_are_left_out_may_be_unwritten(acl, ends, rules):
     assert rules or found[:3, 0].tolist() == [[1, 0, 0, 0], *[[0, 1 / 2, 1 / 2, 0]] * 2]
 
 
+@pytest.mark.parametrize(
+    ("soc", "name", "query_ends", "warns"),
+    [
+        ("950", "ScoreV4", [2, 4], True),
+        ("950", "VarLenScore", [2, 4], True),
+        ("950", "VarLenScore", [0, 4], False),
+        ("A2", "VarLenScore", [2, 4], False),
+    ],
+)
+def test_the_950_writes_nothing_for_a_sequence_without_keys(soc, name, query_ends, warns):
+    acl, given = Acl(soc=soc), packed([0, 4], actualSeqQLenOptional=query_ends)
+    found = run(acl, name, given | {"value": zeros(4, 1, 4) + 1}, **PACKED_OUTPUTS)[0][0]
+    assert found[:, 0, 0].tolist() == [row >= query_ends[0] for row in range(4)]
+    assert acl.rules == [UNSPECIFIED] * warns
+
+
 def test_a_mask_and_a_shift_may_cover_all_packed_tokens(acl):
     given = packed([2, 4], value=np.eye(4, dtype=np.float32)[:, None])
     given["attenMaskOptional"] = np.diag([True, False, False, False])

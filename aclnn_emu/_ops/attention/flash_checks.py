@@ -130,6 +130,24 @@ def _sink_is_usable(sink: TensorInfo | None, dsink: TensorInfo | None, chip: kit
         raise rejected(f"{sink.name} is {sink}; on {chip.family} it cannot be empty")
 
 
+def _starts_are_near(
+    batch: Batch, query_start: Shape | None, key_start: Shape | None, chip: kit.Chip
+) -> None:
+    """Even without slopes: flash_attention_score_tiling_regbase.cpp."""
+    gap = (key_start or (0,))[0] - (query_start or (0,))[0]
+    if chip.has_register_kernels and batch.has_scores and not -(1 << 31) <= gap < 1 << 31:
+        raise rejected(f"kvStartIdxOptional - qStartIdxOptional is {gap}; it must fit in 32 bits")
+
+
+def _warn_of_no_keys(batch: Batch, planning: kit.Planning) -> None:
+    """flash_attention_score_kernel_train.h steps over those; the A2's kernels write zeros."""
+    for number, (queries, keys) in enumerate(batch.lengths):
+        if queries and not keys and planning.chip.has_register_kernels:
+            effect = "the 950 leaves their results, maxima and sums unwritten"
+            planning.warn_of_product(f"sequence {number} has queries but no keys; {effect}")
+            return
+
+
 def _warn_of_empty_start(
     attention: Attention,
     query: TensorInfo,
@@ -175,7 +193,9 @@ FORWARD_CHECKS: list[kit.Function] = [
     check_shift_dtype,
     *_BATCH,
     *_SETTINGS,
+    _starts_are_near,
     _results_fit,
+    _warn_of_no_keys,
 ]
 GRADIENT_CHECKS: list[kit.Function] = [
     _has_layout,
