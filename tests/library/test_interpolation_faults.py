@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from support.library import Acl, int64s
 
+NHWC = 1
 WARNS = ["operator.unspecified"]
 
 
@@ -20,7 +21,8 @@ def _rules(soc, name, before, size, scale=0.0):
     sizes = [_ints(acl, size)]
     if name.endswith(("Backward", "Grad")):
         sizes, before, after = [*sizes, _ints(acl, before)], after, before
-    arguments = (_ones(acl, before), *sizes, False, *[scale] * len(size), _ones(acl, after))
+    sizes += [] if name.startswith("Nearest") else [False]  # alignCorners
+    arguments = (_ones(acl, before), *sizes, *[scale] * len(size), _ones(acl, after))
     assert acl.run("aclnnUpsample" + name, *arguments) == 0
     return acl.rules
 
@@ -52,10 +54,12 @@ def test_the_950_misreads_when_only_the_height_or_the_width_changes(soc, before,
         ("A2", "Bilinear2dAABackward"),
         ("A2", "Bicubic2dAA"),
         ("A2", "Bicubic2dAAGrad"),
+        ("A2", "NearestExact1dBackward"),
+        ("A2", "NearestExact2dBackward"),
     ],
 )
 def test_a_scale_of_one_is_reported_if_the_size_changes(soc, name):
-    axes = 3 if "3d" in name else 2
+    axes = next(count for count in (1, 2, 3) if f"{count}d" in name)
     before = (1, 2, *[3] * axes)
     assert _rules(soc, name, before, [6] * axes, 1.0) == WARNS
     assert _rules(soc, name, before, [3] * axes, 1.0) == []
@@ -73,4 +77,19 @@ def test_the_950_ignores_the_strides_of_an_out_shaped_as_its_storage(soc, storag
     size = _ints(acl, [2, 2, 2])
     assert acl.run("aclnnUpsampleTrilinear3d", source, size, False, 0.0, 0.0, 0.0, out) == 0
     assert acl.download(address, 16, "f4").tolist() == [3, 5] * 8
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize("name", ["Nearest2dV2", "NearestExact2d"])
+@pytest.mark.parametrize(
+    ("soc", "channels", "scale", "rules"),
+    [("950", 32, 1.2, WARNS), ("950", 31, 1.2, []), ("950", 32, 1.0, []), ("A2", 32, 1.2, [])],
+)
+def test_the_950_scales_wide_pixels_although_the_size_stays(name, soc, channels, scale, rules):
+    acl, shape = Acl(soc=soc), (1, 4, 4, channels)
+    image = np.arange(16 * channels, dtype="f4").reshape(shape)
+    addresses = acl.upload(image), acl.malloc(image.nbytes)
+    source, out = (acl.describe(each, shape, "FLOAT", form=NHWC) for each in addresses)
+    assert acl.run("aclnnUpsample" + name, source, _ints(acl, [4, 4]), scale, scale, out) == 0
+    assert np.array_equal(acl.download(addresses[1], shape, "f4"), image)
     assert acl.rules == rules

@@ -26,6 +26,23 @@ def a2_skips_scale_one(plan: Resize, chip: kit.Chip, planning: kit.Planning) -> 
         _warn_of_scale_one(plan, planning)
 
 
+def _has_wide_pixels(self: TensorInfo, plan: Resize, chip: kit.Chip) -> bool:
+    is_wide = self.shape[-1] * self.dtype.itemsize >= _WIDE_PIXEL
+    return is_wide and chip.has_register_kernels and plan.image.has_channels_last
+
+
+def wide_pixels_are_scaled(
+    self: TensorInfo, plan: Resize, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    """resize_nearest_neighbor_v2_tiling_base.cpp looks for those before it compares the sizes."""
+    is_moved = any(each.size > 1 and each.scale > 1 for each in plan.axes)
+    if is_moved and plan.keeps_size and _has_wide_pixels(self, plan, chip):
+        planning.warn_of_product(
+            f"self is {self} in NHWC; with {_WIDE_PIXEL} or more bytes in a pixel, the 950 goes by "
+            "the scales although the size stays. Pass 0 for no scale"
+        )
+
+
 def wide_pixels_on_950(
     self: TensorInfo, plan: Resize, chip: kit.Chip, planning: kit.Planning
 ) -> None:
@@ -33,10 +50,7 @@ def wide_pixels_on_950(
 
     The shift makes no difference where each size grows by a whole factor.
     """
-    if not (chip.has_register_kernels and plan.image.has_channels_last):
-        return
-    is_wide = self.shape[-1] * self.dtype.itemsize >= _WIDE_PIXEL
-    if is_wide and any(
+    if _has_wide_pixels(self, plan, chip) and any(
         each.size > 1 and (each.scale % 1 if each.scale > 0 else each.new_size % each.size)
         for each in plan.axes
     ):

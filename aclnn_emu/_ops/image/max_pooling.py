@@ -255,6 +255,13 @@ def _positions_fit(self: TensorInfo, image: Image, indices: TensorInfo, chip: ki
         _require_int32_positions(self, image, invalid)
 
 
+def _plane_format_on_950(self: TensorInfo, chip: kit.Chip) -> None:
+    """As in max_pool_with_argmax_v3_infershape.cpp. A single image is relabelled first."""
+    is_seen = chip.has_register_kernels and self.rank == 4 and self.size
+    if is_seen and self.format_name not in ("ND", "NCHW", "NHWC"):
+        raise kit.refused(f"self has format {self.format_name}; allowed on 950: ND, NCHW, NHWC")
+
+
 def _indices_keep_format(self: TensorInfo, indices: TensorInfo, chip: kit.Chip) -> None:
     if self.rank == 4 or chip.has_register_kernels:
         kit.require_result_format(self, indices)
@@ -328,6 +335,7 @@ op(
         _image(2),
         CENTRED,
         kit.provide("plan", _windows_of_kernel),
+        _plane_format_on_950,
         format_fits("out"),
         _indices_keep_format,
     ],

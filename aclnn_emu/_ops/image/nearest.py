@@ -26,7 +26,11 @@ _ONE_FORMAT = kit.same_format("self", "out")
 _KEEPS_FORMAT = kit.keeps_format("self", "out")
 _ALL_OR_NONE = dropped(scales.if_any_is_missing)
 _ALL_OR_NONE_BEFORE_950 = dropped(scales.if_any_is_missing, NOT_950)
-_ON_950: list[kit.Function] = [dropped(scales.if_images_keep_size, "950"), writes_out_itself_on_950]
+_ON_950: list[kit.Function] = [
+    faults.wide_pixels_are_scaled,
+    dropped(scales.if_images_keep_size, "950"),
+    writes_out_itself_on_950,
+]
 _SINCE_310P: list[kit.Function] = [FOR_FLOATS_ONLY, dropped(scales.always, "310B 910")]
 _BY_AXIS_BEFORE_950 = dropped(scales.if_axis_keeps_size, NOT_950)
 
@@ -198,6 +202,7 @@ upsampler(
 upsampler(
     "NearestExact1dBackward", "nearest_exact1d_backward", _CENTRE, 1, kit.FLOATS,
     _ONE_FORMAT, kit.not_empty("self"), scales.not_negative, scales.enlarge_at_most(50), _RUNS,
+    faults.a2_skips_scale_one,
     first=[sized_by_gradient()],
     trusts="size",
     tensors="gradOutput out",
@@ -205,7 +210,7 @@ upsampler(
 )
 upsampler(
     "NearestExact2dBackward", "nearest_exact2d_backward", _CENTRE, 2, kit.FLOATS,
-    _ONE_FORMAT, scales.not_negative, scales.enlarge_at_most(50), _RUNS,
+    _ONE_FORMAT, scales.not_negative, scales.enlarge_at_most(50), _RUNS, faults.a2_skips_scale_one,
     first=[kit.plain_format("self"), _channels_not_last, sized_by_gradient()],
     trusts="size",
     skips_if_empty="self out",
