@@ -67,15 +67,17 @@ def _groups_suit_kernel(
     x: TensorInfo, smoothing: TensorInfo | None, groupIndex: TensorInfo | None, chip: kit.Chip
 ) -> None:
     """As in dynamic_quant_tiling.cpp and its twins. An empty index counts as null."""
+    if groupIndex and groupIndex.dtype is not DType.INT32:  # with or without smoothing
+        raise kit.refused(f"{groupIndex.name} is {groupIndex}; {chip.family} requires INT32")
     if not (smoothing and groupIndex):
         return
     shapes: list[Shape] = [(groupIndex.size, x.shape[-1])] if groupIndex.size else []
     if not (groupIndex.size if chip.has_buffer_kernels else chip.has_register_kernels):
         shapes.append(x.shape[-1:])
     too_many = chip.has_split_cores and groupIndex.size > MOST_GROUPS
-    if groupIndex.dtype is not DType.INT32 or too_many or not shapes:
+    if too_many or not shapes:
         given = f"{groupIndex.name} is {groupIndex}"
-        needs = f"INT32, and at least 1 and at most {MOST_GROUPS} groups"
+        needs = f"at least 1 and at most {MOST_GROUPS} groups"
         raise kit.refused(f"{given}; {chip.family} requires {needs}")
     require_shape_among(smoothing, shapes, kit.refused)
 
