@@ -150,6 +150,56 @@ def test_a_slice_that_the_950_does_not_cast_is_reported(operator, soc, mode, sto
     assert acl.rules == ["operator.unspecified"] * is_reported
 
 
+BATCHED = ["aclnnMatmul", "aclnnBatchMatMul", "aclnnBaddbmm", "aclnnAddbmm"]
+PLAIN, ROWS_FIRST, COLUMNS_FIRST = (0, 1, 2), (1, 0, 2), (2, 0, 1)
+
+
+def lying_in(acl, batch, order):
+    stored = np.ascontiguousarray(batch.transpose(order))
+    strides = [each // 4 for each in stored.transpose(np.argsort(order)).strides]
+    return acl.describe(acl.upload(stored), batch.shape, "FLOAT", strides, 0, [batch.size])
+
+
+def in_float16(acl, operator, left, right, orders):
+    arguments = [lying_in(acl, *pair) for pair in zip((left, right), orders, strict=True)]
+    shape = (*left.shape[:2], right.shape[2])[operator == "aclnnAddbmm" :]
+    if "ddbmm" in operator:
+        arguments = acl.tensor(np.zeros(shape, "f4"))[0], *arguments, *[acl.scalar(1.0)] * 2
+    return result_of(acl, operator, shape, "f4", arguments, [2])
+
+
+@pytest.mark.parametrize("operator", BATCHED)
+@pytest.mark.parametrize(
+    ("soc", "count", "orders", "is_reported"),
+    [
+        ("950", 37, (PLAIN, ROWS_FIRST), True),
+        ("950", 37, (PLAIN, COLUMNS_FIRST), True),
+        ("950", 36, (PLAIN, ROWS_FIRST), False),  # no more than it has cores
+        ("950PR_9579", 29, (PLAIN, ROWS_FIRST), True),
+        ("950", 37, (ROWS_FIRST, ROWS_FIRST), False),
+        ("A2", 37, (PLAIN, ROWS_FIRST), False),
+    ],
+)
+def test_a_permuted_batch_that_is_not_cast_is_reported(operator, soc, count, orders, is_reported):
+    acl, left, right = Acl(soc=soc), np.float32(small(count, 2, 3)), np.float32(small(count, 3, 4))
+    expected = (left @ right).sum(0) if operator == "aclnnAddbmm" else left @ right
+    assert np.array_equal(in_float16(acl, operator, left, right, orders), expected)
+    assert acl.rules == ["operator.unspecified"] * is_reported
+
+
+@pytest.mark.parametrize("operator", BATCHED)
+@pytest.mark.parametrize(
+    ("soc", "count", "depth", "is_cast"),
+    [("950", 2, 2, False), ("950", 37, 2, True), ("950", 2, 2304, True), ("A2", 2, 2, True)],
+)
+def test_the_950_may_cast_neither_of_two_permuted_batches(operator, soc, count, depth, is_cast):
+    acl, left, right = Acl(soc=soc), np.zeros((count, 2, depth), "f4"), np.ones((count, depth, 2))
+    left[0, 0, 0] = 2049  # which FLOAT16 rounds to 2048
+    result = in_float16(acl, operator, left, np.float32(right), (ROWS_FIRST, COLUMNS_FIRST))
+    assert result.flat[0] == (2048 if is_cast else 2049)
+    assert acl.rules == []
+
+
 def test_factors_times_zero_need_not_be_written(acl):
     addend, unwritten = small(2, 2), acl.describe(acl.malloc(8), (2, 2), "FLOAT16")
     arguments = acl.tensor(addend)[0], unwritten, unwritten, acl.scalar(1.0), acl.scalar(0.0)
@@ -263,6 +313,29 @@ def test_quantised_weights(acl, dtype, is_transposed, depth, columns, group):
     actual = quantised(acl, x, *operands, group, (2, columns))
     np.testing.assert_array_equal(actual, (x.astype(int) @ expanded).astype(np.float16))
     assert acl.rules == []
+
+
+@pytest.mark.parametrize(
+    ("soc", "sizes", "is_transposed", "is_reported"),
+    [
+        ("950", (5, 96, 64), False, True),
+        ("950", (5, 96, 128), False, True),
+        ("950", (5, 96, 136), False, False),
+        ("950", (129, 96, 64), False, False),
+        ("950", (5, 128, 64), False, False),
+        ("950", (5, 288, 64), False, False),  # more groups than a block holds
+        ("950", (5, 96, 64), True, False),
+        ("A2", (5, 96, 64), False, False),
+    ],
+)
+def test_odd_groups_without_a_tiling_are_reported(soc, sizes, is_transposed, is_reported):
+    acl, (m, k, n) = Acl(soc=soc), sizes
+    x, weight = small(m, k), RANDOM.integers(-8, 8, (k, n), np.int8)
+    pairs = ((weight, "INT8"), (np.ones((k // 32, n), "f2"), "FLOAT16"))
+    operands = [described(acl, *pair, is_transposed=is_transposed) for pair in pairs]
+    actual = quantised(acl, x, *operands, 32, (m, n))
+    np.testing.assert_array_equal(actual, (x.astype(int) @ weight).astype(np.float16))
+    assert acl.rules == ["operator.unspecified"] * is_reported
 
 
 def packed(scale, offset=0):

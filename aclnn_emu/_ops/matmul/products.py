@@ -3,7 +3,7 @@
 import math
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.cube import EXACT, MATH_TYPE, CubeMath
+from aclnn_emu._ops.cube import EXACT, MATH_TYPE
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.matmul.multiplication import (
     PLAN_PRODUCT,
@@ -12,9 +12,9 @@ from aclnn_emu._ops.matmul.multiplication import (
     storage_names_tiles,
     warn_of_cast_tiles,
 )
+from aclnn_emu._ops.matmul.uncast_views import PLAN_PERMUTED, warn_of_uncast_slice
 
 _RANKS = range(1, 7)
-_MAX_SLICE_DEPTH = 1792  # a deeper slice may be copied first, for a kernel that splits k
 _READABLE_FORMATS = kit.given(refuse_other_tiles, "left", "right", "out")
 
 
@@ -35,22 +35,6 @@ def is_outer(product: Product, left: TensorInfo, right: TensorInfo, chip: kit.Ch
     return may_skip_cube and left.shape[-1] == 1
 
 
-def warn_of_uncast_slice(
-    left: TensorInfo, right: TensorInfo, cubeMathType: int, planning: kit.Planning
-) -> None:
-    """The 950 reads a range of columns in place, and casts only the weight: matmul_util.cpp."""
-    is_cast = cubeMathType == CubeMath.USE_FP16 and left.dtype is right.dtype is DType.FLOAT
-    is_plain = left.rank in (2, 3) and right.rank == 2 and not right.packing
-    if not (is_cast and is_plain and planning.chip.has_register_kernels):
-        return
-    pitch, depth = left.strides[-2], left.shape[-1]
-    is_slice = pitch > depth and left.strides == kit.row_major((*left.shape[:-1], pitch))
-    is_read_in_place = is_slice and min(left.shape) > 1 and depth <= _MAX_SLICE_DEPTH
-    if is_read_in_place and right.size and not math.prod(left.storage_shape) % left.strides[0]:
-        given = f"{left.name} is a range of the columns of a FLOAT tensor"
-        planning.warn_of_product(f"{given}; with cubeMathType 2 a card finds no kernel for it")
-
-
 def _rounding(
     product: Product, left: TensorInfo, right: TensorInfo, out: TensorInfo, chip: kit.Chip
 ) -> Product:
@@ -63,7 +47,13 @@ def _rounding(
     return product if out.dtype is DType.FLOAT else product.written_in(dtype, out)
 
 
-_PLAN = (*PLAN_PRODUCT, kit.provide("product", _rounding), warn_of_uncast_slice, warn_of_cast_tiles)
+_PLAN = (
+    *PLAN_PRODUCT,
+    PLAN_PERMUTED,
+    kit.provide("product", _rounding),
+    warn_of_uncast_slice,
+    warn_of_cast_tiles,
+)
 
 
 def _out_has_size(

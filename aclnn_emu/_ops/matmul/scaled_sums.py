@@ -18,7 +18,12 @@ from aclnn_emu._ops.matmul.multiplication import (
     storage_names_tiles,
     warn_of_cast_tiles,
 )
-from aclnn_emu._ops.matmul.products import is_outer, warn_of_uncast_slice
+from aclnn_emu._ops.matmul.products import is_outer
+from aclnn_emu._ops.matmul.uncast_views import (
+    PLAN_PERMUTED,
+    warn_of_uncast_slice,
+    with_permuted_batches,
+)
 
 _EPSILON = float(np.finfo(np.float32).eps)
 _READABLE_FORMATS = kit.given(refuse_other_tiles, "self", "left", "right", "out")
@@ -242,6 +247,7 @@ baddbmm = addmm.variant(
         _adds_in_float,
         kit.provide("total", _plan_one_kernel),
         _READABLE_FORMATS,
+        PLAN_PERMUTED,
     ],
     summary="beta * self + alpha * (batch1 @ batch2), for each matrix of a batch.",
     gaps="tiled formats",
@@ -252,6 +258,20 @@ def _summed_shapes(self: TensorInfo, out: TensorInfo, result_shape: Shape) -> No
     _fits_addend_and_out(self, out, result_shape[1:])
     if not out.size and out.dtype is not self.dtype:  # aclnn_addbmm.cpp copies without a cast
         raise kit.refused(f"{out.name} is {out}; when empty it must have the dtype {self.dtype}")
+
+
+def _plan_permuted(
+    product: Product,
+    total: _Sum,
+    alpha: kit.ScalarInfo,
+    beta: kit.ScalarInfo,
+    cubeMathType: int,
+    planning: kit.Planning,
+) -> Product:
+    if not kit.number(alpha):
+        return product
+    has_bias = is_bias(total.addend, total.out, kit.number(alpha), kit.number(beta))
+    return with_permuted_batches(product, total.left, total.right, cubeMathType, has_bias, planning)
 
 
 def _summed_products(launch: kit.Launch, product: Product, left: Array, right: Array) -> Array:
@@ -297,7 +317,13 @@ addbmm = baddbmm.variant(
     header="aclnn_addbmm.h",
     fixed={"skips_product": True, "negligible": 0.0},  # aclnn_addbmm.cpp compares exactly
     body=_addbmm,
-    checks=[*_PLAN, _summed_shapes, _batches_have_one_format, _READABLE_FORMATS],
+    checks=[
+        *_PLAN,
+        _summed_shapes,
+        _batches_have_one_format,
+        _READABLE_FORMATS,
+        kit.provide("product", _plan_permuted),
+    ],
     summary="",
 )
 addmm.in_place(const=True)

@@ -16,6 +16,7 @@ from aclnn_emu._ops.quantization.operands import (
 )
 from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_scale, warn_unless_packed
 from aclnn_emu._ops.quantization.products import expanded_product, requantized
+from aclnn_emu._ops.quantization.weight_only_faults import warn_of_odd_groups
 
 _WEIGHTS = {
     "*": kit.dtypes("INT8 INT4 INT32"),
@@ -329,6 +330,7 @@ _CHECKS: list[kit.Function] = [
     _tiles_fit,
     _tiles_suit_kernel,
     _packed_scale_limits,
+    warn_of_odd_groups,
     *(
         kit.provide(name, kit.given(_like_weight, name, "weight", "is_swapped", "planning"))
         for name in ("scale", "offset")
