@@ -92,7 +92,7 @@ static PyObject *binding_of(PyObject *tools, PyObject *call, PyObject *operand, 
                       : PyObject_CallOneArg(PyTuple_GET_ITEM(tools, FIND_BLOCK), address);
         binding = block ? sound_binding(operand, tensor, block) : NULL;
         Py_XDECREF(block);
-        SET_SLOT(operand, operand_at.was_bound, Py_True);
+        SET_SLOT(operand, operand_at.was_bound, binding == Py_None ? Py_False : Py_True);
     }
     if (binding == Py_None || (!binding && !PyErr_Occurred())) {
         PyObject *args[] = {call, operand, address};

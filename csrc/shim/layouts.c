@@ -27,6 +27,9 @@ PyObject *describe_layouts(PyObject *Py_UNUSED(module), PyObject *args)
 
 PyObject *copy_as(PyObject *Py_UNUSED(module), PyObject *const *args, Py_ssize_t Py_UNUSED(count))
 {
+    if (!PyObject_TypeCheck(args[1], (PyTypeObject *)args[2])) {
+        return PyErr_Format(PyExc_TypeError, "%R is no %R", args[1], args[2]);
+    }
     return copy_slots(args[0], args[1], args[2]);
 }
 
