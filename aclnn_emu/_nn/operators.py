@@ -67,6 +67,7 @@ class Options(TypedDict, total=False):
     products: str  # the families for which the vendor lists it; usually all but 310B
     exclusive: bool  # the others refuse it before they look at any argument
     skips_if_empty: str  # if one of these tensors is empty, phase 1 succeeds with no check
+    skips_on: str  # the families that do so; by default all
     max_rank: int
     usual_checks: bool  # false: no early check of ranks and BF16, and no promotion
     widens: bool  # false for bodies that only move data: narrow floats then stay narrow
@@ -132,6 +133,7 @@ class Operator:
         self.exclusive = options.get("exclusive", False)
         self.may_alias = options.get("may_alias", bool(options.get("blockwise")))
         self._skipping = options.get("skips_if_empty", "").split()
+        self._skips_on = options.get("skips_on", "").split() or FAMILIES
         self.max_rank = options.get("max_rank", MAX_RANK)
         self.gaps = options.get("gaps", "")
         self.queues = options.get("queues")
@@ -177,7 +179,7 @@ class Operator:
     def _validate(self) -> None:
         options = self.options
         require_known("unknown option", options, Options.__optional_keys__)
-        require_known("unknown product", self.products, FAMILIES)
+        require_known("unknown product", [*self.products, *self._skips_on], FAMILIES)
         validate_parameters(self.declared, self.fixed)
         require_known("copies or masks names the unknown parameter", self._uses, self.names)
         require_known("skips_if_empty names the unknown parameter", self._skipping, self.names)
@@ -286,7 +288,8 @@ class Operator:
         """Phase 1, after the null checks. `fixed` gives the operator's constants other values."""
         pairs = list(zip(self.parameters, decoded, strict=True))
         operands = self._operands(pairs)
-        if self._skipping and any(x.alias in self._skipping for x in operands if not x.layout.size):
+        may_skip = self._skipping and modes.family in self._skips_on
+        if may_skip and any(x.alias in self._skipping for x in operands if not x.layout.size):
             return Plan(None, 0, [], operands)
         for parameter, value in pairs:
             parameter.check(value, modes.family)

@@ -222,3 +222,14 @@ def test_a_mode_that_the_950_ignores_gets_a_warning(name, mode, rounding, names_
     assert acl.run(name, handle(acl, [x]), handle(acl, mode), acl.tensor_list([out])) == 0
     np.testing.assert_array_equal(acl.download(address, x.shape, x.dtype), rounding(x))
     assert acl.rules == ["operator.unspecified"] * (names_product and rounding is not np.rint)
+
+
+@pytest.mark.parametrize(("alpha", "beta"), [(257, 256), (256, 257)])
+def test_an_integer_factor_of_addmv_is_rounded_to_the_dtype_of_its_term(alpha, beta):
+    acl = Acl(soc="A2")
+    inputs = (acl.tensor(np.array(each, bfloat16))[0] for each in ([-1], [[1]], [1]))
+    out, address = acl.tensor(np.full(1, UNTOUCHED, bfloat16))
+    assert (
+        acl.run("aclnnAddmv", *inputs, acl.scalar(i64(alpha)), acl.scalar(i64(beta)), out, 0) == 0
+    )
+    assert acl.download(address, (), bfloat16) == 0  # in BF16, 257 is 256

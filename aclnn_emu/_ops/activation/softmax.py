@@ -45,11 +45,6 @@ def log_softmax(self: Array, dim: int) -> Array:
     return curves.log_softmax(self, dim)
 
 
-def _done_if_empty_before_950(gradOutput: TensorInfo, output: TensorInfo, chip: kit.Chip) -> None:
-    if not chip.has_register_kernels:
-        kit.stop_if_empty(gradOutput, output)
-
-
 def softmax_backward(gradOutput: Array, output: Array, dim: int) -> Array:
     return np.asarray(output * (gradOutput - (gradOutput * output).sum(dim, keepdims=True)))
 
@@ -61,8 +56,9 @@ def softmax_backward(gradOutput: Array, output: Array, dim: int) -> Array:
     Input("output", kit.FLOATS),
     kit.Axis("dim", of="gradOutput"),
     Output("out", ANY_NUMBER, shape="gradOutput"),
+    skips_if_empty="gradOutput output",
+    skips_on=kit.BEFORE_950 + " 310B",
     checks=[
-        _done_if_empty_before_950,
         kit.same_dtype("gradOutput", "output"),
         kit.same_shape("gradOutput", "output"),
         kit.require_cast_kernel,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.binary.promotions import converted
 from aclnn_emu._ops.cube import EXACT, FLOAT32, MATH_TYPE, CubeMath, plan_cube
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.matmul.multiplication import (
@@ -404,6 +405,11 @@ def _scaled_dtype(dtype: DType, factor: kit.ScalarInfo) -> DType:
     return dtype if _is_zero(kit.number(factor) - 1) else kit.promote(factor.dtype, dtype)
 
 
+def _as_tensor(factor: kit.ScalarInfo, term: DType) -> kit.ScalarInfo:
+    """So a term of 16 bits rounds an integer: aclnn_addmv.cpp."""
+    return converted(factor, kit.promote(factor.dtype, term))
+
+
 def _addmv_promotion(
     self: TensorInfo, mat: TensorInfo, vec: TensorInfo, alpha: kit.ScalarInfo, beta: kit.ScalarInfo
 ) -> DType:
@@ -459,6 +465,8 @@ def _plan_addmv(
     checks=[
         _addmv_fits,
         kit.provide(("factor_dtype", "product"), _plan_addmv),
+        kit.provide("alpha", kit.given(_as_tensor, "alpha", "factor_dtype")),
+        kit.provide("beta", lambda beta, self: _as_tensor(beta, self.dtype)),
         kit.done_if_empty("self"),
     ],
     promotion=_addmv_promotion,
