@@ -52,7 +52,7 @@ def start(root: bytes, is_hosted: int, identity: int) -> int:
         else:
             warnings.simplefilter("ignore")
             gc.freeze()  # later collections need not walk all that was imported
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS, 1, 1)  # so old cycles do not pile up
             gc.enable()
     return 0
 

@@ -58,7 +58,7 @@ class Model(Handled):
         with stream.core.lock:  # a second hold, so that no long task lets another launch in
             self._started = []
             for lane in self.lanes.values():
-                lane.reports_to = stream
+                lane.launched_on = stream
             heads = [lane for lane in self.lanes.values() if lane.starts_with_model]
             self.start(origin, heads, after=stream)
             for lane in self._started:

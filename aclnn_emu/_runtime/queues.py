@@ -117,7 +117,11 @@ class TaskQueue(Timeline):
         self.tasks: deque[tuple[Task, int]] = deque()
         self.submitted = 0
         self.fault: DeviceFault | None = None
-        self.reports_to: TaskQueue = self  # a model's lane answers to the stream that launched it
+        self.launched_on: TaskQueue | None = None  # for a model's lane
+
+    @property
+    def reports_to(self) -> "TaskQueue":
+        return self.launched_on or self
 
     @property
     def head(self) -> Task:

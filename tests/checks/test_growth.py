@@ -5,6 +5,7 @@ import itertools
 import mmap
 import re
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 from support.library import D2D, H2D, Acl
 from support.programs import run_program
 
+from aclnn_emu._base import collector
 from aclnn_emu._capi.process import process
 from aclnn_emu._checks import ordering, pinned_ends
 
@@ -140,6 +142,16 @@ def test_a_race_that_recurs_is_counted_until_a_wait_ends_it_and_a_new_rival_is_f
     assert races_after_reads() == 18 + 6
     acl.ok("aclrtSynchronizeStream", writers[1])
     assert races_after_reads() == 24
+
+
+def test_a_forgotten_stream_needs_no_collection(acl):
+    first = acl.make("aclrtCreateStream")
+    remains = weakref.ref(process.machine.handles.live[first])
+    acl.ok("aclrtDestroyStream", first)
+    with collector.paused():
+        for _ in range(5000):
+            acl.ok("aclrtDestroyStream", acl.make("aclrtCreateStream"))
+        assert remains() is None
 
 
 def test_only_a_range_that_is_filled_asks_for_huge_pages(acl):
