@@ -13,7 +13,7 @@ struct range {
     int64_t begin, end;
 };
 
-enum { LIST_TILE = 512, LIST_SLACK = 8 };
+enum { LIST_TILE = 1024, LIST_SLACK = 8 };
 
 /* A move takes one run of elements from a byte offset in the source to one in the target. */
 struct move_list {

@@ -55,7 +55,7 @@ INLINE void move_run(enum operation operation, char *restrict target, int64_t ta
 #undef EACH
 }
 
-enum { CACHE_LINE = 64, LINES_AHEAD = 32 };
+enum { CACHE_LINE = 64, LINES_AHEAD = 64 };
 
 /* The arguments of `move`. */
 struct moves {
