@@ -190,6 +190,7 @@ def convolution(
     kernel: Image,
     transposed: bool,
     set_size: int,
+    output: TensorInfo,
 ) -> Array:
     """Convolution over 1 to 3 axes: strided, dilated, grouped or transposed."""
     x, weight = image.to_planes(input), kernel.to_planes(weight)
@@ -203,7 +204,8 @@ def convolution(
     else:
         result = correlation.images(x, weight) if transposed else correlation.features(x, weight)
     faults.warn_of_spreading(launch, x, result, correlation.groups, set_size)
-    return image.from_planes(cube.store(_with_bias(result, bias)))
+    result = _with_bias(result, bias)
+    return image.from_planes(result if cube.result is output.dtype else cube.store(result))
 
 
 def _one_group_a_channel(
