@@ -39,6 +39,11 @@ def block_indexes(shape: Shape, whole_axes: int = 0, most: int = 0) -> Iterator[
     return itertools.product(*cuts)
 
 
+def workers_for(count: int, threads: int) -> int:
+    """How many threads `run_blocks` uses for so many blocks."""
+    return max(1, min(threads, _MOST_THREADS, count // _BLOCKS_A_THREAD))
+
+
 def run_blocks(work: Callable[[Index], None], indexes: Sequence[Index], threads: int) -> None:
     """If several blocks fail, the first one's error is raised, whichever thread met it."""
     pending, errors = enumerate(indexes), {}
@@ -58,7 +63,7 @@ def run_blocks(work: Callable[[Index], None], indexes: Sequence[Index], threads:
 
     workers = 1
     with contextlib.suppress(OSError):  # with no more threads to be had, fewer do the work
-        while workers < min(threads, _MOST_THREADS, len(indexes) // _BLOCKS_A_THREAD):
+        while workers < workers_for(len(indexes), threads):
             shim.start_thread(drain)
             workers += 1
     try:

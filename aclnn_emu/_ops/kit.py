@@ -21,7 +21,15 @@ from aclnn_emu._base.products import (
     Chip,
 )
 from aclnn_emu._base.status import Status
-from aclnn_emu._nn.blocks import BLOCK_ELEMENTS, block_indexes, blocks, destination, widened
+from aclnn_emu._nn.blocks import (
+    BLOCK_ELEMENTS,
+    block_indexes,
+    blocks,
+    destination,
+    run_blocks,
+    widened,
+    workers_for,
+)
 from aclnn_emu._nn.checks import (
     CAST_ON_950,
     NOT_ALLOWED,

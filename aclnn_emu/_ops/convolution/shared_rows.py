@@ -17,6 +17,7 @@ from aclnn_emu._ops.spatial import Windows
 
 _MOST_ELEMENTS = 1 << 23  # of a copy
 _ENOUGH_COLUMNS, _FEWEST_COLUMNS, _FEWEST_FILTERS = 512, 128, 16  # for a product to be efficient
+_KERNEL_COLUMNS = 48
 
 
 def images_at_once(correlation: Correlation, images: Array, weight: Array) -> int:
@@ -38,17 +39,25 @@ def features(windows: Windows, images: Array, weight: Array, count: int, threads
     first, later = windows.slides[0], Windows(*windows.slides[1:])
     filters = weight.swapaxes(1, 2).reshape(len(weight), -1)
     result = np.empty((len(images), len(weight), *windows.steps), np.float32)
-    for start in range(0, len(images), count):
-        bits = images[start : start + count].view(f"u{images.itemsize}")
+    # Unlike BLAS, our BF16 kernel is efficient on few columns, so threads can share the copies too.
+    few = min(count, -(-_KERNEL_COLUMNS // math.prod(later.steps)))
+    workers = 1 if images.dtype == result.dtype else kit.workers_for(len(images) // few, threads)
+    count = few if workers > 1 else count
+
+    def correlate(index: tuple[slice, ...]) -> None:
+        bits = images[index].view(f"u{images.itemsize}")
         view = later.view(windows.padded(bits)).swapaxes(1, 2)
         rows = np.ascontiguousarray(np.moveaxis(view, 0, len(windows.slides) + 1))
         columns = len(bits) * math.prod(later.steps)
         steps = first.stride * rows[0].nbytes, columns * rows.itemsize, rows.itemsize
         stacked = as_strided(rows, (first.steps, filters.shape[1], columns), steps)
         stacked = stacked.view(images.dtype)
-        sums = multiply_narrow(filters, kit.Matrices(stacked, threads=threads))
+        sums = multiply_narrow(filters, kit.Matrices(stacked, threads=threads // workers))
         if sums is None:
             sums = kit.widened(filters) @ kit.widened(stacked)
         part = sums.reshape(first.steps, len(weight), len(bits), *later.steps)
-        result[start : start + count] = part.swapaxes(0, 2)
+        result[index] = part.swapaxes(0, 2)
+
+    indexes = [(slice(start, start + count),) for start in range(0, len(images), count)]
+    kit.run_blocks(correlate, indexes, workers)
     return result
