@@ -34,11 +34,12 @@ PyObject *describe_bindings(PyObject *Py_UNUSED(module), PyObject *args)
                    FIND(operand, mode) && FIND(operand, name) && FIND(layout, kind) &&
                    FIND(layout, byte_offset) && FIND(layout, size) && FIND(layout, nbytes) &&
                    FIND(layout, pattern) && FIND(layout, shape) && FIND(layout, numpy_dtype) &&
+                   FIND(layout, byte_strides) &&
                    FIND(block, address) && FIND(block, size) && FIND(block, is_host) &&
                    FIND(block, freed_by) && FIND(block, mapped) && FIND(block, backing) &&
                    FIND(access, block) && FIND(access, start) && FIND(access, end) &&
                    FIND(access, pattern) && FIND(access, mode) && FIND(access, name) &&
-                   FIND(access, is_exact) && FIND(layout, byte_strides);
+                   FIND(access, is_exact);
     return is_found ? Py_NewRef(Py_None) : NULL;
 }
 

@@ -59,6 +59,7 @@ static PyObject *stretched(PyObject *model, const struct record *record, int64_t
     const int64_t *shape = record->lengths, *strides = shape + rank;
     int64_t itemsize = PyLong_AsLongLong(SLOT(model, at.nbytes)) /
                        PyLong_AsLongLong(SLOT(model, at.size));
+    int64_t byte_offset = record->offset * itemsize;
     for (int axis = 0; axis < rank; ++axis) {
         byte_strides[axis] = shape[axis] > 1 ? strides[axis] * itemsize : 0;
     }
@@ -69,7 +70,7 @@ static PyObject *stretched(PyObject *model, const struct record *record, int64_t
                   give_slot(layout, at.byte_strides, tuple_of(byte_strides, rank)) &&
                   give_slot(layout, at.storage_shape, tuple_of(strides + rank, stored)) &&
                   give_slot(layout, at.offset, PyLong_FromLongLong(record->offset)) &&
-                  give_slot(layout, at.byte_offset, PyLong_FromLongLong(record->offset * itemsize)) &&
+                  give_slot(layout, at.byte_offset, PyLong_FromLongLong(byte_offset)) &&
                   give_slot(layout, at.size, PyLong_FromLongLong(size)) &&
                   give_slot(layout, at.nbytes, PyLong_FromLongLong(size * itemsize));
     if (is_made) {

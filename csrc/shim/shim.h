@@ -193,7 +193,7 @@ int remove_handle(PyObject *table, PyObject *item, PyObject *origin, PyObject *r
 enum { USUAL_RANK = 8 };
 struct record {
     int64_t rank, offset, dtype, format;
-    int64_t lengths[3 * USUAL_RANK]; /* the shape, the strides and the storage shape, with no gaps */
+    int64_t lengths[3 * USUAL_RANK]; /* shape, strides and storage shape, with no gaps */
 };
 PyObject *describe_layouts(PyObject *module, PyObject *args);
 PyObject *row_major_layout(PyObject *module, PyObject *bytes);
