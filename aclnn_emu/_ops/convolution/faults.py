@@ -18,13 +18,16 @@ _WIDEST_ROW, _WIDEST_IMAGE = 128, 512
 _MOST_IN_GRADIENT = 255
 
 
-def groups_in_a_set(weight: TensorInfo, groups: int, cube: Cube, chip: kit.Chip) -> int:
+def groups_in_a_set(
+    weight: TensorInfo, groups: int, cube: Cube, chip: kit.Chip, planning: kit.Planning
+) -> int:
     """Small groups share one product, whose weight has zeros between them.
 
-    1 where that is not known to matter: in 8 bits, and on cores without infinities.
+    1 where that is not known to matter: in 8 bits, and on cores without infinities. Also in a run
+    that names no product, which gets no warning and so need not search its images.
     """
-    bits = cube.result.bits
-    if groups == 1 or bits == 8 or not (weight.size and chip.has_split_cores):
+    bits, is_watched = cube.result.bits, planning.modes.names_product and chip.has_split_cores
+    if groups == 1 or bits == 8 or not (weight.size and is_watched):
         return 1
     sides = (weight.shape[1], kit.usual_width(bits)), (weight.shape[0] // groups, _TILE_FILTERS)
     count = min(math.lcm(*(tile // math.gcd(size, tile) for size, tile in sides)), groups)
