@@ -96,7 +96,7 @@ class Template:
     """A plan that serves any call of its kind. For a plan that cannot, making one raises."""
 
     def __init__(self, operator: Operator, modes: Modes, plan: Plan) -> None:
-        self._plan, self._same = plan[:3], plan[4:-2]
+        self._first, self._same = plan[:3], plan[4:-2]
         places = [at for at in operator.sized if plan.decoded[at]]
         pairs = list(zip(places, plan.operands, strict=True))
         parameters: Sequence[Any] = operator.parameters
@@ -133,7 +133,7 @@ class Template:
             infos.append((key, TensorInfo(name, decoded[at])))
         for at in self._written:
             written += decoded[at].nbytes
-        run, workspace, warnings = self._plan
+        run, workspace, warnings = self._first
         workspace = usual_workspace(written) if written else workspace
         fields = run, workspace, warnings, operands, *self._same, decoded, infos
         return tuple.__new__(Plan, fields)

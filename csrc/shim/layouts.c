@@ -1,5 +1,5 @@
-/* Makes a row-major tensor's Layout as a copy of a model with other lengths. A model that grows by
- * a token has new ones at each step. aclnn_emu._nn.layout holds the rules, and makes all others. */
+/* Makes a row-major tensor's Layout as a copy of a model with other lengths, since decoding brings
+ * new ones with each token. aclnn_emu._nn.layout holds the rules, and makes all others. */
 #include "shim.h"
 
 static struct {
