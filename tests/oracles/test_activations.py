@@ -334,6 +334,7 @@ def test_add_relu_rounds_only_to_out_and_takes_nan_for_one(acl):
 
 f16, f32, f64, i32 = np.float16, np.float32, np.float64, np.int32
 ODD, LARGEST = 2**24 + 1, 2**31 - 1
+COMPLEX = np.complex64(3 + 1j)  # as a real number, it is 0 to the vendor
 SIGMOID_OF_8 = torch.tensor(8.0).sigmoid().bfloat16().item()
 
 
@@ -353,6 +354,13 @@ def bf16(values):
         ("Celu", "950", (f32([1]), f32(inf)), [f32([nan])]),
         ("Elu", "A2", (f64([2]), f32(1), f64(1.2345678), f32(1)), [f64([2 * 1.234568])]),
         ("Elu", "A2", (f16([-1]), f32(2049), f32(1), f32(inf)), [f32([-2049])]),
+        ("AddRelu", "950", (i32([5, 5]), i32([1, -1]), np.int64(2**32)), [i32([LARGEST, 0])]),
+        ("LeakyRelu", "950", (f32([-1, 2]), COMPLEX), [f32([0, 2])]),
+        ("Hardshrink", "A2", (f32([-1, 2]), COMPLEX), [f32([-1, 2])]),
+        ("Shrink", "950", (f32([-1, 2]), f32(0), COMPLEX), [f32([-1, 2])]),
+        ("Threshold", "950", (f32([-1, 2]), COMPLEX, COMPLEX), [f32([0, 2])]),
+        ("Threshold", "950", (f16([2050]), f64(2049.00001), f64(7)), [f16([7])]),
+        ("Elu", "A2", (f32([3]), f32(1), ml_dtypes.float8_e5m2(2), f32(1)), [f32([6])]),
         ("Selu", "A2", (i32([LARGEST]),), [i32([LARGEST])]),
         ("SeluBackward", "950", (i32([4097]), i32([1])), [i32([4304])]),
         ("SeluBackward", "950", (np.int8([127]), np.int8([1])), [np.int8([127])]),

@@ -15,6 +15,7 @@ KEEPS_FORMAT = kit.keeps_format("self", "out")
 # For an out that need only be castable to.
 ANY_FRACTIONAL = kit.FRACTIONAL | kit.CAST_ON_950
 ANY_NUMBER = kit.NUMBERS | kit.WIDE_UNSIGNED | kit.CAST_ON_950
+ANY_REAL = ANY_NUMBER - kit.COMPLEX  # for a scalar that need only be castable to FLOAT
 
 
 def as_950_holds(value: Array, promoted: DType, chip: kit.Chip) -> Array:
@@ -23,10 +24,14 @@ def as_950_holds(value: Array, promoted: DType, chip: kit.Chip) -> Array:
     return kit.rounded(value, promoted) if is_narrow else value
 
 
+def as_float(name: str) -> kit.Step:
+    """For a scalar that becomes a kernel's attribute. A complex one is then 0."""
+    return kit.provide(name, kit.given(lambda scalar: converted(scalar, DType.FLOAT), name))
+
+
 def not_negative_float(name: str, when: str = "") -> list[kit.Step]:
     """The vendor makes the scalar FLOAT before it looks at its sign."""
-    as_float = kit.given(lambda scalar: converted(scalar, DType.FLOAT), name)
-    return [kit.provide(name, as_float), kit.not_negative(name, when=when)]
+    return [as_float(name), kit.not_negative(name, when=when)]
 
 
 def require_count(tensor: TensorInfo, shape: Shape) -> None:
@@ -37,7 +42,7 @@ def require_count(tensor: TensorInfo, shape: Shape) -> None:
 
 
 def real_scalar(name: str) -> kit.ScalarInput:
-    return kit.ScalarInput(name, kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED)
+    return kit.ScalarInput(name, ANY_REAL)
 
 
 def activation(

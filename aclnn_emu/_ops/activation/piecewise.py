@@ -11,9 +11,11 @@ from aclnn_emu._ops.activation.declaring import (
     KEEPS_FORMAT,
     activation,
     as_950_holds,
+    as_float,
     not_negative_float,
     require_count,
 )
+from aclnn_emu._ops.binary.promotions import rounds
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _FLOATS_AND_INTEGERS = kit.FLOATS | kit.INTEGERS
@@ -51,12 +53,20 @@ def _floats_in_float(combined: DType) -> DType:
     products=kit.SINCE_910,
     blockwise=True,
 )
-def add_relu(self: Array, other: Array, alpha: Array, into: Array | None, chip: kit.Chip) -> Array:
+def add_relu(
+    self: Array,
+    other: Array,
+    alpha: Array,
+    alpha_info: kit.ScalarInfo,
+    into: Array | None,
+    chip: kit.Chip,
+) -> Array:
     """The positive part of self + alpha * other."""
-    if not (alpha < 1 or alpha > 1):  # so NaN counts as 1, as on a card
+    factor = np.float32(kit.number(alpha_info))  # which INT32 may not hold: aclnn_add_relu.cpp
+    if not (factor < 1 or factor > 1):  # so NaN counts as 1, as on a card
         total = self + other
     elif self.dtype == np.int32 and chip.has_register_kernels:  # axpy_dag.h
-        x, y, factor = (each.astype(np.float32) for each in (self, other, alpha))
+        x, y = self.astype(np.float32), other.astype(np.float32)
         total = kit.cast_to_integers(x + y * factor, DType.INT32)
     else:
         total = self + alpha * other
@@ -71,12 +81,12 @@ add_relu.in_place(dtypes=_FLOATS_AND_INTEGERS)
     kit.ALL_FLOATS,
     kit.ScalarInput("negativeSlope"),
     casts_to=ANY_FRACTIONAL,
-    checks=[KEEPS_FORMAT],
+    checks=[as_float("negativeSlope"), KEEPS_FORMAT],
     products=kit.SINCE_910,
 )
 def leaky_relu(self: Array, negativeSlope: Array) -> Array:
     """Scales the negative values."""
-    return np.where(self > 0, self, self * np.float32(negativeSlope))  # aclnn_leaky_relu.cpp
+    return np.where(self > 0, self, self * negativeSlope)
 
 
 leaky_relu.in_place(dtypes=kit.ALL_FLOATS)
@@ -129,14 +139,20 @@ def _int16_as_int32_before_950(combined: DType, chip: kit.Chip) -> DType:
     kit.ScalarInput("threshold"),
     kit.ScalarInput("value"),
     Output("out", ANY_NUMBER, shape="self"),
-    checks=[_castable_before_950, kit.require_cast_kernel, KEEPS_FORMAT],
+    checks=[
+        _castable_before_950,
+        kit.require_cast_kernel,
+        KEEPS_FORMAT,
+        rounds("threshold"),
+        rounds("value"),
+    ],
     promotion=_int16_as_int32_before_950,
     products=kit.SINCE_910,
     blockwise=True,
 )
-def threshold(self: Array, threshold: Array, value: Array, promoted: DType) -> Array:
+def threshold(self: Array, threshold: Array, value: Array) -> Array:
     """Replaces what is not above a threshold. Both scalars take the tensor's dtype."""
-    return np.where(self <= kit.rounded(threshold, promoted), kit.rounded(value, promoted), self)
+    return np.where(self <= threshold, value, self)
 
 
 threshold.in_place(dtypes=_FLOATS_AND_INTEGERS)
@@ -209,6 +225,7 @@ hardswish.in_place(first="self", const=True)
     kit.FLOATS,
     kit.ScalarInput("lambd"),
     casts_to=kit.FLOATS,
+    checks=[as_float("lambd")],
     products=kit.BEFORE_950,
 )
 def hardshrink(self: Array, lambd: Array) -> Array:
@@ -239,7 +256,7 @@ _SHRINK_TYPES = kit.FLOATS - {DType.BF16}
     kit.ScalarInput("lambd"),
     kit.ScalarInput("bias"),
     casts_to=_SHRINK_TYPES,
-    checks=[*not_negative_float("lambd"), kit.same_format("self", "out")],
+    checks=[*not_negative_float("lambd"), as_float("bias"), kit.same_format("self", "out")],
     products=kit.SINCE_A2_AND_310P,
     max_rank=kit.ANY_RANK,
 )

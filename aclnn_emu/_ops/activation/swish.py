@@ -4,12 +4,10 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.declaring import activation
+from aclnn_emu._ops.activation.declaring import ANY_REAL, activation
 from aclnn_emu._ops.kit import Array, Input, Output, op
 
-_BETA = kit.ScalarInput(
-    "betaOptional", kit.REALS | kit.BOOL | kit.WIDE_UNSIGNED, alias="beta", optional=True
-)
+_BETA = kit.ScalarInput("betaOptional", ANY_REAL, alias="beta", optional=True)
 _AS_GELU = {"beta": 1.702}
 _HAS_FAST_GELU = kit.only_on(kit.SINCE_A2)
 _ONE_DTYPE = kit.same_dtype("gradOutput", "self", "gradInput")
