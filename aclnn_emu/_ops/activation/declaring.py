@@ -41,6 +41,16 @@ def require_count(tensor: TensorInfo, shape: Shape) -> None:
         raise invalid(f"{given}; it must have as many elements as {list(shape)}")
 
 
+def written_part(input: TensorInfo, out: TensorInfo, planning: kit.Planning) -> TensorInfo:
+    """The tiling counts only the input. With `spare=`, the body could not run in blocks."""
+    kit.stop_if_empty(out)
+    if out.size > input.size and out.is_contiguous:
+        view = input.shape, kit.row_major(input.shape), out.offset
+        return planning.rebind(out.name, kit.Layout(*view, out.dtype, kit.ND, out.storage_shape))
+    require_count(out, input.shape)
+    return out
+
+
 def real_scalar(name: str) -> kit.ScalarInput:
     return kit.ScalarInput(name, ANY_REAL)
 

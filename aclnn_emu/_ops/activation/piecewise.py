@@ -13,7 +13,7 @@ from aclnn_emu._ops.activation.declaring import (
     as_950_holds,
     as_float,
     not_negative_float,
-    require_count,
+    written_part,
 )
 from aclnn_emu._ops.binary.promotions import rounds
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
@@ -266,21 +266,12 @@ def shrink(self: Array, lambd: Array, bias: Array, promoted: DType, chip: kit.Ch
     return np.where(np.abs(self) > lambd, self - np.sign(self) * bias, 0)
 
 
-def _written_part(input: TensorInfo, out: TensorInfo, planning: kit.Planning) -> TensorInfo:
-    """The tiling counts only the input. With `spare=`, the body could not run in blocks."""
-    if out.size > input.size and out.is_contiguous:
-        view = input.shape, kit.row_major(input.shape), out.offset
-        return planning.rebind(out.name, kit.Layout(*view, out.dtype, kit.ND, out.storage_shape))
-    require_count(out, input.shape)
-    return out
-
-
 @op(
     "aclnnSquaredRelu",
     "",
     Input("input", kit.FLOATS),
     Output("out", kit.FLOATS, const=True, any_shape=True),
-    checks=[kit.same_dtype("input", "out"), kit.provide("out", _written_part)],
+    checks=[kit.same_dtype("input", "out"), kit.provide("out", written_part)],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     blockwise=True,

@@ -10,7 +10,7 @@ from aclnn_emu._ops.activation.declaring import (
     ANY_FRACTIONAL,
     activation,
     real_scalar,
-    require_count,
+    written_part,
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
@@ -222,16 +222,14 @@ erfinv.in_place(dtypes=kit.FLOATS, const=True)
     Input("input", kit.FLOATS),
     kit.Real("eps"),
     Output("out", kit.FLOATS, const=True, any_shape=True),
-    checks=[
-        kit.same_dtype("input", "out"),
-        *kit.in_tiling(lambda input, out: require_count(out, input.shape)),
-    ],
+    checks=[kit.same_dtype("input", "out"), *kit.in_tiling(kit.provide("out", written_part))],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     blockwise=True,
 )
 def logit(input: Array, eps: float) -> Array:
     """Log-odds, after clipping to [eps, 1 - eps] unless eps is negative."""
-    if eps >= 0:
-        input = np.where(input < eps, eps, np.minimum(input, 1 - eps))
+    low = np.float32(eps)  # logit_tiling.cpp
+    if low >= 0:
+        input = np.where(input < low, low, np.minimum(input, 1 - low))
     return np.asarray(np.log(input / (1 - input)))
