@@ -364,6 +364,7 @@ def bf16(values):
         ("Logit", "950", (f32([2]), -1e-60), [f32([inf])]),
         ("Logit", "A2", (f32([2]), 1 - 1e-9), [f32([-inf])]),
         ("Logit", "A2", (f32([0.5]), -1.0), [f32([0, 99])]),
+        ("Swish", "950", (f32([-inf, 2**30]), f32(1e-7)), [f32([-inf, 2**29])]),
         ("Selu", "A2", (i32([LARGEST]),), [i32([LARGEST])]),
         ("SeluBackward", "950", (i32([4097]), i32([1])), [i32([4304])]),
         ("SeluBackward", "950", (np.int8([127]), np.int8([1])), [np.int8([127])]),
@@ -402,3 +403,33 @@ def test_a_corner_of_a_kernel(name, soc, inputs, expected):
     for address, each in zip(addresses, expected, strict=True):
         actual = acl.download(address, each.shape, each.dtype)
         np.testing.assert_array_equal(actual.astype(f64), each.astype(f64))
+
+
+@pytest.mark.parametrize(
+    ("soc", "size", "offset", "step", "warns"),
+    [
+        ("950", 3, 0, 1, True),
+        ("950", 8, 0, 1, False),
+        ("950", 3, 7, 1, False),
+        ("950", 3, 0, 2, False),
+        ("A2", 3, 0, 1, False),
+    ],
+)
+def test_celu_warns_where_the_950_writes_past_a_slice(soc, size, offset, step, warns):
+    acl, x = Acl(soc=soc), torch.full((10,), -1.0)
+    address = acl.upload(x.numpy())
+    view = acl.describe(address, [size], "FLOAT", [step], offset, [10])
+    assert acl.run("aclnnInplaceCelu", view, acl.scalar(f32(1))) == 0
+    F.celu_(x[offset::step][:size])
+    np.testing.assert_allclose(acl.download(address, 10, f32), x, rtol=1e-6)
+    assert acl.rules == ["operator.unspecified"] * warns
+
+
+@pytest.mark.parametrize(("beta", "expected"), [(inf, [0, 2]), (-inf, [-2, 0])])
+@pytest.mark.parametrize("soc", ["950", "A2"])
+def test_swish_warns_of_an_infinite_beta_on_the_950(soc, beta, expected):
+    acl = Acl(soc=soc)
+    x, address = acl.tensor(f32([-2, 2]))
+    assert acl.run("aclnnSwish", x, acl.scalar(f32(beta)), x) == 0
+    assert acl.download(address, 2, f32).tolist() == expected
+    assert acl.rules == ["operator.unspecified"] * (soc == "950")

@@ -1,5 +1,6 @@
 """Activations made of exponentials."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -136,12 +137,22 @@ def _alpha_divides(alpha: kit.ScalarInfo, self: TensorInfo, chip: kit.Chip) -> N
         raise kit.refused(f"alpha is {value}; {chip.family} requires a magnitude of at least 1e-7")
 
 
+def _writes_whole_blocks(self: TensorInfo, out: TensorInfo, planning: kit.Planning) -> None:
+    """arch35/celu_v2.h, if no cast or strided copy comes after it."""
+    is_direct = planning.chip.has_register_kernels and out.dtype is self.dtype and out.is_contiguous
+    if is_direct and out.nbytes % 32 and out.offset + out.size < math.prod(out.storage_shape):
+        planning.warn_of_product(
+            f"{out.name} has {out.nbytes} bytes, but {planning.chip.family} writes a multiple of "
+            "32, and so overwrites the next elements of its storage"
+        )
+
+
 @activation(
     "aclnnCelu",
     kit.FLOATS,
     real_scalar("alpha"),
     casts_to=ANY_FRACTIONAL,
-    checks=[_alpha_divides],
+    checks=[_alpha_divides, _writes_whole_blocks],
     products=kit.SINCE_910,
 )
 def celu(self: Array, alpha: Array) -> Array:
@@ -152,11 +163,19 @@ def celu(self: Array, alpha: Array) -> Array:
 celu.in_place(dtypes=kit.FLOATS)
 
 
+def _high_rank_fills_storage(self: TensorInfo) -> None:
+    """aclnn_selu.cpp flattens it to the size of its storage."""
+    if self.rank > kit.MAX_RANK and self.size not in (0, math.prod(self.storage_shape)):
+        given = f"{self.name} is {self} in a storage of {list(self.storage_shape)}"
+        raise kit.refused(f"{given}; with over 8 dimensions, both must have the same size")
+
+
 @op(
     "aclnnSelu",
     "aclnn_selu.h",
     Input("self", _SELU_TYPES),
     Output("out", _SELU_TYPES, shape="self"),
+    checks=[_high_rank_fills_storage],
     products=kit.FROM_910_TO_A3,
     max_rank=kit.ANY_RANK,
     blockwise=True,
