@@ -423,13 +423,3 @@ def test_celu_warns_where_the_950_writes_past_a_slice(soc, size, offset, step, w
     F.celu_(x[offset::step][:size])
     np.testing.assert_allclose(acl.download(address, 10, f32), x, rtol=1e-6)
     assert acl.rules == ["operator.unspecified"] * warns
-
-
-@pytest.mark.parametrize(("beta", "expected"), [(inf, [0, 2]), (-inf, [-2, 0])])
-@pytest.mark.parametrize("soc", ["950", "A2"])
-def test_swish_warns_of_an_infinite_beta_on_the_950(soc, beta, expected):
-    acl = Acl(soc=soc)
-    x, address = acl.tensor(f32([-2, 2]))
-    assert acl.run("aclnnSwish", x, acl.scalar(f32(beta)), x) == 0
-    assert acl.download(address, 2, f32).tolist() == expected
-    assert acl.rules == ["operator.unspecified"] * (soc == "950")

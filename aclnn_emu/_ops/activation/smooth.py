@@ -163,19 +163,11 @@ def celu(self: Array, alpha: Array) -> Array:
 celu.in_place(dtypes=kit.FLOATS)
 
 
-def _high_rank_fills_storage(self: TensorInfo) -> None:
-    """aclnn_selu.cpp flattens it to the size of its storage."""
-    if self.rank > kit.MAX_RANK and self.size not in (0, math.prod(self.storage_shape)):
-        given = f"{self.name} is {self} in a storage of {list(self.storage_shape)}"
-        raise kit.refused(f"{given}; with over 8 dimensions, both must have the same size")
-
-
 @op(
     "aclnnSelu",
     "aclnn_selu.h",
     Input("self", _SELU_TYPES),
     Output("out", _SELU_TYPES, shape="self"),
-    checks=[_high_rank_fills_storage],
     products=kit.FROM_910_TO_A3,
     max_rank=kit.ANY_RANK,
     blockwise=True,

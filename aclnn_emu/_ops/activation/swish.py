@@ -6,7 +6,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.declaring import ANY_REAL, activation
 from aclnn_emu._ops.binary.promotions import FLOAT_EPSILON
-from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
+from aclnn_emu._ops.kit import Array, Input, Output, op
 
 _BETA = kit.ScalarInput("betaOptional", ANY_REAL, alias="beta", optional=True)
 _AS_GELU = {"beta": 1.702}
@@ -14,16 +14,7 @@ _HAS_FAST_GELU = kit.only_on(kit.SINCE_A2)
 _ONE_DTYPE = kit.same_dtype("gradOutput", "self", "gradInput")
 
 
-def _beta_is_finite(self: TensorInfo, beta: kit.ScalarInfo | None, planning: kit.Planning) -> None:
-    """To swish_tiling_arch35.cpp, an infinity equals any number of its sign."""
-    if not (beta and self.size and planning.chip.has_register_kernels):
-        return
-    if np.isinf(value := np.float32(kit.number(beta))):
-        taken = 0 if value > 0 else -1
-        planning.warn_of_product(f"{beta.name} is {value}, but {planning.chip.family} uses {taken}")
-
-
-@activation("aclnnSwish", kit.FLOATS, _BETA, checks=[_beta_is_finite])
+@activation("aclnnSwish", kit.FLOATS, _BETA)
 def swish(self: Array, beta: Array | None, chip: kit.Chip) -> Array:
     """self * sigmoid(beta * self)."""
     if beta is not None and abs(beta) <= FLOAT_EPSILON and chip.has_register_kernels:
