@@ -5,7 +5,7 @@ import pytest
 from support.library import Acl, int64s
 
 FLOAT = 0
-NCHW = 0
+NCHW, NHWC = 0, 1
 UNWRITTEN = 7
 WARNING = ["operator.unspecified"]
 
@@ -62,6 +62,68 @@ def test_the_950_limits_tiny_norms_exactly_and_spreads_nan(acl):
     p, limit = acl.scalar(np.float32(2)), acl.scalar(np.float32(1e-7))
     assert acl.run("aclnnRenorm", x, p, 0, limit, out) == 0
     np.testing.assert_allclose(read(), [[6e-8, 8e-8], [np.nan, np.nan]], 1e-6)
+
+
+@pytest.mark.parametrize(("soc", "expected"), [("A2", 0), ("950", 2**-12)])
+def test_a_limiting_factor_is_rounded_to_the_dtype_before_the_950(soc, expected):
+    """The factor is 2**-26, which FLOAT16 does not hold."""
+    acl = Acl(soc=soc)
+    (table, address), (out, read) = (
+        acl.tensor(np.full((1, 1), 2**14, "f2")),
+        output(acl, (1, 1), "f2"),
+    )
+    p, limit = acl.scalar(np.float32(2)), acl.scalar(np.float32(2**-12))
+    assert acl.run("aclnnRenorm", table, p, 0, limit, out) == 0
+    assert acl.run("aclnnEmbeddingRenorm", table, tensor(acl, [0], "i8"), 2**-12, 2.0) == 0
+    assert read().item() == acl.download(address, 1, "f2").item() == expected
+
+
+def test_the_950_keeps_the_channels_of_six_dimensions_along_axis_1(acl):
+    shape = (1, 2, 1, 1, 1, 2)
+    addresses = [acl.upload(np.ones(shape, "f4")) for _ in range(2)]
+    x, out = (acl.describe(each, shape, "FLOAT", form=NHWC) for each in addresses)
+    inputs = x, tensor(acl, [2, 3]), None, None, None, False, 0.0, 0.0
+    assert acl.run("aclnnBatchNorm", *inputs, out, None, None) == 0
+    assert acl.download(addresses[1], 4, "f4").tolist() == [2, 2, 3, 3]
+
+
+def test_the_statistics_of_empty_rows_are_filled_whatever_their_shape():
+    acl = Acl(soc="A2")
+    x, (mean, read_mean), (rstd, read_rstd) = tensor(acl, [[], []]), output(acl, 2), output(acl, 3)
+    assert acl.run("aclnnLayerNorm", x, ints(acl, 0), None, None, 0.1, x, mean, rstd) == 0
+    np.testing.assert_array_equal([*read_mean(), *read_rstd()], [0, 0, np.nan, np.nan, np.nan])
+
+
+def test_an_infinite_gradient_cancels_itself_in_the_centred_sum(acl):
+    """inf * 3 - 1 * inf, where inf * (3 - 1) would be infinite."""
+    one, (centred, read) = tensor(acl, [1]), output(acl, 1)
+    inputs = tensor(acl, [[np.inf]]), tensor(acl, [[3]]), one, one, None, True, False, False
+    outputs = tensor(acl, [0]), centred, None, None
+    assert acl.run("aclnnBatchNormReduceBackward", *inputs, *outputs) == 0
+    assert np.isnan(read().item())
+
+
+def test_a_half_mean_of_gradients_is_rounded_before_it_is_used(acl):
+    """2**-10 over 2**16 samples is 0 in FLOAT16. Otherwise the result would be -2**-14."""
+    zero, one, (out, read) = (
+        tensor(acl, [0], "f2"),
+        tensor(acl, [1], "f2"),
+        output(acl, (1, 1), "f2"),
+    )
+    data = tensor(acl, [[0]], "f2"), tensor(acl, [[1]], "f2")
+    vectors = zero, tensor(acl, [16], "f2"), one, zero, tensor(acl, [2**-10], "f2")
+    count = tensor(acl, [2**16], "i4")
+    assert acl.run("aclnnBatchNormElemtBackward", *data, *vectors, count, out) == 0
+    assert read().item() == 0
+
+
+@pytest.mark.parametrize(
+    ("invstd", "dtype", "rules"), [(1e7, "f4", WARNING), (316, "f4", []), (0, "f2", [])]
+)
+def test_an_invstd_that_is_lost_beside_eps_is_reported(invstd, dtype, rules):
+    acl = Acl(soc="950")
+    inputs = tensor(acl, [[1]]), None, None, tensor(acl, [0]), tensor(acl, [invstd], dtype), 1e-5
+    assert (acl.run("aclnnBatchNormElemt", *inputs, tensor(acl, [[0]])), acl.rules) == (0, rules)
 
 
 def test_a_limit_of_nan_leaves_an_embedding_as_it_is(acl):

@@ -39,8 +39,14 @@ def _channel_axis(input: TensorInfo, chip: kit.Chip) -> int:
     if input.rank < 2:
         raise invalid(f"input is {input}; allowed ranks: 2 to 8")
     kit.require_plain_format(input)
-    channels_last = chip.has_register_kernels and input.format_name in ("NHWC", "NDHWC")
-    return input.rank - 1 if channels_last else 1
+    if chip.has_register_kernels and input.format_name in ("NHWC", "NDHWC"):
+        if input.rank in (4, 5):
+            return input.rank - 1
+        # Other ranks are checked by the last axis, and then relabelled: aclnn_batch_norm.cpp.
+        if input.shape[1] != input.shape[-1]:
+            given = f"input is {input} in {input.format_name}"
+            raise kit.refused(f"{given}; {chip.family} requires 4 or 5 dimensions for that format")
+    return 1
 
 
 def _other_axes(input: TensorInfo, chip: kit.Chip, *vectors: TensorInfo | None) -> Shape:
@@ -226,8 +232,8 @@ def _stricter_on_950(
     if any(wanted):  # batch_norm_grad_v3_tiling.cpp
         require_layout(input, chip, "NCHW", "NHWC", "NCDHW", "NDHWC")
         _require_running_pair(weight, *running)
-    if training:
-        kit.require_result_format(weight, wanted.of_weight)
+    for each in wanted[1:] if training else ():
+        kit.require_result_format(weight, each)
 
 
 def _gradients_fit(
@@ -240,23 +246,37 @@ def _gradients_fit(
 ) -> None:
     kit.require_result_dtype(wanted.of_input, input.dtype)
     channels = input.shape[_channel_axis(input, chip)]
-    for each in (wanted.of_weight, wanted.of_bias, saveMean if training else None):
-        kit.require_result_shape(each, (channels,))
-    if training and saveInvstd and saveInvstd.size != channels:
-        kit.require_result_shape(saveInvstd, (channels,))
+    saved = (saveMean, saveInvstd) if training else (None, None)
+    for each in saved:
+        if each and each.size != channels:
+            kit.require_result_shape(each, (channels,))
+    for each in wanted[1:]:  # made like saveMean: batch_norm_backward.cpp
+        kit.require_result_shape(each, saved[0].shape if saved[0] else (channels,))
     if wanted.of_input or not chip.has_register_kernels:
         format_suits_low_rank(input)
 
 
-def _deviations_are_a_vector(saveInvstd: TensorInfo | None, training: bool) -> None:
-    if training and saveInvstd:  # norm_tensor_util.cpp adds three axes, and expects four
-        kit.require_result_shape(saveInvstd, (saveInvstd.size,))
+def _reshapes_succeed(
+    input: TensorInfo,
+    saveMean: TensorInfo | None,
+    saveInvstd: TensorInfo | None,
+    training: bool,
+    wanted: Wanted,
+    chip: kit.Chip,
+) -> None:
+    """Vectors get three more axes, and a frozen volume returns in NCDHW: norm_tensor_util.cpp."""
+    if training:
+        for each in filter(None, (saveMean, saveInvstd)):
+            kit.require_shape(each, (each.size,))
+    elif input.rank == 5 and wanted.of_input and not chip.has_register_kernels:
+        require_layout(input, chip, "NCDHW")
 
 
 def _fast_kernel_knows_format(
     input: TensorInfo, weight: TensorInfo | None, wanted: Wanted, chip: kit.Chip
 ) -> None:
-    kit.require_result_format(weight, wanted.of_weight)
+    for each in wanted[1:]:
+        kit.require_result_format(weight, each)
     # A long batch of small images gets the format on its way, but not the caller's back.
     samples, channels, *image = input.shape
     is_relabelled = samples > 1000 and channels > 1 and math.prod(image) <= 32
@@ -270,7 +290,6 @@ _GRADIENT_CHECKS: list[kit.Function] = [
     _data_agree,
     kit.provide("axes", kit.given(_other_axes, "input", "chip", "weight", *_RUNNING)),
     _stricter_on_950,
-    _gradients_fit,
 ]
 
 
@@ -288,7 +307,7 @@ _GRADIENT_CHECKS: list[kit.Function] = [
     Output("gradWeight", kit.FLOATS, optional=True, any_shape=True),
     Output("gradBias", kit.FLOATS, optional=True, any_shape=True),
     skips_if_empty="gradOut input",
-    checks=[*_GRADIENT_CHECKS, _fast_kernel_knows_format],
+    checks=[*_GRADIENT_CHECKS, _gradients_fit, _fast_kernel_knows_format],
     products="A2",
     may_alias=True,
     summary="aclnnBatchNormBackward. Both versions compute alike.",
@@ -337,7 +356,7 @@ batch_norm_backward.variant(
     "aclnnBatchNormBackward",
     header="aclnn_batch_norm_backward.h",
     fixed={"version": 0},
-    checks=[*_GRADIENT_CHECKS, _deviations_are_a_vector],
+    checks=[*_GRADIENT_CHECKS, *kit.in_kernel(_reshapes_succeed), _gradients_fit],
     products=kit.SINCE_910,
     summary="",
 )

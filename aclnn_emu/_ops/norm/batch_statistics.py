@@ -81,8 +81,10 @@ def _row_for_each_device(input: TensorInfo, counts: TensorInfo) -> Shape:
     return counts.size, input.shape[1]
 
 
-def _running_pair(runningMean: TensorInfo | None, runningVar: TensorInfo | None) -> None:
-    if runningMean and not runningVar:
+def _running_pair(
+    mean: TensorInfo, runningMean: TensorInfo | None, runningVar: TensorInfo | None
+) -> None:
+    if mean.size and runningMean and not runningVar:
         raise kit.missing("runningVar")
 
 

@@ -16,7 +16,7 @@ from aclnn_emu._ops.norm.channels import (
     per_channel,
     require_layout,
 )
-from aclnn_emu._ops.norm.moments import total
+from aclnn_emu._ops.norm.moments import inverse_deviation, total
 
 _SUMS = ("sumDy", "sumDyXmu", "gradWeight", "gradBias")
 
@@ -37,6 +37,12 @@ def _standardized_axes(input: TensorInfo, mean: TensorInfo, chip: kit.Chip) -> S
             kit.require_shape(mean, per_channel(input))
             kit.require_result_shape(mean, (input.shape[axis],))
     return tuple(each for each in range(input.rank) if each != axis)
+
+
+def _by_way_of_variance(invstd: Array, eps: float, dtype: DType) -> Array:
+    """What is left of invstd after the steps of aclnn_batch_norm_elemt.cpp, each in its dtype."""
+    inverse = kit.rounded(1 / kit.rounded(np.square(invstd), dtype), dtype)
+    return inverse_deviation(kit.rounded(inverse - kit.rounded(eps, dtype), dtype), eps)
 
 
 @op(
@@ -69,14 +75,16 @@ def _elemt(
     mean: Array,
     invstd: Array,
     invstd_info: TensorInfo,
+    eps: float,
     axes: Shape,
     launch: kit.Launch,
 ) -> Array:
     """Standardises each channel by given statistics. invstd includes eps, which has no effect."""
-    scale = np.abs(invstd)  # the vendor goes by way of the variance, in the dtype of invstd
-    if invstd_info.dtype is DType.FLOAT16 and ((scale >= 2**8) | (scale <= 2**-8)).any():
+    scale, dtype = np.abs(invstd), invstd_info.dtype
+    if not np.allclose(_by_way_of_variance(invstd, eps, dtype), scale, 0.1, equal_nan=True):
         launch.warn_of_product(
-            "invstd is FLOAT16 and not between 1/256 and 256; a card squares it, and overflows"
+            f"invstd is {dtype} and eps is {eps}; a card takes eps from 1 / invstd^2 in that "
+            "dtype, which here overflows or loses invstd"
         )
     result: Array = input - np.expand_dims(mean, axes)
     result *= np.expand_dims(scale if weight is None else scale * weight, axes)
@@ -111,7 +119,9 @@ def _has_samples(
         kit.stop_if_empty(gradOut, input, mean, invstd)
     if not (gradOut.size and input.size and mean.size and invstd.size):
         return False
-    kit.require_result_shape(gradOut, input.shape)
+    are_alike = (gradOut.rank, gradOut.shape[1]) == (input.rank, input.shape[1])
+    if not (are_alike and kit.broadcast(gradOut.shape, input.shape)):  # a card multiplies them
+        kit.require_result_shape(gradOut, input.shape)
     for each in (mean, invstd):
         if each.size != input.shape[1] or chip.has_register_kernels:  # elewise_tiling.cpp
             kit.require_result_shape(each, per_channel(input))
@@ -132,13 +142,11 @@ def _kernels_take(
     has_samples: bool,
     chip: kit.Chip,
 ) -> None:
-    """sumDyXmu and gradWeight are made like invstd, and weight is cast, though it has no use."""
-    if not has_samples:
-        return
-    for each in wanted[1:3]:
-        kit.require_result_shape(each, invstd.shape)
-        kit.require_result_format(invstd, each)
-    _require_cast_to_float(weight, chip)
+    """gradWeight is made like invstd, and weight is cast, though it has no use."""
+    if has_samples:
+        kit.require_result_shape(wanted[2], invstd.shape)
+        kit.require_result_format(invstd, wanted[2])
+        _require_cast_to_float(weight, chip)
 
 
 @op(
@@ -179,7 +187,8 @@ def _reduce_backward(
     if not has_samples:
         return [0.0 if each else None for each in wanted]
     plain = total(gradOut, axes).ravel()
-    centred = total(gradOut * (input - np.expand_dims(mean.ravel(), axes)), axes).ravel()
+    # The mean comes last, so infinities may cancel: sync_batch_norm_backward_reduce_dag.h.
+    centred = total(gradOut * input, axes).ravel() - mean.ravel() * plain
     sums = plain, centred, centred * invstd.ravel(), plain
     return [value if each else None for each, value in zip(wanted, sums, strict=True)]
 
@@ -225,11 +234,13 @@ def _elemt_backward(
     sumDyXmu: Array,
     counter: Array,
     axes: Shape,
+    promoted: DType,
 ) -> Array:
     """The gradient of the input, from the sums over all devices and their numbers of samples."""
     count = np.float32(counter.sum(dtype=np.float64))
-    slope = np.square(invstd) * sumDyXmu / count
-    result: Array = gradOut - np.expand_dims(sumDy / count, axes)
+    # The kernel gets the two means in its own dtype: aclnn_batch_norm_elemt_backward.cpp.
+    slope = np.square(invstd) * kit.rounded(sumDyXmu / count, promoted)
+    result: Array = gradOut - np.expand_dims(kit.rounded(sumDy / count, promoted), axes)
     result -= (input - np.expand_dims(mean, axes)) * np.expand_dims(slope, axes)
     result *= np.expand_dims(invstd if weight is None else invstd * weight, axes)
     return result

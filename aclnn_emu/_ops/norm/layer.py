@@ -21,7 +21,7 @@ _NORMALIZED_SHAPE = kit.Ints("normalizedShape", lengths=range(1, 9))
 _WEIGHT = Input("weightOptional", kit.FLOATS, alias="weight", optional=True, promotes=False)
 _BIAS = Input("biasOptional", kit.FLOATS, alias="bias", optional=True, promotes=False)
 
-Results = tuple[Array | None, Array | None, Array | None]
+Results = tuple[Array | float | None, ...]
 
 
 def statistics_shape(shape: Shape, normalized_rank: int) -> Shape:
@@ -70,9 +70,8 @@ def _statistics_fit(
         kit.require_same_shape(given)
     if not all(shape):
         raise kit.NothingToDo
-    for each in given:
-        if each.size or input.size:
-            kit.require_result_shape(each, shape)
+    for each in given if input.size else ():  # else they are filled, whatever their shape
+        kit.require_result_shape(each, shape)
 
 
 def _statistics_dtype(
@@ -110,8 +109,8 @@ _FORWARD_CHECKS: list[kit.Function] = [
     _BIAS,
     kit.Real("eps"),
     Output("out", kit.FLOATS),
-    Output("meanOutOptional", kit.FLOATS, alias="mean", optional=True),
-    Output("rstdOutOptional", kit.FLOATS, alias="rstd", optional=True),
+    Output("meanOutOptional", kit.FLOATS, alias="mean", optional=True, broadcasts=True),
+    Output("rstdOutOptional", kit.FLOATS, alias="rstd", optional=True, broadcasts=True),
     kit.Value("implMode", "int32_t", choices=range(3)),
     checks=[
         *_FORWARD_CHECKS,
@@ -134,15 +133,17 @@ def layer_norm_with_mode(
     into: Array | None,
 ) -> Results:
     """Standardises over the last axes, then scales and shifts."""
+    if not input.size:
+        return None, 0.0, np.nan
     rank, length, out = (
         len(normalizedShape),
         math.prod(normalizedShape),
         kit.destination(into, input),
     )
-    means = np.zeros(statistics_shape(input.shape, rank), np.float32)
-    rstds = np.full_like(means, np.nan)
+    means = np.empty(statistics_shape(input.shape, rank), np.float32)
+    rstds = np.empty_like(means)
     weight, bias = (None if each is None else kit.widened(each) for each in (weight, bias))
-    for index, result in kit.blocks(out, rank) if input.size else ():
+    for index, result in kit.blocks(out, rank):
         rows, mean, rstd = kit.widened(input[index]).reshape(-1, length), means[index], rstds[index]
         mean.flat[:] = rows.sum(1) / length
         deviations = rows - mean.reshape(-1, 1)
@@ -179,8 +180,10 @@ def _gradient_row(
 ) -> Shape:
     """aclnn_layer_norm_backward.cpp leaves it to the tiling to compare a short normalizedShape."""
     rank = len(normalizedShape)
-    if weight or bias or input.rank < 2 * rank or (input.size and any(wanted)):
+    if input.rank < 2 * rank or (input.size and any(wanted)):
         _normalized_shape_fits(input, normalizedShape, weight, bias)
+    for each in (weight, bias):
+        kit.require_shape(each, normalizedShape)
     return input.shape[-rank:]
 
 

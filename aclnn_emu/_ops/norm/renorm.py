@@ -3,21 +3,21 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 
 _GUARD = 1e-7  # added to the norm that divides
 _LEAST_NORM = 1e-12  # instead, on the 950: renorm_dag.h
 
 
-def _limited(x: Array, p: float, axis: int, limit: float, chip: kit.Chip) -> Array:
+def _limited(x: Array, p: float, axis: int, limit: float, dtype: DType, chip: kit.Chip) -> Array:
     others = tuple(each for each in range(x.ndim) if each != axis)
     slices = np.moveaxis(x, axis, 0).reshape(x.shape[axis], -1)
     norms = np.linalg.vector_norm(slices.astype(np.float64), axis=1, ord=p)
     if chip.has_register_kernels:  # so one NaN spreads over its slice
         norms = np.maximum(norms, _LEAST_NORM)
         scales = np.minimum(norms, limit) / norms
-    else:
-        scales = np.where(norms > limit, limit / (norms + _GUARD), 1)
+    else:  # the kernel gives them in the dtype of the data: renorm.cpp
+        scales = kit.rounded(np.where(norms > limit, limit / (norms + _GUARD), 1), dtype)
     return np.asarray(x * np.expand_dims(scales.astype(x.dtype), others))
 
 
@@ -38,9 +38,11 @@ def _limited(x: Array, p: float, axis: int, limit: float, chip: kit.Chip) -> Arr
     products=kit.SINCE_910,
     may_alias=True,
 )
-def renorm(self: Array, p: Array, dim: int, maxNorm: Array, chip: kit.Chip) -> Array:
+def renorm(
+    self: Array, p: Array, dim: int, maxNorm: Array, promoted: DType, chip: kit.Chip
+) -> Array:
     """Limits the p-norm of each slice along one axis."""
-    return _limited(self, float(p), dim, float(maxNorm), chip)
+    return _limited(self, float(p), dim, float(maxNorm), promoted, chip)
 
 
 renorm.in_place()
@@ -72,6 +74,7 @@ def embedding_renorm(
     indices: Array,
     maxNorm: float,
     normType: float,
+    promoted: DType,
     chip: kit.Chip,
     launch: kit.Launch,
     into: Array | None,
@@ -80,7 +83,7 @@ def embedding_renorm(
     rows = np.unique(kit.checked("indices", indices, len(table)))
     out = table.copy() if into is None else into
     limit = np.inf if np.isnan(maxNorm) else maxNorm  # aclnn_embedding_renorm.cpp
-    out[rows] = _limited(kit.widened(table[rows]), normType, 0, limit, chip)
+    out[rows] = _limited(kit.widened(table[rows]), normType, 0, limit, promoted, chip)
     starts, row = rows * table.strides[0], table[0]
     launch.narrow("selfRef", starts, row.shape, row.strides, itemsize=row.itemsize, reads=True)
     return out
