@@ -189,6 +189,32 @@ def test_a_dropped_group_beats_a_negative_score(activation, rules):
     assert y.values.tolist() == [[0.5, 0.5]]
 
 
+def test_minus_infinity_in_a_dropped_group_becomes_nan_and_wins():
+    x, bias = Tensor("FLOAT", [[0] * 4]), Tensor("FLOAT", [1, 1, 0, -torch.inf])
+    y, experts = like("FLOAT", [[0]]), like("INT32", [[0]])
+    options = 2, 1, 1, 1, 0, False, 1.0, False
+    call("aclnnMoeFusedTopk", x, bias, None, None, *options, y, experts, soc="A2")
+    assert experts.values.tolist() == [[3]]
+
+
+def test_minus_infinity_in_a_kept_group_beats_a_dropped_group():
+    x, bias = Tensor("FLOAT", [[0] * 4]), Tensor("FLOAT", [0, 0, 1, -torch.inf])
+    outputs = like("FLOAT", [[0, 0]]), like("INT32", [[0, 0]]), like("FLOAT", x.values)
+    call("aclnnMoeGatingTopK", x, bias, 2, 1, 2, 0, 0, 1, False, 1.0, 0.0, *outputs)
+    assert outputs[1].values.tolist() == [[2, 3]]
+
+
+@pytest.mark.parametrize(
+    ("soc", "count", "second"), [("310P", 16, 1), ("A2", 12, 1), ("A2", 16, 2), ("950", 12, 2)]
+)
+def test_older_kernels_rank_a_softmax_in_float16(soc, count, second):
+    """Every share but the first is 0 in FLOAT16."""
+    x = Tensor("FLOAT16", [[30, 0, 1] + [0] * (count - 3)])
+    outputs = like("FLOAT16", [[0, 0]]), like("INT32", [[0, 0]]), like("INT32", [[0, 0]])
+    call("aclnnMoeGatingTopKSoftmax", x, None, 2, *outputs, soc=soc)
+    assert outputs[1].values.tolist() == [[0, second]]
+
+
 def test_groups_overrule_a_table_on_the_a2():
     x = Tensor("FLOAT", [[0, 1, 3, 2]])
     given = x, None, Tensor("INT32", [0]), Tensor("INT32", [[1]])

@@ -22,6 +22,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 _SOFTMAX, _SIGMOID, _ROOT_OF_SOFTPLUS = range(3)
 _MOST_EXPERTS = 2048
 _GROUP_ALIGNMENT = 32
+_LOWEST = np.finfo(np.float32).min
 _FINISHED = optional("finishedOptional", kit.BOOL, "finished", promotes=False)
 _CHOICES = result("yOut", kit.FLOATS, "y"), result("expertIdxOut", INT32, "experts")
 
@@ -50,7 +51,7 @@ class _Groups(NamedTuple):
     total: int
     kept: int
     summed: int
-    multiplies: bool = False  # the other groups then score 0, which beats a negative score
+    multiplies: bool = False  # the other groups by 0: that beats a negative score, or gives NaN
 
     def best(self, scores: Array, count: int) -> Array:
         if self.kept < self.total:
@@ -58,8 +59,11 @@ class _Groups(NamedTuple):
             totals = np.sort(groups)[..., -self.summed :].sum(-1)
             is_kept = np.zeros(totals.shape, bool)
             np.put_along_axis(is_kept, _best(totals, self.kept), True, -1)
-            dropped = 0 if self.multiplies else -np.inf
-            scores = np.where(is_kept[..., None], groups, dropped).reshape(scores.shape)
+            if self.multiplies:
+                groups = groups * is_kept[..., None]
+            else:
+                groups = np.where(is_kept[..., None], np.maximum(groups, _LOWEST), -np.inf)
+            scores = groups.reshape(scores.shape)
         return _best(scores, count)
 
 
@@ -95,6 +99,13 @@ def _gives_softmax(x: TensorInfo, softmax: TensorInfo | None, renorm: int, wante
     return wanted
 
 
+def _ranks_in_half(x: TensorInfo, k: int, chip: kit.Chip) -> bool:
+    """Before the 950, only moe_gating_top_k_softmax_perf.h widens FLOAT16, for these sizes."""
+    experts = x.shape[-1]
+    widens = chip.has_split_cores and (experts < 8 or (k <= 8 and experts in range(8, 1025, 8)))
+    return x.dtype is DType.FLOAT16 and not (widens or chip.has_register_kernels)
+
+
 def _unless_finished(experts: Array, finished: Array | None, count: int) -> Array:
     return experts if finished is None else np.where(finished[..., None], count, experts)
 
@@ -119,10 +130,12 @@ def _unless_finished(experts: Array, finished: Array | None, count: int) -> Arra
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2_AND_310P,
 )
-def top_of_softmax(x: Array, finished: Array | None, k: int, chip: kit.Chip) -> tuple[Array, ...]:
+def top_of_softmax(
+    x: Array, x_info: TensorInfo, finished: Array | None, k: int, chip: kit.Chip
+) -> tuple[Array, ...]:
     """The k largest of a softmax, their experts, and their slots numbered column by column."""
     shares = _softmax(x)
-    experts = _best(shares, k)
+    experts = _best(shares.astype(np.float16) if _ranks_in_half(x_info, k, chip) else shares, k)
     slots = np.arange(experts.size).reshape(k, math.prod(x.shape[:-1])).T.reshape(experts.shape)
     if not chip.has_split_cores:  # moe_gating_top_k_softmax_310p.h; the page promises zeros
         slots, finished = np.arange(experts.size).reshape(experts.shape), None
@@ -406,6 +419,6 @@ def fused_top(
     experts = groups.best(scores + addNum, k)
     y = _at(scores, experts)
     if maps:
-        replicas = kit.checked("mappingNum", counts, table.shape[1] + 1)[experts]
+        replicas = kit.checked("mappingNum[indices]", counts[experts], table.shape[1] + 1)
         experts = table[experts, np.arange(len(x))[:, None] % np.maximum(replicas, 1)]
     return y / y.sum(-1, keepdims=True) * scale if isNorm else y, experts
