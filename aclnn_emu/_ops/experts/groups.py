@@ -73,7 +73,7 @@ def read_grouped_rows(launch: kit.Launch, groups: Groups, *tensors: Tensors) -> 
 
 
 def _ends_fit(sortedExperts: TensorInfo, numExperts: int, out: TensorInfo) -> None:
-    TILING.rank(sortedExperts, 1)
+    TILING.within("the size of sortedExperts", TILING.rank(sortedExperts, 1)[0], 0, 1 << 24)
     TILING.within("numExperts", numExperts, 1, _MOST_COUNTED)
     TILING.within(f"the size of {out.name}", TILING.rank(out, 1)[0], numExperts)
 
