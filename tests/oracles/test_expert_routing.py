@@ -192,10 +192,10 @@ ROWS = normal(2, 300, spread=3) * np.repeat([[1, 2.0**-24, 1], [1, 1, 0]], [128,
 SWAP = Tensor("INT32", [[1], [0]])
 
 
-def routed(x, mode, dtype, scales, scale=None):
+def routed(x, mode, dtype, scales, scale=None, offset=None):
     out, indices, counts = like(dtype, ROWS), like("INT32", [0, 0]), like("INT64", [0, 0])
     values = -1, 0, 2, 0, 1, True, mode, (0, 2), 0
-    call("aclnnMoeInitRoutingV3", x, SWAP, scale, None, *values, out, indices, counts, scales)
+    call("aclnnMoeInitRoutingV3", x, SWAP, scale, offset, *values, out, indices, counts, scales)
     return out
 
 
@@ -209,9 +209,11 @@ def in_wide_blocks(dtype, largest, low_bound=0, powers=True):
     return (dtype, elements), ("FLOAT", steps if powers else padded)
 
 
-def flat_mx(dtype, largest, **options):
-    elements, (_, pairs) = mx(ROWS, dtype, limit=largest, **options)
-    return elements, (E8M0, pairs.reshape(2, -1))
+def flat_mx(dtype, largest, low_bound=0):
+    """Here the bound also holds for a block of zeros."""
+    elements, (_, pairs) = mx(ROWS, dtype, limit=largest, low_bound=low_bound)
+    least = 2 ** np.ceil(np.log2(low_bound / largest)) if low_bound else 0
+    return elements, (E8M0, np.maximum(pairs.reshape(2, -1), least))
 
 
 ENCODED = {
@@ -254,6 +256,36 @@ def test_rows_of_hifloat8(mode, codes):
     x, scale = Tensor("BF16", np.resize([1, -2], ROWS.shape)), Tensor("FLOAT", [2])
     out = routed(x, mode, "HIFLOAT8", like("FLOAT", [0, 0]), scale if mode == 7 else None)
     np.testing.assert_array_equal(out.data, np.resize(codes, ROWS.size))
+
+
+def test_hifloat8_takes_one_scale_and_no_offset():
+    factors = Tensor("FLOAT", [2, 8]), Tensor("FLOAT", [2])
+    out = routed(Tensor("BF16", np.ones(ROWS.shape)), 7, "HIFLOAT8", like("FLOAT", [0]), *factors)
+    assert set(out.data.tolist()) == {0x10}
+
+
+def test_a_tiny_mx_block_gets_a_normal_scale():
+    scales = like(E8M0, np.zeros((2, 10)))
+    out = routed(Tensor("BF16", np.full(ROWS.shape, 2.0**-124)), 3, E4M3, scales)
+    assert (scales.values == 2.0**-126).all()
+    assert (out.values == 4).all()
+
+
+@pytest.mark.parametrize(("mode", "shape"), [(5, (2, 3)), (12, (2, 2, 2))])
+def test_nan_in_a_wide_block_becomes_zero(mode, shape):
+    x = Tensor("BF16", np.full(ROWS.shape, np.nan))
+    assert not routed(x, mode, E4M3, like("FLOAT", np.zeros(shape))).values.any()
+
+
+@pytest.mark.parametrize(
+    ("soc", "places", "sizes"), [("950", [0, 0], [0, 0]), ("A2", [1, 0], [1, 1])]
+)
+def test_the_950_does_not_route_rows_of_no_width(soc, places, sizes):
+    x, rows = like("FLOAT", np.zeros((2, 0))), like("FLOAT", np.zeros((2, 0)))
+    outputs = rows, like("INT32", places), like("INT64", sizes), like("FLOAT", [0, 0])
+    options = -1, 0, 2, 0, 1, True, -1, (0, 2), 0
+    call("aclnnMoeInitRoutingV3", x, SWAP, None, None, *options, *outputs, soc=soc)
+    assert (outputs[1].values.tolist(), outputs[2].values.tolist()) == (places, sizes)
 
 
 def test_mx_scales_move_with_their_rows():
@@ -341,9 +373,9 @@ def test_a_marked_slot_takes_no_capacity(soc, rules):
 
 
 @pytest.mark.parametrize(
-    ("soc", "tokens", "rules"), [("A2", 512, WARNED), ("A2", 511, []), ("950", 512, [])]
+    ("soc", "tokens", "rules"), [("A2", 512, WARNED), ("A2", 2, WARNED), ("950", 512, [])]
 )
-def test_the_a2_loses_the_scales_of_many_tokens_with_a_capacity(soc, tokens, rules):
+def test_the_a2_loses_the_scales_with_a_capacity(soc, tokens, rules):
     zeros, scales = np.zeros((tokens, 1)), like("FLOAT", [0])
     given = Tensor("INT8", zeros), Tensor("INT32", zeros), Tensor("FLOAT", [3] * tokens), None
     outputs = like("INT8", [[[0]]]), like("INT32", [0] * tokens), like("INT64", [0]), scales
@@ -370,6 +402,19 @@ def test_the_950_smooths_many_wide_rows_for_one_expert(soc, slots, width, rules)
     options = None, -1, 0, 3, 0, 1, True, 1, (0, 2), 0
     call("aclnnMoeInitRoutingV3", *given, *options, *outputs, soc=soc, rules=rules)
     assert scales.values[:2].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("tokens", "width", "count", "rules"),
+    [(100, 48, 1, WARNED), (100, 64, 1, []), (8, 48, 1, []), (100, 48, 2, []), (6000, 1, 1, [])],
+)
+def test_the_950_loses_the_ends_of_statically_quantized_rows(tokens, width, count, rules):
+    x, ids = np.ones((tokens, width)), np.zeros((tokens, 1))
+    given = Tensor("FLOAT", x), Tensor("INT32", ids), Tensor("FLOAT", [2]), Tensor("FLOAT", [1])
+    outputs = like("INT8", x), like("INT32", ids.ravel()), like("INT64", [0]), like("FLOAT", [0])
+    options = -1, 0, count, 0, 1, True, 0, (0, 1), 0
+    call("aclnnMoeInitRoutingV3", *given, *options, *outputs, rules=rules)
+    assert (outputs[0].values == 3).all()
 
 
 @pytest.mark.parametrize(("dtype", "rules"), [(E4M3, WARNED), (E2M1, WARNED), ("INT8", [])])

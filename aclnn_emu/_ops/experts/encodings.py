@@ -40,17 +40,21 @@ def _saturated(rows: Array, dtype: DType) -> _Encoded:
     return casts.saturated(rows, dtype), None
 
 
-def _microscaled(rows: Array, dtype: DType, low_bound: float = 0) -> _Encoded:
+def _microscaled(rows: Array, dtype: DType, least_peak: float = 0) -> _Encoded:
     """The kernels see only the BF16 bits of a peak: moe_v3_gather_mxfp8_quant.h."""
     limit = scales.LARGEST[dtype] if dtype in scales.FLOAT8 else 0
-    cut = partial(leading_bits, count=16)
-    recipe = scales.Recipe(dtype, limit=limit, low_bound=low_bound, narrowing=cut)
+    recipe = scales.Recipe(
+        dtype,
+        limit=limit,
+        low_bound=limit * float(_FLOAT.smallest_normal),  # only a peak of 0 gets the least scale
+        narrowing=lambda peaks: np.maximum(leading_bits(peaks, count=16), least_peak),
+    )
     return scales.quantized(rows, recipe)
 
 
 def _divided(rows: Array, dtype: DType, steps: Array) -> Array:
     divisors = spread(np.where(steps == 0, np.float32(1), steps), -1, _WIDE_BLOCK, rows.shape[-1])
-    return casts.saturated(rows / divisors, dtype)
+    return scales.Recipe(dtype).elements(rows / divisors)
 
 
 def _by_powers(rows: Array, dtype: DType, low_bound: float = 0) -> _Encoded:
@@ -88,7 +92,7 @@ _OF_E5M2 = {  # the next mode is the same for FLOAT8_E4M3FN
     4: Encoding(_E5M2, _by_powers, _wide_blocks),
     11: Encoding(_E5M2, _by_peaks, partial(_pairs, block=_WIDE_BLOCK)),
     14: Encoding(_E5M2, partial(_by_powers, low_bound=_LEAST_PEAK), _wide_blocks),
-    16: Encoding(_E5M2, partial(_microscaled, low_bound=_LEAST_PEAK), _flat_pairs, _E8M0),
+    16: Encoding(_E5M2, partial(_microscaled, least_peak=_LEAST_PEAK), _flat_pairs, _E8M0),
 }
 ENCODINGS = {
     0: Encoding(DType.INT8, _saturated, factors="static"),

@@ -136,6 +136,12 @@ def _sorting(
     return Sorting(k, rows, experts, capacity * padded)
 
 
+def _scales_fit(
+    x: TensorInfo, scales: TensorInfo | None, encoding: Encoding | None, sorting: Sorting
+) -> None:
+    scales_fit(scales, math.prod(sorting.rows), x.shape[1], encoding, TILING)
+
+
 def _factors_fit(
     x: TensorInfo,
     scale: TensorInfo | None,
@@ -147,7 +153,6 @@ def _factors_fit(
     limits: Limits,
 ) -> None:
     (tokens, width), rows = x.shape, math.prod(sorting.rows)
-    scales_fit(scales, rows, width, encoding, limits)
     is_microscaled = x.dtype in _MICROSCALED
     limits.dtype(scale, E8M0 if is_microscaled else FLOAT, f"for an x of {x.dtype}")
     if not encoding:
@@ -157,10 +162,11 @@ def _factors_fit(
             limits.shape(scales, (rows, *each))
             limits.dtype(scales, [scale.dtype], f"as for {scale.name}")
     elif encoding.factors == "static":
-        limits.shape(limits.present(scale, "scaleOptional", "with this quantMode"), (1,))
+        scale = limits.present(scale, "scaleOptional", "with this quantMode")
+        limits.require(scale.size, "scaleOptional cannot be empty with this quantMode")
         if encoding.dtype is DType.INT8:
-            limits.present(offset, "offsetOptional", "with this quantMode")
-        limits.shape(offset, (1,))
+            limits.shape(scale, (1,))
+            limits.shape(limits.present(offset, "offsetOptional", "with this quantMode"), (1,))
     elif encoding.factors:
         limits.shape(scale, (min(expert_count, len(sorting.experts)) or 1, width), (1, width))
 
@@ -250,6 +256,7 @@ def _second_version_values(suffix: str) -> list[Value]:
         lambda ids: TILING.rank(ids, 2),  # even on the 950
         *_SECOND_CHECKS,
         kit.provide("encoding", _second_version_encoding),
+        _scales_fit,
         _factors_fit,
     ],
     fixed={"limits": TILING},
@@ -361,6 +368,11 @@ def _third_version_scales(
     sorting: Sorting,
     chip: kit.Chip,
 ) -> None:
+    if encoding is ENCODINGS[1] and not (scale or chip.has_register_kernels):
+        # moe_init_routing_v3_tiling.cpp looks at their shape only beside scaleOptional.
+        TILING.within(f"the size of {scales.name}", scales.size, math.prod(sorting.rows))
+    else:
+        _scales_fit(x, scales, encoding, sorting)
     moved = DType.FLOAT8_E8M0 if x.dtype in _MICROSCALED else DType.FLOAT
     KERNEL.dtype(scales, [encoding.scale_dtype if encoding else moved], "for this x and quantMode")
     require_copyable(scales)
@@ -454,6 +466,7 @@ _WEIGHTS = optional("topkWeightOptional", FLOAT, "weights")
 )
 def route_some_experts(
     x: Array,
+    x_info: TensorInfo,
     ids: Array,
     scale: Array,
     offset: Array,
@@ -478,11 +491,18 @@ def route_some_experts(
     if count_flag:
         counts = _reported(sorting.counts(ids), count_type, sorting.experts, expert_count)
     if encoding is ENCODINGS[0] and chip.has_register_kernels:
+        if len(sorting.experts) == expert_count:
+            routing_faults.warn_of_lost_tails(x_info, sorting.k, expert_count, launch)
         rows, scales = sorting.expanded(routes, _quantized_in_half(x, scale, offset), None)
+    elif encoding is ENCODINGS[7]:  # one scale, no offset: moe_v3_gather_hif8_pertensor_quant.h
+        rows, scales = sorting.expanded(routes, x, encoding, scale.ravel()[:1])
     else:
         rows, scales = sorting.expanded(routes, x, encoding, scale, offset)
     moved = None if weights is None else sorting.laid_out(routes, weights.ravel()[routes.order])
-    return rows, routes.order if scatters else routes.places, counts, scales, moved
+    results = rows, routes.order if scatters else routes.places, counts, scales, moved
+    if not x.size and chip.has_register_kernels:  # even with slots: moe_init_routing_v3_apt.cpp
+        return tuple(None if each is None else np.zeros_like(each) for each in results)
+    return results
 
 
 route_some_experts.variant(

@@ -17,18 +17,12 @@ _WHOLE_ROW = 8968  # the widest that its dynamic quantisation does not cut
 
 
 def warn_of_lost_scales(
-    x: TensorInfo,
-    scale: TensorInfo | None,
-    encoding: Encoding | None,
-    sorting: Sorting,
-    planning: kit.Planning,
+    scale: TensorInfo | None, encoding: Encoding | None, sorting: Sorting, planning: kit.Planning
 ) -> None:
-    """The kernel for these sizes moves rows but not their scales: moe_v3_cut_origin_t.h."""
-    if planning.chip.has_register_kernels or encoding or not (scale and sorting.capacity):
-        return
-    if 512 <= x.shape[0] <= 1 << 20 and len(sorting.experts) <= 1024:
+    """moe_v3_gather_out_droppad.h and moe_v3_cut_origin_t.h move rows but not their scales."""
+    if scale and sorting.capacity and not (encoding or planning.chip.has_register_kernels):
         planning.warn_of_product(
-            "with dropPadMode 1 and 512 or more tokens, this product never writes expandedScaleOut"
+            "with dropPadMode 1 and quantMode -1, this product never writes expandedScaleOut"
         )
 
 
@@ -57,6 +51,20 @@ def warn_of_lost_smoothing(
         planning.warn_of_product(
             f"x is {x}; with {ids.size} slots of this width, this product smooths every expert's "
             "rows by the first row of scaleOptional"
+        )
+
+
+def warn_of_lost_tails(x: TensorInfo, k: int, expert_count: int, launch: kit.Launch) -> None:
+    """moe_v3_full_load_static_quant_arch35.h pads a core's tokens, but counts them unpadded."""
+    (tokens, width), cores = x.shape, launch.machine.product.vector_cores
+    if not (width % 32 and tokens > 1 and k):
+        return
+    per_core = -(-tokens * k // cores)
+    held = (tokens // cores + 2) * (width + 32) * (x.dtype.itemsize + 5)
+    if k % per_core and 36 * tokens * k + 24 * expert_count + held + 1024 < _BUFFER:
+        launch.warn_of_product(
+            f"x is {x}; with quantMode 0 and a width that is no multiple of 32, this product "
+            "leaves the ends of some rows undefined"
         )
 
 
