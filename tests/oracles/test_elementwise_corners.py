@@ -15,6 +15,7 @@ from support.library import Acl
 from aclnn_emu._base.dtypes import DType
 
 f16, f32, f64, i32, i64 = np.float16, np.float32, np.float64, np.int32, np.int64
+c64, c128 = np.complex64, np.complex128
 NEAR_ONE, ODD = 1 + 1e-9, 2**24 + 1  # FLOAT holds neither
 BIG, SMALL = f32([2.0**100]), f32([2.0**-100])
 UNTOUCHED = 99
@@ -31,6 +32,7 @@ BINARY = [
     ("Rsub", "A2", (f32([1]), f32([3]), f32(nan)), f32([nan])),
     ("Rsub", "A2", (i64([1]), i64([3]), i64(2**32 + 1)), i64([2])),
     ("Rsubs", "950", (i64([1]), i64(3), i64(2**32 + 1)), i64([2 - 2**32])),
+    ("Muls", "A2", (i32([4]), float8_e5m2(1.5)), f32([4])),
     ("Adds", "950", (f16([1]), f64(2048.00001), i64(1)), f32([2048])),
     ("GtScalar", "A2", (f16([2048]), f64(2047.99999)), np.array([True])),
     ("GeScalar", "950", (i32([1, 2]), float8_e5m2(1.5)), np.array([False, True])),
@@ -51,12 +53,15 @@ BINARY = [
     ("Sum", "A2", ([f16([-65504]), i32([70000])],), f16([4496])),
     ("Lerp", "950", (f32([1]), f32([inf]), f32([-1])), f32([-inf])),
     ("Lerps", "950", (f32([1]), f32([inf]), f32(-1)), f32([-inf])),
+    ("Lerps", "950", (f32([1]), f32([3]), c64(0.5)), f32([1])),
     ("Addcmul", "A2", (i32([1]), i32([2]), i32([3]), f64(2 - NEAR_ONE)), i32([7])),
     ("DivMods", "950", (f32([1, -1]), f64(0), 1), f32([inf, -inf])),
     ("DivMod", "950", (i32([5, -5, 7]), i32([0, 0, 2]), 1), i32([-1, -1, 3])),
     ("DivMod", "950", (i64([5, -5, 7]), i64([0, 0, 2]), 1), i64([2**32 - 1, -1, 3])),
     ("RemainderTensorTensor", "950", (f32([-4, 4, -3]), f32([2, -2, 2])), f32([-0.0, 0, 1])),
     ("RemainderScalarTensor", "A2", (i64(-7), np.uint32([2, 5])), i32([1, 3])),
+    ("RemainderScalarTensor", "A2", (float8_e5m2(-7), f32([2, 5])), f32([1, 3])),
+    ("RemainderTensorScalar", "950", (i32([4, -4]), float8_e5m2(1.5)), f32([1, 0.5])),
     ("Addcmul", "950", (f32([0]), BIG, BIG, SMALL[0]), f32([inf])),
     ("Addcdiv", "950", (f32([0]), BIG, BIG, BIG[0]), BIG),
     ("RightShift", "A2", (i32([8, -8]), i32([-1, 40])), i32([8, -1])),
@@ -193,6 +198,33 @@ def test_corner(name, soc, inputs, expected):
     np.testing.assert_array_equal(actual, expected)
     is_zero = expected == 0
     np.testing.assert_array_equal(np.signbit(actual[is_zero]), np.signbit(expected[is_zero]))
+
+
+@pytest.mark.parametrize(
+    ("name", "soc", "inputs", "expected"),
+    [
+        ("Rsubs", "A2", (c64([1]), f64(NEAR_ONE), i64(1)), c128([NEAR_ONE - 1])),
+        ("PowTensorScalar", "A2", (c64([4097]), f64(2)), c128([4097**2])),
+        ("PowTensorScalar", "950", (c128([3j]), f64(2 * NEAR_ONE)), c128([-9])),
+        ("PowScalarTensor", "A2", (f64(NEAR_ONE), c64([1])), c128([NEAR_ONE])),
+    ],
+)
+def test_a_double_scalar_beside_a_complex_tensor(name, soc, inputs, expected):
+    acl = Acl(soc=soc)
+    out, address = acl.tensor(c128([UNTOUCHED]))
+    assert acl.run("aclnn" + name, *(handle(acl, each) for each in inputs), out) == 0
+    np.testing.assert_array_equal(acl.download(address, (1,), c128), expected)
+
+
+@pytest.mark.parametrize(
+    ("soc", "alpha", "imaginary"), [("950", i64(1), nan), ("A2", c64(1), nan), ("A2", i64(1), 0)]
+)
+@pytest.mark.parametrize("name", ["aclnnAdd", "aclnnSub", "aclnnRsub"])
+def test_a_complex_product_by_one_shows_at_an_infinity(name, soc, alpha, imaginary):
+    acl = Acl(soc=soc)
+    x, out = (acl.tensor(c64([each])) for each in (inf, UNTOUCHED))
+    assert acl.run(name, x[0], x[0], acl.scalar(alpha), out[0]) == 0
+    np.testing.assert_array_equal(acl.download(out[1], (), c64).imag, imaginary)
 
 
 @pytest.mark.parametrize(("stored", "is_found"), [(9, True), (10, False)])

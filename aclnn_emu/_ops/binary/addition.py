@@ -16,7 +16,6 @@ from aclnn_emu._ops.binary.promotions import (
     NARROW,
     arithmetic,
     before_950,
-    by_category,
     converted,
     everywhere,
     is_complex,
@@ -29,11 +28,11 @@ from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo
 
 def _counts_as_one(alpha: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> bool:
     """It does unless it is above or below 1, so NaN does too (aclnn_add.cpp)."""
+    if is_complex(alpha.dtype) or (chip.has_register_kernels and is_complex(promoted)):
+        return False  # and a complex product by 1 puts NaN beside an infinity
     value = kit.number(alpha)
-    if value == 1 or abs(value - 1) > FLOAT_EPSILON or is_complex(alpha.dtype):
+    if value == 1 or abs(value - 1) > FLOAT_EPSILON:
         return bool(value == 1)
-    if chip.has_register_kernels and is_complex(promoted):
-        return False
     if not (chip.has_register_kernels and promoted is DType.DOUBLE):
         value = float(np.float32(value))
     return not (value < 1 or value > 1)
@@ -202,14 +201,16 @@ def rsub(self: Array, other: Array, alpha: Array | None, into: Array | None) -> 
     return difference
 
 
-def _real_scalar_by_category(tensor: DType, scalar: DType) -> DType:
-    return tensor if is_complex(scalar) else by_category(tensor, scalar)
+def _only_floating_scalar_counts(tensor: DType, scalar: DType) -> DType:
+    """Even beside a complex tensor (aclnn_rsub.cpp)."""
+    counts = is_floating(scalar) and not is_floating(tensor)
+    return kit.promote(tensor, scalar) if counts else tensor
 
 
 rsub.variant(
     "aclnnRsubs",
     scalar("other", kit.NUMBERS - kit.BOOL),
-    promotion=before_950(_real_scalar_by_category),
+    promotion=before_950(_only_floating_scalar_counts),
     products=kit.USUAL_PRODUCTS,
     summary="other - alpha * self, for a scalar other.",
 )

@@ -12,6 +12,7 @@ from aclnn_emu._ops.binary.operands import (
 )
 from aclnn_emu._ops.binary.promotions import (
     NARROW,
+    converted,
     is_floating,
     on_register_kernels,
     rounds,
@@ -134,6 +135,11 @@ def lerp(self: Array, end: Array, weight: Array, keeps_sign: bool = False) -> Ar
     return np.asarray(np.where(is_near_start, self, end) + step)
 
 
+def _held_weight(weight: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> kit.ScalarInfo:
+    """The 950's kernel takes it as a FLOAT (aclnn_lerp_scalar.cpp)."""
+    return converted(weight, DType.FLOAT if chip.has_register_kernels else promoted)
+
+
 lerp.in_place()
 lerps = lerp.variant(
     "aclnnLerps",
@@ -145,7 +151,7 @@ lerps = lerp.variant(
         usual_rank_unless_contiguous("self", "end", "out"),
         few_enough_runs("self", "end"),
         *_IN_KERNEL,
-        rounds("weight", unless=on_register_kernels),
+        kit.provide("weight", _held_weight),
     ],
     products=kit.SINCE_910,
     summary="self + weight * (end - self), for a scalar weight.",

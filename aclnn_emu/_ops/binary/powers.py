@@ -74,7 +74,8 @@ def power(
 def _earlier_power(tensor: DType, scalar: DType, other: Operand, out: TensorInfo) -> DType:
     if (other.dtype, out.dtype) == (DType.DOUBLE, DType.FLOAT):
         return DType.FLOAT
-    return kit.promote(tensor, scalar) if is_complex(scalar) else by_category(tensor, scalar)
+    has_complex = is_complex(tensor) or is_complex(scalar)
+    return (kit.promote if has_complex else by_category)(tensor, scalar)
 
 
 def _exponent_fits(self: TensorInfo, other: kit.ScalarInfo, promoted: DType) -> None:
@@ -88,13 +89,16 @@ def _exponent_fits(self: TensorInfo, other: kit.ScalarInfo, promoted: DType) -> 
         raise invalid(f"exponent is {exponent}, which is out of range for a power in {promoted}")
 
 
-def _shortcut(other: kit.ScalarInfo, chip: kit.Chip) -> float | None:
-    """The exponent as the earlier products see it when they choose a simpler kernel."""
-    return None if chip.has_register_kernels else kit.number(converted(other, DType.FLOAT))
+def _shortcut(other: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> float | None:
+    """The exponent as a card sees it when it chooses a simpler kernel (aclnn_pow.cpp)."""
+    if chip.has_register_kernels and not is_complex(promoted):
+        return None
+    exponent: float = kit.number(converted(other, DType.FLOAT))
+    return exponent if exponent == 2 or not chip.has_register_kernels else None
 
 
-def _exact_if_shortcut(other: kit.ScalarInfo, chip: kit.Chip) -> kit.ScalarInfo:
-    return converted(other, DType.FLOAT) if _shortcut(other, chip) in (1, 2) else other
+def _exact_if_shortcut(other: kit.ScalarInfo, promoted: DType, chip: kit.Chip) -> kit.ScalarInfo:
+    return converted(other, DType.FLOAT) if _shortcut(other, promoted, chip) in (1, 2) else other
 
 
 def _one_if_near(
@@ -119,7 +123,7 @@ def _after_shortcuts(
     planning: kit.Planning,
 ) -> DType:
     """Before the 950 the first power is a copy, and a square is at least INT32 (aclnn_pow.cpp)."""
-    exponent = _shortcut(other, planning.chip)
+    exponent = _shortcut(other, promoted, planning.chip)
     if exponent == 1:
         kit.require_result_format(self, out)
         if self is out and self.dtype is promoted:
