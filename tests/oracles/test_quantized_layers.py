@@ -74,6 +74,14 @@ def test_a2_applies_the_first_scale_to_every_channel(operands):
     assert_nearest(y, (rms(x, gamma) + beta) * 8 - 3)
 
 
+def test_the_950_applies_the_first_row_of_scales_to_every_token(operands):
+    x, _, gamma, beta = operands
+    scales, offsets, y = positive(3, 16, dtype=BF16) / 16, whole(3, 16), like(INT8, x)
+    given = *halves(x, gamma, beta, scales), Tensor(INT8, offsets)
+    call("aclnnRmsNormQuant", *given, EPSILON, y, rules=WARNS)
+    assert_nearest(y, (rms(x, gamma) + beta) / scales[0] + offsets[0])
+
+
 @pytest.mark.parametrize("shape", [(16,), (3, 16)])
 @pytest.mark.parametrize("divides", [True, False])
 def test_add_rms_norm_quant(operands, shape, divides):

@@ -84,15 +84,17 @@ def _kernel_takes_rows(
         raise kit.refused(f"gamma is {gamma}; as a matrix it must have one row, not empty")
     if chip.has_register_kernels and not x.size:
         raise kit.refused(f"x is {x}; on {chip.family} it cannot be empty")
-    if chip.has_register_kernels and beta and beta.size == x.shape[-1] != beta.shape[-1]:
-        raise kit.refused(f"beta is {beta}; {chip.family} requires a row, not a column")
+    if beta and beta.size == x.shape[-1] != beta.shape[-1]:
+        raise kit.refused(f"beta is {beta}; a card requires a row, not a column")
     if x.size and not chip.has_register_kernels:  # rms_norm_quant_common_tiling.cpp
         require_positive("epsilon", epsilon, kit.refused)
 
 
-def _scale_is_flat(scale: TensorInfo) -> None:
-    if scale.rank != 1 and scale.size != 1:
-        raise kit.refused(f"scale is {scale}; it must be a vector, or one number")
+def _scale_fits(x: TensorInfo, scale: TensorInfo, chip: kit.Chip) -> None:
+    """Only the 950 looks at its shape: rms_norm_quant_v2_tiling_regbase_base.cpp."""
+    kit.require_not_empty(scale)
+    if chip.has_register_kernels and scale.size > 1:
+        require_shape_among(scale, [x.shape[-scale.rank :]], kit.refused)
 
 
 @op(
@@ -116,7 +118,8 @@ def _scale_is_flat(scale: TensorInfo) -> None:
         _kernel_takes_rows,
         kit.keeps_format("x", "y"),
         kit.done_if_empty("x"),
-        kit.given(require_row_factors, "x", "gamma", "beta", "scale"),
+        kit.given(require_row_factors, "x", "gamma", "beta"),
+        _scale_fits,
     ],
     promotion=kit.in_float,
     products="950",
@@ -135,9 +138,11 @@ def rms_norm_quant(
     launch: kit.Launch,
 ) -> tuple[Array | None, Array | None]:
     """aclnnRmsNorm plus beta, quantised with a given scale and offset."""
-    if scale.size > 1 and not chip.has_register_kernels:  # op_kernel/rms_norm_quant.cpp
-        scale, offset = scale[:1], None if offset is None else offset[:1]
-        message = f"{chip.family} applies only the first scale and offset, to every channel"
+    used = gamma.size if chip.has_register_kernels else 1  # op_kernel/rms_norm_quant.cpp
+    if scale.size > used:
+        scale, offset = scale.ravel()[:used], None if offset is None else offset.ravel()[:used]
+        part = "row of scales and offsets" if used > 1 else "scale and offset, to every channel"
+        message = f"{chip.family} applies only the first {part}"
         launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     values, rstd = _normalized(x, gamma, beta, epsilon)
     return statically(values, scale, offset, divMode, y), rstd if outputRstd else None
@@ -158,7 +163,7 @@ rms_norm_quant.variant(
         _v3["rstd"],
     ],
     fixed={"divMode": True, "outputRstd": False, "rstd": None},
-    checks=[_rows_fit, _scale_is_flat, *rms_norm_quant.options["checks"]],
+    checks=[_rows_fit, *rms_norm_quant.options["checks"]],
     products="310P 310B A2 A3 950",
 )
 
