@@ -119,6 +119,15 @@ def test_zero_points_alone_give_a_second_output_in_v2(operands):
     assert_nearest(y2, rms(x1 + x2, gamma) + 9)
 
 
+def test_empty_factors_count_as_null_on_the_a2(operands):
+    x1, x2, gamma, _ = operands
+    given = *halves(x1, x2, gamma, [8] * 16, [], [], []), -1, EPSILON, False
+    y1, y2 = like(INT8, x1), like(INT8, x1)
+    call("aclnnAddRmsNormQuant", *given, y1, y2, like(BF16, x1), soc="A2")
+    assert_nearest(y1, rms(x1 + x2, gamma) * 8)
+    assert is_untouched(y2)
+
+
 @pytest.mark.parametrize(("shape", "scales"), [((1, 16), 16), ((16,), 1)])
 def test_shapes_that_the_a2_misreads_unchecked(operands, shape, scales):
     x1, x2, gamma, _ = operands

@@ -1,6 +1,7 @@
 """RMS normalisation, perhaps of a sum, whose result is quantised once or twice."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -221,18 +222,20 @@ def _is_per_tensor(
 def _shapes_suit_950(
     x1: TensorInfo,
     gamma: TensorInfo,
-    scales1: TensorInfo,
+    beta: TensorInfo | None,
     casts_first: bool,
     chip: kit.Chip,
+    scales1: TensorInfo,
     *others: TensorInfo | None,
 ) -> None:
-    """As in add_rms_norm_quant_tiling_arch35.cpp. V2 flattens a gamma of two dimensions."""
+    """As in add_rms_norm_quant_tiling_arch35.cpp. V2 flattens a gamma or beta of two dimensions."""
     if not chip.has_register_kernels:
         return
     shape = gamma.shape[1:] if casts_first and gamma.rank == 2 else gamma.shape
     if x1.shape[-len(shape) :] != shape or math.prod(shape) != gamma.size:
         needs = "that of x1 to end with it" + ", and a matrix to be one row" * casts_first
         raise kit.refused(f"gamma is {gamma} and x1 is {x1}; {chip.family} requires {needs}")
+    require_shape_among(beta, [shape, (1, gamma.size) if len(shape) == 1 else shape], kit.refused)
     if scales1.size != gamma.size or (scales1.shape or (1,))[-1] != shape[-1]:
         raise kit.refused(f"scales1 is {scales1}; {chip.family} requires rows like gamma, {gamma}")
     for each in others:
@@ -277,6 +280,13 @@ def _has_second_output(
     return True
 
 
+def _given_factors(
+    casts_first: bool, chip: kit.Chip, *factors: TensorInfo | None
+) -> Sequence[TensorInfo | None]:
+    """For V1 before the 950, an empty one counts as null: add_rms_norm_quant_tiling.cpp."""
+    return factors if casts_first or chip.has_register_kernels else kit.unless_empty(*factors)
+
+
 def _shapes_as_read(
     x1: TensorInfo, gamma: TensorInfo, planning: kit.Planning, *factors: TensorInfo | None
 ) -> None:
@@ -298,9 +308,10 @@ _STATIC_CHECKS: list[kit.Function] = [
     _scales_are_alike,
     kit.done_if_empty("x1", "gamma", "y2Out"),
     _factors_suit_kernel,
-    kit.given(require_row_factors, "x1", "gamma", "beta", *_FACTORS),
     kit.provide("has_second", _has_second_output),
-    kit.given(_shapes_suit_950, "x1", "gamma", "scales1", "casts_first", "chip", *_FACTORS[1:]),
+    kit.provide(_FACTORS[1:], kit.given(_given_factors, "casts_first", "chip", *_FACTORS[1:])),
+    kit.given(require_row_factors, "x1", "gamma", "beta", *_FACTORS),
+    kit.given(_shapes_suit_950, "x1", "gamma", "beta", "casts_first", "chip", *_FACTORS),
     kit.given(warn_of_short_rows, "x1", "gamma", "planning"),
 ]
 
@@ -366,7 +377,7 @@ def add_rms_norm_quant(
     """aclnnAddRmsNorm plus beta, quantised with one or two given scales."""
     if rmsNormOut and not xOut and chip.has_register_kernels:  # add_rms_norm_quant.cpp swaps them
         launch.warn_of_product("a card computes rmsNormOut only if xOut is given too")
-    if has_second and scales2 is None:
+    if has_second and scales2 is None and chip.has_register_kernels:
         scales2 = np.ones(1, np.float32)
     x = x1 + x2
     normalized = _normalized(x, gamma, None, epsilon)[0]
