@@ -167,6 +167,43 @@ def test_only_the_second_output(operands):
     assert is_untouched(outputs[0]) and is_untouched(outputs[3])
 
 
+def sum_dynamically(x1, x2, gamma, *vectors, dtype=INT8, **options):
+    """The one result of V2, and its scales."""
+    y, scale = like(dtype, x1), output(F32, *x1.shape[:-1])
+    outputs = y, output(dtype, 1), like(BF16, x1), scale, output(F32, 1)
+    given = *halves(x1, x2, gamma, *vectors), EPSILON, None
+    call("aclnnAddRmsNormDynamicQuantV2", *given, *outputs, **options)
+    return y, scale
+
+
+@pytest.mark.parametrize(("dtype", "rules"), [(INT8, []), (E4M3, WARNS)])
+def test_a_sum_of_zeros_quantised_dynamically(dtype, rules):
+    zeros = np.zeros((1, 2))
+    y, scale = sum_dynamically(zeros, zeros, np.ones(2), None, None, None, dtype=dtype, rules=rules)
+    assert y.values.tolist() == [[0, 0]] and scale.values.tolist() == [0]
+
+
+def test_empty_rows_of_a_sum_get_the_scale_minus_infinity():
+    rows = np.zeros((2, 0))
+    scale = sum_dynamically(rows, rows, np.zeros(0), None, None, None)[1]
+    assert scale.values.tolist() == [-np.inf] * 2
+
+
+def test_the_a2_takes_an_empty_smoothing_and_a_row_of_beta(operands):
+    x1, x2, gamma, beta = operands
+    y, scale = sum_dynamically(x1, x2, gamma, [], None, beta[None], soc="A2")
+    assert_dynamic(y, scale, rms(x1 + x2, gamma) + beta)
+
+
+@pytest.mark.parametrize(("size", "rules"), [(8192, []), (14336, WARNS), (16384, [])])
+def test_both_results_of_long_rows_without_a_second_smoothing(size, rules):
+    x1, x2, gamma = normal(1, size), normal(1, size), normal(size)
+    outputs = like(INT8, x1), like(INT8, x1), like(BF16, x1), output(F32, 1), output(F32, 1)
+    given = *halves(x1, x2, gamma, None, None, None), EPSILON, [True, True]
+    call("aclnnAddRmsNormDynamicQuantV2", *given, *outputs, rules=rules)
+    assert_dynamic(outputs[0], outputs[3], rms(x1 + x2, gamma))
+
+
 def test_rms_norm_dynamic_quant(operands):
     x, _, gamma, beta = operands
     smoothing, y, scale = positive(16, dtype=BF16), like(INT8, x), output(F32, 2, 3)

@@ -8,7 +8,7 @@ from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.moving import more_on_950
 from aclnn_emu._ops.norm.checks import require_float_or_like
 from aclnn_emu._ops.norm.moments import apply_affine, standardize
-from aclnn_emu._ops.quantization.casts import FLOAT8, divisors, dynamic, half_away, smoothed
+from aclnn_emu._ops.quantization.casts import divisors, dynamic, half_away, smoothed
 from aclnn_emu._ops.quantization.declaring import (
     BYTE_TARGETS,
     FLOAT,
@@ -27,6 +27,7 @@ from aclnn_emu._ops.quantization.norm_rows import (
     statically,
     warn_of_lost_rows,
     warn_of_short_rows,
+    warn_of_zero_tokens,
 )
 
 _SOURCES = more_on_950(HALVES, FLOAT)
@@ -367,6 +368,5 @@ def ada_layer_norm_quant(
     y = apply_affine(y, 1 + scale.reshape(shape), shift.reshape(shape))
     rounding = np.rint if chip.has_register_kernels else _half_away_from_float16
     elements, scales = dynamic(smoothed(y, smoothing), out.dtype, rounding=rounding)
-    if out.dtype in FLOAT8 and not scales.all():  # ada_layer_norm_full_load.h divides by the 0
-        launch.warn_of_product(f"a token's result is all zeros; a card gives it NaN in {out.dtype}")
+    warn_of_zero_tokens(out, scales, launch)  # ada_layer_norm_full_load.h
     return elements, scales, None

@@ -2,7 +2,7 @@
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, invalid, require_dtype
-from aclnn_emu._ops.quantization.casts import affine, saturated
+from aclnn_emu._ops.quantization.casts import FLOAT8, affine, saturated
 
 SHORTEST_310P_ROW = 32  # of INT8, since it stores whole blocks of 32 bytes
 
@@ -40,6 +40,12 @@ def warn_of_short_rows(x: TensorInfo, gamma: TensorInfo, planning: kit.Planning)
     if not chip.has_split_cores and gamma.size < min(SHORTEST_310P_ROW, x.size):
         fault = f"rows of under {SHORTEST_310P_ROW} elements overwrite each other"
         planning.warn_of_product(f"{x.name} is {x}; on {chip.family}, {fault}")
+
+
+def warn_of_zero_tokens(y: TensorInfo, scales: Array | None, launch: kit.Launch) -> None:
+    """For kernels that divide by a dynamic scale of 0. Only an integer result hides the NaN."""
+    if y.dtype in FLOAT8 and scales is not None and not scales.all():
+        launch.warn_of_product(f"a token's result is all zeros; a card gives it NaN in {y.dtype}")
 
 
 def require_zero_points(

@@ -35,6 +35,7 @@ from aclnn_emu._ops.quantization.norm_rows import (
     warn_of_lost_rows,
     warn_of_short_rows,
     warn_of_single_factors,
+    warn_of_zero_tokens,
 )
 from aclnn_emu._ops.quantization.operands import as_dense
 
@@ -42,6 +43,7 @@ _SOURCES = more_on_950(HALVES, FLOAT)
 _ZERO_POINTS = kit.FLOATS | kit.dtypes("INT8 INT32")
 _RANKS = range(1, 9)
 _LONGEST_UNSLICED_ROW = 12192  # what fits the unified buffer in rms_norm_dynamic_quant_tiling.cpp
+_ROW_BUFFER_BYTES = 253952 - 1024  # in add_rms_norm_dynamic_quant_tiling_arch35.cpp
 
 
 def _normalized(x: Array, gamma: Array, beta: Array | None, epsilon: float) -> tuple[Array, Array]:
@@ -436,8 +438,10 @@ def _outputs_fit(
     chip: kit.Chip,
 ) -> None:
     """One that is not wanted still gets a copy of one element: add_rms_norm_dynamic_quant.cpp."""
-    if x1.rank < (least := 1 + chip.has_register_kernels):
-        raise kit.refused(f"x1 is {x1}; on {chip.family} its rank is at least {least}")
+    least, most = (2, kit.MAX_RANK) if chip.has_register_kernels else (1, kit.ANY_RANK)
+    if not least <= x1.rank <= most:
+        limits = f"at least {least} and at most {most}"
+        raise kit.refused(f"x1 is {x1}; on {chip.family} its rank is {limits}")
     tokens, dtype = token_shape(x1), (y1Out if wanted[0] else y2Out).dtype
     if all(wanted):
         kit.require_same_dtype(y1Out, y2Out)
@@ -454,27 +458,74 @@ def _outputs_fit(
             kit.require_result_dtype(y, dtype)
 
 
-def _950_looks_at_empty_ones(x1: TensorInfo, gamma: TensorInfo, chip: kit.Chip) -> None:
-    """Its tiling runs for them too."""
-    if chip.has_register_kernels and not gamma.size and (x1.size or x1.rank < 2):
-        needs = "at least 2 dimensions, the last as long as gamma"
-        raise kit.refused(f"gamma is {gamma} and x1 is {x1}; x1 must have {needs}")
+def _skips_empty_ones(
+    x1: TensorInfo, x2: TensorInfo, gamma: TensorInfo, y2Out: TensorInfo, chip: kit.Chip
+) -> None:
+    """Even if y2Out is not wanted. For empty rows, V2 on the 950 still writes the scales."""
+    if gamma.size or not chip.has_register_kernels:
+        kit.stop_if_empty(x1, x2, gamma, y2Out)
 
 
-def _epsilon_suits_tiling(epsilon: float, chip: kit.Chip) -> None:
-    if not chip.has_register_kernels:  # arch22/add_rms_norm_dynamic_quant_tiling.cpp
+def _given_vectors(
+    smoothing1: TensorInfo | None,
+    smoothing2: TensorInfo | None,
+    beta: TensorInfo | None,
+    outputMask: tuple[bool, ...] | None,
+    chip: kit.Chip,
+) -> Sequence[TensorInfo | None]:
+    """An empty one counts as null in arch22/add_rms_norm_dynamic_quant_tiling.cpp."""
+    if chip.has_register_kernels:
+        return smoothing1, smoothing2, beta
+    if smoothing2 and not outputMask:  # then the second result needs both
+        return smoothing1, smoothing2, *kit.unless_empty(beta)
+    return kit.unless_empty(smoothing1, smoothing2, beta)
+
+
+def _warn_of_second_scaling(
+    gamma: TensorInfo,
+    smoothing1: TensorInfo | None,
+    smoothing2: TensorInfo | None,
+    beta: TensorInfo | None,
+    wanted: tuple[bool, ...],
+    planning: kit.Planning,
+) -> None:
+    """add_rms_norm_dynamic_quant_regbase_single_row.h scales the norm in place for y2Out."""
+    if planning.chip.has_register_kernels and all(wanted) and not smoothing2:
+        # No other kernel holds a whole row of these lengths.
+        least = _ROW_BUFFER_BYTES // (20 + 2 * bool(smoothing1) + 2 * bool(beta))
+        if least < gamma.size <= _ROW_BUFFER_BYTES // 16:
+            given = f"both results are wanted without smoothScale2Optional, and gamma is {gamma}"
+            planning.warn_of_product(f"{given}; for such rows, a card gets scale1Out wrong")
+
+
+def _tiling_takes_sum(
+    x1: TensorInfo,
+    gamma: TensorInfo,
+    beta: TensorInfo | None,
+    epsilon: float,
+    xOut: TensorInfo,
+    chip: kit.Chip,
+) -> None:
+    """arch22/add_rms_norm_dynamic_quant_tiling.cpp checks epsilon, but few shapes."""
+    if chip.has_register_kernels or (xOut.size, xOut.shape[-1:]) != (x1.size, gamma.shape):
+        kit.require_same_shape(x1, xOut)
+    if chip.has_register_kernels:
+        kit.require_same_shape(gamma, beta)
+    else:
+        require_row_factors(x1, gamma, beta)
         require_positive("epsilon", epsilon, kit.refused)
 
 
-_INPUTS_FIT = kit.given(_inputs_fit, "x1", "x2", "gamma", "smoothing1", "smoothing2", "beta")
+_INPUTS_FIT = kit.given(_inputs_fit, "x1", "x2", "gamma", "smoothing1", "smoothing2")
 _DYNAMIC_CHECKS: list[kit.Function] = [
     kit.provide("wanted", _wanted),
-    _950_looks_at_empty_ones,
-    kit.done_if_empty("x1", "x2", "gamma", "y2Out"),  # even if y2Out is not wanted
+    _skips_empty_ones,
     kit.same_dtype("x1", "x2", "gamma", "smoothing1", "smoothing2", "beta", "xOut"),
+    kit.provide(("smoothing1", "smoothing2", "beta"), _given_vectors),
     _outputs_fit,
     _INPUTS_FIT,
-    _epsilon_suits_tiling,
+    _tiling_takes_sum,
+    _warn_of_second_scaling,
 ]
 
 
@@ -491,11 +542,12 @@ _DYNAMIC_CHECKS: list[kit.Function] = [
     kit.Bools("outputMask", lengths=[2], optional=True),
     Output("y1Out", TARGETS, coded=True, any_shape=True),
     Output("y2Out", TARGETS, coded=True, any_shape=True),
-    Output("xOut", HALVES, shape="x1"),
+    Output("xOut", HALVES, any_shape=True),
     Output("scale1Out", FLOAT, any_shape=True),
     Output("scale2Out", FLOAT, any_shape=True),
     fixed={"shape_error": kit.tiling_error},
     checks=_DYNAMIC_CHECKS,
+    max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     may_alias=True,
 )
@@ -510,12 +562,18 @@ def add_rms_norm_dynamic_quant(
     wanted: tuple[bool, ...],
     y1Out: TensorInfo,
     y2Out: TensorInfo,
+    launch: kit.Launch,
 ) -> tuple[Array | None, ...]:
     """aclnnAddRmsNorm plus beta, then aclnnDynamicQuant with one or two smoothings."""
+    if not gamma.size:  # add_rms_norm_dynamic_quant_empty.h
+        peaks = np.full(x1.shape[:-1], -np.inf, np.float32)
+        return None, None, None, *(peaks if each else None for each in wanted)
     x = x1 + x2
     y = _normalized(x, gamma, beta, epsilon)[0]
     y1, scale1 = dynamic(smoothed(y, smoothing1), y1Out.dtype) if wanted[0] else (None, None)
     y2, scale2 = dynamic(smoothed(y, smoothing2), y2Out.dtype) if wanted[1] else (None, None)
+    for out, scales in ((y1Out, scale1), (y2Out, scale2)):
+        warn_of_zero_tokens(out, scales, launch)  # add_rms_norm_dynamic_quant_regbase_perf.h
     return y1, y2, x, scale1, scale2
 
 
@@ -524,7 +582,12 @@ add_rms_norm_dynamic_quant.variant(
     *(Output(name, BYTE_TARGETS, coded=True, any_shape=True) for name in ("y1Out", "y2Out")),
     header="aclnn_add_rms_norm_dynamic_quant.h",
     fixed={"beta": None, "outputMask": None, "shape_error": kit.refused},
-    checks=[kit.same_dtype("y1Out", "y2Out"), *kit.in_tiling(_INPUTS_FIT), *_DYNAMIC_CHECKS],
+    checks=[
+        kit.same_dtype("y1Out", "y2Out"),
+        *kit.in_tiling(_INPUTS_FIT),
+        kit.done_if_empty("gamma"),
+        *_DYNAMIC_CHECKS,
+    ],
 )
 
 
@@ -581,6 +644,7 @@ def _warn_of_sliced_rows(x: TensorInfo, planning: kit.Planning) -> None:
         *kit.in_tiling(_tiling_takes),
         _warn_of_sliced_rows,
     ],
+    max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
 def rms_norm_dynamic_quant(
