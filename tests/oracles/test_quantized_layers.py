@@ -311,6 +311,16 @@ def test_the_norm_itself_is_an_output_before_the_950(operands):
     assert_close(norm, layer(x1 + x2, gamma, beta))
 
 
+@pytest.mark.parametrize(("size", "rules"), [(8128, []), (8192, WARNS), (9344, [])])
+def test_the_a2_loses_the_sum_of_some_long_rows(size, rules):
+    x1, x2, vector = normal(1, size), normal(1, size), np.ones(size)
+    given = *halves(x1, x2, vector, vector, None, vector, None, None, None), "static", EPSILON
+    outputs = like(INT8, x1), like(INT8, x1), like(BF16, x1), like(BF16, x1)
+    given += True, False, *outputs, output(F32, 1), output(F32, 1)
+    call("aclnnAddLayerNormQuantV2", *given, soc="A2", rules=rules)
+    assert_close(outputs[2], x1 + x2)
+
+
 def test_the_a2_does_not_support_a_second_scale(operands):
     x1, x2, gamma, beta = operands
     ys, scales = [like(INT8, x1) for _ in "12"], [output(F32, 1) for _ in "12"]

@@ -33,6 +33,7 @@ from aclnn_emu._ops.quantization.norm_rows import (
 _SOURCES = more_on_950(HALVES, FLOAT)
 _RANKS = range(1, 9)
 _FACTORS = "scales1", "scales2", "zeros1", "zeros2"
+_SINGLE_ROWS = 8161, 9312  # lengths with their own kernel: add_layer_norm_quant_tiling.cpp
 
 
 def _normalized(x: Array, gamma: Array, beta: Array, epsilon: float) -> Array:
@@ -187,6 +188,15 @@ def _factors_as_read(
         planning.warn_of_product(f"{scales2.name} is given, but {fault}")
 
 
+def _warn_of_lost_sum(gamma: TensorInfo, additionalOutput: bool, planning: kit.Planning) -> None:
+    """add_layer_norm_sole_static_quant_single_row_kernel.h casts it in a mode that BF16 lacks."""
+    chip, (least, most) = planning.chip, _SINGLE_ROWS
+    is_cast = additionalOutput and gamma.dtype is DType.BF16 and chip.has_buffer_kernels
+    if is_cast and least <= gamma.size <= most:
+        fault = f"gets xOut wrong for BF16 rows of {least} to {most} elements"
+        planning.warn_of_product(f"gamma is {gamma}; {chip.family} {fault}")
+
+
 def _divides(divMode: bool, is_dynamic: bool, planning: kit.Planning) -> bool:
     """Before the 950, V2's kernels only multiply: add_layer_norm_static_quant_normal_kernel.h."""
     if divMode and not (is_dynamic or planning.chip.has_register_kernels):
@@ -252,6 +262,7 @@ def _outputs_fit(
         _tiling_takes,
         kit.given(require_row_factors, "x1", "gamma", "beta", *_FACTORS),
         _factors_as_read,
+        _warn_of_lost_sum,
         kit.provide("divMode", _divides),
     ],
     promotion=kit.in_float,
@@ -310,9 +321,11 @@ add_layer_norm_quant.variant(
 )
 
 
-def _dynamic_or_null(quantMode: str | None) -> None:
+def _is_dynamic_and_symmetric(quantMode: str | None, offset: TensorInfo | None) -> None:
     if quantMode is not None:
         require_choice("quantMode", quantMode, ["dynamic"])
+    if offset:  # even an empty one: aclnn_ada_layer_norm_quant.cpp
+        raise invalid(f"{offset.name} must be null since the quantisation is symmetric")
 
 
 def _modulation_fits(x: TensorInfo, scale: TensorInfo, shift: TensorInfo) -> None:
@@ -342,8 +355,7 @@ def _half_away_from_float16(values: Array) -> Array:
     Output("quantOffsetOptional", optional=True, alias="offset"),
     checks=[
         kit.same_dtype("x", "scale", "shift", "weight", "bias", "smoothing"),
-        _dynamic_or_null,
-        lambda offset: require_null("since the quantisation is symmetric", offset),
+        _is_dynamic_and_symmetric,
         kit.not_empty("x"),
         _modulation_fits,
         kit.keeps_format("x", "out"),
