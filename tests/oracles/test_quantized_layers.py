@@ -199,8 +199,14 @@ def test_the_a2_takes_an_empty_smoothing_and_a_row_of_beta(operands):
 def test_both_results_of_long_rows_without_a_second_smoothing(size, rules):
     x1, x2, gamma = normal(1, size), normal(1, size), normal(size)
     outputs = like(INT8, x1), like(INT8, x1), like(BF16, x1), output(F32, 1), output(F32, 1)
-    given = *halves(x1, x2, gamma, None, None, None), EPSILON, [True, True]
-    call("aclnnAddRmsNormDynamicQuantV2", *given, *outputs, rules=rules)
+    acl = Acl(soc="950")
+    given = *(each.place(acl) for each in halves(x1, x2, gamma)), None, None, None, EPSILON
+    mask = acl.aclCreateBoolArray(bytes([True, True]), 2)
+    results = [each.place(acl) for each in outputs]
+    assert acl.run("aclnnAddRmsNormDynamicQuantV2", *given, mask, *results) == 0
+    for each in outputs:
+        each.fetch(acl)
+    assert acl.rules == rules
     assert_dynamic(outputs[0], outputs[3], rms(x1 + x2, gamma))
 
 
