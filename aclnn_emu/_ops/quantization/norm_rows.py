@@ -2,6 +2,8 @@
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, invalid, require_dtype
+from aclnn_emu._ops.norm.moments import apply_affine
+from aclnn_emu._ops.norm.rms import rms_normalized
 from aclnn_emu._ops.quantization.casts import FLOAT8, affine, saturated
 
 SHORTEST_310P_ROW = 32  # of INT8, since it stores whole blocks of 32 bytes
@@ -61,6 +63,12 @@ def require_zero_points(
 
 def as_rows(x: Array, gamma: Array) -> Array:
     return x.reshape(-1, gamma.size)
+
+
+def rms_rows(x: Array, gamma: Array, beta: Array | None, epsilon: float) -> tuple[Array, Array]:
+    """The RMS norm as rows; and the inverse root mean squares."""
+    y, rstd = rms_normalized(as_rows(x, gamma), gamma.ravel(), epsilon)
+    return apply_affine(y, None, None if beta is None else beta.ravel()), rstd
 
 
 def statically(
