@@ -45,9 +45,10 @@ def _check_shapes(
     if not numQueries < numSeqs <= _MOST_SEQUENCES:
         allowed = f"it must exceed numQueries, {numQueries}, and be at most {_MOST_SEQUENCES}"
         raise invalid(f"numSeqs is {numSeqs}; {allowed}")
-    kit.require_shape(sampledTokenIds, (numQueries, *[1] * max(sampledTokenIds.rank - 1, 1)))
-    for each in state:
-        kit.require_shape(each, (numSeqs, *[1] * (each.rank - 1)))
+    kit.require_not_empty(sampledTokenIds, *state)
+    kit.require_shape(sampledTokenIds, (numQueries, 1, *sampledTokenIds.shape[2:]))
+    for each in state:  # of a larger one, the kernel uses the first elements
+        kit.require_shape(each, (numSeqs, *each.shape[1:]))
 
 
 def _block_numbers(tables: Array, positions: Array, size: int) -> Array:
@@ -64,8 +65,8 @@ def _step(
     if queries > cores:
         message = f"numQueries is {queries}; a card advances one for each of {cores} vector cores"
         launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
-    live, padded = slice(queries), slice(queries, None, cores)
-    tokens[live], positions[live] = sampled.ravel(), lengths[live]
+    live, padded = slice(queries), slice(queries, len(tables), cores)
+    tokens[live], positions[live] = sampled.ravel()[live], lengths[live]
     lengths[live] += 1
     # Unlike vLLM, advance_step.h pads few of the other rows, and reads only the first table.
     tokens[padded], positions[padded], slots[padded] = 0, 0, -1
@@ -116,7 +117,11 @@ def advance_step(
         return _step(state, sampledTokenIds, blockTables, blockSize, launch)
     positions = inputPositions.reshape(sampledTokenIds.shape) + acceptedNum[:, None] + 1
     ended = np.pad(sampledTokenIds, ((0, 0), (0, 1)), constant_values=-1)  # -1 is rejected
-    last = sampledTokenIds[np.arange(len(ended)), ended.argmin(1) - 1]
+    counts = ended.argmin(1)
+    if not counts.all():  # advance_step_spec.h
+        read = "a card takes the sequence's next token from before that row"
+        launch.warn_of_product(f"a row of sampledTokenIds starts with -1; {read}")
+    last = sampledTokenIds[np.arange(len(ended)), counts - 1]
     blocks = _block_numbers(blockTables, positions, blockSize)
     slots = blocks * blockSize + positions % blockSize
     return [np.column_stack([last, specToken]), positions, positions + 1, slots]

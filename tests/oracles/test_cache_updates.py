@@ -116,6 +116,18 @@ def test_a_speculative_step_worked_by_hand():
     ]
 
 
+def test_a_step_uses_the_first_elements_of_a_matrix():
+    state = [7] * 2, [[[11, 12]]], [[7] * 30] * 2, [3, 7], [7] * 2
+    positions = _advanced("aclnnAdvanceStep", *state, [[20], [9]], 2, 1, 4)[1]
+    assert positions == [[3, 0] + [7] * 28, [7] * 30]
+
+
+def test_a_speculative_step_without_a_sampled_token_is_reported():
+    inputs = [0] * 2, [[-1, -1]], [0] * 2, [0] * 2, [0] * 2, [[0]], [[5]], [0]
+    tensors = [Tensor("INT64", each) for each in inputs]
+    call("aclnnAdvanceStepV2", *tensors, 1, 1, 4, soc="950", rules=["operator.unspecified"])
+
+
 @pytest.mark.parametrize(("soc", "rules"), [("A2", ["operator.unspecified"]), ("950", [])])
 def test_more_queries_than_cores_are_reported(soc, rules):
     tokens, *others = (Tensor("INT64", np.zeros(42)) for _ in range(4))
