@@ -29,13 +29,12 @@ def softmax_product(query, key, value):
     return np.einsum("nqk,knd->qnd", weights / weights.sum(-1, keepdims=True), value)
 
 
-def write(cache, slots, order="Norm"):
+def write(cache, slots):
     rows = halves(len(slots), 2, 16)
     return {
         "key": rows,
         "keyCacheRef": cache,
         "slotMapping": ints(slots),
-        "cacheMode": order,
     }
 
 
@@ -57,7 +56,9 @@ def viewed(acl, tensor, *shape):
 )
 def test_a_step_may_read_only_the_slots_that_were_written(order, written, read):
     acl, cache = Acl(soc="950"), Unwritten("FLOAT16", *written)
-    run(acl, "aclnnScatterPaCache", **write(cache, [*range(32, 48), 0, -1], order))
+    given = write(cache, [*range(32, 48), 0, -1])
+    given |= {"value": given["key"], "valueCacheRef": halves(*written), "cacheModeOptional": order}
+    run(acl, "aclnnScatterPaKvCache", **given)
     for length, rules in ((17, []), (18, [UNWRITTEN])):
         run(acl, FUSED, **decode(viewed(acl, cache, *read), length))
         assert acl.rules == rules

@@ -36,6 +36,12 @@ def test_fp8_groups(mode, rounds):
     assert np.array_equal(packed(x, quantMode=mode, roundScale=rounds), expected)
 
 
+def test_rounding_a_scale_of_nan_carries_into_its_sign():
+    x = np.r_[np.nan, np.ones(127)]
+    row = packed(x, quantMode=1, roundScale=True)
+    assert row[129:193].tolist() == [0xFE] * 63 + [0]  # 1 / -0 saturates at -448
+
+
 @pytest.mark.parametrize(("size", "padding"), [(16, 24), (64, 30)])
 def test_fp4_groups(size, padding):
     x = np.r_[held(abs(normal(64))), np.tile([0.5, -0.75], 32)]

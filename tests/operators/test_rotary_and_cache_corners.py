@@ -100,6 +100,19 @@ def test_a_value_without_dimensions_makes_a_card_copy_a_strided_key(row, block, 
     assert_warns(acl, words)
 
 
+@pytest.mark.parametrize(
+    ("step", "size", "words"),
+    [(16, 2, ""), (0, 2, "if heads overlap"), (16, 4, "the size of the first one's blocks")],
+)
+def test_what_the_950_misplaces_in_a_scatter(step, size, words):
+    acl, value = Acl(soc="950"), ones("FLOAT16", 1, 2, 16)
+    given = {"key": view(acl, "FLOAT16", (1, 2, 16), (32, step, 1)), "value": value}
+    given["keyCacheRef"] = ones("FLOAT16", 2, 2, 2, 16)
+    given["valueCacheRef"] = ones("FLOAT16", 2, size, 2, 16)
+    run(acl, "aclnnScatterPaKvCache", **given, slotMapping=Tensor("INT32", [2]))
+    assert_warns(acl, words)
+
+
 def test_slots_beyond_the_tokens_are_not_read():
     acl, slots, cache = Acl(soc="A2"), Unwritten("INT32", 64), ones("FLOAT16", 1, 2, 1, 16)
     acl.ok("aclrtMemset", placed(acl, slots).address, 4, 0, 4)
@@ -159,6 +172,14 @@ def test_a_flat_storage_shape_for_a_packed_cache():
     assert_warns(acl, "takes the storage shape")
 
 
+@pytest.mark.parametrize(("slot", "words"), [(-1, ""), (-2, "skips only -1")])
+def test_padding_in_a_packed_cache(slot, words):
+    acl = Acl(soc="950")
+    given = {"x": ones("BF16", 1, 128), "slotMapping": Tensor("INT32", [slot])}
+    run(acl, "aclnnKvCompressEpilog", **given, cacheRef=ones("UINT8", 1, 1, 1, 256))
+    assert_warns(acl, words)
+
+
 def latent(tokens, cache_shape, batch=1):
     """Arguments with which every element of both caches' rows becomes 1."""
     given = {"kv": ones("BF16", batch, 1, tokens, 576), "gamma": ones("BF16", 512)}
@@ -190,11 +211,29 @@ def test_a_latent_cache_with_room_for_more_sequences(extra, words):
 
 
 @pytest.mark.parametrize(
+    ("soc", "mode", "shape", "rows"),
+    [
+        ("950", "Norm", (1, 2, 3), [0, 4]),
+        ("A2", "PA", (2, 1, 3), [0, 1]),
+        ("A2", "PA", (6,), [0, 1]),
+    ],
+)
+def test_a_latent_cache_whose_rows_are_grouped_otherwise(soc, mode, shape, rows):
+    acl, given = Acl(soc=soc), latent(1, shape, 2)
+    given["kRopeOut"] = Tensor("BF16", np.zeros((3, 64)))
+    run(acl, "aclnnKvRmsNormRopeCache", **given, cacheModeOptional=mode, isOutputKv=True)
+    for name in ("kCacheRef", "ckvCacheRef"):
+        assert np.flatnonzero(fetched(acl, given[name]).reshape(6, -1).all(1)).tolist() == rows
+    assert fetched(acl, given["kRopeOut"]).tolist() == [[1] * 64] * 2 + [[0] * 64]
+    assert acl.rules == []
+
+
+@pytest.mark.parametrize(
     ("soc", "mode", "batch", "words"),
     [
         ("A2", "PA_NZ", 1, "a row for each token"),
-        ("A2", "PA", 1, ""),
-        ("A2", "PA", 193, "a row for each token"),
+        ("A2", "PA", 160, ""),
+        ("A2", "PA", 161, "a row for each token"),
         ("950", "PA_NZ", 1, ""),
     ],
 )

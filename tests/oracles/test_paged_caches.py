@@ -1,5 +1,6 @@
 """Writing and gathering paged caches, and joining partial results of attention."""
 
+import pytest
 import torch
 from support.differential import T, differential, oracle
 from support.low_bits import E5M2, Tensor, call, normal
@@ -85,6 +86,7 @@ SLOTS = ints(5, -1, 0, 11)
 PLAIN = (None,) * 3
 HEADS = T(2, 4, 2, 3), T(5, 4, 1, 3), ints([0, 4], [9, 14])
 BY_HEADS = T(4, 2, 16), T(3, 2, 4, 16)
+NZ_BYTES = T(4, 2, 32, dtype="INT8"), T(3, 2, 4, 32, dtype="INT8")
 ROPE = ints([2, 1], [1, 3]), ints(1, 0, 1, 0), ints(4, 3)
 ALIBI = ints([2, 1], [3, 1]), None, ints(4, 3)
 TABLE = ints([2, 0, 1], [1, 1, 2])
@@ -105,6 +107,7 @@ test = differential(
                 ((3, 4, 4, 16), (3, 2, 4, 16), ("PA_NZ", "None")),
             )
         ),
+        (*NZ_BYTES, SLOTS, *NZ_BYTES, *PLAIN, "PA_NZ", None, None, None),
         (*HEADS, *HEADS[:2], *ROPE, "Norm", "Alibi", None, None),
         dtypes="FLOAT16 BF16",
     ),
@@ -128,7 +131,6 @@ test = differential(
         "aclnnScatterPaCache",
         _scattered,
         (T(4, 2, 3), T(3, 4, 2, 3), SLOTS, *PLAIN, "Norm"),
-        (T(4, 2, 32, dtype="INT8"), T(3, 2, 4, 32, dtype="INT8"), SLOTS, *PLAIN, "PA_NZ"),
         (*HEADS, *ALIBI, None),
         dtypes="FLOAT INT8",
     ),
@@ -163,13 +165,33 @@ test = differential(
 )
 
 
-def test_a_scatter_with_the_scales_of_keys():
+@pytest.mark.parametrize("spare", [0, 1])
+def test_a_scatter_with_the_scales_of_keys(spare):
     slots, shapes = [7, -1, 2], {E5M2: (4, 2), "FLOAT": (1,)}
     rows = [Tensor(x, normal(3, 2, width, dtype=E5M2)) for x in shapes for width in shapes[x]]
     caches = [Tensor(each.dtype, torch.ones(2, 2, 5, each.shape[2]).numpy()) for each in rows]
+    rows[1] = Tensor(E5M2, normal(3 + spare, 2, 2, dtype=E5M2))
+    caches[1] = Tensor(E5M2, torch.ones(2 + spare, 2, 5 + spare, 2).numpy())
     arguments = Tensor("INT64", slots), Tensor("FLOAT", rows[2].values[..., 0]), caches[2], None
     call("aclnnScatterPaKvCacheWithKScale", *rows[:2], *caches[:2], *arguments)
     for cache, each in zip(caches, rows, strict=True):
         wanted = torch.ones(cache.shape).double()
         wanted[[1, 0], :, [2, 2]] = torch.tensor(each.values[::2])
         assert torch.equal(torch.tensor(cache.values), wanted)
+
+
+@pytest.mark.parametrize(("lengths", "is_summed"), [([2, 2, 1], False), ([0, 2, 4, 5], True)])
+def test_the_950_gathers_only_as_many_tokens_as_there_are_rows(lengths, is_summed):
+    cache = Tensor("FLOAT", torch.arange(6).reshape(3, 2, 1, 1).numpy())
+    outs = [Tensor("FLOAT", shape=(3, 1, 1)) for _ in range(2)]
+    indices = Tensor("INT32", [[2], [0], [1]]), Tensor("INT32", lengths)
+    call("aclnnGatherPaKvCache", cache, cache, *indices, *outs, None, "Norm", is_summed, soc="950")
+    assert [each.values.ravel().tolist() for each in outs] == [[4, 5, 0]] * 2
+
+
+def test_the_mean_of_a_window_of_hifloat8_is_that_of_its_values():
+    rows = Tensor("HIFLOAT8", [[[[0.5]], [[2.5]]]])
+    caches = [Tensor("HIFLOAT8", [[[[8]]]]) for _ in range(2)]
+    slots, *window = (Tensor("INT32", each) for each in ([[0]], [[2]], [0], [2]))
+    call("aclnnScatterPaKvCache", rows, caches[0], slots, rows, caches[1], *window, *[None] * 4)
+    assert [each.values.item() for each in caches] == [1.5] * 2

@@ -11,6 +11,7 @@ from aclnn_emu._ops.strided_views import is_dense_from, warn_if_strided
 
 _COMMON = kit.FLOATS | kit.dtypes("INT8 UINT8 INT16 UINT16 INT32 UINT32")
 _DTYPES = {"*": _COMMON, "950": _COMMON | kit.dtypes("HIFLOAT8 FLOAT8_E5M2 FLOAT8_E4M3FN")}
+_DATA = "keyCache", "valueCache", "keyRef", "valueRef"
 
 
 def _is_tiled(cacheMode: str | None) -> bool:
@@ -44,9 +45,15 @@ def _cache_fits(cache: TensorInfo, rows: TensorInfo, is_tiled: bool, chip: kit.C
 
 
 def _indices_fit(
-    blockTables: TensorInfo, seqLens: TensorInfo, starts: TensorInfo | None, isSeqLensCumsum: bool
+    blockTables: TensorInfo,
+    seqLens: TensorInfo,
+    starts: TensorInfo | None,
+    isSeqLensCumsum: bool,
+    chip: kit.Chip,
 ) -> None:
     batch = blockTables.shape[0]
+    if starts and starts.size >= batch and not chip.has_register_kernels:
+        starts = None  # gather_pa_kv_cache_tiling.cpp does not look at its shape
     for each, size in ((seqLens, batch + isSeqLensCumsum), (starts, batch)):
         if each and each.shape != (size,):
             raise kit.refused(f"{each.name} is {each}; with {batch} sequences it must be [{size}]")
@@ -75,14 +82,26 @@ def _halves_agree(
         raise kit.refused(f"{given}; on {chip.family} only their last sizes may differ")
 
 
+def _are_views(*tensors: TensorInfo, is_tiled: bool, planning: kit.Planning) -> bool:
+    """Whether a kernel gets them as they lie, with no copy back: aclnn_gather_pa_kv_cache.cpp."""
+    is_strided = not all(each.is_contiguous for each in tensors)
+    if is_strided and all(is_dense_from(1 if is_tiled else -1, each) for each in tensors):
+        return True
+    kit.note_copy_onto_itself(planning, *tensors[2:])
+    return False
+
+
 def _warn_of_early_kernels(
-    *tensors: TensorInfo, is_tiled: bool, isSeqLensCumsum: bool, planning: kit.Planning
+    *tensors: TensorInfo,
+    are_views: bool,
+    is_tiled: bool,
+    isSeqLensCumsum: bool,
+    planning: kit.Planning,
 ) -> None:
-    """aclnn_gather_pa_kv_cache.cpp gives them the views that it gives to the 950's."""
     caches, results, chip = tensors[:2], tensors[2:], planning.chip
     if chip.has_register_kernels:
         return
-    if all(is_dense_from(1 if is_tiled else -1, each) for each in tensors):
+    if are_views:
         warn_if_strided(planning, 0 if is_tiled else 1, *caches)
         warn_if_strided(planning, 0, *results)
     if is_tiled and isSeqLensCumsum:  # gather_pa_kv_cache_nz.h
@@ -113,8 +132,8 @@ def _warn_of_early_kernels(
         _indices_fit,
         _halves_agree,
         _table_is_used,
-        kit.given(_warn_of_early_kernels, "keyCache", "valueCache", "keyRef", "valueRef"),
-        kit.copies_onto_itself("keyRef", "valueRef"),
+        kit.provide("are_views", kit.given(_are_views, *_DATA)),
+        kit.given(_warn_of_early_kernels, *_DATA),
     ],
     skips_if_empty="keyCache valueCache keyRef valueRef",
     copies="keyCache valueCache",
@@ -141,10 +160,14 @@ def gather_from_pages(
 ) -> None:
     """Copies the keys and values of each sequence out of a paged cache, end to end."""
     room = min(len(keyRef), len(valueRef))
-    given = kit.checked("seqLens", seqLens, room + 1)
+    given = kit.checked("seqLens", seqLens, 1 << 31)
     edges = given if isSeqLensCumsum else np.r_[0, given.cumsum()]
+    if chip.has_register_kernels:  # it stops at the last row: gather_pa_kv_cache_nd_arch35.h
+        edges = np.minimum(edges, room)
     spans = packed_spans("seqLens", edges, room)
-    if starts is not None and is_tiled and not chip.has_register_kernels and starts.any():
+    starts = 0 * edges if starts is None else starts.ravel()[: len(spans)]
+    skipped = kit.checked("seqOffsetOptional", starts, 1 << 31)
+    if is_tiled and not chip.has_register_kernels and skipped.any():
         launch.warn_of_product(  # gather_pa_kv_cache_nz.h does not divide by the block's size
             f"seqOffsetOptional is not 0; in PA_NZ, {chip.family} counts it in blocks, not tokens"
         )
@@ -156,7 +179,6 @@ def gather_from_pages(
         source = Pages(info, from_strips(cache) if is_tiled else cache, launch)
         target = Pages(out_info, out[None], launch)
         size = source.block_size
-        skipped = 0 * edges if starts is None else kit.checked("seqOffsetOptional", starts, 1 << 31)
         for batch, span in enumerate(spans):
             # An offset counts in whole blocks: gather_pa_kv_cache_nd.h
             positions = np.arange(len(span)) + skipped[batch] // size * size

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from aclnn_emu._nn import codes
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.paging import Pages, from_strips, require_strips
 from aclnn_emu._ops.kit import Array, DType, Indices, InOut, Input, TensorInfo, op
@@ -29,18 +30,31 @@ _COMPRESSION = (
 def _values(
     value: TensorInfo | None, value_cache: TensorInfo | None
 ) -> tuple[TensorInfo | None, TensorInfo | None]:
-    """A value and a cache without dimensions stand for none."""
+    """A cache without dimensions stands for none."""
     if value and not value_cache:
         raise kit.missing("valueCacheRef")
-    return (
-        (value, value_cache)
-        if value and value_cache and value.rank + value_cache.rank
-        else (None, None)
-    )
+    return (value, value_cache) if value and value_cache and value_cache.rank else (None, None)
 
 
-def _is_scalar(value: TensorInfo | None) -> bool:
-    return bool(value and not value.rank)
+def _are_views(
+    key: TensorInfo,
+    key_cache: TensorInfo,
+    value: TensorInfo | None,
+    value_cache: TensorInfo | None,
+    scatter_mode: str | None,
+) -> bool:
+    """Whether a kernel gets them as they lie, with no copy back: aclnn_scatter_pa_kv_cache.cpp."""
+    if key.rank != 3 or (scatter_mode or "None") != "None":
+        return False
+    if not value and key.is_contiguous:
+        return True
+    tensors = [each for each in (key, key_cache, value, value and value_cache) if each]
+    if all(each.is_contiguous for each in tensors):
+        return False
+    if all(each.strides[-1:] == (1,) for each in tensors):
+        return True
+    lie_apart = is_dense_from(1, key_cache) and not key_cache.is_contiguous
+    return lie_apart and all(each.is_contiguous for each in (key, value) if each)
 
 
 def _order(
@@ -136,23 +150,34 @@ def _block_size(cache: TensorInfo, order: str) -> int:
 
 
 def _caches_agree(
-    key_cache: TensorInfo, value_cache: TensorInfo | None, order: str, chip: kit.Chip
+    key: TensorInfo,
+    key_cache: TensorInfo,
+    value_cache: TensorInfo | None,
+    order: str,
+    planning: kit.Planning,
 ) -> None:
+    chip = planning.chip
     if not value_cache:
         if chip.has_register_kernels or order != "BSND":
             raise kit.refused(f"value is left out; {chip.family} needs it for a cache in {order}")
         return
     blocks = {(each.shape[0], _block_size(each, order)) for each in (key_cache, value_cache)}
     is_tied = order == "NZ" or not chip.has_register_kernels
-    if key_cache.rank != value_cache.rank or (is_tied and len(blocks) > 1):
-        given = f"{key_cache.name} is {key_cache} and {value_cache.name} is {value_cache}"
+    if key_cache.rank == value_cache.rank and len(blocks) == 1:
+        return
+    given = f"{key_cache.name} is {key_cache} and {value_cache.name} is {value_cache}"
+    if key_cache.rank != value_cache.rank or is_tied:
         raise kit.refused(f"{given}; they need the same rank, blocks and tokens in a block")
+    if key.rank == 3 and key_cache.shape[1] != value_cache.shape[1]:
+        planning.warn_of_product(  # scatter_pa_kv_cache_normal_fully_load.h, and its twins
+            f"{given}; {chip.family} finds a slot in both by the size of the first one's blocks"
+        )
 
 
-def _copies_caches_on_950(
-    key_cache: TensorInfo, value_cache: TensorInfo | None, planning: kit.Planning, chip: kit.Chip
+def _copies_caches(
+    key_cache: TensorInfo, value_cache: TensorInfo | None, are_views: bool, planning: kit.Planning
 ) -> None:
-    if chip.has_register_kernels:
+    if not are_views:
         kit.note_copy_onto_itself(planning, key_cache, value_cache)
 
 
@@ -199,16 +224,18 @@ def _warn_of_strides(
     key_cache: TensorInfo,
     value: TensorInfo | None,
     value_cache: TensorInfo | None,
-    scatter_mode: str | None,
     order: str,
-    has_scalar_value: bool,
+    are_views: bool,
     planning: kit.Planning,
 ) -> None:
-    """aclnn_scatter_pa_kv_cache.cpp gives the earlier kernels the views that it gives the 950's."""
-    are_views = all(each.strides[-1] == 1 for each in (key, key_cache, value, value_cache) if each)
-    if has_scalar_value:  # it has no last axis, so only a cache whose blocks lie apart is a view
-        are_views = is_dense_from(0, key) and is_dense_from(1, key_cache)
-    if are_views and (scatter_mode or "None") == "None" and not planning.chip.has_register_kernels:
+    if not are_views:
+        return
+    if planning.chip.has_register_kernels:
+        for each in filter(None, (key, value)):  # scatter_pa_kv_cache_norm_non_contiguous.h
+            if each.shape[1] > 1 and each.strides[1] < each.shape[2]:
+                read = f"{planning.chip.family} reads astray if heads overlap"
+                planning.warn_of_product(f"{each.name} has strides {list(each.strides)}; {read}")
+    else:
         warn_if_strided(planning, 0, key, value)
         steps_over_blocks = value and order == "BSND"  # only scatter_pa_kv_cache_normal.h does
         warn_if_strided(planning, 1 if steps_over_blocks else 0, key_cache, value_cache)
@@ -220,13 +247,16 @@ def _can_compress(key: TensorInfo) -> None:
 
 
 def _order_of_keys(cache_mode: str | None) -> str:
-    if (cache_mode or "Norm") not in ("Norm", "PA_NZ"):
-        raise kit.tiling_error(f"cacheMode is {cache_mode!r}; allowed: Norm, PA_NZ")
-    return "NZ" if cache_mode == "PA_NZ" else "BSND"
+    """The tiling also takes PA_NZ, for which scatter_pa_cache.cpp has no kernel."""
+    if (cache_mode or "Norm") != "Norm":
+        raise kit.tiling_error(f"cacheMode is {cache_mode!r}; there is a kernel only for Norm")
+    return "BSND"
 
 
 def _mean(tokens: Array, info: TensorInfo) -> Array:
     """As stored. That of integers is cut towards zero."""
+    if info.dtype in kit.CODED:
+        return codes.encode(codes.decode(tokens, info.dtype).mean(0, keepdims=True), info.dtype)
     own = kit.numpy_type(info.dtype)
     return np.mean(tokens.view(own), 0, np.float64, keepdims=True).astype(own).view(tokens.dtype)
 
@@ -312,15 +342,15 @@ _DTYPES = [
     *(kit.Ints(name, optional=True) for name in ("stridesOptional", "offsetsOptional")),
     checks=[
         *_DTYPES,
-        kit.provide("has_scalar_value", _is_scalar),
+        kit.provide("are_views", _are_views),
         kit.provide(("value", "value_cache"), _values),
-        kit.provide("order", _order),
         _done_if_empty,
+        kit.provide("order", _order),
         *_FITS,
         _caches_agree,
         _product_takes,
         _warn_of_strides,
-        _copies_caches_on_950,
+        _copies_caches,
     ],
     fixed={"error": kit.refused},
     copies="key value",
@@ -374,7 +404,14 @@ scatter_into_pages.variant(
     InOut("keyCacheRef", _ANY, alias="key_cache"),
     kit.Text("cacheMode", "char *", alias="cache_mode"),
     header="aclnn_scatter_pa_cache.h",
-    checks=[*_DTYPES, kit.provide("order", _order_of_keys), *_FITS, _can_compress, _done_if_empty],
+    checks=[
+        *_DTYPES,
+        kit.done_if_all_empty("key_cache"),
+        kit.provide("order", _order_of_keys),
+        *_FITS,
+        _can_compress,
+        _done_if_empty,
+    ],
     fixed=dict.fromkeys(
         ("value", "value_cache", "scatter_mode", "stridesOptional", "offsetsOptional")
     )

@@ -14,7 +14,7 @@ from aclnn_emu._ops.quantization.casts import FLOAT8, affine, saturated
 _CACHES = {"*": kit.HALVES | {kit.DType.INT8}, "950": kit.HALVES | FLOAT8 | {kit.DType.INT8}}
 _MODES = "Norm", "PA", "PA_BNSD", "PA_NZ", "PA_BLK_BNSD", "PA_BLK_NZ"
 _FLAT = "PA", "PA_BNSD"  # where the size of a block does not matter
-_MOST_BROADCAST_SEQUENCES = 4 * 48  # for each vector core: kv_rms_norm_rope_cache_base_tiling.cpp
+_MOST_BROADCAST_SEQUENCES = 4  # for each vector core: kv_rms_norm_rope_cache_base_tiling.cpp
 _Optional = TensorInfo | None
 
 
@@ -41,11 +41,16 @@ def _heeded_factors(
     cache: TensorInfo,
     scale: _Optional,
     offset: _Optional,
+    width: int,
+    kv: TensorInfo,
     v: _Optional,
     chip: kit.Chip,
     planning: kit.Planning,
 ) -> tuple[_Optional, _Optional]:
     """The 950 quantises by the cache's dtype. The earlier products add offsets only with v."""
+    for each in scale, offset if chip.has_register_kernels or (scale and v) else None:
+        if each and each.size not in (1, kv.shape[1] * width):
+            raise invalid(f"{each.name} is {each}; it needs 1 value or 1 a channel of each head")
     if chip.has_register_kernels and cache.dtype in kit.HALVES:
         scale = _ignored(scale, planning)
     adds = scale and (v or chip.has_register_kernels)
@@ -53,21 +58,15 @@ def _heeded_factors(
 
 
 def _warn_of_shared_angles(
-    kv: TensorInfo,
-    cos: TensorInfo,
-    mode: str,
-    isOutputKv: bool,
-    k_scale: _Optional,
-    v_scale: _Optional,
-    planning: kit.Planning,
+    kv: TensorInfo, cos: TensorInfo, mode: str, is_plain: bool, launch: kit.Launch
 ) -> None:
     """Of the earlier kernels only kv_rms_norm_rope_cache_b16_mtp.h and its twin broadcast them."""
-    is_plain = mode in _FLAT and not (isOutputKv or k_scale or v_scale)
-    is_small = kv.shape[0] <= _MOST_BROADCAST_SEQUENCES
-    broadcasts = planning.chip.has_register_kernels or (is_small and (mode == "Norm" or is_plain))
-    if cos.shape[2] < kv.shape[2] and not broadcasts:
-        read = f"here {planning.chip.family} reads a row for each token, beyond its end"
-        planning.warn_of_product(f"cos is {cos} and kv is {kv}; {read}")
+    product = launch.machine.product
+    is_small = kv.shape[0] <= _MOST_BROADCAST_SEQUENCES * product.vector_cores
+    broadcasts = is_small and (mode == "Norm" or (mode in _FLAT and is_plain))
+    if cos.shape[2] < kv.shape[2] and not (broadcasts or product.chip.has_register_kernels):
+        read = f"here {product.chip.family} reads a row for each token, beyond its end"
+        launch.warn_of_product(f"cos is {cos} and kv is {kv}; {read}")
 
 
 def _warn_of_outputs(
@@ -103,30 +102,35 @@ def _widths(
 def _cache_fits(
     cache: TensorInfo,
     scale: _Optional,
-    offset: _Optional,
-    out: _Optional,
+    out: TensorInfo,
     width: int,
     kv: TensorInfo,
     index: TensorInfo,
     mode: str,
     isOutputKv: bool,
+    chip: kit.Chip,
 ) -> None:
     batch, heads, tokens, _ = kv.shape
     if cache.dtype in kit.HALVES if scale else cache.dtype is not kv.dtype:
         raise invalid(f"{cache.name} has dtype {cache.dtype}; it has kv's, or 8 bits with a scale")
-    for each in filter(None, (scale, offset)):
-        if each.size not in (1, heads * width):
-            raise invalid(f"{each.name} is {each}; it needs 1 value or 1 a channel of each head")
     kit.require_not_empty(cache)
     first, second, third = (*cache.shape, 1, 1, 1)[:3]
-    lead = (max(first, batch), heads, third) if mode == "Norm" else (first, second, heads)
+    lead: kit.Shape = (
+        (max(first, batch), heads, third) if mode == "Norm" else (first, second, heads)
+    )
+    if heads == 1 and cache.is_contiguous:  # only the order of the rows counts
+        if mode == "Norm" and first * second >= batch:  # kv_rms_norm_rope_cache_base_tiling.cpp
+            lead = first, second, third
+        elif mode in _FLAT and not chip.has_register_kernels:
+            lead = cache.shape[:-1]
     kit.require_shape(cache, (*lead, width))
     if "NZ" in mode and width % kit.usual_width(cache.dtype.bits):
         raise invalid(f"{cache.name} is {cache}; in NZ a head is a multiple of 32 bytes")
     count = batch * (-(-tokens // second) if "BLK" in mode else tokens)
     if index.size != count:
         raise invalid(f"index is {index}; in the mode {mode} it needs {count} values")
-    kit.require_shape(out if isOutputKv else None, (batch, heads, tokens, width))
+    if isOutputKv:
+        kit.require_room(out, (batch, heads, tokens, width))
 
 
 def _caches_agree(k_cache: TensorInfo, v_cache: TensorInfo, mode: str) -> None:
@@ -195,10 +199,15 @@ def _store(
 ) -> Array:
     """Returns the cache's new contents."""
     batch, heads, tokens, width = rows.shape
-    axes = (0, 2, 1, 3) if mode == "Norm" else (0, 1, 2, 3)
-    view, rows = cache.transpose(axes), rows.swapaxes(1, 2).reshape(-1, heads, width)
+    axes, shape = (0, 1, 2, 3), cache.shape
+    if mode == "Norm":
+        axes, shape = (0, 2, 1, 3), (-1, heads, *shape[2:])
+    elif shape[2:] != (heads, width):
+        shape = -1, 1, heads, width
+    view, rows = cache.reshape(shape).transpose(axes), rows.swapaxes(1, 2).reshape(-1, heads, width)
     slots = _slots(index, mode, batch, tokens, view.shape[1])
-    return scattered("index", slots, rows, info, view, "NZ" in mode, launch).transpose(axes)
+    view = scattered("index", slots, rows, info, view, "NZ" in mode, launch)
+    return view.transpose(axes).reshape(cache.shape)
 
 
 def _of_each_cache(function: Callable[..., object], *ends: str) -> list[kit.Function]:
@@ -224,24 +233,23 @@ def _factor(name: str, alias: str) -> Input:
     kit.Real("epsilon"),
     kit.Text("cacheModeOptional", "char *", alias="cache_mode"),
     kit.Bool("isOutputKv"),
-    Output("kRopeOut", kit.HALVES, const=True, alias="k_out"),
-    Output("cKvOut", kit.HALVES, const=True, alias="v_out"),
+    Output("kRopeOut", kit.HALVES, const=True, spare=True, alias="k_out"),
+    Output("cKvOut", kit.HALVES, const=True, spare=True, alias="v_out"),
     checks=kit.in_tiling(
         kit.same_dtype("kv", "gamma", "cos", "sin", "v", "k_out", "v_out"),
         kit.provide("mode", _mode),
         kit.provide("v", _heeded_v),
+        kit.provide(("k_width", "v_width"), _widths),
         *map(
             kit.provide,
             [("k_scale", "k_offset"), ("v_scale", "v_offset")],
-            _of_each_cache(_heeded_factors, "cache", "scale", "offset"),
+            _of_each_cache(_heeded_factors, "cache", "scale", "offset", "width"),
         ),
-        kit.provide(("k_width", "v_width"), _widths),
-        *_of_each_cache(_cache_fits, "cache", "scale", "offset", "out", "width"),
+        *_of_each_cache(_cache_fits, "cache", "scale", "out", "width"),
         _caches_agree,
         _product_takes,
         *_of_each_cache(_product_takes_cache, "cache", "scale", "offset"),
         _scales_agree,
-        _warn_of_shared_angles,
         _warn_of_outputs,
     ),
     masks="kv cos sin v",
@@ -263,12 +271,16 @@ def kv_rms_norm_rope_cache(
     v: Array | None,
     epsilon: float,
     isOutputKv: bool,
+    kv_info: TensorInfo,
+    cos_info: TensorInfo,
     k_cache_info: TensorInfo,
     v_cache_info: TensorInfo,
     mode: str,
     launch: kit.Launch,
 ) -> list[Array | None]:
     """RMS norm of the latent part and rotation of the rest, each written to its cache."""
+    is_plain = not isOutputKv and k_scale is None and v_scale is None
+    _warn_of_shared_angles(kv_info, cos_info, mode, is_plain, launch)
     kv = kit.widened(kv)
     normal, _ = rms_normalized(kv[..., : gamma.size], gamma, epsilon)
     plain, v = (kv[..., gamma.size :], normal) if v is None else (normal, kit.widened(v))

@@ -40,22 +40,21 @@ def _row_bytes(
 
 
 def _layouts_fit(
-    cacheRef: TensorInfo, x: TensorInfo, slotMapping: TensorInfo, planning: kit.Planning
+    cacheRef: TensorInfo, x: TensorInfo, slotMapping: TensorInfo, size: int, planning: kit.Planning
 ) -> None:
     """As in kv_compress_epilog_tiling_arch35.cpp."""
     block, row = cacheRef.strides[:2]
-    if block < cacheRef.shape[1] * row:
+    if block and row and (block < cacheRef.shape[1] * row or row < size):
         given = f"cacheRef has strides {list(cacheRef.strides)}"
-        raise kit.refused(f"{given}; a block must end before the next one starts")
+        raise kit.refused(f"{given}; each row and each block must end before the next one starts")
     warn_if_strided(planning, 3, cacheRef)
     warn_if_stored_otherwise(planning, x, slotMapping)
 
 
 def _in_fp8(rope: Array, groups: Array, mode: int, rounds: bool) -> list[Array]:
     scales = np.maximum(abs(groups).max(-1), _LEAST_PEAK) * np.float32(1 / 448)
-    if rounds:
-        fractions, exponents = np.frexp(scales)
-        scales = np.ldexp(np.ceil(2 * fractions), exponents - 1)
+    if rounds:  # by its bits, so that NaN becomes -0: kv_compress_epilog_common.h
+        scales = ((scales.view(np.uint32) + (1 << 23) - 1) >> 23 << 23).view(np.float32)
     elements = saturated(groups / scales[..., None], DType.FLOAT8_E4M3FN)
     exponent_bits = (scales.view(np.uint32) >> 23).astype(np.uint8)
     stored = as_bytes(scales, DType.BF16) if mode == _FP8 else exponent_bits
@@ -105,6 +104,8 @@ def kv_compress_epilog(
     launch: kit.Launch,
 ) -> Array:
     """Quantises tokens to FP8 or FP4 in groups, and writes them with their scales to a cache."""
+    if (slotMapping < -1).any():  # kv_compress_epilog_kernel.h
+        launch.warn_of_product("slotMapping has a slot below -1; a card skips only -1")
     rest, rope = np.split(x.reshape(-1, x.shape[-1]), [-_ROPE], 1)
     if quantMode == _FP4:
         parts = _in_fp4(rope * np.float32(xScale), rest.reshape(len(rest), -1, quantGroupSize))

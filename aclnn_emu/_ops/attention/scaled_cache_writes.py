@@ -6,6 +6,16 @@ from aclnn_emu._ops.experts.limits import FLOAT, TILING
 from aclnn_emu._ops.kit import Array, InOut, Input, TensorInfo, op
 from aclnn_emu._ops.microscaling.scales import FLOAT8
 
+_CACHES = "keys", "values", "scales"
+
+
+def _done_if_empty(*tensors: TensorInfo) -> None:
+    """If none of the three caches can get anything."""
+    if not any(
+        rows.size and cache.size for rows, cache in zip(tensors[:3], tensors[3:], strict=True)
+    ):
+        raise kit.NothingToDo
+
 
 def _shapes_fit(
     key: TensorInfo,
@@ -17,11 +27,21 @@ def _shapes_fit(
     scales: TensorInfo,
 ) -> None:
     (tokens, heads, width), (blocks, _, size, _) = key.shape, TILING.rank(keys, 4)
-    TILING.shape(value, (tokens, heads, value.shape[2]))
+    # The values may have room to spare: scatter_pa_kv_cache_with_k_scale_tiling.cpp
+    TILING.shape(value, (max(tokens, value.shape[0]), heads, value.shape[2]))
+    count, _, room, _ = TILING.rank(values, 4)
+    TILING.shape(values, (count, heads, max(size, room), value.shape[2]))
     TILING.shape(slotMapping, (tokens,))
     TILING.shape(keyScale, (tokens, heads))
-    for cache, last in (keys, width), (values, value.shape[2]), (scales, 1):
+    for cache, last in (keys, width), (scales, 1):
         TILING.shape(cache, (blocks, heads, size, last))
+
+
+def _copies_caches(*tensors: TensorInfo, keyScale: TensorInfo, planning: kit.Planning) -> None:
+    """Unless the kernel gets them as they lie: aclnn_scatter_pa_kv_cache_with_k_scale.cpp."""
+    is_dense = all(each.is_contiguous for each in (*tensors, keyScale))
+    if is_dense or any(each.strides[-1] != 1 for each in tensors):
+        kit.note_copy_onto_itself(planning, *tensors[2:])
 
 
 def _warn_of_layout(layout: str | None, planning: kit.Planning) -> None:
@@ -40,11 +60,12 @@ def _warn_of_layout(layout: str | None, planning: kit.Planning) -> None:
     InOut("keyScaleCacheRef", FLOAT, alias="scales"),
     kit.Text("cacheLayoutOptional", "char *", alias="layout"),
     checks=[
+        kit.given(_done_if_empty, "key", "value", "keyScale", *_CACHES),
         kit.same_dtype("key", "value", "keys", "values"),
         kit.not_empty("key", "value", "keys"),
         _shapes_fit,
         _warn_of_layout,
-        kit.copies_onto_itself("keys", "values", "scales"),
+        kit.given(_copies_caches, "key", "value", *_CACHES),
     ],
     skips_if_empty="slotMapping",
     masks="key value keyScale",
@@ -67,7 +88,7 @@ def scatter_with_scales(
     """Writes FP8 keys, values and the keys' scales to caches of [blocks, N, tokens, D]."""
     for rows, cache, info in (
         (key, keys, keys_info),
-        (value, values, values_info),
+        (value[: len(key)], values[:, :, : keys.shape[2]], values_info),
         (keyScale, scales, scales_info),
     ):
         pages = Pages(info, cache.swapaxes(1, 2), launch)
