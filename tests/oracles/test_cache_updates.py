@@ -168,3 +168,16 @@ def test_sizes_beside_the_axis_count_by_their_product():
     data, start = Tensor("FLOAT", np.zeros((1, 2, 3, 2))), Tensor("INT64", [1])
     call("aclnnInplaceScatterUpdate", data, start, Tensor("FLOAT", updates), 1)
     assert data.values.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("soc", "old", "rows", "updates", "expected"),
+    [
+        ("950", 1, [[0]], [7], 7),
+        ("A2", [[1, 2], [3, 4]], [[1]], [[5, 6, 7], [8, 9, 0]], [[1, 2], [5, 6]]),
+    ],
+)
+def test_rows_of_a_scalar_or_from_spare_updates(soc, old, rows, updates, expected):
+    var, indices = Tensor("FLOAT", old), Tensor("INT64", rows)
+    call("aclnnScatterNdUpdate", var, indices, Tensor("FLOAT", updates), soc=soc)
+    assert var.values.tolist() == expected

@@ -19,12 +19,14 @@ _DEEPEST_IN_VIEW = 4
 
 
 def _check_rows(self: TensorInfo, index: TensorInfo, updates: TensorInfo, chip: kit.Chip) -> None:
-    if not index.rank or index.shape[-1] > self.rank:
-        raise refused(f"indices is {index}; its last size must be 1 to {self.rank}, varRef's rank")
+    # To scatter_nd_update_tiling_regbase.cpp, a scalar is a vector.
+    rank = max(self.rank, int(chip.has_register_kernels))
+    if not index.rank or index.shape[-1] > rank:
+        raise refused(f"indices is {index}; its last size must be 1 to {rank}, varRef's rank")
     check_rows_to_replace(index, chip)
     shape = index.shape[:-1] + self.shape[index.shape[-1] :]
     # Buffer kernels read updates as it lies, whatever its shape: scatter_nd_update_tiling.cpp.
-    if not (chip.has_buffer_kernels and updates.size == math.prod(shape)):
+    if not (chip.has_buffer_kernels and updates.size >= math.prod(shape)):
         kit.require_result_shape(updates, shape)
 
 
@@ -75,14 +77,15 @@ def scatter_nd_update(
     index: Array, updates: Array, into: Array, update: Update, launch: kit.Launch
 ) -> Array:
     """Replaces the slices that the rows of indices name. A row that starts with -1 is skipped."""
-    rows = index.reshape(-1, index.shape[-1])
+    rows, target = index.reshape(-1, index.shape[-1]), np.atleast_1d(into)
     is_real = rows[:, 0] != _PADDING  # the kernels pass over it, and serving stacks pad with it
     coordinates = [
         kit.checked(f"column {axis} of indices", np.where(is_real, column, 0), size)[is_real]
-        for axis, (column, size) in enumerate(zip(rows.T, into.shape, strict=False))
+        for axis, (column, size) in enumerate(zip(rows.T, target.shape, strict=False))
     ]
-    values = updates.reshape(len(rows), *into.shape[rows.shape[1] :])[is_real]
-    Target(launch, update, into, into).write(elements(into, coordinates), values, (len(values),))
+    shape = len(rows), *target.shape[rows.shape[1] :]
+    values = updates.reshape(-1)[: math.prod(shape)].reshape(shape)[is_real]
+    Target(launch, update, into, into).write(elements(target, coordinates), values, (len(values),))
     return into
 
 
@@ -170,9 +173,13 @@ def _list_axis(
         raise kit.tiling_error(f"axis is {axis}; it must be a dimension of updates but the first")
     if len({each.shape for each in varRef}) > 1:  # scatter_list_tiling.cpp
         raise kit.tiling_error("the tensors of varRef differ in shape; they must all have one")
-    axis = axis % updates.rank - 1
+    axis, rank = axis % updates.rank - 1, updates.rank - 1
+    # That tiling reads just as many sizes of a tensor as a window has.
     if updates.shape[0] != len(varRef) or not all(
-        each.rank > axis and _fits(updates.shape[1:], each.shape, axis) for each in varRef
+        each.rank >= rank
+        and all(size == 1 for size in each.shape[rank:])
+        and _fits(updates.shape[1:], each.shape, axis)
+        for each in varRef
     ):
         raise kit.tiling_error(f"updates is {updates}; it must hold a window of each of varRef")
     return axis
