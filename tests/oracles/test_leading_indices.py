@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from support.differential import T, differential, oracle
 from support.library import int64s
+from support.low_bits import Tensor, call
 
 from aclnn_emu._base.dtypes import DType
 
@@ -148,3 +149,10 @@ def test_only_the_named_slices_count_as_written_and_as_read(acl):
     for at, found in ((1, []), (2, ["memory.uninitialized"])):
         assert acl.run("aclnnGatherNd", table, acl.tensor(np.int32([[at]]))[0], False, row) == 0
         assert [each["rule"] for each in acl.findings] == found
+
+
+def test_tables_are_expanded_from_the_first_offset_on():
+    inputs = (Tensor("INT32", each) for each in ([1, 0], [0, 2, 3], [2, 3, 5]))
+    out = Tensor("INT32", [9] * 6)
+    call("aclnnExpandIntoJaggedPermute", *inputs, 6, out, soc="A2")
+    assert out.values.tolist() == [9, 9, 2, 0, 1, 9]

@@ -22,21 +22,26 @@ def _check(permute: TensorInfo, sources: TensorInfo, targets: TensorInfo) -> Non
     kit.Indices("inputOffset", _INT32, alias="sources"),
     kit.Indices("outputOffset", _INT32, alias="targets"),
     kit.Value("outputSize"),
-    Output("outputPermuteOut", _INT32, const=True, alias="out", spare=True),
+    Output("outputPermuteOut", _INT32, const=True, alias="out"),
     checks=[kit.done_if_empty("out"), _check],
     masks="sources targets",
+    direct=True,
     max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
-def expand_permutation(permute: Array, sources: Array, targets: Array, out: TensorInfo) -> Array:
+def expand_permutation(
+    permute: Array, sources: Array, targets: Array, out: Array, launch: kit.Launch
+) -> None:
     """Turns a permutation of tables into one of their elements."""
-    # expand_into_jagged_permute.h goes by the last offset, and ignores outputSize.
+    # expand_into_jagged_permute.h writes from the first offset to the last, and ignores outputSize.
     targets = targets[: len(permute) + 1]
     starts = sources[kit.checked("permute", permute, len(permute))]
     lengths: Array = np.diff(targets.astype(np.int64))
-    if targets[0] or targets[-1] > out.size or lengths.min(initial=0) < 0:
+    first, last = int(targets[0]), int(targets[-1])
+    if first < 0 or last > out.size or lengths.min(initial=0) < 0:
         raise kit.device_error(
-            f"outputOffset must rise from 0 to at most {out.size}, the size of {out.name}"
+            f"outputOffset must rise from at least 0 to at most {out.size}, the size of the output"
         )
-    result: Array = np.repeat(starts - targets[:-1], lengths) + np.arange(targets[-1])
-    return result
+    out.flat[first:last] = np.repeat(starts - targets[:-1], lengths) + np.arange(first, last)
+    written = np.full(int(last > first), first * out.itemsize) if out.flags.c_contiguous else None
+    launch.narrow("outputPermuteOut", written, itemsize=(last - first) * out.itemsize)
