@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from support.differential import T, differential, oracle
 from support.library import Acl
@@ -40,3 +41,24 @@ def test_coalescing_touches_only_the_rows_that_are_named():
     assert acl.run("aclnnCoalesceSparse", *(acl.tensor(each)[0] for each in inputs), *outputs) == 0
     assert acl.download(values, (1,), "f4").tolist() == [3]
     assert acl.findings == []
+
+
+@pytest.mark.parametrize(
+    ("soc", "count", "width", "is_ordered", "is_reported"),
+    [
+        ("A2", 4065, 2, True, True),
+        ("A2", 4064, 2, True, False),
+        ("A2", 4065, 1, True, False),
+        ("A2", 4065, 2, False, False),
+        ("A2", 200_000, 2, False, True),
+        ("950", 4065, 2, True, False),
+    ],
+)
+def test_coalescing_many_rows_is_reported_on_the_a2(soc, count, width, is_ordered, is_reported):
+    acl, zeros = Acl(soc=soc), np.zeros((count, 1), np.int32)
+    acl.ok("aclrtSetSysParamOpt", 0, is_ordered)
+    given = np.int32([1]), zeros.ravel(), zeros, np.ones((count, width), "f4"), zeros[:1]
+    sums, address = acl.tensor(np.zeros((1, width), "f4"))
+    assert acl.run("aclnnCoalesceSparse", *(acl.tensor(each)[0] for each in given), sums) == 0
+    assert acl.download(address, width, "f4").tolist() == [count] * width
+    assert acl.rules == ["operator.unspecified"] * is_reported
