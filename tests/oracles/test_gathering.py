@@ -199,6 +199,56 @@ def test_the_maximum_of_a_bag_starts_again_after_a_nan_on_the_a2():
     )
 
 
+def sums_or_means(weight, indices, offsets, mode, factors, padding, **options):
+    bags = len(offsets)
+    inputs = Tensor("FLOAT", weight), Tensor("INT64", indices), Tensor("INT64", offsets)
+    factors = factors and Tensor("FLOAT", factors)
+    out = Tensor("FLOAT", shape=(bags, weight.shape[1]))
+    others = (Tensor("INT64", shape=(size,)) for size in (np.size(indices), bags, bags))
+    attributes = False, mode, False, factors, False, padding
+    call("aclnnEmbeddingBag", *inputs, *attributes, out, *others, **options)
+    return out.values[:, 0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("soc", "width", "first"), [("950", 129, 2), ("950", 128, 3), ("A2", 129, 3)]
+)
+def test_the_first_bag_of_wide_rows_starts_at_its_offset_on_the_950(soc, width, first):
+    weight = np.outer([1, 2, 4], np.ones(width))
+    assert sums_or_means(weight, [0, 1, 2], [1, 2], 0, None, -1, soc=soc) == [first, 4]
+
+
+@pytest.mark.parametrize(
+    ("width", "indices", "mode", "factors", "padding", "expected", "is_reported"),
+    [
+        (129, [[1, 2], [0, 0]], 1, None, 0, [3, 0], True),
+        (129, [[1, 2], [0, 0]], 0, None, 0, [6, 0], False),
+        (129, [[1, 2], [0, 1]], 1, None, 0, [3, 2], False),
+        (128, [[1, 2], [0, 0]], 1, None, 0, [3, 0], False),
+        (129, [[1] * 257, [0] * 257], 1, None, 0, [2, 0], False),
+        (128, [1, 2, -1, 1], 0, None, -1, [6, 2], True),
+        (129, [1, 2, -1, 1], 0, None, -1, [6, 2], False),
+        (128, [1, 2, 0, 1], 0, [1, 1, np.inf, 3], 0, [6, 6], True),
+        (128, [1, 2, 0, 1], 0, [1, 1, 5, 3], 0, [6, 6], False),
+        (128, 1, 0, None, -1, [2], True),
+    ],
+)
+def test_bags_that_the_950_gets_wrong(
+    width, indices, mode, factors, padding, expected, is_reported
+):
+    weight, offsets = np.outer([1, 2, 4], np.ones(width)), [0, 2][: len(expected)]
+    rules = ["operator.unspecified"] * is_reported
+    assert sums_or_means(weight, indices, offsets, mode, factors, padding, rules=rules) == expected
+
+
+def test_a_scalar_is_a_table_of_one_row():
+    expect("aclnnEmbedding", (Tensor("FLOAT", 7), Tensor("INT64", [0])), ("FLOAT", [[7]]))
+
+
+def test_doubles_are_gathered_from_the_end_on_the_950():
+    expect("aclnnGather", (Tensor("DOUBLE", [4, 5, 6]), 0, Tensor("INT64", [-1])), ("DOUBLE", [6]))
+
+
 @pytest.mark.parametrize(
     ("soc", "position", "rules"),
     [("950", -1, ["operator.unspecified"]), ("950", 2, []), ("A2", -1, [])],

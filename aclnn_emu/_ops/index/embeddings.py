@@ -13,6 +13,8 @@ from aclnn_emu._ops.moving import PLAIN, mover, require_room
 _SUM, _MEAN = 0, 1  # any other mode is the maximum
 _GATHERED_ELEMENTS = 1 << 21
 _WIDEST_UNSORTED = 2048
+_THREAD_ROW_BYTES = 512
+_VECTOR_BAG_BYTES = 2048
 _POSITIONS = kit.dtypes("INT32 INT64")
 
 
@@ -20,9 +22,7 @@ def _check_lookup(weight: TensorInfo, indices: TensorInfo, out: TensorInfo) -> N
     if not out.rank or out.shape[:-1] != indices.shape:
         raise invalid(f"out is {out}; it needs the shape of indices {indices}, and one size more")
     kit.stop_if_empty(weight, indices)
-    if not weight.rank:
-        raise kit.refused("weight has no dimensions; it must be a matrix")
-    kit.require_result_shape(out, indices.shape + weight.shape[1:])
+    kit.require_result_shape(out, weight.shape and indices.shape + weight.shape[1:])
 
 
 @mover(
@@ -37,6 +37,7 @@ def _check_lookup(weight: TensorInfo, indices: TensorInfo, out: TensorInfo) -> N
 )
 def embedding(weight: Array, indices: Array, into: Array, launch: kit.Launch) -> Array:
     """The row of weight for each index."""
+    weight = weight if weight.ndim else weight[None]  # gather_v2.cpp takes a scalar
     return take_slices(
         launch, "weight", weight, 0, kit.checked("indices", indices, len(weight)), into
     )
@@ -105,14 +106,19 @@ def _require_size(tensor: TensorInfo | None, size: int) -> None:
 
 
 def _check_bag_inputs(
-    indices: TensorInfo, offsets: TensorInfo, mode: int, factors: TensorInfo | None, chip: kit.Chip
+    indices: TensorInfo,
+    offsets: TensorInfo,
+    mode: int,
+    factors: TensorInfo | None,
+    maxIndices: TensorInfo,
+    chip: kit.Chip,
 ) -> None:
     if not {indices.dtype, offsets.dtype} & _POSITIONS:
         raise invalid(f"indices is {indices} and offsets is {offsets}; one must be INT32 or INT64")
     _require_size(factors, indices.size)
     if chip.has_register_kernels:
         return
-    for each in (indices, factors):
+    for each in (indices, factors, maxIndices if mode in (_SUM, _MEAN) else None):
         if each and each.rank > 1:
             raise invalid(f"{each.name} is {each}; {chip.family} takes at most one dimension")
     if factors and mode != _SUM:
@@ -140,15 +146,16 @@ def _check_bag_outputs(
 
 
 def _check_bag_count(indices: TensorInfo, offsets: TensorInfo, bags: int, chip: kit.Chip) -> None:
-    for each in indices, offsets:
-        if (chip.has_buffer_kernels or chip.has_ported_kernels) and not each.rank:
+    is_strict = chip.has_buffer_kernels or chip.has_ported_kernels
+    for each in [indices, offsets] if is_strict else [offsets]:
+        if not each.rank:
             raise kit.refused(f"{each.name} is {each}; {chip.family} requires one dimension")
     if not bags or (indices.rank == 2 and indices.shape[0] != bags):
         raise kit.refused(f"offsets is {offsets}, which gives {bags} bags for indices {indices}")
 
 
 def _bag_of_each(indices: Array, offsets: Array, bags: int) -> Array:
-    """As in the vendor's kernels, the first bag starts at 0 and the last runs to the end."""
+    """As in most vendor kernels, the first bag starts at 0 and the last runs to the end."""
     if indices.ndim == 2:
         return np.arange(bags).repeat(indices.shape[1])
     starts = kit.checked("offsets", offsets, indices.size + 1).ravel()
@@ -159,6 +166,33 @@ def _bag_of_each(indices: Array, offsets: Array, bags: int) -> Array:
             f"offsets[{at}] is {starts[at]}, which is below the {starts[at - 1]} before it"
         )
     return np.arange(bags).repeat(lengths)
+
+
+def _warn_of_padding(
+    weight: Array,
+    indices: Array,
+    factors: Array | None,
+    mode: int,
+    is_kept: Array,
+    launch: kit.Launch,
+) -> None:
+    """For the 950, where embedding_bag_regbase_tiling.cpp picks threads or vectors."""
+    is_pad = ~is_kept.ravel()
+    is_long = indices.ndim == 2 and indices.shape[1] * max(indices.itemsize, 4) > _VECTOR_BAG_BYTES
+    if weight[0].nbytes > _THREAD_ROW_BYTES and not is_long:
+        # embedding_bag_regbase_2d.h divides by 0, or keeps the maximum of the bag before.
+        if indices.ndim == 2 and mode != _SUM and not is_kept.any(1).all():
+            launch.warn_of_product(
+                "a row of indices holds only paddingIdx; with rows of weight this wide, the 950 "
+                "does not give zeros for it, so flatten indices"
+            )
+    # embedding_bag_regbase_1d_simt.h and its twin load a padding row, and multiply zeros for it.
+    elif not 0 <= (padding := indices.ravel()[is_pad][0]) < len(weight):
+        launch.warn_of_product(f"indices pads with {padding}; the 950 reads outside weight for it")
+    elif factors is not None and mode == _SUM and not np.isfinite(factors.ravel()[is_pad]).all():
+        launch.warn_of_product(
+            "perSampleWeights is not finite at a paddingIdx; the 950 gives NaN for that bag"
+        )
 
 
 def _winning_rows(rows: Array, starts: Array, chip: kit.Chip) -> Array:
@@ -218,6 +252,13 @@ def embedding_bag(
     """Sum (mode 0), mean (1) or maximum of the rows in each bag."""
     bag_of_each = _bag_of_each(indices, offsets, bags)
     is_kept = indices.astype(np.int64) != paddingIdx
+    if chip.has_register_kernels:
+        if not indices.ndim:  # embedding_bag_regbase_tiling.cpp then counts no bags
+            launch.warn_of_product("indices has no dimensions; the 950 then writes no output")
+        elif not is_kept.all():
+            _warn_of_padding(weight, indices, factors, mode, is_kept, launch)
+        if indices.ndim == 1 and weight[0].nbytes > _THREAD_ROW_BYTES:
+            is_kept[: offsets[0]] = False  # embedding_bag_regbase_1d_sum.h and its kin
     positions = kit.checked("indices", np.where(is_kept, indices, 0), len(weight))[is_kept]
     slices(weight, 0, positions).mark_read(launch, "weight", weight)
     sizes = np.bincount(bag_of_each[is_kept.ravel()], minlength=bags)

@@ -153,7 +153,8 @@ def _gather_wraps(self: TensorInfo, dim: int, index: TensorInfo, chip: kit.Chip)
     """The 950's gather_elements.h does not, but aclnn_gather.cpp has another kernel for rows."""
     is_expanded = index.strides == (1, 0) and len(index.storage_shape) == 1
     takes_rows = is_expanded and dim == 0 and index.shape[1:] == self.shape[1:]
-    return takes_rows or not chip.has_register_kernels
+    is_on_cpu = self.dtype is DType.DOUBLE  # gather_elements.cpp
+    return takes_rows or is_on_cpu or not chip.has_register_kernels
 
 
 @mover(
@@ -208,6 +209,8 @@ def _check_index(
 ) -> None:
     kit.stop_if_empty(self, out)
     given = [each for each in indices if each.size]
+    if self.rank and not given:  # aclnn_index.cpp takes the first of them, without a check
+        raise kit.refused("indices has no tensor with elements; a card requires one")
     rank = self.rank + (given[0].rank if given else 0) - len(given)
     if rank < 0:
         raise invalid(f"indices has {len(given)} tensors, which is too many for self {self}")
@@ -271,10 +274,11 @@ def _key(
 @mover(
     "aclnnIndex",
     "aclnn_index.h",
-    Input("self", more_on_950(PLAIN, kit.dtypes("COMPLEX64"))),
-    kit.InputList("indices", kit.dtypes("INT32 INT64 BOOL"), promotes=False),
+    Input("self", more_on_950(PLAIN, kit.dtypes("COMPLEX64")), ranks=range(9)),
+    kit.InputList("indices", kit.dtypes("INT32 INT64 BOOL"), ranks=range(9), promotes=False),
     Output("out", any_shape=True),
     checks=[kit.plain_format("self", "indices", "out"), _check_index],
+    max_rank=kit.ANY_RANK,
     products=kit.EVERY_PRODUCT,
 )
 def index(
