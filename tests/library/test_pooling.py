@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.library import int64s
+from support.library import Acl, int64s
 
 
 def unpool(acl, values, indices):
@@ -24,6 +24,14 @@ def unpool(acl, values, indices):
 def test_unpooling_checks_its_indices(acl, values, indices, rule):
     assert (unpool(acl, values, indices) != 0) == (rule == "index.out-of-range")
     assert acl.rules[:1] == ([rule] if rule else [])
+
+
+@pytest.mark.parametrize(("soc", "is_deterministic"), [("A2", 0), ("950", 1)])
+def test_unpooling_in_the_order_of_the_indices_may_repeat_one(soc, is_deterministic):
+    acl = Acl(soc=soc)
+    acl.ok("aclrtSetSysParamOpt", 0, is_deterministic)
+    assert unpool(acl, [1, 2], [3, 3]) == 0
+    assert acl.rules == []
 
 
 @pytest.mark.parametrize(("index", "rules"), [(3, []), (4, ["index.out-of-range"])])

@@ -31,12 +31,20 @@ def _dense_with_strides(stride: Shape, out: TensorInfo) -> None:
     kit.require_contiguous(out)
 
 
-def _unpool(x: Array, indices: Array, size: Shape, /, launch: kit.Launch) -> Array:
+def _is_ordered(chip: kit.Chip, planning: kit.Planning) -> bool:
+    """Whether the last of equal indices wins, as it always does in scatter_elements_v2.h."""
+    modes = planning.modes
+    return chip.has_buffer_kernels or modes.context_deterministic or modes.process_deterministic
+
+
+def _unpool(
+    x: Array, indices: Array, size: Shape, /, is_ordered: bool, launch: kit.Launch
+) -> Array:
     count, area = math.prod(x.shape[: -len(size)]), math.prod(size)
     places, values = kit.checked("indices", indices, area).reshape(count, -1), x.reshape(count, -1)
     result = np.zeros((count, area), x.dtype)
     np.put_along_axis(result, places, values, 1)
-    if launch.wants(kit.rules.INDEX_DUPLICATE):
+    if not is_ordered and launch.wants(kit.rules.INDEX_DUPLICATE):
         bits = f"u{x.itemsize}"
         lost = np.take_along_axis(result, places, 1).view(bits) != values.view(bits)
         if lost.any():
@@ -61,6 +69,7 @@ for _axes, _result, _others, _checks in (
             kit.same_shape("self", "indices"),
             *_checks,
             _shapes,
+            kit.provide("is_ordered", _is_ordered),
         ],
         widens=False,
         copies="self",
