@@ -129,8 +129,16 @@ test_divisors_of_a_card = differential(
         "aclnnAvgPool3d",
         _averaging(aten.avg_pool3d, 7),
         (image(1, 3, 6, 6), [3], [], [1], False, True, 0),
+        (image(1, 4, 4, 4), [2], [], [0], False, True, -3),
         dtypes="FLOAT",
         warns=("operator.unspecified",),
+    ),
+    oracle(  # other kernels serve a mean for each core, and windows of one element
+        "aclnnAvgPool3d",
+        _averaging(aten.avg_pool3d, 7),
+        (image(9, 4, 4, 4), [2], [], [0], False, True, -3),
+        (image(1, 2, 2, 2), [1], [], [0], False, True, -3),
+        dtypes="FLOAT",
     ),
     oracle(
         "aclnnAdaptiveAvgPool2dBackward",

@@ -194,19 +194,29 @@ def _windows_of_2d_gradient(gradOutput: TensorInfo, self: TensorInfo, window: Ce
 
 def _volume_means(
     self: Array,
+    kernelSize: Shape,
     plan: Pooling,
     countIncludePad: bool,
     divisorOverride: int,
     chip: kit.Chip,
     launch: kit.Launch,
 ) -> Array:
-    """avg_pool_3d_tiling_common.cpp drops the padding of an axis with a single window."""
+    """avg_pool_3d_tiling_common.cpp drops the padding of an axis with a single window.
+
+    pool_3d_ncdhw_big_kernel.h, which serves few means, heeds only a positive divisor.
+    """
     drops_padding = any(
         each.number == 1 and each.slide and each.slide.before for each in plan.regions
     )
     if chip.has_register_kernels and drops_padding and countIncludePad and not divisorOverride:
         launch.warn_of_product("the 950 ignores countIncludePad along an axis with a single window")
-    return _means(self, plan, countIncludePad, divisorOverride)
+    means = _means(self, plan, countIncludePad, divisorOverride)
+    if chip.has_register_kernels and divisorOverride < 0 and max(kernelSize) > 1:
+        cores = launch.machine.product.vector_cores
+        if means.size < cores:
+            message = f"the 950 ignores a negative divisorOverride for fewer than {cores} means"
+            launch.warn_of_product(message)
+    return means
 
 
 _FORWARD = [CENTRED, kit.provide("plan", kit.given(_windows, "out"))]
