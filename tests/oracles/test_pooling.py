@@ -104,12 +104,15 @@ test_divisors_of_a_card = differential(
         (image(1, 2, 1, 1), image(1, 2, 2, 2), [3], [2], [0], False, True, 0, 0),
         dtypes="FLOAT",
     ),
-    oracle(
-        "aclnnAvgPool2d",
-        lambda x, *_: aten.avg_pool2d(x, [2, 2]),
-        (image(1, 2, 2, 8), [3, 2], [2], [0], False, True, 0, 0),
-        dtypes="FLOAT",
-        soc="A2",
+    *(
+        oracle(
+            "aclnnAvgPool2d",
+            lambda x, *_: aten.avg_pool2d(x, [2, 2]),
+            (image(1, 2, 2, 8), [3, 2], [2], [0], False, True, 0, 0),
+            dtypes="FLOAT",
+            soc=soc,
+        )
+        for soc in ("A2", "950")
     ),
     oracle(  # with cubeMathType 1 the result is a FLOAT16, and 1 / 3 is not
         "aclnnAvgPool2dBackward",

@@ -5,6 +5,7 @@ The conditions are those of aclnn_avgpool2d.cpp and aclnn_avgpool2d_backward.cpp
 
 import math
 
+from aclnn_emu._base.products import find_product
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import EXACT, Cube, CubeMath, plan_cube
 from aclnn_emu._ops.image.regions import Pooling, Regions
@@ -51,6 +52,7 @@ def forward(
     ceilMode: bool,
     divisorOverride: int,
     cubeMathType: int,
+    out: TensorInfo,
     chip: kit.Chip,
     planning: kit.Planning,
 ) -> Cube:
@@ -58,7 +60,11 @@ def forward(
     if not self.size:
         return EXACT
     if chip.has_register_kernels:
-        _require_fit(plan)
+        # avg_pool_common_nchw_small_kernel_tiling.cpp, for many means, expects no overhang.
+        card = find_product(planning.modes.soc)
+        is_plain = not (ceilMode or divisorOverride or _is_padded(plan))
+        if is_plain and card and out.size >= card.vector_cores:
+            _require_fit(plan)
         return EXACT
     if _kernel(plan) != plan.image.size or _is_padded(plan):
         if _suits_a2_cube(plan, divisorOverride, ceilMode and chip.has_split_cores):
