@@ -40,6 +40,13 @@ def _suits_a2_cube(plan: Pooling, divisor: int, rounds_up: bool) -> bool:
     return _is_small(plan) and is_squarish and abs(divisor) <= _LARGEST and not rounds_up
 
 
+def _is_on_cpu(plan: Pooling, divisor: int) -> bool:
+    """Before the A2, all other means over windows are convolutions."""
+    rows, columns = (each.number for each in plan.regions)
+    is_large = max(*_kernel(plan), abs(divisor)) > _LARGEST
+    return is_large or (not _is_small(plan) and rows > columns == 1)
+
+
 def _require_fit(plan: Pooling) -> None:
     """For the kernels that are not known to cut off a window that overhangs."""
     slides = (each.slide._replace(limit=None) for each in plan.regions if each.slide)
@@ -67,10 +74,10 @@ def forward(
             _require_fit(plan)
         return EXACT
     if _kernel(plan) != plan.image.size or _is_padded(plan):
-        if _suits_a2_cube(plan, divisorOverride, ceilMode and chip.has_split_cores):
-            planning.single_use_because = _UPLOADS
-        elif chip.has_split_cores:
+        if chip.has_split_cores and not _suits_a2_cube(plan, divisorOverride, ceilMode):
             return EXACT
+        if not _is_on_cpu(plan, divisorOverride):
+            planning.single_use_because = _UPLOADS
     _require_fit(plan)
     allowed = (CubeMath.KEEP_DTYPE, CubeMath.USE_FP16)
     if self.dtype is DType.FLOAT and chip.has_split_cores and cubeMathType not in allowed:
@@ -137,9 +144,7 @@ def forward_divisor(
     """The divisorOverride by which a card acts."""
     if divisorOverride or not countIncludePad or chip.has_split_cores or not out.size:
         return divisorOverride
-    kernel, (rows, columns) = _kernel(plan), out.shape[-2:]
-    is_on_cpu = max(kernel) > _LARGEST or (not _is_small(plan) and rows > columns == 1)
-    return 0 if is_on_cpu else _whole_window(plan, chip, planning)
+    return 0 if _is_on_cpu(plan, 0) else _whole_window(plan, chip, planning)
 
 
 def backward_divisor(
