@@ -85,6 +85,13 @@ test_divisors_of_a_card = differential(
         soc="310P",
         **_FOLLOWS_CARD,
     ),
+    oracle(  # the documented result, where a card stops counting at 2048
+        "aclnnAvgPool2dBackward",
+        _averaging(aten.avg_pool2d_backward, 8),
+        (image(1, 1, 2), image(1, 64, 128), [64], [], [0], False, False, 0, 0),
+        soc="310P",
+        **_FOLLOWS_CARD,
+    ),
     oracle(
         "aclnnAvgPool2dBackward",
         lambda grad, x, *_: (grad / 100).expand_as(x),

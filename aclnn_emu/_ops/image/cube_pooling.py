@@ -18,6 +18,7 @@ _LONGEST_SIDE = 20  # of a window with a larger area
 _MOST_CHANNELS = 65535
 _SHORTEST_GLOBAL = 10
 _HALF_OVERFLOWS_AT = 65520
+_HALF_COUNTS_TO = 2048
 _UPLOADS = "on a card it copies weights from the host"
 IN_HALVES = Cube(as_float16=True, result=DType.FLOAT16)
 
@@ -168,6 +169,11 @@ def backward_divisor(
         return divisorOverride
     if countIncludePad:
         return divisorOverride or _whole_window(plan, chip, planning)
+    if gradOutput.dtype is DType.FLOAT16 and not divisorOverride:
+        area = math.prod(int(each.spans()[1].max()) for each in plan.regions)
+        if area > _HALF_COUNTS_TO:
+            limit = f"{chip.family} counts them in FLOAT16, and divides by {_HALF_COUNTS_TO}"
+            planning.warn_of_product(f"a window has {area} pixels, but {limit}")
     if abs(divisorOverride) < _LARGEST:
         return divisorOverride
     found = f"divisorOverride is {divisorOverride}"
