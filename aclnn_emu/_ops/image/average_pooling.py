@@ -171,9 +171,11 @@ def _first_two(kernelSize: Shape) -> Shape:
     return require_at_least("kernelSize", kernelSize, 1)[:2]
 
 
-def _batch_is_nchw(gradOutput: TensorInfo) -> None:
+def _batches_are_nchw(gradOutput: TensorInfo, gradInput: TensorInfo) -> None:
+    kit.require_same_rank(gradOutput, gradInput)
     if gradOutput.rank == 4:
         _planar_format(gradOutput)
+        _planar_format(gradInput)
 
 
 def _lengths_of_window(kernelSize: Shape, stride: Shape, padding: Shape) -> None:
@@ -272,8 +274,7 @@ op(
     fixed={"axes": 2, "dilation": (1,)},
     checks=[
         kit.same_dtype("gradOutput", "gradInput"),
-        _batch_is_nchw,
-        kit.given(_planar_format, "gradInput"),
+        _batches_are_nchw,
         CENTRED,
         lambda self, window: window.over(self.shape[-2:]),
         kit.same_shape("self", "gradInput"),

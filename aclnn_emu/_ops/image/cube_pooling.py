@@ -100,12 +100,17 @@ def backward(
     countIncludePad: bool,
     divisorOverride: int,
     cubeMathType: int,
+    gradInput: TensorInfo,
     chip: kit.Chip,
     planning: kit.Planning,
 ) -> Cube:
     is_global = _is_global_gradient(plan, divisorOverride)
     suits_a2 = countIncludePad and _suits_a2_cube(plan, divisorOverride, ceilMode)
-    if chip.has_split_cores and not (is_global or (suits_a2 and chip.has_buffer_kernels)):
+    is_exact = chip.has_split_cores and not (is_global or (suits_a2 and chip.has_buffer_kernels))
+    is_reshaped = is_exact and chip.has_buffer_kernels  # which leaves it without a format
+    if gradInput.rank == 3 and gradInput.format_name != "NCL" and not is_reshaped:
+        raise invalid(f"gradInput is {gradInput} in format {gradInput.format_name}; allowed: NCL")
+    if is_exact:
         if stride is None:  # a card would dereference it
             raise kit.missing("stride")
         return EXACT
