@@ -139,6 +139,12 @@ test_divisors_of_a_card = differential(
         "aclnnAvgPool3d",
         _averaging(aten.avg_pool3d, 7),
         (image(1, 3, 6, 6), [3], [], [1], False, True, 0),
+        dtypes="FLOAT",
+        warns=("operator.unspecified",),
+    ),
+    oracle(
+        "aclnnAvgPool3d",
+        _averaging(aten.avg_pool3d, 7),
         (image(1, 4, 4, 4), [2], [], [0], False, True, -3),
         dtypes="FLOAT",
         warns=("operator.unspecified",),
