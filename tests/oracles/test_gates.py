@@ -207,3 +207,23 @@ def test_squared_relu_leaves_the_rest_of_a_larger_out_alone(size):
     written, rest = acl.download(address, (2, size), np.float32)
     np.testing.assert_array_equal(written, x.relu().square())
     np.testing.assert_array_equal(rest, 7)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "forward"),
+    [("SwiGlu", [-1], swi_glu), ("SituGlu", [-1, 1.5, 2.0, True], situ_glu)],
+)
+def test_a_gate_and_its_gradient_use_only_the_first_rows_of_larger_tensors(name, settings, forward):
+    acl, x = Acl(soc="A2"), torch.linspace(-2, 2, 8).reshape(2, 4)
+    grad = torch.arange(6.0).reshape(3, 2)
+    for suffix, inputs, expected in (
+        ("", [x], forward(x, *settings)),
+        ("Grad", [grad, x], backward(forward)(grad[:2], x, *settings)),
+    ):
+        shape = (3, expected.shape[1])
+        out, address = acl.tensor(np.full(shape, 7, np.float32))
+        handles = [acl.tensor(each.numpy())[0] for each in inputs]
+        assert acl.run("aclnn" + name + suffix, *handles, *settings, out) == 0
+        result = acl.download(address, shape, np.float32)
+        np.testing.assert_allclose(result[:2], expected, 1e-5, 1e-6)
+        np.testing.assert_array_equal(result[2], 7)

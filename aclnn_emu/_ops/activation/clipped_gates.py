@@ -7,7 +7,6 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.declaring import require_count
 from aclnn_emu._ops.activation.gated import RANKS, halved, halves, require_half, tiled_gate
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 
@@ -138,7 +137,7 @@ clipped_swiglu.variant(
     _X,
     _GROUPS,
     *_SETTINGS,
-    Output("gradXOut", kit.FLOATS, const=True, any_shape=True),
+    Output("gradXOut", kit.FLOATS, const=True, spare=True),
     checks=[
         kit.same_dtype("self", "gradY", "gradXOut"),
         *tiled_gate(
@@ -147,7 +146,7 @@ clipped_swiglu.variant(
             lambda gradY, self, dim: kit.require_shape(gradY, halved(self, dim)),
             _counts_are_a_vector,
             kit.same_rank("self", "gradXOut"),
-            lambda self, gradXOut: require_count(gradXOut, self.shape),
+            lambda self, gradXOut: kit.require_room(gradXOut, self.shape),
         ),
         kit.read_as_dense("gradY", "self", "counts", on=kit.BEFORE_950),
     ],

@@ -6,7 +6,6 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.declaring import require_count
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 
 RANKS = range(1, 9)
@@ -30,7 +29,8 @@ def _split_axis(self: TensorInfo, dim: int) -> int:
 
 def tiled_gate(out: str, *checks: kit.Function) -> list[kit.Function]:
     """A generated operator leaves all but dtypes to its tiling, which an empty output skips."""
-    return [kit.done_if_empty(out), *kit.in_tiling(kit.provide("dim", _split_axis), *checks)]
+    first = kit.provide("dim", _split_axis), kit.not_empty("self")
+    return [kit.done_if_empty(out), *kit.in_tiling(*first, *checks)]
 
 
 def require_half(half: TensorInfo, self: TensorInfo, dim: int) -> None:
@@ -38,7 +38,7 @@ def require_half(half: TensorInfo, self: TensorInfo, dim: int) -> None:
     shape = halved(self, dim)
     if half.rank != self.rank or half.shape[dim] != shape[dim]:
         kit.require_shape(half, shape)
-    require_count(half, shape)
+    kit.require_room(half, shape)
 
 
 def halves(x: Array, axis: int = -1, interleaved: bool = False) -> tuple[Array, Array]:
@@ -61,11 +61,11 @@ def _halves_are_aligned(self: TensorInfo, dim: int, chip: kit.Chip) -> None:
     "aclnn_swi_glu.h",
     Input("x", kit.FLOATS, alias="self"),
     kit.Value("dim"),
-    Output("out", kit.FLOATS, const=True, any_shape=True),
+    Output("out", kit.FLOATS, const=True, spare=True),
     checks=[
         kit.same_dtype("self", "out"),
         *tiled_gate(
-            "out", lambda self, dim, out: require_count(out, halved(self, dim)), _halves_are_aligned
+            "out", lambda self, dim, out: kit.require_room(out, halved(self, dim)), _halves_are_aligned
         ),
     ],
     max_rank=kit.ANY_RANK,
@@ -126,7 +126,7 @@ def _short_rows(self: TensorInfo, out: TensorInfo) -> None:
         raise invalid(f"{self.name} is {self}; allowed: {allowed}")
     shape = halved(self, self.rank - 1)
     kit.stop_if_empty(self)
-    require_count(out, shape)
+    kit.require_room(out, shape)
 
 
 def _is_tanh_form(approximate: str | None) -> bool:
@@ -140,7 +140,7 @@ def _is_tanh_form(approximate: str | None) -> bool:
     "",
     Input("input", kit.FLOATS, alias="self"),
     kit.Text("approximateOptional", "char *", alias="approximate"),
-    Output("out", kit.FLOATS, const=True, any_shape=True),
+    Output("out", kit.FLOATS, const=True, spare=True),
     checks=[
         kit.same_dtype("self", "out"),
         kit.done_if_empty("out"),
@@ -166,7 +166,7 @@ def _one_threshold(threshold: TensorInfo) -> None:
     "",
     Input("input", kit.FLOATS, alias="self"),
     Input("threshold", kit.FLOATS),
-    Output("out", kit.FLOATS, const=True, any_shape=True),
+    Output("out", kit.FLOATS, const=True, spare=True),
     checks=[
         kit.same_dtype("self", "threshold", "out"),
         kit.done_if_empty("out"),
@@ -221,9 +221,9 @@ def _gradient_fits(
     yGrad: TensorInfo, self: TensorInfo, dim: int, out: TensorInfo, chip: kit.Chip
 ) -> None:
     """Only swi_glu_grad_tiling_regbase.cpp reads another shape than that of x."""
-    require = kit.require_shape if chip.has_register_kernels else require_count
+    require = kit.require_shape if chip.has_register_kernels else kit.require_room
     require(yGrad, halved(self, dim))
-    require_count(out, self.shape)
+    kit.require_room(out, self.shape)
 
 
 @op(
@@ -232,7 +232,7 @@ def _gradient_fits(
     Input("yGrad", kit.FLOATS),
     Input("x", kit.FLOATS, alias="self"),
     kit.Value("dim"),
-    Output("out", kit.FLOATS, const=True, any_shape=True),
+    Output("out", kit.FLOATS, const=True, spare=True),
     checks=[
         kit.same_dtype("self", "yGrad", "out"),
         *tiled_gate("out", _gradient_fits, _halves_are_aligned),
@@ -243,7 +243,7 @@ def _gradient_fits(
 def swi_glu_grad(yGrad: Array, self: Array, dim: int) -> Array:
     """The gradient of aclnnSwiGlu."""
     gate, value = halves(self, dim)
-    yGrad = yGrad.reshape(gate.shape)
+    yGrad = yGrad.ravel()[: gate.size].reshape(gate.shape)
     return np.concatenate(
         [yGrad * value * curves.swish_slope(gate), yGrad * curves.swish(gate)], dim
     )

@@ -4,7 +4,6 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation.curves import sigmoid
-from aclnn_emu._ops.activation.declaring import require_count
 from aclnn_emu._ops.activation.gated import halves, require_half, tiled_gate
 from aclnn_emu._ops.kit import Array, Input, Output, op
 
@@ -29,7 +28,7 @@ def _bounded_slope(x: Array, bound: float) -> Array:
     "aclnnSituGlu",
     "",
     *_OPERANDS,
-    Output("out", kit.FLOATS, const=True, any_shape=True),
+    Output("out", kit.FLOATS, const=True, spare=True),
     checks=[kit.same_dtype("self", "out"), *tiled_gate("out", kit.given(require_half, "out"))],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
@@ -47,13 +46,13 @@ def situ_glu(self: Array, dim: int, beta: float, linearBeta: float, activateLeft
     "",
     Input("gradY", kit.FLOATS),
     *_OPERANDS,
-    Output("out", kit.FLOATS, const=True, any_shape=True),
+    Output("out", kit.FLOATS, const=True, spare=True),
     checks=[
         kit.same_dtype("self", "gradY", "out"),
         *tiled_gate(
             "out",
             kit.given(require_half, "gradY"),
-            lambda self, out: require_count(out, self.shape),
+            lambda self, out: kit.require_room(out, self.shape),
         ),
     ],
     max_rank=kit.ANY_RANK,
@@ -65,7 +64,8 @@ def situ_glu_grad(
     """The gradient of aclnnSituGlu."""
     order = 1 if activateLeft else -1
     gate, value = halves(self, dim)[::order]
-    grad, bounded = gradY.reshape(gate.shape) * sigmoid(gate), _bounded(gate, beta)
+    grad = gradY.ravel()[: gate.size].reshape(gate.shape) * sigmoid(gate)
+    bounded = _bounded(gate, beta)
     of_value = grad * bounded
     if linearBeta > 0:
         of_value *= _bounded_slope(value, linearBeta)
