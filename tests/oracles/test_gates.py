@@ -227,3 +227,20 @@ def test_a_gate_and_its_gradient_use_only_the_first_rows_of_larger_tensors(name,
         result = acl.download(address, shape, np.float32)
         np.testing.assert_allclose(result[:2], expected, 1e-5, 1e-6)
         np.testing.assert_array_equal(result[2], 7)
+
+
+@pytest.mark.parametrize(
+    ("soc", "dtype", "gate", "expected"),
+    [
+        ("A2", "FLOAT16", 0, [0.5, np.nan]),
+        ("950", "DOUBLE", 0, [0.5, np.nan]),
+        ("950", "FLOAT", 0, [0.5, np.inf]),
+        ("950", "FLOAT", 20, [1, np.nan]),
+    ],
+)
+def test_the_gradient_of_glu_at_an_infinite_value(soc, dtype, gate, expected):
+    """The 950's own kernel has value * (1 - sigmoid); the others, value - value * sigmoid."""
+    acl, out = Acl(soc=soc), Tensor(dtype, shape=(2,))
+    given = {"gradOut": Tensor(dtype, [1]), "self": Tensor(dtype, [np.inf, gate])}
+    run(acl, "aclnnGluBackward", out=out, **given)
+    np.testing.assert_array_equal(fetched(acl, out), expected)

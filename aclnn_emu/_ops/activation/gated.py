@@ -207,14 +207,15 @@ def glu(self: Array, dim: int, into: Array | None) -> Array:
 def glu_backward(gradOut: Array, self: Array, dim: int, promoted: DType, chip: kit.Chip) -> Array:
     """The gradient of aclnnGlu."""
     value, gate = halves(self, dim)
-    if promoted is DType.BF16 and not chip.has_register_kernels:
-        # Each step is a kernel of its own, and only FLOAT16 is widened: aclnn_glu_backward.cpp
-        share = kit.rounded(curves.sigmoid(gate), promoted)
-        of_value = kit.rounded(gradOut * share, promoted)
-        rest = kit.rounded(value - kit.rounded(value * share, promoted), promoted)
-        return np.concatenate([of_value, rest * of_value], dim)
-    of_value = gradOut * curves.sigmoid(gate)
-    return np.concatenate([of_value, of_value * value * curves.sigmoid(-gate)], dim)
+    share = curves.sigmoid(gate)
+    if chip.has_register_kernels and promoted is not DType.DOUBLE:
+        return np.concatenate([gradOut * share, (1 - share) * share * value * gradOut], dim)
+    # Each step is a kernel of its own, and only FLOAT16 is widened: aclnn_glu_backward.cpp
+    dtype = DType.FLOAT if promoted is DType.FLOAT16 else promoted
+    share = kit.rounded(share, dtype)
+    of_value = kit.rounded(gradOut * share, dtype)
+    rest = kit.rounded(value - kit.rounded(value * share, dtype), dtype)
+    return np.concatenate([of_value, rest * of_value], dim)
 
 
 def _gradient_fits(
