@@ -244,3 +244,28 @@ def test_the_gradient_of_glu_at_an_infinite_value(soc, dtype, gate, expected):
     given = {"gradOut": Tensor(dtype, [1]), "self": Tensor(dtype, [np.inf, gate])}
     run(acl, "aclnnGluBackward", out=out, **given)
     np.testing.assert_array_equal(fetched(acl, out), expected)
+
+
+@pytest.mark.parametrize(
+    ("x", "expected"),
+    [
+        ([-np.inf, 3], [0, 0]),
+        ([np.inf, 3], [6, np.inf]),
+        ([100, np.inf], [np.inf, 200]),
+        ([100, np.nan], [np.nan, 200]),
+    ],
+)
+def test_the_unclipped_gradient_of_a_group_at_values_that_are_not_finite(x, expected):
+    acl, out = Acl(), Tensor("FLOAT", shape=(1, 2))
+    given = {"gradY": Tensor("FLOAT", [[2]]), "x": Tensor("FLOAT", [x])}
+    run(acl, "aclnnSwigluGroupGrad", gradXOut=out, **given)
+    np.testing.assert_array_equal(fetched(acl, out), [expected])
+
+
+@pytest.mark.parametrize(("counts", "rows"), [([2, -1], 1), ([1, -2], 0)])
+def test_only_the_sum_of_the_groups_counts(counts, rows):
+    acl, out = Acl(), Tensor("FLOAT", shape=(2, 2))
+    given = {"gradY": Tensor("FLOAT", [[1], [1]]), "x": Tensor("FLOAT", [[0, 2], [0, 2]])}
+    given["groupIndexOptional"] = Tensor("INT64", counts)
+    run(acl, "aclnnSwigluGroupGrad", gradXOut=out, **given)
+    np.testing.assert_array_equal(fetched(acl, out), [[rows, 0], [0, 0]])

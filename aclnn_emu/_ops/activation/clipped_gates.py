@@ -15,6 +15,7 @@ _GROUPS = kit.Indices("groupIndexOptional", {DType.INT64}, alias="counts", optio
 _WEIGHT = Input("weightOptional", {DType.FLOAT}, alias="weight", optional=True, promotes=False)
 _SETTINGS = (kit.Value("dim"), *map(kit.Real, ("alpha", "limit", "bias")), kit.Bool("interleaved"))
 _UNCLIPPED = -1
+_SATURATED = 1e4  # a gate whose sigmoid is exactly 1
 # By the size of an element. The page says 8192, for which the 950's tiling finds no room.
 _MOST_GROUPS = {2: 4532, 4: 2264}
 
@@ -24,9 +25,14 @@ def grouped_rows(x: Array, dim: int, counts: Array | None) -> Array:
     rows = x.reshape(math.prod(x.shape[:dim]), -1)
     if counts is None:
         return rows
-    if counts.min(initial=0) < 0:
-        raise kit.device_error(f"groupIndexOptional holds {counts.min()}; a count is at least 0")
-    return rows[: sum(counts.tolist())]
+    if (total := sum(counts.tolist())) < 0:
+        raise kit.device_error(f"groupIndexOptional sums to {total}; a count is at least 0")
+    return rows[:total]
+
+
+def _one_group(counts: Array | None) -> Array | None:
+    """For the kernels that take a negative sum for 0, such as swiglu_group_base.h."""
+    return None if counts is None else np.array([max(sum(counts.tolist()), 0)])
 
 
 def _gradient(
@@ -38,17 +44,19 @@ def _gradient(
     alpha: float = 1,
     bias: float = 0,
     interleaved: bool = False,
+    reach: float = math.inf,
 ) -> Array:
     """Of `curves.swiglu`, for the first rows of x; the others get 0.
 
     `masked` takes a gradient and the values that were clipped, and drops it beyond the limit.
+    With a finite `reach`, SiLU and its slope take their limits at an infinite gate, and not NaN.
     """
     result = np.zeros((x.size // rows.shape[1], rows.shape[1]), x.dtype)
     of_gate, of_value = halves(result[: len(rows)], -1, interleaved)
     gate, value = halves(rows, -1, interleaved)
-    grad, clipped = grad.reshape(len(result), -1)[: len(rows)], np.minimum(gate, limit)
-    slope = curves.swish_slope(clipped, alpha) * (value.clip(-limit, limit) + bias)
-    of_gate[:] = masked(grad * slope, gate)
+    grad, clipped = grad.reshape(len(result), -1)[: len(rows)], gate.clip(-reach, limit)
+    slope = curves.swish_slope(np.minimum(clipped, reach), alpha)
+    of_gate[:] = masked(grad * (slope * (value.clip(-limit, limit) + bias)), gate)
     of_value[:] = masked(grad * curves.swish(clipped, alpha), np.abs(value))
     return result.reshape(x.shape)
 
@@ -222,7 +230,7 @@ def _forward_limit(clampLimit: float) -> float:
 )
 def swiglu_group(self: Array, weight: Array | None, counts: Array | None, limit: float) -> Array:
     """Clipped SwiGLU, times each row's weight. Ungrouped rows are skipped."""
-    result = curves.swiglu(*halves(grouped_rows(self, -1, counts)), limit)
+    result = curves.swiglu(*halves(grouped_rows(self, -1, _one_group(counts))), limit)
     if weight is not None:
         result *= weight.reshape(-1, 1)[: len(result)]
     return result
@@ -259,6 +267,7 @@ def swiglu_group_grad(
     y: Array | None,
     counts: Array | None,
     limit: float,
+    reach: float = math.inf,
 ) -> tuple[Array | None, Array | None]:
     """The gradients of x and of the weights. Ungrouped rows of the first are 0."""
     if not self.size:
@@ -268,7 +277,11 @@ def swiglu_group_grad(
         of_weight = np.vecdot(gradY, y).reshape(weight.shape)
         gradY = gradY * weight.reshape(*gradY.shape[:-1], 1)
     rows = grouped_rows(self, -1, counts)
-    return _gradient(gradY, self, rows, lambda grad, x: grad * (x < limit), limit), of_weight
+
+    def masked(grad: Array, x: Array) -> Array:
+        return grad * (x < limit) if limit < math.inf else grad
+
+    return _gradient(gradY, self, rows, masked, limit, reach=reach), of_weight
 
 
 @op(
@@ -304,10 +317,11 @@ def _backward(
     limit: float,
 ) -> tuple[Array | None, Array | None]:
     """The gradient of aclnnSwigluGroup; that of a weight is its row of gradY * yOrigin, summed."""
-    of_x, of_weight = swiglu_group_grad(gradY, self, weight, y, None, limit)
+    of_x, of_weight = swiglu_group_grad(gradY, self, weight, y, None, limit, _SATURATED)
     if of_x is not None:
         # swiglu_group_grad_regbase.h multiplies ungrouped rows by 0, which keeps NaN. The sum drops
         # the sign of a zero, so that finite rows leave no trace.
-        ungrouped = of_x.reshape(-1, self.shape[-1])[len(grouped_rows(self, -1, counts)) :]
+        grouped = len(grouped_rows(self, -1, _one_group(counts)))
+        ungrouped = of_x.reshape(-1, self.shape[-1])[grouped:]
         ungrouped[:] = ungrouped * 0 + 0
     return of_x, of_weight
