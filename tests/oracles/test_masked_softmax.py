@@ -1,6 +1,9 @@
 import numpy as np
 import torch
 from support.differential import T, differential, oracle
+from support.library import Acl
+from support.low_bits import Tensor
+from support.named_calls import fetched, run
 
 SHAPE = (2, 3, 4, 5)
 # The last has a row that is all masked.
@@ -23,11 +26,22 @@ test = differential(
         _forward,
         *((T(*SHAPE), mask, 0.75, False) for mask in MASKS),
         soc="A2",
+        warns=["operator.unspecified"],  # of the strided output
     ),
     oracle(
         "aclnnScaledMaskedSoftmaxBackward",
         _backward,
         *((T(*SHAPE), T(*SHAPE, low=0, high=1), mask, 0.75, False) for mask in MASKS),
         soc="A2",
+        warns=["operator.unspecified"],  # of the strided output
     ),
 )
+
+
+def test_scores_of_float16_are_scaled_in_that_dtype():
+    acl, x = Acl(soc="A2"), torch.tensor([[[[1000, 1003, 1007]]]], dtype=torch.half)
+    y, mask = Tensor("FLOAT16", shape=(1, 1, 1, 3)), Tensor("BOOL", np.zeros(x.shape, bool))
+    run(acl, "aclnnScaledMaskedSoftmax", x=Tensor("FLOAT16", x.numpy()), mask=mask, scale=0.3, y=y)
+    expected = (x * torch.full_like(x, 0.3)).double().softmax(-1)
+    np.testing.assert_allclose(fetched(acl, y), expected, 1e-3)
+    assert acl.rules == []

@@ -3,9 +3,9 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.activation.declaring import require_count
 from aclnn_emu._ops.activation.softmax import softmax, softmax_backward
-from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.strided_views import DENSE_WRITE, warn_of_strides
 
 _MASKED = np.float32(-10000)  # finite, so a row that is all masked comes out uniform
 
@@ -39,6 +39,12 @@ def _no_triangle(is_wanted: bool, planning: kit.Planning) -> None:
         raise invalid(f"{name} is true; it must be false, with the triangle given as mask")
 
 
+def _written_densely(out: TensorInfo, planning: kit.Planning) -> None:
+    """Both operators hand their tensors to a generated one: aclnn_scaled_masked_softmax.cpp."""
+    kit.stop_if_empty(out)
+    warn_of_strides(planning, DENSE_WRITE, out)
+
+
 @op(
     "aclnnScaledMaskedSoftmax",
     "aclnn_scaled_masked_softmax.h",
@@ -46,32 +52,28 @@ def _no_triangle(is_wanted: bool, planning: kit.Planning) -> None:
     Input("mask", kit.BOOL, promotes=False, ranks=[4], optional=True),
     kit.Real("scale"),
     kit.Bool("fixedTriuMask", alias="triangle"),
-    Output("y", kit.FLOATS, ranks=[4], any_shape=True, optional=True),
+    Output("y", kit.FLOATS, ranks=[4], spare=True, optional=True),
     fixed={"shortest": 1},
     promotion=kit.in_float,
     checks=[
         _all_given,
         kit.same_dtype("x", "y"),
-        lambda x, y: require_count(y, x.shape),
         kit.given(_mask_fits, "x"),
         kit.given(_rows_fit, "x"),
         kit.given(_no_triangle, "triangle"),
         kit.plain_format("x", "mask", "y"),
+        kit.given(_written_densely, "y"),
+        lambda x, y: kit.require_room(y, x.shape),
     ],
     products=kit.A2_AND_A3,
     masks="x",
     may_alias="x",
 )
-def _forward(x: Array, mask: Array, scale: float) -> Array:
+def _forward(x: Array, mask: Array, scale: float, y: TensorInfo) -> Array:
     """Softmax along the last axis of x * scale, with -10000 where the mask is true."""
-    scores = np.where(mask, _MASKED, x * scale)
+    dtype = DType.FLOAT if y.dtype is DType.BF16 else y.dtype  # scaled_masked_softmax_v2.h
+    scores = np.where(mask, _MASKED, kit.rounded(x * kit.rounded(np.float32(scale), dtype), dtype))
     return np.asarray(softmax(scores, 3, scores))
-
-
-def _not_tiled(chip: kit.Chip, *tensors: TensorInfo) -> None:
-    for each in tensors:
-        if each.format == kit.FRACTAL_NZ and not chip.has_register_kernels:
-            raise invalid(f"{each.name} has format FRACTAL_NZ, which {chip.family} does not take")
 
 
 @op(
@@ -86,10 +88,11 @@ def _not_tiled(chip: kit.Chip, *tensors: TensorInfo) -> None:
     fixed={"shortest": 0},
     checks=[
         kit.same_dtype("gradOutput", "y", "out"),
-        kit.given(_not_tiled, "chip", "gradOutput", "y", "mask", "out"),
+        kit.plain_format("gradOutput", "y", "mask", "out"),
         kit.given(_rows_fit, "gradOutput"),
         kit.given(_mask_fits, "gradOutput"),
         kit.given(_no_triangle, "triangle"),
+        _written_densely,
     ],
     products=kit.A2_AND_A3,
     may_alias="gradOutput y",
