@@ -21,7 +21,7 @@ def _windows(x: TensorInfo, mask: TensorInfo | None, relativePosBias: TensorInfo
     scores = x.shape[-2:]
     count = x.shape[1] if x.rank == 5 else max(mask.size // (scores[0] * scores[1]), 1)
     shapes = [(count, *scores), (count, 1, *scores), (1, count, 1, *scores)]
-    if mask.shape not in shapes or x.shape[-4] % count:
+    if mask.shape not in shapes or x.shape[-4] < count:
         raise invalid(f"{mask.name} is {mask}; it must be [W,S1,S2], for the W windows of x, {x}")
     return count
 
@@ -30,7 +30,8 @@ def _out_fits(x: TensorInfo, out: TensorInfo, windows: int) -> None:
     """It may have the windows on an axis of their own whether or not x has."""
     count, each = math.prod(x.shape[:-3]), x.shape[-3:]
     windows = x.shape[1] if x.rank == 5 else windows
-    kit.require_shape(out, (count // windows, windows, *each) if out.rank == 5 else (count, *each))
+    leading = (count // windows, windows) if out.rank == 5 else (count - count % windows,)
+    kit.require_shape(out, leading + each)
 
 
 def _rows_are_aligned(x: TensorInfo, chip: kit.Chip) -> None:
@@ -71,8 +72,10 @@ def masked_softmax_with_rel_pos_bias(
     x: Array, mask: Array | None, relativePosBias: Array, scaleValue: float, windows: int
 ) -> Array:
     """The softmax of scaleValue * x, plus each window's mask and each head's bias."""
+    x = x.reshape(-1, *x.shape[-3:])
+    x = x[: len(x) - len(x) % windows]  # the tiling drops an incomplete last batch
     scores = x.reshape(-1, windows, *x.shape[-3:]) * scaleValue + relativePosBias
     if mask is not None:
         scores += mask.reshape(windows, 1, *x.shape[-2:])
     result: Array = softmax(scores, scores.ndim - 1, None)
-    return result.reshape(x.shape)
+    return result
