@@ -15,7 +15,7 @@ _GROUPS = kit.Indices("groupIndexOptional", {DType.INT64}, alias="counts", optio
 _WEIGHT = Input("weightOptional", {DType.FLOAT}, alias="weight", optional=True, promotes=False)
 _SETTINGS = (kit.Value("dim"), *map(kit.Real, ("alpha", "limit", "bias")), kit.Bool("interleaved"))
 _UNCLIPPED = -1
-_SATURATED = 1e4  # a gate whose sigmoid is exactly 1
+_SATURATED = 1e4  # stands in for the infinite gates that swiglu_group_grad_simt.h singles out
 # By the size of an element. The page says 8192, for which the 950's tiling finds no room.
 _MOST_GROUPS = {2: 4532, 4: 2264}
 

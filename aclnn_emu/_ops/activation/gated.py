@@ -65,7 +65,9 @@ def _halves_are_aligned(self: TensorInfo, dim: int, chip: kit.Chip) -> None:
     checks=[
         kit.same_dtype("self", "out"),
         *tiled_gate(
-            "out", lambda self, dim, out: kit.require_room(out, halved(self, dim)), _halves_are_aligned
+            "out",
+            lambda self, dim, out: kit.require_room(out, halved(self, dim)),
+            _halves_are_aligned,
         ),
     ],
     max_rank=kit.ANY_RANK,
