@@ -327,6 +327,7 @@ def test_a_float16_sum_saturates_on_the_310p():
         ("InplaceAddRmsNorm", "x x row epsilon statistic"),
         ("AddLayerNorm", "x x row row null epsilon true x statistic statistic x"),
         ("DeepNorm", "x x row row epsilon epsilon statistic statistic x"),
+        ("DeepNormGrad", "x x x row statistic statistic epsilon x x gradient gradient"),
     ],
 )
 def test_the_310p_is_reported_to_need_rows_of_32_bytes(name, arguments, soc, length, dtype, rules):
@@ -436,6 +437,145 @@ def test_the_950_is_reported_to_spoil_a_frozen_batch_gradient_in_place(
     inputs = grad, x, *vectors, training, 0.1, mask(acl, 1, 1, 1)
     assert acl.run("aclnnBatchNormBackward", *inputs, targets[target], of_weight, of_bias) == 0
     assert (read().tolist(), acl.rules) == ([6, 6], rules)
+
+
+def rms_gradient(acl, name, shape):
+    """The gradient of gamma, where every input is ones."""
+    x, rstd, gamma = (tensor(acl, np.ones(each)) for each in (shape, shape[0], shape[1]))
+    of_gamma, read = output(acl, shape[1])
+    quantized = name.endswith("Quant")
+    scaling = (tensor(acl, [1]), None, None, False) if quantized else ()
+    dx, _ = output(acl, shape, "i1" if quantized else "f4")
+    assert acl.run(name, x, x, rstd, gamma, *scaling, dx, of_gamma) == 0
+    return read()
+
+
+@pytest.mark.parametrize("name", ["aclnnRmsNormGrad", "aclnnRmsNormGradQuant"])
+def test_an_rms_gradient_of_no_rows_is_nan(acl, name):
+    np.testing.assert_array_equal(rms_gradient(acl, name, (0, 2)), np.nan)
+
+
+@pytest.mark.parametrize(
+    ("name", "soc", "length", "rules"),
+    [
+        ("aclnnRmsNormGrad", "950", 8193, WARNING),
+        ("aclnnRmsNormGradQuant", "950", 16385, WARNING),
+        ("aclnnRmsNormGrad", "950", 4097, []),
+        ("aclnnRmsNormGrad", "950", 8194, []),
+        ("aclnnRmsNormGrad", "A2", 8193, []),
+    ],
+)
+def test_the_950_is_reported_to_miss_the_end_of_some_long_rows(name, soc, length, rules):
+    acl = Acl(soc=soc)
+    assert (set(rms_gradient(acl, name, (1, length))), acl.rules) == ({1}, rules)
+
+
+@pytest.mark.parametrize(("epsilon", "rules"), [(-0.5, WARNING), (0.0, [])])
+def test_a_negative_epsilon_of_gemma_is_reported(epsilon, rules):
+    acl = Acl(soc="A2")
+    x, y, rstd = (tensor(acl, [[1]]) for _ in range(3))
+    assert acl.run("aclnnGemmaRmsNorm", x, tensor(acl, [0]), epsilon, y, rstd) == 0
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("shape", "expected"), [((40, 2), 1 / 3), ((41, 2), 171 / 512), ((1, 8705), 171 / 512)]
+)
+def test_few_rows_of_bf16_keep_a_wide_result_on_the_a2(shape, expected):
+    """The default A2 has 40 vector cores. Each result is 2 / sqrt(4 + 32)."""
+    acl = Acl(soc="A2")
+    x, gamma, y2, total = (
+        acl.describe(acl.upload(np.full(each, 0x3F80, "u2")), each, "BF16")
+        for each in (shape, shape[1:], shape, shape)
+    )
+    (y1, read), (rstd, _) = output(acl, shape), output(acl, (shape[0], 1))
+    assert acl.run("aclnnAddRmsNormCast", x, x, gamma, 32.0, y1, y2, rstd, total) == 0
+    np.testing.assert_allclose(read(), expected, 1e-6)
+
+
+@pytest.mark.parametrize(("soc", "expected"), [("A2", 100), ("950", 101)])
+def test_a_quantized_group_norm_passes_through_float16_on_the_a2(soc, expected):
+    """SiLU leaves 100 as it is. The quotient is 100.51, which is 100.5 in FLOAT16."""
+    acl, shape = Acl(soc=soc), (1, 1, 16)
+    x, (out, read) = tensor(acl, np.zeros(shape), "f2"), output(acl, shape, "i1")
+    inputs = x, None, tensor(acl, [100], "f2"), tensor(acl, [100 / 100.51]), 1, 0.1, True
+    statistics = (output(acl, (1, 1), "f2")[0] for _ in range(2))
+    assert acl.run("aclnnGroupNormSiluQuant", *inputs, out, *statistics) == 0
+    np.testing.assert_array_equal(read(), expected)
+
+
+def test_quantized_batch_norm_scales_the_input_and_the_mean_apart(acl):
+    """Without a variance, 5 * inf - 1 * inf is NaN, and so 0."""
+    addresses = [acl.upload(np.array([5, -5], np.int8)) for _ in range(2)]
+    x, out = (acl.describe(each, (1, 1, 1, 2), "INT8", form=NCHW) for each in addresses)
+    scalars = map(acl.scalar, (np.float32(1), np.int32(0)) * 2)
+    inputs = x, tensor(acl, [1]), tensor(acl, [0]), *scalars, None, None, 0.0
+    assert acl.run("aclnnQuantizedBatchNorm", *inputs, out) == 0
+    assert acl.download(addresses[1], 2, np.int8).tolist() == [0, -128]
+
+
+def test_the_950_normalizes_a_sum_of_scalars(acl):
+    x, beta = tensor(acl, 2), tensor(acl, 3)
+    outputs, reads = zip(*(output(acl, ()) for _ in range(4)), strict=True)
+    assert acl.run("aclnnAddLayerNorm", x, x, x, beta, x, 0.25, True, *outputs) == 0
+    assert [read().item() for read in reads] == [3, 6, 2, 6]
+
+
+def test_a_flat_gradient_of_the_sum_is_added_element_by_element(acl):
+    zeros, statistic = tensor(acl, np.zeros((2, 2))), tensor(acl, [[1], [1]])
+    (dx, read), (of_gamma, _), (of_beta, _) = (output(acl, each) for each in ((2, 2), 2, 2))
+    inputs = *[zeros] * 3, statistic, statistic, tensor(acl, [1, 1]), tensor(acl, [1, 2, 3, 4])
+    assert acl.run("aclnnAddLayerNormGrad", *inputs, dx, of_gamma, of_beta) == 0
+    assert read().tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    ("soc", "length", "target", "rules"),
+    [("950", 7, 0, WARNING), ("310P", 7, 3, WARNING), ("950", 8, 0, []), ("A2", 7, 0, [])],
+)
+def test_short_rows_are_reported_to_spoil_a_residual_gradient_in_place(soc, length, target, rules):
+    acl = Acl(soc=soc)
+    *data, dsum = targets = [tensor(acl, np.ones((1, length))) for _ in range(4)]
+    statistic, (gamma, *sums) = tensor(acl, [[1]]), (tensor(acl, [1] * length) for _ in range(3))
+    inputs = *data, statistic, statistic, gamma, dsum
+    assert acl.run("aclnnAddLayerNormGrad", *inputs, targets[target], *sums) == 0
+    assert acl.rules == rules
+
+
+def deep_gradients(acl, dy):
+    """Of beta and gamma, where every standardized element is 1."""
+    rows, length = dy.shape
+    x, dx, dgx = (tensor(acl, np.ones(dy.shape)) for _ in range(3))
+    gamma, statistic = tensor(acl, np.ones(length)), tensor(acl, np.ones((rows, 1)))
+    (of_beta, read_beta), (of_gamma, read_gamma) = output(acl, length), output(acl, length)
+    inputs = tensor(acl, dy), x, x, gamma, statistic, statistic, 1.0
+    assert acl.run("aclnnDeepNormGrad", *inputs, dx, dgx, of_beta, of_gamma) == 0
+    return read_beta(), read_gamma()
+
+
+@pytest.mark.parametrize(
+    ("soc", "shape", "rules"),
+    [
+        ("310P", (9, 499), WARNING),
+        ("310P", (8, 8), []),
+        ("310P", (9, 500), []),
+        ("A2", (99, 8), []),
+    ],
+)
+def test_the_310p_is_reported_to_misread_the_statistics_of_short_deep_rows(soc, shape, rules):
+    acl = Acl(soc=soc)
+    np.testing.assert_array_equal(deep_gradients(acl, np.ones(shape)), shape[0])
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("soc", "rows", "expected"),
+    [("950", 1024, np.nan), ("950", 1023, np.inf), ("A2", 1024, np.inf)],
+)
+def test_the_950_loses_an_infinity_in_the_sums_of_many_deep_rows(soc, rows, expected):
+    dy = np.zeros((rows, 3))
+    dy[0, 0] = dy[-1, 1] = np.inf
+    np.testing.assert_array_equal(deep_gradients(Acl(soc=soc), dy), [[expected, np.inf, 0]] * 2)
 
 
 def test_a_flat_bias_is_added_element_by_element():

@@ -1,5 +1,7 @@
 """Layer normalisation of a residual sum, and its gradients."""
 
+import numpy as np
+
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.norm.checks import (
@@ -15,6 +17,9 @@ from aclnn_emu._ops.norm.moments import (
     standardize,
     summed_to,
 )
+
+_BLOCK_BYTES = 32
+_SHORT_DEEP_ROW = 500  # below it, aclnnDeepNormGrad has other kernels
 
 
 def _data(*names: str) -> list[Input]:
@@ -67,9 +72,19 @@ def _rows_may_be_empty_on_950(x1: TensorInfo, meanOut: TensorInfo, chip: kit.Chi
         kit.require_values(x1, meanOut)
 
 
+def _rows_of_sum(
+    x1: TensorInfo, gamma: TensorInfo, meanOut: TensorInfo, rstdOut: TensorInfo, chip: kit.Chip
+) -> None:
+    """A scalar gamma counts as [1] in add_layer_norm_tiling_arch35.cpp."""
+    if chip.has_register_kernels and not gamma.rank and x1.shape[-1:] in ((), (1,)):
+        kit.require_same_shape([x1, meanOut, rstdOut])
+    else:
+        require_rows(x1, gamma, meanOut, rstdOut)
+
+
 def _bias_fits(x1: TensorInfo, gamma: TensorInfo, bias: TensorInfo | None, chip: kit.Chip) -> None:
     """Its size tells which it is like. Only add_layer_norm_tiling_arch35.cpp asks for more."""
-    if not bias:
+    if not (bias and x1.size):
         return
     fits = bias.size in (x1.size, gamma.size)
     if fits and chip.has_register_kernels:
@@ -98,7 +113,7 @@ def _bias_fits(x1: TensorInfo, gamma: TensorInfo, bias: TensorInfo | None, chip:
         *kit.in_tiling(
             kit.same_shape("x1", "x2", "yOut", "xOut"),
             kit.same_shape("gamma", "beta"),
-            kit.given(require_rows, "x1", "gamma", "meanOut", "rstdOut"),
+            _rows_of_sum,
             _bias_fits,
         ),
         warn_of_short_rows,
@@ -119,7 +134,7 @@ def add_layer_norm(
 ) -> tuple[Array | None, ...]:
     """aclnnLayerNorm of a sum, and with additionalOutput that sum."""
     x = x1 + x2
-    if bias is not None:
+    if bias is not None and x.size:
         x += bias.reshape(x.shape if bias.size == x.size else gamma.shape)
     y, mean, rstd = layer_normalized(x, gamma, beta, epsilon)
     statistics = (mean, rstd) if chip.has_split_cores else (None, None)  # add_layer_norm_base.h
@@ -138,6 +153,13 @@ def _gradient_checks(data: tuple[str, ...], rows: kit.Step) -> list[kit.Step]:
     ]
 
 
+def _dsum_fits(dy: TensorInfo, dsum: TensorInfo | None) -> None:
+    """Its shape is free: add_layer_norm_grad_tiling.cpp."""
+    kit.require_same_dtype(dy, dsum)
+    if dsum and dsum.size < dy.size:
+        raise invalid(f"{dsum.name} is {dsum}; it must have as many elements as dy, {dy}")
+
+
 @op(
     "aclnnAddLayerNormGrad",
     "",
@@ -147,17 +169,34 @@ def _gradient_checks(data: tuple[str, ...], rows: kit.Step) -> list[kit.Step]:
     Input("dsumOptional", kit.FLOATS, alias="dsum", optional=True),
     *_outputs(kit.FLOATS, "dxOut"),
     *_outputs({DType.FLOAT}, "dgammaOut", "dbetaOut"),
-    checks=_gradient_checks(
-        ("dy", "x1", "x2", "dsum", "dxOut"), kit.given(require_rows, "dy", "gamma", "mean", "rstd")
-    ),
+    checks=[
+        *_gradient_checks(
+            ("dy", "x1", "x2", "dxOut"), kit.given(require_rows, "dy", "gamma", "mean", "rstd")
+        ),
+        _dsum_fits,
+    ],
     max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
 )
 def add_layer_norm_grad(
-    dy: Array, x1: Array, x2: Array, rstd: Array, mean: Array, gamma: Array, dsum: Array | None
+    dy: Array,
+    x1: Array,
+    x2: Array,
+    rstd: Array,
+    mean: Array,
+    gamma: Array,
+    dsum: Array | None,
+    promoted: DType,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array, Array, Array]:
     """The gradients of aclnnAddLayerNorm; dsumOptional is that of its sum."""
+    if not chip.has_buffer_kernels and gamma.size * promoted.itemsize < _BLOCK_BYTES:
+        # add_layer_norm_grad_cut_n.h clears it first.
+        warn_if_overwritten(launch, chip, "dxOut", "dy", "x1", "x2", "dsumOptional")
+    if dsum is not None:
+        dsum = dsum.ravel()[: dy.size].reshape(dy.shape)
     dx, dgamma, dbeta = layer_gradients(dy, x1 + x2, gamma, mean, rstd)
     return apply_affine(dx, None, dsum), dgamma, dbeta
 
@@ -211,10 +250,13 @@ def deep_norm(
     kit.Real("alpha"),
     *_outputs(kit.FLOATS, "dxOut", "dgxOut"),
     *_outputs({DType.FLOAT}, "dbetaOut", "dgammaOut"),
-    checks=_gradient_checks(
-        ("dy", "x", "gx", "dxOut", "dgxOut"),
-        kit.given(_deep_rows, "chip", "x", "gamma", "mean", "rstd"),
-    ),
+    checks=[
+        *_gradient_checks(
+            ("dy", "x", "gx", "dxOut", "dgxOut"),
+            kit.given(_deep_rows, "chip", "x", "gamma", "mean", "rstd"),
+        ),
+        warn_of_short_rows,
+    ],
     max_rank=kit.ANY_RANK,  # the tiling checks it
     products=kit.SINCE_A2_AND_310P,
     may_alias=True,
@@ -231,12 +273,22 @@ def deep_norm_grad(
     launch: kit.Launch,
 ) -> tuple[Array, ...]:
     """The gradients of aclnnDeepNorm."""
-    rows = x.size // gamma.size
+    rows, is_short = x.size // gamma.size, gamma.size < _SHORT_DEEP_ROW
+    if is_short and not chip.has_split_cores and rows > launch.machine.product.cube_cores:
+        launch.warn_of_product(  # deep_norm_grad_large_n_small_d.h
+            f"x has {rows} rows of under {_SHORT_DEEP_ROW} elements; "
+            f"{chip.family} misreads mean and rstd if a core gets several"
+        )
     # Only many short rows take a single pass: deep_norm_grad_tiling_arch35.cpp.
-    if chip.has_register_kernels and (rows < 1024 or gamma.size >= 500):
+    one_pass = is_short and rows >= 1024
+    if chip.has_register_kernels and not one_pass:
         for name in ("dxOut", "dgxOut"):
             warn_if_overwritten(launch, chip, name, "dy", "x", "gx")
     shape = statistics_shape(x.shape, gamma.ndim)
     mean, rstd = (each.ravel()[:rows].reshape(shape) for each in (mean, rstd))
     dgx, dgamma, dbeta = layer_gradients(dy, alpha * x + gx, gamma, mean, rstd)
+    if chip.has_register_kernels and one_pass and not np.isfinite(dbeta).all():
+        # Its compensated sums turn NaN at the row after an infinity: arch35/deep_norm_grad.h.
+        lost = np.isinf(dy.reshape(rows, *gamma.shape)[:-1]).any(0)
+        dgamma[lost] = dbeta[lost] = np.nan
     return alpha * dgx, dgx, dbeta, dgamma

@@ -17,6 +17,7 @@ from aclnn_emu._ops.norm.moments import inverse_deviation, last_axes, rms_input_
 _RANKS = range(1, 9)
 _HALVES = kit.FLOATS - {DType.FLOAT}
 _LARGEST_FLOAT16 = 65504
+_LONGEST_WHOLE_ROW = 8704  # of aclnnAddRmsNormCast before the 950
 
 
 def rms_normalized(
@@ -89,6 +90,11 @@ def _gamma_suits_product(x: TensorInfo, gamma: TensorInfo, chip: kit.Chip) -> No
     (require_float_or_like if chip.has_register_kernels else kit.require_same_dtype)(x, gamma)
 
 
+def _warn_of_stale_epsilon(epsilon: float, planning: kit.Planning) -> None:
+    if epsilon < 0:  # rms_norm_tiling.cpp logs an error, and goes on
+        planning.warn_of_product(f"epsilon is {epsilon}; a card uses that of an earlier call, or 0")
+
+
 def _gemma_rms_norm(
     x: Array, gamma: Array, epsilon: float, into: Array | None
 ) -> tuple[Array, Array]:
@@ -100,13 +106,27 @@ rms_norm.variant(
     "aclnnGemmaRmsNorm",
     header="aclnn_gemma_rms_norm.h",
     body=_gemma_rms_norm,
-    checks=[kit.same_dtype("x", "yOut"), _gamma_suits_product, *kit.in_tiling(_rms_tiling)],
+    checks=[
+        kit.same_dtype("x", "yOut"),
+        _gamma_suits_product,
+        *kit.in_tiling(_rms_tiling),
+        _warn_of_stale_epsilon,
+    ],
     products=kit.SINCE_A2,
 )
 
 
-def rms_norm_grad(dy: Array, x: Array, rstd: Array, gamma: Array) -> tuple[Array, Array]:
+def rms_norm_grad(
+    dy: Array, x: Array, rstd: Array, gamma: Array, chip: kit.Chip, launch: kit.Launch
+) -> tuple[Array, Array]:
     """Of x and gamma."""
+    if not x.size:  # only the 950 takes it: rms_norm_grad_empty_dgamma.h
+        return x, np.full(gamma.shape, np.nan)
+    # Two halves of 4,096, 8,192, ... fall one short: rms_norm_grad_regbase_tiling.cpp.
+    if chip.has_register_kernels and gamma.size > 8192 and (gamma.size - 1).bit_count() == 1:
+        launch.warn_of_product(
+            f"a row has {gamma.size} elements; {chip.family} leaves the last out of its sum"
+        )
     rstd = rstd.reshape(statistics_shape(x.shape, gamma.ndim))
     normalized = x * rstd
     dx = rms_input_gradient(dy * gamma, normalized, rstd, last_axes(gamma.ndim))
@@ -165,7 +185,7 @@ def _rms_norm_grad(
     """The gradients of aclnnRmsNorm."""
     if chip.has_register_kernels:  # rms_norm_grad_apt.cpp makes two passes
         warn_if_overwritten(launch, chip, "dxOut", "dy", "x")
-    return rms_norm_grad(dy, x, rstd, gamma)
+    return rms_norm_grad(dy, x, rstd, gamma, chip, launch)
 
 
 def _residual_sum(x1: Array, x2: Array, dtype: DType, chip: kit.Chip, launch: kit.Launch) -> Array:
@@ -325,6 +345,8 @@ def add_rms_norm_cast(
     """aclnnAddRmsNorm, with its result in FLOAT too."""
     x = _residual_sum(x1, x2, promoted, chip, launch)
     y, rstd = rms_normalized(x, gamma, epsilon)
-    if not chip.has_register_kernels:  # y1Out is y2Out, widened: add_rms_norm_cast.h
-        y = kit.rounded(y, promoted)
+    # With a core for each row, BF16 is not rounded: add_rms_norm_cast_single_n.h.
+    is_few = rstd.size <= launch.machine.product.vector_cores and gamma.size <= _LONGEST_WHOLE_ROW
+    if not (chip.has_register_kernels or (is_few and promoted is DType.BF16)):
+        y = kit.rounded(y, promoted)  # y1Out is y2Out, widened: add_rms_norm_cast.h
     return y, y, rstd, x

@@ -62,13 +62,21 @@ def _fits_buffer(input: TensorInfo, group: int, chip: kit.Chip) -> None:
     products=kit.SINCE_A2,
 )
 def group_norm_silu_quant(
-    input: Array, gamma: Array | None, beta: Array | None, quantScale: Array, group: int, eps: float
+    input: Array,
+    gamma: Array | None,
+    beta: Array | None,
+    quantScale: Array,
+    group: int,
+    eps: float,
+    chip: kit.Chip,
 ) -> tuple[Array | None, Array, Array]:
     """SiLU of aclnnGroupNorm, divided by quantScale, in INT8."""
     y, mean, rstd = normalized_groups(input, gamma, beta, group, eps)
     if y is not None:
-        divisors = quantScale.reshape(-1, *[1] * (y.ndim - 2))
-        y = casts.saturated(curves.swish(y) / divisors, DType.INT8)
+        y = curves.swish(y) / quantScale.reshape(-1, *[1] * (y.ndim - 2))
+        if chip.has_buffer_kernels:  # it rounds twice: group_norm_silu_quant_b16.h
+            y = kit.rounded(y, DType.FLOAT16)
+        y = casts.saturated(y, DType.INT8)
     return y, mean, rstd
 
 
@@ -115,10 +123,11 @@ def quantized_batch_norm(
     output: TensorInfo,
 ) -> Array:
     """Batch normalisation for inference, from quantised values to quantised values."""
-    x = (np.moveaxis(input, 1, -1) - inputZeroPoint) * inputScale
-    y = casts.affine(x - mean, (1 if weight is None else weight) / np.sqrt(var + epsilon), bias)
-    whole = casts.half_away(y / outputScale + outputZeroPoint)  # quantized_batch_norm_welford.h
-    whole = np.nan_to_num(whole.astype(np.float64))
+    # One factor and one term for each channel: quantized_batch_norm_welford.h.
+    factor = (1 if weight is None else weight) / np.sqrt(var + epsilon)
+    term = casts.affine(mean, -factor, bias) * (1 / outputScale)
+    y = (np.moveaxis(input, 1, -1) - inputZeroPoint) * (factor * (inputScale / outputScale)) + term
+    whole = np.nan_to_num(casts.half_away(y + outputZeroPoint).astype(np.float64))
     limits = np.iinfo(output.dtype.storage)
     return np.moveaxis(whole.clip(limits.min, limits.max), -1, 1)
 
@@ -136,8 +145,10 @@ def _check_gradient(
 ) -> None:
     if quantMode not in (None, "static"):
         raise refused(f'quantMode is "{quantMode}"; it must be "static"')
-    if not (rstd.rank and gamma.rank) or x.shape != rstd.shape + gamma.shape:
-        raise refused(f"x is {x}; its shape must be that of rstd, {rstd}, then of gamma, {gamma}")
+    has_rows = all(x.shape[: -gamma.rank])  # rms_norm_grad_quant_empty_tiling.cpp asks for less
+    if has_rows and (x.rank < 2 or x.shape != rstd.shape + gamma.shape):
+        shape = f"that of rstd, {rstd}, then of gamma, {gamma}, in at least 2 dimensions"
+        raise refused(f"x is {x}; its shape must be {shape}")
     for tensor, shape, dtypes in (
         (dy, x.shape, {x.dtype}),
         (gamma, gamma.shape, {x.dtype, DType.FLOAT}),
@@ -177,7 +188,9 @@ def rms_norm_grad_quant(
     offset: Array | None,
     divMode: bool,
     dxOut: TensorInfo,
+    chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array, Array]:
     """aclnnRmsNormGrad, with the gradient of x in 8 bits."""
-    dx, dgamma = rms_norm_grad(dy, x, rstd, gamma)
+    dx, dgamma = rms_norm_grad(dy, x, rstd, gamma, chip, launch)
     return casts.saturated(casts.affine(dx, scalesX, offset, divMode), dxOut.dtype), dgamma
