@@ -142,6 +142,25 @@ def test_an_output_described_by_its_tiles_gets_the_shape_of_the_input(acl):
     assert ask(acl, target, "ND") == ((17, 20), FORMATS["ND"])
 
 
+def test_the_950_takes_tiles_to_a_transposed_output():
+    acl, x = Acl(soc="950"), numbered((17, 20), torch.float16)
+    stored, address = tiles(x, 16).contiguous().numpy(), acl.malloc(17 * 20 * 2)
+    where = acl.upload(stored)
+    source = acl.describe(where, x.shape, "FLOAT16", storage=stored.shape, form=FORMATS[NZ])
+    target = acl.describe(address, x.shape, "FLOAT16", strides=(1, 17))
+    assert acl.run("aclnnNpuFormatCast", source, target) == 0
+    np.testing.assert_array_equal(acl.download(address, (20, 17), "f2"), x.T.numpy())
+
+
+@pytest.mark.parametrize(("columns", "rules"), [(33, ["operator.unspecified"]), (34, [])])
+def test_a_row_that_ends_within_a_byte_is_reported(columns, rules):
+    acl, shape, dtype = Acl(soc="950"), (2, columns), "FLOAT4_E2M1"
+    source = acl.describe(acl.upload(np.ones(columns, "u1")), shape, dtype)
+    target = acl.describe(acl.malloc(512), shape, dtype, storage=(1, 1, 16, 64), form=FORMATS[NZ])
+    assert acl.run("aclnnNpuFormatCast", source, target) == 0
+    assert acl.rules == rules
+
+
 def test_an_unwritten_element_moves_without_a_finding_until_it_is_used(acl):
     source, out = (acl.describe(acl.malloc(512), (16, 16), "FLOAT16") for _ in range(2))
     target = acl.describe(acl.malloc(512), (1, 1, 16, 16), "FLOAT16", form=FORMATS[NZ])

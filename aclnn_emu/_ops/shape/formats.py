@@ -7,7 +7,7 @@ from aclnn_emu._ops.relabelling import require_format_of_rank
 BUFFER_TYPES = kit.FLOATS | kit.dtypes("INT8 UINT8 INT32 UINT32")
 _LOW_BIT_FLOATS = kit.dtypes("FLOAT8_E4M3FN HIFLOAT8 FLOAT4_E2M1 FLOAT4_E1M2")
 REGISTER_TYPES = BUFFER_TYPES - {DType.UINT32} | _LOW_BIT_FLOATS
-_TYPES = {"*": BUFFER_TYPES, "950": REGISTER_TYPES}
+_TYPES = {"*": BUFFER_TYPES, "950": BUFFER_TYPES | REGISTER_TYPES}
 TILED_RANKS = range(2, 7)
 # For each private format, the plain ones that it converts to and from.
 PLAIN_FORMATS = {
@@ -17,7 +17,8 @@ PLAIN_FORMATS = {
     "FRACTAL_Z": ("NCHW", "HWCN"),
     "FRACTAL_Z_3D": ("NCDHW", "DHWCN"),
 }
-_WIDTHS_TO_TILE = 16, 32
+# Register kernels: the named widths that elements of so many bits go to: trans_data_binary.json.
+_WIDTHS_TO_TILE = {4: (32,), 32: (16, 32)}
 # Register kernels: the dtypes that come back from FRACTAL_NZ, and from which named widths.
 _WIDTHS_TO_UNTILE = {
     DType.FLOAT4_E2M1: (32,),
@@ -55,16 +56,16 @@ def require_tiled_storage(tensor: TensorInfo) -> None:
 
 
 def _check_tiling(plain: TensorInfo, tiled: TensorInfo) -> None:
-    formats = (
-        ("ND",) if plain.dtype is DType.INT32 and tiled.format == kit.FRACTAL_NZ else ("ND", "NCL")
-    )
-    if plain.format_name not in formats and plain.dtype.bits > 8:
+    width = kit.WIDTH_BY_FORMAT.get(tiled.format)
+    formats = ("ND",) if plain.dtype is DType.INT32 and not width else ("ND", "NCL")
+    if plain.format_name not in formats and (width or plain.dtype.bits > 8):
         allowed = " or ".join(formats)
         raise invalid(f"srcTensor has format {plain.format_name}; for {plain.dtype}: {allowed}")
-    if width := kit.WIDTH_BY_FORMAT.get(tiled.format):
-        if width not in _WIDTHS_TO_TILE:
-            raise kit.refused(f"dstTensor has format {tiled.format_name}, which is only read")
+    if width:
+        if width not in _WIDTHS_TO_TILE.get(plain.dtype.bits, ()):
+            raise kit.refused(f"{plain.dtype} cannot be converted to {tiled.format_name}")
         return
+    kit.require_dtype(plain.name, plain.dtype, REGISTER_TYPES, family="")
     ranks = range(2, 4) if plain.dtype is DType.INT32 else TILED_RANKS
     if plain.rank not in ranks or len(tiled.storage_shape) - 2 not in ranks:
         given = f"srcTensor is {plain} and dstTensor has storage shape {list(tiled.storage_shape)}"
@@ -105,7 +106,10 @@ def _as_stored(
     source: TensorInfo, target: TensorInfo, chip: kit.Chip, planning: kit.Planning
 ) -> tuple[TensorInfo, TensorInfo]:
     """The plain tensor gives both their shape; the private one's own view counts for nothing."""
-    kit.require_contiguous(source, target)
+    # From tiles, the 950 forgets this check, and can permute: aclnn_npu_format_cast.cpp.
+    may_permute = chip.has_register_kernels and is_tiled(source) and not target.packing
+    is_free = may_permute and target.last_element < target.size
+    kit.require_contiguous(source, None if is_free else target)
     plain, private = _plain_and_private(source, target, chip)
     if chip.has_register_kernels:
         (_check_tiling if plain is source else _check_untiling)(plain, private)
@@ -115,6 +119,8 @@ def _as_stored(
         require_format_of_rank(plain, plain.rank)
         require_format_of_rank(private, len(private.storage_shape))
     kit.stop_if_empty(plain)
+    if plain.dtype.bits == 4 and plain.shape[-1] % 2:  # transdata_tiling_arch35.cpp
+        planning.warn_of_product(f"{plain.name} is {plain}, but a card takes rows of whole bytes")
     view: tuple[Shape, Shape, int] = plain.shape, kit.row_major(plain.shape), private.offset
     layout = kit.Layout(*view, private.dtype, private.format, private.storage_shape)
     if private is target and target.shape != plain.shape:
