@@ -18,6 +18,20 @@ def coded(acl, data, shape, dtype):
     return acl.describe(address, shape, dtype), address
 
 
+@pytest.mark.parametrize("name", ["aclnnDiag", "aclnnDiagFlat"])
+@pytest.mark.parametrize(
+    ("soc", "size", "diagonal", "rules"),
+    [("310P", 7, 2, UNSPECIFIED), ("310P", 8, 2, []), ("310P", 7, 1, []), ("A2", 7, 2, [])],
+)
+def test_a_short_diagonal_far_above_the_main_one(name, soc, size, diagonal, rules):
+    acl, x = Acl(soc=soc), np.ones(size, "f4")
+    expected = np.float32(np.eye(size + diagonal, k=diagonal))
+    out, address = acl.tensor(np.full_like(expected, -1))
+    assert acl.run(name, acl.tensor(x)[0], diagonal, out) == 0
+    np.testing.assert_array_equal(acl.download(address, expected.shape, "f4"), expected)
+    assert acl.rules == rules
+
+
 def test_split_converts_as_a_cast_does():
     acl = Acl()
     out, address = acl.tensor(np.ones(3, np.int32))

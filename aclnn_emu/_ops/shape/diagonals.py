@@ -15,7 +15,7 @@ _DIAGONAL = PLAIN | {DType.COMPLEX64}
 
 
 def _check_matrices(self: TensorInfo) -> None:
-    if self.size and self.rank < 2:
+    if self.rank < 2 and (self.size or 0 not in self.storage_shape):  # aclnn_triu.cpp
         raise invalid(f"{self.name} is {self}; it needs at least two dimensions")
 
 
@@ -71,16 +71,23 @@ tril.in_place(const=True, copies="self")
 triu.in_place(copies="self")
 
 
-def _square(self: TensorInfo, diagonal: int) -> Shape:
+def _square(self: TensorInfo, diagonal: int, planning: kit.Planning) -> Shape:
+    """Older cores copy a whole block of the input: diag_flat_nd_to_2d_with_few.h."""
+    if not planning.chip.has_split_cores and diagonal > 1 and self.size * self.dtype.itemsize < 32:
+        planning.warn_of_product(
+            f"self is {self}, under 32 bytes, and diagonal is {diagonal}; {planning.chip.family} "
+            "puts what lies beyond self into the last rows of out"
+        )
     return (self.size + abs(diagonal),) * 2
 
 
-def _check_square(self: TensorInfo, out: TensorInfo, diagonal: int) -> None:
+def _check_square(self: TensorInfo, out: TensorInfo, diagonal: int, planning: kit.Planning) -> None:
     kit.stop_if_empty(self)
-    kit.require_result_shape(out, _square(self, diagonal))
+    kit.require_result_shape(out, _square(self, diagonal, planning))
 
 
-def _check_diag(self: TensorInfo, out: TensorInfo, diagonal: int, chip: kit.Chip) -> None:
+def _check_diag(self: TensorInfo, out: TensorInfo, diagonal: int, planning: kit.Planning) -> None:
+    chip = planning.chip
     is_just_outside = self.rank == 2 and diagonal in (-self.shape[0], self.shape[1])
     if is_just_outside or not (self.size or diagonal):
         raise kit.NothingToDo
@@ -95,7 +102,7 @@ def _check_diag(self: TensorInfo, out: TensorInfo, diagonal: int, chip: kit.Chip
         length = min(self.shape[0] + min(diagonal, 0), self.shape[1] - max(diagonal, 0))
         require_room(out, (max(length, 0),))
     else:
-        require_room(out, _square(self, diagonal))
+        require_room(out, _square(self, diagonal, planning))
 
 
 @op(
