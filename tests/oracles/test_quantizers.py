@@ -147,6 +147,26 @@ def test_the_950_gives_a_constant_token_no_finite_offset():
     np.testing.assert_array_equal(offset.values, [np.nan, -np.inf])
 
 
+@pytest.mark.parametrize("dtype", [E4M3, E5M2, HIF8])
+def test_nan_gives_a_float8_of_zero(dtype):
+    x, one, y = Tensor(F16, [[np.nan, 2], [3, 3]]), Tensor(F16, [1]), output(dtype, 2, 2)
+    call("aclnnQuantize", x, one, None, DType[dtype], 0, y)
+    assert y.values.tolist() == [[0, 2], [3, 3]]
+    call("aclnnAscendQuantV3", x, one, None, False, "round", DType[dtype], -1, y)
+    assert y.values.tolist() == [[0, 2], [3, 3]]
+    call("aclnnDynamicQuant", x, None, y, output(F32, 2))
+    assert y.values.tolist()[0] == [0, 0]
+    call("aclnnDynamicQuantV2", x, None, None, DType[dtype], y, output(F32, 2), output(F32, 2))
+    assert not y.values.any()  # a constant token is infinity minus infinity
+
+
+@pytest.mark.parametrize(("soc", "expected"), [("A2", 1e-12), ("950", np.nan)])
+def test_the_asymmetric_scale_of_a_token_with_nan(soc, expected):
+    given, scale = (Tensor(F16, [[np.nan, 2]]), None, None, DType.INT8), output(F32, 1)
+    call("aclnnDynamicQuantV2", *given, output(INT8, 1, 2), scale, output(F32, 1), soc=soc)
+    np.testing.assert_allclose(scale.values, expected, rtol=1e-6)
+
+
 def test_the_a2_gives_a_constant_token_its_least_scale():
     x, y, scale, offset = (
         np.float32([[0] * 4, [2] * 4]),

@@ -98,7 +98,9 @@ def dynamic_asymmetric(
     low, high = (-largest, largest) if largest else LIMITS[dtype]
     top = x.max(axes, keepdims=True)
     spans = top - x.min(axes, keepdims=True)
-    scales = np.maximum(spans / np.float32(high - low), least_scale)
+    scales = spans / np.float32(high - low)
+    if least_scale:
+        scales = np.fmax(scales, least_scale)  # in place of NaN too: dynamic_quant_base.h
     offsets = np.float32(high) - top / scales
     elements = saturated(x / scales + offsets, dtype)
     return elements, scales.squeeze(axes), offsets.squeeze(axes)

@@ -6,6 +6,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.quantization.casts import (
+    FLOAT8,
     LIMITS,
     divisors,
     dynamic,
@@ -18,7 +19,6 @@ from aclnn_emu._ops.quantization.declaring import (
     FLOAT,
     TARGETS,
     require_choice,
-    require_null,
     require_shape_among,
     stored_shape,
 )
@@ -37,8 +37,8 @@ def _offset_iff_asymmetric(isSymmetrical: bool, offsetOut: TensorInfo | None) ->
 
 def _axis(quantMode: str | None, groupIndex: TensorInfo | None) -> int | None:
     axis = _AXES[require_choice("quantMode", quantMode, _AXES)]
-    if axis == -2:
-        require_null('in the mode "perchannel"', groupIndex)
+    if axis == -2 and groupIndex:
+        raise invalid('groupIndexOptional must be null in the mode "perchannel"')
     return axis
 
 
@@ -49,6 +49,8 @@ def _smoothing_fits(
     kit.require_same_dtype(x, smoothing)
     if not groupIndex:
         kit.require_shape(smoothing, (x.shape[axis or -1],))
+    elif smoothing:
+        kit.require_shape(groupIndex, (groupIndex.size,))
 
 
 def _outputs_fit(
@@ -69,17 +71,14 @@ def _groups_suit_kernel(
     """As in dynamic_quant_tiling.cpp and its twins. An empty index counts as null."""
     if groupIndex and groupIndex.dtype is not DType.INT32:  # with or without smoothing
         raise kit.refused(f"{groupIndex.name} is {groupIndex}; {chip.family} requires INT32")
-    if not (smoothing and groupIndex):
+    if not (smoothing and groupIndex and chip.has_split_cores):
         return
-    shapes: list[Shape] = [(groupIndex.size, x.shape[-1])] if groupIndex.size else []
-    if not (groupIndex.size if chip.has_buffer_kernels else chip.has_register_kernels):
-        shapes.append(x.shape[-1:])
-    too_many = chip.has_split_cores and groupIndex.size > MOST_GROUPS
-    if too_many or not shapes:
+    count = groupIndex.size
+    if count > MOST_GROUPS or (not count and chip.has_register_kernels):
         given = f"{groupIndex.name} is {groupIndex}"
         needs = f"at least 1 and at most {MOST_GROUPS} groups"
         raise kit.refused(f"{given}; {chip.family} requires {needs}")
-    require_shape_among(smoothing, shapes, kit.refused)
+    require_shape_among(smoothing, [(count, x.shape[-1]) if count else x.shape[-1:]], kit.refused)
 
 
 def _rows_are_aligned(x: TensorInfo, chip: kit.Chip) -> None:
@@ -135,7 +134,7 @@ _CHECKS: list[kit.Function] = [
     "aclnn_dynamic_quant_v4.h",
     Input("x", HALVES, ranks=range(2, 9)),
     Input("smoothScalesOptional", HALVES, optional=True, alias="smoothing"),
-    kit.Indices("groupIndexOptional", ranks=[1], optional=True, alias="groupIndex"),
+    kit.Indices("groupIndexOptional", optional=True, alias="groupIndex"),
     kit.Value("dstType"),
     kit.Bool("isSymmetrical"),
     kit.Text("quantMode"),
@@ -169,10 +168,15 @@ def dynamic_quant(
         smoothing = by_row(smoothing, groups).reshape(x.shape)
     elif smoothing is not None and axis == -2:
         smoothing = smoothing[:, None]
+    x, offsets = smoothed(x, smoothing), None
     if isSymmetrical:
-        return *dynamic(smoothed(x, smoothing), yOut.dtype, axis, largest=largest), None
-    least = _LEAST_A2_SCALE if chip.has_buffer_kernels else 0
-    return dynamic_asymmetric(smoothed(x, smoothing), yOut.dtype, axis, largest, least)
+        y, scales = dynamic(x, yOut.dtype, axis, largest=largest)
+    else:
+        least = _LEAST_A2_SCALE if chip.has_buffer_kernels else 0
+        y, scales, offsets = dynamic_asymmetric(x, yOut.dtype, axis, largest, least)
+    if yOut.dtype in FLOAT8:
+        y[np.isnan(y)] = 0  # by the saturating casts of dynamic_quant_regbase_full_load.h
+    return y, scales, offsets
 
 
 _v2 = dynamic_quant.variant(

@@ -1,7 +1,5 @@
 """Affine quantisation and its inverse, with scales that the caller gives."""
 
-import math
-
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -88,7 +86,7 @@ def quantize(
     if zeroPoints is not None:
         values += zeroPoints.reshape(spread)
     if dtype in FLOAT8:
-        return saturated(values, dtype)
+        return saturated(np.nan_to_num(values), dtype)  # the casts of quantize.h clear NaN
     limits = np.iinfo(dtype.storage)
     exact = np.float64 if dtype is DType.INT32 else np.float32  # holds both limits
     whole = np.nan_to_num(np.rint(values, dtype=exact))
@@ -111,17 +109,29 @@ def _rounding(roundMode: str | None, y: TensorInfo) -> Rounding:
     return ROUNDINGS["rint" if mode == "round" else mode]  # here its ties go to even
 
 
+def _along_last_axis(x: TensorInfo, scale: TensorInfo, offset: TensorInfo | None) -> Shape:
+    """The factors may have any number of leading ones."""
+    for each, sizes in ((scale, (1, *x.shape[-1:])), (offset, (scale.size,))):
+        if each:
+            require_shape_among(each, [(*(1,) * (each.rank - 1), size) for size in sizes])
+    return x.shape[-1:] if scale.size != 1 else ()
+
+
 def _factors_are_dense(x: TensorInfo, scale: TensorInfo, offset: TensorInfo | None) -> None:
     """aclnn_ascend_quant.cpp hands them on as they are, so the tiling sees their storage."""
+    if not x.size:
+        return
+    allowed = [(scale.size,), (*(1,) * (x.rank - 1), scale.size)]
     for each in filter(None, (scale, offset)):
         if not each.is_contiguous:
             raise kit.refused(
                 f"{each.name} has strides {list(each.strides)}; it must be contiguous"
             )
-        stored = math.prod(each.storage_shape)
-        if x.size and each.dtype is x.dtype and stored > each.size and stored != x.shape[-1]:
-            given = f"{each.name} is {each}, in a storage of {list(each.storage_shape)}"
-            raise kit.refused(f"{given}; it must fill its storage")
+        seen = (each.storage_shape or (1,)) if each.dtype is x.dtype else each.shape  # or cast
+        if seen not in allowed:
+            needs = "it must fill its storage, with one dimension or those of x, and both alike"
+            raise kit.refused(f"{each.name} is {each}, in a storage of {list(seen)}; {needs}")
+        allowed = [seen]
 
 
 def _scale_suits_x(x: TensorInfo, scale: TensorInfo) -> None:
@@ -149,6 +159,16 @@ def _in_int4_strips(x: Array) -> Array:
     return strips.swapaxes(1, 2).reshape(x.shape)
 
 
+_QUANT_CHECKS: list[kit.Function] = [
+    kit.only_on(kit.SINCE_A2_AND_310P),
+    _scale_suits_x,
+    kit.same_dtype("scale", "offset"),
+    dst_type_of("y"),
+    kit.provide("rounding", _rounding),
+    kit.provide("packs_tiles", _packs_tiles),
+]
+
+
 @op(
     "aclnnAscendQuantV3",
     "aclnn_ascend_quant_v3.h",
@@ -160,15 +180,7 @@ def _in_int4_strips(x: Array) -> Array:
     kit.Value("dstType", "int32_t"),
     kit.Axis("axis", "x", c_type="int32_t"),
     quantized_out("y", TARGETS, const=True),
-    checks=[
-        kit.only_on(kit.SINCE_A2_AND_310P),
-        _scale_suits_x,
-        kit.same_dtype("scale", "offset"),
-        dst_type_of("y"),
-        kit.provide("spread", _along_axis),
-        kit.provide("rounding", _rounding),
-        kit.provide("packs_tiles", _packs_tiles),
-    ],
+    checks=[*_QUANT_CHECKS, kit.provide("spread", _along_axis)],
     promotion=kit.in_float,
     products=kit.SINCE_A2_AND_310P,
     gaps='the round mode "hybrid"',
@@ -191,18 +203,17 @@ def ascend_quant(
             launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
         return saturated(_in_int4_strips(x), y.dtype)
     scale, offset = scale.reshape(spread), None if offset is None else offset.reshape(spread)
-    return saturated(affine(x * scale if sqrtMode else x, scale, offset), y.dtype, rounding)
+    values = affine(x * scale if sqrtMode else x, scale, offset)
+    return saturated(np.nan_to_num(values) if y.dtype in FLOAT8 else values, y.dtype, rounding)
 
 
 ascend_quant.variant(
     "aclnnAscendQuant",
+    Input("x", kit.FLOATS),
+    Input("offset", kit.FLOATS, optional=True),
     header="aclnn_ascend_quant.h",
     fixed={"axis": -1},
-    checks=[
-        kit.provide("axis", lambda x: x.rank - 1),
-        *ascend_quant.options["checks"],
-        _factors_are_dense,
-    ],
+    checks=[*_QUANT_CHECKS, kit.provide("spread", _along_last_axis), _factors_are_dense],
     products="310P A2 A3",
 )
 
@@ -296,7 +307,7 @@ def _dequantizing_shapes(
         (token_scale, x.shape[:1]),
         (bias, x.shape[1:]),
     ):
-        if each and (each.size or each is weightScale):  # else it counts as null
+        if each and (each.shape != (0,) or each is weightScale):  # else it counts as null
             require_shape_among(each, [shape], kit.tiling_error)
 
 
