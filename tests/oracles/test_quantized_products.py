@@ -161,7 +161,7 @@ def test_a_weight_only_product_applies_just_the_packed_offset(offset):
 
 @pytest.mark.parametrize(
     ("storage", "is_view", "is_faulty"),
-    [([16], True, True), ([16], False, False), ([8, 1], True, False)],
+    [([16], True, True), ([16], False, False), ([8, 1], True, False), ([1, 8], True, True)],
 )
 def test_a_slice_of_scales_beside_a_transposed_weight(storage, is_view, is_faulty):
     x, weight, scales = whole(2, 32), whole(32, 8), positive(16, dtype=F16, about=0.01)
@@ -170,6 +170,13 @@ def test_a_slice_of_scales_beside_a_transposed_weight(storage, is_view, is_fault
     out, rules = output(F16, 2, 8), UNSPECIFIED * is_faulty
     call("aclnnWeightQuantBatchMatmulV2", *given, None, None, None, None, 0, out, rules=rules)
     assert_close(out, x @ weight * scales[:8])
+
+
+def test_a_packed_scale_of_a_weight_keeps_19_bits():
+    x, weight, out = np.eye(1, 64), transposed(Tensor(INT8, np.ones((64, 64)))), output(F16, 1, 64)
+    given = Tensor(F16, x), weight, packed([1 + 3 * 2.0**-12] * 64), *[None] * 4
+    call("aclnnWeightQuantBatchMatmulV2", *given, 0, out, soc="A2")
+    assert (out.values == 1).all()
 
 
 def test_an_offset_beside_scales_for_tokens_has_no_effect():
@@ -467,6 +474,15 @@ def test_phase_one_packs_the_weight(soc, source, stored):
     acl.ok("aclnnConvertWeightToINT4Pack", None, size.value, executor, None)
     # A card misplaces all but the first of these padded matrices.
     assert acl.rules == ["operator.unspecified"] * ("form" in out.layout)
+
+
+@pytest.mark.parametrize(("source", "target"), [(0, 0), (1, 0), (0, 1)])
+def test_packing_a_slice(source, target):
+    rows = [[1] * 8, [2] * 8]
+    weight = Tensor("INT32", rows, shape=(1, 8), offset=8 * source, storage=[16])
+    out = Tensor("INT32", [0, 0], shape=(1, 1), offset=target, storage=[2])
+    call("aclnnConvertWeightToINT4Pack", weight, out, rules=UNSPECIFIED * (source + target))
+    assert out.data.view(np.int32)[target] == 0x11111111 * (1 + source)
 
 
 def test_packing_cuts_floats_off(acl):

@@ -1,6 +1,5 @@
 """A product with a quantised weight, which is expanded on the way."""
 
-import math
 from functools import partial
 from typing import Any
 
@@ -14,7 +13,7 @@ from aclnn_emu._ops.quantization.operands import (
     as_matrices,
     require_untiled,
 )
-from aclnn_emu._ops.quantization.packed import PACKED_SCALES, unpacked_scale, warn_unless_packed
+from aclnn_emu._ops.quantization.packed import PACKED_SCALES, cube_scale, warn_unless_packed
 from aclnn_emu._ops.quantization.products import expanded_product, requantized
 from aclnn_emu._ops.quantization.weight_only_faults import warn_of_odd_groups
 
@@ -48,7 +47,8 @@ def _product_has_it(
 
 def _require_dense(*tensors: TensorInfo | None, or_transposed: bool) -> None:
     for each in filter(None, tensors):
-        if not (each.is_contiguous or (or_transposed and each.is_transposed)):
+        has_dense_batch = each.rank < 3 or each.strides[:-2] == kit.row_major(each.shape)[:-2]
+        if not (each.is_contiguous or (or_transposed and each.is_transposed and has_dense_batch)):
             message = f"{each.name} is {each} with strides {list(each.strides)}"
             raise invalid(f"{message}; it must be contiguous{' or transposed' * or_transposed}")
 
@@ -57,11 +57,6 @@ def _is_plain_on_950(weight: TensorInfo, chip: kit.Chip) -> None:
     if weight.format != kit.ND and chip.has_register_kernels:
         given = f"weight has format {weight.format_name}"
         raise invalid(f"{given}, which {chip.family} does not take here")
-
-
-def _is_tiled(weight: TensorInfo) -> None:
-    if weight.format not in TILED_FORMATS:
-        raise invalid(f"weight has format {weight.format_name}; it must be FRACTAL_NZ")
 
 
 def _storage_is_tiled(weight: TensorInfo, is_tiled: bool, chip: kit.Chip) -> None:
@@ -280,7 +275,7 @@ def _tiles_suit_kernel(
 
 def _vector_fills_storage(given: TensorInfo, planning: kit.Planning) -> None:
     """Beside a transposed weight, aclnn_weight_quant_batch_matmul_v2.cpp passes it on as it is."""
-    if math.prod(given.storage_shape) > given.size:
+    if (given.storage_shape or (1,)) not in (given.shape, (*given.shape, 1)):
         planning.warn_of_product(
             f"{given.name} is {given} with storage shape {list(given.storage_shape)}; beside a "
             "transposed weight a card goes by the storage, and fails or reads other elements"
@@ -380,7 +375,9 @@ def weight_quant_batch_matmul(
     """x @ ((weight + offset) * scale) + bias, with a scale for the tensor, a channel or a group."""
     if is_swapped:
         scale, offset = scale.T, None if offset is None else offset.T
-    y = expanded_product(x, weight, unpacked_scale(scale), offset, group)
+    if scale.dtype.kind in "iu":  # packed, for weight_quant_batch_matmul_v2_fixpipe_stage1.h
+        scale = cube_scale(scale)
+    y = expanded_product(x, weight, scale, offset, group)
     if bias is not None and bias.size:
         y += kit.widened(bias)
     if quant_scale is None:
@@ -398,8 +395,9 @@ weight_quant_batch_matmul.variant(
 )
 weight_quant_batch_matmul.variant(
     "aclnnWeightQuantBatchMatmulNz",
+    kit.Weight("weight", _WEIGHTS, formats="FRACTAL_NZ FRACTAL_NZ_C0_2"),
     header="aclnn_weight_quant_batch_matmul_nz.h",
     fixed={"innerPrecise": 0},
-    checks=[kit.only_on("950", status=kit.Status.RUNTIME_ERROR), _is_tiled, *_CHECKS],
+    checks=[kit.only_on("950", status=kit.Status.RUNTIME_ERROR), *_CHECKS],
     products="950",
 )

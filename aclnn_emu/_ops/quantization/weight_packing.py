@@ -57,12 +57,25 @@ def _padding_is_counted(weight: TensorInfo, out: TensorInfo, planning: kit.Plann
         planning.warn_of_product(message)
 
 
+def _start_their_storage(weight: TensorInfo, out: TensorInfo, planning: kit.Planning) -> None:
+    """aclnn_convert_weight_to_int4_pack.cpp copies from and to the storages' addresses."""
+    for each in (weight, out):
+        if each.layout.offset:
+            given = f"{each.name} has an offset of {each.layout.offset}"
+            planning.warn_of_product(f"{given}; a card ignores it, and uses the storage's start")
+
+
 @op(
     "aclnnConvertWeightToINT4Pack",
     "aclnn_convert_weight_to_int4_pack.h",
     Input("weight", frozenset(IN_WORDS), ranks=[2, 3], formats="ND"),
     Output("weightInt4Pack", formats="ND FRACTAL_NZ", ranks=[2, 3], coded=True, alias="out"),
-    checks=[kit.not_empty("weight"), kit.provide("out", _packed_as), _padding_is_counted],
+    checks=[
+        kit.not_empty("weight"),
+        _start_their_storage,
+        kit.provide("out", _packed_as),
+        _padding_is_counted,
+    ],
     in_first_phase=True,
     products=kit.SINCE_A2,
 )
