@@ -121,7 +121,7 @@ def _factors_are_dense(x: TensorInfo, scale: TensorInfo, offset: TensorInfo | No
     """aclnn_ascend_quant.cpp hands them on as they are, so the tiling sees their storage."""
     if not x.size:
         return
-    allowed = [(scale.size,), (*(1,) * (x.rank - 1), scale.size)]
+    allowed: list[Shape] = [(scale.size,), (*(1,) * (x.rank - 1), scale.size)]
     for each in filter(None, (scale, offset)):
         if not each.is_contiguous:
             raise kit.refused(
