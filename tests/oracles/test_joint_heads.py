@@ -19,7 +19,7 @@ def normalized(x, norm, weight, bias):
 
 
 def rotated(x, sin, cos, rope):
-    sin, cos = sin[: x.shape[2]], cos[: x.shape[2]]
+    sin, cos = sin[: x.shape[2]], cos[: len(sin)][: x.shape[2]]
     first, rest = x[:, :, : len(sin)], x[:, :, len(sin) :]
     pairs, axis = ((-1, 2), -1) if rope == 1 else ((2, -1), -2)
     real, imaginary = first.unflatten(-1, pairs).unbind(axis)
@@ -90,6 +90,7 @@ test = differential(
         (*BOTH, 2, 1, 1, 0, EPS, True),
         (*BOTH, 4, 3, 2, 1, EPS, False),
         (TEXT, IMAGE, IMAGE, *[None] * 11, TABLE, TABLE, 0, 0, 1, 0, EPS, False),
+        (*[IMAGE] * 3, *[None] * 11, T(2, WIDTH), TABLE, 0, 0, 1, 0, EPS, False),
         dtypes="BF16",
         warns=("operator.unspecified",),
     ),

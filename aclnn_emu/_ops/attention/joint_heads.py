@@ -90,6 +90,8 @@ def _joined_shapes(given: Arguments, limit: Callable[..., int]) -> list[kit.Shap
     batch, _, heads, width = query.shape
     if width not in range(2, WIDEST + 1, 2):
         raise invalid(f"query is {query}; its last size must be even, and 2 to {WIDEST}")
+    if not heads:
+        raise invalid(f"query is {query}; it needs at least one head")
     lengths = []
     for kind in _KINDS:
         tensors = [_data(given, part) for part in _parts(given, kind)]
@@ -98,9 +100,9 @@ def _joined_shapes(given: Arguments, limit: Callable[..., int]) -> list[kit.Shap
         lengths.append([each.shape[1] for each in tensors])
     if lengths[1] != lengths[2]:
         raise invalid(f"the keys have lengths {lengths[1]}, but the values {lengths[2]}")
-    tables = [name for name in _TABLES if given["ropeType"] or given[name]]
-    rows = next((given[name].shape[0] for name in tables if given[name]), 0)
-    _require_given(given, tables, (min(rows, limit(map(sum, lengths))), width))
+    for name in (name for name in _TABLES if given["ropeType"] or given[name]):
+        rows = given[name].shape[0] if given[name] else 0
+        _require_given(given, [name], (min(rows, limit(map(sum, lengths))), width))
     for name in _of_norms("Weight", "Bias"):
         kit.require_shape(given.get(name), (width,))  # even if it is not used
     return [(batch, heads, sum(each), width) for each in lengths]
@@ -110,8 +112,8 @@ def _forward_shapes(given: Arguments, planning: kit.Planning) -> None:
     kit.stop_if_all_empty(*map(given.get, [*_JOINED, *_of_norms("Mean", "Rstd")]))
     for name, shape in zip(_JOINED, _joined_shapes(given, max), strict=True):
         kit.require_room(given[name], shape)
-    if not given["query"].shape[2]:
-        raise invalid(f"query is {given['query']}; it needs at least one head")
+    if given["ropeType"]:  # norm_rope_concat_tiling.cpp counts the rows of ropeSin alone
+        kit.require_room(given["ropeCos"], given["ropeSin"].shape)
     for part in (part for kind in _KINDS for part in _parts(given, kind)):
         shape, kept = given[part.name].shape, part.statistics if given["isTraining"] else []
         _require_given(given, part.affine, shape[3:])
@@ -128,6 +130,7 @@ def _warn_without_tables(given: Arguments, planning: kit.Planning) -> None:
 def _backward_shapes(given: Arguments, planning: kit.Planning) -> None:
     for name, shape in zip(_JOINED, _joined_shapes(given, min), strict=True):
         kit.require_shape(given[_grad(name)], shape)
+    kit.require_same_shape(given["ropeSin"], given["ropeCos"])
     batch, _, heads, _ = given["query"].shape
     for each in filter(None, map(given.get, _of_norms("Mean", "Rstd"))):
         kit.require_shape(each, (batch, *each.shape[1:2], heads, 1))  # even if it is not used
@@ -155,8 +158,8 @@ def _rotate(
 ) -> None:
     """In place. The tables may end before the sequence does, or after."""
     if given["ropeType"]:
-        sin, cos = (given[name][: joined.shape[2]] for name in _TABLES)
-        first = joined[:, :, : len(cos)]
+        first = joined[:, :, : len(given["ropeSin"])]
+        sin, cos = (given[name][: first.shape[2]] for name in _TABLES)
         first[...] = step(first, cos, sin, _PAIRINGS[given["ropeType"]])
 
 
