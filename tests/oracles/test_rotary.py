@@ -8,6 +8,7 @@ from support.dense_operands import keeping_dense
 from support.differential import T, differential, oracle
 from support.library import Acl, int64s
 from support.low_bits import Tensor, call
+from support.named_calls import fetched, run
 
 MODES = {"half": 0, "interleave": 1, "quarter": 2}
 
@@ -199,3 +200,23 @@ def test_a_strided_view_in_place_gets_a_warning():
         acl.download(address, x.shape, x.dtype)[..., :32], 2 * x[..., :32]
     )
     assert acl.rules == ["operator.unspecified"]
+
+
+@pytest.mark.parametrize("soc", ["A2", "310P"])
+def test_older_products_rotate_halves_whatever_the_mode(soc):
+    acl, values = Acl(soc=soc), np.arange(64.0)
+    given = {each: Tensor("FLOAT", [[values]]) for each in ("queryRef", "keyRef")}
+    given |= {"cos": Tensor("FLOAT", [[[0] * 64]]), "sin": Tensor("FLOAT", [[[1] * 64]])}
+    run(acl, "aclnnApplyRotaryPosEmbV2", **given, layout=4, rotaryMode="interleave")
+    assert fetched(acl, given["keyRef"]).ravel().tolist() == [*-values[32:], *values[:32]]
+    assert acl.rules == ["operator.unspecified"]
+
+
+def test_the_a2_zeroes_the_gradients_of_angles_for_an_empty_batch():
+    acl = Acl(soc="A2")
+    given = {each: Tensor("FLOAT", np.ones((0, 2, 1, 2))) for each in ("dy", "xOptional", "dxOut")}
+    given |= {each: Tensor("FLOAT", np.ones((1, 2, 1, 2))) for each in ("cos", "sin", "dcosOut")}
+    given["dsinOut"] = Tensor("FLOAT", np.ones(5))
+    run(acl, "aclnnRotaryPositionEmbeddingGrad", **given)
+    assert fetched(acl, given["dcosOut"]).ravel().tolist() == [0] * 4
+    assert fetched(acl, given["dsinOut"]).tolist() == [0, 0, 0, 0, 1]

@@ -62,8 +62,8 @@ def embedding_gradient(grad: Array, cos: Array, sin: Array, mode: int) -> Array:
 def _mode_taken(
     mode: int, rotate: TensorInfo | None, chip: kit.Chip, planning: kit.Planning
 ) -> int:
-    """Before the 950, rope_rotate_half_tiling.h takes every mode but one."""
-    if chip.has_register_kernels or mode in (Pairing.HALF, Pairing.INTERLEAVE):
+    """Before the 950, rope_rotate_half_tiling.h takes the two modes that it lacks."""
+    if chip.has_register_kernels or mode not in (Pairing.QUARTER, Pairing.INTERLEAVE_HALF):
         return mode
     if not rotate:
         message = f"mode is {mode}, which {chip.family} lacks; it computes mode 0 instead"
@@ -170,18 +170,23 @@ _by_mode.variant(
 )
 
 
-def _angle_gradients_fit(
-    dy: TensorInfo, cos: TensorInfo, x: TensorInfo | None, dcosOut: TensorInfo, dsinOut: TensorInfo
+def _gradients_fit(
+    dy: TensorInfo,
+    cos: TensorInfo,
+    x: TensorInfo | None,
+    dxOut: TensorInfo,
+    dcosOut: TensorInfo,
+    dsinOut: TensorInfo,
+    chip: kit.Chip,
 ) -> None:
+    """Only the 950 looks at the outputs' shapes: rope_grad_regbase_tiling_base.cpp."""
+    require = kit.require_shape if chip.has_register_kernels else kit.require_room
+    require(dxOut, dy.shape)
     if x:
         kit.require_same_shape(dy, x)
-        kit.require_same_shape(cos, dcosOut, dsinOut)
-
-
-def _done_if_no_rows(dy: TensorInfo, x: TensorInfo | None, chip: kit.Chip) -> None:
-    """The 950 still zeroes the sums: rotary_position_embedding_grad_zero_fill.h."""
-    if not (x and chip.has_register_kernels):
-        kit.stop_if_empty(dy)
+        require(dcosOut, cos.shape)
+        require(dsinOut, cos.shape)
+    kit.stop_if_all_empty(dy, x and cos)  # a sum of no rows is still zeroed: rotate_half_grad.h
 
 
 @op(
@@ -191,14 +196,11 @@ def _done_if_no_rows(dy: TensorInfo, x: TensorInfo | None, chip: kit.Chip) -> No
     *ANGLES,
     Input("xOptional", kit.FLOATS, alias="x", optional=True),
     kit.Value("mode"),
-    *(Output(name, kit.FLOATS, const=True) for name in ("dxOut", "dcosOut", "dsinOut")),
+    *(Output(name, kit.FLOATS, const=True, spare=True) for name in ("dxOut", "dcosOut", "dsinOut")),
     checks=[
         kit.same_dtype("dy", "cos", "sin", "x", "dxOut", "dcosOut", "dsinOut"),
         *kit.in_tiling(
-            kit.given(require_shapes, x="dy", out="dxOut"),
-            _angle_gradients_fit,
-            _done_if_no_rows,
-            require_early_gradient,
+            kit.given(require_shapes, x="dy", out="dy"), _gradients_fit, require_early_gradient
         ),
     ],
     may_alias="dy",

@@ -21,11 +21,14 @@ def _axes(layout: int, chip: kit.Chip) -> str:
     return _LAYOUTS[layout]
 
 
-def _pairing(rotaryMode: str | None, chip: kit.Chip) -> Pairing:
-    allowed = list(_PAIRINGS) if chip.has_register_kernels else ["half"]
+def _pairing(rotaryMode: str | None, chip: kit.Chip, planning: kit.Planning) -> Pairing:
     name = "half" if rotaryMode is None else rotaryMode
-    if name not in allowed:
-        raise invalid(f'rotaryMode is "{name}"; allowed on {chip.family}: {", ".join(allowed)}')
+    if name != "half" and not chip.has_register_kernels:  # apply_rotary_pos_emb_tiling.cpp
+        message = f'rotaryMode is "{name}", which {chip.family} ignores; it computes "half"'
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        return Pairing.HALF
+    if name not in _PAIRINGS:
+        raise invalid(f'rotaryMode is "{name}"; allowed: {", ".join(_PAIRINGS)}')
     return _PAIRINGS[name]
 
 
@@ -94,13 +97,14 @@ apply_rotary_pos_emb.variant(
 )
 
 
-def _part(x: TensorInfo, partialSlice: Shape | None) -> slice:
+def _part(x: TensorInfo, partialSlice: Shape | None, chip: kit.Chip) -> slice:
     width = x.shape[-1]
     start, end = partialSlice or (0, width)
-    if not 0 <= start <= end <= width or (end - start) % 2:
+    is_inside = 0 <= start <= end <= width
+    if start == end and (is_inside or not chip.has_register_kernels):
+        raise kit.NothingToDo  # inplace_partial_rotary_mul_tiling.cpp looks no further
+    if not is_inside or (end - start) % 2:
         raise invalid(f"partialSlice is [{start}, {end}]; it must be an even span in 0 to {width}")
-    if start == end:
-        raise kit.NothingToDo
     if width > WIDEST:
         raise invalid(f"{x.name} is {x}; its last size is at most {WIDEST}")
     return slice(start, end)
@@ -113,9 +117,12 @@ def _warn_of_null_slice(partialSlice: Shape | None, planning: kit.Planning) -> N
         planning.warn_of_product(f"partialSlice is null; {effect}")
 
 
-def _done_if_null_slice(partialSlice: Shape | None) -> None:
+def _done_if_no_span(x: TensorInfo, cos: TensorInfo, partialSlice: Shape | None) -> None:
     """The gradient's only default is the [0, 0] of inplace_partial_rotary_mul_grad_def.cpp."""
-    if partialSlice is None:
+    if cos.shape[-1] > x.shape[-1]:  # inplace_partial_rotary_mul_grad_tiling_base_arch35.cpp
+        raise invalid(f"cos is {cos}; its last size is at most that of {x.name}, {x}")
+    start, end = partialSlice or (0, 0)
+    if start == end or not cos.size:
         raise kit.NothingToDo
 
 
@@ -179,13 +186,13 @@ partial_rotary_mul.variant(
     "aclnnInplacePartialRotaryMulGrad",
     InOut("dyRef", kit.FLOATS, ranks=[4], alias="x"),
     kit.Value("rotaryMode", choices=[Pairing.INTERLEAVE], alias="mode"),
+    kit.Ints("partialSlice", lengths=(2,), optional=True),
     header="aclnn_inplace_partial_rotary_mul_grad.h",
     body=functools.partial(_update_part, embedding_gradient),
     checks=[
         kit.same_dtype("cos", "sin"),
         kit.done_if_empty("x"),
-        *kit.in_tiling(kit.same_shape("cos", "sin"), kit.done_if_empty("cos")),
-        _done_if_null_slice,
+        *kit.in_tiling(kit.same_shape("cos", "sin"), _done_if_no_span),
         *kit.in_tiling(kit.provide("part", _part), _angles_fit_part),
         kit.read_as_dense("x", "cos", "sin"),
     ],

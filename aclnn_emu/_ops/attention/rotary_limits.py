@@ -13,6 +13,7 @@ _FEWEST_CORES, _MOST_CORES, _CORES_OF_310P = 40, 48, 8
 _BUFFER_BYTES, _BUFFER_OF_310P = 192 << 10, 256 << 10
 _LONGEST_STEP = 65535 * 32  # of one transfer on the 310P, in bytes
 _MOST_HEADS = 255
+_RUN = 64  # rows
 
 
 def require_shapes(
@@ -69,9 +70,22 @@ def require_early_broadcast(
         widest = _BUFFER_BYTES // (16 if x.dtype is DType.FLOAT else 22)
         if x.shape[-1] > widest:
             raise invalid(f"x is {x}; in mode 1 on {chip.family} its last size is at most {widest}")
-    elif not rotate:
+    elif rotate:
+        _require_runs_within_batches(x, cos)
+    else:
         _require_halves(x, cos, chip)
         _require_few_sharing(x, cos, chip)
+
+
+def _require_runs_within_batches(x: TensorInfo, cos: TensorInfo) -> None:
+    """rotate_matrix.h takes the rows in runs, or in two halves, and no run wraps around in cos."""
+    (batch, *inner), rows = _rows(x), _rows(cos)
+    if min(batch, *inner) == 1 or rows not in [(1, 1, 1), (1, *inner)]:
+        return
+    count = math.prod(inner)
+    if count % _RUN and (batch > 2 or count > _RUN):
+        needed = f"unless the middle sizes multiply to a multiple of {_RUN}"
+        raise invalid(f"x is {x} and cos is {cos}; with rotate a card reads beyond cos, {needed}")
 
 
 def _require_few_sharing(x: TensorInfo, cos: TensorInfo, chip: kit.Chip) -> None:
@@ -115,7 +129,7 @@ def require_early_gradient(dy: TensorInfo, cos: TensorInfo, mode: int, chip: kit
             raise invalid(f"{given}; in mode 1 on {chip.family}, under 1000 rows share an angle")
         return
     varying: list[Shape] = [(0, 1, 2), (0, 1), (1,), (0,)]
-    varying += [(2,)] * (sizes[0] > 1) + [(0, 2)] * (sizes[0] < sizes[2])
+    varying += [(2,)] * (sizes[0] != 1) + [(0, 2)] * (sizes[0] < sizes[2])
     if _rows(cos) not in [_along(sizes, *axes) for axes in varying]:
         raise invalid(f"{given}; {chip.family} has no kernel that broadcasts so")
 
