@@ -108,7 +108,7 @@ test_combining = differential(
         "aclnnMoeTokenUnpermuteWithEpGrad",
         unpermute_backward,
         (T(3, 4), ORDER, T(4, 4), T(3, 2), False, None, [1, 5], 2),
-        (T(2, 4), ORDER, None, None, False, None, [2, 4], 3),
+        (T(2, 4), ORDER, T(2, 4), None, False, None, [2, 4], 3),
         (T(3, 4), ORDER, T(4, 4), T(3, 2), False, None, [-4, 9], 2),
         (T(3, 4), ORDER, T(4, 4), T(3, 2), False, None, [0, 6], 2),
         dtypes="FLOAT",
@@ -362,3 +362,130 @@ def test_a_spare_slot_shifts_the_weights_on_a_card(chosen, places, sums, rules):
     rest, out = (Tensor("FLOAT", [[2], [3]]), False, None), like("FLOAT", [[0], [0]])
     call("aclnnMoeTokenUnpermuteWithRoutingMap", *given, *rest, out, None, None, None, rules=rules)
     assert out.values.ravel().tolist() == sums
+
+
+def wide_sums(dtype, width, places, has_x1, has_bias, rules):
+    """Of one token on the A2, whose rows and biases hold 1 and whose weights are 2."""
+    k, mode = len(places), 3 if -1 in places else 2
+    rows = Tensor(dtype, np.ones((k, 1, width) if mode == 3 else (k, width)))
+    x1 = Tensor(dtype, np.zeros((1, width))) if has_x1 else None
+    bias = Tensor(dtype, np.ones((k, width))) if has_bias else None
+    choices = Tensor(dtype, [[2] * k]), Tensor("INT32", [range(k)])
+    given, out = (rows, Tensor("INT32", places), x1, None, bias), Tensor(dtype, shape=(1, width))
+    call("aclnnMoeFinalizeRoutingV2", *given, *choices, mode, out, soc="A2", rules=rules)
+    return out.values
+
+
+@pytest.mark.parametrize(
+    ("dtype", "width", "places", "has_x1", "has_bias", "rules"),
+    [
+        ("BF16", 6144, [0, 1, 2, 3], False, True, WARNED),
+        ("BF16", 6096, [0, 1, 2, 3], False, True, []),
+        ("BF16", 6144, [0, 1, 2, 3], True, True, []),
+        ("BF16", 6144, [0, 1, 2, 3], False, False, []),
+        ("BF16", 10240, [0, 1, 2, 3], False, False, WARNED),
+        ("BF16", 7168, [0, -1, 2], False, True, []),
+        ("FLOAT", 7168, [0, 1, 2, 3], False, True, []),
+        ("FLOAT", 7168, [-1, 1, 2, 3], True, True, WARNED),
+        ("FLOAT", 7168, [0, -1, 2, 3], True, True, []),
+        ("FLOAT", 7168, [0, -1, 2], False, True, WARNED),
+        ("FLOAT", 7168, [0, -1], False, True, []),
+        ("FLOAT16", 7168, [0, -1, 2], False, True, []),
+    ],
+)
+def test_the_a2_miscounts_choices_of_wide_rows(dtype, width, places, has_x1, has_bias, rules):
+    sums = wide_sums(dtype, width, places, has_x1, has_bias, rules)
+    assert (sums == 2 * (1 + has_bias) * (len(places) - places.count(-1))).all()
+
+
+def test_the_950_keeps_a_lone_zero_expert_among_many_rows():
+    rows, experts = np.ones((80, 1024)), np.arange(80)[:, None]
+    given = Tensor("FLOAT", rows), Tensor("INT32", range(80)), *[None] * 4, Tensor("INT32", experts)
+    rest, out = (
+        (Tensor("FLOAT", rows), None, None, None, 2, (0, 1), None, None),
+        like("FLOAT", rows),
+    )
+    call("aclnnMoeFinalizeRoutingV3", *given, *rest, out, rules=WARNED)
+    assert out.values[:, 0].tolist() == [0] + [1] * 79
+
+
+def test_the_950_ignores_a_bias_without_experts():
+    given = Tensor("FLOAT", [[5]]), Tensor("INT32", [0]), None, None, Tensor("FLOAT", [[3]])
+    out = like("FLOAT", [[0]])
+    call("aclnnMoeFinalizeRoutingV2", *given, None, None, 2, out, rules=WARNED)
+    assert out.values.item() == 5
+
+
+def test_the_a2_passes_over_slots_that_are_left_over():
+    given = Tensor("FLOAT", [[1], [2], [4], [8], [16]]), Tensor("INT32", range(5)), *[None] * 3
+    weights, out = Tensor("FLOAT", np.ones((2, 2))), like("FLOAT", [[0], [0]])
+    call("aclnnMoeFinalizeRoutingV2", *given, weights, None, 0, out, soc="A2")
+    assert out.values.tolist() == [[1 + 4], [2 + 8]]
+
+
+@pytest.mark.parametrize(
+    ("name", "bias", "expected"),
+    [
+        ("TokenUnpermuteGrad", None, [np.inf, 0]),
+        ("FinalizeRoutingV2Grad", None, [np.inf, 0]),
+        ("FinalizeRoutingV2Grad", [[-1]], [np.inf, -np.inf]),
+    ],
+)
+def test_an_infinite_gradient_gives_the_weights_no_nan(name, bias, expected):
+    upstream, places = Tensor("FLOAT", [[np.inf]]), Tensor("INT32", [0, -1])
+    rows, weights = Tensor("FLOAT", [[2], [3]]), Tensor("FLOAT", [[1, 1]])
+    given = rows, upstream, places, weights, False, None
+    if name != "TokenUnpermuteGrad":
+        biased = Tensor("INT32", [[0, 0]]), bias and Tensor("FLOAT", bias)
+        given = upstream, places, rows, weights, *biased, 0, 0, 0, 0
+    by_weight = like("FLOAT", [expected])
+    call(f"aclnnMoe{name}", *given, like("FLOAT", rows.values), by_weight)
+    assert by_weight.values.tolist() == [expected]
+
+
+@pytest.mark.parametrize(("has_rows", "rules"), [(True, []), (False, WARNED)])
+def test_a_ranged_gradient_leaves_spare_rows_and_needs_the_tokens(has_rows, rules):
+    given = Tensor("FLOAT", [[5], [7]]), Tensor("INT32", [1, 0])
+    rows, out = Tensor("FLOAT", [[1], [1]]) if has_rows else None, Tensor("FLOAT", [[9], [9]])
+    rest = rows, None, False, None, (1, 2), 1, out, like("FLOAT", [0])
+    call("aclnnMoeTokenUnpermuteWithEpGrad", *given, *rest, soc="A2", rules=rules)
+    assert out.values.tolist() == [[5], [9]]
+
+
+@pytest.mark.parametrize(("soc", "rules"), [("A2", WARNED), ("950", [])])
+@pytest.mark.parametrize("name", ["Permute", "PermuteGrad", "Unpermute", "UnpermuteGrad"])
+def test_the_a2_writes_strided_rows_as_if_contiguous(name, soc, rules):
+    rows, order = Tensor("FLOAT", [[1, 2], [3, 4]]), Tensor("INT32", [1, 0])
+    out = Tensor("FLOAT", shape=(2, 2), strides=(1, 2))
+    arguments = {
+        "Permute": (rows, order, 0, False, out, like("INT32", [0, 0])),
+        "PermuteGrad": (rows, order, 1, False, out),
+        "Unpermute": (rows, order, None, False, None, out),
+        "UnpermuteGrad": (rows, rows, order, None, False, None, out, like("FLOAT", [0])),
+    }
+    call(f"aclnnMoeToken{name}", *arguments[name], soc=soc, rules=rules)
+    assert out.values.T.tolist() == [[3, 4], [1, 2]]
+
+
+def test_padding_takes_the_greatest_bytes_of_a_map_first():
+    given = Tensor("FLOAT", [[5], [6], [7]]), Tensor("INT8", [[1], [2], [-1]]), None, 2, True
+    out = like("FLOAT", [[0], [0]])
+    call("aclnnMoeTokenPermuteWithRoutingMap", *given, out, None, like("INT32", [0, 0]))
+    assert out.values.tolist() == [[7], [6]]
+
+
+@pytest.mark.parametrize(("soc", "rules"), [("A2", WARNED), ("950", [])])
+def test_the_a2_gathers_by_a_strided_index_as_if_contiguous(soc, rules):
+    given = Tensor("FLOAT", [[5], [6]]), Tensor("INT8", [[0], [1]]), None, 2, True
+    out = like("FLOAT", [[0], [0]])
+    index = Tensor("INT32", [0] * 3, shape=(2,), strides=(2,), storage=(3,))
+    call("aclnnMoeTokenPermuteWithRoutingMap", *given, out, None, index, soc=soc, rules=rules)
+    assert out.values.tolist() == [[6], [5]]
+
+
+def test_the_gradient_of_weights_follows_only_the_map():
+    given = Tensor("FLOAT", [[5], [6]]), Tensor("FLOAT", [1, 2, 3]), Tensor("INT32", [0, 1])
+    chosen, by_weight = Tensor("INT8", [[1, 1], [1, 0]]), like("FLOAT", np.zeros((2, 2)))
+    rest = 2, 2, False, like("FLOAT", [[0], [0]]), by_weight
+    call("aclnnMoeTokenPermuteWithRoutingMapGrad", *given, chosen, *rest)
+    assert by_weight.values.tolist() == [[1, 3], [2, 0]]

@@ -162,6 +162,7 @@ test_routing = differential(
         lambda x, ids, *rest: permute(x, ids, None, None, *rest)[:2],
         (T(4, 2, 3), ints(2, 0, 2, 1, dtype="INT64"), 3, False),
         soc="A2",
+        warns=("operator.unspecified",),  # of its strided outputs
     ),
     oracle(
         "aclnnMoeTokenPermuteV2",
@@ -304,7 +305,8 @@ def test_the_950_permutes_only_the_slots_of_its_experts(version, soc, places, ro
     given = Tensor("INT8", [[1], [2]]), Tensor("INT32", [[-1, 10239], [0, 10240]]), 0, False
     outputs = like("INT8", [[0]] * 4), like("INT32", places)
     rest = (-1, *outputs, like("FLOAT", places)) if version else outputs
-    call(f"aclnnMoeTokenPermute{version}", *given, *rest, soc=soc)
+    rules = ["operator.unspecified"] * (soc == "950")  # for so few, a card does not drop them
+    call(f"aclnnMoeTokenPermute{version}", *given, *rest, soc=soc, rules=rules)
     assert outputs[0].values[: len(rows), 0].tolist() == rows
     assert outputs[1].values.tolist() == places
 
@@ -442,3 +444,21 @@ def test_an_empty_range_permutes_every_slot():
     outputs = like("FLOAT", [[0], [0]]), like("INT32", [0, 0]), like("FLOAT", [0, 0])
     call("aclnnMoeTokenPermuteWithEp", *given, *outputs, soc="A2")
     assert outputs[0].values.tolist() == [[2], [1]]
+
+
+@pytest.mark.parametrize("soc", ["A2", "950"])
+def test_permuting_sorts_experts_as_float(soc):
+    """The first two become 2^24 + 2, and stay in their order."""
+    ids, places = Tensor("INT32", np.add([2, 1, 0], 1 << 24)), like("INT32", [0] * 3)
+    given = Tensor("FLOAT", [[1], [2], [3]]), ids, 0, False, like("FLOAT", [[0]] * 3)
+    call("aclnnMoeTokenPermute", *given, places, soc=soc)
+    assert places.values.tolist() == [1, 2, 0]
+
+
+@pytest.mark.parametrize(("width", "rules"), [(3, WARNED), (2, [])])
+def test_rerouted_rows_of_fp4_must_fill_their_bytes(width, rules):
+    rows = np.ones((2, width)) * [[1], [2]]
+    given = Tensor(E2M1, rows), Tensor("INT32", [[0, 1], [1, 0]]), Tensor("FLOAT", [1, 1]), 1, 0
+    out, others = like(E2M1, rows), [like(each, [0, 0]) for each in ("FLOAT", "INT32", "INT32")]
+    call("aclnnMoeReRouting", *given, out, *others, rules=rules)
+    np.testing.assert_array_equal(out.values, rows[::-1])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts import slots
+from aclnn_emu._ops.experts import finalizing_faults, slots
 from aclnn_emu._ops.experts.limits import (
     ARGUMENTS,
     INT32,
@@ -66,13 +66,17 @@ def _slots_shape(
     mode: int,
     k: int,
     limits: Limits,
+    chip: kit.Chip,
 ) -> Shape:
     width = limits.rank(table, 3 if mode not in (0, _BY_TOKEN) else 2)[-1]
     (count,) = limits.rank(indices, 1)
     limits.within("dropPadMode", mode, 0, 3)
     choices = limits.rank(scales, 2)[1] if scales else k
     limits.require(k <= 1 or k == choices, f"k is {k}, but scales has {choices} for each token")
-    tokens = limits.divides("the number of choices", choices, count)
+    limits.within("the number of choices", choices, 1)
+    if chip.has_register_kernels:  # the others pass over slots that are left over
+        limits.divides("the number of choices", choices, count)
+    tokens = min((count // choices, *out.shape[:1])) if limits is TILING else count // choices
     limits.shape(scales, (tokens, choices))
     limits.shape(out, (tokens, width))
     return tokens, choices
@@ -91,11 +95,20 @@ def _residuals_fit(
 
 
 def _bias_fits(
-    bias: TensorInfo | None, experts: TensorInfo | None, out: TensorInfo, by: Shape, limits: Limits
+    bias: TensorInfo | None,
+    experts: TensorInfo | None,
+    out: TensorInfo,
+    limits: Limits,
+    planning: kit.Planning,
 ) -> None:
-    if bias:
-        limits.shape(bias, (*bias.shape[:1], out.shape[1]))
-        limits.shape(limits.present(experts, "expertIdxOptional", "with a bias"), by)
+    if not bias:
+        return
+    limits.shape(bias, (*bias.shape[:1], out.shape[1]))
+    if not planning.chip.has_register_kernels:
+        limits.present(experts, "expertIdxOptional", "with a bias")
+    elif not experts:  # moe_finalize_routing_v2_h_full_load.h and its kin
+        message = "a card ignores biasOptional without expertIdxOptional"
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
 def _kernel_takes(
@@ -177,6 +190,7 @@ def _shortcuts(
 def _places(indices: Array, table: Shape, mode: int, by: Shape) -> Array:
     count = 0 if mode & _PADDED else indices.size
     places = slots.checked_places("expandedRowIdx", indices, math.prod(table[:-1]), count)
+    places = places[: math.prod(by)]
     return places.reshape(by) if mode & _BY_TOKEN else places.reshape(by[::-1]).T
 
 
@@ -229,6 +243,7 @@ def finalize(
     bias: Array | None,
     scales: Array | None,
     experts: Array,
+    experts_info: TensorInfo | None,
     x: Array,
     a1: Array,
     a2: Array,
@@ -242,8 +257,8 @@ def finalize(
     """For each token, its residuals and the weighted sum of its rows and their experts' biases."""
     places = _places(indices, table.shape, mode, by)
     is_kept = places != slots.DROPPED
-    if chip.has_register_kernels:
-        slots.warn_of_lone_choice(launch, table_info, places, scales)
+    if chip.has_buffer_kernels:
+        finalizing_faults.warn_of_wide_rows(launch, table_info, places, x1, x2, bias, scales)
     # Without padding, the older kernels reuse a stale row (moe_finalize_routing_v2_bf16.h), and V1
     # has no test for -1 at all. Only moe_finalize_routing_v2_unpermute_fast.h drops it.
     only_moves = mode == _BY_TOKEN and by[1] == 1 and x1 is scales is experts is None
@@ -261,7 +276,9 @@ def finalize(
         if shortcuts.constant:
             own = np.where(is_constant, experts - np.int64(shortcuts.constant.start), slots.DROPPED)
             terms += x * slots.combined(a1, own, scales), slots.combined(a2 * v, own, scales)
-    if bias is not None:
+    if chip.has_register_kernels:
+        slots.warn_of_lone_choice(launch, table_info, is_kept, scales)
+    if bias is not None and experts_info:
         terms.append(slots.combined(bias, _bias_places(experts, bias, is_kept), scales))
     slots.read_rows(launch, table_info, places)
     return sum(terms, slots.combined(slots.as_matrix(table), places, scales))
@@ -318,6 +335,7 @@ def _rows_fit(
     out: TensorInfo,
     table: TensorInfo | None,
     scales: TensorInfo | None,
+    experts: TensorInfo | None,
     bias: TensorInfo | None,
     by_row: TensorInfo,
     by: Shape,
@@ -331,14 +349,18 @@ def _rows_fit(
         KERNEL.within("expertNum", expertNum, 1)
         KERNEL.within("expertCapacity", expertCapacity, 1)
     if scales and bias:
-        experts = KERNEL.rank(bias, 2)[0]
         bounds = (expertNum, expertNum) if mode else (1,)
-        KERNEL.within(f"the number of experts in {bias.name}", experts, *bounds)
-    count = math.prod(by)
-    rows = (expertNum, expertCapacity) if mode else (min(activeNum, count),)
-    KERNEL.shape(by_row, (*(rows if mode or activeNum > 0 else (count,)), out.shape[1]))
-    if scales:
-        KERNEL.shape(KERNEL.present(table, "expandedXOptional", "with scales"), by_row.shape)
+        KERNEL.within(f"the number of experts in {bias.name}", KERNEL.rank(bias, 2)[0], *bounds)
+        KERNEL.shape(bias, (bias.shape[0], out.shape[1]))
+        KERNEL.shape(KERNEL.present(experts, "expertIdxOptional", "with a bias"), by)
+    count = min(activeNum, math.prod(by)) if activeNum > 0 else math.prod(by)
+    rows = (expertNum, expertCapacity) if mode else (count,)
+    tables = [KERNEL.present(table, "expandedXOptional", "with scales")] if scales else []
+    for each in by_row, *tables:
+        # With padding only the number of rows is checked: moe_finalize_routing_v2_grad_tiling.cpp.
+        given = each.shape[: len(rows)]
+        is_fit = each.rank > len(rows) and math.prod(given) == math.prod(rows)
+        KERNEL.shape(each, (*(given if is_fit else rows), out.shape[1]))
 
 
 @op(
@@ -362,10 +384,7 @@ def _rows_fit(
         kit.done_if_all_empty("by_row", "by_scale"),
         kit.provide("by", _gradient_slots),
         _rows_fit,
-        kit.provide("used_bias", lambda bias, scales: scales and bias),
-        kit.given(_bias_fits, "used_bias"),
     ],
-    fixed={"limits": KERNEL},
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
@@ -385,10 +404,11 @@ def finalize_backward(
     rows = slots.row_gradients(out, places, scales, math.prod(by_row.shape[:-1]))
     if scales is None:
         return rows.reshape(by_row.shape), None
-    weights = slots.weight_gradients(out, places, slots.as_matrix(table))
+    terms = slots.taken(slots.as_matrix(table), places)
     if bias is not None:
         # Unlike in the sum, a dropped slot's bias counts: moe_finalize_routing_v2_grad_base.h.
         has_expert = (experts >= 0) & (experts < len(bias))
-        biased = _bias_places(experts, bias, has_expert | (places != slots.DROPPED))
-        weights += slots.weight_gradients(out, biased, bias)
+        places = _bias_places(experts, bias, has_expert | (places != slots.DROPPED))
+        terms += slots.taken(bias, places)
+    weights = np.where(places == slots.DROPPED, 0, np.vecdot(terms, out[:, None]))
     return rows.reshape(by_row.shape), weights

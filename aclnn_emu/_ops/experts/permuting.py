@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts import slots
+from aclnn_emu._ops.experts import routing_faults, slots
 from aclnn_emu._ops.experts.encodings import UNQUANTIZED, Encoding, checked_encoding
 from aclnn_emu._ops.experts.limits import (
     ARGUMENTS,
@@ -17,8 +17,14 @@ from aclnn_emu._ops.experts.limits import (
     require_copyable,
     result,
 )
-from aclnn_emu._ops.experts.sorting import choices_of, scales_fit
-from aclnn_emu._ops.experts.unpermuting import NOT_PADDED, PADDED, RANGE, plain_before_950
+from aclnn_emu._ops.experts.sorting import Sorting, choices_of, scales_fit
+from aclnn_emu._ops.experts.unpermuting import (
+    NOT_PADDED,
+    PADDED,
+    RANGE,
+    dense_before_950,
+    plain_before_950,
+)
 from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, op
 from aclnn_emu._ops.microscaling.scales import E8M0, FLOAT4, FLOAT8
 
@@ -88,10 +94,21 @@ def _probs_fit(
         TILING.shape(probs_out, (len(held),))
 
 
+def _keeps_strangers(
+    ids: TensorInfo, out: TensorInfo, encoding: Encoding | None, by_range: bool, chip: kit.Chip
+) -> bool:
+    """Whether that kernel, having every expert, looks for no others."""
+    every = Sorting(1, (), range(_MOST_EXPERTS))
+    marks = routing_faults.kept_marks(ids, out, _MOST_EXPERTS, 0, encoding, every, chip)
+    return by_range and bool(marks)
+
+
 _HELD = (
     plain_before_950("x", "ids", "out", "indices"),
     kit.provide("by_range", _routes_by_range),
     kit.provide("held", _held),
+    kit.provide("keeps_strangers", _keeps_strangers),
+    dense_before_950("out", "indices"),
 )
 
 
@@ -114,19 +131,31 @@ _HELD = (
         *_HELD,
         _probs_fit,
     ],
-    fixed={"scales": None},
+    fixed={"scales": None, "encoding": None},
     promotion=kit.in_float,
     widens=False,
     max_rank=kit.ANY_RANK,
     products=kit.A2_AND_A3,
 )
 def permute(
-    x: Array, ids: Array, probs: Array | None, indices: TensorInfo, held: range, by_range: bool
+    x: Array,
+    ids: Array,
+    probs: Array | None,
+    indices: TensorInfo,
+    held: range,
+    by_range: bool,
+    keeps_strangers: bool,
+    launch: kit.Launch,
 ) -> tuple[Array, Array, Array | None]:
     """A row for each slot, sorted by expert."""
-    order = slots.by_expert(ids)
+    # They are sorted as FLOAT, with ties rounded away from 0: moe_sort_one_core_token_permute.h.
+    keys = (ids * (1 + 2**-40)).astype(np.float32)
+    order = slots.by_expert(keys)
     if by_range:
-        order = order[slice(*ids.ravel()[order].searchsorted([0, _MOST_EXPERTS]))]
+        order = order[slice(*keys.ravel()[order].searchsorted([0, _MOST_EXPERTS]))]
+    if keeps_strangers and order.size < ids.size:
+        found = f"indices has an expert outside 0 to {_MOST_EXPERTS - 1}"
+        launch.warn_of_product(f"{found}; its slot is dropped here, but a card gives it a row")
     chosen = order[held.start : held.stop]
     moved = None if probs is None else probs.ravel()[chosen]
     places = slots.inverse(order, ids.size)[: indices.size]
@@ -190,10 +219,12 @@ def permute_quantized(
     indices: TensorInfo,
     held: range,
     by_range: bool,
+    keeps_strangers: bool,
     encoding: Encoding | None,
+    launch: kit.Launch,
 ) -> tuple[Array, Array, Array | None]:
     """aclnnMoeTokenPermute, perhaps with rows in an MX format."""
-    rows, places, scales = permute(x, ids, None, indices, held, by_range)
+    rows, places, scales = permute(x, ids, None, indices, held, by_range, keeps_strangers, launch)
     if encoding:
         rows, scales = encoding.apply(kit.widened(rows), encoding.dtype)
     return rows, places, scales
@@ -210,8 +241,11 @@ def _rerouting_fits(
     indices: TensorInfo,
     counts: TensorInfo,
     chip: kit.Chip,
+    planning: kit.Planning,
 ) -> None:
     rows, width = TILING.rank(x, 2)
+    if x.dtype in FLOAT4 and width % 2 and rows > 1:  # moe_re_routing_re_regbase.h
+        planning.warn_of_product(f"{x.name} is {x}; a card moves its rows by whole bytes")
     if not chip.has_register_kernels:
         TILING.within(f"the width of {x.name}", width, 0, _MOST_WIDTH)
     else:

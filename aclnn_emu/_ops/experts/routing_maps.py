@@ -19,6 +19,7 @@ from aclnn_emu._ops.experts.limits import (
     result,
 )
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
+from aclnn_emu._ops.strided_views import warn_of_strides
 
 _FLAGS = kit.dtypes("INT8 BOOL")
 _BUFFER_BYTES = 196352  # of the unified buffer of A2 and A3
@@ -43,6 +44,11 @@ def _slot_experts(chosen: Array, k: int) -> Array:
     return experts
 
 
+def _slot_places(name: str, indices: Array, tokens: int) -> Array:
+    places = slots.checked_places(name, indices, len(indices))
+    return places[: len(indices) - len(indices) % tokens].reshape(tokens, -1)
+
+
 def _by_slot(values: Array, experts: Array) -> Array:
     """From a matrix of tokens and experts."""
     starts = np.arange(len(values))[:, None] * values.shape[1]
@@ -59,8 +65,15 @@ def _summed_by_token(table: Array, owners: Array, tokens: int) -> Array:
     return total
 
 
-def _rows_fit(rows: int, padded: bool, by: Shape, limits: Limits) -> None:
-    """`by` has the numbers of tokens and of experts."""
+def _rows_fit(
+    rows: int, padded: bool, by: Shape, limits: Limits, sees_tokens: bool = False
+) -> None:
+    """`by` has the numbers of tokens and of experts.
+
+    Slots that are left over are passed over, unless the tiling would count another token for them.
+    """
+    if not padded and 0 < by[0] <= rows and (sees_tokens or rows % by[0] < rows // by[0]):
+        rows -= rows % by[0]
     share = limits.divides(f"the number of {('tokens', 'experts')[padded]}", by[padded], rows)
     if not padded:
         limits.within("the number of slots for each token", share, 0, _MOST_CHOICES)
@@ -75,6 +88,7 @@ def _permutation_fits(
     out: TensorInfo,
     probs_out: TensorInfo | None,
     indices: TensorInfo,
+    planning: kit.Planning,
 ) -> None:
     if bool(probs) != bool(probs_out):  # without probs, the vendor's check of the output crashes
         raise kit.missing("permuteProbsOutOptional" if probs else "probsOptional")
@@ -90,6 +104,8 @@ def _permutation_fits(
     _rows_fit(rows, padded, chosen.shape, KERNEL)
     if not padded:
         KERNEL.within("the number of slots", rows, 0, _MOST_SORTED)
+    elif not planning.chip.has_register_kernels:  # aclnn_moe_token_permute_with_routing_map.cpp
+        warn_of_strides(planning, "gathers the tokens by it as if it were contiguous", indices)
 
 
 @op(
@@ -119,7 +135,8 @@ def permute(
     rows = indices.size
     if padded:
         # An expert with room to spare takes the first tokens that did not choose it.
-        index = np.argsort(chosen.T == 0, kind="stable")[:, : rows // chosen.shape[1]].ravel()
+        ranked = np.argsort(~chosen.T.view(np.uint8), kind="stable")  # the greatest byte first
+        index = ranked[:, : rows // chosen.shape[1]].ravel()
         owners, experts = index, _row_experts(rows, chosen.shape[1])
     else:
         experts, owners = np.nonzero(chosen.T)
@@ -150,10 +167,9 @@ def _permuted_gradients_fit(
     KERNEL.shape(indices, table.shape[:1])
     KERNEL.shape(out, (tokens, table.shape[1]))
     _rows_fit(indices.size, padded, (tokens, experts if probs_out and probs else 1), KERNEL)
-    if probs and probs_out:
-        KERNEL.shape(probs, indices.shape)
-        for each in None if padded else chosen, probs_out:
-            KERNEL.shape(each, (tokens, experts))
+    if probs and probs_out and chosen:
+        KERNEL.shape(probs if padded else None, indices.shape)
+        KERNEL.shape(probs_out, (tokens, experts) if padded else chosen.shape)
 
 
 @op(
@@ -194,16 +210,17 @@ def permute_backward(
         owners = kit.checked("sortedIndices", indices, tokens)
         total = _summed_by_token(table, owners, tokens)
     else:
-        places = slots.checked_places("sortedIndices", indices, len(table)).reshape(tokens, -1)
+        places = _slot_places("sortedIndices", indices, tokens)
         slots.read_rows(launch, table_info, places)
         total = slots.combined(table, places)
     if probs is None or not probs_out:
         return total, None
-    by_expert = np.zeros((experts, tokens), np.float32)
+    by_expert = np.zeros(probs_out.shape[::-1], np.float32)
     if padded:
         by_expert[_row_experts(len(table), experts), owners] = probs
+    elif (used := np.count_nonzero(chosen)) > len(probs):
+        raise kit.device_error(f"the routing map has {used} choices, but {len(probs)} gradients")
     else:
-        used = np.count_nonzero(_slot_experts(chosen, places.shape[1]) != slots.DROPPED)
         by_expert[chosen.T != 0] = probs[:used]
     return total, by_expert.T
 
@@ -222,7 +239,7 @@ def _weights_fit(
         # With padding it is not read, but without it the forward tiling cannot find probs.
         limits.present(chosen, "routingMapOptional", "with probs")
         limits.shape(None if padded else chosen, probs.shape)
-    _rows_fit(rows, padded, (tokens, experts), limits)
+    _rows_fit(rows, padded, (tokens, experts), limits, sees_tokens=bool(probs))
 
 
 def _has_no_rows(
@@ -327,8 +344,7 @@ def unpermute(
             table = table * weights[:, None]
         order = np.argsort(owners, kind="stable")
         return _summed_by_token(table, owners, tokens), order, owners[order], weights
-    k = len(table) // tokens
-    places = slots.checked_places("sortedIndices", indices, len(table)).reshape(tokens, k)
+    k, places = len(table) // tokens, _slot_places("sortedIndices", indices, tokens)
     if probs is not None:
         experts = _slot_experts(chosen, k)
         if (np.diff((experts != slots.DROPPED).ravel().astype(np.int8)) > 0).any():
@@ -362,7 +378,7 @@ def _sum_gradients_fit(
         _weights_fit(rows, tokens, probs, chosen, padded, TILING)
         TILING.shape(TILING.present(table, "permutedTokensOptional", "with probs"), (rows, width))
         TILING.rank(TILING.present(chosen, "routingMapOptional", "with probs"), 2)
-        TILING.room(by_prob, probs.shape)
+        TILING.room(TILING.present(by_prob, "probsGradOutOptional", "with probs"), probs.shape)
         TILING.within(f"the size of {order.name}", rows, 0, probs.size)
 
 
@@ -412,12 +428,15 @@ def unpermute_backward(
 ) -> tuple[Array, Array | None]:
     """The gradients of aclnnMoeTokenUnpermuteWithRoutingMap."""
     rows, k = len(order), len(order) // max(len(out), 1)
-    places = slots.checked_places("outIndex", order, rows)
-    # Without padding, torch_npu passes the index of slots for both, as the kernel reads only that.
-    owners = kit.checked("permuteTokenId", owners, len(out)) if padded else np.arange(rows) // k
+    if padded:
+        places = kit.checked("outIndex", order, rows)
+        owners = kit.checked("permuteTokenId", owners, len(out))
+    else:  # torch_npu passes the index of slots for both, as the kernel reads only that
+        places = _slot_places("outIndex", order, len(out)).ravel()
+        owners = np.arange(len(out)).repeat(k)
     is_used = places != slots.DROPPED
     if probs is not None and padded:
-        experts = slots.taken(_row_experts(rows, probs.shape[1]), places)
+        experts = _row_experts(rows, probs.shape[1])[places]
     elif probs is not None:
         experts = _slot_experts(chosen, k).ravel()
         is_used &= experts != slots.DROPPED

@@ -58,12 +58,12 @@ def warn_of_unguarded(launch: kit.Launch, name: str, indices: Array, rows: int) 
 
 
 def warn_of_lone_choice(
-    launch: kit.Launch, table: TensorInfo, places: Array, weights: Array | None
+    launch: kit.Launch, table: TensorInfo, is_kept: Array, weights: Array | None
 ) -> None:
     """With k = 1, the 950's moe_finalize_routing_v2_k_h_full_load.h adds a row that it skipped."""
-    if places.shape[1] == 1 and table.size * table.dtype.itemsize > _RESIDENT_BYTES:
-        weighted = places if weights is None else places[weights != 0]
-        if (weighted == DROPPED).any():
+    if is_kept.shape[1] == 1 and table.size * table.dtype.itemsize > _RESIDENT_BYTES:
+        weighted = is_kept if weights is None else is_kept[weights != 0]
+        if not weighted.all():
             found = "a token's only slot is dropped"
             launch.warn_of_product(f"{found}; at this size, this product adds a stale row for it")
 

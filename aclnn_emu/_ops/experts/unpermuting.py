@@ -19,6 +19,7 @@ from aclnn_emu._ops.experts.limits import (
     result,
 )
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
+from aclnn_emu._ops.strided_views import DENSE_WRITE, warn_of_strides
 
 RANGE = kit.Ints("rangeOptional", optional=True, alias="span")
 PADDED = kit.Bool("paddedMode", alias="padded")
@@ -61,6 +62,16 @@ def plain_before_950(*aliases: str) -> kit.Step:
     return kit.given(check, "chip", *aliases)
 
 
+def dense_before_950(*outputs: str) -> kit.Step:
+    """Nor does a generated operator copy its results to a view."""
+
+    def check(planning: kit.Planning, *tensors: TensorInfo) -> None:
+        if not planning.chip.has_register_kernels:
+            warn_of_strides(planning, DENSE_WRITE, *tensors)
+
+    return kit.given(check, "planning", *outputs)
+
+
 class _Slots(NamedTuple):
     """Tokens, each with k slots, of which a tensor has `rows` from the sorted slot `first`."""
 
@@ -74,11 +85,17 @@ class _Slots(NamedTuple):
         return places[: self.tokens * self.k].reshape(self.tokens, self.k)
 
 
+def _slot_count(indices: TensorInfo, limits: Limits) -> int:
+    """Most tilings look only at the first size, so a column serves too."""
+    limits.shape(indices, (indices.size,), (indices.size, 1))
+    return indices.size
+
+
 def _slots_of(
     table: TensorInfo, indices: TensorInfo, k: int, span: Shape | None, limits: Limits
 ) -> _Slots:
     """A span has the sorted slots that one device of several holds."""
-    rows, (count,) = limits.rank(table, 2)[0], limits.rank(indices, 1)
+    rows, count = limits.rank(table, 2)[0], _slot_count(indices, limits)
     limits.within("the number of choices", k, 1)
     if limits is KERNEL:  # the others pass over slots that are left over
         limits.divides("the number of choices", k, count)
@@ -93,6 +110,8 @@ def _slots_of(
 def _choices(
     probs: TensorInfo | None, indices: TensorInfo, k: int, span: Shape | None, limits: Limits
 ) -> int:
+    if limits is KERNEL:
+        limits.rank(indices, 1)
     if not probs:
         return 1 if span is None else k
     k = limits.rank(probs, 2)[1]
@@ -178,7 +197,7 @@ def unpermute(
     if limits is TILING and not has_range:
         _warn_of_negative(launch, indices if probs is None else indices[probs.ravel() != 0])
     if limits is KERNEL:
-        slots.warn_of_lone_choice(launch, table_info, places, probs)
+        slots.warn_of_lone_choice(launch, table_info, places != slots.DROPPED, probs)
     # Serving stacks count on this to hide rows of garbage (moe_token_unpermute.h).
     weighted = places if probs is None else np.where(probs == 0, slots.DROPPED, places)
     slots.read_rows(launch, table_info, weighted)
@@ -190,7 +209,13 @@ unpermute.variant(
     "aclnnMoeTokenUnpermute",
     Output("out", kit.FLOATS, spare=True),
     header="aclnn_moe_token_unpermute.h",
-    checks=[*_SUMMED, kit.done_if_all_empty("out"), *_WEIGHTED, _width_fits],
+    checks=[
+        *_SUMMED,
+        kit.done_if_all_empty("out"),
+        *_WEIGHTED,
+        _width_fits,
+        dense_before_950("out"),
+    ],
     fixed={"k": 1, "span": None, "has_range": False},
     products=kit.SINCE_A2,
 )
@@ -213,14 +238,19 @@ def _gradients_fit(
     table: TensorInfo,
     probs_out: TensorInfo,
     out: TensorInfo,
+    indices: TensorInfo,
     has_range: bool,
     layout: _Slots,
     limits: Limits,
+    planning: kit.Planning,
 ) -> None:
     limits.shape(out, (layout.tokens, table.shape[1]))
     if has_range:
+        limits.rank(indices, 1)
         limits.within("the number of choices", layout.k, 1, _MOST_CHOICES)
-    for each in out, permuted if has_range else None:
+        if not permuted:  # moe_token_unpermute_with_ep_grad_tiling.cpp asks for its dtype
+            planning.warn_of_product("permutedTokensOptional is null, for which a card crashes")
+    for each in out if limits is TILING or probs else None, permuted if has_range else None:
         limits.require(not each or each.size, f"{each and each.name} is {each}; it cannot be empty")
     if probs:
         (ARGUMENTS if limits is TILING else limits).dtype(
@@ -228,6 +258,8 @@ def _gradients_fit(
         )
         limits.shape(limits.present(permuted, "permutedTokens", "with probs"), table.shape)
         (limits.room if limits is TILING else limits.shape)(probs_out, probs.shape)
+    if limits is TILING:
+        warn_of_strides(planning, DENSE_WRITE, table, probs_out if probs else table)
 
 
 def _routed_gradients_fit(
@@ -254,7 +286,7 @@ _GRADIENT = Input("unpermutedTokensGrad", kit.FLOATS, alias="out")
     _RESTORE_SHAPE,
     RANGE,
     kit.Value("topkNum", alias="k"),
-    result("permutedTokensGradOut", kit.FLOATS, "table"),
+    result("permutedTokensGradOut", kit.FLOATS, "table", spare=True),
     result("probsGradOut", kit.FLOATS, "probs_out", spare=True),
     promotion=kit.in_float,
     checks=[
@@ -275,7 +307,6 @@ def unpermute_backward(
     indices: Array,
     permuted: Array,
     probs: Array | None,
-    table: TensorInfo,
     has_range: bool,
     span: Shape | None,
     layout: _Slots,
@@ -288,7 +319,9 @@ def unpermute_backward(
     if limits is TILING and not has_range:  # moe_token_unpermute_grad_tiling.cpp counts slots
         slots.warn_of_unguarded(launch, "sortedIndices", indices, layout.rows)
     by_weight = None if probs is None else slots.weight_gradients(out, places, permuted)
-    return slots.row_gradients(out, places, probs, table.shape[0]), by_weight
+    if by_weight is not None and limits is KERNEL:  # only the 950 skips the product with zeros
+        by_weight[places == slots.DROPPED] = 0
+    return slots.row_gradients(out, places, probs, layout.rows), by_weight
 
 
 unpermute_backward.variant(
@@ -380,7 +413,11 @@ permute_backward.variant(
     Input("permutedOutputGrad", kit.FLOATS, alias="table"),
     Output("out", kit.FLOATS, spare=True),
     header="aclnn_moe_token_permute_grad.h",
-    checks=[kit.provide("k", _one_by_default), *permute_backward.options["checks"]],
+    checks=[
+        kit.provide("k", _one_by_default),
+        *permute_backward.options["checks"],
+        dense_before_950("out"),
+    ],
     fixed={"probs": None, "span": None, "probs_out": None, "has_range": False},
     products=kit.SINCE_A2,
 )
@@ -391,7 +428,7 @@ def _routed_slots(
 ) -> _Slots:
     KERNEL.within("dropPadMode", dropPadMode, 0, 1)
     KERNEL.within("activeNum", activeNum, 0)
-    (count,), (*rows, width) = KERNEL.rank(indices, 1), KERNEL.rank(table, 2 + dropPadMode)
+    count, (*rows, width) = _slot_count(indices, KERNEL), KERNEL.rank(table, 2 + dropPadMode)
     if not dropPadMode:
         KERNEL.shape(table, (activeNum or count, width))
     return _Slots(KERNEL.divides("topK", k, count), k, int(np.prod(rows)), 0)
