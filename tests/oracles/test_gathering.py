@@ -137,7 +137,8 @@ test = differential(
         outputs=(T(6),),
     ),
     *(
-        oracle(name, function, (T(2, 3, 2),), (T(edges=0),), (T(),), outputs=(T(300, 2),))
+        oracle(name, function, *cases, outputs=(T(300, 2),), soc=soc)
+        for soc, cases in (("950", [(T(2, 3, 2),), (T(edges=0),)]), ("A2", [(T(),)]))
         for name, function in (
             ("aclnnNonzero", lambda x: x.to(torch.complex128).nonzero()),
             ("aclnnNonzeroV2", lambda x: x.to(torch.complex128).nonzero().T),
@@ -257,3 +258,11 @@ def test_gathering_from_the_end_is_reported_on_the_950(soc, position, rules):
     x, out = Tensor("FLOAT", [4, 5, 6]), Tensor("FLOAT", shape=(1,))
     call("aclnnGather", x, 0, Tensor("INT64", [position]), out, soc=soc, rules=rules)
     assert out.values.tolist() == [6]
+
+
+@pytest.mark.parametrize("name", ["aclnnNonzero", "aclnnNonzeroV2"])
+@pytest.mark.parametrize(("dtype", "expected"), [("FLOAT", 0), ("DOUBLE", 7)])
+def test_the_kernel_of_the_950_gives_a_scalar_one_coordinate(name, dtype, expected):
+    out = Tensor("INT64", [[7]])
+    call(name, Tensor(dtype, 2.0), out)
+    assert out.values.tolist() == [[expected]]

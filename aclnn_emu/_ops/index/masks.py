@@ -41,11 +41,19 @@ masked_fill.variant(
 )
 
 
-def _check_mask(selfRef: TensorInfo, mask: TensorInfo, chip: kit.Chip) -> None:
-    require_room(selfRef, kit.broadcast_shape(selfRef, mask))
-    # masked_scatter_with_position_tiling.cpp
-    if chip.has_register_kernels and mask.rank > max(selfRef.rank, 1):
+def _check_mask(selfRef: TensorInfo, mask: TensorInfo, planning: kit.Planning) -> None:
+    shape = kit.broadcast_shape(selfRef, mask)
+    if shape[: selfRef.rank] == selfRef.shape:  # all that aclnn_masked_scatter.cpp compares
+        kit.stop_if_empty(selfRef, mask)
+    require_room(selfRef, shape)
+    if not planning.chip.has_register_kernels:
+        return
+    if mask.rank > max(selfRef.rank, 1):  # masked_scatter_with_position_tiling.cpp
         raise kit.refused(f"mask is {mask}; the 950 requires no more dimensions than {selfRef}")
+    # That kernel writes in place, and takes a mask that repeats along the first or last axis.
+    sizes = (1,) * (len(shape) - mask.rank) + mask.shape
+    if sizes[:1] + sizes[-1:] != shape[:1] + shape[-1:]:
+        kit.note_copy_onto_itself(planning, selfRef)
 
 
 @mover(
@@ -105,10 +113,13 @@ def _check_sizes(self: TensorInfo, chip: kit.Chip) -> None:
         raise invalid(f"self is {self}; on {chip.family} each size must fit INT32")
 
 
+def _on_950_cores(self: TensorInfo, chip: kit.Chip) -> bool:
+    return chip.has_register_kernels and self.dtype not in _WITHOUT_KERNEL
+
+
 def _warn_unless_copied(self: TensorInfo, out: TensorInfo, planning: kit.Planning) -> None:
     """The page allows strides, but aclnn_nonzero_v2.cpp heeds them only for the 950's kernel."""
-    is_copied = planning.chip.has_register_kernels and self.dtype not in _WITHOUT_KERNEL
-    if not is_copied:
+    if not _on_950_cores(self, planning.chip):
         warn_of_strides(planning, DENSE_WRITE, out)
 
 
@@ -122,8 +133,10 @@ _NONZERO_CHECKS: list[kit.Function] = [_check_sizes, kit.done_if_empty("self", "
     Output("out", kit.dtypes("INT64"), resized=True),
     checks=[*_NONZERO_CHECKS, warn_of_dense_write],  # aclnn_nonzero.cpp
 )
-def nonzero(self: Array) -> Array:
+def nonzero(self: Array, self_info: TensorInfo, chip: kit.Chip) -> Array:
     """The coordinates of the nonzero elements, a row for each."""
+    if _on_950_cores(self_info, chip):  # non_zero_tiling_arch35.cpp
+        self = np.atleast_1d(self)
     return np.argwhere(self != 0)
 
 
@@ -132,6 +145,6 @@ nonzero.variant(
     Input("self", PLAIN | kit.WIDE_UNSIGNED),
     header="aclnn_nonzero_v2.h",
     checks=[*_NONZERO_CHECKS, _warn_unless_copied],
-    body=lambda self: nonzero(self).T,
+    body=lambda self, self_info, chip: nonzero(self, self_info, chip).T,
     summary="The coordinates of the nonzero elements, a column for each.",
 )
