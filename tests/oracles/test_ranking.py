@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from support.differential import T, differential, oracle
+from support.low_bits import Tensor, call
 from support.movement import via_int64
 
 
@@ -69,6 +70,7 @@ test = differential(
         (T(30, 4, edges=0), 30, 0, False, True),
         (T(4), 0, 0, True, True),
         (T(), 1, 0, True, True),
+        warns=("operator.unspecified",),  # of NaN in DOUBLE
         signed_zeros=False,
     ),
     oracle(
@@ -105,3 +107,42 @@ def test_a_scalar_is_its_own_median(acl, keeps):
     (out, at), (index, index_at) = (acl.tensor(np.ones((), each)) for each in ("f4", "i8"))
     assert acl.run("aclnnNanMedianDim", x, 0, keeps, out, index) == 0
     assert (acl.download(at, 1, "f4")[0], acl.download(index_at, 1, "i8")[0]) == (2.5, 0)
+
+
+def warned(is_warned):
+    return ["operator.unspecified"] * is_warned
+
+
+@pytest.mark.parametrize(
+    ("soc", "last", "is_warned"), [("950", np.nan, True), ("950", 5, False), ("A2", np.nan, False)]
+)
+def test_the_950_misses_a_line_of_only_nan(soc, last, is_warned):
+    x = Tensor("FLOAT", [[1, 2], [np.nan, last]])
+    outputs = Tensor("FLOAT", shape=(2,)), Tensor("INT64", shape=(2,))
+    call("aclnnNanMedianDim", x, 1, False, *outputs, soc=soc, rules=warned(is_warned))
+    np.testing.assert_array_equal(outputs[0].values, [1, last])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "at", "largest", "is_warned"),
+    [
+        ("DOUBLE", 1, True, True),
+        ("DOUBLE", 0, True, False),
+        ("DOUBLE", 0, False, True),
+        ("DOUBLE", 1, False, False),
+        ("FLOAT", 1, True, False),
+    ],
+)
+def test_a_nan_in_double_keeps_its_place_on_a_card(dtype, at, largest, is_warned):
+    x = Tensor(dtype, np.insert([2.0, 3.0, 1.0], at, np.nan))
+    outputs = Tensor(dtype, shape=(1,)), Tensor("INT64", shape=(1,))
+    call("aclnnTopk", x, 1, 0, largest, True, *outputs, rules=warned(is_warned))
+    assert outputs[1].values.tolist() == [at if largest else 3]
+
+
+@pytest.mark.parametrize(("shape", "is_warned"), [((1024, 4, 2), True), ((512, 4, 4), False)])
+def test_a_whole_inner_dimension_is_sorted_only_if_it_is_transposed(shape, is_warned):
+    x = np.ones(shape)
+    x[0, 1, 0] = np.nan
+    outputs = Tensor("FLOAT", shape=shape), Tensor("INT64", shape=shape)
+    call("aclnnTopk", Tensor("FLOAT", x), 4, 1, True, True, *outputs, rules=warned(is_warned))

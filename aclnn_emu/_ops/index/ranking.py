@@ -80,13 +80,36 @@ def _only_copies(self: TensorInfo, k: int, dim: int, sorted: bool, chip: kit.Chi
     return chip.has_register_kernels and not sorted and self.shape[dim : dim + 1] == (k,)
 
 
-def _may_sort_and_cut(self: TensorInfo, k: int, dim: int) -> bool:
-    """On the 950, where aclnn_topk.cpp takes a short inner dimension as it lies."""
+def _check_top_shapes(
+    self: TensorInfo, k: int, dim: int, out: TensorInfo, indicesOut: TensorInfo, chip: kit.Chip
+) -> None:
+    """For lines of one element, the 950 fills an indicesOut of any shape with zeros."""
+    is_filled = chip.has_register_kernels and self.shape[dim : dim + 1] == (1,)
+    _check_results((k,), self, dim, out, out if is_filled else indicesOut)
+
+
+def _may_sort(self: TensorInfo, dim: int) -> bool:
+    """On the 950, aclnn_topk.cpp does not for a short inner dimension that it takes as it lies."""
+    if dim < self.rank - 1 and self.shape[dim] <= 2048:
+        is_narrow = math.prod(self.shape[dim + 1 :]) * self.dtype.itemsize < 32
+        if not is_narrow or math.prod(self.shape[:dim]) < 1024:
+            return False
+    return self.dtype is not DType.DOUBLE
+
+
+def _sorts_and_cuts(self: TensorInfo, k: int, dim: int) -> bool:
+    """On the 950, for short lines of integers, or a great share of long ones."""
     length = self.shape[dim]
-    is_inner = dim < self.rank - 1 and length <= 2048 and math.prod(self.shape[:dim]) < 1024
-    is_short = self.dtype not in kit.ALL_FLOATS and length <= _LONGEST_CUT[self.dtype.itemsize]
-    is_whole = k == length and (self.dtype is not DType.INT64 or length >= 4)
-    return not (is_inner or is_whole) and (is_short or k > _MOST_SELECTED)
+    is_whole = k == length and (self.dtype is not DType.INT64 or length >= 4 or self.size >= 180000)
+    if is_whole or not _may_sort(self, dim):
+        return False
+    if self.dtype is DType.FLOAT:
+        is_sooner = k >= 10000 and length <= min(100000, 10 * k // 3)
+    elif self.dtype in kit.HALVES:
+        is_sooner = 8900 < length <= min(10000, 10 * k // 3)
+    else:
+        is_sooner = length <= _LONGEST_CUT[self.dtype.itemsize]
+    return is_sooner or (k > _MOST_SELECTED and length <= 2 * k)
 
 
 def _check_top_format(
@@ -107,7 +130,7 @@ def _check_top_format(
         kept = (out,) if dim == self.rank - 1 and k < 8 else kept
     elif self.shape[dim] == 1:
         kept = (out,)
-    elif only_copies or (sorted and _may_sort_and_cut(self, k, dim)):
+    elif only_copies or (sorted and _sorts_and_cuts(self, k, dim)):
         kept = ()
     for each in kept:
         kit.require_result_format(self, each)
@@ -141,8 +164,7 @@ _RESULTS = Output("valuesOut", alias="out"), Output("indicesOut", _POSITIONS)
         kit.same_dtype("self", "out"),
         functools.partial(_require_k, lowest=0),
         kit.done_if_empty("self", "out", "indicesOut"),
-        kit.provide("kept", lambda k: (k,)),
-        _check_results,
+        _check_top_shapes,
         kit.provide("only_copies", _only_copies),
         _check_top_format,
     ],
@@ -156,14 +178,21 @@ def topk(
     largest: bool,
     only_copies: bool,
     out: TensorInfo,
+    indicesOut: TensorInfo,
     launch: kit.Launch,
 ) -> _Found:
     """The k largest or smallest along one dimension, sorted unless the 950 need only copy."""
+    if self.shape[dim] == 1:
+        return self, np.zeros(indicesOut.shape, np.int64)
     if only_copies:
         return self, np.broadcast_to(np.indices(self.shape, sparse=True)[dim], self.shape)
-    if dim == self.ndim - 1 and k == self.shape[dim]:  # aclnn_topk.cpp then sorts
+    if k == self.shape[dim] and _may_sort(self_info, dim):
         warn_if_misplaced(self, self_info, dim, launch, largest)
-    return _along_last(self, dim, out, lambda x: _smallest(~_keys(x) if largest else _keys(x), k))
+    found = _along_last(self, dim, out, lambda x: _smallest(~_keys(x) if largest else _keys(x), k))
+    is_on_cpu = self_info.dtype is DType.DOUBLE  # topk_aicpu.cpp finds no NaN larger or smaller
+    if is_on_cpu and (np.isnan(found[0]) != np.isnan(self.take(range(k), dim))).any():
+        launch.warn_of_product("self holds NaN; for DOUBLE, a card does not rank it as largest")
+    return found
 
 
 @op(
@@ -265,6 +294,11 @@ def _declare_medians(name: str, out: str, skips_nan: bool, products: str, summar
             middle = (self.shape[dim] - 1) // 2
             warn_if_misplaced(self, self_info, dim, launch, result=lambda x: x[:, middle])
             return _along_last(self, dim, out, lambda x: _at_rank(x, middle))
+        if chip.has_register_kernels and (self != self).all(dim).any() and self_info.rank:
+            # The middle of no numbers is at -1, by div_dag.h, and gather_elements.h does not wrap.
+            launch.warn_of_product(
+                "self has a line of only NaN; the 950 takes its median from outside that line"
+            )
         warn_if_misplaced(self, self_info, dim, launch, result=of_sorted)
         return _along_last(self, dim, out, lambda x: _at_rank(x, _median_ranks(x, skips_nan)))
 
