@@ -131,7 +131,8 @@ def _slice_of_out(repeats: TensorInfo, axis: int, out: TensorInfo) -> Shape:
 
 
 def _count_of_runs(yGrad: TensorInfo, repeats: TensorInfo, axis: int, out: TensorInfo) -> int:
-    if not repeats.size or repeats.rank > 1:
+    # repeat_interleave_grad_tiling_arch35.cpp reads only the first size.
+    if not repeats.size or (repeats.rank > 1 and not 1 < repeats.shape[0] == repeats.size):
         raise kit.tiling_error(f"repeats is {repeats}; it must be one value, or a vector of some")
     if yGrad.rank > kit.MAX_RANK or (repeats.size == 1 and not yGrad.size):
         raise kit.tiling_error(f"yGrad is {yGrad}; it needs elements, in at most 8 dimensions")
@@ -193,7 +194,7 @@ def sum_runs(yGrad: Array, repeats: Array, axis: int, count: int) -> Array:
     """The gradient of aclnnRepeatInterleaveWithDim: the sum of each run of slices."""
     grad = np.atleast_1d(yGrad)
     length = grad.shape[axis]
-    lengths = np.broadcast_to(kit.checked("repeats", repeats, length + 1), count)
+    lengths = np.broadcast_to(kit.checked("repeats", repeats.ravel(), length + 1), count)
     ends = lengths.cumsum()
     if ends[-1] != length:
         raise kit.device_error(f"repeats gives {ends[-1]} positions, but yGrad has {length}")
