@@ -156,11 +156,3 @@ def test_tables_are_expanded_from_the_first_offset_on():
     out = Tensor("INT32", [9] * 6)
     call("aclnnExpandIntoJaggedPermute", *inputs, 6, out, soc="A2")
     assert out.values.tolist() == [9, 9, 2, 0, 1, 9]
-
-
-def test_a_zero_outlasts_any_factor_where_cores_share_its_slice():
-    """With so few indices each has its own core, so the first slice is shared."""
-    x = Tensor("FLOAT", [[0, 2], [0, 2]])
-    factors = Tensor("FLOAT", [[np.inf, np.inf], [np.inf, 3], [np.nan, 3]])
-    call("aclnnScatterMul", x, Tensor("INT32", [0, 1, 0]), factors, False)
-    np.testing.assert_array_equal(x.values, [[0, np.inf], [np.nan, 6]])

@@ -3,8 +3,6 @@
 An index is one position in the first dimension or, in the Nd forms, a row of several.
 """
 
-import math
-
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -129,22 +127,10 @@ def _reduce(
     target = Target(launch, update, self, into)
     places = (_at_rows if has_rows else _at_positions)(target.array, index)
     values = update.numbers(_for_each(places, updates))
-    if ufunc is np.multiply and places.view[0].size > 1 and not np.isfinite(values).all():
-        values = _spare_zeros(places, values, launch.machine.product.vector_cores)
     if ufunc is np.divide and values.dtype.kind != "f":
         values = _divisors(values, launch)
     target.combine(places, values, ufunc, is_narrow=is_narrow)
     return into
-
-
-def _spare_zeros(places: Places, factors: Array, most_cores: int) -> Array:
-    """Where two cores share a slice's factors, scatter_reduce_common_sort.h keeps its zeros."""
-    ordered, count = np.sort(places.positions), len(factors)
-    cores = math.ceil(count / math.ceil(count / most_cores))
-    cuts = np.arange(1, cores) * count // cores
-    is_kept = places.values() == 0
-    is_kept[~np.isin(places.positions, ordered[cuts][ordered[cuts] == ordered[cuts - 1]])] = False
-    return np.where(is_kept, 1, factors)
 
 
 def _divisors(integers: Array, launch: kit.Launch) -> Array:
