@@ -9,6 +9,8 @@ from numpy import inf, nan
 from support.differential import S, T, differential, oracle
 from support.library import Acl
 
+from aclnn_emu._base.dtypes import DType
+
 aten = torch.ops.aten
 EDGES, PAIRED = T(edges=0), T(edges=1)
 FLOATS = "FLOAT FLOAT16 BF16"
@@ -373,6 +375,15 @@ def bf16(values):
         ("SoftshrinkBackward", "950", (f32([1, 1]), f32([2, nan]), f32(nan)), [f32([0, 1])]),
         ("Swish", "950", (f32([-inf, 3]), f32(0)), [f32([-inf, 1.5])]),
         ("LogSoftmax", "A2", (f64([0, -1000]), 0), [f64([0, -inf])]),
+        (
+            "ThresholdBackward",
+            "950",
+            (np.int8([5, 5]), np.int8([3, 4]), f64(0.3 / 0.1)),
+            [np.int8([0, 5])],
+        ),
+        ("HardsigmoidBackward", "950", (f32([6, 6]), f32([3 - 2**-22, 3 - 2**-21])), [f32([0, 1])]),
+        ("LogitGrad", "A2", (f32([0.5]), f32([1, 7]), -1.0), [f32([4, 99])]),
+        ("LogitGrad", "950", (f32([0.91]), f32([1]), 0.09), [f32([0])]),
         ("GeluMul", "A2", (f32([[-inf, 0]]), None), [f32([[0]])]),
         ("GluBackward", "A2", (bf16([1]), bf16([3, 8]), 0), [bf16([SIGMOID_OF_8, 0])]),
         ("GeGluBackward", "A2", (f16([300]), f16([300, 0]), f16([0]), 0, 1), [f16([0, inf])]),
@@ -423,3 +434,12 @@ def test_celu_warns_where_the_950_writes_past_a_slice(soc, size, offset, step, w
     F.celu_(x[offset::step][:size])
     np.testing.assert_allclose(acl.download(address, 10, f32), x, rtol=1e-6)
     assert acl.rules == ["operator.unspecified"] * warns
+
+
+def test_the_gradient_of_gelu_reads_hifloat8_by_value():
+    acl = Acl(soc="950")
+    one_and_zero = np.uint8([0x08, 0])
+    grad, _ = acl.tensor(one_and_zero, dtype=DType.HIFLOAT8)
+    out, address = acl.tensor(f32([99, 99]))
+    assert acl.run("aclnnGeluBackward", grad, acl.tensor(f32([0, 0]))[0], out) == 0
+    np.testing.assert_array_equal(acl.download(address, (2,), f32), [0.5, 0])

@@ -12,9 +12,10 @@ from aclnn_emu._ops.activation.declaring import (
     ANY_NUMBER,
     KEEPS_FORMAT,
     as_950_holds,
+    as_float,
     not_negative_float,
     real_scalar,
-    require_count,
+    written_part,
 )
 from aclnn_emu._ops.activation.piecewise import along_channels, one_weight_a_channel
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
@@ -23,7 +24,11 @@ _ONE_DTYPE = kit.same_dtype("grad", "self", "out")
 _ONE_SHAPE = kit.same_shape("grad", "self")
 _BROADCAST = kit.broadcast_of("grad", "self")
 _GELU_OPERANDS = (kit.REALS | kit.BOOL) - {DType.DOUBLE}
-_GELU_INPUTS = {"*": _GELU_OPERANDS, "950": _GELU_OPERANDS | kit.CAST_ON_950}
+_GELU_INPUTS = {"*": _GELU_OPERANDS, "950": _GELU_OPERANDS | kit.CAST_ON_950 | {DType.HIFLOAT8}}
+_GELU_TENSORS = (
+    Input("gradOutput", _GELU_INPUTS, alias="grad", coded=True),
+    Input("self", _GELU_INPUTS, coded=True),
+)
 _THRESHOLD_TYPES = kit.FLOATS | kit.dtypes("INT8 UINT8 INT32")
 
 
@@ -50,8 +55,8 @@ def _gradient(
     )
 
 
-def _threshold_as_float(threshold: kit.ScalarInfo, self: TensorInfo) -> float:
-    limit = float(kit.number(threshold).real)
+def _threshold_limit(threshold: kit.ScalarInfo, self: TensorInfo) -> float:
+    limit = float(kit.number(threshold))
     if abs(limit) <= np.finfo(np.float32).eps:
         return 0
     if self.dtype is DType.INT64:
@@ -65,7 +70,7 @@ def _threshold_as_float(threshold: kit.ScalarInfo, self: TensorInfo) -> float:
     {"950": _THRESHOLD_TYPES | {DType.INT64}, "*": _THRESHOLD_TYPES},
     kit.ScalarInput("threshold"),
     out="out",
-    checks=[_ONE_DTYPE, kit.provide("limit", _threshold_as_float)],
+    checks=[_ONE_DTYPE, as_float("threshold"), kit.provide("limit", _threshold_limit)],
 )
 def threshold_backward(grad: Array, self: Array, limit: float, chip: kit.Chip) -> Array:
     if chip.has_register_kernels and not limit:
@@ -76,6 +81,12 @@ def threshold_backward(grad: Array, self: Array, limit: float, chip: kit.Chip) -
     return np.where(self <= limit, 0, grad)
 
 
+def _empty_only_with_self(grad: TensorInfo, self: TensorInfo, chip: kit.Chip) -> None:
+    """Only an empty self skips the kernel, whose tiling takes no size 0 (broadcast_tiling.cpp)."""
+    if chip.has_register_kernels and self.size and not grad.size:
+        raise kit.refused(f"gradOutput is {grad}; on the 950 it can be empty only if self is")
+
+
 @_gradient(
     "LeakyRelu",
     "leaky_relu",
@@ -84,7 +95,11 @@ def threshold_backward(grad: Array, self: Array, limit: float, chip: kit.Chip) -
     kit.Bool("selfIsResult"),
     out="out",
     out_dtypes=ANY_FRACTIONAL,
-    checks=[kit.not_negative("negativeSlope", when="selfIsResult"), KEEPS_FORMAT],
+    checks=[
+        kit.not_negative("negativeSlope", when="selfIsResult"),
+        _empty_only_with_self,
+        KEEPS_FORMAT,
+    ],
 )
 def leaky_relu_backward(grad: Array, self: Array, negativeSlope: Array) -> Array:
     return np.where(self > 0, grad, grad * np.float32(negativeSlope))
@@ -169,7 +184,8 @@ def hardtanh_backward(grad: Array, self: Array, low: Array, high: Array, chip: k
     checks=[_ONE_SHAPE],
 )
 def hardsigmoid_backward(grad: Array, self: Array) -> Array:
-    return np.where(np.abs(self) < 3, grad / 6, 0)
+    ramp = self * (1 / 6) + 0.5  # it rounds to 1 just below 3: arch35/hard_sigmoid_grad.h
+    return np.where((ramp > 0) & (ramp < 1), grad / 6, 0)
 
 
 @_gradient(
@@ -253,7 +269,7 @@ def sigmoid_backward(grad: Array, self: Array) -> Array:
     "LogSigmoid",
     "logsigmoid",
     kit.FLOATS,
-    Input("buffer", promotes=False),
+    Input("buffer", promotes=False, coded=True),
     checks=[_ONE_DTYPE, _ONE_SHAPE],
     max_rank=kit.ANY_RANK,
 )
@@ -300,8 +316,7 @@ def _gelu_slope(x: Array, is_tanh: bool, chip: kit.Chip) -> Array:
 @op(
     "aclnnGeluBackward",
     "aclnn_gelu_backward.h",
-    Input("gradOutput", _GELU_INPUTS, alias="grad"),
-    Input("self", _GELU_INPUTS),
+    *_GELU_TENSORS,
     Output("gradInput", ANY_NUMBER, shape=_BROADCAST, const=True),
     checks=[
         kit.promotes_to(kit.FLOATS),
@@ -335,8 +350,7 @@ def _broadcast_has_kernel(grad: TensorInfo, self: TensorInfo, chip: kit.Chip) ->
 @op(
     "aclnnGeluBackwardV2",
     "aclnn_gelu_backward_v2.h",
-    Input("gradOutput", _GELU_INPUTS, alias="grad"),
-    Input("self", _GELU_INPUTS),
+    *_GELU_TENSORS,
     kit.Text("approximate", const=False),
     Output("gradInput", kit.FLOATS, alias="out", shape=_BROADCAST),
     checks=[_known_form, _out_has_promoted_dtype, _broadcast_has_kernel],
@@ -425,9 +439,12 @@ def mish_backward(grad: Array, self: Array) -> Array:
     return np.asarray(grad * (gate + self * curves.sigmoid(self) * (1 - gate * gate)))
 
 
-def _logit_shapes(x: TensorInfo, dy: TensorInfo, out: TensorInfo) -> None:
-    for each in dy, out:
-        require_count(each, x.shape)
+def _logit_out(
+    x: TensorInfo, dy: TensorInfo, out: TensorInfo, planning: kit.Planning
+) -> TensorInfo:
+    part = written_part(x, out, planning)
+    kit.require_room(dy, x.shape)
+    return part
 
 
 @op(
@@ -437,13 +454,15 @@ def _logit_shapes(x: TensorInfo, dy: TensorInfo, out: TensorInfo) -> None:
     Input("dy", kit.FLOATS),
     kit.Real("eps"),
     Output("out", kit.FLOATS, const=True, any_shape=True),
-    checks=[kit.same_dtype("x", "dy", "out"), *kit.in_tiling(_logit_shapes)],
+    checks=[kit.same_dtype("x", "dy", "out"), *kit.in_tiling(kit.provide("out", _logit_out))],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     may_alias=True,
 )
 def logit_grad(x: Array, dy: Array, eps: float) -> Array:
     """The gradient of aclnnLogit."""
-    margin, outside = (eps, 0) if eps >= 0 else (0, np.nan)
+    low = np.float32(eps)  # logit_grad_tiling.cpp
+    margin, outside = np.fmax(low, 0), 0 if low >= 0 else np.nan
+    used = dy.ravel()[: x.size].reshape(x.shape)
     # Unlike in PyTorch, NaN lies outside and -0 keeps its sign: op_kernel/logit_grad.h
-    return np.where((x >= margin) & (x <= 1 - margin), dy.reshape(x.shape) / (x * (1 - x)), outside)
+    return np.where((x >= margin) & (x <= 1 - margin), used / (x * (1 - x)), outside)
