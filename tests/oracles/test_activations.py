@@ -375,6 +375,8 @@ def bf16(values):
         ("SoftshrinkBackward", "950", (f32([1, 1]), f32([2, nan]), f32(nan)), [f32([0, 1])]),
         ("Swish", "950", (f32([-inf, 3]), f32(0)), [f32([-inf, 1.5])]),
         ("LogSoftmax", "A2", (f64([0, -1000]), 0), [f64([0, -inf])]),
+        ("Softmax", "950", (np.array(inf), 0), [np.array(1.0)]),
+        ("SoftmaxBackward", "950", (f32([1, 1]), f32([inf, 1]), 0), [f32([nan, -inf])]),
         (
             "ThresholdBackward",
             "950",

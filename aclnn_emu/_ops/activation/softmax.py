@@ -9,6 +9,10 @@ from aclnn_emu._ops.activation.declaring import ANY_NUMBER
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 
 
+def _is_double_scalar(self: TensorInfo) -> bool:
+    return self.dtype is DType.DOUBLE and not self.rank
+
+
 @op(
     "aclnnSoftmax",
     "aclnn_softmax.h",
@@ -16,11 +20,14 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
     kit.Axis("dim"),
     Output("out", kit.ALL_FLOATS, shape="self", casts=True),
     skips_if_empty="self",
+    checks=[kit.provide("is_one", _is_double_scalar)],
     products=kit.EVERY_PRODUCT,
     blockwise="dim",
 )
-def softmax(self: Array, dim: int, into: Array | None) -> Array:
+def softmax(self: Array, dim: int, into: Array | None, is_one: bool = False) -> Array:
     """Exponentials that sum to 1 along one axis."""
+    if is_one:  # even for NaN or an infinity: softmax_v2_aicpu.cpp
+        return np.ones_like(self)
     out = np.atleast_1d(kit.destination(into, self))
     if not try_softmax(self, dim, out):
         np.subtract(self, self.max(dim, keepdims=True), out=out)
@@ -66,10 +73,13 @@ def softmax_backward(gradOutput: Array, output: Array, dim: int) -> Array:
     may_alias=True,
 )
 def _backward(
-    gradOutput: Array, output: Array, dim: int, promoted: DType, out: TensorInfo
+    gradOutput: Array, output: Array, dim: int, promoted: DType, out: TensorInfo, chip: kit.Chip
 ) -> Array:
     """The gradient of aclnnSoftmax, from its result."""
-    return kit.as_promoted(softmax_backward(gradOutput, output, dim), promoted, out)
+    if not chip.has_register_kernels:
+        return kit.as_promoted(softmax_backward(gradOutput, output, dim), promoted, out)
+    terms = gradOutput * output  # so an infinite output gives NaN: softmax_grad_ar_full_load.h
+    return kit.as_promoted(terms - output * terms.sum(dim, keepdims=True), promoted, out)
 
 
 def _log_backward(
