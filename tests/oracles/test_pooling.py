@@ -397,6 +397,60 @@ test_a2_ignores_channels_last = differential(
         warns=("operator.unspecified",),
     ),
 )
+test_a_dilated_window_misses_the_image = differential(
+    oracle(  # its columns are -1 and 2, so the position is that of column 2
+        "aclnnMaxPool2dWithIndices",
+        lambda *_: (torch.full((1, 3, 1), -torch.inf), torch.tensor([[[2], [4], [6]]])),
+        (image(1, 3, 2), [1, 2], [1], [0, 1], [1, 3], False),
+        dtypes="FLOAT",
+    ),
+)
+
+
+def _large_windows(rows, channels=2, soc="950", *, warns=False):
+    return oracle(
+        "aclnnMaxPool2dWithIndices",
+        aten.max_pool2d_with_indices,
+        (image(1, channels, rows, 32), [32], [32], [0], [1], True),
+        dtypes="FLOAT",
+        soc=soc,
+        warns=("operator.unspecified",) * warns,
+    )
+
+
+def _dilated_volumes(stride, dilation, soc, *, warns=False):
+    pooled = 1, 1, 1, 1, (6 - dilation) // stride + 1
+    tensors = image(*pooled), image(1, 1, 1, 1, 7), places(*pooled, area=7)
+    return oracle(
+        "aclnnMaxPool3dWithArgmaxBackward",
+        _routed(3),
+        (*tensors, [1, 1, 2], [stride], [0], [dilation], False),
+        dtypes="FLOAT",
+        soc=soc,
+        warns=("operator.unspecified",) * warns,
+    )
+
+
+test_maxima_that_a_card_gets_wrong = differential(
+    _large_windows(40, warns=True),
+    _large_windows(64),
+    _large_windows(40, channels=8),
+    _large_windows(40, soc="A2"),
+    _dilated_volumes(2, 2, "A2", warns=True),
+    _dilated_volumes(2, 3, "A2"),
+    _dilated_volumes(1, 2, "A2"),
+    _dilated_volumes(2, 2, "950"),
+    *(
+        oracle(
+            "aclnnAdaptiveMaxPool2d",
+            _channels_last(aten.adaptive_max_pool2d),
+            (T(1, 4, 5, channels, format="NHWC"), [2, 2]),
+            dtypes="DOUBLE",
+            warns=("operator.unspecified",) * (channels > 1),
+        )
+        for channels in (1, 3)
+    ),
+)
 
 
 def _shares_in_float16(grad, x):

@@ -20,7 +20,7 @@ from aclnn_emu._ops.image.regions import (
 from aclnn_emu._ops.image.statuses import found_late
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.relabelling import format_fits, require_format_fits
-from aclnn_emu._ops.spatial import Image, Windows, per_axis, require_at_least
+from aclnn_emu._ops.spatial import Image, Slide, Windows, per_axis, require_at_least
 
 _INDICES = kit.dtypes("INT32 INT64")
 _WIDE_ON_950 = {"*": kit.dtypes("INT32"), "950": _INDICES}
@@ -28,6 +28,8 @@ MAX_WINDOW = [*WINDOW, kit.Ints("dilation"), kit.Bool("ceilMode")]
 _LARGEST_INT32 = (1 << 31) - 1
 _EXACT_IN_FLOAT = 1 << 24
 _FEWEST_FOR_VECTORS = 256  # elements of a window, or windows of a plane
+_FEWEST_FOR_CORES = 1024  # elements of a window that several cores share
+_MOST_SHARED_WINDOWS = 15
 
 
 def _in_order(plan: Pooling, axes: range) -> list[tuple[int, Regions]]:
@@ -74,6 +76,12 @@ def maxima_and_positions(self: Array, plan: Pooling) -> tuple[Array, Array]:
             maxima.append(peaks)
             winners.append(won)
         planes, positions = _joined(maxima, axis), _joined(winners, axis)
+    if any(each.slide and each.slide.dilation > each.size for each in plan.regions):
+        # A window may miss the image, and then names a place beyond: max_pool_with_argmax_v3_simt.h
+        firsts = np.zeros((), np.int64)
+        for each in plan.regions:
+            firsts = np.add.outer(firsts * each.size, each.spans()[0])
+        positions = np.where(planes == -np.inf, firsts, positions)
     return image.from_planes(planes), image.from_planes(positions)
 
 
@@ -124,6 +132,13 @@ def _onnx_format(self: TensorInfo, kernelShape: Shape, pads: Shape, chip: kit.Ch
         require_nchw(self, chip)
 
 
+def _plane_format_on_950(self: TensorInfo, chip: kit.Chip) -> None:
+    """As in max_pool_v3_tiling_base.cpp and max_pool_with_argmax_v3_infershape.cpp."""
+    is_seen = chip.has_register_kernels and self.rank == 4 and self.size  # one image is relabelled
+    if is_seen and self.format_name not in ("ND", "NCHW", "NHWC"):
+        raise kit.refused(f"self has format {self.format_name}; allowed on 950: ND, NCHW, NHWC")
+
+
 def _onnx_windows_on_950(self: TensorInfo, pads: Shape, plan: Pooling, chip: kit.Chip) -> None:
     """As in max_pool_v3_tiling_base.cpp, which for NHWC takes a window's rows as columns."""
     if not (chip.has_register_kernels and self.size):
@@ -159,6 +174,7 @@ op(
         *OUT_LIKE_SELF,
         kit.provide("plan", _onnx_windows),
         _onnx_format,
+        _plane_format_on_950,
         _onnx_windows_on_950,
         format_fits("out"),
     ],
@@ -255,13 +271,6 @@ def _positions_fit(self: TensorInfo, image: Image, indices: TensorInfo, chip: ki
         _require_int32_positions(self, image, invalid)
 
 
-def _plane_format_on_950(self: TensorInfo, chip: kit.Chip) -> None:
-    """As in max_pool_with_argmax_v3_infershape.cpp. A single image is relabelled first."""
-    is_seen = chip.has_register_kernels and self.rank == 4 and self.size
-    if is_seen and self.format_name not in ("ND", "NCHW", "NHWC"):
-        raise kit.refused(f"self has format {self.format_name}; allowed on 950: ND, NCHW, NHWC")
-
-
 def _indices_keep_format(self: TensorInfo, indices: TensorInfo, chip: kit.Chip) -> None:
     if self.rank == 4 or chip.has_register_kernels:
         kit.require_result_format(self, indices)
@@ -275,12 +284,22 @@ def _are_equal(plan: Pooling) -> bool:
 
 
 def _formats_of_planes(
-    self: TensorInfo, out: TensorInfo, indices: TensorInfo, plan: Pooling, chip: kit.Chip
+    self: TensorInfo,
+    out: TensorInfo,
+    indices: TensorInfo,
+    plan: Pooling,
+    chip: kit.Chip,
+    planning: kit.Planning,
 ) -> None:
     is_general = self.dtype is DType.DOUBLE or not chip.has_split_cores
+    if not is_general and self.format_name == "NHWC":  # it is transposed as if it had a batch
+        require_format_fits(self)
     if is_general and self.rank == 4:
         if self.format_name != "NHWC":
             require_nchw(self, chip)
+        elif 1 < self.shape[-1] < math.prod(self.shape[1:]):  # adaptive_max_pool2d_aicpu.cpp
+            found = f"self has format NHWC and dtype {self.dtype}"
+            planning.warn_of_product(f"{found}; {chip.family} reads its memory as NCHW")
         kit.require_result_format(self, out)
         kit.require_result_format(self, indices)
     elif is_general or _are_equal(plan):
@@ -321,6 +340,21 @@ def _windows_of_kernel(
     return plan if planes is image else max_windows(out, self, planes, window, chip)
 
 
+def _last_rows_on_950(
+    out: TensorInfo, plan: Pooling, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    """max_pool_with_argmax_v3_big_kernel_mul_core.h reads all the rows of each window."""
+    if not (chip.has_register_kernels and 0 < out.size <= _MOST_SHARED_WINDOWS):
+        return
+    rows, columns = (each.slide for each in plan.regions if each.slide)
+    is_plain = all(each.dilation == 1 and not each.before for each in (rows, columns))
+    is_shared = rows.kernel * columns.kernel >= _FEWEST_FOR_CORES and is_plain
+    overhangs = (rows.steps - 1) * rows.stride + rows.kernel > rows.size
+    if is_shared and overhangs and not plan.image.has_channels_last:
+        found = "ceilMode makes a large window overhang the last row"
+        planning.warn_of_product(f"{found}; the 950 pools what lies after the image too")
+
+
 _POSITIONS = "and its position in the flattened image."
 
 op(
@@ -338,6 +372,7 @@ op(
         _plane_format_on_950,
         format_fits("out"),
         _indices_keep_format,
+        _last_rows_on_950,
     ],
     masks="self",
     products=kit.SINCE_A2,
@@ -370,7 +405,7 @@ op(
     checks=[
         kit.same_dtype("self", "out"),
         kit.same_shape("out", "indices"),
-        _image(2),
+        kit.provide("image", lambda self: Image.of(self, 2, heeds_format=self.rank == 4)),
         kit.provide("plan", _shares_of_planes),
         _formats_of_planes,
         _windows_of_planes_fit,
@@ -443,21 +478,27 @@ def _halves_only_on_950(self: TensorInfo, chip: kit.Chip) -> None:
         raise invalid(f"self has dtype {self.dtype}; allowed on {chip.family}: FLOAT")
 
 
-def _meet_when_dilated(regions: Regions) -> bool:
+def _meet_when_dilated(slide: Slide) -> bool:
     """Whether windows that would be disjoint without dilation share an element."""
-    if (slide := regions.slide) is None:
-        return False
     apart = math.lcm(-(-slide.kernel // slide.stride) * slide.stride, slide.dilation)
-    return apart < min(slide.reach, regions.number * slide.stride)
+    return apart < min(slide.reach, slide.steps * slide.stride)
 
 
 def _dilation_on_950(plan: Pooling, planning: kit.Planning) -> None:
     """max_pool_grad_nchw_tiling_common.cpp takes them for disjoint, and scatters them at once."""
-    if plan.image.has_channels_last or not any(map(_meet_when_dilated, plan.regions)):
+    slides = [each.slide for each in plan.regions if each.slide]
+    if plan.image.has_channels_last or not any(map(_meet_when_dilated, slides)):
         return
-    area = math.prod(each.slide.kernel for each in plan.regions if each.slide)
+    area = math.prod(each.kernel for each in slides)
     if max(area, math.prod(each.number for each in plan.regions)) >= _FEWEST_FOR_VECTORS:
         planning.warn_of_product("the 950 loses gradients where dilated windows share a maximum")
+
+
+def _dilation_before_950(windows: Windows, chip: kit.Chip, planning: kit.Planning) -> None:
+    """max_pool3d_grad_with_argmax_tiling_base.cpp takes them for disjoint, so nothing is added."""
+    seem_apart = chip.has_buffer_kernels and all(s.kernel <= s.stride for s in windows.slides)
+    if seem_apart and any(map(_meet_when_dilated, windows.slides)):
+        planning.warn_of_product(f"{chip.family} loses gradients where dilated windows overlap")
 
 
 def _positions_fit_float(
@@ -494,11 +535,12 @@ _declare_gradient(
     3,
     _WIDE_ON_950,
     CENTRED,
-    lambda window, image: window.over(image.size),
+    kit.provide("windows", lambda window, image: window.over(image.size)),
     _positions_fit_before_950,
     *_SKIPS_EMPTY,
     _steps_fit,
     format_fits("gradInput"),
+    _dilation_before_950,
 )
 
 
