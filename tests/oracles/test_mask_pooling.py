@@ -64,6 +64,36 @@ test_against_pytorch = differential(
 )
 
 
+def _labelled_nhwc(case):
+    values = np.random.default_rng(0).permutation(32).reshape(1, 4, 4, 2)
+    return T(1, 4, 4, 2, format="NHWC"), T(1, 4, 4, 2, format="NHWC", values=values), *case[2:]
+
+
+def _pooled_as_planes(x, *window):
+    """The mask has the shape for 2 channels, and the positions for 4."""
+    out, mask = _pooled(x, *window)
+    return out, mask.flatten()[: 2 * 9 * 64].view(1, 2, 9, 64)
+
+
+SAME_SIZE = [3], [1], [1], [1], False
+test_a2_ignores_channels_last = differential(
+    oracle(
+        "aclnnMaxPool2dWithMask",
+        _pooled_as_planes,
+        (T(1, 4, 4, 2, format="NHWC"), *SAME_SIZE),
+        dtypes="FLOAT",
+        soc="A2",
+        warns=UNSPECIFIED,
+    ),
+    oracle(
+        "aclnnMaxPool2dWithMaskBackward",
+        _gradient,
+        _labelled_nhwc(_gradient_case((1, 4, 4, 2), *SAME_SIZE)),
+        dtypes="FLOAT",
+        soc="A2",
+        warns=UNSPECIFIED,
+    ),
+)
 test_the_910_pools_float_as_float16 = differential(
     oracle(  # the first two are equal in FLOAT16
         "aclnnMaxPool2dWithMask",

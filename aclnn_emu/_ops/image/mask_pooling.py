@@ -37,6 +37,14 @@ def _mask_shape(plan: Pooling) -> Shape:
     return (*plan.image.outer, _window_area(plan), (blocks + 1) * _BLOCK_BYTES)
 
 
+def _as_planes(pooled: str) -> list[kit.Step]:
+    """The shapes are checked as NHWC, but the kernel takes the channels first."""
+    return [
+        kit.provide("image", kit.given(kernel_image, pooled)),
+        kit.provide("plan", kit.given(max_windows, pooled)),
+    ]
+
+
 def _format_for_bits(self: TensorInfo, plan: Pooling, chip: kit.Chip) -> None:
     if _window_area(plan) == 1 or not chip.has_split_cores:
         require_nchw(self, chip)
@@ -71,14 +79,15 @@ def _as_in_kernel(values: Array, chip: kit.Chip) -> Array:
     Input("self", {"*": kit.FLOATS, "310P": kit.dtypes("FLOAT")}, ranks=[3, 4]),
     *MAX_WINDOW,
     Output("out"),
-    Output("indices", _MASK, shape=_mask_shape),
+    Output("indices", _MASK, shape="mask_shape"),
     checks=[
         kit.only_on(kit.BEFORE_950),
         *OUT_LIKE_SELF,
         _IMAGE,
         CENTRED,
         kit.provide("plan", kit.given(max_windows, "out")),
-        kit.given(kernel_image, "out"),
+        kit.provide("mask_shape", _mask_shape),
+        *_as_planes("out"),
         _format_for_bits,
         format_fits("out"),
         _mask_is_whole,
@@ -130,7 +139,7 @@ def _positions_in(mask: Array, shape: Shape, launch: kit.Launch) -> Array:
         _IMAGE,
         CENTRED,
         kit.provide("plan", kit.given(max_windows, "gradOutput")),
-        kit.given(kernel_image, "gradOutput"),
+        *_as_planes("gradOutput"),
         _format_for_bits,
         format_fits("gradInput"),
         _mask_is_whole,
