@@ -1,9 +1,12 @@
 import functools
 import itertools
 
+import numpy as np
+import pytest
 import torch
 import torch.nn.functional as F
 from support.differential import T, differential, oracle
+from support.library import Acl
 
 aten = torch.ops.aten
 FORMATS = {1: "NCL", 2: "NCHW", 3: "NCDHW"}
@@ -317,7 +320,7 @@ test_sampling_gradients_in_halves = differential(
 )
 
 
-def _volume_gradients(format, shape, dtype="FLOAT", soc="950", *, warns=False):
+def _volume_gradients(format, shape, dtype="FLOAT", soc="950", *, warns=False, of_grad=None):
     """Of the nearest elements, so that rounded coordinates do not matter."""
     axis = -1 if format == "NDHWC" else 1
 
@@ -329,10 +332,12 @@ def _volume_gradients(format, shape, dtype="FLOAT", soc="950", *, warns=False):
 
     sampled = (1, 1, 1, 2, shape[-1]) if axis == -1 else (1, shape[1], 1, 1, 2)
     grid = T(1, 1, 1, 2, 3, values=[-1, -1, 1, 1, 1, -1], format=format)
+    grad = T(*sampled, format=of_grad or format)
     return oracle(
         "aclnnGridSampler3DBackward",
         expected,
-        (T(*sampled, format=format), T(*shape, format=format), grid, 1, 0, True, [True, True]),
+        (grad, T(*shape, format=format), grid, 1, 0, True, [True, True]),
+        outputs=(T(*shape, format=format), T(1, 1, 1, 2, 3, format=format)),
         dtypes=dtype,
         soc=soc,
         warns=("operator.unspecified",) * warns,
@@ -349,6 +354,11 @@ test_formats_of_volumes_that_the_950_misreads = differential(
     _volume_gradients("ND", (1, 2, 2, 2, 2)),
     _volume_gradients("ND", (1, 2, 2, 3, 4), "DOUBLE"),
     _volume_gradients("NDHWC", (1, 2, 3, 4, 2), soc="A2"),
+    _volume_gradients("NCDHW", (1, 2, 2, 3, 4), of_grad="ND", warns=True),
+    _volume_gradients("ND", (1, 2, 2, 3, 4), of_grad="NCDHW"),
+    _volume_gradients("ND", (1, 2049, 2, 2, 2), warns=True),
+    _volume_gradients("ND", (1, 2049, 2, 2, 2), soc="A2", warns=True),
+    _volume_gradients("NCDHW", (1, 2049, 2, 2, 2), soc="A2"),
 )
 test_an_overflow_does_not_reach_a_point_without_slope = differential(
     oracle(
@@ -379,6 +389,81 @@ test_a_point_at_nan_has_no_gradient = differential(
         signed_zeros=False,
     ),
 )
+
+
+def _sampled_at(point, modes, expected, side=4, soc="950"):
+    return oracle(
+        "aclnnGridSampler2D",
+        lambda *_: torch.full((1, 1, 1, 1), expected),
+        (T(1, 1, side, side), T(1, 1, 1, 2, values=point), *modes, False),
+        dtypes="FLOAT",
+        soc=soc,
+        signed_zeros=False,
+    )
+
+
+def _cubic_gradients_at(x, outside, soc, expected, grad=1.0):
+    tensors = T(1, 1, 1, 1, values=[grad]), T(1, 1, 4, 4), T(1, 1, 1, 2, values=[x, 0.3])
+    return oracle(
+        "aclnnGridSampler2DBackward",
+        expected,
+        (*tensors, 2, outside, False, [True, True]),
+        dtypes="FLOAT",
+        soc=soc,
+        slack=8,
+        signed_zeros=False,
+    )
+
+
+def _only_of_grid(value):
+    return lambda grad, x, grid, *_: (torch.zeros_like(x), torch.full_like(grid, value))
+
+
+def _far_to_the_left(grad, x, grid, *others):
+    return aten.grid_sampler_2d_backward(grad, x, grid.nan_to_num(-9, -9), *others)
+
+
+test_points_that_are_not_finite = differential(
+    _sampled_at([torch.nan, 0], (2, 0), 0.0),
+    _sampled_at([0, torch.inf], (2, 0), torch.nan),
+    _sampled_at([torch.nan, 0], (2, 1), torch.nan),
+    _sampled_at([torch.inf, 0], (2, 2), torch.nan),
+    _sampled_at([torch.nan, 0], (0, 0), torch.nan, 144, "A2"),
+    _sampled_at([torch.nan, 2], (0, 0), 0.0, 144, "A2"),
+    _sampled_at([torch.nan, 0], (0, 0), 0.0, 143, "A2"),
+    _sampled_at([torch.nan, 0], (0, 0), 0.0, 144),
+    _cubic_gradients_at(torch.nan, 0, "950", _only_of_grid(torch.nan)),
+    _cubic_gradients_at(torch.nan, 1, "950", _only_of_grid(torch.nan)),
+    _cubic_gradients_at(torch.nan, 0, "A2", _only_of_grid(0)),
+    _cubic_gradients_at(torch.inf, 1, "A2", _far_to_the_left),
+    _cubic_gradients_at(3, 0, "A2", _only_of_grid(0), grad=torch.inf),
+)
+
+
+@pytest.mark.parametrize(
+    ("channels", "modes", "first", "is_deterministic", "warning"),
+    [
+        (2049, (0, 1), 0, False, "reads its memory as NHWC"),
+        (2048, (0, 1), 0, False, None),
+        (2049, (0, 0), 0, False, None),
+        (1, (2, 0), -1, True, "loses gradients"),
+        (1, (2, 0), 0, True, None),
+        (1, (2, 1), -1, True, None),
+        (1, (2, 0), -1, False, None),
+    ],
+)
+def test_sampling_gradients_on_950(channels, modes, first, is_deterministic, warning):
+    acl = Acl(soc="950", checks="all")
+    acl.ok("aclrtCtxSetSysParamOpt", 0, int(is_deterministic))
+    grad = acl.tensor(np.ones((1, channels, 1, 2), np.float32))[0]
+    x, of_x = (acl.tensor(np.ones((1, channels, 4, 4), np.float32))[0] for _ in range(2))
+    grid, of_grid = (acl.tensor(np.float32([[[[first, 0], [0, 0]]]]))[0] for _ in range(2))
+    both = np.ones(2, bool)
+    options = *modes, False, acl.aclCreateBoolArray(both.ctypes.data, 2)
+    assert acl.run("aclnnGridSampler2DBackward", grad, x, grid, *options, of_x, of_grid) == 0
+    assert [warning in each["message"] for each in acl.findings] == [True] * bool(warning)
+
+
 test = differential(
     oracle(
         "aclnnUpsampleBicubic2dBackward",

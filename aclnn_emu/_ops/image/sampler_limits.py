@@ -10,6 +10,7 @@ from aclnn_emu._ops.kit import DType, Shape, TensorInfo
 from aclnn_emu._ops.spatial import Image, is_channels_last
 
 _LINEAR = 0
+_MOST_LOADED = 20480  # elements of an image that a core holds whole: grid_sample_tiling.h
 _MOST_PIXELS = (1 << 31) - 1
 _MOST_TRANSPOSED = 2048  # channels
 _FEWEST_TRANSPOSED_VOLUMES = 128  # on the 950
@@ -17,11 +18,12 @@ _FEWEST_IN_BUFFER = (math.inf, 32, 128)  # on the 950, by paddingMode
 _MOST_IN_BUFFER = (3472, 15248, 3088)  # by interpolationMode: grid_sampler2_d_grad_tiling.cpp
 
 
-def forward(input: TensorInfo, grid: TensorInfo, interpolationMode: int, chip: kit.Chip) -> None:
+def forward(input: TensorInfo, grid: TensorInfo, interpolationMode: int, chip: kit.Chip) -> bool:
+    """Gives whether the kernel casts a coordinate of NaN: grid_sampler_2d_slide_window.h."""
     axes, has_kernel = input.rank - 2, chip.has_split_cores and input.dtype in kit.FLOATS
     image = Image.of(input, axes, heeds_format=axes == 3)
     if not grid.size:
-        return
+        return False
     if has_kernel and math.prod(image.size) > _MOST_PIXELS:  # grid_sample_tiling.cpp
         raise kit.refused(f"input is {input}; a card takes fewer than 2^31 pixels in an image")
     takes_planes = chip.has_register_kernels and interpolationMode == _LINEAR
@@ -30,6 +32,8 @@ def forward(input: TensorInfo, grid: TensorInfo, interpolationMode: int, chip: k
             f"input has format NDHWC; for {input.dtype} and interpolationMode "
             f"{interpolationMode}, {chip.family} requires the channels second"
         )
+    slides = axes == 2 and interpolationMode == _LINEAR and chip.has_buffer_kernels
+    return has_kernel and slides and math.prod(input.shape[1:]) > _MOST_LOADED
 
 
 def _transposes(input: TensorInfo, is_wide: bool, chip: kit.Chip) -> bool:
@@ -45,18 +49,20 @@ def _transposes(input: TensorInfo, is_wide: bool, chip: kit.Chip) -> bool:
     )
 
 
-def _misreads_volumes(input: TensorInfo, takes_channels_last: bool) -> bool:
-    """On the 950, where they are not transposed first.
+def _misreads_volumes(gradOutput: TensorInfo, input: TensorInfo, takes_channels_last: bool) -> bool:
+    """Where they are not transposed first.
 
-    The sizes of all but NCDHW are read as NDHWC: grid_sampler3_d_grad_tiling.cpp. Yet one of the
-    two kernels always indexes with the channels second: grid_sampler3_d_grad_simt_base.h.
+    Unless gradOutput is NCDHW, the sizes are read as NDHWC: grid_sampler3_d_grad_tiling.cpp. Yet
+    one of the 950's kernels indexes with the channels second: grid_sampler3_d_grad_simt_base.h.
     """
     image = Image.of(input, 3)
-    if input.dtype is DType.DOUBLE or image.outer[1] > _MOST_TRANSPOSED:  # on the AI CPU
+    channels = input.shape[1 if input.format_name == "NCDHW" else -1]  # grid_sampler3d_grad.cpp
+    if input.dtype is DType.DOUBLE or channels > _MOST_TRANSPOSED:  # on the AI CPU
         return False
     if image.has_channels_last:
         return image.outer[1] > 1 and not takes_channels_last
-    return input.format_name != "NCDHW" and len(set(input.shape[1:])) > 1
+    mixes_sizes = gradOutput.format_name != "NCDHW" and len(set(input.shape[1:])) > 1
+    return takes_channels_last or mixes_sizes
 
 
 def backward(
@@ -70,8 +76,8 @@ def backward(
     gridGrad: TensorInfo,
     chip: kit.Chip,
     planning: kit.Planning,
-) -> DType | None:
-    """Gives the dtype of the kernel's pixel coordinates, if it is narrower than FLOAT."""
+) -> tuple[DType | None, bool]:
+    """Gives the fields `narrow` and `in_buffer` of a Sampler."""
     is_flat, channels = input.rank == 4, Image.of(input, input.rank - 2).outer[1]
     if is_flat:
         is_wide = input.dtype is DType.FLOAT and channels >= _FEWEST_IN_BUFFER[paddingMode]
@@ -84,16 +90,28 @@ def backward(
             raise kit.refused("gradOutput has format NHWC; the 950 requires the channels second")
         if is_wide and channels > (most := _MOST_IN_BUFFER[interpolationMode]):
             raise kit.refused(f"input is {input}; in these modes the 950 takes {most} channels")
+        if is_wide:  # grid_sampler2_d_grad_tiling.cpp picks a kernel that needs the transposition
+            found = f"input has over {_MOST_TRANSPOSED} channels"
+            planning.warn_of_product(f"{found}; in these modes the 950 reads its memory as NHWC")
     if outputMask[0] and not transposes:
         kit.require_result_format(input, inputGrad)
     if outputMask[1]:
         kit.require_result_format(grid, gridGrad)
     is_widened = transposes or not (is_flat or channels < _MOST_TRANSPOSED)
     is_narrow = chip.has_simt and input.dtype in (DType.FLOAT16, DType.BF16) and not is_widened
-    reads_as_given = chip.has_simt and not (is_flat or transposes)
-    if reads_as_given and _misreads_volumes(input, is_wide and not is_narrow):
+    reads_as_given = chip.has_split_cores and not (is_flat or transposes)
+    takes_channels_last = chip.has_buffer_kernels or (is_wide and not is_narrow)
+    if reads_as_given and _misreads_volumes(gradOutput, input, takes_channels_last):
         planning.warn_of_product(
             f"input has format {input.format_name}; with {channels} channels of {input.dtype}, "
-            f"the {chip.family} mixes up its axes unless it has format NCDHW"
+            f"the {chip.family} mixes up its axes unless it and gradOutput have format NCDHW"
         )
-    return input.dtype if is_narrow else None
+    return input.dtype if is_narrow else None, transposes
+
+
+def adds_in_one_thread(
+    input: TensorInfo, outputMask: Shape, chip: kit.Chip, planning: kit.Planning
+) -> bool:
+    """Whether the first thread of a core adds up the gradients of the input for all the others."""
+    is_ordered = chip.has_simt and planning.modes.context_deterministic
+    return bool(is_ordered and outputMask[0] and input.dtype in kit.FLOATS)

@@ -14,6 +14,9 @@ from aclnn_emu._ops.image.separable import matrix_of
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.spatial import Image, require_at_least
 
+_FAR_BEFORE = -100
+_THREADS = 256  # of a core, in deterministic mode
+
 
 class Interpolation(enum.IntEnum):
     LINEAR = 0
@@ -50,6 +53,8 @@ class Sampler(NamedTuple):
     counts_pixels: bool = False  # the grid's coordinates run from 0 to size - 1 instead
     narrow: DType | None = None  # that of pixel coordinates: grid_sampler3_d_grad_simt_base.h
     drops_nan: bool = False  # else such a coordinate is brought inside, to 0
+    casts_nan: bool = False  # with zeros outside, it lies at 0 too, and its weights are NaN
+    in_buffer: bool = False  # the gradient's kernel is not the 950's one of threads
 
     def _held(self, x: Any) -> Any:
         return x if self.narrow is None else kit.rounded(np.float32(x), self.narrow)
@@ -76,12 +81,12 @@ class Sampler(NamedTuple):
         if self.interpolation == Interpolation.CUBIC:
             sources = np.floor(x) + np.arange(-1, 3, dtype=x.dtype)
             slopes = _cubic_slope(x - sources) * scale
-            inside = self._replace(narrow=None, drops_nan=False)._bounded(sources, size)[0]
-            return _Taps(inside, cubic(x - sources), slopes)
+            inside = self._replace(narrow=None)._bounded(sources, size)[0]
+            return _Taps(inside, cubic(x - sources) + 0 * x, slopes)  # NaN unless x is finite
         x, slope = self._bounded(x, size)
         if self.interpolation == Interpolation.NEAREST:
             return _Taps(np.rint(x), np.ones_like(x), np.zeros_like(x))
-        sources = np.floor(x) + np.arange(2, dtype=x.dtype)
+        sources = np.floor(np.nan_to_num(x) if self.casts_nan else x) + np.arange(2, dtype=x.dtype)
         slopes = np.broadcast_to(np.array([-scale, scale], x.dtype) * slope, sources.shape)
         return _Taps(sources, 1 - np.abs(x - sources), slopes)
 
@@ -124,13 +129,20 @@ def _pairs(operation: np.ufunc, left: Array, right: Array) -> Array:
 
 
 def sample(x: Array, grid: Array, /, sampler: Sampler) -> Array:
-    return sampler.from_rows(sampler.matrices(grid)[0] @ sampler.to_rows(x), grid.shape[1:-1])
+    rows = sampler.matrices(grid)[0] @ sampler.to_rows(x)
+    if sampler.interpolation == Interpolation.CUBIC:
+        # Only the weights of the columns are masked outside: grid_sampler_2d_bicubic.h.
+        rows[~np.isfinite(grid[..., 1]).ravel()] = np.nan
+    return sampler.from_rows(rows, grid.shape[1:-1])
 
 
 def sample_gradients(
     grad: Array, x: Array, grid: Array, /, sampler: Sampler, outputMask: Shape = (True, True)
 ) -> list[Any]:
     sampler = sampler._replace(drops_nan=True)  # grid_sampler2_d_grad.h
+    is_cubic = sampler.interpolation == Interpolation.CUBIC
+    if is_cubic and sampler.in_buffer and sampler.outside != Outside.REFLECTION:
+        grid = np.where(np.isfinite(grid), grid, _FAR_BEFORE)  # grid_sampler2_d_grad_bicubic.h
     weights, *slopes = sampler.matrices(grid, with_slopes=bool(outputMask[1]))
     rows, results = sampler.to_rows(grad), list[Any]([None, None])
     if outputMask[0]:
@@ -141,10 +153,31 @@ def sample_gradients(
         # These zeros hold even where grad has overflowed: grid_sampler2_d_grad.h.
         if sampler.interpolation == Interpolation.NEAREST:
             of_points[:] = 0
-        elif sampler.interpolation == Interpolation.LINEAR and not sampler.counts_pixels:
+        elif (sampler.in_buffer or not is_cubic) and not sampler.counts_pixels:
             of_points[np.diff(weights.indptr) == 0] = 0  # wholly outside
+        if is_cubic:
+            of_points[~np.isfinite(grid).all(-1).ravel()] = np.nan
         results[1] = of_points.reshape(grid.shape)
     return results
+
+
+def _gradients(
+    grad: Array,
+    x: Array,
+    grid: Array,
+    /,
+    sampler: Sampler,
+    outputMask: Shape,
+    in_one_thread: bool,
+    launch: kit.Launch,
+) -> list[Any]:
+    if in_one_thread and sampler.interpolation == Interpolation.CUBIC:
+        # It adds nothing for a neighbour that its own point lacks: grid_sampler2_d_grad_simt_det.h.
+        neighbours = np.diff(sampler.matrices(grid[0].reshape(1, -1, 2)[:, :_THREADS])[0].indptr)
+        if neighbours[0] < neighbours.max():
+            found = "the first point of grid has bicubic neighbours outside the image"
+            launch.warn_of_product(f"{found}; in deterministic mode the 950 then loses gradients")
+    return sample_gradients(grad, x, grid, sampler, outputMask)
 
 
 def _sampler(
@@ -160,6 +193,10 @@ def _sampler(
     kit.require_shape(grid, (image.outer[0], *size, axes))
     kit.require_shape(sampled, image.shape_with(size))
     return Sampler(image, interpolationMode, paddingMode, alignCorners)
+
+
+def _as_in_kernel(sampler: Sampler, narrow: DType | None, in_buffer: bool) -> Sampler:
+    return sampler._replace(narrow=narrow, in_buffer=in_buffer)
 
 
 def _has_pixels(input: TensorInfo) -> None:
@@ -209,7 +246,8 @@ for _axes, _formats, _products in (
             kit.provide("sampler", kit.given(_sampler, "out")),
             kit.done_if_empty("input"),
             _cubic_needs_vector_core,
-            sampler_limits.forward,
+            kit.provide("casts", sampler_limits.forward),
+            kit.provide("sampler", lambda sampler, casts: sampler._replace(casts_nan=casts)),
         ],
         masks="input",
         products=_products,
@@ -232,13 +270,14 @@ for _axes, _formats, _products in (
             kit.same_shape("grid", "gridGrad"),
             kit.done_if_empty("input", "grid"),
             _some_gradient_is_wanted,
-            kit.provide("narrow", sampler_limits.backward),
-            kit.provide("sampler", lambda sampler, narrow: sampler._replace(narrow=narrow)),
+            kit.provide(("narrow", "in_buffer"), sampler_limits.backward),
+            kit.provide("sampler", _as_in_kernel),
+            kit.provide("in_one_thread", sampler_limits.adds_in_one_thread),
         ],
         masks="input",
         products=kit.SINCE_910,
         summary=f"The gradients of aclnnGridSampler{_axes}D, as outputMask selects them.",
-    )(sample_gradients)
+    )(_gradients)
 
 
 def _grid_fits(theta: TensorInfo, size: Shape, out: TensorInfo) -> None:
