@@ -127,6 +127,13 @@ test_against_pytorch = differential(
         soc="A2",
     ),
     oracle(
+        "aclnnStridedSliceAssignV2",
+        lambda x, value, *_: assign(x, value, slice(2, 3)),
+        (T(5, 3), T(1, 3), [2, 0], [3, 3], [0, 1], None),
+        dtypes="FLOAT",
+        soc="A2",
+    ),
+    oracle(
         "aclnnConfusionTranspose",
         lambda x, perm, shape, first: (
             x.permute(perm).reshape(shape) if first else x.reshape(shape).permute(perm)

@@ -137,6 +137,7 @@ test = differential(
         (T(2, 4, 3), [2, 10], 1, 3, 2),
         (T(2, 3, 5), [7, 3], 0, 5, 2),
         (T(3, 2), [9], 0, 2, 3),
+        (T(3, 2, 2, 3), [7, 2, 2], 0, 3, 2),
     ),
     oracle("aclnnTril", via_int64(torch.tril), *TRIANGLES),
     oracle("aclnnTriu", via_int64(torch.triu), *TRIANGLES),

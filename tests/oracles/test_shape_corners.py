@@ -103,6 +103,51 @@ def test_confusion_transpose_cannot_write_a_strided_output():
     assert acl.rules == UNSPECIFIED
 
 
+@pytest.mark.parametrize(
+    ("end", "strides", "shape", "rules"),
+    [
+        ((4, 2), (1, 2), (1, 0), UNSPECIFIED),
+        ((4, 4), (1, -2), (1, 0), UNSPECIFIED),
+        ((4, 1), (1, 2), (1, 0), []),
+        ((4, 3), (1, 2), (1, 0), []),
+        ((3, 2), (1, 2), (0, 0), []),
+    ],
+)
+def test_a_card_takes_an_element_for_some_empty_slices(end, strides, shape, rules):
+    acl = Acl(soc="950")
+    x, out = (acl.tensor(np.ones(each, "f4"))[0] for each in ((5, 5), shape))
+    ranges = ints(acl, 3, 3), ints(acl, *end), ints(acl, *strides)
+    assert acl.run("aclnnStridedSlice", x, *ranges, 0, 0, 0, 0, 0, out) == 0
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("rest", "count", "size", "total"),
+    [
+        ((), 3, 73, 2050),
+        ((1,), 3, 72, 2050),
+        ((1,), 3, 73, 2048),
+        ((1, 1), 3, 3, 2048),
+        ((1, 1), 3, 4, 2048),
+    ],
+)
+def test_the_ai_cpu_rounds_after_each_window(rest, count, size, total):
+    """Three windows cover place 2; in FLOAT16, 2048 + 1 is 2048."""
+    acl, sizes = Acl(), (size + count - 1, *rest)
+    grad = np.ones((count, *rest, size), np.float16)
+    grad[0] = 2048
+    out, address = acl.tensor(np.zeros(sizes, np.float16))
+    assert acl.run("aclnnUnfoldGrad", acl.tensor(grad)[0], ints(acl, *sizes), 0, size, 1, out) == 0
+    assert acl.download(address, sizes[0], np.float16)[2] == total
+
+
+def test_unfold_grad_reads_its_leading_dimensions_as_one():
+    acl, grad = Acl(), np.arange(24, dtype="f4").reshape(6, 1, 2, 2)
+    out, address = acl.tensor(np.zeros((2, 3, 4), "f4"))
+    assert acl.run("aclnnUnfoldGrad", acl.tensor(grad)[0], ints(acl, 2, 3, 4), 2, 2, 2, out) == 0
+    assert acl.download(address, 24, "f4").tolist() == list(range(24))
+
+
 @pytest.mark.parametrize("mode", ["Reflection", "Replication"])
 @pytest.mark.parametrize(
     ("soc", "dtype", "left", "rules"),

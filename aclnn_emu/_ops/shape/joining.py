@@ -21,7 +21,9 @@ from aclnn_emu._ops.tensor_lists import Tensors, every_member
 
 _CONCATENATED = more_on_950(PLAIN | {DType.COMPLEX64}, kit.WIDE_UNSIGNED | ALL_FLOAT8 | FLOAT4)
 _STACKED = kit.NUMBERS | kit.WIDE_UNSIGNED
-_STACKED_AT_ONCE = 32
+_JOINED_AT_ONCE = 32
+_JOINED_IN_BLOCKS = 1536
+_BLOCK_BYTES = 32
 
 
 def _parts(tensors: Tensors) -> list[TensorInfo]:
@@ -75,6 +77,23 @@ def _joined_dtype(
     return dtype
 
 
+def _rows_stay_in_blocks(tensors: Tensors, dim: int, promoted: DType, chip: kit.Chip) -> None:
+    """aclnn_cat.cpp picks its kernel for long lists by the first dtype, before it converts."""
+    parts = [each for each in tensors if each.size]
+    old = parts[0].dtype
+    is_long = _JOINED_AT_ONCE < len(parts) <= _JOINED_IN_BLOCKS
+    if chip.has_buffer_kernels and is_long and not dim and old is not promoted:
+        before, after = (
+            all(each.shape[-1] * dtype.itemsize % _BLOCK_BYTES == 0 for each in parts)
+            for dtype in (old, promoted)
+        )
+        if before and not after:
+            raise kit.refused(
+                f"tensors has rows of whole {_BLOCK_BYTES}-byte blocks in {old}, but not in "
+                f"{promoted}; then {chip.family} takes at most {_JOINED_AT_ONCE} tensors"
+            )
+
+
 @op(
     "aclnnCat",
     "aclnn_cat.h",
@@ -86,6 +105,7 @@ def _joined_dtype(
         kit.plain_format("out"),
         kit.provide("dim", _joined_axis),
         kit.provide("promoted", _joined_dtype),
+        _rows_stay_in_blocks,
         copy_can_scatter,
         as_bits("tensors", "out"),
     ],
@@ -112,10 +132,10 @@ def _stacked(tensors: Tensors, dim: int, out: TensorInfo) -> Shape:
 
 def _stacks_can_be_joined(tensors: Tensors, promoted: DType, chip: kit.Chip) -> None:
     """aclnn_stack.cpp joins several stacks by a kernel that lacks a dtype: concat_d_def.cpp."""
-    is_long = len(tensors) > _STACKED_AT_ONCE
+    is_long = len(tensors) > _JOINED_AT_ONCE
     if is_long and chip.has_register_kernels and promoted is DType.COMPLEX128:
         given = f"tensors has {len(tensors)} tensors"
-        raise kit.refused(f"{given}; in COMPLEX128 the 950 takes at most {_STACKED_AT_ONCE}")
+        raise kit.refused(f"{given}; in COMPLEX128 the 950 takes at most {_JOINED_AT_ONCE}")
 
 
 @op(

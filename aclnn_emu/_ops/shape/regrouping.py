@@ -20,7 +20,7 @@ def _check(
     if sorted(perm) != list(range(rank)):
         raise kit.refused(f"perm is {list(perm)}; it must hold each of 0 to {rank - 1} once")
     # Its tiling, confusion_transpose_d_tiling_arch35.cpp, asks only for room in out.
-    if not (x.rank and out.rank and shape):
+    if not (x.rank and (out.rank or out.storage_shape) and shape):
         raise kit.refused(f"x is {x}, out is {out} and shape is {list(shape)}; each needs a size")
     if out.size < x.size:
         raise kit.refused(f"out is {out}; it needs room for the {x.size} elements of x")

@@ -1,6 +1,7 @@
 """Parts of a tensor: slices, splits, and the gradient of sliding windows."""
 
 import itertools
+import math
 
 import numpy as np
 
@@ -29,6 +30,8 @@ _CORE_CASTS = (
     ({DType.INT64}, {DType.DOUBLE}),
     (kit.dtypes("FLOAT BF16 COMPLEX64"),) * 2,
 )
+# By an axis's distance from the end: the longest 16-bit window or step that the cores take.
+_LONGEST_ON_CORES = {1: 32720, 2: 72}
 
 _Key = tuple[slice, ...]
 
@@ -211,7 +214,13 @@ def _check_windows(
     if size > sizes[dim]:
         raise kit.refused(f"size is {size}; at most inputSizes[{dim}], {sizes[dim]}, is allowed")
     windows = (*resized(sizes, dim, (sizes[dim] - size) // step + 1), size)
-    kit.require_result_shape(grad, windows)
+    # Of the other dimensions, unfold_grad_tiling.cpp uses only the products.
+    given, needed = (
+        (math.prod(each[:dim]), each[dim], math.prod(each[dim:]), each[-1])
+        for each in (grad.shape, windows)
+    )
+    if given != needed:
+        kit.require_result_shape(grad, windows)
     require_format_of_rank(out, len(sizes))
 
 
@@ -228,15 +237,20 @@ def _check_windows(
     if_null=kit.Status.INNER_NULLPTR,
     products=kit.SINCE_A2,
 )
-def unfold_grad(grad: Array, sizes: Shape, dim: int, size: int, step: int) -> Array:
+def unfold_grad(
+    grad: Array, sizes: Shape, dim: int, size: int, step: int, promoted: DType
+) -> Array:
     """Gradient of sliding windows along one dimension."""
-    result = np.zeros(sizes, grad.dtype)
+    # unfold_grad.cpp leaves the rest to the AI CPU, which rounds after each window.
+    is_on_cpu = max(size, step) > _LONGEST_ON_CORES.get(len(sizes) - dim, 0)
+    result = np.zeros(sizes, kit.numpy_type(promoted) if is_on_cpu else grad.dtype)
+    grad = grad.reshape(*resized(sizes, dim, -1), size)
     lines, windows = np.moveaxis(result, dim, -1), np.moveaxis(grad, dim, -2)
     count = windows.shape[-2]
     if count < size:  # whichever loop is the shorter
         for at in range(count):
             lines[..., at * step : at * step + size] += windows[..., at, :]
     else:
-        for at in range(size):
+        for at in reversed(range(size)):
             lines[..., at : at + count * step : step] += windows[..., at]
     return result

@@ -38,7 +38,23 @@ def _forwards(part: Array) -> Array:
     return np.flip(part, backwards) if backwards else part
 
 
-def _check_part(self: TensorInfo, key: _Key, begin: Shape, out: TensorInfo) -> None:
+def _warn_of_phantom_part(self: TensorInfo, key: _Key, planning: kit.Planning) -> None:
+    """strided_slice_tiling_arch35.cpp rounds a negative number of steps above -1 up to 1."""
+    entries = [each for each in key if each is not None]
+    at = entries.index(...)
+    entries[at : at + 1] = [slice(None)] * (self.rank + 1 - len(entries))
+    pairs = zip(self.shape, entries, strict=True)
+    spans = [range(size)[each] for size, each in pairs if isinstance(each, slice)]
+    if all(each or 0 < abs(each.stop - each.start) < abs(each.step) for each in spans):
+        planning.warn_of_product(
+            "the slice is empty because an end lies less than a stride before its begin; a card "
+            "takes one element there, and writes beyond out"
+        )
+
+
+def _check_part(
+    self: TensorInfo, key: _Key, begin: Shape, out: TensorInfo, planning: kit.Planning
+) -> None:
     kit.stop_if_empty(self)
     if not begin:  # only the final copy is left
         kit.require_result_format(self, out)
@@ -48,6 +64,8 @@ def _check_part(self: TensorInfo, key: _Key, begin: Shape, out: TensorInfo) -> N
     except (IndexError, ValueError) as error:
         raise kit.refused(f"the slice does not fit self {self}: {error}") from None
     require_room(out, shape)
+    if not out.size:
+        _warn_of_phantom_part(self, key, planning)
 
 
 @mover(
@@ -79,7 +97,9 @@ def _span(size: int, begin: int, end: int, step: int) -> slice:
     start, stop = (min(max(at + size * (at < 0), 0), size) for at in (begin, end))
     if step < 0 and stop < start == size:
         raise tiling_error(f"begin has {begin}; with a negative stride it must be below {size}")
-    return slice(start, stop, step)
+    if not step and stop > start + 1:  # a card's cores would race for one place
+        raise tiling_error(f"strides has 0 from {begin} to {end}; that suits only one position")
+    return slice(start, stop, step or 1)
 
 
 def _window(
@@ -97,14 +117,13 @@ def _window(
         raise tiling_error(f"{given}; it needs distinct dimensions to slice")
     if self.rank > kit.MAX_RANK:
         raise tiling_error(f"varRef is {self}; at most {kit.MAX_RANK} dimensions are allowed")
-    if min(len(end), len(strides)) < len(named) or 0 in strides[: len(named)]:
-        raise tiling_error(f"end and strides need {len(named)} values, and no stride can be 0")
-    begin += (0,) * len(named)  # as strided_slice_assign_v2_tiling.cpp fills it up
+    # As strided_slice_assign_v2_tiling.cpp fills them up
+    begin, end, strides = (each + (0,) * len(named) for each in (begin, end, strides))
+    if (last := dict(zip(named, strides, strict=False)).get(self.rank - 1, 1)) != 1:
+        raise tiling_error(f"the stride of the last dimension is {last}; it must be 1")
     sizes = [self.shape[axis] for axis in named]
     spans = dict(zip(named, map(_span, sizes, begin, end, strides), strict=True))
-    key = tuple(spans.get(axis, slice(None, None, 1)) for axis in range(self.rank))
-    if key[-1].step != 1:
-        raise tiling_error(f"the stride of the last dimension is {key[-1].step}; it must be 1")
+    key = tuple(spans.get(axis, slice(None)) for axis in range(self.rank))
     shape = tuple(len(range(size)[each]) for size, each in zip(self.shape, key, strict=True))
     if value.shape != shape:
         raise tiling_error(f"inputValue has shape {list(value.shape)}; it must be {list(shape)}")
