@@ -1,9 +1,10 @@
 import numpy as np
+import pytest
 import torch
 import torch.nn.functional as F
 from support.differential import T, differential, oracle
 from support.library import Acl
-from support.low_bits import Tensor, expect
+from support.low_bits import Tensor, call, expect
 
 aten = torch.ops.aten
 WARNS = ("operator.unspecified",)
@@ -245,6 +246,7 @@ test_of_classes = differential(
         ctc_gradient_case([0, 1, 2, 2, 2], [5, 4], [2, 3], 3, True),
         ctc_gradient_case([0, 1, 2, 2, 2], [5, 4], [2, 3], 3, False),
         ctc_gradient_case([1, 2], [5], [2], 0, False, masked=[3]),
+        ctc_gradient_case([[1, 0], [0, 2]], [5, 6], [2, 2], 0, False),  # blanks as labels
     ),
 )
 
@@ -254,13 +256,16 @@ FEWER_CLASSES = T(2, 1344), *VOCABULARY[1:]
 test_other_modes = differential(
     oracle("aclnnCtcLoss", ctc_loss(8, zeroes=True), SEQUENCES[0], soc="A2"),
     oracle("aclnnCtcLoss", ctc_loss(8, zeroes=True), SEQUENCES[1], soc="A2", warns=WARNS),
-    oracle(  # the loss that A2 has zeroed no longer tells its kernel which gradient to zero
-        "aclnnCtcLossBackward",
-        lambda grad, log_probs, *_: torch.zeros_like(log_probs),
-        ctc_gradient_case([2, 2, 2], [4], [3], 3, True, zeroes=True),
-        soc="A2",
-        warns=WARNS,
-    ),
+    *[
+        oracle(  # a loss that is zeroed no longer tells the kernel which gradient to zero
+            "aclnnCtcLossBackward",
+            lambda grad, log_probs, *_: torch.zeros_like(log_probs),
+            ctc_gradient_case([2, 2, 2], [4], [3], 3, True, zeroes=True),
+            warns=WARNS,
+            **options,
+        )
+        for options in ({"soc": "A2"}, {"skip": "DOUBLE"})
+    ],
     oracle(
         "aclnnCtcLossBackward",
         aten._ctc_loss_backward,
@@ -361,6 +366,67 @@ test_corners_of_the_kernels = differential(
     oracle("aclnnMultilabelMarginLoss", by_hand(1, [1, 0, 1, 0]), BEYOND_MINUS_TWO),
     oracle("aclnnMultilabelMarginLoss", by_hand(0.75, [1, 0, 0, 0]), BEYOND_MINUS_TWO, soc="A2"),
 )
+
+
+def test_the_950_does_not_divide_the_loss_of_a_single_sample():
+    inputs = Tensor("FLOAT", [-3]), Tensor("INT64", 0), Tensor("FLOAT", [np.inf]), 1, -100
+    expect("aclnnNLLLoss", inputs, ("FLOAT", 3), ("FLOAT", np.inf))
+
+
+@pytest.mark.parametrize("soc, expected", [("A2", 0), ("950", np.log(2))])
+def test_huge_scores_absorb_the_logarithm_of_their_sum_on_a2(soc, expected):
+    loss, *others = (Tensor("FLOAT", shape=(2,)) for _ in range(4))
+    inputs = Tensor("FLOAT", [[-1e9, -1e9]]), Tensor("INT64", [0]), None, "sum", -100, 0, 0, False
+    call("aclnnCrossEntropyLoss", *inputs, loss, *others, soc=soc)
+    assert loss.values[0] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("soc, rules", [("A2", WARNS), ("950", ())])
+def test_a2_gives_no_loss_for_an_empty_batch(soc, rules):
+    inputs = Tensor("FLOAT", shape=(0, 2)), Tensor("INT64", shape=(0,)), None, "sum", -100
+    outputs = [Tensor("FLOAT", shape=(1,)) for _ in range(4)]
+    call("aclnnCrossEntropyLoss", *inputs, 0, 0, False, *outputs, soc=soc, rules=rules)
+    assert outputs[0].values == 0
+
+
+@pytest.mark.parametrize(
+    "soc, row, rules", [("950", 0, WARNS), ("950", 1, ()), ("A2", 0, ())], ids=str
+)
+def test_the_950_cannot_add_to_an_infinite_margin_loss(soc, row, rules):
+    scores, loss = np.zeros((2, 2)), Tensor("FLOAT", shape=())
+    scores[row, 1] = np.inf
+    inputs = Tensor("FLOAT", scores), Tensor("INT64", [[0, -1], [0, -1]]), 2
+    outputs = loss, Tensor("FLOAT", shape=(2, 2))
+    call("aclnnMultilabelMarginLoss", *inputs, *outputs, soc=soc, rules=rules)
+    assert loss.values == np.inf
+
+
+def test_complex_weights_count_with_their_real_parts():
+    inputs = Tensor("FLOAT", [-200]), Tensor("FLOAT", [1]), Tensor("COMPLEX64", [2 + 3j]), None, 0
+    expect("aclnnBinaryCrossEntropyWithLogits", inputs, ("FLOAT", [400]))
+
+
+@pytest.mark.parametrize("special", [np.nan, np.inf])
+def test_an_undefined_ctc_state_reaches_only_its_successors(special):
+    log_probs = Tensor("FLOAT", [[[special, -1]], [[-1, -1]], [[-1, -1]]])
+    inputs = log_probs, Tensor("INT64", [1]), (2,), (1,), 0, False
+    alphas = [[[special, -1, -np.inf], [np.nan, np.nan, -2], [-np.inf] * 3]]
+    expect("aclnnCtcLoss", inputs, ("FLOAT", [np.nan]), ("FLOAT", alphas))
+
+
+@pytest.mark.parametrize("soc, states", [("A2", 8), ("950", 1)])
+def test_empty_ctc_targets_avoid_the_faults_of_the_kernels(soc, states):
+    inputs = Tensor("FLOAT", [[[-np.inf]] * 2]), Tensor("INT64", shape=(0,)), (1, 0), (0, 0)
+    outputs = ("FLOAT", [0, 0]), ("FLOAT", np.full((2, 1, states), -np.inf))
+    expect("aclnnCtcLoss", (*inputs, 0, True), *outputs, soc=soc)
+
+
+@pytest.mark.parametrize("loss, expected", [(np.nan, np.nan), (0, 2)])
+def test_only_the_given_ctc_loss_makes_a_gradient_undefined(loss, expected):
+    inputs = Tensor("FLOAT", [2]), Tensor("FLOAT", [[[0, 0, 0]]]), Tensor("INT64", [1]), (1,), (1,)
+    alphas = [[[0, 0 if np.isnan(loss) else -np.inf, -np.inf]]]
+    forward = Tensor("FLOAT", [loss]), Tensor("FLOAT", alphas), 0, False
+    expect("aclnnCtcLossBackward", (*inputs, *forward), ("FLOAT", [[[expected] * 3]]))
 
 
 def test_no_probabilities_fill_the_output_with_zeros():

@@ -137,6 +137,11 @@ test_corners_of_the_gradient = differential(
     labelled(cross_entropy_grad, [3, -100, 1], -100, 0.0, "A2"),
     labelled(cross_entropy_grad, [3, -100, 1], -100, 0.0, "950", "operator.unspecified"),
     labelled(cross_entropy_grad, [3, 0, 1], -100, 0.25, "A2", "operator.unspecified"),
+    oracle(  # the ignored class's weight is multiplied by 0
+        "aclnnCrossEntropyLossGrad",
+        undefined,
+        (T(), LOG_PROB, LABELS, T(values=[np.inf, 1, 1, 1]), None, None, "mean", 0, 0.0, 0.0),
+    ),
     oracle(  # A2 takes any other word for "none", and reads only as many gradients as it needs
         "aclnnCrossEntropyLossGrad",
         lambda grad, *rest: cross_entropy_grad(grad[:3], *rest[:5], "none", *rest[6:]),

@@ -1,23 +1,19 @@
 """Binary cross-entropy."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.loss.reductions import (
-    MEAN,
-    NONE,
-    REDUCTION,
-    reduce_broadcast,
-    reduce_losses,
-    share,
-)
+from aclnn_emu._ops.loss.reductions import MEAN, NONE, REDUCTION, reduce_losses, share
+from aclnn_emu._ops.moving import more_on_950
 from aclnn_emu._ops.relabelling import format_fits
 
 _LOWEST_LOGARITHM = -100
 _SMALLEST_DIVISOR = 1e-12
-_WEIGHTS = kit.REALS | kit.WIDE_UNSIGNED | kit.BOOL
+_WEIGHTS = more_on_950(kit.NUMBERS | kit.WIDE_UNSIGNED, kit.CAST_ON_950)
 
 
 def _probability_operands(
@@ -103,11 +99,6 @@ def binary_cross_entropy_backward(
     )
 
 
-def _logit_losses(x: Array, target: Array, weight: Array, of_positive: Array) -> Array:
-    losses = (1 - target) * x - ((of_positive - 1) * target + 1) * curves.log_sigmoid(x)
-    return np.asarray(losses * weight)
-
-
 def _logit_operands(
     self: TensorInfo,
     target: TensorInfo,
@@ -115,14 +106,19 @@ def _logit_operands(
     posWeight: TensorInfo | None,
     reduction: int,
     out: TensorInfo,
+    chip: kit.Chip,
 ) -> None:
     if not self.size:
         if reduction == NONE:
             raise kit.NothingToDo
         return
     shape = kit.broadcast_shape(target, weight, posWeight)
+    # The losses have the shape of self: sigmoid_cross_entropy_with_logits_v2_proto.h.
+    adds_axes = chip.has_register_kernels and len(shape) > max(self.rank, 1)
+    if adds_axes or math.prod(shape) != self.size:
+        raise kit.refused(f"the weights broadcast self, {self}, to {list(shape)}; they must fit it")
     if reduction == NONE:
-        kit.require_shape(out, shape)
+        kit.require_shape(out, self.shape)
     else:
         kit.require_result_shape(out, ())
 
@@ -145,5 +141,10 @@ def binary_cross_entropy_with_logits(
     """Cross-entropy of the sigmoid, with a further weight for the positive term."""
     if not self.size:
         return reduce_losses(self, reduction)
-    weights = (np.ones((), self.dtype) if each is None else each for each in (weight, posWeight))
-    return reduce_broadcast(_logit_losses, reduction, self, target, *weights)
+    logarithms = curves.log_sigmoid(self)
+    if posWeight is not None:
+        logarithms = logarithms * ((posWeight - 1) * target + 1)
+    losses = (1 - target) * self - logarithms
+    if weight is not None:
+        losses = losses * weight
+    return reduce_losses(losses.reshape(self.shape), reduction)

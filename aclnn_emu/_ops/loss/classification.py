@@ -46,21 +46,16 @@ def softmax_cross_entropy_with_logits(features: Array, labels: Array) -> tuple[A
     return -(labels * logarithms).sum(1), np.exp(logarithms) - labels
 
 
-def _cross_entropy_tiling(
-    input: TensorInfo, target: TensorInfo, weight: TensorInfo | None, chip: kit.Chip
-) -> None:
-    if input.rank != 2 or (input.shape[0] and not input.shape[1]):
-        raise kit.tiling_error(
-            f"{input.name} is {input}; it must be [N, C], with at least one class"
-        )
-    samples, classes = input.shape
-    _require_vector(target, samples, is_strict=chip.has_register_kernels and target.rank > 0)
-    _require_vector(weight, classes, is_strict=False)
+def _require_matrix(input: TensorInfo, chip: kit.Chip) -> None:
+    """The A2's cross_entropy_loss_tiling.cpp looks only at the first two sizes."""
+    further = () if chip.has_register_kernels else (1,) * (input.rank - 2)
+    if input.rank < 2 or input.shape[2:] != further or (input.shape[0] and not input.shape[1]):
+        raise invalid(f"{input.name} is {input}; it must be [N, C], with at least one class")
 
 
 def _require_vector(tensor: TensorInfo | None, size: int, *, is_strict: bool) -> None:
     """Some tilings look only at the first size."""
-    if tensor and (is_strict or tensor.size != size or tensor.shape[:1] not in ((size,), ())):
+    if tensor and (is_strict or tensor.size != size or tensor.shape[:1] != (size,)):
         kit.require_shape(tensor, (size,))
 
 
@@ -78,11 +73,14 @@ def _losses(samples: int, reduction: str | None) -> int:
 def _loss_fits(
     input: TensorInfo,
     target: TensorInfo,
+    weight: TensorInfo | None,
     reduction: str | None,
     lossOut: TensorInfo,
     logProbOut: TensorInfo,
+    chip: kit.Chip,
 ) -> None:
-    _require_vector(target, input.shape[0], is_strict=not target.rank)
+    _require_vector(target, input.shape[0], is_strict=chip.has_register_kernels)
+    _require_vector(weight, input.shape[1], is_strict=False)
     kit.require_room(lossOut, (_losses(input.shape[0], reduction),))
     kit.require_room(logProbOut, input.shape)
 
@@ -90,6 +88,7 @@ def _loss_fits(
 def _gradient_fits(
     gradLoss: TensorInfo,
     logProb: TensorInfo,
+    target: TensorInfo,
     weight: TensorInfo | None,
     reduction: str | None,
     labelSmoothing: float,
@@ -102,10 +101,18 @@ def _gradient_fits(
         _require_settings(reduction, labelSmoothing)
     if is_strict and gradLoss.rank:
         kit.require_shape(gradLoss, (losses,))
-    if weight and weight.rank:
-        _require_vector(weight, logProb.shape[1], is_strict=is_strict)
+    for vector, size in (target, logProb.shape[0]), (weight, logProb.shape[1]):
+        if vector and (vector.rank or size != 1 or not is_strict):  # it takes a scalar for [1]
+            _require_vector(vector, size, is_strict=is_strict)
     kit.require_room(gradLoss, (losses,))
     kit.require_room(out, logProb.shape)
+
+
+def _log_probabilities(scores: Array, chip: kit.Chip) -> Array:
+    if chip.has_register_kernels:
+        return curves.log_softmax(scores, 1)
+    top = scores.max(1, keepdims=True)  # a huge one absorbs the logarithm: cross_entropy_loss.h
+    return np.asarray(scores - (top + np.log(np.exp(scores - top).sum(1, keepdims=True))))
 
 
 @op(
@@ -125,7 +132,7 @@ def _gradient_fits(
     ),
     checks=[
         kit.same_dtype("input", "lossOut", "logProbOut", "zlossOut", "lseForZlossOut"),
-        *kit.in_tiling(_require_settings, _cross_entropy_tiling, _loss_fits),
+        *kit.in_tiling(_require_settings, _require_matrix, _loss_fits),
     ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
@@ -144,18 +151,21 @@ def cross_entropy_loss(
     launch: kit.Launch,
 ) -> tuple[Array, Array, None, None]:
     """Cross-entropy against labels, and log-softmax. As on hardware, there is no z-loss."""
+    mode = _REDUCTIONS[reduction]
     if not input.size:
-        return reduce_losses(input.ravel(), _REDUCTIONS[reduction]), input, None, None
+        if mode != NONE and not chip.has_register_kernels:  # cross_entropy_loss_tiling.cpp
+            launch.warn_of_product("input has no rows; a card then starts no core to write lossOut")
+        return reduce_losses(input.ravel(), mode), input, None, None
     classes = input.shape[1]
     weight = np.ones(classes, input.dtype) if weight is None else weight.ravel()
-    logarithms = curves.log_softmax(input, 1)
+    logarithms = _log_probabilities(input.reshape(-1, classes), chip)
     labels = Labels(target.ravel(), weight, ignoreIndex)
-    warn_of_loss(input_info, labels, _REDUCTIONS[reduction], ignoreIndex, chip, launch)
+    warn_of_loss(input_info, labels, mode, ignoreIndex, chip, launch)
     losses = labels.losses(logarithms)
     if labelSmoothing:
         of_all = np.where(labels.counts, -(logarithms * weight).sum(1, keepdims=True), 0)
         losses = (1 - labelSmoothing) * losses + labelSmoothing / classes * of_all
-    return labels.reduce(losses, _REDUCTIONS[reduction]), logarithms, None, None
+    return labels.reduce(losses, mode), logarithms, None, None
 
 
 @op(
@@ -175,7 +185,8 @@ def cross_entropy_loss(
     checks=[
         kit.same_dtype("gradLoss", "logProb", "gradZlossOptional", "lseForZlossOptional", "out"),
         kit.done_if_empty("out"),
-        *kit.in_tiling(kit.given(_cross_entropy_tiling, "logProb"), _gradient_fits),
+        *kit.in_tiling(kit.given(_require_matrix, "logProb"), _gradient_fits),
+        kit.done_if_empty("logProb"),
     ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
@@ -196,10 +207,12 @@ def cross_entropy_loss_grad(
     """The gradient of aclnnCrossEntropyLoss. As on hardware, there is no z-loss."""
     launch.unused("gradZlossOptional", "lseForZlossOptional")
     classes, is_weighted = logProb.shape[1], weight is not None
-    mode = _REDUCTIONS.get(reduction, NONE)
+    logProb, mode = logProb.reshape(-1, classes), _REDUCTIONS.get(reduction, NONE)
     weight = np.ones(classes, logProb.dtype) if weight is None else weight.ravel()
     labels = Labels(target.ravel(), weight, ignoreIndex)
     warn_of_gradient(labels, is_weighted, mode, ignoreIndex, labelSmoothing, chip, launch)
+    if 0 <= ignoreIndex < classes:  # NaN, if not finite: cross_entropy_loss_grad_weight_not_none.h
+        labels.weights[~labels.counts] = 0 * weight[ignoreIndex]
     shares = np.zeros(logProb.shape, logProb.dtype)  # of each class in its sample's loss
     np.put_along_axis(shares, labels.classes, (1 - labelSmoothing) * labels.weights, 1)
     if labelSmoothing:
@@ -245,7 +258,7 @@ def _multilabel_shapes(
     products=kit.SINCE_910,
 )
 def multilabel_margin_loss(
-    self: Array, target: Array, reduction: int, chip: kit.Chip
+    self: Array, target: Array, reduction: int, chip: kit.Chip, launch: kit.Launch
 ) -> tuple[Array, Array]:
     """Hinge loss of each true class against each other. A row's labels end at a negative one."""
     scores = np.atleast_2d(self)
@@ -264,4 +277,7 @@ def multilabel_margin_loss(
     for place in np.flatnonzero(is_label.any(0)):  # all at once would take C times the memory
         hinges = np.fmax(margins[:, place, None] + scores, 0)
         losses += hinges.sum(1, where=is_label[:, place, None] & ~is_target)
+    if chip.has_register_kernels and reduction != NONE and np.isinf(losses[:-1]).any():
+        # Its sum is compensated: multilabel_margin_loss_impl.h.
+        launch.warn_of_product("a row of self has an infinite loss; the 950 then gives NaN")
     return reduce_losses(losses / scores.shape[1], reduction), is_target.reshape(target.shape)

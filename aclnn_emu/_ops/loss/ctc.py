@@ -15,7 +15,8 @@ _FULL_WIDTH = kit.dtypes("FLOAT DOUBLE")
 _SCORE_TYPES = {"A2": kit.ALL_FLOATS, "A3": kit.ALL_FLOATS, "950": kit.ALL_FLOATS, "*": _FULL_WIDTH}
 _TARGETS = kit.Indices("targets", kit.dtypes("INT32 INT64 BOOL FLOAT FLOAT16"), ranks=(1, 2))
 _STATE_ALIGNMENT = 8  # of logAlphaOut, before the 950
-_V3_LIMITS = {"classes": 200_000, "samples": 8180, "labels": 1000}  # on A2 and A3
+# On A2 and A3. aclnn_ctc_loss.cpp takes axis 1 for the samples, even if it holds the classes.
+_V3_LIMITS = {"classes": 200_000, "entries on axis 1 of logProbs": 8180, "labels": 1000}
 
 
 class _Lattice:
@@ -38,7 +39,7 @@ class _Lattice:
         self.emissions = np.where(self.is_inside, picked, -np.inf)
 
     def alphas(self) -> Array:
-        return _path_sums(self.emissions, self.classes)
+        return np.where(self.is_inside, _path_sums(self.emissions, self.classes), -np.inf)
 
     def betas(self) -> Array:
         """The alphas of each sample run backwards. Both orders are their own inverses."""
@@ -55,19 +56,25 @@ class _Lattice:
         last = alphas[rows, self.times - 1]
         in_label = np.where(self.counts > 1, last[rows, np.maximum(self.counts - 2, 0)], -np.inf)
         is_trivial = (self.times == 0) & (self.counts == 1)
-        return np.where(is_trivial, 0, np.logaddexp(last[rows, self.counts - 1], in_label))
+        totals = _nan_if_infinite(np.logaddexp(last[rows, self.counts - 1], in_label))
+        return np.where(is_trivial, 0, totals)
+
+
+def _nan_if_infinite(log_sums: Array) -> Array:
+    """The kernels, such as ctc_loss_v2_fp32.h, subtract the greatest term from itself."""
+    return np.where(log_sums < np.inf, log_sums, np.nan)
 
 
 def _path_sums(emissions: Array, classes: Array) -> Array:
-    skips = np.where(classes[:, 2:] != classes[:, :-2], 0, -np.inf).astype(emissions.dtype)
+    may_skip = classes[:, 2:] != classes[:, :-2]
     sums = np.full_like(emissions, -np.inf)
     sums[:, 0, :2] = emissions[:, 0, :2]
     for time in range(1, emissions.shape[1]):
         before = sums[:, time - 1]
         arriving = before.copy()
         arriving[:, 1:] = np.logaddexp(arriving[:, 1:], before[:, :-1])
-        arriving[:, 2:] = np.logaddexp(arriving[:, 2:], before[:, :-2] + skips)
-        sums[:, time] = arriving + emissions[:, time]
+        np.logaddexp(arriving[:, 2:], before[:, :-2], out=arriving[:, 2:], where=may_skip)
+        sums[:, time] = _nan_if_infinite(arriving) + emissions[:, time]
     return sums
 
 
@@ -105,18 +112,25 @@ def _sequences_fit(
     return _Sizes(samples, steps, 2 * longest + 1)
 
 
-def _uses_v3_kernel(logProbs: TensorInfo, logAlpha: TensorInfo, chip: kit.Chip) -> bool:
+def _uses_v3_kernel(
+    logProbs: TensorInfo, targets: TensorInfo, logAlpha: TensorInfo, chip: kit.Chip
+) -> bool:
     """That of A2 and A3. Beyond its limits, no other takes FLOAT16 or BF16."""
     if not chip.has_buffer_kernels or logProbs.dtype is DType.DOUBLE:
         return False
-    sizes = (logProbs.shape[-1], logAlpha.shape[0], (logAlpha.shape[2] - 1) // 2)
+    sizes = (logProbs.shape[-1], logProbs.shape[1], (logAlpha.shape[2] - 1) // 2)
     for (what, limit), size in zip(_V3_LIMITS.items(), sizes, strict=True):
         if size > limit:
             if logProbs.dtype is DType.FLOAT:
                 return False
             allowed = f"allowed for {logProbs.dtype} on {chip.family}: {limit}"
             raise invalid(f"there are {size} {what}; {allowed}")
-    return True
+    return bool(targets.size)
+
+
+def _uses_simt_kernel(logProbs: Array, targets: Array, chip: kit.Chip) -> bool:
+    """That of the 950. ctc_loss_v2.cpp leaves DOUBLE and empty targets to the AI CPU."""
+    return chip.has_simt and logProbs.dtype != np.float64 and bool(targets.size)
 
 
 def _forward_outputs(
@@ -165,8 +179,7 @@ def ctc_loss(
     lattice = _Lattice(logProbs, targets, times, lengths, blank)
     alphas = lattice.alphas()
     losses = -lattice.log_likelihoods(alphas)
-    # The 950's kernel, ctc_loss_v2_fp32.h, ignores zeroInfinity, but leaves DOUBLE to the AI CPU.
-    if zeroInfinity and (logProbs.dtype == np.float64 or not chip.has_register_kernels):
+    if zeroInfinity and not _uses_simt_kernel(logProbs, targets, chip):  # ctc_loss_v2_fp32.h
         losses[np.isinf(losses)] = 0
     padding = [(0, 0), (0, 0), (0, logAlpha.shape[2] - alphas.shape[2])]
     return losses, np.pad(alphas, padding, constant_values=-np.inf)
@@ -212,25 +225,32 @@ def ctc_loss_backward(
     blank: int,
     zeroInfinity: bool,
     is_v3: bool,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> Array:
     """The gradient of aclnnCtcLoss, taken through a log-softmax, as PyTorch's is."""
     lattice = _Lattice(logProbs, targets, times, lengths, blank)
     alphas = logAlpha[:, :, : lattice.classes.shape[1]]
     visits = np.exp(alphas + lattice.betas() + losses[:, None, None] - lattice.emissions)
+    # At the last step, a last label that is the blank replaces the blank: ctc_loss_v2_grad.h.
+    last_labels = lattice.classes[np.arange(len(times)), lattice.counts - 2]
+    rows = np.flatnonzero((lattice.counts > 1) & (last_labels == blank))
+    visits[rows, lattice.times[rows] - 1, lattice.counts[rows] - 1] = 0
     result = np.where(logProbs == -np.inf, np.nan, np.exp(logProbs))  # 0 / 0 in the kernels
     sample, time, state = np.nonzero(lattice.is_inside)
     np.subtract.at(
         result, (time, sample, lattice.classes[sample, state]), visits[lattice.is_inside]
     )
     result *= grad[:, None]
-    # The loss alone does not tell, since zeroInfinity has made it 0.
-    is_impossible = np.isinf(losses) | np.isinf(lattice.log_likelihoods(alphas))
-    if is_v3 and zeroInfinity and np.isfinite(losses[is_impossible]).any():  # ctc_loss_v3_grad.h
-        given = "negLogLikelihood is finite for a sample that has no alignment"
-        launch.warn_of_product(f"{given}; a card zeroes its gradient only if that is infinite")
-    if is_v3 and targets.size and not any(lengths):
+    result[:, ~(losses < np.inf)] = np.nan  # in every class
+    if zeroInfinity:  # the loss alone does not tell, since it may have been made 0
+        is_impossible = np.isinf(lattice.log_likelihoods(alphas)) & (lattice.times > 0)
+        goes_by_loss = is_v3 or _uses_simt_kernel(logProbs, targets, chip)  # ctc_loss_v3_grad.h
+        if goes_by_loss and np.isfinite(losses[is_impossible]).any():
+            given = "negLogLikelihood is finite for a sample that has no alignment"
+            launch.warn_of_product(f"{given}; a card zeroes its gradient only if that is infinite")
+        result[:, is_impossible | (losses == np.inf)] = 0
+    if is_v3 and not any(lengths):
         launch.warn_of_product("targetLengths holds only 0; a card then writes no gradient")
-    result[:, is_impossible] = 0 if zeroInfinity else np.nan
     result[~lattice.is_running.T] = 0
     return result

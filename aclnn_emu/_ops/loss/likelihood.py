@@ -107,8 +107,11 @@ def nll_loss(
     if not self.size:
         return (None, None) if reduction == NONE else (np.nan if reduction == MEAN else 0.0, 0.0)
     labels = Labels(target, weight, ignoreIndex)
-    if self.ndim == 1 and chip.has_register_kernels and not labels.counts.any():
-        return 0.0, None if reduction == NONE else 0.0  # the mean too: nll_loss_simt.h
+    if self.ndim == 1 and chip.has_register_kernels and reduction == MEAN:  # nll_loss_simt.h
+        if not labels.counts.any():
+            return 0.0, 0.0
+        if labels.weights.any():  # it does not divide
+            return -self[labels.classes], labels.weights
     loss = kit.rounded(labels.reduce(labels.losses(self), reduction), kept_as)
     return loss, None if reduction == NONE else kit.rounded(labels.weights.sum(), kept_as)
 
@@ -132,7 +135,7 @@ def _backward_shapes(
 ) -> None:
     if self.rank > 1 or target.shape != self.shape:
         kit.require_shape(target, _label_shape(self))
-    elif not (chip.has_register_kernels and self.size):  # whose kernel reads the first label
+    elif self.size and not chip.has_register_kernels:  # the 950 reads the first label
         kit.require_result_shape(target, ())
     if self.rank != 4 or weight.size != _classes(self):
         kit.require_shape(weight, (_classes(self),))
