@@ -28,6 +28,14 @@ class Filter(enum.Enum):
         return self in (Filter.NEAREST, Filter.NEAREST_EXACT)
 
 
+class Zeros(enum.Enum):
+    """What a kernel multiplies by 0 where a result lies right on an element."""
+
+    NEIGHBOURS = enum.auto()
+    ITSELF = enum.auto()
+    NOTHING = enum.auto()
+
+
 def cubic(distance: Array, sharpness: float = CUBIC_SHARPNESS) -> Array:
     """Keys' convolution kernel."""
     x = np.abs(distance)
@@ -44,6 +52,7 @@ class Resizing(NamedTuple):
     scale: float = 0
     aligns_corners: bool = False
     sums_runs: bool = False  # a gradient goes by `runs`
+    zeros: Zeros | None = None  # None: the neighbours, but an axis that stays is skipped
 
     @property
     def step(self) -> float:
@@ -70,15 +79,21 @@ class Resizing(NamedTuple):
         edges -= 0.5 * (self.filter is Filter.NEAREST_EXACT)
         return np.asarray(np.ceil(edges).clip(0, self.new_size), np.int64)
 
-    def interpolation(self) -> tuple[Array, Array]:
+    def interpolation(self) -> tuple[Array, Array, Array | None]:
         shift = 0 if self.aligns_corners else 0.5
         centres = (np.arange(self.new_size)[:, None] + shift) * self.step - shift
         if self.filter is Filter.CUBIC:
             sources = np.floor(centres) + np.arange(-1, 3)
-            return sources, cubic(sources - centres)
-        centres = centres.clip(0, self.size - 1)
+            return sources, cubic(sources - centres), None
+        # Beyond the last element no weight is 0, so an infinity there stays one.
+        last = self.size - 1
+        used = (centres <= last if self.zeros else centres < last) | np.array([True, False])
+        centres = centres.clip(0, last)
         sources = np.floor(centres) + np.arange(2)
-        return sources, 1 - np.abs(sources - centres)
+        weights = 1 - np.abs(sources - centres)
+        if self.zeros is Zeros.ITSELF:
+            sources[:, 1:] = np.ceil(centres)
+        return sources, weights, used
 
     def smoothing(self) -> tuple[Array, Array, Array]:
         """The filter widens with the step, and its weights sum to one.
@@ -107,13 +122,16 @@ def matrix_for(axis: Resizing, dtype: np.dtype[Any]) -> Any:
         weights = np.ones(1)
     elif axis.filter.copies:
         sources, weights = axis.nearest()[:, None], np.ones(1)
-    elif axis.filter is Filter.LINEAR and axis.size == axis.new_size and axis.step in (0, 1):
+    elif not axis.zeros and axis.size == axis.new_size and axis.step in (0, 1):
         sources, weights = np.arange(axis.size)[:, None], np.ones(1)
     elif axis.filter in (Filter.LINEAR, Filter.CUBIC):
-        sources, weights = axis.interpolation()
+        sources, weights, used = axis.interpolation()
     else:
         sources, weights, used = axis.smoothing()
     sources = sources.clip(0, axis.size - 1).astype(np.int64)
     matrix = matrix_of(sources, weights.astype(dtype), axis.size, used)
     matrix.resize(axis.new_size, axis.size)
+    if axis.zeros is Zeros.NOTHING:
+        matrix.sum_duplicates()
+        matrix.eliminate_zeros()
     return matrix

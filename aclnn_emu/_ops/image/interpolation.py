@@ -5,6 +5,7 @@ import math
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.image import interpolation_faults as faults
 from aclnn_emu._ops.image import scales as scaling
+from aclnn_emu._ops.image import zero_weights
 from aclnn_emu._ops.image.filters import Filter, Resizing
 from aclnn_emu._ops.image.resizing import (
     Resize,
@@ -177,6 +178,7 @@ def _fits_trilinear_kernel(self: TensorInfo, plan: Resize, chip: kit.Chip) -> No
 upsampler(
     "Linear1d", "linear_1d", Filter.LINEAR, 1, kit.FLOATS,
     has_channels, scaling.give_size(NOT_950, includes_zero=True), _COPIES, _line_keeps_format,
+    zero_weights.UNLESS_COPIED,
     scales="scale",
     scale_type="const double",
     const_corners=True,
@@ -188,7 +190,7 @@ upsampler(
     _a2_misreads_channels_last, *_FITTING_SINCE_A2,
     dropped(scaling.if_channels_are_last, NOT_950),
     dropped(scaling.if_any_is_beyond(0.02, float("inf")), NOT_950), _a2_writes_out_itself,
-    _COPIES_AXES_BEFORE_950, _COPIES, writes_out_itself_on_950,
+    _COPIES_AXES_BEFORE_950, _COPIES, writes_out_itself_on_950, zero_weights.ITSELF,
     first=[kit.same_dtype("self", "out"), _ONE_FORMAT, _skips_any_empty],
     formats="NCHW NHWC",
     scale_type="const double",
@@ -198,14 +200,14 @@ upsampler(
     "Trilinear3d", "trilinear_3d", Filter.LINEAR, 3,
     {"*": kit.ALL_FLOATS, "310P": kit.FLOATS, "310B": kit.FLOATS, "950": kit.FLOATS},
     has_channels, *_BY_AXIS, out_in_same_order, _fits_trilinear_kernel, _KEEPS_FORMAT,
-    faults.a2_skips_scale_one, faults.trilinear_on_950,
+    faults.a2_skips_scale_one, faults.trilinear_on_950, zero_weights.IN_VOLUMES,
     formats="ND NCDHW NDHWC",
 )
 upsampler(
     "Bicubic2d", "bicubic_2d", Filter.CUBIC, 2, kit.FLOATS,
     _ONE_FORMAT, has_channels, scaling.give_size(NOT_950, includes_nan=True),
     kit.done_if_empty("self"), *kit.in_kernel(_channels_last_only_on_950), _bicubic_out_is_dense,
-    _COPIES_AXES_BEFORE_950, _COPIES,
+    _COPIES_AXES_BEFORE_950, _COPIES, zero_weights.UNLESS_COPIED,
     formats="NCHW NHWC ND",
     scale_type="const double",
     const_corners=True,
@@ -215,7 +217,7 @@ upsampler(
     "Bilinear2dAA", "bilinear2d_aa", Filter.SMOOTH_LINEAR, 2, kit.FLOATS,
     _ONE_FORMAT, kit.not_empty("self"), scaling.not_negative, _rows_fit_on_a2,
     scaling.shrink_at_most(50, divides_whole=True), _COPIES_AXES_BEFORE_950,
-    faults.a2_skips_scale_one,
+    faults.a2_skips_scale_one, zero_weights.NEIGHBOURS,
     trusts="size",
     tensors="input out",
     formats="NCHW ND",
@@ -224,7 +226,7 @@ upsampler(
 upsampler(
     "Bicubic2dAA", "bicubic2d_aa", Filter.SMOOTH_CUBIC, 2, kit.FLOATS,
     has_channels, scaling.shrink_at_most(50), _one_format_in_950_tiling, _COPIES_AXES_BEFORE_950,
-    faults.a2_skips_scale_one,
+    faults.a2_skips_scale_one, zero_weights.NEIGHBOURS,
     trusts="batch",
     tensors="x out",
     formats="NCHW ND",
@@ -236,14 +238,14 @@ upsampler(
 upsampler(
     "Linear1dBackward", "linear_1d_backward", Filter.LINEAR, 1, kit.FLOATS,
     kit.only_on(kit.SINCE_910), *_FITTING_SINCE_A2, _line_gradient_limit,
-    dropped(_if_very_long, NOT_950), _COPIES_EXCEPT_ON_A2,
+    dropped(_if_very_long, NOT_950), _COPIES_EXCEPT_ON_A2, zero_weights.UNLESS_COPIED,
     tensors="gradOut out",
     products=kit.SINCE_910,
 )
 upsampler(
     "Bilinear2dBackward", "bilinear_2d_backward", Filter.LINEAR, 2, kit.FLOATS,
     _bf16_only_copied_before_950, _one_format_on_950, dropped(scaling.always, NOT_950), _COPIES,
-    _copy_is_not_cast, out_in_same_order,
+    _copy_is_not_cast, out_in_same_order, zero_weights.NEIGHBOURS,
     tensors="gradOut out",
     formats="NCHW NHWC",
     out_dtypes=_may_narrow_on_950,
@@ -251,7 +253,7 @@ upsampler(
 upsampler(
     "Bilinear2dBackwardV2", "bilinear_2d_backward_v2", Filter.LINEAR, 2, kit.FLOATS,
     *_FITTING_SINCE_A2, dropped(scaling.if_any_is_beyond(0, 100), NOT_950),
-    _COPIES_EXCEPT_ON_A2, _no_copy_before_a2,
+    _COPIES_EXCEPT_ON_A2, _no_copy_before_a2, zero_weights.NEIGHBOURS,
     tensors="gradOut out",
     formats="NCHW NHWC",
 )
@@ -265,16 +267,18 @@ upsampler(
 upsampler(
     "Bicubic2dBackward", "bicubic_2d_backward", Filter.CUBIC, 2, kit.FLOATS,
     _channels_last_only_on_950, _one_format_on_950, _rows_fit_on_a2, _COPIES, out_in_same_order,
-    _copy_keeps_format,
+    _copy_keeps_format, zero_weights.NEIGHBOURS,
     tensors="gradOut gradInput",
     formats="NCHW NHWC ND",
     const_corners=True,
     products=kit.SINCE_910,
 )
-_ON_BILINEAR: list[kit.Function] = [_rows_fit_on_a2, _COPIES_BEFORE_950]
+_ON_BILINEAR: list[kit.Function] = [_rows_fit_on_a2, _COPIES_BEFORE_950, zero_weights.NEIGHBOURS]
+_ON_BICUBIC: list[kit.Function] = [zero_weights.NOTHING]
 for _name, _header, _filter, _first, _checks in (
     ("Bilinear2dAABackward", "bilinear2d_aa_backward", Filter.SMOOTH_LINEAR, [], _ON_BILINEAR),
-    ("Bicubic2dAAGrad", "bicubic2d_aa_grad", Filter.SMOOTH_CUBIC, [sized_by_gradient("950")], []),
+    ("Bicubic2dAAGrad", "bicubic2d_aa_grad", Filter.SMOOTH_CUBIC, [sized_by_gradient("950")],
+     _ON_BICUBIC),
 ):
     upsampler(
         _name, _header, _filter, 2, kit.FLOATS,
@@ -334,6 +338,7 @@ op(
         _ONE_FORMAT,
         kit.provide("plan", _plan_resize),
         writes_out_itself_on_950,
+        zero_weights.ITSELF,
     ],
     masks="self",
     summary='Resizes 2-D images to the size of out; mode is "nearest" or "bilinear".',
