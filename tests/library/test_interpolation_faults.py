@@ -65,6 +65,45 @@ def test_a_scale_of_one_is_reported_if_the_size_changes(soc, name):
     assert _rules(soc, name, before, [3] * axes, 1.0) == []
 
 
+def test_bicubic_scales_of_one_may_lose_a_column_unchecked():
+    assert _rules("A2", "Bicubic2d", (1, 2, 3, 5), (3, 4), 1.0) == WARNS
+    assert _rules("950", "Bicubic2d", (1, 2, 3, 5), (3, 4), 1.0) == []
+
+
+def _cubic_gradient(soc, name, grad, size, *options, is_deterministic):
+    acl, shape = Acl(soc=soc), (1, 1, *size)
+    acl.ok("aclrtCtxSetSysParamOpt", 0, int(is_deterministic))
+    source, _ = acl.tensor(np.float32(grad)[None, None])
+    address = acl.malloc(4 * size[0] * size[1])
+    sizes = _ints(acl, np.shape(grad)), _ints(acl, shape)
+    out = acl.describe(address, shape, "FLOAT")
+    assert acl.run("aclnnUpsampleBicubic2d" + name, source, *sizes, *options, out) == 0
+    return acl.download(address, size, "f4"), acl.rules
+
+
+@pytest.mark.parametrize(
+    ("soc", "is_deterministic", "rules"),
+    [("950", False, WARNS), ("950", True, []), ("A2", False, [])],
+)
+def test_the_950_moves_a_single_aligned_cubic_gradient(soc, is_deterministic, rules):
+    result, found = _cubic_gradient(
+        soc, "AAGrad", [[8]], (1, 3), True, 0.0, 0.0, is_deterministic=is_deterministic
+    )
+    assert (result.tolist(), found) == ([[9, -1, 0]], rules)  # the filter at 0.5 and 1.5
+
+
+@pytest.mark.parametrize(
+    ("soc", "is_deterministic", "is_skipped"),
+    [("A2", True, True), ("A2", False, False), ("950", True, False)],
+)
+def test_a_deterministic_a2_skips_a_cubic_axis_that_stays(soc, is_deterministic, is_skipped):
+    grad, options = [[1, 2], [3, 4]], (False, 1.25, 2.0)
+    result, _ = _cubic_gradient(
+        soc, "Backward", grad, (2, 1), *options, is_deterministic=is_deterministic
+    )
+    assert np.allclose(result, [[3], [7]]) == is_skipped
+
+
 @pytest.mark.parametrize(
     ("soc", "storage", "rules"),
     [("950", [1, 2, 2, 2, 2], WARNS), ("950", [16], []), ("A2", [1, 2, 2, 2, 2], [])],

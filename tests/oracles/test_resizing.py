@@ -167,6 +167,10 @@ test_scales_by_product = differential(
         oracle("aclnnUpsample" + name, _pairs_by_step_of_0_8, case, dtypes="FLOAT", soc="A2")
         for name, case in (
             ("Linear1dBackward", (T(1, 1, 2, format="NCL"), [2], [1, 1, 2], False, 1.25)),
+            (  # a scale for one axis alone
+                "Bilinear2dBackwardV2",
+                (T(1, 1, 1, 2, format="NCHW"), [1, 2], [1, 1, 1, 2], False, 0.0, 1.25),
+            ),
             (
                 "Bilinear2dBackwardV2",
                 (T(1, 1, 1, 2, format="NCHW"), [1, 2], [1, 1, 1, 2], False, 1.0, 1.25),

@@ -28,7 +28,10 @@ _COPIES = dropped(scaling.if_images_keep_size)
 _COPIES_EXCEPT_ON_A2 = dropped(scaling.if_images_keep_size, "310P 310B 910 950")
 _COPIES_BEFORE_950 = dropped(scaling.if_images_keep_size, NOT_950)
 _COPIES_AXES_BEFORE_950 = dropped(scaling.if_axis_keeps_size, NOT_950)
-_FITTING_SINCE_A2 = [dropped(scaling.always, BEFORE_A2), dropped(scaling.if_any_misfits, NOT_950)]
+_FITTING_SINCE_A2 = [
+    dropped(scaling.always, BEFORE_A2),
+    dropped(lambda plan, axis: not plan.keeps_size and scaling.if_any_misfits(plan, axis), NOT_950),
+]
 _BY_AXIS = [dropped(scaling.if_any_is_missing), dropped(scaling.if_axis_keeps_size)]
 _MODES = {"nearest": Filter.NEAREST, "bilinear": Filter.LINEAR}
 _TOLERANCE = 1e-5
@@ -37,8 +40,8 @@ _LONGEST_STEP = faults.LONGEST_TRILINEAR_STEP
 _LONGEST_CUBIC_STEP, _LONGEST_CUBIC_STEPS = 40, 30  # of the A2's kernel: along one axis, and both
 
 
-def _doubles_have_channels_last(self: TensorInfo, plan: Resize) -> None:
-    if self.dtype is DType.DOUBLE and not plan.image.has_channels_last:
+def _doubles_have_channels_last(self: TensorInfo) -> None:
+    if self.dtype is DType.DOUBLE and self.format_name != "NHWC":
         raise invalid("self has dtype DOUBLE, which needs the format NHWC")
 
 
@@ -52,7 +55,10 @@ def _may_narrow_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> Non
         kit.require_same_dtype(self, out)
 
 
-def _skips_any_empty(self: TensorInfo, outputSize: kit.Shape, out: TensorInfo) -> None:
+def _skips_any_empty(
+    self: TensorInfo, outputSize: kit.Shape, scalesH: float, scalesW: float, out: TensorInfo
+) -> None:
+    scaling.not_negative([scalesH, scalesW])
     if not (self.size and out.size):
         kit.require_shape(out, Image.of(self, 2).shape_with(outputSize))
         raise kit.NothingToDo
@@ -87,6 +93,11 @@ def _bf16_only_copied_before_950(self: TensorInfo, plan: Resize, chip: kit.Chip)
 def _line_keeps_format(self: TensorInfo, out: TensorInfo, plan: Resize, chip: kit.Chip) -> None:
     has_own_kernel = chip.has_buffer_kernels and 1 / 800 <= plan.axes[0].step <= 50
     if has_own_kernel or (plan.keeps_size and not chip.has_register_kernels):
+        kit.require_result_format(self, out)
+
+
+def _950_copies_line(self: TensorInfo, out: TensorInfo, plan: Resize, chip: kit.Chip) -> None:
+    if plan.keeps_size and chip.has_register_kernels:
         kit.require_result_format(self, out)
 
 
@@ -138,6 +149,20 @@ def _no_copy_before_a2(plan: Resize, chip: kit.Chip, planning: kit.Planning) -> 
         raise kit.NothingToDo
 
 
+def _only_a2_relabels(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    """aclnn_upsample_bilinear_2d_backward_v2.cpp leaves the formats to its kernels and its copy."""
+    if not (chip.has_buffer_kernels and self.format_name == "NCHW"):
+        kit.require_result_format(self, out)
+
+
+def _ordered_a2_skips_axes(plan: Resize, chip: kit.Chip, planning: kit.Planning) -> Resize:
+    """upsample_bicubic2d_grad_dc.h passes over an axis that stays, whatever its scale."""
+    if not (chip.has_buffer_kernels and faults.is_deterministic(planning)):
+        return plan
+    axes = [each._replace(scale=0) if each.size == each.new_size else each for each in plan.axes]
+    return Resize(plan.image, axes)
+
+
 def _one_format_in_950_tiling(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
     with found_late():
         if self.size:
@@ -186,12 +211,12 @@ upsampler(
 )
 upsampler(
     "Bilinear2d", "bilinear_2d", Filter.LINEAR, 2, kit.ALL_FLOATS,
-    _doubles_have_channels_last, scaling.not_negative, scaling.FOR_FLOATS_ONLY,
-    _a2_misreads_channels_last, *_FITTING_SINCE_A2,
+    scaling.FOR_FLOATS_ONLY, _a2_misreads_channels_last, *_FITTING_SINCE_A2,
     dropped(scaling.if_channels_are_last, NOT_950),
     dropped(scaling.if_any_is_beyond(0.02, float("inf")), NOT_950), _a2_writes_out_itself,
     _COPIES_AXES_BEFORE_950, _COPIES, writes_out_itself_on_950, zero_weights.ITSELF,
-    first=[kit.same_dtype("self", "out"), _ONE_FORMAT, _skips_any_empty],
+    first=[kit.same_dtype("self", "out"), _ONE_FORMAT, _doubles_have_channels_last,
+           _skips_any_empty],
     formats="NCHW NHWC",
     scale_type="const double",
     const_corners=True,
@@ -207,7 +232,7 @@ upsampler(
     "Bicubic2d", "bicubic_2d", Filter.CUBIC, 2, kit.FLOATS,
     _ONE_FORMAT, has_channels, scaling.give_size(NOT_950, includes_nan=True),
     kit.done_if_empty("self"), *kit.in_kernel(_channels_last_only_on_950), _bicubic_out_is_dense,
-    _COPIES_AXES_BEFORE_950, _COPIES, zero_weights.UNLESS_COPIED,
+    _COPIES_AXES_BEFORE_950, _COPIES, faults.a2_skips_scale_one, zero_weights.UNLESS_COPIED,
     formats="NCHW NHWC ND",
     scale_type="const double",
     const_corners=True,
@@ -237,7 +262,7 @@ upsampler(
 
 upsampler(
     "Linear1dBackward", "linear_1d_backward", Filter.LINEAR, 1, kit.FLOATS,
-    kit.only_on(kit.SINCE_910), *_FITTING_SINCE_A2, _line_gradient_limit,
+    kit.only_on(kit.SINCE_910), _950_copies_line, *_FITTING_SINCE_A2, _line_gradient_limit,
     dropped(_if_very_long, NOT_950), _COPIES_EXCEPT_ON_A2, zero_weights.UNLESS_COPIED,
     tensors="gradOut out",
     products=kit.SINCE_910,
@@ -253,7 +278,7 @@ upsampler(
 upsampler(
     "Bilinear2dBackwardV2", "bilinear_2d_backward_v2", Filter.LINEAR, 2, kit.FLOATS,
     *_FITTING_SINCE_A2, dropped(scaling.if_any_is_beyond(0, 100), NOT_950),
-    _COPIES_EXCEPT_ON_A2, _no_copy_before_a2, zero_weights.NEIGHBOURS,
+    _COPIES_EXCEPT_ON_A2, _no_copy_before_a2, _only_a2_relabels, zero_weights.NEIGHBOURS,
     tensors="gradOut out",
     formats="NCHW NHWC",
 )
@@ -267,14 +292,14 @@ upsampler(
 upsampler(
     "Bicubic2dBackward", "bicubic_2d_backward", Filter.CUBIC, 2, kit.FLOATS,
     _channels_last_only_on_950, _one_format_on_950, _rows_fit_on_a2, _COPIES, out_in_same_order,
-    _copy_keeps_format, zero_weights.NEIGHBOURS,
+    _copy_keeps_format, kit.provide("plan", _ordered_a2_skips_axes), zero_weights.NEIGHBOURS,
     tensors="gradOut gradInput",
     formats="NCHW NHWC ND",
     const_corners=True,
     products=kit.SINCE_910,
 )
 _ON_BILINEAR: list[kit.Function] = [_rows_fit_on_a2, _COPIES_BEFORE_950, zero_weights.NEIGHBOURS]
-_ON_BICUBIC: list[kit.Function] = [zero_weights.NOTHING]
+_ON_BICUBIC: list[kit.Function] = [zero_weights.NOTHING, faults.cubic_gradient_on_950]
 for _name, _header, _filter, _first, _checks in (
     ("Bilinear2dAABackward", "bilinear2d_aa_backward", Filter.SMOOTH_LINEAR, [], _ON_BILINEAR),
     ("Bicubic2dAAGrad", "bicubic2d_aa_grad", Filter.SMOOTH_CUBIC, [sized_by_gradient("950")],
@@ -302,6 +327,8 @@ def _plan_resize(
     kind = next((kind for name, kind in _MODES.items() if mode.startswith(name)), None)
     if kind is None:
         raise invalid(f"mode is {mode!r}; allowed: {', '.join(_MODES)}")
+    if not kind.copies:
+        kit.require_dtype(self.name, self.dtype, _BF16_ON_950, chip.family)
     image, size = Image.of(self, 2), Image.of(out, 2).size
     is_strict = chip.family in kit.USUAL_PRODUCTS.split()
     if not is_strict:
@@ -329,7 +356,7 @@ def _plan_resize(
 op(
     "aclnnResize",
     "aclnn_resize.h",
-    Input("self", _BF16_ON_950, ranks=[4], formats="NCHW NHWC"),
+    Input("self", kit.FLOATS, ranks=[4], formats="NCHW NHWC"),
     kit.Floats("scales", lengths=[4]),
     kit.Text("mode"),
     Output("out", ranks=[4]),
