@@ -216,6 +216,33 @@ def test_the_cube_keeps_ten_fraction_bits_of_a_scale(mode):
     assert out.values == (scale if bias else 1 + 2**-10)
 
 
+@pytest.mark.parametrize(
+    ("soc", "count", "kind", "is_cut"),
+    [
+        ("950", 1, None, True),
+        ("950", 1, INT32, True),
+        ("950", 1, F32, False),
+        ("950", 2, None, False),
+        ("A2", 1, None, False),
+    ],
+)
+def test_the_950_cuts_a_single_scale_of_int8_off(soc, count, kind, is_cut):
+    scale, out = Tensor(F32, [1 + 2**-8 + 2**-12] * count), output(BF16, 1, 2)
+    bias = kind and Tensor(kind, [0, 0])
+    matmul(Tensor(INT8, [[1]]), Tensor(INT8, [[1, 1]]), out, x2Scale=scale, bias=bias, soc=soc)
+    assert (out.values == (1 if is_cut else 1 + 2**-7)).all()  # the cut leaves a tie
+
+
+@pytest.mark.parametrize(
+    ("value", "scale", "offset", "expected"),
+    [(1, 100.5 + 2**-6, 0, 100), (100, 4, -200, 255 - 200), (-100, 4, 200, -256 + 200)],
+)
+def test_int8_results_come_from_19_bits_of_scale_and_9_of_product(value, scale, offset, expected):
+    scales, out = packed([scale], np.array([offset])), output(INT8, 1, 1)
+    matmul(Tensor(INT8, [[value]]), Tensor(INT8, [[1]]), out, x2Scale=scales)
+    assert out.values == expected
+
+
 def test_one_pair_of_mx_scales_for_each_channel_may_lie_either_way():
     x1, x2, out = mx(normal(3, 64), E4M3), mx(normal(8, 64, spread=3), E4M3), output(BF16, 3, 8)
     scales = {"x1Scale": Tensor(*x1[1]), "x2Scale": Tensor(E8M0, x2[1][1].swapaxes(0, 1))}
@@ -272,18 +299,34 @@ def test_mx(left, right, stored, swaps):
 
 def test_fp4_weight_in_groups():
     x1, x2 = normal(3, 64, dtype=E4M3), nearest(normal(8, 64) * 3, E2M1)
-    groups, columns, out = positive(8, 2, dtype=F16), positive(1, 8), output(F16, 3, 8)
+    groups, columns, out = positive(8, 2, dtype=F16), positive(1, 8, dtype=F16), output(F16, 3, 8)
     scales = {"x2Scale": Tensor(F16, groups), "yScale": packed(columns)}
     matmul(
         Tensor(E4M3, x1), Tensor(E2M1, x2), out, swaps=(False, True), group=32, soc="950", **scales
     )
-    assert_close(out, x1 @ (x2 * groups.repeat(32, 1)).T * columns)
+    weight = torch.tensor(x2 * groups.repeat(32, 1)).half().to(torch.float8_e4m3fn)
+    assert_close(out, x1 @ weight.double().numpy().T * columns)
+
+
+@pytest.mark.parametrize("is_float", [False, True])
+def test_a_packed_scale_beside_a_weight_of_four_bits_keeps_19_bits(is_float):
+    x1, x2, out = np.eye(1, 64), np.ones((8, 64)), output(F16, 1, 8)
+    scales = np.full((1, 8), 1 + 3 * 2.0**-12)
+    if is_float:
+        given = {"x2Scale": Tensor(F16, np.ones((8, 2))), "yScale": packed(scales), "group": 32}
+        matmul(Tensor(E4M3, x1), Tensor(E2M1, x2), out, swaps=(False, True), soc="950", **given)
+    else:
+        given = {"x1Scale": Tensor(F32, [1]), "yOffset": Tensor(F32, [0] * 8)}
+        operands = Tensor(INT8, x1 + 8), as_words(Tensor(INT4, x2.T))
+        matmul(*operands, out, x2Scale=packed(scales[0]), **given)
+    assert (out.values == 1).all()
 
 
 @pytest.mark.parametrize("shape", [(2, 8), (8,)])
 def test_int8_by_int4(shape):
     x1, x2, rows = whole(3, 512), whole(512, 8, dtype=INT4), positive(3, 1)
-    groups, out, in_groups = positive(*shape, about=0.01), output(F16, 3, 8), len(shape) > 1
+    groups, out = positive(*shape, dtype=F16, about=0.01), output(F16, 3, 8)
+    in_groups = len(shape) > 1
     weight = x2 * (groups.repeat(256, 0) if in_groups else groups)
     given = {
         "x1Scale": Tensor(F32, rows if in_groups else rows[:, 0]),
@@ -325,6 +368,27 @@ def test_with_gelu(version, kind, approximate):
     assert_close(out, torch.nn.functional.gelu(values, approximate=approximate).numpy())
 
 
+def fused(version, x1, x2, out, bias=None, rules=()):
+    scales = Tensor(F32, np.ones(out.shape[-2])), Tensor(F32, [1])
+    others = *[None] * 4, bias, None, "gelu_erf", 0
+    call("aclnnFusedQuantMatmul" + version, x1, x2, *scales, *others, out, soc="A2", rules=rules)
+
+
+def test_the_exact_gelu_of_minus_infinity_is_zero():
+    out = output(F16, 1, 1)
+    fused("", Tensor(INT8, [[1]]), Tensor(INT8, [[1]]), out, Tensor(F32, [-np.inf]))
+    assert out.values == 0
+
+
+@pytest.mark.parametrize(("terms", "expected"), [([256, 1, 1], 256), ([257, -256], 0), ([], 0)])
+def test_the_sum_of_a_batch_is_kept_in_bf16(terms, expected):
+    ones, out = np.ones((len(terms), 1, 1), int), output(BF16, 1, 1)
+    scales = Tensor(F32, np.reshape(terms, (-1, 1))), Tensor(BF16, [1])
+    given = Tensor(INT8, ones), tiled(INT8, ones, 32), *scales, *[None] * 5
+    call("aclnnQuantMatmulReduceSumWeightNz", *given, False, False, 0, (0,), False, out, soc="A2")
+    assert out.values == expected
+
+
 def test_sum_of_a_batch():
     x1, x2, rows, columns = (
         whole(2, 3, 20),
@@ -336,7 +400,8 @@ def test_sum_of_a_batch():
     given = Tensor(INT8, x1), tiled(INT8, x2, 32), Tensor(F32, rows), Tensor(BF16, columns)
     settings = *[None] * 5, False, False, 0, (0,), False
     call("aclnnQuantMatmulReduceSumWeightNz", *given, *settings, out, soc="A2")
-    assert_close(out, np.einsum("bmk,bkn,bm,n->mn", x1, x2, rows, columns))
+    terms = torch.tensor(np.einsum("bmk,bkn,bm,n->bmn", x1, x2, rows, columns)).bfloat16()
+    assert_close(out, (terms[0] + terms[1]).double().numpy())
     acl = Acl(soc="A2")
     dims = acl.aclCreateIntArray(int64s([1]), 1)
     arguments = *(each.place(acl) for each in given), *settings[:-2], dims, False, out.place(acl)
@@ -367,7 +432,7 @@ def test_float16_to_int8():
         normal(3, 8),
         normal(8, 5),
         normal(5),
-        positive(16, about=9),
+        positive(16, dtype=F16, about=9),
         whole(16),
     )
     out = like(INT8, x1 @ x2)

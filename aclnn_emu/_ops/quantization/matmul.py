@@ -39,6 +39,7 @@ _NARROW = INTEGERS | FLOAT8 | {DType.FLOAT4_E2M1}
 _RANKS = range(2, 7)
 _OPTIONAL = "x1Scale", "yScale", "x1Offset", "x2Offset", "yOffset", "bias"
 _GELUS = "gelu_erf", "gelu_tanh"
+_LEAST_FOR_ERF = -13.15  # quant_batch_matmul_v3_basic_epilogue.h
 
 
 def _optional(name: str, alias: str = "", **options: Any) -> Input:
@@ -106,14 +107,20 @@ def quant_matmul(
     x2_info: TensorInfo,
     x2Scale_info: TensorInfo,
     out: TensorInfo,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> Array:
     """x1 @ x2 with a bias, and scales for the tensor, tokens, channels, groups or blocks."""
     if yOffset is not None:
         # The kernel multiplies by x1 - 8, for which yOffset makes up (quant_batch_matmul_v4_msd.h).
-        scale, group = unpacked_scale(x2Scale), blocks.k if blocks else 0
+        scale, group = cube_scale(x2Scale), blocks.k if blocks else 0
         sums = expanded_product(x1 - np.float32(8), x2, scale, None, group) + yOffset
         return dequantized(sums, None, _for_tokens(x1Scale))
+    if blocks and yScale is not None:
+        # The cube takes the scaled weight as FP8 (quant_batch_matmul_v4_vf.h).
+        grid = _as_grid(x2Scale, x2Scale_info, transposeX2, -2)
+        sums = expanded_product(x1, x2, grid, None, blocks.k, (x2Scale_info.dtype, x1_info.dtype))
+        return dequantized(sums, None, cube_scale(yScale))
     if blocks:
         is_int4, (k, n) = x2_info.dtype is DType.INT4, x2.shape[-2:]
         if x1Scale is not None and x1Scale.ndim > 1 and not is_int4:
@@ -123,7 +130,7 @@ def quant_matmul(
         grid = _as_grid(x2Scale, x2Scale_info, transposeX2 and not is_int4, -2)
         offset = None if x2Offset is None else -x2Offset
         sums = expanded_product(x1, x2, spread(grid, -1, blocks.n, n), offset, blocks.k)
-        return dequantized(sums, bias, _for_tokens(x1Scale), yScale)
+        return dequantized(sums, bias, _for_tokens(x1Scale))
 
     if x2Offset is not None and out.dtype is not DType.INT8:
         launch.unused("x2Offset")
@@ -131,12 +138,14 @@ def quant_matmul(
     if out.dtype is DType.INT32:
         launch.unused(x2Scale_info.name)
         return sums if bias is None else sums + bias
-    is_on_cube = x1_info.dtype in FLOAT8 and bias is None and x2Scale.size == 1
-    if is_on_cube and x1Scale is not None and x1Scale.size == 1:  # kernel_qbmm_cube.h
+    # The 950's cube applies a single scale itself, unless a bias follows: kernel_qbmm_cube.h.
+    is_last = bias is None or bias.dtype == np.int32
+    is_on_cube = chip.has_register_kernels and x2Scale.size == 1 and is_last
+    if is_on_cube and x1Scale is not None and x1Scale.size == 1 and x1_info.dtype in FLOAT8:
         return dequantized(sums, None, cube_scale(x1Scale * x2Scale))
-    if x2Scale.dtype.kind == "f":
+    if x2Scale.dtype.kind == "f" and not (is_on_cube and x1Scale is None):
         return dequantized(sums, bias, x2Scale, _for_tokens(x1Scale))
-    sums = sums if bias is None else sums + bias  # the cube adds any bias before a packed scale
+    sums = sums if bias is None else sums + bias  # the cube adds any bias before it scales
     if out.dtype is not DType.INT8:
         return dequantized(sums, None, cube_scale(x2Scale))
     if x2Offset is not None:
@@ -221,7 +230,8 @@ def fused_quant_matmul(
 ) -> Array:
     """GELU of a product with scales for tokens and channels."""
     values = dequantized(exact_product(x1, x2), bias, x2Scale, _for_tokens(x1Scale))
-    return curves.gelu(values, fusedOpType == "gelu_tanh")
+    is_tanh = fusedOpType == "gelu_tanh"
+    return curves.gelu(values if is_tanh else np.maximum(values, _LEAST_FOR_ERF), is_tanh)
 
 
 fused_quant_matmul.variant(
@@ -255,8 +265,8 @@ def _summed_shapes(
     kit.require_shape(x1Scale, x1.shape[:2])
     kit.require_shape(x2Scale, x2.shape[2:])
     kit.require_result_shape(out, product_shape(x1, x2)[1:])
-    if not (x1.size and x2.size):
-        raise kit.refused(f"x1 is {x1} and x2 is {x2}; neither can be empty")
+    if 0 in (x1.shape[1], *x2.shape[1:]):
+        raise kit.refused(f"x1 is {x1} and x2 is {x2}; only their batch can be empty")
     if x2.is_transposed and 1 not in x2.shape[1:]:
         raise invalid(f"x2 has strides {list(x2.strides)}; a card reads it as not transposed")
 
@@ -283,8 +293,10 @@ def _summed_shapes(
     ],
     products=kit.A2_AND_A3,
 )
-def quant_matmul_reduce_sum(x1: Array, x2: kit.Matrices, x1Scale: Array, x2Scale: Array) -> Any:
+def quant_matmul_reduce_sum(x1: Array, x2: kit.Matrices, x1Scale: Array, x2Scale: Array) -> Array:
     """The sum of a batch of products, each with scales for tokens and channels."""
-    products = (exact_product(each, x2[at]) for at, each in enumerate(x1))
-    pairs = zip(products, x1Scale, strict=True)
-    return sum(dequantized(sums, None, x2Scale, scale[:, None]) for sums, scale in pairs)
+    total: Array = np.zeros((x1.shape[1], x2.shape[2]), np.float32)
+    for at, each in enumerate(x1):  # each is added to out: quant_matmul_reduce_sum_mixcore.h
+        term = dequantized(exact_product(each, x2[at]), None, x2Scale, _for_tokens(x1Scale[at]))
+        total = kit.rounded(total + kit.rounded(term, DType.BF16), DType.BF16)
+    return total

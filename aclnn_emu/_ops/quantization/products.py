@@ -17,7 +17,7 @@ from aclnn_emu._ops.matmul.multiplication import (
     thin_lines,
 )
 from aclnn_emu._ops.quantization.casts import saturated
-from aclnn_emu._ops.quantization.packed import unpacked_offset, unpacked_scale
+from aclnn_emu._ops.quantization.packed import cube_scale, unpacked_offset, unpacked_scale
 
 # So many products of two INT8 sum to at most 2^24, up to which float32 holds every integer.
 _EXACT_DEPTH = 1024
@@ -61,8 +61,8 @@ def dequantized(sums: Array, bias: Array | None, *scales: Array | None) -> Array
 
 
 def requantized(values: Array, words: Array) -> Array:
-    """To INT8, with packed scales and offsets. The offset is added after rounding."""
-    whole = np.rint(kit.convert(values, FLOAT32) * unpacked_scale(words))
+    """To INT8, with packed scales and offsets. The offset is added after rounding to 9 bits."""
+    whole = np.rint(kit.convert(values, FLOAT32) * cube_scale(words)).clip(-256, 255)
     return saturated(whole + unpacked_offset(words), DType.INT8)
 
 
@@ -85,16 +85,19 @@ def expanded_product(
     scale: Array | None = None,
     offset: Array | None = None,
     group: int = 0,
+    by_way_of: tuple[DType, ...] = (),
 ) -> Array:
     """x @ ((weight + offset) * scale), in float32; with neither, the product of FP8 operands.
 
     The factors have n columns or one, and a row for each `group` of rows, or one if that is 0.
+    The scaled weight is rounded to each dtype of `by_way_of` in turn.
     """
     x = kit.convert(x, FLOAT32)
     scale, offset = (
         each if each is None else kit.convert(each, FLOAT32) for each in (scale, offset)
     )
-    if (lines := thin_lines(x, weight)) and takes_factors(lines, scale, offset, group):
+    lines = None if by_way_of else thin_lines(x, weight)
+    if lines and takes_factors(lines, scale, offset, group):
         return thin_product(x, weight.stored, lines, weight.threads, scale, offset, group)
 
     def columns(start: int, stop: int) -> Array:
@@ -103,6 +106,8 @@ def expanded_product(
             if factors is not None:
                 part = factors if factors.shape[-1] == 1 else factors[..., start:stop]
                 _apply(operation, values, part, group)
+        for dtype in by_way_of:
+            values = kit.rounded(values, dtype)
         return values
 
     return multiply_in_pieces(x, weight.shape, columns)
