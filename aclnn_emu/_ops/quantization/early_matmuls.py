@@ -258,9 +258,21 @@ def _by_column(x2: TensorInfo) -> list[kit.Shape]:
     return [(), (1,), (1, 1), x2.shape[-1:], (1, x2.shape[-1])]
 
 
-def _are_dense(x1: TensorInfo, x2: TensorInfo, *others: TensorInfo | None) -> None:
+def _is_on_cube(x1: TensorInfo, transposeX1: bool) -> bool:
+    """The number of rows decides which of two sets of factors applies."""
+    return x1.shape[-1 if transposeX1 else -2] <= _MOST_ROWS_ON_CUBE
+
+
+def _are_dense(
+    is_on_cube: bool,
+    x1: TensorInfo,
+    x2: TensorInfo,
+    bias: TensorInfo | None,
+    *factors: TensorInfo | None,
+) -> None:
     """As its page asks; see aclnn_weight_quant_batch_matmul.cpp."""
-    if x1.size and x2.size and (given := _strided(x1, x2, *others)):
+    used = factors[:3] if is_on_cube else factors[3:]
+    if x1.size and x2.size and (given := _strided(x1, x2, bias, *used)):
         raise kit.refused(f"{given}; it must be contiguous")
 
 
@@ -284,10 +296,9 @@ def _batched_out_fits(x1: TensorInfo, out: TensorInfo, is_on_cube: bool) -> None
     kit.Real("antiquantOffset", "float"),
     Output("out", _FLOAT16, shape=product_shape),
     checks=[
-        kit.given(_are_dense, "x1", "x2", "bias", *_FACTORS),
+        kit.provide("is_on_cube", _is_on_cube),
+        kit.given(_are_dense, "is_on_cube", "x1", "x2", "bias", *_FACTORS),
         *_MATRICES,
-        # The number of rows decides which of two sets of factors applies.
-        kit.provide("is_on_cube", lambda x1: x1.shape[-2] <= _MOST_ROWS_ON_CUBE),
         _cube_factors_fit,
         _vector_factors_fit,
         lambda x2, bias: require_shape_among(bias, _by_column(x2)[1:]),

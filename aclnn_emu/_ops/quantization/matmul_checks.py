@@ -77,12 +77,17 @@ def is_mixed(x1: TensorInfo, x2: TensorInfo) -> bool:
     return x1.dtype.bits > x2.dtype.bits
 
 
-def out_fits(x1: TensorInfo, x2: TensorInfo, out: TensorInfo, is_v5: bool) -> None:
-    """[m, 1, n] does for [m, n], as in quant_matmul_checker.cpp."""
+def out_fits(
+    x1: TensorInfo, x2: TensorInfo, yOffset: TensorInfo | None, out: TensorInfo, is_v5: bool
+) -> None:
+    """Mostly any format does, and [m, 1, n] for [m, n], as in quant_matmul_checker.cpp."""
     *rows, n = shape = product_shape(x1, x2)
-    is_strict = len(rows) > 1 or (is_mixed(x1, x2) and (is_v5 or x1.dtype not in INTEGERS))
-    if is_strict or out.shape != (*rows, 1, n):
+    is_strict = is_mixed(x1, x2) and (is_v5 or x1.dtype not in INTEGERS)
+    if is_strict or len(rows) > 1 or out.shape != (*rows, 1, n):
         kit.require_shape(out, shape)
+    for each in (yOffset, out) if is_strict else ():
+        if each and each.format != kit.ND:
+            raise invalid(f"{each.name} has format {each.format_name}; this mode needs ND")
 
 
 def _in_blocks(shape: Shape, rows: int, columns: int) -> Shape:
@@ -183,13 +188,20 @@ def addends_fit(
     bias: TensorInfo | None,
     blocks: Blocks | None,
     out: TensorInfo,
+    is_v5: bool,
 ) -> None:
+    """yOffset reaches the kernel as it lies, and so does yScale except in V5."""
     *batch, _, n = product_shape(x1, x2)
     require_shape_among(bias, [(n,), (*batch, 1, n)])
-    _require_as_given(bias, yScale)
+    _require_as_given(bias, yScale if is_v5 else None)
+    if yScale and not is_v5:
+        kit.require_contiguous(yScale)
     if blocks and (out.dtype in kit.SIGNED or (bias and bias.dtype is DType.INT32)):
         raise invalid("with scales that vary along k, bias and out must be floating")
     require_shape_among(yOffset, [(n,)])
+    if yOffset and yOffset.storage_shape != yOffset.shape:  # quant_batch_matmul_v4_msd_tiling.cpp
+        stored = list(yOffset.storage_shape)
+        raise kit.refused(f"yOffset is {yOffset} with storage shape {stored}; they must be equal")
     require_shape_among(yScale, [(1, n)])
     if (x1.dtype, x2.dtype) == (DType.INT8, DType.INT4) and not yOffset:
         raise invalid("yOffset is null; INT8 by INT4 needs it")

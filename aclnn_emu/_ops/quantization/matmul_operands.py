@@ -96,6 +96,23 @@ def _formats_fit(
         raise invalid("x2 has dtype FLOAT, which only aclnnQuantMatmulWeightNz takes, for FP8")
 
 
+def _views_suit_narrow_tiles(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    x1Scale: TensorInfo | None,
+    x2Scale: TensorInfo,
+    needs_tiles: bool,
+) -> None:
+    """Of the operands as they are given, as in aclnn_quant_matmul_v4.cpp."""
+    by_int4 = x1.dtype is DType.INT8 and x2.dtype in (DType.INT4, DType.INT32)
+    if needs_tiles and by_int4 and x2.is_only_transposed:
+        raise invalid(f"x2 has strides {list(x2.strides)}; for INT8 by INT4, use transposeX2")
+    for each in (x1Scale, x2Scale) if x2.dtype is DType.FLOAT else ():
+        if each and len(each.storage_shape) == 1 and each.storage_shape != (each.size,):
+            given = f"{each.name} is {each} with storage shape {list(each.storage_shape)}"
+            raise invalid(f"{given}; beside an x2 of FLOAT, it must fill its storage")
+
+
 def _weight(
     x1: TensorInfo, x2: TensorInfo, transposeX2: bool, needs_tiles: bool, planning: kit.Planning
 ) -> TensorInfo:
@@ -161,6 +178,7 @@ def _mx_scale_either_way(
 
 CHECKS: list[kit.Function] = [
     _formats_fit,
+    _views_suit_narrow_tiles,
     _addends_have_a_use,
     kit.provide(_PLACEHOLDERS, kit.given(kit.unless_empty, *_PLACEHOLDERS)),
     kit.given(require_untiled, "x1Scale", "x2Scale", "x2Offset", "bias", *_PLACEHOLDERS),
