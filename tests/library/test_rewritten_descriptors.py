@@ -8,6 +8,7 @@ from support.library import Acl, int64s
 TURNED = "@FRACTAL_NZ/strides[1,64]/storage"
 HALVES = "self=FLOAT16[2,64] out=FLOAT16[2,32] mat2=FLOAT16[64,32]"
 BYTES = "x1=INT8[3,64] out=FLOAT16[3,32] x2=INT8[64,32]"
+GELU = 'x1Scale=FLOAT[3] x2Scale=FLOAT[32] fusedOpType="gelu_erf"'
 IMAGE = "self=FLOAT[1,1,2,2]@NCHW out=FLOAT[1,1,{0},{0}]@NCHW outputSize=[{0},{0}]"
 ROWS = "self,src,out=FLOAT[2,3] index=INT64[2,3]/strides[1,0]/storage[2]"
 ROUTING = (
@@ -36,6 +37,7 @@ def described(soc, operator, text):
         ("950", "aclnnMatmulWeightNz", f"{HALVES}{TURNED}[4,2,16,16]", True),
         ("950", "aclnnMatmulWeightNz", f"{HALVES}@FRACTAL_NZ/storage[2,4,16,16]", False),
         ("A2", "aclnnQuantMatmulWeightNz", f"{BYTES}{TURNED}[2,2,16,32] x2Scale=UINT64[32]", True),
+        ("A2", "aclnnFusedQuantMatmulWeightNz", f"{BYTES}{TURNED}[2,2,16,32] {GELU}", True),
         ("A2", "aclnnQuantMatmulV2", f"{BYTES} deqScale=UINT64[32]", True),
         ("A2", "aclnnAdaptiveAvgPool2d", IMAGE.format(1), True),
         ("A2", "aclnnAdaptiveAvgPool2d", IMAGE.format(2), False),

@@ -281,6 +281,15 @@ def test_scales_for_blocks(dtype, rows, swaps):
     assert_close(out, x1 @ (x2 * np.kron(right, np.ones((128, 128)))[:200, :140]))
 
 
+@pytest.mark.parametrize("dtype", [INT8, E4M3])
+def test_the_950_loses_the_inferred_sizes_of_int8_blocks(dtype):
+    x1, x2, out = np.ones((1, 128)), np.ones((128, 128)), output(BF16, 1, 128)
+    scales = {"x1Scale": Tensor(F32, [[2]]), "x2Scale": Tensor(F32, [[3]])}
+    rules = UNSPECIFIED * (dtype == INT8)
+    matmul(Tensor(dtype, x1), Tensor(dtype, x2), out, soc="950", rules=rules, **scales)
+    assert_close(out, x1 @ x2 * 6)
+
+
 @pytest.mark.parametrize(
     ("left", "right", "stored", "swaps"),
     [
@@ -374,6 +383,23 @@ def fused(version, x1, x2, out, bias=None, rules=()):
     call("aclnnFusedQuantMatmul" + version, x1, x2, *scales, *others, out, soc="A2", rules=rules)
 
 
+@pytest.mark.parametrize(
+    ("version", "left", "right", "is_faulty"),
+    [
+        ("", (2, 1), (2, 3, 8, 5), True),
+        ("", (3,), (2, 3, 8, 5), False),
+        ("WeightNz", (2,), (2, 16, 40), True),
+        ("WeightNz", (2,), (2, 16, 32), False),
+        ("WeightNz", (2,), (1, 16, 40), False),
+    ],
+)
+def test_batches_that_the_fused_kernel_misreads(version, left, right, is_faulty):
+    x1, x2 = whole(*left, 3, right[-2], dtype=INT4), whole(*right, dtype=INT4)
+    out, weight = like(F16, x1 @ x2), tiled(INT8, x2, 32) if version else Tensor(INT8, x2)
+    fused(version, Tensor(INT8, x1), weight, out, rules=UNSPECIFIED * is_faulty)
+    assert_close(out, torch.nn.functional.gelu(torch.tensor(x1 @ x2).double()).numpy())
+
+
 def test_the_exact_gelu_of_minus_infinity_is_zero():
     out = output(F16, 1, 1)
     fused("", Tensor(INT8, [[1]]), Tensor(INT8, [[1]]), out, Tensor(F32, [-np.inf]))
@@ -425,6 +451,14 @@ def test_the_first_two_versions():
     given = Tensor(INT8, x1.mT), Tensor(INT8, x2.mT), addend, packed(scales)
     call("aclnnQuantMatmulV2", *given, True, True, out, soc="A2")
     assert_close(out, (x1 @ x2 + bias) * scales[:5])
+
+
+def test_the_second_version_does_not_heed_the_strides_of_its_scales():
+    scales, out = packed([2.0, 0] * 16), output(F16, 1, 2)
+    scales.shape, scales.layout = (16,), {"strides": (2,), "storage": (32,)}
+    given = Tensor(INT8, [[3]]), Tensor(INT8, [[1, 1]]), None, scales, False, False
+    call("aclnnQuantMatmulV2", *given, out, soc="A2", rules=UNSPECIFIED)
+    assert (out.values == 6).all()
 
 
 def test_float16_to_int8():

@@ -54,6 +54,7 @@ def _plain_scales(bias: TensorInfo | None, deqScale: TensorInfo | float) -> None
 def _note_reshaping(deqScale: TensorInfo | float, planning: kit.Planning) -> None:
     if isinstance(deqScale, TensorInfo):  # aclnn_quant_matmul.cpp
         planning.note_rewritten(deqScale, "gives it four dimensions")
+        _warn_of_strides(deqScale, planning=planning)
 
 
 @op(
@@ -97,7 +98,7 @@ def _strided(*tensors: TensorInfo | None) -> str:
 
 
 def _warn_of_strides(*tensors: TensorInfo | None, planning: kit.Planning) -> None:
-    """Its page allows them, but see aclnn_batchmatmul_quant.cpp."""
+    """See aclnn_batchmatmul_quant.cpp, whose page allows them, and aclnn_quant_matmul.cpp."""
     if given := _strided(*tensors):
         planning.warn_of_product(f"{given}, which a card does not heed")
 

@@ -202,6 +202,7 @@ _FUSED_CHECKS: list[kit.Function] = [
     lambda fusedOpType: require_choice("fusedOpType", fusedOpType, _GELUS),
     *_CHECKS,
     matmul_limits.fused_rows_are_short,
+    matmul_faults.report_fused,
 ]
 
 
@@ -238,7 +239,7 @@ fused_quant_matmul.variant(
     "aclnnFusedQuantMatmulWeightNz",
     header="aclnn_fused_quant_matmul_weight_nz.h",
     fixed={"needs_tiles": True},
-    checks=[matmul_operands.words_fill_tiles, *_FUSED_CHECKS],
+    checks=[kit.given(note_turned_view, "x2"), matmul_operands.words_fill_tiles, *_FUSED_CHECKS],
 )
 
 

@@ -57,6 +57,18 @@ def _many_rows_suit_kernel(
         )
 
 
+def report_fused(x1: TensorInfo, x2: TensorInfo, out: TensorInfo, planning: kit.Planning) -> None:
+    """quant_batch_matmul_v3_pertoken_basic.h steps from one weight to the next by k times n."""
+    _batches_repeat_whole(x1, x2, out, planning)
+    tiles = x2.layout.packing
+    is_padded = isinstance(tiles, kit.Tiles) and math.prod(tiles.storage_shape) > x2.size
+    if is_padded and math.prod(x2.shape[:-2]) > 1:
+        planning.warn_of_product(
+            f"x2 is {x2} in FRACTAL_NZ; {planning.chip.family} misplaces all but the first of "
+            "these matrices, since k and n do not fill whole tiles"
+        )
+
+
 def report(
     x1: TensorInfo,
     x2: TensorInfo,

@@ -132,6 +132,7 @@ def _int8_blocks_fit(
     out: TensorInfo,
     is_v5: bool,
     chip: kit.Chip,
+    planning: kit.Planning,
 ) -> None:
     """As in quant_batch_matmul_v4_perblock_tiling.cpp, and in its counterpart for the 950."""
     if not (blocks and x2.dtype is DType.INT8):
@@ -144,6 +145,11 @@ def _int8_blocks_fit(
         needs = f"blocks of 1 by 128 by 128, {bias_rule}, and a BF16 out"
         raise _unfit(x1, x2, needs, kit.refused)
     if chip.has_register_kernels:
+        if not _states_all(groupSize):  # aclnn_quant_matmul_v5.cpp passes on what it was given
+            planning.warn_of_product(
+                f"groupSize is {groupSize}; for INT8, the kernel of {chip.family} does not get the "
+                "sizes that are inferred, so state all three"
+            )
         return
     if max(x1.rank, x2.rank) > 2 or x1.is_only_transposed or not x2.is_transposed:
         raise _unfit(x1, x2, "two matrices, of which just x2 is transposed", kit.refused)
