@@ -105,7 +105,7 @@ def _views_suit_narrow_tiles(
 ) -> None:
     """Of the operands as they are given, as in aclnn_quant_matmul_v4.cpp."""
     by_int4 = x1.dtype is DType.INT8 and x2.dtype in (DType.INT4, DType.INT32)
-    if needs_tiles and by_int4 and x2.is_only_transposed:
+    if needs_tiles and by_int4 and x2.is_transposed and 1 not in x2.shape[-2:]:
         raise invalid(f"x2 has strides {list(x2.strides)}; for INT8 by INT4, use transposeX2")
     for each in (x1Scale, x2Scale) if x2.dtype is DType.FLOAT else ():
         if each and len(each.storage_shape) == 1 and each.storage_shape != (each.size,):
