@@ -323,6 +323,41 @@ def test_groups_along_k(dtype, block):
         np.testing.assert_array_equal(out.values, 2 * sums)
 
 
+FINE = 1 + 2**-10 + 2**-11  # 19 bits hold all but the last term
+
+
+@pytest.mark.parametrize(
+    ("dtype", "shape", "tokens", "expected"),
+    [
+        ("FLOAT", (E,), None, 1 + 2**-10),
+        ("FLOAT", (E, 1), (E,), 3 + 2**-8),
+        ("UINT64", (E, N), None, 1 + 2**-10),
+        ("FLOAT", (E, N), (E,), 3 * FINE),
+        ("FLOAT", (E, 1), (M,), 3 * FINE),
+    ],
+)
+def test_the_cube_cuts_the_scales_that_it_applies(dtype, shape, tokens, expected):
+    x, w, out = whole(2, M, K), whole(2, E, K, N), Tensor("FLOAT", shape=(M, N))
+    operands = {"x": stored(E4M3, x), "weight": stored(E4M3, w), "numbers": ENDS, "out": out}
+    operands |= {"scale": stored(dtype, np.full(shape, FINE))}
+    operands |= {"token_scale": Tensor("FLOAT", np.full(tokens, 3))} if tokens else {}
+    run("aclnnGroupedMatmulV5", "950", **operands, splitItem=3)
+    assert_rows(out, grouped(x, w) * expected)
+
+
+@pytest.mark.parametrize(("columns", "expected"), [(1, 3 + 2**-8), (N, 3 * FINE)])
+def test_the_cube_cuts_scales_for_whole_groups_along_k(columns, expected):
+    x, w, out = whole(2, M, 6), whole(2, 6, N), Tensor("FLOAT", shape=(E, M, N))
+    operands = {"x": stored("HIFLOAT8", x, transposed=True), "weight": stored("HIFLOAT8", w)}
+    operands |= {"scale": Tensor("FLOAT", np.full((E, columns), FINE)), "numbers": ENDS}
+    operands |= {"token_scale": Tensor("FLOAT", np.full(E, 3))}
+    sums = np.stack([x[:, a:b] @ w[a:b] for a, b in [(0, 2), (2, 2), (2, 6)]]) * expected
+    run("aclnnGroupedMatmulV5", "950", **operands, splitItem=3, groupType=2, out=out)
+    np.testing.assert_array_equal(out.values, sums)
+    run("aclnnQuantGroupedMatmulInplaceAdd", "950", **operands, yRef=out)
+    np.testing.assert_array_equal(out.values, 2 * sums)
+
+
 def test_accumulating_into_a_view_warns():
     rules, start = ["operator.unspecified"], np.zeros((E, M, N))
     operands = along_k("HIFLOAT8", 0)[0]

@@ -312,23 +312,6 @@ def _hints_fit(
             ARGUMENTS.within("quantGroupSize", group_size, wanted, wanted)
 
 
-def _mode_fits(
-    x: _List,
-    weight: _List,
-    own: Factors[_List],
-    out: _List,
-    split: _Split,
-    activation: str,
-    groupType: int,
-    kind: int,
-    version: int,
-    chip: kit.Chip,
-) -> None:
-    if chip.has_register_kernels:
-        rest = split.product, activation, groupType, kind, version
-        grouped_modes.mode_fits(x, weight, own, out, *rest)
-
-
 def _results_keep_format(x: _List, out: _List) -> None:
     for each in out:
         kit.require_result_format(x[0], each)
@@ -360,15 +343,17 @@ _CHECKS: list[kit.Function] = [
     kit.provide("scale", grouped_factors.scale_used),
     kit.provide("own", kit.given(lambda *lists: Factors(*lists), *Factors._fields)),
     kit.provide("split", _split),
+    kit.provide("product", lambda split: split.product),
     kit.provide("kind", _list_type),
     _list_fits,
     kit.provide("activation", _activation),
     _hints_fit,
     *grouped_limits.CHECKS,
-    _mode_fits,
+    grouped_modes.mode_fits,
     _results_keep_format,
     grouped_faults.warn_of_mode,
     grouped_faults.warn_of_empty_weight,
+    kit.provide("is_scaled_by_cube", grouped_factors.is_scaled_by_cube),
     kit.provide("bias", grouped_factors.bias_used),
     kit.provide("token_scale", kit.given(grouped_factors.scale_used, scale="token_scale")),
 ]
@@ -417,11 +402,15 @@ def grouped_matmul(
     out: _List,
     split: _Split,
     activation: str,
+    is_scaled_by_cube: bool,
     chip: kit.Chip,
     launch: kit.Launch,
 ) -> tuple[list[Array], None, None]:
     """Multiplies each group of rows by the weight of its expert."""
     product, inputs = split.product, [slots.as_matrix(each.whole()) for each in x]
+    if is_scaled_by_cube and scale:
+        joined = grouped_factors.cube_scales(scale[0], token_scale[0] if token_scale else None)
+        scale, token_scale = [joined], None
     own = Factors[Arrays](bias, scale, offset, antiquant_scale, antiquant_offset, token_scale)
     if groupType == SEPARATE:
         groups = [(at, slice(None)) for at in range(len(x))]

@@ -178,7 +178,10 @@ def mode_fits(
     groupType: int,
     kind: int,
     version: int,
+    chip: kit.Chip,
 ) -> None:
+    if not chip.has_register_kernels:
+        return
     left, right = x[0].dtype, weight[0].dtype
     if kind == PAIRS and x[0].size and (left in kit.FLOATS or left.bits != right.bits):
         limits = ARGUMENTS if product.is_shifted else KERNEL

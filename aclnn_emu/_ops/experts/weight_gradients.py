@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.experts import schemes
+from aclnn_emu._ops.experts import grouped_factors, schemes
 from aclnn_emu._ops.experts.groups import (
     COUNTS,
     ENDS,
@@ -50,7 +50,7 @@ def plan_sums(
         return product._replace(block=WIDE_BLOCK)
     ARGUMENTS.shape(scale, (count, columns), (count, 1), (count,))
     ARGUMENTS.shape(token_scale, (count, rows), (count, 1), (count,))
-    return product
+    return product._replace(scales_x_by_expert=bool(token_scale and token_scale.size == count))
 
 
 def sums_by_group(
@@ -200,7 +200,10 @@ def accumulate_quantized(
 ) -> Array:
     """Adds, for each group along k, the product of FP8 operands."""
     groups = groups_of(numbers, kind, weight.shape[0])
-    sums = sums_by_group(x.whole(), weight.whole(), scale, token_scale, groups, product)
+    scales: tuple[Array, Array | None] = scale, token_scale
+    if not product.block and scale.size == len(groups):  # kernel_qgmm_inplace_add_fixpipe_dequant.h
+        scales = grouped_factors.cube_scales(scale, token_scale), None
+    sums = sums_by_group(x.whole(), weight.whole(), *scales, groups, product)
     return np.add(yRef, list(sums))
 
 
