@@ -358,6 +358,16 @@ def test_the_cube_cuts_scales_for_whole_groups_along_k(columns, expected):
     np.testing.assert_array_equal(out.values, 2 * sums)
 
 
+def test_scales_for_tokens_along_k_may_have_the_shapes_of_those_for_blocks():
+    x, w, scale, tokens = whole(2, E, 6), whole(2, 6, 8), powers(E, 1), whole(99, E, E)
+    operands = {"x": stored(E5M2, x, transposed=True), "weight": stored(E5M2, w), "numbers": ENDS}
+    operands |= {"scale": Tensor("FLOAT", scale), "token_scale": Tensor("FLOAT", tokens)}
+    out = Tensor("FLOAT", shape=(E, E, 8))
+    run("aclnnGroupedMatmulV5", "950", **operands, splitItem=3, groupType=2, out=out)
+    sums = np.stack([x[:, a:b] @ w[a:b] for a, b in [(0, 2), (2, 2), (2, 6)]])
+    np.testing.assert_array_equal(out.values, sums * (scale * tokens)[..., None])
+
+
 def test_accumulating_into_a_view_warns():
     rules, start = ["operator.unspecified"], np.zeros((E, M, N))
     operands = along_k("HIFLOAT8", 0)[0]

@@ -11,13 +11,13 @@ from aclnn_emu._ops.experts.groups import (
     ENDS,
     GROUP_LIST,
     LIST_TYPE,
+    MOST_GROUPS,
     Groups,
     groups_of,
-    most_groups,
     read_grouped_rows,
     require_list,
 )
-from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, KERNEL
 from aclnn_emu._ops.experts.operands import Matrix, factor, require_lying_alike, require_nd
 from aclnn_emu._ops.experts.products import WIDE_BLOCK, Factors, Product, blocks_of, result_shape
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, op
@@ -47,7 +47,10 @@ def plan_sums(
         return product._replace(block=BLOCK)
     in_blocks = (wide, blocks_of(columns, WIDE_BLOCK)), (rows, wide)
     if scale and token_scale and (scale.shape, token_scale.shape) == in_blocks:
-        return product._replace(block=WIDE_BLOCK)
+        # Scales for tokens may have these shapes too, but are not transposed.
+        is_by_token = 1 < rows == count == wide and not token_scale.is_transposed
+        if not is_by_token:
+            return product._replace(block=WIDE_BLOCK)
     ARGUMENTS.shape(scale, (count, columns), (count, 1), (count,))
     ARGUMENTS.shape(token_scale, (count, rows), (count, 1), (count,))
     return product._replace(scales_x_by_expert=bool(token_scale and token_scale.size == count))
@@ -81,10 +84,13 @@ def _accumulation_fits(
 ) -> None:
     (depth, rows), columns = ARGUMENTS.rank(x, 2), ARGUMENTS.rank(weight, 2)[1]
     ARGUMENTS.shape(weight, (depth, columns))
-    if numbers.shape != (0,):
-        require_list(numbers, ENDS, numbers.size, most=most_groups(chip))
-    if chip.has_register_kernels or yRef.size != numbers.size * rows * columns:
+    ARGUMENTS.rank(numbers, 1)
+    if yRef.size != numbers.size * rows * columns:
         ARGUMENTS.shape(yRef, (numbers.size, rows, columns))
+    if chip.has_register_kernels:
+        ARGUMENTS.shape(yRef, (numbers.size, *ARGUMENTS.rank(yRef, 3)[1:]))
+        if x.size and weight.size:  # grouped_matmul_add_no_quant_tiling.cpp
+            KERNEL.within(f"the length of {numbers.name}", numbers.size, 1, MOST_GROUPS)
 
 
 _TOTAL = kit.InOut("yRef", FLOAT, any_shape=True, formats="ND NCL")
