@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.experts.groups import PAIRS
 from aclnn_emu._ops.experts.limits import ARGUMENTS, KERNEL, Limits
 from aclnn_emu._ops.experts.operands import require_by_column
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo
@@ -12,6 +13,7 @@ SEPARATE, ALONG_M, ALONG_K = -1, 0, 2  # the values of groupType
 WEIGHT_NZ = 6  # as a `version`, after V1 to V5
 _LONGEST_ROW = 65535
 _HIGHEST_RANK = 6
+_GELU, _MANY_ROWS = 2, 128  # as actType, and as tuningConfig[0]
 SHIFTED_DEPTH = 18432  # the largest k for INT8 by INT4
 _TILE_HEIGHT, _TILE_BITS = 16, 256
 _SCALES_BY_RESULT = {
@@ -56,6 +58,12 @@ def group_size(scale: TensorInfo, weight: TensorInfo) -> int:
     return weight.shape[-2] // scale.shape[-2] if scale.rank == weight.rank else 0
 
 
+def common_group_size(scale: List, weight: List, limits: Limits) -> int:
+    sizes = set(map(group_size, scale, weight))
+    limits.require(len(sizes) == 1, f"the weights have groups of {sorted(sizes)} rows")
+    return min(sizes)
+
+
 def _expansion_fits(
     weight: List, scale: List, offset: List | None, groupType: int, chip: kit.Chip
 ) -> None:
@@ -65,10 +73,11 @@ def _expansion_fits(
     ARGUMENTS.require(is_stacked_int4 or offset, message)
     if not is_int4:
         require_by_column(scale, weight)
-    sizes = set(map(group_size, scale, weight))
-    ARGUMENTS.require(len(sizes) == 1, f"the weights have groups of {sorted(sizes)} rows")
+    size = common_group_size(scale, weight, ARGUMENTS)
     if weight[0].is_transposed:
-        ARGUMENTS.multiple("the rows that share a scale, in a transposed weight,", min(sizes), 2)
+        ARGUMENTS.multiple("the rows that share a scale, in a transposed weight,", size, 2)
+    for each in weight if is_int4 and groupType == SEPARATE else ():
+        ARGUMENTS.multiple(f"the last size of {each.name}, with groupType -1,", each.shape[-1], 2)
 
 
 def _factors_before_950(
@@ -197,10 +206,31 @@ def _tiles_fit(x: List, weight: List, out: List, chip: kit.Chip) -> None:
         ARGUMENTS.require(not (rows % _TILE_HEIGHT or columns % width), message)
 
 
+def _integer_result_has_kernel(
+    x: List,
+    weight: List,
+    token_scale: List | None,
+    out: List,
+    kind: int,
+    actType: int,
+    tuning: Shape | None,
+    chip: kit.Chip,
+) -> None:
+    """grouped_matmul_tiling.cpp may ask for two vector cores, which only float results have."""
+    if chip.has_register_kernels or out[0].dtype in kit.FLOATS or kind == PAIRS:
+        return
+    is_tuned = token_scale and tuning and tuning[0] >= _MANY_ROWS
+    is_doubled = actType == _GELU or (is_tuned and not 1024 < x[0].shape[-1] < 2048)
+    cause = f"actType {_GELU}" if actType == _GELU else "this tuningConfigOptional and token scales"
+    message = f"{chip.family} has no kernel for a result of {out[0].dtype} with {cause}"
+    KERNEL.require(not (is_doubled and x[0].size and weight[0].size), message)
+
+
 CHECKS: list[kit.Function] = [
     _factors_before_950,
     _lists_suit_split,
     _orientations_fit,
     _rows_fit,
     _tiles_fit,
+    _integer_result_has_kernel,
 ]

@@ -10,6 +10,7 @@ from aclnn_emu._ops.experts.grouped_limits import (
     SHIFTED_DEPTH,
     WEIGHT_NZ,
     List,
+    common_group_size,
     group_size,
     require_int4_sizes,
 )
@@ -164,6 +165,8 @@ def _weight_quantized(
         factors = [each for each in (own.antiquant_scale, own.antiquant_offset) if each]
         for row in zip(x, weight, *factors, strict=True):
             _int4_groups_fit(*row)
+        if any(each.size for each in out):  # grouped_weight_quant_batch_matmul_tiling.cpp
+            common_group_size(factors[0], weight, KERNEL)
     else:
         require_by_column(own.antiquant_scale, weight)
 
