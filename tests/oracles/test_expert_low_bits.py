@@ -190,6 +190,44 @@ def test_a_bias_that_the_a2_loses_gets_a_warning():
     assert_rows(out, grouped(x, w * scale[:, None]) + bias[EXPERTS], 2**-8)
 
 
+@pytest.mark.parametrize(("count", "warns"), [(1, 0), (E, 1)])
+def test_listed_biases_of_bf16_get_a_warning(count, warns):
+    def listed(dtype, values, **form):
+        return [stored(dtype, each, **form) for each in (values if count > 1 else [values])]
+
+    x, w, scale, bias = whole(2, M, K), whole(2, E, K, N), powers(E, N), whole(9, E, N)
+    operands = {"x": Tensor("INT8", x), "weight": listed("INT8", w, width=32), "numbers": ENDS}
+    operands |= {"scale": listed("BF16", scale), "bias": listed("BF16", bias), "splitItem": 3}
+    operands |= {"token_scale": Tensor("FLOAT", np.ones(M)), "out": Tensor("BF16", shape=(M, N))}
+    run("aclnnGroupedMatmulWeightNz", "A2", ["operator.unspecified"] * warns, **operands)
+    assert_rows(operands["out"], grouped(x, w * scale[:, None]) + bias[EXPERTS], 2**-8)
+
+
+@pytest.mark.parametrize(("kind", "numbers", "warns"), [(1, [M, M], 0), (2, [[0, M], [1, M]], 1)])
+def test_several_x_with_pairs_get_a_warning(kind, numbers, warns):
+    x, w, out = whole(3, 2, M, 8), whole(3, 2, 8, 4), Tensor("FLOAT", shape=(2 * M, 4))
+    operands = {"x": [Tensor("FLOAT", v) for v in x], "weight": [Tensor("FLOAT", v) for v in w]}
+    operands |= {"numbers": Tensor("INT64", numbers), "kind": kind, "splitItem": 3}
+    run("aclnnGroupedMatmulV5", "A2", ["operator.unspecified"] * warns, **operands, out=out)
+    np.testing.assert_array_equal(out.values, np.concatenate(x @ w))
+
+
+def test_int4_by_a_transposed_plain_weight_gets_a_warning_on_the_950():
+    operands, rows = of_int4("INT4", (E, N), transposed=True)
+    operands |= {"numbers": ENDS, "splitItem": 3, "out": Tensor("FLOAT16", shape=(M, N))}
+    run("aclnnGroupedMatmulV5", "950", ["operator.unspecified"], **operands)
+    assert_rows(operands["out"], rows, 2**-10)
+
+
+def test_listed_weights_in_mx_get_a_warning():
+    x, w, out = whole(1, M, 64), whole(1, E, 64, 64), Tensor("FLOAT16", shape=(M, 64))
+    operands = {"x": stored(E4M3, x), "weight": [stored(E4M3, each, width=32) for each in w]}
+    operands |= {"scale": [Tensor(E8M0, np.ones((1, 64, 2))) for _ in w], "numbers": ENDS}
+    operands |= {"token_scale": Tensor(E8M0, np.ones((M, 1, 2))), "splitItem": 3, "out": out}
+    run("aclnnGroupedMatmulWeightNz", "950", ["operator.unspecified"], **operands)
+    assert_rows(out, grouped(x, w))
+
+
 def test_int4_weights_with_pairs_get_a_warning():
     (operands, rows), out = of_int4("INT8", (E, 1, N)), Tensor("FLOAT16", shape=(M, N))
     operands |= {"numbers": Tensor("INT64", [[0, 2], [2, 4], [1, 0]]), "kind": 2, "splitItem": 3}

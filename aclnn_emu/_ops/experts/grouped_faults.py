@@ -34,6 +34,8 @@ def _fault_before_950(x: List, weight: List, own: Factors[List], kind: int) -> s
         return fault_of_int4_groups(weight[0], own.scale[0])
     if kind == PAIRS and (x[0].dtype, weight[0].dtype) == (DType.INT8, DType.INT4):
         return "groupListType is 2, but this product reads groupList as counts for INT8 by INT4"
+    if kind == PAIRS and len(x) > 1 and weight[0].dtype in kit.FLOATS:  # grouped_matmul_kernel.h
+        return "with groupListType 2 and several tensors in x, this product computes nothing"
     scale = own.antiquant_scale
     has_groups = scale and scale[0].rank == 2 and scale[0].shape[0] > 1
     if has_groups and len(weight) == 1 and weight[0].rank == 2:  # grouped_matmul_tiling.cpp
@@ -44,13 +46,23 @@ def _fault_before_950(x: List, weight: List, own: Factors[List], kind: int) -> s
 def _fault_of_int8_sums(own: Factors[List], out: List) -> str:
     if len(out) > 1:
         return f"this product writes every result of INT8 by INT8 to {out[0].name} and beyond"
-    if own.bias and own.bias[0].dtype is DType.BF16 and not own.token_scale:
-        return "this product adds a BF16 bias only with perTokenScaleOptional"
+    if own.bias and own.bias[0].dtype is DType.BF16:
+        if not own.token_scale:
+            return "this product adds a BF16 bias only with perTokenScaleOptional"
+        if len(own.bias) > 1:
+            return f"this product reads every BF16 bias from {own.bias[0].name} and beyond"
     return ""
 
 
 def _fault_on_950(x: List, weight: List) -> str:
-    """Without quantisation, kernel_grouped_matmul.h reads only the last two sizes of x."""
+    first = weight[0]
+    if x[0].dtype is DType.INT4 and first.is_only_transposed and first.format != kit.FRACTAL_NZ:
+        # grouped_matmul_apt.cpp
+        return "for INT4 by INT4, this product has no kernel for a transposed weight in ND"
+    if len(weight) > 1 and x[0].dtype.bits == first.dtype.bits <= 8:
+        # The tiling and the kernel take them, but not grouped_matmul_infershape_quant_checker.cpp.
+        return "with a quantised x, this product may refuse several weights; stack them in one"
+    # Without quantisation, kernel_grouped_matmul.h reads only the last two sizes of x.
     for each in x if x[0].dtype is weight[0].dtype else ():
         if math.prod(each.shape[:-2]) > 1:
             return f"{each.name} is {each}; this product multiplies only its first matrix"
