@@ -1,8 +1,9 @@
 import math
 
 import numpy as np
+import pytest
 import torch
-from support.differential import T, differential, oracle
+from support.differential import S, T, differential, oracle
 from support.library import Acl
 
 WIDE_UNSIGNED = "UINT16 UINT32 UINT64"
@@ -23,6 +24,8 @@ SEARCHES = [
     (ROWS, T(2, 20, edges=0), None),
     (SHUFFLED, T(2, 5, low=0, high=7), SORTER),
     (T(0), T(3), None),
+    (T(6, values=[9, 7, 5, 2, 1, 0]), T(values=[8, 3, 6, 1, 2, 2]), None),  # not sorted
+    (T(5, values=[5, 0, 9, 1, 3]), T(values=[2, 4, 6, 4, 10, 0]), None),
 ]
 REPEATS = T(3, 4, values=[2, 2, 0, 1, 1, 1, 3, 2, 2, 0, 0, 1])
 SLICES = T(4, 3, values=[1, 1, 0, 1, 1, 0, 0, 0, 2, 1, 1, 0])
@@ -163,6 +166,7 @@ test = differential(
         "aclnnHistc",
         lambda *arguments: torch.tensor([1, 2]),
         (T(values=[0, 2**24, 2**24 + 1, 2**24 + 1]), 2, 2**24, 2**24 + 1),
+        (T(values=[0, 2**24, 2**24 + 1, 2**24 + 1]), 2, S(2**24, "DOUBLE"), S(2**24 + 1, "DOUBLE")),
         dtypes="INT32 INT64",
     ),
     oracle(
@@ -184,3 +188,16 @@ def test_the_950_gives_the_inverse_of_unique_in_a_dense_tensor():
     assert acl.run("aclnnUnique", acl.tensor(x.numpy())[0], True, True, out, places) == 0
     np.testing.assert_array_equal(acl.download(at_out, values.shape, np.float32), values)
     np.testing.assert_array_equal(acl.download(at_places, inverse.shape, np.int64), inverse)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "count", "warns"),
+    [(np.int16, 2**16, True), (np.int16, 2**16 - 1, False), (np.int32, 2**16, False)],
+)
+def test_bucketize_reports_a_count_of_boundaries_that_wraps_round(dtype, count, warns):
+    acl, (x, boundaries) = Acl(soc="950"), (np.array([-5, 7]), np.arange(count) - 2**15)
+    inputs = [acl.tensor(each.astype(dtype))[0] for each in (x, boundaries)]
+    out, address = acl.tensor(np.zeros(2, np.int64))
+    assert acl.run("aclnnBucketize", *inputs, False, False, out) == 0
+    np.testing.assert_array_equal(acl.download(address, 2, np.int64), x + 2**15)
+    assert acl.rules == ["operator.unspecified"] * warns

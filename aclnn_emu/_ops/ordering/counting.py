@@ -75,7 +75,7 @@ def _check_range(
             raise invalid(f"min is {start} and max is {end}; a card needs them in order as INT32")
     else:
         if self.dtype in kit.INTEGERS:
-            start, end = np.trunc(start), np.trunc(end)
+            start, end = np.trunc([kit.number(low).real, kit.number(high).real])
         if start > end:
             raise invalid(f"min is {start}; it cannot exceed max, {end}")
     if bins <= 0:

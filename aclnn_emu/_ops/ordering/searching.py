@@ -18,7 +18,8 @@ def _insertion_points(sequence: Array, values: Array, right: bool, sorter: Array
         return np.zeros(values.shape, np.int64)
     if sorter is not None:
         sequence = np.take_along_axis(sequence, kit.checked("sorter", sorter, length), -1)
-    if sequence.ndim == 1 and not np.isnan(sequence[-1]):
+    # NumPy's search starts from the last result, which matters if there is disorder or NaN.
+    if sequence.ndim == 1 and length > 1 and (sequence[:-1] <= sequence[1:]).all():
         return np.searchsorted(sequence, values, "right" if right else "left")
     # Bisects all rows at once. A NaN on either side moves the search to the right.
     shape, values = values.shape, values.reshape(*sequence.shape[:-1], -1)
@@ -91,7 +92,7 @@ def _boundaries_outrank_a_scalar(
     return own if not self.rank and self.dtype.category <= own.category else combined
 
 
-op(
+@op(
     "aclnnBucketize",
     "aclnn_bucketize.h",
     Input("self", kit.FLOATS | kit.INTEGERS),
@@ -105,5 +106,15 @@ op(
     ],
     promotion=_boundaries_outrank_a_scalar,
     products="950",
-    summary="The bucket of each element, given sorted boundaries.",
-)(lambda self, boundaries, right: _insertion_points(boundaries, self, right, None))
+)
+def bucketize(
+    self: Array, boundaries: Array, right: bool, promoted: DType, launch: kit.Launch
+) -> Any:
+    """The bucket of each element, given sorted boundaries."""
+    buckets = _insertion_points(boundaries, self, right, None)
+    if boundaries.size == 2**16 and promoted.bits <= 16 and buckets.any():
+        launch.warn_of_product(  # bucketize_v2_common.h
+            f"there are exactly 65536 boundaries; for {promoted} the 950 counts them in 16 bits, "
+            "and so gives only zeros"
+        )
+    return buckets
