@@ -61,3 +61,15 @@ def test_a_strided_output_is_reported_if_the_kernel_writes_it(soc, name, flags, 
 )
 def test_the_kernels_of_the_950_shrink_unwanted_outputs(soc, name, flags, shapes):
     assert run(Acl(soc=soc), name, flags) == shapes
+
+
+@pytest.mark.parametrize(
+    ("soc", "dtype", "length"), [("950", np.int32, 4), ("950", np.float64, 3), ("A2", np.int32, 3)]
+)
+def test_only_the_ai_cpu_shrinks_the_counts_of_unique2(soc, dtype, length):
+    acl = Acl(soc=soc)
+    x, values = (acl.tensor(np.array([3, 1, 1, 2], dtype))[0] for _ in range(2))
+    (inverse, _), (counts, address) = (acl.tensor(np.full(4, 9)) for _ in range(2))
+    assert acl.run("aclnnUnique2", x, True, False, True, values, inverse, counts) == 0
+    assert (shape_of(acl, values), shape_of(acl, counts)) == ([3], [length])
+    assert acl.download(address, 4, np.int64).tolist() == [2, 1, 1, 9]

@@ -146,6 +146,10 @@ def unique(
     inverse = inverse.reshape(self.shape)
     # The AI CPU kernel gives the inverse whenever it counts; the 950's own kernel does not.
     returnInverse |= returnCounts and runs_on_cpu
+    if returnCounts and not runs_on_cpu:  # aclnn_unique2.cpp resizes a stand-in, not countsOut
+        whole = next(array for each, array in launch.tensors() if each.name == "countsOut")
+        if counts.size <= whole.size:
+            counts = np.append(counts, whole.flat[counts.size :]).reshape(whole.shape)
     return distinct, inverse if returnInverse else None, counts if returnCounts else None
 
 
