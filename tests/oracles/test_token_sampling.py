@@ -1,7 +1,10 @@
 from functools import partial
 
+import numpy as np
+import pytest
 import torch
 from support.differential import T, differential, oracle
+from support.library import Acl
 
 
 def filtered(logits, p, k):
@@ -62,6 +65,11 @@ test = differential(
         lambda *arguments: torch.tensor([[-torch.inf, torch.nan, -torch.inf], [1, torch.inf, 2]]),
         (T(values=[[1, torch.nan, 2], [1, torch.inf, 2]]), T(values=[0.5, 0.5]), None),
     ),
+    oracle(  # a probability that is 0 in FLOAT
+        "aclnnApplyTopKTopP",
+        lambda logits, p, k: filtered(logits.float(), p, k),
+        (T(values=[[0, -200, -1, -50]]), T(values=[1]), None),
+    ),
     oracle(
         "aclnnApplyTopKTopP",
         filtered,
@@ -108,3 +116,39 @@ test = differential(
         (T(6, 12, low=0, high=0.2), K, P, None, None, 1e-8, True, 32, 1024, False, True),
     ),
 )
+
+
+@pytest.mark.parametrize(
+    ("soc", "p", "k", "is_in_place", "warns"),
+    [
+        ("950", 0.5, None, True, True),
+        ("950", 0.5, None, False, False),
+        ("950", 0.5, 0, True, True),
+        ("950", None, 0, True, False),
+        ("950", 0.5, 9000, True, False),
+        ("A2", 0.5, 9000, True, True),
+        ("A2", 0.5, 4096, True, False),
+    ],
+)
+def test_top_p_in_place_is_reported_unless_k_leaves_few(soc, p, k, is_in_place, warns):
+    acl, x = Acl(soc=soc), np.arange(5000, dtype=np.float32)[None]
+    logits = acl.tensor(x)
+    out, address = logits if is_in_place else acl.tensor(x)
+    arrays = [
+        None if each is None else np.array([each], kind) for each, kind in ((p, "f"), (k, "i"))
+    ]
+    limits = [None if each is None else acl.tensor(each)[0] for each in arrays]
+    assert acl.run("aclnnApplyTopKTopP", logits[0], *limits, out) == 0
+    expected = filtered(*(None if each is None else torch.tensor(each) for each in (x, *arrays)))
+    np.testing.assert_array_equal(acl.download(address, x.shape, np.float32), expected)
+    assert acl.rules == ["operator.unspecified"] * warns
+
+
+@pytest.mark.parametrize(("rows", "warns"), [(128 * 40, False), (128 * 40 + 1, True)])
+def test_the_first_sampler_reports_too_many_rows_for_its_cores(rows, warns):
+    acl, x = Acl(soc="910B3"), np.tile(np.float16([0, 1]), (rows, 1))
+    inputs = [acl.tensor(each)[0] for each in (x, np.ones(rows, "i"), np.ones(rows, "e"))]
+    (chosen, address), (kept, _) = acl.tensor(np.zeros(rows, np.int64)), acl.tensor(x.astype("f"))
+    assert acl.run("aclnnTopKTopPSample", *inputs, None, 1e-8, False, 32, chosen, kept) == 0
+    np.testing.assert_array_equal(acl.download(address, rows, np.int64), 1)
+    assert acl.rules == ["operator.unspecified"] * warns

@@ -8,7 +8,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, i
 
 _LARGEST_VOCABULARY = 1 << 20
 _LARGEST_K, _K_STEP = 1024, 8
-_HALVES = kit.FLOATS - {DType.FLOAT}
+_ROWS_PER_CORE = 128
 
 
 def _softmax(logits: Array) -> Array:
@@ -25,6 +25,22 @@ def _has_filter(logits: TensorInfo, p: TensorInfo | None, k: TensorInfo | None) 
         raise kit.refused("p and k are null; at least one must be given")
 
 
+def _warn_if_in_place(logits: TensorInfo, k: Array | None, launch: kit.Launch) -> None:
+    """Unless k leaves few, apply_top_k_top_p_opt.h sums in out, and then reads logits again."""
+    places = {
+        (each.block, each.start) for each in launch.accesses if each.name in ("logits", "out")
+    }
+    width, chip = logits.shape[1], launch.machine.product.chip
+    if len(places) > 1 or width == 1 or not logits.is_contiguous:
+        return
+    most = 5120 if chip.has_register_kernels else 4096
+    if k is None or k.min() <= 0 or min(k.max(), width) > most:
+        launch.warn_of_product(
+            f"out is also logits; with p, {chip.family} overwrites a row before it filters it, "
+            f"unless a positive k leaves at most {most} elements"
+        )
+
+
 @op(
     "aclnnApplyTopKTopP",
     "",
@@ -36,8 +52,12 @@ def _has_filter(logits: TensorInfo, p: TensorInfo | None, k: TensorInfo | None) 
     products=kit.SINCE_A2,
     may_alias="logits",
 )
-def apply_top_k_top_p(logits: Array, p: Array | None, k: Array | None) -> Array:
+def apply_top_k_top_p(
+    logits: Array, logits_info: TensorInfo, p: Array | None, k: Array | None, launch: kit.Launch
+) -> Array:
     """Makes -inf the logits below the k-th largest, then those outside the likeliest share p."""
+    if p is not None:
+        _warn_if_in_place(logits_info, k, launch)
     result = logits.copy()
     for at, row in enumerate(result):
         if k is not None and 0 < k[at] < row.size:
@@ -46,7 +66,8 @@ def apply_top_k_top_p(logits: Array, p: Array | None, k: Array | None) -> Array:
         if p is not None and not np.isinf(row.max()):
             left = np.flatnonzero(row != -np.inf)
             rising = left[row[left].argsort(kind="stable")]
-            is_likely = _softmax(row[rising]).cumsum() > 1 - p[at]
+            # Even a p of 1 drops the probabilities that are 0 in FLOAT.
+            is_likely = _softmax(row[rising]).cumsum().astype(np.float32) > 1 - p[at]
             row[rising[:-1][~is_likely[:-1]]] = -np.inf
     return result
 
@@ -197,6 +218,10 @@ def _first_sample(
                 f"{name}[{at}] is not positive, so it filters nothing; a card needs it above 0"
             )
             launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    if len(logits) > (most := _ROWS_PER_CORE * launch.machine.product.vector_cores):
+        launch.warn_of_product(  # top_k_top_p_sample.h
+            f"logits has {len(logits)} rows; with over {most}, a card filters some of them wrongly"
+        )
     chosen, kept = np.zeros(len(logits), np.int64), np.full_like(logits, -np.inf)
     for at, row in enumerate(logits):
         k = topK[at] if 0 < topK[at] <= largest_k else None
@@ -212,7 +237,7 @@ def _first_sample(
 
 top_k_top_p_sample.variant(
     "aclnnTopKTopPSample",
-    Input("logits", _HALVES),
+    Input("logits", kit.HALVES),
     header="aclnn_top_k_top_p_sample.h",
     body=_first_sample,
     fixed={
