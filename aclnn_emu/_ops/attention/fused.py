@@ -155,6 +155,12 @@ def _mask_has_kernel(query: TensorInfo, mask: TensorInfo | None, attentionOut: T
         require_among(subject, f"the dtype of {mask.name}", mask.dtype, [DType.BOOL])
 
 
+def _takes_no_words(key: tuple[TensorInfo, ...]) -> None:
+    """aclnn_fused_infer_attention_score.cpp does not read an INT32 as eight INT4."""
+    if key and key[0].dtype is DType.INT32:
+        raise kit.refused("key has dtype INT32, which stands for INT4 only from V2 on")
+
+
 def _with_any_shift(later: kit.Operator) -> list[Parameter]:
     """For a version that never looks at it."""
     unused = Input("pseShift", optional=True, promotes=False, alias="shift")
@@ -180,7 +186,7 @@ _v1 = _earlier(
     "key_scale key_offset value_scale value_offset key_prefix value_prefix prefix_length "
     "keyAntiquantMode valueAntiquantMode",
     _parameters(""),
-    checks=[_before_950, *_WRITTEN],
+    checks=[_before_950, _takes_no_words, *_WRITTEN],
     max_workspace=False,
     products="A2",
 )

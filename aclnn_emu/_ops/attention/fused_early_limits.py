@@ -161,13 +161,19 @@ def _prompt(call: Call, only_kernel: Kernel | None, block_table: TensorInfo | No
         require_without(Feature.LIST, call, Feature.PREFIX, Feature.PADDING)
     if block_table:
         require_without(Feature.PAGES, call, Feature.PADDING)
-        require_multiple(subject, "blockSize", call.block_size, 128, 512)
+        require_multiple(subject, "blockSize", call.block_size, 128, 1024)
         name = f"size 0 of {block_table.name}"
         require_among("this batch", name, block_table.shape[0], [call.sequences.size])
         if call.sequences.layout in ("BSH", "BSND"):
             require_among(
                 f"the layout {call.layout}", "the rank of a paged key", call.key.rank, [3]
             )
+
+
+def _prompt_modes(antiquantMode: int, queryQuantMode: int) -> None:
+    """As in fused_infer_attention_score_tiling.cpp, whichever scales there are."""
+    require_among("the prompt kernel", "antiquantMode", antiquantMode, [0])
+    require_among("the prompt kernel", "queryQuantMode", queryQuantMode, [0])
 
 
 def _prompt_packed(call: Call, masking: Masking, planning: kit.Planning) -> None:
@@ -262,6 +268,7 @@ INCREMENTAL_LIMITS: list[kit.Function] = [
 ]
 PROMPT_LIMITS: list[kit.Function] = [
     _prompt,
+    _prompt_modes,
     require_paddings_fit,
     _prompt_packed,
     _prompt_overlays,

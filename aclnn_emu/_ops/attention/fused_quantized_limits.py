@@ -96,14 +96,19 @@ def _scale_shapes(
 
 
 def _cache_on_950(
-    call: Call, modes: Shape, key_scale: TensorInfo | None, antiquantMode: int
+    call: Call,
+    modes: Shape,
+    key_scale: TensorInfo | None,
+    offset: TensorInfo | None,
+    antiquantMode: int,
 ) -> None:
     if not (call.is_950 and _has_quantised_cache(call)):
         return
     dtype, out = call.key.dtype, call.attentionOut.dtype
     subject = f"a cache of {dtype}"
-    if antiquantMode or not key_scale or Feature.JOINT_SCALE in call.features:
-        raise invalid("the 950 takes neither antiquantScale nor antiquantMode, only those of key")
+    if antiquantMode or offset or not key_scale or Feature.JOINT_SCALE in call.features:
+        joint = "antiquantScale, antiquantOffset or antiquantMode"
+        raise invalid(f"the 950 takes no {joint}, only those of key and value")
     require_among(subject, _MODES, modes, [k for k, v in _CACHES_ON_950.items() if dtype in v])
     if key_scale.shape == (1,) and modes == (0, 0):
         require_among("one scale for all keys", "the dtype of key", dtype, [DType.INT8])
@@ -237,7 +242,7 @@ def _cache_of_a_prompt(
     heads, width = sequences.keys[0].heads, call.width
     require_among(subject, "the dtype of key", call.key.dtype, [DType.INT8])
     if not key_scale:
-        require_among(subject, "antiquantMode", modes[0], [0])
+        require_without(Feature.JOINT_SCALE, call, Feature.PAGES)
         require_among(Feature.JOINT_SCALE, "the dtype of query", call.query.dtype, [DType.FLOAT16])
         by_layout = {"BSH": [2, heads * width], "BSND": [2, heads, width]}
         shapes = [[2], by_layout.get(sequences.layout, [2, heads, 1, width])]
@@ -302,10 +307,9 @@ def _quantised_query(
     require_without(subject, call, *lacking, Feature.JOINT_SCALE, Feature.QUANTISED_OUT)
     if Feature.ROPE in call.features:
         require_among(subject, "the result's dtype", call.attentionOut.dtype, [DType.BF16])
-    if call.is_950:
-        require_among(subject, "sparseMode", call.sparseMode, (0, 3))
-        if not call.sparseMode:
-            require_without(f"{subject} in sparseMode 0", call, Feature.MASK)
+    require_among(subject, "sparseMode", call.sparseMode, (0, 3) if call.is_950 else (0, 3, 9))
+    if not call.sparseMode:
+        require_without(f"{subject} in sparseMode 0", call, Feature.MASK)
     if all_modes == _LATENT:
         _latent_query(call, subject)
     else:
@@ -376,18 +380,27 @@ def _query_scale_shapes(
     query_scale: TensorInfo | None,
     key_scale: TensorInfo,
     value_scale: TensorInfo,
+    query_scale_shape: Shape,
 ) -> None:
-    """Their sizes are known to fit."""
+    """Their sizes are known to fit, but not the order of their axes."""
     if not query_scale:
         return
-    if modes == _MX[1:]:
-        ranks = [(4, 5), *[(5,) if call.sequences.is_paged else (4,)] * 2]
-    elif modes == _BY_HEAD[1:]:
-        ranks = [(2,), (3,), (1,)]
-    else:
-        ranks = [(call.query.rank - (call.sequences.layout != "BSH"),), (1,), (1,)]
-    for each, allowed in zip((query_scale, key_scale, value_scale), ranks, strict=True):
-        require_among("these modes", f"the rank of {each.name}", each.rank, allowed)
+    blocks, heads, size, width = call.sequences.keys[0]
+    queries = [query_scale_shape if call.sequences.layout == "BSH" else query_scale_shape[:-1]]
+    keys: Shape = (1,)
+    values: Shape = (1,)
+    if modes == _BY_HEAD[1:]:
+        keys, values = (blocks, heads, size), (heads,)
+    elif modes == _MX[1:]:
+        pairs = width // 64, 2
+        queries = [(*queries[0], *pairs), (heads, queries[0][0], call.group, *pairs)]
+        if call.sequences.is_paged:
+            keys, values = (blocks, heads, size, *pairs), (blocks, heads, size // 64, width, 2)
+        else:
+            keys, values = (size, heads, *pairs), (*value_scale.shape[:1], heads, width, 2)
+    for each, shapes in ((query_scale, queries), (key_scale, [keys]), (value_scale, [values])):
+        allowed = [list(shape) for shape in shapes]
+        require_among("these modes", f"the shape of {each.name}", list(each.shape), allowed)
 
 
 QUANTIZED_LIMITS: list[kit.Function] = [

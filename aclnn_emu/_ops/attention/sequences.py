@@ -197,7 +197,10 @@ def _prefix_length(
     words = 8 if key_prefix.dtype is DType.INT32 else 1
     for prefix, width in ((key_prefix, keys[0].width), (value_prefix, value_width)):
         kit.require_shape(prefix, shape_in(layout, wanted._replace(width=width // words)))
-    return _lengths("actualSharedPrefixLenOptional", prefix_length, (wanted.tokens,))[0]
+    name = "actualSharedPrefixLenOptional"
+    if prefix_length and len(prefix_length) > 1:
+        raise invalid(f"{name} has {len(prefix_length)} values; all sequences share one")
+    return _lengths(name, prefix_length, (wanted.tokens,))[0]
 
 
 def _rope_shapes(
