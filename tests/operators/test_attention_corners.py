@@ -40,6 +40,48 @@ def test_a_hidden_row_is_the_mean_on_the_310p_too(name, rows):
     assert acl.rules == []
 
 
+def test_a_hidden_row_keeps_its_scores_on_the_310p_in_high_precision():
+    acl, x, out = Acl(soc="310P"), halves(1, 16, 16), halves(1, 16, 16)
+    given = {"query": x, "key": x, "value": x, "attentionOut": out, "scaleValue": 0.25}
+    run(acl, PROMPT, **given, **ONE_HEAD, attenMask=Tensor("BOOL", np.ones((16, 16))))
+    weights = np.exp(x.values @ x.values.mT / 4)
+    expected = weights @ x.values / weights.sum(-1, keepdims=True)
+    np.testing.assert_allclose(fetched(acl, out), expected, atol=4e-3)
+
+
+def test_a_mask_of_float16_is_cast_to_bytes():
+    acl, cache, out = Acl(soc="A2"), halves(1, 3, 16), halves(1, 1, 16)
+    given = {"query": halves(1, 1, 16), "key": cache, "value": cache, "attentionOut": out}
+    run(
+        acl, PROMPT, **given, **ONE_HEAD, attenMask=Tensor("FLOAT16", [[1, 0.5, 1]]), innerPrecise=2
+    )
+    np.testing.assert_array_equal(fetched(acl, out)[0, 0], cache.values[0, 1])
+
+
+@pytest.mark.parametrize(
+    ("band", "is_causal", "warns"),
+    [((99, 0), True, False), ((99, 0), False, True), ((0, 99), True, True), ((1, 1), False, False)],
+)
+def test_a_mask_that_shows_keys_outside_the_band_gets_a_warning(band, is_causal, warns):
+    acl, x, out = Acl(soc="A2"), halves(1, 2, 16), halves(1, 2, 16)
+    given = ONE_HEAD | dict(zip(("preTokens", "nextTokens"), band, strict=True))
+    mask = Tensor("BOOL", [[0, is_causal], [0, 0]])
+    run(acl, PROMPT, **given, query=x, key=x, value=x, attentionOut=out, attenMask=mask)
+    first, second, both = *x.values[0], x.values[0].mean(0)
+    expected = [first if is_causal or not band[1] else both, both if band[0] else second]
+    np.testing.assert_allclose(fetched(acl, out)[0], expected, atol=2e-3)
+    assert acl.rules == [UNSPECIFIED] * warns
+
+
+@pytest.mark.parametrize("soc", ["310P", "A2"])
+@pytest.mark.parametrize("heads", [1, 2])
+def test_several_heads_in_nsd_get_a_warning_on_the_310p(soc, heads):
+    acl, x = Acl(soc=soc), halves(heads, 3, 16)
+    given = ONE_HEAD | {"numHeads": heads, "inputLayout": "NSD"}
+    run(acl, PROMPT, **given, query=x, key=x, value=x, attentionOut=halves(heads, 3, 16))
+    assert acl.rules == [UNSPECIFIED] * (heads > 1 and soc == "310P")
+
+
 @pytest.mark.parametrize("name", [STEP, PROMPT])
 @pytest.mark.parametrize(
     ("seen", "warns"),
@@ -118,6 +160,80 @@ def test_the_logarithm_of_a_sequence_without_keys(soc, rows, width, expected):
     np.testing.assert_array_equal(fetched(acl, lse), np.float32(expected))
 
 
+def run_fused(soc, rows, width=128, out="FLOAT16", **options):
+    """Attention of one head to three keys. Returns the first channel, and the logarithms."""
+    acl, cache = Acl(soc=soc), Tensor("FLOAT16", np.ones((1, 3, width)))
+    result, lse = Tensor(out, shape=(1, rows, width)), Tensor("FLOAT", shape=(1, 1, rows, 1))
+    given = {"query": halves(1, rows, width), "key": cache, "value": cache, "attentionOut": result}
+    given |= {"softmaxLse": lse, "softmaxLseFlag": True, "numKeyValueHeads": 1}
+    run(acl, FUSED_ON[soc], **given | ONE_HEAD | options)
+    assert acl.rules == []
+    return fetched(acl, result)[0, :, 0].tolist(), fetched(acl, lse).ravel()
+
+
+FIRST_ROW_HIDDEN = {"attenMaskOptional": Tensor("BOOL", [[[1, 1, 1], [0, 0, 0]]])}
+
+
+@pytest.mark.parametrize(
+    ("soc", "width", "rows", "mode", "expected"),
+    [
+        ("A2", 128, 2, 0, -1e12),
+        ("A2", 256, 1, 0, -1e12),
+        ("A2", 128, 2, 2, np.inf),
+        ("950", 128, 2, 0, np.inf),
+    ],
+)
+def test_the_logarithm_of_a_hidden_row(soc, width, rows, mode, expected):
+    mask = Tensor("BOOL", np.ones((1, rows, 3)))
+    _, logarithms = run_fused(soc, rows, width, attenMaskOptional=mask, innerPrecise=mode)
+    np.testing.assert_array_equal(logarithms, np.float32(expected))
+
+
+@pytest.mark.parametrize(("soc", "hidden"), [("A2", 1), ("950", 0)])
+def test_the_950_clears_a_hidden_row_of_latent_attention(soc, hidden):
+    ropes = {"queryRopeOptional": halves(1, 2, 64), "keyRopeOptional": halves(1, 3, 64)}
+    assert run_fused(soc, 2, 512, **ropes, **FIRST_ROW_HIDDEN)[0] == [hidden, 1]
+
+
+def test_a_sink_does_not_count_in_a_hidden_row():
+    sink = Tensor("FLOAT16", [0])
+    values, logarithms = run_fused("950", 2, **FIRST_ROW_HIDDEN, learnableSinkOptional=sink)
+    assert values == [0, 0.75]
+    np.testing.assert_allclose(logarithms, [np.inf, np.log(4)], 1e-6)
+
+
+@pytest.mark.parametrize("soc", ["A2", "950"])
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"actualSeqLengthsOptional": [1]}, {"A2": [12, 0], "950": [12, 0]}),
+        ({"actualSeqLengthsKvOptional": [0]}, {"A2": [0, 0], "950": [0, 0]}),
+        ({"actualSeqLengthsKvOptional": [0]}, {"A2": [10], "950": [0]}),
+        (FIRST_ROW_HIDDEN, {"A2": [12, 12], "950": [12, 12]}),
+        (FIRST_ROW_HIDDEN | {"innerPrecise": 2}, {"A2": [10, 12], "950": [0, 12]}),
+    ],
+)
+def test_which_empty_rows_get_the_offset(soc, options, expected):
+    factors = {"quantScale2Optional": Tensor("FLOAT", [2])}
+    factors["quantOffset2Optional"] = Tensor("FLOAT", [10])
+    values, _ = run_fused(soc, len(expected[soc]), out="INT8", **factors, **options)
+    assert values == expected[soc]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"actualSeqLengthsOptional": [0]},
+        {"actualSeqLengthsOptional": [1], "queryPaddingSizeOptional": Tensor("INT64", [1])},
+    ],
+)
+def test_a_step_with_a_quantised_cache_ignores_the_lengths_of_its_queries(options):
+    given = dict.fromkeys(("key", "value"), Tensor("INT8", np.ones((1, 3, 128))))
+    scales = "keyAntiquantScaleOptional", "valueAntiquantScaleOptional"
+    given |= dict.fromkeys(scales, Tensor("FLOAT16", [2]))
+    assert run_fused("950", 1, **given, **options)[0] == [2]
+
+
 def run_packed(soc, query_ends, key_ends, width=128, **options):
     """Attention of one head in TND. Returns the rules that it broke, and the logarithms."""
     acl, rows, cache = Acl(soc=soc), query_ends[-1], halves(key_ends[-1], 1, width)
@@ -160,6 +276,12 @@ def test_a_sink_does_not_count_in_a_sequence_without_keys(soc):
 def test_a_call_in_tnd_that_a_card_gets_wrong_gets_a_warning(soc, key_ends, options, fails_on):
     rules, _ = run_packed(soc, [3, 6], key_ends, **options)
     assert rules == [UNSPECIFIED] * (soc == fails_on)
+
+
+def test_a_shared_prefix_in_tnd_gets_a_warning():
+    names = "keySharedPrefixOptional", "valueSharedPrefixOptional"
+    rules, _ = run_packed("A2", [2], [2], **dict.fromkeys(names, halves(1, 1, 128)))
+    assert rules == [UNSPECIFIED]
 
 
 def test_the_incremental_kernel_ignores_a_sink():

@@ -158,7 +158,10 @@ def _one_sequence(a, q, layout, batch):
             mean = (band @ v / band.sum(-1, True)).nan_to_num()
             out[:, rows] = torch.where(bias.isinf().all(-1, True), mean, out[:, rows])
         scores = q[:, rows] @ k.mT * a["scaleValue"] + bias
-        lse[:, rows] = scores.logsumexp(-1, True).nan_to_num(neginf=torch.inf)
+        is_hidden = a["mask"] is not None and a["sparseMode"] in (None, 0, 1) and a["soc"] == "A2"
+        lse[:, rows] = scores.logsumexp(-1, True).nan_to_num(
+            neginf=-1e12 if is_hidden else torch.inf
+        )
     elif q.shape[1] == 1:  # a step without keys, as on A2
         lse.fill_(-3.4e38)
     return out, lse
@@ -186,6 +189,12 @@ def _attention(a):
 
 def mask(*shape):
     return T(*shape, dtype="BOOL")
+
+
+def banded(*shape, before=99, after=99):
+    """A mask that shows no key outside the band."""
+    shown = torch.rand(shape, generator=torch.Generator().manual_seed(0)) < 0.5
+    return T(values=~shown.tril(after).triu(-before).numpy(), dtype="BOOL")
 
 
 def whole(*values, dtype="INT64"):
@@ -218,7 +227,7 @@ test_attention = differential(
         case("BSND", 3, 5, shift=T(1, 4, 3, 8), mask=mask(2, 1, 3, 5), sparseMode=1, **LSE),
         case("BSH", 1, 5, mask=mask(2, 5), key_lengths=[4, 0], **LSE),
         case("BNSD", 4, 6, query_lengths=[2, 4], key_lengths=[5], shift=T(2, 4, 4, 6)),
-        case("BNSD_BSND", 4, 6, mask=mask(4, 6), preTokens=1, nextTokens=2),
+        case("BNSD_BSND", 4, 6, mask=banded(4, 6, before=1, after=2), preTokens=1, nextTokens=2),
         case("BSND", 2, 0),
         case("BSND", 2, 0, key=LISTED, value=LISTED),
         case("BSH", 2, 0, **paged(4, 128, 32)),
@@ -287,7 +296,7 @@ TWO = {"query_lengths": [3, 5]}
 CAUSAL = {"mask": TRIANGLE, "sparseMode": 3}
 WINDOW = {"mask": TRIANGLE, "sparseMode": 4, "preTokens": 1, "nextTokens": 0}
 WORDS = [T(2, 5, 2, 8, dtype="INT32", low=-(2**31), high=2**31)]
-PLAIN = case("BSH", 3, 5, mask=mask(1, 3, 5), preTokens=1, query_lengths=[3, 2])
+PLAIN = case("BSH", 3, 5, mask=banded(1, 3, 5, before=1), preTokens=1, query_lengths=[3, 2])
 STEP = case("BNSD", 1, 5, mask=mask(2, 5), key_lengths=[4, 2])
 LATENT = {"width": 512, "numKeyValueHeads": 1, "scaleValue": 0.05}
 TREE = {"sparseMode": 9}
@@ -354,12 +363,14 @@ test_versions = differential(
     version("aclnnIncreFlashAttentionV4", STEP | {"key_padding": whole(1), "shift": T(2, 4, 1, 5)}),
     version(
         "aclnnPromptFlashAttention",
-        case("BSH", 16, 16, mask=mask(16, 16), nextTokens=0, query_lengths=[16, 2]),
+        case("BSH", 16, 16, mask=banded(16, 16, after=0), nextTokens=0, query_lengths=[16, 2]),
         soc="310P",
     ),
     version(
         "aclnnPromptFlashAttentionV2",
-        case("BSH", 3, 5, mask=mask(3, 5), preTokens=1, key_lengths=[4, 5], **REQUANTISED),
+        case(
+            "BSH", 3, 5, mask=banded(3, 5, before=1), preTokens=1, key_lengths=[4, 5], **REQUANTISED
+        ),
     ),
     version(
         "aclnnPromptFlashAttentionV3",

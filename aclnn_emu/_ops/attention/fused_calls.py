@@ -14,6 +14,7 @@ HALVES = kit.HALVES
 SIMPLE_LAYOUTS = "BSH", "BSND", "BNSD"
 LATENT_WIDTH, ROPE_WIDTH = 512, 64
 JOINED_ROPE = 192, 128  # the widths of a key that holds its rotary part, and of its value
+_HIDDEN_SCORE = -1e12
 
 
 class Kernel(enum.Enum):
@@ -185,20 +186,31 @@ class EmptyRows(NamedTuple):
     """What becomes of a query that sees no key."""
 
     are_averaged: bool  # if a mask hides its keys; else the result is zero
-    logarithm: float
-    sequence_logarithm: float  # if its sequence has no keys at all, even beside a sink
+    keep_scores: bool  # as the weights of that average
+    averaged_logarithm: float
+    take_offset: bool  # whether a zero gets quantOffset2
+    sequence_logarithm: float  # if its sequence has no keys at all
+    sequence_takes_offset: bool
 
 
-def plan_empty_rows(call: Call, kernel: Kernel | None, masking: Masking) -> EmptyRows:
-    """As in fia_kernel_nonquant.h and incre_flash_attention_split_Bbn2s2_Us2.h."""
-    is_padded = call.is_950 and Feature.PADDING in call.features and not call.sparseMode
-    are_cleared = call.innerPrecise & 2 or is_padded
-    is_early_step = call.is_simple_step and not call.is_950
-    of_step = -3.4e38 if is_early_step else math.inf
+def plan_empty_rows(
+    call: Call, kernel: Kernel | None, only_kernel: Kernel | None, masking: Masking, chip: kit.Chip
+) -> EmptyRows:
+    """As in fia_block_vec_nonquant.h and incre_flash_attention_split_Bbn2s2_Us2.h."""
+    is_padded = Feature.PADDING in call.features and not call.sparseMode
+    # For the 950: flash_attention_noquant_block_vec_base_fused_infer.h.
+    are_cleared = call.innerPrecise & 2 or (call.is_950 and (is_padded or call.is_latent))
+    # The 310P adds -10000 to a hidden score, which only float32 survives:
+    # prompt_flash_attention_s1s2_bns1_x310_base.h.
+    keep_scores = kernel is Kernel.PROMPT and not (chip.has_split_cores or call.innerPrecise)
+    is_early = not call.is_950 and (kernel or only_kernel) in (Kernel.INCREMENTAL, Kernel.GENERAL)
     return EmptyRows(
-        bool(masking.shape and not are_cleared),
-        of_step if kernel is Kernel.INCREMENTAL else math.inf,
-        of_step if kernel in (Kernel.INCREMENTAL, Kernel.GENERAL) else math.inf,
+        are_averaged=bool(masking.shape and not are_cleared),
+        keep_scores=keep_scores,
+        averaged_logarithm=_HIDDEN_SCORE if is_early else math.inf,
+        take_offset=not call.is_950,
+        sequence_logarithm=-3.4e38 if is_early and call.is_simple_step else math.inf,
+        sequence_takes_offset=is_early and call.longest_query == 1,
     )
 
 

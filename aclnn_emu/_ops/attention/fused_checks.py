@@ -185,6 +185,13 @@ def _is_950(chip: kit.Chip, is_latest: bool, planning: kit.Planning) -> bool:
     return chip.has_register_kernels and (is_latest or planning.modes.names_product)
 
 
+def _whole_steps(sequences: Sequences, is_step: bool) -> Sequences:
+    """fused_infer_attention_score_tiling_impl.cpp drops the lengths of such queries."""
+    if not is_step or sequences.is_packed:
+        return sequences
+    return sequences._replace(query_lengths=(1,) * sequences.size, may_pad_queries=False)
+
+
 def _running_kernel(kernel: Kernel, call: Call) -> Kernel | None:
     """Without keys a card only fills the result."""
     return kernel if any(each.size for each in call.key_list) else None
@@ -238,6 +245,7 @@ CHECKS: list[kit.Function] = [
     kit.provide("kernel", choose_kernel),
     kit.provide("sink", _heeded_sink),
     kit.provide("is_step", ignores_sparse_mode),
+    kit.provide("sequences", _whole_steps),
     kit.provide("has_one_kernel", lambda only_kernel: only_kernel is not None),
     kit.provide("masking", plan_masking),
     _small_shapes,

@@ -30,6 +30,8 @@ def warn_of_prompt(
     if mask and mask.shape[-1] != keys:
         read = f"the {chip.family} reads it in rows of {keys}, the number of keys"
         planning.warn_of_product(f"{mask.name} is {mask}, but {read}")
+    if call.layout == "NSD" and call.sequences.queries.heads > 1:
+        planning.warn_of_product(f"inputLayout is NSD, but the {chip.family} reads it as BSH")
     lengths = {"query_lengths": call.given_query_lengths, "key_lengths": call.given_key_lengths}
     for alias, given in lengths.items():
         if given and len(given) < batch:
@@ -47,6 +49,8 @@ def warn_of_packed_plan(call: Call, numKeyValueHeads: int, planning: kit.Plannin
         planning.warn_of_product(f"innerPrecise is 1, but {subject} has {lacking}")
     if features >= {Feature.SINK, Feature.SHIFT}:
         planning.warn_of_product(f"{subject} has no kernel that takes both a sink and pseShift")
+    if call.sequences.prefix_length:
+        planning.warn_of_product(f"{subject} ignores the shared prefix")
 
 
 def warn_of_packed_scores(call: Call, shift: TensorInfo | None, planning: kit.Planning) -> None:

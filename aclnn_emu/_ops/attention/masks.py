@@ -10,7 +10,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.sequences import Sequences
 from aclnn_emu._ops.attention.triangle import TRIANGLE, warn_unless_triangle
-from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
+from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo, invalid
 
 _UNBOUNDED = 1 << 40
 
@@ -64,12 +64,32 @@ class Masking(NamedTuple):
     ) -> Array | None:
         if info is None or mask is None:
             return None
+        if info.dtype is DType.FLOAT16:  # as in aclnn_prompt_flash_attention_inner.cpp
+            mask = kit.cast_to_integers(mask, DType.UINT8)
         if self.mode in _TRIANGULAR:
             warn_unless_triangle(info.name, mask, self.mode, launch)
         if self.card_shape and self._is_misread(mask, sequences):
             read = f"a card reads only its start, as {list(self.card_shape)}, which differs"
             launch.warn_of_product(f"{info.name} is {info}, but {read}")
-        return mask.reshape(self.shape) if self.shape else None
+        if not self.shape:
+            return None
+        mask = mask.reshape(self.shape)
+        if self._shows_more_than_band(mask, sequences):
+            band = f"the band of preTokens {self.before} and nextTokens {self.after}"
+            effect = "a card skips only whole blocks by the band, so it sees some of them"
+            message = f"{info.name} shows keys outside {band}; {effect}"
+            launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+        return mask
+
+    def _shows_more_than_band(self, mask: Array, sequences: Sequences) -> bool:
+        """Within a block only the mask counts: vector_common.h."""
+        for batch, rows in enumerate(sequences.query_lengths):
+            columns = sequences.prefix_length + sequences.key_lengths[batch]
+            if self.before < rows - 1 or self.after < columns - 1:
+                shown = mask[batch % len(mask), :, :rows, :columns] == 0
+                if np.tril(shown, -self.before - 1).any() or np.triu(shown, self.after + 1).any():
+                    return True
+        return False
 
     def _is_misread(self, mask: Array, sequences: Sequences) -> bool:
         meant = mask.reshape(self.shape) != 0

@@ -74,21 +74,31 @@ class _Attention(NamedTuple):
                     found = found.joined(Part(into.values[at], into.logarithm[at]))
                 into.values[at], into.logarithm[at] = found
 
-    def average_hidden(self, into: Part, query: Array, batch: int, key: int, sight: Sight) -> None:
+    def average_hidden(
+        self, into: Part, query: Array, batch: int, key: int, sight: Sight, empty_rows: EmptyRows
+    ) -> None:
         """A card gives hidden keys one finite score, so a row of only those is their mean."""
         if (is_hidden := into.logarithm == -np.inf).any():
             even = Part(np.zeros_like(into.values), np.full_like(into.logarithm, -np.inf))
-            self._replace(shift=None, mask=None).add(
-                even, np.zeros_like(query), batch, 0, key, sight
-            )
+            query = query if empty_rows.keep_scores else np.zeros_like(query)
+            self._replace(shift=None, mask=None).add(even, query, batch, 0, key, sight)
+            is_hidden &= even.logarithm != -np.inf
             np.copyto(into.values, even.values, where=is_hidden)
+            into.logarithm[is_hidden] = empty_rows.averaged_logarithm
 
 
-def _rescale(result: Array, scale: Array, offset: Array | None) -> None:
-    shape = (result.shape[1], 1, -1) if scale.size != 1 else ()
-    result *= kit.widened(scale).reshape(shape)
+def _add_sink(into: Part, sink: Array) -> None:
+    """A key without a value. A row that sees no other stays empty: vf_flashupdate_new.h."""
+    own = np.where(into.logarithm == -np.inf, -np.inf, kit.convert(sink, FLOAT32)[:, None, None])
+    into.values[:], into.logarithm[:] = into.joined(Part(np.zeros(1, FLOAT32), own))
+
+
+def _rescale(into: Part, scale: Array, offset: Array | None, offsets_empty_rows: bool) -> None:
+    shape = (len(into.values), 1, -1) if scale.size != 1 else ()
+    into.values[:] *= kit.widened(scale).reshape(shape)
     if offset is not None:
-        result += kit.widened(offset).reshape(shape)
+        rows = (into.logarithm != -np.inf) | offsets_empty_rows
+        np.add(into.values, kit.widened(offset).reshape(shape), out=into.values, where=rows)
 
 
 def attend(
@@ -171,13 +181,18 @@ def attend(
         rows = _span(sequences.query_lengths[batch], tokens, query_padding)
         span = _span(sequences.key_lengths[batch], sequences.key_room, key_padding)
         at = batch % batches, slice(None), _cut(rows, start)
-        if sink is not None:  # a key without a value
-            logarithms[at] = kit.convert(sink, FLOAT32)[:, None, None]
         sight = masking.sight(batch, len(rows), sequences.prefix_length + len(span), mask)
         into = Part(result[at], logarithms[at])
         attention.add(into, scaled[at], batch, rows.start, span.start, sight)
-        if empty_rows.are_averaged:
-            attention.average_hidden(into, scaled[at], batch, span.start, sight)
+        if sink is not None:
+            _add_sink(into, sink)
+        elif empty_rows.are_averaged:
+            attention.average_hidden(into, scaled[at], batch, span.start, sight, empty_rows)
+        if deq_scale2 is not None:
+            into.values[:] *= unpacked_scale(deq_scale2.ravel())
+        if out_scale is not None:  # the rows around a sequence stay zero
+            offsets = empty_rows.take_offset if sight.keys else empty_rows.sequence_takes_offset
+            _rescale(into, out_scale, out_offset, offsets)
         if not sight.keys:
             logarithms[at] = empty_rows.sequence_logarithm
 
@@ -185,12 +200,9 @@ def attend(
     values.report()
     for name in padded:
         launch.narrow(name, None)
-    if deq_scale2 is not None:
-        out *= unpacked_scale(deq_scale2.ravel())
     if out_scale is not None:
-        _rescale(result, out_scale, out_offset)
         out = saturated(out, attentionOut.dtype)
-    logarithms[logarithms == -np.inf] = empty_rows.logarithm
+    logarithms[logarithms == -np.inf] = np.inf
     if sequences.is_packed:
         logarithms = logarithms[0].swapaxes(0, 1)
     return out, logarithms if softmaxLseFlag else None
