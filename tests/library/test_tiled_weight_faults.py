@@ -39,7 +39,10 @@ def check(acl, operator, before, expected, after=()):
     ],
 )
 def test_a_cast_that_needs_other_tiles(operator, left_type, right_type, width, mode, is_reported):
-    acl, batch = Acl(soc="A2"), (2,) * (operator == "aclnnBatchMatMul")
+    soc, batch = "A2", (2,) * (operator == "aclnnBatchMatMul")
+    if batch and mode == 0:  # a FLOAT kernel exists only for one matrix, on the 950
+        soc, batch = "950", (1,)
+    acl = Acl(soc=soc)
     left = small_numbers(*batch, 3, 16, dtype=left_type)
     right = small_numbers(*batch, 16, 32, dtype=right_type)
     arguments = acl.tensor(left)[0], tiled(acl, right, width)

@@ -86,6 +86,47 @@ def test_a_float_weight_in_the_tiles_of_float16_is_reported(width, rules):
     check(acl, "aclnnMatmulWeightNz", operands, x @ w, [0], rules)
 
 
+@pytest.mark.parametrize(
+    ("operator", "soc", "mode", "is_narrow"),
+    [
+        ("aclnnMm", "310P", 0, True),
+        ("aclnnMatmul", "A2", 0, True),
+        ("aclnnAddmm", "950", 0, True),
+        ("aclnnAddmm", "A2", 0, False),
+        ("aclnnMatmulWeightNz", "950", 0, False),
+        ("aclnnMatmulWeightNz", "950", 2, True),
+        ("aclnnMatmulWeightNz", "310P", -1, True),
+        ("aclnnAddmmWeightNz", "950", 2, True),
+        ("aclnnAddmmWeightNz", "A2", 2, False),
+        ("aclnnBatchMatMulWeightNz", "A2", 2, True),
+    ],
+)
+def test_a_product_of_tiles_may_pass_through_float16(operator, soc, mode, is_narrow):
+    acl, batch = Acl(soc=soc), (2,) * ("Batch" in operator)
+    x, w = torch.tensor([2048, 1]).half().expand(*batch, 2, 2), torch.ones(*batch, 2, 2).half()
+    operands, exact = (plain(acl, x), tiled(acl, w)), x.float() @ w.float()
+    if "Addmm" in operator:
+        operands = plain(acl, torch.zeros(2, 2)), *operands, acl.scalar(1.0), acl.scalar(1.0)
+    check(acl, operator, operands, exact.half().float() if is_narrow else exact, [mode])
+
+
+def test_bf16_keeps_a_float_weight_from_float16():
+    acl, x = Acl(soc="A2"), torch.tensor([[1, -1]]).bfloat16()
+    w = torch.tensor([[2049.0] * 2, [2048.0] * 2])
+    operands = plain(acl, x), tiled(acl, w, width=8)
+    check(acl, "aclnnMatmulWeightNz", operands, (x.float() @ w).bfloat16(), [2])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "rules"), [(torch.half, []), (torch.float, ["operator.unspecified"])]
+)
+def test_a_lone_addend_that_needs_a_cast_is_reported(acl, dtype, rules):
+    addend, x = whole_numbers(3, 16), acl.describe(None, (3, 0), "FLOAT16")
+    w = acl.describe(None, (0, 16), "FLOAT16", None, 0, (1, 0, 16, 16), FRACTAL_NZ)
+    operands = plain(acl, addend), x, w, acl.scalar(2.0), acl.scalar(1.0)
+    check(acl, "aclnnAddmmWeightNz", operands, 2 * addend.to(dtype), [0], rules)
+
+
 def permuted(acl, x1, x2, first=ROWS_FIRST, second=AS_IS, splits=1, scale=None, mode=0):
     orders = [acl.aclCreateIntArray(int64s(each), 3) for each in (first, second, ROWS_FIRST)]
     return plain(acl, x1.permute(first)), x2, None, scale, *orders, mode, splits

@@ -12,9 +12,10 @@ from aclnn_emu._ops.matmul.multiplication import (
     storage_names_tiles,
     warn_of_cast_tiles,
 )
-from aclnn_emu._ops.matmul.uncast_views import PLAN_PERMUTED, warn_of_uncast_slice
+from aclnn_emu._ops.matmul.uncast_views import warn_of_uncast_slice, with_permuted_batches
 
 _RANKS = range(1, 7)
+_SMALL_MATRIX = 8
 _READABLE_FORMATS = kit.given(refuse_other_tiles, "left", "right", "out")
 
 
@@ -29,10 +30,22 @@ def _tiles_have_one_half(left: TensorInfo, right: TensorInfo) -> None:
         kit.require_same_dtype(left, right)
 
 
-def is_outer(product: Product, left: TensorInfo, right: TensorInfo, chip: kit.Chip) -> bool:
-    """Whether the factors are multiplied by elements, and so without HF32: matmul_util.cpp."""
-    may_skip_cube = chip.has_split_cores and not (right.packing or product.cube.as_float16)
-    return may_skip_cube and left.shape[-1] == 1
+def skips_cube(product: Product, left: TensorInfo, right: TensorInfo, chip: kit.Chip) -> bool:
+    """Whether the factors are multiplied by elements, and so without HF32.
+
+    That is so for an outer product (matmul_util.cpp) and, on the A2, for a batch of small matrices
+    with a column each (batch_mat_mul_v3_base_tiling.cpp).
+    """
+    if not chip.has_split_cores or right.packing or product.cube.as_float16:
+        return False
+    has_columns = chip.has_buffer_kernels and right.rank > 2 and right.shape[-1] == 1
+    if has_columns and left.shape[:-2] == right.shape[:-2] and not _is_turned(left):
+        return left.shape[-1] == 1 or max(left.shape[-2:]) <= _SMALL_MATRIX
+    return left.shape[-1] == 1
+
+
+def _is_turned(matrices: TensorInfo) -> bool:
+    return matrices.is_transposed and matrices.shape[-2] != 1
 
 
 def _rounding(
@@ -42,18 +55,40 @@ def _rounding(
     dtype = kit.promote(left.dtype, right.dtype)
     if left.rank == right.rank == 1:
         return product._replace(cube=EXACT).written_in(dtype, out)
-    if is_outer(product, left, right, chip):
+    if skips_cube(product, left, right, chip):
         product = product._replace(cube=EXACT)
     return product if out.dtype is DType.FLOAT else product.written_in(dtype, out)
 
 
+def with_tiled_matrix(
+    product: Product, left: TensorInfo, right: TensorInfo, out: TensorInfo
+) -> Product:
+    """Outside the operators made for tiles, such a product is not kept wide: matmul_util.cpp."""
+    if not (right.packing and right.rank == 2 and left.format_name == "ND"):
+        return product
+    dtype = DType.FLOAT16 if product.cube.as_float16 else kit.promote(left.dtype, right.dtype)
+    return product.written_in(dtype, out)
+
+
+def _tiled_batch_has_kernel(
+    left: TensorInfo, right: TensorInfo, product: Product, chip: kit.Chip
+) -> None:
+    """See batch_mat_mul_v3_binary.json. The 950 has a kernel for a single matrix."""
+    if not (right.packing and right.rank > 2 and left.size) or len(right.storage_shape) == 1:
+        return
+    is_float = kit.promote(left.dtype, right.dtype) is DType.FLOAT and not product.cube.as_float16
+    if is_float and not (chip.has_register_kernels and set(right.shape[:-2]) == {1}):
+        given = f"{left.name} is {left} and {right.name} is {right}"
+        raise kit.refused(f"{given}; a card multiplies a batch in FRACTAL_NZ only in 16 bits")
+
+
 _PLAN = (
     *PLAN_PRODUCT,
-    PLAN_PERMUTED,
+    kit.provide("product", with_permuted_batches),
     kit.provide("product", _rounding),
-    warn_of_uncast_slice,
     warn_of_cast_tiles,
 )
+_PLAN_TILED_MATRIX = kit.provide("product", with_tiled_matrix)
 
 
 def _out_has_size(
@@ -90,7 +125,13 @@ MATMUL_CHECKS: list[kit.Function] = [
     kit.Weight("mat2", kit.FLOATS, ranks=_RANKS, alias="right"),
     Output("out", kit.FLOATS, any_shape=True, broadcasts=True),
     MATH_TYPE,
-    checks=[*MATMUL_CHECKS, storage_names_tiles],
+    checks=[
+        *MATMUL_CHECKS,
+        storage_names_tiles,
+        _tiled_batch_has_kernel,
+        _PLAN_TILED_MATRIX,
+        warn_of_uncast_slice,
+    ],
     max_rank=kit.ANY_RANK,  # of out, to which the product is reshaped
     widens=False,
     gaps="tiled formats, other than FRACTAL_NZ for the right operand",
@@ -104,14 +145,13 @@ _MATRIX_CHECKS: list[kit.Function] = [
     *_PLAN,
     kit.given(kit.require_shape, "out", "result_shape"),
     _READABLE_FORMATS,
-    storage_names_tiles,
 ]
 mm = matmul.variant(
     "aclnnMm",
     Input("self", kit.FLOATS, promotes=False, ranks=[2], alias="left"),
     kit.Weight("mat2", kit.FLOATS, ranks=[2], alias="right"),
     header="aclnn_mm.h",
-    checks=_MATRIX_CHECKS,
+    checks=[*_MATRIX_CHECKS, storage_names_tiles, _PLAN_TILED_MATRIX, warn_of_uncast_slice],
     summary="Product of two matrices.",
 )
 
@@ -140,7 +180,7 @@ batch_matmul = matmul.variant(
     Input("self", kit.FLOATS, promotes=False, ranks=[3], alias="left"),
     kit.Weight("mat2", kit.FLOATS, ranks=[3], alias="right"),
     header="aclnn_batch_matmul.h",
-    checks=BATCH_CHECKS,
+    checks=[*BATCH_CHECKS, _tiled_batch_has_kernel],
     summary="Products of two batches of matrices; a batch of one is broadcast.",
 )
 

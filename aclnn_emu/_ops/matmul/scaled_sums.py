@@ -1,13 +1,12 @@
 """A scaled product plus a scaled tensor: beta * self + alpha * (left @ right)."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.promotions import converted
-from aclnn_emu._ops.cube import EXACT, FLOAT32, MATH_TYPE, CubeMath, plan_cube
+from aclnn_emu._ops.cube import EXACT, MATH_TYPE, CubeMath, plan_cube
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.matmul.multiplication import (
     PIECE_ELEMENTS,
@@ -19,88 +18,37 @@ from aclnn_emu._ops.matmul.multiplication import (
     storage_names_tiles,
     warn_of_cast_tiles,
 )
-from aclnn_emu._ops.matmul.products import is_outer
-from aclnn_emu._ops.matmul.uncast_views import (
-    PLAN_PERMUTED,
-    warn_of_uncast_slice,
-    with_permuted_batches,
+from aclnn_emu._ops.matmul.products import skips_cube, with_tiled_matrix
+from aclnn_emu._ops.matmul.terms import (
+    USUAL_SUM,
+    Factor,
+    Sum,
+    has_bias,
+    is_one,
+    is_zero,
+    plan_one_kernel,
+    plan_terms,
+    with_narrow_terms,
 )
+from aclnn_emu._ops.matmul.uncast_views import warn_of_uncast_slice, with_permuted_batches
 
-_EPSILON = float(np.finfo(np.float32).eps)
 _READABLE_FORMATS = kit.given(refuse_other_tiles, "self", "left", "right", "out")
 
 
-def _is_zero(factor: Any, negligible: float = _EPSILON) -> bool:
-    return bool(abs(factor) <= negligible)
-
-
-def is_bias(addend: TensorInfo, out: TensorInfo, alpha: Any, beta: Any) -> bool:
-    """One unscaled row, which the product's kernel adds itself: matmul_util.cpp."""
-    return addend.shape in (out.shape[1:], (1, out.shape[1])) and bool(alpha == beta == 1)
-
-
-def is_one_kernel(
-    addend: TensorInfo, left: TensorInfo, right: TensorInfo, cubeMathType: int, chip: kit.Chip
-) -> bool:
-    """Whether the whole sum goes to the kernel of gemm_v3_base_kernel.h."""
-    has_halves = addend.dtype is left.dtype is right.dtype is not DType.FLOAT
-    is_asked = cubeMathType == CubeMath.USE_FP32_ADD and chip.has_buffer_kernels
-    return is_asked and has_halves and bool(left.size and right.size)
-
-
-class _Sum(NamedTuple):
-    """A term whose factor is zero may not be read; then it can hold NaN, or nothing yet."""
-
-    addend: TensorInfo
-    left: TensorInfo
-    right: TensorInfo
-    out: TensorInfo
-    skips_product: bool  # if alpha is zero
-    scales_lone_addend: bool  # without a product, even by zero
-    negligible: float  # the largest factor that counts as zero
-    reads_ignored_addend: bool  # on a card, against the page
-
-    def of(
-        self,
-        launch: kit.Launch,
-        addend: Array,
-        beta: Any,
-        alpha: Any,
-        multiply: Callable[[], Array],
-    ) -> Any:
-        is_empty = not (self.left.size and self.right.size)
-        is_alone = is_empty or (self.skips_product and _is_zero(alpha, self.negligible))
-        is_scaled_anyway = is_alone and self.scales_lone_addend
-        is_ignored = _is_zero(beta, self.negligible) and not is_scaled_anyway
-        if is_ignored and self.addend is not self.out:
-            launch.unused(self.addend.name)
-        if is_ignored and self.reads_ignored_addend and not np.isfinite(addend).all():
-            given = f"{self.addend.name} holds NaN or infinity"
-            launch.warn_of_product(f"{given}; with cubeMathType 4 a beta of 0 does not hide that")
-        scaled = np.float32(0) if is_ignored else kit.convert(addend, FLOAT32) * beta
-        if is_alone:
-            launch.unused(self.left.name, self.right.name)
-            return scaled
-        result = multiply()
-        result *= alpha
-        return np.add(result, scaled, out=result)
-
-
-def _rounding(
-    product: Product, total: _Sum, alpha: kit.ScalarInfo, beta: kit.ScalarInfo, chip: kit.Chip
-) -> Product:
+def _rounding(product: Product, total: Sum, alpha: Factor, beta: Factor, chip: kit.Chip) -> Product:
     """An outer product needs the cube unit only to add a bias."""
-    left, out = total.left, total.out
-    if not is_outer(product, left, total.right, chip):
-        return product
-    is_one_matrix = out.rank == 2 and left.shape[:-2] in ((), (1,))
-    has_bias = is_one_matrix and is_bias(total.addend, out, kit.number(alpha), kit.number(beta))
-    return product if has_bias else product._replace(cube=EXACT)
+    is_exact = skips_cube(product, total.left, total.right, chip)
+    if is_exact and not has_bias(total, alpha, beta, chip):
+        return product._replace(cube=EXACT)
+    return product
 
 
-_USUAL_SUM = {"scales_lone_addend": True, "negligible": _EPSILON, "reads_ignored_addend": False}
-_PLAN_SUM = kit.provide("total", kit.given(_Sum, "self"))
-_PLAN = (*PLAN_PRODUCT, _PLAN_SUM, kit.provide("product", _rounding))
+_PLAN = (
+    *PLAN_PRODUCT,
+    kit.provide("total", kit.given(Sum, "self")),
+    kit.provide("product", _rounding),
+)
+PLAN_TERMS = kit.provide("total", plan_terms)
 
 
 def _broadcasts_to(self: TensorInfo, shape: Shape) -> None:
@@ -118,31 +66,12 @@ def _adds_in_float(cubeMathType: int, chip: kit.Chip) -> None:
         raise invalid(f"cubeMathType is 4, which {chip.family} lacks")
 
 
-def _plan_one_kernel(total: _Sum, alpha: kit.ScalarInfo, cubeMathType: int, chip: kit.Chip) -> _Sum:
-    """It checks and scales the addend even if beta is zero: gemm_v3_infershape.cpp."""
-    addend, out = total.addend, total.out
-    is_skipped = total.skips_product and _is_zero(kit.number(alpha))
-    is_used = is_one_kernel(addend, total.left, total.right, cubeMathType, chip) and not is_skipped
-    is_fit = addend.rank and kit.broadcast(addend.shape, out.shape) == out.shape
-    if not is_used or total.right.packing:
-        return total
-    if not is_fit:
-        needs = f"a dimension or more, and to broadcast to {list(out.shape)}"
-        raise kit.refused(f"{addend.name} is {addend}; with cubeMathType 4 it needs {needs}")
-    return total._replace(reads_ignored_addend=True)
-
-
 def _addend_has_storage_shape(self: TensorInfo) -> None:
     if not self.storage_shape:  # aclnn_addmm.cpp
         raise invalid(f"the storage shape of {self.name} is []; a card requires at least one size")
 
 
-def _matrix_shapes(
-    total: _Sum,
-    result_shape: Shape,
-    alpha: kit.ScalarInfo | float,
-    beta: kit.ScalarInfo | float,
-) -> None:
+def _matrix_shapes(total: Sum, result_shape: Shape, alpha: Factor, beta: Factor) -> None:
     """The vendor lets the addend outgrow the product, until it copies their sum."""
     addend, out = total.addend, total.out
     common = kit.broadcast(addend.shape, result_shape)
@@ -152,18 +81,47 @@ def _matrix_shapes(
     if not common:
         _broadcasts_to(addend, result_shape)
     kit.stop_if_empty(addend)
-    has_alpha, has_beta = (
-        not _is_zero(each if isinstance(each, float) else kit.number(each))
-        for each in (alpha, beta)
-    )
-    has_product = total.left.size and (has_alpha or not total.skips_product)
-    if common != result_shape and (has_beta or not has_product):
+    if common != result_shape and not (is_zero(beta) and total.has_product(alpha)):
         raise kit.refused(f"{addend.name} is {addend}, which is larger than {out.name}, {out}")
 
 
-def _weight_storage_fits(total: _Sum, alpha: kit.ScalarInfo, chip: kit.Chip) -> None:
-    if not (total.skips_product and _is_zero(kit.number(alpha))):
-        storage_names_tiles(total.left, total.right, chip)
+def _copy_keeps_format(self: TensorInfo, out: TensorInfo, beta: Factor) -> None:
+    """An addend that is the whole result passes through no kernel: aclnn_addmm.cpp."""
+    if is_one(beta) and (self.shape, self.dtype) == (out.shape, out.dtype):
+        kit.require_result_format(self, out)
+
+
+def _terms_fit(
+    total: Sum,
+    product: Product,
+    alpha: Factor,
+    beta: Factor,
+    cubeMathType: int,
+    planning: kit.Planning,
+) -> None:
+    if not total.has_product(alpha):
+        _copy_keeps_format(total.addend, total.out, beta)
+        return
+    storage_names_tiles(total.left, total.right, planning.chip)
+    warn_of_uncast_slice(total.left, total.right, cubeMathType, planning)
+    warn_of_cast_tiles(total.left, total.right, product, planning)
+
+
+def _plan_tiles(product: Product, total: Sum) -> Product:
+    if total.is_one_kernel:
+        return product
+    return with_tiled_matrix(product, total.left, total.right, total.out)
+
+
+ADDMM_CHECKS: list[kit.Function] = [
+    *_PLAN,
+    _plain_addend,
+    _adds_in_float,
+    _addend_has_storage_shape,
+    _matrix_shapes,
+    _READABLE_FORMATS,
+    _terms_fit,
+]
 
 
 @op(
@@ -177,18 +135,12 @@ def _weight_storage_fits(total: _Sum, alpha: kit.ScalarInfo, chip: kit.Chip) -> 
     Output("out", kit.FLOATS, broadcasts=True),
     MATH_TYPE,
     checks=[
-        *_PLAN,
-        _plain_addend,
-        _adds_in_float,
-        _addend_has_storage_shape,
-        _matrix_shapes,
-        kit.provide("total", _plan_one_kernel),
-        _READABLE_FORMATS,
-        _weight_storage_fits,
-        warn_of_uncast_slice,
-        warn_of_cast_tiles,
+        *ADDMM_CHECKS,
+        kit.provide("total", plan_one_kernel),
+        kit.provide("product", _plan_tiles),
+        PLAN_TERMS,
     ],
-    fixed={"skips_product": True, **_USUAL_SUM},
+    fixed={"skips_product": True, **USUAL_SUM},
     promotion=kit.in_float,
     widens=False,
     masks="self",
@@ -203,7 +155,7 @@ def addmm(
     alpha: Any,
     launch: kit.Launch,
     product: Product,
-    total: _Sum,
+    total: Sum,
 ) -> Any:
     """beta * self + alpha * (mat1 @ mat2)."""
     return total.of(launch, self, beta, alpha, lambda: product(launch, left, right))
@@ -218,11 +170,21 @@ def _fits_addend_and_out(self: TensorInfo, out: TensorInfo, shape: Shape) -> Non
 
 
 def _batch_shapes(
-    self: TensorInfo, left: TensorInfo, right: TensorInfo, out: TensorInfo, result_shape: Shape
+    self: TensorInfo,
+    left: TensorInfo,
+    right: TensorInfo,
+    out: TensorInfo,
+    beta: Factor,
+    result_shape: Shape,
 ) -> None:
-    """The first batch alone decides the result's."""
+    """The first batch alone decides the result's. The addend may add dimensions before it."""
     shape = (left.shape[0], *result_shape[1:])
-    _fits_addend_and_out(self, out, shape)
+    # The vendor compares these with the product's first sizes: aclnn_baddbmm.cpp.
+    grown = (*self.shape[:-3], *shape)
+    may_grow = self.rank > 3 and all(
+        size == 1 for size, own in zip(grown, shape, strict=False) if own == 1
+    )
+    _fits_addend_and_out(self, out, grown if may_grow and not is_zero(beta) else shape)
     if right.size and out.size and shape != result_shape:
         raise kit.refused(f"batch1 is {left}, so batch2 cannot be {right}")
 
@@ -246,9 +208,10 @@ baddbmm = addmm.variant(
         _batches_have_one_format,
         kit.same_format("left", "out"),
         _adds_in_float,
-        kit.provide("total", _plan_one_kernel),
+        kit.provide("total", plan_one_kernel),
         _READABLE_FORMATS,
-        PLAN_PERMUTED,
+        kit.provide("product", with_permuted_batches),
+        PLAN_TERMS,
     ],
     summary="beta * self + alpha * (batch1 @ batch2), for each matrix of a batch.",
     gaps="tiled formats",
@@ -262,17 +225,25 @@ def _summed_shapes(self: TensorInfo, out: TensorInfo, result_shape: Shape) -> No
 
 
 def _plan_permuted(
-    product: Product,
-    total: _Sum,
-    alpha: kit.ScalarInfo,
-    beta: kit.ScalarInfo,
-    cubeMathType: int,
-    planning: kit.Planning,
+    product: Product, total: Sum, alpha: Factor, cubeMathType: int, planning: kit.Planning
 ) -> Product:
-    if not kit.number(alpha):
+    if not total.has_product(alpha):
         return product
-    has_bias = is_bias(total.addend, total.out, kit.number(alpha), kit.number(beta))
-    return with_permuted_batches(product, total.left, total.right, cubeMathType, has_bias, planning)
+    return with_permuted_batches(product, total.left, total.right, cubeMathType, planning)
+
+
+def _warn_of_miscounted_bias(
+    total: Sum, alpha: Factor, beta: Factor, planning: kit.Planning
+) -> None:
+    """A card adds it to each product before it sums them: aclnn_addbmm.cpp."""
+    count = total.right.shape[0] if total.right.size else 0
+    if count != 1 and total.out.size and has_bias(total, alpha, beta, planning.chip):
+        given = f"batch1 has one matrix and batch2 is {total.right}"
+        planning.warn_of_product(f"{given}, so a card adds {total.addend.name} {count} times")
+
+
+def _plan_summed_terms(total: Sum, product: Product) -> Sum:
+    return with_narrow_terms(total, product, total.addend.dtype is DType.BF16)  # aclnn_addbmm.cpp
 
 
 def _summed_products(launch: kit.Launch, product: Product, left: Array, right: Array) -> Array:
@@ -301,13 +272,9 @@ def _addbmm(
     alpha: Any,
     launch: kit.Launch,
     product: Product,
-    total: _Sum,
-    chip: kit.Chip,
+    total: Sum,
 ) -> Any:
     """beta * self + alpha * the sum of the products batch1[i] @ batch2[i]."""
-    is_repeated = len(left) == 1 < right.shape[0] and left.size and chip.has_split_cores
-    if is_repeated and is_bias(total.addend, total.out, alpha, beta):  # aclnn_addbmm.cpp
-        launch.warn_of_product("batch1 is broadcast, so a card adds self once for each of batch2")
     return total.of(
         launch, self, beta, alpha, lambda: _summed_products(launch, product, left, right.whole())
     )
@@ -324,6 +291,8 @@ addbmm = baddbmm.variant(
         _batches_have_one_format,
         _READABLE_FORMATS,
         kit.provide("product", _plan_permuted),
+        kit.provide("total", _plan_summed_terms),
+        _warn_of_miscounted_bias,
     ],
     summary="",
 )
@@ -341,21 +310,41 @@ def _gemm_shape(left: TensorInfo, right: TensorInfo, transA: int, transB: int) -
     return rows, columns
 
 
-def _addend_is_matrix_on_950(self: TensorInfo, chip: kit.Chip) -> None:
-    if chip.has_register_kernels:
+def _turned(matrix: TensorInfo) -> TensorInfo:
+    view = matrix.shape[::-1], matrix.strides[::-1], matrix.offset
+    return TensorInfo(
+        matrix.name, kit.Layout(*view, matrix.dtype, matrix.format, matrix.storage_shape)
+    )
+
+
+def _with_turned_factors(total: Sum, transA: int, transB: int) -> Sum:
+    left, right = total.left, total.right
+    return total._replace(
+        left=_turned(left) if transA else left, right=_turned(right) if transB else right
+    )
+
+
+def _addend_is_matrix_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
+    if chip.has_register_kernels and self.size and out.size:
         kit.require_rank_at_most(self.name, self, 2)
+        _addend_has_storage_shape(self)
 
 
-def _plan_gemm(total: _Sum, product: Product, chip: kit.Chip) -> Product:
+def _plan_gemm(
+    total: Sum, product: Product, alpha: float, beta: float, chip: kit.Chip
+) -> tuple[Sum, Product]:
     """The 950 calls aclnnAddmm; the others have steps of their own in aclnn_gemm.cpp."""
+    left, right = total.left, total.right
     if chip.has_register_kernels:
-        _addend_has_storage_shape(total.addend)
-        return product
-    if not total.left.size:
+        product = _rounding(product, total, alpha, beta, chip)
+        return plan_terms(total, product, alpha, chip), product
+    if not left.size:
         kit.require_result_dtype(total.out, total.addend.dtype)
-    if product.cube.as_float16 and DType.BF16 in (total.left.dtype, total.right.dtype):
+    keeps_float = product.cube.as_float16 and DType.BF16 in (left.dtype, right.dtype)
+    if keeps_float or skips_cube(product, left, right, chip):
         product = product._replace(cube=EXACT)
-    return product.written_in(total.left.dtype, total.out)
+    product = product.written_in(left.dtype, total.out)
+    return with_narrow_terms(total, product, widens_addend=False), product
 
 
 @op(
@@ -374,12 +363,14 @@ def _plan_gemm(total: _Sum, product: Product, chip: kit.Chip) -> Product:
         kit.provide("result_shape", _gemm_shape),
         kit.provide("product", product_of),
         kit.provide("skips_product", lambda chip: chip.has_register_kernels),  # as aclnnAddmm
-        _PLAN_SUM,
+        kit.provide("total", kit.given(Sum, "self")),
+        kit.provide("total", _with_turned_factors),
         _addend_is_matrix_on_950,
         _matrix_shapes,
-        kit.provide("product", _plan_gemm),
+        kit.provide(("total", "product"), _plan_gemm),
+        _terms_fit,
     ],
-    fixed=_USUAL_SUM,
+    fixed=USUAL_SUM,
     widens=False,
     masks="self",
     may_alias="self",
@@ -394,7 +385,7 @@ def gemm(
     transB: int,
     launch: kit.Launch,
     product: Product,
-    total: _Sum,
+    total: Sum,
 ) -> Any:
     """alpha * (A @ B) + beta * C, where A and B may each be transposed first."""
     factors = left.T if transA else left, kit.Matrices(right.T if transB else right)
@@ -402,12 +393,7 @@ def gemm(
 
 
 def _scaled_dtype(dtype: DType, factor: kit.ScalarInfo) -> DType:
-    return dtype if _is_zero(kit.number(factor) - 1) else kit.promote(factor.dtype, dtype)
-
-
-def _as_tensor(factor: kit.ScalarInfo, term: DType) -> kit.ScalarInfo:
-    """So a term of 16 bits rounds an integer: aclnn_addmv.cpp."""
-    return converted(factor, kit.promote(factor.dtype, term))
+    return dtype if is_one(factor) else kit.promote(factor.dtype, dtype)
 
 
 def _addmv_promotion(
@@ -423,6 +409,7 @@ def _addmv_fits(
     vec: TensorInfo,
     out: TensorInfo,
     alpha: kit.ScalarInfo,
+    beta: kit.ScalarInfo,
     promoted: DType,
 ) -> None:
     if not kit.can_cast(promoted, out.dtype):
@@ -430,32 +417,53 @@ def _addmv_fits(
     shape = product_shape(mat, vec)
     kit.require_shape(out, shape)
     _broadcasts_to(self, shape)
-    if self.shape not in ((), shape) and _is_zero(kit.number(alpha)):
+    if self.shape not in ((), shape) and is_zero(alpha):
         raise invalid(f"self is {self}; when alpha is 0 it must have shape {list(shape)}")
-    if out.size and (_is_zero(kit.number(alpha)) or not mat.size):  # self is not broadcast
-        kit.require_result_shape(out, self.shape)
     for each in (self, mat, vec, out):
         if each.format == kit.FRACTAL_NZ:
             raise invalid(f"{each.name} has the private format FRACTAL_NZ")
+    if self.size and (is_zero(alpha) or not mat.size):  # self is not broadcast
+        kit.require_result_shape(out, self.shape)
+        _copy_keeps_format(self, out, beta)
 
 
 def _plan_addmv(
     mat: TensorInfo, vec: TensorInfo, out: TensorInfo, chip: kit.Chip, cubeMathType: int
-) -> tuple[DType, Product]:
+) -> tuple[DType, DType, Product]:
+    """The dtypes of the factors and of their product, and how that is computed."""
     dtype = kit.promote(mat.dtype, vec.dtype)
     cube = plan_cube(chip, cubeMathType, dtype, modes=range(-1, 5))
     if DType.FLOAT in (mat.dtype, vec.dtype):  # even beside DOUBLE: aclnn_addmv.cpp
         plan_cube(chip, cubeMathType, DType.FLOAT, modes=range(-1, 5))
     written = DType.FLOAT16 if cube.as_float16 and chip.has_split_cores else dtype
     product = Product(cube, "mat", "vec")
-    keeps_float = cubeMathType == -1  # GetMatmulOpInfo, in matmul_util.cpp
-    return dtype, product if keeps_float else product.written_in(written, out)
+    if skips_cube(product, mat, vec, chip):
+        product = product._replace(cube=EXACT)
+    if cubeMathType == -1 and dtype in kit.FLOATS:  # GetMatmulOpInfo, in matmul_util.cpp
+        return dtype, DType.FLOAT, product
+    return dtype, dtype, product.written_in(written, out)
+
+
+def _held(values: Array, dtype: DType, out: TensorInfo) -> Array:
+    """As a tensor of this dtype holds them. A result of that dtype is rounded only at the end."""
+    return kit.convert(kit.as_promoted(values, dtype, out), kit.compute_type(dtype))
+
+
+def _scaled(
+    values: Array, dtype: DType, factor: kit.ScalarInfo, out: TensorInfo
+) -> tuple[Array, DType]:
+    """The factor becomes a tensor too, so a term of 16 bits rounds an integer: aclnn_addmv.cpp."""
+    dtype = _scaled_dtype(dtype, factor)
+    values = _held(values, dtype, out)
+    if not is_one(factor):
+        values = _held(values * kit.number(converted(factor, dtype)), dtype, out)
+    return values, dtype
 
 
 @op(
     "aclnnAddmv",
     "aclnn_addmv.h",
-    Input("self", kit.REALS | kit.BOOL, ranks=range(2)),
+    Input("self", kit.REALS | kit.BOOL, promotes=False, ranks=range(2)),
     Input("mat", kit.REALS | kit.BOOL, promotes=False, ranks=[2]),
     Input("vec", kit.REALS | kit.BOOL, promotes=False, ranks=[1]),
     kit.ScalarInput("alpha", kit.REALS | kit.BOOL),
@@ -464,9 +472,7 @@ def _plan_addmv(
     MATH_TYPE,
     checks=[
         _addmv_fits,
-        kit.provide(("factor_dtype", "product"), _plan_addmv),
-        kit.provide("alpha", kit.given(_as_tensor, "alpha", "factor_dtype")),
-        kit.provide("beta", lambda beta, self: _as_tensor(beta, self.dtype)),
+        kit.provide(("factor_dtype", "product_dtype", "product"), _plan_addmv),
         kit.done_if_empty("self"),
     ],
     promotion=_addmv_promotion,
@@ -477,24 +483,25 @@ def addmv(
     self: Array,
     mat: Array,
     vec: Array,
-    alpha: Any,
-    beta: Any,
+    out: TensorInfo,
+    self_info: TensorInfo,
+    alpha_info: kit.ScalarInfo,
+    beta_info: kit.ScalarInfo,
     launch: kit.Launch,
     product: Product,
     factor_dtype: DType,
+    product_dtype: DType,
 ) -> Any:
     """beta * self + alpha * (mat @ vec), for integers too."""
-    if _is_zero(alpha) or not mat.size:
+    addend, addend_dtype = _scaled(self, self_info.dtype, beta_info, out)
+    if is_zero(alpha_info) or not mat.size:
         launch.unused("mat", "vec")
-        return self * beta
-    if factor_dtype in kit.FLOATS:
-        term = product(launch, mat, kit.Matrices(vec))
-    else:
-        term = kit.convert(mat, kit.compute_type(factor_dtype)) @ kit.convert(
-            vec, kit.compute_type(factor_dtype)
-        )
-    term = kit.convert(term, self.dtype) * alpha
-    if _is_zero(beta):
+        return addend
+    mat, vec = (kit.convert(each, kit.numpy_type(factor_dtype)) for each in (mat, vec))
+    term = product(launch, mat, kit.Matrices(vec)) if factor_dtype in kit.FLOATS else mat @ vec
+    term, term_dtype = _scaled(term, product_dtype, alpha_info, out)
+    if is_zero(beta_info):
         launch.unused("self")
         return term
-    return term + self * beta
+    dtype = kit.promote(addend_dtype, term_dtype)
+    return _held(_held(term, dtype, out) + _held(addend, dtype, out), dtype, out)

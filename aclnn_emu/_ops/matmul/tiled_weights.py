@@ -4,10 +4,11 @@ import math
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import CubeMath
-from aclnn_emu._ops.kit import DType, Input, TensorInfo, invalid
-from aclnn_emu._ops.matmul.multiplication import note_turned_view
+from aclnn_emu._ops.kit import DType, Input, Shape, TensorInfo, invalid
+from aclnn_emu._ops.matmul.multiplication import Product, note_turned_view
 from aclnn_emu._ops.matmul.products import BATCH_CHECKS, MATMUL_CHECKS, batch_matmul, matmul
-from aclnn_emu._ops.matmul.scaled_sums import addmm, is_bias, is_one_kernel
+from aclnn_emu._ops.matmul.scaled_sums import ADDMM_CHECKS, PLAN_TERMS, addmm
+from aclnn_emu._ops.matmul.terms import Sum, has_bias, is_zero, plan_one_kernel
 
 _GAPS = "tiled formats for the other tensors"
 _MATMUL_TYPES = {"*": kit.HALVES, "A2": kit.FLOATS, "A3": kit.FLOATS}
@@ -63,33 +64,59 @@ def _out_is_not_cast(
         kit.require_result_dtype(out, DType.FLOAT if is_wide else left.dtype)
 
 
+def _mode_beside_bf16(left: TensorInfo, right: TensorInfo, cubeMathType: int) -> int:
+    """Here BF16 keeps the other factor from a cast to FLOAT16: matmul_util.cpp."""
+    is_ignored = cubeMathType == CubeMath.USE_FP16 and DType.BF16 in (left.dtype, right.dtype)
+    return CubeMath.KEEP_DTYPE if is_ignored else cubeMathType
+
+
+def _rounding(
+    product: Product, right: TensorInfo, out: TensorInfo, cubeMathType: int, chip: kit.Chip
+) -> Product:
+    """Here cubeMathType 2 narrows even a product of FLOAT16 factors: matmul_util.cpp."""
+    is_narrow = cubeMathType == CubeMath.USE_FP16 or not chip.has_split_cores
+    if is_narrow and right.dtype is DType.FLOAT16:
+        return product.written_in(DType.FLOAT16, out)
+    return product
+
+
 def _bias_has_kernel(
-    self: TensorInfo,
-    left: TensorInfo,
-    out: TensorInfo,
-    alpha: kit.ScalarInfo,
-    beta: kit.ScalarInfo,
-    chip: kit.Chip,
+    total: Sum, alpha: kit.ScalarInfo, beta: kit.ScalarInfo, chip: kit.Chip
 ) -> None:
     """The 950 does not cast the kernel's bias: aclnn_addmm.cpp."""
-    has_bias = left.size and is_bias(self, out, kit.number(alpha), kit.number(beta))
-    is_mixed = (self.dtype, left.dtype) == (DType.BF16, DType.FLOAT16)
-    if chip.has_register_kernels and has_bias and is_mixed:
-        raise kit.refused(f"self is {self}; as a bias of FLOAT16 matrices, allowed: FLOAT16, FLOAT")
+    addend, left = total.addend, total.left
+    is_mixed = (addend.dtype, left.dtype) == (DType.BF16, DType.FLOAT16)
+    if chip.has_register_kernels and is_mixed and left.size and has_bias(total, alpha, beta, chip):
+        allowed = "as a bias of FLOAT16 matrices, allowed: FLOAT16, FLOAT"
+        raise kit.refused(f"self is {addend}; {allowed}")
 
 
-def _sum_is_not_cast(
-    self: TensorInfo,
-    left: TensorInfo,
-    right: TensorInfo,
-    out: TensorInfo,
+def _plan_sum(
+    total: Sum,
+    product: Product,
+    result_shape: Shape,
+    alpha: kit.ScalarInfo,
     beta: kit.ScalarInfo,
     cubeMathType: int,
     chip: kit.Chip,
+) -> tuple[Sum, Product]:
+    """The kernel for the whole sum needs a beta here, and no cast follows it: aclnn_addmm.cpp."""
+    if not is_zero(beta):
+        total = plan_one_kernel(total, result_shape, alpha, beta, cubeMathType, chip)
+    if not total.is_one_kernel:
+        return total, _rounding(product, total.right, total.out, cubeMathType, chip)
+    if total.out.dtype is not DType.FLOAT:
+        kit.require_result_dtype(total.out, total.addend.dtype)
+    return total, product
+
+
+def _warn_of_unwritten_sum(
+    self: TensorInfo, left: TensorInfo, out: TensorInfo, planning: kit.Planning
 ) -> None:
-    is_used = kit.number(beta) and is_one_kernel(self, left, right, cubeMathType, chip)
-    if is_used and out.dtype is not DType.FLOAT:  # aclnn_addmm.cpp
-        kit.require_result_dtype(out, self.dtype)
+    """Its copy fails for want of a cast, and aclnn_addmm.cpp takes that for success."""
+    if not left.size and out.dtype is not self.dtype:
+        given = f"mat1 is {left} and out has another dtype than self"
+        planning.warn_of_product(f"{given}, so a card writes nothing")
 
 
 _MATRIX_TILES: list[kit.Function] = [
@@ -105,10 +132,12 @@ matmul.variant(
     checks=[
         kit.only_on(kit.SINCE_A2_AND_310P),
         _matmul_dtypes,
+        kit.provide("cubeMathType", _mode_beside_bf16),
         *_MATRIX_TILES,
         _out_holds_product,
         *MATMUL_CHECKS,
         _out_is_not_cast,
+        kit.provide("product", _rounding),
         kit.given(note_turned_view, "right"),
     ],
     products=kit.SINCE_A2_AND_310P,
@@ -125,9 +154,11 @@ addmm.variant(
         kit.only_on(kit.SINCE_A2),
         kit.same_dtype("left", "right"),
         *_MATRIX_TILES,
-        *addmm.options["checks"],
+        *ADDMM_CHECKS,
         _bias_has_kernel,
-        _sum_is_not_cast,
+        kit.provide(("total", "product"), _plan_sum),
+        PLAN_TERMS,
+        _warn_of_unwritten_sum,
     ],
     fixed={"skips_product": False},
     products=kit.SINCE_A2,
@@ -138,8 +169,8 @@ addmm.variant(
 
 def _batch_dtypes(left: TensorInfo, right: TensorInfo, out: TensorInfo) -> None:
     kit.require_same_dtype(left, right, None if out.dtype is DType.FLOAT else out)
-    if not left.size:  # the zeros are not cast: batch_matmul_util.cpp
-        kit.require_result_dtype(out, left.dtype)
+    if left.shape[0] and not (left.size and right.size):
+        kit.require_result_dtype(out, left.dtype)  # the zeros are not cast: batch_matmul_util.cpp
 
 
 # The vendor looks at the storage shape of mat2, but not at its format.
@@ -154,6 +185,7 @@ batch_matmul.variant(
         # Here the 950 takes -1 too.
         kit.provide("cubeMathType", lambda cubeMathType: 0 if cubeMathType == -1 else cubeMathType),
         *BATCH_CHECKS,
+        kit.provide("product", _rounding),
     ],
     products=kit.SINCE_A2,
     summary="Products of a batch of matrices and a batch of weights in FRACTAL_NZ.",

@@ -20,18 +20,27 @@ def _asks_for_cast(left: TensorInfo, right: TensorInfo, mode: int, chip: kit.Chi
     return is_cast and chip.has_register_kernels and not right.packing
 
 
+def _is_slice(left: TensorInfo) -> bool:
+    """Some columns of each matrix, or else a number of its rows that divides 16."""
+    (rows, depth), (pitch, step) = left.shape[-2:], left.strides[-2:]
+    stored, outermost = math.prod(left.storage_shape), left.strides[0]
+    if step != 1 or pitch < depth or min(left.shape) < 2:
+        return False
+    if left.rank == 2:
+        return pitch > depth and not stored % pitch
+    is_cut = pitch > depth or (outermost > rows * pitch and not 16 % rows)
+    return is_cut and stored == left.shape[0] * outermost and not outermost % pitch
+
+
 def warn_of_uncast_slice(
     left: TensorInfo, right: TensorInfo, cubeMathType: int, planning: kit.Planning
 ) -> None:
-    """The 950 reads a range of columns in place, and casts only the weight: matmul_util.cpp."""
-    is_plain = left.rank in (2, 3) and right.rank == 2
+    """The 950 reads a slice in place, and casts only the weight: matmul_util.cpp."""
+    is_plain = left.rank in (2, 3) and right.rank <= 2
     if not (is_plain and _asks_for_cast(left, right, cubeMathType, planning.chip)):
         return
-    pitch, depth = left.strides[-2], left.shape[-1]
-    is_slice = pitch > depth and left.strides == kit.row_major((*left.shape[:-1], pitch))
-    is_read_in_place = is_slice and min(left.shape) > 1 and depth <= _MAX_SLICE_DEPTH
-    if is_read_in_place and right.size and not math.prod(left.storage_shape) % left.strides[0]:
-        given = f"{left.name} is a range of the columns of a FLOAT tensor"
+    if right.size and left.shape[-1] <= _MAX_SLICE_DEPTH and _is_slice(left):
+        given = f"{left.name} is a slice of a FLOAT tensor"
         planning.warn_of_product(f"{given}; with cubeMathType 2 a card finds no kernel for it")
 
 
@@ -68,7 +77,6 @@ def with_permuted_batches(
     left: TensorInfo,
     right: TensorInfo,
     cubeMathType: int,
-    has_bias: bool,
     planning: kit.Planning,
 ) -> Product:
     """Some kernels take a permuted right factor, and others need both so: batch_matmul_util.cpp."""
@@ -79,18 +87,10 @@ def with_permuted_batches(
     if not (orders[1] and card):
         return product
     work = left.shape[0], (*left.shape[1:], right.shape[2]), card.cube_cores
-    is_many = not has_bias and _loads_whole_matrices(*work)
+    is_many = _loads_whole_matrices(*work)
     if is_many and not orders[0]:
         given = f"{right.name} is a permuted view of a FLOAT tensor"
         planning.warn_of_product(f"{given}; with cubeMathType 2 a card finds no kernel for it")
     if orders == (_ROWS_FIRST, _COLUMNS_FIRST) and not (is_many or _splits_depth(*work)):
         return product._replace(cube=EXACT)
     return product
-
-
-PLAN_PERMUTED = kit.provide(
-    "product",
-    lambda product, left, right, cubeMathType, planning: with_permuted_batches(
-        product, left, right, cubeMathType, False, planning
-    ),
-)
