@@ -61,4 +61,23 @@ test = differential(
     ),
     oracle("aclnnAll", truth(torch.all), *OVER, *SPARSE),
     oracle("aclnnAny", truth(torch.any), *OVER, *SPARSE, outputs=("UINT8",)),
+    *(  # without the axis of size 1, the second mention of axis 1 falls on the last axis
+        oracle(
+            name,
+            function,
+            (T(*shape), [1, -2], False),
+            soc=soc,
+            dtypes="FLOAT",
+            warns=("operator.unspecified",) * warns,
+        )
+        for name, function in (
+            ("aclnnAny", lambda x, *rest: x.any(1)),
+            ("aclnnAminmax", lambda x, *rest: x.aminmax(dim=1)),
+        )
+        for soc, shape, warns in (
+            ("950", (1, 3, 4), True),
+            ("950", (2, 3, 4), False),
+            ("A2", (1, 3, 4), False),
+        )
+    ),
 )

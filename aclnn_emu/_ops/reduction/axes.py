@@ -4,12 +4,13 @@ Declarations give their parameters the aliases `dim`, `keep` and `noop`.
 """
 
 import math
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Shape, TensorInfo, invalid
+from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo, invalid
 
 _LONGEST_SERIAL_SUM = 256
 _WORTH_THE_KERNEL = 1 << 17  # elements
@@ -43,6 +44,29 @@ OVER_IMAGES = kit.provide("plan", lambda self: reduction(self, (*range(2, self.r
 def distinct_axes(self: TensorInfo, dim: Shape) -> Shape:
     """For the operators that let an axis be named twice."""
     return tuple({kit.normal_axis("a value of dim", axis, self.rank) for axis in dim})
+
+
+def repeats_on_950(status: kit.Status, on_ai_cpu: Collection[DType] = ()) -> kit.Function:
+    """Its reduce_tiling.cpp does not expect an axis twice, but ignores dim for a single result."""
+
+    def check(
+        self: TensorInfo, dim: Shape, plan: Reduction, chip: kit.Chip, planning: kit.Planning
+    ) -> None:
+        is_tiled = chip.has_register_kernels and self.dtype not in on_ai_cpu
+        if not (is_tiled and len(dim) > len(plan.axes) and self.size and math.prod(plan.shape) > 1):
+            return
+        if len(dim) > self.rank:
+            message = f"dim is {list(dim)}; the 950 takes at most the rank of self, {self.rank}"
+            raise kit.Failure(status, message)
+        # A second mention is not renumbered when the axes of size 1 are dropped.
+        named = [axis % self.rank for axis in dim]
+        longer = [axis for axis, size in enumerate(self.shape) if size != 1]
+        if any(named.count(at) > 1 and axis not in named for at, axis in enumerate(longer)):
+            planning.warn_of_product(
+                f"dim is {list(dim)} and self is {self}; the 950 reads a repeated axis as another"
+            )
+
+    return check
 
 
 def no_empty_axis(self: TensorInfo, dim: Shape | int, plan: Reduction) -> None:

@@ -19,6 +19,7 @@ from aclnn_emu._ops.reduction.axes import (
     loosely_reduced,
     no_empty_axis,
     reduction,
+    repeats_on_950,
     scalar_keeps_format,
 )
 from aclnn_emu._ops.reduction.conditions import writes_nothing_if_empty
@@ -185,6 +186,8 @@ def _aminmax_axes(self: TensorInfo, dim: Shape | int, keep: bool) -> Reduction:
 
 
 _PAIR_ALIKE = kit.same_dtype("self", "minOut", "maxOut")
+_OVER_NAMED = kit.provide("plan", _aminmax_axes)
+_REPEATS = repeats_on_950(kit.Status.PARAM_NULLPTR, on_ai_cpu=kit.dtypes("INT16 DOUBLE"))
 _FILLS_PAIR = [
     copies_scalar("minOut", "maxOut"),
     *_fills("minOut", "maxOut"),
@@ -198,13 +201,14 @@ aminmax = op(
     kit.Bool("keepDim", alias="keep"),
     Output("minOut", _ORDERED),
     Output("maxOut", _ORDERED),
-    checks=[_PAIR_ALIKE, kit.provide("plan", _aminmax_axes), *_FILLS_PAIR],
+    checks=[_PAIR_ALIKE, _OVER_NAMED, _REPEATS, *_FILLS_PAIR],
     summary="The minimum and the maximum over some axes; naming none means a copy.",
 )(_both)
 aminmax.variant(
     "aclnnAminmaxDim",
     kit.Value("dim", const=True),
     header="aclnn_aminmax_dim.h",
+    checks=[_PAIR_ALIKE, _OVER_NAMED, *_FILLS_PAIR],
     products=kit.SINCE_910,
     summary="The minimum and the maximum along one axis.",
 )

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
+from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
 from aclnn_emu._ops.reduction.axes import (
     OVER_DIM,
     Reduction,
     distinct_axes,
     exactly_reduced,
     loosely_reduced,
+    reduction,
+    repeats_on_950,
 )
 from aclnn_emu._ops.reduction.conditions import without_bf16_on_310b
 from aclnn_emu._ops.relabelling import require_format_of_rank
@@ -37,6 +39,10 @@ def _any_along(self: Array, plan: Reduction) -> Any:
     return plan.shaped(np.any(self, plan.axes)) if self.size else False
 
 
+def _any_axes(self: TensorInfo, dim: Shape, keep: bool) -> Reduction:
+    return reduction(self, distinct_axes(self, dim), keep, noop=False)
+
+
 def _takes_format_of_out(self: TensorInfo, plan: Reduction, out: TensorInfo) -> None:
     if self.size:
         require_format_of_rank(out, len(plan.shape))
@@ -49,8 +55,8 @@ all_along.variant(
     header="aclnn_any.h",
     body=_any_along,
     checks=[
-        kit.provide("dim", distinct_axes),
-        OVER_DIM,
+        kit.provide("plan", _any_axes),
+        repeats_on_950(kit.Status.INNER_NULLPTR),
         loosely_reduced("out"),
         _takes_format_of_out,
     ],
