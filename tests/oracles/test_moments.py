@@ -72,6 +72,14 @@ test = differential(
         )
         for name, result in (("aclnnVar", 4.0), ("aclnnVarCorrection", 4.0), ("aclnnStd", 2.0))
     ),
+    *(  # the 950 multiplies each deviation by infinity, and the middle one of 1, 2, 3 is zero
+        oracle(
+            name,
+            lambda x, *rest: (torch.tensor([math.nan, math.inf]), x.mean(1)),
+            (T(values=[[1, 2, 3], [1, 1, 4]]), [1], 3, False),
+        )
+        for name in ("aclnnVarMean", "aclnnStdMeanCorrection")
+    ),
     oracle("aclnnNorm", norm, *NORMS),
     oracle(
         "aclnnNorm",
@@ -172,3 +180,30 @@ def test_rows_of_several_whole_chunks_are_reported(soc, dtype, length, is_lost):
     out, rules = Tensor(dtype, shape=(1, 1)), ["operator.unspecified"] * is_lost
     call("aclnnCdist", x1, x2, 1.0, 0, out, soc=soc, rules=rules)
     assert out.values.item() == 3
+
+
+@pytest.mark.parametrize(
+    ("soc", "p", "other", "expected"),
+    [
+        *[("A2", p, [1, 2], [0, 0]) for p in (0.0, 0.5, 2.0, 3.0)],
+        *[("950", p, [1, 2], [0, 0]) for p in (0.5, 3.0)],
+        *[("950", p, [1, 2], [math.nan, math.nan]) for p in (0.0, 2.0)],
+        ("950", 1.5, [1, 1], [0, math.inf]),
+        ("A2", 0.5, [1, 1], [0, math.inf]),
+        ("A2", 1.5, [1, 1], [math.nan, math.inf]),
+    ],
+)
+def test_an_infinite_gradient_at_a_kink_of_a_distance(soc, p, other, expected):
+    """As that of the root of a point's distance from itself."""
+    values = (math.inf,), (1, 2), other, (2 - other[1],)
+    out = Tensor("FLOAT", shape=(1, 2))
+    call("aclnnCdistBackward", *(Tensor("FLOAT", [each]) for each in values), p, out, soc=soc)
+    assert out.values.ravel().tolist() == pytest.approx(expected, nan_ok=True)
+
+
+@pytest.mark.parametrize("soc", ["A2", "950"])
+def test_an_infinite_largest_difference_gets_no_gradient(soc):
+    values = [[3], [5]], [[math.inf], [2]], [[0]], [[math.inf], [2]]
+    out = Tensor("FLOAT", shape=(2, 1))
+    call("aclnnCdistBackward", *(Tensor("FLOAT", each) for each in values), math.inf, out, soc=soc)
+    assert out.values.tolist() == [[0], [5]]

@@ -8,6 +8,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
+from aclnn_emu._ops.reduction.axes import sum_along
 from aclnn_emu._ops.reduction.conditions import as_float
 from aclnn_emu._ops.reduction.norms import p_norm
 
@@ -116,17 +117,22 @@ def _keeps_tiles_on_950(grad: TensorInfo, out: TensorInfo, chip: kit.Chip) -> No
         kit.require_result_format(grad, out)
 
 
-def _slopes(differences: Array, distances: Array, p: float) -> Any:
-    """Of each distance, with respect to each coordinate. At a kink the slope is zero."""
+def _terms(grad: Array, differences: Array, distances: Array, p: float, chip: kit.Chip) -> Any:
+    """What each distance adds to the gradient of each coordinate.
+
+    Some kernels put zero at a kink and others multiply by it, which shows if grad is not finite:
+    cdist_grad_dag.h, cdist_grad_pgeneral.h.
+    """
     if p == 0:
-        return np.zeros_like(differences)
-    signs, sizes = np.nan_to_num(np.sign(differences)), np.abs(differences)
+        return np.zeros_like(differences) * (grad if chip.has_register_kernels else 1)
+    signed, sizes = grad * np.nan_to_num(np.sign(differences)), np.abs(differences)
     if p == 1:
-        return signs
-    if p == math.inf:
-        return signs * (sizes == distances)
-    is_kink = (distances == 0) | ((sizes == 0) & (p < 2))
-    return np.where(is_kink, 0, signs * (sizes / distances) ** (p - 1))
+        return signed
+    if p == math.inf:  # the kernels subtract, so an infinite distance matches nothing
+        return signed * (sizes - distances == 0)
+    is_kink = (distances == 0) | ((sizes == 0) & (p < (2 if chip.has_register_kernels else 1)))
+    at_kinks = signed * 0 if p == 2 and chip.has_register_kernels else 0
+    return np.where(is_kink, at_kinks, signed * (sizes / distances) ** (p - 1))
 
 
 def _is_rounded(differences: Array, distances: Array, dtype: DType) -> bool:
@@ -170,11 +176,10 @@ def cdist_backward(
         if chip.has_buffer_kernels:  # cdist_grad_tiling_arch22.cpp
             launch.warn_of_product(f"p is -1, which the {chip.family} does not read as infinity")
         p = math.inf
-    grad = grad.reshape(-1, 1, grad.shape[-1])
-    distances = distances.reshape(len(grad), -1, 1)
+    grad, distances = (each.reshape(-1, each.shape[-1], 1) for each in (grad, distances))
     rows, is_lost = [], False
     for block, differences in _differences(x1, x2):
-        rows.append(grad[block] @ _slopes(differences, distances[block], p))
+        rows.append(sum_along(_terms(grad[block], differences, distances[block], p, chip), (1,)))
         is_lost |= p == math.inf and _is_rounded(differences, distances[block], promoted)
     if is_lost:
         message = f"p is infinite; a distance that was rounded to {promoted} loses its gradient"

@@ -28,9 +28,11 @@ def _variance_and_mean(
         mean = kit.rounded(mean, promoted)
     if count <= correction and fills:  # whatever the data
         return np.nan if count == 1 else np.inf, plan.shaped(mean)
-    squares = sum_along(np.square(self - mean), plan.axes)
-    # The 950's reduce_var_sch.h scales by infinity, so equal values give NaN.
-    variance = squares / float(count - correction) if count > correction else squares * np.inf
+    squares = np.square(self - mean)
+    if count > correction:
+        variance = sum_along(squares, plan.axes) / float(count - correction)
+    else:  # reduce_var_twopass.h scales each term, so a value that equals the mean gives NaN
+        variance = sum_along(squares * np.inf, plan.axes)
     return plan.shaped(variance), plan.shaped(mean)
 
 
