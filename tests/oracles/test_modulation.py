@@ -49,13 +49,13 @@ def group_norm(x, gamma, beta, groups, eps, activates=True, scale=1):
     return swish(y, scale) if activates else y, mean, rstd
 
 
-def group_norm_swish_grad(dy, mean, rstd, x, gamma, beta, groups, _, scale, *wanted):
+def group_norm_swish_grad(dy, mean, rstd, x, gamma, beta, groups, _, scale, *wanted, unwanted):
     standardized = (x.view(*mean.shape, -1) - mean[..., None]) * rstd[..., None]
     y = standardized.view(x.shape) * gamma[:, None] + beta[:, None]
     (of_y,) = gradients(lambda y: swish(y, scale), dy, y)
     backward = torch.ops.aten.native_group_norm_backward
     found = backward(of_y, x, mean, rstd, gamma, *x.shape, groups, [True, *wanted])
-    return [torch.ones_like(gamma) if each is None else each for each in found]
+    return [torch.full_like(gamma, unwanted) if each is None else each for each in found]
 
 
 X, ROWS, ROW, SAVED = T(2, 3, 8), T(2, 8), T(8), T(2, 3, 1, low=0.5, high=1)
@@ -90,13 +90,18 @@ test = differential(
         (IMAGE, CHANNELS, CHANNELS, 2, "NCHW", 1e-3, True, 0.5),
         (IMAGE, CHANNELS, CHANNELS, 4, None, 1e-3, False, 0.5),
     ),
-    oracle(
-        "aclnnGroupNormSwishGrad",
-        group_norm_swish_grad,
-        *(
-            (IMAGE, GROUPS, GROUPS, IMAGE, CHANNELS, CHANNELS, 2, "NCHW", 0.5, *wanted)
-            for wanted in [(True, False), (False, True)]
-        ),
+    # A card clears an unwanted gradient of FLOAT, and leaves others as they were.
+    *(
+        oracle(
+            "aclnnGroupNormSwishGrad",
+            partial(group_norm_swish_grad, unwanted=unwanted),
+            *(
+                (IMAGE, GROUPS, GROUPS, IMAGE, CHANNELS, CHANNELS, 2, "NCHW", 0.5, *wanted)
+                for wanted in [(True, False), (False, True)]
+            ),
+            dtypes=dtype,
+        )
+        for dtype, unwanted in [("FLOAT", 0), ("BF16", 1)]
     ),
 )
 

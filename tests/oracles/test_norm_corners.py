@@ -219,7 +219,14 @@ def test_the_310p_writes_no_statistics_of_one_image_in_32_groups(soc, expected, 
 
 @pytest.mark.parametrize(
     ("positions", "dtype", "expected"),
-    [(8, "f4", UNWRITTEN), (16, "f2", UNWRITTEN), (49, "f2", UNWRITTEN), (1, "f4", 2)],
+    [
+        (8, "f4", UNWRITTEN),
+        (16, "f2", UNWRITTEN),
+        (49, "f2", UNWRITTEN),
+        (4, "f4", UNWRITTEN),
+        (4, "f2", UNWRITTEN),
+        (1, "f4", 2),
+    ],
 )
 @pytest.mark.parametrize("name", ["aclnnGroupNorm", "aclnnGroupNormSilu"])
 def test_the_310p_writes_no_statistics_of_other_images(name, positions, dtype, expected):
@@ -232,9 +239,39 @@ def test_the_310p_writes_no_statistics_of_other_images(name, positions, dtype, e
     np.testing.assert_array_equal(read_mean(), expected)
 
 
+@pytest.mark.parametrize(("dtype", "expected"), [("f2", 2), ("f4", UNWRITTEN)])
+def test_the_310p_writes_whole_runs_of_the_statistics_of_tiny_images(dtype, expected):
+    acl, shape = Acl(soc="310P"), (2, 16, 4)
+    x, (out, _) = tensor(acl, np.full(shape, 2), dtype), output(acl, shape, dtype)
+    (mean, read), (rstd, _) = output(acl, (2, 16), dtype), output(acl, (2, 16), dtype)
+    assert acl.run("aclnnGroupNorm", x, None, None, *shape, 16, 0.1, out, mean, rstd) == 0
+    np.testing.assert_array_equal(read(), expected)
+
+
+@pytest.mark.parametrize(
+    ("soc", "name", "attributes", "skips"),
+    [
+        ("A2", "aclnnGroupNorm", (1, 2, 1, 2, 0.25), True),
+        ("950", "aclnnGroupNorm", (1, 2, 1, 2, 0.25), False),
+        ("310P", "aclnnGroupNormSiluV2", (2, 0.25, False), True),
+        ("950", "aclnnGroupNormSiluV2", (2, 0.25, False), False),
+        ("950", "aclnnGroupNormSwish", (2, None, 0.25, False, 1.0), True),
+    ],
+)
+def test_a_group_of_one_element_gives_beta_whatever_it_holds(soc, name, attributes, skips):
+    acl = Acl(soc=soc)
+    inputs = (tensor(acl, each) for each in ([[np.inf, 5]], [1, np.nan], [3, 4]))
+    outputs, reads = zip(*(output(acl, (1, 2)) for _ in range(3)), strict=True)
+    assert acl.run(name, *inputs, *attributes, *outputs) == 0
+    y, rstd = ([3, 4], [2, 2]) if skips else ([np.nan] * 2, [np.nan, 2])
+    np.testing.assert_array_equal([read()[0] for read in reads], [y, [np.inf, 5], rstd])
+
+
 @pytest.mark.parametrize(
     ("soc", "shape", "rules"),
     [
+        ("310P", (2, 544, 1), WARNING),
+        ("310P", (2, 512, 1), []),
         ("310P", (1, 128, 196), WARNING),
         ("310P", (1, 32, 24), WARNING),
         ("310P", (1, 64, 24), []),
@@ -243,7 +280,7 @@ def test_the_310p_writes_no_statistics_of_other_images(name, positions, dtype, e
         ("A2", (1, 128, 196), []),
     ],
 )
-def test_the_kernel_for_one_image_is_reported_to_need_whole_blocks(soc, shape, rules):
+def test_the_310p_is_reported_to_store_groups_by_blocks(soc, shape, rules):
     acl, groups = Acl(soc=soc), (shape[0], 32)
     outputs = (output(acl, each, "f2")[0] for each in (shape, groups, groups))
     inputs = tensor(acl, np.ones(shape), "f2"), None, None, *shape, 32, 0.1
@@ -266,6 +303,40 @@ def test_an_unwanted_swish_gradient_is_reported_to_need_room(acl, size, dtype, r
     outputs = (output(acl, each, dtype)[0] for each in ((2, 4, 3), (4,), (size,)))
     inputs = x, statistic, statistic, x, row, row, 2, None, 1.0, True, False
     assert (acl.run("aclnnGroupNormSwishGrad", *inputs, *outputs), acl.rules) == (0, rules)
+
+
+@pytest.mark.parametrize(("dtype", "expected"), [("f4", 0), ("f2", UNWRITTEN)])
+def test_swish_gradients_need_only_room_and_unwanted_ones_of_float_are_cleared(
+    acl, dtype, expected
+):
+    """Without a scale, the slope of Swish is a half."""
+    x, statistic, row = (tensor(acl, np.ones(each), dtype) for each in ((2, 4, 3), (2, 2), 4))
+    outputs, reads = zip(*(output(acl, each, dtype) for each in (24, 4, (1, 5))), strict=True)
+    inputs = x, statistic, statistic, x, row, row, 2, None, 0.0, False, True
+    assert (acl.run("aclnnGroupNormSwishGrad", *inputs, *outputs), acl.rules) == (0, [])
+    results = [read().tolist() for read in reads]
+    assert results == [[0] * 24, [expected] * 4, [[3, 3, 3, 3, UNWRITTEN]]]
+
+
+@pytest.mark.parametrize(
+    ("soc", "samples", "channels", "dtype", "rules"),
+    [
+        ("A2", 3, 20_000, "f2", WARNING),
+        ("A2", 4, 20_000, "f4", []),
+        ("A2", 5, 20_000, "f4", WARNING),
+        ("A2", 5, 16_000, "f4", []),
+        ("950", 5, 20_000, "f2", []),
+        ("950PR_9579", 1820, 56 * 64 + 4, "f2", WARNING),
+        ("950PR_9579", 1820, 56 * 64, "f2", []),
+    ],
+)
+def test_sums_over_very_many_channels_are_reported(soc, samples, channels, dtype, rules):
+    acl = Acl(soc=soc)
+    x, mean = (tensor(acl, np.ones((samples, each), dtype), dtype) for each in (channels, 4))
+    of_beta, read = output(acl, (channels,), dtype)
+    inputs = x, x, mean, mean, None, samples, channels, 1, 4, mask(acl, 0, 0, 1)
+    assert acl.run("aclnnGroupNormBackward", *inputs, None, None, of_beta) == 0
+    assert (set(read()), acl.rules) == ({samples}, rules)
 
 
 def test_an_empty_batch_clears_even_the_unwanted_group_gradients_on_the_950(acl):

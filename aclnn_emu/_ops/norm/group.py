@@ -18,6 +18,8 @@ from aclnn_emu._ops.norm.moments import (
 _SIZES = (kit.Value("N"), kit.Value("C"), kit.Value("HxW"), kit.Value("group"))
 _WITHIN_GROUP = (2, 3)  # of (sample, group, channel of the group, position)
 _MOST_CHANNELS, _MOST_IN_GROUP = 240_000, 8000  # of the gradient
+_WRAPPED_CHANNELS = range(20_000, 80_001)  # certain to be summed wrongly on any number of cores
+_SAMPLES_SUMMED_IN_TILES = 1820
 _INSTANCE_PRODUCTS = "310P"
 _INSTANCE_TYPES = kit.FLOATS - {DType.BF16}
 
@@ -44,9 +46,18 @@ def omits_statistics(
     """The 310P's kernels for images have no way to store them: group_norm_silu_b16.h."""
     if not (planning.chip.has_ported_kernels and x.size):
         return False
-    positions = math.prod(x.shape[2:])
-    if x.shape[0] > 1 or positions == 1 or group != 32 or x.dtype is not DType.FLOAT16:
-        return positions >= (8 if x.dtype is DType.FLOAT else 16)  # a block of 32 bytes
+    positions, block = math.prod(x.shape[2:]), 32 // x.dtype.itemsize
+    if positions == 1:
+        if x.shape[1] > block * group:  # group_norm_silu_hw1_b16.h
+            planning.warn_of_product(
+                f"{x.name} is {x}; with one element in a channel, a card stores only the first "
+                f"{block} of a group"
+            )
+        return False
+    if x.shape[0] > 1 or group != 32 or x.dtype is not DType.FLOAT16:
+        # For small channels it stores whole runs of them: group_norm_silu_g16.h.
+        run = 2048 if x.dtype is DType.FLOAT else 32
+        return positions >= block or x.shape[0] * group % run > 0
     # One such image has a kernel of its own, for diffusion models: group_norm_silu_sd.h.
     if gamma and gamma.dtype is DType.FLOAT:
         planning.warn_of_product("gamma is FLOAT; for this shape a card reads it as FLOAT16")
@@ -58,13 +69,27 @@ def omits_statistics(
     return True
 
 
+def skips_lone_elements(chip: kit.Chip) -> bool:
+    """Whether a group of one element gives beta, whatever it holds: group_norm_silu_hw1_b32.h."""
+    return chip.has_buffer_kernels or chip.has_ported_kernels
+
+
 def normalized_groups(
-    x: Array, gamma: Array | None, beta: Array | None, group: int, eps: float
+    x: Array,
+    gamma: Array | None,
+    beta: Array | None,
+    group: int,
+    eps: float,
+    skips_lone: bool = False,
 ) -> tuple[Array | None, Array, Array]:
     """And the means and inverse deviations."""
     groups = len(x), group
     if not x.size:
         return None, np.zeros(groups), np.full(groups, np.nan)
+    if skips_lone and x.size == math.prod(groups):
+        rstd = inverse_deviation(np.zeros(groups, x.dtype), eps)
+        y = apply_affine(np.zeros_like(rstd), None, beta)
+        return y.reshape(x.shape), x.reshape(groups).copy(), rstd
     result, mean, variance = moments(x.reshape(*groups, x.shape[1] // group, -1), _WITHIN_GROUP)
     rstd = inverse_deviation(variance, eps)
     gamma, beta = (None if each is None else each.reshape(group, -1, 1) for each in (gamma, beta))
@@ -90,14 +115,21 @@ def normalized_groups(
         kit.same_format("self", "out"),
         kit.plain_format("self"),
         kit.provide("infers", kit.given(omits_statistics, x="self")),
+        kit.provide("skips_lone", skips_lone_elements),
     ],
     may_alias=True,
 )
 def group_norm(
-    self: Array, gamma: Array | None, beta: Array | None, group: int, eps: float, infers: bool
+    self: Array,
+    gamma: Array | None,
+    beta: Array | None,
+    group: int,
+    eps: float,
+    infers: bool,
+    skips_lone: bool,
 ) -> tuple[Array | None, ...]:
     """Standardises each group of channels of each sample, then scales and shifts."""
-    y, mean, rstd = normalized_groups(self, gamma, beta, group, eps)
+    y, mean, rstd = normalized_groups(self, gamma, beta, group, eps, skips_lone)
     return (y, None, None) if infers else (y, mean, rstd)
 
 
@@ -129,8 +161,8 @@ def _gradients_fit(
 def _sizes_are_allowed(N: int, C: int, HxW: int, group: int, chip: kit.Chip) -> None:
     if min(N, C, HxW) < 0:
         raise invalid(f"N, C and HxW are {N}, {C} and {HxW}; none can be negative")
-    # group_norm_grad_tiling_arch35.cpp, which an empty batch does not reach
-    if chip.has_register_kernels and N * HxW and _MOST_IN_GROUP * group < C:
+    # group_norm_grad_tiling_arch35.cpp, and group_norm_grad_empty_tiling_arch35.cpp too
+    if chip.has_register_kernels and _MOST_IN_GROUP * group < C:
         raise kit.refused(f"C is {C} in {group} groups; allowed: {_MOST_IN_GROUP} in a group")
     if chip.has_buffer_kernels and min(_MOST_CHANNELS, _MOST_IN_GROUP * group) < C:
         allowed = f"{_MOST_CHANNELS}, and {_MOST_IN_GROUP} in a group"
@@ -192,6 +224,34 @@ def _written_gradients(
     return Wanted(wanted.of_input, gradGammaOut, gradBetaOut)
 
 
+def group_gradients(
+    grad: Array, x: Array, mean: Array, rstd: Array, gamma: Array | None, wanted: Wanted
+) -> tuple[Array | None, Array | None, Array | None]:
+    """`grad` has the axes of _WITHIN_GROUP; the others only need the right sizes."""
+    samples, groups, in_group, _ = grad.shape
+    rstd = rstd.reshape(samples, groups, 1, 1)
+    standardized = (x.reshape(grad.shape) - mean.reshape(rstd.shape)) * rstd
+    scaled = grad if gamma is None else grad * gamma.reshape(groups, -1, 1)
+    of_input = None
+    if wanted.of_input:
+        of_input = input_gradient(scaled, standardized, rstd, _WITHIN_GROUP).reshape(x.shape)
+    channels = (groups * in_group,) if gamma is None else gamma.shape
+    return (
+        of_input,
+        total(grad * standardized, (0, 3)).reshape(channels) if wanted.of_weight else None,
+        total(grad, (0, 3)).reshape(channels) if wanted.of_bias else None,
+    )
+
+
+def _sums_go_wrong(N: int, C: int, dtype: DType, launch: kit.Launch) -> bool:
+    """Whether a card fails to add up the samples' gradients of gamma and beta."""
+    product, is_half = launch.machine.product, dtype in kit.HALVES
+    if product.chip.has_register_kernels:  # it casts 64 channels of a tile: group_norm_grad_base.h
+        return is_half and N >= _SAMPLES_SUMMED_IN_TILES and 64 * product.vector_cores < C
+    # The step from one partial sum to the next is cut to 16 bits: group_norm_grad.h.
+    return product.chip.has_buffer_kernels and (2 if is_half else 4) < N and C in _WRAPPED_CHANNELS
+
+
 @op(
     "aclnnGroupNormBackward",
     "aclnn_group_norm_backward.h",
@@ -234,21 +294,17 @@ def group_norm_backward(
     HxW: int,
     group: int,
     wanted: Wanted,
+    mean_info: TensorInfo,
+    launch: kit.Launch,
 ) -> tuple[Array | None, Array | None, Array | None]:
     """The gradients of aclnnGroupNorm."""
-    shape = (N, group, C // group, HxW)
-    grad, rstd = gradOut.reshape(shape), rstd.reshape(N, group, 1, 1)
-    standardized = (input.reshape(shape) - mean.reshape(rstd.shape)) * rstd
-    scaled = grad if gamma is None else grad * gamma.reshape(group, -1, 1)
-    of_input = None
-    if wanted.of_input:
-        of_input = input_gradient(scaled, standardized, rstd, _WITHIN_GROUP).reshape(input.shape)
-    channels = (C,) if gamma is None else gamma.shape
-    return (
-        of_input,
-        total(grad * standardized, (0, 3)).reshape(channels) if wanted.of_weight else None,
-        total(grad, (0, 3)).reshape(channels) if wanted.of_bias else None,
-    )
+    if HxW and wanted.summed_inputs and _sums_go_wrong(N, C, mean_info.dtype, launch):
+        launch.warn_of_product(
+            f"N is {N} and C is {C}; with so many in {mean_info.dtype}, a card gets the gradients "
+            "of gamma and beta wrong"
+        )
+    grad = gradOut.reshape(N, group, C // group, HxW)
+    return group_gradients(grad, input, mean, rstd, gamma, wanted)
 
 
 def _instance_channel_axis(

@@ -1,14 +1,17 @@
 """Group normalisation followed by Swish, and its gradients."""
 
-import math
-
 import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.norm.checks import Wanted, require_float_or_like
-from aclnn_emu._ops.norm.group import group_norm_backward, normalized_groups, omits_statistics
+from aclnn_emu._ops.norm.group import (
+    group_gradients,
+    normalized_groups,
+    omits_statistics,
+    skips_lone_elements,
+)
 
 _RANKS = range(2, 9)
 _MOST_IN_GROUP = 4000  # channels, in the gradient
@@ -55,7 +58,7 @@ _DTYPES = (
     kit.same_dtype("meanOut", "rstdOut"),
     kit.given(require_float_or_like, "x", "gamma", "beta"),
 )
-_INFERS = kit.provide("infers", omits_statistics)
+_KERNEL = kit.provide("infers", omits_statistics), kit.provide("skips_lone", skips_lone_elements)
 
 
 @op(
@@ -71,7 +74,7 @@ _INFERS = kit.provide("infers", omits_statistics)
     Output("meanOut", kit.FLOATS, shape=_groups),
     Output("rstdOut", kit.FLOATS, shape=_groups),
     fixed={"swishScale": 1},
-    checks=[*_DTYPES, _silu_operands, kit.keeps_format("x", "out"), _INFERS],
+    checks=[*_DTYPES, _silu_operands, kit.keeps_format("x", "out"), *_KERNEL],
     products=kit.SINCE_A2_AND_310P,
     may_alias="x",
 )
@@ -84,10 +87,11 @@ def group_norm_silu(
     activates: bool,
     swishScale: float,
     infers: bool,
+    skips_lone: bool,
     chip: kit.Chip,
 ) -> tuple[Array | None, ...]:
     """aclnnGroupNorm, then SiLU."""
-    y, mean, rstd = normalized_groups(x, gamma, beta, group, eps)
+    y, mean, rstd = normalized_groups(x, gamma, beta, group, eps, skips_lone)
     if chip.has_register_kernels and not x.size:  # both NaN: group_norm_silu_regbase_base.h
         mean = rstd
     y = curves.swish(y, swishScale) if activates and y is not None else y
@@ -113,15 +117,13 @@ def _swish_tiling(
     rstdOut: TensorInfo,
 ) -> None:
     """group_norm_swish_tiling.cpp does not look at the outputs, so they only need the room."""
-    if not (x.size or out.size or meanOut.size or rstdOut.size):
-        raise kit.NothingToDo
+    kit.stop_if_all_empty(x, out, meanOut, rstdOut)
     if x.rank < 2:
         raise invalid(f"x is {x}; it needs at least 2 dimensions")
     for each in (gamma, beta):
         kit.require_shape(each, _channels(x))
     for each, shape in ((out, x.shape), (meanOut, _groups(x, group)), (rstdOut, _groups(x, group))):
-        if each.size < math.prod(shape):
-            kit.require_shape(each, shape)
+        kit.require_room(each, shape)
 
 
 group_norm_silu.variant(
@@ -144,7 +146,7 @@ group_norm_silu.variant(
         *kit.in_tiling(_swish_tiling),
         _channels_come_second,
     ],
-    fixed={"infers": False},
+    fixed={"infers": False, "skips_lone": True},  # on the 950 too: group_norm_swish_hw1_b32.h
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
     summary="aclnnGroupNorm, then aclnnSwish.",
@@ -160,14 +162,14 @@ def _wanted(
     dgammaOut: TensorInfo,
     dbetaOut: TensorInfo,
 ) -> Wanted:
+    """group_norm_swish_grad_tiling.cpp does not look at the outputs, so they only need the room."""
     if 0 < _MOST_IN_GROUP * group < x.shape[1]:
         raise invalid(f"x is {x}; each of {group} groups has at most {_MOST_IN_GROUP} channels")
-    wanted = Wanted(
-        dxOut, dgammaOut if dgammaIsRequire else None, dbetaOut if dbetaIsRequire else None
-    )
-    kit.require_shape(wanted.of_weight, _channels(x))
-    kit.require_shape(wanted.of_bias, _channels(x))
-    return wanted
+    kit.require_room(dxOut, x.shape)
+    sums = dgammaOut if dgammaIsRequire else None, dbetaOut if dbetaIsRequire else None
+    for each in filter(None, sums):
+        kit.require_room(each, _channels(x))
+    return Wanted(dxOut, *sums)
 
 
 def _room_to_clear(
@@ -192,12 +194,15 @@ def _room_to_clear(
     _SCALE,
     kit.Bool("dgammaIsRequire"),
     kit.Bool("dbetaIsRequire"),
-    Output("dxOut", kit.FLOATS, shape="x", const=True),
-    *(Output(name, kit.FLOATS, const=True) for name in ("dgammaOut", "dbetaOut")),
+    *(
+        Output(name, kit.FLOATS, const=True, spare=True)
+        for name in ("dxOut", "dgammaOut", "dbetaOut")
+    ),
     checks=[
         kit.same_dtype(
             "dy", "mean", "rstd", "x", "gamma", "beta", "dxOut", "dgammaOut", "dbetaOut"
         ),
+        kit.done_if_all_empty("dxOut", "dgammaOut", "dbetaOut"),
         *kit.in_tiling(kit.not_empty("x"), kit.provide("wanted", _wanted)),
         _room_to_clear,
         _channels_come_second,
@@ -215,10 +220,17 @@ def group_norm_swish_grad(
     group: int,
     swishScale: float,
     wanted: Wanted,
+    dgammaOut: TensorInfo,
+    dbetaOut: TensorInfo,
 ) -> tuple[Array | None, ...]:
     """The gradients of aclnnGroupNormSwish."""
     samples, channels = x.shape[:2]
     standardized = (x.reshape(samples, group, -1) - mean[..., np.newaxis]) * rstd[..., np.newaxis]
     y = standardized.reshape(samples, channels, -1) * gamma[:, np.newaxis] + beta[:, np.newaxis]
     grad = dy.reshape(y.shape) * curves.swish_slope(y, swishScale)
-    return tuple(group_norm_backward(grad, x, mean, rstd, gamma, *y.shape, group, wanted))
+    grad = grad.reshape(samples, group, channels // group, -1)
+    of_input, *sums = group_gradients(grad, x, mean, rstd, gamma, wanted)
+    for at, out in enumerate((dgammaOut, dbetaOut)):
+        if sums[at] is None and out.dtype is kit.DType.FLOAT:  # see _room_to_clear
+            sums[at] = np.zeros(min(out.size, channels), x.dtype)
+    return of_input, *sums
