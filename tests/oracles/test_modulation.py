@@ -73,7 +73,6 @@ test = differential(
         "aclnnAdaLayerNormBackward",
         ada_layer_norm_backward,
         (X, X, [8], SAVED, SAVED, ROWS, T(2, 1, 8), ROW, ROW),
-        (X, X, [8], SAVED, SAVED, ROWS, ROWS, None, None),
         (T(0, 3, 8), T(0, 3, 8), [8], T(0, 3, 1), T(0, 3, 1), T(0, 8), T(0, 8), ROW, ROW),
         soc="A2",
     ),
@@ -110,6 +109,16 @@ test_a_null_scale_gives_the_documented_result_with_a_warning = differential(
         "aclnnModulateBackward",
         modulate_backward,
         (X, X, None, None),
+        warns=("operator.unspecified",),
+    )
+)
+
+test_a_null_weight_gives_the_documented_result_with_a_warning = differential(
+    oracle(
+        "aclnnAdaLayerNormBackward",
+        ada_layer_norm_backward,
+        (X, X, [8], SAVED, SAVED, ROWS, ROWS, None, None),
+        soc="A2",
         warns=("operator.unspecified",),
     )
 )

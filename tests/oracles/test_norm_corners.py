@@ -675,9 +675,22 @@ def test_an_adaptive_gradient_of_another_shape_is_not_written():
     acl = Acl(soc="A2")
     x, statistic, row = tensor(acl, [[1, 2]]), tensor(acl, [[1]]), tensor(acl, [1, 1])
     of_bias, read = output(acl, (1, 2))
-    inputs = x, x, ints(acl, 2), statistic, statistic, row, row, None, None
-    assert acl.run("aclnnAdaLayerNormBackward", *inputs, None, None, None, None, of_bias) == 0
+    inputs = x, x, ints(acl, 2), statistic, statistic, row, row, row, row
+    outputs = (output(acl, shape)[0] for shape in ((1, 2), 2, 2))
+    assert acl.run("aclnnAdaLayerNormBackward", *inputs, *outputs, None, of_bias) == 0
     assert (read().tolist(), acl.rules) == ([[UNWRITTEN] * 2], WARNING)
+
+
+@pytest.mark.parametrize(
+    ("given", "rules"), [((), []), ((0,), WARNING), ((1, 2), WARNING), ((0, 1, 2), [])]
+)
+def test_the_first_three_adaptive_gradients_are_reported_to_go_together(given, rules):
+    acl = Acl(soc="A2")
+    x, statistic, row = tensor(acl, [[1, 2]]), tensor(acl, [[1]]), tensor(acl, [1, 1])
+    inputs = x, x, ints(acl, 2), statistic, statistic, row, row, row, row
+    shapes = enumerate([(1, 2), 2, 2, 2, 2])
+    outputs = (output(acl, shape)[0] if at in given else None for at, shape in shapes)
+    assert (acl.run("aclnnAdaLayerNormBackward", *inputs, *outputs), acl.rules) == (0, rules)
 
 
 @pytest.mark.parametrize(("soc", "expected"), [("A2", 0), ("950", np.nan)])

@@ -186,6 +186,27 @@ def _affine_gradients_fit(
     return [if_copied(each, _row(x), planning) for each in (gradWeightOut, gradBiasOut)]
 
 
+def _warn_of_nulls(
+    weight: TensorInfo | None,
+    bias: TensorInfo | None,
+    out: TensorInfo | None,
+    gradScaleOut: TensorInfo | None,
+    gradShiftOut: TensorInfo | None,
+    gradWeightOut: TensorInfo | None,
+    gradBiasOut: TensorInfo | None,
+    planning: kit.Planning,
+) -> None:
+    """aclnn_ada_layer_norm_backward.cpp reads these descriptors without asking if they exist."""
+    outputs = out, gradScaleOut, gradShiftOut
+    if not (weight and bias):
+        names = "weightOptional or biasOptional"
+    elif any((*outputs, gradWeightOut, gradBiasOut)) and not all(outputs):
+        names = "gradInputOut, gradScaleOut or gradShiftOut"
+    else:
+        return
+    planning.warn_of_product(f"{names} is null; the page allows it, but a card crashes")
+
+
 @op(
     "aclnnAdaLayerNormBackward",
     "",
@@ -206,6 +227,7 @@ def _affine_gradients_fit(
         # The vendor's tests accept FLOAT statistics and an empty batch; its source does not.
         kit.given(require_float_or_like, "x", "mean", "rstd"),
         kit.provide("written", _affine_gradients_fit),
+        _warn_of_nulls,
     ],
     products=kit.A2_AND_A3,
     may_alias=True,
