@@ -102,7 +102,8 @@ def test_different_values_for_one_place_are_reported(acl, name, last, is_determi
     target, address = acl.tensor(zeros(3))
     values = np.array([7, 8, last], np.float32)
     assert run(acl, name, target, *WRITERS[name](ids(2, 0, 2), values)) == 0
-    assert acl.download(address, 3, np.float32).tolist() == [8, 0, last]
+    winner = 7 if is_deterministic and name == "aclnnInplaceScatter" else last  # on the 950
+    assert acl.download(address, 3, np.float32).tolist() == [8, 0, winner]
     assert acl.rules == rules
     assert all("index[0] and index[2]" in each["message"] for each in acl.findings)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from support.differential import T, differential, oracle
-from support.library import Acl
+from support.library import Acl, int64s
 from support.low_bits import Tensor, call
 from support.movement import index, via_int64
 
@@ -58,6 +58,12 @@ test = differential(
         (T(2, 3, 4), -1, index([1, 3, 0], "INT32"), T(2, 3, 3)),
         (T(3), 0, index(2), T()),
         (T(), 0, index([0]), T()),
+    ),
+    oracle(  # beyond the first dimension, the 950 counts a negative index from the end
+        "aclnnIndexCopy",
+        lambda x, dim, positions, source: x.index_copy(dim, positions % 4, source),
+        (T(2, 4), 1, index([-1, -4]), T(2, 2)),
+        dtypes="FLOAT",
     ),
     oracle(  # alpha is rounded to FLOAT16, in which it is 2048
         "aclnnIndexAdd",
@@ -187,6 +193,39 @@ def test_a_reduction_that_the_950_lacks_is_reported(reduce, includes_self, rules
     x, src = Tensor("FLOAT", [2]), Tensor("FLOAT", [3])
     arguments = x, 0, Tensor("INT64", [0]), src, reduce, includes_self
     call("aclnnInplaceScatterReduce", *arguments, rules=rules)
+
+
+@pytest.mark.parametrize(
+    ("soc", "dtype", "stride", "winner"),
+    [
+        ("950", "INT64", 2, 32),
+        ("950", "INT32", 2, 0),
+        ("950", "INT64", 1, 39),
+        ("A2", "INT64", 2, 39),
+    ],
+)
+def test_which_row_wins_a_deterministic_scatter(soc, dtype, stride, winner):
+    """The first of the last 256 bytes of indices on the 950, unless the index is expanded."""
+    acl = Acl(soc=soc)
+    acl.ok("aclrtSetSysParamOpt", 0, 1)
+    acl.ok("aclrtCtxSetSysParamOpt", 0, 1)
+    x, address = acl.tensor(np.full((1, 2), -1, "f4"))
+    rows = acl.describe(
+        acl.upload(np.zeros(80, "i8")), (40, 2), dtype, (stride, stride - 1), 0, (80,)
+    )
+    src = np.arange(80, dtype="f4").reshape(40, 2)
+    assert acl.run("aclnnInplaceScatter", x, 0, rows, acl.tensor(src)[0], 0) == 0
+    assert acl.download(address, 2, "f4").tolist() == src[winner].tolist()
+    assert acl.rules == []
+
+
+@pytest.mark.parametrize("dtype", ["i4", "i8"])
+def test_the_largest_integer_survives_its_way_through_float(dtype):
+    acl, largest = Acl(soc="A2"), np.iinfo(dtype).max
+    x, address = acl.tensor(np.zeros(2, dtype))
+    positions = acl.aclCreateIntArray(int64s([1]), 1)
+    assert acl.run("aclnnInplaceIndexFillTensor", x, 0, positions, acl.scalar(largest)) == 0
+    assert acl.download(address, 2, dtype).tolist() == [0, largest]
 
 
 @pytest.mark.parametrize(("width", "rules"), [(2, []), (3, UNSPECIFIED)])

@@ -34,6 +34,7 @@ _BEFORE_950 = kit.FLOATS | kit.dtypes("INT8 UINT8 INT32")
 _ON_950 = {0: PLAIN, _ADD: PLAIN - {DType.DOUBLE}, _MULTIPLY: kit.FLOATS | kit.INTEGERS}
 _LONGEST_ROW_ON_310P = 47999
 _MOST_SORTED = 1 << 24
+_SORTED_BYTES_ON_950 = 256
 
 
 def _check_scatter(
@@ -106,11 +107,12 @@ def _check_last_copy(
     index: TensorInfo,
     out: TensorInfo,
     writes_self: bool,
+    takes_rows: bool,
     chip: kit.Chip,
     planning: kit.Planning,
 ) -> None:
     starts_as_nd = chip.has_register_kernels or (chip.has_split_cores and self.dtype in _BEFORE_950)
-    if not (index.size and starts_as_nd):
+    if takes_rows or not (index.size and starts_as_nd):
         kit.require_result_format(self, out)
     if self.name == out.name and (writes_self or not index.size):
         kit.note_copy_onto_itself(planning, out)
@@ -140,23 +142,42 @@ def _is_expanded(self: TensorInfo, dim: int, index: TensorInfo) -> bool:
         and index.strides[-2:] == (1, 0)
         and index.strides[0] != 0
         and len(index.storage_shape) == 1
-        and dim < self.rank - 1
+        and dim not in (-1, self.rank - 1)
     )
 
 
-def _replaces_rows(
+def _takes_rows(
     self: TensorInfo,
+    dim: int,
     index: TensorInfo,
     src: TensorInfo | None,
     reduce: int,
     is_expanded: bool,
     chip: kit.Chip,
+) -> bool:
+    """Whether aclnn_scatter.cpp picks a kernel for whole rows. It goes by `dim` as it was given."""
+    if index.strides[-1:] != (0,) or not index.size or self.dtype not in _BEFORE_950:
+        return False
+    if chip.has_buffer_kernels:
+        return is_expanded and math.prod(index.shape[:-1]) < _MOST_SORTED
+    fits = index.shape == (src or index).shape and index.shape[1:] == self.shape[1:]
+    if not (chip.has_register_kernels and fits and index.strides[0] == 1):
+        return False
+    if reduce in _REDUCTIONS:
+        return reduce == _ADD and is_expanded and index.rank == 2
+    return dim == 0 and not (index.is_contiguous or any(index.strides[1:]))
+
+
+def _replaces_rows(
+    index: TensorInfo,
+    src: TensorInfo | None,
+    reduce: int,
+    takes_rows: bool,
+    chip: kit.Chip,
     planning: kit.Planning,
 ) -> int:
-    """Returns reduce. For an expanded index, aclnn_scatter.cpp has a kernel for whole rows."""
-    has_kernel = chip.has_buffer_kernels and self.dtype in _BEFORE_950
-    can_sort = math.prod(index.shape[:-1]) < _MOST_SORTED
-    if not (has_kernel and index.size and is_expanded and can_sort):
+    """Returns reduce, as the A2's kernel for whole rows takes it."""
+    if not (takes_rows and chip.has_buffer_kernels):
         return reduce
     if index.rank == 2:
         planning.note_rewritten(index, "drops its last dimension")
@@ -211,6 +232,12 @@ def _warn_of_lost_factors(positions: Array, launch: kit.Launch) -> None:
         )
 
 
+def _order_on_950(index: Array, dim: int) -> Array:
+    """scatter_elements_deterministic.h sorts an index in runs. The first of a run wins."""
+    order = np.arange(index.shape[dim])
+    return np.lexsort((-order, order // (_SORTED_BYTES_ON_950 // index.itemsize)))
+
+
 def _scatter(
     self: Array,
     dim: int,
@@ -219,6 +246,7 @@ def _scatter(
     /,
     reduce: int,
     includeSelf: bool,
+    takes_rows: bool,
     is_narrow: bool,
     into: Array,
     update: Update,
@@ -233,10 +261,18 @@ def _scatter(
     # The vendor's linear_index.h and its AI CPU kernel count a negative index from the end.
     is_950, length = _runs_on_950_cores(update.dtype, reduce, chip), target.array.shape[dim]
     positions = np.atleast_1d(kit.checked("index", index, length, wraps=not is_950))
-    places = along_index(target.array, dim, positions)
     if np.ndim(values):
-        used = values[tuple(map(slice, positions.shape))]
-        values = read_part(launch, "src", values, used).reshape(-1)
+        values = read_part(launch, "src", values, values[tuple(map(slice, positions.shape))])
+        if (
+            is_950
+            and update.is_ordered
+            and index.ndim
+            and not (takes_rows or reduce in _REDUCTIONS)
+        ):
+            order = _order_on_950(index, dim)
+            positions, values = positions.take(order, dim), values.take(order, dim)
+        values = values.reshape(-1)
+    places = along_index(target.array, dim, positions)
     if reduce in _REDUCTIONS:
         _warn_of_reduction(update.dtype, reduce, includeSelf, chip, launch)
         if reduce == _MULTIPLY and is_950:
@@ -253,10 +289,11 @@ def _scatter(
 
 _PLACES = Input("self", kit.NUMBERS), kit.Value("dim"), IndicesOrEmpty("index")
 _CHECKS: list[kit.Function] = [
+    kit.provide("is_expanded", _is_expanded),
+    kit.provide("takes_rows", _takes_rows),
     kit.provide("dim", _check_scatter),
     kit.provide("writes_self", _writes_self),
     _check_last_copy,
-    kit.provide("is_expanded", _is_expanded),
     kit.provide("reduce", _replaces_rows),
     kit.provide("is_narrow", narrow_sums.in_scatter),
     plan_update(),

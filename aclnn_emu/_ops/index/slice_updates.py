@@ -29,12 +29,17 @@ def _source_slices(source: Array, dim: int) -> Array:
     return np.atleast_1d(source).swapaxes(0, dim)
 
 
+def _is_index_put(self: TensorInfo, dim: int, chip: kit.Chip, planning: kit.Planning) -> bool:
+    """Whether aclnn_index_copy.cpp turns to index.h, which counts a negative index from the end."""
+    is_direct = chip.has_register_kernels and not planning.modes.process_deterministic
+    return is_direct and dim > 0 and self.dtype is not DType.COMPLEX128
+
+
 def _note_copy_in_place(
-    self: TensorInfo, dim: int, out: TensorInfo, chip: kit.Chip, planning: kit.Planning
+    self: TensorInfo, dim: int, out: TensorInfo, is_index_put: bool, planning: kit.Planning
 ) -> None:
     """Elsewhere the vendor's aclnn_index_copy.cpp works on a transposed copy."""
-    is_direct = chip.has_register_kernels and not planning.modes.process_deterministic
-    if self.name == out.name and (dim == 0 or (is_direct and self.dtype is not DType.COMPLEX128)):
+    if self.name == out.name and (dim == 0 or is_index_put):
         kit.note_copy_onto_itself(planning, out)
 
 
@@ -54,6 +59,7 @@ def _note_copy_in_place(
         _check_source,
         kit.same_format("self", "out"),
         kit.done_if_empty("self", "index"),
+        kit.provide("is_index_put", _is_index_put),
         _note_copy_in_place,
         plan_update(),
     ],
@@ -66,14 +72,15 @@ def index_copy(
     dim: int,
     index: Array,
     source: Array,
+    is_index_put: bool,
     into: Array,
     update: Update,
     launch: kit.Launch,
 ) -> Array:
     """Replaces slices with those of source."""
     target = Target(launch, update, self, into)
-    places = slices(target.array, dim, kit.checked("index", index, self.shape[dim]))
-    target.write(places, _source_slices(source, dim), index.shape)
+    positions = kit.checked("index", index, self.shape[dim], wraps=is_index_put)
+    target.write(slices(target.array, dim, positions), _source_slices(source, dim), index.shape)
     return into
 
 
@@ -236,9 +243,14 @@ def _check_fill_copy(
         kit.note_copy_onto_itself(planning, out)
 
 
-def _in_float_before_950(value: kit.ScalarInfo, chip: kit.Chip) -> kit.ScalarInfo:
-    """As in the vendor's aclnn_index_fill_tensor.cpp."""
-    return value if chip.has_register_kernels else through_float(value)
+def _in_float_before_950(self: TensorInfo, value: kit.ScalarInfo, chip: kit.Chip) -> kit.ScalarInfo:
+    """aclnn_index_fill_tensor.cpp then casts it on the card, where an integer saturates."""
+    if chip.has_register_kernels:
+        return value
+    if self.dtype not in kit.INTEGERS:
+        return through_float(value)
+    whole = kit.cast_to_integers(kit.scalar_as(value, np.dtype(np.float32)), self.dtype)
+    return kit.ScalarInfo(value.name, self.dtype, whole.tobytes())
 
 
 def _check_real(value: kit.ScalarInfo) -> None:
