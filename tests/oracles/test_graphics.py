@@ -1,6 +1,7 @@
 """Point clouds, meshes and blends of images."""
 
 import numpy as np
+import pytest
 import torch
 from support.differential import T, differential, oracle
 from support.low_bits import Tensor, call
@@ -125,6 +126,38 @@ test_against_pytorch = differential(
         soc="310P",
     ),
 )
+
+
+def _many_channels(batch, channels, points, dtype="FLOAT", *, warns=False):
+    grad = T(batch, channels, points, 1, format="NCHW")
+    return oracle(
+        "aclnnThreeInterpolateBackward",
+        interpolate_backward,
+        (grad, indices(batch, points, 3, high=4), T(batch, points, 3), 4),
+        dtypes=dtype,
+        soc="A2",
+        warns=("operator.unspecified",) * warns,
+    )
+
+
+test_the_a2_misreads_later_channels = differential(
+    _many_channels(1, 17, 17, "FLOAT16", warns=True),
+    _many_channels(1, 17, 16, "FLOAT16"),
+    _many_channels(1, 17, 2, warns=True),
+    _many_channels(12, 17, 2),
+    _many_channels(1, 16, 17),
+)
+
+
+@pytest.mark.parametrize(("width", "left", "warns"), [(41, -2, 1), (41, 0, 0), (40, -2, 0)])
+def test_a_card_misplaces_the_first_pixel_of_a_row(width, left, warns):
+    """In float32, 41 times the inverse of 41 is below 1."""
+    corners = Tensor("FLOAT", [[left, -2, 0, 1], [9, -2, 0, 1], [left, 9, 0, 1]])
+    results = Tensor("INT32", shape=(2, width)), Tensor("FLOAT", shape=(2, width, 3))
+    arguments = corners, Tensor("INT32", [[0, 1, 2]]), None, width, 2, 0.0, 0, *results
+    call("aclnnRasterizer", *arguments, soc="A2", rules=["operator.unspecified"] * warns)
+    if left < -1:
+        np.testing.assert_allclose(results[1].values[1, 0], np.array([7, 1, 3]) / 11, 1e-5)
 
 
 def test_a_mesh_without_faces_covers_no_pixel():

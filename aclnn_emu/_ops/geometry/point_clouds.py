@@ -5,12 +5,14 @@ import math
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.image.interpolation_faults import is_deterministic
 from aclnn_emu._ops.image.separable import matrix_of
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
 from aclnn_emu._ops.relabelling import require_format_fits
 
 _TYPES = kit.dtypes("FLOAT FLOAT16")
 _INT32 = kit.dtypes("INT32")
+_BLOCK = 16  # channels, and points, that the A2 takes together
 
 
 def _require_for_each_point(shape: Shape, chip: kit.Chip, *tensors: TensorInfo) -> None:
@@ -108,6 +110,18 @@ def _check_features(
         kit.require_result_format(grad, out)
 
 
+def _warn_of_later_channels(grad: TensorInfo, chip: kit.Chip, planning: kit.Planning) -> None:
+    """Between blocks of channels, three_interpolate_backward.cpp does not skip the other points."""
+    batch, channels, points = grad.shape[:3]
+    is_shared = grad.dtype is kit.DType.FLOAT and batch < 6 * points  # its points, among cores
+    at_once = 1 if is_shared and not is_deterministic(planning) else _BLOCK
+    if chip.has_buffer_kernels and channels > _BLOCK and points > at_once:
+        planning.warn_of_product(
+            f"grad_x is {grad}; {chip.family} reads every channel after the first {_BLOCK} from "
+            "the wrong place"
+        )
+
+
 @op(
     "aclnnThreeInterpolateBackward",
     "aclnn_three_interpolate_backward.h",
@@ -116,7 +130,7 @@ def _check_features(
     Input("weight", _TYPES),
     kit.Value("m", "int"),
     Output("grad_y", alias="out"),
-    checks=[_check_features],
+    checks=[_check_features, _warn_of_later_channels],
     products=kit.SINCE_A2,
 )
 def three_interpolate_backward(

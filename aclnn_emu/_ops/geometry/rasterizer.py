@@ -37,6 +37,18 @@ def _barycentric(corners: Array, x: Array, y: Array) -> Array:
     return np.stack([1 - second - third, second, third], -1)
 
 
+def _warn_of_wrong_rows(faces: Array, launch: kit.Launch) -> None:
+    """barycentric_from_imgcoord_kernel.h finds a pixel's row by the width's rounded inverse."""
+    width, pixels = faces.shape[1], np.flatnonzero(faces)
+    rows = np.floor(pixels.astype(np.float32) * (1 / np.float32(width)))
+    if (missed := pixels[rows != pixels // width]).size:
+        row, column = divmod(int(missed[0]), width)
+        launch.warn_of_product(
+            f"width is {width}; then a card computes the weights of {missed.size} pixels, the "
+            f"first at [{row}, {column}], at the opposite edge. A power of two avoids that"
+        )
+
+
 @op(
     "aclnnRasterizer",
     "aclnn_rasterizer.h",
@@ -75,4 +87,5 @@ def rasterize(
         corrected = shares[wins] / v[corners, 3]
         nearest[box][wins], faces[box][wins] = depth[wins], number
         weights[box][wins] = corrected / corrected.sum(-1, keepdims=True)
+    _warn_of_wrong_rows(faces, launch)
     return faces, weights
