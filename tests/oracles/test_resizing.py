@@ -78,7 +78,7 @@ def _sampling_cases(axes, *, is_gradient=False, interpolations=2):
         yield (grad, *tensors, *modes, [True, True]) if is_gradient else tensors + modes
 
 
-def _scaled(name, soc, size, new, scales, heeded, dtype="FLOAT"):
+def _scaled(name, soc, size, new, scales, heeded, dtype="FLOAT", *, warns=False):
     """The card is given `scales`, and acts as PyTorch does with `heeded`."""
     forward = next(
         each for each, (_, back) in UPSAMPLERS.items() if name in (each, *(back or "").split())
@@ -93,7 +93,8 @@ def _scaled(name, soc, size, new, scales, heeded, dtype="FLOAT"):
     def expected(*given):
         return function(*given[: -len(scales)], *heeded)
 
-    return oracle("aclnnUpsample" + name, expected, case, dtypes=dtype, soc=soc)
+    rules = ("operator.unspecified",) * warns
+    return oracle("aclnnUpsample" + name, expected, case, dtypes=dtype, soc=soc, warns=rules)
 
 
 def _runs_of_2_in_41(grad, *_):
@@ -272,6 +273,94 @@ test_the_950_misses_the_centres_of_wide_pixels = differential(
     _centres_of_pixels(32, [8, 12]),  # whole multiples come from the same elements either way
     _centres_of_pixels(32, [8, 8], 2.0),
     _centres_of_pixels(32, [2, 2], soc="A2"),
+)
+test_the_950_shrinks_wide_pixels_although_the_size_stays = differential(
+    *(
+        oracle(
+            "aclnnUpsampleNearest2dV2",
+            lambda x, *_: x,
+            (T(1, 4, 4, 32, format="NHWC"), [4, 4], scale, scale),
+            dtypes="FLOAT",
+            soc="950",
+            warns=("operator.unspecified",) * warns,
+        )
+        for scale, warns in ((0.5, True), (0.9, False))
+    )
+)
+
+
+def _first_run_of_two(grad, *_):
+    """With a scale just over 1 the runs end at 2, 3 and so on, which leaves the last one empty."""
+    return F.pad(torch.cat([grad[..., :2].sum(-1, keepdim=True), grad[..., 2:]], -1), (0, 1))
+
+
+test_the_a2_scales_large_gradients_although_the_size_stays = differential(
+    *(
+        oracle(
+            "aclnnUpsampleNearest2dBackward",
+            _first_run_of_two if is_scaled else lambda grad, *_: grad,
+            (T(*shape, format="NCHW"), shape[2:], shape, 1.0, 1.05),
+            dtypes="FLOAT",
+            soc=soc,
+        )
+        for shape, soc, is_scaled in (
+            ((1, 2, 8, 16), "A2", True),
+            ((1, 2, 7, 16), "A2", False),
+            ((1, 2, 8, 16), "950", False),
+        )
+    )
+)
+
+
+def _gradient_of_doubled_pixels(size, channels, scales, soc="A2", *, warns=False):
+    def expected(grad, *_):
+        return F.avg_pool2d(grad, 2, divisor_override=1)
+
+    new = [2 * each for each in size]
+    return oracle(
+        "aclnnUpsampleNearest2dBackward",
+        _channels_last(expected),
+        (T(1, *new, channels, format="NHWC"), new, [1, *size, channels], *scales),
+        dtypes="FLOAT",
+        soc=soc,
+        warns=("operator.unspecified",) * warns,
+    )
+
+
+test_the_a2_misreads_the_size_of_small_gradients_in_nhwc = differential(
+    _gradient_of_doubled_pixels((8, 15), 2, (2.0, 2.0), warns=True),
+    _gradient_of_doubled_pixels((8, 16), 2, (2.0, 0.0), warns=True),
+    _gradient_of_doubled_pixels((8, 16), 2, (2.0, 2.0)),
+    _gradient_of_doubled_pixels((4, 4), 2, _NONE),
+    _gradient_of_doubled_pixels((4, 4), 2, (2.0, 2.0), "950"),
+)
+
+
+def _taller_than_scaled(name, soc, height, *, warns=False):
+    scales = (1.0,) * (name == "Nearest3d") + (2.0, 1.0)
+    size, new = ((1, each, 3)[-len(scales) :] for each in (4, height))
+    return _scaled(name, soc, size, new, scales, scales, warns=warns)
+
+
+def _volume_with_scale_one(name, soc, *, warns=False):
+    return oracle(
+        "aclnnUpsample" + name,
+        lambda grad, *_: grad[..., :2, :],  # each run has one row
+        (T(1, 2, 2, 4, 3, format="NCDHW"), [2, 4, 3], [1, 2, 2, 2, 3], 1.0, 1.0, 1.0),
+        dtypes="FLOAT",
+        soc=soc,
+        warns=("operator.unspecified",) * warns,
+    )
+
+
+test_nearest_scales_that_do_not_give_the_size = differential(
+    _taller_than_scaled("Nearest2dV2", "A2", 11, warns=True),
+    _taller_than_scaled("Nearest2dV2", "A2", 10),
+    _taller_than_scaled("Nearest3d", "310P", 11, warns=True),
+    _taller_than_scaled("Nearest3d", "950", 11),
+    _volume_with_scale_one("Nearest3dBackward", "A2", warns=True),
+    _volume_with_scale_one("NearestExact3dBackward", "A2", warns=True),
+    _volume_with_scale_one("Nearest3dBackward", "950"),
 )
 
 

@@ -4,6 +4,7 @@ import math
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.image.resizing import Resize
+from aclnn_emu._ops.image.scales import suits_matrices
 from aclnn_emu._ops.kit import TensorInfo
 
 LONGEST_TRILINEAR_STEP = 50  # longer ones go to the AI CPU
@@ -26,6 +27,34 @@ def a2_skips_scale_one(plan: Resize, chip: kit.Chip, planning: kit.Planning) -> 
         _warn_of_scale_one(plan, planning)
 
 
+def a2_needs_channels_second(
+    self: TensorInfo, plan: Resize, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    """upsample_nearest_exact2d_grad.cpp takes the result's size from inputSize[2:]."""
+    is_scaled = chip.has_buffer_kernels and any(each.scale > 0 for each in plan.axes)
+    is_misread = plan.image.has_channels_last and len({*plan.image.size, *self.shape[1::2]}) > 1
+    if is_scaled and is_misread and self.size and not suits_matrices(plan):
+        planning.warn_of_product(
+            f"{self.name} is {self} in NHWC; with these sizes and scales, {chip.family} reads "
+            "inputSize as NCHW, and fails or misplaces the result. Pass 0 for no scale"
+        )
+
+
+def rows_end_with_the_scale(
+    self: TensorInfo, plan: Resize, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    """upsample_nearest3d.h tries only four places for the last copy of a row or a plane."""
+    has_kernel = chip.has_buffer_kernels or chip.has_ported_kernels
+    if has_kernel and self.size and self.dtype in kit.FLOATS:
+        for axis in plan.axes[:-1]:
+            spare = axis.new_size - axis.size * axis.scale
+            if axis.scale > 1 and spare > 2 and spare + axis.scale >= 5:
+                planning.warn_of_product(
+                    f"a scale is {axis.scale:g}, but the size goes from {axis.size} to "
+                    f"{axis.new_size}; {chip.family} does not compute the end of that axis"
+                )
+
+
 def _has_wide_pixels(self: TensorInfo, plan: Resize, chip: kit.Chip) -> bool:
     is_wide = self.shape[-1] * self.dtype.itemsize >= _WIDE_PIXEL
     return is_wide and chip.has_register_kernels and plan.image.has_channels_last
@@ -35,7 +64,10 @@ def wide_pixels_are_scaled(
     self: TensorInfo, plan: Resize, chip: kit.Chip, planning: kit.Planning
 ) -> None:
     """resize_nearest_neighbor_v2_tiling_base.cpp looks for those before it compares the sizes."""
-    is_moved = any(each.size > 1 and each.scale > 1 for each in plan.axes)
+    is_moved = any(
+        each.size > 1 and (each.scale > 1 or (each.size - 2) * each.step >= each.size - 1)
+        for each in plan.axes
+    )
     if is_moved and plan.keeps_size and _has_wide_pixels(self, plan, chip):
         planning.warn_of_product(
             f"self is {self} in NHWC; with {_WIDE_PIXEL} or more bytes in a pixel, the 950 goes by "

@@ -16,7 +16,7 @@ from aclnn_emu._ops.image.resizing import (
 )
 from aclnn_emu._ops.image.scales import BEFORE_A2, FOR_FLOATS_ONLY, NOT_950, dropped
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
-from aclnn_emu._ops.relabelling import require_format_fits
+from aclnn_emu._ops.relabelling import format_fits, require_format_fits
 from aclnn_emu._ops.spatial import require_at_least
 
 _BEFORE, _CENTRE = Filter.NEAREST, Filter.NEAREST_EXACT
@@ -111,9 +111,21 @@ def _channels_not_last(self: TensorInfo) -> None:
         raise invalid(f"{self.name} has format NHWC; its channels must be second")
 
 
-def _keeps_format_on_950(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None:
-    if chip.has_register_kernels:
+def _floats_keep_format(self: TensorInfo, out: TensorInfo) -> None:
+    if self.dtype in kit.FLOATS:  # the AI CPU writes into out itself
         kit.require_result_format(self, out)
+
+
+def _if_copied_on_a2(plan: Resize, axis: Resizing) -> bool:
+    return plan.keeps_size and not scales.suits_matrices(plan)
+
+
+def _volume_skips_scale_one(
+    self: TensorInfo, plan: Resize, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    """upsample_nearest_3d_grad.cpp leaves the other calls to the AI CPU."""
+    if self.size and self.dtype in kit.FLOATS and all(each.scale <= 50 for each in plan.axes):
+        faults.a2_skips_scale_one(plan, chip, planning)
 
 
 _RUNS, _RUNS_BY_PRODUCT = (kit.provide("plan", each) for each in (_summing_runs, _runs_by_product))
@@ -141,7 +153,7 @@ upsampler(
 upsampler(
     "Nearest2dV2", "nearest_2d_v2", _BEFORE, 2, _PIXELS,
     _ALL_OR_NONE_BEFORE_950, _BY_AXIS_BEFORE_950, dropped(_if_doubled, NOT_950), *_SINCE_310P,
-    out_in_same_order, *_ON_950,
+    out_in_same_order, _floats_keep_format, faults.rows_end_with_the_scale, *_ON_950,
     skips_if_empty="self out",
     formats="NCHW NHWC",
     scale_type="float",
@@ -150,6 +162,7 @@ upsampler(
     "Nearest3d", "nearest_3d", _BEFORE, 3,
     {"*": kit.ALL_FLOATS, "310P": kit.FLOATS, "950": _PIXELS},
     has_channels, _ALL_OR_NONE_BEFORE_950, _FLOAT_SCALES, _KEEPS_FORMAT,
+    faults.rows_end_with_the_scale,
 )
 upsampler(
     "NearestExact1d", "nearest_exact1d", _CENTRE, 1, _EXACT_PIXELS,
@@ -187,23 +200,24 @@ upsampler(
 )
 upsampler(
     "Nearest2dBackward", "nearest_2d_backward", _BEFORE, 2, kit.FLOATS,
-    dropped(scales.always, BEFORE_A2), dropped(scales.if_images_keep_size), _RUNS_BY_PRODUCT,
-    out_in_same_order, _keeps_format_on_950,
+    out_in_same_order, _KEEPS_FORMAT, faults.a2_needs_channels_second,
+    dropped(scales.always, BEFORE_A2), dropped(_if_copied_on_a2, kit.A2_AND_A3),
+    dropped(scales.if_images_keep_size, "950"), _RUNS_BY_PRODUCT,
     trusts="size",
     tensors="gradOut gradInput",
     formats="NCHW NHWC",
 )
 upsampler(
     "Nearest3dBackward", "nearest_3d_backward", _BEFORE, 3, kit.ALL_FLOATS,
-    _ALL_OR_NONE, _RUNS, out_in_same_order, _KEEPS_FORMAT,
+    _ALL_OR_NONE, _RUNS, out_in_same_order, _KEEPS_FORMAT, _volume_skips_scale_one,
     tensors="gradOut gradInput",
     products=kit.SINCE_910,
 )
 upsampler(
     "NearestExact1dBackward", "nearest_exact1d_backward", _CENTRE, 1, kit.FLOATS,
-    _ONE_FORMAT, kit.not_empty("self"), scales.not_negative, scales.enlarge_at_most(50), _RUNS,
+    _ONE_FORMAT, scales.not_negative, scales.enlarge_at_most(50), format_fits("out"), _RUNS,
     faults.a2_skips_scale_one,
-    first=[sized_by_gradient()],
+    first=[kit.not_empty("self"), sized_by_gradient()],
     trusts="size",
     tensors="gradOutput out",
     products=kit.SINCE_A2,
@@ -220,6 +234,8 @@ upsampler(
 upsampler(
     "NearestExact3dBackward", "nearest_exact3d_backward", _CENTRE, 3, kit.FLOATS,
     scales.enlarge_at_most(50), _ALL_OR_NONE, _RUNS, out_in_same_order, _KEEPS_FORMAT,
+    kit.done_if_empty("self"), faults.a2_skips_scale_one,
+    *kit.in_kernel(scales.enlarge_at_most(50, kit.A2_AND_A3)),  # again, without the dropped scales
     tensors="gradOut gradInput",
     products=kit.SINCE_A2,
 )

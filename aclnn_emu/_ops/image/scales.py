@@ -72,6 +72,14 @@ def _gives_size(axis: Resizing, tolerance: float = 0) -> bool:
     return math.isfinite(high) and low < axis.new_size + 1 and axis.new_size <= high
 
 
+def suits_matrices(plan: Resize) -> bool:
+    """Whether the A2 takes that kernel: aclnn_upsample_nearest_2d_backward.cpp."""
+    height, width = plan.axes
+    is_large = min(height.size, height.new_size) >= 8 and min(width.size, width.new_size) >= 16
+    area = min(height.size * width.size, height.new_size * width.new_size)
+    return is_large and plan.image.outer[1] <= 6 * area and all(map(_gives_size, plan.axes))
+
+
 def not_negative(scale_values: list[float]) -> None:
     if min(scale_values) < 0:
         raise invalid(f"the scales are {scale_values}; none can be negative")
