@@ -536,7 +536,52 @@ def test_swiglu_by_token(version, soc, make):
     )
     steps = abs(gated).max(1) / 127
     assert_rows(scales, steps, 1e-5)
-    assert abs(out.values[ROWS] - gated / steps[:, None]).max() < 0.501
+    scaled = gated / steps[:, None]
+    scaled = scaled if version == "V2" else held(scaled, "FLOAT16")
+    assert abs(out.values[ROWS] - scaled).max() < 0.501
+
+
+def swiglu_of_a_row(version, soc, dtype, values, rules=(), **others):
+    """Each gate is 32, so the 16 values are only scaled."""
+    x, w = np.eye(1, 16), np.ones((1, 16, 32))
+    operands = {"x": Tensor(dtype, x), "weight": stored(dtype, w, width=32 * (soc == "A2"))}
+    operands |= {"scale": Tensor("FLOAT", [[32] * 16 + values]), "numbers": Tensor("INT64", [1])}
+    operands |= {"token_scale": Tensor("FLOAT", [1]), "scales": like("FLOAT", [0])}
+    out = Tensor(dtype, shape=(1, 16))
+    run(f"aclnnGroupedMatmulSwigluQuant{version}", soc, rules, **operands, **others, out=out)
+    return out.values[0]
+
+
+@pytest.mark.parametrize(("version", "expected"), [("WeightNZ", 102), ("WeightNzV2", 101)])
+def test_the_first_swiglu_rounds_to_float16_on_the_way(version, expected):
+    assert swiglu_of_a_row(version, "A2", "INT8", [127] + [101.48] * 15)[1] == expected
+
+
+def test_swiglu_gives_nan_in_fp8_for_a_row_of_zeros():
+    assert np.isnan(swiglu_of_a_row("V2", "950", E4M3, [0] * 16)).all()
+
+
+def test_swiglu_ignores_its_reserved_bias_on_the_a2():
+    values, bias = list(range(112, 128)), Tensor("FLOAT", np.full((1, 32), 50))
+    rules = ["operator.unspecified"]
+    assert list(swiglu_of_a_row("WeightNzV2", "A2", "INT8", values, rules, reserved=bias)) == values
+
+
+@pytest.mark.parametrize(
+    ("depth", "columns", "offset", "warns"),
+    [(64, 32, 0, 0), (96, 32, 0, 1), (64, 24, 0, 1), (64, 32, 8, 1)],
+)
+@pytest.mark.parametrize("version", ["", "V2"])
+def test_swiglu_warns_of_int4_that_a_card_misreads(version, depth, columns, offset, warns):
+    size = depth * columns // 8 + offset
+    weight = Tensor("INT32", np.zeros(size), offset=offset, storage=[size])
+    weight.shape = 1, depth, columns // 8
+    operands = {"x": Tensor("INT8", whole(9, 1, depth)), "numbers": Tensor("INT64", [1])}
+    operands |= {"weight": weight, "scale": stored("UINT64", powers(1, columns))}
+    operands |= {"bias": Tensor("FLOAT", whole(9, 1, columns)), "token_scale": Tensor("FLOAT", [1])}
+    operands |= {"out": Tensor("INT8", shape=(1, columns // 2)), "scales": like("FLOAT", [0])}
+    rules = ["operator.unspecified"] * warns
+    run(f"aclnnGroupedMatmulSwigluQuant{version}", "A2", rules, **operands)
 
 
 @pytest.mark.parametrize("layout", [{"storage": [E * N // 2]}, {"strides": [1, E]}])
@@ -593,8 +638,21 @@ def test_gelu_in_mx(algorithm):
     assert_microscaled("aclnnGroupedMatmulActivationQuantWeightNz", operands, expected)
 
 
+@pytest.mark.parametrize(("algorithm", "expected"), [(0, 0), (1, 16)])
+def test_gelu_flushes_tiny_blocks_only_by_the_first_algorithm(algorithm, expected):
+    """The product is 2^-122, and GELU halves it."""
+    operands = {"x": Tensor(E4M3, np.eye(1, 64)), "numbers": Tensor("INT64", [1])}
+    operands |= {"weight": stored(E4M3, np.ones((1, 64, 64)), width=32), "scaleAlg": algorithm}
+    operands |= {"scale": Tensor(E8M0, np.full((1, 1, 64, 2), 2.0**-122))}
+    operands |= {"token_scale": Tensor(E8M0, np.ones((1, 1, 2))), "activationType": "gelu_tanh"}
+    operands |= {"out": Tensor(E4M3, shape=(1, 64)), "scales": Tensor(E8M0, shape=(1, 1, 2))}
+    run("aclnnGroupedMatmulActivationQuantWeightNz", "950", **operands, quantMode="", roundMode="")
+    np.testing.assert_array_equal(operands["out"].values, expected)
+
+
 @cases(
     ("", "A2", of_int4, "INT8", (E, 1, N), {"packed": "INT64", "words": "INT32"}),
+    ("WeightNz", "A2", of_int4, "INT8", (E, 1, N), {"packed": "INT64", "width": 64}),
     (
         "V2",
         "A2",
@@ -621,6 +679,39 @@ def test_finalize_routing(version, soc, make):
     operands |= {"shared": Tensor("BF16", shared), "sharedInputWeight": 0.5, "first_shared": 1}
     run(f"aclnnGroupedMatmulFinalizeRouting{version}", soc, **operands, numbers=ENDS, out=out)
     np.testing.assert_allclose(out.values, expected, 1e-5, 1e-4)
+
+
+@pytest.mark.parametrize("shows_scale_as_it_lies", [False, True])
+def test_fp8_by_fp4_drops_the_rows_of_negative_tokens(shows_scale_as_it_lies):
+    operands, rows = microscaled(E4M3, E2M1, width=32, transposed=True)
+    if shows_scale_as_it_lies:
+        operands["scale"].shape, operands["scale"].layout = (E, N, 4, 2), {}
+    operands |= {"tokens": Tensor("INT64", [-1, 1, -9, 0, -1, -1, 0]), "numbers": ENDS}
+    operands |= {"logits": Tensor("FLOAT", np.ones(M)), "out": Tensor("FLOAT", shape=(2, N))}
+    run("aclnnGroupedMatmulFinalizeRoutingWeightNzV2", "950", **operands)
+    np.testing.assert_array_equal(operands["out"].values, rows[[3, 1]])
+
+
+def test_finalize_routing_warns_of_words_at_an_offset():
+    operands = of_int4("INT8", (E, 1, N), packed="INT64", words="INT32")[0]
+    weight = operands["weight"]
+    weight.data = np.pad(weight.data, (32, 0))
+    weight.layout |= {"offset": 8, "storage": [weight.data.size // 4]}
+    operands |= {"tokens": Tensor("INT64", [0] * M), "logits": Tensor("FLOAT", np.ones(M))}
+    operands |= {"numbers": ENDS, "out": Tensor("FLOAT", shape=(1, N))}
+    run("aclnnGroupedMatmulFinalizeRouting", "A2", ["operator.unspecified"], **operands)
+
+
+@pytest.mark.parametrize(("dtype", "is_empty", "step"), [("INT64", False, 1), ("FLOAT", True, 2)])
+def test_doubtful_dynamic_quantization_gets_a_warning(dtype, is_empty, step):
+    """Each x becomes 127, with a scale of 2 that a packed weightScale leaves out."""
+    operands = {"x": Tensor("FLOAT16", np.full((1, 32), 254)), "numbers": Tensor("INT64", [1])}
+    operands |= {"weight": Tensor("INT8", [np.eye(32)]), "scale": stored(dtype, np.ones((1, 32)))}
+    operands |= {"x_scale": Tensor("FLOAT", [])} if is_empty else {}
+    operands |= {"xQuantMode": "pertoken", "transposeWeight": True}
+    out = Tensor("FLOAT16", shape=(1, 32))
+    run("aclnnQuantGroupedMatmulDequant", "310P", ["operator.unspecified"], **operands, out=out)
+    np.testing.assert_array_equal(out.values, 127 * step)
 
 
 def test_a_packed_weight_scale_has_that_of_x():

@@ -112,11 +112,12 @@ def placeholders_as_null(*aliases: str) -> kit.Step:
     return kit.provide(aliases, kit.given(real, *aliases))
 
 
-def must_be_null(*aliases: str, status: kit.Status = kit.Status.PARAM_INVALID) -> kit.Step:
-    """For the arguments that the vendor reserves."""
+def must_be_null(*aliases: str, strictly: bool = False) -> kit.Step:
+    """For the arguments that the vendor reserves. Unless `strictly`, they may be empty instead."""
+    status = kit.Status.PARAM_NULLPTR if strictly else kit.Status.PARAM_INVALID
 
     def check(*values: Tensors) -> None:
-        for tensor in (each for value in values for each in listed(value) if each.size):
+        for tensor in (each for value in values for each in listed(value) if strictly or each.size):
             raise kit.Failure(status, f"{tensor.name} is {tensor}; it must be null")
 
     return kit.given(check, *aliases)

@@ -12,7 +12,6 @@ from aclnn_emu._ops.experts.operands import (
     as_given,
     factor,
     must_be_null,
-    placeholders_as_null,
     require_storage_rank,
     with_axes_swapped,
 )
@@ -21,7 +20,7 @@ from aclnn_emu._ops.kit import Array, DType, TensorInfo, op
 from aclnn_emu._ops.quantization import casts
 
 _FLOAT16, _INT8 = kit.dtypes("FLOAT16"), kit.dtypes("INT8")
-_TILED_RANK, _TILE = 5, (16, 32)
+_TILED_RANK = 5
 _STEP = 16  # of k and n
 
 
@@ -32,8 +31,9 @@ def _oriented(
     ARGUMENTS.format(weight, "ND", "NCL", "FRACTAL_NZ")
     if weight.packing:
         require_storage_rank(weight)
-        tile = as_given(weight).storage_shape[-2:]
-        TILING.require(tile == _TILE, f"weight has tiles of {list(tile)}; allowed: {list(_TILE)}")
+        found, tiles = weight.storage_shape, kit.tiled_shape((weight.shape[0], columns, depth), 8)
+        message = f"weight has storage shape {list(found)}; for this x it must be {list(tiles)}"
+        TILING.require(found == tiles, message)
     ARGUMENTS.require(as_given(weight).is_contiguous, f"{weight.name} must be contiguous")
     kit.require_contiguous(out)
     is_aligned = not (depth % _STEP or columns % _STEP)
@@ -42,6 +42,14 @@ def _oriented(
     is_padded = weight.packing and padded == depth + _STEP
     TILING.shape(weight, (weight.shape[0], columns, padded if is_padded else depth))
     return with_axes_swapped(weight, planning)
+
+
+def _unless_empty(x_scale: TensorInfo | None, planning: kit.Planning) -> TensorInfo | None:
+    """The page takes an empty one for null; quant_grouped_matmul_dequant_tiling.cpp does not."""
+    if x_scale is None or x_scale.size:
+        return x_scale
+    planning.warn_of_product(f"{x_scale.name} is empty, and this product then fails; pass null")
+    return None
 
 
 def _scales_fit(
@@ -53,6 +61,7 @@ def _scales_fit(
     smooth: TensorInfo | None,
     xQuantMode: str | None,
     out: TensorInfo,
+    planning: kit.Planning,
 ) -> None:
     (rows, depth), (experts, _, columns) = x.shape, weight.shape
     modes = ["pertoken", "pertensor"] if x_scale else ["pertoken"]
@@ -61,7 +70,10 @@ def _scales_fit(
     )
     is_folded = bool(x_scale and x_scale.dtype is DType.FLOAT16)
     is_fit = is_folded == (scale.dtype is DType.INT64) and (not is_folded or xQuantMode == modes[1])
-    ARGUMENTS.require(is_fit, "an INT64 weightScale goes with a FLOAT16 xScale for the tensor")
+    message = "an INT64 weightScale goes with a FLOAT16 xScale for the tensor"
+    ARGUMENTS.require(is_fit or not x_scale, message)
+    if not is_fit:  # quant_grouped_matmul_dequant_normal.h
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{message}; most kernels omit that of x")
     require_list(numbers, ENDS, experts, most=math.inf)
     TILING.shape(x_scale, *([(rows,)] if xQuantMode == "pertoken" else [(1,), ()]))
     TILING.shape(scale, (experts, columns))
@@ -84,9 +96,9 @@ def _scales_fit(
     kit.Bool("transposeWeight", choices=[True]),
     kit.Output("out", _FLOAT16, const=True, spare=True),
     checks=[
-        must_be_null("bias", "x_offset", status=kit.Status.PARAM_NULLPTR),
+        must_be_null("bias", "x_offset", strictly=True),
         kit.done_if_empty("x", "weight", "scale", "numbers"),
-        placeholders_as_null("x_scale"),
+        kit.provide("x_scale", _unless_empty),
         kit.provide("weight", _oriented),
         _scales_fit,
     ],

@@ -20,6 +20,7 @@ from aclnn_emu._ops.experts.operands import (
     Matrix,
     MatrixList,
     Tensors,
+    as_given,
     factor,
     factors,
     listed,
@@ -27,8 +28,8 @@ from aclnn_emu._ops.experts.operands import (
     placeholders_as_null,
     require_lying_alike,
     require_tile_storage,
-    require_tiled_format,
     require_upright,
+    require_view_rank,
 )
 from aclnn_emu._ops.experts.products import (
     ACTIVATIONS,
@@ -51,6 +52,7 @@ from aclnn_emu._ops.experts.schemes import (
 )
 from aclnn_emu._ops.experts.swiglu_faults import (
     note_lost_tiles,
+    warn_of_int4,
     warn_of_listed_bias,
     warn_of_scales,
 )
@@ -146,12 +148,25 @@ def _intermediate(
     return DType(dequantDtype)
 
 
-def _quantized(parts: Iterable[Array], dtype: DType, recipe: Recipe | None) -> tuple[Array, Array]:
-    values = np.concatenate(list(parts))
-    if not recipe:
-        return casts.dynamic(values, dtype)
-    # The kernels quantise BF16: block_epilogue_swiglu_mx_quant.h and its kin.
-    return scales.quantized(kit.rounded(values, DType.BF16), recipe)
+def _in_blocks(parts: Iterable[Array], recipe: Recipe) -> tuple[Array, Array]:
+    """The kernels quantise BF16: block_epilogue_swiglu_mx_quant.h and its kin."""
+    return scales.quantized(kit.rounded(np.concatenate(list(parts)), DType.BF16), recipe)
+
+
+def _by_token(parts: Iterable[Array], dtype: DType, last_float: DType) -> tuple[Array, Array]:
+    def rounding(values: Array) -> Array:
+        return np.asarray(np.rint(kit.rounded(values, last_float)))
+
+    elements, steps = casts.dynamic(np.concatenate(list(parts)), dtype, rounding=rounding)
+    if dtype in casts.FLOAT8:  # block_epilogue_pertoken_quant.h divides 0 by 0, and keeps NaN
+        elements[steps == 0] = np.nan
+    return elements, steps
+
+
+def _last_float(weight: Tensors) -> DType:
+    """The first version, and INT4, round twice: grouped_matmul_swiglu_quant_utils_kernel.h."""
+    is_twice = isinstance(weight, TensorInfo) or listed(weight)[0].dtype is DType.INT4
+    return DType.FLOAT16 if is_twice else DType.FLOAT
 
 
 def _bias_for_int4(bias: Tensors, weight: Tensors, planning: kit.Planning) -> Tensors:
@@ -170,10 +185,12 @@ def _no_list_for_int4(x: TensorInfo, bias: Tensors) -> None:
     ARGUMENTS.require(is_fit, "weightAssistMatrix is a list; for an INT4 x it must be null")
 
 
-def _no_bias(reserved: TensorInfo | None, chip: kit.Chip) -> None:
-    """Before the 950, an empty one stands for null."""
-    if reserved and (reserved.size or chip.has_register_kernels):
+def _no_bias(reserved: TensorInfo | None, planning: kit.Planning) -> None:
+    """gmm_dsq_base.h does not look at it."""
+    if reserved and planning.chip.has_register_kernels:
         raise kit.invalid(f"{reserved.name} is {reserved}; it must be null")
+    if reserved and reserved.size:
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{reserved.name} is reserved, and ignored")
 
 
 _PLANNED = kit.provide("product", kit.given(_planned, scales_out="scales"))
@@ -183,6 +200,7 @@ _SWIGLU_CHECKS: list[kit.Function] = [
     one_of([*_BEFORE_950, *_ON_950]),
     _PLANNED,
     swiglu_fits,
+    kit.provide("last_float", _last_float),
 ]
 _DONE_IF_EMPTY = kit.done_if_empty("out", "numbers")
 _X = Matrix("x", _dtypes("x"))
@@ -219,6 +237,7 @@ _RESULTS = (
         kit.provide("intermediate", _intermediate),
         _DONE_IF_EMPTY,
         kernel_takes,
+        warn_of_int4,
         warn_of_scales,
     ],
     fixed={"outputOffset": None, "parts": 2, "names_tiles": False},
@@ -239,6 +258,7 @@ def grouped_swiglu(
     out: TensorInfo,
     product: Product,
     intermediate: DType,
+    last_float: DType,
     launch: kit.Launch,
 ) -> tuple[Array, Array, None]:
     """A quantised grouped product, then SwiGLU, then quantisation by token or in an MX format."""
@@ -256,7 +276,9 @@ def grouped_swiglu(
         x.whole(), weight, Factors(bias, scale, token_scale=token_scale), groups
     )
     parts = map(activated, results, (expert for expert, _ in groups))
-    return *_quantized(parts, out.dtype, Recipe(out.dtype) if product.block else None), None
+    if product.block:
+        return *_in_blocks(parts, Recipe(out.dtype)), None
+    return *_by_token(parts, out.dtype, last_float), None
 
 
 grouped_swiglu.variant(
@@ -281,7 +303,7 @@ grouped_swiglu.variant(
         *_RESULTS,
         Output("outputOffset", optional=True),
     ],
-    checks=[*_SWIGLU_CHECKS, note_lost_tiles, _DONE_IF_EMPTY],
+    checks=[*_SWIGLU_CHECKS, note_lost_tiles, _DONE_IF_EMPTY, warn_of_int4],
     fixed={"kind": ENDS, "intermediate": DType.FLOAT} | dict.fromkeys(("smooth", "tuning")),
     products=kit.A2_AND_A3,
     summary="A quantised grouped product, then SwiGLU, then quantisation by token.",
@@ -314,13 +336,17 @@ def _gelu_recipe(
     ARGUMENTS.require(
         is_fit, f"{out.name} is {out}; it must be a matrix of a multiple of 64 columns"
     )
-    return Recipe(out.dtype, limit=scales.LARGEST[out.dtype] * scaleAlg)
+    # Only the first algorithm flushes in block_epilogue_activation_mx_quant.h.
+    return Recipe(out.dtype, limit=scales.LARGEST[out.dtype] * scaleAlg, flushes=not scaleAlg)
 
 
 def _gelu_operands_fit(weight: Tensors, product: Product) -> None:
     ARGUMENTS.require(product.is_stacked, "weight must be a list of one tensor of rank 3")
     first = listed(weight)[0]
-    require_tiled_format(first)
+    given = as_given(first)
+    message = f"{first.name} has format {given.format_name}; it must be FRACTAL_NZ"
+    ARGUMENTS.require(given.format == kit.FRACTAL_NZ, message)
+    require_view_rank(first, shows_tiles=False)
     require_tile_storage(first)
 
 
@@ -375,4 +401,4 @@ def grouped_gelu(
     results = product.by_group(
         x.whole(), weight, Factors(None, scale, token_scale=token_scale), groups
     )
-    return _quantized(map(ACTIVATIONS["gelu"], results), recipe.dtype, recipe)
+    return _in_blocks(map(ACTIVATIONS["gelu"], results), recipe)

@@ -18,16 +18,15 @@ from aclnn_emu._ops.experts.operands import (
     factor,
     must_be_null,
     require_fp4_sizes,
-    require_lying_alike,
     require_nd,
     require_storage_rank,
     require_tile_storage,
-    require_upright,
     require_view_rank,
     with_axes_swapped,
 )
 from aclnn_emu._ops.experts.products import Arrays, Factors, Product, plan_product, result_shape
 from aclnn_emu._ops.experts.schemes import E8M0, FLOAT8, PACKED, Scheme, dtypes_in, one_of
+from aclnn_emu._ops.experts.words import require_own_dtype, warn_of_offsets
 from aclnn_emu._ops.kit import Array, DType, TensorInfo, op
 
 _E4M3, _E2M1 = "FLOAT8_E4M3FN", "FLOAT4_E2M1"
@@ -68,9 +67,10 @@ def _oriented(
     token_scale: TensorInfo | None,
     is_transposed: bool,
     is_tiled: bool,
+    takes_words: bool,
     planning: kit.Planning,
-) -> tuple[TensorInfo, TensorInfo]:
-    """The weight as [e, k, n], and its scale to match."""
+) -> TensorInfo:
+    """The weight as [e, k, n]."""
     is_950 = planning.chip.has_register_kernels
     if not (bias or is_tiled or is_950):
         raise kit.missing(planning.name_of("bias"))
@@ -78,6 +78,9 @@ def _oriented(
         raise kit.missing("pertokenScaleOptional")
     ARGUMENTS.rank(weight, 3)
     require_view_rank(weight, shows_tiles=False)
+    if is_950 or not takes_words:
+        require_own_dtype(weight)
+    warn_of_offsets(weight, planning)
     if is_950:  # there the mode decides, and not the operator's name
         is_tiled = scale.dtype is not DType.FLOAT8_E8M0 or x.dtype.bits != weight.dtype.bits
     wanted = "FRACTAL_NZ" if is_tiled else "ND"
@@ -89,31 +92,40 @@ def _oriented(
         planning.note_rewritten(weight, "relabels it as INT4")
     elif not is_950:
         require_tile_storage(weight)
-        ARGUMENTS.require(not weight.is_transposed, f"{weight.name} cannot be a transposed view")
     elif is_tiled and weight.size and weight.dtype.bits == 4:
         require_storage_rank(weight)
+    is_fit = is_950 or not weight.is_transposed
+    ARGUMENTS.require(is_fit, f"{weight.name} cannot be a transposed view")
     if not is_transposed:
-        return weight, scale
+        return weight
     ARGUMENTS.require(is_950, f"{planning.name_of('is_transposed')} must be false before the 950")
-    scale = with_axes_swapped(scale, planning) if scale.rank == 4 else scale
-    return with_axes_swapped(weight, planning), scale
+    return with_axes_swapped(weight, planning)
+
+
+def _oriented_scale(
+    scale: TensorInfo, weight: TensorInfo, is_transposed: bool, planning: kit.Planning
+) -> TensorInfo:
+    """MX scales must lie as the weight does, but their view may show them either way."""
+    if scale.rank != 4:
+        return scale
+    is_swapped = scale.strides[1:3] == (2, 2 * scale.shape[1])
+    if is_swapped == (is_transposed or weight.is_transposed):
+        return scale
+    found = f"only one of {scale.name} and {weight.name} is transposed"
+    message = f"{found}, so axis 1 of {scale.name} must be n, which is {weight.shape[2]}"
+    ARGUMENTS.require(scale.shape[1] == weight.shape[2], message)
+    return with_axes_swapped(scale, planning)
 
 
 def _the_950_takes(
-    x: TensorInfo,
-    weight: TensorInfo,
-    scale: TensorInfo,
-    offset: TensorInfo | None,
-    is_transposed: bool,
+    x: TensorInfo, weight: TensorInfo, scale: TensorInfo, offset: TensorInfo | None
 ) -> None:
     """As in grouped_matmul_finalize_routing_950_checker.h and its twin for FP8 by FP4."""
     if not (ARGUMENTS.rank(x, 2)[0] and weight.shape[2]):
         raise kit.NothingToDo
     kit.require_not_empty(x, weight)
+    ARGUMENTS.require(not x.is_transposed, f"{x.name} cannot be a transposed view")
     ARGUMENTS.require(not offset, "offsetOptional must be null on the 950")
-    is_swapped_twice = is_transposed and not weight.is_transposed  # and then copied
-    if scale.rank == 4 and not is_swapped_twice:
-        require_lying_alike(scale, weight)
     if x.dtype.bits != weight.dtype.bits:
         is_fit = weight.format == kit.FRACTAL_NZ and weight.is_transposed
         ARGUMENTS.require(is_fit, "FP8 by FP4 needs a transposed weight in FRACTAL_NZ")
@@ -133,20 +145,18 @@ def _kernel_takes(
     tokens: TensorInfo,
     shared: TensorInfo | None,
     tuning: kit.Shape | None,
-    is_transposed: bool,
     is_tiled: bool,
     chip: kit.Chip,
 ) -> None:
     if weight.dtype is not DType.INT8:
         ARGUMENTS.dtype(tokens, INT64, f"for a weight of {weight.dtype}")
     if chip.has_register_kernels:
-        require_upright(x)
-        _the_950_takes(x, weight, scale, offset, is_transposed)
+        _the_950_takes(x, weight, scale, offset)
         if shared and scale.dtype in kit.FLOATS:
             KERNEL.require(shared.size, f"{shared.name} is {shared}; it cannot be empty")
         return
     kit.require_not_empty(x, weight, shared)
-    KERNEL.require(not x.is_only_transposed, f"{x.name} cannot be a transposed view")
+    KERNEL.require(not x.is_transposed, f"{x.name} cannot be a transposed view")
     is_int8 = weight.dtype is DType.INT8
     steps = (16, 32) if is_int8 else (64, 64 if is_tiled else 8)
     depth, columns = weight.shape[1:]
@@ -237,14 +247,15 @@ def _parameters(before_950: list[Scheme], on_950: list[Scheme], suffix: str) -> 
     *_parameters([_INT4], _SMALL_FLOATS, "Optional"),
     promotion=kit.in_float,
     checks=[
-        must_be_null("antiquant_scale", "antiquant_offset", status=kit.Status.PARAM_NULLPTR),
-        kit.provide(("weight", "scale"), _oriented),
+        must_be_null("antiquant_scale", "antiquant_offset", strictly=True),
+        kit.provide("weight", _oriented),
         one_of(_SCHEMES),
         kit.given(_formats_fit, "chip", "is_tiled", "x", "out", *_PLAIN),
         _kernel_takes,
+        kit.provide("scale", _oriented_scale),
         kit.provide("product", _planned),
     ],
-    fixed={"is_tiled": False},
+    fixed={"is_tiled": False, "takes_words": True},
     widens=False,
     products=kit.SINCE_A2,
 )
@@ -252,6 +263,7 @@ def grouped_finalize(
     x: kit.Matrices,
     x_info: TensorInfo,
     weight: kit.Matrices,
+    weight_info: TensorInfo,
     scale: Array,
     bias: Array | None,
     offset: Array | None,
@@ -273,7 +285,10 @@ def grouped_finalize(
     """A quantised grouped product, whose weighted rows are added to those of a shared expert."""
     groups = groups_of(numbers, kind, x.shape[0])
     read_grouped_rows(launch, groups, x_info, token_scale_info, logits_info, tokens_info)
-    tokens = kit.checked(tokens_info.name, tokens[: groups[-1][1].stop], out.shape[0])
+    # FP8 by FP4 drops the rows of negative tokens: gmm_fr_weight_quant_vec_compute.h
+    drops = product.block and x_info.dtype.bits != weight_info.dtype.bits
+    used = tokens[: groups[-1][1].stop]
+    kit.checked(tokens_info.name, np.maximum(used, 0) if drops else used, out.shape[0])
     total = np.zeros(out.shape, np.float32)
     if shared is not None:
         total[first_shared:][: len(shared)] = kit.widened(shared) * sharedInputWeight
@@ -282,7 +297,8 @@ def grouped_finalize(
         groups, product.by_group(x.whole(), weight, own, groups), strict=True
     ):
         for token, row in zip(tokens[rows], values * logits[rows, None], strict=True):
-            total[token] += row
+            if token >= 0:
+                total[token] += row
     return total
 
 
@@ -311,7 +327,7 @@ grouped_finalize.variant(
 ).variant(
     "aclnnGroupedMatmulFinalizeRoutingWeightNz",
     header="aclnn_grouped_matmul_finalize_routing_weight_nz.h",
-    parameters=_parameters([_INT8], [], ""),
-    fixed=_BEFORE_V2,
+    parameters=_parameters([_INT8, _INT4], [], ""),
+    fixed=_BEFORE_V2 | {"takes_words": False},
     products=kit.A2_AND_A3,
 )

@@ -5,8 +5,23 @@ from collections.abc import Sequence
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.experts.grouped_faults import fault_of_int4_groups
 from aclnn_emu._ops.experts.groups import Groups
-from aclnn_emu._ops.experts.operands import as_given
+from aclnn_emu._ops.experts.operands import Tensors, as_given, listed
+from aclnn_emu._ops.experts.words import warn_of_offsets
 from aclnn_emu._ops.kit import DType, TensorInfo
+
+
+def warn_of_int4(x: TensorInfo, weight: Tensors, planning: kit.Planning) -> None:
+    """The kernels move whole blocks: grouped_matmul_swiglu_quant_v2_a8w4_msd_pre.h and its kin."""
+    first = listed(weight)[0]
+    if first.dtype is not DType.INT4:
+        return
+    warn_of_offsets((x, *listed(weight)), planning)
+    depth, columns = first.shape[-2:]
+    if columns % 16 or (x.dtype is DType.INT8 and depth % 64):
+        planning.warn_of_product(
+            f"{first.name} is {first}; this product miscomputes it unless n is a multiple of 16 "
+            "and, for an INT8 x, k is one of 64"
+        )
 
 
 def warn_of_scales(

@@ -4,6 +4,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.experts.limits import ARGUMENTS, KERNEL, require_copyable
 from aclnn_emu._ops.experts.operands import (
     Tensors,
+    as_given,
     listed,
     require_by_column,
     require_fp4_sizes,
@@ -12,6 +13,7 @@ from aclnn_emu._ops.experts.operands import (
     require_view_rank,
 )
 from aclnn_emu._ops.experts.products import Product
+from aclnn_emu._ops.experts.words import is_in_words, require_own_dtype
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo
 
 _WIDEST, _DEEPEST = 10240, {DType.INT8: 65535, DType.INT4: 19999}  # on A2 and A3
@@ -29,13 +31,15 @@ def _before_950(x: TensorInfo, weight: Tensors, scale: Tensors, names_tiles: boo
     ARGUMENTS.rank(first, 2 if len(listed(weight)) > 1 else 3)
     if not names_tiles:
         require_view_rank(first, shows_tiles=is_tiled)
+    if as_given(first).rank > first.rank and not first.is_transposed:
+        require_tile_storage(first)
     if first.dtype is DType.INT8:
         ARGUMENTS.require(is_tiled, "an INT8 weight must have format FRACTAL_NZ before the 950")
         require_by_column(scale, weight)
-        ARGUMENTS.multiple("k", depth, 16)
+        ARGUMENTS.multiple("k", depth, 16 if is_second else 1)
         ARGUMENTS.multiple("n", columns, 32)
-    # Of the rest, the first version copies what is not in tiles, and the kernels misread tiles.
-    if first.is_transposed and (is_tiled or is_second):
+    # Of the rest, the first version copies only plain INT4, and the kernels misread tiles.
+    if first.is_transposed and (is_tiled or is_second or is_in_words(first)):
         message = "only INT4 by INT4 in FRACTAL_NZ takes a transposed weight"
         ARGUMENTS.require(is_tiled and x.dtype is DType.INT4, message)
 
@@ -76,6 +80,9 @@ def kernel_takes(
     require_copyable(scales)
     if not chip.has_register_kernels:
         KERNEL.require(quantMode != 2, f"quantMode is 2; {chip.family} has no MX formats")
+        # grouped_matmul_swiglu_quant_v2_infershape.cpp would take these scales for MX.
+        is_fit = not quantMode or listed(scale)[0].rank != 3
+        KERNEL.require(is_fit, f"quantMode is {quantMode}; allowed with stacked group scales: 0")
     elif x.dtype.bits != weights[0].dtype.bits:
         KERNEL.format(x, "ND")
         KERNEL.format(numbers, "ND")
@@ -112,6 +119,7 @@ def swiglu_fits(
     # grouped_matmul_swiglu_quant_v2_utils.h
     ARGUMENTS.require(not tuning, f"tuningConfigOptional must be null on {chip.family}")
     require_view_rank(first, shows_tiles=False)
+    require_own_dtype(weight)
     if product.block:
         _microscaled(x, first, out)
     else:
