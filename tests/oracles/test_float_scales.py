@@ -239,9 +239,9 @@ def _dequant_situ_quant(x, scale, by_row, bias, smooth, offset, counts, *attribu
 
 
 def test_a_row_of_zeros_leaves_situ_with_a_scale_of_one():
-    given = Tensor("BF16", np.zeros((1, 8))), *[None] * 6, 4.0, 0.0, True, "dynamic"
+    given = Tensor("BF16", np.zeros((1, 64))), *[None] * 6, 4.0, 0.0, True, "dynamic"
     expect(
-        "aclnnDequantSituQuant", given, ("INT8", np.zeros((1, 4))), ("FLOAT", np.ones(1)), soc="A2"
+        "aclnnDequantSituQuant", given, ("INT8", np.zeros((1, 32))), ("FLOAT", np.ones(1)), soc="A2"
     )
 
 
@@ -296,12 +296,12 @@ test_fused = differential(
         "aclnnDequantSituQuant",
         _dequant_situ_quant,
         (
-            T(2, 2, 8, dtype="INT8", **_BYTES),
-            _small(8),
+            T(2, 2, 64, dtype="INT8", **_BYTES),
+            _small(64),
             None,
-            T(1),
-            _small(4),
-            T(4),
+            T(64),
+            _small(32),
+            T(32),
             None,
             4,
             0,
@@ -309,11 +309,11 @@ test_fused = differential(
             "static",
         ),
         (
-            T(3, 8, dtype="INT8", **_BYTES),
-            _small(1),
+            T(3, 64, dtype="INT8", **_BYTES),
+            _small(64),
             None,
             None,
-            T(4),
+            T(32),
             None,
             None,
             4,
@@ -322,10 +322,10 @@ test_fused = differential(
             None,
         ),
         (
-            T(4, 8, dtype="INT32", **_BYTES),
-            _small(3, 8),
+            T(4, 64, dtype="INT32", **_BYTES),
+            _small(3, 64),
             T(4),
-            T(3, 8),
+            T(3, 64),
             None,
             None,
             _COUNTS,
@@ -334,7 +334,7 @@ test_fused = differential(
             True,
             "dynamic",
         ),
-        (T(3, 8), *[None] * 6, 2, 3, True, "Dynamic"),
+        (T(3, 64), *[None] * 6, 2, 3, True, "Dynamic"),
         dtypes="BF16",
         soc="A2",
     ),

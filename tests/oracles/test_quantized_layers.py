@@ -401,9 +401,9 @@ GATES = [
 @pytest.mark.parametrize("gate", range(4))
 @pytest.mark.parametrize("mode", ["static", "dynamic"])
 def test_dequant_swiglu_quant(gate, mode):
-    x, bias, experts = whole(6, 64), whole(3, 64), [0, 2, 2, 2]
-    columns, rows, factors = positive(3, 64, about=0.02), positive(6), positive(3, 32, about=0.05)
-    y, scale, offsets = output(INT8, 6, 32), output(F32, 6), normal(3, 32) * 3
+    x, bias, experts = whole(6, 128), whole(3, 128), [0, 2, 2, 2]
+    columns, rows, factors = positive(3, 128, about=0.02), positive(6), positive(3, 64, about=0.05)
+    y, scale, offsets = output(INT8, 6, 64), output(F32, 6), normal(3, 64) * 3
     given = Tensor("INT32", x), *floats(columns, rows), Tensor("INT32", bias), *floats(factors)
     given += Tensor(F32, offsets) if mode == "static" else None, Tensor("INT64", [1, 0, 3])
     settings = False, mode, DType.INT8, None, -1, gate, 1.5, 1.702, 1.0
@@ -452,8 +452,8 @@ def test_flooring_to_float4_keeps_each_peak():
 
 @pytest.mark.parametrize(("soc", "experts"), [("A2", [2, 2]), ("950", [2, 2, 1])])
 def test_groups_as_pairs_of_a_number_and_a_size(soc, experts):
-    x, columns, count = whole(4, 64), positive(3, 64, about=0.02), len(experts)
-    y, scale, pairs = output(INT8, 4, 32), output(F32, 4), Tensor("INT64", [[2, 2], [9, 0], [1, 1]])
+    x, columns, count = whole(4, 128), positive(3, 128, about=0.02), len(experts)
+    y, scale, pairs = output(INT8, 4, 64), output(F32, 4), Tensor("INT64", [[2, 2], [9, 0], [1, 1]])
     given = Tensor("INT32", x), *floats(columns), *[None] * 4, pairs
     call("aclnnDequantSwigluQuant", *given, False, "dynamic", y, scale, soc=soc)
     assert_dynamic(y, scale, GATES[0](x[:count] * columns[experts]), rows=slice(count))
@@ -483,18 +483,82 @@ def test_a_single_static_scale_on_the_a2(factor, offsets, groups):
 
 @pytest.mark.parametrize(
     ("factors", "offsets", "mode", "rules"),
-    [([0], [3], "static", []), ([1] * 4, [3], "static", WARNS), ([1], None, "dynamic", WARNS)],
+    [([0], [3], "static", []), ([1] * 32, [3], "static", WARNS), ([1], None, "dynamic", WARNS)],
 )
 def test_single_factors_of_situ(factors, offsets, mode, rules):
-    x, y, scale = whole(2, 8, dtype=INT4), output(INT8, 2, 4), output(F32, 2)
-    given = Tensor(INT8, x), *floats([1] * 8), None, None, *floats(factors)
+    x, y, scale = whole(2, 64, dtype=INT4), output(INT8, 2, 32), output(F32, 2)
+    given = Tensor(INT8, x), *floats([1] * 64), None, None, *floats(factors)
     given += offsets and Tensor(F32, offsets), None, 4.0, 0.0, True, mode
     call("aclnnDequantSituQuant", *given, y, scale, soc="A2", rules=rules)
-    values = 4 * np.tanh(left(x) / 4) / (1 + np.exp(-left(x))) * right(x)
+    values = situ(x)
     if offsets:
         assert_nearest(y, values + 3)
     else:
         assert_dynamic(y, scale, values)
+
+
+def situ(x):
+    return 4 * np.tanh(left(x) / 4) / (1 + np.exp(-left(x))) * right(x)
+
+
+@pytest.mark.parametrize(("size", "factors", "biases"), [(8, 8, 8), (64, 1, 64), (64, 64, 1)])
+def test_calls_of_situ_that_a_card_gets_wrong(size, factors, biases):
+    x, columns, bias = whole(2, size), positive(factors, about=0.02), normal(biases)
+    y, scale = output(INT8, 2, size // 2), output(F32, 2)
+    given = Tensor(INT8, x), *floats(columns), None, *floats(bias), *[None] * 3, 4.0, 0.0, True
+    call("aclnnDequantSituQuant", *given, None, y, scale, soc="A2", rules=WARNS)
+    assert_dynamic(y, scale, situ(x * columns + bias))
+
+
+@pytest.mark.parametrize(("size", "expected"), [(4224, 0), (4256, 1)])
+def test_a_cut_row_of_zeros_has_the_scale_one_in_situ(size, expected):
+    given = Tensor(INT8, np.zeros((1, 2 * size))), *floats(np.ones(2 * size)), *[None] * 5
+    y, scale = output(INT8, 1, size), output(F32, 1)
+    call("aclnnDequantSituQuant", *given, 4.0, 0.0, True, None, y, scale, soc="A2")
+    assert scale.values == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "gate"),
+    [
+        ("aclnnDequantSituQuant", (4.0, 0.0, True), situ),
+        ("aclnnDequantSwigluQuant", (False,), GATES[0]),
+    ],
+)
+def test_a_group_of_negative_size_is_empty(name, settings, gate):
+    x, columns = whole(2, 128), positive(2, 128, about=0.02)
+    y, scale = output(INT8, 2, 64), output(F32, 2)
+    given = Tensor("INT32", x), *floats(columns, [1, 1]), *[None] * 3, Tensor("INT64", [-1, 2])
+    call(name, *given, *settings, "dynamic", y, scale, soc="A2")
+    assert_dynamic(y, scale, gate(x * columns[1]))
+
+
+@pytest.mark.parametrize(("shape", "rules"), [((2, 48), WARNS), ((1, 48), []), ((2, 52), [])])
+def test_the_950_mixes_interleaved_rows_that_it_pads(shape, rules):
+    x, y, scale = normal(*shape), output(INT8, shape[0], shape[1] // 2), output(F32, shape[0])
+    given = *halves(x, *[None] * 6), True, "dynamic", DType.INT8, None, -1, 1, 1.5, 1.702, 1.0
+    call("aclnnDequantSwigluQuantV2", *given, y, scale, rules=rules)
+    assert_dynamic(y, scale, GATES[1](x))
+
+
+def test_a_negative_limit_after_silu_raises_the_value():
+    x, y = normal(1, 64), output(INT8, 1, 32)
+    given = *halves(x), None, None, None, *floats([1], [0]), Tensor("INT64", [1]), True, "static"
+    settings = DType.INT8, None, -1, 3, -2.0, 1.0, 0.0
+    call("aclnnDequantSwigluQuantV2", *given, *settings, y, output(F32, 1), soc="A2")
+    assert (y.values == -4).all()
+
+
+@pytest.mark.parametrize("mode", ["static", "dynamic"])
+def test_saturating_casts_to_float8_clear_nan(mode):
+    x, one, y, scale = np.full((1, 8), np.nan), floats([1] * 4), output(E4M3, 1, 4), output(F32, 1)
+    given = *halves(x), None, None, None, *one, None, None, True, mode, DType[E4M3], None, -1, 0
+    call("aclnnDequantSwigluQuantV2", *given, 7.0, 1.0, 0.0, y, scale)
+    assert not y.values.any()
+    y, scale = output(E4M3, 1, 4), scale if mode == "dynamic" else None
+    given = *halves(left(x)), *one, None, "none", mode, "rint", DType[E4M3]
+    call("aclnnGeluQuant", *given, y, scale)
+    assert not y.values.any()
 
 
 @pytest.mark.parametrize(
@@ -502,19 +566,20 @@ def test_single_factors_of_situ(factors, offsets, mode, rules):
     [("aclnnDequantSwigluQuant", [None] * 5, np.int64), ("aclnnSwiGluQuant", [1, None], np.int32)],
 )
 def test_rows_of_no_group_need_not_be_written(name, factors, index):
-    acl, x = Acl(soc="A2"), np.full((1, 64), 0x3F80, np.uint16)  # ones, in BF16
+    acl, x = Acl(soc="A2"), np.full((1, 128), 0x3F80, np.uint16)  # ones, in BF16
     address = acl.malloc(2 * x.nbytes)
     acl.ok("aclrtMemcpy", address, x.nbytes, x.ctypes.data, x.nbytes, 1)
     for count, rules in ((1, []), (2, ["memory.uninitialized"])):
-        others = (each and Tensor(F32, np.ones((1, 32))).place(acl) for each in factors)
-        given = acl.describe(address, (2, 64), BF16), *others, acl.tensor(index([count]))[0]
-        outputs = output(INT8, 2, 32).place(acl), output(F32, 2).place(acl)
+        others = (each and Tensor(F32, np.ones((1, 64))).place(acl) for each in factors)
+        given = acl.describe(address, (2, 128), BF16), *others, acl.tensor(index([count]))[0]
+        outputs = output(INT8, 2, 64).place(acl), output(F32, 2).place(acl)
         assert acl.run(name, *given, True, b"dynamic", *outputs) == 0
         assert acl.rules == rules
 
 
 @pytest.mark.parametrize(
-    ("soc", "size", "rules"), [("A2", 704, WARNS), ("A2", 768, []), ("950", 704, [])]
+    ("soc", "size", "rules"),
+    [("A2", 704, WARNS), ("A2", 64, WARNS), ("A2", 768, []), ("950", 704, [])],
 )
 def test_grouped_rows_that_are_no_whole_vectors(soc, size, rules):
     x, y, scale = normal(4, size), output(INT8, 4, size // 2), output(F32, 4)
@@ -571,6 +636,14 @@ def test_calls_of_swi_glu_quant_that_a_card_gets_wrong(size, shape, mode):
     call("aclnnSwiGluQuant", *given, output(INT8, 1, size), output(F32, 1), soc="A2", rules=WARNS)
 
 
+@pytest.mark.parametrize(("mode", "size"), [("static", 8), ("dynamic_msd", 1)])
+def test_a_static_vector_is_one_factor_for_each_group(mode, size):
+    x, y = normal(2, 16), output(INT8, 2, 8)
+    given = *halves(x), *floats(np.arange(size) + 9, [3]), None, False, mode
+    call("aclnnSwiGluQuant", *given, y, output(F32, 2), rules=WARNS)
+    assert_nearest(y, GATES[0](x) * 9 + 3)
+
+
 def test_swi_glu_quant_knows_no_groups_without_smoothing():
     x, y, scale = normal(4, 16), output(INT8, 4, 8), output(F32, 4)
     given = *halves(x), None, None, Tensor("INT32", [1, 2]), True, None, y, scale
@@ -598,3 +671,10 @@ def test_gelu_quant(approximate, dtype, rounding):
     assert_nearest(y, values + offsets)
     call("aclnnGeluQuant", *given, None, approximate, "dynamic", *target, scale)
     assert_dynamic(y, scale, values)
+
+
+def test_gelu_quant_of_a_scalar():
+    y = output(INT8)
+    given = *halves(np.array(8.0)), *floats([2], [1]), "none", "static", "rint", DType.INT8
+    call("aclnnGeluQuant", *given, y, None)
+    assert y.values == 17

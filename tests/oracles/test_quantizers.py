@@ -271,7 +271,7 @@ def test_flat_quant_in_groups(kind, groups):
     assert not read(out)[3:].any() and not scale.values[3:].any()
 
 
-@pytest.mark.parametrize("sizes", [[0, 0], [4, 4]])
+@pytest.mark.parametrize("sizes", [[0, 0], [4, 4], []])
 def test_groups_of_no_tokens_or_too_many_stand_for_all(sizes):
     (given, flat), out, scale = kronecker_case(), output(INT4, 5, 4, 16), output(F32, 5)
     call("aclnnFlatQuantV3", *given, Tensor("INT64", sizes), 1.0, 0.0, 1, out, scale, soc="A2")
@@ -280,13 +280,20 @@ def test_groups_of_no_tokens_or_too_many_stand_for_all(sizes):
 
 @pytest.mark.parametrize("most", [0.0, 7.0])
 def test_flat_quant_to_mx(most):
-    x, left = whole(3, 4, 16), whole(4, 4, dtype=INT4)
+    x, left = whole(3, 16, 16), whole(16, 16, dtype=INT4)
     elements, scales = mx(held((left @ x).reshape(3, -1) * 1.0, "BF16"), E2M1, limit=most)
     out, scale = like(*elements), like(*scales)
     given = Tensor(F16, x), Tensor(F16, left), Tensor(F16, shape=(0, 0))
     call("aclnnFlatQuantV2", *given, 1.0, most, out, scale)
     np.testing.assert_array_equal(out.values, elements[1])
     np.testing.assert_array_equal(scale.values, scales[1])
+
+
+def test_other_sizes_read_an_empty_second_factor_and_spare_outputs_fill_from_the_start():
+    out, scale = Tensor(E2M1, np.ones((2, 128))), Tensor(E8M0, shape=(2, 1, 2))
+    given = Tensor(F16, np.full((2, 1, 64), 6)), Tensor(F16, [[1]]), Tensor(F16, shape=(0, 0))
+    call("aclnnFlatQuant", *given, 1.0, out, scale, rules=["operator.unspecified"])
+    assert (out.values == [[6], [1]]).all() and (scale.values == 1).all()
 
 
 def test_flat_quant_takes_the_mx_scale_from_bf16():
@@ -309,9 +316,21 @@ def test_rotate_quant(dtype):
     np.testing.assert_array_equal(read(y), nearest)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "value", "alpha", "element", "power"),
+    [(F16, 511, 1, 4, 7), ("BF16", 151, 217 / 256, 4, 5), ("BF16", 2.0**-125, 1, 0, -127)],
+)
+def test_rotate_quant_takes_the_mx_scale_from_bf16(dtype, value, alpha, element, power):
+    """511 is 512 there, and 151 * 217 / 256 is 128. The least scale clears its block."""
+    given = Tensor(dtype, np.full((1, 64), value)), Tensor(dtype, np.eye(32))
+    y, scale = Tensor(E2M1, shape=(1, 64)), Tensor(E8M0, shape=(1, 1, 2))
+    call("aclnnRotateQuant", *given, Tensor("BF16", [alpha]), -1, None, 0, 0.0, False, y, scale)
+    assert (y.values == element).all() and (scale.values == 2.0**power).all()
+
+
 def test_rotate_quant_to_mx():
     x, rotations = whole(3, 64, dtype=INT4), whole(2, 32, 32, dtype=INT4)
-    blocks = (x @ torch.block_diag(*torch.tensor(rotations)).numpy()).reshape(3, 2, 32)
+    blocks = held(x @ torch.block_diag(*torch.tensor(rotations)).numpy()).reshape(3, 2, 32)
     limits = abs(blocks).max(-1, keepdims=True) / 2
     elements, scales = mx(blocks.clip(-limits, limits).reshape(3, 64), E4M3)
     y, scale = like(*elements), like(E8M0, scales[1])

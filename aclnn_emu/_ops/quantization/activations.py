@@ -39,34 +39,20 @@ def _is_dynamic(quantMode: str | None) -> bool:
     return require_choice("quantMode", quantMode, ["static", "dynamic"]) == "dynamic"
 
 
-def _require_factors(size: int, groups: TensorInfo | None, *factors: TensorInfo | None) -> None:
-    """A number or a row for each group, or one for all of them."""
-    kit.require_not_empty(groups)
-    count = groups.size if groups else 1
-    for each in factors:
-        require_shape_among(each, [(size,), (count, size), (count,), (count, 1), (1, size), (1,)])
+def _swiglu_is_dynamic(quantMode: str | None, planning: kit.Planning) -> bool:
+    if quantMode == "dynamic_msd":  # swi_glu_quant_tiling_utils.h
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, 'a card takes "dynamic_msd" for "static"')
+        return False
+    return quantMode is None or _is_dynamic(quantMode)
 
 
-def _for_rows(factors: Array, groups: list[slice], size: int) -> Array:
-    if factors.size == 1 or factors.shape == (1, size):
-        return factors
-    is_shared = factors.shape == (size,) and size != len(groups)
-    return factors if is_shared else by_row(factors, groups)
+def _for_rows(factors: Array, groups: list[slice], width: int) -> Array:
+    factors = factors.ravel()[: len(groups) * width]
+    return factors if len(groups) == 1 else by_row(factors, groups)
 
 
-def _swiglu_fits(
-    x: TensorInfo,
-    scale: TensorInfo | None,
-    offset: TensorInfo | None,
-    groupIndex: TensorInfo | None,
-    dstType: int,
-    yOut: TensorInfo,
-    scaleOut: TensorInfo,
-) -> None:
+def _swiglu_fits(x: TensorInfo, dstType: int, yOut: TensorInfo, scaleOut: TensorInfo) -> None:
     *tokens, size = shape = stored_shape(halved(x, x.rank - 1), yOut)
-    _require_factors(size, groupIndex if scale else None, scale, offset)
-    if scale and groupIndex and groupIndex.size > MOST_GROUPS:  # swi_glu_quant_tiling_utils.h
-        raise kit.tiling_error(f"{groupIndex.name} is {groupIndex}; allowed: {MOST_GROUPS} groups")
     if dstType == DType.INT4 and yOut.dtype is DType.INT8 and not size % 2:
         shape = (*tokens, size // 2)  # torch_npu passes the bytes of its INT4 output
     else:
@@ -75,40 +61,61 @@ def _swiglu_fits(
     kit.require_shape(scaleOut, tuple(tokens))
 
 
-def _factors_as_read(
-    scale: TensorInfo | None,
-    groupIndex: TensorInfo | None,
-    is_dynamic: bool,
-    planning: kit.Planning,
-) -> None:
+def _group_count(
+    scale: TensorInfo | None, groupIndex: TensorInfo | None, planning: kit.Planning
+) -> int:
     """The tiling finds the groups through the scales: swi_glu_quant_tiling_utils.h."""
-    if groupIndex and not scale:
+    if not groupIndex:
+        return 1
+    if not scale:
         message = f"{groupIndex.name} has no effect without smoothScalesOptional"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
-    count = groupIndex.size if groupIndex else 1
-    if scale and (count > 1 or (scale.rank == 1 and not is_dynamic)) and scale.shape[0] != count:
-        raise invalid(
-            f"{scale.name} is {scale}; its first size must be {count}, one for each group"
-        )
+        return 1
+    kit.require_not_empty(groupIndex)
+    if groupIndex.shape[-1] > MOST_GROUPS:
+        raise kit.tiling_error(f"{groupIndex.name} is {groupIndex}; allowed: {MOST_GROUPS} groups")
+    return groupIndex.shape[-1]
+
+
+def _factor_width(
+    x: TensorInfo,
+    scale: TensorInfo | None,
+    offset: TensorInfo | None,
+    count: int,
+    is_dynamic: bool,
+    planning: kit.Planning,
+) -> int:
+    """How many factors a card reads for each group, whatever their shape."""
+    width = 1 if scale and scale.rank == 1 and not is_dynamic else x.shape[-1] // 2
+    for each in (scale, offset):
+        if each and count > 1 and each.shape[:1] != (count,):
+            raise invalid(f"{each.name} is {each}; its first size must be {count}, as the groups")
+    for used in filter(None, (scale, None if is_dynamic else offset)):
+        given, read = f"{used.name} is {used}", count * width
+        if used.size > read:
+            planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{given}; a card reads the first {read}")
+        elif used.size not in (count, read):
+            raise invalid(f"{given}; it needs 1 or {width} factors for each group")
+    return width
 
 
 def _kernel_flaw(
     x: TensorInfo,
     scale: TensorInfo | None,
     offset: TensorInfo | None,
-    groupIndex: TensorInfo | None,
+    count: int,
+    width: int,
     is_dynamic: bool,
     chip: kit.Chip,
 ) -> str:
     """What no tiling refuses, though swi_glu_quant.h or its static twin gets it wrong."""
-    count, size = groupIndex.size if groupIndex else 1, x.shape[-1] // 2
-    if size > (most := _950_ROW if chip.has_register_kernels else _A2_ROW):
+    if x.shape[-1] // 2 > (most := _950_ROW if chip.has_register_kernels else _A2_ROW):
         return f"x is {x}; a card computes at most {most} results for a row"
     if not scale:
         return "smoothScalesOptional is null, but a card reads factors from it; pass ones"
-    if (is_dynamic or scale.rank > 1) and scale.size < count * size:
-        return f"{scale.name} is {scale}, but a card reads {size} factors for each group"
-    if not is_dynamic and not (offset and offset.size == scale.size):
+    if scale.size < count * width:
+        return f"{scale.name} is {scale}, but a card reads {width} factors for each group"
+    if not is_dynamic and not (offset and offset.size >= count * width):
         return f"a card reads as many offsets as there are factors in {scale.name}, {scale}"
     return ""
 
@@ -119,7 +126,9 @@ def _kernel_flaw(
     Input("x", kit.FLOATS, ranks=range(2, 9)),
     Input("smoothScalesOptional", FLOAT, optional=True, alias="scale"),
     Input("offsetsOptional", FLOAT, optional=True, alias="offset"),
-    kit.Indices("groupIndexOptional", {DType.INT32}, ranks=[1], optional=True, alias="groupIndex"),
+    kit.Indices(
+        "groupIndexOptional", {DType.INT32}, ranks=range(1, 9), optional=True, alias="groupIndex"
+    ),
     kit.Bool("activateLeft"),
     kit.Text("quantModeOptional", "char *", alias="quantMode"),
     kit.Value("groupListType", choices=(0, 1)),
@@ -127,9 +136,11 @@ def _kernel_flaw(
     Output("yOut", kit.dtypes("INT8 INT4"), coded=True, const=True, spare=True),
     Output("scaleOut", FLOAT, const=True, spare=True),
     checks=[
-        kit.provide("is_dynamic", lambda quantMode: _is_dynamic(quantMode or "dynamic")),
+        kit.done_if_all_empty("yOut", "scaleOut"),
+        kit.provide("is_dynamic", _swiglu_is_dynamic),
         _swiglu_fits,
-        _factors_as_read,
+        kit.provide("count", _group_count),
+        kit.provide("width", _factor_width),
         kit.provide("flaw", _kernel_flaw),
         kit.read_as_dense("x", "scale", "offset", "groupIndex"),
         kit.done_if_empty("x"),
@@ -146,6 +157,8 @@ def swi_glu_quant(
     is_dynamic: bool,
     groupListType: int,
     dstType: int,
+    count: int,
+    width: int,
     flaw: str,
     x_info: TensorInfo,
     yOut: TensorInfo,
@@ -156,7 +169,7 @@ def swi_glu_quant(
     if flaw:
         launch.warn_of_product(flaw)
     rows, dtype = x.reshape(-1, x.shape[-1]), DType(dstType)
-    groupIndex = None if scale is None else groupIndex
+    groupIndex = None if scale is None or groupIndex is None else groupIndex.ravel()[:count]
     groups = leading_groups("groupIndexOptional", groupIndex, len(rows), bool(groupListType))
     gate, value = halves(rows)[:: 1 if activateLeft else -1]
     y = curves.swish(gate) * value
@@ -167,14 +180,14 @@ def swi_glu_quant(
         starts = np.zeros(min(len(grouped), 1), np.int64)
         launch.narrow("x", starts, [2 * grouped.size], [size], itemsize=size)
     if scale is not None:
-        grouped *= _for_rows(scale, groups, y.shape[1])
+        grouped *= _for_rows(scale, groups, width)
     if is_dynamic:
         least = _LEAST_950_PEAK if chip.has_register_kernels else 0
         factors = LIMITS[dtype][1] / np.abs(y).max(-1, initial=least)
         y = saturated(y * factors[:, None], dtype)
     else:
         if offset is not None:
-            grouped += _for_rows(offset, groups, y.shape[1])
+            grouped += _for_rows(offset, groups, width)
         y, factors = saturated(y, dtype), np.zeros(len(y), np.float32)  # swi_glu_quant_static.h
     return y if yOut.dtype is dtype else int4_to_bytes(y), factors
 
@@ -211,7 +224,7 @@ def _gelu_fits(
         raise invalid('outScaleOptional must be null in the mode "static"')
     if offset and not scale:
         raise invalid("inputOffsetOptional needs inputScaleOptional")
-    require_shape_among(scale, [(1,), channel_shape(self)])
+    require_shape_among(scale, [(1,), channel_shape(self) or (1,)])
     if is_dynamic:
         kit.require_shape(outScale, token_shape(self))
 
@@ -219,7 +232,7 @@ def _gelu_fits(
 @op(
     "aclnnGeluQuant",
     "aclnn_gelu_quant.h",
-    Input("self", kit.FLOATS, ranks=range(1, 9)),
+    Input("self", kit.FLOATS),
     Input("inputScaleOptional", kit.FLOATS, optional=True, alias="scale"),
     Input("inputOffsetOptional", kit.FLOATS, shape="scale", optional=True, alias="offset"),
     kit.Text("approximate"),
@@ -255,6 +268,9 @@ def gelu_quant(
 ) -> tuple[Array, Array | None]:
     """GELU times a scale, quantised: plus an offset, or with a scale for each token."""
     values = smoothed(curves.gelu(self, approximate == "tanh"), scale)
+    scales = None
     if is_dynamic:
-        return dynamic(values, y.dtype)
-    return saturated(values if offset is None else values + offset, y.dtype), None
+        values, scales = dynamic(values, y.dtype)
+    else:
+        values = saturated(values if offset is None else values + offset, y.dtype)
+    return np.nan_to_num(values), scales  # the casts of gelu_quant_base_regbase.h saturate

@@ -13,6 +13,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.activation.gated import halved, halves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, op, tiling_error
+from aclnn_emu._ops.microscaling.declaring import Error
 from aclnn_emu._ops.microscaling.scales import FLOAT4
 from aclnn_emu._ops.moving import more_on_950
 from aclnn_emu._ops.quantization.casts import (
@@ -30,7 +31,6 @@ from aclnn_emu._ops.quantization.declaring import (
     INT8,
     require_choice,
     require_float8_rounding,
-    require_null,
     require_shape_among,
     stored_shape,
 )
@@ -41,8 +41,9 @@ _950_TARGETS = INT8 | FLOAT8 | FLOAT4
 _ROW_BYTES = 192 * 1024 - 1124  # the unified buffer, less what the kernel for groups keeps
 _GROUPED_STEP = 64
 # Last sizes whose halves are no whole number of vectors, and of which the buffer holds several.
-_MISALIGNED_ROWS = range(192, 4800, 128)
+_MISALIGNED_ROWS = range(64, 4800, 128)
 _WHOLE_ROW = 5120  # the widest result that the 950 does not cut
+_MANY_GROUPS, _FEW_ROWS = 32, 16  # so many groups, so small on average, may get a core each
 
 
 class _Gate(enum.IntEnum):
@@ -58,7 +59,7 @@ def _is_flat(groupIndex: TensorInfo | None, chip: kit.Chip) -> bool:
 
 
 def _is_dynamic(quantMode: str | None, is_flat: bool) -> bool:
-    mode = quantMode or "static"
+    mode = "static" if quantMode is None else quantMode
     mode = mode.lower() if is_flat else mode
     return require_choice("quantMode", mode, ["static", "dynamic"]) == "dynamic"
 
@@ -78,7 +79,8 @@ def _settings(
     gates = range(_Gate.CLIPPED if chip.has_register_kernels else len(_Gate))
     if not is_flat and swigluMode not in gates:
         raise tiling_error(f"swigluMode is {swigluMode}; allowed on {chip.family}: {list(gates)}")
-    given = swigluMode, last if activateDim == -1 else activateDim, roundMode or "rint"
+    roundMode = "rint" if roundMode is None else roundMode
+    given = swigluMode, last if activateDim == -1 else activateDim, roundMode
     _, axis, rounding = given if chip.has_register_kernels else (0, last, "rint")
     used = _Gate.PLAIN.value if is_flat or axis != last else swigluMode, axis, rounding
     if used != given:
@@ -96,29 +98,36 @@ def _rounding(roundMode: str, yOut: TensorInfo) -> Rounding:
     return lambda values: rounding(kit.rounded(values, DType.BF16))
 
 
-def _groups_fit(
+def _require_absent(reason: str, *tensors: TensorInfo | None, error: Error = kit.invalid) -> None:
+    """To these tilings, an empty tensor is not a null one."""
+    for each in filter(None, tensors):
+        raise error(f"{each.name} must be null {reason}")
+
+
+def _group_count(
     x: TensorInfo, groupIndex: TensorInfo | None, activateDim: int, chip: kit.Chip
-) -> None:
+) -> int:
     if not groupIndex:
-        return
+        return 1
     if activateDim != x.rank - 1:
-        require_null("unless activateDim is the last dimension", groupIndex)
+        _require_absent("unless activateDim is the last dimension", groupIndex)
     if not chip.has_register_kernels:
         kit.require_dtype(groupIndex.name, groupIndex.dtype, {DType.INT64}, chip.family)
     kit.require_not_empty(groupIndex)
-    count = groupIndex.shape[0]
-    require_shape_among(groupIndex, [(count,), (count, 2)], tiling_error)
+    count = groupIndex.shape[0] if groupIndex.rank else 1
+    require_shape_among(groupIndex, [(count,), (count, 2), *[()] * (count == 1)], tiling_error)
+    return count
 
 
 def _require_rows(
     tensor: TensorInfo | None,
+    count: int,
     size: int,
     groupIndex: TensorInfo | None,
     chip: kit.Chip,
     *others: Shape,
 ) -> None:
     """A row of factors for each group. The 950 takes no vector beside an index."""
-    count = groupIndex.shape[0] if groupIndex else 1
     takes_vector = count == 1 and not (groupIndex and chip.has_register_kernels)
     if tensor and not (_is_flat(groupIndex, chip) and tensor.size == size):
         shapes = [(count, size), *[(size,)] * takes_vector, *others]
@@ -131,22 +140,23 @@ def _dequantizing_fits(
     token_scale: TensorInfo | None,
     bias: TensorInfo | None,
     groupIndex: TensorInfo | None,
+    count: int,
     chip: kit.Chip,
 ) -> None:
     if x.dtype is not DType.INT32:
         if chip.has_register_kernels:  # the others look only at their dtypes
-            require_null(f"for an x of {x.dtype}", weight_scale, token_scale, bias)
+            _require_absent(f"for an x of {x.dtype}", weight_scale, token_scale, bias)
         elif bias:
             kit.require_dtype(bias.name, bias.dtype, FLOAT, chip.family)
         return
     if not weight_scale:
         raise kit.missing("weightScaleOptional")
     *tokens, size = x.shape
-    _require_rows(weight_scale, size, groupIndex, chip, *[(size, 1)] * (not groupIndex))
-    _require_rows(bias, size, groupIndex, chip)
+    _require_rows(weight_scale, count, size, groupIndex, chip, *[(size, 1)] * (not groupIndex))
+    _require_rows(bias, count, size, groupIndex, chip)
     may_be_empty = bool(groupIndex) and not chip.has_register_kernels
-    if token_scale and token_scale.size not in (count := math.prod(tokens), *[0] * may_be_empty):
-        raise tiling_error(f"{token_scale.name} is {token_scale}; it needs {count} elements")
+    if token_scale and token_scale.size not in (rows := math.prod(tokens), *[0] * may_be_empty):
+        raise tiling_error(f"{token_scale.name} is {token_scale}; it needs {rows} elements")
 
 
 def _flat_factors_fit(
@@ -166,17 +176,18 @@ def _requantizing_fits(
     scale: TensorInfo | None,
     offset: TensorInfo | None,
     groupIndex: TensorInfo | None,
+    count: int,
     is_flat: bool,
     is_dynamic: bool,
     y_shape: Shape,
     chip: kit.Chip,
 ) -> None:
-    count, size = groupIndex.shape[0] if groupIndex else 1, y_shape[-1]
+    size = y_shape[-1]
     if is_flat:
         _flat_factors_fit(scale, offset, is_dynamic, y_shape)
     elif is_dynamic:
-        require_null('in the mode "dynamic"', offset, error=tiling_error)
-        _require_rows(scale, size, groupIndex, chip)
+        _require_absent('in the mode "dynamic"', offset, error=tiling_error)
+        _require_rows(scale, count, size, groupIndex, chip)
     elif not scale:
         raise kit.missing("quantScaleOptional")
     elif not (offset or chip.has_register_kernels):
@@ -201,6 +212,8 @@ def _outputs_fit(
 ) -> None:
     if not (is_flat and yOut.size == math.prod(y_shape)):
         require_shape_among(yOut, [stored_shape(y_shape, yOut)], tiling_error)
+    if chip.has_register_kernels:
+        kit.require_not_empty(yOut)
     if chip.has_register_kernels or (is_dynamic and scaleOut.size < math.prod(y_shape[:-1])):
         require_shape_among(scaleOut, [y_shape[:-1]], tiling_error)
 
@@ -229,7 +242,8 @@ def _groups_suit_buffer(
         needs = f"INT32 or BF16, and a last size that is a multiple of {_GROUPED_STEP}"
         raise tiling_error(f"x is {x}; with groups, {chip.family} requires {needs}")
     has_bias = bool(bias) and x.dtype is DType.INT32
-    if groupIndex.rank > 1 and (has_bias or swigluMode or x.dtype is not DType.INT32):
+    is_plain = groupIndex.rank < 2 or not (has_bias or swigluMode)
+    if groupIndex.rank != 1 and not (is_plain and x.dtype is DType.INT32):
         needs = "an x of INT32, no bias, and swigluMode 0"
         raise tiling_error(f"{groupIndex.name} is {groupIndex}, so {chip.family} requires {needs}")
     is_interleaved = swigluMode == _Gate.CLIPPED_INTERLEAVED
@@ -240,16 +254,17 @@ def _groups_suit_buffer(
         )
 
 
-def _peaks_are_misplaced(
-    x: TensorInfo, groupIndex: TensorInfo | None, is_dynamic: bool, planning: kit.Planning
-) -> None:
-    """op_kernel/dequant_swiglu_quant.h steps from one row's peak to the next in whole vectors."""
-    is_affected = groupIndex and is_dynamic and planning.chip.has_buffer_kernels
-    if is_affected and x.shape[-1] in _MISALIGNED_ROWS and x.size > x.shape[-1]:
-        effect = "a card can take a row's scale from other rows"
-        planning.warn_of_product(
-            f"x is {x}; with groups, {effect} unless 128 divides its last size"
-        )
+def _stride_flaw(x: TensorInfo, has_groups: bool, swigluMode: int, chip: kit.Chip) -> str:
+    """What goes wrong in the dynamic mode if a core takes several rows at once."""
+    # op_kernel/dequant_swiglu_quant.h steps from one row's peak to the next in whole vectors.
+    if has_groups and chip.has_buffer_kernels and x.shape[-1] in _MISALIGNED_ROWS:
+        return "with groups, a card can take a row's scale from others unless 128 divides its size"
+    # arch35/dequant_swiglu_quant.h pads these rows to 16 results, and reads them as padded to 8.
+    size, is_interleaved = x.shape[-1] // 2, swigluMode == _Gate.CLIPPED_INTERLEAVED
+    is_padded = x.dtype is not DType.INT32 and 0 < size % 16 <= 8 and size <= _WHOLE_ROW
+    if is_interleaved and is_padded and chip.has_register_kernels:
+        return "in swigluMode 1, this product mixes such rows; make their size a multiple of 32"
+    return ""
 
 
 def _pairs_are_misread(
@@ -264,11 +279,15 @@ def _pairs_are_misread(
         )
 
 
-def _group_of_each_row(index: Array, rows: int, chip: kit.Chip) -> Array:
+def _group_of_each_row(index: Array, rows: int, is_wide: bool, chip: kit.Chip) -> Array:
     """From the groups' sizes, or from pairs of a group's number and its size."""
     numbers, sizes = index.T if index.ndim > 1 else (np.arange(len(index)), index)
     if index.ndim > 1 and not chip.has_register_kernels:  # an empty group ends the list
         sizes = np.where(np.logical_and.accumulate(sizes > 0), sizes, 0)
+    # A negative size counts as 0, but not to dequant_swiglu_quant_cut_group.h and its 950 twin,
+    # nor to dequant_swiglu_quant_dynamic_not_full.h.
+    if not is_wide and (len(index) < _MANY_GROUPS or rows // len(index) > _FEW_ROWS):
+        sizes = sizes.clip(0)
     leading_groups("groupIndexOptional", sizes, rows, are_sizes=True)
     return kit.checked("groupIndexOptional", np.where(sizes, numbers, 0), len(index)).repeat(sizes)
 
@@ -282,7 +301,7 @@ def _group_of_each_row(index: Array, rows: int, chip: kit.Chip) -> Array:
     Input("biasOptional", kit.FLOATS | {DType.INT32}, optional=True, promotes=False, alias="bias"),
     Input("quantScaleOptional", FLOAT, optional=True, alias="scale"),
     Input("quantOffsetOptional", FLOAT, optional=True, alias="offset"),
-    kit.Indices("groupIndexOptional", ranks=[1, 2], optional=True, alias="groupIndex"),
+    kit.Indices("groupIndexOptional", ranks=range(3), optional=True, alias="groupIndex"),
     kit.Bool("activateLeft"),
     kit.Text("quantModeOptional", "char *", alias="quantMode"),
     kit.Value("dstType"),
@@ -295,11 +314,12 @@ def _group_of_each_row(index: Array, rows: int, chip: kit.Chip) -> Array:
     Output("yOut", more_on_950(INT8, _950_TARGETS), coded=True, const=True, spare=True),
     Output("scaleOut", FLOAT, const=True, spare=True),
     checks=[
+        kit.done_if_all_empty("yOut", "scaleOut"),
         kit.provide("is_flat", _is_flat),
         kit.provide("is_dynamic", _is_dynamic),
         kit.provide(("swigluMode", "activateDim", "roundMode"), _settings),
         kit.provide("rounding", _rounding),
-        _groups_fit,
+        kit.provide("count", _group_count),
         _dequantizing_fits,
         kit.provide("y_shape", kit.given(halved, "x", "activateDim")),
         _outputs_fit,
@@ -307,7 +327,6 @@ def _group_of_each_row(index: Array, rows: int, chip: kit.Chip) -> Array:
         _requantizing_fits,
         _settings_suit_950,
         _groups_suit_buffer,
-        _peaks_are_misplaced,
         _pairs_are_misread,
         kit.read_as_dense(
             "x", "weight_scale", "token_scale", "bias", "scale", "offset", "groupIndex"
@@ -325,6 +344,7 @@ def dequant_swiglu_quant(
     scale: Array | None,
     offset: Array | None,
     groupIndex: Array | None,
+    count: int,
     activateLeft: bool,
     is_dynamic: bool,
     activateDim: int,
@@ -333,15 +353,20 @@ def dequant_swiglu_quant(
     gluAlpha: float,
     gluBias: float,
     rounding: Rounding,
+    x_info: TensorInfo,
     yOut: TensorInfo,
     chip: kit.Chip,
     launch: kit.Launch,
 ) -> tuple[Array, Array | None]:
     """Scales the sums of a product, applies SwiGLU, and quantises, for each group of rows."""
-    rows, count, groups = x.reshape(-1, x.shape[-1]), 1, np.zeros(1, np.int64)
+    rows, groups = x.reshape(-1, x.shape[-1]), np.zeros(1, np.int64)
     if groupIndex is not None:
-        count, groups = len(groupIndex), _group_of_each_row(groupIndex, len(rows), chip)
+        is_wide = is_dynamic and chip.has_register_kernels and x.shape[-1] > 2 * _WHOLE_ROW
+        groups = _group_of_each_row(np.atleast_1d(groupIndex), len(rows), is_wide, chip)
         rows = rows[: len(groups)]
+    flaw = _stride_flaw(x_info, groupIndex is not None, swigluMode, chip) if is_dynamic else ""
+    if flaw and (len(rows) > 1 if groupIndex is None else (groups[1:] == groups[:-1]).any()):
+        launch.warn_of_product(f"x is {x_info}; {flaw}")
 
     def by_row(factors: Array | None) -> Array | None:
         return None if factors is None else factors.reshape(count, -1)[groups]
@@ -362,13 +387,14 @@ def dequant_swiglu_quant(
     if swigluMode == _Gate.PLAIN:
         y = curves.swish(gate) * value
     elif swigluMode == _Gate.CLIPPED_AFTER_SILU:
-        y = np.minimum(curves.swish(gate), clampLimit) * value.clip(-clampLimit, clampLimit)
+        y = curves.swish(gate).clip(max=clampLimit) * value.clip(max=clampLimit).clip(-clampLimit)
     else:
         y = curves.swiglu(gate, value, clampLimit, gluAlpha, gluBias)
 
     y, scale = y.reshape(-1, y.shape[-1]), by_row(scale)
     if is_dynamic:
-        return dynamic(smoothed(y, scale), yOut.dtype, rounding=rounding)
+        y, scales = dynamic(smoothed(y, scale), yOut.dtype, rounding=rounding)
+        return np.nan_to_num(y, copy=False), scales  # dequant_swiglu_quant_common.h saturates
     if activateDim != x.ndim - 1:  # dequant_swiglu_quant_nlast.h
         launch.warn_of_product("along another axis than the last, a card's mode is always dynamic")
     if scale is not None:
@@ -376,7 +402,7 @@ def dequant_swiglu_quant(
             scale = divisors(scale)  # op_kernel/dequant_swiglu_quant.h
         offset = by_row(offset)
         y = affine(y, scale, None if offset is None else offset[:, : scale.shape[1]], divides=True)
-    return saturated(y, yOut.dtype, rounding), None
+    return np.nan_to_num(saturated(y, yOut.dtype, rounding), copy=False), None
 
 
 dequant_swiglu_quant.variant(

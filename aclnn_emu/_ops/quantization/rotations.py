@@ -1,5 +1,7 @@
 """Quantisation after a linear map that spreads a token's outliers over its channels."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -13,7 +15,6 @@ from aclnn_emu._ops.quantization.declaring import (
     FLOAT,
     quantized_out,
     require_choice,
-    require_null,
     require_shape_among,
     stored_shape,
 )
@@ -24,10 +25,14 @@ _MOST_FACTOR_SIZE = 256
 _MOST_TOKENS = 262144
 
 
-def _require_scales(tensor: TensorInfo, values: Shape, recipe: Recipe | None) -> None:
-    """MX scales if there is a recipe, else one for each token."""
+def _require_scale_dtype(tensor: TensorInfo, recipe: Recipe | None) -> None:
     kit.require_dtype(tensor.name, tensor.dtype, E8M0 if recipe else FLOAT, "")
-    kit.require_shape(tensor, scale_shape(values) if recipe else values[:-1])
+
+
+def _require_room(tensor: TensorInfo, shape: Shape) -> None:
+    """The kernel fills the first elements of an MX output, whose sizes nothing checks."""
+    if tensor.rank != len(shape) or tensor.size < math.prod(shape):
+        raise invalid(f"{tensor.name} is {tensor}; it needs the rank and the room of {list(shape)}")
 
 
 def _flat_recipe(
@@ -48,13 +53,35 @@ def _flat_recipe(
         raise invalid(f"dstTypeMax is {dstTypeMax}; allowed: 0, or 6 to 12")
     if not 0 < clipRatio <= 1:
         raise invalid(f"clipRatio is {clipRatio}; it must be above 0, and at most 1")
-    is_mx, flat = out.dtype in _E2M1, (count, rows * columns)
+    is_mx = out.dtype in _E2M1
     kit.require_shape(kroneckerP1, (rows, rows))
     require_shape_among(kroneckerP2, [(columns, columns), *[(0, 0)] * is_mx])
-    kit.require_shape(out, flat if is_mx else stored_shape(x, out))
     recipe = recipe_for(out, out.dtype, None, 2 * bool(dstTypeMax), dstTypeMax) if is_mx else None
-    _require_scales(quantScale, flat, recipe)
+    _require_scale_dtype(quantScale, recipe)
+    if is_mx:
+        _require_room(out, (count, rows * columns))
+        _require_room(quantScale, scale_shape((count, rows * columns)))
+    else:
+        kit.require_shape(out, stored_shape(x, out))
+    kit.require_shape(quantScale, (count, *quantScale.shape[1:]) if is_mx else (count,))
+    require_dense_scales(quantScale)
     return recipe
+
+
+def _mx_goes_straight_out(
+    y: TensorInfo, scale: TensorInfo, recipe: Recipe | None, planning: kit.Planning
+) -> None:
+    """The kernel gets the caller's own MX outputs: flat_quant.cpp, rotate_quant.cpp."""
+    if recipe:
+        kit.note_copy_onto_itself(planning, y, scale)
+
+
+def _empty_factor_is_read(x: TensorInfo, kroneckerP2: TensorInfo, planning: kit.Planning) -> None:
+    """flat_quant_high_v2.h, which takes the other sizes, always multiplies by it."""
+    if not kroneckerP2.size and (x.shape[1] % 16 or x.shape[2] % 16):
+        planning.warn_of_product(
+            f"x is {x}; a card reads the empty kroneckerP2 unless 16 divides its last two sizes"
+        )
 
 
 def _keeps_format(x: TensorInfo, out: TensorInfo) -> None:
@@ -64,12 +91,11 @@ def _keeps_format(x: TensorInfo, out: TensorInfo) -> None:
 
 
 def _group_list_fits(groupList: TensorInfo | None, groupListType: int, chip: kit.Chip) -> None:
-    if chip.has_register_kernels:
-        require_null(f"on {chip.family}", groupList)
+    if groupList and chip.has_register_kernels:
+        raise invalid(f"{groupList.name} must be null on {chip.family}")
     if groupList and groupListType not in range(3):
         raise invalid(f"groupListType is {groupListType}; allowed: 0 to 2")
     if groupList:
-        kit.require_not_empty(groupList)
         if groupList.shape[0] > MOST_GROUPS:
             raise invalid(f"{groupList.name} is {groupList}; allowed: {MOST_GROUPS} groups")
         kit.require_shape(groupList, (groupList.shape[0], *[2] * (groupListType == 2)))
@@ -77,9 +103,8 @@ def _group_list_fits(groupList: TensorInfo | None, groupListType: int, chip: kit
 
 def _grouped_tokens(groupList: Array, groupListType: int) -> int:
     """Its rows are the groups' ends, their sizes, or pairs of a number and a size."""
-    return int(
-        groupList[-1] if groupListType == 0 else groupList.reshape(len(groupList), -1)[:, -1].sum()
-    )
+    counts = groupList[:, 1] if groupListType == 2 else groupList
+    return int((counts if groupListType else counts[-1:]).sum())
 
 
 @op(
@@ -92,8 +117,8 @@ def _grouped_tokens(groupList: Array, groupListType: int) -> int:
     kit.Real("clipRatio"),
     kit.Real("dstTypeMax"),
     kit.Value("groupListType"),
-    Output("out", more_on_950(kit.dtypes("INT4 INT32"), _E2M1), coded=True),
-    Output("quantScale", FLOAT | E8M0, coded=True),
+    Output("out", more_on_950(kit.dtypes("INT4 INT32"), _E2M1), coded=True, spare=True),
+    Output("quantScale", FLOAT | E8M0, coded=True, spare=True),
     checks=[
         kit.same_dtype("x", "kroneckerP1", "kroneckerP2"),
         kit.not_empty("x"),
@@ -101,6 +126,8 @@ def _grouped_tokens(groupList: Array, groupListType: int) -> int:
         kit.provide("recipe", _flat_recipe),
         _group_list_fits,
         _keeps_format,
+        _empty_factor_is_read,
+        kit.given(_mx_goes_straight_out, "out", "quantScale"),
     ],
     masks="x",
     products=kit.SINCE_A2,
@@ -182,11 +209,13 @@ def _rotated_recipe(
             given = f"scaleAlg is {scaleAlg} and dstTypeMax is {dstTypeMax}"
             raise invalid(f"{given}; scaleAlg 2 needs one from 6 to 12, and the others 0")
         recipe = recipe_for(yOut, yOut.dtype, roundMode, scaleAlg, dstTypeMax)
+        recipe = recipe._replace(flushes=recipe.limit in (0, 6, 7))  # block_epilogue_rotate_quant.h
     elif alpha or scaleAlg or dstTypeMax:
         raise invalid(f"yOut is {yOut.dtype}, so alpha must be null, and scaleAlg and dstTypeMax 0")
     require_choice("roundMode", "rint" if roundMode is None else roundMode, scales.ROUNDINGS)
     kit.require_shape(yOut, stored_shape(x, yOut))
-    _require_scales(scaleOut, x.shape, recipe)
+    _require_scale_dtype(scaleOut, recipe)
+    kit.require_shape(scaleOut, scale_shape(x.shape) if recipe else x.shape[:-1])
     require_dense_scales(scaleOut)
     return recipe
 
@@ -222,6 +251,7 @@ def _integers_round_to_even(
         kit.done_if_empty("x"),
         _sizes_suit_tiling,
         _integers_round_to_even,
+        kit.given(_mx_goes_straight_out, "yOut", "scaleOut"),
     ],
     promotion=kit.in_float,
     products=kit.SINCE_A2,
@@ -235,7 +265,9 @@ def rotate_quant(
     y = (parts @ rotation).swapaxes(0, 1).reshape(x.shape)
     if not recipe:
         return dynamic(y, yOut.dtype)
+    y = kit.rounded(y, DType.BF16)  # whatever the dtype of x: rotate_quant_basic_cmct.h
     if alpha is not None and 0 < alpha.item() < 1:
-        limits = blocks.spread(alpha * blocks.maxima(np.abs(y), -1, BLOCK), -1, BLOCK, x.shape[-1])
+        limits = kit.rounded(alpha * blocks.maxima(np.abs(y), -1, BLOCK), DType.BF16)
+        limits = blocks.spread(limits, -1, BLOCK, x.shape[-1])
         y = y.clip(-limits, limits)
     return scales.quantized(y, recipe)

@@ -12,6 +12,7 @@ from aclnn_emu._ops.quantization.groups import groups_of_sizes
 
 _FACTORS = "weightScale", "activationScale", "bias", "quantScale", "quantOffset"
 _ROW_BYTES = 192 * 1024 - 1088  # the unified buffer, less what the kernel keeps
+_ALIGNED_ROW = 64  # so that its halves, as INT8, are whole blocks of 32 bytes
 # By the dtype of x: the optional inputs that it needs, and the others that it may have.
 _INPUTS = {
     DType.INT8: ("weightScale", "bias quantScale quantOffset"),
@@ -76,11 +77,28 @@ def _check_tiling(
         raise kit.tiling_error(f"x is {x}; with these inputs its last size is at most {most}")
 
 
+def _kernel_flaw(x: TensorInfo, weightScale: TensorInfo | None, bias: TensorInfo | None) -> str:
+    """What the page and the tiling allow, though dequant_situ_quant.h gets it wrong."""
+    if x.shape[-1] % _ALIGNED_ROW:
+        return f"x is {x}; a card misaligns its buffers unless {_ALIGNED_ROW} divides its last size"
+    for each in (weightScale, bias):
+        if each and each.size == 1:
+            return f"{each.name} is {each}, but a card reads a value for each column of x"
+    return ""
+
+
+def _is_cut(size: int, has_bias: bool, is_smoothed: bool) -> bool:
+    """Whether so many results of INT8 take several tiles: dequant_situ_quant_tiling.cpp."""
+    return size > _ROW_BYTES // (46 + 8 * has_bias + 4 * is_smoothed) // 32 * 32
+
+
 def _dequantized(
     x: Array, scale: Array, by_row: Array | None, bias: Array | None, counts: Array | None
 ) -> Array:
     """Without the rows after the last group."""
-    groups = [slice(None)] if counts is None else groups_of_sizes("groupIndex", counts, len(x))
+    groups = [slice(None)]
+    if counts is not None:  # a negative one counts as 0: dequant_situ_quant.h
+        groups = groups_of_sizes("groupIndex", counts.clip(0), len(x))
     values = x[: groups[-1].stop].copy()
     for at, rows in enumerate(groups):
         values[rows] *= scale.reshape(len(groups), -1)[at]
@@ -109,8 +127,10 @@ def _dequantized(
         kit.not_empty("x", "groupIndex"),
         kit.provide("is_static", _is_static),
         kit.given(_check_presence, "x", "is_static", *_FACTORS, "groupIndex"),
-        kit.given(_check_sizes, "x", "yScaleOut", "groupIndex", *_FACTORS),
+        kit.provide("offset", lambda quantOffset, is_static: quantOffset if is_static else None),
+        kit.given(_check_sizes, "x", "yScaleOut", "groupIndex", *_FACTORS[:-1], "offset"),
         _check_tiling,
+        kit.provide("flaw", _kernel_flaw),
         kit.read_as_dense("x", *_FACTORS, "groupIndex"),
     ],
     promotion=kit.in_float,
@@ -129,24 +149,27 @@ def dequant_situ_quant(
     linearBeta: float,
     activateLeft: bool,
     is_static: bool,
+    flaw: str,
     x_info: TensorInfo,
     launch: kit.Launch,
 ) -> tuple[Array, Array | None]:
     """aclnnSituGlu of dequantised rows, in INT8. Rows after the last group are left alone."""
+    if flaw:
+        launch.warn_of_product(flaw)
     x = x.reshape(-1, x.shape[-1])
     if weightScale is not None:
         x = _dequantized(x, weightScale, activationScale, bias, groupIndex)
     y = situ_glu(x, -1, beta, linearBeta, activateLeft)
-    if quantScale is None:
-        elements, scales = casts.dynamic(y)
-        if x_info.dtype is not DType.INT8:  # for a row of zeros: dequant_situ_quant.h
+    scale = None if quantScale is None else quantScale.ravel()
+    if scale is None or not is_static:
+        if scale is not None and scale.size == 1:  # dequant_situ_quant.h
+            launch.warn_of_product("in the dynamic mode, a card misreads a single quantScale")
+        elements, scales = casts.dynamic(casts.smoothed(y, scale))
+        is_cut = _is_cut(y.shape[1], bias is not None, scale is not None and scale.size > 1)
+        if is_cut or x_info.dtype is not DType.INT8:  # for a row of zeros: dequant_situ_quant.h
             scales[scales == 0] = 1
         return elements, scales
-    scale, offset = quantScale.ravel(), None if quantOffset is None else quantOffset.ravel()
-    if not is_static:
-        if scale.size == 1:  # dequant_situ_quant.h
-            launch.warn_of_product("in the dynamic mode, a card misreads a single quantScale")
-        return casts.dynamic(y * scale)
+    offset = None if quantOffset is None else quantOffset.ravel()
     if offset is not None and offset.size != scale.size:
         launch.warn_of_product("a card reads as many values of quantOffset as of quantScale")
     scale = casts.divisors(scale) if scale.size == 1 else scale
