@@ -2,9 +2,15 @@
 
 import numpy as np
 import pytest
-from support.library import Acl
+from support.library import Acl, int64s
 
-ACL_FLOAT = 0
+ACL_FLOAT, ACL_INT32, ACL_BOOL, ACL_COMPLEX64 = 0, 3, 12, 16
+
+
+def result_of(acl, name, x, arguments, shape, dtype):
+    out, address = acl.tensor(np.full(shape, 99, dtype))
+    assert acl.run(name, x, *arguments, out) == 0
+    return acl.download(address, shape, dtype).tolist()
 
 
 @pytest.mark.parametrize("name", ["aclnnProd", "aclnnProdDim"])
@@ -28,3 +34,17 @@ def test_the_950_widens_a_product_only_afterwards(name, soc, factors, expected, 
     assert acl.run(name, x, *along, ACL_FLOAT, out) == 0
     assert acl.download(address, (1,), np.float32).tolist() == [expected]
     assert acl.rules == ["operator.unspecified"] * warns
+
+
+@pytest.mark.parametrize("name", ["aclnnReduceSum", "aclnnProdDim", "aclnnCumsum", "aclnnCumprod"])
+def test_floats_saturate_in_the_cast_to_an_integer_dtype(name):
+    acl = Acl()
+    x, _ = acl.tensor(np.float32([[np.nan, np.inf, 3e9, -np.inf, -2.5]]))
+    along = {
+        "aclnnReduceSum": (acl.aclCreateIntArray(int64s([0]), 1), True),
+        "aclnnProdDim": (0, True),
+        "aclnnCumsum": (0,),
+        "aclnnCumprod": (acl.scalar(0),),
+    }[name]
+    expected = [[0, 2**31 - 1, 2**31 - 1, -(2**31), -2]]
+    assert result_of(acl, name, x, (*along, ACL_INT32), (1, 5), np.int32) == expected

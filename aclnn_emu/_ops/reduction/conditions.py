@@ -4,7 +4,7 @@ import numpy as np
 
 from aclnn_emu._base.rules import OPERATOR_UNSPECIFIED
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.kit import DType, TensorInfo, invalid
+from aclnn_emu._ops.kit import Array, DType, TensorInfo, invalid
 
 ANY_RANK = kit.ANY_RANK
 
@@ -21,6 +21,13 @@ def as_float(scalar: kit.ScalarInfo) -> float:
     if scalar.dtype.category is kit.Category.COMPLEX:
         return 0.0
     return float(kit.scalar_as(scalar, np.dtype(np.float32)))
+
+
+def cast_first(values: Array, dtype: DType) -> Array:
+    """As the cast to a dtype argument leaves them, in that dtype's compute type."""
+    if dtype.category is kit.Category.INTEGER and values.dtype.kind not in "biu":
+        values = kit.cast_to_integers(values, dtype)
+    return kit.rounded(values, dtype)
 
 
 def out_has_dtype(out: TensorInfo, dtype: DType) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
-from aclnn_emu._ops.reduction.conditions import out_has_dtype, without_bf16_on_310b
+from aclnn_emu._ops.reduction.conditions import cast_first, out_has_dtype, without_bf16_on_310b
 
 _SUMMED = without_bf16_on_310b(kit.REALS | kit.COMPLEX)
 _MULTIPLIED = kit.REALS | kit.WIDE_UNSIGNED
@@ -32,12 +32,12 @@ def _has_cast_from_float8(self: TensorInfo, dtype: DType, chip: kit.Chip) -> Non
     Output("out", _SUMMED, shape="self"),
     checks=[out_has_dtype, _has_cast_from_float8],
     products=kit.EVERY_PRODUCT,
-    promotion=kit.dtype_from("dtype"),
+    widens=False,
     may_alias=True,
 )
-def cumsum(self: Array, dim: int) -> Array:
+def cumsum(self: Array, dim: int, dtype: DType) -> Array:
     """Running sum along one axis."""
-    return _running_sum(self, dim)
+    return _running_sum(cast_first(self, dtype), dim)
 
 
 def _is_exclusive(self: TensorInfo, exclusive: bool, chip: kit.Chip) -> bool:
@@ -85,12 +85,13 @@ def _out_has_dtype_if_given(out: TensorInfo, dtype: DType) -> None:
     Output("out", _MULTIPLIED, shape="input"),
     checks=[kit.provide("axis", _axis), _out_has_dtype_if_given],
     products=kit.A2_AND_A3,
-    promotion=kit.dtype_from("out"),
+    widens=False,
     max_rank=kit.ANY_RANK,
     may_alias=True,
 )
-def cumprod(values: Array, /, axis: int) -> Array:
+def cumprod(values: Array, /, axis: int, out: TensorInfo) -> Array:
     """Running product along one axis."""
+    values = cast_first(values, out.dtype)
     return np.cumprod(values, axis, values.dtype)
 
 

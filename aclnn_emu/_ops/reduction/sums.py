@@ -18,7 +18,7 @@ from aclnn_emu._ops.reduction.axes import (
     scalar_keeps_format,
     sum_along,
 )
-from aclnn_emu._ops.reduction.conditions import out_has_dtype
+from aclnn_emu._ops.reduction.conditions import cast_first, out_has_dtype
 
 _AVERAGED = kit.REALS | kit.COMPLEX
 _NANSUM_TYPES = {"950": kit.FLOATS, "*": kit.FLOATS | kit.INTEGERS | kit.BOOL}
@@ -47,13 +47,15 @@ _REDUCES: list[kit.Function] = [_real_out_if_empty, OVER_DIM, loosely_reduced("o
     kit.DataType("dtype"),
     Output("out", kit.NUMBERS, broadcasts=True),
     checks=[out_has_dtype, copies_scalar("out"), *_REDUCES, scalar_keeps_format("out")],
-    promotion=kit.dtype_from("dtype"),
     max_rank=kit.ANY_RANK,
     widens=False,
 )
-def reduce_sum(self: Array, plan: Reduction) -> Array | int:
+def reduce_sum(self: Array, self_info: TensorInfo, dtype: DType, plan: Reduction) -> Array | int:
     """Sum over some axes, or over all if none is named."""
-    return plan.shaped(sum_along(self, plan.axes)) if self.size else 0
+    if not self.size:
+        return 0
+    values = self if self_info.dtype is dtype else cast_first(self, dtype)
+    return plan.shaped(sum_along(values, plan.axes))
 
 
 def _float_scalar_keeps_format(self: TensorInfo, out: TensorInfo) -> None:
@@ -91,7 +93,8 @@ def nansum(
         launch.warn_of_product(
             "self holds NaN and every reduced axis has size 1; the 950's kernel then keeps the NaN"
         )
-    return reduce_sum(np.where(is_nan, self.dtype.type(0), self), plan)
+    values = np.where(is_nan, self.dtype.type(0), self)
+    return plan.shaped(sum_along(values, plan.axes)) if self.size else 0
 
 
 def _through_own_dtype(products: Array, own: DType, launch: kit.Launch) -> Array:
@@ -116,7 +119,7 @@ def _through_own_dtype(products: Array, own: DType, launch: kit.Launch) -> Array
     kit.DataType("dtype", const=True),
     Output("out", kit.NUMBERS | kit.WIDE_UNSIGNED, broadcasts=True),
     checks=[out_has_dtype, *_REDUCES, scalar_keeps_format("out")],
-    promotion=kit.dtype_from("dtype"),
+    widens=False,
 )
 def product(
     self: Array,
@@ -129,7 +132,8 @@ def product(
     """Product along one axis."""
     if not self.size:
         return 1
-    products = plan.shaped(np.prod(self, plan.axes, self.dtype))
+    values = cast_first(self, dtype)
+    products = plan.shaped(np.prod(values, plan.axes, values.dtype))
     if chip.has_register_kernels and dtype is DType.FLOAT and self_info.dtype in kit.HALVES:
         return _through_own_dtype(products, self_info.dtype, launch)
     return products
