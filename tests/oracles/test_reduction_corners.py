@@ -48,3 +48,19 @@ def test_floats_saturate_in_the_cast_to_an_integer_dtype(name):
     }[name]
     expected = [[0, 2**31 - 1, 2**31 - 1, -(2**31), -2]]
     assert result_of(acl, name, x, (*along, ACL_INT32), (1, 5), np.int32) == expected
+
+
+@pytest.mark.parametrize(
+    ("soc", "factors", "expected"),
+    [
+        ("A2", [1e-30, 1e-30], False),
+        ("310P", [1e-30, 1e-30], False),
+        ("950", [1e-30, 1e-30], True),
+        ("A2", [np.inf, 0], True),
+        ("950", [np.inf, 0], False),
+    ],
+)
+def test_before_the_950_a_product_becomes_bool_only_afterwards(soc, factors, expected):
+    acl = Acl(soc=soc)
+    x, _ = acl.tensor(np.float32(factors))
+    assert result_of(acl, "aclnnProd", x, (ACL_BOOL,), (1,), np.bool_) == [expected]

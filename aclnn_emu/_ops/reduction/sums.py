@@ -132,7 +132,10 @@ def product(
     """Product along one axis."""
     if not self.size:
         return 1
-    values = cast_first(self, dtype)
+    # Before the 950, aclnn_prod.cpp finds a BOOL by multiplying in FLOAT, which can underflow.
+    in_float = dtype is DType.BOOL and not chip.has_register_kernels
+    is_fractional = self_info.dtype in kit.FRACTIONAL
+    values = cast_first(self, DType.FLOAT if in_float and is_fractional else dtype)
     products = plan.shaped(np.prod(values, plan.axes, values.dtype))
     if chip.has_register_kernels and dtype is DType.FLOAT and self_info.dtype in kit.HALVES:
         return _through_own_dtype(products, self_info.dtype, launch)
