@@ -64,3 +64,10 @@ def test_before_the_950_a_product_becomes_bool_only_afterwards(soc, factors, exp
     acl = Acl(soc=soc)
     x, _ = acl.tensor(np.float32(factors))
     assert result_of(acl, "aclnnProd", x, (ACL_BOOL,), (1,), np.bool_) == [expected]
+
+
+def test_a_mean_over_no_axes_copies_a_complex_infinity():
+    acl = Acl()
+    x, _ = acl.tensor(np.complex64([complex(np.inf, 2)]))
+    arguments = acl.aclCreateIntArray(int64s([]), 0), False, True
+    assert result_of(acl, "aclnnMeanV2", x, arguments, (1,), np.complex64) == [complex(np.inf, 2)]

@@ -173,6 +173,8 @@ def mean(self: Array, plan: Reduction) -> Array | float:
     if not self.size:
         return np.nan
     count = count_along(self, plan.axes)
+    if count == 1:  # a complex division by 1 would make NaN of an infinity's other part
+        return plan.shaped(self)
     if self.dtype.kind not in "biu":
         return plan.shaped(sum_along(self, plan.axes) / count)
     total = np.sum(self, plan.axes, np.int64)
