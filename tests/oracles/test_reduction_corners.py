@@ -71,3 +71,17 @@ def test_a_mean_over_no_axes_copies_a_complex_infinity():
     x, _ = acl.tensor(np.complex64([complex(np.inf, 2)]))
     arguments = acl.aclCreateIntArray(int64s([]), 0), False, True
     assert result_of(acl, "aclnnMeanV2", x, arguments, (1,), np.complex64) == [complex(np.inf, 2)]
+
+
+@pytest.mark.parametrize(
+    ("source", "data", "dtype", "expected"),
+    [
+        ("HIFLOAT8", np.uint8([0x08, 0x10]), ACL_FLOAT, np.float32([1, 3])),
+        ("FLOAT4_E2M1", np.uint8([0x73]), ACL_FLOAT, np.float32([1.5, 7.5])),
+        ("COMPLEX32", np.float16([1, 2, 3, 4]), ACL_COMPLEX64, np.complex64([1 + 2j, 4 + 6j])),
+    ],
+)
+def test_a_running_sum_takes_what_the_950_can_cast(source, data, dtype, expected):
+    acl = Acl()
+    x = acl.describe(acl.upload(data), (2,), source)
+    assert result_of(acl, "aclnnCumsum", x, (0, dtype), (2,), expected.dtype) == expected.tolist()

@@ -4,10 +4,15 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
+from aclnn_emu._ops.moving import FLOAT4, FLOAT8
 from aclnn_emu._ops.reduction.conditions import cast_first, out_has_dtype, without_bf16_on_310b
 
 _SUMMED = without_bf16_on_310b(kit.REALS | kit.COMPLEX)
 _MULTIPLIED = kit.REALS | kit.WIDE_UNSIGNED
+# What only the 950 casts, and to which dtypes: cast.cpp.
+_CASTS_ON_950 = dict.fromkeys(FLOAT8 | FLOAT4, kit.FLOATS) | {
+    DType.COMPLEX32: kit.dtypes("FLOAT16 COMPLEX64")
+}
 
 
 def _running_sum(values: Array, axis: int) -> Array:
@@ -17,20 +22,20 @@ def _running_sum(values: Array, axis: int) -> Array:
     return np.cumsum(values, axis, dtype).astype(values.dtype, copy=False)
 
 
-def _has_cast_from_float8(self: TensorInfo, dtype: DType, chip: kit.Chip) -> None:
-    has_kernel = chip.has_register_kernels and dtype in kit.FLOATS
-    if self.size and self.dtype in kit.CAST_ON_950 and not has_kernel:  # cast.cpp
+def _has_cast(self: TensorInfo, dtype: DType, chip: kit.Chip) -> None:
+    targets = _CASTS_ON_950.get(self.dtype)
+    if self.size and targets and not (chip.has_register_kernels and dtype in targets):
         raise kit.refused(f"self has dtype {self.dtype}; {chip.family} cannot cast it to {dtype}")
 
 
 @op(
     "aclnnCumsum",
     "aclnn_cumsum.h",
-    Input("self", kit.NUMBERS | kit.WIDE_UNSIGNED | kit.CAST_ON_950),
+    Input("self", kit.NUMBERS | kit.WIDE_UNSIGNED | set(_CASTS_ON_950), coded=True),
     kit.Axis("dim"),
     kit.DataType("dtype"),
     Output("out", _SUMMED, shape="self"),
-    checks=[out_has_dtype, _has_cast_from_float8],
+    checks=[out_has_dtype, _has_cast],
     products=kit.EVERY_PRODUCT,
     widens=False,
     may_alias=True,
