@@ -193,19 +193,19 @@ def test_only_tokens_that_are_left_out_may_be_unwritten(acl, ends, rules):
 
 
 @pytest.mark.parametrize(
-    ("soc", "name", "query_ends", "warns"),
+    ("soc", "name", "query_ends"),
     [
-        ("950", "ScoreV4", [2, 4], True),
-        ("950", "VarLenScore", [2, 4], True),
-        ("950", "VarLenScore", [0, 4], False),
-        ("A2", "VarLenScore", [2, 4], False),
+        ("950", "ScoreV4", [2, 4]),
+        ("950", "VarLenScore", [2, 4]),
+        ("950", "VarLenScore", [0, 4]),
+        ("A2", "VarLenScore", [2, 4]),
     ],
 )
-def test_the_950_writes_nothing_for_a_sequence_without_keys(soc, name, query_ends, warns):
+def test_a_sequence_without_keys_gets_zeros(soc, name, query_ends):
     acl, given = Acl(soc=soc), packed([0, 4], actualSeqQLenOptional=query_ends)
     found = run(acl, name, given | {"value": zeros(4, 1, 4) + 1}, **PACKED_OUTPUTS)[0][0]
     assert found[:, 0, 0].tolist() == [row >= query_ends[0] for row in range(4)]
-    assert acl.rules == [UNSPECIFIED] * warns
+    assert acl.rules == []
 
 
 def test_a_mask_and_a_shift_may_cover_all_packed_tokens(acl):

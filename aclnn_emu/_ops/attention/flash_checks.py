@@ -139,15 +139,6 @@ def _starts_are_near(
         raise rejected(f"kvStartIdxOptional - qStartIdxOptional is {gap}; it must fit in 32 bits")
 
 
-def _warn_of_no_keys(batch: Batch, planning: kit.Planning) -> None:
-    """flash_attention_score_kernel_train.h steps over those; the A2's kernels write zeros."""
-    for number, (queries, keys) in enumerate(batch.lengths):
-        if queries and not keys and planning.chip.has_register_kernels:
-            effect = "the 950 leaves their results, maxima and sums unwritten"
-            planning.warn_of_product(f"sequence {number} has queries but no keys; {effect}")
-            return
-
-
 def _warn_of_empty_start(
     attention: Attention,
     query: TensorInfo,
@@ -195,7 +186,6 @@ FORWARD_CHECKS: list[kit.Function] = [
     *_SETTINGS,
     _starts_are_near,
     _results_fit,
-    _warn_of_no_keys,
 ]
 GRADIENT_CHECKS: list[kit.Function] = [
     _has_layout,
