@@ -1,5 +1,7 @@
 """Phase 1 of attention for training: the checks in their order, and those of single operands."""
 
+import math
+
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.flash_batch import Batch, plan_batch, present, rejected
 from aclnn_emu._ops.attention.flash_dropout import plan_dropout
@@ -74,10 +76,9 @@ def _saved_results_fit(
     if not batch.has_scores:
         return
     shape = batch.statistics_shape
-    may_swap = batch.is_packed and chip.has_register_kernels and not statistics_by_token
-    allowed = (shape, (shape[1], shape[0], 8)) if may_swap else (shape,)
+    is_flat = batch.is_packed and chip.has_register_kernels and not statistics_by_token
     for alias, each in (("peaks", peaks), ("sums", sums)):
-        if not each or each.shape not in allowed:
+        if not (each and (each.size == math.prod(shape) if is_flat else each.shape == shape)):
             given = f"{planning.name_of(alias)} is {each or 'null'}"
             raise rejected(f"{given}; it must be the forward call's, {list(shape)}")
 

@@ -60,6 +60,9 @@ def check_rope(
             wanted = f"heads of {width}, with rotary parts of {rope_width}"
             raise rejected(f"{query_rope.name} is {query_rope}; it is only for {wanted}")
     if not layouts:
+        # flash_attention_score_grad_template_tiling_key.h lists no such kernel.
+        if is_gradient and query_rope.dtype is DType.FLOAT and batch.has_scores:
+            raise rejected(f"{query_rope.name} is {query_rope}; the gradient takes FLOAT16 or BF16")
         return
     error = invalid if is_gradient else rejected
     if query_rope.dtype is not DType.BF16 or query_rope.shape[-1] > batch.queries.width:

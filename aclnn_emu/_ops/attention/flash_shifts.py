@@ -110,7 +110,9 @@ def _is_causal(batch: Batch, masking: Masking, is_gradient: bool) -> bool:
     )
 
 
-def _form(batch: Batch, shift: TensorInfo, masking: Masking, is_gradient: bool) -> Form:
+def _form(
+    batch: Batch, shift: TensorInfo, masking: Masking, is_gradient: bool, chip: kit.Chip
+) -> Form:
     heads, (queries, keys) = batch.queries.heads, batch.longest
     forms: dict[Shape, Form] = {}
     for size in (1, batch.size):
@@ -122,7 +124,9 @@ def _form(batch: Batch, shift: TensorInfo, masking: Masking, is_gradient: bool) 
                 forms[size, heads, 1, keys] = Form.PLANES
     if batch.is_packed:
         forms[(batch.scores,)] = Form.PACKED_PLANES
-        forms[(heads * sum(length for _, length in batch.lengths),)] = Form.PACKED_ROWS
+        # flash_attention_score_grad_tiling_common_regbase.cpp counts keys that are left out too.
+        count = batch.keys.tokens if is_gradient and chip.has_register_kernels else batch.totals[1]
+        forms[(heads * count,)] = Form.PACKED_ROWS
     if shift.shape not in forms:
         shapes = ", ".join(str(list(each)) for each in forms)
         raise rejected(f"{shift.name} is {shift}; allowed: {shapes}")
@@ -155,9 +159,8 @@ def plan_shifting(
             )
         return None
     if pseType < Type.SLOPES:
-        return Shifting(
-            _form(batch, shift, masking, is_gradient), Type(pseType), batch.queries.heads
-        )
+        form = _form(batch, shift, masking, is_gradient, chip)
+        return Shifting(form, Type(pseType), batch.queries.heads)
     _check_slopes(batch, shift, planning, chip.has_buffer_kernels and not is_gradient)
     lead = (query_start or (0,))[0] - (key_start or (0,))[0]
     if chip.has_register_kernels or not is_gradient:
