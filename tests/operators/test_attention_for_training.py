@@ -173,6 +173,26 @@ def test_the_gradient_warns_of_ends_that_start_with_zero(soc, ends, dtype, mode,
     assert acl.rules == [UNSPECIFIED] * warns
 
 
+@pytest.mark.parametrize(
+    ("soc", "ends", "heads", "layout", "warns"),
+    [
+        ("A2", [1, 3, 0], 2, b"same_as_input", True),
+        ("A2", [1, 4, 0], 2, b"same_as_input", False),
+        ("A2", [1, 3, 0], 1, b"same_as_input", False),
+        ("A2", [1, 3, 0], 2, b"", False),
+        ("950", [1, 3, 0], 2, b"same_as_input", False),
+    ],
+)
+def test_a2_misreads_statistics_by_token_if_tokens_are_left_out(soc, ends, heads, layout, warns):
+    acl, names = Acl(soc=soc), "query keyIn value dy attentionInOptional dqOut dkOut dvOut"
+    given = dict.fromkeys(names.split(), zeros(4, heads, 16))
+    given |= dict.fromkeys(["softmaxMaxOptional", "softmaxSumOptional"], zeros(4, heads, 8) + 1)
+    given |= dict.fromkeys(["actualSeqQLenOptional", "actualSeqKvLenOptional"], ends)
+    given |= {"headNum": heads, "inputLayout": b"TND", "softmaxInLayout": layout}
+    run(acl, "UnpaddingScoreGradV4", given)
+    assert acl.rules == [UNSPECIFIED] * warns
+
+
 def packed(ends, **given):
     lengths = dict.fromkeys(["actualSeqQLenOptional", "actualSeqKvLenOptional"], ends)
     return {"query": zeros(4, 1, 4), "key": zeros(4, 1, 4), "inputLayout": b"TND"} | lengths | given

@@ -164,6 +164,15 @@ def _warn_of_empty_start(
         planning.warn_of_product(f"actualSeqQLenOptional starts with 0; {effect}")
 
 
+def _warn_of_spare_queries(batch: Batch, statistics_by_token: bool, planning: kit.Planning) -> None:
+    """flash_attention_score_grad_s1s2_bn2gs1s2.h takes the last end for the step between heads."""
+    is_misread = statistics_by_token and planning.chip.has_buffer_kernels
+    if is_misread and batch.queries.heads > 1 and 0 < batch.totals[0] < batch.queries.tokens:
+        given = "softmaxInLayout is 'same_as_input', and actualSeqQLenOptional leaves tokens out"
+        effect = f"{planning.chip.family} misreads the maxima and sums of all heads but the first"
+        planning.warn_of_product(f"{given}; {effect}")
+
+
 _SETTINGS: list[kit.Function] = [
     kit.provide("has_rope", find_rope),
     check_rope,
@@ -207,4 +216,5 @@ GRADIENT_CHECKS: list[kit.Function] = [
     kit.given(_gradient_fits, "key_rope", "dk_rope"),
     kit.given(_gradient_fits, "sink", "dsink"),
     _warn_of_empty_start,
+    _warn_of_spare_queries,
 ]
