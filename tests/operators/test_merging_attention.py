@@ -18,6 +18,16 @@ def test_a_row_without_keys_in_any_part_has_no_logarithm(acl):
     np.testing.assert_array_equal(fetched(acl, total), [np.nan, 1])
 
 
+@pytest.mark.parametrize(("count", "value", "logarithm"), [(16, np.nan, np.nan), (17, 0, -1e38)])
+def test_a2_gives_zeros_to_a_row_without_keys_in_many_parts(count, value, logarithm):
+    acl, parts = Acl(soc="A2"), ([np.inf], np.ones((1, 8)))
+    lse, local = (acl.tensor_list([placed(acl, Tensor("FLOAT", x)).handle] * count) for x in parts)
+    out, total = Tensor("FLOAT", shape=(1, 8)), Tensor("FLOAT", shape=(1,))
+    run(acl, "aclnnAttentionUpdate", lse=lse, localOut=local, updateType=1, out=out, lseOut=total)
+    np.testing.assert_array_equal(fetched(acl, out), np.full((1, 8), value))
+    np.testing.assert_array_equal(fetched(acl, total), np.float32([logarithm]))
+
+
 def shares(acl, edges, layout, shape=(3, 2, 8)):
     """Of the current part, for three tokens of two heads. They are stored in rising order."""
     rising = np.arange(1, 7).repeat(8).reshape(shape)

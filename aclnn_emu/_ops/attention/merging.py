@@ -8,6 +8,7 @@ from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 
 _FLOAT = kit.dtypes("FLOAT")
 _WIDEST = 512
+_AT_ONCE = 16  # parts; A2 takes more in turns
 _COPIES = 8  # of each maximum and sum
 
 
@@ -21,7 +22,7 @@ def _parts_fit(
 ) -> None:
     if bool(lseOut) != bool(updateType):
         raise invalid(f"updateType is {updateType}; lseOut goes with 1, and only so")
-    most = 16 if chip.has_register_kernels else 128
+    most = _AT_ONCE if chip.has_register_kernels else 128
     if not 0 < len(lse) == len(localOut) <= most:
         given = f"lse has {len(lse)} tensors and localOut {len(localOut)}"
         raise invalid(f"{given}; each needs as many, from 1 to {most}")
@@ -51,6 +52,8 @@ def attention_update(lse: list[Array], localOut: list[Array]) -> tuple[Array, Ar
     logarithms[logarithms == np.inf] = -np.inf  # fused attention's mark for a row without keys
     peak = logarithms.max(0)  # as in decode_update.h, a row without any key becomes NaN
     total = peak + np.log(np.exp(logarithms - peak).sum(0))
+    if len(lse) > _AT_ONCE:  # decode_update.h then starts from a part of zeros with this logarithm
+        total[peak == -np.inf] = -1e38
     weights = np.exp(logarithms - total)[..., None]
     return np.sum([each * weight for each, weight in zip(localOut, weights, strict=True)], 0), total
 
