@@ -193,6 +193,17 @@ def test_a2_misreads_statistics_by_token_if_tokens_are_left_out(soc, ends, heads
     assert acl.rules == [UNSPECIFIED] * warns
 
 
+def test_a_deterministic_gradient_on_a2_takes_slopes_for_any_lengths():
+    acl, names = Acl(soc="A2"), "query keyIn value dy attentionInOptional dqOut dkOut dvOut"
+    acl.ok("aclrtCtxSetSysParamOpt", 0, 1)
+    given = dict.fromkeys(names.split(), zeros(4, 1, 16))
+    given |= dict.fromkeys(["softmaxMaxOptional", "softmaxSumOptional"], zeros(4, 1, 8) + 1)
+    given |= {"actualSeqQLenOptional": [1, 4], "actualSeqKvLenOptional": [2, 4], "sparseMode": 8}
+    given |= {"attenMaskOptional": TRIANGLE, "pseShiftOptional": zeros(1), "pseType": 2}
+    run(acl, "UnpaddingScoreGradV2", given | {"inputLayout": b"TND"})
+    assert acl.rules == []
+
+
 def packed(ends, **given):
     lengths = dict.fromkeys(["actualSeqQLenOptional", "actualSeqKvLenOptional"], ends)
     return {"query": zeros(4, 1, 4), "key": zeros(4, 1, 4), "inputLayout": b"TND"} | lengths | given

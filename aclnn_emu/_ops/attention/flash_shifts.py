@@ -101,15 +101,6 @@ def _check_packed_slopes(batch: Batch, masking: Masking, lead: int, needs_square
             raise rejected(f"{given}; with slopes they must end together")
 
 
-def _takes_any_slopes(
-    batch: Batch, query: TensorInfo, has_sink: bool, planning: kit.Planning
-) -> bool:
-    """Whether A2's gradient passes flash_attention_score_grad_tiling_s1s2_bn2gs1s2.cpp by."""
-    is_deterministic = planning.modes.process_deterministic or planning.modes.context_deterministic
-    is_long = min(batch.totals) >= 1024 * batch.size and query.dtype is not DType.FLOAT
-    return planning.chip.has_buffer_kernels and bool(has_sink or is_deterministic or is_long)
-
-
 def _is_causal(batch: Batch, masking: Masking, is_gradient: bool) -> bool:
     """Over squares, without a window, and in the forward call by a mode that says so."""
     others = Mode.PREFIX, *ONE_BAND, None if batch.is_packed else Mode.BAND_FROM_END
@@ -148,12 +139,10 @@ def _form(
 def plan_shifting(
     batch: Batch,
     masking: Masking,
-    query: TensorInfo,
     shift: TensorInfo | None,
     pseType: int,
     query_start: Shape | None,
     key_start: Shape | None,
-    has_sink: bool,
     is_gradient: bool,
     chip: kit.Chip,
     planning: kit.Planning,
@@ -176,7 +165,9 @@ def plan_shifting(
     if chip.has_buffer_kernels and not query_start:
         key_start = None  # its tilings stop reading at the first start that is missing
     lead = (query_start or (0,))[0] - (key_start or (0,))[0]
-    if not (is_gradient and _takes_any_slopes(batch, query, has_sink, planning)):
+    # A2's deterministic tilings come before flash_attention_score_grad_tiling_s1s2_bn2gs1s2.cpp.
+    is_deterministic = planning.modes.process_deterministic or planning.modes.context_deterministic
+    if not (is_gradient and is_deterministic and chip.has_buffer_kernels):
         _check_packed_slopes(batch, masking, lead, chip.has_register_kernels and not is_gradient)
     if chip.has_buffer_kernels and not (query_start and key_start):
         lead = 0  # flash_attention_score_tiling_general.cpp hands on both starts or neither
