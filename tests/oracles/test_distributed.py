@@ -324,6 +324,43 @@ def test_sums_that_travel_as_float8():
     assert_close(found[1]["output"], wanted)
 
 
+def test_the_a2_sends_whole_sums_when_asked_for_float8():
+    operands, left, right = per_token()
+    operands |= dict.fromkeys(("commQuantScale1", "commQuantScale2"), torch.full((N,), 4.0).half())
+    inputs, outputs = [operands | {"commQuantMode": 1}] * SIZE, [{"output": normal(HALF, M, N)}]
+    found = run("aclnnQuantMatmulAllReduceV4", inputs, outputs * SIZE, soc="A2")
+    assert_close(found[0]["output"], SIZE * left @ right)
+
+
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_the_cube_cuts_off_the_scale_of_a_summed_product(is_packed):
+    scale = torch.tensor([1 + 2**-10 + 2**-11])  # the last of these bits is dropped
+    given = {"x1": small(E4M3, 1, K), "x2": small(E4M3, K, N), "x2Scale": scale}
+    given |= {"x2Scale": scale.view(torch.int32).long()} if is_packed else {"x1Scale": scale**0}
+    found = run(
+        "aclnnQuantMatmulAllReduceV4", [given] * SIZE, [{"output": torch.ones(1, N)}] * SIZE
+    )
+    wanted = SIZE * given["x1"].float() @ given["x2"].float() * (1 + 2**-10)
+    assert torch.equal(found[0]["output"], wanted)
+
+
+@pytest.mark.parametrize("version", ["V3", "V4"])
+def test_only_the_early_sums_take_transposed_tiles(version):
+    name, operands = f"aclnnQuantMatmulAllReduce{version}", per_token()[0]
+    parameters, operands["output"] = operator_parameters()[name], normal(HALF, M, N)
+
+    def body(rank):
+        given = {each: Placed(tensor) for each, tensor in operands.items()}
+        given["x2"].on(rank)
+        tiles = {"storage": (K // 32, N // 16, 16, 32), "form": 29}  # FRACTAL_NZ
+        given["x2"] = rank.describe(given["x2"].address, (K, N), "INT8", (1, K), **tiles)
+        call(rank, name, parameters, given)
+        return rank.wait()
+
+    job = run_ranks(body, SIZE, "threads", soc="A2")
+    assert warns(job, "reads its tiles as rows") if version == "V4" else not job.findings
+
+
 @pytest.mark.parametrize(("kind", "dtype"), [("", HALF), ("WeightQuant", torch.int8)])
 def test_a_product_of_no_depth_sums_the_biases(kind, dtype):
     given = {"x1": normal(HALF, M, 0), "x2": small(dtype, 0, N), "bias": normal(HALF, N)}
@@ -379,6 +416,41 @@ def test_all_reduce_add_rms_norm(place, kind, mode, addends):
     total = residual + sum(left @ right + added for _, left, right, added in ranks).view(2, -1, N)
     for result, wanted in zip(found.values(), (total, rms_norm(total, gamma)), strict=True):
         assert_close(result, wanted)
+
+
+def test_the_sum_before_a_norm_overflows_as_float16():
+    residual = torch.full((1, 1, N), 60000.0).half()
+    given = {"x1": torch.ones(1, 1).half(), "x2": torch.full((1, N), 5000.0).half()}
+    given |= {"residual": residual, "gamma": torch.ones(N).half(), "epsilon": 0.5}
+    outputs = [dict.fromkeys(("y", "norm"), residual)] * SIZE
+    found = run("aclnnMatmulAllReduceAddRmsNorm", [given] * SIZE, outputs, soc="A2")[0]
+    assert found["y"].isinf().all()
+    assert found["norm"].isnan().all()
+
+
+def test_the_sum_before_a_norm_may_replace_its_residual():
+    name, residual = "aclnnMatmulAllReduceAddRmsNorm", normal(HALF, 1, M, N)
+    operands = halves()[0] | {"gamma": normal(HALF, N), "norm": residual}
+    parameters = operator_parameters()[name]
+
+    def body(rank):
+        given = {each: Placed(tensor) for each, tensor in operands.items()}
+        given |= dict.fromkeys(("residual", "y"), Placed(residual).on(rank))
+        call(rank, name, parameters, given | {"epsilon": 0.5})
+        return rank.wait()
+
+    job = run_ranks(body, SIZE, "threads", soc="A2")
+    assert (job.rules, job.results) == ([], [0] * SIZE)
+
+
+def test_a_norm_takes_a_column_of_scales_for_the_channels():
+    x1, x2, scale = normal(HALF, M, K), small(torch.int8, K, N), scales(N, 1, dtype=HALF)
+    residual, name = normal(HALF, 1, M, N), "aclnnWeightQuantMatmulAllReduceAddRmsNorm"
+    given = {"x1": x1, "x2": turned(x2), "antiquantScale": scale, "antiquantOffset": scale}
+    given |= {"residual": residual, "gamma": normal(HALF, N), "epsilon": 0.5}
+    found = run(name, [given] * SIZE, [dict.fromkeys(("y", "norm"), residual)] * SIZE, soc="A2")
+    row = scale.T.double()
+    assert_close(found[0]["y"], residual + SIZE * x1.double() @ ((x2 + row) * row))
 
 
 @pytest.mark.parametrize("place", ["", "Inplace"])

@@ -19,9 +19,10 @@ from aclnn_emu._ops.distributed.products import (
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
-from aclnn_emu._ops.quantization.casts import saturated
+from aclnn_emu._ops.quantization.casts import FLOAT8, saturated
 from aclnn_emu._ops.quantization.declaring import INT8
 from aclnn_emu._ops.quantization.operands import provide_matrices
+from aclnn_emu._ops.quantization.packed import cube_scale, unpacked_scale
 from aclnn_emu._ops.quantization.products import dequantized, expanded_product
 
 _PRODUCTS = "A2 950"
@@ -92,6 +93,23 @@ matmul_all_reduce.variant(
 ).variant("aclnnMatmulAllReduce", header="aclnn_matmul_all_reduce.h", fixed={"x3": None})
 
 
+def scaled_product(
+    x1: Array,
+    x2: kit.Matrices,
+    bias: Array | None,
+    x1Scale: Array | None,
+    x2Scale: Array | None,
+    blocks: Blocks | None,
+) -> Array:
+    """The cube takes 19 bits of packed scales, and of two single ones: qbmm_cube_on_the_fly.h."""
+    if x2Scale is not None and not blocks:
+        if x1Scale is None:
+            x2Scale = cube_scale(x2Scale)
+        elif x1.dtype != np.int8 and x1Scale.size == x2Scale.size == 1:
+            x1Scale, x2Scale = None, cube_scale(x1Scale * unpacked_scale(x2Scale))
+    return products.product(x1, x2, bias, x1Scale, x2Scale, blocks)
+
+
 _SCALES = kit.dtypes("INT64 UINT64 FLOAT BF16")
 _NARROW = {"*": INT8, "950": INT8 | NARROW_FLOATS}
 
@@ -134,7 +152,11 @@ def _early_checks(if_empty: kit.Function) -> list[kit.Function]:
     kit.Value("groupSize"),
     kit.Value("commQuantMode"),
     Output("output", OUTPUTS, const=True),
-    checks=[*_quantised_checks(kit.not_empty("output")), *kit.in_tiling(fits.any_scales_fit)],
+    checks=[
+        fits.warn_of_turned_tiles,
+        *_quantised_checks(kit.not_empty("output")),
+        *kit.in_tiling(fits.any_scales_fit),
+    ],
     queues=Collective("aclnnQuantMatmulAllReduce", "output sent_scale commQuantMode"),
     products=_PRODUCTS,
 )
@@ -154,11 +176,12 @@ def quant_matmul_all_reduce(
     group: Ranks,
 ) -> Array:
     """The sum of all ranks' (x1 @ x2 + bias) * scales + x3, which may travel in eight bits."""
-    own = _with_addend(products.product(x1, x2, bias, x1Scale, x2Scale, blocks), x3)
-    if commQuantMode == fits.SENDS_FLOAT8:  # matmul_all_reduce_quant_commfp8_mixed_calc.h
+    own = _with_addend(scaled_product(x1, x2, bias, x1Scale, x2Scale, blocks), x3)
+    asks_for_float8 = commQuantMode == fits.SENDS_FLOAT8
+    if asks_for_float8 and x1_info.dtype in FLOAT8:  # matmul_all_reduce_quant_commfp8_mixed_calc.h
         total = group.sum(products.after_float8(own, x1_info.dtype))
         return products.after_float8(total, x1_info.dtype)
-    if sent_scale is None or summed_scale is None:
+    if asks_for_float8 or sent_scale is None or summed_scale is None:
         return group.sum(products.as_stored(own, output))
     sent_scale, summed_scale = sent_scale.ravel(), summed_scale.ravel()
     stored = kit.widened(products.as_stored(own, output))

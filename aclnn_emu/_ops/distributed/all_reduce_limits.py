@@ -29,6 +29,12 @@ def known_engine(commMode: str | None, chip: kit.Chip) -> None:
         require_choice("commMode", commMode, ["ai_cpu"])
 
 
+def sums_by_default(reduceOp: str | None) -> None:
+    """For where phase 1 passes it on unread: a null stands for the definition's default."""
+    if reduceOp is not None:
+        limits.sums(reduceOp)
+
+
 def shapes_fit(
     x1: TensorInfo,
     x2: TensorInfo,
@@ -61,6 +67,8 @@ def quantised_dtypes(
     if x1.dtype is not DType.INT8:
         TILING.dtype(bias, FLOAT, reason)
         TILING.dtype(x2Scale, _PACKED | {x1Scale.dtype} if x1Scale else _PACKED, reason)
+        if x1Scale and x2Scale.size > 1:  # matmul_all_reduce_apt.cpp would read words as floats
+            TILING.dtype(x2Scale, [x1Scale.dtype], f"with {x1Scale.name}")
         return
     ARGUMENTS.dtype(output, HALVES, reason)
     TILING.dtype(bias, INT32, reason)
@@ -85,8 +93,10 @@ def vector_scales_fit(
     x2Scale: TensorInfo,
     sent_scale: TensorInfo | None,
     summed_scale: TensorInfo | None,
+    chip: kit.Chip,
 ) -> None:
-    """Up to V3, whose phase 1 is stricter than the tiling."""
+    """Up to V3, whose phase 1 is stricter than the tiling, and hands it x2 as it is viewed."""
+    _require_short(x2, chip.has_register_kernels and not x2.layout.packing)
     rows = [x2.shape[1:], (1, x2.shape[1])]
     require_shape_among(x1Scale, [(math.prod(x1.shape[:-1]),)])
     require_shape_among(x2Scale, [(1,), *rows])
@@ -99,6 +109,13 @@ def only_integers_are_tiled(x2: TensorInfo) -> None:
     if x2.size and x2.format == kit.FRACTAL_NZ:  # quant_matmul_all_reduce_tiling.cpp
         given = f"x2 has format FRACTAL_NZ and storage shape {list(x2.storage_shape)}"
         TILING.require(len(x2.storage_shape) in (2, 4), f"{given}; that needs 2 or 4 dimensions")
+
+
+def warn_of_turned_tiles(x2: TensorInfo, planning: kit.Planning) -> None:
+    """From V4, matmul_all_reduce_util.cpp relabels a transposed view as ND."""
+    if x2.format == kit.FRACTAL_NZ and len(x2.storage_shape) == 4 and x2.is_transposed:
+        message = "x2 is a transposed view in FRACTAL_NZ, and a card reads its tiles as rows"
+        planning.warn_of_product(f"{message}; call aclnnQuantMatmulAllReduceV3")
 
 
 def warn_of_strided_scale(x2Scale: TensorInfo, planning: kit.Planning) -> None:
@@ -115,11 +132,14 @@ def transfer_fits(
     summed_scale: TensorInfo | None,
     commQuantMode: int,
     output: TensorInfo,
+    chip: kit.Chip,
 ) -> None:
-    if commQuantMode == SENDS_FLOAT8:  # matmul_all_reduce_apt.cpp has no other kernel
+    # matmul_all_reduce_apt.cpp has no other kernel. The A2 then sends the sums as they are.
+    if commQuantMode == SENDS_FLOAT8 and chip.has_register_kernels:
         TILING.dtype(x1, products.MIXABLE, "with commQuantMode 1")
-        by_token = x1Scale and x1Scale.rank == 1 and x2Scale.dtype in FLOAT
-        TILING.require(by_token, "commQuantMode 1 needs FLOAT scales for tokens and channels")
+        by_token = x1Scale and x1Scale.rank == 1 and max(x1Scale.size, x2Scale.size) > 1
+        message = "commQuantMode 1 needs FLOAT scales for tokens, and for channels if m is 1"
+        TILING.require(by_token, message)
     elif sent_scale and summed_scale:
         TILING.dtype(x1, [DType.INT8], f"with {sent_scale.name}")
     if bool(sent_scale) != bool(summed_scale):
@@ -159,6 +179,8 @@ def any_scales_fit(
         message = f"x1 is {x1}; the tiling takes MX scales for only one batch"
         ARGUMENTS.require(math.prod(x1.shape[:-2]) == 1, message)
         ARGUMENTS.require(x2.is_transposed, "with MX scales, x2 must be a transposed view")
+        message = f"x2 is {x2}; the tiling takes MX scales for one column only if k is at most 64"
+        ARGUMENTS.require(x2.shape[1] > 1 or x2Scale.size == 2, message)
         products.require_whole_pairs(x1)
 
 
@@ -170,6 +192,7 @@ def tiled_weight_fits(
         message = f"{given} and storage shape {stored}; that needs 4 dimensions"
         TILING.require(len(stored) == 4, message)
         TILING.require(not chip.has_register_kernels, f"{given}; allowed on {chip.family}: ND")
+        ARGUMENTS.dtype(x2, [DType.INT8], "in FRACTAL_NZ")
         by_channel = scale.size > 1 and not antiquantGroupSize
         TILING.require(by_channel, f"{given}, so it needs one scale for each channel")
 
@@ -179,7 +202,8 @@ def weight_scales_fit(
 ) -> None:
     (k, n), size = x2.shape, antiquantGroupSize
     if not k:  # nothing reads them
-        TILING.require(scale.size, f"{scale.name} is {scale}; it cannot be empty")
+        for each in filter(None, (scale, offset)):
+            TILING.require(each.size, f"{each.name} is {each}; it cannot be empty")
         return
     if size < 0 or size % _GROUP_STEP or (size and size >= k):
         allowed = f"0, or a multiple of {_GROUP_STEP} below k, which is {k}"

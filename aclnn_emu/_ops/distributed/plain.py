@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._collectives.fused import Collective, Group, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed import buffers, limits, products, routes
+from aclnn_emu._ops.distributed import all_reduce_limits, buffers, limits, products, routes
 from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, INT32, TILING
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 from aclnn_emu._ops.microscaling import scales as mx
@@ -42,7 +42,7 @@ def _quantised_fits(
     checks=[
         kit.plain_format("x", "scales", "output"),
         kit.done_if_all_empty("output"),
-        *kit.in_tiling(limits.sums),
+        *kit.in_tiling(all_reduce_limits.sums_by_default),
         limits.rank_counts({"*": limits.powers_of_two(2, 8)}),
         _quantised_fits,
         buffers.holds_twice,
@@ -75,8 +75,11 @@ def _barrier_fits(
     elasticInfo: TensorInfo | None,
     worldSize: int,
     group: Ranks,
+    chip: kit.Chip,
 ) -> None:
-    ARGUMENTS.require(xRef.dtype not in _UNFIT_MARKERS, f"xRef cannot have dtype {xRef.dtype}")
+    is_narrow = xRef.dtype in FLOAT8 or xRef.dtype.bits == 4  # distribute_barrier_a3.cpp has none
+    is_fit = xRef.dtype not in _UNFIT_MARKERS and (chip.has_register_kernels or not is_narrow)
+    ARGUMENTS.require(is_fit, f"xRef cannot have dtype {xRef.dtype} on {chip.family}")
     kit.require_plain_format(xRef)
     TILING.within("worldSize", worldSize, max(group.size, 2), group.size or math.inf)
     TILING.shape(timeOut, (1,))

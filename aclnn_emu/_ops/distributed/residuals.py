@@ -7,16 +7,17 @@ from aclnn_emu._collectives.fused import Collective, Group, Ranks
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.distributed import all_reduce_limits as fits
 from aclnn_emu._ops.distributed import limits, products
-from aclnn_emu._ops.distributed.all_reduce import WEIGHTS
+from aclnn_emu._ops.distributed.all_reduce import WEIGHTS, scaled_product
 from aclnn_emu._ops.distributed.combine import SECOND_VERSION, combine
 from aclnn_emu._ops.distributed.products import COMM_TURN, REDUCE_OP, STREAM_MODE, optional
+from aclnn_emu._ops.distributed.route_limits import Kernel
 from aclnn_emu._ops.distributed.routes import SHARED_BY_RANKS
 from aclnn_emu._ops.experts.limits import ARGUMENTS, TILING
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.norm.rms import rms_normalized
 from aclnn_emu._ops.quantization.declaring import FLOAT, INT8
-from aclnn_emu._ops.quantization.operands import as_matrices, provide_matrices
+from aclnn_emu._ops.quantization.operands import as_dense, as_matrices, provide_matrices
 from aclnn_emu._ops.quantization.products import dequantized, expanded_product
 
 _BF16 = kit.dtypes("BF16")
@@ -42,8 +43,13 @@ def _shapes_fit(
     TILING.require(residual.size == rows * n, message)
     TILING.shape(bias, (n,))
     TILING.shape(gamma, (n,))
-    TILING.shape(x2Scale, (1,), (n,), (1, n))
+    TILING.shape(x2Scale, (1,), (n,), (1, n), (n, 1), (1, 1, n))
     TILING.require(0 < epsilon < 1, f"epsilon is {epsilon}; it must lie between 0 and 1")
+
+
+def _as_vector(factors: TensorInfo, planning: kit.Planning) -> TensorInfo:
+    flat = as_dense(factors, (factors.size,), factors.storage_shape)
+    return planning.rebind(factors.name, flat.layout)
 
 
 def _with_groups_first(
@@ -54,11 +60,13 @@ def _with_groups_first(
     planning: kit.Planning,
 ) -> tuple[TensorInfo | None, ...]:
     """Beside a transposed x2, weight_quant_batch_matmul_v2_common.h reads them with n first."""
-    if not (scale and scale.rank == 2 and antiquantGroupSize and x2.is_transposed):
+    kit.require_same_shape(scale, offset)
+    if scale and scale.rank == 2 and not antiquantGroupSize:  # the tiling only counts them
+        return tuple(each and _as_vector(each, planning) for each in (scale, offset))
+    if not (scale and scale.rank == 2 and x2.is_transposed):
         return scale, offset
     n = x2.shape[1]
     if scale.shape[1] != n == scale.shape[0]:
-        kit.require_same_shape(scale, offset)
         return tuple(
             each and as_matrices(each, True, planning=planning) for each in (scale, offset)
         )
@@ -85,11 +93,11 @@ def _all_reduce_add_rms_norm(
 ) -> tuple[Array, Array]:
     """The sum of all ranks' products, plus a residual; and the RMS norm of that."""
     if scale is None:
-        own = products.product(x1, x2, bias, None, x2Scale, None)
+        own = scaled_product(x1, x2, bias, None, x2Scale, None)
     else:
         own = dequantized(expanded_product(x1, x2, scale, offset, antiquantGroupSize), bias)
     total = kit.widened(group.sum(products.as_stored(own, normOut))).reshape(residual.shape)
-    total += residual
+    total = kit.widened(products.as_stored(total + residual, normOut))  # add_rms_norm.h
     return total, rms_normalized(total, gamma, epsilon)[0]
 
 
@@ -118,18 +126,22 @@ def _declare(
             kit.same_dtype(*_NORMED),
             kit.read_as_dense("x1", "bias", "residual", "gamma", on="A2"),
             kit.read_as_dense("x2Scale", "scale", "offset", on="A2"),
-            *kit.in_tiling(limits.sums, kit.same_shape("residual", "y", "normOut"), *checks),
+            *kit.in_tiling(
+                fits.sums_by_default, kit.same_shape("residual", "y", "normOut"), *checks
+            ),
             *fits.TRANSFER,
         ],
         fixed={alias: value for alias, value in absent.items() if alias not in given},
         queues=Collective(f"aclnn{name}", "normOut"),
         products="A2",
+        may_alias="residual",  # as the vendor's twin passes it
     )(_all_reduce_add_rms_norm)
     first.variant(
         f"aclnnInplace{name}",
         header=first.header.replace("aclnn", "aclnn_inplace"),
         parameters=[*inputs, kit.InOut("residual", HALVES, ranks=[3], const=True), *rest, norm],
         fixed={"y": None},
+        may_alias=False,
     )
 
 
@@ -181,6 +193,12 @@ def _combined(residual: TensorInfo, gamma: TensorInfo, *results: TensorInfo) -> 
     return TensorInfo(total.name, kit.Layout(shape, (hidden, 1), 0, total.dtype, kit.ND, shape))
 
 
+def _has_one_kernel(commAlg: str | None, kernel: Kernel | None) -> None:
+    """The other tilings look for the arguments where the plain combine has them."""
+    is_other = kernel and (kernel.is_offloaded or kernel.is_layered)
+    TILING.require(not is_other, f'commAlg is "{commAlg}"; with a norm it must be empty')
+
+
 def _travels_whole(commQuantMode: int, planning: kit.Planning) -> int:
     if commQuantMode:  # moe_distribute_combine_add_rms_norm_apt.cpp mistakes the modes
         message = f"commQuantMode is {commQuantMode}, which this kernel lacks; pass 0"
@@ -222,6 +240,7 @@ combine.variant(
         kit.plain_format("residual", "gamma", "yOut", "rstdOut", "xOut"),
         kit.provide("x", kit.given(_combined, "residual", "gamma", "yOut", "rstdOut", "xOut")),
         *combine.checks,
+        _has_one_kernel,
         kit.provide("commQuantMode", _travels_whole),
     ],
     fixed={"performanceInfo": None},
