@@ -131,8 +131,14 @@ test = differential(
         "aclStft",
         stft,
         (T(2, 20), T(8), 8, 3, 8, False, False, True),
-        (T(20), T(5), 8, 4, 5, True, False, False),
         (T(20), None, 7, 2, 4, False, False, True),
+    ),
+    *(
+        oracle("aclStft", stft, (T(20), T(5), 8, 4, 5, True, False, False), **options)
+        for options in (
+            {"skip": "FLOAT"},
+            {"dtypes": "FLOAT", "warns": UNSPECIFIED},  # of the window in a longer storage
+        )
     ),
     oracle(
         "aclStft",
@@ -157,6 +163,66 @@ def test_a_strided_window_is_reported():
     window = Tensor("FLOAT", [3, 0, 4], shape=(2,), strides=(2,), storage=(3,))
     call("aclStft", signal, window, out, 2, 1, 2, False, True, False, rules=UNSPECIFIED)
     assert out.values.ravel().tolist() == [3 + 8, 0, 3 - 8, 0]
+
+
+@pytest.mark.parametrize(
+    ("length", "frame", "storage", "is_reported"),
+    [
+        (16, 32, (40,), True),
+        (20, 20, (2, 20), True),
+        (400, 400, (800,), True),
+        (20, 20, (40,), False),
+        (32, 32, (2, 32), False),
+    ],
+)
+def test_a_window_whose_storage_a_card_pads_is_reported(length, frame, storage, is_reported):
+    signal, out = Tensor("FLOAT", np.ones(frame)), Tensor("FLOAT", shape=(frame // 2 + 1, 1, 2))
+    window = Tensor("FLOAT", np.ones(storage), shape=(length,), storage=storage)
+    options = frame, 160, length, False, True, False
+    call("aclStft", signal, window, out, *options, rules=UNSPECIFIED * is_reported)
+    assert out.values[0, 0, 0] == length
+
+
+@pytest.mark.parametrize(("frame", "window", "total"), [(2, [3, 4, 9], 7), (400, [3], 1200)])
+def test_a_window_of_another_length_is_cut_or_broadcast(frame, window, total):
+    signal, out = Tensor("FLOAT", np.ones(frame)), Tensor("FLOAT", shape=(frame // 2 + 1, 1, 2))
+    call("aclStft", signal, Tensor("FLOAT", window), out, frame, 160, frame, False, True, False)
+    assert out.values[0, 0, 0] == total
+
+
+@pytest.mark.parametrize("name", ["aclRfft1D", "aclStft"])
+def test_a_transform_spreads_special_values_as_a_matrix_product_does(name):
+    values = np.array([[np.nan, 1, 2, 3, 0], [np.inf, 1, 2, 3, 0], [1, 2, 3, 4, np.nan]])
+    roots = np.array([[1, 0], [0, -1], [-1, 0], [0, 1]])[np.outer(range(4), range(3)) % 4]
+    with np.errstate(invalid="ignore"):
+        expected = (values[:, :4, None, None] * roots).sum(1)
+    signal = Tensor("FLOAT", values)
+    out = Tensor("FLOAT", shape=(3, 3, 1, 2) if name == "aclStft" else (3, 3, 2))
+    rest = (None, out, 4, 4, 4, False, True, False) if name == "aclStft" else (4, 1, 1, out)
+    call(name, signal, *rest, soc="A2")
+    np.testing.assert_array_equal(out.values.squeeze(), expected)
+
+
+def test_an_infinite_pivot_gives_nan():
+    out = Tensor("FLOAT", shape=(2, 2))
+    call("aclnnLinalgCholesky", Tensor("FLOAT", [[np.inf, 1], [1, 4]]), False, out, soc="A2")
+    np.testing.assert_array_equal(out.values, [[np.nan, 0], [0, 2]])
+
+
+def test_one_tensor_may_stand_in_for_the_unwanted_singular_vectors():
+    acl = Acl()
+    (x, _), (sigma, address) = acl.tensor(np.float32([[3, 0], [0, 4]])), acl.tensor(np.ones(2, "f"))
+    assert acl.run("aclnnSvd", x, False, False, sigma, x, x) == 0
+    assert acl.download(address, (2,), "f").tolist() == [4, 3]
+    assert not acl.findings
+
+
+def test_sinkhorn_may_overwrite_its_costs():
+    acl = Acl(soc="A2")
+    cost, address = acl.tensor(np.zeros((2, 2), "f"))
+    assert acl.run("aclnnSinkhorn", cost, None, cost) == 0
+    np.testing.assert_allclose(acl.download(address, (2, 2), "f"), 1 / 4, rtol=1e-6)
+    assert not acl.findings
 
 
 def test_a_unit_diagonal_that_is_not_finite_is_reported():
@@ -203,6 +269,16 @@ def test_an_inverse_is_cast_to_float8():
     out = Tensor("FLOAT8_E5M2", shape=(2, 2))
     call("aclnnInverse", Tensor("FLOAT", [[2, 0], [0, 4]]), out)
     assert out.values.tolist() == [[0.5, 0], [0, 0.25]]
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "expected"),
+    [("aclnnInverse", [[[2j]]], [0, -0.5]), ("aclnnGer", [[1 + 2j], [3j]], [-6, 3])],
+)
+def test_a_result_is_cast_to_complex32(name, inputs, expected):
+    out = Tensor("COMPLEX32", shape=(1, 1))
+    call(name, *(Tensor("COMPLEX64", each) for each in inputs), out)
+    assert out.data.view("f2").tolist() == expected
 
 
 def decomposed(x, is_full):

@@ -44,7 +44,7 @@ def cholesky(self: Array, upper: bool) -> Array:
     with contextlib.suppress(np.linalg.LinAlgError):
         factors: Array = np.linalg.cholesky(self, upper=upper)
         if (np.linalg.diagonal(factors) > 0).all():  # LAPACK may let NaN pass
-            return factors
+            return np.where(np.isinf(factors), np.nan, factors)  # x * (1 / sqrt(x)): cholesky.h
     # The kernel asserts that each pivot is positive: op_kernel/cholesky.h
     message = "a matrix of self is not positive definite"
     raise kit.device_error(message, kit.rules.OPERATOR_UNSPECIFIED)
@@ -105,6 +105,14 @@ def _check_svd(
         kit.require_shape(each, (*batch, size, size if fullMatrices else inner))
 
 
+def _empty_unless_wanted(
+    u: TensorInfo, v: TensorInfo, computeUV: bool, planning: kit.Planning
+) -> list[TensorInfo]:
+    """They cannot be null, so any tensor may stand in for both: aclnn_svd.cpp."""
+    nothing = kit.Layout((0,), (1,), 0, u.dtype, kit.ND, (0,))
+    return [each if computeUV else planning.rebind(each.name, nothing) for each in (u, v)]
+
+
 def _decompose(matrix: Array, is_full: bool) -> tuple[Array, Array, Array]:
     """Either sign of a singular vector is right. These are mostly PyTorch's.
 
@@ -132,7 +140,12 @@ def _decompose(matrix: Array, is_full: bool) -> tuple[Array, Array, Array]:
     Output("sigma", LAPACK_TYPES),
     Output("u", LAPACK_TYPES),
     Output("v", LAPACK_TYPES),
-    checks=[kit.same_dtype("input", "sigma", "u", "v"), _check_svd, kit.done_if_empty("input")],
+    checks=[
+        kit.same_dtype("input", "sigma", "u", "v"),
+        _check_svd,
+        kit.done_if_empty("input"),
+        kit.provide(("u", "v"), _empty_unless_wanted),
+    ],
     products=kit.SINCE_A2,
 )
 def svd(input: Array, fullMatrices: bool, computeUV: bool) -> tuple[Any, Any, Any]:

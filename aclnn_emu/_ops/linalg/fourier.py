@@ -6,9 +6,11 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.strided_views import warn_if_stored_otherwise
 
 _SIGNALS = kit.dtypes("FLOAT DOUBLE") | kit.COMPLEX
 _LONGEST_RFFT = 1 << 18
+_WINDOW_BLOCK = 32  # a card pads a window to a multiple of this
 _NORMS: dict[int, Literal["backward", "forward", "ortho"]] = {
     1: "backward",
     2: "forward",
@@ -18,6 +20,13 @@ _NORMS: dict[int, Literal["backward", "forward", "ortho"]] = {
 
 def _as_pairs(spectrum: Array) -> Array:
     return np.stack([spectrum.real, spectrum.imag], -1)
+
+
+def _spread_non_finite(signal: Array, spectrum: Array, axis: int) -> None:
+    """rfft1_d.h and the STFT kernels multiply by a matrix, whose zeros hide no NaN or infinity."""
+    is_hit = ~np.isfinite(signal).all(axis, keepdims=True)
+    for part in (spectrum.real, spectrum.imag) if is_hit.any() else ():
+        part[is_hit & np.isfinite(part)] = np.nan
 
 
 def _require_out_dtype(out: TensorInfo, dtype: DType) -> None:
@@ -48,25 +57,21 @@ def _check_rfft(self: TensorInfo, n: int, dim: int, norm: int, out: TensorInfo) 
     kit.Value("dim"),
     kit.Value("norm"),
     Output("out"),
-    checks=[
-        kit.only_on(kit.SINCE_A2),
-        kit.done_if_empty("self"),
-        kit.provide("dim", _check_rfft),
-    ],
+    checks=[kit.only_on(kit.SINCE_A2), kit.provide("dim", _check_rfft)],
+    skips_if_empty="self",
+    skips_on=kit.SINCE_A2,
     products=kit.A2_AND_A3,
 )
 def rfft(self: Array, n: int, dim: int, norm: int) -> Array:
     """The non-negative frequencies of a real signal, as pairs of real and imaginary parts."""
-    return _as_pairs(np.fft.rfft(self, n, dim, _NORMS[norm]))
+    signal = self[(slice(None),) * dim + (slice(n),)]
+    spectrum = np.fft.rfft(signal, n, dim, _NORMS[norm])
+    _spread_non_finite(signal, spectrum, dim)
+    return _as_pairs(spectrum)
 
 
 def _check_frames(
-    self: TensorInfo,
-    window: TensorInfo | None,
-    nFft: int,
-    hopLength: int,
-    winLength: int,
-    onesided: bool,
+    self: TensorInfo, nFft: int, hopLength: int, winLength: int, onesided: bool
 ) -> None:
     length = self.shape[-1]
     if not 0 < nFft <= length:
@@ -77,7 +82,20 @@ def _check_frames(
         raise invalid(f"winLength is {winLength}; allowed: 1 to nFft, {nFft}")
     if onesided and self.dtype in kit.COMPLEX:
         raise invalid(f"self has dtype {self.dtype}, so onesided must be false")
-    kit.require_shape(window, (winLength,))
+
+
+def _has_own_kernel(
+    nFft: int, hopLength: int, normalized: bool, onesided: bool, returnComplex: bool
+) -> bool:
+    """For this usual setting, acl_stft.cpp applies a FLOAT window by a product that broadcasts."""
+    return (nFft, hopLength) == (400, 160) and onesided and not (normalized or returnComplex)
+
+
+def _check_window(window: TensorInfo | None, nFft: int, winLength: int, is_tuned: bool) -> None:
+    """If winLength is nFft, acl_stft.cpp passes any length. These are the ones that then work."""
+    is_free = window and window.dtype is DType.FLOAT and window.rank == 1 and winLength == nFft
+    if not (window and is_free and (window.size == 1 if is_tuned else window.size > nFft)):
+        kit.require_shape(window, (winLength,))
 
 
 def _check_spectrogram(
@@ -98,10 +116,17 @@ def _check_spectrogram(
     _require_out_dtype(out, kit.promote(real, DType.COMPLEX64) if returnComplex else real)
 
 
-def _warn_of_strides(window: TensorInfo | None, planning: kit.Planning) -> None:
-    if window and not window.is_contiguous:  # only self is made dense: acl_stft.cpp
+def _warn_of_view(
+    window: TensorInfo | None, nFft: int, winLength: int, is_tuned: bool, planning: kit.Planning
+) -> None:
+    """acl_stft.cpp makes only self dense, and pads or multiplies the window as it is stored."""
+    if window and not window.is_contiguous:
         message = f"{window.name} has strides {list(window.strides)}; a card reads it as dense"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    elif window and window.dtype is DType.FLOAT:
+        fails_to_pad = nFft % _WINDOW_BLOCK and len(window.storage_shape) > 1
+        if winLength < nFft or is_tuned or fails_to_pad:
+            warn_if_stored_otherwise(planning, window)
 
 
 @op(
@@ -120,8 +145,10 @@ def _warn_of_strides(window: TensorInfo | None, planning: kit.Planning) -> None:
         kit.only_on(kit.SINCE_A2),
         kit.same_dtype("self", "window"),
         _check_frames,
+        kit.provide("is_tuned", _has_own_kernel),
+        _check_window,
         _check_spectrogram,
-        _warn_of_strides,
+        _warn_of_view,
     ],
     products=kit.SINCE_A2,
 )
@@ -137,8 +164,10 @@ def stft(
 ) -> Array:
     """Short-time Fourier transform of a signal that the caller has already padded."""
     centred, margin = np.zeros(nFft, self.dtype), (nFft - winLength) // 2
-    centred[margin : margin + winLength] = 1 if window is None else window
-    frames = np.lib.stride_tricks.sliding_window_view(self, nFft, -1)[..., ::hopLength, :]
+    centred[margin : margin + winLength] = 1 if window is None else window[:winLength]
+    frames = np.lib.stride_tricks.sliding_window_view(self, nFft, -1)[..., ::hopLength, :] * centred
     transform: Any = np.fft.rfft if onesided else np.fft.fft
-    spectrum: Array = transform(frames * centred, norm="ortho" if normalized else "backward").mT
-    return spectrum if returnComplex else _as_pairs(spectrum)
+    spectrum: Array = transform(frames, norm="ortho" if normalized else "backward")
+    if self.dtype == np.float32:  # the other dtypes go to a closed kernel
+        _spread_non_finite(frames, spectrum, -1)
+    return spectrum.mT if returnComplex else _as_pairs(spectrum.mT)

@@ -32,6 +32,7 @@ def _check_uncast(cost: TensorInfo, p: TensorInfo, planning: kit.Planning) -> No
     Output("p", kit.FLOATS, shape="cost"),
     checks=[_check_columns, _check_uncast],
     promotion=kit.in_float,
+    may_alias=True,
     products=kit.A2_AND_A3,
     gaps=f"more than {_MAX_ROUNDS:,} rounds",
 )

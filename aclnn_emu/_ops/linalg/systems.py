@@ -8,6 +8,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.reduction.conditions import writes_nothing_if_empty
+from aclnn_emu._ops.unary.final_cast import ANY_INEXACT, has_final_cast
 
 LAPACK_TYPES = kit.dtypes("FLOAT DOUBLE") | kit.COMPLEX
 MATRICES = range(2, 9)
@@ -97,14 +98,16 @@ def triangular_solve(
     "aclnnInverse",
     "aclnn_inverse.h",
     Input("self", LAPACK_TYPES | {DType.FLOAT16}),
-    Output("out", kit.FRACTIONAL | kit.CAST_ON_950),
+    Output("out", ANY_INEXACT, coded=True),
     checks=[
         kit.castable("self", "out"),
         kit.same_shape("self", "out"),
         kit.done_if_empty("self"),
         kit.given(require_square, "self"),
         kit.require_cast_kernel,
+        has_final_cast,
     ],
+    promotion=lambda combined: kit.promote(combined, DType.FLOAT),
     products=kit.SINCE_A2,
 )
 def inverse(self: Array, launch: kit.Launch) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.reduction.conditions import without_bf16_on_310b
+from aclnn_emu._ops.unary.final_cast import ANY_NUMBER, has_final_cast
 
 _DOTTED = kit.FLOATS | kit.dtypes("INT8 UINT8 INT32")
 _OUTER = {"950": kit.NUMBERS, "*": kit.NUMBERS - {DType.BF16}}
@@ -42,11 +43,12 @@ def _outer_can_be_copied(self: TensorInfo, out: TensorInfo, promoted: DType) -> 
     Input("vec2", _OUTER, ranks=[1]),
     Output(
         "out",
-        kit.NUMBERS | kit.WIDE_UNSIGNED | kit.CAST_ON_950,
+        ANY_NUMBER | kit.BOOL,
         casts=True,
+        coded=True,
         shape=lambda self, vec2: self.shape + vec2.shape,
     ),
-    checks=[_outer_can_be_copied],
+    checks=[_outer_can_be_copied, has_final_cast],
     products=kit.SINCE_910,
 )
 def outer(self: Array, vec2: Array, into: Array | None) -> Array:
