@@ -10,7 +10,7 @@ from aclnn_emu._base.dtypes import DType
 # Each has the name of its counterpart in PyTorch.
 _PLAIN = (
     "Abs Acos Acosh Asin Atan Atanh Ceil Cos Cosh Digamma Erf Erfc Exp Expm1 IsFinite IsInf "
-    "IsNegInf IsPosInf Lgamma Log Log10 Log1p Log2 Neg Reciprocal Rsqrt Sin Sinh Sqrt "
+    "IsNegInf IsPosInf Lgamma Log Log10 Log1p Neg Reciprocal Rsqrt Sin Sinh Sqrt "
     "Square Tanh Trunc"
 )
 
@@ -20,6 +20,11 @@ def _counterpart(name):
     if name == "Abs":
         return lambda x: x if x.dtype == torch.bool else function(x)
     return function
+
+
+def _log2(x):
+    """A card divides a complex logarithm by the FLOAT that is nearest to log(2)."""
+    return x.log() / torch.tensor(2.0).log().item() if x.is_complex() else x.log2()
 
 
 def _round_decimals(x, decimals):
@@ -39,6 +44,7 @@ test = differential(
     *_losing_signed_zeros("DOUBLE", "Round", torch.round),
     *(oracle("aclnn" + name, _counterpart(name)) for name in _PLAIN.split()),
     oracle("aclnnFloor", lambda x: torch.floor(x.double()).to(x.dtype)),
+    oracle("aclnnLog2", _log2),
     oracle("aclnnSinc", torch.sinc, signed_zeros=False),  # its zeros are rounding residue
     oracle("aclnnSign", torch.sgn),
     oracle("aclnnSignbit", lambda x: torch.signbit(x.double())),

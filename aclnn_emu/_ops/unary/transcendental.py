@@ -47,6 +47,12 @@ def _inverse_sinh(x: Array, /, promoted: DType, out: TensorInfo, chip: kit.Chip)
     return kit.as_promoted(np.arcsinh(x + 0 if loses_sign else x), promoted, out)
 
 
+def _log2(x: Array, /, into: Array | None) -> Array:
+    if x.dtype.kind == "c":  # log_aicpu.cpp holds log(2) as a FLOAT, even for COMPLEX128
+        return np.asarray(np.log(x) / np.float32(math.log(2)))
+    return np.asarray(np.log2(x, out=into))
+
+
 def _sinc(x: Array, /, promoted: DType, chip: kit.Chip) -> Array:
     """Before the 950 each step is a kernel of its own, and so rounds (aclnn_sinc.cpp)."""
     if chip.has_register_kernels or promoted.bits > 16:
@@ -74,7 +80,7 @@ _real(
 )
 
 _complex("Log", "Natural logarithm.", np.log, products=kit.SINCE_A2)
-_complex("Log2", "Logarithm to base 2.", np.log2, products=kit.SINCE_A2, const=("out", "selfRef"))
+_complex("Log2", "Logarithm to base 2.", _log2, products=kit.SINCE_A2, const=("out", "selfRef"))
 _complex(
     "Log10",
     "Logarithm to base 10.",
