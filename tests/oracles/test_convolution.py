@@ -173,7 +173,7 @@ test_large_and_channels_last = differential(
             T(1, 3, 4, 3, 2, format="NDHWC"),
             image(4, 2, 2, 3, 1),
             T(4),
-            [1, 1, 2],
+            [1, 1, 1],
             [0, 1, 0],
             [1, 1, 1],
             False,

@@ -9,7 +9,7 @@ from support.named_calls import fetched, run
 from aclnn_emu._base.dtypes import DType
 
 WARNING = ["operator.unspecified"]
-NCHW, NCL = 0, 47
+NCHW, NCDHW, FRACTAL_Z_3D, NCL = 0, 30, 33, 47
 
 
 @pytest.mark.parametrize(
@@ -35,16 +35,22 @@ def test_the_gradient_of_long_windows(soc, stride, kernel, rules):
 
 
 @pytest.mark.parametrize(
-    ("soc", "width", "step", "rules"),
-    [("A2", 2049, 2, WARNING), ("A2", 2049, 1, []), ("A2", 2048, 2, []), ("950", 2049, 2, [])],
+    ("soc", "width", "step", "sides", "rules"),
+    [
+        ("A2", 2049, 2, 2, WARNING),
+        ("A2", 2049, 1, 4, WARNING),
+        ("A2", 2049, 1, 2, []),
+        ("A2", 2048, 2, 4, []),
+        ("950", 2049, 2, 4, []),
+    ],
 )
-def test_a_long_strided_row(soc, width, step, rules):
+def test_a_long_strided_row(soc, width, step, sides, rules):
     acl, size = Acl(soc=soc), width * step
     address, strides = acl.upload(np.ones(size, "f4")), [size, size, size, step]
     x = acl.describe(address, (1, 1, 1, width), DType.FLOAT, strides, 0, [size], NCHW)
     weight = Tensor("FLOAT", np.ones((1, 1, 1, 2)), form=NCHW)
     out = Tensor("FLOAT", np.zeros((1, 1, 1, 2 * width)), form=NCHW)
-    window = {"stride": [1, 2], "padding": [0, 0], "dilation": [1, 1], "outputPadding": [0, 0]}
+    window = {"stride": [1, 2], "padding": [0] * sides, "dilation": [1, 1], "outputPadding": [0, 0]}
     run(
         acl,
         "aclnnConvolution",
@@ -157,3 +163,75 @@ def test_the_gradient_of_windows_beyond_the_page(soc, kernel, dilation, padding,
     )
     assert (fetched(acl, of_weight) == min(size, steps)).all()
     assert acl.rules == rules
+
+
+def _input_gradient(acl, grad, x, weight, stride, **more):
+    """Of tensors of ones, given by their shapes."""
+    axes, mask = len(stride), np.array([True, False, False])
+    grad, x, weight, of_input = (
+        Tensor("FLOAT", np.ones(each), form=NCL if axes == 1 else NCDHW)
+        for each in (grad, x, weight, x)
+    )
+    run(
+        acl,
+        "aclnnConvolutionBackward",
+        **{"gradOutput": grad, "input": x, "weight": weight, "gradInput": of_input},
+        **{"padding": [0] * axes, "dilation": [1] * axes, "outputPadding": [0] * axes},
+        stride=stride,
+        groups=1,
+        outputMask=acl.aclCreateBoolArray(mask.ctypes.data, 3),
+        **more,
+    )
+    return fetched(acl, of_input)
+
+
+@pytest.mark.parametrize(("steps", "rules"), [(20001, WARNING), (20000, [])])
+def test_the_gradient_of_a_long_transposed_result(steps, rules):
+    acl, shapes = Acl(soc="950"), [(1, 1, each) for each in (50 * steps, steps, 50)]
+    assert (_input_gradient(acl, *shapes, [50], transposed=True) == 50).all()
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("soc", "mode", "side", "rules"),
+    [("A2", 2, 3, WARNING), ("A2", 2, 75, []), ("A2", 1, 3, []), ("950", 2, 3, [])],
+)
+def test_a_narrowed_gradient_in_3d(soc, mode, side, rules):
+    acl, (grad, x) = Acl(soc=soc), [(1, 1, depth, side, side) for depth in (2, 3)]
+    result = _input_gradient(acl, grad, x, (1, 1, 2, 1, 1), [1, 1, 1], cubeMathType=mode)
+    assert (result.reshape(3, -1) == np.c_[[1, 2, 1]]).all()
+    assert acl.rules == rules
+
+
+@pytest.mark.parametrize(
+    ("soc", "kernel", "filters", "rules"),
+    [("950", 2, 1, WARNING), ("950", 1, 1, []), ("950", 2, 2, []), ("A2", 2, 1, [])],
+)
+def test_time_major_gradients_of_one_channel(soc, kernel, filters, rules):
+    acl, steps = Acl(soc=soc), 4 - kernel
+    shapes = {
+        "self": (steps, 1, filters),
+        **dict.fromkeys(("input", "gradInput"), (3, 1, 1)),
+        **dict.fromkeys(("weight", "gradWeight"), (kernel, 1, filters)),
+        **dict.fromkeys(("bias", "gradBias"), (filters,)),
+    }
+    tensors = {name: Tensor("FLOAT", np.ones(shape)) for name, shape in shapes.items()}
+    run(acl, "aclnnConvTbcBackward", **tensors)
+    assert (fetched(acl, tensors["gradWeight"]) == steps).all()
+    assert acl.rules == rules
+
+
+def test_a_tiled_weight_with_packed_scales():
+    acl, shape = Acl(soc="950"), (1,) * 5
+    address, storage = acl.upload(np.ones(16 * 32, "i1")), [1, 1, 16, 32]
+    weight = acl.describe(address, shape, DType.INT8, None, 0, storage, FRACTAL_Z_3D)
+    x, out = (Tensor(each, np.full(shape, 3), form=NCDHW) for each in ("INT8", "FLOAT16"))
+    run(
+        acl,
+        "aclnnQuantConvolutionWeightNz",
+        **{"input": x, "weight": weight, "output": out, "groups": 1},
+        **{"stride": [1] * 3, "padding": [0] * 3, "dilation": [1] * 3},
+        scale=Tensor("INT64", np.array([2], "f4").view("u4")),
+    )
+    assert fetched(acl, out).item() == 6
+    assert acl.rules == WARNING

@@ -49,6 +49,7 @@ def _dtypes_and_formats(
     weight: TensorInfo,
     gradients: _Gradients,
     transposed: bool,
+    outputMask: _Mask,
     chip: kit.Chip,
 ) -> None:
     if chip.has_register_kernels:
@@ -58,7 +59,7 @@ def _dtypes_and_formats(
             kit.require_same_dtype(weight, gradients.gradWeight)
     for each in (gradOutput, input, weight, gradients.gradInput, gradients.gradWeight):
         require_format(each, FORMATS[input.rank], *["ND"] * (input.rank == 3))
-    if not transposed and chip.has_split_cores:
+    if (not transposed and chip.has_split_cores) or (outputMask[2] and input.size):
         require_format(gradients.gradBias, "ND")
 
 
@@ -80,6 +81,8 @@ def _float8_limits(
         raise invalid(f"{narrow.name} has dtype {narrow.dtype}; {rule}")
     if outputMask[0]:
         kit.require_same_dtype(narrow, tensors)
+    if outputMask[2] and narrow is gradOutput and input.size:  # aclnn_convolution_backward.cpp
+        raise kit.refused(f"gradOutput has dtype {narrow.dtype}, of which a card finds no gradBias")
 
 
 def _cube(
@@ -197,6 +200,7 @@ def _is_product(correlation: Correlation) -> bool:
 def _kernels_take(
     gradOutput: TensorInfo,
     input: TensorInfo,
+    weight: TensorInfo,
     stride: Shape,
     transposed: bool,
     outputPadding: Shape,
@@ -216,15 +220,20 @@ def _kernels_take(
         given = f"outputPadding is {list(outputPadding)}"
         raise kit.refused(f"{given}; for the gradients, each value must be below the stride")
     is_product = limits.is_one_product(correlation) or _is_product(correlation)
+    if input.rank == 5 and outputMask[1] and chip.has_buffer_kernels:
+        limits.require_3d_weight_gradient(correlation, cube)
     if input.rank == 5 and outputMask[0]:
         if transposed:
             limits.require_3d_windows(correlation, cube.result)
-        elif not is_product:
+            limits.require_short_axes(chip, gradOutput, input, weight)
+        elif not is_product and limits.needs_open_kernel(correlation, cube):
             limits.require_3d_spreading(correlation, cube, chip)
+        elif not is_product and chip.has_buffer_kernels:
+            faults.warn_of_narrowed_gradient(input, correlation, planning)
     elif is_3d and transposed and outputMask[0]:
         # The page allows any windows, but aclnn_convolution_backward.cpp passes them to Conv3DV2.
         excess = limits.excess_in_3d(correlation, cube.result)
-        if excess:
+        if excess := excess or limits.excess_size(chip, gradOutput, input, weight):
             planning.warn_of_product(f"{chip.family} finds gradInput in 3-D, and cannot: {excess}")
     elif chip.has_buffer_kernels and not (is_3d or transposed or is_product):
         faults.warn_of_wide_gradient(correlation, planning)
@@ -354,6 +363,7 @@ def _gradients_keep_dtypes(
         kit.provide("cube", _cube),
         kit.provide("gradients", _Gradients),
         _gradients_keep_dtypes,
+        faults.warn_of_single_channel,
     ],
     widens=False,
     products=kit.SINCE_910,

@@ -8,14 +8,14 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.convolution import limits
 from aclnn_emu._ops.convolution.correlation import Correlation
 from aclnn_emu._ops.cube import Cube
-from aclnn_emu._ops.kit import Array, TensorInfo
+from aclnn_emu._ops.kit import Array, DType, Shape, TensorInfo
 
 _MOST_ROW_CHANNELS = 768
 _TILE_FILTERS = 16
 _MOST_SET_BITS = (253952 - 256) // 2 * 8  # the 950 lays a set out twice in its unified buffer
 # Up to these widths a core takes whole rows: conv2d_v2_base_tiling_fast_tiling.cpp.
 _WIDEST_ROW, _WIDEST_IMAGE = 128, 512
-_MOST_IN_GRADIENT = 255
+_LARGE_PLANE = 5500  # from which convolutionbackward.cpp may prefer the open kernel
 
 
 def groups_in_a_set(
@@ -90,6 +90,7 @@ def warn_of_strided_row(
     input: TensorInfo,
     weight: TensorInfo,
     output: TensorInfo,
+    padding: Shape,
     correlation: Correlation,
     transposed: bool,
     chip: kit.Chip,
@@ -101,11 +102,12 @@ def warn_of_strided_row(
     (batch, channels, rows, _), down = input.shape, correlation.windows.slides[0]
     is_row = batch == rows == down.size == down.kernel == down.stride == down.dilation == 1
     if is_row and channels <= _MOST_ROW_CHANNELS and output.shape[3] > limits.WIDEST_SPREAD:
-        for each in (input, weight):
-            if not each.is_contiguous:
-                width = f"output is one row of over {limits.WIDEST_SPREAD}"
-                effect = f"{chip.family} then fails in phase 1"
-                planning.warn_of_product(f"{each.name} is strided, and {width}; {effect}")
+        causes = [f"{each.name} is strided" for each in (input, weight) if not each.is_contiguous]
+        if len(padding) == 4:  # convolution_util.cpp swaps only pairs
+            causes.append("padding has 4 values")
+        for cause in causes:
+            width = f"output is one row of over {limits.WIDEST_SPREAD}"
+            planning.warn_of_product(f"{cause}, and {width}; {chip.family} then fails in phase 1")
 
 
 def warn_of_strided_bias(
@@ -130,7 +132,34 @@ def warn_of_wide_gradient(correlation: Correlation, planning: kit.Planning) -> N
         "dilation": max(each.dilation for each in slides),
         "padding": max(max(each.before, each.after) for each in slides),
     }
-    found = [f"the {name} is {size}" for name, size in largest.items() if size > _MOST_IN_GRADIENT]
+    most = limits.MOST_IN_GRADIENT
+    found = [f"the {name} is {size}" for name, size in largest.items() if size > most]
     if found:
-        allowed = f"the vendor allows at most {_MOST_IN_GRADIENT} on {planning.chip.family}"
+        allowed = f"the vendor allows at most {most} on {planning.chip.family}"
         planning.warn_of_product(f"{' and '.join(found)}; for the gradients, {allowed}")
+
+
+def warn_of_narrowed_gradient(
+    input: TensorInfo, correlation: Correlation, planning: kit.Planning
+) -> None:
+    """For gradInput in 3-D, where the A2 takes its closed kernel.
+
+    aclnn_convolution_backward.cpp expects the open one's format, because input was FLOAT.
+    """
+    _, height, width = slides = correlation.windows.slides
+    is_regular = all(
+        each.dilation == 1 and not (each.padded - each.reach) % each.stride for each in slides
+    )
+    if input.dtype is DType.FLOAT and is_regular and height.size * width.size < _LARGE_PLANE:
+        effect = f"for gradInput in 3-D, {planning.chip.family} then fails in phase 1"
+        planning.warn_of_product(f"input is FLOAT and cubeMathType is 2; {effect}")
+
+
+def warn_of_single_channel(
+    input: TensorInfo, weight: TensorInfo, pad: int, chip: kit.Chip, planning: kit.Planning
+) -> None:
+    """aclnn_convolution_backward.cpp mistakes a time-major [kernel, 1, 1] for a pointwise one."""
+    kernel, channels, filters = weight.shape
+    if chip.has_register_kernels and input.size and kernel > channels == filters == 1 and not pad:
+        effect = f"{chip.family} then fails in phase 1"
+        planning.warn_of_product(f"weight is {weight} and pad is 0; {effect}")

@@ -111,6 +111,7 @@ _PLAN: list[kit.Function] = [
     limits.has_short_axes,
     kit.provide("set_size", faults.groups_in_a_set),
     faults.warn_of_partial_set,
+    kit.provide("bias_dtype", limits.bias_dtype),
 ]
 
 
@@ -121,14 +122,20 @@ def _transposed_limits(
     image: Image,
     correlation: Correlation,
     transposed: bool,
+    outputPadding: Shape,
+    cube: Cube,
     chip: kit.Chip,
 ) -> None:
     if not transposed:
         return
     if not image.outer[1] or (chip.has_register_kernels and 0 in image.size):
         raise invalid(f"input is {input}; in a transposed convolution only its batch can be empty")
-    if bias and output.dtype.bits == 8:
-        raise invalid(f"an output of dtype {output.dtype} takes no bias")
+    if cube.result.bits == 8 and output.size:
+        if bias:
+            raise invalid(f"input and weight are {cube.result}, which take no bias")
+        if any(outputPadding):  # conv_backprop_input_context_utils.cpp
+            given = f"outputPadding is {list(outputPadding)}"
+            raise kit.refused(f"{given}; with {cube.result} it must be all 0")
     if chip.has_register_kernels or not output.size:
         return
     margins = [each.reach - 1 - each.before for each in correlation.windows.slides[-2:]]
@@ -139,9 +146,11 @@ def _transposed_limits(
         raise invalid(f"{given}; allowed on {chip.family}: {allowed}")
 
 
-def _with_bias(planes: Array, bias: Array | None) -> Array:
+def _with_bias(planes: Array, bias: Array | None, dtype: DType) -> Array:
     if bias is not None:
-        planes += kit.convert(bias, FLOAT32).reshape(-1, *[1] * (planes.ndim - 2))
+        planes += kit.rounded(kit.convert(bias, FLOAT32), dtype).reshape(
+            -1, *[1] * (planes.ndim - 2)
+        )
     return planes
 
 
@@ -166,10 +175,12 @@ def _with_bias(planes: Array, bias: Array | None) -> Array:
         _formats,
         PLAN_AXES,
         *_PLAN,
+        kit.provide("cube", limits.exact_for_patches),
         _transposed_limits,
         limits.transposes_without_widening,
         limits.fits_3d_kernel,
         limits.weight_can_be_tiled,
+        limits.reads_channels_last,
         faults.warn_of_strided_row,
         faults.warn_of_strided_bias,
         kit.provide("weight", _laid_out),
@@ -190,6 +201,7 @@ def convolution(
     kernel: Image,
     transposed: bool,
     set_size: int,
+    bias_dtype: DType,
     output: TensorInfo,
 ) -> Array:
     """Convolution over 1 to 3 axes: strided, dilated, grouped or transposed."""
@@ -204,7 +216,7 @@ def convolution(
     else:
         result = correlation.images(x, weight) if transposed else correlation.features(x, weight)
     faults.warn_of_spreading(launch, x, result, correlation.groups, set_size)
-    result = _with_bias(result, bias)
+    result = _with_bias(result, bias, bias_dtype)
     return image.from_planes(result if cube.result is output.dtype else cube.store(result))
 
 
@@ -218,11 +230,12 @@ def _one_group_a_channel(
     return max(input.shape[1], 1)
 
 
-def _without_channels(input: TensorInfo, weight: TensorInfo, kernel: Image) -> Image:
-    """With no filters, a filter may have 0 or 1 channels, whatever the input has."""
-    if weight.shape[:2] not in ((0, 0), (0, 1)):
+def _without_channels(input: TensorInfo, output: TensorInfo, kernel: Image) -> Image:
+    """With an empty result, a filter may have 0 or 1 channels, whatever the input has."""
+    filters, width = kernel.outer
+    if output.size or width > 1:
         return kernel
-    return kernel._replace(outer=(0, min(input.shape[1], 1)))
+    return kernel._replace(outer=(filters, min(input.shape[1], 1)))
 
 
 op(
@@ -284,7 +297,9 @@ def _time_major_limits(
         kit.given(limits.require_short_axes, "chip", "input", "weight", "output"),
         kit.only_on(kit.USUAL_PRODUCTS),
         kit.provide("cube", _cube),
+        kit.provide("bias_dtype", limits.bias_dtype),
     ],
+    fixed={"transposed": False},
     widens=False,
     products=kit.SINCE_A2,
     gaps=GAPS,
@@ -296,10 +311,11 @@ def conv_tbc(
     launch: kit.Launch,
     cube: Cube,
     correlation: Correlation,
+    bias_dtype: DType,
 ) -> Array:
     """1-D convolution of [time, batch, channels] with [kernel, channels, filters]."""
     if not input.size:
         return bias
     x, weight = cube.load(launch, "self", input), cube.load(launch, "weight", weight)
-    features = _with_bias(correlation.features(x.transpose(1, 2, 0), weight.T), bias)
+    features = _with_bias(correlation.features(x.transpose(1, 2, 0), weight.T), bias, bias_dtype)
     return cube.store(features).transpose(2, 0, 1)

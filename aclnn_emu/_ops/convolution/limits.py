@@ -4,7 +4,7 @@ import math
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.convolution.correlation import Correlation
-from aclnn_emu._ops.cube import Cube
+from aclnn_emu._ops.cube import EXACT, Cube
 from aclnn_emu._ops.kit import DType, TensorInfo
 
 MAX_GROUPS = 65535
@@ -13,6 +13,8 @@ _LONGEST_AXIS = 1_000_000
 _MOST_IN_3D = {"stride": 63, "dilation": 255, "padding": 255, "kernel": 511}
 _MOST_KERNEL_ELEMENTS, _BLOCK_BITS = 65535, 256
 WIDEST_SPREAD = 4096
+MOST_IN_GRADIENT = 255
+_MOST_POINTS = 65535
 
 
 def is_one_product(correlation: Correlation) -> bool:
@@ -43,13 +45,50 @@ def is_patch_product(input: TensorInfo, correlation: Correlation) -> bool:
     return not others and tiles and slide.stride > _MOST_IN_3D["stride"] and input.shape[1] == 1
 
 
-def require_short_axes(chip: kit.Chip, *tensors: TensorInfo) -> None:
+def exact_for_patches(
+    input: TensorInfo, correlation: Correlation, transposed: bool, cube: Cube
+) -> Cube:
+    """Conv1dImpl, in aclnn_convolution.cpp, does not ask that product for HF32."""
+    if transposed or not is_patch_product(input, correlation):
+        return cube
+    return cube._replace(fraction_bits=EXACT.fraction_bits)
+
+
+def is_pointwise(input: TensorInfo, correlation: Correlation, chip: kit.Chip) -> bool:
+    """In 3-D, the A2 then has a kernel that takes its operands as they lie."""
+    if not (input.rank == 5 and chip.has_buffer_kernels and correlation.groups == 1):
+        return False
+    return math.prod(input.shape[2:]) <= _MOST_POINTS and all(
+        each.kernel == each.stride == each.dilation == 1 and not each.before
+        for each in correlation.windows.slides
+    )
+
+
+def bias_dtype(
+    input: TensorInfo, correlation: Correlation, transposed: bool, cube: Cube, chip: kit.Chip
+) -> DType:
+    """What aclnn_convolution.cpp casts a bias to."""
+    stays_wide = (
+        (transposed and chip.has_split_cores)
+        or (cube.result is DType.BF16 and not chip.has_register_kernels)
+        or is_pointwise(input, correlation, chip)
+    )
+    return DType.FLOAT if stays_wide else cube.result
+
+
+def excess_size(chip: kit.Chip, *tensors: TensorInfo) -> str | None:
     """conv2d_v2_base_tiling_check_input.cpp, and its like in 3-D."""
     if chip.has_register_kernels and all(each.size for each in tensors):
         for each in tensors:
             if max(each.shape) > _LONGEST_AXIS:
                 allowed = f"sizes of at most {_LONGEST_AXIS}"
-                raise kit.refused(f"{each.name} is {each}; {chip.family} requires {allowed}")
+                return f"{each.name} is {each}; {chip.family} requires {allowed}"
+    return None
+
+
+def require_short_axes(chip: kit.Chip, *tensors: TensorInfo) -> None:
+    if excess := excess_size(chip, *tensors):
+        raise kit.refused(excess)
 
 
 def has_short_axes(
@@ -65,36 +104,65 @@ def has_short_axes(
         require_short_axes(chip, input, weight, output)
 
 
+def _is_dilated(correlation: Correlation) -> bool:
+    return any(each.dilation > 1 for each in correlation.windows.slides)
+
+
+def needs_open_kernel(correlation: Correlation, cube: Cube) -> bool:
+    """Before the 950, other 3-D gradients and transposes may run on a closed kernel."""
+    return cube.result is DType.FLOAT or correlation.groups > 1
+
+
 def fits_3d_kernel(
     output: TensorInfo, correlation: Correlation, transposed: bool, cube: Cube, chip: kit.Chip
 ) -> None:
-    if output.rank < 5 or not output.size or not chip.has_split_cores:
+    if output.rank < 5 or not output.size:
         return
     if transposed:
-        require_3d_spreading(correlation, cube, chip)
-    elif not is_one_product(correlation):
+        is_dilated = output.format_name == "NCDHW" and _is_dilated(correlation)  # convolution.cpp
+        if is_dilated or needs_open_kernel(correlation, cube):
+            require_3d_spreading(correlation, cube, chip)
+    elif chip.has_split_cores and not is_one_product(correlation):
         require_3d_windows(correlation, cube.result)
 
 
 def require_3d_spreading(correlation: Correlation, cube: Cube, chip: kit.Chip) -> None:
-    """From features to images, in FLOAT or in groups: conv_backprop_input_context_utils.cpp."""
-    if not (chip.has_buffer_kernels and (cube.result is DType.FLOAT or correlation.groups > 1)):
+    """From features to images, by the open kernel: conv_backprop_input_context_utils.cpp."""
+    if chip.has_register_kernels:
         return
-    depth, _, width = correlation.windows.slides
-    here = f"in 3-D with FLOAT or with groups, {chip.family}"
+    here = f"in 3-D with FLOAT, groups or a dilation, {chip.family}"
+    if not chip.has_buffer_kernels:  # conv3d_transpose_v2_def.cpp
+        raise kit.refused(f"{here} has no transposed kernel")
+    depth, height, width = correlation.windows.slides
     if depth.stride > depth.kernel:
         found = f"the stride is {depth.stride} along D"
         raise kit.refused(f"{found}; {here} takes at most the kernel's {depth.kernel}")
-    if (spread := max(width.size, width.steps * width.stride)) > WIDEST_SPREAD:
-        raise kit.refused(f"the width is {spread}; {here} takes at most {WIDEST_SPREAD}")
     require_3d_windows(correlation, cube.result)
+    margin = max(each.reach - 1 - each.before for each in (height, width))
+    deepest = max(depth.stride, depth.dilation, depth.before)
+    for name, value, most in (
+        ("the width", max(width.size, width.steps * width.stride), WIDEST_SPREAD),
+        ("dilation * (kernel - 1) - padding", margin, MOST_IN_GRADIENT),
+        ("the stride, dilation or padding along D", deepest, MOST_IN_GRADIENT),
+    ):
+        if value > most:
+            raise kit.refused(f"{name} is {value}; {here} takes at most {most}")
+
+
+def require_3d_weight_gradient(correlation: Correlation, cube: Cube) -> None:
+    """On the A2: conv_backprop_filter_context_utils.cpp."""
+    widest = max(max(each.dilation, each.before) for each in correlation.windows.slides[1:])
+    is_open = needs_open_kernel(correlation, cube) or _is_dilated(correlation)
+    if is_open and widest > MOST_IN_GRADIENT:
+        found = f"the dilation or padding is {widest} along H or W"
+        raise kit.refused(f"{found}; for gradWeight in 3-D a card takes at most {MOST_IN_GRADIENT}")
 
 
 def excess_in_3d(correlation: Correlation, operands: DType) -> str | None:
     """What the windows have too much of for the 3-D kernel, which may also get fewer axes."""
     slides = correlation.windows.slides[-2:]
     for each in slides:
-        found = each.stride, each.dilation, each.before, each.kernel
+        found = each.stride, each.dilation, max(each.before, each.after), each.kernel
         for (name, most), value in zip(_MOST_IN_3D.items(), found, strict=True):
             if value > most:
                 return f"the {name} is {value} along H or W; in 3-D a card takes at most {most}"
@@ -113,6 +181,22 @@ def weight_can_be_tiled(weight: TensorInfo, output: TensorInfo) -> None:
     """NDHWC passes the operator's own check, but transdata.cpp makes no FRACTAL_Z_3D of it."""
     if weight.format_name == "NDHWC" and output.size:
         raise kit.refused("weight has format NDHWC; a card can lay out only one in NCDHW")
+
+
+def reads_channels_last(
+    output: TensorInfo,
+    input: TensorInfo,
+    correlation: Correlation,
+    transposed: bool,
+    chip: kit.Chip,
+) -> None:
+    """convolution.cpp orders the A2's strides and dilations as for NCDHW, whatever the format."""
+    if transposed or not (input.format_name == "NDHWC" and chip.has_buffer_kernels and output.size):
+        return
+    skips = any(each.stride > 1 or each.dilation > 1 for each in correlation.windows.slides)
+    if skips or is_pointwise(input, correlation, chip):
+        needs = "strides and dilations of 1, and a kernel that is not pointwise"
+        raise kit.refused(f"input has format NDHWC, for which {chip.family} requires {needs}")
 
 
 def transposes_without_widening(

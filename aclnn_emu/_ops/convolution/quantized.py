@@ -132,6 +132,7 @@ def _fits_3d_kernel(input: TensorInfo, scale: TensorInfo, correlation: Correlati
 
 def _warn_if_no_kernel(
     input: TensorInfo,
+    weight: TensorInfo,
     bias: TensorInfo | None,
     scale: TensorInfo,
     output: TensorInfo,
@@ -142,6 +143,8 @@ def _warn_if_no_kernel(
     if scale.dtype is DType.FLOAT:  # conv3d_v2_def.cpp, conv3d_v2_base_tiling_check_input.cpp
         fits = is_int8 and bias is not None and not has_whole_bias
         needs = "INT8, and a floating bias"
+    elif weight.format_name == "FRACTAL_Z_3D":  # quant_conv3d_def.cpp
+        fits, needs = False, "a weight in NCDHW"
     else:  # extend_conv2d_def.cpp, quant_conv3d_def.cpp
         fits = not is_int8 or (output.dtype is DType.FLOAT16 and bool(has_whole_bias or not bias))
         needs = "with INT8 a FLOAT16 output, and an INT32 bias if any"

@@ -98,7 +98,7 @@ def _columns_fill_image(gradOutput: TensorInfo, out: TensorInfo, windows: Window
     Input("gradOutput", kit.FLOATS, ranks=[2, 3]),
     kit.Ints("inputSize", lengths=[2]),
     *_WINDOW,
-    Output("out", kit.FLOATS, shape=_image_shape, any_shape=True),
+    Output("out", kit.FLOATS, shape=_image_shape, any_shape=True, casts=True),
     checks=[
         kit.provide("size", lambda inputSize: require_at_least("inputSize", inputSize, 0)),
         kit.provide("windows", _windows),
