@@ -11,6 +11,7 @@ _TYPES = kit.dtypes("FLOAT FLOAT16")
 _CIOU_MULTIPLE = 1024
 _CIOU_EPSILON = 1e-9  # the vendor's kernel is not public; op-plugin's tests expect this
 _MOST_SELECTED = 700
+_TRUE_BOXES_PER_CORE = 64
 
 
 class _Boxes(NamedTuple):
@@ -71,8 +72,16 @@ def _check_pairs(
     checks=[kit.same_dtype("boxes", "truth", "overlap"), _check_mode, _check_pairs],
     products=kit.SINCE_A2_AND_310P,
 )
-def iou(boxes: Array, truth: Array, mode: str, eps: float, aligned: bool) -> Array:
+def iou(
+    boxes: Array, truth: Array, mode: str, eps: float, aligned: bool, launch: kit.Launch
+) -> Array:
     """Intersection over union, or over the true box, of all pairs or of aligned ones."""
+    product = launch.machine.product
+    most = _TRUE_BOXES_PER_CORE * product.vector_cores
+    if len(truth) > most and not aligned and product.chip.has_split_cores:
+        # A core does not store the first results of its second tile: iou_v2_common.h
+        given = f"gtBoxes has {len(truth)} boxes"
+        launch.warn_of_product(f"{given}; with over {most}, this product loses some results")
     others = truth.T[:, :, None] if aligned else truth.T[:, None]
     return _Boxes.of(boxes.T[:, :, None]).ratio(_Boxes.of(others), mode, margin=eps)
 
