@@ -40,19 +40,20 @@ class _Bins(NamedTuple):
             start, width = start - 0.5, (stop - start) / count
         else:
             width = np.maximum(stop - start, 1) / count
-        if not np.isfinite(width) or (width > _MOST_SAMPLES and not self.samples):
+        if width > _MOST_SAMPLES and not self.samples:
             raise kit.device_error(f"a box has bins of {width:g} pixels; its image has {size}")
-        samples = self.samples or max(math.ceil(width), self.fewest)
-        steps = (np.arange(count * max(samples, 1), dtype=np.float32) + 0.5) / max(samples, 1)
-        x = start + steps[:, None] * width
-        used = (x >= -1) & (x <= size) & (samples > 0)
-        x = x.clip(0, size - 1)
-        taps = np.floor(x) + np.arange(2, dtype=x.dtype)
-        weights, sources = 1 - np.abs(x - taps), taps.astype(np.int64)
-        used = used & (sources < size)
+        samples = self.samples or math.ceil(np.fmax(width, self.fewest))
+        grid = max(samples, 1)
+        bins, steps = np.divmod(np.arange(count * grid, dtype=np.float32)[:, None], grid)
+        x = start + bins * width + (steps + 0.5) * width / grid
+        inside = x.clip(0, size - 1)
+        # A sample at NaN gives NaN to the first two pixels: roi_align_grad_simt.h
+        taps = np.floor(np.nan_to_num(inside)) + np.arange(2, dtype=x.dtype)
+        weights, sources = 1 - np.abs(inside - taps), taps.astype(np.int64)
+        used = ~((x < taps - 1) | (x > size)) & (sources < size) & (samples > 0)
         first, end = sources.min(), min(sources.max() + 1, size)
         if self.averages:
-            weights = weights / max(samples, 1)
+            weights = weights / grid
             sources, weights, used = (each.reshape(count, -1) for each in (sources, weights, used))
         return slice(first, end), matrix_of(sources - first, weights, end - first, used)
 
