@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from support.differential import T, differential, oracle
 
 NCHW = functools.partial(T, format="NCHW")
+UNSPECIFIED = ("operator.unspecified",)
 
 
 def gradients(function, grad, *inputs):
@@ -283,12 +284,18 @@ test_against_pytorch = differential(
         oracle(
             "aclnnMultiScaleDeformableAttnFunction",
             deformable_attention,
-            (T(2, 11, 2, 32), *LEVELS[1:3], T(2, 32, 2, 2, points, 2), T(2, 32, 2, 2, points)),
+            (
+                T(2, 11, 2, 32),
+                LEVELS[1],
+                T(values=[0, start], dtype="INT64"),
+                T(2, 32, 2, 2, points, 2),
+                T(2, 32, 2, 2, points),
+            ),
             dtypes="FLOAT",
             soc="310P",
             warns=warns,
         )
-        for points, warns in ((4, ()), (3, ("operator.unspecified",)))
+        for points, start, warns in ((4, 6, ()), (3, 6, UNSPECIFIED), (4, 7, UNSPECIFIED))
     ),
     oracle(
         "aclnnMultiScaleDeformableAttentionGrad",
@@ -369,5 +376,123 @@ test_deformable_gradient_a_pixel_before_the_map = differential(
             T(1, 32, 8),
         ),
         dtypes="FLOAT",
+    )
+)
+
+
+def _strays(channels, points):
+    """One map of ones. The first queries have a point at NaN, at infinity, and far outside."""
+    location, weights = np.full((1, 32, 1, 1, points, 2), 0.5), np.ones((1, 32, 1, 1, points))
+    location[0, :3, 0, 0, 0, 0] = np.nan, np.inf, 5
+    weights[0, 2, 0, 0, 0] = np.inf
+    sizes, starts = T(values=[[2, 2]], dtype="INT32"), T(values=[0], dtype="INT32")
+    value = T(values=np.ones((1, 4, 1, channels)))
+    return value, sizes, starts, T(values=location), T(values=weights)
+
+
+def _counts_of_points(spoilt):
+    def counts(value, sizes, starts, location, weights):
+        result = torch.full((1, 32, value.shape[-1]), float(weights.shape[-1]))
+        result[0, :3] -= 1
+        result[0, spoilt] = math.nan
+        return result
+
+    return counts
+
+
+test_deformable_attention_with_stray_points = differential(
+    *(
+        oracle(
+            "aclnnMultiScaleDeformableAttnFunction",
+            _counts_of_points(spoilt),
+            _strays(channels, points),
+            dtypes="FLOAT",
+            soc=soc,
+        )
+        for soc, channels, points, spoilt in (
+            ("950", 32, 2, [0, 2]),
+            ("950", 64, 2, []),
+            ("A2", 32, 2, [0, 1, 2]),
+            ("A2", 32, 3, []),
+        )
+    )
+)
+
+
+def _without_strays(value, sizes, starts, location, weights, grad):
+    """The first three queries have no sample, so no gradient."""
+    of_value, *others = deformable_attention_backward(
+        value, sizes, starts, location[:, 3:], weights[:, 3:], grad[:, 3:]
+    )
+    return of_value, *(torch.cat([0 * each[:, :3], each], 1) for each in others)
+
+
+test_deformable_gradient_with_stray_points = differential(
+    oracle(
+        "aclnnMultiScaleDeformableAttentionGrad",
+        _without_strays,
+        (*_strays(8, 1), T(values=np.r_[[np.inf] * 8, np.ones(31 * 8)].reshape(1, 32, 8))),
+        dtypes="FLOAT",
+    )
+)
+
+
+def _of_the_first_level(value, sizes, starts, location, weights):
+    return deformable_attention(value, sizes[:1], starts[:1], location, weights)
+
+
+_EMPTY_LEVEL = LEVELS[0], T(values=[[2, 3], [0, 4]], dtype="INT32"), *LEVELS[2:]
+
+test_deformable_attention_with_an_empty_map = differential(
+    oracle(
+        "aclnnMultiScaleDeformableAttnFunction", _of_the_first_level, _EMPTY_LEVEL, dtypes="FLOAT"
+    ),
+    oracle(
+        "aclnnMultiScaleDeformableAttentionGrad",
+        lambda value, sizes, starts, *rest: deformable_attention_backward(
+            value, sizes[:1], starts[:1], *rest
+        ),
+        (*_EMPTY_LEVEL, T(2, 32, 16)),
+        dtypes="FLOAT",
+    ),
+)
+
+
+def _gradient_in_row_1(*row):
+    return lambda *_: F.pad(torch.tensor(row).view(1, 1, 1, 4), (0, 0, 1, 0))
+
+
+test_gradient_of_a_box_that_is_not_finite = differential(
+    *(
+        oracle(
+            "aclnnRoiAlignV2Backward",
+            _gradient_in_row_1(*row),
+            (
+                NCHW(1, 1, 1, 1, values=[grad]),
+                T(1, 5, values=[0, left, 1, right, 2]),
+                [1, 1, 2, 4],
+                *(1, 1, 1.0, samples, True),
+            ),
+            outputs=(NCHW(1, 1, 2, 4),),
+        )
+        for grad, left, right, samples, row in (
+            (1, math.nan, 2, 0, (math.nan, math.nan, 0, 0)),
+            (1, 1, math.inf, 1, (math.nan, math.nan, 0, 0)),
+            (math.inf, -0.5, 0.5, 1, (math.inf, 0, 0, 0)),
+        )
+    )
+)
+
+test_iou_of_many_true_boxes = differential(
+    *(
+        oracle(
+            "aclnnIou",
+            iou,
+            (random_boxes(1), random_boxes(count, seed=1), "iou", 0.0, False),
+            dtypes="FLOAT",
+            soc=soc,
+            warns=warns,
+        )
+        for soc, count, warns in (("A2", 2560, ()), ("A2", 2561, UNSPECIFIED), ("310P", 2561, ()))
     )
 )
