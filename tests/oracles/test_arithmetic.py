@@ -172,7 +172,7 @@ test = differential(
         oracle(
             name,
             lambda tensors, f=function: f(torch.stack(torch.broadcast_tensors(*tensors))),
-            ([T(2, 3, 4), T(3, 1), T(4)],),
+            ([T(2, 3, 16), T(3, 1), T(16)],),
             ([T()],),
             ([*EDGES],),
             signed_zeros=False,

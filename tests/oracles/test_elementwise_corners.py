@@ -95,6 +95,9 @@ BINARY = [
     ),
     ("Atan2", "950", (f32([0, 1, nan, 0]), f32([nan, nan, 1, -1])), f32([0, nan, nan, np.pi])),
     ("Atan2", "950", (f64([0]), f64([nan])), f64([nan])),
+    ("Atan2", "950", (f32([0, -0.0]), f32([-nan, -nan])), f32([np.pi, -np.pi])),
+    ("Atan2", "950", (f32([nan, -nan]), f32([-0.0])), f32([np.pi / 2, -np.pi / 2])),
+    ("Atan2", "950", (f32([-nan, nan, nan]), f32([inf, inf, 0])), f32([-0.0, nan, nan])),
 ]
 UNARY = [
     ("IsInf", "A2", (f32([[1, -inf], [inf, nan]]),), np.array([False, True, True, False])),
@@ -225,6 +228,34 @@ def test_a_complex_product_by_one_shows_at_an_infinity(name, soc, alpha, imagina
     x, out = (acl.tensor(c64([each])) for each in (inf, UNTOUCHED))
     assert acl.run(name, x[0], x[0], acl.scalar(alpha), out[0]) == 0
     np.testing.assert_array_equal(acl.download(out[1], (), c64).imag, imaginary)
+
+
+@pytest.mark.parametrize(
+    ("soc", "count", "size", "dtype", "is_wrong"),
+    [
+        ("950", 3, 6, f32, True),
+        ("950", 3, 8, np.int8, True),
+        ("950", 3, 8, f16, False),  # it is summed as FLOAT
+        ("950", 2, 6, f32, False),
+        ("A2", 3, 6, f32, False),
+    ],
+)
+def test_a_sum_that_ends_in_a_partial_block_gets_a_warning(soc, count, size, dtype, is_wrong):
+    acl, x = Acl(soc=soc), np.arange(size, dtype=dtype)
+    out, address = acl.tensor(np.zeros_like(x))
+    assert acl.run("aclnnSum", handle(acl, [x] * count), out) == 0
+    np.testing.assert_array_equal(acl.download(address, x.shape, dtype), x * count)
+    assert acl.rules == ["operator.unspecified"] * is_wrong
+
+
+@pytest.mark.parametrize("name", ["aclnnClampMaxTensor", "aclnnInplaceClampMaxTensor"])
+@pytest.mark.parametrize(("dtype", "codes"), [("HIFLOAT8", [8, 12]), ("FLOAT4_E2M1", [0x32])])
+def test_the_950_clamps_to_bounds_of_any_narrow_float(name, dtype, codes):
+    acl = Acl(soc="950")
+    x, address = acl.tensor(f32([[2, 2], [0.3, 1.25]]))
+    bounds = acl.describe(acl.upload(np.uint8(codes)), [2], dtype)  # 1 and 1.5
+    assert acl.run(name, x, bounds, *[x] * ("Inplace" not in name)) == 0
+    np.testing.assert_array_equal(acl.download(address, (4,), f32), f32([1, 1.5, 0.3, 1.25]))
 
 
 @pytest.mark.parametrize(("stored", "is_found"), [(9, True), (10, False)])

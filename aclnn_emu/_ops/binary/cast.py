@@ -28,7 +28,7 @@ def _dtype_and_shape(self: TensorInfo, dtype: DType, out: TensorInfo, chip: kit.
     kit.require_shape(out, self.shape)
     if out.dtype is DType.INT4 and not self.is_contiguous:
         raise invalid(f"self has strides {list(self.strides)}; for INT4 it must be contiguous")
-    if out.dtype is DType.INT4 and self.size and (self.shape or (1,))[-1] % 2:
+    if out.dtype is DType.INT4 and self.size and self.rank and self.shape[-1] % 2:
         raise invalid(f"self is {self}; for INT4 its last size must be even")
 
 

@@ -17,6 +17,15 @@ _PARTS = kit.dtypes("FLOAT16 FLOAT DOUBLE")
 _ONE_FORMAT = on_950(ONE_PLAIN_FORMAT)
 
 
+def _nan_as_its_sign(y: Array, x: Array) -> tuple[Array, Array]:
+    """Where atan2_dag.h picks an angle on an axis, it reads only the other operand's sign bit."""
+    hides_y = ((x == 0) & np.signbit(x)) | ((x == np.inf) & np.signbit(y))
+    return (
+        np.where(np.isnan(y) & hides_y, np.copysign(1, y), y),
+        np.where(np.isnan(x) & (y == 0), np.copysign(1, x), x),
+    )
+
+
 @binary(
     "aclnnAtan2",
     "aclnn_atan2.h",
@@ -29,8 +38,9 @@ def atan2(
     y: Array, x: Array, /, promoted: DType, out: TensorInfo, chip: kit.Chip, into: Array | None
 ) -> Array:
     """The angle of the point whose y is self and whose x is other."""
-    if chip.has_register_kernels and promoted is not DType.DOUBLE and np.isnan(x).any():
-        x = np.where(np.isnan(x) & (y == 0), 1, x)  # a y of 0 hides NaN: atan2_dag.h
+    hides_nan = chip.has_register_kernels and promoted is not DType.DOUBLE
+    if hides_nan and (np.isnan(y).any() or np.isnan(x).any()):
+        y, x = _nan_as_its_sign(y, x)
     return kit.as_promoted(np.arctan2(y, x, into), promoted, out)
 
 

@@ -49,9 +49,24 @@ def _kernel_sums_them(
     first = tensors[0]
     if planning.chip.has_register_kernels and first.size and not out.size:
         raise kit.refused(f"{first.name} is {first}; the 950 cannot broadcast it to an empty {out}")
-    kit.require_result_dtype(out, first.dtype)
+    if first.size and out.dtype is not first.dtype:
+        raise kit.refused(f"out has dtype {out.dtype}; it must be {first.dtype}")
+    if first.format == kit.FRACTAL_NZ:  # the one format that broadcast_to.cpp keeps
+        _lone_tensor_is_copied(tensors, out)
     if first.dtype is not DType.FLOAT16 and _is_mixed(tensors, out):
         _report_misreading(planning, first)
+
+
+def _warn_of_lost_terms(
+    tensors: tuple[TensorInfo, ...], out: TensorInfo, promoted: DType, planning: kit.Planning
+) -> None:
+    """accumulate_nv2.h carries a running sum over only in whole blocks of 32 bytes."""
+    tail = out.size % (32 // promoted.itemsize)
+    if planning.chip.has_register_kernels and len(tensors) > 2 and tail:
+        planning.warn_of_product(
+            f"tensors holds {len(tensors)} tensors, so the 950 loses terms in the last {tail} "
+            "elements of out, which fill no block of 32 bytes; add two tensors at a time"
+        )
 
 
 def _halves_in_float(tensors: tuple[TensorInfo, ...], combined: DType) -> DType:
@@ -81,7 +96,12 @@ def _kernel_adds_them(
     "aclnn_sum.h",
     kit.InputList("tensors", _SUMMED),
     Output("out", _SUMMED),
-    checks=[_even_empty_ones_in(_SUMMED), _some_that_broadcast_to_out, _kernel_sums_them],
+    checks=[
+        _even_empty_ones_in(_SUMMED),
+        _some_that_broadcast_to_out,
+        _kernel_sums_them,
+        _warn_of_lost_terms,
+    ],
     promotion=_halves_in_float,
 )
 def total(tensors: list[Array]) -> Array:
@@ -103,6 +123,7 @@ total.variant(
         _kernel_adds_them,
         _lone_tensor_is_copied,
     ],
+    promotion=kit.dtype_from("out"),
     products=kit.A2_AND_A3,
     summary="The sum of tensors of one shape.",
 )

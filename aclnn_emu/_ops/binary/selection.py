@@ -5,7 +5,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.operands import (
     EVERY_NUMBER,
-    ORDERED_OR_FLOAT8,
+    ORDERED,
     Operand,
     binary,
     elementwise,
@@ -17,7 +17,9 @@ from aclnn_emu._ops.binary.promotions import (
     rank_zero_as_scalar,
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid
+from aclnn_emu._ops.moving import FLOAT4, FLOAT8
 from aclnn_emu._ops.relabelling import require_format_of_rank
+from aclnn_emu._ops.results import require_conversion
 
 
 def _has_a_bound(low: Operand | None, high: Operand | None) -> None:
@@ -63,7 +65,8 @@ def _unless_empty(combined: DType) -> DType:
 def _operands_combine(*operands: TensorInfo | None, combined: DType, chip: kit.Chip) -> None:
     present = [each for each in operands if each]
     for each in present:
-        kit.require_dtype(each.name, each.dtype, ORDERED_OR_FLOAT8, chip.family)
+        kit.require_dtype(each.name, each.dtype, ORDERED | FLOAT8 | FLOAT4, chip.family)
+        require_conversion(each.name, each.dtype, combined, chip)
     if combined is DType.UNDEFINED:
         raise invalid(f"the dtypes {', '.join(str(each.dtype) for each in present)} do not combine")
 
@@ -106,8 +109,8 @@ elementwise(
     "aclnnClampTensor",
     "aclnn_clamp.h",
     Input("self", kit.REALS),
-    Input("clipValueMin", optional=True, alias="low"),
-    Input("clipValueMax", optional=True, alias="high"),
+    Input("clipValueMin", optional=True, coded=True, alias="low"),
+    Input("clipValueMax", optional=True, coded=True, alias="high"),
     Output("out", kit.REALS, shape=kit.broadcast_of("self", "low", "high"), casts=True),
     checks=[_has_a_bound, *_by_tensors("low", "high")],
     promotion=_unless_empty,
@@ -134,7 +137,7 @@ for name, bound, tensor_bound, function, side, tensor_products in (
         name + "Tensor",
         "aclnn_clamp.h",
         Input("self", kit.REALS),
-        Input(tensor_bound, alias="other"),
+        Input(tensor_bound, coded=True, alias="other"),
         result(kit.REALS),
         checks=_by_tensors("other"),
         promotion=_unless_empty,
