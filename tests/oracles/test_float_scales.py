@@ -71,6 +71,21 @@ def test_min_scale_bounds_the_scale_from_above():
     assert scales[0] < scales[1] == 1 / 16
 
 
+@pytest.mark.parametrize(
+    ("soc", "elements", "scale"), [("A2", [127, 12], 0.25), ("950", [0, 0], np.inf)]
+)
+def test_min_scale_bounds_an_infinite_scale_only_before_the_950(soc, elements, scale):
+    inputs = Tensor("BF16", [[np.inf, 3]]), 4, "rint", DType.INT8, 1, 128
+    expect("aclnnDynamicBlockQuant", inputs, ("INT8", [elements]), ("FLOAT", [[scale]]), soc=soc)
+
+
+def test_the_scales_of_a_matrix_fill_the_start_of_a_larger_output():
+    inputs = Tensor("BF16", [[127], [254]]), 0, "rint", DType.INT8, 1, 128
+    outputs = like("INT8", [[0], [0]]), like("FLOAT", np.zeros((2, 1, 3)))
+    call("aclnnDynamicBlockQuant", *inputs, *outputs)
+    assert outputs[1].values.ravel()[:2].tolist() == [1, 2]
+
+
 @pytest.mark.parametrize(("version", "dtype", "most"), [("", E4M3, ()), ("V2", HIF8, (100,))])
 def test_rectangles_in_groups(version, dtype, most):
     x, scales = normal(2, 200, 70), np.zeros((2, 5, 2))
@@ -123,6 +138,20 @@ def test_a_maximum_that_a_card_overlooks_is_reported(dtype, size, place, is_miss
     outputs = like(E4M3, x), like(dtype, [0])
     call("aclnnQuantMax", *inputs, *outputs, rules=["operator.unspecified"] * is_missed)
     assert outputs[1].values == 2
+
+
+def test_a_nan_that_a_card_overlooks_is_reported():
+    x = np.where(np.arange(5184) == 40, np.nan, 1)
+    inputs = Tensor("FLOAT", x), Tensor("FLOAT", [1]), "rint", DType[E4M3]
+    outputs = like(E4M3, np.ones(5184)), like("FLOAT", [0])
+    call("aclnnQuantMax", *inputs, *outputs, rules=["operator.unspecified"])
+    assert np.isnan(outputs[1].values)
+
+
+def test_groups_that_end_beyond_the_rows_are_cut_off():
+    tensors = Tensor("BF16", [[1], [-2]]), Tensor("FLOAT", [2, 4, 8]), Tensor("INT64", [1, 5, 7])
+    expected = (E4M3, [[2], [-8]]), ("BF16", [1, 2, 0])
+    expect("aclnnGroupedQuantMax", (*tensors, "rint", DType[E4M3]), *expected)
 
 
 def test_hybrid_rounding_is_reported():

@@ -70,7 +70,8 @@ def _scales_fit(
     """For a matrix, dynamic_block_quant_tiling.cpp does not look at a third axis."""
     shape = blocked_shape(blocked_shape(x.shape, -1, width), -2, height)
     has_more = chip.has_register_kernels and (x.rank, scaleOut.rank) == (2, 3)
-    kit.require_shape(scaleOut, shape + (1,) * has_more)
+    kit.require_shape(scaleOut, shape + scaleOut.shape[2:] * has_more)
+    kit.require_room(scaleOut, shape)
 
 
 @op(
@@ -91,8 +92,9 @@ def _scales_fit(
         const=True,
         alias="y",
     ),
-    Output("scaleOut", {DType.FLOAT}, any_shape=True, const=True),
+    Output("scaleOut", {DType.FLOAT}, spare=True, const=True),
     checks=[
+        kit.done_if_all_empty("y", "scaleOut"),
         # The tiling of the A2 reads no round mode: dynamic_block_quant_i8_tiling.cpp.
         kit.provide(
             "roundMode", lambda roundMode, chip: roundMode if chip.has_register_kernels else None
@@ -104,12 +106,20 @@ def _scales_fit(
     products=kit.SINCE_A2,
 )
 def block_quant(
-    x: Array, minScale: float, height: int, width: int, largest: float, y: TensorInfo
+    x: Array,
+    minScale: float,
+    height: int,
+    width: int,
+    largest: float,
+    y: TensorInfo,
+    chip: kit.Chip,
 ) -> tuple[Array, Array]:
     """Quantises to 8 bits, with a scale for each rectangle that is at most 1 / minScale."""
     scales = maxima(maxima(np.abs(x), -1, width), -2, height) / np.float32(largest)
     if minScale:
-        np.minimum(scales, 1 / minScale, out=scales, where=np.isfinite(scales))
+        # The A2 bounds an infinite scale too: dynamic_block_quant.h.
+        are_bounded = np.isfinite(scales) | (not chip.has_register_kernels)
+        np.minimum(scales, 1 / minScale, out=scales, where=are_bounded)
     divisors = spread(spread(scales, -2, height, x.shape[-2]), -1, width, x.shape[-1])
     return saturated(np.nan_to_num(x / divisors, copy=False), y.dtype), scales
 
@@ -124,7 +134,8 @@ def _grouped_scales_fit(
 ) -> None:
     """The tiling does not look at further axes."""
     shape = grouped_shape(blocked_shape(x.shape, -1, width), height, groupList.size)
-    kit.require_shape(scaleOut, shape + (1,) * (scaleOut.rank - x.rank))
+    kit.require_shape(scaleOut, shape + scaleOut.shape[x.rank :])
+    kit.require_room(scaleOut, shape)
 
 
 @op(
@@ -140,9 +151,10 @@ def _grouped_scales_fit(
     kit.Value("groupListType", choices=[0]),
     kit.Real("dstTypeMax"),
     mx.elements_out("yOut", FLOAT8, alias="y"),
-    Output("scaleOut", {DType.FLOAT}, any_shape=True, const=True),
+    Output("scaleOut", {DType.FLOAT}, spare=True, const=True),
     checks=[
         mx.ON_950,
+        kit.done_if_all_empty("y", "scaleOut"),
         kit.not_empty("groupList"),
         *_BLOCK_CHECKS,
         _grouped_scales_fit,
@@ -159,13 +171,14 @@ def grouped_block_quant(
     largest: float,
     y: TensorInfo,
     scaleOut: TensorInfo,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> tuple[Array, Array]:
     """aclnnDynamicBlockQuant of each group of rows."""
     elements, scales = np.zeros_like(x), np.zeros(scaleOut.shape[: x.ndim], np.float32)
     for number, rows in enumerate(row_groups("groupList", groupList, x.shape[-2], launch)):
         part = x[..., rows, :]
-        elements[..., rows, :], own = block_quant(part, minScale, height, width, largest, y)
+        elements[..., rows, :], own = block_quant(part, minScale, height, width, largest, y, chip)
         at = rows.start // height + number
         scales[..., at : at + own.shape[-2], :] = own
     return elements, scales
@@ -226,7 +239,7 @@ def quant_max(
     """x * scale in 8 bits, and the greatest magnitude of x, from which the next scale comes."""
     magnitudes = np.abs(x)
     peak = magnitudes.max()
-    places = np.flatnonzero(magnitudes == peak)
+    places = np.flatnonzero(np.isnan(x) if np.isnan(peak) else magnitudes == peak)
     if _are_missed(places, x_info, launch.machine.product.vector_cores):
         launch.warn_of_product(
             f"x is {x_info}; a card overlooks its greatest magnitude, {peak:g} at the flat index "
@@ -262,7 +275,8 @@ def grouped_quant_max(
 ) -> tuple[Array, Array]:
     """aclnnQuantMax of each group along the first axis."""
     elements, peaks = np.empty_like(x), np.empty(scale.size, np.float32)
-    for at, rows in enumerate(groups_ending_at("groupList", groupList.ravel(), len(x))):
+    ends = np.minimum(groupList.ravel(), len(x))  # each core stops at the end of its share
+    for at, rows in enumerate(groups_ending_at("groupList", ends, len(x))):
         elements[rows] = _scaled(x[rows], scale.flat[at], y)
         peaks[at] = np.abs(x[rows]).max(initial=0)
     return elements, saturated_float(peaks, amax.dtype)  # grouped_quant_max_regbase.h
