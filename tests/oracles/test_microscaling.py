@@ -50,7 +50,7 @@ def test_mx_quant(source, axis, dtype, rounding, algorithm, most):
     x = normal(33, 5, 70, dtype=source, spread=3)
     inputs = Tensor(source, x), axis, rounding, DType[dtype], 32, algorithm, most
     limit = limit_of(dtype, algorithm, most)
-    peaks_in = "BF16" if source != "BF16" and limit in (6, 7) else None
+    peaks_in = "BF16" if source == "FLOAT" and limit in (6, 7) else None  # axis 1 is too short
     expected = mx(x, dtype, axis, rounding, limit, peaks_in=peaks_in)
     expect("aclnnDynamicMxQuantV2", inputs, *expected)
 
@@ -105,6 +105,44 @@ def test_a_block_with_the_least_scale_may_get_zeros(algorithm, most, kept):
     y = E2M1, np.full((2, 2), 4 if algorithm else 0)
     inputs = x, Tensor("INT32", [2]), *attributes
     expect("aclnnGroupedDynamicMxQuantV2", inputs, y, (E8M0, least[None]))
+
+
+@pytest.mark.parametrize(("rows", "columns", "scale"), [(31, 128, 2), (31, 130, 1), (32, 128, 1)])
+def test_a_float16_peak_stays_exact_down_a_few_short_columns(rows, columns, scale):
+    x = Tensor("FLOAT16", np.full((rows, columns), 6 + 2**-6))
+    y, pairs = np.full((rows, columns), 6 / scale), np.tile([scale, 2.0**-127], (1, columns, 1))
+    expect("aclnnDynamicMxQuant", (x, 0, "rint", DType[E2M1], 32, 2), (E2M1, y), (E8M0, pairs))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "algorithm", "most", "peak", "element"),
+    [
+        (E4M3, 0, 0, 1, 0),
+        (E4M3, 0, 0, 2, 2),
+        (E4M3, 1, 0, 1, 1),
+        (E2M1, 2, 7, 1, 0),
+        (E2M1, 2, 7, 2, 2),
+        (E2M1, 2, 8, 1, 1),
+    ],
+)
+def test_a_subnormal_peak_may_count_as_zero(dtype, algorithm, most, peak, element):
+    x, least = Tensor("BF16", np.full((2, 2), peak * 2.0**-127)), np.full((2, 2), 2.0**-127)
+    y = dtype, np.full((2, 2), element)
+    by_row, by_column = (E8M0, least[:, None]), (E8M0, least[None])
+    inputs = x, "rint", DType[dtype], algorithm, most
+    expect("aclnnDynamicMxQuantWithDualAxisV2", inputs, y, by_row, y, by_column)
+    if algorithm != 1 and most != 8:
+        expect("aclnnDynamicBlockMxQuant", inputs, y, by_row, by_column)
+
+
+@pytest.mark.parametrize(("peak", "scale"), [(12, 1), (16, 2), (24, 4)])
+def test_a_subnormal_ratio_to_a_free_limit_is_not_rounded_up(peak, scale):
+    x, pairs = np.full((2, 2), peak * 2.0**-127), np.tile([scale, 1], (2, 1)) * 2.0**-127
+    x, y, target = Tensor("BF16", x), (E2M1, np.full((2, 2), 6)), DType[E2M1]
+    by_row, by_column = (E8M0, pairs[:, None]), (E8M0, pairs[None])
+    expect("aclnnDynamicMxQuantV2", (x, -1, "rint", target, 32, 2, 8), y, by_row)
+    inputs = x, "rint", target, 2, 8
+    expect("aclnnDynamicMxQuantWithDualAxisV2", inputs, y, by_row, y, by_column)
 
 
 def test_a_normalised_block_with_the_least_scale_gets_zeros():
@@ -177,6 +215,14 @@ def test_two_levels(smooth):
     expect("aclnnDynamicDualLevelMxQuant", (*inputs, 512, 32), *outputs)
 
 
+def test_two_levels_take_subnormals_for_zero():
+    # The first row's outer scale would be subnormal, and so is the second row's last block.
+    least, x, y = 2.0**-127, np.zeros((2, 34)), np.zeros((2, 34))
+    x[0, 0], x[1, 0], x[1, 32], y[1, 0] = 8 * least, 6, least, 6
+    outputs = (E2M1, y), ("FLOAT", [[0], [1]]), (E8M0, [[[np.nan, least]], [[1, least]]])
+    expect("aclnnDynamicDualLevelMxQuant", (Tensor("BF16", x), None, "rint", 512, 32), *outputs)
+
+
 @pytest.mark.parametrize("dtype", [E2M1, E1M2, E4M3, E5M2])
 @pytest.mark.parametrize("target", ["FLOAT", "FLOAT16", "BF16"])
 def test_back_to_floats(dtype, target):
@@ -229,6 +275,13 @@ def test_from_rows_to_squares(source, dtype, offset):
     old = decoded((source, np.ones_like(elements[1])), scales)
     expected = _in_squares(elements[1] * old, dtype, lambda at: old[at].max() / 2**offset)
     expect("aclnnMxToBlockMxQuant", (Tensor(*elements), Tensor(*scales), DType[dtype]), *expected)
+
+
+def test_from_rows_to_squares_treats_the_padding_as_scales():
+    inputs = Tensor(E2M1, [[1, 2]]), Tensor(E8M0, [[[64, 128]]]), DType[E4M3]
+    column = [1, 2.0**-127]
+    expected = (E4M3, [[64, 128]]), (E8M0, [[[1, 2]]]), (E8M0, [[column, column]])
+    expect("aclnnMxToBlockMxQuant", inputs, *expected)
 
 
 def test_from_rows_to_squares_takes_a_nan_scale_as_the_greatest():

@@ -7,6 +7,8 @@ their pages.
 from collections.abc import Callable, Collection
 from typing import Any
 
+import numpy as np
+
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import DType, Output, Shape, TensorInfo, invalid
 from aclnn_emu._ops.microscaling import scales
@@ -141,6 +143,17 @@ def with_bf16_peaks(recipe: Recipe, *, cuts: bool = False) -> Recipe:
     return recipe._replace(narrowing=lambda peaks: kit.rounded(peaks, DType.BF16))
 
 
+def _with_subnormals(recipe: Recipe) -> Recipe:
+    """As in dynamic_mx_quant_with_dual_axis_base.h, once the peaks have their narrowing."""
+    if recipe.narrowing or not recipe.limit:
+        return recipe._replace(least_peak=scales.LEAST_NORMAL)
+    if recipe.dtype not in FLOAT4:
+        return recipe
+    least = recipe.limit * scales.LEAST_NORMAL  # a subnormal ratio to the limit is not rounded up
+    return recipe._replace(narrowing=lambda peaks: np.where(peaks < least, 0, peaks))
+
+
+SUBNORMALS = kit.provide("recipe", _with_subnormals)
 ROUNDED_PEAKS = kit.provide("recipe", lambda recipe: with_bf16_peaks(recipe))
 # With scaleAlg 0, these kernels take the code 0 for a scale of 0: dynamic_mx_quant_tail_axis_fp8.h.
 FLUSHING = kit.provide("recipe", lambda recipe: recipe._replace(flushes=not recipe.limit))

@@ -1,5 +1,7 @@
 """To MX formats along one axis or two, and back."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -11,17 +13,22 @@ from aclnn_emu._ops.microscaling.groups import quantized_both_ways
 from aclnn_emu._ops.microscaling.scales import BLOCK, OUTER_BLOCK, Recipe, quantized, scale_shape
 from aclnn_emu._ops.quantization.casts import saturated_float
 
+_LANES = 128  # of 16 bits
+
 
 def _scale_shape(x: TensorInfo, axis: int, blocksize: int) -> Shape:
     if x.dtype is DType.FLOAT and blocksize != BLOCK:
         raise invalid(f"blocksize is {blocksize}; with x of FLOAT it must be {BLOCK}")
-    if x.dtype is DType.FLOAT and x.size and x.shape[axis] < BLOCK:
+    if x.dtype is DType.FLOAT and x.shape[axis] < BLOCK:
         raise kit.tiling_error(f"x is {x}; FLOAT needs at least {BLOCK} elements along the axis")
     return scale_shape(x.shape, axis, blocksize)
 
 
 def _with_bf16_peaks(x: TensorInfo, axis: int, recipe: Recipe) -> Recipe:
     """Only dynamic_mx_quant_tail_axis.h cuts a FLOAT off; the other kernels round it."""
+    is_short = x.dtype is DType.FLOAT16 and axis < x.rank - 1 and x.shape[axis] < BLOCK
+    if is_short and math.prod(x.shape[axis + 1 :]) <= _LANES:
+        return recipe  # dynamic_mx_quant_not_tail_axis.h widens FLOAT16 instead
     recipe = mx.with_bf16_peaks(recipe, cuts=x.dtype is DType.FLOAT and axis == x.rank - 1)
     return recipe._replace(flushes=True) if recipe.narrowing else recipe
 
@@ -41,9 +48,11 @@ def _with_bf16_peaks(x: TensorInfo, axis: int, recipe: Recipe) -> Recipe:
     mx.scales_out("mxscaleOut", shape=_scale_shape),
     checks=[
         mx.ON_950,
+        kit.done_if_all_empty("yOut", "mxscaleOut"),
         mx.provide_recipe("yOut", *mx.ATTRIBUTES, "maxLowBound", "blocksize"),
         mx.FLUSHING,
         kit.provide("recipe", _with_bf16_peaks),
+        mx.SUBNORMALS,
     ],
     products="950",
 )
@@ -68,9 +77,11 @@ op(
     fixed={"groupIndex": None},
     checks=[
         mx.ON_950,
+        kit.done_if_all_empty("y1Out", "mxscale1Out", "y2Out", "mxscale2Out"),
         kit.same_dtype("y1Out", "y2Out"),
         mx.provide_recipe("y1Out", *mx.ATTRIBUTES),
         mx.ROUNDED_PEAKS,
+        mx.SUBNORMALS,
     ],
     products="950",
     summary="aclnnDynamicMxQuant along each of the last two axes.",
@@ -100,7 +111,9 @@ def _outer_shape(x: TensorInfo) -> Shape:
     checks=[
         mx.ON_950,
         kit.same_dtype("x", "smooth"),
+        kit.done_if_all_empty("yOut", "level0ScaleOut", "level1ScaleOut"),
         mx.provide_recipe("yOut", "dstType", "roundMode"),
+        mx.SUBNORMALS,
         kit.read_as_dense("smooth"),
     ],
     promotion=kit.dtype_from("x"),
@@ -114,7 +127,8 @@ def dual_level_quant(
         x = kit.rounded(x * smooth, promoted)
     peaks = maxima(np.nan_to_num(np.abs(x), posinf=0), -1, OUTER_BLOCK)
     outer = peaks / scales.LARGEST[recipe.dtype]
-    x = x / spread(np.where(outer, outer, 1), -1, OUTER_BLOCK, x.shape[-1])
+    outer[outer < scales.LEAST_NORMAL] = 0  # dynamic_dual_level_mx_quant_base.h
+    x = np.where(x, x / spread(outer, -1, OUTER_BLOCK, x.shape[-1]), x)
     elements, inner = quantized(kit.rounded(x, promoted), recipe)
     return elements, outer, inner
 

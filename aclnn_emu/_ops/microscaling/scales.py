@@ -23,6 +23,7 @@ ELEMENTS = FLOAT4 | FLOAT8
 E8M0 = kit.dtypes("FLOAT8_E8M0")
 LARGEST = {each: float(casts.LIMITS[each][1]) for each in ELEMENTS}
 LEAST_SCALE = np.float32(2.0**-127)  # its code is 0, so it is also the padding
+LEAST_NORMAL = 2.0**-126  # of FLOAT and BF16
 ROUNDINGS = "rint", "floor", "round"
 
 
@@ -44,6 +45,7 @@ class Recipe(NamedTuple):
     block: int = BLOCK
     narrowing: Callable[[Array], Array] | None = None  # of the peaks, before they decide the scales
     flushes: bool = False  # whether a block with the least scale gets elements of 0
+    least_peak: float = 0  # or else, the peak below which a block gets them
 
     def scales(self, peaks: Array) -> Array:
         """For blocks with these largest magnitudes. NaN and infinity give NaN."""
@@ -56,6 +58,11 @@ class Recipe(NamedTuple):
             powers = np.ldexp(np.float32(1), np.frexp(peaks)[1] - 1 - top_exponent(self.dtype))
         scales = np.maximum(np.where(peaks == 0, 0, powers), LEAST_SCALE)
         return np.asarray(np.where(np.isfinite(peaks), scales, np.nan))
+
+    def divisors(self, peaks: Array, scales: Array) -> Array:
+        """The scales, with infinity for the blocks whose elements become 0."""
+        is_flushed = scales == LEAST_SCALE if self.flushes else peaks < self.least_peak
+        return np.where(is_flushed, np.inf, scales)
 
     def elements(self, values: Array) -> Array:
         """Saturated, with zero for NaN. FP8 is rounded when it is stored."""
@@ -84,8 +91,9 @@ def unpaired(pairs: Array, axis: int = -1) -> Array:
 
 def quantized(x: Array, recipe: Recipe, axis: int = -1) -> tuple[Array, Array]:
     """The elements of a float32 tensor, and their scales in pairs."""
-    scales = recipe.scales(maxima(np.abs(x), axis, recipe.block))
-    divisors = np.where(scales == LEAST_SCALE, np.inf, scales) if recipe.flushes else scales
+    peaks = maxima(np.abs(x), axis, recipe.block)
+    scales = recipe.scales(peaks)
+    divisors = recipe.divisors(peaks, scales)
     elements = recipe.elements(x / spread(divisors, axis, recipe.block, x.shape[axis]))
     return elements, paired(scales, axis)
 

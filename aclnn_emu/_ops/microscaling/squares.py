@@ -12,12 +12,14 @@ from aclnn_emu._ops.microscaling.scales import BLOCK, Recipe, paired
 _RANKS = (2, 3)
 
 
-def _scaled(x: Array, recipe: Recipe, by_square: Array) -> tuple[Array, Array, Array]:
+def _scaled(
+    x: Array, recipe: Recipe, by_square: Array, divisors: Array
+) -> tuple[Array, Array, Array]:
     """The elements, the scales for each row, and those for each column."""
     by_row = spread(by_square, -2, BLOCK, x.shape[-2])
     by_column = spread(by_square, -1, BLOCK, x.shape[-1])
-    elements = recipe.elements(x / spread(by_row, -1, BLOCK, x.shape[-1]))
-    return elements, paired(by_row), paired(by_column, -2)
+    divisors = spread(spread(divisors, -2, BLOCK, x.shape[-2]), -1, BLOCK, x.shape[-1])
+    return recipe.elements(x / divisors), paired(by_row), paired(by_column, -2)
 
 
 def _check_maximum(scaleAlg: int, dstTypeMax: float) -> None:
@@ -43,12 +45,15 @@ def _check_maximum(scaleAlg: int, dstTypeMax: float) -> None:
         _check_maximum,
         mx.provide_recipe("yOut", *mx.ATTRIBUTES),
         mx.ROUNDED_PEAKS,
+        mx.SUBNORMALS,
     ],
     products="950",
 )
 def square_mx_quant(x: Array, recipe: Recipe) -> tuple[Array, Array, Array]:
     """Quantises to FP4 or FP8, with a power of two as the scale of each 32 by 32 elements."""
-    return _scaled(x, recipe, recipe.scales(maxima(maxima(np.abs(x), -1, BLOCK), -2, BLOCK)))
+    peaks = maxima(maxima(np.abs(x), -1, BLOCK), -2, BLOCK)
+    by_square = recipe.scales(peaks)
+    return _scaled(x, recipe, by_square, recipe.divisors(peaks, by_square))
 
 
 @op(
@@ -81,9 +86,9 @@ def mx_to_squares(
 ) -> tuple[Array, Array, Array]:
     """From MXFP4 to FP8 with one scale for each 32 by 32 elements."""
     # In double, since the largest scales take FP4 beyond the range of FLOAT.
-    by_row = scales.unpaired(mxscale)[..., : -(-x.shape[-1] // BLOCK)].astype(np.float64)
+    by_row = scales.unpaired(mxscale).astype(np.float64)  # the kernel takes the padding too
     by_row[np.isnan(by_row)] = 2.0**128  # to mx_to_block_mx_quant.h, only the greatest exponent
     headroom = 2.0 ** (scales.top_exponent(recipe.dtype) - scales.top_exponent(x_info.dtype))
     by_square = np.maximum(maxima(by_row, -2, BLOCK) / headroom, scales.LEAST_SCALE)
     values = x * spread(by_row, -1, BLOCK, x.shape[-1])
-    return _scaled(values, recipe, by_square.astype(np.float32))
+    return _scaled(values, recipe, by_square.astype(np.float32), by_square)
