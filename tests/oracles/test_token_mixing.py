@@ -1,8 +1,12 @@
 """Hyper-connections, and the masked convolution along tokens."""
 
+import numpy as np
 import torch
 from support.autograd import gradients
 from support.differential import T, differential, oracle
+from support.library import Acl
+from support.low_bits import Tensor
+from support.named_calls import fetched, run
 from torch.nn import functional
 
 
@@ -74,3 +78,15 @@ test_token_mixing = differential(
         "aclnnMaskedCausalConv1dBackward", convolution_backward, *((x[0], *x) for x in CONVOLVED)
     ),
 )
+
+
+def test_infinities_in_the_gradient_of_a_masked_convolution():
+    """The first token's gradient meets only the last tap. The last x meets zeros in the others."""
+    acl, (grad, x) = Acl(soc="950"), np.ones((2, 4, 1, 384))
+    grad[0, 0, 0] = x[3, 0, 1] = np.inf
+    given = {"gradY": grad, "x": x, "weight": np.ones((3, 384)), "gradXOut": x}
+    given = {name: Tensor("BF16", values) for name, values in given.items()}
+    out = Tensor("BF16", shape=(3, 384))
+    run(acl, "aclnnMaskedCausalConv1dBackward", **given, gradWeightOut=out)
+    wanted = [[2, 3, np.inf], [np.nan, np.nan, np.inf], [2, 3, 4]]
+    np.testing.assert_array_equal(fetched(acl, out).T[:3], wanted)

@@ -70,6 +70,7 @@ def masked_convolution(x: Array, weight: Array, mask: Array | None) -> Array:
     Output("gradWeightOut", HALVES, const=True, spare=True),
     checks=[
         kit.same_dtype("x", "gradY", "weight", "gradXOut", "gradWeightOut"),
+        kit.done_if_all_empty("gradXOut", "gradWeightOut"),
         _shapes_fit,
         lambda x: TILING.within("the size of the batch", x.shape[1], 1, 32),
         *kit.in_tiling(
@@ -85,5 +86,6 @@ def masked_convolution_backward(
 ) -> tuple[Array, Array]:
     """The gradients of aclnnMaskedCausalConv1d."""
     grad = _masked(gradY, mask)
-    by_tap = [(grad * each).sum((0, 1), np.float64) for each in _windows(x, _TAPS - 1)]
+    # The zeros pad the gradient, not x, which shows with infinities: compute.h
+    by_tap = [(x * each).sum((0, 1), np.float64) for each in _windows(grad, 0)[::-1]]
     return _convolved(grad, weight[::-1], 0), np.stack(by_tap)
