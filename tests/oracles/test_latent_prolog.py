@@ -244,6 +244,51 @@ def test_sequences_that_a_large_prolog_joins(monkeypatch, weights, least, ends, 
     assert ["sequences as one" in each["message"] for each in acl.findings] == [True] * warns
 
 
+def ones(blocks, width=LATENT):
+    return {
+        "kvCacheRef": Tensor("BF16", np.ones((blocks, BLOCK, 1, width))),
+        "krCacheRef": Tensor("BF16", np.ones((blocks, BLOCK, 1, ROPE))),
+    }
+
+
+def test_an_early_prolog_leaves_the_rest_of_a_wide_row():
+    acl, layer, caches = Acl(soc="A2"), Layer(2, 0, 0, (TOKENS,)), ones(2, LATENT + 64)
+    slots = Tensor("INT64", np.arange(TOKENS))
+    layer.run(acl, 2, cacheModeOptional="PA_BSND", cacheIndex=slots, **caches)
+    found = fetched(acl, caches["kvCacheRef"]).reshape(2 * BLOCK, -1)
+    assert_like(found[:TOKENS, :LATENT], layer.latent)
+    assert (found[:, LATENT:] == 1).all() and (found[TOKENS:] == 1).all() and acl.rules == []
+
+
+@pytest.mark.parametrize("last", [12, 40])
+def test_the_last_sequence_takes_the_remaining_tokens(last):
+    acl, layer, caches = Acl(soc="A2"), Layer(3, 0, 0, (TOKENS,)), ones(2)
+    given = {"cacheIndexOptional": Tensor("INT64", [1, 0]), "cacheModeOptional": "PA_BLK_BSND"}
+    layer.run(acl, 3, actualSeqLenOptional=Tensor("INT32", [5, last]), **given, **caches)
+    found = fetched(acl, caches["kvCacheRef"]).reshape(-1, LATENT)
+    assert_like(found[np.r_[16:21, 0:13]], layer.latent)
+
+
+def test_a_prolog_with_a_strided_query():
+    acl, layer = Acl(soc="A2"), Layer(3, 0, 0, (TOKENS,))
+    layer.given["queryRopeOut"].layout = {"strides": (ROPE, TOKENS * ROPE, 1)}
+    del layer.wanted["queryRopeOut"]
+    layer.run(acl, 3, cacheIndexOptional=Tensor("INT64", np.arange(TOKENS)), **ones(2))
+    assert ["queryRopeOut has strides" in each["message"] for each in acl.findings] == [True]
+
+
+@pytest.mark.parametrize("weights", [1, 2])
+def test_an_empty_cache_of_tiles(weights):
+    acl, layer = Acl(soc="A2"), Layer(3, weights, 3, (TOKENS,))
+    given = {
+        "kvCacheRef": Tensor("INT8", shape=(0, BLOCK, 1, 656)),
+        "krCacheRef": Tensor("BF16", shape=(0,)),
+        "kNopeClipAlphaOptional": Tensor("FLOAT", [1]),
+    }
+    layer.run(acl, 3, cacheIndexOptional=Tensor("INT64", np.arange(TOKENS)), **given)
+    assert ["no kernel" in each["message"] for each in acl.findings] == [True] * (weights == 2)
+
+
 @pytest.mark.parametrize(("weights", "version"), [(2, ""), (3, "V2"), (5, "V2")])
 def test_attention_to_a_cache_of_tiles(weights, version):
     acl, layer = Acl(soc="950" if weights > 2 else "A2"), Layer(3, weights, 3, (TOKENS,))

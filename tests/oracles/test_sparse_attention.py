@@ -1,9 +1,14 @@
 """Linear attention, indexers, sparse attention, and the caches of latent attention."""
 
+import numpy as np
+import pytest
 import torch
 import torch.nn.functional as F
 from support.dense_operands import keeping_dense
 from support.differential import T, differential, oracle
+from support.library import Acl
+from support.low_bits import Tensor
+from support.named_calls import fetched, run
 
 ALL = (2**63 - 1,) * 2
 
@@ -357,3 +362,66 @@ test = differential(
         dtypes="FLOAT16",
     ),
 )
+
+
+def _delta_rule(name, g, **states):
+    """One sequence on the 950, with one value a head. Each token moves the state halfway to 4."""
+    acl, count = Acl(soc="950"), len(g)
+    given = {"query": 1, "key": 1, "value": 4, "out": 0}
+    given = {each: Tensor("BF16", np.full((count, 1, 1), x)) for each, x in given.items()}
+    given["g" if "stateRef" in states else "gOptional"] = Tensor("FLOAT", np.c_[g])
+    given["beta"] = Tensor("BF16", np.full((count, 1), 0.5))
+    run(acl, name, **given, **states, actualSeqLengths=Tensor("INT32", [count]), scaleValue=1.0)
+    return fetched(acl, given["out"]).ravel()
+
+
+@pytest.mark.parametrize("repeats", [1, 5])
+def test_a_recurrent_delta_rule_that_forgets_all(repeats):
+    count = 2 * repeats
+    out = _delta_rule(
+        "aclnnRecurrentGatedDeltaRule",
+        [-np.inf, 0] * repeats,
+        stateRef=Tensor("FLOAT", np.full((count, 1, 1, 1), 9)),
+        ssmStateIndices=Tensor("INT32", np.arange(count)),
+    )
+    assert out.tolist() == [2, 3] * repeats
+
+
+def test_a_delta_rule_whose_chunk_ends_by_forgetting_all():
+    """Its mask is a factor, so the infinite gate reaches the earlier tokens."""
+    states = {name: Tensor("BF16", [[[[0]]]]) for name in ("initialState", "finalState")}
+    assert np.isnan(_delta_rule("aclnnChunkGatedDeltaRule", [0, -np.inf], **states)).all()
+
+
+def _compressed(starts, tokens, width, score=0):
+    """Of zeros on the 950, in overlapping groups of 4."""
+    acl, batch = Acl(soc="950"), len(starts)
+    out = Tensor("BF16", shape=(batch, 1, width))
+    run(
+        acl,
+        "aclnnCompressor",
+        x=Tensor("BF16", np.zeros((batch, tokens, 1024))),
+        **dict.fromkeys(("wkv", "wgate"), Tensor("BF16", np.zeros((2 * width, 1024)))),
+        stateCacheRef=Tensor("FLOAT", np.zeros((batch, 4, 4 * width))),
+        ape=Tensor("FLOAT", np.full((4, 2 * width), score)),
+        stateBlockTableOptional=Tensor("INT32", np.arange(batch)),
+        startPosOptional=Tensor("INT32", starts),
+        **{"cmpRatio": 4, "coff": 2, "cacheMode": 2, "stateCacheStrideDim0": 16 * width},
+        **{x: Tensor("FLOAT", shape=(batch, 1, 8, width)) for x in ("softmaxScoreOut", "kvOut")},
+        cmpKvOut=out,
+    )
+    return fetched(acl, out), [each["message"] for each in acl.findings]
+
+
+def test_a_compressor_whose_first_group_has_no_finite_score():
+    """The tokens before the first have a finite score, so they get all the weight."""
+    assert (_compressed([0], 4, 128, -np.inf)[0] == 0).all()
+
+
+@pytest.mark.parametrize(
+    ("starts", "width", "warns"),
+    [([0] * 73, 512, 1), ([1] + [0] * 72, 512, 0), ([0] * 72, 512, 0), ([0] * 73, 128, 0)],
+)
+def test_sequences_that_a_compressor_skips(starts, width, warns):
+    """Of the 72 cores, the first gets two sequences. At a width of 512 a step holds one."""
+    assert ["skips some" in each for each in _compressed(starts, 3, width)[1]] == [True] * warns

@@ -10,7 +10,8 @@ from aclnn_emu._ops.strided_views import warn_if_strided
 
 _HALVES, _FLOAT = kit.dtypes("FLOAT16 BF16"), kit.dtypes("FLOAT")
 _PAGED, _RING = 1, 2
-_NO_TOKEN = np.array([0, -np.inf], np.float32)  # its value and its score
+_STEP_VALUES = 4096  # of the projections of short sequences, on one core
+_NO_TOKEN = np.array([0, -2e38], np.float32)  # its value and its score: compressor_block_vec.h
 _Optional = TensorInfo | None
 
 
@@ -49,17 +50,17 @@ def _shapes(
     batch: int,
 ) -> None:
     kit.require_not_empty(wkv, state)
-    width = wkv.shape[0] // coff
+    if (width := wkv.shape[0] // coff) not in (128, 512):
+        raise invalid(f"wkv is {wkv}; its first size is coff times 128 or 512")
     for each in (wkv, wgate):
         kit.require_shape(each, (coff * width, x.shape[-1]))
     kit.require_shape(state, (*state.shape[:2], 2 * coff * width))
     kit.require_shape(ape, (ratio, coff * width))
-    tokens = x.shape[-2]
+    kit.require_same_rank(x, out)
     if not x.size:
         return
-    rows: Shape = batch, -(-tokens // ratio)
-    if x.rank == 2:  # rows may be left over
-        rows = (max(min(tokens, tokens // ratio + batch), *out.shape[:1], 0),)
+    # Packed sequences need as many rows as they complete groups.
+    rows: Shape = out.shape[:1] if x.rank == 2 else (batch, -(-x.shape[1] // ratio))
     kit.require_shape(out, (*rows, width))
     for given in (weights_out, values_out) if gradEnabled else ():
         kit.require_shape(given, (*rows, coff * ratio, width))
@@ -113,7 +114,6 @@ def _warn_of_short_outputs(
 def _sizes(
     x: TensorInfo,
     state: TensorInfo,
-    out: TensorInfo,
     stride: int,
     cacheMode: int,
     batch: int,
@@ -122,14 +122,26 @@ def _sizes(
     """As in the two compressor_tiling.cpp."""
     if x.shape[-1] not in range(1024, 10241, 512):
         raise invalid(f"x is {x}; its last size is a multiple of 512, from 1024 to 10240")
-    if out.shape[-1] not in (128, 512):
-        raise invalid(f"{out.name} is {out}; its last size is 128 or 512")
     blocks, tokens, width = state.shape
     if tokens > 1024 or (cacheMode == _RING and blocks < batch):
         wanted = "a block has at most 1024 tokens, and in cacheMode 2 each sequence has a block"
         raise invalid(f"{state.name} is {state}; {wanted}")
     if chip.has_buffer_kernels and stride < tokens * width:
         raise invalid(f"stateCacheStrideDim0 is {stride}; a block has {tokens * width} values")
+
+
+def _warn_of_skipped_sequences(
+    x: Array, starts: Array, ratio: int, columns: int, launch: kit.Launch
+) -> None:
+    """In compressor_block_vec_full_load.h, a core repeats a step that completes no group."""
+    product, (batch, tokens, _) = launch.machine.product, x.shape
+    is_short = tokens <= 4 and batch * tokens <= (256 if product.chip.has_register_kernels else 128)
+    if is_short and batch > product.vector_cores and ratio * columns <= 2 * _STEP_VALUES:
+        step = _STEP_VALUES // (tokens * columns)
+        by_core = np.array_split(starts % ratio + tokens >= ratio, product.vector_cores)
+        if any(len(completes) > step and not completes[:step].any() for completes in by_core):
+            given = f"x has {batch} sequences for {product.vector_cores} vector cores"
+            launch.warn_of_product(f"{given}; a card skips some after one that completes no group")
 
 
 class _States:
@@ -191,6 +203,7 @@ def _windows(rows: Array, count: int, ratio: int, coff: int) -> Array:
     Output("kvOut", _FLOAT, const=True, alias="values_out"),
     checks=[
         kit.same_dtype("x", "wkv", "wgate", "out"),
+        kit.done_if_all_empty("state", "out", "weights_out", "values_out"),
         kit.provide("gradEnabled", _keeps_parts),
         *kit.in_tiling(kit.provide("batch", _batch), _shapes, _modes, _sizes, _spare_outputs),
         kit.done_if_empty("x"),
@@ -225,6 +238,8 @@ def compressor(
     tokens = x.reshape(-1, x.shape[-1])
     given = np.arange(batch + 1) * x.shape[1] if edges is None else edges
     starts = kit.checked("startPosOptional", np.zeros(batch) if starts is None else starts, 1 << 31)
+    if edges is None:
+        _warn_of_skipped_sequences(x, starts, ratio, len(wkv), launch)
     pages = Pages(state_info, state, launch)
     states, row = _States(pages, table), 0
     values, weights = np.zeros(
@@ -237,6 +252,8 @@ def compressor(
         fresh = np.hstack([own @ wkv.T, own @ wgate.T + ape[np.arange(start, end) % ratio]])
         row = row if edges is not None else number * out.shape[1]
         if count := end // ratio - start // ratio:
+            if row + count > len(values):
+                raise kit.device_error(f"{out.name} is {out}; row {row + count - 1} is needed")
             first = (start // ratio - coff + 1) * ratio
             nothing = np.tile(_NO_TOKEN.repeat(len(wkv)), (max(-first, 0), 1))
             rows = np.vstack([nothing, states.read(number, max(first, 0), start), fresh])

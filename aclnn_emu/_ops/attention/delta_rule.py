@@ -12,6 +12,7 @@ from aclnn_emu._ops.kit import Array, Indices, Input, Output, TensorInfo, invali
 _BF16, _FLOAT, _INT32 = map(kit.dtypes, ("BF16", "FLOAT", "INT32"))
 _CHUNK = 64
 _LONGEST_STEP = 8
+_STEP_VALUES = 4096  # of a head, in each buffer of recurrent_gated_delta_rule_arch35.h
 _TOKENS = [Input(name, _BF16) for name in ("query", "key", "value", "beta")]
 _LENGTHS = Indices("actualSeqLengths", _INT32, ranks=[1], alias="lengths")
 _OPERANDS = "query", "key", "value", "state", "lengths", "g"
@@ -63,7 +64,7 @@ def _advance(state: Array, q: Array, k: Array, v: Array, beta: Array, g: Array) 
     """Takes a chunk of [heads, tokens, ...] into the state, and returns its results."""
     decay = g.cumsum(1)
     is_seen = np.tri(g.shape[1], dtype=bool)
-    between = np.exp(np.where(is_seen, decay - decay.mT, -np.inf))
+    between = np.exp((decay - decay.mT) * is_seen) * is_seen  # as in the kernels' stage3
     changes = beta * (v - np.exp(decay) * (k @ state.mT))
     coupling = beta * between * (k @ k.mT)
     for at in range(1, g.shape[1]):  # each change sees the earlier ones
@@ -182,16 +183,18 @@ def recurrent_gated_delta_rule(
     accepted: Array | None,
     scaleValue: float,
     state_info: TensorInfo,
+    chip: kit.Chip,
     launch: kit.Launch,
 ) -> tuple[Array, Array]:
     """The gated delta rule over a few tokens a sequence, with a state stored for each token."""
-    spans = _spans(kit.checked("actualSeqLengths", lengths, _LONGEST_STEP + 1), len(value))
+    width = -(-max(state.shape[2:]) // 16) * 16
+    longest = _STEP_VALUES // width if chip.has_register_kernels else _LONGEST_STEP
+    spans = _spans(kit.checked("actualSeqLengths", lengths, longest + 1), len(value))
     places = kit.checked("ssmStateIndices", places[: spans[-1].stop], len(state))
     out, states = np.zeros(value.shape, np.float32), Pages(state_info, state[None], launch)
     g = np.zeros(beta.shape, np.float32) if g is None else g
-    inputs = [
-        _heads_first(x, value.shape[1]) for x in (query, key, value, beta[..., None], g[..., None])
-    ]
+    decays = np.exp(g[..., None] if gk is None else g[..., None] + gk)
+    inputs = [_heads_first(x, value.shape[1]) for x in (query, key, value, beta[..., None], decays)]
     for number, span in enumerate(spans):
         if not span:
             continue
@@ -201,9 +204,10 @@ def recurrent_gated_delta_rule(
             raise kit.device_error(f"{given}; allowed: 1 to the sequence's {len(span)} tokens")
         own = states.read(places[span[count - 1], None])[0].astype(np.float32)
         for at in span:
-            if gk is not None:
-                own *= np.exp(gk[at, :, None])
-            out[at] = _advance(own, *(each[:, at, None] for each in inputs))[:, 0]
+            q, k, v, share, decay = (each[:, at, None] for each in inputs)
+            own *= decay
+            own += (share * (v - k @ own.mT)).mT * k
+            out[at] = (q @ own.mT)[:, 0]
             states.write(places[at, None], own)
     states.report()
     return state, out * np.float32(scaleValue)

@@ -59,13 +59,14 @@ def _encoded(values: Array, scale: Array | None, dtype: DType) -> Array:
 def _slots(index: Array | None, ends: Array | None, count: int, size: int, layout: str) -> Array:
     if index is None or "BLK" not in layout:
         return np.arange(count) if index is None else index.ravel()
-    edges = np.arange(0, count + 1, count // len(index)) if ends is None else np.r_[0, ends]
-    spans = packed_spans("actualSeqLenOptional", edges, count)
+    # The last sequence takes all that is left, whatever its end: kernel_mla_prolog_split_n_arch35.h
+    inner = np.arange(0, count, count // len(index))[1:] if ends is None else ends[:-1]
+    spans = packed_spans("actualSeqLenOptional", np.r_[0, inner.clip(max=count), count], count)
     within = np.array([at % size for span in spans for at in range(len(span))], np.int64)
     entries = (within == 0).cumsum() - 1
-    if within.size != count or entries[-1] >= index.size:
-        wanted = f"end at {count}, and need at most the {index.size} blocks of cacheIndexOptional"
-        raise kit.device_error(f"the sequences of actualSeqLenOptional must {wanted}")
+    if entries[-1] >= index.size:
+        wanted = f"need {entries[-1] + 1} blocks, but cacheIndexOptional has {index.size}"
+        raise kit.device_error(f"the sequences of actualSeqLenOptional {wanted}")
     return np.asarray(index.ravel()[entries] * size + within)
 
 
@@ -150,7 +151,7 @@ _NORMALS = (
     kit.Bool("doRope"),
     *_QUERIES,
     *_NORMALS,
-    checks=[kit.provide("scheme", checks.stated_scheme), *checks.of_tensors()],
+    checks=[kit.provide("scheme", checks.stated_scheme), checks.has_angles, *checks.of_tensors()],
     fixed={"is_early": False},
     widens=False,
     products=kit.SINCE_A2,
@@ -209,7 +210,8 @@ def mla_prolog(
         view = cache[None] if scheme.layout == "TND" else cache
         slots = _slots(index, ends, len(x), view.shape[1], scheme.layout)
         rows, is_nz = rows.view(cache.dtype), scheme.layout.endswith("NZ")
-        return scattered("cacheIndex", slots, rows, info, view, is_nz, launch).reshape(cache.shape)
+        new = scattered("cacheIndex", slots, rows, info, view[..., : rows.shape[1]], is_nz, launch)
+        return new if is_nz else cache
 
     if scheme.weights == IN_MX and ends is not None and kv_cache.size:
         _warn_of_joined_sequences(x, heads, ends, kv_cache.shape[1], launch)

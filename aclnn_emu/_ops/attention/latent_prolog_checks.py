@@ -8,10 +8,11 @@ from typing import NamedTuple
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.paging import require_dense_from
 from aclnn_emu._ops.attention.tile_rows import LATENT, ROPE, ROW_BYTES, TILE
-from aclnn_emu._ops.experts.limits import TILING
+from aclnn_emu._ops.experts.limits import ARGUMENTS, TILING
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo
 from aclnn_emu._ops.microscaling.scales import BLOCK
-from aclnn_emu._ops.quantization.operands import TILED_FORMATS, as_matrices
+from aclnn_emu._ops.quantization.operands import as_matrices
+from aclnn_emu._ops.strided_views import DENSE_WRITE, warn_of_strides
 
 PLAIN, PARTLY, IN_INT8, IN_MX, IN_FLOAT8, IN_HIFLOAT8 = range(6)  # weightQuantMode
 BY_TENSOR, BY_CHANNEL, BY_TILE = range(1, 4)  # kvCacheQuantMode
@@ -21,11 +22,12 @@ _CACHE_MODES = "PA_BSND", "PA_NZ", "PA_BLK_BSND", "PA_BLK_NZ", "BSND", "TND"
 _HIDDEN = *range(1024, 7169, 1024), 7680, 8192
 _LARGEST_BATCH = 65536
 _WEIGHTS = "w_dq", "w_uq", "w_dkv"
-_TENSORS = (
+_OUTPUTS = "query", "query_rope", "query_scale", "normal", "normal_scale"
+_INPUTS = (
     "x w_dq w_uq w_uk w_dkv gamma_q gamma_kv sin cos kv_cache kr_cache index x_scale dq_scale "
-    "uq_scale dkv_scale kv_scale kr_scale smoothing ends clip query query_rope query_scale normal "
-    "normal_scale"
+    "uq_scale dkv_scale kv_scale kr_scale smoothing ends clip"
 )
+_LIKE_ND = "ND", "NCL", "NCHW", "NHWC", "NCDHW", "DHWCN"  # indv_executor_tensor.cpp
 _MAY_BE_NULL = "smoothing", "normal"
 _MAY_BE_EMPTY = "kr_cache", "sin", "cos"  # in a mode that has no use for them
 _Wanted = dict[str, tuple[DType, Shape | None]]  # by alias; any other tensor must be null
@@ -52,11 +54,16 @@ def _among(name: str, value: object, *allowed: object) -> None:
 
 def angles_of_v3(x: TensorInfo, sin: TensorInfo, cos: TensorInfo) -> tuple[bool, TensorInfo | None]:
     """V3 has no doRope. It leaves out the rotation, and ropeCos, if ropeSin is empty."""
-    if sin.size:
-        return True, cos
-    TILING.shape(sin, (0,))
-    TILING.shape(cos, (*x.shape[:-1], ROPE) if cos.size else (0,))
+    if sin.size or not cos.size:
+        return bool(sin.size), cos
+    TILING.shape(cos, (*x.shape[:-1], ROPE))
     return False, None
+
+
+def has_angles(sin: TensorInfo | None, cos: TensorInfo | None, doRope: bool) -> None:
+    """Even without tokens: aclnn_mla_prolog_v4_weight_nz.cpp."""
+    if doRope:
+        kit.require_not_empty(sin, cos)
 
 
 def stated_scheme(
@@ -98,8 +105,7 @@ def implied_scheme(
 
 def _as_matrix(weight: TensorInfo, planning: kit.Planning) -> TensorInfo:
     """Programs describe it by its own shape, or by that of its tiles."""
-    is_tiled = weight.format in TILED_FORMATS
-    TILING.require(is_tiled, f"{weight.name} has format {weight.format_name}; allowed: FRACTAL_NZ")
+    TILING.format(weight, "FRACTAL_NZ")
     if len(tiles := TILING.rank(weight, 2, 4)) == 4:
         TILING.shape(weight, (*tiles[:2], 16, kit.usual_width(weight.dtype.bits)))
         shape = tiles[1] * tiles[2], tiles[0] * tiles[3]
@@ -120,7 +126,7 @@ def _sizes_fit(x: TensorInfo, w_dq: TensorInfo, w_uk: TensorInfo, is_early: bool
 
 
 def _caches(
-    x: TensorInfo, kv_cache: TensorInfo, ends: TensorInfo | None, scheme: Scheme
+    x: TensorInfo, kv_cache: TensorInfo, ends: TensorInfo | None, scheme: Scheme, is_early: bool
 ) -> _Wanted:
     wanted: _Wanted = {}
     slots = tokens = x.shape[:-1]
@@ -139,8 +145,10 @@ def _caches(
     latent, rope = scheme.cache_dtypes
     if scheme.cache == BY_TILE:
         return wanted | {"kv_cache": (latent, (*slots, 1, ROW_BYTES))}
+    # Before V3, mla_prolog_tiling_check.cpp lets a row be wider than what is written.
+    width = max(kv_cache.shape[-1], LATENT) if is_early and scheme.layout == "PA_BSND" else LATENT
     return wanted | {
-        "kv_cache": (latent, (*slots, 1, LATENT)),
+        "kv_cache": (latent, (*slots, 1, width)),
         "kr_cache": (rope, (*slots, 1, ROPE)),
     }
 
@@ -182,7 +190,8 @@ def _wanted(
     (*tokens, hidden), rank, (heads, width, _) = x.shape, w_dq.shape[1], w_uk.shape
     count, outer = math.prod(tokens), scheme.narrow if scheme.weights > PARTLY else _BF16
     shapes: list[Shape] = [(hidden, rank), (rank, heads * (width + ROPE)), (hidden, LATENT + ROPE)]
-    wanted = _caches(x, kv_cache, ends, scheme) | _factors(scheme, count, shapes, is_early)
+    wanted = _caches(x, kv_cache, ends, scheme, is_early)
+    wanted |= _factors(scheme, count, shapes, is_early)
     wanted |= {
         "x": (outer, x.shape),
         "w_dq": (outer, shapes[0]),
@@ -213,13 +222,32 @@ def _as_wanted(
         is_spare = is_early and alias == "query_scale"  # torch_npu always passes one
         is_absent = not tensor or (alias in _MAY_BE_EMPTY and not tensor.size)
         TILING.require(is_spare or is_absent, f"this mode takes no {name}")
+        TILING.shape(tensor if alias in ("sin", "cos") else None, (0,))
         return None
     if tensor or alias not in _MAY_BE_NULL:
         (dtype, shape), tensor = wanted[alias], TILING.present(tensor, name, "in this mode")
-        kit.require_plain_format(None if alias in _WEIGHTS else tensor)
+        ARGUMENTS.format(None if alias in _WEIGHTS else tensor, *_LIKE_ND)
         TILING.dtype(tensor, [dtype], "in this mode")
         TILING.shape(tensor, shape or (tensor.size,))
     return tensor
+
+
+def _spare_cache(kr_cache: TensorInfo, scheme: Scheme, chip: kit.Chip) -> None:
+    """Though empty, it picks the kernel: mla_prolog_v3_def.cpp."""
+    if scheme.cache == BY_TILE:
+        takes_int8 = scheme.weights == PARTLY or not chip.has_register_kernels
+        ARGUMENTS.dtype(kr_cache, [_BF16, *[_INT8] * takes_int8], "in this mode")
+        if chip.has_register_kernels:
+            TILING.rank(kr_cache, 1, 3, 4)
+
+
+def _warn_of_faults(
+    *outputs: TensorInfo | None, kv_cache: TensorInfo, scheme: Scheme, planning: kit.Planning
+) -> None:
+    warn_of_strides(planning, DENSE_WRITE, *filter(None, outputs))
+    if not kv_cache.size and (scheme.weights, scheme.cache) == (IN_INT8, BY_TILE):
+        # mla_prolog_template_tiling_key.h
+        planning.warn_of_product("kvCacheRef is empty; in this mode a card has no kernel for that")
 
 
 def _dense_blocks(kv_cache: TensorInfo, kr_cache: TensorInfo | None, is_early: bool) -> None:
@@ -230,14 +258,18 @@ def _dense_blocks(kv_cache: TensorInfo, kr_cache: TensorInfo | None, is_early: b
 
 def of_tensors(absent: Collection[str] = ()) -> list[kit.Function]:
     """`absent` are those that a version lacks."""
-    tensors = [each for each in _TENSORS.split() if each not in absent]
+    outputs = [each for each in _OUTPUTS if each not in absent]
+    tensors = [each for each in _INPUTS.split() if each not in absent] + outputs
     return [
+        kit.done_if_all_empty("kv_cache", "kr_cache", *outputs),
+        _spare_cache,
         *(kit.provide(alias, kit.given(_as_matrix, alias)) for alias in _WEIGHTS),
         _sizes_fit,
         kit.provide("wanted", _wanted),
         *(kit.provide(x, kit.given(partial(_as_wanted, x), x)) for x in tensors),
-        kit.done_if_empty("x"),
         *kit.in_tiling(_dense_blocks),
+        kit.done_if_empty("x"),
+        kit.given(_warn_of_faults, *outputs),
         kit.provide("kv_cache", lambda kv_cache: kv_cache.as_bits()),
         kit.provide("kr_cache", lambda kr_cache: kr_cache and kr_cache.as_bits()),
     ]
