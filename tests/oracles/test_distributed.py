@@ -229,6 +229,32 @@ def test_only_the_950_scales_the_bias_of_a_scattered_product(mode, soc):
     assert_close(torch.cat([each["output"] for each in found]), SIZE * (left @ right + added))
 
 
+@pytest.mark.parametrize("operator", ["AllGatherMatmulV2", "MatmulReduceScatterV2"])
+@pytest.mark.parametrize("soc", ["950", "A2"])
+def test_the_cube_cuts_off_the_scales_of_gathered_and_scattered_products(operator, soc):
+    dtype, scale = E4M3 if soc == "950" else torch.int8, torch.tensor([1 + 3 * 2**-12])
+    given = {"x1": torch.eye(SIZE, K).to(dtype), "x2": torch.ones(K, N).to(dtype)} | engine(soc)
+    if soc == "950":
+        given |= {"x1Scale": scale, "x2Scale": torch.ones(1)}
+    else:
+        given["x2Scale"] = scale.view(torch.int32).long().repeat(N)
+    rows, total = (SIZE * SIZE, 1) if "Gather" in operator else (1, SIZE)
+    outputs = {"output": normal(HALF, rows, N)}
+    outputs |= {"gatherOut": normal(dtype, rows, K)} if "Gather" in operator else {}
+    found = run(f"aclnn{operator}", [given] * SIZE, [outputs] * SIZE, soc=soc)
+    assert (found[0]["output"] == total).all()  # the whole scale would round up
+
+
+def test_the_a2_scatters_sums_whatever_the_shapes_and_the_reduction_say():
+    (operands, left, right), bias = per_token(), torch.randn(N)
+    operands |= {name: operands[name].view(2, -1) for name in ("x1Scale", "x2Scale")}
+    inputs = [operands | engine("A2") | {"bias": bias[:, None], "reduceOp": "max"}] * SIZE
+    given = "aclnnMatmulReduceScatterV2", inputs, [{"output": normal(HALF, 4, 16, N)}] * SIZE
+    assert warns(run(*given, soc="A2"), "always sums")
+    found = torch.cat([each["output"] for each in run(*given, soc="A2", checks="none")])
+    assert_close(found.view(M, N), SIZE * (left @ right + bias))
+
+
 def test_the_a2_drops_a_bias_beside_packed_scales_alone():
     packed = torch.full((N,), 0.125).view(torch.int32).long()
     given = per_channel()[0] | engine("A2") | {"x2Scale": packed, "bias": torch.ones(N)}

@@ -71,13 +71,17 @@ def require_whole_pairs(x1: TensorInfo) -> None:
     TILING.require(x1.dtype is not DType.FLOAT4_E2M1 or not blocks % 2, message)
 
 
+def is_turned(scale: TensorInfo) -> bool:
+    """Whether scales for blocks are a view that swaps the first two axes of dense ones."""
+    lanes = scale.shape[2] if scale.shape[2:] else 1
+    return not scale.is_contiguous and scale.strides[:2] == (lanes, lanes * scale.shape[0])
+
+
 def _is_swapped(x2: TensorInfo, scale: TensorInfo, shape: kit.Shape) -> bool:
     """Whether n comes first in its shape. In memory it must lie as x2 does; `shape` has k first."""
     other = shape[1], shape[0], *shape[2:]
     TILING.shape(scale, shape, other)
-    lanes = shape[2] if shape[2:] else 1
-    is_view = not scale.is_contiguous and scale.strides[:2] == (lanes, lanes * scale.shape[0])
-    is_swapped = x2.is_transposed != is_view
+    is_swapped = x2.is_transposed != is_turned(scale)
     if 1 in shape[:2]:  # both orders are the same bytes
         return scale.shape != shape
     message = f"{scale.name} is {scale}; its axes must lie in memory in the order of those of x2"

@@ -17,14 +17,16 @@ from aclnn_emu._ops.distributed.products import (
     Blocks,
     optional,
 )
-from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, TILING
+from aclnn_emu._ops.experts.limits import ARGUMENTS, FLOAT, TILING, Limits
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling.declaring import HALVES
-from aclnn_emu._ops.quantization.declaring import require_null, require_shape_among
+from aclnn_emu._ops.quantization.declaring import require_null
 from aclnn_emu._ops.quantization.operands import as_matrices, provide_matrices
+from aclnn_emu._ops.quantization.packed import cube_scale
 
 _DEPTHS = range(256, 65535)
 _BLOCK = 128
+_RESERVED = "since it is reserved"
 _ENGINE = limits.engines({"*": ["aiv"], "950": ["ai_cpu", "ccu"]})
 _RANKS = {"*": powers_of_two(2, 8), "950": powers_of_two(2, 64)}
 _FIRST_RANKS = _RANKS | {"A3": powers_of_two(2, 32)}
@@ -72,9 +74,16 @@ def _depth_fits(x1: TensorInfo) -> None:
         raise invalid(f"x1 is {x1}; k must be from {_DEPTHS.start} to {_DEPTHS.stop - 1}")
 
 
-def _require_no_maximum(amaxOut: TensorInfo | None) -> None:
-    if amaxOut:  # not even an empty one
-        raise invalid(f"{amaxOut.name} must be null since it is reserved")
+def _require_absent(stage: Limits, reason: str, *tensors: TensorInfo | None) -> None:
+    """Not even an empty one will do."""
+    for each in filter(None, tensors):
+        raise stage.error(f"{each.name} must be null {reason}")
+
+
+def _require_vector(tensor: TensorInfo | None, length: int, chip: kit.Chip) -> None:
+    """Before the 950, no tiling looks at its shape."""
+    if tensor and (chip.has_register_kernels or tensor.size != length):
+        kit.require_shape(tensor, (length,))
 
 
 def _nothing_reserved(
@@ -87,8 +96,9 @@ def _nothing_reserved(
     by_vectors: bool,
 ) -> None:
     if not by_vectors:  # whose tiling reads none of them
-        _require_no_maximum(amaxOut if x1.dtype in HALVES else None)
-        require_null("since it is reserved", amaxOut, quantScale, error=kit.tiling_error)
+        _require_absent(ARGUMENTS, _RESERVED, amaxOut if x1.dtype in HALVES else None)
+        _require_absent(TILING, _RESERVED, quantScale)
+        require_null(_RESERVED, amaxOut, error=kit.tiling_error)
         TILING.within("blockSize", blockSize, 0, 0)
         TILING.within("gatherIndex", gatherIndex, 0, 0)
         limits.one_turn(commTurn)
@@ -102,21 +112,23 @@ def _scales_in_use(
     output: TensorInfo,
     groupSize: int,
     by_vectors: bool,
+    chip: kit.Chip,
     planning: kit.Planning,
 ) -> None:
     reason = f"with an x1 of {x1.dtype}"
+    if by_vectors and x1.dtype is not DType.INT8:
+        ARGUMENTS.dtype(x2Scale, FLOAT, reason)
     if x1.dtype in HALVES and by_vectors:
         for unused in filter(None, (x1Scale, x2Scale)):
             planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{unused.name} has no effect {reason}")
     elif x1.dtype in HALVES:
-        require_null(reason, x1Scale, x2Scale, error=kit.tiling_error)
+        _require_absent(TILING, reason, x1Scale, x2Scale)
     elif by_vectors:
         packed = {DType.INT64} if output.dtype is DType.FLOAT16 else set()
         scale = TILING.present(x2Scale, "x2Scale", reason)
-        ARGUMENTS.dtype(scale if x1.dtype is DType.INT4 else None, FLOAT, reason)
         TILING.dtype(scale, FLOAT | packed, f"for an output of {output.dtype}")
-        require_shape_among(x1Scale, [x1.shape[:1], (x1.shape[0], 1)])
-        require_shape_among(x2Scale, [x2.shape[1:], (1, x2.shape[1])])
+        _require_vector(x1Scale, x1.shape[0], chip)
+        _require_vector(x2Scale, x2.shape[1], chip)
     else:
         ARGUMENTS.present(x2Scale, "x2Scale", reason)
         if ARGUMENTS.present(x1Scale, "x1Scale", reason).rank > 1:
@@ -126,6 +138,33 @@ def _scales_in_use(
             TILING.dtype(each, FLOAT, "for a whole tensor")
     message = f"groupSize is {groupSize}; without scales for blocks it must be 0"
     TILING.require(by_vectors or not groupSize, message)
+
+
+def _blocks_lie_densely(
+    x2Scale: TensorInfo | None, blocks: Blocks | None, planning: kit.Planning
+) -> None:
+    """Neither all_gather_matmul_v2_def.cpp nor its counterpart asks for a dense copy."""
+    if blocks and x2Scale and not products.is_turned(x2Scale):
+        kit.note_read_as_dense(planning, x2Scale)
+
+
+def _product(
+    x1: Array,
+    x2: kit.Matrices,
+    bias: Array | None,
+    x1Scale: Array | None,
+    x2Scale: Array | None,
+    blocks: Blocks | None,
+    chip: kit.Chip,
+) -> Array:
+    """The cube takes 19 bits of packed scales, and of two single ones: mc2_quant_batch_matmul.h."""
+    scales_bias = chip.has_register_kernels  # also there, unlike the pages' formulas
+    if x2Scale is not None and x2Scale.dtype == np.int64:
+        x2Scale = cube_scale(x2Scale)
+    elif chip.has_register_kernels and not blocks and x1Scale is not None and x2Scale is not None:
+        x1Scale, x2Scale = None, cube_scale(x1Scale * x2Scale)
+    bias = bias if bias is None else bias.ravel()
+    return products.product(x1, x2, bias, x1Scale, x2Scale, blocks, scales_bias)
 
 
 _QUANTISATION = [
@@ -150,6 +189,7 @@ _LAST_CHECKS: list[kit.Function] = [
     _nothing_reserved,
     _scales_in_use,
     kit.provide("blocks", products.blocks_of),
+    _blocks_lie_densely,
     provide_matrices("x2"),
     buffers.suits_vector_cores,
 ]
@@ -177,6 +217,8 @@ def _gathered_operands(
             ARGUMENTS.require(each.format_name == "ND", message)
     if by_vectors:
         TILING.require(not bias, "bias is given, but this product's kernel takes none")
+        TILING.require(k or not output.size, f"x1 is {x1}; k must be 1 or more")
+        kit.require_plain_format(x2 if x2.dtype is DType.INT4 else None)
         x2 = as_matrices(x2, True, planning=planning) if x2.shape[0] != k == x2.shape[1] else x2
         message = f"x2 is {x2}; both of its sizes must be even"
         TILING.require(x2.dtype is not DType.INT4 or not (k % 2 or x2.shape[1] % 2), message)
@@ -222,10 +264,11 @@ def _gathered_shapes(
     output: TensorInfo,
     gatherOut: TensorInfo,
     group: Ranks,
+    chip: kit.Chip,
 ) -> None:
     if group.size:
         rows = x1.shape[0] * group.size
-        kit.require_shape(bias, x2.shape[1:])
+        _require_vector(bias, x2.shape[1], chip)
         kit.require_shape(output, (rows, x2.shape[1]))
         if gatherOut.size:
             kit.require_shape(gatherOut, (rows, x1.shape[1]))
@@ -289,7 +332,7 @@ def all_gather_matmul(
     if x1Scale is not None and (blocks or x1.dtype == np.int8):  # they belong to the rows
         scales = [*group.gather(x1Scale)]
     parts = [
-        products.product(each, x2, bias, scale, x2Scale, blocks)
+        _product(each, x2, bias, scale, x2Scale, blocks, chip)
         for each, scale in zip(rows, scales, strict=True)
     ]
     return np.concatenate(parts), np.concatenate(rows) if gatherOut.size else None, None
@@ -317,26 +360,40 @@ def _scattered_operands(
     if x1.shape[1] if is_first_version else not by_vectors:
         kit.stop_if_empty(x1, x2)
     _depth_fits(x1)
-    _require_no_maximum(None if by_vectors else amaxOut)
+    _require_absent(ARGUMENTS, _RESERVED, None if by_vectors else amaxOut)
     if is_first_version:
         kit.require_shape(output, (*output.shape[:1], x2.shape[1]))
 
 
+def _sums(reduceOp: str | None, by_vectors: bool, chip: kit.Chip, planning: kit.Planning) -> None:
+    """Before the 950, the first version has a default, and V2's tiling never reads the text."""
+    if by_vectors and reduceOp not in (None, "sum"):
+        message = f'reduceOp is "{reduceOp}", but on {chip.family} the operator always sums'
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
+    elif by_vectors or chip.has_register_kernels or reduceOp is not None:
+        limits.sums(reduceOp)
+
+
 def _scattered_shapes(
-    x1: TensorInfo, x2: TensorInfo, bias: TensorInfo | None, output: TensorInfo, group: Ranks
+    x1: TensorInfo,
+    x2: TensorInfo,
+    bias: TensorInfo | None,
+    output: TensorInfo,
+    group: Ranks,
+    chip: kit.Chip,
 ) -> None:
     if group.size:
         if x1.shape[0] % group.size:
             raise invalid(f"x1 is {x1}; its rows must divide among {group.size} ranks")
-        kit.require_shape(bias, x2.shape[1:])
-        kit.require_shape(output, (x1.shape[0] // group.size, x2.shape[1]))
+        _require_vector(bias, x2.shape[1], chip)
+        TILING.room(output, (x1.shape[0] // group.size, x2.shape[1]))
 
 
 _SCATTERING: list[kit.Function] = [
     *_FIRST_CHECKS,
     _scattered_operands,
     *_LAST_CHECKS,
-    *kit.in_tiling(limits.sums, _scattered_shapes),
+    *kit.in_tiling(_sums, _scattered_shapes),
     kit.read_as_dense("x1", "bias", "x1Scale", on="950"),
 ]
 
@@ -352,7 +409,7 @@ _SCATTERING: list[kit.Function] = [
     STREAM_MODE,
     kit.Value("groupSize"),
     COMM_MODE,
-    Output("output", OUTPUTS),
+    Output("output", OUTPUTS, spare=True),
     Output("amaxOutOptional", FLOAT, optional=True, alias="amaxOut"),
     fixed={"is_first_version": False, "gatherIndex": 0},
     checks=[limits.engine_is_named, _ENGINE, *_SCATTERING, limits.rank_counts(_RANKS)],
@@ -379,15 +436,14 @@ def matmul_reduce_scatter(
     if is_cube_only and bias is not None and bias.any():  # matmul_reduce_scatter_aiv_mode.h
         message = f"on {chip.family} the bias is left out with an INT64 x2Scale and no x1Scale"
         launch.warn_of_product(message)
-    scales_bias = chip.has_register_kernels  # mc2_quant_batch_matmul.h, unlike the page's formula
-    own = products.product(x1, x2, bias, x1Scale, x2Scale, blocks, scales_bias)
+    own = _product(x1, x2, bias, x1Scale, x2Scale, blocks, chip)
     return group.sum_and_scatter(products.as_stored(own, output)), None
 
 
 matmul_reduce_scatter.variant(
     "aclnnMatmulReduceScatter",
     *_operands(),
-    Output("output", HALVES, const=True),
+    Output("output", HALVES, const=True, spare=True),
     header="aclnn_matmul_reduce_scatter.h",
     checks=[*_SCATTERING, limits.rank_counts(_FIRST_RANKS)],
     fixed=_FIRST_VERSION,
