@@ -585,7 +585,7 @@ def test_all_to_all_matmul_with_scales_for_tokens(kind):
         x, given = in_words(values), given | {"x1Scale": by_row[:, 0], "x1QuantMode": 3}
     elif kind == "FP8":
         given |= {"x2": weight.to(E4M3), "x1QuantDtype": 35}
-        by_row = x.float().abs().amax(1, True) / 57344
+        by_row = x.float().abs().amax(1, True) * (torch.ones(1) / 57344)
         values, bias = (x / by_row).to(torch.float8_e5m2), bias * by_row * by_column
     else:
         given["x1Scale"] = scales(K, dtype=HALF)
@@ -606,6 +606,46 @@ def test_all_to_all_matmul_with_scales_for_tokens(kind):
         inputs = [each | columns for each in inputs]
         found = run("aclnnAlltoAllQuantMatmul", inputs, outputs, soc="A2")
         assert_close(torch.cat([each["output"] for each in found]), wanted)
+
+
+def quantised_before_the_identity(x, soc, given, **settings):
+    """The output is what is left of x."""
+    weight = torch.eye(x.shape[1]).to(E4M3 if soc == "950" else torch.int8)
+    usual = {"x2": weight, "x2Scale": torch.ones(len(weight)), "x1QuantDtype": 36}
+    usual |= {"x1QuantMode": 7, "x2QuantMode": 2}
+    inputs = [usual | given | {"x1": each} for each in x.chunk(SIZE, 1)]
+    outputs = [{"output": 0 * x[: len(x) // SIZE]}] * SIZE
+    found = run("aclnnAlltoAllQuantMatmul", inputs, outputs, soc=soc, **settings)
+    return torch.cat([each["output"] for each in found]) if type(found) is list else found
+
+
+@pytest.mark.parametrize("soc", ["A2", "950"])
+def test_exchanged_tokens_break_ties_as_the_kernels_do(soc):
+    peaks = torch.arange(1.0, 65.0)[:, None]
+    ties = torch.tensor([1, 0.5] if soc == "A2" else [64, 3]).repeat(8)  # 63.5; 21 of 448
+    x = (peaks * ties).half()
+    largest = x.float().amax(1, True)
+    if soc == "A2":
+        steps = largest / torch.full_like(largest, 127)
+        values = (x * (torch.full_like(largest, 127) / largest)).round()
+    else:
+        steps = largest * (torch.ones(1) / 448)
+        values = (x / steps).to(E4M3).float()
+    assert torch.equal(quantised_before_the_identity(x, soc, {}), (values * steps).half())
+
+
+def test_the_950_divides_an_exchanged_token_of_zeros_by_zero():
+    x = torch.zeros(SIZE, 16).half()
+    assert warns(quantised_before_the_identity(x, "950", {}), "a token is all zeros")
+    for soc in "A2", "950":
+        assert torch.equal(quantised_before_the_identity(x, soc, {}, checks="none"), x)
+
+
+def test_the_a2_smooths_exchanged_tokens_only_in_mode_7():
+    x = torch.full((SIZE, 16), 127.0).half()
+    given = x, "A2", {"x1Scale": scales(16, dtype=HALF), "x1QuantMode": 0}
+    assert warns(quantised_before_the_identity(*given), "smooths only in mode 7")
+    assert torch.equal(quantised_before_the_identity(*given, checks="none"), x)
 
 
 @pytest.mark.parametrize("version", ["", "V2"])

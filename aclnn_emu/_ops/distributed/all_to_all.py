@@ -31,6 +31,11 @@ _MOST_GATHERED_DEPTH, _MOST_COLUMNS = {"A2": 35000}, {"A2": 368640}
 class _Mode(NamedTuple):
     blocks: Blocks | None = None
     target: DType | None = None  # to which the operator itself quantises x1
+    smooths: bool = False  # x1Scale multiplies x1 before that
+
+
+def _is_vector_driven(chip: kit.Chip) -> bool:
+    return "aiv" in _ENGINES.get(chip.family, ())
 
 
 def _plain_dtypes(
@@ -78,6 +83,7 @@ def _quantised_mode(
     groupSize: int,
     is_first: bool,
     chip: kit.Chip,
+    planning: kit.Planning,
 ) -> _Mode:
     """`is_first` says that the exchange comes before the product."""
     modes = x1QuantMode, x2QuantMode
@@ -94,7 +100,7 @@ def _quantised_mode(
     elif not is_mx:
         ARGUMENTS.dtype(x2, mx.FLOAT8, reason)
     if x1.dtype in HALVES and not is_mx:
-        return _dynamic_mode(x1, x2, x1Scale, x1QuantMode, x1QuantDtype, chip)
+        return _dynamic_mode(x1, x2, x1Scale, x1QuantMode, x1QuantDtype, chip, planning)
     ARGUMENTS.require(x1QuantMode != _DYNAMIC, f"x1 is {x1}; {reason} it is FLOAT16 or BF16")
     if not x1Scale:
         raise kit.missing("x1Scale")
@@ -107,12 +113,21 @@ def _quantised_mode(
 
 
 def _dynamic_mode(
-    x1: TensorInfo, x2: TensorInfo, x1Scale: TensorInfo | None, mode: int, code: int, chip: kit.Chip
+    x1: TensorInfo,
+    x2: TensorInfo,
+    x1Scale: TensorInfo | None,
+    mode: int,
+    code: int,
+    chip: kit.Chip,
+    planning: kit.Planning,
 ) -> _Mode:
-    ARGUMENTS.require(mode == _DYNAMIC or not x1Scale, "x1ScaleOptional smooths only in mode 7")
+    if x1Scale and mode != _DYNAMIC:  # in mode 3 phase 1 wants FLOAT, for which there is no kernel
+        message = "x1ScaleOptional smooths only in mode 7"
+        ARGUMENTS.require(mode != _BY_TOKEN, message)
+        planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     kit.require_same_dtype(x1, x1Scale)
     if not chip.has_register_kernels:
-        return _Mode(target=x2.dtype)
+        return _Mode(target=x2.dtype, smooths=mode == _DYNAMIC)
     # Phase 1 wants it in the dtype of x1, for which allto_all_matmul_def.cpp has no kernel.
     ARGUMENTS.require(not x1Scale, f"x1ScaleOptional must be null in mode 7 on {chip.family}")
     ARGUMENTS.within("x1QuantDtype", code, min(mx.FLOAT8), max(mx.FLOAT8))
@@ -148,11 +163,13 @@ def _operands(
 ) -> tuple[TensorInfo | None, ...]:
     """As plain matrices of single values."""
     kit.require_not_empty(x2)
-    kit.require_plain_format(x1, x2, bias, x2Scale, output, exchanged)
-    kit.require_plain_format(None if is_first else x1Scale)
-    if exchanged and chip.has_register_kernels:
+    kit.require_plain_format(x1, x2, bias, x1Scale, x2Scale, output, exchanged)
+    if exchanged and (chip.has_register_kernels or not x2Scale):
         ARGUMENTS.rank(exchanged, 2)
-        TILING.require(exchanged.shape[0] or not x1.size, f"{exchanged.name} has no rows")
+    if exchanged and not exchanged.size:  # only before the 950 does that stand for null
+        kit.require_same_dtype(x1, None if {x1.dtype, exchanged.dtype} <= _INT4 else exchanged)
+        message = f"{exchanged.name} has no rows or no columns; if it is not wanted, pass null"
+        TILING.require(not (chip.has_register_kernels and x1.size), message)
     may_be_turned = chip.has_register_kernels and not transposeX2
     message = f"x2 is {x2} with strides {list(x2.strides)}; it must be contiguous here"
     ARGUMENTS.require(x2.is_contiguous or may_be_turned, message)
@@ -213,19 +230,20 @@ def _shapes_fit(
             not (mode.blocks and width % 64), "with MX scales, 64 must divide x1's width"
         )
         TILING.shape(output, (rows, n))
-        TILING.shape(exchanged, (rows, k))
+        (TILING.room if _is_vector_driven(chip) else TILING.shape)(exchanged, (rows, k))
     elif group.size:
         TILING.shape(output, (m * group.size, TILING.divides("the number of ranks", group.size, n)))
 
 
 def _buffer_fits(group: Ranks, chip: kit.Chip, planning: kit.Planning) -> None:
-    buffers.suits_vector_cores("aiv" in _ENGINES.get(chip.family, ()), group, planning)
+    buffers.suits_vector_cores(_is_vector_driven(chip), group, planning)
 
 
 _OPERANDS = kit.provide(("x1", "x2", "exchanged"), _operands)
 _PLAIN_CHECKS: list[kit.Function] = [_OPERANDS, kit.provide("mode", _plain_dtypes), _shapes_fit]
 _QUANTISED_CHECKS: list[kit.Function] = [
     _OPERANDS,
+    kit.plain_format(*_RESERVED),
     kit.provide("mode", _quantised_mode),
     _shapes_fit,
     _warn_of_reserved,
@@ -233,7 +251,7 @@ _QUANTISED_CHECKS: list[kit.Function] = [
 _BIAS = optional("biasOptional", kit.FLOATS, "bias")
 _PLAIN_INPUTS = Input("x1", HALVES, ranks=[2], promotes=False), kit.Weight("x2", HALVES, ranks=[2])
 _X2_SCALE = Input("x2Scale", TOKEN_SCALES, promotes=False, coded=True)
-_UNUSED = [optional(f"{each}Optional", alias=each) for each in _RESERVED]
+_UNUSED = [optional(f"{each}Optional", FLOAT, each) for each in _RESERVED]
 _AXES = kit.Ints("alltoAllAxesOptional", optional=True, alias="axes")
 _MODES = list(map(kit.Value, ("x1QuantMode", "x2QuantMode", "commQuantMode", "commQuantDtype")))
 _END = (
@@ -241,7 +259,9 @@ _END = (
     kit.Bool("transposeX2"),
     Output("output", OUTPUTS, const=True, ranks=[2]),
 )
-_EXCHANGED = Output("alltoAllOutOptional", const=True, optional=True, coded=True, alias="exchanged")
+_EXCHANGED = Output(
+    "alltoAllOutOptional", const=True, optional=True, coded=True, spare=True, alias="exchanged"
+)
 _UNQUANTISED = {"x1Scale": None, "x2Scale": None}
 
 
@@ -261,6 +281,17 @@ def _matmul_all_to_all(
     return np.concatenate(group.swap(np.hsplit(products.as_stored(own, output), group.size)))
 
 
+def _quantised_tokens(rows: Array, dtype: DType, launch: kit.Launch) -> tuple[Array, Array]:
+    """And their scales. Each step is the kernel's, since its last bit decides the ties."""
+    peaks, largest = np.abs(rows).max(-1, keepdims=True), np.float32(casts.LIMITS[dtype][1])
+    if dtype in casts.INTEGERS:  # allto_all_matmul.h
+        return casts.saturated(rows * (largest / peaks), dtype), peaks / largest
+    steps = peaks * (1 / largest)  # fp8_dynamic_quant_pertoken.h
+    if not steps.all():
+        launch.warn_of_product("a token is all zeros, which a card divides by 0 and so makes NaN")
+    return kit.rounded(casts.saturated(rows / casts.divisors(steps), dtype), dtype), steps
+
+
 def _all_to_all_matmul(
     x1: Array,
     x2: kit.Matrices,
@@ -270,6 +301,7 @@ def _all_to_all_matmul(
     mode: _Mode,
     group: Ranks,
     chip: kit.Chip,
+    launch: kit.Launch,
 ) -> tuple[Array, Array]:
     """This rank's share of the rows of each rank's x1, side by side, times x2, plus bias."""
 
@@ -277,12 +309,9 @@ def _all_to_all_matmul(
         return np.hstack(group.swap(np.vsplit(values, group.size)))
 
     rows = left = exchanged(x1)
-    if mode.target and mode.target in mx.FLOAT8:
-        left, x1Scale = casts.dynamic(rows, mode.target)
-        left = kit.rounded(left, mode.target)
-    elif mode.target:
-        smoothing = None if x1Scale is None else x1Scale.ravel()
-        left, x1Scale = casts.dynamic(casts.smoothed(rows, smoothing), mode.target)
+    if mode.target:
+        smoothing = x1Scale.ravel() if mode.smooths and x1Scale is not None else None
+        left, x1Scale = _quantised_tokens(casts.smoothed(rows, smoothing), mode.target, launch)
     elif x1Scale is not None:
         # Each rank has scales for all rows, which serve the whole depth; but MX scales travel.
         x1Scale = exchanged(x1Scale) if mode.blocks else np.split(x1Scale, group.size)[group.rank]
