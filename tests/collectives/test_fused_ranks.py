@@ -19,6 +19,9 @@ aclnnMatmulAllReduce x1,x2,output=FLOAT16[6,6] {SUMMING}
   soc=950 -> 561002 group has 3 ranks
 aclnnMatmulAlltoAll x1,x2=FLOAT16[6,6] output=FLOAT16[18,2] group="all"
   soc=A3 -> 561002 group has 3 ranks
+aclnnAlltoAllvGroupedMatMul gmmX,gmmY=BF16[3,8] gmmWeight=BF16[1,8,8] group="all" epWorldSize=3 \
+sendCounts,recvCounts=[1,1,1]
+  soc=950 -> 561002 32, 64, 128]
 aclnnQuantAllReduce x=INT8[3,1024] scales=FLOAT[3,8] output=BF16[3,1024] group="all" reduceOp="sum"
   soc=950 -> 561002 group has 3 ranks
 """,

@@ -33,11 +33,15 @@ def _nulls_agree(
     mmY: _Optional,
     permuted: _Optional,
     permuteOutFlag: bool,
+    sendCounts: Shape | None,
+    recvCounts: Shape | None,
 ) -> None:
     _NULLS.require(not (sent or received), "the tensors of counts are reserved, and must be null")
     is_shared = {bool(each) for each in (mmX, mmWeight, mmY)}
     _NULLS.require(len(is_shared) == 1, "mmXOptional, mmWeightOptional and mmYOptional go together")
     _NULLS.require(permuteOutFlag == bool(permuted), "permuteOutOptional goes with permuteOutFlag")
+    ARGUMENTS.require(sendCounts, "sendCounts is null or empty")
+    ARGUMENTS.require(recvCounts, "recvCounts is null or empty")
 
 
 def _ranks_fit(
@@ -73,7 +77,6 @@ def _counts_fit(
     TILING.require(gmmWeight.size, f"gmmWeight is {gmmWeight}; it must not be empty")
     TILING.within("epWorldSize", epWorldSize, group.size or 2, group.size or epWorldSize)
     for name, counts in ("sendCounts", sendCounts), ("recvCounts", recvCounts):
-        ARGUMENTS.require(counts, f"{name} is null or empty")
         TILING.within(f"the length of {name}", len(counts or ()), *[experts * epWorldSize] * 2)
         TILING.within(f"the least of {name}", min(counts or ()), 0)
     TILING.shape(gmmX, (sum(sendCounts or ()), k))
@@ -161,6 +164,7 @@ _CHECKS: list[kit.Function] = [
     _nulls_agree,
     kit.same_dtype(*_TENSORS),
     kit.plain_format(*_TENSORS),
+    kit.done_if_all_empty("y", "mmY", "permuted"),
     _ranks_fit,
     provide_matrices("gmmWeight", "transGmmWeight"),
     kit.provide("mmWeight", _shared_weight),
@@ -169,7 +173,8 @@ _CHECKS: list[kit.Function] = [
 _BEFORE: list[kit.Function] = [
     *_CHECKS,
     kit.given(_sizes_fit, "gmmX", "most_experts"),
-    limits.rank_counts({"*": powers_of_two(8, 128), "950": powers_of_two(2, 256)}),
+    # allto_allv_grouped_mat_mul_tiling.cpp lists 256 too, but then takes only 128 groups of rows.
+    limits.rank_counts({"*": powers_of_two(8, 128), "950": powers_of_two(2, 128)}),
     _experts_fit_kernel,
 ]
 _AFTER: list[kit.Function] = [
