@@ -1,3 +1,5 @@
+import ctypes
+
 import numpy as np
 import pytest
 import torch
@@ -222,6 +224,35 @@ def test_mixed_ranks_get_a_warning_where_the_kernel_miscounts(soc, shape, is_wro
     run("aclnnForeachAddcmulScalarList", soc, ["operator.unspecified"] * is_wrong, **lists, **given)
     for out, x in zip(given["out"], values, strict=True):
         assert_close(out, x + 2 * x * x)
+
+
+@pytest.mark.parametrize(
+    ("soc", "scalar", "is_wrong"),
+    [("950", 2**24 + 1, True), ("950", 2**24 + 2, False), ("A2", 2**24 + 1, False)],
+)
+@pytest.mark.parametrize("name", ["Add", "Mul"])
+def test_a_whole_scalar_that_the_950_rounds_gets_a_warning(name, soc, scalar, is_wrong):
+    acl, x = Acl(soc=soc), Tensor("INT32", [3])
+    both = acl.tensor_list([x.place(acl)])
+    scalars = acl.aclCreateScalarList((ctypes.c_void_p * 1)(acl.scalar(np.int64(scalar))), 1)
+    assert acl.run(f"aclnnForeach{name}ScalarList", both, scalars, both) == 0
+    x.fetch(acl)
+    assert x.values == (3 + scalar if name == "Add" else 3 * scalar)
+    assert acl.rules == ["operator.unspecified"] * is_wrong
+
+
+@pytest.mark.parametrize("name", ["Pow", "Minimum", "Maximum"])
+def test_an_empty_list_gets_a_warning_where_a_card_reads_its_first_tensor(name):
+    acl = Acl(soc="950")
+    both = acl.tensor_list([])
+    assert acl.run(f"aclnnForeach{name}ScalarV2", both, acl.scalar(2.0), both) == 0
+    assert acl.rules == ["operator.unspecified"] * (name != "Maximum")
+
+
+def test_a_power_of_one_half_is_no_root_at_rank_0():
+    x, x2, out = (Tensor("FLOAT", np.float32(each)) for each in (-np.inf, 0.5, 0))
+    run("aclnnForeachPowList", "950", x=[x], x2=[x2], out=[out])
+    assert out.values == np.inf
 
 
 def test_further_members_are_ignored():

@@ -28,6 +28,12 @@ _FLOAT_TENSOR = in_tensor(float_on_950=True)
 _FLOAT_SCALAR = narrowed(float_on_950=True)
 
 
+def _power(base: Array, exponent: Array) -> Array:
+    """NumPy may take a root for 0.5, which is NaN at -inf. foreach_pow_scalar_simt.h does not."""
+    powers, is_half = np.asarray(power(base, exponent)), exponent == 0.5
+    return np.where(is_half & np.isinf(base), np.inf, powers) if is_half.any() else powers
+
+
 def _power_of_near_whole(base: Array, exponent: Array) -> Array:
     """Over a negative base, an exponent within 1e-6 of a whole number counts as that number."""
     if base.dtype.kind == "f":  # foreach_pow_scalar_list_simt.h
@@ -35,7 +41,7 @@ def _power_of_near_whole(base: Array, exponent: Array) -> Array:
         is_near = (base < 0) & (abs(exponent - whole) < 1e-6)
         # For -inf, the exponent's own sign still decides between 0 and infinity.
         exponent = np.where(is_near & (np.isfinite(base) | (whole != 0)), whole, exponent)
-    return np.asarray(power(base, exponent))
+    return _power(base, exponent)
 
 
 def _power_unless_nan(base: Array, exponent: Array) -> Array:
@@ -47,7 +53,7 @@ def _power_unless_nan(base: Array, exponent: Array) -> Array:
 # The last column is the scalar of the V2 form.
 for _name, _result, _function, _scalar in (
     ("Sub", "x - scalar", np.subtract, narrowed()),
-    ("Pow", "x to the power of scalar", power, narrowed()),
+    ("Pow", "x to the power of scalar", _power, narrowed()),
     ("Maximum", "The larger of x and scalar", np.maximum, narrowed(fits=True)),
     ("Minimum", "The smaller of x and scalar", np.minimum, narrowed(fits=True)),
 ):
@@ -66,7 +72,12 @@ for _name, _result, _function, _scalar in (
 _add = functools.partial(foreach, summary="x + scalar, for each tensor.", function=np.add)
 _add("AddScalar", allowed=_SMALL_BEFORE_950, factor=_FLOAT_TENSOR, saturates=True)
 _add("AddScalarV2", allowed=_SMALL_BEFORE_950, factor=_FLOAT_SCALAR, saturates=True)
-foreach("AddScalarList", "Adds its own scalar to each tensor.", np.add, WITH_INT32, EACH_IN_LIST)
+
+_own_scalar = functools.partial(
+    foreach, allowed=WITH_INT32, factor=EACH_IN_LIST, fault_on_950=faults.rounds_whole_scalar
+)
+_own_scalar("AddScalarList", "Adds its own scalar to each tensor.", np.add)
+_own_scalar("MulScalarList", "Multiplies each tensor by its own scalar.", np.multiply)
 
 foreach("SubScalarInplace", "x - scalar, in place.", np.subtract, WITH_INT32, _FLOAT_TENSOR)
 
@@ -74,7 +85,6 @@ _mul = functools.partial(foreach, function=np.multiply, allowed=WITH_INT32)
 _mul("MulScalar", "x * scalar, for each tensor.", factor=_FLOAT_TENSOR)
 _mul("MulScalarV2", "x * scalar, for each tensor.", factor=_FLOAT_SCALAR)
 _mul("MulScalarInplace", "x * scalar, in place.", factor=_FLOAT_TENSOR)
-_mul("MulScalarList", "Multiplies each tensor by its own scalar.", factor=EACH_IN_LIST)
 
 _div = functools.partial(foreach, function=np.divide)
 # The 950 multiplies, except with a list: foreach_div_scalar_regbase.h
@@ -102,7 +112,7 @@ _pairs("MulListInplace", "x1 * x2, in place.", np.multiply, WITH_INT32)
 _pairs("DivList", "x1 / x2, for each pair.", np.divide, strict=True)
 _pairs("DivListInplace", "x1 / x2, in place.", np.divide)
 _pairs(
-    "PowList", "x1 to the power of x2, for each pair.", power, WITH_INT32, on_950=_power_unless_nan
+    "PowList", "x1 to the power of x2, for each pair.", _power, WITH_INT32, on_950=_power_unless_nan
 )
 _pairs("MaximumList", "The larger of x1 and x2, for each pair.", np.maximum, WITH_INT32)
 _pairs("MinimumList", "The smaller of x1 and x2, for each pair.", np.minimum, WITH_INT32)

@@ -43,6 +43,17 @@ def widens_alpha_wrongly(x: Tensors, rows: Rows) -> str | None:
     return None
 
 
+def rounds_whole_scalar(x: Tensors, rows: Rows) -> str | None:
+    """An INT64 passes through FLOAT in foreach_add_scalar_list_regbase.h, and in that of Mul."""
+    if x[0].dtype is DType.INT32:
+        for position, (values, scalar) in enumerate(rows):
+            misread = int(scalar.astype(np.float32))
+            if misread != int(scalar) and values.size:
+                found = f"scalars[{position}] is {scalar}"
+                return f"{found}, but the 950's kernel reads it as {misread}"
+    return None
+
+
 def assumes_one_rank(x: Tensors, rows: Rows) -> str | None:
     """foreach_addcmul_scalar_list_simt.h steps through the shapes by the first one's length."""
     for each in x:

@@ -22,6 +22,12 @@ def first_dtype(allowed: kit.DTypes) -> kit.Function:
     return check
 
 
+def first_is_read(x: Tensors, planning: kit.Planning) -> None:
+    """As in aclnn_foreach_pow_scalar_v2.cpp, before it looks at the length."""
+    if not x:
+        planning.warn_of_product("x has no tensors, but a card's library reads x[0] and crashes")
+
+
 def alike(*names: str) -> kit.Step:
     return kit.given(
         lambda *lists: kit.require_same_dtype([each[0] for each in lists if each]), "x", *names
@@ -128,14 +134,18 @@ def ranks_fit(earlier: list[str], on_950: list[str]) -> kit.Step:
     return kit.given(check, "chip", *names)
 
 
-def same_sizes_on_950(*others: str) -> kit.Step:
-    """There the kernel takes each tensor as a row. The earlier tiling compares the shapes."""
+def same_sizes_on_950(*others: str, spare: bool) -> kit.Step:
+    """There the kernel takes each tensor as a row. The earlier tiling compares the shapes.
+
+    With `spare`, the 950 ignores further elements, as in foreach_maximum_list_tiling_arch35.cpp.
+    """
 
     def check(x: Tensors, chip: kit.Chip, *lists: Tensors) -> None:
         for wanted, *tensors in zip(x, *lists, strict=False):
             what = "size" if chip.has_register_kernels else "shape"
             for each in tensors:
-                if getattr(each, what) != getattr(wanted, what):
+                has_more = spare and chip.has_register_kernels and each.size > wanted.size
+                if getattr(each, what) != getattr(wanted, what) and not has_more:
                     found = f"{each.name} is {each}; it must have the {what}"
                     raise kit.tiling_error(f"{found} of {wanted.name}, {wanted}")
 

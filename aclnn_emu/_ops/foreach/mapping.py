@@ -45,6 +45,10 @@ def _small_as_float(x: Tensors, promoted: DType, chip: kit.Chip) -> DType:
     return DType.FLOAT
 
 
+def _leading(values: Array, like: kit.TensorInfo) -> Array:
+    return (values.ravel()[: like.size] if values.size > like.size else values).reshape(like.shape)
+
+
 def mapped(kernels: Kernels, names: list[str], is_for_each: bool, target: str) -> kit.Step:
     """`names` are the inputs, and `target` is the list that is written."""
 
@@ -57,7 +61,7 @@ def mapped(kernels: Kernels, names: list[str], is_for_each: bool, target: str) -
                 values = np.ravel(column)[: len(x) if is_for_each else 1]
                 columns[name] = np.broadcast_to(values.astype(columns["x"][0].dtype), len(x))
             else:
-                columns[name] = [column[i].reshape(each.shape) for i, each in enumerate(x)]
+                columns[name] = [_leading(column[i], each) for i, each in enumerate(x)]
         rows = [list(row) for row in zip(*columns.values(), strict=True)]
         fault = kernels.fault_on_950
         if fault and chip.has_register_kernels and (message := fault(x, rows)):

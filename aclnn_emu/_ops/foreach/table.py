@@ -32,6 +32,7 @@ _OWN_CHECKS: dict[str, list[kit.Function]] = {
     "SubScalarV2": [limits.one_format],
 }
 _V2_THAT_COPY_BACK = {"AddListV2", "DivScalarV2"}
+_V2_THAT_NEED_A_TENSOR = {"MinimumScalarV2", "PowScalarV2"}
 _V2_WITH_ONE_STATUS = {"AddScalarV2", "AddcmulScalarV2", "MulScalarV2"}
 
 
@@ -54,6 +55,7 @@ def _strict_checks(
     return [
         kit.only_on(kit.SINCE_A2, kit.NOT_ALLOWED),
         limits.lengths_fit(rest, _as_if_null if name == "AddScalarV2" else invalid, spare, spare),
+        *([limits.first_is_read] if name in _V2_THAT_NEED_A_TENSOR else []),
         limits.first_dtype(allowed),
         limits.alike(*rest),
         one_dtype("x", *rest),
@@ -80,7 +82,7 @@ def _generated_checks(
         one_dtype("x", *rest, refusal=tiling),
         same_shapes("x", *others, refusal=tiling)
         if compares_shapes
-        else limits.same_sizes_on_950(*others),
+        else limits.same_sizes_on_950(*others, spare=not is_shared),
         *([limits.room_in_out(tiling), limits.written_as_dense] if out else []),
         limits.ranks_fit(inputs if out else [], [*inputs, *out] if is_shared else []),
         *(factor.counted(tiling, False, not is_shared) if factor else []),
