@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.creation.faults import warn_of_lost_off_values
 from aclnn_emu._ops.kit import Array, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.results import written_by_kernel
 
@@ -71,9 +72,16 @@ def _values_are_there(onValue: TensorInfo, offValue: TensorInfo) -> None:
     widens=False,
 )
 def one_hot(
-    self: Array, numClasses: int, onValue: Array, offValue: Array, axis: int, launch: kit.Launch
+    self: Array,
+    numClasses: int,
+    onValue: Array,
+    offValue: Array,
+    axis: int,
+    out: TensorInfo,
+    launch: kit.Launch,
 ) -> Any:
     """onValue at each element's class, along a new axis; all offValue if it has no such class."""
+    warn_of_lost_off_values(out, numClasses, launch)
     for name in ("onValue", "offValue"):
         launch.narrow(name, np.zeros(1, np.int64), itemsize=onValue.itemsize)
     classes = np.arange(numClasses).reshape(-1, *[1] * (self.ndim - axis))

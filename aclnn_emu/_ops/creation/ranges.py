@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from aclnn_emu._ops import kit
+from aclnn_emu._ops.creation.faults import warn_of_lost_steps
 from aclnn_emu._ops.kit import DType, Output, TensorInfo, invalid, op
 
 _SCALARS = kit.REALS | kit.BOOL
@@ -19,7 +20,7 @@ def _length(numbers: list[Any], is_closed: bool) -> Any:
         return whole + (is_closed or rest != 0)
     with np.errstate(all="ignore"):
         steps = (end - start) / step
-    return np.floor(steps) + 1 if is_closed else np.ceil(steps)
+    return np.floor(steps + 1) if is_closed else np.ceil(steps)  # the sum can round up
 
 
 class _Progression(NamedTuple):
@@ -51,6 +52,12 @@ def _progression(
     elif out.dtype.bits == 16 and is_closed:
         counted = as_checked
     count = _length(counted, is_closed)
+    if out.dtype is DType.DOUBLE and is_closed:  # arange.cpp runs an open range to a moved end
+        reached = _length([first, last + 1e-13, stride], is_closed=False)
+        if reached == out.size:
+            count = reached
+        elif reached < count:
+            planning.warn_of_product(f"in DOUBLE, a card's range stops before its end, {last}")
     # A caller who counts in the other precision may ask for one less, and then gets all of them.
     other = _length(exact if counted is as_checked else as_checked, is_closed)
     is_rounded_down = out.dtype in kit.FLOATS and out.size == other < count
@@ -134,13 +141,19 @@ def _int64_as_float(combined: DType, steps: int) -> DType:
     if_null=kit.Status.INNER_NULLPTR,
     max_rank=kit.ANY_RANK,
 )
-def linspace(start: Any, end: Any, steps: int, promoted: DType, chip: kit.Chip) -> Any:
+def linspace(
+    start: Any, end: Any, steps: int, promoted: DType, chip: kit.Chip, launch: kit.Launch
+) -> Any:
     """Evenly spaced values from start to end. INT64 is computed as FLOAT."""
     if steps == 1:
         return start
+    warn_of_lost_steps(steps, promoted, launch)
     values = _spaced(start, end, steps, promoted)
-    if promoted in kit.INTEGERS and promoted.bits < 32 and not chip.has_register_kernels:
-        values = kit.rounded(values, DType.FLOAT16)  # lin_space.cpp
+    if promoted in kit.INTEGERS:
+        if promoted.bits < 32 and not chip.has_register_kernels:
+            values = kit.rounded(values, DType.FLOAT16)  # lin_space.cpp
+        limits = np.iinfo(promoted.storage)  # as a float, the largest integer rounds up
+        values = values.astype(np.float64).clip(limits.min, limits.max)
     return kit.rounded(values, promoted)
 
 
@@ -162,8 +175,11 @@ def _float_if_ends_differ(start: kit.ScalarInfo, end: kit.ScalarInfo, combined: 
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )
-def logspace(start: Any, end: Any, steps: int, base: float, promoted: DType) -> Any:
+def logspace(
+    start: Any, end: Any, steps: int, base: float, promoted: DType, launch: kit.Launch
+) -> Any:
     """Powers of a base, with evenly spaced exponents from start to end."""
+    warn_of_lost_steps(steps, promoted, launch)
     # Both are tensors of the result's dtype before the power is taken (aclnn_logspace.cpp).
     exponents = kit.rounded(_spaced(start, end, steps, promoted), promoted)
     return np.power(kit.rounded(base, promoted), exponents)
