@@ -167,3 +167,68 @@ def test_biases_that_a_card_misplaces_are_reported(dtype, batch, width, has_hx, 
         **{name: Tensor(dtype, shape=state) for name in ("output", "hy")},
     )
     assert acl.rules == ["operator.unspecified"] * warns
+
+
+def _listed(acl, dtype, *values):
+    return acl.tensor_list([acl.tensor(np.array(each, dtype))[0] for each in values])
+
+
+@pytest.mark.parametrize(
+    ("name", "gates"), [("aclnnLSTM", [-30, 9, 0, 30]), ("aclnnGRU", [0, 9, 0])]
+)
+def test_states_go_from_step_to_step_as_float16(name, gates):
+    """Each step keeps sigmoid(9) of a state of 1, which rounds to 1. A hundred would keep 0.988."""
+    acl, ones, is_lstm = Acl(soc="A2"), np.ones((1, 1, 1)), name == "aclnnLSTM"
+    finals = {each: Tensor("FLOAT16", shape=(1, 1, 1)) for each in ("hy", "cy")[: 1 + is_lstm]}
+    run(
+        acl,
+        name,
+        input=Tensor("FLOAT16", np.ones((100, 1, 1))),
+        params=_listed(acl, np.float16, np.c_[gates], np.zeros((len(gates), 1))),
+        hx=_listed(acl, np.float16, ones, ones) if is_lstm else Tensor("FLOAT16", ones),
+        numLayers=1,
+        output=Tensor("FLOAT16", shape=(100, 1, 1)),
+        **finals,
+    )
+    assert fetched(acl, finals["cy" if is_lstm else "hy"]).item() == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "gates", "expected"),
+    [("aclnnLSTM", [0, np.nan, 30, 0], np.tanh(0.5) / 2), ("aclnnGRU", [0, 0, 30], 0.5)],
+)
+def test_a_first_step_without_hx_multiplies_no_state(name, gates, expected):
+    acl, names = Acl(soc="A2"), ("output", "hy", "cy")[: len(gates) - 1]
+    outputs = {each: Tensor("FLOAT", shape=(1, 1, 1)) for each in names}
+    params = _listed(acl, np.float32, np.c_[gates], np.full((len(gates), 1), np.inf))
+    run(acl, name, input=Tensor("FLOAT", np.ones((1, 1, 1))), params=params, numLayers=1, **outputs)
+    assert fetched(acl, outputs["hy"]).item() == pytest.approx(expected, 1e-5)
+
+
+def _single_layer(x, hidden, memory, w_input, w_hidden):
+    """The last states of the 310P's LSTM with one unit."""
+    acl = Acl(soc="310P")
+    finals = {each: Tensor("FLOAT16", shape=(1, 1, 1)) for each in ("outputHOut", "outputCOut")}
+    run(
+        acl,
+        "aclnnBidirectionLSTM",
+        x=Tensor("FLOAT16", np.reshape(x, (len(x), 1, 1))),
+        initH=Tensor("FLOAT16", [[[hidden]]]),
+        initC=Tensor("FLOAT16", [[[memory]]]),
+        wIh=Tensor("FLOAT16", np.c_[w_input]),
+        wHh=Tensor("FLOAT16", np.c_[w_hidden]),
+        numLayers=1,
+        yOut=Tensor("FLOAT16", shape=(len(x), 1, 1)),
+        **finals,
+    )
+    return [fetched(acl, each).item() for each in finals.values()]
+
+
+def test_a_single_layer_without_steps_hands_on_its_states():
+    assert _single_layer([], 2, 3, [1] * 4, [1] * 4) == [2, 3]
+
+
+def test_a_single_layer_rounds_only_its_hidden_state():
+    """That is tanh(5), or nearly, and rounds to 1: so the two terms of the candidate cancel."""
+    _, memory = _single_layer([1] * 100, 1, 5, [30, 9, -1000, 30], [0, 0, 1000, 0])
+    assert memory == pytest.approx(5 * (1 + np.exp(-9)) ** -100, 2**-10)

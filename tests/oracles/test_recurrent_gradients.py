@@ -1,10 +1,14 @@
 """The kept values come from a forward pass written here, the gradients from PyTorch's layers."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from support.differential import T, differential, oracle
 from support.library import Acl
+from support.low_bits import Tensor
+from support.named_calls import fetched, placed, run
 from support.operands import Call
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
@@ -30,7 +34,10 @@ def _gru_step(x, h, states):
 
 
 def _kept(step, x, groups, initial, directions, sizes):
-    """[value, layer and direction, step, sequence, unit], with NaN where a sequence has ended."""
+    """[value, layer and direction, step, sequence, unit].
+
+    Where a sequence has ended, its states are held and its gates are arbitrary.
+    """
     kept = []
     for at, (w_input, w_hidden, *biases) in enumerate(groups):
         if at and not at % directions:
@@ -40,7 +47,8 @@ def _kept(step, x, groups, initial, directions, sizes):
             projections = x[t] @ w_input.T + biases[0], states[0] @ w_hidden.T + biases[1]
             new, values[t] = step(*projections, states)
             states = torch.cat([new[:, : sizes[t]], states[:, sizes[t] :]], 1)
-            values[t][:, sizes[t] :] = torch.nan
+            values[t][:, sizes[t] :] = 7
+            values[t][4 : 4 + len(states)] = states
         kept.append(torch.stack([values[t] for t in range(STEPS)], 1))
     return torch.stack(kept, 1)
 
@@ -115,7 +123,7 @@ def _lstm_as_kept(x, hx, params, dy, dh, dc, *others):
             w_input, w_hidden, *biases = params[at * group : (at + 1) * group]
             state = torch.stack(hx)[:, at]
             for t in order:
-                i, g, f, o, h, c, tanhc = (each[at][t].nan_to_num() for each in others[:7])
+                i, g, f, o, h, c, tanhc = (each[at][t] for each in others[:7])
                 gates = (x[t] @ w_input.T + state[0] @ w_hidden.T + sum(biases)).chunk(4, -1)
                 i, f, g, o = map(_as_kept, gates, (i, f, g, o), (sigmoid, sigmoid, tanh, sigmoid))
                 c = _as_kept(f * state[1] + i * g, c)
@@ -167,7 +175,7 @@ def _fused_cell_gradient(dh, dc, cx, cy, storage, has_bias):
 
 WIDE, STATE, BIAS = T(BATCH, 4 * WIDTH), T(BATCH, WIDTH), T(4 * WIDTH)
 SAVED = _tensors([CX, _cell(GATES, CX)[1], _activated(GATES)])
-NCL = T(format="NCL")
+NCL, NCL_CODE = T(format="NCL"), 47
 LSTM_CASES = (
     _case(4, 1),
     _case(4, 2, both=True, batch_first=True),
@@ -241,13 +249,21 @@ def test_a_sum_for_the_biases_that_a_card_gets_wrong_is_reported(rows, width, dt
     assert acl.rules == ["operator.unspecified"] * warns
 
 
-@pytest.mark.parametrize(("steps", "warns"), [(64, True), (63, False)])
-def test_the_rows_of_every_step_count_toward_that_sum(steps, warns):
+@pytest.mark.parametrize(
+    ("soc", "steps", "width", "warns"),
+    [
+        ("A2", 64, 1, True),
+        ("A2", 63, 1, False),
+        ("950PR_9589", 64, 128, True),  # 512 gates on 64 cores
+        ("950PR_9579", 64, 128, False),  # on 56
+    ],
+)
+def test_the_rows_of_every_step_count_toward_that_sum(soc, steps, width, warns):
     acl, sequence, state = (
-        Acl(soc="A2", checks="all"),
-        *(T(each, 64, 1, format="NCL") for each in (steps, 1)),
+        Acl(soc=soc, checks="all"),
+        *(T(each, 64, width, format="NCL", low=0, high=0.1) for each in (steps, 1)),
     )
-    params = [T(4, 1), T(4, 1), T(4), T(4)]
+    params = [T(4 * width, width)] * 2 + [T(4 * width)] * 2
     tensors = sequence, [state] * 2, params, sequence, state, state, *[[sequence]] * 7
     case = *tensors, None, True, 1, 0.0, True, False, False, None
     call = Call(all_operators()["aclnnLstmBackward"], case, DType.FLOAT, "A2", seed=0)
@@ -268,3 +284,53 @@ def test_padding_that_a_card_would_spread_is_reported(position):
     call.add_outputs([x, *hx, params], (None, NCL, NCL, None))
     assert call.attempt(acl) == 0
     assert acl.rules == ["operator.unspecified"]
+
+
+def _one_unit(acl, *, both=False, **kept):
+    """Two steps of one sequence, which ends after the first. Gives the gradients of the weights.
+
+    The kept values of each step are 0.5 unless given, hx is 0, and dy is 1.
+    """
+
+    def ncl(*values, shape=(2, 1, 1)):
+        return placed(acl, Tensor("FLOAT", np.reshape(values, shape), form=NCL_CODE)).handle
+
+    count = 1 + both
+    state = partial(ncl, *[0] * count, shape=(count, 1, 1))
+    weights, of_weights = (
+        [placed(acl, Tensor("FLOAT", np.zeros((4, 1)))) for _ in range(2 * count)] for _ in range(2)
+    )
+    run(
+        acl,
+        "aclnnLstmBackward",
+        input=Tensor("FLOAT", np.ones((2, 1))),
+        hx=acl.tensor_list([state(), state()]),
+        params=acl.tensor_list([each.handle for each in weights]),
+        dy=Tensor("FLOAT", np.ones((2, count))),
+        **{
+            name: acl.tensor_list([ncl(*kept.get(name, (0.5, 0.5))) for _ in range(count)])
+            for name in (*"igfohc", "tanhc")
+        },
+        batchSizesOptional=Tensor("INT64", [1, 0]),
+        numLayers=1,
+        bidirectional=both,
+        dxOut=Tensor("FLOAT", shape=(2, 1)),
+        dhPrevOut=state(),
+        dcPrevOut=state(),
+        dparamsOut=acl.tensor_list([each.handle for each in of_weights]),
+    )
+    return [fetched(acl, each).ravel() for each in of_weights]
+
+
+@pytest.mark.parametrize(("name", "warns"), [("f", True), ("tanhc", True), ("c", False)])
+def test_so_is_padding_in_the_kept_values(name, warns):
+    acl = Acl(checks="all")
+    assert np.isfinite(_one_unit(acl, **{name: (0.5, np.nan)})).all()
+    assert acl.rules == ["operator.unspecified"] * warns
+
+
+def test_a_reversed_sequence_starts_from_the_states_in_its_padding(acl):
+    *_, of_input, of_hidden = _one_unit(acl, both=True, h=(0.5, 3), c=(0.5, 2))
+    of_memory = 0.5 * (1 - 0.5**2)
+    assert of_input[1] == of_memory * 2 * 0.5**2
+    assert of_hidden.tolist() == (3 * of_input).tolist()

@@ -10,9 +10,9 @@ from aclnn_emu._ops.kit import Array
 
 TYPES = kit.dtypes("FLOAT FLOAT16")
 _ROWS_PER_COPY = 4095
-_WIDEST_IN_SINGLE_BLOCKS = 80  # on 40 vector cores; more of them reach further
+_UNITS_PER_BLOCK = 2  # each has four gates, and a block holds eight FLOAT
 # From the projections of the input and of the hidden state, and the states: the new states, the
-# hidden one first, and the values that training keeps.
+# hidden one first, and the values that training keeps. A first step may have no states.
 Cell = Callable[[Array, Array, Sequence[Array]], tuple[list[Array], list[Array]]]
 # From the gradients of the new states, the old states, and the kept values: the gradients of the
 # two projections, and those of the old states that do not pass through a projection.
@@ -25,18 +25,18 @@ def lstm_cell(x: Array, h: Array, states: Sequence[Array]) -> tuple[list[Array],
     admit, forget, candidate, emit = np.split(x + h, 4, -1)
     admit, forget, emit = sigmoid(admit), sigmoid(forget), sigmoid(emit)
     candidate = np.tanh(candidate)
-    memory = forget * states[-1] + admit * candidate
+    memory = admit * candidate + (forget * states[-1] if states else 0)
     squashed = np.tanh(memory)
     hidden = emit * squashed
     return [hidden, memory], [admit, candidate, forget, emit, hidden, memory, squashed]
 
 
 def gru_cell(x: Array, h: Array, states: Sequence[Array]) -> tuple[list[Array], list[Array]]:
-    width = states[0].shape[-1]
+    width = x.shape[-1] // 3
     reset, keep = np.split(sigmoid(x[:, : 2 * width] + h[:, : 2 * width]), 2, -1)
     recalled = h[:, 2 * width :]
     candidate = np.tanh(x[:, 2 * width :] + reset * recalled)
-    hidden = (1 - keep) * candidate + keep * states[0]
+    hidden = (1 - keep) * candidate + (keep * states[0] if states else 0)
     return [hidden], [reset, keep, candidate, recalled, hidden]
 
 
@@ -45,10 +45,11 @@ def note_bias_sum(launch: kit.Launch, rows: int, width: int, dtype: kit.DType) -
 
     The buffer holds so many only if each core sums a single block of FLOAT columns.
     """
-    if rows >= _ROWS_PER_COPY and width <= _WIDEST_IN_SINGLE_BLOCKS and dtype is kit.DType.FLOAT:
+    widest = _UNITS_PER_BLOCK * launch.machine.product.vector_cores
+    if rows >= _ROWS_PER_COPY and width <= widest and dtype is kit.DType.FLOAT:
         launch.warn_of_product(
             f"the gradient of the biases sums {rows} rows of FLOAT with {width} hidden units; with "
-            f"up to {_WIDEST_IN_SINGLE_BLOCKS}, a card sums at most {_ROWS_PER_COPY - 1} correctly"
+            f"up to {widest}, a card sums at most {_ROWS_PER_COPY - 1} correctly"
         )
 
 

@@ -42,13 +42,12 @@ class Network(NamedTuple):
         """One direction of one layer. Gives the gradients of x and of the weights.
 
         It turns `grads` from those of the last states into those of the first. Only the first
-        live[t] sequences are running at step t, and what the others hold there is not read.
+        live[t] sequences are running at step t. As in single_layer_lstm_grad.h, one that starts
+        late finds its first states in the padding of the step before.
         """
         before = np.empty((len(initial), *dy.shape), x.dtype)
-        current = np.array(initial)
-        for step in order:
-            before[:, step] = current
-            current[:, : live[step]] = [kept[name][step, : live[step]] for name in self.states]
+        before[:, order[0]] = initial
+        before[:, order[1:]] = [kept[name][order[:-1]] for name in self.states]
         of_input, of_hidden = np.zeros((2, *x.shape[:2], len(weights[0])), x.dtype)
         for step in reversed(order):
             at = step, slice(live[step])
@@ -122,6 +121,8 @@ def _tensors_fit(
     steps, batch, features = stacks.sequence_shape(input, batchSizes, batchFirst)
     initial = hx if isinstance(hx, tuple) else (hx,)
     width = initial[0].shape[-1]
+    if batchSizes and not steps:  # then the input does not show the batch
+        batch = initial[0].shape[1]
     for each in (*initial, *(named[name] for name in network.finals + network.initials)):
         kit.require_shape(each, (numLayers * directions, batch, width))
     for each in (each for name in network.kept for each in named[name]):
@@ -156,8 +157,6 @@ def _gradients(
     launch.unused(*biases)
     if biases and network is _LSTM:
         note_bias_sum(launch, steps * batch, width, promoted)
-    if batchSizes is not None:
-        stacks.note_padding(launch, batchSizes, input=input, dy=dy)
 
     def by_step(sequence: Array) -> Array:
         return sequence.swapaxes(0, 1) if batchFirst else sequence.reshape(steps, batch, -1)
@@ -169,6 +168,13 @@ def _gradients(
             grad[...] = named[name]
     live = np.full(steps, batch) if batchSizes is None else batchSizes.clip(0, batch)
     above = np.zeros((steps, batch, width * directions), input.dtype) if dy is None else by_step(dy)
+    if batchSizes is not None:
+        read = {  # no step follows the last states
+            f"{name}[{at}]": each[:-1] if name in network.states else each
+            for name in network.kept
+            for at, each in enumerate(named[name])
+        }
+        stacks.note_padding(launch, batchSizes, {"input": by_step(input), "dy": above, **read})
     of_params: list[Array] = []
     for first in range(len(hidden) - directions, -1, -directions):
         x = np.concatenate(hidden[first - directions : first], -1) if first else by_step(input)
@@ -276,6 +282,15 @@ _GRU = Network(
 )
 _PLAIN = "ND NCL"
 
+
+def _states_can_be_joined(hx: TensorInfo) -> None:
+    """aclnn_gru_backward.cpp joins the rows of dhPrevOut at once, as FLOAT: concat_d.cpp."""
+    if hx.shape[0] > 32 and hx.shape[2] % 8:
+        raise kit.refused(
+            f"hx is {hx}; with over 32 layers and directions, its last size must be a multiple of 8"
+        )
+
+
 op(
     "aclnnGRUBackward",
     "aclnn_gru_backward.h",
@@ -296,6 +311,7 @@ op(
         kit.not_empty("input", "hx"),
         _with_lists(_lengths_fit, _GRU),
         _with_lists(_tensors_fit, _GRU),
+        _states_can_be_joined,
     ],
     products=kit.A2_AND_A3,
     summary="The gradients of aclnnGRU.",

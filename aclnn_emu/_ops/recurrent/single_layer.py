@@ -69,7 +69,6 @@ def _check_shapes(
         for name, weight, rest in zip(_WEIGHTS[part], weights[part], columns, strict=False):
             _require(name, weight, (4 * width, *rest))
     _require("yOut", yOut, (*x.shape[:-1], len(used) * width))
-    kit.stop_if_empty(x, yOut, initH)
 
 
 def _run(
@@ -92,8 +91,8 @@ def _run(
         rows, x = x, np.zeros((*live.shape, x.shape[1]), x.dtype)
         x[live] = rows
     orders = range(len(x)), range(len(x))[::-1]
-    outputs = [
-        LSTM.run(x, list(weights[part]), list(state), order, sizes)[0]
+    outputs = [  # lstm_bidir_fp16.cpp keeps the hidden state in FLOAT16, and the memory in FLOAT
+        LSTM.run(x, list(weights[part]), list(state), order, sizes, halved=1)[0]
         for part, state, order in zip(used, states, orders, strict=False)
     ]
     y = np.concatenate(outputs, -1)
@@ -111,6 +110,7 @@ _v2 = op(
     *(Output(name, _HALF, const=True) for name in ("yOut", "outputHOut", "outputCOut")),
     checks=[
         kit.only_on("310P", status=kit.Status.INNER_FIND_KERNEL_ERROR),  # bidirection_lstm_def.cpp
+        kit.done_if_all_empty("yOut", "outputHOut", "outputCOut"),
         kit.provide("packed", _check_form),
         kit.provide("used", _used),
         kit.given(_check_shapes, *_WEIGHTS),

@@ -20,21 +20,33 @@ class Network(NamedTuple):
     kept_states: slice  # those of them that hold the states
 
     def run(
-        self, x: Array, weights: list[Array], states: list[Array], order: range, sizes: Array | None
+        self,
+        x: Array,
+        weights: list[Array],
+        states: list[Array],
+        order: range,
+        sizes: Array | None,
+        *,
+        halved: int,
+        is_blank: bool = False,
     ) -> tuple[Array, Array]:
         """Updates `states`. Only the first sizes[t] sequences are still running at step t.
 
-        The others hold their states, but get gates all the same, as in LstmFP32.cpp.
+        The others hold their states, but get gates all the same, as in LstmFP32.cpp. The first
+        `halved` states go from step to step as FLOAT16. Blank states, for which no hx was given,
+        are multiplied by nothing: LstmFP16.cpp, gru_fp32.h.
         """
-        projected = (x.reshape(-1, x.shape[-1]) @ weights[0].T).reshape(*x.shape[:2], -1)
+        projected = np.tensordot(x, weights[0].T, 1)
         input_bias, hidden_bias = weights[2:] or (0, 0)
         projected += input_bias
         outputs = np.zeros((len(x), *states[0].shape), x.dtype)
         kept = np.zeros((len(self.kept), *outputs.shape), x.dtype)
         for step in order:
             live = slice(None if sizes is None else max(sizes[step], 0))
-            recurrent = states[0] @ weights[1].T + hidden_bias
-            new, kept[:, step] = self.cell(projected[step], recurrent, states)
+            old = [] if is_blank and step == order[0] else states
+            recurrent = old[0] @ weights[1].T if old else np.zeros_like(projected[step])
+            new, kept[:, step] = self.cell(projected[step], recurrent + hidden_bias, old)
+            new[:halved] = [each.astype(np.float16) for each in new[:halved]]
             outputs[step, live] = new[0][live]
             for state, value in zip(states, new, strict=True):
                 state[live] = value[live]
@@ -62,10 +74,11 @@ def sequence_shape(input: TensorInfo, batchSizes: TensorInfo | None, batchFirst:
     shape = input.shape
     if batchSizes:
         steps = batchSizes.size
-        if input.rank != 2 or not steps or shape[0] % steps:
+        batch = shape[0] // steps if shape and steps else 0
+        if input.rank != 2 or shape[0] != steps * batch:
             given = f"input is {input} and batchSizes is {batchSizes}"
             raise invalid(f"{given}; the input must be [steps * batch, features]")
-        return steps, shape[0] // steps, shape[1]
+        return steps, batch, shape[1]
     if input.rank != 3:
         raise invalid(f"input is {input}; it must have 3 dimensions")
     return (shape[1], shape[0], shape[2]) if batchFirst else shape
@@ -143,19 +156,18 @@ def dropout_is_ignored(train: bool, dropout: float, numLayers: int, planning: ki
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"dropout is {dropout:g}, but is ignored")
 
 
-def note_padding(launch: kit.Launch, batchSizes: Array, **sequences: Array | None) -> None:
+def note_padding(launch: kit.Launch, batchSizes: Array, sequences: dict[str, Array]) -> None:
     """LstmFP32.cpp, LstmFP16.cpp and single_layer_lstm_grad.h mask ended sequences by a product."""
-    for name, rows in sequences.items():
-        if rows is None:
-            continue
-        is_finite = np.isfinite(rows).all(-1).reshape(len(batchSizes), -1)
-        is_padding = np.arange(is_finite.shape[1]) >= batchSizes[:, None]
-        if len(spoilt := np.flatnonzero(is_padding & ~is_finite)):
+    for name, steps in sequences.items():
+        is_padding = np.arange(steps.shape[1]) >= batchSizes[: len(steps), None]
+        spoilt = np.flatnonzero(is_padding)[~np.isfinite(steps[is_padding]).all(-1)]
+        if len(spoilt):
             launch.warn(
                 kit.rules.OPERATOR_UNSPECIFIED,
                 f"row {spoilt[0]} of {name} is padding, and holds NaN or an infinity; a card "
                 "multiplies padding by 0, which spreads NaN to the results, so make it finite",
             )
+            return
 
 
 def _note_first_biases(launch: kit.Launch, batch: int, width: int) -> None:
@@ -185,16 +197,18 @@ def _run(
     promoted: kit.DType,
     launch: kit.Launch,
 ) -> list[Any]:
+    x = input.swapaxes(0, 1) if batchFirst else input
     if batchSizes is not None:
-        note_padding(launch, batchSizes, input=input)
-    x = input if batchSizes is None else input.reshape(len(batchSizes), -1, input.shape[-1])
-    x = x.swapaxes(0, 1) if batchFirst else x
+        x = input.reshape(len(batchSizes), -1, input.shape[-1])
+        note_padding(launch, batchSizes, {"input": x})
     group, steps = 4 if hasBias else 2, range(len(x))
     shape = (len(network.finals), len(params) // group, x.shape[1], params[1].shape[1])
     states = np.zeros(shape, x.dtype)
-    if hx is not None and len(hx):
+    is_blank = hx is None or not len(hx)
+    halved = len(states) if promoted is kit.DType.FLOAT16 else 0
+    if not is_blank:
         states[...] = hx
-    elif network.cell is gru_cell and hasBias and promoted is kit.DType.FLOAT16:
+    elif network.cell is gru_cell and hasBias and halved:
         _note_first_biases(launch, *shape[2:])
     kept: list[Any] = []
     for _ in range(numLayers):
@@ -202,7 +216,9 @@ def _run(
         for order in (steps, steps[::-1])[: 1 + bidirectional]:
             at = len(kept)
             weights = params[at * group : (at + 1) * group]
-            output, values = network.run(x, weights, list(states[:, at]), order, batchSizes)
+            output, values = network.run(
+                x, weights, list(states[:, at]), order, batchSizes, halved=halved, is_blank=is_blank
+            )
             outputs.append(output)
             kept.append(values if train else None)
         x = np.concatenate(outputs, -1)
