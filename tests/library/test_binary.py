@@ -138,12 +138,17 @@ def test_an_integer_remainder_by_zero_is_the_dividend(acl):
         ("aclnnFmodTensor", 0, (), 1),
         ("aclnnDivMod", 0, (2,), 4),
         ("aclnnLeftShift", 32, (), 36),
-        ("aclnnRightShift", -1, (), 2),
     ],
 )
 def test_operands_without_a_documented_result_are_reported(acl, name, second, more, first_result):
     assert run(acl, name, ints(9, 9), ints(2, second), *more, out=ints(0, 0))[0] == first_result
     assert acl.rules == ["operator.unspecified"]
+
+
+def test_a_right_shift_takes_any_amount(acl):
+    operands = ints(9, 9, 9, -9), ints(2, -1, 40, 40)
+    assert run(acl, "aclnnRightShift", *operands, out=ints(1, 1, 1, 1)) == [2, 9, 0, -1]
+    assert acl.rules == []
 
 
 @pytest.mark.parametrize(

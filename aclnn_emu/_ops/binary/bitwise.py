@@ -84,13 +84,6 @@ elementwise(
 )(np.invert)
 
 
-def _report_long_shift(launch: kit.Launch, bits: Array) -> None:
-    width = 8 * bits.itemsize
-    if bits.min() < 0 or bits.max() >= width:
-        message = f"shiftBits holds a value outside 0 to {width - 1}, the documented range"
-        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
-
-
 def _shifted_in(self: TensorInfo, other: Operand, out: TensorInfo) -> DType:
     """An empty call ends before the dtypes have to combine."""
     return kit.promote(self.dtype, other.dtype) if out.size else out.dtype
@@ -108,7 +101,10 @@ def _shifted_in(self: TensorInfo, other: Operand, out: TensorInfo) -> DType:
 )
 def left_shift(self: Array, bits: Array, /, launch: kit.Launch) -> Array:
     """self << shiftBits."""
-    _report_long_shift(launch, bits)
+    width = 8 * bits.itemsize
+    if bits.min() < 0 or bits.max() >= width:
+        message = f"shiftBits holds a value outside 0 to {width - 1}, the documented range"
+        launch.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     return np.asarray(self << bits)
 
 
@@ -129,7 +125,6 @@ left_shift.variant(
     promotion=_shifted_in,
     products=kit.SINCE_A2,
 )
-def right_shift(self: Array, bits: Array, /, launch: kit.Launch) -> Array:
+def right_shift(self: Array, bits: Array, /) -> Array:
     """input >> shiftBits, which keeps the sign."""
-    _report_long_shift(launch, bits)
     return np.asarray(self >> bits.clip(0, 8 * bits.itemsize - 1))  # right_shift_aicpu.cpp
