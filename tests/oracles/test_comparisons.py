@@ -1,7 +1,10 @@
 """Comparisons, logical and bitwise operators, and those that select among their operands."""
 
+import numpy as np
+import pytest
 import torch
 from support.differential import S, T, differential, oracle
+from support.library import Acl
 
 EDGES = (T(edges=0), T(edges=1))
 PAIRS = [(T(2, 3, 4), T(3, 1)), (T(), T()), (T(0, 3), T(3)), EDGES]
@@ -136,3 +139,17 @@ test = differential(
         ),
     ),
 )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "offset", "step", "is_wrong"),
+    [("c8", 1, 1, True), ("c8", 0, 1, False), ("c8", 1, 2, False), ("f4", 1, 1, False)],
+)
+def test_xor_of_a_complex_slice_gets_a_warning(dtype, offset, step, is_wrong):
+    acl, stored = Acl(soc="950"), np.array([1, 0, 2, 3], dtype)
+    name = "COMPLEX64" if dtype == "c8" else "FLOAT"
+    x = acl.describe(acl.upload(stored), [2], name, [step], offset, [4])
+    out, address = acl.tensor(np.zeros(2, bool))
+    assert acl.run("aclnnLogicalXor", x, acl.tensor(np.ones(2, bool))[0], out) == 0
+    assert list(acl.download(address, (2,), np.dtype(bool))) == list(stored[offset::step][:2] == 0)
+    assert acl.rules == ["operator.unspecified"] * is_wrong

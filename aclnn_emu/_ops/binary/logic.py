@@ -17,10 +17,18 @@ def _truth() -> DType:
     return DType.BOOL
 
 
-def _parts_take_a_dimension(self: TensorInfo, other: TensorInfo, out: TensorInfo) -> None:
+def _complex_is_viewed_as_parts(
+    self: TensorInfo, other: TensorInfo, out: TensorInfo, planning: kit.Planning
+) -> None:
+    """The view has one more dimension, but keeps the offset (aclnn_logical_xor.cpp)."""
     for each in (self, other):
         if each.dtype in kit.COMPLEX and out.size:
             kit.require_rank_at_most(each.name, each, kit.MAX_RANK - 1)
+            if each.offset and each.is_contiguous:
+                planning.warn_of_product(
+                    f"{each.name} is complex with offset {each.offset}, which a card counts in "
+                    "real numbers, so it starts to read at half that offset"
+                )
 
 
 logical_and = binary(
@@ -44,7 +52,7 @@ logical_and.variant(
     result(kit.NUMBERS, casts=False),
     header="aclnn_logical_xor.h",
     body=np.logical_xor,
-    checks=[_parts_take_a_dimension],
+    checks=[_complex_is_viewed_as_parts],
     summary="Whether exactly one is true.",
 )
 logical_not = elementwise(
