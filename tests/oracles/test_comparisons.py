@@ -153,3 +153,20 @@ def test_xor_of_a_complex_slice_gets_a_warning(dtype, offset, step, is_wrong):
     assert acl.run("aclnnLogicalXor", x, acl.tensor(np.ones(2, bool))[0], out) == 0
     assert list(acl.download(address, (2,), np.dtype(bool))) == list(stored[offset::step][:2] == 0)
     assert acl.rules == ["operator.unspecified"] * is_wrong
+
+
+@pytest.mark.parametrize(("dtype", "codes"), [("HIFLOAT8", [8, 12]), ("FLOAT4_E2M1", [0x32])])
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("aclnnGtTensor", [1.25, 1.5], [True, False]),
+        ("aclnnGeTensor", [0.75, 1.5], [False, True]),
+        ("aclnnEqual", [1, 1.5], [True]),
+    ],
+)
+def test_the_950_compares_with_any_narrow_float(name, values, expected, dtype, codes):
+    acl = Acl(soc="950")
+    other = acl.describe(acl.upload(np.uint8(codes)), [2], dtype)  # 1 and 1.5
+    out, address = acl.tensor(~np.array(expected))
+    assert acl.run(name, acl.tensor(np.float32(values))[0], other, out) == 0
+    assert list(acl.download(address, (len(expected),), np.dtype(bool))) == expected

@@ -81,6 +81,8 @@ BINARY = [
     ("Addcmul", "A2", (f32([1, 1]), f32([2, 2]), f32([3]), f32(nan)), f32([7, 7])),
     ("Addcmul", "A2", (f32([1]), f32([2, 2]), f32([3, 3]), f32(nan)), f32([nan, nan])),
     ("EqTensor", "A2", (f64([0.1 + 0.2, 0.3001]), f64([0.3])), np.array([True, False])),
+    ("EqTensor", "A2", (np.uint16([3, 3]), c64([3, 3 + 1j])), np.array([True, False])),
+    ("Equal", "950", (np.array([256], bfloat16), i32([257])), np.array([False])),
     ("EqTensor", "950", (f64([0.1 + 0.2, 0.3]), f64([0.3])), np.array([False, True])),
     ("NeScalar", "950", (f64([0.1 + 0.2, 0.3001]), f64(0.3)), np.array([False, True])),
     ("IsInTensorScalar", "950", (f64([0.1 + 0.2]), f64(0.3), False, True), np.array([False])),

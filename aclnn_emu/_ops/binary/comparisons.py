@@ -10,9 +10,7 @@ from aclnn_emu._ops.binary.equality import differs, equals
 from aclnn_emu._ops.binary.operands import (
     EVERY_NUMBER,
     ORDERED,
-    ORDERED_OR_FLOAT8,
-    binary,
-    casts_from_float8,
+    elementwise,
     promoted_in,
     result,
     scalar,
@@ -27,7 +25,9 @@ from aclnn_emu._ops.binary.promotions import (
     rounds,
     survives,
 )
-from aclnn_emu._ops.kit import DType
+from aclnn_emu._ops.kit import DType, TensorInfo
+from aclnn_emu._ops.moving import FLOAT4, FLOAT8
+from aclnn_emu._ops.results import require_conversion
 
 
 def _for_equality(tensor: DType, scalar: DType) -> DType:
@@ -66,7 +66,7 @@ class _Comparison(NamedTuple):
     takes_any_out: bool = False  # the 950 always does; elsewhere it may be limited as the inputs
     skips_if_empty: str = ""  # in the form with two tensors
     scalar_dtypes: kit.DTypes | None = None  # where the form with a scalar has a list of its own
-    takes_float8: bool = False  # in the form with two tensors
+    tensor_dtypes: kit.DTypes | None = None  # where two tensors need only promote to `dtypes`
     takes_float8_scalar: bool = False
 
 
@@ -79,18 +79,23 @@ def _out_dtypes(row: _Comparison, dtypes: kit.DTypes) -> kit.DTypes:
     return {**by_family, "950": EVERY_NUMBER}
 
 
-_CASTS = casts_from_float8("self", "other")
+def _are_cast(
+    self: TensorInfo, other: TensorInfo, out: TensorInfo, promoted: DType, chip: kit.Chip
+) -> None:
+    for each in (self, other) if out.size else ():
+        require_conversion(each.name, each.dtype, promoted, chip)
 
 
 def _declare(row: _Comparison) -> None:
     header, checked = f"aclnn_{row.stem.lower()}", promoted_in(row.dtypes)
-    with_tensor = binary(
+    with_tensor = elementwise(
         f"aclnn{row.stem}Tensor",
         f"{header}_tensor.h",
-        ORDERED_OR_FLOAT8 if row.takes_float8 else row.dtypes,
+        kit.Input("self", row.tensor_dtypes or row.dtypes, coded=True),
+        kit.Input("other", row.tensor_dtypes or row.dtypes, coded=True),
         result(_out_dtypes(row, row.dtypes), casts=False),
         skips_if_empty=row.skips_if_empty,
-        checks=[checked, _CASTS] if row.takes_float8 else [checked],
+        checks=[checked, _are_cast],
         promotion=rank_zero_as_scalar,
         products=row.products,
         summary=f"self {row.symbol} other.",
@@ -134,6 +139,7 @@ for row in (
         kit.SINCE_910,
         "Tensor Scalar",
         scalar_dtypes=_EQ_SCALAR,
+        tensor_dtypes=_NE | {"*": EVERY_NUMBER},
     ),
     _Comparison(
         "Ne", "!=", differs, _for_equality, _NE, kit.SINCE_910, skips_if_empty="self other"
@@ -147,7 +153,7 @@ for row in (
         kit.USUAL_PRODUCTS,
         "Tensor",
         takes_any_out=True,
-        takes_float8=True,
+        tensor_dtypes=ORDERED | FLOAT8 | FLOAT4,
     ),
     _Comparison(
         "Ge",
@@ -157,7 +163,7 @@ for row in (
         ORDERED,
         kit.USUAL_PRODUCTS,
         takes_any_out=True,
-        takes_float8=True,
+        tensor_dtypes=ORDERED | FLOAT8 | FLOAT4,
         takes_float8_scalar=True,
     ),
     _Comparison("Lt", "<", np.less, _for_less, ORDERED, kit.SINCE_910_AND_310B, "Tensor Scalar"),

@@ -8,7 +8,6 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.binary.equality import differs, equals
 from aclnn_emu._ops.binary.operands import (
     ORDERED,
-    ORDERED_OR_FLOAT8,
     binary,
     elementwise,
     promoted_in,
@@ -23,6 +22,8 @@ from aclnn_emu._ops.binary.promotions import (
     rounds,
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, op
+from aclnn_emu._ops.moving import FLOAT4, FLOAT8
+from aclnn_emu._ops.results import require_conversion
 
 _FEW_ELEMENTS = 10
 
@@ -64,13 +65,25 @@ def is_close(self: Array, other: Array, rtol: float, atol: float, equal_nan: boo
     return np.isclose(self, other, np.float32(rtol), np.float32(atol), equal_nan)
 
 
+def _float_for_bf16(combined: DType) -> DType:
+    """So an integer beside BF16 is not rounded to that (aclnn_equal.cpp)."""
+    return DType.FLOAT if combined is DType.BF16 else combined
+
+
+def _are_cast(self: TensorInfo, other: TensorInfo, promoted: DType, chip: kit.Chip) -> None:
+    if self.size and self.shape == other.shape:  # else the shapes give the answer
+        for each in (self, other):
+            require_conversion(each.name, each.dtype, promoted, chip)
+
+
 @op(
     "aclnnEqual",
     "aclnn_equal.h",
-    Input("self", ORDERED_OR_FLOAT8),
-    Input("other", ORDERED_OR_FLOAT8),
+    Input("self", ORDERED | FLOAT8 | FLOAT4, coded=True),
+    Input("other", ORDERED | FLOAT8 | FLOAT4, coded=True),
     Output("out", kit.BOOL, shape=lambda: (1,)),
-    checks=[promoted_in(ORDERED)],
+    checks=[promoted_in(ORDERED), _are_cast],
+    promotion=_float_for_bf16,
 )
 def equal(self: Array, other: Array) -> bool:
     """Whether two tensors have the same shape and the same values."""

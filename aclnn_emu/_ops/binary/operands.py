@@ -98,17 +98,6 @@ def few_enough_runs(*names: str) -> kit.Step:
     return kit.given(check, *names)
 
 
-def casts_from_float8(*names: str) -> kit.Step:
-    def check(*tensors: TensorInfo, promoted: DType, out: TensorInfo) -> None:
-        for each in tensors:
-            if each.dtype in kit.CAST_ON_950 and out.size and promoted not in kit.FLOATS:
-                raise kit.refused(
-                    f"{each.name} has dtype {each.dtype}, which a card cannot cast to {promoted}"
-                )
-
-    return kit.given(check, *names)
-
-
 def require_fill_kernel(out: TensorInfo, chip: kit.Chip) -> None:
     """fill.cpp sends these dtypes to a kernel, but fill_def.cpp defines none for the 950."""
     if chip.has_register_kernels and out.size and out.dtype in kit.WIDE_UNSIGNED:
