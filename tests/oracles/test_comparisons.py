@@ -40,7 +40,6 @@ def bitwise():
         function = via_signed(getattr(torch, "bitwise_" + stem.lower()))
         yield oracle(f"aclnnBitwise{stem}Tensor", function, *BITS)
         yield oracle(f"aclnnBitwise{stem}Scalar", function, (BITS[0][0], 0x35), (T(4), True))
-        yield oracle(f"aclnnLogical{stem}", getattr(torch, "logical_" + stem.lower()), *PAIRS)
 
 
 BOUNDS = [(T(3, 4), 1), (T(edges=0), 1), (T(3, 4), 0.5), (T(), 2), (T(3), float("nan"))]
@@ -48,6 +47,10 @@ BOUNDS = [(T(3, 4), 1), (T(edges=0), 1), (T(3, 4), 0.5), (T(), 2), (T(3), float(
 test = differential(
     *comparisons(),
     *bitwise(),
+    oracle("aclnnLogicalAnd", torch.logical_and, *PAIRS),
+    oracle("aclnnLogicalOr", torch.logical_or, *PAIRS),
+    # The strided form of a single complex element is contiguous, with an offset.
+    oracle("aclnnLogicalXor", torch.logical_xor, *PAIRS, warns=("operator.unspecified",)),
     oracle("aclnnLogicalNot", torch.logical_not),
     oracle("aclnnBitwiseAndTensorOut", via_signed(torch.bitwise_and), *BITS),
     oracle("aclnnBitwiseNot", via_signed(torch.bitwise_not)),
