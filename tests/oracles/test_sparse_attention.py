@@ -76,7 +76,9 @@ def _indexer(query, key, weights, query_lengths, key_lengths, table, layout, _, 
     indices = torch.full(values.shape, -1, dtype=torch.int32)
     for place, keys in _queries(query, key, query_lengths, key_lengths, table, layout, mode):
         plain, scale = keys.tensor_split(query.shape[-1:], -1)
-        scores = weights[place] @ (query[place] @ plain.T).relu() * scale.prod(-1)
+        products = (query[place] @ plain.T).relu()
+        products = (products / 1024).half().double() if scale.numel() else products
+        scores = weights[place] @ products * scale.prod(-1)
         best = scores.sort(descending=True, stable=True)
         values[place][0, : len(keys)], indices[place][0, : len(keys)] = (x[:count] for x in best)
     return indices, values if rest[-1] is True else None
@@ -84,7 +86,8 @@ def _indexer(query, key, weights, query_lengths, key_lengths, table, layout, _, 
 
 def _quant_indexer(query, key, weights, query_scale, key_scale, *rest):
     key = torch.cat([key.double(), key_scale[..., None]], -1)
-    return _indexer(query.double(), key, weights * query_scale, *rest[:3], *rest[5:])[0]
+    weights = (weights * query_scale).half().double()
+    return _indexer(query.double(), key, weights, *rest[:3], *rest[5:])[0]
 
 
 def _sparse(query, key, value, lists, table, query_lengths, key_lengths, *rest):
@@ -233,6 +236,7 @@ test = differential(
         (T(5, 8, 128), T(4, 16, 1, 128), T(5, 8), *PAGED, "TND", "PA_BSND", 4, 3, *ALL, False),
         dtypes="FLOAT16",
         soc="A2",
+        warns=("operator.unspecified",),  # of the strided output
     ),
     oracle(
         "aclnnLightningIndexer",
@@ -268,6 +272,7 @@ test = differential(
             True,
         ),
         dtypes="FLOAT16",
+        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnQuantLightningIndexer",
@@ -283,6 +288,7 @@ test = differential(
             *(*PAGED, 0, 0, "TND", "PA_BSND", 4, 3, *ALL),
         ),
         dtypes="INT8",
+        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnSparseFlashAttention",
@@ -362,6 +368,82 @@ test = differential(
         dtypes="FLOAT16",
     ),
 )
+
+
+UNBOUNDED = dict(zip(("preTokens", "nextTokens"), ALL, strict=True))
+
+
+def _best_of_two(soc, dtype, query, keys, weights=1, query_scale=1, key_scale=1):
+    """The query's heads and the keys are padded with zeros."""
+    acl, out = Acl(soc=soc), Tensor("INT32", shape=(1, 1, 1, 1))
+    query, keys = (np.pad(x, ((0, rows - len(x)), (0, 126))) for x, rows in ((query, 8), (keys, 2)))
+    run(
+        acl,
+        "aclnnQuantLightningIndexer",
+        **{"query": Tensor(dtype, query[None, None]), "key": Tensor(dtype, keys[None, :, None])},
+        weights=Tensor("FLOAT16", np.resize(weights, (1, 1, 8))),
+        queryDequantScale=Tensor("FLOAT16", np.resize(query_scale, (1, 1, 8))),
+        keyDequantScale=Tensor("FLOAT16", np.resize(key_scale, (1, 2, 1))),
+        **{"sparseCount": 1, "out": out, **UNBOUNDED},
+    )
+    return fetched(acl, out).item()
+
+
+@pytest.mark.parametrize("soc", ["A2", "950"])
+@pytest.mark.parametrize(("extra", "best"), [(1, 0), (4, 1)])
+def test_an_indexer_rounds_products_of_int8_to_float16(soc, extra, best):
+    """From 4096 on its steps are 4, and the earlier key wins a tie."""
+    assert _best_of_two(soc, "INT8", [[64, 1]], [[64, 0], [64, extra]]) == best
+
+
+@pytest.mark.parametrize("soc", ["A2", "950"])
+def test_an_indexer_rounds_the_scaled_weights_of_int8_to_float16(soc):
+    """The second head's exceeds the first's only by 2 ** -20."""
+    step = 2**-10
+    factors = [1 + 2 * step, 1 + step], [1, 1 + step]
+    assert _best_of_two(soc, "INT8", np.eye(2), np.eye(2), *factors) == 0
+
+
+@pytest.mark.parametrize(("extra", "best"), [(2**-10, 0), (2**-7, 1)])
+def test_an_indexer_of_8_bit_floats_compares_scores_in_bf16(extra, best):
+    keys = [[1, 0], [1, 0]]
+    assert _best_of_two("950", "FLOAT8_E4M3FN", keys[:1], keys, key_scale=[1, 1 + extra]) == best
+
+
+def _attend(acl, listed, size=1, value=0, out=None):
+    """One head to six keys of zeros. Returns the maximum and the sum."""
+    peaks, sums = (Tensor("FLOAT", [[[[7]]]]) for _ in range(2))
+    given = {"query": (1, 512), "key": (6, 512), "queryRopeOptional": (1, 64)}
+    given |= {"keyRopeOptional": (6, 64)}
+    run(
+        acl,
+        "aclnnSparseFlashAttentionV2",
+        **{x: Tensor("BF16", np.zeros((1, rows, 1, width))) for x, (rows, width) in given.items()},
+        value=Tensor("BF16", np.resize(value, (1, 6, 1, 512))),
+        sparseIndices=Tensor("INT32", [[[listed]]]),
+        attentionOut=out or Tensor("BF16", shape=(1, 1, 1, 512)),
+        **{"sparseBlockSizeOptional": size, "attentionMode": 2, **UNBOUNDED},
+        **{"returnSoftmaxLse": True, "softmaxMax": peaks, "softmaxSum": sums},
+    )
+    return fetched(acl, peaks).item(), fetched(acl, sums).item()
+
+
+@pytest.mark.parametrize(("size", "count"), [(1, 2), (2, 4), (4, 6)])
+def test_the_a2_counts_the_places_of_a_list_without_keys(size, count):
+    assert _attend(Acl(soc="A2"), [-1, -1], size) == (np.float32(-2e38), count)
+
+
+def test_the_a2_clears_sums_of_values_that_are_huge_or_nan():
+    acl, out = Acl(soc="A2"), Tensor("BF16", shape=(1, 1, 1, 512))
+    _attend(acl, [0], 8, [3, np.nan, -np.inf, 2.0**40], out)
+    assert fetched(acl, out).ravel().tolist() == [3, 0, 0, 0] * 128
+
+
+def test_sparse_attention_warns_of_a_strided_output():
+    acl = Acl(soc="950")
+    out = acl.describe(acl.malloc(2048), (1, 1, 1, 512), "BF16", (0, 0, 0, 2), storage=[1024])
+    _attend(acl, [0], out=out)
+    assert ["as if it were contiguous" in each["message"] for each in acl.findings] == [True]
 
 
 def _delta_rule(name, g, **states):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.attention.paging import pieces, require_dense_from
+from aclnn_emu._ops.attention.paging import pieces
 from aclnn_emu._ops.attention.sparse_batch import (
     ANY_RANK,
     MODES,
@@ -13,9 +13,12 @@ from aclnn_emu._ops.attention.sparse_batch import (
     optional_ints,
     plan_batch,
     require_heads,
+    require_like_nd,
     require_unpaged,
+    require_usual_strides,
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
+from aclnn_emu._ops.strided_views import DENSE_WRITE, warn_of_strides
 
 _HALVES, _INT32 = kit.dtypes("FLOAT16 BF16"), kit.dtypes("INT32")
 _QUANTISED = {"*": kit.dtypes("INT8"), "950": kit.dtypes("INT8 FLOAT8_E4M3FN HIFLOAT8")}
@@ -92,10 +95,29 @@ def _kernel_takes(
 
 
 def _quantised_keys_are_dense(
-    key: TensorInfo, key_scale: TensorInfo | None, block_table: TensorInfo | None
+    key: TensorInfo, key_scale: TensorInfo | None, block_table: TensorInfo | None, chip: kit.Chip
 ) -> None:
-    if key_scale:
-        require_dense_from(int(bool(block_table)), key, key_scale)
+    """aclnn_quant_lightning_indexer.cpp looks at strided ones, and the 950's tiling at all."""
+    for each in (key, key_scale) if key_scale else ():
+        if chip.has_register_kernels or not each.is_contiguous:
+            require_usual_strides(each, slice(int(bool(block_table)), None))
+
+
+def _warn_of_strides(
+    indices: TensorInfo, values: TensorInfo, returnValues: bool, planning: kit.Planning
+) -> None:
+    warn_of_strides(planning, DENSE_WRITE, indices, *[values] * returnValues)
+
+
+def _scores(query: Array, keys: Array, weights: Array, scale: Array | None, dtype: DType) -> Array:
+    """The roundings of quant_lightning_indexer_vector1.h decide between keys that are close."""
+    products = np.maximum(query @ keys.T, 0)
+    if dtype is DType.INT8:
+        weights, products = (kit.rounded(x, DType.FLOAT16) for x in (weights, products / 1024))
+    scores: Array = (weights @ products)[:, 0]
+    if scale is None:
+        return scores
+    return scores * scale if dtype is DType.INT8 else kit.rounded(scores * scale, DType.BF16)
 
 
 _CHECKS: list[kit.Function] = [
@@ -103,10 +125,13 @@ _CHECKS: list[kit.Function] = [
     kit.same_dtype("query_scale", "key_scale"),
     _dtypes,
     _quantised_keys_are_dense,
-    kit.plain_format("query", "key", "weights", "indices", "values"),
-    kit.plain_format("block_table", "query_lengths", "key_lengths", "query_scale", "key_scale"),
+    kit.given(require_like_nd, "query", "key", "weights", "indices", "values"),
+    kit.given(
+        require_like_nd, "block_table", "query_lengths", "key_lengths", "query_scale", "key_scale"
+    ),
     kit.done_if_all_empty("indices", "values"),
     *kit.in_tiling(kit.provide("batch", plan_batch), keys_on_950, _shapes, _kernel_takes),
+    _warn_of_strides,
 ]
 
 
@@ -138,6 +163,7 @@ def lightning_indexer(
     block_table: Array | None,
     sparseCount: int,
     returnValues: bool,
+    query_info: TensorInfo,
     key_info: TensorInfo,
     key_scale_info: TensorInfo,
     batch: Batch,
@@ -158,8 +184,8 @@ def lightning_indexer(
         keys, *scales = (each.read(slots)[:, 0].astype(np.float32) for each in sources)
         for part in pieces(range(len(rows)), max(_SCORE_ELEMENTS // max(heads * len(keys), 1), 1)):
             at, limits = np.add(part, rows.start), seen[part, None]
-            scores = (weights[at] @ np.maximum(query[at] @ keys[: limits.max()].T, 0))[:, 0]
-            scores *= scales[0][: limits.max(), 0] if scales else 1
+            scale = scales[0][: limits.max(), 0] if scales else None
+            scores = _scores(query[at], keys[: limits.max()], weights[at], scale, query_info.dtype)
             # NaN sorts last and by position, so even a score of NaN precedes the hidden keys.
             scores[np.arange(scores.shape[1]) >= limits] = np.nan
             best = np.argsort(-scores, stable=True)[:, :sparseCount]

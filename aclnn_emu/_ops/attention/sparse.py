@@ -15,14 +15,18 @@ from aclnn_emu._ops.attention.sparse_batch import (
     optional_ints,
     plan_batch,
     require_heads,
+    require_like_nd,
     require_unpaged,
 )
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.strided_views import warn_if_strided
+from aclnn_emu._ops.strided_views import DENSE_WRITE, warn_if_strided, warn_of_strides
 
 _HALVES, _FLOAT = kit.dtypes("FLOAT16 BF16"), kit.dtypes("FLOAT")
 _WIDTH, _ROPE_WIDTH = 512, 64
 _LARGEST_MERGED_BLOCK = 4  # up to it, the kernels gather only the keys and use them twice
+# Before the 950, in sparse_flash_attention_service_vector_mla.h:
+_HIDDEN_SCORE = -2e38  # of the places in a list that name no key
+_LARGEST_TOTAL = 1e10  # a weighted sum of values beyond it, or NaN, is cleared before the division
 POWERS_OF_TWO = [2**power for power in range(8)]
 
 
@@ -124,6 +128,16 @@ def _warn_of_rope_strides(
         planning.warn_of_product(f"{given}; the 950 goes by the stride of key, and takes {taken}")
 
 
+def _warn_of_output_strides(
+    attentionOut: TensorInfo,
+    peaks: TensorInfo,
+    sums: TensorInfo,
+    returnSoftmaxLse: bool,
+    planning: kit.Planning,
+) -> None:
+    warn_of_strides(planning, DENSE_WRITE, attentionOut, *[peaks, sums] * returnSoftmaxLse)
+
+
 class KeyLists:
     """A list ends at a -1. Keys that its query does not see are passed over."""
 
@@ -181,13 +195,14 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
     checks=[
         _sinks_only_on_950,
         kit.same_dtype("query", "key", "value", "query_rope", "key_rope", "attentionOut"),
-        kit.plain_format("query", "key", "value", "query_rope", "key_rope", "sparseIndices"),
-        kit.plain_format("block_table", "query_lengths", "key_lengths"),
-        kit.plain_format("attentionOut", "peaks", "sums"),
+        kit.given(require_like_nd, "query", "key", "value", "query_rope", "key_rope", "sinks"),
+        kit.given(require_like_nd, "sparseIndices", "block_table", "query_lengths", "key_lengths"),
+        kit.given(require_like_nd, "attentionOut", "peaks", "sums"),
         _both_statistics,
         kit.done_if_all_empty("attentionOut", "peaks", "sums"),
         *kit.in_tiling(
             kit.provide("batch", plan_batch),
+            kit.not_empty("block_table"),
             keys_on_950,
             _modes,
             _shapes,
@@ -195,6 +210,7 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
             kit.provide("statistics", _statistics_shape),
         ),
         _warn_of_rope_strides,
+        _warn_of_output_strides,
     ],
     fixed={"is_v2": True},
     masks="query query_rope sparseIndices block_table",
@@ -234,10 +250,13 @@ def sparse_flash_attention(
     out = np.zeros((len(queries), heads, 1, width), np.float32)
     peaks, sums = np.zeros((2, len(queries), heads, 1, 1), np.float32)
     watches_value = value is not None and block_size <= _LARGEST_MERGED_BLOCK
+    counts_gaps = block_size <= _LARGEST_MERGED_BLOCK and not chip.has_register_kernels
     for rows, slots, seen in batch.sequences(query_lengths, key_lengths, block_table, sources[0]):
         for row, limit in zip(rows, seen, strict=True):
             chosen = slots[lists.chosen(row, limit)]
             if not chosen.size:
+                if counts_gaps and (gaps := min(limit, sparseIndices.shape[-1] * block_size)):
+                    peaks[row], sums[row] = _HIDDEN_SCORE, gaps
                 continue
             parts = [kit.widened(each.read(chosen)[:, 0]) for each in sources]
             if watches_value and (parts[0].view(np.uint32) != parts[1].view(np.uint32)).any():
@@ -253,6 +272,8 @@ def sparse_flash_attention(
             sums[row] = np.exp(logarithm - peaks[row])
     for each in sources:
         each.report()
+    if not chip.has_register_kernels:
+        out[np.isfinite(sums) & ~(abs(out) * sums <= _LARGEST_TOTAL)] = 0
     if not returnSoftmaxLse:
         return out.reshape(query.shape), None, None
     return out.reshape(query.shape), peaks.reshape(statistics), sums.reshape(statistics)

@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from aclnn_emu._nn.layout import FORMATS, LIKE_ND
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.layouts import Heads, heads_of
 from aclnn_emu._ops.attention.paging import Pages, packed_spans, require_dense_from
+from aclnn_emu._ops.experts.limits import ARGUMENTS
 from aclnn_emu._ops.kit import Array, Indices, TensorInfo, invalid
 
 _UNBOUNDED = 2**63 - 1
 _LARGEST_BLOCK = 1024
+_FORMATS = sorted(FORMATS[each] for each in LIKE_ND)
 CAUSAL = 3
 ANY_RANK = 25  # of the lengths, and of what a kernel does not read: all that a shape can hold
 
@@ -96,9 +99,25 @@ def _heads(
     queries = heads_of(query, query_layout, query.shape[-2] if query.rank > 1 else 1)
     keys = heads_of(key, key_layout.removeprefix("PA_"), 1)
     is_as_wide = is_packed or keys.width == queries.width
-    if not is_as_wide or (key_layout == "BSND" and keys.batch != queries.batch):
+    # The tilings of the quantised operators do not compare the batches.
+    is_enough = (
+        keys.batch == queries.batch if key.dtype in kit.FLOATS else keys.batch >= queries.batch
+    )
+    if not is_as_wide or (key_layout == "BSND" and not is_enough):
         raise invalid(f"query is {query} and key is {key}, which do not match")
     return queries, keys
+
+
+def require_like_nd(*tensors: TensorInfo | None) -> None:
+    """These operators wrap generated functions, which find their kernels by format."""
+    for each in tensors:
+        ARGUMENTS.format(each, *_FORMATS)
+
+
+def require_usual_strides(tensor: TensorInfo, axes: slice) -> None:
+    if tensor.size and tensor.strides[axes] != kit.row_major(tensor.shape)[axes]:
+        wanted = f"here a card needs it contiguous from axis {axes.start} on, even at a size of 1"
+        raise invalid(f"{tensor.name} has strides {list(tensor.strides)}; {wanted}")
 
 
 def _batch(
@@ -136,9 +155,11 @@ def _batch(
         raise invalid(f"preTokens is {preTokens} and nextTokens {nextTokens}; both are INT64_MAX")
     if block_table and (keys.tokens % 16 or keys.tokens > _LARGEST_BLOCK):
         raise invalid(f"key is {key}; a block has a multiple of 16 tokens, up to {_LARGEST_BLOCK}")
-    kit.require_not_empty(query_lengths, key_lengths, block_table)
+    kit.require_not_empty(query_lengths, key_lengths)
     if chip.has_register_kernels:
         require_dense_from(int(bool(block_table)), key)
+        if not block_table and key.strides[0]:  # as in lightning_indexer_tiling.cpp
+            require_usual_strides(key, slice(0, 1))
     room = keys.tokens * (block_table.shape[1] if block_table else 1)
     lengths = Lengths(names[0], query_layout, queries.tokens), Lengths(names[1], key_layout, room)
     return Batch(size, *lengths, sparseMode == CAUSAL)

@@ -83,7 +83,7 @@ def _kernel_takes(
         kit.same_dtype("key", "value"),
         kit.done_if_empty("attentionOut"),
         *map(_only_value, _ONLY_VALUES),
-        *kit.in_tiling(kit.provide("batch", plan_packed_batch)),
+        *kit.in_tiling(kit.provide("batch", plan_packed_batch), kit.not_empty("block_table")),
         _shapes,
         *kit.in_tiling(_kernel_takes),
         kit.provide("dtypes", lambda key, query: (key.dtype, query.dtype)),
