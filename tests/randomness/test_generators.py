@@ -178,6 +178,21 @@ def test_masks():
     np.testing.assert_array_equal(bits(values, 1001), expected(2**32 - 9))
 
 
+def test_a_mask_takes_a_narrow_seed_and_both_halves_of_the_counter():
+    key = np.array([-7], np.int32), np.array([0, 3], np.int64), 2
+    mask = draw("pytorch", "aclnnDropoutGenMaskV2Tensor", [99], 0.3, *key, 0, mask_for(99))
+    words = random_words(positions(99), "compat", 2**64 - 7, 5)
+    np.testing.assert_array_equal(bits(mask, 99), unit(words) < f(0.7))
+
+
+def test_linear_whole_numbers_take_both_halves_of_the_counter():
+    # The first half skips blocks of four words, and the second selects the stream.
+    key = word(SEED), np.array([2, 3], np.int64), 2
+    values = draw("compat", "aclnnInplaceRandomTensor", Out("INT32", 99), 0, 64, *key)
+    words = random_words(positions(107), "compat", KEY, 5)[8:]
+    np.testing.assert_array_equal(values, words % 2**23 >> 17)
+
+
 @pytest.mark.parametrize(
     ("dtype", "size", "group"),
     [

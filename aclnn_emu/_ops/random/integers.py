@@ -136,11 +136,12 @@ def _plan_whole_dtype(out: TensorInfo, chip: kit.Chip) -> _Draw:
 
 
 def _range_key_tensors(
-    seed: TensorInfo | None, offsetTensor: TensorInfo | None, chip: kit.Chip
+    seed: TensorInfo | None, offsetTensor: TensorInfo | None, draw: _Draw, chip: kit.Chip
 ) -> None:
     if seed and offsetTensor and not chip.has_dsa:
         require_signed_key(seed, offsetTensor, chip)
-    require_key_tensors(seed, offsetTensor, WHOLE_WORDS, chip)
+    is_linear = draw.recipe in (Recipe.COMPAT, Recipe.CHAIN)
+    require_key_tensors(seed, offsetTensor, WHOLE_WORDS, chip, is_linear=is_linear)
 
 
 def _whole_key(seed: TensorInfo, offsetTensor: TensorInfo, draw: _Draw) -> None:
@@ -182,8 +183,8 @@ op(
     checks=[
         _ascending,
         kit.done_if_empty("out"),
-        _range_key_tensors,
         kit.provide("draw", _plan_range),
+        _range_key_tensors,
         _whole_key,
     ],
     products=kit.SINCE_A2,
@@ -204,7 +205,7 @@ op(
     *(_SELF, *on_device(optional=True)),
     checks=[
         kit.done_if_empty("out"),
-        partial(require_key_tensors, allowed=INT64),
+        partial(require_key_tensors, allowed=INT64, is_linear=False),
         kit.provide("draw", _plan_whole_dtype),
         _whole_key,
     ],

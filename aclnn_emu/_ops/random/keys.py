@@ -17,7 +17,7 @@ NO_TENSOR = {"offsetTensor": None}  # as `fixed=`, so that one body serves both 
 class Key(NamedTuple):
     seed: int
     offset: int
-    device_offset: int = 0  # the part of `offset` that a tensor held
+    device_offset: int = 0  # the first element of the offset tensor
 
     def linear_words(self, chip: kit.Chip, count: int) -> Array:
         # Without the DSA unit, the offset tensor is added to both halves of the counter.
@@ -44,8 +44,8 @@ def on_device(
 def read_key(seed: int | Array, offsetTensor: Array | None, offset: int) -> Key:
     if isinstance(seed, int) or offsetTensor is None:
         return Key(int(seed), offset)
-    device_offset = offsetTensor.item() % WORD
-    return Key(seed.item(), (device_offset + offset) % WORD, device_offset)
+    first, last = offsetTensor.item(0), offsetTensor.item(-1)
+    return Key(seed.item(), (last + offset) % WORD, first % WORD)
 
 
 def require_key_tensors(
@@ -53,12 +53,16 @@ def require_key_tensors(
     offsetTensor: TensorInfo | None,
     allowed: Collection[DType],
     chip: kit.Chip,
+    *,
+    is_linear: bool = False,
 ) -> None:
+    """A linear layout also takes an offset for each half of its counter: aclnn_random.cpp."""
     for name, each in ("seedTensor", seed), ("offsetTensor", offsetTensor):
         if each is None:
             raise kit.missing(name)
         kit.require_dtype(name, each.dtype, allowed, chip.family)
-        if each.size != 1:
+        is_counter = is_linear and name == "offsetTensor" and each.shape == (2,)
+        if each.size != 1 and not is_counter:
             raise invalid(f"{name} is {each}; it must have exactly one element")
 
 

@@ -118,10 +118,13 @@ def _key_tensors(
     chip: kit.Chip,
 ) -> None:
     if elements and not is_certain(prob):
-        require_key_tensors(seed, offsetTensor, WHOLE_WORDS, chip)
+        allowed = WHOLE_WORDS | {DType.INT32} if chip.has_simt else WHOLE_WORDS
+        require_key_tensors(seed, offsetTensor, allowed, chip, is_linear=chip.has_simt)
         if chip.has_simt and seed and offsetTensor:
-            require_signed_key(seed, offsetTensor, chip)
+            # stateless_drop_out_gen_mask_pt.h widens a seed of INT32.
+            require_signed_key(None if seed.dtype is DType.INT32 else seed, offsetTensor, chip)
             require_whole_storage(seed)
+            require_whole_storage(offsetTensor)
 
 
 _FIRST, _OUT = (kit.Ints("shape"), kit.Real("prob")), Output("out", MASK, any_shape=True)
