@@ -112,6 +112,14 @@ def test_a_strided_mask_that_a_card_writes_densely_is_reported(setup, call):
     draw(setup, *call, Out("UINT8", 16, step=2), warns="the first 16 bytes of its storage")
 
 
+def test_a_transposed_mask_that_dropout_v3_draws_is_reported():
+    acl = machine("pytorch")
+    mask = acl.describe(acl.malloc(16), (2, 8), "UINT8", [1, 2], 0, [16])
+    assert acl.run("aclnnDropoutV3", acl.tensor(X)[0], None, 0.5, 0, 0, OUT.place(acl), mask) == 0
+    assert acl.rules == ["operator.unspecified"]
+    assert "the first 16 bytes of its storage" in acl.findings[0]["message"]
+
+
 @pytest.mark.parametrize("setup", ["pytorch", "compat"])
 def test_a_tensor_without_dimensions_gets_the_first_value(setup):
     def calls(*shape):

@@ -56,7 +56,7 @@ def note_written_densely(mask: TensorInfo, planning: kit.Planning) -> None:
         )
 
 
-def note_filled_mask(prob: float, mask: TensorInfo, planning: kit.Planning) -> None:
+def _note_filled_mask(prob: float, mask: TensorInfo, planning: kit.Planning) -> None:
     if is_certain(prob):
         note_written_densely(mask, planning)
 
@@ -132,7 +132,7 @@ _CHECKS = (
     is_probability,
     kit.provide("elements", _covers_shape),
     kit.given(note_certain_mask, "prob", "out", "planning"),
-    kit.given(note_filled_mask, "prob", "out", "planning"),
+    kit.given(_note_filled_mask, "prob", "out", "planning"),
 )
 _IS_COPIED = kit.given(require_drawn_shape, "out")
 _ROUNDS = kit.provide("prob", _rounded_probability)
