@@ -120,6 +120,11 @@ def test_a_transposed_mask_that_dropout_v3_draws_is_reported():
     assert "the first 16 bytes of its storage" in acl.findings[0]["message"]
 
 
+def test_mode_0_refuses_an_empty_result_for_several_means():
+    call = "aclnnNormalTensorFloat", X, 1, 0, 0, Out("FLOAT", 0, 4)
+    assert status_of(machine("compat"), *call) == NO_KERNEL
+
+
 @pytest.mark.parametrize("setup", ["pytorch", "compat"])
 def test_a_tensor_without_dimensions_gets_the_first_value(setup):
     def calls(*shape):

@@ -152,15 +152,16 @@ normal.variant(
 def _empty_out_is_seen(mean: TensorInfo, out: TensorInfo, noise: _Noise) -> None:
     """aclnn_normal_out.cpp stops early only for these, and its kernels refuse the rest."""
     is_seen = mean.rank == out.rank and mean.size <= 1
-    if not (out.size or is_seen) and noise.recipe is Recipe.PYTORCH:
+    if not (out.size or is_seen) and noise.recipe in (Recipe.PYTORCH, Recipe.COMPAT):
         given = f"out is {out} and mean is {mean}"
         raise kit.refused(f"{given}; for an empty out it needs that rank, and at most one element")
 
 
 def _means_add_in_place(mean: TensorInfo, out: TensorInfo, noise: _Noise) -> None:
     """In mode 1 the means are added into numbers that already have the dtype of out."""
-    is_narrow = noise.recipe is Recipe.PYTORCH and out.size and out.dtype is not DType.FLOAT
-    if is_narrow and mean.dtype in kit.FLOATS - {out.dtype}:
+    # A mean of DOUBLE passes the vendor's phase 1, and fails in add_aicpu.cpp.
+    addable = kit.FLOATS if out.dtype is DType.FLOAT else {out.dtype}
+    if noise.recipe is Recipe.PYTORCH and out.size and mean.dtype not in addable:
         raise kit.refused(f"mean has dtype {mean.dtype}; the 950 cannot add it to {out.dtype}")
 
 
