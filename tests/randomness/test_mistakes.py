@@ -125,6 +125,21 @@ def test_mode_0_refuses_an_empty_result_for_several_means():
     assert status_of(machine("compat"), *call) == NO_KERNEL
 
 
+@pytest.mark.parametrize(
+    ("dtype", "categories", "samples", "words"),
+    [
+        (np.float16, 5001, 50_000, "after the last category"),  # one draw in 4,096 rounds to 1
+        (np.float16, 5001, 2, ""),
+        (np.float16, 5000, 50_000, ""),
+        (np.float32, 5001, 50_000, ""),
+    ],
+)
+def test_draws_that_the_a2_rounds_to_one_are_reported(dtype, categories, samples, words):
+    weights, out = np.ones(categories, dtype), Out("INT64", samples)
+    picks = draw("dsa", "aclnnMultinomial", weights, samples, True, 0, 0, out, warns=words)
+    assert picks.max() < categories
+
+
 @pytest.mark.parametrize("setup", ["pytorch", "compat"])
 def test_a_tensor_without_dimensions_gets_the_first_value(setup):
     def calls(*shape):

@@ -143,6 +143,15 @@ def _warn_about_weights(launch: kit.Launch, weights: Array) -> None:
         )
 
 
+def _warn_of_rounded_draws(launch: kit.Launch, key: Key, samples: int, dtype: DType) -> None:
+    """aclnn_multinomial.cpp counts the running totals that a rounded draw of the DSA reaches."""
+    if kit.rounded(_fine_units(key, samples).max(), dtype) == 1:
+        launch.warn_of_product(
+            f"self has dtype {dtype}, to which a card rounds its draws; one that becomes 1, as "
+            "here, mostly gives the index after the last category. Pass FLOAT weights"
+        )
+
+
 def _multinomial(
     self: Array,
     numsamples: int,
@@ -163,6 +172,8 @@ def _multinomial(
         key.warn_unless_aligned(launch)
     narrow = promoted if is_threaded else None
     if replacement and numsamples > 1:
+        if promoted.itemsize == 2 and _uses_dsa(self.size, chip):
+            _warn_of_rounded_draws(launch, key, numsamples, promoted)
         picks = _with_replacement(weights, numsamples, key, narrow, chip)
     else:
         picks = _without_replacement(weights, numsamples, key, narrow)
