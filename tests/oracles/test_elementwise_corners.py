@@ -169,6 +169,7 @@ FOREACH = [
     ("ForeachPowList", "950", ([f32([-inf] * 3)], [f32([1e-7, -1e-7, 0])]), f32([inf, 0, 1])),
     ("ForeachPowScalarList", "950", ([f32([-inf, -2])], [f32(1e-7)]), f32([inf, 1])),
     ("ForeachPowScalarList", "950", ([f32([-2])], [f32(1 + 2**-22)]), f32([-2])),
+    ("PowTensorTensor", "A2", (f32([-inf, 4]), f32([0.5])), f32([inf, 2])),
     ("ForeachPowScalarV2", "950", ([f32([-inf, -4, 4])], f32(0.5)), f32([inf, nan, 2])),
     ("ForeachPowList", "950", ([f32([2, 3])], [f32([[3, 2], [9, 9]])]), f32([8, 9])),
     ("ForeachMinimumScalarList", "950", ([i32([5])], [i64(2**40)]), i32([5])),

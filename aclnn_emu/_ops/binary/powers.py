@@ -67,6 +67,9 @@ def power(
         # The reciprocal truncates to zero, except for 1 and -1, where only parity matters.
         whole = np.power(self, np.where(exponent < 0, exponent & 1, exponent))
         return np.where((exponent < 0) & (abs(self) != 1), 0, whole)
+    if self.dtype.kind == "f" and exponent.size and exponent.flat[0] == 0.5:
+        # NumPy may take a root, which is NaN at -inf.
+        self = np.where((self == -np.inf) & (exponent == 0.5), np.inf, self)
     powers: Array = np.power(self, exponent, into)
     return powers
 

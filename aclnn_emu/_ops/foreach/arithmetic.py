@@ -28,10 +28,6 @@ _FLOAT_TENSOR = in_tensor(float_on_950=True)
 _FLOAT_SCALAR = narrowed(float_on_950=True)
 
 
-def _power(base: Array, exponent: Array) -> Array:
-    """NumPy may take a root for 0.5, which is NaN at -inf. foreach_pow_scalar_simt.h does not."""
-    powers, is_half = np.asarray(power(base, exponent)), exponent == 0.5
-    return np.where(is_half & np.isinf(base), np.inf, powers) if is_half.any() else powers
 
 
 def _power_of_near_whole(base: Array, exponent: Array) -> Array:
@@ -41,7 +37,7 @@ def _power_of_near_whole(base: Array, exponent: Array) -> Array:
         is_near = (base < 0) & (abs(exponent - whole) < 1e-6)
         # For -inf, the exponent's own sign still decides between 0 and infinity.
         exponent = np.where(is_near & (np.isfinite(base) | (whole != 0)), whole, exponent)
-    return _power(base, exponent)
+    return np.asarray(power(base, exponent))
 
 
 def _power_unless_nan(base: Array, exponent: Array) -> Array:
@@ -53,7 +49,7 @@ def _power_unless_nan(base: Array, exponent: Array) -> Array:
 # The last column is the scalar of the V2 form.
 for _name, _result, _function, _scalar in (
     ("Sub", "x - scalar", np.subtract, narrowed()),
-    ("Pow", "x to the power of scalar", _power, narrowed()),
+    ("Pow", "x to the power of scalar", power, narrowed()),
     ("Maximum", "The larger of x and scalar", np.maximum, narrowed(fits=True)),
     ("Minimum", "The smaller of x and scalar", np.minimum, narrowed(fits=True)),
 ):
@@ -112,7 +108,7 @@ _pairs("MulListInplace", "x1 * x2, in place.", np.multiply, WITH_INT32)
 _pairs("DivList", "x1 / x2, for each pair.", np.divide, strict=True)
 _pairs("DivListInplace", "x1 / x2, in place.", np.divide)
 _pairs(
-    "PowList", "x1 to the power of x2, for each pair.", _power, WITH_INT32, on_950=_power_unless_nan
+    "PowList", "x1 to the power of x2, for each pair.", power, WITH_INT32, on_950=_power_unless_nan
 )
 _pairs("MaximumList", "The larger of x1 and x2, for each pair.", np.maximum, WITH_INT32)
 _pairs("MinimumList", "The smaller of x1 and x2, for each pair.", np.minimum, WITH_INT32)
