@@ -5,9 +5,12 @@ individual_op_api.cpp). Their kernels are found by format, and are all for ND.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
+from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.status import Status
 from aclnn_emu._nn.layout import FORMATS, LIKE_ND
-from aclnn_emu._nn.parameters import Input, Parameter, Pointer, Typed, invalid
+from aclnn_emu._nn.parameters import Input, Output, Parameter, Pointer, Typed, invalid
 from aclnn_emu._nn.plans import Operand, Plan, Planning
 from aclnn_emu._runtime.blocks import READ
 
@@ -64,6 +67,29 @@ _OTHERS = """
     aclnnMoeTokenPermuteWithEp aclnnStridedSliceAssignV2
 """
 GENERATED = NUMBERED.union(_OTHERS.split())
+# These check their arguments themselves, and then hand them to a generated function.
+_WRAPPED = """
+    aclnnAllGatherMatmul aclnnAllGatherMatmulV2 aclnnAlltoAllMatmul aclnnAlltoAllMatmulV2
+    aclnnAlltoAllQuantMatmul aclnnAlltoAllQuantMatmulV2 aclnnAlltoAllvGroupedMatMul
+    aclnnAlltoAllvGroupedMatMulV2 aclnnGroupedMatMulAlltoAllv aclnnGroupedMatMulAlltoAllvV2
+    aclnnIncreFlashAttention aclnnIncreFlashAttentionV2 aclnnIncreFlashAttentionV3
+    aclnnIncreFlashAttentionV4 aclnnInterleaveRope aclnnLightningIndexer aclnnMatmulAllReduce
+    aclnnMatmulAllReduceAddRmsNorm aclnnMatmulAllReduceV2 aclnnMatmulAllReduceV3
+    aclnnMatmulAlltoAll aclnnMatmulAlltoAllV2 aclnnMatmulReduceScatter aclnnMatmulReduceScatterV2
+    aclnnMlaProlog aclnnMlaPrologV2WeightNz aclnnMlaPrologV3WeightNz aclnnMlaPrologV4WeightNz
+    aclnnMoeDistributeCombine aclnnMoeDistributeCombineAddRmsNorm
+    aclnnMoeDistributeCombineAddRmsNormV2 aclnnMoeDistributeCombineV2 aclnnMoeDistributeCombineV3
+    aclnnMoeDistributeCombineV4 aclnnMoeDistributeDispatch aclnnMoeDistributeDispatchV2
+    aclnnMoeDistributeDispatchV3 aclnnMoeDistributeDispatchV4 aclnnMoeUpdateExpert
+    aclnnNormRopeConcat aclnnQuantAllReduce aclnnQuantLightningIndexer aclnnQuantMatmulAllReduce
+    aclnnQuantMatmulAllReduceAddRmsNorm aclnnQuantMatmulAllReduceV2 aclnnQuantMatmulAllReduceV3
+    aclnnQuantMatmulAllReduceV4 aclnnQuantMatmulAllReduceV5 aclnnQuantMatmulAlltoAll
+    aclnnQuantMatmulAlltoAllV2 aclnnQuantReduceScatter aclnnScaledMaskedSoftmax
+    aclnnScaledMaskedSoftmaxBackward aclnnSparseFlashAttention aclnnSparseFlashAttentionV2
+    aclnnWeightQuantMatmulAllReduce aclnnWeightQuantMatmulAllReduceAddRmsNorm
+    aclnnWeightQuantMatmulAllReduceV2
+"""
+WRITE_DENSELY = GENERATED.union(_WRAPPED.split())
 
 
 def require_kernel_format(operator: str, parameters: Sequence[Parameter], operand: Operand) -> None:
@@ -75,10 +101,17 @@ def require_kernel_format(operator: str, parameters: Sequence[Parameter], operan
         raise invalid(f"{operand.name} has format {operand.layout.format_name}; allowed: {allowed}")
 
 
+def escapes_tiling(operator: str, pairs: Sequence[tuple[Parameter, Any]], refusal: Failure) -> bool:
+    """No tiling runs if every output is empty (opbase, indv_executor.cpp)."""
+    outputs = [x for each, value in pairs if isinstance(each, Output) for x in each.members(value)]
+    is_tiling = operator in GENERATED and refusal.status is Status.INNER_TILING_ERROR
+    return is_tiling and bool(outputs) and not any(layout.size for _, layout in outputs)
+
+
 def warn_of_strided_output(operator: str, operand: Operand, planning: Planning) -> None:
     """Only inputs get dense copies (opbase, indv_executor_tensor.cpp)."""
     given = f"{operand.name} has strides {list(operand.layout.strides)}"
-    if operator in GENERATED and not any(given in each for _, each in planning.warnings):
+    if operator in WRITE_DENSELY and not any(given in each for _, each in planning.warnings):
         planning.warn_of_product(f"{given}, but a card writes it as if it were contiguous")
 
 

@@ -356,7 +356,14 @@ class Operator:
         values.update({alias: values[each.alias] for alias, each in self.synonyms.items()})
         values.update(self.fixed, planning=planning, chip=planning.chip)
         values.update(fixed or ())
-        return values if quietly(self._check, planning, values) else None
+        try:
+            return values if quietly(self._check, planning, values) else None
+        except Failure as failure:
+            from aclnn_emu._nn.generated import escapes_tiling  # most runs never ask
+
+            if not escapes_tiling(self.name, pairs, failure):
+                raise
+            return None
 
     def _check(self, planning: Planning, values: dict[str, Any]) -> bool:
         """Adds to `values` what the checks provide. Returns whether there is work."""

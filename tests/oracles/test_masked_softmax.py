@@ -26,14 +26,12 @@ test = differential(
         _forward,
         *((T(*SHAPE), mask, 0.75, False) for mask in MASKS),
         soc="A2",
-        warns=["operator.unspecified"],  # of the strided output
     ),
     oracle(
         "aclnnScaledMaskedSoftmaxBackward",
         _backward,
         *((T(*SHAPE), T(*SHAPE, low=0, high=1), mask, 0.75, False) for mask in MASKS),
         soc="A2",
-        warns=["operator.unspecified"],  # of the strided output
     ),
 )
 

@@ -17,7 +17,7 @@ from aclnn_emu._base.dtypes import Category, DType
 from aclnn_emu._nn import blocks
 from aclnn_emu._nn import parameters as kinds
 from aclnn_emu._nn.conversion import numpy_type
-from aclnn_emu._nn.generated import GENERATED
+from aclnn_emu._nn.generated import WRITE_DENSELY
 from aclnn_emu._ops import all_operators
 from support.library import Acl
 from support.operands import SAME, Call, S, T, dtypes_of, mutations
@@ -177,7 +177,7 @@ def _test(subject):
         calls.append(call)
     assert calls, "nothing was compared"
     # Every generated operator warns of the strided outputs above.
-    usual = "writes it as if it were contiguous" if subject.name in GENERATED else None
+    usual = "writes it as if it were contiguous" if subject.name in WRITE_DENSELY else None
     others = {each["rule"] for each in acl.findings if not (usual and usual in each["message"])}
     assert others <= set(subject.warns) <= set(acl.rules), acl.findings
     _test_mutations(calls[0], subject.soc)

@@ -5,7 +5,6 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation.softmax import softmax, softmax_backward
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.strided_views import DENSE_WRITE, warn_of_strides
 
 _MASKED = np.float32(-10000)  # finite, so a row that is all masked comes out uniform
 
@@ -39,12 +38,6 @@ def _no_triangle(is_wanted: bool, planning: kit.Planning) -> None:
         raise invalid(f"{name} is true; it must be false, with the triangle given as mask")
 
 
-def _written_densely(out: TensorInfo, planning: kit.Planning) -> None:
-    """Both operators hand their tensors to a generated one: aclnn_scaled_masked_softmax.cpp."""
-    kit.stop_if_empty(out)
-    warn_of_strides(planning, DENSE_WRITE, out)
-
-
 @op(
     "aclnnScaledMaskedSoftmax",
     "aclnn_scaled_masked_softmax.h",
@@ -62,7 +55,7 @@ def _written_densely(out: TensorInfo, planning: kit.Planning) -> None:
         kit.given(_rows_fit, "x"),
         kit.given(_no_triangle, "triangle"),
         kit.plain_format("x", "mask", "y"),
-        kit.given(_written_densely, "y"),
+        kit.done_if_empty("y"),
         lambda x, y: kit.require_room(y, x.shape),
     ],
     products=kit.A2_AND_A3,
@@ -92,7 +85,6 @@ def _forward(x: Array, mask: Array, scale: float, y: TensorInfo) -> Array:
         kit.given(_rows_fit, "gradOutput"),
         kit.given(_mask_fits, "gradOutput"),
         kit.given(_no_triangle, "triangle"),
-        _written_densely,
     ],
     products=kit.A2_AND_A3,
     may_alias="gradOutput y",

@@ -12,7 +12,6 @@ from aclnn_emu._ops.experts.limits import ARGUMENTS, TILING
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo
 from aclnn_emu._ops.microscaling.scales import BLOCK
 from aclnn_emu._ops.quantization.operands import as_matrices
-from aclnn_emu._ops.strided_views import DENSE_WRITE, warn_of_strides
 
 PLAIN, PARTLY, IN_INT8, IN_MX, IN_FLOAT8, IN_HIFLOAT8 = range(6)  # weightQuantMode
 BY_TENSOR, BY_CHANNEL, BY_TILE = range(1, 4)  # kvCacheQuantMode
@@ -241,10 +240,7 @@ def _spare_cache(kr_cache: TensorInfo, scheme: Scheme, chip: kit.Chip) -> None:
             TILING.rank(kr_cache, 1, 3, 4)
 
 
-def _warn_of_faults(
-    *outputs: TensorInfo | None, kv_cache: TensorInfo, scheme: Scheme, planning: kit.Planning
-) -> None:
-    warn_of_strides(planning, DENSE_WRITE, *filter(None, outputs))
+def _warn_of_empty_cache(kv_cache: TensorInfo, scheme: Scheme, planning: kit.Planning) -> None:
     if not kv_cache.size and (scheme.weights, scheme.cache) == (IN_INT8, BY_TILE):
         # mla_prolog_template_tiling_key.h
         planning.warn_of_product("kvCacheRef is empty; in this mode a card has no kernel for that")
@@ -269,7 +265,7 @@ def of_tensors(absent: Collection[str] = ()) -> list[kit.Function]:
         *(kit.provide(x, kit.given(partial(_as_wanted, x), x)) for x in tensors),
         *kit.in_tiling(_dense_blocks),
         kit.done_if_empty("x"),
-        kit.given(_warn_of_faults, *outputs),
+        _warn_of_empty_cache,
         kit.provide("kv_cache", lambda kv_cache: kv_cache.as_bits()),
         kit.provide("kr_cache", lambda kr_cache: kr_cache and kr_cache.as_bits()),
     ]

@@ -28,8 +28,6 @@ _FLOAT_TENSOR = in_tensor(float_on_950=True)
 _FLOAT_SCALAR = narrowed(float_on_950=True)
 
 
-
-
 def _power_of_near_whole(base: Array, exponent: Array) -> Array:
     """Over a negative base, an exponent within 1e-6 of a whole number counts as that number."""
     if base.dtype.kind == "f":  # foreach_pow_scalar_list_simt.h
