@@ -236,7 +236,6 @@ test = differential(
         (T(5, 8, 128), T(4, 16, 1, 128), T(5, 8), *PAGED, "TND", "PA_BSND", 4, 3, *ALL, False),
         dtypes="FLOAT16",
         soc="A2",
-        warns=("operator.unspecified",),  # of the strided output
     ),
     oracle(
         "aclnnLightningIndexer",
@@ -272,7 +271,6 @@ test = differential(
             True,
         ),
         dtypes="FLOAT16",
-        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnQuantLightningIndexer",
@@ -288,7 +286,6 @@ test = differential(
             *(*PAGED, 0, 0, "TND", "PA_BSND", 4, 3, *ALL),
         ),
         dtypes="INT8",
-        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnSparseFlashAttention",
@@ -297,7 +294,6 @@ test = differential(
         (*UNPAGED, 0.3, 2, "BSND", "BSND", 0, *ALL, 2, True),
         dtypes="FLOAT16",
         soc="A2",
-        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnSparseFlashAttentionV2",
@@ -305,7 +301,6 @@ test = differential(
         (*SPARSE, floats(2), 0.3, 1, "TND", "PA_BSND", 3, *ALL, 2, False),
         (*UNPAGED, floats(2), 0.3, 1, "BSND", "BSND", 0, *ALL, 2, True),
         dtypes="BF16",
-        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnKvRmsNormRopeCache",
@@ -334,7 +329,6 @@ test = differential(
             for mode in ("PA_BNSD", "PA_NZ")
         ),
         dtypes="BF16",
-        warns=("operator.unspecified",),
         soc="A2",
     ),
     oracle(
@@ -364,7 +358,6 @@ test = differential(
             ),
             *(None, None, ints(3, 1), 4, 1, 1, 0, False),
         ),
-        warns=("operator.unspecified",),
         dtypes="FLOAT16",
     ),
 )

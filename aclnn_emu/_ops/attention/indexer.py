@@ -18,7 +18,6 @@ from aclnn_emu._ops.attention.sparse_batch import (
     require_usual_strides,
 )
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
-from aclnn_emu._ops.strided_views import DENSE_WRITE, warn_of_strides
 
 _HALVES, _INT32 = kit.dtypes("FLOAT16 BF16"), kit.dtypes("INT32")
 _QUANTISED = {"*": kit.dtypes("INT8"), "950": kit.dtypes("INT8 FLOAT8_E4M3FN HIFLOAT8")}
@@ -103,12 +102,6 @@ def _quantised_keys_are_dense(
             require_usual_strides(each, slice(int(bool(block_table)), None))
 
 
-def _warn_of_strides(
-    indices: TensorInfo, values: TensorInfo, returnValues: bool, planning: kit.Planning
-) -> None:
-    warn_of_strides(planning, DENSE_WRITE, indices, *[values] * returnValues)
-
-
 def _scores(query: Array, keys: Array, weights: Array, scale: Array | None, dtype: DType) -> Array:
     """The roundings of quant_lightning_indexer_vector1.h decide between keys that are close."""
     products = np.maximum(query @ keys.T, 0)
@@ -131,7 +124,6 @@ _CHECKS: list[kit.Function] = [
     ),
     kit.done_if_all_empty("indices", "values"),
     *kit.in_tiling(kit.provide("batch", plan_batch), keys_on_950, _shapes, _kernel_takes),
-    _warn_of_strides,
 ]
 
 

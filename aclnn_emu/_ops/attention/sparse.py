@@ -19,7 +19,7 @@ from aclnn_emu._ops.attention.sparse_batch import (
     require_unpaged,
 )
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.strided_views import DENSE_WRITE, warn_if_strided, warn_of_strides
+from aclnn_emu._ops.strided_views import warn_if_strided
 
 _HALVES, _FLOAT = kit.dtypes("FLOAT16 BF16"), kit.dtypes("FLOAT")
 _WIDTH, _ROPE_WIDTH = 512, 64
@@ -128,16 +128,6 @@ def _warn_of_rope_strides(
         planning.warn_of_product(f"{given}; the 950 goes by the stride of key, and takes {taken}")
 
 
-def _warn_of_output_strides(
-    attentionOut: TensorInfo,
-    peaks: TensorInfo,
-    sums: TensorInfo,
-    returnSoftmaxLse: bool,
-    planning: kit.Planning,
-) -> None:
-    warn_of_strides(planning, DENSE_WRITE, attentionOut, *[peaks, sums] * returnSoftmaxLse)
-
-
 class KeyLists:
     """A list ends at a -1. Keys that its query does not see are passed over."""
 
@@ -210,7 +200,6 @@ def with_sinks(scores: Array, values: Array, sinks: Array | None) -> tuple[Array
             kit.provide("statistics", _statistics_shape),
         ),
         _warn_of_rope_strides,
-        _warn_of_output_strides,
     ],
     fixed={"is_v2": True},
     masks="query query_rope sparseIndices block_table",
