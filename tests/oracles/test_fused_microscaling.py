@@ -7,6 +7,7 @@ from support.low_bits import (
     E2M1,
     E4M3,
     E5M2,
+    E8M0,
     UNTOUCHED,
     Tensor,
     call,
@@ -119,6 +120,14 @@ def test_swiglu_along_both_axes(ends):
     inputs = Tensor("BF16", x), ends and Tensor("INT64", ends), False, None, 0, DType[E2M1], 0
     columns = mx_in_groups(y, ends, E2M1) if ends else mx(y, E2M1, 0)
     expect("aclnnSwigluMxQuantWithDualAxis", inputs, *mx(y, E2M1), *columns)
+
+
+def test_swiglu_flushes_a_block_with_a_subnormal_peak():
+    x, zeros = Tensor("BF16", [[64, 2.0**-133]]), (E4M3, np.zeros((1, 1)))
+    outputs = zeros, (E8M0, np.full((1, 1, 2), 2.0**-127))
+    inputs = x, None, -1, True, 0, 7, 1, 1, 0, -1, DType[E4M3], None, 0, 0
+    expect("aclnnSwigluMxQuant", inputs, *outputs)
+    expect("aclnnSwigluMxQuantWithDualAxis", (x, None, True, None, 0, DType[E4M3], 0), *outputs * 2)
 
 
 @pytest.mark.parametrize(("rows", "ends"), [((2, 40), None), ((200,), ENDS)])

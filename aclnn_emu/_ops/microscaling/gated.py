@@ -9,12 +9,11 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
-from aclnn_emu._ops.activation.gated import halved, halves
+from aclnn_emu._ops.activation.gated import halved, halves, require_half
 from aclnn_emu._ops.activation.soft_gates import situ_glu
 from aclnn_emu._ops.kit import Array, DType, Input, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling import groups
-from aclnn_emu._ops.microscaling.blocks import maxima, spread
 from aclnn_emu._ops.microscaling.scales import BLOCK, FLOAT8, Recipe, quantized, scale_shape
 from aclnn_emu._ops.quantization.groups import groups_of_sizes, leading_groups
 
@@ -52,10 +51,12 @@ def _check_modes(
     groupMode: int,
     planning: kit.Planning,
 ) -> None:
-    if swigluMode and not clampLimit > 0:
+    if swigluMode not in (0, 1) and activateDim == x.rank - 1:  # a card then reads stale data
+        raise invalid(f"swigluMode is {swigluMode}; allowed: 0, 1")
+    if swigluMode == 1 and not clampLimit > 0:
         raise invalid(f"clampLimit is {clampLimit}; swigluMode 1 needs a positive one")
     if swigluMode and activateDim != x.rank - 1:  # swiglu_mx_quant_axis_last.h
-        message = "swigluMode is 1, but it counts as 0 unless activateDim is the last axis"
+        message = f"swigluMode is {swigluMode}, but it counts as 0 unless activateDim is last"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
     # The page calls it running sums, but swiglu_mx_quant_axis_last.h always takes counts.
     if groupIndex and groupMode:
@@ -71,11 +72,11 @@ def _scale_shape(yOut: TensorInfo, groupIndex: TensorInfo | None, axis: int) -> 
 @op(
     "aclnnSwigluMxQuant",
     "",
-    Input("x", mx.HALVES, ranks=range(2, 8)),
+    Input("x", mx.HALVES, ranks=range(2, 9)),
     kit.Indices("groupIndexOptional", ranks=[1], optional=True, alias="groupIndex"),
     kit.Axis("activateDim", "x"),
     _LEFT,
-    kit.Value("swigluMode", choices=(0, 1)),
+    kit.Value("swigluMode"),
     kit.Real("clampLimit"),
     kit.Real("gluAlpha"),
     kit.Real("gluBias"),
@@ -95,7 +96,9 @@ def _scale_shape(yOut: TensorInfo, groupIndex: TensorInfo | None, axis: int) -> 
         _check_modes,
         kit.provide("scaleAlg", lambda scaleAlg: min(scaleAlg, 1)),
         mx.provide_recipe("yOut", "dstType", "roundMode", "scaleAlg"),
+        mx.SUBNORMALS,
     ],
+    max_rank=kit.MAX_RANK + 1,  # for the scales
     products="950",
     masks="x",
 )
@@ -146,6 +149,7 @@ _DUAL_AXIS_CHECKS: list[kit.Function] = [
     kit.same_dtype("y1Out", "y2Out"),
     _maximum_is_reserved,
     mx.provide_recipe("y1Out", "dstType", "roundMode", "scaleAlg"),
+    mx.SUBNORMALS,
 ]
 
 
@@ -214,6 +218,12 @@ def _check_beta(beta: float) -> None:
         raise invalid(f"beta is {beta}; it must be positive")
 
 
+def _outputs_have_room(x: TensorInfo, yOut: TensorInfo, yScaleOut: TensorInfo) -> None:
+    """situ_mx_quant_tiling_arch35.cpp sees only the rank and the last size of yOut."""
+    require_half(yOut, x, x.rank - 1)
+    kit.require_room(yScaleOut, scale_shape(_half_width(x)))
+
+
 @op(
     "aclnnSituMxQuant",
     "",
@@ -224,14 +234,16 @@ def _check_beta(beta: float) -> None:
     kit.Value("axis", choices=[-1]),
     mx.DST_TYPE,
     mx.ROUND_MODE,
-    mx.elements_out("yOut", shape=_half_width),
-    mx.scales_out("yScaleOut", of="yOut"),
+    mx.elements_out("yOut", shape=None, spare=True),
+    mx.scales_out("yScaleOut", shape=None, spare=True),
     checks=[
         mx.ON_950,
         kit.done_if_all_empty("yOut", "yScaleOut"),
         kit.not_empty("x"),
         _check_beta,
         mx.provide_recipe("yOut", "dstType", "roundMode"),
+        mx.SUBNORMALS,
+        _outputs_have_room,
     ],
     max_rank=kit.MAX_RANK + 1,  # for the scales
     products="950",
@@ -250,6 +262,4 @@ def situ_to_mx(
     if promoted is DType.FLOAT16 and recipe.dtype in FLOAT8:
         launch.warn_of_product("x is FLOAT16; a card then scales FP8 elements by wrong factors")
     y = kit.rounded(situ_glu(x, -1, beta, linearBeta, activateLeft), promoted)
-    # It also looks only at the exponent of a block's peak, so a subnormal one counts as 0.
-    is_flushed = maxima(np.abs(y), -1, BLOCK) < np.finfo(np.float32).smallest_normal
-    return quantized(y * ~spread(is_flushed, -1, BLOCK, y.shape[-1]), recipe)
+    return quantized(y, recipe)

@@ -31,10 +31,12 @@ def _require(tensor: TensorInfo | None, dtypes: Collection[DType], shape: kit.Sh
         raise refused(f"{tensor.name} is {tensor}; it must be {list(shape)} of {names}")
 
 
-def _check_rstd(x: TensorInfo, outputRstd: bool, rstdOut: TensorInfo | None) -> None:
+def _check_rstd(
+    x: TensorInfo, gamma: TensorInfo, outputRstd: bool, rstdOut: TensorInfo | None
+) -> None:
     if outputRstd and not rstdOut:
         raise kit.missing("rstdOut")
-    if 0 in x.shape[:-1]:
+    if 0 in x.shape[: max(x.rank - gamma.rank, 0)]:
         raise kit.NothingToDo
     _require(rstdOut if outputRstd else None, {DType.FLOAT}, (*x.shape[:-1], 1))
 
