@@ -166,14 +166,16 @@ def _swiglu(x, weight=1, limit=np.inf):
     return functional.silu(gate.clamp(max=limit)) * value.clamp(-limit, limit) * weight
 
 
-def _swiglu_quant(x, weight, counts, scale, mode, expected, *, rounds=False, origin=False):
+def _swiglu_quant(
+    x, weight, counts, scale, mode, expected, *, rounds=False, origin=False, rules=()
+):
     outputs = [like(*each) for each in (*expected, ("BF16", expected[0][1] if origin else []))]
     tensors = [
         None if values is None else Tensor(dtype, values)
         for dtype, values in (("BF16", x), ("FLOAT", weight), ("INT64", counts), ("FLOAT", scale))
     ]
     attributes = DType[expected[0][0]], mode, 0, rounds, 1.5, 15, origin
-    call("aclnnSwigluGroupQuant", *tensors, *attributes, *outputs)
+    call("aclnnSwigluGroupQuant", *tensors, *attributes, *outputs, rules=rules)
     return outputs
 
 
@@ -207,9 +209,49 @@ def test_weighted_swiglu_in_mx(dtype):
     assert outputs[1].dtype == E8M0
 
 
+def test_weighted_swiglu_in_mx_wraps_the_exponents_of_nan_and_infinity():
+    # NaN gives the code 0 and a factor of -2^127; infinity gives the code 255 and one of -inf.
+    x, elements, scales = np.ones((2, 256)), np.full((2, 32), -np.inf), [2.0**-127, np.nan]
+    x[0, 0], x[0, 129], elements[0, :2] = np.nan, 0, [np.nan, 0]
+    expected = (E5M2, x[:, :128]), (E8M0, np.ones((2, 2, 2)))
+    outputs = _swiglu_quant(x, [1, np.inf], None, None, 1, expected, rounds=True)
+    np.testing.assert_array_equal(outputs[0].values[:, :32], elements)
+    np.testing.assert_array_equal(outputs[1].values[:, 0, 0], scales)
+
+
+def test_weighted_swiglu_flushes_fp4_with_a_subnormal_peak():
+    expected = (E2M1, np.zeros((1, 128))), (E8M0, np.ones((1, 2, 2)))
+    elements, *_ = _swiglu_quant(np.ones((1, 256)), [2.0**-127], None, None, 1, expected, rounds=1)
+    np.testing.assert_array_equal(elements.values, 0)
+
+
+@pytest.mark.parametrize(("width", "count"), [(8, 2), (16, 3)])
+def test_weighted_swiglu_in_hifloat8_reports_unaligned_rows_and_excess_groups(width, count):
+    x, expected = np.ones((2, 2 * width)), ((HIF8, np.ones((2, width))), ("FLOAT", [1]))
+    elements, *_ = _swiglu_quant(
+        x, None, [count], None, 3, expected, rules=["operator.unspecified"]
+    )
+    np.testing.assert_array_equal(elements.values, 15)
+
+
+@pytest.mark.parametrize(("counts", "factor"), [([], 0), ([1, -2], 1)])
+def test_the_gradient_of_weighted_swiglu_with_no_groups_or_a_negative_sum(counts, factor):
+    # The slope of SiLU at 0 is a half.
+    x, out = np.tile(np.repeat([0, 2], 8), (2, 1)), Tensor("FLOAT", shape=(2, 16))
+    inputs = Tensor("FLOAT", np.ones((2, 8))), Tensor("FLOAT", x), None, None
+    call("aclnnSwigluGroupQuantGrad", *inputs, Tensor("INT64", counts), -1, out, None)
+    np.testing.assert_array_equal(out.values, factor * (x == 0))
+
+
+def test_the_gradient_of_weighted_swiglu_reports_unaligned_rows():
+    inputs = Tensor("FLOAT", np.ones((2, 3))), Tensor("FLOAT", np.ones((2, 6))), None, None, None
+    outputs = Tensor("FLOAT", shape=(2, 6)), None
+    call("aclnnSwigluGroupQuantGrad", *inputs, -1, *outputs, rules=["operator.unspecified"])
+
+
 @pytest.mark.parametrize("given", [None, np.array([2.0, 8])])
 def test_weighted_swiglu_in_hifloat8(given):
-    x = normal(4, 12)
+    x = normal(4, 32)
     y = _swiglu(x, 1, 1.5).numpy()
     scales = np.array([abs(y[:1]).max(), abs(y[1:3]).max()]) / 15
     factors = np.append((1 / scales if given is None else given)[[0, 1, 1]], 0)
@@ -370,9 +412,9 @@ test_fused = differential(
     oracle(
         "aclnnSwigluGroupQuantGrad",
         _swiglu_group_quant_grad,
-        (T(5, 3), T(5, 6), T(5), T(5, 3), _COUNTS, 1.3),
-        (T(5, 3), T(5, 6), None, None, None, -1.0),
-        (T(5, 3), T(5, 6), None, None, None, 0.0),
+        (T(5, 16), T(5, 32), T(5), T(5, 16), _COUNTS, 1.3),
+        (T(5, 16), T(5, 32), None, None, None, -1.0),
+        (T(5, 16), T(5, 32), None, None, None, 0.0),
     ),
     oracle(
         "aclnnGroupNormSiluQuant",

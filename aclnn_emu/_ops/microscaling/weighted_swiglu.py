@@ -19,6 +19,7 @@ _IN_BLOCKS, _IN_MX, _STATIC, _DYNAMIC = _MODES = range(4)  # the last two give H
 _BLOCKS = {_IN_BLOCKS: 128, _IN_MX: scales.BLOCK}
 _LEAST_BLOCK_PEAK, _LEAST_GROUP_PEAK = 1e-4, 1e-8
 _WIDTH_FACTOR = 256
+_ROW_BYTES = 32
 _FLOAT = {DType.FLOAT}
 _X = Input("x", kit.FLOATS, ranks=range(1, 9))
 _WEIGHT = Input("weightOptional", _FLOAT, optional=True, alias="weight")
@@ -28,9 +29,21 @@ def _half_width(x: TensorInfo) -> Shape:
     return halved(x, x.rank - 1)
 
 
-def _limit(x: TensorInfo, weight: TensorInfo | None, clampLimit: float) -> float:
+def _one_weight_a_row(x: TensorInfo, weight: TensorInfo | None) -> None:
     if weight and weight.size != (rows := math.prod(x.shape[:-1])):
         raise invalid(f"weightOptional is {weight}; it must have {rows} elements, one for each row")
+
+
+def _warn_of_unaligned_rows(x: TensorInfo, planning: kit.Planning) -> None:
+    """swiglu_group_quant_hifp8_base.h and swiglu_group_quant_grad.h pad rows, and forget that."""
+    if x.size and x.shape[-1] * x.dtype.itemsize % (2 * _ROW_BYTES):
+        message = (
+            f"x is {x}; a card needs each half of a row to be a multiple of {_ROW_BYTES} bytes"
+        )
+        planning.warn_of_product(message)
+
+
+def _limit(clampLimit: float) -> float:
     if clampLimit != -1 and not clampLimit >= 0:
         raise invalid(f"clampLimit is {clampLimit}; it must be positive, or -1 for none")
     return clampLimit if clampLimit > 0 else math.inf  # torch_npu passes 0 for none
@@ -38,6 +51,7 @@ def _limit(x: TensorInfo, weight: TensorInfo | None, clampLimit: float) -> float
 
 def _check_block_modes(
     x: TensorInfo,
+    weight: TensorInfo | None,
     dstType: int,
     quantMode: int,
     blockSize: int,
@@ -50,8 +64,10 @@ def _check_block_modes(
     if quantMode not in _BLOCKS:
         return
     is_mx, block = quantMode == _IN_MX, _BLOCKS[quantMode]
-    if x.rank < 2:
-        raise invalid(f"x is {x}; quantMode {quantMode} needs at least 2 dimensions")
+    if x.rank < 2 or (weight and not weight.rank):
+        raise invalid(f"quantMode {quantMode} needs at least 2 dimensions in x, and 1 in a weight")
+    kit.require_not_empty(x)
+    _one_weight_a_row(x, weight)
     if not clampLimit:  # swiglu_group_quant_tiling.cpp
         raise kit.tiling_error(f"clampLimit is 0; quantMode {quantMode} needs -1 for none")
     mx.width_is_multiple(_WIDTH_FACTOR)(x)
@@ -72,15 +88,24 @@ def _check_block_modes(
 
 
 def _check_group_modes(
+    x: TensorInfo,
+    weight: TensorInfo | None,
     groupIndex: TensorInfo | None,
     scale: TensorInfo | None,
     quantMode: int,
     dstTypeMax: float,
     yOut: TensorInfo,
     yScaleOut: TensorInfo,
+    planning: kit.Planning,
 ) -> None:
     if quantMode in _BLOCKS:
         return
+    # swiglu_group_quant_hifp8_tiling.cpp takes groups without rows, and does not count weights.
+    if not (groupIndex and x.shape[-1]):
+        kit.require_not_empty(x)
+    if weight:
+        kit.require_room(weight, x.shape[:-1])
+    _warn_of_unaligned_rows(x, planning)
     kit.require_dtype(yOut.name, yOut.dtype, {DType.HIFLOAT8}, "")
     by_group = scale if quantMode == _STATIC else yScaleOut
     if not by_group or not dstTypeMax > 0:
@@ -95,7 +120,11 @@ def _in_blocks(y: Array, dtype: DType, quantMode: int, roundScale: bool) -> tupl
     peaks = np.maximum(maxima(magnitudes, -1, block), _LEAST_BLOCK_PEAK)
     factors = recipe.scales(peaks) if roundScale else peaks / recipe.limit
     # Unlike its kin, swiglu_group_quant_base.h does not saturate, so NaN and infinity stay.
-    elements = y / spread(factors, -1, block, y.shape[-1])
+    # With such a peak, the exponents of the scale and of its inverse wrap around.
+    is_nan = np.isnan(peaks)
+    divisors = np.select([is_nan, np.isinf(peaks)], [-scales.LEAST_SCALE, -0.0], factors)
+    factors[is_nan] = scales.LEAST_SCALE
+    elements = y / spread(divisors, -1, block, y.shape[-1])
     return elements, scales.paired(factors) if quantMode == _IN_MX else factors
 
 
@@ -137,7 +166,7 @@ def _in_groups(
     checks=[
         mx.ON_950,
         kit.done_if_all_empty("yOut", "yScaleOut", "yOriginOut"),
-        kit.not_empty("x", "groupIndex"),
+        kit.not_empty("groupIndex"),
         kit.same_dtype("x", "yOriginOut"),
         kit.provide("limit", _limit),
         _check_block_modes,
@@ -159,15 +188,21 @@ def swiglu_group_quant(
     outputOrigin: bool,
     yOut: TensorInfo,
     x_info: TensorInfo,
-) -> tuple[Array, Array | None, Array | None]:
+    launch: kit.Launch,
+) -> tuple[Array | None, ...]:
     """aclnnSwigluGroup, in FP8 blocks, in an MX format, or in HIFLOAT8 with a scale a group."""
+    if not x.size:
+        return None, None, None
     if quantMode not in _BLOCKS:
         y = swiglu_group(x, weight, None, limit)
+        if groupIndex is not None and groupIndex.sum() > len(y):  # swiglu_group_quant_hifp8_base.h
+            launch.warn_of_product(f"the groups exceed the {len(y)} rows, and a card writes beyond")
         given = scale if quantMode == _STATIC else None
         return *_in_groups(y, groupIndex, given, dstTypeMax), y if outputOrigin else None
     y = swiglu_group(x, weight, groupIndex, limit)
     if yOut.dtype in scales.FLOAT4:
-        return *scales.quantized(kit.rounded(y, x_info.dtype), Recipe(yOut.dtype)), None
+        recipe = Recipe(yOut.dtype, least_peak=scales.LEAST_NORMAL)
+        return *scales.quantized(kit.rounded(y, x_info.dtype), recipe), None
     return *_in_blocks(y, yOut.dtype, quantMode, roundScale), None
 
 
@@ -193,14 +228,16 @@ def _check_weight(
     checks=[
         mx.ON_950,
         kit.same_dtype("x", "gradY", "y", "gradXOut"),
+        kit.done_if_all_empty("gradXOut", "gradWeight"),
         *kit.in_tiling(
             lambda x, gradY: kit.require_shape(gradY, _half_width(x)),
             kit.same_shape("gradY", "y"),
             kit.same_shape("x", "gradXOut"),
-            kit.not_empty("groupIndex"),
             kit.provide("limit", _limit),
+            _one_weight_a_row,
             _check_weight,
         ),
+        _warn_of_unaligned_rows,
         kit.read_as_dense("gradY", "x", "weight", "y", "groupIndex"),
     ],
     products="950",
@@ -215,7 +252,9 @@ def swiglu_group_quant_grad(
     limit: float,
 ) -> tuple[Array | None, Array | None]:
     """aclnnSwigluGroupGrad, but that the weights of ungrouped rows get 0 too."""
-    of_x, of_weight = swiglu_group_grad(gradY, x, weight, y, groupIndex, limit)
-    if of_weight is not None and groupIndex is not None:
-        of_weight.flat[sum(groupIndex.tolist()) :] = 0
+    # swiglu_group_quant_grad.h counts without a sign, so a negative sum means all rows.
+    total = None if groupIndex is None else groupIndex.sum(keepdims=True) % 2**32
+    of_x, of_weight = swiglu_group_grad(gradY, x, weight, y, total, limit)
+    if of_weight is not None and total is not None:
+        of_weight.flat[total.item() :] = 0
     return of_x, of_weight
