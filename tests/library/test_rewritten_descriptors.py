@@ -20,6 +20,11 @@ GATED = (
     "x=INT8[6,64] weight={}@FRACTAL_NZ/storage[2,1,4,16,8] bias=FLOAT[2,64] groupList=INT64[2] "
     "weightScale=UINT64[2,64] xScale,outputScale=FLOAT[6] output=INT8[6,32]"
 )
+PREPROCESSED = (
+    "weight=FLOAT4_E2M1[64,16]/strides[1,64] xDtype=FLOAT8_E4M3FN xScaleDtype=FLOAT8_E8M0 "
+    "weightScale,outWeightScale=FLOAT8_E8M0[1,16,2]/strides[2,2,1] kGroupSize=32 "
+    "outWeight=FLOAT4_E2M1[64,16]@FRACTAL_NZ_C0_32/storage[2,1,16,32]"
+)
 
 
 def described(soc, operator, text):
@@ -45,6 +50,7 @@ def described(soc, operator, text):
         ("A2", "aclnnGroupedMatmulFinalizeRouting", ROUTING, True),
         ("A2", "aclnnGroupedMatmulSwigluQuantWeightNZ", GATED.format("INT32[2,64,8]"), True),
         ("A2", "aclnnGroupedMatmulSwigluQuantWeightNZ", GATED.format("INT32[2,1,4,16,8]"), False),
+        ("950", "aclnnWeightQuantPreprocess", PREPROCESSED, True),
         ("A2", "aclnnScatterAdd", ROWS, True),
         ("950", "aclnnScatterAdd", ROWS, False),
     ],

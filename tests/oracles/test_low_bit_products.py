@@ -179,6 +179,15 @@ def test_preprocessing_a_weight(strides):
     np.testing.assert_array_equal(outputs[3].values, bias)
 
 
+def test_preprocessing_an_odd_number_of_rows_is_reported():
+    weight = Tensor(E2M1, np.ones((2, 3)), shape=(3, 2), strides=(1, 3))
+    scales = [Tensor(E8M0, np.ones((1, 2, 2)), strides=(2, 2, 1)) for _ in range(2)]
+    out = Tensor(E2M1, np.ones(512), shape=(3, 2), storage=(1, 1, 16, 32), form=NZ_32)
+    inputs = weight, scales[0], None, None, DType[E4M3], DType[E8M0], 32
+    outputs = out, scales[1], None, None
+    call("aclnnWeightQuantPreprocess", *inputs, *outputs, rules=["operator.unspecified"])
+
+
 def _compressed(weight):
     """The status, and then the values and the index."""
     acl, weight = Acl(soc="A2"), np.array(weight, np.int8)

@@ -5,6 +5,7 @@ from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid,
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, scale_shape
 from aclnn_emu._ops.quantization.operands import as_dense
+from aclnn_emu._ops.relabelling import format_fits
 
 _FLOAT4 = {DType.FLOAT4_E2M1}
 _SCALES = "weightScale", "outWeightScale"
@@ -35,8 +36,14 @@ def _check_others(
         kit.require_shape(bias, (*rows, weight.shape[-1]))
         kit.require_same_shape(bias, outBias)
         kit.require_same_dtype(bias, outBias)
+        kit.require_same_format(bias, outBias)
         kit.require_contiguous(bias, outBias)
         _require_same_storage(bias, outBias)
+
+
+def _scale_shape(weight: TensorInfo, weightScale: TensorInfo) -> kit.Shape:
+    """The scales are only copied, so they may be those of another number of experts."""
+    return *weightScale.shape[: weight.rank - 2], *scale_shape(weight.shape[-2:], -2)
 
 
 def _scale_is_transposed(weightScale: TensorInfo) -> None:
@@ -59,6 +66,9 @@ def _tiled_output(weight: TensorInfo, outWeight: TensorInfo, planning: kit.Plann
     tiles = kit.Tiles(weight.shape, weight.dtype.bits, True, BLOCK)
     if outWeight.storage_shape != tiles.storage_shape:
         raise invalid(f"the storage shape of outWeight must be {list(tiles.storage_shape)}")
+    if weight.shape[-2] % 2:  # transdata_tiling_arch35.cpp counts whole bytes
+        planning.warn_of_product(f"weight is {weight}; a card misreads an odd number of rows")
+    planning.note_rewritten(weight, "swaps its last two sizes")
     return planning.rebind(outWeight.name, outWeight.packed_as(tiles)).as_bits()
 
 
@@ -66,13 +76,7 @@ def _tiled_output(weight: TensorInfo, outWeight: TensorInfo, planning: kit.Plann
     "aclnnWeightQuantPreprocess",
     "",
     Input("weight", _FLOAT4, ranks=(2, 3), formats="ND NCL", promotes=False),
-    Input(
-        "weightScale",
-        E8M0,
-        formats=_SCALE_FORMATS,
-        shape=lambda weight: scale_shape(weight.shape, -2),
-        promotes=False,
-    ),
+    Input("weightScale", E8M0, formats=_SCALE_FORMATS, shape=_scale_shape, promotes=False),
     Input("weightOffsetOptional", optional=True, promotes=False, alias="offset"),
     Input("biasOptional", mx.HALVES, formats="ND", optional=True, promotes=False, alias="bias"),
     kit.DataType("xDtype", const=True),
@@ -81,14 +85,15 @@ def _tiled_output(weight: TensorInfo, outWeight: TensorInfo, planning: kit.Plann
     Output("outWeight", _FLOAT4, formats="FRACTAL_NZ_C0_32", shape="weight"),
     Output("outWeightScale", E8M0, formats=_SCALE_FORMATS, shape="weightScale"),
     Output("outWeightOffsetOptional", optional=True, alias="outOffset"),
-    Output("outBiasOptional", mx.HALVES, formats="ND", optional=True, alias="outBias"),
+    Output("outBiasOptional", optional=True, alias="outBias"),
     checks=[
         mx.ON_950,
-        kit.not_empty("weight"),
+        kit.not_empty("weight", "weightScale"),
         _check_others,
         _scale_is_transposed,
         kit.provide("outWeight", _tiled_output),
         kit.given(_require_same_storage, *_SCALES),
+        format_fits("weight"),
         kit.provide("weight", lambda weight: weight.as_bits()),
         *(kit.provide(name, kit.given(_as_dense_bytes, name)) for name in _SCALES),
     ],
