@@ -2,10 +2,12 @@
 
 from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from support import operands
 from support.differential import T, differential, oracle
+from support.low_bits import Tensor, call
 from torch.optim.adam import adam
 
 BETA1, BETA2, STEP = 0.5, 0.75, 2  # their powers are exact in every dtype
@@ -90,3 +92,30 @@ test_adam_w = pytest.mark.usefixtures("dense_scalars")(
         )
     )
 )
+
+
+def _each(dtype, *values):
+    return [Tensor(dtype, [each]) for each in values]
+
+
+def test_adam_turns_an_infinite_moment_into_nan():
+    states = _each("FLOAT", 1, np.inf, np.inf)
+    call("aclnnApplyAdam", *states, *_each("FLOAT", *[0.5] * 7), False, False)
+    assert np.isnan([each.values for each in states]).all()
+
+
+@pytest.mark.parametrize(
+    ("beta1", "beta2", "expected"), [(0.5, 0.999, np.nan), (0.999, 0.5, np.inf)]
+)
+def test_adam_w_with_a_beta_that_bf16_rounds_to_one(beta1, beta2, expected):
+    """The kernel divides -v by +0, or lr by +0."""
+    var, *rest = _each("BF16", 1, 1, 1, 1, 1, 0.25, 0, beta1, beta2, 0.125, 1)
+    call("aclnnApplyAdamW", var, *rest, None, False, False)
+    np.testing.assert_array_equal(var.values, [expected])
+
+
+def test_ema_adam_takes_its_decays_as_floats():
+    grad, var, *averages = _each("FLOAT", 1, 1, 0, 0, 0)
+    settings = 0.0, 0.9999, 0.9999, 0.9999, 0.125, 1, False, 0.0
+    call("aclnnApplyFusedEmaAdam", grad, var, *averages, Tensor("INT64", [1]), *settings)
+    assert [each.values[0] for each in averages] == [1 - np.float32(0.9999)] * 3

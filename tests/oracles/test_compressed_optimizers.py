@@ -23,6 +23,10 @@ def test_the_950_packs_signs_the_other_way():
     expect("aclnnSignBitsPack", (Tensor("FLOAT", _VALUES), 1), expected)
 
 
+def test_the_950_packs_nan_as_not_negative():
+    expect("aclnnSignBitsPack", (Tensor("FLOAT", [np.nan, -1, 1]), 1), ("UINT8", [[0b01011111]]))
+
+
 @pytest.mark.parametrize(("decay", "table_shape", "spare"), [(0, 256, []), (0.5, (16, 16), [7])])
 def test_adam_w_with_moments_in_bytes(decay, table_shape, spare):
     weights, grad, codes = normal(2, 150), normal(2, 150), RANDOM.integers(0, 256, (2, 300))
@@ -73,3 +77,11 @@ def test_a_block_of_zeros_gets_the_first_code():
 def test_only_the_first_moment_keeps_its_sign():
     table = np.linspace(0, 1, 256) - 1e-4  # the entry nearest to 1e-3 and 1e-6 is negative
     assert _codes_after_a_step([1, 1e-3], table) == [[255, 1], [255, 0]]
+
+
+def test_the_quantised_step_takes_its_betas_as_floats():
+    codes = [Tensor("UINT8", [0]) for _ in "mv"]
+    floats = [Tensor("FLOAT", each) for each in (*[np.linspace(0, 1, 256)] * 2, [0], [0])]
+    tensors = Tensor("FLOAT", [1]), Tensor("FLOAT", [1]), *codes, *floats, Tensor("INT64", [0])
+    call("aclnnApplyAdamWQuant", *tensors, 0.1, 0.999, 0.999, 0.0, 0.01, 1.0, None, 256)
+    assert [each.values[0] for each in floats[2:]] == [1 - np.float32(0.999)] * 2

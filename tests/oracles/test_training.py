@@ -1,5 +1,8 @@
+import numpy as np
+import pytest
 import torch
 from support.differential import T, differential, oracle
+from support.library import Acl
 from support.low_bits import Tensor, call, expect
 
 
@@ -183,3 +186,68 @@ def test_the_mask_takes_nan_for_zero():
 def test_the_mask_of_float16_compares_in_float16():
     """There the limit 32767 is 32768."""
     _fake_quantizes("FLOAT16", [32768, 32800], 0, 0, 32767, [32768, 32768], [True, False])
+
+
+def test_levels_saturate_at_the_ends_of_int32():
+    ends = [-(2**31), 2**31]
+    _fake_quantizes("FLOAT", [-np.inf, 1e10], 0, ends[0], ends[1] - 1, ends, [True, True])
+
+
+@pytest.mark.parametrize(("soc", "expected"), [("A2", np.nan), ("950", np.inf)])
+def test_an_infinite_mean_stays_so_only_on_the_950(soc, expected):
+    var, m, v, grad, step = (Tensor("FLOAT", [each]) for each in (1, np.inf, 1, 1, 1))
+    settings = 0.1, 0.5, 0.5, 0.0, 0.1, False, False
+    call("aclnnApplyAdamWV2", var, m, v, None, grad, step, *settings, soc=soc)
+    np.testing.assert_array_equal(m.values, [expected])
+
+
+def _run_with_lists(name, *arguments, soc="950"):
+    """Returns the rules of the findings."""
+    acl, tensors = Acl(soc=soc), []
+
+    def passed(value):
+        if isinstance(value, list):
+            return acl.tensor_list([passed(each) for each in value])
+        if isinstance(value, Tensor):
+            tensors.append(value)
+            return value.place(acl)
+        return value
+
+    assert acl.run(name, *map(passed, arguments)) == 0, acl.aclGetRecentErrMsg()
+    for each in tensors:
+        each.fetch(acl)
+    return acl.rules
+
+
+def test_the_a2_uses_the_first_element_of_a_longer_flag_and_scale():
+    grad, flag, scale = (Tensor("FLOAT", each) for each in ([np.inf, 8], [0, 5], [0.5, 3]))
+    name = "aclnnForeachNonFiniteCheckAndUnscale"
+    assert not _run_with_lists(name, [grad], flag, scale, soc="A2")
+    assert [grad.values.tolist(), flag.values.tolist()] == [[np.inf, 4], [1, 5]]
+
+
+@pytest.mark.parametrize(("scale", "rules"), [([], []), ([2], ["operator.unspecified"])])
+def test_a_card_does_not_unscale_a_transposed_gradient(scale, rules):
+    var, grad = Tensor("FLOAT", np.ones((2, 2))), Tensor("FLOAT", np.ones((2, 2)), strides=(1, 2))
+    tensors = [var], [grad], None, Tensor("FLOAT", scale)
+    settings = 0.0, 0.0, 0.1, 0.0, False, False, False
+    assert _run_with_lists("aclnnFusedSgd", *tensors, *settings) == rules
+
+
+def test_fused_adamw_takes_its_betas_as_floats_and_maxima_of_any_shape():
+    var, grad, m, v = (Tensor("FLOAT", [each]) for each in ([1, 1], [1, 2], [0, 0], [0, 0]))
+    most = Tensor("FLOAT", [[1], [0]])
+    lists = [var], [grad], [m], [v], [most], [Tensor("FLOAT", [0])]
+    settings = 0.1, 0.999, 0.999, 0.0, 0.1, True, False
+    assert not _run_with_lists("aclnnFusedAdamw", *lists, None, None, *settings)
+    share = 1 - np.float32(0.999)
+    np.testing.assert_array_equal(m.values, [[share, 2 * share]])
+    np.testing.assert_array_equal(most.values, [[1], [4 * share]])
+
+
+@pytest.mark.parametrize(("count", "rules"), [(3, []), (0, ["operator.unspecified"])])
+def test_a_card_takes_the_count_of_an_empty_parameter_for_the_next(count, rules):
+    lists = [[Tensor("FLOAT", []), Tensor("FLOAT", [1])] for _ in range(4)]
+    counts = [Tensor("FLOAT", [count]), Tensor("FLOAT", [3])]
+    settings = 0.1, 0.5, 0.5, 0.0, 0.1, False, False
+    assert _run_with_lists("aclnnFusedAdamw", *lists, None, counts, None, None, *settings) == rules

@@ -8,6 +8,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, InOut, Input, TensorInfo, invalid, op
 from aclnn_emu._ops.strided_views import LOST_UPDATE, warn_of_strides
 from aclnn_emu._ops.tensor_lists import single_element
+from aclnn_emu._ops.training.moments import blended, decays_in_float, moved_towards
 
 _ADAM_SETTINGS = ("beta1Power", "beta2Power", "lr", "beta1", "beta2", "epsilon")
 _ADAMW_SETTINGS = ("beta1Power", "beta2Power", "lr", "weightDecay", "beta1", "beta2", "eps")
@@ -18,12 +19,13 @@ def _state(name: str) -> InOut:
     return InOut(f"{name}Ref", kit.FLOATS, shape="var", alias=name)
 
 
-def _blended(old: Array, new: Array, decay: float) -> Array:
-    return np.asarray(decay * old + (1 - decay) * new)
-
-
 def _scalars(*settings: Array) -> list[float]:
     return [each.flat[0] for each in settings]  # as float32, which divides by 0 without an error
+
+
+def _shaped_alike(var: TensorInfo, *others: TensorInfo) -> None:
+    for each in others:  # to elewise_tiling.cpp, all shapes of one element are alike
+        kit.require_result_shape(each, var.shape, kit.tiling_error)
 
 
 def _apply_adam(
@@ -40,8 +42,8 @@ def _apply_adam(
     """One step of Adam. The powers are those of this step."""
     warn_of_strides(launch, LOST_UPDATE, m_info, v_info)  # no outputs in apply_adam_def.cpp
     power1, power2, lr, beta1, beta2, epsilon = _scalars(*settings)
-    m, v = _blended(m, grad, beta1), _blended(v, grad * grad, beta2)
-    direction = _blended(m, grad, beta1) if useNesterov else m
+    m, v = moved_towards(m, grad, beta1), moved_towards(v, grad * grad, beta2)  # apply_adam_dag.h
+    direction = blended(m, grad, beta1) if useNesterov else m
     return var - lr * np.sqrt(1 - power2) / (1 - power1) * direction / (np.sqrt(v) + epsilon), m, v
 
 
@@ -56,7 +58,8 @@ op(
     kit.Bool("useNesterov"),
     checks=[
         kit.same_dtype("var", "m", "v", "grad"),
-        *kit.in_tiling(kit.same_shape("var", "m", "v", "grad")),
+        kit.done_if_empty("var"),
+        kit.given(_shaped_alike, "var", "m", "v", "grad"),
         single_element(*_ADAM_SETTINGS),
     ],
     max_rank=kit.ANY_RANK,
@@ -89,10 +92,11 @@ def _apply_adam_w(
 ) -> tuple[Array, Array, Array]:
     """One step of AdamW. The powers are those of the step before, and the maximum is only read."""
     power1, power2, lr, decay, beta1, beta2, eps = _scalars(*settings)
-    m, v = _blended(m, -grad if maximize else grad, beta1), _blended(v, grad * grad, beta2)
+    m, v = blended(m, -grad if maximize else grad, beta1), blended(v, grad * grad, beta2)
     # The page has the maximum stored in vRef; the vendor's kernel, in op_kernel/arch35, has not.
-    deviation = np.sqrt((np.maximum(maximum, v) if amsgrad else v) / (1 - power2 * beta2))
-    return var * (1 - lr * decay) - lr * m / (1 - power1 * beta1) / (deviation + eps), m, v
+    # The signs are those of apply_adam_w_dag.h. They show once a beta has been rounded to 1.
+    deviation = np.sqrt((np.maximum(maximum, v) if amsgrad else v) / -(power2 * beta2 - 1))
+    return var * (1 - lr * decay) + lr / (power1 * beta1 - 1) * m / (deviation + eps), m, v
 
 
 op(
@@ -134,7 +138,9 @@ op(
     kit.Real("weightDecay"),
     checks=[
         kit.same_dtype("grad", "var", "m", "v", "s"),
+        kit.done_if_all_empty("var", "m", "v", "s"),
         *kit.in_tiling(kit.same_shape("var", "grad", "m", "v", "s"), kit.not_empty("step")),
+        decays_in_float("emaDecay", "beta1", "beta2"),
     ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
@@ -159,8 +165,8 @@ def apply_fused_ema_adam(
     """One step of Adam, or in mode 1 of AdamW; sRef keeps a moving average of varRef."""
     decay = weightDecay * var
     grad = grad if mode else grad + decay
-    m, v = _blended(m, grad, beta1), _blended(v, grad * grad, beta2)
+    m, v = blended(m, grad, beta1), blended(v, grad * grad, beta2)
     powers = np.power([beta1, beta2], step.flat[0]) if biasCorrection else np.zeros(2)
     bias1, bias2 = (1 - powers).astype(np.float32)
     var = var - lr * (m / bias1 / (np.sqrt(v / bias2) + eps) + (decay if mode else 0))
-    return var, m, v, _blended(s, var, emaDecay)
+    return var, m, v, blended(s, var, emaDecay)

@@ -38,10 +38,10 @@ def _can_be_spread(*factors: TensorInfo, self: TensorInfo, fakeQuantEnabled: flo
 def _quantize(
     x: Array, scale: Array, zero: Array, low: int, high: int, dtype: DType
 ) -> tuple[Array, Array]:
-    """As fake_quant_affine_cachemask_fp16.h, NaN rounds to 0 and the mask compares in `dtype`."""
+    """As fake_quant_affine_cachemask_fp16.h, it rounds to INT32 and compares in `dtype`."""
     scaled, offset = x * (1 / scale), zero.astype(np.float32)
     before, after = (offset, 0) if zero.dtype.kind == "f" else (0, offset)
-    level = np.nan_to_num(np.rint(scaled + before)) + after
+    level = np.nan_to_num(np.rint(scaled + before)).clip(-(2.0**31), 2.0**31) + after
     clamped = np.where(np.isnan(x), 0, np.clip(level, low, high))
     level, ends = kit.rounded(level, dtype), kit.rounded(np.array([low, high], np.float32), dtype)
     return kit.rounded((clamped - offset) * scale, dtype), (level >= ends[0]) & (level <= ends[1])

@@ -35,6 +35,7 @@ def _are_flat(*tensors: TensorInfo) -> None:
     Output("updatedGrowthTracker", _INT32, const=True, spare=True),
     checks=[
         kit.same_dtype("currentScale", "foundInf", "updatedScale"),
+        kit.done_if_all_empty("updatedScale", "updatedGrowthTracker"),
         single_element("currentScale", "growthTracker", "foundInf"),
         *kit.in_tiling(kit.not_empty("updatedScale", "updatedGrowthTracker")),
         kit.given(_are_flat, "currentScale", "growthTracker", "foundInf"),
@@ -61,25 +62,27 @@ def update_scale(
     return np.where(np.isfinite(grown), grown, currentScale), 0
 
 
-def _none_is_empty(scaledGrads: Tensors, chip: kit.Chip) -> None:
-    """Only the 950's tiling passes over an empty tensor."""
+def _check_sizes(scaledGrads: Tensors, *scalars: TensorInfo, chip: kit.Chip) -> None:
+    """Only the 950's tiling passes over an empty gradient, and only it measures the scalars."""
     if not scaledGrads:
         raise kit.invalid("scaledGrads has no tensors")
     if not chip.has_register_kernels:
         kit.require_not_empty(scaledGrads)
+    for each in scalars:
+        if not each.size or (each.size > 1 and chip.has_register_kernels):
+            raise kit.invalid(f"{each.name} is {each}; it must have one element")
 
 
 @op(
     "aclnnForeachNonFiniteCheckAndUnscale",
     "aclnn_foreach_non_finite_check_and_unscale.h",
     kit.InOutList("scaledGrads", kit.FLOATS, const=True),
-    kit.InOut("foundInf", _FLOAT, const=True, promotes=False),
+    kit.InOut("foundInf", _FLOAT, const=True, promotes=False, spare=True),
     Input("invScale", _FLOAT, promotes=False),
     checks=[
         one_dtype("scaledGrads", refusal=kit.tiling_error),
         short_enough("scaledGrads", kit.tiling_error),
-        single_element("foundInf", "invScale"),
-        *kit.in_tiling(_none_is_empty),
+        *kit.in_tiling(kit.given(_check_sizes, "scaledGrads", "foundInf", "invScale")),
     ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2_AND_310P,
@@ -94,4 +97,4 @@ def unscale(
     """Multiplies each tensor by invScale, and sets foundInf to 1 if any value was not finite."""
     warn_of_strides(launch, LOST_UPDATE, *scaledGrads_info)  # the OpDef has no outputs
     are_finite = all(np.isfinite(each).all() for each in scaledGrads)
-    return [each * invScale.item() for each in scaledGrads], foundInf if are_finite else 1
+    return [each * invScale.flat[0] for each in scaledGrads], foundInf if are_finite else 1

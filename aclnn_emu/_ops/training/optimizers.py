@@ -6,6 +6,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, Input, TensorInfo, invalid, op
 from aclnn_emu._ops.strided_views import LOST_UPDATE, warn_of_strides
 from aclnn_emu._ops.tensor_lists import Tensors, one_dtype, same_length, same_shapes, single_element
+from aclnn_emu._ops.training.moments import blended, decays_in_float, moved_towards
 
 Arrays = list[Array]
 
@@ -53,6 +54,10 @@ def _copies_flat_tensors(params: Tensors, planning: kit.Planning, *states: Tenso
     warn_of_strides(planning, LOST_UPDATE, *(x for x in updated if x.rank > 1))
 
 
+def _stores_gradients(grads: Tensors, scale: TensorInfo | None) -> Tensors | None:
+    return grads if scale else None  # fused_sgd_f32.h
+
+
 def _unscaled(gradients: Arrays, scale: Array | None) -> Arrays:
     if scale is None:
         return gradients
@@ -92,7 +97,8 @@ def _momentum_agrees(
         *_parallel("grads", "buffers"),
         same_shapes("params", "grads", "buffers"),
         _not_all_empty,
-        kit.given(_copies_flat_tensors, "params", "planning", "buffers"),
+        kit.provide("stored_grads", _stores_gradients),
+        kit.given(_copies_flat_tensors, "params", "planning", "buffers", "stored_grads"),
     ],
     products=kit.SINCE_A2,
 )
@@ -130,9 +136,13 @@ def sgd(
     return new_parameters, grads, new_velocities
 
 
-def _maxima_if_amsgrad(amsgrad: bool, maxima: Tensors | None) -> Tensors | None:
+def _maxima_if_amsgrad(amsgrad: bool, maxima: Tensors | None, params: Tensors) -> Tensors | None:
+    """Their shapes are free, since aclnn_fused_adamw.cpp flattens them for the tiling."""
     if amsgrad and maxima is None:
         raise invalid("amsgrad is true, so maxExpAvgSqsRef must be given")
+    for each, wanted in zip(maxima if maxima and amsgrad else (), params, strict=False):
+        if each.size != wanted.size:
+            raise kit.refused(f"{each.name} is {each}; it must have the size of {wanted}")
     return maxima if amsgrad else None
 
 
@@ -145,6 +155,32 @@ def _one_count_each(stateSteps: Tensors, planning: kit.Planning) -> None:
             planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message + ", and only its first is read")
 
 
+def _warn_of_shifted_counts(params: Arrays, counts: Arrays, launch: kit.Launch) -> None:
+    """aclnn_fused_adamw.cpp drops the empty parameters, but not their counts."""
+    for taken, at in enumerate(at for at, each in enumerate(params) if each.size):
+        if taken != at and counts[taken].flat[0] != counts[at].flat[0]:
+            given = f"paramsRef[{at}] follows an empty tensor"
+            launch.warn_of_product(f"{given}, so a card takes its count from stateSteps[{taken}]")
+            return
+
+
+def _stepped(
+    parameter: Array,
+    mean: Array,
+    square: Array,
+    count: Array,
+    lr: float,
+    beta1: float,
+    beta2: float,
+    weightDecay: float,
+    eps: float,
+) -> Array:
+    """The parameter after a step of AdamW, given the new moments and the old count."""
+    bias1, bias2 = (1 - np.power([beta1, beta2], float(count.flat[0]) + 1)).astype(np.float32)
+    step = lr / bias1 * mean / (np.sqrt(square) / np.sqrt(bias2) + eps)
+    return np.asarray(parameter * (1 - lr * weightDecay) - step)
+
+
 @op(
     "aclnnFusedAdamw",
     "aclnn_fused_adamw.h",
@@ -152,7 +188,9 @@ def _one_count_each(stateSteps: Tensors, planning: kit.Planning) -> None:
     kit.InputList("grads", kit.FLOATS),
     kit.InOutList("expAvgsRef", kit.FLOATS, const=True, alias="means"),
     kit.InOutList("expAvgSqsRef", kit.FLOATS, const=True, alias="squares"),
-    kit.InOutList("maxExpAvgSqsRef", kit.FLOATS, const=True, optional=True, alias="maxima"),
+    kit.InOutList(
+        "maxExpAvgSqsRef", kit.FLOATS, const=True, optional=True, any_shape=True, alias="maxima"
+    ),
     kit.InputList("stateSteps", kit.dtypes("FLOAT INT64"), promotes=False),
     Input("gradScaleOptional", _SCALES, optional=True, promotes=False, alias="scale"),
     Input("foundInfOptional", kit.dtypes("FLOAT"), optional=True, promotes=False, alias="foundInf"),
@@ -171,10 +209,10 @@ def _one_count_each(stateSteps: Tensors, planning: kit.Planning) -> None:
         one_dtype("stateSteps"),
         same_shapes("params", "grads", "means", "squares"),
         kit.provide("used_maxima", _maxima_if_amsgrad),
-        same_shapes("params", "used_maxima", refusal=kit.refused),
         _one_count_each,
         _not_all_empty,
         kit.given(_copies_flat_tensors, "params", "planning", "means", "squares", "used_maxima"),
+        decays_in_float("beta1", "beta2"),
     ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
@@ -195,21 +233,21 @@ def adamw(
     eps: float,
     amsgrad: bool,
     maximize: bool,
+    launch: kit.Launch,
 ) -> tuple[Arrays, Arrays, Arrays, Arrays | None]:
     """One step of AdamW. Unlike PyTorch's, stateSteps counts the steps before this one."""
     maxima = list(maxima) if maxima and amsgrad else None
     if foundInf is not None and foundInf.flat[0] == 1:
         return params, means, squares, maxima
+    _warn_of_shifted_counts(params, stateSteps, launch)
     params, means, squares = list(params), list(means), list(squares)
+    settings = lr, beta1, beta2, weightDecay, eps
     for at, gradient in enumerate(_unscaled(grads, scale)):
-        powers = np.power([beta1, beta2], float(stateSteps[at].flat[0]) + 1)
-        bias1, bias2 = (1 - powers).astype(np.float32)
-        means[at] = beta1 * means[at] + (1 - beta1) * (-gradient if maximize else gradient)
-        square = squares[at] = beta2 * squares[at] + (1 - beta2) * gradient * gradient
+        means[at] = blended(means[at], -gradient if maximize else gradient, beta1)
+        square = squares[at] = blended(squares[at], gradient * gradient, beta2)
         if maxima:
-            square = maxima[at] = np.maximum(maxima[at], square)
-        step = lr / bias1 * means[at] / (np.sqrt(square) / np.sqrt(bias2) + eps)
-        params[at] = params[at] * (1 - lr * weightDecay) - step
+            square = maxima[at] = np.maximum(maxima[at].reshape(square.shape), square)
+        params[at] = _stepped(params[at], means[at], square, stateSteps[at], *settings)
     return params, means, squares, maxima
 
 
@@ -262,8 +300,11 @@ def _adamw_of_one(
     eps: float,
     amsgrad: bool,
     maximize: bool,
-) -> list[Array | None]:
+    chip: kit.Chip,
+) -> tuple[Array, Array, Array, Array | None]:
     """One step of AdamW on one tensor. Unlike PyTorch's, step counts the steps before this one."""
-    tensors = [varRef], [grad], [mRef], [vRef], [maximum], [step]
-    results = adamw(*tensors, None, None, lr, beta1, beta2, weightDecay, eps, amsgrad, maximize)
-    return [each[0] if each else None for each in results]
+    average = moved_towards if chip.has_buffer_kernels else blended  # apply_adam_w_v2_fp.h
+    m, v = average(mRef, -grad if maximize else grad, beta1), blended(vRef, grad * grad, beta2)
+    square = np.maximum(maximum, v) if amsgrad and maximum is not None else v
+    var = _stepped(varRef, m, square, step, lr, beta1, beta2, weightDecay, eps)
+    return var, m, v, square if amsgrad else None

@@ -5,6 +5,7 @@ import numpy as np
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, InOut, Input, TensorInfo, op
 from aclnn_emu._ops.microscaling.blocks import maxima, spread
+from aclnn_emu._ops.training.moments import decays_in_float
 
 _BLOCK = _LEVELS = 256
 _FLOAT, _BYTE = {DType.FLOAT}, {DType.UINT8}
@@ -66,7 +67,11 @@ def _check_sizes(
     *map(kit.Real, ("lr", "beta1", "beta2", "weightDecay", "eps", "gnormScale")),
     kit.Text("quantModeOptional", "char *"),  # reserved by the vendor
     kit.Value("blockSize"),
-    checks=[kit.same_dtype("varRef", "grad"), *kit.in_tiling(_check_sizes, _check_tables)],
+    checks=[
+        kit.same_dtype("varRef", "grad"),
+        *kit.in_tiling(_check_sizes, _check_tables),
+        decays_in_float("beta1", "beta2"),
+    ],
     max_rank=kit.ANY_RANK,
     products=kit.SINCE_A2,
 )

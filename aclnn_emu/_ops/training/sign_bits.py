@@ -27,10 +27,10 @@ def _check_rows(self: TensorInfo, size: int, out: TensorInfo) -> None:
 )
 def pack_signs(self: Array, size: int, chip: kit.Chip) -> Array:
     """A 1 for each element that is not negative, from the lowest bit up. The 950 reverses both."""
-    is_positive = np.pad(self >= 0, (0, -self.size % 8))
-    if chip.has_register_kernels:  # ops-math sign_bits_pack/README.md
-        return np.packbits(~is_positive).reshape(size, -1)
-    return np.packbits(is_positive, bitorder="little").reshape(size, -1)
+    padded = np.pad(self, (0, -self.size % 8), constant_values=-1)
+    if chip.has_register_kernels:  # sign_bits_pack_kernel.h
+        return np.packbits(padded < 0).reshape(size, -1)
+    return np.packbits(padded >= 0, bitorder="little").reshape(size, -1)
 
 
 def _dtype_is_outs(dtype: DType, out: TensorInfo) -> None:
