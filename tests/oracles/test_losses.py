@@ -7,6 +7,7 @@ from support.library import Acl
 from support.low_bits import Tensor, call, expect
 
 aten = torch.ops.aten
+FORMATS = {"NCHW": 0, "ND": 2}
 WARNS = ("operator.unspecified",)
 REDUCTIONS = ("none", "mean", "sum")
 UNTOUCHED = torch.ones((), dtype=torch.double)  # what an output holds before the call
@@ -366,6 +367,62 @@ test_corners_of_the_kernels = differential(
     oracle("aclnnMultilabelMarginLoss", by_hand(1, [1, 0, 1, 0]), BEYOND_MINUS_TWO),
     oracle("aclnnMultilabelMarginLoss", by_hand(0.75, [1, 0, 0, 0]), BEYOND_MINUS_TWO, soc="A2"),
 )
+
+
+@pytest.mark.parametrize(
+    "soc, place, name, rules",
+    [("950", 31, "ND", WARNS), ("950", 32, "ND", ()), ("950", 0, "NCHW", ()), ("A2", 0, "ND", ())],
+    ids=str,
+)
+def test_the_950_cannot_add_to_an_infinite_square(soc, place, name, rules):
+    x, loss = np.zeros((1, 1, 2, 32)), Tensor("FLOAT", shape=())
+    x.flat[place] = 1e30
+    inputs = (Tensor("FLOAT", each, form=FORMATS[name]) for each in (x, 0 * x))
+    call("aclnnMseLoss", *inputs, 1, loss, soc=soc, rules=rules)
+    assert loss.values == np.inf
+
+
+@pytest.mark.parametrize(
+    "soc, formats, rules",
+    [
+        ("A2", "NCHW NCHW ND", WARNS),
+        ("A2", "NCHW ND NCHW", WARNS),
+        ("A2", "NCHW NCHW NCHW", ()),
+        ("A2", "ND ND NCHW", ()),
+        ("950", "NCHW NCHW ND", ()),
+    ],
+    ids=str,
+)
+def test_smooth_l1_puts_only_images_into_blocks(soc, formats, rules):
+    x, y, out = (
+        Tensor("FLOAT", np.full((1, 2, 2, 2), value), form=FORMATS[name])
+        for value, name in zip((3, 1, 0), formats.split(), strict=True)
+    )
+    call("aclnnSmoothL1Loss", x, y, 0, 1.0, out, soc=soc, rules=rules)
+    assert (out.values == 1.5).all()
+
+
+def test_the_950_does_not_divide_by_a_tiny_beta():
+    inputs = Tensor("FLOAT", 2), Tensor("FLOAT", [0, 2**-24]), Tensor("FLOAT", [0, 0]), 2, 2**-24
+    expect("aclnnSmoothL1LossBackward", inputs, ("FLOAT", [np.nan, 2]))
+
+
+@pytest.mark.parametrize("soc, expected", [("950", 0), ("A2", np.exp(-20))])
+def test_the_950_loses_tiny_margin_losses(soc, expected):
+    loss = Tensor("FLOAT", shape=())
+    call("aclnnSoftMarginLoss", Tensor("FLOAT", 20), Tensor("FLOAT", 1), 0, loss, soc=soc)
+    assert loss.values == pytest.approx(expected, rel=1e-5, abs=0)
+
+
+def test_a_scaled_gradient_does_not_overflow_with_the_odds():
+    inputs = Tensor("FLOAT", 65536), Tensor("FLOAT", -80), Tensor("FLOAT", 1), 0
+    expect("aclnnSoftMarginLossBackward", inputs, ("FLOAT", -65536))
+
+
+@pytest.mark.parametrize("target, expected", [([], np.nan), (1, -2)], ids=str)
+def test_the_batch_mean_of_a_scalar_divergence(target, expected):
+    inputs = Tensor("FLOAT", 2), Tensor("FLOAT", target), 3, False
+    expect("aclnnKlDiv", inputs, ("FLOAT", expected))
 
 
 def test_the_950_does_not_divide_the_loss_of_a_single_sample():

@@ -1,9 +1,10 @@
 """Losses that compare a tensor with a target of the same kind, element by element."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.loss.reductions import (
     BATCH_MEAN,
@@ -22,6 +23,8 @@ from aclnn_emu._ops.moving import more_on_950
 from aclnn_emu._ops.relabelling import require_format_fits, require_format_of_rank
 
 _LEAST_BETA = 1e-6  # by which the 950 divides
+_CORE_STEP = 32  # its cores take squares in multiples of this
+_IMAGES = ("NCHW", "NHWC")
 _PAIR = (Input("self", kit.FLOATS), Input("target", kit.FLOATS))
 _GRAD = Input("gradOutput", kit.FLOATS, alias="grad")
 _L1_RESULTS = more_on_950(kit.NUMBERS | kit.WIDE_UNSIGNED, kit.CAST_ON_950)
@@ -37,6 +40,22 @@ def _squares(x: Array, y: Array) -> Array:
     return np.asarray(np.square(x - y))
 
 
+def _sum_is_compensated(self: TensorInfo, target: TensorInfo, chip: kit.Chip) -> bool:
+    """Whether mse_loss.cpp picks the 950's mse_loss_v2.h. What it broadcasts becomes ND."""
+    shape = kit.broadcast_shape(self, target)
+    formats = {each.format_name if each.shape == shape else "ND" for each in (self, target)}
+    return chip.has_register_kernels and formats in ({"ND"}, {"NCL"})
+
+
+def _warn_of_infinite_part(self: Array, target: Array, launch: kit.Launch) -> None:
+    """A compensated sum of the cores' parts is NaN if any but the last is infinite."""
+    x, y = np.broadcast_arrays(self, target)
+    per_core = _CORE_STEP * -(-x.size // (_CORE_STEP * launch.machine.product.vector_cores))
+    before_last = (x.size - 1) // per_core * per_core
+    if np.isinf(_squares(x.flat[:before_last], y.flat[:before_last]).sum()):
+        launch.warn_of_product("the sum of the squares is infinite; the 950 gives NaN for it")
+
+
 @op(
     "aclnnMseLoss",
     "aclnn_mse_loss.h",
@@ -44,9 +63,20 @@ def _squares(x: Array, y: Array) -> Array:
     REDUCTION,
     Output("out", kit.FLOATS, shape=_loss_shape, casts=True),
 )
-def mse_loss(self: Array, target: Array, reduction: int) -> Array:
+def mse_loss(
+    self: Array,
+    target: Array,
+    reduction: int,
+    self_info: TensorInfo,
+    target_info: TensorInfo,
+    chip: kit.Chip,
+    launch: kit.Launch,
+) -> Array:
     """Squared differences."""
-    return reduce_broadcast(_squares, reduction, self, target)
+    loss = reduce_broadcast(_squares, reduction, self, target)
+    if reduction != NONE and np.isinf(loss) and _sum_is_compensated(self_info, target_info, chip):
+        _warn_of_infinite_part(self, target, launch)
+    return loss
 
 
 def _without_first_axis(
@@ -127,15 +157,25 @@ def _smooth_l1_result(
 
 
 def _smooth_l1_formats(
-    self: TensorInfo, target: TensorInfo, reduction: int, result: TensorInfo, chip: kit.Chip
+    self: TensorInfo,
+    target: TensorInfo,
+    reduction: int,
+    result: TensorInfo,
+    chip: kit.Chip,
+    planning: kit.Planning,
 ) -> None:
     """Before the 950, images are converted to blocks of channels: aclnn_smooth_l1_loss.cpp."""
     if not (self.size and target.size):
         return
     if reduction == NONE and self.shape == target.shape and not chip.has_register_kernels:
-        for each in self, target:
-            if each.format_name in ("NCHW", "NHWC"):
-                require_format_fits(each)
+        images = [each for each in (self, target) if each.format_name in _IMAGES]
+        require_format_fits(*images)
+        others = [each for each in (self, target, result) if each.format_name not in _IMAGES]
+        if images and others:
+            planning.warn_of_product(
+                f"{images[0].name} has format {images[0].format_name}, and {others[0].name} has "
+                f"{others[0].format_name}; {chip.family} then mixes up their elements"
+            )
     require_format_of_rank(result, len(_loss_shape(self, target, reduction)))
 
 
@@ -175,8 +215,9 @@ def smooth_l1_loss_backward(
     """The gradient of aclnnSmoothL1Loss."""
     difference = self - target
     slope = np.where(np.abs(difference) < beta, difference / beta, np.sign(difference))
-    if beta < _LEAST_BETA and chip.has_register_kernels and grad.size > 1:
-        slope = np.where(np.abs(difference) <= beta, np.nan, slope)  # smooth_l1_loss_grad_v2_dag.h
+    if beta < _LEAST_BETA and chip.has_register_kernels:  # smooth_l1_loss_grad_v2_dag.h
+        is_within = np.less_equal if grad.size > 1 else np.less
+        slope = np.where(is_within(np.abs(difference), beta), np.nan, slope)
     return np.asarray(share(grad, reduction, self.size) * slope)
 
 
@@ -193,9 +234,16 @@ def _fills_only_mean_and_sum(self: TensorInfo, target: TensorInfo, reduction: in
     Output("out", kit.FLOATS, shape=_loss_shape, casts=True),
     checks=[_fills_only_mean_and_sum],
 )
-def soft_margin_loss(self: Array, target: Array, reduction: int) -> Array:
+def soft_margin_loss(self: Array, target: Array, reduction: int, chip: kit.Chip) -> Array:
     """log(1 + exp(-self * target)). Any reduction but 0 and 1 is the sum."""
-    return reduce_broadcast(lambda x, y: -curves.log_sigmoid(x * y), reduction, self, target)
+
+    def losses(x: Array, y: Array) -> Array:
+        margin = x * y
+        odds = np.exp(-np.abs(margin))  # tiny ones are lost in soft_margin_loss_dag.h
+        excess = np.log(1 + odds) if chip.has_register_kernels else np.log1p(odds)
+        return np.asarray(excess - np.minimum(margin, 0))
+
+    return reduce_broadcast(losses, reduction, self, target)
 
 
 def _known_reduction(reduction: int) -> None:
@@ -220,11 +268,12 @@ def _known_reduction(reduction: int) -> None:
     products=kit.SINCE_910,
     may_alias=True,
 )
-def soft_margin_loss_backward(grad: Array, self: Array, target: Array, reduction: int) -> Array:
+def soft_margin_loss_backward(
+    grad: Array, self: Array, target: Array, reduction: int, out: TensorInfo
+) -> Array:
     """The gradient of aclnnSoftMarginLoss."""
     odds = np.exp(-self * target)  # may overflow into NaN, as in soft_margin_loss_grad.h
-    gradient = -grad * target * odds / (1 + odds)
-    return share(gradient, reduction, gradient.size)
+    return np.asarray(-target * odds / (1 + odds) * share(grad, reduction, out.size))
 
 
 def _divergence_result(
@@ -255,8 +304,8 @@ def kl_div(self: Array, target: Array, reduction: int, logTarget: bool) -> Array
     def losses(x: Array, y: Array) -> Array:
         return np.asarray(np.exp(y) * (y - x) if logTarget else y * (np.log(np.where(y, y, 1)) - x))
 
-    self = np.atleast_1d(self)
     if not (self.size and target.size):
-        self = target = np.empty((len(self), 0), self.dtype)
+        self = target = np.empty((*self.shape[:1], 0), self.dtype)
     result = reduce_broadcast(losses, reduction, self, target)
-    return result / np.broadcast(self, target).shape[0] if reduction == BATCH_MEAN else result
+    batch = math.prod(np.broadcast(self, target).shape[:1])
+    return result / batch if reduction == BATCH_MEAN else result
