@@ -1,6 +1,9 @@
+import numpy as np
+import pytest
 import torch
 import torch.nn.functional as F
 from support.differential import T, differential, oracle
+from support.low_bits import Tensor, expect
 
 REDUCTIONS = ("none", "mean", "sum", "batchmean")
 
@@ -86,3 +89,31 @@ test_against_pytorch = differential(
         "aclnnBinaryCrossEntropyWithLogitsTargetBackward", gradient(logits, 1), *LOGITS, soc="A2"
     ),
 )
+
+
+@pytest.mark.parametrize(
+    "name, soc, expected",
+    [
+        ("KlDivBackward", "950", 0),
+        ("KlDivTargetBackward", "950", 0),
+        ("KlDivTargetBackward", "A2", 2**-20),
+    ],
+)
+def test_broadcast_terms_are_stored_before_their_sum(name, soc, expected):
+    """Each of the 64 terms is 2**-26, which FLOAT16 rounds to 0."""
+    x, y = ([0], [1] * 64) if name == "KlDivBackward" else ([0] * 64, [1])
+    inputs = (Tensor("FLOAT16", each) for each in (2**-20, x, y))
+    expect(f"aclnn{name}", (*inputs, 1, False), ("FLOAT16", [expected]), soc=soc)
+
+
+@pytest.mark.parametrize("soc", ["950", "A2"])
+@pytest.mark.parametrize("grad, x, y, is_log", [(np.inf, -1, 0.5, False), (1, 100.5, 100, True)])
+def test_infinite_terms_of_the_divergence_cancel(soc, grad, x, y, is_log):
+    inputs = (Tensor("FLOAT", each) for each in (grad, x, y))
+    expect("aclnnKlDivTargetBackward", (*inputs, 0, is_log), ("FLOAT", np.nan), soc=soc)
+
+
+def test_the_terms_of_a_positive_logit_cancel():
+    x, ones, of_positive = (Tensor("FLOAT", each) for each in ([20, 0], [1, 1], [1, np.inf]))
+    inputs = Tensor("FLOAT", 1), x, ones, None, of_positive, 2
+    expect("aclnnBinaryCrossEntropyWithLogitsBackward", inputs, ("FLOAT", [0, np.nan]))

@@ -62,14 +62,21 @@ def _divisor(reduction: int, losses: Shape) -> int:
     return math.prod({MEAN: losses, BATCH_MEAN: losses[:1]}.get(reduction, ()))
 
 
-def _summed_to(shape: Shape, losses: Shape, terms: Callable[..., Array], *operands: Array) -> Array:
-    """Sums over the axes along which a tensor of this shape was broadcast."""
+def _summed_to(
+    shape: Shape, losses: Shape, stored: DType, terms: Callable[..., Array], *operands: Array
+) -> Array:
+    """Sums over the axes along which a tensor of this shape was broadcast.
+
+    One kernel stores the terms, and another sums them: aclnn_kl_div_backward.cpp.
+    """
     if shape == losses:
         return terms(*(np.broadcast_to(each, losses) for each in operands))
     padded = (1,) * (len(losses) - len(shape)) + shape
     axes = tuple(axis for axis, size in enumerate(losses) if size != padded[axis])
     whole = (np.broadcast_to(each, losses) for each in operands)
-    return block_sums(terms, axes, *whole).reshape(shape)
+    return block_sums(lambda *parts: kit.rounded(terms(*parts), stored), axes, *whole).reshape(
+        shape
+    )
 
 
 def _keeps_format(self: TensorInfo, out: TensorInfo, losses: Shape) -> None:
@@ -82,6 +89,12 @@ def _keeps_format_on_950(
 ) -> None:
     if chip.has_register_kernels:  # kl_div_target_loss_grad.cpp
         _keeps_format(target, gradTarget, losses)
+
+
+def _takes_empty_target(target: TensorInfo, losses: Shape, chip: kit.Chip) -> None:
+    """The 950's tiling refuses one, and so does reshape.cpp after a sum."""
+    if not target.size and (chip.has_register_kernels or target.shape != losses):
+        raise kit.refused(f"target is {target}; on {chip.family}, self must then be empty too")
 
 
 _DIVERGENCE = (*_OPERANDS, kit.Value("reduction"), kit.Bool("logTarget"))
@@ -109,13 +122,14 @@ def kl_div_backward(
     logTarget: bool,
     losses: Shape,
     out: TensorInfo,
+    promoted: DType,
     launch: kit.Launch,
 ) -> Array:
     """The gradient of aclnnKlDiv for self. Any reduction but 1 and 3 divides by nothing."""
     launch.unused("self")  # it only gives the shape
     grad = grad / _divisor(reduction, losses)
     return _summed_to(
-        out.shape, losses, np.multiply, -grad, np.exp(target) if logTarget else target
+        out.shape, losses, promoted, np.multiply, -grad, np.exp(target) if logTarget else target
     )
 
 
@@ -131,6 +145,7 @@ def kl_div_backward(
         kit.same_shape("target", "gradTarget"),
         kit.plain_format("grad", "self", "target", "gradTarget"),
         kit.done_if_empty("self"),
+        _takes_empty_target,
         _keeps_format_on_950,
     ],
     promotion=kit.in_float,
@@ -144,21 +159,24 @@ def kl_div_target_backward(
     reduction: int,
     logTarget: bool,
     losses: Shape,
+    combined: DType,
     chip: kit.Chip,
     launch: kit.Launch,
 ) -> Array:
     """The gradient of aclnnKlDiv for target. Any reduction but 1 and 3 divides by nothing."""
 
     def terms(grad: Array, x: Array, y: Array) -> Array:
+        """Term by term, as kl_div_target_loss_grad_dag.h: infinities can cancel into NaN."""
         if logTarget:
-            return np.asarray(grad * np.exp(y) * (y + 1 - x))
-        # A target of 0 gives NaN, as in PyTorch and kl_div_target_loss_grad_dag.h.
-        return np.asarray(grad * (np.log(y) + y / y - x))
+            chance = np.exp(y)
+            return np.asarray(grad * (y - x) * chance + grad * chance)
+        return np.asarray(grad * np.log(y) - grad * x + grad * y / y)  # NaN for a target of 0
 
     count, of_self = _divisor(reduction, losses), _divisor(reduction, self.shape)
     if chip.has_register_kernels and count != of_self:  # kl_div_target_loss_grad_tiling.cpp
         launch.warn_of_product(f"self is broadcast; the 950 divides by {of_self}, not by {count}")
-    return _summed_to(target.shape, losses, terms, grad / count, self, target)
+    stored = combined if chip.has_register_kernels else DType.FLOAT
+    return _summed_to(target.shape, losses, stored, terms, grad / count, self, target)
 
 
 def _logit_shapes(
@@ -208,7 +226,8 @@ def logits_backward(
     reduction: int,
 ) -> Array:
     """The gradient of aclnnBinaryCrossEntropyWithLogits for self."""
-    slope = (1 - target) * curves.sigmoid(self) - _times(target, posWeight) * curves.sigmoid(-self)
+    positive = _times(target, posWeight)  # sigmoid_cross_entropy_with_logits_grad_v2_dag.h
+    slope = (positive + 1 - target) * curves.sigmoid(self) - positive
     return np.asarray(share(_times(grad, weight), reduction, self.size) * slope)
 
 
