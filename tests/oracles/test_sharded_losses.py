@@ -3,10 +3,12 @@
 import functools
 
 import numpy as np
+import pytest
 import torch
 import torch.nn.functional as F
 from support.autograd import gradients
 from support.differential import T, differential, oracle
+from support.low_bits import Tensor, call, expect
 
 
 def cross_entropy_grad(grad, log_prob, target, weight, _, __, reduction, ignored, smoothing, z):
@@ -53,6 +55,7 @@ def linear_gradients(grad, x, weight, mask, target, smoothing, maxima, sums, sof
     def loss(x, weight):
         """Its gradient in the logits is the softmax, less 1 at a target of this shard."""
         logits = F.linear(x, weight)
+        logits.register_hook(lambda of_logits: of_logits.half().double())  # as the cube takes it
         picked = F.nll_loss(logits, target.masked_fill(mask, -100).long(), reduction="none")
         if softmax is None:
             return picked + (logits - maxima[:, None]).exp().sum(1) / sums
@@ -150,3 +153,24 @@ test_corners_of_the_gradient = differential(
         soc="A2",
     ),
 )
+
+
+@pytest.mark.parametrize("dtype, expected", [("FLOAT16", 0), ("BF16", 2**-19)])
+def test_the_gradient_of_the_logits_is_rounded_before_the_products(dtype, expected):
+    """Each of the 128 logits gets 2**-26, which FLOAT16 rounds to 0."""
+    factors = Tensor(dtype, [[0]]), Tensor(dtype, np.ones((128, 1)))
+    elsewhere = Tensor("UINT8", [1]), Tensor("INT32", [0])
+    softmax = Tensor("FLOAT", np.full((1, 128), 2**-7))
+    inputs = Tensor("FLOAT", [2**-19]), *factors, *elsewhere, 0.0, None, None, softmax
+    outputs = (dtype, [[expected]]), (dtype, np.zeros((128, 1)))
+    expect("aclnnFusedLinearCrossEntropyLossGrad", inputs, *outputs, soc="A2")
+
+
+def test_a_sum_of_exponentials_stays_infinite_only_in_its_last_part():
+    logits = np.zeros((2, 4096))
+    logits[[0, 1], [2047, 2048]] = 100
+    inputs = Tensor("FLOAT", logits), Tensor("INT32", [0, 0]), Tensor("FLOAT", [0, 0]), 0, 4096
+    predicted, sums, *marks = (Tensor(each, shape=(2,)) for each in ["FLOAT"] * 2 + ["INT32"] * 2)
+    outputs = predicted, sums, Tensor("FLOAT", shape=logits.shape), *marks
+    call("aclnnCrossEntropySumExpAndIndexLogit", *inputs, *outputs)
+    np.testing.assert_array_equal(sums.values, [np.nan, np.inf])

@@ -10,6 +10,7 @@ _HALVES = kit.FLOATS - _FLOAT
 _SHARD = (kit.Value("vocabStartIndex", alias="start"), kit.Value("vocabEndIndex", alias="end"))
 _NO_SMOOTHING = kit.Real("labelSmoothing", "float")
 _MOST_TOKENS, _SHARD_SIZES = 32 << 10, range(16, (200 << 10) + 1)
+_SUMMED_AT_ONCE = 2048
 _WIDEST_INPUT, _SMALLEST_SAVED_SHARD = 65534, 128
 _WIDEST_FOR_GRADIENT, _LARGEST_SAVED_SHARD, _MOST_SAVED_TOKENS = 65535, 24528, 65536
 
@@ -94,7 +95,11 @@ def sum_exp_and_index_logit(
     shifted = logits - maxima.reshape(*tokens, 1)
     predicted, places, is_elsewhere = _of_shard(shifted, target.reshape(tokens), start, end)
     exponentials = np.exp(shifted)
-    return predicted, exponentials.sum(-1), exponentials, places, is_elsewhere
+    # The compensated sum of cross_entropy_sum_exp_and_index_logit.h cannot add to an infinity.
+    last_part = (logits.shape[-1] - 1) // _SUMMED_AT_ONCE * _SUMMED_AT_ONCE
+    earlier, last = (each.sum(-1) for each in np.split(exponentials, [last_part], -1))
+    sums = np.where(np.isinf(earlier), np.nan, earlier + last)
+    return predicted, sums, exponentials, places, is_elsewhere
 
 
 def _tokens(input: TensorInfo) -> Shape:
@@ -285,6 +290,7 @@ def fused_linear_cross_entropy_loss_grad(
     maxima: Array,
     sums: Array,
     softmax: Array | None,
+    input_info: TensorInfo,
 ) -> tuple[Array | None, Array | None]:
     """The gradients of a shard's projection and loss, from its softmax or from what gives that."""
     if not (input.size and weight.size):
@@ -296,4 +302,6 @@ def fused_linear_cross_entropy_loss_grad(
     places = kit.checked("maskedTarget", np.where(is_here, maskedTarget, 0), len(weight))
     of_logits[np.arange(len(input)), places] -= is_here
     of_logits *= grad[:, None]
+    # The products take 16 bits: fused_linear_cross_entropy_loss_grad_high_perf.h and its sibling.
+    of_logits = kit.rounded(of_logits, input_info.dtype)
     return of_logits @ weight, of_logits.T @ input
