@@ -33,6 +33,10 @@ expandX=BF16[8,7168] expandIdx=INT32[1] expertTokenNums=INT64[1] epRecvCounts=IN
   moeExpertNum=200 expertTokenNums=[25] -> 561002 a rank's experts is 25
   x=[1,7200] expandX=[8,7200] -> 561002 the hidden size is 7200
   soc=A3 sharedExpertRankNum=3 moeExpertNum=5 -> 561002 it must divide 8
+  groupTp="other" -> 0
+aclnnMoeDistributeCombine {PLACED} epWorldSize=8 moeExpertNum=8 expandX=BF16[8,32] x=BF16[1,32] \
+expandIdx=INT32[1] epSendCounts=INT32[8] expertScales=FLOAT[1,1]
+  groupTp="other" -> 0
 """,
     16: f"""
 aclnnMatmulReduceScatter x1=FLOAT16[16,256] x2=FLOAT16[256,8] output=FLOAT16[1,8] {SUMMING}
@@ -48,14 +52,18 @@ expertTokenNumsOut=INT64[1] epRecvCountsOut=INT32[80] expertScalesOptional=FLOAT
   commAlg="fullmesh_v1" -> 561002 commAlg is "fullmesh_v1"
   expertScalesOptional=null -> 561002 expertScalesOptional is null
   soc=A3 epRecvCountsOut=[79] -> 561002 it must hold 80
+  epRecvCountsOut=[47] -> 561002 it must hold 48
+  xActiveMaskOptional=BOOL[2] -> 561002 xActiveMaskOptional has shape
+  soc=A3 sharedExpertNum=2 -> 561002 cannot hold 2 shared experts
   soc=A3 globalBs=32 -> 561002 globalBs, with commAlg
   soc=A3 zeroExpertNum|sharedExpertRankNum=1 -> 561002 $
 aclnnMoeDistributeCombineV2 {PLACED} epWorldSize=16 moeExpertNum=16 expandX=BF16[16,32] \
 assistInfoForCombine=INT32[2048] epSendCounts=INT32[80] expertScales=FLOAT[1,1] xOut=BF16[1,32] \
-commQuantMode=2
+commQuantMode=2 expandScalesOptional=FLOAT[16]
   commAlg="hierarchy" -> 0
+  commAlg="hierarchy" expandScalesOptional=null -> 561002 expandScalesOptional is null
   commAlg="fullmesh" -> 561002 commQuantMode is 2
-  soc=A3 commAlg="hierarchy" -> 561002 expandScalesOptional is null
+  soc=A3 commAlg="hierarchy" expandScalesOptional=null -> 561002 expandScalesOptional is null
 """,
 }
 

@@ -735,6 +735,7 @@ class Layer:
 
     def __init__(self, size, shared_ranks=0, specials=0, masks=False, dtype=HALF, hidden=HIDDEN):
         self.size, self.shared_ranks, self.hidden = size, shared_ranks, hidden
+        self.spare_counts = 0
         self.routed = (size - shared_ranks) * PER_RANK
         self.x = normal(dtype, size, TOKENS, hidden)
         self.ids = (
@@ -772,7 +773,9 @@ class Layer:
                 "tpRecvCounts": small(torch.int32, 1),
                 "expandScales": torch.ones(rows),
                 "expertTokenNums": small(torch.int64, len(self.held_by(rank))),
-                "epRecvCounts": small(torch.int32, len(self.held_by(rank)) * self.size),
+                "epRecvCounts": small(
+                    torch.int32, len(self.held_by(rank)) * self.size + self.spare_counts
+                ),
             }
             for rank in range(self.size)
         ]
@@ -852,13 +855,20 @@ def test_a_mask_of_tokens_is_only_counted_or_not_even_that(version, soc, size, t
 
 
 @pytest.mark.parametrize(
-    ("version", "soc", "size", "needed"),
-    [("V2", "950", 2, 22), ("V2", "A3", 2, 43), ("V2", "A2", 2, 32), ("", "950", 2, 15)],
+    ("version", "soc", "way", "needed"),
+    [
+        ("V2", "950", "", 22),
+        ("V2", "A3", "", 43),
+        ("V2", "A3", "fullmesh_v2", 44),
+        ("V2", "A2", "", 32),
+        ("", "950", "", 15),
+    ],
 )
-def test_a_dispatch_warns_of_too_small_a_buffer(version, soc, size, needed, monkeypatch):
+def test_a_dispatch_warns_of_too_small_a_buffer(version, soc, way, needed, monkeypatch):
     """The sizes follow from the formulas of the vendor's tilings, for 256 tokens of 7168."""
+    size = 2
     layer, rows = Layer(size, hidden=7168), 256 * size * CHOICES
-    given = layer.common[0] | {"x": layer.x[0], "globalBs": 256 * size}
+    given = layer.common[0] | {"x": layer.x[0], "globalBs": 256 * size, "commAlg": way}
     given |= {"expandX": torch.empty(rows, 7168, dtype=HALF), "expandScales": torch.ones(rows)}
     given |= {"expandIdx": small(torch.int32, rows * 128 if version else TOKENS * CHOICES)}
     given |= dict.fromkeys(("epRecvCounts", "tpRecvCounts"), small(torch.int32, 2 * size))
@@ -900,8 +910,83 @@ def test_a_communicator_may_have_its_own_buffer(operator, soc, shape, needed, mo
 
 def test_the_ccu_combines_without_quantising():
     layer = Layer(2)
-    found = layer.combine("V2", layer.dispatch("V2"), commAlg="ccu", commQuantMode=3)
+    found = layer.combine("V2", layer.dispatch("V2", commAlg="ccu"), commAlg="ccu", commQuantMode=3)
     assert_close(torch.stack([each["x"] for each in found]), layer.expected())
+
+
+def test_the_ccu_warns_of_what_its_dispatch_gets_wrong():
+    assert warns(Layer(4, shared_ranks=2).dispatch("V2", commAlg="ccu"), "several ranks of shared")
+    job = Layer(2, dtype=E4M3).dispatch("V2", E4M3, commAlg="ccu", scales=scales(TOKENS, 1))
+    assert warns(job, "an x of FLOAT8_E4M3FN")
+    layer = Layer(2)
+    layer.held_by = lambda rank: range(129)
+    assert warns(layer.dispatch("V2", commAlg="ccu", moeExpertNum=258), "over 256 experts")
+
+
+def test_the_first_dispatch_spreads_tokens_over_the_shared_ranks():
+    """Those keep their own. Of five tokens, rank 2 sends two to the first, and rank 3 three."""
+    layer = Layer(4, shared_ranks=2, hidden=7168)
+    x, routed = layer.x, layer.held_by
+    held = torch.cat([x[0], x[2, :2], x[3, :3]]), torch.cat([x[1], x[2, 2:], x[3, 3:]])
+    layer.held_by = lambda rank: [(-1, held[rank])] if rank < 2 else routed(rank)
+    dispatched = layer.dispatch("")
+    for found, rows in zip(dispatched, held, strict=False):
+        assert torch.equal(found["expandX"][:10], rows)
+    assert_close(
+        torch.stack([each["x"] for each in layer.combine("", dispatched)]), layer.expected()
+    )
+
+
+def test_a_zero_expert_ignores_its_weight():
+    layer = Layer(2, specials=1)
+    layer.ids[..., 0], layer.ids[..., 1] = 0, layer.routed
+    wanted, given = layer.expected(), {"copyExpertNum": 0, "constExpertNum": 0}
+    layer.weights[..., 1] = torch.nan
+    found = layer.combine("V3", layer.dispatch("V3", **given), **given)
+    assert_close(torch.stack([each["x"] for each in found]), wanted)
+
+
+@pytest.mark.parametrize(("soc", "is_written"), [("950", True), ("A2", False)])
+def test_only_some_dispatches_bring_the_weights(soc, is_written):
+    layer = Layer(2)
+    for rank, found in enumerate(layer.dispatch("V2", soc=soc)):
+        weights = torch.cat([layer.weights[layer.ids == e] for e, _ in layer.held_by(rank)])
+        wanted = weights if is_written else torch.ones_like(weights)
+        assert torch.equal(found["expandScales"][: len(weights)], wanted)
+
+
+def test_a_strided_result_of_a_dispatch_or_a_combine_warns():
+    layer = Layer(2)
+    dispatched = layer.dispatch("V2")
+    outputs = [each | {"expandX": turned(each["expandX"].clone())} for each in dispatched]
+    inputs = [each | {"x": x} for each, x in zip(layer.common, layer.x, strict=True)]
+    job = run("aclnnMoeDistributeDispatchV2", inputs, outputs, soc="950")
+    assert warns(job, "expandXOut has strides")
+    job = layer.combine("V2", dispatched, {"x": turned(normal(HALF, TOKENS, HIDDEN))})
+    assert warns(job, "xOut has strides")
+
+
+def after_int8(rows, working, dtype):
+    blocks = rows.to(working).unflatten(-1, (-1, 32 // working.itemsize))
+    steps = blocks.abs().amax(-1, True) * torch.tensor([1 / 127], dtype=working)
+    return ((blocks / steps).half().round().nan_to_num().float() * steps.to(dtype)).flatten(-2)
+
+
+@pytest.mark.parametrize(("soc", "server"), [("A2", 8), ("A3", 16)])
+def test_layers_use_the_weights_of_the_dispatch(soc, server, monkeypatch):
+    monkeypatch.setenv("HCCL_BUFFSIZE", "500")
+    layer, given = Layer(16, hidden=64), {"soc": soc, "commAlg": "hierarchy"}
+    layer.spare_counts = 2 * 16 * TOKENS * CHOICES * 2
+    smoothed = {"quantMode": 2, "scales": scales(layer.routed, 64)}
+    assert warns(layer.dispatch("V2", torch.int8, **smoothed, **given), "ignores scalesOptional")
+    dispatched = layer.dispatch("V2", **given)
+    given["expertScales"] = torch.zeros(TOKENS, CHOICES)
+    assert warns(layer.combine("V2", dispatched, sharedExpertX=layer.x[0], **given), "does not add")
+    found = layer.combine("V2", dispatched, commQuantMode=2, **given)
+    rows = (layer.x[:, :, None] * (layer.ids[..., None] + 1)).float() * layer.weights[..., None]
+    sums = [(rows * (layer.ids[..., None] // (PER_RANK * server) == at)).sum(2) for at in range(2)]
+    wanted = sum(after_int8(each, HALF, HALF) for each in sums)
+    assert_close(torch.stack([each["x"] for each in found]), wanted)
 
 
 def test_the_a2_has_no_shared_experts():
@@ -942,8 +1027,8 @@ def mx_steps(peaks):
     ("mode", "dtype", "block", "steps_of"),
     [
         (1, torch.int8, HIDDEN, torch.ones_like),
-        (2, torch.int8, HIDDEN, lambda peaks: peaks / 127),
-        (3, E4M3, 128, lambda peaks: peaks / 448),
+        (2, torch.int8, HIDDEN, lambda peaks: 1 / (torch.tensor(127.0) / peaks)),
+        (3, E4M3, 128, lambda peaks: peaks * (1 / 448)),
         (4, E4M3, 32, mx_steps),
         (5, E4M3, 32, lambda peaks: 2 ** (peaks.clamp(min=1e-4) / 448).log2().ceil()),
     ],
@@ -956,11 +1041,30 @@ def test_a_quantised_dispatch(mode, dtype, block, steps_of):
     scale = E8M0 if mode >= 4 else torch.float32, HIDDEN // block
     for rank, found in enumerate(layer.dispatch("V2", dtype, scale, quantMode=mode, **given)):
         rows = torch.cat([each * smoothing[e] for e, each in layer.held_by(rank)])
-        steps = steps_of(rows.view(len(rows), -1, block).abs().amax(2))
-        elements = rows / steps.repeat_interleave(block, 1)
+        peaks = rows.view(len(rows), -1, block).abs().amax(2)
+        steps, largest = steps_of(peaks), torch.tensor(448.0 if mode == 3 else 127.0)
+        elements = rows * (largest / peaks if mode in (2, 3) else 1 / steps).repeat_interleave(
+            block, 1
+        )
         elements = elements.round() if dtype == torch.int8 else elements.clamp(-448, 448).to(dtype)
         assert torch.equal(found["expandX"][: len(rows)].float(), elements.float())
         assert torch.equal(found["dynamicScales"][: len(rows)].float(), steps.squeeze(1))
+
+
+@pytest.mark.parametrize(
+    ("mode", "dtype", "block", "given", "wanted"),
+    [
+        (2, E4M3, HIDDEN, [torch.nan, 1], [0, 0]),
+        (3, E4M3, 128, [0, 0], [torch.nan, torch.nan]),
+        (0, torch.uint8, HIDDEN, [60000, torch.nan], [0x6E, 0]),  # the code of 32768
+    ],
+)
+def test_the_casts_of_a_dispatch(mode, dtype, block, given, wanted, monkeypatch):
+    monkeypatch.setitem(NAMES, torch.uint8, "HIFLOAT8")
+    layer = Layer(2)
+    layer.x[..., :128] = torch.tensor(given).repeat(64)
+    for found in layer.dispatch("V2", dtype, (torch.float32, HIDDEN // block), quantMode=mode):
+        np.testing.assert_array_equal(found["expandX"][0, :2].float(), wanted)
 
 
 @pytest.mark.parametrize("mode", [2, 4])
@@ -968,13 +1072,13 @@ def test_results_that_travel_in_eight_bits(mode):
     layer = Layer(2)
     found = layer.combine("V2", layer.dispatch("V2"), commQuantMode=mode)
     rows = (layer.x[:, :, None] * (layer.ids[..., None] + 1)).float()
-    blocks = rows.unflatten(-1, (-1, 8 if mode == 2 else 32))
-    steps = (mx_steps if mode == 4 else lambda peaks: peaks / 127)(blocks.abs().amax(-1, True))
     if mode == 2:
-        rows = (blocks / steps).round() * steps.half()
+        rows = after_int8(rows, torch.float32, HALF).half()
     else:
-        rows = (blocks / steps).clamp(-448, 448).to(E4M3).float() * steps
-    wanted = (rows.flatten(-2) * layer.weights[..., None]).sum(2)
+        blocks = rows.unflatten(-1, (-1, 32))
+        steps = mx_steps(blocks.abs().amax(-1, True))
+        rows = ((blocks / steps).clamp(-448, 448).to(E4M3).float() * steps).flatten(-2)
+    wanted = (rows * layer.weights[..., None]).sum(2)
     assert_close(torch.stack([each["x"] for each in found]), wanted)
 
 

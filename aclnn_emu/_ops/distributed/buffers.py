@@ -37,7 +37,7 @@ def for_routes(
     row: int,
     per_rank: int,
     ranks: int,
-    has_tags: bool,
+    is_later: bool,
     kernel: Kernel,
     chip: kit.Chip,
 ) -> int:
@@ -45,13 +45,13 @@ def for_routes(
     experts = per_rank * ranks
     if kernel.is_remote and kernel.is_layered:  # *_tiling_arch22.cpp
         rows = tokens * (experts + 2 * ranks // SERVER)
-        return rows * (row + 16 * round_up(choices, 8)) + (8 if has_tags else 6) * _MIB
+        return rows * (row + 16 * round_up(choices, 8)) + (8 if is_later else 6) * _MIB
     if kernel.is_remote:
         return 2 * (tokens * ranks * min(per_rank, choices) * row + 2 * _MIB)
     if kernel.is_layered:  # moe_distribute_check_win_size.h
         return tokens * experts * row + _FOR_LAYERS
-    if has_tags and not kernel.is_offloaded:
-        tagged = round_up(row + _TAG_BYTES, _LINE)
+    if kernel.tags_rows:
+        tagged = -(-(row + _TAG_BYTES) // kernel.line_payload) * _LINE
         half = tokens * (experts * tagged + choices * round_up(row, _LINE))
     else:
         half = tokens * experts * round_up(row, _LINE)

@@ -15,12 +15,13 @@ from aclnn_emu._ops.microscaling.blocks import maxima, spread
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.quantization.casts import saturated
 from aclnn_emu._ops.quantization.declaring import FLOAT, require_null
+from aclnn_emu._ops.strided_views import DENSE_WRITE, warn_of_strides
 
-_INT8_MODE, _INT8_BLOCK = 2, 8  # ops-transformer moe_distribute_combine_v2_quant.h
+_INT8_MODE, _INT8_BLOCK_BYTES = 2, 32  # ops-transformer moe_distribute_combine_v2_quant.h
 _MX_MODES = {3: DType.FLOAT8_E5M2, 4: DType.FLOAT8_E4M3FN}
 _RESERVED = {"activationScale": FLOAT, "weightScale": FLOAT, "groupList": kit.dtypes("INT64")}
 _CONSTANTS = "constExpertAlpha1", "constExpertAlpha2", "constExpertV"
-_UNUSED = "tpSendCounts", "expandScales", "performanceInfo"  # they serve a card's network
+_UNUSED = "tpSendCounts", "performanceInfo"  # they serve a card's network
 SECOND_VERSION = {
     **dict.fromkeys(("elasticInfo", "oriX", *_CONSTANTS)),
     **routes.NO_SPECIAL_EXPERTS,
@@ -77,7 +78,7 @@ def _everything_fits(
     tpRankId: int,
     globalBs: int,
     commQuantMode: int,
-    has_tags: bool,
+    is_later: bool,
     kernel: Kernel,
 ) -> None:
     routes.require_extras(tpWorldSize, elasticInfo, performanceInfo, experts, kernel)
@@ -89,31 +90,32 @@ def _everything_fits(
         constants = constExpertAlpha1, constExpertAlpha2, constExpertV
         _special_experts_fit(oriX, constants, x, experts, kernel)
     rows, needed = TILING.rank(expandX, 2)[0], experts.most_rows(expertIds, globalBs)
-    is_checked = not kernel.is_remote and (has_tags or tpWorldSize)
+    is_checked = not kernel.is_remote and (is_later or tpWorldSize)
     kit.require_shape(expandX, (max(rows, needed) if is_checked else rows, x.shape[1]))
-    weights_are_optional = has_tags and not (kernel.is_remote or kernel.is_offloaded)
-    if expertScales.size or not weights_are_optional:
+    if kernel.is_layered:
+        scales = TILING.present(expandScales, "expandScalesOptional", 'with commAlg "hierarchy"')
+        routes.require_room(scales, min(rows, needed), kernel)
+    if kernel.is_remote:
+        routes.require_room(None if kernel.is_layered else expertScales, expertIds.size, kernel)
+    elif expertScales.size or not kernel.tags_rows:
         kit.require_shape(expertScales, expertIds.shape)
     routes.require_records(
-        assist, epSendCounts, expandX, expertIds, experts, globalBs, has_tags, kernel
+        assist, epSendCounts, expandX, expertIds, experts, globalBs, is_later, kernel
     )
     if kernel.is_remote:
         return
     TILING.within("tpWorldSize", tpWorldSize, 0, 1)
     TILING.within("tpRankId", tpRankId, 0, 0)
-    if weights_are_optional:
+    if kernel.tags_rows:
         require_null("since it is reserved", activationScale, weightScale, groupList)
     if sharedExpertX:
         _require_shared_rows(sharedExpertX, x, experts)
-    if kernel.is_layered:
-        scales = TILING.present(expandScales, "expandScalesOptional", 'with commAlg "hierarchy"')
-        routes.require_room(scales, needed, kernel)
 
 
 def _adds_shared_rows(
     sharedExpertX: TensorInfo | None, kernel: Kernel | None, planning: kit.Planning
 ) -> bool:
-    if sharedExpertX and kernel and kernel.is_remote:  # moe_distribute_combine_a2.h
+    if sharedExpertX and kernel and (kernel.is_remote or kernel.is_layered):  # *_a2.h, *_layered.h
         message = f"{sharedExpertX.name} is given, but this product's kernel does not add it"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
         return False
@@ -128,12 +130,30 @@ def _warn_of_reserved(outDtype: int, groupListType: int, planning: kit.Planning)
             planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
 
+def _warn_of_strides(x: TensorInfo, planning: kit.Planning) -> None:
+    warn_of_strides(planning, DENSE_WRITE, x)
+
+
+def _after_int8(rows: Array, dtype: DType, working: DType) -> Array:
+    """The kernels compute in `working`, and round to INT8 by way of FLOAT16."""
+    rows, block = kit.rounded(rows, working), _INT8_BLOCK_BYTES // working.itemsize
+    steps = kit.rounded(maxima(np.abs(rows), -1, block) * kit.rounded(1 / 127, working), working)
+    steps = spread(steps, -1, block, rows.shape[1])
+    elements = saturated(kit.rounded(rows / steps, DType.FLOAT16), DType.INT8)
+    return kit.rounded(elements * kit.rounded(steps, dtype), dtype)
+
+
+def _summed_by_servers(results: Array, servers: Array, dtype: DType) -> Array:
+    """With layers, what travels as INT8 is each server's sum: moe_distribute_combine_*_layered.h"""
+    working = dtype if dtype is DType.FLOAT16 else DType.FLOAT
+    sums = [results.sum(1, where=servers[..., None] == each) for each in np.unique(servers)]
+    return np.asarray(sum(_after_int8(each, dtype, working) for each in sums))
+
+
 def _after_transfer(rows: Array, mode: int, dtype: DType) -> Array:
     """What is left of them when they travel in eight bits."""
     if mode == _INT8_MODE:
-        steps = maxima(np.abs(rows), -1, _INT8_BLOCK) / np.float32(127)
-        steps = spread(steps, -1, _INT8_BLOCK, rows.shape[1])
-        return np.asarray(saturated(rows / steps, DType.INT8) * kit.rounded(steps, dtype))
+        return _after_int8(rows, dtype, DType.FLOAT)
     if mode in _MX_MODES:
         elements, scales = mx.quantized(rows, mx.Recipe(_MX_MODES[mode]))
         return mx.dequantized(kit.rounded(elements, _MX_MODES[mode]), scales)
@@ -187,16 +207,18 @@ def _require_same_route(
     kit.Value("groupListType"),
     *routes.SPECIAL_EXPERTS,
     Output("xOut", HALVES, alias="x"),
-    fixed={"has_tags": True, "sends": False},
+    fixed={"is_later": True, "sends": False},
     checks=[
-        routes.one_group_only,
         kit.given(routes.ccu_has_no_timings, timings="performanceInfo"),
         kit.same_dtype("x", "expandX", "sharedExpertX", "oriX", *_CONSTANTS),
         kit.plain_format("expandX", "expertIds", "assist", "epSendCounts", "expertScales", "x"),
         kit.plain_format("xActiveMask", "sharedExpertX", "oriX", *_CONSTANTS),
+        kit.plain_format("expandScales", "elasticInfo", *_UNUSED, *_RESERVED),
+        kit.done_if_all_empty("x", "expertIds"),
         *routes.in_tiling(_everything_fits),
         kit.provide("adds_shared_rows", _adds_shared_rows),
         _warn_of_reserved,
+        _warn_of_strides,
     ],
     queues=Collective("aclnnMoeDistributeCombine", f"{routes.SHARED_BY_RANKS} commQuantMode", "x"),
     products=kit.SINCE_A2,
@@ -209,6 +231,7 @@ def combine(
     epSendCounts: Array,
     expertScales: Array,
     xActiveMask: Array | None,
+    expandScales: Array | None,
     sharedExpertX: Array | None,
     elasticInfo: Array | None,
     oriX: Array | None,
@@ -216,7 +239,6 @@ def combine(
     constExpertAlpha2: Array | None,
     constExpertV: Array | None,
     commQuantMode: int,
-    has_tags: bool,
     adds_shared_rows: bool,
     expandX_info: TensorInfo,
     x: TensorInfo,
@@ -226,11 +248,14 @@ def combine(
     launch: kit.Launch,
 ) -> Array:
     """Brings each expert's rows back to their tokens, and sums them with their weights."""
-    launch.unused(*_UNUSED, *(f"{name}Optional" for name in _UNUSED))
+    unused = *_UNUSED, "expertScales" if kernel.is_layered else "expandScales"
+    launch.unused(*unused, *(f"{name}Optional" for name in unused))
     routes.require_all_ranks(elasticInfo if experts.is_elastic else None)
     is_active = routes.active_choices(expertIds, xActiveMask, kernel, launch)
-    route = routes.route_of(expertIds, is_active, experts, group)
-    owners = _owners(epSendCounts, len(expandX), experts, group)
+    route = routes.route_of(expertIds, is_active, experts, kernel, group)
+    weights = expandScales.ravel() if kernel.is_layered and expandScales is not None else None
+    room = len(expandX) if weights is None else min(len(expandX), weights.size)
+    owners = _owners(epSendCounts, room, experts, group)
     size = expandX_info.dtype.itemsize
     used = (owners.size, x.shape[1]), [size * each for each in expandX_info.strides]
     launch.narrow("expandX", np.zeros(min(owners.size, 1), np.int64), *used, itemsize=size)
@@ -238,9 +263,13 @@ def combine(
     def returned(values: Array) -> list[Array]:
         return group.swap([values[owners == rank] for rank in range(group.size)])
 
-    mode = 0 if kernel.is_offloaded else commQuantMode
-    rows = returned(_after_transfer(expandX[: owners.size], mode, x.dtype))
-    if has_tags:
+    own = expandX[: owners.size]
+    if weights is not None:  # the dispatch brought them: moe_distribute_combine_*_layered.h
+        own = own * weights[: owners.size, None]
+    elif not kernel.is_offloaded:
+        own = _after_transfer(own, commQuantMode, x.dtype)
+    rows = returned(own)
+    if kernel.tags_rows:
         tags = np.concatenate(
             returned(assist.ravel()[: owners.size * TAG_WORDS].reshape(-1, TAG_WORDS))
         )
@@ -263,9 +292,16 @@ def combine(
             results[places] = _mixed_with_constant(
                 results[places], constExpertAlpha1[at], constExpertAlpha2[at], constExpertV[at]
             )
-    if expertScales.size:
-        results[:, :choices] *= np.where(is_active, expertScales, 0)[..., None]
-    total: Array = results.sum(1)
+    if expertScales.size and weights is None:
+        is_zero = (expertIds >= experts.routed) & (expertIds < first_copy)
+        factors = expertScales.ravel()[: expertIds.size].reshape(expertIds.shape)
+        results[:, :choices] *= np.where(is_active & ~is_zero, factors, 0)[..., None]
+    if kernel.is_layered and commQuantMode:
+        total = _summed_by_servers(
+            results, expertIds // (experts.per_rank * kernel.server), x.dtype
+        )
+    else:
+        total = results.sum(1)
     if sharedExpertX is not None and adds_shared_rows:
         total += sharedExpertX.reshape(x.shape)
     return total
@@ -288,5 +324,5 @@ combine.variant(
     optional("expandScales", FLOAT),
     Output("x", HALVES),
     header="aclnn_moe_distribute_combine.h",
-    fixed={"sharedExpertX": None, "commAlg": None, "has_tags": False},
+    fixed={"sharedExpertX": None, "commAlg": None, "is_later": False},
 )

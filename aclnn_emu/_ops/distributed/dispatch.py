@@ -4,21 +4,24 @@ import numpy as np
 
 from aclnn_emu._collectives.fused import Collective, Ranks
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.distributed import products, routes
+from aclnn_emu._ops.distributed import routes
 from aclnn_emu._ops.distributed.products import optional
 from aclnn_emu._ops.distributed.route_limits import Kernel
 from aclnn_emu._ops.distributed.routes import INT32, Experts, require_room
 from aclnn_emu._ops.experts.limits import TILING
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import scales as mx
+from aclnn_emu._ops.microscaling.blocks import maxima, spread
 from aclnn_emu._ops.microscaling.declaring import HALVES
 from aclnn_emu._ops.quantization import casts
 from aclnn_emu._ops.quantization.declaring import FLOAT, INT8, require_null, require_shape_among
+from aclnn_emu._ops.strided_views import DENSE_WRITE, warn_of_strides
 
 _AS_GIVEN, _STATIC, _PER_TOKEN, _PER_GROUP, _MX, _CLIPPED_MX = range(6)
 _GROUP = 128
 _LEAST_PEAK = 1e-4  # of a block, with quantMode 5: quantize_functions.h
 _MOST_WORDS = 5120  # in a row of an x of INT32
+_CCU_EXPERTS = 256  # it counts them in a histogram of bytes
 _FLOAT8 = kit.dtypes("FLOAT8_E4M3FN FLOAT8_E5M2")
 _FLOAT4 = kit.dtypes("FLOAT4_E2M1 FLOAT4_E1M2")
 _TARGETS = {
@@ -30,6 +33,7 @@ _TARGETS = {
 }
 _MX_MODES = _MX, _CLIPPED_MX
 _TOKENS = {"*": HALVES, "A2": HALVES | INT32, "950": HALVES | casts.FLOAT8 | _FLOAT4}
+_INPUTS = "x expertIds scales mask weights elasticInfo timings"
 _RESULTS = "expandX dynamicScales assist tokenNums counts tpCounts expandScales"
 
 
@@ -59,14 +63,14 @@ def _scales_for_a_row(
     expandX: TensorInfo,
     quantMode: int,
     experts: Experts,
-    has_tags: bool,
+    is_later: bool,
     kernel: Kernel,
 ) -> int:
     """Checks the quantisation, and returns how many scales travel with each row."""
     hidden = x.shape[1]
     allowed = list(kernel.quant_modes)
     TILING.require(quantMode in allowed, f"quantMode is {quantMode}; allowed here: {allowed}")
-    TILING.dtype(x, [x.dtype] if has_tags else HALVES, "in this version")
+    TILING.dtype(x, [x.dtype] if is_later else HALVES, "in this version")
     has_every_target = _MX in allowed
     if not scales and (quantMode == _STATIC or x.dtype not in HALVES):
         raise invalid(f"an x of {x.dtype} with quantMode {quantMode} needs scales")
@@ -99,10 +103,9 @@ def _scales_have_room(
         TILING.shape(dynamicScales, (max((rows, *dynamicScales.shape[:1])), width))
     elif quantMode == _PER_TOKEN:
         require_room(dynamicScales, rows, kernel)
-    if quantMode or width:
-        TILING.dtype(dynamicScales, [dtype], f"with quantMode {quantMode}")
-        message = f"{dynamicScales.name} is {dynamicScales}; it must hold {rows * width} scales"
-        TILING.require(dynamicScales.size >= rows * width, message)
+    TILING.dtype(dynamicScales, [dtype], f"with quantMode {quantMode}")
+    message = f"{dynamicScales.name} is {dynamicScales}; it must hold {rows * width} scales"
+    TILING.require(dynamicScales.size >= rows * width, message)
 
 
 def _everything_fits(
@@ -125,49 +128,81 @@ def _everything_fits(
     quantMode: int,
     globalBs: int,
     expertTokenNumsType: int,
-    has_tags: bool,
+    is_later: bool,
     kernel: Kernel,
 ) -> None:
     routes.require_extras(tpWorldSize, elasticInfo, timings, experts, kernel)
     routes.require_batch(x, expertIds, mask, experts, globalBs, kernel)
     TILING.within("expertTokenNumsType", expertTokenNumsType, 0, 1)
     TILING.within("the number of a rank's experts", experts.local, 1, kernel.dispatched_to_a_rank)
-    if kernel.is_layered and has_tags:
+    if kernel.is_layered:
         TILING.present(weights, "expertScalesOptional", 'with commAlg "hierarchy"')
-    kit.require_shape(weights, expertIds.shape)
+    if kernel.is_layered or not (kernel.is_remote or kernel.is_offloaded):
+        kit.require_shape(weights, expertIds.shape)
     rows, needed = TILING.rank(expandX, 2)[0], experts.most_rows(expertIds, globalBs)
     kit.require_shape(expandX, (max(rows, needed), x.shape[1]))
-    width = _scales_for_a_row(x, scales, expandX, quantMode, experts, has_tags, kernel)
+    width = _scales_for_a_row(x, scales, expandX, quantMode, experts, is_later, kernel)
     given = scales.dtype if scales and not quantMode else DType.FLOAT
     dtype = DType.FLOAT8_E8M0 if quantMode in _MX_MODES else given
     _scales_have_room(dynamicScales, needed, width, dtype, quantMode, kernel)
-    routes.require_records(assist, counts, expandX, expertIds, experts, globalBs, has_tags, kernel)
+    routes.require_records(assist, counts, expandX, expertIds, experts, globalBs, is_later, kernel)
     if kernel.is_remote:
         require_room(tokenNums, experts.local, kernel)
     else:
         kit.require_shape(tokenNums, (experts.most_local,))
     if expandX.dtype in _FLOAT4:
         TILING.multiple(f"the hidden size for {expandX.dtype}", x.shape[1], 2)
-    if has_tags and not (kernel.is_remote or kernel.is_offloaded):
+    if kernel.tags_rows:
         TILING.rank(tpCounts, 1)
         require_room(expandScales if weights else None, needed, kernel)
+
+
+def _warn_of_faults(
+    x: TensorInfo,
+    scales: TensorInfo | None,
+    experts: Experts,
+    kernel: Kernel | None,
+    planning: kit.Planning,
+) -> None:
+    if kernel and kernel.is_layered and scales:  # moe_distribute_dispatch_*_layered.h
+        planning.warn_of_product(f'with commAlg "hierarchy", a card ignores {scales.name}')
+    if kernel and kernel.is_offloaded:  # moe_distribute_dispatch_v2_apt.cpp, and *_a5_ccu.h
+        faults = {
+            f"an x of {x.dtype}": x.dtype not in HALVES,
+            f"over {_CCU_EXPERTS} experts": experts.routed > _CCU_EXPERTS,
+            "several ranks of shared experts": experts.shared_ranks > 1,
+        }
+        for fault in filter(faults.get, faults):
+            planning.warn_of_product(f'with commAlg "ccu", a card cannot dispatch with {fault}')
+
+
+def _warn_of_strides(*results: TensorInfo, planning: kit.Planning) -> None:
+    warn_of_strides(planning, DENSE_WRITE, *results)
+
+
+def _saturated(values: Array, dtype: DType) -> Array:
+    """The kernels' plain cast, to which NaN gives zero even in the 8-bit floats."""
+    return casts.saturated(np.nan_to_num(values), dtype)
 
 
 def _quantized(
     rows: Array, scales: Array | None, mode: int, dtype: DType
 ) -> tuple[Array, Array | None]:
-    if mode == _AS_GIVEN:
+    """The order of the steps decides ties: moe_distribute_dispatch_v2_quant.h."""
+    if mode == _AS_GIVEN and (scales is not None or dtype is not DType.HIFLOAT8):
         return rows, scales
-    rows = casts.smoothed(rows, scales)
-    if mode == _STATIC:
-        return casts.saturated(rows, dtype), None
+    rows, largest = casts.smoothed(rows, scales), np.float32(casts.LIMITS[dtype][1])
+    if mode in (_AS_GIVEN, _STATIC):
+        return _saturated(rows, dtype), None
     if mode == _PER_TOKEN:
-        return casts.dynamic(rows, dtype)
+        factors = largest / np.abs(rows).max(1)
+        return _saturated(rows * factors[:, None], dtype), 1 / factors
     if mode == _MX:
         return mx.quantized(rows, mx.Recipe(dtype))
     if mode == _CLIPPED_MX:
         return mx.quantized(rows, mx.Recipe(dtype, limit=mx.LARGEST[dtype], low_bound=_LEAST_PEAK))
-    return products.quantized_in_groups(rows, dtype)
+    peaks = maxima(np.abs(rows), 1, _GROUP)  # a group of zeros becomes NaN: quantize_functions.h
+    return rows * spread(largest / peaks, 1, _GROUP, rows.shape[1]), peaks * (1 / largest)
 
 
 def _padded(values: Array | None, output: TensorInfo) -> Array | None:
@@ -199,13 +234,14 @@ def _padded(values: Array | None, output: TensorInfo) -> Array | None:
     Output("epRecvCountsOut", INT32, alias="counts"),
     Output("tpRecvCountsOut", INT32, alias="tpCounts"),
     Output("expandScalesOut", FLOAT, alias="expandScales"),
-    fixed={"has_tags": True, "sends": True},
+    fixed={"is_later": True, "sends": True},
     checks=[
-        routes.one_group_only,
         routes.ccu_has_no_timings,
-        kit.plain_format("x", "expertIds", "scales", "mask", "weights", *_RESULTS.split()),
+        kit.plain_format(*_INPUTS.split(), *_RESULTS.split()),
         _only_quantising_changes_dtype,
         *routes.in_tiling(_everything_fits),
+        _warn_of_faults,
+        kit.given(_warn_of_strides, "expandX", "dynamicScales", "tokenNums"),
     ],
     queues=Collective(
         "aclnnMoeDistributeDispatch", f"{routes.SHARED_BY_RANKS} quantMode", "x expandX"
@@ -222,7 +258,6 @@ def dispatch(
     elasticInfo: Array | None,
     quantMode: int,
     expertTokenNumsType: int,
-    has_tags: bool,
     expandX: TensorInfo,
     dynamicScales: TensorInfo,
     assist: TensorInfo,
@@ -238,21 +273,23 @@ def dispatch(
     launch.unused("performanceInfoOptional")  # it sums times, and none passes here
     routes.require_all_ranks(elasticInfo if experts.is_elastic else None)
     is_active = routes.active_choices(expertIds, mask, kernel, launch)
-    route = routes.route_of(expertIds, is_active, experts, group)
+    route = routes.route_of(expertIds, is_active, experts, kernel, group)
     if scales is not None and (scales.ndim == 2 or not quantMode):
         scales = scales[route.expert if quantMode else route.token]
     rows, scales = _quantized(x[route.token], scales, quantMode, expandX.dtype)
-    weights = np.ones(expertIds.shape, np.float32) if weights is None else weights
-    weights = np.pad(weights, ((0, 0), (0, experts.shared)), constant_values=1)
 
     def swapped(values: Array) -> Array:
         return np.concatenate(group.swap(route.split(values, group.size)))
 
     local, tags = swapped(route.local), swapped(route.tags(group.rank))
     order = np.argsort(local, kind="stable")
-    rows, weights = swapped(rows)[order], swapped(weights[route.token, route.choice])[order]
-    scales = None if scales is None else swapped(scales)[order]
-    for values, output in (rows, expandX), (scales, dynamicScales):
+    rows, scales = swapped(rows)[order], None if scales is None else swapped(scales)[order]
+    if weights is not None and (kernel.tags_rows or kernel.is_layered):
+        weights = np.pad(weights, ((0, 0), (0, experts.shared)), constant_values=1)
+        weights = swapped(weights[route.token, route.choice])[order]
+    else:
+        weights = None
+    for values, output in (rows, expandX), (scales, dynamicScales), (weights, expandScales):
         room = f"{output.name} is {output}, but {order.size} rows come; check globalBs"
         group.require(values is None or values.size <= output.size, room)
     by_source = np.bincount(local * group.size + tags[:, 0], minlength=experts.local * group.size)
@@ -260,11 +297,11 @@ def dispatch(
     return [
         _padded(rows, expandX),
         _padded(scales, dynamicScales),
-        _padded(tags[order] if has_tags else route.turns(expertIds.shape), assist),
+        _padded(tags[order] if kernel.tags_rows else route.turns(expertIds.shape), assist),
         _padded(by_expert if expertTokenNumsType else by_expert.cumsum(), tokenNums),
         _padded(by_source.cumsum(), counts),
         None,
-        _padded(weights, expandScales) if expandScales.size >= order.size else None,
+        _padded(weights, expandScales),
     ]
 
 
@@ -289,5 +326,5 @@ dispatch.variant(
     Output("tpRecvCounts", INT32, alias="tpCounts"),
     Output("expandScales", FLOAT),
     header="aclnn_moe_distribute_dispatch.h",
-    fixed={"commAlg": None, "has_tags": False},
+    fixed={"commAlg": None, "is_later": False},
 )

@@ -31,7 +31,10 @@ class Kernel(NamedTuple):
     shared: range = range(5)
     quant_modes: Collection[int] = (0, 2)
     transfer_modes: Collection[int] = (0, 2)
-    assist_words: int = 128  # for each row
+    tags_rows: bool = True  # or else the combine gets a number for each of expertIds
+    spreads_shared: bool = False  # a rank's tokens go to all ranks of the shared expert
+    line_payload: int = 512  # of each 512 bytes in the communicator's buffer
+    server: int = SERVER  # ranks
     is_layered: bool = False  # tokens cross between servers once, and spread within each
     is_remote: bool = False  # the A2's: it has no shared experts, and checks few shapes
     is_offloaded: bool = False  # to the 950's unit for collectives
@@ -44,6 +47,7 @@ _LAYERED = Kernel(
     hidden=range(32, 7169, 32),
     mask_ranks=[1],
     special_kinds=0,
+    server=16,
     is_layered=True,
 )
 _ON_950 = Kernel(ranks=range(2, 1025), quant_modes=range(6), transfer_modes=(0, 2, 3, 4))
@@ -53,7 +57,7 @@ _REMOTE = Kernel(
     hidden=range(32, 10241, 32),
     special_kinds=2,
     transfer_modes=[0],
-    assist_words=0,
+    tags_rows=False,
     is_remote=True,
 )
 _REMOTE_LAYERED = _REMOTE._replace(
@@ -69,17 +73,17 @@ _LATER = {
     "A3": {
         "": Kernel(),
         "fullmesh_v1": Kernel(),
-        "fullmesh_v2": Kernel(tokens=256, choices=12),
+        "fullmesh_v2": Kernel(tokens=256, choices=12, line_payload=480),
         _LAYERS: _LAYERED,
     },
     "950": {
         "": _ON_950,
-        "fullmesh_v2": _ON_950._replace(choices=12),
+        "fullmesh_v2": _ON_950._replace(choices=12, line_payload=480),
         "ccu": _ON_950._replace(
             experts_by_ranks=1 << 20,
             mask_ranks=[1],
             quant_modes=range(5),
-            assist_words=0,
+            tags_rows=False,
             is_offloaded=True,
         ),
     },
@@ -92,12 +96,15 @@ _FIRST_ON_A3 = Kernel(
     hidden=range(7168, 7169),
     mask_ranks=[],
     shared=range(1, 2),
+    tags_rows=False,
+    spreads_shared=True,
 )
 _FIRST = {
     "A2": _REMOTE._replace(
         ranks=range(SERVER, 257, SERVER),
         experts=512,
         dispatched_to_a_rank=24,
+        mask_ranks=[],
         reads_mask=False,
         hidden=range(32, 7169, 32),
     ),
@@ -110,16 +117,12 @@ def _environment_asks_for_layers() -> bool:
     return [os.environ.get(f"HCCL_INTRA_{way}_ENABLE") for way in ("PCIE", "ROCE")] == ["1", "0"]
 
 
-def first_kernel(chip: kit.Chip) -> Kernel:
-    return _FIRST.get(chip.family, _FIRST_ON_A3)
-
-
 def kernel_of(
-    commAlg: str | None, epWorldSize: int, has_tags: bool, sends: bool, chip: kit.Chip
+    commAlg: str | None, epWorldSize: int, is_later: bool, sends: bool, chip: kit.Chip
 ) -> Kernel:
-    """`has_tags` marks the later versions, and `sends` a dispatch."""
-    if not has_tags:
-        first = first_kernel(chip)
+    """`is_later` marks the later versions, and `sends` a dispatch."""
+    if not is_later:
+        first = _FIRST.get(chip.family, _FIRST_ON_A3)
         if first.is_remote and _environment_asks_for_layers():
             return first._replace(dispatched_to_a_rank=512, transfer_modes=(0, 2), is_layered=True)
         return first

@@ -8,7 +8,7 @@ from aclnn_emu._base.findings import unsupported
 from aclnn_emu._collectives.fused import Group, Ranks
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.distributed import buffers
-from aclnn_emu._ops.distributed.route_limits import SERVER, Kernel, first_kernel, kernel_of
+from aclnn_emu._ops.distributed.route_limits import SERVER, Kernel, kernel_of
 from aclnn_emu._ops.experts.limits import TILING, Limits
 from aclnn_emu._ops.kit import Array, DType, Input, TensorInfo, invalid
 from aclnn_emu._ops.quantization.declaring import null_expected, require_null
@@ -39,6 +39,7 @@ SHARED_BY_RANKS = "moeExpertNum sharedExpertNum sharedExpertRankNum globalBs"
 GAPS = "an elasticInfo that leaves ranks out"
 _ELASTIC_HEAD = 4  # numbers before its two lists of ranks; the first says that ranks have left
 TAG_WORDS = 3  # of a row in assistInfoForCombine: its rank, its token and its choice
+_TAG_ROOM = 128  # words that the tilings ask for each row
 
 
 class Experts(NamedTuple):
@@ -70,7 +71,7 @@ class Experts(NamedTuple):
     def most_rows(self, expertIds: TensorInfo, globalBs: int) -> int:
         """That can come to this rank."""
         count, choices = expertIds.shape
-        count = globalBs // self.size or count
+        count = max(globalBs // self.size, count)
         shared = count * -(-self.size * self.shared // (self.shared_ranks or 1))
         routed = count * self.size * min(self.per_rank, choices)
         if self.is_elastic:
@@ -82,12 +83,11 @@ def _shared_experts(count: int, ranks: int, size: int, kernel: Kernel) -> int:
     """Those that have ranks."""
     if kernel.is_layered:
         TILING.within('sharedExpertRankNum, with commAlg "hierarchy",', ranks, 0, 0)
-        return 0
     TILING.within("sharedExpertNum", count, kernel.shared[0], kernel.shared[-1])
     TILING.within("sharedExpertRankNum", ranks, 0, size - 1)
     is_even = count and not ranks % count if ranks else count <= 1
     TILING.require(is_even, f"{ranks} ranks cannot hold {count} shared experts evenly")
-    if ranks and len(kernel.shared) == 1:
+    if ranks and kernel.spreads_shared:
         TILING.divides("sharedExpertRankNum", ranks, size)
     return count if ranks else 0
 
@@ -149,11 +149,12 @@ def require_batch(
     TILING.within("the hidden size", hidden, sizes[0], sizes[-1])
     message = f"the hidden size is {hidden}; this kernel needs multiples of {sizes.step}"
     TILING.require(hidden in sizes, message)
-    if globalBs and (globalBs % experts.size or globalBs < count * experts.size):
+    is_read = kernel.is_layered or not kernel.is_remote  # moe_distribute_dispatch_a2.h
+    if globalBs and is_read and (globalBs % experts.size or globalBs < count * experts.size):
         raise invalid(f"globalBs is {globalBs}; it must be 0, or the largest batch times the ranks")
     if globalBs and kernel.is_layered and not kernel.is_remote:
         TILING.within('globalBs, with commAlg "hierarchy",', globalBs, *[count * experts.size] * 2)
-    if mask and kernel.reads_mask:
+    if mask and (kernel.reads_mask or kernel.mask_ranks):
         TILING.require(kernel.mask_ranks, f"{mask.name} must be null in this version")
         TILING.shape(mask, *((count, choices)[:rank] for rank in kernel.mask_ranks))
         message = f"globalBs is {globalBs}; with {mask.name}, all ranks need batches of one size"
@@ -186,13 +187,6 @@ def require_all_ranks(elasticInfo: Array | None) -> None:
     Limits(unsupported).require(elasticInfo is None or not elasticInfo[0], GAPS)
 
 
-def one_group_only(groupTp: str | None, has_tags: bool, chip: kit.Chip) -> None:
-    """In the first versions: aclnn_moe_distribute_dispatch.cpp, and the combine's."""
-    if groupTp and not has_tags and first_kernel(chip).is_remote:
-        message = f'groupTp is "{groupTp}"; on {chip.family} it must be empty'
-        raise kit.Failure(kit.Status.INVALID_PARAM, message)
-
-
 def ccu_has_no_timings(commAlg: str | None, timings: TensorInfo | None) -> None:
     if commAlg == "ccu":  # moe_distribute_*_v2_base.cpp
         require_null('with commAlg "ccu"', timings, error=null_expected)
@@ -214,18 +208,19 @@ def require_records(
     expertIds: TensorInfo,
     experts: Experts,
     globalBs: int,
-    has_tags: bool,
+    is_later: bool,
     kernel: Kernel,
 ) -> None:
     """Of what a dispatch leaves for its combine."""
     rows = experts.most_rows(expertIds, globalBs)
-    tags = max(expandX.shape[0] * TAG_WORDS, rows * kernel.assist_words)
-    require_room(assist, tags if has_tags else expertIds.size, kernel)
-    if not (has_tags or kernel.is_remote):
+    tags = max(expandX.shape[0] * TAG_WORDS, rows * _TAG_ROOM)
+    require_room(assist, tags if kernel.tags_rows else expertIds.size, kernel)
+    if not (is_later or kernel.is_remote):
         TILING.shape(assist, (expertIds.size,))
     entries = experts.most_local * experts.size
-    if kernel.is_layered and not kernel.is_remote:  # two more for each choice and server
-        entries += 2 * expertIds.size * experts.size**2 // SERVER
+    if kernel.is_layered:  # by choice and server: the A2 writes one more, and the A3 asks for two
+        choices = max(globalBs, expertIds.shape[0] * experts.size) * expertIds.shape[1]
+        entries += (1 if kernel.is_remote else 2) * choices * experts.size // SERVER
     require_room(counts, entries, kernel)
 
 
@@ -270,7 +265,18 @@ def active_choices(
     return chosen & mask.reshape(len(expertIds), -1)
 
 
-def route_of(expertIds: Array, is_active: Array, experts: Experts, group: Ranks) -> Route:
+def _shared_copy(token: Array, count: int, experts: Experts, kernel: Kernel) -> Array | int:
+    """Which of a shared expert's ranks takes each of this rank's tokens."""
+    own, ranks = experts.rank, experts.shared_ranks
+    if kernel.spreads_shared and own >= ranks:  # in nearly equal runs: moe_distribute_dispatch.h
+        ends = np.arange(own, own + ranks + 1) * count // (ranks or 1)
+        return np.searchsorted(ends[1:] - ends[0], token, "right")
+    return own % (ranks // (experts.shared or 1) or 1)
+
+
+def route_of(
+    expertIds: Array, is_active: Array, experts: Experts, kernel: Kernel, group: Ranks
+) -> Route:
     group.require(group.rank == experts.rank, f"epRankId is {experts.rank} on rank {group.rank}")
     kit.checked(
         "expertIds", np.where(is_active, expertIds, 0), experts.routed + sum(experts.special)
@@ -287,9 +293,8 @@ def route_of(expertIds: Array, is_active: Array, experts: Experts, group: Ranks)
     copies = experts.shared_ranks // (experts.shared or 1)  # ranks with each shared expert
     rank, local = np.divmod(expert - experts.shared, experts.per_rank)
     is_shared = expert < experts.shared
-    rank = np.where(
-        is_shared, expert * copies + experts.rank % (copies or 1), rank + experts.shared_ranks
-    )
+    copy = _shared_copy(token, len(expertIds), experts, kernel)
+    rank = np.where(is_shared, expert * copies + copy, rank + experts.shared_ranks)
     return Route(token, choice, expert, rank, np.where(is_shared, 0, local))
 
 
@@ -297,7 +302,7 @@ def _buffer_fits(
     x: TensorInfo,
     expertIds: TensorInfo,
     globalBs: int,
-    has_tags: bool,
+    is_later: bool,
     experts: Experts,
     kernel: Kernel,
     group: Ranks,
@@ -306,7 +311,7 @@ def _buffer_fits(
 ) -> None:
     (count, choices), row = expertIds.shape, x.shape[1] * max(x.dtype.itemsize, 2)
     sizes = globalBs // experts.size or count, choices + experts.shared, row
-    needed = buffers.for_routes(*sizes, experts.per_rank, experts.size, has_tags, kernel, chip)
+    needed = buffers.for_routes(*sizes, experts.per_rank, experts.size, is_later, kernel, chip)
     buffers.warn_if_short(needed, group, planning)
 
 
