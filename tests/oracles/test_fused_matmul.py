@@ -1,6 +1,11 @@
 import numpy as np
+import pytest
+import torch
 import torch.nn.functional as F
 from support.differential import T, differential, oracle
+from support.library import Acl
+from support.low_bits import Tensor
+from support.named_calls import fetched, run
 
 
 def fused(x1, x2, bias, x3, step, _):
@@ -41,3 +46,47 @@ test = differential(
         outputs=["FLOAT"],
     ),
 )
+
+
+def computed(dtype, x1, x2, x3, step, mode, bias=None):
+    """The result, and the rules of the findings."""
+    acl = Acl(soc="950")
+    y = Tensor(dtype, shape=(len(x1), len(x2.T)) if x3 is None else np.shape(x3))
+    operands = {"x1": x1, "x2": x2, "x3": x3, "bias": bias}
+    given = {name: Tensor(dtype, each) for name, each in operands.items() if each is not None}
+    run(acl, "aclnnFusedMatmul", **given, fusedOpType=step, cubeMathType=mode, y=y)
+    return fetched(acl, y), acl.rules
+
+
+@pytest.mark.parametrize(("mode", "dtype"), [(0, torch.half), (4, torch.float)])
+def test_only_use_fp32_add_keeps_the_product_wide(mode, dtype):
+    y, _ = computed("FLOAT16", [[2048, 1]], [[1], [1]], [[-2048]], "add", mode)
+    assert y.item() == torch.tensor(2049.0).to(dtype).item() - 2048
+
+
+@pytest.mark.parametrize(("bias", "expected"), [(None, 1 + 2.0**-13), ([0], 1)])
+def test_an_outer_product_without_a_bias_skips_hf32(bias, expected):
+    assert computed("FLOAT", [[1 + 2.0**-13]], [[1]], [[0]], "add", 3, bias)[0].item() == expected
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(15, np.nan), (16, 0)])
+def test_only_the_composed_form_multiplies_an_empty_sum(rows, expected):
+    x3 = np.full((rows, 16), np.inf)
+    y, _ = computed("FLOAT16", np.ones((rows, 0)), np.ones((0, 16)), x3, "mul", 0)
+    np.testing.assert_array_equal(y, expected)
+
+
+def test_the_composed_form_reshapes_the_product_to_fit_x3():
+    x1, x3 = np.arange(6).reshape(2, 3), np.arange(6).reshape(3, 2) * 10
+    y, _ = computed("FLOAT16", x1, np.eye(3), x3, "add", 0)
+    np.testing.assert_array_equal(y, x1.reshape(3, 2) + x3)
+
+
+@pytest.mark.parametrize(
+    ("rows", "columns", "factor", "is_reported"),
+    [(2400, 1001, -1, True), (2400, 1000, -1, False), (2400, 1001, 1, False), (8, 1001, -1, False)],
+)
+def test_a_relu_that_a_card_leaves_unfinished(rows, columns, factor, is_reported):
+    y, rules = computed("FLOAT", np.ones((rows, 2)), np.full((2, columns), factor), None, "relu", 3)
+    assert (y == max(2 * factor, 0)).all()
+    assert rules == ["operator.unspecified"] * is_reported

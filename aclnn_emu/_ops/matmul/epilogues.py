@@ -6,7 +6,7 @@ import numpy as np
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation.curves import gelu
-from aclnn_emu._ops.cube import MATH_TYPE, CubeMath
+from aclnn_emu._ops.cube import EXACT, MATH_TYPE, CubeMath
 from aclnn_emu._ops.kit import Array, DType, Input, Output, TensorInfo, invalid, op
 from aclnn_emu._ops.matmul.multiplication import Product, product_of, product_shape
 from aclnn_emu._ops.norm.checks import require_float_or_like
@@ -14,7 +14,8 @@ from aclnn_emu._ops.norm.checks import require_float_or_like
 _MAX_RANKS = {"": 6, "relu": 6, "add": 3, "mul": 3, "16cast32": 3, "gelu_erf": 2, "gelu_tanh": 2}
 _BINARY = {"add": np.add, "mul": np.multiply}
 _GELUS = ("gelu_erf", "gelu_tanh")
-_FEWEST_CORES = 28
+_LEAST_FUSED_SIZE = 16
+_LARGEST_TILE = 256 * 256
 
 
 def _step_has_its_operands(
@@ -58,6 +59,29 @@ def _dtypes(x1: TensorInfo, y: TensorInfo, step: str, cubeMathType: int) -> None
         raise invalid(f"cubeMathType is {cubeMathType}; for FLOAT it must be 3")
 
 
+def _product(
+    x1: TensorInfo,
+    x2: TensorInfo,
+    bias: TensorInfo | None,
+    step: str,
+    cubeMathType: int,
+    chip: kit.Chip,
+) -> Product:
+    """Only "16cast32" takes the mode -1, which asks for FLOAT: aclnn_fused_matmul.cpp."""
+    mode = 0 if (step, cubeMathType) == ("16cast32", -1) else cubeMathType
+    product = product_of(x1, x2, chip, mode)
+    is_outer = step in _BINARY and x1.shape[-1] == 1 and not bias  # multiplied by elements
+    return product._replace(cube=EXACT) if is_outer else product
+
+
+def _is_composed(x1: TensorInfo, x2: TensorInfo, x3: TensorInfo | None, cubeMathType: int) -> bool:
+    """Whether a plain product and Add or Mul replace the kernel: aclnn_fused_matmul.cpp."""
+    if not x3 or (x1.rank == 2 and cubeMathType == CubeMath.USE_FP32_ADD):
+        return False
+    is_shared = x1.rank == 3 and math.prod(x3.shape[:-2]) == 1
+    return is_shared or x1.shape[-1] == 1 or min(x1.shape[-2], x2.shape[-1]) < _LEAST_FUSED_SIZE
+
+
 def _kernel_takes(
     x1: TensorInfo,
     x2: TensorInfo,
@@ -65,6 +89,7 @@ def _kernel_takes(
     x3: TensorInfo | None,
     y: TensorInfo,
     step: str,
+    is_composed: bool,
 ) -> None:
     """As in fused_mat_mul_infershape.cpp and the kernel's tilings."""
     if x3 and step not in _BINARY:
@@ -74,15 +99,23 @@ def _kernel_takes(
     if step == "16cast32" and not (x1.size and x2.size):
         raise kit.refused(f'x1 is {x1} and x2 is {x2}; with "16cast32" neither can be empty')
     shape = product_shape(x1, x2)
-    if x3 or y.size != math.prod(shape):  # else the product is reshaped to fit
+    if (x3 and not is_composed) or y.size != math.prod(shape):  # else the product is reshaped
         kit.require_result_shape(y, shape)
-    if step == "16cast32" and 1 < math.prod(shape[:-2]) <= _FEWEST_CORES:
-        needs = f"one matrix, or more than a card has cores ({_FEWEST_CORES} to 36)"
-        raise kit.refused(f'x1 is {x1}; "16cast32" takes {needs}')
+    if step == "16cast32" and math.prod(shape[:-2]) > 1:  # fused_mat_mul_tilingkey.h
+        raise kit.refused(f'x1 is {x1}; "16cast32" takes only one matrix')
     if not y.size:
         raise kit.refused(f"y is {y}; a card requires that it is not empty")
     if bias and bias.shape not in (shape[-1:], (1, shape[-1])):
         raise kit.refused(f"bias is {bias}; it must be one row of y, {y}")
+
+
+def _warn_of_partial_relu(x1: Array, result: Array, launch: kit.Launch) -> None:
+    """The kernel for many shallow FLOAT tiles forgets their padding: block_epilogue_fixpipe.h."""
+    (rows, depth), columns = x1.shape, result.shape[1]
+    is_many = result.size > _LARGEST_TILE * launch.machine.product.cube_cores
+    if is_many and depth <= 256 <= rows and columns > 64 and columns % 8 and result.min() < 0:
+        given = f"the product has {columns} columns, which is no multiple of 8"
+        launch.warn_of_product(f"{given}; a card leaves some of the last ones negative")
 
 
 @op(
@@ -102,7 +135,8 @@ def _kernel_takes(
         kit.given(require_float_or_like, "x1", "bias"),
         _dtypes,
         kit.plain_format("x1", "x2", "bias", "x3", "y"),
-        kit.provide("product", kit.given(product_of, "x1", "x2")),
+        kit.provide("product", _product),
+        kit.provide("is_composed", _is_composed),
         _kernel_takes,
     ],
     products="950",
@@ -113,7 +147,10 @@ def fused_matmul(
     x2: kit.Matrices,
     bias: Array | None,
     x3: Array,
+    y: TensorInfo,
     step: str,
+    cubeMathType: int,
+    is_composed: bool,
     product: Product,
     launch: kit.Launch,
 ) -> Array:
@@ -121,8 +158,14 @@ def fused_matmul(
     result = product(launch, x1, x2)
     if bias is not None:
         result += bias
+    if step == "mul" and not (x1.size or is_composed):
+        return result  # zeros, whatever x3 holds: fused_mat_mul.cpp
     if step in _BINARY:
-        return np.asarray(_BINARY[step](result, x3))
+        if cubeMathType != CubeMath.USE_FP32_ADD:  # mat_mul_mix_basic_cmct.h
+            result = kit.rounded(result, y.dtype)
+        return np.asarray(_BINARY[step](result.reshape(y.shape), x3))
+    if step == "relu" and y.dtype is DType.FLOAT and y.rank == 2:
+        _warn_of_partial_relu(x1, result, launch)
     if step in _GELUS:
         return gelu(result, step == "gelu_tanh")
     return np.maximum(result, 0) if step == "relu" else result
