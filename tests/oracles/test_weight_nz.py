@@ -158,6 +158,13 @@ def test_a_permuted_product_scaled_to_int8(acl):
     check(acl, "aclnnTransposeBatchMatMul", arguments, expected)
 
 
+def test_a_permuted_product_saturates_to_9_bits_before_its_offset(acl):
+    one = torch.ones(1, 1, 1).half()
+    words = torch.tensor([300.0]).view(torch.int32).long() | (-200 & 0x1FF) << 37 | 1 << 46
+    arguments = permuted(acl, one, plain(acl, one), scale=plain(acl, words))
+    check(acl, "aclnnTransposeBatchMatMul", arguments, (one * (255 - 200)).to(torch.int8))
+
+
 @pytest.mark.parametrize(("mode", "result"), [(1, 1 + 2.0**-20), (2, 1 + 2.0**-20), (3, 1.0)])
 def test_only_use_hf32_rounds_a_permuted_product(acl, mode, result):
     one = torch.ones(1, 1, 1)

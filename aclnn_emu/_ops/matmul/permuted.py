@@ -1,17 +1,14 @@
 """A batched product that permutes its operands, and puts the batch inside the rows."""
 
-import numpy as np
-
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.cube import EXACT, MATH_TYPE, CubeMath
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.matmul.multiplication import Product, product_of, refuse_other_tiles
 from aclnn_emu._ops.matmul.tiled_weights import require_no_vector, require_storage_rank
+from aclnn_emu._ops.quantization.products import requantized
 
 _AS_IS, _ROWS_FIRST, _TRANSPOSED = (0, 1, 2), (1, 0, 2), (0, 2, 1)
 _MAX_INNER_SIZE = 65535
-_OFFSET_SHIFT, _OFFSET_BITS = 37, 9
-_SCALE_MASK = 0xFFFFE000  # the unit reads 19 bits of the float
 
 
 def _permutations(permX1: Shape, permX2: Shape, permY: Shape) -> None:
@@ -104,14 +101,6 @@ def _tiles_are_read_as_rows(x2: TensorInfo, planning: kit.Planning) -> None:
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, f"{message}; use its WeightNz form")
 
 
-def _quantized(values: Array, words: Array) -> Array:
-    """A word holds a FLOAT in its low half, and above that a signed offset."""
-    scale = (words & _SCALE_MASK).astype(np.uint32).view(np.float32)
-    spare = 64 - _OFFSET_BITS
-    offset = words.astype(np.int64) << spare - _OFFSET_SHIFT >> spare
-    return np.asarray(np.clip(np.rint(values * scale) + offset, -128, 127), np.int8)
-
-
 _CHECKS: list[kit.Function] = [
     kit.only_on(kit.SINCE_A2),
     _permutations,
@@ -155,14 +144,18 @@ def transpose_batch_matmul(
     right = x2 if permX2 == _AS_IS else kit.Matrices(x2.whole().mT)
     batch = product(launch, x1.transpose(permX1), right)
     result = batch.reshape(splits, -1, *batch.shape[1:]).swapaxes(1, 2).reshape(result_shape)
-    return kit.convert(result, x1.dtype) if scale is None else _quantized(result, scale)
+    return kit.convert(result, x1.dtype) if scale is None else requantized(result, scale)
 
 
-def _buffer_limits_for_tiles(permX1: Shape, splits: int, chip: kit.Chip) -> None:
+def _buffer_limits_for_tiles(
+    scale: TensorInfo | None, permX1: Shape, splits: int, chip: kit.Chip
+) -> None:
     """The vendor's page allows more than its kernel's tiling does."""
     if chip.has_buffer_kernels and (permX1, splits) != (_ROWS_FIRST, 1):
         given = f"permX1 is {list(permX1)} and batchSplitFactor is {splits}"
         raise invalid(f"{given}; with x2 in FRACTAL_NZ, {chip.family} needs [1, 0, 2] and 1")
+    if chip.has_buffer_kernels and scale:  # transpose_batch_mat_mul_binary.json
+        raise invalid(f"scale is {scale}; with x2 in FRACTAL_NZ, {chip.family} takes none")
 
 
 def _view_of_tiles_is_copied(x2: TensorInfo, planning: kit.Planning) -> None:
