@@ -69,6 +69,52 @@ def test_split_weights_must_lie_alike(strides, rules):
     assert acl.rules == rules
 
 
+@pytest.mark.parametrize(("step", "rules"), [(2, WARNING), (1, [])])
+def test_split_weights_of_one_column_must_be_dense_beside_a_transposed_one(step, rules):
+    acl, out = Acl(soc="950"), Tensor("FLOAT", shape=(1, 1))
+    high = Tensor("BF16", [[1], [1]], strides=(1, 2))
+    low = Tensor("BF16", np.zeros(4), shape=(2, 1), strides=(step, 1), storage=(4,))
+    x = Tensor("BF16", [[1, 1]])
+    run(acl, "aclnnMatmulEmuSplitWeight", x=x, wHigh=high, wLow=low, y=out, wLowScale=1 / 256)
+    assert acl.rules == rules
+
+
+def test_an_infinity_meets_both_split_weights():
+    acl, out = Acl(soc="950"), Tensor("FLOAT", shape=(1, 3))
+    high, low = torch.ones(1, 3), torch.tensor([[1.0, 0, -1]])
+    weights = {"wHigh": Tensor("BF16", high.numpy()), "wLow": Tensor("BF16", low.numpy())}
+    x = Tensor("BF16", [[np.inf]])
+    run(acl, "aclnnMatmulEmuSplitWeight", x=x, **weights, y=out, wLowScale=1 / 256)
+    np.testing.assert_array_equal(fetched(acl, out), np.inf * high + np.inf * low / 256)
+
+
+@pytest.mark.parametrize(
+    ("soc", "indices", "adapters", "width", "rules"),
+    [
+        ("910B3", [0] * 20, 1, 640, WARNING),
+        ("910B3", [-1], 1, 640, []),
+        ("910B3", [0] * 21, 1, 640, []),
+        ("910B1", [0], 1, 640, []),
+        ("910B3", [3] * 40, 4, 16, WARNING),
+        ("910B3", [2] * 40, 4, 16, []),  # the count catches up within the first core's two rows
+        ("910B3", [0] * 20 + [3] * 20, 4, 16, WARNING),
+        ("910B3", [0] * 20 + [-1] * 20, 4, 16, WARNING),  # the second idle core takes adapter 3
+        ("910B3", [0] * 38 + [-1] * 2, 4, 16, []),
+        ("910B3", [3, -1, 0, 2, 1] * 8, 4, 16, []),
+        ("310P", [1], 32, 16, WARNING),
+        ("310P", [1], 31, 16, []),
+    ],
+)
+def test_adapters_that_a_card_misses_get_a_warning(soc, indices, adapters, width, rules):
+    acl, y = Acl(soc=soc), Tensor("FLOAT16", np.zeros((len(indices), width)))
+    x = Tensor("FLOAT16", np.ones((len(indices), 16)))
+    weight = Tensor("FLOAT16", np.ones((adapters, 1, width, 16)))
+    chosen = Tensor("INT32", indices)
+    run(acl, "aclnnAddLora", y=y, x=x, weightB=weight, indices=chosen, scale=1, out=y)
+    assert (fetched(acl, y) == 16 * (np.array(indices)[:, None] >= 0)).all()
+    assert acl.rules == rules
+
+
 @pytest.mark.parametrize(("x", "scale", "expected"), [(5000, 0.5, np.inf), (1000, 1e-8, 0)])
 def test_an_adapter_is_scaled_in_float16(x, scale, expected):
     acl, y = Acl(soc="A2"), Tensor("FLOAT16", np.zeros((1, 16)))

@@ -25,6 +25,7 @@ from support.low_bits import (
     nearest,
     normal,
 )
+from support.named_calls import fetched, run
 
 from aclnn_emu._base.dtypes import DType
 
@@ -234,10 +235,35 @@ def test_a_sparse_product():
     _assert_close(out, x @ weight.T * by_row[:, None] * by_column + bias)
 
 
+@pytest.mark.parametrize(
+    ("of_x", "of_scale", "count"),
+    [((3, 8), (16,), 0), ((24,), (16,), 1), ((4, 8), (16,), 1), ((3, 8), (1, 16), 1)],
+)
+def test_a_sparse_product_warns_of_storage_shapes(of_x, of_scale, count):
+    acl, out = Acl(soc="A2"), Tensor("BF16", shape=(3, 16))
+    _, values, index = _compressed(np.tile([1, 1, 0, 0], (16, 2)))
+    run(
+        acl,
+        "aclnnSparse4to2QuantMatmulWeightNz",
+        x=Tensor("INT8", np.ones(32), shape=(3, 8), storage=of_x),
+        sparseWeight=Tensor("INT8", values.view(np.int8), shape=(16, 4), storage=values.shape),
+        index=Tensor("UINT8", index, shape=(16, 1), storage=index.shape),
+        xScale=Tensor("FLOAT", np.ones(3)),
+        sparseWeightScale=Tensor("FLOAT", np.arange(16), storage=of_scale),
+        out=out,
+    )
+    assert (fetched(acl, out) == 4 * np.arange(16)).all()
+    assert acl.rules == ["operator.unspecified"] * count
+
+
 def _add_lora(y, x, up, indices, down, layer, scale, offset, _):
     y = y.clone()
     for row, adapter in enumerate(indices):
-        low = x[row] if down is None else (down[adapter, layer] @ x[row]).half().double()
+        low = (
+            x[row, : up.shape[3]]
+            if down is None
+            else (down[adapter, layer] @ x[row]).half().double()
+        )
         y[row, offset : offset + up.shape[2]] += scale * up[adapter, layer] @ low * (adapter >= 0)
     return y, y
 
@@ -258,6 +284,7 @@ test_float_products = differential(
         (T(4, 48), T(4, 32), T(3, 2, 16, 16), _ADAPTERS, T(3, 2, 16, 32), 1, 0.01, 16, 16),
         (T(4, 32), T(4, 16), T(3, 2, 32, 16), _ADAPTERS, None, 0, 2.0, 0, -1),
         (T(4, 32), T(4, 16), T(3, 2, 16, 16), _ADAPTERS, None, 0, 2.0, 16, 8),
+        (T(4, 32), T(4, 48), T(3, 2, 32, 16), _ADAPTERS, None, 0, 2.0, 0, -1),
         soc="A2",
     ),
 )

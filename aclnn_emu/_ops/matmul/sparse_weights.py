@@ -70,6 +70,18 @@ def _as_tiles(
     )
 
 
+def _warn_of_storage_shapes(
+    x: TensorInfo, sparseWeightScale: TensorInfo, planning: kit.Planning
+) -> None:
+    """The kernel gets the caller's own descriptors: aclnn_sparse4to2quant_matmul_weight_nz.cpp."""
+    if x.is_contiguous and x.storage_shape != x.shape:
+        given = f"x is {x} with storage shape {list(x.storage_shape)}"
+        planning.warn_of_product(f"{given}; a card then reports success, but makes no executor")
+    if sparseWeightScale.storage_shape[:1] == (1,) != sparseWeightScale.shape:
+        given = f"sparseWeightScale has storage shape {list(sparseWeightScale.storage_shape)}"
+        planning.warn_of_product(f"{given}, so a card uses only its first element")
+
+
 def _by_column(sparseWeight: TensorInfo) -> Shape:
     return sparseWeight.shape[:1]
 
@@ -95,6 +107,7 @@ def _by_column(sparseWeight: TensorInfo) -> Shape:
         kit.not_empty("x", "sparseWeight", "index"),
         kit.read_as_dense("x", "xScale", "sparseWeightScale", "bias"),
         kit.provide(("sparseWeight", "index"), _as_tiles),
+        _warn_of_storage_shapes,
     ],
     promotion=lambda: DType.DOUBLE,  # in which the sums are exact
     products=kit.A2_AND_A3,

@@ -13,7 +13,8 @@ def _check_scale(wLowScale: float) -> None:
 
 
 def _weights_lie_alike(wHigh: TensorInfo, wLow: TensorInfo, planning: kit.Planning) -> None:
-    if wHigh.is_only_transposed and not wLow.is_transposed:  # aclnn_matmul_emu_split_weight.cpp
+    lies_so = wLow.is_transposed or (wLow.is_contiguous and 1 in wLow.shape)
+    if wHigh.is_transposed and not lies_so:  # aclnn_matmul_emu_split_weight.cpp
         message = "wHigh is transposed, so a card reads wLow as transposed too"
         planning.warn(kit.rules.OPERATOR_UNSPECIFIED, message)
 
@@ -38,4 +39,4 @@ def _weights_lie_alike(wHigh: TensorInfo, wLow: TensorInfo, planning: kit.Planni
 )
 def split_weight_matmul(x: Array, wHigh: Array, wLow: Array, wLowScale: float) -> Array:
     """x @ (wHigh + wLowScale * wLow), in FLOAT."""
-    return multiply(x, wHigh + wLowScale * wLow)
+    return multiply(x, wHigh) + wLowScale * multiply(x, wLow)  # an infinity in x meets both
