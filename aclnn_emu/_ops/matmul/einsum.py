@@ -8,7 +8,8 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Output, TensorInfo, invalid, op
 
 _OUTER, _BATCHED = "a,b->ab", "abcd,abced->abce"
-_OLDER = kit.dtypes("FLOAT16 INT16 INT32 INT64 UINT16 UINT32 UINT64")
+_UNSIGNED = kit.dtypes("UINT16 UINT32 UINT64")
+_OLDER = kit.dtypes("FLOAT16 INT16 INT32 INT64") | _UNSIGNED
 _TYPES = {"*": _OLDER | {DType.FLOAT}, "310P": _OLDER, "310B": _OLDER, "910": _OLDER}
 
 
@@ -42,7 +43,8 @@ def _shapes(equation: str, tensors: tuple[TensorInfo, ...], output: TensorInfo) 
 
 
 def _has_products(output: TensorInfo, chip: kit.Chip) -> None:
-    if chip.has_register_kernels and not output.size:  # broadcast_tiling.cpp
+    """The check is that of broadcast_tiling.cpp, which the AI CPU's dtypes never reach."""
+    if chip.has_register_kernels and not output.size and output.dtype not in _UNSIGNED:
         raise kit.refused(f"output is {output}; on {chip.family} it cannot be empty")
 
 
