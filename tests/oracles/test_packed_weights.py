@@ -15,6 +15,16 @@ def test_tiles(acl, shape):
     np.testing.assert_array_equal(acl.download(address, expected.size, "f2"), expected)
 
 
+def test_a_transposed_view_keeps_its_strides_beside_the_tiles(acl):
+    """So a product takes the tiles for those of the transposed matrix."""
+    stored = torch.arange(256.0).reshape(16, 16).half()
+    weight = acl.describe(acl.upload(stored.numpy()), (16, 16), "FLOAT16", (1, 16))
+    assert acl.run("aclnnTransMatmulWeight", weight) == 0
+    x, (out, address) = acl.tensor(np.eye(16, dtype="f2"))[0], acl.tensor(np.zeros((16, 16), "f2"))
+    assert acl.run("aclnnMatmulWeightNz", x, weight, out, 0) == 0
+    np.testing.assert_array_equal(acl.download(address, (16, 16), "f2"), stored)
+
+
 @pytest.mark.parametrize("group", [0, 32])
 def test_quantised_product(acl, group):
     generator, rows = torch.Generator().manual_seed(2), 96 // (group or 96)

@@ -52,9 +52,9 @@ def _redescribe(view: TensorInfo, chip: kit.Chip, planning: kit.Planning) -> Non
     if min(view.byte_strides) < 0:
         raise invalid(f"mmWeightRef has strides {list(view.strides)}; none can be negative")
     tiles = kit.tiled_shape(view.shape, view.dtype.bits)
-    dense = kit.row_major(view.shape)
+    # The strides stay, though the tiles are those of a dense copy: aclnn_trans_matmul_weight.cpp
     planning.redescribed = kit.Layout(
-        view.shape, dense, view.offset, view.dtype, kit.FRACTAL_NZ, tiles
+        view.shape, view.strides, view.offset, view.dtype, kit.FRACTAL_NZ, tiles
     )
 
 
