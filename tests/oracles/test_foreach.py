@@ -9,10 +9,7 @@ from support.library import Acl
 from support.low_bits import Tensor, like, normal
 from support.quantized import assert_close
 
-_UNARY = (
-    "Abs Acos Asin Atan Cos Cosh Erf Erfc Log Log10 Log2 Neg Reciprocal Sigmoid Sign Sin "
-    "Sinh Sqrt Tan Tanh"
-)
+_UNARY = "Abs Acos Asin Cos Cosh Erf Erfc Log Log10 Log2 Neg Reciprocal Sigmoid Sign Sin Sqrt Tan"
 
 
 def _tensors(edges=0, **options):
@@ -21,6 +18,11 @@ def _tensors(edges=0, **options):
 
 def _in_torch(name):
     return getattr(torch, f"_foreach_{name.lower()}")
+
+
+def _of_a_difference(name):
+    """The kernel's formula adds or subtracts, so -0 gives +0."""
+    return lambda x: [each + 0 for each in _in_torch(name)(x)]
 
 
 def _saturated(function):
@@ -59,7 +61,10 @@ test_one_list = differential(
         )
     ),
     _foreach("Log1p", lambda x: [(1 + each).log() for each in x]),
-    *(_foreach(name, _in_torch(name), soc="950") for name in ("Log1p", "Expm1")),
+    _foreach("Atan", lambda x: [each.clamp(-1e4, 1e4).atan() for each in x]),
+    *(_foreach(name, _of_a_difference(name)) for name in ("Sinh", "Tanh")),
+    *(_foreach(name, _of_a_difference(name), soc="950") for name in ("Log1p", "Expm1", "Tanh")),
+    _foreach("Sinh", torch._foreach_sinh, soc="950"),
     _foreach("ACosInplace", torch._foreach_acos, soc="950"),
     _foreach("LogInplace", torch._foreach_log, soc="950"),
     _foreach("Copy", lambda x: [each.clone() for each in x]),
@@ -253,6 +258,21 @@ def test_a_power_of_one_half_is_no_root_at_rank_0():
     x, x2, out = (Tensor("FLOAT", np.float32(each)) for each in (-np.inf, 0.5, 0))
     run("aclnnForeachPowList", "950", x=[x], x2=[x2], out=[out])
     assert out.values == np.inf
+
+
+@pytest.mark.parametrize("soc", ["A2", "950"])
+@pytest.mark.parametrize("name", ["Log1p", "Expm1", "Tanh", "Sinh"])
+def test_a_tiny_input_is_lost(name, soc):
+    x, out = Tensor("FLOAT", [2**-40]), Tensor("FLOAT", [9])
+    run("aclnnForeach" + name, soc, x=x, out=out)
+    assert out.values == (2**-40 if (name, soc) == ("Sinh", "950") else 0)
+
+
+@pytest.mark.parametrize("soc", ["A2", "950"])
+def test_atan_stops_short_of_a_right_angle(soc):
+    x, out = Tensor("FLOAT", [np.inf, -1e6]), Tensor("FLOAT", [9, 9])
+    run("aclnnForeachAtan", soc, x=x, out=out)
+    np.testing.assert_allclose(out.values, [np.pi / 2 - 1e-4, 1e-4 - np.pi / 2], rtol=1e-6)
 
 
 def test_further_members_are_ignored():

@@ -1,5 +1,7 @@
 """Foreach operators on one list."""
 
+import math
+
 import numpy as np
 
 from aclnn_emu._ops import kit
@@ -23,13 +25,15 @@ from aclnn_emu._ops.tensor_lists import (
 )
 from aclnn_emu._ops.unary.functions import negative, sign, special
 
+_LN2 = math.log(2)
 _ZEROED = WITH_INT32 | {DType.INT16}
 _COPIED = kit.REALS | kit.BOOL | kit.dtypes("UINT16 UINT32")
 
 for _name, _what, _function in (
     ("Acos", "Inverse cosine", np.arccos),
     ("Asin", "Inverse sine", np.arcsin),
-    ("Atan", "Inverse tangent", np.arctan),
+    # The kernels clamp first: atan_common_impl.h, math_functions_impl.h
+    ("Atan", "Inverse tangent", lambda x: np.arctan(np.clip(x, -1e4, 1e4))),
     ("Cos", "Cosine", np.cos),
     ("Cosh", "Hyperbolic cosine", np.cosh),
     ("Erf", "Error function", special("erf")),
@@ -40,9 +44,7 @@ for _name, _what, _function in (
     ("Reciprocal", "Reciprocal", np.reciprocal),
     ("Sigmoid", "Logistic function", special("expit")),
     ("Sin", "Sine", np.sin),
-    ("Sinh", "Hyperbolic sine", np.sinh),
     ("Tan", "Tangent", np.tan),
-    ("Tanh", "Hyperbolic tangent", np.tanh),
 ):
     foreach(_name, f"{_what} of each tensor.", _function)
 
@@ -50,14 +52,9 @@ foreach("Sqrt", "Square root of each tensor.", np.sqrt, strict=True)
 foreach("Exp", "Exponential of each tensor.", np.exp, small_before_950(kit.FLOATS), saturates=True)
 # The 950 leaves -0 as it is: foreach_abs_simt.h
 foreach("Abs", "Magnitude of each tensor.", np.abs, on_950=lambda x: np.where(x < 0, -x, x))
-# The earlier products take these formulas literally, so a tiny x gives 0: foreach_log1p.cpp
-foreach(
-    "Log1p",
-    "log(1 + x) of each tensor.",
-    lambda x: np.log(1 + x),
-    halves_steps=True,
-    on_950=np.log1p,
-)
+# The kernels go by such formulas, so a tiny x gives 0: foreach_log1p.cpp, foreach_expm1.cpp,
+# tanh_common_impl.h, sinh_common_impl.h and, for the 950, math_functions_impl.h
+foreach("Log1p", "log(1 + x) of each tensor.", lambda x: np.log(1 + x), halves_steps=True)
 foreach(
     "Expm1",
     "exp(x) - 1 of each tensor.",
@@ -65,7 +62,13 @@ foreach(
     small_before_950(kit.FLOATS),
     saturates=True,
     halves_steps=True,
-    on_950=np.expm1,
+)
+foreach("Tanh", "Hyperbolic tangent of each tensor.", lambda x: 1 - 2 / (np.exp(2 * x) + 1))
+foreach(
+    "Sinh",
+    "Hyperbolic sine of each tensor.",
+    lambda x: np.exp(x - _LN2) - np.exp(-x - _LN2),
+    on_950=np.sinh,
 )
 foreach("Neg", "Negates each tensor.", negative, small_before_950(WITH_INT32))
 foreach("Sign", "Sign of each tensor.", sign, kit.FLOATS | kit.dtypes("INT8 INT32 INT64"))
