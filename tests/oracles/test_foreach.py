@@ -275,6 +275,23 @@ def test_atan_stops_short_of_a_right_angle(soc):
     np.testing.assert_allclose(out.values, [np.pi / 2 - 1e-4, 1e-4 - np.pi / 2], rtol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "mode", "expected", "is_wrong"),
+    [
+        ("FLOAT", 6, 3, True),
+        ("BF16", 0, 2.5, True),
+        ("FLOAT16", 8, 2.5, True),
+        ("FLOAT", 7, 0.5, False),
+        ("INT16", 6, 2, False),
+    ],
+)
+def test_a_mode_that_the_a2_lacks_gets_a_warning(dtype, mode, expected, is_wrong):
+    x, out = Tensor(dtype, [2 if dtype == "INT16" else 2.5]), Tensor(dtype, [9])
+    given = {"x": x, "factor": Tensor("INT8", [mode]), "out": out}
+    run("aclnnForeachRoundOffNumber", "A2", ["operator.unspecified"] * is_wrong, **given)
+    assert out.values == expected
+
+
 def test_further_members_are_ignored():
     x, out = [Tensor("FLOAT", [1, 4])], [Tensor("FLOAT", [9, 9]), Tensor("FLOAT", [7])]
     x2 = [Tensor("FLOAT", [2, 3]), Tensor("FLOAT", [8])]

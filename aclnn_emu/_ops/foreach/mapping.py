@@ -18,6 +18,7 @@ Row = Callable[..., Array]
 class Kernels(NamedTuple):
     earlier: Row
     on_950: Row
+    earlier_fault: Fault | None
     fault_on_950: Fault | None
     saturates: bool
     halves_steps: bool
@@ -63,8 +64,8 @@ def mapped(kernels: Kernels, names: list[str], is_for_each: bool, target: str) -
             else:
                 columns[name] = [_leading(column[i], each) for i, each in enumerate(x)]
         rows = [list(row) for row in zip(*columns.values(), strict=True)]
-        fault = kernels.fault_on_950
-        if fault and chip.has_register_kernels and (message := fault(x, rows)):
+        fault = kernels.fault_on_950 if chip.has_register_kernels else kernels.earlier_fault
+        if fault and (message := fault(x, rows)):
             launch.warn_of_product(message)
         if spare := out[len(x) :]:
             launch.unused(*(each.name for each in spare))

@@ -49,16 +49,35 @@ def _ignores_mode(x: Tensors, rows: Rows) -> str | None:
     return None
 
 
+def _lacks_mode(x: Tensors, rows: Rows) -> str | None:
+    """foreach_round_off_number.h casts FLOAT to FLOAT, which does nothing in the other modes."""
+    mode = int(rows[0][1])
+    if mode not in (1, 2, 3, 4, 5, 7) and x[0].dtype in kit.FLOATS and any(t.size for t in x):
+        return f"roundMode is {mode}, for which the kernel writes stale data before the 950"
+    return None
+
+
+def _as_int8(factor: kit.ScalarInfo, chip: kit.Chip) -> kit.ScalarInfo:
+    """With empty lists any dtype passes, so the parameter itself names none."""
+    kit.require_dtype(factor.name, factor.dtype, kit.dtypes("INT8 INT64"), chip.family)
+    return converted(factor, DType.INT8)
+
+
 _TYPES = {"*": kit.FLOATS | {DType.INT16}, "950": kit.FLOATS}
 _SUMMARY = (
     "Rounds each tensor. Modes 1 to 6: half to even, down, up, half away from zero, toward zero, "
     "to odd. Mode 7 gives the fraction, and any other a copy."
 )
 _IN_TENSOR = Factor(Input("roundMode", kit.dtypes("INT8"), alias="factor", promotes=False))
-_IN_SCALAR = Factor(
-    kit.ScalarInput("roundMode", kit.dtypes("INT8 INT64"), alias="factor"),
-    [kit.provide("factor", lambda factor: converted(factor, DType.INT8))],
-)
+_IN_SCALAR = Factor(kit.ScalarInput("roundMode", alias="factor"), [kit.provide("factor", _as_int8)])
 
-foreach("RoundOffNumber", _SUMMARY, _rounded, _TYPES, _IN_TENSOR, fault_on_950=_ignores_mode)
-foreach("RoundOffNumberV2", _SUMMARY, _rounded, _TYPES, _IN_SCALAR, fault_on_950=_ignores_mode)
+for _name, _mode in (("RoundOffNumber", _IN_TENSOR), ("RoundOffNumberV2", _IN_SCALAR)):
+    foreach(
+        _name,
+        _SUMMARY,
+        _rounded,
+        _TYPES,
+        _mode,
+        earlier_fault=_lacks_mode,
+        fault_on_950=_ignores_mode,
+    )

@@ -104,6 +104,7 @@ def foreach(
     halves_steps: bool = False,
     factor_first: bool = False,
     on_950: Row | None = None,
+    earlier_fault: Fault | None = None,
     fault_on_950: Fault | None = None,
 ) -> None:
     """`function` takes a tensor of each of the `lists`, and that tensor's factor.
@@ -126,7 +127,7 @@ def foreach(
         parameters.append(kit.OutputList("out", allowed, const=not strict, spare=not strict))
 
     fault = loses_update if is_in_place else fault_on_950
-    kernels = Kernels(function, on_950 or function, fault, saturates, halves_steps)
+    kernels = Kernels(function, on_950 or function, earlier_fault, fault, saturates, halves_steps)
     checks = (_strict_checks if strict else _generated_checks)(name, allowed, others, factor)
     op(
         "aclnnForeach" + name,
