@@ -107,6 +107,12 @@ def test_a_block_with_the_least_scale_may_get_zeros(algorithm, most, kept):
     expect("aclnnGroupedDynamicMxQuantV2", inputs, y, (E8M0, least[None]))
 
 
+def test_a_subnormal_ratio_to_the_limit_is_not_rounded_up_in_groups():
+    x, least = Tensor("BF16", np.full((2, 2), 6 * 2.0**-126)), np.full((1, 2, 2), 2.0**-127)
+    inputs = x, Tensor("INT32", [2]), "rint", DType[E2M1], 32, 2, 8
+    expect("aclnnGroupedDynamicMxQuantV2", inputs, (E2M1, np.full((2, 2), 6)), (E8M0, least))
+
+
 @pytest.mark.parametrize(("rows", "columns", "scale"), [(31, 128, 2), (31, 130, 1), (32, 128, 1)])
 def test_a_float16_peak_stays_exact_down_a_few_short_columns(rows, columns, scale):
     x = Tensor("FLOAT16", np.full((rows, columns), 6 + 2**-6))

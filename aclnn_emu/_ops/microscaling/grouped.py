@@ -9,13 +9,16 @@ from aclnn_emu._ops.microscaling.scales import BLOCK, FLOAT4, FLOAT8, ROUNDINGS,
 _X = Input("x", mx.HALVES, ranks=[2])
 
 
-def _check_grouped(
-    x: TensorInfo, groupIndex: TensorInfo, roundMode: str | None, y: TensorInfo, mxscale: TensorInfo
-) -> None:
+def _check_rounding(roundMode: str | None) -> None:
     if roundMode is None:
         raise kit.missing("roundMode")
     if roundMode not in ROUNDINGS:
         raise invalid(f'roundMode is "{roundMode}"; allowed: {", ".join(ROUNDINGS)}')
+
+
+def _check_tensors(
+    x: TensorInfo, groupIndex: TensorInfo, y: TensorInfo, mxscale: TensorInfo
+) -> None:
     kit.require_shape(y, x.shape)
     kit.require_shape(mxscale, mx.column_scale_shape(y, groupIndex))
     kit.require_not_empty(groupIndex)
@@ -29,7 +32,7 @@ def _maximum_is_zero(dstTypeMax: float) -> None:
         raise invalid(f"maxDtypeValue is {dstTypeMax}; it must be 0")
 
 
-_CHECKS: list[kit.Function] = [kit.only_on("950"), _check_grouped, mx.names_dtype_of("y")]
+_CHECKS: list[kit.Function] = [kit.only_on("950"), _check_rounding, mx.names_dtype_of("y")]
 
 
 @op(
@@ -46,8 +49,10 @@ _CHECKS: list[kit.Function] = [kit.only_on("950"), _check_grouped, mx.names_dtyp
     mx.scales_out("mxscale", shape=None),
     checks=[
         *_CHECKS,
+        _check_tensors,
         mx.provide_recipe("y", *mx.ATTRIBUTES, error=kit.refused, limits_e1m2=True),
         mx.ROUNDED_PEAKS,
+        mx.SUBNORMALS,  # mx_quant_common.h
         mx.FLUSHING,
     ],
     products="950",
@@ -65,7 +70,7 @@ grouped_mx_quant.variant(
     mx.elements_out("y", FLOAT8),
     header="aclnn_grouped_dynamic_mx_quant.h",
     fixed={"scaleAlg": 0, "dstTypeMax": 0},
-    checks=[*_CHECKS, mx.provide_recipe("y", *mx.ATTRIBUTES), mx.FLUSHING],
+    checks=[*_CHECKS, mx.provide_recipe("y", *mx.ATTRIBUTES), _check_tensors, mx.FLUSHING],
 )
 
 op(
