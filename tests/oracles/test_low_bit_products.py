@@ -114,6 +114,23 @@ def test_gelu_of_a_product(batch, turns_x1, turns_x2, kind):
     expect("aclnnQuantMatmulActivationQuantWeightNz", inputs, *mx(held(y), E4M3, limit=448))
 
 
+def test_gelu_with_a_turned_view_of_tiles_is_reported_the_second_time():
+    acl, tiles = Acl(soc="950"), _tiles(np.ones((16, 64)))
+    tensors = [
+        Tensor(E4M3, np.ones((1, 64))),
+        Tensor(E4M3, tiles, shape=(64, 16), strides=(1, 64), storage=tiles.shape, form=NZ),
+        Tensor(E8M0, np.ones((1, 1, 2))),
+        Tensor(E8M0, np.ones((1, 16, 2)), strides=(2, 2, 1)),
+        Tensor(E4M3, shape=(1, 16)),
+        Tensor(E8M0, shape=(1, 1, 2)),
+    ]
+    *inputs, y, scale = (each.place(acl) for each in tensors)
+    arguments = *inputs, None, False, False, 0, b"gelu_erf", b"mx", b"rint", 0, 0, y, scale
+    for rules in ([], ["operator.unspecified"]):
+        assert acl.run("aclnnQuantMatmulActivationQuantWeightNz", *arguments) == 0
+        assert acl.rules == rules
+
+
 def test_two_levels():
     left, x1, x1_scale = _operand(3, 576, dtype=E2M1)
     right, x2, x2_scale = _operand(20, 576, dtype=E2M1)
@@ -163,6 +180,30 @@ def test_a_permuted_product_with_packed_scales(ignored):
     scales = of_x1, Tensor("UINT64", by_column.view(np.uint32))
     out = _permuted(Tensor(HIF8, left), Tensor(HIF8, right), scales, like(HIF8, y), True)
     np.testing.assert_array_equal(out.values, y)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "out", "scale", "expected"),
+    [
+        ("FLOAT16", "FLOAT16", 1 + 2**-11 + 2**-12, 1),  # the scale is cut to ten fraction bits
+        ("BF16", "FLOAT", 1 + 2**-7 + 2**-10, 1 + 2**-7),
+        (HIF8, "FLOAT16", 1 + 2**-3 + 2**-6, 1 + 2**-3),
+    ],
+)
+def test_the_roundings_of_a_permuted_product_with_packed_scales(dtype, out, scale, expected):
+    one, scales = Tensor(HIF8, [[[1]]]), Tensor("UINT64", np.float32([scale]).view(np.uint32))
+    inputs = one, one, None, None, scales, DType[dtype], 0, (1, 0, 2), (0, 1, 2), (1, 0, 2), 1
+    expect("aclnnTransposeQuantBatchMatMul", inputs, (out, [[[expected]]]))
+
+
+def test_a_permuted_product_with_a_turned_view_of_tiles_is_reported():
+    tiles, out = _tiles(np.ones((1, 16, 64))), Tensor("BF16", shape=(1, 1, 16))
+    view = {"shape": (1, 64, 16), "strides": (1024, 1, 64), "storage": tiles.shape, "form": NZ}
+    x1, x2 = Tensor(E4M3, np.ones((1, 1, 64))), Tensor(E4M3, tiles, **view)
+    scales = (Tensor(E8M0, np.ones((1, 1, count, 2))) for count in (1, 16))
+    inputs = x1, x2, None, *scales, DType.BF16, 32, (1, 0, 2), (0, 1, 2), (1, 0, 2), 1
+    call("aclnnTransposeQuantBatchMatMulWeightNz", *inputs, out, rules=["operator.unspecified"])
+    np.testing.assert_array_equal(out.values, 64)
 
 
 @pytest.mark.parametrize("strides", [(80, 2, 4, 1), (80, 40, 2, 1)])

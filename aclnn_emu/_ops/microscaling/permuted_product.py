@@ -1,16 +1,19 @@
 """A batch of 8-bit products whose left operand and result have the batch as their second axis."""
 
+from aclnn_emu._nn import codes
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling.products import MxProduct, as_weight, require_mx_groups
 from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, FLOAT8
 from aclnn_emu._ops.quantization import casts
-from aclnn_emu._ops.quantization.packed import PACKED_SCALES
+from aclnn_emu._ops.quantization.operands import require_untiled
+from aclnn_emu._ops.quantization.packed import PACKED_SCALES, cube_scale
 from aclnn_emu._ops.quantization.products import dequantized, expanded_product
 
 _SWAP_FIRST, _KEEP, _SWAP_LAST = (1, 0, 2), (0, 1, 2), (0, 2, 1)
 _FLOAT_SCALED_SIZES = 512, 128  # the only k and n
+_RESULTS = mx.HALVES | {DType.HIFLOAT8}
 # By the dtype of the scales, those of the operands.
 _OPERANDS = {
     DType.FLOAT8_E8M0: {DType.FLOAT8_E4M3FN},
@@ -45,12 +48,13 @@ def _check_dtypes(
         raise kit.missing("x1Scale")
     if bias:
         raise invalid("bias is reserved, and must be null")
-    mx.require_dst_type(out, dtype)
+    if not is_packed:  # aclnn_transpose_quant_batch_mat_mul.cpp casts the others to any out
+        mx.require_dst_type(out, dtype)
+        kit.require_dtype(out.name, out.dtype, mx.HALVES, "")
     for each, allowed in (
         (x1, _OPERANDS[x2Scale.dtype]),
         (x2, _OPERANDS[x2Scale.dtype]),
         (x1Scale or x2Scale, PACKED_SCALES if is_packed else {x2Scale.dtype}),
-        (out, mx.HALVES | {x1.dtype} if is_packed else mx.HALVES),
     ):
         kit.require_dtype(each.name, each.dtype, allowed, "")
 
@@ -84,6 +88,18 @@ def _check_scales(
     kit.require_shape(x2Scale, shapes[1])
 
 
+def _tiles_are_not_turned(x2: TensorInfo, planning: kit.Planning) -> None:
+    """To tensor_view_utils.cpp any tiles are contiguous, and only permX2 turns them."""
+    if x2.format == kit.FRACTAL_NZ and x2.is_transposed and 1 not in x2.shape[1:]:
+        planning.warn_of_product(f"x2 has strides {list(x2.strides)}; a card ignores them")
+
+
+def _rounded(values: Array, dtype: DType) -> Array:
+    if dtype is DType.HIFLOAT8:
+        return codes.decode(codes.encode(casts.saturated(values, dtype), dtype), dtype)
+    return kit.rounded(values, dtype)
+
+
 @op(
     "aclnnTransposeQuantBatchMatMul",
     "",
@@ -92,17 +108,18 @@ def _check_scales(
     Input("bias", optional=True, promotes=False),
     Input("x1Scale", frozenset(_OPERANDS), optional=True, coded=True, promotes=False),
     Input("x2Scale", frozenset(_OPERANDS), coded=True, promotes=False),
-    kit.Value("dtype", "int32_t"),
+    kit.Value("dtype", "int32_t", choices=sorted(each.value for each in _RESULTS)),
     kit.Value("groupSize"),
     *map(kit.Ints, ("permX1", "permX2", "permY")),
     kit.Value("batchSplitFactor", "int32_t", choices=[1]),
-    Output("out", mx.HALVES | {DType.HIFLOAT8}, coded=True),
+    Output("out", _RESULTS | {DType.FLOAT}, coded=True),
     checks=[
         _check_dtypes,
         kit.not_empty("x1", "x2"),
-        kit.plain_format("x1", "x1Scale", "x2Scale", "out"),
+        kit.given(require_untiled, "x1", "x1Scale", "x2Scale", "out"),
         kit.provide("product", _product),
         _check_scales,
+        _tiles_are_not_turned,
     ],
     promotion=kit.in_float,
     products="950",
@@ -113,7 +130,7 @@ def permuted_quant_product(
     x2: kit.Matrices,
     x1Scale: Array | None,
     x2Scale: Array,
-    out: TensorInfo,
+    dtype: int,
     product: MxProduct,
     x2Scale_info: TensorInfo,
     launch: kit.Launch,
@@ -121,14 +138,13 @@ def permuted_quant_product(
     """[m, b, k] times [b, k, n] as [m, b, n], with MX scales or those of rows and columns."""
     if x2Scale_info.dtype in PACKED_SCALES:  # transpose_quant_batch_mat_mul_asw_kernel_advanced.h
         launch.unused("x1Scale")
-        x1Scale = None
+        x1Scale, x2Scale = None, cube_scale(x2Scale)
     left = x1.swapaxes(0, 1)
     if x1Scale is not None and x1Scale.ndim > 1:
         return product.of(left, x1Scale.swapaxes(0, 1), x2, x2Scale).swapaxes(0, 1)
     sums = expanded_product(left, as_weight(x2, product.turns_x2))
     values = dequantized(sums, None, x2Scale, None if x1Scale is None else x1Scale[:, None])
-    is_narrow = out.dtype is DType.HIFLOAT8
-    return (casts.saturated(values, out.dtype) if is_narrow else values).swapaxes(0, 1)
+    return _rounded(values, DType(dtype)).swapaxes(0, 1)
 
 
 permuted_quant_product.variant(

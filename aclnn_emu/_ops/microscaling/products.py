@@ -9,12 +9,11 @@ from aclnn_emu._nn.codes import decode_bytes
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.activation import curves
 from aclnn_emu._ops.kit import Array, DType, Input, Output, Shape, TensorInfo, invalid, op
-from aclnn_emu._ops.matmul.multiplication import multiply_in_pieces
+from aclnn_emu._ops.matmul.multiplication import multiply_in_pieces, note_turned_view
 from aclnn_emu._ops.microscaling import declaring as mx
 from aclnn_emu._ops.microscaling import scales
 from aclnn_emu._ops.microscaling.blocks import spread
 from aclnn_emu._ops.microscaling.scales import BLOCK, E8M0, FLOAT8, Recipe, scale_shape
-from aclnn_emu._ops.quantization.matmul_checks import require_same_way
 from aclnn_emu._ops.quantization.operands import require_untiled
 from aclnn_emu._ops.quantization.packed import cube_scale
 from aclnn_emu._ops.quantization.products import expanded_product
@@ -62,12 +61,16 @@ def require_mx_groups(groupSize: int) -> None:
         raise invalid(f"groupSize stands for {sizes}; for MX it must be [1, 1, 32], {_MX_GROUPS}")
 
 
-def _require_turned_scale(operand: TensorInfo, scale: TensorInfo) -> None:
-    """Even with a single row or column of scales, where the bytes are the same either way."""
+def _require_same_way(operand: TensorInfo, scale: TensorInfo, turns_lines: bool = True) -> None:
+    """Even a single row or column of scales, whose bytes are the same either way.
+
+    Without `turns_lines`, a card never takes such a line for a transposed view.
+    """
     sizes = scale.shape[-3:-1]
-    if operand.is_only_transposed and max(sizes) > 1 and scale.strides[-3:-1] != (2, 2 * sizes[0]):
+    is_turned = scale.strides[-3:-1] == (2, 2 * sizes[0]) and (turns_lines or 1 not in sizes)
+    if sizes != (1, 1) and is_turned != operand.is_transposed:
         given = f"{scale.name} has strides {list(scale.strides)}"
-        raise invalid(f"{given}; it must be a transposed view, as {operand.name} is")
+        raise invalid(f"{given}; it must be a transposed view if {operand.name} is, and only then")
 
 
 def _product(
@@ -84,12 +87,9 @@ def _product(
     kit.require_shape(y, product.result_shape(x1.shape, x2.shape))
     is_mx = x1.dtype in FLOAT8
     shapes = product.scale_shapes(x1.shape, x2.shape) if is_mx else ((1,), (1,))
-    for operand, each, shape in zip((x1, x2), (x1Scale, x2Scale), shapes, strict=True):
+    for each, shape in zip((x1Scale, x2Scale), shapes, strict=True):
         kit.require_dtype(each.name, each.dtype, E8M0 if is_mx else _FLOAT, "")
         kit.require_shape(each, shape)
-        if is_mx:
-            require_same_way(operand, each)
-            _require_turned_scale(operand, each)
     if is_mx != (x2.dtype in FLOAT8) or (groupSize and not is_mx):
         raise invalid(f"x1 is {x1} and x2 is {x2}; HIFLOAT8 needs both so, and a groupSize of 0")
     require_mx_groups(groupSize)
@@ -104,19 +104,22 @@ def _group_size_follows(x1: TensorInfo, transposeX1: bool, groupSize: int) -> No
         )
 
 
-def _lies_by_depth(x1: TensorInfo, x2: TensorInfo, transposeX1: bool, transposeX2: bool) -> None:
-    for each, flag, wanted in ((x1, transposeX1, True), (x2, transposeX2, False)):
-        lies_both_ways = each.size < 2 or (each.is_transposed and each.is_contiguous)
-        if (flag != each.is_transposed) != wanted and not lies_both_ways:
+def _lie_by_depth(
+    x1: TensorInfo, x2: TensorInfo, x1Scale: TensorInfo, x2Scale: TensorInfo, product: MxProduct
+) -> None:
+    for each, scale, turns in zip((x1, x2), (x1Scale, x2Scale), product, strict=True):
+        if (turns != each.is_transposed) != (each is x1):
             raise invalid(f"k must be the outer axis of {each.name} in memory, by flag or strides")
+        if scale.dtype in E8M0:
+            _require_same_way(each, scale)
 
 
 def _scales_are_no_slices(x1Scale: TensorInfo, x2Scale: TensorInfo) -> None:
     """quant_batch_matmul_inplace_add_helper.h looks at the storage of a scale for the tensor."""
     for each in (x1Scale, x2Scale):
-        if each.dtype in _FLOAT and math.prod(each.storage_shape) > 1:
+        if each.dtype in _FLOAT and each.storage_shape != (1,):
             given = f"{each.name} has storage shape {list(each.storage_shape)}"
-            raise kit.refused(f"{given}; it cannot be a part of a larger tensor")
+            raise kit.refused(f"{given}; it must be [1], as the shape is")
 
 
 @op(
@@ -133,7 +136,8 @@ def _scales_are_no_slices(x1Scale: TensorInfo, x2Scale: TensorInfo) -> None:
         kit.given(require_untiled, "x1Scale", "x2Scale"),
         kit.provide("product", _product),
         _group_size_follows,
-        _lies_by_depth,
+        _lie_by_depth,
+        kit.done_if_empty("y"),
         kit.has_kernel("950"),
         _scales_are_no_slices,
         kit.copies_onto_itself("y"),
@@ -160,13 +164,22 @@ def add_quant_product(
 
 
 def _check_layouts(x2: TensorInfo, roundMode: str | None, yScaleOut: TensorInfo) -> None:
-    if len(x2.storage_shape) < 4:
+    tiles = kit.Tiles(x2.shape, x2.dtype.bits, x2.is_transposed, BLOCK).storage_shape
+    if len(x2.storage_shape) < 4 or math.prod(x2.storage_shape) != math.prod(tiles):
         raise invalid(
             f"x2 has storage shape {list(x2.storage_shape)}; it must be that of its tiles"
         )
     if roundMode is None:
         raise invalid("roundMode is null; allowed: rint")
     mx.require_dense_scales(yScaleOut)
+
+
+def _scales_lie_alike(
+    x1: TensorInfo, x2: TensorInfo, x1Scale: TensorInfo, x2Scale: TensorInfo, product: MxProduct
+) -> None:
+    """As aclnn_quant_matmul_activation_quant_weight_nz.cpp sees them."""
+    for operand, scale, turns in zip((x1, x2), (x1Scale, x2Scale), product, strict=True):
+        _require_same_way(operand, scale, turns != operand.is_transposed)
 
 
 def _check_fusion(
@@ -213,6 +226,8 @@ def _check_fusion(
         _check_fusion,
         _check_layouts,
         kit.provide("product", _product),
+        _scales_lie_alike,
+        kit.given(note_turned_view, "x2"),
         kit.provide("dstType", lambda y: y.dtype),
         mx.provide_recipe("y", "dstType", "roundMode", "scaleAlg"),
     ],
