@@ -111,9 +111,14 @@ class VirtualMemory:
         physical.mappings -= 1
         self._discard_if_unused(physical)
 
-    def device_at(self, address: int) -> Device | None:
+    def mapping_at(self, address: int) -> tuple[int, Physical] | None:
+        """Where the mapping starts, and what it shows."""
         mappings = self.mappings.items()
-        return next((each.device for at, each in mappings if at <= address < at + each.size), None)
+        return next(((at, each) for at, each in mappings if at <= address < at + each.size), None)
+
+    def device_at(self, address: int) -> Device | None:
+        mapping = self.mapping_at(address)
+        return mapping[1].device if mapping else None
 
     def close(self) -> None:
         if self._file >= 0:

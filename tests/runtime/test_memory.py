@@ -10,6 +10,10 @@ from support.library import D2H, H2D, Acl
 BYTES = np.arange(64, dtype=np.uint8)
 
 
+def words(*values):
+    return (ctypes.c_uint64 * len(values))(*values)
+
+
 def contents(s):
     return s.download(s.block, 64, np.uint8).tolist()
 
@@ -68,15 +72,55 @@ def test_word_fill_and_reduction(s):
 
 @pytest.mark.parametrize("queued", [False, True])
 def test_a_batch_is_its_copies(s, queued):
-    def words(*values):
-        return (ctypes.c_uint64 * len(values))(*values)
-
     sources = words(BYTES.ctypes.data + 1, BYTES.ctypes.data + 40)
     to_device = struct.pack("IIII16x", 0, 1, 0, 0)
     batch = words(s.block, s.block + 2), words(2, 8), sources, words(2, 1), 2
     name, stream = ("aclrtMemcpyBatchAsyncV2", [s.stream]) if queued else ("aclrtMemcpyBatchV2", [])
     s.ok(name, *batch, to_device, words(0), 1, *stream)
     assert contents(s)[:4] == [1, 2, 40, 0]
+
+
+def upload_two(s, name, targets, sizes, *stream):
+    """The status of the batch, and its failIndex."""
+    sources = words(*[BYTES.ctypes.data + 1] * 2)
+    batch = words(*targets), words(128, 128), sources, words(*sizes), 2
+    to_device = struct.pack("IIII16x", 0, 1, 0, 0)
+    return getattr(s, name)(*batch, to_device, words(0), 1, s.out, *stream), s.out[0]
+
+
+def test_a_queued_batch_refuses_an_empty_copy_among_others(s):
+    targets = s.block, s.block + 8
+    assert upload_two(s, "aclrtMemcpyBatchAsync", targets, (8, 0), s.stream) == (107000, 1)
+
+
+def test_a_batch_checks_every_direction_before_it_copies(s):
+    assert upload_two(s, "aclrtMemcpyBatch", (s.block, s.pinned), (8, 8)) == (107000, 1)
+    assert contents(s) == [0] * 64
+
+
+def test_a_copy_that_fails_in_a_batch_has_no_index(s):
+    targets = s.block, s.block + 8
+    assert upload_two(s, "aclrtMemcpyBatch", targets, (8, 128)) == (107000, 2**64 - 1)
+
+
+def test_pageable_memory_that_is_named_a_device_is_copied_all_the_same(s):
+    s.ok("aclrtMemcpyAsync", s.pinned, 64, BYTES.ctypes.data, 64, D2H, s.stream)
+    assert (ctypes.string_at(s.pinned, 64), s.rules) == (BYTES.tobytes(), ["memory.copy-kind"])
+
+
+def test_the_950_reduces_uint32():
+    acl = Acl(soc="950")
+    block = acl.upload(np.uint32([1, 2**31, 2**31 + 1, 7]))
+    acl.ok("aclrtReduceAsync", block, block + 8, 8, 11, 8, None, None)
+    acl.ok("aclrtSynchronizeStream", None)
+    assert acl.download(block, 2, np.uint32).tolist() == [2**31 + 1, 2**31]
+
+
+def test_the_range_of_a_mapped_address_is_its_mapping(s):
+    start = s.reserved + s.GRANULE
+    s.ok("aclrtMapMem", start, s.GRANULE, 0, s.physical, 0)
+    s.ok("aclrtMemGetAddressRange", start + 5, s.out, ctypes.byref(size := ctypes.c_size_t()))
+    assert (s.out[0], size.value) == (start, s.GRANULE)
 
 
 def test_pointer_attributes(s):

@@ -7,10 +7,11 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import get, put, require, require_value
-from aclnn_emu._capi.functions.copies import Kind, aclrtMemcpy, aclrtMemcpyAsync
+from aclnn_emu._capi.functions.copies import Kind, aclrtMemcpyAsync, copy_at_once
 from aclnn_emu._capi.functions.memory import device_holding
-from aclnn_emu._capi.registry import Handler, alias, api
+from aclnn_emu._capi.registry import alias, api
 from aclnn_emu._runtime.calls import Call
+from aclnn_emu._runtime.capture import require_synchronous_allowed
 
 _MAX_COPIES = 4096  # unless they are queued
 _MAX_QUEUED_COPIES = 1 << 24  # ours, so that a wild count is refused before anything is read
@@ -37,6 +38,7 @@ def _starts(call: Call, address: int, count: int, copies: int) -> _Row:
 
 
 def _check_ends(call: Call, target: int, source: int, attribute: _Row) -> None:
+    require(Status.RT_PARAM_INVALID, dst=target, src=source)
     devices = [device_holding(call, address) for address in (target, source)]
     for name, device, at in zip(("dst", "src"), devices, (0, 2), strict=True):
         number, kind = attribute[at : at + 2]
@@ -46,6 +48,16 @@ def _check_ends(call: Call, target: int, source: int, attribute: _Row) -> None:
             raise Failure(Status.RT_PARAM_INVALID, message)
     if devices.count(None) != 1:
         raise Failure(Status.RT_PARAM_INVALID, "one end must be on the host, and one on a device")
+
+
+def _copy(call: Call, target: int, limit: int, source: int, size: int, *stream: int) -> None:
+    """A capture forbids only the queued form, and only with pageable memory (api_impl.cc)."""
+    if stream:
+        if not all(map(call.machine.memory.find, (target, source))):
+            require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
+        aclrtMemcpyAsync(call, target, limit, source, size, Kind.DEFAULT, *stream)
+    elif size:
+        copy_at_once(call, target, source, size, Kind.DEFAULT)
 
 
 def _copy_each(call: Call, batch: _Row, failed: int, *stream: int) -> None:
@@ -70,17 +82,21 @@ def _copy_each(call: Call, batch: _Row, failed: int, *stream: int) -> None:
         require_value("numBatches", count, range(1, _MAX_COPIES + 1), Status.RT_PARAM_INVALID)
     rows = _attributes(call, attributes, attribute_count)
     starts = _starts(call, indexes, attribute_count, count)
-    copier: Handler = aclrtMemcpyAsync if stream else aclrtMemcpy
-    for index, (target, limit, source, size) in enumerate(copies):
-        try:
+    try:
+        for index, (target, _, source, size) in enumerate(copies):
             if size:
                 _check_ends(call, target, source, rows[bisect.bisect(starts, index) - 1])
-            copier(call, target, limit, source, size, Kind.DEFAULT, *stream)
-        except Failure as failure:
-            failure.message = f"in copy {index}, {failure.message}"
-            if failed:
-                put(call, "failIndex", failed, "Q", index)
-            raise
+            elif stream:
+                message = "the size is 0, which a queued batch takes only if all sizes are"
+                raise Failure(Status.RT_PARAM_INVALID, message)
+        failed = 0  # only those checks set failIndex
+        for index in range(count):
+            _copy(call, *copies[index], *stream)
+    except Failure as failure:
+        failure.message = f"in copy {index}, {failure.message}"
+        if failed:
+            put(call, "failIndex", failed, "Q", index)
+        raise
 
 
 @api(RUNTIME, typical_failure=Status.RT_SYS_DMA)

@@ -13,6 +13,7 @@ from aclnn_emu._base.footprint import dense, strided
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import require, require_value
+from aclnn_emu._capi.functions.memory import device_holding
 from aclnn_emu._capi.registry import alias, api
 from aclnn_emu._nn.conversion import load, store
 from aclnn_emu._runtime.blocks import READ, SIGNAL, UPDATE, WRITE, address_of, borrowed
@@ -33,8 +34,10 @@ from aclnn_emu._runtime.transfers import (
 _MAX_WIDTH, _MAX_HEIGHT = 5_000_000, 5 << 20
 _REDUCTIONS: dict[int, Any] = {10: np.add, 11: np.maximum, 12: np.minimum, 13: lambda old, new: new}
 _REDUCIBLE = dtypes("INT8 INT16 INT32 FLOAT16 FLOAT BF16")
+_REDUCIBLE_SINCE_950 = _REDUCIBLE | dtypes("UINT32")
 _KNOWN_TO_REDUCE = dtypes("INT4 UINT8 UINT16 UINT32")  # but only the driver says where
-_SUM = 10
+_SUM, _MAX_SUMMED = 10, 4 << 30
+_NOT_QUEUED = "a copy within host memory cannot be queued; use aclrtMemcpy"
 
 
 class Kind(enum.IntEnum):
@@ -44,6 +47,9 @@ class Kind(enum.IntEnum):
     DEVICE_TO_DEVICE = 3
     DEFAULT = 4
     HOST_TO_BUF_TO_DEVICE = 5
+
+
+_ACROSS = (Kind.HOST_TO_DEVICE, Kind.DEVICE_TO_HOST)
 
 
 class _CopyCall:
@@ -127,9 +133,8 @@ class _CopyCall:
         is_queued = self.source.access and self.target.access
         stream = call.stream(handle) if is_queued else call.any_stream(handle)
         self.require_possible(kind)
-        if self.direction is Kind.HOST_TO_HOST:
-            reason = "a copy within host memory cannot be queued; use aclrtMemcpy"
-            raise self.refuse(kind, Status.RT_FEATURE_NOT_SUPPORT, reason)
+        if self.direction is Kind.HOST_TO_HOST and (is_queued or kind not in _ACROSS):
+            raise self.refuse(kind, Status.RT_FEATURE_NOT_SUPPORT, _NOT_QUEUED)
         self.warn_of(kind)
         if is_queued:
             stream.enqueue(self.task)
@@ -154,16 +159,31 @@ def _has_work(target: int, limit: int, source: int, count: int, kind: int) -> bo
         require(dst=target, src=source)
         require_value("kind", kind, range(len(Kind)))
         _require_fits(count, limit, "destMax")
-    return count > 0 and target != source
+    return count > 0
+
+
+def copy_at_once(call: Call, target: int, source: int, count: int, kind: int) -> None:
+    copy = _CopyCall(call, (target, source), count)
+    copy.warn_of(kind)
+    copy.task.run_now(call.machine.scheduler)
+
+
+def _check_onto_itself(call: Call, address: int, kind: int, handle: int) -> None:
+    """Nothing is queued, but only after the kind has been checked (api_error.cc)."""
+    call.any_stream(handle)
+    if kind == Kind.HOST_TO_BUF_TO_DEVICE:
+        message = "dst is src, but ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE needs the host and a device"
+        raise Failure(Status.RT_PARAM_INVALID, message)
+    is_within_host = kind in (Kind.HOST_TO_HOST, Kind.DEFAULT) or call.machine.memory.find(address)
+    if is_within_host and not device_holding(call, address):
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, _NOT_QUEUED)
 
 
 @api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
 def aclrtMemcpy(call: Call, target: int, limit: int, source: int, count: int, kind: int) -> None:
-    if _has_work(target, limit, source, count, kind):
+    if _has_work(target, limit, source, count, kind) and target != source:
         require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
-        copy = _CopyCall(call, (target, source), count)
-        copy.warn_of(kind)
-        copy.task.run_now(call.machine.scheduler)
+        copy_at_once(call, target, source, count, kind)
 
 
 @api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
@@ -172,6 +192,9 @@ def aclrtMemcpyAsync(
 ) -> None:
     if _has_work(target, limit, source, count, kind):
         call.context()
+        if target == source:
+            _check_onto_itself(call, target, kind, handle)
+            return
         copy = _CopyCall(call, (target, source), count)
         if kind == Kind.HOST_TO_BUF_TO_DEVICE:
             copy.queue_buffered(count, call.stream(handle))
@@ -205,7 +228,7 @@ def _copy_2d(call: Call, arguments: tuple[int, ...], kinds: tuple[Kind, ...]) ->
 
 @api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
 def aclrtMemcpy2d(call: Call, *arguments: int) -> None:
-    if copy := _copy_2d(call, arguments, (Kind.HOST_TO_DEVICE, Kind.DEVICE_TO_HOST)):
+    if copy := _copy_2d(call, arguments, _ACROSS):
         copy.require_possible(arguments[-1])
         require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
         copy.warn_of(arguments[-1])
@@ -214,7 +237,7 @@ def aclrtMemcpy2d(call: Call, *arguments: int) -> None:
 
 @api(RUNTIME, typical_failure=Status.RT_SYS_DMA)
 def aclrtMemcpy2dAsync(call: Call, *arguments: int) -> None:
-    kinds: tuple[Kind, ...] = (Kind.HOST_TO_DEVICE, Kind.DEVICE_TO_HOST)
+    kinds: tuple[Kind, ...] = _ACROSS
     if call.machine.product.chip.copies_2d_within_device:
         kinds += (Kind.DEVICE_TO_DEVICE,)
     if copy := _copy_2d(call, arguments[:-1], kinds):
@@ -233,16 +256,12 @@ def _fill(
     call: Call, address: int, word: int, size: int, if_pageable: Status | None, *stream: int
 ) -> None:
     """A stream fills only device memory; the host's is filled at once (memory_common.cc)."""
-    if stream:
-        queue = call.stream(*stream)
-    else:
-        require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
     target = span(call.machine.memory, call, address, dense(size), WRITE, "devPtr")
     if if_pageable and target.access is None:
         raise Failure(if_pageable, "devPtr is in pageable host memory", rules.NOT_DEVICE)
     task = Transfer(call, [target], lambda: shim.fill_words(target.location, word, size))
     if stream and target.is_device:
-        queue.enqueue(task)
+        call.stream(*stream).enqueue(task)
     else:
         task.run_now(call.machine.scheduler)
 
@@ -252,6 +271,10 @@ def aclrtMemset(call: Call, address: int, limit: int, value: int, count: int, *s
     if count:
         require(devPtr=address)
         _require_fits(count, limit, "maxCount")
+        if stream:
+            call.stream(*stream)
+        else:
+            require_synchronous_allowed(call, Status.RT_CAPTURE_MODE_NOT_SUPPORT)
         if_pageable = None if stream else Status.RT_PARAM_INVALID
         _fill(call, address, (value & 0xFF) * 0x01010101, count, if_pageable, *stream)
 
@@ -260,11 +283,15 @@ def aclrtMemset(call: Call, address: int, limit: int, value: int, count: int, *s
 def aclrtMemsetD32(
     call: Call, address: int, limit: int, word: int, count: int, *stream: int
 ) -> None:
+    """No capture forbids it, and for host memory any stream will do (api_impl_standard_soc.cc)."""
     if count:
         require(ptr=address)
         if address % 4 or 4 * count > limit:
             message = f"ptr must be a multiple of 4, and {count} words must fit memSize {limit}"
             raise Failure(Status.INVALID_PARAM, message)
+        call.context()
+        if stream:
+            call.any_stream(*stream)
         _fill(call, address, word, 4 * count, Status.INVALID_PARAM, *stream)
 
 
@@ -305,14 +332,18 @@ def aclrtReduceAsync(
 ) -> None:
     require(dst=dst, src=src)
     require_value("reserve", reserve, [0])
-    kinds = [_SUM] if call.machine.product.chip.reduces_only_sums else _REDUCTIONS
+    chip = call.machine.product.chip
+    kinds = [_SUM] if chip.reduces_only_sums else _REDUCTIONS
     require_value("kind", kind, kinds, Status.RT_PARAM_INVALID)
     status = Status.RT_FEATURE_NOT_SUPPORT if code in _KNOWN_TO_REDUCE else Status.INVALID_PARAM
-    require_value("type", code, sorted(_REDUCIBLE), status)
+    reducible = _REDUCIBLE_SINCE_950 if chip.has_register_kernels else _REDUCIBLE
+    require_value("type", code, sorted(reducible), status)
     dtype = dtype_of(code)
     if not size or size % dtype.itemsize:
         message = f"count is {size}; it must be the bytes of one or more {dtype} elements"
         raise Failure(Status.RT_PARAM_INVALID, message)
+    if kind == _SUM:
+        _require_fits(size, _MAX_SUMMED, "the limit of a sum")
     stream = call.stream(handle)
     if (dst | src) % dtype.itemsize:
         message = f"dst is {dst:#x} and src {src:#x}; {dtype} needs multiples of {dtype.itemsize}"

@@ -22,12 +22,17 @@ _MODULE_ID, _DEVICE_ID, _VA_FLAG = 1, 2, 3  # of aclrtMallocAttrType
 _DDR_ATTRIBUTES = (0, 2, 3, 6, 7)
 
 
+def require_gigabyte_pages(call: Call) -> None:
+    if not (chip := call.machine.product.chip).has_gigabyte_pages:
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, f"{chip.family} has no pages of 1 GiB")
+
+
 def _allocate(call: Call, result: int, size: int, policy: int, extra: int = 0) -> None:
     require(devPtr=result)
     require_size(size)
     device, chip = call.context().device, call.machine.product.chip
-    if policy in _GIGABYTE_PAGE_POLICIES and not chip.has_gigabyte_pages:
-        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, f"{chip.family} has no pages of 1 GiB")
+    if policy in _GIGABYTE_PAGE_POLICIES:
+        require_gigabyte_pages(call)
     padding, spare = (extra, 0) if chip.pads_allocations else (0, extra)
     padded = round_up(size, 32) + padding
     block = call.machine.memory.allocate_device(call, device, size, padded, spare)
@@ -61,7 +66,7 @@ def _check_configuration(call: Call, pointer: int, kinds: Collection[int], if_nu
 @api(RUNTIME, typical_failure=Status.RT_MEMORY_ALLOCATION)
 def aclrtMallocWithCfg(call: Call, result: int, size: int, policy: int, configuration: int) -> None:
     if configuration:
-        _check_configuration(call, configuration, range(4), Status.INVALID_PARAM)
+        _check_configuration(call, configuration, range(_VA_FLAG), Status.INVALID_PARAM)
     _allocate(call, result, size, policy & 0xFF)
 
 
@@ -220,7 +225,9 @@ def aclrtMemGetAddressRange(call: Call, address: int, base: int, size: int) -> N
     block = _live_block(call, address)
     if block is None:
         raise Failure(Status.RT_PARAM_INVALID, f"ptr is {address:#x}, which is in no live block")
-    for name, pointer, value in (("pbase", base, block.address), ("psize", size, block.size)):
+    mapping = call.machine.virtual_memory.mapping_at(address)
+    start, length = (mapping[0], mapping[1].size) if mapping else (block.address, block.size)
+    for name, pointer, value in (("pbase", base, start), ("psize", size, length)):
         if pointer:
             put(call, name, pointer, "Q", value)
 

@@ -6,6 +6,7 @@ from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import put, read, require, require_size, require_value
+from aclnn_emu._capi.functions.memory import require_gigabyte_pages
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.blocks import BlockKind
 from aclnn_emu._runtime.calls import Call
@@ -15,6 +16,8 @@ from aclnn_emu._runtime.virtual_memory import GRANULE, Physical
 _PROPERTIES = struct.Struct("IIIII4xQ")  # aclrtPhysicalMemProp
 _HOST, _DEVICE, _HOST_NUMA = 0, 1, 4
 _PHYSICAL_ATTRIBUTES = (4, 5, 10, *range(12, 18))  # ACL_HBM_MEM_ with a page size, and ACL_MEM_
+_GIGABYTE_ATTRIBUTES = (10, 14, 17)
+_AS_HBM = {12: 5, 13: 4, 14: 10}  # the driver is told the same for ACL_MEM_ as for ACL_HBM_MEM_
 
 
 def _device_of(call: Call, properties: bytes) -> Device:
@@ -58,10 +61,12 @@ def aclrtMallocPhysical(call: Call, result: int, size: int, pointer: int, flags:
     require_size(size)
     require_value("flags", flags, [0])
     properties = read(call, "prop", pointer, _PROPERTIES.size)
-    handle_type, allocation_type, *_ = _PROPERTIES.unpack(properties)
+    handle_type, allocation_type, attribute, *_ = _PROPERTIES.unpack(properties)
     require_value("prop->handleType", handle_type, [0])
     require_value("prop->allocationType", allocation_type, [0])
     device, context = _device_of(call, properties), call.thread.context
+    if attribute in _GIGABYTE_ATTRIBUTES:
+        require_gigabyte_pages(call)
     if context and device is not context.device:  # as reported from an A3 on CANN 9.0
         message = f"prop->location names {device}; a card requires the current {context.device}"
         raise Failure(Status.RT_DRV_INTERNAL_ERROR, message)
@@ -111,5 +116,10 @@ def aclrtMemSetAccess(call: Call, address: int, size: int, descriptions: int, co
 
 @api(RUNTIME)
 def aclrtMemGetAllocationPropertiesFromHandle(call: Call, handle: int, result: int) -> None:
-    properties = call.machine.handles.get(handle, Physical, "handle").properties
-    put(call, "prop", result, f"{len(properties)}s", properties)
+    """They come from the driver, so they have its id of the device (memory.cpp)."""
+    physical = call.machine.handles.get(handle, Physical, "handle")
+    _, _, attribute, _, location, reserve = _PROPERTIES.unpack(physical.properties)
+    if not call.machine.product.chip.has_ddr:
+        attribute = _AS_HBM.get(attribute, attribute)
+    fields = 0, 0, attribute, physical.device.physical_id, location, reserve
+    put(call, "prop", result, _PROPERTIES.format, *fields)
