@@ -35,11 +35,14 @@ _modes = functools.cache(Modes)
 class Executor(Handled):
     """What phase 1 hands to phase 2: a plan, and the descriptors from which it was made.
 
-    The plan has their layouts as they were then; their addresses are read in phase 2. The tensors
-    among `descriptors` are in the order of the plan's operands.
+    The plan has their layouts as they were then; phase 2 reads their addresses from `bound`, which
+    has them or copies of them. The tensors among them are in the order of the plan's operands.
     """
 
-    __slots__ = ("operator", "plan", "workspace", "descriptors", "arguments", "is_repeatable")
+    __slots__ = (
+        *("operator", "plan", "workspace"),
+        *("descriptors", "bound", "arguments", "is_repeatable"),
+    )
     kind = "executor"
     c_type = "aclOpExecutor"
     is_short_lived = True
@@ -57,12 +60,12 @@ class Executor(Handled):
         self.operator = operator
         self.plan = plan
         self.workspace = workspace
-        self.descriptors = descriptors
+        self.descriptors = self.bound = descriptors
         self.arguments = arguments  # of phase 1, as C passed them
         self.is_repeatable = False
 
     def tensors(self) -> list[Tensor]:
-        return [each for each in self.descriptors if isinstance(each, Tensor)]
+        return [each for each in self.bound if isinstance(each, Tensor)]
 
     def rule_when_dead(self) -> Rule:
         was_consumed = self.destroyed_by and self.destroyed_by.role == "consumed"
@@ -99,7 +102,7 @@ def prepare(call: Call, operator: Operator, arguments: tuple[Any, ...]) -> Execu
 def launch(
     call: Call, operator: Operator, workspace: int, size: int, handle: int, stream_handle: int
 ) -> None:
-    """Phase 2. Whatever its outcome, it consumes an executor that is not repeatable."""
+    """Phase 2. Given enough workspace, it consumes an executor that is not repeatable."""
     handles = call.machine.handles
     executor = handles.get(handle, Executor, "executor")
     if executor.operator.launched_by != operator.name:
@@ -108,10 +111,10 @@ def launch(
         history = [Party("called", call), *executor.history()]
         call.machine.report(Finding(rules.EXECUTOR_MISMATCH, message, history, detail))
     is_null = size > 0 and not workspace
-    if is_null or not executor.is_repeatable:
-        handles.remove(executor, call, "consumed")
     if is_null or size < executor.workspace:
-        raise _short_workspace(executor, size, is_null)
+        raise _refuse_workspace(call, executor, size, is_null)
+    if not executor.is_repeatable:
+        handles.remove(executor, call, "consumed")
     for descriptor in executor.descriptors:
         if descriptor.destroyed_by:
             _report_destroyed(call, executor)
@@ -153,7 +156,12 @@ def _report_destroyed(call: Call, executor: Executor) -> None:
             return
 
 
-def _short_workspace(executor: Executor, size: int, is_null: bool) -> Failure:
+def _refuse_workspace(call: Call, executor: Executor, size: int, is_null: bool) -> Failure:
+    """A generated operator keeps its executor (opbase, individual_op_api.cpp)."""
+    from aclnn_emu._nn.generated import GENERATED  # most runs never ask
+
+    if (is_null or not executor.is_repeatable) and executor.operator.name not in GENERATED:
+        call.machine.handles.remove(executor, call, "consumed")
     given = f"workspace is null with size {size}" if is_null else f"workspaceSize is {size}"
     message = f"{given}, but phase 1 asked for {executor.workspace} bytes"
     status = Status.PARAM_NULLPTR if is_null else Status.PARAM_INVALID
@@ -181,9 +189,7 @@ def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> 
     if size := executor.workspace:
         scratch = bindings.workspaces.get((size, workspace)) or _scratch(call, executor, workspace)
     try:
-        shim.bind_operands(
-            bindings.tools, call, executor.descriptors, plan.operands, accesses, arrays
-        )
+        shim.bind_operands(bindings.tools, call, executor.bound, plan.operands, accesses, arrays)
     except Failure as failure:
         _fail_later(call, stream, executor, failure, executor.tensors()[len(arrays)])
         return

@@ -7,7 +7,7 @@ from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACLNN
 from aclnn_emu._capi.arguments import require
 from aclnn_emu._capi.registry import alias, api
-from aclnn_emu._nn.descriptors import Tensor, TensorList
+from aclnn_emu._nn.descriptors import Descriptor, Tensor, TensorList
 from aclnn_emu._nn.executor import Executor
 from aclnn_emu._nn.generated import NUMBERED, slots
 from aclnn_emu._runtime.blocks import READ, WRITE
@@ -30,6 +30,11 @@ def _copies_onto_itself(executor: Executor) -> bool:
     return target == source and all(each.layout.is_contiguous for each in executor.tensors())
 
 
+def _with_own_addresses(executor: Executor) -> list[Descriptor]:
+    """A generated operator copies them from the descriptors (opbase, indv_executor_tensor.cpp)."""
+    return [copy.copy(each) if isinstance(each, Tensor) else each for each in executor.bound]
+
+
 @api(ACLNN)
 def aclSetAclOpExecutorRepeatable(call: Call, handle: int) -> None:
     from aclnn_emu._ops.single_use import single_use_because  # most programs never ask
@@ -42,6 +47,9 @@ def aclSetAclOpExecutorRepeatable(call: Call, handle: int) -> None:
         fix = "call phase 1 for each run"
         raise Failure(Status.INNER, message, history=executor.history(), fix=fix)
     executor.is_repeatable = True
+    # A strided input is first made dense, by a step that does follow its descriptor.
+    if executor.operator.name in NUMBERED and all(x.layout.is_contiguous for x in plan.operands):
+        executor.bound = _with_own_addresses(executor)
 
 
 @api(ACLNN, releases=True)
@@ -63,10 +71,7 @@ def _set_address(
         given.address = to
         _executor(call, handle)
         return
-    # From now on the executor has addresses of its own, which no descriptor changes.
-    executor.descriptors = [
-        copy.copy(each) if isinstance(each, Tensor) else each for each in executor.descriptors
-    ]
+    executor.descriptors = executor.bound = _with_own_addresses(executor)
     given.address = to
     groups = [
         each for mode in modes for each in slots(executor.operator.parameters, executor.plan, mode)
