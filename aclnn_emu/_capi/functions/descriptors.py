@@ -23,11 +23,12 @@ from aclnn_emu._nn.descriptors import (
     TensorList,
     ValueArray,
 )
-from aclnn_emu._nn.layout import Layout, Shape, layout_of, layout_of_record
+from aclnn_emu._nn.layout import FORMATS, Layout, Shape, layout_of, layout_of_record
 from aclnn_emu._runtime.calls import Call
 
 MAX_DIMENSIONS = 25
 MAX_ELEMENTS = 1 << 24  # of an array or a list
+_ACL_FORMATS = {form: form for form, name in FORMATS.items() if name != "DHWCN"}
 _CREATES = api(ACLNN, on_failure=0, may_fail=True, describes=True)
 
 
@@ -194,7 +195,7 @@ _GETS.define("aclGetBoolArraySize", _size_getter(BoolArray))
 _GETS.define("aclGetTensorListSize", _size_getter(TensorList))
 _GETS.define("aclGetScalarListSize", _size_getter(ScalarList))
 _GETS.define("aclGetViewOffset", _getter("q", lambda tensor: tensor.layout.offset))
-_GETS.define("aclGetFormat", _getter("i", lambda tensor: tensor.layout.format))
+_GETS.define("aclGetFormat", _getter("i", lambda x: _ACL_FORMATS.get(x.layout.format, -1)))
 _GETS.define("aclGetDataType", _getter("i", lambda tensor: tensor.layout.dtype))
 _GETS.define("aclGetRawTensorAddr", _getter("Q", lambda tensor: tensor.address))
 _GETS.define("aclGetViewShape", _array_getter(lambda layout: layout.shape))

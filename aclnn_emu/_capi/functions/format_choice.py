@@ -6,7 +6,8 @@ from aclnn_emu._ops.kit import DType, Shape, TensorInfo, invalid
 from aclnn_emu._ops.shape import formats
 
 _TYPES = formats.BUFFER_TYPES | formats.REGISTER_TYPES
-_NARROW_PARTNERS = {each for each in _TYPES if each.bits in (8, 16)}
+_WHOLE_BYTES = {each for each in DType if not each.bits % 8} - kit.dtypes("UNDEFINED STRING")
+_NARROW_PARTNERS = {each for each in _WHOLE_BYTES if each.bits in (8, 16)}
 _OWN_DTYPE = -1
 _FORMAT_BY_WIDTH = {width: form for form, width in kit.WIDTH_BY_FORMAT.items()}
 # Register kernels: what a weight that packs its values in 32 bits may be multiplied with.
@@ -42,6 +43,8 @@ def _plain_shape(source: TensorInfo, plain: str, chip: kit.Chip) -> Shape:
     if plain == "ND":
         if chip.has_register_kernels:
             formats.require_tiled_storage(source)
+            if source.format == kit.FRACTAL_NZ and source.dtype is DType.FLOAT4_E1M2:
+                raise invalid(f"{source.dtype} cannot be converted from FRACTAL_NZ")
         elif source.format != kit.FRACTAL_NZ:
             raise invalid(f"srcTensor has format {source.format_name}, which {chip.family} lacks")
     elif source.rank != len(plain):
@@ -62,7 +65,7 @@ def storage_after_cast(
     old, new = source.format_name, kit.FORMATS.get(form, str(form))
     if not (source.size or chip.has_register_kernels):
         raise _declined(f"srcTensor is {source}; it cannot be empty")
-    is_tiled = formats.is_tiled(source)
+    is_tiled = formats.is_tiled(source) and old != "FRACTAL_NZ_C0_8"
     if new in (["ND"] if is_tiled else formats.PLAIN_FORMATS.get(old, ())):
         return _plain_shape(source, new, chip), form
     is_tiling = form == kit.FRACTAL_NZ
@@ -73,5 +76,6 @@ def storage_after_cast(
         )
     if is_tiling and chip.has_register_kernels:
         form = _register_tiles(source, partner, chip)
-    kit.require_dtype("additionalDtype", partner, _TYPES, chip.family)
+    else:
+        kit.require_dtype("additionalDtype", partner, _WHOLE_BYTES, chip.family)
     return formats.packing_of(new, old, source, kit.usual_width(partner.bits)).storage_shape, form

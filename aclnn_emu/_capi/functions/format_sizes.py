@@ -2,14 +2,16 @@
 
 import math
 
-from aclnn_emu._base import shim
-from aclnn_emu._base.dtypes import DType
+from aclnn_emu._base import rules, shim
+from aclnn_emu._base.dtypes import DType, dtype_of
+from aclnn_emu._base.findings import Finding, Party
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACLNN
 from aclnn_emu._capi.arguments import put, require, require_value
 from aclnn_emu._capi.registry import api
 from aclnn_emu._nn.descriptors import IntArray, Tensor
 from aclnn_emu._nn.infos import TensorInfo
+from aclnn_emu._nn.layout import WIDTH_BY_FORMAT
 from aclnn_emu._nn.parameters import invalid
 from aclnn_emu._runtime.calls import Call
 
@@ -25,6 +27,11 @@ def aclnnNpuFormatCastCalculateSizeAndFormat(
     require(Status.PARAM_NULLPTR, dstShape=sizes, dstShapeSize=count, actualFormat=actual)
     source = TensorInfo("srcTensor", call.machine.handles.get(handle, Tensor, "srcTensor").layout)
     shape, form = storage_after_cast(source, form, dtype, call.machine.product.chip)
+    is_unlisted = dtype not in (DType.INT8, DType.FLOAT8_E4M3FN)  # aclnn_npu_format_cast.cpp
+    if WIDTH_BY_FORMAT.get(form) == 32 and is_unlisted and call.machine.settings.names_product:
+        effect = "a card leaves actualFormat unset, and gives the shape of tiles 16 wide"
+        message = f"{call.api}: additionalDtype is {dtype_of(dtype)}, for which {effect}"
+        call.machine.report(Finding(rules.OPERATOR_UNSPECIFIED, message, [Party("called", call)]))
     put(call, "actualFormat", actual, "i", form)
     put(call, "dstShapeSize", count, "Q", len(shape))
     array = shim.new_array(8 * len(shape))

@@ -35,9 +35,10 @@ def aclnnTransSparse4to2Para(
         "sparseWeight": (values, value_sizes, value_rank),
         "index": (index, index_sizes, index_rank),
     }
+    require(Status.INNER_NULLPTR, shape=handle, weight=weight)
     for name, pointers in outputs.items():
         names = name, f"{name}Dims", f"{name}DimsNum"
-        require(Status.PARAM_NULLPTR, **dict(zip(names, pointers, strict=True)))
+        require(Status.INNER_NULLPTR, **dict(zip(names, pointers, strict=True)))
     shape = call.machine.handles.get(handle, IntArray, "shape").values
     if len(shape) != 2 or min(shape) < 1 or shape[0] * shape[1] > _MOST_ELEMENTS:
         raise invalid(f"shape is {list(shape)}; it must be [n, k], of 1 to 2^32 elements")

@@ -106,7 +106,7 @@ def aclSetTensorDescName(call: Call, handle: int, name: int) -> None:
 
 @api(ACL, on_failure=_NO_NAME[1])
 def aclGetTensorDescName(call: Call, handle: int) -> int:
-    return _desc(call, handle).name[1]
+    return (_desc(call, handle).name if handle else _NO_NAME)[1]
 
 
 @api(ACL)
