@@ -291,7 +291,7 @@ def aclrtMemsetD32(
             raise Failure(Status.INVALID_PARAM, message)
         call.context()
         if stream:
-            call.any_stream(*stream)
+            call.any_stream(stream[0])
         _fill(call, address, word, 4 * count, Status.INVALID_PARAM, *stream)
 
 

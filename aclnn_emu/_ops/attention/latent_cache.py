@@ -199,7 +199,8 @@ def _store(
 ) -> Array:
     """Returns the cache's new contents."""
     batch, heads, tokens, width = rows.shape
-    axes, shape = (0, 1, 2, 3), cache.shape
+    axes = 0, 1, 2, 3
+    shape: tuple[int, ...] = cache.shape
     if mode == "Norm":
         axes, shape = (0, 2, 1, 3), (-1, heads, *shape[2:])
     elif shape[2:] != (heads, width):

@@ -165,7 +165,7 @@ def _by_token(parts: Iterable[Array], dtype: DType, last_float: DType) -> tuple[
 
 def _last_float(weight: Tensors) -> DType:
     """The first version, and INT4, round twice: grouped_matmul_swiglu_quant_utils_kernel.h."""
-    is_twice = isinstance(weight, TensorInfo) or listed(weight)[0].dtype is DType.INT4
+    is_twice = isinstance(weight, TensorInfo) or bool(weight and weight[0].dtype is DType.INT4)
     return DType.FLOAT16 if is_twice else DType.FLOAT
 
 

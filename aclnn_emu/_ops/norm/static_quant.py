@@ -147,8 +147,8 @@ def _check_gradient(
         raise refused(f'quantMode is "{quantMode}"; it must be "static"')
     has_rows = all(x.shape[: -gamma.rank])  # rms_norm_grad_quant_empty_tiling.cpp asks for less
     if has_rows and (x.rank < 2 or x.shape != rstd.shape + gamma.shape):
-        shape = f"that of rstd, {rstd}, then of gamma, {gamma}, in at least 2 dimensions"
-        raise refused(f"x is {x}; its shape must be {shape}")
+        wanted = f"that of rstd, {rstd}, then of gamma, {gamma}, in at least 2 dimensions"
+        raise refused(f"x is {x}; its shape must be {wanted}")
     for tensor, shape, dtypes in (
         (dy, x.shape, {x.dtype}),
         (gamma, gamma.shape, {x.dtype, DType.FLOAT}),
