@@ -3,6 +3,7 @@
 import enum
 
 from aclnn_emu._base.findings import Failure
+from aclnn_emu._base.products import Chip
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, get, put, require, require_value
@@ -14,7 +15,8 @@ from aclnn_emu._runtime.queues import Drained
 from aclnn_emu._runtime.streams import DefaultStream, Stream
 
 _LOWEST_PRIORITY = 7
-_FAILURE_MODE, _OVERFLOW_SWITCH, _CACHES_INFO, _PRIORITY = 1, 2, 4, 5  # of aclrtStreamAttr
+_FAILURE_MODE, _OVERFLOW_SWITCH, _TAG, _CACHES_INFO, _PRIORITY = range(1, 6)  # of aclrtStreamAttr
+_LONGEST_TIMEOUT_MS = 1091_000  # of an operator; a timeout of 0 asks for it
 
 
 class StreamFlag(enum.IntFlag):
@@ -32,8 +34,21 @@ _NEVER_WAITED_FOR = int(
 )
 
 
+def has_stars(chip: Chip) -> bool:
+    """The newer task scheduler. Without it the overflow switch reads as 1 (api_impl.cc)."""
+    return chip.fixed_overflow_switch != 1
+
+
+def _clamped(priority: int) -> int:
+    """The runtime takes it as signed, so -1 is the highest (api_error.cc)."""
+    return 0 if priority >> 31 else min(priority, _LOWEST_PRIORITY)
+
+
 def require_capturable(stream: Stream) -> None:
-    if unfit := stream.flags & (StreamFlag.CPU_SCHEDULE | StreamFlag.DEVICE_USE_ONLY):
+    unfit = stream.flags & _NEVER_WAITED_FOR
+    if not stream.core.product.chip.has_register_kernels:  # capture_adapt_v100.cc
+        unfit &= ~int(StreamFlag.PERSISTENT)
+    if unfit:
         message = (
             f"{stream} has the flag ACL_STREAM_{StreamFlag(unfit).name}, so cannot be captured"
         )
@@ -49,7 +64,7 @@ def aclrtCreateStreamWithConfig(call: Call, result: int, priority: int, flags: i
         raise Failure(Status.RT_PARAM_INVALID, message)
     if flags & StreamFlag.HUGE and not (chip := call.machine.product.chip).has_huge_streams:
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, f"{chip.family} has no ACL_STREAM_HUGE")
-    stream = Stream(call.context(), min(priority, _LOWEST_PRIORITY), flags).open(call)
+    stream = Stream(call.context(), _clamped(priority), flags).open(call)
     if flags & StreamFlag.PERSISTENT:
         stream.recorder = Unbound()
     put(call, "stream", result, "Q", stream.handle)
@@ -90,17 +105,33 @@ def _asked_about(call: Call, handle: int) -> Stream:
     return stream
 
 
-def _observed(call: Call, handle: int) -> Stream:
-    stream = _asked_about(call, handle)
+def _observed(call: Call, handle: int) -> Stream | None:
+    """None if the host has nothing to wait for, and then the thread needs no context."""
+    stream = call.any_stream(handle)
     require_not_capturing(stream)
+    if stream.flags & _NEVER_WAITED_FOR:
+        return None
+    call.context()
     return stream
+
+
+def _configured(call: Call, handle: int) -> Stream:
+    """Here null is the default stream only since the A2, and with a context (runtime.cc)."""
+    if handle:
+        return call.any_stream(handle)
+    if not (chip := call.machine.product.chip).has_software_queues:
+        message = f"stream is null; on {chip.family} this call does not take that for the default"
+        raise Failure(Status.RT_PARAM_INVALID, message)
+    try:
+        return call.context().default_stream
+    except Failure as failure:
+        raise failure.with_status(Status.RT_PARAM_INVALID) from None
 
 
 @api(RUNTIME, waits=True, typical_failure=Status.RT_VECTOR_CORE_EXCEPTION)
 def aclrtSynchronizeStreamWithTimeout(call: Call, handle: int, timeout: int) -> None:
     deadline = deadline_after(timeout)
-    stream = _observed(call, handle)
-    if not stream.flags & _NEVER_WAITED_FOR:
+    if stream := _observed(call, handle):
         stream.synchronize(call, deadline)
 
 
@@ -112,21 +143,25 @@ def aclrtSynchronizeStream(call: Call, handle: int) -> None:
 @api(RUNTIME)
 def aclrtStreamQuery(call: Call, handle: int, result: int) -> None:
     require(status=result)
-    stream = _observed(call, handle)
-    stream.require_running()
-    is_too_soon = stream.is_polled_too_soon(stream.submitted)
-    is_complete = call.machine.scheduler.poll(Drained(stream)) and not is_too_soon
-    if is_complete:
-        call.machine.scheduler.learn(call, stream.moment())
+    is_complete = True
+    if stream := _observed(call, handle):
+        stream.require_running()
+        is_too_soon = stream.is_polled_too_soon(stream.submitted)
+        is_complete = call.machine.scheduler.poll(Drained(stream)) and not is_too_soon
+        if is_complete:
+            call.machine.scheduler.learn(call, stream.moment())
     put(call, "status", result, "i", not is_complete)
 
 
 @api(RUNTIME)
 def aclrtStreamAbort(call: Call, handle: int) -> None:
-    stream = call.any_stream(handle)
+    stream, chip = _configured(call, handle), call.machine.product.chip
     call.require_own(stream)
     if isinstance(stream.recorder, Model):
         raise Failure(Status.RT_INTERNAL_ERROR, f"{stream} is bound to a model, so cannot abort")
+    if stream.flags & StreamFlag.PERSISTENT and chip.has_register_kernels:  # api_impl_david.cc
+        message = f"{stream} has the flag ACL_STREAM_PERSISTENT, so cannot abort on {chip.family}"
+        raise Failure(Status.RT_INTERNAL_ERROR, message)
     stream.aborts += 1
     call.machine.scheduler.drop(stream)
     call.machine.scheduler.learn(call, stream.moment())
@@ -152,16 +187,32 @@ def aclrtStreamGetPriority(call: Call, handle: int, result: int) -> None:
 
 @api(RUNTIME)
 def aclrtSetStreamFailureMode(call: Call, handle: int, mode: int) -> None:
-    stream = call.any_stream(handle)
-    call.require_own(stream)
+    stream = _configured(call, handle)
+    call.context()
     if stream.flags & StreamFlag.DEVICE_USE_ONLY or isinstance(stream.recorder, Model):
         message = f"{stream} is for device use only or bound to a model, so has no failure mode"
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
     if stream.stops_on_failure and not mode & 1:
         message = f"{stream} stops on failure, and cannot go back to continuing"
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
-    if mode & 1:
+    if mode & 1 and not stream.stops_on_failure:
+        call.require_own(stream)
         stream.stops_on_failure = stream.context.stops_on_failure = True
+
+
+def _prioritised(call: Call, handle: int) -> Stream:
+    require(Status.RT_PARAM_INVALID, stream=handle)
+    stream = _asked_about(call, handle)
+    if stream.flags & StreamFlag.CPU_SCHEDULE:
+        message = f"{stream} has the flag ACL_STREAM_CPU_SCHEDULE, so has no priority attribute"
+        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
+    return stream
+
+
+def _own(call: Call, handle: int) -> Stream:
+    stream = call.any_stream(handle)
+    call.require_own(stream)
+    return stream
 
 
 @api(RUNTIME)
@@ -169,30 +220,40 @@ def aclrtSetStreamAttribute(call: Call, handle: int, attribute: int, pointer: in
     require(value=pointer)
     require_value("stmAttrType", attribute, range(1, 6), Status.RT_PARAM_INVALID)
     (value,) = get(call, "value", pointer, "I")
-    if attribute in (_OVERFLOW_SWITCH, _CACHES_INFO):
-        require_value("value", value, (0, 1), Status.RT_PARAM_INVALID)
     if attribute == _FAILURE_MODE:
         aclrtSetStreamFailureMode(call, handle, value)
-    elif attribute == _OVERFLOW_SWITCH:
-        aclrtSetStreamOverflowSwitch(call, handle, value)
-    elif attribute == _PRIORITY:
-        require(Status.RT_PARAM_INVALID, stream=handle)
-        _asked_about(call, handle).priority = min(value, _LOWEST_PRIORITY)
-    else:
-        call.any_stream(handle).attributes[attribute] = value
+    elif attribute == _PRIORITY:  # aclrtStreamGetPriority still gives the first (npu_driver.cc)
+        _prioritised(call, handle).attributes[attribute] = _clamped(value)
+    elif attribute == _CACHES_INFO:
+        require_value("value", value, (0, 1), Status.RT_PARAM_INVALID)
+        _configured(call, handle).attributes[attribute] = value
+    elif call.machine.product.chip.fixed_overflow_switch is None:  # else there is no tag either
+        if attribute == _OVERFLOW_SWITCH:
+            require_value("value", value, (0, 1), Status.RT_PARAM_INVALID)
+        stream = _own(call, handle)
+        require_not_capturing(stream)
+        stream.attributes[attribute] = value
+    elif handle:
+        call.any_stream(handle)  # a dead one is refused all the same
 
 
 @api(RUNTIME, needs_init=False)
 def aclrtGetStreamAttribute(call: Call, handle: int, attribute: int, result: int) -> None:
     require(value=result)
     require_value("stmAttrType", attribute, range(1, 6), Status.RT_PARAM_INVALID)
-    if attribute == _PRIORITY:
-        require(Status.RT_PARAM_INVALID, stream=handle)
-    stream = call.any_stream(handle)
-    values = {_FAILURE_MODE: stream.stops_on_failure, _PRIORITY: stream.priority}
-    if (switch := call.machine.product.chip.fixed_overflow_switch) is not None:
-        values[_OVERFLOW_SWITCH] = switch
-    put(call, "value", result, "Q", (stream.attributes | values).get(attribute, 0))
+    if attribute == _FAILURE_MODE:
+        put(call, "value", result, "Q", _configured(call, handle).stops_on_failure)
+    elif attribute == _PRIORITY:
+        stream = _prioritised(call, handle)
+        put(call, "value", result, "I", stream.attributes.get(attribute, stream.priority))
+    elif attribute == _CACHES_INFO:
+        put(call, "value", result, "I", _configured(call, handle).attributes.get(attribute, 0))
+    elif attribute == _OVERFLOW_SWITCH:
+        aclrtGetStreamOverflowSwitch(call, handle, result)
+    elif call.machine.product.chip.fixed_overflow_switch is None:
+        put(call, "value", result, "I", _own(call, handle).attributes.get(_TAG, 0))
+    elif handle:
+        call.any_stream(handle)  # a dead one is refused all the same
 
 
 @api(RUNTIME)
@@ -200,17 +261,15 @@ def aclrtSetStreamOverflowSwitch(call: Call, handle: int, flag: int) -> None:
     """It is only kept: the functions that would read an overflow back are missing."""
     require_value("flag", flag, (0, 1))
     if call.machine.product.chip.fixed_overflow_switch is None:
-        stream = call.any_stream(handle)
+        stream = _own(call, handle)
         require_not_capturing(stream)
-        call.require_own(stream)
         stream.attributes[_OVERFLOW_SWITCH] = flag
 
 
 @api(RUNTIME)
 def aclrtGetStreamOverflowSwitch(call: Call, handle: int, result: int) -> None:
     require(flag=result)
-    stream, flag = call.any_stream(handle), call.machine.product.chip.fixed_overflow_switch
-    call.require_own(stream)
+    stream, flag = _own(call, handle), call.machine.product.chip.fixed_overflow_switch
     if flag is None:
         flag = stream.attributes.get(_OVERFLOW_SWITCH, 0)
     put(call, "flag", result, "I", flag)
@@ -226,18 +285,19 @@ def aclrtSetOpExecuteTimeOutV2(call: Call, microseconds: int, result: int) -> No
     """Stored and not enforced: the emulator's times say nothing of hardware."""
     require(actualTimeout=result)
     call.context()
+    microseconds = microseconds or _LONGEST_TIMEOUT_MS * 1000
     put(call, "actualTimeout", result, "Q", microseconds)
     call.machine.op_execute_microseconds = microseconds
 
 
 @api(RUNTIME)
 def aclrtSetOpExecuteTimeOutWithMs(call: Call, milliseconds: int) -> None:
-    call.machine.op_execute_microseconds = milliseconds * 1000
+    call.machine.op_execute_microseconds = (min(milliseconds, 10**6) or _LONGEST_TIMEOUT_MS) * 1000
 
 
 @api(RUNTIME)
 def aclrtSetOpExecuteTimeOut(call: Call, seconds: int) -> None:
-    aclrtSetOpExecuteTimeOutWithMs(call, seconds * 1000)
+    call.machine.op_execute_microseconds = (seconds * 1000 or _LONGEST_TIMEOUT_MS) * 1000
 
 
 @api(RUNTIME, needs_init=False)
