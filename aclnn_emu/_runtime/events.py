@@ -9,9 +9,10 @@ from collections import deque
 
 from aclnn_emu._base.findings import Origin
 from aclnn_emu._base.handles import Handled
-from aclnn_emu._runtime.capture import CapturedRecord
+from aclnn_emu._runtime.capture import Capture, CapturedRecord
 from aclnn_emu._runtime.devices import Device
 from aclnn_emu._runtime.machine import Machine
+from aclnn_emu._runtime.queues import TaskQueue
 from aclnn_emu._runtime.streams import Stream
 from aclnn_emu._runtime.tasks import Await, Fire, Signal
 
@@ -61,9 +62,11 @@ class Event(DeviceResource):
         super().__init__(device, is_limited=self.keeps_id and self.is_waitable)
         self.flags = flags
         self.latest: Signal | None = None
-        self.last_wait: Signal | None = None
+        self.recorded_on: Stream | None = None  # as the program named it, so never a lane
+        self.waits: dict[Stream, Signal] = {}  # what tells that each one's last wait is over
         self.last_captured: CapturedRecord | None = None
         self.first_flags: dict[str, int] = {}  # of its first record and its first wait
+        self.external_in: list[Capture] = []  # those that have an external record or wait
 
     @property
     def captured(self) -> CapturedRecord | None:
@@ -76,9 +79,10 @@ class Event(DeviceResource):
         stream.enqueue(Fire(origin, self.latest, stream))
 
     def wait(self, origin: Origin, stream: Stream, timeout: float) -> None:
-        self.last_wait = self._signal_to_await()
-        if self.last_wait:
-            stream.enqueue(Await(origin, self.last_wait, self, timeout))
+        """A card drops it if the record has run, so its end tells only of that (event.cc)."""
+        if signal := self.latest:
+            self.waits[stream] = signal
+            stream.enqueue(Await(origin, signal, self, timeout))
 
     def reset(self, origin: Origin, stream: Stream) -> None:
         """It concerns only later waits. A query still tells of the latest record (event.cc)."""
@@ -87,12 +91,35 @@ class Event(DeviceResource):
     def _signal_to_fire(self) -> Signal:
         return Signal()
 
-    def _signal_to_await(self) -> Signal | None:
-        return self.latest
-
 
 class ExEvent(Event):
     """The kind that aclrtCreateEventExWithFlag makes: a wait before any record is dropped."""
+
+    def wait(self, origin: Origin, stream: Stream, timeout: float) -> None:
+        if self.latest:
+            stream.enqueue(Await(origin, self.latest, self, timeout))
+
+
+class _ObservedAwait(Await):
+    """Fires `passed` as it leaves its queue, however it ends."""
+
+    __slots__ = ("passed",)
+
+    def __init__(
+        self, origin: Origin, signal: Signal, event: Event, timeout: float, queue: TaskQueue
+    ) -> None:
+        super().__init__(origin, signal, event, timeout)
+        self.passed = Signal()
+        self.passed.sender, self.passed.position = queue, queue.submitted + 1
+
+    def execute(self, queue: TaskQueue) -> None:
+        try:
+            super().execute(queue)
+        finally:
+            self.passed.fire(queue.moment())
+
+    def abandon(self, queue: TaskQueue) -> None:
+        self.passed.fire(queue.moment())
 
 
 class LatchedEvent(Event):
@@ -105,6 +132,14 @@ class LatchedEvent(Event):
         self._latch: Signal | None = None
         self._awaited: deque[Signal] = deque()  # latches that still need their record
 
+    def wait(self, origin: Origin, stream: Stream, timeout: float) -> None:
+        if self._latch is None:
+            self._latch = Signal()
+            self._awaited.append(self._latch)
+        task = _ObservedAwait(origin, self._latch, self, timeout, stream)
+        self.waits[stream] = task.passed
+        stream.enqueue(task)
+
     def reset(self, origin: Origin, stream: Stream) -> None:
         self._latch = None
         super().reset(origin, stream)
@@ -115,12 +150,6 @@ class LatchedEvent(Event):
         signal = Signal()
         self._latch = self._latch or signal
         return signal
-
-    def _signal_to_await(self) -> Signal:
-        if self._latch is None:
-            self._latch = Signal()
-            self._awaited.append(self._latch)
-        return self._latch
 
 
 class Notify(DeviceResource):

@@ -122,6 +122,38 @@ def test_a_wait_that_another_thread_ends_is_no_deadlock(s):
     assert s.rules == []
 
 
+def test_a_notify_with_the_largest_timeout_is_awaited_for_ever(s):
+    s.ok("aclrtWaitAndResetNotify", s.notify, s.stream, 2**32 - 1)
+    assert s.aclrtSynchronizeStream(s.stream) != 0
+    assert s.rules == ["stream.deadlock"]
+
+
+def test_a_finished_wait_tells_of_the_work_before_it(s):
+    s.ok("aclrtRecordEvent", s.latched, s.side)
+    s.ok("aclrtMemsetAsync", s.block, 64, 5, 64, s.stream)
+    s.ok("aclrtStreamWaitEvent", s.stream, s.latched)
+    assert 0 in (s.ask("aclrtQueryEventWaitStatus", s.latched) for _ in range(5))
+    assert (first_byte(s), s.rules) == (5, [])
+
+
+def test_an_abort_fails_the_wait_for_an_event(s):
+    def abort():
+        s.ok("aclrtSetDevice", 0)
+        s.ok("aclrtStreamAbort", s.stream)
+
+    # The timer's thread may be early, so the stream is held anew until the wait comes first.
+    for _ in range(50):
+        s.ok("aclrtWaitAndResetNotify", s.notify, s.stream, 0)
+        s.ok("aclrtRecordEvent", s.event, s.stream)
+        later = threading.Timer(0.05, abort)
+        later.start()
+        status = s.aclrtSynchronizeEvent(s.event)
+        later.join()
+        if status:
+            break
+    assert (status, s.aclrtSynchronizeEvent(s.event)) == (107023, 0)
+
+
 def test_error_text_is_gathered_per_thread_and_cleared(s):
     assert s.aclGetRecentErrMsg() is None
     s.aclrtSetDevice(9), s.aclrtSetDevice(9), s.aclrtMalloc(None, 8, 0)

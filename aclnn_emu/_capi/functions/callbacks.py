@@ -7,6 +7,7 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, require, require_value
+from aclnn_emu._capi.functions.streams import has_stars
 from aclnn_emu._capi.registry import Handler, api
 from aclnn_emu._runtime.callbacks import Callback, ExceptionInfo
 from aclnn_emu._runtime.calls import Call
@@ -36,9 +37,17 @@ def aclrtLaunchHostFunc(call: Call, handle: int, function: int, argument: int) -
 @api(RUNTIME)
 def aclrtSubscribeReport(call: Call, thread: int, handle: int) -> None:
     stream = call.any_stream(handle)
-    call.context()  # any will do
-    if stream in call.machine.callbacks.subscribers or stream.runs_host_functions:
+    if has_stars(call.machine.product.chip):
+        call.context()  # any will do
+    subscribers = call.machine.callbacks.subscribers
+    if stream in subscribers or stream.runs_host_functions:
         raise _mixed(stream)
+    for other, its_thread in subscribers.items():
+        if its_thread == thread and other.device is not stream.device:
+            message = (
+                f"that thread serves {other} on {other.device}, so cannot serve {stream.device}"
+            )
+            raise Failure(Status.RT_THREAD_SUBSCRIBE, message, fix="use one thread for each device")
     call.machine.callbacks.subscribe(stream, thread)
 
 

@@ -6,10 +6,10 @@ from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, put, require, require_value
-from aclnn_emu._capi.functions.streams import require_capturable
+from aclnn_emu._capi.functions.streams import has_stars, require_capturable
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
-from aclnn_emu._runtime.capture import capture_of
+from aclnn_emu._runtime.capture import Capture, capture_of
 from aclnn_emu._runtime.events import LONE_FLAGS, Event, EventFlag, ExEvent, LatchedEvent, Notify
 from aclnn_emu._runtime.models import Model
 from aclnn_emu._runtime.streams import Stream
@@ -92,12 +92,26 @@ def _stream_for(call: Call, event: Event, handle: int, use: str, flag: int) -> S
         raise Failure(Status.RT_PARAM_INVALID, message, history=event.history())
     stream, chip = call.stream(handle), call.machine.product.chip
     _require_fit_for_model(event, stream)
-    if flag == _EXTERNAL and not capture_of(stream):
-        message = f"an external {use} needs a capture, and {stream} is in none"
-        raise Failure(Status.RT_STREAM_NOT_CAPTURED, message)
-    if flag == _EXTERNAL and not chip.has_software_queues:
-        raise Failure(Status.RT_FEATURE_NOT_SUPPORT, f"{chip.family} has no external {use}")
+    if flag == _EXTERNAL:
+        if not (capture := capture_of(stream)):
+            message = f"an external {use} needs a capture, and {stream} is in none"
+            raise Failure(Status.RT_STREAM_NOT_CAPTURED, message)
+        if not chip.has_software_queues:
+            raise Failure(Status.RT_FEATURE_NOT_SUPPORT, f"{chip.family} has no external {use}")
+        _make_external(event, capture)
     return stream
+
+
+def _make_external(event: Event, capture: Capture) -> None:
+    """As in the runtime's capture_model_utils.cc."""
+    if capture in event.external_in:
+        message = f"the capture has an external record or wait of {event} already; one is allowed"
+        raise Failure(Status.RT_PARAM_INVALID, message, history=event.history())
+    if event.latest and not event.external_in:
+        message = f"{event} was recorded before its first external wait"
+        fix = "capture the wait first, and record the event afterwards"
+        raise Failure(Status.RT_PARAM_INVALID, message, history=event.history(), fix=fix)
+    event.external_in = [*(each for each in event.external_in if each.is_open), capture]
 
 
 def _require_fit_for_model(event: Event, stream: Stream) -> None:
@@ -135,6 +149,7 @@ def aclrtRecordEventWithFlag(call: Call, handle: int, stream_handle: int, flag: 
             event.last_captured = capture.record(call, stream)
     else:
         stream.issue(partial(event.record, call))
+        event.recorded_on = stream
 
 
 @api(RUNTIME)
@@ -166,6 +181,8 @@ def aclrtStreamWaitEventWithFlag(
     if type(event) is Event and event.latest is None and stream.recorder is None:
         message = f"{event} has never been recorded"
         raise Failure(Status.RT_PARAM_INVALID, message, history=event.history())
+    if event.device is not stream.device and not call.machine.product.chip.has_value_tasks:
+        return  # the runtime reports success and queues nothing (event.cc)
     seconds = call.machine.op_wait_seconds if timeout == _USUAL_TIMEOUT else timeout
     stream.issue(partial(event.wait, call, timeout=seconds))
 
@@ -208,9 +225,16 @@ def _learn(call: Call, signal: Signal) -> None:
 def aclrtSynchronizeEventWithTimeout(call: Call, handle: int, timeout: int) -> None:
     deadline = deadline_after(timeout)
     event = _observable(call, handle)
-    if signal := event.latest:
+    stream = event.recorded_on
+    if stream and isinstance(stream.recorder, Model):
+        message = f"{event} was last recorded on {stream}, which is bound to a model"
+        raise Failure(Status.RT_PARAM_INVALID, message, history=event.history())
+    if stream and (signal := event.latest):
+        aborts = stream.aborts
         call.machine.scheduler.wait(call, signal, deadline, Status.RT_EVENT_SYNC_TIMEOUT)
         _learn(call, signal)
+        if stream.aborts != aborts:
+            raise Failure(Status.RT_STREAM_ABORT, f"{stream} was aborted", rule=None)
 
 
 @api(RUNTIME, waits=True, typical_failure=Status.RT_VECTOR_CORE_EXCEPTION)
@@ -247,8 +271,8 @@ def aclrtQueryEvent(call: Call, handle: int, result: int) -> None:
 def aclrtQueryEventWaitStatus(call: Call, handle: int, result: int) -> None:
     require(status=result)
     _require_not_ex(_event(call, handle))
-    awaited = _observable(call, handle).last_wait
-    put(call, "status", result, "i", bool(awaited and not _has_come(call, awaited)))
+    waits = list(_observable(call, handle).waits.values())
+    put(call, "status", result, "i", not all(_has_come(call, each) for each in waits))
 
 
 def _timestamp(call: Call, handle: int, name: str) -> float:
@@ -284,6 +308,9 @@ def aclrtEventGetTimestamp(call: Call, handle: int, result: int) -> None:
 def aclrtGetEventId(call: Call, handle: int, result: int) -> None:
     require(eventId=result)
     event = _event(call, handle)
+    if not event.is_waitable and has_stars(call.machine.product.chip):
+        message = f"{event} was created without ACL_EVENT_SYNC, so has no id"
+        raise Failure(Status.RT_INTERNAL_ERROR, message, history=event.history())
     if event.latest is None and not event.keeps_id:
         raise Failure(Status.RT_INTERNAL_ERROR, f"{event} has no id until it is recorded")
     put(call, "eventId", result, "I", event.number)
@@ -319,7 +346,8 @@ def aclrtRecordNotify(call: Call, handle: int, stream: int) -> None:
 
 @api(RUNTIME)
 def aclrtWaitAndResetNotify(call: Call, handle: int, stream: int, seconds: int) -> None:
-    wait = partial(_notify(call, handle).wait, call, timeout=seconds)
+    timeout = 0 if seconds == _USUAL_TIMEOUT else seconds  # that is for ever too (api_c.cc)
+    wait = partial(_notify(call, handle).wait, call, timeout=timeout)
     call.stream(stream).issue(wait)
 
 
