@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from weakref import WeakSet
 
 from aclnn_emu._base.findings import Failure, Origin
 from aclnn_emu._base.status import Status
@@ -22,6 +23,8 @@ class Contexts:
         self._references: Counter[Device] = Counter()
         self.primary: dict[Device, Context] = {}
         self.of_device: defaultdict[Device, dict[Context, None]] = defaultdict(dict)
+        # The threads whose context is from aclrtSetCurrentContext, and not from aclrtSetDevice.
+        self.adopters: WeakSet[object] = WeakSet()
 
     def create(self, origin: Origin, device: Device, is_primary: bool = False) -> Context:
         context = self._core.handles.add(Context(self._core, device, origin, is_primary), origin)
@@ -34,13 +37,16 @@ class Contexts:
         self._references[device] += 1
         return self.primary[device]
 
-    def release(self, origin: Origin, device: Device, force: bool) -> None:
+    def release(self, origin: Origin, device: Device, force: bool) -> Context | None:
+        """Returns the primary context, if this was its end."""
         if device not in self.primary:
             message = f"{device} is not set; each reset needs an earlier aclrtSetDevice"
             raise Failure(Status.RT_CONTEXT_RELEASE_ERROR, message)
         self._references[device] = 0 if force else self._references[device] - 1
-        if not self._references[device]:
-            self.destroy(origin, self.primary.pop(device))
+        if self._references[device]:
+            return None
+        self.destroy(origin, context := self.primary.pop(device))
+        return context
 
     def destroy(self, origin: Origin, context: Context) -> None:
         core, device = self._core, context.device
@@ -56,6 +62,7 @@ class Contexts:
         if not self.of_device[device]:
             device.closings.append(origin)
             device.peers.clear()
+            device.core_limits.clear()
             core.memory.reclaim(origin, device)
 
     def timelines(self) -> Iterator[Timeline]:

@@ -1,5 +1,6 @@
 """What a device has to give: memory, and a number of streams, events and notifies."""
 
+import re
 from collections import Counter
 
 from aclnn_emu._base.findings import Failure, Origin
@@ -61,9 +62,10 @@ def visible_devices(count: int, listed: str | None) -> list[int]:
     """The physical ids that ASCEND_RT_VISIBLE_DEVICES leaves; none if it is unusable."""
     if listed is None:
         return list(range(count))
-    ids = []
-    for item in listed.split(","):
-        if not (item.isascii() and item.isdigit() and len(item) < 10 and int(item) < count):
+    ids: list[int] = []
+    numbers = re.split("[^0-9,]", listed)[0]  # any other character ends the list (runtime.cc)
+    for item in numbers.split(",")[:count]:
+        if not (0 < len(item) < 10 and int(item) < count):
             break
         ids.append(int(item))
     return ids if ids == sorted(set(ids)) else []

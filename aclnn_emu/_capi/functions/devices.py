@@ -11,37 +11,58 @@ from aclnn_emu._runtime.devices import Device
 from aclnn_emu._runtime.streams import Context
 
 
-@api(RUNTIME, is_query=True, typical_failure=Status.RT_NO_DEVICE)
-def aclrtGetDeviceCount(call: Call, count: int) -> None:
-    require(count=count)
-    put(call, "count", count, "I", len(call.machine.devices))
+def count_devices(call: Call) -> int:
     if not call.machine.devices:
         message = "ASCEND_RT_VISIBLE_DEVICES must list emulated devices in ascending order"
         raise Failure(Status.RT_NO_DEVICE, message, fix="correct the variable, or raise --devices")
+    return len(call.machine.devices)
+
+
+@api(RUNTIME, is_query=True, typical_failure=Status.RT_NO_DEVICE)
+def aclrtGetDeviceCount(call: Call, count: int) -> None:
+    require(count=count)
+    put(call, "count", count, "I", count_devices(call))
 
 
 @api(RUNTIME, typical_failure=Status.RT_INVALID_DEVICEID)
 def aclrtSetDevice(call: Call, device_id: int) -> None:
     call.thread.context = call.machine.contexts.retain(call, call.machine.device(device_id))
+    call.machine.contexts.adopters.discard(call.thread)
+
+
+def _has_context(call: Call) -> bool:
+    """Whether `call.context()` would find one, without opening the default device."""
+    context = call.thread.context
+    if context and context.is_primary:
+        return context.device in call.machine.contexts.primary
+    return context is not None and not context.destroyed_by
 
 
 @api(RUNTIME, needs_init=False, is_probe=True)
 def aclrtGetDevice(call: Call, device_id: int) -> None:
     require(deviceId=device_id)
-    context, default = call.thread.context, call.machine.default_device
-    if default is None or (context and not context.destroyed_by):
+    default = call.machine.default_device
+    if default is None or _has_context(call):
         default = call.context().device.id
     put(call, "deviceId", device_id, "i", default)
 
 
+def _reset(call: Call, device_id: int, force: bool) -> None:
+    """The last reset of any device undoes this thread's aclrtSetDevice (runtime.cc)."""
+    contexts, thread = call.machine.contexts, call.thread
+    ended = contexts.release(call, call.machine.device(device_id), force)
+    if ended and thread.context and thread.context.is_primary and thread not in contexts.adopters:
+        thread.context = ended  # so that the next failure names this call
+
+
 @api(RUNTIME, releases=True)
 def aclrtResetDevice(call: Call, device_id: int) -> None:
-    call.machine.contexts.release(call, call.machine.device(device_id), force=False)
+    _reset(call, device_id, force=False)
 
 
 @api(RUNTIME, releases=True)
 def aclrtResetDeviceForce(call: Call, device_id: int) -> None:
-    call.machine.contexts.release(call, call.machine.device(device_id), force=True)
+    _reset(call, device_id, force=True)
 
 
 @api(RUNTIME, typical_failure=Status.RT_INVALID_DEVICEID)
@@ -64,11 +85,15 @@ def aclrtDestroyContext(call: Call, handle: int) -> None:
 @api(RUNTIME)
 def aclrtSetCurrentContext(call: Call, handle: int) -> None:
     call.thread.context = call.machine.handles.get(handle, Context, "context")
+    call.machine.contexts.adopters.add(call.thread)
 
 
 @api(RUNTIME, needs_init=False, is_probe=True)
 def aclrtGetCurrentContext(call: Call, result: int) -> None:
     require(context=result)
+    if call.machine.default_device is not None and not _has_context(call):
+        message = f"{call.thread} has no context until it first uses the default device"
+        raise Failure(Status.RT_CONTEXT_NULL, message)
     put(call, "context", result, "Q", call.context().handle)
 
 
@@ -140,5 +165,7 @@ def aclrtDeviceDisablePeerAccess(call: Call, peer_id: int) -> None:
 @api(RUNTIME)
 def aclrtDevicePeerAccessStatus(call: Call, device_id: int, peer_id: int, result: int) -> None:
     require(status=result)
-    device = call.machine.device(device_id)
-    put(call, "status", result, "i", _peer(call, device, peer_id) in device.peers)
+    devices = call.machine.devices
+    for name, each in (("deviceId", device_id), ("peerDeviceId", peer_id)):
+        require_value(name, each, range(len(devices)), Status.RT_PARAM_INVALID)
+    put(call, "status", result, "i", devices[peer_id] in devices[device_id].peers)

@@ -8,12 +8,15 @@ from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACL, RUNTIME
 from aclnn_emu._capi.arguments import get, put, read_text, require, require_value
 from aclnn_emu._capi.errors import c_string
+from aclnn_emu._capi.functions.devices import count_devices
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.devices import Device
 from aclnn_emu._runtime.streams import Stream
 
 _RUNS_ON_HOST = 1
+_CUBE_CORES = 0  # of aclrtDevResLimitType
+_TASK_UPDATE, _QUEUE_EVENTS = 1, 21  # of aclrtDevFeatureType
 _ERROR_INFO_SIZE = 2576
 _NOT_MEASURED = -1
 _SIMT_ATTRIBUTES = range(202, 213)
@@ -44,7 +47,7 @@ def aclrtGetDeviceInfo(call: Call, device_id: int, attribute: int, result: int) 
     values = {
         1: product.ai_cpus,
         101: product.cube_cores,
-        102: product.cube_cores,
+        102: device.core_limits.get(_CUBE_CORES, product.cube_cores),  # unlike 101 (api_impl.cc)
         201: product.vector_cores,
         301: device.capacity,
         302: product.l2_cache,
@@ -62,7 +65,7 @@ def aclrtGetDeviceInfo(call: Call, device_id: int, attribute: int, result: int) 
 @api(ACL, is_query=True, may_fail=False)
 def aclGetDeviceCapability(call: Call, device_id: int, kind: int, result: int) -> None:
     require(value=result)
-    require_value("deviceId", device_id, range(len(call.machine.devices)))
+    require_value("deviceId", device_id, range(count_devices(call)))
     require_value("deviceInfo", kind, range(3))
     aclrtGetDeviceInfo(call, device_id, (101, 201, 302)[kind], result)
 
@@ -72,7 +75,9 @@ def aclrtGetDeviceCapability(call: Call, device_id: int, feature: int, result: i
     """Both features concern device kernels or other processes, so neither is offered."""
     require(value=result)
     call.machine.device(device_id)
-    require_value("devFeatureType", feature, (1, 21), Status.RT_PARAM_INVALID)
+    require_value("devFeatureType", feature, (_TASK_UPDATE, _QUEUE_EVENTS), Status.RT_PARAM_INVALID)
+    if feature == _TASK_UPDATE:
+        call.context()
     put(call, "value", result, "i", 0)
 
 
@@ -81,7 +86,9 @@ def aclrtCheckArchCompatibility(call: Call, soc: int, result: int) -> None:
     require(Status.RT_PARAM_INVALID, socVersion=soc, canCompatible=result)
     name = read_text(call, "socVersion", soc)
     product = find_product(name)
-    if product is None:
+    # A card looks for a file of that name. Those of some 950s end in a small letter.
+    spellings = (name, name[:-1] + name[-1:].upper())
+    if product is None or (product.soc not in spellings and name != "Ascend910"):
         raise Failure(Status.RT_PARAM_INVALID, f"socVersion is {name!r}, which is no known SoC")
     is_same = product.chip.arch == call.machine.product.chip.arch
     put(call, "canCompatible", result, "i", is_same)
@@ -151,15 +158,21 @@ def aclrtGetDeviceSatMode(call: Call, result: int) -> None:
     put(call, "mode", result, "i", not call.machine.saturates)
 
 
+def _check_conversion(device_id: int, result: int) -> None:
+    require(result=result)
+    if device_id < 0:
+        raise Failure(Status.RT_PARAM_INVALID, f"the device id is {device_id}, which is negative")
+
+
 @api(RUNTIME, is_query=True)
 def aclrtGetLogicDevIdByUserDevId(call: Call, user_id: int, result: int) -> None:
-    require(result=result)
+    _check_conversion(user_id, result)
     put(call, "result", result, "i", call.machine.device(user_id).physical_id)
 
 
 @api(RUNTIME, is_query=True)
 def aclrtGetUserDevIdByLogicDevId(call: Call, physical_id: int, result: int) -> None:
-    require(result=result)
+    _check_conversion(physical_id, result)
     user_ids = {device.physical_id: device.id for device in call.machine.devices}
     require_value("the device id", physical_id, user_ids, Status.RT_INVALID_DEVICEID)
     put(call, "result", result, "i", user_ids[physical_id])
@@ -177,10 +190,6 @@ def _set_limit(call: Call, limits: dict[int, int], kind: int, value: int) -> Non
 
 def _put_limit(call: Call, limits: dict[int, int], kind: int, result: int) -> None:
     put(call, "value", result, "I", limits.get(kind, _cores(call, kind)))
-
-
-def _limits_of(stream: Stream) -> dict[int, int]:
-    return stream.context.device.core_limits | stream.core_limits
 
 
 def _open_device(call: Call, device_id: int) -> Device:
@@ -214,7 +223,8 @@ def aclrtSetStreamResLimit(call: Call, stream: int, kind: int, value: int) -> No
 @api(RUNTIME, needs_init=False)
 def aclrtGetStreamResLimit(call: Call, stream: int, kind: int, result: int) -> None:
     require(value=result)
-    _put_limit(call, _limits_of(call.any_stream(stream)), kind, result)
+    found = call.any_stream(stream)
+    _put_limit(call, found.device.core_limits | found.core_limits, kind, result)
 
 
 @api(RUNTIME)
@@ -237,8 +247,8 @@ def aclrtUnuseStreamResInCurrentThread(call: Call, stream: int) -> None:
 def aclrtGetResInCurrentThread(call: Call, kind: int, result: int) -> None:
     require(value=result)
     stream = call.thread.resource_stream
-    limits = _limits_of(stream) if stream else call.context().device.core_limits
-    _put_limit(call, limits, kind, result)
+    own = stream.core_limits if stream else {}
+    _put_limit(call, own if kind in own else call.context().device.core_limits, kind, result)
 
 
 @api(RUNTIME, needs_init=False)
