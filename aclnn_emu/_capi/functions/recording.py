@@ -1,6 +1,6 @@
 """The profiler and dumps. A program that switches them on runs on, and nothing is recorded."""
 
-import itertools
+import os
 import zlib
 
 from aclnn_emu._base import pytorch
@@ -8,7 +8,7 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.handles import Handled
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACL
-from aclnn_emu._capi.arguments import put, read_text, require
+from aclnn_emu._capi.arguments import get, put, read_text, require, require_value
 from aclnn_emu._capi.registry import alias, api
 from aclnn_emu._checks.rendering import write_to_stderr
 from aclnn_emu._runtime.calls import Call
@@ -16,13 +16,16 @@ from aclnn_emu._runtime.machine import Machine
 
 # A tool that fails is no error path of the program's work, so the sweep leaves these alone.
 _SWITCHES = api(ACL, may_fail=False)
+_MARKS = 0x80  # ACL_PROF_MSPROFTX
 
 
 class _Recording:
     def __init__(self, machine: Machine) -> None:
         self.has_said = False
         self.is_dumping = False
-        self.range_ids = itertools.count(1)
+        self.is_profiling = False
+        self.pushed = 0
+        self.ranges = 0
 
 
 class _Token(Handled):
@@ -39,6 +42,9 @@ class ProfilerConfig(_Token):
 class StepInfo(_Token):
     kind = "profiler step"
     c_type = "aclprofStepInfo"
+
+    def __init__(self) -> None:
+        self.tags: set[int] = set()
 
 
 class Stamp(_Token):
@@ -57,24 +63,47 @@ def say_unrecorded(call: Call) -> None:
         )
 
 
+def _require_text(call: Call, name: str, pointer: int, length: int, lengths: range) -> None:
+    if length != (actual := len(os.fsencode(read_text(call, name, pointer)))):
+        message = f"the length is {length}, but {name} has {actual} bytes before its terminator"
+        raise Failure(Status.INVALID_PARAM, message)
+    require_value(f"the length of {name}", length, lengths)
+
+
 @_SWITCHES
 def aclprofInit(call: Call, path: int, length: int) -> None:
-    require(profilerResultPath=path)
+    _require_text(call, "profilerResultPath", path, length, range(1, 4096))
+    recording = call.machine.part(_Recording)
+    if recording.is_profiling:
+        message = "aclprofInit or aclprofStart has been called, and aclprofFinalize has not"
+        raise Failure(Status.REPEAT_INITIALIZE, message)
+    recording.is_profiling = True
     say_unrecorded(call)
 
 
 @_SWITCHES
-def aclprofSetConfig(call: Call, *arguments: int) -> None:
+def aclprofSetConfig(call: Call, kind: int, text: int, length: int) -> None:
+    require_value("configType", kind, range(1, 17))
+    _require_text(call, "config", text, length, range(257))
     say_unrecorded(call)
 
 
 @api(ACL, releases=True)
-def aclprofFinalize(call: Call, *arguments: int) -> None:
-    """There is nothing to end."""
+def aclprofFinalize(call: Call) -> None:
+    call.machine.part(_Recording).is_profiling = False
 
 
 @api(ACL, on_failure=0)
-def aclprofCreateConfig(call: Call, devices: int, count: int, *choices: int) -> int:
+def aclprofCreateConfig(
+    call: Call, devices: int, count: int, metrics: int, events: int, switches: int
+) -> int:
+    require_value("aicoreEvents", events, [0])
+    visible = len(call.machine.devices)
+    require_value("deviceNums", count, range(0 if switches & _MARKS else 1, visible + 1))
+    ids = get(call, "deviceIdList", devices, f"{count}I") if count else ()
+    if len(set(ids) & set(range(visible))) < count:
+        message = f"deviceIdList is {list(ids)}; it needs different ids below {visible}"
+        raise Failure(Status.INVALID_PARAM, message)
     return call.machine.handles.add(ProfilerConfig(), call).handle
 
 
@@ -85,10 +114,16 @@ def aclprofDestroyConfig(call: Call, handle: int) -> None:
 
 
 @_SWITCHES
-def aclprofStart(call: Call, handle: int) -> None:
+def aclprofStop(call: Call, handle: int) -> None:
     if handle:  # null stands for what aclprofSetConfig has set
         call.machine.handles.get(handle, ProfilerConfig, "profilerConfig")
     say_unrecorded(call)
+
+
+@_SWITCHES
+def aclprofStart(call: Call, handle: int) -> None:
+    aclprofStop(call, handle)
+    call.machine.part(_Recording).is_profiling = True  # it needs no aclprofInit
 
 
 @api(ACL, on_failure=0)
@@ -104,7 +139,11 @@ def aclprofDestroyStepInfo(call: Call, handle: int) -> None:
 
 @_SWITCHES
 def aclprofGetStepTimestamp(call: Call, handle: int, tag: int, stream: int) -> None:
-    call.machine.handles.get(handle, StepInfo, "stepInfo")
+    step = call.machine.handles.get(handle, StepInfo, "stepInfo")
+    if tag in step.tags:
+        message = f"{step} has its {'end' if tag else 'start'} already; each step needs a new one"
+        raise Failure(Status.INVALID_PARAM, message, history=step.history())
+    step.tags.add(tag)
     say_unrecorded(call)
 
 
@@ -120,15 +159,62 @@ def aclprofDestroyStamp(call: Call, handle: int) -> None:
 
 
 @_SWITCHES
-def aclprofMark(call: Call, handle: int, *arguments: int) -> None:
+def aclprofMark(call: Call, handle: int) -> None:
     call.machine.handles.get(handle, Stamp, "stamp")
     say_unrecorded(call)
 
 
 @_SWITCHES
+def aclprofSetStampTraceMessage(call: Call, handle: int, text: int, length: int) -> None:
+    aclprofMark(call, handle)
+    require(msg=text)
+    require_value("msgLen", length, range(128))
+
+
+@_SWITCHES
+def aclprofMarkEx(call: Call, text: int, length: int, stream: int) -> None:
+    _require_text(call, "msg", text, length, range(1, 156))
+    require(stream=stream)
+    say_unrecorded(call)
+
+
+@_SWITCHES
+def aclprofPush(call: Call, handle: int) -> None:
+    aclprofMark(call, handle)
+    call.machine.part(_Recording).pushed += 1
+
+
+@api(ACL, releases=True)
+def aclprofPop(call: Call) -> None:
+    recording = call.machine.part(_Recording)
+    if not recording.pushed:
+        raise Failure(Status.INVALID_PARAM, "no stamp is left that aclprofPush has pushed")
+    recording.pushed -= 1
+
+
+@_SWITCHES
 def aclprofRangeStart(call: Call, handle: int, result: int) -> None:
     aclprofMark(call, handle)
-    put(call, "rangeId", result, "I", next(call.machine.part(_Recording).range_ids))
+    recording = call.machine.part(_Recording)
+    put(call, "rangeId", result, "I", recording.ranges + 1)
+    recording.ranges += 1
+
+
+@api(ACL, releases=True)
+def aclprofRangeStop(call: Call, number: int) -> None:
+    if not 0 < number <= call.machine.part(_Recording).ranges:
+        raise Failure(Status.INVALID_PARAM, f"rangeId is {number}, which no aclprofRangeStart gave")
+
+
+@_SWITCHES
+def aclprofRangePushEx(call: Call, attributes: int) -> None:
+    require(attr=attributes)
+    say_unrecorded(call)
+
+
+@api(ACL, releases=True)
+def aclprofRangePop(call: Call, *arguments: int) -> None:
+    """There is nothing to end."""
 
 
 @api(ACL, on_failure=0)
@@ -157,7 +243,8 @@ def aclmdlInitDump(call: Call) -> None:
 @_SWITCHES
 def aclmdlSetDump(call: Call, path: int) -> None:
     _require_dumping(call)
-    require(dumpCfgPath=path)
+    if not os.path.isfile(name := read_text(call, "dumpCfgPath", path)):
+        raise Failure(Status.INVALID_FILE, f"dumpCfgPath is {name!r}, which is no file")
     say_unrecorded(call)
 
 
@@ -165,6 +252,11 @@ def aclmdlSetDump(call: Call, path: int) -> None:
 def aclmdlFinalizeDump(call: Call) -> None:
     _require_dumping(call)
     _dumps(call).is_dumping = False
+
+
+@_SWITCHES
+def acldumpRegCallback(call: Call, *arguments: int) -> None:
+    say_unrecorded(call)
 
 
 @api(ACL, on_failure=0, releases=True)
@@ -177,10 +269,5 @@ def acldumpGetPath(call: Call, kind: int) -> int:
     return 0
 
 
-alias("aclprofStop", aclprofStart)
-alias("aclprofPush", aclprofMark)
-alias("aclprofSetStampTraceMessage", aclprofMark)
-for _name in ("aclprofMarkEx", "aclprofRangePushEx", "acldumpRegCallback", "aclopStartDumpArgs"):
-    alias(_name, aclprofSetConfig)
-for _name in ("aclprofPop", "aclprofRangePop", "aclprofRangeStop", "aclopStopDumpArgs"):
-    alias(_name, aclprofFinalize)
+alias("aclopStartDumpArgs", acldumpRegCallback)
+alias("aclopStopDumpArgs", aclprofRangePop)
