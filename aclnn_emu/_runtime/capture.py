@@ -8,7 +8,7 @@ from aclnn_emu._base.status import Status
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.models import GroupRecorder, Model
 from aclnn_emu._runtime.queues import Task
-from aclnn_emu._runtime.streams import Command, DefaultStream, Stream
+from aclnn_emu._runtime.streams import Command, DefaultStream, Recorder, Stream
 from aclnn_emu._runtime.tasks import Await, Fire, Signal
 
 Progress = dict[Stream, int]  # how many steps of each stream come before a point
@@ -30,7 +30,7 @@ class Capture:
     """One capture, from its beginning on one stream to its end there.
 
     While it is open, its streams record into `model` and run nothing. Once it is invalidated it
-    takes no more tasks.
+    still takes tasks, but no more streams, and its end fails.
     """
 
     def __init__(self, call: Call, stream: Stream, mode: CaptureMode) -> None:
@@ -41,6 +41,7 @@ class Capture:
         self.is_invalidated = False
         self.model = Model(stream.context, is_captured=True)
         self._progress: dict[Stream, Progress] = {}
+        self._outer: dict[Stream, Recorder | None] = {}  # what took each stream's tasks before
         self._attach(stream)
         call.machine.handles.add(self.model, call)
         stream.context.captures.append(self)
@@ -50,9 +51,6 @@ class Capture:
         return Failure(status, message, history=[Party("capturing", self.began)], fix=fix)
 
     def add(self, stream: Stream, step: Task | Command) -> None:
-        if self.is_invalidated:
-            message = "an earlier error has invalidated the capture"
-            raise self.failure(Status.RT_STREAM_CAPTURE_INVALIDATED, message)
         self.model.add(stream, step)
         self._progress[stream][stream] += 1
 
@@ -81,6 +79,9 @@ class Capture:
                     capture.is_invalidated = True
                 message = f"{event} belongs to another capture than {stream}"
                 raise self.failure(Status.STREAM_CAPTURE_CONFLICT, message)
+            if self.is_invalidated:
+                message = f"{stream} cannot join a capture that an earlier error has invalidated"
+                raise self.failure(Status.RT_INTERNAL_ERROR, message)
             self._attach(stream)
         stream.issue(lambda lane: lane.enqueue(Await(origin, record.signal[0], event)))
         progress = self._progress[stream]
@@ -116,15 +117,15 @@ class Capture:
 
     def _attach(self, stream: Stream) -> None:
         self.model.attach(stream)
-        stream.recorder = self
+        self._outer[stream], stream.recorder = stream.recorder, self
         self._progress[stream] = {stream: 0}
 
     def _close(self) -> None:
         self.is_open = False
         self.model.is_complete = True
         self.stream.context.captures.remove(self)
-        for stream in self._progress:
-            stream.recorder = None
+        for stream, outer in self._outer.items():
+            stream.recorder = outer
 
 
 def capture_of(stream: Stream) -> Capture | None:

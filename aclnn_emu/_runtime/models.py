@@ -17,6 +17,7 @@ class Lane(Stream):
         self.model = model
         self.recorded_on = str(stream)
         self.starts_with_model = starts_with_model
+        self.is_sealed = False  # its stream can add no more
 
     def __str__(self) -> str:
         return f"{self.model} ({self.recorded_on})"
@@ -49,7 +50,11 @@ class Model(Handled):
         self.lanes[stream] = Lane(self, stream, starts_with_model)
 
     def add(self, stream: Stream, step: Task | Command) -> None:
-        self.steps.append((self.lanes[stream], step))
+        lane = self.lanes[stream]
+        if lane.is_sealed:
+            message = f"{stream} is bound to {self}, which takes no task after aclmdlRIBuildEnd"
+            raise Failure(Status.RT_PARAM_INVALID, message, history=self.history())
+        self.steps.append((lane, step))
 
     def detach(self, stream: Stream) -> None:
         stream.recorder = Unbound()
@@ -140,6 +145,9 @@ class GroupRecorder:
         if not isinstance(step, Work | FailedTask):
             message = f"{stream} is inside a task group, which takes only operators and copies"
             raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
+        if self.updates and len(self.tasks) == len(self.updates.tasks):
+            message = f"the update has more tasks than the {len(self.tasks)} of {self.updates}"
+            raise Failure(Status.RT_INTERNAL_ERROR, message)
         self.tasks.append(step)
 
     def detach(self, stream: Stream) -> None:

@@ -4,6 +4,7 @@ import ctypes
 import itertools
 
 import numpy as np
+import pytest
 from runtime.scene import Scene
 from support.library import D2D, H2D, Acl
 
@@ -105,6 +106,91 @@ def test_a_task_group_can_be_replaced(s):
     s.ok("aclmdlRIExecuteAsync", model, s.stream)
     s.ok("aclrtSynchronizeStream", s.stream)
     assert s.download(block, 1, np.uint8)[0] == 2
+
+
+def test_an_update_refuses_the_task_that_is_one_too_many(s):
+    tensor = s.tensor
+    s.ok("aclmdlRICaptureTaskGrpBegin", s.capturing)
+    s.launch("aclnnMul", tensor, tensor, tensor, stream=s.stream)
+    group = s.ask("aclmdlRICaptureTaskGrpEnd", s.stream, kind=ctypes.c_void_p)
+    s.ok("aclmdlRICaptureEnd", s.stream, s.out)
+    s.ok("aclmdlRICaptureTaskUpdateBegin", s.stream, group)
+    s.launch("aclnnMul", tensor, tensor, tensor, stream=s.stream)
+    assert s.aclnnMul(s.workspace, 1024, s.executor, s.stream)
+    assert s.aclrtPeekAtLastError(0) == 507000
+    s.ok("aclmdlRICaptureTaskUpdateEnd", s.stream)
+
+
+def test_an_invalidated_capture_takes_tasks_but_no_streams(s):
+    block, third = s.block, s.make("aclrtCreateStream")
+    s.ok("aclrtMemsetAsync", block, 8, 1, 8, s.invalidated)
+    s.ok("aclmdlRICaptureGetInfo", s.stream, s.out, None)
+    assert s.out[0] == 1
+    assert s.aclrtStreamWaitEvent(third, s.ex) == 507000
+    assert s.aclmdlRICaptureEnd(s.stream, s.out) == 507903
+
+
+def test_an_end_on_the_wrong_stream_gives_a_null_model(s):
+    s.ok("aclrtRecordEvent", s.ex, s.capturing)
+    s.ok("aclrtStreamWaitEvent", s.side, s.ex)
+    s.out[0] = 1
+    assert (s.aclmdlRICaptureEnd(s.side, s.out), s.out[0]) == (107036, 0)
+
+
+def built(s):
+    """A finished model that fills the block with 2."""
+    s.ok("aclmdlRIBindStream", s.unfinished, s.persistent, 0)
+    s.ok("aclrtMemsetAsync", s.block, 8, 2, 8, s.persistent)
+    s.ok("aclmdlRIEndTask", s.unfinished, s.persistent)
+    s.ok("aclmdlRIBuildEnd", s.unfinished, None)
+    return s.unfinished
+
+
+def test_a_synchronous_run_follows_the_default_stream(s):
+    model = built(s)
+    s.ok("aclrtMemsetAsync", s.block, 16, 1, 16, None)
+    s.ok("aclmdlRIExecute", model, -1)
+    assert (s.download(s.block, 16, np.uint8).tolist(), s.rules) == ([2] * 8 + [1] * 8, [])
+
+
+def test_the_310p_runs_a_model_beside_the_default_stream():
+    s = Scene(Acl(soc="310P"))
+    s.ok("aclrtWaitAndResetNotify", s.notify, None, 0)
+    s.ok("aclmdlRIExecute", built(s), -1)
+    assert s.download(s.block, 1, np.uint8)[0] == 2
+
+
+def test_a_persistent_stream_can_be_captured_before_the_950_and_bound_afterwards():
+    s = Scene(Acl(soc="A2"))
+    s.ok("aclmdlRICaptureBegin", s.persistent, 0)
+    assert s.aclmdlRIBindStream(s.unfinished, s.persistent, 0) == 107027
+    s.ok("aclmdlRICaptureEnd", s.persistent, s.out)
+    s.ok("aclmdlRIBindStream", s.unfinished, s.persistent, 0)
+
+
+def in_another_context(s, function, *arguments):
+    s.make("aclrtCreateContext", 0)
+    return function(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("soc", "status", "misuse"),
+    [
+        ("950", 507000, lambda s: s.aclmdlRICaptureBegin(s.persistent, 0)),
+        ("A2", 107005, lambda s: s.aclmdlRICaptureEnd(s.bound, s.out)),
+        ("A2", 107005, lambda s: s.aclmdlRICaptureTaskUpdateEnd(s.bound)),
+        ("950", 107000, lambda s: s.aclmdlRIExecuteAsync(s.model, s.device_stream)),
+        ("A2", 107004, lambda s: in_another_context(s, s.aclmdlRIExecuteAsync, s.model, s.stream)),
+        ("A2", 107003, lambda s: in_another_context(s, s.aclmdlRIEndTask, s.unfinished, s.stream)),
+        ("950", 107000, lambda s: s.aclmdlRIBindStream(s.unfinished, None, 0)),
+        ("A2", 107005, lambda s: s.aclmdlRIUnbindStream(s.unfinished, None)),
+        ("A2", 107027, lambda s: s.aclmdlRIUnbindStream(s.unfinished, s.capturing)),
+        ("310P", 107000, lambda s: s.aclmdlRIEndTask(s.unfinished, None)),
+        ("950", 107000, lambda s: built(s) and s.aclrtMemsetAsync(s.block, 8, 0, 8, s.persistent)),
+    ],
+)
+def test_a_misuse_of_a_model_has_the_vendors_status(soc, status, misuse):
+    assert misuse(Scene(Acl(soc=soc))) == status
 
 
 def test_a_replay_on_a_freed_block_is_reported(s):

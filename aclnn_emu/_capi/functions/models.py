@@ -25,6 +25,7 @@ from aclnn_emu._runtime.streams import DefaultStream, Stream
 
 _HEAD, _NOT_HEAD = 0, 0x7FFFFFFF
 _DESTROY_PATIENCE_SECONDS = 10
+_NEVER_REPLAYS = int(StreamFlag.CPU_SCHEDULE | StreamFlag.DEVICE_USE_ONLY)
 
 
 class _EndTask(Task):
@@ -82,8 +83,18 @@ def _require_ordinary(stream: Stream, status: Status = Status.RT_STREAM_MODEL) -
         raise Failure(status, f"{stream} holds its tasks for a model")
 
 
+def _require_unbound(stream: Stream) -> None:
+    if isinstance(stream.recorder, Model):
+        raise Failure(Status.RT_STREAM_MODEL, f"{stream} is bound to {stream.recorder}")
+
+
 def _require_fit_to_capture(stream: Stream) -> None:
     require_capturable(stream)
+    chip = stream.core.product.chip
+    if chip.has_register_kernels and stream.flags & StreamFlag.PERSISTENT:  # capture_adapt_v200.cc
+        message = f"{stream} is ACL_STREAM_PERSISTENT, which {chip.family} cannot capture"
+        raise Failure(Status.RT_INTERNAL_ERROR, message, history=stream.history())
+    _require_unbound(stream)
     if isinstance(stream, DefaultStream):
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, "the default stream cannot be captured")
 
@@ -95,7 +106,8 @@ def aclmdlRICaptureBegin(call: Call, handle: int, mode: int) -> None:
     require_value("mode", mode, range(3), Status.RT_PARAM_INVALID)
     stream = call.stream(handle)
     _require_fit_to_capture(stream)
-    _require_ordinary(stream)
+    if not isinstance(stream.recorder, Unbound):
+        _require_ordinary(stream)
     Capture(call, stream, CaptureMode(mode))
 
 
@@ -105,10 +117,10 @@ def aclmdlRICaptureEnd(call: Call, handle: int, result: int) -> None:
     _require_fit_to_capture(stream)
     capture = _capture(stream)
     require(Status.RT_PARAM_INVALID, modelRI=result)
+    put(call, "modelRI", result, "Q", 0)
     if capture.stream is not stream:
         message = f"{capture.stream} began the capture, and must end it"
         raise capture.failure(Status.RT_STREAM_CAPTURE_UNMATCHED, message)
-    put(call, "modelRI", result, "Q", 0)
     put(call, "modelRI", result, "Q", capture.end(call).handle)
 
 
@@ -118,7 +130,8 @@ def aclmdlRICaptureGetInfo(call: Call, handle: int, status: int, model: int) -> 
     _require_capture(call, is_question=True)
     capture = capture_of(call.any_stream(handle))
     if status:
-        put(call, "status", status, "i", 1 + capture.is_invalidated if capture else 0)
+        # A misuse invalidates the model, and the stream stays active (capture_model_utils.cc).
+        put(call, "status", status, "i", capture is not None)
     if model:
         put(call, "modelRI", model, "Q", capture.model.handle if capture else 0)
 
@@ -142,24 +155,31 @@ def _runnable(call: Call, handle: int) -> Model:
 
 @api(RUNTIME, typical_failure=Status.RT_MODEL_EXECUTE)
 def aclmdlRIExecuteAsync(call: Call, handle: int, stream_handle: int) -> None:
-    _model(call, handle)
-    stream = call.stream(stream_handle)
+    _current_model(call, handle)
+    stream, chip = call.stream(stream_handle), call.machine.product.chip
     _require_ordinary(stream, Status.RT_PARAM_INVALID)
+    if chip.has_register_kernels and (unfit := stream.flags & _NEVER_REPLAYS):  # api_error.cc
+        message = f"{stream} has the flag ACL_STREAM_{StreamFlag(unfit).name}, so runs no model"
+        raise Failure(Status.RT_PARAM_INVALID, message, history=stream.history())
     _runnable(call, handle).launch(call, stream)
 
 
 @api(RUNTIME, typical_failure=Status.RT_MODEL_EXECUTE)
 def aclmdlRIExecute(call: Call, handle: int, timeout: int) -> None:
-    model, deadline = _runnable(call, handle), deadline_after(timeout)
+    """The later products run it on the default stream, after what that holds (model.cc)."""
+    model, deadline = _model(call, handle), deadline_after(timeout)
     if model.is_captured:
         message = f"{model} was captured; run it with aclmdlRIExecuteAsync"
         raise Failure(Status.RT_PARAM_INVALID, message)
-    stream = Stream(model.context).open(call)
+    _runnable(call, handle)
+    is_private = not call.machine.product.chip.needs_end_task
+    stream = Stream(model.context).open(call) if is_private else call.stream(0)
     try:
         model.launch(call, stream)
         stream.synchronize(call, deadline)
     finally:
-        stream.close(call)
+        if is_private:
+            stream.close(call)
 
 
 @api(RUNTIME, releases=True)
@@ -226,9 +246,10 @@ def aclmdlRICaptureTaskUpdateBegin(call: Call, handle: int, group_handle: int) -
 def aclmdlRICaptureTaskUpdateEnd(call: Call, handle: int) -> None:
     stream = _capturable(call, handle)
     require_not_capturing(stream)
+    _require_unbound(stream)
     recorder = _open_group(stream, is_update=True)
     assert recorder.updates
-    if len(recorder.tasks) != len(recorder.updates.tasks):
+    if len(recorder.tasks) < len(recorder.updates.tasks):
         wanted = len(recorder.updates.tasks)
         message = f"the update has {len(recorder.tasks)} tasks, but the group has {wanted}"
         raise Failure(Status.RT_INTERNAL_ERROR, message)
@@ -243,20 +264,36 @@ def aclmdlRIBuildBegin(call: Call, result: int, flag: int) -> None:
     put(call, "modelRI", result, "Q", model.handle)
 
 
-def _built(call: Call, handle: int) -> Model:
+def _require_built(call: Call, handle: int) -> None:
     if (model := _model(call, handle)).is_captured:
         message = f"{model} was captured; this is for a model of aclmdlRIBuildBegin"
         raise Failure(Status.RT_PARAM_INVALID, message)
-    return _own_model(call, handle)
+
+
+def _built(call: Call, handle: int) -> Model:
+    _require_built(call, handle)
+    return _current_model(call, handle)
+
+
+def _stream_of_build(call: Call, handle: int) -> Stream:
+    """Null means the default stream only since the A2 (runtime.cc)."""
+    if not call.machine.product.chip.has_software_queues:
+        require(Status.RT_PARAM_INVALID, stream=handle)
+    stream = call.any_stream(handle)
+    require_not_capturing(stream)
+    return stream
 
 
 @api(RUNTIME)
 def aclmdlRIBindStream(call: Call, handle: int, stream_handle: int, flag: int) -> None:
-    model, stream = _built(call, handle), _explicit(call, stream_handle)
+    model = _built(call, handle)
+    require(Status.RT_PARAM_INVALID, stream=stream_handle)
+    stream = call.stream(stream_handle)
     require_value("flag", flag, (_HEAD, _NOT_HEAD), Status.RT_PARAM_INVALID)
     held = stream.recorder
     if not stream.flags & StreamFlag.PERSISTENT:
         raise Failure(Status.RT_PARAM_INVALID, f"{stream} must be ACL_STREAM_PERSISTENT")
+    require_not_capturing(stream)
     if not isinstance(held, Unbound) or stream in model.lanes:
         raise Failure(Status.RT_STREAM_MODEL, f"{stream} is bound already")
     if stream.stops_on_failure or stream.flags & StreamFlag.FAST_LAUNCH:
@@ -268,8 +305,7 @@ def aclmdlRIBindStream(call: Call, handle: int, stream_handle: int, flag: int) -
         model.add(stream, step)
 
 
-def _bound(call: Call, model: Model, handle: int) -> Stream:
-    stream = _explicit(call, handle)
+def _bound(model: Model, stream: Stream) -> Stream:
     if stream.recorder is not model:
         raise Failure(Status.RT_STREAM_MODEL, f"{stream} is not bound to {model}")
     return stream
@@ -278,13 +314,15 @@ def _bound(call: Call, model: Model, handle: int) -> Stream:
 @api(RUNTIME, releases=True)
 def aclmdlRIUnbindStream(call: Call, handle: int, stream: int) -> None:
     model = _built(call, handle)
-    model.detach(_bound(call, model, stream))
+    model.detach(_bound(model, _stream_of_build(call, stream)))
 
 
 @api(RUNTIME)
 def aclmdlRIEndTask(call: Call, handle: int, stream_handle: int) -> None:
-    model, stream = _built(call, handle), call.stream(stream_handle)
-    require_not_capturing(stream)
+    _require_built(call, handle)
+    stream = _stream_of_build(call, stream_handle)
+    call.require_own(stream)
+    model = _current_model(call, handle)
     if stream.recorder is model:
         stream.enqueue(_EndTask(call))
     elif call.machine.product.chip.needs_end_task:  # runtime context.cc
@@ -298,9 +336,12 @@ def aclmdlRIBuildEnd(call: Call, handle: int, reserve: int) -> None:
     if not model.lanes:
         raise Failure(Status.RT_STREAM_MODEL, f"{model} needs aclmdlRIBindStream first")
     has_end = any(isinstance(step, _EndTask) for _, step in model.steps)
-    if call.machine.product.chip.needs_end_task and not has_end:  # runtime model.cc
+    chip = call.machine.product.chip
+    if chip.needs_end_task and not has_end:  # runtime model.cc
         raise Failure(Status.RT_MODEL_EXECUTE, f"{model} needs aclmdlRIEndTask first")
     model.is_complete = True
+    for lane in model.lanes.values():
+        lane.is_sealed = chip.has_register_kernels  # task_david.cc
 
 
 @api(RUNTIME)
@@ -309,7 +350,7 @@ def aclrtActiveStream(call: Call, target: int, handle: int) -> None:
     model = stream.recorder
     if not isinstance(model, Model):
         raise Failure(Status.RT_STREAM_MODEL, f"{stream} is not bound to a model")
-    lane = model.lanes[_bound(call, model, target)]
+    lane = model.lanes[_bound(model, _explicit(call, target))]
     stream.issue(lambda after: model.start(call, [lane], after))
 
 
