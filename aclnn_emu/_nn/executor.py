@@ -210,7 +210,10 @@ def _enqueue(call: Call, stream: Stream, executor: Executor, workspace: int) -> 
     elif operator.queues:
         operator.queues(call, stream, operator, task)
     else:
-        stream.enqueue(task)
+        try:
+            stream.enqueue(task)
+        except Failure as failure:  # a capture or a model has refused it
+            raise failure.with_status(Status.RUNTIME_ERROR) from None
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from aclnn_emu._base.findings import Failure, Origin, Party
 from aclnn_emu._base.status import Status
 from aclnn_emu._runtime.calls import Call
-from aclnn_emu._runtime.models import GroupRecorder, Model
+from aclnn_emu._runtime.models import GroupRecorder, Model, RunGroup
 from aclnn_emu._runtime.queues import Task
 from aclnn_emu._runtime.streams import Command, DefaultStream, Recorder, Stream
 from aclnn_emu._runtime.tasks import Await, Fire, Signal
@@ -38,7 +38,7 @@ class Capture:
         self.stream = stream
         self.mode = mode
         self.is_open = True
-        self.is_invalidated = False
+        self._has_conflict = False
         self.model = Model(stream.context, is_captured=True)
         self._progress: dict[Stream, Progress] = {}
         self._outer: dict[Stream, Recorder | None] = {}  # what took each stream's tasks before
@@ -46,11 +46,20 @@ class Capture:
         call.machine.handles.add(self.model, call)
         stream.context.captures.append(self)
 
+    @property
+    def is_invalidated(self) -> bool:
+        return self._has_conflict or self.model.group_error is not None
+
     def failure(self, status: Status, message: str) -> Failure:
         fix = "move this call out of the capture, or end the capture first"
         return Failure(status, message, history=[Party("capturing", self.began)], fix=fix)
 
     def add(self, stream: Stream, step: Task | Command) -> None:
+        for other in self._progress:
+            if isinstance(other.recorder, GroupRecorder) and not isinstance(step, RunGroup):
+                self.model.group_error = Status.STREAM_TASK_GROUP_INTR
+                message = f"{stream} can take no task while {other} has a task group open"
+                raise Failure(Status.STREAM_TASK_GROUP_INTR, message)
         self.model.add(stream, step)
         self._progress[stream][stream] += 1
 
@@ -76,7 +85,7 @@ class Capture:
                 raise self.failure(Status.RT_STREAM_CAPTURE_IMPLICIT, message)
             if stream.recorder:
                 for capture in filter(None, (self, capture_of(stream))):
-                    capture.is_invalidated = True
+                    capture._has_conflict = True
                 message = f"{event} belongs to another capture than {stream}"
                 raise self.failure(Status.STREAM_CAPTURE_CONFLICT, message)
             if self.is_invalidated:

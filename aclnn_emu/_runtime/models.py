@@ -7,6 +7,7 @@ from aclnn_emu._runtime.blocks import Access
 from aclnn_emu._runtime.queues import Task, TaskQueue
 from aclnn_emu._runtime.streams import Command, Context, Stream
 from aclnn_emu._runtime.tasks import Await, FailedTask, Fire, Signal, Work
+from aclnn_emu._runtime.transfers import Transfer
 
 
 class Lane(Stream):
@@ -40,6 +41,7 @@ class Model(Handled):
         self.lanes: dict[Stream, Lane] = {}
         self.steps: list[tuple[Lane, Task | Command]] = []  # in the order of submission
         self.groups: list[TaskGroup] = []
+        self.group_error: Status | None = None  # of a task that broke a group, and so its capture
         self.last_replay: Signal | None = None
         self._started: list[Lane] = []
         self._keeps_streams = is_captured and not context.core.product.chip.has_software_queues
@@ -135,16 +137,19 @@ class RunGroup(Task):
 class GroupRecorder:
     """Collects a stream's work for a group: the first time, or for an update."""
 
-    def __init__(self, stream: Stream, group: TaskGroup | None) -> None:
-        self.updates = group
+    def __init__(self, stream: Stream, target: Model | TaskGroup) -> None:
+        self._target = target
+        self.updates = target if isinstance(target, TaskGroup) else None
         self.tasks: list[Task] = []
         self.outer = stream.recorder
         stream.recorder = self
 
     def add(self, stream: Stream, step: Task | Command) -> None:
-        if not isinstance(step, Work | FailedTask):
-            message = f"{stream} is inside a task group, which takes only operators and copies"
-            raise Failure(Status.RT_FEATURE_NOT_SUPPORT, message)
+        if not isinstance(step, Work | FailedTask) or isinstance(step, Transfer):
+            if isinstance(self._target, Model):
+                self._target.group_error = Status.RT_TASK_TYPE_NOT_SUPPORT
+            message = f"{stream} is inside a task group, which takes only operators and kernels"
+            raise Failure(Status.RT_TASK_TYPE_NOT_SUPPORT, message)
         if self.updates and len(self.tasks) == len(self.updates.tasks):
             message = f"the update has more tasks than the {len(self.tasks)} of {self.updates}"
             raise Failure(Status.RT_INTERNAL_ERROR, message)

@@ -267,14 +267,15 @@ def test_a_graph_is_replayed_after_its_temporaries_were_released(acl, pool):
 
 def test_a_graph_is_updated_after_its_temporaries_were_released(acl, pool):
     stream, chunk = acl.make("aclrtCreateStream"), pool.take(0, 64)
+    source = acl.upload(np.zeros(64, np.uint8))
     acl.ok("aclmdlRICaptureBegin", stream, 2)
     acl.ok("aclmdlRICaptureTaskGrpBegin", stream)
-    fill(acl, chunk, 64, stream)
+    compute(acl, source, 64, stream, out=chunk)
     group = acl.ask("aclmdlRICaptureTaskGrpEnd", stream, kind=ctypes.c_void_p)
     model = acl.ask("aclmdlRICaptureEnd", stream, kind=ctypes.c_void_p)
     pool.release(chunk)
     acl.ok("aclmdlRICaptureTaskUpdateBegin", stream, group)
-    fill(acl, chunk, 64, stream)
+    compute(acl, source, 64, stream, out=chunk)
     acl.ok("aclmdlRICaptureTaskUpdateEnd", stream)
     acl.ok("aclmdlRIExecuteAsync", model, stream)
     assert found(acl) == []

@@ -116,9 +116,9 @@ class Scene:
     @cached_property
     def group(self):
         """A task group of one task, whose capture has ended."""
-        block = self.block
+        tensor = self.tensor
         self.ok("aclmdlRICaptureTaskGrpBegin", self.capturing)
-        self.ok("aclrtMemsetAsync", block, 8, 0, 8, self.stream)
+        self.launch("aclnnMul", tensor, tensor, tensor, stream=self.stream)
         group = self.ask("aclmdlRICaptureTaskGrpEnd", self.stream, kind=ctypes.c_void_p)
         self.ok("aclmdlRICaptureEnd", self.stream, self.out)
         return group

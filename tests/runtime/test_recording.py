@@ -81,6 +81,13 @@ def test_marks_are_short_and_end_after_they_begin(acl):
     assert acl.aclprofRangeStop(1)
 
 
+def test_a_dump_of_arguments_starts_once(acl):
+    assert [acl.aclopStartDumpArgs(kinds, b".") for kinds in (0, 1, 1)] == [500001, 0, 500001]
+    acl.ok("aclopStopDumpArgs", 1)
+    assert [acl.aclopStartDumpArgs(1, path) for path in (None, b".")] == [500001, 0]
+    assert acl.acldumpRegCallback(None, 0) == 500001
+
+
 def test_dumps_are_switched_in_order(tmp_path):
     path = tmp_path / "acl.json"
     path.write_text('{"dump": {"dump_path": "./", "dump_list": [{}]}}')

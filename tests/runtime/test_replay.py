@@ -95,17 +95,28 @@ def test_a_capture_runs_only_when_replayed_and_reads_its_sources_then(s):
 
 
 def test_a_task_group_can_be_replaced(s):
-    block = s.block
+    out, (old, _), (new, _) = s.tensor, *(s.acl.tensor(np.float32([n, n])) for n in (2, 3))
     s.ok("aclmdlRICaptureTaskGrpBegin", s.capturing)
-    s.ok("aclrtMemsetAsync", block, 8, 1, 8, s.stream)
+    s.launch("aclnnMul", old, old, out, stream=s.stream)
     group = s.ask("aclmdlRICaptureTaskGrpEnd", s.stream, kind=ctypes.c_void_p)
     model = s.ask("aclmdlRICaptureEnd", s.stream, kind=ctypes.c_void_p)
     s.ok("aclmdlRICaptureTaskUpdateBegin", s.stream, group)
-    s.ok("aclrtMemsetAsync", block, 8, 2, 8, s.stream)
+    s.launch("aclnnMul", new, new, out, stream=s.stream)
     s.ok("aclmdlRICaptureTaskUpdateEnd", s.stream)
     s.ok("aclmdlRIExecuteAsync", model, s.stream)
     s.ok("aclrtSynchronizeStream", s.stream)
-    assert s.download(block, 1, np.uint8)[0] == 2
+    assert floats(s, s.block) == [9, 9]
+
+
+@pytest.mark.parametrize(("stream", "status"), [("stream", 507009), ("side", 107034)])
+def test_a_fill_in_or_beside_a_task_group_fails_the_capture(s, stream, status):
+    block = s.block
+    s.ok("aclrtRecordEvent", s.ex, s.capturing)
+    s.ok("aclrtStreamWaitEvent", s.side, s.ex)
+    s.ok("aclmdlRICaptureTaskGrpBegin", s.stream)
+    assert s.aclrtMemsetAsync(block, 8, 1, 8, getattr(s, stream)) == status
+    assert s.aclmdlRICaptureTaskGrpEnd(s.stream, s.out) == status
+    assert s.aclmdlRICaptureEnd(s.stream, s.out) == 507903
 
 
 def test_an_update_refuses_the_task_that_is_one_too_many(s):
@@ -116,7 +127,7 @@ def test_an_update_refuses_the_task_that_is_one_too_many(s):
     s.ok("aclmdlRICaptureEnd", s.stream, s.out)
     s.ok("aclmdlRICaptureTaskUpdateBegin", s.stream, group)
     s.launch("aclnnMul", tensor, tensor, tensor, stream=s.stream)
-    assert s.aclnnMul(s.workspace, 1024, s.executor, s.stream)
+    assert s.aclnnMul(s.workspace, 1024, s.executor, s.stream) == 361001
     assert s.aclrtPeekAtLastError(0) == 507000
     s.ok("aclmdlRICaptureTaskUpdateEnd", s.stream)
 

@@ -209,9 +209,9 @@ def _require_no_group(stream: Stream) -> None:
 @api(RUNTIME)
 def aclmdlRICaptureTaskGrpBegin(call: Call, handle: int) -> None:
     stream = _capturable(call, handle)
-    _capture(stream)
+    capture = _capture(stream)
     _require_no_group(stream)
-    GroupRecorder(stream, None)
+    GroupRecorder(stream, capture.model)
 
 
 @api(RUNTIME)
@@ -222,7 +222,8 @@ def aclmdlRICaptureTaskGrpEnd(call: Call, handle: int, result: int) -> None:
     put(call, "handle", result, "Q", 0)
     group.tasks = _open_group(stream, is_update=False).tasks
     if capture.is_invalidated:
-        raise capture.failure(Status.RT_STREAM_CAPTURE_INVALIDATED, "the capture has failed")
+        status = capture.model.group_error or Status.RT_STREAM_CAPTURE_INVALIDATED
+        raise capture.failure(status, "the capture has failed")
     capture.model.groups.append(call.machine.handles.add(group, call))
     stream.enqueue(RunGroup(call, group))
     put(call, "handle", result, "Q", group.handle)

@@ -9,7 +9,7 @@ from aclnn_emu._base.handles import Handled
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import ACL
 from aclnn_emu._capi.arguments import get, put, read_text, require, require_value
-from aclnn_emu._capi.registry import alias, api
+from aclnn_emu._capi.registry import api
 from aclnn_emu._checks.rendering import write_to_stderr
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.machine import Machine
@@ -17,12 +17,14 @@ from aclnn_emu._runtime.machine import Machine
 # A tool that fails is no error path of the program's work, so the sweep leaves these alone.
 _SWITCHES = api(ACL, may_fail=False)
 _MARKS = 0x80  # ACL_PROF_MSPROFTX
+_ARGUMENTS = 1  # ACL_OP_DUMP_OP_AICORE_ARGS
 
 
 class _Recording:
     def __init__(self, machine: Machine) -> None:
         self.has_said = False
         self.is_dumping = False
+        self.dumps_arguments = False
         self.is_profiling = False
         self.pushed = 0
         self.ranges = 0
@@ -213,7 +215,7 @@ def aclprofRangePushEx(call: Call, attributes: int) -> None:
 
 
 @api(ACL, releases=True)
-def aclprofRangePop(call: Call, *arguments: int) -> None:
+def aclprofRangePop(call: Call) -> None:
     """There is nothing to end."""
 
 
@@ -255,7 +257,27 @@ def aclmdlFinalizeDump(call: Call) -> None:
 
 
 @_SWITCHES
-def acldumpRegCallback(call: Call, *arguments: int) -> None:
+def aclopStartDumpArgs(call: Call, kinds: int, path: int) -> None:
+    require(Status.FAILURE, path=path)
+    recording = call.machine.part(_Recording)
+    if not kinds & _ARGUMENTS:
+        raise Failure(Status.FAILURE, f"dumpType is {kinds}; it needs ACL_OP_DUMP_OP_AICORE_ARGS")
+    if recording.dumps_arguments:
+        raise Failure(Status.FAILURE, "it has been called already")
+    recording.dumps_arguments = True
+    say_unrecorded(call)
+
+
+@api(ACL, releases=True)
+def aclopStopDumpArgs(call: Call, kinds: int) -> None:
+    if kinds & _ARGUMENTS:
+        call.machine.part(_Recording).dumps_arguments = False
+
+
+@_SWITCHES
+def acldumpRegCallback(call: Call, callback: int, flag: int) -> None:
+    require(Status.FAILURE, messageCallback=callback)
+    require_value("flag", flag, [0], Status.FAILURE)
     say_unrecorded(call)
 
 
@@ -267,7 +289,3 @@ def acldumpUnregCallback(call: Call) -> None:
 @api(ACL, on_failure=0, is_query=True)
 def acldumpGetPath(call: Call, kind: int) -> int:
     return 0
-
-
-alias("aclopStartDumpArgs", acldumpRegCallback)
-alias("aclopStopDumpArgs", aclprofRangePop)
