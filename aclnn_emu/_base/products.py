@@ -55,6 +55,8 @@ class Chip(NamedTuple):
     has_capture: bool
     has_software_queues: bool  # else a captured graph keeps its streams, and has no external events
     needs_end_task: bool  # in a model that the program builds
+    guards_models: bool  # persistent streams serve only built models, which take no late task
+    has_stars: bool  # the newer task scheduler
     has_error_details: bool
 
     @property
@@ -100,6 +102,8 @@ _310P = Chip(
     has_capture=True,
     has_software_queues=False,
     needs_end_task=False,
+    guards_models=False,
+    has_stars=False,
     has_error_details=False,
 )
 _310B = Chip(
@@ -138,6 +142,8 @@ _310B = Chip(
     has_capture=False,
     has_software_queues=False,
     needs_end_task=True,
+    guards_models=False,
+    has_stars=True,
     has_error_details=False,
 )
 _910 = Chip(
@@ -176,6 +182,8 @@ _910 = Chip(
     has_capture=False,
     has_software_queues=False,
     needs_end_task=False,
+    guards_models=False,
+    has_stars=False,
     has_error_details=False,
 )
 _A2 = Chip(
@@ -214,6 +222,8 @@ _A2 = Chip(
     has_capture=True,
     has_software_queues=True,
     needs_end_task=True,
+    guards_models=False,
+    has_stars=True,
     has_error_details=True,
 )
 # The same cores
@@ -254,6 +264,8 @@ _950 = Chip(
     has_capture=True,
     has_software_queues=True,
     needs_end_task=True,
+    guards_models=True,
+    has_stars=True,
     has_error_details=True,
 )
 

@@ -158,7 +158,7 @@ def test_the_configuration_is_checked(tmp_path, soc, content, status):
 )
 def test_a_malformed_setting_is_refused(tmp_path, content, message):
     s = unstarted(tmp_path)
-    assert s.aclInit(s.file(json.dumps(content))) != 0
+    assert s.aclInit(s.file(json.dumps(content))) == 500001
     assert message in s.findings[-1]["message"]
 
 

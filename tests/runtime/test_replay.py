@@ -136,7 +136,7 @@ def test_an_invalidated_capture_takes_tasks_but_no_streams(s):
     block, third = s.block, s.make("aclrtCreateStream")
     s.ok("aclrtMemsetAsync", block, 8, 1, 8, s.invalidated)
     s.ok("aclmdlRICaptureGetInfo", s.stream, s.out, None)
-    assert s.out[0] == 1
+    assert s.out[0] == 2
     assert s.aclrtStreamWaitEvent(third, s.ex) == 507000
     assert s.aclmdlRICaptureEnd(s.stream, s.out) == 507903
 

@@ -124,6 +124,9 @@ def test_a_wait_that_another_thread_ends_is_no_deadlock(s):
 
 def test_a_notify_with_the_largest_timeout_is_awaited_for_ever(s):
     s.ok("aclrtWaitAndResetNotify", s.notify, s.stream, 2**32 - 1)
+    s.ok("aclrtRecordEvent", s.ex, s.stream)
+    s.ok("aclrtStreamWaitEvent", s.side, s.ex)
+    s.ok("aclrtRecordNotify", s.notify, s.side)  # a cycle is found whatever other threads do
     assert s.aclrtSynchronizeStream(s.stream) != 0
     assert s.rules == ["stream.deadlock"]
 

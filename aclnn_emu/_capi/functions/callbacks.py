@@ -7,7 +7,6 @@ from aclnn_emu._base.findings import Failure
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, require, require_value
-from aclnn_emu._capi.functions.streams import has_stars
 from aclnn_emu._capi.registry import Handler, api
 from aclnn_emu._runtime.callbacks import Callback, ExceptionInfo
 from aclnn_emu._runtime.calls import Call
@@ -37,7 +36,7 @@ def aclrtLaunchHostFunc(call: Call, handle: int, function: int, argument: int) -
 @api(RUNTIME)
 def aclrtSubscribeReport(call: Call, thread: int, handle: int) -> None:
     stream = call.any_stream(handle)
-    if has_stars(call.machine.product.chip):
+    if call.machine.product.chip.has_stars:
         call.context()  # any will do
     subscribers = call.machine.callbacks.subscribers
     if stream in subscribers or stream.runs_host_functions:

@@ -6,7 +6,7 @@ from aclnn_emu._base.findings import Failure, unsupported
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, put, require, require_value
-from aclnn_emu._capi.functions.streams import has_stars, require_capturable
+from aclnn_emu._capi.functions.streams import require_capturable
 from aclnn_emu._capi.registry import api
 from aclnn_emu._runtime.calls import Call
 from aclnn_emu._runtime.capture import Capture, capture_of
@@ -308,7 +308,7 @@ def aclrtEventGetTimestamp(call: Call, handle: int, result: int) -> None:
 def aclrtGetEventId(call: Call, handle: int, result: int) -> None:
     require(eventId=result)
     event = _event(call, handle)
-    if not event.is_waitable and has_stars(call.machine.product.chip):
+    if not event.is_waitable and call.machine.product.chip.has_stars:
         message = f"{event} was created without ACL_EVENT_SYNC, so has no id"
         raise Failure(Status.RT_INTERNAL_ERROR, message, history=event.history())
     if event.latest is None and not event.keeps_id:

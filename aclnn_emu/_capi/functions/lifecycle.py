@@ -15,7 +15,6 @@ _MAX_CONFIGURATION = 10 << 20
 _MAX_DEPTH = 10
 _MAX_PRINTF_SIZE = 64 << 20
 _STACK_SIZES = ("aicore_stack_size", "simt_stack_size", "simt_divergence_stack_size")
-_MALFORMED = Status.INVALID_PARAM  # a card gives ACL_ERROR_FAILURE
 _OPTION_VALUES = {0: range(4), 1: range(2), 2: range(2), 3: range(2)}
 _CONTEXT_OPTIONS = range(3)
 
@@ -64,7 +63,9 @@ def _default_device(call: Call, section: dict[str, Any]) -> int | None:
         return None
     text = section["default_device"]
     if not (isinstance(text, str) and re.fullmatch("0|[1-9][0-9]{0,8}", text)):
-        raise Failure(_MALFORMED, f'default_device is {text!r}; it must be an id in quotes, as "0"')
+        raise Failure(
+            Status.FAILURE, f'default_device is {text!r}; it must be an id in quotes, as "0"'
+        )
     return call.machine.device(int(text)).id
 
 
@@ -72,14 +73,14 @@ def _check_sizes(call: Call, configuration: dict[str, Any]) -> None:
     """They concern device kernels, so have no effect here."""
     for name in _STACK_SIZES:
         if type(size := _section(configuration, "StackSize").get(name, 0)) not in (int, float):
-            raise Failure(_MALFORMED, f"{name} is {size!r}; it must be a number")
+            raise Failure(Status.FAILURE, f"{name} is {size!r}; it must be a number")
     for name, least, is_used in (
         ("simd_printf_fifo_size_per_core", 1 << 10, True),
         ("simt_printf_fifo_size", 1 << 20, call.machine.product.chip.has_simt),
     ):
         size = configuration.get(name, least)
         if type(size) is not int or size < 1:
-            raise Failure(_MALFORMED, f"{name} is {size!r}; it must be a positive integer")
+            raise Failure(Status.FAILURE, f"{name} is {size!r}; it must be a positive integer")
         if is_used:
             require_value(name, size, range(least, _MAX_PRINTF_SIZE + 1), Status.RT_PARAM_INVALID)
 

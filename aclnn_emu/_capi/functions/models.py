@@ -90,10 +90,6 @@ def _require_unbound(stream: Stream) -> None:
 
 def _require_fit_to_capture(stream: Stream) -> None:
     require_capturable(stream)
-    chip = stream.core.product.chip
-    if chip.has_register_kernels and stream.flags & StreamFlag.PERSISTENT:  # capture_adapt_v200.cc
-        message = f"{stream} is ACL_STREAM_PERSISTENT, which {chip.family} cannot capture"
-        raise Failure(Status.RT_INTERNAL_ERROR, message, history=stream.history())
     _require_unbound(stream)
     if isinstance(stream, DefaultStream):
         raise Failure(Status.RT_FEATURE_NOT_SUPPORT, "the default stream cannot be captured")
@@ -130,8 +126,7 @@ def aclmdlRICaptureGetInfo(call: Call, handle: int, status: int, model: int) -> 
     _require_capture(call, is_question=True)
     capture = capture_of(call.any_stream(handle))
     if status:
-        # A misuse invalidates the model, and the stream stays active (capture_model_utils.cc).
-        put(call, "status", status, "i", capture is not None)
+        put(call, "status", status, "i", 1 + capture.is_invalidated if capture else 0)
     if model:
         put(call, "modelRI", model, "Q", capture.model.handle if capture else 0)
 
@@ -158,7 +153,7 @@ def aclmdlRIExecuteAsync(call: Call, handle: int, stream_handle: int) -> None:
     _current_model(call, handle)
     stream, chip = call.stream(stream_handle), call.machine.product.chip
     _require_ordinary(stream, Status.RT_PARAM_INVALID)
-    if chip.has_register_kernels and (unfit := stream.flags & _NEVER_REPLAYS):  # api_error.cc
+    if chip.guards_models and (unfit := stream.flags & _NEVER_REPLAYS):  # api_error.cc
         message = f"{stream} has the flag ACL_STREAM_{StreamFlag(unfit).name}, so runs no model"
         raise Failure(Status.RT_PARAM_INVALID, message, history=stream.history())
     _runnable(call, handle).launch(call, stream)
@@ -342,7 +337,7 @@ def aclmdlRIBuildEnd(call: Call, handle: int, reserve: int) -> None:
         raise Failure(Status.RT_MODEL_EXECUTE, f"{model} needs aclmdlRIEndTask first")
     model.is_complete = True
     for lane in model.lanes.values():
-        lane.is_sealed = chip.has_register_kernels  # task_david.cc
+        lane.is_sealed = chip.guards_models  # task_david.cc
 
 
 @api(RUNTIME)

@@ -3,7 +3,6 @@
 import enum
 
 from aclnn_emu._base.findings import Failure
-from aclnn_emu._base.products import Chip
 from aclnn_emu._base.status import Status
 from aclnn_emu._base.traits import RUNTIME
 from aclnn_emu._capi.arguments import deadline_after, get, put, require, require_value
@@ -34,11 +33,6 @@ _NEVER_WAITED_FOR = int(
 )
 
 
-def has_stars(chip: Chip) -> bool:
-    """The newer task scheduler. Without it the overflow switch reads as 1 (api_impl.cc)."""
-    return chip.fixed_overflow_switch != 1
-
-
 def _clamped(priority: int) -> int:
     """The runtime takes it as signed, so -1 is the highest (api_error.cc)."""
     return 0 if priority >> 31 else min(priority, _LOWEST_PRIORITY)
@@ -46,7 +40,7 @@ def _clamped(priority: int) -> int:
 
 def require_capturable(stream: Stream) -> None:
     unfit = stream.flags & _NEVER_WAITED_FOR
-    if not stream.core.product.chip.has_register_kernels:  # capture_adapt_v100.cc
+    if not stream.core.product.chip.guards_models:  # capture_adapt_v100.cc
         unfit &= ~int(StreamFlag.PERSISTENT)
     if unfit:
         message = (
@@ -159,7 +153,7 @@ def aclrtStreamAbort(call: Call, handle: int) -> None:
     call.require_own(stream)
     if isinstance(stream.recorder, Model):
         raise Failure(Status.RT_INTERNAL_ERROR, f"{stream} is bound to a model, so cannot abort")
-    if stream.flags & StreamFlag.PERSISTENT and chip.has_register_kernels:  # api_impl_david.cc
+    if stream.flags & StreamFlag.PERSISTENT and chip.guards_models:  # api_impl_david.cc
         message = f"{stream} has the flag ACL_STREAM_PERSISTENT, so cannot abort on {chip.family}"
         raise Failure(Status.RT_INTERNAL_ERROR, message)
     stream.aborts += 1
