@@ -123,6 +123,7 @@ def test_packed_scales(dtype):
 def test_only_the_950_broadcasts_inner_axes_of_a_batch(left, right, is_mispaired, soc):
     x1, x2, scales = whole(*left, 3, 8), whole(*right, 8, 5), positive(5, dtype=F16, about=0.005)
     out, rules = like(F16, x1 @ x2), UNSPECIFIED * (is_mispaired and soc != "950")
+    rules += UNSPECIFIED * (soc == "310P")  # where V5 wants x2 in tiles
     matmul(Tensor(INT8, x1), Tensor(INT8, x2), out, x2Scale=packed(scales), soc=soc, rules=rules)
     assert_close(out, x1 @ x2 * scales)
 
@@ -144,7 +145,9 @@ def test_many_rows_with_a_bias_on_the_310p(version, rows, count, dtype, is_fault
     scale, addend = packed(scales), Tensor(INT32, bias)
     options = {"soc": "310P", "rules": UNSPECIFIED * is_faulty}
     if version == "V5":
-        matmul(*operands, out, x2Scale=scale, bias=addend, **options)
+        tensors = map({"x2Scale": scale, "bias": addend}.get, _TENSORS)
+        given = operands[0], tiled(INT8, x2.T, 32), *tensors
+        call("aclnnQuantMatmulV5", *given, False, True, 0, out, **options)
     else:
         call("aclnnQuantMatmulV3", *operands, scale, None, addend, False, False, out, **options)
     (assert_close if dtype == F16 else assert_nearest)(out, (x1 @ x2 + bias) * scales)

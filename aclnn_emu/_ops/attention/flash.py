@@ -7,6 +7,7 @@ from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.flash_checks import (
     FORWARD_CHECKS,
     GRADIENT_CHECKS,
+    check_layout_is_named,
     check_merged_gradient,
     check_no_scales,
     check_out_dtype,
@@ -181,7 +182,14 @@ _backward = op(
     products=kit.SINCE_A2,
 )(backward)
 _ORDER_LAST = *(each for each in _backward.declared if each is not _ORDER), _ORDER
-_version(_backward, "UnpaddingScoreGradV4", "lengths order", _ORDER_LAST, check_softmax_layout)
+_version(
+    _backward,
+    "UnpaddingScoreGradV4",
+    "lengths order",
+    _ORDER_LAST,
+    check_layout_is_named,
+    check_softmax_layout,
+)
 _version(_backward, "UnpaddingScoreGradV3", "lengths slopes rope")
 _version(_backward, "UnpaddingScoreGradV2", "lengths slopes")
 _version(_backward, "UnpaddingScoreGrad", "lengths")

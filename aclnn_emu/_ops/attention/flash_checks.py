@@ -88,6 +88,12 @@ def _sink_has_halves(query: TensorInfo, sink: TensorInfo | None) -> None:
         raise invalid(f"query is {query}; the gradient with {sink.name} is for FLOAT16 and BF16")
 
 
+def check_layout_is_named(softmax_layout: str | None) -> None:
+    """aclnn_flash_attention_score_grad.cpp crashes on null."""
+    if softmax_layout is None:
+        raise kit.missing("softmaxInLayout")
+
+
 def check_softmax_layout(inputLayout: str, softmax_layout: str | None) -> None:
     """Only the two gradients that are V4 look at it."""
     allowed = ("", "same_as_input") if inputLayout == "TND" else ("",)

@@ -96,6 +96,8 @@ def _ring_shapes(
 
 def _sequences(edges: Array, tokens: int, heads: int, launch: kit.Launch) -> list[range]:
     edges = edges.ravel()
+    if (ends := np.flatnonzero(edges == tokens)).size:  # a card reads no further
+        edges = edges[: ends[0] + 1]
     spans = packed_spans("actualSeqQlenOptional", edges, tokens)
     if heads > 1 and sum(map(len, spans)) < tokens:
         given = f"actualSeqQlenOptional is {np.array2string(edges, threshold=20)}"

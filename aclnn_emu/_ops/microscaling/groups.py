@@ -11,6 +11,8 @@ from aclnn_emu._ops.quantization.groups import groups_ending_at
 
 def row_groups(name: str, ends: Array, rows: int, launch: kit.Launch) -> list[slice]:
     """The pages want all rows in groups, but the kernels only pass over the others."""
+    if 0 < (used := len(np.trim_zeros(ends, "b"))) < len(ends):  # padding names empty groups
+        ends = np.pad(ends[:used], (0, len(ends) - used), "edge")
     groups = groups_ending_at(name, ends, min(rows, int(ends.max())))
     if groups[-1].stop < rows:
         message = f"{name} ends with {ends[-1]}; of the {rows} rows, a card computes no later one"

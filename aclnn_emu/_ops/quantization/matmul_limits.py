@@ -71,6 +71,12 @@ def _modes_without_split_cores(
         raise _unfit(x1, x2, needs, kit.refused)
 
 
+def _weight_is_converted(x2: TensorInfo, is_v5: bool, planning: kit.Planning) -> None:
+    """V5 converts it, and quant_matmul_checker.cpp then refuses the format that it gets."""
+    if is_v5 and not (planning.chip.has_split_cores or _is_tiled(x2)):
+        planning.warn_of_product(f"x2 has format {x2.format_name}; a card needs FRACTAL_NZ")
+
+
 def _tiles_are_not_thin(
     x1: TensorInfo, x2: TensorInfo, x1Scale: TensorInfo | None, is_v5: bool, chip: kit.Chip
 ) -> None:
@@ -275,5 +281,6 @@ CHECKS: list[kit.Function] = [
     _modes_of_950,
     _int8_blocks_fit,
     _tiles_are_not_thin,
+    _weight_is_converted,
     _rows_are_short,
 ]

@@ -37,6 +37,8 @@ def _packed_as(weight: TensorInfo, out: TensorInfo, planning: kit.Planning) -> T
     has_room = out.size * per_element >= weight.size
     if (out.shape[-2], out.shape[-1] * per_element) != (rows, columns) or not has_room:
         raise invalid(f"{out.name} is {out}, but weight is {weight}")
+    if columns % 2:
+        raise invalid(f"weight is {weight}; its last size must be even")
     # A card compares only the last two sizes, and fills as many matrices as the weight has.
     shape, width = (*batch, *out.shape[-2:]), 0
     storage = shape
