@@ -107,7 +107,7 @@ class ProjectOperator(Operator):
             loaded_host(self._project, arch).library,
             definition.type,
             product,
-            modes.process_deterministic or modes.context_deterministic,
+            modes.is_deterministic,
             members[:split],
             members[split:],
             attributes,

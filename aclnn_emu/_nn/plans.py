@@ -26,6 +26,11 @@ class Modes(NamedTuple):
     context_deterministic: bool
     soc: str = ""
 
+    @property
+    def is_deterministic(self) -> bool:
+        """As a tiling sees it: either option will do."""
+        return self.process_deterministic or self.context_deterministic
+
 
 class Planning:
     """What a check may know beyond the arguments, and what it may add to the plan.

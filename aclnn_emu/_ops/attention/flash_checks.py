@@ -164,8 +164,7 @@ def _warn_of_empty_start(
     has_starts = query_start is not None or key_start is not None
     is_square = batch.totals[0] and all(queries == keys for queries, keys in batch.lengths)
     fits = is_square and query.dtype is not DType.FLOAT and batch.queries.width in _BASIC_WIDTHS
-    is_deterministic = modes.process_deterministic or modes.context_deterministic
-    if fits and (is_causal or is_full) and not (has_extras or has_starts or is_deterministic):
+    if fits and (is_causal or is_full) and not (has_extras or has_starts or modes.is_deterministic):
         effect = f"here {planning.chip.family} may never get past an empty first sequence"
         planning.warn_of_product(f"actualSeqQLenOptional starts with 0; {effect}")
 

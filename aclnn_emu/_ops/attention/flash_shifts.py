@@ -166,8 +166,7 @@ def plan_shifting(
         key_start = None  # its tilings stop reading at the first start that is missing
     lead = (query_start or (0,))[0] - (key_start or (0,))[0]
     # A2's deterministic tilings come before flash_attention_score_grad_tiling_s1s2_bn2gs1s2.cpp.
-    is_deterministic = planning.modes.process_deterministic or planning.modes.context_deterministic
-    if not (is_gradient and is_deterministic and chip.has_buffer_kernels):
+    if not (is_gradient and planning.modes.is_deterministic and chip.has_buffer_kernels):
         _check_packed_slopes(batch, masking, lead, chip.has_register_kernels and not is_gradient)
     if chip.has_buffer_kernels and not (query_start and key_start):
         lead = 0  # flash_attention_score_tiling_general.cpp hands on both starts or neither

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from aclnn_emu._ops import kit
 from aclnn_emu._ops.attention.paging import require_dense_from
+from aclnn_emu._ops.attention.sparse_batch import require_like_nd
 from aclnn_emu._ops.attention.tile_rows import LATENT, ROPE, ROW_BYTES, TILE
 from aclnn_emu._ops.experts.limits import ARGUMENTS, TILING
 from aclnn_emu._ops.kit import DType, Shape, TensorInfo
@@ -26,7 +27,6 @@ _INPUTS = (
     "x w_dq w_uq w_uk w_dkv gamma_q gamma_kv sin cos kv_cache kr_cache index x_scale dq_scale "
     "uq_scale dkv_scale kv_scale kr_scale smoothing ends clip"
 )
-_LIKE_ND = "ND", "NCL", "NCHW", "NHWC", "NCDHW", "DHWCN"  # indv_executor_tensor.cpp
 _MAY_BE_NULL = "smoothing", "normal"
 _MAY_BE_EMPTY = "kr_cache", "sin", "cos"  # in a mode that has no use for them
 _Wanted = dict[str, tuple[DType, Shape | None]]  # by alias; any other tensor must be null
@@ -225,7 +225,7 @@ def _as_wanted(
         return None
     if tensor or alias not in _MAY_BE_NULL:
         (dtype, shape), tensor = wanted[alias], TILING.present(tensor, name, "in this mode")
-        ARGUMENTS.format(None if alias in _WEIGHTS else tensor, *_LIKE_ND)
+        require_like_nd(None if alias in _WEIGHTS else tensor)
         TILING.dtype(tensor, [dtype], "in this mode")
         TILING.shape(tensor, shape or (tensor.size,))
     return tensor

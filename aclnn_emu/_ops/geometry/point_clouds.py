@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from aclnn_emu._ops import kit
-from aclnn_emu._ops.image.interpolation_faults import is_deterministic
 from aclnn_emu._ops.image.separable import matrix_of
 from aclnn_emu._ops.kit import Array, Input, Output, Shape, TensorInfo, op
 from aclnn_emu._ops.relabelling import require_format_fits
@@ -114,7 +113,7 @@ def _warn_of_later_channels(grad: TensorInfo, chip: kit.Chip, planning: kit.Plan
     """Between blocks of channels, three_interpolate_backward.cpp does not skip the other points."""
     batch, channels, points = grad.shape[:3]
     is_shared = grad.dtype is kit.DType.FLOAT and batch < 6 * points  # its points, among cores
-    at_once = 1 if is_shared and not is_deterministic(planning) else _BLOCK
+    at_once = 1 if is_shared and not planning.modes.is_deterministic else _BLOCK
     if chip.has_buffer_kernels and channels > _BLOCK and points > at_once:
         planning.warn_of_product(
             f"grad_x is {grad}; {chip.family} reads every channel after the first {_BLOCK} from "

@@ -157,7 +157,7 @@ def _only_a2_relabels(self: TensorInfo, out: TensorInfo, chip: kit.Chip) -> None
 
 def _ordered_a2_skips_axes(plan: Resize, chip: kit.Chip, planning: kit.Planning) -> Resize:
     """upsample_bicubic2d_grad_dc.h passes over an axis that stays, whatever its scale."""
-    if not (chip.has_buffer_kernels and faults.is_deterministic(planning)):
+    if not (chip.has_buffer_kernels and planning.modes.is_deterministic):
         return plan
     axes = [each._replace(scale=0) if each.size == each.new_size else each for each in plan.axes]
     return Resize(plan.image, axes)

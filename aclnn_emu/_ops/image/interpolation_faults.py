@@ -92,14 +92,10 @@ def wide_pixels_on_950(
         )
 
 
-def is_deterministic(planning: kit.Planning) -> bool:
-    return planning.modes.context_deterministic or planning.modes.process_deterministic
-
-
 def cubic_gradient_on_950(plan: Resize, chip: kit.Chip, planning: kit.Planning) -> None:
     """With a step of 0, upsample_bicubic2d_aa_grad_simt_base.h moves the centre by half a pixel."""
     is_moved = any(each.aligns_corners and each.new_size == 1 < each.size for each in plan.axes)
-    if is_moved and chip.has_register_kernels and not is_deterministic(planning):
+    if is_moved and chip.has_register_kernels and not planning.modes.is_deterministic:
         planning.warn_of_product(
             "alignCorners is true and outputSize has a 1; then the 950 gives the whole gradient "
             "to the first element of that axis"

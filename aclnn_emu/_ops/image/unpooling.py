@@ -34,7 +34,7 @@ def _dense_with_strides(stride: Shape, out: TensorInfo) -> None:
 def _is_ordered(chip: kit.Chip, planning: kit.Planning) -> bool:
     """Whether the last of equal indices wins, as it always does in scatter_elements_v2.h."""
     modes = planning.modes
-    return chip.has_buffer_kernels or modes.context_deterministic or modes.process_deterministic
+    return chip.has_buffer_kernels or modes.is_deterministic
 
 
 def _unpool(

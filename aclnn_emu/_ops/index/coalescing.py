@@ -48,7 +48,7 @@ def _warn_of_second_pass(values: Array, cores: int, launch: kit.Launch) -> None:
 
 
 def _uses_one_core(planning: kit.Planning) -> bool:
-    return planning.modes.context_deterministic or planning.modes.process_deterministic
+    return planning.modes.is_deterministic
 
 
 @op(

@@ -48,7 +48,7 @@ def warn_of_row_updates(self: TensorInfo, index: TensorInfo, planning: kit.Plann
     if not planning.chip.has_register_kernels:
         return
     depth, modes = index.shape[-1], planning.modes
-    if (modes.context_deterministic or modes.process_deterministic) and index.size > depth:
+    if modes.is_deterministic and index.size > depth:
         # scatter_nd_update_common.h clears a mark for each slice, but finds it by its address.
         if self.last_element - self.offset >= self.size:
             planning.warn_of_product(

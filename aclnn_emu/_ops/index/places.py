@@ -141,7 +141,7 @@ def _update(
     ):
         raise kit.left_out(f"an index that is broadcast to {index}; the limit is 2^30 elements")
     # The vendor's pages name the context's option, and its code reads the process's.
-    is_ordered = planning.modes.context_deterministic or planning.modes.process_deterministic
+    is_ordered = planning.modes.is_deterministic
     return Update(self.name, out.name, self.dtype, is_ordered)
 
 
