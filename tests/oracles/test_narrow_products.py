@@ -17,6 +17,12 @@ def laid_out(dtype, values, layout):
     return transposed(stored) if "transposed" in layout else stored
 
 
+def as_written(values, dtype, layout):
+    """With a tiled weight, a card writes the factors' dtype and only then widens it."""
+    with np.errstate(over="ignore"):
+        return held(values, dtype) if "tiled" in layout else values
+
+
 def product(name, left, right, *shape, mode=0, rules=()):
     out = Tensor("FLOAT", shape=shape)
     call(name, left, right, out, mode, soc="A2", rules=rules)
@@ -31,7 +37,7 @@ def product(name, left, right, *shape, mode=0, rules=()):
 def test_halves_in_every_layout(m, k, n, dtype, layout):
     x, weight = whole(m, k), whole(k, n)
     found = product("aclnnMm", Tensor(dtype, x), laid_out(dtype, weight, layout), m, n)
-    np.testing.assert_array_equal(found, x @ weight)
+    np.testing.assert_array_equal(found, as_written(x @ weight, dtype, layout))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS[:2])
@@ -56,7 +62,8 @@ def test_an_infinity_or_a_nan_stays_in_its_column(layout):
     weight[0, 47], weight[1, 5], weight[31, 16] = np.inf, np.inf, np.nan
     found = product("aclnnMm", Tensor("FLOAT16", x), laid_out("FLOAT16", weight, layout), 1, 48)
     with np.errstate(invalid="ignore"):
-        np.testing.assert_array_equal(found, (x.T * weight).sum(0, keepdims=True))
+        expected = (x.T * weight).sum(0, keepdims=True)
+    np.testing.assert_array_equal(found, as_written(expected, "FLOAT16", layout))
 
 
 def test_a_bf16_weight_that_the_cube_takes_as_float16_still_overflows():

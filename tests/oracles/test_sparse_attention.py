@@ -294,6 +294,7 @@ test = differential(
         (*UNPAGED, 0.3, 2, "BSND", "BSND", 0, *ALL, 2, True),
         dtypes="FLOAT16",
         soc="A2",
+        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnSparseFlashAttentionV2",
@@ -301,6 +302,7 @@ test = differential(
         (*SPARSE, floats(2), 0.3, 1, "TND", "PA_BSND", 3, *ALL, 2, False),
         (*UNPAGED, floats(2), 0.3, 1, "BSND", "BSND", 0, *ALL, 2, True),
         dtypes="BF16",
+        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnKvRmsNormRopeCache",
@@ -330,6 +332,7 @@ test = differential(
         ),
         dtypes="BF16",
         soc="A2",
+        warns=("operator.unspecified",),
     ),
     oracle(
         "aclnnCompressor",
@@ -359,6 +362,7 @@ test = differential(
             *(None, None, ints(3, 1), 4, 1, 1, 0, False),
         ),
         dtypes="FLOAT16",
+        warns=("operator.unspecified",),
     ),
 )
 
